@@ -1,0 +1,43 @@
+PYTHON ?= python3
+CORES ?= $(shell $(PYTHON) -c "import os; print(os.cpu_count())")
+BIN := .venv/bin
+
+.PHONY: install demo test lint docs pins bench slurm-test
+
+install: .venv/.installed
+
+.venv/.installed: envs/requirements.txt pyproject.toml
+	@$(PYTHON) -c "import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 14) else 'volgrid needs Python 3.11 to 3.13: make PYTHON=python3.12')"
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-deps --requirement envs/requirements.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+demo: install
+	$(BIN)/volgrid run demo --cores $(CORES)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test: lint
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+docs: install
+	$(BIN)/python -c "from volgrid.commands.reference import settings_page; print(settings_page(), end='')" > docs/settings.md
+
+# Needs uv.
+pins:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate --no-header -o envs/requirements.txt
+
+.venv-neuralforecast/.installed: envs/neuralforecast.txt
+	$(PYTHON) -m venv .venv-neuralforecast
+	.venv-neuralforecast/bin/pip install --quiet --requirement envs/neuralforecast.txt
+	touch $@
+
+bench: install .venv-neuralforecast/.installed
+	$(BIN)/python benchmarks/compare.py $(BENCH_ARGS)
+
+slurm-test: install
+	unshare --net --uts --mount --pid --fork --mount-proc bash benchmarks/slurm_test.sh

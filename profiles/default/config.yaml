@@ -1,0 +1,7 @@
+# Snakemake loads this for every run, on a workstation or a cluster.
+scheduler: greedy           # the default solver is too slow for thousands of small jobs
+keep-going: true            # one failing model does not stop the others
+rerun-triggers: [mtime, params]  # keys decide what is out of date
+nolock: true                # volgrid holds its own lock, which a killed run cannot leave behind
+ignore-incomplete: true     # outputs appear by atomic rename, so a file that exists is whole
+max-checksum-file-size: 0

@@ -1,0 +1,1 @@
+"""Volatility forecasting studies: asset x estimator x horizon x model."""

@@ -1,0 +1,5 @@
+"""python -m volgrid"""
+
+from volgrid.cli import main
+
+main()

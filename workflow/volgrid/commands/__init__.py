@@ -1,0 +1,1 @@
+"""What each command does. `volgrid.cli` declares their arguments."""

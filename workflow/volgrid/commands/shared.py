@@ -1,0 +1,48 @@
+"""What the commands have in common."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from volgrid.data.asset import Asset
+from volgrid.errors import VolgridError
+from volgrid.settings import usable_name
+from volgrid.study import locate_asset, read_yaml
+
+# Without markup, brackets in users' text stay text.
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+status = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*map(str, row))
+    console.print(table, soft_wrap=False)
+
+
+def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
+    """KEY=VALUE, where a value in brackets or braces is YAML, and `columns.close=Last` sets one entry."""
+    settings: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise VolgridError(f"--set takes KEY=VALUE, such as decimal=, (got '{assignment}')")
+        value = read_yaml(text) if text.startswith(("[", "{")) else text
+        key, _, entry = key.partition(".")
+        if entry and isinstance(settings.setdefault(key, {}), dict):
+            settings[key][entry] = int(text) if text.isdecimal() else value
+        else:
+            settings[key] = value
+    return settings
+
+
+def file_asset(files: Sequence[Path], settings: dict[str, Any]) -> Asset:
+    entry = {"name": usable_name(files[0].stem), **settings, "path": [str(file) for file in files]}
+    return locate_asset(Asset.parse(entry), Path())

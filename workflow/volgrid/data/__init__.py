@@ -1,0 +1,1 @@
+"""Price files to bars, and bars to variance series."""

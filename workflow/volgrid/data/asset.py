@@ -1,0 +1,119 @@
+"""The settings that say how to read one asset's files."""
+
+import codecs
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
+
+import pandas as pd
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator, model_validator
+
+from volgrid.data.names import ROLES
+from volgrid.settings import End, Name, Settings, Start, as_list, unknown
+
+Paths = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+Units = Literal["variance", "percent_variance", "volatility", "percent_volatility"]
+
+
+def _duration(value: object) -> timedelta:
+    if not isinstance(value, timedelta) and str(value)[-1:].isdigit():
+        raise ValueError(f"give a unit, as in 5min or 1h (got {value})")
+    duration = pd.Timedelta(value)
+    if not pd.Timedelta(seconds=1) <= duration <= pd.Timedelta(days=1):
+        raise ValueError(f"must lie between 1s and 24h (got {value})")
+    return duration.to_pytimedelta()
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+
+
+class Source(Settings):
+    """Files, and the settings that settle what a file leaves ambiguous."""
+
+    path: Paths = Field((), description="A file, or a list of files that make one series. Default: `<name>.csv`.")
+    columns: dict[str, str | PositiveInt] = Field(
+        {},
+        description="The header or position (from 1) of each column, as in `{close: Last}`, or the roles in order.",
+    )
+    date_format: str | None = Field(None, description="A `strptime` format, such as `%d/%m/%Y`.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    encoding: str = Field("utf-8", description="The text encoding, such as `cp1252` or `utf-16`.")
+    timezone: str | None = Field(None, description="The zone of the file's times, such as `America/New_York`.")
+    sheet: str | PositiveInt | None = Field(None, description="The workbook's sheet, or the file inside a zip.")
+    symbol: str | None = Field(None, description="The ticker to read from a file that holds several.")
+    stamp: Literal["start", "end"] = Field("start", description="Whether an intraday bar's time is its start or end.")
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _roles(cls, columns: Any) -> Any:
+        if isinstance(columns, str):
+            columns = [role.strip() for role in columns.split(",")]
+        if isinstance(columns, list):
+            columns = {role: i + 1 for i, role in enumerate(columns) if role not in (None, "_", "volume")}
+        if isinstance(columns, dict):
+            columns = {"time" if role == "date" else role: column for role, column in columns.items()}
+            for role in columns.keys() - set(ROLES):
+                raise ValueError(unknown("column role", role, ROLES))
+        return columns
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            return codecs.lookup(encoding).name
+        except LookupError:
+            raise ValueError(f"unknown encoding '{encoding}'; try cp1252, utf-16 or gb18030") from None
+
+    @field_validator("timezone", "session_timezone", check_fields=False)
+    @classmethod
+    def _known_zone(cls, zone: str | None) -> str | None:
+        if zone is not None and zone not in available_timezones():
+            raise ValueError(f"unknown time zone '{zone}'; use a name such as America/New_York or UTC")
+        return zone
+
+
+class Predictor(Source):
+    """Another series, which joins an asset as it was known at the end of each period."""
+
+    name: Name = Field(description="The predictor's name. Its values are the file's `close` column.")
+    lag: int = Field(0, ge=0, description="Rows of delay, for a series that is published after the asset's close.")
+    log: bool = Field(True, description="Use the logarithm. Set false for a series that can be zero or negative.")
+
+
+class Asset(Source):
+    """One price series."""
+
+    name: Name = Field(description="The asset's name in tables and file names.")
+    ticker: str | None = Field(None, description="A Yahoo ticker, downloaded to `path` if that file is absent.")
+    sample: Literal["sp500", "nasdaq"] | None = Field(None, description="Prices that ship inside the arch package.")
+    start: Start | None = Field(None, description="The first date to use.")
+    end: End | None = Field(None, description="The last date to use.")
+    splits: dict[Start, PositiveFloat] = Field(
+        {}, description="New shares per old share, by the first date at the new price. 1 confirms a real move."
+    )
+    period: Literal["day", "hour"] = Field("day", description="The period into which intraday bars are gathered.")
+    sampling: Duration = Field(timedelta(minutes=5), description="The interval of the intraday returns.")
+    session: str | None = Field(
+        None,
+        pattern=r"^([01]?\d|2[0-3]):[0-5]\d-([01]?\d|2[0-4]):[0-5]\d$",
+        description="Trading hours, such as `09:30-16:00` or `17:00-16:00`. Default: the calendar day.",
+    )
+    session_timezone: str | None = Field(None, description="The zone of `session` and of days. Default: `timezone`.")
+    session_break: Duration = Field(timedelta(minutes=30), description="A time without bars this long is a break.")
+    min_coverage: float = Field(0.5, ge=0, le=1, description="The share of the usual bars that a period must have.")
+    realized_units: Units = Field("variance", description="The units of a realized measure's columns, per period.")
+    return_units: Literal["log", "percent_log"] = Field("log", description="The units of a `return` column.")
+    periods_per_year: PositiveFloat | None = Field(None, description="For annualising. Default: from the calendar.")
+    predictors: tuple[Predictor, ...] = Field((), description="Other series for `blend` and your own models.")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.start and self.end and self.start > self.end:
+            raise ValueError("start comes after end")
+        if self.ticker and len(self.path) > 1:
+            raise ValueError("a ticker is downloaded to one file, but path lists several")
+        if self.period == "hour" and timedelta(hours=1) % self.sampling:
+            raise ValueError("sampling must divide an hour")
+        if len({predictor.name for predictor in self.predictors}) < len(self.predictors):
+            raise ValueError("two predictors have the same name")
+        return self

@@ -1,0 +1,116 @@
+"""Variance estimators. Every value is in squared log returns per period."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from volgrid.arrays import Floats, trailing_sum
+from volgrid.settings import Settings, unknown
+
+
+def _log_ratio(periods: pd.DataFrame, top: str, bottom: str) -> Floats:
+    return np.log(periods[top].to_numpy() / periods[bottom].to_numpy())
+
+
+def squared_return(periods: pd.DataFrame) -> Floats:
+    return periods["return"].to_numpy() ** 2
+
+
+def parkinson(periods: pd.DataFrame) -> Floats:
+    return _log_ratio(periods, "high", "low") ** 2 / (4 * np.log(2))
+
+
+def garman_klass(periods: pd.DataFrame) -> Floats:
+    body = _log_ratio(periods, "close", "open")
+    return 0.5 * _log_ratio(periods, "high", "low") ** 2 - (2 * np.log(2) - 1) * body**2
+
+
+def rogers_satchell(periods: pd.DataFrame) -> Floats:
+    up = _log_ratio(periods, "high", "close") * _log_ratio(periods, "high", "open")
+    return up + _log_ratio(periods, "low", "close") * _log_ratio(periods, "low", "open")
+
+
+def overnight(periods: pd.DataFrame) -> Floats:
+    """The log return from the previous close to the open."""
+    return periods["return"].to_numpy() - _log_ratio(periods, "close", "open")
+
+
+@dataclass(frozen=True)
+class Kind:
+    columns: tuple[str, ...]
+    measure: Callable[[pd.DataFrame], Floats]
+    window: int = 1
+
+
+OHLC = ("open", "high", "low", "close")
+KINDS = {
+    "close": Kind(("return",), squared_return),
+    "parkinson": Kind(("high", "low"), parkinson),
+    "garman_klass": Kind(OHLC, garman_klass),
+    "rogers_satchell": Kind(OHLC, rogers_satchell),
+    "yang_zhang": Kind((*OHLC, "return"), rogers_satchell, window=21),
+    "realized": Kind(("realized",), lambda periods: periods["realized"].to_numpy()),
+}
+
+
+class Estimator(Settings):
+    """A window mean of a one-period measure, to which Yang-Zhang adds two sample variances."""
+
+    kind: str = Field(description=f"One of {', '.join(f'`{kind}`' for kind in KINDS)}. Default: the entry's name.")
+    window: int = Field(1, ge=1, le=250, description="Periods in the rolling estimate. `yang_zhang` defaults to 21.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _kind_window(cls, values: Any) -> Any:
+        if str(values.get("kind")) not in KINDS:
+            raise ValueError(unknown("estimator", values.get("kind"), KINDS))
+        if values["kind"] == "yang_zhang" and values.get("window") == 1:
+            raise ValueError("yang_zhang needs a window of 2 or more")
+        return {"window": KINDS[values["kind"]].window, **values}
+
+    @property
+    def overlaps(self) -> bool:
+        return self.window > 1
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return KINDS[self.kind].columns
+
+    def _parts(self, periods: pd.DataFrame) -> tuple[Floats, list[Floats]]:
+        """The part that is averaged over the window, and the returns whose sample variance is added."""
+        measure = KINDS[self.kind].measure(periods)
+        if self.kind != "yang_zhang":
+            return measure, []
+        k = 0.34 / (1.34 + (self.window + 1) / (self.window - 1))
+        return (1 - k) * measure, [overnight(periods), np.sqrt(k) * _log_ratio(periods, "close", "open")]
+
+    def single(self, periods: pd.DataFrame) -> Floats:
+        """What each period adds to the estimate: the estimator itself when the window is 1."""
+        averaged, returns = self._parts(periods)
+        return averaged + sum(r**2 for r in returns)
+
+    def variance(self, periods: pd.DataFrame) -> Floats:
+        return self.known_part(periods, 0)
+
+    def known_part(self, periods: pd.DataFrame, step: int) -> Floats:
+        """The share of the estimate `step` periods ahead that the periods up to each row already fix.
+
+        With zero-mean returns, the expected estimate is this plus the expected sum of `single` over the
+        window's other periods, divided by the window.
+        """
+        n, known = self.window, self.window - step
+        if known <= 0:
+            return np.zeros(len(periods))
+        averaged, returns = self._parts(periods)
+        spreads = [(trailing_sum(r**2, known) - trailing_sum(r, known) ** 2 / n) / (n - 1) for r in returns]
+        return np.maximum(trailing_sum(averaged, known) / n + sum(spreads), 0.0)
+
+
+def usable_estimators(periods: pd.DataFrame) -> list[str]:
+    """The kinds whose columns are there, and filled in most periods."""
+    filled = set(periods.columns[periods.notna().mean() >= 0.5])
+    return [name for name, kind in KINDS.items() if filled >= set(kind.columns)]

@@ -1,0 +1,95 @@
+"""Gather intraday bars into hours or trading days, with realized measures."""
+
+import numpy as np
+import pandas as pd
+
+from volgrid.data.asset import Asset
+from volgrid.data.audit import Audit
+from volgrid.data.calendar import step
+from volgrid.errors import VolgridError
+
+DAY, HOUR = pd.Timedelta(days=1), pd.Timedelta(hours=1)
+RECENT_PERIODS = 60
+FINISHED_SHARE = 0.9
+
+
+def gather(bars: pd.DataFrame, asset: Asset, audit: Audit) -> pd.DataFrame:
+    """One row per period. A day is named by the date on which its session ends, an hour by its end in UTC."""
+    size = step(bars["time"])
+    if asset.period == "hour" and size > HOUR:
+        raise VolgridError(f"bars of {size} cannot make hours; use `period: day`")
+    placed = _place(bars, asset, size)
+    audit.note("outside_session", bars.loc[~placed["inside"], "time"])
+    bars, placed = bars[placed["inside"]], placed[placed["inside"]]
+    if bars.empty:
+        raise VolgridError("no bar lies inside `session`; check it, `timezone` and `session_timezone`")
+    after_break = placed["start"].diff() - size >= asset.session_break
+    audit.note("breaks", bars.loc[after_break, "time"])
+    opens_run = after_break | (placed["day"].diff() != pd.Timedelta(0) if asset.session else False)
+    opens_run.iloc[0] = True
+    rules = {"open": "first", "high": "max", "low": "min", "close": "last"}
+    periods = bars.groupby(placed["time"]).agg({name: rule for name, rule in rules.items() if name in bars})
+    periods = periods.join(_measures(_sampled_returns(bars, placed, opens_run, pd.Timedelta(asset.sampling))))
+    if asset.period == "hour":
+        periods["slot"] = placed.groupby("time")["hour"].first()
+    return periods[_complete(placed, periods, size, asset, audit)].reset_index()
+
+
+def _place(bars: pd.DataFrame, asset: Asset, size: pd.Timedelta) -> pd.DataFrame:
+    """For each bar: its `start` in UTC, its trading `day`, its period's `time` and its `offset` in that period."""
+    start = bars["time"] - (size if asset.stamp == "end" else pd.Timedelta(0))
+    if start.dt.tz is None and asset.session_timezone:
+        raise VolgridError("`session_timezone` needs `timezone`, the zone in which the file's times are written")
+    if start.dt.tz and asset.session and not (asset.timezone or asset.session_timezone):
+        raise VolgridError("the file's times carry no zone name, so `session` needs `session_timezone`")
+    start = start if start.dt.tz else start.dt.tz_localize("UTC")
+    wall = start.dt.tz_convert(asset.session_timezone or start.dt.tz).dt.tz_localize(None)
+    utc = start.dt.tz_convert(None)
+    opens, closes = (pd.Timedelta(f"{clock}:00") for clock in (asset.session or "00:00-24:00").split("-"))
+    length = (closes - opens) % DAY or DAY
+    opened = (wall - opens).dt.normalize()
+    since_open = wall - opens - opened
+    day = (opened + opens + length - pd.Timedelta(seconds=1)).dt.normalize()
+    offset = since_open % HOUR if asset.period == "hour" else since_open
+    time = utc - offset + HOUR if asset.period == "hour" else day
+    placed = pd.DataFrame({"start": utc, "day": day, "time": time, "offset": offset})
+    return placed.assign(hour=since_open // HOUR, inside=since_open < length)
+
+
+def _sampled_returns(
+    bars: pd.DataFrame, placed: pd.DataFrame, opens_run: pd.Series, sampling: pd.Timedelta
+) -> pd.Series:
+    """Log returns between the last prices of successive sampling intervals, indexed by period.
+
+    The first bar after a break has only its own open-to-close return, if the file has opens.
+    """
+    closes = np.log(bars["close"])
+    returns = closes.diff().mask(opens_run, closes - np.log(bars["open"]) if "open" in bars else np.nan)
+    interval = placed["start"] - placed["offset"] % sampling
+    sample = (opens_run | (interval != interval.shift()) | (placed["time"] != placed["time"].shift())).cumsum()
+    return returns.groupby(sample).sum(min_count=1).set_axis(placed["time"].groupby(sample).first()).dropna()
+
+
+def _measures(returns: pd.Series) -> pd.DataFrame:
+    squares, count = returns**2, returns.groupby(level=0).size()
+    terms = {
+        "realized": squares,
+        "bipower": np.pi / 2 * returns.abs() * returns.abs().groupby(level=0).shift(),
+        "downside": squares.where(returns < 0, 0),
+        "upside": squares.where(returns > 0, 0),
+        "quarticity": squares**2,
+    }
+    measures = pd.DataFrame({name: values.groupby(level=0).sum() for name, values in terms.items()})
+    return measures.assign(quarticity=measures["quarticity"] * count / 3)
+
+
+def _complete(placed: pd.DataFrame, periods: pd.DataFrame, size: pd.Timedelta, asset: Asset, audit: Audit) -> pd.Series:
+    by_period = placed.groupby("time")["offset"]
+    count = by_period.size()
+    thin = periods["realized"].isna() | (count < asset.min_coverage * count.rolling(RECENT_PERIODS, 1).median())
+    audit.note("thin_periods", periods.index[thin])
+    starts, ends = by_period.min().tail(RECENT_PERIODS), by_period.max().tail(RECENT_PERIODS) + size
+    unfinished = ends.iloc[-1] - starts.median() < FINISHED_SHARE * (ends.median() - starts.median())
+    audit.note("unfinished_period", periods.index[-1:] if unfinished and not thin.iloc[-1] else [])
+    thin.iloc[-1] |= unfinished
+    return ~thin

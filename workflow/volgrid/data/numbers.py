@@ -1,0 +1,72 @@
+"""Read columns of numbers. The decimal mark is decided once, from all rows."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from volgrid.data.sheets import STORED
+from volgrid.errors import VolgridError
+
+MISSING = rf"(?i){STORED}?(?:|[-.–—?]+|nan|n/?a|n\.a\.|nd|null|none|[-+]?inf(?:inity)?|∞|#.*)"
+FORMS = {
+    mark: rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:(?:[{group}]\d\d)*[{group}]\d{{3}})+|\d+)"
+    rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+    for mark, group in ((".", ", '’"), (",", ". '’"))
+}
+
+
+def tidy(cells: pd.Series) -> pd.Series:
+    """Cells without currency signs or typographic forms, and NaN where a cell says that there is no value."""
+    unusual = cells.str.contains(rf"[^0-9.,{STORED}]")
+    if unusual.any():
+        plain = cells[unusual].str.normalize("NFKC").str.replace("−", "-")
+        plain = plain.str.replace(r"(?:US|R|C|A|HK)?\$|[€£¥₹₺₩]", "", regex=True).str.strip()
+        cells = cells.mask(unusual, plain.str.replace(r"^\((.*)\)$", r"-\1", regex=True))
+    return cells.mask(cells.str.fullmatch(MISSING))
+
+
+def _typed(cells: pd.Series) -> pd.Series:
+    return cells[cells.notna() & ~cells.str.startswith(STORED)]
+
+
+def _votes(columns: Iterable[pd.Series]) -> dict[str, int]:
+    """For each mark, the cells that only it can explain."""
+    votes = dict.fromkeys(FORMS, 0)
+    for cells in map(_typed, columns):
+        point, comma = (cells.str.fullmatch(form) for form in FORMS.values())
+        votes["."] += int((point & ~comma).sum())
+        votes[","] += int((comma & ~point).sum())
+    return votes
+
+
+def decide_decimal(columns: list[pd.Series], other_cells: list[str], separator: str) -> str:
+    """The prices decide; if they cannot, the other columns (such as `3,77%`); and then the file's convention."""
+    others = pd.Series(other_cells, dtype="str").str.replace(r"\s*[%KMB]$", "", regex=True)
+    for evidence in (columns, [others]):
+        votes = _votes(evidence)
+        if any(votes.values()):
+            return max(votes, key=lambda mark: votes[mark])
+    for cells in map(_typed, columns):
+        # A file with semicolons comes from a place where the point may group thousands.
+        doubtful = cells[cells.str.contains("[.,]" if separator == ";" else ",")]
+        if len(doubtful):
+            raise VolgridError(
+                f"the decimal mark is ambiguous: '{doubtful.iloc[0]}' on line {doubtful.index[0]} may have a decimal "
+                "or a thousands mark; set `decimal` to '.' or ','"
+            )
+    return "."
+
+
+def parse_numbers(cells: pd.Series, decimal: str, role: str) -> pd.Series:
+    stored = cells.str.startswith(STORED)
+    bad = cells.notna() & ~stored & ~cells.str.fullmatch(FORMS[decimal])
+    bad |= stored & ~cells.str[1:].str.fullmatch(FORMS["."])
+    if bad.any():
+        line = bad.idxmax()
+        raise VolgridError(
+            f"line {line}: the {role} '{cells[line].removeprefix(STORED)[:40]}' is not a number with the decimal mark "
+            f"'{decimal}'; correct or empty that cell, or set `decimal`"
+        )
+    typed = cells.str.replace(f"[ '’{',' if decimal == '.' else '.'}]", "", regex=True).str.replace(",", ".")
+    numbers = typed.mask(stored, cells.str[1:]).astype("float64[pyarrow]").astype("float64")
+    return numbers.where(numbers.abs() < float("inf"))

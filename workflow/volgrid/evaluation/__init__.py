@@ -1,0 +1,1 @@
+"""Forecasts to scores, tests and decisions."""

@@ -1,0 +1,1 @@
+"""Forecasting models and the walk-forward harness that runs them."""

@@ -1,0 +1,144 @@
+"""What a model receives, what it returns and the class that it extends."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from volgrid.arrays import Floats, Ints, ahead
+from volgrid.data.estimators import Estimator
+from volgrid.data.series import CORE_COLUMNS, FLOOR_SHARE
+from volgrid.settings import Settings
+
+
+@dataclass(frozen=True)
+class History:
+    """Consecutive periods, oldest first. The harness decides where they start and end."""
+
+    frame: pd.DataFrame
+    estimator: Estimator
+    max_horizon: int
+    floor_share: float = FLOOR_SHARE
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __getitem__(self, rows: slice) -> "History":
+        return replace(self, frame=self.frame.iloc[rows].reset_index(drop=True))
+
+    def column(self, name: str) -> Floats:
+        return self.frame[name].to_numpy()
+
+    @cached_property
+    def variance(self) -> Floats:
+        return self.column("variance")
+
+    @cached_property
+    def returns(self) -> Floats:
+        return self.column("return")
+
+    @cached_property
+    def slots(self) -> Ints:
+        """Each period's weekday, or its hour of the session."""
+        return self.frame["slot"].to_numpy()
+
+    @cached_property
+    def floor(self) -> Floats:
+        return self.floor_share * self.column("typical")
+
+    @cached_property
+    def log_variance(self) -> Floats:
+        return self.log(self.variance)
+
+    @cached_property
+    def labels(self) -> Floats:
+        """Row t holds the variance at t+1..t+max_horizon, and NaN where that period has not passed."""
+        return ahead(self.variance, self.max_horizon)
+
+    def log(self, values: Floats) -> Floats:
+        """The logarithm of one variance for each period, after the floor."""
+        return np.log(np.maximum(values, self.floor))
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The result of fitting one window. `state` is the model's own; the rest goes to the diagnostics."""
+
+    state: Any = None
+    parameters: dict[str, float] = field(default_factory=dict)
+    converged: bool = True
+    curves: dict[str, list[list[float]]] = field(default_factory=dict)
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Refit i sees rows starts[i]..ends[i], and serves the origins from ends[i] up to the next refit."""
+
+    starts: Ints
+    ends: Ints
+    origins: Ints
+
+    @property
+    def refit_of_origin(self) -> Ints:
+        return np.searchsorted(self.ends, self.origins, side="right") - 1
+
+
+class Model(Settings):
+    """A forecaster. Its fields are its settings, and it keeps no state outside its `Fit`."""
+
+    family: ClassVar[str] = "other"
+
+    refit_every: int = Field(22, ge=1, description="Periods between refits.")
+    floor: float = Field(FLOOR_SHARE, gt=0, le=1, description="The floor, as a share of the recent median variance.")
+
+    @property
+    def warmup(self) -> int:
+        """Rows at the start of a history from which the model cannot forecast."""
+        return 0
+
+    def min_window(self, max_horizon: int) -> int:
+        return self.warmup + max_horizon + 30
+
+    def columns(self, available: Sequence[str]) -> list[str]:
+        """The columns that the model needs. It receives only these, and only a change in these refits it."""
+        return list(available)
+
+    def members(self) -> list["Model"]:
+        """The separate jobs whose mean is this model's forecast."""
+        return [self]
+
+    def fit(self, history: History, previous: Fit | None) -> Fit:
+        """Fit on one window. `previous` is the last good fit, for a warm start."""
+        return Fit()
+
+    def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
+        """Variance paths, shape (len(origins), max_horizon). The row for origin t may use rows up to t."""
+        raise NotImplementedError(f"{type(self).__name__} must define forecast(fit, history, origins)")
+
+    def forecast_all(self, history: History, schedule: Schedule) -> Floats | None:
+        """Optionally, the paths of a whole schedule at once: what `fit` and `forecast` would give, but faster."""
+        return None
+
+
+class Classical(Model):
+    """A textbook model of the estimator and the returns alone."""
+
+    family = "classical"
+
+    def columns(self, available: Sequence[str]) -> list[str]:
+        return list(CORE_COLUMNS)
+
+
+def mean_correction(history: History, origins: Ints, fitted: Floats) -> Floats:
+    """The training mean of realized over fitted for each step, which turns exp(log forecast) into a mean."""
+    return np.nanmean(history.labels[origins] / fitted, axis=0)
+
+
+def estimator_ratio(history: History) -> float:
+    """The training ratio that scales a model of returns to the estimator."""
+    return float(history.variance.mean() / np.mean(history.returns**2))

@@ -1,0 +1,163 @@
+"""`blend`: the weighted mean of a multiplicative and an additive regression, both fitted on QLIKE."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import Field
+
+from volgrid.arrays import Floats, Ints, trailing_mean
+from volgrid.data.series import PREDICTOR_PREFIX
+from volgrid.models.base import Fit, History, Model
+from volgrid.models.blend_features import Features
+from volgrid.models.seasons import Seasons
+
+# The steps that get their own regressions; others are interpolated. They do not depend on max_horizon.
+KNOTS = np.array([1, 2, 3, 5, 8, 13, 22, 36, 60, 100, 165, 270, 450, 750, 1250])
+WARMUP = 21
+# Penalties, in observations for each step ahead.
+RIDGE = 300.0
+ADDITIVE_RIDGE = 5.0
+MULTIPLICATIVE_WEIGHT = 0.6
+# The weight of the window's mean rises with the step, and is half its limit at this one.
+MEAN_WEIGHT_LIMIT, MEAN_WEIGHT_HALF = 0.1, 22
+SCORE_LIMIT = 5.0
+
+
+def knots_for(max_horizon: int) -> Ints:
+    return KNOTS[: np.searchsorted(KNOTS, max_horizon) + 1]
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """Standard scores of the multiplicative regressors. A predictor counts by what the level does not explain."""
+
+    slopes: Floats
+    mean: Floats
+    spread: Floats
+
+    @classmethod
+    def fit(cls, features: Features) -> Self:
+        log_level, predictors = (
+            np.log(features.level)[WARMUP:, None],
+            np.ma.masked_invalid(features.predictors[WARMUP:]),
+        )
+        centred = np.ma.masked_array(np.broadcast_to(log_level, predictors.shape), predictors.mask).anom(axis=0)
+        slopes = np.ma.filled((centred * predictors).sum(axis=0) / (centred**2).sum(axis=0), 0.0)
+        columns = np.ma.masked_invalid(_regressors(features, slopes)[WARMUP:])
+        spread = columns.std(axis=0).filled(0.0)
+        return cls(slopes, columns.mean(axis=0).filled(0.0), np.where(spread > 1e-9, spread, np.inf))
+
+    def design(self, features: Features) -> Floats:
+        scores = np.nan_to_num((_regressors(features, self.slopes) - self.mean) / self.spread)
+        return np.column_stack([np.ones(len(scores)), np.clip(scores, -SCORE_LIMIT, SCORE_LIMIT)])
+
+
+def _regressors(features: Features, slopes: Floats) -> Floats:
+    return np.hstack([features.relative, features.predictors - np.log(features.level)[:, None] * slopes])
+
+
+@dataclass(frozen=True)
+class State:
+    seasons: Seasons
+    scaler: Scaler
+    mean: float
+    multiplicative: Floats
+    additive: Floats
+
+
+class Blend(Model):
+    """The recommended forecaster: two shrunken QLIKE regressions on every measure that the data hold."""
+
+    refit_every: int = Field(63, ge=1, description="Periods between refits.")
+    use_predictors: bool = Field(True, description="Use the asset's `predictors`, if it has any.")
+
+    @property
+    def warmup(self) -> int:
+        return WARMUP
+
+    def min_window(self, max_horizon: int) -> int:
+        return WARMUP + int(knots_for(max_horizon)[-1]) * 3 // 2 + 30
+
+    def columns(self, available: Sequence[str]) -> list[str]:
+        return [name for name in available if self.use_predictors or not name.startswith(PREDICTOR_PREFIX)]
+
+    def fit(self, history: History, previous: Fit | None) -> Fit:
+        seasons = Seasons.fit(history.slots, history.column("single"))
+        features = Features.of(history, seasons)
+        scaler, mean = Scaler.fit(features), float(features.target.mean())
+        design, terms = scaler.design(features), _terms(features, mean)
+        multiplicative, additive, converged = [], [], True
+        for i, step in enumerate(knots_for(history.max_horizon)):
+            # The label is the mean over the steps near this one, which has the same signal and less noise.
+            reach = step // 2
+            rows = slice(WARMUP, len(history) - step - reach)
+            labels = trailing_mean(features.target, 2 * reach + 1)[WARMUP + step + reach :] / features.level[rows]
+            start = previous.state.multiplicative[i] if previous else np.zeros(design.shape[1])
+            coefficients, done = log_link_qlike(design[rows], labels, RIDGE * step, start)
+            multiplicative.append(coefficients)
+            additive.append(nonnegative_qlike(terms[rows], labels, ADDITIVE_RIDGE * step))
+            converged &= done
+        return Fit(State(seasons, scaler, mean, np.array(multiplicative), np.array(additive)), converged=converged)
+
+    def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
+        state: State = fit.state
+        features = Features.of(history, state.seasons)
+        ratios = MULTIPLICATIVE_WEIGHT * np.exp(state.scaler.design(features)[origins] @ state.multiplicative.T)
+        ratios += (1 - MULTIPLICATIVE_WEIGHT) * _terms(features, state.mean)[origins] @ state.additive.T
+        steps, knots = np.arange(1, history.max_horizon + 1), knots_for(history.max_horizon)
+        interpolation = np.array([np.interp(np.log(steps), np.log(knots), row) for row in np.eye(len(knots))])
+        mean_weight = MEAN_WEIGHT_LIMIT * (steps - 1) / (steps - 1 + MEAN_WEIGHT_HALF)
+        paths = (1 - mean_weight) * features.level[origins, None] * (ratios @ interpolation) + mean_weight * state.mean
+        paths *= state.seasons.ahead(history.slots[origins], history.max_horizon)
+        return _roll(paths, history, origins) if history.estimator.overlaps else paths
+
+
+def _terms(features: Features, mean: float) -> Floats:
+    return np.column_stack([np.full(len(features.level), mean), features.additive]) / features.level[:, None]
+
+
+def _roll(singles: Floats, history: History, origins: Ints) -> Floats:
+    """A rolling estimator's path: the part that is already known, plus the forecasts of the periods to come."""
+    estimator = history.estimator
+    to_come = np.cumsum(singles, axis=1)
+    to_come[:, estimator.window :] -= to_come[:, : -estimator.window].copy()
+    recent = history.frame.iloc[max(origins[0] - estimator.window, 0) :]
+    known = [estimator.known_part(recent, step + 1)[origins - recent.index[0]] for step in range(history.max_horizon)]
+    return np.transpose(known) + to_come / estimator.window
+
+
+def log_link_qlike(x: Floats, y: Floats, ridge: float, start: Floats) -> tuple[Floats, bool]:
+    """Minimise the QLIKE of exp(x b) plus a ridge penalty on all but the intercept, by damped Newton steps."""
+    penalty = np.concatenate([[1e-6], np.full(x.shape[1] - 1, ridge)])
+
+    def objective(b: Floats) -> tuple[float, Floats]:
+        fitted = x @ b
+        ratios = y * np.exp(-fitted)
+        return float(np.sum(ratios + fitted) + penalty @ b**2 / 2), ratios
+
+    b = start
+    value, ratios = objective(b)
+    for _ in range(50):
+        gradient = (1 - ratios) @ x + penalty * b
+        move = np.linalg.solve((x.T * ratios) @ x + np.diag(penalty), gradient)
+        if gradient @ move < 1e-3:
+            return b - move, True
+        while (trial := objective(b - move))[0] > value and np.abs(move).max() > 1e-12:
+            move = move / 2
+        b, (value, ratios) = b - move, trial
+    return b, False
+
+
+def nonnegative_qlike(x: Floats, y: Floats, ridge: float) -> Floats:
+    """Weights b >= 0 for y = x b, by least squares reweighted towards QLIKE. Both are ratios to the level."""
+    from scipy.optimize import nnls
+
+    weights = np.ones(len(y))
+    for _ in range(2):
+        weighted = x.T * weights
+        root = np.linalg.cholesky(weighted @ x + ridge * np.eye(x.shape[1]))
+        b = nnls(root.T, np.linalg.solve(root, weighted @ y))[0]
+        weights = np.maximum(x @ b, 0.3) ** -2.0
+    return np.asarray(b)

@@ -1,0 +1,65 @@
+"""The regressors of `blend`: every variance measure in the data, smoothed, and trends in the returns."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from volgrid.arrays import Floats
+from volgrid.data.estimators import garman_klass, overnight, parkinson
+from volgrid.data.series import PREDICTOR_PREFIX
+from volgrid.models.base import History
+from volgrid.models.seasons import Seasons
+from volgrid.models.smoothing import smooth
+
+HALF_LIVES = (1, 5, 25)
+LEVEL_HALF_LIVES = (4, 16, 64)
+TREND_HALF_LIVES = (2, 8, 32)
+# Keeps the logarithm of a measure finite through a run of zeros.
+OFFSET = 0.05
+RETURN_LIMIT = 6.0
+
+
+def _smoothed(values: Floats, half_lives: tuple[int, ...]) -> Floats:
+    """Shape (periods, half-lives x series)."""
+    return np.vstack([smooth(values, 0.5 ** (1 / half_life)) for half_life in half_lives]).T
+
+
+def _other_measures(history: History) -> list[Floats]:
+    frame, kind = history.frame, history.estimator.kind
+    measures = {name: history.column(name) for name in ("realized", "bipower", "downside") if name in frame}
+    measures["close"] = history.returns**2
+    if "open" in frame:
+        measures["overnight"] = overnight(frame) ** 2
+    if "high" in frame and "low" in frame:
+        measures["parkinson"] = parkinson(frame)
+        if "open" in frame:
+            measures["garman_klass"] = garman_klass(frame)
+    return [values for name, values in measures.items() if name != kind]
+
+
+@dataclass(frozen=True)
+class Features:
+    """Everything is seasonally adjusted, and row t uses rows up to t."""
+
+    target: Floats
+    level: Floats
+    relative: Floats
+    additive: Floats
+    predictors: Floats
+
+    @classmethod
+    def of(cls, history: History, seasons: Seasons) -> Self:
+        season = seasons.factors[history.slots]
+        target, returns = history.column("single") / season, history.returns / np.sqrt(season)
+        measures = np.array([target, *(np.where(np.isnan(m), target, m / season) for m in _other_measures(history))])
+        level = np.maximum(_smoothed(target, LEVEL_HALF_LIVES).mean(axis=1), history.floor)
+        smoothed = _smoothed(measures, HALF_LIVES)
+        trends = _smoothed(np.clip(returns / np.sqrt(level), -RETURN_LIMIT, RETURN_LIMIT), TREND_HALF_LIVES)
+        relative = [np.log(level), np.log(smoothed / level[:, None] + OFFSET), trends, np.minimum(trends, 0)]
+        on_falls = _smoothed(2 * np.array([measures.mean(axis=0), returns**2]) * (returns < 0), HALF_LIVES)
+        falls = np.minimum(trends, 0) ** 2 * TREND_HALF_LIVES * level[:, None]
+        additive = [smoothed, _smoothed(target, LEVEL_HALF_LIVES[-1:]), on_falls, falls]
+        predictors = history.frame[[name for name in history.frame if name.startswith(PREDICTOR_PREFIX)]]
+        surprises = predictors - predictors.ewm(halflife=HALF_LIVES[1]).mean()
+        return cls(target, level, np.column_stack(relative), np.hstack(additive), np.hstack([predictors, surprises]))

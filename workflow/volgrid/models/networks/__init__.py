@@ -1,0 +1,1 @@
+"""Neural networks. Only `layers` and `trainer` import TensorFlow."""

@@ -1,0 +1,85 @@
+"""Turn a history into a network's inputs and labels, and its outputs back into variances."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from volgrid.arrays import Floats, Ints, ahead, trailing_mean
+from volgrid.models.base import History
+
+Scaling = Literal["relative", "standard", "minmax"]
+Loss = Literal["qlike", "log_mse", "mse"]
+LEVEL_PERIODS = 22
+LAST_INPUTS = 3
+RETURN_LIMIT = 5.0
+
+
+@dataclass(frozen=True)
+class Framing:
+    """Scalers learnt on one training window. A network's output is (value - centre) / output_spread.
+
+    The value is the variance under the loss `mse`, and otherwise its logarithm. The centre is a constant, or
+    under `relative` scaling the recent level at the origin, so that an untrained network forecasts that level.
+    """
+
+    lookback: int
+    scaling: Scaling
+    loss: Loss
+    use_returns: bool
+    anchor: float = 0.0
+    input_spread: float = 1.0
+    output_spread: Floats | float = 1.0
+
+    def fitted(self, history: History, origins: Ints) -> Self:
+        values = self._transform(history, history.variance)
+        anchor, spread = (values.min(), np.ptp(values)) if self.scaling == "minmax" else (values.mean(), values.std())
+        output_spread = spread = spread or 1.0
+        if self.scaling == "relative":
+            anchor = self._level(history)[origins].mean()
+            errors = ahead(values, history.max_horizon)[origins] - self._level(history)[origins, None]
+            output_spread = np.clip(errors.std(axis=0), spread / 100, 1.0 if self.loss != "mse" else np.inf)
+        return type(self)(self.lookback, self.scaling, self.loss, self.use_returns, anchor, spread, output_spread)
+
+    def _transform(self, history: History, variances: Floats) -> Floats:
+        return variances if self.loss == "mse" else history.log(variances)
+
+    def _mean(self, history: History, periods: int) -> Floats:
+        return self._transform(history, trailing_mean(history.variance, min(periods, self.lookback)))
+
+    def _level(self, history: History) -> Floats:
+        return self._mean(history, 1 if history.estimator.overlaps else LEVEL_PERIODS)
+
+    def centre(self, history: History, origins: Ints) -> Floats:
+        relative = self.scaling == "relative"
+        return self._level(history)[origins, None] if relative else np.full((len(origins), 1), self.anchor)
+
+    def inputs(self, history: History, origins: Ints) -> tuple[Floats, Floats]:
+        """The sequences, shape (origins, lookback, channels), and what the head sees beside the encoder."""
+        rows, centre = origins - self.lookback + 1, self.centre(history, origins)
+        values = sliding_window_view(self._transform(history, history.variance), self.lookback)[rows]
+        channels = [(values - centre) / self.input_spread]
+        if self.use_returns:
+            returns = sliding_window_view(history.returns, self.lookback)[rows]
+            size = np.sqrt(np.mean(returns[:, -LEVEL_PERIODS:] ** 2, axis=1) + history.floor[origins])
+            channels.append(np.clip(returns / size[:, None], -RETURN_LIMIT, RETURN_LIMIT))
+        sequences = np.stack(channels, axis=-1)
+        if self.scaling != "relative":
+            return sequences, np.empty((len(origins), 0))
+        means = np.column_stack([self._mean(history, periods)[origins] for periods in (5, 10, 66)])
+        levels = np.hstack([means, np.full_like(centre, self.anchor)]) - centre
+        levels /= np.max(self.output_spread)
+        return sequences, np.hstack([levels, sequences[:, -LAST_INPUTS:].reshape(len(origins), -1) / 2])
+
+    def labels(self, history: History, origins: Ints) -> Floats:
+        """Variance over the centre for QLIKE, which takes zeros as they are, and otherwise the ideal output."""
+        centre = self.centre(history, origins)
+        if self.loss == "qlike":
+            return history.labels[origins] / np.exp(centre)
+        values = ahead(self._transform(history, history.variance), history.max_horizon)
+        return (values[origins] - centre) / self.output_spread
+
+    def variances(self, history: History, origins: Ints, outputs: Floats) -> Floats:
+        values = self.centre(history, origins) + outputs * self.output_spread
+        return values if self.loss == "mse" else np.exp(values)

@@ -1,0 +1,188 @@
+"""The network kinds: their settings, and how a refit continues from the last one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from pydantic import Field, PositiveInt, model_validator
+
+from volgrid.arrays import Floats, Ints
+from volgrid.data.series import CORE_COLUMNS
+from volgrid.models.base import Fit, History, Model, mean_correction
+from volgrid.models.networks.framing import Framing, Loss, Scaling
+
+if TYPE_CHECKING:
+    from volgrid.models.networks.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class State:
+    trainer: "Trainer"
+    weights: Floats
+    framing: Framing
+    corrections: Floats | float = 1.0
+
+
+class Network(Model):
+    """An encoder of the last `lookback` periods, and a head with one output for each step ahead."""
+
+    family = "network"
+
+    refit_every: int = Field(252, ge=1, description="Periods between refits.")
+    lookback: int = Field(120, ge=3, le=1000, description="Periods in the input sequence.")
+    use_returns: bool = Field(True, description="Give the network the signed returns beside the variance.")
+    scaling: Scaling = Field("relative", description="Centre on the recent level, or scale by the training window.")
+    loss: Loss = Field("qlike", description="The training loss. `mse` works on levels, the others on logs.")
+    correction: bool = Field(True, description="Under `log_mse`, correct exp(log forecast) to a mean.")
+    dense: tuple[PositiveInt, ...] = Field((), description="Sizes of LeakyReLU layers between encoder and head.")
+    dropout: float = Field(0.2, ge=0, lt=1, description="Dropout on the encoder's output.")
+    learning_rate: float = Field(4e-3, gt=0, description="Adam's learning rate.")
+    weight_decay: float = Field(0.3, ge=0, description="Adam's decoupled weight decay.")
+    clip_norm: float | None = Field(5.0, gt=0, description="The largest gradient norm; null for no limit.")
+    averaging: float = Field(0.98, ge=0, lt=1, description="Momentum of the weight average; 0 turns it off.")
+    batch_size: int = Field(64, ge=1, le=4096, description="Sequences in a batch.")
+    epochs: int = Field(25, ge=0, description="The most epochs of a fit from fresh weights.")
+    epoch_size: PositiveInt | None = Field(2048, description="The most sequences drawn for an epoch; null for all.")
+    warm_start: bool = Field(True, description="Continue each refit from the last weights.")
+    refit_epochs: int = Field(2, ge=0, description="The most epochs of a refit that continues.")
+    validation: float = Field(0.15, ge=0, le=0.5, description="The window's last share, held out; 0 for none.")
+    max_validation: int = Field(252, ge=1, description="The most periods held out.")
+    patience: int = Field(5, ge=1, description="Epochs with no better validation (else training) loss before stopping.")
+    seed: int = Field(0, ge=0, lt=2**31, description="The first random seed.")
+    seeds: int = Field(1, ge=1, le=100, description="Seeds to train, each as its own job. The forecast is their mean.")
+
+    @property
+    def warmup(self) -> int:
+        return self.lookback - 1
+
+    def min_window(self, max_horizon: int) -> int:
+        return self.warmup + 2 * max_horizon + 60
+
+    def columns(self, available: Sequence[str]) -> list[str]:
+        return list(CORE_COLUMNS)
+
+    def members(self) -> list[Model]:
+        return [self.model_copy(update={"seed": self.seed + i, "seeds": 1}) for i in range(self.seeds)]
+
+    def encode(self, sequences: Any) -> Any:
+        """The Keras layers from (batch, lookback, channels) to (batch, features)."""
+        raise NotImplementedError
+
+    def split(self, history: History) -> tuple[Ints, Ints]:
+        """Training and validation origins. No training label falls among the validation labels."""
+        origins = np.arange(self.warmup, len(history) - history.max_horizon)
+        held = min(int(self.validation * len(origins)), self.max_validation)
+        if not held:
+            return origins, origins[:0]
+        return origins[: max(len(origins) - held - history.max_horizon + 1, 1)], origins[-held:]
+
+    def fit(self, history: History, previous: Fit | None) -> Fit:
+        from volgrid.models.networks.trainer import Examples, Trainer
+
+        training, validation = self.split(history)
+        framing = Framing(self.lookback, self.scaling, self.loss, self.use_returns).fitted(history, training)
+        train = Examples.of(framing, history, training)
+        trainer = previous.state.trainer if previous else Trainer(self, train)
+        continues = previous is not None and self.warm_start
+        weights, curves = trainer.train(
+            previous.state.weights if previous and continues else None,
+            train,
+            Examples.of(framing, history, validation) if len(validation) else None,
+            self.refit_epochs if continues else self.epochs,
+        )
+        state = State(trainer, weights, framing)
+        if self.loss == "log_mse" and self.correction:
+            origins = np.arange(self.warmup, len(history))
+            plain = self.forecast(Fit(state), history, origins)
+            state = replace(state, corrections=mean_correction(history, origins, plain))
+        converged = bool(np.isfinite(curves["training"]).all())
+        return Fit(state, {"epochs": len(curves["training"])}, converged, curves if converged else {})
+
+    def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
+        state: State = fit.state
+        outputs = state.trainer.predict(state.weights, *state.framing.inputs(history, origins))
+        return state.framing.variances(history, origins, outputs) * state.corrections
+
+
+class Lstm(Network):
+    """A long short-term memory network (Hochreiter and Schmidhuber 1997)."""
+
+    units: int = Field(16, ge=1, le=1024, description="Units in each recurrent layer.")
+    layers: int = Field(1, ge=1, le=8, description="Recurrent layers.")
+
+    def encode(self, sequences: Any) -> Any:
+        return self._recur("LSTM", sequences)
+
+    def _recur(self, cell: str, sequences: Any) -> Any:
+        from volgrid.models.networks.layers import recurrent
+
+        return recurrent(sequences, cell, self.units, self.layers)
+
+
+class Rnn(Lstm):
+    """A plain recurrent network with tanh units."""
+
+    def encode(self, sequences: Any) -> Any:
+        return self._recur("SimpleRNN", sequences)
+
+
+class Gru(Lstm):
+    """A gated recurrent network (Cho et al. 2014)."""
+
+    def encode(self, sequences: Any) -> Any:
+        return self._recur("GRU", sequences)
+
+
+class CnnLstm(Lstm):
+    """A causal convolution and pooling, then an LSTM."""
+
+    filters: int = Field(8, ge=1, le=1024, description="Convolution filters.")
+    kernel: int = Field(5, ge=1, description="Periods that a filter spans.")
+    pool: int = Field(2, ge=1, le=3, description="Periods averaged after the convolution.")
+
+    def encode(self, sequences: Any) -> Any:
+        from volgrid.models.networks.layers import convolve
+
+        return super().encode(convolve(sequences, self.filters, self.kernel, self.pool))
+
+
+class Attention(Network):
+    width: int = Field(8, ge=1, le=1024, description="The size of a token.")
+    heads: int = Field(2, ge=1, description="Attention heads; they must divide the width.")
+    blocks: int = Field(2, ge=1, le=12, description="Encoder blocks.")
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"heads ({self.heads}) must divide width ({self.width})")
+        return self
+
+
+class Transformer(Attention):
+    """A Transformer encoder over single periods, read out at the last one (Vaswani et al. 2017)."""
+
+    refit_epochs: int = Field(1, ge=0, description="The most epochs of a refit that continues.")
+
+    def encode(self, sequences: Any) -> Any:
+        from volgrid.models.networks.layers import attend
+
+        return attend(sequences, self.width, self.heads, self.blocks, read_all=False)
+
+
+class PatchTst(Attention):
+    """A Transformer encoder over overlapping patches, with a flattening head (Nie et al. 2023)."""
+
+    patch: int = Field(16, ge=1, description="Periods in a patch.")
+    stride: int = Field(8, ge=1, description="Periods from one patch to the next.")
+
+    @model_validator(mode="after")
+    def _patch_fits(self) -> Self:
+        if self.patch > self.lookback:
+            raise ValueError(f"patch ({self.patch}) must not exceed lookback ({self.lookback})")
+        return self
+
+    def encode(self, sequences: Any) -> Any:
+        from volgrid.models.networks.layers import attend, patches
+
+        return attend(patches(sequences, self.patch, self.stride), self.width, self.heads, self.blocks, read_all=True)

@@ -1,0 +1,158 @@
+"""The training loop: one XLA-compiled step with a fixed batch shape, compiled once for all refits."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from volgrid.arrays import Floats, Ints
+from volgrid.models.base import History
+from volgrid.models.networks.framing import Framing
+from volgrid.models.networks.layers import with_head
+from volgrid.models.networks.runtime import keras, tf
+
+if TYPE_CHECKING:
+    from volgrid.models.networks.kinds import Network
+
+PREDICT_BATCH = 64
+
+
+@dataclass(frozen=True)
+class Examples:
+    sequences: Floats
+    context: Floats
+    labels: Floats
+    spread: Floats
+
+    @classmethod
+    def of(cls, framing: Framing, history: History, origins: Ints) -> Self:
+        spread = np.broadcast_to(framing.output_spread, history.max_horizon)
+        return cls(*framing.inputs(history, origins), framing.labels(history, origins), spread)
+
+
+def build(settings: "Network", examples: Examples) -> Any:
+    """The Keras model from [sequences, context] to one output for each step ahead."""
+    sequences, context = keras.Input(examples.sequences.shape[1:]), keras.Input(examples.context.shape[1:])
+    outputs = with_head(settings.encode(sequences), context, settings.dense, settings.dropout, examples.labels.shape[1])
+    return keras.Model([sequences, context], outputs)
+
+
+def losses(loss: str, labels: Any, outputs: Any, spread: Any) -> Any:
+    """The loss of each example and step. Dividing QLIKE by the squared spread gives all steps a like weight."""
+    if loss != "qlike":
+        return (labels - outputs) ** 2
+    log_forecast = outputs * spread
+    log_label = tf.math.log(tf.where(labels > 0, labels, 0.1))
+    return (labels * tf.exp(-log_forecast) + log_forecast - log_label - 1) / spread**2
+
+
+def _tensors(*arrays: Floats) -> list[Any]:
+    return [tf.constant(np.asarray(array, dtype=np.float32)) for array in arrays]
+
+
+class Trainer:
+    """Owns the Keras model and its compiled functions.
+
+    All weights live in one flat variable: the optimiser's work for each of dozens of small ones would take longer
+    to compile and to run than the network itself.
+    """
+
+    def __init__(self, settings: "Network", examples: Examples) -> None:
+        keras.utils.set_random_seed(settings.seed)
+        self.settings = settings
+        self.random = np.random.default_rng(settings.seed)
+        self.model = build(settings, examples)
+        self.fresh_weights = np.concatenate([variable.numpy().ravel() for variable in self.model.trainable_variables])
+        self.weights = keras.Variable(self.fresh_weights)
+        self.optimizer = keras.optimizers.Adam(
+            settings.learning_rate,
+            weight_decay=settings.weight_decay or None,
+            global_clipnorm=settings.clip_norm,
+            use_ema=settings.averaging > 0,
+            ema_momentum=settings.averaging,
+        )
+        self.optimizer.build([self.weights])
+        self.fresh_optimizer = [variable.numpy() for variable in self.optimizer.variables]
+
+        def rows_like(*arrays: Floats) -> list[Any]:
+            return [tf.TensorSpec((None, *array.shape[1:])) for array in arrays]
+
+        inputs = rows_like(examples.sequences, examples.context)
+        labels = [*rows_like(examples.labels), tf.TensorSpec(examples.spread.shape)]
+        batches = tf.TensorSpec((None, settings.batch_size), tf.int64)
+        self._step = tf.function(self._train_step, jit_compile=True, autograph=False)
+        self._epoch = tf.function(self._train_epoch, input_signature=[batches, *inputs, *labels], autograph=False)
+        self._forward = tf.function(self._call, jit_compile=True, autograph=False)
+
+    def _call(self, weights: Any, sequences: Any, context: Any, training: bool = False) -> Any:
+        shapes, seeds = (
+            [variable.shape for variable in self.model.trainable_variables],
+            self.model.non_trainable_variables,
+        )
+        parts = tf.split(weights, [int(np.prod(shape)) for shape in shapes])
+        values = [tf.reshape(part, shape) for part, shape in zip(parts, shapes, strict=True)]
+        outputs, advanced = self.model.stateless_call(values, seeds, [sequences, context], training=training)
+        for seed, state in zip(seeds, advanced, strict=True) if training else ():
+            seed.assign(state)
+        return outputs
+
+    def _train_step(self, sequences: Any, context: Any, labels: Any, spread: Any) -> Any:
+        with tf.GradientTape() as tape:
+            outputs = self._call(self.weights.value, sequences, context, training=True)
+            by_step = tf.reduce_mean(losses(self.settings.loss, labels, outputs, spread), axis=0)
+            loss = tf.reduce_mean(by_step)
+        self.optimizer.apply([tape.gradient(loss, self.weights.value)], [self.weights])
+        return by_step
+
+    def _train_epoch(self, batches: Any, sequences: Any, context: Any, labels: Any, spread: Any) -> Any:
+        def body(i: Any, total: Any) -> tuple[Any, Any]:
+            batch = [tf.gather(values, batches[i]) for values in (sequences, context, labels)]
+            return i + 1, total + self._step(*batch, spread)
+
+        count = tf.shape(batches)[0]
+        _, total = tf.while_loop(lambda i, _: i < count, body, [0, tf.zeros_like(spread)], parallel_iterations=1)
+        return total / tf.cast(count, tf.float32)
+
+    def predict(self, weights: Floats, sequences: Floats, context: Floats) -> Floats:
+        batches = _in_batches(np.arange(len(sequences)), PREDICT_BATCH)
+        outputs = [self._forward(*_tensors(weights, sequences[rows], context[rows])).numpy() for rows in batches]
+        return np.concatenate(outputs, dtype=np.float64)[: len(sequences)]
+
+    def _loss_by_step(self, examples: Examples) -> Floats:
+        outputs = self.predict(self.weights.numpy(), examples.sequences, examples.context)
+        values = losses(self.settings.loss, *_tensors(examples.labels, outputs, examples.spread))
+        return np.mean(values.numpy(), axis=0, dtype=np.float64)
+
+    def train(
+        self, weights: Floats | None, training: Examples, validation: Examples | None, epochs: int
+    ) -> tuple[Floats, dict[str, list[list[float]]]]:
+        """Train from `weights`, or afresh. Returns the best epoch's weights and the loss by epoch and step."""
+        best = self.fresh_weights if weights is None else weights
+        self.weights.assign(best)
+        if weights is None:
+            self.optimizer.set_weights(self.fresh_optimizer)
+        data = _tensors(training.sequences, training.context, training.labels, training.spread)
+        unit = training.spread**2 if self.settings.loss == "qlike" else 1.0
+        curves: dict[str, list[list[float]]] = {"training": [], "validation": []}
+        best_loss, best_epoch = np.inf, 0
+        for epoch in range(epochs):
+            order = self.random.permutation(len(training.labels))[: self.settings.epoch_size]
+            loss = self._epoch(tf.constant(_in_batches(order, self.settings.batch_size)), *data).numpy().astype(float)
+            self.optimizer.finalize_variable_values([self.weights])
+            curves["training"].append((loss * unit).tolist())
+            if not np.isfinite(loss).all():
+                self.optimizer.set_weights(self.fresh_optimizer)
+                break
+            if validation:
+                loss = self._loss_by_step(validation)
+                curves["validation"].append((loss * unit).tolist())
+            if loss.mean() < best_loss:
+                best, best_loss, best_epoch = self.weights.numpy(), loss.mean(), epoch
+            elif epoch - best_epoch >= self.settings.patience:
+                break
+        return best, curves
+
+
+def _in_batches(rows: Ints, size: int) -> Ints:
+    """Batches of one shape; the last is filled up from the first."""
+    return np.resize(rows, (-(-len(rows) // size), size))

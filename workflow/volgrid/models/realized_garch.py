@@ -1,0 +1,139 @@
+"""Realized GARCH(1,1): returns and a realized measure x in one Gaussian likelihood, with a zero mean.
+
+log-linear: log h' = omega + beta log h + gamma log x,   log x = xi + phi log h + tau1 z + tau2 (z^2 - 1) + u
+linear:     h' = omega + alpha r^2 + beta h + gamma x,   x = xi + phi h + u
+
+Given h, the measurement equation is a regression, so the optimiser searches the variance equation alone.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from volgrid.arrays import Floats, Ints
+from volgrid.data.series import typical_level
+from volgrid.models.base import Classical, Fit, History, estimator_ratio
+from volgrid.models.smoothing import recurse, revert
+
+UNIDENTIFIED = (
+    "The measure is the squared return, so only alpha + gamma is identified: "
+    "gamma is fixed at 0 and the model is a zero-mean GARCH(1,1)."
+)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Returns and the measure in units of the training window's mean squared return, where h starts at 1."""
+
+    returns: Floats
+    measure: Floats
+    logs: bool
+    identified: bool
+
+    @property
+    def inputs(self) -> dict[str, Floats]:
+        """What each parameter other than beta multiplies."""
+        inputs = {"omega": np.ones(len(self.returns)), "alpha": self.returns**2, "gamma": self.measure}
+        unused = "alpha" if self.logs else None if self.identified else "gamma"
+        return {name: values for name, values in inputs.items() if name != unused}
+
+    def filter(self, theta: Floats) -> Floats:
+        """h, or log h, for every period and the one after the last. Beta is the last of theta."""
+        news = theta[:-1] @ np.array(list(self.inputs.values()))
+        return recurse(np.concatenate([[0.0 if self.logs else 1.0], news]), theta[-1])
+
+    def regress(self, state: Floats) -> tuple[Floats, Floats, Floats]:
+        """The measurement equation's coefficients and residuals, and the standardised returns."""
+        z = self.returns * (np.exp(-state / 2) if self.logs else state**-0.5)
+        x = np.array([np.ones(len(z)), state, *([z, z**2 - 1] if self.logs else [])])
+        coefficients = np.linalg.lstsq(x @ x.T, x @ self.measure, rcond=1e-13)[0]
+        return coefficients, self.measure - coefficients @ x, z
+
+    def objective(self, theta: Floats) -> tuple[float, Floats]:
+        """Minus twice the mean log-likelihood, and its gradient."""
+        state = self.filter(theta)[:-1]
+        state = np.clip(state, -30, 30) if self.logs else state
+        coefficients, u, z = self.regress(state)
+        value = np.mean((state if self.logs else np.log(state)) + z**2)
+        slope = (1 - z**2) / (1 if self.logs else state)
+        if self.logs or self.identified:
+            noise = np.mean(u**2) + 1e-12
+            response = coefficients[1] - (coefficients[2] * z / 2 + coefficients[3] * z**2 if self.logs else 0)
+            value, slope = value + np.log(noise), slope - 2 * u * response / noise
+        # Run the recursion backwards: the effect on the objective of the news that each period brings.
+        effect = recurse(slope[:0:-1], theta[-1])[::-1]
+        return float(value), np.array([*self.inputs.values(), state])[:, :-1] @ effect / len(z)
+
+
+@dataclass(frozen=True)
+class State:
+    unit: float
+    theta: Floats
+    constant: float
+    factors: Floats
+
+
+class RealizedGarch(Classical):
+    """GARCH driven by a realized measure (Hansen, Huang and Shek 2012), scaled to the estimator."""
+
+    form: Literal["log_linear", "linear"] = Field("log_linear", description="`linear` is the copper paper's form.")
+    scale: bool = Field(True, description="Scale to the estimator by its training ratio to squared returns.")
+
+    def _sample(self, history: History, unit: float) -> Sample:
+        measure, logs = history.column("single"), self.form == "log_linear"
+        if logs:
+            floor = self.floor * typical_level(measure) if history.estimator.overlaps else history.floor
+            measure = np.log(np.maximum(measure, floor) / unit)
+        returns = history.returns / np.sqrt(unit)
+        return Sample(returns, measure if logs else measure / unit, logs, history.estimator.kind != "close")
+
+    def fit(self, history: History, previous: Fit | None) -> Fit:
+        from scipy.optimize import minimize
+
+        unit = float(np.mean(history.returns**2))
+        sample = self._sample(history, unit)
+        if sample.logs:
+            cold, bounds = [-0.1 * sample.measure.mean(), 0.1, 0.85], [(-10.0, 10.0), (0.0, 2.0)]
+        else:
+            slopes = len(sample.inputs) - 1
+            cold, bounds = [0.05, *[0.1 / slopes] * slopes, 0.85], [(1e-6, 10.0), *[(0.0, 5.0)] * slopes]
+        for start in [previous.state.theta, cold] if previous else [cold]:
+            result = minimize(
+                sample.objective, start, jac=True, method="SLSQP", bounds=[*bounds, (0.0, 0.9999)], tol=1e-11
+            )
+            fit = self._describe(history, sample, unit, result.x, bool(result.success))
+            if fit.converged:
+                break
+        return fit
+
+    def _describe(self, history: History, sample: Sample, unit: float, theta: Floats, success: bool) -> Fit:
+        p = dict(zip([*sample.inputs, "beta"], theta, strict=True))
+        state = sample.filter(theta)[:-1]
+        coefficients, u, _ = sample.regress(state)
+        (xi, phi), gamma = coefficients[:2], p.get("gamma", 0.0)
+        persistence = p.get("alpha", 0.0) + p["beta"] + gamma * phi
+        factors = np.full(history.max_horizon, unit * (estimator_ratio(history) if self.scale else 1.0))
+        constant = p["omega"] + gamma * xi
+        if sample.logs:
+            # The mean of h is exp(mean of log h) times E exp(weight * shock) for each shock still to come.
+            shocks = sample.measure - xi - phi * state
+            weights = gamma * np.clip(persistence, -1, 1) ** np.arange(history.max_horizon - 1)
+            factors[1:] *= np.cumprod(np.exp(weights[:, None] * shocks).mean(axis=1))
+            p["omega"] += (1 - p["beta"] - gamma) * np.log(unit)
+            p |= {"xi": xi + (1 - phi) * np.log(unit), "phi": phi, "sigma_u": u.std()}
+            p |= {"tau1": coefficients[2], "tau2": coefficients[3]}
+        else:
+            p["omega"] *= unit
+            p |= {"xi": xi * unit, "phi": phi, "sigma_u": u.std() * unit} if sample.identified else {}
+        note = "" if sample.logs or sample.identified else UNIDENTIFIED
+        converged = success and abs(persistence) < 1.01
+        return Fit(State(unit, theta, constant, factors), p | {"persistence": persistence}, converged, note=note)
+
+    def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
+        state: State = fit.state
+        sample = self._sample(history, state.unit)
+        following = sample.filter(state.theta)[origins + 1]
+        paths = revert(following, state.constant, min(fit.parameters["persistence"], 1.0), history.max_horizon)
+        return (np.exp(paths) if sample.logs else paths) * state.factors

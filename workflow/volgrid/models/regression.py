@@ -1,0 +1,51 @@
+"""Least squares for every step ahead and every refit at once, from running sums."""
+
+import numpy as np
+
+from volgrid.arrays import Floats, Ints
+
+# Keeps a window with a constant regressor solvable, and moves other solutions by about 1e-10.
+JITTER = 1e-13
+BLOCK = 32
+
+
+def _running_sum(rows: Floats) -> Floats:
+    sums = np.zeros((len(rows) + 1, *rows.shape[1:]))
+    np.cumsum(rows, axis=0, out=sums[1:])
+    return sums
+
+
+def solve_windows(x: Floats, y: Floats, weights: Floats, starts: Ints, ends: Ints, steps: int) -> Floats:
+    """Coefficients of y[t+h] on x[t], shape (windows, steps, regressors).
+
+    Window i uses the pairs that lie wholly within rows starts[i]..ends[i].
+    """
+    weighted = x * weights[:, None]
+    gram = _running_sum(weighted[:, :, None] * x[:, None, :])
+    diagonal = np.arange(x.shape[1])
+    gram[:, diagonal, diagonal] *= 1 + JITTER
+    coefficients = np.empty((len(ends), steps, x.shape[1]))
+    for h in range(1, steps + 1):
+        cross = _running_sum(weighted[:-h] * y[h:, None])
+        left, right = gram[ends - h + 1] - gram[starts], cross[ends - h + 1] - cross[starts]
+        left[:, diagonal, diagonal] += np.finfo(float).tiny
+        coefficients[:, h - 1] = np.linalg.solve(left, right[:, :, None])[:, :, 0]
+    return coefficients
+
+
+def log_corrections(x: Floats, realized: Floats, coefficients: Floats, starts: Ints, ends: Ints) -> Floats:
+    """Each window's mean of realized[t+h] / exp(fitted), shape (windows, steps)."""
+    windows, steps, _ = coefficients.shape
+    corrections = np.empty((windows, steps))
+    negated = np.ascontiguousarray(-x.T)
+    for h in range(1, steps + 1):
+        for first in range(0, windows, BLOCK):
+            block = slice(first, first + BLOCK)
+            lows, highs = starts[block], ends[block] - h + 1
+            inverse = coefficients[block, h - 1] @ negated[:, lows[0] : highs[-1]]
+            np.exp(inverse, out=inverse)
+            # The windows of a block differ only at their edges.
+            inverse[:, : lows[-1] - lows[0]][np.arange(lows[0], lows[-1]) < lows[:, None]] = 0
+            inverse[:, highs[0] - lows[0] :][np.arange(highs[0], highs[-1]) >= highs[:, None]] = 0
+            corrections[block, h - 1] = inverse @ realized[lows[0] + h : highs[-1] + h] / (highs - lows)
+    return corrections

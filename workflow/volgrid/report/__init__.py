@@ -1,0 +1,1 @@
+"""Tables to figures, LaTeX and the report page."""

@@ -1,0 +1,95 @@
+"""The base of every settings class, and its error messages."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from datetime import UTC, date, datetime, time
+from difflib import get_close_matches
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from volgrid.errors import VolgridError
+
+NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,38}[A-Za-z0-9])?")
+
+
+def unknown(what: str, given: object, known: Iterable[str]) -> str:
+    """A message about a name that does not exist, with the nearest one that does."""
+    choices = list(known)
+    nearest = get_close_matches(str(given).lower(), choices, n=1)
+    hint = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(choices)}"
+    return f"unknown {what} '{given}'; {hint}"
+
+
+def usable_name(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"[^A-Za-z0-9]+", "_", letters)[:40].strip("_") or "unnamed"
+
+
+def check_name(name: object) -> str:
+    if not isinstance(name, str):
+        raise ValueError(f"YAML read this name as {name!r}, not as text; put it in quotes")
+    if not NAME.fullmatch(name):
+        raise ValueError(
+            f"'{name}' cannot be a name (up to 40 letters and digits, with _ . - inside); use '{usable_name(name)}'"
+        )
+    return name
+
+
+def as_list(value: object) -> Sequence[object]:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _moment(value: object) -> object:
+    if isinstance(value, int | float):
+        raise ValueError(f"write a full date such as 2020-08-01, not {value}")
+    return value
+
+
+def _end_of_day(value: object) -> object:
+    if isinstance(value, str) and len(value) == len("2020-08-01"):
+        value = date.fromisoformat(value)
+    return datetime.combine(value, time.max) if type(value) is date else _moment(value)
+
+
+def _without_zone(moment: datetime) -> datetime:
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+Name = Annotated[str, BeforeValidator(check_name)]
+Start = Annotated[datetime, BeforeValidator(_moment), AfterValidator(_without_zone)]
+End = Annotated[datetime, BeforeValidator(_end_of_day), AfterValidator(_without_zone)]
+
+
+class Settings(BaseModel):
+    """Immutable settings that refuse unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(unknown("key", key, cls.model_fields))
+        return values
+
+    @classmethod
+    def parse(cls, values: object) -> Self:
+        """Validate, or raise a VolgridError with one line for each fault."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise VolgridError("\n".join(_explain(fault) for fault in error.errors())) from None
+
+
+def _explain(fault: Any) -> str:
+    place = "".join(f" (entry {part + 1})" if isinstance(part, int) else f".{part}" for part in fault["loc"])
+    if fault["type"] == "value_error":
+        message = str(fault["ctx"]["error"])
+    elif fault["type"] == "missing":
+        message = "this key is required"
+    else:
+        message = f"{fault['msg'].replace('Input ', '').replace('tuple', 'list')} (got {fault['input']!r:.60})"
+    return f"{place.lstrip('.')}: {message}" if place else message
