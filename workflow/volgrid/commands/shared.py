@@ -1,5 +1,6 @@
 """What the commands have in common."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from volgrid.study import locate_asset, read_yaml
 
 # Without markup, brackets in users' text stay text.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-status = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+status = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, file=sys.stderr)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

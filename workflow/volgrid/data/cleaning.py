@@ -111,7 +111,7 @@ def _find_suspects(bars: pd.DataFrame, audit: Audit) -> None:
     audit.note("zero_return", time[bars["close"] == previous])
     audit.note("gaps", time[time.diff() > max(pd.Timedelta(days=5), 3 * step(time))])
     if not is_intraday(time):
-        weekend = time.dt.dayofweek >= 5
+        weekend = time.dt.day_of_week >= 5
         audit.note("weekend_rows", time[weekend & (weekend.mean() < 0.05)])
         if "open" in bars:
             audit.note("stale_open", time[bars["open"] == previous])

@@ -38,7 +38,7 @@ def to_periods(bars: pd.DataFrame, asset: Asset, audit: Audit) -> pd.DataFrame:
         periods["return"] = np.log(periods["close"] / periods["close"].shift())
     periods["time"] = periods["time"].dt.as_unit("us")
     if "slot" not in periods:
-        periods["slot"] = periods["time"].dt.hour if is_intraday(periods["time"]) else periods["time"].dt.dayofweek
+        periods["slot"] = periods["time"].dt.hour if is_intraday(periods["time"]) else periods["time"].dt.day_of_week
     for predictor in asset.predictors:
         with about(f"predictor {predictor.name}"):
             periods[PREDICTOR_PREFIX + predictor.name] = _as_known(predictor, periods["time"])

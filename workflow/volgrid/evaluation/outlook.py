@@ -19,7 +19,7 @@ def following_returns(series: pd.DataFrame, origins: int) -> Floats:
 
 def spans(periods_per_year: float, times: pd.Series) -> dict[str, int]:
     """The periods in a day, a week and a month of the asset's own calendar."""
-    week = max(round(periods_per_year / 52), 1)
+    week = max(round(periods_per_year * 7 / 365.25), 1)
     if periods_per_year < 200:
         return {"period": 1}
     if periods_per_year < 400:

@@ -76,11 +76,11 @@ class Har(Classical):
 
 
 class WeightedHar(Har):
-    """HAR by weighted least squares, so that turbulent periods do not decide the fit."""
+    """HAR by least squares weighted by 1 / recent variance, so that turbulent periods count less."""
 
     def weights(self, history: History) -> Floats:
         level = np.mean(list(self.regressors(history).values()), axis=0)
-        return np.maximum(level, history.floor) ** -2.0
+        return 1 / np.maximum(level, history.floor)
 
 
 def _measure(history: History, name: str, stand_in: Floats) -> Floats:

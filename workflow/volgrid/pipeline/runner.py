@@ -101,7 +101,12 @@ def run_plan(plan: Plan, cores: int | None, snakemake_args: Sequence[str], conso
     log.parent.mkdir(exist_ok=True)
     columns = TextColumn("{task.description}"), BarColumn()
     progress = Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+        disable=not console.is_terminal,
     )
     monitor = Monitor(plan, progress)
     logger.addFilter(monitor)

@@ -78,12 +78,14 @@ class Network(Model):
         return origins[: max(len(origins) - held - history.max_horizon + 1, 1)], origins[-held:]
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
-        from volgrid.models.networks.trainer import Examples, Trainer
+        from volgrid.models.networks.trainer import Examples, compiled
 
         training, validation = self.split(history)
         framing = Framing(self.lookback, self.scaling, self.loss, self.use_returns).fitted(history, training)
         train = Examples.of(framing, history, training)
-        trainer = previous.state.trainer if previous else Trainer(self, train)
+        trainer = compiled(self, train.shapes)
+        if previous is None:
+            trainer.restart()
         continues = previous is not None and self.warm_start
         weights, curves = trainer.train(
             previous.state.weights if previous and continues else None,

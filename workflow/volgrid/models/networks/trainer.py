@@ -1,6 +1,7 @@
 """The training loop: one XLA-compiled step with a fixed batch shape, compiled once for all refits."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from volgrid.models.networks.kinds import Network
 
 PREDICT_BATCH = 64
+Shapes = tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,16 @@ class Examples:
         spread = np.broadcast_to(framing.output_spread, history.max_horizon)
         return cls(*framing.inputs(history, origins), framing.labels(history, origins), spread)
 
+    @property
+    def shapes(self) -> Shapes:
+        """Of one example's sequence, context and labels."""
+        return self.sequences.shape[1:], self.context.shape[1:], self.labels.shape[1:]
 
-def build(settings: "Network", examples: Examples) -> Any:
+
+def build(settings: "Network", shapes: Shapes) -> Any:
     """The Keras model from [sequences, context] to one output for each step ahead."""
-    sequences, context = keras.Input(examples.sequences.shape[1:]), keras.Input(examples.context.shape[1:])
-    outputs = with_head(settings.encode(sequences), context, settings.dense, settings.dropout, examples.labels.shape[1])
+    sequences, context = keras.Input(shapes[0]), keras.Input(shapes[1])
+    outputs = with_head(settings.encode(sequences), context, settings.dense, settings.dropout, shapes[2][0])
     return keras.Model([sequences, context], outputs)
 
 
@@ -57,11 +64,11 @@ class Trainer:
     to compile and to run than the network itself.
     """
 
-    def __init__(self, settings: "Network", examples: Examples) -> None:
+    def __init__(self, settings: "Network", shapes: Shapes) -> None:
         keras.utils.set_random_seed(settings.seed)
         self.settings = settings
-        self.random = np.random.default_rng(settings.seed)
-        self.model = build(settings, examples)
+        self.model = build(settings, shapes)
+        self.fresh_seeds = [seed.numpy() for seed in self.model.non_trainable_variables]
         self.fresh_weights = np.concatenate([variable.numpy().ravel() for variable in self.model.trainable_variables])
         self.weights = keras.Variable(self.fresh_weights)
         self.optimizer = keras.optimizers.Adam(
@@ -73,16 +80,17 @@ class Trainer:
         )
         self.optimizer.build([self.weights])
         self.fresh_optimizer = [variable.numpy() for variable in self.optimizer.variables]
-
-        def rows_like(*arrays: Floats) -> list[Any]:
-            return [tf.TensorSpec((None, *array.shape[1:])) for array in arrays]
-
-        inputs = rows_like(examples.sequences, examples.context)
-        labels = [*rows_like(examples.labels), tf.TensorSpec(examples.spread.shape)]
+        examples = [*(tf.TensorSpec((None, *shape)) for shape in shapes), tf.TensorSpec(shapes[2])]
         batches = tf.TensorSpec((None, settings.batch_size), tf.int64)
         self._step = tf.function(self._train_step, jit_compile=True, autograph=False)
-        self._epoch = tf.function(self._train_epoch, input_signature=[batches, *inputs, *labels], autograph=False)
+        self._epoch = tf.function(self._train_epoch, input_signature=[batches, *examples], autograph=False)
         self._forward = tf.function(self._call, jit_compile=True, autograph=False)
+
+    def restart(self) -> None:
+        """Forget all earlier training, so that a new walk repeats exactly what a new trainer would do."""
+        self.random = np.random.default_rng(self.settings.seed)
+        for seed, state in zip(self.model.non_trainable_variables, self.fresh_seeds, strict=True):
+            seed.assign(state)
 
     def _call(self, weights: Any, sequences: Any, context: Any, training: bool = False) -> Any:
         shapes, seeds = (
@@ -151,6 +159,9 @@ class Trainer:
             elif epoch - best_epoch >= self.settings.patience:
                 break
         return best, curves
+
+
+compiled = lru_cache(maxsize=8)(Trainer)
 
 
 def _in_batches(rows: Ints, size: int) -> Ints:

@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from helpers import periods_of, read
+from volgrid.data.audit import Audit
+
+
+def bars_at(times, log_prices, zone=None):
+    return pd.DataFrame({"time": pd.DatetimeIndex(times, tz=zone), "close": np.exp(log_prices)})
+
+
+def diffusion(days, variance=1e-4):
+    times = pd.date_range("2024-01-01", periods=days * 1440, freq="min")
+    return bars_at(times, np.random.default_rng(0).normal(0, np.sqrt(variance / 1440), len(times)).cumsum())
+
+
+def test_measures_of_one_day_with_a_gap_and_a_break():
+    clocks = ["09:00", "09:01", "09:02", "09:06", "11:00", "11:01"]
+    bars = bars_at([f"2024-01-02 {clock}" for clock in clocks], [0, 0.01, -0.01, 0.02, 0.12, 0.11])
+    day = periods_of(bars, sampling="1min").iloc[0]
+    # The returns are 1, -2, 3 (across the gap) and -1 percent. The 10 percent across the break is not one.
+    assert day["realized"] == pytest.approx(15e-4)
+    assert (day["upside"], day["downside"]) == pytest.approx((10e-4, 5e-4))
+    assert day["bipower"] == pytest.approx(np.pi / 2 * 11e-4)
+    assert day["quarticity"] == pytest.approx(4 / 3 * 99e-8)
+
+
+def test_sampling_takes_the_last_price_of_each_interval_from_the_first_open():
+    bars = bars_at(pd.date_range("2024-01-02 09:00", periods=10, freq="min"), [9, 9, 9, 9, 2, 9, 9, 9, 9, -1])
+    bars = bars.assign(close=bars["close"] ** 0.01, open=1.0)
+    assert periods_of(bars)["realized"][0] == pytest.approx(0.02**2 + 0.03**2)
+
+
+def test_a_session_across_midnight_and_a_clock_change():
+    # Chicago's 17:00 is 23:00 UTC before 10 March 2024, and 22:00 UTC after it.
+    times = pd.date_range("2024-03-07 23:00", "2024-03-12 20:59", freq="min")
+    times = times[(times < "2024-03-08 22:00") | (times >= "2024-03-10 22:00")]
+    audit = Audit()
+    bars = bars_at(times, 0.001 * (np.arange(len(times)) % 2), "UTC")
+    days = periods_of(bars, audit, session="17:00-16:00", session_timezone="America/Chicago", sampling="1min")
+    assert days["time"].dt.strftime("%a %d").tolist() == ["Fri 08", "Mon 11", "Tue 12"]
+    np.testing.assert_allclose(days["realized"], (23 * 60 - 1) * 1e-6)
+    assert audit.counts["outside_session"] == 60
+
+
+def test_the_hour_that_repeats_in_autumn_is_two_hours(tmp_path):
+    instants = pd.date_range("2024-11-03 04:00", periods=240, freq="min", tz="UTC")
+    wall = instants.tz_convert("America/New_York").tz_localize(None)
+    bars_at(wall, 0.001 * (np.arange(240) % 2)).to_csv(tmp_path / "a.csv", index=False)
+    hours = periods_of(read(tmp_path / "a.csv", timezone="America/New_York")[0], period="hour", sampling="1min")
+    assert hours["time"].dt.hour.tolist() == [5, 6, 7, 8]
+    np.testing.assert_allclose(hours["realized"], [59e-6, 60e-6, 60e-6, 60e-6])
+
+
+def test_bars_stamped_at_their_end_fall_in_the_same_periods():
+    bars = diffusion(2)
+    later = bars.assign(time=bars["time"] + pd.Timedelta(minutes=1))
+    pd.testing.assert_frame_equal(periods_of(later, stamp="end", period="hour"), periods_of(bars, period="hour"))
+
+
+def test_a_diffusion_gives_its_variance():
+    means = periods_of(diffusion(120)).mean()
+    assert means[["realized", "bipower"]].tolist() == pytest.approx([1e-4, 1e-4], rel=0.025)
+    assert means["downside"] == pytest.approx(0.5e-4, rel=0.04)
+    assert means["quarticity"] == pytest.approx(1e-8, rel=0.06)
+
+
+def test_thin_and_unfinished_periods_are_dropped_and_counted():
+    bars, audit = diffusion(6), Audit()
+    days = periods_of(bars.drop(index=range(2 * 1440, 2 * 1440 + 1000)).iloc[:-400], audit)
+    assert days["time"].dt.day.tolist() == [1, 2, 4, 5]
+    assert (audit.counts["thin_periods"], audit.counts["unfinished_period"]) == (1, 1)
+
+
+@pytest.mark.parametrize("period", ["hour", "day"])
+def test_later_bars_change_no_earlier_period(period):
+    bars = diffusion(8).sample(frac=0.8, random_state=0).sort_index()
+    early = periods_of(bars[bars["time"] < "2024-01-05"], period=period)
+    assert len(early) >= 4
+    pd.testing.assert_frame_equal(early, periods_of(bars, period=period).head(len(early)), check_exact=True)

@@ -1,0 +1,50 @@
+"""The structure that the code and the manual promise."""
+
+import re
+import subprocess
+import sys
+
+from helpers import ROOT
+from volgrid.commands.reference import settings_page
+from volgrid.data.audit import RULES
+from volgrid.pipeline.sources import _imports
+from volgrid.resources import PACKAGE
+
+LAYERS = ["data", "models", "evaluation", "report", "pipeline", "commands"]
+
+
+def test_imports_point_one_way():
+    for i, layer in enumerate(LAYERS):
+        later = tuple(f"volgrid.{name}" for name in LAYERS[i + 1 :])
+        for file in (PACKAGE / layer).rglob("*.py"):
+            assert not [name for name in _imports(file) if name.startswith(later)], file
+
+
+def loaded_by(code):
+    return set(
+        subprocess.check_output([sys.executable, "-c", f"import sys; {code}; print(*sys.modules)"], text=True).split()
+    )
+
+
+def test_heavy_libraries_load_only_where_needed():
+    assert not loaded_by("import volgrid.pipeline.planning, volgrid.commands.forecast") & {
+        "tensorflow",
+        "arch",
+        "statsmodels",
+    }
+    assert "pandas" not in loaded_by("import volgrid.pipeline.cells")
+
+
+def test_the_settings_page_is_current():
+    assert (ROOT / "docs/settings.md").read_text() == settings_page(), "run make docs"
+
+
+def test_the_manual_states_every_audit_rule():
+    page = (ROOT / "docs/data.md").read_text()
+    assert [check for check, rule in RULES.items() if f"| `{check}` | {rule} |" not in page] == []
+
+
+def test_links_in_the_manual_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)

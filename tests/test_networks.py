@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from helpers import mean_qlike, periods_of, series_of, sp500, walk
+from volgrid.data.estimators import Estimator
+from volgrid.data.simulation import garch_bars
+from volgrid.models.base import History
+from volgrid.models.networks.kinds import Lstm
+from volgrid.models.registry import KINDS
+from volgrid.study import find_study, load_study
+
+PERIODS = periods_of(garch_bars(700))
+HISTORY = History(series_of(PERIODS, "parkinson"), Estimator(kind="parkinson"), 5)
+
+
+@pytest.mark.parametrize("kind", ["lstm", "cnn_lstm", "transformer", "patchtst"])
+def test_training_beats_the_untrained_network_and_moves_the_encoder(kind):
+    periods, model = sp500().head(2600), KINDS[kind](lookback=32)
+    series = series_of(periods, "parkinson")
+    trained = walk(model, periods, "parkinson", min_train=1200, max_horizon=5)
+    history = History(series, Estimator(kind="parkinson"), 5)
+    state = model.fit(history[:1200], None).state
+    origins = np.arange(1199, len(series))
+    outputs = state.trainer.predict(state.trainer.fresh_weights, *state.framing.inputs(history, origins))
+    untrained = type(trained)(state.framing.variances(history, origins, outputs), trained.floored, 0, [], 0)
+    np.testing.assert_allclose(untrained.paths[:, 0], series["variance"].rolling(22).mean()[1199:])
+    assert mean_qlike(trained, series) < 0.95 * mean_qlike(untrained, series)
+    assert np.abs(state.weights - state.trainer.fresh_weights)[:16].max() > 0.01
+
+
+def test_a_seed_repeats_in_a_new_trainer_and_another_seed_differs():
+    from volgrid.models.networks.trainer import compiled
+
+    def paths(seed):
+        return walk(Lstm(lookback=12, epochs=2, seed=seed), PERIODS, "close", min_train=400, max_horizon=2).paths
+
+    first, again = paths(1), paths(1)
+    compiled.cache_clear()
+    assert np.array_equal(first, again)
+    assert np.array_equal(first, paths(1))
+    assert not np.allclose(first, paths(2), rtol=1e-4, atol=0)
+
+
+def test_validation_is_the_last_block_and_shares_no_label_with_training():
+    training, validation = Lstm().split(HISTORY)
+    assert training[-1] + 5 < validation[0] + 1
+    assert validation[-1] + 5 == len(HISTORY) - 1
+
+
+def test_early_stopping_keeps_the_best_epoch():
+    from volgrid.models.networks.trainer import Examples
+
+    model = Lstm(lookback=12, epochs=200, patience=3, learning_rate=0.03)
+    fit = model.fit(HISTORY, None)
+    curve = np.mean(fit.curves["validation"] / fit.state.framing.output_spread**2, axis=1)
+    assert len(curve) == curve.argmin() + 4
+    examples = Examples.of(fit.state.framing, HISTORY, model.split(HISTORY)[1])
+    fit.state.trainer.weights.assign(fit.state.weights)
+    assert fit.state.trainer._loss_by_step(examples).mean() == pytest.approx(curve.min())
+
+
+def test_log_mse_is_corrected_to_a_mean_unless_told_not_to_be():
+    periods = periods_of(garch_bars(2000, 0, 0, 0))
+    model = Lstm(lookback=12, loss="log_mse", refit_every=2000, floor=1e-6)
+    corrected, plain = (
+        walk(model.model_copy(update={"correction": on}), periods, "close", min_train=1500, max_horizon=1).paths.mean()
+        for on in (True, False)
+    )
+    geometric_mean = np.exp(np.log(periods["return"][:1500] ** 2).mean())
+    assert (corrected, plain) == pytest.approx((1e-4, geometric_mean), rel=0.15)
+    assert plain < 0.4 * corrected
+
+
+def test_the_copper_papers_gru_has_its_layers_and_scaling():
+    model = load_study(find_study("copper_daily")).models["gru"].model.model_copy(update={"epochs": 1})
+    state = model.fit(HISTORY, None).state
+    layers = [type(layer).__name__ for layer in state.trainer.model.layers if "Input" not in type(layer).__name__]
+    assert layers == ["GRU", "Dropout", "Dense", "LeakyReLU", "Dense"]
+    assert len(state.weights) == 3 * (16 * 17 + 32) + (16 * 4 + 4) + (4 * 5 + 5)
+    sequences, _ = state.framing.inputs(HISTORY, np.arange(11, len(HISTORY)))
+    assert (sequences.shape[1:], sequences.min(), sequences.max()) == ((12, 1), 0, 1)
