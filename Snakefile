@@ -6,7 +6,7 @@ from pathlib import Path
 from volgrid.pipeline.plan import FIGURE_SECTIONS
 from volgrid.pipeline.session import open_plan
 
-plan = open_plan(config, workflow.configfiles, workflow.is_main_process, workflow.dryrun)
+plan = open_plan(config, workflow.configfiles, workflow.is_main_process, workflow.output_settings.dryrun)
 PYTHON = sys.executable
 SCRIPTS = Path(workflow.basedir, "scripts")
 LOGS = plan.root / "logs"

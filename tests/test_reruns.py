@@ -46,7 +46,8 @@ def test_a_second_run_does_nothing_even_after_a_touch_or_without_snakemakes_reco
     shutil.rmtree(folder / ".snakemake")
     plain = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "-c2", "--configfile", "study.yaml"]
     done = subprocess.run([*plain, *TABLES_ONLY[1:]], cwd=folder, capture_output=True, text=True, check=True)
-    assert "Nothing to be done" in done.stderr
+    assert "Building DAG" in done.stderr
+    assert "Finished job" not in done.stderr
 
 
 def test_additions_compute_only_their_own_cells_and_removals_disappear(folder):

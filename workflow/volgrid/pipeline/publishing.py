@@ -1,6 +1,7 @@
 """Put tables, figures and the report in place, and withdraw whatever the plan no longer vouches for.
 
-A receipt lists the files that one stage wrote. Only listed files and recognised cells are ever deleted.
+A stage lists its files in a journal before it moves them in, and leaves a receipt once all are there. Only listed
+files and recognised cells are ever deleted.
 """
 
 import json
@@ -17,18 +18,18 @@ from volgrid.pipeline.plan import Plan
 
 @contextmanager
 def publish(plan: Plan, stage: str, **details: Any) -> Iterator[Path]:
-    """Yield an empty folder whose files then move into the results. The list is written first, in case of a crash."""
+    """Yield an empty folder whose files then move into the results. The receipt holds the details."""
     receipt = plan.receipt(stage)
-    staging, journal = plan.store / "staging" / receipt.stem, receipt.with_suffix(".pending")
+    staging, journal = plan.store / "staging" / receipt.stem, receipt.with_suffix(".files")
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir(parents=True)
     yield staging
     files = sorted(str(path.relative_to(staging)) for path in staging.rglob("*") if path.is_file())
-    write_json(journal, {"files": files, **details})
+    write_json(journal, files)
     for name in files:
         with atomic(plan.root / name) as temporary:
             (staging / name).replace(temporary)
-    journal.replace(receipt)
+    write_json(receipt, details)
     shutil.rmtree(staging)
 
 
@@ -45,10 +46,11 @@ def withdraw_stale(plan: Plan) -> None:
         if recorded_key(path) != expected.get(path):
             path.unlink()
     current = {plan.receipt(stage) for stage in plan.stage_keys}
-    for receipt in (plan.root / ".receipts").glob("*"):
-        files = [plan.root / name for name in read_receipt(receipt)["files"] if ".." not in name and name[0] != "/"]
-        if receipt not in current or not all(path.exists() for path in files):
-            for path in [*files, receipt]:
+    for journal in (plan.root / ".receipts").glob("*.files"):
+        receipt = journal.with_suffix(".json")
+        files = [plan.root / name for name in json.loads(journal.read_bytes()) if "../" not in name and name[0] != "/"]
+        if receipt not in current or not all(path.exists() for path in [receipt, *files]):
+            for path in [receipt, *files, journal]:
                 path.unlink(missing_ok=True)
     derived = {
         plan.summary,

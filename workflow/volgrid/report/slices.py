@@ -25,11 +25,21 @@ def page_tables(findings: Findings) -> dict[str, dict[str, Any]]:
     shown = {
         "accuracy": accuracy[[*first, *accuracy.columns.drop(first)]],
         "risk": tables["risk"].drop(columns=["kupiec", "christoffersen", "es_statistic"]),
+        "regimes": _regimes_across(tables["regimes"]),
         "audit": tables["audit"].query("count > 0"),
     }
-    names = "dm winners regimes calibration targeting train_test seeds fits descriptive replication replication_dm"
+    names = "dm winners calibration targeting train_test seeds fits descriptive replication replication_dm"
     shown |= {name: tables[name] for name in names.split() if name in tables}
     return {name: pack_table(table) for name, table in shown.items()}
+
+
+def _regimes_across(regimes: pd.DataFrame) -> pd.DataFrame:
+    """A column for each regime, and a last row with its number of targets."""
+    counts = regimes.groupby([*CELL[:-1], "regime"], as_index=False)["n"].max()
+    counts = counts.assign(model="(targets)", qlike=counts["n"], note="")
+    long = pd.concat([regimes, counts]).assign(regime=lambda table: table["regime"] + " ")  # No clash with a key.
+    wide = long.pivot(index=CELL, columns="regime", values="qlike")[long["regime"].unique()]
+    return long.groupby(CELL, sort=False)["note"].max().to_frame().join(wide).reset_index()
 
 
 def pack_table(table: pd.DataFrame) -> dict[str, Any]:

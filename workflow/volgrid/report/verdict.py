@@ -89,17 +89,25 @@ def risk_sentences(findings: Findings) -> list[str]:
     sentences = [f"The {level:.1%} VaR was exceeded in {rates.min():.2%} to {rates.max():.2%} of periods."]
     trading = findings.in_group(findings.tables["targeting"], findings.main_group).query("n > 0")
     trading = trading[trading["model"] != BUY_AND_HOLD]
-    for table, column, what in (
-        (risk, "fz_p", "VaR and ES loss"),
-        (trading, "sharpe_p", "Sharpe ratio under targeting"),
-    ):
-        if table[column].notna().any():
-            differing = table.loc[holm(table[column].to_numpy(dtype=float)) < SIZE, "model"].unique()
-            sentences.append(
-                f"After Holm's adjustment, the {what} differs from the benchmark's "
-                f"in at least one test for {listing(differing)}."
-                if len(differing)
-                else f"In the {what}, no model differs significantly from the benchmark: "
-                "on this sample the differences are too small to matter."
-            )
-    return sentences
+    base = trading[trading["model"] == findings.benchmark].set_index(["asset", "estimator"])["sharpe"].rename("base")
+    gains = trading["sharpe"] - trading.join(base, on=["asset", "estimator"])["base"]
+    comparisons = [
+        _against_benchmark("VaR and ES loss", risk["model"], -risk["fz_dm"], risk["fz_p"]),
+        _against_benchmark("Sharpe ratio under targeting", trading["model"], gains, trading["sharpe_p"]),
+    ]
+    return [*sentences, *filter(None, comparisons)]
+
+
+def _against_benchmark(what: str, models: pd.Series, gains: pd.Series, p_values: pd.Series) -> str:
+    if p_values.isna().all():
+        return ""
+    significant = holm(p_values.to_numpy(dtype=float)) < SIZE
+    sides = {"better": models[significant & (gains > 0)], "worse": models[significant & (gains < 0)]}
+    found = [f"{side} for {listing(names.unique())}" for side, names in sides.items() if len(names)]
+    if not found:
+        return f"No model's {what} differs significantly from the benchmark's: "
+ "here the differences are too small to matter."
+    return (
+        f"Against the benchmark and after Holm's adjustment, the {what} is in at least one test "
+        f"{', and '.join(found)}. Any other differences are too small to matter on this sample."
+    )

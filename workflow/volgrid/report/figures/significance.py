@@ -8,14 +8,14 @@ from volgrid.evaluation.explain import both_orders
 from volgrid.report.figures.common import Drawing, formatted, heatmap, rows_height, wrapped_grid
 from volgrid.report.findings import Findings
 
-STYLES = {"statistic": (".1f", "RdBu_r", (-6, 6)), "p_value": (".2f", "Greens_r", (-0.05, 0.2))}
+STYLES = {"statistic": (".1f", "RdBu", (-6, 6)), "p_value": (".2f", "Greens_r", (-0.05, 0.2))}
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
     for group in findings.boards if len(findings.models) > 1 else ():
         scope = f"averaged over assets and over {findings.group_title(group)}"
         caption = (
-            f"Diebold-Mariano statistics, {scope}. As in the equity paper, positive (red) means that the row's model "
+            f"Diebold-Mariano statistics, {scope}. As in the equity paper, positive (blue) means that the row's model "
             "beats the column's; beyond about 2 a single test is significant. A blank test is undefined."
         )
         yield Drawing(f"dm_statistics_{group}", "significance", _matrices(findings, group, "statistic"), caption)

@@ -29,13 +29,17 @@ function heading(column) {
 function fillTable(box) {
   const source = data.tables[box.dataset.table], rows = sliceRows(source);
   if (!rows.length) return add(box, "p", box.dataset.empty, "small");
-  const columns = source.columns.filter((column) => !KEYS.includes(column) && rows.some((row) => row[column]));
+  const columns = source.columns.filter((column) => ![...KEYS, "note"].includes(column) && rows.some((row) => row[column]));
   const kind = (column) => (source.numeric[source.columns.indexOf(column)] ? "number" : "");
   const table = add(box, "table"), head = add(add(table, "thead"), "tr"), body = add(table, "tbody");
   for (const column of columns) add(head, "th", heading(column), kind(column));
   for (const row of rows) {
     const line = add(body, "tr");
     for (const column of columns) addName(add(line, "td", "", row[column].length > 40 ? "long" : kind(column)), row[column]);
+  }
+  for (const note of new Set(rows.map((row) => row.note).filter(Boolean))) {
+    const subjects = new Set(rows.filter((row) => row.note === note).map((row) => row[columns[0]]));
+    add(box, "div", `${[...subjects].join(", ")}: ${note}`, "small");
   }
 }
 
