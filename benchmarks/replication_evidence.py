@@ -29,9 +29,7 @@ def equity() -> None:
     for horizon in (1, 5, 22):
         own = cell("equity_published", "sp500", horizon, "garch")
         losses = [qlike(t["realized"], own["forecast"], t["stand_in"]).mean() for t in (own, first.head(len(own)))]
-        print(
-            f"S&P close, GARCH at h = {horizon}, all origins: QLIKE {losses[0]:.3f}, against the next day {losses[1]:.3f}"
-        )
+        print(f"S&P close, GARCH at h = {horizon}, all origins: {losses[0]:.3f}, against the next day {losses[1]:.3f}")
     logs = np.log(first["realized"][first["realized"] > 0])
     print(f"Log MAE of a constant: {(logs - logs.mean()).abs().mean():.3f}")
 

@@ -105,8 +105,7 @@ def _against_benchmark(what: str, models: pd.Series, gains: pd.Series, p_values:
     sides = {"better": models[significant & (gains > 0)], "worse": models[significant & (gains < 0)]}
     found = [f"{side} for {listing(names.unique())}" for side, names in sides.items() if len(names)]
     if not found:
-        return f"No model's {what} differs significantly from the benchmark's: "
- "here the differences are too small to matter."
+        return f"No model's {what} differs significantly from the benchmark's: the gaps are too small to matter here."
     return (
         f"Against the benchmark and after Holm's adjustment, the {what} is in at least one test "
         f"{', and '.join(found)}. Any other differences are too small to matter on this sample."
