@@ -15,8 +15,9 @@ from neuralforecast.losses.pytorch import MSE
 from neuralforecast.models import LSTM, PatchTST
 
 YEAR = 252
+# Unless it is recurrent, the LSTM reads step 1 from a state 21 periods old, which doubles its loss there.
 SIZES = {
-    "lstm": {"encoder_n_layers": 1, "encoder_hidden_size": 16, "decoder_hidden_size": 16, "decoder_layers": 1},
+    "lstm": {"encoder_n_layers": 1, "encoder_hidden_size": 16, "recurrent": True},
     "patchtst": {
         "encoder_layers": 2,
         "n_heads": 2,

@@ -15,6 +15,7 @@ from volgrid.data.estimators import Estimator
 from volgrid.models.base import History
 from volgrid.models.harness import Protocol, walk_forward
 from volgrid.models.registry import KINDS
+from volgrid.pipeline.job import spare_the_collector
 
 ESTIMATOR = Estimator(kind="parkinson")
 NETWORKS = "volgrid.models.networks.trainer"
@@ -129,6 +130,8 @@ def main() -> None:
     task, series = Task(**json.loads(sys.argv[1])), pd.read_parquet("series.parquet")
     plain = {"har": plain_har, "log_har": plain_har, "garch": plain_garch, "arima": plain_arima}
     forecaster = volgrid if task.side == "volgrid" else plain.get(task.kind, plain_keras)
+    if task.side == "volgrid":
+        spare_the_collector()  # As its jobs do.
     importlib.import_module(LIBRARIES.get(task.kind) or LIBRARIES.get(task.side, "numpy"))
     started = time.process_time()
     forecasts = forecaster(task, series)

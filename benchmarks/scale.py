@@ -15,6 +15,7 @@ from volgrid.data.series import variance_series
 from volgrid.data.simulation import garch_bars
 from volgrid.models.base import History
 from volgrid.models.networks.kinds import Lstm
+from volgrid.pipeline.job import spare_the_collector
 
 FOLDER = Path("results/scale").resolve()
 
@@ -59,6 +60,7 @@ def minutes() -> None:
 
 def refits() -> None:
     """A network's peak memory over 100 refits."""
+    spare_the_collector()
     bars, estimator = garch_bars(3000), Estimator(kind="parkinson")
     history = History(
         variance_series(bars.assign(**{"return": np.log(bars["close"]).diff()}), estimator), estimator, 22

@@ -50,6 +50,14 @@ def test_a_split_that_did_not_happen_is_refused():
         periods_of(with_split(1), splits={"2001-05-21": 2})
 
 
+def test_a_wrong_ratio_or_an_unadjusted_adjusted_close_does_not_hide_a_split():
+    bars = with_split(4)
+    for table, settings in ((bars, {"splits": {"2001-05-21": 2}}), (bars.assign(adj_close=bars["close"]), {})):
+        audit = Audit()
+        periods_of(table, audit, **settings)
+        assert "likely split" in audit.blockers[0]
+
+
 def test_a_crash_that_traded_within_the_day_is_no_split():
     bars, audit = with_split(2), Audit()
     bars.loc[100, ["open", "high"]] = bars.loc[99, "close"]

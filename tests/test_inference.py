@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 from helpers import series_of, sp500
+from volgrid.data.series import FLOOR_SHARE
 from volgrid.evaluation.calibration import mincer_zarnowitz
 from volgrid.evaluation.descriptive import describe
 from volgrid.evaluation.dm import diebold_mariano, holm
@@ -12,7 +13,7 @@ from volgrid.evaluation.losses import average_losses
 from volgrid.evaluation.mcs import confidence_set
 from volgrid.evaluation.options import Regime
 from volgrid.evaluation.regimes import regime_losses, regime_ratios, regime_winners, turbulent
-from volgrid.qlike import qlike
+from volgrid.qlike import STAND_IN_SHARE, qlike
 from volgrid.report.verdict import ranking_sentences
 
 
@@ -35,6 +36,10 @@ def test_losses_by_hand():
     assert found["qlike"] == pytest.approx((2 - np.log(2) - 1 + 0 - np.log(0.25) - 1 + 0.25 - np.log(0.25) - 1) / 3)
     assert [found[name] for name in ("n", "mse", "mae", "mape")] == pytest.approx([3, 14 / 3, 2, 1.75])
     assert [found["mae_log"], found["rmse_log"]] == pytest.approx([1.5 * np.log(2), np.sqrt(2.5) * np.log(2)])
+
+
+def test_a_floored_forecast_of_a_zero_still_has_a_positive_loss():
+    assert qlike(np.zeros(1), np.array([FLOOR_SHARE]), np.array([STAND_IN_SHARE])) > 0
 
 
 # R 4.2.2, forecast 8.20: dm.test(power = 1, varestimator = "bartlett").

@@ -7,7 +7,7 @@ from volgrid.data.audit import Audit
 
 
 def bars_at(times, log_prices, zone=None):
-    return pd.DataFrame({"time": pd.DatetimeIndex(times, tz=zone), "close": np.exp(log_prices)})
+    return pd.DataFrame({"time": pd.DatetimeIndex(times, **{"tz": zone} if zone else {}), "close": np.exp(log_prices)})
 
 
 def diffusion(days, variance=1e-4):
@@ -51,6 +51,13 @@ def test_the_hour_that_repeats_in_autumn_is_two_hours(tmp_path):
     hours = periods_of(read(tmp_path / "a.csv", timezone="America/New_York")[0], period="hour", sampling="1min")
     assert hours["time"].dt.hour.tolist() == [5, 6, 7, 8]
     np.testing.assert_allclose(hours["realized"], [59e-6, 60e-6, 60e-6, 60e-6])
+
+
+def test_days_follow_the_offsets_that_a_file_writes(tmp_path):
+    times = pd.date_range("2020-01-13", periods=48, freq="h", tz="Australia/Sydney")
+    bars_at(times[(times.hour >= 10) & (times.hour < 16)], np.arange(12) / 100).to_csv(tmp_path / "a.csv", index=False)
+    days = periods_of(read(tmp_path / "a.csv")[0])
+    assert (days["time"].dt.day.tolist(), days["realized"].tolist()) == ([13, 14], pytest.approx([5e-4, 5e-4]))
 
 
 def test_bars_stamped_at_their_end_fall_in_the_same_periods():

@@ -54,6 +54,9 @@ FORMS = {
     "midnight in tokyo": render(*PLAIN, "%Y-%m-%d 00:00:00+09:00"),
     "quantmod": render("Index,SPY.Open,SPY.High,SPY.Low,SPY.Close", PLAIN[1], "%d-%b-%Y"),
     "title and total": "Prices of X\nExported,2024-03-01\n\n" + CLEAN + "\nTotal,3600,3635,3576,3601\n,,,,\n",
+    "row numbers first": BARS.set_axis([15000, 15001, 15002]).rename(columns={"time": "when"}).to_csv(),
+    "single letters": render("t,o,h,l,c", PLAIN[1]),
+    "repeated header": CLEAN + CLEAN.partition("\n")[0] + "\n" + CLEAN.splitlines()[1] + "\n",
     "old mac line ends": CLEAN.replace("\n", "\r"),
     "no final line end": CLEAN.strip(),
     "trailing separator": CLEAN.replace("\n", ",\n"),
@@ -140,7 +143,25 @@ def test_intraday_times(file, stamps):
     assert bars["time"].tolist() == [pd.Timestamp("2025-06-16 13:30Z"), pd.Timestamp("2025-06-16 13:35Z")]
 
 
+@pytest.mark.parametrize(
+    ("text", "settings"),
+    [
+        ("2024.01.02,00:30,1\n2024.01.02,01:00,2\n", {"columns": ["date", "time", "close"]}),
+        ("date,time,close\n20240102,30,1\n20240102,100,2\n", {}),
+        ("date,timestamp,close\n2024-01-02,2024-01-02 00:30,1\n2024-01-02,2024-01-02 01:00,2\n", {}),
+    ],
+)
+def test_date_and_time_in_two_columns(file, text, settings):
+    assert read(file(text), **settings)[0]["time"].dt.strftime("%d %H:%M").tolist() == ["02 00:30", "02 01:00"]
+
+
+def test_daily_instants_take_their_date_in_the_given_zone(file):
+    path = file("time,close\n2020-05-31 23:00+00:00,1\n2020-06-01 23:00+00:00,2\n")
+    assert read(path, timezone="Europe/London")[0]["time"].dt.day.tolist() == [1, 2]
+
+
 AMBIGUOUS = [
+    ("month,close\nJan 2018,5\nFeb 2018,6\n", "`date_format`", {"date_format": "%b %Y"}, "2018-01-01", 5),
     ("date,close\n01/02/2024,5\n01/03/2024,6\n", "`date_format`", {"date_format": "%d/%m/%Y"}, "2024-02-01", 5),
     ('date,close\n2024-01-02,"41,340"\n2024-01-03,"41,350"\n', "`decimal`", {"decimal": ","}, "2024-01-02", 41.34),
     ("date;close\n2024-01-02;4.134\n2024-01-03;4.135\n", "`decimal`", {"decimal": ","}, "2024-01-02", 4134),
@@ -181,6 +202,11 @@ BROKEN = {
     "line 3.*not a number": CLEAN.replace("1210.25", "about 1210"),
     "line 3.*not a date": CLEAN.replace("2024-01-16", "2024-13-45"),
     "line 3 has prices but no date": CLEAN.replace("2024-01-16", ""),
+    "no close column": "Date,JPM,C,BAC\n2024-01-02,1,2,3\n",
+    "no close column in 'Date, Return'": "Date,Return\n2024-01-02,0.01\n",
+    "line 3 is a title": CLEAN.replace("2024-01-16", "MSFT\n2024-01-16"),
+    "line 4.*not a date": CLEAN.replace("2024-02-01", "2924-02-01"),
+    "cut off in the middle of line 4": "close,date\n1,2020-01-29\n2,2020-01-30\n3,2020-01-3",
     "line 3 has more cells": CLEAN.replace("1210.25", "1,210.25"),
     "several tickers": "Price,Close,Close,Open,Open\nTicker,A,B,A,B\nDate,,,,\n2024-01-02,1,2,1,2\n",
 }

@@ -113,7 +113,7 @@ def test_intervals_cover_what_they_claim():
 
 
 def test_spans_follow_the_calendar():
-    hours = pd.Series(pd.date_range("2020", periods=500, freq="h"))
-    assert spans(252, hours) == {"day": 1, "week": 5, "month": 22}
-    assert spans(365, hours) == {"day": 1, "week": 7, "month": 30}
-    assert spans(8766, hours) == {"hour": 1, "day": 24, "week": 168, "month": 730}
+    weekdays, days, hours = (pd.Series(pd.date_range("2020", periods=500, freq=step)) for step in "BDh")
+    assert spans(weekdays) == {"day": 1, "week": 5, "month": 22}
+    assert spans(days) == {"day": 1, "week": 7, "month": 30}
+    assert spans(hours) == {"hour": 1, "day": 24, "week": 168, "month": 730}

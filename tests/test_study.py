@@ -17,6 +17,7 @@ FAULTS = [
     ({"models": ["harq"]}, "needs the measure quarticity"),
     ({"models": [{"name": "m", "kind": "absent.py:M"}]}, "no file .*absent.py"),
     ({"estimators": ["parkinsons"]}, "did you mean 'parkinson'"),
+    ({"estimators": [{"name": "overall", "kind": "yang_zhang"}]}, "cannot be called overall"),
     ({"estimators": ["realized"]}, "needs intraday bars"),
     ({"assets": ["absent"]}, "absent.csv: there is no such file"),
     ({"assets": ["closes"]}, "asset closes, estimator parkinson: the file has no high or low"),

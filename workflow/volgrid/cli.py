@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from volgrid.errors import VolgridError
+from volgrid.pipeline.job import spare_the_collector
 from volgrid.resources import bundled
 
 app = typer.Typer(
@@ -103,6 +104,7 @@ def models(kind: Annotated[str | None, typer.Argument(help="A kind to explain in
 def main() -> None:
     # As in the jobs: the matrices are small, and one thread gives the same sums on any core count.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    spare_the_collector()
     try:
         app()
     except (VolgridError, OSError) as error:

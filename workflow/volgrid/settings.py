@@ -81,13 +81,17 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise VolgridError("\n".join(_explain(fault) for fault in error.errors())) from None
+            # A list whose entries all fail is also reported as too short.
+            faults = [fault for fault in error.errors() if fault["type"] != "too_short"] or error.errors()
+            raise VolgridError("\n".join(map(_explain, faults))) from None
 
 
 def _explain(fault: Any) -> str:
     place = "".join(f" (entry {part + 1})" if isinstance(part, int) else f".{part}" for part in fault["loc"])
     if fault["type"] == "value_error":
         message = str(fault["ctx"]["error"])
+    elif fault["type"] == "string_type" and isinstance(fault["input"], int | float):
+        message = f"YAML read this as the number {fault['input']}; put it in quotes"
     elif fault["type"] == "missing":
         message = "this key is required"
     else:

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_
 from volgrid.data.asset import Asset, Source
 from volgrid.data.estimators import Estimator
 from volgrid.errors import VolgridError, about
-from volgrid.evaluation.options import Scoring
+from volgrid.evaluation.options import OVERALL, Scoring
 from volgrid.models.base import Model
 from volgrid.models.harness import Protocol
 from volgrid.models.registry import BENCHMARK, model_class, plugin_file
@@ -98,7 +98,9 @@ def read_yaml(content: bytes | str) -> Any:
     try:
         return yaml.load(content, _Loader)
     except (yaml.YAMLError, ValueError) as error:
-        raise VolgridError(f"this is not valid YAML: {' '.join(str(error).split())}") from error
+        raise VolgridError(
+            f"this is not valid YAML (a value with % , or : needs quotes): {' '.join(str(error).split())}"
+        ) from error
 
 
 def find_study(name: str) -> Path:
@@ -125,7 +127,8 @@ def load_study(path: Path, data_dir: Path | None = None, overrides: Mapping[str,
 def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Study:
     settings = StudyFile.parse(content)
     entries = list(settings.models)
-    if settings.benchmark not in [entry.get("name", entry.get("kind")) for entry in entries]:
+    names = [entry.get("name", entry.get("kind")) for entry in entries]
+    if settings.benchmark not in names and None not in names:
         entries.insert(0, {"name": settings.benchmark})
     study = Study(
         settings,
@@ -135,6 +138,10 @@ def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Stu
         _by_name("estimator", settings.estimators, lambda name, entry: Estimator.parse({"kind": name} | entry)),
         _by_name("model", tuple(entries), lambda name, entry: _entrant(name, entry, settings, folder)),
     )
+    if OVERALL in study.estimators:
+        raise VolgridError(
+            f"an estimator cannot be called {OVERALL}, which names the main ranking; choose another name"
+        )
     if study.models[settings.benchmark].kind == "imported":
         raise VolgridError(f"the benchmark cannot be imported; use a fitted model such as {BENCHMARK}")
     return study

@@ -49,7 +49,7 @@ def current_forecast(asset: Asset, kind: str, estimator_kind: str, min_train: in
         per_year = asset.periods_per_year or periods_per_year(periods["time"].tail(min_train))
         first = min(min_train, max(len(series) - WANTED_HISTORY, earliest))
         check_history(series, first, first)
-        lengths = [n for n in spans(per_year, series["time"]).values() if model.min_window(n) <= first]
+        lengths = [n for n in spans(series["time"]).values() if model.min_window(n) <= first]
         paths = _paths(model, series, estimator, Protocol(min_train, None, max(Protocol.max_horizon, *lengths)), first)
     risk = Risk() if len(paths) > WANTED_HISTORY else Risk(min_history=SHORT_HISTORY)
     facts = {
@@ -60,7 +60,7 @@ def current_forecast(asset: Asset, kind: str, estimator_kind: str, min_train: in
     }
     return facts | {
         "periods_per_year": per_year,
-        "earlier_forecasts": len(paths) - 1,
+        "earlier_forecasts": min(len(paths) - 1, risk.window),
         **outlook(paths, series, per_year, risk),
     }
 

@@ -1,6 +1,7 @@
 """The settings that say how to read one asset's files."""
 
 import codecs
+import re
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
@@ -49,12 +50,23 @@ class Source(Settings):
         if isinstance(columns, str):
             columns = [role.strip() for role in columns.split(",")]
         if isinstance(columns, list):
-            columns = {role: i + 1 for i, role in enumerate(columns) if role not in (None, "_", "volume")}
+            named = [(str(role).lower(), i) for i, role in enumerate(columns, 1) if role not in (None, "_", "volume")]
+            columns = dict(named)
+            if len(columns) < len(named):
+                raise ValueError("a role is given twice; write _ for a column to skip")
         if isinstance(columns, dict):
-            columns = {"time" if role == "date" else role: column for role, column in columns.items()}
+            renamed = {"date": "time", "time": "clock"} if "date" in columns else {}
+            columns = {renamed.get(role, role): column for role, column in columns.items()}
             for role in columns.keys() - set(ROLES):
                 raise ValueError(unknown("column role", role, ROLES))
         return columns
+
+    @field_validator("date_format")
+    @classmethod
+    def _has_month(cls, date_format: str | None) -> str | None:
+        if date_format and not re.search("%[mbBj]", date_format):
+            raise ValueError("it has no month; %m is the month, and %M the minute")
+        return date_format
 
     @field_validator("encoding")
     @classmethod
@@ -110,6 +122,8 @@ class Asset(Source):
     def _consistent(self) -> Self:
         if self.start and self.end and self.start > self.end:
             raise ValueError("start comes after end")
+        if self.sample and (self.path or self.ticker):
+            raise ValueError("give either sample, or path and ticker")
         if self.ticker and len(self.path) > 1:
             raise ValueError("a ticker is downloaded to one file, but path lists several")
         if self.period == "hour" and timedelta(hours=1) % self.sampling:

@@ -1,5 +1,7 @@
 """Turn a parsed table into bars. No step changes a return or a range by what comes after it."""
 
+from datetime import datetime
+
 import numpy as np
 import pandas as pd
 
@@ -13,14 +15,13 @@ SPLIT_FACTOR = 1.8
 SPLIT_SIGMAS = 6
 
 
-def wall_clock(times: pd.Series) -> pd.Series:
-    return times.dt.tz_localize(None)
+def wall_clock(table: pd.DataFrame) -> pd.Series:
+    """The times as the file's own clock shows them."""
+    return table["time"].dt.tz_localize(None) + table.get("utc_offset", pd.Timedelta(0))
 
 
 def clean(table: pd.DataFrame, asset: Asset, audit: Audit) -> pd.DataFrame:
-    bars = table[
-        wall_clock(table["time"]).between(asset.start or pd.Timestamp.min, asset.end or pd.Timestamp.max)
-    ].copy()
+    bars = table[wall_clock(table).between(asset.start or datetime.min, asset.end or datetime.max)].copy()
     if bars.empty:
         raise VolgridError(
             f"no row lies between `start` and `end`; the file covers {show_time(table['time'].iloc[0])} to "
@@ -34,14 +35,14 @@ def clean(table: pd.DataFrame, asset: Asset, audit: Audit) -> pd.DataFrame:
             bars["close"] = np.exp(bars["return"].cumsum())
     bars = _drop_missing(bars, audit)
     prices = [name for name in PRICES if name in bars]
-    has_adjusted = "adj_close" in bars
-    if has_adjusted:
+    if "adj_close" in bars:
         factor = bars.pop("adj_close") / bars["close"]
         audit.note("adjusted", bars.loc[factor != 1, "time"])
         bars[prices] = bars[prices].mul(factor, axis=0)
-    settled = _apply_splits(bars, prices, asset, audit)
-    if not has_adjusted:
-        _find_splits(bars, settled, audit)
+    confirmed = _apply_splits(bars, prices, asset, audit)
+    # An adjusted close that always equals the close vouches for nothing.
+    if not audit.counts.get("adjusted"):
+        _find_splits(bars, confirmed, audit)
     _find_suspects(bars, audit)
     if "high" in bars and "low" in bars:
         known = bars["high"].notna() & bars["low"].notna()
@@ -65,10 +66,10 @@ def _drop_missing(bars: pd.DataFrame, audit: Audit) -> pd.DataFrame:
 
 
 def _apply_splits(bars: pd.DataFrame, prices: list[str], asset: Asset, audit: Audit) -> list[int]:
-    """Divide the prices before each given split by its ratio. Returns the rows at which the splits took effect."""
-    settled = []
+    """Divide the prices before each given split by its ratio. Returns the rows whose move is confirmed as real."""
+    confirmed = []
     for date, ratio in asset.splits.items():
-        row = int((wall_clock(bars["time"]) < date).sum())
+        row = int((wall_clock(bars) < date).sum())
         if not 0 < row < len(bars):
             continue
         fall = bars["close"][row - 1] / bars["close"][row]
@@ -78,18 +79,20 @@ def _apply_splits(bars: pd.DataFrame, prices: list[str], asset: Asset, audit: Au
                 "check the date, or remove the entry if the prices are already adjusted"
             )
         bars.loc[: row - 1, prices] /= ratio
-        audit.note("splits", [bars["time"][row]] if ratio != 1 else [])
-        settled.append(row)
-    return settled
+        if ratio == 1:
+            confirmed.append(row)
+        else:
+            audit.note("splits", [bars["time"][row]])
+    return confirmed
 
 
-def _find_splits(bars: pd.DataFrame, settled: list[int], audit: Audit) -> None:
+def _find_splits(bars: pd.DataFrame, confirmed: list[int], audit: Audit) -> None:
     returns = np.log(bars["close"]).diff()
     size = returns.abs()
     like_split = (size >= np.log(SPLIT_FACTOR)) | ((returns + np.log(1.5)).abs() < 0.04)
     usual = size.rolling(60, min_periods=5).median().shift().fillna(0) * 1.5
     traded = np.log(bars["high"] / bars["low"]) > size / 2 if {"high", "low"} <= set(bars) else False
-    likely = bars.index[like_split & (size > SPLIT_SIGMAS * usual) & ~np.asarray(traded)].difference(settled)
+    likely = bars.index[like_split & (size > SPLIT_SIGMAS * usual) & ~np.asarray(traded)].difference(confirmed)
     audit.note("likely_splits", bars["time"][likely])
     for row in likely[:5]:
         time, before, after = bars["time"][row], bars["close"][row - 1], bars["close"][row]
@@ -99,6 +102,7 @@ def _find_splits(bars: pd.DataFrame, settled: list[int], audit: Audit) -> None:
             f"likely split on {when}: the close goes from {before:g} to {after:g}. Give its ratio with "
             f"`splits: {{{when}: {factor if after < before else 1 / factor:.6g}}}`, "
             "or confirm the move with a ratio of 1"
+            + (" (this is after the splits already given, so check those)" if "splits" in audit.counts else "")
         )
 
 
@@ -107,6 +111,10 @@ def _find_suspects(bars: pd.DataFrame, audit: Audit) -> None:
     if "high" in bars and "low" in bars:
         for name in {"close", "open"} & set(bars):
             audit.note(f"{name}_outside_range", time[(bars[name] > bars["high"]) | (bars[name] < bars["low"])])
+        if len(bars) > 20 and 2 * audit.counts["close_outside_range"] > len(bars):
+            audit.blockers.append(
+                "most closes lie outside high-low; check `columns`, or whether only some are adjusted"
+            )
         audit.note("zero_range", time[bars["high"] == bars["low"]])
     audit.note("zero_return", time[bars["close"] == previous])
     audit.note("gaps", time[time.diff() > max(pd.Timedelta(days=5), 3 * step(time))])

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
 from typing import NoReturn
 
 import numpy as np
@@ -31,8 +33,24 @@ DAY_FORMATS = (
 SPREADSHEET_EPOCH = pd.Timestamp("1899-12-30")
 
 
-def looks_like_time(cell: str) -> bool:
+def looks_like_time(cell: str, date_format: str | None = None) -> bool:
+    with suppress(ValueError, re.error):
+        if date_format and datetime.strptime(cell.removeprefix(STORED), date_format):
+            return True
     return bool(re.match(COUNT, cell) or re.match(rf"{STORED}?{_WEEKDAY}(?:{_DAY}|\d{{4}}-\d\d$)", cell))
+
+
+def with_clock(days: pd.Series, clocks: pd.Series) -> pd.Series:
+    """Join a date column and a time column, unless one of them has both."""
+    days, clocks = days.str.removesuffix("T00:00:00"), clocks.str.removeprefix(STORED)
+    if days.str.contains(":").any() or days.str.fullmatch(rf"{STORED}?\d{{9,}}").all():
+        return days
+    if looks_like_time(clocks.max()) and len(clocks.max()) > len("235959"):
+        return clocks
+    if clocks.str.isdigit().all():  # H, HHMM or HHMMSS, whose leading zeros a spreadsheet drops.
+        width = clocks.str.len().max()
+        clocks = clocks.str.zfill(width + width % 2).str.ljust(6, "0")
+    return (days + " " + clocks).str.strip()
 
 
 def parse_times(cells: pd.Series, date_format: str | None, timezone: str | None) -> pd.DataFrame:
@@ -114,7 +132,7 @@ def _decide_days(day: pd.Series, cells: pd.Series) -> pd.Series:
         .str.strip()
     )
     readings = {form: _past_century(pd.to_datetime(plain, format=form, errors="coerce"), form) for form in DAY_FORMATS}
-    readings = {form: days.where(days.dt.year >= 1700) for form, days in readings.items()}
+    readings = {form: days.where(days.dt.year.between(1700, 2200)) for form, days in readings.items()}
     whole = {form: days for form, days in readings.items() if days.notna().all()}
     if not whole:
         nearest = max(readings.values(), key=lambda days: days.notna().sum())

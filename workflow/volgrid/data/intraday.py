@@ -40,11 +40,13 @@ def _place(bars: pd.DataFrame, asset: Asset, size: pd.Timedelta) -> pd.DataFrame
     start = bars["time"] - (size if asset.stamp == "end" else pd.Timedelta(0))
     if start.dt.tz is None and asset.session_timezone:
         raise VolgridError("`session_timezone` needs `timezone`, the zone in which the file's times are written")
-    if start.dt.tz and asset.session and not (asset.timezone or asset.session_timezone):
-        raise VolgridError("the file's times carry no zone name, so `session` needs `session_timezone`")
+    written = bars["utc_offset"] if "utc_offset" in bars and not asset.session_timezone else None
+    if asset.session and written is not None and (written == pd.Timedelta(0)).all():
+        raise VolgridError("the file's times are in UTC, so `session` needs `session_timezone`")
     start = start if start.dt.tz else start.dt.tz_localize("UTC")
-    wall = start.dt.tz_convert(asset.session_timezone or start.dt.tz).dt.tz_localize(None)
     utc = start.dt.tz_convert(None)
+    zone = asset.session_timezone or start.dt.tz
+    wall = start.dt.tz_convert(zone).dt.tz_localize(None) if written is None else utc + written
     opens, closes = (pd.Timedelta(f"{clock}:00") for clock in (asset.session or "00:00-24:00").split("-"))
     length = (closes - opens) % DAY or DAY
     opened = (wall - opens).dt.normalize()

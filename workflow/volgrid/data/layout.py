@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from volgrid.data.dates import looks_like_time
-from volgrid.data.names import NUMBERS, SPELLINGS, normalise
+from volgrid.data.dates import COUNT, looks_like_time
+from volgrid.data.names import NOT_PRICES, NUMBERS, SPELLINGS, normalise
 from volgrid.data.sheets import STORED
 from volgrid.errors import VolgridError
 
@@ -19,20 +19,22 @@ class Layout:
     first: int
     roles: dict[str, int]
     width: int
+    header: list[str]
 
 
-def find_layout(head: list[list[str]], given: Mapping[str, str | int]) -> Layout:
+def find_layout(head: list[list[str]], given: Mapping[str, str | int], date_format: str | None) -> Layout:
     head = [[cell.strip() for cell in row] for row in head]
     if not any(map(any, head)):
         raise VolgridError("the file is empty; export it again")
-    scores = [0 if _is_data(row) else len(_named(row, given)) for row in head]
+    is_data = [_is_data(row, date_format) for row in head]
+    scores = [0 if data else len(_named(row, given)) for row, data in zip(head, is_data, strict=True)]
     top = scores.index(max(scores)) if max(scores) else -1
-    first = next((i for i in range(top + 1, len(head)) if _is_data(head[i])), None)
+    first = next((i for i in range(top + 1, len(head)) if is_data[i]), None)
     if first is None:
         sample = next((row for row in head[top + 1 :] if any(row)), None)
         if sample is None:
             raise VolgridError("the file has a header but no data rows")
-        raise VolgridError(f"found no row with a date and a price; the rows look like {_show(sample)}")
+        raise VolgridError(f"found no row with a date and a price in rows like {_show(sample)}; try `date_format`")
     header = head[top] if top >= 0 else next((row for row in reversed(head[:first]) if sum(map(bool, row)) > 1), [])
     if not header and not given:
         raise VolgridError(
@@ -40,16 +42,16 @@ def find_layout(head: list[list[str]], given: Mapping[str, str | int]) -> Layout
             "name its columns in order with the setting `columns`, such as [time, open, high, low, close]"
         )
     _refuse_several_tickers(head[:first])
-    # Below the header, the blank cell over the dates may be named, as in yfinance's files.
-    return Layout(first, _roles(header, head[first:], given), _width(header, head[first:]))
+    body = [row for row, data in zip(head[first:], is_data[first:], strict=True) if data]
+    return Layout(first, _roles(header, body, given), _width(header, body), header)
 
 
 def _show(row: list[str]) -> str:
     return f"'{', '.join(row).replace(STORED, '')[:100]}'"
 
 
-def _is_data(row: list[str]) -> bool:
-    times = [i for i, cell in enumerate(row) if looks_like_time(cell)]
+def _is_data(row: list[str], date_format: str | None) -> bool:
+    times = [i for i, cell in enumerate(row) if looks_like_time(cell, date_format)]
     return bool(times) and any(NUMBER.fullmatch(cell) for i, cell in enumerate(row) if i != times[0])
 
 
@@ -61,6 +63,8 @@ def _width(header: list[str], body: list[list[str]]) -> int:
 def _named(header: list[str], given: Mapping[str, str | int]) -> dict[str, list[int]]:
     """For each role, the columns that bear its most preferred name."""
     names = [normalise(cell) for cell in header]
+    if not {"o", "h", "l", "c"} <= set(names):  # On its own, a letter is a ticker.
+        names = [name if len(name) > 1 else "" for name in names]
     found = {}
     for role, spellings in SPELLINGS.items():
         if best := next((spelling for spelling in spellings if spelling in names), None):
@@ -77,6 +81,17 @@ def _refuse_several_tickers(above: list[list[str]]) -> None:
         tickers = sorted(set(row[1:]) - {""})
         if row and normalise(row[0]) == "ticker" and len(tickers) > 1 and len(tickers) < len(row) - 2:
             raise VolgridError(f"the file holds several tickers ({', '.join(tickers[:6])}); save one file for each")
+
+
+def _unnamed_dates(header: list[str], body: list[list[str]], taken: set[int]) -> int:
+    """The column of written dates, or else of bare numbers, which could also be row numbers or identifiers."""
+    columns = dict(enumerate(zip(*body, strict=False)))
+    dated = [i for i, cells in columns.items() if all(map(looks_like_time, cells))]
+    written = [i for i in dated if not re.match(COUNT, columns[i][0])]
+    candidates = written or [i for i in dated if i not in taken] or [0] * (0 not in taken)
+    if 0 not in candidates and len(candidates) != 1:
+        raise VolgridError(f"cannot tell which column of {_show(header)} has the dates; set `columns: {{time: NAME}}`")
+    return candidates[0]
 
 
 def _roles(header: list[str], body: list[list[str]], given: Mapping[str, str | int]) -> dict[str, int]:
@@ -97,20 +112,15 @@ def _roles(header: list[str], body: list[list[str]], given: Mapping[str, str | i
                 "tickers; save one file for each, or give positions in `columns`"
             )
     roles = {role: columns[0] for role, columns in named.items()}
-    rows = [row for row in body if _is_data(row)]
-    dated = [i for i in range(len(rows[0])) if all(i < len(row) and looks_like_time(row[i]) for row in rows)]
     if "time" not in roles:
-        if 0 not in dated and len(dated) != 1:
-            raise VolgridError(
-                f"cannot tell which column of {_show(header)} has the dates; set `columns: {{time: NAME}}`"
-            )
-        roles["time"] = dated[0]
+        roles["time"] = _unnamed_dates(header, body, set(roles.values()))
     roles = {role: i for role, i in roles.items() if role == "time" or i != roles["time"]}
     if "close" not in roles and "adj_close" in roles:
         roles = {role: i for role, i in roles.items() if role not in ("open", "high", "low")}
         roles["close"] = roles.pop("adj_close")
     others = [i for i, cell in enumerate(header) if cell and i not in roles.values()]
-    if len(others) == 1 and not roles.keys() & set(NUMBERS) and normalise(header[others[0]]) != "volume":
+    alone = len(others) == 1 and not roles.keys() & set(NUMBERS)
+    if alone and not normalise(header[others[0]]).startswith(NOT_PRICES):
         roles["close"] = others[0]
     if not roles.keys() & {"close", "return"}:
         raise VolgridError(

@@ -6,20 +6,23 @@ import unicodedata
 # Within a role, an earlier name wins when a file has several.
 NAMES = {
     "time": "datetime, date time, date, timestamp, observation date, trade date, trading date, dtyyyymmdd, open time, "
-    "time, gmt time, local time, day, fecha, datum, data, tarih, дата, 日期, 交易日期, 时间, 日付, 날짜",
-    "clock": "time, hora, uhrzeit, zeit, heure, saat, время, 时间",
+    "dates, datadate, dlycaldt, time, gmt time, local time, day, "
+    "fecha, datum, data, tarih, дата, 日期, 交易日期, 时间, 日付, 날짜",
+    "clock": "time, hour, timestamp, hora, uhrzeit, zeit, heure, saat, время, 时间",
     "open": "open, open price, opening price, px open, apertura, eröffnung, eröffn, erster, ouverture, ouv, abertura, "
     "açılış, откр, открытие, 开盘价, 开盘, 始値, 시가, o",
     "high": "high, high price, px high, max, máximo, hoch, plus haut, haut, máxima, massimo, yüksek, макс, "
     "最高价, 最高, 高値, 고가, h",
     "low": "low, low price, px low, min, mínimo, tief, plus bas, bas, mínima, düşük, мин, 最低价, 最低, 安値, 저가, l",
-    "close": "close, close last, close price, closing price, px last, last, last price, settle, settlement, cierre, "
-    "último, schluss, schlusskurs, zuletzt, clôture, dernier, fechamento, chiusura, kapanış, şimdi, закрытие, цена, "
-    "收盘价, 收盘, 終値, 종가, price, c",
+    "close": "close, close last, close price, closing price, px last, last, last price, latest, prc, settle, "
+    "settlement, cierre, último, schluss, schlusskurs, zuletzt, clôture, dernier, fechamento, chiusura, kapanış, "
+    "şimdi, закрытие, цена, 收盘价, 收盘, 終値, 종가, price, c",
     "adj_close": "adj close, adjusted close, close adj, adj close price, adjusted",
-    "symbol": "ticker, symbol, code, ts code, instrument, isin, ric, permno, "
-    "代码, 证券代码, 股票代码, asset, stock, name",
+    "symbol": "permno, ticker, symbol, ticker symbol, tic, code, stock code, ts code, instrument, isin, ric, "
+    "代码, 证券代码, 股票代码, contract, security, pair, asset, stock, company, name",
 }
+# A file's only other column is taken for the close, unless its name starts like this.
+NOT_PRICES = ("vol", "ret", "change", "chg", "pct")
 MEASURES = ("realized", "bipower", "downside", "upside", "quarticity")
 PRICES = ("open", "high", "low", "close")
 NUMBERS = (*PRICES, "adj_close", "return", *MEASURES)

@@ -31,7 +31,7 @@ def to_periods(bars: pd.DataFrame, asset: Asset, audit: Audit) -> pd.DataFrame:
     elif asset.period == "hour" and not is_intraday(bars["time"]):
         raise VolgridError("`period: hour` needs intraday bars, and this file is daily")
     else:
-        periods = bars.assign(time=_in_utc(bars["time"]))
+        periods = bars.assign(time=_in_utc(bars["time"])).drop(columns="utc_offset", errors="ignore")
     if periods.empty:
         raise VolgridError("no period has enough bars; check `session` and `min_coverage`")
     if "return" not in periods:

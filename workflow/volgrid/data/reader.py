@@ -9,7 +9,7 @@ import pandas as pd
 from volgrid.data.asset import Source
 from volgrid.data.audit import Audit, show_time
 from volgrid.data.calendar import is_intraday
-from volgrid.data.dates import parse_times
+from volgrid.data.dates import parse_times, with_clock
 from volgrid.data.layout import Layout, find_layout
 from volgrid.data.names import NUMBERS, PRICES, normalise
 from volgrid.data.numbers import decide_decimal, parse_numbers, tidy
@@ -17,7 +17,6 @@ from volgrid.data.sheets import HEAD_ROWS, MAX_ROWS, STORED, Rows, Sheet, open_s
 from volgrid.errors import VolgridError, about
 
 CHUNK_ROWS = 20_000
-CUT_OFF = "the file is cut off in the middle of line {}; download it again, or delete that line"
 
 
 def read_table(source: Source, audit: Audit) -> pd.DataFrame:
@@ -45,7 +44,7 @@ def read_columns(path: Path, time: str, numbers: list[str], labels: list[str], d
         raise VolgridError(f"found no header with the columns {', '.join([time, *numbers])}")
     roles = {name: headers[top].index(name) for name in (time, *numbers, *labels) if name in headers[top]}
     rows = ((line, row) for line, row in chain(head[top + 1 :], sheet.rows) if any(map(str.strip, row)))
-    chunks = list(_chunks(rows, Layout(top + 1, roles, len(headers[top])), sheet))
+    chunks = list(_chunks(rows, Layout(top + 1, roles, len(headers[top]), head[top][1]), sheet))
     if not chunks:
         raise VolgridError("the file has a header but no data rows")
     cells = pd.concat(chunks)
@@ -62,7 +61,7 @@ def _read_file(path: Path, source: Source, audit: Audit) -> pd.DataFrame:
     audit.note("text_rows", above[:-1])
     cells = pd.concat(_chunks(chain(head[layout.first :], sheet.rows), layout, sheet))
     numeric = [role for role in NUMBERS if role in cells]
-    cells = _data_rows(cells, numeric, audit)
+    cells = _data_rows(cells, numeric, layout, audit)
     if "symbol" in cells:
         cells = _one_ticker(cells, source.symbol)
     elif source.symbol:
@@ -71,13 +70,13 @@ def _read_file(path: Path, source: Source, audit: Audit) -> pd.DataFrame:
     others = [cell for _, row in head[layout.first :] for i, cell in enumerate(row) if i not in used]
     decimal = source.decimal or decide_decimal([cells[role] for role in numeric], others, sheet.separator)
     table = pd.DataFrame({role: parse_numbers(cells.pop(role), decimal, role) for role in numeric})
+    stamps = with_clock(cells["time"], cells["clock"]) if "clock" in cells else cells["time"]
+    times = parse_times(stamps, source.date_format, source.timezone)
+    table.insert(0, "time", _on_one_clock(times, source.timezone))
     if sheet.ends_mid_line:
-        _refuse_cut_number(table, layout)
-    stamps = cells["time"]
-    if "clock" in cells:
-        clocks = cells["clock"].str.removeprefix(STORED).str.replace(r"^(\d{5}|\d{3})$", r"0\1", regex=True)
-        stamps = (stamps.str.removesuffix("T00:00:00") + " " + clocks.replace("0", "")).str.strip()
-    table.insert(0, "time", _on_one_clock(parse_times(stamps, source.date_format, source.timezone), source.timezone))
+        _refuse_cut_cell(table, layout)
+    if table["time"].dt.tz and not source.timezone:
+        table["utc_offset"] = times["offset"].dt.as_unit("us")
     return table.assign(symbol=cells["symbol"].astype("category")) if "symbol" in cells else table
 
 
@@ -86,7 +85,7 @@ def _find_table(sheets: list[Sheet], source: Source) -> tuple[Sheet, list[tuple[
     for sheet in sheets:
         head = list(islice(sheet.rows, HEAD_ROWS))
         try:
-            found.append((sheet, head, find_layout([row for _, row in head], source.columns)))
+            found.append((sheet, head, find_layout([row for _, row in head], source.columns, source.date_format)))
         except VolgridError as fault:
             faults.append((len(head), fault))
     if len(found) > 1:
@@ -128,16 +127,23 @@ def _check_length(line: int, row: list[str], usual: int, span: int) -> None:
         raise VolgridError(f"line {line} has more cells than the header; is there a separator inside a number?")
 
 
-def _refuse_cut_number(table: pd.DataFrame, layout: Layout) -> None:
-    """A file that stops inside its last price leaves a number that is far too small, or none."""
-    last = next(
-        (role for role, i in layout.roles.items() if i == layout.width - 1 and role in (*PRICES, "adj_close")), None
-    )
-    if last and len(table) > 1 and table[last].iloc[-2] > 5 * table[last].fillna(0).iloc[-1]:
-        raise VolgridError(CUT_OFF.format(table.index[-1]))
+def _refuse_cut_cell(table: pd.DataFrame, layout: Layout) -> None:
+    """A file that stops inside its last cell leaves a price that is far too small, or a date that is out of order."""
+    for role in (*PRICES, "adj_close", "time"):
+        if layout.roles.get(role) == layout.width - 1 and len(table) > 2:
+            earlier, last = table[role].iloc[:-1], table[role].iloc[-1]
+            if role == "time":
+                is_cut = earlier.is_monotonic_increasing and last < earlier.iloc[-1]
+            else:
+                is_cut = earlier.iloc[-1] > 5 * (last if pd.notna(last) else 0)
+            if is_cut:
+                raise VolgridError(
+                    f"the file is cut off in the middle of line {table.index[-1]}; "
+                    "download it again, or delete that line"
+                )
 
 
-def _data_rows(cells: pd.DataFrame, numeric: list[str], audit: Audit) -> pd.DataFrame:
+def _data_rows(cells: pd.DataFrame, numeric: list[str], layout: Layout, audit: Audit) -> pd.DataFrame:
     priced = pd.concat([cells[role].str.contains(rf"^{STORED}?[-+.,]?\d") for role in numeric], axis=1).any(axis=1)
     has_digit = cells["time"].str.contains(r"\d")
     dated = has_digit & (priced | cells["time"].str.match(rf"{STORED}?(?:\d|[A-Za-z]{{3}} \d)"))
@@ -147,7 +153,15 @@ def _data_rows(cells: pd.DataFrame, numeric: list[str], audit: Audit) -> pd.Data
     if lost.any():
         raise VolgridError(f"line {lost.idxmax()} has prices but no date; correct or delete it")
     rest = cells[~dated].fillna("")
-    audit.note("text_rows", [f"line {line}" for line in rest.index[(rest != "").any(axis=1)]])
+    rest = rest[(rest != "").any(axis=1)]
+    header = [normalise(layout.header[i]) if i < len(layout.header) else "" for i in layout.roles.values()]
+    for line, row in rest.loc[: cells.index[dated][-1]].iterrows():
+        if list(map(normalise, row)) != header:
+            raise VolgridError(
+                f"line {line} is a title or another header between data rows, so the file may hold several tickers; "
+                "save one file for each, or delete that line"
+            )
+    audit.note("text_rows", [f"line {line}" for line in rest.index])
     return cells[dated].copy()
 
 
@@ -171,10 +185,13 @@ def _refuse_several_tickers(symbols: pd.Series) -> None:
 
 def _on_one_clock(times: pd.DataFrame, timezone: str | None) -> pd.Series:
     wall = times["wall"].dt.as_unit("us")
+    instants = (wall - times["offset"]).dt.as_unit("us").dt.tz_localize("UTC").dt.tz_convert(timezone or "UTC")
     if not is_intraday(wall):
-        return wall.dt.normalize()
-    if times["offset"].notna().all():
-        return (wall - times["offset"]).dt.as_unit("us").dt.tz_localize("UTC").dt.tz_convert(timezone or "UTC")
+        # A date at midnight is meant as written; another time of day is an instant, which has a date in each zone.
+        local = timezone and instants.notna().all() and (wall != wall.dt.normalize()).any()
+        return (instants.dt.tz_localize(None) if local else wall).dt.normalize()
+    if instants.notna().all():
+        return instants
     if timezone is None:
         return wall
     ascending = wall if wall.iloc[0] <= wall.iloc[-1] else wall.iloc[::-1]

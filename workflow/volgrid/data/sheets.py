@@ -22,6 +22,9 @@ HEAD_ROWS = 200
 # Marks a cell that the file stores as a number, so that no decimal mark needs deciding.
 STORED = "\ue000"
 
+# What the libraries raise on a damaged file. XML parsers raise SyntaxError.
+DAMAGE = (OSError, EOFError, KeyError, ValueError, RuntimeError, SyntaxError, zipfile.BadZipFile, zlib.error)
+
 Rows = Iterator[tuple[int, list[str]]]
 
 
@@ -52,7 +55,7 @@ def open_sheets(path: Path, source: Source) -> list[Sheet]:
             raise VolgridError(f"{suffix} files are not read; save it as .xlsx or .csv")
         with gzip.open(path) if suffix == ".gz" else path.open("rb") as stream:
             return [_text(path.name, stream, source)]
-    except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except DAMAGE as error:
         raise VolgridError(f"cannot be opened as a {suffix} file ({error}); export it again") from error
 
 
@@ -126,8 +129,11 @@ def _cell(value: object) -> str:
 
 
 def _typed_rows(rows: Iterable[Iterable[object]]) -> Rows:
-    for line, row in enumerate(rows, 1):
-        yield line, [_cell(value) for value in row]
+    try:
+        for line, row in enumerate(rows, 1):
+            yield line, [_cell(value) for value in row]
+    except DAMAGE as error:
+        raise VolgridError("the file is damaged part of the way through; export it again") from error
 
 
 def _workbook(path: Path) -> list[Sheet]:

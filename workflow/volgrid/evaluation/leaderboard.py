@@ -12,8 +12,9 @@ from volgrid.evaluation.accuracy import deciding_day, sums_without_each_day
 from volgrid.evaluation.dm import TOO_FEW
 from volgrid.evaluation.mcs import MIN_BLOCKS, REPLICATIONS, block_length
 
-OVERALL = "overall"
 CONFIDENCE = 0.95
+# A perfect forecast has no loss, and no logarithm.
+TINY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ def bootstrap_log_losses(slices: Sequence[Losses]) -> tuple[Floats, float]:
         daily = piece.frame.groupby(place).sum()
         sums = counts[:, daily.index] @ daily.to_numpy()
         # A resample that misses a short slice leaves that slice as it is.
-        draws += np.log(np.where((sums > 0).all(axis=1, keepdims=True), sums, daily.sum().to_numpy()))
+        sums = np.where(sums.any(axis=1, keepdims=True), sums, daily.sum().to_numpy())
+        draws += np.log(np.maximum(sums / len(piece.frame), TINY))
     return draws / len(slices), min(spans) / block
 
 
@@ -59,7 +61,7 @@ def _critical_value(deviations: Floats) -> float:
 def rank_models(slices: Sequence[Losses], benchmark: str) -> pd.DataFrame:
     """Best first. `low` and `high` bound each ratio alone; the two verdict columns allow for all comparisons."""
     models = slices[0].frame.columns
-    point = np.mean([np.log(piece.frame.mean().to_numpy()) for piece in slices], axis=0)
+    point = np.mean([np.log(np.maximum(piece.frame.mean().to_numpy(), TINY)) for piece in slices], axis=0)
     base, best = models.get_loc(benchmark), int(point.argmin())
     ratio = point - point[base]
     table = pd.DataFrame({"model": models, "qlike_ratio": np.exp(ratio), "low": np.nan, "high": np.nan})
@@ -87,5 +89,5 @@ def rank_models(slices: Sequence[Losses], benchmark: str) -> pd.DataFrame:
 
 
 def _scores_without_each_day(slices: Sequence[Losses]) -> pd.DataFrame:
-    changes = [np.log((sums_without_each_day(piece.frame) / piece.frame.sum()).clip(lower=1e-12)) for piece in slices]
+    changes = [np.log((sums_without_each_day(piece.frame) / piece.frame.sum()).clip(lower=TINY)) for piece in slices]
     return pd.concat(changes).groupby(level=0).sum() / len(slices)

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from volgrid.settings import End, Name, Settings, Start, as_list
 
+OVERALL = "overall"
 BUILT_IN_REGIMES = ("calm", "turbulent")
 Level = Annotated[float, Field(ge=0.001, le=0.25)]
 Levels = Annotated[tuple[Level, ...], BeforeValidator(as_list), AfterValidator(lambda ls: tuple(sorted(set(ls))))]

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Floats, ahead, running_mean, trailing_mean
+from volgrid.data import calendar
 from volgrid.evaluation.options import Risk
 from volgrid.evaluation.risk import close_to_close_scale, simulate_tails
 
 INTERVAL = 0.8
+CALENDAR_PERIODS = 750
 
 
 def following_returns(series: pd.DataFrame, origins: int) -> Floats:
@@ -17,8 +19,10 @@ def following_returns(series: pd.DataFrame, origins: int) -> Floats:
     return ahead(series["return"].to_numpy(), 1)[-origins:, 0]
 
 
-def spans(periods_per_year: float, times: pd.Series) -> dict[str, int]:
-    """The periods in a day, a week and a month of the asset's own calendar."""
+def spans(times: pd.Series) -> dict[str, int]:
+    """The periods in a day, a week and a month of the asset's own recent calendar."""
+    times = times.tail(CALENDAR_PERIODS)
+    periods_per_year = calendar.periods_per_year(times)
     week = max(round(periods_per_year * 7 / 365.25), 1)
     if periods_per_year < 200:
         return {"period": 1}
@@ -64,7 +68,7 @@ def span_outlook(
 
 def outlook(paths: Floats, series: pd.DataFrame, periods_per_year: float, risk: Risk) -> dict[str, Any]:
     tails = simulate_tails(paths[:, 0], following_returns(series, len(paths)), risk)
-    reachable = {name: n for name, n in spans(periods_per_year, series["time"]).items() if n <= paths.shape[1]}
+    reachable = {name: n for name, n in spans(series["time"]).items() if n <= paths.shape[1]}
     return {
         "volatility": {name: span_outlook(paths, series, n, periods_per_year, risk) for name, n in reachable.items()},
         "interval": INTERVAL,

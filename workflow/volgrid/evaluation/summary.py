@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from volgrid.evaluation.leaderboard import OVERALL, Losses, rank_models
+from volgrid.evaluation.leaderboard import Losses, rank_models
+from volgrid.evaluation.options import OVERALL
 from volgrid.evaluation.regimes import regime_ratios, regime_winners
 
 PER_TARGET = ("scored_losses", "scored_forecasts", "scored_var", "scored_wealth")

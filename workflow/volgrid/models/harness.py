@@ -9,10 +9,9 @@ import pandas as pd
 
 from volgrid.arrays import Flags, Floats, Ints, running_mean
 from volgrid.data.estimators import Estimator
-from volgrid.data.series import FLOOR_SHARE
 from volgrid.errors import VolgridError
 from volgrid.models.base import Fit, History, Model, Schedule
-from volgrid.qlike import qlike
+from volgrid.qlike import STAND_IN_SHARE, qlike
 
 IN_SAMPLE_EVERY = 1008
 # Origins left out of the in-sample loss, so that models with different lags are scored on the same ones.
@@ -89,10 +88,11 @@ def _forecast(model: Model, fit: Fit, history: History, origins: Ints) -> Floats
 
 def _in_sample_qlike(model: Model, fit: Fit, window: History) -> dict[str, list[float]]:
     """A fit's QLIKE on its own window at every horizon, for both kinds of target."""
-    origins = np.arange(max(model.warmup, min(len(window) // 3, IN_SAMPLE_SKIP)), len(window) - window.max_horizon)
+    labelled = len(window) - window.max_horizon
+    origins = np.arange(max(model.warmup, min(labelled // 3, IN_SAMPLE_SKIP)), labelled)
     paths = np.maximum(_forecast(model, fit, window, origins), window.floor[origins, None])
     origins, paths = origins[np.isfinite(paths[:, 0])], paths[np.isfinite(paths[:, 0])]
-    labels, stand_in = window.labels[origins], FLOOR_SHARE * window.column("typical")[origins, None]
+    labels, stand_in = window.labels[origins], STAND_IN_SHARE * window.column("typical")[origins, None]
     return {
         "point": qlike(labels, paths, stand_in).mean(axis=0).tolist(),
         "mean": qlike(running_mean(labels), running_mean(paths), stand_in).mean(axis=0).tolist(),

@@ -49,6 +49,10 @@ def align(table: pd.DataFrame, series: pd.DataFrame, first_origin: int, max_hori
     if repeated.any():
         raise VolgridError(f"line {repeated.idxmax()} repeats the origin {show_time(origins[repeated].iloc[0])}")
     rows = pd.Index(series["time"].iloc[first_origin:]).get_indexer(origins)
+    # Hours that are labelled by their start, or on another clock, would be scored with hindsight.
+    strays = (rows < 0) & origins.between(series["time"].iloc[first_origin], series["time"].iloc[-1])
+    if is_intraday(series["time"]) and strays.any():
+        raise VolgridError(f"line {strays.idxmax()} has an origin that is no period's end in UTC; label the origins so")
     used = (rows >= 0) & (table["horizon"] <= max_horizon)
     paths = np.full((len(series) - first_origin, max_horizon), np.nan)
     paths[rows[used], table["horizon"][used].astype(int) - 1] = table["forecast"][used]

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from volgrid.data.estimators import Estimator
-from volgrid.data.series import FLOOR_SHARE
 from volgrid.files import atomic
 from volgrid.models.harness import Protocol, Walk, walk_forward
 from volgrid.models.registry import model_class
+from volgrid.qlike import STAND_IN_SHARE
 
 
 def fit_model(spec: dict[str, Any], series_file: Path, output: Path) -> None:
@@ -38,6 +38,6 @@ def save_walk(path: Path, walk: Walk, series: pd.DataFrame, is_path: bool = True
             is_path=is_path,
             time=periods["time"].to_numpy("datetime64[us]"),
             variance=periods["variance"].to_numpy(),
-            stand_in=FLOOR_SHARE * periods["typical"].to_numpy(),
+            stand_in=STAND_IN_SHARE * periods["typical"].to_numpy(),
             record=np.frombuffer(json.dumps(record).encode(), np.uint8),
         )

@@ -48,7 +48,7 @@ def source_digest(*entries: str | Path) -> str:
     """Follow imports from volgrid's modules, given by name, or from users' files and the modules beside them."""
     own = [entry for entry in entries if isinstance(entry, Path)]
     pending = own + [file for e in entries if isinstance(e, str) for file in _find(e, PACKAGE, [PACKAGE.parent])]
-    files, libraries = set(), set()
+    files, libraries = set(), {"scipy"}  # The optimiser inside arch and statsmodels.
     while pending:
         file = pending.pop()
         if file in files or file == REGISTRY:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from volgrid.evaluation.leaderboard import OVERALL
+from volgrid.evaluation.options import OVERALL
 
 BENCHMARK_COLOUR = "#222222"
 PALETTE = (

@@ -35,9 +35,6 @@ def render_page(findings: Findings, pictures: list[Picture], provenance: dict[st
         "colours": findings.colours,
         "models": list(findings.models),
         "shown": list(dict.fromkeys([*findings.leading(findings.main_group, 2), findings.benchmark])),
-        "assets": {
-            name: {key: facts[key] for key in ("last", "test_start")} for name, facts in findings.assets.items()
-        },
         "tables": page_tables(findings) | {name: pack_table(table) for name, table in whole.items()},
         "charts": page_charts(findings),
     }

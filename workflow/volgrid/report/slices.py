@@ -9,7 +9,7 @@ import pandas as pd
 
 from volgrid.evaluation.summary import by_model
 from volgrid.report.findings import Findings, select
-from volgrid.report.tables import is_numeric, shown_rows
+from volgrid.report.tables import is_numeric, show, shown_rows
 
 CELL = ["asset", "estimator", "horizon", "model"]
 # Lines are thinned to keep the page small: this many points in all, and between these many for each line.
@@ -84,7 +84,7 @@ def _asset_charts(findings: Findings, asset: str, points: int) -> Iterator[tuple
 
     for keys, part in parts("scored_forecasts", "estimator", "horizon"):
         lines = by_model(part).assign(**{"what happened": part["realized"].to_numpy()})
-        yield "forecast", keys, _chart(findings.annual_percent(asset, lines), points)
+        yield "forecast", keys, _chart(findings.annual_percent(asset, lines), points, date=show(lines.index[0]))
     for keys, part in parts("scored_losses", "estimator", "horizon"):
         losses = by_model(part)
         yield "cumulative", keys, _chart(losses.sub(losses[findings.benchmark], axis=0).cumsum(), points)
@@ -96,8 +96,5 @@ def _asset_charts(findings: Findings, asset: str, points: int) -> Iterator[tuple
         marks = {model: [_pack(_milliseconds(hit.index)), _pack(hit)] for model, hit in hits.items()}
         yield "var", keys, _chart(limits.assign(**{"what happened": returns}), points, marks=marks)
     for keys, part in select(findings.tables["latest"], asset=asset).groupby(["estimator"]):
-        yield (
-            "latest",
-            keys,
-            _chart(100 * part.pivot(index="horizon", columns="model", values="volatility"), MAX_POINTS),
-        )
+        lines = 100 * part.pivot(index="horizon", columns="model", values="volatility")
+        yield "latest", keys, _chart(lines, MAX_POINTS, date=show(part["origin"].iloc[0]))

@@ -5,13 +5,16 @@ from typing import Any
 
 import pandas as pd
 
+from volgrid.data.audit import show_time
 from volgrid.evaluation.decisions import BUY_AND_HOLD
 from volgrid.evaluation.dm import holm
-from volgrid.evaluation.leaderboard import OVERALL
+from volgrid.evaluation.options import OVERALL
 from volgrid.report.findings import Findings, select
 
 NAMED = 5
 SIZE = 0.05
+# Gaps that would change no decision. An FZ gap of 0.05 is like an ES that is 5% larger.
+SMALL_FZ, SMALL_SHARPE = 0.05, 0.1
 
 
 def listing(names: Iterable[str]) -> str:
@@ -70,7 +73,7 @@ def answer(findings: Findings) -> list[str]:
     model, estimator = findings.leading(findings.main_group, 1)[0], findings.estimators_in(findings.main_group)[0]
     latest = select(findings.tables["latest"], model=model, estimator=estimator, horizon=1)
     views = [
-        f"{row.volatility:.1%} for {row.asset} (after {findings.assets[row.asset]['last']})"
+        f"{row.volatility:.1%} for {row.asset} (after {show_time(row.origin)})"
         for row in latest.dropna(subset="volatility").itertuples()
     ]
     if views:
@@ -89,24 +92,28 @@ def risk_sentences(findings: Findings) -> list[str]:
     sentences = [f"The {level:.1%} VaR was exceeded in {rates.min():.2%} to {rates.max():.2%} of periods."]
     trading = findings.in_group(findings.tables["targeting"], findings.main_group).query("n > 0")
     trading = trading[trading["model"] != BUY_AND_HOLD]
-    base = trading[trading["model"] == findings.benchmark].set_index(["asset", "estimator"])["sharpe"].rename("base")
-    gains = trading["sharpe"] - trading.join(base, on=["asset", "estimator"])["base"]
     comparisons = [
-        _against_benchmark("VaR and ES loss", risk["model"], -risk["fz_dm"], risk["fz_p"]),
-        _against_benchmark("Sharpe ratio under targeting", trading["model"], gains, trading["sharpe_p"]),
+        _against_benchmark("VaR and ES loss", risk, -_gaps(risk, "fz_loss", findings.benchmark), "fz_p", SMALL_FZ),
+        _against_benchmark(
+            "Sharpe ratio", trading, _gaps(trading, "sharpe", findings.benchmark), "sharpe_p", SMALL_SHARPE
+        ),
     ]
     return [*sentences, *filter(None, comparisons)]
 
 
-def _against_benchmark(what: str, models: pd.Series, gains: pd.Series, p_values: pd.Series) -> str:
-    if p_values.isna().all():
+def _gaps(table: pd.DataFrame, column: str, benchmark: str) -> pd.Series:
+    keys = list(table.columns.intersection(["asset", "estimator", "level"]))
+    base = table[table["model"] == benchmark].set_index(keys)[column].rename("base")
+    return table[column] - table.join(base, on=keys)["base"]
+
+
+def _against_benchmark(what: str, table: pd.DataFrame, gains: pd.Series, p_column: str, small: float) -> str:
+    if table[p_column].isna().all():
         return ""
-    significant = holm(p_values.to_numpy(dtype=float)) < SIZE
-    sides = {"better": models[significant & (gains > 0)], "worse": models[significant & (gains < 0)]}
-    found = [f"{side} for {listing(names.unique())}" for side, names in sides.items() if len(names)]
-    if not found:
-        return f"No model's {what} differs significantly from the benchmark's: the gaps are too small to matter here."
-    return (
-        f"Against the benchmark and after Holm's adjustment, the {what} is in at least one test "
-        f"{', and '.join(found)}. Any other differences are too small to matter on this sample."
-    )
+    significant = holm(table[p_column].to_numpy(dtype=float)) < SIZE
+    sides = {"better": significant & (gains > 0), "worse": significant & (gains < 0)}
+    found = [f"{side} for {listing(table['model'][rows].unique())}" for side, rows in sides.items() if rows.any()]
+    outcome = f"in some tests {', and '.join(found)}" if found else "not significantly different for any model"
+    gap = gains[table[p_column].notna()].abs().median()
+    weight = "too small to matter" if gap < small else "large enough to matter" + ("" if found else ", if it is real")
+    return f"Against the benchmark, the {what} is {outcome} (Holm-adjusted). The median gap, {gap:.3f}, is {weight}."

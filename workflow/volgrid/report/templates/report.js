@@ -63,9 +63,13 @@ function fillMatrix(box) {
   for (const note of new Set(tests.map((test) => test.note).filter(Boolean))) add(box, "p", `Blank: ${note}.`, "small");
 }
 
+function chosenChart(name) {
+  const key = [name, ...KEYS.map(chosen)];
+  return data.charts[key.join("|")] ?? data.charts[key.slice(0, -1).join("|")];
+}
+
 function fillChart(box) {
-  const key = [box.dataset.chart, ...KEYS.map(chosen)];
-  const chart = data.charts[key.join("|")] ?? data.charts[key.slice(0, -1).join("|")];
+  const chart = chosenChart(box.dataset.chart);
   if (!chart) return add(box, "p", "There are too few out-of-sample periods to draw this.", "small");
   const x = unpack(chart.x), names = Object.keys(chart.lines);
   const visible = [...names.filter((name) => !isModel(name)), ...names.filter((name) => shown.has(name))];
@@ -103,7 +107,7 @@ function render() {
   for (const label of all(".slice")) {
     label.textContent = label.dataset.keys.split(" ").map((key) => (key === "horizon" ? "h = " : "") + chosen(key)).join(", ");
   }
-  for (const fact of all("[data-fact]")) fact.textContent = data.assets[chosen("asset")][fact.dataset.fact];
+  for (const date of all("[data-date-of]")) date.textContent = chosenChart(date.dataset.dateOf).date;
   refill("[data-table]", fillTable);
   refill("#matrix", fillMatrix);
   refill("[data-chart]", fillChart);
