@@ -32,10 +32,8 @@ WANTED_HISTORY, SHORT_HISTORY = 400, 100
 def current_forecast(asset: Asset, kind: str, estimator_kind: str, min_train: int) -> dict[str, Any]:
     if kind == "imported":
         raise VolgridError("imported forecasts need a study")
-    model, estimator = (
-        model_class(str(Path(kind).absolute()) if plugin_file(kind) else kind)(),
-        Estimator.parse({"kind": estimator_kind}),
-    )
+    model = model_class(str(Path(kind).absolute()) if plugin_file(kind) else kind).parse({})
+    estimator = Estimator.parse({"kind": estimator_kind})
     periods, _ = load_periods(asset)
     with about(asset.name):
         series = variance_series(periods, estimator)
@@ -52,13 +50,11 @@ def current_forecast(asset: Asset, kind: str, estimator_kind: str, min_train: in
         lengths = [n for n in spans(series["time"]).values() if model.min_window(n) <= first]
         paths = _paths(model, series, estimator, Protocol(min_train, None, max(Protocol.max_horizon, *lengths)), first)
     risk = Risk() if len(paths) > WANTED_HISTORY else Risk(min_history=SHORT_HISTORY)
-    facts = {
+    return {
         "asset": asset.name,
         "model": kind,
         "estimator": estimator_kind,
         "last_bar": show_time(series["time"].iloc[-1]),
-    }
-    return facts | {
         "periods_per_year": per_year,
         "earlier_forecasts": min(len(paths) - 1, risk.window),
         **outlook(paths, series, per_year, risk),

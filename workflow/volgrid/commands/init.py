@@ -47,11 +47,10 @@ def init(files: Sequence[Path], settings: dict[str, Any], output: Path) -> None:
     frames = []
     for file in files:
         entry, periods = _describe(file, settings)
-        taken = [other["name"].lower() for other in entries]
-        name = entry["name"] if entry["name"].lower() not in taken else f"{entry['name'][:36]}_{len(entries) + 1}"
-        entries.append(
-            {"name": name, "path": os.path.relpath(file.resolve(), output.resolve().parent)} | entry | {"name": name}
-        )
+        name = entry.pop("name")
+        if name.lower() in [other["name"].lower() for other in entries]:
+            name = f"{name[:36]}_{len(entries) + 1}"
+        entries.append({"name": name, "path": os.path.relpath(file.resolve(), output.resolve().parent), **entry})
         frames.append(periods)
     text = _render(entries, frames, output)
     with output.open("x", encoding="utf-8") as stream:
