@@ -44,8 +44,9 @@ def main() -> None:
     garch_bars(1200).to_csv(FOLDER / "a.csv", index=False)
     undisturbed = new_folder("undisturbed")
     seconds = measure(COMMAND, undisturbed / "run.log").wall_seconds
-    for trial in range(10):
-        folder, way, moment = new_folder(f"trial_{trial}"), list(WAYS)[trial % 3], random.uniform(0.1, 0.95) * seconds
+    kills = 0
+    for trial in range(40):
+        folder, way, moment = new_folder(f"trial_{trial}"), list(WAYS)[kills % 3], random.uniform(0.1, 0.95) * seconds
         run = subprocess.Popen(
             COMMAND, cwd=folder, start_new_session=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )
@@ -53,7 +54,9 @@ def main() -> None:
         finished = fits(folder)
         send, number = WAYS[way]
         send(run.pid, number)
-        run.wait()
+        if run.wait() == 0:  # It had finished, so this was no kill.
+            seconds = min(seconds, moment)
+            continue
         measure(COMMAND, folder / "run.log")
         same, kept = tables(folder) == tables(undisturbed), finished <= fits(folder)
         print(
@@ -62,6 +65,9 @@ def main() -> None:
         )
         if not (same and kept):
             raise SystemExit(f"see {folder}")
+        if (kills := kills + 1) == 10:
+            return
+    raise SystemExit("the runs ended before they could be killed")
 
 
 if __name__ == "__main__":
