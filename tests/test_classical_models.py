@@ -70,7 +70,7 @@ def plain_har(model, rows, step):
     """One statsmodels regression, written out from the definitions."""
     rv, floor = rows["variance"], 0.1 * rows["typical"]
     x = pd.DataFrame({lag: rv.rolling(lag).mean() for lag in model.lags})
-    weights = x.mean(axis=1).clip(lower=floor) ** -1 if isinstance(model, WeightedHar) else rv * 0 + 1
+    weights = x[model.lags[-1]].clip(lower=floor) ** -1 if isinstance(model, WeightedHar) else rv * 0 + 1
     y, logs = rv, isinstance(model, LogHar)
     if logs:
         x, y = np.log(x.clip(lower=floor, axis=0)), np.log(rv.clip(lower=floor))

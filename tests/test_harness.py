@@ -60,7 +60,7 @@ def test_forecasting_all_at_once_equals_the_refit_loop():
 
 def test_in_sample_loss_is_that_of_the_window():
     record = walk(WindowLength(), PERIODS, "parkinson", min_train=90, max_horizon=2).records[0]
-    ratios = series_of(PERIODS, "parkinson")["variance"][32:90] / 90
+    ratios = series_of(PERIODS, "parkinson")["variance"][31:90] / 90
     assert record["in_sample"]["point"][1] == pytest.approx((ratios - np.log(ratios) - 1).mean())
 
 

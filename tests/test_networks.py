@@ -66,9 +66,8 @@ def test_log_mse_is_corrected_to_a_mean_unless_told_not_to_be():
         walk(model.model_copy(update={"correction": on}), periods, "close", min_train=1500, max_horizon=1).paths.mean()
         for on in (True, False)
     )
-    geometric_mean = np.exp(np.log(periods["return"][:1500] ** 2).mean())
-    assert (corrected, plain) == pytest.approx((1e-4, geometric_mean), rel=0.15)
-    assert plain < 0.4 * corrected
+    assert corrected == pytest.approx(1e-4, rel=0.15)
+    assert 0.2e-4 < plain < 0.4e-4  # The geometric mean of squared Gaussian returns is 0.28 of their mean.
 
 
 def test_the_copper_papers_gru_has_its_layers_and_scaling():

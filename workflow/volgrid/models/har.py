@@ -79,8 +79,8 @@ class WeightedHar(Har):
     """HAR by least squares weighted by 1 / recent variance, so that turbulent periods count less."""
 
     def weights(self, history: History) -> Floats:
-        level = np.mean(list(self.regressors(history).values()), axis=0)
-        return 1 / np.maximum(level, history.floor)
+        # A shorter mean would give a few stale periods most of the weight.
+        return 1 / np.maximum(trailing_mean(history.variance, self.lags[-1]), history.floor)
 
 
 def _measure(history: History, name: str, stand_in: Floats) -> Floats:

@@ -54,7 +54,7 @@ class Sample:
     def objective(self, theta: Floats) -> tuple[float, Floats]:
         """Minus twice the mean log-likelihood, and its gradient."""
         state = self.filter(theta)[:-1]
-        state = np.clip(state, -30, 30) if self.logs else state
+        state = np.clip(state, -30, 30) if self.logs else np.maximum(state, 1e-9)
         coefficients, u, z = self.regress(state)
         value = np.mean((state if self.logs else np.log(state)) + z**2)
         slope = (1 - z**2) / (1 if self.logs else state)

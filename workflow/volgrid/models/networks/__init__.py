@@ -1,1 +1,1 @@
-"""Neural networks. Only `layers` and `trainer` import TensorFlow."""
+"""Neural networks. The settings in `kinds` load without TensorFlow, which only a fit imports."""
