@@ -10,8 +10,8 @@ from volgrid.files import digest, file_digest
 from volgrid.resources import PACKAGE
 
 DISTRIBUTIONS = {"sklearn": ("scikit-learn",), "tensorflow": ("tensorflow", "tensorflow-cpu"), "yaml": ("pyyaml",)}
-# The registry imports every model, but a job runs only one of them.
-REGISTRY = PACKAGE / "models" / "registry.py"
+# The registry imports every model, but the fit job runs only one of them.
+REGISTRY, FITTING = PACKAGE / "models" / "registry.py", PACKAGE / "pipeline" / "fitting.py"
 
 
 @cache
@@ -51,7 +51,7 @@ def source_digest(*entries: str | Path) -> str:
     files, libraries = set(), {"scipy"}  # The optimiser inside arch and statsmodels.
     while pending:
         file = pending.pop()
-        if file in files or file == REGISTRY:
+        if file in files:
             continue
         files.add(file)
         for name in _imports(file):
@@ -59,7 +59,7 @@ def source_digest(*entries: str | Path) -> str:
             roots = (
                 [PACKAGE.parent] if library == "volgrid" else [] if PACKAGE in file.parents else [f.parent for f in own]
             )
-            pending += _find(name, file, roots)
+            pending += [found for found in _find(name, file, roots) if found != REGISTRY or file != FITTING]
             libraries.add(library)
     versions = {name: library_version(name) for name in libraries - {"", "volgrid", *sys.stdlib_module_names}}
     return digest(sorted(map(file_digest, files)), versions)
