@@ -8,13 +8,13 @@ import pandas as pd
 import yaml
 
 from volgrid.data.asset import Asset
-from volgrid.data.audit import Audit
 from volgrid.data.cleaning import clean
 from volgrid.data.estimators import Estimator
 from volgrid.data.periods import load_periods, to_periods
-from volgrid.data.reader import read_table
 from volgrid.data.series import variance_series
 from volgrid.data.simulation import garch_bars
+from volgrid.io.check import DataCheck
+from volgrid.io.reader import read_table
 from volgrid.models.harness import Protocol, walk_forward
 from volgrid.qlike import qlike
 from volgrid.study import locate_asset
@@ -31,12 +31,12 @@ def asset(**settings):
 
 def read(path, **settings):
     """The cleaned bars of a file, and its audit."""
-    source, audit = asset(path=[str(p) for p in np.atleast_1d(path)], **settings), Audit()
+    source, audit = asset(path=[str(p) for p in np.atleast_1d(path)], **settings), DataCheck()
     return clean(read_table(source, audit), source, audit), audit
 
 
 def periods_of(bars, audit=None, **settings):
-    source, audit = asset(**settings), audit or Audit()
+    source, audit = asset(**settings), audit or DataCheck()
     return to_periods(clean(bars, source, audit), source, audit)
 
 

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from helpers import OHLC, asset, periods_of
-from volgrid.data.audit import Audit
 from volgrid.data.periods import load_periods
 from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
+from volgrid.io.check import DataCheck
 
 PRICES = OHLC[1:]
 
@@ -24,12 +24,12 @@ def test_the_audit_counts_each_defect():
     bars.loc[30, "close"] = -1
     bars.loc[40, "low"] = np.nan
     bars.loc[4, "time"] += pd.Timedelta(days=1)
-    audit = Audit()
+    audit = DataCheck()
     periods = periods_of(bars.drop(index=range(60, 70)), audit)
     once = ["zero_range", "zero_return", "stale_open", "non_positive", "missing_close", "missing_open_high_low"]
     expected = dict.fromkeys([*once, "gaps", "weekend_rows"], 1) | {"close_outside_range": 2}
     assert {check: count for check, count in audit.counts.items() if count} == expected
-    assert audit.examples["close_outside_range"] == ["2001-01-15", "2001-01-16"]
+    assert audit.found["close_outside_range"] == list(pd.to_datetime(["2001-01-15", "2001-01-16"]))
     assert periods["high"][10] == periods["close"][10]
     assert len(periods) == 189
 
@@ -53,13 +53,13 @@ def test_a_split_that_did_not_happen_is_refused():
 def test_a_wrong_ratio_or_an_unadjusted_adjusted_close_does_not_hide_a_split():
     bars = with_split(4)
     for table, settings in ((bars, {"splits": {"2001-05-21": 2}}), (bars.assign(adj_close=bars["close"]), {})):
-        audit = Audit()
+        audit = DataCheck()
         periods_of(table, audit, **settings)
         assert "likely split" in audit.blockers[0]
 
 
 def test_a_crash_that_traded_within_the_day_is_no_split():
-    bars, audit = with_split(2), Audit()
+    bars, audit = with_split(2), DataCheck()
     bars.loc[100, ["open", "high"]] = bars.loc[99, "close"]
     periods_of(bars, audit)
     assert not audit.blockers

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from helpers import periods_of, read
-from volgrid.data.audit import Audit
+from volgrid.io.check import DataCheck
 
 
 def bars_at(times, log_prices, zone=None):
@@ -36,7 +36,7 @@ def test_a_session_across_midnight_and_a_clock_change():
     # Chicago's 17:00 is 23:00 UTC before 10 March 2024, and 22:00 UTC after it.
     times = pd.date_range("2024-03-07 23:00", "2024-03-12 20:59", freq="min")
     times = times[(times < "2024-03-08 22:00") | (times >= "2024-03-10 22:00")]
-    audit = Audit()
+    audit = DataCheck()
     bars = bars_at(times, 0.001 * (np.arange(len(times)) % 2), "UTC")
     days = periods_of(bars, audit, session="17:00-16:00", session_timezone="America/Chicago", sampling="1min")
     assert days["time"].dt.strftime("%a %d").tolist() == ["Fri 08", "Mon 11", "Tue 12"]
@@ -74,7 +74,7 @@ def test_a_diffusion_gives_its_variance():
 
 
 def test_thin_and_unfinished_periods_are_dropped_and_counted():
-    bars, audit = diffusion(6), Audit()
+    bars, audit = diffusion(6), DataCheck()
     days = periods_of(bars.drop(index=range(2 * 1440, 2 * 1440 + 1000)).iloc[:-400], audit)
     assert days["time"].dt.day.tolist() == [1, 2, 4, 5]
     assert (audit.counts["thin_periods"], audit.counts["unfinished_period"]) == (1, 1)

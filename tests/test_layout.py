@@ -6,11 +6,11 @@ import sys
 
 from helpers import ROOT
 from volgrid.commands.reference import settings_page
-from volgrid.data.audit import RULES
+from volgrid.data.rules import RULES
 from volgrid.pipeline.sources import _imports
 from volgrid.resources import PACKAGE
 
-LAYERS = ["data", "models", "evaluation", "report", "pipeline", "commands"]
+LAYERS = ["io", "data", "models", "evaluation", "report", "pipeline", "commands"]
 
 
 def test_imports_point_one_way():

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import OHLC, read
-from volgrid.data import sheets
-from volgrid.data.numbers import parse_numbers, tidy
 from volgrid.errors import VolgridError
+from volgrid.io import sheets
+from volgrid.io.numbers import parse_numbers, tidy
 
 BARS = pd.DataFrame(
     {

@@ -3,8 +3,8 @@ import pytest
 import yfinance
 
 from helpers import read, write_study
-from volgrid.data.yahoo import download
 from volgrid.errors import VolgridError
+from volgrid.io.yahoo import download
 from volgrid.pipeline.session import fetch_prices
 from volgrid.study import load_study
 

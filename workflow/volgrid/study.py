@@ -10,10 +10,11 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
-from volgrid.data.asset import Asset, Source
+from volgrid.data.asset import Asset
 from volgrid.data.estimators import Estimator
 from volgrid.errors import VolgridError, about
 from volgrid.evaluation.options import OVERALL, Scoring
+from volgrid.io.source import Source
 from volgrid.models.base import Model
 from volgrid.models.harness import Protocol
 from volgrid.models.registry import BENCHMARK, model_class, plugin_file

@@ -4,17 +4,18 @@ import sys
 
 from volgrid.commands.shared import console, print_table, status
 from volgrid.data.asset import Asset
-from volgrid.data.audit import Audit, show_time
-from volgrid.data.calendar import is_intraday, step
 from volgrid.data.cleaning import clean
 from volgrid.data.estimators import usable_estimators
-from volgrid.data.names import PRICES
 from volgrid.data.periods import to_periods
-from volgrid.data.reader import read_table
+from volgrid.data.rules import check_table
+from volgrid.io.check import DataCheck
+from volgrid.io.names import PRICES
+from volgrid.io.reader import read_table
+from volgrid.times import is_intraday, show_time, step
 
 
 def check(asset: Asset, as_csv: bool) -> None:
-    audit = Audit()
+    audit = DataCheck()
     bars = clean(read_table(asset, audit), asset, audit)
     times, intraday = bars["time"], is_intraday(bars["time"])
     if as_csv:
@@ -28,7 +29,7 @@ def check(asset: Asset, as_csv: bool) -> None:
         console.print(f"{len(bars):,} {kind} from {show_time(times.iloc[0])} to {show_time(times.iloc[-1])}{zone}.")
         console.print(f"Columns: {', '.join(bars)}. Last close: {bars['close'].iloc[-1]:.10g}.")
         console.print(f"{len(periods):,} periods, for the estimators {', '.join(usable_estimators(periods))}.\n")
-        found = audit.table().query("count > 0")
+        found = check_table(audit).query("count > 0")
         if len(found):
             print_table(["Check", "Count", "Examples", "Rule"], found.itertuples(index=False))
         else:

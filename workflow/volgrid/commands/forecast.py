@@ -12,7 +12,6 @@ import pandas as pd
 from volgrid.arrays import Floats
 from volgrid.commands.shared import console, print_table
 from volgrid.data.asset import Asset
-from volgrid.data.audit import show_time
 from volgrid.data.calendar import periods_per_year
 from volgrid.data.estimators import Estimator
 from volgrid.data.periods import load_periods
@@ -24,6 +23,7 @@ from volgrid.models.base import Model
 from volgrid.models.harness import Protocol, walk_forward
 from volgrid.models.registry import model_class, plugin_file
 from volgrid.pipeline.planning import needed_columns
+from volgrid.times import show_time
 
 # Earlier forecasts give the scale, the interval and the VaR.
 WANTED_HISTORY, SHORT_HISTORY = 400, 100

@@ -9,13 +9,13 @@ import pandas as pd
 import yaml
 
 from volgrid.commands.shared import console, file_asset, status
-from volgrid.data.audit import Audit
-from volgrid.data.calendar import is_intraday
 from volgrid.data.cleaning import clean
 from volgrid.data.estimators import usable_estimators
 from volgrid.data.periods import to_periods
-from volgrid.data.reader import read_table
 from volgrid.errors import VolgridError, about
+from volgrid.io.check import DataCheck
+from volgrid.io.reader import read_table
+from volgrid.times import is_intraday
 
 FEWEST, SHORT, LONG = 120, 400, 1100
 TEMPLATE = """\
@@ -59,7 +59,7 @@ def init(files: Sequence[Path], settings: dict[str, Any], output: Path) -> None:
 
 
 def _describe(file: Path, settings: dict[str, Any]) -> tuple[dict[str, Any], pd.DataFrame]:
-    asset, audit = file_asset([file], settings), Audit()
+    asset, audit = file_asset([file], settings), DataCheck()
     table = read_table(asset, audit)
     with about(file):
         bars = clean(table, asset, audit)

@@ -7,9 +7,10 @@ from typing import Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from volgrid.commands.shared import console, print_table
-from volgrid.data.asset import Asset, Predictor, Source
+from volgrid.data.asset import Asset, Predictor
 from volgrid.data.estimators import Estimator
 from volgrid.evaluation.options import Regime, Risk
+from volgrid.io.source import Source
 from volgrid.models.base import Model
 from volgrid.models.networks.kinds import Network
 from volgrid.models.registry import KINDS, model_class

@@ -7,16 +7,6 @@ YEAR = pd.Timedelta(days=365.25)
 USUAL_YEARS = (252, 260, 365, 52, 12)
 
 
-def step(times: pd.Series) -> pd.Timedelta:
-    """The most common spacing of the oldest 200 times, so that later rows cannot change it."""
-    spacings = times.drop_duplicates().nsmallest(200).diff().dropna()
-    return spacings.mode().iloc[0] if len(spacings) else pd.Timedelta(days=1)
-
-
-def is_intraday(times: pd.Series) -> bool:
-    return bool(step(times) <= pd.Timedelta(hours=12))
-
-
 def periods_per_year(times: pd.Series) -> float:
     """Periods per year over whole weeks, taken as a usual calendar's count when within 3% of it."""
     week = pd.Timedelta(weeks=1)

@@ -4,27 +4,27 @@ import numpy as np
 import pandas as pd
 
 from volgrid.data.asset import Asset
-from volgrid.data.audit import Audit
-from volgrid.data.calendar import step
 from volgrid.errors import VolgridError
+from volgrid.io.check import DataCheck
+from volgrid.times import step
 
 DAY, HOUR = pd.Timedelta(days=1), pd.Timedelta(hours=1)
 RECENT_PERIODS = 60
 FINISHED_SHARE = 0.9
 
 
-def gather(bars: pd.DataFrame, asset: Asset, audit: Audit) -> pd.DataFrame:
+def gather(bars: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
     """One row per period. A day is named by the date on which its session ends, an hour by its end in UTC."""
     size = step(bars["time"])
     if asset.period == "hour" and size > HOUR:
         raise VolgridError(f"bars of {size} cannot make hours; use `period: day`")
     placed = _place(bars, asset, size)
-    audit.note("outside_session", bars.loc[~placed["inside"], "time"])
+    check.note("outside_session", bars.loc[~placed["inside"], "time"])
     bars, placed = bars[placed["inside"]], placed[placed["inside"]]
     if bars.empty:
         raise VolgridError("no bar lies inside `session`; check it, `timezone` and `session_timezone`")
     after_break = placed["start"].diff() - size >= asset.session_break
-    audit.note("breaks", bars.loc[after_break, "time"])
+    check.note("breaks", bars.loc[after_break, "time"])
     opens_run = after_break | (placed["day"].diff() != pd.Timedelta(0) if asset.session else False)
     opens_run.iloc[0] = True
     rules = {"open": "first", "high": "max", "low": "min", "close": "last"}
@@ -32,7 +32,7 @@ def gather(bars: pd.DataFrame, asset: Asset, audit: Audit) -> pd.DataFrame:
     periods = periods.join(_measures(_sampled_returns(bars, placed, opens_run, pd.Timedelta(asset.sampling))))
     if asset.period == "hour":
         periods["slot"] = placed.groupby("time")["hour"].first()
-    return periods[_complete(placed, periods, size, asset, audit)].reset_index()
+    return periods[_complete(placed, periods, size, asset, check)].reset_index()
 
 
 def _place(bars: pd.DataFrame, asset: Asset, size: pd.Timedelta) -> pd.DataFrame:
@@ -85,13 +85,15 @@ def _measures(returns: pd.Series) -> pd.DataFrame:
     return measures.assign(quarticity=measures["quarticity"] * count / 3)
 
 
-def _complete(placed: pd.DataFrame, periods: pd.DataFrame, size: pd.Timedelta, asset: Asset, audit: Audit) -> pd.Series:
+def _complete(
+    placed: pd.DataFrame, periods: pd.DataFrame, size: pd.Timedelta, asset: Asset, check: DataCheck
+) -> pd.Series:
     by_period = placed.groupby("time")["offset"]
     count = by_period.size()
     thin = periods["realized"].isna() | (count < asset.min_coverage * count.rolling(RECENT_PERIODS, 1).median())
-    audit.note("thin_periods", periods.index[thin])
+    check.note("thin_periods", periods.index[thin])
     starts, ends = by_period.min().tail(RECENT_PERIODS), by_period.max().tail(RECENT_PERIODS) + size
     unfinished = ends.iloc[-1] - starts.median() < FINISHED_SHARE * (ends.median() - starts.median())
-    audit.note("unfinished_period", periods.index[-1:] if unfinished and not thin.iloc[-1] else [])
+    check.note("unfinished_period", periods.index[-1:] if unfinished and not thin.iloc[-1] else [])
     thin.iloc[-1] |= unfinished
     return ~thin

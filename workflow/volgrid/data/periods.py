@@ -4,30 +4,30 @@ import numpy as np
 import pandas as pd
 
 from volgrid.data.asset import Asset, Predictor
-from volgrid.data.audit import Audit, show_time
-from volgrid.data.calendar import is_intraday, step
 from volgrid.data.cleaning import clean
 from volgrid.data.intraday import DAY, gather
-from volgrid.data.reader import read_table
 from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.errors import VolgridError, about
+from volgrid.io.check import DataCheck
+from volgrid.io.reader import read_table
+from volgrid.times import is_intraday, show_time, step
 
 # A predictor that has stopped must not pass for current.
 STALE_STEPS = 15
 
 
-def load_periods(asset: Asset) -> tuple[pd.DataFrame, Audit]:
+def load_periods(asset: Asset) -> tuple[pd.DataFrame, DataCheck]:
     """Read, clean and gather. A likely split that no setting explains is an error."""
-    audit = Audit()
-    periods = to_periods(clean(read_table(asset, audit), asset, audit), asset, audit)
-    if audit.blockers:
-        raise VolgridError("\n".join(audit.blockers))
-    return periods, audit
+    check = DataCheck()
+    periods = to_periods(clean(read_table(asset, check), asset, check), asset, check)
+    if check.blockers:
+        raise VolgridError("\n".join(check.blockers))
+    return periods, check
 
 
-def to_periods(bars: pd.DataFrame, asset: Asset, audit: Audit) -> pd.DataFrame:
+def to_periods(bars: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
     if is_intraday(bars["time"]) and "realized" not in bars:
-        periods = gather(bars, asset, audit)
+        periods = gather(bars, asset, check)
     elif asset.period == "hour" and not is_intraday(bars["time"]):
         raise VolgridError("`period: hour` needs intraday bars, and this file is daily")
     else:
@@ -51,7 +51,7 @@ def _in_utc(times: pd.Series) -> pd.Series:
 
 def _as_known(predictor: Predictor, times: pd.Series) -> pd.Series:
     """The latest value at the end of each period. A daily value counts as known when its date ends."""
-    table = read_table(predictor, Audit()).dropna(subset="close")
+    table = read_table(predictor, DataCheck()).dropna(subset="close")
     values = table["close"].shift(predictor.lag)
     if predictor.log and (values <= 0).any():
         raise VolgridError("it has values at or below zero; set `log: false`")

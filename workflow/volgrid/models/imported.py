@@ -8,12 +8,11 @@ import pandas as pd
 from pydantic import Field
 
 from volgrid.arrays import Floats
-from volgrid.data.audit import show_time
-from volgrid.data.calendar import is_intraday
-from volgrid.data.reader import read_columns
 from volgrid.data.series import CORE_COLUMNS
 from volgrid.errors import VolgridError, about
+from volgrid.io.reader import read_columns
 from volgrid.models.base import Model
+from volgrid.times import is_intraday, show_time
 
 PLAUSIBLE_RATIO = 30
 

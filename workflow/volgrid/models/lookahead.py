@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Floats, Ints
-from volgrid.data.audit import show_time
 from volgrid.data.estimators import Estimator
-from volgrid.data.names import PRICES
 from volgrid.data.series import variance_series
+from volgrid.io.names import PRICES
 from volgrid.models.base import Model
 from volgrid.models.harness import Protocol, walk_forward
+from volgrid.times import show_time
 
 TESTED_ORIGINS = 300
 

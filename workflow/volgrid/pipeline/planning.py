@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from volgrid.data.audit import show_time
 from volgrid.data.series import CORE_COLUMNS, check_history, variance_series
 from volgrid.errors import VolgridError, about
 from volgrid.evaluation.options import Scoring
@@ -25,6 +24,7 @@ from volgrid.pipeline.preparation import MIN_TARGETS, check_targets, prepare_ass
 from volgrid.pipeline.sources import library_version, source_digest
 from volgrid.resources import PACKAGE, bundled
 from volgrid.study import Entrant, Study
+from volgrid.times import show_time
 
 LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "arch", "keras", "tensorflow", "shap", "snakemake")
 

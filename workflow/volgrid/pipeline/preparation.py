@@ -7,15 +7,16 @@ from typing import Any
 import pandas as pd
 
 from volgrid.data.asset import Asset
-from volgrid.data.audit import show_time
-from volgrid.data.calendar import is_intraday, periods_per_year
+from volgrid.data.calendar import periods_per_year
 from volgrid.data.periods import load_periods
+from volgrid.data.rules import check_table
 from volgrid.errors import VolgridError
 from volgrid.files import atomic, digest, file_digest
 from volgrid.pipeline.frames import read_frames, write_frames
 from volgrid.pipeline.plan import Plan
 from volgrid.pipeline.sources import source_digest
 from volgrid.study import StudyFile
+from volgrid.times import is_intraday, show_time
 
 TEST_SHARE = 0.2
 MIN_TARGETS = 10
@@ -29,7 +30,7 @@ def prepare_asset(asset: Asset, settings: StudyFile, plan: Plan) -> tuple[pd.Dat
     stored = plan.store / "periods" / f"{digest(hashes, options, source_digest('volgrid.data.periods'))}.zip"
     if not stored.exists():
         periods, audit = load_periods(asset)
-        write_frames(stored, {"periods": periods, "audit": audit.table()})
+        write_frames(stored, {"periods": periods, "audit": check_table(audit)})
     periods = read_frames(stored, "periods")["periods"]
     times = periods["time"]
     if len(times) < 2:

@@ -24,7 +24,7 @@ def hold_lock(name: str) -> None:
 
 
 def fetch_prices(study: "Study", refresh: bool = False) -> None:
-    from volgrid.data.yahoo import download
+    from volgrid.io.yahoo import download
 
     for asset in study.assets.values():
         if asset.ticker and (refresh or not Path(asset.path[0]).exists()):

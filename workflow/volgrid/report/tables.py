@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from volgrid.data.audit import show_time
+from volgrid.times import show_time
 
 # Long diagnostics that no paper would print.
 CSV_ONLY = ("parameters", "learning_curves", "shap_qlike", "shap_dm")

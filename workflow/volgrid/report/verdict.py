@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from volgrid.data.audit import show_time
 from volgrid.evaluation.decisions import BUY_AND_HOLD
 from volgrid.evaluation.dm import holm
 from volgrid.evaluation.options import OVERALL
 from volgrid.report.findings import Findings, select
+from volgrid.times import show_time
 
 NAMED = 5
 SIZE = 0.05

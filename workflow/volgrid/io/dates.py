@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from volgrid.data.sheets import STORED
 from volgrid.errors import VolgridError
+from volgrid.io.sheets import STORED
 
 _MONTH = r"[^\d\s.,/-]{3,9}\.?"
 _DAY = (

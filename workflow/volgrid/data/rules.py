@@ -1,13 +1,11 @@
-"""The record of what was dropped, changed or found suspect in an asset's data."""
-
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+"""The rules of the data check, and its table."""
 
 import pandas as pd
 
-RULES = {
-    "text_rows": "A row with no date and no price, such as a title, or a total below the data. Dropped.",
-    "duplicates": "The same time with the same values. Merged.",
+from volgrid.io.check import READING_RULES, DataCheck
+from volgrid.times import show_time
+
+RULES = READING_RULES | {
     "missing_close": "The close is blank or marked as missing. The row is dropped.",
     "non_positive": "A price at or below zero counts as missing.",
     "missing_open_high_low": "The period is left out of the estimators that use the missing price.",
@@ -30,24 +28,10 @@ RULES = {
 EXAMPLES = 3
 
 
-def show_time(time: object) -> str:
-    if not isinstance(time, pd.Timestamp):
-        return str(time)
-    return f"{time:%Y-%m-%d}" if time == time.normalize() else f"{time:%Y-%m-%d %H:%M}"
-
-
-@dataclass
-class Audit:
-    counts: dict[str, int] = field(default_factory=dict)
-    examples: dict[str, list[str]] = field(default_factory=dict)
-    blockers: list[str] = field(default_factory=list)
-
-    def note(self, check: str, where: Iterable[object]) -> None:
-        """Count one check's findings, given as times or descriptions. A check with none is recorded as passed."""
-        found = pd.Series(where)
-        self.counts[check] = self.counts.get(check, 0) + len(found)
-        self.examples[check] = [*self.examples.get(check, []), *map(show_time, found.head(EXAMPLES))][:EXAMPLES]
-
-    def table(self) -> pd.DataFrame:
-        rows = [(c, self.counts[c], "; ".join(self.examples[c]), rule) for c, rule in RULES.items() if c in self.counts]
-        return pd.DataFrame(rows, columns=["check", "count", "examples", "rule"])
+def check_table(check: DataCheck) -> pd.DataFrame:
+    rows = [
+        (name, len(check.found[name]), "; ".join(map(show_time, check.found[name][:EXAMPLES])), rule)
+        for name, rule in RULES.items()
+        if name in check.found
+    ]
+    return pd.DataFrame(rows, columns=["check", "count", "examples", "rule"])

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from volgrid.data.dates import COUNT, looks_like_time
-from volgrid.data.names import NOT_PRICES, NUMBERS, SPELLINGS, normalise
-from volgrid.data.sheets import STORED
 from volgrid.errors import VolgridError
+from volgrid.io.dates import COUNT, looks_like_time
+from volgrid.io.names import NOT_PRICES, NUMBERS, SPELLINGS, normalise
+from volgrid.io.sheets import STORED
 
 NUMBER = re.compile(rf"{STORED}.*|[^\w]*\d[\d.,'\s]*([eE][-+]?\d+)?[^\w]*")
 

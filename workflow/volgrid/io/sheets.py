@@ -12,8 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from volgrid.data.asset import Source
 from volgrid.errors import VolgridError
+from volgrid.io.source import Source
 
 MAX_BYTES = 500 * 10**6
 MAX_WORKBOOK_BYTES = 200 * 10**6

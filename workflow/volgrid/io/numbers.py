@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from volgrid.data.sheets import STORED
 from volgrid.errors import VolgridError
+from volgrid.io.sheets import STORED
 
 MISSING = rf"(?i){STORED}?(?:|[-.–—?]+|nan|n/?a|n\.a\.|nd|null|none|[-+]?inf(?:inity)?|∞|#.*)"
 FORMS = {

@@ -6,32 +6,32 @@ from pathlib import Path
 
 import pandas as pd
 
-from volgrid.data.asset import Source
-from volgrid.data.audit import Audit, show_time
-from volgrid.data.calendar import is_intraday
-from volgrid.data.dates import parse_times, with_clock
-from volgrid.data.layout import Layout, find_layout
-from volgrid.data.names import NUMBERS, PRICES, normalise
-from volgrid.data.numbers import decide_decimal, parse_numbers, tidy
-from volgrid.data.sheets import HEAD_ROWS, MAX_ROWS, STORED, Rows, Sheet, open_sheets
 from volgrid.errors import VolgridError, about
+from volgrid.io.check import DataCheck
+from volgrid.io.dates import parse_times, with_clock
+from volgrid.io.layout import Layout, find_layout
+from volgrid.io.names import NUMBERS, PRICES, normalise
+from volgrid.io.numbers import decide_decimal, parse_numbers, tidy
+from volgrid.io.sheets import HEAD_ROWS, MAX_ROWS, STORED, Rows, Sheet, open_sheets
+from volgrid.io.source import Source
+from volgrid.times import is_intraday, show_time
 
 CHUNK_ROWS = 20_000
 
 
-def read_table(source: Source, audit: Audit) -> pd.DataFrame:
+def read_table(source: Source, check: DataCheck) -> pd.DataFrame:
     """`time` and the number columns that the files have. Daily times are dates; intraday ones may have a zone."""
     tables = []
     for path in map(Path, source.path):
         with about(path):
-            tables.append(_read_file(path, source, audit))
+            tables.append(_read_file(path, source, check))
     with about(", ".join(source.path)):
         if len({(*sorted(table), str(table["time"].dtype), is_intraday(table["time"])) for table in tables}) > 1:
             raise VolgridError("the files differ in their columns, frequency or time zone; export them alike")
         table = pd.concat(tables, ignore_index=True)
         if "symbol" in table:
             _refuse_several_tickers(table.pop("symbol"))
-        return _merge_duplicates(table.sort_values("time", kind="stable"), audit)
+        return _merge_duplicates(table.sort_values("time", kind="stable"), check)
 
 
 def read_columns(path: Path, time: str, numbers: list[str], labels: list[str], date_format: str | None) -> pd.DataFrame:
@@ -55,13 +55,13 @@ def read_columns(path: Path, time: str, numbers: list[str], labels: list[str], d
     return cells.assign(**parsed, **{time: times.dt.tz_convert(None) if times.dt.tz else times})
 
 
-def _read_file(path: Path, source: Source, audit: Audit) -> pd.DataFrame:
+def _read_file(path: Path, source: Source, check: DataCheck) -> pd.DataFrame:
     sheet, head, layout = _find_table(open_sheets(path, source), source)
     above = [f"line {line}" for line, row in head[: layout.first] if any(row)]
-    audit.note("text_rows", above[:-1])
+    check.note("text_rows", above[:-1])
     cells = pd.concat(_chunks(chain(head[layout.first :], sheet.rows), layout, sheet))
     numeric = [role for role in NUMBERS if role in cells]
-    cells = _data_rows(cells, numeric, layout, audit)
+    cells = _data_rows(cells, numeric, layout, check)
     if "symbol" in cells:
         cells = _one_ticker(cells, source.symbol)
     elif source.symbol:
@@ -143,7 +143,7 @@ def _refuse_cut_cell(table: pd.DataFrame, layout: Layout) -> None:
                 )
 
 
-def _data_rows(cells: pd.DataFrame, numeric: list[str], layout: Layout, audit: Audit) -> pd.DataFrame:
+def _data_rows(cells: pd.DataFrame, numeric: list[str], layout: Layout, check: DataCheck) -> pd.DataFrame:
     priced = pd.concat([cells[role].str.contains(rf"^{STORED}?[-+.,]?\d") for role in numeric], axis=1).any(axis=1)
     has_digit = cells["time"].str.contains(r"\d")
     dated = has_digit & (priced | cells["time"].str.match(rf"{STORED}?(?:\d|[A-Za-z]{{3}} \d)"))
@@ -161,7 +161,7 @@ def _data_rows(cells: pd.DataFrame, numeric: list[str], layout: Layout, audit: A
                 f"line {line} is a title or another header between data rows, so the file may hold several tickers; "
                 "save one file for each, or delete that line"
             )
-    audit.note("text_rows", [f"line {line}" for line in rest.index])
+    check.note("text_rows", [f"line {line}" for line in rest.index])
     return cells[dated].copy()
 
 
@@ -204,10 +204,10 @@ def _on_one_clock(times: pd.DataFrame, timezone: str | None) -> pd.Series:
         ) from error
 
 
-def _merge_duplicates(table: pd.DataFrame, audit: Audit) -> pd.DataFrame:
+def _merge_duplicates(table: pd.DataFrame, check: DataCheck) -> pd.DataFrame:
     shared = table[table["time"].duplicated(keep=False)]
     copies = shared.index[shared.duplicated()]
-    audit.note("duplicates", table.loc[copies, "time"])
+    check.note("duplicates", table.loc[copies, "time"])
     table = table.drop(index=copies)
     conflicts = table.loc[table["time"].duplicated(), "time"]
     if len(conflicts):

@@ -1,0 +1,25 @@
+"""The record of what was dropped, changed or found suspect in an asset's data."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+READING_RULES = {
+    "text_rows": "A row with no date and no price, such as a title, or a total below the data. Dropped.",
+    "duplicates": "The same time with the same values. Merged.",
+}
+
+
+@dataclass
+class DataCheck:
+    """`found` holds each rule's findings, as times or descriptions. `blockers` say why the asset must stop."""
+
+    found: dict[str, list[object]] = field(default_factory=dict)
+    blockers: list[str] = field(default_factory=list)
+
+    def note(self, rule: str, where: Iterable[object]) -> None:
+        """Add findings. A rule with none is recorded as passed."""
+        self.found.setdefault(rule, []).extend(where)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {rule: len(findings) for rule, findings in self.found.items()}

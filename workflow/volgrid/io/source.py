@@ -1,0 +1,69 @@
+"""The settings that say how to read a file."""
+
+import codecs
+import re
+from typing import Annotated, Any, Literal
+from zoneinfo import available_timezones
+
+from pydantic import BeforeValidator, Field, PositiveInt, field_validator
+
+from volgrid.io.names import ROLES
+from volgrid.settings import Settings, as_list, unknown
+
+Paths = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+
+
+class Source(Settings):
+    """Files, and the settings that settle what a file leaves ambiguous."""
+
+    path: Paths = Field((), description="A file, or a list of files that make one series. Default: `<name>.csv`.")
+    columns: dict[str, str | PositiveInt] = Field(
+        {},
+        description="The header or position (from 1) of each column, as in `{close: Last}`, or the roles in order.",
+    )
+    date_format: str | None = Field(None, description="A `strptime` format, such as `%d/%m/%Y`.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    encoding: str = Field("utf-8", description="The text encoding, such as `cp1252` or `utf-16`.")
+    timezone: str | None = Field(None, description="The zone of the file's times, such as `America/New_York`.")
+    sheet: str | PositiveInt | None = Field(None, description="The workbook's sheet, or the file inside a zip.")
+    symbol: str | None = Field(None, description="The ticker to read from a file that holds several.")
+    stamp: Literal["start", "end"] = Field("start", description="Whether an intraday bar's time is its start or end.")
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _roles(cls, columns: Any) -> Any:
+        if isinstance(columns, str):
+            columns = [role.strip() for role in columns.split(",")]
+        if isinstance(columns, list):
+            named = [(str(role).lower(), i) for i, role in enumerate(columns, 1) if role not in (None, "_", "volume")]
+            columns = dict(named)
+            if len(columns) < len(named):
+                raise ValueError("a role is given twice; write _ for a column to skip")
+        if isinstance(columns, dict):
+            renamed = {"date": "time", "time": "clock"} if "date" in columns else {}
+            columns = {renamed.get(role, role): column for role, column in columns.items()}
+            for role in columns.keys() - set(ROLES):
+                raise ValueError(unknown("column role", role, ROLES))
+        return columns
+
+    @field_validator("date_format")
+    @classmethod
+    def _has_month(cls, date_format: str | None) -> str | None:
+        if date_format and not re.search("%[mbBj]", date_format):
+            raise ValueError("it has no month; %m is the month, and %M the minute")
+        return date_format
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            return codecs.lookup(encoding).name
+        except LookupError:
+            raise ValueError(f"unknown encoding '{encoding}'; try cp1252, utf-16 or gb18030") from None
+
+    @field_validator("timezone", "session_timezone", check_fields=False)
+    @classmethod
+    def _known_zone(cls, zone: str | None) -> str | None:
+        if zone is not None and zone not in available_timezones():
+            raise ValueError(f"unknown time zone '{zone}'; use a name such as America/New_York or UTC")
+        return zone
