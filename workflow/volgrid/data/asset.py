@@ -38,6 +38,7 @@ class Asset(Source):
     name: Name = Field(description="The asset's name in tables and file names.")
     ticker: str | None = Field(None, description="A Yahoo ticker, downloaded to `path` if that file is absent.")
     sample: Literal["sp500", "nasdaq"] | None = Field(None, description="Prices that ship inside the arch package.")
+    market: str | None = Field(None, description="Assets with the same market close together, such as `us`.")
     start: Start | None = Field(None, description="The first date to use.")
     end: End | None = Field(None, description="The last date to use.")
     splits: dict[Start, PositiveFloat] = Field(

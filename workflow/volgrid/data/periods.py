@@ -1,5 +1,7 @@
 """From an asset's files to its periods: one row per day or hour, with returns and predictors."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -19,13 +21,22 @@ STALE_STEPS = 15
 def load_periods(asset: Asset) -> tuple[pd.DataFrame, DataCheck]:
     """Read, clean and gather. A likely split that no setting explains is an error."""
     check = DataCheck()
-    periods = to_periods(clean(read_table(asset, check), asset, check), asset, check)
+    return checked_periods(read_table(asset, check), asset, check), check
+
+
+def checked_periods(
+    table: pd.DataFrame, asset: Asset, check: DataCheck, predictors: Mapping[str, pd.DataFrame] | None = None
+) -> pd.DataFrame:
+    """Clean and gather a table that is already read, or raise with every blocker."""
+    periods = to_periods(clean(table, asset, check), asset, check, predictors)
     if check.blockers:
         raise VolgridError("\n".join(check.blockers))
-    return periods, check
+    return periods
 
 
-def to_periods(bars: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
+def to_periods(
+    bars: pd.DataFrame, asset: Asset, check: DataCheck, predictors: Mapping[str, pd.DataFrame] | None = None
+) -> pd.DataFrame:
     if is_intraday(bars["time"]) and "realized" not in bars:
         periods = gather(bars, asset, check)
     elif asset.period == "hour" and not is_intraday(bars["time"]):
@@ -41,7 +52,9 @@ def to_periods(bars: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFra
         periods["slot"] = periods["time"].dt.hour if is_intraday(periods["time"]) else periods["time"].dt.day_of_week
     for predictor in asset.predictors:
         with about(f"predictor {predictor.name}"):
-            periods[PREDICTOR_PREFIX + predictor.name] = _as_known(predictor, periods["time"])
+            periods[PREDICTOR_PREFIX + predictor.name] = _as_known(
+                predictor, (predictors or {}).get(predictor.name), periods["time"]
+            )
     return periods
 
 
@@ -49,9 +62,9 @@ def _in_utc(times: pd.Series) -> pd.Series:
     return times.dt.tz_convert(None) if times.dt.tz else times
 
 
-def _as_known(predictor: Predictor, times: pd.Series) -> pd.Series:
+def _as_known(predictor: Predictor, table: pd.DataFrame | None, times: pd.Series) -> pd.Series:
     """The latest value at the end of each period. A daily value counts as known when its date ends."""
-    table = read_table(predictor, DataCheck()).dropna(subset="close")
+    table = (read_table(predictor, DataCheck()) if table is None else table).dropna(subset="close")
     values = table["close"].shift(predictor.lag)
     if predictor.log and (values <= 0).any():
         raise VolgridError("it has values at or below zero; set `log: false`")

@@ -9,7 +9,7 @@ from volgrid.errors import VolgridError
 
 FLOOR_SHARE = 0.1
 FLOOR_WINDOW = 250
-CORE_COLUMNS = ("time", "return", "variance", "single", "typical")
+CORE_COLUMNS = ("time", "return", "variance", "single", "typical", "observed")
 PREDICTOR_PREFIX = "x_"
 
 
@@ -40,6 +40,7 @@ def variance_series(periods: pd.DataFrame, estimator: Estimator) -> pd.DataFrame
     series["typical"] = typical_level(series["variance"].to_numpy())
     # The first bar has no previous close, but a range estimator still has a value there.
     series["return"] = series["return"].fillna(0.0)
+    series["observed"] = True
     return series
 
 
