@@ -1,6 +1,6 @@
 """The tables of one slice: all models' forecasts of one asset, estimator and horizon."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -10,14 +10,13 @@ import pandas as pd
 
 from volgrid.errors import VolgridError
 from volgrid.evaluation.calibration import mincer_zarnowitz
+from volgrid.evaluation.columns import Tables
 from volgrid.evaluation.dm import Comparison, diebold_mariano, holm
 from volgrid.evaluation.losses import average_losses, copper_paper_losses
 from volgrid.evaluation.mcs import confidence_set
 from volgrid.evaluation.options import Scoring
 from volgrid.evaluation.regimes import regime_losses
 from volgrid.qlike import qlike
-
-Tables = Iterator[tuple[str, pd.DataFrame]]
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,7 @@ class Slice:
     forecasts: pd.DataFrame
     floored: pd.DataFrame
     test_start: pd.Timestamp
+    kinds: Mapping[str, str]
 
     @cached_property
     def all_losses(self) -> pd.DataFrame:
@@ -42,6 +42,11 @@ class Slice:
 
 
 def slice_tables(cells: Slice, is_turbulent: pd.Series, scoring: Scoring) -> Tables:
+    for name, frame in _frames(cells, is_turbulent, scoring):
+        yield name, {column: frame[column].to_numpy() for column in frame}
+
+
+def _frames(cells: Slice, is_turbulent: pd.Series, scoring: Scoring) -> Iterator[tuple[str, pd.DataFrame]]:
     targets, forecasts, losses = (cells.scored(frame) for frame in (cells.targets, cells.forecasts, cells.all_losses))
     for model in losses.columns[~np.isfinite(losses).all()]:
         raise VolgridError(f"{model} has no finite forecast for some scored targets")

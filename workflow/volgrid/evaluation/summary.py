@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from volgrid.evaluation.leaderboard import Losses, rank_models
-from volgrid.evaluation.options import OVERALL
+from volgrid.evaluation.options import OVERALL, Scoring
 from volgrid.evaluation.regimes import regime_ratios, regime_winners
 
 PER_TARGET = ("scored_losses", "scored_forecasts", "scored_var", "scored_wealth")
@@ -22,8 +22,9 @@ def by_model(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def summary_tables(
-    tables: Mapping[str, pd.DataFrame], windows: Mapping[str, int], families: Mapping[str, str], benchmark: str
+    tables: Mapping[str, pd.DataFrame], windows: Mapping[str, int], families: Mapping[str, str], scoring: Scoring
 ) -> dict[str, pd.DataFrame]:
+    benchmark = scoring.benchmark
     groups = estimator_groups(windows)
     slices = {
         (asset, estimator, horizon): Losses(by_model(part), horizon + windows[estimator] - 1)
@@ -66,3 +67,13 @@ def _loss_by_horizon(losses: pd.DataFrame) -> pd.DataFrame:
     keys = ["asset", "estimator", "metric", "model"]
     long = losses.melt(["asset", "estimator", "horizon", "model"], ["rmse", "mape", "mae", "qlike"], "metric")
     return long.set_index([*keys, "horizon"])["value"].unstack().add_prefix("h").reset_index().rename_axis(columns=None)
+
+
+def recommended_models(rankings: pd.DataFrame, default: str) -> dict[tuple[str, int], str]:
+    """For each estimator and horizon: the winner if the tests separate it from every other model, else `default`."""
+    return {
+        (estimator, int(horizon)): board["model"].iloc[0]
+        if len(board) > 1 and board["separated_from_best"].iloc[1:].all()
+        else default
+        for (estimator, horizon), board in rankings.groupby(["estimator", "horizon"], sort=False)
+    }
