@@ -198,7 +198,6 @@ BROKEN = {
     "web page": "<!DOCTYPE html><html><body>404</body></html>",
     "cut off mid-row": CLEAN[:-20],
     "cut off in the middle": CLEAN[:-6],
-    "conflicting": CLEAN + "2024-02-01,1,2,1,2\n",
     "line 3.*not a number": CLEAN.replace("1210.25", "about 1210"),
     "line 3.*not a date": CLEAN.replace("2024-01-16", "2024-13-45"),
     "line 3 has prices but no date": CLEAN.replace("2024-01-16", ""),

@@ -122,7 +122,7 @@ def _roles(header: list[str], body: list[list[str]], given: Mapping[str, str | i
     alone = len(others) == 1 and not roles.keys() & set(NUMBERS)
     if alone and not normalise(header[others[0]]).startswith(NOT_PRICES):
         roles["close"] = others[0]
-    if not roles.keys() & {"close", "return"}:
+    if not roles.keys() & {"close", "return", "realized"}:
         raise VolgridError(
             f"there is no close column in {_show(header)}; name it with the setting `columns: {{close: NAME}}`"
         )

@@ -18,6 +18,10 @@ NAMES = {
     "settlement, cierre, último, schluss, schlusskurs, zuletzt, clôture, dernier, fechamento, chiusura, kapanış, "
     "şimdi, закрытие, цена, 收盘价, 收盘, 終値, 종가, price, c",
     "adj_close": "adj close, adjusted close, close adj, adj close price, adjusted",
+    "previous_close": "previous close, prev close, pre close, prior close, prev closing price, lclose, vortag, "
+    "前收盘, 前收盘价, 昨收, 昨收价, 昨收盘, 前日終値",
+    "volume": "volume, tickvol, tick volume, vol, px volume, total traded quantity, shares traded, volumen, volumi, "
+    "wolumen, stück, hac, hacim, объём, 成交量, 交易量, 出来高, 거래량, v",
     "symbol": "permno, ticker, symbol, ticker symbol, tic, code, stock code, ts code, instrument, isin, ric, "
     "代码, 证券代码, 股票代码, contract, security, pair, asset, stock, company, name",
 }
@@ -26,7 +30,9 @@ NOT_PRICES = ("vol", "ret", "change", "chg", "pct")
 MEASURES = ("realized", "bipower", "downside", "upside", "quarticity")
 PRICES = ("open", "high", "low", "close")
 NUMBERS = (*PRICES, "adj_close", "return", *MEASURES)
-ROLES = ("time", "clock", "symbol", *NUMBERS)
+# Evidence for the data check. A cell of theirs that cannot be read is missing, never an error.
+EXTRAS = ("volume", "previous_close")
+ROLES = ("time", "clock", "symbol", *NUMBERS, *EXTRAS)
 
 
 def normalise(header: str) -> str:

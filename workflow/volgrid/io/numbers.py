@@ -13,6 +13,7 @@ FORMS = {
     rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
     for mark, group in ((".", ", '’"), (",", ". '’"))
 }
+MULTIPLIERS = {"k": 1e3, "K": 1e3, "m": 1e6, "M": 1e6, "b": 1e9, "B": 1e9, "T": 1e12, "万": 1e4, "亿": 1e8, "億": 1e8}
 
 
 def tidy(cells: pd.Series) -> pd.Series:
@@ -55,6 +56,16 @@ def decide_decimal(columns: list[pd.Series], other_cells: list[str], separator: 
                 "or a thousands mark; set `decimal` to '.' or ','"
             )
     return "."
+
+
+def parse_leniently(cells: pd.Series, decimal: str) -> pd.Series:
+    """Numbers that may have a multiplier, as in `1.64B`, and NaN for whatever else."""
+    cells, factor = tidy(cells), pd.Series(1.0, cells.index)
+    if cells.str.contains(f"[{''.join(MULTIPLIERS)}]$").any():
+        factor = cells.str[-1].map(MULTIPLIERS).fillna(1.0)
+        cells = cells.mask(factor > 1, cells.str[:-1].str.strip())
+    readable = cells.str.fullmatch(f"{FORMS[decimal]}|{STORED}{FORMS['.']}")
+    return parse_numbers(cells.where(readable), decimal, "") * factor
 
 
 def parse_numbers(cells: pd.Series, decimal: str, role: str) -> pd.Series:

@@ -10,11 +10,11 @@ from volgrid.errors import VolgridError, about
 from volgrid.io.check import DataCheck
 from volgrid.io.dates import parse_times, with_clock
 from volgrid.io.layout import Layout, find_layout
-from volgrid.io.names import NUMBERS, PRICES, normalise
-from volgrid.io.numbers import decide_decimal, parse_numbers, tidy
+from volgrid.io.names import EXTRAS, NUMBERS, PRICES, normalise
+from volgrid.io.numbers import decide_decimal, parse_leniently, parse_numbers, tidy
 from volgrid.io.sheets import HEAD_ROWS, MAX_ROWS, STORED, Rows, Sheet, open_sheets
 from volgrid.io.source import Source
-from volgrid.times import is_intraday, show_time
+from volgrid.times import is_intraday
 
 CHUNK_ROWS = 20_000
 
@@ -26,7 +26,7 @@ def read_table(source: Source, check: DataCheck) -> pd.DataFrame:
         with about(path):
             tables.append(_read_file(path, source, check))
     with about(", ".join(source.path)):
-        if len({(*sorted(table), str(table["time"].dtype), is_intraday(table["time"])) for table in tables}) > 1:
+        if len({(*sorted({*t} - {*EXTRAS}), str(t["time"].dtype), is_intraday(t["time"])) for t in tables}) > 1:
             raise VolgridError("the files differ in their columns, frequency or time zone; export them alike")
         table = pd.concat(tables, ignore_index=True)
         if "symbol" in table:
@@ -66,10 +66,11 @@ def _read_file(path: Path, source: Source, check: DataCheck) -> pd.DataFrame:
         cells = _one_ticker(cells, source.symbol)
     elif source.symbol:
         raise VolgridError("`symbol` is set, but no column holds tickers; name it with `columns: {symbol: NAME}`")
-    used = set(layout.roles.values())
+    used = {i for role, i in layout.roles.items() if role not in EXTRAS}
     others = [cell for _, row in head[layout.first :] for i, cell in enumerate(row) if i not in used]
     decimal = source.decimal or decide_decimal([cells[role] for role in numeric], others, sheet.separator)
     table = pd.DataFrame({role: parse_numbers(cells.pop(role), decimal, role) for role in numeric})
+    table = table.assign(**{role: parse_leniently(cells[role], decimal) for role in EXTRAS if role in cells})
     stamps = with_clock(cells["time"], cells["clock"]) if "clock" in cells else cells["time"]
     times = parse_times(stamps, source.date_format, source.timezone)
     table.insert(0, "time", _on_one_clock(times, source.timezone))
@@ -205,15 +206,8 @@ def _on_one_clock(times: pd.DataFrame, timezone: str | None) -> pd.Series:
 
 
 def _merge_duplicates(table: pd.DataFrame, check: DataCheck) -> pd.DataFrame:
-    shared = table[table["time"].duplicated(keep=False)]
-    copies = shared.index[shared.duplicated()]
+    """Drop a row that repeats the one before. Rows of one time that conflict stay, in the file's order."""
+    values = table.drop(columns=list(EXTRAS), errors="ignore")
+    copies = ((values == values.shift()) | (values.isna() & values.shift().isna())).all(axis=1)
     check.note("duplicates", table.loc[copies, "time"])
-    table = table.drop(index=copies)
-    conflicts = table.loc[table["time"].duplicated(), "time"]
-    if len(conflicts):
-        raise VolgridError(
-            f"{len(conflicts):,} duplicate times have conflicting values, first {show_time(conflicts.iloc[0])}; "
-            "delete the wrong rows, or set `columns: {symbol: NAME}` and `symbol` if the data hold several tickers, "
-            "or `timezone` if a clock change repeats an hour"
-        )
-    return table.reset_index(drop=True)
+    return table[~copies].reset_index(drop=True)

@@ -35,9 +35,9 @@ class Source(Settings):
         if isinstance(columns, str):
             columns = [role.strip() for role in columns.split(",")]
         if isinstance(columns, list):
-            named = [(str(role).lower(), i) for i, role in enumerate(columns, 1) if role not in (None, "_", "volume")]
+            named = [(str(role).lower(), i) for i, role in enumerate(columns, 1) if role not in (None, "_")]
             columns = dict(named)
-            if len(columns) < len(named):
+            if len(columns.keys() - {"volume"}) < sum(role != "volume" for role, _ in named):
                 raise ValueError("a role is given twice; write _ for a column to skip")
         if isinstance(columns, dict):
             renamed = {"date": "time", "time": "clock"} if "date" in columns else {}
