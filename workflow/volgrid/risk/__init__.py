@@ -1,0 +1,1 @@
+"""From variance paths to the distribution of returns: volatility, intervals, VaR, ES and their backtests."""

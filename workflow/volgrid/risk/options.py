@@ -1,0 +1,37 @@
+"""The settings of VaR, ES and volatility targeting."""
+
+import math
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
+
+from volgrid.settings import Settings, as_list
+
+# The outcomes that must be expected beyond a VaR: those of a 1% VaR on 250 periods, the Basel minimum.
+TAIL_OUTCOMES = 2.5
+Level = Annotated[float, Field(ge=0.001, le=0.25)]
+Levels = Annotated[tuple[Level, ...], BeforeValidator(as_list), AfterValidator(lambda ls: tuple(sorted(set(ls))))]
+Horizons = Annotated[tuple[PositiveInt, ...], BeforeValidator(as_list), AfterValidator(lambda h: tuple(sorted(set(h))))]
+
+
+class Risk(Settings):
+    """Value at risk, expected shortfall and volatility targeting."""
+
+    levels: Levels = Field((0.01, 0.025, 0.05), min_length=1, description="Tail probabilities, as fractions.")
+    horizons: Horizons = Field((1,), min_length=1, description="The periods over which VaR and ES are backtested.")
+    window: int = Field(1000, ge=100, le=5000, description="Standardised returns in the simulation.")
+    min_history: int = Field(250, ge=50, description="Standardised returns needed before the first VaR or position.")
+    target_volatility: float = Field(0.10, gt=0, le=2, description="The annual volatility to aim at, as a fraction.")
+    max_leverage: float = Field(2.0, gt=0, description="The largest position, as a multiple of capital.")
+    cost_bps: float = Field(2.0, ge=0, description="The cost of trading, in basis points of the amount traded.")
+    risk_aversion: float = Field(5.0, gt=0, le=50, description="The investor's risk aversion, for the performance fee.")
+
+    @model_validator(mode="after")
+    def _enough_history(self) -> Self:
+        if self.min_history > self.window:
+            raise ValueError("min_history must not exceed window")
+        return self
+
+    def history_for(self, level: float) -> int:
+        """The earlier forecasts that a VaR or ES at this level needs."""
+        return max(self.min_history, math.ceil(TAIL_OUTCOMES / level - 1e-9))
