@@ -1,6 +1,6 @@
 """The tables of one slice: all models' forecasts of one asset, estimator and horizon."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -8,20 +8,31 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from volgrid.arrays import Floats
 from volgrid.errors import VolgridError
 from volgrid.evaluation.calibration import mincer_zarnowitz
-from volgrid.evaluation.columns import Tables
+from volgrid.evaluation.columns import Columns, Tables, from_rows
+from volgrid.evaluation.conditional import Conditional, giacomini_white
 from volgrid.evaluation.dm import Comparison, diebold_mariano, holm
-from volgrid.evaluation.losses import average_losses, copper_paper_losses
+from volgrid.evaluation.fluctuation import fluctuation_test
+from volgrid.evaluation.leaderboard import slice_winner
+from volgrid.evaluation.losses import TEST_LOSSES, average_losses, copper_paper_losses, period_losses
 from volgrid.evaluation.mcs import confidence_set
+from volgrid.evaluation.nested import clark_west, nested_pairs
 from volgrid.evaluation.options import Scoring
+from volgrid.evaluation.ranking import Losses, Times
 from volgrid.evaluation.regimes import regime_losses
 from volgrid.qlike import qlike
+
+ByModel = dict[str, Floats]
 
 
 @dataclass(frozen=True)
 class Slice:
-    """Frames by target time. `targets` has origin, realized and stand_in; the others have a column per model."""
+    """Frames by target time. `targets` has origin, realized and stand_in; the others have a column per model.
+
+    `overlap` is the estimator's window less one, and `kinds` gives each model's kind in the registry.
+    """
 
     horizon: int
     overlap: int
@@ -31,9 +42,14 @@ class Slice:
     test_start: pd.Timestamp
     kinds: Mapping[str, str]
 
+    @property
+    def memory(self) -> int:
+        """The periods over which forecast errors are shared."""
+        return self.horizon + self.overlap
+
     @cached_property
     def all_losses(self) -> pd.DataFrame:
-        realized, stand_in = (self.targets[[name]].to_numpy() for name in ("realized", "stand_in"))
+        realized, stand_in = (self.targets[name].to_numpy()[:, None] for name in ("realized", "stand_in"))
         losses = qlike(realized, self.forecasts.to_numpy(), stand_in)
         return pd.DataFrame(losses, self.forecasts.index, self.forecasts.columns)
 
@@ -41,57 +57,114 @@ class Slice:
         return frame[frame.index >= self.test_start]
 
 
+@dataclass(frozen=True)
+class _Scored:
+    """A slice from its test start on, as arrays. `losses` are QLIKE."""
+
+    times: Times
+    origins: Times
+    realized: Floats
+    stand_in: Floats
+    forecasts: ByModel
+    losses: ByModel
+    floored: Floats
+
+
 def slice_tables(cells: Slice, is_turbulent: pd.Series, scoring: Scoring) -> Tables:
-    for name, frame in _frames(cells, is_turbulent, scoring):
-        yield name, {column: frame[column].to_numpy() for column in frame}
+    """`is_turbulent` is indexed by time, and has every origin."""
+    scored = _scored(cells)
+    yield from _average_tables(scored, cells.memory, scoring.benchmark)
+    for loss in scoring.test_losses:
+        losses = {m: period_losses(loss, scored.realized, f, scored.stand_in) for m, f in scored.forecasts.items()}
+        tests = {"dm": _pairs(losses, cells, scoring), "mcs": confidence_set(losses, cells.memory, scoring.mcs_size)}
+        for name, columns in tests.items():
+            yield name, columns | {"loss": [loss] * len(columns["note"])}
+    whole = Losses("", scored.times, np.column_stack(list(scored.losses.values())), cells.memory)
+    yield "winners", slice_winner(whole, list(scored.losses), scoring.benchmark)
+    yield "conditional", _conditional(scored, cells.memory, scoring.benchmark)
+    yield "fluctuation", _fluctuation(scored, cells.memory, scoring.benchmark)
+    yield "nested", _nested(scored, cells, scoring)
+
+    at_origin = is_turbulent.loc[cells.targets["origin"]].to_numpy(dtype=bool)
+    times, losses = cells.targets.index.to_numpy(), _by_model(cells.all_losses, slice(None))
+    yield "regimes", regime_losses(losses, times, at_origin, cells.horizon, cells.overlap, scoring)
+    yield "scored_losses", _per_target(scored.times, scored.losses)
+    yield "scored_forecasts", _per_target(scored.times, scored.forecasts) | {"realized": scored.realized}
 
 
-def _frames(cells: Slice, is_turbulent: pd.Series, scoring: Scoring) -> Iterator[tuple[str, pd.DataFrame]]:
-    targets, forecasts, losses = (cells.scored(frame) for frame in (cells.targets, cells.forecasts, cells.all_losses))
-    for model in losses.columns[~np.isfinite(losses).all()]:
-        raise VolgridError(f"{model} has no finite forecast for some scored targets")
-    realized, stand_in = targets["realized"].to_numpy(), targets["stand_in"].to_numpy()
-    by_model = {str(model): values.to_numpy() for model, values in forecasts.items()}
-
-    table = pd.DataFrame([{"model": m, **average_losses(realized, f, stand_in)} for m, f in by_model.items()])
-    table["qlike_ratio"] = table["qlike"] / losses[scoring.benchmark].mean()
-    yield "losses", table.assign(floored=cells.scored(cells.floored).sum().to_numpy())
-    yield "copper_losses", pd.DataFrame([{"model": m, **copper_paper_losses(realized, f)} for m, f in by_model.items()])
-    calibrations = [{"model": m, **mincer_zarnowitz(realized, f, cells.horizon)} for m, f in by_model.items()]
-    yield "calibration", pd.DataFrame(calibrations)
-    yield "dm", _pairs(losses, cells.horizon, scoring.dm_test)
-    confident = confidence_set(losses, cells.horizon + cells.overlap, scoring.mcs_size)
-    yield "mcs", confident
-    yield "winners", _winner(losses, confident)
-    at_origin = is_turbulent[cells.targets["origin"]].set_axis(cells.targets.index)
-    yield "regimes", regime_losses(cells.all_losses, at_origin, scoring.regimes)
-    # Models are columns here, and the prefix keeps their names apart from the other columns'.
-    yield "scored_losses", losses.add_prefix(":").reset_index()
-    yield "scored_forecasts", forecasts.add_prefix(":").assign(realized=realized).reset_index()
+def _by_model(frame: pd.DataFrame, rows: slice) -> ByModel:
+    return dict(zip(frame.columns, np.ascontiguousarray(frame.to_numpy()[rows].T), strict=True))
 
 
-def _pairs(losses: pd.DataFrame, horizon: int, method: str) -> pd.DataFrame:
+def _scored(cells: Slice) -> _Scored:
+    rows = slice(int((cells.targets.index < cells.test_start).sum()), None)
+    times, losses = cells.targets.index.to_numpy()[rows], _by_model(cells.all_losses, rows)
+    if not len(times):
+        raise VolgridError(f"there is no target to score from {cells.test_start:%Y-%m-%d} on")
+    for model, values in losses.items():
+        if not np.isfinite(values).all():
+            raise VolgridError(f"{model} has no finite forecast for some scored targets")
+    origins, realized, stand_in = (cells.targets[name].to_numpy()[rows] for name in ("origin", "realized", "stand_in"))
+    floored = cells.floored.to_numpy()[rows].sum(axis=0)
+    return _Scored(times, origins, realized, stand_in, _by_model(cells.forecasts, rows), losses, floored)
+
+
+def _per_target(times: Times, values: ByModel) -> Columns:
+    """Models are columns here, and the prefix keeps their names apart from the other columns'."""
+    return {"target_time": times} | {f":{model}": column for model, column in values.items()}
+
+
+def _average_tables(scored: _Scored, memory: int, benchmark: str) -> Tables:
+    realized, forecasts = scored.realized, scored.forecasts.items()
+    table = from_rows([{"model": m, **average_losses(realized, f, scored.stand_in)} for m, f in forecasts])
+    ratios = np.divide(table["qlike"], table["qlike"][table["model"].index(benchmark)])
+    yield "losses", table | {"qlike_ratio": ratios, "floored": scored.floored}
+    yield "copper_losses", from_rows([{"model": m, **copper_paper_losses(realized, f)} for m, f in forecasts])
+    yield "calibration", from_rows([{"model": m, **mincer_zarnowitz(realized, f, memory)} for m, f in forecasts])
+
+
+def _pairs(losses: ByModel, cells: Slice, scoring: Scoring) -> Columns:
+    rows = []
+    for a, b in combinations(losses, 2):
+        test = diebold_mariano(losses[a], losses[b], cells.horizon, scoring.dm_test, cells.overlap)
+        rows.append({"model_a": a, "model_b": b, **test._asdict()})
+    table = from_rows(rows, ["model_a", "model_b", "statistic", "p_value", "p_holm", "note"])
+    return table | {"p_holm": holm(np.array(table["p_value"]))}
+
+
+def _conditional(scored: _Scored, memory: int, benchmark: str) -> Columns:
+    last_known = np.searchsorted(scored.times, scored.origins, side="right") - 1
     rows = [
-        (a, b, *diebold_mariano(losses[a].to_numpy(), losses[b].to_numpy(), horizon, method))
-        for a, b in combinations(losses, 2)
+        {"model": model, **giacomini_white(losses, scored.losses[benchmark], last_known, memory)._asdict()}
+        for model, losses in scored.losses.items()
+        if model != benchmark
     ]
-    table = pd.DataFrame(rows, columns=["model_a", "model_b", *Comparison._fields])
-    table.insert(4, "p_holm", holm(table["p_value"].to_numpy(dtype=float)))
-    return table
+    return from_rows(rows, ["model", *Conditional._fields])
 
 
-def deciding_day(scores: pd.DataFrame, leader: str) -> str:
-    """The date without which another model leads by most, from each model's score with each date left out."""
-    margins = scores[leader] - scores.min(axis=1)
-    return f"{margins.idxmax():%Y-%m-%d}" if margins.max() > 1e-12 else ""
+def _fluctuation(scored: _Scored, memory: int, benchmark: str) -> Columns:
+    base = scored.losses[benchmark]
+    tests = {m: fluctuation_test(losses, base, memory) for m, losses in scored.losses.items() if m != benchmark}
+    rows = [
+        {
+            "model": model,
+            "statistic": test.statistic,
+            "critical_value": test.critical_value,
+            "p_value": test.p_value,
+            "lowest": test.path[test.window - 1 :].min(),
+            "highest": test.path[test.window - 1 :].max(),
+            "window": test.window,
+            "note": test.note,
+        }
+        for model, test in tests.items()
+    ]
+    return from_rows(rows, ["model", "statistic", "critical_value", "p_value", "lowest", "highest", "window", "note"])
 
 
-def sums_without_each_day(losses: pd.DataFrame) -> pd.DataFrame:
-    return losses.sum() - losses.groupby(losses.index.normalize()).sum()
-
-
-def _winner(losses: pd.DataFrame, confident: pd.DataFrame) -> pd.DataFrame:
-    best = str(losses.mean().idxmin())
-    rivals = confident.loc[confident["included"] & (confident["model"] != best), "model"]
-    day = deciding_day(sums_without_each_day(losses), best)
-    return pd.DataFrame([{"best": best, "not_separated_from": " ".join(rivals), "deciding_day": day}])
+def _nested(scored: _Scored, cells: Slice, scoring: Scoring) -> Columns:
+    forecasts, rows = scored.forecasts, []
+    for small, large in nested_pairs(cells.kinds, scoring.nested):
+        for loss in TEST_LOSSES if small in forecasts and large in forecasts else ():
+            test = clark_west(scored.realized, forecasts[small], forecasts[large], scored.stand_in, loss, cells.memory)
+            rows.append({"small": small, "large": large, "loss": loss, **test._asdict()})
+    return from_rows(rows, ["small", "large", "loss", *Comparison._fields])

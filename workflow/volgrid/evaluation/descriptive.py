@@ -1,33 +1,91 @@
 """Descriptive statistics and classical tests of one series."""
 
-import warnings
-
 import numpy as np
-from scipy import stats
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.polynomial.polynomial import polyval
+from scipy import special
 
 from volgrid.arrays import Floats
 
 LAGS = 20
+SHOWN_LAGS = (1, 5, 22)
+MIN_VALUES = 3 * LAGS
+TESTS = ("jarque_bera", "ljung_box", "adf", "arch_lm")
+COLUMNS = (
+    *("n", "mean", "median", "sd", "min", "max", "skewness", "excess_kurtosis"),
+    *(f"acf_{lag}" for lag in SHOWN_LAGS),
+    *(name + suffix for name in TESTS for suffix in ("", "_p")),
+)
+# MacKinnon (1994), as statsmodels tabulates him: the normal score of the ADF p-value with a constant is a polynomial
+# in the statistic, one on each side of ADF_JOIN.
+ADF_LOWEST, ADF_JOIN, ADF_HIGHEST = -18.83, -1.61, 2.74
+ADF_BELOW, ADF_ABOVE = (2.1659, 1.4412, 0.038269), (1.7339, 0.93202, -0.12745, -0.010368)
 
 
 def describe(values: Floats) -> dict[str, float]:
-    """Kurtosis is in excess of the normal's. Ljung-Box and ARCH-LM use 20 lags; ADF picks up to 20 by AIC."""
-    from statsmodels.stats.diagnostic import acorr_ljungbox, het_arch
-    from statsmodels.tsa.stattools import acf, adfuller
+    """Kurtosis is in excess of the normal's. Ljung-Box and ARCH-LM use 20 lags; ADF picks up to 20 by AIC.
 
+    A constant series, or one of fewer than 60 values, has NaN for its shape and its tests.
+    """
     values = values[np.isfinite(values)]
+    n = len(values)
+    summary: dict[str, float] = dict.fromkeys(COLUMNS, np.nan) | {"n": n}
+    if n < 2:
+        return summary
+    summary |= {"mean": values.mean(), "median": float(np.median(values)), "sd": values.std(ddof=1)}
+    summary |= {"min": values.min(), "max": values.max()}
+    if n < MIN_VALUES or values.min() == values.max():
+        return summary
+
     scores = (values - values.mean()) / values.std()
-    correlations = acf(scores, nlags=22)
-    with warnings.catch_warnings(action="ignore"):
-        tests = {
-            "jarque_bera": stats.jarque_bera(scores),
-            "ljung_box": acorr_ljungbox(scores, lags=[LAGS]).iloc[0],
-            "adf": adfuller(scores, maxlag=LAGS),
-            "arch_lm": het_arch(scores, nlags=LAGS),
-        }
-    summary = {"n": len(values), "mean": values.mean(), "median": np.median(values), "sd": values.std(ddof=1)}
-    summary |= {"min": values.min(), "max": values.max(), "skewness": stats.skew(scores)}
-    summary |= {"excess_kurtosis": stats.kurtosis(scores)} | {f"acf_{k}": correlations[k] for k in (1, 5, 22)}
-    for name, (statistic, p_value, *_) in tests.items():
-        summary |= {name: statistic, f"{name}_p": p_value}
-    return summary
+    squares = scores**2
+    skewness, kurtosis = squares @ scores / n, squares @ squares / n - 3
+    correlations = np.array([scores[lag:] @ scores[:-lag] / n for lag in range(1, max(SHOWN_LAGS) + 1)])
+    summary |= {"skewness": skewness, "excess_kurtosis": kurtosis}
+    summary |= {f"acf_{lag}": correlations[lag - 1] for lag in SHOWN_LAGS}
+    chi_squared = {
+        "jarque_bera": (n / 6 * (skewness**2 + kurtosis**2 / 4), 2),
+        "ljung_box": (n * (n + 2) * np.sum(correlations[:LAGS] ** 2 / (n - np.arange(1, LAGS + 1))), LAGS),
+        "arch_lm": (_arch_lm(squares), LAGS),
+    }
+    for name, (statistic, freedom) in chi_squared.items():
+        summary |= {name: statistic, f"{name}_p": special.chdtrc(freedom, statistic)}
+    adf = _dickey_fuller(scores)
+    return summary | {"adf": adf, "adf_p": _dickey_fuller_p(adf)}
+
+
+def _explained(*columns: Floats) -> Floats:
+    """The last column's coordinates on a constant and each other column in turn, then the length of its residual.
+
+    So the squares after the first k add up to the residual sum of squares of a regression on the first k.
+    """
+    triangle = np.linalg.qr(np.column_stack([np.ones(len(columns[0])), *columns]), mode="r")
+    return np.asarray(triangle[:, -1] * np.sign(np.diag(triangle)))
+
+
+def _arch_lm(squares: Floats) -> float:
+    if np.ptp(squares[LAGS:]) < 1e-12:
+        return np.nan
+    parts = _explained(sliding_window_view(squares, LAGS + 1)) ** 2
+    return float((len(squares) - LAGS) * parts[1:-1].sum() / parts[1:].sum())
+
+
+def _dickey_fuller(scores: Floats) -> float:
+    def design(lags: int) -> tuple[Floats, Floats, Floats]:
+        changes = sliding_window_view(np.diff(scores), lags + 1)[:, ::-1]
+        return scores[lags:-1], changes[:, 1:], changes[:, 0]
+
+    level, earlier, change = design(LAGS)
+    residual_sums = np.cumsum(_explained(level, earlier, change)[:1:-1] ** 2)[::-1]
+    if residual_sums[-1] < 1e-20:
+        return np.nan
+    lags = int(np.argmin(len(change) * np.log(residual_sums) + 2 * np.arange(LAGS + 1)))
+    level, earlier, change = design(lags)
+    *_, on_level, residual = _explained(earlier, level, change)
+    return float(on_level / residual * np.sqrt(len(change) - lags - 2))
+
+
+def _dickey_fuller_p(statistic: float) -> float:
+    if statistic < ADF_LOWEST or statistic > ADF_HIGHEST:
+        return float(statistic > 0)
+    return float(special.ndtr(polyval(statistic, ADF_BELOW if statistic <= ADF_JOIN else ADF_ABOVE)))

@@ -34,8 +34,15 @@ def shap_values(table: pd.DataFrame, score: str) -> pd.DataFrame:
     )
 
 
+def main_loss_rows(tests: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `dm` or `mcs` under one loss: QLIKE, unless `test_losses` leaves it out."""
+    under_qlike = tests["loss"] == "qlike"
+    return tests[under_qlike] if under_qlike.any() else tests
+
+
 def both_orders(dm: pd.DataFrame) -> pd.DataFrame:
-    """Each DM test from the side of each of its models: `statistic` is negative when `model` beats `rival`."""
+    """Each DM test under the main loss, from both sides: `statistic` is negative when `model` beats `rival`."""
+    dm = main_loss_rows(dm)
     first = dm.rename(columns={"model_a": "model", "model_b": "rival"})
     second = dm.rename(columns={"model_b": "model", "model_a": "rival"}).assign(statistic=-dm["statistic"])
     return pd.concat([first, second], ignore_index=True)

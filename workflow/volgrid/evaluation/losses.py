@@ -1,9 +1,19 @@
-"""Average losses of one model's forecasts."""
+"""The losses of one model's forecasts."""
+
+from typing import Literal
 
 import numpy as np
 
 from volgrid.arrays import Floats
 from volgrid.qlike import qlike
+
+# Under these two, a noisy but unbiased target ranks forecasts as the true variance would.
+TestLoss = Literal["qlike", "mse"]
+TEST_LOSSES: tuple[TestLoss, ...] = ("qlike", "mse")
+
+
+def period_losses(loss: TestLoss, realized: Floats, forecast: Floats, stand_in: Floats) -> Floats:
+    return qlike(realized, forecast, stand_in) if loss == "qlike" else (realized - forecast) ** 2
 
 
 def average_losses(realized: Floats, forecast: Floats, stand_in: Floats) -> dict[str, float]:

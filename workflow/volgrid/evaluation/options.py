@@ -1,16 +1,23 @@
 """The settings that change scores and never a fit."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from volgrid.settings import End, Name, Settings, Start, as_list
+from volgrid.errors import VolgridError
+from volgrid.evaluation.losses import TEST_LOSSES, TestLoss
+from volgrid.risk.options import Risk
+from volgrid.settings import End, Name, Settings, Start, as_list, unknown
 
 OVERALL = "overall"
 BUILT_IN_REGIMES = ("calm", "turbulent")
-Level = Annotated[float, Field(ge=0.001, le=0.25)]
-Levels = Annotated[tuple[Level, ...], BeforeValidator(as_list), AfterValidator(lambda ls: tuple(sorted(set(ls))))]
+TestLosses = Annotated[
+    tuple[TestLoss, ...],
+    BeforeValidator(as_list),
+    AfterValidator(lambda given: tuple(loss for loss in TEST_LOSSES if loss in given)),
+]
 
 
 class Regime(Settings):
@@ -27,32 +34,17 @@ class Regime(Settings):
         return self
 
 
-class Risk(Settings):
-    """Value at risk, expected shortfall and volatility targeting."""
-
-    levels: Levels = Field((0.01, 0.025, 0.05), min_length=1, description="Tail probabilities, as fractions.")
-    window: int = Field(1000, ge=100, le=5000, description="Standardised returns in the simulation.")
-    min_history: int = Field(250, ge=50, description="Standardised returns needed before the first VaR or position.")
-    target_volatility: float = Field(0.10, gt=0, le=2, description="The annual volatility to aim at, as a fraction.")
-    max_leverage: float = Field(2.0, gt=0, description="The largest position, as a multiple of capital.")
-    cost_bps: float = Field(2.0, ge=0, description="The cost of trading, in basis points of the amount traded.")
-
-    @model_validator(mode="after")
-    def _enough_history(self) -> Self:
-        if self.min_history > self.window:
-            raise ValueError("min_history must not exceed window")
-        if self.levels[0] * (self.min_history + 1) < 1:
-            raise ValueError(
-                f"a level of {self.levels[0]:g} needs a min_history of {round(1 / self.levels[0])} or more"
-            )
-        return self
-
-
 class Scoring(Settings):
     test_start: Start | None = Field(None, description="The first target scored. Default: each asset's last 20%.")
     target: Literal["point", "mean"] = Field("point", description="The estimator at t+h, or its mean over t+1..t+h.")
     benchmark: Name = Field("log_har", description="The model that ratios and tests compare with.")
     regimes: tuple[Regime, ...] = Field((), description="Date spans to score, besides `calm` and `turbulent`.")
+    test_losses: TestLosses = Field(
+        ("qlike",), min_length=1, description="The losses of the DM tests and confidence sets: `qlike`, `mse` or both."
+    )
+    nested: tuple[tuple[Name, Name], ...] | None = Field(
+        None, description="Pairs `[small, large]` of models for the Clark-West test. Default: from the models' kinds."
+    )
     dm_test: Literal["ewc", "classic"] = Field("ewc", description="The Diebold-Mariano test's long-run variance.")
     mcs_size: float = Field(0.10, gt=0, lt=1, description="The size of the model confidence set's tests.")
     risk: Risk = Field(default_factory=Risk, description="Settings of the risk backtests.")
@@ -66,3 +58,12 @@ class Scoring(Settings):
         if len(set(names)) < len(names):
             raise ValueError("regimes need distinct names, other than calm and turbulent")
         return self
+
+    def check_nested(self, models: Collection[str]) -> None:
+        """Refuse a pair in `nested` that is not two of the study's models."""
+        for small, large in self.nested or ():
+            if small == large:
+                raise VolgridError(f"nested: a pair needs two different models, not {small} twice")
+            for name in (small, large):
+                if name not in models:
+                    raise VolgridError(f"nested: {unknown('model', name, models)}")

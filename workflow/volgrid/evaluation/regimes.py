@@ -1,14 +1,22 @@
 """Losses within date spans, and in calm and turbulent times."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from datetime import datetime
 
+import numpy as np
 import pandas as pd
-from scipy import stats
 
-from volgrid.evaluation.options import Regime
+from volgrid.arrays import Flags, Floats
+from volgrid.evaluation.columns import Columns, from_rows
+from volgrid.evaluation.coverage import like_with_like
+from volgrid.evaluation.dm import Comparison, diebold_mariano
+from volgrid.evaluation.options import Regime, Scoring
+from volgrid.evaluation.ranking import Times
 
 RECENT_PERIODS = 22
 TURBULENT_QUANTILE = 0.8
+NO_FORECASTS = "no forecasts in this regime"
+UNCOVERED = "the imported forecasts do not cover this regime"
 
 
 def turbulent(series: pd.DataFrame) -> pd.Series:
@@ -17,25 +25,45 @@ def turbulent(series: pd.DataFrame) -> pd.Series:
     return recent > recent.expanding().quantile(TURBULENT_QUANTILE)
 
 
-def regime_losses(losses: pd.DataFrame, is_turbulent: pd.Series, regimes: Sequence[Regime]) -> pd.DataFrame:
-    """`model, regime, n, qlike, note`. Both inputs are indexed by target time; NaN marks a missing forecast."""
-    times = losses.index.to_series()
-    members = {r.name: times.between(r.start or pd.Timestamp.min, r.end or pd.Timestamp.max) for r in regimes}
+def regime_losses(
+    losses: Mapping[str, Floats], times: Times, is_turbulent: Flags, horizon: int, overlap: int, scoring: Scoring
+) -> Columns:
+    """Each model's mean QLIKE in each regime, and its DM test against the benchmark there.
+
+    The inputs have a value for each target time, and `is_turbulent` is about its origin. NaN marks a missing forecast.
+    """
+    members = {regime.name: _within(times, regime) for regime in scoring.regimes}
     rows = []
     for regime, inside in (members | {"calm": ~is_turbulent, "turbulent": is_turbulent}).items():
-        for model, values in losses[inside].items():
-            note = "no forecasts in this regime" if values.empty else ""
-            note = "the imported forecasts do not cover this regime" if values.isna().any() else note
-            rows.append((model, regime, values.count(), values.mean(skipna=False), note))
-    return pd.DataFrame(rows, columns=["model", "regime", "n", "qlike", "note"])
+        base = losses[scoring.benchmark][inside]
+        for model, values in losses.items():
+            own = values[inside]
+            n = int(np.isfinite(own).sum())
+            note = NO_FORECASTS if not len(own) else UNCOVERED if n < len(own) else ""
+            if note or model == scoring.benchmark:
+                test = Comparison(note=note or "this is the benchmark")
+            else:
+                test = diebold_mariano(own, base, horizon, scoring.dm_test, overlap)
+            mean, ratio = (np.nan, np.nan) if note else (own.mean(), own.mean() / base.mean())
+            row = {"model": model, "regime": regime, "n": n, "qlike": mean, "note": note, "qlike_ratio": ratio}
+            rows.append(row | {"statistic": test.statistic, "p_value": test.p_value, "test_note": test.note})
+    return from_rows(rows)
+
+
+def _within(times: Times, regime: Regime) -> Flags:
+    moments = times.astype("datetime64[us]")
+    start, end = np.datetime64(regime.start or datetime.min), np.datetime64(regime.end or datetime.max)
+    return (moments >= start) & (moments <= end)
 
 
 def regime_ratios(regimes: pd.DataFrame, benchmark: str) -> pd.DataFrame:
     """Models by regimes: the geometric-mean QLIKE ratio to the benchmark, over the slices that reach the regime."""
+    regimes = like_with_like(regimes)
     keys = ["asset", "estimator", "horizon", "regime"]
     base = regimes[regimes["model"] == benchmark].set_index(keys)["qlike"].rename("base")
-    ratios = regimes.join(base, on=keys).dropna(subset="base").eval("ratio = qlike / base")
-    means = ratios.groupby(["model", "regime"])["ratio"].agg(stats.gmean).unstack()
+    reached = regimes.join(base, on=keys).dropna(subset="base")
+    logs = np.log(reached["qlike"] / reached["base"])
+    means = np.exp(logs.groupby([reached["model"], reached["regime"]]).mean(skipna=False)).unstack()
     return means.reindex(index=regimes["model"].unique(), columns=regimes["regime"].unique())
 
 
@@ -47,5 +75,5 @@ def regime_winners(ratios: pd.DataFrame, families: Mapping[str, str]) -> pd.Data
         for family in sorted(set(families.values())):
             members = column[column.index.map(families) == family].dropna()
             row |= {f"best_{family}": members.idxmin() if len(members) else "", f"{family}_ratio": members.min()}
-        rows.append(row | {"note": "" if column.notna().any() else "no forecasts in this regime"})
+        rows.append(row | {"note": "" if column.notna().any() else NO_FORECASTS})
     return pd.DataFrame(rows)

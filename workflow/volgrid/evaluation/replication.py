@@ -30,7 +30,8 @@ def replication_tables(paper: str, tables: Mapping[str, pd.DataFrame]) -> dict[s
     table = ours.merge(published)[[*CELL, "metric", "published", "ours"]]
     results = {"replication": table.assign(ratio=table["ours"] / table["published"].where(table["published"] != 0))}
     if paper == "equity":
-        tests = both_orders(tables["dm"]).rename(columns={"model": "model_a", "rival": "model_b", "statistic": "ours"})
+        tests = both_orders(tables["dm"][tables["dm"]["loss"] == "qlike"])
+        tests = tests.rename(columns={"model": "model_a", "rival": "model_b", "statistic": "ours"})
         published = _published("equity_dm").rename(columns={"statistic": "published"})
         results["replication_dm"] = published.merge(tests)[[*published, "ours"]]
     return results

@@ -7,6 +7,7 @@ import pandas as pd
 
 from volgrid.evaluation.decisions import BUY_AND_HOLD
 from volgrid.evaluation.dm import holm
+from volgrid.evaluation.leaderboard import rivals, winner
 from volgrid.evaluation.options import OVERALL
 from volgrid.report.findings import Findings, select
 from volgrid.times import show_time
@@ -33,24 +34,22 @@ def _ratio(row: Any, benchmark: str) -> str:
     )
 
 
-def rivals(board: pd.DataFrame) -> list[str]:
-    """The models that the tests cannot separate from the one with the lowest loss."""
-    return list(board["model"].iloc[1:][~board["separated_from_best"].iloc[1:]])
-
-
 def ranking_sentences(board: pd.DataFrame, benchmark: str) -> list[str]:
+    """The verdict of one ranking in `leaderboard` or `rankings`, and what it leaves out."""
+    best, omissions = board.iloc[0], _omissions(board.iloc[0])
     if len(board) == 1:
-        return [f"Only {benchmark} was run, so there is nothing to compare it with."]
-    best = board.iloc[0]
+        state = "can be ranked" if _words(best, "left_out_models") else "was run"
+        return [f"Only {benchmark} {state}, so there is nothing to compare it with.", *omissions]
     lowest = f"{best['model']} has the lowest QLIKE loss ({_ratio(best, benchmark)})"
-    if best["note"]:
-        return [f"{lowest}, but there are too few targets to test whether that is more than chance."]
-    if rivals(board):
+    if _words(best, "note"):
+        return [f"{lowest}, but there are too few targets to test whether that is more than chance.", *omissions]
+    if winner(board):
+        other = "other ranked" if _words(best, "left_out_models") else "other"
+        sentences = [f"{best['model']} forecasts best. {lowest}, and the tests separate it from every {other} model."]
+    else:
         sentences = [
             f"There is no clear winner. {lowest}, but the tests cannot separate it from {listing(rivals(board))}."
         ]
-    else:
-        sentences = [f"{best['model']} forecasts best. {lowest}, and the tests separate it from every other model."]
     better = list(board.loc[board["versus_benchmark"] == "better", "model"])
     verb = "beats" if len(better) == 1 else "beat"
     sentences.append(
@@ -58,9 +57,25 @@ def ranking_sentences(board: pd.DataFrame, benchmark: str) -> list[str]:
         if better
         else f"Allowing for the number of models tried, none is shown to beat the benchmark, {benchmark}."
     )
-    if best["deciding_day"]:
-        sentences.append(f"One day decides this ranking: without {best['deciding_day']}, another model leads.")
-    return sentences
+    for what in ("day", "asset"):
+        for name in _words(best, f"deciding_{what}"):
+            sentences.append(f"One {what} decides this ranking: without {name}, another model leads.")
+    return [*sentences, *omissions]
+
+
+def _words(row: pd.Series, column: str) -> list[str]:
+    """The words in a cell. A blank that was read back from CSV is NaN."""
+    return str(row[column]).split() if pd.notna(row.get(column)) else []
+
+
+def _omissions(row: pd.Series) -> list[str]:
+    reasons = {
+        "left_out_models": "which failed too often to be ranked",
+        "left_out_assets": "where the data or a model failed",
+        "short_assets": "with too few scored periods",
+    }
+    parts = [f"{listing(names)}, {reason}" for column, reason in reasons.items() if (names := _words(row, column))]
+    return [f"This ranking leaves out {'; and '.join(parts)}."] if parts else []
 
 
 def answer(findings: Findings) -> list[str]:

@@ -1,0 +1,155 @@
+"""The one procedure behind every verdict, for one slice or for many.
+
+A model's score is the mean over slices of its log mean QLIKE. Each pair of models gets one decision, and the winner,
+its rivals and the comparisons with the benchmark are all read from those decisions.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from volgrid.arrays import Flags, Floats
+from volgrid.evaluation.cosine import MIN_TERMS, cosine_terms
+from volgrid.evaluation.dm import holm
+
+Times = NDArray[np.datetime64]
+
+SIZE = 0.05
+# A perfect forecast has no loss, and no logarithm.
+TINY = 1e-12
+# Log ratios nearer than this are the same forecasts, up to rounding.
+ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Losses:
+    """One slice's QLIKE: a row for each of the ascending `times`, and a column for each model.
+
+    `memory` is the slice's horizon plus its estimator's overlap.
+    """
+
+    asset: str
+    times: Times
+    values: Floats
+    memory: int
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Arrays by model. `beats[i, j]` says that the tests show model i to have a lower loss than model j.
+
+    `margins` are the half-widths of the 95% intervals of the log ratios, and NaN if there are too few targets.
+    """
+
+    benchmark: int
+    log_ratios: Floats
+    margins: Floats
+    beats: Flags
+    deciding_day: str
+    deciding_asset: str
+
+    @property
+    def tested(self) -> bool:
+        return bool(np.isfinite(self.margins).all())
+
+    @property
+    def order(self) -> list[int]:
+        return list(np.argsort(self.log_ratios, kind="stable"))
+
+    @property
+    def separated_from_best(self) -> Flags:
+        """Beaten by the model with the lowest loss. The benchmark cannot be the best once any model beats it."""
+        separated = self.beats[self.order[0]].copy()
+        separated[self.benchmark] = self.beats[:, self.benchmark].any()
+        return np.asarray(separated)
+
+
+def ranking_terms(n: float, memory: float) -> int:
+    """Fewer components than a DM test takes, since a model can stay ahead or behind for months."""
+    return min(cosine_terms(n, memory), int(np.sqrt(n) / 2 + 1e-9))
+
+
+def rank(slices: Sequence[Losses], benchmark: int) -> Ranking:
+    """`benchmark` is a column of the slices' values."""
+    means = np.maximum([piece.values.mean(axis=0) for piece in slices], TINY)
+    logs = np.log(means)
+    scores = logs.mean(axis=0)
+    calendar = np.unique(np.concatenate([piece.times for piece in slices]))
+    components, freedom = _error_components(slices, calendar, means)
+    gaps = scores[:, None] - scores
+    margins, beats = np.full(len(scores), np.nan), np.zeros(gaps.shape, dtype=bool)
+    if freedom >= MIN_TERMS:
+        errors = np.sqrt(np.sum((components[:, :, None] - components[:, None, :]) ** 2, axis=0))
+        margins = special.stdtrit(freedom, 1 - SIZE / 2) * errors[benchmark]
+        beats = _significant(gaps, errors, freedom, benchmark) & (gaps < 0)
+    day, asset = _deciding_day(slices, calendar, means, scores), _deciding_asset(slices, logs)
+    return Ranking(benchmark, gaps[:, benchmark], margins, beats, day, asset)
+
+
+def _error_components(slices: Sequence[Losses], calendar: Times, means: Floats) -> tuple[Floats, int]:
+    """Cosine components of the scores' errors, a column for each model, and their degrees of freedom.
+
+    The squares in a column, or in a difference of two, add up to its variance. All slices lie on one calendar and
+    their components are added, because assets and horizons suffer the same bad days.
+    """
+    places = [np.searchsorted(calendar, piece.times) for piece in slices]
+
+    # A short slice counts as much as a long one, so the variance gathers on its dates, and fewer dates inform it.
+    weights, stretches = np.zeros(len(calendar)), []
+    for place in places:
+        span = place[-1] + 1 - place[0]
+        weights[place[0] : place[-1] + 1] += 1 / (span * len(place))
+        stretches.append(span / len(place))
+    length = weights.sum() ** 2 / (weights @ weights)
+    memory = max(piece.memory * stretch for piece, stretch in zip(slices, stretches, strict=True))
+    freedom = ranking_terms(length / max(stretches), memory / max(stretches))
+    components = np.zeros((round(freedom * len(calendar) / length), means.shape[1]))
+    if freedom < MIN_TERMS or min(map(len, places)) < 2:
+        return components, 0
+
+    angles = np.pi * (np.arange(len(calendar)) + 0.5) / len(calendar)
+    cosines = np.cos(np.outer(angles, np.arange(1, len(components) + 1)))
+    for piece, place, mean in zip(slices, places, means, strict=True):
+        # Centred and scaled on the slice's own dates, so that white noise gets its true variance whatever its span.
+        basis = cosines[place]
+        basis -= basis.mean(axis=0)
+        components += basis.T @ piece.values / mean / np.sqrt(len(place) * np.vdot(basis, basis))
+    return components / len(slices), freedom
+
+
+def _significant(gaps: Floats, errors: Floats, freedom: int, benchmark: int) -> Flags:
+    """Holm's procedure over the comparisons with the benchmark decides those. Over all pairs, it decides the rest."""
+    p_values = 2 * special.stdtr(freedom, -np.abs(gaps) / np.maximum(errors, ROUNDING))
+    p_values[(np.abs(gaps) < ROUNDING) & (errors < ROUNDING)] = np.nan
+    pairs, significant = np.triu_indices(len(gaps), 1), np.zeros(gaps.shape, dtype=bool)
+    significant[pairs] = holm(p_values[pairs]) < SIZE
+    significant |= significant.T
+    significant[benchmark] = significant[:, benchmark] = holm(p_values[benchmark]) < SIZE
+    return significant
+
+
+def _deciding_day(slices: Sequence[Losses], calendar: Times, means: Floats, scores: Floats) -> str:
+    dates = np.unique(calendar.astype("datetime64[D]"))
+    changes = np.zeros((len(dates), len(scores)))
+    for piece, mean in zip(slices, means, strict=True):
+        days = piece.times.astype("datetime64[D]")
+        firsts = np.flatnonzero(np.concatenate([[True], days[1:] != days[:-1]]))
+        shares = np.add.reduceat(piece.values, firsts) / (mean * len(days))
+        changes[np.searchsorted(dates, days[firsts])] += np.log(np.maximum(1 - shares, TINY))
+    return _decider(dates, scores + changes / len(slices), scores)
+
+
+def _deciding_asset(slices: Sequence[Losses], logs: Floats) -> str:
+    assets, owner = np.unique([piece.asset for piece in slices], return_inverse=True)
+    own = np.zeros((len(assets), logs.shape[1]))
+    np.add.at(own, owner, logs)
+    return _decider(assets, logs.sum(axis=0) - own, logs.mean(axis=0)) if len(assets) > 1 else ""
+
+
+def _decider(labels: NDArray, scores_without: Floats, scores: Floats) -> str:
+    """The label without which another model leads by most, from the scores with each label's targets left out."""
+    leads = scores_without[:, scores.argmin()] - scores_without.min(axis=1)
+    return str(labels[leads.argmax()]) if leads.max() > ROUNDING else ""
