@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from helpers import OHLC, read
 from volgrid.errors import VolgridError
-from volgrid.io import sheets
+from volgrid.io import limits
 from volgrid.io.numbers import parse_numbers, tidy
 
 BARS = pd.DataFrame(
@@ -201,7 +201,7 @@ BROKEN = {
     "line 3.*not a number": CLEAN.replace("1210.25", "about 1210"),
     "line 3.*not a date": CLEAN.replace("2024-01-16", "2024-13-45"),
     "line 3 has prices but no date": CLEAN.replace("2024-01-16", ""),
-    "no close column": "Date,JPM,C,BAC\n2024-01-02,1,2,3\n",
+    "`symbol: JPM` or `symbol: C`": "Date,JPM,C,BAC\n2024-01-02,1,2,3\n",
     "no close column in 'Date, Return'": "Date,Return\n2024-01-02,0.01\n",
     "line 3 is a title": CLEAN.replace("2024-01-16", "MSFT\n2024-01-16"),
     "line 4.*not a date": CLEAN.replace("2024-02-01", "2924-02-01"),
@@ -225,7 +225,7 @@ def test_a_file_of_another_format_than_its_name(file, name):
 
 def test_size_limit(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as huge:
-        huge.truncate(sheets.MAX_BYTES + 1)
+        huge.truncate(limits.MAX_BYTES + 1)
     with pytest.raises(VolgridError, match="size limit of 500 MB"):
         read(tmp_path / "huge.csv")
 

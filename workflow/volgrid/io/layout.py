@@ -1,129 +1,165 @@
-"""Find a table's header, and which column plays which role."""
+"""Find how a table is laid out: as one series, long (a symbol column) or wide (columns for each symbol)."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from volgrid.errors import VolgridError
-from volgrid.io.dates import COUNT, looks_like_time
-from volgrid.io.names import NOT_PRICES, NUMBERS, SPELLINGS, normalise
-from volgrid.io.sheets import STORED
+from volgrid.io.head import Head, find_head
+from volgrid.io.names import FIELD_WORDS, KEYS, NOT_PRICES, PRICES, TICKER, normalise, role_of
+from volgrid.io.roles import (
+    bars_by_shape,
+    hinted_roles,
+    named_roles,
+    no_close,
+    no_header,
+    refuse_repeats,
+    unused_numbers,
+)
+from volgrid.io.shapes import log_prices, moves_with_another
+from volgrid.io.source import Source
 
-NUMBER = re.compile(rf"{STORED}.*|[^\w]*\d[\d.,'\s]*([eE][-+]?\d+)?[^\w]*")
+# Among more columns than this, a word such as BID or RV is taken for a ticker.
+MOST_MIXED = 20
+_FIELD = r"(?P<field>(?i:open|high|low|close|adj[._ ]?close|adjusted|volume))"
+JOINED = (rf"(?P<symbol>{TICKER})[._ ]{_FIELD}", rf"{_FIELD}[._ ](?P<symbol>{TICKER})")
+
+Roles = dict[str, int]
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`first` counts the rows above the data, `roles` holds column numbers from 0, and `width` counts a row's cells."""
+    """Columns by role, counted from 0. `keys` holds time, clock and symbol, and `series` the numbers of each symbol.
 
-    first: int
-    roles: dict[str, int]
-    width: int
-    header: list[str]
+    A table that is not wide has one series, under "" unless its header names a symbol. `inferred` holds the roles that
+    the numbers revealed, and `repeated` the symbols that have two columns for one role.
+    """
 
-
-def find_layout(head: list[list[str]], given: Mapping[str, str | int], date_format: str | None) -> Layout:
-    head = [[cell.strip() for cell in row] for row in head]
-    if not any(map(any, head)):
-        raise VolgridError("the file is empty; export it again")
-    is_data = [_is_data(row, date_format) for row in head]
-    scores = [0 if data else len(_named(row, given)) for row, data in zip(head, is_data, strict=True)]
-    top = scores.index(max(scores)) if max(scores) else -1
-    first = next((i for i in range(top + 1, len(head)) if is_data[i]), None)
-    if first is None:
-        sample = next((row for row in head[top + 1 :] if any(row)), None)
-        if sample is None:
-            raise VolgridError("the file has a header but no data rows")
-        raise VolgridError(f"found no row with a date and a price in rows like {_show(sample)}; try `date_format`")
-    header = head[top] if top >= 0 else next((row for row in reversed(head[:first]) if sum(map(bool, row)) > 1), [])
-    if not header and not given:
-        raise VolgridError(
-            f"the file has no header row (it starts with {_show(head[first])}); "
-            "name its columns in order with the setting `columns`, such as [time, open, high, low, close]"
-        )
-    _refuse_several_tickers(head[:first])
-    body = [row for row, data in zip(head[first:], is_data[first:], strict=True) if data]
-    return Layout(first, _roles(header, body, given), _width(header, body), header)
+    head: Head
+    keys: Roles
+    series: dict[str, Roles]
+    is_wide: bool = False
+    inferred: Roles = field(default_factory=dict)
+    repeated: frozenset[str] = frozenset()
 
 
-def _show(row: list[str]) -> str:
-    return f"'{', '.join(row).replace(STORED, '')[:100]}'"
-
-
-def _is_data(row: list[str], date_format: str | None) -> bool:
-    times = [i for i, cell in enumerate(row) if looks_like_time(cell, date_format)]
-    return bool(times) and any(NUMBER.fullmatch(cell) for i, cell in enumerate(row) if i != times[0])
-
-
-def _width(header: list[str], body: list[list[str]]) -> int:
-    named = max((i + 1 for i, cell in enumerate(header) if cell), default=0)
-    return named or max(i + 1 for row in body for i, cell in enumerate(row) if cell)
-
-
-def _named(header: list[str], given: Mapping[str, str | int]) -> dict[str, list[int]]:
-    """For each role, the columns that bear its most preferred name."""
-    names = [normalise(cell) for cell in header]
-    if not {"o", "h", "l", "c"} <= set(names):  # On its own, a letter is a ticker.
-        names = [name if len(name) > 1 else "" for name in names]
-    found = {}
-    for role, spellings in SPELLINGS.items():
-        if best := next((spelling for spelling in spellings if spelling in names), None):
-            found[role] = [i for i, name in enumerate(names) if name == best]
-    for role, wanted in given.items():
-        if isinstance(wanted, str):
-            exact = [i for i, cell in enumerate(header) if cell.casefold() == wanted.casefold()]
-            found[role] = exact or [i for i, name in enumerate(names) if name == normalise(wanted)]
-    return {role: columns for role, columns in found.items() if columns}
-
-
-def _refuse_several_tickers(above: list[list[str]]) -> None:
-    for row in above:
-        tickers = sorted(set(row[1:]) - {""})
-        if row and normalise(row[0]) == "ticker" and len(tickers) > 1 and len(tickers) < len(row) - 2:
-            raise VolgridError(f"the file holds several tickers ({', '.join(tickers[:6])}); save one file for each")
-
-
-def _unnamed_dates(header: list[str], body: list[list[str]], taken: set[int]) -> int:
-    """The column of written dates, or else of bare numbers, which could also be row numbers or identifiers."""
-    columns = dict(enumerate(zip(*body, strict=False)))
-    dated = [i for i, cells in columns.items() if all(map(looks_like_time, cells))]
-    written = [i for i in dated if not re.match(COUNT, columns[i][0])]
-    candidates = written or [i for i in dated if i not in taken] or [0] * (0 not in taken)
-    if 0 not in candidates and len(candidates) != 1:
-        raise VolgridError(f"cannot tell which column of {_show(header)} has the dates; set `columns: {{time: NAME}}`")
-    return candidates[0]
-
-
-def _roles(header: list[str], body: list[list[str]], given: Mapping[str, str | int]) -> dict[str, int]:
-    named = _named(header, given)
-    for role, wanted in given.items():
-        if isinstance(wanted, int) and wanted <= max(map(len, body)):
-            named[role] = [wanted - 1]
-        elif isinstance(wanted, int) or role not in named:
-            raise VolgridError(f"there is no column '{wanted}' for {role}; the header is {_show(header or body[0])}")
-    chosen = {named[role][0] for role in given}
-    named = {role: columns for role, columns in named.items() if role in given or columns[0] not in chosen}
-    if "close" in given and "adj_close" not in given:
-        named.pop("adj_close", None)
-    for role, columns in named.items():
-        if len(columns) > 1 and role in NUMBERS:
-            raise VolgridError(
-                f"columns {', '.join(str(i + 1) for i in columns)} are all {role} prices, so the file may hold several "
-                "tickers; save one file for each, or give positions in `columns`"
-            )
+def find_layout(rows: list[list[str]], source: Source) -> Layout:
+    given = source.columns
+    head = find_head(rows, given, source.date_format)
+    if not head.header and not given:
+        raise no_header(head)
+    named = named_roles(head, given)
     roles = {role: columns[0] for role, columns in named.items()}
-    if "time" not in roles:
-        roles["time"] = _unnamed_dates(header, body, set(roles.values()))
-    roles = {role: i for role, i in roles.items() if role == "time" or i != roles["time"]}
-    if "close" not in roles and "adj_close" in roles:
-        roles = {role: i for role, i in roles.items() if role not in ("open", "high", "low")}
-        roles["close"] = roles.pop("adj_close")
-    others = [i for i, cell in enumerate(header) if cell and i not in roles.values()]
-    alone = len(others) == 1 and not roles.keys() & set(NUMBERS)
-    if alone and not normalise(header[others[0]]).startswith(NOT_PRICES):
-        roles["close"] = others[0]
+    keys = {role: i for role, i in roles.items() if role in KEYS}
+    values_given = bool(given.keys() - set(KEYS))
+    if not values_given and (labels := _two_part_labels(head, keys)):
+        return _wide(head, keys, labels)
+    if "symbol" not in keys and _are_symbols(head, roles, source):
+        if not values_given:
+            return _wide(head, keys, {i: (head.name(i), "close") for i in unused_numbers(head, keys)})
+        roles = {role: i for role, i in roles.items() if role in keys or role in given}
+    refuse_repeats({role: named[role] for role in roles})
+    return _one_series(head, roles, source)
+
+
+def _wide(head: Head, keys: Roles, labels: Mapping[int, tuple[str, str]]) -> Layout:
+    series: dict[str, Roles] = {}
+    repeated = set()
+    for i, (symbol, role) in labels.items():
+        if series.setdefault(symbol, {}).setdefault(role, i) != i:
+            repeated.add(symbol)
+    keys = {role: i for role, i in keys.items() if role != "symbol"}
+    series = {symbol: _with_close(roles) for symbol, roles in series.items()}
+    return Layout(head, keys, series, is_wide=len(series) > 1, repeated=frozenset(repeated))
+
+
+def _two_part_labels(head: Head, keys: Roles) -> dict[int, tuple[str, str]]:
+    """Each column's symbol and role, from two header rows as yfinance writes them, or names such as SPY.Close."""
+    columns = [i for i in range(max(map(len, head.body))) if i != keys["time"] and i != keys.get("clock")]
+    rows = [row for row in head.above if any(row[i] for i in columns if i < len(row))][-2:]
+    if len(rows) == 2 and all(i < len(rows[1]) and rows[1][i] for i in columns if head.column(i)):
+        upper, lower = (_filled(row, [i for i in columns if i < len(rows[1]) and rows[1][i]]) for row in rows)
+        by_field = [(upper, lower, rows[1]), (lower, upper, rows[0])]
+        for fields, symbols, symbol_row in sorted(by_field, key=lambda entry: -_count_roles(entry[0])):
+            pairs = {i: (symbols[i], fields[i]) for i in fields}
+            is_grid = len(set(symbols.values())) * len(set(fields.values())) == len(pairs) == len(set(pairs.values()))
+            is_named = normalise(symbol_row[keys["time"]]) in ("", "ticker", "symbol", "symbols", "date")
+            if is_grid and is_named and all(symbols.values()) and (labels := _with_roles(pairs)):
+                return labels
+    for pattern in JOINED:
+        parts = {i: re.fullmatch(pattern, head.name(i)) for i in unused_numbers(head, keys)}
+        pairs = {i: (part["symbol"], part["field"]) for i, part in parts.items() if part}
+        if "symbol" not in keys and len(pairs) == len(parts) and len({symbol for symbol, _ in pairs.values()}) > 1:
+            return _with_roles(pairs)
+    return {}
+
+
+def _filled(row: list[str], columns: list[int]) -> dict[int, str]:
+    """A workbook writes a label once for the columns that it spans."""
+    labels, last = {}, ""
+    for i in columns:
+        labels[i] = last = row[i] if i < len(row) and row[i] else last
+    return labels
+
+
+def _count_roles(labels: Mapping[int, str]) -> int:
+    return sum(bool(role_of(label)) for label in labels.values())
+
+
+def _with_roles(pairs: Mapping[int, tuple[str, str]]) -> dict[int, tuple[str, str]]:
+    """Empty unless every symbol has a close."""
+    labels = {i: (symbol, role) for i, (symbol, name) in pairs.items() if (role := role_of(name))}
+    closed = {symbol for symbol, role in labels.values() if role in ("close", "adj_close")}
+    return labels if closed == {symbol for symbol, _ in pairs.values()} else {}
+
+
+def _are_symbols(head: Head, roles: Roles, source: Source) -> bool:
+    """Whether the columns of numbers are different series, and not the fields of one."""
+    keys = {role: i for role, i in roles.items() if role in KEYS}
+    columns = unused_numbers(head, keys)
+    if source.symbol and source.symbol in map(head.name, columns):
+        return True
+    if not head.header or len(columns) < 2 or any(role_of(head.name(i)) in ("close", "adj_close") for i in columns):
+        return False
+    if "close" in roles and "close" not in source.columns:
+        return False
+    if len(columns) <= MOST_MIXED:
+        if hinted_roles(head, keys) or any(normalise(head.name(i)) in FIELD_WORDS for i in columns):
+            return False
+        priced = [roles[role] for role in PRICES if roles.get(role) in columns and role not in source.columns]
+        if len(priced) == len(columns) or any(moves_with_another(log_prices(head.body, columns), i) for i in priced):
+            return False
+    return not bars_by_shape(head, keys, strict=True)
+
+
+def _one_series(head: Head, roles: Roles, source: Source) -> Layout:
+    given, symbol = source.columns, ""
+    keys = {role: i for role, i in roles.items() if role in KEYS}
+    roles = _with_close(roles)
+    others = [i for i, cell in enumerate(head.header) if cell and i not in keys.values()]
+    if len(others) == 1 and not roles.keys() & {"close", *given} - set(KEYS):
+        name = head.name(others[0])
+        not_prices = normalise(name).startswith(NOT_PRICES)
+        is_word = normalise(name) in FIELD_WORDS or hinted_roles(head, keys) or (not_prices and name[4:].isalpha())
+        is_ticker = name == source.symbol or (re.fullmatch(TICKER, name) and not is_word)
+        if is_ticker or not (roles.keys() - keys.keys() or not_prices):
+            roles, symbol = keys | {"close": others[0]}, name if is_ticker and "symbol" not in keys else ""
     if not roles.keys() & {"close", "return", "realized"}:
-        raise VolgridError(
-            f"there is no close column in {_show(header)}; name it with the setting `columns: {{close: NAME}}`"
-        )
-    return roles
+        raise no_close(head, roles, given)
+    inferred: Roles = {}
+    by_position = any(isinstance(column, int) for column in given.values())
+    if "close" in roles and not set(PRICES) <= roles.keys() and not by_position and not _is_adjusted(head, roles):
+        inferred = {role: i for role, i in bars_by_shape(head, roles, strict=True).items() if role not in roles}
+    numbers = {role: i for role, i in (roles | inferred).items() if role not in KEYS}
+    return Layout(head, keys, {symbol: numbers}, inferred=inferred)
+
+
+def _is_adjusted(head: Head, roles: Roles) -> bool:
+    return role_of(head.name(roles["close"])) == "adj_close"
+
+
+def _with_close(roles: Roles) -> Roles:
+    """An adjusted close serves as the close where there is no other, but does not belong with the other prices."""
+    if "close" in roles or "adj_close" not in roles:
+        return roles
+    unadjusted = (*PRICES, "adj_close", "previous_close")
+    return {role: i for role, i in roles.items() if role not in unadjusted} | {"close": roles["adj_close"]}

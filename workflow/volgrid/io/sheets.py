@@ -1,93 +1,115 @@
-"""Open a file of any supported format as numbered rows of text cells."""
+"""A table that comes as numbered rows of text cells: delimited text, or a workbook's sheet."""
 
 import csv
-import gzip
 import io
-import zipfile
-import zlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from datetime import date, time
-from itertools import islice
-from pathlib import Path
-from typing import IO
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Protocol
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from volgrid.errors import VolgridError
-from volgrid.io.source import Source
+from volgrid.io.dates import SPREADSHEET_EPOCH
+from volgrid.io.limits import check_shape
 
-MAX_BYTES = 500 * 10**6
-MAX_WORKBOOK_BYTES = 200 * 10**6
-MAX_ROWS = 6_000_000
 HEAD_ROWS = 200
-# Marks a cell that the file stores as a number, so that no decimal mark needs deciding.
-STORED = "\ue000"
-
-# What the libraries raise on a damaged file. XML parsers raise SyntaxError.
-DAMAGE = (OSError, EOFError, KeyError, ValueError, RuntimeError, SyntaxError, zipfile.BadZipFile, zlib.error)
+CHUNK_CELLS = 200_000
 
 Rows = Iterator[tuple[int, list[str]]]
 
 
-@dataclass(frozen=True)
-class Sheet:
+class Sheet(Protocol):
+    """A table whose header is yet to be found in `head`, its first rows by line. Serial dates count from `epoch`."""
+
     name: str
-    rows: Rows
-    separator: str = ""
-    ends_mid_line: bool = False
+    head: dict[int, list[str]]
+    separator: str
+    ends_mid_line: bool
+    epoch: pd.Timestamp
+
+    def cells(self, first: int, columns: list[int], width: int) -> pd.DataFrame:
+        """These columns, by line, without the `first` rows. A row has `width` cells. Call it once."""
 
 
-def open_sheets(path: Path, source: Source) -> list[Sheet]:
-    """The tables in a file, or the one that the `sheet` setting picks."""
-    if not path.is_file():
-        raise VolgridError("there is no such file; check the asset's `path` and --data-dir")
-    _check_size(path.stat().st_size, MAX_BYTES)
-    if not path.stat().st_size:
-        raise VolgridError("the file is empty; export it again")
-    suffix = path.suffix.lower()
-    try:
-        if suffix in (".xlsx", ".xlsm"):
-            return _pick(_workbook(path), source.sheet)
-        if suffix in (".parquet", ".pq"):
-            return [_parquet(path)]
-        if suffix == ".zip":
-            return _archive(path, source)
-        if suffix in (".xls", ".ods", ".numbers"):
-            raise VolgridError(f"{suffix} files are not read; save it as .xlsx or .csv")
-        with gzip.open(path) if suffix == ".gz" else path.open("rb") as stream:
-            return [_text(path.name, stream, source)]
-    except DAMAGE as error:
-        raise VolgridError(f"cannot be opened as a {suffix} file ({error}); export it again") from error
+class RowSheet:
+    separator = ""
+    ends_mid_line = False
+
+    def __init__(self, name: str, rows: Rows, epoch: pd.Timestamp = SPREADSHEET_EPOCH) -> None:
+        self.name, self.epoch, self._rest = name, epoch, rows
+        self.head = dict(islice(rows, HEAD_ROWS))
+
+    def cells(self, first: int, columns: list[int], width: int) -> pd.DataFrame:
+        rows = chain(islice(self.head.items(), first, None), self._rest)
+        span = max(width, max(columns) + 1)
+        chunks, total, usual = [], 0, 0
+        while chunk := dict(islice(rows, max(CHUNK_CELLS // span, HEAD_ROWS))):
+            total += len(chunk)
+            check_shape(total, span)
+            for line, row in chunk.items():
+                usual = usual or min(len(row), span)
+                if len(row) != span:
+                    if self.separator:
+                        _check_length(line, row, usual, span)
+                    chunk[line] = row + [""] * (span - len(row))
+            texts = {i: [row[i].strip() for row in chunk.values()] for i in columns}
+            chunks.append(pd.DataFrame(texts, index=list(chunk), dtype="str"))
+        if not chunks:
+            raise VolgridError("the file has a header but no data rows")
+        return pd.concat(chunks)
 
 
-def _check_size(size: int, limit: int) -> None:
-    if size > limit:
-        raise VolgridError(
-            f"the data exceed the size limit of {limit // 10**6} MB a file; split them into several files under `path`"
-        )
+class TextSheet(RowSheet):
+    def __init__(self, name: str, text: str) -> None:
+        lines = text[: 10**6].splitlines()[:HEAD_ROWS]
+        self.separator = _separator([line for line in lines if any(map(str.isdigit, line))])
+        self.ends_mid_line = not text.endswith(("\n", "\r"))
+        self._lines = max(text.count("\n"), text.count("\r")) + self.ends_mid_line
+        check_shape(rows=self._lines - HEAD_ROWS, cells=text.count(self.separator))
+        self._content = text.encode()
+        super().__init__(name, self._rows())
 
+    def cells(self, first: int, columns: list[int], width: int) -> pd.DataFrame:
+        regular = self._regular_cells(first, columns, width)
+        return super().cells(first, columns, width) if regular is None else regular
 
-def _pick(sheets: list[Sheet], wanted: str | int | None) -> list[Sheet]:
-    picked = [sheet for i, sheet in enumerate(sheets, 1) if wanted is None or str(wanted) in (sheet.name, str(i))]
-    if not picked:
-        raise VolgridError(f"there is no sheet '{wanted}'; set `sheet` to one of {[sheet.name for sheet in sheets]}")
-    return picked[:1] if wanted else picked
+    def _rows(self) -> Rows:
+        lines = io.TextIOWrapper(io.BytesIO(self._content), encoding="utf-8", newline="")
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        line = 1
+        try:
+            for row in reader:
+                check_shape(columns=len(row))
+                yield line, row
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise VolgridError(
+                f"line {line} cannot be split into cells ({error}); look for an unclosed quote"
+            ) from error
 
-
-def _text(name: str, stream: IO[bytes] | gzip.GzipFile, source: Source) -> Sheet:
-    content = stream.read(MAX_BYTES + 1)
-    _check_size(len(content), MAX_BYTES)
-    try:
-        text = content.decode(source.encoding).removeprefix("\ufeff")
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        raise VolgridError(f"this is not {source.encoding} text; set `encoding`, for example to cp1252 or utf-16")
-    if text[:1000].lstrip().lower().startswith(("<!doctype", "<html", "<?xml", "<head", "<body", "{")):
-        raise VolgridError("this is a web page (HTML or JSON), not a price table; the download may have failed")
-    lines = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")
-    separator = _separator([line for line in islice(lines, HEAD_ROWS) if any(map(str.isdigit, line))])
-    lines.seek(0)
-    return Sheet(name, _csv_rows(lines, separator), separator, not text.endswith(("\n", "\r")))
+    def _regular_cells(self, first: int, columns: list[int], width: int) -> pd.DataFrame | None:
+        """The same cells ten times faster, for a long text whose every line is one row of `width` cells."""
+        if len(self.head) < HEAD_ROWS or self.separator == " " or b' "' in self._content or max(columns) >= width:
+            return None
+        start, names = list(self.head)[first], [str(i) for i in range(width)]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(self._content),
+                pyarrow.csv.ReadOptions(skip_rows=start - 1, column_names=names, use_threads=False),
+                pyarrow.csv.ParseOptions(delimiter=self.separator),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), include_columns=[names[i] for i in columns]
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if table.num_rows != self._lines - start + 1:
+            return None
+        texts = {i: pd.array(pc.utf8_trim_whitespace(table[names[i]]), dtype="str") for i in columns}
+        return pd.DataFrame(texts, index=pd.RangeIndex(start, self._lines + 1))
 
 
 def _separator(lines: list[str]) -> str:
@@ -95,68 +117,14 @@ def _separator(lines: list[str]) -> str:
     return next((mark for mark in "\t;|, " if 2 * sum(mark in line for line in lines) > len(lines)), ",")
 
 
-def _csv_rows(lines: Iterable[str], separator: str) -> Rows:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for row in reader:
-            yield line, row
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise VolgridError(f"line {line} cannot be split into cells ({error}); look for an unclosed quote") from error
-
-
-def _archive(path: Path, source: Source) -> list[Sheet]:
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
-        tables = [n for n in names if n.lower().endswith((".csv", ".tsv"))] or [n for n in names if n.endswith(".txt")]
-        if not tables:
-            raise VolgridError("the zip holds no CSV file")
-        picked = _pick([Sheet(name, iter(())) for name in tables], source.sheet)
-        if len(picked) > 1:
-            raise VolgridError(f"the zip holds several tables; set `sheet` to one of {tables[:8]}")
-        _check_size(archive.getinfo(picked[0].name).file_size, MAX_BYTES)
-        with archive.open(picked[0].name) as stream:
-            return [_text(picked[0].name, stream, source)]
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, int | float):
-        return f"{STORED}{value!r}"
-    if isinstance(value, date | time):
-        return value.isoformat() if value == value else ""
-    return "" if value is None else str(value)
-
-
-def _typed_rows(rows: Iterable[Iterable[object]]) -> Rows:
-    try:
-        for line, row in enumerate(rows, 1):
-            yield line, [_cell(value) for value in row]
-    except DAMAGE as error:
-        raise VolgridError("the file is damaged part of the way through; export it again") from error
-
-
-def _workbook(path: Path) -> list[Sheet]:
-    import openpyxl
-
-    content = io.BytesIO(path.read_bytes())
-    _check_size(sum(part.file_size for part in zipfile.ZipFile(content).infolist()), MAX_WORKBOOK_BYTES)
-    pages = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
-    for page in pages:
-        page.reset_dimensions()  # Some writers record a wrong size, which would hide rows.
-    return [Sheet(page.title, _typed_rows(page.iter_rows(values_only=True))) for page in pages]
-
-
-def _parquet(path: Path) -> Sheet:
-    import pyarrow.parquet as pq
-
-    file = pq.ParquetFile(path)
-    if file.metadata.num_rows > MAX_ROWS:
-        raise VolgridError(f"the file exceeds the size limit of {MAX_ROWS:,} rows; split it into several files")
-
-    def rows() -> Iterator[Iterable[object]]:
-        yield file.schema_arrow.names
-        for batch in file.iter_batches():
-            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
-
-    return Sheet(path.name, _typed_rows(rows()))
+def _check_length(line: int, row: list[str], usual: int, span: int) -> None:
+    """A data row with too few or too many cells would put its values in the wrong columns."""
+    if not any(cell.strip()[:1].isdigit() for cell in row):
+        return
+    if len(row) < usual:
+        raise VolgridError(
+            f"line {line} has {len(row)} of {usual} cells, as when a file is cut off mid-row; "
+            "download it again, or complete or delete that line"
+        )
+    if any(cell.strip() for cell in row[span:]):
+        raise VolgridError(f"line {line} has more cells than the header; is there a separator inside a number?")

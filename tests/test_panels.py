@@ -1,0 +1,212 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from volgrid.errors import VolgridError
+from volgrid.io.check import DataCheck
+from volgrid.io.panel import frame_panel, long_frame, read_panel, safe_names
+from volgrid.io.reader import read_columns, read_table
+from volgrid.io.source import Source
+from volgrid.settings import NAME
+
+SYMBOLS = ["LOW", "OPEN", "C", "NA", "000001", "^GSPC", "BRK.B"]
+FIELDS = ["open", "high", "low", "close", "volume"]
+DAYS = pd.bdate_range("2023-01-02", periods=60, unit="us")
+
+
+def bars(seed, times=DAYS):
+    paths = 20 * (1 + seed) * np.exp(np.random.default_rng(seed).normal(0, 0.003, 30 * len(times)).cumsum())
+    paths = paths.reshape(-1, 30).round(3)
+    prices = [paths[:, 0], paths.max(axis=1), paths.min(axis=1), paths[:, -1], 1000.0 + np.arange(len(times)) % 7]
+    return pd.DataFrame({"time": times, **dict(zip(FIELDS, prices, strict=True))})
+
+
+TABLES = {symbol: bars(seed) for seed, symbol in enumerate(SYMBOLS)}
+TABLES["C"] = TABLES["C"].tail(25).reset_index(drop=True)
+TABLES["NA"] = TABLES["NA"].head(40)
+LONG = pd.concat([table.assign(symbol=symbol) for symbol, table in TABLES.items()], ignore_index=True)
+WIDE = LONG.pivot(index="time", columns="symbol", values="close")
+YFINANCE = LONG.rename(columns=str.title).pivot(index="Time", columns="Symbol")
+YFINANCE = YFINANCE.rename_axis(index="Date", columns=["Price", "Ticker"])
+
+
+def assert_panel(panel, fields=FIELDS, but=()):
+    assert set(panel) == set(SYMBOLS)
+    for symbol in set(SYMBOLS) - set(but):
+        assert panel[symbol].fault == ""
+        pd.testing.assert_frame_equal(panel[symbol].table, TABLES[symbol][["time", *fields]])
+
+
+def saved(tmp_path, text, name="panel.csv", **settings):
+    (tmp_path / name).write_text(text)
+    return Source(path=str(tmp_path / name), **settings)
+
+
+FRAMES = {
+    "long": LONG,
+    "long by date, newest first": LONG.sort_values("time", ascending=False),
+    "long in capitals": LONG.rename(columns={"time": "date", "symbol": "ticker"}).rename(columns=str.upper),
+    "text dates": LONG.assign(time=LONG["time"].dt.strftime("%d/%m/%Y")),
+    "dates as integers": LONG.assign(time=LONG["time"].dt.strftime("%Y%m%d").astype(int)),
+    "date objects and categories": LONG.assign(time=LONG["time"].dt.date, symbol=LONG["symbol"].astype("category")),
+    "midnight in Tokyo": LONG.assign(time=LONG["time"].dt.tz_localize("Asia/Tokyo")),
+    "rows in two levels": LONG.set_index(["symbol", "time"]),
+    "nullable types": LONG.convert_dtypes(),
+    "yfinance": YFINANCE,
+    "yfinance by ticker": YFINANCE.swaplevel(axis=1).sort_index(axis=1),
+    "joined names": YFINANCE.set_axis([f"{symbol}.{field}" for field, symbol in YFINANCE], axis=1),
+}
+OTHER_FRAMES = {
+    "levels without names": LONG.set_index(["time", "symbol"]).rename_axis([None, None]),
+    "columns without names": YFINANCE.rename_axis(index=None, columns=[None, None]),
+    "periods": LONG.assign(time=LONG["time"].dt.to_period("D")),
+    "arrow types": LONG.convert_dtypes(dtype_backend="pyarrow"),
+    "objects": LONG.astype(object),
+}
+
+
+@pytest.mark.parametrize("form", FRAMES | OTHER_FRAMES)
+def test_frames_read_alike_and_are_left_unchanged(form):
+    frame = (FRAMES | OTHER_FRAMES)[form]
+    before = frame.copy(deep=True)
+    assert_panel(frame_panel(frame, Source()))
+    pd.testing.assert_frame_equal(frame, before)
+
+
+@pytest.mark.parametrize("form", ["long", "long by date, newest first", "yfinance", "yfinance by ticker"])
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_files_read_alike(tmp_path, form, suffix):
+    getattr(FRAMES[form], f"to_{suffix}")(tmp_path / f"panel.{suffix}")
+    assert_panel(read_panel(Source(path=str(tmp_path / f"panel.{suffix}"))))
+
+
+def test_a_workbook_writes_each_field_once_above_its_tickers(tmp_path):
+    YFINANCE.to_excel(tmp_path / "panel.xlsx")
+    assert_panel(read_panel(Source(path=str(tmp_path / "panel.xlsx"))))
+
+
+def test_wide_tables_hold_closes(tmp_path):
+    assert_panel(frame_panel(WIDE, Source()), ["close"])
+    assert_panel(read_panel(saved(tmp_path, WIDE.to_csv(sep=";", decimal=","))), ["close"])
+    assert_panel(read_panel(saved(tmp_path, "Name,Closes\n" + WIDE.rename_axis(None).to_csv())), ["close"])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["O", "H", "L", "C", "T", "V"], ["10001", "10002"], ["DAY", "TIME", "CODE"], ["aaa", "low", "open"], ["LOW"]],
+)
+def test_tickers_that_look_like_roles_or_dates_stay_tickers(tmp_path, names):
+    closes = pd.DataFrame({name: bars(seed)["close"] for seed, name in enumerate(names)}).set_axis(DAYS)
+    panel = read_panel(saved(tmp_path, closes.to_csv()))
+    assert {symbol: part.table["close"].tolist() for symbol, part in panel.items()} == closes.to_dict("list")
+
+
+@pytest.mark.parametrize("settings", [{"symbol": "000001"}, {"columns": {"close": "000001"}}])
+def test_one_column_of_a_wide_file_takes_no_other_for_its_low(tmp_path, settings):
+    table = read_table(saved(tmp_path, WIDE.to_csv(), **settings), DataCheck())
+    pd.testing.assert_frame_equal(table, TABLES["000001"][["time", "close"]])
+
+
+def test_a_blank_inside_a_wide_column_is_a_missing_close():
+    closes = WIDE.copy()
+    closes.loc[DAYS[10], "LOW"] = np.nan
+    closes["NEW"] = np.nan
+    panel = frame_panel(closes, Source())
+    assert panel["LOW"].table["close"].isna().tolist() == [day == DAYS[10] for day in DAYS]
+    assert "no values" in panel["NEW"].fault
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "fault"),
+    [
+        ("close", "halted", "line 67: the close 'halted' is not a number"),
+        ("time", "2023-02-31", "line 67: '2023-02-31' is not a date"),
+        ("time", "", "line 67 has prices but no date"),
+    ],
+)
+def test_a_bad_cell_in_a_long_file_costs_only_its_symbol(tmp_path, column, cell, fault):
+    cells = LONG.astype(str)
+    cells.loc[65, column] = cell
+    panel = read_panel(saved(tmp_path, cells.to_csv(index=False)))
+    assert panel["OPEN"].table is None
+    assert fault in panel["OPEN"].fault
+    assert_panel(panel, but=["OPEN"])
+
+
+def test_a_bad_cell_or_a_repeated_name_in_a_wide_file_costs_only_its_symbol(tmp_path):
+    cells = WIDE.astype(object)
+    cells.loc[DAYS[3], "LOW"] = "halted"
+    panel = read_panel(saved(tmp_path, pd.concat([cells, cells["OPEN"]], axis=1).to_csv()))
+    assert "line 5: the close 'halted'" in panel["LOW"].fault
+    assert "twice" in panel["OPEN"].fault
+    assert_panel(panel, ["close"], but=["LOW", "OPEN"])
+
+
+def test_rows_without_a_symbol_are_named():
+    panel = frame_panel(LONG.assign(symbol=LONG["symbol"].mask(LONG["symbol"] == "NA")), Source())
+    assert "row 146 has no symbol" in panel[""].fault
+
+
+def test_a_panel_in_several_files(tmp_path):
+    early = LONG["time"] < DAYS[45]
+    parts = [saved(tmp_path, LONG[rows].to_csv(index=False), name) for name, rows in (("a", ~early), ("b", early))]
+    assert_panel(read_panel(Source(path=[part.path[0] for part in parts])))
+
+
+def test_single_series_and_their_keys(tmp_path):
+    table = TABLES["LOW"]
+    closes = table.set_index("time")["close"]
+    assert list(read_panel(saved(tmp_path, table.to_csv()))) == [""]
+    assert list(read_panel(saved(tmp_path, table.assign(ticker="X").to_csv()))) == ["X"]
+    assert list(frame_panel(YFINANCE.xs("C", level=1, axis=1, drop_level=False), Source())) == ["C"]
+    for name, key in ((None, ""), ("Close", ""), ("LOW", "LOW")):
+        pd.testing.assert_frame_equal(frame_panel(closes.rename(name), Source())[key].table, table[["time", "close"]])
+
+
+def test_a_long_table_of_one_measure_arrives_as_closes():
+    assert_panel(frame_panel(LONG[["time", "symbol", "close"]].rename(columns={"close": "rv5"}), Source()), ["close"])
+
+
+@pytest.mark.parametrize(
+    ("frame", "settings"),
+    [
+        (LONG, {}),
+        (LONG.assign(low=LONG["low"].mask(LONG["symbol"] == "C")), {}),
+        (bars(0, pd.date_range("2024-03-09 20:00", periods=40, freq="h", tz="America/New_York")), {}),
+        (LONG.rename(columns={"volume": "rv", "close": "ret"}), {"columns": {"realized": "rv", "return": "ret"}}),
+    ],
+)
+def test_the_long_frame_reads_back_as_the_same_tables(frame, settings):
+    panel = frame_panel(frame, Source(**settings))
+    assert list(long_frame(panel))[:2] == ["symbol", "time"]
+    for source in (Source(), Source(**settings)):
+        again = frame_panel(long_frame(panel), source)
+        assert list(again) == list(panel)
+        for symbol, part in panel.items():
+            pd.testing.assert_frame_equal(again[symbol].table, part.table)
+
+
+def test_safe_names():
+    symbols = ["BRK.B", "BRK/B", "BRK B", "^GSPC", "GSPC", "abc", "ABC", "EURUSD=X", "平安", "茅台", "A" * 50, "A" * 51]
+    names = safe_names(symbols)
+    assert names == safe_names(reversed(symbols))
+    assert all(map(NAME.fullmatch, names.values()))
+    assert len({name.lower() for name in names.values()}) == len(symbols)
+    assert [names[symbol] for symbol in ("BRK.B", "GSPC", "ABC", "EURUSD=X")] == ["BRK.B", "GSPC", "ABC", "EURUSD_X"]
+
+
+def test_a_calendar_with_optional_columns(tmp_path):
+    text = "Earnings\n\nTicker;Date;Known from\nNA;01/02/2024;15/01/2024\n000001;03/04/2024;\n;;\n"
+    [path] = saved(tmp_path, text).path
+    table = read_columns(tmp_path / path, "date", [], ["symbol", "note"], None, dates=["known_from"])
+    assert table["symbol"].to_dict() == {4: "NA", 5: "000001"}
+    assert table["date"].tolist() == [pd.Timestamp("2024-02-01"), pd.Timestamp("2024-04-03")]
+    assert table["known_from"].tolist() == [pd.Timestamp("2024-01-15"), pd.NaT]
+    with pytest.raises(VolgridError, match="no header with the columns date, weight"):
+        read_columns(tmp_path / path, "date", ["weight"], [], None)
+
+
+def test_a_small_table_in_parquet(tmp_path):
+    pd.DataFrame({"date": DAYS[:2], "symbol": [7203, 9984], "weight": [0.25, -1]}).to_parquet(tmp_path / "a.parquet")
+    table = read_columns(tmp_path / "a.parquet", "date", ["weight"], ["symbol"], None)
+    assert table.to_dict("list") == {"date": list(DAYS[:2]), "weight": [0.25, -1], "symbol": ["7203", "9984"]}

@@ -1,0 +1,50 @@
+"""Put one series' times on one clock: dates for daily bars, and instants or wall times for intraday ones."""
+
+import pandas as pd
+
+from volgrid.errors import VolgridError
+from volgrid.io.check import DataCheck
+from volgrid.times import is_intraday
+
+FRIDAY, SUNDAY = 4, 6
+
+
+def on_one_clock(times: pd.DataFrame, timezone: str | None, check: DataCheck) -> pd.Series:
+    """`times` is as `parse_times` gives it."""
+    wall, has_offsets = times["wall"], times["offset"].notna().all()
+    if (wall.to_numpy() == wall.to_numpy().astype("datetime64[D]")).all():
+        return wall  # A date at midnight is meant as written. Any other time is an instant, with a date in each zone.
+    instants = (wall - times["offset"]).dt.tz_localize("UTC").dt.tz_convert(timezone or "UTC")
+    if not is_intraday(wall):
+        return _dates(instants.dt.tz_localize(None) if timezone and has_offsets else wall, check)
+    if has_offsets:
+        return instants
+    return localize(wall, timezone) if timezone else wall
+
+
+def localize(wall: pd.Series, timezone: str) -> pd.Series:
+    ascending = wall if wall.iloc[0] <= wall.iloc[-1] else wall.iloc[::-1]
+    try:
+        return ascending.dt.tz_localize(timezone, ambiguous="infer").reindex(wall.index)
+    except ValueError as error:
+        raise VolgridError(
+            f"a time is skipped or repeated by a clock change in {timezone} ({str(error).split('. ')[0]}); "
+            "if the vendor's clock has no daylight saving, set `timezone` to a fixed one such as Etc/GMT+5"
+        ) from error
+
+
+def _dates(stamps: pd.Series, check: DataCheck) -> pd.Series:
+    """A daily bar stamped at its start, on a clock that is behind its market's, shows the evening before its day."""
+    days = stamps.dt.normalize()
+    hours = (stamps - days) / pd.Timedelta(hours=1)
+    evening = hours >= 20
+    weekdays = days[evening].dt.day_of_week
+    sundays, fridays = (weekdays == SUNDAY).sum(), (weekdays == FRIDAY).sum()
+    if sundays > max(4 * fridays, 0.1 * len(weekdays)):
+        early = evening
+    else:  # Midnight, in the part of the year when only one of the two clocks has changed.
+        early = (hours == 23) & (hours == 0).any() & hours.isin([0, 1, 23]).all()
+    days = days.mask(early, days + pd.Timedelta(days=1))
+    if early.any():
+        check.note("evening_stamps", days[early])
+    return days

@@ -1,0 +1,129 @@
+"""Open a file of any supported format as sheets."""
+
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+import pyarrow as pa
+
+from volgrid.errors import VolgridError
+from volgrid.io.advice import choices
+from volgrid.io.cells import as_text
+from volgrid.io.frames import FrameSheet
+from volgrid.io.limits import MAX_BYTES, MAX_WORKBOOK_BYTES, check_bytes, check_shape
+from volgrid.io.sheets import Rows, RowSheet, Sheet, TextSheet
+from volgrid.io.source import Source
+
+# What the libraries raise on a damaged file. XML parsers raise SyntaxError.
+DAMAGE = (OSError, EOFError, KeyError, ValueError, RuntimeError, SyntaxError, zipfile.BadZipFile, zlib.error)
+
+
+def open_sheets(path: Path, source: Source) -> list[Sheet]:
+    """The tables in a file, or the one that the `sheet` setting picks."""
+    if not path.is_file():
+        raise VolgridError("there is no such file; check the asset's `path` and --data-dir")
+    check_bytes(path.stat().st_size)
+    if not path.stat().st_size:
+        raise VolgridError("the file is empty; export it again")
+    suffix = path.suffix.lower()
+    try:
+        if suffix in (".xlsx", ".xlsm"):
+            return _workbook(path, source)
+        if suffix in (".parquet", ".pq"):
+            return [FrameSheet(_parquet(path))]
+        if suffix == ".zip":
+            return [_archive(path, source)]
+        if suffix in (".xls", ".ods", ".numbers"):
+            raise VolgridError(f"{suffix} files are not read; save it as .xlsx or .csv")
+        with gzip.open(path) if suffix == ".gz" else path.open("rb") as stream:
+            return [TextSheet(path.name, _text(stream, source))]
+    except DAMAGE as error:
+        raise VolgridError(f"cannot be opened as a {suffix} file ({error}); export it again") from error
+
+
+def _pick(names: list[str], wanted: str | int | None) -> list[str]:
+    if wanted is None:
+        return names
+    picked = [name for name in names if name == str(wanted)]
+    picked += [name for position, name in enumerate(names, 1) if str(position) == str(wanted)]
+    if not picked:
+        raise VolgridError(f"there is no sheet '{wanted}'; set {choices('sheet', names)}")
+    return picked[:1]
+
+
+def _text(stream: IO[bytes] | gzip.GzipFile, source: Source) -> str:
+    content = stream.read(MAX_BYTES + 1)
+    check_bytes(len(content))
+    try:
+        text = content.decode(source.encoding).removeprefix("\ufeff")
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise VolgridError(
+            f"this is not {source.encoding} text; set `encoding` to the one it was saved in: cp1252 (Western), "
+            "gbk (Chinese), cp932 (Japanese), cp949 (Korean), cp1251 (Cyrillic) or utf-16, as in `encoding: cp1252`"
+        )
+    if text[:1000].lstrip().lower().startswith(("<!doctype", "<html", "<?xml", "<head", "<body", "{")):
+        raise VolgridError("this is a web page (HTML or JSON), not a price table; the download may have failed")
+    return text
+
+
+def _archive(path: Path, source: Source) -> Sheet:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+        tables = [n for n in names if n.lower().endswith((".csv", ".tsv"))] or [n for n in names if n.endswith(".txt")]
+        if not tables:
+            raise VolgridError("the zip holds no CSV file")
+        name, *others = _pick(tables, source.sheet)
+        if others:
+            raise VolgridError(f"the zip holds several tables; set {choices('sheet', tables)}")
+        check_bytes(archive.getinfo(name).file_size)
+        with archive.open(name) as stream:
+            return TextSheet(name, _text(stream, source))
+
+
+def _workbook(path: Path, source: Source) -> list[Sheet]:
+    import openpyxl
+
+    content = io.BytesIO(path.read_bytes())
+    check_bytes(sum(part.file_size for part in zipfile.ZipFile(content).infolist()), MAX_WORKBOOK_BYTES)
+    book = openpyxl.load_workbook(content, read_only=True, data_only=True)
+    sheets: list[Sheet] = []
+    for name in _pick([page.title for page in book.worksheets], source.sheet):
+        book[name].reset_dimensions()  # Some writers record a wrong size, which would hide rows.
+        sheets.append(RowSheet(name, _workbook_rows(book[name].iter_rows(values_only=True)), pd.Timestamp(book.epoch)))
+    return sheets
+
+
+def _workbook_rows(rows: Iterable[tuple[object, ...]]) -> Rows:
+    cells = 0
+    try:
+        for line, row in enumerate(rows, 1):
+            cells += len(row)
+            check_shape(rows=line, cells=cells)
+            yield line, ["" if value is None else as_text(value) for value in row]
+    except DAMAGE as error:
+        raise VolgridError("the file is damaged part of the way through; export it again") from error
+
+
+def _parquet(path: Path) -> pd.DataFrame:
+    import pyarrow.parquet as pq
+
+    file = pq.ParquetFile(path)
+    check_shape(file.metadata.num_rows, file.metadata.num_columns)
+    groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
+    check_bytes(sum(group.total_byte_size for group in groups), 2 * MAX_BYTES)
+    # Text stays packed, since one long value can stand in every row. Lists and bytes are no use, and are not read.
+    parts = [group.column(i) for group in groups[:1] for i in range(group.num_columns)]
+    packed = [part.path_in_schema for part in parts if part.has_dictionary_page and part.physical_type == "BYTE_ARRAY"]
+    names = [
+        field.name
+        for field in file.schema_arrow
+        if not (pa.types.is_nested(field.type) or pa.types.is_fixed_size_binary(field.type))
+    ]
+    return pq.ParquetFile(path, read_dictionary=packed).read(names, use_threads=False).to_pandas(use_threads=False)

@@ -1,0 +1,129 @@
+"""Part a table's first rows into titles, header and data, and say what each column holds."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from volgrid.errors import VolgridError
+from volgrid.io.cells import STORED, show_row
+from volgrid.io.dates import COUNT, FIRST_UNIX_TIME, LAST_SERIAL_DAY, looks_like_time
+from volgrid.io.names import named_columns
+from volgrid.io.numbers import MISSING
+
+NUMBER = re.compile(rf"{STORED}.*|(?:US|R|C|A|HK)?[^\w]*\d[\d.,'\s]*([eE][-+]?\d+)?[^\w]*")
+CLOCK = re.compile(rf"{STORED}?\d{{1,6}}(?:\.0)?|.*\d:\d\d.*|\d+[- ]?[AaPp][Mm]|{STORED}0\.\d+")
+
+
+@dataclass(frozen=True)
+class Head:
+    """`above` holds the rows above the data, `header` among them, and `body` the first data rows."""
+
+    above: list[list[str]]
+    header: list[str]
+    body: list[list[str]]
+    date_format: str | None
+
+    @cached_property
+    def width(self) -> int:
+        named = max((i + 1 for i, cell in enumerate(self.header) if cell), default=0)
+        return named or max(i + 1 for row in self.body for i, cell in enumerate(row) if cell)
+
+    def name(self, i: int) -> str:
+        return self.header[i] if i < len(self.header) else ""
+
+    def column(self, i: int) -> list[str]:
+        return [row[i] for row in self.body if i < len(row) and row[i]]
+
+    def holds_numbers(self, i: int) -> bool:
+        """Also true of a column that starts blank, as a young symbol's does."""
+        cells = self.column(i)
+        return any(map(NUMBER.fullmatch, cells)) or all(re.fullmatch(MISSING, cell) for cell in cells)
+
+    def holds_prices(self, i: int) -> bool:
+        """Numbers with a fraction, which no symbol or time of day has."""
+        return _most([bool(re.fullmatch(rf"{STORED}?\d+[.,]\d*[1-9]\d*", cell)) for cell in self.column(i)])
+
+    def holds_clocks(self, i: int) -> bool:
+        return _most([bool(CLOCK.fullmatch(cell)) or looks_like_time(cell) for cell in self.column(i)])
+
+    def holds_written_dates(self, i: int) -> bool:
+        cells = self.column(i)
+        if not any(_is_written(cell, self.date_format) for cell in cells[:5]):
+            return False
+        return _most([_is_written(cell, self.date_format) for cell in cells])
+
+    def holds_counted_dates(self, i: int) -> bool:
+        """Serial days or Unix times. Unlike volumes and times of day, they run one way and lie in our era."""
+        cells = self.column(i)
+        if not cells or not all(re.match(COUNT, cell) for cell in cells):
+            return False
+        counts = np.array([float(cell.removeprefix(STORED).replace(",", ".")) for cell in cells])
+        steps = np.sign(np.diff(counts))
+        one_way = abs(steps.sum()) >= 0.6 * np.count_nonzero(steps)
+        return bool(one_way and (counts.max() < LAST_SERIAL_DAY or counts.min() >= FIRST_UNIX_TIME))
+
+
+def find_head(rows: list[list[str]], given: Mapping[str, str | int], date_format: str | None) -> Head:
+    rows = [[cell.strip() for cell in row] for row in rows]
+    if not any(map(any, rows)):
+        raise VolgridError("the file is empty; export it again")
+    is_data, is_dated = _data_rows(rows, date_format)
+    labels = [[cell.removeprefix(STORED) for cell in row] for row in rows]
+    scores = [
+        (0, 0) if dated else (len(named_columns(row, given)), sum(map(bool, row)))
+        for row, dated in zip(labels, is_dated, strict=True)
+    ]
+    top = scores.index(max(scores)) if max(scores)[0] else -1
+    first = next((i for i in range(top + 1, len(rows)) if is_data[i]), None)
+    if first is None:
+        sample = next((row for row in rows[top + 1 :] if any(row)), None)
+        if sample is None:
+            raise VolgridError("the file has a header but no data rows")
+        raise VolgridError(
+            f"found no row with a date and a price in rows like {show_row(sample)}; if these have dates, "
+            "give their `date_format`, such as `date_format: '%d/%m/%Y %H:%M'`"
+        )
+    while first > top + 1 and is_dated[first - 1] and len(rows[first - 1]) == len(rows[first]):
+        first -= 1
+    nearest = next((row for row in reversed(labels[:first]) if sum(map(bool, row)) > 1), [])
+    # A title may hold one word such as Name, above a header of nothing but tickers.
+    is_title = top < 0 or (scores[top][0] == 1 and scores[top][1] < sum(map(bool, nearest)))
+    body = [row for row, data in zip(rows[first:], is_data[first:], strict=True) if data]
+    return Head(labels[:first], nearest if is_title else labels[top], body, date_format)
+
+
+def _data_rows(rows: list[list[str]], date_format: str | None) -> tuple[list[bool], list[bool]]:
+    """Which rows have a date and a number, and which have at least a date where the others do."""
+    is_data = [_is_data(row, date_format) for row in rows]
+    written = Counter(
+        next((i for i, cell in enumerate(row) if _is_written(cell, date_format)), None)
+        for row, data in zip(rows, is_data, strict=True)
+        if data
+    )
+    column = written.most_common(1)[0][0] if written else None
+    if column is None:
+        return is_data, is_data
+    # A header of symbols such as 10001 would pass for a serial day and prices.
+    is_dated = [column < len(row) and looks_like_time(row[column], date_format) for row in rows]
+    return [data and dated for data, dated in zip(is_data, is_dated, strict=True)], is_dated
+
+
+def _is_data(row: list[str], date_format: str | None) -> bool:
+    time = next((i for i, cell in enumerate(row) if looks_like_time(cell, date_format)), None)
+    return time is not None and any(NUMBER.fullmatch(cell) for i, cell in enumerate(row) if i != time)
+
+
+def _is_written(cell: str, date_format: str | None) -> bool:
+    """A date that is no count of days or seconds. Eight digits must spell one, or a volume would pass."""
+    digits = re.fullmatch(rf"{STORED}?(\d+)(?:[.,]\d+)?", cell)
+    if digits and not date_format:
+        return bool(re.fullmatch(r"(1[89]|20)\d\d(0\d|1[0-2])[0-3]\d(\d{4}|\d{6})?", digits[1]))
+    return looks_like_time(cell, date_format) and not (digits and re.match(COUNT, cell))
+
+
+def _most(holds: list[bool]) -> bool:
+    return 2 * sum(holds) > len(holds)
