@@ -93,7 +93,14 @@ def test_wide_tables_hold_closes(tmp_path):
 
 @pytest.mark.parametrize(
     "names",
-    [["O", "H", "L", "C", "T", "V"], ["10001", "10002"], ["DAY", "TIME", "CODE"], ["aaa", "low", "open"], ["LOW"]],
+    [
+        ["O", "H", "L", "C", "T", "V"],
+        ["10001", "10002"],
+        ["DAY", "TIME", "CODE"],
+        ["aaa", "low", "open"],
+        ["LOW"],
+        ["LAST", "PRC", "MAX", *(f"A{i}" for i in range(40))],
+    ],
 )
 def test_tickers_that_look_like_roles_or_dates_stay_tickers(tmp_path, names):
     closes = pd.DataFrame({name: bars(seed)["close"] for seed, name in enumerate(names)}).set_axis(DAYS)

@@ -2,37 +2,116 @@
 
 import sys
 
+import pandas as pd
+
+from volgrid.commands.examination import Examined, examine, main_estimators, show_symbol
 from volgrid.commands.shared import console, print_table, status
 from volgrid.data.asset import Asset
-from volgrid.data.cleaning import clean
-from volgrid.data.estimators import usable_estimators
-from volgrid.data.periods import to_periods
+from volgrid.data.doubts import doubts
+from volgrid.data.estimators import Estimator, usable_estimators
 from volgrid.data.rules import check_table
-from volgrid.io.check import DataCheck
-from volgrid.io.names import PRICES
-from volgrid.io.reader import read_table
+from volgrid.errors import VolgridError
+from volgrid.io.names import MEASURES, PRICES
+from volgrid.io.panel import read_panel
 from volgrid.times import is_intraday, show_time, step
+
+# A spreadsheet would run a cell that starts with one of these.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def check(asset: Asset, as_csv: bool) -> None:
-    audit = DataCheck()
-    bars = clean(read_table(asset, audit), asset, audit)
-    times, intraday = bars["time"], is_intraday(bars["time"])
-    if as_csv:
-        iso = times.map(lambda time: time.isoformat()) if intraday else times.dt.strftime("%Y-%m-%d")
-        prices = bars[[name for name in PRICES if name in bars]]
-        prices.set_index(iso).to_csv(sys.stdout, float_format="%.15g", lineterminator="\n")
+    panel = {symbol: examine(part, asset) for symbol, part in read_panel(asset).items()}
+    if len(panel) == 1:
+        [examined] = panel.values()
+        _check_one(examined, as_csv)
+    elif as_csv:
+        _write_long(panel)
     else:
-        periods = to_periods(bars, asset, audit)
-        kind = f"bars of {step(times).total_seconds() / 60:g} min" if intraday else "bars"
-        zone = f" ({times.dt.tz})" if times.dt.tz else ""
-        console.print(f"{len(bars):,} {kind} from {show_time(times.iloc[0])} to {show_time(times.iloc[-1])}{zone}.")
-        console.print(f"Columns: {', '.join(bars)}. Last close: {bars['close'].iloc[-1]:.10g}.")
-        console.print(f"{len(periods):,} periods, for the estimators {', '.join(usable_estimators(periods))}.\n")
-        found = check_table(audit).query("count > 0")
-        if len(found):
-            print_table(["Check", "Count", "Examples", "Rule"], found.itertuples(index=False))
-        else:
-            console.print("Nothing is suspect.")
-    for blocker in audit.blockers:
-        status.print(f"A run would stop: {blocker}")
+        _print_panel(panel)
+
+
+def _check_one(examined: Examined, as_csv: bool) -> None:
+    bars, periods = examined.bars, examined.periods
+    if bars is None or (periods is None and not as_csv):
+        raise VolgridError("\n".join(examined.stops))
+    if as_csv or periods is None:
+        _write_csv(_exported(bars))
+    else:
+        _print_one(bars, periods, examined)
+    for stop in examined.stops:
+        status.print(f"A run would stop: {stop}")
+
+
+def _print_one(bars: pd.DataFrame, periods: pd.DataFrame, examined: Examined) -> None:
+    times = bars["time"]
+    kind = f"bars of {step(times).total_seconds() / 60:g} min" if is_intraday(times) else "bars"
+    zone = f" ({times.dt.tz})" if times.dt.tz else ""
+    last_close = f" Last close: {bars['close'].iloc[-1]:.10g}." if "close" in bars else ""
+    console.print(f"{len(bars):,} {kind} from {show_time(times.iloc[0])} to {show_time(times.iloc[-1])}{zone}.")
+    console.print(f"Columns: {', '.join(bars)}.{last_close}")
+    console.print(f"{len(periods):,} periods, for the estimators {', '.join(usable_estimators(periods))}.\n")
+    found, warnings = check_table(examined.check).query("count > 0"), _warnings(examined)
+    if len(found):
+        print_table(["Check", "Count", "Examples", "Rule"], found.itertuples(index=False))
+    elif not (warnings or examined.stops):
+        console.print("Nothing is suspect.")
+    for warning in warnings:
+        console.print(f"Warning: {warning}")
+
+
+def _warnings(examined: Examined) -> list[str]:
+    periods = examined.periods
+    if periods is None:
+        return []
+    estimators = [Estimator.parse({"kind": kind}) for kind in main_estimators(usable_estimators(periods))]
+    return list(
+        dict.fromkeys(doubt for estimator in estimators for doubt in doubts(examined.check, periods, estimator))
+    )
+
+
+def _print_panel(panel: dict[str, Examined]) -> None:
+    """A line a symbol, never folded, so that the output can be searched."""
+    rows = [["Symbol", "Rows", "From", "To", "Run", "Findings"]]
+    rows += [_row(symbol, examined) for symbol, examined in panel.items()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        console.print("  ".join(map(str.ljust, row, widths)).rstrip())
+    stopped = sum(bool(examined.stops) for examined in panel.values())
+    console.print(f"\n{len(panel):,} symbols, of which {stopped or 'none'} would stop.")
+    console.print("Add --set symbol=SYMBOL to see one in full, with the rule behind each finding.")
+    if stopped:
+        console.print("In a study, a setting for one symbol goes under `overrides: {SYMBOL: {setting: value}}`.")
+
+
+def _row(symbol: str, examined: Examined) -> list[str]:
+    bars = examined.bars
+    span = ["-"] * 3 if bars is None else [f"{len(bars):,}", *map(show_time, bars["time"].iloc[[0, -1]])]
+    counts = ", ".join(f"{rule} {count:,}" for rule, count in examined.check.counts.items() if count)
+    findings = [" ".join(text.split()) for text in (*examined.stops, *_warnings(examined), counts) if text]
+    return [show_symbol(symbol), *span, "stops" if examined.stops else "ok", " | ".join(findings)]
+
+
+def _write_long(panel: dict[str, Examined]) -> None:
+    tables = []
+    for symbol, examined in panel.items():
+        if examined.bars is not None:
+            label = f"'{symbol}" if symbol.startswith(FORMULA_STARTS) else symbol
+            tables.append(_exported(examined.bars).assign(symbol=label))
+        for stop in examined.stops:
+            status.print(f"A run would stop for {show_symbol(symbol)}: {stop}")
+    if not tables:
+        raise VolgridError("no symbol could be read")
+    rows = pd.concat(tables)
+    _write_csv(rows[[name for name in ("symbol", "time", *PRICES, *MEASURES) if name in rows]])
+
+
+def _exported(bars: pd.DataFrame) -> pd.DataFrame:
+    times = bars["time"]
+    iso = times.map(lambda time: time.isoformat()) if is_intraday(times) else times.dt.strftime("%Y-%m-%d")
+    return bars[["time", *(name for name in (PRICES if "close" in bars else MEASURES) if name in bars)]].assign(
+        time=iso
+    )
+
+
+def _write_csv(rows: pd.DataFrame) -> None:
+    rows.to_csv(sys.stdout, index=False, float_format="%.15g", lineterminator="\n")

@@ -1,5 +1,6 @@
 """What the commands have in common."""
 
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -11,8 +12,9 @@ from rich.table import Table
 
 from volgrid.data.asset import Asset
 from volgrid.errors import VolgridError
+from volgrid.io.yaml_text import read_yaml
 from volgrid.settings import usable_name
-from volgrid.study import locate_asset, read_yaml
+from volgrid.study import locate_asset
 
 # Without markup, brackets in users' text stay text.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -29,16 +31,22 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
-    """KEY=VALUE, where a value in brackets or braces is YAML, and `columns.close=Last` sets one entry."""
+    """KEY=VALUE, or `KEY: VALUE` as a study and the messages write it.
+
+    A value in brackets, braces or quotes is YAML, and `columns.close=Last` sets one entry.
+    """
     settings: dict[str, Any] = {}
     for assignment in assignments:
+        if re.match(r"\w+: ", assignment):
+            settings |= read_yaml(assignment)
+            continue
         key, equals, text = assignment.partition("=")
         if not equals:
             raise VolgridError(f"--set takes KEY=VALUE, such as decimal=, (got '{assignment}')")
-        value = read_yaml(text) if text.startswith(("[", "{")) else text
+        value = read_yaml(text) if text.startswith(("[", "{", "'", '"')) else text
         key, _, entry = key.partition(".")
         if entry and isinstance(settings.setdefault(key, {}), dict):
-            settings[key][entry] = int(text) if text.isdecimal() else value
+            settings[key][entry] = int(text) if re.fullmatch(r"[1-9][0-9]{0,8}", text) else value
         else:
             settings[key] = value
     return settings

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 READING_RULES = {
     "text_rows": "A row with no date and no price, such as a title, or a total below the data. Dropped.",
     "duplicates": "The same time with the same values. Merged.",
-    "inferred_columns": "A column with an unknown name whose numbers show it to be the open, high or low. Read as that.",
-    "quote_midpoints": "A negative price in CRSP's `PRC`, which marks the midpoint of bid and ask. Its sign is dropped.",
+    "inferred_columns": "A column of unknown name whose numbers show it to be the open, high or low. Read as that.",
+    "quote_midpoints": "A negative price in CRSP's `PRC`, which marks a quote's midpoint. Its sign is dropped.",
     "evening_stamps": "A daily bar stamped on the evening before its day. Moved to that day.",
 }
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from volgrid.io.head import Head, find_head
 from volgrid.io.names import FIELD_WORDS, KEYS, NOT_PRICES, PRICES, TICKER, normalise, role_of
 from volgrid.io.roles import (
+    MOST_FIELDS,
     bars_by_shape,
     hinted_roles,
     named_roles,
@@ -118,9 +119,13 @@ def _are_symbols(head: Head, roles: Roles, source: Source) -> bool:
     columns = unused_numbers(head, keys)
     if source.symbol and source.symbol in map(head.name, columns):
         return True
-    if not head.header or len(columns) < 2 or any(role_of(head.name(i)) in ("close", "adj_close") for i in columns):
+    if not head.header or len(columns) < 2:
         return False
-    if "close" in roles and "close" not in source.columns:
+    tickers = [i for i in columns if re.fullmatch(TICKER, head.name(i)) and "_" not in head.name(i)]
+    closes = [i for i in columns if role_of(head.name(i)) in ("close", "adj_close")]
+    closes += [roles["close"]] if "close" in roles and "close" not in source.columns else []
+    # Among many tickers, LAST and PRC are two more.
+    if any(len(tickers) <= MOST_FIELDS or i not in tickers or len(head.name(i)) > 4 for i in closes):
         return False
     if len(columns) <= MOST_MIXED:
         if hinted_roles(head, keys) or any(normalise(head.name(i)) in FIELD_WORDS for i in columns):
@@ -128,7 +133,8 @@ def _are_symbols(head: Head, roles: Roles, source: Source) -> bool:
         priced = [roles[role] for role in PRICES if roles.get(role) in columns and role not in source.columns]
         if len(priced) == len(columns) or any(moves_with_another(log_prices(head.body, columns), i) for i in priced):
             return False
-    return not bars_by_shape(head, keys, strict=True)
+    is_bar = bars_by_shape(head, keys, strict=True) or (not tickers and "open" in bars_by_shape(head, keys, False))
+    return not is_bar
 
 
 def _one_series(head: Head, roles: Roles, source: Source) -> Layout:

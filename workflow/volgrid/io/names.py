@@ -15,8 +15,8 @@ NAMES = {
     "açılış, откр, открытие, 开盘价, 开盘, 始値, 시가, otwarcie, dlyopen, o",
     "high": "high, high price, px high, max, máximo, hoch, plus haut, haut, máxima, massimo, yüksek, макс, "
     "最高价, 最高, 高値, 고가, 高, najwyższy, dlyhigh, h",
-    "low": "low, low price, px low, min, mínimo, tief, plus bas, bas, mínima, düşük, мин, 最低价, 最低, 安値, 저가, 低, "
-    "najniższy, dlylow, l",
+    "low": "low, low price, px low, min, mínimo, tief, plus bas, bas, mínima, düşük, мин, 最低价, 最低, 安値, 저가, "
+    "低, najniższy, dlylow, l",
     "close": "close, close last, close price, closing price, px last, last, last price, latest, prc, settle, "
     "settlement, cierre, último, schluss, schlusskurs, zuletzt, clôture, dernier, fechamento, chiusura, kapanış, "
     "şimdi, закрытие, цена, 收盘价, 收盘, 終値, 종가, zamknięcie, dlyprc, price, c",

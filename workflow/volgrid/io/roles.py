@@ -17,6 +17,13 @@ from volgrid.io.shapes import find_bars, log_prices, opens_after
 Given = Mapping[str, str | int]
 # With more columns of numbers than this, a table is not searched for bars.
 MOST_FIELDS = 40
+UNITS = {
+    "return": ("returns", "`return_units` (log or percent_log)"),
+    "realized": (
+        "realized measures",
+        "`realized_units` (variance, percent_variance, volatility or percent_volatility)",
+    ),
+}
 
 
 def named_roles(head: Head, given: Given) -> dict[str, list[int]]:
@@ -88,7 +95,7 @@ def _dates_column(head: Head, named: dict[str, list[int]]) -> int:
 
 def unused_numbers(head: Head, roles: Mapping[str, int]) -> list[int]:
     """The columns of numbers that have a name, if any column has, and no role."""
-    named = [i for i in range(head.width) if normalise(head.name(i)) or not head.header]
+    named = [i for i in range(head.width) if any(map(str.isalnum, head.name(i))) or not head.header]
     free = [i for i in named if i not in roles.values() and not re.fullmatch(r"Unnamed: \d+|index", head.name(i))]
     return [i for i in free if head.holds_numbers(i) and not head.holds_written_dates(i)]
 
@@ -157,15 +164,8 @@ def no_close(head: Head, roles: Mapping[str, int], given: Given) -> VolgridError
             f"{problem}; by their numbers the prices are these, so set {setting('columns', columns(bars))}"
         )
     if hinted := hinted_roles(head, roles):
-        kinds = {"return": "returns", "realized": "realized measures"}
-        units = {
-            "return": "`return_units` (log or percent_log)",
-            "realized": "`realized_units` (variance, percent_variance, volatility or percent_volatility)",
-        }
-        return VolgridError(
-            f"{problem}; if these are {' and '.join(kinds[role] for role in kinds if role in hinted)}, set "
-            f"{setting('columns', columns(hinted))} with {' and '.join(units[role] for role in units if role in hinted)}"
-        )
+        kinds, units = (" and ".join(words) for words in zip(*(UNITS[r] for r in UNITS if r in hinted), strict=True))
+        return VolgridError(f"{problem}; if these are {kinds}, set {setting('columns', columns(hinted))} with {units}")
     options = [columns({"close": i}) for i in unused_numbers(head, roles)]
     return VolgridError(f"{problem}; " + (f"set {choices('columns', options)}" if options else "export it with closes"))
 

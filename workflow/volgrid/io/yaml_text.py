@@ -20,7 +20,7 @@ class _Loader(yaml.SafeLoader):
         self._depth = self._deepest = self._values = 0
         self._anchored: dict[str, tuple[int, int]] = {}
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         event = self.peek_event()
         line = event.start_mark.line + 1
         is_alias = isinstance(event, yaml.AliasEvent)
@@ -45,7 +45,7 @@ class _Loader(yaml.SafeLoader):
         self._deepest = max(self._deepest, deepest_before)
         return node
 
-    def compose_mapping_node(self, anchor: dict[Any, yaml.Node]) -> yaml.MappingNode:
+    def compose_mapping_node(self, anchor: str | None) -> yaml.MappingNode:
         """YAML keeps the last of two equal keys in silence, which would drop a user's list."""
         node = super().compose_mapping_node(anchor)
         seen: set[Hashable] = set()

@@ -1,0 +1,49 @@
+"""What a run would make of each symbol in an asset's files, for `check` and `init`."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from volgrid.data.asset import Asset
+from volgrid.data.cleaning import clean
+from volgrid.data.periods import to_periods
+from volgrid.errors import VolgridError
+from volgrid.io.check import DataCheck
+from volgrid.io.panel import SymbolTable
+
+
+@dataclass
+class Examined:
+    """`bars` and `periods` are None from the step on that ended in `error`."""
+
+    check: DataCheck
+    bars: pd.DataFrame | None = None
+    periods: pd.DataFrame | None = None
+    error: str = ""
+
+    @property
+    def stops(self) -> list[str]:
+        """Every reason for which a run would stop."""
+        return [*self.check.blockers, *filter(None, [self.error])]
+
+
+def examine(part: SymbolTable, asset: Asset) -> Examined:
+    check = DataCheck({rule: list(findings) for rule, findings in part.check.found.items()})
+    examined = Examined(check, error=part.fault)
+    if part.table is not None:
+        try:
+            examined.bars = clean(part.table, asset, check)
+            examined.periods = to_periods(examined.bars, asset, check)
+        except VolgridError as error:
+            examined.error = str(error)
+    return examined
+
+
+def main_estimators(usable: list[str]) -> list[str]:
+    """Of the usable kinds, those that a first study forecasts."""
+    wanted = ["realized"] if "realized" in usable else ["close", "parkinson"]
+    return [kind for kind in wanted if kind in usable]
+
+
+def show_symbol(symbol: str) -> str:
+    return " ".join(symbol.split()) or "(none)"
