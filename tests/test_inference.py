@@ -1,34 +1,66 @@
+"""Each statistical test against R, statsmodels, arch or its formula written out."""
+
+import subprocess
+import sys
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from arch.bootstrap import MCS
+from arch.data import sp500
+from scipy import optimize, stats
+from statsmodels.stats.diagnostic import acorr_ljungbox, het_arch
+from statsmodels.stats.multitest import multipletests
+from statsmodels.tsa.stattools import acf, adfuller
 
-from helpers import series_of, sp500
-from volgrid.data.series import FLOOR_SHARE
+from scoring_helpers import cosine_t
 from volgrid.evaluation.calibration import mincer_zarnowitz
+from volgrid.evaluation.conditional import giacomini_white
 from volgrid.evaluation.descriptive import describe
 from volgrid.evaluation.dm import diebold_mariano, holm
-from volgrid.evaluation.leaderboard import Losses, rank_models
+from volgrid.evaluation.fee import performance_fee
+from volgrid.evaluation.fluctuation import fluctuation_test
 from volgrid.evaluation.losses import average_losses
 from volgrid.evaluation.mcs import confidence_set
-from volgrid.evaluation.options import Regime
-from volgrid.evaluation.regimes import regime_losses, regime_ratios, regime_winners, turbulent
+from volgrid.evaluation.nested import clark_west, nested_pairs
+from volgrid.evaluation.regimes import turbulent
 from volgrid.qlike import STAND_IN_SHARE, qlike
-from volgrid.report.verdict import ranking_sentences
 
 
 @pytest.fixture(scope="module")
-def two_forecasts():
-    y = series_of(sp500(), "parkinson")["variance"]
+def prices():
+    return sp500.load()
+
+
+@pytest.fixture(scope="module")
+def parkinson(prices):
+    return np.log(prices["High"] / prices["Low"]) ** 2 / (4 * np.log(2))
+
+
+@pytest.fixture(scope="module")
+def two_forecasts(parkinson):
+    y = parkinson
     return [qlike(y, y.rolling(days).mean().shift(), y).to_numpy()[22:] for days in (5, 22)]
 
 
 def noisy(n=1000, seed=0, **means):
     random = np.random.default_rng(seed)
     common = random.gamma(2, 0.5, n)
-    return pd.DataFrame(
-        {m: common * mean * random.gamma(20, 0.05, n) for m, mean in means.items()}, pd.bdate_range("2020", periods=n)
+    return {model: common * mean * random.gamma(20, 0.05, n) for model, mean in means.items()}
+
+
+def overlapping(random, n, memory):
+    return np.convolve(random.standard_normal(n + memory - 1), np.ones(memory), "valid") / np.sqrt(memory)
+
+
+def test_scoring_loads_no_slow_library():
+    code = (
+        "import sys; import volgrid.evaluation.accuracy, volgrid.evaluation.descriptive, volgrid.evaluation.summary; "
+        "print(*sys.modules)"
     )
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert not loaded & {"scipy.stats", "statsmodels", "arch"}
 
 
 def test_losses_by_hand():
@@ -38,8 +70,8 @@ def test_losses_by_hand():
     assert [found["mae_log"], found["rmse_log"]] == pytest.approx([1.5 * np.log(2), np.sqrt(2.5) * np.log(2)])
 
 
-def test_a_floored_forecast_of_a_zero_still_has_a_positive_loss():
-    assert qlike(np.zeros(1), np.array([FLOOR_SHARE]), np.array([STAND_IN_SHARE])) > 0
+def test_a_forecast_of_a_zero_at_the_default_floor_still_has_a_positive_loss():
+    assert qlike(np.zeros(1), np.array([0.1]), np.array([STAND_IN_SHARE])) > 0
 
 
 # R 4.2.2, forecast 8.20: dm.test(power = 1, varestimator = "bartlett").
@@ -56,121 +88,193 @@ def test_classic_dm_matches_r(two_forecasts, horizon, expected):
     assert diebold_mariano(*two_forecasts, horizon, "classic")[:2] == pytest.approx(expected, rel=1e-8)
 
 
-@pytest.mark.parametrize(("horizon", "terms"), [(1, 117), (22, 75)])
-def test_cosine_dm_matches_its_formula(two_forecasts, horizon, terms):
-    d = two_forecasts[0] - two_forecasts[1]
-    n = len(d)
-    parts = [np.sqrt(2 / n) * d @ np.cos(np.pi * j * (np.arange(n) + 0.5) / n) for j in range(1, terms + 1)]
-    statistic = np.sqrt(n) * d.mean() / np.sqrt(np.mean(np.square(parts)))
-    assert diebold_mariano(*two_forecasts, horizon)[:2] == pytest.approx(
+@pytest.mark.parametrize(("horizon", "overlap", "terms"), [(1, 0, 117), (22, 0, 75), (1, 20, 79), (22, 20, 39)])
+def test_cosine_dm_matches_its_formula(two_forecasts, horizon, overlap, terms):
+    statistic = cosine_t(two_forecasts[0] - two_forecasts[1], terms)
+    assert diebold_mariano(*two_forecasts, horizon, overlap=overlap)[:2] == pytest.approx(
         (statistic, 2 * stats.t.sf(abs(statistic), terms))
     )
 
 
 @pytest.mark.parametrize("method", ["ewc", "classic"])
-def test_dm_is_finite_on_an_alternating_differential_and_ignores_scale(two_forecasts, method):
-    assert np.isfinite(diebold_mariano(np.tile([2.1, 0.1], 100), np.ones(200), 2, method).statistic)
-    tiny = diebold_mariano(*(1e-12 * losses for losses in two_forecasts), 5, method)
-    assert tiny.statistic == pytest.approx(diebold_mariano(*two_forecasts, 5, method).statistic)
+@pytest.mark.parametrize("overlap", [0, 1])
+def test_dm_is_finite_on_an_alternating_differential_and_ignores_scale(two_forecasts, method, overlap):
+    assert np.isfinite(diebold_mariano(np.tile([2.1, 0.1], 100), np.ones(200), 2 - overlap, method, overlap).statistic)
+    tiny = diebold_mariano(*(1e-12 * losses for losses in two_forecasts), 5, method, overlap)
+    assert tiny.statistic == pytest.approx(diebold_mariano(*two_forecasts, 5, method, overlap).statistic)
 
 
-@pytest.mark.parametrize("horizon", [1, 22])
-def test_dm_has_its_size(horizon):
-    shocks = np.random.default_rng(0).standard_normal((2000, 1275 + horizon - 1))
-    tests = [diebold_mariano(np.convolve(row, np.ones(horizon), "valid"), np.zeros(1275), horizon) for row in shocks]
+@pytest.mark.parametrize(
+    ("horizon", "overlap", "method"), [(1, 0, "ewc"), (22, 0, "ewc"), (1, 20, "ewc"), (1, 20, "classic")]
+)
+def test_dm_has_its_size(horizon, overlap, method):
+    random = np.random.default_rng(0)
+    differences = [overlapping(random, 1275, horizon + overlap) for _ in range(2000)]
+    tests = [diebold_mariano(d, np.zeros(1275), horizon, method, overlap) for d in differences]
     assert 0.03 <= np.mean([test.p_value < 0.05 for test in tests]) <= 0.07
 
 
 @pytest.mark.parametrize(("shift", "horizon", "note"), [(0, 1, "identical"), (1, 1, "no variance"), (1, 22, "too few")])
-def test_an_undefined_dm_is_an_explained_blank(shift, horizon, note):
-    test = diebold_mariano(np.arange(60.0), np.arange(60.0) + shift, horizon)
-    assert np.isnan(test.statistic)
-    assert note in test.note
+def test_an_undefined_test_is_an_explained_blank(shift, horizon, note):
+    a, b = np.arange(60.0), np.arange(60.0) + shift
+    for test in (
+        diebold_mariano(a, b, horizon),
+        giacomini_white(a, b, np.arange(60) - horizon, horizon),
+        fluctuation_test(a, b, horizon),
+    ):
+        assert np.isnan([test.statistic, test.p_value]).all()
+        assert note in test.note
 
 
-def test_holm_skips_blanks():
+def test_holm_matches_statsmodels_and_skips_blanks():
+    p_values = np.random.default_rng(0).random(30).round(2) ** 3
+    np.testing.assert_allclose(holm(p_values), multipletests(p_values, method="holm")[1])
     np.testing.assert_allclose(holm(np.array([0.01, np.nan, 0.04, 0.03])), [0.03, np.nan, 0.06, 0.06])
+    assert not len(holm(np.array([])))
 
 
-def test_the_confidence_set_keeps_the_best_and_drops_the_clearly_worse():
-    sets = [confidence_set(noisy(500, seed, best=1, equal=1, bad=1.2), 1, 0.1).set_index("model") for seed in range(20)]
-    kept = pd.concat(sets).groupby("model")["included"].mean()
-    assert kept["best"] >= 0.8
-    assert kept["bad"] == 0
+@pytest.mark.parametrize(("n", "block"), [(343, 7), (500, 8)])
+def test_the_confidence_set_matches_arch(n, block):
+    losses = noisy(n, a=1.03, b=1, c=1.01, d=1.06, e=1.04)
+    twin = MCS(pd.DataFrame(losses), 0.1, reps=1000, block_size=block, bootstrap="circular", seed=0)
+    twin.compute()
+    found = confidence_set(losses, 1, 0.1)
+    assert len(set(found["p_value"])) > 2
+    np.testing.assert_allclose(found["p_value"], twin.pvalues["Pvalue"][list(losses)])
+    assert list(np.array(found["model"])[found["included"]]) == twin.included
+
+
+def test_the_confidence_set_has_its_size_with_few_long_blocks_and_drops_the_clearly_worse():
+    random = np.random.default_rng(0)
+    sets = [confidence_set({m: overlapping(random, 400, 22) for m in "abcd"}, 22, 0.1) for _ in range(400)]
+    assert 0.06 < np.mean([not found["included"].all() for found in sets]) < 0.15
+    losses = {model: overlapping(random, 1200, 22) + shift for model, shift in {"best": 0, "bad": 1}.items()}
+    assert confidence_set(losses, 22, 0.1)["included"].tolist() == [True, False]
 
 
 def test_the_confidence_set_of_twins_and_of_one_model():
     losses = noisy(a=1, bad=2)
-    twins = confidence_set(losses.assign(b=losses["a"]), 1, 0.1).set_index("model")
-    assert twins["included"].to_dict() == {"a": True, "bad": False, "b": True}
-    assert "identical to" in twins["note"].sum()
-    alone = confidence_set(losses[["a"]], 1, 0.1).iloc[0]
-    assert (np.isnan(alone["p_value"]), alone["included"], "no other model" in alone["note"]) == (True, True, True)
+    twins = confidence_set(losses | {"b": losses["a"]}, 1, 0.1)
+    assert (twins["included"].tolist(), twins["note"]) == ([True, False, True], ["", "", "identical to a"])
+    alone = confidence_set({"a": losses["a"]}, 1, 0.1)
+    assert np.isnan(alone["p_value"][0])
+    assert alone["included"][0]
+    assert "no other model" in alone["note"][0]
 
 
-def test_calibration_has_its_size_and_finds_a_bias():
+@pytest.mark.parametrize("memory", [1, 21])
+def test_calibration_has_its_size_and_finds_a_bias(memory):
     random = np.random.default_rng(0)
-    forecast = np.exp(random.normal(-9, 0.7, 1500))
-    p_values = [mincer_zarnowitz(forecast * random.gamma(3, 1 / 3, 1500), forecast, 1)["p_value"] for _ in range(400)]
-    assert 0.02 < np.mean(np.array(p_values) < 0.05) < 0.08
-    biased = mincer_zarnowitz(2e-5 + 1.3 * forecast, forecast, 1)
-    assert (biased["intercept"], biased["slope"], biased["p_value"] < 0.001) == (
-        pytest.approx(2e-5),
-        pytest.approx(1.3),
-        True,
+    forecast = np.exp(-9 + 0.7 * overlapping(random, 1500, 60))
+    noise = [np.exp(0.4 * overlapping(random, 1500, memory) - 0.08) for _ in range(600)]
+    assert 0.02 < np.mean([mincer_zarnowitz(forecast * u, forecast, memory)["p_value"] < 0.05 for u in noise]) < 0.08
+    biased = mincer_zarnowitz(2e-5 + 1.3 * forecast, forecast, memory)
+    assert [biased["intercept"], biased["slope"]] == pytest.approx([2e-5, 1.3])
+    too_flat = np.sqrt(forecast) * np.sqrt(forecast).mean()
+    assert mincer_zarnowitz(forecast * noise[0], too_flat, memory)["p_value"] < 0.05
+
+
+def test_giacomini_white_is_hotellings_test_of_its_two_moments(two_forecasts):
+    d = two_forecasts[0] - two_forecasts[1]
+    moments = np.column_stack([d[1:], d[1:] * d[:-1]])
+    n, terms = len(moments), 117
+    parts = np.sqrt(2 / n) * np.cos(np.pi * np.outer(np.arange(1, terms + 1), np.arange(n) + 0.5) / n) @ moments
+    wald = n * moments.mean(axis=0) @ np.linalg.inv(parts.T @ parts / terms) @ moments.mean(axis=0)
+    found, line = giacomini_white(*two_forecasts, np.arange(len(d)) - 1, 1), stats.linregress(d[:-1], d[1:])
+    assert found[:5] == pytest.approx(
+        (n, wald, stats.f.sf(wald * (terms - 1) / (2 * terms), 2, terms - 1), line.intercept, line.slope)
     )
 
 
-def test_the_leaderboard_is_a_geometric_mean_and_names_a_clear_winner():
-    frames = [noisy(seed=0, base=1, good=0.5), noisy(seed=1, base=100, good=90)]
-    board = rank_models([Losses(frame, 1) for frame in frames], "base")
-    expected = np.sqrt(np.prod([frame["good"].mean() / frame["base"].mean() for frame in frames]))
-    assert board["low"][0] < board["qlike_ratio"][0] == pytest.approx(expected)
-    assert expected < board["high"][0] < 1
-    assert ranking_sentences(board, "base")[0].startswith("good forecasts best")
+def test_giacomini_white_tests_its_moments_one_by_one_when_errors_overlap(two_forecasts):
+    d = two_forecasts[0] - two_forecasts[1]
+    largest = max(abs(cosine_t(moment, 75)) for moment in (d[22:], d[22:] * d[:-22]))
+    found = giacomini_white(*two_forecasts, np.arange(len(d)) - 22, 22)
+    assert found[1:3] == pytest.approx((largest**2, 4 * stats.t.sf(largest, 75)))
 
 
-def test_equal_models_seldom_get_a_winner_even_when_slices_repeat():
-    claims = 0
-    for seed in range(40):
-        board = rank_models([Losses(noisy(300, seed, base=1, b=1, c=1, d=1), 1)] * 3, "base")
-        claims += board["separated_from_best"].any()
-    assert claims <= 4
-    assert "no clear winner" in ranking_sentences(board, "base")[0]
+def test_models_that_take_turns_pass_dm_and_fail_the_conditional_and_fluctuation_tests():
+    d = np.random.default_rng(0).standard_normal(3000) + np.repeat([-0.5, 0.5], 1500)
+    assert diebold_mariano(d, 0 * d, 1).p_value > 0.5
+    assert giacomini_white(d, 0 * d, np.arange(3000) - 1, 1).p_value < 0.001
+    test = fluctuation_test(d, 0 * d, 1)
+    assert test.path[1000] < -test.critical_value < test.critical_value < test.path[-1]
+    assert test.p_value < 0.001
 
 
-def test_a_ranking_that_one_day_decides_is_flagged():
-    losses = noisy(base=1, lucky=1.05)
-    assert not rank_models([Losses(losses, 1)], "base")["deciding_day"].sum()
-    losses.loc["2020-03-16", "base"] = 200
-    assert "without 2020-03-16" in ranking_sentences(rank_models([Losses(losses, 1)], "base"), "base")[-1]
+def test_the_fluctuation_path_and_its_published_critical_value(two_forecasts):
+    d = two_forecasts[0] - two_forecasts[1]
+    test, deviation = fluctuation_test(*two_forecasts, 1), np.sqrt(len(d)) * d.mean() / cosine_t(d, 100)
+    expected = pd.Series(d).rolling(1503).mean() * np.sqrt(1503) / deviation
+    np.testing.assert_allclose(test.path, expected, atol=1e-9)
+    assert test.statistic == pytest.approx(expected.abs().max())
+    # Table 1 of Giacomini and Rossi (2010), as the R package murphydiagram has it, for a window of 30%.
+    assert test.critical_value == pytest.approx(3.012, abs=0.05)
 
 
-def test_regimes_and_their_winners():
-    losses = pd.DataFrame({"base": [1.0, 2, 3, 4], "net": [2.0, 2, 1, 1]}, pd.date_range("2020-01-01", periods=4))
-    spans = [Regime(name="early", end="2020-01-02"), Regime(name="never", start="2030-01-01")]
-    table = regime_losses(losses, pd.Series([False, False, False, True], losses.index), spans)
-    base = table[table["model"] == "base"].set_index("regime")
-    assert base["n"].to_dict() == {"early": 2, "never": 0, "calm": 3, "turbulent": 1}
-    assert (base["qlike"]["early"], base["note"]["never"]) == (1.5, "no forecasts in this regime")
-    ratios = regime_ratios(table.assign(asset="a", estimator="e", horizon=1), "base")
-    winners = regime_winners(ratios, {"base": "classical", "net": "network"}).set_index("regime")
-    assert winners.loc["turbulent", ["best_network", "network_ratio"]].tolist() == ["net", 0.25]
-    assert winners["note"]["never"]
+def test_clark_west_matches_its_formula(parkinson):
+    y = parkinson.to_numpy()[22:]
+    small = parkinson.rolling(22).mean().shift().to_numpy()[22:]
+    large = (small + parkinson.shift().to_numpy()[22:]) / 2
+    adjusted = {
+        "mse": (y - small) ** 2 - ((y - large) ** 2 - (small - large) ** 2),
+        "qlike": (y - small) * (1 / small - 1 / large),
+    }
+    for loss, values in adjusted.items():
+        statistic = cosine_t(values, 117)
+        assert statistic > 0
+        assert clark_west(y, small, large, y, loss, 1)[:2] == pytest.approx((statistic, stats.t.sf(statistic, 117)))
+    assert clark_west(y, small, small**2 / large, y, "qlike", 1).p_value > 0.95
 
 
-def test_turbulence_is_known_at_the_origin():
-    series = series_of(sp500(), "close")
+def test_nested_pairs_come_from_the_kinds_or_the_study():
+    kinds = {"har": "har", "long_har": "har", "q": "harq", "g1": "garch", "g2": "garch", "gjr_garch": "gjr_garch"}
+    assert nested_pairs(kinds, None) == [("har", "q")]
+    assert nested_pairs(kinds, [("g1", "gjr_garch"), ("har", "failed")]) == [("g1", "gjr_garch")]
+    assert nested_pairs(kinds, []) == []
+
+
+@pytest.mark.parametrize("aversion", [1, 10])
+def test_the_performance_fee_equates_two_utilities(aversion):
+    wild = np.random.default_rng(0).normal(4e-4, 0.012, 2000)
+    steady = wild.mean() + (wild - wild.mean()) / 2
+
+    def utility(returns):
+        return np.mean(1 + returns - aversion / (2 * (1 + aversion)) * (1 + returns) ** 2)
+
+    daily = optimize.brentq(lambda fee: utility(steady - fee) - utility(wild), -0.01, 0.01, xtol=1e-15)
+    fee = performance_fee(steady, wild, 252, aversion)
+    assert fee == pytest.approx(252 * daily)
+    assert fee == pytest.approx(252 * aversion / 2 * (wild.var() - steady.var()), rel=0.02)
+    assert performance_fee(wild + 1e-4, wild, 252, aversion) == pytest.approx(0.0252)
+    assert performance_fee(wild, wild, 252, aversion) == 0
+    assert np.isnan(performance_fee(100 * wild, wild, 252, aversion))
+
+
+def test_turbulence_uses_only_the_past(parkinson):
+    series = pd.DataFrame({"time": parkinson.index, "single": parkinson.to_numpy()})
     assert turbulent(series)[["2005-06-01", "2008-10-15"]].tolist() == [False, True]
     assert turbulent(series.head(2400)).equals(turbulent(series).head(2400))
 
 
-def test_descriptive_statistics_by_their_formulas():
-    x = sp500()["return"].dropna().to_numpy()
-    found, z, n = describe(x), (x - x.mean()) / x.std(), len(x)
-    correlations = np.array([z[k:] @ z[:-k] / n for k in range(1, 21)])
-    assert found["jarque_bera"] == pytest.approx(n / 6 * (np.mean(z**3) ** 2 + (np.mean(z**4) - 3) ** 2 / 4))
-    assert found["ljung_box"] == pytest.approx(n * (n + 2) * np.sum(correlations**2 / (n - np.arange(1, 21))))
-    assert found["acf_5"] == pytest.approx(correlations[4])
-    assert max(found["adf_p"], found["arch_lm_p"]) < 1e-6
-    assert describe(np.random.default_rng(0).normal(size=2000).cumsum())["adf_p"] > 0.05
+@pytest.mark.parametrize("kind", ["return", "variance", "log_variance", "log_price", "growth"])
+def test_descriptive_statistics_match_statsmodels(prices, parkinson, kind):
+    x = {
+        "return": np.log(prices["Close"]).diff(),
+        "variance": parkinson,
+        "log_variance": np.log(parkinson),
+        "log_price": np.log(prices["Close"]),
+        "growth": prices["Close"],
+    }[kind].to_numpy()[:1200]
+    found, x = describe(x), x[np.isfinite(x)]
+    z = (x - x.mean()) / x.std()
+    with warnings.catch_warnings(action="ignore"):
+        tests = [stats.jarque_bera(z), acorr_ljungbox(z, [20]).iloc[0], adfuller(z, 20), het_arch(z, nlags=20)]
+    expected = [len(x), x.mean(), np.median(x), x.std(ddof=1), x.min(), x.max(), stats.skew(x), stats.kurtosis(x)]
+    expected += [*acf(x, nlags=22)[[1, 5, 22]], *(value for test in tests for value in list(test)[:2])]
+    np.testing.assert_allclose(list(found.values()), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("values", [np.ones(100), np.arange(30.0), np.array([np.nan])])
+def test_a_constant_or_short_series_has_blank_tests(values):
+    assert np.isnan([describe(values)[name] for name in ("adf_p", "arch_lm_p", "skewness")]).all()

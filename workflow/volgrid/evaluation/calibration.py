@@ -3,7 +3,7 @@
 import numpy as np
 
 from volgrid.arrays import Floats
-from volgrid.evaluation.cosine import MIN_TERMS, TOO_FEW, cosine_terms, zero_means_test
+from volgrid.evaluation.cosine import MIN_TERMS, TOO_FEW, cosine_terms, separate_means_test, zero_means_test
 
 
 def mincer_zarnowitz(realized: Floats, forecast: Floats, memory: int) -> dict[str, float | str]:
@@ -22,4 +22,9 @@ def mincer_zarnowitz(realized: Floats, forecast: Floats, memory: int) -> dict[st
     terms = cosine_terms(len(y), memory)
     if terms < MIN_TERMS:
         return result | {"note": TOO_FEW}
-    return result | {"p_value": zero_means_test(x * (y - 1)[:, None], terms)[1]}
+    scores = x * (y - 1)[:, None]
+    if memory == 1:
+        return result | {"p_value": zero_means_test(scores, terms)[1]}
+    # The two scores find a wrong intercept and a wrong slope. Tested one by one, they miss the two offsetting.
+    tilt = (x[:, 0] - x[:, 0].mean()) * (y - 1)
+    return result | {"p_value": separate_means_test(np.column_stack([scores, tilt]), terms)[1]}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from volgrid.arrays import Floats, Ints
-from volgrid.evaluation.cosine import MIN_TERMS, cosine_terms, zero_means_test
+from volgrid.evaluation.cosine import MIN_TERMS, cosine_terms, separate_means_test, zero_means_test
 from volgrid.evaluation.dm import why_untestable
 
 
@@ -37,6 +37,7 @@ def giacomini_white(a: Floats, b: Floats, last_known: Ints, memory: int) -> Cond
         return Conditional(n, note=note)
     difference = a - b
     instruments, outcome = np.column_stack([np.ones(n), difference[last_known[usable]]]), difference[usable]
-    statistic, p_value = zero_means_test(instruments * outcome[:, None], terms)
+    test = zero_means_test if memory == 1 else separate_means_test
+    statistic, p_value = test(instruments * outcome[:, None], terms)
     line = np.linalg.lstsq(instruments, outcome)[0]
     return Conditional(n, statistic, p_value, line[0], line[1], float(np.mean(instruments @ line < 0)))

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from volgrid.evaluation.cosine import MIN_TERMS
-from volgrid.evaluation.ranking import Losses, ranking_terms
+from volgrid.evaluation.ranking import Losses
 
 SERIES = ["asset", "estimator"]
 # Of the median asset's span. Below it, an asset's noise would swamp the others in an equally weighted mean.
@@ -25,7 +24,7 @@ def like_with_like(table: pd.DataFrame) -> pd.DataFrame:
     compared = np.ones(done.shape[1], dtype=bool)
     while done[:, compared].all(axis=1).mean() <= 0.5:
         compared[np.argmax(compared * (~done).sum(axis=0))] = False
-    return table[compared[models] & done[:, compared].all(axis=1)[series]]
+    return table[compared[models] & done[series][:, compared].all(axis=1)]
 
 
 def short_assets(slices: Sequence[Losses]) -> list[str]:
@@ -35,7 +34,7 @@ def short_assets(slices: Sequence[Losses]) -> list[str]:
     for piece in slices:
         days = (piece.times[-1] - piece.times[0]) / np.timedelta64(1, "D")
         spans[piece.asset] = max(spans.get(piece.asset, 0), days)
-        if ranking_terms(len(piece.times), piece.memory) < MIN_TERMS:
+        if not piece.testable:
             untestable.add(piece.asset)
     typical = sorted(spans.values())[len(spans) // 2]
     short = [asset for asset, span in spans.items() if asset in untestable or span < SHORT_SHARE * typical]

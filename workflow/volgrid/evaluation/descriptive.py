@@ -59,7 +59,7 @@ def _explained(*columns: Floats) -> Floats:
 
     So the squares after the first k add up to the residual sum of squares of a regression on the first k.
     """
-    triangle = np.linalg.qr(np.column_stack([np.ones(len(columns[0])), *columns]), mode="r")
+    triangle = np.asarray(np.linalg.qr(np.column_stack([np.ones(len(columns[0])), *columns]), mode="r"))
     return np.asarray(triangle[:, -1] * np.sign(np.diag(triangle)))
 
 

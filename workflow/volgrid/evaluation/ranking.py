@@ -36,6 +36,10 @@ class Losses:
     values: Floats
     memory: int
 
+    @property
+    def testable(self) -> bool:
+        return _ranking_terms(len(self.times), self.memory) >= MIN_TERMS
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -67,7 +71,7 @@ class Ranking:
         return np.asarray(separated)
 
 
-def ranking_terms(n: float, memory: float) -> int:
+def _ranking_terms(n: float, memory: float) -> int:
     """Fewer components than a DM test takes, since a model can stay ahead or behind for months."""
     return min(cosine_terms(n, memory), int(np.sqrt(n) / 2 + 1e-9))
 
@@ -105,7 +109,9 @@ def _error_components(slices: Sequence[Losses], calendar: Times, means: Floats) 
         stretches.append(span / len(place))
     length = weights.sum() ** 2 / (weights @ weights)
     memory = max(piece.memory * stretch for piece, stretch in zip(slices, stretches, strict=True))
-    freedom = ranking_terms(length / max(stretches), memory / max(stretches))
+    freedom = _ranking_terms(length / max(stretches), memory / max(stretches))
+    if all(piece.testable for piece in slices):
+        freedom = max(freedom, MIN_TERMS)
     components = np.zeros((round(freedom * len(calendar) / length), means.shape[1]))
     if freedom < MIN_TERMS or min(map(len, places)) < 2:
         return components, 0
@@ -121,11 +127,14 @@ def _error_components(slices: Sequence[Losses], calendar: Times, means: Floats) 
 
 
 def _significant(gaps: Floats, errors: Floats, freedom: int, benchmark: int) -> Flags:
-    """Holm's procedure over the comparisons with the benchmark decides those. Over all pairs, it decides the rest."""
+    """Holm's procedure over the comparisons with the benchmark decides those. Over all pairs, it decides the rest.
+
+    The second runs at half the size, because `separated_from_best` is exposed to the errors of both.
+    """
     p_values = 2 * special.stdtr(freedom, -np.abs(gaps) / np.maximum(errors, ROUNDING))
     p_values[(np.abs(gaps) < ROUNDING) & (errors < ROUNDING)] = np.nan
     pairs, significant = np.triu_indices(len(gaps), 1), np.zeros(gaps.shape, dtype=bool)
-    significant[pairs] = holm(p_values[pairs]) < SIZE
+    significant[pairs] = holm(p_values[pairs]) < SIZE / 2
     significant |= significant.T
     significant[benchmark] = significant[:, benchmark] = holm(p_values[benchmark]) < SIZE
     return significant

@@ -104,7 +104,8 @@ def _rank(cells: pd.DataFrame, scored: _ScoredLosses, failed: pd.DataFrame, benc
     """Rank some rows of `losses`."""
     complete = like_with_like(cells)
     models = list(complete["model"].unique())
-    slices = [scored.take(*key, models) for key in complete[SLICE].drop_duplicates().to_numpy()]
+    keys = complete[SLICE].drop_duplicates().to_numpy()
+    slices = [scored.take(asset, estimator, horizon, models) for asset, estimator, horizon in keys]
     short = short_assets(slices)
     board = rank_models([piece for piece in slices if piece.asset not in short], models, benchmark)
     used, asked = complete[~complete["asset"].isin(short)], pd.concat([cells[failed.columns], failed])

@@ -117,7 +117,7 @@ def risk_sentences(findings: Findings) -> list[str]:
 
 
 def _gaps(table: pd.DataFrame, column: str, benchmark: str) -> pd.Series:
-    keys = list(table.columns.intersection(["asset", "estimator", "level"]))
+    keys = list(table.columns.intersection(["asset", "estimator", "horizon", "level"]))
     base = table[table["model"] == benchmark].set_index(keys)[column].rename("base")
     return table[column] - table.join(base, on=keys)["base"]
 
