@@ -175,7 +175,7 @@ def test_packed_files_that_stand_for_too_much(read, tmp_path):
         read(gzip.compress(b"date,close\n" + b"\n" * (limits.MAX_ROWS + 1000)), "a.csv.gz")
     texts = pd.Categorical.from_codes(np.zeros(10**5, int), ["x" * 10**6])
     pd.DataFrame({"date": texts, "close": 1.0}).to_parquet(tmp_path / "a.parquet")
-    with pytest.raises(VolgridError, match="no row with a date"):
+    with pytest.raises(VolgridError, match="size limit"):
         read(None, "a.parquet")
 
 

@@ -149,6 +149,23 @@ def test_a_bad_cell_or_a_repeated_name_in_a_wide_file_costs_only_its_symbol(tmp_
     assert_panel(panel, ["close"], but=["LOW", "OPEN"])
 
 
+@pytest.mark.parametrize("above", ["Report\n", "sep=,\n", "Source,vendor\nExported,today\n", "```\n"])
+def test_titles_are_no_tickers(tmp_path, above):
+    assert_panel(read_panel(saved(tmp_path, above + LONG[["symbol", "time", *FIELDS]].to_csv(index=False))))
+
+
+def test_series_side_by_side_with_their_own_dates_are_refused(tmp_path):
+    with pytest.raises(VolgridError, match="column 3 holds dates too"):
+        read_panel(saved(tmp_path, "Date,AAA,Date,BBB\n2024-01-15,5.5,2024-01-16,70.5\n"))
+
+
+def test_a_long_file_may_start_with_years_of_blanks(tmp_path):
+    blanks = pd.DataFrame({"time": pd.bdate_range("2021-01-01", periods=300), "symbol": "YOUNG"})
+    panel = read_panel(saved(tmp_path, pd.concat([blanks, LONG]).to_csv(index=False)))
+    assert panel.pop("YOUNG").table["close"].isna().sum() == 300
+    assert_panel(panel)
+
+
 def test_rows_without_a_symbol_are_named():
     panel = frame_panel(LONG.assign(symbol=LONG["symbol"].mask(LONG["symbol"] == "NA")), Source())
     assert "row 146 has no symbol" in panel[""].fault

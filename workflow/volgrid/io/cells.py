@@ -28,7 +28,7 @@ class BadCells(VolgridError):
 
 def as_text(value: object) -> str:
     if isinstance(value, str):
-        return value[:MAX_CELL_LENGTH]
+        return value.strip()[:MAX_CELL_LENGTH]
     if value is None or value is pd.NaT or value is pd.NA:
         return ""
     if isinstance(value, bool):
@@ -51,7 +51,7 @@ def text_of(cells: pd.Series) -> pd.Series:
     if is_text(cells):
         return cells
     codes, distinct = pd.factorize(cells)
-    texts = pd.array([*(as_text(value).strip() for value in distinct), ""], dtype="str")
+    texts = pd.array([*(as_text(value) for value in distinct), ""], dtype="str")
     return pd.Series(texts.take(codes), cells.index)
 
 

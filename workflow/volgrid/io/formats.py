@@ -10,6 +10,7 @@ from typing import IO
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from volgrid.errors import VolgridError
 from volgrid.io.advice import choices
@@ -118,7 +119,7 @@ def _parquet(path: Path) -> pd.DataFrame:
     check_shape(file.metadata.num_rows, file.metadata.num_columns)
     groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
     check_bytes(sum(group.total_byte_size for group in groups), 2 * MAX_BYTES)
-    # Text stays packed, since one long value can stand in every row. Lists and bytes are no use, and are not read.
+    # Text stays packed, since one long value can stand in every row. Lists and blocks of bytes are not read.
     parts = [group.column(i) for group in groups[:1] for i in range(group.num_columns)]
     packed = [part.path_in_schema for part in parts if part.has_dictionary_page and part.physical_type == "BYTE_ARRAY"]
     names = [
@@ -126,4 +127,12 @@ def _parquet(path: Path) -> pd.DataFrame:
         for field in file.schema_arrow
         if not (pa.types.is_nested(field.type) or pa.types.is_fixed_size_binary(field.type))
     ]
-    return pq.ParquetFile(path, read_dictionary=packed).read(names, use_threads=False).to_pandas(use_threads=False)
+    table = pq.ParquetFile(path, read_dictionary=packed).read(names, use_threads=False)
+    check_bytes(sum(_unpacked_bytes(chunk) for column in table.columns for chunk in column.chunks), 2 * MAX_BYTES)
+    return table.to_pandas(use_threads=False)
+
+
+def _unpacked_bytes(values: pa.Array) -> int:
+    if not pa.types.is_dictionary(values.type) or pa.types.is_primitive(values.type.value_type):
+        return int(values.nbytes)
+    return int(pc.sum(pc.binary_length(values.dictionary).take(values.indices), min_count=0).as_py())

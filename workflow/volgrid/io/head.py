@@ -99,6 +99,8 @@ def find_head(rows: list[list[str]], given: Mapping[str, str | int], date_format
 def _data_rows(rows: list[list[str]], date_format: str | None) -> tuple[list[bool], list[bool]]:
     """Which rows have a date and a number, and which have at least a date where the others do."""
     is_data = [_is_data(row, date_format) for row in rows]
+    if not any(is_data):  # The first symbol of a panel may be blank for years.
+        is_data = [len(row) > 1 and any(_is_written(cell, date_format) for cell in row) for row in rows]
     written = Counter(
         next((i for i, cell in enumerate(row) if _is_written(cell, date_format)), None)
         for row, data in zip(rows, is_data, strict=True)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from volgrid.errors import VolgridError
+from volgrid.io.advice import setting
 from volgrid.io.head import Head, find_head
 from volgrid.io.names import FIELD_WORDS, KEYS, NOT_PRICES, PRICES, TICKER, normalise, role_of
 from volgrid.io.roles import (
@@ -52,7 +54,7 @@ def find_layout(rows: list[list[str]], source: Source) -> Layout:
     roles = {role: columns[0] for role, columns in named.items()}
     keys = {role: i for role, i in roles.items() if role in KEYS}
     values_given = bool(given.keys() - set(KEYS))
-    if not values_given and (labels := _two_part_labels(head, keys)):
+    if not values_given and (labels := _two_row_labels(head, keys) or _joined_labels(head, keys)):
         return _wide(head, keys, labels)
     if "symbol" not in keys and _are_symbols(head, roles, source):
         if not values_given:
@@ -63,29 +65,43 @@ def find_layout(rows: list[list[str]], source: Source) -> Layout:
 
 
 def _wide(head: Head, keys: Roles, labels: Mapping[int, tuple[str, str]]) -> Layout:
+    for i in range(min(labels), max(labels)):
+        if i != keys["time"] and (head.holds_written_dates(i) or normalise(head.name(i)) in ("date", "dates")):
+            raise VolgridError(
+                f"column {i + 1} holds dates too, so each series may have its own; put them all against one column of "
+                f"dates, or read one by its positions, as in {setting('columns', {'time': i + 1, 'close': i + 2})}"
+            )
     series: dict[str, Roles] = {}
     repeated = set()
     for i, (symbol, role) in labels.items():
         if series.setdefault(symbol, {}).setdefault(role, i) != i:
             repeated.add(symbol)
-    keys = {role: i for role, i in keys.items() if role != "symbol"}
     series = {symbol: _with_close(roles) for symbol, roles in series.items()}
     return Layout(head, keys, series, is_wide=len(series) > 1, repeated=frozenset(repeated))
 
 
-def _two_part_labels(head: Head, keys: Roles) -> dict[int, tuple[str, str]]:
-    """Each column's symbol and role, from two header rows as yfinance writes them, or names such as SPY.Close."""
-    columns = [i for i in range(max(map(len, head.body))) if i != keys["time"] and i != keys.get("clock")]
-    rows = [row for row in head.above if any(row[i] for i in columns if i < len(row))][-2:]
-    if len(rows) == 2 and all(i < len(rows[1]) and rows[1][i] for i in columns if head.column(i)):
-        upper, lower = (_filled(row, [i for i in columns if i < len(rows[1]) and rows[1][i]]) for row in rows)
-        by_field = [(upper, lower, rows[1]), (lower, upper, rows[0])]
-        for fields, symbols, symbol_row in sorted(by_field, key=lambda entry: -_count_roles(entry[0])):
-            pairs = {i: (symbols[i], fields[i]) for i in fields}
-            is_grid = len(set(symbols.values())) * len(set(fields.values())) == len(pairs) == len(set(pairs.values()))
-            is_named = normalise(symbol_row[keys["time"]]) in ("", "ticker", "symbol", "symbols", "date")
-            if is_grid and is_named and all(symbols.values()) and (labels := _with_roles(pairs)):
-                return labels
+def _two_row_labels(head: Head, keys: Roles) -> dict[int, tuple[str, str]]:
+    """Each column's symbol and role, from a row of each in either order, as yfinance writes them."""
+    columns = [i for i in range(max(map(len, head.body))) if i not in keys.values()]
+    padded = [row + [""] * (max(*keys.values(), *columns, 0) + 1 - len(row)) for row in head.above]
+    rows = [row for row in padded if any(row[i] for i in columns)][-2:]
+    if len(rows) < 2 or "symbol" in keys or not all(rows[1][i] for i in columns if head.column(i)):
+        return {}
+    upper, lower = (_filled(row, [i for i in columns if rows[1][i]]) for row in rows)
+    corners = [normalise(row[keys["time"]]) for row in rows]
+    # Without this, a title or a row of units would pass for the one symbol.
+    is_announced = "ticker" in corners or (corners[0] == corners[1] != "")
+    for fields, symbols in sorted([(upper, lower), (lower, upper)], key=lambda pair: -_count_roles(pair[0])):
+        pairs = {i: (symbols[i], fields[i]) for i in fields}
+        distinct = set(symbols.values())
+        is_whole = "" not in distinct and len(set(pairs.values())) == len(pairs)
+        if is_whole and (len(distinct) > 1 or is_announced) and (labels := _with_roles(pairs)):
+            return labels
+    return {}
+
+
+def _joined_labels(head: Head, keys: Roles) -> dict[int, tuple[str, str]]:
+    """Each column's symbol and role, from names such as SPY.Close or Close_SPY."""
     for pattern in JOINED:
         parts = {i: re.fullmatch(pattern, head.name(i)) for i in unused_numbers(head, keys)}
         pairs = {i: (part["symbol"], part["field"]) for i, part in parts.items() if part}
@@ -98,7 +114,7 @@ def _filled(row: list[str], columns: list[int]) -> dict[int, str]:
     """A workbook writes a label once for the columns that it spans."""
     labels, last = {}, ""
     for i in columns:
-        labels[i] = last = row[i] if i < len(row) and row[i] else last
+        labels[i] = last = row[i] or last
     return labels
 
 

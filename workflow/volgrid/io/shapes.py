@@ -39,7 +39,8 @@ def find_bars(prices: pd.DataFrame, known: dict[str, int], strict: bool) -> dict
         highs = [known["high"]] if "high" in known else [i for i in gaps if _mostly(gaps[i].dropna() >= 0)]
         lows = [known["low"]] if "low" in known else [i for i in gaps if _mostly(gaps[i].dropna() <= 0)]
         ranges = {(high, low): _usual(prices[high] - prices[low]) for high, low in product(highs, lows)}
-        moved = [pair for pair in ranges if 0 < ranges[pair] < 0.25 and not _repeats(prices, close, pair)]
+        widest = np.fmin(0.25, 10 * _usual(prices[close].diff()))
+        moved = [pair for pair in ranges if 0 < ranges[pair] < widest and not _repeats(prices, close, pair)]
         for high, low in sorted(moved, key=lambda pair: ranges[pair]):
             if not strict or _is_traded(prices[close], prices[high], prices[low]):
                 rest = [i for i in free if i not in (close, high, low)]
