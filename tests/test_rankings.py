@@ -12,7 +12,7 @@ from scoring_helpers import cosine_t, made_slice, study_of
 from volgrid.evaluation.leaderboard import rank_models
 from volgrid.evaluation.ranking import Losses
 from volgrid.evaluation.summary import recommended_models
-from volgrid.report.verdict import ranking_sentences, rivals
+from volgrid.report.verdict import failure_lines, ranking_sentences, rivals
 
 MODELS = {"log_har": 0.3, "good": 0.1, "bad": 0.5}
 WITHOUT_GOOD = {"log_har": 0.3, "bad": 0.5}
@@ -154,6 +154,12 @@ def test_a_model_that_fails_on_most_assets_or_all_is_left_out_itself():
     assert board[["model", "cells", "left_out_assets"]].to_numpy().tolist() == [["log_har", 3, ""], ["bad", 3, ""]]
     assert told(board).endswith("This ranking leaves out good and never, which failed too often to be ranked.")
     assert told(pd.read_csv(io.StringIO(board.to_csv()))) == told(board)
+
+
+def test_failures_with_one_reason_share_a_line():
+    rows = [("a", "close", "garch", "no fit"), ("b", "close", "garch", "no fit"), ("c", "yz", "har", "no range")]
+    lines = failure_lines(pd.DataFrame(rows, columns=["asset", "estimator", "model", "reason"]))
+    assert lines == ["a and b (garch on close): no fit", "c (har on yz): no range"]
 
 
 @pytest.mark.parametrize(("n", "horizon"), [(1, 1), (20, 1), (100, 1), (150, 22)])

@@ -19,8 +19,9 @@ def like_with_like(table: pd.DataFrame) -> pd.DataFrame:
     failures is left out, and so on. The benchmark has no failures, so it stays.
     """
     series, models = table.groupby(SERIES, sort=False).ngroup().to_numpy(), pd.factorize(table["model"], sort=True)[0]
-    done = np.zeros((series.max() + 1, models.max() + 1), dtype=bool)
-    done[series, models] = True
+    counts = np.zeros((series.max() + 1, models.max() + 1), dtype=int)
+    np.add.at(counts, (series, models), 1)
+    done = counts == counts.max(axis=1, keepdims=True)
     compared = np.ones(done.shape[1], dtype=bool)
     while done[:, compared].all(axis=1).mean() <= 0.5:
         compared[np.argmax(compared * (~done).sum(axis=0))] = False

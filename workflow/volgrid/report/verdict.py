@@ -85,26 +85,41 @@ def answer(findings: Findings) -> list[str]:
         scope = f"On {listing(findings.estimators_in(group))}"
         scope += ":" if group == OVERALL else ", ranked apart because its rolling window is partly known at the origin:"
         paragraphs.append(" ".join([scope, *ranking_sentences(board, findings.benchmark)]))
-    model, estimator = findings.leading(findings.main_group, 1)[0], findings.estimators_in(findings.main_group)[0]
-    latest = select(findings.tables["latest"], model=model, estimator=estimator, horizon=1)
-    views = [
-        f"{row.volatility:.1%} for {row.asset} (after {show_time(row.origin)})"
-        for row in latest.dropna(subset="volatility").itertuples()
-    ]
-    if views:
-        paragraphs.append(
-            f"For the next period, {model} on {estimator} gives an annualised volatility of {listing(views)}."
+    return paragraphs + _outlook_sentences(findings.tables["outlook"], findings.estimators_in(findings.main_group)[0])
+
+
+def _outlook_sentences(outlook: pd.DataFrame, estimator: str) -> list[str]:
+    """The recommended forecasts at the shortest horizon, so that a model that merely leads is not quoted."""
+    rows = select(outlook, estimator=estimator, recommended=True).dropna(subset="volatility")
+    sentences, horizon = [], rows["horizon"].min()
+    span = "period" if horizon == 1 else f"{horizon} periods"
+    for model, own in select(rows, horizon=horizon).groupby("model", sort=False):
+        views = [f"{row.volatility:.1%} for {row.asset} (after {show_time(row.origin)})" for row in own.itertuples()]
+        sentences.append(
+            f"For the next {span}, {model} on {estimator} gives an annualised volatility of {listing(views)}."
         )
-    return paragraphs
+    return [" ".join(sentences)] if sentences else []
+
+
+def failure_lines(failures: pd.DataFrame) -> list[str]:
+    """One line for each distinct reason in the table `failures`, with what it stopped."""
+    return [
+        f"{listing(rows['asset'].unique())} ({listing(rows['model'].unique())} on "
+        f"{listing(rows['estimator'].unique())}): {reason}"
+        for reason, rows in failures.groupby("reason", sort=False)
+    ]
 
 
 def risk_sentences(findings: Findings) -> list[str]:
+    if "risk" not in findings.tables:
+        return ["There are no prices, so there is no backtest."]
     risk = findings.in_group(findings.tables["risk"], findings.main_group).query("n > 0")
     if risk.empty:
         return ["There are too few out-of-sample periods for a backtest."]
-    level = risk["level"].min()
-    rates = risk.loc[risk["level"] == level, "violation_rate"]
-    sentences = [f"The {level:.1%} VaR was exceeded in {rates.min():.2%} to {rates.max():.2%} of periods."]
+    horizon, level = min(zip(risk["horizon"], risk["level"], strict=True))
+    rates = select(risk, horizon=horizon, level=level)["violation_rate"]
+    name = f"{level:.1%} VaR" + ("" if horizon == 1 else f" over {horizon} periods")
+    sentences = [f"The {name} was exceeded in {rates.min():.2%} to {rates.max():.2%} of periods."]
     trading = findings.in_group(findings.tables["targeting"], findings.main_group).query("n > 0")
     trading = trading[trading["model"] != BUY_AND_HOLD]
     comparisons = [
