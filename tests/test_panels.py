@@ -166,6 +166,13 @@ def test_a_long_file_may_start_with_years_of_blanks(tmp_path):
     assert_panel(panel)
 
 
+def test_a_symbol_spelt_otherwise_is_the_same_unless_both_trade_at_once():
+    symbols = LONG["symbol"].copy()
+    symbols[[3, 65]] = ["low", "OPEN."]
+    assert_panel(frame_panel(LONG.assign(symbol=symbols), Source()))
+    assert {"low", "LOW"} <= set(frame_panel(LONG.replace({"symbol": {"OPEN": "low"}}), Source()))
+
+
 def test_rows_without_a_symbol_are_named():
     panel = frame_panel(LONG.assign(symbol=LONG["symbol"].mask(LONG["symbol"] == "NA")), Source())
     assert "row 146 has no symbol" in panel[""].fault

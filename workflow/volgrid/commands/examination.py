@@ -46,4 +46,4 @@ def main_estimators(usable: list[str]) -> list[str]:
 
 
 def show_symbol(symbol: str) -> str:
-    return " ".join(symbol.split()) or "(none)"
+    return "".join(character if character.isprintable() else " " for character in symbol) or "(none)"

@@ -100,7 +100,9 @@ def _data_rows(rows: list[list[str]], date_format: str | None) -> tuple[list[boo
     """Which rows have a date and a number, and which have at least a date where the others do."""
     is_data = [_is_data(row, date_format) for row in rows]
     if not any(is_data):  # The first symbol of a panel may be blank for years.
-        is_data = [len(row) > 1 and any(_is_written(cell, date_format) for cell in row) for row in rows]
+        is_data = [
+            any(_is_written(cell, date_format) for cell in row) and bool(re.fullmatch(MISSING, row[-1])) for row in rows
+        ]
     written = Counter(
         next((i for i, cell in enumerate(row) if _is_written(cell, date_format)), None)
         for row, data in zip(rows, is_data, strict=True)

@@ -1,5 +1,6 @@
 """Turn a sheet's cells into a table of times and numbers for each symbol."""
 
+import unicodedata
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
@@ -78,6 +79,7 @@ class SheetParser:
     def _long(self, cells: pd.DataFrame) -> dict[str, SymbolTable]:
         [roles] = self.layout.series.values()
         symbols = text_of(cells[self.layout.keys["symbol"]]).str.removeprefix(STORED).astype("category")
+        symbols = _one_spelling(symbols, cells[self.layout.keys["time"]], self.source.symbol)
         self.symbols = list(symbols.unique())
         if len(set(self.symbols) - {""}) == 1 and not self.source.symbol:
             self.symbols = [max(self.symbols)]
@@ -171,6 +173,20 @@ class SheetParser:
 
     def _fault(self, fault: str) -> SymbolTable:
         return SymbolTable(None, deepcopy(self.check), fault)
+
+
+def _one_spelling(symbols: pd.Series, stamps: pd.Series, wanted: str | None) -> pd.Series:
+    """Spellings such as AAA, aaa and AAA. are one symbol, unless they have rows for the same time."""
+    spellings: dict[str, list[str]] = {}
+    for symbol in symbols.value_counts().index:
+        spellings.setdefault(unicodedata.normalize("NFKC", symbol).casefold().rstrip("."), []).append(symbol)
+    usual = {
+        symbol: wanted if wanted in alike else alike[0]
+        for alike in spellings.values()
+        if len(alike) > 1 and stamps[symbols.isin(alike)].is_unique
+        for symbol in alike
+    }
+    return symbols.astype("str").replace(usual).astype("category") if usual else symbols
 
 
 def _refuse_cut_cell(column: pd.Series) -> None:
