@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from scoring_helpers import cosine_t, made_slice, study_of
 from volgrid.evaluation.leaderboard import rank_models
 from volgrid.evaluation.ranking import Losses
 from volgrid.evaluation.summary import recommended_models
-from volgrid.report.verdict import failure_lines, ranking_sentences, rivals
+from volgrid.report.verdict import answer, ranking_sentences, rivals
 
 MODELS = {"log_har": 0.3, "good": 0.1, "bad": 0.5}
 WITHOUT_GOOD = {"log_har": 0.3, "bad": 0.5}
@@ -156,12 +157,6 @@ def test_a_model_that_fails_on_most_assets_or_all_is_left_out_itself():
     assert told(pd.read_csv(io.StringIO(board.to_csv()))) == told(board)
 
 
-def test_failures_with_one_reason_share_a_line():
-    rows = [("a", "close", "garch", "no fit"), ("b", "close", "garch", "no fit"), ("c", "yz", "har", "no range")]
-    lines = failure_lines(pd.DataFrame(rows, columns=["asset", "estimator", "model", "reason"]))
-    assert lines == ["a and b (garch on close): no fit", "c (har on yz): no range"]
-
-
 @pytest.mark.parametrize(("n", "horizon"), [(1, 1), (20, 1), (100, 1), (150, 22)])
 def test_one_short_asset_does_not_erase_the_verdict(n, horizon):
     slices = {"long": made_slice(MODELS, horizon=horizon), "young": made_slice(MODELS, n, horizon=horizon)}
@@ -185,3 +180,14 @@ def test_a_study_that_is_too_short_names_no_winner():
     assert "too few targets" in told(tables["leaderboard"])
     assert tables["leaderboard"]["low"].isna().all()
     assert recommended_models(tables["rankings"], "blend") == {("close", 1): "blend"}
+
+
+def test_the_answer_quotes_the_recommended_forecast_once_for_each_asset():
+    rows = [(model, level, size) for model, size in {"good": 0.3, "bad": 0.2}.items() for level in (0.01, 0.05)]
+    outlook = pd.DataFrame(rows, columns=["model", "level", "volatility"]).assign(
+        asset="a", estimator="close", horizon=1, origin=pd.Timestamp("2024-12-31"), recommended=[False] * 2 + [True] * 2
+    )
+    findings = SimpleNamespace(boards={}, tables={"outlook": outlook}, main_group="", estimators_in=lambda _: ["close"])
+    assert answer(findings) == [
+        "For the next period, bad on close gives an annualised volatility of 20.0% for a (after 2024-12-31)."
+    ]

@@ -93,21 +93,12 @@ def _outlook_sentences(outlook: pd.DataFrame, estimator: str) -> list[str]:
     rows = select(outlook, estimator=estimator, recommended=True).dropna(subset="volatility")
     sentences, horizon = [], rows["horizon"].min()
     span = "period" if horizon == 1 else f"{horizon} periods"
-    for model, own in select(rows, horizon=horizon).groupby("model", sort=False):
+    for model, own in select(rows, horizon=horizon).drop_duplicates("asset").groupby("model", sort=False):
         views = [f"{row.volatility:.1%} for {row.asset} (after {show_time(row.origin)})" for row in own.itertuples()]
         sentences.append(
             f"For the next {span}, {model} on {estimator} gives an annualised volatility of {listing(views)}."
         )
     return [" ".join(sentences)] if sentences else []
-
-
-def failure_lines(failures: pd.DataFrame) -> list[str]:
-    """One line for each distinct reason in the table `failures`, with what it stopped."""
-    return [
-        f"{listing(rows['asset'].unique())} ({listing(rows['model'].unique())} on "
-        f"{listing(rows['estimator'].unique())}): {reason}"
-        for reason, rows in failures.groupby("reason", sort=False)
-    ]
 
 
 def risk_sentences(findings: Findings) -> list[str]:
