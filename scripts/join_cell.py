@@ -1,9 +1,13 @@
-"""Write one cell: join_cell.py HORIZON TARGET KEY OUTPUT FIT..."""
+"""Write one cell that was asked for by name: join_cell.py PLAN PLAN_ID FILE"""
 
+import sys
 from pathlib import Path
 
-from volgrid.pipeline.cells import write_cell
-from volgrid.pipeline.job import start_job
+from volgrid.pipeline.job import watch_parent
+from volgrid.pipeline.plan import Plan
+from volgrid.pipeline.scoring import write_cell
 
-horizon, target, key, output, *fits = start_job()
-write_cell([Path(fit) for fit in fits], int(horizon), target, key, Path(output))
+if __name__ == "__main__":
+    watch_parent()
+    plan_file, plan_id, file = sys.argv[1:]
+    write_cell(Plan.load(plan_file, plan_id), Path(file))

@@ -1,10 +1,12 @@
-"""Write report.html: write_report.py PLAN"""
+"""Write report.html: write_report.py PLAN PLAN_ID"""
 
-from pathlib import Path
+import sys
 
-from volgrid.pipeline.job import start_job
+from volgrid.pipeline.job import watch_parent
 from volgrid.pipeline.plan import Plan
 from volgrid.pipeline.report import write_report
 
-(plan_file,) = start_job()
-write_report(Plan.load(Path(plan_file)))
+if __name__ == "__main__":
+    watch_parent()
+    plan_file, plan_id = sys.argv[1:]
+    write_report(Plan.load(plan_file, plan_id))

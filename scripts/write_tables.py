@@ -1,10 +1,12 @@
-"""Write the tables: write_tables.py PLAN"""
+"""Write the tables and the outlook: write_tables.py PLAN PLAN_ID"""
 
-from pathlib import Path
+import sys
 
-from volgrid.pipeline.job import start_job
+from volgrid.pipeline.job import watch_parent
 from volgrid.pipeline.plan import Plan
 from volgrid.pipeline.tables import write_tables
 
-(plan_file,) = start_job()
-write_tables(Plan.load(Path(plan_file)))
+if __name__ == "__main__":
+    watch_parent()
+    plan_file, plan_id = sys.argv[1:]
+    write_tables(Plan.load(plan_file, plan_id))

@@ -1,5 +1,5 @@
 # Snakemake loads this for every run, on a workstation or a cluster.
-scheduler: greedy           # the default solver is too slow for thousands of small jobs
+scheduler: greedy           # the default solver costs more than it saves
 keep-going: true            # one failing model does not stop the others
 rerun-triggers: [mtime, params]  # keys decide what is out of date
 nolock: true                # volgrid holds its own lock, which a killed run cannot leave behind

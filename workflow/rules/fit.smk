@@ -1,32 +1,32 @@
-# A fit's key covers all that it depends on, so the times of its inputs mean nothing.
+# A job's output is only a marker. Each finished walk is stored at once, where a failed job cannot lose it.
 
 
 rule fit_builtin:
-    input:
-        series=lambda w: ancient(str(plan.series(plan.fits[f"{w.job}/{w.key}"]["series"]))),
     output:
-        plan.fit("{job}/{key}"),
+        touch(plan.jobs / "fit/builtin/{batch}"),
     log:
-        LOGS / "fit/{job}/{key}.log",
-    wildcard_constraints:
-        job="builtin",
+        LOGS / "fit/{batch}.log",
+    priority: 5
     resources:
-        mem_mb=growing(500, 20, thousand_periods),
-        runtime=growing(2, 0.5, thousand_periods),
+        mem_mb=growing(700, 20, thousand_periods),
+        runtime=growing(5, 0.2, fit_seconds),
     shell:
-        "exec {PYTHON:q} {SCRIPTS:q}/fit_model.py {plan.file:q} {wildcards.job}/{wildcards.key} &> {log:q}"
+        "exec {PYTHON:q} {SCRIPTS:q}/fit_models.py {PLAN:q} {wildcards.batch:q} &> {log:q}"
 
 
 use rule fit_builtin as fit_network with:
-    wildcard_constraints:
-        job="network",
+    output:
+        touch(plan.jobs / "fit/network/{batch}"),
     priority: 10
     resources:
-        mem_mb=growing(1500, 30, thousand_periods),
-        runtime=growing(10, 2, thousand_periods),
-        gpu=lambda w: int(plan.fits[f"{w.job}/{w.key}"]["gpu"]),
+        mem_mb=growing(1800, 30, thousand_periods),
+        runtime=growing(10, 0.4, fit_seconds),
+        gpu=int(plan.study.settings.gpu),
 
 
-use rule fit_network as fit_plugin with:
-    wildcard_constraints:
-        job="plugin",
+use rule fit_builtin as fit_plugin with:
+    output:
+        touch(plan.jobs / "fit/plugin/{batch}"),
+    resources:
+        mem_mb=growing(1800, 30, thousand_periods),
+        runtime=growing(20, 0.4, fit_seconds),

@@ -1,30 +1,26 @@
 rule draw_figures:
     input:
-        ancient(str(plan.summary)),
-        [ancient(str(plan.scores(asset))) for asset in plan.assets],
+        finished([plan.stage_marker("tables")]),
     output:
-        plan.root / ".receipts/{section}-{key}.json",
+        touch(plan.jobs / "figures/{section}"),
     log:
-        LOGS / "figures/{section}-{key}.log",
-    wildcard_constraints:
-        section="|".join(FIGURE_SECTIONS),
+        LOGS / "figures/{section}.log",
     resources:
         mem_mb=growing(1000, 0.1, all_cells),
         runtime=growing(10),
     shell:
-        "exec {PYTHON:q} {SCRIPTS:q}/draw_figures.py {plan.file:q} {wildcards.section} &> {log:q}"
+        "exec {PYTHON:q} {SCRIPTS:q}/draw_figures.py {PLAN:q} {wildcards.section} &> {log:q}"
 
 
 rule write_report:
     input:
-        rules.draw_figures.input,
-        [ancient(str(plan.receipt(section))) for section in FIGURE_SECTIONS],
+        finished(map(plan.stage_marker, SECTIONS)),
     output:
-        plan.receipt("report"),
+        touch(plan.stage_marker("report")),
     log:
         LOGS / "report.log",
     resources:
-        mem_mb=growing(600, 0.2, all_cells),
+        mem_mb=growing(1000, 0.2, all_cells),
         runtime=growing(5, 0.002, all_cells),
     shell:
-        "exec {PYTHON:q} {SCRIPTS:q}/write_report.py {plan.file:q} &> {log:q}"
+        "exec {PYTHON:q} {SCRIPTS:q}/write_report.py {PLAN:q} &> {log:q}"

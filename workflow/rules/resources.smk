@@ -7,12 +7,21 @@ def growing(base, per_unit=0, units=lambda wildcards: 0):
 
 
 def thousand_periods(wildcards):
-    return plan.fits[f"{wildcards.job}/{wildcards.key}"]["periods"] / 1000
+    return max(facts.periods for facts in plan.assets.values()) / 1000
 
 
-def cells_per_asset(wildcards):
-    return len(CELLS) / len(plan.assets)
+def fit_seconds(wildcards):
+    return plan.fit_batches[wildcards.batch].seconds
+
+
+def score_seconds(wildcards):
+    return plan.score_batches[wildcards.batch].seconds
 
 
 def all_cells(wildcards):
-    return len(CELLS)
+    return plan.cells
+
+
+def finished(markers):
+    """The plan says which jobs are out of date, so the times of their markers mean nothing."""
+    return [ancient(str(marker)) for marker in markers]

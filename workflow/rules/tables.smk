@@ -1,29 +1,26 @@
 rule score_asset:
     input:
-        cells=lambda w: [ancient(str(plan.cell(*cell))) for cell in plan.cells(w.asset)],
-        fits=lambda w: [ancient(str(fit)) for fit in plan.fits_of(w.asset)],
+        lambda wildcards: finished(plan.fit_markers_for(wildcards.batch)),
     output:
-        plan.store / "scores/{asset}-{key}.zip",
+        touch(plan.jobs / "score/{batch}"),
     log:
-        LOGS / "scores/{asset}-{key}.log",
-    priority: 5
+        LOGS / "score/{batch}.log",
     resources:
-        mem_mb=growing(600, 2, cells_per_asset),
-        runtime=growing(5, 0.02, cells_per_asset),
+        mem_mb=growing(700, 40, thousand_periods),
+        runtime=growing(5, 0.2, score_seconds),
     shell:
-        "exec {PYTHON:q} {SCRIPTS:q}/score_asset.py {plan.file:q} {wildcards.asset:q} &> {log:q}"
+        "exec {PYTHON:q} {SCRIPTS:q}/score_assets.py {PLAN:q} {wildcards.batch:q} &> {log:q}"
 
 
 rule write_tables:
     input:
-        [ancient(str(plan.scores(asset))) for asset in plan.assets],
+        finished(map(plan.score_marker, plan.score_batches)),
     output:
-        plan.receipt("tables"),
-        summary=plan.summary,
+        touch(plan.stage_marker("tables")),
     log:
         LOGS / "tables.log",
     resources:
-        mem_mb=growing(600, 0.3, all_cells),
+        mem_mb=growing(1000, 0.3, all_cells),
         runtime=growing(5, 0.002, all_cells),
     shell:
-        "exec {PYTHON:q} {SCRIPTS:q}/write_tables.py {plan.file:q} &> {log:q}"
+        "exec {PYTHON:q} {SCRIPTS:q}/write_tables.py {PLAN:q} &> {log:q}"

@@ -2,17 +2,20 @@
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from volgrid.errors import VolgridError
-from volgrid.pipeline.job import spare_the_collector
-from volgrid.resources import bundled
+from volgrid.pipeline.job import available_cores, spare_the_collector
+from volgrid.resources import VERSION, bundled
+
+if TYPE_CHECKING:
+    from volgrid.pipeline.session import Request
 
 app = typer.Typer(
-    help="Find which model forecasts an asset's volatility best.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -23,22 +26,66 @@ Parts = Annotated[list[Path], typer.Argument(metavar="FILE...", help="A price fi
 Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An asset setting.")]
 
 
+Cores = Annotated[int | None, typer.Option(min=1, help="Jobs at a time. Default: all cores.")]
+Refresh = Annotated[bool, typer.Option("--refresh", help="Download the study's tickers again.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the results of another study of this name.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"volgrid {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", is_eager=True, callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find which model forecasts an asset's volatility best."""
+
+
+def _request(study: str, data_dir: Path | None, cores: int | None, refresh: bool, overwrite: bool) -> "Request":
+    print(f"Reading {study} and its prices.", file=sys.stderr, flush=True)
+    from volgrid.pipeline.session import Request
+    from volgrid.study import find_study
+
+    return Request(find_study(study), data_dir, cores or available_cores(), refresh, overwrite)
+
+
 @app.command()
 def run(
     arguments: Annotated[
         list[str] | None, typer.Argument(metavar="[STUDY] [-- SNAKEMAKE_ARGS]", help=STUDY_HELP)
     ] = None,
-    cores: Annotated[int | None, typer.Option(min=1, help="Jobs at a time. Default: all cores.")] = None,
+    cores: Cores = None,
     data_dir: DataDir = None,
-    refresh: Annotated[bool, typer.Option("--refresh", help="Download the study's tickers again.")] = False,
+    refresh: Refresh = False,
     slurm: Annotated[bool, typer.Option("--slurm", help="Submit the jobs to SLURM.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Run a study, or what has changed in it. The default is the demo."""
+    study, *passed = arguments if arguments and not arguments[0].startswith("-") else ["demo", *(arguments or [])]
+    request = _request(study, data_dir, cores, refresh, overwrite)
     from volgrid.commands.run import run
 
-    study, *passed = arguments if arguments and not arguments[0].startswith("-") else ["demo", *(arguments or [])]
-    profile = ["--profile", str(bundled("profiles/slurm"))] if slurm else []
-    run(study, cores, data_dir, refresh, [*passed, *profile])
+    run(request, cores, [*passed, *(["--profile", str(bundled("profiles/slurm"))] if slurm else [])])
+
+
+@app.command()
+def update(
+    study: Annotated[str, typer.Argument(help=STUDY_HELP)],
+    cores: Cores = None,
+    data_dir: DataDir = None,
+    refresh: Refresh = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Extend a study's forecasts to the new bars, and record them in its ledger."""
+    request = _request(study, data_dir, cores, refresh, overwrite)
+    from volgrid.commands.update import run_update
+
+    run_update(request)
 
 
 @app.command()
@@ -73,15 +120,30 @@ def forecast(
     model: Annotated[str, typer.Option(help="A model kind, or file.py:Class.")] = "blend",
     estimator: Annotated[str, typer.Option(help="The variance estimator.")] = "close",
     min_train: Annotated[int, typer.Option(help="Periods before the first forecast, as in a study.")] = 750,
+    horizons: Annotated[str, typer.Option(help="Periods ahead, such as 1,10. Default: a day, a week, a month.")] = "",
+    levels: Annotated[str, typer.Option(help="Tail probabilities of VaR and ES. Default: 0.01,0.025,0.05.")] = "",
     json: Annotated[bool, typer.Option("--json", help="Print JSON, with fractions in place of percentages.")] = False,
     assignments: Assignments = None,
+    model_assignments: Annotated[
+        list[str] | None, typer.Option("--model-set", metavar="KEY=VALUE", help="A setting of the model.")
+    ] = None,
 ) -> None:
-    """Forecast volatility, VaR and ES from a file's last bar."""
-    from volgrid.commands.forecast import current_forecast, print_forecast
-    from volgrid.commands.shared import file_asset, parse_assignments
+    """Forecast volatility, VaR and ES from the last bar of a file, or of each symbol in it."""
+    from volgrid.commands.forecast import Question, forecast
+    from volgrid.commands.shared import parse_assignments
 
-    asset = file_asset(files, parse_assignments(assignments or []))
-    print_forecast(current_forecast(asset, model, estimator, min_train), json)
+    lists = _numbers("--horizons", horizons, int), _numbers("--levels", levels, float)
+    question = Question(model, estimator, min_train, *lists, parse_assignments(model_assignments or []))
+    forecast(files, parse_assignments(assignments or []), question, json)
+
+
+def _numbers(option: str, text: str, kind: Callable[[str], Any]) -> list[Any]:
+    try:
+        return [kind(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise VolgridError(
+            f"{option} takes {'whole ' * (kind is int)}numbers with commas between (got {text})"
+        ) from None
 
 
 @app.command()

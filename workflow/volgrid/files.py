@@ -6,19 +6,24 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PARTIAL = ".partial"
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a temporary path, which takes the final name only once it is complete and on disk."""
+def atomic(path: Path, workplace: Path | None = None, sync: bool = True) -> Iterator[Path]:
+    """Yield a temporary path, which takes the final name only once it is complete and, with `sync`, on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}{PARTIAL}")
+    temporary = (workplace or path.parent) / f".{path.name}.{os.urandom(4).hex()}{PARTIAL}"
     try:
         yield temporary
-        with temporary.open("rb") as file:
-            os.fsync(file.fileno())
+        if sync:
+            with temporary.open("rb") as file:
+                os.fsync(file.fileno())
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
@@ -37,3 +42,8 @@ def digest(*parts: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def frame_digest(frame: "pd.DataFrame") -> str:
+    """A short hash of a frame's column names and values, which must not be text."""
+    return digest([(name, hashlib.sha256(frame[name].to_numpy().tobytes()).hexdigest()) for name in frame])

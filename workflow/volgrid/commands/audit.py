@@ -1,46 +1,61 @@
 """volgrid audit"""
 
-import pandas as pd
+from collections.abc import Sequence
 
+from volgrid.api.files import Files
+from volgrid.api.inputs import Prepared, Refused, prepare_entry
+from volgrid.api.walks import reason_of
 from volgrid.commands.shared import console
-from volgrid.data.periods import load_periods
-from volgrid.data.series import check_history, variance_series
-from volgrid.errors import VolgridError, about
-from volgrid.models.base import Model
+from volgrid.data.series import check_history
+from volgrid.errors import VolgridError
+from volgrid.models.entrants import Entrant
 from volgrid.models.lookahead import find_lookahead
-from volgrid.pipeline.planning import needed_columns
 from volgrid.pipeline.session import fetch_prices
 from volgrid.study import Study
 
 
 def audit(study: Study) -> None:
-    fetch_prices(study)
-    assets, min_train = {}, study.settings.min_train
-    for name, asset in study.assets.items():
-        with about(f"asset {name}"):
-            assets[name], _ = load_periods(asset)
-            for estimator in study.estimators.values():
-                check_history(variance_series(assets[name], estimator), min_train, min_train + 3)
+    for reason in fetch_prices(study).values():
+        raise VolgridError(reason)
+    files, usable = Files(), []
+    for asset in (asset for entry in study.assets.values() for asset in prepare_entry(entry, study, files)):
+        if reason := _why_untestable(asset, study):
+            console.print(f"{asset.name}: left out, since {reason}")
+        elif isinstance(asset, Prepared):
+            usable.append(asset)
+    if not usable:
+        raise VolgridError("no asset can be tested")
     failed = []
     for name, entrant in study.models.items():
         if entrant.kind == "imported":
             console.print(f"{name}: not tested, since imported forecasts cannot be made again")
             continue
-        fault = _first_fault(entrant.model.members()[0], assets, study)
+        fault = _first_fault(entrant, usable, study)
         console.print(f"{name}: {fault or 'no look-ahead found'}")
         failed += [name] if fault else []
     if failed:
         raise VolgridError(f"the look-ahead test failed for {', '.join(failed)}")
 
 
-def _first_fault(model: Model, assets: dict[str, pd.DataFrame], study: Study) -> str | None:
-    for asset, periods in assets.items():
+def _why_untestable(asset: Prepared | Refused, study: Study) -> str:
+    if isinstance(asset, Refused):
+        return asset.reason
+    try:
+        for series in asset.series.values():
+            check_history(series, study.settings.min_train, study.settings.min_train + 3)
+    except VolgridError as error:
+        return str(error)
+    return next(iter(asset.faults.values()), "")
+
+
+def _first_fault(entrant: Entrant, assets: Sequence[Prepared], study: Study) -> str | None:
+    tested = entrant.parts[0].entrant if entrant.parts and entrant.mixing == "seeds" else entrant
+    for asset in assets:
         for name, estimator in study.estimators.items():
             try:
-                needed_columns(model, variance_series(periods, estimator))
-                fault = find_lookahead(model, periods, estimator, study.settings.protocol)
+                fault = find_lookahead(tested, asset.periods, estimator, study.settings.protocol)
             except Exception as error:  # A user's model can raise anything, and one that needs the future often does.
-                fault = f"fails, perhaps because it peeks past the last period ({type(error).__name__}: {error})"
+                fault = f"fails, perhaps because it peeks past the last period ({reason_of(error)})"
             if fault:
-                return f"{fault} (on {asset}, {name})"
+                return f"{fault} (on {asset.name}, {name})"
     return None

@@ -2,110 +2,153 @@
 
 import json
 import math
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats
-from volgrid.commands.shared import console, print_table
-from volgrid.data.asset import Asset
-from volgrid.data.calendar import periods_per_year
-from volgrid.data.estimators import Estimator
-from volgrid.data.periods import load_periods
-from volgrid.data.series import check_history, variance_series
-from volgrid.errors import VolgridError, about
-from volgrid.evaluation.options import Risk
-from volgrid.evaluation.outlook import outlook, spans
-from volgrid.models.base import Model
-from volgrid.models.harness import Protocol, walk_forward
-from volgrid.models.registry import model_class, plugin_file
-from volgrid.pipeline.planning import needed_columns
+from volgrid.api.calls import prepare
+from volgrid.api.collecting import labelled
+from volgrid.api.current import current_track, first_window
+from volgrid.api.inputs import SINGLE_NAME, Prepared
+from volgrid.api.outlook import outlook_columns, outlook_table
+from volgrid.api.walks import Walker
+from volgrid.arrays import trailing_mean
+from volgrid.commands.forecast_text import print_one
+from volgrid.commands.outlook import print_rows
+from volgrid.commands.progress import Progress
+from volgrid.errors import VolgridError
+from volgrid.evaluation.columns import Columns
+from volgrid.risk.intervals import COVERAGE, intervals
+from volgrid.risk.spans import spans
+from volgrid.risk.track import Track
+from volgrid.settings import usable_name
+from volgrid.study import Study
 from volgrid.times import show_time
 
-# Earlier forecasts give the scale, the interval and the VaR.
-WANTED_HISTORY, SHORT_HISTORY = 400, 100
+MODEL = "model"
 
 
-def current_forecast(asset: Asset, kind: str, estimator_kind: str, min_train: int) -> dict[str, Any]:
-    if kind == "imported":
-        raise VolgridError("imported forecasts need a study")
-    model = model_class(str(Path(kind).absolute()) if plugin_file(kind) else kind).parse({})
-    estimator = Estimator.parse({"kind": estimator_kind})
-    periods, _ = load_periods(asset)
-    with about(asset.name):
-        series = variance_series(periods, estimator)
-        needed_columns(model, series)
-        earliest = max(model.min_window(Protocol.max_horizon), SHORT_HISTORY)
-        if min(len(series) - SHORT_HISTORY, min_train) < earliest:
-            raise VolgridError(
-                f"the history is too short: {len(series)} periods and a min_train of {min_train}, where {kind} needs "
-                f"{earliest + SHORT_HISTORY} and {earliest}; supply more data, or --set period=hour for intraday bars"
-            )
-        per_year = asset.periods_per_year or periods_per_year(periods["time"].tail(min_train))
-        first = min(min_train, max(len(series) - WANTED_HISTORY, earliest))
-        check_history(series, first, first)
-        lengths = [n for n in spans(series["time"]).values() if model.min_window(n) <= first]
-        paths = _paths(model, series, estimator, Protocol(min_train, None, max(Protocol.max_horizon, *lengths)), first)
-    risk = Risk() if len(paths) > WANTED_HISTORY else Risk(min_history=SHORT_HISTORY)
-    return {
-        "asset": asset.name,
-        "model": kind,
-        "estimator": estimator_kind,
-        "last_bar": show_time(series["time"].iloc[-1]),
-        "periods_per_year": per_year,
-        "earlier_forecasts": min(len(paths) - 1, risk.window),
-        **outlook(paths, series, per_year, risk),
+@dataclass(frozen=True)
+class Question:
+    """The command's options. Without `horizons`, the spans are the asset's own day, week and month."""
+
+    model: str = "blend"
+    estimator: str = "close"
+    min_train: int = 750
+    horizons: Sequence[int] = ()
+    levels: Sequence[float] = ()
+    model_settings: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One asset's forecast, as the JSON has it and as rows of an outlook."""
+
+    record: dict[str, Any]
+    rows: Columns
+
+
+def forecast(files: Sequence[Path], settings: dict[str, Any], question: Question, as_json: bool) -> None:
+    if question.model in ("imported", "combination"):
+        raise VolgridError(f"a model of the kind {question.model} needs a study")
+    with Progress() as tell:
+        study, assets, faults = prepare([str(file) for file in files], _keys(settings, question))
+        is_panel, walker = len(assets) + len(faults) > 1, Walker(study, assets)
+        answers: list[Answer] = []
+        for name, prepared in assets.items():
+            tell(f"{len(answers)} of {len(assets)} assets done")
+            try:
+                answers.append(answer(study, prepared, question, walker))
+            except VolgridError as error:
+                faults[name] = str(error)
+    if not is_panel and faults:
+        raise VolgridError("\n".join(faults.values()))
+    outlook = outlook_table(study, [own.rows for own in answers], {a: p.facts for a, p in assets.items()}, None)
+    records = [own.record | {"warnings": _warnings(outlook, own.record["asset"])} for own in answers]
+    if not is_panel and records[0]["asset"] == SINGLE_NAME:
+        records[0]["asset"] = settings.get("name", usable_name(files[0].stem))
+    if as_json:
+        print(json.dumps(_json_ready(records if is_panel else records[0]), indent=2))
+    elif not is_panel:
+        print_one(records[0])
+    elif answers:
+        print_rows(outlook.assign(model=Path(question.model).name))
+    if faults:
+        raise VolgridError("there is no forecast for:\n" + "\n".join(f"{a}: {why}" for a, why in faults.items()))
+
+
+def _keys(settings: dict[str, Any], question: Question) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key != "name"} | {
+        "models": [{**(question.model_settings or {}), "name": MODEL, "kind": question.model}],
+        "benchmark": MODEL,
+        "estimators": [question.estimator],
+        "min_train": question.min_train,
+        "horizons": list(question.horizons) or [1],
+        "risk": {"levels": list(question.levels)} if question.levels else {},
     }
 
 
-def _paths(model: Model, series: pd.DataFrame, estimator: Estimator, protocol: Protocol, first: int) -> Floats:
-    """A study's paths, preceded in a short history by paths from `first` periods on."""
-    parts = []
-    if first < protocol.min_train:
-        parts.append((series.head(protocol.min_train - 1), replace(protocol, min_train=first)))
-    if len(series) >= protocol.min_train:
-        parts.append((series, protocol))
-    return np.concatenate([walk_forward(model, frame, estimator, rules).paths for frame, rules in parts])
+def answer(study: Study, prepared: Prepared, question: Question, walker: Walker) -> Answer:
+    if question.estimator in prepared.faults:
+        raise VolgridError(prepared.faults[question.estimator])
+    series, entrant = prepared.series[question.estimator], study.models[MODEL]
+    named, first = spans(series["time"]), first_window(entrant, len(series), study)
+    if question.horizons:
+        names = {periods: name for name, periods in named.items()}
+        named = {names.get(h, f"{h} periods"): h for h in study.settings.horizons}
+    else:
+        named = {name: n for name, n in named.items() if entrant.leaves[0].model.min_window(n) <= first}
+    longest = max(study.settings.max_horizon, *named.values())
+    study = replace(study, settings=study.settings.model_copy(update={"max_horizon": longest}))
+    track = current_track(study, prepared, question.estimator, MODEL, walker)
+    columns = outlook_columns(track, prepared, question.estimator, list(named.values()), study)
+    rows = pd.DataFrame(columns)
+    by_horizon = {int(h): part.to_dict("records") for h, part in rows.groupby("horizon")}
+
+    def losses(horizon: int) -> list[dict[str, float]]:
+        return [{key: row[key] for key in ("level", "var", "es", "horizon")} for row in by_horizon[horizon]]
+
+    record = {
+        "asset": prepared.name,
+        "model": question.model,
+        "estimator": question.estimator,
+        "last_bar": show_time(series["time"].iloc[-1]),
+        "periods_per_year": prepared.facts.per_year,
+        "earlier_forecasts": min(len(track) - 1, track.risk.window),
+        "volatility": {name: _span(track, series, by_horizon[n][0]) | {"risk": losses(n)} for name, n in named.items()},
+        "interval": COVERAGE,
+        "risk": [row for horizon in (by_horizon if question.horizons else [1]) for row in losses(horizon)],
+        "variance_path": track.paths[-1].tolist(),
+        "factor": float(rows["factor"].iloc[0]),
+        "symbol": prepared.facts.symbol,
+    }
+    labels = {"asset": prepared.name, "estimator": question.estimator, "model": MODEL}
+    return Answer(record, dict(labelled([("outlook", columns)], **labels))["outlook"])
+
+
+def _span(track: Track, series: pd.DataFrame, row: dict[str, Any]) -> dict[str, Any]:
+    squares = series["return"].to_numpy() ** 2 if "return" in series else series["single"].to_numpy()
+    variance = row["volatility"] ** 2 / row["periods_per_year"]
+    return {
+        "periods": row["horizon"],
+        **{key: row[key] for key in ("volatility", "low", "high")},
+        "coverage": intervals(track, np.arange(len(track)), row["horizon"]).coverage,
+        "percentile": float(np.mean(trailing_mean(squares, 22)[21:] < variance)),
+    }
+
+
+def _warnings(outlook: pd.DataFrame, asset: str) -> list[str]:
+    texts = outlook.loc[outlook["asset"] == asset, "warnings"]
+    return [sentence for sentence in texts.str.split(r"(?<=\.) ", regex=True).explode().unique() if sentence]
 
 
 def _json_ready(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _json_ready(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_json_ready(item) for item in value]
     return None if isinstance(value, float) and math.isnan(value) else value
-
-
-def print_forecast(result: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(_json_ready(result), indent=2))
-        return
-    console.print("{asset}: model {model}, estimator {estimator}, last bar {last_bar}.".format(**result))
-    console.print(f"Close-to-close volatility, annualised at {result['periods_per_year']:g} periods a year:\n")
-    rows = [
-        (
-            f"{span} ({view['periods']})",
-            f"{view['volatility']:.1%}",
-            "too little history" if math.isnan(view["low"]) else f"{view['low']:.1%} to {view['high']:.1%}",
-            "" if math.isnan(view["coverage"]) else f"{view['coverage']:.0%}",
-            f"{view['percentile']:.0%} of the past",
-        )
-        for span, view in result["volatility"].items()
-    ]
-    print_table(
-        ["Next (periods)", "Volatility", f"{result['interval']:.0%} interval", "Held so far", "Higher than"], rows
-    )
-    console.print(f"\nLoss over the next {next(iter(result['volatility']))}, as a log return:\n")
-    print_table(
-        ["Level", "VaR", "ES"], [(f"{r['level']:.1%}", f"{r['var']:.2%}", f"{r['es']:.2%}") for r in result["risk"]]
-    )
-    console.print(
-        f"\nThe interval is for the volatility that will be realized. "
-        f"It, VaR and ES rest on {result['earlier_forecasts']:,} earlier forecasts.",
-        soft_wrap=False,
-    )
-    if Estimator.parse({"kind": result["estimator"]}).overlaps:
-        console.print(
-            "This estimator is a rolling window, so its path lags the market; close or parkinson reacts sooner."
-        )

@@ -7,15 +7,23 @@ from typing import Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from volgrid.commands.shared import console, print_table
-from volgrid.data.asset import Asset, Predictor
+from volgrid.data.asset import Predictor
 from volgrid.data.estimators import Estimator
-from volgrid.evaluation.options import Regime, Risk
+from volgrid.evaluation.options import Regime
 from volgrid.io.source import Source
 from volgrid.models.base import Model
 from volgrid.models.networks.kinds import Network
 from volgrid.models.registry import KINDS, model_class
+from volgrid.risk.options import Risk
 from volgrid.settings import Settings
 from volgrid.study import StudyFile
+from volgrid.study.assets import AssetEntry
+from volgrid.study.keys import Variant
+
+ENTRY_KEYS = (
+    "An entry also has a `name` and a `kind`; either defaults to the other. "
+    "`candidates` lists [settings to choose among](models.md#tuning)."
+)
 
 
 def _default(field: FieldInfo) -> str:
@@ -67,12 +75,18 @@ def settings_page() -> str:
     sections: list[tuple[str, str, type[Settings], type[Settings]]] = [
         ("## Study", "", StudyFile, Settings),
         ("## Files", "These keys apply to an asset and to a predictor.", Source, Settings),
-        ("## Asset", "", Asset, Source),
+        ("## Asset", "", AssetEntry, Source),
         ("## Predictor", "", Predictor, Source),
         ("## Estimator", "", Estimator, Settings),
         ("## Regime", "", Regime, Settings),
+        ("## Variant", Variant.__doc__ or "", Variant, Settings),
         ("## Risk", "", Risk, Settings),
-        ("## Every model", "An entry also has a `name` and a `kind`; either defaults to the other.", Model, Settings),
+        (
+            "## Every model",
+            ENTRY_KEYS,
+            Model,
+            Settings,
+        ),
         ("## Every network", "", Network, Model),
         *((f"### `{kind}`", _summary(model), model, _base_of(model)) for kind, model in KINDS.items()),
     ]

@@ -6,114 +6,124 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Flags, Floats
-from volgrid.evaluation.accuracy import Tables
-from volgrid.evaluation.backtests import backtest, fissler_ziegel
+from volgrid.evaluation.columns import Columns, Tables, from_rows
 from volgrid.evaluation.dm import Comparison, diebold_mariano
-from volgrid.evaluation.options import Risk, Scoring
-from volgrid.evaluation.outlook import following_returns, term_structure
-from volgrid.evaluation.risk import Tails, simulate_tails
-from volgrid.evaluation.targeting import performance, positions, sharpe_contributions, trade
+from volgrid.evaluation.fee import performance_fee
+from volgrid.evaluation.options import Scoring
+from volgrid.risk.backtests import backtest, fissler_ziegel
+from volgrid.risk.outlook import last_factor, term_structure, why_no_tail
+from volgrid.risk.tails import Tails, tails
+from volgrid.risk.targeting import performance, positions, sharpe_contributions, trade
+from volgrid.risk.track import Track
 
 BUY_AND_HOLD = "buy and hold"
 MIN_PERIODS = 20
-UNCOVERED = "the imported file lacks one-step forecasts for some out-of-sample origins"
+UNCOVERED = "the imported file lacks forecasts for some out-of-sample origins"
 TOO_SHORT = "too few periods after the first min_history forecasts"
 IS_BENCHMARK = Comparison(note="this is the benchmark")
-RISK_COLUMNS = [
-    "model",
-    "level",
-    "n",
-    "violation_rate",
-    "violations",
-    "kupiec",
-    "kupiec_p",
-    "independence_p",
-    "christoffersen",
-    "christoffersen_p",
-    "traffic_light",
-    "es_statistic",
-    "es_p",
-    "fz_loss",
-    "fz_dm",
-    "fz_p",
-    "note",
-]
-TARGETING_COLUMNS = [
-    "model",
-    "n",
-    "target_volatility",
-    "realized_volatility",
-    "annual_return",
-    "sharpe",
-    "max_drawdown",
-    "turnover",
-    "sharpe_p",
-    "note",
-]
+BACKTEST_COLUMNS = (
+    *("level", "n", "violation_rate", "violations", "kupiec", "kupiec_p", "independence_p", "christoffersen"),
+    *("christoffersen_p", "traffic_light", "es_statistic", "es_p", "fz_loss", "fz_dm", "fz_p", "note"),
+)
+TARGETING_COLUMNS = (
+    *("model", "n", "target_volatility", "realized_volatility", "annual_return", "sharpe", "max_drawdown"),
+    *("turnover", "sharpe_p", "note", "performance_fee"),
+)
+Row = dict[str, object]
 
 
 def decision_tables(
-    paths: Mapping[str, Floats], series: pd.DataFrame, test_start: pd.Timestamp, per_year: float, scoring: Scoring
+    tracks: Mapping[str, Track], times: pd.Series, test_start: pd.Timestamp, per_year: float, scoring: Scoring
 ) -> Tables:
-    """`per_year` must come from the periods before the first origin, since it sizes the positions."""
-    risk, origins = scoring.risk, len(paths[scoring.benchmark])
-    following, times = following_returns(series, origins), series["time"].shift(-1).tail(origins)
-    usable = (np.arange(origins) >= risk.min_history) & np.isfinite(following)
-    scored = usable & (times >= test_start).to_numpy()
-    forecasts = {model: path[:, 0] for model, path in paths.items() if np.isfinite(path[:-1, 0]).all()}
-    tails = {model: simulate_tails(values, following, risk) for model, values in forecasts.items()}
-    for name, rows in {"risk": scored, "risk_full": usable}.items():
-        results = _risk_rows(tails, following, rows, scoring) if rows.sum() >= MIN_PERIODS else []
-        blanks = [{"model": m, "level": p, **_blank(m in tails)} for m in paths for p in risk.levels]
-        yield name, pd.DataFrame(results + blanks, columns=RISK_COLUMNS).drop_duplicates(["model", "level"])
-
-    weights = {model: positions(values, following, per_year, risk)[scored] for model, values in forecasts.items()}
-    weights[BUY_AND_HOLD] = np.ones(scored.sum())
-    trades = {m: trade(w, following[scored], risk.cost_bps) for m, w in weights.items() if len(w) >= MIN_PERIODS}
-    results = [_targeting_row(model, trades, per_year, scoring) for model in trades]
-    blanks = [{"model": model, **_blank(model in tails)} for model in paths]
-    yield "targeting", pd.DataFrame(results + blanks, columns=TARGETING_COLUMNS).drop_duplicates("model")
-    if trades:
-        shared = {"target_time": times[scored].to_numpy()}
-        var = {f":{model}": tail.var[scored, 0] for model, tail in tails.items()}
-        yield "scored_var", pd.DataFrame(shared | var | {"return": following[scored]})
-        yield "scored_wealth", pd.DataFrame(shared | {f":{m}": np.cumprod(1 + r) for m, (r, _) in trades.items()})
+    """`times` are the series'. `per_year` must come from the periods before any origin, since it sizes positions."""
+    shared = min(map(len, tracks.values()))
+    tracks, when = {model: track.last(shared) for model, track in tracks.items()}, times.to_numpy()[-shared:]
+    for horizon in sorted({1, *scoring.risk.horizons}):
+        origins = np.arange(scoring.risk.min_history, len(when) - horizon)
+        returns, scored = tracks[scoring.benchmark].outcome(horizon)[origins], when[origins + horizon] >= test_start
+        found = {model: tails(track, origins, horizon) for model, track in tracks.items() if track.covers(horizon)}
+        if horizon in scoring.risk.horizons:
+            for name, rows in {"risk": scored, "risk_full": np.ones(len(origins), dtype=bool)}.items():
+                results = backtest_rows(found, returns, rows, horizon, scoring.benchmark, scoring, list(tracks))
+                yield name, from_rows(results, ["model", *BACKTEST_COLUMNS, "horizon"])
+        if horizon == 1:
+            ready = scored & np.all([np.isfinite(tail.volatility) for tail in found.values()], axis=0)
+            weights = {m: positions(tail.volatility[ready], per_year, scoring.risk) for m, tail in found.items()}
+            yield from _targeting(weights, returns[ready], when[origins + 1][ready], list(tracks), per_year, scoring)
+            if ready.sum() >= MIN_PERIODS:
+                limits = {f":{model}": tail.var[ready, 0] for model, tail in found.items()}
+                yield "scored_var", {"target_time": when[origins + 1][ready], **limits, "return": returns[ready]}
 
 
-def latest_table(paths: Mapping[str, Floats], series: pd.DataFrame, per_year: float, risk: Risk) -> pd.DataFrame:
-    tables = {m: term_structure(p, following_returns(series, len(p)), per_year, risk) for m, p in paths.items()}
-    table = pd.concat(tables, names=["model"]).reset_index("model")
-    table.insert(1, "origin", series["time"].iloc[-1])
-    uncovered = table["volatility"].isna() & table["model"].map(lambda model: np.isnan(paths[model]).any())
-    return table.assign(note=table["note"].mask(uncovered, "the imported file does not hold this whole path"))
+def latest_columns(track: Track, origin: pd.Timestamp, per_year: float) -> Columns:
+    steps, volatility = track.paths.shape[1], term_structure(track, per_year)
+    whole = np.isfinite(track.paths).all()
+    lack = f"rescaling needs {track.risk.min_history} earlier forecasts"
+    return {
+        "origin": [origin] * steps,
+        "horizon": np.arange(1, steps + 1),
+        "variance": track.paths[-1],
+        "volatility": volatility,
+        "note": np.where(np.isfinite(volatility), "", lack if whole else "the imported file lacks this whole path"),
+        "factor": np.full(steps, last_factor(track)),
+    }
 
 
-def _blank(covered: bool) -> dict[str, object]:
-    return {"n": 0, "traffic_light": "", "note": TOO_SHORT if covered else UNCOVERED}
-
-
-def _risk_rows(tails: Mapping[str, Tails], following: Floats, rows: Flags, scoring: Scoring) -> list[dict[str, object]]:
-    returns, results = following[rows], []
+def backtest_rows(
+    found: Mapping[str, Tails],
+    returns: Floats,
+    wanted: Flags,
+    horizon: int,
+    benchmark: str,
+    scoring: Scoring,
+    models: list[str],
+) -> list[Row]:
+    """A row for each level and model, on the origins where all of `found` have a VaR."""
+    results: list[Row] = []
     for i, level in enumerate(scoring.risk.levels):
-        losses = {model: fissler_ziegel(returns, t.var[rows, i], t.es[rows, i], level) for model, t in tails.items()}
-        for model, tail in tails.items():
-            if not np.isfinite(losses[model] + losses[scoring.benchmark]).all():
+        rows = wanted & np.all([np.isfinite(tail.var[:, i]) for tail in found.values()], axis=0)
+        losses = {m: fissler_ziegel(returns[rows], t.var[rows, i], t.es[rows, i], level) for m, t in found.items()}
+        for model in models:
+            row: Row = {"model": model, "level": level, "horizon": horizon}
+            if model not in found or rows.sum() < MIN_PERIODS * horizon:
+                too_low = scoring.risk.history_for(level) > scoring.risk.window
+                lack = why_no_tail(scoring.risk, level, 0) if too_low else TOO_SHORT
+                results.append(row | {"n": 0, "traffic_light": "", "note": lack if model in found else UNCOVERED})
+                continue
+            if not np.isfinite(losses[model] + losses[benchmark]).all():
                 test = Comparison(note="the FZ loss needs a positive ES")
-            elif model == scoring.benchmark:
+            elif model == benchmark:
                 test = IS_BENCHMARK
             else:
-                test = diebold_mariano(losses[model], losses[scoring.benchmark], 1, scoring.dm_test)
-            result = {"model": model, "level": level, **backtest(returns, tail.var[rows, i], tail.rank[rows], level)}
-            comparison = {"fz_dm": test.statistic, "fz_p": test.p_value, "note": test.note}
-            results.append({**result, "fz_loss": losses[model].mean(), **comparison})
+                test = diebold_mariano(losses[model], losses[benchmark], horizon, scoring.dm_test)
+            row |= backtest(returns[rows], found[model].var[rows, i], found[model].rank[rows], level, horizon)
+            row |= {"fz_loss": losses[model].mean(), "fz_dm": test.statistic, "fz_p": test.p_value, "note": test.note}
+            results.append(row)
     return results
 
 
-def _targeting_row(
-    model: str, trades: Mapping[str, tuple[Floats, Floats]], per_year: float, scoring: Scoring
-) -> dict[str, object]:
-    own, benchmark = (sharpe_contributions(trades[name][0]) for name in (model, scoring.benchmark))
-    test = IS_BENCHMARK if model == scoring.benchmark else diebold_mariano(own, benchmark, 1, scoring.dm_test)
-    target = np.nan if model == BUY_AND_HOLD else scoring.risk.target_volatility
-    summary = performance(*trades[model], per_year)
-    return {"model": model, "target_volatility": target, **summary, "sharpe_p": test.p_value, "note": test.note}
+def _targeting(
+    weights: dict[str, Floats], returns: Floats, times: Floats, models: list[str], per_year: float, scoring: Scoring
+) -> Tables:
+    held = weights | {BUY_AND_HOLD: np.ones(len(returns))} if len(returns) >= MIN_PERIODS else {}
+    trades = {model: trade(sizes, returns, scoring.risk.cost_bps) for model, sizes in held.items()}
+    rows = [_targeting_row(model, trades, per_year, scoring) for model in trades]
+    rows += [{"model": m, "n": 0, "note": TOO_SHORT if m in weights else UNCOVERED} for m in models if m not in trades]
+    yield "targeting", from_rows(rows, TARGETING_COLUMNS)
+    if trades:
+        yield "scored_wealth", {"target_time": times} | {f":{m}": np.cumprod(1 + r) for m, (r, _) in trades.items()}
+
+
+def _targeting_row(model: str, trades: Mapping[str, tuple[Floats, Floats]], per_year: float, scoring: Scoring) -> Row:
+    own, benchmark = trades[model][0], trades[scoring.benchmark][0]
+    test = IS_BENCHMARK
+    if model != scoring.benchmark:
+        test = diebold_mariano(sharpe_contributions(own), sharpe_contributions(benchmark), 1, scoring.dm_test)
+    return {
+        "model": model,
+        "target_volatility": np.nan if model == BUY_AND_HOLD else scoring.risk.target_volatility,
+        **performance(*trades[model], per_year),
+        "sharpe_p": test.p_value,
+        "note": test.note,
+        "performance_fee": performance_fee(own, benchmark, per_year, scoring.risk.risk_aversion),
+    }

@@ -1,45 +1,58 @@
 """Tables from the records that the harness keeps of each fit."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
-from volgrid.evaluation.accuracy import Tables
+from volgrid.evaluation.columns import Columns, Tables, from_rows
+from volgrid.models.base import Coefficient
+from volgrid.models.walk import Walk
 
-Record = Mapping[str, Any]
 MAX_PARAMETER_ROWS = 250
 
 
-def fit_tables(fits: Sequence[Record], times: pd.Series, horizons: Sequence[int]) -> Tables:
-    """From the fits of one model on one series, one for each seed."""
-    refits = [record for fit in fits for record in fit["records"]]
+def fit_tables(walks: Sequence[Walk], times: pd.Series, horizons: Sequence[int]) -> Tables:
+    """From the walks of one model on one series, one for each seed."""
+    refits = [record for walk in walks for record in walk.records]
     summary = {
-        "refits": sum(fit["refits"] for fit in fits),
-        "failed_fits": sum(not record["converged"] for record in refits),
-        "cpu_seconds": sum(fit["cpu_seconds"] for fit in fits),
-        "note": " ".join(sorted({record["note"] for record in refits})).strip(),
+        "refits": sum(walk.refits for walk in walks),
+        "failed_fits": sum(not record.converged for record in refits),
+        "cpu_seconds": sum(walk.cpu_seconds for walk in walks),
+        "note": " ".join(sorted({record.note for record in refits})).strip(),
     }
-    yield "fits", pd.DataFrame([summary])
-    records = fits[0]["records"]
-    shown = records[:: len(records) // MAX_PARAMETER_ROWS + 1]
-    rows = [(times[r["row"]], name, value) for r in shown for name, value in r["parameters"].items()]
-    yield "parameters", pd.DataFrame(rows, columns=["time", "parameter", "value"])
+    yield "fits", from_rows([summary])
+    records, when = walks[0].records, times.to_numpy()
+    parameters = [
+        {"time": when[record.row], "parameter": name, "value": value}
+        for record in records[:: len(records) // MAX_PARAMETER_ROWS + 1]
+        for name, value in record.parameters.items()
+    ]
+    yield "parameters", from_rows(parameters, ["time", "parameter", "value"])
     curves = [
-        (horizon, part, epoch, losses[horizon - 1])
-        for part, epochs in (records[0]["curves"] if records else {}).items()
+        {"horizon": horizon, "part": part, "epoch": epoch, "loss": losses[horizon - 1]}
+        for part, epochs in (records[0].curves if records else {}).items()
         for epoch, losses in enumerate(epochs, 1)
         for horizon in horizons
     ]
-    yield "learning_curves", pd.DataFrame(curves, columns=["horizon", "part", "epoch", "loss"])
+    yield "learning_curves", from_rows(curves, ["horizon", "part", "epoch", "loss"])
 
 
-def train_qlike(fits: Sequence[Record], times: pd.Series, test_start: pd.Timestamp, target: str, horizon: int) -> float:
+def coefficient_columns(coefficients: Sequence[Coefficient], periods: int) -> Columns:
+    """The p-value is two-sided, of a coefficient of zero."""
+    columns = from_rows([asdict(c) for c in coefficients], ["parameter", "estimate", "standard_error"])
+    errors = np.array(columns["standard_error"], dtype=float)
+    scores = np.array(columns["estimate"], dtype=float) / np.where(errors > 0, errors, np.nan)
+    return columns | {"p_value": 2 * ndtr(-np.abs(scores)), "n": np.full(len(errors), periods)}
+
+
+def train_qlike(walks: Sequence[Walk], first_test_row: int, target: str, horizon: int) -> float:
     """The in-sample QLIKE of the last fit before the test period that recorded one, averaged over seeds."""
     values = []
-    for fit in fits:
-        recorded = [record for record in fit["records"] if "in_sample" in record]
-        before = [record for record in recorded if times[record["row"]] < test_start] or recorded[:1]
-        values.append(before[-1]["in_sample"][target][horizon - 1] if before else np.nan)
+    for walk in walks:
+        recorded = [record for record in walk.records if record.in_sample]
+        before = [record for record in recorded if record.row < first_test_row] or recorded[:1]
+        values.append(before[-1].in_sample[target][horizon - 1] if before else np.nan)
     return float(np.mean(values))

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from volgrid.arrays import Floats, Ints
-from volgrid.models.base import Classical, Fit, History, mean_correction
+from volgrid.models.base import Classical, Fit, History, mean_correction, steady
 
 Order = Annotated[int, Field(ge=0, le=22)]
 
@@ -23,6 +23,8 @@ class State:
 class Arima(Classical):
     """ARIMA on log variance by maximum likelihood, corrected to a mean."""
 
+    refit_seconds = 0.08
+
     refit_every: int = Field(252, ge=1, description="Periods between refits.")
     order: tuple[Order, Annotated[int, Field(ge=0, le=1)], Order] = Field((1, 0, 1), description="p, d and q.")
     correction: bool = Field(True, description="Correct exp(log forecast) to a mean. False gives plain exp.")
@@ -31,16 +33,17 @@ class Arima(Classical):
     def warmup(self) -> int:
         return self.order[1]
 
-    def _model(self, history: History, centre: float) -> Any:
+    def _model(self, values: Floats) -> Any:
         from statsmodels.tsa.arima.model import ARIMA
 
         # With the scale concentrated out, a model with no other parameter would have nothing to estimate.
         concentrate = self.order != (0, 1, 0)
-        return ARIMA(history.log_variance - centre, order=self.order, concentrate_scale=concentrate)
+        return ARIMA(values, order=self.order, concentrate_scale=concentrate)
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
-        centre = float(history.log_variance.mean())
-        model = self._model(history, centre)
+        values = steady(history.log_variance, 2.0**-22)
+        centre = float(values.mean())
+        model = self._model(values - centre)
         for start in [previous.state.params, None] if previous else [None]:
             with warnings.catch_warnings(action="ignore"):
                 result = model.fit(start_params=start, cov_type="none", low_memory=True, method_kwargs={"maxiter": 200})
@@ -59,7 +62,7 @@ class Arima(Classical):
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         state: State = fit.state
-        filtered = self._model(history, state.centre).filter(state.params, return_ssm=True)
+        filtered = self._model(history.log_variance - state.centre).filter(state.params, return_ssm=True)
         mean = state.centre + filtered.obs_intercept[0, 0]
         design, transition = filtered.design[0, :, 0], filtered.transition[:, :, 0]
         loadings = np.array([design @ np.linalg.matrix_power(transition, k) for k in range(history.max_horizon)])

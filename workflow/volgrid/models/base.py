@@ -10,8 +10,10 @@ import pandas as pd
 from pydantic import Field
 
 from volgrid.arrays import Floats, Ints, ahead
+from volgrid.bounded import bounded_mean
 from volgrid.data.estimators import Estimator
 from volgrid.data.series import CORE_COLUMNS, FLOOR_SHARE
+from volgrid.errors import VolgridError
 from volgrid.settings import Settings
 
 
@@ -39,6 +41,8 @@ class History:
 
     @cached_property
     def returns(self) -> Floats:
+        if "return" not in self.frame:
+            raise VolgridError("it needs returns, and the file has no prices; add them, or remove the model")
         return self.column("return")
 
     @cached_property
@@ -76,6 +80,15 @@ class Fit:
 
 
 @dataclass(frozen=True)
+class Coefficient:
+    """An estimate on a whole series, with a standard error that is robust to the shocks' distribution."""
+
+    parameter: str
+    estimate: float
+    standard_error: float
+
+
+@dataclass(frozen=True)
 class Schedule:
     """Refit i sees rows starts[i]..ends[i], and serves the origins from ends[i] up to the next refit."""
 
@@ -92,6 +105,8 @@ class Model(Settings):
     """A forecaster. Its fields are its settings, and it keeps no state outside its `Fit`."""
 
     family: ClassVar[str] = "other"
+    # Rough CPU seconds of one refit on 1,000 periods, from which jobs are sized.
+    refit_seconds: ClassVar[float] = 0.02
 
     refit_every: int = Field(22, ge=1, description="Periods between refits.")
     floor: float = Field(FLOOR_SHARE, gt=0, le=1, description="The floor, as a share of the recent median variance.")
@@ -109,7 +124,7 @@ class Model(Settings):
         return list(available)
 
     def members(self) -> list["Model"]:
-        """The separate jobs whose mean is this model's forecast."""
+        """The separate walks whose mean is this model's forecast."""
         return [self]
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
@@ -124,6 +139,10 @@ class Model(Settings):
         """Optionally, the paths of a whole schedule at once: what `fit` and `forecast` would give, but faster."""
         return None
 
+    def coefficients(self, history: History) -> list[Coefficient]:
+        """The one-step equation fitted on all of `history`, for the table `coefficients`. No forecast uses it."""
+        return []
+
 
 class Classical(Model):
     """A textbook model of the estimator and the returns alone."""
@@ -131,14 +150,23 @@ class Classical(Model):
     family = "classical"
 
     def columns(self, available: Sequence[str]) -> list[str]:
-        return list(CORE_COLUMNS)
+        return core_columns(available)
+
+
+def core_columns(available: Sequence[str]) -> list[str]:
+    return [name for name in CORE_COLUMNS if name in available]
 
 
 def mean_correction(history: History, origins: Ints, fitted: Floats) -> Floats:
     """The training mean of realized over fitted for each step, which turns exp(log forecast) into a mean."""
-    return np.nanmean(history.labels[origins] / fitted, axis=0)
+    return bounded_mean((history.labels[origins] / fitted).T)
+
+
+def steady(values: Floats, step: float) -> Floats:
+    """Values rounded to a tiny step, for an optimiser that would magnify the last bits of rescaled prices."""
+    return np.round(values / step) * step
 
 
 def estimator_ratio(history: History) -> float:
     """The training ratio that scales a model of returns to the estimator."""
-    return float(history.variance.mean() / np.mean(history.returns**2))
+    return float(bounded_mean(history.variance) / bounded_mean(history.returns**2))

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from volgrid.arrays import Floats, Ints, trailing_mean
+from volgrid.bounded import bounded, bounded_mean
 from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.models.base import Fit, History, Model
 from volgrid.models.blend_features import Features
@@ -39,19 +40,24 @@ class Scaler:
 
     @classmethod
     def fit(cls, features: Features) -> Self:
-        log_level, predictors = (
-            np.log(features.level)[WARMUP:, None],
-            np.ma.masked_invalid(features.predictors[WARMUP:]),
-        )
-        centred = np.ma.masked_array(np.broadcast_to(log_level, predictors.shape), predictors.mask).anom(axis=0)
-        slopes = np.ma.filled((centred * predictors).sum(axis=0) / (centred**2).sum(axis=0), 0.0)
-        columns = np.ma.masked_invalid(_regressors(features, slopes)[WARMUP:])
-        spread = columns.std(axis=0).filled(0.0)
-        return cls(slopes, columns.mean(axis=0).filled(0.0), np.where(spread > 1e-9, spread, np.inf))
+        known = ~np.isnan(features.predictors[WARMUP:])
+        log_level = np.where(known, np.log(features.level)[WARMUP:, None], np.nan)
+        centred = log_level - _known_mean(log_level)
+        slopes = _known_mean(centred * features.predictors[WARMUP:]) / np.maximum(_known_mean(centred**2), 1e-12)
+        columns = _regressors(features, slopes)[WARMUP:]
+        mean = _known_mean(columns)
+        spread = np.sqrt(_known_mean((columns - mean) ** 2))
+        return cls(slopes, mean, np.where(spread > 1e-9, spread, np.inf))
 
     def design(self, features: Features) -> Floats:
         scores = np.nan_to_num((_regressors(features, self.slopes) - self.mean) / self.spread)
         return np.column_stack([np.ones(len(scores)), np.clip(scores, -SCORE_LIMIT, SCORE_LIMIT)])
+
+
+def _known_mean(columns: Floats) -> Floats:
+    """Each column's mean without its NaN, and 0 for a column that has nothing else."""
+    known = ~np.isnan(columns)
+    return np.asarray(np.sum(columns, axis=0, where=known) / np.maximum(known.sum(axis=0), 1))
 
 
 def _regressors(features: Features, slopes: Floats) -> Floats:
@@ -70,6 +76,8 @@ class State:
 class Blend(Model):
     """The recommended forecaster: two shrunken QLIKE regressions on every measure that the data hold."""
 
+    refit_seconds = 0.003
+
     refit_every: int = Field(63, ge=1, description="Periods between refits.")
     use_predictors: bool = Field(True, description="Use the asset's `predictors`, if it has any.")
 
@@ -81,19 +89,22 @@ class Blend(Model):
         return WARMUP + int(knots_for(max_horizon)[-1]) * 3 // 2 + 30
 
     def columns(self, available: Sequence[str]) -> list[str]:
-        return [name for name in available if self.use_predictors or not name.startswith(PREDICTOR_PREFIX)]
+        usable = [name for name in available if name != "volume"]
+        return [name for name in usable if self.use_predictors or not name.startswith(PREDICTOR_PREFIX)]
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         seasons = Seasons.fit(history.slots, history.column("single"))
         features = Features.of(history, seasons)
-        scaler, mean = Scaler.fit(features), float(features.target.mean())
+        scaler, mean = Scaler.fit(features), float(bounded_mean(features.target))
         design, terms = scaler.design(features), _terms(features, mean)
+        before = np.concatenate([features.level[:1], features.level[:-1]])
+        target = bounded(features.target / before) * before
         multiplicative, additive, converged = [], [], True
         for i, step in enumerate(knots_for(history.max_horizon)):
             # The label is the mean over the steps near this one, which has the same signal and less noise.
             reach = step // 2
             rows = slice(WARMUP, len(history) - step - reach)
-            labels = trailing_mean(features.target, 2 * reach + 1)[WARMUP + step + reach :] / features.level[rows]
+            labels = trailing_mean(target, 2 * reach + 1)[WARMUP + step + reach :] / features.level[rows]
             start = previous.state.multiplicative[i] if previous else np.zeros(design.shape[1])
             coefficients, done = log_link_qlike(design[rows], labels, RIDGE * step, start)
             multiplicative.append(coefficients)

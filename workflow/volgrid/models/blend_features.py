@@ -18,6 +18,8 @@ TREND_HALF_LIVES = (2, 8, 32)
 # Keeps the logarithm of a measure finite through a run of zeros.
 OFFSET = 0.05
 RETURN_LIMIT = 6.0
+# One period counts as at most this many times the level before it: a jump says little about the days that follow.
+JUMP_LIMIT = 20.0
 
 
 def _smoothed(values: Floats, half_lives: tuple[int, ...]) -> Floats:
@@ -28,7 +30,8 @@ def _smoothed(values: Floats, half_lives: tuple[int, ...]) -> Floats:
 def _other_measures(history: History) -> list[Floats]:
     frame, kind = history.frame, history.estimator.kind
     measures = {name: history.column(name) for name in ("realized", "bipower", "downside") if name in frame}
-    measures["close"] = history.returns**2
+    if "return" in frame:
+        measures["close"] = history.returns**2
     if "open" in frame:
         measures["overnight"] = overnight(frame) ** 2
     if "high" in frame and "low" in frame:
@@ -38,9 +41,14 @@ def _other_measures(history: History) -> list[Floats]:
     return [values for name, values in measures.items() if name != kind]
 
 
+def _jump_limits(target: Floats, typical: Floats) -> Floats:
+    level = _smoothed(np.minimum(target, 3 * JUMP_LIMIT * typical), LEVEL_HALF_LIVES).mean(axis=1)
+    return JUMP_LIMIT * np.maximum(np.concatenate([[0.0], level[:-1]]), typical)
+
+
 @dataclass(frozen=True)
 class Features:
-    """Everything is seasonally adjusted, and row t uses rows up to t."""
+    """Everything is seasonally adjusted, and row t uses rows up to t. Only `target` holds jumps in full."""
 
     target: Floats
     level: Floats
@@ -51,15 +59,26 @@ class Features:
     @classmethod
     def of(cls, history: History, seasons: Seasons) -> Self:
         season = seasons.factors[history.slots]
-        target, returns = history.column("single") / season, history.returns / np.sqrt(season)
+        target = history.column("single") / season
+        limits = _jump_limits(target, history.column("typical"))
+        returns = history.returns / np.sqrt(season) if "return" in history.frame else np.zeros(len(target))
+        returns = np.clip(returns, -np.sqrt(limits), np.sqrt(limits))
         measures = np.array([target, *(np.where(np.isnan(m), target, m / season) for m in _other_measures(history))])
-        level = np.maximum(_smoothed(target, LEVEL_HALF_LIVES).mean(axis=1), history.floor)
+        measures = np.minimum(measures, limits)
+        level = np.maximum(_smoothed(measures[0], LEVEL_HALF_LIVES).mean(axis=1), history.floor)
         smoothed = _smoothed(measures, HALF_LIVES)
         trends = _smoothed(np.clip(returns / np.sqrt(level), -RETURN_LIMIT, RETURN_LIMIT), TREND_HALF_LIVES)
         relative = [np.log(level), np.log(smoothed / level[:, None] + OFFSET), trends, np.minimum(trends, 0)]
         on_falls = _smoothed(2 * np.array([measures.mean(axis=0), returns**2]) * (returns < 0), HALF_LIVES)
         falls = np.minimum(trends, 0) ** 2 * TREND_HALF_LIVES * level[:, None]
-        additive = [smoothed, _smoothed(target, LEVEL_HALF_LIVES[-1:]), on_falls, falls]
-        predictors = history.frame[[name for name in history.frame if name.startswith(PREDICTOR_PREFIX)]]
-        surprises = predictors - predictors.ewm(halflife=HALF_LIVES[1]).mean()
-        return cls(target, level, np.column_stack(relative), np.hstack(additive), np.hstack([predictors, surprises]))
+        additive = [smoothed, _smoothed(measures[0], LEVEL_HALF_LIVES[-1:]), on_falls, falls]
+        return cls(target, level, np.column_stack(relative), np.hstack(additive), _predictors(history))
+
+
+def _predictors(history: History) -> Floats:
+    """Each predictor, and its surprise over its own recent mean."""
+    names = [name for name in history.frame if name.startswith(PREDICTOR_PREFIX)]
+    if not names:
+        return np.empty((len(history), 0))
+    values = history.frame[names]
+    return np.hstack([values, values - values.ewm(halflife=HALF_LIVES[1]).mean()])

@@ -7,13 +7,14 @@ import numpy as np
 from pydantic import Field
 
 from volgrid.arrays import Floats, Ints
-from volgrid.models.base import Classical, Fit, History, estimator_ratio
+from volgrid.models.base import Classical, Fit, History, estimator_ratio, steady
 from volgrid.models.smoothing import recurse, revert
 
 
 class Garch(Classical):
     """GARCH(1,1) with a constant mean (Bollerslev 1986), scaled to the estimator."""
 
+    refit_seconds = 0.006
     asymmetric: ClassVar[bool] = False
 
     distribution: Literal["normal", "t"] = Field("normal", description="The distribution of the innovations.")
@@ -23,8 +24,9 @@ class Garch(Classical):
         from arch import arch_model
 
         # On raw returns arch's optimiser can report convergence at its starting values.
-        sd = history.returns.std() or 1.0
-        model = arch_model(history.returns / sd, o=int(self.asymmetric), dist=self.distribution, rescale=False)
+        returns = steady(history.returns, 2.0**-30)
+        sd = returns.std() or 1.0
+        model = arch_model(returns / sd, o=int(self.asymmetric), dist=self.distribution, rescale=False)
         for start in [_standardised(previous.parameters, sd), None] if previous else [None]:
             with warnings.catch_warnings(action="ignore"):
                 result = model.fit(disp="off", starting_values=start, show_warning=False)

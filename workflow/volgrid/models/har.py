@@ -14,6 +14,7 @@ from volgrid.models.regression import log_corrections, solve_windows
 class Har(Classical):
     """OLS of the variance on its recent means (Corsi 2009)."""
 
+    refit_seconds = 2e-5
     measures: ClassVar[tuple[str, ...]] = ()
 
     refit_every: int = Field(1, ge=1, description="Periods between refits.")
@@ -112,6 +113,8 @@ class SemivarianceHar(Har):
 
 class LogHar(Har):
     """The benchmark: OLS of log variance on the logs of its recent means, corrected to a mean."""
+
+    refit_seconds = 1e-4
 
     correction: bool = Field(True, description="Correct exp(log forecast) to a mean. False gives plain exp.")
 

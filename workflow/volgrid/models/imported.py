@@ -1,6 +1,7 @@
 """Forecasts made elsewhere, read from a file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,11 @@ import pandas as pd
 from pydantic import Field
 
 from volgrid.arrays import Floats
-from volgrid.data.series import CORE_COLUMNS
 from volgrid.errors import VolgridError, about
+from volgrid.files import file_digest
 from volgrid.io.reader import read_columns
-from volgrid.models.base import Model
+from volgrid.models.base import Model, core_columns
+from volgrid.models.walk import Protocol, Walk
 from volgrid.times import is_intraday, show_time
 
 PLAUSIBLE_RATIO = 30
@@ -20,6 +22,8 @@ PLAUSIBLE_RATIO = 30
 class Imported(Model):
     """Forecasts of the study's target from a file with the columns origin, horizon and forecast."""
 
+    refit_seconds = 0.0
+
     path: str = Field(description="A CSV, xlsx or parquet file, relative to the study file.")
     date_format: str | None = Field(None, description="The `strptime` format of the origins, if it is ambiguous.")
 
@@ -27,18 +31,33 @@ class Imported(Model):
         return 1
 
     def columns(self, available: Sequence[str]) -> list[str]:
-        return list(CORE_COLUMNS)
+        return core_columns(available)
 
-    def read(self) -> pd.DataFrame:
-        with about(self.path):
-            table = read_columns(
-                Path(self.path), "origin", ["horizon", "forecast"], ["asset", "estimator"], self.date_format
-            )
-            table = table.dropna(subset="forecast")
-            bad = (table["forecast"] <= 0) | (table["horizon"] < 1) | (table["horizon"] % 1 != 0)
-            if bad.any():
-                raise VolgridError(f"line {bad.idxmax()} needs a positive forecast and a whole horizon of 1 or more")
-            return table
+    def walk(
+        self, series: pd.DataFrame, labels: Mapping[str, str], required: Sequence[str], protocol: Protocol
+    ) -> Walk:
+        """The rows with these `labels`, such as the asset's name. The file must have the `required` label columns."""
+        file, first = Path(self.path), protocol.min_train - 1
+        with about(file.name):
+            table = _read(file, self.date_format, file_digest(file) if file.is_file() else "")
+            for column, value in labels.items():
+                if column in table:
+                    table = table[table[column] == value]
+                elif column in required:
+                    raise VolgridError(f"the study has several {column}s, so the file needs a column `{column}`")
+            paths = align(table, series, first, protocol.max_horizon)
+        floor = self.floor * series["typical"].to_numpy()[first:, None]
+        return Walk(np.maximum(paths, floor), paths < floor, holds_targets=True)
+
+
+@lru_cache(maxsize=2)
+def _read(file: Path, date_format: str | None, content: str) -> pd.DataFrame:
+    table = read_columns(file, "origin", ["horizon", "forecast"], ["asset", "estimator"], date_format)
+    table = table.dropna(subset="forecast")
+    bad = (table["forecast"] <= 0) | (table["horizon"] < 1) | (table["horizon"] % 1 != 0)
+    if bad.any():
+        raise VolgridError(f"line {bad.idxmax()} needs a positive forecast and a whole horizon of 1 or more")
+    return table
 
 
 def align(table: pd.DataFrame, series: pd.DataFrame, first_origin: int, max_horizon: int) -> Floats:

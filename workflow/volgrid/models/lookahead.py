@@ -6,40 +6,34 @@ import pandas as pd
 from volgrid.arrays import Floats, Ints
 from volgrid.data.estimators import Estimator
 from volgrid.data.series import variance_series
-from volgrid.io.names import PRICES
-from volgrid.models.base import Model
-from volgrid.models.harness import Protocol, walk_forward
+from volgrid.models.entrants import Entrant, assemble
+from volgrid.models.harness import walk_forward
+from volgrid.models.peeking import Peeking, with_another_future
+from volgrid.models.walk import Protocol
 from volgrid.times import show_time
 
 TESTED_ORIGINS = 300
 
 
-def with_another_future(periods: pd.DataFrame, last: int) -> pd.DataFrame:
-    """The same periods up to row `last`, and after it moves three times as large, in the other direction."""
-    past, future = periods.iloc[: last + 1], periods.iloc[last + 1 :]
-    close = past["close"].iloc[-1]
-    prices = {name: close * (future[name] / close) ** -3 for name in PRICES if name in future}
-    if "high" in prices and "low" in prices:
-        prices["high"], prices["low"] = prices["low"], prices["high"]
-    others = {name: 9 * future[name] for name in future.columns.difference([*PRICES, "time", "slot", "return"])}
-    return pd.concat([past, future.assign(**prices, **others, **{"return": -3 * future["return"]})])
-
-
-def find_lookahead(model: Model, periods: pd.DataFrame, estimator: Estimator, protocol: Protocol) -> str | None:
+def find_lookahead(entrant: Entrant, periods: pd.DataFrame, estimator: Estimator, protocol: Protocol) -> str | None:
     """What the model did wrong, or None. The test covers its first 300 origins."""
 
     def paths(table: pd.DataFrame) -> Floats:
-        return walk_forward(model, variance_series(table, estimator), estimator, protocol).paths
+        series = variance_series(table, estimator)
+        return assemble(entrant, series, lambda leaf: walk_forward(leaf.model, series, estimator, protocol)).walk.paths
 
     def differing(a: Floats, b: Floats, count: int) -> Ints:
-        tolerance = 1e-5 if model.family == "network" else 1e-9
+        tolerance = 1e-5 if any(leaf.family == "network" for leaf in entrant.leaves) else 1e-9
         return np.flatnonzero(~np.isclose(a[:count], b[:count], rtol=tolerance, atol=0).all(axis=1))
 
     origins = variance_series(periods, estimator)["time"].iloc[protocol.min_train - 1 :].iloc[:TESTED_ORIGINS]
     periods = periods[periods["time"] <= origins.iloc[-1]]
-    whole = paths(periods)
+    try:
+        whole = paths(periods)
+    except Peeking as fault:
+        return f"peeks: {fault}"
     # At a refit the model is handed the most periods that it must not use.
-    refits = range(0, max(len(origins) - 1, 1), model.refit_every)
+    refits = range(0, max(len(origins) - 1, 1), entrant.refit_every)
     for origin, change in (
         (refits[len(refits) // 2], "removed"),
         (refits[-1], "changed"),

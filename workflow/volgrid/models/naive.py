@@ -11,12 +11,16 @@ from volgrid.models.smoothing import smooth
 class NoChange(Classical):
     """The last value of the estimator, at every step."""
 
+    refit_seconds = 2e-4
+
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         return np.repeat(history.variance[origins, None], history.max_horizon, axis=1)
 
 
 class Ewma(Classical):
     """An exponentially weighted mean of the estimator's one-period values; on `close`, RiskMetrics."""
+
+    refit_seconds = 2e-4
 
     decay: float = Field(0.94, gt=0, lt=1, description="The weight that the previous mean keeps.")
 

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from volgrid.arrays import Floats, Ints
+from volgrid.bounded import bounded_mean
 from volgrid.data.series import typical_level
 from volgrid.models.base import Classical, Fit, History, estimator_ratio
 from volgrid.models.smoothing import recurse, revert
@@ -78,6 +79,8 @@ class State:
 class RealizedGarch(Classical):
     """GARCH driven by a realized measure (Hansen, Huang and Shek 2012), scaled to the estimator."""
 
+    refit_seconds = 0.004
+
     form: Literal["log_linear", "linear"] = Field("log_linear", description="`linear` is the copper paper's form.")
     scale: bool = Field(True, description="Scale to the estimator by its training ratio to squared returns.")
 
@@ -120,7 +123,7 @@ class RealizedGarch(Classical):
             # The mean of h is exp(mean of log h) times E exp(weight * shock) for each shock still to come.
             shocks = sample.measure - xi - phi * state
             weights = gamma * np.clip(persistence, -1, 1) ** np.arange(history.max_horizon - 1)
-            factors[1:] *= np.cumprod(np.exp(weights[:, None] * shocks).mean(axis=1))
+            factors[1:] *= np.cumprod(bounded_mean(np.exp(weights[:, None] * shocks)))
             p["omega"] += (1 - p["beta"] - gamma) * np.log(unit)
             p |= {"xi": xi + (1 - phi) * np.log(unit), "phi": phi, "sigma_u": u.std()}
             p |= {"tau1": coefficients[2], "tau2": coefficients[3]}

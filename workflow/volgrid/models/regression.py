@@ -3,6 +3,7 @@
 import numpy as np
 
 from volgrid.arrays import Floats, Ints
+from volgrid.bounded import bounded_mean
 
 # Keeps a window with a constant regressor solvable, and moves other solutions by about 1e-10.
 JITTER = 1e-13
@@ -34,18 +35,22 @@ def solve_windows(x: Floats, y: Floats, weights: Floats, starts: Ints, ends: Int
 
 
 def log_corrections(x: Floats, realized: Floats, coefficients: Floats, starts: Ints, ends: Ints) -> Floats:
-    """Each window's mean of realized[t+h] / exp(fitted), shape (windows, steps)."""
+    """Each window's bounded mean of realized[t+h] / exp(fitted), shape (windows, steps)."""
     windows, steps, _ = coefficients.shape
     corrections = np.empty((windows, steps))
-    negated = np.ascontiguousarray(-x.T)
+    # With log(realized) as one more regressor, one product and one exp give the ratios.
+    weights = np.concatenate([-coefficients, np.ones((windows, steps, 1))], axis=2)
+    logs = np.log(np.maximum(realized, 1e-100))
+    columns = np.vstack([x.T, logs])
     for h in range(1, steps + 1):
+        columns[-1, :-h] = logs[h:]
         for first in range(0, windows, BLOCK):
             block = slice(first, first + BLOCK)
             lows, highs = starts[block], ends[block] - h + 1
-            inverse = coefficients[block, h - 1] @ negated[:, lows[0] : highs[-1]]
-            np.exp(inverse, out=inverse)
+            ratios = weights[block, h - 1] @ columns[:, lows[0] : highs[-1]]
+            np.exp(ratios, out=ratios)
             # The windows of a block differ only at their edges.
-            inverse[:, : lows[-1] - lows[0]][np.arange(lows[0], lows[-1]) < lows[:, None]] = 0
-            inverse[:, highs[0] - lows[0] :][np.arange(highs[0], highs[-1]) >= highs[:, None]] = 0
-            corrections[block, h - 1] = inverse @ realized[lows[0] + h : highs[-1] + h] / (highs - lows)
+            ratios[:, : lows[-1] - lows[0]][np.arange(lows[0], lows[-1]) < lows[:, None]] = 0
+            ratios[:, highs[0] - lows[0] :][np.arange(highs[0], highs[-1]) >= highs[:, None]] = 0
+            corrections[block, h - 1] = bounded_mean(ratios, highs - lows)
     return corrections

@@ -3,29 +3,28 @@
 from functools import lru_cache
 from importlib import import_module
 
-import pandas as pd
-
-from volgrid.evaluation.summary import estimator_groups
-from volgrid.pipeline.frames import read_frames
+from volgrid.api.summary import findings_of
+from volgrid.files import write_json
+from volgrid.pipeline import store
 from volgrid.pipeline.plan import Plan
 from volgrid.pipeline.publishing import publish
+from volgrid.pipeline.scoring import stored_scores
 from volgrid.report.findings import Findings
 
+CAPTIONS = ".private/captions.json"
 
-def load_findings(plan: Plan) -> Findings:
-    @lru_cache(maxsize=4)
-    def per_target(asset: str, name: str) -> pd.DataFrame | None:
-        return read_frames(plan.scores(asset), name).get(name)
 
-    groups = estimator_groups({name: estimator["window"] for name, estimator in plan.estimators.items()})
-    return Findings(
-        plan.name, plan.scoring, plan.assets, groups, plan.horizons, plan.models, read_frames(plan.summary), per_target
-    )
+def load_findings(plan: Plan) -> Findings | None:
+    """None if nothing could be scored."""
+    tables = store.load(plan.summary)
+    scores_of = lru_cache(maxsize=4)(lambda asset: stored_scores(plan, asset).tables)
+    return findings_of(plan.study, plan.assets, tables, scores_of) if "losses" in tables else None
 
 
 def draw_figures(plan: Plan, section: str) -> None:
-    captions: dict[str, list[str]] = {}
-    with publish(plan, section, captions=captions) as folder:
-        for drawing in import_module(f"volgrid.report.figures.{section}").draw(load_findings(plan)):
+    captions, findings = {}, load_findings(plan)
+    with publish(plan, section) as folder:
+        for drawing in import_module(f"volgrid.report.figures.{section}").draw(findings) if findings else ():
             drawing.save(folder)
             captions[drawing.name] = [drawing.topic, drawing.caption]
+        write_json(folder / CAPTIONS, captions)

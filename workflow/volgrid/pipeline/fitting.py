@@ -1,43 +1,124 @@
-"""The fit job: one model, series and seed, walked forward to the last bar."""
+"""Run batches of walks. Each batch has a process of its own, so that even a crash costs only one walk."""
 
-import json
 import os
+import signal
+import sys
+import traceback
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from volgrid.data.estimators import Estimator
+from volgrid.api.inputs import Prepared
+from volgrid.api.walks import Task, reason_of, walk_task
+from volgrid.errors import VolgridError
 from volgrid.files import atomic
-from volgrid.models.harness import Protocol, Walk, walk_forward
-from volgrid.models.registry import model_class
-from volgrid.qlike import STAND_IN_SHARE
+from volgrid.models.plugins import forget_plugins, plugin_file
+from volgrid.models.resuming import Bookmark
+from volgrid.models.walk import Walk
+from volgrid.pipeline import store
+from volgrid.pipeline.job import new_processes, watch_parent
+from volgrid.pipeline.plan import Plan
+from volgrid.pipeline.sources import model_digest
+
+# How a worker ends when the fault is the machine's, such as a full disk, and not a model's.
+CANNOT_GO_ON = 75
 
 
-def fit_model(spec: dict[str, Any], series_file: Path, output: Path) -> None:
-    os.environ["VOLGRID_GPU"] = str(int(spec["gpu"]))
-    model, series = model_class(spec["kind"]).parse(spec["settings"]), pd.read_parquet(series_file)
-    save_walk(
-        output, walk_forward(model, series, Estimator.parse(spec["estimator"]), Protocol(**spec["protocol"])), series
+def run_batches(plan: Plan, names: Sequence[str], cores: int, tell: Callable[[str], None] = lambda text: None) -> None:
+    """Afterwards each task has either its stored walk or a record of its failure."""
+    waiting = deque(
+        (name, [t for t in plan.fit_batches[name].tasks if not plan.walks[t].file.exists()]) for name in names
     )
+    for _, tasks in waiting:
+        for task in tasks:
+            plan.failure(task).unlink(missing_ok=True)
+    running: dict[int, tuple[BaseProcess, str, list[Task]]] = {}
+    while waiting or running:
+        while waiting and len(running) < cores:
+            name, tasks = waiting.popleft()
+            if tasks:
+                context = new_processes(fresh=plugin_file(tasks[0].leaf.kind) is not None)
+                process = context.Process(target=_work, args=(plan, tasks, _log(plan, name)))
+                process.start()
+                running[process.sentinel] = process, name, tasks
+        tell(f"Forecasting: {len(names) - len(waiting) - len(running)} of {len(names)} batches done")
+        for sentinel in wait(list(running), timeout=5) if running else ():
+            assert isinstance(sentinel, int)
+            process, name, tasks = running.pop(sentinel)
+            process.join()
+            if left := [t for t in tasks if not (plan.walks[t].file.exists() or plan.failure(t).exists())]:
+                _record_failure(plan, left[0], _cause_of_death(process.exitcode or 0, _log(plan, name)))
+                waiting.append((name, left[1:]))
 
 
-def save_walk(path: Path, walk: Walk, series: pd.DataFrame, is_path: bool = True) -> None:
-    """Store the paths with what happened, so that a cell needs no other file.
+def stored_walk(plan: Plan, task: Task) -> Walk:
+    if task in plan.faults:
+        raise VolgridError(plan.faults[task])
+    if plan.failure(task).exists():
+        raise VolgridError(plan.failure(task).read_text(encoding="utf-8"))
+    bookmark: Bookmark | None = store.find(plan.walks[task].file)
+    if bookmark is None:
+        raise OSError(f"{plan.walks[task].file} was changed during this run; run the study again")
+    return bookmark.walk
 
-    Unless `is_path`, column h already forecasts the study's target at horizon h.
-    """
-    periods = series.tail(len(walk.paths))
-    record = {"refits": walk.refits, "records": walk.records, "cpu_seconds": walk.cpu_seconds}
-    with atomic(path) as temporary, temporary.open("wb") as file:
-        np.savez(
-            file,
-            paths=walk.paths,
-            floored=walk.floored,
-            is_path=is_path,
-            time=periods["time"].to_numpy("datetime64[us]"),
-            variance=periods["variance"].to_numpy(),
-            stand_in=STAND_IN_SHARE * periods["typical"].to_numpy(),
-            record=np.frombuffer(json.dumps(record).encode(), np.uint8),
-        )
+
+def _log(plan: Plan, batch: str) -> Path:
+    return plan.root / "logs" / "models" / f"{batch}.log"
+
+
+def _cause_of_death(status: int, log: Path) -> str:
+    if status in (CANNOT_GO_ON, -signal.SIGINT, -signal.SIGTERM):
+        raise VolgridError(f"the work was stopped, or the disk is full; see {log}")
+    how = f"the signal {signal.Signals(-status).name}" if status < 0 else f"the exit status {status}"
+    return f"its process ended with {how}, as when it crashes or runs out of memory"
+
+
+def _record_failure(plan: Plan, task: Task, reason: str) -> None:
+    with atomic(plan.failure(task), sync=False) as temporary:
+        temporary.write_text(reason, encoding="utf-8")
+
+
+def _work(plan: Plan, tasks: list[Task], log: Path) -> None:
+    watch_parent()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("a") as stream:
+            os.dup2(stream.fileno(), 1)
+            os.dup2(stream.fileno(), 2)
+        sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
+        os.environ["VOLGRID_GPU"] = str(int(plan.walks[tasks[0]].gpu))
+        data = lru_cache(maxsize=1)(lambda asset: store.load(plan.data_files[asset]))
+        wanted = {walk.file for walk in plan.walks.values()}
+        for task in tasks:
+            _walk(plan, task, data(task.asset), wanted)
+    except (OSError, VolgridError):
+        traceback.print_exc()
+        os._exit(CANNOT_GO_ON)
+
+
+def _walk(plan: Plan, task: Task, prepared: Prepared, wanted: set[Path]) -> None:
+    place = plan.walks[task]
+    earlier = store.find(place.earlier) if place.earlier else None
+    if place.runtime == "plugin":
+        forget_plugins()
+    try:
+        _check_sources(plan, task)
+        bookmark = walk_task(task, plan.study, prepared, len(plan.assets) + len(plan.refused), earlier)
+        _check_sources(plan, task)
+    except BaseException as error:  # A user's model can raise anything, or call sys.exit.
+        print(f"{task.leaf.kind} on {task.asset}, {task.estimator}:\n{traceback.format_exc()}", flush=True)
+        _record_failure(plan, task, reason_of(error))
+        return
+    store.save(place.file, bookmark)
+    if place.earlier and place.earlier not in wanted:
+        place.earlier.unlink(missing_ok=True)
+
+
+def _check_sources(plan: Plan, task: Task) -> None:
+    """A walk is stored under the digest of the code that was planned, so other code must not make it."""
+    if model_digest(task.leaf) != plan.walks[task].code:
+        raise VolgridError("its source changed during this run; run the study again")

@@ -1,11 +1,13 @@
-"""What every job's script starts with."""
+"""How a job's processes start and end."""
 
 import atexit
 import gc
+import multiprocessing
 import os
 import sys
 import threading
 import time
+from typing import Any
 
 
 def spare_the_collector() -> None:
@@ -14,9 +16,10 @@ def spare_the_collector() -> None:
     atexit.register(gc.freeze)
 
 
-def start_job() -> list[str]:
-    """Return the script's arguments, and end the job if the scheduler dies, so that it cannot overwrite a later run."""
-    parent = os.getppid()
+def watch_parent() -> None:
+    """End this process if its parent dies, so that it cannot overwrite a later run."""
+    started_by = multiprocessing.parent_process()
+    parent = started_by.pid if started_by else os.getppid()
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -25,4 +28,12 @@ def start_job() -> list[str]:
 
     threading.Thread(target=watch, daemon=True).start()
     spare_the_collector()
-    return sys.argv[1:]
+
+
+def new_processes(fresh: bool = False) -> Any:
+    """A multiprocessing context. A fork saves the imports, but is safe only on Linux and without users' libraries."""
+    return multiprocessing.get_context("fork" if sys.platform == "linux" and not fresh else "spawn")
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -1,46 +1,86 @@
-"""A study resolved into jobs. Every file's name or record holds a key: a digest of all that it depends on."""
+"""A study resolved into batches of work. A stored file's name holds a key: a digest of all that it depends on."""
 
-import json
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Literal
 
-from volgrid.files import digest, write_json
+from volgrid.api.walks import Task
+from volgrid.errors import VolgridError
+from volgrid.models.entrants import Entrant
+from volgrid.pipeline import store
+from volgrid.report.facts import AssetFacts
+from volgrid.report.figures import SECTIONS
+from volgrid.study import Study
 
-FIGURE_SECTIONS = ("accuracy", "significance", "forecasts", "diagnostics", "attribution")
+Runtime = Literal["builtin", "network", "plugin"]
+STAGES = ("tables", *SECTIONS, "report")
+# The key of what was made while a fit had failed. It matches no plan, so the next run makes it again.
+PARTIAL_KEY = "partial"
+
+
+def root_of(name: str) -> Path:
+    return Path("results", name)
+
+
+@dataclass(frozen=True)
+class StoredWalk:
+    """Where a task's walk is kept. `earlier` is the same walk on the asset's earlier data, to continue from."""
+
+    file: Path
+    earlier: Path | None
+    code: str
+    runtime: Runtime
+    gpu: bool
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One job. `seconds` is a rough estimate of its work."""
+
+    assets: list[str]
+    seconds: float
+    tasks: list[Task] = field(default_factory=list)
 
 
 @dataclass
 class Plan:
-    """Plain data, which jobs read back from `store/plan.json`. Its paths are relative to the working directory.
+    """Jobs read it back from `store/plan`. Its paths are relative to the working directory.
 
-    `entries[asset][estimator][model]` lists a model's fits, one for each seed, as `<job kind>/<key>`.
+    `faults` holds the tasks that cannot be run on their data, and `unscored` the series too short to score.
     """
 
-    name: str
-    horizons: list[int]
-    scoring: dict[str, Any]
-    estimators: dict[str, dict[str, Any]]
-    models: dict[str, dict[str, Any]]
-    cell_code: str
-    assets: dict[str, dict[str, Any]] = field(default_factory=dict)
-    entries: dict[str, dict[str, dict[str, list[str]]]] = field(default_factory=dict)
-    fits: dict[str, dict[str, Any]] = field(default_factory=dict)
+    study: Study
+    assets: dict[str, AssetFacts] = field(default_factory=dict)
+    refused: dict[str, str] = field(default_factory=dict)
+    data_files: dict[str, Path] = field(default_factory=dict)
+    walks: dict[Task, StoredWalk] = field(default_factory=dict)
+    faults: dict[Task, str] = field(default_factory=dict)
+    unscored: dict[tuple[str, str], str] = field(default_factory=dict)
     score_keys: dict[str, str] = field(default_factory=dict)
     stage_keys: dict[str, str] = field(default_factory=dict)
-    provenance: dict[str, Any] = field(default_factory=dict)
+    fit_batches: dict[str, Batch] = field(default_factory=dict)
+    score_batches: dict[str, Batch] = field(default_factory=dict)
+    id: str = ""
+    source: Path = Path()
 
     @staticmethod
     def file_of(name: str) -> Path:
-        return Path("results", name, "store", "plan.json")
+        return root_of(name) / "store" / "plan"
 
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        return cls(**json.loads(path.read_bytes()))
+    @staticmethod
+    def load(path: str | Path, expected_id: str | None = None) -> "Plan":
+        plan: Plan = store.load(Path(path))
+        if expected_id not in (None, plan.id):
+            raise VolgridError("this job belongs to an earlier run")
+        return plan
 
-    def save(self) -> None:
-        write_json(self.file, asdict(self))
+    @property
+    def name(self) -> str:
+        return self.study.settings.name
+
+    @property
+    def root(self) -> Path:
+        return root_of(self.name)
 
     @property
     def file(self) -> Path:
@@ -51,37 +91,44 @@ class Plan:
         return self.file.parent
 
     @property
-    def root(self) -> Path:
-        return self.store.parent
+    def jobs(self) -> Path:
+        """The only outputs that Snakemake knows of: an empty file for each finished job. It may delete them freely."""
+        return self.store / "jobs" / self.id
 
-    def series(self, key: str) -> Path:
-        return self.store / "series" / f"{key}.parquet"
+    @property
+    def cells(self) -> int:
+        return (
+            len(self.assets) * len(self.study.estimators) * len(self.study.settings.horizons) * len(self.study.models)
+        )
 
-    def fit(self, name: str) -> Path:
-        return self.store / "fits" / f"{name}.npz"
+    def fit_marker(self, batch: str) -> Path:
+        return self.jobs / "fit" / self.walks[self.fit_batches[batch].tasks[0]].runtime / batch
 
-    def cell(self, asset: str, estimator: str, horizon: int | str, model: str) -> Path:
-        return self.root / "forecasts" / asset / estimator / f"h{horizon}" / f"{model}.parquet"
+    def score_marker(self, batch: str) -> Path:
+        return self.jobs / "score" / batch
 
-    def cell_key(self, asset: str, estimator: str, horizon: int | str, model: str) -> str:
-        return digest(self.entries[asset][estimator][model], int(horizon), self.scoring["target"], self.cell_code)
+    def stage_marker(self, stage: str) -> Path:
+        return self.jobs / ("figures" if stage in SECTIONS else "") / stage
 
-    def cells(self, asset: str | None = None) -> Iterator[tuple[str, str, int, str]]:
-        for name in [asset] if asset else self.assets:
-            for estimator in self.estimators:
-                yield from ((name, estimator, horizon, model) for horizon in self.horizons for model in self.models)
+    def fit_markers_for(self, batch: str) -> list[Path]:
+        """The fit jobs that a scoring job waits for."""
+        assets = set(self.score_batches[batch].assets)
+        return [self.fit_marker(name) for name, fits in self.fit_batches.items() if not assets.isdisjoint(fits.assets)]
 
-    def fits_of(self, asset: str) -> list[Path]:
-        return [
-            self.fit(name) for models in self.entries[asset].values() for names in models.values() for name in names
-        ]
+    def fault(self, asset: str, estimator: str, leaf: Entrant) -> str:
+        return self.faults.get(Task(asset, estimator, leaf, self.study.settings.protocol), "")
 
-    def scores(self, asset: str) -> Path:
-        return self.store / "scores" / f"{asset}-{self.score_keys[asset]}.zip"
+    def failure(self, task: Task) -> Path:
+        """Holds the reason if the task's walk failed in this run."""
+        file = self.walks[task].file
+        return self.jobs / "failed" / f"{file.parent.name}-{file.name}"
+
+    def has_failed_fits(self) -> bool:
+        return any((self.jobs / "failed").glob("[!.]*"))
+
+    def scores(self, asset: str, partial: bool = False) -> Path:
+        return self.store / "scores" / f"{PARTIAL_KEY if partial else self.score_keys[asset]}-{asset}"
 
     @property
     def summary(self) -> Path:
-        return self.store / "scores" / f"{self.stage_keys['tables']}.zip"
-
-    def receipt(self, stage: str) -> Path:
-        return self.root / ".receipts" / f"{stage}-{self.stage_keys[stage]}.json"
+        return self.store / "scores" / self.stage_keys["tables"]

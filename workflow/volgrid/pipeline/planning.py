@@ -1,170 +1,180 @@
 """Resolve a study into a plan. Every fault in its data is found here, before any fit."""
 
-import platform
-from dataclasses import asdict
-from importlib.metadata import version
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
-import yaml
 
-from volgrid.data.series import CORE_COLUMNS, check_history, variance_series
-from volgrid.errors import VolgridError, about
+from volgrid.api.inputs import Prepared, Refused, check_names
+from volgrid.api.ledger import ledger_files
+from volgrid.api.scoring import why_not_scored
+from volgrid.api.walks import Task, reason_of, tasks_of
+from volgrid.data.series import check_history
 from volgrid.evaluation.options import Scoring
-from volgrid.files import digest, file_digest
+from volgrid.files import digest, file_digest, frame_digest
 from volgrid.models.base import Model
-from volgrid.models.harness import Walk
-from volgrid.models.imported import Imported, align
-from volgrid.models.registry import plugin_file
-from volgrid.pipeline.fitting import save_walk
-from volgrid.pipeline.plan import FIGURE_SECTIONS, Plan
-from volgrid.pipeline.preparation import MIN_TARGETS, check_targets, prepare_asset, store_series
-from volgrid.pipeline.sources import library_version, source_digest
+from volgrid.models.entrants import Entrant
+from volgrid.models.harness import needed_columns
+from volgrid.models.imported import Imported
+from volgrid.models.plugins import plugin_file
+from volgrid.models.resuming import Bookmark, scale_free, unchanged_rows
+from volgrid.pipeline import store
+from volgrid.pipeline.batching import Work, fit_batches
+from volgrid.pipeline.plan import Plan, Runtime, StoredWalk
+from volgrid.pipeline.preparation import Tell, stored_assets
+from volgrid.pipeline.provenance import report_provenance
+from volgrid.pipeline.sources import is_network, model_digest, source_digest
+from volgrid.report.figures import SECTIONS
 from volgrid.resources import PACKAGE, bundled
-from volgrid.study import Entrant, Study
-from volgrid.times import show_time
-
-LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "arch", "keras", "tensorflow", "shap", "snakemake")
+from volgrid.study import Study
 
 
-def make_plan(study: Study) -> Plan:
-    settings = study.settings
-    plan = Plan(
-        name=settings.name,
-        horizons=list(settings.horizons),
-        scoring=settings.model_dump(mode="json", include=set(Scoring.model_fields)),
-        estimators={name: estimator.model_dump() for name, estimator in study.estimators.items()},
-        models={name: {"kind": Path(e.kind).name, "family": e.model.family} for name, e in study.models.items()},
-        cell_code=source_digest("volgrid.pipeline.cells"),
-        provenance=_provenance(study),
-    )
-    imported = {name: e.model.read() for name, e in study.models.items() if isinstance(e.model, Imported)}
-    for name, asset in study.assets.items():
-        with about(f"asset {name}"):
-            periods, plan.assets[name] = prepare_asset(asset, settings, plan)
-        plan.entries[name] = {}
-        for estimator in study.estimators:
-            with about(f"asset {name}, estimator {estimator}"):
-                _add_series(plan, study, name, estimator, periods, imported)
-    _add_summary_keys(plan)
+@dataclass(frozen=True)
+class Leaf:
+    """What the planner needs of a model, worked out once for all assets."""
+
+    model: Model
+    code: str
+    runtime: Runtime
+    settings: dict[str, object]
+
+
+def make_plan(
+    study: Study, cores: int = 1, tell: Tell = lambda text: None, undownloaded: Mapping[str, str] | None = None
+) -> Plan:
+    """The plan as far as its fit batches. `scheduling.schedule` adds the rest.
+
+    `undownloaded` gives the reason for each asset whose file may be missing, old or another ticker's.
+    """
+    plan, names = Plan(study), []
+    work: list[Work] = []
+    planner = _Planner(plan)
+    for file, asset in stored_assets(study, plan.store / "data", cores, tell):
+        names.append(asset.name)
+        plan.data_files[asset.name] = file
+        if undownloaded and asset.name in undownloaded:
+            plan.refused[asset.name] = undownloaded[asset.name]
+        elif isinstance(asset, Refused):
+            plan.refused[asset.name] = asset.reason
+        else:
+            tell(f"Planning: {len(names)} assets so far")
+            work += planner.add(asset)
+    check_names(names, study)
+    plan.fit_batches = fit_batches(plan, work, cores)
+    _add_stage_keys(plan)
     return plan
 
 
-def _add_series(
-    plan: Plan, study: Study, asset: str, estimator: str, periods: pd.DataFrame, imported: dict[str, pd.DataFrame]
-) -> None:
-    settings, facts = study.settings, plan.assets[asset]
-    series = variance_series(periods, study.estimators[estimator])
-    check_history(series, settings.min_train, settings.min_train + settings.horizons[-1] + MIN_TARGETS)
-    check_targets(series, facts["test_start"])
-    stored: dict[tuple[str, ...], str] = {CORE_COLUMNS: store_series(series[list(CORE_COLUMNS)], plan)}
-    facts["series"][estimator] = stored[CORE_COLUMNS]
-    entries = plan.entries[asset][estimator] = {}
-    for name, entrant in study.models.items():
-        with about(f"model {name}"):
-            columns = tuple(needed_columns(entrant.model, series))
-            if name in imported:
-                rows = _rows_for(imported[name], {"asset": asset, "estimator": estimator}, study)
-                entries[name] = [
-                    _import(plan, study, entrant.model, rows, series, facts["test_start"], stored[columns])
-                ]
-                continue
-        stored[columns] = stored.get(columns) or store_series(series[list(columns)], plan)
-        shared = {"series": stored[columns], "periods": len(series), "estimator": plan.estimators[estimator]}
-        shared["protocol"] = asdict(settings.protocol)
-        label = f"model {name} on {asset}, {estimator}"
-        entries[name] = [
-            _add_fit(plan, entrant, member, shared, settings.gpu, label) for member in entrant.model.members()
-        ]
+class _Planner:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.study = plan, plan.study
+        self.leaf = cache(_leaf)
+        self.stored = cache(self._stored)
+        self.planned: dict[tuple[str, str], StoredWalk] = {}
+        self.shared = _scoring_settings(plan.study)
 
+    def add(self, asset: Prepared) -> Iterator[Work]:
+        plan, parts = self.plan, []
+        plan.assets[asset.name] = asset.facts
+        for estimator, reason in asset.faults.items():
+            plan.unscored[asset.name, estimator] = reason
+        for estimator, series in asset.series.items():
+            if reason := why_not_scored(self.study, series, asset.facts.test_start):
+                plan.unscored[asset.name, estimator] = reason
+            digests = {name: frame_digest(series[[name]]) for name in series}
+            for task in tasks_of(self.study, asset.name, estimator):
+                try:
+                    check_history(series, task.protocol.min_train, task.protocol.min_train)
+                    columns = needed_columns(self.leaf(task.leaf).model, series)
+                except Exception as error:  # A user's model can raise anything.
+                    parts.append(plan.faults.setdefault(task, reason_of(error)))
+                    continue
+                recipe, data = self._recipe(task), digest([digests[name] for name in ["time", *columns]])
+                parts.append(recipe + data)
+                if (recipe, data) not in self.planned:
+                    self.planned[recipe, data] = self._locate(task, recipe, data)
+                    yield Work(task, self._seconds(task, self.planned[recipe, data], series[columns]))
+                plan.walks[task] = self.planned[recipe, data]
+        facts = repr(replace(asset.facts, files={}))
+        plan.score_keys[asset.name] = digest(facts, asset.check.to_numpy().tolist(), asset.faults, parts, self.shared)
 
-def needed_columns(model: Model, series: pd.DataFrame) -> list[str]:
-    columns = model.columns(list(series))
-    if missing := [column for column in columns if column not in series]:
-        raise VolgridError(
-            f"it needs the measure {' and '.join(missing)}: supply intraday bars, name the column in `columns`, "
-            "or remove the model"
+    def _recipe(self, task: Task) -> str:
+        leaf, study = self.leaf(task.leaf), self.study
+        # An imported file is searched by name.
+        names = [task.asset, task.estimator, len(study.assets) > 1, len(study.estimators) > 1]
+        labels = names if isinstance(leaf.model, Imported) else []
+        gpu = study.settings.gpu and leaf.runtime == "network"
+        return digest(
+            leaf.code, leaf.settings, repr(study.estimators[task.estimator]), asdict(task.protocol), gpu, labels
         )
-    return columns
+
+    def _stored(self, recipe: str) -> dict[str, Path]:
+        """A recipe's files, each under the digest of its data and under `-` and its asset's name."""
+        files = list((self.plan.store / "walks" / recipe).glob("[!.]*"))
+        return {key: file for file in files for key in (file.name.partition("-")[0], "-" + file.name.partition("-")[2])}
+
+    def _locate(self, task: Task, recipe: str, data: str) -> StoredWalk:
+        leaf, stored = self.leaf(task.leaf), self.stored(recipe)
+        file = stored.get(data, self.plan.store / "walks" / recipe / f"{data}-{task.asset}")
+        if data in stored and not store.is_whole(file):
+            file.unlink()
+        earlier = None if data in stored else stored.get(f"-{task.asset}")
+        return StoredWalk(file, earlier, leaf.code, leaf.runtime, self.study.settings.gpu and leaf.runtime == "network")
+
+    def _seconds(self, task: Task, walk: StoredWalk, inputs: pd.DataFrame) -> float:
+        """The rough work that is left, and 0 if there is none."""
+        if walk.file.exists():
+            return 0.0
+        model, protocol = self.leaf(task.leaf).model, task.protocol
+        earlier: Bookmark | None = store.find(walk.earlier) if walk.earlier else None
+        done = (
+            unchanged_rows(earlier.inputs, scale_free(inputs)) if earlier and earlier.fits and "time" in inputs else 0
+        )
+        schedule = protocol.schedule(len(inputs), model.refit_every)
+        thousands = (schedule.ends - schedule.starts)[schedule.ends >= done] / 1000
+        return float(0.02 + model.refit_seconds * (1 + thousands).sum())
 
 
-def _add_fit(plan: Plan, entrant: Entrant, member: Model, shared: dict[str, Any], gpu: bool, label: str) -> str:
-    file, model_type = plugin_file(entrant.kind), type(member)
-    job = "plugin" if file else "network" if member.family == "network" else "builtin"
-    spec = shared | {"settings": member.model_dump(mode="json"), "gpu": gpu and member.family == "network"}
-    code = source_digest(file or model_type.__module__, "volgrid.pipeline.fitting")
-    name = f"{job}/{digest(spec, model_type.__name__, code)}"
-    plan.fits.setdefault(name, spec | {"kind": entrant.kind, "label": label})
-    return name
+def _leaf(entrant: Entrant) -> Leaf:
+    model, settings = entrant.model, json.loads(entrant.settings)
+    if isinstance(model, Imported):
+        settings["path"] = file_digest(Path(model.path)) if Path(model.path).is_file() else ""
+    runtime: Runtime = "network" if is_network(entrant) else "plugin" if plugin_file(entrant.kind) else "builtin"
+    return Leaf(model, model_digest(entrant), runtime, settings)
 
 
-def _rows_for(table: pd.DataFrame, wanted: dict[str, str], study: Study) -> pd.DataFrame:
-    for (column, value), count in zip(wanted.items(), (len(study.assets), len(study.estimators)), strict=True):
-        if column in table:
-            table = table[table[column] == value]
-        elif count > 1:
-            raise VolgridError(f"the study has several {column}s, so the file needs a column `{column}`")
-    return table
+def _scoring_settings(study: Study) -> str:
+    leaves = list(dict.fromkeys(leaf for entrant in study.models.values() for leaf in entrant.leaves))
+
+    def structure(entrant: Entrant) -> object:
+        parts = [(part.name, structure(part.entrant)) for part in entrant.parts] or leaves.index(entrant)
+        return Path(entrant.kind).name, entrant.family, entrant.mixing, entrant.refit_every, parts
+
+    settings = study.settings.model_dump(mode="json", include={*Scoring.model_fields, "horizons", "variants"})
+    models = [(name, structure(entrant)) for name, entrant in study.models.items()]
+    return digest(settings, models, list(study.estimators), source_digest("volgrid.pipeline.scoring"))
 
 
-def _import(
-    plan: Plan, study: Study, model: Model, rows: pd.DataFrame, series: pd.DataFrame, test_start: str, series_key: str
-) -> str:
-    """Store imported forecasts as a fit, after checking that they cover every scored target."""
-    first, times = study.settings.min_train - 1, series["time"]
-    paths = align(rows, series, first, study.settings.max_horizon)
-    for horizon in plan.horizons:
-        scored = (times.iloc[first + horizon :] >= pd.Timestamp(test_start)).to_numpy()
-        missing = times.iloc[first:-horizon][scored & np.isnan(paths[:-horizon, horizon - 1])]
-        if len(missing):
-            raise VolgridError(
-                f"the file lacks {len(missing):,} of the {scored.sum():,} scored forecasts at horizon {horizon}, first "
-                f"from the origin {show_time(missing.iloc[0])}; add them, or set a later test_start"
-            )
-    floor = model.floor * series["typical"].to_numpy()[first:, None]
-    code = source_digest("volgrid.pipeline.fitting")
-    name = f"imported/{digest(paths.tobytes().hex(), model.floor, series_key, code)}"
-    if not plan.fit(name).exists():
-        save_walk(plan.fit(name), Walk(np.maximum(paths, floor), paths < floor, 0, [], np.nan), series, is_path=False)
-    return name
-
-
-def _add_summary_keys(plan: Plan) -> None:
-    shared = (plan.scoring, list(plan.estimators.items()), list(plan.models.items()), plan.horizons, plan.cell_code)
-    for asset, facts in plan.assets.items():
-        plan.score_keys[asset] = digest(facts, plan.entries[asset], shared, source_digest("volgrid.pipeline.scoring"))
+def _add_stage_keys(plan: Plan) -> None:
     published = [file_digest(path) for path in sorted(bundled("data/published").glob("*.csv"))]
-    tables = digest(list(plan.score_keys.items()), published, source_digest("volgrid.pipeline.tables"))
-    plan.stage_keys["tables"] = tables
-    for section in FIGURE_SECTIONS:
-        plan.stage_keys[section] = digest(
-            tables, source_digest(f"volgrid.report.figures.{section}", "volgrid.pipeline.figures")
-        )
-    templates = [file_digest(path) for path in sorted((PACKAGE / "report" / "templates").iterdir())]
-    plan.stage_keys["report"] = digest(
-        plan.stage_keys, plan.provenance, templates, source_digest("volgrid.pipeline.report")
+    issues = [path.name for path in ledger_files(plan.root)]
+    tables = digest(
+        list(plan.score_keys.items()), plan.refused, published, issues, source_digest("volgrid.pipeline.tables")
     )
-
-
-def _provenance(study: Study) -> dict[str, Any]:
-    """Every setting, with file names in place of paths, so that a shared report shows none of its author's folders."""
-
-    def dump(settings: Any, **options: bool) -> dict[str, Any]:
-        values: dict[str, Any] = settings.model_dump(mode="json", **options)
-        for entry in [values, *values.get("predictors", [])]:
-            if isinstance(entry.get("path"), list | str):
-                entry["path"] = [Path(path).name for path in np.atleast_1d(entry["path"])]
-        return values
-
-    settings = dump(study.settings) | {
-        "assets": [dump(asset, exclude_defaults=True) for asset in study.assets.values()],
-        "estimators": [{"name": name, **dump(estimator)} for name, estimator in study.estimators.items()],
-        "models": [{"name": name, "kind": Path(e.kind).name, **dump(e.model)} for name, e in study.models.items()],
-    }
-    versions = {"volgrid": version("volgrid"), "python": platform.python_version()}
-    return {
-        "settings": yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100),
-        "versions": versions | {name: library_version(name) for name in LIBRARIES},
-    }
+    plan.stage_keys["tables"] = tables
+    shown = plan.study.settings.model_dump(mode="json", exclude={"assets", "predictors", "models"})
+    for section in SECTIONS:
+        code = source_digest(f"volgrid.report.figures.{section}", "volgrid.pipeline.figures")
+        plan.stage_keys[section] = digest(tables, shown, code)
+    templates = [file_digest(path) for path in sorted((PACKAGE / "report" / "templates").iterdir())]
+    files = [facts.files for facts in plan.assets.values()]
+    plan.stage_keys["report"] = digest(
+        plan.stage_keys,
+        asdict(report_provenance(plan.study)),
+        files,
+        templates,
+        source_digest("volgrid.pipeline.report"),
+    )

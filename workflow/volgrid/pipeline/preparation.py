@@ -1,66 +1,69 @@
-"""Read and check a study's data, and store the series that the fits read."""
+"""Read and check a study's data into the store, unless the files, their settings and the reader are unchanged."""
 
-import hashlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-
-from volgrid.data.asset import Asset
-from volgrid.data.calendar import periods_per_year
-from volgrid.data.periods import load_periods
-from volgrid.data.rules import check_table
-from volgrid.errors import VolgridError
-from volgrid.files import atomic, digest, file_digest
-from volgrid.pipeline.frames import read_frames, write_frames
-from volgrid.pipeline.plan import Plan
+from volgrid.api.files import Files
+from volgrid.api.inputs import Prepared, Refused, prepare_entry
+from volgrid.files import digest
+from volgrid.pipeline import store
+from volgrid.pipeline.job import new_processes, watch_parent
 from volgrid.pipeline.sources import source_digest
-from volgrid.study import StudyFile
-from volgrid.times import is_intraday, show_time
+from volgrid.study import Study
+from volgrid.study.assets import AssetEntry
 
-TEST_SHARE = 0.2
-MIN_TARGETS = 10
-
-
-def prepare_asset(asset: Asset, settings: StudyFile, plan: Plan) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The asset's periods, read anew only if its files, its settings or the reader changed, and facts about them."""
-    paths = [Path(path) for source in (asset, *asset.predictors) for path in source.path]
-    hashes = [(path.name, file_digest(path) if path.is_file() else "") for path in paths]
-    options = asset.model_dump(mode="json", exclude={"name": True, "path": True, "predictors": {"__all__": {"path"}}})
-    stored = plan.store / "periods" / f"{digest(hashes, options, source_digest('volgrid.data.periods'))}.zip"
-    if not stored.exists():
-        periods, audit = load_periods(asset)
-        write_frames(stored, {"periods": periods, "audit": check_table(audit)})
-    periods = read_frames(stored, "periods")["periods"]
-    times = periods["time"]
-    if len(times) < 2:
-        raise VolgridError("the history is too short: it has one period")
-    test_start = pd.Timestamp(settings.test_start or times.iloc[int((1 - TEST_SHARE) * len(times))])
-    return periods, {
-        "periods": str(stored),
-        "files": hashes,
-        "first": show_time(times.iloc[0]),
-        "last": show_time(times.iloc[-1]),
-        "test_start": show_time(test_start),
-        "intraday": is_intraday(times),
-        "per_year": asset.periods_per_year or periods_per_year(times.tail(settings.min_train)),
-        "per_year_at_start": asset.periods_per_year or periods_per_year(times.head(settings.min_train)),
-        "series": {},
-    }
+# Fewer files than this are read sooner than another process starts.
+FILES_FOR_A_PROCESS = 20
+Listing = list[Path | Refused]
+Tell = Callable[[str], None]
 
 
-def check_targets(series: pd.DataFrame, test_start: str) -> None:
-    if (series["time"] >= pd.Timestamp(test_start)).sum() < MIN_TARGETS:
-        raise VolgridError(
-            f"fewer than {MIN_TARGETS} periods lie after test_start ({test_start}), since the data end on "
-            f"{show_time(series['time'].iloc[-1])}; set an earlier test_start"
-        )
+def stored_assets(study: Study, folder: Path, cores: int, tell: Tell) -> Iterator[tuple[Path, Prepared | Refused]]:
+    """Each asset's data with the file that holds them, in the study's order. One is in memory at a time."""
+    files = Files()
+    places = {name: folder / _key(entry, study, files) for name, entry in study.assets.items()}
+    unread: dict[tuple[str, ...], list[str]] = {}
+    for name, place in places.items():
+        listing: Listing | None = store.find(place / "listing")
+        if listing is None or not all(store.is_whole(item) for item in listing if isinstance(item, Path)):
+            unread.setdefault(study.assets[name].path, []).append(name)
+    groups = [{name: places[name] for name in names} for names in unread.values()]
+    workers = min(cores, len(groups) // FILES_FOR_A_PROCESS)
+    if workers > 1:
+        chunks = [groups[i : i + FILES_FOR_A_PROCESS // 2] for i in range(0, len(groups), FILES_FOR_A_PROCESS // 2)]
+        with ProcessPoolExecutor(workers, new_processes(), watch_parent) as pool:
+            for done, _ in enumerate(pool.map(partial(_read, study, tell=None), chunks), 1):
+                tell(f"Reading prices: {min(done * len(chunks[0]), len(groups))} of {len(groups)} files")
+    else:
+        _read(study, groups, tell)
+    for place in places.values():
+        for item in store.load(place / "listing"):
+            yield (item, store.load(item)) if isinstance(item, Path) else (place / "listing", item)
 
 
-def store_series(series: pd.DataFrame, plan: Plan) -> str:
-    """Store a frame under the digest of its values, and return that."""
-    key = digest([(name, hashlib.sha256(values.to_numpy().tobytes()).hexdigest()) for name, values in series.items()])
-    if not plan.series(key).exists():
-        with atomic(plan.series(key)) as temporary:
-            series.to_parquet(temporary, index=False)
-    return key
+def _key(entry: AssetEntry, study: Study, files: Files) -> str:
+    paths = [path for source in entry.sources for path in source.path]
+    contents = [(Path(path).name, files.digest(path)) for path in paths]
+    siblings = [o.symbol for o in study.assets.values() if o.path == entry.path] if entry.symbols else []
+    settings = study.settings.model_dump(mode="json", include={"min_train", "test_start", "horizons", "models"})
+    settings["models"] = len(settings["models"]) * len(settings.pop("horizons")) if entry.symbols else 0
+    estimators = [(name, estimator.model_dump()) for name, estimator in study.estimators.items()]
+    return digest(entry.model_dump_json(), contents, siblings, settings, estimators, source_digest(__name__))
+
+
+def _read(study: Study, groups: list[dict[str, Path]], tell: Tell | None) -> None:
+    """A group is the entries of one file, which is parsed once."""
+    count = 0
+    for group in groups:
+        files = Files()
+        for name, place in group.items():
+            listing: Listing = []
+            for asset in prepare_entry(study.assets[name], study, files):
+                listing.append(asset if isinstance(asset, Refused) else place / f"asset-{len(listing)}")
+                if isinstance(listing[-1], Path):
+                    store.save(listing[-1], asset)
+                if tell:
+                    tell(f"Reading prices: {(count := count + 1)} assets so far")
+            store.save(place / "listing", listing)

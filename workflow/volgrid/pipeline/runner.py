@@ -8,32 +8,30 @@ from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
-
 from volgrid.errors import VolgridError
-from volgrid.pipeline.plan import Plan
+from volgrid.pipeline.job import available_cores
+from volgrid.pipeline.plan import STAGES, Plan
+from volgrid.pipeline.preparation import Tell
 from volgrid.resources import bundled
 
-# Rough relative durations, for the estimate of the time left.
-COSTS = {"fit_network": 18.0, "join_cell": 0.25, "score_asset": 8.0, "draw_figures": 8.0, "all": 0.0}
-USUAL_COST = 2.5
-LINE_EVERY_SECONDS = 20
+# Rough seconds of the jobs that the plan does not size, for the estimate of the time left.
+STAGE_SECONDS, START_SECONDS = 5.0, 2.0
 
 
 class Monitor(logging.Filter):
     """Follows Snakemake's log events."""
 
-    def __init__(self, plan: Plan, progress: Progress) -> None:
+    def __init__(self, plan: Plan, tell: Tell) -> None:
         super().__init__()
-        self.plan, self.progress = plan, progress
-        self.task = progress.add_task("Planning", total=None)
-        self.rules: dict[int, str] = {}
+        self.plan, self.tell = plan, tell
+        self.seconds: dict[int, float] = {}
         self.failures: dict[str, str] = {}
         self.executed = False
         self.total = self.done = 0
-        self.total_cost = self.done_cost = 0.0
-        self.started = self.printed = time.monotonic()
+        self.done_seconds, self.started = 0.0, time.monotonic()
+        batches = [*plan.fit_batches.values(), *plan.score_batches.values()]
+        self.total_seconds = sum(batch.seconds + START_SECONDS for batch in batches if batch.seconds)
+        self.total_seconds += STAGE_SECONDS * sum(not plan.stage_marker(stage).exists() for stage in STAGES)
 
     def filter(self, record: logging.LogRecord) -> bool:
         event: dict[str, Any] = record.__dict__
@@ -41,37 +39,26 @@ class Monitor(logging.Filter):
             case "workflow_started":
                 self.executed = True
             case "run_info" if not self.total:
-                counts = {rule: n for rule, n in event.get("stats", {}).items() if rule not in ("total", "all")}
-                self.total = sum(counts.values())
-                self.total_cost = sum(n * COSTS.get(rule, USUAL_COST) for rule, n in counts.items())
+                self.total = sum(n for rule, n in event.get("stats", {}).items() if rule not in ("total", "all"))
                 self._show()
-            case "job_info":
-                self.rules[event["jobid"]] = event["rule_name"]
-            case "job_finished" if self.rules.get(event["job_id"]) != "all":
+            case "job_info" if event["rule_name"] != "all":
+                batches = self.plan.score_batches if event["rule_name"] == "score_asset" else self.plan.fit_batches
+                batch = batches.get(dict(event["wildcards"]).get("batch", ""))
+                self.seconds[event["jobid"]] = batch.seconds + START_SECONDS if batch else STAGE_SECONDS
+            case "job_finished" if event["job_id"] in self.seconds:
                 self.done += 1
-                self.done_cost += COSTS.get(self.rules.get(event["job_id"], ""), USUAL_COST)
+                self.done_seconds += self.seconds[event["job_id"]]
                 self._show()
             case "job_error":
-                self._record_failure(event)
-            case "group_error":
-                for job in event["job_error_info"]:
-                    self._record_failure(job)
+                self.failures |= dict.fromkeys(event["log"], event["rule_name"])
         return True
 
     def _show(self) -> None:
-        now, text = time.monotonic(), f"{self.done} of {self.total} jobs done"
-        if self.done_cost and self.done < self.total:
-            left = (now - self.started) * (self.total_cost / self.done_cost - 1)
+        text = f"{self.done} of {self.total} jobs done"
+        if self.done_seconds and self.done < self.total:
+            left = max((time.monotonic() - self.started) * (self.total_seconds / self.done_seconds - 1), 1)
             text += f", about {left / 60:.0f} min left" if left > 90 else f", about {left:.0f} s left"
-        self.progress.update(self.task, description=text, total=self.total_cost, completed=self.done_cost)
-        if not self.progress.console.is_terminal and now - self.printed > LINE_EVERY_SECONDS:
-            self.progress.console.print(text)
-            self.printed = now
-
-    def _record_failure(self, job: dict[str, Any]) -> None:
-        for log in map(Path, job["log"]):
-            fit = self.plan.fits.get(f"{log.parent.name}/{log.stem}")
-            self.failures[str(log)] = fit["label"] if fit else job["rule_name"]
+        self.tell(text)
 
 
 def last_words(log: Path, lines: int = 1) -> str:
@@ -79,11 +66,10 @@ def last_words(log: Path, lines: int = 1) -> str:
     return "\n".join(text.splitlines()[-lines:]).removeprefix("volgrid.errors.VolgridError: ")
 
 
-def run_plan(plan: Plan, cores: int | None, snakemake_args: Sequence[str], console: Console) -> int | None:
+def run_plan(plan: Plan, cores: int | None, snakemake_args: Sequence[str], tell: Tell) -> int | None:
     """The number of jobs that ran, or None if the arguments only ask a question. Raises with each failure's cause."""
     from snakemake.cli import args_to_api, parse_args
     from snakemake.logging import logger
-    from snakemake.utils import available_cpu_count
 
     own = ["--snakefile", bundled("Snakefile"), "--workflow-profile", bundled("profiles/default")]
     with redirect_stderr(io.StringIO()) as complaint:
@@ -96,21 +82,12 @@ def run_plan(plan: Plan, cores: int | None, snakemake_args: Sequence[str], conso
             "--config, --configfile and --directory cannot be passed on; change the study file or folder"
         )
     args.config = [f"plan={plan.file}"]
-    args.cores = cores or args.cores or available_cpu_count()
+    args.cores = cores or args.cores or available_cores()
     log = plan.root / "logs" / "snakemake.log"
     log.parent.mkdir(exist_ok=True)
-    columns = TextColumn("{task.description}"), BarColumn()
-    progress = Progress(
-        *columns,
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-        disable=not console.is_terminal,
-    )
-    monitor = Monitor(plan, progress)
+    monitor = Monitor(plan, tell)
     logger.addFilter(monitor)
-    with progress, log.open("w") as stream, redirect_stderr(stream):
+    with log.open("w") as stream, redirect_stderr(stream):
         succeeded = args_to_api(args, parser)
     if succeeded:
         return monitor.done if monitor.executed and not args.dryrun else None

@@ -1,30 +1,20 @@
-"""A digest of the source code and library versions that a job runs."""
+"""Digests of the source code and library versions that a job runs."""
 
-import ast
 import sys
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 
 from volgrid.files import digest, file_digest
+from volgrid.models.entrants import Entrant
+from volgrid.models.plugins import imported_names, plugin_file, plugin_sources
+from volgrid.models.registry import KINDS
 from volgrid.resources import PACKAGE
 
 DISTRIBUTIONS = {"sklearn": ("scikit-learn",), "tensorflow": ("tensorflow", "tensorflow-cpu"), "yaml": ("pyyaml",)}
-# The registry imports every model, but the fit job runs only one of them.
-REGISTRY, FITTING = PACKAGE / "models" / "registry.py", PACKAGE / "pipeline" / "fitting.py"
-
-
-@cache
-def _imports(file: Path) -> frozenset[str]:
-    names: set[str] = set()
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import):
-            names.update(alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            module = "." * node.level + (node.module or "")
-            prefix = f"{module}." if node.module else module
-            names.update([module, *(prefix + alias.name for alias in node.names)])
-    return frozenset(names)
+NETWORK_LIBRARIES = {"keras", "tensorflow", "torch", "jax"}
+# These run every model, but what they import does not bear on a walk.
+WALK_RUNNERS = ("api/walks.py", "pipeline/fitting.py", "pipeline/store.py")
 
 
 @cache
@@ -35,31 +25,43 @@ def library_version(module: str) -> str:
     return ""
 
 
-def _find(name: str, importer: Path, roots: list[Path]) -> list[Path]:
-    dots = len(name) - len(name.lstrip("."))
-    bases = [root.joinpath(*name.lstrip(".").split(".")) for root in ([importer.parents[dots - 1]] if dots else roots)]
-    return [
-        file for base in bases for file in (base.with_name(base.name + ".py"), base / "__init__.py") if file.is_file()
-    ]
+@cache
+def _own_file(module: str) -> Path | None:
+    base = PACKAGE.parent.joinpath(*module.split("."))
+    return next((file for file in (base.with_name(f"{base.name}.py"), base / "__init__.py") if file.is_file()), None)
 
 
 @cache
-def source_digest(*entries: str | Path) -> str:
-    """Follow imports from volgrid's modules, given by name, or from users' files and the modules beside them."""
-    own = [entry for entry in entries if isinstance(entry, Path)]
-    pending = own + [file for e in entries if isinstance(e, str) for file in _find(e, PACKAGE, [PACKAGE.parent])]
-    files, libraries = set(), {"scipy"}  # The optimiser inside arch and statsmodels.
+def _contents(file: Path) -> tuple[str, frozenset[str]]:
+    return file_digest(file), imported_names(file.read_bytes())
+
+
+@cache
+def source_digest(*modules: str) -> str:
+    """Of volgrid's modules of these names and all that they import, and of the versions of the libraries among them."""
+    files, libraries, pending = {}, {"scipy"}, list(modules)  # SciPy is the optimiser inside arch and statsmodels.
     while pending:
-        file = pending.pop()
-        if file in files:
-            continue
-        files.add(file)
-        for name in _imports(file):
-            library = name.split(".")[0]
-            roots = (
-                [PACKAGE.parent] if library == "volgrid" else [] if PACKAGE in file.parents else [f.parent for f in own]
-            )
-            pending += [found for found in _find(name, file, roots) if found != REGISTRY or file != FITTING]
-            libraries.add(library)
+        module = pending.pop()
+        libraries.add(module.split(".")[0])
+        if module.split(".")[0] == "volgrid" and module not in files and (file := _own_file(module)):
+            files[module], imports = _contents(file)
+            pending += imports
     versions = {name: library_version(name) for name in libraries - {"", "volgrid", *sys.stdlib_module_names}}
-    return digest(sorted(map(file_digest, files)), versions)
+    return digest(files, versions, sys.version_info[:2])
+
+
+def model_digest(leaf: Entrant) -> str:
+    """Of all the code that a walk runs. A plug-in's files are read anew at each call."""
+    runners = [_contents(PACKAGE / name)[0] for name in WALK_RUNNERS]
+    if (file := plugin_file(leaf.kind)) is None:
+        return digest(leaf.kind, source_digest(KINDS[leaf.kind].__module__, "volgrid.models.harness"), runners)
+    sources = plugin_sources(file)
+    helpers = {name: content for name, content in sources.files.items() if name != file.name}
+    libraries = source_digest(*sorted(sources.outside), "volgrid.models.harness")
+    return digest(leaf.kind.rpartition(":")[2], sources.files[file.name], helpers, libraries, runners)
+
+
+def is_network(leaf: Entrant) -> bool:
+    file = plugin_file(leaf.kind)
+    libraries = {name.split(".")[0] for name in plugin_sources(file).outside} if file else set()
+    return leaf.family == "network" or bool(libraries & NETWORK_LIBRARIES)

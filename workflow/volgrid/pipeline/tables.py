@@ -1,30 +1,54 @@
-"""The tables job: all assets' scores together, as CSV and LaTeX."""
+"""The tables job: all assets' scores together, as CSV and LaTeX, and the outlook."""
 
-from volgrid.evaluation.replication import replication_tables
-from volgrid.evaluation.summary import PER_TARGET, summary_tables
-from volgrid.pipeline.frames import read_frames, stack, write_frames
+from collections.abc import Iterator
+from contextlib import suppress
+
+import pandas as pd
+
+from volgrid.api.folder import OUTLOOK, cell_files, is_own_cell
+from volgrid.api.ledger import read_ledger
+from volgrid.api.summary import study_tables
+from volgrid.evaluation.columns import Columns
+from volgrid.evaluation.issued import score_issues
+from volgrid.pipeline import store
 from volgrid.pipeline.plan import Plan
-from volgrid.pipeline.publishing import publish
-from volgrid.report.tables import write_table
+from volgrid.pipeline.publishing import OUTLOOK_STAGE, publish
+from volgrid.pipeline.scoring import stored_scores
+from volgrid.report.tables import write_csv, write_table
 
 
 def write_tables(plan: Plan) -> None:
-    scores = []
-    for asset in plan.assets:
-        frames = read_frames(plan.scores(asset))
-        scores.append(
-            {name: frame for name, frame in frames.items() if name == "scored_losses" or name not in PER_TARGET}
-        )
-    tables = {name: stack([frames[name] for frames in scores]) for name in scores[0]}
-    windows = {name: estimator["window"] for name, estimator in plan.estimators.items()}
-    families = {name: model["family"] for name, model in plan.models.items()}
-    tables |= summary_tables(tables, windows, families, plan.scoring["benchmark"])
-    if plan.scoring["replicates"]:
-        tables |= replication_tables(plan.scoring["replicates"], tables)
-    del tables["scored_losses"]
-    if not str(plan.scoring["replicates"]).startswith("copper"):
-        del tables["copper_losses"]
-    write_frames(plan.summary, tables)
+    cells: set[str] = set()
+
+    def scores() -> Iterator[dict[str, Columns]]:
+        for asset in plan.assets:
+            own = stored_scores(plan, asset)
+            cells.update(own.cells)
+            yield own.tables
+
+    tables = study_tables(plan.study, scores(), plan.assets, plan.refused) | _ledger_table(plan)
+    store.save(plan.summary, tables)
+    with publish(plan, OUTLOOK_STAGE) as folder:
+        write_csv(tables.pop("outlook"), folder / OUTLOOK)
     with publish(plan, "tables") as folder:
         for name, table in tables.items():
             write_table(table, folder / "tables" / name)
+        _delete_other_cells(plan, cells)
+
+
+def _ledger_table(plan: Plan) -> dict[str, pd.DataFrame]:
+    scored = []
+    for asset, issues in read_ledger(plan.root).groupby("asset", sort=False):
+        periods = store.load(plan.data_files[asset]).periods if asset in plan.assets else ()
+        if "return" in periods:
+            scored.append(score_issues(issues, pd.DataFrame(periods).set_index("time")["return"]))
+    return {"ledger": pd.concat(scored, ignore_index=True)} if scored else {}
+
+
+def _delete_other_cells(plan: Plan, current: set[str]) -> None:
+    for path in cell_files(plan.root):
+        if path.relative_to(plan.root).as_posix() not in current and is_own_cell(plan.root, path):
+            path.unlink()
+            for folder in path.parents[:3]:
+                with suppress(OSError):
+                    folder.rmdir()

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from volgrid.evaluation.options import OVERALL
+from volgrid.evaluation.options import OVERALL, Scoring
+from volgrid.models.entrants import Entrant
+from volgrid.report.facts import AssetFacts
 
 BENCHMARK_COLOUR = "#222222"
 PALETTE = (
@@ -27,17 +29,17 @@ class Findings:
     """`groups` maps each estimator to its ranking. `per_target(asset, name)` loads one of an asset's long tables."""
 
     name: str
-    scoring: dict[str, Any]
-    assets: dict[str, dict[str, Any]]
+    scoring: Scoring
+    assets: dict[str, AssetFacts]
     groups: dict[str, str]
     horizons: list[int]
-    models: dict[str, dict[str, Any]]
+    models: dict[str, Entrant]
     tables: dict[str, pd.DataFrame]
     per_target: Callable[[str, str], pd.DataFrame | None]
 
     @property
     def benchmark(self) -> str:
-        return str(self.scoring["benchmark"])
+        return self.scoring.benchmark
 
     @cached_property
     def colours(self) -> dict[str, str]:
@@ -64,10 +66,10 @@ class Findings:
         return table[table["estimator"].isin(self.estimators_in(group))]
 
     def family(self, *families: str) -> list[str]:
-        return [name for name, model in self.models.items() if model["family"] in families]
+        return [name for name, model in self.models.items() if model.family in families]
 
     def leading(self, group: str, count: int, among: list[str] | None = None) -> list[str]:
         return [model for model in self.boards[group]["model"] if among is None or model in among][:count]
 
     def annual_percent(self, asset: str, variance: Any) -> Any:
-        return 100 * np.sqrt(variance * self.assets[asset]["per_year"])
+        return 100 * np.sqrt(variance * self.assets[asset].per_year)

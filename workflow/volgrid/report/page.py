@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
+from volgrid.report.facts import Provenance
 from volgrid.report.findings import Findings
 from volgrid.report.slices import pack_table, page_charts, page_tables
 from volgrid.report.verdict import answer, risk_sentences
@@ -28,7 +29,7 @@ class Picture:
         return {"width": image.width, "height": image.height, "base64": base64.b64encode(smaller.getvalue()).decode()}
 
 
-def render_page(findings: Findings, pictures: list[Picture], provenance: dict[str, Any]) -> str:
+def render_page(findings: Findings, pictures: list[Picture], provenance: Provenance) -> str:
     boards = {f"leaderboard_{group}": board.drop(columns="group") for group, board in findings.boards.items()}
     whole = boards | {"regime_winners": findings.tables["regime_winners"]}
     data = {

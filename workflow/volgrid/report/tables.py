@@ -70,10 +70,14 @@ def to_latex(table: pd.DataFrame) -> str:
     return "\n".join(lines) + "\n"
 
 
-def write_table(table: pd.DataFrame, stem: Path) -> None:
-    stem.parent.mkdir(parents=True, exist_ok=True)
+def write_csv(table: pd.DataFrame, path: Path) -> None:
     # A spreadsheet would run a cell that starts like a formula.
     texts = {name: table[name].str.replace(r"^([-=+@\t\r])", r"'\1", regex=True) for name in table.select_dtypes("str")}
-    table.assign(**texts).to_csv(stem.with_suffix(".csv"), index=False)
+    table.assign(**texts).to_csv(path, index=False)
+
+
+def write_table(table: pd.DataFrame, stem: Path) -> None:
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    write_csv(table, stem.with_suffix(".csv"))
     if stem.name not in CSV_ONLY:
         stem.with_suffix(".tex").write_text(to_latex(table), encoding="utf-8")

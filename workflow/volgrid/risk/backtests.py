@@ -1,8 +1,7 @@
 """Tests of value at risk and expected shortfall. `hits` is 1 where the loss exceeded VaR."""
 
 import numpy as np
-from scipy import stats
-from scipy.special import xlogy
+from scipy.special import bdtr, chdtrc, ndtr, xlogy
 
 from volgrid.arrays import Floats
 
@@ -29,7 +28,7 @@ def traffic_light(hits: Floats, level: float) -> str:
     """The Basel zone of the last 250 periods: at 1%, green up to 4 violations and red from 10."""
     if len(hits) < BASEL_PERIODS:
         return ""
-    probability = stats.binom.cdf(hits[-BASEL_PERIODS:].sum(), BASEL_PERIODS, level)
+    probability = bdtr(hits[-BASEL_PERIODS:].sum(), BASEL_PERIODS, level)
     return "green" if probability < 0.95 else "yellow" if probability < 0.9999 else "red"
 
 
@@ -45,19 +44,22 @@ def fissler_ziegel(returns: Floats, var: Floats, es: Floats, level: float) -> Fl
     return np.maximum(-returns - var, 0) / (level * es) + var / es + np.log(es) - 1
 
 
-def backtest(returns: Floats, var: Floats, rank: Floats, level: float) -> dict[str, float | str]:
+def backtest(returns: Floats, var: Floats, rank: Floats, level: float, horizon: int = 1) -> dict[str, float | str]:
+    """The rate counts every origin. The tests take every `horizon`-th, whose windows do not overlap."""
     hits = (returns < -var).astype(float)
-    coverage, independence, shortfall = kupiec(hits, level), christoffersen(hits), du_escanciano(rank, level)
+    apart = hits[::horizon]
+    coverage, independence = max(kupiec(apart, level), 0), max(christoffersen(apart), 0)
+    shortfall = du_escanciano(rank[::horizon], level)
     return {
         "n": len(hits),
         "violation_rate": hits.mean(),
         "violations": hits.sum(),
         "kupiec": coverage,
-        "kupiec_p": stats.chi2.sf(coverage, 1),
-        "independence_p": stats.chi2.sf(independence, 1),
+        "kupiec_p": chdtrc(1, coverage),
+        "independence_p": chdtrc(1, independence),
         "christoffersen": coverage + independence,
-        "christoffersen_p": stats.chi2.sf(coverage + independence, 2),
-        "traffic_light": traffic_light(hits, level),
+        "christoffersen_p": chdtrc(2, coverage + independence),
+        "traffic_light": traffic_light(hits, level) if horizon == 1 else "",
         "es_statistic": shortfall,
-        "es_p": 2 * stats.norm.sf(abs(shortfall)),
+        "es_p": 2 * ndtr(-abs(shortfall)),
     }

@@ -3,13 +3,12 @@
 import numpy as np
 
 from volgrid.arrays import Floats
-from volgrid.evaluation.options import Risk
-from volgrid.evaluation.risk import close_to_close_scale
+from volgrid.risk.options import Risk
 
 
-def positions(forecasts: Floats, following: Floats, periods_per_year: float, risk: Risk) -> Floats:
-    variance = forecasts * close_to_close_scale(forecasts, following, risk) * periods_per_year
-    return np.minimum(risk.target_volatility / np.sqrt(variance), risk.max_leverage)
+def positions(volatility: Floats, periods_per_year: float, risk: Risk) -> Floats:
+    """`volatility` is the forecast for the next period, not annualised."""
+    return np.minimum(risk.target_volatility / (volatility * np.sqrt(periods_per_year)), risk.max_leverage)
 
 
 def trade(weights: Floats, following: Floats, cost_bps: float) -> tuple[Floats, Floats]:

@@ -2,55 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
 from volgrid.arrays import Floats, Ints
-from volgrid.data.series import CORE_COLUMNS
-from volgrid.models.base import Fit, History, Model, mean_correction
-from volgrid.models.networks.framing import Framing, Loss, Scaling
-
-if TYPE_CHECKING:
-    from volgrid.models.networks.trainer import Trainer
+from volgrid.models.base import Fit, History, Model, core_columns, mean_correction
+from volgrid.models.networks.framing import Framing
+from volgrid.models.networks.training import Progress, Training
 
 
 @dataclass(frozen=True)
 class State:
-    trainer: "Trainer"
-    weights: Floats
+    progress: Progress
     framing: Framing
     corrections: Floats | float = 1.0
 
 
-class Network(Model):
+class Network(Training):
     """An encoder of the last `lookback` periods, and a head with one output for each step ahead."""
 
     family = "network"
-
-    refit_every: int = Field(252, ge=1, description="Periods between refits.")
-    lookback: int = Field(120, ge=3, le=1000, description="Periods in the input sequence.")
-    use_returns: bool = Field(True, description="Give the network the signed returns beside the variance.")
-    scaling: Scaling = Field("relative", description="Centre on the recent level, or scale by the training window.")
-    loss: Loss = Field("qlike", description="The training loss. `mse` works on levels, the others on logs.")
-    correction: bool = Field(True, description="Under `log_mse`, correct exp(log forecast) to a mean.")
-    dense: tuple[PositiveInt, ...] = Field((), description="Sizes of LeakyReLU layers between encoder and head.")
-    dropout: float = Field(0.2, ge=0, lt=1, description="Dropout on the encoder's output.")
-    learning_rate: float = Field(4e-3, gt=0, description="Adam's learning rate.")
-    weight_decay: float = Field(0.3, ge=0, description="Adam's decoupled weight decay.")
-    clip_norm: float | None = Field(5.0, gt=0, description="The largest gradient norm; null for no limit.")
-    averaging: float = Field(0.98, ge=0, lt=1, description="Momentum of the weight average; 0 turns it off.")
-    batch_size: int = Field(64, ge=1, le=4096, description="Sequences in a batch.")
-    epochs: int = Field(25, ge=0, description="The most epochs of a fit from fresh weights.")
-    epoch_size: PositiveInt | None = Field(2048, description="The most sequences drawn for an epoch; null for all.")
-    warm_start: bool = Field(True, description="Continue each refit from the last weights.")
-    refit_epochs: int = Field(2, ge=0, description="The most epochs of a refit that continues.")
-    validation: float = Field(0.15, ge=0, le=0.5, description="The window's last share, held out; 0 for none.")
-    max_validation: int = Field(252, ge=1, description="The most periods held out.")
-    patience: int = Field(5, ge=1, description="Epochs with no better validation (else training) loss before stopping.")
-    seed: int = Field(0, ge=0, lt=2**31, description="The first random seed.")
-    seeds: int = Field(1, ge=1, le=100, description="Seeds to train, each as its own job. The forecast is their mean.")
+    refit_seconds = 0.15
 
     @property
     def warmup(self) -> int:
@@ -60,14 +34,10 @@ class Network(Model):
         return self.warmup + 2 * max_horizon + 60
 
     def columns(self, available: Sequence[str]) -> list[str]:
-        return list(CORE_COLUMNS)
+        return core_columns(available)
 
     def members(self) -> list[Model]:
         return [self.model_copy(update={"seed": self.seed + i, "seeds": 1}) for i in range(self.seeds)]
-
-    def encode(self, sequences: Any) -> Any:
-        """The Keras layers from (batch, lookback, channels) to (batch, features)."""
-        raise NotImplementedError
 
     def split(self, history: History) -> tuple[Ints, Ints]:
         """Training and validation origins. No training label falls among the validation labels."""
@@ -84,16 +54,16 @@ class Network(Model):
         framing = Framing(self.lookback, self.scaling, self.loss, self.use_returns).fitted(history, training)
         train = Examples.of(framing, history, training)
         trainer = compiled(self, train.shapes)
-        if previous is None:
-            trainer.restart()
-        continues = previous is not None and self.warm_start
-        weights, curves = trainer.train(
-            previous.state.weights if previous and continues else None,
+        start = previous.state.progress if previous else trainer.fresh
+        if not self.warm_start:
+            start = replace(start, weights=trainer.fresh.weights, optimizer=trainer.fresh.optimizer)
+        progress, curves = trainer.train(
+            start,
             train,
             Examples.of(framing, history, validation) if len(validation) else None,
-            self.refit_epochs if continues else self.epochs,
+            self.refit_epochs if previous and self.warm_start else self.epochs,
         )
-        state = State(trainer, weights, framing)
+        state = State(progress, framing)
         if self.loss == "log_mse" and self.correction:
             origins = np.arange(self.warmup, len(history))
             plain = self.forecast(Fit(state), history, origins)
@@ -102,8 +72,12 @@ class Network(Model):
         return Fit(state, {"epochs": len(curves["training"])}, converged, curves if converged else {})
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
+        from volgrid.models.networks.trainer import compiled
+
         state: State = fit.state
-        outputs = state.trainer.predict(state.weights, *state.framing.inputs(history, origins))
+        sequences, context = state.framing.inputs(history, origins)
+        trainer = compiled(self, (sequences.shape[1:], context.shape[1:], (history.max_horizon,)))
+        outputs = trainer.predict(state.progress.weights, sequences, context)
         return state.framing.variances(history, origins, outputs) * state.corrections
 
 

@@ -5,6 +5,8 @@ import os
 from volgrid.errors import VolgridError
 
 USE_GPU = os.environ.get("VOLGRID_GPU") == "1"
+# A GPU needs op determinism for repeatable results, and Keras does not use XLA under it (`model_supports_jit`).
+USE_XLA = not USE_GPU
 
 os.environ.update(KERAS_BACKEND="tensorflow", TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
@@ -21,4 +23,4 @@ elif not tf.config.list_physical_devices("GPU"):
 else:
     tf.config.experimental.enable_op_determinism()
 
-__all__ = ["keras", "tf"]
+__all__ = ["USE_XLA", "keras", "tf"]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,10 +10,8 @@ from volgrid.arrays import Floats, Ints
 from volgrid.models.base import History
 from volgrid.models.networks.framing import Framing
 from volgrid.models.networks.layers import with_head
-from volgrid.models.networks.runtime import keras, tf
-
-if TYPE_CHECKING:
-    from volgrid.models.networks.kinds import Network
+from volgrid.models.networks.runtime import USE_XLA, keras, tf
+from volgrid.models.networks.training import Progress, Training
 
 PREDICT_BATCH = 64
 Shapes = tuple[tuple[int, ...], ...]
@@ -37,7 +35,7 @@ class Examples:
         return self.sequences.shape[1:], self.context.shape[1:], self.labels.shape[1:]
 
 
-def build(settings: "Network", shapes: Shapes) -> Any:
+def build(settings: Training, shapes: Shapes) -> Any:
     """The Keras model from [sequences, context] to one output for each step ahead."""
     sequences, context = keras.Input(shapes[0]), keras.Input(shapes[1])
     outputs = with_head(settings.encode(sequences), context, settings.dense, settings.dropout, shapes[2][0])
@@ -64,13 +62,12 @@ class Trainer:
     to compile and to run than the network itself.
     """
 
-    def __init__(self, settings: "Network", shapes: Shapes) -> None:
+    def __init__(self, settings: Training, shapes: Shapes) -> None:
         keras.utils.set_random_seed(settings.seed)
         self.settings = settings
         self.model = build(settings, shapes)
-        self.fresh_seeds = [seed.numpy() for seed in self.model.non_trainable_variables]
-        self.fresh_weights = np.concatenate([variable.numpy().ravel() for variable in self.model.trainable_variables])
-        self.weights = keras.Variable(self.fresh_weights)
+        fresh_weights = np.concatenate([variable.numpy().ravel() for variable in self.model.trainable_variables])
+        self.weights = keras.Variable(fresh_weights)
         self.optimizer = keras.optimizers.Adam(
             settings.learning_rate,
             weight_decay=settings.weight_decay or None,
@@ -79,18 +76,27 @@ class Trainer:
             ema_momentum=settings.averaging,
         )
         self.optimizer.build([self.weights])
-        self.fresh_optimizer = [variable.numpy() for variable in self.optimizer.variables]
+        self.fresh = self._progress(fresh_weights, np.random.default_rng(settings.seed))
         examples = [*(tf.TensorSpec((None, *shape)) for shape in shapes), tf.TensorSpec(shapes[2])]
         batches = tf.TensorSpec((None, settings.batch_size), tf.int64)
-        self._step = tf.function(self._train_step, jit_compile=True, autograph=False)
+        self._step = tf.function(self._train_step, jit_compile=USE_XLA, autograph=False)
         self._epoch = tf.function(self._train_epoch, input_signature=[batches, *examples], autograph=False)
-        self._forward = tf.function(self._call, jit_compile=True, autograph=False)
+        self._forward = tf.function(self._call, jit_compile=USE_XLA, autograph=False)
 
-    def restart(self) -> None:
-        """Forget all earlier training, so that a new walk repeats exactly what a new trainer would do."""
-        self.random = np.random.default_rng(self.settings.seed)
-        for seed, state in zip(self.model.non_trainable_variables, self.fresh_seeds, strict=True):
+    def _progress(self, weights: Floats, random: np.random.Generator) -> Progress:
+        optimizer = [variable.numpy() for variable in self.optimizer.variables]
+        seeds = [seed.numpy() for seed in self.model.non_trainable_variables]
+        return Progress(weights, optimizer, seeds, random.bit_generator.state)
+
+    def _restore(self, progress: Progress) -> np.random.Generator:
+        """Forget whatever the trainer did last, which may have been for another asset."""
+        self.weights.assign(progress.weights)
+        self.optimizer.set_weights(progress.optimizer)
+        for seed, state in zip(self.model.non_trainable_variables, progress.dropout_seeds, strict=True):
             seed.assign(state)
+        random = np.random.default_rng()
+        random.bit_generator.state = progress.shuffling
+        return random
 
     def _call(self, weights: Any, sequences: Any, context: Any, training: bool = False) -> Any:
         shapes, seeds = (
@@ -132,24 +138,20 @@ class Trainer:
         return np.mean(values.numpy(), axis=0, dtype=np.float64)
 
     def train(
-        self, weights: Floats | None, training: Examples, validation: Examples | None, epochs: int
-    ) -> tuple[Floats, dict[str, list[list[float]]]]:
-        """Train from `weights`, or afresh. Returns the best epoch's weights and the loss by epoch and step."""
-        best = self.fresh_weights if weights is None else weights
-        self.weights.assign(best)
-        if weights is None:
-            self.optimizer.set_weights(self.fresh_optimizer)
+        self, start: Progress, training: Examples, validation: Examples | None, epochs: int
+    ) -> tuple[Progress, dict[str, list[list[float]]]]:
+        """Returns the progress with the best epoch's weights, and the loss by epoch and step."""
+        best, random = start.weights, self._restore(start)
         data = _tensors(training.sequences, training.context, training.labels, training.spread)
         unit = training.spread**2 if self.settings.loss == "qlike" else 1.0
         curves: dict[str, list[list[float]]] = {"training": [], "validation": []}
         best_loss, best_epoch = np.inf, 0
         for epoch in range(epochs):
-            order = self.random.permutation(len(training.labels))[: self.settings.epoch_size]
+            order = random.permutation(len(training.labels))[: self.settings.epoch_size]
             loss = self._epoch(tf.constant(_in_batches(order, self.settings.batch_size)), *data).numpy().astype(float)
             self.optimizer.finalize_variable_values([self.weights])
             curves["training"].append((loss * unit).tolist())
             if not np.isfinite(loss).all():
-                self.optimizer.set_weights(self.fresh_optimizer)
                 break
             if validation:
                 loss = self._loss_by_step(validation)
@@ -158,7 +160,7 @@ class Trainer:
                 best, best_loss, best_epoch = self.weights.numpy(), loss.mean(), epoch
             elif epoch - best_epoch >= self.settings.patience:
                 break
-        return best, curves
+        return self._progress(best, random), curves
 
 
 compiled = lru_cache(maxsize=8)(Trainer)

@@ -22,7 +22,7 @@ from volgrid.report.findings import Findings, select
 
 def draw(findings: Findings) -> Iterator[Drawing]:
     yield from (train_test(findings), train_test_ratio(findings))
-    garch = [name for name, model in findings.models.items() if model["kind"] in ("garch", "gjr_garch")]
+    garch = [name for name, model in findings.models.items() if model.kind in ("garch", "gjr_garch")]
     if garch:
         yield garch_parameters(findings, garch[0])
     if len(findings.tables["learning_curves"]):

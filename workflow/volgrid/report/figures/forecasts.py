@@ -90,7 +90,7 @@ def risk(findings: Findings, asset: str, estimator: str) -> Drawing:
     var, returns = 100 * by_model(table), 100 * table.set_index("target_time")["return"]
     models, level = (
         findings.leading(findings.groups[estimator], LINES, list(var.dropna(axis=1))),
-        findings.scoring["risk"]["levels"][0],
+        findings.scoring.risk.levels[0],
     )
     figure, (left, right) = wrapped_grid(2, 2, 3.2)
     left.plot(returns, color=REALIZED_COLOUR, linewidth=0.6)

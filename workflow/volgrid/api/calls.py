@@ -1,0 +1,141 @@
+"""The functions of `import volgrid`."""
+
+import os
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from volgrid.api.collecting import labelled
+from volgrid.api.current import current_track
+from volgrid.api.files import Files
+from volgrid.api.inputs import Prepared, Refused, check_names, prepare_entry
+from volgrid.api.outlook import outlook_columns, outlook_table
+from volgrid.api.results import Results
+from volgrid.api.scoring import score_asset
+from volgrid.api.summary import findings_of, study_tables
+from volgrid.api.walks import Walker
+from volgrid.errors import VolgridError, VolgridWarning
+from volgrid.evaluation.columns import Columns
+from volgrid.io.panel import long_frame, read_panel
+from volgrid.io.source import Source
+from volgrid.models.base import Model
+from volgrid.models.registry import KINDS
+from volgrid.report.failures import failure_lines
+from volgrid.settings import as_list, usable_name
+from volgrid.study import Study, StudyFile, build_study
+from volgrid.study.assets import AssetEntry
+
+Prices: TypeAlias = pd.DataFrame | pd.Series | str | os.PathLike[str]
+AnyModel = str | Model | type[Model] | Mapping[str, Any]
+
+
+def read(path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], **settings: Any) -> pd.DataFrame:
+    """A long frame of a price file: `symbol`, `time` and the prices. `settings` are those of files, like `decimal`."""
+    paths = [os.path.expanduser(str(file)) for file in as_list(path)]
+    panel = read_panel(Source.parse(settings | {"path": paths}))
+    frame = long_frame({symbol or usable_name(Path(paths[0]).stem): part for symbol, part in panel.items()})
+    _warn([f"{symbol}: {part.fault}" for symbol, part in panel.items() if part.fault])
+    return frame
+
+
+def backtest(prices: Prices, **settings: Any) -> Results:
+    """Run a study in memory. `settings` are any keys of a study or of an asset; `models` may hold model objects."""
+    study, assets, refused = prepare(prices, settings)
+    walker = Walker(study, assets)
+    scores = {name: score_asset(study, prepared, walker) for name, prepared in assets.items()}
+    facts = {name: prepared.facts for name, prepared in assets.items()}
+    tables = study_tables(study, (own.tables for own in scores.values()), facts, refused)
+    if "losses" not in tables:
+        raise VolgridError("\n".join(failure_lines(tables["failures"])))
+    _warn(failure_lines(tables["failures"]))
+    findings = findings_of(study, facts, dict(tables), lambda asset: scores[asset].tables)
+    cells = [cell for own in scores.values() for cell in own.cells.items()]
+    outlook = tables.pop("outlook")
+    return Results(study.settings.name, tables, outlook, lambda: cells, findings=findings)
+
+
+def forecast(prices: Prices, model: AnyModel = "blend", estimator: str = "close", **settings: Any) -> pd.DataFrame:
+    """The rows of outlook.csv from each asset's last bar. `settings` are any keys of a study or of an asset."""
+    models = _model_entries(settings.pop("models", [model]))
+    first = models[0].get("name", models[0].get("kind"))
+    study, assets, refused = prepare(
+        prices, {"estimators": [estimator], **settings, "models": models, "benchmark": first}
+    )
+    walker, faults = Walker(study, assets), [f"{name}: {reason}" for name, reason in refused.items()]
+    pieces: list[Columns] = []
+    for asset, estimator, name in ((a, e, m) for a in assets for e in study.estimators for m in study.models):
+        try:
+            track = current_track(study, assets[asset], estimator, name, walker)
+        except VolgridError as error:
+            faults.append(f"{asset}: {error}")
+            continue
+        columns = outlook_columns(track, assets[asset], estimator, study.settings.outlook_horizons, study)
+        pieces += dict(labelled([("outlook", columns)], asset=asset, estimator=estimator, model=name)).values()
+    if not pieces:
+        raise VolgridError("\n".join(faults))
+    _warn(faults)
+    return outlook_table(study, pieces, {name: prepared.facts for name, prepared in assets.items()}, None)
+
+
+def prepare(prices: Prices, settings: Mapping[str, Any]) -> tuple[Study, dict[str, Prepared], dict[str, str]]:
+    """The study that a call stands for, its assets' data, and the reason for each asset that cannot be used."""
+    frames: dict[str, pd.DataFrame | pd.Series] = {}
+    of_assets = AssetEntry.model_fields.keys() - StudyFile.model_fields.keys()
+    entry = {"path": prices} | {key: value for key, value in settings.items() if key in of_assets}
+    entry = ({"name": usable_name(str(entry["symbol"]))} if "symbol" in entry else {"symbols": "all"}) | entry
+    content = {"name": "study", **{key: value for key, value in settings.items() if key not in of_assets}}
+    content["assets"] = [entry, *as_list(content.get("assets", []))]
+    if "models" in content:
+        content["models"] = _model_entries(content["models"])
+    content = _with_paths(content, frames)
+    horizons = [h for h in as_list(content.get("horizons", [])) if isinstance(h, int)]
+    content.setdefault("max_horizon", max([StudyFile.model_fields["max_horizon"].default, *horizons]))
+    study, files = build_study(content, Path.cwd(), Path.cwd()), Files(frames)
+    found = [asset for entry in study.assets.values() for asset in prepare_entry(entry, study, files)]
+    check_names([asset.name for asset in found], study)
+    refused = {asset.name: asset.reason for asset in found if isinstance(asset, Refused)}
+    if len(refused) == len(found):
+        raise VolgridError("\n".join(f"{name}: {why}" if len(found) > 1 else why for name, why in refused.items()))
+    return study, {asset.name: asset for asset in found if isinstance(asset, Prepared)}, refused
+
+
+def _model_entries(models: Any) -> list[dict[str, Any]]:
+    """Entries from names, objects, classes and entries, or from a mapping of names to any of those."""
+    if isinstance(models, Mapping) and not models.keys() & {"name", "kind"}:
+        return [_model_entry(model) | {"name": name} for name, model in models.items()]
+    return [_model_entry(model) for model in as_list(models)]
+
+
+def _model_entry(model: Any) -> dict[str, Any]:
+    entry = dict(model) if isinstance(model, Mapping) else {"kind": model}
+    kind = entry.get("kind")
+    if isinstance(kind, Model | type):
+        its_class = kind if isinstance(kind, type) else type(kind)
+        own = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", its_class.__name__).lower()
+        entry.setdefault("name", next((name for name, known in KINDS.items() if known is its_class), usable_name(own)))
+    elif isinstance(kind, str) and ":" in kind:
+        entry.setdefault("name", usable_name(kind.rpartition(":")[2]))
+    return entry
+
+
+def _with_paths(value: Any, frames: dict[str, pd.DataFrame | pd.Series]) -> Any:
+    """Settings as a study file would hold them. Each frame moves to `frames`, and leaves a made-up path."""
+    if isinstance(value, pd.DataFrame | pd.Series):
+        path = os.path.abspath(f"/frame {len(frames) + 1}")
+        frames[path] = value
+        return path
+    if isinstance(value, Mapping):
+        return {key: _with_paths(item, frames) for key, item in value.items()}
+    if isinstance(value, list | tuple | range | pd.Index | np.ndarray):
+        return [_with_paths(item, frames) for item in (value.tolist() if hasattr(value, "tolist") else value)]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _warn(faults: Sequence[str]) -> None:
+    if faults:
+        warnings.warn("Left out:\n" + "\n".join(faults), VolgridWarning, stacklevel=3)

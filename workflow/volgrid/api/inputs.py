@@ -1,0 +1,144 @@
+"""From a study's asset entries to checked periods and variance series. A fault costs only its own asset."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from volgrid.api.files import Files
+from volgrid.data.calendar import periods_per_year
+from volgrid.data.doubts import doubts
+from volgrid.data.periods import checked_periods
+from volgrid.data.rules import check_table
+from volgrid.data.series import variance_series
+from volgrid.errors import VolgridError, about
+from volgrid.files import frame_digest
+from volgrid.io.check import DataCheck
+from volgrid.io.panel import safe_names
+from volgrid.report.facts import AssetFacts
+from volgrid.settings import unknown
+from volgrid.study import Study
+from volgrid.study.assets import AssetEntry
+from volgrid.times import is_intraday
+
+TEST_SHARE = 0.2
+SINGLE_NAME = "prices"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """One asset's data. Each estimator has either a series or, in `faults`, the reason that it has none."""
+
+    facts: AssetFacts
+    periods: pd.DataFrame
+    check: pd.DataFrame
+    series: dict[str, pd.DataFrame]
+    faults: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        return self.facts.name
+
+
+@dataclass(frozen=True)
+class Refused:
+    """An asset whose data cannot be used."""
+
+    name: str
+    reason: str
+
+
+def prepare_entry(entry: AssetEntry, study: Study, files: Files) -> Iterator[Prepared | Refused]:
+    if entry.symbols is None:
+        yield _prepare(entry, study, files)
+        return
+    try:
+        symbols = _symbols(entry, study, files)
+    except VolgridError as error:
+        yield Refused(entry.name, _without_folders(str(error), entry))
+        return
+    for symbol, name in safe_names(symbols).items():
+        yield _prepare(entry.member(symbol, name if symbol else SINGLE_NAME), study, files)
+
+
+def check_names(names: Sequence[str], study: Study) -> None:
+    if excess := study.settings.excess_cells(len(names)):
+        raise VolgridError(excess)
+    seen: set[str] = set()
+    for name in names:
+        if name.lower() in seen:
+            raise VolgridError(f"two assets are called {name}; rename one with `overrides: {{{name}: {{name: NEW}}}}`")
+        seen.add(name.lower())
+
+
+def _symbols(entry: AssetEntry, study: Study, files: Files) -> list[str]:
+    """Those that the entry asks for, less any that has an entry of its own for the same file."""
+    present = list(files.panel(entry))
+    for symbol in entry.overrides.keys() - set(present):
+        raise VolgridError(f"overrides: {unknown('symbol', symbol, present[:1000])}")
+    own = {other.symbol for other in study.assets.values() if other.path == entry.path and other.symbol}
+    wanted = present if entry.symbols == "all" else dict.fromkeys(entry.symbols or ())
+    if excess := study.settings.excess_cells(len(wanted)):
+        raise VolgridError(excess)
+    return [symbol for symbol in wanted if symbol not in own]
+
+
+def _without_folders(reason: str, entry: AssetEntry) -> str:
+    """A reason goes into tables and reports that are shared. Only a missing file needs its whole path."""
+    for path in (Path(path) for source in entry.sources for path in source.path):
+        reason = reason.replace(str(path), path.name) if path.exists() else reason
+    return reason
+
+
+def _prepare(asset: AssetEntry, study: Study, files: Files) -> Prepared | Refused:
+    try:
+        periods, check = _periods(asset, files)
+    except VolgridError as error:
+        return Refused(asset.name, _without_folders(str(error), asset))
+    series, faults, times, settings = {}, {}, periods["time"], study.settings
+    for name, estimator in study.estimators.items():
+        try:
+            series[name] = variance_series(periods, estimator)
+        except VolgridError as error:
+            faults[name] = str(error)
+    facts = AssetFacts(
+        name=asset.name,
+        symbol=asset.symbol or asset.ticker or asset.name,
+        market=asset.market,
+        files={Path(path).name: files.digest(path) for source in asset.sources for path in source.path},
+        data_hash=frame_digest(periods),
+        periods=len(times),
+        first=times.iloc[0],
+        last=times.iloc[-1],
+        test_start=pd.Timestamp(settings.test_start or times.iloc[int((1 - TEST_SHARE) * len(times))]),
+        intraday=is_intraday(times),
+        per_year=asset.periods_per_year or periods_per_year(times.tail(settings.min_train)),
+        per_year_at_start=asset.periods_per_year or periods_per_year(times.head(settings.min_train)),
+        doubts={name: doubts(check, periods, study.estimators[name]) for name in series},
+    )
+    return Prepared(facts, periods, check_table(check), series, faults)
+
+
+def _periods(asset: AssetEntry, files: Files) -> tuple[pd.DataFrame, DataCheck]:
+    table, check = files.table(asset)
+    for measure, source in asset.measures.items():
+        with about(f"measures.{measure}"):
+            symbol = source.symbol or asset.symbol or asset.name
+            if (panel := files.panel(source)).keys() & {symbol, ""}:
+                values, _ = files.table(source.model_copy(update={"symbol": symbol if symbol in panel else None}))
+                table[measure] = table["time"].map(_by_time(values, measure))
+    predictors = {}
+    for predictor in asset.predictors:
+        with about(f"predictor {predictor.name}"):
+            predictors[predictor.name], _ = files.table(predictor)
+    periods = checked_periods(table, asset, check, predictors)
+    if len(periods) < 2:
+        raise VolgridError("the history is too short: it has one period")
+    return periods, check
+
+
+def _by_time(table: pd.DataFrame, measure: str) -> pd.Series:
+    if not table["time"].is_unique:
+        raise VolgridError(f"{table['time'][table['time'].duplicated()].iloc[0]:%Y-%m-%d} has two values; keep one")
+    return table.set_index("time")[measure if measure in table else "close"]

@@ -1,0 +1,112 @@
+"""The rows of outlook.csv."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from volgrid.api.collecting import gathered, labelled, stacked
+from volgrid.api.inputs import Prepared
+from volgrid.api.walks import Outcomes, WalkOf, outcomes_of
+from volgrid.evaluation.columns import Columns, Tables, from_rows
+from volgrid.evaluation.summary import recommended_models
+from volgrid.models.walk import Walk
+from volgrid.report.facts import AssetFacts
+from volgrid.risk.outlook import views
+from volgrid.risk.track import Track
+from volgrid.study import Study
+from volgrid.times import show_time
+
+COLUMNS = (
+    *("asset", "estimator", "model", "origin", "horizon", "volatility", "low", "high", "level", "var", "es"),
+    *("warnings", "recommended", "symbol", "factor", "periods_per_year"),
+)
+FAILURE_COLUMNS = ("asset", "estimator", "model", "reason")
+NO_RETURNS = "The file has no prices, so this is the volatility of the measure itself, and there is no VaR or ES."
+OVERLAPS = "This estimator is a rolling window, so its path lags the market; close or parkinson reacts sooner."
+
+
+def track_of(walk: Walk, series: pd.DataFrame, estimator: str, study: Study) -> Track:
+    paths = walk.paths
+    if walk.holds_targets and study.settings.target == "mean":
+        paths = np.where(np.arange(paths.shape[1]) > 0, np.nan, paths)
+    returns = series["return"].to_numpy()[-len(paths) :] if "return" in series else None
+    return Track(paths, returns, study.estimators[estimator].kind == "close", study.settings.risk)
+
+
+def outlook_columns(track: Track, prepared: Prepared, estimator: str, horizons: Sequence[int], study: Study) -> Columns:
+    facts, series = prepared.facts, prepared.series[estimator]
+    shared = [
+        *facts.doubts[estimator],
+        *([NO_RETURNS] if track.returns is None else []),
+        *([OVERLAPS] if study.estimators[estimator].overlaps else []),
+    ]
+    constants = {"origin": series["time"].iloc[-1], "symbol": facts.symbol, "periods_per_year": facts.per_year}
+    rows = [asdict(view) | constants for view in views(track, horizons, facts.per_year)]
+    for row in rows:
+        row["warnings"] = " ".join(filter(None, [*shared, row.pop("note")]))
+    return from_rows(rows)
+
+
+def series_outlook(study: Study, prepared: Prepared, estimator: str, outcomes: Outcomes) -> Tables:
+    for model, outcome in outcomes.made.items():
+        track = track_of(outcome.walk, prepared.series[estimator], estimator, study)
+        columns = outlook_columns(track, prepared, estimator, study.settings.outlook_horizons, study)
+        yield from labelled([("outlook", columns)], model=model)
+    yield "failures", {"model": list(outcomes.failed), "reason": list(outcomes.failed.values())}
+
+
+def asset_outlook(study: Study, prepared: Prepared, walk_of: WalkOf) -> dict[str, Columns]:
+    """The tables `outlook` and `failures` of one asset."""
+    tables: list[tuple[str, Columns]] = []
+    for estimator in study.estimators:
+        outcomes = outcomes_of(study, prepared, estimator, study.settings.protocol, walk_of)
+        pieces = series_outlook(study, prepared, estimator, outcomes)
+        tables += labelled(pieces, asset=prepared.facts.name, estimator=estimator)
+    return gathered(tables)
+
+
+def failures_table(study: Study, pieces: Sequence[Columns], refused: Mapping[str, str]) -> pd.DataFrame:
+    rows = [
+        dict(zip(FAILURE_COLUMNS, (asset, estimator, model, reason), strict=True))
+        for asset, reason in refused.items()
+        for estimator in study.estimators
+        for model in study.models
+    ]
+    return pd.DataFrame(stacked([from_rows(rows, FAILURE_COLUMNS), *pieces]), dtype="str")
+
+
+def outlook_table(
+    study: Study, pieces: Sequence[Columns], assets: Mapping[str, AssetFacts], rankings: pd.DataFrame | None
+) -> pd.DataFrame:
+    """All assets' rows, with the recommended model marked and a warning on assets whose data have stopped."""
+    table = pd.DataFrame(stacked([from_rows([], COLUMNS), *pieces]))
+    if table.empty:
+        return table
+    stopped = table["asset"].map(stopped_assets(assets)).fillna("").astype("str")
+    table["warnings"] = (stopped + " " + table["warnings"]).str.strip()
+    # The winner, or where it has no forecast for an asset, the first of the preferred models that has.
+    order = {model: place for place, model in enumerate(study.preferred_models, 1)}
+    winners = {} if rankings is None else recommended_models(rankings, study.preferred_models[0])
+    cells = zip(table["estimator"], table["horizon"], table["model"], strict=True)
+    place = pd.Series([0 if winners.get((e, h)) == model else order.get(model, 1) for e, h, model in cells])
+    place += (len(order) + 1) * table["volatility"].isna()
+    table["recommended"] = place == place.groupby([table["asset"], table["estimator"], table["horizon"]]).transform(
+        "min"
+    )
+    return table
+
+
+def stopped_assets(assets: Mapping[str, AssetFacts]) -> dict[str, str]:
+    """A warning for each asset whose market has had a weekday since its last period, as another asset shows."""
+    newest = max(facts.last for facts in assets.values())
+    return {
+        name: f"Its data end on {show_time(facts.last)}, while others run to {show_time(newest)}."
+        for name, facts in assets.items()
+        if np.busday_count(
+            facts.last.date() + pd.Timedelta(days=1).to_pytimedelta(),
+            newest.date() + pd.Timedelta(days=1).to_pytimedelta(),
+            weekmask="1111111" if facts.per_year == 365 else "1111100",
+        )
+    }

@@ -1,0 +1,123 @@
+"""The results of a study, in memory or from its folder."""
+
+import html
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+
+from volgrid.api import folder
+from volgrid.api.ledger import read_ledger
+from volgrid.api.scoring import Cell
+from volgrid.errors import VolgridError
+from volgrid.evaluation.columns import Columns
+from volgrid.report.findings import Findings
+from volgrid.report.tables import write_csv, write_table
+from volgrid.report.verdict import ranking_sentences
+
+CELL_COLUMNS = ["origin", "target_time", "forecast", "realized", "stand_in", "floored"]
+SHOWN = ["group", "model", "qlike_ratio", "low", "high", "versus_benchmark"]
+
+
+@dataclass(repr=False)
+class Results:
+    """`tables` holds every table by name, `outlook` the forecasts from the last bar, and `forecasts` all the others."""
+
+    name: str
+    tables: dict[str, pd.DataFrame]
+    outlook: pd.DataFrame
+    cells: Callable[[], Iterable[tuple[Cell, Columns]]]
+    root: Path | None = None
+    findings: Findings | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def forecasts(self) -> pd.DataFrame:
+        """A row for each asset, estimator, horizon, model and origin whose target is known."""
+        cells = dict(self.cells())
+        if not cells:
+            return pd.DataFrame(columns=[*Cell._fields, *CELL_COLUMNS])
+        keys = pd.DataFrame(list(cells))
+        rows = keys.loc[keys.index.repeat([len(cell["origin"]) for cell in cells.values()])].reset_index(drop=True)
+        return rows.assign(**{name: np.concatenate([cell[name] for cell in cells.values()]) for name in CELL_COLUMNS})
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        return self.tables.get("failures", pd.DataFrame(columns=["asset", "estimator", "model", "reason"]))
+
+    @cached_property
+    def ledger(self) -> pd.DataFrame:
+        """Every forecast that `volgrid update` has issued, oldest first."""
+        return read_ledger(self.root)
+
+    @property
+    def verdict(self) -> str:
+        """What the tests say, in sentences."""
+        sentences = list(self.notes)
+        boards = self.tables["leaderboard"].groupby("group", sort=False) if "leaderboard" in self.tables else ()
+        for group, board in boards:
+            benchmark = board.loc[board["versus_benchmark"] == "benchmark", "model"].iloc[0]
+            whole = "deciding_asset" in board  # Release 0.1 lacks the columns that the sentences rest on.
+            sentences += [f"{group}: {' '.join(ranking_sentences(board, benchmark))}"] if whole else []
+        if len(self.failures):
+            sentences.append(f"{self.failures['asset'].nunique()} assets have failures; `failures` gives the reasons.")
+        return "\n".join(sentences)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the tables, the outlook and the forecasts into a new or empty folder, which `volgrid.load` opens."""
+        root = Path(path)
+        if root.exists() and (not root.is_dir() or any(root.iterdir())):
+            raise VolgridError(f"{root} is not empty and is left as it is; choose another folder")
+        for name, table in self.tables.items():
+            write_table(table, root / "tables" / name)
+        write_csv(self.outlook, root / folder.OUTLOOK)
+        for cell, columns in self.cells():
+            (root / folder.cell_path(cell)).parent.mkdir(parents=True, exist_ok=True)
+            (root / folder.cell_path(cell)).write_bytes(folder.cell_bytes(cell, columns))
+        return root
+
+    def _board(self) -> pd.DataFrame:
+        return self.tables.get("leaderboard", pd.DataFrame(columns=SHOWN))[SHOWN].round(3)
+
+    def __repr__(self) -> str:
+        board, tables = self._board().to_string(index=False), ", ".join(sorted(self.tables))
+        return f"Results of {self.name}\n{self.verdict}\n\n{board}\n\nTables: {tables}"
+
+    def _repr_html_(self) -> str:
+        lines = "".join(f"<p>{html.escape(line)}</p>" for line in self.verdict.splitlines())
+        tables = html.escape(", ".join(sorted(self.tables)))
+        board = self._board().to_html(index=False, border=0)
+        return f"<h4>Results of {html.escape(self.name)}</h4>{lines}{board}<p><small>Tables: {tables}</small></p>"
+
+
+def load(path: str | os.PathLike[str]) -> Results:
+    """The results of a finished run, or of `Results.save`, from their folder."""
+    root = Path(path)
+    tables: Mapping[str, Path] = {file.stem: file for file in sorted(root.glob("tables/*.csv"))}
+    if not tables and not (root / folder.OUTLOOK).is_file() and not (root / "ledger").is_dir():
+        raise VolgridError(f"{root} holds no results; give the folder of a study, such as results/demo")
+
+    def cells() -> Iterable[tuple[Cell, Columns]]:
+        for file in folder.cell_files(root):
+            if (cell := folder.cell_at(file)) and folder.is_own_cell(root, file):
+                table = pq.ParquetFile(file).read()
+                yield cell, {name: table[name].to_numpy() for name in CELL_COLUMNS}
+
+    notes = [" ".join(file.read_text(encoding="utf-8").split()) for file in root.glob(folder.OUT_OF_DATE)]
+    outlook = folder.read_table(root / folder.OUTLOOK) if (root / folder.OUTLOOK).is_file() else pd.DataFrame()
+    return Results(root.resolve().name, _readable(tables, notes), outlook, cells, root, notes=notes)
+
+
+def _readable(files: Mapping[str, Path], notes: list[str]) -> dict[str, pd.DataFrame]:
+    tables = {}
+    for name, file in files.items():
+        try:
+            tables[name] = folder.read_table(file)
+        except ValueError:
+            notes.append(f"tables/{file.name} cannot be read, and is left out.")
+    return tables

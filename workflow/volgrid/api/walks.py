@@ -1,0 +1,93 @@
+"""The walks that a study needs, and each model's outcome on a series."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from volgrid.api.inputs import Prepared
+from volgrid.data.series import check_history
+from volgrid.errors import VolgridError
+from volgrid.models.entrants import Entrant, Outcome, assemble
+from volgrid.models.harness import continue_walk
+from volgrid.models.imported import Imported
+from volgrid.models.resuming import Bookmark
+from volgrid.models.walk import Protocol, Walk
+from volgrid.study import Study
+
+
+@dataclass(frozen=True)
+class Task:
+    """One walk: an entrant without parts, on one series."""
+
+    asset: str
+    estimator: str
+    leaf: Entrant
+    protocol: Protocol
+
+
+# Raises VolgridError with the reason if the walk failed.
+WalkOf = Callable[[Task], Walk]
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """By model, on one series: each has either an outcome or the reason that it failed."""
+
+    made: dict[str, Outcome]
+    failed: dict[str, str]
+
+
+def tasks_of(study: Study, asset: str, estimator: str) -> Iterator[Task]:
+    leaves = dict.fromkeys(leaf for entrant in study.models.values() for leaf in entrant.leaves)
+    return (Task(asset, estimator, leaf, protocol) for protocol in study.settings.protocols for leaf in leaves)
+
+
+def walk_task(task: Task, study: Study, prepared: Prepared, assets: int, earlier: Bookmark | None = None) -> Bookmark:
+    """`assets` counts the study's assets."""
+    model, series = task.leaf.model, prepared.series[task.estimator]
+    check_history(series, task.protocol.min_train, task.protocol.min_train)
+    if isinstance(model, Imported):
+        several = [label for label, count in (("asset", assets), ("estimator", len(study.estimators))) if count > 1]
+        labels = {"asset": task.asset, "estimator": task.estimator}
+        return Bookmark(model.walk(series, labels, several, task.protocol), {}, {})
+    return continue_walk(model, series, study.estimators[task.estimator], task.protocol, earlier)
+
+
+def reason_of(error: BaseException) -> str:
+    return str(error) if isinstance(error, VolgridError) else f"{type(error).__name__}: {error}"
+
+
+class Walker:
+    """Makes walks in this process, each once."""
+
+    def __init__(self, study: Study, assets: Mapping[str, Prepared]) -> None:
+        self.study, self.assets = study, assets
+        self._walks: dict[Task, Walk | VolgridError] = {}
+
+    def __call__(self, task: Task) -> Walk:
+        if task not in self._walks:
+            # Assets are taken one after another, so the last one's walks are no longer needed.
+            self._walks = {other: walk for other, walk in self._walks.items() if other.asset == task.asset}
+            try:
+                self._walks[task] = walk_task(task, self.study, self.assets[task.asset], len(self.assets)).walk
+            except Exception as error:  # A user's model can raise anything.
+                self._walks[task] = VolgridError(reason_of(error))
+        walk = self._walks[task]
+        if isinstance(walk, VolgridError):
+            raise walk
+        return walk
+
+
+def outcomes_of(study: Study, prepared: Prepared, estimator: str, protocol: Protocol, walk_of: WalkOf) -> Outcomes:
+    if estimator in prepared.faults:
+        return Outcomes({}, dict.fromkeys(study.models, prepared.faults[estimator]))
+
+    def leaf_walk(leaf: Entrant) -> Walk:
+        return walk_of(Task(prepared.facts.name, estimator, leaf, protocol))
+
+    outcomes = Outcomes({}, {})
+    for name, entrant in study.models.items():
+        try:
+            outcomes.made[name] = assemble(entrant, prepared.series[estimator], leaf_walk)
+        except VolgridError as error:
+            outcomes.failed[name] = str(error)
+    return outcomes

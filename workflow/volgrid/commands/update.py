@@ -1,0 +1,31 @@
+"""volgrid update"""
+
+import pandas as pd
+
+from volgrid.commands.outlook import percent, print_rows
+from volgrid.commands.progress import Progress
+from volgrid.commands.shared import console
+from volgrid.errors import VolgridError
+from volgrid.pipeline.session import Request, start_run
+from volgrid.pipeline.updating import update
+from volgrid.report.failures import failure_lines
+from volgrid.times import show_time
+
+LONG_AGO = pd.Timedelta(days=7)
+
+
+def run_update(request: Request) -> None:
+    with Progress() as tell:
+        plan = start_run(request, tell)
+        result = update(plan, request.cores, tell)
+    outlook = result.outlook
+    if len(outlook):
+        changes = (outlook["volatility"] - result.previous).map(lambda change: percent(change, "+.1%"))
+        print_rows(outlook.assign(change=changes)[outlook["recommended"]])
+        newest = outlook["origin"].max()
+        if (age := pd.Timestamp.now() - newest) > LONG_AGO:
+            console.print(f"The data have stopped: the newest bar, of {show_time(newest)}, is {age.days:,} days old.")
+        news = f"Issued as {result.issue}." if result.issue else "Nothing is new since the last issue."
+        console.print(f"{news} Every model and horizon is in {plan.root}/outlook.csv.")
+    if len(result.failures):
+        raise VolgridError("there is no forecast for:\n" + "\n".join(failure_lines(result.failures)))

@@ -1,0 +1,51 @@
+"""The rules of a walk forward through time, and its result."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from volgrid.arrays import Flags, Floats
+from volgrid.models.base import Schedule
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The study's settings that a fit depends on. A `window` of None expands."""
+
+    min_train: int = 750
+    window: int | None = None
+    max_horizon: int = 22
+
+    def schedule(self, periods: int, refit_every: int) -> Schedule:
+        origins = np.arange(self.min_train - 1, periods)
+        ends = origins[::refit_every]
+        starts = np.maximum(ends + 1 - self.window, 0) if self.window else np.zeros_like(ends)
+        return Schedule(starts, ends, origins)
+
+
+@dataclass(frozen=True)
+class Refit:
+    """The record of the fit on the window that ends at `row`. `in_sample` holds QLIKE by target kind and step."""
+
+    row: int
+    converged: bool = True
+    note: str = ""
+    parameters: dict[str, float] = field(default_factory=dict)
+    curves: dict[str, list[list[float]]] = field(default_factory=dict)
+    in_sample: dict[str, list[float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Walk:
+    """Paths from each of the series' last `len(paths)` periods, floored, with a record of the refits.
+
+    Forecasts made elsewhere have NaN where they are missing, and with `holds_targets` their column h forecasts the
+    study's target at horizon h, not step h.
+    """
+
+    paths: Floats
+    floored: Flags
+    refits: int = 0
+    records: list[Refit] = field(default_factory=list)
+    cpu_seconds: float = np.nan
+    holds_targets: bool = False

@@ -1,0 +1,36 @@
+"""What tables and reports say of an asset's data."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class AssetFacts:
+    """`files` maps file names to their SHA-256, and `data_hash` is a digest of the checked periods.
+
+    `per_year` counts the periods in a recent year, and `per_year_at_start` those known at the first origin.
+    `doubts` holds, for each estimator, the warnings that go with a forecast from the last period.
+    """
+
+    name: str
+    symbol: str
+    market: str | None
+    files: dict[str, str]
+    data_hash: str
+    periods: int
+    first: pd.Timestamp
+    last: pd.Timestamp
+    test_start: pd.Timestamp
+    intraday: bool
+    per_year: float
+    per_year_at_start: float
+    doubts: dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """`settings` is the study as YAML, and `versions` are by library."""
+
+    settings: str
+    versions: dict[str, str]

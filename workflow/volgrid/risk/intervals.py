@@ -1,0 +1,44 @@
+"""Intervals for the volatility that will be realized, from the model's past ratios of outcome to forecast."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from volgrid.arrays import Floats, Ints
+from volgrid.risk.track import Track
+
+COVERAGE = 0.8
+# Overlapping windows hold few independent outcomes, so their range is too narrow. Each tail is made smaller by
+# this, divided by the number of separate windows.
+WIDENING = 0.65
+LEAST_WINDOWS = 5
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Variances per period, by origin. The bounds are NaN where the history is too short."""
+
+    low: Floats
+    high: Floats
+    realized: Floats
+
+    @property
+    def coverage(self) -> float:
+        """How often the outcome lay within the bounds."""
+        tested = np.isfinite(self.low + self.realized)
+        held = (self.low <= self.realized) & (self.realized <= self.high)
+        return float(held[tested].mean()) if tested.any() else np.nan
+
+
+def intervals(track: Track, origins: Ints, horizon: int) -> Intervals:
+    realized, forecast = track.realized(horizon), track.paths[:, :horizon].mean(axis=1)
+    needed, parts = max(track.risk.min_history // 2, min(LEAST_WINDOWS * horizon, track.risk.window)), []
+    for counts, ratios in track.known(realized / forecast, origins, horizon, np.inf):
+        ratios.sort(axis=1)
+        tail = np.maximum((1 - COVERAGE) / 2 - WIDENING * horizon / np.maximum(counts, 1), 0)
+        left_out = np.round(tail * counts).astype(int)
+        bounds = np.take_along_axis(ratios, np.column_stack([left_out, counts - 1 - left_out]), axis=1)
+        parts.append(np.where(counts[:, None] >= needed, bounds, np.nan))
+    low, high = (np.concatenate(parts) * forecast[origins, None]).T
+    expected = track.variance(origins, horizon)
+    return Intervals(np.minimum(low, expected), np.maximum(high, expected), realized[origins])

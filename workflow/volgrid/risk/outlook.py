@@ -1,0 +1,67 @@
+"""What a model says from the last period: volatility, its interval, VaR and ES, all from one track record."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from volgrid.arrays import Floats, running_mean
+from volgrid.risk.intervals import intervals
+from volgrid.risk.options import Risk
+from volgrid.risk.tails import tails
+from volgrid.risk.track import Track
+
+UNCOVERED = "The imported file does not hold every path that this needs."
+
+
+@dataclass(frozen=True)
+class View:
+    """One horizon and level. Volatilities are annualised, and VaR and ES are log-return losses over the horizon.
+
+    `volatility` is the root of `factor` x the path's mean x periods a year. `note` explains any blank.
+    """
+
+    horizon: int
+    volatility: float
+    low: float
+    high: float
+    level: float
+    var: float
+    es: float
+    factor: float
+    note: str
+
+
+def last_factor(track: Track) -> float:
+    return float(track.factor(track.mean_square(np.array([len(track) - 1])))[0])
+
+
+def term_structure(track: Track, periods_per_year: float) -> Floats:
+    """The annualised close-to-close volatility up to each step of the last path."""
+    return np.sqrt(running_mean(track.paths[-1]) * last_factor(track) * periods_per_year)
+
+
+def views(track: Track, horizons: Sequence[int], periods_per_year: float) -> list[View]:
+    last, factor = np.array([len(track) - 1]), last_factor(track)
+    volatilities, found = term_structure(track, periods_per_year), []
+    for horizon in horizons:
+        bounds, losses = np.full(2, np.nan), np.full((2, len(track.risk.levels)), np.nan)
+        if covered := track.covers(horizon) and np.isfinite(track.paths[-1, :horizon]).all():
+            interval, tail = intervals(track, last, horizon), tails(track, last, horizon)
+            bounds = np.sqrt(np.array([interval.low[0], interval.high[0]]) * periods_per_year)
+            losses = np.array([tail.var[0], tail.es[0]])
+        for level, (var, es) in zip(track.risk.levels, losses.T, strict=True):
+            note = "" if np.isfinite(var) else why_no_tail(track.risk, level, len(track) - 1) if covered else UNCOVERED
+            if covered and np.isnan(bounds[0]) and not note:
+                note = f"An interval over {horizon} periods needs more earlier forecasts."
+            note = "" if track.returns is None else note
+            found.append(View(horizon, volatilities[horizon - 1], bounds[0], bounds[1], level, var, es, factor, note))
+    return found
+
+
+def why_no_tail(risk: Risk, level: float, earlier: int) -> str:
+    needed = risk.history_for(level)
+    lack = f"`risk.window` is {risk.window:,}" if needed > risk.window else f"there are {earlier:,}"
+    if min(earlier, risk.window) >= needed:
+        return "The price has not moved for too long to give VaR or ES."
+    return f"VaR and ES at {100 * level:g}% need {needed:,} earlier forecasts, and {lack}."

@@ -1,0 +1,80 @@
+"""A study: its file, and the checked settings that it stands for."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from volgrid.data.estimators import Estimator
+from volgrid.errors import VolgridError, about
+from volgrid.evaluation.options import OVERALL
+from volgrid.io.yaml_text import read_yaml
+from volgrid.models.entrants import Entrant
+from volgrid.resources import bundled
+from volgrid.settings import unknown
+from volgrid.study.assets import AssetEntry, asset_entries, locate_asset
+from volgrid.study.keys import StudyFile
+from volgrid.study.models import model_entries
+from volgrid.study.naming import by_name
+
+__all__ = ["Study", "StudyFile", "build_study", "find_study", "load_study", "locate_asset"]
+
+# Where the tests name no winner, the first of these kinds that a study has is recommended.
+DEFAULT_KINDS = ("pooled", "blend")
+
+
+@dataclass(frozen=True)
+class Study:
+    """A checked study, with every path absolute and every axis by name. One entry of `assets` may hold many."""
+
+    settings: StudyFile
+    assets: dict[str, AssetEntry]
+    estimators: dict[str, Estimator]
+    models: dict[str, Entrant]
+
+    @property
+    def preferred_models(self) -> list[str]:
+        """Every model, in the order in which to recommend them without a verdict: the default model first."""
+        defaults = [name for kind in DEFAULT_KINDS for name, entrant in self.models.items() if entrant.kind == kind]
+        return list(dict.fromkeys([*defaults, self.settings.benchmark, *self.models]))
+
+
+def find_study(name: str) -> Path:
+    studies = {path.stem: path for path in sorted(bundled("config").glob("*.yaml"))}
+    if Path(name).is_file():
+        return Path(name)
+    if name not in studies:
+        raise VolgridError(f"there is no file {name}, and it is an {unknown('bundled study', name, studies)}")
+    return studies[name]
+
+
+def is_bundled(path: Path) -> bool:
+    return path.parent.resolve() == bundled("config").resolve()
+
+
+def load_study(path: Path, data_dir: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Study:
+    folder = Path(os.path.abspath(path)).parent
+    with about(path.name):
+        content = read_yaml(path.read_bytes())
+        if not isinstance(content, dict):
+            raise VolgridError("a study is a YAML mapping with the keys name and assets; `volgrid init` writes one")
+        return build_study(
+            {**content, **(overrides or {})}, folder, data_dir or (Path("data") if is_bundled(path) else folder)
+        )
+
+
+def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Study:
+    settings = StudyFile.parse(content)
+    study = Study(
+        settings,
+        asset_entries(settings.assets, settings.predictors, data_dir),
+        by_name("estimator", settings.estimators, lambda name, entry: Estimator.parse({"kind": name} | entry)),
+        model_entries(settings, folder),
+    )
+    if OVERALL in study.estimators:
+        raise VolgridError(
+            f"an estimator cannot be called {OVERALL}, which names the main ranking; choose another name"
+        )
+    settings.check_nested(study.models)
+    return study

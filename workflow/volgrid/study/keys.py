@@ -1,0 +1,88 @@
+"""The keys of a study file."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+
+from volgrid.evaluation.options import Scoring
+from volgrid.models.walk import Protocol
+from volgrid.risk.options import Horizons
+from volgrid.settings import End, Name, Settings, Start, as_list
+
+MAX_CELLS = 100_000
+MAIN_VARIANT = "main"
+
+
+def _entries(entries: object) -> object:
+    """A bare word stands for an entry of that name."""
+    return [entry if isinstance(entry, dict) else {"name": entry} for entry in as_list(entries)]
+
+
+Entries = Annotated[tuple[dict[str, Any], ...], BeforeValidator(_entries)]
+Window = PositiveInt | Literal["expanding"]
+
+
+class Variant(Settings):
+    """The study again with some settings changed, for the table `robustness`. A key left out keeps its value."""
+
+    name: Name = Field(description="The variant's name.")
+    window: Window | None = Field(None, description="A rolling window's periods, or `expanding`.")
+    min_train: int | None = Field(None, ge=60, description="Periods before the first forecast.")
+    target: Literal["point", "mean"] | None = Field(None, description="The kind of target.")
+    test_start: Start | None = Field(None, description="The first target scored.")
+    test_end: End | None = Field(None, description="The last target scored.")
+
+
+class StudyFile(Scoring):
+    """The keys of a study file."""
+
+    name: Name = Field(description="Results go to `results/<name>/` under the working directory.")
+    assets: Entries = Field(min_length=1, description="The price series, or files that hold many.")
+    predictors: Entries = Field((), description="Predictors for every asset.")
+    estimators: Entries = Field(({"name": "close"},), min_length=1, description="The variance estimators to forecast.")
+    horizons: Horizons = Field((1, 5, 22), min_length=1, description="The horizons to score, in periods.")
+    models: Entries = Field(
+        ({"name": "blend"},), min_length=1, description="The models. The benchmark is added if left out."
+    )
+    min_train: int = Field(750, ge=60, description="Periods before the first forecast.")
+    window: Window = Field("expanding", description="Or a rolling window's periods.")
+    max_horizon: int = Field(22, ge=1, le=1000, description="The length of every forecast path.")
+    refit_every: PositiveInt | None = Field(None, description="Periods between refits, for models that set none.")
+    variants: tuple[Variant, ...] = Field((), max_length=20, description="Robustness checks.")
+    gpu: bool = Field(False, description="Train the networks on a GPU.")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (longest := self.outlook_horizons[-1]) > self.max_horizon:
+            raise ValueError(
+                f"horizon {longest} is above max_horizon ({self.max_horizon}); set `max_horizon: {longest}`"
+            )
+        names = [MAIN_VARIANT, *(variant.name for variant in self.variants)]
+        if len(set(names)) < len(names):
+            raise ValueError(f"variants need distinct names, other than {MAIN_VARIANT}")
+        if excess := self.excess_cells(len(self.assets)):
+            raise ValueError(excess)
+        return self
+
+    def excess_cells(self, assets: int) -> str:
+        cells = assets * len(self.estimators) * len(self.horizons) * len(self.models)
+        return f"{cells:,} cells exceed the limit of {MAX_CELLS:,}; split the study" if cells > MAX_CELLS else ""
+
+    @property
+    def outlook_horizons(self) -> list[int]:
+        return sorted({*self.horizons, *self.risk.horizons})
+
+    @property
+    def protocol(self) -> Protocol:
+        return self.protocol_of(Variant(name=MAIN_VARIANT))
+
+    def protocol_of(self, variant: Variant) -> Protocol:
+        window = variant.window or self.window
+        return Protocol(
+            variant.min_train or self.min_train, None if window == "expanding" else window, self.max_horizon
+        )
+
+    @property
+    def protocols(self) -> list[Protocol]:
+        """The study's own first, then the variants' that differ."""
+        return list(dict.fromkeys([self.protocol, *map(self.protocol_of, self.variants)]))
