@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from volgrid.evaluation.options import Scoring
 from volgrid.models.walk import Protocol
+from volgrid.report.options import Display
 from volgrid.risk.options import Horizons
 from volgrid.settings import End, Name, Settings, Start, as_list
 
@@ -33,7 +34,7 @@ class Variant(Settings):
     test_end: End | None = Field(None, description="The last target scored.")
 
 
-class StudyFile(Scoring):
+class StudyFile(Display, Scoring):
     """The keys of a study file."""
 
     name: Name = Field(description="Results go to `results/<name>/` under the working directory.")
