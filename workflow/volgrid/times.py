@@ -1,16 +1,33 @@
 """The spacing of a column of times, and how a time is shown."""
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+
+Times = NDArray[np.datetime64]
+DAY, HOUR = pd.Timedelta(days=1), pd.Timedelta(hours=1)
+
+
+def instants(times: pd.Series) -> Times:
+    """The times as an array, in UTC if they have a zone."""
+    return times.to_numpy(dtype="datetime64[us]")
+
+
+def weekdays(times: Times) -> NDArray[np.int64]:
+    """Monday is 0."""
+    return (times.astype("datetime64[D]").astype(np.int64) + 3) % 7
 
 
 def step(times: pd.Series) -> pd.Timedelta:
     """The most common spacing of the oldest 200 times, so that later rows cannot change it."""
-    spacings = times.drop_duplicates().nsmallest(200).diff().dropna()
-    return spacings.mode().iloc[0] if len(spacings) else pd.Timedelta(days=1)
+    ordered = np.sort(instants(times), kind="stable")
+    spacings = np.diff(ordered)
+    spacings, counts = np.unique(spacings[spacings > np.timedelta64(0, "us")][:199], return_counts=True)
+    return pd.Timedelta(spacings[counts.argmax()]) if len(counts) else DAY
 
 
 def is_intraday(times: pd.Series) -> bool:
-    return bool(step(times) <= pd.Timedelta(hours=12))
+    return bool(step(times) <= 12 * HOUR)
 
 
 def show_time(time: object) -> str:

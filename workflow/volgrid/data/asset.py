@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from volgrid.io.source import Source
-from volgrid.settings import End, Name, Start
+from volgrid.settings import End, Name, Start, as_list
 
 Units = Literal["variance", "percent_variance", "volatility", "percent_volatility"]
 
@@ -22,17 +22,33 @@ def _duration(value: object) -> timedelta:
 
 
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Rows = Annotated[tuple[Start, ...], BeforeValidator(as_list)]
+LONGEST_LAG = 1000
 
 
-class Predictor(Source):
+class DatedSource(Source):
+    """Files that must give one row for each time."""
+
+    repeated_dates: Literal["first", "last"] | None = Field(
+        None, description="Which of several different rows with one time counts, in the file's order. Default: stop."
+    )
+
+
+class Predictor(DatedSource):
     """Another series, which joins an asset as it was known at the end of each period."""
 
     name: Name = Field(description="The predictor's name. Its values are the file's `close` column.")
-    lag: int = Field(0, ge=0, description="Rows of delay, for a series that is published after the asset's close.")
+    lag: int | None = Field(
+        None,
+        ge=0,
+        le=LONGEST_LAG,
+        description="Rows of delay. 0 says that it closes together with the asset. "
+        "Default: a value counts from the date after its own day, week or month.",
+    )
     log: bool = Field(True, description="Use the logarithm. Set false for a series that can be zero or negative.")
 
 
-class Asset(Source):
+class Asset(DatedSource):
     """One price series."""
 
     name: Name = Field(description="The asset's name in tables and file names.")
@@ -44,18 +60,29 @@ class Asset(Source):
     splits: dict[Start, PositiveFloat] = Field(
         {}, description="New shares per old share, by the first date at the new price. 1 confirms a real move."
     )
+    has_splits: bool = Field(True, description="False says that the asset never splits, so that a crash is no split.")
+    drop_rows: Rows = Field((), description="The dates or times of rows to leave out.")
+    keep_rows: Rows = Field((), description="The dates or times of rows that look wrong but are right.")
+    close_from_next_open: bool = Field(
+        False, description="Take each close from the next row's open, for bars whose close repeats their own open."
+    )
     period: Literal["day", "hour"] = Field("day", description="The period into which intraday bars are gathered.")
     sampling: Duration = Field(timedelta(minutes=5), description="The interval of the intraday returns.")
     session: str | None = Field(
         None,
         pattern=r"^([01]?\d|2[0-3]):[0-5]\d-([01]?\d|2[0-4]):[0-5]\d$",
-        description="Trading hours, such as `09:30-16:00` or `17:00-16:00`. Default: the calendar day.",
+        description="Trading hours, such as `09:30-16:00` or `17:00-16:00`. Default: the calendar day, "
+        "or the day between the market's own breaks if it trades through midnight.",
     )
     session_timezone: str | None = Field(None, description="The zone of `session` and of days. Default: `timezone`.")
     session_break: Duration = Field(timedelta(minutes=30), description="A time without bars this long is a break.")
     min_coverage: float = Field(0.5, ge=0, le=1, description="The share of the usual bars that a period must have.")
-    realized_units: Units = Field("variance", description="The units of a realized measure's columns, per period.")
-    return_units: Literal["log", "percent_log"] = Field("log", description="The units of a `return` column.")
+    realized_units: Units | None = Field(
+        None, description="The units of a realized measure's columns, per period. Default: `variance`, if plausible."
+    )
+    return_units: Literal["log", "percent_log"] | None = Field(
+        None, description="The units of a `return` column. Default: `log`, if plausible."
+    )
     periods_per_year: PositiveFloat | None = Field(None, description="For annualising. Default: from the calendar.")
     predictors: tuple[Predictor, ...] = Field((), description="Other series for `blend` and your own models.")
 

@@ -1,17 +1,56 @@
-"""What a series' own times say about its frequency."""
+"""What a series' own times say about its frequency and its gaps."""
 
+import numpy as np
 import pandas as pd
 
-YEAR = pd.Timedelta(days=365.25)
+from volgrid.arrays import Flags, Floats
+from volgrid.data.usual import count_before
+from volgrid.times import DAY, Times, instants, step, weekdays
+
+YEAR_DAYS = 365.25
 # Exchange days, weekday markets, seven-day markets, weeks and months.
 USUAL_YEARS = (252, 260, 365, 52, 12)
+# In days from one row to the next: a long weekend, and the longest holidays, such as the Lunar New Year in Taiwan.
+LONG_WEEKEND, LONGEST_HOLIDAY = 5, 13
+
+
+def _days_since_previous(times: Times) -> Floats:
+    return np.diff(times, prepend=times[:1]) / np.timedelta64(1, "D")
+
+
+def gaps(times: Times, spacing: pd.Timedelta) -> Flags:
+    """The rows that follow a pause longer than a long weekend, and than three usual steps."""
+    return _days_since_previous(times) > max(LONG_WEEKEND, 3 * spacing / DAY)
+
+
+def periods_spanned(times: Times, spacing: pd.Timedelta) -> Floats:
+    """How many periods the return into each row covers: 1, except after a gap that is too long for a holiday."""
+    days, after_gap = _days_since_previous(times), gaps(times, spacing)
+    if not after_gap.any():
+        return np.ones(len(times))
+    has_no_holidays = count_before(weekdays(times) == 5, 250) > 0.1 * np.minimum(np.arange(len(times)), 250)
+    after_gap &= (days > LONGEST_HOLIDAY) | has_no_holidays
+    ordinary = ~after_gap & (days > 0)
+    mean_days = (np.cumsum(days * ordinary) + spacing / DAY) / (np.cumsum(ordinary) + 1)
+    return np.where(after_gap, days / mean_days, 1.0)
 
 
 def periods_per_year(times: pd.Series) -> float:
-    """Periods per year over whole weeks, taken as a usual calendar's count when within 3% of it."""
-    week = pd.Timedelta(weeks=1)
-    span = times.iloc[-1] - times.iloc[0]
-    span = span // week * week or span
-    measured = float((times < times.iloc[0] + span).sum() / (span / YEAR))
+    """Periods per year over the whole weeks that no gap touches, taken as a usual calendar's when within 3% of it."""
+    moments, spacing = instants(times), step(times)
+    weeks = (moments - moments[0]) // np.timedelta64(7, "D")
+    counts = np.bincount(weeks)[:-1].astype(float)
+    after_gap = gaps(moments, spacing)
+    short = after_gap & (periods_spanned(moments, spacing) == 1)
+    # Short gaps that come every year are holidays, and belong to the calendar.
+    if short.sum() >= max(2, len(counts) // 52):
+        after_gap &= ~short
+    for row in np.flatnonzero(after_gap):
+        counts[weeks[row - 1] : weeks[row] + 1] = np.nan
+    if np.isfinite(counts).any():
+        measured = float(np.nanmean(counts)) * YEAR_DAYS / 7
+    else:
+        days = _days_since_previous(moments)[1:][~after_gap[1:]]
+        measured = YEAR_DAYS / (float(days.mean()) if days.any() else spacing / DAY)
     nearest = min(USUAL_YEARS, key=lambda usual: abs(usual - measured))
     return nearest if abs(measured / nearest - 1) < 0.03 else round(measured, 1)

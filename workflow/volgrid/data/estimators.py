@@ -83,10 +83,16 @@ class Estimator(Settings):
     def _parts(self, periods: pd.DataFrame) -> tuple[Floats, list[Floats]]:
         """The part that is averaged over the window, and the returns whose sample variance is added."""
         measure = KINDS[self.kind].measure(periods)
-        if self.kind != "yang_zhang":
-            return measure, []
-        k = 0.34 / (1.34 + (self.window + 1) / (self.window - 1))
-        return (1 - k) * measure, [overnight(periods), np.sqrt(k) * _log_ratio(periods, "close", "open")]
+        returns = []
+        if self.kind == "yang_zhang":
+            k = 0.34 / (1.34 + (self.window + 1) / (self.window - 1))
+            measure = (1 - k) * measure
+            returns = [overnight(periods), np.sqrt(k) * _log_ratio(periods, "close", "open")]
+        unknown = np.isnan(measure + sum(returns))
+        if "single" not in periods or not unknown.any():
+            return measure, returns
+        # A series has a stand-in for each period that lacks a price.
+        return np.where(unknown, periods["single"], measure), [np.where(unknown, 0.0, r) for r in returns]
 
     def single(self, periods: pd.DataFrame) -> Floats:
         """What each period adds to the estimate: the estimator itself when the window is 1."""
@@ -111,6 +117,7 @@ class Estimator(Settings):
 
 
 def usable_estimators(periods: pd.DataFrame) -> list[str]:
-    """The kinds whose columns are there, and filled in most periods."""
-    filled = set(periods.columns[periods.notna().mean() >= 0.5])
-    return [name for name, kind in KINDS.items() if filled >= set(kind.columns)]
+    """The kinds whose columns are there, and filled in most periods from their first value on."""
+    filled = periods.notna()
+    usable = set(periods.columns[filled.any() & (2 * filled.sum() >= filled.cummax().sum())])
+    return [name for name, kind in KINDS.items() if usable >= set(kind.columns)]

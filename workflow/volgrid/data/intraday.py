@@ -4,13 +4,16 @@ import numpy as np
 import pandas as pd
 
 from volgrid.data.asset import Asset
+from volgrid.data.selection import LONGEST_MISSING_END
+from volgrid.data.sessions import day_openings
+from volgrid.data.usual import run_length
 from volgrid.errors import VolgridError
 from volgrid.io.check import DataCheck
-from volgrid.times import step
+from volgrid.times import DAY, HOUR, instants, show_time, step
 
-DAY, HOUR = pd.Timedelta(days=1), pd.Timedelta(hours=1)
 RECENT_PERIODS = 60
-FINISHED_SHARE = 0.9
+# The share of its usual span that the last period may lack, since a quiet market has no bar for some minutes.
+SLACK = {"day": 0.01, "hour": 0.1}
 
 
 def gather(bars: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
@@ -29,6 +32,15 @@ def gather(bars: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
     opens_run.iloc[0] = True
     rules = {"open": "first", "high": "max", "low": "min", "close": "last"}
     periods = bars.groupby(placed["time"]).agg({name: rule for name, rule in rules.items() if name in bars})
+    if "high" in periods and "low" in periods:
+        # A bar whose own range was discarded still has its close.
+        closes = bars["close"].groupby(placed["time"])
+        periods["high"], periods["low"] = (
+            np.maximum(periods["high"], closes.max()),
+            np.minimum(periods["low"], closes.min()),
+        )
+    if "volume" in bars:
+        periods["volume"] = bars["volume"].groupby(placed["time"]).sum(min_count=1)
     periods = periods.join(_measures(_sampled_returns(bars, placed, opens_run, pd.Timedelta(asset.sampling))))
     if asset.period == "hour":
         periods["slot"] = placed.groupby("time")["hour"].first()
@@ -49,9 +61,14 @@ def _place(bars: pd.DataFrame, asset: Asset, size: pd.Timedelta) -> pd.DataFrame
     wall = start.dt.tz_convert(zone).dt.tz_localize(None) if written is None else utc + written
     opens, closes = (pd.Timedelta(f"{clock}:00") for clock in (asset.session or "00:00-24:00").split("-"))
     length = (closes - opens) % DAY or DAY
+    to_name = opens + length - pd.Timedelta(seconds=1)
+    if not asset.session and asset.period == "day":
+        opens = pd.Series(day_openings(instants(wall)), index=wall.index)
+        # The date that holds most of the day names it.
+        to_name = opens + 12 * HOUR
     opened = (wall - opens).dt.normalize()
     since_open = wall - opens - opened
-    day = (opened + opens + length - pd.Timedelta(seconds=1)).dt.normalize()
+    day = (opened + to_name).dt.normalize()
     offset = since_open % HOUR if asset.period == "hour" else since_open
     time = utc - offset + HOUR if asset.period == "hour" else day
     placed = pd.DataFrame({"start": utc, "day": day, "time": time, "offset": offset})
@@ -92,8 +109,26 @@ def _complete(
     count = by_period.size()
     thin = periods["realized"].isna() | (count < asset.min_coverage * count.rolling(RECENT_PERIODS, 1).median())
     check.note("thin_periods", periods.index[thin])
-    starts, ends = by_period.min().tail(RECENT_PERIODS), by_period.max().tail(RECENT_PERIODS) + size
-    unfinished = ends.iloc[-1] - starts.median() < FINISHED_SHARE * (ends.median() - starts.median())
+    unfinished = _is_unfinished(by_period.min(), by_period.max() + size, asset)
     check.note("unfinished_period", periods.index[-1:] if unfinished and not thin.iloc[-1] else [])
     thin.iloc[-1] |= unfinished
+    lost = run_length(thin.to_numpy())[-1]
+    if asset.period == "day" and LONGEST_MISSING_END < lost < len(thin):
+        check.blockers.append(
+            f"the last {lost} days have too few bars, so a forecast would start from an old one. Use them with "
+            f"`min_coverage: 0`, or accept that with `end: {show_time(periods.index[-lost - 1])}`"
+        )
     return ~thin
+
+
+def _is_unfinished(starts: pd.Series, ends: pd.Series, asset: Asset) -> bool:
+    """Whether the last period ends earlier, and is shorter, than both the periods before it and the same weekday's."""
+    spans = pd.DataFrame({"end": ends, "length": ends - starts})
+    last, earlier = spans.iloc[-1], spans.iloc[:-1].tail(RECENT_PERIODS)
+    alike = earlier[earlier.index.day_of_week == spans.index[-1].day_of_week]
+    for others in (earlier.tail(10), alike.tail(4) if asset.period == "day" else alike[:0]):
+        if len(others):
+            usual = others.median()
+            if (last >= usual - SLACK[asset.period] * usual["length"]).any():
+                return False
+    return len(earlier) > 0

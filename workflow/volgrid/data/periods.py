@@ -5,21 +5,21 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from volgrid.data.asset import Asset, Predictor
+from volgrid.data.asset import Asset
+from volgrid.data.calendar import periods_spanned
 from volgrid.data.cleaning import clean
-from volgrid.data.intraday import DAY, gather
+from volgrid.data.intraday import gather
+from volgrid.data.predictors import as_known
 from volgrid.data.series import PREDICTOR_PREFIX
+from volgrid.data.usual import log_returns
 from volgrid.errors import VolgridError, about
 from volgrid.io.check import DataCheck
 from volgrid.io.reader import read_table
-from volgrid.times import is_intraday, show_time, step
-
-# A predictor that has stopped must not pass for current.
-STALE_STEPS = 15
+from volgrid.times import instants, is_intraday, step, weekdays
 
 
 def load_periods(asset: Asset) -> tuple[pd.DataFrame, DataCheck]:
-    """Read, clean and gather. A likely split that no setting explains is an error."""
+    """Read, clean and gather. A doubt that no setting settles is an error."""
     check = DataCheck()
     return checked_periods(read_table(asset, check), asset, check), check
 
@@ -28,7 +28,10 @@ def checked_periods(
     table: pd.DataFrame, asset: Asset, check: DataCheck, predictors: Mapping[str, pd.DataFrame] | None = None
 ) -> pd.DataFrame:
     """Clean and gather a table that is already read, or raise with every blocker."""
-    periods = to_periods(clean(table, asset, check), asset, check, predictors)
+    try:
+        periods = to_periods(clean(table, asset, check), asset, check, predictors)
+    except VolgridError as error:
+        raise VolgridError("\n".join([*check.blockers, str(error)])) from error
     if check.blockers:
         raise VolgridError("\n".join(check.blockers))
     return periods
@@ -37,49 +40,30 @@ def checked_periods(
 def to_periods(
     bars: pd.DataFrame, asset: Asset, check: DataCheck, predictors: Mapping[str, pd.DataFrame] | None = None
 ) -> pd.DataFrame:
-    if is_intraday(bars["time"]) and "realized" not in bars:
-        periods = gather(bars, asset, check)
-    elif asset.period == "hour" and not is_intraday(bars["time"]):
+    """`predictors` holds tables that are already read, by name. Any other predictor is read from its file."""
+    intraday = is_intraday(bars["time"])
+    if "used" in bars:
+        bars = bars[bars["used"]].drop(columns="used").reset_index(drop=True)
+    if intraday and "close" in bars and "realized" not in bars:
+        bars = gather(bars, asset, check)
+    elif asset.period == "hour" and not intraday:
         raise VolgridError("`period: hour` needs intraday bars, and this file is daily")
-    else:
-        periods = bars.assign(time=_in_utc(bars["time"])).drop(columns="utc_offset", errors="ignore")
-    if periods.empty:
+    if bars.empty:
         raise VolgridError("no period has enough bars; check `session` and `min_coverage`")
-    if "return" not in periods:
-        periods["return"] = np.log(periods["close"] / periods["close"].shift())
-    periods["time"] = periods["time"].dt.as_unit("us")
-    if "slot" not in periods:
-        periods["slot"] = periods["time"].dt.hour if is_intraday(periods["time"]) else periods["time"].dt.day_of_week
+    times = pd.Series(instants(bars["time"]))
+    columns = {name: bars[name].to_numpy() for name in bars.columns if name not in ("time", "utc_offset")}
+    if "volume" in columns:
+        # Until a volume has been recorded, a zero means that it is unknown.
+        columns["volume"] = np.where(np.maximum.accumulate(columns["volume"] > 0), columns["volume"], np.nan)
+    if "close" in columns and "return" not in columns:
+        spanned = periods_spanned(instants(times), step(times))
+        check.note("long_gaps", times[spanned > 1])
+        columns["return"] = log_returns(columns["close"]) / np.sqrt(spanned)
+    if "slot" not in columns:
+        columns["slot"] = times.dt.hour.to_numpy() if is_intraday(times) else weekdays(instants(times))
     for predictor in asset.predictors:
         with about(f"predictor {predictor.name}"):
-            periods[PREDICTOR_PREFIX + predictor.name] = _as_known(
-                predictor, (predictors or {}).get(predictor.name), periods["time"]
-            )
-    return periods
-
-
-def _in_utc(times: pd.Series) -> pd.Series:
-    return times.dt.tz_convert(None) if times.dt.tz else times
-
-
-def _as_known(predictor: Predictor, table: pd.DataFrame | None, times: pd.Series) -> pd.Series:
-    """The latest value at the end of each period. A daily value counts as known when its date ends."""
-    table = (read_table(predictor, DataCheck()) if table is None else table).dropna(subset="close")
-    values = table["close"].shift(predictor.lag)
-    if predictor.log and (values <= 0).any():
-        raise VolgridError("it has values at or below zero; set `log: false`")
-    spacing, intraday = step(table["time"]), is_intraday(table["time"])
-    if intraday and not is_intraday(times):
-        raise VolgridError("intraday values cannot be matched to a day's close; supply one value a day")
-    delay = (spacing if predictor.stamp == "start" else pd.Timedelta(0)) if intraday else DAY
-    known = pd.DataFrame({"at": (_in_utc(table["time"]) + delay).dt.as_unit("us"), "value": values})
-    ends = times if is_intraday(times) else times + DAY
-    joined = pd.merge_asof(ends.to_frame("at"), known, on="at", tolerance=STALE_STEPS * max(spacing, DAY))["value"]
-    if joined.isna().all():
-        raise VolgridError("none of its dates fall within the asset's")
-    stale = joined.isna() & joined.notna().cummax()
-    if stale.any():
-        raise VolgridError(
-            f"it has no recent value on {show_time(times[stale].iloc[0])}; extend it, or set the asset's `end`"
-        )
-    return np.log(joined) if predictor.log else joined
+            given = (predictors or {}).get(predictor.name)
+            table = read_table(predictor, DataCheck()) if given is None else given
+            columns[PREDICTOR_PREFIX + predictor.name] = as_known(predictor, table, times)
+    return pd.DataFrame({"time": times, **columns})

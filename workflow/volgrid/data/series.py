@@ -3,14 +3,22 @@
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats
+from volgrid.arrays import Flags, Floats
+from volgrid.data.advice import written
+from volgrid.data.calendar import periods_spanned
 from volgrid.data.estimators import Estimator
+from volgrid.data.selection import LONGEST_MISSING_END
+from volgrid.data.usual import count_before, run_length
 from volgrid.errors import VolgridError
+from volgrid.io.names import MEASURES
+from volgrid.times import instants, step
 
 FLOOR_SHARE = 0.1
 FLOOR_WINDOW = 250
 CORE_COLUMNS = ("time", "return", "variance", "single", "typical", "observed")
 PREDICTOR_PREFIX = "x_"
+STAND_IN_PERIODS = 10
+LONGEST_MISSING_RUN = 66
 
 
 def typical_level(values: Floats) -> Floats:
@@ -23,25 +31,84 @@ def typical_level(values: Floats) -> Floats:
 
 
 def variance_series(periods: pd.DataFrame, estimator: Estimator) -> pd.DataFrame:
-    """The periods on which the estimator is defined, with `variance`, `single` and `typical` added."""
+    """The periods from the estimator's first value on, with `variance`, `single`, `typical` and `observed` added.
+
+    `observed` is False where the variance is not a measurement of its period: it holds a stand-in for a missing
+    value, or a return across a long gap. Periods without prices have no `return`; otherwise it is always finite.
+    """
+    _check_columns(periods, estimator)
+    single = estimator.single(periods)
+    missing = np.isnan(single)
+    first = int(missing.argmin())
+    if (~missing).sum() < estimator.window:
+        raise VolgridError(f"{(~missing).sum()} periods are too few; supply a longer history")
+    unobserved = missing.copy()
+    if "return" in estimator.columns:
+        unobserved |= periods_spanned(instants(periods["time"]), step(periods["time"])) > 1
+    series = periods.iloc[first:].reset_index(drop=True)
+    single, missing, unobserved = single[first:], missing[first:], unobserved[first:]
+    if "return" in series:
+        # The first bar has no previous close, but a range estimator still has a value there.
+        series["return"] = series["return"].fillna(0.0)
+    if missing.any():
+        _refuse_long_runs(series["time"], missing, estimator)
+        single = _fill(series, single, missing, estimator)
+    series["single"] = single
+    series.insert(len(series.columns) - 1, "variance", estimator.variance(series))
+    observed = ~unobserved & (count_before(unobserved, estimator.window - 1) == 0)
+    series = series.iloc[estimator.window - 1 :].reset_index(drop=True)
+    return series.assign(typical=typical_level(series["variance"].to_numpy()), observed=observed[-len(series) :])
+
+
+def _check_columns(periods: pd.DataFrame, estimator: Estimator) -> None:
     missing = [name for name in estimator.columns if name not in periods or periods[name].isna().all()]
     if missing == ["realized"]:
         raise VolgridError("this needs intraday bars, or a realized measure named in `columns: {realized: NAME}`")
+    if missing and "close" not in periods:
+        raise VolgridError("the file has no prices; name them with `columns`, or use the estimator realized")
+    if missing == ["return"]:
+        raise VolgridError("one period is too few; supply a longer history")
     if missing:
         raise VolgridError(
             f"the file has no {' or '.join(missing)} prices; name them with `columns`, or use the estimator close"
         )
-    series = periods.dropna(subset=list(estimator.columns)).copy()
-    if len(series) < estimator.window:
-        raise VolgridError(f"{len(series)} periods are too few; supply a longer history")
-    series["variance"] = estimator.variance(series)
-    series["single"] = estimator.single(series)
-    series = series.dropna(subset="variance").reset_index(drop=True)
-    series["typical"] = typical_level(series["variance"].to_numpy())
-    # The first bar has no previous close, but a range estimator still has a value there.
-    series["return"] = series["return"].fillna(0.0)
-    series["observed"] = True
-    return series
+
+
+def _refuse_long_runs(times: pd.Series, missing: Flags, estimator: Estimator) -> None:
+    run = run_length(missing)
+    lacking = f"{estimator.kind} needs {', '.join(estimator.columns)}, but values are missing or unusable"
+    other = "" if estimator.kind == "close" else ", or use the estimator close"
+    if run[-1] > LONGEST_MISSING_END:
+        raise VolgridError(
+            f"{lacking} in the last {run[-1]} periods, from {written(times.iloc[-run[-1]])}. Supply them, or accept "
+            f"an old forecast with `end: {written(times.iloc[-run[-1] - 1])}`{other}"
+        )
+    if run.max() > LONGEST_MISSING_RUN:
+        last = int(np.flatnonzero(run > LONGEST_MISSING_RUN)[-1])
+        raise VolgridError(
+            f"{lacking} from {written(times.iloc[last + 1 - run[last]])} to {written(times.iloc[last])}. Supply them, "
+            f"or use what follows with `start: {written(times.iloc[last + 1])}`{other}"
+        )
+
+
+def _recent_mean(values: Floats) -> Floats:
+    known = pd.Series(values).dropna().rolling(STAND_IN_PERIODS, min_periods=1).mean()
+    return known.reindex(range(len(values))).ffill().to_numpy()
+
+
+def _fill(series: pd.DataFrame, single: Floats, missing: Flags, estimator: Estimator) -> Floats:
+    """`single` with stand-ins: the recent mean, or the range that the period's return proves if that is larger.
+
+    The measures that go with a missing realized measure get stand-ins in `series` too.
+    """
+    proven = series["return"].to_numpy() ** 2 / (4 * np.log(2)) if "return" in series else 0.0
+    single = np.where(missing, np.maximum(_recent_mean(single), proven), single)
+    if estimator.kind == "realized":
+        for name in set(MEASURES) & set(series.columns):
+            values = series[name].to_numpy()
+            stand_in = single if name == "realized" else _recent_mean(values)
+            series[name] = np.where(missing & np.isnan(values), stand_in, values)
+    return single
 
 
 def check_history(series: pd.DataFrame, min_train: int, needed: int) -> None:
@@ -52,7 +119,7 @@ def check_history(series: pd.DataFrame, min_train: int, needed: int) -> None:
             f"{needed:,}; supply more data or lower min_train"
         )
     first = series.iloc[:min_train]
-    if min((first["variance"] > 0).mean(), (first["return"] != 0).mean()) < 0.1:
+    if min((first[name] != 0).mean() for name in ("variance", "return") if name in first) < 0.1:
         raise VolgridError(
             f"the variance or the return is zero in over 90% of the first {min_train:,} periods; "
             "set the asset's `start` after them, or choose another estimator"

@@ -1,6 +1,8 @@
-"""Download a ticker's daily prices once, outside the workflow."""
+"""Download a ticker's daily prices, outside the workflow."""
 
 import logging
+import re
+from datetime import time
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +10,31 @@ import pandas as pd
 from volgrid.errors import VolgridError
 from volgrid.files import atomic
 
-COLUMNS = ["Open", "High", "Low", "Close", "Adj Close"]
+PRICES = ["Open", "High", "Low", "Close", "Adj Close"]
+# A download is known by its header, with or without a volume.
+HEADERS = [",".join(["Date", *PRICES, *volume, "Ticker"]).encode() for volume in ([], ["Volume"])]
+# Yahoo gives the last 99 years at most.
+LONGEST_REPLY = pd.Timedelta(days=98 * 365)
+# When the day's bar is final, by the exchange's zone: the close, and time for Yahoo's delay.
+FINAL = {
+    "America/New_York": time(16, 30),
+    "America/Toronto": time(16, 30),
+    "America/Chicago": time(15, 45),
+    "Europe/London": time(17),
+    "Europe/Berlin": time(18),
+    "Europe/Paris": time(18),
+    "Europe/Amsterdam": time(18),
+    "Europe/Zurich": time(18),
+    "Asia/Tokyo": time(16),
+    "Asia/Seoul": time(16),
+    "Asia/Shanghai": time(15, 30),
+    "Asia/Hong_Kong": time(16, 40),
+    "Asia/Kolkata": time(16),
+    "Australia/Sydney": time(16, 45),
+}
+FINAL_ELSEWHERE, FRIDAY_FINAL_IN_NEW_YORK = time(19), time(17, 30)
+# Currencies, futures, and German exchanges that trade into the night.
+TRADES_LATE = re.compile(r"=[XF]$|\.(NYB|CME|CBT|NYM|CMX|F|SG|MU|DU|BE|HM|HA)$", re.IGNORECASE)
 
 
 def fetch(ticker: str) -> pd.DataFrame:
@@ -19,34 +45,72 @@ def fetch(ticker: str) -> pd.DataFrame:
     return yfinance.Ticker(ticker).history(period="max", interval="1d", auto_adjust=False, actions=False)
 
 
+def ensure_download(ticker: str, path: Path, refresh: bool = False) -> None:
+    """Download if the file is absent, if it is a download of another ticker, or if `refresh` asks for it."""
+    if refresh or not path.exists() or _downloaded_ticker(path) not in (None, ticker.upper()):
+        download(ticker, path)
+
+
 def download(ticker: str, path: Path) -> None:
     """Write the ticker's history to `path`. A failed or empty reply, or one that loses dates, changes nothing."""
+    held = _downloaded_ticker(path) if path.exists() else None
+    if path.exists() and held is None:
+        raise VolgridError(f"{path} is your own file, not a download, so it is kept; move it away to download anew")
     try:
-        reply = fetch(ticker)
-        reply = reply[COLUMNS].dropna(subset="Close") if len(reply) else reply
-        # Today's bar is unfinished. The index is in the exchange's zone.
-        reply = reply[reply.index.date < pd.Timestamp.now(reply.index.tz).date()] if len(reply) else reply
-        cause = "" if len(reply) else "the reply was empty"
+        table = _finished_days(ticker, fetch(ticker))
+        cause = "" if len(table) else "the reply was empty"
     except Exception as error:  # yfinance passes on the errors of several libraries.
         cause = f"{type(error).__name__}: {error}"[:200]
     if cause:
-        advice = (
-            f"{path} is unchanged" if path.exists() else f"supply daily prices (date, open, high, low, close) as {path}"
-        )
+        supply = f"supply daily prices (date, open, high, low, close) as {path}"
+        advice = f"{path} is unchanged, and holds {held}" if held else supply
         raise VolgridError(f"could not download {ticker} from Yahoo ({cause}); {advice}")
-    table = reply.set_axis(reply.index.strftime("%Y-%m-%d")).rename_axis("Date").assign(Ticker=ticker)
-    if path.exists():
-        _check_replaceable(path, table)
+    if held == ticker.upper():
+        table = _with_older_days(table, path)
     with atomic(path) as temporary:
-        table.to_csv(temporary)
+        table.assign(Ticker=ticker).to_csv(temporary)
 
 
-def _check_replaceable(path: Path, table: pd.DataFrame) -> None:
+def _downloaded_ticker(path: Path) -> str | None:
+    """The ticker that a download holds, or None for a user's own file."""
     with path.open("rb") as file:
-        if file.readline().strip() != ",".join(["Date", *table]).encode():
-            raise VolgridError(f"{path} is your own file, not a download, so it is kept; move it away to download anew")
-    kept = pd.read_csv(path)["Date"]
-    if kept.isin(table.index).mean() < 0.99 or kept.iloc[-1] > table.index[-1]:
+        header, row = file.readline(200).strip(), file.readline(1000).strip()
+    return row.rpartition(b",")[2].decode(errors="replace").upper() if header in HEADERS else None
+
+
+def _finished_days(ticker: str, reply: pd.DataFrame) -> pd.DataFrame:
+    if reply.empty:
+        return reply
+    table = reply[PRICES].assign(Volume=reply.get("Volume")).dropna(subset="Close")
+    # The index is in the exchange's zone.
+    now, dates = pd.Timestamp.now(table.index.tz), table.index.date
+    table = table[(dates < now.date()) | ((dates == now.date()) & has_closed(ticker, now))]
+    return table.set_axis(table.index.strftime("%Y-%m-%d")).rename_axis("Date")
+
+
+def has_closed(ticker: str, now: pd.Timestamp) -> bool:
+    """Whether today's bar is final. `now` is in the exchange's zone, which is UTC for coins."""
+    if now.tz is None or str(now.tz) == "UTC":
+        return False
+    if TRADES_LATE.search(ticker):
+        new_york = now.tz_convert("America/New_York")
+        return now.day_of_week == new_york.day_of_week == 4 and new_york.time() >= FRIDAY_FINAL_IN_NEW_YORK
+    return bool(now.time() >= FINAL.get(str(now.tz), FINAL_ELSEWHERE))
+
+
+def _with_older_days(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """The reply, after the file's days that have slid out of Yahoo's reach, which are put on the reply's basis."""
+    kept = pd.read_csv(path, index_col="Date", float_precision="round_trip").drop(columns="Ticker")
+    is_full = pd.Timestamp(table.index[-1]) - pd.Timestamp(table.index[0]) >= LONGEST_REPLY
+    older = (kept.index < table.index[0]) & is_full
+    shared = kept.index[~older].isin(table.index)
+    if not shared.any() or shared.mean() < 0.99 or kept.index[-1] > table.index[-1]:
         raise VolgridError(
             f"Yahoo's reply lacks dates that {path} has, so the file is unchanged; move it away to replace it"
         )
+    if not older.any():
+        return table
+    day = kept.index[~older][shared][0]
+    scale = {name: "Adj Close" if name == "Adj Close" else "Close" for name in PRICES}
+    rescaled = {name: kept[name] * (table.loc[day, by] / kept.loc[day, by]) for name, by in scale.items()}
+    return pd.concat([kept.assign(**rescaled)[older], table])[table.columns]

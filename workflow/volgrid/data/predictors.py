@@ -1,0 +1,70 @@
+"""Join another series to an asset's periods, as it was known at the end of each."""
+
+import numpy as np
+import pandas as pd
+
+from volgrid.arrays import Floats
+from volgrid.data.advice import written
+from volgrid.data.asset import Predictor
+from volgrid.data.bars import Bars
+from volgrid.data.selection import one_row_a_time
+from volgrid.errors import VolgridError
+from volgrid.io.check import DataCheck
+from volgrid.times import DAY, Times, instants, is_intraday, step, weekdays
+
+# A predictor that has stopped must not pass for current.
+STALE_STEPS = 15
+FRIDAY = 4
+# A monthly value stamped on these days of a month is stamped at its period's start, or at its end.
+MONTH_BEGINS, MONTH_ENDS = 5, 24
+
+
+def as_known(predictor: Predictor, table: pd.DataFrame, times: pd.Series) -> Floats:
+    """The predictor's latest known value at the end of each period, and NaN before its first."""
+    if "close" not in table or table["close"].isna().all():
+        raise VolgridError("it has no values; name their column with `columns: {close: NAME}`")
+    bars = one_row_a_time(Bars.of(table[["time", "close"]].dropna()), predictor, DataCheck())
+    if predictor.log and (bars["close"] <= 0).any():
+        raise VolgridError("it has values at or below zero; set `log: false`")
+    if bars.intraday and not is_intraday(times):
+        raise VolgridError("intraday values cannot be matched to a day's close; supply one value a day")
+    ends = instants(times if is_intraday(times) else times + DAY)
+    known = _period_ends(bars, predictor, step(times))
+    same_moment_counts = predictor.lag is not None or bars.intraday
+    latest = np.searchsorted(known, ends, side="right" if same_moment_counts else "left") - 1
+    rows = latest - (predictor.lag or 0)
+    fresh = (rows >= 0) & (ends - known[latest] <= (STALE_STEPS * max(bars.step, DAY)).to_timedelta64())
+    if not fresh.any():
+        raise VolgridError("none of its values is known within the asset's dates; check its file and its `lag`")
+    stale = ~fresh & np.maximum.accumulate(fresh)
+    if stale.any():
+        row = int(stale.argmax())
+        raise VolgridError(
+            f"it has no recent value on {written(times.iloc[row])}; extend it, or give the asset "
+            f"`end: {times.iloc[row] - DAY:%Y-%m-%d}`"
+        )
+    values = np.where(fresh, bars["close"][np.maximum(rows, 0)], np.nan)
+    return np.log(values) if predictor.log else values
+
+
+def _period_ends(bars: Bars, predictor: Predictor, asset_step: pd.Timedelta) -> Times:
+    """When each value's own period is over. A stamp that could be either end of a week is taken for its start."""
+    stamps, days = instants(pd.Series(bars.time)), bars.step / DAY
+    if bars.intraday:
+        return stamps + bars.step.to_timedelta64() if predictor.stamp == "start" else stamps
+    day = np.timedelta64(1, "D")
+    alike = predictor.lag == 0 and abs(asset_step / bars.step - 1) < 0.2
+    if days < 5 or predictor.lag or predictor.stamp == "end" or alike:
+        return stamps + day
+    if days < 27:
+        weekday = weekdays(stamps)
+        usual = np.bincount(weekday[:200]).argmax()
+        if usual == FRIDAY and days < 9:
+            return stamps + day
+        # A holiday on the week's first day delays the stamp, but not the week's end.
+        late = (weekday - usual) % 7
+        return np.maximum.accumulate(stamps + (round(days) - np.where(late <= 2, late, 0)) * day)
+    month = stamps.astype("datetime64[M]")
+    into_month, months = stamps - month, np.timedelta64(round(days / 30.4), "M")
+    from_start = (month + months) + np.where(into_month < MONTH_BEGINS * day, 0 * into_month, into_month)
+    return np.maximum.accumulate(np.where(into_month >= MONTH_ENDS * day, month + np.timedelta64(1, "M"), from_start))

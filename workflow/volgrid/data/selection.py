@@ -1,0 +1,139 @@
+"""Choose the rows to use: between `start` and `end`, one for each time, with a value, and of one frequency."""
+
+from datetime import datetime
+
+import numpy as np
+
+from volgrid.arrays import Flags
+from volgrid.data.advice import listed, written
+from volgrid.data.asset import Asset, DatedSource
+from volgrid.data.bars import Bars
+from volgrid.data.usual import run_length
+from volgrid.errors import VolgridError
+from volgrid.io.check import DataCheck
+from volgrid.io.names import MEASURES, PRICES
+
+# More periods than this without a value, at the end of the data, stop the asset.
+LONGEST_MISSING_END = 5
+LONGEST_NEGATIVE_RUN = 5
+# The shortest and longest spacing in days, and how many such spacings in a row establish the frequency.
+FREQUENCIES = {
+    "intraday": (0, 0.5, 4),
+    "daily": (0.9, 4, 8),
+    "weekly": (6, 8, 4),
+    "monthly": (27, 34, 3),
+    "quarterly": (88, 95, 3),
+}
+
+
+def select_rows(bars: Bars, asset: Asset, check: DataCheck) -> Bars:
+    inside = (bars.clock >= np.datetime64(asset.start or datetime.min)) & (
+        bars.clock <= np.datetime64(asset.end or datetime.max)
+    )
+    if not inside.any():
+        raise VolgridError(
+            f"no row lies between `start` and `end`; the file covers {written(bars.moment(0))} to "
+            f"{written(bars.moment(-1))}"
+        )
+    dropped = inside & bars.named_in(asset.drop_rows)
+    check.note("dropped_rows", bars.time[dropped])
+    if (dropped == inside).all():
+        raise VolgridError("`drop_rows` leaves no row; remove it")
+    return one_row_a_time(bars.only(inside & ~dropped), asset, check)
+
+
+def one_row_a_time(bars: Bars, source: DatedSource, check: DataCheck) -> Bars:
+    """The reader has merged the rows that agree, so these conflict."""
+    surplus = bars.time.duplicated(keep=source.repeated_dates or "first")
+    if surplus.any() and not source.repeated_dates:
+        repeated = sorted(set(bars.moments(surplus)))
+        raise VolgridError(
+            f"duplicate times have conflicting values: {listed(repeated[:20])}"
+            f"{' and more' if len(repeated) > 20 else ''}. Choose the row that counts, in the file's order, with "
+            "`repeated_dates: last` or `repeated_dates: first`. If the data hold several tickers, name their column "
+            "in `columns` and set `symbol`" + ("; if a clock change repeats an hour, set `timezone`" * bars.intraday)
+        )
+    check.note("repeated_dates", bars.time[surplus])
+    return bars.only(~surplus)
+
+
+def drop_missing(bars: Bars, asset: Asset, check: DataCheck) -> Bars:
+    """Drop the rows that have no close or, in a file without prices, no measure."""
+    needed = [name for name in ("close", "adj_close") if name in bars] or [name for name in MEASURES if name in bars][
+        :1
+    ]
+    if not needed:
+        raise VolgridError("the data have no close, return or realized measure; name the column with `columns`")
+    negative = bars["close"] < 0
+    _refuse_returns(negative, asset)
+    prices = [name for name in (*PRICES, "adj_close") if name in bars]
+    check.note("non_positive", bars.time[_in_any([bars[name] <= 0 for name in prices], len(bars))])
+    for name in (*prices, "previous_close"):
+        bars.discard((bars[name] <= 0) | np.isinf(bars[name]), name)
+    for name in (*MEASURES, "volume"):
+        bars.discard((bars[name] < 0) | np.isinf(bars[name]), name)
+    missing = _in_any([np.isnan(bars[name]) for name in needed], len(bars))
+    if missing.all():
+        raise VolgridError(f"no row has a positive {' and '.join(needed)}; name the right column with `columns`")
+    _stop_at_long_runs(bars, missing, negative, " or ".join(needed), check)
+    check.note("missing_close" if "close" in bars else "missing_measure", bars.time[missing])
+    bars = bars.only(~missing)
+    others = [np.isnan(bars[name]) for name in ("open", "high", "low") if name in bars]
+    if others:
+        check.note("missing_open_high_low", bars.time[_in_any(others, len(bars))])
+    return bars
+
+
+def _in_any(flags: list[Flags], length: int) -> Flags:
+    return np.logical_or.reduce([np.zeros(length, dtype=bool), *flags])
+
+
+def _refuse_returns(negative: Flags, asset: Asset) -> None:
+    """Returns change sign about every other row. A price or a yield that goes negative stays there."""
+    if (negative[1:] != negative[:-1]).sum() > max(0.2 * len(negative), 2):
+        columns = {role: column for role, column in asset.columns.items() if role != "close"}
+        entries = ", ".join(f"{k}: {v!r}" for k, v in (columns | {"return": asset.columns.get("close", 2)}).items())
+        raise VolgridError(
+            f"{negative.mean():.0%} of the closes are negative, so these look like returns, not prices. Name their "
+            f"column by its header or position, as in `columns: {{{entries}}}`; if they are in percent, add "
+            "`return_units: percent_log`"
+        )
+
+
+def _stop_at_long_runs(bars: Bars, missing: Flags, negative: Flags, name: str, check: DataCheck) -> None:
+    last = int(np.flatnonzero(~missing)[-1])
+    lost = len(np.unique(bars.clock[last + 1 :].astype("datetime64[D]")))
+    long_negative = np.flatnonzero(run_length(negative) > LONGEST_NEGATIVE_RUN)
+    if negative[last:].any() or lost > LONGEST_MISSING_END:
+        cause = "is negative, which has no log return," if negative[last:].any() else "is missing or zero"
+        check.blockers.append(
+            f"the {name} {cause} from {written(bars.moment(last + 1))} to the last row, so a forecast would start "
+            f"from an old price. Supply positive values, or accept that with `end: {written(bars.moment(last))}`"
+        )
+    elif len(long_negative) and not missing[: long_negative[-1]].all():
+        resumes = long_negative[-1] + int(np.argmin(missing[long_negative[-1] :]))
+        check.blockers.append(
+            f"the close is negative from {written(bars.moment(long_negative[0] - LONGEST_NEGATIVE_RUN))}, and has no "
+            f"log return there. Use what follows, with `start: {written(bars.moment(resumes))}`"
+        )
+
+
+def check_frequency(bars: Bars, check: DataCheck) -> None:
+    """Stop where, say, weekly bars are followed by daily ones."""
+    days = np.diff(bars.clock) / np.timedelta64(1, "D")
+    kinds = np.full(len(days), -1)
+    for kind, (shortest, longest, needed) in enumerate(FREQUENCIES.values()):
+        kinds[run_length((days >= shortest) & (days <= longest)) >= needed] = kind
+    established = np.flatnonzero(kinds >= 0)
+    changes = np.flatnonzero(np.diff(kinds[established]))
+    if not len(changes):
+        return
+    ends, begins = established[changes[0]], established[changes[-1] + 1]
+    names = list(FREQUENCIES)
+    start = bars.moment(begins + 2 - FREQUENCIES[names[kinds[begins]]][2])
+    check.note("frequency_change", [start])
+    check.blockers.append(
+        f"the bars change their frequency: they are {names[kinds[ends]]} at first, and {names[kinds[begins]]} from "
+        f"{written(start)}. Use the last part, with `start: {written(start)}`, or the first, with "
+        f"`end: {written(bars.moment(ends + 1))}`"
+    )
