@@ -2,7 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from helpers import OHLC, asset, periods_of
+from data_helpers import passed, stop
+from helpers import OHLC, asset, periods_of, series_of
+from volgrid.data.estimators import usable_estimators
 from volgrid.data.periods import load_periods
 from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
@@ -21,13 +23,14 @@ def test_the_audit_counts_each_defect():
     bars = garch_bars(200)[OHLC]
     bars.loc[[10, 11], "close"] = bars["high"] * 1.001
     bars.loc[20, PRICES] = bars.loc[19, "close"]
+    bars["volume"] = np.arange(200.0) + 1000
     bars.loc[30, "close"] = -1
     bars.loc[40, "low"] = np.nan
     bars.loc[4, "time"] += pd.Timedelta(days=1)
     audit = DataCheck()
     periods = periods_of(bars.drop(index=range(60, 70)), audit)
     once = ["zero_range", "zero_return", "stale_open", "non_positive", "missing_close", "missing_open_high_low"]
-    expected = dict.fromkeys([*once, "gaps", "weekend_rows"], 1) | {"close_outside_range": 2}
+    expected = dict.fromkeys([*once, "gaps", "long_gaps", "weekend_rows"], 1) | {"close_outside_range": 2}
     assert {check: count for check, count in audit.counts.items() if count} == expected
     assert audit.found["close_outside_range"] == list(pd.to_datetime(["2001-01-15", "2001-01-16"]))
     assert periods["high"][10] == periods["close"][10]
@@ -87,25 +90,49 @@ def test_a_file_of_returns_needs_no_prices():
     assert periods_of(returns, return_units="percent_log")["return"].tolist() == [0.01, -0.02, 0.005]
 
 
-@pytest.fixture
-def predictor(tmp_path):
-    (tmp_path / "x.csv").write_text("date,close\n2001-01-02,2\n2001-01-03,3\n2001-01-05,5\n2001-01-08,8\n")
-    return {"name": "x", "path": str(tmp_path / "x.csv"), "log": False}
+def test_calm_returns_in_percent_are_not_taken_for_wild_ones():
+    returns = pd.DataFrame({"time": pd.bdate_range("2020-01-01", periods=100), "return": np.resize([0.2, -0.1], 100)})
+    assert stop(returns).offers("return_units") == ["percent_log", "log"]
+    assert periods_of(returns, return_units="percent_log")["return"][0] == 0.002
+    assert periods_of(returns, return_units="log")["return"][0] == 0.2
 
 
-def test_predictors_join_as_known(predictor):
-    joined = periods_of(garch_bars(5), predictors=[predictor])["x_x"]
-    np.testing.assert_array_equal(joined, [np.nan, 2, 3, 3, 5])
-    lagged = periods_of(garch_bars(5), predictors=[predictor | {"lag": 1}])["x_x"]
-    np.testing.assert_array_equal(lagged, [np.nan, np.nan, 2, 2, 3])
+def test_returns_read_as_closes_are_named():
+    table = pd.DataFrame({"time": pd.bdate_range("2020-01-01", periods=40), "close": np.resize([0.01, -0.01], 40)})
+    found = stop(table, columns={"time": "Day", "close": "P&L, net"})
+    assert "look like returns" in found.message
+    assert found.offers("columns") == [{"time": "Day", "return": "P&L, net"}]
 
 
-def test_an_hour_does_not_know_its_own_days_predictor(predictor):
-    bars = garch_bars(96)[OHLC].assign(time=pd.date_range("2001-01-03", periods=96, freq="30min"))
-    joined = periods_of(bars, period="hour", predictors=[predictor]).set_index("time")["x_x"]
-    assert joined[["2001-01-03 23:00", "2001-01-04 01:00"]].tolist() == [2, 3]
+def test_measures_need_no_prices_but_plausible_units():
+    truth = garch_bars(100)[["time", "realized"]]
+    percent = truth.assign(realized=1e4 * truth["realized"])
+    assert stop(percent).offers("realized_units")[0] == "percent_variance"
+    periods = passed(percent, realized_units="percent_variance")
+    assert "return" not in periods
+    np.testing.assert_allclose(series_of(periods, "realized")["variance"], truth["realized"])
+    assert "realized_units" in stop(truth, realized_units="percent_variance").message
 
 
-def test_a_predictor_that_has_stopped_is_refused(predictor):
-    with pytest.raises(VolgridError, match="no recent value"):
-        periods_of(garch_bars(50), predictors=[predictor])
+def test_a_measure_may_start_late():
+    bars = garch_bars(100)
+    bars.loc[:69, "realized"] = np.nan
+    assert "realized" in usable_estimators(passed(bars))
+    assert len(series_of(passed(bars), "realized")) == 30
+
+
+@pytest.mark.parametrize(("columns", "row"), [(["time", "realized"], 99), ([*OHLC, "realized"], 50)])
+def test_a_wild_measure_stops_the_run(columns, row):
+    bars = garch_bars(100)[columns]
+    bars.loc[row, "realized"] *= 500
+    assert stop(bars).offers("drop_rows") == [[bars["time"][row].date()]]
+
+
+def test_repeated_dates_stop_only_inside_the_span_and_a_setting_chooses():
+    bars = garch_bars(30)[["time", "close"]]
+    again = bars.loc[[5]].assign(close=bars["close"][5] + 0.5)
+    table = pd.concat([bars, again]).sort_values("time", kind="stable")
+    assert stop(table).offers("repeated_dates") == ["last", "first"]
+    assert passed(table, repeated_dates="first")["close"][5] == bars["close"][5]
+    assert passed(table, repeated_dates="last")["close"][5] == bars["close"][5] + 0.5
+    assert len(passed(table, start="2001-01-09")) == 24

@@ -35,7 +35,7 @@ def test_no_estimator_is_negative_whatever_the_order_of_the_prices(rows):
     bars = pd.DataFrame(rows, columns=["open", "high", "low", "close"])
     periods = periods_of(bars.assign(time=pd.bdate_range("2020-01-01", periods=len(rows))))
     for kind in TTR:
-        assert (series_of(periods, kind)["single"] >= 0).all()
+        assert not (Estimator(kind=kind).single(periods) < 0).any()
 
 
 @pytest.mark.parametrize("step", [1, 5, 20])
@@ -52,11 +52,19 @@ def test_typical_level_is_the_median_positive_value_of_the_last_250():
     assert typical_level(values)[[299, 549, -1]].tolist() == [9, 2, 3]
 
 
-def test_a_missing_price_costs_only_the_estimators_that_use_it():
-    bars = garch_bars(50)
-    bars.loc[10, "open"] = np.nan
-    counts = {kind: len(series_of(periods_of(bars), kind)) for kind in ("close", "parkinson", "garman_klass")}
-    assert counts == {"close": 49, "parkinson": 50, "garman_klass": 49}
+def test_a_missing_price_gets_a_stand_in_and_keeps_its_return():
+    truth = periods_of(garch_bars(60))
+    bars = garch_bars(60)
+    bars.loc[30, "high"] = np.nan
+    series, whole = series_of(periods_of(bars), "parkinson"), series_of(truth, "parkinson")
+    np.testing.assert_array_equal(series["return"], whole["return"])
+    assert series.index[~series["observed"]].tolist() == [30]
+    proven = truth["return"][30] ** 2 / (4 * np.log(2))
+    assert series["variance"][30] == pytest.approx(max(whole["variance"][20:30].mean(), proven))
+    rolling = series_of(periods_of(bars), "yang_zhang")
+    assert (~rolling["observed"]).sum() == 21
+    assert np.isfinite(Estimator(kind="yang_zhang").known_part(rolling, 5)[15:]).all()
+    assert series_of(periods_of(bars), "close")["observed"].all()
 
 
 @pytest.mark.parametrize(("frequency", "expected"), [("D", 365), ("B", 260), ("W", 52), ("h", 8766)])

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from data_helpers import passed, stop
 from helpers import periods_of, read
 from volgrid.io.check import DataCheck
 
@@ -86,3 +87,41 @@ def test_later_bars_change_no_earlier_period(period):
     early = periods_of(bars[bars["time"] < "2024-01-05"], period=period)
     assert len(early) >= 4
     pd.testing.assert_frame_equal(early, periods_of(bars, period=period).head(len(early)), check_exact=True)
+
+
+def round_the_week(zone, daily_break=False):
+    """Four weeks of hourly bars from Sunday 17:00 to Friday 17:00 in New York, across its clock change."""
+    times = pd.date_range("2024-02-25 17:00", "2024-03-22 16:00", freq="h", tz="America/New_York")
+    trading_day = (times.tz_localize(None) + pd.Timedelta(hours=7)).day_of_week
+    times = times[(trading_day < 5) & ~(daily_break & (times.hour == 17))]
+    return bars_at(times.tz_convert(zone).tz_localize(None), 0.001 * (np.arange(len(times)) % 2))
+
+
+@pytest.mark.parametrize("zone", ["UTC", "America/New_York", "Asia/Tokyo"])
+@pytest.mark.parametrize("daily_break", [False, True])
+def test_currency_and_futures_days_end_at_their_own_break(zone, daily_break):
+    days = periods_of(round_the_week(zone, daily_break).assign(volume=1.0))
+    assert days["time"].tolist() == list(pd.bdate_range("2024-02-26", "2024-03-22"))
+    assert set(days["volume"]) == {23 if daily_break else 24}
+
+
+def test_a_day_cut_an_hour_early_is_unfinished_but_a_short_friday_is_not():
+    assert periods_of(round_the_week("UTC")[:-1])["time"].iloc[-1] == pd.Timestamp("2024-03-21")
+    times = pd.date_range("2024-01-01", "2024-01-27", freq="h", inclusive="left")
+    times = times[(times.day_of_week < 5) & (times.hour >= 9) & (times.hour < np.where(times.day_of_week == 4, 15, 18))]
+    assert len(periods_of(bars_at(times, 0.001 * (np.arange(len(times)) % 2)))) == 20
+
+
+def test_filled_weekend_bars_make_no_period():
+    bars = round_the_week("UTC").assign(volume=lambda table: 1.0 + table.index)
+    filled = bars.set_index("time").asfreq("h").fillna({"volume": 0}).ffill().reset_index()
+    pd.testing.assert_frame_equal(periods_of(filled), periods_of(bars))
+    assert periods_of(filled.drop(columns="volume"))["time"].tolist() == periods_of(bars)["time"].tolist()
+
+
+def test_a_bad_tick_is_named_by_the_files_own_clock():
+    bars = diffusion(3).assign(time=lambda table: table["time"].dt.tz_localize("Asia/Tokyo"))
+    bars.loc[2000, "close"] *= 1.1
+    (rows,) = stop(bars).offers("drop_rows")
+    assert rows == [pd.Timestamp("2024-01-02 09:20")]
+    assert passed(bars, drop_rows=rows)["realized"].max() < 1.5e-4

@@ -2,16 +2,14 @@ import pandas as pd
 import pytest
 import yfinance
 
-from helpers import read, write_study
+from helpers import read
 from volgrid.errors import VolgridError
-from volgrid.io.yahoo import download
-from volgrid.pipeline.session import fetch_prices
-from volgrid.study import load_study
+from volgrid.io.yahoo import download, ensure_download, has_closed
 
 
 def history(days):
-    today = pd.Timestamp.now("Asia/Tokyo").normalize()
-    prices = {"Open": 10.0, "High": 12.0, "Low": 9.0, "Close": 11.0, "Adj Close": 5.5, "Volume": 1}
+    today = pd.Timestamp.now("UTC").normalize()
+    prices = {"Open": 10.0, "High": 12.0, "Low": 9.0, "Close": 11.0, "Adj Close": 5.5, "Volume": range(1, days + 1)}
     return pd.DataFrame(prices, pd.date_range(end=today, periods=days, name="Date"))
 
 
@@ -31,14 +29,13 @@ def yahoo(monkeypatch):
 
 
 def test_downloads_once_without_todays_bar_and_again_on_request(tmp_path, yahoo):
-    study = load_study(write_study(tmp_path, assets=[{"name": "a", "ticker": "HG=F"}]))
     yahoo += [history(30), history(40)]
-    fetch_prices(study)
-    fetch_prices(study)
+    ensure_download("BTC-USD", tmp_path / "a.csv")
+    ensure_download("BTC-USD", tmp_path / "a.csv")
     bars, _ = read(tmp_path / "a.csv")
     assert bars["time"].dt.date.tolist() == list(history(30).index.date[:-1])
     assert bars["high"][0] == 6
-    fetch_prices(study, refresh=True)
+    ensure_download("BTC-USD", tmp_path / "a.csv", refresh=True)
     assert len(read(tmp_path / "a.csv")[0]) == 39
 
 
@@ -64,3 +61,49 @@ def test_offline_the_message_names_the_file_to_supply(tmp_path, yahoo):
     with pytest.raises(VolgridError, match=r"supply daily prices .* as .*a\.csv"):
         download("X", tmp_path / "a.csv")
     assert not list(tmp_path.iterdir())
+
+
+def test_another_ticker_replaces_a_download_or_stops(tmp_path, yahoo):
+    yahoo += [history(30), ConnectionError("offline"), history(5)]
+    ensure_download("X", tmp_path / "a.csv")
+    with pytest.raises(VolgridError, match="holds X"):
+        ensure_download("Y", tmp_path / "a.csv")
+    ensure_download("Y", tmp_path / "a.csv")
+    assert pd.read_csv(tmp_path / "a.csv")["Ticker"].tolist() == ["Y"] * 4
+
+
+def test_the_users_own_file_is_used_whatever_the_ticker(tmp_path, yahoo):
+    (tmp_path / "a.csv").write_text("Date,Close,Ticker\n2020-01-02,1,X\n")
+    ensure_download("Y", tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text().endswith("1,X\n")
+
+
+def test_a_download_without_volume_refreshes(tmp_path, yahoo):
+    day = f"{history(30).index[0]:%Y-%m-%d}"
+    (tmp_path / "a.csv").write_text(f"Date,Open,High,Low,Close,Adj Close,Ticker\n{day},10,12,9,11,5.5,X\n")
+    yahoo.append(history(30))
+    ensure_download("X", tmp_path / "a.csv", refresh=True)
+    assert read(tmp_path / "a.csv")[0]["volume"].tolist() == list(range(1, 30))
+
+
+def test_days_that_slide_out_of_yahoos_reach_are_kept_on_the_new_basis(tmp_path, yahoo):
+    century = history(102 * 365).iloc[::30]
+    yahoo += [century, century.iloc[36:].assign(**{"Adj Close": 5.0})]
+    download("X", tmp_path / "a.csv")
+    download("X", tmp_path / "a.csv")
+    assert pd.read_csv(tmp_path / "a.csv")["Adj Close"].tolist() == pytest.approx([5.0] * len(century))
+
+
+@pytest.mark.parametrize(
+    ("ticker", "now", "zone", "closed"),
+    [
+        ("SPY", "2024-06-05 15:59", "America/New_York", False),
+        ("SPY", "2024-06-05 17:00", "America/New_York", True),
+        ("HG=F", "2024-06-05 19:00", "America/New_York", False),
+        ("HG=F", "2024-06-07 19:00", "America/New_York", True),
+        ("EURUSD=X", "2024-06-07 20:00", "Europe/London", False),
+        ("BTC-USD", "2024-06-07 23:00", "UTC", False),
+    ],
+)
+def test_todays_bar_is_final_after_the_close(ticker, now, zone, closed):
+    assert has_closed(ticker, pd.Timestamp(now, tz=zone)) == closed

@@ -13,6 +13,7 @@ MEMORY = 250
 UNLIKELY = 1e-3
 # An asset that stands still more often than this is thinly traded, and one unchanged row proves nothing.
 THIN_SHARE = 0.06
+SINGLE_PRICE_SHARE = 0.01
 
 
 def idle_rows(bars: Bars, asset: Asset) -> Flags:
@@ -37,7 +38,8 @@ def idle_rows(bars: Bars, asset: Asset) -> Flags:
     # A whole bar that stands still is rare, unless the asset has days with a single price.
     has_range = np.isfinite(bars["high"] - bars["low"])
     single_price = (bars["high"] == bars["low"]) & ~still
-    telling = (has_range & (count_before(single_price, MEMORY) == 0)) | (count_before(shut, 10) > 0)
+    has_single_prices = np.cumsum(single_price) > SINGLE_PRICE_SHARE * np.arange(len(bars))
+    telling = (has_range & ~has_single_prices) | (count_before(shut, 10) > 0)
     telling |= copied & (count_before(traded, 10) > 5)
     return shut | no_volume | halted | (quiet & telling & (share < THIN_SHARE))
 

@@ -100,7 +100,7 @@ def has_closed(ticker: str, now: pd.Timestamp) -> bool:
 
 def _with_older_days(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     """The reply, after the file's days that have slid out of Yahoo's reach, which are put on the reply's basis."""
-    kept = pd.read_csv(path, index_col="Date", float_precision="round_trip").drop(columns="Ticker")
+    kept = pd.read_csv(path, index_col="Date").drop(columns="Ticker")
     is_full = pd.Timestamp(table.index[-1]) - pd.Timestamp(table.index[0]) >= LONGEST_REPLY
     older = (kept.index < table.index[0]) & is_full
     shared = kept.index[~older].isin(table.index)

@@ -1,0 +1,107 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from data_helpers import LAYOUTS, PRICES, market, passed, stop, warnings_of
+
+
+def scaled(table, rows, factor):
+    table = table.copy()
+    table.loc[rows, table.columns.intersection([*PRICES, "adj_close"])] *= factor
+    return table
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_clean_data_raise_no_doubt(layout):
+    assert warnings_of(market(layout)) == []
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(("rows", "factor"), [([0], 100), ([90], 0.75), ([90, 91, 92], 0.01), ([199], 1000)])
+def test_rows_in_another_unit_stop_and_the_advice_settles_it(layout, rows, factor):
+    table = scaled(market(layout), rows, factor)
+    (advised,) = stop(table).offers("drop_rows")
+    assert advised == table["time"][rows].dt.date.tolist()
+    np.testing.assert_allclose(passed(table, drop_rows=advised)["close"], passed(market(layout))["close"].drop(rows))
+
+
+def test_a_typo_is_not_called_a_split_and_can_be_confirmed():
+    table = scaled(market("close"), [50], 0.02)
+    found = stop(table)
+    assert "split" not in found.message
+    assert len(passed(table, keep_rows=found.offers("keep_rows")[0])) == 200
+
+
+def test_every_likely_split_is_listed_and_one_setting_denies_them():
+    table = market("close", 400)
+    for number, row in enumerate(range(50, 400, 50)):
+        table = scaled(table, slice(row, None), 2 if number % 2 else 0.5)
+    found = stop(table, splits={"2001-03-12": 2})
+    real, split = found.offers("splits")
+    assert (list(real.values()), list(split.values())) == ([2, *[1] * 6], [2, 0.5, 2, 0.5, 2, 0.5, 2])
+    np.testing.assert_allclose(passed(table, splits=split)["return"], passed(market("close", 400))["return"])
+    assert passed(table, has_splits=found.offers("has_splits")[0])["return"].min() < -0.6
+
+
+def test_a_change_of_unit_stops_even_an_asset_without_splits():
+    assert "100}" in stop(scaled(market("yahoo"), slice(100, None), 0.01), has_splits=False).message
+
+
+def test_a_crash_with_a_wide_range_and_heavy_volume_is_real():
+    table = scaled(market(), slice(100, None), 2 / 3)
+    assert "likely split" in stop(table).message
+    table.loc[100, ["high", "low", "volume"]] *= [1.03, 0.97, 6]
+    assert passed(table)["return"][100] < -0.35
+
+
+@pytest.mark.parametrize("column", ["open", "high", "low"])
+@pytest.mark.parametrize("factor", [0.01, 0.8, 1.25, 100])
+def test_a_bad_open_high_or_low_is_discarded_and_named(column, factor):
+    table = market()
+    table.loc[199, column] *= factor
+    periods = passed(table)
+    assert np.isnan(periods[column][199])
+    np.testing.assert_array_equal(periods["return"], passed(market())["return"])
+    (warning,) = warnings_of(table)
+    assert "2001-10-05" in warning
+
+
+def test_a_flash_crash_on_heavy_volume_keeps_its_low():
+    table = market()
+    table.loc[100, ["low", "volume"]] *= [0.85, 4]
+    assert passed(table)["low"][100] == table["low"][100]
+
+
+@pytest.mark.parametrize("row", [0, 100, 199])
+@pytest.mark.parametrize(("layout", "column"), [("ohlc", "close"), ("yahoo", "adj_close"), ("close", "close")])
+def test_a_mistyped_close_stops(layout, column, row):
+    table = market(layout)
+    table.loc[row, column] *= 0.75
+    assert stop(table).offers("drop_rows") == [[table["time"][row].date()]]
+
+
+@pytest.mark.parametrize("layout", ["close", "ohlc"])
+def test_the_previous_close_proves_a_bonus_issue(layout):
+    truth = market(layout)
+    table = scaled(truth.assign(previous_close=truth["close"].shift()), slice(None, 99), 1.25)
+    table.loc[:99, "previous_close"] *= 1.25
+    pd.testing.assert_frame_equal(passed(table), passed(truth))
+
+
+def test_the_previous_close_does_not_hide_a_typo():
+    table = market("close").assign(previous_close=lambda bars: bars["close"].shift())
+    assert "doubtful row on 2001-05-21" in stop(scaled(table, [100], 0.75)).message
+
+
+def test_closes_that_repeat_the_open_stop_until_realigned():
+    truth = market("ohlc").assign(open=lambda bars: bars["close"].shift().bfill())
+    truth = truth.assign(high=truth[PRICES].max(axis=1), low=truth[PRICES].min(axis=1))
+    table = truth.assign(close=truth["open"] * 1.00001)
+    assert stop(table).offers("close_from_next_open") == [True]
+    pd.testing.assert_frame_equal(passed(table, close_from_next_open=True), passed(truth)[:-1])
+
+
+def test_opens_that_copy_the_close_only_warn_the_estimators_that_use_them():
+    table = market("ohlc").assign(open=lambda bars: bars["close"])
+    assert "opens repeat the close" in warnings_of(table, "garman_klass")[0]
+    assert warnings_of(table, "parkinson") == []

@@ -1,0 +1,62 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from helpers import OHLC, asset
+from volgrid.data.periods import checked_periods
+from volgrid.data.simulation import garch_bars
+from volgrid.errors import VolgridError
+from volgrid.io.check import DataCheck
+
+DAYS = ["2001-01-02", "2001-01-03", "2001-01-05", "2001-01-08"]
+
+
+def joined(bars, times, values=None, period="day", **settings):
+    """The predictor by period. Its values count from 1 unless they are given."""
+    table = pd.DataFrame({"time": pd.to_datetime(times), "close": values or np.arange(1.0, len(times) + 1)})
+    source = asset(period=period, predictors=[{"name": "x", "log": False, **settings}])
+    return checked_periods(bars, source, DataCheck(), {"x": table}).set_index("time")["x_x"]
+
+
+@pytest.mark.parametrize(
+    ("lag", "expected"),
+    [(None, [np.nan, np.nan, 2, 3, 3]), (0, [np.nan, 2, 3, 3, 5]), (1, [np.nan, np.nan, 2, 2, 3])],
+)
+def test_a_daily_value_counts_from_the_next_date_unless_they_close_together(lag, expected):
+    np.testing.assert_array_equal(joined(garch_bars(5), DAYS, [2, 3, 5, 8], lag=lag), expected)
+
+
+@pytest.mark.parametrize(
+    ("frequency", "first", "known"),
+    [
+        ("7D", "2000-12-31", "2001-01-08"),
+        ("7D", "2001-01-01", "2001-01-08"),
+        ("7D", "2001-01-05", "2001-01-08"),
+        ("MS", "2001-01-01", "2001-02-01"),
+        ("BME", "2001-01-31", "2001-02-01"),
+        ("QS", "2001-01-01", "2001-04-02"),
+    ],
+)
+def test_a_longer_period_counts_once_it_has_ended(frequency, first, known):
+    values = joined(garch_bars(100), pd.date_range(first, periods=30, freq=frequency))
+    assert (values.first_valid_index(), values[known]) == (pd.Timestamp(known), 1)
+
+
+def test_lag_zero_does_not_make_a_week_known_on_its_monday():
+    values = joined(garch_bars(30), pd.date_range("2001-01-01", periods=9, freq="7D"), lag=0)
+    assert values[:"2001-01-04"].isna().all()
+
+
+def test_an_hour_does_not_know_its_own_days_predictor():
+    bars = garch_bars(96)[OHLC].assign(time=pd.date_range("2001-01-03", periods=96, freq="30min"))
+    values = joined(bars, DAYS, [2, 3, 5, 8], period="hour")
+    assert values[["2001-01-03 23:00", "2001-01-04 01:00"]].tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("times", "settings", "message"),
+    [(DAYS, {}, "no recent value"), (DAYS, {"lag": 10**12}, "lag"), ([*DAYS, DAYS[-1]], {}, "repeated_dates")],
+)
+def test_refusals(times, settings, message):
+    with pytest.raises(VolgridError, match=message):
+        joined(garch_bars(50), times, **settings)
