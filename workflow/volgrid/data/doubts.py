@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from volgrid.data.calendar import periods_per_year
 from volgrid.data.estimators import Estimator
 from volgrid.io.check import DataCheck
 from volgrid.times import DAY, is_intraday, show_time
@@ -71,9 +72,8 @@ def _dates(times: list[pd.Timestamp]) -> str:
 
 
 def _trades_overnight(periods: pd.DataFrame) -> bool:
-    """In a market that never shuts, the open is rightly the previous close."""
-    days = periods["time"].tail(RECENT_PERIODS).dt.day_of_week
-    return bool((days == 5).any() and (days == 6).any())
+    """In a market without holidays, such as a currency or a coin, the open is rightly the previous close."""
+    return periods_per_year(periods["time"].tail(750)) >= 260
 
 
 def _older_start(check: DataCheck, times: pd.Series) -> list[str]:

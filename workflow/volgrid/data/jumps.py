@@ -14,7 +14,7 @@ from volgrid.data.usual import log_returns, previous, times_usual
 from volgrid.io.check import DataCheck
 
 # Sizes of a move, in log prices. Nothing in a file proves a move of INCREDIBLE size.
-SPIKE, LONE_MOVE, THREE_FOR_TWO, SPLIT, INCREDIBLE = 0.03, 0.15, np.log(1.5), np.log(1.8), np.log(5)
+SPIKE, LONE_MOVE, THREE_FOR_TWO, SPLIT, INCREDIBLE = 0.03, 0.1, np.log(1.5), np.log(1.8), np.log(5)
 # The same, in usual moves.
 SPLIT_MOVES, LARGE_MOVES, SPIKE_MOVES, LONE_MOVES, STRETCH_MOVES = 6, 8, 10, 12, 15
 LONGEST_STRETCH = 10
@@ -124,15 +124,15 @@ def _ratio(move: float) -> float:
 
 def _stop_at_splits(bars: Bars, asset: Asset, moves: Moves, likely: Flags, check: DataCheck) -> None:
     check.note("likely_splits", bars.time[likely])
-    rows = np.flatnonzero(likely)
-    if not len(rows):
+    rows = np.flatnonzero(likely).tolist()
+    if not rows:
         return
     close = bars["close"]
     places = "; ".join(f"{written(bars.moment(row))} (from {close[row - 1]:g} to {close[row]:g})" for row in rows)
     ratios: dict[datetime, float] = dict(asset.splits)
     for row in rows:
         ratios[bars.moment(row)] = ratios.get(bars.moment(row), 1) * _ratio(moves.returns[row])
-    real = splits_setting({**asset.splits, **dict.fromkeys(bars.moments(rows), 1.0)})
+    real = splits_setting({**asset.splits, **dict.fromkeys(bars.moments(likely), 1.0)})
     if (np.abs(moves.returns[rows]) < INCREDIBLE).all():
         real = "`has_splits: false` for an asset that never splits, such as a coin, or else " + real
     check.blockers.append(

@@ -22,7 +22,7 @@ def day_openings(clock: Times) -> NDArray[np.timedelta64]:
     openings = np.full(len(clock), MIDNIGHT)
     current = seen = None
     for row in reopenings:
-        latest = _opening(clock, row)
+        latest = _opening(clock, int(row))
         # One late opening after a holiday does not move the day.
         if current is None or latest == seen or abs(latest - current) <= HOUR or MIDNIGHT in (latest, current):
             current = latest
