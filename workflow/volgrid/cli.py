@@ -122,6 +122,7 @@ def forecast(
     min_train: Annotated[int, typer.Option(help="Periods before the first forecast, as in a study.")] = 750,
     horizons: Annotated[str, typer.Option(help="Periods ahead, such as 1,10. Default: a day, a week, a month.")] = "",
     levels: Annotated[str, typer.Option(help="Tail probabilities of VaR and ES. Default: 0.01,0.025,0.05.")] = "",
+    events: Annotated[list[Path] | None, typer.Option(help="A calendar of events, such as results days.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON, with fractions in place of percentages.")] = False,
     assignments: Assignments = None,
     model_assignments: Annotated[
@@ -133,7 +134,7 @@ def forecast(
     from volgrid.commands.shared import parse_assignments
 
     lists = _numbers("--horizons", horizons, int), _numbers("--levels", levels, float)
-    question = Question(model, estimator, min_train, *lists, parse_assignments(model_assignments or []))
+    question = Question(model, estimator, min_train, *lists, parse_assignments(model_assignments or []), events or [])
     forecast(files, parse_assignments(assignments or []), question, json)
 
 

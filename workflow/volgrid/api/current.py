@@ -6,7 +6,7 @@ import numpy as np
 
 from volgrid.api.inputs import Prepared
 from volgrid.api.outlook import track_of
-from volgrid.api.walks import WalkOf, outcomes_of
+from volgrid.api.walks import Walker, outcomes_of
 from volgrid.errors import VolgridError
 from volgrid.models.entrants import Entrant
 from volgrid.models.walk import Protocol, Walk
@@ -17,9 +17,10 @@ from volgrid.study import Study
 WANTED_HISTORY, SHORT_HISTORY = 400, 100
 
 
-def first_window(entrant: Entrant, periods: int, study: Study) -> int:
+def first_window(entrant: Entrant, estimator: str, prepared: Prepared, walker: Walker) -> int:
     """The study's `min_train`, or a smaller one if that would leave too few earlier forecasts for a VaR."""
-    settings = study.settings
+    settings = walker.study.settings
+    periods = walker.longest(estimator) if entrant.is_panel else len(prepared.series[estimator])
     if periods - settings.min_train >= settings.risk.min_history:
         return settings.min_train
     earliest = max(SHORT_HISTORY, *(leaf.model.min_window(Protocol.max_horizon) for leaf in entrant.leaves))
@@ -31,7 +32,7 @@ def first_window(entrant: Entrant, periods: int, study: Study) -> int:
     return min(settings.min_train, max(periods - WANTED_HISTORY, earliest))
 
 
-def current_track(study: Study, prepared: Prepared, estimator: str, model: str, walk_of: WalkOf) -> Track:
+def current_track(study: Study, prepared: Prepared, estimator: str, model: str, walk_of: Walker) -> Track:
     """A study's paths, preceded in a short history by paths from smaller windows."""
 
     def walk(protocol: Protocol) -> Walk:
@@ -43,7 +44,7 @@ def current_track(study: Study, prepared: Prepared, estimator: str, model: str, 
     if estimator in prepared.faults:
         raise VolgridError(prepared.faults[estimator])
     series, entrant, protocol = prepared.series[estimator], study.models[model], study.settings.protocol
-    first = first_window(entrant, len(series), study)
+    first = first_window(entrant, estimator, prepared, walk_of)
     if first == protocol.min_train:
         return track_of(walk(protocol), series, estimator, study)
     needed = max(leaf.model.min_window(protocol.max_horizon) for leaf in entrant.leaves)

@@ -1,6 +1,6 @@
 """The files and frames that a study reads. Each is parsed once."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,8 @@ from volgrid.io.advice import choices
 from volgrid.io.check import DataCheck
 from volgrid.io.panel import SymbolTable, frame_panel, read_panel
 from volgrid.io.source import Source
+from volgrid.study.assets import AssetEntry
+from volgrid.study.events import Events, read_events
 
 
 class Files:
@@ -20,8 +22,9 @@ class Files:
 
     def __init__(self, frames: Mapping[str, pd.DataFrame | pd.Series] | None = None) -> None:
         self.frames = frames or {}
-        self._panels: dict[str, dict[str, SymbolTable] | VolgridError] = {}
+        self._panels: dict[tuple[tuple[str, ...], str], dict[str, SymbolTable] | VolgridError] = {}
         self._digests: dict[str, str] = {}
+        self._events: dict[str, pd.DataFrame] = {}
 
     def panel(self, source: Source) -> dict[str, SymbolTable]:
         """Every symbol of the source."""
@@ -48,13 +51,23 @@ class Files:
             part.check, found={k: list(v) for k, v in part.check.found.items()}, blockers=[]
         )
 
+    def events(self, events: Events) -> pd.DataFrame:
+        if events.name not in self._events:
+            self._events[events.name] = read_events(events, self.frames.get(events.path[0]))
+        return self._events[events.name]
+
+    def forget(self, next_assets: Sequence[AssetEntry]) -> None:
+        """Free the tables that these assets do not need."""
+        needed = {source.path for asset in next_assets for source in asset.sources}
+        self._panels = {key: panel for key, panel in self._panels.items() if key[0] in needed}
+
     def digest(self, path: str) -> str:
         if path not in self._digests:
             self._digests[path] = file_digest(Path(path)) if Path(path).is_file() else ""
         return self._digests[path]
 
     def _parsed(self, source: Source) -> dict[str, SymbolTable]:
-        key = source.model_dump_json()
+        key = source.path, source.model_dump_json()
         if key not in self._panels:
             frame = self.frames.get(source.path[0])
             try:

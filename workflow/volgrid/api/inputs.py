@@ -16,10 +16,13 @@ from volgrid.errors import VolgridError, about
 from volgrid.files import frame_digest
 from volgrid.io.check import DataCheck
 from volgrid.io.panel import safe_names
+from volgrid.io.source import Source
+from volgrid.models.events import EVENT_PREFIX
 from volgrid.report.facts import AssetFacts
 from volgrid.settings import unknown
 from volgrid.study import Study
 from volgrid.study.assets import AssetEntry
+from volgrid.study.events import event_marks, events_of, upcoming_events
 from volgrid.times import is_intraday
 
 TEST_SHARE = 0.2
@@ -50,6 +53,8 @@ class Refused:
 
 
 def prepare_entry(entry: AssetEntry, study: Study, files: Files) -> Iterator[Prepared | Refused]:
+    for events in study.events.values():
+        files.events(events)  # A bad calendar is the study's fault, and not each asset's.
     if entry.symbols is None:
         yield _prepare(entry, study, files)
         return
@@ -94,6 +99,7 @@ def _without_folders(reason: str, entry: AssetEntry) -> str:
 def _prepare(asset: AssetEntry, study: Study, files: Files) -> Prepared | Refused:
     try:
         periods, check = _periods(asset, files)
+        upcoming = _add_events(periods, asset, study, files)
     except VolgridError as error:
         return Refused(asset.name, _without_folders(str(error), asset))
     series, faults, times, settings = {}, {}, periods["time"], study.settings
@@ -102,11 +108,12 @@ def _prepare(asset: AssetEntry, study: Study, files: Files) -> Prepared | Refuse
             series[name] = variance_series(periods, estimator)
         except VolgridError as error:
             faults[name] = str(error)
+    sources: list[Source] = [*asset.sources, *study.events.values()]
     facts = AssetFacts(
         name=asset.name,
         symbol=asset.symbol or asset.ticker or asset.name,
         market=asset.market,
-        files={Path(path).name: files.digest(path) for source in asset.sources for path in source.path},
+        files={Path(path).name: files.digest(path) for source in sources for path in source.path},
         data_hash=frame_digest(periods),
         periods=len(times),
         first=times.iloc[0],
@@ -116,8 +123,20 @@ def _prepare(asset: AssetEntry, study: Study, files: Files) -> Prepared | Refuse
         per_year=asset.periods_per_year or periods_per_year(times.tail(settings.min_train)),
         per_year_at_start=asset.periods_per_year or periods_per_year(times.head(settings.min_train)),
         doubts={name: doubts(check, periods, study.estimators[name]) for name in series},
+        upcoming=upcoming,
     )
     return Prepared(facts, periods, check_table(check), series, faults)
+
+
+def _add_events(periods: pd.DataFrame, asset: AssetEntry, study: Study, files: Files) -> tuple[tuple[int, str], ...]:
+    """Add a column for each calendar that has events of this asset. Returns those that are still to come."""
+    names, upcoming = {asset.name, *filter(None, [asset.symbol, asset.ticker])}, []
+    for name, events in study.events.items():
+        own = events_of(files.events(events), names)
+        if len(own):
+            periods[EVENT_PREFIX + name] = event_marks(own, periods["time"])
+            upcoming += upcoming_events(name, own, periods["time"])
+    return tuple(sorted(upcoming))
 
 
 def _periods(asset: AssetEntry, files: Files) -> tuple[pd.DataFrame, DataCheck]:

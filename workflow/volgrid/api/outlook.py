@@ -24,6 +24,7 @@ COLUMNS = (
 )
 FAILURE_COLUMNS = ("asset", "estimator", "model", "reason")
 NO_RETURNS = "The file has no prices, so this is the volatility of the measure itself, and there is no VaR or ES."
+BORROWED = "The history is short, so the interval, VaR and ES rest mostly on other assets' errors."
 OVERLAPS = "This estimator is a rolling window, so its path lags the market; close or parkinson reacts sooner."
 
 
@@ -32,6 +33,8 @@ def track_of(walk: Walk, series: pd.DataFrame, estimator: str, study: Study) -> 
     if walk.holds_targets and study.settings.target == "mean":
         paths = np.where(np.arange(paths.shape[1]) > 0, np.nan, paths)
     returns = series["return"].to_numpy()[-len(paths) :] if "return" in series else None
+    if walk.borrowed and returns is not None:
+        paths, returns = np.concatenate([walk.borrowed.paths, paths]), np.concatenate([walk.borrowed.returns, returns])
     return Track(paths, returns, study.estimators[estimator].kind == "close", study.settings.risk)
 
 
@@ -40,12 +43,14 @@ def outlook_columns(track: Track, prepared: Prepared, estimator: str, horizons: 
     shared = [
         *facts.doubts[estimator],
         *([NO_RETURNS] if track.returns is None else []),
+        *([BORROWED] if len(track) > len(series) and len(series) < track.risk.min_history * 2 else []),
         *([OVERLAPS] if study.estimators[estimator].overlaps else []),
     ]
     constants = {"origin": series["time"].iloc[-1], "symbol": facts.symbol, "periods_per_year": facts.per_year}
     rows = [asdict(view) | constants for view in views(track, horizons, facts.per_year)]
     for row in rows:
-        row["warnings"] = " ".join(filter(None, [*shared, row.pop("note")]))
+        events = [sentence for step, sentence in facts.upcoming if step <= row["horizon"]]
+        row["warnings"] = " ".join(filter(None, [*shared, *events, row.pop("note")]))
     return from_rows(rows)
 
 

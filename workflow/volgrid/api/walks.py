@@ -1,7 +1,9 @@
 """The walks that a study needs, and each model's outcome on a series."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import pandas as pd
 
 from volgrid.api.inputs import Prepared
 from volgrid.data.series import check_history
@@ -9,9 +11,14 @@ from volgrid.errors import VolgridError
 from volgrid.models.entrants import Entrant, Outcome, assemble
 from volgrid.models.harness import continue_walk
 from volgrid.models.imported import Imported
+from volgrid.models.panel import PanelModel
+from volgrid.models.panel_harness import PanelBookmark, panel_of, walk_panel
 from volgrid.models.resuming import Bookmark
 from volgrid.models.walk import Protocol, Walk
+from volgrid.report.facts import AssetFacts
 from volgrid.study import Study
+
+NOT_IN_PANEL = "the history is too short or too flat, or it ends before any asset has min_train periods"
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,20 @@ def walk_task(task: Task, study: Study, prepared: Prepared, assets: int, earlier
     return continue_walk(model, series, study.estimators[task.estimator], task.protocol, earlier)
 
 
+def walk_panel_task(
+    task: Task,
+    study: Study,
+    series: Mapping[str, pd.DataFrame],
+    assets: Mapping[str, AssetFacts],
+    earlier: PanelBookmark | None = None,
+) -> PanelBookmark:
+    """The walks of all assets that have the task's series."""
+    model, markets = task.leaf.model, {name: assets[name].market for name in series}
+    assert isinstance(model, PanelModel)
+    panel = panel_of(model, series, markets, study.estimators[task.estimator], task.protocol.max_horizon)
+    return walk_panel(model, panel, task.protocol, earlier)
+
+
 def reason_of(error: BaseException) -> str:
     return str(error) if isinstance(error, VolgridError) else f"{type(error).__name__}: {error}"
 
@@ -61,20 +82,32 @@ class Walker:
 
     def __init__(self, study: Study, assets: Mapping[str, Prepared]) -> None:
         self.study, self.assets = study, assets
-        self._walks: dict[Task, Walk | VolgridError] = {}
+        self._walks: dict[Task, Mapping[str, Walk] | VolgridError] = {}
 
     def __call__(self, task: Task) -> Walk:
-        if task not in self._walks:
+        key = replace(task, asset="") if task.leaf.is_panel else task
+        if key not in self._walks:
             # Assets are taken one after another, so the last one's walks are no longer needed.
-            self._walks = {other: walk for other, walk in self._walks.items() if other.asset == task.asset}
+            self._walks = {other: walks for other, walks in self._walks.items() if other.asset in ("", task.asset)}
             try:
-                self._walks[task] = walk_task(task, self.study, self.assets[task.asset], len(self.assets)).walk
+                self._walks[key] = self._walk(task)
             except Exception as error:  # A user's model can raise anything.
-                self._walks[task] = VolgridError(reason_of(error))
-        walk = self._walks[task]
-        if isinstance(walk, VolgridError):
-            raise walk
-        return walk
+                self._walks[key] = VolgridError(reason_of(error))
+        walks = self._walks[key]
+        if isinstance(walks, VolgridError):
+            raise walks
+        if task.asset not in walks:
+            raise VolgridError(NOT_IN_PANEL)
+        return walks[task.asset]
+
+    def longest(self, estimator: str) -> int:
+        return max(len(prepared.series.get(estimator, ())) for prepared in self.assets.values())
+
+    def _walk(self, task: Task) -> Mapping[str, Walk]:
+        if not task.leaf.is_panel:
+            return {task.asset: walk_task(task, self.study, self.assets[task.asset], len(self.assets)).walk}
+        series = {name: p.series[task.estimator] for name, p in self.assets.items() if task.estimator in p.series}
+        return walk_panel_task(task, self.study, series, {name: p.facts for name, p in self.assets.items()}).walks
 
 
 def outcomes_of(study: Study, prepared: Prepared, estimator: str, protocol: Protocol, walk_of: WalkOf) -> Outcomes:
@@ -84,10 +117,10 @@ def outcomes_of(study: Study, prepared: Prepared, estimator: str, protocol: Prot
     def leaf_walk(leaf: Entrant) -> Walk:
         return walk_of(Task(prepared.facts.name, estimator, leaf, protocol))
 
-    outcomes = Outcomes({}, {})
+    outcomes, series = Outcomes({}, {}), prepared.series[estimator]
     for name, entrant in study.models.items():
         try:
-            outcomes.made[name] = assemble(entrant, prepared.series[estimator], leaf_walk)
+            outcomes.made[name] = assemble(entrant, series, leaf_walk, len(series) < protocol.min_train)
         except VolgridError as error:
             outcomes.failed[name] = str(error)
     return outcomes

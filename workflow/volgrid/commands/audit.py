@@ -9,9 +9,12 @@ from volgrid.commands.shared import console
 from volgrid.data.series import check_history
 from volgrid.errors import VolgridError
 from volgrid.models.entrants import Entrant
-from volgrid.models.lookahead import find_lookahead
+from volgrid.models.lookahead import Other, find_lookahead
 from volgrid.pipeline.session import fetch_prices
 from volgrid.study import Study
+
+# A panel model is tested on the first two of this many assets.
+PANEL_ASSETS = 8
 
 
 def audit(study: Study) -> None:
@@ -50,10 +53,18 @@ def _why_untestable(asset: Prepared | Refused, study: Study) -> str:
 
 def _first_fault(entrant: Entrant, assets: Sequence[Prepared], study: Study) -> str | None:
     tested = entrant.parts[0].entrant if entrant.parts and entrant.mixing == "seeds" else entrant
-    for asset in assets:
+    is_panel = any(leaf.is_panel for leaf in tested.leaves)
+    assets = assets[:PANEL_ASSETS] if is_panel else assets
+    for asset in assets[:2] if is_panel else assets:
+        market = asset.facts.market
+        others = {
+            o.name: Other(o.periods, market is not None and o.facts.market == market)
+            for o in assets
+            if is_panel and o is not asset
+        }
         for name, estimator in study.estimators.items():
             try:
-                fault = find_lookahead(tested, asset.periods, estimator, study.settings.protocol)
+                fault = find_lookahead(tested, asset.periods, estimator, study.settings.protocol, others)
             except Exception as error:  # A user's model can raise anything, and one that needs the future often does.
                 fault = f"fails, perhaps because it peeks past the last period ({reason_of(error)})"
             if fault:

@@ -42,6 +42,7 @@ class Question:
     horizons: Sequence[int] = ()
     levels: Sequence[float] = ()
     model_settings: dict[str, Any] | None = None
+    events: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ def _keys(settings: dict[str, Any], question: Question) -> dict[str, Any]:
         "estimators": [question.estimator],
         "min_train": question.min_train,
         "horizons": list(question.horizons) or [1],
+        "events": [{"name": usable_name(file.stem), "path": file} for file in question.events],
         "risk": {"levels": list(question.levels)} if question.levels else {},
     }
 
@@ -96,7 +98,7 @@ def answer(study: Study, prepared: Prepared, question: Question, walker: Walker)
     if question.estimator in prepared.faults:
         raise VolgridError(prepared.faults[question.estimator])
     series, entrant = prepared.series[question.estimator], study.models[MODEL]
-    named, first = spans(series["time"]), first_window(entrant, len(series), study)
+    named, first = spans(series["time"]), first_window(entrant, question.estimator, prepared, walker)
     if question.horizons:
         names = {periods: name for name, periods in named.items()}
         named = {names.get(h, f"{h} periods"): h for h in study.settings.horizons}

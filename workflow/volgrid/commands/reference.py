@@ -18,6 +18,7 @@ from volgrid.risk.options import Risk
 from volgrid.settings import Settings
 from volgrid.study import StudyFile
 from volgrid.study.assets import AssetEntry
+from volgrid.study.events import Events
 from volgrid.study.keys import Variant
 
 ENTRY_KEYS = (
@@ -77,6 +78,7 @@ def settings_page() -> str:
         ("## Files", "These keys apply to an asset and to a predictor.", Source, Settings),
         ("## Asset", "", AssetEntry, Source),
         ("## Predictor", "", Predictor, Source),
+        ("## Events", "An entry has the keys of a file, and these.", Events, Source),
         ("## Estimator", "", Estimator, Settings),
         ("## Regime", "", Regime, Settings),
         ("## Variant", Variant.__doc__ or "", Variant, Settings),

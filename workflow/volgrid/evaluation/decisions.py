@@ -37,11 +37,11 @@ def decision_tables(
 ) -> Tables:
     """`times` are the series'. `per_year` must come from the periods before any origin, since it sizes positions."""
     shared = min(map(len, tracks.values()))
-    tracks, when = {model: track.last(shared) for model, track in tracks.items()}, times.to_numpy()[-shared:]
+    when, benchmark = times.to_numpy()[-shared:], tracks[scoring.benchmark]
     for horizon in sorted({1, *scoring.risk.horizons}):
         origins = np.arange(scoring.risk.min_history, len(when) - horizon)
-        returns, scored = tracks[scoring.benchmark].outcome(horizon)[origins], when[origins + horizon] >= test_start
-        found = {model: tails(track, origins, horizon) for model, track in tracks.items() if track.covers(horizon)}
+        returns, scored = benchmark.outcome(horizon)[origins - shared], when[origins + horizon] >= test_start
+        found = {m: tails(t, origins + len(t) - shared, horizon) for m, t in tracks.items() if t.covers(horizon)}
         if horizon in scoring.risk.horizons:
             for name, rows in {"risk": scored, "risk_full": np.ones(len(origins), dtype=bool)}.items():
                 results = backtest_rows(found, returns, rows, horizon, scoring.benchmark, scoring, list(tracks))

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from volgrid.arrays import Floats, Ints, ahead
+from volgrid.arrays import Flags, Floats, Ints, ahead
 from volgrid.bounded import bounded_mean
 from volgrid.data.estimators import Estimator
 from volgrid.data.series import CORE_COLUMNS, FLOOR_SHARE
 from volgrid.errors import VolgridError
+from volgrid.models.events import EVENT_PREFIX, marked
 from volgrid.settings import Settings
 
 
@@ -62,6 +63,10 @@ class History:
     def labels(self) -> Floats:
         """Row t holds the variance at t+1..t+max_horizon, and NaN where that period has not passed."""
         return ahead(self.variance, self.max_horizon)
+
+    def events(self, name: str) -> Flags:
+        """Shape (periods, 1 + max_horizon): whether an event of this calendar is known at t to fall at t, t+1, ..."""
+        return marked(self.frame[EVENT_PREFIX + name].to_numpy(), self.max_horizon)
 
     def log(self, values: Floats) -> Floats:
         """The logarithm of one variance for each period, after the floor."""

@@ -12,6 +12,7 @@ from volgrid.bounded import bounded, bounded_mean
 from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.models.base import Fit, History, Model
 from volgrid.models.blend_features import Features
+from volgrid.models.events import EventEffects
 from volgrid.models.seasons import Seasons
 
 # The steps that get their own regressions; others are interpolated. They do not depend on max_horizon.
@@ -93,7 +94,8 @@ class Blend(Model):
         return [name for name in usable if self.use_predictors or not name.startswith(PREDICTOR_PREFIX)]
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
-        seasons = Seasons.fit(history.slots, history.column("single"))
+        single = history.column("single")
+        seasons = Seasons.fit(history.slots, single / EventEffects.learn(history.frame, single, history.floor).factors)
         features = Features.of(history, seasons)
         scaler, mean = Scaler.fit(features), float(bounded_mean(features.target))
         design, terms = scaler.design(features), _terms(features, mean)
@@ -122,14 +124,15 @@ class Blend(Model):
         mean_weight = MEAN_WEIGHT_LIMIT * (steps - 1) / (steps - 1 + MEAN_WEIGHT_HALF)
         paths = (1 - mean_weight) * features.level[origins, None] * (ratios @ interpolation) + mean_weight * state.mean
         paths *= state.seasons.ahead(history.slots[origins], history.max_horizon)
-        return _roll(paths, history, origins) if history.estimator.overlaps else paths
+        paths *= features.events.ahead(origins, history.max_horizon)
+        return roll(paths, history, origins) if history.estimator.overlaps else paths
 
 
 def _terms(features: Features, mean: float) -> Floats:
     return np.column_stack([np.full(len(features.level), mean), features.additive]) / features.level[:, None]
 
 
-def _roll(singles: Floats, history: History, origins: Ints) -> Floats:
+def roll(singles: Floats, history: History, origins: Ints) -> Floats:
     """A rolling estimator's path: the part that is already known, plus the forecasts of the periods to come."""
     estimator = history.estimator
     to_come = np.cumsum(singles, axis=1)

@@ -9,6 +9,7 @@ from volgrid.arrays import Floats
 from volgrid.data.estimators import garman_klass, overnight, parkinson
 from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.models.base import History
+from volgrid.models.events import EventEffects
 from volgrid.models.seasons import Seasons
 from volgrid.models.smoothing import smooth
 
@@ -22,7 +23,7 @@ RETURN_LIMIT = 6.0
 JUMP_LIMIT = 20.0
 
 
-def _smoothed(values: Floats, half_lives: tuple[int, ...]) -> Floats:
+def smoothed(values: Floats, half_lives: tuple[float, ...]) -> Floats:
     """Shape (periods, half-lives x series)."""
     return np.vstack([smooth(values, 0.5 ** (1 / half_life)) for half_life in half_lives]).T
 
@@ -41,38 +42,41 @@ def _other_measures(history: History) -> list[Floats]:
     return [values for name, values in measures.items() if name != kind]
 
 
-def _jump_limits(target: Floats, typical: Floats) -> Floats:
-    level = _smoothed(np.minimum(target, 3 * JUMP_LIMIT * typical), LEVEL_HALF_LIVES).mean(axis=1)
+def jump_limits(target: Floats, typical: Floats) -> Floats:
+    level = smoothed(np.minimum(target, 3 * JUMP_LIMIT * typical), LEVEL_HALF_LIVES).mean(axis=1)
     return JUMP_LIMIT * np.maximum(np.concatenate([[0.0], level[:-1]]), typical)
 
 
 @dataclass(frozen=True)
 class Features:
-    """Everything is seasonally adjusted, and row t uses rows up to t. Only `target` holds jumps in full."""
+    """Everything is adjusted for seasons and events, and row t uses rows up to t. Only `target` holds jumps in full."""
 
     target: Floats
     level: Floats
     relative: Floats
     additive: Floats
     predictors: Floats
+    events: EventEffects
 
     @classmethod
     def of(cls, history: History, seasons: Seasons) -> Self:
         season = seasons.factors[history.slots]
+        events = EventEffects.learn(history.frame, history.column("single") / season, history.floor)
+        season = season * events.factors
         target = history.column("single") / season
-        limits = _jump_limits(target, history.column("typical"))
+        limits = jump_limits(target, history.column("typical"))
         returns = history.returns / np.sqrt(season) if "return" in history.frame else np.zeros(len(target))
         returns = np.clip(returns, -np.sqrt(limits), np.sqrt(limits))
         measures = np.array([target, *(np.where(np.isnan(m), target, m / season) for m in _other_measures(history))])
         measures = np.minimum(measures, limits)
-        level = np.maximum(_smoothed(measures[0], LEVEL_HALF_LIVES).mean(axis=1), history.floor)
-        smoothed = _smoothed(measures, HALF_LIVES)
-        trends = _smoothed(np.clip(returns / np.sqrt(level), -RETURN_LIMIT, RETURN_LIMIT), TREND_HALF_LIVES)
-        relative = [np.log(level), np.log(smoothed / level[:, None] + OFFSET), trends, np.minimum(trends, 0)]
-        on_falls = _smoothed(2 * np.array([measures.mean(axis=0), returns**2]) * (returns < 0), HALF_LIVES)
+        level = np.maximum(smoothed(measures[0], LEVEL_HALF_LIVES).mean(axis=1), history.floor)
+        means = smoothed(measures, HALF_LIVES)
+        trends = smoothed(np.clip(returns / np.sqrt(level), -RETURN_LIMIT, RETURN_LIMIT), TREND_HALF_LIVES)
+        relative = [np.log(level), np.log(means / level[:, None] + OFFSET), trends, np.minimum(trends, 0)]
+        on_falls = smoothed(2 * np.array([measures.mean(axis=0), returns**2]) * (returns < 0), HALF_LIVES)
         falls = np.minimum(trends, 0) ** 2 * TREND_HALF_LIVES * level[:, None]
-        additive = [smoothed, _smoothed(measures[0], LEVEL_HALF_LIVES[-1:]), on_falls, falls]
-        return cls(target, level, np.column_stack(relative), np.hstack(additive), _predictors(history))
+        additive = [means, smoothed(measures[0], LEVEL_HALF_LIVES[-1:]), on_falls, falls]
+        return cls(target, level, np.column_stack(relative), np.hstack(additive), _predictors(history), events)
 
 
 def _predictors(history: History) -> Floats:

@@ -8,18 +8,25 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
+from volgrid.arrays import Floats
 from volgrid.models.base import Model
+from volgrid.models.blend import Blend
 from volgrid.models.combining import best_so_far, learnt_weights
+from volgrid.models.panel import PanelModel
+from volgrid.models.pooled import NETWORK_SHARE, Pooled
 from volgrid.models.registry import KINDS, model_class
 from volgrid.models.walk import Refit, Walk
 
-Mixing = Literal["seeds", "equal", "learnt", "tuned"]
+Mixing = Literal["seeds", "equal", "learnt", "tuned", "pooled"]
 
 
 @dataclass(frozen=True)
 class Part:
+    """`share` is its weight before any is learnt, relative to the other parts'."""
+
     name: str
     entrant: "Entrant"
+    share: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,7 @@ class Entrant:
     refit_every: int
     parts: tuple[Part, ...] = ()
     mixing: Mixing = "seeds"
+    is_panel: bool = False
     given: Model | None = field(default=None, compare=False)
     given_id: int = 0
 
@@ -43,6 +51,10 @@ class Entrant:
     def of(cls, model: Model, kind: str | None = None) -> Self:
         """Without a `kind`, the model is an object of the user's."""
         kind = kind or next((name for name, known in KINDS.items() if known is type(model)), None)
+        if isinstance(model, Pooled) and model.with_blend:
+            network = Part("network", cls._alone(model.model_copy(update={"with_blend": False}), kind), NETWORK_SHARE)
+            parts = network, Part("blend", cls.of(Blend()), 1 - NETWORK_SHARE)
+            return replace(cls._alone(model, kind), parts=parts, mixing="pooled")
         members = [cls._alone(member, kind) for member in model.members()]
         if len(members) == 1:
             return members[0]
@@ -51,7 +63,13 @@ class Entrant:
     @classmethod
     def _alone(cls, model: Model, kind: str | None) -> Self:
         settings = json.dumps(model.model_dump(mode="json", fallback=None if kind else repr))
-        entrant = cls(kind or type(model).__name__, model.family, settings, model.refit_every)
+        entrant = cls(
+            kind or type(model).__name__,
+            model.family,
+            settings,
+            model.refit_every,
+            is_panel=isinstance(model, PanelModel),
+        )
         return entrant if kind else replace(entrant, given=model, given_id=id(model))
 
     @property
@@ -76,29 +94,48 @@ class Outcome:
     choices: dict[int, str] = field(default_factory=dict)
 
 
-def assemble(entrant: Entrant, series: pd.DataFrame, walk_of: Callable[[Entrant], Walk]) -> Outcome:
+def assemble(
+    entrant: Entrant, series: pd.DataFrame, walk_of: Callable[[Entrant], Walk], is_young: bool = False
+) -> Outcome:
+    """A young series has fewer than `min_train` periods, so only a panel model forecasts it."""
     if not entrant.parts:
         walk = walk_of(entrant)
         return Outcome(walk, [walk])
-    walks = [assemble(part.entrant, series, walk_of).walk for part in entrant.parts]
-    paths, names = np.array([walk.paths for walk in walks]), [part.name for part in entrant.parts]
-    count, first = len(walks), len(series) - paths.shape[1]
-    variance, refits = series["variance"].to_numpy()[first:], np.arange(0, paths.shape[1], entrant.refit_every)
-    weights, choices, records = np.full((len(refits), 1, count), 1 / count), {}, []
-    if entrant.mixing == "tuned":
-        best = best_so_far(paths, variance, refits)
-        weights = np.eye(count)[best][:, None]
-        choices = {int(first + refits[i]): names[best[i]] for i in np.flatnonzero(np.diff(best, prepend=-1))}
-    elif entrant.mixing == "learnt":
-        weights = learnt_weights(paths, variance, refits, weights[0, 0])
-        records = [
-            Refit(int(first + row), parameters=dict(zip(names, by_step[0], strict=True)))
-            for row, by_step in zip(refits, weights, strict=True)
-        ]
-    shares = np.moveaxis(weights[np.arange(paths.shape[1]) // entrant.refit_every], -1, 0)
-    floored = np.logical_or.reduce(np.array([walk.floored for walk in walks]) & (shares > 0))
+    if entrant.mixing == "pooled" and is_young:
+        return assemble(entrant.parts[0].entrant, series, walk_of)
+    walks = [assemble(part.entrant, series, walk_of, is_young).walk for part in entrant.parts]
+    shared = min(len(walk.paths) for walk in walks)
+    paths, first = np.array([walk.paths[-shared:] for walk in walks]), len(series) - shared
+    weights, records, choices = _weights(entrant, paths, series["variance"].to_numpy()[first:], first)
+    shares = np.moveaxis(weights[np.arange(shared) // entrant.refit_every], -1, 0)
+    floored = np.logical_or.reduce(np.array([walk.floored[-shared:] for walk in walks]) & (shares > 0))
     # The parts' failed fits still count.
     records += [Refit(r.row, converged=False) for walk in walks for r in walk.records if not r.converged]
     costs = sum(walk.refits for walk in walks), sum(walk.cpu_seconds for walk in walks)
     mixed = Walk((paths * shares).sum(axis=0), floored, costs[0], records, costs[1])
+    if entrant.mixing == "pooled":
+        # The network alone serves until `blend` begins.
+        paths = np.concatenate([walks[0].paths[:-shared], mixed.paths])
+        floored = np.concatenate([walks[0].floored[:-shared], floored])
+        mixed = replace(mixed, paths=paths, floored=floored, borrowed=walks[0].borrowed)
     return Outcome(mixed, walks if entrant.mixing == "seeds" else [mixed], choices)
+
+
+def _weights(
+    entrant: Entrant, paths: Floats, variance: Floats, first: int
+) -> tuple[Floats, list[Refit], dict[int, str]]:
+    """The weights by refit, step and part, with the records of learnt ones and the choices among candidates."""
+    names, prior = [part.name for part in entrant.parts], np.array([part.share for part in entrant.parts])
+    refits, prior = np.arange(0, paths.shape[1], entrant.refit_every), prior / prior.sum()
+    if entrant.mixing == "tuned":
+        best = best_so_far(paths, variance, refits)
+        changes = np.flatnonzero(np.diff(best, prepend=-1))
+        return np.eye(len(names))[best][:, None], [], {int(first + refits[i]): names[best[i]] for i in changes}
+    if entrant.mixing in ("seeds", "equal"):
+        return np.tile(prior, (len(refits), 1, 1)), [], {}
+    weights = learnt_weights(paths, variance, refits, prior)
+    records = [
+        Refit(int(first + row), parameters=dict(zip(names, by_step[0], strict=True)))
+        for row, by_step in zip(refits, weights, strict=True)
+    ]
+    return weights, records, {}

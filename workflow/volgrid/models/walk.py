@@ -36,6 +36,14 @@ class Refit:
 
 
 @dataclass(frozen=True)
+class Borrowed:
+    """Other assets' paths and returns, which stand before a young asset's own as its track record."""
+
+    paths: Floats
+    returns: Floats
+
+
+@dataclass(frozen=True)
 class Walk:
     """Paths from each of the series' last `len(paths)` periods, floored, with a record of the refits.
 
@@ -49,3 +57,4 @@ class Walk:
     records: list[Refit] = field(default_factory=list)
     cpu_seconds: float = np.nan
     holds_targets: bool = False
+    borrowed: Borrowed | None = None

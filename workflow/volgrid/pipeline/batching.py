@@ -65,6 +65,7 @@ def fit_batches(plan: Plan, work: Sequence[Work], cores: int) -> dict[str, Batch
     for (runtime, source), items in groups.items():
         label = usable_name(source.stem) if isinstance(source, Path) else str(source or "classical")
         share = max(cores // sum(other == runtime for other, _ in groups), 1)
+        share = cores if items[0].task.leaf.is_panel else share
         for run, seconds in split(items, [item.seconds for item in items], START_SECONDS[runtime], share):
             assets = dict.fromkeys(asset for item in run for asset in users[plan.walks[item.task].file])
             _add(batches, label, Batch(list(assets), seconds, [item.task for item in run]))

@@ -6,15 +6,18 @@ import sys
 import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import Any
 
 from volgrid.api.inputs import Prepared
-from volgrid.api.walks import Task, reason_of, walk_task
+from volgrid.api.walks import NOT_IN_PANEL, Task, reason_of, walk_panel_task, walk_task
 from volgrid.errors import VolgridError
 from volgrid.files import atomic
+from volgrid.models.panel_harness import PanelBookmark
 from volgrid.models.plugins import forget_plugins, plugin_file
 from volgrid.models.resuming import Bookmark
 from volgrid.models.walk import Walk
@@ -59,10 +62,17 @@ def stored_walk(plan: Plan, task: Task) -> Walk:
         raise VolgridError(plan.faults[task])
     if plan.failure(task).exists():
         raise VolgridError(plan.failure(task).read_text(encoding="utf-8"))
-    bookmark: Bookmark | None = store.find(plan.walks[task].file)
-    if bookmark is None:
-        raise OSError(f"{plan.walks[task].file} was changed during this run; run the study again")
-    return bookmark.walk
+    file, part = plan.walks[task].file, _walk_part(task.asset if task.leaf.is_panel else "")
+    walk: Walk | None = store.find(file, part)
+    if walk is not None:
+        return walk
+    if task.leaf.is_panel and store.find(file):
+        raise VolgridError(NOT_IN_PANEL)
+    raise OSError(f"{file} was changed during this run; run the study again")
+
+
+def _walk_part(asset: str) -> str:
+    return f"walk {asset}"
 
 
 def _log(plan: Plan, batch: str) -> Path:
@@ -94,28 +104,49 @@ def _work(plan: Plan, tasks: list[Task], log: Path) -> None:
         data = lru_cache(maxsize=1)(lambda asset: store.load(plan.data_files[asset]))
         wanted = {walk.file for walk in plan.walks.values()}
         for task in tasks:
-            _walk(plan, task, data(task.asset), wanted)
+            _walk(plan, task, data, wanted)
     except (OSError, VolgridError):
         traceback.print_exc()
         os._exit(CANNOT_GO_ON)
 
 
-def _walk(plan: Plan, task: Task, prepared: Prepared, wanted: set[Path]) -> None:
+def _walk(plan: Plan, task: Task, data: Callable[[str], Prepared], wanted: set[Path]) -> None:
     place = plan.walks[task]
-    earlier = store.find(place.earlier) if place.earlier else None
+    earlier = earlier_bookmark(place.earlier)
+    assets = [a for a in plan.assets if replace(task, asset=a) in plan.walks] if task.leaf.is_panel else [task.asset]
+    series = {asset: data(asset).series[task.estimator] for asset in assets}
     if place.runtime == "plugin":
         forget_plugins()
+    bookmark: Bookmark | PanelBookmark
     try:
         _check_sources(plan, task)
-        bookmark = walk_task(task, plan.study, prepared, len(plan.assets) + len(plan.refused), earlier)
+        if task.leaf.is_panel:
+            bookmark = walk_panel_task(task, plan.study, series, plan.assets, earlier)
+        else:
+            bookmark = walk_task(task, plan.study, data(task.asset), len(plan.assets) + len(plan.refused), earlier)
         _check_sources(plan, task)
     except BaseException as error:  # A user's model can raise anything, or call sys.exit.
         print(f"{task.leaf.kind} on {task.asset}, {task.estimator}:\n{traceback.format_exc()}", flush=True)
         _record_failure(plan, task, reason_of(error))
         return
-    store.save(place.file, bookmark)
+    # Scoring reads one walk at a time, and needs nothing else of the bookmark.
+    if isinstance(bookmark, PanelBookmark):
+        store.save(place.file, replace(bookmark, walks={}), {_walk_part(a): w for a, w in bookmark.walks.items()})
+    else:
+        store.save(place.file, (bookmark.inputs, bookmark.fits), {_walk_part(""): bookmark.walk})
     if place.earlier and place.earlier not in wanted:
         place.earlier.unlink(missing_ok=True)
+
+
+def earlier_bookmark(file: Path | None) -> Any:
+    """A Bookmark, a PanelBookmark, or None."""
+    if file is None or not store.is_whole(file):
+        return None
+    saved = store.load(file)
+    if isinstance(saved, PanelBookmark):
+        walks = {asset: store.find(file, _walk_part(asset)) for asset in saved.inputs}
+        return replace(saved, walks={asset: walk for asset, walk in walks.items() if walk})
+    return Bookmark(store.load(file, _walk_part("")), *saved)
 
 
 def _check_sources(plan: Plan, task: Task) -> None:

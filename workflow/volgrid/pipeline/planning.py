@@ -20,7 +20,7 @@ from volgrid.models.entrants import Entrant
 from volgrid.models.harness import needed_columns
 from volgrid.models.imported import Imported
 from volgrid.models.plugins import plugin_file
-from volgrid.models.resuming import Bookmark, scale_free, unchanged_rows
+from volgrid.models.resuming import scale_free, unchanged_rows
 from volgrid.pipeline import store
 from volgrid.pipeline.batching import Work, fit_batches
 from volgrid.pipeline.plan import Plan, Runtime, StoredWalk
@@ -30,6 +30,9 @@ from volgrid.pipeline.sources import is_network, model_digest, source_digest
 from volgrid.report.figures import SECTIONS
 from volgrid.resources import PACKAGE, bundled
 from volgrid.study import Study
+
+# Of a panel model's whole walk, for each period of each asset.
+PANEL_SECONDS = 2e-4
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,7 @@ def make_plan(
             tell(f"Planning: {len(names)} assets so far")
             work += planner.add(asset)
     check_names(names, study)
+    work += planner.finish()
     plan.fit_batches = fit_batches(plan, work, cores)
     _add_stage_keys(plan)
     return plan
@@ -74,10 +78,12 @@ class _Planner:
         self.leaf = cache(_leaf)
         self.stored = cache(self._stored)
         self.planned: dict[tuple[str, str], StoredWalk] = {}
-        self.shared = _scoring_settings(plan.study)
+        self.score_parts: dict[str, list[object]] = {}
+        self.panels: dict[Task, dict[str, str]] = {}
 
     def add(self, asset: Prepared) -> Iterator[Work]:
-        plan, parts = self.plan, []
+        plan, facts = self.plan, repr(replace(asset.facts, files={}))
+        parts = self.score_parts[asset.name] = [facts, asset.check.to_numpy().tolist(), asset.faults]
         plan.assets[asset.name] = asset.facts
         for estimator, reason in asset.faults.items():
             plan.unscored[asset.name, estimator] = reason
@@ -87,19 +93,38 @@ class _Planner:
             digests = {name: frame_digest(series[[name]]) for name in series}
             for task in tasks_of(self.study, asset.name, estimator):
                 try:
-                    check_history(series, task.protocol.min_train, task.protocol.min_train)
+                    if not task.leaf.is_panel:
+                        check_history(series, task.protocol.min_train, task.protocol.min_train)
                     columns = needed_columns(self.leaf(task.leaf).model, series)
                 except Exception as error:  # A user's model can raise anything.
                     parts.append(plan.faults.setdefault(task, reason_of(error)))
                     continue
                 recipe, data = self._recipe(task), digest([digests[name] for name in ["time", *columns]])
+                if task.leaf.is_panel:
+                    self.panels.setdefault(replace(task, asset=""), {})[asset.name] = data
+                    continue
                 parts.append(recipe + data)
                 if (recipe, data) not in self.planned:
                     self.planned[recipe, data] = self._locate(task, recipe, data)
                     yield Work(task, self._seconds(task, self.planned[recipe, data], series[columns]))
                 plan.walks[task] = self.planned[recipe, data]
-        facts = repr(replace(asset.facts, files={}))
-        plan.score_keys[asset.name] = digest(facts, asset.check.to_numpy().tolist(), asset.faults, parts, self.shared)
+
+    def finish(self) -> Iterator[Work]:
+        """Add the panel models, each of which is one walk for all assets, and the keys of the scores."""
+        plan = self.plan
+        for shared, members in self.panels.items():
+            recipe = self._recipe(shared)
+            data = digest(sorted((name, own, plan.assets[name].market) for name, own in members.items()))
+            is_new = (recipe, data) not in self.planned
+            walk = self.planned.setdefault((recipe, data), self._locate(shared, recipe, data))
+            for name in members:
+                plan.walks[replace(shared, asset=name)] = walk
+                self.score_parts[name].append(recipe + data)
+            if is_new:
+                seconds = PANEL_SECONDS * sum(plan.assets[name].periods for name in members) + 1
+                yield Work(replace(shared, asset=next(iter(members))), 0.0 if walk.file.exists() else seconds)
+        settings = _scoring_settings(self.study)
+        plan.score_keys = {name: digest(parts, settings) for name, parts in self.score_parts.items()}
 
     def _recipe(self, task: Task) -> str:
         leaf, study = self.leaf(task.leaf), self.study
@@ -129,10 +154,8 @@ class _Planner:
         if walk.file.exists():
             return 0.0
         model, protocol = self.leaf(task.leaf).model, task.protocol
-        earlier: Bookmark | None = store.find(walk.earlier) if walk.earlier else None
-        done = (
-            unchanged_rows(earlier.inputs, scale_free(inputs)) if earlier and earlier.fits and "time" in inputs else 0
-        )
+        old, fits = (store.find(walk.earlier) if walk.earlier else None) or ({}, {})
+        done = unchanged_rows(old, scale_free(inputs)) if fits and "time" in inputs else 0
         schedule = protocol.schedule(len(inputs), model.refit_every)
         thousands = (schedule.ends - schedule.starts)[schedule.ends >= done] / 1000
         return float(0.02 + model.refit_seconds * (1 + thousands).sum())

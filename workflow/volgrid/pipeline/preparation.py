@@ -5,6 +5,8 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
 from volgrid.api.files import Files
 from volgrid.api.inputs import Prepared, Refused, prepare_entry
 from volgrid.files import digest
@@ -44,20 +46,24 @@ def stored_assets(study: Study, folder: Path, cores: int, tell: Tell) -> Iterato
 
 
 def _key(entry: AssetEntry, study: Study, files: Files) -> str:
-    paths = [path for source in entry.sources for path in source.path]
+    paths = [path for source in (*entry.sources, *study.events.values()) for path in source.path]
     contents = [(Path(path).name, files.digest(path)) for path in paths]
     siblings = [o.symbol for o in study.assets.values() if o.path == entry.path] if entry.symbols else []
     settings = study.settings.model_dump(mode="json", include={"min_train", "test_start", "horizons", "models"})
     settings["models"] = len(settings["models"]) * len(settings.pop("horizons")) if entry.symbols else 0
     estimators = [(name, estimator.model_dump()) for name, estimator in study.estimators.items()]
-    return digest(entry.model_dump_json(), contents, siblings, settings, estimators, source_digest(__name__))
+    # Whether a last row is finished depends on the day on which it is read.
+    settings["today"] = f"{pd.Timestamp.now():%F} {pd.Timestamp.now('UTC'):%F}"
+    return digest(
+        entry.model_dump_json(), contents, siblings, repr(study.events), settings, estimators, source_digest(__name__)
+    )
 
 
 def _read(study: Study, groups: list[dict[str, Path]], tell: Tell | None) -> None:
     """A group is the entries of one file, which is parsed once."""
-    count = 0
+    count, files = 0, Files()
     for group in groups:
-        files = Files()
+        files.forget([study.assets[name] for name in group])
         for name, place in group.items():
             listing: Listing = []
             for asset in prepare_entry(study.assets[name], study, files):

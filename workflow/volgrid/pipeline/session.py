@@ -74,7 +74,7 @@ def known_failures(plan: Plan) -> pd.DataFrame:
     rows = []
     for asset, estimator in ((asset, estimator) for asset in plan.assets for estimator in plan.study.estimators):
         for model, entrant in plan.study.models.items():
-            faults = [plan.fault(asset, estimator, leaf) for leaf in entrant.leaves]
+            faults = [plan.fault(asset, estimator, leaf) for leaf in entrant.leaves[: 1 if entrant.is_panel else None]]
             if reason := next(filter(None, faults), plan.unscored.get((asset, estimator))):
                 rows.append({"asset": asset, "estimator": estimator, "model": model, "reason": reason})
     return failures_table(plan.study, [from_rows(rows)], plan.refused)

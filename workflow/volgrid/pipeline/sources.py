@@ -53,15 +53,16 @@ def source_digest(*modules: str) -> str:
 def model_digest(leaf: Entrant) -> str:
     """Of all the code that a walk runs. A plug-in's files are read anew at each call."""
     runners = [_contents(PACKAGE / name)[0] for name in WALK_RUNNERS]
+    harness = "volgrid.models.panel_harness" if leaf.is_panel else "volgrid.models.harness"
     if (file := plugin_file(leaf.kind)) is None:
-        return digest(leaf.kind, source_digest(KINDS[leaf.kind].__module__, "volgrid.models.harness"), runners)
+        return digest(leaf.kind, source_digest(KINDS[leaf.kind].__module__, harness), runners)
     sources = plugin_sources(file)
     helpers = {name: content for name, content in sources.files.items() if name != file.name}
-    libraries = source_digest(*sorted(sources.outside), "volgrid.models.harness")
+    libraries = source_digest(*sorted(sources.outside), harness)
     return digest(leaf.kind.rpartition(":")[2], sources.files[file.name], helpers, libraries, runners)
 
 
 def is_network(leaf: Entrant) -> bool:
     file = plugin_file(leaf.kind)
     libraries = {name.split(".")[0] for name in plugin_sources(file).outside} if file else set()
-    return leaf.family == "network" or bool(libraries & NETWORK_LIBRARIES)
+    return leaf.family in ("network", "pooled") or bool(libraries & NETWORK_LIBRARIES)

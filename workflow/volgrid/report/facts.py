@@ -11,6 +11,7 @@ class AssetFacts:
 
     `per_year` counts the periods in a recent year, and `per_year_at_start` those known at the first origin.
     `doubts` holds, for each estimator, the warnings that go with a forecast from the last period.
+    `upcoming` has a sentence on each known event, with the step at which it falls.
     """
 
     name: str
@@ -26,6 +27,7 @@ class AssetFacts:
     per_year: float
     per_year_at_start: float
     doubts: dict[str, list[str]]
+    upcoming: tuple[tuple[int, str], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A model's track record: its paths beside the returns that followed, and what each origin knew of them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -37,10 +37,6 @@ class Track:
     def shocks(self) -> Floats:
         """The return after each origin over its forecast volatility; NaN at the last."""
         return self.outcome(1) / np.sqrt(self.paths[:, 0])
-
-    def last(self, origins: int) -> "Track":
-        returns = None if self.returns is None else self.returns[-origins:]
-        return self if origins == len(self) else replace(self, paths=self.paths[-origins:], returns=returns)
 
     def covers(self, horizon: int) -> bool:
         """Whether every earlier origin has this many steps, as imported forecasts may not."""

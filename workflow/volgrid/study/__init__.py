@@ -13,7 +13,8 @@ from volgrid.io.yaml_text import read_yaml
 from volgrid.models.entrants import Entrant
 from volgrid.resources import bundled
 from volgrid.settings import unknown
-from volgrid.study.assets import AssetEntry, asset_entries, locate_asset
+from volgrid.study.assets import AssetEntry, asset_entries, locate_asset, located
+from volgrid.study.events import Events
 from volgrid.study.keys import StudyFile
 from volgrid.study.models import model_entries
 from volgrid.study.naming import by_name
@@ -32,6 +33,7 @@ class Study:
     assets: dict[str, AssetEntry]
     estimators: dict[str, Estimator]
     models: dict[str, Entrant]
+    events: dict[str, Events]
 
     @property
     def preferred_models(self) -> list[str]:
@@ -71,6 +73,7 @@ def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Stu
         asset_entries(settings.assets, settings.predictors, data_dir),
         by_name("estimator", settings.estimators, lambda name, entry: Estimator.parse({"kind": name} | entry)),
         model_entries(settings, folder),
+        by_name("events", settings.events, lambda name, e: located(Events.parse(e | {"name": name}), name, data_dir)),
     )
     if OVERALL in study.estimators:
         raise VolgridError(

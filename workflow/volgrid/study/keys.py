@@ -40,6 +40,7 @@ class StudyFile(Display, Scoring):
     name: Name = Field(description="Results go to `results/<name>/` under the working directory.")
     assets: Entries = Field(min_length=1, description="The price series, or files that hold many.")
     predictors: Entries = Field((), description="Predictors for every asset.")
+    events: Entries = Field((), description="Calendars of scheduled events, for `blend`, `pooled` and your models.")
     estimators: Entries = Field(({"name": "close"},), min_length=1, description="The variance estimators to forecast.")
     horizons: Horizons = Field((1, 5, 22), min_length=1, description="The horizons to score, in periods.")
     models: Entries = Field(

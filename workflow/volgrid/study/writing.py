@@ -22,13 +22,14 @@ def shareable_yaml(study: Study) -> str:
 
 
 def _as_yaml(study: Study, show: Callable[[str], str]) -> str:
-    content = study.settings.model_dump(mode="json", exclude={"assets", "predictors", "estimators", "models"})
+    content = study.settings.model_dump(mode="json", exclude={"assets", "predictors", "events", "estimators", "models"})
     assets = [
         asset.model_dump(mode="json", exclude={"path"} if asset.sample else None) for asset in study.assets.values()
     ]
     lists = {
         "name": content.pop("name"),
         "assets": assets,
+        "events": [events.model_dump(mode="json") for events in study.events.values()],
         "estimators": [{"name": name, **estimator.model_dump()} for name, estimator in study.estimators.items()],
         "models": [{"name": name, **_model(entrant)} for name, entrant in study.models.items()],
     }

@@ -1,0 +1,113 @@
+"""What scheduled events do to variance, learnt as they pass. Row t uses rows up to t."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from volgrid.arrays import Flags, Floats, Ints
+from volgrid.models.smoothing import smooth
+
+EVENT_PREFIX = "e_"
+# A period's marks are the bits of one integer.
+FURTHEST_STEP = 62
+# The variance on an event's day and the next, over the usual, before any has been seen; and that guess's weight.
+FIRST_GUESS, GUESS_WEIGHT = (2.0, 1.5), 1.5
+LARGEST_REACTION = 100.0
+LEVEL_DECAY = 0.97
+RECENT_EVENTS = 8
+
+
+def weekmask(days: NDArray[np.datetime64]) -> str:
+    """The weekdays on which a market trades, as its first 60 days show."""
+    return "1111111" if np.mean(~np.is_busday(days[:60])) > 0.2 else "1111100"
+
+
+def marked(marks: Ints, steps: int) -> Flags:
+    """Shape (rows, 1 + steps): whether an event is known to fall in the row's own period, or that many later."""
+    bits = np.arange(steps + 1)
+    return np.asarray((marks[:, None] >> np.minimum(bits, FURTHEST_STEP + 1)) & 1 == 1)
+
+
+@dataclass(frozen=True)
+class Reactions:
+    """One calendar. `sizes[t]` holds the factors of an event's day and of the next, from the events before row t.
+
+    An event's time of day is not known, so its move may come on either.
+    """
+
+    marks: Ints
+    sizes: Floats
+
+    @classmethod
+    def learn(cls, marks: Ints, values: Floats, floor: Floats) -> Self:
+        on, after = _days(marks)
+        quiet = ~(on | after)
+        level = smooth(values * quiet, LEVEL_DECAY) / np.maximum(smooth(quiet.astype(float), LEVEL_DECAY), 1e-9)
+        ratios = np.minimum(values / np.maximum(level, floor), LARGEST_REACTION)
+        sizes = [
+            (np.cumsum(ratios * days) - ratios * days + GUESS_WEIGHT * guess) / (np.cumsum(days) - days + GUESS_WEIGHT)
+            for days, guess in zip((on, after), FIRST_GUESS, strict=True)
+        ]
+        return cls(marks, np.maximum(np.column_stack(sizes), 1.0))
+
+    @property
+    def factors(self) -> Floats:
+        on, after = _days(self.marks)
+        return np.where(on, self.sizes[:, 0], np.where(after, self.sizes[:, 1], 1.0))
+
+    def ahead(self, origins: Ints, steps: int) -> Floats:
+        """The expected factor of each step, from the events that are known and those that are due."""
+        chance = np.maximum(marked(self.marks[origins], steps), self._due(origins, steps))
+        on, after = (self.sizes[origins] - 1).T[:, :, None]
+        return 1 + on * chance[:, 1:] + after * chance[:, :-1] * (1 - chance[:, 1:])
+
+    def _due(self, origins: Ints, steps: int) -> Floats:
+        """The chance of an event that is not announced yet, if the calendar keeps its recent rhythm."""
+        events, chance = np.flatnonzero(self.marks & 1), np.zeros((len(origins), steps + 1))
+        last = np.searchsorted(events, origins, side="right") - 1
+        rows = np.flatnonzero(last >= 2)
+        if not len(rows):
+            return chance
+        # The notice of an event is the run of periods before it in which one was marked ahead.
+        silent = np.maximum.accumulate(np.where(self.marks > 1, -1, np.arange(len(self.marks))))
+        history = pd.DataFrame({"gap": np.diff(events, prepend=np.nan), "notice": events - 1 - silent[events - 1]})
+        gap, notice = history.rolling(RECENT_EVENTS, min_periods=1).median().to_numpy()[last[rows]].T[:, :, None]
+        furthest = np.frexp(self.marks[origins[rows]].astype(float))[1][:, None] - 1
+        anchor = np.where(furthest > 0, furthest, (events[last[rows]] - origins[rows])[:, None])
+        ahead = np.arange(steps + 1)
+        for count in range(1, int(steps / gap.min()) + 2):
+            spread = (0.06 * gap + 0.4) * np.sqrt(count)
+            density = np.exp(-(((ahead - anchor - count * gap) / spread) ** 2) / 2) / (spread * np.sqrt(2 * np.pi))
+            chance[rows] += density * (count <= steps / gap + 1)
+        unannounced = np.where(furthest > 0, furthest + gap / 2, notice)
+        chance[rows] *= ahead > unannounced
+        return np.minimum(chance, 1.0)
+
+
+def _days(marks: Ints) -> tuple[Flags, Flags]:
+    on = marks & 1 == 1
+    return on, np.concatenate([[False], on[:-1]]) & ~on
+
+
+@dataclass(frozen=True)
+class EventEffects:
+    """All of a series' calendars together."""
+
+    reactions: list[Reactions]
+    factors: Floats
+
+    @classmethod
+    def learn(cls, frame: pd.DataFrame, values: Floats, floor: Floats) -> Self:
+        reactions, factors = [], np.ones(len(values))
+        for name in (name for name in frame if name.startswith(EVENT_PREFIX)):
+            reactions.append(Reactions.learn(frame[name].to_numpy(), values / factors, floor))
+            factors = factors * reactions[-1].factors
+        return cls(reactions, factors)
+
+    def ahead(self, origins: Ints, steps: int) -> Floats:
+        return np.asarray(
+            np.prod([np.ones((len(origins), steps)), *(r.ahead(origins, steps) for r in self.reactions)], 0)
+        )

@@ -1,0 +1,85 @@
+"""Training of the pooled network in Keras, compiled once for all refits."""
+
+from dataclasses import astuple
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from volgrid.arrays import Floats
+from volgrid.models.networks.runtime import USE_XLA, keras, tf
+
+HIDDEN = (32, 16)
+BATCH = 256
+# More passes than this over few examples would learn their noise.
+MOST_EPOCHS = 6
+REFIT_RATE = 0.5
+
+
+def build(members: int, inputs: int, steps: int, step_inputs: int, seed: int) -> Any:
+    """The members side by side. Their outputs start at zero, so an untrained network forecasts the level."""
+
+    def dense(equation: str, units: int, fan_in: int, **options: Any) -> Any:
+        start = keras.initializers.RandomNormal(stddev=fan_in**-0.5, seed=seed + units) if fan_in else "zeros"
+        return keras.layers.EinsumDense(equation, (members, units), kernel_initializer=start, **options)
+
+    row, by_step = keras.Input((inputs,)), keras.Input((steps, step_inputs))
+    hidden = dense("bi,mio->bmo", HIDDEN[0], inputs, bias_axes="mo", activation="silu", name="first")(row)
+    hidden = dense("bmi,mio->bmo", HIDDEN[1], HIDDEN[0], bias_axes="mo", activation="silu", name="second")(hidden)
+    outputs = dense("bmi,mio->bmo", steps + step_inputs, 0, bias_axes="mo", name="last")(hidden)
+    outputs += dense("bi,mio->bmo", steps + step_inputs, 0, name="direct")(row)
+    gated = keras.ops.einsum("bmk,bsk->bms", outputs[:, :, steps:], by_step)
+    return keras.Model([row, by_step], outputs[:, :, :steps] + gated + by_step[:, None, :, -1])
+
+
+class Trainer:
+    def __init__(self, members: int, inputs: int, steps: int, step_inputs: int, seed: int, weight_decay: float) -> None:
+        self.model = build(members, inputs, steps, step_inputs, seed)
+        layers = [self.model.get_layer(name) for name in ("first", "second", "last", "direct")]
+        self.variables = [variable for layer in layers for variable in layer.trainable_variables]
+        self.fresh = [variable.numpy() for variable in self.variables]
+        self.optimizer = keras.optimizers.Adam(weight_decay=weight_decay or None, global_clipnorm=2.0)
+        self.optimizer.exclude_from_weight_decay(var_names=["bias"])
+        self.optimizer.build(self.variables)
+        self.fresh_optimizer = [variable.numpy() for variable in self.optimizer.variables]
+        # Near steps are the more predictable, and count more.
+        emphasis = np.arange(1, steps + 1) ** -0.5
+        self.emphasis = tf.constant(emphasis / emphasis.sum(), tf.float32)
+        self._step = tf.function(self._train_step, jit_compile=USE_XLA, autograph=False)
+        shapes = (None, inputs), (None, steps, step_inputs), (None, steps)
+        signature = [tf.TensorSpec((None, BATCH), tf.int64), tf.TensorSpec((None,)), *map(tf.TensorSpec, shapes)]
+        self.run = tf.function(self._run, input_signature=signature, autograph=False)
+
+    def _train_step(self, rate: Any, inputs: Any, by_step: Any, labels: Any) -> None:
+        with tf.GradientTape() as tape:
+            logs = self.model([inputs, by_step], training=True)
+            loss = tf.reduce_sum((labels[:, None] * tf.exp(-logs) + logs) * self.emphasis) / BATCH
+        self.optimizer.learning_rate.assign(rate)
+        self.optimizer.apply(tape.gradient(loss, [variable.value for variable in self.variables]), self.variables)
+
+    def _run(self, batches: Any, rates: Any, *examples: Any) -> None:
+        def body(i: Any) -> list[Any]:
+            self._step(rates[i], *(tf.gather(values, batches[i]) for values in examples))
+            return [i + 1]
+
+        tf.while_loop(lambda i: i < tf.shape(batches)[0], body, [0], parallel_iterations=1)
+
+
+compiled = lru_cache(maxsize=2)(Trainer)
+
+
+def train(
+    settings: Any, start: Any, inputs: Floats, by_step: Floats, labels: Floats, random: np.random.Generator
+) -> list[Floats]:
+    """The weights after training on QLIKE from `start`, or afresh. The learning rate falls to zero."""
+    trainer = compiled(settings.networks, inputs.shape[1], *by_step.shape[1:], settings.seed, settings.weight_decay)
+    for variable, values in zip(trainer.variables, astuple(start) if start else trainer.fresh, strict=True):
+        variable.assign(values)
+    trainer.optimizer.set_weights(trainer.fresh_optimizer)
+    count = min(settings.steps, MOST_EPOCHS * len(labels) // BATCH + 1)
+    count = max(count // 2, 1) if start else count
+    order = np.concatenate([random.permutation(len(labels)) for _ in range(count * BATCH // len(labels) + 1)])
+    progress = (np.arange(count) + 0.5) / count
+    rates = settings.learning_rate * (REFIT_RATE if start else 1) * np.minimum(progress * 20, 1) * (1 - progress)
+    trainer.run(order[: count * BATCH].reshape(count, BATCH), rates.astype(np.float32), inputs, by_step, labels)
+    return [variable.numpy().astype(np.float64) for variable in trainer.variables]

@@ -1,0 +1,90 @@
+"""What a model of many assets receives, and the class that it extends."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from volgrid.arrays import Floats, Ints
+from volgrid.models.base import Fit, History, Model
+
+Times = NDArray[np.datetime64]
+# An asset joins a panel once it has this many periods.
+LEAST_PERIODS = 20
+DAY = np.timedelta64(1, "D")
+
+
+@dataclass(frozen=True)
+class Panel(Mapping[str, History]):
+    """Each asset's history by name, in an order that the names do not affect.
+
+    Assets with the same entry in `markets` close together. `lengths` gives the length of each one's periods.
+    """
+
+    histories: dict[str, History]
+    markets: Mapping[str, str | None]
+    lengths: Mapping[str, np.timedelta64]
+
+    def __getitem__(self, asset: str) -> History:
+        return self.histories[asset]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.histories)
+
+    def __len__(self) -> int:
+        return len(self.histories)
+
+    @cached_property
+    def times(self) -> dict[str, Times]:
+        return {asset: history.frame["time"].to_numpy("datetime64[us]") for asset, history in self.items()}
+
+    def together(self, asset: str, other: str) -> bool:
+        same_market = self.markets[asset] is not None and self.markets[asset] == self.markets[other]
+        return asset == other or (same_market and self.lengths[asset] == self.lengths[other])
+
+    def passed(self, asset: str) -> Times:
+        """When each of an asset's periods is known to markets that close at other times."""
+        return self.times[asset] + self.lengths[asset] if self.lengths[asset] >= DAY else self.times[asset] + DAY
+
+    def known_rows(self, asset: str, other: str) -> Ints:
+        """For each row of `asset`, the last row of `other` that is known by then, or -1."""
+        known = self.times[other] if self.together(asset, other) else self.passed(other)
+        return np.searchsorted(known, self.times[asset], side="right") - 1
+
+    def as_known(self, asset: str, other: str, values: Floats) -> Floats:
+        """`values` has one entry for each row of `other`. Returns the latest known at each row of `asset`, or NaN."""
+        rows = self.known_rows(asset, other)
+        return np.where(rows >= 0, values[rows], np.nan)
+
+    def cut(self, rows: Mapping[str, slice]) -> "Panel":
+        """Without the assets that have too few rows by then."""
+        parts = {asset: self[asset][rows[asset]] for asset in self if rows[asset].stop >= LEAST_PERIODS}
+        return replace(self, histories=parts)
+
+
+class PanelModel(Model):
+    """A forecaster that learns from all of a study's assets at once."""
+
+    family = "panel"
+
+    refit_months: int = Field(
+        12, ge=1, le=600, description="Calendar months between refits, in place of `refit_every`."
+    )
+
+    @property
+    def min_periods(self) -> int | None:
+        """The periods that a young asset needs for a forecast. None means the study's `min_train`."""
+        return None
+
+    def fit(self, panel: Panel, previous: Fit | None) -> Fit:  # type: ignore[override]
+        """Fit on the periods that every market knows on the refit's date."""
+        return Fit()
+
+    def forecast(  # type: ignore[override]
+        self, fit: Fit, panel: Panel, origins: Mapping[str, Ints]
+    ) -> Mapping[str, Floats]:
+        """Each asset's variance paths from its origins. For origin t, only another's `known_rows` may be used."""
+        raise NotImplementedError(f"{type(self).__name__} must define forecast(fit, panel, origins)")

@@ -1,0 +1,102 @@
+"""`pooled`: one network for all assets, combined with each asset's own `blend`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field
+
+from volgrid.arrays import Floats, Ints, ahead
+from volgrid.models.base import Fit, steady
+from volgrid.models.blend import roll
+from volgrid.models.panel import Panel, PanelModel
+from volgrid.models.pooled_features import AssetInputs, market_inputs, row_inputs
+
+WARMUP = 30
+# The network's weight beside `blend` before any is learnt.
+NETWORK_SHARE = 0.7
+# One outcome counts as at most this many times the level, with any event's share.
+LABEL_LIMIT = 60.0
+LARGEST_LOG_RATIO = 4.0
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Each array's first axis is the member. A member's outputs are one for each step, then one gate for each of the
+    inputs that differ by step. `direct` is the linear path beside the two hidden layers.
+    """
+
+    first: Floats
+    first_bias: Floats
+    second: Floats
+    second_bias: Floats
+    last: Floats
+    last_bias: Floats
+    direct: Floats
+
+    def log_ratios(self, inputs: Floats, by_step: Floats) -> Floats:
+        """The network in NumPy, so that forecasting needs no TensorFlow. Shape (members, rows, steps)."""
+        hidden = _swish(inputs @ self.first + self.first_bias[:, None])
+        hidden = _swish(hidden @ self.second + self.second_bias[:, None])
+        outputs, steps = hidden @ self.last + self.last_bias[:, None] + inputs @ self.direct, by_step.shape[1]
+        gated = np.einsum("mrk,rsk->mrs", outputs[:, :, steps:], by_step)
+        return np.asarray(outputs[:, :, :steps] + gated + by_step[:, :, -1])
+
+
+def _swish(values: Floats) -> Floats:
+    return values * (1 + np.tanh(values / 2)) / 2
+
+
+class Pooled(PanelModel):
+    """The recommended model for a panel: one network for all assets, combined with each asset's own `blend`."""
+
+    family = "pooled"
+    refit_seconds = 0.003
+
+    with_blend: bool = Field(True, description="Combine with `blend` by weights learnt from past errors.")
+    networks: int = Field(3, ge=1, le=20, description="Networks, each from its own start, whose mean is taken.")
+    steps: int = Field(1500, ge=1, description="The most training steps of the first fit. A refit takes half.")
+    learning_rate: float = Field(4e-3, gt=0, description="Adam's largest learning rate.")
+    weight_decay: float = Field(0.1, ge=0, description="Adam's decoupled weight decay.")
+    sample: int = Field(1500, ge=100, description="The most origins of each asset drawn for a fit.")
+    seed: int = Field(0, ge=0, lt=2**31, description="The random seed.")
+
+    @property
+    def min_periods(self) -> int:
+        return 60
+
+    def min_window(self, max_horizon: int) -> int:
+        return WARMUP + max_horizon + 30
+
+    def fit(self, panel: Panel, previous: Fit | None) -> Fit:  # type: ignore[override]
+        from volgrid.models.networks.pooled_trainer import train
+
+        assets = {asset: AssetInputs.of(history) for asset, history in panel.items()}
+        market, examples = market_inputs(panel, assets), []
+        random = np.random.default_rng([self.seed, sum(map(len, panel.values()))])
+        for asset, own in assets.items():
+            history, steps = panel[asset], panel[asset].max_horizon
+            rows = np.arange(WARMUP, len(history) - steps)
+            if len(rows):
+                rows = np.sort(random.permutation(rows)[: max(self.sample, 20 * self.sample // len(panel))])
+                by_step = own.by_step(rows, steps)
+                labels = ahead(history.column("single"), steps)[rows] / own.level[rows, None]
+                labels = np.minimum(labels, LABEL_LIMIT * np.exp(by_step[:, :, -1]))
+                parts = row_inputs(own, market[asset], rows), by_step, labels
+                examples.append([steady(part, 2.0**-10).astype(np.float32) for part in parts])
+        inputs, by_step, labels = map(np.concatenate, zip(*examples, strict=True))
+        weights = train(self, previous.state if previous else None, inputs, by_step, labels, random)
+        converged = all(np.isfinite(values).all() for values in weights)
+        return Fit(Weights(*weights), {"examples": len(labels)}, converged)
+
+    def forecast(  # type: ignore[override]
+        self, fit: Fit, panel: Panel, origins: Mapping[str, Ints]
+    ) -> Mapping[str, Floats]:
+        assets = {asset: AssetInputs.of(history) for asset, history in panel.items()}
+        market, paths = market_inputs(panel, assets), {}
+        for asset, rows in origins.items():
+            own, history = assets[asset], panel[asset]
+            logs = fit.state.log_ratios(row_inputs(own, market[asset], rows), own.by_step(rows, history.max_horizon))
+            singles = own.level[rows, None] * np.exp(np.minimum(logs, LARGEST_LOG_RATIO)).mean(axis=0)
+            paths[asset] = roll(singles, history, rows) if history.estimator.overlaps else singles
+        return paths
