@@ -3,8 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from volgrid.evaluation.trees import Grid, boost, tree_shap
+
 MIN_ROWS = 12
+MAX_FITTED = 6000
 MAX_EXPLAINED = 600
+MAX_FEATURES = 50
 FEATURES = ["asset", "estimator", "model"]
 
 
@@ -12,26 +16,36 @@ def shap_values(table: pd.DataFrame, score: str) -> pd.DataFrame:
     """Fit boosted trees to `score` on one-hot axes and the horizon, and attribute each row's fitted value.
 
     Returns `row, feature, value, shap, r_squared`, with `value` scaled to 0..1. Empty if the grid is too small.
+    A large grid is sampled, and only its most important features are returned.
     """
-    import shap
-    from sklearn.ensemble import GradientBoostingRegressor
-
-    table = table.dropna(subset=score)
-    x = pd.get_dummies(table[FEATURES], prefix_sep=": ", dtype=float).assign(horizon=table["horizon"].astype(float))
-    x = x.loc[:, x.nunique() > 1]
-    if len(table) < MIN_ROWS or x.empty:
+    table = _sample(table[np.isfinite(table[score].astype(float))], MAX_FITTED)
+    if len(table) < MIN_ROWS or table[score].nunique() == 1:
         return pd.DataFrame(columns=["row", "feature", "value", "shap", "r_squared"])
-    trees = GradientBoostingRegressor(n_estimators=200, max_depth=3, random_state=0).fit(x, table[score])
-    shown = x.sample(min(len(x), MAX_EXPLAINED), random_state=0).sort_index()
+    axes = [pd.factorize(table[name], sort=True) for name in [*FEATURES, "horizon"]]
+    grid = Grid.of([codes for codes, _ in axes])
+    leaves, r_squared = boost(grid, table[score].to_numpy(dtype=float))
+    rows = _sample(pd.DataFrame(index=range(len(table))), MAX_EXPLAINED).index.to_numpy()
+    shown = Grid(grid.levels[rows], grid.first_ordered)
+
+    names = [f"{name}: {level}" for name, (_, levels) in zip(FEATURES, axes, strict=False) for level in levels]
+    horizons, span = table["horizon"].to_numpy(dtype=float), np.ptp(table["horizon"].to_numpy(dtype=float))
+    values = [*map(shown.passes, range(len(names))), (horizons[rows] - horizons.min()) / (span or 1)]
+    varies = [*(len(levels) > 1 for _, levels in axes[:-1] for _ in levels), span > 0]
+    shares, varying = tree_shap(leaves, shown), np.flatnonzero(varies)
+    kept = np.sort(varying[np.argsort(-np.abs(shares[:, varying]).mean(axis=0), kind="stable")[:MAX_FEATURES]])
     return pd.DataFrame(
         {
-            "row": np.repeat(np.arange(len(shown)), shown.shape[1]),
-            "feature": np.tile(shown.columns, len(shown)),
-            "value": ((shown - x.min()) / (x.max() - x.min())).to_numpy().ravel(),
-            "shap": shap.TreeExplainer(trees).shap_values(shown).ravel(),
-            "r_squared": trees.score(x, table[score]),
+            "row": np.repeat(np.arange(len(rows)), len(kept)),
+            "feature": np.tile(np.array([*names, "horizon"])[kept], len(rows)),
+            "value": np.column_stack(values)[:, kept].ravel(),
+            "shap": shares[:, kept].ravel(),
+            "r_squared": r_squared,
         }
     )
+
+
+def _sample(table: pd.DataFrame, count: int) -> pd.DataFrame:
+    return table.sample(count, random_state=0).sort_index() if len(table) > count else table
 
 
 def main_loss_rows(tests: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,6 @@
-"""The figure jobs: one section of figures each, as PNG and PDF."""
+"""The job that makes the figures and the paper's tables."""
 
 from functools import lru_cache
-from importlib import import_module
 
 from volgrid.api.summary import findings_of
 from volgrid.files import write_json
@@ -10,6 +9,7 @@ from volgrid.pipeline.plan import Plan
 from volgrid.pipeline.publishing import publish
 from volgrid.pipeline.scoring import stored_scores
 from volgrid.report.findings import Findings
+from volgrid.report.paper import write_paper
 
 CAPTIONS = ".private/captions.json"
 
@@ -22,9 +22,7 @@ def load_findings(plan: Plan) -> Findings | None:
 
 
 def draw_figures(plan: Plan, section: str) -> None:
-    captions, findings = {}, load_findings(plan)
+    findings = load_findings(plan)
     with publish(plan, section) as folder:
-        for drawing in import_module(f"volgrid.report.figures.{section}").draw(findings) if findings else ():
-            drawing.save(folder)
-            captions[drawing.name] = [drawing.topic, drawing.caption]
-        write_json(folder / CAPTIONS, captions)
+        figures = write_paper(findings, folder) if findings else []
+        write_json(folder / CAPTIONS, {figure.name: [figure.topic, figure.caption] for figure in figures})

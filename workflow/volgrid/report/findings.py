@@ -1,6 +1,7 @@
 """A study's results, as figures and the page see them."""
 
 import colorsys
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,19 +10,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from volgrid.evaluation.coverage import SERIES, like_with_like
 from volgrid.evaluation.options import OVERALL, Scoring
 from volgrid.models.entrants import Entrant
 from volgrid.report.facts import AssetFacts
+from volgrid.report.options import Display
 
 BENCHMARK_COLOUR = "#222222"
 PALETTE = (
     *("#d62728", "#1f77b4", "#2ca02c", "#ff7f0e", "#9467bd", "#17becf", "#8c564b", "#e377c2", "#bcbd22", "#393b79"),
     *("#e7ba52", "#006d5b", "#7b4173", "#637939", "#6baed6", "#ad494a", "#74c476", "#fd9a8b", "#b39ddb", "#a1761c"),
 )
+DEFAULT_ASSETS = 3
 
 
 def select(table: pd.DataFrame, **keys: object) -> pd.DataFrame:
     return table[np.all([table[name] == value for name, value in keys.items()], axis=0)]
+
+
+def ranked_rows(table: pd.DataFrame, board: pd.DataFrame) -> pd.DataFrame:
+    """A table's rows of the models and assets that one ranking of `leaderboard` or `rankings` rests on."""
+    absent = f"{board['left_out_assets'].iloc[0]} {board['short_assets'].iloc[0]}".split()
+    is_absent = table["asset"].isin(absent) | (table["asset"] + "/" + table["estimator"]).isin(absent)
+    return table[table["model"].isin(board["model"]) & ~is_absent]
 
 
 @dataclass(frozen=True)
@@ -73,3 +84,42 @@ class Findings:
 
     def annual_percent(self, asset: str, variance: Any) -> Any:
         return 100 * np.sqrt(variance * self.assets[asset].per_year)
+
+    @property
+    def display(self) -> Display:
+        return self.scoring if isinstance(self.scoring, Display) else Display()
+
+    def label(self, name: str) -> str:
+        """What a reader sees for a model or an estimator."""
+        return self.display.labels.get(name, name)
+
+    def asset_label(self, asset: str) -> str:
+        symbol, labels = self._own_symbols.get(asset, asset), self.display.labels
+        return labels.get(asset) or labels.get(symbol) or symbol
+
+    @cached_property
+    def _own_symbols(self) -> dict[str, str]:
+        """By asset, the symbols that can be printed and that no other asset shares."""
+        counts = Counter(facts.symbol for facts in self.assets.values())
+        symbols = {name: facts.symbol for name, facts in self.assets.items()}
+        return {name: text for name, text in symbols.items() if text and text.isprintable() and counts[text] == 1}
+
+    @cached_property
+    def chosen_assets(self) -> list[str]:
+        """The scored assets in `figures.assets`, where each is given by its name or its symbol."""
+        names = {symbol: name for name, symbol in self._own_symbols.items()} | {name: name for name in self.assets}
+        return list(dict.fromkeys(names[given] for given in self.display.figures.assets if given in names))
+
+    @property
+    def shown_assets(self) -> list[str]:
+        """The assets that get figures and tables of their own."""
+        return self.chosen_assets or list(self.assets)[:DEFAULT_ASSETS]
+
+    @cached_property
+    def _compared(self) -> pd.DataFrame:
+        done = self.tables["losses"][[*SERIES, "model"]].drop_duplicates()
+        return pd.concat(like_with_like(part) for _, part in done.groupby("estimator", sort=False))
+
+    def compared(self, table: pd.DataFrame, column: str = "model") -> pd.DataFrame:
+        """The rows that may be averaged over assets: under each estimator, all the models left have the same assets."""
+        return table.merge(self._compared.rename(columns={"model": column}))

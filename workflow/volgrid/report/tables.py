@@ -1,67 +1,64 @@
 """Tables as CSV and as booktabs LaTeX, and how a value is shown."""
 
-import re
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
+from volgrid.report.latex import latex_number, latex_text
 from volgrid.times import show_time
 
 # Long diagnostics that no paper would print.
 CSV_ONLY = ("parameters", "learning_curves", "shap_qlike", "shap_dm")
 ROWS_ON_A_PAGE = 45
-LATEX_SPELLINGS = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-}
 
 
 def show(value: object) -> str:
     """Four significant digits, and a blank for what is undefined."""
+    if isinstance(value, float):
+        return _show_float(value)
     if pd.isna(value):
         return ""
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if isinstance(value, float):
-        if value == int(value) or abs(value) >= 1000:
-            return f"{value:.0f}"
-        return f"{value:#.4g}" if abs(value) >= 1e-3 else f"{value:.3e}"
     return show_time(value)
 
 
+def _show_float(value: float) -> str:
+    size = abs(value)
+    if size >= 1000 or value.is_integer():
+        return f"{value:.0f}"
+    return f"{value:#.4g}" if size >= 1e-3 else f"{value:.3e}" if size > 0 else ""
+
+
+def _shown_column(column: pd.Series, spell: Callable[[str], str] = str) -> list[str]:
+    """Each distinct value is spelt once."""
+    if column.dtype == object:  # Factorising would take True for 1.
+        return [spell(show(value)) for value in column]
+    codes, values = pd.factorize(column)
+    texts = [*(spell(show(value)) for value in values.tolist()), ""]
+    return [texts[code] for code in codes.tolist()]
+
+
 def shown_rows(table: pd.DataFrame) -> list[list[str]]:
-    return [[show(value) for value in row] for row in table.astype(object).to_numpy().tolist()]
+    return [list(row) for row in zip(*(_shown_column(column) for _, column in table.items()), strict=True)]
 
 
 def is_numeric(column: pd.Series) -> bool:
     return bool(pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column))
 
 
-def _latex_text(text: str) -> str:
-    return re.sub(r"[\\~^<>|[*&%$#_{}]", lambda match: LATEX_SPELLINGS.get(match[0], "\\" + match[0]), text)
-
-
-def _latex_number(text: str) -> str:
-    return "$" + re.sub(r"e([-+]\d+)", lambda match: rf"\times10^{{{int(match[1])}}}", text) + "$" if text else ""
-
-
 def to_latex(table: pd.DataFrame) -> str:
     """A tabular, or a longtable for more rows than a page holds."""
     numeric = [is_numeric(table[name]) for name in table]
-    spell = [_latex_number if number else _latex_text for number in numeric]
-    rows = [" & ".join(how(cell) for how, cell in zip(spell, row, strict=True)) + r" \\" for row in shown_rows(table)]
+    columns = [_shown_column(c, latex_number if is_numeric(c) else latex_text) for _, c in table.items()]
+    rows = [" & ".join(row) + r" \\" for row in zip(*columns, strict=True)]
     is_long = len(rows) > ROWS_ON_A_PAGE
     environment = "longtable" if is_long else "tabular"
     lines = [
         rf"\begin{{{environment}}}{{{''.join('r' if number else 'l' for number in numeric)}}}",
         r"\toprule",
-        " & ".join(_latex_text(str(name)) for name in table) + r" \\",
+        " & ".join(latex_text(str(name)) for name in table) + r" \\",
         r"\midrule" + (r" \endhead" if is_long else ""),
         *rows,
         r"\bottomrule",

@@ -1,3 +1,14 @@
-"""Static figures. Each section is a module with `draw(findings)`, and runs as one job."""
+"""Static figures. A section is a module that runs as one job; there is one, since each process costs seconds."""
 
-SECTIONS = ("accuracy", "significance", "forecasts", "diagnostics", "attribution")
+from typing import NamedTuple
+
+SECTIONS = ("gallery",)
+
+
+class SavedFigure(NamedTuple):
+    """`figures/<name>.png` and `.pdf`. `height` is in inches."""
+
+    name: str
+    topic: str
+    caption: str
+    height: float

@@ -4,12 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 
-from volgrid.evaluation.explain import both_orders, shap_values
-from volgrid.report.figures.common import Drawing, grid, rows_height
+from volgrid.evaluation.explain import MAX_FITTED, both_orders, shap_values
+from volgrid.report.captions import sentences
+from volgrid.report.figures.common import GREY, Drawing
+from volgrid.report.figures.panels import COLOUR_BAR, colour_bar, panels
+from volgrid.report.figures.scales import plain_axis
 from volgrid.report.findings import Findings
 
 TOP_FEATURES = 15
+LOW_TO_HIGH = LinearSegmentedColormap.from_list("low_to_high", ["#f0b94d", "#00336b"])
+SHADES = 6
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
@@ -18,27 +25,41 @@ def draw(findings: Findings) -> Iterator[Drawing]:
         "shap_dm": (both_orders(findings.tables["dm"]), "statistic", "DM statistic"),
     }
     for name, (table, column, label) in scores.items():
-        if len(values := shap_values(table, column)):
-            yield _bars_and_swarm(name, values, label)
+        if len(values := shap_values(table, column)) and values["shap"].any():
+            yield _bars_and_swarm(findings, name, values, label, is_sampled=len(table) > MAX_FITTED)
 
 
-def _bars_and_swarm(name: str, values: pd.DataFrame, label: str) -> Drawing:
+def _feature_label(findings: Findings, feature: str) -> str:
+    axis, _, name = feature.partition(": ")
+    return f"{axis}: {findings.asset_label(name) if axis == 'asset' else findings.label(name)}" if name else axis
+
+
+def _bars_and_swarm(findings: Findings, name: str, values: pd.DataFrame, label: str, is_sampled: bool) -> Drawing:
     importance = values["shap"].abs().groupby(values["feature"]).mean().nlargest(TOP_FEATURES)
-    figure, ((bars, swarm),) = grid(1, 2, rows_height(len(importance)) + 0.5, sharey=True)
-    bars.barh(importance.index, importance, color="#6b7a8f")
-    bars.set(xlabel=f"Mean |SHAP| ({label})", ylim=(len(importance) - 0.5, -0.5))
-    random = np.random.default_rng(0)
-    for row, feature in enumerate(importance.index):
-        part = values[values["feature"] == feature]
-        crowd = part.groupby(pd.cut(part["shap"], 40), observed=True)["shap"].transform("size")
-        heights = row + random.uniform(-0.4, 0.4, len(part)) * np.sqrt(crowd / crowd.max())
-        dots = swarm.scatter(part["shap"], heights, 6, part["value"], cmap="coolwarm", vmin=0, vmax=1, linewidths=0)
-    swarm.axvline(0, color="grey", linewidth=0.8)
+    importance = importance[importance > 0]
+    rows = [_feature_label(findings, feature) for feature in importance.index]
+    figure, (bars, swarm) = panels(["", ""], 2, rows=rows, footer=COLOUR_BAR)
+    bars.hlines(range(len(rows)), 0, importance, GREY, linewidth=6.5)
+    bars.set(xlabel=f"Mean absolute SHAP value ({label})", xlim=(0, None))
+
+    dots = values[values["feature"].isin(importance.index)]
+    row, bins = importance.index.get_indexer(dots["feature"]), pd.cut(dots["shap"], 80, labels=False)
+    crowd = bins.groupby([row, bins]).transform("size")
+    widths = np.sqrt(crowd / crowd.groupby(row).transform("max"))
+    dots = dots.assign(height=row + np.random.default_rng(0).uniform(-0.4, 0.4, len(dots)) * widths)
+    for shade, part in dots.groupby((dots["value"] * SHADES).round() / SHADES):
+        swarm.plot(part["shap"], part["height"], ".", color=LOW_TO_HIGH(shade), markeredgewidth=0)
+    swarm.axvline(0, color=GREY, linewidth=0.6, zorder=0)
     swarm.set_xlabel(f"SHAP value ({label})")
-    figure.colorbar(dots, ax=swarm, ticks=[0, 1], aspect=40).set_ticklabels(["absent or low", "present or high"])
-    caption = (
-        f"What explains the {label} across the grid, by SHAP values of boosted trees (in-sample R² "
-        f"{values['r_squared'].iloc[0]:.2f}). Bars rank the factors. A red dot to the right means that the factor "
-        "goes with a worse score. This describes the results table, not the inside of any forecaster."
+    plain_axis(bars.xaxis)
+    plain_axis(swarm.xaxis)
+    ticks = {0.0: "absent or low", 1.0: "present or high"}
+    colour_bar(figure, ScalarMappable(Normalize(0, 1), LOW_TO_HIGH), "The factor's value", ticks)
+    caption = sentences(
+        f"What explains the {label} across all assets, estimators, horizons and models, by SHAP values of boosted trees "
+        f"(in-sample R² {values['r_squared'].iloc[0]:.2f}). Bars rank the {len(rows)} largest factors. A dark dot to the "
+        "right means that the factor goes with a worse score. This describes the results table, not the inside of any "
+        "forecaster.",
+        f"The trees saw a sample of {MAX_FITTED:,} of its rows." if is_sampled else "",
     )
     return Drawing(name, "diagnostics", figure, caption, values)

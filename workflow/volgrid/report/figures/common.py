@@ -1,39 +1,56 @@
-"""The style and the building blocks of every figure."""
+"""The style of every figure, and the models that it shows."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import matplotlib as mpl
-import matplotlib.dates as mdates
-import numpy as np
+import matplotlib.style
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from volgrid.report.findings import Findings
 from volgrid.report.tables import write_table
 
-WIDTH = 11.0
-PANEL_LIMIT = 3
-REALIZED_COLOUR = "#c4c4c4"
-METRICS = {
-    "qlike": "QLIKE",
-    "mae_log": "MAE of log variance",
-    "rmse_log": "RMSE of log variance",
-    "rmse": "RMSE (variance)",
-    "mae": "MAE (variance)",
-    "mape": "MAPE (fraction of realized)",
-    "mape_of_forecast": "MAPE (fraction of forecast)",
-    "half_mse": "Half MSE (variance squared)",
+SMALL, NORMAL = 7, 8
+STYLE = {
+    "font.family": ["STIXGeneral"],
+    "font.size": NORMAL,
+    "axes.titlesize": NORMAL,
+    "axes.titlepad": 3,
+    "axes.titley": 1.0,
+    "axes.linewidth": 0.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-3, 5),
+    "legend.frameon": False,
+    "lines.linewidth": 0.9,
+    "lines.markersize": 3.5,
+    "lines.markeredgewidth": 0.7,
+    "pdf.fonttype": 42,
+    "text.parse_math": False,
+    **{f"{axis}tick.labelsize": SMALL for axis in "xy"},
+    **{
+        f"{axis}tick.major.{name}": value
+        for axis in "xy"
+        for name, value in {"size": 2, "width": 0.5, "pad": 2}.items()
+    },
 }
+INK, GREY, PALE = "#111111", "#777777", "#c8c8c8"
+# Okabe and Ito's colours, which colour-blind readers tell apart. Dashes and markers do the same in grey.
+COLOURS = ("#d55e00", "#0072b2", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
+DASHES = ((0, (4, 1.2)), (0, (1, 1)), (0, (5, 1, 1, 1)), (0, (2, 2)), (0, (5, 1, 1, 1, 1, 1)))
+MARKERS = "s^DvPX*"
+MOST_ROWS = 20
 
-sns.set_theme(
-    context="paper", style="whitegrid", rc={"pdf.fonttype": 42, "grid.color": "#e6e6e6", "axes.titlesize": 10}
-)
-mpl.rcParams["axes.formatter.limits"] = (-3, 5)
+LineStyle = dict[str, Any]
+
+
+def print_style() -> AbstractContextManager[None]:
+    """Figures are built and saved inside it, so that a user's own matplotlib settings neither matter nor change."""
+    return matplotlib.style.context(["default", STYLE])
 
 
 @dataclass(frozen=True)
@@ -47,84 +64,37 @@ class Drawing:
     data: pd.DataFrame | None = field(default=None)
 
     def save(self, folder: Path) -> None:
-        (folder / "figures").mkdir(exist_ok=True)
-        self.figure.savefig(folder / "figures" / f"{self.name}.png", dpi=150)
-        self.figure.set_layout_engine("none")
-        self.figure.savefig(folder / "figures" / f"{self.name}.pdf", metadata={"CreationDate": None})
+        (folder / "figures").mkdir(parents=True, exist_ok=True)
+        with print_style():
+            self.figure.savefig(folder / "figures" / f"{self.name}.png", dpi=200, pil_kwargs={"compress_level": 3})
+            self.figure.savefig(folder / "figures" / f"{self.name}.pdf", metadata={"CreationDate": None})
         if self.data is not None:
             write_table(self.data, folder / "tables" / self.name)
 
 
-def grid(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, Any]:
-    figure = Figure((WIDTH if columns > 1 else 0.7 * WIDTH, rows * height + 0.5), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False, **options)
+def shown_models(findings: Findings, most: int = MOST_ROWS, among: Sequence[str] | None = None) -> list[str]:
+    """The benchmark and the user's choice, or else the `most` that rank highest with it. In the study's order."""
+    chosen = {model for model in findings.display.figures.models if model in findings.models}
+    ranked = dict.fromkeys([findings.benchmark, *findings.tables["leaderboard"]["model"], *findings.models])
+    possible = [model for model in ranked if among is None or model in among]
+    kept = [model for model in possible if model in {*chosen, findings.benchmark}] if chosen else possible[:most]
+    return [model for model in findings.models if model in kept]
 
 
-def wrapped_grid(count: int, columns: int, height: float) -> tuple[Figure, list[Any]]:
-    figure, axes = grid(-(-count // columns), min(count, columns), height)
-    for spare in axes.flat[count:]:
-        spare.remove()
-    return figure, list(axes.flat[:count])
+def labels_of(findings: Findings, names: Sequence[str]) -> list[str]:
+    return [findings.label(name) for name in names]
 
 
-def rows_height(count: int) -> float:
-    """The height of a panel with one labelled row for each of `count` things."""
-    return 0.9 + 0.2 * count
+def line_styles(findings: Findings, models: Sequence[str], markers: bool = False) -> dict[str, LineStyle]:
+    """The benchmark is solid black. The others differ in both colour and dashes, and the best always looks the same."""
+    ranked = dict.fromkeys([*findings.tables["leaderboard"]["model"], *models])
+    others = [model for model in ranked if model in models and model != findings.benchmark]
+    styles: dict[str, LineStyle] = {findings.benchmark: {"color": INK, "linestyle": "-", "marker": "o"}}
+    for i, model in enumerate(others):
+        look = COLOURS[i % len(COLOURS)], DASHES[i % len(DASHES)], MARKERS[i % len(MARKERS)]
+        styles[model] = dict(zip(("color", "linestyle", "marker"), look, strict=True))
+    return {model: styles[model] | ({} if markers else {"marker": ""}) for model in models}
 
 
-def spread(items: Sequence[Any], count: int = PANEL_LIMIT) -> list[Any]:
-    """At most `count` of the items, from the first to the last."""
-    return [items[i] for i in np.unique(np.linspace(0, len(items) - 1, count).round().astype(int))]
-
-
-def legend(figure: Figure, colours: dict[str, str]) -> None:
-    handles = [Line2D([], [], color=colour, linewidth=2.5, label=label) for label, colour in colours.items()]
-    columns = max(int(figure.get_figwidth() / (0.65 + 0.075 * max(map(len, colours)))), 1)
-    figure.legend(handles=handles, loc="outside lower center", ncols=min(len(handles), columns), frameon=False)
-
-
-def model_legend(figure: Figure, findings: Findings, models: Sequence[str], **extra: str) -> None:
-    legend(figure, extra | {model: findings.colours[model] for model in models})
-
-
-def date_axis(axes: Any) -> None:
-    locator = mdates.AutoDateLocator(minticks=2, maxticks=6)
-    axes.xaxis.set(major_locator=locator, major_formatter=mdates.ConciseDateFormatter(locator))
-
-
-def plain_log_axis(axis: Any, values: Any) -> None:
-    """A log scale with plain labels that do not crowd, however wide or narrow the range."""
-    getattr(axis.axes, f"set_{axis.axis_name}scale")("log")
-    span = np.nanmax(values) / np.nanmin(values)
-    steps = (1, 2, 5) if span < 40 else (1,)
-    axis.set_major_locator(mpl.ticker.MaxNLocator(4) if span < 5 else mpl.ticker.LogLocator(subs=steps, numticks=6))
-    axis.set_major_formatter("{x:g}")
-    axis.set_minor_locator(mpl.ticker.NullLocator())
-
-
-def heatmap(axes: Any, values: pd.DataFrame, labels: pd.DataFrame, title: str, **options: Any) -> None:
-    """Every cell carries its value, so no colour bar is needed. The text shrinks to fit the cells."""
-    panel = axes.figure.get_figwidth() / axes.get_gridspec().ncols - 0.3 - 0.07 * max(len(str(i)) for i in values.index)
-    size = min(8.0, 72 * panel / values.shape[1] / (0.66 * max(labels.map(len).to_numpy().max(), 1)))
-    colours, limits = mpl.colormaps[options["cmap"]], mpl.colors.Normalize(*options["limits"])
-    axes.pcolormesh(np.ma.masked_invalid(values.to_numpy(dtype=float)), cmap=colours, norm=limits)
-    for (row, column), value in np.ndenumerate(values.to_numpy(dtype=float)):
-        dark = np.isfinite(value) and np.dot(colours(limits(value))[:3], [0.3, 0.6, 0.1]) < 0.5
-        style = {
-            "ha": "center",
-            "va": "center",
-            "size": size,
-            "color": "white" if dark else "black",
-            "in_layout": False,
-        }
-        axes.text(column + 0.5, row + 0.5, labels.iat[row, column], **style)
-    slanted = max(len(str(name)) for name in values.columns) * 0.075 > panel / values.shape[1]
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    axes.set_xticks(np.arange(values.shape[1]) + 0.5, values.columns, **slant)
-    axes.set_yticks(np.arange(len(values)) + 0.5, values.index)
-    axes.set(title=title, ylim=(len(values), 0))
-    axes.grid(False)
-
-
-def formatted(values: pd.DataFrame, spec: str) -> pd.DataFrame:
-    return values.map(lambda value: format(value, spec) if np.isfinite(value) else "")
+def model_legend(findings: Findings, styles: dict[str, LineStyle]) -> list[tuple[str, LineStyle]]:
+    return [(findings.label(model), style) for model, style in styles.items()]

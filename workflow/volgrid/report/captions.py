@@ -1,0 +1,129 @@
+"""Sentences that figures and paper tables share, above all about what they leave out."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from volgrid.evaluation.options import OVERALL
+from volgrid.report.findings import Findings
+from volgrid.settings import unknown
+
+Item = TypeVar("Item")
+MOST_NAMED = 8
+LOSS_NAMES = {
+    "qlike": "QLIKE",
+    "mse": "MSE",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "mape": "MAPE",
+    "mae_log": "MAE of log variance",
+    "rmse_log": "RMSE of log variance",
+    "mape_of_forecast": "MAPE (of the forecast)",
+    "half_mse": "Half MSE",
+}
+
+
+def sentences(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
+def named(names: Iterable[object]) -> str:
+    """`a, b and c`, with a count in place of the end of a long list."""
+    texts = list(map(str, names))
+    if len(texts) > MOST_NAMED + 1:
+        texts = [*texts[:MOST_NAMED], f"{len(texts) - MOST_NAMED} more"]
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def spread(items: Sequence[Item], count: int = 3) -> list[Item]:
+    """At most `count` of the items, from the first to the last."""
+    return [items[i] for i in np.unique(np.linspace(0, len(items) - 1, count).round().astype(int))]
+
+
+def group_label(findings: Findings, group: str) -> str:
+    return named(map(findings.label, findings.estimators_in(group))) + ("" if group == OVERALL else " (overlapping)")
+
+
+def not_shown(
+    findings: Findings,
+    *,
+    models: Sequence[str] | None = None,
+    assets: Sequence[str] | None = None,
+    estimators: Sequence[str] | None = None,
+    horizons: Sequence[int] | None = None,
+) -> str:
+    """Names the rest of each axis that is given."""
+    absent = {
+        "model": [findings.label(name) for name in findings.models if models is not None and name not in models],
+        "asset": [findings.asset_label(name) for name in findings.assets if assets is not None and name not in assets],
+        "estimator": [findings.label(e) for e in findings.groups if estimators is not None and e not in estimators],
+        "horizon": [str(h) for h in findings.horizons if horizons is not None and h not in horizons],
+    }
+    return _by_kind("Not shown", absent)
+
+
+def left_out(findings: Findings, boards: pd.DataFrame | None = None) -> str:
+    """What these rows of `leaderboard` or `rankings` leave out. Without any, what `Findings.compared` does."""
+    table = findings.tables["rankings"] if boards is None else boards
+
+    def listed(column: str) -> list[str]:
+        return list(dict.fromkeys(" ".join(table[column].unique()).split()))
+
+    def series(name: str) -> str:
+        asset, _, estimator = name.partition("/")
+        return findings.asset_label(asset) + (f" ({findings.label(estimator)})" if estimator else "")
+
+    failed = {
+        "model": [findings.label(name) for name in listed("left_out_models")],
+        "asset": [series(name) for name in listed("left_out_assets")],
+    }
+    short = {"asset": [series(name) for name in listed("short_assets") if boards is not None]}
+    return sentences(
+        _by_kind("Left out where data or a model failed", failed), _by_kind("Left out where too short", short)
+    )
+
+
+def failed_on(findings: Findings, assets: Sequence[str]) -> str:
+    """The models that lack results for some of these assets."""
+    losses = findings.tables["losses"]
+    counts = losses[losses["asset"].isin(assets)].groupby("model").size()
+    whole = len(assets) * len(findings.groups) * len(findings.horizons)
+    lacking = [findings.label(model) for model in findings.models if counts.get(model, 0) < whole]
+    return f"Some or all results of {named(lacking)} are missing; failures.csv says why." if lacking else ""
+
+
+def unknown_names(findings: Findings) -> list[str]:
+    """A sentence for each name in `labels` or `figures` that the study does not have."""
+    failures, display = findings.tables["failures"], findings.display
+    assets = [*findings.assets, *(facts.symbol for facts in findings.assets.values()), *failures["asset"].unique()]
+    models = [*findings.models, *failures["model"].unique()]
+    anything = [*models, *findings.groups, *failures["estimator"].unique(), *assets]
+    checks = [
+        ("labels", "name", list(display.labels), anything),
+        ("figures.models", "model", list(display.figures.models), models),
+        ("figures.assets", "asset", list(display.figures.assets), assets),
+    ]
+    return [
+        f"The setting {key} has an {_unknown(kind, name, known)}"
+        for key, kind, given, known in checks
+        for name in given
+        if name not in known
+    ]
+
+
+def _unknown(kind: str, name: str, known: list[str]) -> str:
+    nearest = [other for other in known if other.lower() == name.lower()]
+    problem, _, hint = unknown(kind, name, known).rpartition("; ")
+    hint = f"did you mean '{nearest[0]}'?" if nearest else hint
+    return f"{problem}, which is ignored" + (f"; {hint}" if hint.startswith("did you mean") else ".")
+
+
+def _by_kind(start: str, names: dict[str, list[str]]) -> str:
+    parts = [f"the {kind}{'s' * (len(listed) > 1)} {named(listed)}" for kind, listed in names.items() if listed]
+    return f"{start}: {'; '.join(parts)}." if parts else ""

@@ -1,0 +1,25 @@
+"""All the figures of a study."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from volgrid.report.figures import SavedFigure, accuracy, attribution, diagnostics, forecasts, ratios, significance
+from volgrid.report.figures.common import Drawing, print_style
+from volgrid.report.findings import Findings
+
+
+def draw(findings: Findings) -> Iterator[Drawing]:
+    for module in (ratios, accuracy, significance, forecasts, diagnostics, attribution):
+        with print_style():
+            drawings = list(module.draw(findings))
+        yield from drawings
+
+
+def save_figures(findings: Findings, folder: str | os.PathLike[str]) -> list[SavedFigure]:
+    """Write `figures/` as PNG and PDF, and the values behind the SHAP figures to `tables/`."""
+    saved = []
+    for drawing in draw(findings):
+        drawing.save(Path(folder))
+        saved.append(SavedFigure(drawing.name, drawing.topic, drawing.caption, drawing.figure.get_figheight()))
+    return saved

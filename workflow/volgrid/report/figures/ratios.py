@@ -1,0 +1,150 @@
+"""Figures of QLIKE ratios to the benchmark."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+
+from volgrid.evaluation.regimes import regime_ratios
+from volgrid.report.captions import group_label, left_out, not_shown, sentences, spread, unknown_names
+from volgrid.report.figures.common import COLOURS, GREY, INK, SMALL, Drawing, labels_of, shown_models
+from volgrid.report.figures.heatmaps import heatmap, number
+from volgrid.report.figures.panels import COLOUR_BAR, X_AXIS, colour_bar, panels, text_width
+from volgrid.report.figures.scales import OFF_SCALE, ratio_axis
+from volgrid.report.findings import DEFAULT_ASSETS, Findings, ranked_rows, select
+
+VERDICTS = {
+    "better": {"marker": "o", "color": COLOURS[1]},
+    "not separated": {"marker": "o", "color": INK, "markerfacecolor": "white"},
+    "worse": {"marker": "X", "color": COLOURS[0], "markersize": 4.5, "markeredgewidth": 0},
+    "benchmark": {"marker": "s", "color": INK},
+}
+RATIO_TICKS = (0.7, 0.85, 1, 1.2, 1 / 0.7)
+
+
+def draw(findings: Findings) -> Iterator[Drawing]:
+    yield leaderboard(findings)
+    if len(findings.assets) > DEFAULT_ASSETS and len(shown_models(findings)) > 1:
+        yield distribution(findings)
+    yield regimes(findings)
+
+
+def _by_rank(findings: Findings) -> list[str]:
+    shown = shown_models(findings)
+    return [model for model in dict.fromkeys(findings.tables["leaderboard"]["model"]) if model in shown]
+
+
+def _is_on_scale(ratios: Any) -> Any:
+    return (ratios <= OFF_SCALE) & (ratios >= 1 / OFF_SCALE)
+
+
+def _write_at_edge(axes: Any, row: int, ratio: float) -> None:
+    x, side, text = (1, "right", f"{number(ratio)} →") if ratio > 1 else (0.01, "left", f"← {number(ratio)}")
+    axes.text(x, row, text, ha=side, va="center", size=SMALL, transform=axes.get_yaxis_transform())
+
+
+def leaderboard(findings: Findings) -> Drawing:
+    models, table = _by_rank(findings), findings.tables["leaderboard"]
+    figure, made = panels(
+        [group_label(findings, group) for group in findings.boards],
+        2,
+        rows=labels_of(findings, models),
+        xlabel="QLIKE ratio to the benchmark",
+        legend=[(verdict, style | {"linestyle": ""}) for verdict, style in VERDICTS.items() if verdict != "benchmark"],
+    )
+    for axes, board in zip(made, findings.boards.values(), strict=True):
+        board = board[board["model"].isin(models)]
+        for entry in board.itertuples():
+            row, style = models.index(entry.model), VERDICTS[entry.versus_benchmark]
+            if _is_on_scale(entry.qlike_ratio):
+                axes.plot([entry.low, entry.qlike_ratio, entry.high], [row] * 3, markevery=[1], **style)
+            else:
+                _write_at_edge(axes, row, entry.qlike_ratio)
+        near = board.loc[_is_on_scale(board["qlike_ratio"]), ["qlike_ratio", "low", "high"]]
+        ratio_axis(axes, near.clip(1 / OFF_SCALE, OFF_SCALE))
+    caption = sentences(
+        f"Each model's QLIKE over that of the benchmark, {findings.label(findings.benchmark)}, as a geometric mean over "
+        "assets, estimators and horizons, with its 95% interval. Left of the line is better. The marker gives the "
+        "verdict, which allows for the number of models and so is stricter than the interval.",
+        "" if _is_on_scale(table["qlike_ratio"]).all() else "A ratio far from 1 is written at the edge.",
+        not_shown(findings, models=shown_models(findings)),
+        left_out(findings, table),
+        *unknown_names(findings),
+    )
+    return Drawing("leaderboard", "leaderboard", figure, caption)
+
+
+def distribution(findings: Findings) -> Drawing:
+    models = [model for model in shown_models(findings) if model != findings.benchmark]
+    horizons, rankings = spread(findings.horizons), findings.tables["rankings"]
+    slices = [(estimator, horizon) for estimator in findings.groups for horizon in horizons]
+    titles = [f"{findings.label(estimator)}, h = {horizon}" for estimator, horizon in slices]
+    figure, made = panels(
+        titles, len(horizons), rows=labels_of(findings, models), xlabel="QLIKE ratio to the benchmark"
+    )
+    for axes, (estimator, horizon) in zip(made, slices, strict=True):
+        losses, board = (select(t, estimator=estimator, horizon=horizon) for t in (findings.tables["losses"], rankings))
+        ratios = ranked_rows(losses, board).pivot(index="asset", columns="model", values="qlike_ratio")
+        _boxes(axes, ratios.reindex(columns=models))
+    caption = sentences(
+        f"The distribution across assets of each model's QLIKE over that of {findings.label(findings.benchmark)}. A box "
+        "spans the quartiles around the median, its line the 5th to the 95th percentile, and dots are the assets "
+        f"beyond. Left of 1 is better. A triangle stands for ratios beyond {OFF_SCALE:g} or its inverse; if the median "
+        "is among them, it is written at the edge.",
+        not_shown(findings, models=shown_models(findings), horizons=horizons),
+        left_out(findings, rankings),
+    )
+    return Drawing("ratio_distribution", "accuracy", figure, caption)
+
+
+def _boxes(axes: Any, ratios: pd.DataFrame) -> None:
+    medians = ratios.median().to_numpy()
+    for row in np.flatnonzero(np.isfinite(medians) & ~_is_on_scale(medians)):
+        _write_at_edge(axes, int(row), medians[row])
+    rows = np.flatnonzero(_is_on_scale(medians))
+    values = ratios.to_numpy()[:, rows]
+    drawn, heights = values.clip(1 / OFF_SCALE, OFF_SCALE), np.broadcast_to(rows, values.shape)
+    if len(rows):
+        lowest, lower, upper, highest = np.quantile(values, [0.05, 0.25, 0.75, 0.95], axis=0).clip(
+            1 / OFF_SCALE, OFF_SCALE
+        )
+        axes.hlines(rows, lowest, highest, INK, linewidth=0.6)
+        axes.hlines(rows, lower, upper, COLOURS[5], linewidth=6)
+        axes.vlines(medians[rows], rows - 0.35, rows + 0.35, INK, linewidth=1)
+        outside = ((values < lowest) | (values > highest)) & _is_on_scale(values)
+        for marker, chosen in {".": outside, ">": values > OFF_SCALE, "<": values < 1 / OFF_SCALE}.items():
+            axes.plot(drawn[chosen], heights[chosen], marker, color=GREY, markeredgewidth=0)
+    ratio_axis(axes, drawn)
+
+
+def regimes(findings: Findings) -> Drawing:
+    models, names = _by_rank(findings), list(findings.tables["regimes"]["regime"].unique())
+    labels, needed = labels_of(findings, models), len(names) * 0.42
+    is_slanted = text_width(names) > 0.4
+    figure, made = panels(
+        [group_label(findings, group) for group in findings.boards],
+        2 if text_width(labels) + 2 * needed < 6 else 1,
+        rows=labels,
+        xlabel="" if is_slanted else "Regime",
+        below=0.2 + 0.6 * text_width(names) if is_slanted else X_AXIS,
+        footer=COLOUR_BAR,
+        wide=text_width(labels) + needed > 3,
+    )
+    colours = ScalarMappable(Normalize(*np.log([RATIO_TICKS[0], RATIO_TICKS[-1]])), "RdBu_r")
+    for axes, (group, board) in zip(made, findings.boards.items(), strict=True):
+        rows = ranked_rows(findings.in_group(findings.tables["regimes"], group), board)
+        ratios = regime_ratios(rows, findings.benchmark).reindex(index=models, columns=names)
+        heatmap(axes, np.log(ratios.to_numpy()), ratios.map(number).to_numpy(), colours)
+        slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
+        axes.set_xticks(range(len(names)), names, **slant)
+    colour_bar(figure, colours, "QLIKE ratio to the benchmark", {np.log(r): f"{r:.3g}" for r in RATIO_TICKS}, "both")
+    caption = sentences(
+        f"Each model's QLIKE over that of {findings.label(findings.benchmark)} in each regime, as a geometric mean, "
+        "from all out-of-sample forecasts. Below 1 is better, and a blank has no forecasts. These means are not tested.",
+        not_shown(findings, models=shown_models(findings)),
+        left_out(findings, findings.tables["leaderboard"]),
+    )
+    return Drawing("regimes", "regimes", figure, caption)

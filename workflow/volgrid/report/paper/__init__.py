@@ -1,0 +1,52 @@
+"""A study's tables and figures as a paper prints them."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from volgrid.errors import VolgridWarning
+from volgrid.report.captions import not_shown, unknown_names
+from volgrid.report.figures import SavedFigure
+from volgrid.report.findings import Findings
+from volgrid.report.paper import accuracy, comparisons, decisions, estimates, verdicts
+from volgrid.report.paper.document import document
+from volgrid.report.paper.layout import Table
+
+FOLDER = "tables/paper"
+
+
+def write_paper(findings: Findings, folder: str | os.PathLike[str], figures: bool = True) -> list[SavedFigure]:
+    """Write `tables/paper/`, with `paper.tex` to gather it, and `figures/`. Files of the same names are replaced."""
+    notes = unknown_names(findings)
+    for note in notes:
+        warnings.warn(note, VolgridWarning, stacklevel=2)
+    target = Path(folder) / FOLDER
+    target.mkdir(parents=True, exist_ok=True)
+    tables = {table.name: table.to_latex() for table in paper_tables(findings) if table.rows}
+    for name, text in tables.items():
+        (target / f"{name}.tex").write_text(text, encoding="utf-8")
+    saved = []
+    if figures:
+        from volgrid.report.figures.gallery import save_figures  # Importing matplotlib takes a second.
+
+        saved = save_figures(findings, folder)
+    if absent := not_shown(findings, assets=findings.shown_assets):
+        notes.append(absent.replace("Not shown", "Without tables of their own (see the setting figures.assets)", 1))
+    (target / "paper.tex").write_text(document(findings.name, notes, tables, saved), encoding="utf-8")
+    return saved
+
+
+def paper_tables(findings: Findings) -> Iterator[Table]:
+    """Those over all assets, then each shown asset's own."""
+    yield estimates.descriptive(findings)
+    yield from verdicts.tables(findings)
+    if len(findings.assets) > 1:
+        if len(findings.models) > 1:
+            yield comparisons.rejections(findings)
+        yield from decisions.summaries(findings)
+    for asset in findings.shown_assets:
+        yield from accuracy.tables(findings, asset)
+        yield from comparisons.tables(findings, asset)
+        yield from decisions.tables(findings, asset)
+        yield from estimates.coefficients(findings, asset)

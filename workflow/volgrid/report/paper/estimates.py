@@ -1,0 +1,83 @@
+"""Tables from whole series: descriptive statistics, and the models' coefficients."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from volgrid.report.captions import counted, not_shown, sentences
+from volgrid.report.findings import Findings, select
+from volgrid.report.paper.cells import STARS, fixed, p_value, significant, stars
+from volgrid.report.paper.layout import Cell, Column, Panel, Row, Table
+
+SCALES = {"return": 100, "variance": 1e4, "log_variance": 1}
+IN_UNITS = {"mean": "Mean", "sd": "SD", "min": "Min", "max": "Max"}
+SHAPES = {"skewness": "Skew", "excess_kurtosis": "Kurt.", "acf_1": "AC(1)"}
+TESTS = {"jarque_bera_p": "JB", "ljung_box_p": "LB", "adf_p": "ADF"}
+
+
+def descriptive(findings: Findings) -> Table:
+    table, assets, panels = findings.tables["descriptive"], findings.shown_assets, []
+    table = table[table["asset"].isin(list(findings.assets))]
+    if len(assets) < len(findings.assets):
+        medians = table.groupby(["estimator", "series"], sort=False, as_index=False).median(numeric_only=True)
+        rows = [_series_row(findings, row, with_tests=False) for row in medians.itertuples()]
+        panels.append(
+            Panel(f"Median over the {counted(len(findings.assets), 'asset')}, where they have the series", rows)
+        )
+    for asset in assets:
+        facts = findings.assets[asset]
+        rows = [_series_row(findings, row, with_tests=True) for row in select(table, asset=asset).itertuples()]
+        panels.append(Panel(f"{findings.asset_label(asset)}, {facts.first:%Y-%m-%d} to {facts.last:%Y-%m-%d}", rows))
+    columns = [Column("", heading) for heading in ["Obs.", *IN_UNITS.values(), *SHAPES.values()]]
+    notes = sentences(
+        "Log returns are in percent." if (table["series"] == "return").any() else "",
+        "Variances are in squared percent per period. Their logarithms are of squared log returns, after a floor. "
+        "Kurtosis is in excess of the normal's, and AC(1) is the first autocorrelation. JB is the Jarque-Bera test of "
+        "normality, LB the Ljung-Box test with 20 lags, and ADF the augmented Dickey-Fuller test of a unit root.",
+        not_shown(findings, assets=assets).replace("Not shown", "Not shown singly", 1),
+    )
+    columns += [Column("p-value", heading) for heading in TESTS.values()]
+    return Table("descriptive", "Descriptive statistics", columns, panels, notes, "Series")
+
+
+def _series_row(findings: Findings, row: Any, with_tests: bool) -> Row:
+    cells = {Column("", "Obs."): Cell(f"{row.n:.0f}")}
+    for name, heading in IN_UNITS.items():
+        value = SCALES[row.series] * getattr(row, name)
+        is_tiny = name != "min" and abs(value) < 0.01
+        cells[Column("", heading)] = Cell(significant(value) if is_tiny else fixed(value))
+    cells |= {Column("", heading): Cell(fixed(getattr(row, name), 2)) for name, heading in SHAPES.items()}
+    cells |= {Column("p-value", heading): p_value(getattr(row, name)) for name, heading in TESTS.items() if with_tests}
+    if row.series == "return":
+        return Row("Return", cells)
+    return Row(findings.label(row.estimator) + ", log" * (row.series == "log_variance"), cells)
+
+
+def coefficients(findings: Findings, asset: str) -> Iterator[Table]:
+    table = select(findings.tables.get("coefficients", pd.DataFrame(columns=["asset"])), asset=asset)
+    if not len(table):
+        return
+    columns, panels = {model: Column("", findings.label(model)) for model in findings.models}, []
+    for estimator, part in table.groupby("estimator", sort=False):
+        rows = []
+        for parameter, own in part.groupby("parameter", sort=False):
+            entries = {columns[row.model]: row for row in own.itertuples()}
+            rows.append(
+                Row(parameter, {c: Cell(significant(r.estimate), stars(r.p_value)) for c, r in entries.items()})
+            )
+            rows.append(Row("", {c: _error(r.standard_error) for c, r in entries.items()}))
+        rows.append(Row("Periods", {columns[row.model]: Cell(f"{row.n:.0f}") for row in part.itertuples()}))
+        panels.append(Panel(findings.label(estimator), rows))
+    notes = sentences(
+        "Each model's one-step equation, fitted on the whole series; no forecast uses these estimates. Robust standard "
+        "errors are in parentheses. Stars are from a two-sided test that the coefficient is zero:",
+        STARS,
+        "Models that report no coefficients have no column." if table["model"].nunique() < len(columns) else "",
+    )
+    caption = f"Coefficients: {findings.asset_label(asset)}"
+    yield Table(f"coefficients_{asset}", caption, list(columns.values()), panels, notes, "Parameter")
+
+
+def _error(value: float) -> Cell:
+    return Cell(f"({significant(value)})" if pd.notna(value) else "")
