@@ -11,10 +11,20 @@ from volgrid.errors import VolgridError, VolgridWarning
 from volgrid.resources import VERSION as __version__
 
 if TYPE_CHECKING:
-    from volgrid.api.calls import backtest, forecast, read
+    from volgrid.api.calls import backtest, covariance, forecast, read
     from volgrid.api.results import Results, load
 
-__all__ = ["Results", "VolgridError", "VolgridWarning", "__version__", "backtest", "forecast", "load", "read"]
+__all__ = [
+    "Results",
+    "VolgridError",
+    "VolgridWarning",
+    "__version__",
+    "backtest",
+    "covariance",
+    "forecast",
+    "load",
+    "read",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -10,13 +10,16 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from volgrid.api import portfolios
 from volgrid.api.collecting import labelled
 from volgrid.api.current import current_track
 from volgrid.api.files import Files
 from volgrid.api.inputs import Prepared, Refused, check_names, prepare_entry
-from volgrid.api.outlook import outlook_columns, outlook_table
+from volgrid.api.outlook import failures_table, outlook_columns, outlook_table
+from volgrid.api.portfolios import score_book
 from volgrid.api.results import Results
-from volgrid.api.scoring import score_asset
+from volgrid.api.scoring import AssetScores, score_asset
+from volgrid.api.session import Session, open_books
 from volgrid.api.summary import findings_of, study_tables
 from volgrid.api.walks import Walker
 from volgrid.errors import VolgridError, VolgridWarning
@@ -27,7 +30,7 @@ from volgrid.models.base import Model
 from volgrid.models.registry import KINDS
 from volgrid.report.failures import failure_lines
 from volgrid.settings import as_list, usable_name
-from volgrid.study import Study, StudyFile, build_study
+from volgrid.study import StudyFile, build_study
 from volgrid.study.assets import AssetEntry
 
 Prices: TypeAlias = pd.DataFrame | pd.Series | str | os.PathLike[str]
@@ -45,11 +48,12 @@ def read(path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], **sett
 
 def backtest(prices: Prices, **settings: Any) -> Results:
     """Run a study in memory. `settings` are any keys of a study or of an asset; `models` may hold model objects."""
-    study, assets, refused = prepare(prices, settings)
-    walker = Walker(study, assets)
-    scores = {name: score_asset(study, prepared, walker) for name, prepared in assets.items()}
-    facts = {name: prepared.facts for name, prepared in assets.items()}
-    tables = study_tables(study, (own.tables for own in scores.values()), facts, refused)
+    session = prepare(prices, settings)
+    study, facts, walker = session.study, session.facts, Walker(session.study, session.assets, keep=bool(session.books))
+    scores = {name: score_asset(study, prepared, walker) for name, prepared in session.assets.items()}
+    for name, book in session.books.items():
+        scores[name] = AssetScores(score_book(study, book, session.asset, walker, backtest=True), {})
+    tables = study_tables(study, (own.tables for own in scores.values()), facts, session.refused)
     if "losses" not in tables:
         raise VolgridError("\n".join(failure_lines(tables["failures"])))
     _warn(failure_lines(tables["failures"]))
@@ -61,12 +65,13 @@ def backtest(prices: Prices, **settings: Any) -> Results:
 
 def forecast(prices: Prices, model: AnyModel = "blend", estimator: str = "close", **settings: Any) -> pd.DataFrame:
     """The rows of outlook.csv from each asset's last bar. `settings` are any keys of a study or of an asset."""
-    models = _model_entries(settings.pop("models", [model]))
-    first = models[0].get("name", models[0].get("kind"))
-    study, assets, refused = prepare(
-        prices, {"estimators": [estimator], **settings, "models": models, "benchmark": first}
+    session = _one_model(prices, model, estimator, settings)
+    study, assets, walker = (
+        session.study,
+        session.assets,
+        Walker(session.study, session.assets, keep=bool(session.books)),
     )
-    walker, faults = Walker(study, assets), [f"{name}: {reason}" for name, reason in refused.items()]
+    faults = [f"{name}: {reason}" for name, reason in session.refused.items()]
     pieces: list[Columns] = []
     for asset, estimator, name in ((a, e, m) for a in assets for e in study.estimators for m in study.models):
         try:
@@ -76,14 +81,41 @@ def forecast(prices: Prices, model: AnyModel = "blend", estimator: str = "close"
             continue
         columns = outlook_columns(track, assets[asset], estimator, study.settings.outlook_horizons, study)
         pieces += dict(labelled([("outlook", columns)], asset=asset, estimator=estimator, model=name)).values()
+    for book in session.books.values():
+        tables = score_book(study, book, session.asset, walker, backtest=False)
+        pieces.append(tables["outlook"])
+        faults += failure_lines(failures_table(study, [tables["failures"]], {}))
     if not pieces:
         raise VolgridError("\n".join(faults))
     _warn(faults)
-    return outlook_table(study, pieces, {name: prepared.facts for name, prepared in assets.items()}, None)
+    return outlook_table(study, pieces, session.facts, None)
 
 
-def prepare(prices: Prices, settings: Mapping[str, Any]) -> tuple[Study, dict[str, Prepared], dict[str, str]]:
-    """The study that a call stands for, its assets' data, and the reason for each asset that cannot be used."""
+def covariance(
+    prices: Prices,
+    model: AnyModel = "blend",
+    estimator: str = "close",
+    horizon: int = 1,
+    correlation: str | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """The covariance of all assets' returns per period, over the next `horizon` periods, indexed by symbol."""
+    session = _one_model(prices, model, estimator, settings | {"horizons": [horizon]})
+    study, names = session.study, [*session.assets, *session.refused]
+    choices: dict[str, Any] = {"horizon": horizon} | ({"correlation": correlation} if correlation else {})
+    walker = Walker(study, session.assets)
+    return portfolios.covariance(study, names, session.asset, walker, estimator, study.settings.benchmark, **choices)
+
+
+def _one_model(prices: Prices, model: AnyModel, estimator: str, settings: dict[str, Any]) -> Session:
+    """A study with no benchmark beside the models that were asked for."""
+    models = _model_entries(settings.get("models", [model]))
+    first = models[0].get("name", models[0].get("kind"))
+    return prepare(prices, {"estimators": [estimator], **settings, "models": models, "benchmark": first})
+
+
+def prepare(prices: Prices, settings: Mapping[str, Any]) -> Session:
+    """The study that a call stands for, with its data."""
     frames: dict[str, pd.DataFrame | pd.Series] = {}
     of_assets = AssetEntry.model_fields.keys() - StudyFile.model_fields.keys()
     entry = {"path": prices} | {key: value for key, value in settings.items() if key in of_assets}
@@ -101,7 +133,8 @@ def prepare(prices: Prices, settings: Mapping[str, Any]) -> tuple[Study, dict[st
     refused = {asset.name: asset.reason for asset in found if isinstance(asset, Refused)}
     if len(refused) == len(found):
         raise VolgridError("\n".join(f"{name}: {why}" if len(found) > 1 else why for name, why in refused.items()))
-    return study, {asset.name: asset for asset in found if isinstance(asset, Prepared)}, refused
+    books = open_books(study, {asset.name: asset.symbol or asset.name for asset in found}, frames)
+    return Session(study, {asset.name: asset for asset in found if isinstance(asset, Prepared)}, refused, books)
 
 
 def _model_entries(models: Any) -> list[dict[str, Any]]:

@@ -43,6 +43,10 @@ class Prepared:
     def name(self) -> str:
         return self.facts.name
 
+    @property
+    def symbol(self) -> str:
+        return self.facts.symbol
+
 
 @dataclass(frozen=True)
 class Refused:
@@ -50,6 +54,7 @@ class Refused:
 
     name: str
     reason: str
+    symbol: str = ""
 
 
 def prepare_entry(entry: AssetEntry, study: Study, files: Files) -> Iterator[Prepared | Refused]:
@@ -101,7 +106,7 @@ def _prepare(asset: AssetEntry, study: Study, files: Files) -> Prepared | Refuse
         periods, check = _periods(asset, files)
         upcoming = _add_events(periods, asset, study, files)
     except VolgridError as error:
-        return Refused(asset.name, _without_folders(str(error), asset))
+        return Refused(asset.name, _without_folders(str(error), asset), asset.symbol or asset.ticker or "")
     series, faults, times, settings = {}, {}, periods["time"], study.settings
     for name, estimator in study.estimators.items():
         try:

@@ -78,17 +78,17 @@ def reason_of(error: BaseException) -> str:
 
 
 class Walker:
-    """Makes walks in this process, each once."""
+    """Makes walks in this process, each once. Unless told to `keep` them, it forgets an asset's at the next asset."""
 
-    def __init__(self, study: Study, assets: Mapping[str, Prepared]) -> None:
-        self.study, self.assets = study, assets
+    def __init__(self, study: Study, assets: Mapping[str, Prepared], keep: bool = False) -> None:
+        self.study, self.assets, self.keep = study, assets, keep
         self._walks: dict[Task, Mapping[str, Walk] | VolgridError] = {}
 
     def __call__(self, task: Task) -> Walk:
         key = replace(task, asset="") if task.leaf.is_panel else task
         if key not in self._walks:
-            # Assets are taken one after another, so the last one's walks are no longer needed.
-            self._walks = {other: walks for other, walks in self._walks.items() if other.asset in ("", task.asset)}
+            if not self.keep:
+                self._walks = {other: walks for other, walks in self._walks.items() if other.asset in ("", task.asset)}
             try:
                 self._walks[key] = self._walk(task)
             except Exception as error:  # A user's model can raise anything.

@@ -57,7 +57,8 @@ def forecast(files: Sequence[Path], settings: dict[str, Any], question: Question
     if question.model in ("imported", "combination"):
         raise VolgridError(f"a model of the kind {question.model} needs a study")
     with Progress() as tell:
-        study, assets, faults = prepare([str(file) for file in files], _keys(settings, question))
+        session = prepare([str(file) for file in files], _keys(settings, question))
+        study, assets, faults = session.study, session.assets, dict(session.refused)
         is_panel, walker = len(assets) + len(faults) > 1, Walker(study, assets)
         answers: list[Answer] = []
         for name, prepared in assets.items():
@@ -68,7 +69,7 @@ def forecast(files: Sequence[Path], settings: dict[str, Any], question: Question
                 faults[name] = str(error)
     if not is_panel and faults:
         raise VolgridError("\n".join(faults.values()))
-    outlook = outlook_table(study, [own.rows for own in answers], {a: p.facts for a, p in assets.items()}, None)
+    outlook = outlook_table(study, [own.rows for own in answers], session.facts, None)
     records = [own.record | {"warnings": _warnings(outlook, own.record["asset"])} for own in answers]
     if not is_panel and records[0]["asset"] == SINGLE_NAME:
         records[0]["asset"] = settings.get("name", usable_name(files[0].stem))

@@ -20,6 +20,7 @@ from volgrid.study import StudyFile
 from volgrid.study.assets import AssetEntry
 from volgrid.study.events import Events
 from volgrid.study.keys import Variant
+from volgrid.study.portfolios import Portfolio
 
 ENTRY_KEYS = (
     "An entry also has a `name` and a `kind`; either defaults to the other. "
@@ -81,6 +82,7 @@ def settings_page() -> str:
         ("## Events", "An entry has the keys of a file, and these.", Events, Source),
         ("## Estimator", "", Estimator, Settings),
         ("## Regime", "", Regime, Settings),
+        ("## Portfolio", "", Portfolio, Settings),
         ("## Variant", Variant.__doc__ or "", Variant, Settings),
         ("## Risk", "", Risk, Settings),
         (

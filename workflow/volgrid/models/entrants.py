@@ -13,7 +13,7 @@ from volgrid.models.base import Model
 from volgrid.models.blend import Blend
 from volgrid.models.combining import best_so_far, learnt_weights
 from volgrid.models.panel import PanelModel
-from volgrid.models.pooled import NETWORK_SHARE, Pooled
+from volgrid.models.pooled import KEPT_SHARE, NETWORK_SHARE, Pooled
 from volgrid.models.registry import KINDS, model_class
 from volgrid.models.walk import Refit, Walk
 
@@ -134,6 +134,8 @@ def _weights(
     if entrant.mixing in ("seeds", "equal"):
         return np.tile(prior, (len(refits), 1, 1)), [], {}
     weights = learnt_weights(paths, variance, refits, prior)
+    if entrant.mixing == "pooled":
+        weights = KEPT_SHARE * prior + (1 - KEPT_SHARE) * weights
     records = [
         Refit(int(first + row), parameters=dict(zip(names, by_step[0], strict=True)))
         for row, by_step in zip(refits, weights, strict=True)

@@ -13,8 +13,8 @@ from volgrid.models.panel import Panel, PanelModel
 from volgrid.models.pooled_features import AssetInputs, market_inputs, row_inputs
 
 WARMUP = 30
-# The network's weight beside `blend` before any is learnt.
-NETWORK_SHARE = 0.7
+# The network's weight beside `blend` before any is learnt, and the share of it that learning never moves.
+NETWORK_SHARE, KEPT_SHARE = 0.7, 0.3
 # One outcome counts as at most this many times the level, with any event's share.
 LABEL_LIMIT = 60.0
 LARGEST_LOG_RATIO = 4.0

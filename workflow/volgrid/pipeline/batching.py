@@ -79,4 +79,8 @@ def score_batches(plan: Plan, pending: set[str], cores: int) -> dict[str, Batch]
     seconds = [each * facts.periods / 2000 * (name in pending) for name, facts in plan.assets.items()]
     for assets, total in split(list(plan.assets), seconds, START_SECONDS["builtin"], cores):
         _add(batches, "", Batch(assets, total))
+    for name in plan.books:
+        assets = plan.assets_behind(name)
+        total = (1 + each * sum(plan.assets[asset].periods for asset in assets) / 1000) * (name in pending)
+        batches[f"portfolio={name}"] = Batch(assets, total, book=name)
     return batches

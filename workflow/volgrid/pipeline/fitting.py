@@ -101,7 +101,7 @@ def _work(plan: Plan, tasks: list[Task], log: Path) -> None:
             os.dup2(stream.fileno(), 2)
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
         os.environ["VOLGRID_GPU"] = str(int(plan.walks[tasks[0]].gpu))
-        data = lru_cache(maxsize=1)(lambda asset: store.load(plan.data_files[asset]))
+        data = lru_cache(maxsize=1)(plan.asset)
         wanted = {walk.file for walk in plan.walks.values()}
         for task in tasks:
             _walk(plan, task, data, wanted)

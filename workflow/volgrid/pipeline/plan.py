@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from volgrid.api.inputs import Prepared
+from volgrid.api.portfolios import Book
 from volgrid.api.walks import Task
 from volgrid.errors import VolgridError
 from volgrid.models.entrants import Entrant
@@ -35,11 +37,12 @@ class StoredWalk:
 
 @dataclass(frozen=True)
 class Batch:
-    """One job. `seconds` is a rough estimate of its work."""
+    """One job. `seconds` is a rough estimate of its work. A portfolio is scored alone, as `book`."""
 
     assets: list[str]
     seconds: float
     tasks: list[Task] = field(default_factory=list)
+    book: str | None = None
 
 
 @dataclass
@@ -53,6 +56,7 @@ class Plan:
     assets: dict[str, AssetFacts] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)
     data_files: dict[str, Path] = field(default_factory=dict)
+    books: dict[str, Book] = field(default_factory=dict)
     walks: dict[Task, StoredWalk] = field(default_factory=dict)
     faults: dict[Task, str] = field(default_factory=dict)
     unscored: dict[tuple[str, str], str] = field(default_factory=dict)
@@ -100,6 +104,16 @@ class Plan:
         return (
             len(self.assets) * len(self.study.estimators) * len(self.study.settings.horizons) * len(self.study.models)
         )
+
+    def asset(self, name: str) -> Prepared:
+        if name in self.refused:
+            raise VolgridError(self.refused[name])
+        prepared: Prepared = store.load(self.data_files[name])
+        return prepared
+
+    def assets_behind(self, scored: str) -> list[str]:
+        """The usable assets of a portfolio, or the asset itself."""
+        return [a for a in self.books[scored].assets if a in self.assets] if scored in self.books else [scored]
 
     def fit_marker(self, batch: str) -> Path:
         return self.jobs / "fit" / self.walks[self.fit_batches[batch].tasks[0]].runtime / batch

@@ -11,6 +11,7 @@ import pandas as pd
 from volgrid.api.inputs import Prepared, Refused, check_names
 from volgrid.api.ledger import ledger_files
 from volgrid.api.scoring import why_not_scored
+from volgrid.api.session import open_books
 from volgrid.api.walks import Task, reason_of, tasks_of
 from volgrid.data.series import check_history
 from volgrid.evaluation.options import Scoring
@@ -52,11 +53,12 @@ def make_plan(
 
     `undownloaded` gives the reason for each asset whose file may be missing, old or another ticker's.
     """
-    plan, names = Plan(study), []
+    plan, names, symbols = Plan(study), [], {}
     work: list[Work] = []
     planner = _Planner(plan)
     for file, asset in stored_assets(study, plan.store / "data", cores, tell):
         names.append(asset.name)
+        symbols[asset.name] = asset.symbol or asset.name
         plan.data_files[asset.name] = file
         if undownloaded and asset.name in undownloaded:
             plan.refused[asset.name] = undownloaded[asset.name]
@@ -67,6 +69,10 @@ def make_plan(
             work += planner.add(asset)
     check_names(names, study)
     work += planner.finish()
+    plan.books = open_books(study, symbols)
+    for name, book in plan.books.items():
+        keys = [plan.score_keys.get(asset) or plan.refused[asset] for asset in book.assets]
+        plan.score_keys[name] = digest(book.digest, keys)
     plan.fit_batches = fit_batches(plan, work, cores)
     _add_stage_keys(plan)
     return plan
@@ -188,7 +194,9 @@ def _add_stage_keys(plan: Plan) -> None:
         list(plan.score_keys.items()), plan.refused, published, issues, source_digest("volgrid.pipeline.tables")
     )
     plan.stage_keys["tables"] = tables
-    shown = plan.study.settings.model_dump(mode="json", exclude={"assets", "predictors", "models"})
+    shown = plan.study.settings.model_dump(
+        mode="json", exclude={"assets", "predictors", "events", "models", "portfolios"}
+    )
     for section in SECTIONS:
         code = source_digest(f"volgrid.report.figures.{section}", "volgrid.pipeline.figures")
         plan.stage_keys[section] = digest(tables, shown, code)

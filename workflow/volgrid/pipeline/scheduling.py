@@ -13,7 +13,7 @@ from volgrid.pipeline.scoring import is_scored
 def schedule(plan: Plan, cores: int) -> None:
     """Add the scoring batches, mark the jobs that are done, and save the plan. Only `store/` is written to."""
     unfitted = {asset for batch in plan.fit_batches.values() if batch.seconds for asset in batch.assets}
-    unscored = {asset for asset in plan.assets if asset in unfitted or not is_scored(plan, asset)}
+    unscored = {n for n in plan.score_keys if unfitted.intersection(plan.assets_behind(n)) or not is_scored(plan, n)}
     plan.score_batches = score_batches(plan, unscored, cores)
     stages = _current_stages(plan) if not unscored else []
     batches = [(name, batch.assets, batch.seconds) for name, batch in (plan.fit_batches | plan.score_batches).items()]

@@ -3,9 +3,11 @@
 import zlib
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 from volgrid.api.folder import cell_at, cell_bytes, cell_path
+from volgrid.api.portfolios import score_book
 from volgrid.api.scoring import AssetScores, score_asset
 from volgrid.api.walks import tasks_of
 from volgrid.errors import VolgridError
@@ -25,6 +27,10 @@ class StoredScores:
 
 
 def score_batch(plan: Plan, batch: str) -> None:
+    if name := plan.score_batches[batch].book:
+        tables = score_book(plan.study, plan.books[name], plan.asset, partial(stored_walk, plan), backtest=True)
+        store.save(plan.scores(name, _has_failed_fit(plan, name)), StoredScores(tables, {}))
+        return
     for asset in plan.score_batches[batch].assets:
         scores, checksums = _scores(plan, asset), {}
         for cell, columns in scores.cells.items():
@@ -57,12 +63,13 @@ def is_scored(plan: Plan, asset: str) -> bool:
 
 
 def _scores(plan: Plan, asset: str) -> AssetScores:
-    return score_asset(plan.study, store.load(plan.data_files[asset]), cache(partial(stored_walk, plan)))
+    return score_asset(plan.study, plan.asset(asset), cache(partial(stored_walk, plan)))
 
 
-def _has_failed_fit(plan: Plan, asset: str) -> bool:
-    tasks = (task for estimator in plan.study.estimators for task in tasks_of(plan.study, asset, estimator))
-    return any(plan.failure(task).exists() for task in tasks if task in plan.walks)
+def _has_failed_fit(plan: Plan, scored: str) -> bool:
+    series = product(plan.assets_behind(scored), plan.study.estimators)
+    tasks = (task for asset, estimator in series for task in tasks_of(plan.study, asset, estimator))
+    return plan.has_failed_fits() and any(plan.failure(task).exists() for task in tasks if task in plan.walks)
 
 
 def _write_if_changed(path: Path, content: bytes) -> None:

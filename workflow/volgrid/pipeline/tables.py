@@ -7,7 +7,9 @@ import pandas as pd
 
 from volgrid.api.folder import OUTLOOK, cell_files, is_own_cell
 from volgrid.api.ledger import read_ledger
+from volgrid.api.portfolios import book_returns
 from volgrid.api.summary import study_tables
+from volgrid.errors import VolgridError
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.issued import score_issues
 from volgrid.pipeline import store
@@ -21,7 +23,7 @@ def write_tables(plan: Plan) -> None:
     cells: set[str] = set()
 
     def scores() -> Iterator[dict[str, Columns]]:
-        for asset in plan.assets:
+        for asset in plan.score_keys:
             own = stored_scores(plan, asset)
             cells.update(own.cells)
             yield own.tables
@@ -39,10 +41,15 @@ def write_tables(plan: Plan) -> None:
 def _ledger_table(plan: Plan) -> dict[str, pd.DataFrame]:
     scored = []
     for asset, issues in read_ledger(plan.root).groupby("asset", sort=False):
-        periods = store.load(plan.data_files[asset]).periods if asset in plan.assets else ()
-        if "return" in periods:
-            scored.append(score_issues(issues, pd.DataFrame(periods).set_index("time")["return"]))
+        with suppress(VolgridError, KeyError):  # An asset that has failed or left the study has no returns.
+            scored.append(score_issues(issues, _returns(plan, asset)))
     return {"ledger": pd.concat(scored, ignore_index=True)} if scored else {}
+
+
+def _returns(plan: Plan, name: str) -> pd.Series:
+    if name in plan.books:
+        return book_returns(plan.books[name], plan.asset)
+    return plan.asset(name).periods.set_index("time")["return"]
 
 
 def _delete_other_cells(plan: Plan, current: set[str]) -> None:

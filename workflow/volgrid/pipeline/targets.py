@@ -35,7 +35,11 @@ def result_pattern(plan: Plan) -> str:
 
 
 def markers_of_cell(plan: Plan, asset: str) -> list[Path]:
-    return [plan.score_marker(name) for name, batch in plan.score_batches.items() if asset in batch.assets]
+    return [
+        plan.score_marker(name)
+        for name, batch in plan.score_batches.items()
+        if asset in batch.assets and not batch.book
+    ]
 
 
 def markers_of_result(plan: Plan, name: str) -> list[Path]:

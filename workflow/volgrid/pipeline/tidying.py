@@ -57,7 +57,9 @@ def prune_store(plan: Plan) -> None:
     unneeded = {plan.store / name for name in OLD_STORE_PARTS}
     unneeded |= set(plan.store.glob("data/*")) - {file.parent for file in plan.data_files.values()}
     if plan.stage_marker("tables").exists():
-        scores = {plan.scores(asset, partial) for asset in plan.assets for partial in (False, plan.has_failed_fits())}
+        scores = {
+            plan.scores(asset, partial) for asset in plan.score_keys for partial in (False, plan.has_failed_fits())
+        }
         unneeded |= set(plan.store.glob("scores/*")) - {plan.summary, *scores}
     for path in [*unneeded, *_spare_walks(plan)]:
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)

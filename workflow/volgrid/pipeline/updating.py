@@ -10,8 +10,9 @@ import pandas as pd
 from volgrid.api import ledger
 from volgrid.api.folder import OUTLOOK, read_table
 from volgrid.api.outlook import asset_outlook, failures_table, outlook_table
+from volgrid.api.portfolios import score_book
 from volgrid.evaluation.columns import Columns
-from volgrid.pipeline import store
+from volgrid.files import digest
 from volgrid.pipeline.fitting import run_batches, stored_walk
 from volgrid.pipeline.plan import PARTIAL_KEY, Plan
 from volgrid.pipeline.preparation import Tell
@@ -40,7 +41,10 @@ def update(plan: Plan, cores: int, tell: Tell) -> Update:
     tables: list[dict[str, Columns]] = []
     for asset in plan.assets:
         tell(f"Issuing: {len(tables)} of {len(plan.assets)} assets")
-        tables.append(asset_outlook(plan.study, store.load(plan.data_files[asset]), cache(partial(stored_walk, plan))))
+        tables.append(asset_outlook(plan.study, plan.asset(asset), cache(partial(stored_walk, plan))))
+    for book in plan.books.values():
+        tell(f"Issuing: the portfolio {book.name}")
+        tables.append(score_book(plan.study, book, plan.asset, partial(stored_walk, plan), backtest=False))
     failures = failures_table(plan.study, [own["failures"] for own in tables], plan.refused)
     pieces = [own["outlook"] for own in tables if "outlook" in own]
     outlook = outlook_table(plan.study, pieces, plan.assets, _last_rankings(plan))
@@ -50,6 +54,7 @@ def update(plan: Plan, cores: int, tell: Tell) -> Update:
     rows, issue = ledger.new_rows(outlook, same), None
     if len(rows):
         hashes = {name: facts.data_hash for name, facts in plan.assets.items()}
+        hashes |= {n: digest(b.digest, [hashes.get(a) for a in b.assets]) for n, b in plan.books.items()}
         issue = ledger.write_issue(plan.root, rows, hashes, json.dumps(versions()))
     if not (plan.root / STUDY_FILE).exists():
         write_provenance(plan)

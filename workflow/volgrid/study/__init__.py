@@ -17,7 +17,8 @@ from volgrid.study.assets import AssetEntry, asset_entries, locate_asset, locate
 from volgrid.study.events import Events
 from volgrid.study.keys import StudyFile
 from volgrid.study.models import model_entries
-from volgrid.study.naming import by_name
+from volgrid.study.naming import absolute, by_name
+from volgrid.study.portfolios import Portfolio
 
 __all__ = ["Study", "StudyFile", "build_study", "find_study", "load_study", "locate_asset"]
 
@@ -34,6 +35,7 @@ class Study:
     estimators: dict[str, Estimator]
     models: dict[str, Entrant]
     events: dict[str, Events]
+    portfolios: dict[str, Portfolio]
 
     @property
     def preferred_models(self) -> list[str]:
@@ -66,6 +68,11 @@ def load_study(path: Path, data_dir: Path | None = None, overrides: Mapping[str,
         )
 
 
+def _portfolio(entry: dict[str, Any], data_dir: Path) -> Portfolio:
+    portfolio = Portfolio.parse(entry)
+    return portfolio.model_copy(update={"path": absolute(data_dir, portfolio.path)}) if portfolio.path else portfolio
+
+
 def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Study:
     settings = StudyFile.parse(content)
     study = Study(
@@ -74,6 +81,7 @@ def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Stu
         by_name("estimator", settings.estimators, lambda name, entry: Estimator.parse({"kind": name} | entry)),
         model_entries(settings, folder),
         by_name("events", settings.events, lambda name, e: located(Events.parse(e | {"name": name}), name, data_dir)),
+        by_name("portfolio", settings.portfolios, lambda name, entry: _portfolio(entry | {"name": name}, data_dir)),
     )
     if OVERALL in study.estimators:
         raise VolgridError(

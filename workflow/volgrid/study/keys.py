@@ -50,6 +50,7 @@ class StudyFile(Display, Scoring):
     window: Window = Field("expanding", description="Or a rolling window's periods.")
     max_horizon: int = Field(22, ge=1, le=1000, description="The length of every forecast path.")
     refit_every: PositiveInt | None = Field(None, description="Periods between refits, for models that set none.")
+    portfolios: Entries = Field((), description="Books of the study's assets, whose risk is forecast and tested.")
     variants: tuple[Variant, ...] = Field((), max_length=20, description="Robustness checks.")
     gpu: bool = Field(False, description="Train the networks on a GPU.")
 

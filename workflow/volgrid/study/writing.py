@@ -22,7 +22,8 @@ def shareable_yaml(study: Study) -> str:
 
 
 def _as_yaml(study: Study, show: Callable[[str], str]) -> str:
-    content = study.settings.model_dump(mode="json", exclude={"assets", "predictors", "events", "estimators", "models"})
+    entries = {"assets", "predictors", "events", "estimators", "models", "portfolios"}
+    content = study.settings.model_dump(mode="json", exclude=entries)
     assets = [
         asset.model_dump(mode="json", exclude={"path"} if asset.sample else None) for asset in study.assets.values()
     ]
@@ -32,6 +33,7 @@ def _as_yaml(study: Study, show: Callable[[str], str]) -> str:
         "events": [events.model_dump(mode="json") for events in study.events.values()],
         "estimators": [{"name": name, **estimator.model_dump()} for name, estimator in study.estimators.items()],
         "models": [{"name": name, **_model(entrant)} for name, entrant in study.models.items()],
+        "portfolios": [portfolio.model_dump(mode="json") for portfolio in study.portfolios.values()],
     }
     return yaml.safe_dump(
         _with_paths(lists | content, show), sort_keys=False, default_flow_style=None, allow_unicode=True, width=100
