@@ -32,9 +32,10 @@ class Bookmark:
 def scale_free(frame: pd.DataFrame) -> Inputs:
     """The columns, with prices and volume in units of their first value, which a split or dividend leaves alone."""
     inputs = {str(name): frame[name].to_numpy() for name in frame}
-    for names, unit in ((PRICES, "close"), (("volume",), "volume")):
-        if unit in inputs and len(positive := inputs[unit][inputs[unit] > 0]):
-            inputs |= {name: inputs[name] / positive[0] for name in names if name in inputs}
+    for group in (PRICES, ("volume",)):
+        names = [name for name in group if name in inputs]
+        if names and len(positive := inputs[names[-1]][inputs[names[-1]] > 0]):
+            inputs |= {name: inputs[name] / positive[0] for name in names}
     return inputs
 
 
