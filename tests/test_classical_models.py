@@ -5,15 +5,17 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from arch import arch_model
-from scipy.optimize import approx_fprime
+from scipy.optimize import approx_fprime, brentq
 
 from helpers import mean_qlike, periods_of, series_of, sp500, walk
 from volgrid.data.estimators import Estimator
 from volgrid.data.simulation import daily_bars, garch_bars
+from volgrid.errors import VolgridError
 from volgrid.models.arima import Arima
 from volgrid.models.base import History
 from volgrid.models.garch import Garch, GjrGarch
-from volgrid.models.har import Har, HarQ, LeverageHar, LogHar, SemivarianceHar, WeightedHar
+from volgrid.models.har import ContinuousHar, Har, HarQ, JumpHar, LeverageHar, LogHar, SemivarianceHar, WeightedHar
+from volgrid.models.har_x import HarX, LogHarX
 from volgrid.models.naive import Ewma, NoChange
 from volgrid.models.realized_garch import RealizedGarch
 
@@ -66,8 +68,15 @@ def test_gjr_paths_match_arch_and_are_scaled_to_the_estimator():
     assert path == pytest.approx(plain.to_numpy() * ratio, rel=0.005)
 
 
-def plain_har(model, rows, step):
-    """One statsmodels regression, written out from the definitions."""
+def capped_mean(values):
+    """The mean m of the values after each is cut to max(30, n / 20) times m."""
+    values = values.dropna()
+    times = max(30, len(values) / 20)
+    return brentq(lambda m: np.minimum(values, times * m).mean() - m, values.median(), 2 * values.mean(), xtol=1e-14)
+
+
+def har_regression(model, rows, step):
+    """One statsmodels regression, written out from the definitions, and its regressors."""
     rv, floor = rows["variance"], 0.1 * rows["typical"]
     x = pd.DataFrame({lag: rv.rolling(lag).mean() for lag in model.lags})
     weights = x[model.lags[-1]].clip(lower=floor) ** -1 if isinstance(model, WeightedHar) else rv * 0 + 1
@@ -79,19 +88,82 @@ def plain_har(model, rows, step):
     if isinstance(model, HarQ):
         x["q"] = np.sqrt(rows["quarticity"]) * rv
     if isinstance(model, SemivarianceHar):
-        x = x.drop(columns=1).assign(up=rows["upside"], down=rows["downside"])
-    x = sm.add_constant(x / x.std())
-    result = sm.WLS(y.shift(-step), x, weights, missing="drop").fit()
+        x = x.drop(columns=1)
+        x = pd.concat([rows[["upside", "downside"]], x], axis=1)
+    if isinstance(model, JumpHar):
+        x["j"] = (rv - rows["bipower"]).clip(lower=0)
+    if isinstance(model, ContinuousHar):
+        x = pd.DataFrame({lag: rows["bipower"].rolling(lag).mean() for lag in model.lags})
+    if isinstance(model, HarX):
+        x["x"] = rows["x_early"]
+        if rows["x_late"].count() >= min(250 + 22, len(rows)):
+            x["late"] = rows["x_late"]
+    spreads = x.std()
+    x = sm.add_constant(x / spreads)
+    return sm.WLS(y.shift(-step), x, weights, missing="drop"), x, np.array([1, *spreads])
+
+
+def plain_har(model, rows, step):
+    regression, x, _ = har_regression(model, rows, step)
+    result = regression.fit()
     forecast = result.predict(x.tail(1)).item()
-    return np.exp(forecast) * (rv.shift(-step) / np.exp(result.fittedvalues)).mean() if logs else forecast
+    if not isinstance(model, LogHar):
+        return forecast
+    return np.exp(forecast) * capped_mean(rows["variance"].shift(-step) / np.exp(result.fittedvalues))
+
+
+def har_periods(model):
+    random, bars = np.random.default_rng(0), garch_bars(400)
+    periods = periods_of(bars.assign(bipower=bars["realized"] * random.uniform(0.7, 1.1, 400)))
+    late = np.log(periods["realized"].rolling(61).mean())
+    return periods.assign(x_early=random.standard_normal(400), x_late=late), "realized" if model.measures else "close"
+
+
+HARS = [Har(lags=(1, 3, 10)), LogHar(), WeightedHar(), LeverageHar(), HarQ(), SemivarianceHar()]
+HARS += [JumpHar(), ContinuousHar(), HarX(), LogHarX()]
+
+
+@pytest.mark.parametrize("model", HARS, ids=lambda model: type(model).__name__)
+def test_har_coefficients_match_statsmodels(model):
+    periods, kind = har_periods(model)
+    series = series_of(periods, kind)
+    regression, _, spreads = har_regression(model, series, 1)
+    result = regression.fit(cov_type="HAC", cov_kwds={"maxlags": 5, "use_correction": False})
+    found = pd.DataFrame(model.coefficients(History(series, Estimator(kind=kind), 1)))
+    assert found["estimate"].tolist() == pytest.approx((result.params / spreads).tolist(), rel=1e-7, abs=0)
+    assert found["standard_error"].tolist() == pytest.approx((result.bse / spreads).tolist(), rel=1e-7, abs=0)
+
+
+def test_coefficients_that_the_data_cannot_tell_apart_have_no_errors():
+    history = History(series_of(sp500().assign(x_same=2.0), "close"), Estimator(kind="close"), 1)
+    assert np.isnan([c.standard_error for c in HarX().coefficients(history)]).all()
+
+
+def test_a_models_own_window_is_a_rolling_window():
+    own, study = (
+        walk(LogHar(window=300), sp500().head(900), "close"),
+        walk(LogHar(), sp500().head(900), "close", window=300),
+    )
+    np.testing.assert_allclose(own.paths, study.paths, rtol=1e-9)
+    with pytest.raises(VolgridError, match="at least 73 periods"):
+        Har(window=50).min_window(22)
+
+
+def test_the_insanity_filter_puts_the_windows_mean_for_a_negative_forecast():
+    plain, filtered = (
+        walk(Har(window=1000, floor=1e-9, insanity_filter=on), sp500(), "parkinson", min_train=1000, max_horizon=1)
+        for on in (False, True)
+    )
+    windows = series_of(sp500(), "parkinson")["variance"].rolling(1000)
+    insane = plain.floored[:, 0] | (plain.paths[:, 0] > windows.max()[999:])
+    assert insane.any()
+    np.testing.assert_allclose(filtered.paths[:, 0], np.where(insane, windows.mean()[999:], plain.paths[:, 0]))
 
 
 @pytest.mark.parametrize("window", [None, 200])
-@pytest.mark.parametrize(
-    "model", [Har(lags=(1, 3, 10)), LogHar(), WeightedHar(), LeverageHar(), HarQ(), SemivarianceHar()], ids=repr
-)
+@pytest.mark.parametrize("model", HARS, ids=lambda model: type(model).__name__)
 def test_har_family_matches_a_statsmodels_loop(model, window):
-    periods, kind = periods_of(garch_bars(400)), "realized" if model.measures else "close"
+    periods, kind = har_periods(model)
     series, paths = series_of(periods, kind), walk(model, periods, kind, min_train=200, window=window).paths
     for origin, step in [(199, 1), (250, 5), (333, 22), (398, 1)]:
         expected = plain_har(model, series.iloc[: origin + 1].tail(window or origin + 1), step)
@@ -157,6 +229,17 @@ def test_realized_garch_recovers_simulated_parameters(log_linear_sample):
     for name, value in LOG_LINEAR.items():
         # The constants multiply a log variance of -9, so they inherit nine times the slopes' error.
         assert fit.parameters[name] == pytest.approx(value, abs=0.2 if name in ("omega", "xi") else 0.02), name
+
+
+def test_realized_garch_errors_match_the_spread_of_its_estimates(log_linear_sample):
+    histories = (
+        History(series_of(log_linear_sample[first : first + 750], "realized"), Estimator(kind="realized"), 1)
+        for first in range(0, 30_000, 750)
+    )
+    found = pd.DataFrame([c for history in histories for c in RealizedGarch().coefficients(history)])
+    scores = (found["estimate"] - found["parameter"].map(LOG_LINEAR)) / found["standard_error"]
+    assert scores.notna().all()
+    assert scores.groupby(found["parameter"]).std().to_dict() == pytest.approx(dict.fromkeys(LOG_LINEAR, 1), abs=0.35)
 
 
 def test_realized_garch_path_is_the_monte_carlo_mean(log_linear_sample):

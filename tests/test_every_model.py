@@ -1,5 +1,6 @@
 """Scenarios that every kind in the registry must pass."""
 
+import pickle
 from functools import cache
 
 import numpy as np
@@ -8,55 +9,126 @@ import pytest
 from helpers import OHLC, mean_qlike, periods_of, series_of, walk
 from volgrid.data.estimators import Estimator
 from volgrid.data.simulation import garch_bars
-from volgrid.evaluation.options import Risk
-from volgrid.evaluation.outlook import following_returns
-from volgrid.evaluation.risk import simulate_tails
-from volgrid.evaluation.targeting import positions
-from volgrid.models.harness import Protocol
+from volgrid.models.entrants import Entrant
+from volgrid.models.harness import continue_walk
 from volgrid.models.lookahead import find_lookahead
 from volgrid.models.registry import KINDS
+from volgrid.models.walk import Protocol
+from volgrid.risk.options import Risk
+from volgrid.risk.tails import tails
+from volgrid.risk.targeting import positions
+from volgrid.risk.track import Track
 
-FITTED = [kind for kind in KINDS if kind != "imported"]
+# These kinds have no walk of their own on one series.
+FITTED = [
+    name
+    for name, kind in KINDS.items()
+    if name not in ("imported", "combination", "pooled")
+    and "PanelModel" not in [base.__name__ for base in kind.__mro__]
+]
 SMALL = {"min_train": 400, "max_horizon": 5}
-MEASURES = ["realized", "downside", "quarticity"]
-bars = cache(garch_bars)
+MEASURES = ["realized", "bipower", "downside", "quarticity"]
+# With SMALL, the refits are at the rows 399, 549 and 699.
+DAYS, EVERY = 702, 150
 
 
-@pytest.fixture(params=FITTED)
+@cache
+def bars(n, seed=0, alpha=0.08, beta=0.9):
+    prices = garch_bars(n, seed, alpha, beta)
+    return prices.assign(bipower=prices["realized"] * np.random.default_rng(seed).uniform(0.7, 1.1, n))
+
+
+def periods_from(prices):
+    """With a predictor that starts late, so that the first fit of SMALL cannot use it."""
+    periods = periods_of(prices)
+    predictor = np.log(periods["realized"].rolling(5).mean())
+    return periods.assign(x_other=predictor.where(periods.index >= 200))
+
+
+# The scope runs one kind's scenarios together, so that a network is compiled once.
+@pytest.fixture(params=FITTED, scope="module")
 def model(request):
     kind = KINDS[request.param]
     if kind.family == "network":
-        return kind(lookback=24, refit_every=150, epochs=8)
-    return kind(refit_every=1 if kind().refit_every == 1 else 150)
+        return kind(lookback=24, refit_every=EVERY, epochs=8)
+    return kind(refit_every=1 if kind().refit_every == 1 else EVERY)
 
 
 def tolerance(model):
     return 1e-5 if model.family == "network" else 1e-9
 
 
+def resume(model, prices, earlier=None):
+    series = series_of(periods_from(prices), "parkinson")
+    stored = pickle.loads(pickle.dumps(earlier))
+    return continue_walk(model, series, Estimator(kind="parkinson"), Protocol(**SMALL), stored)
+
+
+@cache
+def usual_walk(model):
+    """The walk from nothing that several scenarios compare with."""
+    return resume(model, bars(DAYS)).walk
+
+
 @pytest.mark.parametrize(("kind", "window"), [("close", None), ("yang_zhang", 400)])
 def test_no_look_ahead(model, kind, window):
-    periods = periods_of(bars(750))
-    periods["x_other"] = np.log(periods["realized"].rolling(5).mean())
-    assert find_lookahead(model, periods, Estimator(kind=kind), Protocol(window=window, **SMALL)) is None
+    protocol = Protocol(window=window, **SMALL)
+    assert find_lookahead(Entrant.of(model), periods_from(bars(600)), Estimator(kind=kind), protocol) is None
 
 
 def test_no_look_ahead_from_the_bars_to_var_es_and_positions(model):
-    risk = Risk(min_history=100, window=150)
+    risk = Risk(levels=[0.05], min_history=100, window=150)
 
-    def outputs(prices):
-        periods = periods_of(prices)
-        paths = walk(model, periods, "parkinson", **SMALL).paths
-        following = following_returns(periods, len(paths))
-        tails = simulate_tails(paths[:, 0], following, risk)
-        return np.column_stack([paths, tails.var, tails.es, positions(paths[:, 0], following, 252, risk)])[:201]
+    def outputs(prices, result):
+        returns = periods_of(prices)["return"].to_numpy()[-len(result.paths) :]
+        track, origins = Track(result.paths, returns, False, risk), np.arange(121)
+        one, several = tails(track, origins, 1), tails(track, origins, 5)
+        weights = positions(one.volatility, 252, risk)
+        return np.column_stack([result.paths[origins], one.var, one.es, several.var, several.es, weights])
 
-    whole, replaced = bars(750), bars(750).copy()
-    replaced.iloc[600:, 1:] = bars(750, 9).iloc[600:, 1:]
-    expected = outputs(whole)
+    whole, replaced = bars(DAYS), bars(DAYS).copy()
+    replaced.iloc[520:, 1:] = bars(DAYS, 9).iloc[520:, 1:]
+    replaced.loc[520:, OHLC[1:]] *= whole["close"][519] / bars(DAYS, 9)["close"][519]
+    expected = outputs(whole, usual_walk(model))
     assert np.isfinite(expected[-1]).all()
-    np.testing.assert_allclose(outputs(replaced), expected, rtol=tolerance(model))
-    np.testing.assert_allclose(outputs(whole.head(600)), expected, rtol=tolerance(model))
+    for prices in (replaced.head(560), whole.head(520)):
+        np.testing.assert_allclose(outputs(prices, resume(model, prices).walk), expected, rtol=tolerance(model))
+
+
+def test_a_walk_resumes_without_repeating_a_fit(model, monkeypatch):
+    expected, fit, fitted = usual_walk(model), type(model).fit, []
+
+    def counted(self, history, previous):
+        if self is model:
+            fitted.append(len(history) - 1)
+        return fit(self, history, previous)
+
+    def assert_same(found, wanted):
+        np.testing.assert_allclose(found.paths, wanted.paths[: len(found.paths)], rtol=tolerance(model))
+        assert np.array_equal(found.floored, wanted.floored[: len(found.paths)])
+
+    # Patched where it is defined, since a subclass with a `fit` of its own is walked differently.
+    monkeypatch.setattr(next(kind for kind in type(model).__mro__ if "fit" in vars(kind)), "fit", counted)
+    # The HAR family solves all its windows at once, and calls `fit` only for its diagnostics.
+    refits = [399] if model.refit_every == 1 else [399, 549, 699]
+    bookmark = None
+    for days in range(DAYS - 4, DAYS + 1):
+        prices = bars(DAYS).head(days).copy()
+        prices[OHLC[1:]] *= 0.97 ** (days - DAYS)
+        bookmark = resume(model, prices, bookmark)
+        assert fitted == [row for row in refits if row < days]
+        assert len(bookmark.walk.paths) == days - 399
+        assert_same(bookmark.walk, expected)
+    assert [record.row for record in bookmark.walk.records] == refits
+    assert max(map(len, bookmark.fits.values())) < 200_000
+
+    fitted.clear()
+    prices.loc[600, "high"] *= 1.02
+    corrected = resume(model, prices, bookmark).walk
+    assert fitted == [row for row in refits if row >= 600]
+    assert_same(corrected, resume(model, prices).walk)
+    assert (corrected.paths.shape, corrected.refits) == (expected.paths.shape, expected.refits)
+    assert not np.array_equal(corrected.paths, expected.paths)
 
 
 def test_a_shock_moves_the_forecast_on_its_day_and_not_before(model):
@@ -64,16 +136,16 @@ def test_a_shock_moves_the_forecast_on_its_day_and_not_before(model):
     shocked = calm.copy()
     shocked.loc[1080:, ["low", "close"]] *= 0.9
     shocked.loc[1081:, ["open", "high"]] *= 0.9
-    shocked.loc[1080, MEASURES] += [0.004, 0.004, 1e-5]
+    shocked.loc[1080, MEASURES] += [0.004, 0.003, 0.004, 1e-5]
     before, after = (
-        walk(model, periods_of(b), "parkinson", min_train=1000, max_horizon=5).paths for b in (calm, shocked)
+        walk(model, periods_from(b), "parkinson", min_train=1000, max_horizon=5).paths for b in (calm, shocked)
     )
     np.testing.assert_allclose(after[:81], before[:81], rtol=tolerance(model))
     assert after[81, 0] > 1.05 * before[81, 0]
 
 
 def test_constant_variance_is_forecast_without_bias(model):
-    periods = periods_of(bars(3000, 1, 0, 0))
+    periods = periods_from(bars(3000, 1, 0, 0))
     ratios = periods["return"][1501:] ** 2 / 1e-4
     ideal = np.mean(ratios - np.log(ratios) - 1)
     assert ideal == pytest.approx(1.27, abs=0.1)
@@ -84,14 +156,13 @@ def test_constant_variance_is_forecast_without_bias(model):
 
 
 def test_forecasts_scale_with_the_square_of_log_prices(model):
-    small = bars(750).copy()
+    small = bars(DAYS).copy()
     small[OHLC[1:]] **= 0.1
-    small[MEASURES] *= [1e-2, 1e-2, 1e-4]
-    results = [
-        (walk(model, p, "parkinson", **SMALL), series_of(p, "parkinson")) for p in map(periods_of, (bars(750), small))
-    ]
-    np.testing.assert_allclose(results[1][0].paths, 0.01 * results[0][0].paths, rtol=2e-3)
-    assert mean_qlike(*results[1]) == pytest.approx(mean_qlike(*results[0]), rel=1e-3)
+    small[MEASURES] *= [1e-2, 1e-2, 1e-2, 1e-4]
+    usual, scaled = usual_walk(model), resume(model, small).walk
+    np.testing.assert_allclose(scaled.paths, 0.01 * usual.paths, rtol=2e-3)
+    losses = [mean_qlike(w, series_of(periods_of(b), "parkinson")) for w, b in ((usual, bars(DAYS)), (scaled, small))]
+    assert losses[1] == pytest.approx(losses[0], rel=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["close", "parkinson"])
@@ -100,7 +171,7 @@ def test_zeros_and_bad_ranges_stay_in_the_sample(model, kind):
     for start in range(40, 1100, 130):
         dirty.loc[start : start + 7, OHLC[1:]] = dirty.loc[start - 1, "close"]
     dirty.loc[::17, "high"] = dirty["close"] * 0.999
-    periods = periods_of(dirty)
+    periods = periods_from(dirty)
     series, result = series_of(periods, kind), walk(model, periods, kind, **SMALL)
     assert len(series) >= 1099
     assert (series["variance"] == 0).sum() > 50

@@ -1,14 +1,26 @@
 """The HAR family: one direct regression for each step ahead."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveInt, field_validator
 
 from volgrid.arrays import Floats, Ints, trailing_mean
-from volgrid.models.base import Classical, Fit, History, Schedule
+from volgrid.errors import VolgridError
+from volgrid.models.base import Classical, Coefficient, Fit, History, Schedule
 from volgrid.models.regression import log_corrections, solve_windows
+from volgrid.models.standard_errors import newey_west
+
+
+@dataclass(frozen=True)
+class Refits:
+    """A row for each window. The variance's mean and maximum are there only for the insanity filter."""
+
+    coefficients: Floats
+    corrections: Floats
+    means_and_maxima: Floats | None = None
 
 
 class Har(Classical):
@@ -21,6 +33,10 @@ class Har(Classical):
     lags: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = Field(
         (1, 5, 22), description="Lengths of the means, in periods."
     )
+    window: PositiveInt | None = Field(None, description="Fit on at most this many of the study's window's periods.")
+    insanity_filter: bool = Field(
+        False, description="Replace a forecast outside (0, the window's maximum] by the window's mean. For replication."
+    )
 
     @field_validator("lags")
     @classmethod
@@ -30,6 +46,12 @@ class Har(Classical):
     @property
     def warmup(self) -> int:
         return self.lags[-1] - 1
+
+    def min_window(self, max_horizon: int) -> int:
+        needed = super().min_window(max_horizon)
+        if self.window and self.window < needed:
+            raise VolgridError(f"its `window` must be at least {needed} periods, for these lags and max_horizon")
+        return needed
 
     def columns(self, available: Sequence[str]) -> list[str]:
         return [*super().columns(available), *self.measures]
@@ -49,31 +71,62 @@ class Har(Classical):
     def to_variance(self, fitted: Floats) -> Floats:
         return fitted
 
+    def note(self, history: History) -> str:
+        return ""
+
+    def solve(self, history: History, x: Floats, starts: Ints, ends: Ints) -> tuple[Floats, Floats]:
+        """Each window's coefficients and corrections, from the origins `starts` on."""
+        weights = np.nan_to_num(self.weights(history))
+        coefficients = solve_windows(x, self.response(history), weights, starts, ends, history.max_horizon)
+        return coefficients, self.corrections(history, x, coefficients, starts, ends)
+
     def _design(self, history: History) -> Floats:
         x = np.column_stack([np.ones(len(history)), *self.regressors(history).values()])
         x[: self.warmup] = 0
         return x
 
-    def _solve(self, history: History, starts: Ints, ends: Ints) -> tuple[Floats, Floats]:
-        x, starts = self._design(history), starts + self.warmup
-        weights = np.nan_to_num(self.weights(history))
-        coefficients = solve_windows(x, self.response(history), weights, starts, ends, history.max_horizon)
-        return coefficients, self.corrections(history, x, coefficients, starts, ends)
+    def _refits(self, history: History, starts: Ints, ends: Ints) -> Refits:
+        if self.window:
+            starts = np.maximum(starts, ends + 1 - self.window)
+        refits = Refits(*self.solve(history, self._design(history), starts + self.warmup, ends))
+        if not self.insanity_filter:
+            return refits
+        windows = [history.variance[start : end + 1] for start, end in zip(starts, ends, strict=True)]
+        return replace(refits, means_and_maxima=np.array([(values.mean(), values.max()) for values in windows]))
+
+    def _paths(self, refits: Refits, history: History, origins: Ints, refit: Ints) -> Floats:
+        fitted = np.einsum("ok,ohk->oh", self._design(history)[origins], refits.coefficients[refit])
+        paths = self.to_variance(fitted) * refits.corrections[refit]
+        if refits.means_and_maxima is None:
+            return paths
+        means, maxima = refits.means_and_maxima[refit].T[:, :, None]
+        return np.where((paths <= 0) | (paths > maxima), means, paths)
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
-        (coefficients,), (corrections,) = self._solve(history, np.array([0]), np.array([len(history) - 1]))
+        refits = self._refits(history, np.array([0]), np.array([len(history) - 1]))
         names = ["constant", *self.regressors(history)]
-        return Fit((coefficients, corrections), dict(zip(names, coefficients[0], strict=True)))
+        return Fit(refits, dict(zip(names, refits.coefficients[0, 0], strict=True)), note=self.note(history))
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
-        coefficients, corrections = fit.state
-        return self.to_variance(self._design(history)[origins] @ coefficients.T) * corrections
+        return self._paths(fit.state, history, origins, np.zeros_like(origins))
 
     def forecast_all(self, history: History, schedule: Schedule) -> Floats:
-        coefficients, corrections = self._solve(history, schedule.starts, schedule.ends)
-        refit = schedule.refit_of_origin
-        fitted = np.einsum("ok,ohk->oh", self._design(history)[schedule.origins], coefficients[refit])
-        return self.to_variance(fitted) * corrections[refit]
+        refits = self._refits(history, schedule.starts, schedule.ends)
+        return self._paths(refits, history, schedule.origins, schedule.refit_of_origin)
+
+    def coefficients(self, history: History) -> list[Coefficient]:
+        return self.regression(history, self.regressors(history), self.warmup)
+
+    def regression(self, history: History, regressors: dict[str, Floats], first: int) -> list[Coefficient]:
+        """The next period's response on these regressors, from the origin `first` on, with Newey-West errors."""
+        roots = np.sqrt(self.weights(history)[first:-1])
+        x = np.column_stack([np.ones(len(history)), *regressors.values()])[first:-1] * roots[:, None]
+        y, sizes = self.response(history)[first + 1 :] * roots, np.linalg.norm(x, axis=0)
+        sizes[sizes == 0] = 1
+        estimates = np.linalg.lstsq(x / sizes, y)[0] / sizes
+        errors = newey_west(x, y - x @ estimates, history.estimator.window - 1)
+        rows = zip(["constant", *regressors], estimates.tolist(), errors.tolist(), strict=True)
+        return [Coefficient(*row) for row in rows]
 
 
 class WeightedHar(Har):
@@ -109,6 +162,26 @@ class SemivarianceHar(Har):
         del means[f"mean_{self.lags[0]}"]
         sides = {side: _measure(history, side, history.variance / 2) for side in self.measures}
         return {side: trailing_mean(values, self.lags[0]) for side, values in sides.items()} | means
+
+
+class JumpHar(Har):
+    """HAR plus the last period's jump: realized variance less bipower variation (Andersen et al. 2007)."""
+
+    measures = ("realized", "bipower")
+
+    def regressors(self, history: History) -> dict[str, Floats]:
+        jumps = np.fmax(history.column("realized") - history.column("bipower"), 0)
+        return {**super().regressors(history), "jump": jumps}
+
+
+class ContinuousHar(Har):
+    """HAR on the means of bipower variation, which leaves jumps out (Andersen et al. 2007)."""
+
+    measures = ("bipower",)
+
+    def regressors(self, history: History) -> dict[str, Floats]:
+        continuous = _measure(history, "bipower", history.variance)
+        return {f"bipower_{lag}": trailing_mean(continuous, lag) for lag in self.lags}
 
 
 class LogHar(Har):

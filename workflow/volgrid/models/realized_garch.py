@@ -15,8 +15,9 @@ from pydantic import Field
 from volgrid.arrays import Floats, Ints
 from volgrid.bounded import bounded_mean
 from volgrid.data.series import typical_level
-from volgrid.models.base import Classical, Fit, History, estimator_ratio
+from volgrid.models.base import Classical, Coefficient, Fit, History, estimator_ratio
 from volgrid.models.smoothing import recurse, revert
+from volgrid.models.standard_errors import Likelihood, small_steps
 
 UNIDENTIFIED = (
     "The measure is the squared return, so only alpha + gamma is identified: "
@@ -40,17 +41,26 @@ class Sample:
         unused = "alpha" if self.logs else None if self.identified else "gamma"
         return {name: values for name, values in inputs.items() if name != unused}
 
+    @property
+    def bounds(self) -> list[tuple[float, float]]:
+        news = [(-10.0, 10.0), (0.0, 2.0)] if self.logs else [(1e-6, 10.0), *[(0.0, 5.0)] * (len(self.inputs) - 1)]
+        return [*news, (0.0, 0.9999)]
+
     def filter(self, theta: Floats) -> Floats:
         """h, or log h, for every period and the one after the last. Beta is the last of theta."""
         news = theta[:-1] @ np.array(list(self.inputs.values()))
         return recurse(np.concatenate([[0.0 if self.logs else 1.0], news]), theta[-1])
 
+    def design(self, state: Floats) -> tuple[Floats, Floats]:
+        """The measurement equation's regressors, and the standardised returns."""
+        z = self.returns * (np.exp(-state / 2) if self.logs else state**-0.5)
+        return np.array([np.ones(len(z)), state, *([z, z**2 - 1] if self.logs else [])]), z
+
     def regress(self, state: Floats) -> tuple[Floats, Floats, Floats]:
         """The measurement equation's coefficients and residuals, and the standardised returns."""
-        z = self.returns * (np.exp(-state / 2) if self.logs else state**-0.5)
-        x = np.array([np.ones(len(z)), state, *([z, z**2 - 1] if self.logs else [])])
+        x, z = self.design(state)
         coefficients = np.linalg.lstsq(x @ x.T, x @ self.measure, rcond=1e-13)[0]
-        return coefficients, self.measure - coefficients @ x, z
+        return np.asarray(coefficients, float), self.measure - coefficients @ x, z
 
     def objective(self, theta: Floats) -> tuple[float, Floats]:
         """Minus twice the mean log-likelihood, and its gradient."""
@@ -66,6 +76,30 @@ class Sample:
         # Run the recursion backwards: the effect on the objective of the news that each period brings.
         effect = recurse(slope[:0:-1], theta[-1])[::-1]
         return float(value), np.array([*self.inputs.values(), state])[:, :-1] @ effect / len(z)
+
+    def with_measurement(self, theta: Floats) -> Floats:
+        """Theta, then the measurement equation's coefficients and sigma_u if the model has that equation."""
+        coefficients, u, _ = self.regress(self.filter(theta)[:-1])
+        return np.concatenate([theta, coefficients, [u.std()]]) if self.logs or self.identified else theta
+
+    def log_likelihoods(self, everything: Floats) -> Floats:
+        """Each period's, but for a constant, at the parameters of `with_measurement`."""
+        theta, measurement = np.split(everything, [len(self.inputs) + 1])
+        state = self.filter(theta)[:-1]
+        x, z = self.design(state)
+        value = -((state if self.logs else np.log(state)) + z**2) / 2
+        if not len(measurement):
+            return value
+        return value - np.log(measurement[-1]) - ((self.measure - measurement[:-1] @ x) / measurement[-1]) ** 2 / 2
+
+    def raw(self, everything: Floats, unit: float) -> dict[str, float]:
+        """The parameters of `with_measurement` by name, in the units of raw log returns."""
+        names = [*self.inputs, "beta", "xi", "phi", *(["tau1", "tau2"] if self.logs else []), "sigma_u"]
+        p = dict(zip(names, everything, strict=False))
+        if not self.logs:
+            return p | {name: p[name] * unit for name in ("omega", "xi", "sigma_u") if name in p}
+        shift = np.log(unit)
+        return p | {"omega": p["omega"] + (1 - p["beta"] - p["gamma"]) * shift, "xi": p["xi"] + (1 - p["phi"]) * shift}
 
 
 @dataclass(frozen=True)
@@ -98,14 +132,12 @@ class RealizedGarch(Classical):
         unit = float(np.mean(history.returns**2))
         sample = self._sample(history, unit)
         if sample.logs:
-            cold, bounds = [-0.1 * sample.measure.mean(), 0.1, 0.85], [(-10.0, 10.0), (0.0, 2.0)]
+            cold = [-0.1 * sample.measure.mean(), 0.1, 0.85]
         else:
             slopes = len(sample.inputs) - 1
-            cold, bounds = [0.05, *[0.1 / slopes] * slopes, 0.85], [(1e-6, 10.0), *[(0.0, 5.0)] * slopes]
+            cold = [0.05, *[0.1 / slopes] * slopes, 0.85]
         for start in [previous.state.theta, cold] if previous else [cold]:
-            result = minimize(
-                sample.objective, start, jac=True, method="SLSQP", bounds=[*bounds, (0.0, 0.9999)], tol=1e-11
-            )
+            result = minimize(sample.objective, start, jac=True, method="SLSQP", bounds=sample.bounds, tol=1e-11)
             fit = self._describe(history, sample, unit, result.x, bool(result.success))
             if fit.converged:
                 break
@@ -114,7 +146,7 @@ class RealizedGarch(Classical):
     def _describe(self, history: History, sample: Sample, unit: float, theta: Floats, success: bool) -> Fit:
         p = dict(zip([*sample.inputs, "beta"], theta, strict=True))
         state = sample.filter(theta)[:-1]
-        coefficients, u, _ = sample.regress(state)
+        coefficients, _, _ = sample.regress(state)
         (xi, phi), gamma = coefficients[:2], p.get("gamma", 0.0)
         persistence = p.get("alpha", 0.0) + p["beta"] + gamma * phi
         factors = np.full(history.max_horizon, unit * (estimator_ratio(history) if self.scale else 1.0))
@@ -124,12 +156,7 @@ class RealizedGarch(Classical):
             shocks = sample.measure - xi - phi * state
             weights = gamma * np.clip(persistence, -1, 1) ** np.arange(history.max_horizon - 1)
             factors[1:] *= np.cumprod(bounded_mean(np.exp(weights[:, None] * shocks)))
-            p["omega"] += (1 - p["beta"] - gamma) * np.log(unit)
-            p |= {"xi": xi + (1 - phi) * np.log(unit), "phi": phi, "sigma_u": u.std()}
-            p |= {"tau1": coefficients[2], "tau2": coefficients[3]}
-        else:
-            p["omega"] *= unit
-            p |= {"xi": xi * unit, "phi": phi, "sigma_u": u.std() * unit} if sample.identified else {}
+        p = sample.raw(sample.with_measurement(theta), unit)
         note = "" if sample.logs or sample.identified else UNIDENTIFIED
         converged = success and abs(persistence) < 1.01
         return Fit(State(unit, theta, constant, factors), p | {"persistence": persistence}, converged, note=note)
@@ -140,3 +167,15 @@ class RealizedGarch(Classical):
         following = sample.filter(state.theta)[origins + 1]
         paths = revert(following, state.constant, min(fit.parameters["persistence"], 1.0), history.max_horizon)
         return (np.exp(paths) if sample.logs else paths) * state.factors
+
+    def coefficients(self, history: History) -> list[Coefficient]:
+        """Both equations, with the errors of Bollerslev and Wooldridge (1992)."""
+        try:
+            fit = self.fit(history, None)
+        except (ValueError, ArithmeticError):
+            return []
+        sample = self._sample(history, fit.state.unit)
+        everything = sample.with_measurement(fit.state.theta)
+        bounds = sample.bounds + [(-np.inf, np.inf)] * (len(everything) - len(sample.bounds))
+        likelihood = Likelihood(sample.log_likelihoods, everything, bounds, small_steps(everything))
+        return likelihood.coefficients(lambda at: sample.raw(at, fit.state.unit), fit.converged)

@@ -1,7 +1,22 @@
 """The model kinds."""
 
 from volgrid.errors import VolgridError
-from volgrid.models import arima, blend, combining, garch, har, imported, naive, realized_garch
+from volgrid.models import (
+    aparch,
+    arima,
+    blend,
+    boosting,
+    combining,
+    egarch,
+    figarch,
+    garch,
+    garch_x,
+    har,
+    har_x,
+    imported,
+    naive,
+    realized_garch,
+)
 from volgrid.models.base import Model
 from volgrid.models.networks import kinds as networks
 from volgrid.models.plugins import plugin_class, plugin_file
@@ -16,10 +31,19 @@ KINDS: dict[str, type[Model]] = {
     "leverage_har": har.LeverageHar,
     "harq": har.HarQ,
     "shar": har.SemivarianceHar,
+    "har_j": har.JumpHar,
+    "char": har.ContinuousHar,
+    "har_x": har_x.HarX,
+    "log_har_x": har_x.LogHarX,
     "arima": arima.Arima,
     "garch": garch.Garch,
     "gjr_garch": garch.GjrGarch,
+    "egarch": egarch.Egarch,
+    "figarch": figarch.Figarch,
+    "aparch": aparch.Aparch,
+    "garch_x": garch_x.GarchX,
     "realized_garch": realized_garch.RealizedGarch,
+    "boosting": boosting.Boosting,
     "ewma": naive.Ewma,
     "no_change": naive.NoChange,
     "rnn": networks.Rnn,

@@ -1,0 +1,152 @@
+"""`boosting`: gradient-boosted trees, trained on QLIKE, that correct the forecasts of log HAR."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from volgrid.arrays import Floats, Ints
+from volgrid.bounded import bounded, bounded_mean
+from volgrid.data.estimators import parkinson
+from volgrid.models.base import Fit, History, Model, core_columns, steady
+from volgrid.models.har import LogHar
+from volgrid.models.known_predictors import note_on, predictor_names, usable
+from volgrid.models.smoothing import smooth
+
+BASE = LogHar()
+# The first step of each band of steps that shares a label, the mean of their ratios to log HAR.
+BANDS = np.array([1, 2, 5, 11, 23, 50, 110, 250, 550])
+DECAYS = (0.0, 0.6, 0.85, 0.97)
+MEASURES = ("realized", "bipower", "downside")
+# The gamma loss is QLIKE, but refuses a label of zero. This adds at most a thousandth to a forecast.
+LEAST_LABEL = 1e-3
+# Inputs and labels are rounded to this, or the last bits of rescaled prices would move the splits.
+ROUNDING = 2.0**-14
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A predictor's standard deviation in the window, and the slope of its standard score on the log level."""
+
+    spread: float
+    slope: float
+
+    @classmethod
+    def fit(cls, values: Floats, log_level: Floats) -> Self:
+        spread, centred = float(values.std()) if np.ptp(values) else 1.0, log_level - log_level.mean()
+        return cls(spread, float(np.mean(centred * values / spread) / (centred.var() + 1e-12)))
+
+
+@dataclass(frozen=True)
+class State:
+    """`unit` is the window's usual level, and `corrections` each band's ratio of labels to fitted values."""
+
+    base: Fit
+    unit: float
+    predictors: dict[str, Predictor]
+    trees: Any = None
+    corrections: Floats | float = 1.0
+
+
+class Boosting(Model):
+    """Gradient-boosted trees on QLIKE, which start from log HAR and see returns, ranges and `predictors` too."""
+
+    refit_seconds = 0.05
+
+    refit_every: int = Field(252, ge=1, description="Periods between refits.")
+    trees: int = Field(60, ge=1, le=5000, description="The number of trees.")
+    depth: int = Field(4, ge=1, le=12, description="The most splits from a tree's root to a leaf.")
+    learning_rate: float = Field(0.05, gt=0, le=1, description="The share of each tree's correction that is kept.")
+    min_leaf: int = Field(200, ge=1, description="The fewest examples in a leaf.")
+    feature_share: float = Field(0.3, gt=0, le=1, description="The share of the inputs that each split may use.")
+    use_predictors: bool = Field(True, description="Use the asset's `predictors`, if it has any.")
+    seed: int = Field(0, ge=0, lt=2**31, description="The random seed.")
+
+    @property
+    def warmup(self) -> int:
+        return BASE.warmup
+
+    def columns(self, available: Sequence[str]) -> list[str]:
+        others = [name for name in ("high", "low", "slot", *MEASURES) if name in available]
+        return [*core_columns(available), *others, *(predictor_names(available) if self.use_predictors else [])]
+
+    def fit(self, history: History, previous: Fit | None) -> Fit:
+        from sklearn.ensemble import HistGradientBoostingRegressor
+
+        log_level = np.log(_level(history))
+        firsts = usable(history).items()
+        predictors = {name: Predictor.fit(history.column(name)[row:], log_level[row:]) for name, row in firsts}
+        state = State(BASE.fit(history, None), float(np.exp(log_level.mean())), predictors)
+        origins, bands = np.arange(self.warmup, len(history)), _bands(history.max_horizon)
+        ratios = history.labels[origins] / BASE.forecast(state.base, history, origins)
+        by_band = [ratios[: len(origins) - band.stop, band].mean(axis=1) for band in bands]
+        inputs = _inputs(state, history, origins)
+        x = np.concatenate([rows[: len(labels)] for rows, labels in zip(inputs, by_band, strict=True)])
+        y = np.maximum(steady(np.concatenate([bounded(labels) for labels in by_band]), ROUNDING), LEAST_LABEL)
+        trees = HistGradientBoostingRegressor(
+            loss="gamma",
+            max_iter=self.trees,
+            max_depth=self.depth,
+            max_leaf_nodes=None,
+            learning_rate=self.learning_rate,
+            min_samples_leaf=self.min_leaf,
+            max_features=self.feature_share,
+            l2_regularization=self.min_leaf,
+            max_bins=32,
+            early_stopping=False,
+            random_state=self.seed,
+        )
+        with _threads().limit(limits=1):
+            errors = y / trees.fit(x, y).predict(x)
+        edges = np.cumsum([len(labels) for labels in by_band])[:-1]
+        corrections = np.array([bounded_mean(part) for part in np.split(errors, edges)])
+        return Fit(replace(state, trees=trees, corrections=corrections), note=note_on(history))
+
+    def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
+        state: State = fit.state
+        inputs, steps = _inputs(state, history, origins), np.arange(1, history.max_horizon + 1)
+        with _threads().limit(limits=1):
+            ratios = state.trees.predict(np.concatenate(inputs)).reshape(len(inputs), -1).T * state.corrections
+        middles = [np.log(steps[band]).mean() for band in _bands(history.max_horizon)]
+        interpolation = np.array([np.interp(np.log(steps), middles, row) for row in np.eye(len(middles))])
+        return BASE.forecast(state.base, history, origins) * (ratios @ interpolation)
+
+
+@cache
+def _threads() -> Any:
+    """Sums over several threads differ in their last bits, and so would the trees."""
+    import sklearn.ensemble  # noqa: F401  The controller sees only the libraries that are loaded.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _bands(max_horizon: int) -> list[slice]:
+    firsts = BANDS[max_horizon >= BANDS] - 1
+    return [slice(first, end) for first, end in zip(firsts, [*firsts[1:], max_horizon], strict=True)]
+
+
+def _level(history: History) -> Floats:
+    return np.maximum(smooth(history.variance, 0.9), history.floor)
+
+
+def _inputs(state: State, history: History, origins: Ints) -> list[Floats]:
+    """For each band, a row for each origin. Each input is relative to the recent level, itself left to log HAR."""
+    frame, level, single = history.frame, _level(history), history.column("single")
+    measures = [single, *(history.column(name) for name in MEASURES if name in frame)]
+    measures += [parkinson(frame)] if "high" in frame and "low" in frame else []
+    columns: list[Any] = []
+    if "return" in frame:
+        measures.append(history.returns**2)
+        columns += [smooth(history.returns, decay) / np.sqrt(level) for decay in DECAYS]
+    known = np.array([np.where(np.isnan(values), single, values) for values in measures])
+    columns += [row for decay in DECAYS for row in np.log(smooth(known, decay) / level + 0.01)]
+    columns += [history.slots] if "slot" in frame else []
+    for name, predictor in state.predictors.items():
+        values = frame[name] / predictor.spread
+        columns += [values - predictor.slope * np.log(level / state.unit), values - values.ewm(halflife=5).mean()]
+    rows = steady(np.column_stack(columns)[origins], ROUNDING)
+    return [np.column_stack([rows, np.full(len(rows), band.start)]) for band in _bands(history.max_horizon)]
