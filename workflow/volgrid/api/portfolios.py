@@ -1,23 +1,33 @@
 """A portfolio's holdings, tables and covariance matrix."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from volgrid.api.inputs import Prepared
+from volgrid.api.collecting import gathered, labelled
+from volgrid.api.inputs import TEST_SHARE
+from volgrid.api.outlook import FAILURE_COLUMNS
+from volgrid.api.portfolio_inputs import AssetOf, Members, blame, listed, periods_to_keep, returns_of
+from volgrid.api.portfolio_outlook import CONTRIBUTION_COLUMNS, OUTLOOK_COLUMNS, BookOutlook
 from volgrid.api.walks import WalkOf
+from volgrid.arrays import Floats
 from volgrid.errors import VolgridError, about
-from volgrid.evaluation.columns import Columns
+from volgrid.evaluation.columns import Columns, Tables, from_rows
 from volgrid.files import digest
+from volgrid.portfolio.correlations import walk_correlations
+from volgrid.portfolio.history import History, benchmark_history, model_histories
 from volgrid.portfolio.holdings import EqualWeights, Holdings, dated_holdings
-from volgrid.portfolio.prices import align, outcomes
+from volgrid.portfolio.options import Correlating
+from volgrid.portfolio.prices import Prices, align, outcomes
+from volgrid.portfolio.tables import BENCHMARK, TABLES, BookScorer, Method
 from volgrid.settings import unknown
 from volgrid.study import Study
 from volgrid.study.portfolios import Portfolio, holdings_table
+from volgrid.times import show_time
 
-AssetOf = Callable[[str], Prepared]
+OUTLOOK_TABLES = {"outlook": OUTLOOK_COLUMNS, "failures": FAILURE_COLUMNS, "contributions": CONTRIBUTION_COLUMNS}
 
 
 @dataclass(frozen=True)
@@ -60,14 +70,74 @@ def _asset_called(given: str, symbols: Mapping[str, str]) -> str:
 
 
 def score_book(study: Study, book: Book, asset_of: AssetOf, walk_of: WalkOf, backtest: bool) -> dict[str, Columns]:
-    return {"outlook": {}, "failures": {}, "contributions": {}}
+    """The tables `outlook`, `failures` and `contributions`, and with `backtest` those of the backtests too."""
+    members = Members(study, book.assets, asset_of, walk_of, periods_to_keep(study, backtest))
+    empty = [(name, from_rows([], names)) for name, names in (OUTLOOK_TABLES | (TABLES if backtest else {})).items()]
+    try:
+        if members.refused:
+            raise VolgridError(blame(members.refused))
+        weights, capital = book.holdings.at(members.prices)
+    except VolgridError as error:
+        return gathered([*empty, *(_failure(book, *labels, str(error)) for labels in members.forecasts)])
+    outlook = BookOutlook(book.portfolio, members, weights, capital, _holding_notes(book, members.prices, weights))
+    return gathered([*empty, *_tables(book, outlook, backtest)])
+
+
+def _failure(book: Book, estimator: str, model: str, reason: str) -> tuple[str, Columns]:
+    return "failures", {"asset": [book.name], "estimator": [estimator], "model": [model], "reason": [reason]}
+
+
+def _tables(book: Book, outlook: BookOutlook, backtest: bool) -> Tables:
+    members, weights, portfolio = outlook.members, outlook.weights, book.portfolio
+    prices, settings = members.prices, members.study.settings
+    ever_held = {asset for asset, held in zip(prices.assets, (weights != 0).any(axis=0), strict=True) if held}
+    benchmark = {BENCHMARK: benchmark_history(prices, weights, portfolio, settings.risk)} if backtest else {}
+    test_start = pd.Timestamp(settings.test_start or prices.times[int((1 - TEST_SHARE) * len(prices.times))])
+    for estimator in members.study.estimators:
+        histories: dict[Method, History] = {}
+        for model in members.study.models:
+            if failed := {a: why for a, why in members.forecasts[estimator, model].failed.items() if a in ever_held}:
+                yield _failure(book, estimator, model, blame(failed))
+                continue
+            found = members.volatilities(estimator, model)
+            labels = {"estimator": estimator, "model": model, "correlation": portfolio.correlations[0]}
+            try:
+                for name, columns in list(outlook.tables(found, estimator)):
+                    owner = "asset" if name == "outlook" else "portfolio"
+                    yield from labelled([(name, columns)], **{owner: book.name}, **labels)
+            except VolgridError as error:
+                yield _failure(book, estimator, model, str(error))
+            if backtest:
+                own = model_histories(found, weights, portfolio, settings.risk)
+                histories |= {Method(model, correlation): history for correlation, history in own.items()}
+        if histories:
+            scored = BookScorer(histories | benchmark, prices, weights, settings).tables(test_start, members.per_year)
+            yield from labelled(scored, portfolio=book.name, estimator=estimator)
+
+
+def _holding_notes(book: Book, prices: Prices, weights: Floats) -> list[str]:
+    if isinstance(book.holdings, Holdings):
+        newest = book.holdings.dates[-1]
+        is_later = newest.astype("datetime64[D]") > prices.times[-1]
+        return [
+            f"The holdings of {show_time(pd.Timestamp(newest))} come after the last price, and do not count yet."
+        ] * bool(is_later)
+    reasons = {
+        f"have fewer than {book.holdings.join_after:,} periods": (weights[-1] == 0) & prices.live[-1],
+        "have stopped": ~prices.live[-1],
+    }
+    return [
+        f"It leaves out assets that {reason}: {listed([prices.assets[i] for i in np.flatnonzero(chosen)])}."
+        for reason, chosen in reasons.items()
+        if chosen.any()
+    ]
 
 
 def book_returns(book: Book, asset_of: AssetOf) -> pd.Series:
-    """The book's log return in each period, from the holdings that were known before it."""
-    prices = align({name: asset_of(name).periods.set_index("time")["return"] for name in book.assets})
+    """The book's log return in each period, from the holdings that were known before it; NaN where it has none."""
+    prices = align({name: returns_of(asset_of(name)) for name in book.assets})
     following = outcomes(prices, book.holdings.at(prices)[0], 1)
-    return pd.Series(following, pd.DatetimeIndex(prices.times, name="time"), name=book.name).shift()
+    return pd.Series(following, pd.DatetimeIndex(prices.times, name="time"), name="return").shift()
 
 
 def covariance(
@@ -79,5 +149,31 @@ def covariance(
     model: str,
     horizon: int = 1,
     correlation: str = "dcc",
+    synchronise: bool = True,
 ) -> pd.DataFrame:
-    raise VolgridError("covariance is not available yet")
+    """The covariance per period of the assets' log returns over the next `horizon` periods, by symbol.
+
+    With `synchronise` it is as if all markets closed together, and otherwise that of returns with the same date.
+    """
+    options = Correlating.parse({"correlations": [correlation]})
+    if not 1 <= horizon <= study.settings.max_horizon:
+        raise VolgridError(f"the horizon must lie between 1 and max_horizon ({study.settings.max_horizon})")
+    alone = replace(study, estimators={estimator: study.estimators[estimator]}, models={model: study.models[model]})
+    members = Members(alone, assets, asset_of, walk_of, {horizon: 10})
+    with about("covariance"):
+        if failed := members.refused or members.forecasts[estimator, model].failed:
+            raise VolgridError(blame(failed))
+        found, live = members.volatilities(estimator, model), members.prices.live[-1]
+        if not live.all():
+            stopped = listed([assets[i] for i in np.flatnonzero(~live)])
+            raise VolgridError(f"the data of {stopped} stop before the others'; leave them out, or set `end`")
+        last = np.array([len(members.prices.times) - 1])
+        forecast = next(walk_correlations(found, last, [correlation], options, synchronise), None)
+        volatilities = np.sqrt(found.factor[-1] * found.sums(horizon)[-1] / horizon)
+        lacking = np.isnan(volatilities) | (~forecast.known if forecast else True)
+        if forecast is None or lacking.any():
+            young = listed([assets[i] for i in np.flatnonzero(lacking)])
+            raise VolgridError(f"there are too few earlier forecasts of {young}; supply more data or lower min_train")
+    symbols = [members.facts[name].symbol for name in assets]
+    labels = symbols if len(set(symbols)) == len(symbols) else list(assets)
+    return pd.DataFrame(forecast.over(correlation, horizon) * np.outer(volatilities, volatilities), labels, labels)

@@ -1,0 +1,245 @@
+"""Measure the risk of four books against RiskMetrics and skfolio, as docs/portfolios.md reports it.
+
+python benchmarks/portfolios.py DATA [books|realized|cost] [--start 2019-01-01] [--end 2026-05-01] [--cache DIR]
+
+DATA holds panel.parquet, panel_assets.csv and realized/dow8_*.csv. The packages of envs/rivals.txt must be importable
+for skfolio's rows. The assets' walks and skfolio's forecasts are kept in the cache; delete it after changing a model.
+"""
+
+import argparse
+import importlib.util
+import pickle
+import resource
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from volgrid.api.calls import prepare
+from volgrid.api.inputs import Prepared
+from volgrid.api.portfolio_inputs import Members, periods_to_keep
+from volgrid.api.portfolios import open_book, score_book
+from volgrid.api.session import Session
+from volgrid.api.walks import Task, Walker
+from volgrid.arrays import Floats
+from volgrid.evaluation.dm import diebold_mariano
+from volgrid.models.walk import Walk
+from volgrid.portfolio import riskmetrics
+from volgrid.portfolio.correlations import walk_correlations
+from volgrid.portfolio.history import History, benchmark_history, model_histories
+from volgrid.portfolio.minimum_variance import safest_weights, trade
+from volgrid.portfolio.prices import Prices, outcomes
+from volgrid.portfolio.recursion import unit_diagonal
+from volgrid.portfolio.tables import BENCHMARK, BookScorer, Method
+from volgrid.qlike import qlike
+from volgrid.study.portfolios import Portfolio
+
+MODEL = {"models": ["blend"], "benchmark": "blend"}
+WORLD = ["N225", "HSI", "AXJO", "GDAXI", "FCHI", "FTSE", "GSPTSE", "SPY"]
+WORLD_END = "2022-12-30"
+
+
+def books(data: Path) -> dict[str, tuple[list[str], Any]]:
+    """Each book's symbols and weights."""
+    assets = pd.read_csv(data / "panel_assets.csv")
+    stocks = assets[assets["class"] == "us_stock"]
+    oldest = sorted(stocks["symbol"][stocks["first"] == stocks["first"].min()])[:40]
+    return {
+        "equal": (list(stocks["symbol"]), "equal"),
+        "stock-bond": (["SPY", "TLT"], {"SPY": 0.6, "TLT": 0.4}),
+        "long-short": (oldest, {symbol: 0.05 * (-1) ** i for i, symbol in enumerate(oldest)}),
+        "world": (WORLD, dict.fromkeys(WORLD, 1 / len(WORLD))),
+    }
+
+
+def cached(path: Path, make: Callable[[], Any]) -> Any:
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(pickle.dumps(make()))
+    return pickle.loads(path.read_bytes())
+
+
+class Panel:
+    """Some assets of the panel up to a date. No forecast depends on later data, so whole walks are cut to fit."""
+
+    def __init__(self, data: Path, symbols: list[str], end: str, cache: Path) -> None:
+        self.session = prepare(data / "panel.parquet", {"symbols": symbols, **MODEL})
+        self.study, self.end, self.cache = self.session.study, pd.Timestamp(end), cache
+
+    def asset(self, name: str) -> Prepared:
+        whole = self.session.asset(name)
+        periods, series = (frame[frame["time"] <= self.end] for frame in (whole.periods, whole.series["close"]))
+        facts = replace(whole.facts, last=periods["time"].iloc[-1])
+        return replace(whole, facts=facts, periods=periods, series={"close": series})
+
+    def walk(self, task: Task) -> Walk:
+        walk = cached(self.cache / f"{task.asset}.pickle", lambda: Walker(self.study, self.session.assets)(task))
+        later = (self.session.asset(task.asset).series["close"]["time"] > self.end).sum()
+        return Walk(walk.paths[: len(walk.paths) - later], walk.floored[: len(walk.paths) - later])
+
+
+def skfolio_forecasts(prices: Prices, first: int) -> Iterator[tuple[str, Iterator[Floats]]]:
+    """Each estimator's covariance from every origin from `first` on. Those without updates refit every 5 periods."""
+    from skfolio import moments
+
+    def updated(estimator: Any) -> Iterator[Floats]:
+        estimator.partial_fit(prices.returns[1:first])
+        for origin in range(first, len(prices.times)):
+            yield estimator.partial_fit(prices.returns[origin : origin + 1]).covariance_
+
+    def refitted(estimator: Any, window: int) -> Iterator[Floats]:
+        for origin in range(first, len(prices.times)):
+            if origin == first or origin % 5 == 0:
+                estimator.fit(np.nan_to_num(prices.returns[origin + 1 - window : origin + 1]))
+            yield estimator.covariance_
+
+    for life in (20, 40, 120):
+        yield f"EW({life})", updated(moments.EWCovariance(half_life=life, nearest=False))
+    for life, slow in ((40, None), (10, 40), (20, 80), (40, 160), (20, 250)):
+        estimator = moments.RegimeAdjustedEWCovariance(half_life=life, corr_half_life=slow, nearest=False)
+        yield f"RegimeAdjustedEW({life}, {slow or life})", updated(estimator)
+    for window in (250, 1000):
+        yield f"LedoitWolf({window})", refitted(moments.LedoitWolf(), window)
+    yield "Denoise(500)", refitted(moments.DenoiseCovariance(), 500)
+    yield "Gerber(500)", refitted(moments.GerberCovariance(), 500)
+
+
+def skfolio_histories(prices: Prices, weights: Floats, first: int, every: int, levels: Floats) -> dict[Method, History]:
+    histories = {}
+    for name, forecasts in skfolio_forecasts(prices, first):
+        variance, safest = np.full(len(weights), np.nan), {}
+        for origin, matrix in enumerate(forecasts, first):
+            held = weights[origin] != 0
+            among = matrix[np.ix_(held, held)]
+            variance[origin] = weights[origin, held] @ among @ weights[origin, held]
+            if origin % every == 0:
+                safest[origin] = safest_weights(among, held)
+        tails = riskmetrics.normal_tails(variance, outcomes(prices, weights, 1), levels)
+        histories[Method("skfolio", name)] = History({1: tails}, *trade(safest, prices, every))
+    return histories
+
+
+def measure_book(panel: Panel, portfolio: Portfolio, start: pd.Timestamp, rivals: bool) -> pd.DataFrame:
+    study, risk = panel.study, panel.study.settings.risk
+    book = open_book(portfolio, {}, {name: name for name in panel.session.assets})
+    members = Members(study, book.assets, panel.asset, panel.walk, periods_to_keep(study, True))
+    prices, weights = members.prices, book.holdings.at(members.prices)[0]
+    own = model_histories(members.volatilities("close", "blend"), weights, portfolio, risk)
+    histories = {Method("blend", name): history for name, history in own.items()}
+    histories[BENCHMARK] = benchmark_history(prices, weights, portfolio, risk)
+
+    def scored(histories: dict[Method, History]) -> dict[str, pd.DataFrame]:
+        tables = BookScorer(histories, prices, weights, study.settings).tables(start, members.per_year)
+        frames = {name: pd.DataFrame(columns).set_index("correlation") for name, columns in tables}
+        return {name: frame[frame["level"] == 0.01] if "level" in frame else frame for name, frame in frames.items()}
+
+    full = scored(histories)["portfolio_risk_full"]
+    if rivals:
+        first = int(np.searchsorted(prices.times, start.to_datetime64())) - 10
+        settings = prices, weights, first, portfolio.rebalance_every, np.array(risk.levels)
+        path = panel.cache / f"skfolio {book.name} {start:%F} {panel.end:%F}.pickle"
+        histories |= cached(path, lambda: skfolio_histories(*settings))
+    tables, default = scored(histories), histories[Method("blend", portfolio.correlations[0])]
+    tested, variance, safest = (tables[f"portfolio_{name}"] for name in ("risk", "variance", "minimum_variance"))
+    rows = np.flatnonzero(prices.times[1:] >= start.to_datetime64())
+    squares = outcomes(prices, weights, 1)[rows] ** 2
+
+    def p_values(loss: Callable[[History], Floats]) -> dict[str, float]:
+        return {m.correlation: diebold_mariano(loss(default), loss(h), 1).p_value for m, h in histories.items()}
+
+    return pd.DataFrame(
+        {
+            "all days": full["n"],
+            "violated %": 100 * full["violation_rate"],
+            "days": tested["n"],
+            "lately %": 100 * tested["violation_rate"],
+            "FZ": tested["fz_loss"],
+            "QLIKE ratio": variance["ratio"],
+            "p, default": p_values(lambda h: qlike(squares, h.tails[1].volatility[rows] ** 2, np.ones(1))),
+            "safest %": 100 * safest["realized_volatility"],
+            "p": p_values(lambda h: h.safest_returns[rows] ** 2),
+            "turnover": safest["turnover"],
+        },
+        index=tested.index,
+    )
+
+
+def measure_realized(data: Path) -> pd.DataFrame:
+    """Forecasts from open-to-close returns, against the realized covariances of the next day."""
+    returns = pd.read_csv(data / "realized/dow8_returns.csv", index_col="date", parse_dates=True) / 100
+    pairs = pd.read_csv(data / "realized/dow8_rcov.csv", index_col="date", parse_dates=True) / 1e4
+    names = list(returns)
+    columns = [f"{a}_{b}" if f"{a}_{b}" in pairs else f"{b}_{a}" for a in names for b in names]
+    session: Session = prepare(100 * np.exp(returns.cumsum()), MODEL)
+    study, options = session.study, Portfolio.parse({"name": "dow8", "weights": "equal"})
+    members = Members(study, names, session.asset, Walker(study, session.assets), periods_to_keep(study, True))
+    found, prices = members.volatilities("close", "blend"), members.prices
+    realized = pairs.loc[prices.times, columns].to_numpy().reshape(-1, len(names), len(names))
+    benchmark, losses = list(riskmetrics.covariances(prices)), []
+    for forecast in walk_correlations(found, np.arange(len(prices.times) - 1), options.correlations, options):
+        origin, outcome = forecast.origin, realized[forecast.origin + 1]
+        volatility, following = np.sqrt(found.factor[origin] * found.sums(1)[origin]), prices.returns[origin + 1]
+        matrices = {name: matrix * np.outer(volatility, volatility) for name, matrix in forecast.next_period.items()}
+        for name, matrix in (matrices | {riskmetrics.NAME: benchmark[origin]}).items():
+            ratio, safest = np.linalg.solve(matrix, outcome), safest_weights(matrix, np.ones(len(names), dtype=bool))
+            losses.append(
+                {
+                    "correlation": name,
+                    "matrix QLIKE": np.trace(ratio) - np.linalg.slogdet(ratio)[1] - len(names),
+                    "QLIKE of returns": following @ np.linalg.solve(matrix, following) + np.linalg.slogdet(matrix)[1],
+                    "correlation MSE": np.mean((unit_diagonal(matrix) - unit_diagonal(outcome)) ** 2),
+                    "safest, realized": 252e4 * safest @ outcome @ safest,
+                    "safest, returns": 252e4 * (safest @ following) ** 2,
+                }
+            )
+    by_model = pd.DataFrame(losses).groupby("correlation", sort=False)
+    table, default = by_model.mean().assign(days=by_model.size()), by_model.get_group(options.correlations[0])
+    table[["safest, realized", "safest, returns"]] **= 0.5
+    for loss in ("matrix QLIKE", "QLIKE of returns"):
+        tests = {name: diebold_mariano(default[loss].to_numpy(), own[loss].to_numpy(), 1) for name, own in by_model}
+        table[f"p, {loss}"] = {name: test.p_value for name, test in tests.items()}
+    return table
+
+
+def measure_cost(panel: Panel) -> pd.DataFrame:
+    """With the walks in the cache. The peak memory includes the panel and all its prepared assets."""
+    portfolio = Portfolio.parse({"name": "equal", "weights": "equal"})
+    book, rows = open_book(portfolio, {}, {name: name for name in panel.session.assets}), {}
+    for name, horizons in (("update", None), ("backtest", (1,)), ("backtest of 1 and 10 periods", (1, 10))):
+        risk = panel.study.settings.risk.model_copy(update={"horizons": horizons or (1,)})
+        study = replace(panel.study, settings=panel.study.settings.model_copy(update={"risk": risk}))
+        started = time.process_time()
+        score_book(study, book, panel.asset, panel.walk, backtest=horizons is not None)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
+        rows[name] = {"CPU seconds": time.process_time() - started, "peak MB": peak}
+    return pd.DataFrame(rows).T
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("part", nargs="?", default="books", choices=["books", "realized", "cost"])
+    parser.add_argument("--start", default="2019-01-01", help="the first day of the comparisons")
+    parser.add_argument("--end", default="2026-05-01")
+    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "volgrid-portfolios")
+    given = parser.parse_args()
+    if given.part == "realized":
+        print(measure_realized(given.data).round(4).to_string())
+    elif given.part == "cost":
+        print(measure_cost(Panel(given.data, books(given.data)["equal"][0], given.end, given.cache)).round(1))
+    else:
+        rivals = importlib.util.find_spec("skfolio") is not None
+        for name, (symbols, weights) in books(given.data).items():
+            end = min(given.end, WORLD_END) if name == "world" else given.end
+            panel, portfolio = Panel(given.data, symbols, end, given.cache), {"name": name, "weights": weights}
+            table = measure_book(panel, Portfolio.parse(portfolio), pd.Timestamp(given.start), rivals)
+            print(f"\n{name}: {len(symbols)} assets to {end}\n{table.round(3).to_string(na_rep='')}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""What one model says of a book from its last period."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from volgrid.arrays import Floats, Ints
+from volgrid.portfolio.correlations import Correlations, walk_correlations
+from volgrid.portfolio.distribution import Distribution, distributions, exposures_at
+from volgrid.portfolio.options import Correlating
+from volgrid.portfolio.prices import outcomes
+from volgrid.portfolio.scenarios import Simulator
+from volgrid.portfolio.volatilities import Volatilities
+from volgrid.risk.intervals import intervals
+from volgrid.risk.options import Risk
+from volgrid.risk.track import Track
+
+
+@dataclass(frozen=True)
+class Latest:
+    """One horizon. `low` and `high` are variances per period, and `factor` is the book's variance over the one that
+    the paths and correlations alone imply."""
+
+    distribution: Distribution
+    low: float
+    high: float
+    factor: float
+
+
+@dataclass(frozen=True)
+class _BookTrack(Track):
+    """The book's implied variances beside its returns, with the variance that its scenarios gave last."""
+
+    expected: float
+
+    def variance(self, origins: Ints, horizon: int) -> Floats:
+        return np.full(len(origins), self.expected)
+
+
+def latest(
+    found: Volatilities, weights: Floats, horizons: Sequence[int], options: Correlating, risk: Risk
+) -> dict[int, Latest]:
+    """By horizon, with the first correlation model. A horizon is absent if a held asset lacks a forecast of it."""
+    model, last = options.correlations[0], len(weights) - 1
+    origins = np.arange(max(last - risk.window - max(horizons), 0), last + 1)
+    implied, forecast = np.full((len(horizons), len(weights)), np.nan), None
+    for forecast in walk_correlations(found, origins, [model], options):
+        implied[:, forecast.origin] = [_implied(found, weights, forecast, model, horizon) for horizon in horizons]
+    if forecast is None or forecast.origin != last:
+        return {}
+    simulator, views = Simulator(found, weights, risk), {}
+    returns = np.concatenate([[np.nan], outcomes(found.prices, weights, 1)[:-1]])
+    for horizon, variances in zip(horizons, implied, strict=True):
+        if distribution := distributions(simulator, forecast, horizon).get(model):
+            expected = distribution.variance / horizon
+            # The interval rests on the origins that have a forecast, each followed by its own return.
+            rows = np.flatnonzero(np.isfinite(variances))
+            paths = np.repeat(variances[rows, None], horizon, axis=1)
+            track = _BookTrack(paths, np.concatenate([[0.0], returns[rows[:-1] + 1]]), True, risk, expected)
+            bounds = intervals(track, np.array([len(rows) - 1]), horizon)
+            low, high = (bounds.low[0], bounds.high[0]) if expected else (0.0, 0.0)
+            views[horizon] = Latest(distribution, low, high, expected / variances[-1])
+    return views
+
+
+def _implied(found: Volatilities, weights: Floats, forecast: Correlations, model: str, horizon: int) -> float:
+    """The variance per period, without the factor that turns the paths into variances of returns."""
+    exposures = exposures_at(found, weights, forecast, horizon)
+    if exposures is None:
+        return np.nan
+    unscaled = np.nansum(exposures**2 / found.factor[forecast.origin, forecast.known]) / np.sum(exposures**2)
+    usual, now = exposures @ forecast.target @ exposures, exposures @ forecast.next_period[model] @ exposures
+    return float(unscaled * (usual + forecast.recursions[model].remaining(horizon) * (now - usual)) / horizon)

@@ -1,0 +1,128 @@
+"""Joint scenarios: whole past periods of the held assets' standardised returns, at today's volatilities."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from volgrid.arrays import Flags, Floats, Ints
+from volgrid.bounded import bounded_mean, limit
+from volgrid.portfolio.correlations import LEAST_SHOCKS
+from volgrid.portfolio.volatilities import Volatilities
+from volgrid.risk.options import Risk
+from volgrid.risk.scenarios import last_renewal, simulate_sums
+
+# A hedge that leaves less than this share of its positions' volatility is perfect, and the rest is rounding.
+ROUNDING = 1e-9
+LARGEST_AUTOCORRELATION = 0.5
+
+
+@dataclass(frozen=True)
+class Scenarios:
+    """For one origin and horizon. `shocks` and `moves` have a row for each held asset.
+
+    `shocks` are past periods, with a mean square of 1. `moves` are standardised returns over the horizon, or None if
+    the history is too short. `echo` is the variance over the horizon divided by the sum of its periods' variances.
+    """
+
+    weights: Floats
+    volatilities: Floats
+    shocks: Floats
+    moves: Floats | None
+    echo: float
+
+    @cached_property
+    def exposures(self) -> Floats:
+        return self.weights * self.volatilities
+
+    @cached_property
+    def variance(self) -> float:
+        """The book's, over the horizon, at the past periods' correlations."""
+        variance = float(np.mean((self.exposures @ self.shocks) ** 2)) * self.echo
+        return variance if variance > (ROUNDING * np.abs(self.exposures).sum()) ** 2 else 0.0
+
+    @cached_property
+    def gains(self) -> Floats:
+        """Each position's simple return as a share of capital, by scenario."""
+        return self.weights[:, None] * self._scale * self._simple
+
+    @cached_property
+    def total(self) -> Floats:
+        return self.weights @ self._simple * self._scale
+
+    @cached_property
+    def _simple(self) -> Floats:
+        assert self.moves is not None
+        return np.expm1(self.volatilities[:, None] * self.moves)
+
+    @cached_property
+    def _scale(self) -> float:
+        """What gives the moves the book's variance."""
+        assert self.moves is not None
+        return float(np.sqrt(self.variance / np.mean((self.exposures @ self.moves) ** 2))) if self.variance else 0.0
+
+
+class Simulator:
+    """Makes scenarios for origins in rising order, and keeps what one origin shares with the next."""
+
+    def __init__(self, found: Volatilities, weights: Floats, risk: Risk) -> None:
+        self.found, self.weights, self.risk = found, weights, risk
+        self._shocks = np.ascontiguousarray(found.shocks.T)
+        self._held, self._whole = np.zeros(0, dtype=bool), np.zeros(0, dtype=np.int64)
+        self._revised: dict[int, Floats] = {}
+        self._sums: dict[int, tuple[bytes, dict[int, Floats]]] = {}
+
+    def periods(self, held: Flags, origin: int) -> Ints:
+        """The periods before the origin in which all held assets have a shock: the model's own, once it has enough."""
+        if not np.array_equal(held, self._held):
+            self._held, self._whole = held, np.flatnonzero(~np.isnan(self._shocks[held]).any(axis=0))
+        first = max(origin - self.risk.window, self.found.start if self._is_mature(origin) else 0)
+        return self._whole[slice(*np.searchsorted(self._whole, [first, origin]))]
+
+    def scenarios(self, origin: int, horizon: int, has_leads: bool) -> Scenarios | None:
+        held = self.weights[origin] != 0
+        periods, weights = self.periods(held, origin), self.weights[origin, held]
+        if len(periods) < LEAST_SHOCKS:
+            return None
+        shocks = self._window(held, periods)
+        mean_square = bounded_mean(shocks**2, np.full(len(shocks), len(periods)))
+        if not mean_square.all():
+            return None
+        largest = float(np.sqrt(limit(len(periods))))
+        shocks = np.clip(shocks / np.sqrt(mean_square)[:, None], -largest, largest)
+        volatilities = np.sqrt((self.found.factor[origin] * self.found.sums(horizon)[origin])[held])
+        echo = _echo(weights * volatilities @ shocks, horizon) if has_leads and horizon > 1 and len(weights) > 1 else 1
+        moves = None
+        if self._is_mature(origin) and len(periods) >= self.risk.min_history:
+            moves = shocks if horizon == 1 else self._several_periods(held, origin, horizon)
+        return Scenarios(weights, volatilities, shocks, moves, echo)
+
+    def _is_mature(self, origin: int) -> bool:
+        return origin - self.found.start >= self.risk.min_history
+
+    def _window(self, held: Flags, periods: Ints) -> Floats:
+        span = self._shocks[:, periods[0] : periods[-1] + 1]
+        span = span if held.all() else span[held]
+        return span if span.shape[1] == len(periods) else span[:, periods - periods[0]]
+
+    def _several_periods(self, held: Flags, origin: int, horizon: int) -> Floats | None:
+        """Every asset goes through the same draws of periods, with its own revisions of volatility."""
+        periods = self.periods(held, int(last_renewal(np.array(origin), self.found.start + self.risk.min_history)))
+        if len(periods) < self.risk.min_history:
+            return None
+        if horizon not in self._revised:
+            self._revised[horizon] = self.found.revised(horizon)
+        if horizon not in self._sums or self._sums[horizon][0] != periods.tobytes():
+            self._sums[horizon] = periods.tobytes(), {}
+        sums, assets = self._sums[horizon][1], np.flatnonzero(held).tolist()
+        for i in set(assets) - sums.keys():
+            sums[i] = simulate_sums(self._shocks[i, periods], self._revised[horizon][periods, i], horizon)
+        return np.array([sums[i] for i in assets])
+
+
+def _echo(returns: Floats, horizon: int) -> float:
+    """News that reaches some markets a date late makes the book's return repeat or undo part of the one before."""
+    autocorrelation = returns[1:] @ returns[:-1] / max(returns @ returns, 1e-300)
+    return float(
+        1 + 2 * (1 - 1 / horizon) * np.clip(autocorrelation, -LARGEST_AUTOCORRELATION, LARGEST_AUTOCORRELATION)
+    )
