@@ -120,6 +120,6 @@ class Findings:
         done = self.tables["losses"][[*SERIES, "model"]].drop_duplicates()
         return pd.concat(like_with_like(part) for _, part in done.groupby("estimator", sort=False))
 
-    def compared(self, table: pd.DataFrame, column: str = "model") -> pd.DataFrame:
+    def compared(self, table: pd.DataFrame) -> pd.DataFrame:
         """The rows that may be averaged over assets: under each estimator, all the models left have the same assets."""
-        return table.merge(self._compared.rename(columns={"model": column}))
+        return table.merge(self._compared)

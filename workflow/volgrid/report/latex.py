@@ -26,13 +26,7 @@ KNOWN = "ßæÆœŒøØłŁ£€¥–—‘’“”°±×·…²³®™§"
 ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
 )
-GREEK = {
-    **dict(
-        zip("αβγδεζηθικλμ", "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu".split(), strict=True)
-    ),
-    **dict(zip("νξπρστυφχψω", "nu xi pi rho sigma tau upsilon phi chi psi omega".split(), strict=True)),
-    **dict(zip("ΓΔΘΛΞΠΣΦΨΩ", "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega".split(), strict=True)),
-}
+GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 
 
 class Markup(str):
@@ -63,4 +57,7 @@ def _stand_in(character: str) -> str:
     letter, *marks = unicodedata.normalize("NFD", character)
     if letter.isascii() and len(marks) == 1 and marks[0] in ACCENTS:
         return f"\\{ACCENTS[marks[0]]}{{{letter}}}"
-    return rf"\ensuremath{{\{GREEK[character]}}}" if character in GREEK else f"{{[U+{ord(character):04X}]}}"
+    if character in GREEK:
+        name = unicodedata.name(character).split()[-1].replace("LAMDA", "LAMBDA")
+        return rf"\ensuremath{{\{name.title() if character.isupper() else name.lower()}}}"
+    return f"{{[U+{ord(character):04X}]}}"

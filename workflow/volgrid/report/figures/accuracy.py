@@ -49,8 +49,8 @@ def mean_losses(findings: Findings, means: pd.DataFrame) -> Drawing:
         axes.set(xlabel=LOSS_NAMES[metric], xlim=(0, 1.3 * longest))
         plain_axis(axes.xaxis)
     caption = sentences(
-        "Mean losses over assets and horizons. Shorter is better, and an arrow marks a bar that is cut off. Compare only "
-        "within a panel.",
+        "Mean losses over assets and horizons. Shorter is better, and an arrow marks a bar that is cut off. Compare "
+        "only within a panel.",
         not_shown(findings, models=models),
         left_out(findings),
     )

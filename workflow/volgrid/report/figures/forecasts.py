@@ -46,7 +46,7 @@ def _has_var(findings: Findings, asset: str) -> bool:
 
 
 def _slices(findings: Findings, asset: str, name: str, preferred: Sequence[str]) -> Slices:
-    """Some horizons of a per-target table, without the models that failed. Of the preferred estimators, if it has any."""
+    """Some horizons of a per-target table, less failed models. Only the preferred estimators, if it has any."""
     table = findings.per_target(asset, name)
     assert table is not None
     is_preferred = table["estimator"].isin(preferred)
@@ -91,8 +91,8 @@ def forecast_panels(findings: Findings, asset: str, kind: str, models: list[str]
             axes.plot(times, findings.annual_percent(asset, part[f":{model}"].to_numpy()), **styles[model])
     _finish(made)
     caption = sentences(
-        f"Forecasts for {findings.asset_label(asset)} at the dates that they are about, over what happened, as annualised "
-        "volatility.",
+        f"Forecasts for {findings.asset_label(asset)} at the dates that they are about, over what happened, as "
+        "annualised volatility.",
         _rest(findings, asset, models, slices, other_assets=False),
     )
     return Drawing(f"forecasts_{kind}_{asset}", "panels", figure, caption)
@@ -117,8 +117,8 @@ def cumulative_loss(findings: Findings, asset: str, suffix: str, models: list[st
             axes.plot(line.index.to_numpy(), line.to_numpy(), **styles[model])
     _finish(made)
     caption = sentences(
-        f"Each model's QLIKE minus that of {findings.label(findings.benchmark)} on {findings.asset_label(asset)}, summed "
-        "over time. A steady fall is a steady gain; a single step is one day's luck.",
+        f"Each model's QLIKE minus that of {findings.label(findings.benchmark)} on {findings.asset_label(asset)}, "
+        "summed over time. A steady fall is a steady gain; a single step is one day's luck.",
         _rest(findings, asset, models, slices),
     )
     return Drawing(f"cumulative_loss{suffix}", "significance", figure, caption)
@@ -142,12 +142,13 @@ def fluctuation(findings: Findings, asset: str, suffix: str, models: list[str], 
             axes.plot(times[[first, -1]], np.outer([1, 1], [-1, 1]) * tests["critical_value"].iloc[0], **bound)
         else:
             axes.text(0.5, 0.7, "No test", ha="center", color=GREY, transform=axes.transAxes)
+            axes.set_ylim(-3, 3)
     _finish(made)
     caption = sentences(
         f"The Giacomini-Rossi fluctuation test on {findings.asset_label(asset)}: each model's QLIKE minus that of "
-        f"{findings.label(findings.benchmark)} over the last 30% of the targets, standardised. A path that falls below "
-        "the lower line was ahead for a while; one that rises above the upper line was behind. A model without a path "
-        "has no test, and fluctuation.csv says why.",
+        f"{findings.label(findings.benchmark)} in a moving window of 30% of the targets, standardised. A path that "
+        "falls below the lower line was ahead for a while; one that rises above the upper line was behind. A model "
+        "without a path has no test, and fluctuation.csv says why.",
         _rest(findings, asset, models, slices),
     )
     return Drawing(f"fluctuation{suffix}", "significance", figure, caption)
@@ -158,25 +159,26 @@ def risk(findings: Findings, asset: str, suffix: str) -> Drawing:
     assert limits is not None and wealth is not None
     estimator = wealth["estimator"].iloc[0]
     limits, capital = select(limits, estimator=estimator), by_model(select(wealth, estimator=estimator))
-    var, returns = 100 * by_model(limits).dropna(axis=1), 100 * limits.set_index("target_time")["return"]
-    models = shown_models(findings, LINES, list(var)) or [findings.benchmark]
-    styles, best = line_styles(findings, models), [*findings.leading(findings.groups[estimator], 1, models), *models][0]
+    var, returns = 100 * by_model(limits), 100 * limits.set_index("target_time")["return"]
+    models = shown_models(findings, LINES, list(capital.dropna(axis=1)))
+    styles, best = line_styles(findings, models), findings.leading(findings.groups[estimator], 1, models)[0]
     level, held = f"{100 * findings.scoring.risk.levels[0]:.4g}%", {"color": PALE, "linewidth": 1.2}
     titles = [f"{level} VaR of {findings.label(best)}", "Volatility targeting, after costs"]
     legend = [(BUY_AND_HOLD, held), *model_legend(findings, styles)]
     figure, (left, right) = panels(titles, 2, height=1.9, xlabel="Date", legend=legend)
     left.plot(returns, **REALIZED)
-    left.plot(-var.get(best, returns * np.nan), color=styles[best]["color"], linewidth=0.7)
-    left.plot(returns[returns < -var.get(best, np.nan)], "x", color=INK)
+    left.plot(-var[best], color=styles[best]["color"], linewidth=0.7)
+    left.plot(returns[returns < -var[best]], "x", color=INK)
     left.set_ylabel("Log return (%)")
     for model, style in ({BUY_AND_HOLD: held} | styles).items():
         right.plot(capital[model], **style)
     right.set_ylabel("Value of 1 invested")
     _finish([left, right])
     caption = sentences(
-        f"{findings.asset_label(asset)}, with forecasts of {findings.label(estimator)}. Left: returns (grey) and the VaR "
-        "set one period earlier. Crosses are violations, which should be rare and not bunched. Right: capital under "
-        "volatility targeting, beside buy and hold, which may carry much more or less risk.",
+        f"{findings.asset_label(asset)}, with forecasts of {findings.label(estimator)}. Left: returns (grey) and the "
+        "VaR set one period earlier. Crosses are violations, which should be rare and not bunched. Right: capital "
+        "under volatility targeting, beside buy and hold, which may carry much more or less risk.",
+        "The VaR is missing where too few earlier forecasts exist for its level." if var[best].isna().any() else "",
         not_shown(findings, models=models, assets=findings.chosen_assets or [asset], estimators=[estimator]),
     )
     return Drawing(f"risk{suffix}", "risk", figure, caption)

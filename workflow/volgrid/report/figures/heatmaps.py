@@ -53,12 +53,8 @@ def number(value: float) -> str:
     """A loss or a ratio, in at most seven characters."""
     if not np.isfinite(value):
         return ""
-    if 1e-3 <= abs(value) < 1e5:
-        return (
-            f"{value:.0f}"
-            if abs(value) >= 99.95
-            else f"{value:.3f}"
-            if abs(value) < 1.9995 and value >= 0.1
-            else f"{value:#.3g}"
-        )
+    if 0.1 <= value < 1e5:
+        return f"{value:.{3 if value < 10 else 1 if value < 1000 else 0}f}"
+    if 1e-3 <= value < 0.1:
+        return f"{value:#.3g}"
     return f"{value:.1e}".replace("e-0", "e-").replace("e+0", "e")

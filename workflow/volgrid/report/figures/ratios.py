@@ -66,9 +66,10 @@ def leaderboard(findings: Findings) -> Drawing:
         near = board.loc[_is_on_scale(board["qlike_ratio"]), ["qlike_ratio", "low", "high"]]
         ratio_axis(axes, near.clip(1 / OFF_SCALE, OFF_SCALE))
     caption = sentences(
-        f"Each model's QLIKE over that of the benchmark, {findings.label(findings.benchmark)}, as a geometric mean over "
-        "assets, estimators and horizons, with its 95% interval. Left of the line is better. The marker gives the "
+        f"Each model's QLIKE over that of the benchmark, {findings.label(findings.benchmark)}, as a geometric mean "
+        "over assets, estimators and horizons, with its 95% interval. Left of the line is better. The marker gives the "
         "verdict, which allows for the number of models and so is stricter than the interval.",
+        "A ratio without an interval has too few targets for a test." if table["low"].isna().any() else "",
         "" if _is_on_scale(table["qlike_ratio"]).all() else "A ratio far from 1 is written at the edge.",
         not_shown(findings, models=shown_models(findings)),
         left_out(findings, table),
@@ -90,8 +91,8 @@ def distribution(findings: Findings) -> Drawing:
         ratios = ranked_rows(losses, board).pivot(index="asset", columns="model", values="qlike_ratio")
         _boxes(axes, ratios.reindex(columns=models))
     caption = sentences(
-        f"The distribution across assets of each model's QLIKE over that of {findings.label(findings.benchmark)}. A box "
-        "spans the quartiles around the median, its line the 5th to the 95th percentile, and dots are the assets "
+        f"The distribution across assets of each model's QLIKE over that of {findings.label(findings.benchmark)}. A "
+        "box spans the quartiles around the median, its line the 5th to the 95th percentile, and dots are the assets "
         f"beyond. Left of 1 is better. A triangle stands for ratios beyond {OFF_SCALE:g} or its inverse; if the median "
         "is among them, it is written at the edge.",
         not_shown(findings, models=shown_models(findings), horizons=horizons),
@@ -143,7 +144,8 @@ def regimes(findings: Findings) -> Drawing:
     colour_bar(figure, colours, "QLIKE ratio to the benchmark", {np.log(r): f"{r:.3g}" for r in RATIO_TICKS}, "both")
     caption = sentences(
         f"Each model's QLIKE over that of {findings.label(findings.benchmark)} in each regime, as a geometric mean, "
-        "from all out-of-sample forecasts. Below 1 is better, and a blank has no forecasts. These means are not tested.",
+        "from all out-of-sample forecasts. Below 1 is better, and a blank has no forecasts. These means are not "
+        "tested.",
         not_shown(findings, models=shown_models(findings)),
         left_out(findings, findings.tables["leaderboard"]),
     )

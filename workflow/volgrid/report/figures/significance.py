@@ -63,8 +63,8 @@ def draw(findings: Findings) -> Iterator[Drawing]:
         rest = sentences(not_shown(findings, models=models, horizons=horizons), left_out(findings, board))
         caption = sentences(
             f"Diebold-Mariano statistics {scope} Negative (blue) means that the row's model has a lower loss than the "
-            "column's. Beyond about 2 a single test is significant, but a mean of several is not itself a test. A blank "
-            "is undefined.",
+            "column's. Beyond about 2 a single test is significant, but a mean of several is not itself a test. A "
+            "blank is undefined.",
             rest,
         )
         yield Drawing(

@@ -8,7 +8,7 @@ from pathlib import Path
 from volgrid.errors import VolgridWarning
 from volgrid.report.captions import not_shown, unknown_names
 from volgrid.report.figures import SavedFigure
-from volgrid.report.findings import Findings
+from volgrid.report.findings import DEFAULT_ASSETS, Findings
 from volgrid.report.paper import accuracy, comparisons, decisions, estimates, verdicts
 from volgrid.report.paper.document import document
 from volgrid.report.paper.layout import Table
@@ -41,7 +41,7 @@ def paper_tables(findings: Findings) -> Iterator[Table]:
     """Those over all assets, then each shown asset's own."""
     yield estimates.descriptive(findings)
     yield from verdicts.tables(findings)
-    if len(findings.assets) > 1:
+    if len(findings.assets) > min(len(findings.shown_assets), DEFAULT_ASSETS):
         if len(findings.models) > 1:
             yield comparisons.rejections(findings)
         yield from decisions.summaries(findings)

@@ -85,8 +85,9 @@ def target_note(findings: Findings) -> str:
 
 
 def sample_note(findings: Findings, asset: str) -> str:
-    facts = findings.assets[asset]
-    return f"The test period is {facts.test_start:%Y-%m-%d} to {facts.last:%Y-%m-%d}."
+    scored = findings.per_target(asset, "scored_losses")
+    assert scored is not None
+    return f"The targets run from {scored['target_time'].min():%Y-%m-%d} to {scored['target_time'].max():%Y-%m-%d}."
 
 
 def confidence_set(findings: Findings) -> str:

@@ -57,8 +57,8 @@ def fluctuation(findings: Findings, table: pd.DataFrame) -> tuple[str, list[Pane
 
     description = (
         "The Giacomini-Rossi test, with a window of 30% of the targets. Each entry is the value of the rolling "
-        f"statistic that is largest in size: negative if the model was then ahead of {findings.label(findings.benchmark)} "
-        "under QLIKE, and positive if it was behind."
+        "statistic that is largest in size: negative if the model was then ahead of "
+        f"{findings.label(findings.benchmark)} under QLIKE, and positive if it was behind."
     )
     return "Fluctuation tests", [Panel("", slice_rows(findings, table, extreme))], description
 

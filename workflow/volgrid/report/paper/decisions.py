@@ -66,8 +66,8 @@ def risk(findings: Findings, asset: str, table: pd.DataFrame) -> Table:
         for (estimator, horizon), part in table.groupby(["estimator", "horizon"], sort=False)
     ]
     notes = sentences(
-        f"Rate is the percentage of losses beyond the VaR, over at most {counted(table['n'].max(), 'origin')}. The next "
-        "three columns are p-values.",
+        f"Rate is the percentage of losses beyond the VaR, over at most {counted(table['n'].max(), 'origin')}. The "
+        "next three columns are p-values.",
         TEST_NAMES,
         f"FZ is the Fissler-Ziegel loss of VaR and ES together, with the lowest in bold. Its stars are from the "
         f"{dm_name(findings)} against {findings.label(findings.benchmark)}:",
@@ -127,11 +127,11 @@ def _targeting_cells(sharpe: Callable[[Any], Cell]) -> Callable[[Any], dict[Colu
 def _targeting_note(findings: Findings) -> str:
     settings = findings.scoring.risk
     return (
-        f"The position aims at a volatility of {100 * settings.target_volatility:.4g}% a year, with leverage of at most "
-        f"{settings.max_leverage:g} and costs of {settings.cost_bps:g} basis points; {BUY_AND_HOLD} may carry much more or "
-        "less risk. All columns but the largest drawdown are annual, and turnover is a multiple of capital. The "
-        f"performance fee is what an investor with risk aversion {settings.risk_aversion:g} would pay to use the model "
-        f"in place of {findings.label(findings.benchmark)}. It is not tested."
+        f"The position aims at a volatility of {100 * settings.target_volatility:.4g}% a year, with leverage of at "
+        f"most {settings.max_leverage:g} and costs of {settings.cost_bps:g} basis points; {BUY_AND_HOLD} may carry "
+        "much more or less risk. All columns but the largest drawdown are annual, and turnover is a multiple of "
+        f"capital. The performance fee is what an investor with risk aversion {settings.risk_aversion:g} would pay to "
+        f"use the model in place of {findings.label(findings.benchmark)}. It is not tested."
     )
 
 

@@ -9,7 +9,7 @@ PREAMBLE = r"""% Compile in this folder, twice: pdflatex paper
 \documentclass[10pt]{article}
 \usepackage[a4paper,textwidth=6.5in,textheight=9.8in]{geometry}
 \usepackage{array,booktabs,longtable,graphicx,float}
-\usepackage[font=small,labelfont=bf,singlelinecheck=false]{caption}
+\usepackage[font=small,labelfont=bf]{caption}
 \captionsetup[table]{position=top,skip=4pt}
 \floatplacement{table}{H}
 \floatplacement{figure}{H}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from volgrid.report.latex import Markup, latex_number, latex_text
 
 # In points, for 8 pt type on a line of 6.5 inches.
 LINE_WIDTH, LETTER, CAPITAL, MARK, PADDING = 465, 4.3, 6.6, 3.8, 5
+# 7 pt type is this much narrower.
+SMALLER = 0.94
 LINES_IN_A_FLOAT, ROWS_KEPT_TOGETHER = 50, 30
 MISSING = "--"
 
@@ -53,14 +56,15 @@ class Table:
     notes: str
     corner: str = "Model"
 
-    @property
+    @cached_property
     def rows(self) -> list[Row]:
         return [row for panel in self.panels for row in panel.rows if row.cells]
 
     def to_latex(self) -> str:
         """A float, or a longtable if a page cannot hold it. Columns that do not fit continue in a further one."""
-        parts = self._parts()
-        return "\n".join(line for i, part in enumerate(parts) for line in self._part(part, i == 0, part is parts[-1]))
+        usual, small = self._parts(LINE_WIDTH), self._parts(LINE_WIDTH / SMALLER)
+        parts, size = (small, r"\scriptsize") if len(small) < len(usual) else (usual, r"\footnotesize")
+        return "\n".join(line for part in parts for line in self._part(part, size, part is parts[0], part is parts[-1]))
 
     def _cells(self, column: Column) -> list[Cell]:
         return [row.cells[column] for row in self.rows if column in row.cells]
@@ -68,29 +72,36 @@ class Table:
     def _marks_width(self, column: Column) -> float:
         return MARK * max(len(cell.marks) for cell in self._cells(column))
 
-    def _parts(self) -> list[list[Column]]:
-        widths = {
+    @cached_property
+    def _column_widths(self) -> dict[Column, float]:
+        return {
             column: PADDING + self._marks_width(column) + max(_width(column.heading), *map(_cell_width, cells))
             for column in self.columns
             if (cells := self._cells(column))
         }
-        room = LINE_WIDTH - max(_width(self.corner), *(_width(row.label) for row in self.rows))
 
-        def width(columns: list[Column]) -> float:
-            return sum(
-                max(_width(group[0].group) + PADDING, sum(map(widths.__getitem__, group))) for group in _groups(columns)
-            )
+    @cached_property
+    def _labels_width(self) -> float:
+        return max(_width(self.corner), *(_width(row.label) for row in self.rows))
 
+    def _width_with(self, columns: list[Column]) -> float:
+        return self._labels_width + sum(
+            max(_width(group[0].group) + PADDING, sum(self._column_widths[column] for column in group))
+            for group in _groups(columns)
+        )
+
+    def _parts(self, room: float) -> list[list[Column]]:
+        """The columns in runs that fit. A group is cut only if it does not fit alone, and then evenly."""
         parts: list[list[Column]] = [[]]
-        for group in _groups(list(widths)):
-            count = next((n for n in range(1, len(group)) if all(width(p) <= room for p in _cut(group, n))), len(group))
-            for piece in _cut(group, count):
-                if parts[-1] and width(parts[-1] + piece) > room:
+        for group in _groups(list(self._column_widths)):
+            cuts = [_cut(group, count) for count in range(1, len(group) + 1)]
+            for piece in next((cut for cut in cuts if max(map(self._width_with, cut)) <= room), cuts[-1]):
+                if parts[-1] and self._width_with(parts[-1] + piece) > room:
                     parts.append([])
                 parts[-1] += piece
         return parts
 
-    def _part(self, columns: list[Column], is_first: bool, is_last: bool) -> Iterator[str]:
+    def _part(self, columns: list[Column], size: str, is_first: bool, is_last: bool) -> Iterator[str]:
         panels = [Panel(title, [r for r in rows if r.cells.keys() & columns]) for title, rows in self.panels]
         panels = [panel for panel in panels if panel.rows]
         is_long = sum(len(panel.rows) + 1.5 for panel in panels) > LINES_IN_A_FLOAT
@@ -100,7 +111,7 @@ class Table:
         caption = rf"\caption{{{latex_text(self.caption)}}}\label{{tab:{self.name}}}" if is_first else continued
         head, body = list(self._head(columns)), list(_body(panels, columns, is_long))
         notes = [rf"\par\smallskip\noindent\textit{{Notes:}} {latex_text(self.notes)}\par"] * is_last
-        style = r"\footnotesize\setlength{\tabcolsep}{2pt}"
+        style = size + r"\setlength{\tabcolsep}{2pt}"
         if not is_first:
             yield r"\addtocounter{table}{-1}"
         if is_long:
@@ -110,8 +121,11 @@ class Table:
             yield from (rf"{continued} \\", *head, r"\endhead", r"\bottomrule", r"\endfoot")
             yield from (*body, r"\end{longtable}", *notes, "\\endgroup\\bigskip\n")
         else:
-            yield from (r"\begin{table}", caption, style, rf"\begin{{tabular*}}{{\linewidth}}{{{form}}}")
-            yield from (*head, *body, r"\bottomrule", r"\end{tabular*}", *notes, "\\end{table}\n")
+            needed = max(1.8 * self._width_with(columns), *(_width(panel.title) for panel in panels))
+            share = min(max(needed / LINE_WIDTH, 0.6), 1)
+            yield from (r"\begin{table}", rf"\centering\begin{{minipage}}{{{share:.2f}\linewidth}}", caption, style)
+            yield from (rf"\begin{{tabular*}}{{\linewidth}}{{{form}}}", *head, *body, r"\bottomrule", r"\end{tabular*}")
+            yield from (*notes, r"\end{minipage}", "\\end{table}\n")
 
     def _head(self, columns: list[Column]) -> Iterator[str]:
         yield r"\toprule"

@@ -75,7 +75,8 @@ def leaderboard(findings: Findings) -> Table:
         _definition(findings, "assets, estimators and horizons"),
         VERDICT,
         "An interval is not adjusted, so it can exclude 1 without a star. A model is separated from the best if the "
-        "one with the lowest loss beats it; the benchmark is, once any model beats it. The last column is the share of "
+        "one with the lowest loss beats it; the benchmark is, once any model beats it. That test allows for all "
+        "pairs of models, so it is the stricter of the two. The last column is the share of "
         f"assets, estimators and horizons in which the model is in the {confidence_set(findings)} under "
         f"{LOSS_NAMES[loss]}.",
         _untested(table),
