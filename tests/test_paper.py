@@ -22,7 +22,7 @@ from volgrid.report.figures import accuracy, gallery, ratios
 from volgrid.report.figures.common import print_style
 from volgrid.report.findings import select
 from volgrid.report.options import Display
-from volgrid.report.paper import write_paper
+from volgrid.report.paper import layout, write_paper
 from volgrid.report.tables import shown_rows
 
 HOSTILE = {"ewma": r"$\frac{ 5% & #_^~", "close": "_[x] σ² é --", "BRK.B": r'\input{x} "<$>"'}
@@ -245,12 +245,16 @@ def test_unknown_names_are_noted_and_bad_labels_refused(findings, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_the_paper_compiles_with_hostile_labels(findings, tmp_path):
-    saved = write_paper(displayed(findings, labels=HOSTILE, figures={"assets": "BRK.B"}), tmp_path)
-    assert len(saved) == len(list(tmp_path.glob("figures/*.png"))) == len(list(tmp_path.glob("figures/*.pdf"))) == 16
+def test_the_paper_compiles_with_hostile_labels(findings, tmp_path, monkeypatch):
+    monkeypatch.setattr(layout, "LINES_IN_A_FLOAT", 20)
+    monkeypatch.setattr(layout, "LINE_WIDTH", 300)
+    saved = write_paper(displayed(findings, labels=HOSTILE, figures={"assets": ["C", "BRK.B"]}), tmp_path)
+    assert len(saved) == len(list(tmp_path.glob("figures/*.png"))) == len(list(tmp_path.glob("figures/*.pdf"))) == 20
     folder, command = tmp_path / "tables/paper", ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout[-2000:]
+    assert "(continued)" in (folder / "descriptive.tex").read_text()
+    assert "longtable" in (folder / "losses_C.tex").read_text()
     assert r"\$\textbackslash{}frac\{ 5\% \& \#\_\textasciicircum{}" in (folder / "ratios.tex").read_text()
 
 

@@ -54,7 +54,7 @@ def character_declarations(text: str) -> list[str]:
 
 
 def _stand_in(character: str) -> str:
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and len(marks) == 1 and marks[0] in ACCENTS:
         return f"\\{ACCENTS[marks[0]]}{{{letter}}}"
     if character in GREEK:

@@ -63,7 +63,8 @@ def panels(
         axes.yaxis.set_label_coords(-0.37 / own_width, 0.5)
         if rows:
             axes.set_ylim(len(rows) - 0.5, -0.5)
-            axes.set_yticks(*(([],) if column else (range(len(rows)), rows)))
+            labels = () if column else rows
+            axes.set_yticks(range(len(labels)), labels)
         made.append(axes)
     if legend:
         handles, labels = [Line2D([], [], **style) for _, style in legend], [label for label, _ in legend]

@@ -33,13 +33,13 @@ def log_axis(axis: Any, values: Any) -> None:
     low, high = low / margin, high * margin
     axis.axes.set(**{f"{axis.axis_name}scale": "log", f"{axis.axis_name}lim": (low, high)})
     if high / low < 4:
-        ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
+        ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
     elif high / low < 60:
         ticks = np.outer(10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high)), [1, 2, 5]).ravel()
     else:
         stride = np.ceil(np.log10(high / low) / 4)
         ticks = 10.0 ** (stride * np.arange(np.floor(np.log10(low) / stride), np.log10(high) / stride))
-    ticks = [tick for tick in ticks if low <= tick <= high]
+    ticks = ticks[(ticks >= low) & (ticks <= high)]
     axis.set_ticks(ticks, list(map(tick_text, ticks)))
     axis.set_minor_locator(NullLocator())
 

@@ -115,7 +115,7 @@ class Table:
         if not is_first:
             yield r"\addtocounter{table}{-1}"
         if is_long:
-            yield rf"\begingroup{style}\setlength{{\LTleft}}{{0pt}}\setlength{{\LTright}}{{0pt}}"
+            yield rf"\begingroup{style}\setlength{{\LTleft}}{{0pt plus 1fil}}\setlength{{\LTright}}{{0pt plus 1fil}}"
             yield r"\setlength{\LTpost}{0pt}\setlength{\LTcapwidth}{\linewidth}"
             yield from (rf"\begin{{longtable}}{{{form}}}", rf"{caption} \\", *head, r"\endfirsthead")
             yield from (rf"{continued} \\", *head, r"\endhead", r"\bottomrule", r"\endfoot")
