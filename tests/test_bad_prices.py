@@ -77,7 +77,7 @@ def test_a_flash_crash_on_heavy_volume_keeps_its_low():
 def test_a_mistyped_close_stops(layout, column, row):
     table = market(layout)
     table.loc[row, column] *= 0.75
-    assert stop(table).offers("drop_rows") == [[table["time"][row].date()]]
+    assert stop(table).offers("drop_rows")[-1] == [table["time"][row].date()]
 
 
 @pytest.mark.parametrize("layout", ["close", "ohlc"])
@@ -105,3 +105,36 @@ def test_opens_that_copy_the_close_only_warn_the_estimators_that_use_them():
     table = market("ohlc").assign(open=lambda bars: bars["close"])
     assert "opens repeat the close" in warnings_of(table, "garman_klass")[0]
     assert warnings_of(table, "parkinson") == []
+
+
+def test_a_flash_crash_with_a_fall_and_some_volume_keeps_its_low():
+    table = scaled(market(), slice(100, None), 0.95)
+    table.loc[100, ["low", "volume"]] *= [0.75, 2]
+    assert passed(table)["low"][100] == table["low"][100]
+
+
+def test_a_wide_range_after_a_wild_day_is_kept_unless_the_volume_is_quiet():
+    table = market()
+    table.loc[99, ["low", "volume"]] *= [0.93, 4]
+    table.loc[100, "low"] *= 0.85
+    assert np.isnan(passed(table)["low"][100])
+    assert passed(table.drop(columns="volume"), keep_rows=table["time"][99])["low"][100] == table["low"][100]
+
+
+@pytest.mark.parametrize("ratio", [1.25, 4 / 3])
+def test_a_recent_small_split_stops_though_the_volume_jumps(ratio):
+    table = scaled(market(), slice(190, None), 1 / ratio)
+    table.loc[190, "volume"] *= 3
+    splits = stop(table).offers("splits")[1]
+    np.testing.assert_allclose(passed(table, splits=splits)["return"], passed(market())["return"], atol=1e-5)
+
+
+def test_a_small_typo_among_the_last_closes_stops():
+    table = market("close").assign(close=100 + 0.5 * (-1) ** np.arange(200))
+    assert stop(scaled(table, [198], 1.09)).offers("drop_rows") == [[table["time"][198].date()]]
+
+
+def test_one_negative_close_stops():
+    table = market("ohlc")
+    table.loc[100, "close"] = -37.0
+    assert len(passed(table, drop_rows=stop(table).offers("drop_rows")[0])) == 199

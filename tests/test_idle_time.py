@@ -111,3 +111,11 @@ def test_the_sundays_of_a_file_dated_a_day_early_are_reported():
     table, check = market().assign(time=lambda bars: bars["time"] - pd.Timedelta(days=1)), DataCheck()
     periods_of(table, check)
     assert check.counts["weekend_rows"] == 40
+
+
+@pytest.mark.parametrize("layout", ["close", "ohlcv"])
+@pytest.mark.parametrize("method", ["interpolate", "bfill"])
+def test_weekends_made_from_monday_stop_until_they_are_dropped(layout, method):
+    table = getattr(market(layout).set_index("time").asfreq("D"), method)().reset_index()
+    assert stop(table).offers("drop_weekends") == [True]
+    pd.testing.assert_frame_equal(passed(table, drop_weekends=True), passed(market(layout)))

@@ -241,3 +241,13 @@ def test_a_small_table_in_parquet(tmp_path):
     pd.DataFrame({"date": DAYS[:2], "symbol": [7203, 9984], "weight": [0.25, -1]}).to_parquet(tmp_path / "a.parquet")
     table = read_columns(tmp_path / "a.parquet", "date", ["weight"], ["symbol"], None)
     assert table.to_dict("list") == {"date": list(DAYS[:2]), "weight": [0.25, -1], "symbol": ["7203", "9984"]}
+
+
+@pytest.mark.parametrize("row", ["BBB,2024-01-17,1,070.5", "BBB,2024-01-17"])
+def test_a_ragged_row_costs_only_its_symbol(tmp_path, row):
+    text = f"symbol,date,close\nAAA,2024-01-16,5.5\nBBB,2024-01-16,70.5\n{row}\nAAA,2024-01-17,5.6\n"
+    panel = read_panel(saved(tmp_path, text))
+    assert panel["AAA"].table["close"].tolist() == [5.5, 5.6]
+    assert "line 4 has" in panel["BBB"].fault
+    with pytest.raises(VolgridError, match="line 4 has"):
+        read_panel(saved(tmp_path, text.replace(row, row[1:])))

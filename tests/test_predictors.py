@@ -60,3 +60,10 @@ def test_an_hour_does_not_know_its_own_days_predictor():
 def test_refusals(times, settings, message):
     with pytest.raises(VolgridError, match=message):
         joined(garch_bars(50), times, **settings)
+
+
+@pytest.mark.parametrize(("settings", "value"), [({"market": "us"}, 2), ({"market": "jp"}, 1), ({}, 1)])
+def test_a_predictor_of_the_assets_own_market_closes_with_it(settings, value):
+    table = pd.DataFrame({"time": pd.to_datetime(DAYS), "close": [1.0, 2, 3, 4]})
+    source = asset(market="us", predictors=[{"name": "x", "log": False, **settings}])
+    assert checked_periods(garch_bars(5), source, DataCheck(), {"x": table})["x_x"][2] == value

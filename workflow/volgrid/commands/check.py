@@ -11,7 +11,7 @@ from volgrid.data.doubts import doubts
 from volgrid.data.estimators import Estimator, usable_estimators
 from volgrid.data.rules import check_table
 from volgrid.errors import VolgridError
-from volgrid.io.names import MEASURES, PRICES
+from volgrid.io.names import MEASURES, PRICES, ROLES
 from volgrid.io.panel import read_panel
 from volgrid.times import is_intraday, show_time, step
 
@@ -47,8 +47,10 @@ def _print_one(bars: pd.DataFrame, periods: pd.DataFrame, examined: Examined) ->
     kind = f"bars of {step(times).total_seconds() / 60:g} min" if is_intraday(times) else "bars"
     zone = f" ({times.dt.tz})" if times.dt.tz else ""
     last_close = f" Last close: {bars['close'].iloc[-1]:.10g}." if "close" in bars else ""
+    for contract in examined.check.found.get("last_contract", []):
+        last_close = f" Last close: {contract}."
     console.print(f"{len(bars):,} {kind} from {show_time(times.iloc[0])} to {show_time(times.iloc[-1])}{zone}.")
-    console.print(f"Columns: {', '.join(bars)}.{last_close}")
+    console.print(f"Columns: {', '.join(name for name in bars if name in ROLES)}.{last_close}")
     console.print(f"{len(periods):,} periods, for the estimators {', '.join(usable_estimators(periods))}.\n")
     found, warnings = check_table(examined.check).query("count > 0"), _warnings(examined)
     if len(found):

@@ -1,7 +1,6 @@
 """What the commands have in common."""
 
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from volgrid.study import locate_asset
 
 # Without markup, brackets in users' text stay text.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-status = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, file=sys.stderr)
+status = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

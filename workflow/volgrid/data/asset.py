@@ -45,6 +45,7 @@ class Predictor(DatedSource):
         description="Rows of delay. 0 says that it closes together with the asset. "
         "Default: a value counts from the date after its own day, week or month.",
     )
+    market: str | None = Field(None, description="Its market. If that is the asset's too, `lag` is 0 by default.")
     log: bool = Field(True, description="Use the logarithm. Set false for a series that can be zero or negative.")
 
 
@@ -65,6 +66,13 @@ class Asset(DatedSource):
     keep_rows: Rows = Field((), description="The dates or times of rows that look wrong but are right.")
     close_from_next_open: bool = Field(
         False, description="Take each close from the next row's open, for bars whose close repeats their own open."
+    )
+    drop_weekends: bool = Field(False, description="Leave out the rows of Saturdays and Sundays in a daily file.")
+    roll: Literal["volume", "expiry"] = Field(
+        "volume", description="Which futures contract to follow: the previous day's most traded, or the next to expire."
+    )
+    roll_days: int = Field(
+        5, ge=0, le=3650, description="A contract is left once it has fewer calendar days than this to its expiry."
     )
     period: Literal["day", "hour"] = Field("day", description="The period into which intraday bars are gathered.")
     sampling: Duration = Field(timedelta(minutes=5), description="The interval of the intraday returns.")

@@ -9,12 +9,13 @@ from volgrid.data.advice import rows_setting, written
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.data.calendar import gaps, periods_spanned
-from volgrid.data.idle import idle_rows
+from volgrid.data.futures import roll
+from volgrid.data.idle import check_weekends, idle_rows
 from volgrid.data.jumps import added_by_adjustment, check_jumps
 from volgrid.data.last_bar import is_unfinished
 from volgrid.data.usual import previous, usual_move
 from volgrid.io.check import DataCheck
-from volgrid.io.names import PRICES
+from volgrid.io.names import CONTRACT_KEYS, PRICES
 from volgrid.times import DAY, weekdays
 
 
@@ -23,13 +24,20 @@ def clean(table: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
 
     The column `used` is False for rows without trading and for an unfinished last row, which make no period.
     """
-    bars = Bars.of(table)
+    contracts = table.filter(CONTRACT_KEYS)
+    bars = Bars.of(table.drop(columns=contracts.columns))
     file_ends = bars.clock[-1]
-    bars = selection.select_rows(bars, asset, check)
+    wanted = selection.wanted_rows(bars, asset, check)
+    bars = bars.only(wanted)
+    if "contract" in contracts:
+        bars = roll(bars, contracts[wanted], asset, check)
+        asset = asset.model_copy(update={"has_splits": False})
+    bars = selection.one_row_a_time(bars, asset, check)
     if "return" in bars:
         units.convert_returns(bars, asset)
     bars = selection.drop_missing(bars, asset, check)
     selection.check_frequency(bars, check)
+    check_weekends(bars, check)
     idle = idle_rows(bars, asset) & ~bars.named_in(asset.keep_rows)
     # The first row stays, so that something does.
     idle[0] = False

@@ -27,7 +27,7 @@ RECENT = {
     "bad_high_low": "The high or low of {} cannot be right, and was discarded.",
     "bad_open": "The open of {} cannot be right, and was discarded.",
     "non_positive": "A price at or below zero was ignored on {}.",
-    "unproven_move": "The move on {} is very large, and nothing else in the file confirms it. It counts as real.",
+    "unproven_move": "The move on {} is very large, and nothing else in the file confirms it, but it counts as real.",
     "possibly_unfinished": "The row of {} may be unfinished, and counts as a whole period.",
 }
 
@@ -90,7 +90,7 @@ def _older_start(check: DataCheck, times: pd.Series) -> list[str]:
     idle = [time for time in _since(check, "no_trading", after) if time.day_of_week in usual_days]
     if idle:
         sentences.append(
-            f"Trading has stopped: the rows up to {show_time(idle[-1])} show none, so {start}. "
-            "The move when trading resumes may be far larger."
+            f"Trading has stopped: the rows up to {show_time(idle[-1])} show none, so {start}; "
+            "the move when trading resumes may be far larger."
         )
     return sentences

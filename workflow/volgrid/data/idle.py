@@ -3,9 +3,11 @@
 import numpy as np
 
 from volgrid.arrays import Flags
+from volgrid.data.advice import written
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
-from volgrid.data.usual import count_before, previous, run_length
+from volgrid.data.usual import count_before, following, previous, run_length
+from volgrid.io.check import DataCheck
 from volgrid.times import DAY, weekdays
 
 MEMORY = 250
@@ -14,6 +16,8 @@ UNLIKELY = 1e-3
 # An asset that stands still more often than this is thinly traded, and one unchanged row proves nothing.
 THIN_SHARE = 0.06
 SINGLE_PRICE_SHARE = 0.01
+# Of this many weekends on which the price moves, so many must be straight lines for them to count as made up.
+WEEKENDS, STRAIGHT_WEEKENDS = 12, 10
 
 
 def idle_rows(bars: Bars, asset: Asset) -> Flags:
@@ -42,6 +46,23 @@ def idle_rows(bars: Bars, asset: Asset) -> Flags:
     telling = (has_range & ~has_single_prices) | (count_before(shut, 10) > 0)
     telling |= copied & (count_before(traded, 10) > 5)
     return shut | no_volume | halted | (quiet & telling & (share < THIN_SHARE))
+
+
+def check_weekends(bars: Bars, check: DataCheck) -> None:
+    """Stop where weekends are interpolated, or copied from Monday. Only a later row shows that, so none is repaired."""
+    if bars.step != DAY:
+        return
+    sunday = bars["close"]
+    saturday, monday, days = previous(sunday), following(sunday), weekdays(bars.clock).astype(float)
+    friday = previous(saturday)
+    moved = np.flatnonzero((days == 6) & (previous(days) == 5) & (np.abs(saturday - friday) > 0))
+    straight = (np.abs(sunday - (saturday + monday) / 2) < 0.03 * np.abs(monday - friday))[moved]
+    if (count_before(np.append(straight, False), WEEKENDS) >= STRAIGHT_WEEKENDS).any():
+        check.note("made_up_weekends", bars.time[moved[straight]])
+        check.blockers.append(
+            f"weekends such as that of {written(bars.moment(moved[straight][-1]))} hold prices made from Monday's, by "
+            "copying or interpolation, and no trading. Leave them out with `drop_weekends: true`"
+        )
 
 
 def _unchanged(bars: Bars) -> Flags:

@@ -18,29 +18,37 @@ SPIKE, LONE_MOVE, THREE_FOR_TWO, SPLIT, INCREDIBLE = 0.03, 0.1, np.log(1.5), np.
 # The same, in usual moves.
 SPLIT_MOVES, LARGE_MOVES, SPIKE_MOVES, LONE_MOVES, STRETCH_MOVES = 6, 8, 10, 12, 15
 LONGEST_STRETCH = 10
+# The last rows rule the forecast, so less is enough to doubt them: a smaller spike, or a 5-for-4 or 4-for-3 split.
+RECENT_ROWS, RECENT_SPIKE_MOVES = 44, 5
+SMALL_SPLITS = (5 / 4, 4 / 3)
 # No dividend or split adds this much to a move.
 ADDED_MOVE, ADDED_MOVES = 0.03, 3
 
 
 @dataclass(frozen=True)
 class Moves:
-    """`proven` marks the large moves for which the bar's range or its volume vouches."""
+    """`proven` marks the large moves for which the bar's range or volume vouches, and `alone` bars with no range."""
 
     returns: Floats
     usual: Floats
     proven: Flags
+    alone: Flags
 
     @classmethod
     def of(cls, bars: Bars, close: Floats, usual: Floats) -> Self:
         returns = log_returns(close)
         size, width = np.abs(returns), np.log(bars["high"] / bars["low"])
-        large = size > SPLIT_MOVES * usual
+        large = size > RECENT_SPIKE_MOVES * usual
         wide = times_usual(width, large)
         # A split multiplies the volume by its ratio, so only what exceeds that counts.
         busy = times_usual(bars["volume"], large) * np.exp(-size)
         turmoil = (width > size / 8) & ((wide > 2.5) | (wide * busy > 3))
         proven = (width > size / 2) | turmoil | (np.isnan(width) & (busy > 3)) | (bars["realized"] > size**2 / 8)
-        return cls(returns, usual, proven & (size < INCREDIBLE))
+        return cls(returns, usual, proven & (size < INCREDIBLE), np.isnan(width))
+
+    @property
+    def recent(self) -> Flags:
+        return np.arange(len(self.returns)) >= len(self.returns) - RECENT_ROWS
 
     def over(self, least: float, moves: float) -> Flags:
         return np.abs(self.returns) > np.maximum(least, moves * self.usual)
@@ -58,7 +66,7 @@ def check_jumps(
     doubtful, explained = _spikes(moves, confirmed)
     open_question = ~(moves.proven | confirmed | explained)
     like_split = _like_split(bars, moves) & open_question
-    lone = moves.over(LONE_MOVE, LONE_MOVES) & open_question & np.isnan(bars["high"] - bars["low"])
+    lone = moves.over(LONE_MOVE, LONE_MOVES) & open_question & moves.alone
     if len(bars) > 2:
         # With nothing on its other side, the first or last close may be a typo.
         doubtful[0] |= (lone[1] or like_split[1]) and not (confirmed[0] or "return" in bars)
@@ -88,7 +96,8 @@ def _spikes(moves: Moves, confirmed: Flags) -> tuple[Flags, Flags]:
     returns = moves.returns
     away, explained = np.zeros((2, len(returns)), dtype=bool)
     huge, may_last = moves.over(SPLIT, SPLIT_MOVES), moves.over(SPIKE, STRETCH_MOVES)
-    for row in np.flatnonzero(moves.over(SPIKE, SPIKE_MOVES) | huge):
+    recent = moves.recent & moves.over(SPIKE, RECENT_SPIKE_MOVES) & moves.alone
+    for row in np.flatnonzero(moves.over(SPIKE, SPIKE_MOVES) | huge | recent):
         if explained[row]:
             continue
         size = abs(returns[row])
@@ -110,15 +119,18 @@ def _like_split(bars: Bars, moves: Moves) -> Flags:
     """A split happens overnight, so the open tells its ratio best."""
     overnight = np.log(bars["open"] / previous(bars["close"]))
     gap = np.where(np.abs(overnight) > np.abs(moves.returns) / 2, overnight, moves.returns)
-    return moves.over(SPLIT, SPLIT_MOVES) | (moves.over(0, SPLIT_MOVES) & (np.abs(gap + THREE_FOR_TWO) < 0.04))
+    small = moves.recent & ~moves.alone & (np.abs(gap[:, None] + np.log(SMALL_SPLITS)) < 0.025).any(axis=1)
+    return moves.over(SPLIT, SPLIT_MOVES) | (
+        moves.over(0, SPLIT_MOVES) & (small | (np.abs(gap + THREE_FOR_TWO) < 0.04))
+    )
 
 
 def _ratio(move: float) -> float:
     """New shares per old share: the nearest ratio that a split or a change of unit has."""
     factor = float(np.exp(abs(move)))
     power = 10.0 ** round(np.log10(factor))
-    plain = round(2 * factor) / 2 if factor < 2.75 else round(factor)
-    factor = power if abs(np.log(factor / power)) < 0.1 else plain
+    plain = min((*SMALL_SPLITS, 1.5, 2.5, max(round(factor), 2)), key=lambda ratio: abs(ratio - factor))
+    factor = power if power > 1 and abs(np.log(factor / power)) < 0.1 else plain
     return factor if move < 0 else 1 / factor
 
 

@@ -44,6 +44,8 @@ def to_periods(
     intraday = is_intraday(bars["time"])
     if "used" in bars:
         bars = bars[bars["used"]].drop(columns="used").reset_index(drop=True)
+    unlinked = bars["unlinked"].to_numpy() == 1 if "unlinked" in bars and not intraday else False
+    bars = bars.drop(columns="unlinked", errors="ignore")
     if intraday and "close" in bars and "realized" not in bars:
         bars = gather(bars, asset, check)
     elif asset.period == "hour" and not intraday:
@@ -58,12 +60,14 @@ def to_periods(
     if "close" in columns and "return" not in columns:
         spanned = periods_spanned(instants(times), step(times))
         check.note("long_gaps", times[spanned > 1])
-        columns["return"] = log_returns(columns["close"]) / np.sqrt(spanned)
+        columns["return"] = np.where(unlinked, np.nan, log_returns(columns["close"]) / np.sqrt(spanned))
     if "slot" not in columns:
         columns["slot"] = times.dt.hour.to_numpy() if is_intraday(times) else weekdays(instants(times))
     for predictor in asset.predictors:
         with about(f"predictor {predictor.name}"):
             given = (predictors or {}).get(predictor.name)
             table = read_table(predictor, DataCheck()) if given is None else given
-            columns[PREDICTOR_PREFIX + predictor.name] = as_known(predictor, table, times)
+            together = predictor.lag is None and predictor.market is not None and predictor.market == asset.market
+            own = predictor.model_copy(update={"lag": 0}) if together else predictor
+            columns[PREDICTOR_PREFIX + predictor.name] = as_known(own, table, times)
     return pd.DataFrame({"time": times, **columns})

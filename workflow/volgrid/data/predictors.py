@@ -23,6 +23,8 @@ def as_known(predictor: Predictor, table: pd.DataFrame, times: pd.Series) -> Flo
     """The predictor's latest known value at the end of each period, and NaN before its first."""
     if "close" not in table or table["close"].isna().all():
         raise VolgridError("it has no values; name their column with `columns: {close: NAME}`")
+    if "contract" in table:
+        raise VolgridError("it holds several futures contracts; pick one with `symbol`, or supply one value a day")
     bars = one_row_a_time(Bars.of(table[["time", "close"]].dropna()), predictor, DataCheck())
     if predictor.log and (bars["close"] <= 0).any():
         raise VolgridError("it has values at or below zero; set `log: false`")

@@ -1,6 +1,7 @@
 """Check the four prices of each bar against each other."""
 
 import numpy as np
+import pandas as pd
 
 from volgrid.arrays import Flags, Floats
 from volgrid.data.advice import written
@@ -12,7 +13,10 @@ from volgrid.io.check import DataCheck
 OUTSIDE_MOVES, REACH_MOVES = 2.5, 7
 # In log prices: the least distance that is ever doubted, and the reach that neither volume nor habit excuses.
 LEAST_OUTSIDE, LEAST_DAILY_REACH, LEAST_INTRADAY_REACH, GREATEST_REACH = 0.002, 0.01, 0.03, np.log(1.8)
-BUSY_VOLUME = 2.5
+# Signs of a flash crash: this many times the usual volume, or that ratio times the return in usual moves.
+BUSY_VOLUME, BUSY_MOVE = 2.5, 4
+# A wide range in one of the last rows is a sign too, unless the volume is quiet.
+TURMOIL_ROWS, QUIET_VOLUME = 3, 1.5
 LONGEST_ZERO_RANGE = 2
 ALIGNMENT_ROWS = 60
 
@@ -36,8 +40,8 @@ def repair_ranges(bars: Bars, usual: Floats, kept: Flags, check: DataCheck) -> F
     far = (beyond > tolerance) & ~crossed
     # The close stays with the previous one while the other three prices leave it.
     displaced = far & (np.abs(np.log(close / before)) < _outside(before, low, high) / 2)
-    bad_high, bad_low = _overreaching(bars, low, high, usual)
-    bad_range = crossed | displaced | ((bad_high | bad_low) & ~kept)
+    bad_high, bad_low = _overreaching(bars, low, high, usual, kept)
+    bad_range = crossed | displaced | bad_high | bad_low
 
     opens = bars["open"]
     leap = np.minimum(np.abs(np.log(opens / close)), np.nan_to_num(np.abs(np.log(opens / before)), nan=np.inf))
@@ -54,20 +58,23 @@ def repair_ranges(bars: Bars, usual: Floats, kept: Flags, check: DataCheck) -> F
     return far & ~displaced & ~(continued & (beyond < GREATEST_REACH))
 
 
-def _overreaching(bars: Bars, low: Floats, high: Floats, usual: Floats) -> tuple[Flags, Flags]:
-    """Highs and lows far beyond the row's other prices, with no move and no volume to show for it."""
+def _overreaching(bars: Bars, low: Floats, high: Floats, usual: Floats, kept: Flags) -> tuple[Flags, Flags]:
+    """Highs and lows far beyond the row's other prices, with no move, volume or recent turmoil to show for it."""
     close = bars["close"]
     others = [close, previous(close), bars["open"]]
     above, below = np.log(high / np.fmax.reduce(others)), np.log(np.fmin.reduce(others) / low)
     reach = np.maximum(above, below)
     least = LEAST_INTRADAY_REACH if bars.intraday else LEAST_DAILY_REACH
-    far = reach > np.maximum(REACH_MOVES * usual, least)
+    far = (reach > np.maximum(REACH_MOVES * usual, least)) & ~kept
     if not far.any():
         return far, far
-    excused = reach < REACH_MOVES / 2 * np.abs(log_returns(close))
-    excused |= times_usual(bars["volume"], far) > BUSY_VOLUME
-    excused |= times_usual(np.log(high / low), far) < REACH_MOVES / 2
-    far &= ~excused | (reach > GREATEST_REACH)
+    move, width, volume = np.abs(log_returns(close)), np.log(high / low), times_usual(bars["volume"], far)
+    excused = (reach < REACH_MOVES / 2 * move) | (times_usual(width, far) < REACH_MOVES / 2)
+    excused |= (volume > BUSY_VOLUME) | ((volume > 1) & (volume * move / usual > BUSY_MOVE))
+    excused &= reach <= GREATEST_REACH
+    last_widths = pd.Series(np.where(far & ~excused, np.nan, width)).rolling(TURMOIL_ROWS, min_periods=1).max()
+    in_turmoil = reach < np.minimum(REACH_MOVES / 2 * previous(last_widths.to_numpy()), GREATEST_REACH)
+    far &= ~excused & ~(in_turmoil & ~(volume < QUIET_VOLUME))
     return far & (above >= below), far & (above < below)
 
 

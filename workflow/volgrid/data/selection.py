@@ -5,13 +5,14 @@ from datetime import datetime
 import numpy as np
 
 from volgrid.arrays import Flags
-from volgrid.data.advice import listed, written
+from volgrid.data.advice import listed, rows_setting, written
 from volgrid.data.asset import Asset, DatedSource
 from volgrid.data.bars import Bars
 from volgrid.data.usual import run_length
 from volgrid.errors import VolgridError
 from volgrid.io.check import DataCheck
 from volgrid.io.names import MEASURES, PRICES
+from volgrid.times import weekdays
 
 # More periods than this without a value, at the end of the data, stop the asset.
 LONGEST_MISSING_END = 5
@@ -26,7 +27,7 @@ FREQUENCIES = {
 }
 
 
-def select_rows(bars: Bars, asset: Asset, check: DataCheck) -> Bars:
+def wanted_rows(bars: Bars, asset: Asset, check: DataCheck) -> Flags:
     inside = (bars.clock >= np.datetime64(asset.start or datetime.min)) & (
         bars.clock <= np.datetime64(asset.end or datetime.max)
     )
@@ -37,9 +38,13 @@ def select_rows(bars: Bars, asset: Asset, check: DataCheck) -> Bars:
         )
     dropped = inside & bars.named_in(asset.drop_rows)
     check.note("dropped_rows", bars.time[dropped])
+    if asset.drop_weekends and not bars.intraday:
+        weekend = inside & ~dropped & (weekdays(bars.clock) >= 5)
+        check.note("no_trading", bars.time[weekend])
+        dropped |= weekend
     if (dropped == inside).all():
-        raise VolgridError("`drop_rows` leaves no row; remove it")
-    return one_row_a_time(bars.only(inside & ~dropped), asset, check)
+        raise VolgridError("`drop_rows` or `drop_weekends` leaves no row; remove it")
+    return inside & ~dropped
 
 
 def one_row_a_time(bars: Bars, source: DatedSource, check: DataCheck) -> Bars:
@@ -75,7 +80,7 @@ def drop_missing(bars: Bars, asset: Asset, check: DataCheck) -> Bars:
     missing = _in_any([np.isnan(bars[name]) for name in needed], len(bars))
     if missing.all():
         raise VolgridError(f"no row has a positive {' and '.join(needed)}; name the right column with `columns`")
-    _stop_at_long_runs(bars, missing, negative, " or ".join(needed), check)
+    _stop_at_lost_prices(bars, missing, negative, " or ".join(needed), asset, check)
     check.note("missing_close" if "close" in bars else "missing_measure", bars.time[missing])
     bars = bars.only(~missing)
     others = [np.isnan(bars[name]) for name in ("open", "high", "low") if name in bars]
@@ -100,7 +105,9 @@ def _refuse_returns(negative: Flags, asset: Asset) -> None:
         )
 
 
-def _stop_at_long_runs(bars: Bars, missing: Flags, negative: Flags, name: str, check: DataCheck) -> None:
+def _stop_at_lost_prices(
+    bars: Bars, missing: Flags, negative: Flags, name: str, asset: Asset, check: DataCheck
+) -> None:
     last = int(np.flatnonzero(~missing)[-1])
     lost = len(np.unique(bars.clock[last + 1 :].astype("datetime64[D]")))
     long_negative = np.flatnonzero(run_length(negative) > LONGEST_NEGATIVE_RUN)
@@ -115,6 +122,13 @@ def _stop_at_long_runs(bars: Bars, missing: Flags, negative: Flags, name: str, c
         check.blockers.append(
             f"the close is negative from {written(bars.moment(long_negative[0] - LONGEST_NEGATIVE_RUN))}, and has no "
             f"log return there. Use what follows, with `start: {written(bars.moment(resumes))}`"
+        )
+    elif not len(long_negative) and negative.any():
+        resumes = np.flatnonzero(negative)[-1] + 1
+        check.blockers.append(
+            f"the close is negative on {listed(bars.moments(negative))}, and has no log return there. Take the return "
+            f"across it, with {rows_setting('drop_rows', asset.drop_rows, bars.moments(negative))}, or use what "
+            f"follows, with `start: {written(bars.moment(resumes))}`. For a future, a file of its contracts avoids it"
         )
 
 

@@ -20,6 +20,7 @@ class FrameSheet:
     def __init__(self, frame: pd.DataFrame) -> None:
         if frame.empty:
             raise VolgridError("the table has no data rows")
+        self.ragged: dict[int, str] = {}
         levels = _index_levels(frame)
         self._columns = [pd.Series(level) for level in levels] + [column for _, column in frame.items()]
         self._top = frame.columns.nlevels

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from volgrid.errors import VolgridError
 from volgrid.io.advice import setting
 from volgrid.io.head import Head, find_head
-from volgrid.io.names import FIELD_WORDS, KEYS, NOT_PRICES, PRICES, TICKER, normalise, role_of
+from volgrid.io.names import FIELD_WORDS, KEYS, LONG_KEYS, NOT_PRICES, PRICES, TICKER, normalise, role_of
 from volgrid.io.roles import (
     MOST_FIELDS,
     bars_by_shape,
@@ -31,7 +31,7 @@ Roles = dict[str, int]
 
 @dataclass(frozen=True)
 class Layout:
-    """Columns by role, counted from 0. `keys` holds time, clock and symbol, and `series` the numbers of each symbol.
+    """Columns by role, counted from 0. `keys` holds the times and labels, and `series` the numbers of each symbol.
 
     A table that is not wide has one series, under "" unless its header names a symbol. `inferred` holds the roles that
     the numbers revealed, and `repeated` the symbols that have two columns for one role.
@@ -54,14 +54,18 @@ def find_layout(rows: list[list[str]], source: Source) -> Layout:
     roles = {role: columns[0] for role, columns in named.items()}
     keys = {role: i for role, i in roles.items() if role in KEYS}
     values_given = bool(given.keys() - set(KEYS))
-    if not values_given and (labels := _two_row_labels(head, keys) or _joined_labels(head, keys)):
+    if not (values_given or is_long(keys)) and (labels := _two_row_labels(head, keys) or _joined_labels(head, keys)):
         return _wide(head, keys, labels)
-    if "symbol" not in keys and _are_symbols(head, roles, source):
+    if not is_long(keys) and _are_symbols(head, roles, source):
         if not values_given:
             return _wide(head, keys, {i: (head.name(i), "close") for i in unused_numbers(head, keys)})
         roles = {role: i for role, i in roles.items() if role in keys or role in given}
     refuse_repeats({role: named[role] for role in roles})
     return _one_series(head, roles, source)
+
+
+def is_long(keys: Roles) -> bool:
+    return bool(keys.keys() & set(LONG_KEYS))
 
 
 def _wide(head: Head, keys: Roles, labels: Mapping[int, tuple[str, str]]) -> Layout:
@@ -85,7 +89,7 @@ def _two_row_labels(head: Head, keys: Roles) -> dict[int, tuple[str, str]]:
     columns = [i for i in range(max(map(len, head.body))) if i not in keys.values()]
     padded = [row + [""] * (max(*keys.values(), *columns, 0) + 1 - len(row)) for row in head.above]
     rows = [row for row in padded if any(row[i] for i in columns)][-2:]
-    if len(rows) < 2 or "symbol" in keys or not all(rows[1][i] for i in columns if head.column(i)):
+    if len(rows) < 2 or not all(rows[1][i] for i in columns if head.column(i)):
         return {}
     upper, lower = (_filled(row, [i for i in columns if rows[1][i]]) for row in rows)
     corners = [normalise(row[keys["time"]]) for row in rows]
@@ -105,7 +109,7 @@ def _joined_labels(head: Head, keys: Roles) -> dict[int, tuple[str, str]]:
     for pattern in JOINED:
         parts = {i: re.fullmatch(pattern, head.name(i)) for i in unused_numbers(head, keys)}
         pairs = {i: (part["symbol"], part["field"]) for i, part in parts.items() if part}
-        if "symbol" not in keys and len(pairs) == len(parts) and len({symbol for symbol, _ in pairs.values()}) > 1:
+        if len(pairs) == len(parts) and len({symbol for symbol, _ in pairs.values()}) > 1:
             return _with_roles(pairs)
     return {}
 
@@ -164,7 +168,7 @@ def _one_series(head: Head, roles: Roles, source: Source) -> Layout:
         is_word = normalise(name) in FIELD_WORDS or hinted_roles(head, keys) or (not_prices and name[4:].isalpha())
         is_ticker = name == source.symbol or (re.fullmatch(TICKER, name) and not is_word)
         if is_ticker or not (roles.keys() - keys.keys() or not_prices):
-            roles, symbol = keys | {"close": others[0]}, name if is_ticker and "symbol" not in keys else ""
+            roles, symbol = keys | {"close": others[0]}, name if is_ticker and not is_long(keys) else ""
     if not roles.keys() & {"close", "return", "realized"}:
         raise no_close(head, roles, given)
     inferred: Roles = {}

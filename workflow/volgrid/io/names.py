@@ -26,8 +26,10 @@ NAMES = {
     "volume": "volume, tickvol, tick volume, vol, px volume, total traded quantity, shares traded, volumen, volumi, "
     "wolumen, stück, hac, hacim, объём, 成交量, 交易量, 出来高, 거래량, v",
     "symbol": "permno, ticker, symbol, ticker symbol, tic, code, stock code, ts code, instrument, isin, ric, "
-    "代码, 证券代码, 股票代码, contract, security, pair, asset, stock, company, name, symbols, tickers, sym, "
-    "unique id",
+    "代码, 证券代码, 股票代码, root, root symbol, security, pair, asset, stock, company, name, symbols, tickers, "
+    "sym, unique id, commodity, product",
+    "contract": "contract, contract code, contract month, contract name, delivery month, 合约, 合约代码",
+    "expiry": "expiry, expiry date, expiry dt, expiration, expiration date, last trading day, 到期日, 最后交易日",
 }
 # A file's only other column is taken for the close, unless its name starts like this.
 NOT_PRICES = ("vol", "ret", "change", "chg", "pct")
@@ -36,7 +38,10 @@ PRICES = ("open", "high", "low", "close")
 NUMBERS = (*PRICES, "adj_close", "return", *MEASURES)
 # Evidence for the data check. A cell of theirs that cannot be read is missing, never an error.
 EXTRAS = ("volume", "previous_close")
-KEYS = ("time", "clock", "symbol")
+CONTRACT_KEYS = ("contract", "expiry")
+# A table with any of these has rows of its own for each symbol or contract.
+LONG_KEYS = ("symbol", *CONTRACT_KEYS)
+KEYS = ("time", "clock", *LONG_KEYS)
 ROLES = (*KEYS, *NUMBERS, *EXTRAS)
 # These are roles only in a header that has o, h, l and c. On its own, a letter is a ticker.
 LETTERS = frozenset("tohlcv")

@@ -14,7 +14,7 @@ from volgrid.io.check import DataCheck
 from volgrid.io.formats import open_sheets
 from volgrid.io.frames import FrameSheet
 from volgrid.io.layout import Layout, find_layout
-from volgrid.io.names import EXTRAS, MEASURES, NUMBERS
+from volgrid.io.names import CONTRACT_KEYS, EXTRAS, LONG_KEYS, MEASURES, NUMBERS
 from volgrid.io.sheets import Sheet
 from volgrid.io.source import Source
 from volgrid.io.tables import SheetParser, SymbolTable
@@ -23,7 +23,7 @@ from volgrid.times import is_intraday
 
 __all__ = ["SymbolTable", "frame_panel", "long_frame", "read_panel", "safe_names"]
 
-LONG_COLUMNS = ("symbol", "time", *NUMBERS, *EXTRAS, "utc_offset")
+LONG_COLUMNS = ("symbol", "time", *CONTRACT_KEYS, *NUMBERS, *EXTRAS, "utc_offset")
 
 
 def read_panel(source: Source) -> dict[str, SymbolTable]:
@@ -84,8 +84,8 @@ def safe_names(symbols: Iterable[str]) -> dict[str, str]:
 
 def _own_form(frame: pd.DataFrame, source: Source) -> tuple[pd.DataFrame, Source]:
     """In a frame like `long_frame`'s, columns are named by their roles, whatever the file once called them."""
-    given = {role: name for role, name in source.columns.items() if name in frame and role != "clock"}
-    own = {role: role for role in ("return", *MEASURES) if role in frame and role not in given.values()}
+    given = {role: name for role, name in source.columns.items() if name in frame and role not in ("clock", *LONG_KEYS)}
+    own = {role: role for role in ("symbol", "return", *MEASURES) if role in frame and role not in given.values()}
     return frame, source.model_copy(update={"columns": own | given})
 
 
@@ -145,14 +145,15 @@ def _one_table(parts: list[SymbolTable]) -> SymbolTable:
         table = _merge_duplicates(table.sort_values("time", kind="stable"), check)
     check.note("duplicates", [])
     # In a panel, a symbol with only closes has blanks where the others have ranges.
-    empty = [
-        role for role in ("open", "high", "low", "adj_close", *EXTRAS) if role in table and table[role].isna().all()
-    ]
+    optional = ("open", "high", "low", "adj_close", "expiry", *EXTRAS)
+    empty = [role for role in optional if role in table and table[role].isna().all()]
+    if "contract" in table and table["contract"].nunique() == 1:
+        empty += [role for role in CONTRACT_KEYS if role in table]
     return SymbolTable(table.drop(columns=empty).reset_index(drop=True), check)
 
 
 def _kind(table: pd.DataFrame) -> tuple[object, ...]:
-    return *sorted({*table} - {*EXTRAS}), str(table["time"].dtype), is_intraday(table["time"])
+    return *sorted({*table} - {*EXTRAS, "expiry"}), str(table["time"].dtype), is_intraday(table["time"])
 
 
 def _merge_duplicates(table: pd.DataFrame, check: DataCheck) -> pd.DataFrame:

@@ -57,6 +57,8 @@ def read_columns(
     sheet, top, columns = _find_header(open_sheets(path, source), required, [*labels, *dates])
     width = len(list(sheet.head.values())[top])
     found = sheet.cells(top + 1, list(columns.values()), width)
+    for fault in sheet.ragged.values():
+        raise VolgridError(fault)
     cells = pd.DataFrame({name: text_of(found[i]) for name, i in columns.items()})
     cells = cells[~cells.isin(["", f"{STORED}nan"]).all(axis=1)]
     if cells.empty:

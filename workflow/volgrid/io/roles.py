@@ -11,7 +11,7 @@ from volgrid.io.advice import choices, setting
 from volgrid.io.cells import show_row
 from volgrid.io.dates import parse_times
 from volgrid.io.head import Head
-from volgrid.io.names import HINTS, LETTERS, MEASURES, NUMBERS, PRICES, ROLES, named_columns, normalise
+from volgrid.io.names import HINTS, LETTERS, LONG_KEYS, MEASURES, NUMBERS, PRICES, ROLES, named_columns, normalise
 from volgrid.io.shapes import find_bars, log_prices, opens_after
 
 Given = Mapping[str, str | int]
@@ -56,7 +56,7 @@ def _fits(head: Head, role: str, i: int, letters_hold: bool) -> bool:
         return letters_hold
     if role == "clock":
         return head.holds_clocks(i)
-    return role != "symbol" or not (head.holds_prices(i) or _is_young_symbol(head, i))
+    return role not in LONG_KEYS or not (head.holds_prices(i) or _is_young_symbol(head, i))
 
 
 def _is_young_symbol(head: Head, i: int) -> bool:
@@ -78,7 +78,7 @@ def _dates_column(head: Head, named: dict[str, list[int]]) -> int:
     if proposed and (head.holds_written_dates(proposed[0]) or head.holds_counted_dates(proposed[0])):
         return proposed[0]
     taken = {columns[0] for columns in named.values()}
-    found = [i for i in range(head.width) if head.holds_written_dates(i)]
+    found = [i for i in range(head.width) if head.holds_written_dates(i) and i not in named.get("expiry", [])]
     if len({tuple(cell[:10] for cell in head.column(i)) for i in found}) == 1:  # A bar's start and its end.
         found = [min(found, key=head.column)]
     found = found or proposed or [i for i in range(head.width) if i not in taken and head.holds_counted_dates(i)]
@@ -107,8 +107,8 @@ def bars_by_shape(head: Head, roles: Mapping[str, int], strict: bool) -> dict[st
     if not 0 < len(free) <= MOST_FIELDS:
         return {}
     body = head.body
-    if "symbol" in roles:
-        own = slice(roles["symbol"], roles["symbol"] + 1)
+    for key in roles.keys() & set(LONG_KEYS):
+        own = slice(roles[key], roles[key] + 1)
         body = [row for row in body if row[own] == body[0][own]]
     prices = log_prices(body, sorted({*known.values(), *free}))
     bars = find_bars(prices, known, strict)

@@ -29,9 +29,13 @@ class Sheet(Protocol):
     separator: str
     ends_mid_line: bool
     epoch: pd.Timestamp
+    ragged: dict[int, str]
 
     def cells(self, first: int, columns: list[int], width: int) -> pd.DataFrame:
-        """These columns, by line, without the `first` rows. A row has `width` cells. Call it once."""
+        """These columns, by line, without the `first` rows. Call it once.
+
+        A row has `width` cells. Those that do not are in `ragged` afterwards, each with its fault.
+        """
 
 
 class RowSheet:
@@ -41,6 +45,7 @@ class RowSheet:
     def __init__(self, name: str, rows: Rows, epoch: pd.Timestamp = SPREADSHEET_EPOCH) -> None:
         self.name, self.epoch, self._rest = name, epoch, rows
         self.head = dict(islice(rows, HEAD_ROWS))
+        self.ragged: dict[int, str] = {}
 
     def cells(self, first: int, columns: list[int], width: int) -> pd.DataFrame:
         rows = chain(islice(self.head.items(), first, None), self._rest)
@@ -52,8 +57,8 @@ class RowSheet:
             for line, row in chunk.items():
                 usual = usual or min(len(row), span)
                 if len(row) != span:
-                    if self.separator:
-                        _check_length(line, row, usual, span)
+                    if self.separator and (fault := _length_fault(line, row, usual, span)):
+                        self.ragged[line] = fault
                     chunk[line] = row + [""] * (span - len(row))
             texts = {i: [row[i].strip() for row in chunk.values()] for i in columns}
             chunks.append(pd.DataFrame(texts, index=list(chunk), dtype="str"))
@@ -117,14 +122,15 @@ def _separator(lines: list[str]) -> str:
     return next((mark for mark in "\t;|, " if 2 * sum(mark in line for line in lines) > len(lines)), ",")
 
 
-def _check_length(line: int, row: list[str], usual: int, span: int) -> None:
+def _length_fault(line: int, row: list[str], usual: int, span: int) -> str:
     """A data row with too few or too many cells would put its values in the wrong columns."""
     if not any(cell.strip()[:1].isdigit() for cell in row):
-        return
+        return ""
     if len(row) < usual:
-        raise VolgridError(
+        return (
             f"line {line} has {len(row)} of {usual} cells, as when a file is cut off mid-row; "
             "download it again, or complete or delete that line"
         )
     if any(cell.strip() for cell in row[span:]):
-        raise VolgridError(f"line {line} has more cells than the header; is there a separator inside a number?")
+        return f"line {line} has more cells than the header; is there a separator inside a number?"
+    return ""

@@ -11,10 +11,11 @@ from volgrid.errors import VolgridError
 from volgrid.io.cells import STORED, BadCells, is_text, text_of
 from volgrid.io.check import DataCheck
 from volgrid.io.clocks import on_one_clock
+from volgrid.io.contracts import futures_of
 from volgrid.io.dates import parse_times, with_clock
-from volgrid.io.layout import Layout, Roles
-from volgrid.io.names import EXTRAS, MIDPOINT_CLOSES, NUMBERS, PRICES, normalise
-from volgrid.io.numbers import decide_decimal, parse_leniently, parse_numbers, tidy
+from volgrid.io.layout import Layout, Roles, is_long
+from volgrid.io.names import EXTRAS, LONG_KEYS, MIDPOINT_CLOSES, NUMBERS, PRICES, normalise
+from volgrid.io.numbers import MISSING, decide_decimal, parse_leniently, parse_numbers, tidy
 from volgrid.io.sheets import Sheet
 from volgrid.io.source import Source
 
@@ -43,11 +44,14 @@ class SheetParser:
         used = {*layout.keys.values(), *(i for roles in layout.series.values() for i in roles.values())}
         cells = self.sheet.cells(len(head.above), sorted(used), head.width)
         titles = [f"line {line}" for line, row in zip(self.sheet.head, head.above, strict=False) if any(row)]
-        cells, text_rows = self._data_rows(cells)
+        ragged = cells.loc[list(self.sheet.ragged)]
+        if len(ragged) and not (is_long(layout.keys) and len(ragged) < len(cells)):
+            raise VolgridError(self.sheet.ragged[ragged.index[0]])
+        cells, text_rows = self._data_rows(cells.drop(ragged.index) if len(ragged) else cells)
         self.check.note("text_rows", titles[:-1] + text_rows)
         if layout.inferred:
             self.check.note("inferred_columns", [f"{head.name(i)} as {role}" for role, i in layout.inferred.items()])
-        return self._long(cells) if "symbol" in layout.keys else self._by_columns(cells)
+        return self._long(cells, ragged) if is_long(layout.keys) else self._by_columns(cells)
 
     def _data_rows(self, cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         """Without blank rows, repeated headers and what follows the data, of which the last two are returned."""
@@ -76,16 +80,16 @@ class SheetParser:
             undated.append(line)
         return cells[dated | cells.index.isin(undated)], [f"line {line}" for line in rest.index.difference(undated)]
 
-    def _long(self, cells: pd.DataFrame) -> dict[str, SymbolTable]:
+    def _long(self, cells: pd.DataFrame, ragged: pd.DataFrame) -> dict[str, SymbolTable]:
         [roles] = self.layout.series.values()
-        symbols = text_of(cells[self.layout.keys["symbol"]]).str.removeprefix(STORED).astype("category")
-        symbols = _one_spelling(symbols, cells[self.layout.keys["time"]], self.source.symbol)
+        symbols, contracts = self._labels(cells)
+        symbols = _one_spelling(symbols.astype("category"), cells[self.layout.keys["time"]], self.source.symbol)
         self.symbols = list(symbols.unique())
         if len(set(self.symbols) - {""}) == 1 and not self.source.symbol:
             self.symbols = [max(self.symbols)]
             symbols = pd.Series(self.symbols[0], cells.index, dtype="category")
         wanted = [symbol for symbol in self.symbols if self.source.symbol in (None, symbol)]
-        tables = {}
+        tables = self._ragged_symbols(ragged, cells, symbols)
         if "" in wanted and len(wanted) > 1:
             tables[""] = self._fault(f"line {(symbols == '').idxmax()} has no symbol; correct or delete it")
         while sound := [symbol for symbol in wanted if symbol not in tables]:
@@ -93,6 +97,8 @@ class SheetParser:
             try:
                 cells = self._tidied(cells)
                 rows = pd.concat([self._times(cells), self._numbers(cells, roles, self._decimal(cells))], axis=1)
+                if contracts is not None:
+                    rows = rows.assign(contract=contracts, **self._expiries(cells))
             except BadCells as bad:
                 for line, symbol in symbols[bad.cells.index].drop_duplicates().items():
                     tables[symbol] = self._fault(bad.explain(line))
@@ -100,6 +106,49 @@ class SheetParser:
                 for symbol, own in rows.groupby(symbols[rows.index], sort=False, observed=True):
                     tables[symbol] = self._table(own, roles, cells.index[-1])
         return {symbol: tables[symbol] for symbol in wanted}
+
+    def _labels(self, cells: pd.DataFrame) -> tuple[pd.Series, pd.Series | None]:
+        """Each row's symbol and, for futures, its contract. A contract that is asked for is a symbol of its own."""
+        keys = self.layout.keys
+        symbols, contracts, expiries = (
+            text_of(cells[keys[role]]).str.removeprefix(STORED) if role in keys else None for role in LONG_KEYS
+        )
+        if symbols is not None and "symbol" in self.source.columns:
+            contracts = expiries if contracts is None else contracts
+        else:
+            symbols, contracts = futures_of(symbols, contracts, expiries)
+        if contracts is not None and self.source.symbol and not (symbols == self.source.symbol).any():
+            symbols = symbols.mask(contracts == self.source.symbol, self.source.symbol)
+        return symbols, contracts
+
+    def _ragged_symbols(self, ragged: pd.DataFrame, cells: pd.DataFrame, symbols: pd.Series) -> dict[str, SymbolTable]:
+        """A row with too few or too many cells costs its symbol, if sound rows have the same label, or else all."""
+        if ragged.empty:
+            return {}
+        column = next(self.layout.keys[role] for role in LONG_KEYS if role in self.layout.keys)
+        owners: dict[str, SymbolTable] = {}
+        for line, label in ragged[column].drop_duplicates().items():
+            alike = symbols[cells[column] == label]
+            if not label or alike.empty:
+                raise VolgridError(self.sheet.ragged[line])
+            owners |= {symbol: self._fault(self.sheet.ragged[line]) for symbol in alike.unique()}
+        return owners
+
+    def _expiries(self, cells: pd.DataFrame) -> dict[str, pd.Series]:
+        """The dates of the rows help to settle the order of day and month."""
+        keys = self.layout.keys
+        if "expiry" not in keys:
+            return {}
+        texts = text_of(cells[keys["expiry"]])
+        texts = texts[~texts.str.fullmatch(MISSING)]
+        if texts.empty:
+            return {}
+        try:
+            times = parse_times(texts, None, None, self.sheet.epoch)
+        except VolgridError:
+            both = pd.concat([texts, text_of(cells[keys["time"]])])
+            times = parse_times(both, self.source.date_format, None, self.sheet.epoch).iloc[: len(texts)]
+        return {"expiry": times["wall"].dt.normalize()}
 
     def _by_columns(self, cells: pd.DataFrame) -> dict[str, SymbolTable]:
         cells = self._tidied(cells)

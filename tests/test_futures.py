@@ -1,0 +1,134 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from data_helpers import PRICES, market, passed, stop
+from volgrid.io.contracts import parse_codes
+from volgrid.io.panel import frame_panel, long_frame, read_panel
+from volgrid.io.source import Source
+
+EXPIRIES = {"CLG2001": "2001-01-22", "CLH2001": "2001-02-20", "CLJ2001": "2001-03-20", "CLK2001": "2001-04-20"}
+SPOT = market(n=70)
+
+
+def contracts(carry=0.0):
+    """Each contract is 20% dearer than the last, and loses most of its volume ten days before it expires."""
+    parts = []
+    for number, (name, expiry) in enumerate(EXPIRIES.items()):
+        rows = SPOT[SPOT["time"] <= expiry].assign(contract=name, expiry=pd.Timestamp(expiry))
+        rows[PRICES] = rows[PRICES].mul(1.2**number * np.exp(carry * number * rows.index), axis=0)
+        dying = (rows["expiry"] - rows["time"]).dt.days <= 10
+        parts.append(rows.assign(volume=rows["volume"] / np.where(dying, 4, 1) / 2**number))
+    return pd.concat(parts, ignore_index=True)
+
+
+def table_of(frame, **settings):
+    [part] = frame_panel(frame, Source(**settings)).values()
+    return part.table
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        contracts(),
+        contracts().drop(columns="expiry"),
+        contracts().drop(columns=["expiry", "volume"]),
+        contracts().drop(columns="contract"),
+        contracts().drop(columns="expiry").rename(columns={"contract": "Ticker"}),
+        contracts().assign(contract="Crude"),
+        contracts().assign(name=lambda rows: "Crude " + rows["contract"]),
+    ],
+)
+def test_a_roll_leaves_no_jump_in_any_price(frame, tmp_path):
+    frame.to_csv(tmp_path / "in.csv", index=False)
+    [part] = read_panel(Source(path=str(tmp_path / "in.csv"))).values()
+    np.testing.assert_allclose(passed(part.table)[PRICES], SPOT[PRICES])
+
+
+@pytest.mark.parametrize(
+    ("settings", "first_days"),
+    [
+        ({}, ["2001-01-15", "2001-02-13", "2001-03-13"]),
+        ({"roll": "expiry"}, ["2001-01-18", "2001-02-16", "2001-03-16"]),
+        ({"roll": "expiry", "roll_days": 0}, ["2001-01-23", "2001-02-21", "2001-03-21"]),
+    ],
+)
+def test_each_return_is_that_of_the_contract_chosen_the_day_before(settings, first_days):
+    periods = passed(table_of(contracts(carry=0.001)), **settings)
+    held = pd.DatetimeIndex(first_days).searchsorted(periods["time"], side="right")
+    np.testing.assert_allclose(periods["return"], np.log(SPOT["close"]).diff() + 0.001 * held)
+
+
+@pytest.mark.parametrize("last", ["2001-01-12", "2001-01-15", "2001-02-20"])
+def test_later_rows_change_no_period(last):
+    frame = contracts(carry=0.001)
+    early = passed(table_of(frame[frame["time"] <= last]))
+    pd.testing.assert_frame_equal(early, passed(table_of(frame))[: len(early)], check_exact=True)
+
+
+def test_a_negative_settlement_stops_until_the_roll_comes_earlier():
+    frame = contracts().drop(columns="volume")
+    frame.loc[(frame["contract"] == "CLH2001") & (frame["time"] == "2001-02-19"), "close"] = -37.0
+    found = stop(table_of(frame), roll_days=0)
+    assert "CLH2001 settled at -37 on 2001-02-19" in found.message
+    np.testing.assert_allclose(passed(table_of(frame), roll_days=found.offers("roll_days")[0])["close"], SPOT["close"])
+    assert len(passed(table_of(frame), roll_days=0, drop_rows=found.offers("drop_rows")[0])) == 69
+
+
+def test_with_one_contract_a_day_a_roll_starts_from_the_open_or_has_no_return():
+    front = contracts().drop_duplicates("time")
+    row = SPOT.index[SPOT["time"] == "2001-01-23"][0]
+    assert passed(table_of(front))["return"][row] == pytest.approx(np.log(SPOT["close"][row] / SPOT["open"][row]))
+    returns = passed(table_of(front[["time", "contract", "close"]]))["return"]
+    assert np.isnan(returns[row])
+    assert returns[row + 1] == pytest.approx(np.log(SPOT["close"]).diff()[row + 1])
+
+
+def test_intraday_contracts_are_joined_too():
+    hours = SPOT.assign(time=pd.date_range("2001-01-15 10:00", periods=70, freq="2h")).drop(columns="volume")
+    dearer = hours.assign(**{name: 1.2 * hours[name] for name in PRICES})
+    both = pd.concat(
+        [hours.assign(contract="G", expiry="2001-01-22"), dearer.assign(contract="H", expiry="2001-02-20")]
+    )
+    pd.testing.assert_frame_equal(passed(table_of(both)), passed(hours))
+
+
+def test_roots_make_a_panel_that_survives_a_round_trip():
+    gas = contracts().assign(contract=lambda rows: rows["contract"].str.replace("CL", "NG"))
+    panel = frame_panel(pd.concat([contracts(), gas]), Source())
+    again = frame_panel(long_frame(panel), Source())
+    assert list(panel) == list(again) == ["CL", "NG"]
+    pd.testing.assert_frame_equal(again["NG"].table, panel["NG"].table)
+    named = pd.concat([contracts().assign(symbol="crude"), gas.assign(symbol="gas")])
+    assert list(frame_panel(named, Source())) == ["crude", "gas"]
+
+
+def test_symbol_picks_one_contract():
+    table = table_of(contracts(), symbol="CLH2001")
+    np.testing.assert_allclose(passed(table)["close"][:30], 1.2 * SPOT["close"][:30])
+    assert list(frame_panel(contracts(), Source(columns={"symbol": "contract"}))) == list(EXPIRIES)
+
+
+def test_names_without_a_month_are_not_joined():
+    frame = pd.concat([SPOT.assign(contract="Gold"), SPOT.assign(contract="Silver")])
+    [columns] = [offer for offer in stop(table_of(frame)).offers("columns") if "symbol" in offer]
+    assert list(frame_panel(frame, Source(columns=columns))) == ["Gold", "Silver"]
+    shares = pd.concat([SPOT.assign(ticker="USIM3"), SPOT.assign(ticker="USIM5")])
+    assert list(frame_panel(shares, Source())) == ["USIM3", "USIM5"]
+
+
+@pytest.mark.parametrize(
+    ("names", "root"),
+    [
+        (["CLZ2012", "CLU2012"], "CL"),
+        (["CLZ12.NYM"], "CL"),
+        (["6EZ2"], "6E"),
+        (["CL2012Z"], "CL"),
+        (["Corn Dec 12"], "Corn"),
+        (["2012-12"], ""),
+        (["CU2012", "CU2101"], "CU"),
+    ],
+)
+def test_a_contracts_name_gives_its_root_and_month(names, root):
+    code = parse_codes(names)[names[0]]
+    assert (code.root, code.month) == (root, 12)
