@@ -1,0 +1,114 @@
+"""The report: one HTML file that needs no network."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from importlib.metadata import distribution
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from volgrid.data.estimators import Estimator
+from volgrid.report.advice import advices
+from volgrid.report.facts import Provenance
+from volgrid.report.findings import Findings
+from volgrid.report.page.axes import axes_of, leading_models
+from volgrid.report.page.charts import CellOf
+from volgrid.report.page.columns import column_of
+from volgrid.report.page.glossary import MODEL_TERMS, TERMS
+from volgrid.report.page.packing import compressed
+from volgrid.report.page.payloads import Room, chart_payloads, table_payloads
+from volgrid.report.page.pictures import Picture, gallery_of
+from volgrid.report.page.tables import page_tables, regime_dates
+from volgrid.report.page.views import views_of
+from volgrid.report.page.worries import open_worries, worries
+from volgrid.report.risk_verdict import risk_paragraphs
+from volgrid.report.verdict import answer, ranking_sentences
+from volgrid.report.wording import period_name
+from volgrid.times import show_time
+
+__all__ = ["Picture", "Room", "render_page"]
+
+SCRIPTS = (
+    *("elements.js", "store.js", "address.js", "numbers.js", "downloads.js", "tables.js", "grids.js"),
+    *("plots.js", "intervals.js", "lines.js", "views.js"),
+)
+ROOM = Room()
+
+
+def render_page(
+    findings: Findings,
+    pictures: list[Picture],
+    provenance: Provenance,
+    estimators: Mapping[str, Estimator],
+    cell_of: CellOf,
+    room: Room = ROOM,
+) -> str:
+    """`estimators` are the study's. `cell_of` gives the forecasts of the whole out-of-sample period."""
+    axes, advice = axes_of(findings, estimators), advices(findings)
+    assets, names = [asset.name for asset in axes.asset], [estimator.name for estimator in axes.estimator]
+    portfolios_first = [asset.name for asset in sorted(axes.asset, key=lambda asset: not asset.is_portfolio)]
+    tables = page_tables(findings, portfolios_first, names)
+    views = views_of(findings, tables, bool(pictures))
+    panels = {f"{view.name}-{place}": panel for view in views for place, panel in enumerate(view.panels)}
+    held = {panel.source: "asset" in panel.follows for panel in panels.values() if panel.kind not in ("text", "lines")}
+
+    whole = {name: tables[name] for name, is_by_asset in held.items() if not is_by_asset}
+    by_asset = {name: tables[name] for name, is_by_asset in held.items() if is_by_asset}
+    payloads = table_payloads(whole, by_asset, assets, findings.shown_assets, room)
+    leading = leading_models(findings, advice, axes)
+    scored = {(e, h): models for (e, h), models in leading.items() if e in findings.groups and h in findings.horizons}
+    left = room.data - sum(map(len, payloads.values()))
+    payloads |= chart_payloads(findings, assets, scored, cell_of, left, room.featured)
+
+    study = asdict(axes) | {
+        "name": findings.name,
+        "benchmark": findings.benchmark,
+        "period": period_name(findings).capitalize(),
+        "view": [{"name": view.name, "label": view.label} for view in views],
+        "panels": {key: asdict(panel) for key, panel in panels.items()},
+        "tables": {name: {"columns": _columns(name, tables[name]), "by_asset": name in by_asset} for name in held},
+        "first_shown": {f"{estimator}|{horizon}": models for (estimator, horizon), models in leading.items()},
+        "regimes": regime_dates(findings),
+    }
+    of_opens = open_worries(findings, estimators)
+    return (
+        _templates(findings)
+        .get_template("report.html")
+        .render(
+            findings=findings,
+            provenance=provenance,
+            axes=axes,
+            views=views,
+            answer=answer(findings),
+            advices=advice,
+            through=show_time(findings.tables["rankings"]["through"].max()),
+            open_worries=of_opens,
+            worries_by_estimator={name: worries(findings, name, advice, of_opens) for name in names},
+            risk_verdicts={name: risk_paragraphs(findings, name) for name in names},
+            pooled_verdicts={
+                group: ranking_sentences(board, findings.benchmark, findings.label)
+                for group, board in findings.boards.items()
+            },
+            gallery=gallery_of(pictures),
+            study=study,
+            payloads=payloads | {"plotly": compressed(_plotly_script())},
+        )
+    )
+
+
+def _columns(name: str, table: pd.DataFrame) -> list[dict[str, str]]:
+    return [asdict(column_of(name, table[column])) | {"name": str(column)} for column in table]
+
+
+def _templates(findings: Findings) -> Environment:
+    loader = PackageLoader("volgrid.report")
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    templates.filters["label"] = findings.label
+    scripts = [loader.get_source(templates, name)[0] for name in SCRIPTS]
+    templates.globals |= {"scripts": scripts, "glossary": TERMS, "model_terms": MODEL_TERMS}
+    return templates
+
+
+def _plotly_script() -> bytes:
+    """Read as a file, since the Python half of plotly is not needed."""
+    return distribution("plotly").locate_file("plotly/package_data/plotly.min.js").read_text("utf-8").encode()

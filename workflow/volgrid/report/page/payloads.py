@@ -1,0 +1,105 @@
+"""The compressed data in the page, and the rule that keeps a large study's page small.
+
+Each asset has a payload of tables and one of charts, which the browser unpacks when that asset is opened.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from volgrid.report.findings import Findings
+from volgrid.report.page.charts import CellOf, Drawn, asset_charts, chart_data
+from volgrid.report.page.packing import packed, plain_values
+
+# Every asset has these. It has its other tables while they fit.
+ESSENTIAL = ("outlook", "losses", "winners", "risk", "audit", "files")
+# A generous figure for a compressed point of a line.
+BYTES_PER_POINT = 2.0
+FEWEST_POINTS = 40
+# A sum or a value of capital moves slowly, so a thinned one needs fewer points.
+SMOOTH_SHARE = 1 / 3
+FEWER_MODELS = "This study is large, so only the quoted model, the leader and the benchmark are drawn for this asset."
+
+
+@dataclass(frozen=True)
+class Room:
+    """In bytes: for all data, for the tables that are not essential, and for the charts of the featured assets."""
+
+    data: int = 19_000_000
+    details: int = 4_000_000
+    featured: int = 5_000_000
+
+
+class _TablesByAsset:
+    def __init__(self, tables: Mapping[str, pd.DataFrame]) -> None:
+        self.rows = {name: table.groupby("asset", sort=False).indices for name, table in tables.items()}
+        self.values = {name: [plain_values(table[column]) for column in table] for name, table in tables.items()}
+
+    def of(self, asset: str, with_details: bool) -> dict[str, list[object] | None]:
+        """None stands for rows that are left out."""
+        return {
+            name: [values[rows[asset]].tolist() for values in self.values[name]]
+            if with_details or name in ESSENTIAL
+            else None
+            for name, rows in self.rows.items()
+            if asset in rows
+        }
+
+
+def table_payloads(
+    whole: Mapping[str, pd.DataFrame],
+    by_asset: Mapping[str, pd.DataFrame],
+    assets: list[str],
+    featured: list[str],
+    room: Room,
+) -> dict[str, str]:
+    columns = {name: [plain_values(table[column]).tolist() for column in table] for name, table in whole.items()}
+    payloads, tables, left = {"tables": packed(columns)}, _TablesByAsset(by_asset), room.details
+    places = {asset: place for place, asset in enumerate(assets)}
+    for asset in dict.fromkeys([*featured, *assets]):
+        payloads[f"tables-{places[asset]}"] = content = packed(tables.of(asset, with_details=left > 0))
+        left -= len(content)
+    return payloads
+
+
+def chart_payloads(
+    findings: Findings, assets: list[str], leading: Drawn, cell_of: CellOf, room: int, featured_room: int
+) -> dict[str, str]:
+    """If not every line fits, the assets that are not featured keep only the `leading` models. Then lines are thinned."""
+    everyone = {key: list(findings.models) for key in leading}
+    scored, featured = list(findings.assets), findings.shown_assets
+    if len(featured) == len(scored) or _size(findings, scored, everyone) <= room:
+        return _charts(findings, assets, scored, everyone, cell_of, room)
+    payloads = _charts(findings, assets, featured, everyone, cell_of, min(featured_room, room // 2))
+    left = room - sum(map(len, payloads.values()))
+    return payloads | _charts(findings, assets, [a for a in scored if a not in featured], leading, cell_of, left)
+
+
+def _lines(drawn: Drawn) -> float:
+    """About how many lines an asset has, with the dates as one. Two charts follow the horizon, and two do not."""
+    slices = [len(models) + 2 for models in drawn.values()]
+    return (1 + SMOOTH_SHARE) * (sum(slices) + max(slices) * len({estimator for estimator, _ in drawn}))
+
+
+def _size(findings: Findings, chosen: list[str], drawn: Drawn) -> float:
+    return BYTES_PER_POINT * _lines(drawn) * sum(findings.assets[asset].periods for asset in chosen)
+
+
+def _charts(
+    findings: Findings, assets: list[str], chosen: list[str], drawn: Drawn, cell_of: CellOf, room: int
+) -> dict[str, str]:
+    """The shortest assets go first, and what each does not use is left to the others."""
+    latest, payloads = findings.tables["latest"], {}
+    rows, lines = latest.groupby("asset", sort=False).indices, _lines(drawn)
+    has_all = all(len(models) == len(findings.models) for models in drawn.values())
+    for done, asset in enumerate(sorted(chosen, key=lambda name: findings.assets[name].periods)):
+        points = room / (len(chosen) - done) / lines / BYTES_PER_POINT
+        is_whole, charts = points >= findings.assets[asset].periods, {}
+        for key, chart in asset_charts(findings, asset, latest.iloc[rows[asset]], drawn, cell_of):
+            share = SMOOTH_SHARE if chart.is_smooth and not is_whole else 1
+            note = "" if has_all or key.startswith("paths|") else FEWER_MODELS
+            charts[key] = chart_data(chart, max(int(points * share), FEWEST_POINTS), note)
+        payloads[f"charts-{assets.index(asset)}"] = content = packed(charts)
+        room -= len(content)
+    return payloads

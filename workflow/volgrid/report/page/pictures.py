@@ -1,0 +1,57 @@
+"""The static figures that the page has no chart of its own for."""
+
+import base64
+import io
+from dataclasses import dataclass
+
+from PIL import Image
+
+WIDTH = 1400
+ROOM = 2_000_000
+# The starts of the names of figures that a live chart or table replaces.
+REPLACED = ("leaderboard", "forecasts_", "cumulative_loss", "risk", "dm_statistics", "dm_p_values", "regimes")
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    topic: str
+    caption: str
+    png: bytes
+
+
+@dataclass(frozen=True)
+class Embedded:
+    name: str
+    title: str
+    caption: str
+    width: int
+    height: int
+    base64: str
+
+
+@dataclass(frozen=True)
+class Gallery:
+    shown: list[Embedded]
+    elsewhere: list[str]
+
+
+def gallery_of(pictures: list[Picture]) -> Gallery:
+    gallery, left = Gallery([], []), ROOM
+    for picture in pictures:
+        embedded = None if picture.name.startswith(REPLACED) else _embedded(picture)
+        if embedded and len(embedded.base64) <= left:
+            gallery.shown.append(embedded)
+            left -= len(embedded.base64)
+        else:
+            gallery.elsewhere.append(picture.name)
+    return gallery
+
+
+def _embedded(picture: Picture) -> Embedded:
+    """No wider than a screen needs, and in 256 colours."""
+    image, smaller = Image.open(io.BytesIO(picture.png)).convert("RGB"), io.BytesIO()
+    image.thumbnail((WIDTH, image.height))
+    image.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(smaller, "PNG")
+    title, content = picture.name.replace("_", " "), base64.b64encode(smaller.getvalue()).decode()
+    return Embedded(picture.name, title, picture.caption, image.width, image.height, content)

@@ -1,0 +1,78 @@
+"""The tables that the page holds: the study's own, and a few that join them."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from volgrid.evaluation.regimes import regime_ratios
+from volgrid.report.advice import quoted_rows
+from volgrid.report.findings import Findings, ranked_rows, select
+from volgrid.report.risk_verdict import quoted_backtests
+from volgrid.times import show_time
+
+SLICE = ["asset", "estimator", "horizon"]
+# Tables that a chart or a figure shows, or that repeat another.
+NOT_HELD = ("latest", "parameters", "learning_curves", "loss_by_horizon", "copper_losses")
+
+
+def page_tables(findings: Findings, assets: list[str], estimators: list[str]) -> dict[str, pd.DataFrame]:
+    tables = {name: table for name, table in findings.tables.items() if name not in NOT_HELD}
+    dates = tables["regime_winners"]["regime"].map(regime_dates(findings))
+    return tables | {
+        "overview": _overview(findings, assets, estimators),
+        "audit": tables["audit"].query("count > 0"),
+        "failures": _failures(findings),
+        "files": _files(findings),
+        "regime_ratios": pd.concat(_regime_ratios(findings)),
+        "regime_winners": tables["regime_winners"].assign(dates=dates)[
+            ["regime", "dates", *tables["regime_winners"].columns.drop("regime")]
+        ],
+    }
+
+
+def regime_dates(findings: Findings) -> dict[str, str]:
+    """A regime without a start or an end runs as far as the forecasts do."""
+    dates = {"calm": "all but turbulent times", "turbulent": "after a volatile spell"}
+    for regime in findings.scoring.regimes:
+        start = regime.start and show_time(pd.Timestamp(regime.start))
+        end = regime.end and show_time(pd.Timestamp(regime.end)).removesuffix(" 23:59")
+        dates[regime.name] = f"{start or 'first forecast'} to {end or 'last forecast'}"
+    return dates
+
+
+def _overview(findings: Findings, assets: list[str], estimators: list[str]) -> pd.DataFrame:
+    """The quoted forecast at the lowest level. An asset that has none still has its rows, which say why."""
+    quoted = quoted_rows(findings).sort_values("level", kind="stable").drop_duplicates(SLICE)
+    horizons = sorted({*findings.horizons, *quoted["horizon"]})
+    table = pd.MultiIndex.from_product([assets, estimators, horizons], names=SLICE).to_frame(index=False)
+    forecast = ["model", "origin", "volatility", "low", "high", "level", "var", "es", "warnings"]
+    table = table.merge(quoted[[*SLICE, *forecast]], how="left")
+    table = table.merge(findings.tables["losses"][[*SLICE, "model", "qlike_ratio"]], how="left")
+    table = table.merge(findings.tables["winners"][[*SLICE, "best"]], how="left")
+    counts = quoted_backtests(findings).groupby(SLICE)["failed"].agg(["sum", "size"])
+    results = {key: f"fails {bad} of {n}" if bad else f"passes {n} of {n}" for key, bad, n in counts.itertuples()}
+    reasons = findings.tables["failures"].groupby(["asset", "estimator"])["reason"].first().to_dict()
+    keys = list(table[SLICE].itertuples(index=False, name=None))
+    lacking = [f"No forecast: {reasons[key[:2]]}" if key[:2] in reasons else "No forecast." for key in keys]
+    warnings = table["warnings"].where(table["model"].notna(), pd.Series(lacking))
+    return table.assign(backtest=[results.get(key, "") for key in keys], warnings=warnings)
+
+
+def _failures(findings: Findings) -> pd.DataFrame:
+    by_reason = findings.tables["failures"].groupby(["asset", "reason"], sort=False)
+    named = by_reason[["estimator", "model"]].agg(lambda names: ", ".join(map(findings.label, names.unique())))
+    return named.add_suffix("s").reset_index()[["asset", "estimators", "models", "reason"]]
+
+
+def _files(findings: Findings) -> pd.DataFrame:
+    rows = [(name, *file) for name, facts in findings.assets.items() for file in facts.files.items()]
+    return pd.DataFrame(rows, columns=["asset", "file", "sha256"])
+
+
+def _regime_ratios(findings: Findings) -> Iterator[pd.DataFrame]:
+    """Over the assets and models of each ranking."""
+    for (estimator, horizon), board in findings.tables["rankings"].groupby(["estimator", "horizon"], sort=False):
+        rows = ranked_rows(select(findings.tables["regimes"], estimator=estimator, horizon=horizon), board)
+        ratios = regime_ratios(rows, findings.benchmark).rename_axis(index="model", columns="regime")
+        long = ratios.melt(ignore_index=False, value_name="qlike_ratio").reset_index()
+        yield long.assign(estimator=estimator, horizon=horizon)

@@ -1,0 +1,243 @@
+"""The views, with the words around each table and chart."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from volgrid.evaluation.regimes import RECENT_PERIODS, TURBULENT_QUANTILE
+from volgrid.report.findings import Findings
+from volgrid.report.page.panels import ASSET, ESTIMATOR, RANKING, SERIES, SLICE, STUDY, Panel, View
+from volgrid.report.wording import level_name, period_name
+
+ALL_HORIZONS = " · all horizons"
+NOT_SCORED = "This asset has no scored forecasts under this selection."
+NO_BACKTEST = "This asset has no backtest under this estimator."
+FORECAST = ("volatility", "low", "high", "var", "es")
+RANKED = ("model", "qlike_ratio", "low", "high", "versus_benchmark", "separated_from_best")
+BACKTEST = (
+    *("model", "horizon", "level", "n", "violations", "violation_rate", "kupiec_p", "christoffersen_p", "es_p"),
+    *("independence_p", "traffic_light", "fz_loss", "fz_p"),
+)
+REGIMES = (
+    "Loss ratios over all out-of-sample forecasts, also those before the scored period. A star marks the lowest, which "
+    f"may be chance. A forecast is turbulent if the mean variance of the {RECENT_PERIODS} periods up to its origin was "
+    f"above {TURBULENT_QUANTILE:.0%} of its earlier values."
+)
+
+
+def views_of(findings: Findings, tables: Mapping[str, pd.DataFrame], has_figures: bool) -> list[View]:
+    """Those that have something to show. A table that no view knows is still shown, as it is."""
+    views = [
+        View("summary", "Summary", _summary(findings)),
+        View("assets", "Assets", _assets(findings)),
+        View("ranking", "Ranking", _ranking(findings)),
+        View("forecasts", "Forecasts", _forecasts(findings)),
+        View("tests", "Tests", _tests(findings)),
+        View("risk", "Risk", _risk(findings)),
+        View("portfolios", "Portfolios", _portfolios()),
+        View("data", "Data", _data()),
+        View("figures", "Figures", [Panel("text", "figures", STUDY, "Further figures")] * has_figures),
+        View("terms", "Terms", [Panel("text", "terms", STUDY, "Terms")]),
+    ]
+    by_name, known = {view.name: view for view in views}, {panel.source for view in views for panel in view.panels}
+    for name, table in tables.items():
+        if name not in known and "portfolio" in table:
+            by_name["portfolios"].panels.append(_as_it_is(name, table))
+        elif name not in known:
+            by_name["data"].panels.insert(-1, _as_it_is(name, table))
+    views = [replace(view, panels=list(_present(view.panels, tables))) for view in views]
+    return [view for view in views if view.panels]
+
+
+def _present(panels: list[Panel], tables: Mapping[str, pd.DataFrame]) -> Iterator[Panel]:
+    for panel in panels:
+        if panel.kind in ("text", "lines"):
+            yield panel
+        elif panel.source in tables and (len(tables[panel.source]) or panel.source == "audit"):
+            yield replace(panel, follows=tuple(axis for axis in panel.follows if axis in tables[panel.source]))
+
+
+def _as_it_is(name: str, table: pd.DataFrame) -> Panel:
+    follows = ESTIMATOR if "portfolio" in table else SERIES
+    return Panel("table", name, follows, name.replace("_", " ").capitalize(), f"The rows of tables/{name}.csv.")
+
+
+def _var_meaning(findings: Findings) -> str:
+    if "risk" not in findings.tables:
+        return ""
+    level = level_name(findings.scoring.risk.levels[0])
+    return (
+        f" The loss over the horizon should exceed VaR (value at risk) {level} of the time, and ES (expected "
+        "shortfall) is its mean when it does. Backtests check past VaR and ES against what followed."
+    )
+
+
+def _summary(findings: Findings) -> list[Panel]:
+    now = "Volatility over the whole horizon, with the range that should hold it 8 times in 10." + _var_meaning(
+        findings
+    )
+    columns = ("asset", "model", *FORECAST, "origin")
+    return [
+        Panel("text", "advice", ESTIMATOR, "Which model to use", aside=ALL_HORIZONS),
+        Panel("table", "overview", RANKING, "The forecast now", now, columns, rows=6),
+        Panel("text", "worries", ESTIMATOR, "What to watch", aside=ALL_HORIZONS),
+        Panel("text", "models", STUDY, "The models"),
+    ]
+
+
+def _assets(findings: Findings) -> list[Panel]:
+    caption = "Press a heading to sort, or a name to open that asset. Volatility is in percent a year."
+    columns = ("asset", "model", *FORECAST, "backtest", "qlike_ratio", "best", "origin", "warnings")
+    caption += _var_meaning(findings)
+    return [Panel("table", "overview", RANKING, "Every asset now", caption, columns, rows=200, searchable=True)]
+
+
+def _judged_on(findings: Findings) -> str:
+    period = period_name(findings)
+    if findings.scoring.target == "point":
+        return f"the variance of the one {period} at the end of the horizon"
+    return f"the mean variance over all {period}s of the horizon"
+
+
+def _ranking(findings: Findings) -> list[Panel]:
+    ratios = (
+        "Each model's loss over the benchmark's, as a geometric mean over the assets, with its 95% interval. Left of "
+        f"the dotted line is better than the benchmark. The models are judged on {_judged_on(findings)}."
+    )
+    pooled = (
+        "All horizons and one-period estimators as one test. It can differ from the verdict at a single horizon, which "
+        "is the one that chooses the quoted model."
+    )
+    variants = "The same ranking under each variant of the study's settings."
+    families = "The lowest loss ratio in each family of models, over all horizons. These leads are not tested."
+    unranked = "No model could be ranked on this estimator."
+    return [
+        Panel("text", "ranking", RANKING, "The verdict"),
+        Panel("intervals", "rankings", RANKING, "Loss against the benchmark", ratios, empty=unranked),
+        Panel("table", "rankings", RANKING, "The ranking", columns=(*RANKED, "assets"), rows=100),
+        Panel("regimes", "regime_ratios", RANKING, "By regime", REGIMES),
+        Panel("table", "robustness", RANKING, "Under other settings", variants, ("variant", *RANKED, "assets")),
+        Panel("text", "leaderboard", STUDY, "All horizons together", pooled),
+        Panel("table", "leaderboard", STUDY, "The leaderboard", "", (*RANKED, "group", "mcs_share"), rows=100),
+        Panel("table", "regime_winners", STUDY, "Leaders by regime", families),
+    ]
+
+
+def _forecasts(findings: Findings) -> list[Panel]:
+    now = "Volatility is in percent a year, and the range should hold it 8 times in 10." + _var_meaning(findings)
+    past = (
+        f"Each forecast of {_judged_on(findings)}, at the date that it is about, as the estimator measures it. Any "
+        "shading marks the scored period. Drag to zoom, point or use the arrow keys to read values, and press a name "
+        "to show or hide a model."
+    )
+    paths = "Close-to-close volatility from now up to each horizon. A rising line expects volatility to climb."
+    losses = ("model", "qlike_ratio", "qlike", "rmse", "mae", "mape", "mae_log", "n", "floored")
+    quoted = ("horizon", "model", "volatility", "low", "high", "level", "var", "es", "origin")
+    each = ("model", "recommended", *quoted[2:-1])
+    unit, tested = "Volatility (% a year)", " Each p-value tests the model against the benchmark, taken alone."
+    return [
+        Panel("table", "outlook", SERIES, "The forecast now", now, quoted, only="recommended", aside=ALL_HORIZONS),
+        Panel("lines", "forecasts", SLICE, "Past forecasts and what happened", past, unit=unit, empty=NOT_SCORED),
+        Panel("table", "losses", SLICE, "Accuracy in the scored period", "", losses, sort="qlike_ratio"),
+        Panel("regimes", "regimes", SLICE, "By regime", REGIMES + tested),
+        Panel("lines", "paths", SERIES, "The path from here", paths, unit=unit, aside=ALL_HORIZONS),
+        Panel("table", "outlook", SLICE, "Every model's forecast now", columns=each, sort="level", rows=12),
+    ]
+
+
+def _tests(findings: Findings) -> list[Panel]:
+    captions = {
+        "winners": "The study's test, on this asset alone. One asset is less evidence than all of them.",
+        "cumulative": "Each model's loss minus the benchmark's, summed from its first forecast. A steady fall is a "
+        "steady gain, and a single step is one period's luck. Any shading marks the scored period, which the tests use.",
+        "dm": "Diebold-Mariano statistics: negative where the row's model has the lower loss. The p-value, the chance "
+        "of such a gap between equal models, allows for the number of pairs (Holm). Bold, coloured cells are under 0.05.",
+        "mcs": "The model confidence set drops the worst model until the rest cannot be told apart. A model with a "
+        f"p-value under {findings.scoring.mcs_size:g} is out.",
+        "calibration": "The Mincer-Zarnowitz regression of outcome on forecast. An unbiased model has intercept 0 and "
+        "slope 1, and a small p-value rejects that.",
+        "conditional": "The Giacomini-White test. A small p-value says that the model and the benchmark differ on "
+        "average, or that their last difference predicts the next.",
+        "fluctuation": "The Giacomini-Rossi test compares the model with the benchmark in a moving window. A small "
+        "p-value says that one was ahead for at least part of the time.",
+        "nested": "The Clark-West test, for a model that contains a smaller one. A small p-value says that the extra "
+        "terms carry information, but not that the large model forecasts better.",
+    }
+    unit = "Summed loss difference"
+    return [
+        Panel("table", "winners", SLICE, "Who leads on this asset?", captions["winners"], empty=NOT_SCORED),
+        Panel("lines", "cumulative", SLICE, "When was the lead earned?", captions["cumulative"], unit=unit),
+        Panel("pairs", "dm", SLICE, "Do these two models differ?", captions["dm"]),
+        Panel("table", "mcs", SLICE, "Which models might be the best?", captions["mcs"]),
+        Panel("table", "calibration", SLICE, "Are the forecasts too high or too low?", captions["calibration"]),
+        Panel("table", "conditional", SLICE, "Could the better one be told in advance?", captions["conditional"]),
+        Panel("table", "fluctuation", SLICE, "Was a model ahead only for a while?", captions["fluctuation"]),
+        Panel("table", "nested", SLICE, "Do a model's extra terms help?", captions["nested"]),
+    ]
+
+
+def _risk(findings: Findings) -> list[Panel]:
+    risk, period, level = findings.scoring.risk, period_name(findings), level_name(findings.scoring.risk.levels[0])
+    verdict = Panel("text", "risk", ESTIMATOR, "Did the quoted VaR hold?", _var_meaning(findings), aside=ALL_HORIZONS)
+    issued = "Forecasts that volgrid update issued at the time, against what followed."
+    ledger = Panel("table", "ledger", SERIES, "The live record", issued, aside=ALL_HORIZONS)
+    if "risk" not in findings.tables:
+        return [verdict, ledger]
+    limits = (
+        f"Returns in the scored period, and the {level} VaR set one {period} earlier. Circles mark losses beyond it, "
+        "which should be rare and not bunched."
+    )
+    backtests = "A cross marks a failed test: a p-value under 0.05. With few losses beyond VaR, these tests are weak."
+    longer = "The same tests with the forecasts from before the scored period too, which makes them stronger."
+    targeting = (
+        f"Each {period} the position is sized to aim at a volatility of {level_name(risk.target_volatility)} a year, "
+        f"with up to {risk.max_leverage:g} times the capital and costs of {risk.cost_bps / 100:g}% of each trade."
+    )
+    wealth = "In the scored period, after costs. Buy and hold may carry much more or less risk."
+    traded = ("model", "realized_volatility", "annual_return", "sharpe", "sharpe_p", "max_drawdown", "turnover")
+    table = Panel("table", "risk", SERIES, "Backtests", backtests, BACKTEST, rows=18, aside=ALL_HORIZONS)
+    return [
+        verdict,
+        Panel("lines", "var", SERIES, f"Returns and the one-{period} VaR", limits, unit="Log return (%)"),
+        replace(table, empty=NO_BACKTEST),
+        replace(table, source="risk_full", title="Backtests over all forecasts", caption=longer, rows=6),
+        Panel("table", "targeting", SERIES, "Volatility targeting", targeting, (*traded, "performance_fee")),
+        Panel("lines", "wealth", SERIES, "Capital under volatility targeting", wealth, unit="Value of 1 invested"),
+        ledger,
+    ]
+
+
+def _portfolios() -> list[Panel]:
+    return []
+
+
+def _data() -> list[Panel]:
+    described = (
+        *("series", "estimator", "n", "mean", "sd", "skewness", "excess_kurtosis", "acf_1", "acf_22"),
+        *("jarque_bera_p", "ljung_box_p", "adf_p", "arch_lm_p"),
+    )
+    audit = "Each rule that applied to the prices, with how often and some dates."
+    fits = "A refit estimates a model again on the data known so far. One that fails keeps the last good fit."
+    overfit = "The loss on the data that a model was fitted to, beside its loss in the later, scored period."
+    seeds = "A network is the mean of runs from several random starts. A gap smaller than their spread may be luck."
+    paper = "The paper's values beside ours, in the paper's definitions. The ratio is ours over the published one."
+    pairs = "Diebold-Mariano statistics. Negative means that model A has the lower loss."
+    assets = ("asset", "market", "periods", "first", "last", "test_start", "periods_per_year")
+    return [
+        Panel("table", "failures", STUDY, "What failed", rows=10),
+        Panel("table", "audit", ASSET, "What the data check found", audit, empty="The check reports nothing."),
+        Panel("table", "descriptive", ASSET, "The series", "Per period, over all of the data.", described),
+        Panel("table", "fits", SERIES, "Refits", fits),
+        Panel("table", "coefficients", SERIES, "Coefficients", "From one fit to all of the data.", rows=12),
+        Panel("table", "choices", SERIES, "Tuning", "The candidate that a tuned model chose at each date.", rows=12),
+        Panel("table", "train_test", SLICE, "Training and scored losses", overfit),
+        Panel("table", "seeds", SLICE, "The luck of a network's start", seeds),
+        Panel("table", "replication", SLICE, "Published losses", paper),
+        Panel("table", "replication_dm", SLICE, "Published tests", pairs),
+        Panel("table", "assets", STUDY, "The assets", columns=assets, rows=10),
+        Panel("table", "files", ASSET, "The files that were read"),
+        Panel(
+            "text", "settings", STUDY, "Versions and settings", "The settings run as a study beside the price files."
+        ),
+    ]

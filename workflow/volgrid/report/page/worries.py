@@ -1,0 +1,113 @@
+"""What in the data or the run should worry a reader."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from volgrid.data.estimators import Estimator
+from volgrid.report.advice import Advice, Standing, quoted_rows
+from volgrid.report.findings import Findings, select
+from volgrid.report.risk_verdict import failure_sentence, quoted_backtests
+from volgrid.report.wording import counted, listing
+
+SHOWN_WARNINGS = 3
+DISTORTING_SHARE = 0.05
+# A market with this many periods a year never closes on a weekday, so its open is rightly the previous close.
+ROUND_THE_CLOCK = 260
+COPIED_OPENS = {"stale_open": "the previous close", "open_is_close": "the close"}
+REPAIRS = ("bad_high_low", "bad_open", "non_positive", "unrecorded_range", "long_gaps", "unproven_move")
+
+
+@dataclass(frozen=True)
+class Worry:
+    """`view` is where the details are. `estimators` are those whose verdict it bears on."""
+
+    text: str
+    view: str
+    estimators: tuple[str, ...] = ()
+
+
+def worries(findings: Findings, estimator: str, advices: list[Advice], of_opens: list[Worry]) -> list[Worry]:
+    """Those of one estimator's forecasts and of the whole study, the gravest first."""
+    backtests = select(quoted_backtests(findings), estimator=estimator).groupby("horizon")
+    failing = [failure_sentence(findings, rows) for _, rows in backtests if rows["failed"].any()]
+    return [
+        *_failures(findings),
+        *_beaten(findings, [advice for advice in advices if advice.estimator == estimator]),
+        *([Worry(" ".join(failing), "risk")] if failing else []),
+        *_warnings(findings, estimator),
+        *of_opens,
+        *_failed_fits(findings, estimator),
+        *_repairs(findings),
+    ]
+
+
+def open_worries(findings: Findings, estimators: Mapping[str, Estimator]) -> list[Worry]:
+    """Opens that are copies of a close, if an estimator needs them."""
+    distorted = tuple(name for name, estimator in estimators.items() if "open" in estimator.columns)
+    found = []
+    for check, what in COPIED_OPENS.items():
+        shares = []
+        for row in select(findings.tables["audit"], check=check).to_dict("records"):
+            facts = findings.assets.get(row["asset"])
+            if facts and (check != "stale_open" or facts.per_year < ROUND_THE_CLOCK):
+                shares.append((min(row["count"] / facts.periods, 1), findings.asset_label(facts.name)))
+        named = [f"{name} ({share:.0%})" for share, name in sorted(shares, reverse=True) if share >= DISTORTING_SHARE]
+        if named and distorted:
+            effect = (
+                f"That distorts {listing(map(findings.label, distorted))} on those dates, and can sway its verdict."
+            )
+            found.append(
+                Worry(f"Many opening prices of {listing(named)} only repeat {what}. {effect}", "data", distorted)
+            )
+    return found
+
+
+def _assets(findings: Findings, names: pd.Series) -> str:
+    return listing(map(findings.asset_label, names.unique()))
+
+
+def _failures(findings: Findings) -> Iterator[Worry]:
+    failures = findings.tables["failures"]
+    is_scored = failures["asset"].isin(list(findings.assets))
+    if not is_scored.all():
+        yield Worry(f"Failed or could not be scored: {_assets(findings, failures['asset'][~is_scored])}.", "data")
+    if len(partial := failures[is_scored]):
+        models = listing(map(findings.label, partial["model"].unique()))
+        yield Worry(f"Some results of {models} are missing for {_assets(findings, partial['asset'])}.", "data")
+
+
+def _beaten(findings: Findings, advices: list[Advice]) -> Iterator[Worry]:
+    if beaten := [advice for advice in advices if advice.standing is Standing.BEATEN]:
+        where = listing(f"{findings.label(advice.model)} at {advice.span}" for advice in beaten)
+        yield Worry(f"The forecasts shown are from a default that another model beats: {where}.", "ranking")
+
+
+def _warnings(findings: Findings, estimator: str) -> Iterator[Worry]:
+    assets: dict[str, list[str]] = {}
+    for asset, text in select(quoted_rows(findings), estimator=estimator)[["asset", "warnings"]].to_numpy():
+        for sentence in filter(None, re.split(r"(?<=\.) ", text)):
+            assets.setdefault(sentence, []).append(asset)
+    ordered = sorted(assets.items(), key=lambda item: -len(set(item[1])))
+    for sentence, names in ordered[:SHOWN_WARNINGS]:
+        yield Worry(f"{_assets(findings, pd.Series(names))}: {sentence}", "assets")
+    if others := {name for _, names in ordered[SHOWN_WARNINGS:] for name in names}:
+        yield Worry(f"There are further warnings on {counted(len(others), 'asset')}.", "assets")
+
+
+def _failed_fits(findings: Findings, estimator: str) -> Iterator[Worry]:
+    quoted = select(quoted_rows(findings), estimator=estimator)[["asset", "estimator", "model"]].drop_duplicates()
+    fits = findings.tables["fits"].merge(quoted)
+    if failed := int(fits["failed_fits"].sum()):
+        where = _assets(findings, fits["asset"][fits["failed_fits"] > 0])
+        yield Worry(f"{counted(failed, 'refit')} of a quoted model failed on {where}, so older fits stood in.", "data")
+
+
+def _repairs(findings: Findings) -> Iterator[Worry]:
+    audit = findings.tables["audit"]
+    found = audit[audit["check"].isin(REPAIRS) & (audit["count"] > 0)].sort_values("count", ascending=False)
+    if len(found):
+        where = _assets(findings, found["asset"])
+        yield Worry(f"The data check found bad prices, long gaps or unconfirmed jumps in {where}.", "data")

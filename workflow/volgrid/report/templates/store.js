@@ -1,0 +1,55 @@
+// The data inside the page. Large parts are compressed, and are unpacked when first needed.
+
+const study = JSON.parse(document.getElementById("study").textContent);
+const unpacked = new Map();
+
+async function inflate(id) {
+  const bytes = Uint8Array.from(atob(document.getElementById(id).textContent), (letter) => letter.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+}
+
+function payload(id) {
+  if (!unpacked.has(id)) unpacked.set(id, document.getElementById(id) ? inflate(id).then(JSON.parse) : {});
+  return unpacked.get(id);
+}
+
+function loadPlotly() {
+  const run = (code) => add(document.head, "script", code);
+  if (!unpacked.has("plotly")) unpacked.set("plotly", inflate("plotly").then(run));
+  return unpacked.get("plotly");
+}
+
+const entry = (axis, name) => study[axis].find((item) => item.name === String(name));
+const label = (axis, name) => entry(axis, name)?.label ?? String(name);
+const assetPlace = (name) => study.asset.indexOf(entry("asset", name));
+
+/** The rows of a panel's table under the selection, or null if they were left out of the page. */
+async function rowsOf(panel, selection) {
+  const { columns, by_asset } = study.tables[panel.source];
+  const values = (await payload(by_asset ? `tables-${assetPlace(selection.asset)}` : "tables"))[panel.source];
+  if (values === null) return null;
+  const rows = (values?.[0] ?? []).map((_, i) => Object.fromEntries(columns.map((c, j) => [c.name, values[j][i]])));
+  const matches = (row, axis) => row[axis] === null || String(row[axis]) === selection[axis];
+  return rows.filter((row) => panel.follows.every((axis) => matches(row, axis)) && (!panel.only || row[panel.only]));
+}
+
+/** Whole numbers, each given as its step from the last one that was not blank. */
+function fromSteps(steps, decimals) {
+  let total = 0;
+  return steps.map((step) => (step === null ? null : (total += step) / 10 ** decimals));
+}
+
+/** A panel's chart under the selection. Times are text, so that no time zone can move them. */
+async function chartOf(panel, selection) {
+  const key = [panel.source, ...panel.follows.filter((axis) => axis !== "asset").map((axis) => selection[axis])];
+  const packed = (await payload(`charts-${assetPlace(selection.asset)}`))[key.join("|")];
+  if (!packed) return null;
+  const positions = fromSteps(packed.x, 0);
+  const width = positions.every((seconds) => seconds % 86400 === 0) ? 10 : 16;
+  const asText = (seconds) => new Date(1000 * seconds).toISOString().slice(0, width).replace("T", " ");
+  return {
+    ...packed,
+    x: packed.dated ? positions.map(asText) : positions,
+    lines: packed.lines.map((line) => ({ ...line, y: fromSteps(line.y, packed.decimals) })),
+  };
+}

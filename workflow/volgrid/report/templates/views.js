@@ -1,0 +1,131 @@
+// Shows the view that the address names, and fills its panels.
+
+const DRAW = { table: drawTable, pairs: drawPairs, regimes: drawRegimes, intervals: drawIntervals, lines: drawLines };
+let redraws = [];
+let currentView = null;
+let latestRender = 0;
+
+function scopeOf(panel, selection) {
+  if (!panel.follows.length) return "Whole study: does not follow the selection";
+  const part = (axis) => (panel.follows.includes(axis) ? label(axis, selection[axis]) : null);
+  return [part("asset") ?? "All assets", part("estimator"), part("horizon")].filter(Boolean).join(" · ") + panel.aside;
+}
+
+function whyEmpty(panel, selection, content) {
+  if (content === null && panel.kind !== "lines") {
+    return `To keep this page small, these rows are left out for this asset. They are in tables/${panel.source}.csv.`;
+  }
+  if (panel.follows.includes("horizon") && !entry("horizon", selection.horizon).is_compared) {
+    return "The models were not compared at this horizon. It is there for value at risk.";
+  }
+  return panel.empty;
+}
+
+async function contentOf(panel, selection) {
+  if (panel.kind === "text") return [];
+  if (["lines", "intervals"].includes(panel.kind)) await loadPlotly();
+  return panel.kind === "lines" ? chartOf(panel, selection) : rowsOf(panel, selection);
+}
+
+function fillPanel(element, panel, selection, content) {
+  element.querySelector(".scope").textContent = scopeOf(panel, selection);
+  if (panel.kind === "text") return;
+  const box = element.querySelector(".content");
+  for (const area of all(".plot", box)) Plotly.purge(area);
+  box.replaceChildren();
+  const isEmpty = !content || content.length === 0;
+  const reason = isEmpty ? whyEmpty(panel, selection, content) : "";
+  element.hidden = isEmpty && !panel.empty && (content !== null || panel.kind === "lines");
+  if (isEmpty) add(box, "p", reason, "note");
+  else redraws.push(DRAW[panel.kind](box, panel, selection, content));
+}
+
+function showSelection(selection) {
+  for (const axis of AXES) document.getElementById(axis).value = selection[axis];
+  for (const axis of ["estimator", "horizon"]) {
+    for (const element of all(`[data-${axis}]`)) element.hidden = element.dataset[axis] !== selection[axis];
+  }
+  for (const link of all("a[data-view]")) link.href = addressOf({ view: link.dataset.view });
+  for (const link of all("nav a")) link.ariaCurrent = link.dataset.view === selection.view ? "page" : null;
+  for (const section of all(".view")) section.hidden = section.id !== `view-${selection.view}`;
+  for (const note of all(".asset-note")) note.textContent = entry("asset", selection.asset).note;
+  const unknown = unknownInAddress().join(" or ");
+  document.getElementById("problem").textContent = unknown && `This study has no ${unknown}, so another is shown.`;
+  document.title = `${study.name}: ${label("view", selection.view)}`;
+}
+
+async function render() {
+  const selection = readSelection();
+  const turn = ++latestRender;
+  const section = document.getElementById(`view-${selection.view}`);
+  const elements = all("[data-panel]", section);
+  const panels = elements.map((element) => study.panels[element.dataset.panel]);
+  document.body.ariaBusy = true;
+  const contents = await Promise.all(panels.map((panel) => contentOf(panel, selection)));
+  if (turn !== latestRender) return;
+
+  // Headings and numbers change together, so that no number is ever under the wrong name.
+  const cameFromView = document.activeElement.closest(".view");
+  showSelection(selection);
+  section.style.minHeight = `${section.offsetHeight}px`; // Keeps the page from jumping while panels are empty.
+  redraws = [];
+  elements.forEach((element, i) => fillPanel(element, panels[i], selection, contents[i]));
+  section.style.minHeight = "";
+  if (currentView && currentView !== selection.view) {
+    window.scrollTo(0, 0);
+    if (cameFromView) section.focus({ preventScroll: true });
+  }
+  document.querySelector("nav [aria-current]").scrollIntoView({ block: "nearest", inline: "nearest" });
+  currentView = selection.view;
+  document.body.ariaBusy = false;
+}
+
+function redrawAll() {
+  for (const redraw of redraws) redraw?.();
+}
+
+function setPrinting(on) {
+  printing = on;
+  redrawAll();
+  for (const details of all(on ? "details:not([open])" : "details.opened-for-print")) {
+    details.open = on;
+    details.classList.toggle("opened-for-print", on);
+  }
+  // Paper cannot scroll, so a table that is too wide is made smaller.
+  for (const table of all(".view:not([hidden]) table")) {
+    table.style.cssText = on ? "width: min-content; font-size: 11px" : "";
+    if (on) table.style.cssText = `font-size: 11px; zoom: ${Math.min(1, PRINT_WIDTH / table.offsetWidth)}`;
+  }
+}
+
+function renderOrSay() {
+  render().catch((error) => {
+    document.getElementById("problem").textContent = `This browser could not draw the report (${error.message}).`;
+    throw error;
+  });
+}
+
+function start() {
+  let width = innerWidth;
+  document.getElementById("selection").onchange = ({ target }) => (location.hash = addressOf({ [target.id]: target.value }));
+  document.getElementById("save-settings").onclick = () =>
+    saveText("study.yaml", document.getElementById("settings").textContent);
+  for (const button of all("figure button")) {
+    button.onclick = () => save(button.value, button.closest("figure").querySelector("img").src);
+  }
+  window.addEventListener("hashchange", renderOrSay);
+  window.addEventListener("pageshow", renderOrSay);
+  window.addEventListener("modelschange", () => {
+    showSelection(readSelection());
+    redrawAll();
+  });
+  window.addEventListener("resize", () => {
+    if (width !== innerWidth && !printing) redrawAll();
+    width = innerWidth;
+  });
+  window.addEventListener("beforeprint", () => setPrinting(true));
+  window.addEventListener("afterprint", () => setPrinting(false));
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redrawAll);
+}
+
+start();
