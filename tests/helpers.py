@@ -1,12 +1,15 @@
 import subprocess
 import sys
+from contextlib import chdir
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import yaml
 
+from volgrid.api.folder import read_table as read_result
 from volgrid.data.asset import Asset
 from volgrid.data.cleaning import clean
 from volgrid.data.estimators import Estimator
@@ -15,7 +18,13 @@ from volgrid.data.series import variance_series
 from volgrid.data.simulation import garch_bars
 from volgrid.io.check import DataCheck
 from volgrid.io.reader import read_table
-from volgrid.models.harness import Protocol, walk_forward
+from volgrid.models.harness import walk_forward
+from volgrid.models.walk import Protocol
+from volgrid.pipeline import session, tidying
+from volgrid.pipeline.fitting import run_batches
+from volgrid.pipeline.scoring import score_batch
+from volgrid.pipeline.tables import write_tables
+from volgrid.pipeline.updating import update
 from volgrid.qlike import qlike
 from volgrid.study import locate_asset
 
@@ -87,5 +96,45 @@ def volgrid(folder, *arguments, ok=True, env=None):
     return output
 
 
+def write_panel(path, symbols, n=500):
+    """A long file of simulated assets, each with its own seed."""
+    panel = pd.concat([garch_bars(n, seed)[OHLC].assign(symbol=symbol) for seed, symbol in enumerate(symbols)])
+    panel.to_csv(path, index=False)
+    return panel.reset_index(drop=True)
+
+
+def plan_of(study_file, **options):
+    """The plan of a study file, made in its folder without taking the lock."""
+    with chdir(study_file.parent), mock.patch.object(session, "hold_lock"):
+        return session.start_run(session.Request(study_file, **options))
+
+
+def run_jobs(study_file, **options):
+    """Do a run's jobs as far as the tables, without Snakemake. Returns the plan."""
+    plan = plan_of(study_file, **options)
+    with chdir(study_file.parent):
+        tidying.begin(plan)
+        run_batches(plan, list(plan.fit_batches), cores=1)
+        for batch in (name for name, batch in plan.score_batches.items() if batch.seconds):
+            score_batch(plan, batch)
+        write_tables(plan)
+        plan.stage_marker("tables").parent.mkdir(parents=True, exist_ok=True)
+        plan.stage_marker("tables").touch()
+        tidying.finish(plan)
+    return plan
+
+
+def run_update(study_file):
+    plan = plan_of(study_file)
+    with chdir(study_file.parent):
+        return update(plan, 1, lambda text: None)
+
+
+def unfitted(plan):
+    """The asset and kind of each walk that a plan still has to make."""
+    batches = [batch for batch in plan.fit_batches.values() if batch.seconds]
+    return sorted((task.asset, Path(task.leaf.kind).name) for batch in batches for task in batch.tasks)
+
+
 def table(folder, name):
-    return pd.read_csv(folder / "results/s/tables" / f"{name}.csv")
+    return read_result(folder / "results/s/tables" / f"{name}.csv")

@@ -9,18 +9,20 @@ from contextlib import suppress
 
 import pytest
 
-from helpers import TABLES_ONLY, VOLGRID, table, volgrid, write_prices, write_study
+from helpers import TABLES_ONLY, VOLGRID, plan_of, table, unfitted, volgrid, write_panel, write_prices, write_study
 from volgrid.files import atomic
 
 PLUGIN = """
-import pathlib, time
+import os, pathlib, time
 import numpy as np
 from volgrid.models.base import Fit, Model
 
 class Gate(Model):
-    fail: bool = False
+    fail: str = ""
 
     def fit(self, history, previous):
+        if self.fail == "crash":
+            os.abort()
         if self.fail:
             raise ArithmeticError("the matrix is singular")
         pathlib.Path("waiting").touch()
@@ -49,14 +51,13 @@ def wait_for(condition):
         time.sleep(0.05)
 
 
-def test_interrupts_kills_a_second_run_and_a_failing_model(folder):
-    cell = folder / "results/s/forecasts/a/parkinson/h1/log_har.parquet"
+def test_interrupts_kills_and_a_second_run(folder):
     for stop, signal_number in ((os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)):
         (folder / "waiting").unlink(missing_ok=True)
         command = [*VOLGRID, "run", "study.yaml", "--cores", "2", *TABLES_ONLY]
         first = subprocess.Popen(command, cwd=folder, start_new_session=True, stderr=subprocess.PIPE, text=True)
         try:
-            wait_for(lambda: (folder / "waiting").exists() and cell.exists())
+            wait_for(lambda: (folder / "waiting").exists() and list(folder.glob("results/s/store/walks/*/[!.]*")))
             assert "another run is using results/s" in volgrid(folder, "run", "study.yaml", ok=False)
             stop(first.pid, signal_number)
             assert "Traceback" not in first.communicate(timeout=60)[1]
@@ -64,17 +65,38 @@ def test_interrupts_kills_a_second_run_and_a_failing_model(folder):
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(first.pid, signal.SIGKILL)
-    (fit,) = folder.glob("results/s/store/fits/*/*.npz")
+    (fit,) = folder.glob("results/s/store/walks/*/[!.]*")
     written = fit.stat().st_mtime_ns
     (folder / "open").touch()
     volgrid(folder, "run", "study.yaml", *TABLES_ONLY)
     assert (list(table(folder, "losses")["model"]), fit.stat().st_mtime_ns) == (["log_har", "gate"], written)
 
-    output = volgrid(folder, "run", write_study(folder, models=[GATE | {"fail": True}, "no_change"]), ok=False)
-    assert "model gate on a, parkinson failed: ArithmeticError: the matrix is singular" in output
-    assert "Traceback" in (folder / output.split("log: ")[1].split()[0]).read_text()
-    assert {path.stem for path in cell.parent.iterdir()} == {"log_har", "no_change"}
-    assert not list(folder.glob("results/s/tables/*"))
+
+def test_a_model_that_fails_or_crashes_costs_only_itself_and_is_tried_again(folder):
+    (folder / "open").touch()
+    models = [GATE | {"name": "raises", "fail": "raise"}, GATE | {"name": "crashes", "fail": "crash"}, GATE]
+    output = volgrid(folder, "run", write_study(folder, models=models), *TABLES_ONLY, ok=False)
+    assert "a (raises; parkinson): ArithmeticError: the matrix is singular" in output
+    assert "Traceback" in (folder / "results/s/logs/models/gate.a.log").read_text()
+    failures = table(folder, "failures")
+    assert list(failures) == ["asset", "estimator", "model", "reason"]
+    assert (failures["model"].tolist(), "SIGABRT" in failures["reason"][1]) == (["raises", "crashes"], True)
+    board = table(folder, "leaderboard")
+    assert (set(board["model"]), board["left_out_models"][0]) == ({"log_har", "gate"}, "raises crashes")
+    assert unfitted(plan_of(folder / "study.yaml")) == [("a", "gate.py:Gate")] * 2
+
+
+def test_bad_and_young_assets_are_named_at_the_start_and_the_rest_are_published(tmp_path):
+    panel = write_panel(tmp_path / "p.csv", ["^GSPC", "NA", "TYPO", "YOUNG"]).astype({"close": object})
+    panel.loc[1100, "close"] = "about 90"
+    panel.drop(panel.index[1500:1900]).to_csv(tmp_path / "p.csv", index=False)
+    study = write_study(tmp_path, assets=[{"path": "p.csv", "symbols": "all"}, "absent"])
+    output = volgrid(tmp_path, "run", study, *TABLES_ONLY, ok=False)
+    assert all(f"Left out: {name} " in output.partition("jobs done")[0] for name in ("TYPO", "YOUNG", "absent"))
+    assert set(table(tmp_path, "failures")["asset"]) == {"TYPO", "YOUNG", "absent"}
+    assert table(tmp_path, "assets")["symbol"].tolist() == ["^GSPC", "NA", "YOUNG"]
+    assert set(table(tmp_path, "losses")["asset"]) == {"GSPC", "NA"}
+    assert table(tmp_path, "leaderboard")["low"].notna().all()
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
@@ -86,7 +108,9 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
 
 
 def test_a_job_ends_when_its_scheduler_dies(tmp_path):
-    job = "from volgrid.pipeline.job import start_job; import time; start_job(); print(flush=True); time.sleep(100)"
+    job = (
+        "from volgrid.pipeline.job import watch_parent; import time; watch_parent(); print(flush=True); time.sleep(100)"
+    )
     scheduler = subprocess.Popen(["sh", "-c", '"$0" -c "$1"; true', VOLGRID[0], job], stdout=subprocess.PIPE)
     scheduler.stdout.readline()
     scheduler.kill()

@@ -1,11 +1,21 @@
 import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from helpers import periods_of, series_of, walk
+import volgrid
+from helpers import OHLC, periods_of, series_of, walk
+from volgrid.bounded import bounded_mean
+from volgrid.data.estimators import Estimator
 from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
+from volgrid.models.arima import Arima
 from volgrid.models.base import Fit, Model
-from volgrid.models.har import LogHar
+from volgrid.models.blend import Blend
+from volgrid.models.har import Har, LogHar
+from volgrid.models.harness import continue_walk, walk_forward
+from volgrid.models.walk import Protocol
 
 PERIODS = periods_of(garch_bars(200))
 
@@ -24,7 +34,7 @@ class WindowLength(Model):
 
 def lengths(model, **protocol):
     result = walk(model, PERIODS, "parkinson", min_train=100, **protocol)
-    return result.paths[:, 0].tolist(), [record["converged"] for record in result.records]
+    return result.paths[:, 0].tolist(), [record.converged for record in result.records]
 
 
 def test_refits_count_from_the_start_and_run_to_the_last_bar():
@@ -61,9 +71,90 @@ def test_forecasting_all_at_once_equals_the_refit_loop():
 def test_in_sample_loss_is_that_of_the_window():
     record = walk(WindowLength(), PERIODS, "parkinson", min_train=90, max_horizon=2).records[0]
     ratios = series_of(PERIODS, "parkinson")["variance"][31:90] / 90
-    assert record["in_sample"]["point"][1] == pytest.approx((ratios - np.log(ratios) - 1).mean())
+    assert record.in_sample["point"][1] == pytest.approx((ratios - np.log(ratios) - 1).mean())
 
 
 def test_plain_exp_is_far_too_low_on_squared_returns():
     periods = periods_of(garch_bars(3000, 0, 0, 0))
     assert walk(LogHar(correction=False, floor=1e-9), periods, "close").paths.mean() == pytest.approx(0.28e-4, rel=0.1)
+
+
+def test_a_subclasss_own_forecast_wins_over_an_inherited_shortcut():
+    class Doubled(LogHar):
+        def forecast(self, fit, history, origins):
+            return 2 * super().forecast(fit, history, origins)
+
+    plain, doubled = (walk(m(refit_every=30), PERIODS, "close", min_train=100) for m in (LogHar, Doubled))
+    np.testing.assert_allclose(doubled.paths, 2 * plain.paths, rtol=1e-8)
+
+
+class Centred(Model):
+    def forecast(self, fit, history, origins):
+        means = history.frame["variance"].rolling(5, center=True, min_periods=1).mean().to_numpy()
+        return means[origins, None] * np.ones(history.max_horizon)
+
+
+class CentredHar(Har):
+    def regressors(self, history):
+        return {"centred": history.frame["variance"].rolling(3, center=True, min_periods=1).mean().to_numpy()}
+
+
+@pytest.mark.parametrize("model", [Centred(), CentredHar()], ids=repr)
+def test_a_users_model_that_looks_ahead_fails(model):
+    with pytest.raises(VolgridError, match="it looks ahead"):
+        walk(model, PERIODS, "parkinson", min_train=100)
+
+
+class Level(Model):
+    """Keeps a price in its state, or something that cannot be pickled."""
+
+    unpicklable: bool = False
+
+    def fit(self, history, previous):
+        FITTED.append(len(history))
+        return Fit((history.column("close")[-1], (lambda: 0) if self.unpicklable else None))
+
+    def forecast(self, fit, history, origins):
+        return (history.column("close")[origins, None] / fit.state[0]) * np.full(history.max_horizon, 1e-4)
+
+
+FITTED = []
+
+
+@pytest.mark.parametrize(("unpicklable", "scale", "refits"), [(False, 1, 0), (True, 1, 3), (False, 0.5, 3)])
+def test_a_state_that_cannot_be_continued_gets_a_whole_walk(unpicklable, scale, refits):
+    model, rules = Level(refit_every=40, unpicklable=unpicklable), (Estimator(kind="close"), Protocol(100))
+    earlier = continue_walk(model, series_of(PERIODS.head(190), "close"), *rules, None)
+    later = series_of(PERIODS.assign(**{name: scale * PERIODS[name] for name in OHLC[1:]}), "close")
+    FITTED.clear()
+    resumed = continue_walk(model, later, *rules, earlier).walk
+    assert len(FITTED) == refits
+    np.testing.assert_allclose(resumed.paths, walk_forward(model, later, *rules).paths, rtol=1e-12)
+
+
+@given(st.integers(0, 999), st.floats(1e2, 1e9))
+def test_one_value_supplies_at_most_a_twentieth_of_a_bounded_mean(place, size):
+    values = np.linspace(0.5, 1.5, 1000)
+    assert bounded_mean(values) == pytest.approx(1)
+    values[place] = size
+    assert bounded_mean(values) == pytest.approx(np.delete(values, place).sum() / 1000 / 0.95)
+
+
+@pytest.mark.parametrize("model", [LogHar(), Blend(), Arima()], ids=repr)
+@pytest.mark.parametrize("kind", ["close", "parkinson"])
+def test_a_crash_two_years_ago_leaves_todays_forecast_alone(model, kind):
+    bars = garch_bars(1300, 3)[OHLC]
+    crashed = bars.copy()
+    crashed.loc[800:, ["low", "close"]] *= 0.4
+    crashed.loc[801:, ["open", "high"]] *= 0.4
+    calm, after = (walk(model, periods_of(b), kind, min_train=1299).paths[-1] for b in (bars, crashed))
+    assert np.sqrt(after) == pytest.approx(np.sqrt(calm), rel=0.12)
+
+
+def test_blend_does_not_take_a_broken_peg_for_a_calm_day():
+    returns = np.random.default_rng(0).normal(0, 5e-4, 1000)
+    returns[-1] = -0.2
+    bars = pd.DataFrame({"time": pd.bdate_range("2011", periods=1000), "close": np.exp(returns.cumsum())})
+    row = volgrid.forecast(bars, has_splits=False, keep_rows=[bars["time"].iloc[-1]]).iloc[0]
+    assert row["volatility"] > 0.12
+    assert "times its forecast volatility" in row["warnings"]

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from helpers import ROOT, write_prices, write_study
+from volgrid.api.walks import Task
 from volgrid.pipeline import sources
 from volgrid.pipeline.planning import make_plan
 from volgrid.study import load_study
@@ -25,14 +26,19 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def flat(entries):
+def files(plan):
+    """The stored walks of each asset, estimator and model."""
+    protocol = plan.study.settings.protocol
     return {
-        (a, e, m): keys for a, series in entries.items() for e, models in series.items() for m, keys in models.items()
+        (a, e, m): [str(plan.walks[Task(a, e, leaf, protocol)].file).rpartition("-")[0] for leaf in entrant.leaves]
+        for a in plan.assets
+        for e in plan.study.estimators
+        for m, entrant in plan.study.models.items()
     }
 
 
 def fits(folder, **changes):
-    return flat(make_plan(load_study(write_study(folder, **BASE | changes))).entries)
+    return files(make_plan(load_study(write_study(folder, **BASE | changes))))
 
 
 def refitted(before, after):
@@ -97,20 +103,22 @@ def test_source_files(folder):
         shutil.copytree(ROOT / part, copy / part, copy_function=shutil.copy)
     code = (
         "import json, pathlib; from volgrid.study import load_study; from volgrid.pipeline.planning import make_plan;"
-        "plan = make_plan(load_study(pathlib.Path('study.yaml'))); print(json.dumps([plan.entries, plan.stage_keys]))"
+        "from test_keys import files; plan = make_plan(load_study(pathlib.Path('study.yaml')));"
+        "print(json.dumps([list(files(plan).items()), plan.stage_keys]))"
     )
 
     def after_editing(*files):
         for file in files:
             with (copy / "workflow/volgrid" / file).open("a") as source:
                 source.write("\nEDITED = True\n")
-        environment = os.environ | {"PYTHONPATH": str(copy / "workflow")}
+        environment = os.environ | {"PYTHONPATH": f"{copy / 'workflow'}:{ROOT / 'tests'}"}
         entries, stages = json.loads(subprocess.check_output([sys.executable, "-c", code], env=environment))
-        return flat(entries), stages
+        return {tuple(cell): keys for cell, keys in entries}, stages
 
     stages = make_plan(load_study(folder / "study.yaml")).stage_keys
-    after, new_stages = after_editing("report/figures/significance.py", "models/registry.py", "models/arima.py")
+    after, new_stages = after_editing("report/templates/report.html")
     assert after == before
-    assert {stage for stage in stages if stages[stage] != new_stages[stage]} == {"significance", "report"}
+    assert {stage for stage in stages if stages[stage] != new_stages[stage]} == {"report"}
+    assert after_editing("models/registry.py", "models/arima.py", "evaluation/dm.py")[0] == before
     assert refitted(before, after_editing("models/regression.py")[0]) == having("log_har")
     assert refitted(before, after_editing("models/harness.py")[0]) == ALL

@@ -7,17 +7,17 @@ import sys
 from helpers import ROOT
 from volgrid.commands.reference import settings_page
 from volgrid.data.rules import RULES
-from volgrid.pipeline.sources import _imports
+from volgrid.models.plugins import imported_names
 from volgrid.resources import PACKAGE
 
-LAYERS = ["io", "data", "models", "evaluation", "report", "pipeline", "commands"]
+LAYERS = ["io", "data", "models", "risk", "evaluation", "portfolio", "report", "study", "api", "pipeline", "commands"]
 
 
 def test_imports_point_one_way():
     for i, layer in enumerate(LAYERS):
         later = tuple(f"volgrid.{name}" for name in LAYERS[i + 1 :])
         for file in (PACKAGE / layer).rglob("*.py"):
-            assert not [name for name in _imports(file) if name.startswith(later)], file
+            assert not [name for name in imported_names(file.read_bytes()) if name.startswith(later)], file
 
 
 def loaded_by(code):
@@ -32,7 +32,7 @@ def test_heavy_libraries_load_only_where_needed():
         "arch",
         "statsmodels",
     }
-    assert "pandas" not in loaded_by("import volgrid.pipeline.cells")
+    assert "pandas" not in loaded_by("import volgrid.cli")
 
 
 def test_the_settings_page_is_current():
@@ -40,7 +40,7 @@ def test_the_settings_page_is_current():
 
 
 def test_the_manual_states_every_audit_rule():
-    page = (ROOT / "docs/data.md").read_text()
+    page = (ROOT / "docs/data.md").read_text() + (ROOT / "docs/files.md").read_text()
     assert [check for check, rule in RULES.items() if f"| `{check}` | {rule} |" not in page] == []
 
 

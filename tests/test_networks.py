@@ -13,6 +13,12 @@ PERIODS = periods_of(garch_bars(700))
 HISTORY = History(series_of(PERIODS, "parkinson"), Estimator(kind="parkinson"), 5)
 
 
+def trainer_of(model, state, history):
+    from volgrid.models.networks.trainer import Examples, compiled
+
+    return compiled(model, Examples.of(state.framing, history, np.array([model.warmup])).shapes)
+
+
 @pytest.mark.parametrize("kind", ["lstm", "cnn_lstm", "transformer", "patchtst"])
 def test_training_beats_the_untrained_network_and_moves_the_encoder(kind):
     periods, model = sp500().head(2600), KINDS[kind](lookback=32)
@@ -20,12 +26,13 @@ def test_training_beats_the_untrained_network_and_moves_the_encoder(kind):
     trained = walk(model, periods, "parkinson", min_train=1200, max_horizon=5)
     history = History(series, Estimator(kind="parkinson"), 5)
     state = model.fit(history[:1200], None).state
+    trainer = trainer_of(model, state, history)
     origins = np.arange(1199, len(series))
-    outputs = state.trainer.predict(state.trainer.fresh_weights, *state.framing.inputs(history, origins))
+    outputs = trainer.predict(trainer.fresh.weights, *state.framing.inputs(history, origins))
     untrained = type(trained)(state.framing.variances(history, origins, outputs), trained.floored, 0, [], 0)
     np.testing.assert_allclose(untrained.paths[:, 0], series["variance"].rolling(22).mean()[1199:])
     assert mean_qlike(trained, series) < 0.95 * mean_qlike(untrained, series)
-    assert np.abs(state.weights - state.trainer.fresh_weights)[:16].max() > 0.01
+    assert np.abs(state.progress.weights - trainer.fresh.weights)[:16].max() > 0.01
 
 
 def test_a_seed_repeats_in_a_new_trainer_and_another_seed_differs():
@@ -55,8 +62,9 @@ def test_early_stopping_keeps_the_best_epoch():
     curve = np.mean(fit.curves["validation"] / fit.state.framing.output_spread**2, axis=1)
     assert len(curve) == curve.argmin() + 4
     examples = Examples.of(fit.state.framing, HISTORY, model.split(HISTORY)[1])
-    fit.state.trainer.weights.assign(fit.state.weights)
-    assert fit.state.trainer._loss_by_step(examples).mean() == pytest.approx(curve.min())
+    trainer = trainer_of(model, fit.state, HISTORY)
+    trainer.weights.assign(fit.state.progress.weights)
+    assert trainer._loss_by_step(examples).mean() == pytest.approx(curve.min())
 
 
 def test_log_mse_is_corrected_to_a_mean_unless_told_not_to_be():
@@ -73,8 +81,12 @@ def test_log_mse_is_corrected_to_a_mean_unless_told_not_to_be():
 def test_the_copper_papers_gru_has_its_layers_and_scaling():
     model = load_study(find_study("copper_daily")).models["gru"].model.model_copy(update={"epochs": 1})
     state = model.fit(HISTORY, None).state
-    layers = [type(layer).__name__ for layer in state.trainer.model.layers if "Input" not in type(layer).__name__]
+    layers = [
+        type(layer).__name__
+        for layer in trainer_of(model, state, HISTORY).model.layers
+        if "Input" not in type(layer).__name__
+    ]
     assert layers == ["GRU", "Dropout", "Dense", "LeakyReLU", "Dense"]
-    assert len(state.weights) == 3 * (16 * 17 + 32) + (16 * 4 + 4) + (4 * 5 + 5)
+    assert len(state.progress.weights) == 3 * (16 * 17 + 32) + (16 * 4 + 4) + (4 * 5 + 5)
     sequences, _ = state.framing.inputs(HISTORY, np.arange(11, len(HISTORY)))
     assert (sequences.shape[1:], sequences.min(), sequences.max()) == ((12, 1), 0, 1)

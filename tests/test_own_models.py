@@ -1,16 +1,14 @@
 """Plug-ins, imported forecasts and the audit."""
 
+import os
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from helpers import ROOT, TABLES_ONLY, table, volgrid, write_prices, write_study
-from volgrid.errors import VolgridError
-from volgrid.pipeline.planning import make_plan
-from volgrid.pipeline.sources import _imports, source_digest
-from volgrid.study import load_study
+from helpers import ROOT, plan_of, run_jobs, table, unfitted, volgrid, write_prices, write_study
+from volgrid.pipeline.fitting import run_batches
 
 DOCUMENTED = re.search(r"```python\n(.*?)```", (ROOT / "docs/own-models.md").read_text(), re.S)[1]
 PEEKERS = """
@@ -40,7 +38,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_a_plugin_and_imported_forecasts_join_the_tables(folder):
-    volgrid(folder, "run", write_study(folder, models=[MINE, FROM_R]), *TABLES_ONLY)
+    run_jobs(write_study(folder, models=[MINE, FROM_R]))
     assert table(folder, "losses")["n"].tolist() == [120] * 3
     cell = pd.read_parquet(folder / "results/s/forecasts/a/parkinson/h1/from_r.parquet")
     np.testing.assert_allclose(cell["forecast"], np.linspace(5e-5, 9e-5, 600)[479:599])
@@ -52,20 +50,70 @@ def test_a_plugin_and_imported_forecasts_join_the_tables(folder):
     }.items():
         rows = table(folder, name).set_index("model")
         assert rows.loc[["from_r"], column].isna().any(), name
-        assert rows.loc[rows[column].isna(), "note"].notna().all(), name
+        assert rows.loc[rows[column].isna(), "note"].ne("").all(), name
         assert rows.loc[["mine"], column].notna().any(), name
 
 
-def test_editing_a_plugin_or_what_it_imports_refits_it_alone(folder):
-    (folder / "my_models.py").write_text("import my_helper\n" + DOCUMENTED)
-    (folder / "my_helper.py").write_text("")
-    seen = []
-    for file in ("a.csv", "my_models.py", "my_helper.py"):
-        (folder / file).write_text((folder / file).read_text() + "\n")
-        source_digest.cache_clear()
-        _imports.cache_clear()
-        seen.append(make_plan(load_study(write_study(folder, models=[MINE]))).entries["a"]["parkinson"])
-    assert [len({entry[model][0] for entry in seen}) for model in ("log_har", "mine")] == [1, 3]
+CONSTANTS = """
+import numpy as np
+from volgrid.models.base import Model
+import one, two
+from kit.inner import UNIT
+
+def make(value):
+    class Flat(Model):
+        def forecast(self, fit, history, origins):
+            return np.full((len(origins), history.max_horizon), value * UNIT * __import__("kit").SCALE)
+    return Flat
+
+Low, High = make(one.VALUE), make(two.VALUE)
+"""
+FLATS = [{"name": name.lower(), "kind": f"flat.py:{name}"} for name in ("Low", "High")]
+
+
+@pytest.fixture
+def flats(folder):
+    (folder / "kit").mkdir()
+    sources = {"flat": CONSTANTS, "one": "VALUE = 1", "two": "VALUE = 2", "kit/inner": "UNIT = 1e-4"}
+    for name, text in (sources | {"kit/__init__": "SCALE = 1"}).items():
+        (folder / f"{name}.py").write_text(text)
+    return write_study(folder, models=FLATS)
+
+
+def levels(study):
+    run_jobs(study)
+    latest = table(study.parent, "latest").query("horizon == 1").set_index("model")
+    return (1e4 * latest.loc[["low", "high"], "variance"]).round(9).tolist()
+
+
+def test_the_store_tells_classes_helpers_and_packages_apart(flats, folder, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    assert levels(flats) == [1, 2]
+    assert unfitted(plan_of(flats)) == []
+    # The same sizes and times, so that Python's own bytecode would be stale too.
+    for name, text in {"one": "VALUE = 2", "two": "VALUE = 1", "kit/__init__": "SCALE = 1"}.items():
+        written = (folder / f"{name}.py").stat()
+        (folder / f"{name}.py").write_text(text)
+        os.utime(folder / f"{name}.py", ns=(written.st_atime_ns, written.st_mtime_ns))
+    assert levels(flats) == [2, 1]
+    (folder / "kit/__init__.py").write_text("SCALE = 3")
+    assert unfitted(plan_of(flats)) == [("a", "flat.py:High"), ("a", "flat.py:Low")]
+    assert levels(flats) == [6, 3]
+
+
+def test_an_edit_between_planning_and_the_job_is_not_stored_under_the_old_key(flats, folder):
+    plan = plan_of(flats)
+    (folder / "one.py").write_text("VALUE = 7")
+    run_batches(plan, list(plan.fit_batches), cores=1)
+    assert ["source changed" in path.read_text() for path in plan.jobs.glob("failed/*")] == [True, True]
+    (folder / "one.py").write_text("VALUE = 1")
+    assert levels(flats) == [1, 2]
+
+
+def test_a_plugin_that_is_a_network_gets_a_networks_resources(folder):
+    (folder / "net.py").write_text(DOCUMENTED + "\ndef unused():\n    import torch\n")
+    plan = plan_of(write_study(folder, models=[MINE, {"name": "net", "kind": "net.py:RecentMedian"}]))
+    assert [plan.fit_marker(name).parent.name for name in plan.fit_batches] == ["builtin", "plugin", "network"]
 
 
 @pytest.mark.parametrize(
@@ -79,10 +127,11 @@ def test_editing_a_plugin_or_what_it_imports_refits_it_alone(folder):
         (lambda rows: rows.assign(Forecast=-1.0), {}, "positive forecast"),
     ],
 )
-def test_bad_imports_are_refused(folder, edit, changes, message):
+def test_a_bad_import_fails_alone(folder, edit, changes, message):
     edit(pd.read_csv("r.csv", sep=";", decimal=",", dtype={"Origin": str})).to_csv("r.csv", index=False)
-    with pytest.raises(VolgridError, match=message):
-        make_plan(load_study(write_study(folder, models=[FROM_R], **changes)))
+    run_jobs(write_study(folder, models=[FROM_R], **changes))
+    assert re.search(message, table(folder, "failures").query("model == 'from_r'")["reason"][0])
+    assert set(table(folder, "losses")["model"]) == {"log_har"}
 
 
 def test_the_audit_names_those_that_peek_and_passes_the_honest(folder):

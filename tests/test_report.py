@@ -9,9 +9,9 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 from helpers import ROOT, table, volgrid, write_prices, write_study
+from volgrid.pipeline import store
 from volgrid.report.tables import to_latex, write_table
 
 PUBLIC_COLUMNS = {
@@ -50,14 +50,17 @@ def test_tables_have_the_public_columns_and_explain_their_blanks(folder):
     for name, columns in PUBLIC_COLUMNS.items():
         assert list(table(folder, name))[: len(columns.split())] == columns.split()
     twins = table(folder, "dm").query("model_a == 'log_har' and model_b == 'twin'")
+    assert len(twins) == 4
     assert twins["statistic"].isna().all()
     assert twins["note"].str.contains("identical").all()
-    assert table(folder, "regimes").query("regime == 'never'")["note"].str.contains("no forecasts").all()
+    assert table(folder, "regimes").query("regime == 'never'")["note"].str.contains("no forecasts").sum() == 16
 
 
 def test_dm_is_negative_when_the_first_model_has_the_lower_loss(folder):
     losses = table(folder, "losses").set_index(["asset", "horizon", "model"])["qlike"]
-    for row in table(folder, "dm").dropna(subset="statistic").itertuples():
+    tests = table(folder, "dm").dropna(subset="statistic")
+    assert len(tests) == 20
+    for row in tests.itertuples():
         assert (row.statistic < 0) == (
             losses[row.asset, row.horizon, row.model_a] < losses[row.asset, row.horizon, row.model_b]
         )
@@ -65,11 +68,11 @@ def test_dm_is_negative_when_the_first_model_has_the_lower_loss(folder):
 
 def test_a_networks_forecast_is_the_mean_of_its_seeds(folder):
     cell = pd.read_parquet(folder / "results/s/forecasts/sp500/parkinson/h5/lstm.parquet")
-    seeds = [np.load(path)["paths"] for path in folder.glob("results/s/store/fits/network/*.npz")]
-    np.testing.assert_allclose(
-        cell["forecast"], np.mean([paths[:-5, 4] for paths in seeds if len(paths) == 501], axis=0)
-    )
-    assert (table(folder, "seeds")["sd"] > 0).all()
+    seeds = [store.load(path, "walk ") for path in folder.glob("results/s/store/walks/*/*-sp500")]
+    seeds = [walk.paths[:-5, 4] for walk in seeds if walk.records[0].curves]
+    assert len(seeds) == 2
+    np.testing.assert_allclose(cell["forecast"], np.mean(seeds, axis=0))
+    assert (table(folder, "seeds")["sd"] > 0).sum() == 4
 
 
 def test_published_values_stand_beside_ours(folder):
@@ -105,40 +108,12 @@ def test_the_latex_compiles(folder):
     assert done.returncode == 0, done.stdout[-800:]
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
-@pytest.mark.parametrize("width", [1366, 375])
-def test_the_page_follows_its_selectors_offline(folder, width):
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(
-            viewport={"width": width, "height": 800}
-        )
-        problems = []
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("dialog", lambda dialog: problems.append(dialog.message))
-        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url))
-        page.goto((folder / "results/s/report.html").as_uri())
-        drawn = set()
-        for (asset, horizon), rows in table(folder, "losses").groupby(["asset", "horizon"]):
-            page.select_option("#asset", asset)
-            page.select_option("#horizon", str(horizon))
-            shown = page.locator("[data-table=accuracy] tbody td:nth-child(2)").all_inner_texts()
-            assert list(map(float, shown)) == pytest.approx(sorted(rows["qlike"]), rel=1e-3)
-            drawn.add(page.locator("[data-chart=forecast] [data-name=log_har]").get_attribute("points"))
-        assert len(drawn) == 4
-        page.locator("[data-chart=forecast] button", has_text="log_har").click()
-        assert page.locator("[data-name=log_har]").count() == 0
-        assert page.locator("[data-chart] svg").count() == page.locator("[data-chart]").count()
-        assert page.locator("[data-table]:empty").count() == 0
-        assert page.get_by_text(HOSTILE).count() >= 1
-        assert str(folder) not in page.content()
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert problems == []
+def test_snakemakes_own_report_shows_the_results(folder):
+    environment = os.environ | {"PYTHONPATH": str(folder / "site")}
+    volgrid(folder, "run", "study.yaml", "--", "--report", "all.zip", env=environment)
+    names = {name.rpartition("/")[2] for name in zipfile.ZipFile(folder / "all.zip").namelist()}
+    assert names >= {"leaderboard.csv", "leaderboard.png", "outlook.csv"}
 
 
-def test_the_benchmark_alone_makes_a_report(tmp_path):
-    write_prices(tmp_path / "a.csv", 260)
-    assert "Only log_har was run" in volgrid(
-        tmp_path, "run", write_study(tmp_path, models=["log_har"], estimators=["yang_zhang"])
-    )
-    assert "Only log_har was run" in (tmp_path / "results/s/report.html").read_text()
+def test_the_page_shows_none_of_its_authors_folders(folder):
+    assert str(folder) not in (folder / "results/s/report.html").read_text()

@@ -1,5 +1,6 @@
-"""Real runs: only what changed is computed, and nothing stale is left."""
+"""Only what changed is computed, nothing stale passes for current, and nothing is lost."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -8,21 +9,31 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from helpers import ROOT, TABLES_ONLY, table, volgrid, write_prices, write_study
+import volgrid as package
+from helpers import ROOT, TABLES_ONLY, plan_of, run_jobs, table, unfitted, volgrid, write_prices, write_study
+from volgrid.errors import VolgridError
+from volgrid.files import file_digest
+
+SNAKEMAKE = [sys.executable, "-m", "snakemake", "-c2"]
 
 
-def run(folder, cores=2, **changes):
-    """Run as far as the tables. Returns the cells and the number of fits that were written."""
+def run(folder, **changes):
+    """Run as far as the tables. Returns the cells and the number of walks that were written."""
 
     def times():
-        files = [*folder.glob("results/s/forecasts/**/*.parquet"), *folder.glob("results/s/store/fits/*/*.npz")]
+        files = [*folder.glob("results/s/forecasts/**/*.parquet"), *folder.glob("results/s/store/walks/*/*")]
         return {path: path.stat().st_mtime_ns for path in files}
 
     before = times()
-    volgrid(folder, "run", write_study(folder, **changes), "--cores", cores, *TABLES_ONLY)
+    run_jobs(write_study(folder, **changes))
     written = [path for path, time in times().items() if before.get(path) != time]
     cells = {"/".join([path.parts[-4], path.parts[-2], path.stem]) for path in written if path.suffix == ".parquet"}
     return cells, len(written) - len(cells)
+
+
+def results(folder):
+    files = (folder / "results/s").rglob("*")
+    return {path: path.read_bytes() for path in files if path.is_file() and not {"store", "logs"} & set(path.parts)}
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +41,7 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("a folder's name")
     write_prices(folder / "a.csv")
     write_prices(folder / "b.csv", seed=1)
-    assert run(folder) == ({"a/h1/har", "a/h1/log_har"}, 2)
+    volgrid(folder, "run", write_study(folder), *TABLES_ONLY)
     return folder
 
 
@@ -40,59 +51,149 @@ def folder(finished, tmp_path):
 
 
 def test_a_second_run_does_nothing_even_after_a_touch_or_without_snakemakes_records(folder):
-    for path in [folder / "a.csv", *folder.glob("results/s/store/**/*.*")]:
+    for path in [folder / "a.csv", *folder.glob("results/s/store/**/*")]:
         path.touch()
-    assert "Nothing to do" in volgrid(folder, "run", "study.yaml", *TABLES_ONLY)
     shutil.rmtree(folder / ".snakemake")
-    plain = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "-c2", "--configfile", "study.yaml"]
-    done = subprocess.run([*plain, *TABLES_ONLY[1:]], cwd=folder, capture_output=True, text=True, check=True)
-    assert "Building DAG" in done.stderr
-    assert "Finished job" not in done.stderr
+    assert "Nothing to do" in volgrid(folder, "run", "study.yaml", *TABLES_ONLY)
 
 
 def test_additions_compute_only_their_own_cells_and_removals_disappear(folder):
-    (folder / "results/s/tables/mine.csv").write_text("the user's own")
+    cells = folder / "results/s/forecasts/a/parkinson/h1"
+    own = [folder / "results/s/tables/mine.csv", cells / "kept.parquet"]
+    for path in own:
+        shutil.copy(cells / "har.parquet", path)
     assert run(folder, horizons=[1, 5]) == ({"a/h5/har", "a/h5/log_har"}, 0)
-    cells, fits = run(folder, assets=["a", "b"], models=["no_change"], test_start="2002-01-01")
-    assert (cells, fits) == ({"a/h1/no_change", "b/h1/no_change", "b/h1/log_har"}, 3)
+    written, walks = run(folder, assets=["a", "b"], models=["no_change"], test_start="2002-01-01")
+    assert (written, walks) == ({"a/h1/no_change", "b/h1/no_change", "b/h1/log_har"}, 3)
     assert set(table(folder, "losses")["model"]) == {"log_har", "no_change"}
     assert set(table(folder, "losses")["n"]) == {239}
     assert not [*folder.glob("results/s/forecasts/**/har.parquet"), *folder.glob("results/s/forecasts/*/*/h5")]
-    assert (folder / "results/s/tables/mine.csv").exists()
+    assert all(path.exists() for path in own)
 
 
 def test_changing_a_setting_and_changing_it_back_leaves_no_stale_number(folder):
     original = table(folder, "losses")
-    shutil.rmtree(folder / ".snakemake")
     assert run(folder, models=[{"name": "har", "lags": [1, 10]}]) == ({"a/h1/har"}, 1)
     assert table(folder, "losses")["qlike"][1] != original["qlike"][1]
-    shutil.rmtree(folder / ".snakemake")
     assert run(folder) == ({"a/h1/har"}, 0)
     pd.testing.assert_frame_equal(table(folder, "losses"), original)
 
 
-def test_a_dry_run_deletes_nothing(folder):
-    output = volgrid(folder, "run", write_study(folder, models=["ewma"]), "--", "--dry-run")
-    assert "fit_builtin" in output
-    assert "har" in set(table(folder, "losses")["model"])
+def test_a_query_after_an_edit_changes_no_result(folder):
+    before = results(folder)
+    write_study(folder, models=["ewma"])
+    assert "fit_builtin\\nbatch: classical.a" in volgrid(folder, "run", "study.yaml", "--", "--dag")
+    plain = [*SNAKEMAKE, "-s", ROOT / "Snakefile", "--configfile", "study.yaml", "--summary"]
+    subprocess.run(plain, cwd=folder, capture_output=True, check=True)
+    assert results(folder) == before
 
 
-def test_one_core_gives_the_same_forecasts_and_cells_hold_their_target(folder):
-    path = folder / "results/s/forecasts/a/parkinson/h1/log_har.parquet"
-    two_cores = pd.read_parquet(path)
-    shutil.rmtree(folder / "results")
-    run(folder, cores=1, horizons=[1, 3], target="mean")
-    pd.testing.assert_frame_equal(pd.read_parquet(path), two_cores, check_exact=True)
+def test_earlier_results_stay_whole_and_are_marked_until_new_ones_replace_them(folder):
+    before = table(folder, "losses")
+    output = volgrid(folder, "run", write_study(folder, models=["ewma"]), "--", "--until", "fit_builtin")
+    assert "out of date: tables/" in output
+    loaded = package.load(folder / "results/s")
+    pd.testing.assert_frame_equal(loaded.tables["losses"], before)
+    assert "have changed since these were made" in repr(loaded)
+    assert run(folder, models=["ewma"]) == ({"a/h1/ewma"}, 0)
+    assert not (folder / "results/s/OUT_OF_DATE.txt").exists()
 
-    bars, cell = write_prices(folder / "a.csv"), pd.read_parquet(path.parents[1] / "h3/har.parquet")
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["store/walks/*/*", "store/data/*/*", "store/scores/*", "tables/dm.csv", "outlook.csv", "forecasts/**/har.*"],
+)
+def test_a_truncated_file_is_rebuilt(folder, pattern):
+    run(folder)
+    before = {
+        path: content
+        for path, content in results(folder).items()
+        if path.name in ("dm.csv", "outlook.csv", "har.parquet")
+    }
+    for path in (folder / "results/s").glob(pattern):
+        path.write_bytes(path.read_bytes()[:-30])
+    plan = plan_of(folder / "study.yaml")
+    assert (folder / plan.stage_marker("tables")).exists() == pattern.startswith("store/data")
+    run(folder)
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_another_study_of_the_same_name_is_refused_unless_asked(folder):
+    other = write_study(folder, models=["ewma"]).rename(folder / "other.yaml")
+    write_study(folder)
+    with pytest.raises(VolgridError, match=r"another study \(study.yaml\).*--overwrite"):
+        plan_of(other)
+    run_jobs(other, overwrite=True)
+    assert "ewma" in set(table(folder, "losses")["model"])
+    assert unfitted(plan_of(other.rename(folder / "renamed.yaml"))) == []
+
+
+def test_the_written_study_reruns_from_any_folder_and_provenance_names_the_data(finished, tmp_path):
+    shutil.copy(finished / "results/s/study.yaml", tmp_path / "study.yaml")
+    run_jobs(tmp_path / "study.yaml")
+    pd.testing.assert_frame_equal(table(tmp_path, "losses"), table(finished, "losses"))
+    assert (tmp_path / "results/s/study.yaml").read_text() == (tmp_path / "study.yaml").read_text()
+    record = json.loads((tmp_path / "results/s/provenance.json").read_text())
+    assert record["data"]["a"]["files"] == {"a.csv": file_digest(finished / "a.csv")}
+    assert record["versions"]["numpy"] == np.__version__
+
+
+def test_a_cell_or_table_can_be_the_input_of_a_users_rule_and_is_never_stale(folder):
+    (folder / "results/s/tables/mine.csv").write_text("own\n")
+    (folder / "Snakefile").write_text(
+        "from volgrid.resources import bundled\n"
+        "include: bundled('Snakefile')\n"
+        "rule mine:\n"
+        "    input: 'results/s/tables/mine.csv', 'results/s/tables/losses.csv',\n"
+        "        'results/s/forecasts/a/parkinson/h1/har.parquet'\n"
+        "    output: 'joined.csv'\n"
+        "    shell: 'cat {input[0]} {input[1]} > {output}; cp {input[2]} cell.parquet'\n"
+    )
+    before = pd.read_parquet(folder / "results/s/forecasts/a/parkinson/h1/har.parquet")
+    write_study(folder, models=[{"name": "har", "lags": [2]}, "ewma"])
+    done = subprocess.run([*SNAKEMAKE, "mine", "--config", "study=study.yaml"], cwd=folder, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    joined = (folder / "joined.csv").read_text()
+    assert joined.startswith("own\nasset,")
+    assert ",ewma," in joined
+    assert (pd.read_parquet(folder / "cell.parquet")["forecast"] != before["forecast"]).all()
+
+
+def test_a_folder_of_release_0_1_opens_and_is_taken_over(folder):
+    root = folder / "results/s"
+    for name in ("store", ".receipts", "study.yaml", "outlook.csv", "provenance.json"):
+        shutil.rmtree(root / name) if (root / name).is_dir() else (root / name).unlink()
+    old = {
+        "store/plan.json": "{}",
+        "store/fits/builtin/0123.npz": "PK",
+        "tables/seeds.csv": "",
+        "tables/leaderboard.csv": "group,model,qlike_ratio,low,high,versus_benchmark\noverall,har,1,1,1,benchmark\n",
+        "tables/retired.csv": "a\n1\n",
+        ".receipts/tables-0123.files": json.dumps(["tables/retired.csv", "tables/losses.csv"]),
+        ".receipts/tables-0123.json": "{}",
+    }
+    for name, text in old.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    loaded = package.load(root)
+    assert (len(loaded.forecasts), len(loaded.ledger), "har" in repr(loaded)) == (600, 0, True)
+    assert run(folder) == (set(), 2)
+    pd.testing.assert_frame_equal(table(folder, "losses"), loaded.tables["losses"])
+    assert not [name for name in ("store/fits", "tables/retired.csv") if (root / name).exists()]
+
+
+def test_cells_hold_their_target(folder):
+    run(folder, horizons=[1, 3], target="mean")
+    bars = write_prices(folder / "a.csv")
+    one, cell = (pd.read_parquet(folder / f"results/s/forecasts/a/parkinson/h{h}/har.parquet") for h in (1, 3))
     parkinson = np.log(bars["high"] / bars["low"]) ** 2 / (4 * np.log(2))
-    assert list(cell)[:4] == ["origin", "target_time", "forecast", "realized"]
+    assert list(cell) == ["origin", "target_time", "forecast", "realized", "stand_in", "floored"]
     assert (cell["origin"].tolist(), cell["target_time"].tolist()) == (
         bars["time"][199:-3].tolist(),
         bars["time"][202:].tolist(),
     )
     np.testing.assert_allclose(cell["realized"], parkinson.rolling(3).mean()[202:])
-    np.testing.assert_allclose(two_cores["realized"], parkinson[200:])
+    np.testing.assert_allclose(one["realized"], parkinson[200:])
     ratios = (cell["realized"] / cell["forecast"]).tail(100)
     row = table(folder, "losses").query("horizon == 3 and model == 'har'").iloc[0]
     assert (row["n"], row["qlike"]) == (100, pytest.approx((ratios - np.log(ratios) - 1).mean()))

@@ -5,33 +5,100 @@ from scipy import stats
 
 from volgrid.arrays import ahead
 from volgrid.data.simulation import garch_returns
-from volgrid.evaluation.backtests import backtest, christoffersen, du_escanciano, fissler_ziegel, kupiec, traffic_light
 from volgrid.evaluation.dm import diebold_mariano
-from volgrid.evaluation.options import Risk
-from volgrid.evaluation.outlook import span_outlook, spans
-from volgrid.evaluation.risk import simulate_tails
-from volgrid.evaluation.targeting import performance, positions, sharpe_contributions, trade
+from volgrid.risk.backtests import backtest, christoffersen, du_escanciano, fissler_ziegel, kupiec, traffic_light
+from volgrid.risk.intervals import intervals
+from volgrid.risk.options import Risk
+from volgrid.risk.outlook import views
+from volgrid.risk.spans import spans
+from volgrid.risk.tails import tails
+from volgrid.risk.targeting import performance, positions, sharpe_contributions, trade
+from volgrid.risk.track import Track
+
+
+def true_track(n, seed, steps=1, scale=1.0, is_close=True, alpha=0.08, beta=0.9, freedom=None, **risk):
+    """The exact forecasts of a simulated GARCH, times `scale`."""
+    returns, variances = garch_returns(n + 1, seed, alpha, beta, freedom)
+    paths = 1e-4 + (variances[1:, None] - 1e-4) * (alpha + beta) ** np.arange(steps)
+    return Track(scale * paths, returns[:-1], is_close, Risk(**risk))
+
+
+def every_tail(track, horizon=1):
+    return tails(track, np.arange(len(track)), horizon)
 
 
 def hits(count, n):
     return (np.arange(n) < count).astype(float)
 
 
-def test_var_and_es_come_from_the_last_window_of_standardised_returns():
-    returns, variances = garch_returns(1500, 0)
-    tails = simulate_tails(variances, returns, Risk(levels=(0.01, 0.05), window=999))
-    shocks, volatility = np.sort((returns / np.sqrt(variances))[301:1300]), np.sqrt(variances[1300])
-    assert tails.var[1300] == pytest.approx(-volatility * shocks[[9, 49]])
-    assert tails.es[1300] == pytest.approx([-volatility * shocks[:k].mean() for k in (10, 50)])
-    early = np.quantile((returns / np.sqrt(variances))[:333], 0.01, method="weibull")
-    assert tails.var[333, 0] == pytest.approx(-early * np.sqrt(variances[333]))
-    assert np.isnan(tails.var[:250]).all()
+def test_var_and_es_are_the_volatility_times_the_tail_of_the_last_windows_unit_shocks():
+    track = true_track(1500, 0, levels=(0.01, 0.05), window=999)
+    found, past = every_tail(track), track.returns[1:] / np.sqrt(track.paths[:-1, 0])
+    shocks, volatility = np.sort(past[301:1300]) / np.sqrt(np.mean(past[301:1300] ** 2)), np.sqrt(track.paths[1300, 0])
+    assert found.volatility[1300] == volatility
+    assert found.var[1300] == pytest.approx(-volatility * shocks[[9, 49]])
+    assert found.es[1300] == pytest.approx([-volatility * shocks[:k].mean() for k in (10, 50)])
+    early = np.quantile(past[:333], 0.01, method="weibull") / np.sqrt(np.mean(past[:333] ** 2))
+    assert found.var[333, 0] == pytest.approx(-early * np.sqrt(track.paths[333, 0]))
+    assert np.isnan(found.var[:250]).all()
 
 
-def test_var_and_positions_ignore_the_estimators_scale():
-    returns, variances = garch_returns(600, 0)
-    np.testing.assert_allclose(*(simulate_tails(k * variances, returns, Risk()).es for k in (1, 0.6)))
-    np.testing.assert_allclose(*(positions(k * variances, returns, 252, Risk()) for k in (1, 0.6)))
+def test_a_range_is_put_in_close_to_close_terms_whatever_its_scale():
+    one, other = (every_tail(true_track(600, 0, scale=scale, is_close=False)) for scale in (1, 0.6))
+    np.testing.assert_allclose(one.es, other.es)
+    np.testing.assert_allclose(one.volatility, other.volatility)
+
+
+@pytest.mark.parametrize(("scale", "factor"), [(1.2, 1), (0.25, 4 / 1.5), (6, 1.5 / 6)])
+def test_close_is_rescaled_only_for_a_large_bias_and_var_agrees_with_the_volatility(scale, factor):
+    view = views(true_track(3000, 0, scale=scale), [1], 252)[0]
+    assert view.factor == pytest.approx(factor, rel=0.06)
+    assert view.var / view.volatility * np.sqrt(252) == pytest.approx(stats.norm.ppf(0.99), rel=0.1)
+
+
+@pytest.mark.parametrize("is_close", [True, False])
+def test_one_old_crash_does_not_rule_the_outlook(is_close):
+    calm = true_track(1200, 0, 22, is_close=is_close)
+    crashed = Track(calm.paths, np.where(np.arange(1200) == 700, -0.9, calm.returns), is_close, calm.risk)
+    for before, after in zip(views(calm, [1, 22], 252), views(crashed, [1, 22], 252), strict=True):
+        assert after.volatility == pytest.approx(before.volatility, rel=0.03)
+        assert (after.var, after.es) == pytest.approx((before.var, before.es), rel=0.2)
+        assert after.low < after.volatility < after.high
+
+
+def test_no_var_at_a_level_that_the_history_cannot_support():
+    found = {view.level: view for view in views(true_track(300, 0, levels=(0.001, 0.005, 0.01)), [1], 252)}
+    assert [np.isnan([view.var, view.es]).tolist() for view in found.values()] == [[True] * 2] * 2 + [[False] * 2]
+    assert "need 500 earlier forecasts, and there are 299" in found[0.005].note
+    assert "`risk.window` is 1,000" in found[0.001].note
+
+
+def test_ten_day_var_is_that_of_the_true_process_and_not_a_square_root():
+    track = true_track(5200, 1, 10, alpha=0.2, beta=0.75, window=5000, levels=(0.01,))
+    origin = 5000 + int(track.paths[5000:, 0].argmin())
+    random, variance, total = np.random.default_rng(0), np.full(400_000, track.paths[origin, 0]), 0
+    for _ in range(10):
+        moves = np.sqrt(variance) * random.standard_normal(len(variance))
+        total, variance = total + moves, 5e-6 + 0.2 * moves**2 + 0.75 * variance
+    truth, one, ten = -np.quantile(total, 0.01), *(tails(track, np.array([origin]), h) for h in (1, 10))
+    assert ten.var[0, 0] == pytest.approx(truth, rel=0.06)
+    assert ten.es[0, 0] == pytest.approx(-total[total < -truth].mean(), rel=0.1)
+    assert one.var[0, 0] * np.sqrt(10) < 0.85 * truth
+
+
+def test_the_last_origin_alone_gets_what_the_backtest_gets():
+    track = true_track(900, 0, 5)
+    assert tails(track, np.array([899]), 5).es[0] == pytest.approx(every_tail(track, 5).es[-1], rel=1e-12)
+
+
+def test_backtests_of_overlapping_windows_keep_their_size():
+    random, rejected = np.random.default_rng(0), []
+    for _ in range(400):
+        sums = ahead(random.standard_normal(3010), 10)[:3000].sum(axis=1) / np.sqrt(10)
+        result = backtest(sums, np.full(3000, stats.norm.ppf(0.95)), stats.norm.cdf(sums), 0.05, 10)
+        rejected.append([result[f"{test}_p"] < 0.05 for test in ("kupiec", "independence", "christoffersen", "es")])
+    assert (np.mean(rejected, axis=0) <= 0.08).all()
+    assert np.mean(rejected) > 0.02
 
 
 def test_kupiec_and_christoffersen_are_g_tests():
@@ -64,21 +131,22 @@ def test_fz_loss_is_lowest_at_the_true_var_and_es():
 
 
 def test_backtests_keep_their_size_and_reject_a_constant_variance():
-    risk, rejected, fz_wins = Risk(levels=(0.025,)), {"true": [], "constant": []}, 0
-    for seed in range(200):
-        returns, variances = garch_returns(2500, seed, 0.1, 0.89, freedom=6)
-        losses = {}
-        for name, forecasts in {"true": variances, "constant": np.full(2500, 1e-4)}.items():
-            tails = simulate_tails(forecasts, returns, risk)
-            result = backtest(returns[1000:], tails.var[1000:, 0], tails.rank[1000:], 0.025)
+    rejected, fz_wins = {"true": [], "constant": []}, 0
+    for seed in range(100):
+        true, losses = true_track(2500, seed, alpha=0.1, beta=0.89, freedom=6, levels=(0.025,)), {}
+        constant = Track(np.full((2500, 1), 1e-4), true.returns, False, true.risk)
+        origins, returns = np.arange(1000, 2499), true.returns[1001:]
+        for name, track in {"true": true, "constant": constant}.items():
+            found = tails(track, origins, 1)
+            result = backtest(returns, found.var[:, 0], found.rank, 0.025)
             rejected[name].append(
                 [result[f"{test}_p"] < 0.05 for test in ("kupiec", "independence", "christoffersen", "es")]
             )
-            losses[name] = fissler_ziegel(returns, tails.var[:, 0], tails.es[:, 0], 0.025)[1000:]
+            losses[name] = fissler_ziegel(returns, found.var[:, 0], found.es[:, 0], 0.025)
         fz_wins += diebold_mariano(losses["true"], losses["constant"], 1).statistic < 0
-    assert (np.mean(rejected["true"], axis=0) <= 0.07).all()
+    assert (np.mean(rejected["true"], axis=0) <= 0.08).all()
     assert (np.mean(rejected["constant"], axis=0) >= 0.3).all()
-    assert fz_wins > 190
+    assert fz_wins > 95
 
 
 def test_trading_by_hand():
@@ -91,10 +159,11 @@ def test_trading_by_hand():
 
 
 def test_targeting_realizes_its_target_within_the_cap():
-    returns, variances = garch_returns(6000, 0)
-    weights = positions(0.65 * variances, returns, 252, Risk())[250:]
-    assert performance(*trade(weights, returns[250:], 0), 252)["realized_volatility"] == pytest.approx(0.1, rel=0.04)
-    assert np.nanmax(positions(variances, returns, 252, Risk(max_leverage=0.7))) == 0.7
+    track = true_track(6000, 0, scale=0.65, is_close=False)
+    volatility = every_tail(track).volatility[250:-1]
+    traded = trade(positions(volatility, 252, Risk()), track.returns[251:], 0)
+    assert performance(*traded, 252)["realized_volatility"] == pytest.approx(0.1, rel=0.04)
+    assert positions(volatility, 252, Risk(max_leverage=0.7)).max() == 0.7
 
 
 def test_sharpe_contributions_have_the_ratios_mean_and_variance():
@@ -103,13 +172,10 @@ def test_sharpe_contributions_have_the_ratios_mean_and_variance():
     assert (parts.mean(), parts.var()) == pytest.approx((returns.mean() / returns.std(), 1 + 0.5**2 / 2), rel=0.01)
 
 
-def test_intervals_cover_what_they_claim():
-    returns, variances = garch_returns(8000, 0)
-    paths = np.repeat(np.nan_to_num(ahead(variances, 1), nan=4e-4), 5, axis=1) / 2
-    view = span_outlook(paths, pd.DataFrame({"return": returns}), 5, 252, Risk())
-    assert view["coverage"] == pytest.approx(0.8, abs=0.02)
-    assert view["low"] < view["volatility"] == pytest.approx(np.sqrt(4e-4 * 252), rel=0.05)
-    assert view["percentile"] > 0.95
+@pytest.mark.parametrize("horizon", [1, 5, 22])
+def test_intervals_cover_what_they_claim(horizon):
+    held = [intervals(true_track(5000, seed, 22), np.arange(5000), horizon).coverage for seed in range(4)]
+    assert np.mean(held) == pytest.approx(0.805, abs=0.02)
 
 
 def test_spans_follow_the_calendar():

@@ -2,9 +2,9 @@
 
 import pytest
 
-from helpers import write_prices, write_study
+from helpers import plan_of, write_prices, write_study
 from volgrid.errors import VolgridError
-from volgrid.pipeline.planning import make_plan
+from volgrid.pipeline.session import known_failures
 from volgrid.resources import bundled
 from volgrid.study import load_study
 
@@ -20,7 +20,7 @@ FAULTS = [
     ({"estimators": [{"name": "overall", "kind": "yang_zhang"}]}, "cannot be called overall"),
     ({"estimators": ["realized"]}, "needs intraday bars"),
     ({"assets": ["absent"]}, "absent.csv: there is no such file"),
-    ({"assets": ["closes"]}, "asset closes, estimator parkinson: the file has no high or low"),
+    ({"assets": ["closes"]}, "closes .*parkinson.: the file has no high or low"),
     ({"assets": [{"name": "a", "strat": "2001-01-01"}]}, "did you mean 'start'"),
     ({"assets": ["s&p_500"]}, "use 's_p_500'"),
     ({"assets": ["^GSPC"]}, "use 'GSPC'"),
@@ -35,6 +35,16 @@ FAULTS = [
     ({"test_start": "2030-01-01"}, "earlier test_start"),
     ({"test_start": 2002}, "full date"),
     ({"risk": {"levels": [5]}}, "risk.levels"),
+    ({"risk": {"horizons": [10]}}, "above max_horizon"),
+    ({"assets": [{"path": "a.csv", "symbols": [7]}]}, "put it in quotes"),
+    ({"assets": [{"name": "a", "overrides": {"X": {}}}]}, "needs `symbols`"),
+    ({"assets": [{"path": "a.csv", "symbols": "all", "overrides": {"X": {"strat": 1}}}]}, "for X: unknown key 'strat'"),
+    ({"models": [{"kind": "combination", "of": ["grach"]}, "garch"]}, "did you mean 'garch'"),
+    ({"models": [{"kind": "har", "candidates": [{"lags": [1]}]}]}, "takes 2 to"),
+    ({"predictors": [{"name": "a", "lag": 10**12}]}, "less than or equal to 1000"),
+    ({"events": ["absent"]}, "events absent"),
+    ({"portfolios": [{"name": "book", "weights": {"b": 1}}]}, "portfolio book: .*'b'"),
+    ({"variants": [{"name": "short", "window": 30}]}, "raise min_train"),
 ]
 
 
@@ -43,7 +53,7 @@ def test_faults_say_what_to_change(tmp_path, monkeypatch, changes, message):
     monkeypatch.chdir(tmp_path)
     write_prices(tmp_path / "a.csv")[["time", "close"]].to_csv(tmp_path / "closes.csv", index=False)
     with pytest.raises(VolgridError, match=message) as fault:
-        make_plan(load_study(write_study(tmp_path, **changes)))
+        raise VolgridError(known_failures(plan_of(write_study(tmp_path, **changes)))["reason"][0])
     assert len(str(fault.value).replace(str(tmp_path), "")) < 250
 
 

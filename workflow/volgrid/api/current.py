@@ -27,7 +27,8 @@ def first_window(entrant: Entrant, estimator: str, prepared: Prepared, walker: W
     if periods - SHORT_HISTORY < earliest:
         raise VolgridError(
             f"the history is too short: {periods} periods, where {entrant.kind} needs {earliest + SHORT_HISTORY}; "
-            "supply more data, or set `period: hour` for intraday bars"
+            + ("set `period: hour`, or " if "realized" in prepared.periods and not prepared.facts.intraday else "")
+            + "supply more data"
         )
     return min(settings.min_train, max(periods - WANTED_HISTORY, earliest))
 

@@ -51,9 +51,7 @@ def cell_files(root: Path) -> list[Path]:
 
 def read_table(path: Path) -> pd.DataFrame:
     """A table's CSV file. Names such as NA and 000001 stay text, and the guard against formulas is taken off."""
-    table = pd.read_csv(
-        path, dtype=dict.fromkeys(TEXTS, "str"), keep_default_na=False, na_values=[""], float_precision="round_trip"
-    )
+    table = pd.read_csv(path, dtype=dict.fromkeys(TEXTS, "str"), keep_default_na=False, na_values=[""])
     for name in table.select_dtypes("str"):
         table[name] = table[name].fillna("").str.replace(r"^'([-=+@\t\r])", r"\1", regex=True)
     for name in table.columns.intersection(TIMES):

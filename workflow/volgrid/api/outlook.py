@@ -23,6 +23,8 @@ COLUMNS = (
     *("warnings", "recommended", "symbol", "factor", "periods_per_year"),
 )
 FAILURE_COLUMNS = ("asset", "estimator", "model", "reason")
+# A move of this many forecast volatilities within these last periods gets a warning.
+JUMP_SIZE, JUMP_PERIODS = 8, 5
 NO_RETURNS = "The file has no prices, so this is the volatility of the measure itself, and there is no VaR or ES."
 BORROWED = "The history is short, so the interval, VaR and ES rest mostly on other assets' errors."
 OVERLAPS = "This estimator is a rolling window, so its path lags the market; close or parkinson reacts sooner."
@@ -44,6 +46,7 @@ def outlook_columns(track: Track, prepared: Prepared, estimator: str, horizons: 
         *facts.doubts[estimator],
         *([NO_RETURNS] if track.returns is None else []),
         *([BORROWED] if len(track) > len(series) and len(series) < track.risk.min_history * 2 else []),
+        *_recent_jumps(track, series["time"]),
         *([OVERLAPS] if study.estimators[estimator].overlaps else []),
     ]
     constants = {"origin": series["time"].iloc[-1], "symbol": facts.symbol, "periods_per_year": facts.per_year}
@@ -52,6 +55,16 @@ def outlook_columns(track: Track, prepared: Prepared, estimator: str, horizons: 
         events = [sentence for step, sentence in facts.upcoming if step <= row["horizon"]]
         row["warnings"] = " ".join(filter(None, [*shared, *events, row.pop("note")]))
     return from_rows(rows)
+
+
+def _recent_jumps(track: Track, times: pd.Series) -> list[str]:
+    sizes = np.nan_to_num(np.abs(track.shocks[-JUMP_PERIODS - 1 : -1]))
+    if not len(sizes) or sizes.max() < JUMP_SIZE:
+        return []
+    when = show_time(times.iloc[int(sizes.argmax()) - len(sizes)])
+    return [
+        f"The move of {when} was {sizes.max():.0f} times its forecast volatility, and forecasts just after such a jump are unsure."
+    ]
 
 
 def series_outlook(study: Study, prepared: Prepared, estimator: str, outcomes: Outcomes) -> Tables:
@@ -89,7 +102,7 @@ def outlook_table(
     table = pd.DataFrame(stacked([from_rows([], COLUMNS), *pieces]))
     if table.empty:
         return table
-    stopped = table["asset"].map(stopped_assets(assets)).fillna("").astype("str")
+    stopped = table["asset"].map(stopped_assets(assets)).astype("str").fillna("")
     table["warnings"] = (stopped + " " + table["warnings"]).str.strip()
     # The winner, or where it has no forecast for an asset, the first of the preferred models that has.
     order = {model: place for place, model in enumerate(study.preferred_models, 1)}

@@ -72,7 +72,7 @@ def forecast(files: Sequence[Path], settings: dict[str, Any], question: Question
     outlook = outlook_table(study, [own.rows for own in answers], session.facts, None)
     records = [own.record | {"warnings": _warnings(outlook, own.record["asset"])} for own in answers]
     if not is_panel and records[0]["asset"] == SINGLE_NAME:
-        records[0]["asset"] = settings.get("name", usable_name(files[0].stem))
+        records[0]["asset"] = records[0]["symbol"] = settings.get("name", usable_name(files[0].stem))
     if as_json:
         print(json.dumps(_json_ready(records if is_panel else records[0]), indent=2))
     elif not is_panel:

@@ -65,8 +65,10 @@ class Ranking:
 
     @property
     def separated_from_best(self) -> Flags:
-        """Beaten by the model with the lowest loss. The benchmark cannot be the best once any model beats it."""
-        separated = self.beats[self.order[0]].copy()
+        """Beaten by the model with the lowest loss. The benchmark cannot be the best once any model beats it, nor can
+        a model that the benchmark beats.
+        """
+        separated = self.beats[self.order[0]] | self.beats[self.benchmark]
         separated[self.benchmark] = self.beats[:, self.benchmark].any()
         return np.asarray(separated)
 

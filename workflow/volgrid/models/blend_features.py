@@ -19,8 +19,9 @@ TREND_HALF_LIVES = (2, 8, 32)
 # Keeps the logarithm of a measure finite through a run of zeros.
 OFFSET = 0.05
 RETURN_LIMIT = 6.0
-# One period counts as at most this many times the level before it: a jump says little about the days that follow.
-JUMP_LIMIT = 20.0
+# Beyond this many times the level before it, a period counts only by a power of its size: a jump raises the
+# variance of the days that follow, but by far less than its own.
+JUMP_LIMIT, JUMP_POWER = 15.0, 0.6
 
 
 def smoothed(values: Floats, half_lives: tuple[float, ...]) -> Floats:
@@ -47,6 +48,10 @@ def jump_limits(target: Floats, typical: Floats) -> Floats:
     return JUMP_LIMIT * np.maximum(np.concatenate([[0.0], level[:-1]]), typical)
 
 
+def tamed(values: Floats, limits: Floats) -> Floats:
+    return values * np.maximum(values / limits, 1.0) ** (JUMP_POWER - 1)
+
+
 @dataclass(frozen=True)
 class Features:
     """Everything is adjusted for seasons and events, and row t uses rows up to t. Only `target` holds jumps in full."""
@@ -66,9 +71,9 @@ class Features:
         target = history.column("single") / season
         limits = jump_limits(target, history.column("typical"))
         returns = history.returns / np.sqrt(season) if "return" in history.frame else np.zeros(len(target))
-        returns = np.clip(returns, -np.sqrt(limits), np.sqrt(limits))
+        returns = np.sign(returns) * np.sqrt(tamed(returns**2, limits))
         measures = np.array([target, *(np.where(np.isnan(m), target, m / season) for m in _other_measures(history))])
-        measures = np.minimum(measures, limits)
+        measures = tamed(measures, limits)
         level = np.maximum(smoothed(measures[0], LEVEL_HALF_LIVES).mean(axis=1), history.floor)
         means = smoothed(measures, HALF_LIVES)
         trends = smoothed(np.clip(returns / np.sqrt(level), -RETURN_LIMIT, RETURN_LIMIT), TREND_HALF_LIVES)

@@ -14,7 +14,7 @@ from volgrid.models.pooled_features import AssetInputs, market_inputs, row_input
 
 WARMUP = 30
 # The network's weight beside `blend` before any is learnt, and the share of it that learning never moves.
-NETWORK_SHARE, KEPT_SHARE = 0.7, 0.3
+NETWORK_SHARE, KEPT_SHARE = 0.7, 0.5
 # One outcome counts as at most this many times the level, with any event's share.
 LABEL_LIMIT = 60.0
 LARGEST_LOG_RATIO = 4.0
@@ -57,7 +57,7 @@ class Pooled(PanelModel):
     networks: int = Field(3, ge=1, le=20, description="Networks, each from its own start, whose mean is taken.")
     steps: int = Field(1500, ge=1, description="The most training steps of the first fit. A refit takes half.")
     learning_rate: float = Field(4e-3, gt=0, description="Adam's largest learning rate.")
-    weight_decay: float = Field(0.1, ge=0, description="Adam's decoupled weight decay.")
+    weight_decay: float = Field(0.4, ge=0, description="Adam's decoupled weight decay.")
     sample: int = Field(1500, ge=100, description="The most origins of each asset drawn for a fit.")
     seed: int = Field(0, ge=0, lt=2**31, description="The random seed.")
 

@@ -11,7 +11,7 @@ from volgrid.arrays import Floats, Ints
 from volgrid.data.estimators import garman_klass, overnight, parkinson
 from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.models.base import History
-from volgrid.models.blend_features import LEVEL_HALF_LIVES, OFFSET, jump_limits, smoothed
+from volgrid.models.blend_features import LEVEL_HALF_LIVES, OFFSET, jump_limits, smoothed, tamed
 from volgrid.models.events import EventEffects, weekmask
 from volgrid.models.panel import DAY, Panel
 
@@ -45,10 +45,10 @@ class AssetInputs:
         single, frame = history.column("single"), history.frame
         events = EventEffects.learn(frame, single, history.floor)
         limits = jump_limits(single / events.factors, history.column("typical"))
-        target = np.minimum(single / events.factors, limits)
+        target = tamed(single / events.factors, limits)
         level = np.maximum(smoothed(target, LEVEL_HALF_LIVES).mean(axis=1), history.floor)
         returns = history.returns / np.sqrt(events.factors) if "return" in frame else np.zeros(len(frame))
-        squares = np.minimum(returns**2, limits)
+        squares = tamed(returns**2, limits)
         shocks = np.clip(
             returns / np.sqrt(_lagged(smoothed(squares, (25,))[:, 0]) + history.floor), -RETURN_LIMIT, RETURN_LIMIT
         )
@@ -60,7 +60,7 @@ class AssetInputs:
         columns: list[Floats] = []
         for values in _measures(history):
             known = np.isfinite(values)
-            filled = np.where(known, np.minimum(values / events.factors, limits), target)
+            filled = np.where(known, tamed(values / events.factors, limits), target)
             seen = smoothed(known * 1.0, (5,))
             columns += (
                 [relative(filled, MEASURE_HALF_LIVES) * seen, seen] if known.any() else [np.zeros((len(level), 5))]

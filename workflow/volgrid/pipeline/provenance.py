@@ -13,7 +13,7 @@ from volgrid.resources import VERSION
 from volgrid.study import Study
 from volgrid.study.writing import shareable_yaml, study_yaml
 
-LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "arch", "sklearn", "keras", "tensorflow", "shap", "snakemake")
+LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "arch", "sklearn", "keras", "tensorflow", "snakemake")
 STUDY_FILE = "study.yaml"
 
 

@@ -1,0 +1,159 @@
+"""volgrid update and the ledger."""
+
+import os
+import random
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import volgrid as package
+from helpers import OHLC, VOLGRID, run_jobs, run_update, table, volgrid, write_panel, write_study
+from volgrid.models.har import Har
+
+FIGURES = ["volatility", "low", "high", "var", "es"]
+KEYS = ["asset", "estimator", "model", "origin", "horizon", "level"]
+
+
+class Feed:
+    """A study of two assets, whose file shows the prices up to a day."""
+
+    def __init__(self, folder, **changes):
+        self.folder, self.root = folder, folder / "results/s"
+        self.prices = write_panel(folder / "p.csv", ["A", "B"], 560)
+        self.days = self.prices["time"].unique()
+        grid = {"estimators": ["close"], "horizons": [1, 5], "models": ["blend", "har"]}
+        self.study = write_study(folder, assets=[{"path": "p.csv", "symbols": "all"}], **grid | changes)
+
+    def show(self, days, prices=None):
+        prices = self.prices if prices is None else prices
+        prices[prices["time"] < self.days[days]].to_csv(self.folder / "p.csv", index=False)
+        return self.study
+
+    def ledger_files(self):
+        return {path: path.read_bytes() for path in self.root.glob("ledger/**/*") if path.is_file()}
+
+
+@pytest.fixture
+def feed(tmp_path):
+    return Feed(tmp_path)
+
+
+def test_updates_equal_a_run_from_nothing_and_the_store_does_not_grow(feed):
+    run_jobs(feed.show(508))
+    stored, tables = len(list(feed.root.glob("store/*/*/*"))), table(feed.folder, "losses")
+    for days in range(509, 520):
+        dividend = feed.prices.assign(**{name: feed.prices[name] * (1 - days / 1e4) for name in OHLC[1:]})
+        result = run_update(feed.show(days, dividend))
+    fresh = package.backtest(
+        feed.folder / "p.csv", models=["blend", "har"], horizons=[1, 5], min_train=200, max_horizon=5
+    ).outlook
+    np.testing.assert_allclose(result.outlook[FIGURES], fresh[FIGURES], rtol=1e-9)
+    assert len(list(feed.root.glob("store/*/*/*"))) <= stored
+    pd.testing.assert_frame_equal(table(feed.folder, "losses"), tables)
+    assert table(feed.folder, "leaderboard")["through"][0] == feed.days[507]
+    assert (feed.root / "OUT_OF_DATE.txt").exists()
+
+
+def test_an_append_repeats_no_fit_and_a_correction_refits_from_its_date(tmp_path, monkeypatch):
+    feed, log, fit = Feed(tmp_path, models=["ewma"], benchmark="ewma", refit_every=50), tmp_path / "fits", Har.fit
+
+    def logged(self, history, previous):
+        with log.open("a") as stream:
+            print(len(history), file=stream)
+        return fit(Har(), history, previous)
+
+    def fitted(study):
+        log.write_text("")
+        run_update(study)
+        return log.read_text().split()
+
+    monkeypatch.setattr("volgrid.models.naive.Ewma.fit", logged, raising=False)
+    assert len(fitted(feed.show(500))) == 12
+    assert fitted(feed.show(501)) == ["500", "500"]
+    assert fitted(feed.show(502, feed.prices.assign(**{name: feed.prices[name] / 3 for name in OHLC[1:]}))) == []
+    feed.prices.loc[420, "close"] *= 1.0002
+    assert fitted(feed.show(502)) == ["450", "500"]
+
+
+def test_the_ledger_keeps_each_issue_once_and_a_revision_adds_to_it(feed):
+    first = run_update(feed.show(500))
+    assert run_update(feed.study).issue is None
+    second = run_update(feed.show(501))
+    np.testing.assert_allclose(second.previous, first.outlook["volatility"])
+    files = feed.ledger_files()
+    feed.prices.loc[499, ["close", "high"]] *= 1.01
+    revised = pd.read_parquet(feed.folder / run_update(feed.show(501)).issue)
+    assert (set(revised["asset"]), len(files)) == ({"A"}, 2)
+    assert files.items() < feed.ledger_files().items()
+    ledger = package.load(feed.root).ledger
+    np.testing.assert_array_equal(ledger[FIGURES][:72], pd.concat([first.outlook, second.outlook])[FIGURES])
+    assert ledger.groupby("asset")["data_hash"].nunique().tolist() == [3, 2]
+    assert ledger["issued_at"].is_monotonic_increasing
+    assert package.__version__ in ledger["versions"][0]
+
+
+def test_issues_are_scored_against_what_followed(feed):
+    issued = pd.concat([run_update(feed.show(days)).outlook for days in (500, 501, 508)])
+    run_jobs(feed.show(510))
+    closes = np.log(feed.prices.query("symbol == 'B'")["close"].to_numpy())
+    rows = issued.query("asset == 'B' and model == 'har' and horizon == 5 and level == 0.05")[:2]
+    realized = np.array([260 * np.mean(np.diff(closes[t : t + 6]) ** 2) for t in (499, 500)])
+    ratios, losses = realized / rows["volatility"] ** 2, closes[[499, 500]] - closes[[504, 505]]
+    row = (
+        table(feed.folder, "ledger").query("asset == 'B' and model == 'har' and horizon == 5 and level == 0.05").iloc[0]
+    )
+    assert (row["issued"], row["n"], row["violations"]) == (3, 2, (losses > rows["var"]).sum())
+    assert row["qlike"] == pytest.approx((ratios - np.log(ratios) - 1).mean())
+    assert row["interval_held"] == ((rows["low"] ** 2 < realized) & (realized < rows["high"] ** 2)).mean()
+
+
+def test_the_recommended_model_is_the_winner_and_otherwise_the_default(tmp_path):
+    feed = Feed(tmp_path, models=["no_change", "blend"], benchmark="no_change", estimators=["parkinson"])
+    run_jobs(feed.show(550))
+    rankings = table(tmp_path, "rankings")
+    rankings.loc[rankings["horizon"] == 1, "model"] = ["no_change", "blend"]
+    rankings.loc[rankings["horizon"] == 5, ["model", "separated_from_best"]] = [["no_change", False], ["blend", False]]
+    rankings.to_csv(feed.root / "tables/rankings.csv", index=False)
+    chosen = run_update(feed.show(551)).outlook.query("recommended")
+    assert chosen.groupby("horizon")["model"].agg(set).tolist() == [{"no_change"}, {"blend"}]
+
+
+def test_the_command_names_stopped_and_failed_assets(tmp_path):
+    feed = Feed(tmp_path)
+    broken = feed.prices.query("symbol == 'A'").assign(symbol="C").head(100)
+    run_update(feed.show(500))
+    feed.show(503, pd.concat([feed.prices.drop(feed.prices.index[1060:]), broken]))
+    output = volgrid(tmp_path, "update", feed.study, ok=False)
+    outlook = package.load(feed.root).outlook.query("recommended").iloc[0]
+    assert f"{outlook['volatility']:.1%}" in output
+    assert "Change" in output
+    assert f"B: Its data end on {feed.days[499]:%F}, while others run to {feed.days[502]:%F}" in output
+    assert "C (log_har, blend and har; close): the history is too short" in output
+
+
+def test_killed_and_overlapping_updates_damage_lose_and_double_nothing(feed):
+    def start():
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        return subprocess.Popen([*VOLGRID, "update", feed.study], cwd=feed.folder, start_new_session=True, **quiet)
+
+    feed.show(500)
+    started, kept = time.monotonic(), {}
+    assert 0 in [process.wait() for process in [start(), start()]]
+    seconds, moments = time.monotonic() - started, random.Random(0)
+    for days in range(501, 506):
+        feed.show(days)
+        process = start()
+        try:
+            process.wait(moments.uniform(0.4, 1) * seconds)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        run_update(feed.study)
+        assert kept.items() <= (kept := feed.ledger_files()).items()
+    ledger = package.load(feed.root).ledger
+    assert (len(kept), ledger["origin"].nunique(), len(ledger)) == (6, 6, 6 * 36)
+    assert not ledger.duplicated(KEYS).any()
