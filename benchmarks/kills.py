@@ -14,7 +14,7 @@ from measure import VOLGRID, measure
 from volgrid.data.simulation import garch_bars
 
 FOLDER = Path("results/kills").resolve()
-STUDY = "name: kills\nassets: [{name: a, path: ../a.csv}]\nhorizons: [1, 5]\nmodels: [har, ewma]\n"
+STUDY = "name: kills\nassets: [{name: a, path: ../a.csv}]\nhorizons: [1, 5]\nmodels: [har, ewma, blend]\n"
 COMMAND = [*VOLGRID, "run", "study.yaml", "--", "--until", "write_tables"]
 WAYS = {
     "kill -9 of every process": (os.killpg, signal.SIGKILL),
@@ -35,7 +35,7 @@ def tables(folder: Path) -> dict[str, str]:
 
 
 def fits(folder: Path) -> set[tuple[Path, int]]:
-    return {(path, path.stat().st_mtime_ns) for path in folder.glob("results/kills/store/fits/*/*.npz")}
+    return {(path, path.stat().st_mtime_ns) for path in folder.glob("results/kills/store/walks/*/[!.]*")}
 
 
 def main() -> None:

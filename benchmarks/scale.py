@@ -1,4 +1,7 @@
-"""How time and memory grow: python benchmarks/scale.py assets|minutes|refits. Output goes to results/scale/."""
+"""How time and memory grow: python benchmarks/scale.py assets [COUNT...] | study NAME DATA | minutes | refits
+
+Output goes to results/scale/. Commit 1951c95 also needs seaborn.
+"""
 
 import resource
 import shutil
@@ -8,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import yaml
-from measure import VOLGRID, measure
+from measure import VOLGRID, measure, release
 
 from volgrid.data.estimators import Estimator
 from volgrid.data.series import variance_series
@@ -20,13 +23,14 @@ from volgrid.pipeline.job import spare_the_collector
 FOLDER = Path("results/scale").resolve()
 
 
-def assets() -> None:
-    """5 and 50 simulated assets of 1,500 days x 3 estimators x 3 horizons x 4 classical models."""
-    for count in (5, 50):
-        folder = FOLDER / f"assets_{count}"
+def assets(*counts: str) -> None:
+    """Simulated assets of 1,500 days x 3 estimators x 3 horizons x 4 classical models. `50@COMMIT` runs a commit."""
+    for entry in counts or ("50@1951c95", "50", "500"):
+        count, _, commit = entry.partition("@")
+        folder, environment = FOLDER / f"assets_{entry}", release(commit) if commit else {}
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        names = [f"asset_{i}" for i in range(count)]
+        names = [f"asset_{i}" for i in range(int(count))]
         for seed, name in enumerate(names):
             garch_bars(1500, seed).iloc[:, :5].to_csv(folder / f"{name}.csv", index=False)
         grid = {
@@ -35,7 +39,21 @@ def assets() -> None:
         }
         (folder / "study.yaml").write_text(yaml.safe_dump({"name": "scale", "assets": names, **grid}))
         for run in ("first run", "second run"):
-            print(f"{count} assets, {run}:", measure([*VOLGRID, "run", "study.yaml"], folder / f"{run}.log"))
+            usage = measure([*VOLGRID, "run", "study.yaml"], folder / f"{run}.log", **environment)
+            print(f"{entry} assets, {run}: {usage}", flush=True)
+
+
+def study(name: str, data: str, commit: str = "1951c95") -> None:
+    """A bundled study at an earlier commit and now, and how far each model's QLIKE has moved."""
+    losses = []
+    for label, environment in ((commit, release(commit)), ("now", {})):
+        folder = FOLDER / f"{name}_{label}"
+        shutil.rmtree(folder, ignore_errors=True)
+        command = [*VOLGRID, "run", name, "--data-dir", Path(data).resolve()]
+        print(f"{name}, {label}: {measure(command, folder / 'run.log', **environment)}", flush=True)
+        table = pd.read_csv(folder / "results" / name / "tables" / "losses.csv")
+        losses.append(table.set_index(["asset", "estimator", "horizon", "model"])["qlike"])
+    print((losses[1] / losses[0]).groupby("model").agg(["min", "mean", "max"]).round(5))
 
 
 def minutes() -> None:
@@ -75,4 +93,4 @@ def refits() -> None:
 
 
 if __name__ == "__main__":
-    {"assets": assets, "minutes": minutes, "refits": refits}[sys.argv[1]]()
+    {"assets": assets, "study": study, "minutes": minutes, "refits": refits}[sys.argv[1]](*sys.argv[2:])

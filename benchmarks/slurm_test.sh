@@ -40,17 +40,28 @@ slurmctld
 slurmd
 timeout 60 bash -c 'until sinfo --noheader --format %t | grep -q idle; do sleep 1; done'
 
+cat > "$work/broken.py" <<PLUGIN
+from volgrid.models.base import Model
+
+
+class Broken(Model):
+    def fit(self, history, previous):
+        raise ArithmeticError("the matrix is singular")
+PLUGIN
 cat > "$work/study.yaml" <<STUDY
 name: test
 assets: [{name: sp500, sample: sp500, start: 2013-01-01}]
 estimators: [parkinson]
 horizons: [1, 5]
-models: [garch, lstm]
+models: [garch, lstm, {name: broken, kind: "broken.py:Broken"}]
 STUDY
-(cd "$work/cluster" && "$bin/volgrid" run ../study.yaml --slurm -- \
+fails() { if "$@"; then echo "the failing model did not change the exit status" >&2; exit 1; fi; }
+(cd "$work/cluster" && fails "$bin/volgrid" run ../study.yaml --slurm -- \
     --slurm-no-account --slurm-status-command squeue --slurm-init-seconds-before-status-checks 5)
-(cd "$work/local" && "$bin/volgrid" run ../study.yaml -- --until join_cell)
+(cd "$work/local" && fails "$bin/volgrid" run ../study.yaml -- --until write_tables)
 
 test -s "$work/cluster/results/test/report.html"
+grep -q "broken,ArithmeticError" "$work/cluster/results/test/tables/failures.csv"
+test -s "$work/cluster/results/test/forecasts/sp500/parkinson/h5/lstm.parquet"
 diff --recursive "$work"/{local,cluster}/results/test/forecasts
 echo "The forecasts are identical. SLURM completed $(grep -c JobState=COMPLETED "$work/jobs.log") jobs."

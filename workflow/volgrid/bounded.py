@@ -22,13 +22,15 @@ def bounded_mean(values: Floats, counts: Ints | None = None) -> Floats:
     """
     if counts is None:
         counts, values = np.sum(~np.isnan(values), axis=-1), np.nan_to_num(values)
-    times, mean = limit(counts), values.sum(axis=-1) / counts
-    if not np.any(values.max(axis=-1) > times * mean):
-        return np.asarray(mean)
+    times, total = limit(counts), values @ np.ones(values.shape[-1])
+    mean, peaks = total / counts, np.fmax.reduce(values.reshape(-1, values.shape[-1]), axis=0, initial=0)
     while True:
-        large = values > (times * mean)[..., None]
-        rest = np.where(large, 0.0, values).sum(axis=-1)
-        lower = np.where(rest > 0, rest / np.maximum(counts - times * large.sum(axis=-1), 1), mean)
+        # Only the few places that hold a large value in some row need a second look.
+        ceiling = np.asarray(times * mean)
+        suspects = values[..., peaks > np.min(ceiling, where=ceiling > 0, initial=np.inf)]
+        large = suspects > ceiling[..., None]
+        rest = total - np.sum(suspects, axis=-1, where=large)
+        lower = np.where(rest > 1e-12 * total, rest / np.maximum(counts - times * large.sum(axis=-1), 1), mean)
         if not np.any(lower < mean * (1 - 1e-12)):
             return np.asarray(mean)
         mean = np.minimum(lower, mean)

@@ -1,7 +1,6 @@
 """The rows of outlook.csv."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -50,7 +49,7 @@ def outlook_columns(track: Track, prepared: Prepared, estimator: str, horizons: 
         *([OVERLAPS] if study.estimators[estimator].overlaps else []),
     ]
     constants = {"origin": series["time"].iloc[-1], "symbol": facts.symbol, "periods_per_year": facts.per_year}
-    rows = [asdict(view) | constants for view in views(track, horizons, facts.per_year)]
+    rows = [vars(view) | constants for view in views(track, horizons, facts.per_year)]
     for row in rows:
         events = [sentence for step, sentence in facts.upcoming if step <= row["horizon"]]
         row["warnings"] = " ".join(filter(None, [*shared, *events, row.pop("note")]))
@@ -62,9 +61,7 @@ def _recent_jumps(track: Track, times: pd.Series) -> list[str]:
     if not len(sizes) or sizes.max() < JUMP_SIZE:
         return []
     when = show_time(times.iloc[int(sizes.argmax()) - len(sizes)])
-    return [
-        f"The move of {when} was {sizes.max():.0f} times its forecast volatility, and forecasts just after such a jump are unsure."
-    ]
+    return [f"The move of {when} was {sizes.max():.0f} times its forecast volatility, so this forecast is unsure."]
 
 
 def series_outlook(study: Study, prepared: Prepared, estimator: str, outcomes: Outcomes) -> Tables:

@@ -9,7 +9,7 @@ from volgrid.evaluation.losses import TestLoss, period_losses
 # Each small kind, and the kinds that become it when their extra coefficients are fixed.
 NESTED_KINDS = {
     "har": ("harq", "shar", "har_j", "har_x"),
-    "log_har": ("leverage_har",),
+    "log_har": ("leverage_har", "log_har_x"),
     "garch": ("gjr_garch", "garch_x", "aparch"),
     "gjr_garch": ("aparch",),
 }

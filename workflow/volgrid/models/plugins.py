@@ -35,12 +35,20 @@ def plugin_file(kind: str) -> Path | None:
     return Path(file) if file.endswith(".py") else None
 
 
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """At any depth. Passing over the expressions saves most of the time."""
+    for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for statement in getattr(node, block, ()):
+            yield statement
+            yield from _statements(statement)
+
+
 @lru_cache(maxsize=1024)
 def imported_names(source: bytes) -> frozenset[str]:
     """What a file's import statements may load. Relative names keep their dots."""
     names: set[str] = set()
     with suppress(SyntaxError, ValueError):  # Importing the file reports these.
-        for node in ast.walk(ast.parse(source)):
+        for node in _statements(ast.parse(source)):
             if isinstance(node, ast.Import):
                 names.update(alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom):

@@ -10,7 +10,7 @@ from volgrid.arrays import Floats, Ints, ahead
 from volgrid.models.base import Fit, steady
 from volgrid.models.blend import roll
 from volgrid.models.panel import Panel, PanelModel
-from volgrid.models.pooled_features import AssetInputs, market_inputs, row_inputs
+from volgrid.models.pooled_features import MARKET_INPUTS, AssetInputs, market_inputs, row_inputs
 
 WARMUP = 30
 # The network's weight beside `blend` before any is learnt, and the share of it that learning never moves.
@@ -18,6 +18,8 @@ NETWORK_SHARE, KEPT_SHARE = 0.7, 0.5
 # One outcome counts as at most this many times the level, with any event's share.
 LABEL_LIMIT = 60.0
 LARGEST_LOG_RATIO = 4.0
+# All assets share the market's state, so the network could learn dates from it. Noise in training prevents that.
+MARKET_NOISE = 0.35
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,9 @@ class Pooled(PanelModel):
                 by_step = own.by_step(rows, steps)
                 labels = ahead(history.column("single"), steps)[rows] / own.level[rows, None]
                 labels = np.minimum(labels, LABEL_LIMIT * np.exp(by_step[:, :, -1]))
-                parts = row_inputs(own, market[asset], rows), by_step, labels
+                inputs = row_inputs(own, market[asset], rows)
+                inputs[:, -MARKET_INPUTS:] += MARKET_NOISE * random.standard_normal((len(rows), MARKET_INPUTS))
+                parts = inputs, by_step, labels
                 examples.append([steady(part, 2.0**-10).astype(np.float32) for part in parts])
         inputs, by_step, labels = map(np.concatenate, zip(*examples, strict=True))
         weights = train(self, previous.state if previous else None, inputs, by_step, labels, random)

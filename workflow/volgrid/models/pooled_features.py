@@ -25,6 +25,8 @@ RETURN_LIMIT, INPUT_LIMIT = 5.0, 4.0
 QUARTER_WEEKS = 13
 # What each asset adds to the state of the market, and how long a shut market's last state still counts.
 STATE_SIZE, STATE_DAYS = 8, 7
+# The last inputs of a row are the same for all assets of a market.
+MARKET_INPUTS = 2 * (STATE_SIZE - 1)
 
 
 @dataclass(frozen=True)
@@ -205,7 +207,7 @@ def market_inputs(panel: Panel, assets: Mapping[str, AssetInputs]) -> dict[str, 
         products = np.array([_lagged(own.shocks) * overall[:, 4], _lagged(own.state[:, 0]) * overall[:, 0]])
         standing = np.where(overall[:, -1] != 0, own.state[:, -1] - overall[:, -1], 0.0) / 2
         kinship = 3 * smoothed(products, CHARACTER_HALF_LIFE)
-        inputs[asset] = np.column_stack([2 * overall[:, :-1], 2 * (near - overall)[:, :-1], kinship, standing])
+        inputs[asset] = np.column_stack([kinship, standing, 2 * overall[:, :-1], 2 * (near - overall)[:, :-1]])
     return inputs
 
 

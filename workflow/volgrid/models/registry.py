@@ -20,11 +20,13 @@ from volgrid.models import (
 from volgrid.models.base import Model
 from volgrid.models.networks import kinds as networks
 from volgrid.models.plugins import plugin_class, plugin_file
+from volgrid.models.pooled import Pooled
 from volgrid.settings import unknown
 
 BENCHMARK = "log_har"
 KINDS: dict[str, type[Model]] = {
     "blend": blend.Blend,
+    "pooled": Pooled,
     "log_har": har.LogHar,
     "har": har.Har,
     "har_wls": har.WeightedHar,

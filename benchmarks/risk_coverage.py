@@ -1,0 +1,67 @@
+"""Does what `blend` prints hold? python benchmarks/risk_coverage.py PANEL. Details go to results/coverage/."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from volgrid.api.calls import prepare
+from volgrid.api.current import current_track
+from volgrid.api.walks import Walker
+from volgrid.risk.backtests import fissler_ziegel
+from volgrid.risk.intervals import intervals
+from volgrid.risk.tails import tails
+from volgrid.risk.track import Track
+
+MONTH, LEVEL = 22, 0.01
+
+
+def figures(track: Track) -> dict[str, float]:
+    origins = np.arange(track.risk.min_history, len(track) - MONTH)
+    one, ten, root = tails(track, origins, 1), tails(track, origins, 10), np.sqrt(10)
+    day, days = track.outcome(1)[origins], track.outcome(10)[origins]
+    printed, raw = track.variance(origins, MONTH), track.paths[origins].mean(axis=1)
+    month = track.realized(MONTH)[origins]
+    return {
+        "days": len(origins),
+        "qlike printed": np.mean(month / printed - np.log(month / printed) - 1),
+        "qlike raw": np.mean(month / raw - np.log(month / raw) - 1),
+        "rescaled": np.mean(printed != raw),
+        "1-day violations": np.mean(day < -one.var[:, 0]),
+        "10-day violations": np.mean(days < -ten.var[:, 0]),
+        "10-day by root": np.mean(days < -root * one.var[:, 0]),
+        "fz": fissler_ziegel(days, ten.var[:, 0], ten.es[:, 0], LEVEL).mean(),
+        "fz by root": fissler_ziegel(days, root * one.var[:, 0], root * one.es[:, 0], LEVEL).mean(),
+        **{f"interval {h}": intervals(track, origins, h).coverage for h in (1, 5, MONTH)},
+    }
+
+
+def year_ends(track: Track, times: pd.Series, per_year: float) -> pd.DataFrame:
+    times = times.tail(len(track)).reset_index(drop=True)
+    origins = np.flatnonzero(times.dt.year.diff(-1) < 0)
+    variances = {"printed": track.variance(origins, MONTH), "realized": track.realized(MONTH)[origins]}
+    return pd.DataFrame({name: np.sqrt(per_year * v) for name, v in variances.items()}, times[origins]).dropna()
+
+
+def main(panel: str) -> None:
+    session, rows, ends = prepare(panel, {}), {}, {}
+    walker = Walker(session.study, session.assets)
+    for name, asset in session.assets.items():
+        track = current_track(session.study, asset, "close", "blend", walker)
+        rows[name] = figures(track)
+        ends[name] = year_ends(track, asset.series["close"]["time"], asset.facts.per_year)
+    table, years, folder = pd.DataFrame(rows).T, pd.concat(ends), Path("results/coverage")
+    folder.mkdir(parents=True, exist_ok=True)
+    table.to_csv(folder / "assets.csv")
+    years.to_csv(folder / "year_ends.csv")
+    print("Stopped:", session.refused)
+    summary = table.agg(["min", "idxmin", "max", "idxmax"]).T
+    print(summary.assign(all_days=table.mul(table["days"], axis=0).sum() / table["days"].sum()).to_string())
+    print(f"The FZ loss is below the square root's on {(table['fz'] < table['fz by root']).sum()} of {len(table)}.")
+    misses = years.assign(ratio=years["printed"] / years["realized"])
+    print(misses["ratio"].describe(), misses.iloc[np.argsort(-np.abs(np.log(misses["ratio"])))[:10]], sep="\n")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
