@@ -2,7 +2,6 @@
 
 import io
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from scoring_helpers import cosine_t, made_slice, study_of
 from volgrid.evaluation.leaderboard import rank_models
 from volgrid.evaluation.ranking import Losses
 from volgrid.evaluation.summary import recommended_models
-from volgrid.report.verdict import answer, ranking_sentences, rivals
+from volgrid.report.verdict import ranking_sentences, rivals
 
 MODELS = {"log_har": 0.3, "good": 0.1, "bad": 0.5}
 WITHOUT_GOOD = {"log_har": 0.3, "bad": 0.5}
@@ -180,14 +179,3 @@ def test_a_study_that_is_too_short_names_no_winner():
     assert "too few targets" in told(tables["leaderboard"])
     assert tables["leaderboard"]["low"].isna().all()
     assert recommended_models(tables["rankings"], "blend") == {("close", 1): "blend"}
-
-
-def test_the_answer_quotes_the_recommended_forecast_once_for_each_asset():
-    rows = [(model, level, size) for model, size in {"good": 0.3, "bad": 0.2}.items() for level in (0.01, 0.05)]
-    outlook = pd.DataFrame(rows, columns=["model", "level", "volatility"]).assign(
-        asset="a", estimator="close", horizon=1, origin=pd.Timestamp("2024-12-31"), recommended=[False] * 2 + [True] * 2
-    )
-    findings = SimpleNamespace(boards={}, tables={"outlook": outlook}, main_group="", estimators_in=lambda _: ["close"])
-    assert answer(findings) == [
-        "For the next period, bad on close gives an annualised volatility of 20.0% for a (after 2024-12-31)."
-    ]

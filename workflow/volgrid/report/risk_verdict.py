@@ -11,30 +11,54 @@ from volgrid.report.wording import counted, level_name, listing, span_name
 
 SIZE = 0.05
 TESTS = {
-    "kupiec_p": "Kupiec's test of how often VaR is exceeded",
-    "christoffersen_p": "Christoffersen's test of how often and how bunched",
-    "es_p": "the ES test of how far",
+    "kupiec_p": "Kupiec's test, of how often VaR is exceeded,",
+    "christoffersen_p": "Christoffersen's test, of how often VaR is exceeded and whether in bunches,",
+    "es_p": "The ES test, of how far losses go beyond VaR,",
 }
+# Three tests at 5% each.
+BY_CHANCE = "By chance, a sound model fails up to about 15% of them."
 QUOTED = ["asset", "estimator", "horizon", "model"]
 
 
 def quoted_backtests(findings: Findings) -> pd.DataFrame:
     """The rows of `risk` that test the VaR and ES which the outlook recommends. `failed` is by any of the tests."""
-    if "risk" not in findings.tables:
-        return pd.DataFrame(columns=[*QUOTED, "level", "failed", *TESTS])
-    rows = findings.tables["risk"].query("n > 0").merge(quoted_rows(findings)[QUOTED].drop_duplicates())
+    return _quoted(findings, findings.tables.get("risk"), QUOTED)
+
+
+def portfolio_backtests(findings: Findings) -> pd.DataFrame:
+    """The same of `portfolio_risk`, with each portfolio as an `asset`."""
+    table = findings.tables.get("portfolio_risk")
+    named = None if table is None else table.rename(columns={"portfolio": "asset"})
+    return _quoted(findings, named, [*QUOTED, "correlation"])
+
+
+def _quoted(findings: Findings, table: pd.DataFrame | None, keys: list[str]) -> pd.DataFrame:
+    quoted = quoted_rows(findings)
+    if table is None or not (table["n"] > 0).any() or not set(keys) <= set(quoted):
+        return pd.DataFrame(columns=[*keys, "level", "failed", *TESTS])
+    rows = table.query("n > 0").merge(quoted[keys].dropna().drop_duplicates())
     return rows.assign(failed=(rows[list(TESTS)] < SIZE).any(axis=1))
 
 
-def failure_sentence(findings: Findings, backtests: pd.DataFrame) -> str:
-    """`backtests` are some of `quoted_backtests`, of one estimator and horizon."""
+def failure_sentences(findings: Findings, estimator: str, failing_only: bool = False) -> list[str]:
+    """How many backtests the quoted model fails at each horizon, on assets and on portfolios."""
+    parts = [
+        (rows, noun)
+        for noun, backtests in {"asset": quoted_backtests(findings), "portfolio": portfolio_backtests(findings)}.items()
+        for _, rows in select(backtests, estimator=estimator).groupby("horizon")
+        if rows["failed"].any() or not failing_only
+    ]
+    sentences = [_failure_sentence(findings, rows, noun) for rows, noun in parts]
+    return sentences + [BY_CHANCE] * any(rows["failed"].any() for rows, _ in parts)
+
+
+def _failure_sentence(findings: Findings, backtests: pd.DataFrame, noun: str) -> str:
+    """`backtests` are of one estimator and horizon."""
     models = listing(map(findings.label, backtests["model"].unique()))
-    scope = f"{counted(backtests['asset'].nunique(), 'asset')} at {counted(backtests['level'].nunique(), 'level')}"
+    scope = f"{counted(backtests['asset'].nunique(), noun)} at {counted(backtests['level'].nunique(), 'level')}"
     span, failed = span_name(findings, backtests["horizon"].iloc[0]), int(backtests["failed"].sum())
-    start = f"The VaR and ES of {models} over {span}"
-    if not failed:
-        return f"{start} fail none of {counted(len(backtests), 'backtest')} ({scope})."
-    return f"{start} fail {failed:,} of {counted(len(backtests), 'backtest')} ({scope})."
+    share = f"{f'{failed:,}' if failed else 'none'} of {counted(len(backtests), 'backtest')}"
+    return f"Over {span}, the VaR and ES of {models} fail {share} ({scope})."
 
 
 def risk_paragraphs(findings: Findings, estimator: str) -> list[str]:
@@ -44,14 +68,17 @@ def risk_paragraphs(findings: Findings, estimator: str) -> list[str]:
     if backtests.empty:
         return ["The quoted model has too few out-of-sample periods for a backtest."]
     paragraphs = [" ".join(_backtest_sentences(findings, rows)) for _, rows in backtests.groupby("horizon")]
+    books = select(portfolio_backtests(findings), estimator=estimator).groupby("horizon")
+    paragraphs += [_failure_sentence(findings, rows, "portfolio") for _, rows in books]
     return [*paragraphs, *_targeting_sentences(findings, estimator)]
 
 
 def _backtest_sentences(findings: Findings, backtests: pd.DataFrame) -> Iterator[str]:
-    yield failure_sentence(findings, backtests)
+    yield _failure_sentence(findings, backtests, "asset")
     if backtests["failed"].any():
-        counts = [f"{(backtests[column] < SIZE).sum():,} for {name}" for column, name in TESTS.items()]
-        yield f"The failures are {listing(counts)}. Each test fails a sound model about 1 time in 20."
+        counts = {name: (backtests[column] < SIZE).sum() for column, name in TESTS.items()}
+        yield " ".join(f"{name} fails {count:,}." for name, count in counts.items() if count)
+        yield BY_CHANCE
     level = backtests["level"].min()
     rates = select(backtests, level=level)["violation_rate"]
     yield f"The {level_name(level)} VaR was exceeded {_range(rates, '.2%')} of the time."
@@ -85,8 +112,10 @@ def _range(values: pd.Series, style: str) -> str:
 
 
 def _significant(gains: pd.Series, p_values: pd.Series) -> str:
+    """Allowing for the number of comparisons."""
     significant = holm(p_values.to_numpy(dtype=float)) < SIZE
     sides = {"better": (significant & (gains > 0)).sum(), "worse": (significant & (gains < 0)).sum()}
-    found = " and ".join(f"{side} in {count:,}" for side, count in sides.items() if count) or "different in none"
-    allowance = ", allowing for their number" * (len(gains) > 1)
-    return f"significantly {found} of {counted(len(gains), 'comparison')}{allowance}"
+    if not any(sides.values()):
+        return "not shown to be better or worse"
+    found = " and ".join(f"{side} in {count:,}" for side, count in sides.items() if count)
+    return f"significantly {found} of {counted(len(gains), 'comparison')}"

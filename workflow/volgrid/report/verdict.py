@@ -9,7 +9,7 @@ from volgrid.evaluation.leaderboard import rivals, winner
 from volgrid.evaluation.options import OVERALL
 from volgrid.report.advice import Advice, Label, Standing, advices, alone, deciders, omissions, quoted_rows
 from volgrid.report.findings import Findings, select
-from volgrid.report.risk_verdict import failure_sentence, quoted_backtests
+from volgrid.report.risk_verdict import failure_sentences
 from volgrid.report.wording import NAMED, level_name, listing, period_name, span_name, words_in
 from volgrid.times import show_time
 
@@ -53,7 +53,7 @@ def _choice_sentences(findings: Findings, own: list[Advice]) -> Iterator[str]:
     """`own` is the advice of one estimator. What holds at several horizons is said once."""
     estimator = own[0].estimator
     apart = "" if findings.groups[estimator] == OVERALL else " (a rolling window, so partly known in advance)"
-    yield f"On {findings.label(estimator)}{apart}:"
+    yield f"Estimator {findings.label(estimator)}{apart}."
     choices: dict[tuple[str, Standing], list[Advice]] = {}
     caveats: dict[str, list[Advice]] = {}
     for advice in own:
@@ -79,18 +79,18 @@ def _outlook_sentences(findings: Findings, estimator: str) -> Iterator[str]:
         return
     horizon = rows["horizon"].min()
     rows = select(rows, horizon=horizon).sort_values("level", kind="stable").drop_duplicates("asset")
+    # Portfolios come first.
     rows = rows.sort_values("asset", key=lambda names: names.isin(findings.tables["assets"]["asset"]), kind="stable")
     span = period_name(findings) if horizon == 1 else span_name(findings, horizon)
     for model, own in rows.head(NAMED).groupby("model", sort=False):
         views = "; ".join(_view(findings, row) for row in own.itertuples())
-        yield f"For the next {span}, {findings.label(str(model))} on {findings.label(estimator)} gives {views}."
+        yield f"For the next {span}, by {findings.label(str(model))} on {findings.label(estimator)}: {views}."
     if len(rows) > NAMED:
         yield f"outlook.csv has {len(rows) - NAMED} more."
-    for _, backtests in select(quoted_backtests(findings), estimator=estimator).groupby("horizon"):
-        yield failure_sentence(findings, backtests)
+    yield from failure_sentences(findings, estimator)
 
 
 def _view(findings: Findings, row: Any) -> str:
     var = f" and a {level_name(row.level)} VaR of {row.var:.2%}" if pd.notna(row.var) else ""
     volatility = f"a volatility of {row.volatility:.1%} a year"
-    return f"{findings.asset_label(row.asset)} (after {show_time(row.origin)}) {volatility}{var}"
+    return f"{findings.asset_label(row.asset)} (after {show_time(row.origin)}) has {volatility}{var}"

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import distribution
+from pathlib import Path
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -19,7 +20,7 @@ from volgrid.report.page.packing import compressed
 from volgrid.report.page.payloads import Room, chart_payloads, table_payloads
 from volgrid.report.page.pictures import Picture, gallery_of
 from volgrid.report.page.tables import page_tables, regime_dates
-from volgrid.report.page.views import views_of
+from volgrid.report.page.views import judged_on, views_of
 from volgrid.report.page.worries import open_worries, worries
 from volgrid.report.risk_verdict import risk_paragraphs
 from volgrid.report.verdict import answer, ranking_sentences
@@ -81,6 +82,7 @@ def render_page(
             views=views,
             answer=answer(findings),
             advices=advice,
+            judged_on=judged_on(findings),
             through=show_time(findings.tables["rankings"]["through"].max()),
             open_worries=of_opens,
             worries_by_estimator={name: worries(findings, name, advice, of_opens) for name in names},
@@ -111,4 +113,4 @@ def _templates(findings: Findings) -> Environment:
 
 def _plotly_script() -> bytes:
     """Read as a file, since the Python half of plotly is not needed."""
-    return distribution("plotly").locate_file("plotly/package_data/plotly.min.js").read_text("utf-8").encode()
+    return Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js"))).read_bytes()

@@ -113,8 +113,8 @@ def kept_places(chart: Chart, points: int) -> Ints:
     if count <= points or chart.x.dtype.kind != "M":
         return np.arange(count)
     recent = min(RECENT_POINTS, points // 4)
-    highest = np.fmax.reduce(list(chart.models.values()))
-    lowest = np.fmin.reduce(list(chart.models.values()))
+    lines = list((chart.models or chart.outcomes).values())
+    highest, lowest = np.fmax.reduce(lines), np.fmin.reduce(lines)
     peaks = [sign * line for line in chart.outcomes.values() for sign in (1, -1)]
     peaks += [np.fmax(np.abs(highest), np.abs(lowest))] if peaks else [highest, -lowest]
     size = -(-(count - recent) * len(peaks) // (points - recent))
@@ -144,7 +144,7 @@ def chart_data(chart: Chart, points: int, note: str) -> dict[str, object]:
     ]
     x = chart.x.astype("datetime64[s]").astype(np.int64) if dated else chart.x
     return {
-        "x": as_steps(x[places], 0),
+        "x": as_steps(x[places].astype(float), 0),
         "dated": dated,
         "lines": lines,
         "decimals": chart.decimals,

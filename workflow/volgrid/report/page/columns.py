@@ -7,7 +7,7 @@ import pandas as pd
 
 from volgrid.report.tables import is_numeric
 
-Words = Literal["text", "flag", "asset", "estimator", "model"]
+Words = Literal["text", "flag", "asset", "estimator", "model", "models"]
 Numbers = Literal[
     "number", "count", "horizon", "ratio", "statistic", "p", "backtest", "percent", "fine_percent", "level"
 ]
@@ -34,13 +34,13 @@ COLUMNS = {
     "p_value": Column("p-value", "p"),
     "statistic": Column("Statistic", "statistic"),
     # The outlook
-    "origin": Column("Data to", "text", "The last period that the forecast knows."),
+    "origin": Column("Data to", "text", "The last period that the forecast knows. An hour is named by its end."),
     "volatility": Column("Volatility", "percent", "Of close-to-close returns over the whole horizon, a year."),
     "low": Column("80% low", "percent", "With the next column: realized volatility should lie here 8 times in 10."),
     "high": Column("80% high", "percent"),
     "level": Column("Level", "level", "How often the VaR should be exceeded."),
-    "var": Column("VaR", "fine_percent", "Value at risk: a loss over the horizon, as a log return."),
-    "es": Column("ES", "fine_percent", "Expected shortfall: the mean loss when VaR is exceeded."),
+    "var": Column("VaR", "fine_percent", "Value at risk: a fall over the horizon, as a log return."),
+    "es": Column("ES", "fine_percent", "Expected shortfall: the mean fall when VaR is exceeded."),
     "recommended": Column("Quoted", "flag", "Whether this is the model that the summary recommends."),
     "backtest": Column("Backtests", "text", "Of the quoted model's VaR and ES at this horizon, one for each level."),
     "best": Column("Lowest loss", "model", "The leader on this asset alone. Its lead may be chance."),
@@ -61,14 +61,16 @@ COLUMNS = {
     "mape": Column("MAPE", "number", "The mean of the absolute error over the outcome, as a fraction."),
     "mae_log": Column("MAE of logs", "ratio", "The mean absolute error of the log variance."),
     "floored": Column("Floored", "count", "Forecasts so low that they were raised to the floor."),
-    "not_separated_from": Column("Not shown to be worse", "text"),
-    "beat_benchmark": Column("Beat the benchmark", "text"),
+    "not_separated_from": Column("Not shown to be worse", "models"),
+    "beat_benchmark": Column("Beat the benchmark", "models"),
     "deciding_day": Column("Deciding day", "text", "Without this date, another model would have the lowest loss."),
     # Tests
     "included": Column("In the set", "flag"),
     "calibration.slope": Column("Slope", "ratio"),
     "r_squared": Column("R²", "ratio", "The share of the outcome's variation that the forecast explains."),
-    "mean_ratio": Column("Mean ratio", "ratio", "Compares the level of outcomes and forecasts. It should be near 1."),
+    "mean_ratio": Column(
+        "Mean ratio", "ratio", "The mean of outcome over forecast. Above 1, the forecasts are too low."
+    ),
     "preferred_share": Column("Preferred", "percent", "The share of origins at which the model was expected to win."),
     "critical_value": Column("Critical value", "statistic"),
     "lowest": Column("Lowest", "statistic", "Below minus the critical value, the model was ahead for a while."),
@@ -96,6 +98,17 @@ COLUMNS = {
         "Fee", "fine_percent", "What an investor would pay a year to use the model in place of the benchmark."
     ),
     "interval_held": Column("80% range held", "percent"),
+    # Portfolios
+    "var_money": Column("VaR in money", "number"),
+    "es_money": Column("ES in money", "number"),
+    "weight": Column("Weight", "percent", "The position as a share of the capital."),
+    "contributions.volatility": Column("Part of volatility", "fine_percent"),
+    "contributions.var": Column("Part of VaR", "fine_percent"),
+    "contributions.es": Column("Part of ES", "fine_percent"),
+    "portfolio_variance.ratio": Column("Loss ratio", "ratio", "The loss over that of riskmetrics. Under 1 is better."),
+    "portfolio_minimum_variance.ratio": Column("Ratio", "ratio", "The volatility over that of riskmetrics' mix."),
+    "dm": Column("DM statistic", "statistic", "The Diebold-Mariano test. Negative is better than the benchmark."),
+    "dm_p": Column("DM p", "p"),
     # The data and the run
     "sd": Column("Standard deviation", "number"),
     "acf_1": Column("Autocorrelation, lag 1", "ratio"),

@@ -14,12 +14,12 @@ from volgrid.report.page.packing import packed, plain_values
 
 # Every asset has these. It has its other tables while they fit.
 ESSENTIAL = ("outlook", "losses", "winners", "risk", "audit", "files")
-# A generous figure for a compressed point of a line.
-BYTES_PER_POINT = 2.0
+# About what a point of a line takes, once it is compressed.
+BYTES_PER_POINT = 1.5
 FEWEST_POINTS = 40
 # A sum or a value of capital moves slowly, so a thinned one needs fewer points.
 SMOOTH_SHARE = 1 / 3
-FEWER_MODELS = "This study is large, so only the quoted model, the leader and the benchmark are drawn for this asset."
+FEWER_MODELS = "This study is large, so this asset's charts have only the quoted and leading models and the benchmark."
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def table_payloads(
 def chart_payloads(
     findings: Findings, assets: list[str], leading: Drawn, cell_of: CellOf, room: int, featured_room: int
 ) -> dict[str, str]:
-    """If not every line fits, the assets that are not featured keep only the `leading` models. Then lines are thinned."""
+    """If not all fits, the assets that are not featured keep only the `leading` models. Then lines are thinned."""
     everyone = {key: list(findings.models) for key in leading}
     scored, featured = list(findings.assets), findings.shown_assets
     if len(featured) == len(scored) or _size(findings, scored, everyone) <= room:

@@ -7,7 +7,7 @@ import pandas as pd
 from volgrid.evaluation.regimes import regime_ratios
 from volgrid.report.advice import quoted_rows
 from volgrid.report.findings import Findings, ranked_rows, select
-from volgrid.report.risk_verdict import quoted_backtests
+from volgrid.report.risk_verdict import portfolio_backtests, quoted_backtests
 from volgrid.times import show_time
 
 SLICE = ["asset", "estimator", "horizon"]
@@ -18,6 +18,7 @@ NOT_HELD = ("latest", "parameters", "learning_curves", "loss_by_horizon", "coppe
 def page_tables(findings: Findings, assets: list[str], estimators: list[str]) -> dict[str, pd.DataFrame]:
     tables = {name: table for name, table in findings.tables.items() if name not in NOT_HELD}
     dates = tables["regime_winners"]["regime"].map(regime_dates(findings))
+    tables |= _portfolio_tables(findings)
     return tables | {
         "overview": _overview(findings, assets, estimators),
         "audit": tables["audit"].query("count > 0"),
@@ -49,19 +50,36 @@ def _overview(findings: Findings, assets: list[str], estimators: list[str]) -> p
     table = table.merge(quoted[[*SLICE, *forecast]], how="left")
     table = table.merge(findings.tables["losses"][[*SLICE, "model", "qlike_ratio"]], how="left")
     table = table.merge(findings.tables["winners"][[*SLICE, "best"]], how="left")
-    counts = quoted_backtests(findings).groupby(SLICE)["failed"].agg(["sum", "size"])
+    counts = (
+        pd.concat([quoted_backtests(findings), portfolio_backtests(findings)])
+        .groupby(SLICE)["failed"]
+        .agg(["sum", "size"])
+    )
     results = {key: f"fails {bad} of {n}" if bad else f"passes {n} of {n}" for key, bad, n in counts.itertuples()}
     reasons = findings.tables["failures"].groupby(["asset", "estimator"])["reason"].first().to_dict()
     keys = list(table[SLICE].itertuples(index=False, name=None))
     lacking = [f"No forecast: {reasons[key[:2]]}" if key[:2] in reasons else "No forecast." for key in keys]
     warnings = table["warnings"].where(table["model"].notna(), pd.Series(lacking))
-    return table.assign(backtest=[results.get(key, "") for key in keys], warnings=warnings)
+    backtests = pd.Series([results.get(key, "not tested") for key in keys]).where(table["var"].notna())
+    return table.assign(backtest=backtests, warnings=warnings)
+
+
+def _portfolio_tables(findings: Findings) -> dict[str, pd.DataFrame]:
+    """The quoted model's forecast of each portfolio, and its positions' parts of that at the lowest level."""
+    if "contributions" not in findings.tables or findings.tables["contributions"].empty:
+        return {}
+    quoted = quoted_rows(findings).dropna(subset="correlation").rename(columns={"asset": "portfolio"})
+    keys = quoted.loc[quoted["level"] == quoted["level"].min(), ["portfolio", "estimator", "horizon", "model", "level"]]
+    return {"portfolio_outlook": quoted, "contributions": findings.tables["contributions"].merge(keys)}
 
 
 def _failures(findings: Findings) -> pd.DataFrame:
     by_reason = findings.tables["failures"].groupby(["asset", "reason"], sort=False)
-    named = by_reason[["estimator", "model"]].agg(lambda names: ", ".join(map(findings.label, names.unique())))
-    return named.add_suffix("s").reset_index()[["asset", "estimators", "models", "reason"]]
+    rows = [
+        (asset, *(", ".join(map(findings.label, own[axis].unique())) for axis in ("estimator", "model")), reason)
+        for (asset, reason), own in by_reason
+    ]
+    return pd.DataFrame(rows, columns=["asset", "estimators", "models", "reason"])
 
 
 def _files(findings: Findings) -> pd.DataFrame:

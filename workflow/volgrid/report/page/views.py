@@ -13,6 +13,7 @@ from volgrid.report.wording import level_name, period_name
 ALL_HORIZONS = " · all horizons"
 NOT_SCORED = "This asset has no scored forecasts under this selection."
 NO_BACKTEST = "This asset has no backtest under this estimator."
+LONGER = "The same tests with the forecasts from before the scored period too, which makes them stronger."
 FORECAST = ("volatility", "low", "high", "var", "es")
 RANKED = ("model", "qlike_ratio", "low", "high", "versus_benchmark", "separated_from_best")
 BACKTEST = (
@@ -35,7 +36,7 @@ def views_of(findings: Findings, tables: Mapping[str, pd.DataFrame], has_figures
         View("forecasts", "Forecasts", _forecasts(findings)),
         View("tests", "Tests", _tests(findings)),
         View("risk", "Risk", _risk(findings)),
-        View("portfolios", "Portfolios", _portfolios()),
+        View("portfolios", "Portfolios", _portfolios(findings)),
         View("data", "Data", _data()),
         View("figures", "Figures", [Panel("text", "figures", STUDY, "Further figures")] * has_figures),
         View("terms", "Terms", [Panel("text", "terms", STUDY, "Terms")]),
@@ -68,8 +69,8 @@ def _var_meaning(findings: Findings) -> str:
         return ""
     level = level_name(findings.scoring.risk.levels[0])
     return (
-        f" The loss over the horizon should exceed VaR (value at risk) {level} of the time, and ES (expected "
-        "shortfall) is its mean when it does. Backtests check past VaR and ES against what followed."
+        f" The {level} VaR (value at risk) is the fall over the horizon that should be exceeded {level} of the time, "
+        "and ES (expected shortfall) the mean of such falls. Backtests check past ones against what followed."
     )
 
 
@@ -93,7 +94,7 @@ def _assets(findings: Findings) -> list[Panel]:
     return [Panel("table", "overview", RANKING, "Every asset now", caption, columns, rows=200, searchable=True)]
 
 
-def _judged_on(findings: Findings) -> str:
+def judged_on(findings: Findings) -> str:
     period = period_name(findings)
     if findings.scoring.target == "point":
         return f"the variance of the one {period} at the end of the horizon"
@@ -103,7 +104,7 @@ def _judged_on(findings: Findings) -> str:
 def _ranking(findings: Findings) -> list[Panel]:
     ratios = (
         "Each model's loss over the benchmark's, as a geometric mean over the assets, with its 95% interval. Left of "
-        f"the dotted line is better than the benchmark. The models are judged on {_judged_on(findings)}."
+        f"the dotted line is better than the benchmark. The models are judged on {judged_on(findings)}."
     )
     pooled = (
         "All horizons and one-period estimators as one test. It can differ from the verdict at a single horizon, which "
@@ -115,7 +116,7 @@ def _ranking(findings: Findings) -> list[Panel]:
     return [
         Panel("text", "ranking", RANKING, "The verdict"),
         Panel("intervals", "rankings", RANKING, "Loss against the benchmark", ratios, empty=unranked),
-        Panel("table", "rankings", RANKING, "The ranking", columns=(*RANKED, "assets"), rows=100),
+        Panel("table", "rankings", RANKING, "The ranking", columns=RANKED, rows=100),
         Panel("regimes", "regime_ratios", RANKING, "By regime", REGIMES),
         Panel("table", "robustness", RANKING, "Under other settings", variants, ("variant", *RANKED, "assets")),
         Panel("text", "leaderboard", STUDY, "All horizons together", pooled),
@@ -127,17 +128,17 @@ def _ranking(findings: Findings) -> list[Panel]:
 def _forecasts(findings: Findings) -> list[Panel]:
     now = "Volatility is in percent a year, and the range should hold it 8 times in 10." + _var_meaning(findings)
     past = (
-        f"Each forecast of {_judged_on(findings)}, at the date that it is about, as the estimator measures it. Any "
+        f"Each forecast of {judged_on(findings)}, at the date that it is about, as the estimator measures it. Any "
         "shading marks the scored period. Drag to zoom, point or use the arrow keys to read values, and press a name "
         "to show or hide a model."
     )
     paths = "Close-to-close volatility from now up to each horizon. A rising line expects volatility to climb."
     losses = ("model", "qlike_ratio", "qlike", "rmse", "mae", "mape", "mae_log", "n", "floored")
-    quoted = ("horizon", "model", "volatility", "low", "high", "level", "var", "es", "origin")
-    each = ("model", "recommended", *quoted[2:-1])
+    figures = ("volatility", "low", "high", "level", "var", "es", "var_money", "es_money")
+    quoted, each = ("model", *figures, "origin"), ("model", "recommended", *figures)
     unit, tested = "Volatility (% a year)", " Each p-value tests the model against the benchmark, taken alone."
     return [
-        Panel("table", "outlook", SERIES, "The forecast now", now, quoted, only="recommended", aside=ALL_HORIZONS),
+        Panel("table", "outlook", SLICE, "The forecast now", now, quoted, only="recommended", empty="No forecast."),
         Panel("lines", "forecasts", SLICE, "Past forecasts and what happened", past, unit=unit, empty=NOT_SCORED),
         Panel("table", "losses", SLICE, "Accuracy in the scored period", "", losses, sort="qlike_ratio"),
         Panel("regimes", "regimes", SLICE, "By regime", REGIMES + tested),
@@ -150,11 +151,11 @@ def _tests(findings: Findings) -> list[Panel]:
     captions = {
         "winners": "The study's test, on this asset alone. One asset is less evidence than all of them.",
         "cumulative": "Each model's loss minus the benchmark's, summed from its first forecast. A steady fall is a "
-        "steady gain, and a single step is one period's luck. Any shading marks the scored period, which the tests use.",
+        "steady gain, and a single step is one period's luck. Any shading marks the scored period.",
         "dm": "Diebold-Mariano statistics: negative where the row's model has the lower loss. The p-value, the chance "
-        "of such a gap between equal models, allows for the number of pairs (Holm). Bold, coloured cells are under 0.05.",
+        "of such a gap between equal models, allows for the number of pairs (Holm). Bold cells are under 0.05.",
         "mcs": "The model confidence set drops the worst model until the rest cannot be told apart. A model with a "
-        f"p-value under {findings.scoring.mcs_size:g} is out.",
+        f"p-value under {findings.scoring.mcs_size:g} is out. This is less cautious than the test above.",
         "calibration": "The Mincer-Zarnowitz regression of outcome on forecast. An unbiased model has intercept 0 and "
         "slope 1, and a small p-value rejects that.",
         "conditional": "The Giacomini-White test. A small p-value says that the model and the benchmark differ on "
@@ -189,7 +190,6 @@ def _risk(findings: Findings) -> list[Panel]:
         "which should be rare and not bunched."
     )
     backtests = "A cross marks a failed test: a p-value under 0.05. With few losses beyond VaR, these tests are weak."
-    longer = "The same tests with the forecasts from before the scored period too, which makes them stronger."
     targeting = (
         f"Each {period} the position is sized to aim at a volatility of {level_name(risk.target_volatility)} a year, "
         f"with up to {risk.max_leverage:g} times the capital and costs of {risk.cost_bps / 100:g}% of each trade."
@@ -201,15 +201,43 @@ def _risk(findings: Findings) -> list[Panel]:
         verdict,
         Panel("lines", "var", SERIES, f"Returns and the one-{period} VaR", limits, unit="Log return (%)"),
         replace(table, empty=NO_BACKTEST),
-        replace(table, source="risk_full", title="Backtests over all forecasts", caption=longer, rows=6),
+        replace(table, source="risk_full", title="Backtests over all forecasts", caption=LONGER, rows=6),
         Panel("table", "targeting", SERIES, "Volatility targeting", targeting, (*traded, "performance_fee")),
         Panel("lines", "wealth", SERIES, "Capital under volatility targeting", wealth, unit="Value of 1 invested"),
         ledger,
     ]
 
 
-def _portfolios() -> list[Panel]:
-    return []
+def _portfolios(findings: Findings) -> list[Panel]:
+    now = (
+        "A portfolio joins its assets' volatility forecasts with a forecast of their correlations: dcc and ewma follow "
+        "recent returns, and constant does not."
+    )
+    parts = (
+        f"Each position's part of the forecast above, at the {level_name(findings.scoring.risk.levels[0])} level. A "
+        "portfolio's parts add up to its total, and a negative one is a hedge."
+    )
+    backtests = (
+        "A cross marks a failed test: a p-value under 0.05. The benchmark here is riskmetrics, an exponentially "
+        "weighted covariance of returns with normal tails."
+    )
+    variance = "The QLIKE loss of each forecast of the portfolio's variance."
+    safest = "The mix of the same assets that each forecast takes to be safest. A better forecast gives a calmer mix."
+    method, money = ("portfolio", "model", "correlation"), ("var_money", "es_money")
+    forecast = (*method, "volatility", "low", "high", "level", "var", "es", *money, "origin")
+    positions = ("asset", "portfolio", "weight", "position", "volatility", "var", "es", *money)
+    tested = (*method, *BACKTEST[1:-4], "traffic_light", "fz_p")
+    losses = (*method, "horizon", "n", "qlike", "ratio", "dm", "dm_p")
+    calmness = (*method, "n", "realized_volatility", "ratio", "turnover", "dm", "dm_p")
+    risk = Panel("table", "portfolio_risk", ESTIMATOR, "Backtests", backtests, tested, rows=18, aside=ALL_HORIZONS)
+    return [
+        Panel("table", "portfolio_outlook", RANKING, "The forecast now", now, forecast),
+        Panel("table", "contributions", RANKING, "Where the risk comes from", parts, positions),
+        risk,
+        replace(risk, source="portfolio_risk_full", title="Backtests over all forecasts", caption=LONGER, rows=6),
+        Panel("table", "portfolio_variance", ESTIMATOR, "Accuracy", variance, losses, rows=12, aside=ALL_HORIZONS),
+        Panel("table", "portfolio_minimum_variance", ESTIMATOR, "The safest mix", safest, calmness, rows=12),
+    ]
 
 
 def _data() -> list[Panel]:

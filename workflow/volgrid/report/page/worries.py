@@ -9,7 +9,7 @@ import pandas as pd
 from volgrid.data.estimators import Estimator
 from volgrid.report.advice import Advice, Standing, quoted_rows
 from volgrid.report.findings import Findings, select
-from volgrid.report.risk_verdict import failure_sentence, quoted_backtests
+from volgrid.report.risk_verdict import failure_sentences
 from volgrid.report.wording import counted, listing
 
 SHOWN_WARNINGS = 3
@@ -31,8 +31,7 @@ class Worry:
 
 def worries(findings: Findings, estimator: str, advices: list[Advice], of_opens: list[Worry]) -> list[Worry]:
     """Those of one estimator's forecasts and of the whole study, the gravest first."""
-    backtests = select(quoted_backtests(findings), estimator=estimator).groupby("horizon")
-    failing = [failure_sentence(findings, rows) for _, rows in backtests if rows["failed"].any()]
+    failing = failure_sentences(findings, estimator, failing_only=True)
     return [
         *_failures(findings),
         *_beaten(findings, [advice for advice in advices if advice.estimator == estimator]),
@@ -71,7 +70,8 @@ def _assets(findings: Findings, names: pd.Series) -> str:
 
 def _failures(findings: Findings) -> Iterator[Worry]:
     failures = findings.tables["failures"]
-    is_scored = failures["asset"].isin(list(findings.assets))
+    portfolios = set(findings.tables["outlook"]["asset"]) - set(findings.tables["assets"]["asset"])
+    is_scored = failures["asset"].isin([*findings.assets, *portfolios])
     if not is_scored.all():
         yield Worry(f"Failed or could not be scored: {_assets(findings, failures['asset'][~is_scored])}.", "data")
     if len(partial := failures[is_scored]):

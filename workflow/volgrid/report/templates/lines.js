@@ -2,6 +2,7 @@
 
 const FEWEST_POINTS = 5;
 
+const milliseconds = (time) => Date.parse(time.length > 10 ? `${time.replace(" ", "T")}Z` : time);
 const lineName = (line) => (line.is_model ? label("model", line.name) : line.name);
 const visibleLines = (chart) => chart.lines.filter((line) => !line.is_model || shownModels().includes(line.name));
 
@@ -104,7 +105,7 @@ function drawLines(box, panel, selection, chart) {
   function step(by) {
     read(cursor + by);
     if (cursor < span[0] || cursor > span[1]) show(cursor - width() / 2, width());
-    Plotly.Fx.hover(area, [{ curveNumber: 0, pointNumber: cursor }]);
+    Plotly.Fx.hover(area, { xval: chart.dated ? milliseconds(chart.x[cursor]) : chart.x[cursor] });
   }
   const keys = { ArrowLeft: () => step(-1), ArrowRight: () => step(1), Home: () => step(-last), End: () => step(last) };
 

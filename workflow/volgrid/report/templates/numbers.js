@@ -32,6 +32,7 @@ function formatter(column, values) {
       flag: (value) => (value ? "yes" : "no"),
       asset: (name) => label("asset", name),
       model: (name) => label("model", name),
+      models: (names) => names.split(" ").map((name) => label("model", name)).join(", "),
       estimator: (name) => label("estimator", name),
       horizon: (name) => label("horizon", name),
       text: String,

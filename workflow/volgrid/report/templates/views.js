@@ -8,7 +8,8 @@ let latestRender = 0;
 function scopeOf(panel, selection) {
   if (!panel.follows.length) return "Whole study: does not follow the selection";
   const part = (axis) => (panel.follows.includes(axis) ? label(axis, selection[axis]) : null);
-  return [part("asset") ?? "All assets", part("estimator"), part("horizon")].filter(Boolean).join(" · ") + panel.aside;
+  const everything = study.tables[panel.source]?.columns.some((c) => c.name === "portfolio") ? "portfolios" : "assets";
+  return [part("asset") ?? `All ${everything}`, part("estimator"), part("horizon")].filter(Boolean).join(" · ") + panel.aside;
 }
 
 function whyEmpty(panel, selection, content) {
@@ -93,8 +94,9 @@ function setPrinting(on) {
   }
   // Paper cannot scroll, so a table that is too wide is made smaller.
   for (const table of all(".view:not([hidden]) table")) {
-    table.style.cssText = on ? "width: min-content; font-size: 11px" : "";
-    if (on) table.style.cssText = `font-size: 11px; zoom: ${Math.min(1, PRINT_WIDTH / table.offsetWidth)}`;
+    table.classList.toggle("on-paper", on);
+    table.style.cssText = on ? "width: min-content" : "";
+    if (on) table.style.cssText = `zoom: ${Math.min(1, (0.97 * PRINT_WIDTH) / table.offsetWidth)}`;
   }
 }
 

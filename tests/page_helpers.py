@@ -1,0 +1,41 @@
+"""Small studies for the tests of the page and of its sentences."""
+
+import warnings
+
+import pandas as pd
+
+import volgrid
+from volgrid.api.calls import prepare
+from volgrid.data.simulation import garch_bars
+from volgrid.pipeline.provenance import report_provenance
+from volgrid.report.page import render_page
+
+QUICK = {
+    "min_train": 200,
+    "max_horizon": 5,
+    "horizons": [1, 5],
+    "models": [{"name": name, "refit_every": 250} for name in ("log_har", "har")] + ["ewma"],
+}
+
+
+def bars(symbol, periods, seed):
+    return garch_bars(periods, seed)[["time", "open", "high", "low", "close"]].assign(symbol=symbol)
+
+
+def panel(**periods):
+    return pd.concat(bars(symbol, count, seed) for seed, (symbol, count) in enumerate(periods.items()))
+
+
+class Run:
+    def __init__(self, prices, **settings):
+        settings = QUICK | settings
+        with warnings.catch_warnings(action="ignore"):
+            self.results = volgrid.backtest(prices, **settings)
+        self.study, self.findings = prepare(prices, settings).study, self.results.findings
+        self.tables, self.cells = self.findings.tables, dict(self.results.cells())
+
+    def page(self, pictures=(), **options):
+        provenance, estimators = report_provenance(self.study), self.study.estimators
+        return render_page(
+            self.findings, list(pictures), provenance, estimators, lambda *cell: self.cells.get(cell), **options
+        )
