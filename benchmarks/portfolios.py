@@ -32,10 +32,11 @@ from volgrid.models.walk import Walk
 from volgrid.portfolio import riskmetrics
 from volgrid.portfolio.correlations import walk_correlations
 from volgrid.portfolio.history import History, benchmark_history, model_histories
+from volgrid.portfolio.matrix import covariance_matrix
 from volgrid.portfolio.minimum_variance import safest_weights, trade
 from volgrid.portfolio.prices import Prices, outcomes
 from volgrid.portfolio.recursion import unit_diagonal
-from volgrid.portfolio.tables import BENCHMARK, BookScorer, Method
+from volgrid.portfolio.tables import BENCHMARK, BookScorer, Method, first_scored
 from volgrid.qlike import qlike
 from volgrid.study.portfolios import Portfolio
 
@@ -125,13 +126,14 @@ def skfolio_histories(prices: Prices, weights: Floats, first: int, every: int, l
 
 
 def measure_book(panel: Panel, portfolio: Portfolio, start: pd.Timestamp, rivals: bool) -> pd.DataFrame:
-    study, risk = panel.study, panel.study.settings.risk
+    study, risk, ahead = panel.study, panel.study.settings.risk, portfolio.rebalance_every
     book = open_book(portfolio, {}, {name: name for name in panel.session.assets})
-    members = Members(study, book.assets, panel.asset, panel.walk, periods_to_keep(study, True))
+    members = Members(study, book.assets, panel.asset, panel.walk, periods_to_keep(study, [1, ahead]))
     prices, weights = members.prices, book.holdings.at(members.prices)[0]
-    own = model_histories(members.volatilities("close", "blend"), weights, portfolio, risk)
+    first = first_scored(prices, start) - 10
+    own = model_histories(members.volatilities("close", "blend"), weights, portfolio, risk, first, ahead)
     histories = {Method("blend", name): history for name, history in own.items()}
-    histories[BENCHMARK] = benchmark_history(prices, weights, portfolio, risk)
+    histories[BENCHMARK] = benchmark_history(prices, weights, portfolio, risk, first)
 
     def scored(histories: dict[Method, History]) -> dict[str, pd.DataFrame]:
         tables = BookScorer(histories, prices, weights, study.settings).tables(start, members.per_year)
@@ -140,7 +142,6 @@ def measure_book(panel: Panel, portfolio: Portfolio, start: pd.Timestamp, rivals
 
     full = scored(histories)["portfolio_risk_full"]
     if rivals:
-        first = int(np.searchsorted(prices.times, start.to_datetime64())) - 10
         settings = prices, weights, first, portfolio.rebalance_every, np.array(risk.levels)
         path = panel.cache / f"skfolio {book.name} {start:%F} {panel.end:%F}.pickle"
         histories |= cached(path, lambda: skfolio_histories(*settings))
@@ -177,16 +178,16 @@ def measure_realized(data: Path) -> pd.DataFrame:
     columns = [f"{a}_{b}" if f"{a}_{b}" in pairs else f"{b}_{a}" for a in names for b in names]
     session: Session = prepare(100 * np.exp(returns.cumsum()), MODEL)
     study, options = session.study, Portfolio.parse({"name": "dow8", "weights": "equal"})
-    members = Members(study, names, session.asset, Walker(study, session.assets), periods_to_keep(study, True))
+    members = Members(study, names, session.asset, Walker(study, session.assets), periods_to_keep(study, [1]))
     found, prices = members.volatilities("close", "blend"), members.prices
     realized = pairs.loc[prices.times, columns].to_numpy().reshape(-1, len(names), len(names))
     benchmark, losses = list(riskmetrics.covariances(prices)), []
     for forecast in walk_correlations(found, np.arange(len(prices.times) - 1), options.correlations, options):
         origin, outcome = forecast.origin, realized[forecast.origin + 1]
-        volatility, following = np.sqrt(found.factor[origin] * found.sums(1)[origin]), prices.returns[origin + 1]
-        matrices = {name: matrix * np.outer(volatility, volatility) for name, matrix in forecast.next_period.items()}
+        following, chosen = prices.returns[origin + 1], np.ones(len(names), dtype=bool)
+        matrices = {name: covariance_matrix(found, forecast, name, 1, chosen) for name in options.correlations}
         for name, matrix in (matrices | {riskmetrics.NAME: benchmark[origin]}).items():
-            ratio, safest = np.linalg.solve(matrix, outcome), safest_weights(matrix, np.ones(len(names), dtype=bool))
+            ratio, safest = np.linalg.solve(matrix, outcome), safest_weights(matrix, chosen)
             losses.append(
                 {
                     "correlation": name,

@@ -12,6 +12,7 @@ from volgrid.api.outlook import track_of
 from volgrid.api.walks import WalkOf, outcomes_of
 from volgrid.data.calendar import periods_per_year
 from volgrid.errors import VolgridError
+from volgrid.portfolio.options import Correlating
 from volgrid.portfolio.prices import Prices, align
 from volgrid.portfolio.volatilities import Record, Volatilities, record_of
 from volgrid.report.facts import AssetFacts
@@ -87,12 +88,16 @@ def returns_of(prepared: Prepared) -> pd.Series:
     return pd.Series(prepared.periods["return"].to_numpy().copy(), prepared.periods["time"].to_numpy().copy())
 
 
-def periods_to_keep(study: Study, backtest: bool) -> dict[int, int]:
-    """By horizon. The outlook looks back one window, in which a seven-day market has 1.4 times the book's periods."""
+def periods_to_keep(study: Study, tested: Sequence[int]) -> dict[int, int]:
+    """By horizon: all of those `tested`, and of the others what the outlook needs, also of a seven-day market."""
     settings = study.settings
     recent = 3 * (settings.risk.window + settings.outlook_horizons[-1] + RENEW_EVERY) // 2
-    tested = dict.fromkeys([1, *settings.risk.horizons], ALL) if backtest else {}
-    return dict.fromkeys(settings.outlook_horizons, recent) | tested
+    return dict.fromkeys(settings.outlook_horizons, recent) | dict.fromkeys(tested, ALL)
+
+
+def holding_periods(study: Study, options: Correlating) -> int:
+    """How far the covariance of the minimum-variance backtest looks ahead."""
+    return min(options.rebalance_every, study.settings.max_horizon)
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:
@@ -102,5 +107,5 @@ def listed(names: Sequence[str], most: int = 5) -> str:
 def blame(reasons: Mapping[str, str]) -> str:
     """One reason for a book, from those of its assets."""
     names = list(reasons)
-    first = f" {names[0]}" if len(names) > 1 else ""
-    return f"it needs {listed(names)}, which failed:{first}{':' if first else ''} {reasons[names[0]]}"
+    example = f"{names[0]}: " if len(names) > 1 else ""
+    return f"it needs {listed(names)}, which failed: {example}{reasons[names[0]]}"

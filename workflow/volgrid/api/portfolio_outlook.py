@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from volgrid.api.outlook import COLUMNS, OVERLAPS, stopped_assets
+from volgrid.api.outlook import COLUMNS, OVERLAPS
 from volgrid.api.portfolio_inputs import Members, listed
 from volgrid.arrays import Flags, Floats
 from volgrid.errors import VolgridError
@@ -56,9 +56,7 @@ class BookOutlook:
         settings = self.members.study.settings
         views = latest(found, self.weights, settings.outlook_horizons, self.portfolio, settings.risk)
         if not views:
-            lacking = (self.weights[-1] != 0) & np.isnan(
-                found.factor[-1] * found.sums(settings.outlook_horizons[0])[-1]
-            )
+            lacking = (self.weights[-1] != 0) & np.isnan(found.variances(-1, settings.outlook_horizons[0]))
             who = listed(self._names(lacking)) or "the assets together"
             raise VolgridError(f"there are too few earlier forecasts of {who}; supply more data or lower min_train")
         for horizon in settings.outlook_horizons:
@@ -81,7 +79,7 @@ class BookOutlook:
 
     def _warnings(self, estimator: str, horizon: int) -> list[str]:
         facts = self.members.facts
-        late = [name for name in stopped_assets(facts) if name in self.held and facts[name].last < self.origin]
+        late = [name for name in self.held if facts[name].last < self.origin]
         doubted = [name for name in self.held if facts[name].doubts.get(estimator)]
         eventful = [name for name in self.held if any(step <= horizon for step, _ in facts[name].upcoming)]
         sentences = {

@@ -9,7 +9,7 @@ import pandas as pd
 from volgrid.api.collecting import gathered, labelled
 from volgrid.api.inputs import TEST_SHARE
 from volgrid.api.outlook import FAILURE_COLUMNS
-from volgrid.api.portfolio_inputs import AssetOf, Members, blame, listed, periods_to_keep, returns_of
+from volgrid.api.portfolio_inputs import AssetOf, Members, blame, holding_periods, listed, periods_to_keep, returns_of
 from volgrid.api.portfolio_outlook import CONTRIBUTION_COLUMNS, OUTLOOK_COLUMNS, BookOutlook
 from volgrid.api.walks import WalkOf
 from volgrid.arrays import Floats
@@ -19,9 +19,10 @@ from volgrid.files import digest
 from volgrid.portfolio.correlations import walk_correlations
 from volgrid.portfolio.history import History, benchmark_history, model_histories
 from volgrid.portfolio.holdings import EqualWeights, Holdings, dated_holdings
+from volgrid.portfolio.matrix import covariance_matrix
 from volgrid.portfolio.options import Correlating
 from volgrid.portfolio.prices import Prices, align, outcomes
-from volgrid.portfolio.tables import BENCHMARK, TABLES, BookScorer, Method
+from volgrid.portfolio.tables import BENCHMARK, TABLES, BookScorer, Method, first_scored
 from volgrid.settings import unknown
 from volgrid.study import Study
 from volgrid.study.portfolios import Portfolio, holdings_table
@@ -44,15 +45,12 @@ class Book:
 def open_book(portfolio: Portfolio, frames: Mapping[str, pd.DataFrame], symbols: Mapping[str, str]) -> Book:
     """`symbols` maps every asset's name to its symbol. `frames` may hold a table in place of the portfolio's file."""
     settings = portfolio.model_dump(mode="json", exclude={"path"})
-    with about(f"portfolio {portfolio.name}"):
-        if portfolio.name.lower() in map(str.lower, symbols):
-            raise VolgridError("an asset has this name too; give the portfolio another")
-        if portfolio.weights == "equal":
-            equal = EqualWeights(portfolio.join_after, portfolio.capital or np.nan)
-            return Book(portfolio.name, sorted(symbols), digest(settings, sorted(symbols)), portfolio, equal)
-        table = holdings_table(portfolio, frames.get(portfolio.path or ""))
-        names = {given: _asset_called(given, symbols) for given in table["symbol"].unique()}
-        assets, held = dated_holdings(table.assign(symbol=table["symbol"].map(names)), portfolio.capital)
+    if portfolio.weights == "equal":
+        equal = EqualWeights(portfolio.join_after, portfolio.capital or np.nan)
+        return Book(portfolio.name, sorted(symbols), digest(settings, sorted(symbols)), portfolio, equal)
+    table = holdings_table(portfolio, frames.get(portfolio.path or ""))
+    names = {given: _asset_called(given, symbols) for given in table["symbol"].unique()}
+    assets, held = dated_holdings(table.assign(symbol=table["symbol"].map(names)), portfolio.capital)
     content = [values.tobytes().hex() for values in (held.dates, held.weights, held.capital)]
     return Book(portfolio.name, assets, digest(settings, assets, content), portfolio, held)
 
@@ -71,7 +69,8 @@ def _asset_called(given: str, symbols: Mapping[str, str]) -> str:
 
 def score_book(study: Study, book: Book, asset_of: AssetOf, walk_of: WalkOf, backtest: bool) -> dict[str, Columns]:
     """The tables `outlook`, `failures` and `contributions`, and with `backtest` those of the backtests too."""
-    members = Members(study, book.assets, asset_of, walk_of, periods_to_keep(study, backtest))
+    tested = [*study.settings.risk.horizons, holding_periods(study, book.portfolio)] if backtest else []
+    members = Members(study, book.assets, asset_of, walk_of, periods_to_keep(study, tested))
     empty = [(name, from_rows([], names)) for name, names in (OUTLOOK_TABLES | (TABLES if backtest else {})).items()]
     try:
         if members.refused:
@@ -91,8 +90,9 @@ def _tables(book: Book, outlook: BookOutlook, backtest: bool) -> Tables:
     members, weights, portfolio = outlook.members, outlook.weights, book.portfolio
     prices, settings = members.prices, members.study.settings
     ever_held = {asset for asset, held in zip(prices.assets, (weights != 0).any(axis=0), strict=True) if held}
-    benchmark = {BENCHMARK: benchmark_history(prices, weights, portfolio, settings.risk)} if backtest else {}
     test_start = pd.Timestamp(settings.test_start or prices.times[int((1 - TEST_SHARE) * len(prices.times))])
+    first, ahead = first_scored(prices, test_start) - 1, holding_periods(members.study, portfolio)
+    benchmark = {BENCHMARK: benchmark_history(prices, weights, portfolio, settings.risk, first)} if backtest else {}
     for estimator in members.study.estimators:
         histories: dict[Method, History] = {}
         for model in members.study.models:
@@ -108,7 +108,7 @@ def _tables(book: Book, outlook: BookOutlook, backtest: bool) -> Tables:
             except VolgridError as error:
                 yield _failure(book, estimator, model, str(error))
             if backtest:
-                own = model_histories(found, weights, portfolio, settings.risk)
+                own = model_histories(found, weights, portfolio, settings.risk, first, ahead)
                 histories |= {Method(model, correlation): history for correlation, history in own.items()}
         if histories:
             scored = BookScorer(histories | benchmark, prices, weights, settings).tables(test_start, members.per_year)
@@ -118,10 +118,8 @@ def _tables(book: Book, outlook: BookOutlook, backtest: bool) -> Tables:
 def _holding_notes(book: Book, prices: Prices, weights: Floats) -> list[str]:
     if isinstance(book.holdings, Holdings):
         newest = book.holdings.dates[-1]
-        is_later = newest.astype("datetime64[D]") > prices.times[-1]
-        return [
-            f"The holdings of {show_time(pd.Timestamp(newest))} come after the last price, and do not count yet."
-        ] * bool(is_later)
+        later = f"The holdings of {show_time(pd.Timestamp(newest))} come after the last price, and do not count yet."
+        return [later] if newest.astype("datetime64[D]") > prices.times[-1] else []
     reasons = {
         f"have fewer than {book.holdings.join_after:,} periods": (weights[-1] == 0) & prices.live[-1],
         "have stopped": ~prices.live[-1],
@@ -169,11 +167,11 @@ def covariance(
             raise VolgridError(f"the data of {stopped} stop before the others'; leave them out, or set `end`")
         last = np.array([len(members.prices.times) - 1])
         forecast = next(walk_correlations(found, last, [correlation], options, synchronise), None)
-        volatilities = np.sqrt(found.factor[-1] * found.sums(horizon)[-1] / horizon)
-        lacking = np.isnan(volatilities) | (~forecast.known if forecast else True)
-        if forecast is None or lacking.any():
+        matrix = covariance_matrix(found, forecast, correlation, horizon, live) if forecast else None
+        if matrix is None:
+            lacking = np.isnan(found.variances(-1, horizon)) | (~forecast.known if forecast else True)
             young = listed([assets[i] for i in np.flatnonzero(lacking)])
             raise VolgridError(f"there are too few earlier forecasts of {young}; supply more data or lower min_train")
     symbols = [members.facts[name].symbol for name in assets]
     labels = symbols if len(set(symbols)) == len(symbols) else list(assets)
-    return pd.DataFrame(forecast.over(correlation, horizon) * np.outer(volatilities, volatilities), labels, labels)
+    return pd.DataFrame(matrix, labels, labels)

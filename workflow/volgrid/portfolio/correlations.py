@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from volgrid.arrays import Flags, Floats, Ints
-from volgrid.bounded import bounded_mean
+from volgrid.bounded import bounded_mean, limit
 from volgrid.portfolio import constant, dcc, ewma
 from volgrid.portfolio.leads import leads, synchronised
 from volgrid.portfolio.options import Correlating
@@ -20,8 +20,6 @@ FITS: dict[str, Callable[[Floats, Floats, Correlating], Recursion]] = {
     "constant": constant.fit,
 }
 LEAST_SHOCKS = 30
-# In standard deviations. One day, such as a company's results, must not set a correlation.
-LARGEST_SHOCK = 4.0
 
 
 @dataclass(frozen=True)
@@ -68,8 +66,7 @@ def walk_correlations(
 
 
 def _standardised(shocks: Floats, fitted: int) -> Floats:
-    """Cut, and scaled to a variance of 1 over each asset's time in the first `fitted` periods."""
+    """With a variance of 1 over each asset's time in the first `fitted` periods, and cut so that no period rules."""
     counts = np.maximum.accumulate(shocks[:fitted] != 0).sum(axis=0)
-    spread = np.sqrt(bounded_mean(shocks[:fitted].T ** 2, counts))
-    cut = np.clip(shocks / spread, -LARGEST_SHOCK, LARGEST_SHOCK)
-    return np.asarray(cut / np.sqrt((cut[:fitted] ** 2).sum(axis=0) / counts))
+    largest = np.sqrt(limit(counts))
+    return np.asarray(np.clip(shocks / np.sqrt(bounded_mean(shocks[:fitted].T ** 2, counts)), -largest, largest))

@@ -9,7 +9,6 @@ from volgrid.arrays import Flags, Floats
 from volgrid.portfolio.correlations import Correlations
 from volgrid.portfolio.prices import LEAST_LEFT, log_return
 from volgrid.portfolio.scenarios import Scenarios, Simulator
-from volgrid.portfolio.volatilities import Volatilities
 from volgrid.risk.tails import lower_tail
 
 # A position's part of VaR is its mean loss in the scenarios whose rank is within this share of the quantile's.
@@ -90,10 +89,10 @@ class Distribution:
         return np.where(self.supported, 0 - quantiles[0], np.nan), np.where(self.supported, 0 - means[0], np.nan)
 
 
-def exposures_at(found: Volatilities, weights: Floats, forecast: Correlations, horizon: int) -> Floats | None:
-    """Weight times volatility over the horizon, for the assets of the forecast; None if a held asset lacks either."""
-    origin, held = forecast.origin, weights[forecast.origin] != 0
-    exposures = np.where(held, weights[origin] * np.sqrt(found.factor[origin] * found.sums(horizon)[origin]), 0.0)
+def exposures_at(weights: Floats, variances: Floats, forecast: Correlations) -> Floats | None:
+    """Weight times volatility, for the assets of the forecast; None if a held asset is not among them or lacks one."""
+    held = weights[forecast.origin] != 0
+    exposures = np.where(held, weights[forecast.origin] * np.sqrt(variances), 0.0)
     is_whole = held.any() and forecast.known[held].all() and np.isfinite(exposures).all()
     return exposures[forecast.known] if is_whole else None
 
@@ -101,7 +100,7 @@ def exposures_at(found: Volatilities, weights: Floats, forecast: Correlations, h
 def distributions(simulator: Simulator, forecast: Correlations, horizon: int) -> dict[str, Distribution]:
     """By correlation model. There are none if any held asset lacks a forecast."""
     origin, risk = forecast.origin, simulator.risk
-    exposures = exposures_at(simulator.found, simulator.weights, forecast, horizon)
+    exposures = exposures_at(simulator.weights, simulator.found.variances(origin, horizon), forecast)
     scenarios = None if exposures is None else simulator.scenarios(origin, horizon, forecast.has_leads)
     if exposures is None or scenarios is None:
         return {}

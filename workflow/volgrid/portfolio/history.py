@@ -9,6 +9,7 @@ from volgrid.arrays import Flags, Floats
 from volgrid.portfolio import riskmetrics
 from volgrid.portfolio.correlations import walk_correlations
 from volgrid.portfolio.distribution import distributions
+from volgrid.portfolio.matrix import covariance_matrix
 from volgrid.portfolio.minimum_variance import safest_weights, trade
 from volgrid.portfolio.options import Correlating
 from volgrid.portfolio.prices import Prices, outcomes
@@ -33,8 +34,10 @@ class _Notes:
     safest: dict[int, Floats] = field(default_factory=dict)
 
 
-def model_histories(found: Volatilities, weights: Floats, options: Correlating, risk: Risk) -> dict[str, History]:
-    """By correlation model."""
+def model_histories(
+    found: Volatilities, weights: Floats, options: Correlating, risk: Risk, first: int, ahead: int
+) -> dict[str, History]:
+    """By correlation model. The minimum-variance portfolio is held from origin `first`, and looks `ahead` periods."""
     prices, simulator, periods = found.prices, Simulator(found, weights, risk), len(weights)
     following = {horizon: outcomes(prices, weights, horizon) for horizon in risk.horizons}
     notes = {model: _Notes({h: _blank(periods, risk.levels) for h in risk.horizons}) for model in options.correlations}
@@ -46,27 +49,25 @@ def model_histories(found: Volatilities, weights: Floats, options: Correlating, 
                 tails.var[origin], tails.es[origin] = distribution.log_losses()
                 tails.rank[origin] = distribution.rank(following[horizon][origin])
                 tails.volatility[origin] = np.sqrt(distribution.variance)
-        volatilities = np.sqrt(found.factor[origin] * found.sums(1)[origin])[held]
-        if _chooses(origin, held, options) and forecast.known[held].all() and np.isfinite(volatilities).all():
-            among = np.ix_(held[forecast.known], held[forecast.known])
-            for model, matrix in forecast.next_period.items():
-                notes[model].safest[origin] = safest_weights(matrix[among] * np.outer(volatilities, volatilities), held)
+        for model in options.correlations if _chooses(origin, first, held, options) else ():
+            if (covariance := covariance_matrix(found, forecast, model, ahead, held)) is not None:
+                notes[model].safest[origin] = safest_weights(covariance, held)
     return {m: History(own.tails, *trade(own.safest, prices, options.rebalance_every)) for m, own in notes.items()}
 
 
-def benchmark_history(prices: Prices, weights: Floats, options: Correlating, risk: Risk) -> History:
+def benchmark_history(prices: Prices, weights: Floats, options: Correlating, risk: Risk, first: int) -> History:
     variance, safest = np.empty(len(weights)), {}
     for origin, covariance in enumerate(riskmetrics.covariances(prices)):
         variance[origin], held = weights[origin] @ covariance @ weights[origin], weights[origin] != 0
-        if _chooses(origin, held, options):
+        if _chooses(origin, first, held, options):
             safest[origin] = safest_weights(covariance[np.ix_(held, held)], held)
     levels = np.array(risk.levels)
     tails = {h: riskmetrics.normal_tails(h * variance, outcomes(prices, weights, h), levels) for h in risk.horizons}
     return History(tails, *trade(safest, prices, options.rebalance_every))
 
 
-def _chooses(origin: int, held: Flags, options: Correlating) -> bool:
-    return origin % options.rebalance_every == 0 and held.sum() > 1
+def _chooses(origin: int, first: int, held: Flags, options: Correlating) -> bool:
+    return origin % options.rebalance_every == 0 and origin + options.rebalance_every > first and held.sum() > 1
 
 
 def _blank(periods: int, levels: Sequence[float]) -> Tails:

@@ -66,9 +66,8 @@ def latest(
 
 def _implied(found: Volatilities, weights: Floats, forecast: Correlations, model: str, horizon: int) -> float:
     """The variance per period, without the factor that turns the paths into variances of returns."""
-    exposures = exposures_at(found, weights, forecast, horizon)
+    exposures = exposures_at(weights, found.sums(horizon)[forecast.origin], forecast)
     if exposures is None:
         return np.nan
-    unscaled = np.nansum(exposures**2 / found.factor[forecast.origin, forecast.known]) / np.sum(exposures**2)
     usual, now = exposures @ forecast.target @ exposures, exposures @ forecast.next_period[model] @ exposures
-    return float(unscaled * (usual + forecast.recursions[model].remaining(horizon) * (now - usual)) / horizon)
+    return float((usual + forecast.recursions[model].remaining(horizon) * (now - usual)) / horizon)

@@ -90,7 +90,7 @@ class Simulator:
             return None
         largest = float(np.sqrt(limit(len(periods))))
         shocks = np.clip(shocks / np.sqrt(mean_square)[:, None], -largest, largest)
-        volatilities = np.sqrt((self.found.factor[origin] * self.found.sums(horizon)[origin])[held])
+        volatilities = np.sqrt(self.found.variances(origin, horizon)[held])
         echo = _echo(weights * volatilities @ shocks, horizon) if has_leads and horizon > 1 and len(weights) > 1 else 1
         moves = None
         if self._is_mature(origin) and len(periods) >= self.risk.min_history:

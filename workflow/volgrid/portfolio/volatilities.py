@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats, Ints
+from volgrid.arrays import Floats
 from volgrid.data.series import FLOOR_SHARE
 from volgrid.models.smoothing import smooth
 from volgrid.portfolio.prices import Prices
@@ -64,10 +64,21 @@ class Volatilities:
         self._sums: dict[int, Floats] = {}
 
     @cached_property
+    def next_period(self) -> Floats:
+        return self._aligned({i: record.next_period for i, record in self._records.items()})
+
+    @cached_property
+    def pace(self) -> Floats:
+        """An asset's periods in each of the book's recent ones: 1.4 for a coin among shares, below 1 for holidays."""
+        own = self.prices.own_periods
+        earlier, listed = np.maximum(np.arange(len(own)) - PACE_PERIODS, 0), np.cumsum(own > 0, axis=0)
+        return np.asarray(np.maximum(own - own[earlier], 1) / np.maximum(listed - listed[earlier], 1))
+
+    @cached_property
     def shocks(self) -> Floats:
         """The return after each origin over its forecast volatility; NaN at the last."""
         following = np.concatenate([self.prices.returns[1:], np.full((1, len(self.prices.assets)), np.nan)])
-        return following / np.sqrt(self._aligned({i: record.next_period for i, record in self._records.items()}))
+        return following / np.sqrt(self.next_period)
 
     @cached_property
     def factor(self) -> Floats:
@@ -78,8 +89,12 @@ class Volatilities:
         """Each path's sum over the horizon, times the asset's own periods in one of the book's."""
         if horizon not in self._sums:
             own = self._aligned({i: record.sums[horizon] for i, record in self._records.items()})
-            self._sums[horizon] = own * _pace(self.prices.own_periods)
+            self._sums[horizon] = own * self.pace
         return self._sums[horizon]
+
+    def variances(self, origin: int, horizon: int) -> Floats:
+        """Of each asset's return over the whole horizon."""
+        return np.asarray(self.factor[origin] * self.sums(horizon)[origin])
 
     def revised(self, horizon: int) -> Floats:
         """The factor by which the period after each origin changed the forecast of the periods that follow it."""
@@ -92,10 +107,3 @@ class Volatilities:
             rows = self._rows[i] - (len(self._records[i].times) - len(values))
             table[:, i] = np.where((rows >= 0) & self.prices.live[:, i], values[np.maximum(rows, 0)], np.nan)
         return table
-
-
-def _pace(own_periods: Ints) -> Floats:
-    """An asset's periods in each of the book's recent ones: 1.4 for a coin among shares, and below 1 for holidays."""
-    earlier = np.maximum(np.arange(len(own_periods)) - PACE_PERIODS, 0)
-    listed = np.cumsum(own_periods > 0, axis=0)
-    return np.asarray(np.maximum(own_periods - own_periods[earlier], 1) / np.maximum(listed - listed[earlier], 1))
