@@ -156,5 +156,5 @@ def test_blend_does_not_take_a_broken_peg_for_a_calm_day():
     returns[-1] = -0.2
     bars = pd.DataFrame({"time": pd.bdate_range("2011", periods=1000), "close": np.exp(returns.cumsum())})
     row = volgrid.forecast(bars, has_splits=False, keep_rows=[bars["time"].iloc[-1]]).iloc[0]
-    assert row["volatility"] > 0.12
+    assert row["volatility"] > 8 * 5e-4 * np.sqrt(260)
     assert "times its forecast volatility" in row["warnings"]

@@ -24,8 +24,9 @@ MARKET_NOISE = 0.35
 
 @dataclass(frozen=True)
 class Weights:
-    """Each array's first axis is the member. A member's outputs are one for each step, then one gate for each of the
-    inputs that differ by step. `direct` is the linear path beside the two hidden layers.
+    """The outputs are one for each step, then one gate for each input that differs by step.
+
+    `direct` is the linear path beside the two hidden layers.
     """
 
     first: Floats
@@ -37,12 +38,11 @@ class Weights:
     direct: Floats
 
     def log_ratios(self, inputs: Floats, by_step: Floats) -> Floats:
-        """The network in NumPy, so that forecasting needs no TensorFlow. Shape (members, rows, steps)."""
-        hidden = _swish(inputs @ self.first + self.first_bias[:, None])
-        hidden = _swish(hidden @ self.second + self.second_bias[:, None])
-        outputs, steps = hidden @ self.last + self.last_bias[:, None] + inputs @ self.direct, by_step.shape[1]
-        gated = np.einsum("mrk,rsk->mrs", outputs[:, :, steps:], by_step)
-        return np.asarray(outputs[:, :, :steps] + gated + by_step[:, :, -1])
+        """The network in NumPy, so that forecasting needs no TensorFlow. Shape (rows, steps)."""
+        hidden = _swish(_swish(inputs @ self.first + self.first_bias) @ self.second + self.second_bias)
+        outputs, steps = hidden @ self.last + self.last_bias + inputs @ self.direct, by_step.shape[1]
+        gated = np.einsum("rk,rsk->rs", outputs[:, steps:], by_step)
+        return np.asarray(outputs[:, :steps] + gated + by_step[:, :, -1])
 
 
 def _swish(values: Floats) -> Floats:
@@ -53,10 +53,8 @@ class Pooled(PanelModel):
     """The recommended model for a panel: one network for all assets, combined with each asset's own `blend`."""
 
     family = "pooled"
-    refit_seconds = 0.003
 
     with_blend: bool = Field(True, description="Combine with `blend` by weights learnt from past errors.")
-    networks: int = Field(3, ge=1, le=20, description="Networks, each from its own start, whose mean is taken.")
     steps: int = Field(1500, ge=1, description="The most training steps of the first fit. A refit takes half.")
     learning_rate: float = Field(4e-3, gt=0, description="Adam's largest learning rate.")
     weight_decay: float = Field(0.4, ge=0, description="Adam's decoupled weight decay.")
@@ -101,6 +99,6 @@ class Pooled(PanelModel):
         for asset, rows in origins.items():
             own, history = assets[asset], panel[asset]
             logs = fit.state.log_ratios(row_inputs(own, market[asset], rows), own.by_step(rows, history.max_horizon))
-            singles = own.level[rows, None] * np.exp(np.minimum(logs, LARGEST_LOG_RATIO)).mean(axis=0)
+            singles = own.level[rows, None] * np.exp(np.minimum(logs, LARGEST_LOG_RATIO))
             paths[asset] = roll(singles, history, rows) if history.estimator.overlaps else singles
         return paths

@@ -24,9 +24,9 @@ RETURN_LIMIT, INPUT_LIMIT = 5.0, 4.0
 # Results days recur every 13 weeks, so the shocks of that many weeks before a day say whether it may be one.
 QUARTER_WEEKS = 13
 # What each asset adds to the state of the market, and how long a shut market's last state still counts.
-STATE_SIZE, STATE_DAYS = 8, 7
+STATE_SIZE, STATE_DAYS = 7, 7
 # The last inputs of a row are the same for all assets of a market.
-MARKET_INPUTS = 2 * (STATE_SIZE - 1)
+MARKET_INPUTS = 2 * STATE_SIZE
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class AssetInputs:
         surprise = np.minimum(single / _lagged(level), 30.0)
         own = [levels, *columns, trends, falls, _volume(history), _character(target, level, shocks, surprise)]
         own += [_predictors(history, level), history.slots[:, None] == np.arange(5)]
-        state = np.column_stack([levels[:, [1, 3, 5, 7]], trends[:, :3], np.log(level)])
+        state = np.column_stack([levels[:, [1, 3, 5, 7]], trends[:, :3]])
         days, week = _calendar(history)
         by_day = _by_day(surprise / events.factors, days, week, history.max_horizon)
         return cls(
@@ -205,9 +205,8 @@ def market_inputs(panel: Panel, assets: Mapping[str, AssetInputs]) -> dict[str, 
                 markets[key] = _mean_state({o: panel.times[o] for o in panel if panel.together(asset, o)}, assets)
             near = _lookup(markets[key], times)
         products = np.array([_lagged(own.shocks) * overall[:, 4], _lagged(own.state[:, 0]) * overall[:, 0]])
-        standing = np.where(overall[:, -1] != 0, own.state[:, -1] - overall[:, -1], 0.0) / 2
         kinship = 3 * smoothed(products, CHARACTER_HALF_LIFE)
-        inputs[asset] = np.column_stack([kinship, standing, 2 * overall[:, :-1], 2 * (near - overall)[:, :-1]])
+        inputs[asset] = np.column_stack([kinship, 2 * overall, 2 * (near - overall)])
     return inputs
 
 

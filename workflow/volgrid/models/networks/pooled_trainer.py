@@ -16,25 +16,22 @@ MOST_EPOCHS = 6
 REFIT_RATE = 0.5
 
 
-def build(members: int, inputs: int, steps: int, step_inputs: int, seed: int) -> Any:
-    """The members side by side. Their outputs start at zero, so an untrained network forecasts the level."""
-
-    def dense(equation: str, units: int, fan_in: int, **options: Any) -> Any:
-        start = keras.initializers.RandomNormal(stddev=fan_in**-0.5, seed=seed + units) if fan_in else "zeros"
-        return keras.layers.EinsumDense(equation, (members, units), kernel_initializer=start, **options)
-
+def build(inputs: int, steps: int, step_inputs: int, seed: int) -> Any:
+    """The outputs start at zero, so an untrained network forecasts the level times the last input of each step."""
     row, by_step = keras.Input((inputs,)), keras.Input((steps, step_inputs))
-    hidden = dense("bi,mio->bmo", HIDDEN[0], inputs, bias_axes="mo", activation="silu", name="first")(row)
-    hidden = dense("bmi,mio->bmo", HIDDEN[1], HIDDEN[0], bias_axes="mo", activation="silu", name="second")(hidden)
-    outputs = dense("bmi,mio->bmo", steps + step_inputs, 0, bias_axes="mo", name="last")(hidden)
-    outputs += dense("bi,mio->bmo", steps + step_inputs, 0, name="direct")(row)
-    gated = keras.ops.einsum("bmk,bsk->bms", outputs[:, :, steps:], by_step)
-    return keras.Model([row, by_step], outputs[:, :, :steps] + gated + by_step[:, None, :, -1])
+    hidden = row
+    for name, units in zip(("first", "second"), HIDDEN, strict=True):
+        start = keras.initializers.LecunNormal(seed + units)
+        hidden = keras.layers.Dense(units, "silu", kernel_initializer=start, name=name)(hidden)
+    outputs = keras.layers.Dense(steps + step_inputs, kernel_initializer="zeros", name="last")(hidden)
+    outputs += keras.layers.Dense(steps + step_inputs, use_bias=False, kernel_initializer="zeros", name="direct")(row)
+    gated = keras.ops.einsum("rk,rsk->rs", outputs[:, steps:], by_step)
+    return keras.Model([row, by_step], outputs[:, :steps] + gated + by_step[:, :, -1])
 
 
 class Trainer:
-    def __init__(self, members: int, inputs: int, steps: int, step_inputs: int, seed: int, weight_decay: float) -> None:
-        self.model = build(members, inputs, steps, step_inputs, seed)
+    def __init__(self, inputs: int, steps: int, step_inputs: int, seed: int, weight_decay: float) -> None:
+        self.model = build(inputs, steps, step_inputs, seed)
         layers = [self.model.get_layer(name) for name in ("first", "second", "last", "direct")]
         self.variables = [variable for layer in layers for variable in layer.trainable_variables]
         self.fresh = [variable.numpy() for variable in self.variables]
@@ -53,7 +50,7 @@ class Trainer:
     def _train_step(self, rate: Any, inputs: Any, by_step: Any, labels: Any) -> None:
         with tf.GradientTape() as tape:
             logs = self.model([inputs, by_step], training=True)
-            loss = tf.reduce_sum((labels[:, None] * tf.exp(-logs) + logs) * self.emphasis) / BATCH
+            loss = tf.reduce_sum((labels * tf.exp(-logs) + logs) * self.emphasis) / BATCH
         self.optimizer.learning_rate.assign(rate)
         self.optimizer.apply(tape.gradient(loss, [variable.value for variable in self.variables]), self.variables)
 
@@ -72,7 +69,7 @@ def train(
     settings: Any, start: Any, inputs: Floats, by_step: Floats, labels: Floats, random: np.random.Generator
 ) -> list[Floats]:
     """The weights after training on QLIKE from `start`, or afresh. The learning rate falls to zero."""
-    trainer = compiled(settings.networks, inputs.shape[1], *by_step.shape[1:], settings.seed, settings.weight_decay)
+    trainer = compiled(inputs.shape[1], *by_step.shape[1:], settings.seed, settings.weight_decay)
     for variable, values in zip(trainer.variables, astuple(start) if start else trainer.fresh, strict=True):
         variable.assign(values)
     trainer.optimizer.set_weights(trainer.fresh_optimizer)
