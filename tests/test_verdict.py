@@ -84,9 +84,11 @@ def test_the_risk_summary_counts_the_quoted_models_failures_under_each_estimator
     fails = (risk["estimator"] == "close") & ((risk["asset"] == "a") | (risk["model"] == "ewma"))
     made = changed(quoting(findings, "har"), risk=risk.assign(christoffersen_p=np.where(fails, 0.01, 0.5)))
     close, parkinson = (risk_paragraphs(made, name)[0] for name in ("close", "parkinson"))
-    assert close.startswith("Over 1 day, the VaR and ES of har fail 3 of 6 backtests (2 assets at 3 levels). Chris")
+    assert close.startswith(
+        "Over 1 day, the VaR and ES of har fail 3 of 6 backtests (2 assets at 3 levels). 3 fail Chris"
+    )
     assert "Over all models, 12 of 18 backtests fail." in close
-    assert "har fail none of 6 backtests" in parkinson
+    assert "har fail none of 6 backtests (2 assets at 3 levels), but some have too few periods" in parkinson
     assert "har fail 3 of 6 backtests" in answer(made)[-1]
 
 

@@ -11,12 +11,14 @@ from volgrid.report.wording import counted, level_name, listing, span_name
 
 SIZE = 0.05
 TESTS = {
-    "kupiec_p": "Kupiec's test, of how often VaR is exceeded,",
-    "christoffersen_p": "Christoffersen's test, of how often VaR is exceeded and whether in bunches,",
-    "es_p": "The ES test, of how far losses go beyond VaR,",
+    "kupiec_p": "Kupiec's test, of how often VaR is exceeded",
+    "christoffersen_p": "Christoffersen's test, of how often VaR is exceeded and whether in bunches",
+    "es_p": "the ES test, of how far losses go beyond VaR",
 }
+# A backtest that expects fewer separate losses beyond VaR could hardly fail.
+FEW_EXCESSES = 3
 # Three tests at 5% each.
-BY_CHANCE = "By chance, a sound model fails up to about 15% of them."
+BY_CHANCE = "On average, a sound model fails up to 15% of backtests by chance."
 QUOTED = ["asset", "estimator", "horizon", "model"]
 
 
@@ -58,7 +60,9 @@ def _failure_sentence(findings: Findings, backtests: pd.DataFrame, noun: str) ->
     scope = f"{counted(backtests['asset'].nunique(), noun)} at {counted(backtests['level'].nunique(), 'level')}"
     span, failed = span_name(findings, backtests["horizon"].iloc[0]), int(backtests["failed"].sum())
     share = f"{f'{failed:,}' if failed else 'none'} of {counted(len(backtests), 'backtest')}"
-    return f"Over {span}, the VaR and ES of {models} fail {share} ({scope})."
+    is_weak = not failed and (backtests["n"] * backtests["level"] / backtests["horizon"]).min() < FEW_EXCESSES
+    weakness = ", but some have too few periods to show much" if is_weak else ""
+    return f"Over {span}, the VaR and ES of {models} fail {share} ({scope}){weakness}."
 
 
 def risk_paragraphs(findings: Findings, estimator: str) -> list[str]:
@@ -77,7 +81,7 @@ def _backtest_sentences(findings: Findings, backtests: pd.DataFrame) -> Iterator
     yield _failure_sentence(findings, backtests, "asset")
     if backtests["failed"].any():
         counts = {name: (backtests[column] < SIZE).sum() for column, name in TESTS.items()}
-        yield " ".join(f"{name} fails {count:,}." for name, count in counts.items() if count)
+        yield " ".join(f"{n:,} {'fails' if n == 1 else 'fail'} {name}." for name, n in counts.items() if n)
         yield BY_CHANCE
     level = backtests["level"].min()
     rates = select(backtests, level=level)["violation_rate"]

@@ -87,6 +87,8 @@ def _outlook_sentences(findings: Findings, estimator: str) -> Iterator[str]:
         yield f"For the next {span}, by {findings.label(str(model))} on {findings.label(estimator)}: {views}."
     if len(rows) > NAMED:
         yield f"outlook.csv has {len(rows) - NAMED} more."
+    if horizon not in findings.horizons:
+        yield "That is the default model, since none were compared at this horizon."
     yield from failure_sentences(findings, estimator)
 
 

@@ -17,6 +17,7 @@ from volgrid.report.page.charts import CellOf
 from volgrid.report.page.columns import column_of
 from volgrid.report.page.glossary import MODEL_TERMS, TERMS
 from volgrid.report.page.packing import compressed
+from volgrid.report.page.panels import Panel
 from volgrid.report.page.payloads import Room, chart_payloads, table_payloads
 from volgrid.report.page.pictures import Picture, gallery_of
 from volgrid.report.page.tables import page_tables, regime_dates
@@ -51,10 +52,10 @@ def render_page(
     tables = page_tables(findings, portfolios_first, names)
     views = views_of(findings, tables, bool(pictures))
     panels = {f"{view.name}-{place}": panel for view in views for place, panel in enumerate(view.panels)}
-    held = {panel.source: "asset" in panel.follows for panel in panels.values() if panel.kind not in ("text", "lines")}
+    held = {panel.source: panel for panel in panels.values() if panel.kind not in ("text", "lines")}
 
-    whole = {name: tables[name] for name, is_by_asset in held.items() if not is_by_asset}
-    by_asset = {name: tables[name] for name, is_by_asset in held.items() if is_by_asset}
+    whole = {name: tables[name] for name, panel in held.items() if "asset" not in panel.follows}
+    by_asset = {name: tables[name] for name in held if name not in whole}
     payloads = table_payloads(whole, by_asset, assets, findings.shown_assets, room)
     leading = leading_models(findings, advice, axes)
     scored = {(e, h): models for (e, h), models in leading.items() if e in findings.groups and h in findings.horizons}
@@ -67,7 +68,7 @@ def render_page(
         "period": period_name(findings).capitalize(),
         "view": [{"name": view.name, "label": view.label} for view in views],
         "panels": {key: asdict(panel) for key, panel in panels.items()},
-        "tables": {name: {"columns": _columns(name, tables[name]), "by_asset": name in by_asset} for name in held},
+        "tables": {name: _layout(panel, tables[name]) for name, panel in held.items()},
         "first_shown": {f"{estimator}|{horizon}": models for (estimator, horizon), models in leading.items()},
         "regimes": regime_dates(findings),
     }
@@ -98,8 +99,9 @@ def render_page(
     )
 
 
-def _columns(name: str, table: pd.DataFrame) -> list[dict[str, str]]:
-    return [asdict(column_of(name, table[column])) | {"name": str(column)} for column in table]
+def _layout(panel: Panel, table: pd.DataFrame) -> dict[str, object]:
+    columns = [asdict(column_of(panel.source, table[name], panel.is_known)) | {"name": str(name)} for name in table]
+    return {"columns": columns, "by_asset": "asset" in panel.follows}
 
 
 def _templates(findings: Findings) -> Environment:

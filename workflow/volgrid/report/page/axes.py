@@ -46,7 +46,7 @@ class ModelChoice:
 
 @dataclass(frozen=True)
 class Axes:
-    """The page opens on the first of each."""
+    """The page opens on the first of each, or on the first horizon at which models were compared."""
 
     asset: list[AssetChoice]
     estimator: list[EstimatorChoice]
@@ -57,7 +57,7 @@ class Axes:
 def axes_of(findings: Findings, estimators: Mapping[str, Estimator]) -> Axes:
     outlook, label = findings.tables["outlook"], findings.label
     ranked = [name for group in findings.boards for name in findings.estimators_in(group)]
-    horizons = dict.fromkeys([*findings.horizons, *sorted(set(outlook["horizon"]))])
+    horizons = sorted({*findings.horizons, *outlook["horizon"]})
     return Axes(
         _assets(findings),
         [EstimatorChoice(e, label(e), estimator_meaning(estimators[e])) for e in dict.fromkeys([*ranked, *estimators])],
@@ -84,10 +84,11 @@ def _assets(findings: Findings) -> list[AssetChoice]:
 
 
 def leading_models(findings: Findings, advices: list[Advice], axes: Axes) -> dict[tuple[str, int], list[str]]:
-    """By estimator and horizon: the quoted model, the one with the lowest loss, and the benchmark."""
+    """By estimator and horizon: the quoted model, the benchmark, and the best of the benchmark's rivals."""
     quoted, leading = {(advice.estimator, advice.horizon): [advice.model] for advice in advices}, {}
     for estimator, horizon in ((e.name, int(h.name)) for e in axes.estimator for h in axes.horizon):
-        leader = select(findings.tables["rankings"], estimator=estimator, horizon=horizon)["model"].head(1)
+        ranked = select(findings.tables["rankings"], estimator=estimator, horizon=horizon)["model"]
+        leader = ranked[ranked != findings.benchmark].head(1)
         models = [*quoted.get((estimator, horizon), []), *leader, findings.benchmark]
         leading[estimator, horizon] = list(dict.fromkeys(models))
     return leading

@@ -50,7 +50,7 @@ def asset_charts(
         paths = {m: 100 * rows["volatility"][rows["model"] == m] for m in findings.models if m in rows["model"]}
         if any(np.isfinite(path).any() for path in paths.values()):
             steps = np.arange(1, rows["horizon"].max() + 1)
-            yield f"paths|{estimator}", Chart(steps, paths, _decimals(100 * rows["volatility"], 3))
+            yield f"paths|{estimator}", Chart(steps, paths, _decimals(100 * rows["volatility"], 4))
     for estimator, rows in _by_estimator(findings.per_target(asset, "scored_var")):
         returns, limits = 100 * rows["return"], _model_lines(rows, by_estimator[estimator], -100)
         marks = {model: returns < limit for model, limit in limits.items()}

@@ -20,6 +20,7 @@ class Column:
     meaning: str = ""
 
 
+KEYS = ("asset", "portfolio", "estimator", "horizon", "model")
 LOW = Column("95% low", "ratio", "With the next column, the ratio's 95% interval, taken alone.")
 HIGH = Column("95% high", "ratio")
 COLUMNS = {
@@ -125,13 +126,20 @@ COLUMNS = {
 }
 
 
-def column_of(table: str, values: pd.Series) -> Column:
-    """A column that is not listed, or does not hold what is listed, gets its name and a format from its type."""
+def column_of(table: str, values: pd.Series, is_known: bool) -> Column:
+    """A column that is not listed gets its name, and a format from its type.
+
+    So does any but a key in a table that is not known, where `low` or `var` could mean something else.
+    """
     name, numeric = str(values.name), is_numeric(values)
     known = COLUMNS.get(f"{table}.{name}") or COLUMNS.get(name)
-    if known and (numeric or values.isna().all() or known.format in get_args(Words)):
+    if known and (is_known or name in KEYS) and (numeric or values.isna().all() or known.format in get_args(Words)):
         return known
     heading = name.replace("_", " ").capitalize()
+    if table == "regime_winners" and name.startswith("best_"):
+        return Column(heading, "model")
+    if table == "regime_winners" and numeric:
+        return Column(heading, "ratio")
     if numeric:
         return Column(heading, "p" if name.endswith("_p") else "number")
     return Column(heading, "flag" if pd.api.types.is_bool_dtype(values) else "text")

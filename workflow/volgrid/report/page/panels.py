@@ -33,6 +33,7 @@ class Panel:
     unit: str = ""
     empty: str = ""
     aside: str = ""
+    is_known: bool = True
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,8 @@ def _present(panels: list[Panel], tables: Mapping[str, pd.DataFrame]) -> Iterato
 
 def _as_it_is(name: str, table: pd.DataFrame) -> Panel:
     follows = ESTIMATOR if "portfolio" in table else SERIES
-    return Panel("table", name, follows, name.replace("_", " ").capitalize(), f"The rows of tables/{name}.csv.")
+    title = name.replace("_", " ").capitalize()
+    return Panel("table", name, follows, title, f"The rows of tables/{name}.csv.", is_known=False)
 
 
 def _var_meaning(findings: Findings) -> str:
@@ -78,7 +79,7 @@ def _summary(findings: Findings) -> list[Panel]:
     now = "Volatility over the whole horizon, with the range that should hold it 8 times in 10." + _var_meaning(
         findings
     )
-    columns = ("asset", "model", *FORECAST, "origin")
+    columns = ("asset", *FORECAST, "model", "origin")
     return [
         Panel("text", "advice", ESTIMATOR, "Which model to use", aside=ALL_HORIZONS),
         Panel("table", "overview", RANKING, "The forecast now", now, columns, rows=6),
@@ -89,9 +90,9 @@ def _summary(findings: Findings) -> list[Panel]:
 
 def _assets(findings: Findings) -> list[Panel]:
     caption = "Press a heading to sort, or a name to open that asset. Volatility is in percent a year."
-    columns = ("asset", "model", *FORECAST, "backtest", "qlike_ratio", "best", "origin", "warnings")
+    columns = ("asset", *FORECAST, "backtest", "model", "qlike_ratio", "best", "origin", "warnings")
     caption += _var_meaning(findings)
-    return [Panel("table", "overview", RANKING, "Every asset now", caption, columns, rows=200, searchable=True)]
+    return [Panel("table", "overview", RANKING, "Every asset now", caption, columns, rows=50, searchable=True)]
 
 
 def judged_on(findings: Findings) -> str:
@@ -155,7 +156,7 @@ def _tests(findings: Findings) -> list[Panel]:
         "dm": "Diebold-Mariano statistics: negative where the row's model has the lower loss. The p-value, the chance "
         "of such a gap between equal models, allows for the number of pairs (Holm). Bold cells are under 0.05.",
         "mcs": "The model confidence set drops the worst model until the rest cannot be told apart. A model with a "
-        f"p-value under {findings.scoring.mcs_size:g} is out. This is less cautious than the test above.",
+        f"p-value under {findings.scoring.mcs_size:g} is out. This is less cautious than the study's verdict.",
         "calibration": "The Mincer-Zarnowitz regression of outcome on forecast. An unbiased model has intercept 0 and "
         "slope 1, and a small p-value rejects that.",
         "conditional": "The Giacomini-White test. A small p-value says that the model and the benchmark differ on "

@@ -33,7 +33,7 @@ def worries(findings: Findings, estimator: str, advices: list[Advice], of_opens:
     """Those of one estimator's forecasts and of the whole study, the gravest first."""
     failing = failure_sentences(findings, estimator, failing_only=True)
     return [
-        *_failures(findings),
+        *_failures(findings, estimator),
         *_beaten(findings, [advice for advice in advices if advice.estimator == estimator]),
         *([Worry(" ".join(failing), "risk")] if failing else []),
         *_warnings(findings, estimator),
@@ -68,13 +68,15 @@ def _assets(findings: Findings, names: pd.Series) -> str:
     return listing(map(findings.asset_label, names.unique()))
 
 
-def _failures(findings: Findings) -> Iterator[Worry]:
+def _failures(findings: Findings, estimator: str) -> Iterator[Worry]:
     failures = findings.tables["failures"]
     portfolios = set(findings.tables["outlook"]["asset"]) - set(findings.tables["assets"]["asset"])
     is_scored = failures["asset"].isin([*findings.assets, *portfolios])
     if not is_scored.all():
         yield Worry(f"Failed or could not be scored: {_assets(findings, failures['asset'][~is_scored])}.", "data")
-    if len(partial := failures[is_scored]):
+    if others := set(failures["estimator"][is_scored]) - {estimator}:
+        yield Worry(f"Some results are missing under {listing(map(findings.label, sorted(others)))}.", "data")
+    if len(partial := select(failures[is_scored], estimator=estimator)):
         models = listing(map(findings.label, partial["model"].unique()))
         yield Worry(f"Some results of {models} are missing for {_assets(findings, partial['asset'])}.", "data")
 
@@ -87,7 +89,8 @@ def _beaten(findings: Findings, advices: list[Advice]) -> Iterator[Worry]:
 
 def _warnings(findings: Findings, estimator: str) -> Iterator[Worry]:
     assets: dict[str, list[str]] = {}
-    for asset, text in select(quoted_rows(findings), estimator=estimator)[["asset", "warnings"]].to_numpy():
+    quoted = select(quoted_rows(findings), estimator=estimator, level=findings.scoring.risk.levels[0])
+    for asset, text in quoted[["asset", "warnings"]].to_numpy():
         for sentence in filter(None, re.split(r"(?<=\.) ", text)):
             assets.setdefault(sentence, []).append(asset)
     ordered = sorted(assets.items(), key=lambda item: -len(set(item[1])))

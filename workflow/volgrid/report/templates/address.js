@@ -4,7 +4,8 @@ const AXES = ["asset", "estimator", "horizon"];
 
 function readSelection() {
   const given = new URLSearchParams(location.hash.slice(1));
-  const known = (axis) => (entry(axis, given.get(axis)) ?? study[axis][0]).name;
+  const first = (axis) => study[axis].find((choice) => choice.is_compared ?? true);
+  const known = (axis) => (entry(axis, given.get(axis)) ?? first(axis)).name;
   const selection = Object.fromEntries(["view", ...AXES].map((axis) => [axis, known(axis)]));
   return given.has("models") ? { ...selection, models: given.get("models") } : selection;
 }

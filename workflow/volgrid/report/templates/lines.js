@@ -9,7 +9,7 @@ const visibleLines = (chart) => chart.lines.filter((line) => !line.is_model || s
 function lineTraces(chart, line, look) {
   const color = colourOf(line.is_model ? line.name : null, look);
   const name = plotlyText(lineName(line));
-  const style = { color, width: line.is_model ? 1.5 : 1 };
+  const style = { color, width: line.is_model && line.name !== study.benchmark ? 1.5 : 1 };
   const mode = chart.dated ? "lines" : "lines+markers";
   const traces = [{ x: chart.x, y: line.y, name, mode, line: style, yhoverformat: `.${chart.decimals}f` }];
   if (line.marks.length) {
@@ -56,7 +56,7 @@ function addKey(box, chart) {
 }
 
 function readoutText(chart, place) {
-  const when = chart.dated ? chart.x[place] : `Over the next ${chart.x[place]}`;
+  const when = chart.dated ? chart.x[place] : `${study.period}s ahead ${chart.x[place]}`;
   const value = (line) => (line.y[place] === null ? "none" : line.y[place].toFixed(chart.decimals));
   return `${when}: ${visibleLines(chart).map((line) => `${lineName(line)} ${value(line)}`).join(", ")}`;
 }
@@ -124,6 +124,7 @@ function drawLines(box, panel, selection, chart) {
     keys[event.key]();
   };
   addChartDownloads(tools, panel, selection, chart, figure);
+  if (chart.dated && chart.x[0].length > 10) add(box, "p", "A long straight stretch spans hours without trading.", "note");
   if (chart.note) add(box, "p", chart.note, "note");
   redraw();
   area.on("plotly_hover", ({ points }) => read(points[0].pointNumber));

@@ -103,6 +103,7 @@ function setPrinting(on) {
 function renderOrSay() {
   render().catch((error) => {
     document.getElementById("problem").textContent = `This browser could not draw the report (${error.message}).`;
+    document.body.ariaBusy = false;
     throw error;
   });
 }
