@@ -1,6 +1,6 @@
 """Measure the risk of four books against RiskMetrics and skfolio, as docs/portfolios.md reports it.
 
-python benchmarks/portfolios.py DATA [books|realized|cost] [--start 2019-01-01] [--end 2026-05-01] [--cache DIR]
+python benchmarks/portfolios.py DATA [books|horizon|realized|cost] [--start 2019-01-01] [--end 2026-05-01] [--cache DIR]
 
 DATA holds panel.parquet, panel_assets.csv and realized/dow8_*.csv. The packages of envs/rivals.txt must be importable
 for skfolio's rows. The assets' walks and skfolio's forecasts are kept in the cache; delete it after changing a model.
@@ -207,6 +207,14 @@ def measure_realized(data: Path) -> pd.DataFrame:
     return table
 
 
+def measure_horizon(panel: Panel, portfolio: Portfolio, horizon: int = 10) -> str:
+    risk = panel.study.settings.risk.model_copy(update={"horizons": (horizon,)})
+    study = replace(panel.study, settings=panel.study.settings.model_copy(update={"risk": risk}))
+    book = open_book(portfolio, {}, {name: name for name in panel.session.assets})
+    row = pd.DataFrame(score_book(study, book, panel.asset, panel.walk, True)["portfolio_risk_full"]).iloc[0]
+    return f"the {row['level']:.0%} VaR over {horizon} periods was violated from {row['violation_rate']:.2%} of origins"
+
+
 def measure_cost(panel: Panel) -> pd.DataFrame:
     """With the walks in the cache. The peak memory includes the panel and all its prepared assets."""
     portfolio = Portfolio.parse({"name": "equal", "weights": "equal"})
@@ -224,7 +232,7 @@ def measure_cost(panel: Panel) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("part", nargs="?", default="books", choices=["books", "realized", "cost"])
+    parser.add_argument("part", nargs="?", default="books", choices=["books", "horizon", "realized", "cost"])
     parser.add_argument("--start", default="2019-01-01", help="the first day of the comparisons")
     parser.add_argument("--end", default="2026-05-01")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "volgrid-portfolios")
@@ -238,6 +246,9 @@ def main() -> None:
         for name, (symbols, weights) in books(given.data).items():
             end = min(given.end, WORLD_END) if name == "world" else given.end
             panel, portfolio = Panel(given.data, symbols, end, given.cache), {"name": name, "weights": weights}
+            if given.part == "horizon":
+                print(f"{name}: {measure_horizon(panel, Portfolio.parse(portfolio | {'correlations': ['dcc']}))}")
+                continue
             table = measure_book(panel, Portfolio.parse(portfolio), pd.Timestamp(given.start), rivals)
             print(f"\n{name}: {len(symbols)} assets to {end}\n{table.round(3).to_string(na_rep='')}", flush=True)
 

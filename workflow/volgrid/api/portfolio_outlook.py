@@ -1,13 +1,14 @@
 """A book's rows of outlook.csv, and its positions' contributions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from volgrid.api.outlook import COLUMNS, OVERLAPS
 from volgrid.api.portfolio_inputs import Members, listed
-from volgrid.arrays import Flags, Floats
+from volgrid.arrays import Floats
 from volgrid.errors import VolgridError
 from volgrid.evaluation.columns import Columns, Tables, from_rows
 from volgrid.portfolio.latest import Latest, latest
@@ -46,9 +47,9 @@ class BookOutlook:
     def origin(self) -> pd.Timestamp:
         return pd.Timestamp(self.members.prices.times[-1])
 
-    @property
+    @cached_property
     def held(self) -> list[str]:
-        return self._names(self.weights[-1] != 0)
+        return self.members.prices.names(self.weights[-1] != 0)
 
     def tables(self, found: Volatilities, estimator: str) -> Tables:
         """Raises VolgridError if the book has no forecast from its last period."""
@@ -57,20 +58,17 @@ class BookOutlook:
         views = latest(found, self.weights, settings.outlook_horizons, self.portfolio, settings.risk)
         if not views:
             lacking = (self.weights[-1] != 0) & np.isnan(found.variances(-1, settings.outlook_horizons[0]))
-            who = listed(self._names(lacking)) or "the assets together"
+            who = listed(self.members.prices.names(lacking)) or "the assets together"
             raise VolgridError(f"there are too few earlier forecasts of {who}; supply more data or lower min_train")
         for horizon in settings.outlook_horizons:
             yield "outlook", self._rows(views.get(horizon), horizon, estimator)
             if horizon in views:
                 yield from self._contributions(views[horizon], horizon)
 
-    def _names(self, chosen: Flags) -> list[str]:
-        return [self.members.prices.assets[i] for i in np.flatnonzero(chosen)]
-
     def _check_holdings(self) -> None:
         if not self.held:
             raise VolgridError(f"it holds nothing after the last period, {show_time(self.origin)}")
-        if stopped := self._names((self.weights[-1] != 0) & ~self.members.prices.live[-1]):
+        if stopped := self.members.prices.names((self.weights[-1] != 0) & ~self.members.prices.live[-1]):
             raise VolgridError(
                 f"it still holds {listed(stopped)}, but the data of {stopped[0]} end on "
                 f"{show_time(self.members.facts[stopped[0]].last)}, while others run to {show_time(self.origin)}; "

@@ -89,7 +89,7 @@ def _failure(book: Book, estimator: str, model: str, reason: str) -> tuple[str, 
 def _tables(book: Book, outlook: BookOutlook, backtest: bool) -> Tables:
     members, weights, portfolio = outlook.members, outlook.weights, book.portfolio
     prices, settings = members.prices, members.study.settings
-    ever_held = {asset for asset, held in zip(prices.assets, (weights != 0).any(axis=0), strict=True) if held}
+    ever_held = set(prices.names((weights != 0).any(axis=0)))
     test_start = pd.Timestamp(settings.test_start or prices.times[int((1 - TEST_SHARE) * len(prices.times))])
     first, ahead = first_scored(prices, test_start) - 1, holding_periods(members.study, portfolio)
     benchmark = {BENCHMARK: benchmark_history(prices, weights, portfolio, settings.risk, first)} if backtest else {}
@@ -125,7 +125,7 @@ def _holding_notes(book: Book, prices: Prices, weights: Floats) -> list[str]:
         "have stopped": ~prices.live[-1],
     }
     return [
-        f"It leaves out assets that {reason}: {listed([prices.assets[i] for i in np.flatnonzero(chosen)])}."
+        f"It leaves out assets that {reason}: {listed(prices.names(chosen))}."
         for reason, chosen in reasons.items()
         if chosen.any()
     ]
@@ -163,14 +163,14 @@ def covariance(
             raise VolgridError(blame(failed))
         found, live = members.volatilities(estimator, model), members.prices.live[-1]
         if not live.all():
-            stopped = listed([assets[i] for i in np.flatnonzero(~live)])
+            stopped = listed(members.prices.names(~live))
             raise VolgridError(f"the data of {stopped} stop before the others'; leave them out, or set `end`")
         last = np.array([len(members.prices.times) - 1])
         forecast = next(walk_correlations(found, last, [correlation], options, synchronise), None)
         matrix = covariance_matrix(found, forecast, correlation, horizon, live) if forecast else None
         if matrix is None:
             lacking = np.isnan(found.variances(-1, horizon)) | (~forecast.known if forecast else True)
-            young = listed([assets[i] for i in np.flatnonzero(lacking)])
+            young = listed(members.prices.names(lacking))
             raise VolgridError(f"there are too few earlier forecasts of {young}; supply more data or lower min_train")
     symbols = [members.facts[name].symbol for name in assets]
     labels = symbols if len(set(symbols)) == len(symbols) else list(assets)

@@ -33,6 +33,9 @@ class Prices:
     last: Times
     intraday: bool
 
+    def names(self, chosen: Flags) -> list[str]:
+        return [asset for asset, is_chosen in zip(self.assets, chosen, strict=True) if is_chosen]
+
 
 def align(returns: Mapping[str, pd.Series]) -> Prices:
     """`returns` are each asset's log returns by time, from its first price on."""
