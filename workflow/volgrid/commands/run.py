@@ -20,7 +20,7 @@ def run(request: Request, cores: int | None, snakemake_args: Sequence[str]) -> N
     with Progress() as tell:
         plan = start_run(request, tell)
     left = sum(len(batch.tasks) for batch in plan.fit_batches.values() if batch.seconds)
-    status.print(f"Study {plan.name}: {len(plan.assets)} assets, {plan.cells} cells, {left} fits to make or extend.")
+    status.print(f"Study {plan.name}. Assets: {len(plan.assets)}. Cells: {plan.cells}. Fits to make or extend: {left}.")
     for line in failure_lines(known_failures(plan)):
         status.print(f"Left out: {line}")
     with Progress() as tell:

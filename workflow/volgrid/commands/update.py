@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from volgrid.commands.outlook import percent, print_rows
+from volgrid.commands.outlook import print_rows
 from volgrid.commands.progress import Progress
 from volgrid.commands.shared import console
 from volgrid.errors import VolgridError
@@ -20,7 +20,9 @@ def run_update(request: Request) -> None:
         result = update(plan, request.cores, tell)
     outlook = result.outlook
     if len(outlook):
-        changes = (outlook["volatility"] - result.previous).map(lambda change: percent(change, "+.1%"))
+        changes = (outlook["volatility"] - result.previous).map(
+            lambda gap: f"{100 * gap:+.1f} pt" if pd.notna(gap) else ""
+        )
         print_rows(outlook.assign(change=changes)[outlook["recommended"]])
         newest = outlook["origin"].max()
         if (age := pd.Timestamp.now() - newest) > LONG_AGO:
