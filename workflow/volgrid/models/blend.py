@@ -75,7 +75,7 @@ class State:
 
 
 class Blend(Model):
-    """The recommended forecaster: two shrunken QLIKE regressions on every measure that the data hold."""
+    """The recommended model for one asset: the mean of two regressions on recent ranges, returns and trends."""
 
     refit_seconds = 0.003
 
