@@ -2,8 +2,8 @@
 
 python benchmarks/portfolios.py DATA [books|horizon|realized|cost] [--start 2019-01-01] [--end 2026-05-01] [--cache DIR]
 
-DATA holds panel.parquet, panel_assets.csv and realized/dow8_*.csv. The packages of envs/rivals.txt must be importable
-for skfolio's rows. The assets' walks and skfolio's forecasts are kept in the cache; delete it after changing a model.
+DATA holds panel.parquet, panel_assets.csv and realized/dow8_*.csv. For skfolio's rows, install envs/rivals.txt.
+The assets' walks and skfolio's forecasts are kept in the cache; delete it after changing a model.
 """
 
 import argparse
