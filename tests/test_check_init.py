@@ -136,6 +136,6 @@ def test_a_young_or_broken_symbol_neither_stops_init_nor_sets_the_training(notic
     init([Path("panel.csv")], {"market": "us"}, STUDY)
     study = yaml.safe_load(STUDY.read_text())
     assert study["assets"] == [{"path": "panel.csv", "symbols": "all", "market": "us"}]
-    assert (study["estimators"], study["models"]) == (["close", "parkinson"], ["blend", "log_har", "garch"])
+    assert (study["estimators"], study["models"]) == (["close", "parkinson"], ["pooled", "blend", "log_har", "garch"])
     assert study.get("min_train") == min_train
     assert all(symbol in notices.getvalue() for symbol in ("NEW", "BAD", "SPLIT"))

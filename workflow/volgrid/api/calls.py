@@ -88,7 +88,7 @@ def forecast(prices: Prices, model: AnyModel = "blend", estimator: str = "close"
     if not pieces:
         raise VolgridError("\n".join(faults))
     _warn(faults)
-    return outlook_table(study, pieces, session.facts, None)
+    return outlook_table(study, pieces, None)
 
 
 def covariance(
@@ -163,7 +163,10 @@ def _with_paths(value: Any, frames: dict[str, pd.DataFrame | pd.Series]) -> Any:
         frames[path] = value
         return path
     if isinstance(value, Mapping):
-        return {key: _with_paths(item, frames) for key, item in value.items()}
+        amounts = {
+            k: v.to_dict() for k, v in value.items() if k in ("weights", "positions") and isinstance(v, pd.Series)
+        }
+        return {key: _with_paths(item, frames) for key, item in {**value, **amounts}.items()}
     if isinstance(value, list | tuple | range | pd.Index | np.ndarray):
         return [_with_paths(item, frames) for item in (value.tolist() if hasattr(value, "tolist") else value)]
     return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -11,7 +11,6 @@ from volgrid.api.walks import Outcomes, WalkOf, outcomes_of
 from volgrid.evaluation.columns import Columns, Tables, from_rows
 from volgrid.evaluation.summary import recommended_models
 from volgrid.models.walk import Walk
-from volgrid.report.facts import AssetFacts
 from volgrid.risk.outlook import views
 from volgrid.risk.track import Track
 from volgrid.study import Study
@@ -92,14 +91,12 @@ def failures_table(study: Study, pieces: Sequence[Columns], refused: Mapping[str
     return pd.DataFrame(stacked([from_rows(rows, FAILURE_COLUMNS), *pieces]), dtype="str")
 
 
-def outlook_table(
-    study: Study, pieces: Sequence[Columns], assets: Mapping[str, AssetFacts], rankings: pd.DataFrame | None
-) -> pd.DataFrame:
+def outlook_table(study: Study, pieces: Sequence[Columns], rankings: pd.DataFrame | None) -> pd.DataFrame:
     """All assets' rows, with the recommended model marked and a warning on assets whose data have stopped."""
     table = pd.DataFrame(stacked([from_rows([], COLUMNS), *pieces]))
     if table.empty:
         return table
-    stopped = table["asset"].map(stopped_assets(assets)).astype("str").fillna("")
+    stopped = table["asset"].map(_stopped(table)).astype("str").fillna("")
     table["warnings"] = (stopped + " " + table["warnings"]).str.strip()
     # The winner, or where it has no forecast for an asset, the first of the preferred models that has.
     order = {model: place for place, model in enumerate(study.preferred_models, 1)}
@@ -113,15 +110,11 @@ def outlook_table(
     return table
 
 
-def stopped_assets(assets: Mapping[str, AssetFacts]) -> dict[str, str]:
-    """A warning for each asset whose market has had a weekday since its last period, as another asset shows."""
-    newest = max(facts.last for facts in assets.values())
-    return {
-        name: f"Its data end on {show_time(facts.last)}, while others run to {show_time(newest)}."
-        for name, facts in assets.items()
-        if np.busday_count(
-            facts.last.date() + pd.Timedelta(days=1).to_pytimedelta(),
-            newest.date() + pd.Timedelta(days=1).to_pytimedelta(),
-            weekmask="1111111" if facts.per_year == 365 else "1111100",
-        )
-    }
+def _stopped(table: pd.DataFrame) -> dict[str, str]:
+    """A warning for each asset or portfolio whose market has had a weekday since its origin, as another's shows."""
+    newest, warnings = table["origin"].max(), {}
+    for name, last, per_year in table.drop_duplicates("asset")[["asset", "origin", "periods_per_year"]].values:
+        start, end = np.array([last, newest], dtype="datetime64[D]") + 1
+        if np.busday_count(start, end, weekmask="1111111" if per_year == 365 else "1111100"):
+            warnings[name] = f"Its data end on {show_time(last)}, while others run to {show_time(newest)}."
+    return warnings

@@ -30,7 +30,7 @@ def study_tables(
     tables |= {"failures": failures_table(study, failures, refused), "assets": _assets_table(assets)}
     if "losses" in tables:
         tables |= _comparisons(study, tables)
-    tables["outlook"] = outlook_table(study, outlook, assets, tables.get("rankings"))
+    tables["outlook"] = outlook_table(study, outlook, tables.get("rankings"))
     unpublished = ["scored_losses", "variant_losses"]
     unpublished += [] if str(study.settings.replicates).startswith("copper") else ["copper_losses"]
     return {name: table for name, table in tables.items() if name not in unpublished}

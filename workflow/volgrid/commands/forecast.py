@@ -69,7 +69,7 @@ def forecast(files: Sequence[Path], settings: dict[str, Any], question: Question
                 faults[name] = str(error)
     if not is_panel and faults:
         raise VolgridError("\n".join(faults.values()))
-    outlook = outlook_table(study, [own.rows for own in answers], session.facts, None)
+    outlook = outlook_table(study, [own.rows for own in answers], None)
     records = [own.record | {"warnings": _warnings(outlook, own.record["asset"])} for own in answers]
     if not is_panel and records[0]["asset"] == SINGLE_NAME:
         records[0]["asset"] = records[0]["symbol"] = settings.get("name", usable_name(files[0].stem))

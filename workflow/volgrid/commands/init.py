@@ -25,7 +25,7 @@ USUAL_MIN_TRAIN = 750
 MOST = 0.75
 MODELS = ("blend", "log_har", "har", "har_wls", "leverage_har", "garch", "gjr_garch", "ewma", "no_change")
 MEASURE_MODELS = ("realized_garch", "harq", "shar")
-PANEL_MODELS = ("blend", "log_har", "garch")
+PANEL_MODELS = ("pooled", "blend", "log_har", "garch")
 NEEDED_COLUMNS = {
     **{model: {"return"} for model in ("leverage_har", "garch", "gjr_garch")},
     "realized_garch": {"realized", "return"},

@@ -10,7 +10,8 @@ from volgrid.arrays import Floats, Ints, ahead
 from volgrid.models.base import Fit, steady
 from volgrid.models.blend import roll
 from volgrid.models.panel import Panel, PanelModel
-from volgrid.models.pooled_features import MARKET_INPUTS, AssetInputs, market_inputs, row_inputs
+from volgrid.models.pooled_features import AssetInputs, row_inputs
+from volgrid.models.pooled_market import MARKET_INPUTS, market_inputs
 
 WARMUP = 30
 # The network's weight beside `blend` before any is learnt, and the share of it that learning never moves.

@@ -1,6 +1,5 @@
-"""The inputs of the pooled network. All are ratios to the asset's own level, and row t uses what is known at t."""
+"""The pooled network's inputs from one asset. All are ratios to its own level, and row t uses rows up to t."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,7 +12,7 @@ from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.models.base import History
 from volgrid.models.blend_features import LEVEL_HALF_LIVES, OFFSET, jump_limits, smoothed, tamed
 from volgrid.models.events import EventEffects, weekmask
-from volgrid.models.panel import DAY, Panel
+from volgrid.models.panel import DAY
 
 TARGET_HALF_LIVES = (0.1, 1, 2.5, 5, 10, 25, 64, 250, 1000)
 MEASURE_HALF_LIVES = (1, 5, 25, 125)
@@ -23,10 +22,6 @@ PREDICTOR_SLOTS = 3
 RETURN_LIMIT, INPUT_LIMIT = 5.0, 4.0
 # Results days recur every 13 weeks, so the shocks of that many weeks before a day say whether it may be one.
 QUARTER_WEEKS = 13
-# What each asset adds to the state of the market, and how long a shut market's last state still counts.
-STATE_SIZE, STATE_DAYS = 7, 7
-# The last inputs of a row are the same for all assets of a market.
-MARKET_INPUTS = 2 * STATE_SIZE
 
 
 @dataclass(frozen=True)
@@ -52,7 +47,7 @@ class AssetInputs:
         returns = history.returns / np.sqrt(events.factors) if "return" in frame else np.zeros(len(frame))
         squares = tamed(returns**2, limits)
         shocks = np.clip(
-            returns / np.sqrt(_lagged(smoothed(squares, (25,))[:, 0]) + history.floor), -RETURN_LIMIT, RETURN_LIMIT
+            returns / np.sqrt(lagged(smoothed(squares, (25,))[:, 0]) + history.floor), -RETURN_LIMIT, RETURN_LIMIT
         )
 
         def relative(values: Floats, half_lives: tuple[float, ...]) -> Floats:
@@ -69,7 +64,7 @@ class AssetInputs:
             )
         trends = smoothed(shocks, TREND_HALF_LIVES) * np.sqrt(np.maximum(TREND_HALF_LIVES, 0.3))
         falls = relative(2 * target * (returns < 0), (5, 25))
-        surprise = np.minimum(single / _lagged(level), 30.0)
+        surprise = np.minimum(single / lagged(level), 30.0)
         own = [levels, *columns, trends, falls, _volume(history), _character(target, level, shocks, surprise)]
         own += [_predictors(history, level), history.slots[:, None] == np.arange(5)]
         state = np.column_stack([levels[:, [1, 3, 5, 7]], trends[:, :3]])
@@ -93,7 +88,7 @@ class AssetInputs:
         return np.concatenate([days, np.log(self.events.ahead(origins, steps))[:, :, None]], axis=2)
 
 
-def _lagged(values: Floats) -> Floats:
+def lagged(values: Floats) -> Floats:
     return np.concatenate([values[:1], values[:-1]])
 
 
@@ -131,7 +126,7 @@ def _character(target: Floats, level: Floats, shocks: Floats, surprise: Floats) 
         np.log(surprise + OFFSET),
         surprise * (surprise > 8),
         swings**2,
-        _lagged(smoothed(shocks, (5,))[:, 0]) * np.log(surprise + 0.3),
+        lagged(smoothed(shocks, (5,))[:, 0]) * np.log(surprise + 0.3),
     ]
     means = smoothed(np.array(traits), CHARACTER_HALF_LIFE) * [1, 3, 2, 10]
     return np.column_stack([means, swings, 10 / np.sqrt(np.arange(len(level)) + 60)])
@@ -191,40 +186,6 @@ def _by_day(surprise: Floats, days: Ints, week: int, steps: int) -> Floats:
         for shifts in ((-1, 1), (-week, week))
     ]
     return np.column_stack([3 * before(pattern, quarter), quarters, years, *nearby])
-
-
-def market_inputs(panel: Panel, assets: Mapping[str, AssetInputs]) -> dict[str, Floats]:
-    """The mean state of all assets as other markets know it, and of the asset's own market at its close."""
-    everyone = _mean_state({asset: panel.passed(asset) for asset in panel}, assets)
-    markets, inputs = {}, {}
-    for asset, own in assets.items():
-        times, key = panel.times[asset], (panel.markets[asset], panel.lengths[asset])
-        overall = near = _lookup(everyone, times)
-        if key[0] is not None:
-            if key not in markets:
-                markets[key] = _mean_state({o: panel.times[o] for o in panel if panel.together(asset, o)}, assets)
-            near = _lookup(markets[key], times)
-        products = np.array([_lagged(own.shocks) * overall[:, 4], _lagged(own.state[:, 0]) * overall[:, 0]])
-        kinship = 3 * smoothed(products, CHARACTER_HALF_LIFE)
-        inputs[asset] = np.column_stack([kinship, 2 * overall, 2 * (near - overall)])
-    return inputs
-
-
-def _mean_state(known: Mapping[str, np.ndarray], assets: Mapping[str, AssetInputs]) -> tuple[np.ndarray, Floats]:
-    """The times at which any asset's state became known, and the mean of the latest states at each."""
-    times = np.unique(np.concatenate(list(known.values())))
-    sums, counts = np.zeros((len(times), STATE_SIZE)), np.zeros(len(times))
-    for asset, own in known.items():
-        rows = np.searchsorted(own, times, side="right") - 1
-        current = (rows >= 20) & (times - own[rows] <= STATE_DAYS * DAY)
-        sums += assets[asset].state[rows] * current[:, None]
-        counts += current
-    return times, sums / np.maximum(counts, 1)[:, None]
-
-
-def _lookup(table: tuple[np.ndarray, Floats], times: np.ndarray) -> Floats:
-    rows = np.searchsorted(table[0], times, side="right") - 1
-    return np.asarray(table[1][rows] * (rows >= 0)[:, None])
 
 
 def row_inputs(own: AssetInputs, market: Floats, rows: Ints) -> Floats:

@@ -47,7 +47,7 @@ def update(plan: Plan, cores: int, tell: Tell) -> Update:
         tables.append(score_book(plan.study, book, plan.asset, partial(stored_walk, plan), backtest=False))
     failures = failures_table(plan.study, [own["failures"] for own in tables], plan.refused)
     pieces = [own["outlook"] for own in tables if "outlook" in own]
-    outlook = outlook_table(plan.study, pieces, plan.assets, _last_rankings(plan))
+    outlook = outlook_table(plan.study, pieces, _last_rankings(plan))
     with publish(plan, OUTLOOK_STAGE, None if is_current(plan, "tables") else PARTIAL_KEY) as folder:
         write_csv(outlook, folder / OUTLOOK)
     same, before = ledger.earlier_issues(plan.root, outlook)

@@ -65,4 +65,5 @@ def fit(shocks: Floats, target: Floats, options: Correlating) -> Recursion:
         bounds=list(zip(logit(LEAST), logit(MOST), strict=True)),
         options={"initial_simplex": guesses, "xatol": 0.1, "fatol": 1e-4, "maxfev": 80},
     )
-    return Recursion(*map(float, expit(found.x)))
+    share, decay = expit(found.x)
+    return Recursion(float(share), float(decay))

@@ -40,7 +40,9 @@ def model_histories(
     """By correlation model. The minimum-variance portfolio is held from origin `first`, and looks `ahead` periods."""
     prices, simulator, periods = found.prices, Simulator(found, weights, risk), len(weights)
     following = {horizon: outcomes(prices, weights, horizon) for horizon in risk.horizons}
-    notes = {model: _Notes({h: _blank(periods, risk.levels) for h in risk.horizons}) for model in options.correlations}
+    notes: dict[str, _Notes] = {
+        model: _Notes({h: _blank(periods, risk.levels) for h in risk.horizons}) for model in options.correlations
+    }
     for forecast in walk_correlations(found, np.arange(periods), options.correlations, options):
         origin, held = forecast.origin, weights[forecast.origin] != 0
         for horizon in risk.horizons:

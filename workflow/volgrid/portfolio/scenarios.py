@@ -122,7 +122,7 @@ class Simulator:
 
 def _echo(returns: Floats, horizon: int) -> float:
     """News that reaches some markets a date late makes the book's return repeat or undo part of the one before."""
-    autocorrelation = returns[1:] @ returns[:-1] / max(returns @ returns, 1e-300)
+    autocorrelation = returns[1:] @ returns[:-1] / max(float(returns @ returns), 1e-300)
     return float(
         1 + 2 * (1 - 1 / horizon) * np.clip(autocorrelation, -LARGEST_AUTOCORRELATION, LARGEST_AUTOCORRELATION)
     )
