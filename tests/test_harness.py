@@ -99,7 +99,22 @@ class CentredHar(Har):
         return {"centred": history.frame["variance"].rolling(3, center=True, min_periods=1).mean().to_numpy()}
 
 
-@pytest.mark.parametrize("model", [Centred(), CentredHar()], ids=repr)
+class Hidden(Centred):
+    """Its state changes with each forecast: a cache, or a seeded generator."""
+
+    cached: bool = True
+
+    def fit(self, history, previous):
+        return Fit({"random": np.random.default_rng(0)})
+
+    def forecast(self, fit, history, origins):
+        paths = super().forecast(fit, history, origins)
+        if self.cached:
+            return fit.state.setdefault(len(history), paths) if len(origins) == 22 else paths
+        return paths * fit.state["random"].uniform(0.9, 1.1)
+
+
+@pytest.mark.parametrize("model", [Centred(), CentredHar(), Hidden(), Hidden(cached=False)], ids=repr)
 def test_a_users_model_that_looks_ahead_fails(model):
     with pytest.raises(VolgridError, match="it looks ahead"):
         walk(model, PERIODS, "parkinson", min_train=100)

@@ -105,9 +105,28 @@ def test_an_edit_between_planning_and_the_job_is_not_stored_under_the_old_key(fl
     plan = plan_of(flats)
     (folder / "one.py").write_text("VALUE = 7")
     run_batches(plan, list(plan.fit_batches), cores=1)
-    assert ["source changed" in path.read_text() for path in plan.jobs.glob("failed/*")] == [True, True]
+    assert ["changed during" in path.read_text() for path in plan.jobs.glob("failed/*")] == [True, True]
     (folder / "one.py").write_text("VALUE = 1")
     assert levels(flats) == [1, 2]
+
+
+def test_a_helper_outside_the_plugins_folder_is_tracked(folder, tmp_path_factory):
+    library = tmp_path_factory.mktemp("library")
+    (folder / "my_models.py").write_text(
+        f"import sys; sys.path.append({str(library)!r}); import far_away\n" + DOCUMENTED
+    )
+    files = set()
+    for value in "121":
+        (library / "far_away.py").write_text(f"K = {value}")
+        files |= {walk.file for walk in plan_of(write_study(folder, models=[MINE])).walks.values()}
+    assert len(files) == 3
+
+
+def test_an_imported_file_that_changes_after_planning_is_not_stored(folder):
+    plan = plan_of(write_study(folder, models=[FROM_R]))
+    (folder / "r.csv").write_text((folder / "r.csv").read_text() + "\n")
+    run_batches(plan, list(plan.fit_batches), cores=1)
+    assert [walk.file.exists() for walk in plan.walks.values()] == [True, False]
 
 
 def test_a_plugin_that_is_a_network_gets_a_networks_resources(folder):

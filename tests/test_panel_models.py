@@ -51,6 +51,14 @@ def long_frame(bars):
     return pd.concat([table.assign(symbol=symbol) for symbol, table in bars.items()])
 
 
+class Mean(PanelModel):
+    def fit(self, panel, previous):
+        return Fit(np.mean([history.variance.mean() for history in panel.values()]))
+
+    def forecast(self, fit, panel, origins):
+        return {asset: np.full((len(rows), 5), fit.state) for asset, rows in origins.items()}
+
+
 class Neighbour(PanelModel):
     """Forecasts the other asset's latest variance: as known, or carelessly by its row."""
 
@@ -168,6 +176,47 @@ def test_a_panel_plugin_is_one_walk_in_a_study_and_updates(tmp_path):
     squares = [periods(seed, 500).query("time < '2002-01-01'")["return"] ** 2 for seed in (0, 1)]
     assert (rows["volatility"] ** 2 / rows["factor"]).tolist() == pytest.approx([260 * np.nanmean(squares)] * 6)
     assert unfitted(plan_of(study)) == []
+
+
+def test_a_bad_last_bar_leaves_the_other_assets_past_alone():
+    bars = {name: garch_bars(500, seed)[OHLC] for seed, name in enumerate("abc")}
+    model = {"models": {"shared": Mean()}, "benchmark": "shared", **SMALL}
+    before = volgrid.backtest(long_frame(bars), **model).forecasts.query("asset != 'c'")
+    bars["c"].loc[499, "close"] /= 2
+    with pytest.warns(volgrid.VolgridWarning, match="doubtful row on 2002-11-29"):
+        after = volgrid.backtest(long_frame(bars), **model).forecasts
+    pd.testing.assert_frame_equal(after, before)
+
+
+def test_an_asset_is_unknown_to_others_until_it_has_joined():
+    panel = panel_of(
+        Mean(),
+        {"a": series_of(periods(0), "close"), "b": series_of(periods(1)[600:], "close")},
+        dict.fromkeys("ab"),
+        CLOSE,
+        5,
+    )
+    assert panel.known_rows("a", "b")[617:621].tolist() == [-1, -1, 19, 20]
+
+
+def test_a_calendar_must_be_for_some_asset_and_a_lone_series_is_known_by_its_name(tmp_path):
+    bars = garch_bars(600)[OHLC]
+    bars.to_csv(tmp_path / "spy.csv", index=False)
+    events = [{"name": "e", "path": pd.DataFrame({"Date": [20030421, 20030422], "Symbol": ["SPY", "QQQ"]})}]
+    with pytest.raises(VolgridError, match=r"none is for prices.*`name`"):
+        volgrid.forecast(bars, events=events)
+    for rows in (
+        volgrid.forecast(bars, events=events, name="SPY"),
+        volgrid.forecast(tmp_path / "spy.csv", events=events),
+    ):
+        assert set(rows["warnings"]) == {"The event e of 2003-04-21 falls within the horizon."}
+
+
+def test_a_predictor_that_has_fallen_behind_gets_a_warning():
+    bars = garch_bars(600)[OHLC]
+    for rows, warning in ((599, ""), (596, "The predictor v ends on 2003-04-14, and its last value stands in.")):
+        outlook = volgrid.forecast(bars, predictors=[{"name": "v", "path": bars[["time", "close"]][:rows]}])
+        assert outlook["warnings"][0] == warning
 
 
 def calendar(dates, **columns):

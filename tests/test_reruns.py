@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import volgrid as package
@@ -91,7 +92,7 @@ def test_a_query_after_an_edit_changes_no_result(folder):
 def test_earlier_results_stay_whole_and_are_marked_until_new_ones_replace_them(folder):
     before = table(folder, "losses")
     output = volgrid(folder, "run", write_study(folder, models=["ewma"]), "--", "--until", "fit_builtin")
-    assert "out of date: tables/" in output
+    assert "out of date: outlook.csv, tables/" in output
     loaded = package.load(folder / "results/s")
     pd.testing.assert_frame_equal(loaded.tables["losses"], before)
     assert "have changed since these were made" in repr(loaded)
@@ -175,10 +176,15 @@ def test_a_folder_of_release_0_1_opens_and_is_taken_over(folder):
     for name, text in old.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
+    cells = root / "forecasts/a/parkinson/h1"
+    for name, source in {"har": "har", "my_copy": "har"}.items():
+        old_cell = pq.read_table(cells / f"{source}.parquet").replace_schema_metadata({"volgrid": '{"key": "0"}'})
+        pq.write_table(old_cell, cells / f"{name}.parquet")
     loaded = package.load(root)
     assert (len(loaded.forecasts), len(loaded.ledger), "har" in repr(loaded)) == (600, 0, True)
-    assert run(folder) == (set(), 2)
-    pd.testing.assert_frame_equal(table(folder, "losses"), loaded.tables["losses"])
+    assert run(folder, models=["ewma"]) == ({"a/h1/ewma"}, 2)
+    assert table(folder, "losses")["qlike"][0] == loaded.tables["losses"]["qlike"][0]
+    assert {path.stem for path in cells.iterdir()} == {"log_har", "ewma", "my_copy"}
     assert not [name for name in ("store/fits", "tables/retired.csv") if (root / name).exists()]
 
 

@@ -13,6 +13,7 @@ import pytest
 import volgrid as package
 from helpers import OHLC, VOLGRID, run_jobs, run_update, table, volgrid, write_panel, write_study
 from volgrid.models.har import Har
+from volgrid.pipeline import store
 
 FIGURES = ["volatility", "low", "high", "var", "es"]
 KEYS = ["asset", "estimator", "model", "origin", "horizon", "level"]
@@ -113,13 +114,29 @@ def test_issues_are_scored_against_what_followed(feed):
 
 def test_the_recommended_model_is_the_winner_and_otherwise_the_default(tmp_path):
     feed = Feed(tmp_path, models=["no_change", "blend"], benchmark="no_change", estimators=["parkinson"])
-    run_jobs(feed.show(550))
+    plan = run_jobs(feed.show(550))
     rankings = table(tmp_path, "rankings")
     rankings.loc[rankings["horizon"] == 1, "model"] = ["no_change", "blend"]
     rankings.loc[rankings["horizon"] == 5, ["model", "separated_from_best"]] = [["no_change", False], ["blend", False]]
-    rankings.to_csv(feed.root / "tables/rankings.csv", index=False)
+    store.save(tmp_path / plan.verdicts, rankings)
     chosen = run_update(feed.show(551)).outlook.query("recommended")
     assert chosen.groupby("horizon")["model"].agg(set).tolist() == [{"no_change"}, {"blend"}]
+    feed.study.write_text(feed.study.read_text().replace("- no_change", "- {name: no_change, floor: 1}"))
+    assert set(run_update(feed.study).outlook.query("recommended")["model"]) == {"blend"}
+
+
+def test_the_ledger_follows_symbols_and_survives_rolled_back_data(feed):
+    feed.prices["symbol"] = feed.prices["symbol"].replace({"A": "^A"})
+    for days in (502, 500, 502):
+        result = run_update(feed.show(days))
+    assert result.issue is None
+    feed.prices["symbol"] = feed.prices["symbol"].replace({"B": "A"})
+    result = run_update(feed.show(503))
+    assert (result.gone, result.previous[result.outlook["symbol"] == "A"].isna().all()) == (["B"], True)
+    run_jobs(feed.show(520))
+    scored = table(feed.folder, "ledger").query("model == 'har' and horizon == 1 and level == 0.01")
+    assert scored[["asset", "symbol", "issued", "n"]].values.tolist()[:2] == [["A", "^A", 2, 2], ["B", "B", 2, 0]]
+    assert "no usable prices" in scored["note"].iloc[1]
 
 
 def test_the_command_names_stopped_and_failed_assets(tmp_path):

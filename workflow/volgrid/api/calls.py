@@ -14,14 +14,13 @@ from volgrid.api import portfolios
 from volgrid.api.collecting import labelled
 from volgrid.api.current import current_track
 from volgrid.api.files import Files
-from volgrid.api.inputs import Prepared, Refused, check_names, prepare_entry
+from volgrid.api.inputs import Prepared, Refused, check_assets, prepare_entry
 from volgrid.api.outlook import failures_table, outlook_columns, outlook_table
 from volgrid.api.portfolios import score_book
 from volgrid.api.results import Results
 from volgrid.api.scoring import AssetScores, score_asset
 from volgrid.api.session import Session, open_books
 from volgrid.api.summary import findings_of, study_tables
-from volgrid.api.walks import Walker
 from volgrid.errors import VolgridError, VolgridWarning
 from volgrid.evaluation.columns import Columns
 from volgrid.io.panel import long_frame, read_panel
@@ -49,7 +48,7 @@ def read(path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], **sett
 def backtest(prices: Prices, **settings: Any) -> Results:
     """Run a study in memory. `settings` are any keys of a study or of an asset; `models` may hold model objects."""
     session = prepare(prices, settings)
-    study, facts, walker = session.study, session.facts, Walker(session.study, session.assets, keep=bool(session.books))
+    study, facts, walker = session.study, session.facts, session.walker()
     scores = {name: score_asset(study, prepared, walker) for name, prepared in session.assets.items()}
     for name, book in session.books.items():
         scores[name] = AssetScores(score_book(study, book, session.asset, walker, backtest=True), {})
@@ -69,7 +68,7 @@ def forecast(prices: Prices, model: AnyModel = "blend", estimator: str = "close"
     study, assets, walker = (
         session.study,
         session.assets,
-        Walker(session.study, session.assets, keep=bool(session.books)),
+        session.walker(),
     )
     faults = [f"{name}: {reason}" for name, reason in session.refused.items()]
     pieces: list[Columns] = []
@@ -103,7 +102,7 @@ def covariance(
     session = _one_model(prices, model, estimator, settings | {"horizons": [horizon]})
     study, names = session.study, [*session.assets, *session.refused]
     choices: dict[str, Any] = {"horizon": horizon} | ({"correlation": correlation} if correlation else {})
-    walker = Walker(study, session.assets)
+    walker = session.walker()
     return portfolios.covariance(study, names, session.asset, walker, estimator, study.settings.benchmark, **choices)
 
 
@@ -120,6 +119,9 @@ def prepare(prices: Prices, settings: Mapping[str, Any]) -> Session:
     of_assets = AssetEntry.model_fields.keys() - StudyFile.model_fields.keys()
     entry = {"path": prices} | {key: value for key, value in settings.items() if key in of_assets}
     entry = ({"name": usable_name(str(entry["symbol"]))} if "symbol" in entry else {"symbols": "all"}) | entry
+    if "name" in settings or isinstance(prices, pd.DataFrame | pd.Series):
+        # The name of a lone series. The symbols of a panel have their own.
+        entry.setdefault("name", settings.get("name", "prices"))
     content = {"name": "study", **{key: value for key, value in settings.items() if key not in of_assets}}
     content["assets"] = [entry, *as_list(content.get("assets", []))]
     if "models" in content:
@@ -129,12 +131,15 @@ def prepare(prices: Prices, settings: Mapping[str, Any]) -> Session:
     content.setdefault("max_horizon", max([StudyFile.model_fields["max_horizon"].default, *horizons]))
     study, files = build_study(content, Path.cwd(), Path.cwd()), Files(frames)
     found = [asset for entry in study.assets.values() for asset in prepare_entry(entry, study, files)]
-    check_names([asset.name for asset in found], study)
+    check_assets([(asset.name, asset.symbol) for asset in found], study, files)
     refused = {asset.name: asset.reason for asset in found if isinstance(asset, Refused)}
     if len(refused) == len(found):
         raise VolgridError("\n".join(f"{name}: {why}" if len(found) > 1 else why for name, why in refused.items()))
+    earlier = {asset.name: asset.earlier for asset in found if isinstance(asset, Refused) and asset.earlier}
     books = open_books(study, {asset.name: asset.symbol or asset.name for asset in found}, frames)
-    return Session(study, {asset.name: asset for asset in found if isinstance(asset, Prepared)}, refused, books)
+    return Session(
+        study, {asset.name: asset for asset in found if isinstance(asset, Prepared)}, refused, books, earlier
+    )
 
 
 def _model_entries(models: Any) -> list[dict[str, Any]]:

@@ -1,6 +1,8 @@
 """The documented files under a results folder: how they are written, and read back."""
 
 import json
+from collections.abc import Iterator
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -13,7 +15,7 @@ from volgrid.evaluation.columns import Columns
 OUTLOOK = "outlook.csv"
 OUT_OF_DATE = "OUT_OF_DATE.txt"
 NAMES = ("asset", "estimator", "model", "model_a", "model_b", "symbol", "market", "group", "regime", "variant", "best")
-TEXTS = (*NAMES, "portfolio", "warnings", "note", "reason", "data_hash")
+TEXTS = (*NAMES, "portfolio", "warnings", "note", "reason", "data_hash", "events")
 TIMES = ("origin", "time", "first", "last", "test_start", "through")
 
 
@@ -35,18 +37,24 @@ def cell_bytes(cell: Cell, columns: Columns) -> bytes:
     return bytes(stream.getvalue().to_pybytes())
 
 
-def is_own_cell(root: Path, path: Path) -> bool:
-    """Whether volgrid wrote this file here. The cells of release 0.1 record no place."""
+def own_cells(root: Path) -> Iterator[tuple[Cell, Path]]:
+    """The files that volgrid wrote under `forecasts/`, and not a user's copies of them."""
+    scored = cache(partial(_scored_cells, root))
+    for path in sorted(root.glob("forecasts/*/*/h*/*.parquet")):
+        try:
+            place = json.loads(pq.read_metadata(path).metadata[b"volgrid"]).get("path")
+        except (OSError, ValueError, KeyError, TypeError):
+            continue
+        # The cells of release 0.1 record no place, so they are known by its table of losses.
+        if (cell := cell_at(path)) and (place == cell_path(cell) if place else cell in scored()):
+            yield cell, path
+
+
+def _scored_cells(root: Path) -> set[Cell]:
     try:
-        record = json.loads(pq.read_metadata(path).metadata[b"volgrid"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
-    place = path.relative_to(root).as_posix()
-    return bool(record.get("path", place) == place)
-
-
-def cell_files(root: Path) -> list[Path]:
-    return sorted(root.glob("forecasts/*/*/h*/*.parquet"))
+        return {Cell(*row) for row in read_table(root / "tables" / "losses.csv")[list(Cell._fields)].values}
+    except (OSError, ValueError, KeyError):
+        return set()
 
 
 def read_table(path: Path) -> pd.DataFrame:

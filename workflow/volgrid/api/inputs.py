@@ -18,15 +18,16 @@ from volgrid.io.check import DataCheck
 from volgrid.io.panel import safe_names
 from volgrid.io.source import Source
 from volgrid.models.events import EVENT_PREFIX
+from volgrid.models.panel import LEAST_PERIODS
 from volgrid.report.facts import AssetFacts
-from volgrid.settings import unknown
+from volgrid.report.verdict import listing
+from volgrid.settings import unknown, usable_name
 from volgrid.study import Study
-from volgrid.study.assets import AssetEntry
+from volgrid.study.assets import UNNAMED_PANEL, AssetEntry
 from volgrid.study.events import event_marks, events_of, upcoming_events
 from volgrid.times import is_intraday
 
 TEST_SHARE = 0.2
-SINGLE_NAME = "prices"
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,15 @@ class Prepared:
 
 @dataclass(frozen=True)
 class Refused:
-    """An asset whose data cannot be used."""
+    """An asset whose data cannot be used.
+
+    A panel model still learns from its `earlier` periods, so that a bad bar does not change the others' past forecasts.
+    """
 
     name: str
     reason: str
     symbol: str = ""
+    earlier: Prepared | None = None
 
 
 def prepare_entry(entry: AssetEntry, study: Study, files: Files) -> Iterator[Prepared | Refused]:
@@ -69,26 +74,38 @@ def prepare_entry(entry: AssetEntry, study: Study, files: Files) -> Iterator[Pre
         yield Refused(entry.name, _without_folders(str(error), entry))
         return
     for symbol, name in safe_names(symbols).items():
-        yield _prepare(entry.member(symbol, name if symbol else SINGLE_NAME), study, files)
+        yield _prepare(entry.member(symbol, name if symbol else _lone_name(entry)), study, files)
 
 
-def check_names(names: Sequence[str], study: Study) -> None:
-    if excess := study.settings.excess_cells(len(names)):
+def check_assets(symbols: Sequence[tuple[str, str]], study: Study, files: Files) -> None:
+    """Refuse what is wrong with the assets as a whole, given each one's name and symbol."""
+    if excess := study.settings.excess_cells(len(symbols)):
         raise VolgridError(excess)
     seen: set[str] = set()
-    for name in names:
+    for name, _ in symbols:
         if name.lower() in seen:
             raise VolgridError(f"two assets are called {name}; rename one with `overrides: {{{name}: {{name: NEW}}}}`")
         seen.add(name.lower())
+    for calendar, events in study.events.items():
+        if events_of(files.events(events), {word for pair in symbols for word in pair}).empty:
+            raise VolgridError(
+                f"events {calendar}: none is for {listing(name for name, _ in symbols)}; give the asset the `name` "
+                f"that the calendar uses, such as {files.events(events)['symbol'].iloc[0]}, or remove the calendar"
+            )
+
+
+def _lone_name(entry: AssetEntry) -> str:
+    """Of a series that its file gives no symbol."""
+    return usable_name(Path(entry.path[0]).stem) if entry.name.startswith(UNNAMED_PANEL) else entry.name
 
 
 def _symbols(entry: AssetEntry, study: Study, files: Files) -> list[str]:
     """Those that the entry asks for, less any that has an entry of its own for the same file."""
-    present = list(files.panel(entry))
-    for symbol in entry.overrides.keys() - set(present):
-        raise VolgridError(f"overrides: {unknown('symbol', symbol, present[:1000])}")
+    present = [*files.panel(entry), *entry.overrides]
     own = {other.symbol for other in study.assets.values() if other.path == entry.path and other.symbol}
-    wanted = present if entry.symbols == "all" else dict.fromkeys(entry.symbols or ())
+    wanted = dict.fromkeys(present if entry.symbols == "all" else entry.symbols or ())
+    for symbol in entry.overrides.keys() - wanted.keys():
+        raise VolgridError(f"overrides: {unknown('symbol', symbol, wanted)}")
     if excess := study.settings.excess_cells(len(wanted)):
         raise VolgridError(excess)
     return [symbol for symbol in wanted if symbol not in own]
@@ -103,10 +120,34 @@ def _without_folders(reason: str, entry: AssetEntry) -> str:
 
 def _prepare(asset: AssetEntry, study: Study, files: Files) -> Prepared | Refused:
     try:
-        periods, check = _periods(asset, files)
-        upcoming = _add_events(periods, asset, study, files)
+        return _prepared(asset, study, files)
     except VolgridError as error:
-        return Refused(asset.name, _without_folders(str(error), asset), asset.symbol or asset.ticker or "")
+        reason, symbol = _without_folders(str(error), asset), asset.symbol or asset.ticker or ""
+    is_shared = any(leaf.is_panel for entrant in study.models.values() for leaf in entrant.leaves)
+    return Refused(asset.name, reason, symbol, _usable_start(asset, study, files) if is_shared else None)
+
+
+def _usable_start(asset: AssetEntry, study: Study, files: Files) -> Prepared | None:
+    """The asset up to the row before its first fault, found by bisection."""
+    try:
+        times = files.table(asset)[0]["time"].dt.tz_localize(None)
+    except VolgridError:
+        return None
+    times = times[times <= (asset.end or times.max())]
+    found, good, bad = None, LEAST_PERIODS - 1, len(times)
+    while bad - good > 1:
+        rows = (good + bad) // 2
+        try:
+            found, good = _prepared(asset.model_copy(update={"end": times.iloc[rows - 1]}), study, files), rows
+        except VolgridError:
+            is_before_start = asset.start and times.iloc[max(rows - LEAST_PERIODS, 0)] < asset.start
+            good, bad = (rows, bad) if is_before_start else (good, rows)
+    return found
+
+
+def _prepared(asset: AssetEntry, study: Study, files: Files) -> Prepared:
+    periods, check = _periods(asset, files)
+    upcoming = _add_events(periods, asset, study, files)
     series, faults, times, settings = {}, {}, periods["time"], study.settings
     for name, estimator in study.estimators.items():
         try:
@@ -129,6 +170,7 @@ def _prepare(asset: AssetEntry, study: Study, files: Files) -> Prepared | Refuse
         per_year_at_start=asset.periods_per_year or periods_per_year(times.head(settings.min_train)),
         doubts={name: doubts(check, periods, study.estimators[name]) for name in series},
         upcoming=upcoming,
+        calendars=tuple(name for name in study.events if EVENT_PREFIX + name in periods),
     )
     return Prepared(facts, periods, check_table(check), series, faults)
 

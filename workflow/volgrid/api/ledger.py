@@ -1,8 +1,9 @@
 """The ledger: every issued forecast, as it was made. A file in it is never changed or deleted."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,11 @@ from volgrid.errors import VolgridError
 from volgrid.files import atomic
 
 FORMAT = 1
-SERIES = ["asset", "estimator", "model", "horizon", "level"]
+SERIES = ["asset", "estimator", "model", "symbol", "horizon", "level"]
 FIGURES = ["volatility", "low", "high", "var", "es"]
 # A forecast from an origin that was issued before is a revision only if it differs by more than this.
 SAME = 1e-4
+RECENT_FILES = 10
 
 
 def ledger_files(root: Path) -> list[Path]:
@@ -23,9 +25,9 @@ def ledger_files(root: Path) -> list[Path]:
     return sorted(root.glob("ledger/**/*.parquet"), key=lambda path: path.name)
 
 
-def _read(file: Path, columns: list[str] | None = None) -> pd.DataFrame:
+def _read(file: Path, filters: list[Any] | None = None) -> pd.DataFrame:
     try:
-        return pd.read_parquet(file, columns=columns)
+        return pd.read_parquet(file, filters=filters)
     except (OSError, ValueError) as error:
         raise VolgridError(f"{file} is not a whole ledger file; restore it from a backup, or move it away") from error
 
@@ -36,18 +38,25 @@ def read_ledger(root: Path | None) -> pd.DataFrame:
 
 
 def earlier_issues(root: Path, outlook: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """For each row of the outlook: the latest issue from the same origin, and the latest from an earlier one."""
-    wanted = outlook.set_index(SERIES)["origin"]
-    same, before = (pd.DataFrame(np.nan, wanted.index, [*FIGURES, "found"]) for _ in range(2))
-    for file in reversed(ledger_files(root)):
-        issue = _read(file, [*SERIES, "origin", *FIGURES]).drop_duplicates(SERIES, keep="last").set_index(SERIES)
-        issue = issue.assign(found=1.0).reindex(wanted.index)
-        for table, matches in ((same, issue["origin"] == wanted), (before, issue["origin"] < wanted)):
-            rows = matches & table["found"].isna()
-            table[rows] = issue.loc[rows, table.columns]
-        if before["found"].notna().all():
-            break
-    return same.reset_index(drop=True), before.reset_index(drop=True)
+    """For each row of the outlook: the latest issue from the same origin, and a recent one from an earlier origin."""
+    files, wanted = ledger_files(root), outlook[[*SERIES, "origin"]]
+    origins = [("origin", "in", list(outlook["origin"].unique()))]
+    same = _latest(wanted, [_read(file, origins) for file in files if len(outlook)], lambda rows: rows == 0)
+    return same, _latest(wanted, map(_read, files[-RECENT_FILES:]), lambda rows: rows < 0)
+
+
+def _latest(
+    wanted: pd.DataFrame, issues: Iterable[pd.DataFrame], matches: Callable[[pd.Series], pd.Series]
+) -> pd.DataFrame:
+    """`matches` picks among issues by the seconds from the wanted origin to theirs. `found` is NaN without one."""
+    filled = [issue[[*SERIES, "origin", *FIGURES]] for issue in issues if len(issue)]
+    if not filled or wanted.empty:
+        return pd.DataFrame(np.nan, wanted.index, [*FIGURES, "found"])
+    rows = pd.concat(filled).merge(wanted, on=SERIES, suffixes=("", "_wanted"))
+    rows = rows[matches((rows["origin"] - rows["origin_wanted"]).dt.total_seconds())].drop_duplicates(
+        SERIES, keep="last"
+    )
+    return wanted[SERIES].merge(rows.assign(found=1.0), how="left", on=SERIES)[[*FIGURES, "found"]]
 
 
 def new_rows(outlook: pd.DataFrame, same: pd.DataFrame) -> pd.DataFrame:

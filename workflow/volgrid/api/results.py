@@ -103,10 +103,9 @@ def load(path: str | os.PathLike[str]) -> Results:
         raise VolgridError(f"{root} holds no results; give the folder of a study, such as results/demo")
 
     def cells() -> Iterable[tuple[Cell, Columns]]:
-        for file in folder.cell_files(root):
-            if (cell := folder.cell_at(file)) and folder.is_own_cell(root, file):
-                table = pq.ParquetFile(file).read()
-                yield cell, {name: table[name].to_numpy() for name in CELL_COLUMNS}
+        for cell, file in folder.own_cells(root):
+            table = pq.ParquetFile(file).read()
+            yield cell, {name: table[name].to_numpy() for name in CELL_COLUMNS}
 
     notes = [" ".join(file.read_text(encoding="utf-8").split()) for file in root.glob(folder.OUT_OF_DATE)]
     outlook = folder.read_table(root / folder.OUTLOOK) if (root / folder.OUTLOOK).is_file() else pd.DataFrame()

@@ -8,6 +8,7 @@ import pandas as pd
 
 from volgrid.api.inputs import Prepared
 from volgrid.api.portfolios import Book, open_book
+from volgrid.api.walks import Walker
 from volgrid.errors import VolgridError, about
 from volgrid.report.facts import AssetFacts
 from volgrid.study import Study
@@ -15,16 +16,20 @@ from volgrid.study import Study
 
 @dataclass(frozen=True)
 class Session:
-    """`refused` gives the reason for each asset that cannot be used."""
+    """`refused` gives the reason for each asset that cannot be used, and `earlier` its periods before the fault."""
 
     study: Study
     assets: dict[str, Prepared]
     refused: dict[str, str]
     books: dict[str, Book]
+    earlier: dict[str, Prepared]
 
     @cached_property
     def facts(self) -> dict[str, AssetFacts]:
         return {name: prepared.facts for name, prepared in self.assets.items()}
+
+    def walker(self) -> Walker:
+        return Walker(self.study, self.assets | self.earlier, keep=bool(self.books))
 
     def asset(self, name: str) -> Prepared:
         if name in self.refused:

@@ -81,4 +81,4 @@ def _assets_table(assets: Mapping[str, AssetFacts]) -> pd.DataFrame:
         for f in assets.values()
     ]
     names = ["asset", "symbol", "market", "periods", "first", "last", "test_start", "periods_per_year", "data_hash"]
-    return pd.DataFrame(rows, columns=names)
+    return pd.DataFrame(rows, columns=names).assign(events=[" ".join(f.calendars) for f in assets.values()])

@@ -15,7 +15,6 @@ from volgrid.models.panel import PanelModel
 from volgrid.models.panel_harness import PanelBookmark, panel_of, walk_panel
 from volgrid.models.resuming import Bookmark
 from volgrid.models.walk import Protocol, Walk
-from volgrid.report.facts import AssetFacts
 from volgrid.study import Study
 
 NOT_IN_PANEL = "the history is too short or too flat, or it ends before any asset has min_train periods"
@@ -63,11 +62,11 @@ def walk_panel_task(
     task: Task,
     study: Study,
     series: Mapping[str, pd.DataFrame],
-    assets: Mapping[str, AssetFacts],
+    markets: Mapping[str, str | None],
     earlier: PanelBookmark | None = None,
 ) -> PanelBookmark:
     """The walks of all assets that have the task's series."""
-    model, markets = task.leaf.model, {name: assets[name].market for name in series}
+    model = task.leaf.model
     assert isinstance(model, PanelModel)
     panel = panel_of(model, series, markets, study.estimators[task.estimator], task.protocol.max_horizon)
     return walk_panel(model, panel, task.protocol, earlier)
@@ -107,7 +106,9 @@ class Walker:
         if not task.leaf.is_panel:
             return {task.asset: walk_task(task, self.study, self.assets[task.asset], len(self.assets)).walk}
         series = {name: p.series[task.estimator] for name, p in self.assets.items() if task.estimator in p.series}
-        return walk_panel_task(task, self.study, series, {name: p.facts for name, p in self.assets.items()}).walks
+        return walk_panel_task(
+            task, self.study, series, {name: p.facts.market for name, p in self.assets.items()}
+        ).walks
 
 
 def outcomes_of(study: Study, prepared: Prepared, estimator: str, protocol: Protocol, walk_of: WalkOf) -> Outcomes:

@@ -13,7 +13,7 @@ import pandas as pd
 from volgrid.api.calls import prepare
 from volgrid.api.collecting import labelled
 from volgrid.api.current import current_track, first_window
-from volgrid.api.inputs import SINGLE_NAME, Prepared
+from volgrid.api.inputs import Prepared
 from volgrid.api.outlook import outlook_columns, outlook_table
 from volgrid.api.walks import Walker
 from volgrid.arrays import trailing_mean
@@ -59,7 +59,7 @@ def forecast(files: Sequence[Path], settings: dict[str, Any], question: Question
     with Progress() as tell:
         session = prepare([str(file) for file in files], _keys(settings, question))
         study, assets, faults = session.study, session.assets, dict(session.refused)
-        is_panel, walker = len(assets) + len(faults) > 1, Walker(study, assets)
+        is_panel, walker = len(assets) + len(faults) > 1, session.walker()
         answers: list[Answer] = []
         for name, prepared in assets.items():
             tell(f"{len(answers)} of {len(assets)} assets done")
@@ -71,8 +71,6 @@ def forecast(files: Sequence[Path], settings: dict[str, Any], question: Question
         raise VolgridError("\n".join(faults.values()))
     outlook = outlook_table(study, [own.rows for own in answers], None)
     records = [own.record | {"warnings": _warnings(outlook, own.record["asset"])} for own in answers]
-    if not is_panel and records[0]["asset"] == SINGLE_NAME:
-        records[0]["asset"] = records[0]["symbol"] = settings.get("name", usable_name(files[0].stem))
     if as_json:
         print(json.dumps(_json_ready(records if is_panel else records[0]), indent=2))
     elif not is_panel:
@@ -84,7 +82,7 @@ def forecast(files: Sequence[Path], settings: dict[str, Any], question: Question
 
 
 def _keys(settings: dict[str, Any], question: Question) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if key != "name"} | {
+    return settings | {
         "models": [{**(question.model_settings or {}), "name": MODEL, "kind": question.model}],
         "benchmark": MODEL,
         "estimators": [question.estimator],

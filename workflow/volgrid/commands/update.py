@@ -29,5 +29,7 @@ def run_update(request: Request) -> None:
             console.print(f"The data have stopped: the newest bar, of {show_time(newest)}, is {age.days:,} days old.")
         news = f"Issued as {result.issue}." if result.issue else "Nothing is new since the last issue."
         console.print(f"{news} Every model and horizon is in {plan.root}/outlook.csv.")
+    if result.gone:
+        console.print(f"Warning: no longer in the study or its files, and not issued: {', '.join(result.gone)}.")
     if len(result.failures):
         raise VolgridError("there is no forecast for:\n" + "\n".join(failure_lines(result.failures)))

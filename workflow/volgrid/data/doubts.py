@@ -41,6 +41,9 @@ def doubts(check: DataCheck, periods: pd.DataFrame, estimator: Estimator) -> lis
         found["gaps"] = []
     sentences = _older_start(check, recent["time"])
     sentences += [RECENT[rule].format(_dates(times)) for rule, times in found.items() if times]
+    sentences += [
+        f"The predictor {late}, and its last value stands in." for late in check.found.get("late_predictors", [])
+    ]
     if set(estimator.columns) <= set(recent.columns):
         known = np.isfinite(estimator.single(periods))
         missing = (~known & np.maximum.accumulate(known))[-len(recent) :]

@@ -69,5 +69,5 @@ def to_periods(
             table = read_table(predictor, DataCheck()) if given is None else given
             together = predictor.lag is None and predictor.market is not None and predictor.market == asset.market
             own = predictor.model_copy(update={"lag": 0}) if together else predictor
-            columns[PREDICTOR_PREFIX + predictor.name] = as_known(own, table, times)
+            columns[PREDICTOR_PREFIX + predictor.name] = as_known(own, table, times, check)
     return pd.DataFrame({"time": times, **columns})

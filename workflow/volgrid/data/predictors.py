@@ -14,12 +14,14 @@ from volgrid.times import DAY, Times, instants, is_intraday, step, weekdays
 
 # A predictor that has stopped must not pass for current.
 STALE_STEPS = 15
+# Before that, a last value that has served more periods than this gets a warning.
+LATE_STEPS, HOLIDAYS = 2, 3 * DAY
 FRIDAY = 4
 # A monthly value stamped on these days of a month is stamped at its period's start, or at its end.
 MONTH_BEGINS, MONTH_ENDS = 5, 24
 
 
-def as_known(predictor: Predictor, table: pd.DataFrame, times: pd.Series) -> Floats:
+def as_known(predictor: Predictor, table: pd.DataFrame, times: pd.Series, check: DataCheck) -> Floats:
     """The predictor's latest known value at the end of each period, and NaN before its first."""
     if "close" not in table or table["close"].isna().all():
         raise VolgridError("it has no values; name their column with `columns: {close: NAME}`")
@@ -45,6 +47,10 @@ def as_known(predictor: Predictor, table: pd.DataFrame, times: pd.Series) -> Flo
             f"it has no recent value on {written(times.iloc[row])}; extend it, or give the asset "
             f"`end: {times.iloc[row] - DAY:%Y-%m-%d}`"
         )
+    late = ends[-1] - known[latest[-1]] > (LATE_STEPS * max(bars.step, DAY) + HOLIDAYS).to_timedelta64()
+    skipped = len(times) - np.searchsorted(latest, latest[-1]) > LATE_STEPS and bars.step <= DAY <= step(times)
+    if latest[-1] == len(known) - 1 and (late or skipped):
+        check.note("late_predictors", [f"{predictor.name} ends on {written(bars.moment(-1))}"])
     values = np.where(fresh, bars["close"][np.maximum(rows, 0)], np.nan)
     return np.log(values) if predictor.log else values
 

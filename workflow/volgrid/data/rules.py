@@ -36,6 +36,7 @@ RULES = READING_RULES | {
     "zero_return": "The close equals the previous close. Kept.",
     "weekend_rows": "A Saturday or Sunday in a daily file whose market does not trade on both. Kept.",
     "gaps": "Over 5 days, and over 3 usual steps, since the previous row. Kept.",
+    "late_predictors": "A predictor's last value has served over two of its own periods. Kept, with a warning.",
     "long_gaps": "A gap too long for a holiday. The return across it is scaled to one period, and is not scored.",
     "outside_session": "An intraday bar outside `session`. Dropped.",
     "breaks": "No bar for `session_break` or longer. The return across it is not an intraday return.",

@@ -18,8 +18,8 @@ def score_issues(issues: pd.DataFrame, returns: pd.Series) -> pd.DataFrame:
     known = (start >= 0) & (end < len(returns))
 
     def total(values: Floats) -> Floats:
-        sums = np.nancumsum(values)
-        return np.where(known, sums[np.minimum(end, len(sums) - 1)] - sums[start], np.nan)
+        sums = np.nancumsum(np.append(values, 0))
+        return np.where(known, sums[np.minimum(end, len(values))] - sums[start], np.nan)
 
     realized = np.maximum(total(returns.to_numpy() ** 2), 0) / issues["horizon"] * issues["periods_per_year"]
     forecast, volatility = issues["volatility"] ** 2, np.sqrt(realized)

@@ -12,6 +12,7 @@ from volgrid.io.check import DataCheck
 from volgrid.io.clocks import on_one_clock
 from volgrid.io.dates import parse_times
 from volgrid.io.formats import open_sheets
+from volgrid.io.frames import FrameSheet
 from volgrid.io.names import SPELLINGS, normalise
 from volgrid.io.numbers import MISSING, decide_decimal, parse_numbers, tidy
 from volgrid.io.panel import read_panel
@@ -39,7 +40,7 @@ def read_table(source: Source, check: DataCheck) -> pd.DataFrame:
 
 
 def read_columns(
-    path: Path,
+    path: Path | pd.DataFrame,
     time: str | None,
     numbers: Sequence[str],
     labels: Sequence[str],
@@ -54,7 +55,8 @@ def read_columns(
     """
     source = source or Source()
     required = [*filter(None, [time]), *numbers]
-    sheet, top, columns = _find_header(open_sheets(path, source), required, [*labels, *dates])
+    sheets: list[Sheet] = [FrameSheet(path)] if isinstance(path, pd.DataFrame) else open_sheets(path, source)
+    sheet, top, columns = _find_header(sheets, required, [*labels, *dates])
     width = len(list(sheet.head.values())[top])
     found = sheet.cells(top + 1, list(columns.values()), width)
     for fault in sheet.ragged.values():

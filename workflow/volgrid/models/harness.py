@@ -10,7 +10,7 @@ from volgrid.arrays import Floats, Ints, running_mean
 from volgrid.data.estimators import Estimator
 from volgrid.errors import VolgridError
 from volgrid.models.base import Fit, History, Model, Schedule
-from volgrid.models.peeking import is_own, refuse_peeking
+from volgrid.models.peeking import is_own, refuse_peeking, untouched
 from volgrid.models.resuming import Bookmark, load_fit, save_fit, scale_free, unchanged_rows
 from volgrid.models.walk import Protocol, Refit, Walk
 from volgrid.qlike import STAND_IN_SHARE, qlike
@@ -134,10 +134,10 @@ def _refit(model: Model, window: History, row: int, in_sample: bool, stretch: St
 
 
 def _block(model: Model, fit: Fit, seen: History, first: int, test_for_peeking: bool) -> Floats:
-    origins = np.arange(first, len(seen))
+    origins, unused = np.arange(first, len(seen)), untouched(fit) if test_for_peeking else fit
     paths = _forecast(model, fit, seen, origins)
     if test_for_peeking:
-        refuse_peeking(lambda other: _forecast(model, fit, other, origins), seen, origins, paths)
+        refuse_peeking(lambda other: _forecast(model, untouched(unused), other, origins), seen, origins, paths)
     return paths
 
 

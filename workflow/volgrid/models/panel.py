@@ -50,9 +50,10 @@ class Panel(Mapping[str, History]):
         return self.times[asset] + self.lengths[asset] if self.lengths[asset] >= DAY else self.times[asset] + DAY
 
     def known_rows(self, asset: str, other: str) -> Ints:
-        """For each row of `asset`, the last row of `other` that is known by then, or -1."""
+        """For each row of `asset`, the last row of `other` that is known by then, or -1 until it has joined."""
         known = self.times[other] if self.together(asset, other) else self.passed(other)
-        return np.searchsorted(known, self.times[asset], side="right") - 1
+        rows = np.searchsorted(known, self.times[asset], side="right") - 1
+        return rows if asset == other else np.where(rows >= LEAST_PERIODS - 1, rows, -1)
 
     def as_known(self, asset: str, other: str, values: Floats) -> Floats:
         """`values` has one entry for each row of `other`. Returns the latest known at each row of `asset`, or NaN."""

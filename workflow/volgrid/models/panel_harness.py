@@ -14,7 +14,7 @@ from volgrid.models.base import Fit, History
 from volgrid.models.borrowing import lend_records
 from volgrid.models.harness import REPEAT_TOLERANCE, needed_columns
 from volgrid.models.panel import LEAST_PERIODS, Panel, PanelModel, Times
-from volgrid.models.peeking import TOLERANCE, Peeking, is_own, with_another_future
+from volgrid.models.peeking import TOLERANCE, Peeking, is_own, untouched, with_another_future
 from volgrid.models.resuming import Inputs, load_fit, save_fit, scale_free, unchanged_rows
 from volgrid.models.walk import Protocol, Refit, Walk
 from volgrid.times import show_time, step
@@ -130,13 +130,14 @@ def _refit(model: PanelModel, window: Panel, fit: Fit | None, records: list[Refi
 def _block(model: PanelModel, fit: Fit, seen: Panel, origins: dict[str, Ints]) -> dict[str, Floats]:
     if not origins:
         return {}
+    unused = untouched(fit) if is_own(model) else fit
     given = model.forecast(fit, seen, origins)
     paths = {asset: np.array(given.get(asset, ()), dtype=np.float64) for asset in origins}
     for asset, rows in origins.items():
         if paths[asset].shape != (len(rows), seen[asset].max_horizon) or not np.isfinite(paths[asset]).all():
             raise VolgridError(f"forecast must return finite paths of the shape (origins, max_horizon) for {asset}")
     if is_own(model):
-        refuse_panel_peeking(model, fit, seen, origins, paths)
+        refuse_panel_peeking(model, unused, seen, origins, paths)
     return paths
 
 
@@ -151,9 +152,9 @@ def refuse_panel_peeking(
         for other, history in seen.items():
             last = max(int(seen.known_rows(asset, other)[origin]), 0)
             changed[other] = replace(history, frame=with_another_future(history.frame, last))
-        again = model.forecast(fit, replace(seen, histories=changed), origins)[asset]
+        again = model.forecast(untouched(fit), replace(seen, histories=changed), origins)[asset]
         moved = not np.allclose(again[:count], paths[asset][:count], TOLERANCE, 0)
-        if moved and np.allclose(model.forecast(fit, seen, origins)[asset], paths[asset], TOLERANCE, 0):
+        if moved and np.allclose(model.forecast(untouched(fit), seen, origins)[asset], paths[asset], TOLERANCE, 0):
             when = show_time(pd.Timestamp(seen.times[asset][origin]))
             raise Peeking(
                 f"it looks ahead: a forecast of {asset} made by {when} moved with later data, or with another "

@@ -1,6 +1,8 @@
 """The quick look-ahead test that runs within the walk of every model that a user wrote."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +11,7 @@ import pandas as pd
 from volgrid.arrays import Floats, Ints
 from volgrid.errors import VolgridError
 from volgrid.io.names import PRICES
-from volgrid.models.base import History
+from volgrid.models.base import Fit, History
 from volgrid.times import show_time
 
 # Wide enough for single precision, and far below what a leak needs to matter.
@@ -22,6 +24,13 @@ class Peeking(VolgridError):
 
 def is_own(model: object) -> bool:
     return not type(model).__module__.startswith("volgrid.")
+
+
+def untouched(fit: Fit) -> Fit:
+    """A copy, so that a cache or a random generator in the state cannot make one forecast hide what the next reads."""
+    with suppress(Exception):  # Copying runs the code of whatever a user's state holds.
+        return deepcopy(fit)
+    return fit
 
 
 def with_another_future(periods: pd.DataFrame, last: int, factor: float = 3.0) -> pd.DataFrame:

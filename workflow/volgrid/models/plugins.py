@@ -69,17 +69,37 @@ def module_files(name: str, importer: Path, root: Path) -> Iterator[Path]:
     return (file for file in candidates if file.is_file() and file.is_relative_to(root))
 
 
-def plugin_sources(file: Path) -> Sources:
-    files, outside, pending = {}, set(), [file]
+def plugin_sources(file: Path, everywhere: bool = False) -> Sources:
+    """Follow imports in the file's folder, and with `everywhere` into any other code that is not installed."""
+    files, outside, pending = {}, set(), [(file, file.parent)]
     while pending:
-        path = pending.pop()
-        if (name := str(path.relative_to(file.parent))) not in files:
+        path, root = pending.pop()
+        if (name := ("" if root == file.parent else ".../") + str(path.relative_to(root))) not in files:
             files[name] = file_digest(path)
             for module in imported_names(path.read_bytes()):
-                found = list(module_files(module, path, file.parent))
+                roots = [root, *(_uninstalled_root(module) if everywhere else [])]
+                found = next(filter(None, ([(f, r) for f in module_files(module, path, r)] for r in roots)), [])
                 pending += found
                 outside.update([] if found else [module])
     return Sources(files, frozenset(outside))
+
+
+def _uninstalled_root(module: str) -> list[Path]:
+    """The folder from which a module is imported, unless it belongs to Python, volgrid or an installed library."""
+    top = module.split(".")[0]
+    if top in ("", "volgrid", "__main__", *sys.stdlib_module_names):
+        return []
+    with suppress(ImportError, ValueError):
+        if spec := importlib.util.find_spec(top):
+            places = spec.submodule_search_locations or [spec.origin or "site-packages"]
+            return [Path(p).parent for p in places if not {"site-packages", "dist-packages"} & set(Path(p).parts)]
+    return []
+
+
+def loaded_sources(kind: str) -> Sources:
+    """A plug-in's sources once it has run, since it may add to the import path."""
+    plugin_class(kind)
+    return plugin_sources(Path(kind.rpartition(":")[0]), everywhere=True)
 
 
 def plugin_class(kind: str) -> type[Model]:

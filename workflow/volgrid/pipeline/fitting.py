@@ -7,13 +7,13 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
-from volgrid.api.inputs import Prepared
+from volgrid.api.inputs import Prepared, Refused
 from volgrid.api.walks import NOT_IN_PANEL, Task, reason_of, walk_panel_task, walk_task
 from volgrid.errors import VolgridError
 from volgrid.files import atomic
@@ -101,7 +101,7 @@ def _work(plan: Plan, tasks: list[Task], log: Path) -> None:
             os.dup2(stream.fileno(), 2)
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
         os.environ["VOLGRID_GPU"] = str(int(plan.walks[tasks[0]].gpu))
-        data = lru_cache(maxsize=1)(plan.asset)
+        data = lru_cache(maxsize=1)(partial(_usable_data, plan))
         wanted = {walk.file for walk in plan.walks.values()}
         for task in tasks:
             _walk(plan, task, data, wanted)
@@ -110,18 +110,25 @@ def _work(plan: Plan, tasks: list[Task], log: Path) -> None:
         os._exit(CANNOT_GO_ON)
 
 
+def _usable_data(plan: Plan, asset: str) -> Prepared:
+    found = store.load(plan.data_files[asset])
+    usable = found.earlier if isinstance(found, Refused) else found
+    assert isinstance(usable, Prepared)
+    return usable
+
+
 def _walk(plan: Plan, task: Task, data: Callable[[str], Prepared], wanted: set[Path]) -> None:
     place = plan.walks[task]
     earlier = earlier_bookmark(place.earlier)
-    assets = [a for a in plan.assets if replace(task, asset=a) in plan.walks] if task.leaf.is_panel else [task.asset]
-    series = {asset: data(asset).series[task.estimator] for asset in assets}
+    markets = plan.panels.get(replace(task, asset=""), {})
+    series = {asset: data(asset).series[task.estimator] for asset in markets or [task.asset]}
     if place.runtime == "plugin":
         forget_plugins()
     bookmark: Bookmark | PanelBookmark
     try:
         _check_sources(plan, task)
         if task.leaf.is_panel:
-            bookmark = walk_panel_task(task, plan.study, series, plan.assets, earlier)
+            bookmark = walk_panel_task(task, plan.study, series, markets, earlier)
         else:
             bookmark = walk_task(task, plan.study, data(task.asset), len(plan.assets) + len(plan.refused), earlier)
         _check_sources(plan, task)
@@ -152,4 +159,4 @@ def earlier_bookmark(file: Path | None) -> Any:
 def _check_sources(plan: Plan, task: Task) -> None:
     """A walk is stored under the digest of the code that was planned, so other code must not make it."""
     if model_digest(task.leaf) != plan.walks[task].code:
-        raise VolgridError("its source changed during this run; run the study again")
+        raise VolgridError("its source or file changed during this run; run the study again")

@@ -18,6 +18,8 @@ Runtime = Literal["builtin", "network", "plugin"]
 STAGES = ("tables", *SECTIONS, "report")
 # The key of what was made while a fit had failed. It matches no plan, so the next run makes it again.
 PARTIAL_KEY = "partial"
+# `volgrid update` rewrites outlook.csv alone, so it has a key and a receipt of its own.
+OUTLOOK_STAGE = "outlook"
 
 
 def root_of(name: str) -> Path:
@@ -50,6 +52,8 @@ class Plan:
     """Jobs read it back from `store/plan`. Its paths are relative to the working directory.
 
     `faults` holds the tasks that cannot be run on their data, and `unscored` the series too short to score.
+    `panels` gives the assets and markets of each panel model's walk, under its task without an asset.
+    `models_key` changes with any model or scoring setting, and not with the data.
     """
 
     study: Study
@@ -57,6 +61,7 @@ class Plan:
     refused: dict[str, str] = field(default_factory=dict)
     data_files: dict[str, Path] = field(default_factory=dict)
     books: dict[str, Book] = field(default_factory=dict)
+    panels: dict[Task, dict[str, str | None]] = field(default_factory=dict)
     walks: dict[Task, StoredWalk] = field(default_factory=dict)
     faults: dict[Task, str] = field(default_factory=dict)
     unscored: dict[tuple[str, str], str] = field(default_factory=dict)
@@ -64,6 +69,7 @@ class Plan:
     stage_keys: dict[str, str] = field(default_factory=dict)
     fit_batches: dict[str, Batch] = field(default_factory=dict)
     score_batches: dict[str, Batch] = field(default_factory=dict)
+    models_key: str = ""
     id: str = ""
     source: Path = Path()
 
@@ -142,6 +148,11 @@ class Plan:
 
     def scores(self, asset: str, partial: bool = False) -> Path:
         return self.store / "scores" / f"{PARTIAL_KEY if partial else self.score_keys[asset]}-{asset}"
+
+    @property
+    def verdicts(self) -> Path:
+        """The last run's rankings, from which an update takes the models to recommend."""
+        return self.store / "scores" / f"verdicts-{self.models_key}"
 
     @property
     def summary(self) -> Path:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from volgrid.api.inputs import Prepared, Refused, check_names
+from volgrid.api.files import Files
+from volgrid.api.inputs import Prepared, Refused, check_assets
 from volgrid.api.ledger import ledger_files
 from volgrid.api.scoring import why_not_scored
 from volgrid.api.session import open_books
@@ -24,7 +25,7 @@ from volgrid.models.plugins import plugin_file
 from volgrid.models.resuming import scale_free, unchanged_rows
 from volgrid.pipeline import store
 from volgrid.pipeline.batching import Work, fit_batches
-from volgrid.pipeline.plan import Plan, Runtime, StoredWalk
+from volgrid.pipeline.plan import OUTLOOK_STAGE, Plan, Runtime, StoredWalk
 from volgrid.pipeline.preparation import Tell, stored_assets
 from volgrid.pipeline.provenance import report_provenance
 from volgrid.pipeline.sources import is_network, model_digest, source_digest
@@ -53,23 +54,23 @@ def make_plan(
 
     `undownloaded` gives the reason for each asset whose file may be missing, old or another ticker's.
     """
-    plan, names, symbols = Plan(study), [], {}
+    plan, symbols = Plan(study), []
     work: list[Work] = []
     planner = _Planner(plan)
     for file, asset in stored_assets(study, plan.store / "data", cores, tell):
-        names.append(asset.name)
-        symbols[asset.name] = asset.symbol or asset.name
+        symbols.append((asset.name, asset.symbol or asset.name))
         plan.data_files[asset.name] = file
         if undownloaded and asset.name in undownloaded:
             plan.refused[asset.name] = undownloaded[asset.name]
         elif isinstance(asset, Refused):
             plan.refused[asset.name] = asset.reason
+            planner.add_to_panels(asset.earlier)
         else:
-            tell(f"Planning: {len(names)} assets so far")
+            tell(f"Planning: {len(symbols)} assets so far")
             work += planner.add(asset)
-    check_names(names, study)
+    check_assets(symbols, study, Files())
     work += planner.finish()
-    plan.books = open_books(study, symbols)
+    plan.books = open_books(study, dict(symbols))
     for name, book in plan.books.items():
         keys = [plan.score_keys.get(asset) or plan.refused[asset] for asset in book.assets]
         plan.score_keys[name] = digest(book.digest, keys)
@@ -107,29 +108,40 @@ class _Planner:
                     continue
                 recipe, data = self._recipe(task), digest([digests[name] for name in ["time", *columns]])
                 if task.leaf.is_panel:
-                    self.panels.setdefault(replace(task, asset=""), {})[asset.name] = data
                     continue
                 parts.append(recipe + data)
                 if (recipe, data) not in self.planned:
                     self.planned[recipe, data] = self._locate(task, recipe, data)
                     yield Work(task, self._seconds(task, self.planned[recipe, data], series[columns]))
                 plan.walks[task] = self.planned[recipe, data]
+        self.add_to_panels(asset)
+
+    def add_to_panels(self, asset: Prepared | None) -> None:
+        if asset is None:
+            return
+        for estimator, series in asset.series.items():
+            for task in tasks_of(self.study, "", estimator):
+                if task.leaf.is_panel and replace(task, asset=asset.name) not in self.plan.faults:
+                    self.panels.setdefault(task, {})[asset.name] = frame_digest(series)
+                    self.plan.panels.setdefault(task, {})[asset.name] = asset.facts.market
 
     def finish(self) -> Iterator[Work]:
         """Add the panel models, each of which is one walk for all assets, and the keys of the scores."""
         plan = self.plan
         for shared, members in self.panels.items():
             recipe = self._recipe(shared)
-            data = digest(sorted((name, own, plan.assets[name].market) for name, own in members.items()))
+            data, served = digest(members, plan.panels[shared]), [name for name in members if name in plan.assets]
             is_new = (recipe, data) not in self.planned
             walk = self.planned.setdefault((recipe, data), self._locate(shared, recipe, data))
-            for name in members:
+            for name in served:
                 plan.walks[replace(shared, asset=name)] = walk
                 self.score_parts[name].append(recipe + data)
-            if is_new:
-                seconds = PANEL_SECONDS * sum(plan.assets[name].periods for name in members) + 1
-                yield Work(replace(shared, asset=next(iter(members))), 0.0 if walk.file.exists() else seconds)
+            if is_new and served:
+                seconds = PANEL_SECONDS * sum(plan.assets[name].periods for name in served) + 1
+                yield Work(replace(shared, asset=served[0]), 0.0 if walk.file.exists() else seconds)
         settings = _scoring_settings(self.study)
+        recipes = [self._recipe(task) for name in self.study.estimators for task in tasks_of(self.study, "", name)]
+        plan.models_key = digest(settings, recipes)
         plan.score_keys = {name: digest(parts, settings) for name, parts in self.score_parts.items()}
 
     def _recipe(self, task: Task) -> str:
@@ -170,7 +182,7 @@ class _Planner:
 def _leaf(entrant: Entrant) -> Leaf:
     model, settings = entrant.model, json.loads(entrant.settings)
     if isinstance(model, Imported):
-        settings["path"] = file_digest(Path(model.path)) if Path(model.path).is_file() else ""
+        del settings["path"]
     runtime: Runtime = "network" if is_network(entrant) else "plugin" if plugin_file(entrant.kind) else "builtin"
     return Leaf(model, model_digest(entrant), runtime, settings)
 
@@ -194,6 +206,7 @@ def _add_stage_keys(plan: Plan) -> None:
         list(plan.score_keys.items()), plan.refused, published, issues, source_digest("volgrid.pipeline.tables")
     )
     plan.stage_keys["tables"] = tables
+    plan.stage_keys[OUTLOOK_STAGE] = digest(list(plan.score_keys.items()), source_digest("volgrid.pipeline.tables"))
     shown = plan.study.settings.model_dump(
         mode="json", exclude={"assets", "predictors", "events", "models", "portfolios"}
     )

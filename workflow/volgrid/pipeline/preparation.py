@@ -18,7 +18,7 @@ from volgrid.study.assets import AssetEntry
 
 # Fewer files than this are read sooner than another process starts.
 FILES_FOR_A_PROCESS = 20
-Listing = list[Path | Refused]
+Listing = list[Path]
 Tell = Callable[[str], None]
 
 
@@ -29,7 +29,7 @@ def stored_assets(study: Study, folder: Path, cores: int, tell: Tell) -> Iterato
     unread: dict[tuple[str, ...], list[str]] = {}
     for name, place in places.items():
         listing: Listing | None = store.find(place / "listing")
-        if listing is None or not all(store.is_whole(item) for item in listing if isinstance(item, Path)):
+        if listing is None or not all(map(store.is_whole, listing)):
             unread.setdefault(study.assets[name].path, []).append(name)
     groups = [{name: places[name] for name in names} for names in unread.values()]
     workers = min(cores, len(groups) // FILES_FOR_A_PROCESS)
@@ -42,7 +42,7 @@ def stored_assets(study: Study, folder: Path, cores: int, tell: Tell) -> Iterato
         _read(study, groups, tell)
     for place in places.values():
         for item in store.load(place / "listing"):
-            yield (item, store.load(item)) if isinstance(item, Path) else (place / "listing", item)
+            yield item, store.load(item)
 
 
 def _key(entry: AssetEntry, study: Study, files: Files) -> str:
@@ -52,6 +52,7 @@ def _key(entry: AssetEntry, study: Study, files: Files) -> str:
     settings = study.settings.model_dump(mode="json", include={"min_train", "test_start", "horizons", "models"})
     settings["models"] = len(settings["models"]) * len(settings.pop("horizons")) if entry.symbols else 0
     estimators = [(name, estimator.model_dump()) for name, estimator in study.estimators.items()]
+    settings["shared"] = any(leaf.is_panel for entrant in study.models.values() for leaf in entrant.leaves)
     # Whether a last row is finished depends on the day on which it is read.
     settings["today"] = f"{pd.Timestamp.now():%F} {pd.Timestamp.now('UTC'):%F}"
     return digest(
@@ -67,9 +68,8 @@ def _read(study: Study, groups: list[dict[str, Path]], tell: Tell | None) -> Non
         for name, place in group.items():
             listing: Listing = []
             for asset in prepare_entry(study.assets[name], study, files):
-                listing.append(asset if isinstance(asset, Refused) else place / f"asset-{len(listing)}")
-                if isinstance(listing[-1], Path):
-                    store.save(listing[-1], asset)
+                listing.append(place / f"asset-{len(listing)}")
+                store.save(listing[-1], asset)
                 if tell:
                     tell(f"Reading prices: {(count := count + 1)} assets so far")
             store.save(place / "listing", listing)

@@ -30,7 +30,7 @@ def write_provenance(plan: Plan) -> None:
     plugins, libraries, imported = {}, versions(), {}
     for leaf in dict.fromkeys(leaf for entrant in plan.study.models.values() for leaf in entrant.leaves):
         if (file := plugin_file(leaf.kind)) and file.is_file():
-            sources = plugin_sources(file)
+            sources = plugin_sources(file, everywhere=True)
             plugins[Path(leaf.kind).name] = sources.files
             libraries |= {n: library_version(n) for n in sorted(sources.outside) if n and library_version(n)}
         elif leaf.kind == "imported" and (path := Path(json.loads(leaf.settings)["path"])).is_file():

@@ -14,9 +14,6 @@ from volgrid.errors import VolgridError
 from volgrid.files import atomic, file_digest, write_json
 from volgrid.pipeline.plan import PARTIAL_KEY, Plan
 
-# `volgrid update` rewrites outlook.csv alone, so it has a receipt of its own.
-OUTLOOK_STAGE = "outlook"
-
 
 @dataclass(frozen=True)
 class Receipt:
@@ -51,13 +48,9 @@ def kept_copy(plan: Plan, stage: str) -> Path:
     return plan.store / "published" / stage
 
 
-def key_of(plan: Plan, stage: str) -> str:
-    return plan.stage_keys["tables" if stage == OUTLOOK_STAGE else stage]
-
-
 def is_current(plan: Plan, stage: str) -> bool:
     receipt = read_receipt(plan.root, stage)
-    return receipt.key == key_of(plan, stage) and all(
+    return receipt.key == plan.stage_keys[stage] and all(
         path.is_file() and file_digest(path) == content
         for name, content in receipt.files.items()
         for path in [kept_copy(plan, stage) / name, *([] if name.startswith(".") else [plan.root / name])]
@@ -65,7 +58,7 @@ def is_current(plan: Plan, stage: str) -> bool:
 
 
 @contextmanager
-def publish(plan: Plan, stage: str, key: str | None = None) -> Iterator[Path]:
+def publish(plan: Plan, stage: str) -> Iterator[Path]:
     """Yield an empty folder whose files then go into the results."""
     folder, earlier = kept_copy(plan, stage), read_receipt(plan.root, stage).files
     shutil.rmtree(folder, ignore_errors=True)
@@ -77,7 +70,7 @@ def publish(plan: Plan, stage: str, key: str | None = None) -> Iterator[Path]:
         if not name.startswith(".") and not ((plan.root / name).is_file() and file_digest(plan.root / name) == content):
             _copy(folder / name, plan.root / name)
     _delete(plan.root, stage, earlier.keys() - files.keys())
-    key = key or (PARTIAL_KEY if plan.has_failed_fits() else key_of(plan, stage))
+    key = plan.stage_keys[stage] + (PARTIAL_KEY if plan.has_failed_fits() else "")
     write_json(_receipt_file(plan.root, stage), asdict(Receipt(key, files)))
 
 

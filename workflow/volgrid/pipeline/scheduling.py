@@ -5,8 +5,8 @@ import shutil
 from volgrid.files import digest
 from volgrid.pipeline import store
 from volgrid.pipeline.batching import score_batches
-from volgrid.pipeline.plan import STAGES, Plan
-from volgrid.pipeline.publishing import OUTLOOK_STAGE, is_current
+from volgrid.pipeline.plan import OUTLOOK_STAGE, STAGES, Plan
+from volgrid.pipeline.publishing import is_current
 from volgrid.pipeline.scoring import is_scored
 
 

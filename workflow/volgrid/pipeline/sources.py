@@ -1,5 +1,6 @@
 """Digests of the source code and library versions that a job runs."""
 
+import json
 import sys
 from functools import cache
 from importlib import metadata
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from volgrid.files import digest, file_digest
 from volgrid.models.entrants import Entrant
-from volgrid.models.plugins import imported_names, plugin_file, plugin_sources
+from volgrid.models.plugins import imported_names, loaded_sources, plugin_file
 from volgrid.models.registry import KINDS
 from volgrid.resources import PACKAGE
 
@@ -51,12 +52,15 @@ def source_digest(*modules: str) -> str:
 
 
 def model_digest(leaf: Entrant) -> str:
-    """Of all the code that a walk runs. A plug-in's files are read anew at each call."""
+    """Of all the code that a walk runs. A user's files are read anew at each call."""
     runners = [_contents(PACKAGE / name)[0] for name in WALK_RUNNERS]
     harness = "volgrid.models.panel_harness" if leaf.is_panel else "volgrid.models.harness"
+    if leaf.kind == "imported":
+        path = Path(json.loads(leaf.settings)["path"])
+        runners.append(file_digest(path) if path.is_file() else "")
     if (file := plugin_file(leaf.kind)) is None:
         return digest(leaf.kind, source_digest(KINDS[leaf.kind].__module__, harness), runners)
-    sources = plugin_sources(file)
+    sources = loaded_sources(leaf.kind)
     helpers = {name: content for name, content in sources.files.items() if name != file.name}
     libraries = source_digest(*sorted(sources.outside), harness)
     return digest(leaf.kind.rpartition(":")[2], sources.files[file.name], helpers, libraries, runners)
@@ -64,5 +68,5 @@ def model_digest(leaf: Entrant) -> str:
 
 def is_network(leaf: Entrant) -> bool:
     file = plugin_file(leaf.kind)
-    libraries = {name.split(".")[0] for name in plugin_sources(file).outside} if file else set()
+    libraries = {name.split(".")[0] for name in loaded_sources(leaf.kind).outside} if file else set()
     return leaf.family in ("network", "pooled") or bool(libraries & NETWORK_LIBRARIES)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pandas as pd
 
-from volgrid.api.folder import OUTLOOK, cell_files, is_own_cell
+from volgrid.api.folder import OUTLOOK, cell_path, own_cells
 from volgrid.api.ledger import read_ledger
 from volgrid.api.portfolios import book_returns
 from volgrid.api.summary import study_tables
@@ -13,8 +13,8 @@ from volgrid.errors import VolgridError
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.issued import score_issues
 from volgrid.pipeline import store
-from volgrid.pipeline.plan import Plan
-from volgrid.pipeline.publishing import OUTLOOK_STAGE, publish
+from volgrid.pipeline.plan import OUTLOOK_STAGE, Plan
+from volgrid.pipeline.publishing import publish
 from volgrid.pipeline.scoring import stored_scores
 from volgrid.report.tables import write_csv, write_table
 
@@ -30,6 +30,7 @@ def write_tables(plan: Plan) -> None:
 
     tables = study_tables(plan.study, scores(), plan.assets, plan.refused) | _ledger_table(plan)
     store.save(plan.summary, tables)
+    store.save(plan.verdicts, tables.get("rankings"))
     with publish(plan, OUTLOOK_STAGE) as folder:
         write_csv(tables.pop("outlook"), folder / OUTLOOK)
     with publish(plan, "tables") as folder:
@@ -40,21 +41,26 @@ def write_tables(plan: Plan) -> None:
 
 def _ledger_table(plan: Plan) -> dict[str, pd.DataFrame]:
     scored = []
-    for asset, issues in read_ledger(plan.root).groupby("asset", sort=False):
-        with suppress(VolgridError, KeyError):  # An asset that has failed or left the study has no returns.
-            scored.append(score_issues(issues, _returns(plan, asset)))
+    for (asset, symbol), issues in read_ledger(plan.root).groupby(["asset", "symbol"], sort=False):
+        returns = _returns(plan, asset, symbol)
+        note = "" if len(returns) else "the study has no usable prices of this symbol now"
+        scored.append(score_issues(issues, returns).assign(symbol=symbol, note=note))
     return {"ledger": pd.concat(scored, ignore_index=True)} if scored else {}
 
 
-def _returns(plan: Plan, name: str) -> pd.Series:
-    if name in plan.books:
-        return book_returns(plan.books[name], plan.asset)
-    return plan.asset(name).periods.set_index("time")["return"]
+def _returns(plan: Plan, asset: str, symbol: str) -> pd.Series:
+    """An asset's name can pass to another symbol, so the symbol decides."""
+    names = sorted((name for name, facts in plan.assets.items() if facts.symbol == symbol), key=lambda n: n != asset)
+    with suppress(VolgridError, KeyError, IndexError):
+        if symbol in plan.books:
+            return book_returns(plan.books[symbol], plan.asset)
+        return plan.asset(names[0]).periods.set_index("time")["return"]
+    return pd.Series([], pd.DatetimeIndex([]), dtype=float)
 
 
 def _delete_other_cells(plan: Plan, current: set[str]) -> None:
-    for path in cell_files(plan.root):
-        if path.relative_to(plan.root).as_posix() not in current and is_own_cell(plan.root, path):
+    for cell, path in list(own_cells(plan.root)):
+        if cell_path(cell) not in current:
             path.unlink()
             for folder in path.parents[:3]:
                 with suppress(OSError):

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from volgrid.pipeline import store
-from volgrid.pipeline.plan import STAGES, Plan
-from volgrid.pipeline.publishing import OUTLOOK_STAGE, foreign_files, kept_copy, read_receipt
+from volgrid.pipeline.plan import OUTLOOK_STAGE, STAGES, Plan
+from volgrid.pipeline.publishing import foreign_files, kept_copy, read_receipt
 from volgrid.report.figures import SECTIONS
 
 # The tables that are made with the figures.

@@ -3,12 +3,12 @@
 import shutil
 from pathlib import Path
 
-from volgrid.api.folder import OUT_OF_DATE
+from volgrid.api.folder import OUT_OF_DATE, OUTLOOK
 from volgrid.files import PARTIAL, atomic
 from volgrid.pipeline.ownership import claim
-from volgrid.pipeline.plan import STAGES, Plan
+from volgrid.pipeline.plan import OUTLOOK_STAGE, STAGES, Plan
 from volgrid.pipeline.provenance import write_provenance
-from volgrid.pipeline.publishing import OUTLOOK_STAGE, published_stages, withdraw
+from volgrid.pipeline.publishing import published_stages, read_receipt, withdraw
 
 # What release 0.1 kept in the store.
 OLD_STORE_PARTS = ("fits", "periods", "plan.json", "series", "staging")
@@ -37,7 +37,9 @@ def out_of_date(plan: Plan) -> list[str]:
     """The published results that come from an earlier state of the study or its data."""
     places = {"tables": "tables/ and forecasts/", "report": "report.html"}
     stale = published_stages(plan.root) & {stage for stage in STAGES if not plan.stage_marker(stage).exists()}
-    return list(dict.fromkeys(places.get(stage, "figures/") for stage in STAGES if stage in stale))
+    outlook = read_receipt(plan.root, OUTLOOK_STAGE)
+    names = [OUTLOOK] if outlook.files and not outlook.key.startswith(plan.stage_keys[OUTLOOK_STAGE]) else []
+    return names + list(dict.fromkeys(places.get(stage, "figures/") for stage in STAGES if stage in stale))
 
 
 def note_out_of_date(plan: Plan) -> None:
@@ -60,7 +62,7 @@ def prune_store(plan: Plan) -> None:
         scores = {
             plan.scores(asset, partial) for asset in plan.score_keys for partial in (False, plan.has_failed_fits())
         }
-        unneeded |= set(plan.store.glob("scores/*")) - {plan.summary, *scores}
+        unneeded |= set(plan.store.glob("scores/*")) - {plan.summary, plan.verdicts, *scores}
     for path in [*unneeded, *_spare_walks(plan)]:
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 

@@ -1,6 +1,7 @@
 """Extend a study's walks to the new bars and issue their forecasts, without scoring."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -13,26 +14,30 @@ from volgrid.api.outlook import asset_outlook, failures_table, outlook_table
 from volgrid.api.portfolios import score_book
 from volgrid.evaluation.columns import Columns
 from volgrid.files import digest
+from volgrid.pipeline import store
 from volgrid.pipeline.fitting import run_batches, stored_walk
-from volgrid.pipeline.plan import PARTIAL_KEY, Plan
+from volgrid.pipeline.plan import OUTLOOK_STAGE, Plan
 from volgrid.pipeline.preparation import Tell
 from volgrid.pipeline.provenance import STUDY_FILE, versions, write_provenance
-from volgrid.pipeline.publishing import OUTLOOK_STAGE, is_current, publish
-from volgrid.pipeline.tidying import begin, prune_store
+from volgrid.pipeline.publishing import publish
+from volgrid.pipeline.tidying import begin, note_out_of_date, prune_store
 from volgrid.report.tables import write_csv
+from volgrid.settings import usable_name
 
 
 @dataclass(frozen=True)
 class Update:
     """`previous` is the volatility that each row of the outlook had in the last issue from an earlier origin.
 
-    `issue` is the new file of the ledger, or None if every forecast was there already.
+    `issue` is the new file of the ledger, or None if every forecast was there already. `gone` has the
+    symbols of the last outlook that the study no longer holds.
     """
 
     outlook: pd.DataFrame
     previous: pd.Series
     failures: pd.DataFrame
     issue: Path | None
+    gone: list[str]
 
 
 def update(plan: Plan, cores: int, tell: Tell) -> Update:
@@ -47,8 +52,17 @@ def update(plan: Plan, cores: int, tell: Tell) -> Update:
         tables.append(score_book(plan.study, book, plan.asset, partial(stored_walk, plan), backtest=False))
     failures = failures_table(plan.study, [own["failures"] for own in tables], plan.refused)
     pieces = [own["outlook"] for own in tables if "outlook" in own]
-    outlook = outlook_table(plan.study, pieces, _last_rankings(plan))
-    with publish(plan, OUTLOOK_STAGE, None if is_current(plan, "tables") else PARTIAL_KEY) as folder:
+    outlook = outlook_table(plan.study, pieces, store.find(plan.verdicts))
+    # A young asset that a panel model serves has not failed, although the other models must wait for its history.
+    young = [name for name, facts in plan.assets.items() if facts.periods <= plan.study.settings.min_train]
+    waiting = failures["asset"].isin(set(young) & set(outlook["asset"])) & failures["reason"].str.contains("too short")
+    present = {*outlook["symbol"], *(facts.symbol for facts in plan.assets.values()), *plan.books}
+    gone = [
+        symbol
+        for symbol in _last_symbols(plan)
+        if symbol not in present and usable_name(symbol) not in map(usable_name, plan.refused)
+    ]
+    with publish(plan, OUTLOOK_STAGE) as folder:
         write_csv(outlook, folder / OUTLOOK)
     same, before = ledger.earlier_issues(plan.root, outlook)
     rows, issue = ledger.new_rows(outlook, same), None
@@ -58,17 +72,12 @@ def update(plan: Plan, cores: int, tell: Tell) -> Update:
         issue = ledger.write_issue(plan.root, rows, hashes, json.dumps(versions()))
     if not (plan.root / STUDY_FILE).exists():
         write_provenance(plan)
+    note_out_of_date(plan)
     prune_store(plan)
-    return Update(outlook, before["volatility"], failures, issue)
+    return Update(outlook, before["volatility"], failures[~waiting], issue, gone)
 
 
-def _last_rankings(plan: Plan) -> pd.DataFrame | None:
-    """The verdicts of the last run, if they are about the study's present models."""
-    try:
-        rankings = read_table(plan.root / "tables" / "rankings.csv")
-    except (OSError, ValueError):
-        return None
-    if not {"model", "separated_from_best", "through"} <= set(rankings) or rankings["through"].isna().any():
-        return None
-    left_out = {name for names in rankings["left_out_models"].dropna() for name in str(names).split()}
-    return rankings if set(rankings["model"]) | left_out == set(plan.study.models) else None
+def _last_symbols(plan: Plan) -> list[str]:
+    with suppress(OSError, ValueError, KeyError):
+        return list(read_table(plan.root / OUTLOOK)["symbol"].unique())
+    return []

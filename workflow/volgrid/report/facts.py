@@ -11,7 +11,8 @@ class AssetFacts:
 
     `per_year` counts the periods in a recent year, and `per_year_at_start` those known at the first origin.
     `doubts` holds, for each estimator, the warnings that go with a forecast from the last period.
-    `upcoming` has a sentence on each known event, with the step at which it falls.
+    `upcoming` has a sentence on each known event, with the step at which it falls, and `calendars` names those
+    that hold events of this asset.
     """
 
     name: str
@@ -28,6 +29,7 @@ class AssetFacts:
     per_year_at_start: float
     doubts: dict[str, list[str]]
     upcoming: tuple[tuple[int, str], ...] = ()
+    calendars: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from volgrid.io.source import Source
 from volgrid.settings import as_list
 from volgrid.study.naming import absolute, by_name
 
+UNNAMED_PANEL = "panel-"
 S = TypeVar("S", bound=Source)
 A = TypeVar("A", bound=Asset)
 Symbols = Annotated[Literal["all"] | tuple[str, ...], BeforeValidator(lambda s: s if s == "all" else _texts(s))]
@@ -77,7 +78,9 @@ def asset_entries(
                 overrides[symbol] = member.model_dump(mode="json", include={*own, "predictors"}, exclude_unset=True)
         return asset.model_copy(update={"overrides": overrides})
 
-    named = [({"name": f"panel-{i}"} if "symbols" in entry else {}) | entry for i, entry in enumerate(entries, 1)]
+    named = [
+        ({"name": f"{UNNAMED_PANEL}{i}"} if "symbols" in entry else {}) | entry for i, entry in enumerate(entries, 1)
+    ]
     return by_name("asset", named, build)
 
 

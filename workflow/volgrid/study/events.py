@@ -27,14 +27,11 @@ class Events(Source):
 def read_events(events: Events, frame: pd.DataFrame | None = None) -> pd.DataFrame:
     """`date`, `known_from` and `symbol`, which is empty for an event of every asset."""
     with about(f"events {events.name}"):
-        if frame is None:
-            files = (
-                read_columns(Path(path), "date", [], ["symbol"], events.date_format, ["known_from"], events)
-                for path in events.path
-            )
-            frame = pd.concat(files, ignore_index=True)
-        if "date" not in frame:
-            raise VolgridError("the table needs a column `date`")
+        tables = (
+            read_columns(given, "date", [], ["symbol"], events.date_format, ["known_from"], events)
+            for given in (map(Path, events.path) if frame is None else [frame])
+        )
+        frame = pd.concat(tables, ignore_index=True)
         dates = pd.to_datetime(frame["date"]).dt.tz_localize(None).dt.normalize()
         known = pd.to_datetime(frame.get("known_from", dates.where(dates.isna()))).dt.tz_localize(None).dt.normalize()
         known = known.fillna(dates - pd.Timedelta(days=events.notice))
