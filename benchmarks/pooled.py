@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.api.calls import prepare
-from volgrid.api.walks import Walker, outcomes_of
+from volgrid.api.walks import outcomes_of
 from volgrid.evaluation.cells import Targets
 from volgrid.evaluation.leaderboard import rank_models
 from volgrid.evaluation.ranking import Losses
@@ -35,30 +35,31 @@ def classes(data: Path) -> pd.DataFrame:
     )
 
 
-def losses(label: str, prices: Any, model: str, assets: Sequence[str], **settings: Any) -> pd.Series:
-    """One model's QLIKE on each target since 2015."""
+def losses(label: str, prices: Any, models: list[str], assets: Sequence[str], **settings: Any) -> list[pd.Series]:
+    """Each model's QLIKE on each target since 2015."""
     file = FOLDER / f"{label}.parquet"
     if not file.exists():
         started, parts = time.process_time(), []
-        session = prepare(prices, {"estimators": DAILY, "models": [model], "benchmark": model} | settings)
-        study = session.study
-        for estimator in study.estimators:
-            walker = Walker(study, session.assets)
+        session = prepare(prices, {"estimators": DAILY, "models": models, "benchmark": models[0]} | settings)
+        for estimator in session.study.estimators:
+            walker = session.walker()
             for asset in (session.assets[name] for name in assets if name in session.assets):
-                series, protocol = asset.series[estimator], study.settings.protocol
-                if model not in ("pooled", "blend"):
+                series, protocol = asset.series[estimator], session.study.settings.protocol
+                if "pooled" not in models:
                     # These learn nothing from their own earlier forecasts, so they can begin just before the targets.
                     protocol = replace(protocol, min_train=max(int((series["time"] < SINCE).sum()) - 22, 750))
-                for outcome in outcomes_of(study, asset, estimator, protocol, walker).made.values():
+                for model, outcome in outcomes_of(session.study, asset, estimator, protocol, walker).made.items():
                     for horizon in HORIZONS:
                         cell = Targets(series, horizon, "point").cell(outcome.walk)
                         loss = qlike(cell["realized"], cell["forecast"], cell["stand_in"])
                         keys = dict(zip(KEYS, (asset.name, estimator, horizon, cell["target_time"]), strict=True))
-                        parts.append(pd.DataFrame(keys | {"loss": loss}).query("time >= @SINCE"))
+                        parts.append(pd.DataFrame(keys | {"model": model, "loss": loss}).query("time >= @SINCE"))
         FOLDER.mkdir(parents=True, exist_ok=True)
         pd.concat(parts).to_parquet(file, index=False)
         print(f"{label}: {time.process_time() - started:.0f} CPU s", flush=True)
-    return pd.read_parquet(file).set_index(KEYS)["loss"].rename(label)
+    table = pd.read_parquet(file).set_index(KEYS)
+    by_model = table.groupby("model", sort=False) if "model" in table else [("", table)]
+    return [rows["loss"].rename(f"{model} ({label})") for model, rows in by_model]
 
 
 def show(title: str, table: pd.DataFrame) -> None:
@@ -73,7 +74,7 @@ def show(title: str, table: pd.DataFrame) -> None:
     for model in table.columns[1:]:
         ratio, low, high = board.loc[model, ["qlike_ratio", "low", "high"]]
         worst = f"{ratios[model].max():.3f} {ratios[model].idxmax()}"
-        print(f"  {model}: {ratio:.3f} ({low:.3f} to {high:.3f}); worst {worst}")
+        print(f"  {model}: {ratio:.3f} ({low:.3f} to {high:.3f}); worst {worst}", flush=True)
 
 
 def report(title: str, columns: Sequence[pd.Series], groups: pd.Series | None = None, since: str = SINCE) -> None:
@@ -101,8 +102,8 @@ def young(panel: pd.DataFrame, aside: Sequence[str], markets: dict[str, Any]) ->
                 loss = qlike(series["variance"], forecast.shift(h), series["typical"] / 30)[59 + h : 250 + h]
                 keys = dict(zip(KEYS, (name, estimator, h, series["time"][loss.index]), strict=True))
                 plain.append(pd.DataFrame(keys | {"ewma": loss}))
-    pooled = losses("pooled young", prices, "pooled", aside, overrides=overrides)
-    report("Young", [pd.concat(plain).set_index(KEYS)["ewma"], pooled])
+    pooled = losses("young", prices, ["pooled"], aside, overrides=overrides)
+    report("Young", [pd.concat(plain).set_index(KEYS)["ewma"], *pooled])
 
 
 def main(folder: str, *parts: str) -> None:
@@ -114,8 +115,8 @@ def main(folder: str, *parts: str) -> None:
     )
     markets = {symbol: {"market": "us"} for symbol in table.index[table["us"]]}
 
-    def both(suffix: str, assets: Sequence[str], **settings: Any) -> list[pd.Series]:
-        return [losses(m + suffix, panel, m, assets, overrides=markets, **settings) for m in ("blend", "pooled")]
+    def both(label: str, assets: Sequence[str], **settings: Any) -> list[pd.Series]:
+        return losses(label, panel, ["blend", "pooled"], assets, overrides=markets, **settings)
 
     for part in parts:
         if part == "young":
@@ -127,21 +128,21 @@ def main(folder: str, *parts: str) -> None:
             symbols = [symbol for symbol in dates if symbol in table.index]
             settings = {"symbols": symbols, "measures": measures, "realized_units": "percent_variance", "market": "us"}
             settings |= {"estimators": ["realized"], "end": dates.index[-1]}
-            columns = [losses(f"{m} rv", panel, m, symbols, **settings) for m in ("log_har", "blend", "pooled")]
+            columns = losses("realized", panel, ["log_har", "blend", "pooled"], symbols, **settings)
             report("Realized variance", columns, table["aside"].map({True: "set aside", False: "others"}))
             continue
-        plain = [losses("log_har", panel, "log_har", aside), *both("", aside)]
+        plain = [*losses("log_har", panel, ["log_har"], aside), *both("prices", aside)]
         if part == "prices":
             report("Prices and volume", plain, table["group"])
         elif part == "events":
             events = [{"name": "earnings", "path": data / "earnings.csv"}]
-            report("Results dates", [*plain, *both(" events", stocks, events=events)], since="2019")
+            report("Results dates", [*plain, *both("events", stocks, events=events)], since="2019")
         elif part == "vix":
             vix = [{"name": "vix", "path": data / "vix.csv", "market": "us"}]
-            report("VIX", [*plain, *both(" vix", aside, predictors=vix, end="2026-02-27")])
+            report("VIX", [*plain, *both("vix", aside, predictors=vix, end="2026-02-27")])
         elif part == "rivals":
-            rivals = [losses(model, panel, model, aside) for model in ("gjr_garch", "boosting")]
-            rivals += [losses(file.stem, None, "", []) for file in FOLDER.glob("mlforecast.parquet")]
+            rivals = losses("rivals", panel, ["gjr_garch", "boosting"], aside)
+            rivals += losses("mlforecast", None, [], []) if (FOLDER / "mlforecast.parquet").exists() else []
             report("Rivals", [*plain, *rivals], table["group"])
 
 

@@ -121,8 +121,7 @@ class Blend(Model):
         ratios += (1 - MULTIPLICATIVE_WEIGHT) * _terms(features, state.mean)[origins] @ state.additive.T
         steps, knots = np.arange(1, history.max_horizon + 1), knots_for(history.max_horizon)
         interpolation = np.array([np.interp(np.log(steps), np.log(knots), row) for row in np.eye(len(knots))])
-        mean_weight = MEAN_WEIGHT_LIMIT * (steps - 1) / (steps - 1 + MEAN_WEIGHT_HALF)
-        paths = (1 - mean_weight) * features.level[origins, None] * (ratios @ interpolation) + mean_weight * state.mean
+        paths = towards_mean(features.level[origins, None] * (ratios @ interpolation), state.mean)
         paths *= state.seasons.ahead(history.slots[origins], history.max_horizon)
         paths *= features.events.ahead(origins, history.max_horizon)
         return roll(paths, history, origins) if history.estimator.overlaps else paths
@@ -130,6 +129,13 @@ class Blend(Model):
 
 def _terms(features: Features, mean: float) -> Floats:
     return np.column_stack([np.full(len(features.level), mean), features.additive]) / features.level[:, None]
+
+
+def towards_mean(paths: Floats, mean: Floats | float) -> Floats:
+    """Give the long-run mean a weight that grows with the step, since a calm spell can end at any time."""
+    later = np.arange(paths.shape[1])
+    weight = MEAN_WEIGHT_LIMIT * later / (later + MEAN_WEIGHT_HALF)
+    return (1 - weight) * paths + weight * mean
 
 
 def roll(singles: Floats, history: History, origins: Ints) -> Floats:

@@ -52,12 +52,15 @@ def best_so_far(paths: Floats, variance: Floats, refits: Ints) -> Ints:
     return np.asarray(_known_sums(losses, range(1, paths.shape[2] + 1), refits).argmin(axis=1))
 
 
-def learnt_weights(paths: Floats, variance: Floats, refits: Ints, prior: Floats) -> Floats:
-    """Weights (refits, steps, parts) that sum to 1 and minimise the squared relative errors known at each refit."""
+def learnt_weights(paths: Floats, variance: Floats, refits: Ints, priors: Floats, kept: float = 0.0) -> Floats:
+    """Weights (refits, steps, parts) that sum to 1 and minimise the squared relative errors known at each refit.
+
+    `priors` has a row of starting weights for each band, of which the share `kept` never moves.
+    """
     forecasts, outcomes = _relative(paths, variance)
     errors, steps = np.moveaxis(outcomes - forecasts, 0, -1), paths.shape[2]
     weights = np.empty((len(refits), steps, len(paths)))
-    for first, end in zip(BANDS, [*BANDS[1:], steps + 1], strict=True):
+    for first, end, prior in zip(BANDS, [*BANDS[1:], steps + 1], priors, strict=True):
         band = range(first, min(end, steps + 1))
         products = np.zeros((len(refits), len(paths), len(paths)))
         for step in band:
@@ -65,7 +68,8 @@ def learnt_weights(paths: Floats, variance: Floats, refits: Ints, prior: Floats)
             known = _known_sums(error[..., None] * error[..., None, :], [1], np.maximum(refits - step + 1, 0))
             # Outcomes further ahead say less about which forecast is better.
             products += known / len(band) / np.sqrt(first)
-        weights[:, first - 1 : end - 1] = np.array([_least_error(product, prior) for product in products])[:, None]
+        learnt = np.array([_least_error(product, prior) for product in products])
+        weights[:, first - 1 : end - 1] = (kept * prior + (1 - kept) * learnt)[:, None]
     return weights
 
 

@@ -11,9 +11,9 @@ import pandas as pd
 from volgrid.arrays import Floats
 from volgrid.models.base import Model
 from volgrid.models.blend import Blend
-from volgrid.models.combining import best_so_far, learnt_weights
+from volgrid.models.combining import BANDS, best_so_far, learnt_weights
 from volgrid.models.panel import PanelModel
-from volgrid.models.pooled import KEPT_SHARE, NETWORK_SHARE, Pooled
+from volgrid.models.pooled import KEPT_SHARE, NETWORK_SHARES, Pooled
 from volgrid.models.registry import KINDS, model_class
 from volgrid.models.walk import Refit, Walk
 
@@ -22,11 +22,8 @@ Mixing = Literal["seeds", "equal", "learnt", "tuned", "pooled"]
 
 @dataclass(frozen=True)
 class Part:
-    """`share` is its weight before any is learnt, relative to the other parts'."""
-
     name: str
     entrant: "Entrant"
-    share: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -52,8 +49,8 @@ class Entrant:
         """Without a `kind`, the model is an object of the user's."""
         kind = kind or next((name for name, known in KINDS.items() if known is type(model)), None)
         if isinstance(model, Pooled) and model.with_blend:
-            network = Part("network", cls._alone(model.model_copy(update={"with_blend": False}), kind), NETWORK_SHARE)
-            parts = network, Part("blend", cls.of(Blend()), 1 - NETWORK_SHARE)
+            network = Part("network", cls._alone(model.model_copy(update={"with_blend": False}), kind))
+            parts = network, Part("blend", cls.of(Blend()))
             return replace(cls._alone(model, kind), parts=parts, mixing="pooled")
         members = [cls._alone(member, kind) for member in model.members()]
         if len(members) == 1:
@@ -125,17 +122,17 @@ def _weights(
     entrant: Entrant, paths: Floats, variance: Floats, first: int
 ) -> tuple[Floats, list[Refit], dict[int, str]]:
     """The weights by refit, step and part, with the records of learnt ones and the choices among candidates."""
-    names, prior = [part.name for part in entrant.parts], np.array([part.share for part in entrant.parts])
-    refits, prior = np.arange(0, paths.shape[1], entrant.refit_every), prior / prior.sum()
+    names, refits = [part.name for part in entrant.parts], np.arange(0, paths.shape[1], entrant.refit_every)
     if entrant.mixing == "tuned":
         best = best_so_far(paths, variance, refits)
         changes = np.flatnonzero(np.diff(best, prepend=-1))
         return np.eye(len(names))[best][:, None], [], {int(first + refits[i]): names[best[i]] for i in changes}
     if entrant.mixing in ("seeds", "equal"):
-        return np.tile(prior, (len(refits), 1, 1)), [], {}
-    weights = learnt_weights(paths, variance, refits, prior)
+        return np.full((len(refits), 1, len(names)), 1 / len(names)), [], {}
     if entrant.mixing == "pooled":
-        weights = KEPT_SHARE * prior + (1 - KEPT_SHARE) * weights
+        weights = learnt_weights(paths, variance, refits, np.array([(s, 1 - s) for s in NETWORK_SHARES]), KEPT_SHARE)
+    else:
+        weights = learnt_weights(paths, variance, refits, np.full((len(BANDS), len(names)), 1 / len(names)))
     records = [
         Refit(int(first + row), parameters=dict(zip(names, by_step[0], strict=True)))
         for row, by_step in zip(refits, weights, strict=True)

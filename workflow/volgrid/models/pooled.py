@@ -8,14 +8,15 @@ from pydantic import Field
 
 from volgrid.arrays import Floats, Ints, ahead
 from volgrid.models.base import Fit, steady
-from volgrid.models.blend import roll
+from volgrid.models.blend import roll, towards_mean
 from volgrid.models.panel import Panel, PanelModel
 from volgrid.models.pooled_features import AssetInputs, row_inputs
 from volgrid.models.pooled_market import MARKET_INPUTS, market_inputs
 
 WARMUP = 30
-# The network's weight beside `blend` before any is learnt, and the share of it that learning never moves.
-NETWORK_SHARE, KEPT_SHARE = 0.7, 0.5
+# The network's weight beside `blend` in each band of steps before any is learnt, and the part of that which learning
+# never moves. Far ahead, the past holds too few separate crises to teach a network much.
+NETWORK_SHARES, KEPT_SHARE = (0.7, 0.55, 0.4), 0.5
 # One outcome counts as at most this many times the level, with any event's share.
 LABEL_LIMIT = 60.0
 LARGEST_LOG_RATIO = 4.0
@@ -99,7 +100,9 @@ class Pooled(PanelModel):
         market, paths = market_inputs(panel, assets), {}
         for asset, rows in origins.items():
             own, history = assets[asset], panel[asset]
-            logs = fit.state.log_ratios(row_inputs(own, market[asset], rows), own.by_step(rows, history.max_horizon))
+            by_step = own.by_step(rows, history.max_horizon)
+            logs = fit.state.log_ratios(row_inputs(own, market[asset], rows), by_step)
             singles = own.level[rows, None] * np.exp(np.minimum(logs, LARGEST_LOG_RATIO))
+            singles = towards_mean(singles, own.mean[rows, None] * np.exp(by_step[:, :, -1]))
             paths[asset] = roll(singles, history, rows) if history.estimator.overlaps else singles
         return paths

@@ -29,6 +29,7 @@ class AssetInputs:
     """One asset by itself. `by_day` has a row for each day of its calendar, and `days` gives each period's row."""
 
     level: Floats
+    mean: Floats
     own: NDArray[np.float32]
     state: Floats
     shocks: Floats
@@ -70,8 +71,10 @@ class AssetInputs:
         state = np.column_stack([levels[:, [1, 3, 5, 7]], trends[:, :3]])
         days, week = _calendar(history)
         by_day = _by_day(surprise / events.factors, days, week, history.max_horizon)
+        mean = np.cumsum(target) / np.arange(1, len(target) + 1)
         return cls(
             level,
+            mean,
             np.column_stack(own).astype(np.float32),
             state,
             shocks,
