@@ -3,6 +3,7 @@
 import csv
 import io
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,11 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from page_helpers import Run, bars, panel
+from volgrid.models.blend import Blend
+from volgrid.models.entrants import Entrant
 from volgrid.report.page import Picture, Room
 from volgrid.report.page.charts import Chart, kept_places
+from volgrid.report.page.glossary import model_meaning
 from volgrid.study import load_study
 
 HOSTILE = "</script><img src=x onerror=alert(1)>%{x}"[:40]
@@ -45,6 +49,12 @@ def run(folder):
         risk={"min_history": 100, "levels": [0.025, 0.05]},
     )
     made.tables["novelty"] = pd.DataFrame({"remark": [FORMULA], "size": [-1.5]})
+    cell = {"asset": ["a"], "estimator": "parkinson", "horizon": 1}
+    loss = {"model": "ewma", "metric": "qlike", "published": 2.0, "ours": 0.5, "ratio": 0.25}
+    pair = {"model_a": "ewma", "model_b": "log_har", "published": 11.954, "ours": -2.164}
+    seeds = {"model": "ewma", "seeds": 3, "qlike_of_mean": 0.5, "best_seed": 0.51, "worst_seed": 0.6, "sd": 0.04}
+    for name, row in {"replication": loss, "replication_dm": pair, "seeds": seeds}.items():
+        made.tables[name] = pd.DataFrame(cell | row)
     return made
 
 
@@ -310,6 +320,10 @@ def test_a_measure_without_prices_has_no_risk_and_every_view_opens(page, tmp_pat
     assert "Only log_har was run" in report.read_text()
     visit(page, report, "risk")
     expect(page.locator("#view-risk")).to_contain_text("There are no prices")
+    visit(page, report, "forecasts")
+    expect(column(page, "outlook", "volatility")).to_have_count(2)
+    expect(column(page, "outlook", "level")).to_have_count(0)
+    expect(page.locator("#view-forecasts")).not_to_contain_text("with the range that should hold it")
 
 
 def test_a_page_that_lacks_room_says_what_it_leaves_out(page, tmp_path):
@@ -319,6 +333,28 @@ def test_a_page_that_lacks_room_says_what_it_leaves_out(page, tmp_path):
     expect(page.locator(FORECASTS)).to_contain_text("dates: the latest ones, and the extremes")
     expect(page.locator("[data-source=regimes]")).to_contain_text("They are in tables/regimes.csv")
     expect_losses(page, run, "b", "close", 1)
+
+
+def test_static_figures_take_only_the_room_that_is_left(run, report):
+    png = io.BytesIO()
+    Image.effect_noise((200, 200), 100).save(png, "PNG")
+    limit = report.stat().st_size + 60_000
+    html = run.page([Picture(f"noise_{i}", "", "", png.getvalue()) for i in range(3)], room=Room(page=limit))
+    assert len(html.encode()) <= limit
+    assert 'alt="noise 0"' in html
+    assert "noise_1, noise_2." in html
+
+
+def test_published_values_and_seeds_are_shown(page, report):
+    visit(page, report, "data", "asset=a&estimator=parkinson&horizon=1")
+    expect(column(page, "replication", "ratio")).to_have_text(["0.250"])
+    expect(column(page, "replication_dm", "ours")).to_have_text(["-2.16"])
+    expect(page.locator("[data-source=seeds]")).to_contain_text("Worst single loss")
+
+
+def test_a_model_is_described_without_a_role_and_a_tuned_one_as_tuned():
+    assert model_meaning("blend", Entrant.of(Blend())).startswith("The mean of two regressions")
+    assert "candidate" in model_meaning("tuned", replace(Entrant.of(Blend()), mixing="tuned"))
 
 
 def test_thinning_keeps_the_extremes_the_marks_and_the_latest_dates():

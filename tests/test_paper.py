@@ -110,6 +110,11 @@ def test_ratios_and_stars_are_the_verdicts(findings, paper, name, panel):
         assert ("mathbf" in cell) == (row.qlike_ratio == select(table, horizon=row.horizon)["qlike_ratio"].min())
 
 
+def test_the_main_table_gives_its_dates(findings, paper):
+    times = findings.per_target("A", "scored_losses")["target_time"]
+    assert f"from {times.min():%Y-%m-%d} to {times.max():%Y-%m-%d}." in next(paper.rglob("ratios.tex")).read_text()
+
+
 def test_the_leaderboard_names_what_it_leaves_out(findings, paper):
     rows, board = printed(paper / "leaderboard.tex"), findings.tables["leaderboard"]
     assert list(rows) == list(board["model"]) and len(rows) == 5

@@ -52,6 +52,18 @@ def test_the_model_to_use_is_the_one_quoted_and_its_standing_is_told(findings, q
     assert paragraphs[-1].startswith(f"For the next day, by {quoted} on close")
 
 
+def test_a_beaten_default_is_told_who_beats_it(findings):
+    order, made = ["har", "ewma", "log_har"], quoting(findings, "log_har")
+    by_leader = ranked(made, order, [False, False, True], "better")
+    assert "har beats it. Consider har, which has the lowest loss." in advices(by_leader)[0].reasons[0]
+
+    rankings = by_leader.tables["rankings"]
+    versus = rankings["model"].map({"har": "not separated", "ewma": "better", "log_har": "benchmark"})
+    by_second = changed(made, rankings=rankings.assign(versus_benchmark=versus))
+    assert "ewma beats it. Consider ewma. har has the lowest loss, but is not" in advices(by_second)[0].reasons[0]
+    assert "it is beaten by ewma." in answer(by_second)[0]
+
+
 def test_a_gap_is_called_more_than_chance_only_after_a_test(findings):
     def reasons(**board):
         made = ranked(quoting(findings, "har"), ["har", "ewma", "log_har"], [False] * 3, **board)

@@ -19,7 +19,7 @@ class Standing(Enum):
     WINNER = "Clear winner", "the tests separate it from every other ranked model"
     LEADS = "No clear winner", "it has the lowest loss, but is no clear winner"
     TIED = "No clear winner", "there is no clear winner, and this default is not shown to be worse than the leader"
-    BEATEN = "Beaten default", "it is the default for lack of a clear winner, but the tests show a better model"
+    BEATEN = "Beaten default", "it is the default for lack of a clear winner, but the tests show that it is beaten"
     UNTESTED = "Too few data", "it is the default, and there are too few targets for a test"
     UNRANKED = "Not ranked", "it is the default, but failed too often to be ranked"
     ALONE = "Only model", "there is no other to compare it with"
@@ -31,7 +31,10 @@ class Standing(Enum):
 
 @dataclass(frozen=True)
 class Advice:
-    """`reasons` are the whole account. `caveats` are those of them that even the shortest account must give."""
+    """`reasons` are the whole account. `caveats` are those of them that even the shortest account must give.
+
+    `beaten_by` are the models that the tests show to beat the quoted one, the lowest loss first.
+    """
 
     estimator: str
     horizon: int
@@ -40,6 +43,7 @@ class Advice:
     standing: Standing
     reasons: list[str]
     caveats: list[str]
+    beaten_by: list[str]
 
 
 def quoted_rows(findings: Findings) -> pd.DataFrame:
@@ -72,7 +76,23 @@ def _advice(findings: Findings, estimator: str, horizon: int, quoted: pd.DataFra
     if len(board):
         caveats += [*deciders(board), *omissions(board)]
     reasons = [*_evidence(board, model, standing, findings.benchmark, label), *caveats]
-    return Advice(estimator, horizon, span_name(findings, horizon), model, standing, reasons, caveats)
+    beaten_by = _beating(board, model, findings.benchmark) if standing is Standing.BEATEN else []
+    return Advice(estimator, horizon, span_name(findings, horizon), model, standing, reasons, caveats, beaten_by)
+
+
+def _beating(board: pd.DataFrame, beaten: str, benchmark: str) -> list[str]:
+    """The benchmark can be beaten by a steady model while a leader with a lower loss is not separated from it."""
+    better = list(board.loc[board["versus_benchmark"] == "better", "model"]) if beaten == benchmark else []
+    return better or [str(board["model"].iloc[0])]
+
+
+def _beaten_sentences(board: pd.DataFrame, model: str, benchmark: str, label: Label) -> str:
+    better, leader = _beating(board, model, benchmark), board["model"].iloc[0]
+    shown = f"{listing(map(label, better))} {'beats' if len(better) == 1 else 'beat'} it"
+    first = f"It is the default for lack of a clear winner, but tests show that {shown}. Consider {label(better[0])}"
+    if better[0] == leader:
+        return f"{first}, which has the lowest loss."
+    return f"{first}. {label(leader)} has the lowest loss, but is not shown to beat the default."
 
 
 def _standing(board: pd.DataFrame, model: str) -> Standing:
@@ -101,8 +121,7 @@ def _evidence(board: pd.DataFrame, model: str, standing: Standing, benchmark: st
         Standing.WINNER: "Tests show that it beats every other ranked model.",
         Standing.LEADS: f"It has the lowest loss, but tests cannot separate it from {listing(others)}.",
         Standing.TIED: f"{leader} has the lowest loss, but tests cannot separate the two, so the default stays.",
-        Standing.BEATEN: "It is the default for lack of a clear winner, but tests show a better model. "
-        f"Consider {leader}, which has the lowest loss.",
+        Standing.BEATEN: _beaten_sentences(board, model, benchmark, label),
         Standing.UNTESTED: f"It is the default. {leader} has the lowest loss, but there are too few targets to test.",
     }[standing]
     return [verdict, _against_benchmark(select(board, model=model).iloc[0], label(model), standing)]

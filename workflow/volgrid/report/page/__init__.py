@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -73,30 +74,28 @@ def render_page(
         "regimes": regime_dates(findings),
     }
     of_opens = open_worries(findings, estimators)
-    return (
-        _templates(findings)
-        .get_template("report.html")
-        .render(
-            findings=findings,
-            provenance=provenance,
-            axes=axes,
-            views=views,
-            answer=answer(findings),
-            advices=advice,
-            judged_on=judged_on(findings),
-            through=show_time(findings.tables["rankings"]["through"].max()),
-            open_worries=of_opens,
-            worries_by_estimator={name: worries(findings, name, advice, of_opens) for name in names},
-            risk_verdicts={name: risk_paragraphs(findings, name) for name in names},
-            pooled_verdicts={
-                group: ranking_sentences(board, findings.benchmark, findings.label)
-                for group, board in findings.boards.items()
-            },
-            gallery=gallery_of(pictures),
-            study=study,
-            payloads=payloads | {"plotly": compressed(_plotly_script())},
-        )
+    render = partial(
+        _templates(findings).get_template("report.html").render,
+        findings=findings,
+        provenance=provenance,
+        axes=axes,
+        views=views,
+        answer=answer(findings),
+        advices=advice,
+        judged_on=judged_on(findings),
+        through=show_time(findings.tables["rankings"]["through"].max()),
+        open_worries=of_opens,
+        worries_by_estimator={name: worries(findings, name, advice, of_opens) for name in names},
+        risk_verdicts={name: risk_paragraphs(findings, name) for name in names},
+        pooled_verdicts={
+            group: ranking_sentences(board, findings.benchmark, findings.label)
+            for group, board in findings.boards.items()
+        },
+        study=study,
+        payloads=payloads | {"plotly": compressed(_plotly_script())},
     )
+    spare = room.page - len(render(gallery=gallery_of(pictures, 0)).encode())
+    return render(gallery=gallery_of(pictures, min(spare, room.figures)))
 
 
 def _layout(panel: Panel, table: pd.DataFrame) -> dict[str, object]:

@@ -36,7 +36,9 @@ COLUMNS = {
     "statistic": Column("Statistic", "statistic"),
     # The outlook
     "origin": Column("Data to", "text", "The last period that the forecast knows. An hour is named by its end."),
-    "volatility": Column("Volatility", "percent", "Of close-to-close returns over the whole horizon, a year."),
+    "volatility": Column(
+        "Volatility", "percent", "Of close-to-close returns, or of the measure in a file without prices."
+    ),
     "low": Column("80% low", "percent", "With the next column: realized volatility should lie here 8 times in 10."),
     "high": Column("80% high", "percent"),
     "level": Column("Level", "level", "How often the VaR should be exceeded."),
@@ -62,7 +64,9 @@ COLUMNS = {
     "mape": Column("MAPE", "number", "The mean of the absolute error over the outcome, as a fraction."),
     "mae_log": Column("MAE of logs", "ratio", "The mean absolute error of the log variance."),
     "floored": Column("Floored", "count", "Forecasts so low that they were raised to the floor."),
-    "not_separated_from": Column("Not shown to be worse", "models"),
+    "not_separated_from": Column(
+        "Not shown to be worse", "models", "Than the lowest loss. The benchmark is left out once any model beats it."
+    ),
     "beat_benchmark": Column("Beat the benchmark", "models"),
     "deciding_day": Column("Deciding day", "text", "Without this date, another model would have the lowest loss."),
     # Tests
@@ -100,6 +104,9 @@ COLUMNS = {
     ),
     "interval_held": Column("80% range held", "percent"),
     # Portfolios
+    "capital": Column(
+        "Capital", "number", "What the percentages are of. By default, the positions' sum without signs."
+    ),
     "var_money": Column("VaR in money", "number"),
     "es_money": Column("ES in money", "number"),
     "weight": Column("Weight", "percent", "The position as a share of the capital."),
@@ -121,6 +128,14 @@ COLUMNS = {
     "cpu_seconds": Column("CPU seconds", "statistic"),
     "train": Column("Training loss", "number"),
     "test": Column("Scored loss", "number"),
+    "train_test.ratio": Column("Ratio", "ratio", "The training loss over the scored loss."),
+    "qlike_of_mean": Column("Loss of the mean", "number", "The QLIKE loss of the mean forecast, which is the model's."),
+    "best_seed": Column("Best single loss", "number"),
+    "worst_seed": Column("Worst single loss", "number"),
+    "seeds.sd": Column("Standard deviation", "number", "Of the single runs' losses."),
+    "metric": Column("Loss", "text"),
+    "replication.ratio": Column("Ours over published", "ratio"),
+    **{f"replication_dm.{name}": Column(name.capitalize(), "statistic") for name in ("published", "ours")},
     "test_start": Column("Scored from", "text"),
     "sha256": Column("SHA-256", "text"),
 }

@@ -1,5 +1,7 @@
 """What the page says of its terms, models and estimators."""
 
+import re
+
 from volgrid.data.estimators import Estimator
 from volgrid.models.entrants import Entrant
 from volgrid.models.registry import KINDS
@@ -55,11 +57,12 @@ def model_meaning(name: str, entrant: Entrant | None) -> str:
     """A plug-in's kind holds its author's folder, and is not shown."""
     if entrant is None:
         return "It could not be scored."
+    if entrant.mixing == "tuned":
+        return "At each refit, the candidate whose earlier forecasts had the lowest loss. Data lists its choices."
     if entrant.kind not in KINDS:
         return "A model supplied by the study's author."
     line = (KINDS[entrant.kind].__doc__ or "").strip().partition("\n")[0].replace("`", "")
     # Which model is the benchmark, and which is recommended, depends on the study.
-    for role in ("The benchmark: ", "The recommended forecaster: "):
-        line = line.removeprefix(role)
+    line = re.sub(r"^The (benchmark|recommended [^:]*): ", "", line)
     kind = "" if name == entrant.kind else f" Its kind is {entrant.kind}, with the settings under Data."
     return line[:1].upper() + line[1:] + kind

@@ -24,11 +24,16 @@ FEWER_MODELS = "This study is large, so this asset's charts have only the quoted
 
 @dataclass(frozen=True)
 class Room:
-    """In bytes: for all data, for the tables that are not essential, and for the charts of the featured assets."""
+    """In bytes: for all data, the tables that are not essential, the featured assets' charts and the static figures.
+
+    The figures get only what the rest leaves of `page`.
+    """
 
     data: int = 19_000_000
     details: int = 4_000_000
     featured: int = 5_000_000
+    figures: int = 2_000_000
+    page: int = 25_000_000
 
 
 class _TablesByAsset:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from PIL import Image
 
 WIDTH = 1400
-ROOM = 2_000_000
+# The HTML around a picture, in bytes.
+MARKUP = 1_000
 # The starts of the names of figures that a live chart or table replaces.
 REPLACED = ("leaderboard", "forecasts_", "cumulative_loss", "risk", "dm_statistics", "dm_p_values", "regimes")
 
@@ -36,13 +37,14 @@ class Gallery:
     elsewhere: list[str]
 
 
-def gallery_of(pictures: list[Picture]) -> Gallery:
-    gallery, left = Gallery([], []), ROOM
+def gallery_of(pictures: list[Picture], room: int) -> Gallery:
+    """As many as fit in `room` bytes."""
+    gallery, left = Gallery([], []), room
     for picture in pictures:
-        embedded = None if picture.name.startswith(REPLACED) else _embedded(picture)
-        if embedded and len(embedded.base64) <= left:
+        embedded = None if left <= 0 or picture.name.startswith(REPLACED) else _embedded(picture)
+        if embedded and (size := len(embedded.base64) + len(embedded.caption) + MARKUP) <= left:
             gallery.shown.append(embedded)
-            left -= len(embedded.base64)
+            left -= size
         else:
             gallery.elsewhere.append(picture.name)
     return gallery

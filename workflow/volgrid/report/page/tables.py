@@ -21,6 +21,7 @@ def page_tables(findings: Findings, assets: list[str], estimators: list[str]) ->
     tables |= _portfolio_tables(findings)
     return tables | {
         "overview": _overview(findings, assets, estimators),
+        "outlook": _outlook(findings),
         "audit": tables["audit"].query("count > 0"),
         "failures": _failures(findings),
         "files": _files(findings),
@@ -39,6 +40,14 @@ def regime_dates(findings: Findings) -> dict[str, str]:
         end = regime.end and show_time(pd.Timestamp(regime.end)).removesuffix(" 23:59")
         dates[regime.name] = f"{start or 'first forecast'} to {end or 'last forecast'}"
     return dates
+
+
+def _outlook(findings: Findings) -> pd.DataFrame:
+    """Without prices there is no VaR, so the rows of the levels would only repeat each other."""
+    outlook = findings.tables["outlook"]
+    if "risk" in findings.tables or outlook["var"].notna().any():
+        return outlook
+    return outlook.drop_duplicates([*SLICE, "model"]).assign(level=float("nan"))
 
 
 def _overview(findings: Findings, assets: list[str], estimators: list[str]) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from volgrid.evaluation.regimes import RECENT_PERIODS, TURBULENT_QUANTILE
@@ -14,6 +15,7 @@ ALL_HORIZONS = " · all horizons"
 NOT_SCORED = "This asset has no scored forecasts under this selection."
 NO_BACKTEST = "This asset has no backtest under this estimator."
 LONGER = "The same tests with the forecasts from before the scored period too, which makes them stronger."
+APART = " Over several periods the counts take every window, but the tests only those that do not overlap."
 FORECAST = ("volatility", "low", "high", "var", "es")
 RANKED = ("model", "qlike_ratio", "low", "high", "versus_benchmark", "separated_from_best")
 BACKTEST = (
@@ -75,10 +77,18 @@ def _var_meaning(findings: Findings) -> str:
     )
 
 
+def _forecast_meaning(findings: Findings) -> str:
+    has_range = np.isfinite(findings.tables["outlook"]["high"]).any()
+    likely = ", with the range that should hold it 8 times in 10" if has_range else ""
+    return f"Volatility over the whole horizon, in percent a year{likely}.{_var_meaning(findings)}"
+
+
+def _overlap_meaning(findings: Findings) -> str:
+    return APART if max(findings.scoring.risk.horizons) > 1 else ""
+
+
 def _summary(findings: Findings) -> list[Panel]:
-    now = "Volatility over the whole horizon, with the range that should hold it 8 times in 10." + _var_meaning(
-        findings
-    )
+    now = _forecast_meaning(findings)
     columns = ("asset", *FORECAST, "model", "origin")
     return [
         Panel("text", "advice", ESTIMATOR, "Which model to use", aside=ALL_HORIZONS),
@@ -127,13 +137,13 @@ def _ranking(findings: Findings) -> list[Panel]:
 
 
 def _forecasts(findings: Findings) -> list[Panel]:
-    now = "Volatility is in percent a year, and the range should hold it 8 times in 10." + _var_meaning(findings)
+    now = _forecast_meaning(findings)
     past = (
         f"Each forecast of {judged_on(findings)}, at the date that it is about, as the estimator measures it. Any "
         "shading marks the scored period. Drag to zoom, point or use the arrow keys to read values, and press a name "
         "to show or hide a model."
     )
-    paths = "Close-to-close volatility from now up to each horizon. A rising line expects volatility to climb."
+    paths = "The forecast of volatility from now up to each horizon. A rising line expects volatility to climb."
     losses = ("model", "qlike_ratio", "qlike", "rmse", "mae", "mape", "mae_log", "n", "floored")
     figures = ("volatility", "low", "high", "level", "var", "es", "var_money", "es_money")
     quoted, each = ("model", *figures, "origin"), ("model", "recommended", *figures)
@@ -154,7 +164,8 @@ def _tests(findings: Findings) -> list[Panel]:
         "cumulative": "Each model's loss minus the benchmark's, summed from its first forecast. A steady fall is a "
         "steady gain, and a single step is one period's luck. Any shading marks the scored period.",
         "dm": "Diebold-Mariano statistics: negative where the row's model has the lower loss. The p-value, the chance "
-        "of such a gap between equal models, allows for the number of pairs (Holm). Bold cells are under 0.05.",
+        "of such a gap between equal models, allows for the number of pairs (Holm). Bold cells are under 0.05. "
+        "This is less cautious than the study's verdict.",
         "mcs": "The model confidence set drops the worst model until the rest cannot be told apart. A model with a "
         f"p-value under {findings.scoring.mcs_size:g} is out. This is less cautious than the study's verdict.",
         "calibration": "The Mincer-Zarnowitz regression of outcome on forecast. An unbiased model has intercept 0 and "
@@ -191,6 +202,7 @@ def _risk(findings: Findings) -> list[Panel]:
         "which should be rare and not bunched."
     )
     backtests = "A cross marks a failed test: a p-value under 0.05. With few losses beyond VaR, these tests are weak."
+    backtests += _overlap_meaning(findings)
     targeting = (
         f"Each {period} the position is sized to aim at a volatility of {level_name(risk.target_volatility)} a year, "
         f"with up to {risk.max_leverage:g} times the capital and costs of {risk.cost_bps / 100:g}% of each trade."
@@ -216,16 +228,17 @@ def _portfolios(findings: Findings) -> list[Panel]:
     )
     parts = (
         f"Each position's part of the forecast above, at the {level_name(findings.scoring.risk.levels[0])} level. A "
-        "portfolio's parts add up to its total, and a negative one is a hedge."
+        "portfolio's parts add up to its total, and a negative one is a hedge. The parts of VaR and ES rest on a few "
+        "bad days, so they are rougher than those of volatility."
     )
     backtests = (
         "A cross marks a failed test: a p-value under 0.05. The benchmark here is riskmetrics, an exponentially "
         "weighted covariance of returns with normal tails."
-    )
+    ) + _overlap_meaning(findings)
     variance = "The QLIKE loss of each forecast of the portfolio's variance."
     safest = "The mix of the same assets that each forecast takes to be safest. A better forecast gives a calmer mix."
     method, money = ("portfolio", "model", "correlation"), ("var_money", "es_money")
-    forecast = (*method, "volatility", "low", "high", "level", "var", "es", *money, "origin")
+    forecast = (*method, "volatility", "low", "high", "level", "var", "es", "capital", *money, "origin")
     positions = ("asset", "portfolio", "weight", "position", "volatility", "var", "es", *money)
     tested = (*method, *BACKTEST[1:-4], "traffic_light", "fz_p")
     losses = (*method, "horizon", "n", "qlike", "ratio", "dm", "dm_p")
@@ -248,6 +261,7 @@ def _data() -> list[Panel]:
     )
     audit = "Each rule that applied to the prices, with how often and some dates."
     fits = "A refit estimates a model again on the data known so far. One that fails keeps the last good fit."
+    fits += " A combination or a tuned model counts those of its parts."
     overfit = "The loss on the data that a model was fitted to, beside its loss in the later, scored period."
     seeds = "A network is the mean of runs from several random starts. A gap smaller than their spread may be luck."
     paper = "The paper's values beside ours, in the paper's definitions. The ratio is ours over the published one."
@@ -267,6 +281,6 @@ def _data() -> list[Panel]:
         Panel("table", "assets", STUDY, "The assets", columns=assets, rows=10),
         Panel("table", "files", ASSET, "The files that were read"),
         Panel(
-            "text", "settings", STUDY, "Versions and settings", "The settings run as a study beside the price files."
+            "text", "settings", STUDY, "Versions and settings", "To repeat the study, save its file beside the prices."
         ),
     ]

@@ -84,10 +84,14 @@ def target_note(findings: Findings) -> str:
     return "The target is the mean variance of the next h periods."
 
 
-def sample_note(findings: Findings, asset: str) -> str:
-    scored = findings.per_target(asset, "scored_losses")
-    assert scored is not None
-    return f"The targets run from {scored['target_time'].min():%Y-%m-%d} to {scored['target_time'].max():%Y-%m-%d}."
+def sample_note(findings: Findings, *assets: str) -> str:
+    spans = []
+    for asset in assets:
+        scored = findings.per_target(asset, "scored_losses")
+        assert scored is not None
+        spans.append((f"{scored['target_time'].min():%Y-%m-%d}", f"{scored['target_time'].max():%Y-%m-%d}"))
+    first, last = min(span[0] for span in spans), max(span[1] for span in spans)
+    return f"The targets run from {first} to {last}{', over a shorter span for some assets' * (len(set(spans)) > 1)}."
 
 
 def confidence_set(findings: Findings) -> str:

@@ -14,6 +14,7 @@ from volgrid.report.paper.cells import (
     confidence_set,
     fixed,
     model_rows,
+    sample_note,
     slice_columns,
     slice_rows,
     target_note,
@@ -88,9 +89,8 @@ def leaderboard(findings: Findings) -> Table:
 def ratios(findings: Findings) -> Table:
     rankings, sets = findings.tables["rankings"], main_loss_rows(findings.tables["mcs"])
     by_slice = dict(list(sets.groupby(SLICE)))
-    tested = pd.concat(ranked_rows(by_slice[key], board) for key, board in rankings.groupby(SLICE)).dropna(
-        subset="p_value"
-    )
+    ranked = pd.concat(ranked_rows(by_slice[key], board) for key, board in rankings.groupby(SLICE))
+    tested = ranked.dropna(subset="p_value")
     counts = tested.groupby([*SLICE, "model"], as_index=False).agg(
         inside=("included", "sum"), sets=("included", "size")
     )
@@ -112,6 +112,7 @@ def ratios(findings: Findings) -> Table:
         f"† marks a model in the {confidence_set(findings)} under {LOSS_NAMES[sets['loss'].iloc[0]]}"
         f"{' of every asset' * several}, which is a separate test.",
         target_note(findings),
+        sample_note(findings, *ranked["asset"].unique()),
         _untested(rankings),
         left_out(findings, rankings),
     )
