@@ -105,7 +105,9 @@ def test_measures_without_prices_get_a_volatility_and_no_var(tmp_path):
     bars.to_csv("rv.csv", index=False)
     result = as_json("rv.csv", "--estimator", "realized", "--set", "columns.realized=realized")
     assert result["volatility"]["day"]["volatility"] ** 2 == pytest.approx(260 * result["variance_path"][0])
-    assert result["risk"][0]["var"] is None
+    assert [result["risk"][0]["var"], result["volatility"]["day"]["low"], result["volatility"]["day"]["high"]] == [
+        None
+    ] * 3
     with pytest.warns(package.VolgridWarning, match="garch.*needs returns"):
         results = package.backtest(
             "rv.csv", columns={"realized": "realized"}, estimators="realized", models=["har", "garch"], min_train=300

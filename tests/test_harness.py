@@ -49,6 +49,7 @@ def test_a_failed_fit_keeps_the_last_good_one_and_is_counted():
     assert lengths(WindowLength(refit_every=40, fails_at=140)) == ([100] * 80 + [180] * 21, [True, False, True])
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize(("shape", "value", "message"), [(22, np.nan, "not finite"), (3, 1.0, "shape")])
 def test_a_missing_forecast_is_an_error(shape, value, message):
     class Broken(Model):

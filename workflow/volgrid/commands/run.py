@@ -50,12 +50,13 @@ def _point_to_results(plan: Plan) -> None:
 
 
 def _summarise(findings: Findings) -> None:
-    rows = [
-        (*keys, board["model"].iloc[0], f"{board['qlike_ratio'].iloc[0]:.3f}", listing(rivals(board)) or "none")
-        for keys, board in findings.tables["rankings"].groupby(["estimator", "horizon"], sort=False)
-    ]
+    rows = []
+    for keys, board in findings.tables["rankings"].groupby(["estimator", "horizon"], sort=False):
+        better = board.loc[board["versus_benchmark"] == "better", "model"]
+        lists = listing(rivals(board)) or "none", listing(better) or "none"
+        rows.append((*keys, board["model"].iloc[0], f"{board['qlike_ratio'].iloc[0]:.3f}", *lists))
     console.print()
-    print_table(["Estimator", "Horizon", "Best model", f"QLIKE / {findings.benchmark}", "Not shown to be worse"], rows)
+    print_table(["Estimator", "Horizon", "Best model", "QLIKE ratio", "Its rivals", f"Beat {findings.benchmark}"], rows)
     for paragraph in answer(findings):
         console.print(f"\n{paragraph}", soft_wrap=False)
     console.print()

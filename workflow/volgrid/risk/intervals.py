@@ -38,7 +38,7 @@ def intervals(track: Track, origins: Ints, horizon: int) -> Intervals:
         tail = np.maximum((1 - COVERAGE) / 2 - WIDENING * horizon / np.maximum(counts, 1), 0)
         left_out = np.round(tail * counts).astype(int)
         bounds = np.take_along_axis(ratios, np.column_stack([left_out, counts - 1 - left_out]), axis=1)
-        parts.append(np.where(counts[:, None] >= needed, bounds, np.nan))
+        parts.append(np.where((counts[:, None] >= needed) & np.isfinite(bounds), bounds, np.nan))
     low, high = (np.concatenate(parts) * forecast[origins, None]).T
     expected = track.variance(origins, horizon)
     return Intervals(np.minimum(low, expected), np.maximum(high, expected), realized[origins])
