@@ -1,5 +1,7 @@
 """Each model against values from R, another library or a simulation."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -283,3 +285,10 @@ def test_realized_garch_gradient(form, theta):
     history = History(series_of(sp500().head(500), "parkinson"), Estimator(kind="parkinson"), 1)
     objective = RealizedGarch(form=form)._sample(history, 1e-4).objective
     assert objective(np.array(theta))[1] == pytest.approx(approx_fprime(theta, lambda t: objective(t)[0]), abs=1e-5)
+
+
+def test_a_refit_leaves_the_flat_likelihood_of_many_degrees_of_freedom():
+    history = History(series_of(sp500(), "close"), Estimator(kind="close"), 1)
+    cold = GjrGarch().fit(history, None)
+    thin_tailed = replace(cold, parameters=cold.parameters | {"nu": 330.0})
+    assert GjrGarch().fit(history, thin_tailed).parameters["nu"] == pytest.approx(cold.parameters["nu"], rel=0.02)

@@ -25,7 +25,7 @@ FAILURE_COLUMNS = ("asset", "estimator", "model", "reason")
 JUMP_SIZE, JUMP_PERIODS = 8, 5
 NO_RETURNS = "The file has no prices, so this is the volatility of the measure itself, and there is no VaR or ES."
 BORROWED = "The history is short, so the interval, VaR and ES rest mostly on other assets' errors."
-OVERLAPS = "This estimator is a rolling window, so its path lags the market; close or parkinson reacts sooner."
+OVERLAPS = "{} is a rolling window, so its path lags the market; close or parkinson reacts sooner."
 
 
 def track_of(walk: Walk, series: pd.DataFrame, estimator: str, study: Study) -> Track:
@@ -45,7 +45,7 @@ def outlook_columns(track: Track, prepared: Prepared, estimator: str, horizons: 
         *([NO_RETURNS] if track.returns is None else []),
         *([BORROWED] if len(track) > len(series) and len(series) < track.risk.min_history * 2 else []),
         *_recent_jumps(track, series["time"]),
-        *([OVERLAPS] if study.estimators[estimator].overlaps else []),
+        *([OVERLAPS.format(estimator)] if study.estimators[estimator].overlaps else []),
     ]
     constants = {"origin": series["time"].iloc[-1], "symbol": facts.symbol, "periods_per_year": facts.per_year}
     rows = [vars(view) | constants for view in views(track, horizons, facts.per_year)]

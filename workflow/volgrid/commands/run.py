@@ -53,7 +53,7 @@ def _summarise(findings: Findings) -> None:
     rows = []
     for keys, board in findings.tables["rankings"].groupby(["estimator", "horizon"], sort=False):
         better = board.loc[board["versus_benchmark"] == "better", "model"]
-        lists = listing(rivals(board)) or "none", listing(better) or "none"
+        lists = (listing(names, 1) or "none" for names in (rivals(board), better))
         rows.append((*keys, board["model"].iloc[0], f"{board['qlike_ratio'].iloc[0]:.3f}", *lists))
     console.print()
     print_table(["Estimator", "Horizon", "Best model", "QLIKE ratio", "Its rivals", f"Beat {findings.benchmark}"], rows)

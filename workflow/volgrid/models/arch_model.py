@@ -16,6 +16,8 @@ Distribution = Literal["normal", "t", "skewed_t", "ged"]
 SHOCKS = "The distribution of the shocks."
 # A search has gone astray if its log-likelihood for each period is below that of a constant variance by this much.
 ASTRAY = 0.1
+# The likelihood is nearly flat in many degrees of freedom, so a search that starts beyond these can stay there.
+MOST_FREEDOM = 12.0
 # A filtered variance stays within this factor of the window's variance or of the recent squared returns.
 LEEWAY = 100.0
 # A shock's size puts a kink in the likelihood wherever the mean equals a return. A shorter step, such as arch's,
@@ -82,6 +84,7 @@ class ArchModel(Classical):
         model: Any = ConstantMean(returns / sd, volatility=process, distribution=shocks, rescale=False)
         names = [name.removesuffix("[1]") for name in ("mu", *process.parameter_names(), *shocks.parameter_names())]
         warm = self.warm_start(previous, sd) if previous else {}
+        warm |= {name: min(warm[name], MOST_FREEDOM) for name in ("nu", "eta") if name in warm}
         given, centred = 1.0 if self.presample == "mean" else None, returns / sd - np.mean(returns / sd)
         with warnings.catch_warnings(action="ignore"):
             for start in [np.array(list(warm.values())), None] if list(warm) == names else [None]:

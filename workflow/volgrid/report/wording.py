@@ -10,10 +10,10 @@ NAMED = 5
 DAILY_PERIODS_A_YEAR = (200, 366)
 
 
-def listing(names: Iterable[str]) -> str:
+def listing(names: Iterable[str], named: int = NAMED) -> str:
     shown = list(names)
-    if len(shown) > NAMED + 1:
-        shown = [*shown[:NAMED], f"{len(shown) - NAMED} others"]
+    if len(shown) > named + 1:
+        shown = [*shown[:named], f"{len(shown) - named} others"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
