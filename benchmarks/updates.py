@@ -1,6 +1,6 @@
-"""The cost of a first run, and of one more day: python benchmarks/updates.py panel|network DATA
+"""The cost of a first run, and of one more day: python benchmarks/updates.py panel|pooled|network DATA
 
-`panel` reads DATA/panel.parquet, and `network` the three indices. Output goes to results/updates/.
+`panel` and `pooled` read DATA/panel.parquet, and `network` the three indices. Output goes to results/updates/.
 """
 
 import shutil
@@ -10,11 +10,11 @@ from pathlib import Path
 import pandas as pd
 from measure import VOLGRID, measure
 
-MODELS = {"panel": "log_har, garch, blend", "network": "lstm"}
+MODELS = {"panel": "log_har, garch, blend", "pooled": "pooled", "network": "lstm"}
 
 
 def prices_of(kind: str, data: Path) -> pd.DataFrame:
-    if kind == "panel":
+    if kind != "network":
         return pd.read_parquet(data / "panel.parquet")
     return pd.concat(pd.read_csv(data / f"{name}.csv").assign(symbol=name) for name in ("sp500", "nasdaq100", "djia"))
 
