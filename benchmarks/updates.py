@@ -26,6 +26,9 @@ def main(kind: str, data: str) -> None:
     study = f"name: {kind}\nassets: [{{path: prices.parquet, symbols: all}}]\nmodels: [{MODELS[kind]}]\n"
     (folder / "study.yaml").write_text(study)
     from_end, first = prices.groupby("symbol").cumcount(ascending=False).to_numpy(), 0.0
+    if kind == "pooled":
+        # One more row of an asset that ended years ago would change the past of a model of all assets.
+        from_end = prices["date"].rank(method="dense", ascending=False).to_numpy() - 1
     for label, command, withheld in (("first run", "run", 2), ("update", "update", 1), ("next run", "run", 0)):
         prices[from_end >= withheld].to_parquet(folder / "prices.parquet", index=False)
         usage = measure([*VOLGRID, command, "study.yaml"], folder / f"{label}.log", may_fail=True)

@@ -116,5 +116,5 @@ def _stopped(table: pd.DataFrame) -> dict[str, str]:
     for name, last, per_year in table.drop_duplicates("asset")[["asset", "origin", "periods_per_year"]].values:
         start, end = np.array([last, newest], dtype="datetime64[D]") + 1
         if np.busday_count(start, end, weekmask="1111111" if per_year == 365 else "1111100"):
-            warnings[name] = f"Its data end on {show_time(last)}, while others run to {show_time(newest)}."
+            warnings[name] = f"The data end on {show_time(last)}, while others run to {show_time(newest)}."
     return warnings

@@ -163,12 +163,12 @@ def refuse_panel_peeking(
 
 
 def _walks(
-    panel: Panel, blocks: Mapping[str, list[Floats]], earlier: PanelBookmark | None, since: np.datetime64
+    panel: Panel, blocks: dict[str, list[Floats]], earlier: PanelBookmark | None, since: np.datetime64
 ) -> dict[str, Walk]:
-    """The new blocks, after what `earlier` forecast before `since`."""
+    """The new blocks, after what `earlier` forecast before `since`. It empties `blocks`, to save memory."""
     walks = {}
     for asset, history in panel.items():
-        raw = np.concatenate([np.empty((0, history.max_horizon)), *blocks[asset]])
+        raw = np.concatenate([np.empty((0, history.max_horizon)), *blocks.pop(asset)])
         floor = history.floor[len(history) - len(raw) :, None]
         paths, floored = np.maximum(raw, floor), raw < floor
         if earlier and asset in earlier.walks:

@@ -1,9 +1,10 @@
 """`pooled`: one network for all assets, combined with each asset's own `blend`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from volgrid.arrays import Floats, Ints, ahead
@@ -73,9 +74,16 @@ class Pooled(PanelModel):
     def fit(self, panel: Panel, previous: Fit | None) -> Fit:  # type: ignore[override]
         from volgrid.models.networks.pooled_trainer import train
 
-        assets = {asset: AssetInputs.of(history) for asset, history in panel.items()}
-        market, examples = market_inputs(panel, assets), []
         random = np.random.default_rng([self.seed, sum(map(len, panel.values()))])
+        inputs, by_step, labels = map(np.concatenate, zip(*self._examples(panel, random), strict=True))
+        weights = train(self, previous.state if previous else None, inputs, by_step, labels, random)
+        converged = all(np.isfinite(values).all() for values in weights)
+        return Fit(Weights(*weights), {"examples": len(labels)}, converged)
+
+    def _examples(self, panel: Panel, random: np.random.Generator) -> Iterator[list[NDArray[np.float32]]]:
+        """For a sample of each asset's origins: the inputs, the inputs that differ by step, and the labels."""
+        assets = {asset: AssetInputs.of(history) for asset, history in panel.items()}
+        market = market_inputs(panel, assets)
         for asset, own in assets.items():
             history, steps = panel[asset], panel[asset].max_horizon
             rows = np.arange(WARMUP, len(history) - steps)
@@ -86,12 +94,7 @@ class Pooled(PanelModel):
                 labels = np.minimum(labels, LABEL_LIMIT * np.exp(by_step[:, :, -1]))
                 inputs = row_inputs(own, market[asset], rows)
                 inputs[:, -MARKET_INPUTS:] += MARKET_NOISE * random.standard_normal((len(rows), MARKET_INPUTS))
-                parts = inputs, by_step, labels
-                examples.append([steady(part, 2.0**-10).astype(np.float32) for part in parts])
-        inputs, by_step, labels = map(np.concatenate, zip(*examples, strict=True))
-        weights = train(self, previous.state if previous else None, inputs, by_step, labels, random)
-        converged = all(np.isfinite(values).all() for values in weights)
-        return Fit(Weights(*weights), {"examples": len(labels)}, converged)
+                yield [steady(part, 2.0**-10).astype(np.float32) for part in (inputs, by_step, labels)]
 
     def forecast(  # type: ignore[override]
         self, fit: Fit, panel: Panel, origins: Mapping[str, Ints]
