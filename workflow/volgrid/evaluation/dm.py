@@ -8,6 +8,8 @@ from scipy import special
 from volgrid.arrays import Floats
 from volgrid.evaluation.cosine import TOO_FEW, cosine_projections, cosine_terms
 
+# A test rejects where its p-value is below this.
+SIZE = 0.05
 SAME = "the two models' losses are identical"
 CONSTANT = "the loss difference has no variance"
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from volgrid.arrays import Floats
 from volgrid.evaluation.cosine import MIN_TERMS, cosine_projections, cosine_terms
-from volgrid.evaluation.dm import why_untestable
+from volgrid.evaluation.dm import SIZE, why_untestable
 
 WINDOW_SHARE = 0.3
-SIZE = 0.05
 NULL_DRAWS, NULL_STEPS, MAX_TERMS = 5000, 300, 100
 
 

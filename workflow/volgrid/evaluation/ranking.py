@@ -13,11 +13,10 @@ from scipy import special
 
 from volgrid.arrays import Flags, Floats
 from volgrid.evaluation.cosine import MIN_TERMS, cosine_terms
-from volgrid.evaluation.dm import holm
+from volgrid.evaluation.dm import SIZE, holm
 
 Times = NDArray[np.datetime64]
 
-SIZE = 0.05
 # A perfect forecast has no loss, and no logarithm.
 TINY = 1e-12
 # Log ratios nearer than this are the same forecasts, up to rounding.

@@ -8,6 +8,7 @@ import pandas as pd
 
 from volgrid.evaluation.options import OVERALL
 from volgrid.report.findings import Findings
+from volgrid.report.wording import listing
 from volgrid.settings import unknown
 
 Item = TypeVar("Item")
@@ -30,15 +31,7 @@ def sentences(*parts: str) -> str:
 
 
 def named(names: Iterable[object]) -> str:
-    """`a, b and c`, with a count in place of the end of a long list."""
-    texts = list(map(str, names))
-    if len(texts) > MOST_NAMED + 1:
-        texts = [*texts[:MOST_NAMED], f"{len(texts) - MOST_NAMED} more"]
-    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return listing(map(str, names), MOST_NAMED, "more")
 
 
 def spread(items: Sequence[Item], count: int = 3) -> list[Item]:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.evaluation.coverage import SERIES, like_with_like
-from volgrid.evaluation.options import OVERALL, Scoring
+from volgrid.evaluation.options import Scoring
 from volgrid.models.entrants import Entrant
 from volgrid.report.facts import AssetFacts
 from volgrid.report.options import Display
@@ -69,9 +69,6 @@ class Findings:
 
     def estimators_in(self, group: str) -> list[str]:
         return [estimator for estimator, its_group in self.groups.items() if its_group == group]
-
-    def group_title(self, group: str) -> str:
-        return ", ".join(self.estimators_in(group)) + ("" if group == OVERALL else " (overlapping)")
 
     def in_group(self, table: pd.DataFrame, group: str) -> pd.DataFrame:
         return table[table["estimator"].isin(self.estimators_in(group))]

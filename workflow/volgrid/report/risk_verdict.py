@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from volgrid.evaluation.dm import holm
+from volgrid.evaluation.dm import SIZE, holm
 from volgrid.report.advice import quoted_rows
 from volgrid.report.findings import Findings, select
 from volgrid.report.wording import counted, level_name, listing, span_name
 
-SIZE = 0.05
 TESTS = {
     "kupiec_p": "Kupiec's test, of how often VaR is exceeded",
     "christoffersen_p": "Christoffersen's test, of how often VaR is exceeded and whether in bunches",

@@ -10,10 +10,11 @@ NAMED = 5
 DAILY_PERIODS_A_YEAR = (200, 366)
 
 
-def listing(names: Iterable[str], named: int = NAMED) -> str:
+def listing(names: Iterable[str], named: int = NAMED, rest: str = "others") -> str:
+    """`a, b and c`, with a count in place of the end of a long list."""
     shown = list(names)
     if len(shown) > named + 1:
-        shown = [*shown[:named], f"{len(shown) - named} others"]
+        shown = [*shown[:named], f"{len(shown) - named} {rest}"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 

@@ -10,7 +10,6 @@ from volgrid.report.findings import Findings
 from volgrid.report.latex import Markup
 from volgrid.report.paper.layout import Cell, Column, Row
 
-SIZE = 0.05
 STARS = "*, ** and *** mark p-values below 0.10, 0.05 and 0.01."
 UNDEFINED = "A dash is undefined; the note in the CSV table says why."
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
+from volgrid.evaluation.dm import SIZE
 from volgrid.evaluation.explain import both_orders
 from volgrid.report.captions import LOSS_NAMES, failed_on, sentences
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper.accuracy import dm_name
 from volgrid.report.paper.cells import (
-    SIZE,
     STARS,
     UNDEFINED,
     horizon_column,

@@ -7,11 +7,13 @@ import pandas as pd
 
 from volgrid.evaluation.coverage import like_with_like
 from volgrid.evaluation.decisions import BUY_AND_HOLD
-from volgrid.report.captions import counted, failed_on, not_shown, sentences
+from volgrid.evaluation.dm import SIZE
+from volgrid.report.captions import failed_on, not_shown, sentences
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper.accuracy import dm_name
-from volgrid.report.paper.cells import SIZE, STARS, UNDEFINED, fixed, model_rows, p_value, starred, stars, with_best
+from volgrid.report.paper.cells import STARS, UNDEFINED, fixed, model_rows, p_value, starred, stars, with_best
 from volgrid.report.paper.layout import Cell, Column, Panel, Table
+from volgrid.report.wording import counted
 
 TESTS = {"kupiec_p": "UC", "christoffersen_p": "CC", "es_p": "ES"}
 TEST_NAMES = (

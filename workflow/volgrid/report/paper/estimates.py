@@ -5,10 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from volgrid.report.captions import counted, not_shown, sentences
+from volgrid.report.captions import not_shown, sentences
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper.cells import STARS, fixed, p_value, significant, stars
 from volgrid.report.paper.layout import Cell, Column, Panel, Row, Table
+from volgrid.report.wording import counted
 
 SCALES = {"return": 100, "variance": 1e4, "log_variance": 1}
 IN_UNITS = {"mean": "Mean", "sd": "SD", "min": "Min", "max": "Max"}

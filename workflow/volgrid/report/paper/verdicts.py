@@ -8,7 +8,7 @@ import pandas as pd
 
 from volgrid.evaluation.explain import main_loss_rows
 from volgrid.evaluation.regimes import regime_ratios
-from volgrid.report.captions import LOSS_NAMES, counted, group_label, left_out, named, sentences
+from volgrid.report.captions import LOSS_NAMES, group_label, left_out, named, sentences
 from volgrid.report.findings import DEFAULT_ASSETS, Findings, ranked_rows
 from volgrid.report.paper.cells import (
     confidence_set,
@@ -21,6 +21,7 @@ from volgrid.report.paper.cells import (
     with_best,
 )
 from volgrid.report.paper.layout import Cell, Column, Panel, Row, Table
+from volgrid.report.wording import counted
 
 SLICE = ["estimator", "horizon"]
 VERDICT = (
