@@ -36,11 +36,12 @@ from volgrid.portfolio.matrix import covariance_matrix
 from volgrid.portfolio.minimum_variance import safest_weights, trade
 from volgrid.portfolio.prices import Prices, outcomes
 from volgrid.portfolio.recursion import unit_diagonal
+from volgrid.portfolio.spreads import Spreads
 from volgrid.portfolio.tables import BENCHMARK, BookScorer, Method, first_scored
 from volgrid.qlike import qlike
 from volgrid.study.portfolios import Portfolio
 
-MODEL = {"models": ["blend"], "benchmark": "blend"}
+MODEL = {"models": ["blend"], "benchmark": "blend", "horizons": [1]}
 WORLD = ["N225", "HSI", "AXJO", "GDAXI", "FCHI", "FTSE", "GSPTSE", "SPY"]
 WORLD_END = "2022-12-30"
 
@@ -131,9 +132,9 @@ def measure_book(panel: Panel, portfolio: Portfolio, start: pd.Timestamp, rivals
     members = Members(study, book.assets, panel.asset, panel.walk, periods_to_keep(study, [1, ahead]))
     prices, weights = members.prices, book.holdings.at(members.prices)[0]
     first = first_scored(prices, start) - 10
-    own = model_histories(members.volatilities("close", "blend"), weights, portfolio, risk, first, ahead)
+    own = model_histories(members.volatilities("close", "blend"), weights, portfolio, study.settings, first, ahead)
     histories = {Method("blend", name): history for name, history in own.items()}
-    histories[BENCHMARK] = benchmark_history(prices, weights, portfolio, risk, first)
+    histories[BENCHMARK] = benchmark_history(prices, weights, portfolio, study.settings, first)
 
     def scored(histories: dict[Method, History]) -> dict[str, pd.DataFrame]:
         tables = BookScorer(histories, prices, weights, study.settings).tables(start, members.per_year)
@@ -181,11 +182,12 @@ def measure_realized(data: Path) -> pd.DataFrame:
     members = Members(study, names, session.asset, Walker(study, session.assets), periods_to_keep(study, [1]))
     found, prices = members.volatilities("close", "blend"), members.prices
     realized = pairs.loc[prices.times, columns].to_numpy().reshape(-1, len(names), len(names))
+    spreads = Spreads(found, study.settings.risk.window)
     benchmark, losses = list(riskmetrics.covariances(prices)), []
     for forecast in walk_correlations(found, np.arange(len(prices.times) - 1), options.correlations, options):
         origin, outcome = forecast.origin, realized[forecast.origin + 1]
         following, chosen = prices.returns[origin + 1], np.ones(len(names), dtype=bool)
-        matrices = {name: covariance_matrix(found, forecast, name, 1, chosen) for name in options.correlations}
+        matrices = {name: covariance_matrix(spreads, forecast, name, 1, chosen) for name in options.correlations}
         for name, matrix in (matrices | {riskmetrics.NAME: benchmark[origin]}).items():
             ratio, safest = np.linalg.solve(matrix, outcome), safest_weights(matrix, chosen)
             losses.append(

@@ -1,5 +1,6 @@
 # The same grid with the conventions that the paper's numbers suggest: a log-MSE fit, plain exp, almost no floor,
-# and GARCH not scaled to the estimator. They make forecasts too low; use them only to compare with the paper.
+# GARCH not scaled to the estimator, and networks with no linear start. They make forecasts too low;
+# use them only to compare with the paper.
 name: equity_published
 replicates: equity
 assets:
@@ -20,7 +21,7 @@ models:
   - {name: arima, correction: false, floor: 1.0e-6}
   - {name: garch, scale: false, floor: 1.0e-6}
   - {name: har, kind: log_har, correction: false, floor: 1.0e-6}
-  - &network {name: lstm, loss: log_mse, correction: false, floor: 1.0e-6, use_returns: false}
+  - &network {name: lstm, loss: log_mse, correction: false, floor: 1.0e-6, use_returns: false, short_windows: false}
   - {<<: *network, name: cnn_lstm}
   - {<<: *network, name: transformer}
   - {<<: *network, name: patchtst}

@@ -172,11 +172,17 @@ def test_har_family_matches_a_statsmodels_loop(model, window):
         assert paths[origin - 199, step - 1] == pytest.approx(max(expected, 0.1 * series["typical"][origin]), rel=1e-7)
 
 
-def test_a_negative_har_forecast_is_floored_and_counted():
-    result = walk(Har(), sp500(), "parkinson", min_train=1000, window=1000)
-    floor = 0.1 * series_of(sp500(), "parkinson")["typical"].to_numpy()[999:, None]
-    assert result.floored[:, 0].sum() > 0
-    assert np.array_equal(result.paths == floor, result.floored)
+def test_the_floor_does_not_decide_the_loss_of_a_negative_har_forecast():
+    result, lower = (walk(Har(floor=f), sp500(), "parkinson", min_train=1000, window=1000) for f in (0.1, 1e-6))
+    series = series_of(sp500(), "parkinson")[999:]
+    floor, recent = (
+        0.1 * series["typical"].to_numpy()[:, None],
+        series_of(sp500(), "parkinson")["variance"].rolling(22).mean(),
+    )
+    rows, steps = np.nonzero(lower.floored)
+    assert len(rows) > 0
+    np.testing.assert_allclose(lower.paths[rows, steps], recent[999 + rows])
+    np.testing.assert_array_equal(result.paths[rows, steps], lower.paths[rows, steps])
     assert (result.paths >= floor).all()
 
 

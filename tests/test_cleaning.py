@@ -101,7 +101,7 @@ def test_returns_read_as_closes_are_named():
     table = pd.DataFrame({"time": pd.bdate_range("2020-01-01", periods=40), "close": np.resize([0.01, -0.01], 40)})
     found = stop(table, columns={"time": "Day", "close": "P&L, net"})
     assert "look like returns" in found.message
-    assert found.offers("columns") == [{"time": "Day", "return": "P&L, net"}]
+    assert passed(table, return_units=found.offers("return_units")[0])["return"][1] == pytest.approx(np.log(0.99))
 
 
 def test_measures_need_no_prices_but_plausible_units():

@@ -5,10 +5,12 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from helpers import OHLC, mean_qlike, periods_of, series_of, walk
 from volgrid.data.estimators import Estimator
-from volgrid.data.simulation import garch_bars
+from volgrid.data.simulation import daily_bars, garch_bars
+from volgrid.models.arch_model import ArchModel
 from volgrid.models.entrants import Entrant
 from volgrid.models.harness import continue_walk
 from volgrid.models.lookahead import find_lookahead
@@ -177,3 +179,38 @@ def test_zeros_and_bad_ranges_stay_in_the_sample(model, kind):
     assert (series["variance"] == 0).sum() > 50
     assert np.isfinite(mean_qlike(result, series))
     assert result.paths[:, 0].mean() == pytest.approx(series["variance"][400:].mean(), rel=0.25)
+
+
+@cache
+def predictable(seed, periods=1000, persistence=0.9, news=0.35, noise=0.2):
+    """Realized variance whose logarithm is an AR(1) with a little noise, and its best one-step forecast."""
+    random = np.random.default_rng(seed)
+    state = lfilter([1], [1, -persistence], random.normal(0, news, periods))
+    variance = 1e-4 * np.exp(state)
+    returns = np.sqrt(variance) * random.standard_normal(periods)
+    measured = variance * random.lognormal(-(noise**2) / 2, noise, periods)
+    measures = {"realized": measured, "bipower": measured, "downside": measured / 2, "quarticity": measured**2}
+    prices = daily_bars(returns, variance, seed).assign(**measures)
+    return prices, 1e-4 * np.exp(persistence * state + news**2 / 2)
+
+
+def test_three_years_are_enough_to_come_near_the_best_forecast(model):
+    # A model of returns alone sees far less of the state, and a moving average is not fitted.
+    sees_the_measure = not isinstance(model, ArchModel) and type(model) not in (KINDS["ewma"], KINDS["no_change"])
+    model = model.model_copy(update={"epochs": type(model)().epochs}) if model.family == "network" else model
+    ours, best, flat = [], [], []
+    for seed in range(2):
+        prices, ideal = predictable(seed)
+        periods = periods_from(prices)
+        paths, outcomes = (
+            walk(model, periods, "realized", min_train=750, max_horizon=5).paths,
+            periods["realized"][750:],
+        )
+        for losses, forecast in (
+            (ours, paths[:-1, 0]),
+            (best, ideal[749:-1]),
+            (flat, periods["realized"][:750].mean()),
+        ):
+            losses.append(np.mean(outcomes / forecast - np.log(outcomes / forecast) - 1))
+    # `best` knows the state, which the noise hides: no model can come within 20% of it.
+    assert np.mean(ours) < (1.4 * np.mean(best) if sees_the_measure else np.mean(flat))

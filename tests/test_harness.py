@@ -21,7 +21,7 @@ PERIODS = periods_of(garch_bars(200))
 
 
 class WindowLength(Model):
-    """Forecasts the length of the window that it was fitted on."""
+    """Forecasts a millionth of the length of the window that it was fitted on."""
 
     fails_at: int = 0
 
@@ -29,12 +29,12 @@ class WindowLength(Model):
         return Fit(len(history), converged=len(history) != self.fails_at)
 
     def forecast(self, fit, history, origins):
-        return np.full((len(origins), history.max_horizon), float(fit.state))
+        return np.full((len(origins), history.max_horizon), fit.state / 1e6)
 
 
 def lengths(model, **protocol):
     result = walk(model, PERIODS, "parkinson", min_train=100, **protocol)
-    return result.paths[:, 0].tolist(), [record.converged for record in result.records]
+    return (1e6 * result.paths[:, 0]).round().tolist(), [record.converged for record in result.records]
 
 
 def test_refits_count_from_the_start_and_run_to_the_last_bar():
@@ -71,7 +71,7 @@ def test_forecasting_all_at_once_equals_the_refit_loop():
 
 def test_in_sample_loss_is_that_of_the_window():
     record = walk(WindowLength(), PERIODS, "parkinson", min_train=90, max_horizon=2).records[0]
-    ratios = series_of(PERIODS, "parkinson")["variance"][31:90] / 90
+    ratios = series_of(PERIODS, "parkinson")["variance"][31:90] / 90e-6
     assert record.in_sample["point"][1] == pytest.approx((ratios - np.log(ratios) - 1).mean())
 
 
@@ -174,3 +174,21 @@ def test_blend_does_not_take_a_broken_peg_for_a_calm_day():
     row = volgrid.forecast(bars, has_splits=False, keep_rows=[bars["time"].iloc[-1]]).iloc[0]
     assert row["volatility"] > 8 * 5e-4 * np.sqrt(260)
     assert "times its forecast volatility" in row["warnings"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (np.log, "log variances"),
+        (np.sqrt, "times the typical variance"),
+        (lambda paths: 252 * paths, "times the typical variance"),
+        (lambda paths: paths * np.random.default_rng().lognormal(0, 0.01, paths.shape), "asked again"),
+    ],
+)
+def test_a_plug_in_with_other_units_or_unseeded_noise_fails(change, message):
+    class Own(LogHar):
+        def forecast(self, fit, history, origins):
+            return change(super().forecast(fit, history, origins))
+
+    with pytest.raises(VolgridError, match=message):
+        walk(Own(refit_every=20), PERIODS, "parkinson", min_train=100)

@@ -64,7 +64,7 @@ def test_a_change_of_frequency_stops(weekly):
     assert years == {52, 260}
 
 
-@pytest.mark.parametrize(("value", "rows"), [(-0.2, 1), (-0.2, 60), (np.nan, 10), (0, 10)])
+@pytest.mark.parametrize(("value", "rows"), [(-0.2, 1), (-0.2, 4), (np.nan, 10), (0, 10)])
 def test_no_usable_close_at_the_end_stops(value, rows):
     table = market("close")
     table.loc[200 - rows :, "close"] = value

@@ -123,5 +123,5 @@ def test_a_bad_tick_is_named_by_the_files_own_clock():
     bars = diffusion(3).assign(time=lambda table: table["time"].dt.tz_localize("Asia/Tokyo"))
     bars.loc[2000, "close"] *= 1.1
     (rows,) = stop(bars).offers("drop_rows")
-    assert rows == [pd.Timestamp("2024-01-02 09:20")]
+    assert rows == ["2024-01-02T09:20:00"]
     assert passed(bars, drop_rows=rows)["realized"].max() < 1.5e-4

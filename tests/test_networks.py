@@ -1,6 +1,9 @@
+import random
+
 import numpy as np
 import pytest
 
+import volgrid
 from helpers import mean_qlike, periods_of, series_of, sp500, walk
 from volgrid.data.estimators import Estimator
 from volgrid.data.simulation import garch_bars
@@ -21,7 +24,7 @@ def trainer_of(model, state, history):
 
 @pytest.mark.parametrize("kind", ["lstm", "cnn_lstm", "transformer", "patchtst"])
 def test_training_beats_the_untrained_network_and_moves_the_encoder(kind):
-    periods, model = sp500().head(2600), KINDS[kind](lookback=32)
+    periods, model = sp500().head(2600), KINDS[kind](lookback=32, short_windows=False)
     series = series_of(periods, "parkinson")
     trained = walk(model, periods, "parkinson", min_train=1200, max_horizon=5)
     history = History(series, Estimator(kind="parkinson"), 5)
@@ -90,3 +93,22 @@ def test_the_copper_papers_gru_has_its_layers_and_scaling():
     assert len(state.progress.weights) == 3 * (16 * 17 + 32) + (16 * 4 + 4) + (4 * 5 + 5)
     sequences, _ = state.framing.inputs(HISTORY, np.arange(11, len(HISTORY)))
     assert (sequences.shape[1:], sequences.min(), sequences.max()) == ((12, 1), 0, 1)
+
+
+def test_an_epoch_has_the_same_steps_on_any_window():
+    def steps(periods):
+        state = Lstm(lookback=12, epochs=1).fit(HISTORY[:periods], None).state
+        return int(state.progress.optimizer[0])
+
+    assert steps(200) == steps(700) == 2048 // 64
+
+
+def test_a_call_needs_no_prices_leaves_random_states_alone_and_heeds_gpu():
+    measures = garch_bars(500)[["time", "realized"]]
+    settings = {"models": [Lstm(lookback=13, epochs=1)], "min_train": 400, "horizons": [1], "max_horizon": 1}
+    before = random.getstate(), np.random.get_state()[1].tolist()  # noqa: NPY002
+    results = volgrid.backtest(measures, realized_units="variance", **settings)
+    assert (random.getstate(), np.random.get_state()[1].tolist()) == before  # noqa: NPY002
+    assert set(results.tables["losses"]["model"]) == {"lstm", "log_har"}
+    with pytest.warns(volgrid.VolgridWarning, match="GPU"):
+        volgrid.backtest(measures, realized_units="variance", gpu=True, **settings)

@@ -220,7 +220,7 @@ def test_a_predictor_that_has_fallen_behind_gets_a_warning():
 
 
 def calendar(dates, **columns):
-    return read_events(Events(name="e"), pd.DataFrame({"date": list(dates), **columns}))
+    return read_events(Events(name="e"), pd.DataFrame({"date": list(dates), **columns})).table
 
 
 def test_an_event_is_known_from_its_notice_and_falls_on_the_next_trading_day():

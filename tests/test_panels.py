@@ -5,7 +5,8 @@ import pytest
 from volgrid.errors import VolgridError
 from volgrid.io.check import DataCheck
 from volgrid.io.panel import frame_panel, long_frame, read_panel, safe_names
-from volgrid.io.reader import read_columns, read_table
+from volgrid.io.reader import read_table
+from volgrid.io.records import read_records
 from volgrid.io.source import Source
 from volgrid.settings import NAME
 
@@ -154,9 +155,12 @@ def test_titles_are_no_tickers(tmp_path, above):
     assert_panel(read_panel(saved(tmp_path, above + LONG[["symbol", "time", *FIELDS]].to_csv(index=False))))
 
 
-def test_series_side_by_side_with_their_own_dates_are_refused(tmp_path):
-    with pytest.raises(VolgridError, match="column 3 holds dates too"):
-        read_panel(saved(tmp_path, "Date,AAA,Date,BBB\n2024-01-15,5.5,2024-01-16,70.5\n"))
+@pytest.mark.parametrize("header", ["Date,AAA,Date,BBB", "AAA,,BBB,\nDate,Last,Date,Last", "day_a,AAA,day_b,BBB"])
+def test_series_side_by_side_keep_their_own_dates(tmp_path, header):
+    text = f"{header}\n2024-01-15,5.5,2024-01-16,70.5\n2024-01-16,5.6,2024-01-18,71.5\n2024-01-17,5.7,,\n"
+    panel = read_panel(saved(tmp_path, text))
+    found = {symbol: dict(zip(p.table["time"].dt.day, p.table["close"], strict=True)) for symbol, p in panel.items()}
+    assert found == {"AAA": {15: 5.5, 16: 5.6, 17: 5.7}, "BBB": {16: 70.5, 18: 71.5}}
 
 
 def test_a_long_file_may_start_with_years_of_blanks(tmp_path):
@@ -229,18 +233,21 @@ def test_safe_names():
 def test_a_calendar_with_optional_columns(tmp_path):
     text = "Earnings\n\nTicker;Date;Known from\nNA;01/02/2024;15/01/2024\n000001;03/04/2024;\n;;\n"
     [path] = saved(tmp_path, text).path
-    table = read_columns(tmp_path / path, "date", [], ["symbol", "note"], None, dates=["known_from"])
-    assert table["symbol"].to_dict() == {4: "NA", 5: "000001"}
-    assert table["date"].tolist() == [pd.Timestamp("2024-02-01"), pd.Timestamp("2024-04-03")]
-    assert table["known_from"].tolist() == [pd.Timestamp("2024-01-15"), pd.NaT]
+    records = read_records(tmp_path / path, ["date"], ["symbol", "note", "known_from"], Source())
+    times = records.times("date", "known_from")
+    assert records.labels("symbol").to_dict() == {4: "NA", 5: "000001"}
+    assert times["date"].tolist() == [pd.Timestamp("2024-02-01"), pd.Timestamp("2024-04-03")]
+    assert times["known_from"].tolist() == [pd.Timestamp("2024-01-15"), pd.NaT]
     with pytest.raises(VolgridError, match="no header with the columns date, weight"):
-        read_columns(tmp_path / path, "date", ["weight"], [], None)
+        read_records(tmp_path / path, ["date", "weight"], [], Source())
 
 
 def test_a_small_table_in_parquet(tmp_path):
     pd.DataFrame({"date": DAYS[:2], "symbol": [7203, 9984], "weight": [0.25, -1]}).to_parquet(tmp_path / "a.parquet")
-    table = read_columns(tmp_path / "a.parquet", "date", ["weight"], ["symbol"], None)
-    assert table.to_dict("list") == {"date": list(DAYS[:2]), "weight": [0.25, -1], "symbol": ["7203", "9984"]}
+    records = read_records(tmp_path / "a.parquet", ["date", "weight"], ["symbol"], Source())
+    assert records.times("date")["date"].tolist() == list(DAYS[:2])
+    assert records.numbers("weight")["weight"].tolist() == [0.25, -1]
+    assert records.labels("symbol").tolist() == ["7203", "9984"]
 
 
 @pytest.mark.parametrize("row", ["BBB,2024-01-17,1,070.5", "BBB,2024-01-17"])

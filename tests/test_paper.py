@@ -169,7 +169,7 @@ def test_risk_targeting_and_coefficients(findings, paper):
     cells = printed(paper / "targeting_A.tex")["ewma"]
     assert value(cells[2]) == pytest.approx(trading["sharpe"], abs=0.006)
     assert value(cells[5]) == round(1e4 * trading["performance_fee"])
-    rate = findings.tables["risk"].query("model == 'ewma' and asset != 'C'")["violation_rate"].mean()
+    rate = findings.tables["risk"].query("model == 'ewma' and asset != 'C' and horizon == 1")["violation_rate"].mean()
     assert value(printed(paper / "risk.tex")["ewma"][0]) == pytest.approx(100 * rate, abs=0.006)
     first = select(findings.tables["coefficients"], asset="A", model="log_har").iloc[0]
     estimate, error = (row[1] for row in rows_of(paper / "coefficients_A.tex")[:2])

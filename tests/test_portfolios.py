@@ -13,7 +13,7 @@ import volgrid
 from volgrid.api.calls import prepare
 from volgrid.api.outlook import COLUMNS, asset_outlook
 from volgrid.api.portfolio_inputs import Members, periods_to_keep
-from volgrid.api.portfolios import book_returns, covariance, open_book, score_book
+from volgrid.api.portfolios import covariance, open_book, score_book
 from volgrid.api.walks import Walker
 from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
@@ -60,10 +60,10 @@ class Case:
         return {name: pd.DataFrame(columns) for name, columns in tables.items()}
 
     def history(self, **settings):
-        book, risk = self.book(**settings), self.study.settings.risk
+        book = self.book(**settings)
         members = Members(self.study, book.assets, self.session.asset, self.walker, periods_to_keep(self.study, [1, 5]))
         found, weights = members.volatilities("close", "har"), book.holdings.at(members.prices)[0]
-        return model_histories(found, weights, book.portfolio, risk, 0, 5), members.prices
+        return model_histories(found, weights, book.portfolio, self.study.settings, 0, 5), members.prices
 
     def covariance(self, **settings):
         names = list(self.session.assets)
@@ -270,7 +270,8 @@ def test_a_dated_row_earns_the_returns_after_its_date(case, tmp_path):
     path = tmp_path / "book.csv"
     path.write_text("Date;Ticker;Position\n13/01/2010;a;300,5\n13/01/2010;B;-99,5\n16/01/2010;C;50\n")
     book = pickle.loads(pickle.dumps(case.book(path=str(path))))
-    returns, simple = book_returns(book, case.session.asset), market().pct_change()
+    prices, simple = align({name: case.session.asset(name).returns for name in book.assets}), market().pct_change()
+    returns = pd.Series(outcomes(prices, book.holdings.at(prices)[0], 1), prices.times).shift()
     assert returns[:"2010-01-13"].isna().all()
     assert np.expm1(returns["2010-01-14"]) == pytest.approx(simple.loc["2010-01-14"] @ [300.5, -99.5, 0, 0] / 400)
     # The row of a Saturday is first known at Monday's close.
@@ -362,3 +363,73 @@ def test_riskmetrics_and_the_minimum_variance_portfolio():
 def test_bad_holdings_get_a_clear_error(case, settings, message):
     with pytest.raises(VolgridError, match=message):
         case.book(**settings)
+
+
+@cache
+def hedged():
+    """FUND follows INDEX with noise that does not add up, and has ranges. CROSS is the product of INDEX and OTHER."""
+    bars = garch_bars(1500)[["time", "open", "high", "low", "close"]]
+    index, other = bars[["time", "close"]], garch_bars(1500, 1)[["time", "close"]]
+    noise = np.exp(np.random.default_rng(7).normal(0, 3e-4, (2, 1500)))
+    frames = {
+        "INDEX": index,
+        "BARS": bars,
+        "LATE": index.tail(900),
+        "FUND": bars.assign(**{name: bars[name] * noise[0] for name in list(bars)[1:]}),
+        "OTHER": other,
+        "CROSS": index.assign(close=index["close"] * other["close"] * noise[1]),
+    }
+    prices = pd.concat(frame.assign(symbol=symbol) for symbol, frame in frames.items())
+    return Case(prices, models=[{"name": "har", "kind": "blend", "refit_every": 250}])
+
+
+@pytest.mark.parametrize("copy", ["BARS", "LATE"])
+def test_other_columns_or_a_shorter_history_give_a_perfect_hedge_no_risk(copy):
+    case, hedge = hedged(), {"INDEX": 1e7, copy: -1e7}
+    assert (case.score(positions=hedge)["outlook"]["var_money"] < 1).all()
+    alone, beside = (case.score(positions=extra | {"OTHER": 1e5})["outlook"]["var_money"] for extra in ({}, hedge))
+    assert beside.to_numpy() == pytest.approx(alone.to_numpy(), rel=0.15)
+    matrix, weights = case.covariance(), pd.Series(hedge) / 1e7
+    assert weights @ matrix.loc[weights.index, weights.index] @ weights < 1e-4 * matrix["INDEX"]["INDEX"]
+    assert np.linalg.eigvalsh(matrix)[0] > 0
+
+
+@pytest.mark.parametrize("weights", [{"FUND": 1, "INDEX": -1}, {"CROSS": 1, "INDEX": -1, "OTHER": -1}])
+def test_a_tight_hedge_has_the_risk_of_its_noise_at_every_horizon(weights):
+    tables = hedged().score(True, weights=weights, correlations=["dcc"])
+    rows = tables["outlook"].query("level == 0.05")
+    # The triangle also keeps the product of its two legs' returns.
+    truth = np.sqrt(2 * 3e-4**2 + ("CROSS" in weights) * (1e-4 * rows["horizon"].to_numpy()) ** 2)
+    assert rows["var"].to_numpy() == pytest.approx(norm.isf(0.05) * truth, rel=0.3)
+    tested = tables["portfolio_risk_full"].query("model == 'har' and level == 0.05")
+    assert tested["violation_rate"].between(0.03, 0.07).all()
+    parts = tables["contributions"].query("level == 0.05").groupby("horizon")["var"].sum()
+    assert parts.to_numpy() == pytest.approx(rows["var"].to_numpy())
+
+
+def test_parts_of_var_are_as_steady_as_parts_of_volatility(case):
+    parts = case.score(positions={"A": 5e5, "B": 2e5, "C": -2e5})["contributions"].query("horizon == 1")
+    ratios = (parts["var_money"] / parts["volatility"]).groupby(parts["level"])
+    assert ratios.max().to_numpy() == pytest.approx(ratios.min().to_numpy())
+
+
+def test_a_loss_beyond_the_capital_has_no_log_return(case):
+    tables = case.score(positions={"B": -1e6}, capital=4e4)
+    rows = tables["outlook"].query("horizon == 5 and level == 0.01")
+    assert rows[["var", "es"]].isna().all(axis=None)
+    assert rows["var_money"].item() == pytest.approx(1e6 * norm.isf(0.01) * 0.02 * np.sqrt(5), rel=0.2)
+    assert not (tables["contributions"][["var", "es"]] > 9).any(axis=None)
+
+
+@pytest.mark.parametrize("missing", [8, 30])
+def test_a_gap_is_left_out_of_every_backtest_and_counted(missing):
+    prices = market()[["A", "B"]].copy()
+    prices.loc[DAYS[800 : 800 + missing], "A"] = np.nan
+    prices.loc[DAYS[800] :, "A"] *= 0.89
+    books = [{"name": "book", "weights": {"A": 0.5, "B": 0.5}}]
+    tables = volgrid.backtest(prices, **SETTINGS, test_start=DAYS[600], portfolios=books).tables
+    risk = tables["risk"].query("level == 0.01").set_index(["asset", "horizon"])
+    assert risk["left_out"].to_dict() == {("A", 1): 1, ("A", 5): 5, ("B", 1): 0, ("B", 5): 0}
+    assert tables["losses"].query("horizon == 1")["left_out"].tolist() == [1, 0]
+    assert tables["targeting"].query("model == 'har'")["n"].tolist() == [300 - missing - 1, 300]
+    assert set(tables["portfolio_risk"].query("horizon == 1")["left_out"]) == {missing + 1}

@@ -32,13 +32,13 @@ def test_a_daily_value_counts_from_the_next_date_unless_they_close_together(lag,
         ("7D", "2000-12-31", "2001-01-08"),
         ("7D", "2001-01-01", "2001-01-08"),
         ("7D", "2001-01-05", "2001-01-08"),
-        ("MS", "2001-01-01", "2001-02-01"),
-        ("BME", "2001-01-31", "2001-02-01"),
-        ("QS", "2001-01-01", "2001-04-02"),
+        ("MS", "2001-01-01", "2001-03-01"),
+        ("BME", "2001-01-31", "2001-03-01"),
+        ("QS", "2001-01-01", "2001-07-02"),
     ],
 )
-def test_a_longer_period_counts_once_it_has_ended(frequency, first, known):
-    values = joined(garch_bars(100), pd.date_range(first, periods=30, freq=frequency))
+def test_a_week_counts_once_it_has_ended_and_a_month_after_the_next(frequency, first, known):
+    values = joined(garch_bars(200), pd.date_range(first, periods=30, freq=frequency))
     assert (values.first_valid_index(), values[known]) == (pd.Timestamp(known), 1)
 
 
@@ -67,3 +67,14 @@ def test_a_predictor_of_the_assets_own_market_closes_with_it(settings, value):
     table = pd.DataFrame({"time": pd.to_datetime(DAYS), "close": [1.0, 2, 3, 4]})
     source = asset(market="us", predictors=[{"name": "x", "log": False, **settings}])
     assert checked_periods(garch_bars(5), source, DataCheck(), {"x": table})["x_x"][2] == value
+
+
+@pytest.mark.parametrize(
+    ("settings", "known"),
+    [({"stamp": "end"}, "2001-03-01"), ({"market": "us"}, "2001-03-01"), ({"lag": 0}, "2001-01-31")],
+)
+def test_only_lag_says_that_a_monthly_figure_is_published_sooner(settings, known):
+    table = pd.DataFrame({"time": pd.date_range("2001-01-31", periods=9, freq="ME"), "close": 1.0})
+    source = asset(market="us", predictors=[{"name": "x", **settings}])
+    periods = checked_periods(garch_bars(99), source, DataCheck(), {"x": table})
+    assert periods.set_index("time")["x_x"].first_valid_index() == pd.Timestamp(known)

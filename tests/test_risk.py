@@ -11,7 +11,7 @@ from volgrid.risk.intervals import intervals
 from volgrid.risk.options import Risk
 from volgrid.risk.outlook import views
 from volgrid.risk.spans import spans
-from volgrid.risk.tails import tails
+from volgrid.risk.tails import tails, violation_rates
 from volgrid.risk.targeting import performance, positions, sharpe_contributions, trade
 from volgrid.risk.track import Track
 
@@ -49,8 +49,8 @@ def test_a_range_is_put_in_close_to_close_terms_whatever_its_scale():
     np.testing.assert_allclose(one.volatility, other.volatility)
 
 
-@pytest.mark.parametrize(("scale", "factor"), [(1.2, 1), (0.25, 4 / 1.5), (6, 1.5 / 6)])
-def test_close_is_rescaled_only_for_a_large_bias_and_var_agrees_with_the_volatility(scale, factor):
+@pytest.mark.parametrize(("scale", "factor"), [(1, 1), (1 / 1.4, 1.4), (0.25, 4), (6, 1 / 6)])
+def test_close_is_rescaled_only_for_a_clear_bias_and_var_agrees_with_the_volatility(scale, factor):
     view = views(true_track(3000, 0, scale=scale), [1], 252)[0]
     assert view.factor == pytest.approx(factor, rel=0.06)
     assert view.var / view.volatility * np.sqrt(252) == pytest.approx(stats.norm.ppf(0.99), rel=0.1)
@@ -183,3 +183,29 @@ def test_spans_follow_the_calendar():
     assert spans(weekdays) == {"day": 1, "week": 5, "month": 22}
     assert spans(days) == {"day": 1, "week": 7, "month": 30}
     assert spans(hours) == {"hour": 1, "day": 24, "week": 168, "month": 730}
+
+
+def test_a_biased_model_gets_its_var_right_and_an_unbiased_one_is_left_alone():
+    def rate(scale):
+        return np.mean([violation_rates(true_track(3000, seed, scale=scale, freedom=6), 1)[0] for seed in range(6)])
+
+    assert rate(1 / 1.4) == pytest.approx(rate(1), abs=0.0025)
+    factors = [true_track(3000, seed, freedom=6).scale(np.arange(3000)).factor for seed in range(6)]
+    assert np.abs(np.log(factors)).mean() < 0.005
+
+
+def test_the_day_on_which_a_backtest_starts_hardly_moves_it():
+    sums = ahead(np.random.default_rng(5).standard_t(4, 800), 10)[:780].sum(axis=1) / np.sqrt(20)
+    sums[:10] = 0
+    p_values = [backtest(sums[k:], np.full(780 - k, 1.9), stats.norm.cdf(sums[k:]), 0.01, 10) for k in range(10)]
+    assert len({result["violations"] for result in p_values}) == 1
+    for test in ("kupiec_p", "christoffersen_p", "es_p"):
+        assert np.ptp(np.log([result[test] for result in p_values])) < 0.3
+
+
+def test_a_return_that_is_not_one_periods_teaches_and_tests_nothing():
+    whole = true_track(1200, 0, 5)
+    holed = Track(whole.paths, np.where(np.arange(1200) == 700, np.nan, whole.returns), True, whole.risk)
+    assert np.isnan(holed.outcome(5)[695:700]).all()
+    for before, after in zip(views(whole, [1, 5], 252), views(holed, [1, 5], 252), strict=True):
+        assert (after.var, after.es, after.high) == pytest.approx((before.var, before.es, before.high), rel=0.05)

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import subprocess
 import time
@@ -9,11 +10,14 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 import volgrid as package
-from helpers import OHLC, VOLGRID, run_jobs, run_update, table, volgrid, write_panel, write_study
+from helpers import OHLC, ROOT, VOLGRID, run_jobs, run_update, table, volgrid, write_panel, write_study
+from volgrid.api.ledger import read_ledger
 from volgrid.models.har import Har
-from volgrid.pipeline import store
+from volgrid.pipeline import session
+from volgrid.pipeline.updating import update
 
 FIGURES = ["volatility", "low", "high", "var", "es"]
 KEYS = ["asset", "estimator", "model", "origin", "horizon", "level"]
@@ -112,31 +116,102 @@ def test_issues_are_scored_against_what_followed(feed):
     assert row["interval_held"] == ((rows["low"] ** 2 < realized) & (realized < rows["high"] ** 2)).mean()
 
 
-def test_the_recommended_model_is_the_winner_and_otherwise_the_default(tmp_path):
-    feed = Feed(tmp_path, models=["no_change", "blend"], benchmark="no_change", estimators=["parkinson"])
-    plan = run_jobs(feed.show(550))
-    rankings = table(tmp_path, "rankings")
-    rankings.loc[rankings["horizon"] == 1, "model"] = ["no_change", "blend"]
-    rankings.loc[rankings["horizon"] == 5, ["model", "separated_from_best"]] = [["no_change", False], ["blend", False]]
-    store.save(tmp_path / plan.verdicts, rankings)
-    chosen = run_update(feed.show(551)).outlook.query("recommended")
-    assert chosen.groupby("horizon")["model"].agg(set).tolist() == [{"no_change"}, {"blend"}]
-    feed.study.write_text(feed.study.read_text().replace("- no_change", "- {name: no_change, floor: 1}"))
-    assert set(run_update(feed.study).outlook.query("recommended")["model"]) == {"blend"}
+def test_the_last_runs_winner_stays_until_a_run_replaces_it(tmp_path):
+    feed = Feed(tmp_path, models=["no_change", "har"], benchmark="no_change", estimators=["parkinson"])
+    assert set(run_update(feed.show(549)).outlook.query("recommended")["model"]) == {"no_change"}
+    run_jobs(feed.show(550))
+    shutil.rmtree(feed.root / "store")
+    feed.study.write_text(feed.study.read_text() + "regimes: [{name: late, start: 2002-06-01}]\n")
+    assert set(run_update(feed.show(551)).outlook.query("recommended")["model"]) == {"har"}
+    feed.study.write_text(feed.study.read_text().replace("- har", "- ewma"))
+    assert set(run_update(feed.study).outlook.query("recommended")["model"]) == {"no_change"}
 
 
-def test_the_ledger_follows_symbols_and_survives_rolled_back_data(feed):
+def test_the_ledger_follows_symbols_and_refuses_rolled_back_data(feed):
     feed.prices["symbol"] = feed.prices["symbol"].replace({"A": "^A"})
-    for days in (502, 500, 502):
-        result = run_update(feed.show(days))
-    assert result.issue is None
+    run_update(feed.show(502))
+    files, outlook = feed.ledger_files(), (feed.root / "outlook.csv").read_bytes()
+    with pytest.raises(package.VolgridError, match="back-dated"):
+        run_update(feed.show(500))
+    assert (feed.ledger_files(), (feed.root / "outlook.csv").read_bytes()) == (files, outlook)
+    result = run_update(feed.show(503, feed.prices.drop(range(490, 560))))
+    assert (set(result.outlook["asset"]), set(result.failures["asset"])) == ({"B"}, {"A"})
     feed.prices["symbol"] = feed.prices["symbol"].replace({"B": "A"})
     result = run_update(feed.show(503))
     assert (result.gone, result.previous[result.outlook["symbol"] == "A"].isna().all()) == (["B"], True)
     run_jobs(feed.show(520))
     scored = table(feed.folder, "ledger").query("model == 'har' and horizon == 1 and level == 0.01")
-    assert scored[["asset", "symbol", "issued", "n"]].values.tolist()[:2] == [["A", "^A", 2, 2], ["B", "B", 2, 0]]
+    assert scored[["asset", "symbol", "issued", "n"]].values.tolist()[:2] == [["A", "^A", 1, 1], ["B", "B", 2, 0]]
     assert "no usable prices" in scored["note"].iloc[1]
+
+
+def with_book(feed, weights):
+    content = yaml.safe_load(feed.study.read_text())
+    books = [{"name": "book", "weights": weights, "correlations": ["constant"]}] if weights else []
+    feed.study.write_text(yaml.safe_dump(content | {"portfolios": books}))
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_an_issue_is_scored_on_what_it_was_about(tmp_path, is_old):
+    feed = Feed(tmp_path, models=["har"], benchmark="har", horizons=[5], risk={"levels": [0.25]})
+
+    def scores():
+        run_jobs(feed.show(520))
+        return table(tmp_path, "ledger").query("horizon == 5").set_index("asset")
+
+    with_book(feed, {"A": 1.0, "B": -0.5})
+    if is_old:  # The same three issues, as release 0.2.0 wrote them.
+        shutil.copytree(ROOT / "tests/ledger_format_1", feed.root / "ledger")
+    for days in () if is_old else (500, 506, 512):
+        run_update(feed.show(days))
+    issued = read_ledger(feed.root)
+    first, closes = scores(), feed.prices.pivot(index="time", columns="symbol", values="close").to_numpy()
+    growth = [1 + (closes[t : t + 6] / closes[t] - 1) @ [1, -0.5] for t in (499, 505, 511)]
+    rows = issued.query("asset == 'book' and horizon == 5")
+    ratios = 260 * np.mean(np.diff(np.log(growth)) ** 2, axis=1) / rows["volatility"] ** 2
+    assert first["qlike"]["book"] == pytest.approx((ratios - np.log(ratios) - 1).mean())
+    assert first["violations"]["book"] == (-np.log(growth)[:, -1] > rows["var"]).sum()
+
+    feed.prices[OHLC[1:]] *= 0.9
+    for weights in ({"A": -3.0}, None):
+        with_book(feed, weights)
+        again = scores()
+        assert again["n"].tolist() == [3, 3, 0 if is_old else 3]
+        np.testing.assert_allclose(again["qlike"].dropna(), first["qlike"][again["n"] > 0])
+    feed.prices["symbol"] = feed.prices["symbol"].map({"A": "B", "B": "A"})
+    assert scores()[["issued", "n", "unscored", "violations"]].values.tolist() == [[3, 0, 3, 0]] * 3
+
+
+def test_an_update_from_another_folder_names_the_ledger(feed, monkeypatch):
+    def update_from(name):
+        (feed.folder / name).mkdir(exist_ok=True)
+        monkeypatch.chdir(feed.folder / name)
+        return update(session.start_run(session.Request(feed.study, issues=True)), 1, lambda text: None)
+
+    monkeypatch.setattr(session, "hold_lock", lambda name: None)
+    feed.show(500)
+    update_from("desk")
+    feed.show(501)
+    with pytest.raises(package.VolgridError, match="desk/results/s/ledger"):
+        update_from("cron")
+    assert update_from("desk").issue
+    assert not list((feed.folder / "cron").iterdir())
+
+
+def test_strangers_files_are_ignored_a_link_works_and_any_flipped_bit_is_found(feed):
+    (feed.folder / "disk").mkdir()
+    feed.root.mkdir(parents=True)
+    (feed.root / "ledger").symlink_to(feed.folder / "disk")
+    issue = feed.folder / run_update(feed.show(500)).issue
+    issue.with_name(f"._{issue.name}").write_bytes(b"resource fork")
+    pd.DataFrame({"x": [1]}).to_parquet(feed.root / "ledger/notes.parquet")
+    assert run_update(feed.study).issue is None
+    assert len(package.load(feed.root).ledger) == 36
+    content = issue.read_bytes()
+    for place in range(0, len(content), len(content) // 40):
+        issue.write_bytes(content[:place] + bytes([content[place] ^ 4]) + content[place + 1 :])
+        with pytest.raises(package.VolgridError, match="not a whole ledger file"):
+            read_ledger(feed.root)
 
 
 def test_the_command_names_stopped_and_failed_assets(tmp_path):

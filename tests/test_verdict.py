@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 
 from page_helpers import Run, panel
+from volgrid.evaluation.dm import diebold_mariano
+from volgrid.evaluation.leaderboard import rank_models, recommended, winner
+from volgrid.evaluation.ranking import Losses
 from volgrid.report.advice import Standing, advices
 from volgrid.report.risk_verdict import risk_paragraphs
 from volgrid.report.verdict import answer, listing
@@ -31,7 +34,7 @@ def ranked(findings, order, separated, versus="not separated", note=""):
     board = pd.DataFrame({"model": order, "qlike_ratio": [0.9, 0.95, 1.0], "separated_from_best": separated})
     board = board.assign(versus_benchmark=[versus, "not separated", "benchmark"], note=note)
     keys = findings.tables["rankings"][["estimator", "horizon"]].drop_duplicates()
-    return changed(findings, rankings=keys.merge(board, how="cross"))
+    return changed(findings, outlook_rankings=keys.merge(board, how="cross"))
 
 
 @pytest.mark.parametrize(
@@ -39,8 +42,13 @@ def ranked(findings, order, separated, versus="not separated", note=""):
     [
         ("har", [False, True, True], Standing.WINNER, "use har: the tests separate it from every other"),
         ("har", [False, False, True], Standing.LEADS, "use har: it has the lowest loss, but is no clear winner"),
-        ("ewma", [False, False, True], Standing.TIED, "use ewma: there is no clear winner"),
-        ("log_har", [False, False, True], Standing.BEATEN, "the outlook quotes log_har: it is the default"),
+        ("log_har", [False, False, False], Standing.TIED, "use log_har: there is no clear winner, and this default"),
+        (
+            "ewma",
+            [False, False, True],
+            Standing.BEATS_DEFAULT,
+            "use ewma: there is no clear winner, and it is the best",
+        ),
     ],
 )
 def test_the_model_to_use_is_the_one_quoted_and_its_standing_is_told(findings, quoted, separated, standing, words):
@@ -48,20 +56,46 @@ def test_the_model_to_use_is_the_one_quoted_and_its_standing_is_told(findings, q
     assert {(advice.model, advice.standing) for advice in advices(made)} == {(quoted, standing)}
     paragraphs = answer(made)
     assert len(paragraphs) == 3
-    assert f"At 1 and 5 days, {words}" in paragraphs[0]
+    assert f"Over 1 and 5 days, {words}" in paragraphs[0]
     assert paragraphs[-1].startswith(f"For the next day, by {quoted} on close")
 
 
-def test_a_beaten_default_is_told_who_beats_it(findings):
-    order, made = ["har", "ewma", "log_har"], quoting(findings, "log_har")
-    by_leader = ranked(made, order, [False, False, True], "better")
-    assert "har beats it. Consider har, which has the lowest loss." in advices(by_leader)[0].reasons[0]
+def test_a_beaten_default_gives_way_to_the_best_that_beats_it():
+    random, noise = np.random.default_rng(0), np.random.default_rng(1).normal(0, 1, 900)
+    default = 5 + random.normal(0, 0.1, 900)
+    steady = default - 0.05 + random.normal(0, 0.1, 900)
+    values = np.column_stack([default, steady, steady + 0.02, default - 0.07 + 3 * (noise - noise.mean())])
+    piece = Losses("a", pd.bdate_range("2020", periods=900).to_numpy(), values, 1)
+    board = rank_models([piece], ["default", "steady", "second", "erratic"], "default")
+    assert (board["model"][0], winner(board)) == ("erratic", None)
+    assert (recommended(board, "default"), recommended(board, "steady")) == ("steady", "steady")
 
-    rankings = by_leader.tables["rankings"]
-    versus = rankings["model"].map({"har": "not separated", "ewma": "better", "log_har": "benchmark"})
-    by_second = changed(made, rankings=rankings.assign(versus_benchmark=versus))
-    assert "ewma beats it. Consider ewma. har has the lowest loss, but is not" in advices(by_second)[0].reasons[0]
-    assert "it is beaten by ewma." in answer(by_second)[0]
+
+def test_the_model_of_a_horizon_is_chosen_on_the_mean_that_is_quoted(findings):
+    of_means = Run(panel(a=900, b=900), estimators=["close", "parkinson"], target="mean").tables
+    keys = ["estimator", "horizon", "model"]
+    ours, theirs = (t.set_index(keys).sort_index() for t in (findings.tables["outlook_rankings"], of_means["rankings"]))
+    pd.testing.assert_frame_equal(ours, theirs)
+    assert findings.tables["outlook"]["recommended"].equals(of_means["outlook"]["recommended"])
+
+
+def test_every_printed_var_is_backtested(findings):
+    keys = ["asset", "estimator", "model", "horizon", "level"]
+    printed, tested = findings.tables["outlook"], findings.tables["risk"].query("n > 0")
+    assert set(printed[keys].itertuples(index=False)) == set(tested[keys].itertuples(index=False))
+
+
+@pytest.mark.parametrize("form", ["ewc", "classic"])
+def test_one_slices_verdict_claims_no_more_than_its_dm_test(form):
+    times, claims = pd.bdate_range("2020", periods=400).to_numpy(), 0
+    for seed in range(150):
+        random = np.random.default_rng(seed)
+        values = random.lognormal(0, 1.5, (400, 1)) * random.lognormal([0, -0.1], 0.2, (400, 2))
+        board = rank_models([Losses("a", times, values, 1, 0, form)], ["base", "own"], "base").set_index("model")
+        if board["versus_benchmark"]["own"] == "better" or board["high"]["own"] < 1:
+            claims += 1
+            assert diebold_mariano(values[:, 0], values[:, 1], 1, form).p_value < 0.05
+    assert claims > 30
 
 
 def test_a_gap_is_called_more_than_chance_only_after_a_test(findings):

@@ -2,7 +2,9 @@ import pandas as pd
 import pytest
 import yfinance
 
-from helpers import read
+import volgrid
+from helpers import read, run_jobs, table, write_study
+from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
 from volgrid.io.yahoo import download, ensure_download, has_closed
 
@@ -39,7 +41,7 @@ def test_downloads_once_without_todays_bar_and_again_on_request(tmp_path, yahoo)
     assert len(read(tmp_path / "a.csv")[0]) == 39
 
 
-@pytest.mark.parametrize("bad", [pd.DataFrame(), ConnectionError("offline"), history(5)])
+@pytest.mark.parametrize("bad", [pd.DataFrame(), ConnectionError("offline"), history(5).shift(-99, "D")])
 def test_a_bad_reply_never_replaces_the_file(tmp_path, yahoo, bad):
     yahoo += [history(30), bad]
     download("X", tmp_path / "a.csv")
@@ -107,3 +109,32 @@ def test_days_that_slide_out_of_yahoos_reach_are_kept_on_the_new_basis(tmp_path,
 )
 def test_todays_bar_is_final_after_the_close(ticker, now, zone, closed):
     assert has_closed(ticker, pd.Timestamp(now, tz=zone)) == closed
+
+
+@pytest.mark.parametrize("lost", [[20, 21, 22, 23], [26, 27, 28, 29], list(range(25))])
+def test_days_that_a_reply_lacks_are_kept_on_its_basis(tmp_path, yahoo, lost):
+    split = history(30) * [0.5, 0.5, 0.5, 0.5, 0.4, 1]
+    yahoo += [history(30), split.drop(split.index[lost])]
+    download("X", tmp_path / "a.csv")
+    download("X", tmp_path / "a.csv")
+    saved = pd.read_csv(tmp_path / "a.csv")
+    assert saved["Date"].tolist() == list(split.index[:-1].strftime("%F"))
+    assert saved[["High", "Close", "Adj Close"]].round(9).drop_duplicates().values.tolist() == [[6, 5.5, 2.2]]
+
+
+def test_a_failed_refresh_names_its_cause_and_the_old_prices_serve(tmp_path, monkeypatch):
+    def limited(ticker, **options):
+        if yfinance.config.debug.hide_exceptions:
+            return pd.DataFrame()
+        raise yfinance.exceptions.YFRateLimitError
+
+    bars = garch_bars(500).set_index("time").rename(columns=str.title).assign(**{"Adj Close": lambda b: b["Close"]})
+    monkeypatch.setattr(yfinance.Ticker, "history", lambda ticker, **options: bars)
+    study = write_study(tmp_path, assets=[{"name": "a", "ticker": "X"}])
+    run_jobs(study)
+    losses = table(tmp_path, "losses")
+    monkeypatch.setattr(yfinance.Ticker, "history", limited)
+    run_jobs(study, refresh=True)
+    pd.testing.assert_frame_equal(table(tmp_path, "losses"), losses)
+    assert volgrid.load(tmp_path / "results/s").outlook["warnings"].str.contains("may be old.*Rate limited").all()
+    assert yfinance.config.debug.hide_exceptions

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from volgrid.errors import VolgridError
+from volgrid.io.limits import within_memory
 from volgrid.pipeline.job import available_cores, spare_the_collector
 from volgrid.resources import VERSION, bundled
 
@@ -118,7 +119,9 @@ def init(
 def forecast(
     files: Parts,
     model: Annotated[str, typer.Option(help="A model kind, or file.py:Class.")] = "blend",
-    estimator: Annotated[str, typer.Option(help="The variance estimator.")] = "close",
+    estimator: Annotated[
+        str | None, typer.Option(help="The variance estimator. Default: close, or realized without prices.")
+    ] = None,
     min_train: Annotated[int, typer.Option(help="Periods before the first forecast, as in a study.")] = 750,
     horizons: Annotated[str, typer.Option(help="Periods ahead, such as 1,10. Default: a day, a week, a month.")] = "",
     levels: Annotated[str, typer.Option(help="Tail probabilities of VaR and ES. Default: 0.01,0.025,0.05.")] = "",
@@ -169,6 +172,7 @@ def main() -> None:
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     spare_the_collector()
     try:
-        app()
+        with within_memory():
+            app()
     except (VolgridError, OSError) as error:
         sys.exit(f"Error: {error}")

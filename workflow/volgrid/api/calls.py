@@ -40,6 +40,10 @@ def read(path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], **sett
     """A long frame of a price file: `symbol`, `time` and the prices. `settings` are those of files, like `decimal`."""
     paths = [os.path.expanduser(str(file)) for file in as_list(path)]
     panel = read_panel(Source.parse(settings | {"path": paths}))
+    for part in panel.values():
+        # The frame would lose the column that explains a jump.
+        if part.check.clues:
+            part.table, part.fault = None, part.check.clues[0].advice
     frame = long_frame({symbol or usable_name(Path(paths[0]).stem): part for symbol, part in panel.items()})
     _warn([f"{symbol}: {part.fault}" for symbol, part in panel.items() if part.fault])
     return frame
@@ -62,8 +66,11 @@ def backtest(prices: Prices, **settings: Any) -> Results:
     return Results(study.settings.name, tables, outlook, lambda: cells, findings=findings)
 
 
-def forecast(prices: Prices, model: AnyModel = "blend", estimator: str = "close", **settings: Any) -> pd.DataFrame:
-    """The rows of outlook.csv from each asset's last bar. `settings` are any keys of a study or of an asset."""
+def forecast(prices: Prices, model: AnyModel = "blend", estimator: str | None = None, **settings: Any) -> pd.DataFrame:
+    """The rows of outlook.csv from each asset's last bar. `settings` are any keys of a study or of an asset.
+
+    The default estimator is `close`, or `realized` for measures without prices.
+    """
     session = _one_model(prices, model, estimator, settings)
     study, assets, walker = (
         session.study,
@@ -106,11 +113,12 @@ def covariance(
     return portfolios.covariance(study, names, session.asset, walker, estimator, study.settings.benchmark, **choices)
 
 
-def _one_model(prices: Prices, model: AnyModel, estimator: str, settings: dict[str, Any]) -> Session:
+def _one_model(prices: Prices, model: AnyModel, estimator: str | None, settings: dict[str, Any]) -> Session:
     """A study with no benchmark beside the models that were asked for."""
     models = _model_entries(settings.get("models", [model]))
     first = models[0].get("name", models[0].get("kind"))
-    return prepare(prices, {"estimators": [estimator], **settings, "models": models, "benchmark": first})
+    chosen = {"estimators": [estimator]} if estimator else {}
+    return prepare(prices, {**chosen, **settings, "models": models, "benchmark": first})
 
 
 def prepare(prices: Prices, settings: Mapping[str, Any]) -> Session:
@@ -119,7 +127,7 @@ def prepare(prices: Prices, settings: Mapping[str, Any]) -> Session:
     of_assets = AssetEntry.model_fields.keys() - StudyFile.model_fields.keys()
     entry = {"path": prices} | {key: value for key, value in settings.items() if key in of_assets}
     entry = ({"name": usable_name(str(entry["symbol"]))} if "symbol" in entry else {"symbols": "all"}) | entry
-    if "name" in settings or isinstance(prices, pd.DataFrame | pd.Series):
+    if "name" in settings or not isinstance(prices, str | os.PathLike | list | tuple):
         # The name of a lone series. The symbols of a panel have their own.
         entry.setdefault("name", settings.get("name", "prices"))
     content = {"name": "study", **{key: value for key, value in settings.items() if key not in of_assets}}
@@ -127,6 +135,11 @@ def prepare(prices: Prices, settings: Mapping[str, Any]) -> Session:
     if "models" in content:
         content["models"] = _model_entries(content["models"])
     content = _with_paths(content, frames)
+    if not isinstance(content["assets"][0]["path"], str | list):
+        raise VolgridError(
+            f"prices must be a path or a pandas or Polars frame, not a {type(prices).__name__}; "
+            "convert it, as with `.collect()` or `.to_pandas()`"
+        )
     horizons = [h for h in as_list(content.get("horizons", [])) if isinstance(h, int)]
     content.setdefault("max_horizon", max([StudyFile.model_fields["max_horizon"].default, *horizons]))
     study, files = build_study(content, Path.cwd(), Path.cwd()), Files(frames)
@@ -135,11 +148,12 @@ def prepare(prices: Prices, settings: Mapping[str, Any]) -> Session:
     refused = {asset.name: asset.reason for asset in found if isinstance(asset, Refused)}
     if len(refused) == len(found):
         raise VolgridError("\n".join(f"{name}: {why}" if len(found) > 1 else why for name, why in refused.items()))
+    usable = [asset for asset in found if isinstance(asset, Prepared)]
+    if "estimators" not in settings and not any("return" in asset.periods for asset in usable):
+        return prepare(prices, {**settings, "estimators": ["realized"]})
     earlier = {asset.name: asset.earlier for asset in found if isinstance(asset, Refused) and asset.earlier}
     books = open_books(study, {asset.name: asset.symbol or asset.name for asset in found}, frames)
-    return Session(
-        study, {asset.name: asset for asset in found if isinstance(asset, Prepared)}, refused, books, earlier
-    )
+    return Session(study, {asset.name: asset for asset in usable}, refused, books, earlier)
 
 
 def _model_entries(models: Any) -> list[dict[str, Any]]:
@@ -163,6 +177,8 @@ def _model_entry(model: Any) -> dict[str, Any]:
 
 def _with_paths(value: Any, frames: dict[str, pd.DataFrame | pd.Series]) -> Any:
     """Settings as a study file would hold them. Each frame moves to `frames`, and leaves a made-up path."""
+    if hasattr(value, "to_pandas"):  # Polars and Arrow.
+        value = value.to_pandas()
     if isinstance(value, pd.DataFrame | pd.Series):
         path = os.path.abspath(f"/frame {len(frames) + 1}")
         frames[path] = value

@@ -47,7 +47,7 @@ def current_track(study: Study, prepared: Prepared, estimator: str, model: str, 
     series, entrant, protocol = prepared.series[estimator], study.models[model], study.settings.protocol
     first = first_window(entrant, estimator, prepared, walk_of)
     if first == protocol.min_train:
-        return track_of(walk(protocol), series, estimator, study)
+        return track_of(walk(protocol), prepared, estimator, study)
     needed = max(leaf.model.min_window(protocol.max_horizon) for leaf in entrant.leaves)
     if needed > first:
         raise VolgridError(f"the history is too short for a horizon of {protocol.max_horizon}; choose a shorter one")
@@ -55,7 +55,7 @@ def current_track(study: Study, prepared: Prepared, estimator: str, model: str, 
     if len(series) >= protocol.min_train:
         later = walk(protocol).paths
         early = replace(early, paths=np.concatenate([early.paths[: -len(later)], later]))
-    track = track_of(early, series, estimator, study)
+    track = track_of(early, prepared, estimator, study)
     if len(track) > track.risk.min_history:
         return track
     return replace(track, risk=track.risk.model_copy(update={"min_history": SHORT_HISTORY}))

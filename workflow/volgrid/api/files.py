@@ -1,7 +1,6 @@
 """The files and frames that a study reads. Each is parsed once."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from volgrid.io.check import DataCheck
 from volgrid.io.panel import SymbolTable, frame_panel, read_panel
 from volgrid.io.source import Source
 from volgrid.study.assets import AssetEntry
-from volgrid.study.events import Events, read_events
+from volgrid.study.events import Calendar, Events, read_events
 
 
 class Files:
@@ -24,7 +23,7 @@ class Files:
         self.frames = frames or {}
         self._panels: dict[tuple[tuple[str, ...], str], dict[str, SymbolTable] | VolgridError] = {}
         self._digests: dict[str, str] = {}
-        self._events: dict[str, pd.DataFrame] = {}
+        self._events: dict[str, Calendar] = {}
 
     def panel(self, source: Source) -> dict[str, SymbolTable]:
         """Every symbol of the source."""
@@ -47,11 +46,9 @@ class Files:
         [part] = panel.values()
         if part.table is None:
             raise VolgridError(part.fault)
-        return part.table.copy(), replace(
-            part.check, found={k: list(v) for k, v in part.check.found.items()}, blockers=[]
-        )
+        return part.table.copy(), part.check.copy()
 
-    def events(self, events: Events) -> pd.DataFrame:
+    def events(self, events: Events) -> Calendar:
         if events.name not in self._events:
             self._events[events.name] = read_events(events, self.frames.get(events.path[0]))
         return self._events[events.name]

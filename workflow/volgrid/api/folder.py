@@ -15,7 +15,7 @@ from volgrid.evaluation.columns import Columns
 OUTLOOK = "outlook.csv"
 OUT_OF_DATE = "OUT_OF_DATE.txt"
 NAMES = ("asset", "estimator", "model", "model_a", "model_b", "symbol", "market", "group", "regime", "variant", "best")
-TEXTS = (*NAMES, "portfolio", "warnings", "note", "reason", "data_hash", "events")
+TEXTS = (*NAMES, "portfolio", "warnings", "note", "reason", "data_hash", "events", "beaten_by")
 TIMES = ("origin", "time", "first", "last", "test_start", "through")
 
 

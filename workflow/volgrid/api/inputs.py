@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from volgrid.api.files import Files
-from volgrid.data.calendar import periods_per_year
+from volgrid.data.calendar import periods_per_year, periods_spanned
 from volgrid.data.doubts import doubts
 from volgrid.data.periods import checked_periods
 from volgrid.data.rules import check_table
@@ -20,12 +21,11 @@ from volgrid.io.source import Source
 from volgrid.models.events import EVENT_PREFIX
 from volgrid.models.panel import LEAST_PERIODS
 from volgrid.report.facts import AssetFacts
-from volgrid.report.verdict import listing
 from volgrid.settings import unknown, usable_name
 from volgrid.study import Study
 from volgrid.study.assets import UNNAMED_PANEL, AssetEntry
-from volgrid.study.events import event_marks, events_of, upcoming_events
-from volgrid.times import is_intraday
+from volgrid.study.events import check_calendar, event_marks, run_out, upcoming_events
+from volgrid.times import instants, is_intraday, step
 
 TEST_SHARE = 0.2
 
@@ -47,6 +47,15 @@ class Prepared:
     @property
     def symbol(self) -> str:
         return self.facts.symbol
+
+    @property
+    def returns(self) -> pd.Series | None:
+        """Log returns by time, with NaN for any that is not one period's. None without prices."""
+        if "return" not in self.periods:
+            return None
+        times = self.periods["time"]
+        is_one = periods_spanned(instants(times), step(times)) == 1
+        return pd.Series(np.where(is_one, self.periods["return"], np.nan), times.to_numpy().copy())
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,7 @@ def prepare_entry(entry: AssetEntry, study: Study, files: Files) -> Iterator[Pre
         yield Refused(entry.name, _without_folders(str(error), entry))
         return
     for symbol, name in safe_names(symbols).items():
-        yield _prepare(entry.member(symbol, name if symbol else _lone_name(entry)), study, files)
+        yield _prepare(entry.member(symbol, name if symbol else _lone_name(entry), len(symbols) > 1), study, files)
 
 
 def check_assets(symbols: Sequence[tuple[str, str]], study: Study, files: Files) -> None:
@@ -86,12 +95,8 @@ def check_assets(symbols: Sequence[tuple[str, str]], study: Study, files: Files)
         if name.lower() in seen:
             raise VolgridError(f"two assets are called {name}; rename one with `overrides: {{{name}: {{name: NEW}}}}`")
         seen.add(name.lower())
-    for calendar, events in study.events.items():
-        if events_of(files.events(events), {word for pair in symbols for word in pair}).empty:
-            raise VolgridError(
-                f"events {calendar}: none is for {listing(name for name, _ in symbols)}; give the asset the `name` "
-                f"that the calendar uses, such as {files.events(events)['symbol'].iloc[0]}, or remove the calendar"
-            )
+    for events in study.events.values():
+        check_calendar(events, files.events(events), list(dict.fromkeys(word for pair in symbols for word in pair)))
 
 
 def _lone_name(entry: AssetEntry) -> str:
@@ -147,11 +152,11 @@ def _usable_start(asset: AssetEntry, study: Study, files: Files) -> Prepared | N
 
 def _prepared(asset: AssetEntry, study: Study, files: Files) -> Prepared:
     periods, check = _periods(asset, files)
-    upcoming = _add_events(periods, asset, study, files)
+    upcoming, ended = _add_events(periods, check, asset, study, files)
     series, faults, times, settings = {}, {}, periods["time"], study.settings
     for name, estimator in study.estimators.items():
         try:
-            series[name] = variance_series(periods, estimator)
+            series[name] = variance_series(periods, estimator, asset)
         except VolgridError as error:
             faults[name] = str(error)
     sources: list[Source] = [*asset.sources, *study.events.values()]
@@ -168,22 +173,30 @@ def _prepared(asset: AssetEntry, study: Study, files: Files) -> Prepared:
         intraday=is_intraday(times),
         per_year=asset.periods_per_year or periods_per_year(times.tail(settings.min_train)),
         per_year_at_start=asset.periods_per_year or periods_per_year(times.head(settings.min_train)),
-        doubts={name: doubts(check, periods, study.estimators[name]) for name in series},
+        doubts={name: doubts(check, periods, study.estimators[name]) + ended for name in series},
         upcoming=upcoming,
         calendars=tuple(name for name in study.events if EVENT_PREFIX + name in periods),
+        parts_read=check.parts_read,
     )
     return Prepared(facts, periods, check_table(check), series, faults)
 
 
-def _add_events(periods: pd.DataFrame, asset: AssetEntry, study: Study, files: Files) -> tuple[tuple[int, str], ...]:
-    """Add a column for each calendar that has events of this asset. Returns those that are still to come."""
-    names, upcoming = {asset.name, *filter(None, [asset.symbol, asset.ticker])}, []
+def _add_events(
+    periods: pd.DataFrame, check: DataCheck, asset: AssetEntry, study: Study, files: Files
+) -> tuple[tuple[tuple[int, str], ...], list[str]]:
+    """Add a column for each calendar that has events of this asset.
+
+    Returns the events that are still to come, and a warning for each calendar that has run out.
+    """
+    names, upcoming, ended = {asset.name, *filter(None, [asset.symbol, asset.ticker])}, [], []
     for name, events in study.events.items():
-        own = events_of(files.events(events), names)
+        own = files.events(events).of(names)
         if len(own):
             periods[EVENT_PREFIX + name] = event_marks(own, periods["time"])
             upcoming += upcoming_events(name, own, periods["time"])
-    return tuple(sorted(upcoming))
+            ended += run_out(name, own, periods["time"], events.notice)
+            check.note("unused", files.events(events).unused)
+    return tuple(sorted(upcoming)), ended
 
 
 def _periods(asset: AssetEntry, files: Files) -> tuple[pd.DataFrame, DataCheck]:

@@ -1,76 +1,122 @@
 """The ledger: every issued forecast, as it was made. A file in it is never changed or deleted."""
 
-import os
-from collections.abc import Callable, Iterable, Mapping
+import hashlib
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from volgrid.api.outlook import COLUMNS
 from volgrid.errors import VolgridError
 from volgrid.files import atomic
 
-FORMAT = 1
+FORMAT = 2
 SERIES = ["asset", "estimator", "model", "symbol", "horizon", "level"]
 FIGURES = ["volatility", "low", "high", "var", "es"]
 # A forecast from an origin that was issued before is a revision only if it differs by more than this.
 SAME = 1e-4
 RECENT_FILES = 10
+# A name ends in the start of its file's SHA-256, which covers the footer that Parquet's own checksums do not.
+# In format 1 it ends in six random digits.
+DIGEST_LENGTH = 12
+FILE_NAME = re.compile(r"\d{8}T\d{6}\.\d{6}Z-(?P<digest>[0-9a-f]+)\.parquet")
 
 
 def ledger_files(root: Path) -> list[Path]:
-    """Oldest first."""
-    return sorted(root.glob("ledger/**/*.parquet"), key=lambda path: path.name)
+    """Oldest first, and without any file that volgrid did not name."""
+    folder = root / "ledger"
+    if folder.is_symlink() and not folder.exists():
+        raise VolgridError(f"{folder} is a link to {folder.readlink()}, which is not there; mount its disk")
+    files = {path.name: path for pattern in ("*", "*/*") for path in folder.glob(pattern)}
+    return [files[name] for name in sorted(files) if FILE_NAME.fullmatch(name)]
 
 
-def _read(file: Path, filters: list[Any] | None = None) -> pd.DataFrame:
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:DIGEST_LENGTH]
+
+
+def _read(file: Path, columns: list[str] | None = None) -> pd.DataFrame:
+    content, named = file.read_bytes(), file.stem.rpartition("-")[2]
+    damaged = VolgridError(f"{file} is not a whole ledger file; restore it from a backup, or move it away")
+    if len(named) == DIGEST_LENGTH and named != _digest(content):
+        raise damaged
     try:
-        return pd.read_parquet(file, filters=filters)
-    except (OSError, ValueError) as error:
-        raise VolgridError(f"{file} is not a whole ledger file; restore it from a backup, or move it away") from error
+        return pd.read_parquet(io.BytesIO(content), columns=columns, page_checksum_verification=True)
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise damaged from error
+
+
+def issues(root: Path) -> Iterator[pd.DataFrame]:
+    """One at a time, oldest first."""
+    return map(_read, ledger_files(root))
 
 
 def read_ledger(root: Path | None) -> pd.DataFrame:
-    issues = [_read(file) for file in ledger_files(root)] if root else []
-    return pd.concat(issues, ignore_index=True) if issues else pd.DataFrame(columns=[*COLUMNS, "issued_at"])
+    found = list(issues(root)) if root else []
+    return pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=[*COLUMNS, "issued_at"])
 
 
-def earlier_issues(root: Path, outlook: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """For each row of the outlook: the latest issue from the same origin, and a recent one from an earlier origin."""
-    files, wanted = ledger_files(root), outlook[[*SERIES, "origin"]]
-    origins = [("origin", "in", list(outlook["origin"].unique()))]
-    same = _latest(wanted, [_read(file, origins) for file in files if len(outlook)], lambda rows: rows == 0)
-    return same, _latest(wanted, map(_read, files[-RECENT_FILES:]), lambda rows: rows < 0)
+@dataclass(frozen=True)
+class Latest:
+    """`origins` has each asset's and symbol's newest origin, and `rows` the last issue of each series from it.
+
+    `recent` holds the rows of the last few issues, oldest first.
+    """
+
+    origins: dict[tuple[str, str], pd.Timestamp]
+    rows: pd.DataFrame
+    recent: pd.DataFrame
+
+    def issued(self, outlook: pd.DataFrame) -> pd.DataFrame:
+        """For each row of the outlook, the figures last issued from its origin. `found` is NaN without any."""
+        return _matched(outlook, self.rows, [*SERIES, "origin"])
+
+    def before(self, outlook: pd.DataFrame) -> pd.DataFrame:
+        """The same from an earlier origin."""
+        if self.recent.empty or outlook.empty:
+            return _matched(outlook, self.recent, SERIES)
+        rows = self.recent.merge(outlook[[*SERIES, "origin"]], on=SERIES, suffixes=("", "_now"))
+        return _matched(outlook, rows[rows["origin"] < rows["origin_now"]], SERIES)
 
 
-def _latest(
-    wanted: pd.DataFrame, issues: Iterable[pd.DataFrame], matches: Callable[[pd.Series], pd.Series]
-) -> pd.DataFrame:
-    """`matches` picks among issues by the seconds from the wanted origin to theirs. `found` is NaN without one."""
-    filled = [issue[[*SERIES, "origin", *FIGURES]] for issue in issues if len(issue)]
-    if not filled or wanted.empty:
-        return pd.DataFrame(np.nan, wanted.index, [*FIGURES, "found"])
-    rows = pd.concat(filled).merge(wanted, on=SERIES, suffixes=("", "_wanted"))
-    rows = rows[matches((rows["origin"] - rows["origin_wanted"]).dt.total_seconds())].drop_duplicates(
-        SERIES, keep="last"
-    )
-    return wanted[SERIES].merge(rows.assign(found=1.0), how="left", on=SERIES)[[*FIGURES, "found"]]
+def _matched(outlook: pd.DataFrame, rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    if rows.empty or outlook.empty:
+        return pd.DataFrame(np.nan, outlook.index, [*FIGURES, "found"])
+    last = rows.drop_duplicates(keys, keep="last")[[*keys, *FIGURES]].assign(found=1.0)
+    return outlook[keys].merge(last, how="left", on=keys)[[*FIGURES, "found"]].set_axis(outlook.index)
 
 
-def new_rows(outlook: pd.DataFrame, same: pd.DataFrame) -> pd.DataFrame:
+def latest_issues(root: Path) -> Latest:
+    files, rows = ledger_files(root), pd.DataFrame()
+    recent: list[pd.DataFrame] = []
+    for file in files:
+        issue = _read(file, [*SERIES, "origin", *FIGURES])
+        recent = [*recent[1 - RECENT_FILES :], issue]
+        rows = pd.concat([rows, issue]) if len(rows) else issue
+        rows = rows[rows["origin"] == rows.groupby(["asset", "symbol"])["origin"].transform("max")]
+    if not files:
+        return Latest({}, rows, rows)
+    return Latest(rows.groupby(["asset", "symbol"])["origin"].max().to_dict(), rows, pd.concat(recent))
+
+
+def new_rows(outlook: pd.DataFrame, issued: pd.DataFrame) -> pd.DataFrame:
     """All rows of each asset and model of which some row was not issued yet, or has been revised."""
-    repeated = np.isclose(outlook[FIGURES], same[FIGURES], rtol=SAME, atol=0, equal_nan=True).all(axis=1)
-    is_new = ~(same["found"].notna() & repeated)
+    repeated = np.isclose(outlook[FIGURES], issued[FIGURES], rtol=SAME, atol=0, equal_nan=True).all(axis=1)
+    is_new = ~(issued["found"].notna() & repeated)
     return outlook[is_new.groupby([outlook[key] for key in SERIES[:3]]).transform("any")]
 
 
-def write_issue(root: Path, rows: pd.DataFrame, data_hashes: Mapping[str, str], versions: str) -> Path:
+def write_issue(root: Path, rows: pd.DataFrame, about: pd.DataFrame, versions: str) -> Path:
+    """`about` has further columns, by asset."""
     now = pd.Timestamp.now("UTC")
-    rows = rows.assign(issued_at=now, data_hash=rows["asset"].map(data_hashes), versions=versions, format=FORMAT)
-    path = root / "ledger" / f"{now:%Y}" / f"{now:%Y%m%dT%H%M%S.%f}Z-{os.urandom(3).hex()}.parquet"
-    # It is written outside the ledger, so that a kill leaves nothing there but whole files.
-    with atomic(path, root) as temporary:
-        rows.to_parquet(temporary, index=False)
+    rows = rows.assign(issued_at=now, data_hash=rows["asset"].map(about["data_hash"]), versions=versions, format=FORMAT)
+    content = rows.join(about.drop(columns="data_hash"), on="asset").to_parquet(index=False, write_page_checksum=True)
+    path = root / "ledger" / f"{now:%Y}" / f"{now:%Y%m%dT%H%M%S.%f}Z-{_digest(content)}.parquet"
+    with atomic(path) as temporary:
+        temporary.write_bytes(content)
     return path

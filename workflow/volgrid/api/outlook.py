@@ -28,11 +28,12 @@ BORROWED = "The history is short, so the interval, VaR and ES rest mostly on oth
 OVERLAPS = "{} is a rolling window, so its path lags the market; close or parkinson reacts sooner."
 
 
-def track_of(walk: Walk, series: pd.DataFrame, estimator: str, study: Study) -> Track:
+def track_of(walk: Walk, prepared: Prepared, estimator: str, study: Study) -> Track:
     paths = walk.paths
     if walk.holds_targets and study.settings.target == "mean":
         paths = np.where(np.arange(paths.shape[1]) > 0, np.nan, paths)
-    returns = series["return"].to_numpy()[-len(paths) :] if "return" in series else None
+    known = prepared.returns
+    returns = None if known is None else known.to_numpy()[-len(paths) :]
     if walk.borrowed and returns is not None:
         paths, returns = np.concatenate([walk.borrowed.paths, paths]), np.concatenate([walk.borrowed.returns, returns])
     return Track(paths, returns, study.estimators[estimator].kind == "close", study.settings.risk)
@@ -65,7 +66,7 @@ def _recent_jumps(track: Track, times: pd.Series) -> list[str]:
 
 def series_outlook(study: Study, prepared: Prepared, estimator: str, outcomes: Outcomes) -> Tables:
     for model, outcome in outcomes.made.items():
-        track = track_of(outcome.walk, prepared.series[estimator], estimator, study)
+        track = track_of(outcome.walk, prepared, estimator, study)
         columns = outlook_columns(track, prepared, estimator, study.settings.outlook_horizons, study)
         yield from labelled([("outlook", columns)], model=model)
     yield "failures", {"model": list(outcomes.failed), "reason": list(outcomes.failed.values())}
@@ -91,13 +92,20 @@ def failures_table(study: Study, pieces: Sequence[Columns], refused: Mapping[str
     return pd.DataFrame(stacked([from_rows(rows, FAILURE_COLUMNS), *pieces]), dtype="str")
 
 
-def outlook_table(study: Study, pieces: Sequence[Columns], rankings: pd.DataFrame | None) -> pd.DataFrame:
-    """All assets' rows, with the recommended model marked and a warning on assets whose data have stopped."""
+def outlook_table(
+    study: Study, pieces: Sequence[Columns], rankings: pd.DataFrame | None, stale: Mapping[str, str] | None = None
+) -> pd.DataFrame:
+    """All assets' rows, with the recommended model marked and a warning on assets whose data have stopped.
+
+    `stale` has a warning for each asset whose prices could not be downloaded again.
+    """
     table = pd.DataFrame(stacked([from_rows([], COLUMNS), *pieces]))
     if table.empty:
         return table
-    stopped = table["asset"].map(_stopped(table)).astype("str").fillna("")
-    table["warnings"] = (stopped + " " + table["warnings"]).str.strip()
+    for warnings in (_stopped(table), dict(stale or {})):
+        table["warnings"] = (
+            table["asset"].map(warnings).astype("str").fillna("") + " " + table["warnings"]
+        ).str.strip()
     # The winner, or where it has no forecast for an asset, the first of the preferred models that has.
     order = {model: place for place, model in enumerate(study.preferred_models, 1)}
     winners = {} if rankings is None else recommended_models(rankings, study.preferred_models[0])

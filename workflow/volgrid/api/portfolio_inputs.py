@@ -78,14 +78,14 @@ class Members:
                 self.forecasts[estimator, model].failed[name] = reason
             for model, outcome in outcomes.made.items():
                 series = prepared.series[estimator]
-                track = track_of(outcome.walk, series, estimator, self.study)
+                track = track_of(outcome.walk, prepared, estimator, self.study)
                 self.forecasts[estimator, model].records[name] = record_of(track, len(outcome.walk.paths), series, kept)
 
 
 def returns_of(prepared: Prepared) -> pd.Series:
-    if "return" not in prepared.periods:
+    if (returns := prepared.returns) is None:
         raise VolgridError(NO_PRICES)
-    return pd.Series(prepared.periods["return"].to_numpy().copy(), prepared.periods["time"].to_numpy().copy())
+    return returns
 
 
 def periods_to_keep(study: Study, tested: Sequence[int]) -> dict[int, int]:

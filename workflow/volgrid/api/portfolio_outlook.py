@@ -84,7 +84,7 @@ class BookOutlook:
             f"There is no price on {show_time(self.origin)} for {listed(late)}, so the last one stands.": late,
             f"See the warnings of {listed(doubted)}.": doubted,
             f"An event of {listed(eventful)} falls within the horizon.": eventful,
-            OVERLAPS: self.members.study.estimators[estimator].overlaps,
+            OVERLAPS.format(estimator): self.members.study.estimators[estimator].overlaps,
         }
         return [*self.notes, *(sentence for sentence, applies in sentences.items() if applies)]
 
@@ -105,7 +105,7 @@ class BookOutlook:
         shared += [RUIN] if distribution.can_ruin else []
         for i, (row, level) in enumerate(zip(rows, risk.levels, strict=True)):
             note = f"An interval over {horizon} periods needs more earlier forecasts." if np.isnan(low) else ""
-            if np.isnan(losses.var[i]):
+            if np.isnan(losses.simple_var[i]):
                 note = (
                     f"VaR and ES at {100 * level:g}% need {risk.history_for(level):,} earlier forecasts within "
                     "`risk.window`, from periods in which all held assets had prices."
@@ -117,22 +117,20 @@ class BookOutlook:
 
     def _contributions(self, view: Latest, horizon: int) -> Tables:
         distribution, losses, held, capital = view.distribution, view.distribution.losses(), self.held, self.capital[-1]
-        weights, volatility = (
-            distribution.scenarios.weights,
-            np.sqrt(distribution.variance / horizon * self.members.per_year),
-        )
+        weights, shares = self.weights[-1][self.weights[-1] != 0], distribution.shares()
+        volatility = np.sqrt(distribution.variance / horizon * self.members.per_year)
         positions = {
             "asset": held,
             "symbol": [self.members.facts[name].symbol for name in held],
             "weight": weights,
             "position": capital * weights,
-            "volatility": volatility * distribution.volatility_shares(),
+            "volatility": volatility * shares,
         }
         for i, level in enumerate(distribution.levels):
-            var, es = distribution.tail_shares(level) if distribution.supported[i] else (weights * np.nan,) * 2
             labels = {"origin": self.origin, "horizon": horizon, "level": level}
-            parts = {"var": var * losses.var[i], "es": es * losses.es[i]}
-            money = {"var_money": var * capital * losses.simple_var[i], "es_money": es * capital * losses.simple_es[i]}
+            parts = {"var": shares * losses.var[i], "es": shares * losses.es[i]}
+            in_money = shares * capital
+            money = {"var_money": in_money * losses.simple_var[i], "es_money": in_money * losses.simple_es[i]}
             yield (
                 "contributions",
                 {key: [value] * len(held) for key, value in labels.items()} | positions | parts | money,

@@ -9,7 +9,7 @@ import pandas as pd
 from volgrid.api.collecting import gathered, labelled
 from volgrid.api.inputs import TEST_SHARE
 from volgrid.api.outlook import FAILURE_COLUMNS
-from volgrid.api.portfolio_inputs import AssetOf, Members, blame, holding_periods, listed, periods_to_keep, returns_of
+from volgrid.api.portfolio_inputs import AssetOf, Members, blame, holding_periods, listed, periods_to_keep
 from volgrid.api.portfolio_outlook import CONTRIBUTION_COLUMNS, OUTLOOK_COLUMNS, BookOutlook
 from volgrid.api.walks import WalkOf
 from volgrid.arrays import Floats
@@ -21,11 +21,13 @@ from volgrid.portfolio.history import History, benchmark_history, model_historie
 from volgrid.portfolio.holdings import EqualWeights, Holdings, dated_holdings
 from volgrid.portfolio.matrix import covariance_matrix
 from volgrid.portfolio.options import Correlating
-from volgrid.portfolio.prices import Prices, align, outcomes
+from volgrid.portfolio.prices import Prices
+from volgrid.portfolio.spreads import Spreads
 from volgrid.portfolio.tables import BENCHMARK, TABLES, BookScorer, Method, first_scored
 from volgrid.settings import unknown
 from volgrid.study import Study
-from volgrid.study.portfolios import Portfolio, holdings_table
+from volgrid.study.holdings import holdings_table
+from volgrid.study.portfolios import Portfolio
 from volgrid.times import show_time
 
 OUTLOOK_TABLES = {"outlook": OUTLOOK_COLUMNS, "failures": FAILURE_COLUMNS, "contributions": CONTRIBUTION_COLUMNS}
@@ -33,13 +35,17 @@ OUTLOOK_TABLES = {"outlook": OUTLOOK_COLUMNS, "failures": FAILURE_COLUMNS, "cont
 
 @dataclass(frozen=True)
 class Book:
-    """A portfolio with its holdings read. `assets` are names, and `digest` covers the settings and holdings."""
+    """A portfolio with its holdings read. `assets` are names, and `digest` covers the settings and holdings.
+
+    `note` names the columns of its file that are not used.
+    """
 
     name: str
     assets: list[str]
     digest: str
     portfolio: Portfolio
     holdings: Holdings | EqualWeights
+    note: str = ""
 
 
 def open_book(portfolio: Portfolio, frames: Mapping[str, pd.DataFrame], symbols: Mapping[str, str]) -> Book:
@@ -48,11 +54,11 @@ def open_book(portfolio: Portfolio, frames: Mapping[str, pd.DataFrame], symbols:
     if portfolio.weights == "equal":
         equal = EqualWeights(portfolio.join_after, portfolio.capital or np.nan)
         return Book(portfolio.name, sorted(symbols), digest(settings, sorted(symbols)), portfolio, equal)
-    table = holdings_table(portfolio, frames.get(portfolio.path or ""))
+    table, note = holdings_table(portfolio, frames.get(portfolio.path or ""))
     names = {given: _asset_called(given, symbols) for given in table["symbol"].unique()}
     assets, held = dated_holdings(table.assign(symbol=table["symbol"].map(names)), portfolio.capital)
     content = [values.tobytes().hex() for values in (held.dates, held.weights, held.capital)]
-    return Book(portfolio.name, assets, digest(settings, assets, content), portfolio, held)
+    return Book(portfolio.name, assets, digest(settings, assets, content, note), portfolio, held, note)
 
 
 def _asset_called(given: str, symbols: Mapping[str, str]) -> str:
@@ -69,7 +75,7 @@ def _asset_called(given: str, symbols: Mapping[str, str]) -> str:
 
 def score_book(study: Study, book: Book, asset_of: AssetOf, walk_of: WalkOf, backtest: bool) -> dict[str, Columns]:
     """The tables `outlook`, `failures` and `contributions`, and with `backtest` those of the backtests too."""
-    tested = [*study.settings.risk.horizons, holding_periods(study, book.portfolio)] if backtest else []
+    tested = [*study.settings.outlook_horizons, holding_periods(study, book.portfolio)] if backtest else []
     members = Members(study, book.assets, asset_of, walk_of, periods_to_keep(study, tested))
     empty = [(name, from_rows([], names)) for name, names in (OUTLOOK_TABLES | (TABLES if backtest else {})).items()]
     try:
@@ -92,7 +98,7 @@ def _tables(book: Book, outlook: BookOutlook, backtest: bool) -> Tables:
     ever_held = set(prices.names((weights != 0).any(axis=0)))
     test_start = pd.Timestamp(settings.test_start or prices.times[int((1 - TEST_SHARE) * len(prices.times))])
     first, ahead = first_scored(prices, test_start) - 1, holding_periods(members.study, portfolio)
-    benchmark = {BENCHMARK: benchmark_history(prices, weights, portfolio, settings.risk, first)} if backtest else {}
+    benchmark = {BENCHMARK: benchmark_history(prices, weights, portfolio, settings, first)} if backtest else {}
     for estimator in members.study.estimators:
         histories: dict[Method, History] = {}
         for model in members.study.models:
@@ -108,7 +114,7 @@ def _tables(book: Book, outlook: BookOutlook, backtest: bool) -> Tables:
             except VolgridError as error:
                 yield _failure(book, estimator, model, str(error))
             if backtest:
-                own = model_histories(found, weights, portfolio, settings.risk, first, ahead)
+                own = model_histories(found, weights, portfolio, settings, first, ahead)
                 histories |= {Method(model, correlation): history for correlation, history in own.items()}
         if histories:
             scored = BookScorer(histories | benchmark, prices, weights, settings).tables(test_start, members.per_year)
@@ -119,7 +125,7 @@ def _holding_notes(book: Book, prices: Prices, weights: Floats) -> list[str]:
     if isinstance(book.holdings, Holdings):
         newest = book.holdings.dates[-1]
         later = f"The holdings of {show_time(pd.Timestamp(newest))} come after the last price, and do not count yet."
-        return [later] if newest.astype("datetime64[D]") > prices.times[-1] else []
+        return list(filter(None, [later if newest.astype("datetime64[D]") > prices.times[-1] else "", book.note]))
     reasons = {
         f"have fewer than {book.holdings.join_after:,} periods": (weights[-1] == 0) & prices.live[-1],
         "have stopped": ~prices.live[-1],
@@ -129,13 +135,6 @@ def _holding_notes(book: Book, prices: Prices, weights: Floats) -> list[str]:
         for reason, chosen in reasons.items()
         if chosen.any()
     ]
-
-
-def book_returns(book: Book, asset_of: AssetOf) -> pd.Series:
-    """The book's log return in each period, from the holdings that were known before it; NaN where it has none."""
-    prices = align({name: returns_of(asset_of(name)) for name in book.assets})
-    following = outcomes(prices, book.holdings.at(prices)[0], 1)
-    return pd.Series(following, pd.DatetimeIndex(prices.times, name="time"), name="return").shift()
 
 
 def covariance(
@@ -167,7 +166,8 @@ def covariance(
             raise VolgridError(f"the data of {stopped} stop before the others'; leave them out, or set `end`")
         last = np.array([len(members.prices.times) - 1])
         forecast = next(walk_correlations(found, last, [correlation], options, synchronise), None)
-        matrix = covariance_matrix(found, forecast, correlation, horizon, live) if forecast else None
+        spreads = Spreads(found, study.settings.risk.window)
+        matrix = covariance_matrix(spreads, forecast, correlation, horizon, live) if forecast else None
         if matrix is None:
             lacking = np.isnan(found.variances(-1, horizon)) | (~forecast.known if forecast else True)
             young = listed(members.prices.names(lacking))

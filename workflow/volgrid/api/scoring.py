@@ -1,7 +1,7 @@
 """Every table and cell of one asset."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from volgrid.api.outlook import series_outlook, track_of
 from volgrid.api.walks import Outcomes, WalkOf, outcomes_of
 from volgrid.data.series import FLOOR_SHARE, check_history
 from volgrid.errors import VolgridError
-from volgrid.evaluation.accuracy import slice_tables
+from volgrid.evaluation.accuracy import per_target, slice_tables
 from volgrid.evaluation.cells import Targets, as_slice
 from volgrid.evaluation.columns import Columns, Tables, from_rows
 from volgrid.evaluation.decisions import decision_tables, latest_columns
@@ -49,8 +49,8 @@ def score_asset(study: Study, prepared: Prepared, walk_of: WalkOf) -> AssetScore
     name, periods, settings = prepared.facts.name, prepared.periods, study.settings
     tables = [("audit", as_columns(prepared.check))]
     cells: dict[Cell, Columns] = {}
-    if "return" in periods and len(periods) >= settings.min_train:
-        returns = {"estimator": "", "series": "return", **describe(periods["return"].to_numpy())}
+    if (known := prepared.returns) is not None and len(periods) >= settings.min_train:
+        returns = {"estimator": "", "series": "return", **describe(known.dropna().to_numpy())}
         tables.append(("descriptive", from_rows([returns])))
     for estimator in study.estimators:
         outcomes = outcomes_of(study, prepared, estimator, settings.protocol, walk_of)
@@ -130,7 +130,9 @@ class SeriesScorer:
         logs = np.log(np.maximum(variance, FLOOR_SHARE * series["typical"].to_numpy()))
         described = {"variance": variance, "log_variance": logs}
         yield "descriptive", from_rows([{"series": name, **describe(values)} for name, values in described.items()])
-        tracks = {m: track_of(outcome.walk, series, self.estimator, self.study) for m, outcome in self.scored.items()}
+        tracks = {
+            m: track_of(outcome.walk, self.prepared, self.estimator, self.study) for m, outcome in self.scored.items()
+        }
         for model, outcome in self.scored.items():
             own = [*fit_tables(outcome.seeds, times, settings.horizons), *self._choices(outcome)]
             own.append(("coefficients", coefficient_columns(self._coefficients(model), len(series))))
@@ -141,9 +143,27 @@ class SeriesScorer:
         for horizon in settings.horizons:
             cells = {model: self.cells[horizon][model] for model in self.scored}
             compared = slice_tables(as_slice(cells, horizon, overlap, self.test_start, kinds), is_turbulent, settings)
+            due = (times.iloc[-len(tracks[settings.benchmark]) + horizon :] >= self.test_start).sum()
+            compared = (
+                (name, columns | {"left_out": due - np.array(columns["n"])} if name == "losses" else columns)
+                for name, columns in compared
+            )
             yield from labelled([*compared, *self._training(cells, horizon)], horizon=horizon)
+            if horizon > 1 and settings.target == "point":
+                yield from labelled(self._mean_tables(horizon), horizon=horizon)
         if "return" in series:
             yield from decision_tables(tracks, times, self.test_start, facts.per_year_at_start, settings)
+
+    def _mean_tables(self, horizon: int) -> Tables:
+        """The losses of the mean over the horizon, which the outlook quotes, by the models that have every step."""
+        targets = Targets(self.series, horizon, "mean")
+        cells = {model: targets.cell(replace(o.walk, holds_targets=False)) for model, o in self.scored.items()}
+        whole = as_slice(cells, horizon, 0, self.test_start, {})
+        losses = whole.scored(whole.all_losses).dropna(axis=1)
+        if len(losses) > 1:
+            yield "mean_losses", per_target(losses.index.to_numpy(), {m: losses[m].to_numpy() for m in losses})
+            floored = whole.scored(whole.floored)[losses.columns].sum()
+            yield "mean_cells", {"model": list(losses), "floored": floored.tolist()}
 
     def _coefficients(self, name: str) -> list[Coefficient]:
         entrant, estimator = self.study.models[name], self.study.estimators[self.estimator]
@@ -191,5 +211,5 @@ class SeriesScorer:
             losses = as_slice(cells, horizon, 0, self.test_start, {}).all_losses
             losses = losses.loc[variant.test_start or self.test_start : variant.test_end].dropna(axis=1)
             if len(losses) >= MIN_TARGETS:
-                columns = {"target_time": losses.index.to_numpy()} | {f":{m}": losses[m].to_numpy() for m in losses}
+                columns = per_target(losses.index.to_numpy(), {m: losses[m].to_numpy() for m in losses})
                 yield from labelled([("variant_losses", columns)], horizon=horizon, variant=variant.name)

@@ -17,7 +17,11 @@ from volgrid.study.keys import MAIN_VARIANT
 
 
 def study_tables(
-    study: Study, scores: Iterable[Mapping[str, Columns]], assets: Mapping[str, AssetFacts], refused: Mapping[str, str]
+    study: Study,
+    scores: Iterable[Mapping[str, Columns]],
+    assets: Mapping[str, AssetFacts],
+    refused: Mapping[str, str],
+    stale: Mapping[str, str] | None = None,
 ) -> dict[str, pd.DataFrame]:
     """Every table, with `outlook`. If nothing could be scored, only that, `failures`, `assets` and `audit`."""
     pieces: dict[str, list[Columns]] = {}
@@ -30,8 +34,8 @@ def study_tables(
     tables |= {"failures": failures_table(study, failures, refused), "assets": _assets_table(assets)}
     if "losses" in tables:
         tables |= _comparisons(study, tables)
-    tables["outlook"] = outlook_table(study, outlook, tables.get("rankings"))
-    unpublished = ["scored_losses", "variant_losses"]
+    tables["outlook"] = outlook_table(study, outlook, tables.get("outlook_rankings"), stale)
+    unpublished = ["scored_losses", "variant_losses", "mean_losses", "mean_cells"]
     unpublished += [] if str(study.settings.replicates).startswith("copper") else ["copper_losses"]
     return {name: table for name, table in tables.items() if name not in unpublished}
 
@@ -66,12 +70,12 @@ def _comparisons(study: Study, tables: dict[str, pd.DataFrame]) -> dict[str, pd.
     families = {name: entrant.family for name, entrant in study.models.items()}
     found = summary_tables(tables, windows, families, settings)
     last = tables["scored_losses"]["target_time"].max()
-    found |= {name: found[name].assign(through=last) for name in ("leaderboard", "rankings")}
+    found |= {name: found[name].assign(through=last) for name in ("leaderboard", "rankings", "outlook_rankings")}
     if settings.replicates:
         found |= replication_tables(settings.replicates, tables | found)
     if settings.variants:
         losses = pd.concat([tables["scored_losses"].assign(variant=MAIN_VARIANT), tables.get("variant_losses")])
-        found["robustness"] = robustness(losses, [v.name for v in settings.variants], windows, settings.benchmark)
+        found["robustness"] = robustness(losses, [v.name for v in settings.variants], windows, settings)
     return found
 
 

@@ -11,6 +11,7 @@ from volgrid.errors import VolgridError
 from volgrid.models.entrants import Entrant, Outcome, assemble
 from volgrid.models.harness import continue_walk
 from volgrid.models.imported import Imported
+from volgrid.models.networks.device import choose_device
 from volgrid.models.panel import PanelModel
 from volgrid.models.panel_harness import PanelBookmark, panel_of, walk_panel
 from volgrid.models.resuming import Bookmark
@@ -103,6 +104,8 @@ class Walker:
         return max(len(prepared.series.get(estimator, ())) for prepared in self.assets.values())
 
     def _walk(self, task: Task) -> Mapping[str, Walk]:
+        if task.leaf.family in ("network", "pooled"):
+            choose_device(self.study.settings.gpu)
         if not task.leaf.is_panel:
             return {task.asset: walk_task(task, self.study, self.assets[task.asset], len(self.assets)).walk}
         series = {name: p.series[task.estimator] for name, p in self.assets.items() if task.estimator in p.series}

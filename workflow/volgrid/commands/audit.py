@@ -18,8 +18,8 @@ PANEL_ASSETS = 8
 
 
 def audit(study: Study) -> None:
-    for reason in fetch_prices(study).values():
-        raise VolgridError(reason)
+    for failure in fetch_prices(study).values():
+        raise failure
     files, usable = Files(), []
     for asset in (asset for entry in study.assets.values() for asset in prepare_entry(entry, study, files)):
         if reason := _why_untestable(asset, study):

@@ -4,23 +4,24 @@ import sys
 
 import pandas as pd
 
-from volgrid.commands.examination import Examined, examine, main_estimators, show_symbol
+from volgrid.commands.examination import Examined, examine_all, main_estimators, show_symbol
+from volgrid.commands.progress import Progress
 from volgrid.commands.shared import console, print_table, status
-from volgrid.data.asset import Asset
 from volgrid.data.doubts import doubts
 from volgrid.data.estimators import Estimator, usable_estimators
 from volgrid.data.rules import check_table
 from volgrid.errors import VolgridError
 from volgrid.io.names import MEASURES, PRICES, ROLES
-from volgrid.io.panel import read_panel
+from volgrid.study.assets import AssetEntry
 from volgrid.times import is_intraday, show_time, step
 
 # A spreadsheet would run a cell that starts with one of these.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def check(asset: Asset, as_csv: bool) -> None:
-    panel = {symbol: examine(part, asset) for symbol, part in read_panel(asset).items()}
+def check(asset: AssetEntry, as_csv: bool) -> None:
+    with Progress() as tell:
+        panel = examine_all(asset, tell)
     if len(panel) == 1:
         [examined] = panel.values()
         _check_one(examined, as_csv)
@@ -51,8 +52,11 @@ def _print_one(bars: pd.DataFrame, periods: pd.DataFrame, examined: Examined) ->
         last_close = f" Last close: {contract}."
     console.print(f"{len(bars):,} {kind} from {show_time(times.iloc[0])} to {show_time(times.iloc[-1])}{zone}.")
     console.print(f"Columns: {', '.join(name for name in bars if name in ROLES)}.{last_close}")
+    if examined.check.parts_read:
+        console.print(examined.check.parts_read)
     console.print(f"{len(periods):,} periods, for the estimators {', '.join(usable_estimators(periods))}.\n")
-    found, warnings = check_table(examined.check).query("count > 0"), _warnings(examined)
+    found, warnings = check_table(examined.check), _warnings(examined)
+    found = found[(found["count"] > 0) & found["check"].isin(examined.check.counts)]
     if len(found):
         print_table(["Check", "Count", "Examples", "Rule"], found.itertuples(index=False))
     elif not (warnings or examined.stops):
@@ -80,9 +84,11 @@ def _print_panel(panel: dict[str, Examined]) -> None:
         console.print("  ".join(map(str.ljust, row, widths)).rstrip())
     stopped = sum(bool(examined.stops) for examined in panel.values())
     console.print(f"\n{len(panel):,} symbols, of which {stopped or 'none'} would stop.")
+    for parts in dict.fromkeys(filter(None, (examined.check.parts_read for examined in panel.values()))):
+        console.print(parts)
     console.print("Add --set symbol=SYMBOL to see one in full, with the rule behind each finding.")
     if stopped:
-        console.print("In a study, a setting for one symbol goes under `overrides: {SYMBOL: {setting: value}}`.")
+        console.print("To settle several symbols, join their `overrides` in one mapping.")
 
 
 def _row(symbol: str, examined: Examined) -> list[str]:

@@ -1,15 +1,18 @@
 """What a run would make of each symbol in an asset's files, for `check` and `init`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
 
+from volgrid.api.files import Files
 from volgrid.data.asset import Asset
 from volgrid.data.cleaning import clean
 from volgrid.data.periods import to_periods
 from volgrid.errors import VolgridError
 from volgrid.io.check import DataCheck
-from volgrid.io.panel import SymbolTable
+from volgrid.io.panel import SymbolTable, read_panel
+from volgrid.study.assets import AssetEntry
 
 
 @dataclass
@@ -27,8 +30,20 @@ class Examined:
         return [*self.check.blockers, *filter(None, [self.error])]
 
 
-def examine(part: SymbolTable, asset: Asset) -> Examined:
-    check = DataCheck({rule: list(findings) for rule, findings in part.check.found.items()})
+def examine_all(entry: AssetEntry, tell: Callable[[str], None] = lambda text: None) -> dict[str, Examined]:
+    """By symbol, each with its own `overrides`."""
+    files = Files()
+    panel: dict[str, Examined] = {}
+    parts = read_panel(entry) if entry.symbol else files.panel(entry)
+    for symbol, part in parts.items():
+        tell(f"{len(panel)} of {len(parts)} symbols checked")
+        member = entry.member(symbol, entry.name, len(parts) > 1)
+        panel[symbol] = _examine(files.panel(member)[symbol] if symbol in entry.overrides else part, member)
+    return panel
+
+
+def _examine(part: SymbolTable, asset: Asset) -> Examined:
+    check = part.check.copy()
     examined = Examined(check, error=part.fault)
     if part.table is not None:
         try:

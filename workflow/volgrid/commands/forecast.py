@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,12 @@ from volgrid.arrays import trailing_mean
 from volgrid.commands.forecast_text import print_one
 from volgrid.commands.outlook import print_rows
 from volgrid.commands.progress import Progress
+from volgrid.commands.shared import console, status
 from volgrid.errors import VolgridError
 from volgrid.evaluation.columns import Columns
 from volgrid.risk.intervals import COVERAGE, intervals
 from volgrid.risk.spans import spans
+from volgrid.risk.tails import violation_rates
 from volgrid.risk.track import Track
 from volgrid.settings import usable_name
 from volgrid.study import Study
@@ -37,7 +40,7 @@ class Question:
     """The command's options. Without `horizons`, the spans are the asset's own day, week and month."""
 
     model: str = "blend"
-    estimator: str = "close"
+    estimator: str | None = None
     min_train: int = 750
     horizons: Sequence[int] = ()
     levels: Sequence[float] = ()
@@ -67,6 +70,8 @@ def forecast(files: Sequence[Path], settings: dict[str, Any], question: Question
                 answers.append(answer(study, prepared, question, walker))
             except VolgridError as error:
                 faults[name] = str(error)
+    for parts in dict.fromkeys(filter(None, (prepared.facts.parts_read for prepared in assets.values()))):
+        (status if as_json else console).print(parts)
     if not is_panel and faults:
         raise VolgridError("\n".join(faults.values()))
     outlook = outlook_table(study, [own.rows for own in answers], None)
@@ -85,7 +90,7 @@ def _keys(settings: dict[str, Any], question: Question) -> dict[str, Any]:
     return settings | {
         "models": [{**(question.model_settings or {}), "name": MODEL, "kind": question.model}],
         "benchmark": MODEL,
-        "estimators": [question.estimator],
+        **({"estimators": [question.estimator]} if question.estimator else {}),
         "min_train": question.min_train,
         "horizons": list(question.horizons) or [1],
         "events": [{"name": usable_name(file.stem), "path": file} for file in question.events],
@@ -94,10 +99,11 @@ def _keys(settings: dict[str, Any], question: Question) -> dict[str, Any]:
 
 
 def answer(study: Study, prepared: Prepared, question: Question, walker: Walker) -> Answer:
-    if question.estimator in prepared.faults:
-        raise VolgridError(prepared.faults[question.estimator])
-    series, entrant = prepared.series[question.estimator], study.models[MODEL]
-    named, first = spans(series["time"]), first_window(entrant, question.estimator, prepared, walker)
+    [estimator] = study.estimators
+    if estimator in prepared.faults:
+        raise VolgridError(prepared.faults[estimator])
+    series, entrant = prepared.series[estimator], study.models[MODEL]
+    named, first = spans(series["time"]), first_window(entrant, estimator, prepared, walker)
     if question.horizons:
         names = {periods: name for name, periods in named.items()}
         named = {names.get(h, f"{h} periods"): h for h in study.settings.horizons}
@@ -105,18 +111,22 @@ def answer(study: Study, prepared: Prepared, question: Question, walker: Walker)
         named = {name: n for name, n in named.items() if entrant.leaves[0].model.min_window(n) <= first}
     longest = max(study.settings.max_horizon, *named.values())
     study = replace(study, settings=study.settings.model_copy(update={"max_horizon": longest}))
-    track = current_track(study, prepared, question.estimator, MODEL, walker)
-    columns = outlook_columns(track, prepared, question.estimator, list(named.values()), study)
+    track = current_track(study, prepared, estimator, MODEL, walker)
+    columns = outlook_columns(track, prepared, estimator, list(named.values()), study)
     rows = pd.DataFrame(columns)
     by_horizon = {int(h): part.to_dict("records") for h, part in rows.groupby("horizon")}
 
+    @cache
     def losses(horizon: int) -> list[dict[str, float]]:
-        return [{key: row[key] for key in ("level", "var", "es", "horizon")} for row in by_horizon[horizon]]
+        return [
+            {key: row[key] for key in ("level", "var", "es", "horizon")} | {"violation_rate": rate}
+            for row, rate in zip(by_horizon[horizon], violation_rates(track, horizon), strict=True)
+        ]
 
     record = {
         "asset": prepared.name,
         "model": question.model,
-        "estimator": question.estimator,
+        "estimator": estimator,
         "last_bar": show_time(series["time"].iloc[-1]),
         "periods_per_year": prepared.facts.per_year,
         "earlier_forecasts": min(len(track) - 1, track.risk.window),
@@ -127,7 +137,7 @@ def answer(study: Study, prepared: Prepared, question: Question, walker: Walker)
         "factor": float(rows["factor"].iloc[0]),
         "symbol": prepared.facts.symbol,
     }
-    labels = {"asset": prepared.name, "estimator": question.estimator, "model": MODEL}
+    labels = {"asset": prepared.name, "estimator": estimator, "model": MODEL}
     return Answer(record, dict(labelled([("outlook", columns)], **labels))["outlook"])
 
 

@@ -30,14 +30,14 @@ def print_one(result: dict[str, Any]) -> None:
         ["Next (periods)", "Volatility", f"{result['interval']:.0%} interval", "Held so far", "Higher than"], rows
     )
     losses = [
-        (span, f"{100 * row['level']:g}%", percent(row["var"], ".2%"), percent(row["es"], ".2%"))
+        (span, f"{100 * row['level']:g}%", *(percent(row[name], ".2%") for name in ("var", "es", "violation_rate")))
         for span, view in views.items()
         for row in view["risk"]
         if percent(row["var"])
     ]
     if losses:
         console.print("\nLoss over the whole span, as a log return:\n")
-        print_table(["Next (periods)", "Level", "VaR", "ES"], losses)
+        print_table(["Next (periods)", "Level", "VaR", "ES", "Exceeded so far"], losses)
         console.print(
             "\nThe interval is for the volatility that will be realized. "
             f"It, VaR and ES rest on {result['earlier_forecasts']:,} earlier forecasts.",

@@ -11,12 +11,11 @@ from typing import Any
 
 import pandas as pd
 
-from volgrid.commands.examination import Examined, examine, main_estimators, show_symbol
+from volgrid.commands.examination import Examined, examine_all, main_estimators, show_symbol
 from volgrid.commands.shared import console, file_asset, status
 from volgrid.data.estimators import usable_estimators
 from volgrid.errors import VolgridError
 from volgrid.io.advice import flow
-from volgrid.io.panel import read_panel
 from volgrid.times import is_intraday
 
 FEWEST, SHORT, LONG = 120, 400, 1100
@@ -95,13 +94,12 @@ def init(files: Sequence[Path], settings: dict[str, Any], output: Path) -> None:
 
 def _describe(file: Path, settings: dict[str, Any], folder: Path) -> Described:
     asset = file_asset([file], settings)
-    tables = read_panel(asset)
-    panel = {symbol: examine(part, asset) for symbol, part in tables.items()}
+    panel = examine_all(asset)
     typical = _typical(panel, file)
     intraday = any(is_intraday(one.bars["time"]) for one in panel.values() if one.bars is not None)
     if intraday and len(typical) < 2 * FEWEST and "period" not in settings:
         settings = settings | {"period": "hour"}
-        panel = {symbol: examine(part, file_asset([file], settings)) for symbol, part in tables.items()}
+        panel = examine_all(file_asset([file], settings))
         typical = _typical(panel, file)
     if len(typical) < FEWEST:
         raise VolgridError(f"{file}: the history is too short: {len(typical)} periods, where a study needs {FEWEST}")
@@ -132,6 +130,8 @@ def _in_most(lists: list[list[str]], share: float) -> list[str]:
 
 
 def _warn(one: Described, min_train: int) -> None:
+    for parts in dict.fromkeys(filter(None, (examined.check.parts_read for examined in one.panel.values()))):
+        status.print(f"{one.name}: {parts}")
     for symbol, examined in one.panel.items():
         for stop in examined.stops:
             if one.is_panel:

@@ -40,6 +40,13 @@ def run(request: Request, cores: int | None, snakemake_args: Sequence[str]) -> N
         logs = f"\nA model's traceback is in {plan.root}/logs/models/." if plan.has_failed_fits() else ""
         lines = "\n".join(failure_lines(tables["failures"]))
         raise VolgridError(f"part of the study failed, and is listed in tables/failures.csv:\n{lines}{logs}")
+    report_stale(plan)
+
+
+def report_stale(plan: Plan) -> None:
+    """A scheduler must learn that a download failed, although the old prices gave a result."""
+    if plan.stale:
+        raise VolgridError(f"{listing(plan.stale)} could not be downloaded, so the earlier prices were used")
 
 
 def _point_to_results(plan: Plan) -> None:

@@ -9,11 +9,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from volgrid.data.asset import Asset
 from volgrid.errors import VolgridError
 from volgrid.io.yaml_text import read_yaml
 from volgrid.settings import usable_name
 from volgrid.study import locate_asset
+from volgrid.study.assets import AssetEntry
 
 # Without markup, brackets in users' text stay text.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -51,6 +51,6 @@ def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
     return settings
 
 
-def file_asset(files: Sequence[Path], settings: dict[str, Any]) -> Asset:
+def file_asset(files: Sequence[Path], settings: dict[str, Any]) -> AssetEntry:
     entry = {"name": usable_name(files[0].stem), **settings, "path": [str(file) for file in files]}
-    return locate_asset(Asset.parse(entry), Path())
+    return locate_asset(AssetEntry.parse(entry | ({"symbols": "all"} if "overrides" in settings else {})), Path())

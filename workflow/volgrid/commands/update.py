@@ -1,9 +1,12 @@
 """volgrid update"""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from volgrid.commands.outlook import print_rows
 from volgrid.commands.progress import Progress
+from volgrid.commands.run import report_stale
 from volgrid.commands.shared import console
 from volgrid.errors import VolgridError
 from volgrid.pipeline.session import Request, start_run
@@ -16,7 +19,7 @@ LONG_AGO = pd.Timedelta(days=7)
 
 def run_update(request: Request) -> None:
     with Progress() as tell:
-        plan = start_run(request, tell)
+        plan = start_run(replace(request, issues=True), tell)
         result = update(plan, request.cores, tell)
     outlook = result.outlook
     if len(outlook):
@@ -33,3 +36,4 @@ def run_update(request: Request) -> None:
         console.print(f"Warning: no longer in the study or its files, and not issued: {', '.join(result.gone)}.")
     if len(result.failures):
         raise VolgridError("there is no forecast for:\n" + "\n".join(failure_lines(result.failures)))
+    report_stale(plan)

@@ -1,22 +1,29 @@
-"""Settings as a message offers them, ready to be pasted into a study or after `--set`."""
+"""Dates as a message shows them, and as the settings that it offers hold them."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime, time
+from datetime import date, datetime, time, timedelta
+
+
+def as_setting(moment: datetime) -> date | str:
+    return moment.date() if moment.time() in (time.min, time.max) else moment.isoformat()
 
 
 def written(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d}" if moment.time() == time.min else moment.isoformat()
+    return str(as_setting(moment))
 
 
 def listed(moments: Iterable[datetime]) -> str:
     return ", ".join(map(written, moments))
 
 
-def rows_setting(key: str, given: Iterable[datetime], more: Iterable[datetime]) -> str:
-    """The entries already given are repeated, since the pasted setting replaces them."""
-    return f"`{key}: [{listed(sorted({*given, *more}))}]`"
-
-
-def splits_setting(splits: Mapping[datetime, float]) -> str:
-    entries = ", ".join(f"{written(moment)}: {ratio:.6g}" for moment, ratio in sorted(splits.items()))
-    return f"`splits: {{{entries}}}`"
+def plain(value: object) -> object:
+    """A setting's value as YAML can write it."""
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else float(f"{value:.6g}")
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():g}s"
+    return as_setting(value) if isinstance(value, datetime) else value

@@ -1,11 +1,14 @@
 """The settings that say how to turn one asset's files into periods."""
 
-from datetime import timedelta
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
 from typing import Annotated, Literal, Self
 
 import pandas as pd
-from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, PrivateAttr, model_validator
 
+from volgrid.data.advice import plain
+from volgrid.io.advice import setting
 from volgrid.io.source import Source
 from volgrid.settings import End, Name, Start, as_list
 
@@ -43,7 +46,7 @@ class Predictor(DatedSource):
         ge=0,
         le=LONGEST_LAG,
         description="Rows of delay. 0 says that it closes together with the asset. "
-        "Default: a value counts from the date after its own day, week or month.",
+        "Default: a value counts from the date after its own day or week, or after the next month or quarter.",
     )
     market: str | None = Field(None, description="Its market. If that is the asset's too, `lag` is 0 by default.")
     log: bool = Field(True, description="Use the logarithm. Set false for a series that can be zero or negative.")
@@ -68,6 +71,9 @@ class Asset(DatedSource):
         False, description="Take each close from the next row's open, for bars whose close repeats their own open."
     )
     drop_weekends: bool = Field(False, description="Leave out the rows of Saturdays and Sundays in a daily file.")
+    drop_repeats: bool = Field(
+        False, description="Leave out rows that repeat the one before, as weekly prices do on daily rows."
+    )
     roll: Literal["volume", "expiry"] = Field(
         "volume", description="Which futures contract to follow: the previous day's most traded, or the next to expire."
     )
@@ -86,13 +92,34 @@ class Asset(DatedSource):
     session_break: Duration = Field(timedelta(minutes=30), description="A time without bars this long is a break.")
     min_coverage: float = Field(0.5, ge=0, le=1, description="The share of the usual bars that a period must have.")
     realized_units: Units | None = Field(
-        None, description="The units of a realized measure's columns, per period. Default: `variance`, if plausible."
+        None,
+        description="The units of a realized measure, per period. Default: `variance`, if plausible. "
+        "If no column or file is named for the measure, it says that the closes are one.",
     )
-    return_units: Literal["log", "percent_log"] | None = Field(
-        None, description="The units of a `return` column. Default: `log`, if plausible."
+    return_units: Literal["log", "percent_log", "simple", "percent_simple"] | None = Field(
+        None,
+        description="The units of a `return` column. Default: `log`, if plausible. "
+        "Without such a column, it says that the closes are returns.",
     )
     periods_per_year: PositiveFloat | None = Field(None, description="For annualising. Default: from the calendar.")
     predictors: tuple[Predictor, ...] = Field((), description="Other series for `blend` and your own models.")
+
+    # Of one symbol among a file's many: the `overrides` of all of them.
+    _overrides: Mapping[str, Mapping[str, object]] | None = PrivateAttr(None)
+
+    @property
+    def has_measure_files(self) -> bool:
+        return False
+
+    def offer(self, key: str, value: object) -> str:
+        """A setting for this asset alone, ready to paste. It repeats what it would replace."""
+        if self._overrides is None or self.symbol is None:
+            return setting(key, plain(value))
+        own = {**self._overrides.get(self.symbol, {}), key: value}
+        return setting("overrides", plain({**self._overrides, self.symbol: own}))
+
+    def offer_rows(self, key: Literal["drop_rows", "keep_rows"], rows: Iterable[datetime]) -> str:
+        return self.offer(key, sorted({*getattr(self, key), *rows}))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -4,14 +4,17 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Flags, Floats
-from volgrid.data.usual import count_before
 from volgrid.times import DAY, Times, instants, step, weekdays
+from volgrid.usual import count_before
 
 YEAR_DAYS = 365.25
 # Exchange days, weekday markets, seven-day markets, weeks and months.
 USUAL_YEARS = (252, 260, 365, 52, 12)
-# In days from one row to the next: a long weekend, and the longest holidays, such as the Lunar New Year in Taiwan.
-LONG_WEEKEND, LONGEST_HOLIDAY = 5, 13
+# In days from one row to the next: a long weekend, a holiday in any market, and the longest in one that has it every
+# year, such as the Lunar New Year in Taiwan.
+LONG_WEEKEND, ONE_WEEK, LONGEST_HOLIDAY = 5, 7, 13
+# How far, in days, a holiday moves from one year to the next.
+SEASON = 25
 
 
 def _days_since_previous(times: Times) -> Floats:
@@ -23,13 +26,24 @@ def gaps(times: Times, spacing: pd.Timedelta) -> Flags:
     return _days_since_previous(times) > max(LONG_WEEKEND, 3 * spacing / DAY)
 
 
+def _in_season(times: Times, after_gap: Flags) -> Flags:
+    """The gaps that had one like them at the same time of the year before, or of the year before that."""
+    rows, found = np.flatnonzero(after_gap), np.zeros(len(times), dtype=bool)
+    days = (times[rows] - times[0]) / np.timedelta64(1, "D")
+    for years in (1, 2):
+        first, last = (np.searchsorted(days, days - years * YEAR_DAYS + slack) for slack in (-SEASON, SEASON))
+        found[rows] |= last > first
+    return found
+
+
 def periods_spanned(times: Times, spacing: pd.Timedelta) -> Floats:
     """How many periods the return into each row covers: 1, except after a gap that is too long for a holiday."""
     days, after_gap = _days_since_previous(times), gaps(times, spacing)
     if not after_gap.any():
         return np.ones(len(times))
     has_no_holidays = count_before(weekdays(times) == 5, 250) > 0.1 * np.minimum(np.arange(len(times)), 250)
-    after_gap &= (days > LONGEST_HOLIDAY) | has_no_holidays
+    is_holiday = (days <= ONE_WEEK) | ((days <= LONGEST_HOLIDAY) & _in_season(times, after_gap))
+    after_gap &= ~is_holiday | has_no_holidays
     ordinary = ~after_gap & (days > 0)
     mean_days = (np.cumsum(days * ordinary) + spacing / DAY) / (np.cumsum(ordinary) + 1)
     return np.where(after_gap, days / mean_days, 1.0)

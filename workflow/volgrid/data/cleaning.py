@@ -5,18 +5,18 @@ import pandas as pd
 
 from volgrid.arrays import Flags, Floats
 from volgrid.data import adjustments, ranges, selection, units
-from volgrid.data.advice import rows_setting, written
+from volgrid.data.advice import written
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.data.calendar import gaps, periods_spanned
 from volgrid.data.futures import roll
-from volgrid.data.idle import check_weekends, idle_rows
+from volgrid.data.idle import check_weekends, idle_rows, without_repeats
 from volgrid.data.jumps import added_by_adjustment, check_jumps
 from volgrid.data.last_bar import is_unfinished
-from volgrid.data.usual import previous, usual_move
 from volgrid.io.check import DataCheck
 from volgrid.io.names import CONTRACT_KEYS, PRICES
 from volgrid.times import DAY, weekdays
+from volgrid.usual import previous, usual_move
 
 
 def clean(table: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
@@ -33,11 +33,13 @@ def clean(table: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
         bars = roll(bars, contracts[wanted], asset, check)
         asset = asset.model_copy(update={"has_splits": False})
     bars = selection.one_row_a_time(bars, asset, check)
+    units.settle_kind(bars, asset)
     if "return" in bars:
         units.convert_returns(bars, asset)
     bars = selection.drop_missing(bars, asset, check)
-    selection.check_frequency(bars, check)
-    check_weekends(bars, check)
+    bars = without_repeats(bars, asset, check)
+    selection.check_frequency(bars, asset, check)
+    check_weekends(bars, asset, check)
     idle = idle_rows(bars, asset) & ~bars.named_in(asset.keep_rows)
     # The first row stays, so that something does.
     idle[0] = False
@@ -62,6 +64,7 @@ def clean(table: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
         doubtful["the adjusted close jumps, and the close does not"] = added_by_adjustment(
             raw_close, adjusted_close, usual
         )
+    _stop_at_clues(bars, kept | bars.named_in(tuple(asset.splits)), check)
     _stop_at_doubtful_rows(bars, asset, doubtful, kept | confirmed, check)
     _note_calendar(bars, check)
     used = np.ones(len(bars), dtype=bool)
@@ -87,11 +90,20 @@ def _check_prices(
     check.note("zero_return", bars.time[bars["close"] == previous(bars["close"])])
     if "open" in bars and not bars.intraday:
         check.note("stale_open", bars.time[bars["open"] == previous(bars["close"])])
-    ranges.check_alignment(bars, check)
+    ranges.refuse_other_basis(bars, asset)
+    ranges.check_alignment(bars, asset, check)
     outside = ranges.repair_ranges(bars, usual, kept, check)
     jumps = check_jumps(bars, asset, usual, kept | confirmed, outside, check)
     ranges.complete_ranges(bars, kept, check)
     return {"the close lies far outside the bar's high-low": outside, "the close is far from its neighbours": jumps}
+
+
+def _stop_at_clues(bars: Bars, settled: Flags, check: DataCheck) -> None:
+    """An unused column's account of a jump comes first, since it is better than any guess from the prices."""
+    for clue in check.clues:
+        if (rows := bars.time.isin(clue.times) & ~settled)[1:].any():
+            check.note("explained_jumps", bars.time[rows])
+            check.blockers.insert(0, clue.advice)
 
 
 def _stop_at_doubtful_rows(bars: Bars, asset: Asset, doubtful: dict[str, Flags], kept: Flags, check: DataCheck) -> None:
@@ -105,8 +117,8 @@ def _stop_at_doubtful_rows(bars: Bars, asset: Asset, doubtful: dict[str, Flags],
     if lines:
         check.blockers.append(
             f"{'; '.join(lines)}. Correct the file, or leave out what is wrong with "
-            f"{rows_setting('drop_rows', asset.drop_rows, bars.moments(rows))}. If the values are right, set "
-            f"{rows_setting('keep_rows', asset.keep_rows, bars.moments(rows))}"
+            f"{asset.offer_rows('drop_rows', bars.moments(rows))}. If the values are right, set "
+            f"{asset.offer_rows('keep_rows', bars.moments(rows))}"
         )
 
 

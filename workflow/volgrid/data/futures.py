@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Floats
-from volgrid.data.advice import rows_setting, written
+from volgrid.data.advice import written
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
-from volgrid.data.usual import previous
 from volgrid.errors import VolgridError
 from volgrid.io.check import DataCheck
 from volgrid.io.contracts import parse_codes
 from volgrid.io.names import PRICES
+from volgrid.usual import previous
 
 # The longest time, in a contract's own rows, for which its last volume stands in when no contract trades.
 LONGEST_REST = 3
@@ -121,11 +121,12 @@ def _refuse_negative(rows: pd.DataFrame, bars: Bars, asset: Asset) -> None:
     below = (bars["close"] < 0) & (bars.clock <= bars.clock[negative["row"].max()])
     when = bars.moment(first["row"] if first["close"] < 0 else int(np.flatnonzero(below[: first["row"]])[-1]))
     days = max(int((negative["expiry"] - negative["day"]).dt.days.max()) + 1, 0)
-    earlier = f"Leave each contract earlier, with `roll_days: {days}`, or leave" if days > asset.roll_days else "Leave"
+    rolling = asset.offer("roll_days", days)
+    earlier = f"Leave each contract earlier, with {rolling}, or leave" if days > asset.roll_days else "Leave"
     raise VolgridError(
         f"{first['contract']} settled at {first['close'] if first['close'] < 0 else first['before']:g} on "
         f"{written(when)}, and a negative price has no log return. {earlier} out the day with "
-        f"{rows_setting('drop_rows', asset.drop_rows, bars.moments(below & (bars.clock >= np.datetime64(when))))}"
+        f"{asset.offer_rows('drop_rows', bars.moments(below & (bars.clock >= np.datetime64(when))))}"
     )
 
 

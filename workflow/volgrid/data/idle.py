@@ -6,9 +6,10 @@ from volgrid.arrays import Flags
 from volgrid.data.advice import written
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
-from volgrid.data.usual import count_before, following, previous, run_length
+from volgrid.errors import VolgridError
 from volgrid.io.check import DataCheck
 from volgrid.times import DAY, weekdays
+from volgrid.usual import count_before, following, previous, run_length
 
 MEMORY = 250
 # A run of unchanged rows is a halt once the asset's own habits make it less likely than this.
@@ -18,6 +19,11 @@ THIN_SHARE = 0.06
 SINGLE_PRICE_SHARE = 0.01
 # Of this many weekends on which the price moves, so many must be straight lines for them to count as made up.
 WEEKENDS, STRAIGHT_WEEKENDS = 12, 10
+
+# A price is a slower one if it moves this many times running at a steady interval of at least so many rows.
+SLOW_MOVES, SLOW_ROWS = 12, 4
+# It is interpolated if on this share of so many rows it changes as it did before, to within this share of the change.
+LINE_SHARE, LINE_ROWS, STRAIGHT = 0.55, 120, 0.05
 
 
 def idle_rows(bars: Bars, asset: Asset) -> Flags:
@@ -48,7 +54,37 @@ def idle_rows(bars: Bars, asset: Asset) -> Flags:
     return shut | no_volume | halted | (quiet & telling & (share < THIN_SHARE))
 
 
-def check_weekends(bars: Bars, check: DataCheck) -> None:
+def without_repeats(bars: Bars, asset: Asset, check: DataCheck) -> Bars:
+    """Weekly or monthly prices on daily rows stop the asset, until `drop_repeats` leaves only the new ones."""
+    still = _unchanged(bars)
+    if asset.drop_repeats:
+        check.note("no_trading", bars.time[still])
+        return bars.only(~still)
+    if bars.intraday:
+        return bars
+    moves = np.flatnonzero(~still)
+    rows = np.diff(moves)
+    is_regular = (rows[1:] >= SLOW_ROWS) & (np.abs(np.diff(rows)) <= 1 + rows[1:] // 5)
+    slow = np.flatnonzero(run_length(is_regular) >= SLOW_MOVES)
+    if len(slow):
+        check.note("slow_prices", bars.time[moves[slow + 2]])
+        raise VolgridError(
+            f"up to {written(bars.moment(moves[slow[-1] + 2]))} the price is new only every {rows[slow[-1] + 1]} rows, "
+            "and repeated between, so those rows are not periods. Use only the new prices, with "
+            f"{asset.offer('drop_repeats', True)}"
+        )
+    changes = np.diff(bars["close"])
+    straight = np.abs(np.diff(changes)) < STRAIGHT * np.abs(changes[1:])
+    if "close" not in asset.columns and (count_before(straight, LINE_ROWS) > LINE_SHARE * LINE_ROWS).any():
+        check.note("slow_prices", bars.time[2:][straight])
+        raise VolgridError(
+            "the closes run in straight lines, as when weekly or monthly prices are interpolated, so they hide the "
+            "true moves. Supply only the observed prices. If these are, name their column with `columns: {close: NAME}`"
+        )
+    return bars
+
+
+def check_weekends(bars: Bars, asset: Asset, check: DataCheck) -> None:
     """Stop where weekends are interpolated, or copied from Monday. Only a later row shows that, so none is repaired."""
     if bars.step != DAY:
         return
@@ -61,7 +97,7 @@ def check_weekends(bars: Bars, check: DataCheck) -> None:
         check.note("made_up_weekends", bars.time[moved[straight]])
         check.blockers.append(
             f"weekends such as that of {written(bars.moment(moved[straight][-1]))} hold prices made from Monday's, by "
-            "copying or interpolation, and no trading. Leave them out with `drop_weekends: true`"
+            f"copying or interpolation, and no trading. Leave them out with {asset.offer('drop_weekends', True)}"
         )
 
 

@@ -6,12 +6,13 @@ import pandas as pd
 from volgrid.data.asset import Asset
 from volgrid.data.selection import LONGEST_MISSING_END
 from volgrid.data.sessions import day_openings
-from volgrid.data.usual import run_length
 from volgrid.errors import VolgridError
 from volgrid.io.check import DataCheck
-from volgrid.times import DAY, HOUR, instants, show_time, step
+from volgrid.times import DAY, HOUR, instants, step
+from volgrid.usual import run_length
 
 RECENT_PERIODS = 60
+SATURDAY, MORNING = 5, 7 * HOUR
 # The share of its usual span that the last period may lack, since a quiet market has no bar for some minutes.
 SLACK = {"day": 0.01, "hour": 0.1}
 
@@ -68,11 +69,24 @@ def _place(bars: pd.DataFrame, asset: Asset, size: pd.Timedelta) -> pd.DataFrame
         to_name = opens + 12 * HOUR
     opened = (wall - opens).dt.normalize()
     since_open = wall - opens - opened
-    day = (opened + to_name).dt.normalize()
+    day = _friday_nights_on_monday((opened + to_name).dt.normalize(), wall)
     offset = since_open % HOUR if asset.period == "hour" else since_open
     time = utc - offset + HOUR if asset.period == "hour" else day
     placed = pd.DataFrame({"start": utc, "day": day, "time": time, "offset": offset})
     return placed.assign(hour=since_open // HOUR, inside=since_open < length)
+
+
+def _friday_nights_on_monday(day: pd.Series, wall: pd.Series) -> pd.Series:
+    """A Saturday that has only the night session before it is the first part of the next trading day."""
+    saturdays = day[day.dt.day_of_week == SATURDAY]
+    if saturdays.empty:
+        return day
+    spans = wall.groupby(day).agg(["min", "max"])
+    following = pd.Series(spans.index, spans.index).shift(-1).fillna(pd.Series(spans.index + 2 * DAY, spans.index))
+    is_night = (spans["min"] < spans.index) & (spans["max"] < spans.index + MORNING)
+    has_own_night = spans["min"].shift(-1) < following + MORNING
+    moved = following[(spans.index.day_of_week == SATURDAY) & is_night & ~has_own_night]
+    return day.mask(day.isin(moved.index), day.map(moved)) if len(moved) else day
 
 
 def _sampled_returns(
@@ -116,7 +130,7 @@ def _complete(
     if asset.period == "day" and LONGEST_MISSING_END < lost < len(thin):
         check.blockers.append(
             f"the last {lost} days have too few bars, so a forecast would start from an old one. Use them with "
-            f"`min_coverage: 0`, or accept that with `end: {show_time(periods.index[-lost - 1])}`"
+            f"{asset.offer('min_coverage', 0)}, or accept that with {asset.offer('end', periods.index[-lost - 1])}"
         )
     return ~thin
 

@@ -1,23 +1,27 @@
 """Tell real moves of the close from typos, changes of unit and missed splits."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Self
 
 import numpy as np
 
 from volgrid.arrays import Flags, Floats
-from volgrid.data.advice import rows_setting, splits_setting, written
+from volgrid.data.advice import written
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
-from volgrid.data.usual import log_returns, previous, times_usual
 from volgrid.io.check import DataCheck
+from volgrid.usual import following, log_returns, previous, times_usual
 
 # Sizes of a move, in log prices. Nothing in a file proves a move of INCREDIBLE size.
 SPIKE, LONE_MOVE, THREE_FOR_TWO, SPLIT, INCREDIBLE = 0.03, 0.1, np.log(1.5), np.log(1.8), np.log(5)
 # The same, in usual moves.
 SPLIT_MOVES, LARGE_MOVES, SPIKE_MOVES, LONE_MOVES, STRETCH_MOVES = 6, 8, 10, 12, 15
 LONGEST_STRETCH = 10
+# The least typo that is looked for in intraday bars, and the volume, over the usual, that shows a move to be real.
+INTRADAY_SPIKE, BUSY = 0.01, 2.5
+# The largest return that a split's own day is expected to have.
+OWN_MOVE = 0.16
 # The last rows rule the forecast, so less is enough to doubt them: a smaller spike, or a 5-for-4 or 4-for-3 split.
 RECENT_ROWS, RECENT_SPIKE_MOVES = 44, 5
 SMALL_SPLITS = (5 / 4, 4 / 3)
@@ -64,6 +68,8 @@ def check_jumps(
     close = np.where(bad_closes, np.sqrt(bars["high"] * bars["low"]), bars["close"])
     moves = Moves.of(bars, np.where(np.isnan(close), bars["close"], close), usual)
     doubtful, explained = _spikes(moves, confirmed)
+    stray = _stray_closes(bars, moves) & ~explained
+    doubtful, explained = doubtful | stray, explained | stray | np.roll(stray, 1)
     open_question = ~(moves.proven | confirmed | explained)
     like_split = _like_split(bars, moves) & open_question
     lone = moves.over(LONE_MOVE, LONE_MOVES) & open_question & moves.alone
@@ -115,23 +121,43 @@ def _spikes(moves: Moves, confirmed: Flags) -> tuple[Flags, Flags]:
     return away, explained
 
 
-def _like_split(bars: Bars, moves: Moves) -> Flags:
+def _stray_closes(bars: Bars, moves: Moves) -> Flags:
+    """A close that the next bar's open takes back. Its own range proves nothing, as the typo may be there too."""
+    returns, gap = moves.returns, np.log(following(bars["open"]) / bars["close"])
+    stray = moves.over(INTRADAY_SPIKE if bars.intraday else SPIKE, SPIKE_MOVES)
+    # Thin shares do close on stray trades, which matter only if they are recent or large.
+    stray &= bars.intraday | moves.recent | (np.abs(returns) > LONE_MOVE)
+    stray &= np.abs(returns + gap) < np.abs(returns) / 4
+    # A real panic shows in the volume, or in the range of the next bar.
+    stray &= ~(times_usual(bars["volume"], stray) > BUSY)
+    return stray & ~(following(np.log(bars["high"] / bars["low"])) > np.abs(returns) / 3)
+
+
+def _split_move(bars: Bars, moves: Moves) -> Floats:
     """A split happens overnight, so the open tells its ratio best."""
     overnight = np.log(bars["open"] / previous(bars["close"]))
-    gap = np.where(np.abs(overnight) > np.abs(moves.returns) / 2, overnight, moves.returns)
+    return np.where(np.abs(overnight) > np.abs(moves.returns) / 2, overnight, moves.returns)
+
+
+def _like_split(bars: Bars, moves: Moves) -> Flags:
+    gap = _split_move(bars, moves)
     small = moves.recent & ~moves.alone & (np.abs(gap[:, None] + np.log(SMALL_SPLITS)) < 0.025).any(axis=1)
     return moves.over(SPLIT, SPLIT_MOVES) | (
         moves.over(0, SPLIT_MOVES) & (small | (np.abs(gap + THREE_FOR_TWO) < 0.04))
     )
 
 
-def _ratio(move: float) -> float:
-    """New shares per old share: the nearest ratio that a split or a change of unit has."""
+def _ratios(move: float, usual: float) -> tuple[float, float]:
+    """New shares per old share: the nearest ratio that a split or a change of unit has, and the next if it is near."""
     factor = float(np.exp(abs(move)))
     power = 10.0 ** round(np.log10(factor))
-    plain = min((*SMALL_SPLITS, 1.5, 2.5, max(round(factor), 2)), key=lambda ratio: abs(ratio - factor))
-    factor = power if power > 1 and abs(np.log(factor / power)) < 0.1 else plain
-    return factor if move < 0 else 1 / factor
+    plain = {*SMALL_SPLITS, 1.5, 2.5, max(np.floor(factor), 2), max(np.ceil(factor), 2)}
+    first, second = sorted(plain, key=lambda ratio: abs(ratio - factor))[:2]
+    if power > 1 and abs(np.log(factor / power)) < 0.1:
+        first = second = power
+    elif abs(np.log(factor / second)) > max(OWN_MOVE, 3 * usual):
+        second = first
+    return (float(first), float(second)) if move < 0 else (float(1 / first), float(1 / second))
 
 
 def _stop_at_splits(bars: Bars, asset: Asset, moves: Moves, likely: Flags, check: DataCheck) -> None:
@@ -139,21 +165,23 @@ def _stop_at_splits(bars: Bars, asset: Asset, moves: Moves, likely: Flags, check
     rows = np.flatnonzero(likely).tolist()
     if not rows:
         return
-    close = bars["close"]
+    close, overnight = bars["close"], _split_move(bars, moves)
     places = "; ".join(f"{written(bars.moment(row))} (from {close[row - 1]:g} to {close[row]:g})" for row in rows)
-    ratios: dict[datetime, float] = dict(asset.splits)
-    for row in rows:
-        ratios[bars.moment(row)] = ratios.get(bars.moment(row), 1) * _ratio(moves.returns[row])
-    real = splits_setting({**asset.splits, **dict.fromkeys(bars.moments(likely), 1.0)})
+
+    def offer(ratios: Iterable[float], times_given: bool = True) -> str:
+        given = asset.splits if times_given else {}
+        new = {day: given.get(day, 1) * ratio for day, ratio in zip(bars.moments(likely), ratios, strict=True)}
+        return asset.offer("splits", dict(sorted({**asset.splits, **new}.items())))
+
+    guesses = dict.fromkeys(map(offer, zip(*(_ratios(overnight[row], moves.usual[row]) for row in rows), strict=True)))
+    real = offer([1.0] * len(rows), times_given=False)
     if (np.abs(moves.returns[rows]) < INCREDIBLE).all():
-        real = "`has_splits: false` for an asset that never splits, such as a coin, or else " + real
+        real = f"{asset.offer('has_splits', False)} for an asset that never splits, such as a coin, or else {real}"
+    typo = f". If the last row is a typo, leave it out with {asset.offer_rows('drop_rows', [bars.moment(-1)])}"
     check.blockers.append(
         f"likely split on {places}, unless the move is real: nothing in the file tells which. If it is real, keep it "
-        f"with {real}. For a split or a change of unit, set {splits_setting(ratios)}"
+        f"with {real}. For a split or a change of unit, set {' or '.join(guesses)}. The ratio is a guess from the "
+        "move, which holds that day's own return too, so look it up"
         + (". This comes after the splits already given, so check those" if check.found.get("splits") else "")
-        + (". If the last row is a typo, leave it out with " + _without_last(bars, asset) if likely[-1] else "")
+        + (typo if likely[-1] else "")
     )
-
-
-def _without_last(bars: Bars, asset: Asset) -> str:
-    return rows_setting("drop_rows", asset.drop_rows, [bars.moment(-1)])

@@ -7,9 +7,9 @@ import numpy as np
 from volgrid.arrays import Floats
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
-from volgrid.data.usual import log_returns, times_usual
 from volgrid.io.check import DataCheck
 from volgrid.times import DAY
+from volgrid.usual import log_returns, times_usual
 
 # Shares of the usual range and volume. A half day before a holiday has about a third of each.
 TINY_RANGE, TINY_VOLUME, PARTIAL = 0.2, 0.15, 0.6

@@ -11,11 +11,11 @@ from volgrid.data.cleaning import clean
 from volgrid.data.intraday import gather
 from volgrid.data.predictors import as_known
 from volgrid.data.series import PREDICTOR_PREFIX
-from volgrid.data.usual import log_returns
 from volgrid.errors import VolgridError, about
 from volgrid.io.check import DataCheck
 from volgrid.io.reader import read_table
 from volgrid.times import instants, is_intraday, step, weekdays
+from volgrid.usual import log_returns
 
 
 def load_periods(asset: Asset) -> tuple[pd.DataFrame, DataCheck]:
@@ -67,7 +67,5 @@ def to_periods(
         with about(f"predictor {predictor.name}"):
             given = (predictors or {}).get(predictor.name)
             table = read_table(predictor, DataCheck()) if given is None else given
-            together = predictor.lag is None and predictor.market is not None and predictor.market == asset.market
-            own = predictor.model_copy(update={"lag": 0}) if together else predictor
-            columns[PREDICTOR_PREFIX + predictor.name] = as_known(own, table, times, check)
+            columns[PREDICTOR_PREFIX + predictor.name] = as_known(predictor, table, asset, times, check)
     return pd.DataFrame({"time": times, **columns})

@@ -5,7 +5,7 @@ import pandas as pd
 
 from volgrid.arrays import Floats
 from volgrid.data.advice import written
-from volgrid.data.asset import Predictor
+from volgrid.data.asset import Asset, Predictor
 from volgrid.data.bars import Bars
 from volgrid.data.selection import one_row_a_time
 from volgrid.errors import VolgridError
@@ -16,12 +16,12 @@ from volgrid.times import DAY, Times, instants, is_intraday, step, weekdays
 STALE_STEPS = 15
 # Before that, a last value that has served more periods than this gets a warning.
 LATE_STEPS, HOLIDAYS = 2, 3 * DAY
-FRIDAY = 4
+FRIDAY, MONTH = 4, 27 * DAY
 # A monthly value stamped on these days of a month is stamped at its period's start, or at its end.
 MONTH_BEGINS, MONTH_ENDS = 5, 24
 
 
-def as_known(predictor: Predictor, table: pd.DataFrame, times: pd.Series, check: DataCheck) -> Floats:
+def as_known(predictor: Predictor, table: pd.DataFrame, asset: Asset, times: pd.Series, check: DataCheck) -> Floats:
     """The predictor's latest known value at the end of each period, and NaN before its first."""
     if "close" not in table or table["close"].isna().all():
         raise VolgridError("it has no values; name their column with `columns: {close: NAME}`")
@@ -32,6 +32,9 @@ def as_known(predictor: Predictor, table: pd.DataFrame, times: pd.Series, check:
         raise VolgridError("it has values at or below zero; set `log: false`")
     if bars.intraday and not is_intraday(times):
         raise VolgridError("intraday values cannot be matched to a day's close; supply one value a day")
+    # A market's close is shared by its daily and weekly values. A monthly figure is published later in any market.
+    if predictor.lag is None and predictor.market and predictor.market == asset.market and bars.step < MONTH:
+        predictor = predictor.model_copy(update={"lag": 0})
     ends = instants(times if is_intraday(times) else times + DAY)
     known = _period_ends(bars, predictor, step(times))
     same_moment_counts = predictor.lag is not None or bars.intraday
@@ -45,7 +48,7 @@ def as_known(predictor: Predictor, table: pd.DataFrame, times: pd.Series, check:
         row = int(stale.argmax())
         raise VolgridError(
             f"it has no recent value on {written(times.iloc[row])}; extend it, or give the asset "
-            f"`end: {times.iloc[row] - DAY:%Y-%m-%d}`"
+            f"{asset.offer('end', (times.iloc[row] - DAY).normalize())}"
         )
     late = ends[-1] - known[latest[-1]] > (LATE_STEPS * max(bars.step, DAY) + HOLIDAYS).to_timedelta64()
     skipped = len(times) - np.searchsorted(latest, latest[-1]) > LATE_STEPS and bars.step <= DAY <= step(times)
@@ -56,15 +59,19 @@ def as_known(predictor: Predictor, table: pd.DataFrame, times: pd.Series, check:
 
 
 def _period_ends(bars: Bars, predictor: Predictor, asset_step: pd.Timedelta) -> Times:
-    """When each value's own period is over. A stamp that could be either end of a week is taken for its start."""
+    """When each value's own period is over, and for a monthly or quarterly figure without `lag`, the next one too.
+
+    A stamp that could be either end of a week is taken for its start.
+    """
     stamps, days = instants(pd.Series(bars.time)), bars.step / DAY
     if bars.intraday:
         return stamps + bars.step.to_timedelta64() if predictor.stamp == "start" else stamps
     day = np.timedelta64(1, "D")
     alike = predictor.lag == 0 and abs(asset_step / bars.step - 1) < 0.2
-    if days < 5 or predictor.lag or predictor.stamp == "end" or alike:
+    awaits_publication = bars.step >= MONTH and predictor.lag is None
+    if days < 5 or predictor.lag or alike or (predictor.stamp == "end" and not awaits_publication):
         return stamps + day
-    if days < 27:
+    if bars.step < MONTH:
         weekday = weekdays(stamps)
         usual = np.bincount(weekday[:200]).argmax()
         if usual == FRIDAY and days < 9:
@@ -75,4 +82,8 @@ def _period_ends(bars: Bars, predictor: Predictor, asset_step: pd.Timedelta) -> 
     month = stamps.astype("datetime64[M]")
     into_month, months = stamps - month, np.timedelta64(round(days / 30.4), "M")
     from_start = (month + months) + np.where(into_month < MONTH_BEGINS * day, 0 * into_month, into_month)
-    return np.maximum.accumulate(np.where(into_month >= MONTH_ENDS * day, month + np.timedelta64(1, "M"), from_start))
+    is_end = (into_month >= MONTH_ENDS * day) | (predictor.stamp == "end")
+    ends = np.where(is_end, month + np.timedelta64(1, "M"), from_start)
+    if awaits_publication:
+        ends = ends.astype("datetime64[M]") + months + (ends - ends.astype("datetime64[M]"))
+    return np.maximum.accumulate(ends)

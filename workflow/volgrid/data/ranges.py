@@ -5,9 +5,11 @@ import pandas as pd
 
 from volgrid.arrays import Flags, Floats
 from volgrid.data.advice import written
+from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
-from volgrid.data.usual import count_before, following, log_returns, previous, run_length, times_usual
+from volgrid.errors import VolgridError
 from volgrid.io.check import DataCheck
+from volgrid.usual import count_before, following, log_returns, previous, run_length, times_usual
 
 # In usual moves: how far an open or a close may lie outside high-low, and a high or a low beyond the other prices.
 OUTSIDE_MOVES, REACH_MOVES = 2.5, 7
@@ -85,8 +87,17 @@ def _note_disorder(bars: Bars, check: DataCheck) -> None:
         if name in bars:
             check.note(f"{name}_outside_range", bars.time[(bars[name] > bars["high"]) | (bars[name] < bars["low"])])
     check.note("zero_range", bars.time[bars["high"] == bars["low"]])
-    if len(bars) > 20 and 2 * len(check.found["close_outside_range"]) > len(bars):
-        check.blockers.append("most closes lie outside high-low; check `columns`, or whether only some are adjusted")
+
+
+def refuse_other_basis(bars: Bars, asset: Asset) -> None:
+    """Stop where only the closes are adjusted, which would otherwise make every row doubtful."""
+    outside = (bars["close"] > bars["high"]) | (bars["close"] < bars["low"])
+    if len(bars) > 20 and outside.mean() > 0.5:
+        ignored = [*asset.ignore_columns, "open", "high", "low"]
+        raise VolgridError(
+            "most closes lie outside high-low, as when only they are adjusted. Use the closes alone, with "
+            f"{asset.offer('ignore_columns', ignored)}, or correct the roles with `columns`"
+        )
 
 
 def complete_ranges(bars: Bars, kept: Flags, check: DataCheck) -> None:
@@ -104,7 +115,7 @@ def complete_ranges(bars: Bars, kept: Flags, check: DataCheck) -> None:
     bars.discard(unknown, "high", "low")
 
 
-def check_alignment(bars: Bars, check: DataCheck) -> None:
+def check_alignment(bars: Bars, asset: Asset, check: DataCheck) -> None:
     """Stop where the close repeats the open, and a row's range holds the next row's return."""
     close, low, high = bars["close"], bars["low"], bars["high"]
     repeats = np.abs(close - bars["open"]) < 0.1 * (high - low)
@@ -123,5 +134,5 @@ def check_alignment(bars: Bars, check: DataCheck) -> None:
     check.note("close_is_open", bars.time[first:][repeats[first:]])
     check.blockers.append(
         f"from about {written(bars.moment(first))} the close repeats the open, so each row's range holds the next "
-        "row's return, as in Yahoo's currency bars. Realign the bars with `close_from_next_open: true`"
+        f"row's return, as in Yahoo's currency bars. Realign the bars with {asset.offer('close_from_next_open', True)}"
     )

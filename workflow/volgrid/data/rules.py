@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from volgrid.io.check import READING_RULES, DataCheck
+from volgrid.io.check import PARTS_OF_A_FILE, READING_RULES, DataCheck
 from volgrid.times import show_time
 
 RULES = READING_RULES | {
@@ -17,11 +17,13 @@ RULES = READING_RULES | {
     "missing_measure": "The realized measure is missing or negative. It gets a stand-in, which is not scored.",
     "frequency_change": "The spacing changes, as from weeks to days. Stops, until `start` or `end` picks one part.",
     "no_trading": "The row only repeats the last price, on a weekend, a holiday or in a halt. Dropped.",
+    "slow_prices": "Weekly or monthly prices are repeated or interpolated on daily rows. Stops; see `drop_repeats`.",
     "made_up_weekends": "Weekend prices are interpolated, or copied from Monday. Stops, until `drop_weekends` is set.",
     "adjusted": "The adjusted close differs from the close. All four prices are scaled by their ratio.",
     "splits": "A split given in `splits`. Earlier prices are divided by its ratio.",
     "restated_close": "The file's previous close shows a split, bonus issue or dividend. Earlier prices are adjusted.",
     "likely_splits": "The close jumps like a split or a change of unit. Stops, until `splits` or `has_splits` is set.",
+    "explained_jumps": "An unused column accounts for a jump. Stops, until `columns` or `ignore_columns` names it.",
     "doubtful_rows": "A close or a measure looks like a typo. Stops, until `drop_rows` or `keep_rows` names it.",
     "unproven_move": "A very large move for which neither the range nor the volume vouches. Kept.",
     "close_is_open": "The close repeats the open, and belongs to the row before. Stops, until the bars are realigned.",
@@ -49,7 +51,12 @@ EXAMPLES = 3
 
 def check_table(check: DataCheck) -> pd.DataFrame:
     rows = [
-        (name, len(check.found[name]), "; ".join(map(show_time, check.found[name][:EXAMPLES])), rule)
+        (
+            name,
+            len(check.found[name]),
+            "; ".join(map(show_time, check.found[name][: None if name in PARTS_OF_A_FILE else EXAMPLES])),
+            rule,
+        )
         for name, rule in RULES.items()
         if name in check.found
     ]

@@ -5,18 +5,18 @@ from datetime import datetime
 import numpy as np
 
 from volgrid.arrays import Flags
-from volgrid.data.advice import listed, rows_setting, written
+from volgrid.data.advice import listed, written
 from volgrid.data.asset import Asset, DatedSource
 from volgrid.data.bars import Bars
-from volgrid.data.usual import run_length
 from volgrid.errors import VolgridError
 from volgrid.io.check import DataCheck
 from volgrid.io.names import MEASURES, PRICES
 from volgrid.times import weekdays
+from volgrid.usual import run_length
 
 # More periods than this without a value, at the end of the data, stop the asset.
 LONGEST_MISSING_END = 5
-LONGEST_NEGATIVE_RUN = 5
+MOST_NEGATIVE_ROWS = 5
 # The shortest and longest spacing in days, and how many such spacings in a row establish the frequency.
 FREQUENCIES = {
     "intraday": (0, 0.5, 4),
@@ -70,7 +70,7 @@ def drop_missing(bars: Bars, asset: Asset, check: DataCheck) -> Bars:
     if not needed:
         raise VolgridError("the data have no close, return or realized measure; name the column with `columns`")
     negative = bars["close"] < 0
-    _refuse_returns(negative, asset)
+    _refuse_levels_through_zero(bars, negative)
     prices = [name for name in (*PRICES, "adj_close") if name in bars]
     check.note("non_positive", bars.time[_in_any([bars[name] <= 0 for name in prices], len(bars))])
     for name in (*prices, "previous_close"):
@@ -93,15 +93,12 @@ def _in_any(flags: list[Flags], length: int) -> Flags:
     return np.logical_or.reduce([np.zeros(length, dtype=bool), *flags])
 
 
-def _refuse_returns(negative: Flags, asset: Asset) -> None:
-    """Returns change sign about every other row. A price or a yield that goes negative stays there."""
-    if (negative[1:] != negative[:-1]).sum() > max(0.2 * len(negative), 2):
-        columns = {role: column for role, column in asset.columns.items() if role != "close"}
-        entries = ", ".join(f"{k}: {v!r}" for k, v in (columns | {"return": asset.columns.get("close", 2)}).items())
+def _refuse_levels_through_zero(bars: Bars, negative: Flags) -> None:
+    if negative.sum() > MOST_NEGATIVE_ROWS:
         raise VolgridError(
-            f"{negative.mean():.0%} of the closes are negative, so these look like returns, not prices. Name their "
-            f"column by its header or position, as in `columns: {{{entries}}}`; if they are in percent, add "
-            "`return_units: percent_log`"
+            f"these are not prices, since they cross zero: the close is negative on {negative.sum():,} rows, from "
+            f"{written(bars.moments(negative)[0])}. A yield, a spread or a power price has no log return; supply the "
+            "price or the returns of something that can be held"
         )
 
 
@@ -110,29 +107,22 @@ def _stop_at_lost_prices(
 ) -> None:
     last = int(np.flatnonzero(~missing)[-1])
     lost = len(np.unique(bars.clock[last + 1 :].astype("datetime64[D]")))
-    long_negative = np.flatnonzero(run_length(negative) > LONGEST_NEGATIVE_RUN)
     if negative[last:].any() or lost > LONGEST_MISSING_END:
         cause = "is negative, which has no log return," if negative[last:].any() else "is missing or zero"
         check.blockers.append(
             f"the {name} {cause} from {written(bars.moment(last + 1))} to the last row, so a forecast would start "
-            f"from an old price. Supply positive values, or accept that with `end: {written(bars.moment(last))}`"
+            f"from an old price. Supply positive values, or accept that with {asset.offer('end', bars.moment(last))}"
         )
-    elif len(long_negative) and not missing[: long_negative[-1]].all():
-        resumes = long_negative[-1] + int(np.argmin(missing[long_negative[-1] :]))
-        check.blockers.append(
-            f"the close is negative from {written(bars.moment(long_negative[0] - LONGEST_NEGATIVE_RUN))}, and has no "
-            f"log return there. Use what follows, with `start: {written(bars.moment(resumes))}`"
-        )
-    elif not len(long_negative) and negative.any():
+    elif negative.any():
         resumes = np.flatnonzero(negative)[-1] + 1
         check.blockers.append(
             f"the close is negative on {listed(bars.moments(negative))}, and has no log return there. Take the return "
-            f"across it, with {rows_setting('drop_rows', asset.drop_rows, bars.moments(negative))}, or use what "
-            f"follows, with `start: {written(bars.moment(resumes))}`. For a future, a file of its contracts avoids it"
+            f"across it, with {asset.offer_rows('drop_rows', bars.moments(negative))}, or use what follows, with "
+            f"{asset.offer('start', bars.moment(resumes))}. For a future, a file of its contracts avoids it"
         )
 
 
-def check_frequency(bars: Bars, check: DataCheck) -> None:
+def check_frequency(bars: Bars, asset: Asset, check: DataCheck) -> None:
     """Stop where, say, weekly bars are followed by daily ones."""
     days = np.diff(bars.clock) / np.timedelta64(1, "D")
     kinds = np.full(len(days), -1)
@@ -148,6 +138,6 @@ def check_frequency(bars: Bars, check: DataCheck) -> None:
     check.note("frequency_change", [start])
     check.blockers.append(
         f"the bars change their frequency: they are {names[kinds[ends]]} at first, and {names[kinds[begins]]} from "
-        f"{written(start)}. Use the last part, with `start: {written(start)}`, or the first, with "
-        f"`end: {written(bars.moment(ends + 1))}`"
+        f"{written(start)}. Use the last part, with {asset.offer('start', start)}, or the first, with "
+        f"{asset.offer('end', bars.moment(ends + 1))}"
     )

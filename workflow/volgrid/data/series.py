@@ -5,13 +5,14 @@ import pandas as pd
 
 from volgrid.arrays import Flags, Floats
 from volgrid.data.advice import written
+from volgrid.data.asset import Asset
 from volgrid.data.calendar import periods_spanned
 from volgrid.data.estimators import Estimator
 from volgrid.data.selection import LONGEST_MISSING_END
-from volgrid.data.usual import count_before, run_length
 from volgrid.errors import VolgridError
 from volgrid.io.names import MEASURES
 from volgrid.times import instants, step
+from volgrid.usual import count_before, run_length
 
 FLOOR_SHARE = 0.1
 FLOOR_WINDOW = 250
@@ -30,7 +31,7 @@ def typical_level(values: Floats) -> Floats:
     return positive.rolling(FLOOR_WINDOW, min_periods=1).median().ffill().bfill().to_numpy()
 
 
-def variance_series(periods: pd.DataFrame, estimator: Estimator) -> pd.DataFrame:
+def variance_series(periods: pd.DataFrame, estimator: Estimator, asset: Asset | None = None) -> pd.DataFrame:
     """The periods from the estimator's first value on, with `variance`, `single`, `typical` and `observed` added.
 
     `observed` is False where the variance is not a measurement of its period: it holds a stand-in for a missing
@@ -51,7 +52,7 @@ def variance_series(periods: pd.DataFrame, estimator: Estimator) -> pd.DataFrame
         # The first bar has no previous close, but a range estimator still has a value there.
         series["return"] = series["return"].fillna(0.0)
     if missing.any():
-        _refuse_long_runs(series["time"], missing, estimator)
+        _refuse_long_runs(series["time"], missing, estimator, asset or Asset(name="asset"))
         single = _fill(series, single, missing, estimator)
     series["single"] = single
     series.insert(len(series.columns) - 1, "variance", estimator.variance(series))
@@ -74,20 +75,20 @@ def _check_columns(periods: pd.DataFrame, estimator: Estimator) -> None:
         )
 
 
-def _refuse_long_runs(times: pd.Series, missing: Flags, estimator: Estimator) -> None:
+def _refuse_long_runs(times: pd.Series, missing: Flags, estimator: Estimator, asset: Asset) -> None:
     run = run_length(missing)
     lacking = f"{estimator.kind} needs {', '.join(estimator.columns)}, but values are missing or unusable"
     other = "" if estimator.kind == "close" else ", or use the estimator close"
     if run[-1] > LONGEST_MISSING_END:
         raise VolgridError(
             f"{lacking} in the last {run[-1]} periods, from {written(times.iloc[-run[-1]])}. Supply them, or accept "
-            f"an old forecast with `end: {written(times.iloc[-run[-1] - 1])}`{other}"
+            f"an old forecast with {asset.offer('end', times.iloc[-run[-1] - 1])}{other}"
         )
     if run.max() > LONGEST_MISSING_RUN:
         last = int(np.flatnonzero(run > LONGEST_MISSING_RUN)[-1])
         raise VolgridError(
             f"{lacking} from {written(times.iloc[last + 1 - run[last]])} to {written(times.iloc[last])}. Supply them, "
-            f"or use what follows with `start: {written(times.iloc[last + 1])}`{other}"
+            f"or use what follows with {asset.offer('start', times.iloc[last + 1])}{other}"
         )
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from volgrid.io.nights import find_night
 from volgrid.times import Times, weekdays
 
 HOUR, DAY = np.timedelta64(1, "h"), np.timedelta64(1, "D")
@@ -33,10 +34,19 @@ def day_openings(clock: Times) -> NDArray[np.timedelta64]:
 
 
 def _opening(clock: Times, row: int) -> np.timedelta64:
-    """The bar's time of day if trading goes on from it through the next midnight, and otherwise midnight."""
+    """When the day opens, for the week that begins with this bar.
+
+    That is the start of the night session, in a market that has one and reopens in the morning. Otherwise it is this
+    bar's time of day if trading goes on from it through the next midnight, or else midnight.
+    """
     date = clock[row].astype("datetime64[D]")
-    after = int(np.searchsorted(clock, date + DAY))
-    # If the data end first, only a Sunday evening is sure to run into the next date.
-    sunday_evening = weekdays(clock[row : row + 1])[0] == 6 and clock[row] - date >= 15 * HOUR
-    crosses = clock[after] - clock[after - 1] <= 4 * HOUR if after < len(clock) else sunday_evening
-    return (clock[row] - date) // HALF_HOUR * HALF_HOUR if crosses else MIDNIGHT
+    after, since_midnight = int(np.searchsorted(clock, date + DAY)), clock[row] - date
+    is_sunday_evening = weekdays(clock[row : row + 1])[0] == 6 and since_midnight >= 15 * HOUR
+    if 6 * HOUR <= since_midnight < 12 * HOUR:
+        week = np.searchsorted(clock, max(clock[row] - 7 * DAY, clock[0]) + np.array([0, 7]) * DAY)
+        days = clock[slice(*week)]
+        night, has_small_hours = find_night(days), ((days - days.astype("datetime64[D]")) < HOUR).any()
+        if night and night.pause >= (HOUR if has_small_hours else 3 * HOUR):
+            return night.start // HALF_HOUR * HALF_HOUR
+    crosses = after < len(clock) and clock[after] - clock[after - 1] <= 4 * HOUR
+    return since_midnight // HALF_HOUR * HALF_HOUR if crosses or is_sunday_evening else MIDNIGHT

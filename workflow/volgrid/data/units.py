@@ -9,14 +9,17 @@ from volgrid.arrays import Flags, Floats
 from volgrid.data.asset import Asset, Units
 from volgrid.data.bars import Bars
 from volgrid.data.calendar import periods_per_year
-from volgrid.data.usual import log_returns, previous, times_usual
 from volgrid.errors import VolgridError
 from volgrid.io.check import DataCheck
 from volgrid.io.names import MEASURES
+from volgrid.usual import log_returns, previous, times_usual
 
 # Annual volatilities that are believed of a file without prices: unasked, and once its units are stated.
 UNSTATED_RETURNS, UNSTATED_MEASURE, STATED_MEASURE = 1.0, (0.01, 0.7), (0.003, 4.0)
-LARGEST_LOG_RETURN = 0.3
+LARGEST_LOG_RETURN, LARGEST_USUAL_RETURN = 0.3, 0.05
+# The median change of a log value from row to row that no measure is below, and that hardly any price is above.
+CALM_MEASURE, WILD_PRICE = 0.05, 0.1
+LAG, WANDERING = 20, 2.5
 MEDIAN_SQUARED_NORMAL = 0.455
 # How many times the usual measure, and the largest of the last five, a measure must be to be doubted.
 MEASURE_SPIKE, MEASURE_STEP = 40, 12
@@ -33,9 +36,64 @@ def _annual(variance: float, bars: Bars, asset: Asset) -> float:
     return float(np.sqrt(variance * (asset.periods_per_year or periods_per_year(pd.Series(bars.time)))))
 
 
+def settle_kind(bars: Bars, asset: Asset) -> None:
+    """A lone column of values is read as closes. Its units make it returns or a measure, if it behaves like one."""
+    if "close" not in bars or bars.columns.keys() & {"high", "low", "return", "realized"}:
+        return
+    values = bars["close"][np.isfinite(bars["close"])]
+    negative = values < 0
+    # Returns change sign about every other row. A price or a yield that goes negative stays there.
+    changes_sign = (negative[1:] != negative[:-1]).sum() > max(0.2 * len(values), 2)
+    if changes_sign or (asset.return_units and (negative.any() or _median(values) < LARGEST_USUAL_RETURN)):
+        if not asset.return_units:
+            prefix = "percent_" if _median(np.abs(values)) > LARGEST_USUAL_RETURN else ""
+            raise VolgridError(
+                f"{negative.mean():.0%} of the closes are negative, so these look like returns, not prices. State "
+                f"their units: `return_units: {prefix}simple` for changes in price, or `return_units: {prefix}log`"
+                + ("" if prefix else ". If they are in percent, write `percent_` before that")
+            )
+        bars.columns["return"] = bars.columns.pop("close")
+    elif asset.realized_units and not asset.has_measure_files:
+        if len(values) > LAG and _median_change(values, 1) < CALM_MEASURE:
+            raise VolgridError(
+                "`realized_units` is set, but the values move like prices; remove it, or name the measure's column "
+                "with `columns: {realized: NAME}`"
+            )
+        bars.columns["realized"] = bars.columns.pop("close")
+    elif "close" not in asset.columns and not negative.any() and _are_variances(values):
+        sizes = {name: _annual(_median(_as_variance(values, name)), bars, asset) for name in get_args(Units)}
+        raise VolgridError(
+            f"these look like variances, not prices: they change by about {_median_change(values, 1):.0%} a row, and "
+            f"come back. {_units_advice(sizes, STATED_MEASURE, '{:.1%} a year')}. If they are prices, name "
+            "their column with `columns: {close: NAME}`"
+        )
+
+
+def _median_change(values: Floats, rows: int) -> float:
+    logs = np.log(values[values > 0])
+    return float(np.median(np.abs(logs[rows:] - logs[:-rows]))) if len(logs) > rows else np.nan
+
+
+def _are_variances(values: Floats) -> bool:
+    """A price moves 4.5 times as far in LAG rows as in one. A variance leaps from row to row, and stays about."""
+    change = _median_change(values, 1)
+    return len(values) > 2 * LAG and change > WILD_PRICE and _median_change(values, LAG) < WANDERING * change
+
+
+def _units_advice(sizes: dict[str, float], possible: tuple[float, float], shown: str) -> str:
+    choices = [
+        f"`realized_units: {name}` ({shown.format(size)})"
+        for name, size in sizes.items()
+        if possible[0] <= size <= possible[1]
+    ]
+    return f"State the units: {' or '.join(choices)}" if choices else "No `realized_units` fits"
+
+
 def convert_returns(bars: Bars, asset: Asset) -> None:
     """A file of returns without prices gets a close that starts near 1."""
-    returns = bars["return"] / (100 if asset.return_units == "percent_log" else 1)
+    units = asset.return_units or "log"
+    is_percent, kind = units.startswith("percent_"), units.removeprefix("percent_")
+    returns = bars["return"] / (100 if is_percent else 1)
     variance = _median(returns**2) / MEDIAN_SQUARED_NORMAL
     annual = _annual(variance, bars, asset)
     if "close" in bars:
@@ -43,15 +101,22 @@ def convert_returns(bars: Bars, asset: Asset) -> None:
             _median(returns**2) / _median(log_returns(np.where(bars["close"] > 0, bars["close"], np.nan)) ** 2)
         )
         if ratio > 10 or ratio < 0.1:
-            units = "log" if asset.return_units == "percent_log" else "percent_log"
-            raise VolgridError(f"the returns are {ratio:.3g} times those of the close; set `return_units: {units}`")
-    elif asset.return_units != "percent_log" and np.sqrt(variance) > LARGEST_LOG_RETURN:
-        raise VolgridError("the returns are too large to be log returns; set `return_units: percent_log`")
+            other = kind if is_percent else f"percent_{kind}"
+            raise VolgridError(f"the returns are {ratio:.3g} times those of the close; set `return_units: {other}`")
+    elif not is_percent and np.sqrt(variance) > LARGEST_LOG_RETURN:
+        raise VolgridError(f"the returns are too large to be {kind} returns; set `return_units: percent_{kind}`")
     elif not asset.return_units and annual > UNSTATED_RETURNS:
         raise VolgridError(
             f"as log returns, these mean a volatility of {annual:.0%} a year. If they are in percent, set "
             "`return_units: percent_log`; if not, `return_units: log`"
         )
+    if kind == "simple":
+        if (ruined := returns <= -1).any():
+            raise VolgridError(
+                f"a simple return of -100% or less has no logarithm; correct it, or leave it out with "
+                f"{asset.offer_rows('drop_rows', bars.moments(ruined))}"
+            )
+        returns = np.log1p(returns)
     bars.columns["return"] = returns
     if "close" not in bars:
         # The limit keeps a wild cell from overflowing the close before it is reported.
@@ -89,12 +154,7 @@ def _check_measure_units(bars: Bars, asset: Asset, units: str) -> None:
         believed, possible = STATED_MEASURE if asset.realized_units else UNSTATED_MEASURE, STATED_MEASURE
         what, shown = "means a volatility of {} a year", "{:.1%}"
     if sizes[units] < believed[0] or sizes[units] > believed[1]:
-        choices = [
-            f"`realized_units: {name}` ({shown.format(size)})"
-            for name, size in sizes.items()
-            if possible[0] <= size <= possible[1]
-        ]
-        advice = f"State its units: {' or '.join(choices)}" if choices else "No `realized_units` fits it"
+        advice = _units_advice(sizes, possible, shown)
         raise VolgridError(
             f"read as {units}, the realized measure {what.format(shown.format(sizes[units]))}. {advice}. "
             "It must be per period, not annualised"

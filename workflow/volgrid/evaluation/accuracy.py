@@ -79,7 +79,8 @@ def slice_tables(cells: Slice, is_turbulent: pd.Series, scoring: Scoring) -> Tab
         tests = {"dm": _pairs(losses, cells, scoring), "mcs": confidence_set(losses, cells.memory, scoring.mcs_size)}
         for name, columns in tests.items():
             yield name, columns | {"loss": [loss] * len(columns["note"])}
-    whole = Losses("", scored.times, np.column_stack(list(scored.losses.values())), cells.memory)
+    values = np.column_stack(list(scored.losses.values()))
+    whole = Losses("", scored.times, values, cells.memory, cells.overlap, scoring.dm_test)
     yield "winners", slice_winner(whole, list(scored.losses), scoring.benchmark)
     yield "conditional", _conditional(scored, cells.memory, scoring.benchmark)
     yield "fluctuation", _fluctuation(scored, cells.memory, scoring.benchmark)
@@ -88,8 +89,8 @@ def slice_tables(cells: Slice, is_turbulent: pd.Series, scoring: Scoring) -> Tab
     at_origin = is_turbulent.loc[cells.targets["origin"]].to_numpy(dtype=bool)
     times, losses = cells.targets.index.to_numpy(), _by_model(cells.all_losses, slice(None))
     yield "regimes", regime_losses(losses, times, at_origin, cells.horizon, cells.overlap, scoring)
-    yield "scored_losses", _per_target(scored.times, scored.losses)
-    yield "scored_forecasts", _per_target(scored.times, scored.forecasts) | {"realized": scored.realized}
+    yield "scored_losses", per_target(scored.times, scored.losses)
+    yield "scored_forecasts", per_target(scored.times, scored.forecasts) | {"realized": scored.realized}
 
 
 def _by_model(frame: pd.DataFrame, rows: slice) -> ByModel:
@@ -109,7 +110,7 @@ def _scored(cells: Slice) -> _Scored:
     return _Scored(times, origins, realized, stand_in, _by_model(cells.forecasts, rows), losses, floored)
 
 
-def _per_target(times: Times, values: ByModel) -> Columns:
+def per_target(times: Times, values: ByModel) -> Columns:
     """Models are columns here, and the prefix keeps their names apart from the other columns'."""
     return {"target_time": times} | {f":{model}": column for model, column in values.items()}
 

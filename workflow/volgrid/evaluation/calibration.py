@@ -18,7 +18,10 @@ def mincer_zarnowitz(realized: Floats, forecast: Floats, memory: int) -> dict[st
         return result | {"note": "the forecast or the target is constant"}
     x = np.column_stack([unit / forecast, np.ones(len(y))])
     intercept, slope = np.linalg.lstsq(x, y)[0]
-    result |= {"intercept": intercept * unit, "slope": slope, "r_squared": np.corrcoef(realized, forecast)[0, 1] ** 2}
+    # R² is that of this same regression, against a weighted one on the constant alone.
+    about_mean = y - x[:, 0] * (x[:, 0] @ y) / (x[:, 0] @ x[:, 0])
+    r_squared = 1 - np.sum((y - x @ [intercept, slope]) ** 2) / (about_mean @ about_mean)
+    result |= {"intercept": intercept * unit, "slope": slope, "r_squared": r_squared}
     terms = cosine_terms(len(y), memory)
     if terms < MIN_TERMS:
         return result | {"note": TOO_FEW}

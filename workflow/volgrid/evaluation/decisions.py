@@ -38,21 +38,23 @@ def decision_tables(
     """`times` are the series'. `per_year` must come from the periods before any origin, since it sizes positions."""
     shared = min(map(len, tracks.values()))
     when, benchmark = times.to_numpy()[-shared:], tracks[scoring.benchmark]
-    for horizon in sorted({1, *scoring.risk.horizons}):
-        origins = np.arange(scoring.risk.min_history, len(when) - horizon)
-        returns, scored = benchmark.outcome(horizon)[origins - shared], when[origins + horizon] >= test_start
+    origins = np.arange(scoring.risk.min_history, len(when))
+    for horizon in sorted({1, *scoring.outlook_horizons}):
+        returns, ends = benchmark.outcome(horizon)[origins - shared], np.minimum(origins + horizon, len(when) - 1)
+        due = origins + horizon < len(when)
+        scored = due & (when[ends] >= test_start)
         found = {m: tails(t, origins + len(t) - shared, horizon) for m, t in tracks.items() if t.covers(horizon)}
-        if horizon in scoring.risk.horizons:
-            for name, rows in {"risk": scored, "risk_full": np.ones(len(origins), dtype=bool)}.items():
+        if horizon in scoring.outlook_horizons:
+            for name, rows in {"risk": scored, "risk_full": due}.items():
                 results = backtest_rows(found, returns, rows, horizon, scoring.benchmark, scoring, list(tracks))
-                yield name, from_rows(results, ["model", *BACKTEST_COLUMNS, "horizon"])
+                yield name, from_rows(results, ["model", *BACKTEST_COLUMNS, "horizon", "left_out"])
         if horizon == 1:
-            ready = scored & np.all([np.isfinite(tail.volatility) for tail in found.values()], axis=0)
+            ready = scored & np.all([np.isfinite(tail.volatility + returns) for tail in found.values()], axis=0)
             weights = {m: positions(tail.volatility[ready], per_year, scoring.risk) for m, tail in found.items()}
-            yield from _targeting(weights, returns[ready], when[origins + 1][ready], list(tracks), per_year, scoring)
+            yield from _targeting(weights, returns[ready], when[ends][ready], list(tracks), per_year, scoring)
             if ready.sum() >= MIN_PERIODS:
                 limits = {f":{model}": tail.var[ready, 0] for model, tail in found.items()}
-                yield "scored_var", {"target_time": when[origins + 1][ready], **limits, "return": returns[ready]}
+                yield "scored_var", {"target_time": when[ends][ready], **limits, "return": returns[ready]}
 
 
 def latest_columns(track: Track, origin: pd.Timestamp, per_year: float) -> Columns:
@@ -78,10 +80,10 @@ def backtest_rows(
     scoring: Scoring,
     models: list[str],
 ) -> list[Row]:
-    """A row for each level and model, on the origins where all of `found` have a VaR."""
+    """A row for each level and model, on the `wanted` origins that have a return and a VaR of all `found`."""
     results: list[Row] = []
     for i, level in enumerate(scoring.risk.levels):
-        rows = wanted & np.all([np.isfinite(tail.var[:, i]) for tail in found.values()], axis=0)
+        rows = wanted & np.all([np.isfinite(tail.var[:, i] + returns) for tail in found.values()], axis=0)
         losses = {m: fissler_ziegel(returns[rows], t.var[rows, i], t.es[rows, i], level) for m, t in found.items()}
         for model in models:
             row: Row = {"model": model, "level": level, "horizon": horizon}
@@ -99,7 +101,7 @@ def backtest_rows(
             row |= backtest(returns[rows], found[model].var[rows, i], found[model].rank[rows], level, horizon)
             row |= {"fz_loss": losses[model].mean(), "fz_dm": test.statistic, "fz_p": test.p_value, "note": test.note}
             results.append(row)
-    return results
+    return [row | {"left_out": wanted.sum() - row["n"]} for row in results]
 
 
 def _targeting(

@@ -26,6 +26,7 @@ def rank_models(slices: Sequence[Losses], models: Sequence[str], benchmark: str)
         "note": "" if ranking.tested else TOO_FEW,
         "deciding_day": np.where(is_best, ranking.deciding_day, ""),
         "deciding_asset": np.where(is_best, ranking.deciding_asset, ""),
+        "beaten_by": [" ".join(models[i] for i in ranking.order if ranking.beats[i, j]) for j in range(len(models))],
     }
     return pd.DataFrame(table).iloc[ranking.order].reset_index(drop=True)
 
@@ -52,3 +53,9 @@ def rivals(board: pd.DataFrame) -> list[str]:
 def winner(board: pd.DataFrame) -> str | None:
     """The model that the tests separate from every other, if there is one."""
     return str(board["model"].iloc[0]) if len(board) > 1 and not rivals(board) else None
+
+
+def recommended(board: pd.DataFrame, default: str) -> str:
+    """The winner. Without one, the best of the models that beat `default`, or else `default` itself."""
+    beating = board["beaten_by"][board["model"] == default].str.split().explode().dropna()
+    return winner(board) or next(iter(beating), default)

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from volgrid.errors import VolgridError
 from volgrid.evaluation.losses import TEST_LOSSES, TestLoss
-from volgrid.risk.options import Risk
+from volgrid.risk.options import Horizons, Risk
 from volgrid.settings import End, Name, Settings, Start, as_list, unknown
 
 OVERALL = "overall"
@@ -35,6 +35,7 @@ class Regime(Settings):
 
 
 class Scoring(Settings):
+    horizons: Horizons = Field((1, 5, 22), min_length=1, description="The horizons to score, in periods.")
     test_start: Start | None = Field(None, description="The first target scored. Default: each asset's last 20%.")
     target: Literal["point", "mean"] = Field("point", description="The estimator at t+h, or its mean over t+1..t+h.")
     benchmark: Name = Field("log_har", description="The model that ratios and tests compare with.")
@@ -58,6 +59,11 @@ class Scoring(Settings):
         if len(set(names)) < len(names):
             raise ValueError("regimes need distinct names, other than calm and turbulent")
         return self
+
+    @property
+    def outlook_horizons(self) -> list[int]:
+        """Those at which VaR and ES are printed, and so backtested."""
+        return sorted({*self.horizons, *self.risk.horizons})
 
     def check_nested(self, models: Collection[str]) -> None:
         """Refuse a pair in `nested` that is not two of the study's models."""

@@ -6,6 +6,7 @@ its rivals and the comparisons with the benchmark are all read from those decisi
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from scipy import special
 
 from volgrid.arrays import Flags, Floats
 from volgrid.evaluation.cosine import MIN_TERMS, cosine_terms
-from volgrid.evaluation.dm import SIZE, holm
+from volgrid.evaluation.dm import SIZE, diebold_mariano, holm
 
 Times = NDArray[np.datetime64]
 
@@ -27,13 +28,15 @@ ROUNDING = 1e-9
 class Losses:
     """One slice's QLIKE: a row for each of the ascending `times`, and a column for each model.
 
-    `memory` is the slice's horizon plus its estimator's overlap.
+    `memory` is the slice's horizon plus its estimator's `overlap`, and `dm_test` the form of its rows in `dm`.
     """
 
     asset: str
     times: Times
     values: Floats
     memory: int
+    overlap: int = 0
+    dm_test: str = "ewc"
 
     @property
     def testable(self) -> bool:
@@ -88,6 +91,8 @@ def rank(slices: Sequence[Losses], benchmark: int) -> Ranking:
     margins, beats = np.full(len(scores), np.nan), np.zeros(gaps.shape, dtype=bool)
     if freedom >= MIN_TERMS:
         errors = np.sqrt(np.sum((components[:, :, None] - components[:, None, :]) ** 2, axis=0))
+        if len(slices) == 1:
+            errors = np.maximum(errors, _errors_by_dm(slices[0], gaps, freedom))
         margins = special.stdtrit(freedom, 1 - SIZE / 2) * errors[benchmark]
         beats = _significant(gaps, errors, freedom, benchmark) & (gaps < 0)
     day, asset = _deciding_day(slices, calendar, means, scores), _deciding_asset(slices, logs)
@@ -125,6 +130,16 @@ def _error_components(slices: Sequence[Losses], calendar: Times, means: Floats) 
         basis -= basis.mean(axis=0)
         components += basis.T @ piece.values / mean / np.sqrt(len(place) * np.vdot(basis, basis))
     return components / len(slices), freedom
+
+
+def _errors_by_dm(piece: Losses, gaps: Floats, freedom: int) -> Floats:
+    """The errors that give each pair its Diebold-Mariano p-value, which one slice's verdict must not undercut."""
+    errors, horizon = np.zeros(gaps.shape), piece.memory - piece.overlap
+    for a, b in combinations(range(len(gaps)), 2):
+        test = diebold_mariano(piece.values[:, a], piece.values[:, b], horizon, piece.dm_test, piece.overlap)
+        if 0 < test.p_value < 1:
+            errors[a, b] = errors[b, a] = abs(gaps[a, b] / special.stdtrit(freedom, test.p_value / 2))
+    return errors
 
 
 def _significant(gaps: Floats, errors: Floats, freedom: int, benchmark: int) -> Flags:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from volgrid.evaluation.coverage import SERIES, like_with_like, short_assets
 from volgrid.evaluation.explain import main_loss_rows
-from volgrid.evaluation.leaderboard import rank_models, winner
+from volgrid.evaluation.leaderboard import rank_models, recommended
 from volgrid.evaluation.options import OVERALL, Scoring
 from volgrid.evaluation.ranking import Losses
 from volgrid.evaluation.regimes import regime_ratios, regime_winners
@@ -30,8 +30,8 @@ def by_model(table: pd.DataFrame) -> pd.DataFrame:
 class _ScoredLosses:
     """The table `scored_losses`, from which any slice is quick to take."""
 
-    def __init__(self, table: pd.DataFrame, windows: Mapping[str, int]) -> None:
-        self.windows = windows
+    def __init__(self, table: pd.DataFrame, windows: Mapping[str, int], dm_test: str) -> None:
+        self.windows, self.dm_test = windows, dm_test
         self.times = table["target_time"].to_numpy()
         self.values = {name[1:]: table[name].to_numpy() for name in table if name.startswith(":")}
         self.rows = table.groupby(SLICE, sort=False).indices
@@ -39,7 +39,8 @@ class _ScoredLosses:
     def take(self, asset: str, estimator: str, horizon: int, models: list[str]) -> Losses:
         rows = self.rows[asset, estimator, horizon]
         values = np.array([self.values[model][rows] for model in models]).T
-        return Losses(asset, self.times[rows], values, horizon + self.windows[estimator] - 1)
+        overlap = self.windows[estimator] - 1
+        return Losses(asset, self.times[rows], values, horizon + overlap, overlap, self.dm_test)
 
 
 @dataclass(frozen=True)
@@ -60,37 +61,49 @@ def summary_tables(
 ) -> dict[str, pd.DataFrame]:
     """`tables` are all assets' tables, stacked. `windows` is by estimator, and `families` by model."""
     losses, groups = tables["losses"], estimator_groups(windows)
-    scored = _ScoredLosses(tables["scored_losses"], windows)
+    scored = _ScoredLosses(tables["scored_losses"], windows, scoring.dm_test)
     failures = tables.get("failures", pd.DataFrame(columns=[*SERIES, "model"]))
 
-    def ranked(cells: pd.DataFrame, estimators: list[str]) -> _Ranked:
-        return _rank(cells, scored, _failed_cells(failures, estimators), scoring.benchmark)
-
-    boards, winners, rankings = {}, {}, {}
+    boards, winners = {}, {}
     for group in sorted(dict.fromkeys(groups.values()), key=lambda name: name != OVERALL):
         estimators = [name for name in groups if groups[name] == group]
         if len(cells := losses[losses["estimator"].isin(estimators)]):
-            result = ranked(cells, estimators)
+            result = _rank(cells, scored, _failed_cells(failures, estimators), scoring.benchmark)
             boards[group] = _leaderboard(result, tables)
             ratios = regime_ratios(result.rows_of(tables["regimes"]), scoring.benchmark)
             winners[group] = regime_winners(ratios, families)
-    for (estimator, horizon), cells in losses.groupby(["estimator", "horizon"], sort=False):
-        result = ranked(cells, [estimator])
-        rankings[estimator, horizon] = result.board.assign(**result.scope)
+    rankings = _rankings(losses, scored, failures, scoring.benchmark)
+    # The outlook is about the mean over the horizon. At one period, or with `target: mean`, that is the target itself.
+    of_outlook = rankings
+    if "mean_cells" in tables:
+        means = _ScoredLosses(tables["mean_losses"], windows, scoring.dm_test)
+        own = _rankings(tables["mean_cells"], means, failures, scoring.benchmark)
+        of_outlook = pd.concat([rankings[rankings["horizon"] == 1], own])
     keys = [*SERIES, "model"]
     return {
         "leaderboard": pd.concat(boards, names=["group"]).reset_index("group"),
-        "rankings": pd.concat(rankings, names=["estimator", "horizon"]).reset_index(["estimator", "horizon"]),
+        "rankings": rankings,
+        "outlook_rankings": of_outlook,
         "losses": losses.merge(tables["fits"][[*keys, "failed_fits"]], how="left", on=keys),
         "regime_winners": pd.concat(winners, names=["group"]).reset_index("group"),
         "loss_by_horizon": _loss_by_horizon(losses),
     }
 
 
+def _rankings(cells: pd.DataFrame, scored: _ScoredLosses, failures: pd.DataFrame, benchmark: str) -> pd.DataFrame:
+    """A ranking for each estimator and horizon."""
+    boards = {}
+    for (estimator, horizon), own in cells.groupby(["estimator", "horizon"], sort=False):
+        result = _rank(own, scored, _failed_cells(failures, [estimator]), benchmark)
+        board = result.board.drop(columns="beaten_by")
+        floored = board["model"].map(result.cells.groupby("model")["floored"].sum())
+        boards[estimator, horizon] = board.assign(**result.scope, beaten_by=result.board["beaten_by"], floored=floored)
+    return pd.concat(boards, names=["estimator", "horizon"]).reset_index(["estimator", "horizon"])
+
+
 def recommended_models(rankings: pd.DataFrame, default: str) -> dict[tuple[str, int], str]:
-    """For each estimator and horizon: the winner where the tests name one, else `default`."""
     boards = rankings.groupby(["estimator", "horizon"], sort=False)
-    return {(estimator, int(horizon)): winner(board) or default for (estimator, horizon), board in boards}
+    return {(estimator, int(horizon)): recommended(board, default) for (estimator, horizon), board in boards}
 
 
 def _failed_cells(failures: pd.DataFrame, estimators: list[str]) -> pd.DataFrame:
@@ -137,7 +150,8 @@ def _leaderboard(ranked: _Ranked, tables: Mapping[str, pd.DataFrame]) -> pd.Data
     }
     board = ranked.board.join(pd.DataFrame(counts), on="model")
     last = {name: board.pop(name) for name in ("note", "deciding_asset")}
-    return board.assign(**last, **ranked.scope)
+    beaten_by = board.pop("beaten_by")
+    return board.assign(**last, **ranked.scope, beaten_by=beaten_by)
 
 
 def _loss_by_horizon(losses: pd.DataFrame) -> pd.DataFrame:

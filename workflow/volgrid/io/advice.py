@@ -7,9 +7,16 @@ import yaml
 MOST_CHOICES = 6
 
 
+class _WithoutAliases(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
 def flow(value: object) -> str:
     """A value as YAML on one line, which can stand inside braces."""
-    text = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**9)
+    text = yaml.dump(
+        [value], Dumper=_WithoutAliases, default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**9
+    )
     return text.strip()[1:-1]
 
 

@@ -7,6 +7,8 @@ from volgrid.io.check import DataCheck
 from volgrid.times import is_intraday
 
 FRIDAY, SUNDAY = 4, 6
+# The hours from which a stamp can be the start of the next day: on any clock, and in UTC, where Sydney's is first.
+EVENING, FIRST_MIDNIGHT_IN_UTC = 20, 13
 
 
 def on_one_clock(times: pd.DataFrame, timezone: str | None, check: DataCheck) -> pd.Series:
@@ -16,7 +18,9 @@ def on_one_clock(times: pd.DataFrame, timezone: str | None, check: DataCheck) ->
         return wall  # A date at midnight is meant as written. Any other time is an instant, with a date in each zone.
     instants = (wall - times["offset"]).dt.tz_localize("UTC").dt.tz_convert(timezone or "UTC")
     if not is_intraday(wall):
-        return _dates(instants.dt.tz_localize(None) if timezone and has_offsets else wall, check)
+        in_utc = timezone in (None, "UTC") and (times["offset"] == pd.Timedelta(0)).all()
+        stamps = instants.dt.tz_localize(None) if timezone and has_offsets else wall
+        return _dates(stamps, FIRST_MIDNIGHT_IN_UTC if in_utc else EVENING, check)
     if has_offsets:
         return instants
     return localize(wall, timezone) if timezone else wall
@@ -33,11 +37,11 @@ def localize(wall: pd.Series, timezone: str) -> pd.Series:
         ) from error
 
 
-def _dates(stamps: pd.Series, check: DataCheck) -> pd.Series:
+def _dates(stamps: pd.Series, from_hour: int, check: DataCheck) -> pd.Series:
     """A daily bar stamped at its start, on a clock that is behind its market's, shows the evening before its day."""
     days = stamps.dt.normalize()
     hours = (stamps - days) / pd.Timedelta(hours=1)
-    evening = hours >= 20
+    evening = hours >= from_hour
     weekdays = days[evening].dt.day_of_week
     sundays, fridays = (weekdays == SUNDAY).sum(), (weekdays == FRIDAY).sum()
     if sundays > max(4 * fridays, 0.1 * len(weekdays)):

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from volgrid.io.numbers import MISSING
 
 NUMBER = re.compile(rf"{STORED}.*|(?:US|R|C|A|HK)?[^\w]*\d[\d.,'\s]*([eE][-+]?\d+)?[^\w]*")
 CLOCK = re.compile(rf"{STORED}?\d{{1,6}}(?:\.0)?|.*\d:\d\d.*|\d+[- ]?[AaPp][Mm]|{STORED}0\.\d+")
+TITLE_ROWS, SAMPLED_CELLS = 10, 20
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,24 @@ class Head:
     header: list[str]
     body: list[list[str]]
     date_format: str | None
+    width: int
 
-    @cached_property
-    def width(self) -> int:
-        named = max((i + 1 for i, cell in enumerate(self.header) if cell), default=0)
-        return named or max(i + 1 for row in self.body for i, cell in enumerate(row) if cell)
+    def without(self, columns: Collection[int]) -> Self:
+        """With these columns blank."""
+
+        def blanked(row: list[str]) -> list[str]:
+            return ["" if i in columns else cell for i, cell in enumerate(row)]
+
+        if not columns:
+            return self
+        above, body = list(map(blanked, self.above)), list(map(blanked, self.body))
+        return replace(self, above=above, header=blanked(self.header), body=body)
+
+    def label(self, i: int) -> str | int:
+        """What a setting can call a column: its name if no other has it, or else its position."""
+        name = self.name(i)
+        is_unique = [cell.casefold() for cell in self.header].count(name.casefold()) == 1
+        return name if name and is_unique and "`" not in name else i + 1
 
     def name(self, i: int) -> str:
         return self.header[i] if i < len(self.header) else ""
@@ -71,6 +86,7 @@ def find_head(rows: list[list[str]], given: Mapping[str, str | int], date_format
     rows = [[cell.strip() for cell in row] for row in rows]
     if not any(map(any, rows)):
         raise VolgridError("the file is empty; export it again")
+    _refuse_dates_across(rows, date_format)
     is_data, is_dated = _data_rows(rows, date_format)
     labels = [[cell.removeprefix(STORED) for cell in row] for row in rows]
     scores = [
@@ -89,11 +105,24 @@ def find_head(rows: list[list[str]], given: Mapping[str, str | int], date_format
         )
     while first > top + 1 and is_dated[first - 1] and len(rows[first - 1]) == len(rows[first]):
         first -= 1
-    nearest = next((row for row in reversed(labels[:first]) if sum(map(bool, row)) > 1), [])
+    # The dates' column may have no name, as pandas writes it.
+    nearest = next((row for row in reversed(labels[:first]) if any(row[1:])), [])
     # A title may hold one word such as Name, above a header of nothing but tickers.
     is_title = top < 0 or (scores[top][0] == 1 and scores[top][1] < sum(map(bool, nearest)))
     body = [row for row, data in zip(rows[first:], is_data[first:], strict=True) if data]
-    return Head(labels[:first], nearest if is_title else labels[top], body, date_format)
+    header = nearest if is_title else labels[top]
+    width = max(i + 1 for row in ([header] if any(header) else body) for i, cell in enumerate(row) if cell)
+    return Head(labels[:first], header, body, date_format, width)
+
+
+def _refuse_dates_across(rows: list[list[str]], date_format: str | None) -> None:
+    for row, below in pairwise(rows[:TITLE_ROWS]):
+        dates = [i for i, cell in enumerate(row[: len(below)][:SAMPLED_CELLS]) if _is_written(cell, date_format)]
+        numbers = [i for i in dates if NUMBER.fullmatch(below[i]) or not below[i]]
+        if len(numbers) > 2 and not any(_is_written(cell, date_format) for cell in below[:SAMPLED_CELLS]):
+            raise VolgridError(
+                f"the dates run across the table, in {show_row(row)}; transpose it, so that each row is one date"
+            )
 
 
 def _data_rows(rows: list[list[str]], date_format: str | None) -> tuple[list[bool], list[bool]]:

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
 
 from volgrid.errors import VolgridError
 from volgrid.io.advice import setting
-from volgrid.io.head import Head, find_head
-from volgrid.io.names import FIELD_WORDS, KEYS, LONG_KEYS, NOT_PRICES, PRICES, TICKER, normalise, role_of
+from volgrid.io.head import Head
+from volgrid.io.names import FIELD_WORDS, KEYS, LONG_KEYS, NOT_PRICES, PRICES, TICKER, named_columns, normalise, role_of
 from volgrid.io.roles import (
     MOST_FIELDS,
     bars_by_shape,
+    columns_called,
     hinted_roles,
     named_roles,
     no_close,
@@ -44,12 +47,81 @@ class Layout:
     inferred: Roles = field(default_factory=dict)
     repeated: frozenset[str] = frozenset()
 
+    @cached_property
+    def used(self) -> set[int]:
+        return {*self.keys.values(), *(i for roles in self.series.values() for i in roles.values())}
 
-def find_layout(rows: list[list[str]], source: Source) -> Layout:
-    given = source.columns
-    head = find_head(rows, given, source.date_format)
-    if not head.header and not given:
+    @cached_property
+    def unused(self) -> list[int]:
+        """The other columns that have a name or a value."""
+        head = self.head
+        return [i for i in range(head.width) if i not in self.used and (head.name(i) or head.column(i))]
+
+
+def find_layouts(head: Head, source: Source) -> list[Layout]:
+    """One layout, or one for each block of columns where series stand side by side with their own dates."""
+    head = head.without(columns_called(head.header, source.ignore_columns))
+    if not head.header and not source.columns:
         raise no_header(head)
+    layouts = [_layout(block, source) for block in _blocks(head, source)]
+    return [_without_roles(layout, source) for layout in (_named_blocks(layouts) if len(layouts) > 1 else layouts)]
+
+
+def _blocks(head: Head, source: Source) -> list[Head]:
+    """The table with all but one block blank, for each block. With `columns`, only the block that they lie in."""
+    is_date = [normalise(head.name(i)) in ("date", "dates") for i in range(head.width)]
+    starts = [
+        i for i, named in enumerate(is_date) if head.holds_written_dates(i) or (named and not head.holds_prices(i))
+    ]
+    if len(starts) < 2 or "time" in source.columns:
+        return [head]
+    spans = [range(start, end) for start, end in pairwise([*starts, head.width])]
+    named, numbers = named_columns(head.header, source.columns), set(unused_numbers(head, {})) - set(starts)
+    alike = len({normalise(head.name(i)).rstrip("0123456789") for i in starts}) == 1
+    if named.keys() & set(LONG_KEYS) or not all(numbers.intersection(span) for span in spans):
+        return [head]
+    blocks = [head.without(set(range(head.width)) - set(span)) for span in spans]
+    given = columns_called(head.header, source.columns.values())
+    if not given:
+        return blocks if alike or not ("close" in named or hinted_roles(head, {})) else [head]
+    for span, block in list(zip(spans, blocks, strict=True))[1:]:
+        if given <= set(span) and alike:
+            return [block]
+        if given <= set(span):
+            first, own = (source.offer_columns(time=head.label(i)) for i in (starts[0], span[0]))
+            raise VolgridError(f"the table has several columns of dates; say which counts, with {own} or {first}")
+    return blocks[:1] if alike and given <= set(spans[0]) else [head]
+
+
+def _named_blocks(layouts: list[Layout]) -> list[Layout]:
+    """A block whose header names no symbol takes the title above it."""
+    named = []
+    for layout in layouts:
+        if "" in layout.series:
+            head, roles = layout.head, layout.series[""]
+            titles = [cell for row in head.above if row != head.header for cell in row if cell]
+            layout = replace(layout, series={titles[-1] if titles else head.name(min(roles.values())): roles})
+        named.append(layout)
+    symbols = [symbol for layout in named for symbol in layout.series]
+    if len(set(symbols)) < len(symbols) or "" in symbols:
+        last = layouts[-1].keys | next(iter(layouts[-1].series.values()))
+        raise VolgridError(
+            "several series stand side by side, each with its own dates; write each one's name above its dates, or "
+            f"read one by its positions, as in {setting('columns', {role: i + 1 for role, i in last.items()})}"
+        )
+    return named
+
+
+def _without_roles(layout: Layout, source: Source) -> Layout:
+    def kept(roles: Roles) -> Roles:
+        return {role: i for role, i in roles.items() if role in ("time", "close") or role not in source.ignore_columns}
+
+    series = {symbol: kept(roles) for symbol, roles in layout.series.items()}
+    return replace(layout, keys=kept(layout.keys), series=series, inferred=kept(layout.inferred))
+
+
+def _layout(head: Head, source: Source) -> Layout:
+    given = source.columns
     named = named_roles(head, given)
     roles = {role: columns[0] for role, columns in named.items()}
     keys = {role: i for role, i in roles.items() if role in KEYS}
@@ -70,7 +142,7 @@ def is_long(keys: Roles) -> bool:
 
 def _wide(head: Head, keys: Roles, labels: Mapping[int, tuple[str, str]]) -> Layout:
     for i in range(min(labels), max(labels)):
-        if i != keys["time"] and (head.holds_written_dates(i) or normalise(head.name(i)) in ("date", "dates")):
+        if i != keys["time"] and head.holds_written_dates(i):
             raise VolgridError(
                 f"column {i + 1} holds dates too, so each series may have its own; put them all against one column of "
                 f"dates, or read one by its positions, as in {setting('columns', {'time': i + 1, 'close': i + 2})}"

@@ -42,7 +42,9 @@ CONTRACT_KEYS = ("contract", "expiry")
 # A table with any of these has rows of its own for each symbol or contract.
 LONG_KEYS = ("symbol", *CONTRACT_KEYS)
 KEYS = ("time", "clock", *LONG_KEYS)
-ROLES = (*KEYS, *NUMBERS, *EXTRAS)
+# A column of any kind that shows splits and dividends. Reading turns it into an adjusted close.
+ADJUSTMENT = "adjustment"
+ROLES = (*KEYS, *NUMBERS, *EXTRAS, ADJUSTMENT)
 # These are roles only in a header that has o, h, l and c. On its own, a letter is a ticker.
 LETTERS = frozenset("tohlcv")
 TICKER = r"[\^.]?[A-Z0-9][A-Z0-9.=/_&-]{0,14}"

@@ -10,14 +10,18 @@ import pandas as pd
 
 from volgrid.errors import VolgridError, about
 from volgrid.io.advice import choices
-from volgrid.io.check import DataCheck
+from volgrid.io.check import PARTS_OF_A_FILE, DataCheck
 from volgrid.io.formats import open_sheets
 from volgrid.io.frames import FrameSheet
-from volgrid.io.layout import Layout, find_layout
-from volgrid.io.names import CONTRACT_KEYS, EXTRAS, LONG_KEYS, MEASURES, NUMBERS
-from volgrid.io.sheets import Sheet
+from volgrid.io.head import find_head
+from volgrid.io.layout import find_layouts
+from volgrid.io.limits import within_memory
+from volgrid.io.names import ADJUSTMENT, CONTRACT_KEYS, EXTRAS, LONG_KEYS, MEASURES, NUMBERS
+from volgrid.io.nights import with_true_dates
+from volgrid.io.sheets import Sheet, sheet_check
 from volgrid.io.source import Source
-from volgrid.io.tables import SheetParser, SymbolTable
+from volgrid.io.tables import SymbolTable, Unused, sheet_tables
+from volgrid.io.unused import adjusted_close, find_clues
 from volgrid.settings import NAME, usable_name
 from volgrid.times import is_intraday
 
@@ -30,11 +34,11 @@ def read_panel(source: Source) -> dict[str, SymbolTable]:
     """Each symbol's table, oldest row first, or only that of `source.symbol`. A series with no symbol is under ""."""
     files, symbols = [], []
     for path in map(Path, source.path):
-        with about(path):
-            parser = SheetParser(*_find_table(open_sheets(path, source), source), source)
-            files.append(parser.tables())
-        symbols += parser.symbols
-        for part in files[-1].values():
+        with about(path), within_memory():
+            tables, own = _read_sheets(open_sheets(path, source), source)
+        files.append(tables)
+        symbols += own
+        for part in tables.values():
             part.fault = part.fault and f"{path}: {part.fault}"
     with about(", ".join(source.path)):
         return _join(files, symbols, source)
@@ -48,8 +52,8 @@ def frame_panel(frame: pd.DataFrame | pd.Series, source: Source) -> dict[str, Sy
         raise VolgridError(f"prices must be a pandas DataFrame or Series, not a {type(frame).__name__}")
     if list(frame.columns[:2]) == ["symbol", "time"] and set(frame.columns) <= set(LONG_COLUMNS):
         frame, source = _own_form(frame, source)
-    parser = SheetParser(*_find_table([FrameSheet(frame)], source), source)
-    panel = _join([parser.tables()], parser.symbols, source)
+    tables, symbols = _read_sheets([FrameSheet(frame)], source)
+    panel = _join([tables], symbols, source)
     for part in panel.values():
         part.fault = re.sub(r"^line\b", "row", part.fault)
     if "utc_offset" in frame and not source.timezone:
@@ -86,7 +90,8 @@ def _own_form(frame: pd.DataFrame, source: Source) -> tuple[pd.DataFrame, Source
     """In a frame like `long_frame`'s, columns are named by their roles, whatever the file once called them."""
     given = {role: name for role, name in source.columns.items() if name in frame and role not in ("clock", *LONG_KEYS)}
     own = {role: role for role in ("symbol", "return", *MEASURES) if role in frame and role not in given.values()}
-    return frame, source.model_copy(update={"columns": own | given})
+    ignored = ("utc_offset", *(column for column in source.ignore_columns if isinstance(column, str)))
+    return frame, source.model_copy(update={"columns": own | given, "ignore_columns": ignored})
 
 
 def _restore_offsets(panel: Mapping[str, SymbolTable], frame: pd.DataFrame) -> None:
@@ -99,20 +104,21 @@ def _restore_offsets(panel: Mapping[str, SymbolTable], frame: pd.DataFrame) -> N
             table["utc_offset"] = table["time"].map(rows.set_index("time")["utc_offset"]).fillna(table["utc_offset"])
 
 
-def _find_table(sheets: list[Sheet], source: Source) -> tuple[Sheet, Layout]:
-    found, faults = [], []
+def _read_sheets(sheets: list[Sheet], source: Source) -> tuple[dict[str, SymbolTable], list[str]]:
+    """The tables and the symbols of the one sheet that has rows of dates and numbers."""
+    heads, faults = [], []
     for sheet in sheets:
         try:
-            found.append((sheet, find_layout(list(sheet.head.values()), source)))
+            heads.append((sheet, find_head(list(sheet.head.values()), source.columns, source.date_format)))
         except VolgridError as fault:
             faults.append((len(sheet.head), fault))
-    # Any sheet of dates and numbers can pass for a wide one.
-    found = [(sheet, layout) for sheet, layout in found if not layout.is_wide] or found
-    if len(found) > 1:
-        raise VolgridError(f"several sheets hold prices; set {choices('sheet', [sheet.name for sheet, _ in found])}")
-    if not found:
+    if not heads:
         raise max(faults, key=lambda entry: entry[0])[1]
-    return found[0]
+    heads = [(sheet, head) for sheet, head in heads if len(head.body) > 1] or heads
+    if len(heads) > 1:
+        raise VolgridError(f"several sheets hold prices; set {choices('sheet', [sheet.name for sheet, _ in heads])}")
+    [(sheet, head)] = heads
+    return sheet_tables(sheet, find_layouts(head, source), source, sheet_check(sheet, sheets))
 
 
 def _join(files: list[dict[str, SymbolTable]], symbols: list[str], source: Source) -> dict[str, SymbolTable]:
@@ -127,14 +133,15 @@ def _join(files: list[dict[str, SymbolTable]], symbols: list[str], source: Sourc
     for tables in files:
         for symbol, part in tables.items():
             parts.setdefault(named[0] if len(named) == 1 else symbol, []).append(part)
-    return {symbol: _one_table(own) for symbol, own in parts.items()}
+    return {symbol: _one_table(own, source) for symbol, own in parts.items()}
 
 
-def _one_table(parts: list[SymbolTable]) -> SymbolTable:
+def _one_table(parts: list[SymbolTable], source: Source) -> SymbolTable:
     check = DataCheck()
     for part in parts:
         for rule, findings in part.check.found.items():
-            check.note(rule, findings)
+            known = check.found.get(rule, []) if rule in PARTS_OF_A_FILE else []
+            check.note(rule, [finding for finding in findings if finding not in known])
     tables = [part.table for part in parts if part.table is not None]
     if len(tables) < len(parts):
         return SymbolTable(None, check, next(part.fault for part in parts if part.fault))
@@ -149,16 +156,29 @@ def _one_table(parts: list[SymbolTable]) -> SymbolTable:
     empty = [role for role in optional if role in table and table[role].isna().all()]
     if "contract" in table and table["contract"].nunique() == 1:
         empty += [role for role in CONTRACT_KEYS if role in table]
-    return SymbolTable(table.drop(columns=empty).reset_index(drop=True), check)
+    table = with_true_dates(table.drop(columns=empty), check).reset_index(drop=True)
+    others = {name.label: table.pop(name) for name in list(table) if isinstance(name, Unused)}
+    if ADJUSTMENT in table and "close" in table:
+        try:
+            table["adj_close"] = adjusted_close(table, table.pop(ADJUSTMENT))
+        except VolgridError as error:
+            return SymbolTable(None, check, str(error))
+    check.clues += find_clues(table, others, source)
+    return SymbolTable(table.set_axis(list(table), axis=1), check)
+
+
+def _evidence(table: pd.DataFrame) -> list[object]:
+    """The columns in which two files, or two copies of a row, may differ."""
+    return [name for name in table if name in EXTRAS or isinstance(name, Unused)]
 
 
 def _kind(table: pd.DataFrame) -> tuple[object, ...]:
-    return *sorted({*table} - {*EXTRAS, "expiry"}), str(table["time"].dtype), is_intraday(table["time"])
+    return *sorted({*table} - {*_evidence(table), "expiry"}), str(table["time"].dtype), is_intraday(table["time"])
 
 
 def _merge_duplicates(table: pd.DataFrame, check: DataCheck) -> pd.DataFrame:
     """Drop a row that repeats the one before. Rows of one time that conflict stay, in the file's order."""
-    values = table.drop(columns=list(EXTRAS), errors="ignore")
+    values = table.drop(columns=_evidence(table))
     copies = ((values == values.shift()) | (values.isna() & values.shift().isna())).all(axis=1)
     check.note("duplicates", table.loc[copies, "time"])
     return table[~copies]

@@ -1,7 +1,7 @@
 """Decide which column plays which role. A name proposes, and the cells beneath it must agree."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 import pandas as pd
@@ -18,7 +18,7 @@ Given = Mapping[str, str | int]
 # With more columns of numbers than this, a table is not searched for bars.
 MOST_FIELDS = 40
 UNITS = {
-    "return": ("returns", "`return_units` (log or percent_log)"),
+    "return": ("returns", "`return_units` (log, percent_log, simple or percent_simple)"),
     "realized": (
         "realized measures",
         "`realized_units` (variance, percent_variance, volatility or percent_volatility)",
@@ -48,6 +48,15 @@ def named_roles(head: Head, given: Given) -> dict[str, list[int]]:
         named.pop("adj_close", None)
     time = named["time"][0] if "time" in given else _dates_column(head, named)
     return {role: columns for role, columns in named.items() if columns[0] != time} | {"time": [time]}
+
+
+def columns_called(header: list[str], labels: Iterable[str | int]) -> set[int]:
+    """The columns that a setting names, by their headers or their positions from 1."""
+    found = set()
+    for label in labels:
+        named = {i for i, cell in enumerate(header) if cell.casefold() == str(label).casefold()}
+        found |= {label - 1} if isinstance(label, int) and (label <= len(header) or not named) else named
+    return found
 
 
 def _fits(head: Head, role: str, i: int, letters_hold: bool) -> bool:
@@ -86,7 +95,7 @@ def _dates_column(head: Head, named: dict[str, list[int]]) -> int:
         return found[0]
     if not found and 0 not in taken and not head.holds_numbers(0):
         return 0
-    options = [{"time": _label(head, i)} for i in found or range(head.width) if found or i not in taken]
+    options = [{"time": head.label(i)} for i in found or range(head.width) if found or i not in taken]
     raise VolgridError(
         f"cannot tell which column of {show_row(head.header or head.body[0])} has the dates; "
         + (f"if one does, set {choices('columns', options)}" if options else "add a column of dates")
@@ -157,7 +166,7 @@ def no_close(head: Head, roles: Mapping[str, int], given: Given) -> VolgridError
 
     def columns(found: Mapping[str, int]) -> dict[str, str | int]:
         merged = kept | dict(found)
-        return {role: _label(head, merged[role]) for role in ROLES if role in merged}
+        return {role: head.label(merged[role]) for role in ROLES if role in merged}
 
     if bars := bars_by_shape(head, roles, strict=True) or bars_by_shape(head, roles, strict=False):
         return VolgridError(
@@ -168,13 +177,6 @@ def no_close(head: Head, roles: Mapping[str, int], given: Given) -> VolgridError
         return VolgridError(f"{problem}; if these are {kinds}, set {setting('columns', columns(hinted))} with {units}")
     options = [columns({"close": i}) for i in unused_numbers(head, roles)]
     return VolgridError(f"{problem}; " + (f"set {choices('columns', options)}" if options else "export it with closes"))
-
-
-def _label(head: Head, i: int) -> str | int:
-    """What `columns` can call a column: its name if no other has it, or else its position."""
-    name = head.name(i)
-    is_unique = [cell.casefold() for cell in head.header].count(name.casefold()) == 1
-    return name if name and is_unique and "`" not in name else i + 1
 
 
 def refuse_repeats(named: Mapping[str, list[int]]) -> None:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Protocol
@@ -12,7 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from volgrid.errors import VolgridError
-from volgrid.io.dates import SPREADSHEET_EPOCH
+from volgrid.io.check import DataCheck
+from volgrid.io.dates import SPREADSHEET_EPOCH, STAMP
 from volgrid.io.limits import check_shape
 
 HEAD_ROWS = 200
@@ -36,6 +38,15 @@ class Sheet(Protocol):
 
         A row has `width` cells. Those that do not are in `ragged` afterwards, each with its fault.
         """
+
+
+def sheet_check(sheet: Sheet, sheets: list[Sheet]) -> DataCheck:
+    """A check that names the sheet that is read, and the others that have any content."""
+    check = DataCheck()
+    if sheet.name:
+        check.note("sheet", [sheet.name])
+        check.note("unused", [f"sheet {s.name}" for s in sheets if s is not sheet and any(map(any, s.head.values()))])
+    return check
 
 
 class RowSheet:
@@ -119,6 +130,9 @@ class TextSheet(RowSheet):
 
 def _separator(lines: list[str]) -> str:
     """The first that most lines contain. The comma comes late, because it also occurs inside numbers."""
+    stamps = [re.match(STAMP, line.strip('" ')) for line in lines]
+    if 2 * sum(bool(stamp and not (stamp["clock"] or "").isdigit()) for stamp in stamps) > len(lines):
+        return "\t"  # One column of times, whose commas and spaces part no cells.
     return next((mark for mark in "\t;|, " if 2 * sum(mark in line for line in lines) > len(lines)), ",")
 
 

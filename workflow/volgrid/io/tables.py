@@ -2,8 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
-from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -14,10 +13,14 @@ from volgrid.io.clocks import on_one_clock
 from volgrid.io.contracts import futures_of
 from volgrid.io.dates import parse_times, with_clock
 from volgrid.io.layout import Layout, Roles, is_long
-from volgrid.io.names import EXTRAS, LONG_KEYS, MIDPOINT_CLOSES, NUMBERS, PRICES, normalise
+from volgrid.io.limits import check_symbols
+from volgrid.io.names import ADJUSTMENT, EXTRAS, LONG_KEYS, MIDPOINT_CLOSES, NUMBERS, PRICES, normalise, role_of
 from volgrid.io.numbers import MISSING, decide_decimal, parse_leniently, parse_numbers, tidy
+from volgrid.io.roles import MOST_FIELDS
 from volgrid.io.sheets import Sheet
 from volgrid.io.source import Source
+from volgrid.io.unused import separating_column
+from volgrid.times import is_intraday
 
 
 @dataclass
@@ -29,36 +32,85 @@ class SymbolTable:
     fault: str = ""
 
 
+@dataclass(frozen=True)
+class Unused:
+    """The name, in a symbol's table, of a column that has no role. It stays there until its files are joined."""
+
+    label: str | int
+
+
+def sheet_tables(
+    sheet: Sheet, layouts: list[Layout], source: Source, check: DataCheck
+) -> tuple[dict[str, SymbolTable], list[str]]:
+    """Each symbol's rows in the file's order, or only those of `source.symbol`; and all the symbols that there are."""
+    head = layouts[0].head
+    wanted = [sorted({*layout.used, *layout.unused[:MOST_FIELDS]}) for layout in layouts]
+    cells = sheet.cells(len(head.above), sorted(set().union(*wanted)), head.width)
+    tables: dict[str, SymbolTable] = {}
+    symbols: list[str] = []
+    for layout, columns in zip(layouts, wanted, strict=True):
+        own = cells if len(layouts) == 1 else cells[columns]
+        parser = SheetParser(sheet, _with_symbols(layout, own, source), source, check.copy())
+        tables |= parser.tables(own)
+        symbols += parser.symbols
+    return tables, symbols
+
+
+def _with_symbols(layout: Layout, cells: pd.DataFrame, source: Source) -> Layout:
+    """Text that tells the rows of one time apart is their symbol. Any other column that does so stops the file."""
+    head, others = layout.head, sorted((i for i in layout.unused if i in cells), key=layout.head.holds_numbers)
+    i = separating_column(cells, list(layout.keys.values()), sorted(layout.used), others)
+    if i is None:
+        return layout
+    label, values = head.label(i), head.column(i)
+    if layout.is_wide or "symbol" in layout.keys or all(map(role_of, values)) or head.holds_written_dates(i):
+        advice = "Keep the rows of one of its values, or give each value columns or a symbol of its own"
+    elif all(":" in value for value in values):
+        advice = f"If it is the time of day, set {source.offer_columns(clock=label)}"
+    elif head.holds_numbers(i):
+        advice = (
+            f"If it names the securities, set {source.offer_columns(symbol=label)}; if it is the hour, "
+            f"{source.offer_columns(clock=label)}"
+        )
+    else:
+        return replace(layout, keys=layout.keys | {"symbol": i}, inferred=layout.inferred | {"symbol": i})
+    raise VolgridError(
+        f"the column {label} tells apart rows that have the same time. {advice}. "
+        f"If they are versions of one row, set {source.offer_ignoring([label])}"
+    )
+
+
 class SheetParser:
     """Decides a sheet's date format and decimal mark once, and lets a bad cell cost only its symbol."""
 
-    def __init__(self, sheet: Sheet, layout: Layout, source: Source) -> None:
-        self.sheet, self.layout, self.source = sheet, layout, source
+    def __init__(self, sheet: Sheet, layout: Layout, source: Source, check: DataCheck) -> None:
+        self.sheet, self.layout, self.source, self.check = sheet, layout, source, check
         self.values = [i for roles in layout.series.values() for role, i in roles.items() if role in NUMBERS]
-        self.check = DataCheck()
         self.symbols: list[str] = list(layout.series)
 
-    def tables(self) -> dict[str, SymbolTable]:
-        """Each symbol's rows in the file's order, or only those of `source.symbol`. Sets `symbols` to all there are."""
+    def tables(self, cells: pd.DataFrame) -> dict[str, SymbolTable]:
+        """Sets `symbols` to all that there are."""
         layout, head = self.layout, self.layout.head
-        used = {*layout.keys.values(), *(i for roles in layout.series.values() for i in roles.values())}
-        cells = self.sheet.cells(len(head.above), sorted(used), head.width)
+        check_symbols(len(layout.series), len(cells))
         titles = [f"line {line}" for line, row in zip(self.sheet.head, head.above, strict=False) if any(row)]
         ragged = cells.loc[list(self.sheet.ragged)]
         if len(ragged) and not (is_long(layout.keys) and len(ragged) < len(cells)):
             raise VolgridError(self.sheet.ragged[ragged.index[0]])
-        cells, text_rows = self._data_rows(cells.drop(ragged.index) if len(ragged) else cells)
+        cells = cells.drop(ragged.index) if len(ragged) else cells
+        is_data, text_rows = self._data_rows(cells[sorted(layout.used)])
+        cells = cells if is_data.all() else cells[is_data]
         self.check.note("text_rows", titles[:-1] + text_rows)
+        self.check.note("unused", dict.fromkeys(head.name(i) or f"column {i + 1}" for i in layout.unused))
         if layout.inferred:
             self.check.note("inferred_columns", [f"{head.name(i)} as {role}" for role, i in layout.inferred.items()])
         return self._long(cells, ragged) if is_long(layout.keys) else self._by_columns(cells)
 
-    def _data_rows(self, cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-        """Without blank rows, repeated headers and what follows the data, of which the last two are returned."""
+    def _data_rows(self, cells: pd.DataFrame) -> tuple[pd.Series, list[str]]:
+        """Which rows are data, and the lines of repeated headers and of what follows the data."""
         stamps = cells[self.layout.keys["time"]]
         plain = stamps.str.match(rf"{STORED}?(?:\d|[A-Za-z]{{3}} \d)") if is_text(stamps) else stamps.notna()
         if plain.all():
-            return cells, []
+            return plain, []
         rest = pd.DataFrame({i: text_of(column) for i, column in cells[~plain].items()})
         priced = pd.concat([tidy(rest[i]).str.contains(rf"^{STORED}?[-+.,]?\d") for i in self.values], axis=1)
         has_price = priced.any(axis=1)
@@ -78,13 +130,14 @@ class SheetParser:
                     "tickers; save one file for each, or delete that line"
                 )
             undated.append(line)
-        return cells[dated | cells.index.isin(undated)], [f"line {line}" for line in rest.index.difference(undated)]
+        return dated | cells.index.isin(undated), [f"line {line}" for line in rest.index.difference(undated)]
 
     def _long(self, cells: pd.DataFrame, ragged: pd.DataFrame) -> dict[str, SymbolTable]:
         [roles] = self.layout.series.values()
         symbols, contracts = self._labels(cells)
         symbols = _one_spelling(symbols.astype("category"), cells[self.layout.keys["time"]], self.source.symbol)
         self.symbols = list(symbols.unique())
+        check_symbols(len(self.symbols), len(cells) // len(self.symbols))
         if len(set(self.symbols) - {""}) == 1 and not self.source.symbol:
             self.symbols = [max(self.symbols)]
             symbols = pd.Series(self.symbols[0], cells.index, dtype="category")
@@ -172,7 +225,10 @@ class SheetParser:
             listed = times["wall"][numbers["close"].notna()]
             if listed.empty:
                 return self._fault(f"the column of {symbol} has no values")
-            rows = rows[times["wall"].between(listed.min(), listed.max())]
+            # Markets stamp their daily bars at different hours, and a row of another's hour is no missing close.
+            is_own = times["wall"].between(listed.min(), listed.max())
+            is_stamped = (times["wall"] != times["wall"].dt.normalize()).any() and not is_intraday(listed)
+            rows = rows[numbers["close"].notna() if is_stamped else is_own]
         return self._table(rows, roles, cells.index[-1])
 
     def _tidied(self, cells: pd.DataFrame) -> pd.DataFrame:
@@ -196,10 +252,14 @@ class SheetParser:
     def _numbers(self, cells: pd.DataFrame, roles: Roles, decimal: str) -> pd.DataFrame:
         numbers = {role: parse_numbers(cells[roles[role]], decimal, role) for role in NUMBERS if role in roles}
         extras = {role: parse_leniently(cells[roles[role]], decimal) for role in EXTRAS if role in roles}
-        return pd.DataFrame(numbers | extras)
+        others = {Unused(self.layout.head.label(i)): i for i in self.layout.unused if i in cells}
+        others = {} if self.layout.is_wide else others
+        adjustment = {ADJUSTMENT: roles[ADJUSTMENT]} if ADJUSTMENT in roles else {}
+        columns = numbers | extras | {name: _any_column(cells[i], decimal) for name, i in (others | adjustment).items()}
+        return pd.DataFrame(columns)
 
     def _table(self, rows: pd.DataFrame, roles: Roles, last_line: int) -> SymbolTable:
-        check = deepcopy(self.check)
+        check = self.check.copy()
         table = rows.drop(columns=["wall", "offset"])
         try:
             table.insert(0, "time", on_one_clock(rows, self.source.timezone, check))
@@ -221,7 +281,15 @@ class SheetParser:
                 yield role
 
     def _fault(self, fault: str) -> SymbolTable:
-        return SymbolTable(None, deepcopy(self.check), fault)
+        return SymbolTable(None, self.check.copy(), fault)
+
+
+def _any_column(cells: pd.Series, decimal: str) -> pd.Series:
+    """Numbers, without any percent sign, if most of the cells are; otherwise the cells as they are."""
+    if cells.dtype.kind == "M":
+        return cells
+    numbers = parse_leniently(cells.str.removesuffix("%") if is_text(cells) else cells, decimal)
+    return cells if is_text(cells) and 2 * numbers.count() < (~cells.str.fullmatch(MISSING)).sum() else numbers
 
 
 def _one_spelling(symbols: pd.Series, stamps: pd.Series, wanted: str | None) -> pd.Series:

@@ -13,8 +13,6 @@ from volgrid.files import atomic
 PRICES = ["Open", "High", "Low", "Close", "Adj Close"]
 # A download is known by its header, with or without a volume.
 HEADERS = [",".join(["Date", *PRICES, *volume, "Ticker"]).encode() for volume in ([], ["Volume"])]
-# Yahoo gives the last 99 years at most.
-LONGEST_REPLY = pd.Timedelta(days=98 * 365)
 # When the day's bar is final, by the exchange's zone: the close, and time for Yahoo's delay.
 FINAL = {
     "America/New_York": time(16, 30),
@@ -37,12 +35,24 @@ FINAL_ELSEWHERE, FRIDAY_FINAL_IN_NEW_YORK = time(19), time(17, 30)
 TRADES_LATE = re.compile(r"=[XF]$|\.(NYB|CME|CBT|NYM|CMX|F|SG|MU|DU|BE|HM|HA)$", re.IGNORECASE)
 
 
+class DownloadFailed(VolgridError):
+    """`has_older_file` says that the file holds an earlier download of the same ticker, which can serve."""
+
+    def __init__(self, message: str, has_older_file: bool = False) -> None:
+        super().__init__(message)
+        self.has_older_file = has_older_file
+
+
 def fetch(ticker: str) -> pd.DataFrame:
-    """Yahoo's reply. Left to its defaults, yfinance gives one month and overwrites the prices with adjusted ones."""
+    """Yahoo's reply. Left to its defaults, yfinance gives one month of adjusted prices, and no reply for an error."""
     import yfinance
 
     logging.getLogger("yfinance").setLevel(logging.CRITICAL)
-    return yfinance.Ticker(ticker).history(period="max", interval="1d", auto_adjust=False, actions=False)
+    hidden, yfinance.config.debug.hide_exceptions = yfinance.config.debug.hide_exceptions, False
+    try:
+        return yfinance.Ticker(ticker).history(period="max", interval="1d", auto_adjust=False, actions=False)
+    finally:
+        yfinance.config.debug.hide_exceptions = hidden
 
 
 def ensure_download(ticker: str, path: Path, refresh: bool = False) -> None:
@@ -52,21 +62,26 @@ def ensure_download(ticker: str, path: Path, refresh: bool = False) -> None:
 
 
 def download(ticker: str, path: Path) -> None:
-    """Write the ticker's history to `path`. A failed or empty reply, or one that loses dates, changes nothing."""
+    """Write the ticker's history to `path`. A failed or empty reply changes nothing, and no date is ever lost."""
     held = _downloaded_ticker(path) if path.exists() else None
     if path.exists() and held is None:
-        raise VolgridError(f"{path} is your own file, not a download, so it is kept; move it away to download anew")
+        message = f"{path.name} is your own file, not a download, so it is kept; move it away to download anew"
+        raise DownloadFailed(message, has_older_file=True)
     try:
         table = _finished_days(ticker, fetch(ticker))
         cause = "" if len(table) else "the reply was empty"
     except Exception as error:  # yfinance passes on the errors of several libraries.
         cause = f"{type(error).__name__}: {error}"[:200]
+    if not cause and held == ticker.upper():
+        kept = pd.read_csv(path, index_col="Date").drop(columns="Ticker")
+        if kept.index.isin(table.index).any():
+            table = _with_missing_days(table, kept)
+        else:
+            cause = "the reply has none of the file's dates"
     if cause:
         supply = f"supply daily prices (date, open, high, low, close) as {path}"
-        advice = f"{path} is unchanged, and holds {held}" if held else supply
-        raise VolgridError(f"could not download {ticker} from Yahoo ({cause}); {advice}")
-    if held == ticker.upper():
-        table = _with_older_days(table, path)
+        advice = f"{path.name} is unchanged, and holds {held}" if held else supply
+        raise DownloadFailed(f"could not download {ticker} from Yahoo ({cause}); {advice}", held == ticker.upper())
     with atomic(path) as temporary:
         table.assign(Ticker=ticker).to_csv(temporary)
 
@@ -98,19 +113,11 @@ def has_closed(ticker: str, now: pd.Timestamp) -> bool:
     return bool(now.time() >= FINAL.get(str(now.tz), FINAL_ELSEWHERE))
 
 
-def _with_older_days(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """The reply, after the file's days that have slid out of Yahoo's reach, which are put on the reply's basis."""
-    kept = pd.read_csv(path, index_col="Date").drop(columns="Ticker")
-    is_full = pd.Timestamp(table.index[-1]) - pd.Timestamp(table.index[0]) >= LONGEST_REPLY
-    older = (kept.index < table.index[0]) & is_full
-    shared = kept.index[~older].isin(table.index)
-    if not shared.any() or shared.mean() < 0.99 or kept.index[-1] > table.index[-1]:
-        raise VolgridError(
-            f"Yahoo's reply lacks dates that {path} has, so the file is unchanged; move it away to replace it"
-        )
-    if not older.any():
-        return table
-    day = kept.index[~older][shared][0]
-    scale = {name: "Adj Close" if name == "Adj Close" else "Close" for name in PRICES}
-    rescaled = {name: kept[name] * (table.loc[day, by] / kept.loc[day, by]) for name, by in scale.items()}
-    return pd.concat([kept.assign(**rescaled)[older], table])[table.columns]
+def _with_missing_days(reply: pd.DataFrame, kept: pd.DataFrame) -> pd.DataFrame:
+    """The reply with the file's days that it lacks, which are put on its basis by the nearest day that both have."""
+    missing = ~kept.index.isin(reply.index)
+    if not missing.any():
+        return reply
+    bases = {name: (reply[name].reindex(kept.index) / kept[name]).ffill().bfill() for name in ("Close", "Adj Close")}
+    rescaled = {name: kept[name] * bases.get(name, bases["Close"]) for name in PRICES}
+    return pd.concat([kept.assign(**rescaled)[missing], reply])[reply.columns].sort_index()

@@ -1,7 +1,7 @@
 """A model as a study holds it: the walks that it needs, and how they make its forecast."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
@@ -18,6 +18,8 @@ from volgrid.models.registry import KINDS, model_class
 from volgrid.models.walk import Refit, Walk
 
 Mixing = Literal["seeds", "equal", "learnt", "tuned", "pooled"]
+# Where the tests show no better model, the first of these kinds that a study has is recommended.
+DEFAULT_KINDS = ("pooled", "blend")
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,12 @@ class Entrant:
     def leaves(self) -> list["Entrant"]:
         """The entrants that have walks of their own."""
         return [leaf for part in self.parts for leaf in part.entrant.leaves] or [self]
+
+
+def preferred_models(models: Mapping[str, Entrant], benchmark: str) -> list[str]:
+    """Every model, in the order in which to recommend them without a verdict: the default model first."""
+    defaults = [name for kind in DEFAULT_KINDS for name, entrant in models.items() if entrant.kind == kind]
+    return list(dict.fromkeys([*defaults, benchmark, *models]))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import ndtr
 
 from volgrid.arrays import Flags, Floats, Ints
 from volgrid.models.smoothing import smooth
@@ -18,6 +19,10 @@ FIRST_GUESS, GUESS_WEIGHT = (2.0, 1.5), 1.5
 LARGEST_REACTION = 100.0
 LEVEL_DECAY = 0.97
 RECENT_EVENTS = 8
+# The odds that a calendar has no entry for its next event.
+RUNS_OUT = 0.05
+# An unlisted event shows as this many times the level, on a day from which at least this factor was expected.
+LEAP, DUE_FACTOR = 6.0, 1.05
 
 
 def weekmask(days: NDArray[np.datetime64]) -> str:
@@ -35,11 +40,13 @@ def marked(marks: Ints, steps: int) -> Flags:
 class Reactions:
     """One calendar. `sizes[t]` holds the factors of an event's day and of the next, from the events before row t.
 
-    An event's time of day is not known, so its move may come on either.
+    An event's time of day is not known, so its move may come on either. `ratios` are each period's
+    variance over the level.
     """
 
     marks: Ints
     sizes: Floats
+    ratios: Floats
 
     @classmethod
     def learn(cls, marks: Ints, values: Floats, floor: Floats) -> Self:
@@ -51,12 +58,16 @@ class Reactions:
             (np.cumsum(ratios * days) - ratios * days + GUESS_WEIGHT * guess) / (np.cumsum(days) - days + GUESS_WEIGHT)
             for days, guess in zip((on, after), FIRST_GUESS, strict=True)
         ]
-        return cls(marks, np.maximum(np.column_stack(sizes), 1.0))
+        return cls(marks, np.maximum(np.column_stack(sizes), 1.0), ratios)
 
     @property
     def factors(self) -> Floats:
+        """Where the calendar has run out, a leap on a day that was due is taken for the event."""
         on, after = _days(self.marks)
-        return np.where(on, self.sizes[:, 0], np.where(after, self.sizes[:, 1], 1.0))
+        leaps, unmarked = np.flatnonzero((self.ratios[1:] > LEAP) & (self.marks[:-1] == 0)), np.ones(len(self.marks))
+        due = leaps[self.ahead(leaps, 1)[:, 0] > DUE_FACTOR] + 1
+        unmarked[due] = np.minimum(self.ratios[due], self.sizes[due].max(axis=1))
+        return np.where(on, self.sizes[:, 0], np.where(after, self.sizes[:, 1], unmarked))
 
     def ahead(self, origins: Ints, steps: int) -> Floats:
         """The expected factor of each step, from the events that are known and those that are due."""
@@ -65,7 +76,11 @@ class Reactions:
         return 1 + on * chance[:, 1:] + after * chance[:, :-1] * (1 - chance[:, 1:])
 
     def _due(self, origins: Ints, steps: int) -> Floats:
-        """The chance of an event that is not announced yet, if the calendar keeps its recent rhythm."""
+        """The chance of an event that is not announced yet, if the calendar keeps its recent rhythm.
+
+        An event that should have been announced by now is not coming, unless the calendar has run out. That grows
+        likelier the longer it is silent, and is judged from the silence alone, which each origin knows.
+        """
         events, chance = np.flatnonzero(self.marks & 1), np.zeros((len(origins), steps + 1))
         last = np.searchsorted(events, origins, side="right") - 1
         rows = np.flatnonzero(last >= 2)
@@ -77,13 +92,19 @@ class Reactions:
         gap, notice = history.rolling(RECENT_EVENTS, min_periods=1).median().to_numpy()[last[rows]].T[:, :, None]
         furthest = np.frexp(self.marks[origins[rows]].astype(float))[1][:, None] - 1
         anchor = np.where(furthest > 0, furthest, (events[last[rows]] - origins[rows])[:, None])
-        ahead = np.arange(steps + 1)
-        for count in range(1, int(steps / gap.min()) + 2):
-            spread = (0.06 * gap + 0.4) * np.sqrt(count)
+        ahead, passed = np.arange(steps + 1), np.floor(np.maximum(-anchor, 0) / gap)
+        for turn in range(int(steps / gap.min()) + 3):
+            count = passed + turn
+            spread = (0.06 * gap + 0.4) * np.sqrt(np.maximum(count, 1))
             density = np.exp(-(((ahead - anchor - count * gap) / spread) ** 2) / 2) / (spread * np.sqrt(2 * np.pi))
-            chance[rows] += density * (count <= steps / gap + 1)
+            chance[rows] += density * (count > 0) * (turn <= steps / gap + 1 + (passed > 0))
         unannounced = np.where(furthest > 0, furthest + gap / 2, notice)
-        chance[rows] *= ahead > unannounced
+        scatter = np.maximum(
+            history["gap"].rolling(RECENT_EVENTS, 1).std().to_numpy()[last[rows], None], 0.06 * gap + 0.4
+        )
+        silence = ndtr((anchor + gap - notice) / scatter)
+        has_run_out = np.where(silence < 0.5, (1 - 2 * silence) * RUNS_OUT / (RUNS_OUT + silence), 0.0)
+        chance[rows] *= np.where(ahead > unannounced, 1.0, has_run_out * (furthest <= 0))
         return np.minimum(chance, 1.0)
 
 

@@ -10,6 +10,7 @@ from volgrid.arrays import Floats, Ints, running_mean
 from volgrid.data.estimators import Estimator
 from volgrid.errors import VolgridError
 from volgrid.models.base import Fit, History, Model, Schedule
+from volgrid.models.flooring import floored_paths, refuse_other_units
 from volgrid.models.peeking import is_own, refuse_peeking, untouched
 from volgrid.models.resuming import Bookmark, load_fit, save_fit, scale_free, unchanged_rows
 from volgrid.models.walk import Protocol, Refit, Walk
@@ -65,8 +66,7 @@ def continue_walk(
     if len(broken):
         first = show_time(series["time"].iloc[broken[0]])
         raise VolgridError(f"the forecast is missing or not finite at {len(broken)} origins, first on {first}")
-    floor = history.floor[schedule.origins[skipped:], None]
-    paths, floored, seconds = np.maximum(raw, floor), raw < floor, time.process_time() - started
+    (paths, floored), seconds = floored_paths(raw, history), time.process_time() - started
     if earlier and resumed:
         made = earlier.walk.paths[skipped : unchanged - schedule.origins[0]]
         if not np.allclose(paths[: len(made)], made, rtol=REPEAT_TOLERANCE, atol=0):
@@ -74,6 +74,8 @@ def continue_walk(
         paths = np.concatenate([earlier.walk.paths[:skipped], paths])
         floored = np.concatenate([earlier.walk.floored[:skipped], floored])
         seconds += earlier.walk.cpu_seconds
+    if is_own(model):
+        refuse_other_units(paths, floored, history)
     return Bookmark(Walk(paths, floored, len(schedule.ends), stretch.records, seconds), inputs, stretch.fits)
 
 
@@ -153,7 +155,7 @@ def _in_sample_qlike(model: Model, fit: Fit, window: History) -> dict[str, list[
     """A fit's QLIKE on its own window at every horizon, for both kinds of target."""
     labelled = len(window) - window.max_horizon
     origins = np.arange(max(model.warmup, min(labelled // 3, IN_SAMPLE_SKIP)), labelled)
-    paths = np.maximum(_forecast(model, fit, window, origins), window.floor[origins, None])
+    paths, _ = floored_paths(_forecast(model, fit, window, origins), window[:labelled])
     origins, paths = origins[np.isfinite(paths[:, 0])], paths[np.isfinite(paths[:, 0])]
     labels, stand_in = window.labels[origins], STAND_IN_SHARE * window.column("typical")[origins, None]
     return {

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,12 @@ from pydantic import Field
 from volgrid.arrays import Floats
 from volgrid.errors import VolgridError, about
 from volgrid.files import file_digest
-from volgrid.io.reader import read_columns
+from volgrid.io.records import read_records
+from volgrid.io.source import Reading
 from volgrid.models.base import Model, core_columns
+from volgrid.models.flooring import check_ratio
 from volgrid.models.walk import Protocol, Walk
 from volgrid.times import is_intraday, show_time
-
-PLAUSIBLE_RATIO = 30
 
 
 class Imported(Model):
@@ -26,6 +27,9 @@ class Imported(Model):
 
     path: str = Field(description="A CSV, xlsx or parquet file, relative to the study file.")
     date_format: str | None = Field(None, description="The `strptime` format of the origins, if it is ambiguous.")
+    decimal: Literal[".", ","] | None = Field(None, description="The file's decimal mark.")
+    encoding: str = Field("utf-8", description="The file's text encoding.")
+    sheet: str | int | None = Field(None, description="The workbook's sheet.")
 
     def min_window(self, max_horizon: int) -> int:
         return 1
@@ -39,7 +43,8 @@ class Imported(Model):
         """The rows with these `labels`, such as the asset's name. The file must have the `required` label columns."""
         file, first = Path(self.path), protocol.min_train - 1
         with about(file.name):
-            table = _read(file, self.date_format, file_digest(file) if file.is_file() else "")
+            settings = tuple(self.model_dump(include={"date_format", "decimal", "encoding", "sheet"}).items())
+            table = _read(file, settings, file_digest(file) if file.is_file() else "")
             for column, value in labels.items():
                 if column in table:
                     table = table[table[column] == value]
@@ -51,9 +56,15 @@ class Imported(Model):
 
 
 @lru_cache(maxsize=2)
-def _read(file: Path, date_format: str | None, content: str) -> pd.DataFrame:
-    table = read_columns(file, "origin", ["horizon", "forecast"], ["asset", "estimator"], date_format)
+def _read(file: Path, settings: tuple[tuple[str, object], ...], content: str) -> pd.DataFrame:
+    records = read_records(
+        file, ["origin", "horizon", "forecast"], ["asset", "estimator"], Reading.parse(dict(settings))
+    )
+    labels = {name: records.labels(name) for name in ("asset", "estimator") if name in records}
+    table = pd.DataFrame(records.times("origin") | records.numbers("horizon", "forecast") | labels)
     table = table.dropna(subset="forecast")
+    if table["origin"].isna().any():
+        raise VolgridError(f"line {table['origin'].isna().idxmax()} has no origin")
     bad = (table["forecast"] <= 0) | (table["horizon"] < 1) | (table["horizon"] % 1 != 0)
     if bad.any():
         raise VolgridError(f"line {bad.idxmax()} needs a positive forecast and a whole horizon of 1 or more")
@@ -75,10 +86,5 @@ def align(table: pd.DataFrame, series: pd.DataFrame, first_origin: int, max_hori
     paths = np.full((len(series) - first_origin, max_horizon), np.nan)
     paths[rows[used], table["horizon"][used].astype(int) - 1] = table["forecast"][used]
     if used.any():
-        ratio = table["forecast"][used].median() / series["typical"].iloc[first_origin + rows[used]].median()
-        if not 1 / PLAUSIBLE_RATIO < ratio < PLAUSIBLE_RATIO:
-            raise VolgridError(
-                f"the forecasts are {ratio:.3g} times the typical variance; give squared log returns per period, "
-                "not percentages, volatilities or annual figures"
-            )
+        check_ratio(table["forecast"][used].to_numpy() / series["typical"].to_numpy()[first_origin + rows[used]])
     return paths

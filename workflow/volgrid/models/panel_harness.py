@@ -12,9 +12,10 @@ from volgrid.data.estimators import Estimator
 from volgrid.errors import VolgridError
 from volgrid.models.base import Fit, History
 from volgrid.models.borrowing import lend_records
+from volgrid.models.flooring import floored_paths, refuse_other_units
 from volgrid.models.harness import REPEAT_TOLERANCE, needed_columns
 from volgrid.models.panel import LEAST_PERIODS, Panel, PanelModel, Times
-from volgrid.models.peeking import TOLERANCE, Peeking, is_own, untouched, with_another_future
+from volgrid.models.peeking import TOLERANCE, UNREPEATABLE, Peeking, is_own, untouched, with_another_future
 from volgrid.models.resuming import Inputs, load_fit, save_fit, scale_free, unchanged_rows
 from volgrid.models.walk import Protocol, Refit, Walk
 from volgrid.times import show_time, step
@@ -97,6 +98,8 @@ def walk_panel(
         return walk_panel(model, panel, protocol)
     seconds = time.process_time() - started + (resumed.cpu_seconds if resumed else 0)
     for asset, walk in walks.items():
+        if is_own(model):
+            refuse_other_units(walk.paths, walk.floored, panel[asset])
         rows = np.searchsorted(panel.times[asset], dates).clip(max=len(panel[asset]) - 1)
         own = [replace(record, row=int(row)) for record, row in zip(records, rows, strict=True)]
         walks[asset] = replace(walk, refits=len(dates), records=own, cpu_seconds=seconds / len(walks))
@@ -153,8 +156,9 @@ def refuse_panel_peeking(
             last = max(int(seen.known_rows(asset, other)[origin]), 0)
             changed[other] = replace(history, frame=with_another_future(history.frame, last))
         again = model.forecast(untouched(fit), replace(seen, histories=changed), origins)[asset]
-        moved = not np.allclose(again[:count], paths[asset][:count], TOLERANCE, 0)
-        if moved and np.allclose(model.forecast(untouched(fit), seen, origins)[asset], paths[asset], TOLERANCE, 0):
+        if not np.allclose(again[:count], paths[asset][:count], TOLERANCE, 0):
+            if not np.allclose(model.forecast(untouched(fit), seen, origins)[asset], paths[asset], TOLERANCE, 0):
+                raise VolgridError(UNREPEATABLE)
             when = show_time(pd.Timestamp(seen.times[asset][origin]))
             raise Peeking(
                 f"it looks ahead: a forecast of {asset} made by {when} moved with later data, or with another "
@@ -169,8 +173,7 @@ def _walks(
     walks = {}
     for asset, history in panel.items():
         raw = np.concatenate([np.empty((0, history.max_horizon)), *blocks.pop(asset)])
-        floor = history.floor[len(history) - len(raw) :, None]
-        paths, floored = np.maximum(raw, floor), raw < floor
+        paths, floored = floored_paths(raw, history)
         if earlier and asset in earlier.walks:
             old = earlier.walks[asset]
             kept = earlier.inputs[asset]["time"][-len(old.paths) :] < since

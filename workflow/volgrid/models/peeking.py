@@ -16,6 +16,10 @@ from volgrid.times import show_time
 
 # Wide enough for single precision, and far below what a leak needs to matter.
 TOLERANCE = 1e-5
+UNREPEATABLE = (
+    "it gives other forecasts when asked again with the same data, so it cannot be tested for look-ahead; "
+    "seed its random numbers in each call, as with `np.random.default_rng(0)`"
+)
 
 
 class Peeking(VolgridError):
@@ -50,7 +54,7 @@ def with_another_future(periods: pd.DataFrame, last: int, factor: float = 3.0) -
 def refuse_peeking(
     forecast: Callable[[History], Floats | None], history: History, origins: Ints, paths: Floats
 ) -> None:
-    """Raise if `paths` move when the periods after their origin do. A model with unseeded noise cannot be told."""
+    """Raise if `paths` move when the periods after their origin do, or do not repeat on the same data."""
 
     def moved(seen: History, count: int) -> bool:
         again = forecast(seen)
@@ -62,7 +66,9 @@ def refuse_peeking(
     for count, factor in ((1, 3.0), ((len(origins) + 1) // 2, 1 / 3)):
         last = int(origins[count - 1])
         other = replace(history, frame=with_another_future(history.frame, last, factor))
-        if moved(other, count) and not moved(history, count):
+        if moved(other, count):
+            if moved(history, count):
+                raise VolgridError(UNREPEATABLE)
             when = show_time(history.frame["time"].iloc[last]) if "time" in history.frame else f"row {last}"
             raise Peeking(
                 f"it looks ahead: a forecast made by {when} moved when later data were changed. "

@@ -75,7 +75,7 @@ def fit_batches(plan: Plan, work: Sequence[Work], cores: int) -> dict[str, Batch
 def score_batches(plan: Plan, pending: set[str], cores: int) -> dict[str, Batch]:
     study, batches = plan.study, dict[str, Batch]()
     each = SCORE_SECONDS * len(study.estimators) * len(study.models) * (len(study.settings.horizons) + 2)
-    each *= 1 + len(study.settings.risk.horizons)
+    each *= 1 + len(study.settings.outlook_horizons)
     seconds = [each * facts.periods / 2000 * (name in pending) for name, facts in plan.assets.items()]
     for assets, total in split(list(plan.assets), seconds, START_SECONDS["builtin"], cores):
         _add(batches, "", Batch(assets, total))

@@ -17,6 +17,7 @@ from volgrid.api.inputs import Prepared, Refused
 from volgrid.api.walks import NOT_IN_PANEL, Task, reason_of, walk_panel_task, walk_task
 from volgrid.errors import VolgridError
 from volgrid.files import atomic
+from volgrid.models.networks.device import VARIABLE
 from volgrid.models.panel_harness import PanelBookmark
 from volgrid.models.plugins import forget_plugins, plugin_file
 from volgrid.models.resuming import Bookmark
@@ -100,7 +101,7 @@ def _work(plan: Plan, tasks: list[Task], log: Path) -> None:
             os.dup2(stream.fileno(), 1)
             os.dup2(stream.fileno(), 2)
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
-        os.environ["VOLGRID_GPU"] = str(int(plan.walks[tasks[0]].gpu))
+        os.environ[VARIABLE] = str(int(plan.walks[tasks[0]].gpu))
         data = lru_cache(maxsize=1)(partial(_usable_data, plan))
         wanted = {walk.file for walk in plan.walks.values()}
         for task in tasks:

@@ -1,12 +1,14 @@
 """Which study file a results folder belongs to, so that another study of the same name does not overwrite it."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
+from volgrid.api.ledger import ledger_files
 from volgrid.errors import VolgridError
 from volgrid.files import atomic
 from volgrid.io.yaml_text import read_yaml
-from volgrid.pipeline.plan import Plan
+from volgrid.pipeline.plan import Plan, root_of
 from volgrid.pipeline.provenance import STUDY_FILE
 from volgrid.study import find_study, is_bundled
 from volgrid.study.writing import study_yaml
@@ -53,3 +55,28 @@ def claim(plan: Plan) -> None:
     if not _is_own_copy(plan):
         with atomic(_owner_file(plan)) as temporary:
             temporary.write_text(_address(plan.source), encoding="utf-8")
+
+
+def _ledger_note(study_file: Path) -> Path:
+    return study_file.resolve().with_name(f".{study_file.resolve().name}.ledger")
+
+
+def note_ledger(plan: Plan) -> None:
+    """Record beside the study file where its ledger is, since the results' place depends on the working directory."""
+    note, root = _ledger_note(plan.source), plan.root.resolve()
+    if not is_bundled(plan.source) and not _is_own_copy(plan) and root != (note.parent / plan.root).resolve():
+        with suppress(OSError):  # The study's folder may be read-only.
+            note.write_text(os.path.relpath(root, note.parent), encoding="utf-8")
+
+
+def refuse_second_ledger(study_file: Path, name: str) -> None:
+    folder, note = study_file.resolve().parent, _ledger_note(study_file)
+    if ledger_files(root_of(name)):
+        return
+    noted = [folder / note.read_text(encoding="utf-8")] if note.is_file() else []
+    for root in (place.resolve() for place in [*noted, folder / root_of(name), folder]):
+        if root.name == name and not is_bundled(study_file) and ledger_files(root):
+            raise VolgridError(
+                f"this study's ledger is {root / 'ledger'}, and an update from here would start a second one. Run it "
+                f"from {root.parents[1]}, or give a copy of the study another `name`"
+            )

@@ -53,7 +53,7 @@ class Plan:
 
     `faults` holds the tasks that cannot be run on their data, and `unscored` the series too short to score.
     `panels` gives the assets and markets of each panel model's walk, under its task without an asset.
-    `models_key` changes with any model or scoring setting, and not with the data.
+    `stale` has a warning for each asset whose earlier download serves, since a new one failed.
     """
 
     study: Study
@@ -69,7 +69,7 @@ class Plan:
     stage_keys: dict[str, str] = field(default_factory=dict)
     fit_batches: dict[str, Batch] = field(default_factory=dict)
     score_batches: dict[str, Batch] = field(default_factory=dict)
-    models_key: str = ""
+    stale: dict[str, str] = field(default_factory=dict)
     id: str = ""
     source: Path = Path()
 
@@ -148,11 +148,6 @@ class Plan:
 
     def scores(self, asset: str, partial: bool = False) -> Path:
         return self.store / "scores" / f"{PARTIAL_KEY if partial else self.score_keys[asset]}-{asset}"
-
-    @property
-    def verdicts(self) -> Path:
-        """The last run's rankings, from which an update takes the models to recommend."""
-        return self.store / "scores" / f"verdicts-{self.models_key}"
 
     @property
     def summary(self) -> Path:

@@ -17,6 +17,7 @@ from volgrid.api.walks import Task, reason_of, tasks_of
 from volgrid.data.series import check_history
 from volgrid.evaluation.options import Scoring
 from volgrid.files import digest, file_digest, frame_digest
+from volgrid.io.yahoo import DownloadFailed
 from volgrid.models.base import Model
 from volgrid.models.entrants import Entrant
 from volgrid.models.harness import needed_columns
@@ -48,11 +49,14 @@ class Leaf:
 
 
 def make_plan(
-    study: Study, cores: int = 1, tell: Tell = lambda text: None, undownloaded: Mapping[str, str] | None = None
+    study: Study,
+    cores: int = 1,
+    tell: Tell = lambda text: None,
+    undownloaded: Mapping[str, DownloadFailed] | None = None,
 ) -> Plan:
     """The plan as far as its fit batches. `scheduling.schedule` adds the rest.
 
-    `undownloaded` gives the reason for each asset whose file may be missing, old or another ticker's.
+    `undownloaded` has the failure of each asset whose download failed.
     """
     plan, symbols = Plan(study), []
     work: list[Work] = []
@@ -60,8 +64,11 @@ def make_plan(
     for file, asset in stored_assets(study, plan.store / "data", cores, tell):
         symbols.append((asset.name, asset.symbol or asset.name))
         plan.data_files[asset.name] = file
-        if undownloaded and asset.name in undownloaded:
-            plan.refused[asset.name] = undownloaded[asset.name]
+        failure = (undownloaded or {}).get(asset.name)
+        if failure and failure.has_older_file:
+            plan.stale[asset.name] = f"The prices may be old: {failure}."
+        if failure and not failure.has_older_file:
+            plan.refused[asset.name] = str(failure)
         elif isinstance(asset, Refused):
             plan.refused[asset.name] = asset.reason
             planner.add_to_panels(asset.earlier)
@@ -140,8 +147,6 @@ class _Planner:
                 seconds = PANEL_SECONDS * sum(plan.assets[name].periods for name in served) + 1
                 yield Work(replace(shared, asset=served[0]), 0.0 if walk.file.exists() else seconds)
         settings = _scoring_settings(self.study)
-        recipes = [self._recipe(task) for name in self.study.estimators for task in tasks_of(self.study, "", name)]
-        plan.models_key = digest(settings, recipes)
         plan.score_keys = {name: digest(parts, settings) for name, parts in self.score_parts.items()}
 
     def _recipe(self, task: Task) -> str:
@@ -194,7 +199,7 @@ def _scoring_settings(study: Study) -> str:
         parts = [(part.name, structure(part.entrant)) for part in entrant.parts] or leaves.index(entrant)
         return Path(entrant.kind).name, entrant.family, entrant.mixing, entrant.refit_every, parts
 
-    settings = study.settings.model_dump(mode="json", include={*Scoring.model_fields, "horizons", "variants"})
+    settings = study.settings.model_dump(mode="json", include={*Scoring.model_fields, "variants"})
     models = [(name, structure(entrant)) for name, entrant in study.models.items()]
     return digest(settings, models, list(study.estimators), source_digest("volgrid.pipeline.scoring"))
 
@@ -202,11 +207,9 @@ def _scoring_settings(study: Study) -> str:
 def _add_stage_keys(plan: Plan) -> None:
     published = [file_digest(path) for path in sorted(bundled("data/published").glob("*.csv"))]
     issues = [path.name for path in ledger_files(plan.root)]
-    tables = digest(
-        list(plan.score_keys.items()), plan.refused, published, issues, source_digest("volgrid.pipeline.tables")
-    )
-    plan.stage_keys["tables"] = tables
-    plan.stage_keys[OUTLOOK_STAGE] = digest(list(plan.score_keys.items()), source_digest("volgrid.pipeline.tables"))
+    outlook = digest(list(plan.score_keys.items()), plan.stale, source_digest("volgrid.pipeline.tables"))
+    tables = digest(outlook, plan.refused, published, issues)
+    plan.stage_keys |= {"tables": tables, OUTLOOK_STAGE: outlook}
     shown = plan.study.settings.model_dump(
         mode="json", exclude={"assets", "predictors", "events", "models", "portfolios"}
     )

@@ -12,8 +12,8 @@ import pandas as pd
 from volgrid.api.outlook import failures_table
 from volgrid.errors import VolgridError
 from volgrid.evaluation.columns import from_rows
-from volgrid.io.yahoo import ensure_download
-from volgrid.pipeline.ownership import refuse_other_study
+from volgrid.io.yahoo import DownloadFailed, ensure_download
+from volgrid.pipeline.ownership import refuse_other_study, refuse_second_ledger
 from volgrid.pipeline.plan import Plan, root_of
 from volgrid.pipeline.planning import make_plan
 from volgrid.pipeline.preparation import Tell
@@ -24,7 +24,7 @@ from volgrid.study import Study, find_study, load_study
 
 @dataclass(frozen=True)
 class Request:
-    """A study file, and how to run it."""
+    """A study file, and how to run it. `issues` says that the run adds to the ledger."""
 
     file: Path
     data_dir: Path | None = None
@@ -32,6 +32,7 @@ class Request:
     refresh: bool = False
     overwrite: bool = False
     overrides: Mapping[str, Any] | None = None
+    issues: bool = False
 
 
 def hold_lock(name: str) -> None:
@@ -44,20 +45,22 @@ def hold_lock(name: str) -> None:
         raise VolgridError(f"another run is using {root}; wait for it to end, or stop it") from None
 
 
-def fetch_prices(study: Study, refresh: bool = False) -> dict[str, str]:
-    """Download what is missing. Returns the reason for each asset whose download failed."""
+def fetch_prices(study: Study, refresh: bool = False) -> dict[str, DownloadFailed]:
+    """Download what is missing. Returns the failures, by asset."""
     failed = {}
     for name, asset in study.assets.items():
         if asset.ticker:
             try:
                 ensure_download(asset.ticker, Path(asset.path[0]), refresh)
-            except VolgridError as error:
-                failed[name] = str(error)
+            except DownloadFailed as failure:
+                failed[name] = failure
     return failed
 
 
 def start_run(request: Request, tell: Tell = lambda text: None) -> Plan:
     study = load_study(request.file, request.data_dir, request.overrides)
+    if request.issues:
+        refuse_second_ledger(request.file, study.settings.name)
     hold_lock(study.settings.name)
     plan = make_plan(study, request.cores, tell, fetch_prices(study, request.refresh))
     plan.source = request.file

@@ -54,7 +54,7 @@ def note_out_of_date(plan: Plan) -> None:
 
 
 def prune_store(plan: Plan) -> None:
-    for path in plan.root.rglob(f".*{PARTIAL}"):
+    for path in [*plan.root.rglob(f".*{PARTIAL}"), *plan.root.glob(f"ledger/*/.*{PARTIAL}")]:
         path.unlink(missing_ok=True)
     unneeded = {plan.store / name for name in OLD_STORE_PARTS}
     unneeded |= set(plan.store.glob("data/*")) - {file.parent for file in plan.data_files.values()}
@@ -62,7 +62,7 @@ def prune_store(plan: Plan) -> None:
         scores = {
             plan.scores(asset, partial) for asset in plan.score_keys for partial in (False, plan.has_failed_fits())
         }
-        unneeded |= set(plan.store.glob("scores/*")) - {plan.summary, plan.verdicts, *scores}
+        unneeded |= set(plan.store.glob("scores/*")) - {plan.summary, *scores}
     for path in [*unneeded, *_spare_walks(plan)]:
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from volgrid.arrays import Flags, Floats
+from volgrid.evaluation.options import Scoring
 from volgrid.portfolio import riskmetrics
 from volgrid.portfolio.correlations import walk_correlations
 from volgrid.portfolio.distribution import distributions
@@ -15,7 +16,6 @@ from volgrid.portfolio.options import Correlating
 from volgrid.portfolio.prices import Prices, outcomes
 from volgrid.portfolio.scenarios import Simulator
 from volgrid.portfolio.volatilities import Volatilities
-from volgrid.risk.options import Risk
 from volgrid.risk.tails import Tails
 
 
@@ -35,36 +35,40 @@ class _Notes:
 
 
 def model_histories(
-    found: Volatilities, weights: Floats, options: Correlating, risk: Risk, first: int, ahead: int
+    found: Volatilities, weights: Floats, options: Correlating, scoring: Scoring, first: int, ahead: int
 ) -> dict[str, History]:
     """By correlation model. The minimum-variance portfolio is held from origin `first`, and looks `ahead` periods."""
-    prices, simulator, periods = found.prices, Simulator(found, weights, risk), len(weights)
-    following = {horizon: outcomes(prices, weights, horizon) for horizon in risk.horizons}
+    prices, simulator, periods = found.prices, Simulator(found, weights, scoring.risk), len(weights)
+    following = {horizon: outcomes(prices, weights, horizon) for horizon in scoring.outlook_horizons}
     notes: dict[str, _Notes] = {
-        model: _Notes({h: _blank(periods, risk.levels) for h in risk.horizons}) for model in options.correlations
+        model: _Notes({h: _blank(periods, scoring.risk.levels) for h in scoring.outlook_horizons})
+        for model in options.correlations
     }
     for forecast in walk_correlations(found, np.arange(periods), options.correlations, options):
         origin, held = forecast.origin, weights[forecast.origin] != 0
-        for horizon in risk.horizons:
+        for horizon in scoring.outlook_horizons:
             for model, distribution in distributions(simulator, forecast, horizon).items():
                 tails = notes[model].tails[horizon]
                 tails.var[origin], tails.es[origin] = distribution.log_losses()
                 tails.rank[origin] = distribution.rank(following[horizon][origin])
                 tails.volatility[origin] = np.sqrt(distribution.variance)
         for model in options.correlations if _chooses(origin, first, held, options) else ():
-            if (covariance := covariance_matrix(found, forecast, model, ahead, held)) is not None:
+            if (covariance := covariance_matrix(simulator.spreads, forecast, model, ahead, held)) is not None:
                 notes[model].safest[origin] = safest_weights(covariance, held)
     return {m: History(own.tails, *trade(own.safest, prices, options.rebalance_every)) for m, own in notes.items()}
 
 
-def benchmark_history(prices: Prices, weights: Floats, options: Correlating, risk: Risk, first: int) -> History:
+def benchmark_history(prices: Prices, weights: Floats, options: Correlating, scoring: Scoring, first: int) -> History:
     variance, safest = np.empty(len(weights)), {}
     for origin, covariance in enumerate(riskmetrics.covariances(prices)):
         variance[origin], held = weights[origin] @ covariance @ weights[origin], weights[origin] != 0
         if _chooses(origin, first, held, options):
             safest[origin] = safest_weights(covariance[np.ix_(held, held)], held)
-    levels = np.array(risk.levels)
-    tails = {h: riskmetrics.normal_tails(h * variance, outcomes(prices, weights, h), levels) for h in risk.horizons}
+    levels = np.array(scoring.risk.levels)
+    tails = {
+        h: riskmetrics.normal_tails(h * variance, outcomes(prices, weights, h), levels)
+        for h in scoring.outlook_horizons
+    }
     return History(tails, *trade(safest, prices, options.rebalance_every))
 
 

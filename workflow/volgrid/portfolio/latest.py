@@ -7,7 +7,7 @@ import numpy as np
 
 from volgrid.arrays import Floats, Ints
 from volgrid.portfolio.correlations import Correlations, walk_correlations
-from volgrid.portfolio.distribution import Distribution, distributions, exposures_at
+from volgrid.portfolio.distribution import Distribution, distributions, is_covered, variances_of
 from volgrid.portfolio.options import Correlating
 from volgrid.portfolio.prices import outcomes
 from volgrid.portfolio.scenarios import Simulator
@@ -45,11 +45,12 @@ def latest(
     model, last = options.correlations[0], len(weights) - 1
     origins = np.arange(max(last - risk.window - max(horizons), 0), last + 1)
     implied, forecast = np.full((len(horizons), len(weights)), np.nan), None
+    simulator = Simulator(found, weights, risk)
     for forecast in walk_correlations(found, origins, [model], options):
-        implied[:, forecast.origin] = [_implied(found, weights, forecast, model, horizon) for horizon in horizons]
+        implied[:, forecast.origin] = [_implied(simulator, forecast, model, horizon) for horizon in horizons]
     if forecast is None or forecast.origin != last:
         return {}
-    simulator, views = Simulator(found, weights, risk), {}
+    views = {}
     returns = np.concatenate([[np.nan], outcomes(found.prices, weights, 1)[:-1]])
     for horizon, variances in zip(horizons, implied, strict=True):
         if distribution := distributions(simulator, forecast, horizon).get(model):
@@ -64,10 +65,13 @@ def latest(
     return views
 
 
-def _implied(found: Volatilities, weights: Floats, forecast: Correlations, model: str, horizon: int) -> float:
+def _implied(simulator: Simulator, forecast: Correlations, model: str, horizon: int) -> float:
     """The variance per period, without the factor that turns the paths into variances of returns."""
-    exposures = exposures_at(weights, found.sums(horizon)[forecast.origin], forecast)
-    if exposures is None:
+    origin, weights = forecast.origin, simulator.weights[forecast.origin]
+    held, sums = weights != 0, simulator.found.sums(horizon)[origin]
+    if not is_covered(held, sums, forecast):
         return np.nan
-    usual, now = exposures @ forecast.target @ exposures, exposures @ forecast.next_period[model] @ exposures
-    return float((usual + forecast.recursions[model].remaining(horizon) * (now - usual)) / horizon)
+    spread = simulator.spreads.part(weights, origin, horizon, simulator.periods(held, origin))
+    exposures = (weights[held] - (spread.weights if spread else 0)) * np.sqrt(sums[held])
+    variance = variances_of(forecast, held, exposures, horizon)[1][model] + (spread.variance if spread else 0)
+    return max(variance / horizon, 1e-300)

@@ -5,7 +5,7 @@ import numpy as np
 from volgrid.arrays import Flags, Floats
 from volgrid.portfolio.correlations import Correlations
 from volgrid.portfolio.recursion import unit_diagonal
-from volgrid.portfolio.volatilities import Volatilities
+from volgrid.portfolio.spreads import Spreads
 
 # Volatility forecasts err, so a hedge leaves this much more of each asset's own variance than the correlations say.
 SLIPPAGE = 0.3
@@ -14,10 +14,10 @@ BISECTIONS = 40
 
 
 def covariance_matrix(
-    found: Volatilities, forecast: Correlations, model: str, horizon: int, chosen: Flags
+    spreads: Spreads, forecast: Correlations, model: str, horizon: int, chosen: Flags
 ) -> Floats | None:
     """Per period over the horizon, among the `chosen` assets; None if any of them lacks a forecast."""
-    origin = forecast.origin
+    found, origin = spreads.found, forecast.origin
     paths = found.sums(horizon)[origin, chosen] / horizon
     volatilities = np.sqrt(found.factor[origin, chosen] * paths)
     if not (forecast.known[chosen].all() and np.isfinite(volatilities).all()):
@@ -25,7 +25,8 @@ def covariance_matrix(
     recent = found.next_period[max(origin + 1 - USUAL_PERIODS, 0) : origin + 1, chosen]
     rise = np.log(paths / found.pace[origin, chosen]) - np.nanmean(np.log(recent), axis=0)
     correlation = forecast.over(model, horizon)[np.ix_(chosen[forecast.known], chosen[forecast.known])]
-    return cautious(correlation, rise - rise.mean()) * np.outer(volatilities, volatilities)
+    covariance = cautious(correlation, rise - rise.mean()) * np.outer(volatilities, volatilities)
+    return spreads.respected_in(covariance, chosen, origin, horizon)
 
 
 def cautious(correlation: Floats, rise: Floats) -> Floats:

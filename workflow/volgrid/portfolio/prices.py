@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from volgrid.arrays import Flags, Floats, Ints
 from volgrid.data.calendar import LONGEST_HOLIDAY
@@ -22,6 +23,9 @@ class Prices:
     `returns` are log returns since the row before: 0 on the asset's holiday, and NaN before it listed or once it has
     stopped. An asset is `live` from its first price until it has had none for longer than any holiday, so that the
     flag is known at its own row. `own_periods` counts the asset's returns so far.
+
+    A return that is not one period's is NaN too. `in_gap` marks its row, those that it spans and those after the
+    last price. That is known only afterwards, so it serves to leave outcomes unscored, and no forecast may use it.
     """
 
     assets: list[str]
@@ -32,6 +36,7 @@ class Prices:
     first: Times
     last: Times
     intraday: bool
+    in_gap: Flags
 
     def names(self, chosen: Flags) -> list[str]:
         return [asset for asset, is_chosen in zip(self.assets, chosen, strict=True) if is_chosen]
@@ -48,13 +53,16 @@ def align(returns: Mapping[str, pd.Series]) -> Prices:
     # A weekend counts only if every asset trades on it. Otherwise its moves belong to the Monday.
     kept = (weekdays(times) < 5) | (spacing != DAY) | (~live | (waited == np.timedelta64(0, "us"))).all(axis=1)
     times, rows, live = times[kept], rows[kept], live[kept]
-    moves = np.full(rows.shape, np.nan)
+    moves, in_gap = np.full(rows.shape, np.nan), np.zeros(rows.shape, dtype=bool)
     for i, series in enumerate(returns.values()):
-        period = np.searchsorted(times, own[i])
-        moves[:, i] = np.bincount(period, np.nan_to_num(series.to_numpy()), len(times) + 1)[:-1]
+        period, values = np.searchsorted(times, own[i]), series.to_numpy()
+        moves[:, i] = np.bincount(period, values, len(times) + 1)[:-1]
+        for row in np.flatnonzero(np.isnan(values[1:])):
+            in_gap[min(period[row] + 1, period[row + 1]) : period[row + 1] + 1, i] = True
+        in_gap[period[-1] + 1 :, i] = True
     moves[1:][~live[:-1]], moves[0] = np.nan, np.nan
     first, last = (np.array([its[end] for its in own]) for end in (0, -1))
-    return Prices(list(returns), times, moves, live, np.maximum(rows, 0), first, last, intraday)
+    return Prices(list(returns), times, moves, live, np.maximum(rows, 0), first, last, intraday, in_gap)
 
 
 def _shared_spacing(returns: Mapping[str, pd.Series]) -> tuple[pd.Timedelta, bool]:
@@ -72,12 +80,17 @@ def log_return(simple: Floats) -> Floats:
     return np.log1p(np.maximum(simple, LEAST_LEFT - 1))
 
 
+def sums_ahead(values: NDArray, horizon: int) -> Floats:
+    """Row t holds the sum of the rows t+1..t+horizon, for every t that has them."""
+    return np.asarray(sum(values[k : len(values) - horizon + k] for k in range(1, horizon + 1)))
+
+
 def outcomes(prices: Prices, weights: Floats, horizon: int) -> Floats:
     """The log return of each origin's holdings, left alone for `horizon` periods; NaN where it is not known."""
     periods, held = len(weights) - horizon, weights != 0
     found = np.full(len(weights), np.nan)
     if periods > 0:
-        # An asset that stops within the horizon stays at its last price.
-        moves = sum(np.nan_to_num(prices.returns[k : k + periods]) for k in range(1, horizon + 1))
-        found[:periods] = log_return((weights[:periods] * np.expm1(moves)).sum(axis=1))
+        moves, gaps = (sums_ahead(values, horizon) for values in (np.nan_to_num(prices.returns), prices.in_gap))
+        gains = log_return((weights[:periods] * np.expm1(moves)).sum(axis=1))
+        found[:periods] = np.where((held[:periods] & (gaps > 0)).any(axis=1), np.nan, gains)
     return np.where(held.any(axis=1) & (prices.live | ~held).all(axis=1), found, np.nan)

@@ -8,6 +8,7 @@ import numpy as np
 from volgrid.arrays import Flags, Floats, Ints
 from volgrid.bounded import bounded_mean, limit
 from volgrid.portfolio.correlations import LEAST_SHOCKS
+from volgrid.portfolio.spreads import SpreadPart, Spreads
 from volgrid.portfolio.volatilities import Volatilities
 from volgrid.risk.options import Risk
 from volgrid.risk.scenarios import last_renewal, simulate_sums
@@ -23,6 +24,7 @@ class Scenarios:
 
     `shocks` are past periods, with a mean square of 1. `moves` are standardised returns over the horizon, or None if
     the history is too short. `echo` is the variance over the horizon divided by the sum of its periods' variances.
+    `weights` leave out the book's part in spreads, which `spread` holds.
     """
 
     weights: Floats
@@ -30,6 +32,7 @@ class Scenarios:
     shocks: Floats
     moves: Floats | None
     echo: float
+    spread: SpreadPart | None
 
     @cached_property
     def exposures(self) -> Floats:
@@ -37,29 +40,33 @@ class Scenarios:
 
     @cached_property
     def variance(self) -> float:
-        """The book's, over the horizon, at the past periods' correlations."""
-        variance = float(np.mean((self.exposures @ self.shocks) ** 2)) * self.echo
-        return variance if variance > (ROUNDING * np.abs(self.exposures).sum()) ** 2 else 0.0
+        """Without the spreads, over the horizon, at the past periods' correlations."""
+        return self._beyond_rounding(float(np.mean((self.exposures @ self.shocks) ** 2)) * self.echo)
 
     @cached_property
-    def gains(self) -> Floats:
-        """Each position's simple return as a share of capital, by scenario."""
-        return self.weights[:, None] * self._scale * self._simple
+    def spread_variance(self) -> float:
+        return self._beyond_rounding(self.spread.variance) if self.spread else 0.0
+
+    def _beyond_rounding(self, variance: float) -> float:
+        whole = self.weights + (self.spread.weights if self.spread else 0)
+        return variance if variance > (ROUNDING * np.abs(whole) @ self.volatilities) ** 2 else 0.0
 
     @cached_property
     def total(self) -> Floats:
-        return self.weights @ self._simple * self._scale
+        """The simple return without the spreads, by scenario."""
+        assert self.moves is not None
+        if not self.variance:
+            return np.zeros(self.moves.shape[1])
+        moves = self.volatilities[:, None] * self.moves
+        scale = np.sqrt(self.variance / np.mean((self.weights @ moves) ** 2))
+        return np.asarray(self.weights @ np.expm1(moves, out=moves) * scale)
 
     @cached_property
-    def _simple(self) -> Floats:
-        assert self.moves is not None
-        return np.expm1(self.volatilities[:, None] * self.moves)
-
-    @cached_property
-    def _scale(self) -> float:
-        """What gives the moves the book's variance."""
-        assert self.moves is not None
-        return float(np.sqrt(self.variance / np.mean((self.exposures @ self.moves) ** 2))) if self.variance else 0.0
+    def spread_total(self) -> Floats | float:
+        """Over one period these are the same days as in `total`. Over several, the two are independent."""
+        if not (self.spread and self.spread_variance):
+            return 0.0
+        return self.spread.scenarios[np.arange(len(self.total)) * len(self.spread.scenarios) // len(self.total)]
 
 
 class Simulator:
@@ -67,6 +74,7 @@ class Simulator:
 
     def __init__(self, found: Volatilities, weights: Floats, risk: Risk) -> None:
         self.found, self.weights, self.risk = found, weights, risk
+        self.spreads = Spreads(found, risk.window)
         self._shocks = np.ascontiguousarray(found.shocks.T)
         self._held, self._whole = np.zeros(0, dtype=bool), np.zeros(0, dtype=np.int64)
         self._revised: dict[int, Floats] = {}
@@ -91,11 +99,13 @@ class Simulator:
         largest = float(np.sqrt(limit(len(periods))))
         shocks = np.clip(shocks / np.sqrt(mean_square)[:, None], -largest, largest)
         volatilities = np.sqrt(self.found.variances(origin, horizon)[held])
+        spread = self.spreads.part(self.weights[origin], origin, horizon, periods)
+        weights = weights - spread.weights if spread else weights
         echo = _echo(weights * volatilities @ shocks, horizon) if has_leads and horizon > 1 and len(weights) > 1 else 1
         moves = None
         if self._is_mature(origin) and len(periods) >= self.risk.min_history:
             moves = shocks if horizon == 1 else self._several_periods(held, origin, horizon)
-        return Scenarios(weights, volatilities, shocks, moves, echo)
+        return Scenarios(weights, volatilities, shocks, moves, echo, spread)
 
     def _is_mature(self, origin: int) -> bool:
         return origin - self.found.start >= self.risk.min_history

@@ -52,7 +52,7 @@ class BookScorer:
 
     def tables(self, test_start: pd.Timestamp, per_year: float) -> Tables:
         origins, first = np.arange(len(self.weights)), first_scored(self.prices, test_start)
-        for horizon in self.scoring.risk.horizons:
+        for horizon in self.scoring.outlook_horizons:
             returns, holds = outcomes(self.prices, self.weights, horizon), (self.weights != 0).any(axis=1)
             due = holds & (origins + horizon < len(origins))
             scored = due & (origins + horizon >= first)

@@ -42,7 +42,7 @@ def record_of(track: Track, origins: int, series: pd.DataFrame, kept: Mapping[in
     average = np.maximum(smooth(series["variance"].to_numpy(), EARLY_DECAY), FLOOR_SHARE * series["typical"].to_numpy())
     average[:EARLY_PERIODS] = np.nan
     paths = np.concatenate([np.repeat(average[:early, None], own.shape[1], axis=1), own])
-    factor = track.factor(track.mean_square(np.arange(len(track))[-min(origins, max(kept.values())) :]))
+    factor = track.scale(np.arange(len(track))[-min(origins, max(kept.values())) :]).factor
     sums = {h: own[-rows:, :h].sum(axis=1) * (1 if track.covers(h) else np.nan) for h, rows in kept.items()}
     changes = {h: np.nan_to_num(np.log(revisions(paths[-rows:], h))) for h, rows in kept.items() if h > 1}
     revised = {h: np.concatenate([[0.0], np.cumsum(logs)]) for h, logs in changes.items()}

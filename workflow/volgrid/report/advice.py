@@ -19,7 +19,7 @@ class Standing(Enum):
     WINNER = "Clear winner", "the tests separate it from every other ranked model"
     LEADS = "No clear winner", "it has the lowest loss, but is no clear winner"
     TIED = "No clear winner", "there is no clear winner, and this default is not shown to be worse than the leader"
-    BEATEN = "Beaten default", "it is the default for lack of a clear winner, but the tests show that it is beaten"
+    BEATS_DEFAULT = "No clear winner", "there is no clear winner, and it is the best of those that beat the default"
     UNTESTED = "Too few data", "it is the default, and there are too few targets for a test"
     UNRANKED = "Not ranked", "it is the default, but failed too often to be ranked"
     ALONE = "Only model", "there is no other to compare it with"
@@ -31,10 +31,7 @@ class Standing(Enum):
 
 @dataclass(frozen=True)
 class Advice:
-    """`reasons` are the whole account. `caveats` are those of them that even the shortest account must give.
-
-    `beaten_by` are the models that the tests show to beat the quoted one, the lowest loss first.
-    """
+    """`reasons` are the whole account. `caveats` are those of them that even the shortest account must give."""
 
     estimator: str
     horizon: int
@@ -43,7 +40,6 @@ class Advice:
     standing: Standing
     reasons: list[str]
     caveats: list[str]
-    beaten_by: list[str]
 
 
 def quoted_rows(findings: Findings) -> pd.DataFrame:
@@ -65,9 +61,9 @@ def advices(findings: Findings) -> list[Advice]:
 
 
 def _advice(findings: Findings, estimator: str, horizon: int, quoted: pd.DataFrame) -> Advice:
-    board = select(findings.tables["rankings"], estimator=estimator, horizon=horizon)
+    board = select(findings.tables["outlook_rankings"], estimator=estimator, horizon=horizon)
     model = winner(board) or str(quoted["model"].value_counts().index[0])
-    standing, label = _standing(board, model), findings.label
+    standing, label = _standing(board, model, findings.default_model), findings.label
     caveats = [
         f"{label(str(other))} stands in for {listing(map(findings.asset_label, rows['asset']))}, "
         f"where {label(model)} has no forecast."
@@ -76,26 +72,10 @@ def _advice(findings: Findings, estimator: str, horizon: int, quoted: pd.DataFra
     if len(board):
         caveats += [*deciders(board), *omissions(board)]
     reasons = [*_evidence(board, model, standing, findings.benchmark, label), *caveats]
-    beaten_by = _beating(board, model, findings.benchmark) if standing is Standing.BEATEN else []
-    return Advice(estimator, horizon, span_name(findings, horizon), model, standing, reasons, caveats, beaten_by)
+    return Advice(estimator, horizon, span_name(findings, horizon), model, standing, reasons, caveats)
 
 
-def _beating(board: pd.DataFrame, beaten: str, benchmark: str) -> list[str]:
-    """The benchmark can be beaten by a steady model while a leader with a lower loss is not separated from it."""
-    better = list(board.loc[board["versus_benchmark"] == "better", "model"]) if beaten == benchmark else []
-    return better or [str(board["model"].iloc[0])]
-
-
-def _beaten_sentences(board: pd.DataFrame, model: str, benchmark: str, label: Label) -> str:
-    better, leader = _beating(board, model, benchmark), board["model"].iloc[0]
-    shown = f"{listing(map(label, better))} {'beats' if len(better) == 1 else 'beat'} it"
-    first = f"It is the default for lack of a clear winner, but tests show that {shown}. Consider {label(better[0])}"
-    if better[0] == leader:
-        return f"{first}, which has the lowest loss."
-    return f"{first}. {label(leader)} has the lowest loss, but is not shown to beat the default."
-
-
-def _standing(board: pd.DataFrame, model: str) -> Standing:
+def _standing(board: pd.DataFrame, model: str, default: str) -> Standing:
     if board.empty:
         return Standing.NOT_COMPARED
     if model not in set(board["model"]):
@@ -106,7 +86,7 @@ def _standing(board: pd.DataFrame, model: str) -> Standing:
         return Standing.UNTESTED
     if board["model"].iloc[0] == model:
         return Standing.WINNER if winner(board) else Standing.LEADS
-    return Standing.TIED if model in rivals(board) else Standing.BEATEN
+    return Standing.TIED if model == default else Standing.BEATS_DEFAULT
 
 
 def _evidence(board: pd.DataFrame, model: str, standing: Standing, benchmark: str, label: Label) -> list[str]:
@@ -121,7 +101,7 @@ def _evidence(board: pd.DataFrame, model: str, standing: Standing, benchmark: st
         Standing.WINNER: "Tests show that it beats every other ranked model.",
         Standing.LEADS: f"It has the lowest loss, but tests cannot separate it from {listing(others)}.",
         Standing.TIED: f"{leader} has the lowest loss, but tests cannot separate the two, so the default stays.",
-        Standing.BEATEN: _beaten_sentences(board, model, benchmark, label),
+        Standing.BEATS_DEFAULT: f"Tests show that it beats the default, and not that the leader, {leader}, does.",
         Standing.UNTESTED: f"It is the default. {leader} has the lowest loss, but there are too few targets to test.",
     }[standing]
     return [verdict, _against_benchmark(select(board, model=model).iloc[0], label(model), standing)]

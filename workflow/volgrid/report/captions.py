@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.evaluation.options import OVERALL
+from volgrid.models.flooring import STAND_IN_PERIODS
 from volgrid.report.findings import Findings
 from volgrid.report.wording import listing
 from volgrid.settings import unknown
@@ -79,6 +80,18 @@ def left_out(findings: Findings, boards: pd.DataFrame | None = None) -> str:
     short = {"asset": [series(name) for name in listed("short_assets") if boards is not None]}
     return sentences(
         _by_kind("Left out where data or a model failed", failed), _by_kind("Left out where too short", short)
+    )
+
+
+def replaced(findings: Findings, table: pd.DataFrame) -> str:
+    """How many of the forecasts behind these rows of `losses` or of a ranking are not the model's own."""
+    counts = table.groupby("model", sort=False)["floored"].sum()
+    parts = [f"{count:,.0f} of {findings.label(str(model))}" for model, count in counts.items() if count]
+    if not parts:
+        return ""
+    return (
+        "Forecasts under the floor were raised to it, and any that were not positive were replaced by the mean "
+        f"variance of the last {STAND_IN_PERIODS} periods: {listing(parts, len(parts))}."
     )
 
 

@@ -12,7 +12,7 @@ class AssetFacts:
     `per_year` counts the periods in a recent year, and `per_year_at_start` those known at the first origin.
     `doubts` holds, for each estimator, the warnings that go with a forecast from the last period.
     `upcoming` has a sentence on each known event, with the step at which it falls, and `calendars` names those
-    that hold events of this asset.
+    that hold events of this asset. `parts_read` names the sheet that was read, and what was not used.
     """
 
     name: str
@@ -30,6 +30,7 @@ class AssetFacts:
     doubts: dict[str, list[str]]
     upcoming: tuple[tuple[int, str], ...] = ()
     calendars: tuple[str, ...] = ()
+    parts_read: str = ""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from volgrid.evaluation.coverage import SERIES, like_with_like
 from volgrid.evaluation.options import Scoring
-from volgrid.models.entrants import Entrant
+from volgrid.models.entrants import Entrant, preferred_models
 from volgrid.report.facts import AssetFacts
 from volgrid.report.options import Display
 
@@ -51,6 +51,10 @@ class Findings:
     @property
     def benchmark(self) -> str:
         return self.scoring.benchmark
+
+    @property
+    def default_model(self) -> str:
+        return preferred_models(self.models, self.benchmark)[0]
 
     @cached_property
     def colours(self) -> dict[str, str]:

@@ -54,19 +54,18 @@ def _choice_sentences(findings: Findings, own: list[Advice]) -> Iterator[str]:
     estimator = own[0].estimator
     apart = "" if findings.groups[estimator] == OVERALL else " (a rolling window, so partly known in advance)"
     yield f"Estimator {findings.label(estimator)}{apart}."
-    choices: dict[tuple[str, Standing, str], list[Advice]] = {}
+    choices: dict[tuple[str, Standing], list[Advice]] = {}
     caveats: dict[str, list[Advice]] = {}
     for advice in own:
-        by = f" by {listing(map(findings.label, advice.beaten_by))}" if advice.beaten_by else ""
-        choices.setdefault((advice.model, advice.standing, by), []).append(advice)
+        choices.setdefault((advice.model, advice.standing), []).append(advice)
         for caveat in advice.caveats:
             caveats.setdefault(caveat, []).append(advice)
-    for (model, standing, by), alike in choices.items():
-        verb = "the outlook quotes" if standing in (Standing.BEATEN, Standing.UNRANKED) else "use"
-        choice = f"At {_spans(findings, alike)}, {verb} {findings.label(model)}: {standing.clause}{by}."
+    for (model, standing), alike in choices.items():
+        verb = "the outlook quotes" if standing is Standing.UNRANKED else "use"
+        choice = f"Over {_spans(findings, alike)}, {verb} {findings.label(model)}: {standing.clause}."
         yield alike[0].reasons[0] if standing is Standing.ALONE else choice
     for caveat, alike in caveats.items():
-        yield caveat if len(alike) == len(own) else f"{caveat.removesuffix('.')} (at {_spans(findings, alike)})."
+        yield caveat if len(alike) == len(own) else f"{caveat.removesuffix('.')} (over {_spans(findings, alike)})."
 
 
 def _spans(findings: Findings, alike: list[Advice]) -> str:

@@ -1,11 +1,15 @@
 """Tests of value at risk and expected shortfall. `hits` is 1 where the loss exceeded VaR."""
 
+from functools import cache
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import bdtr, chdtrc, ndtr, xlogy
 
 from volgrid.arrays import Floats
 
 BASEL_PERIODS = 250
+NULL_PERIODS, NULL_FREEDOM = 400_000, 4
 
 
 def _log_likelihood(hits: Floats, rate: float | None = None) -> float:
@@ -18,9 +22,9 @@ def kupiec(hits: Floats, level: float) -> float:
     return 2 * (_log_likelihood(hits) - _log_likelihood(hits, level))
 
 
-def christoffersen(hits: Floats) -> float:
-    """The likelihood ratio for independence against a Markov chain; chi-squared(1)."""
-    before, after = hits[:-1] == 1, hits[1:]
+def christoffersen(hits: Floats, lag: int = 1) -> float:
+    """The likelihood ratio for independence of the hit `lag` periods before, against a Markov chain; chi-squared(1)."""
+    before, after = hits[:-lag] == 1, hits[lag:]
     return 2 * (_log_likelihood(after[before]) + _log_likelihood(after[~before]) - _log_likelihood(after))
 
 
@@ -32,10 +36,13 @@ def traffic_light(hits: Floats, level: float) -> str:
     return "green" if probability < 0.95 else "yellow" if probability < 0.9999 else "red"
 
 
+def _depth(rank: Floats, level: float) -> Floats:
+    return np.maximum(level - rank, 0) / level
+
+
 def du_escanciano(rank: Floats, level: float) -> float:
     """The unconditional ES test of Du and Escanciano (2017): standard normal, and positive if losses run deep."""
-    depth = np.maximum(level - rank, 0) / level
-    return float(np.sqrt(len(rank)) * (depth.mean() - level / 2) / np.sqrt(level * (1 / 3 - level / 4)))
+    return float(np.sqrt(len(rank)) * (_depth(rank, level).mean() - level / 2) / np.sqrt(level * (1 / 3 - level / 4)))
 
 
 def fissler_ziegel(returns: Floats, var: Floats, es: Floats, level: float) -> Floats:
@@ -44,12 +51,39 @@ def fissler_ziegel(returns: Floats, var: Floats, es: Floats, level: float) -> Fl
     return np.maximum(-returns - var, 0) / (level * es) + var / es + np.log(es) - 1
 
 
+class Overlap(NamedTuple):
+    """How many times the overlap of windows multiplies the variance behind each test."""
+
+    count: float = 1.0
+    pairs: float = 1.0
+    depth: float = 1.0
+
+
+@cache
+def overlap_of(level: float, horizon: int) -> Overlap:
+    """That of a right VaR for sums of independent, fat-tailed returns, which are simulated."""
+    if horizon == 1:
+        return Overlap()
+    totals = np.cumsum(np.random.default_rng(0).standard_t(NULL_FREEDOM, NULL_PERIODS))
+    sums = totals[horizon:] - totals[:-horizon]
+    lowest = np.sort(sums[sums <= np.quantile(sums, level)])
+    rank = np.where(sums <= lowest[-1], (np.searchsorted(lowest, sums) + 0.5) / len(sums), 1.0)
+    hits, depths = (_autocorrelations(values, horizon) for values in (1.0 * (rank < level), _depth(rank, level)))
+    return Overlap(1 + 2 * hits.sum(), 1 + 2 * (hits**2).sum(), 1 + 2 * depths.sum())
+
+
+def _autocorrelations(values: Floats, below: int) -> Floats:
+    centred = values - values.mean()
+    return np.array([centred[lag:] @ centred[:-lag] for lag in range(1, below)]) / (centred @ centred)
+
+
 def backtest(returns: Floats, var: Floats, rank: Floats, level: float, horizon: int = 1) -> dict[str, float | str]:
-    """The rate counts every origin. The tests take every `horizon`-th, whose windows do not overlap."""
+    """Every origin counts. Windows of several periods overlap, so each statistic is divided by what that adds to it."""
     hits = (returns < -var).astype(float)
-    apart = hits[::horizon]
-    coverage, independence = max(kupiec(apart, level), 0), max(christoffersen(apart), 0)
-    shortfall = du_escanciano(rank[::horizon], level)
+    overlap = overlap_of(level, horizon)
+    coverage = max(kupiec(hits, level), 0) / overlap.count
+    independence = max(christoffersen(hits, horizon), 0) / overlap.pairs
+    shortfall = du_escanciano(rank, level) / np.sqrt(overlap.depth)
     return {
         "n": len(hits),
         "violation_rate": hits.mean(),

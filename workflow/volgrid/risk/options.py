@@ -18,7 +18,7 @@ class Risk(Settings):
     """Value at risk, expected shortfall and volatility targeting."""
 
     levels: Levels = Field((0.01, 0.025, 0.05), min_length=1, description="Tail probabilities, as fractions.")
-    horizons: Horizons = Field((1,), min_length=1, description="The periods over which VaR and ES are backtested.")
+    horizons: Horizons = Field((1,), min_length=1, description="Horizons of VaR and ES, beside the study's own.")
     window: int = Field(1000, ge=100, le=5000, description="Standardised returns in the simulation.")
     min_history: int = Field(250, ge=50, description="Standardised returns needed before the first VaR or position.")
     target_volatility: float = Field(0.10, gt=0, le=2, description="The annual volatility to aim at, as a fraction.")

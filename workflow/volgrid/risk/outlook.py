@@ -33,7 +33,7 @@ class View:
 
 
 def last_factor(track: Track) -> float:
-    return float(track.factor(track.mean_square(np.array([len(track) - 1])))[0])
+    return float(track.scale(np.array([len(track) - 1])).factor[0])
 
 
 def term_structure(track: Track, periods_per_year: float) -> Floats:

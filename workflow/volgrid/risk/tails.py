@@ -37,8 +37,8 @@ def lower_tail(ordered: Floats, counts: Ints, levels: Floats) -> tuple[Floats, F
 
 
 def tails(track: Track, origins: Ints, horizon: int) -> Tails:
-    risk, mean_square = track.risk, track.mean_square(origins)
-    volatility = np.sqrt(track.factor(mean_square) * track.paths[origins, :horizon].sum(axis=1))
+    risk, (mean_square, factor) = track.risk, track.scale(origins)
+    volatility = np.sqrt(factor * track.paths[origins, :horizon].sum(axis=1))
     outcomes = track.outcome(horizon)[origins] / volatility
     var, es = np.full((2, len(origins), len(risk.levels)), np.nan)
     rank, ready = np.full(len(origins), np.nan), np.isfinite(mean_square * volatility)
@@ -52,6 +52,13 @@ def tails(track: Track, origins: Ints, horizon: int) -> Tails:
     supported = np.minimum(origins, risk.window)[:, None] >= [risk.history_for(level) for level in risk.levels]
     size = np.where(supported, volatility[:, None], np.nan)
     return Tails(var * size, es * size, rank, volatility)
+
+
+def violation_rates(track: Track, horizon: int) -> list[float]:
+    """By level, how often the VaR was exceeded so far; NaN if it was never tested."""
+    var, returns = tails(track, np.arange(len(track)), horizon).var, track.outcome(horizon)[:, None]
+    tested = np.isfinite(var + returns).sum(axis=0)
+    return list(map(float, (returns < -var).sum(axis=0) / np.where(tested > 0, tested, np.nan)))
 
 
 def _one_period(track: Track, origins: Ints, mean_square: Floats, outcomes: Floats) -> Tails:
@@ -75,7 +82,8 @@ def _several_periods(track: Track, origins: Ints, horizon: int, outcomes: Floats
     for renewal in np.unique(renewals):
         first, served = max(renewal - risk.window, 0), renewals == renewal
         revised = revisions(track.paths[first : renewal + 1], horizon)
-        sums = np.sort(simulate_sums(track.shocks[first:renewal], revised, horizon))
+        shocks = track.shocks[first:renewal]
+        sums = np.sort(simulate_sums(shocks[~np.isnan(shocks)], revised[~np.isnan(shocks)], horizon))
         quantiles, shortfalls = lower_tail(sums[None], np.array([len(sums)]), np.array(risk.levels))
         var[served], es[served] = -quantiles, -shortfalls
         rank[served] = (np.searchsorted(sums, outcomes[served]) + 0.5) / (len(sums) + 1)

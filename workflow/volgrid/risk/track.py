@@ -3,24 +3,37 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from volgrid.arrays import Floats, Ints, ahead
-from volgrid.bounded import bounded_mean
+from volgrid.bounded import bounded_mean, limit
 from volgrid.risk.options import Risk
 
 # Origins handled at a time, which keeps their windows in the processor's cache.
 CHUNK = 128
-# A forecast of squared returns stands as it is while their ratio to it has stayed within this factor of 1.
-TOLERATED_BIAS = 1.5
+# A forecast of squared returns stands as it is while their ratio to it is within this many standard errors of 1.
+# Further out, the bias is removed by a share that rises quickly to the whole.
+TOLERATED_ERRORS = 2.5
+
+
+class Scale(NamedTuple):
+    """By origin: the bounded mean square of the past shocks, and what turns the path into a variance of returns.
+
+    The mean square is NaN until there are `min_history` earlier origins.
+    """
+
+    mean_square: Floats
+    factor: Floats
 
 
 @dataclass(frozen=True)
 class Track:
     """Row t of `paths` is the forecast from origin t, and `returns[t]` the log return of that origin's own period.
 
+    A return is NaN where it is not one period's, as across a halt. Nothing is learnt from it or tested on it.
     `is_close` says that the paths forecast squared returns, not a range or a realized measure. A measure that
     comes without prices has no `returns`, and stands as it is.
     """
@@ -55,27 +68,45 @@ class Track:
         return np.full(len(self), np.nan) if self.returns is None else self.returns
 
     def known(self, values: Floats, origins: Ints, delay: int, filler: float) -> Iterator[tuple[Ints, Floats]]:
-        """For some origins at a time: the count and the window of the latest values, each known after `delay`."""
-        padded = np.concatenate([np.full(self.risk.window + delay - 1, filler), values])
-        windows = sliding_window_view(padded, self.risk.window)
+        """For some origins at a time: the count and the window of the latest values, each known after `delay`.
+
+        A value that is NaN is not counted, and `filler` takes its place.
+        """
+        padded = np.concatenate([np.full(self.risk.window + delay - 1, np.nan), values])
+        counts = np.concatenate([[0], np.cumsum(~np.isnan(padded))])
+        windows = sliding_window_view(np.where(np.isnan(padded), filler, padded), self.risk.window)
         for first in range(0, len(origins), CHUNK):
             rows = origins[first : first + CHUNK]
-            yield np.clip(rows - delay + 1, 0, self.risk.window), windows[rows]
+            yield counts[rows + self.risk.window] - counts[rows], windows[rows]
 
-    def mean_square(self, origins: Ints) -> Floats:
-        """The bounded mean of the squared shocks before each origin; NaN until there are `min_history`."""
-        means = [np.empty(0)]
+    def scale(self, origins: Ints) -> Scale:
+        """From the shocks before each origin. The last answer is kept, since every horizon asks for the same."""
+        key = origins.tobytes()
+        if key not in self._last_scale:
+            self._last_scale.clear()
+            self._last_scale[key] = self._scale(origins)
+        return self._last_scale[key]
+
+    @cached_property
+    def _last_scale(self) -> dict[bytes, Scale]:
+        return {}
+
+    def _scale(self, origins: Ints) -> Scale:
+        parts = [np.empty((3, 0))]
         for counts, squares in self.known(self.shocks**2, origins, 1, 0.0):
-            mean = bounded_mean(squares, np.maximum(counts, 1))
-            means.append(np.where((counts >= self.risk.min_history) & (mean > 0), mean, np.nan))
-        return np.concatenate(means)
-
-    def factor(self, mean_square: Floats) -> Floats:
-        """What turns a path into the variance of close-to-close returns."""
+            counts = np.maximum(counts, 1)
+            mean = bounded_mean(squares, counts)
+            np.minimum(squares, (limit(counts) * mean)[:, None], out=squares)
+            parts.append(np.array([counts, mean, np.einsum("ow,ow->o", squares, squares) / counts]))
+        counts, mean, fourth = np.concatenate(parts, axis=1)
+        is_ready = (origins >= self.risk.min_history) & (2 * counts >= self.risk.min_history) & (mean > 0)
+        mean_square = np.where(is_ready, mean, np.nan)
         if not self.is_close and self.returns is not None:
-            return mean_square
-        return np.nan_to_num(mean_square / np.clip(mean_square, 1 / TOLERATED_BIAS, TOLERATED_BIAS), nan=1.0)
+            return Scale(mean_square, mean_square)
+        bias, error = np.log(mean_square), np.sqrt(np.maximum(fourth / mean_square**2 - 1, 0) / counts)
+        chance = np.minimum(TOLERATED_ERRORS * error / np.maximum(np.abs(bias), 1e-12), 1)
+        return Scale(mean_square, np.exp(np.nan_to_num(bias * (1 - chance**4))))
 
     def variance(self, origins: Ints, horizon: int) -> Floats:
         """The variance per period of the close-to-close returns over the next `horizon` periods."""
-        return self.factor(self.mean_square(origins)) * self.paths[origins, :horizon].mean(axis=1)
+        return self.scale(origins).factor * self.paths[origins, :horizon].mean(axis=1)

@@ -10,7 +10,7 @@ from volgrid.data.estimators import Estimator
 from volgrid.errors import VolgridError, about
 from volgrid.evaluation.options import OVERALL
 from volgrid.io.yaml_text import read_yaml
-from volgrid.models.entrants import Entrant
+from volgrid.models.entrants import Entrant, preferred_models
 from volgrid.resources import bundled
 from volgrid.settings import unknown
 from volgrid.study.assets import AssetEntry, asset_entries, locate_asset, located
@@ -21,9 +21,6 @@ from volgrid.study.naming import absolute, by_name
 from volgrid.study.portfolios import Portfolio
 
 __all__ = ["Study", "StudyFile", "build_study", "find_study", "load_study", "locate_asset"]
-
-# Where the tests name no winner, the first of these kinds that a study has is recommended.
-DEFAULT_KINDS = ("pooled", "blend")
 
 
 @dataclass(frozen=True)
@@ -39,9 +36,7 @@ class Study:
 
     @property
     def preferred_models(self) -> list[str]:
-        """Every model, in the order in which to recommend them without a verdict: the default model first."""
-        defaults = [name for kind in DEFAULT_KINDS for name, entrant in self.models.items() if entrant.kind == kind]
-        return list(dict.fromkeys([*defaults, self.settings.benchmark, *self.models]))
+        return preferred_models(self.models, self.settings.benchmark)
 
 
 def find_study(name: str) -> Path:

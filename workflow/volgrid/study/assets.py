@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from volgrid.data.advice import plain
 from volgrid.data.asset import Asset
 from volgrid.errors import VolgridError, about
 from volgrid.io.source import Source
@@ -49,10 +50,16 @@ class AssetEntry(Asset):
             raise ValueError("`symbols` needs a `path`, and goes with neither `symbol`, `ticker` nor `sample`")
         return self
 
-    def member(self, symbol: str, name: str) -> "AssetEntry":
+    def member(self, symbol: str, name: str, has_siblings: bool = True) -> "AssetEntry":
         """One symbol as an asset of its own."""
         shared = self.model_dump(exclude_unset=True, exclude={"symbols", "overrides"})
-        return AssetEntry.parse(shared | {"name": name, "symbol": symbol or None} | self.overrides.get(symbol, {}))
+        member = AssetEntry.parse(shared | {"name": name, "symbol": symbol or None} | self.overrides.get(symbol, {}))
+        member._overrides = self.overrides if has_siblings or self.overrides else None
+        return member
+
+    @property
+    def has_measure_files(self) -> bool:
+        return bool(self.measures)
 
     @property
     def sources(self) -> list[Source]:
@@ -75,7 +82,7 @@ def asset_entries(
                     )
                 merged = {key: value for key, value in entry.items() if key not in ("symbols", "overrides")} | own
                 member = _located_entry({"name": name} | _with_predictors(merged, predictors), data_dir)
-                overrides[symbol] = member.model_dump(mode="json", include={*own, "predictors"}, exclude_unset=True)
+                overrides[symbol] = plain(member.model_dump(include=set(own), exclude_unset=True))
         return asset.model_copy(update={"overrides": overrides})
 
     named = [

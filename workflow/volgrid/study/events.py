@@ -1,5 +1,7 @@
 """Calendars of scheduled events, and how they join an asset's periods."""
 
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,40 +10,110 @@ from pydantic import Field
 
 from volgrid.arrays import Ints
 from volgrid.errors import VolgridError, about
-from volgrid.io.reader import read_columns
+from volgrid.io.names import TICKER
+from volgrid.io.records import OtherColumn, Records, read_records
 from volgrid.io.source import Source
-from volgrid.models.events import FURTHEST_STEP, weekmask
+from volgrid.models.events import FURTHEST_STEP, RECENT_EVENTS, weekmask
+from volgrid.report.wording import listing
 from volgrid.settings import Name
 from volgrid.times import step
 
 DAY = np.timedelta64(1, "D")
+LAYOUT = "name its dates with `columns: {date: NAME}`"
+# Between events, in a calendar that has only one.
+FIRST_GAP = np.timedelta64(91, "D")
 
 
 class Events(Source):
     """A calendar such as results days: a file with the column `date`, and optionally `symbol` and `known_from`."""
 
+    roles = ("date", "symbol", "known_from")
+
     name: Name = Field(description="The calendar's name.")
     notice: int = Field(14, ge=0, le=3650, description="Days ahead that an event without `known_from` is known.")
 
 
-def read_events(events: Events, frame: pd.DataFrame | None = None) -> pd.DataFrame:
-    """`date`, `known_from` and `symbol`, which is empty for an event of every asset."""
+@dataclass(frozen=True)
+class Calendar:
+    """`table` has `date`, `known_from` and `symbol`, which is empty for an event of every asset.
+
+    `unused` names the files' further columns. `could_be_symbols` are those of a file without symbols, by date.
+    """
+
+    table: pd.DataFrame
+    unused: list[str]
+    could_be_symbols: list[OtherColumn]
+
+    def of(self, names: Collection[str]) -> pd.DataFrame:
+        """The events of an asset that goes by any of these names."""
+        return self.table[self.table["symbol"].str.upper().isin({"", *map(str.upper, names)})]
+
+
+def read_events(events: Events, frame: pd.DataFrame | None = None) -> Calendar:
+    tables, unused, unnamed = [], [], []
     with about(f"events {events.name}"):
-        tables = (
-            read_columns(given, "date", [], ["symbol"], events.date_format, ["known_from"], events)
-            for given in (map(Path, events.path) if frame is None else [frame])
-        )
-        frame = pd.concat(tables, ignore_index=True)
-        dates = pd.to_datetime(frame["date"]).dt.tz_localize(None).dt.normalize()
-        known = pd.to_datetime(frame.get("known_from", dates.where(dates.isna()))).dt.tz_localize(None).dt.normalize()
-        known = known.fillna(dates - pd.Timedelta(days=events.notice))
-        symbols = frame["symbol"].fillna("").astype("str").str.strip() if "symbol" in frame else ""
-        return pd.DataFrame({"date": dates, "known_from": known, "symbol": symbols}).dropna(subset="date")
+        for given in map(Path, events.path) if frame is None else [frame]:
+            records = read_records(given, ["date"], ["symbol", "known_from"], events, LAYOUT)
+            _refuse_second_dates(records, events)
+            times = {
+                role: own.dt.normalize() for role, own in records.times("date", "known_from", in_utc=False).items()
+            }
+            if times["date"].isna().any():
+                raise VolgridError(f"line {times['date'].isna().idxmax()} has no date; correct or delete it")
+            by_notice = times["date"] - pd.Timedelta(days=events.notice)
+            symbols = records.labels("symbol") if "symbol" in records else ""
+            known = times.get("known_from", by_notice).fillna(by_notice)
+            tables.append(pd.DataFrame({"date": times["date"], "known_from": known, "symbol": symbols}))
+            unused += [f"{name} of {events.name}" for name in records.check.found.get("unused", [])]
+            unnamed += [] if "symbol" in records else [_by_date(other, times["date"]) for other in records.others]
+    return Calendar(pd.concat(tables, ignore_index=True), unused, unnamed)
 
 
-def events_of(table: pd.DataFrame, names: set[str]) -> pd.DataFrame:
-    """The events of an asset that goes by any of these names."""
-    return table[table["symbol"].str.upper().isin({"", *map(str.upper, names)})]
+def _by_date(other: OtherColumn, dates: pd.Series) -> OtherColumn:
+    return replace(other, values=other.values.set_axis(dates[other.values.index]))
+
+
+def _refuse_second_dates(records: Records, events: Events) -> None:
+    for other in records.others:
+        if other.holds_dates and "date" not in events.columns:
+            known = (
+                ""
+                if "known_from" in records
+                else f" if they were announced then, {events.offer_columns(known_from=other.label)};"
+            )
+            raise VolgridError(
+                f"the column {other.label} holds dates too. If the events fall on those, set "
+                f"{events.offer_columns(date=other.label)};{known} if neither, {events.offer_ignoring([other.label])}"
+            )
+
+
+def check_calendar(events: Events, calendar: Calendar, names: Collection[str]) -> None:
+    """Refuse a calendar that fits none of the assets' names and symbols, or that may give them each other's events."""
+    with about(f"events {events.name}"):
+        if calendar.of(names).empty:
+            raise VolgridError(
+                f"none is for {listing(names)}; give the asset the `name` that the calendar uses, such as "
+                f"{calendar.table['symbol'].iloc[0]}, or remove the calendar"
+            )
+        for other in calendar.could_be_symbols:
+            values = other.values
+            is_ticker = not other.holds_numbers and values.str.fullmatch(TICKER).all()
+            tells_apart = is_ticker and (values.groupby(level=0).nunique() > 1).any()
+            if tells_apart or values.str.upper().isin([name.upper() for name in names]).any():
+                raise VolgridError(
+                    f"the column {other.label} may hold symbols. If it does, set "
+                    f"{events.offer_columns(symbol=other.label)}; if every event is for every asset, "
+                    f"{events.offer_ignoring([other.label])}"
+                )
+
+
+def run_out(name: str, events: pd.DataFrame, times: pd.Series, notice: int) -> list[str]:
+    """A warning if the calendar's next event should have been known by the last period."""
+    dates = np.unique(events["date"].to_numpy("datetime64[D]"))
+    gap = np.median(np.diff(dates[-RECENT_EVENTS:])) if len(dates) > 1 else FIRST_GAP
+    if dates[-1] + max(gap - notice * DAY, DAY) > times.to_numpy("datetime64[D]")[-1]:
+        return []
+    return [f"The calendar {name} ends on {dates[-1]}, so later events are only guessed from its rhythm; extend it."]
 
 
 def event_marks(events: pd.DataFrame, times: pd.Series) -> Ints:

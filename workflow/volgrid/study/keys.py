@@ -7,7 +7,6 @@ from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 from volgrid.evaluation.options import Scoring
 from volgrid.models.walk import Protocol
 from volgrid.report.options import Display
-from volgrid.risk.options import Horizons
 from volgrid.settings import End, Name, Settings, Start, as_list
 
 MAX_CELLS = 100_000
@@ -42,7 +41,6 @@ class StudyFile(Display, Scoring):
     predictors: Entries = Field((), description="Predictors for every asset.")
     events: Entries = Field((), description="Calendars of scheduled events, for `blend`, `pooled` and your models.")
     estimators: Entries = Field(({"name": "close"},), min_length=1, description="The variance estimators to forecast.")
-    horizons: Horizons = Field((1, 5, 22), min_length=1, description="The horizons to score, in periods.")
     models: Entries = Field(
         ({"name": "blend"},), min_length=1, description="The models. The benchmark is added if left out."
     )
@@ -70,10 +68,6 @@ class StudyFile(Display, Scoring):
     def excess_cells(self, assets: int) -> str:
         cells = assets * len(self.estimators) * len(self.horizons) * len(self.models)
         return f"{cells:,} cells exceed the limit of {MAX_CELLS:,}; split the study" if cells > MAX_CELLS else ""
-
-    @property
-    def outlook_horizons(self) -> list[int]:
-        return sorted({*self.horizons, *self.risk.horizons})
 
     @property
     def protocol(self) -> Protocol:

@@ -1,19 +1,26 @@
 """Turn a history into a network's inputs and labels, and its outputs back into variances."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from volgrid.arrays import Floats, Ints, ahead, trailing_mean
-from volgrid.models.base import History
+from volgrid.models.base import History, mean_correction
 
 Scaling = Literal["relative", "standard", "minmax"]
 Loss = Literal["qlike", "log_mse", "mse"]
 LEVEL_PERIODS = 22
 LAST_INPUTS = 3
 RETURN_LIMIT = 5.0
+LINEAR_MEANS = 1, 5
+# The window's mean is known far less well than its count of periods suggests, since variance is so persistent. So the
+# linear start has this ridge penalty on it, for each step ahead and unit of error variance, and the network itself
+# sees it only in a window with this many origins.
+MEAN_PENALTY, ORIGINS_FOR_MEAN = 300.0, 2000
+# With this many origins, the network's departure from the linear start counts half at the first step.
+HALF_TRUSTED = 700.0
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,7 @@ class Framing:
 
     The value is the variance under the loss `mse`, and otherwise its logarithm. The centre is a constant, or
     under `relative` scaling the recent level at the origin, so that an untrained network forecasts that level.
+    With `slopes` it is a log HAR instead, which is fitted by least squares, and `trust` shrinks the outputs towards it.
     """
 
     lookback: int
@@ -31,6 +39,9 @@ class Framing:
     anchor: float = 0.0
     input_spread: float = 1.0
     output_spread: Floats | float = 1.0
+    slopes: Floats | None = None
+    trust: Floats | float = 1.0
+    shows_mean: bool = True
 
     def fitted(self, history: History, origins: Ints) -> Self:
         values = self._transform(history, history.variance)
@@ -41,6 +52,35 @@ class Framing:
             errors = ahead(values, history.max_horizon)[origins] - self._level(history)[origins, None]
             output_spread = np.clip(errors.std(axis=0), spread / 100, 1.0 if self.loss != "mse" else np.inf)
         return type(self)(self.lookback, self.scaling, self.loss, self.use_returns, anchor, spread, output_spread)
+
+    def with_linear_start(self, history: History, training_origins: int) -> Self:
+        """Only logs that are relative to the recent level have one."""
+        if self.scaling != "relative" or self.loss == "mse":
+            return self
+        origins, steps = np.arange(LEVEL_PERIODS - 1, len(history) - history.max_horizon), history.max_horizon
+        terms, centre = self._linear_terms(history, origins), self.centre(history, origins)
+        outcomes = ahead(history.log_variance, steps)[origins] - centre
+        penalties = np.full((steps, terms.shape[1]), 1e-6)
+        penalties[:, -2] += MEAN_PENALTY * np.arange(1, steps + 1) * self.output_spread**2
+        squares = terms.T @ terms + penalties[:, :, None] * np.eye(terms.shape[1])
+        slopes = np.linalg.solve(squares, (outcomes.T @ terms)[:, :, None])[:, :, 0].T
+        if self.loss == "qlike":
+            slopes[-1] += np.log(mean_correction(history, origins, np.exp(centre + terms @ slopes)))
+        trust = training_origins / (training_origins + HALF_TRUSTED * np.sqrt(np.arange(1, steps + 1)))
+        return replace(self, slopes=slopes, trust=trust, shows_mean=training_origins >= ORIGINS_FOR_MEAN)
+
+    def _linear_terms(self, history: History, origins: Ints) -> Floats:
+        """Recent means and the window's mean, each over the level, and a constant."""
+        means = [
+            *(self._mean(history, periods)[origins] for periods in LINEAR_MEANS),
+            np.full(len(origins), self.anchor),
+        ]
+        return np.column_stack([np.column_stack(means) - self.centre(history, origins), np.ones(len(origins))])
+
+    def _start(self, history: History, origins: Ints) -> Floats:
+        """What an output of zero stands for."""
+        centre = self.centre(history, origins)
+        return centre if self.slopes is None else centre + self._linear_terms(history, origins) @ self.slopes
 
     def _transform(self, history: History, variances: Floats) -> Floats:
         return variances if self.loss == "mse" else history.log(variances)
@@ -69,17 +109,18 @@ class Framing:
             return sequences, np.empty((len(origins), 0))
         means = np.column_stack([self._mean(history, periods)[origins] for periods in (5, 10, 66)])
         levels = np.hstack([means, np.full_like(centre, self.anchor)]) - centre
+        levels[:, -1] *= self.shows_mean
         levels /= np.max(self.output_spread)
         return sequences, np.hstack([levels, sequences[:, -LAST_INPUTS:].reshape(len(origins), -1) / 2])
 
     def labels(self, history: History, origins: Ints) -> Floats:
         """Variance over the centre for QLIKE, which takes zeros as they are, and otherwise the ideal output."""
-        centre = self.centre(history, origins)
+        centre = self._start(history, origins)
         if self.loss == "qlike":
             return history.labels[origins] / np.exp(centre)
         values = ahead(self._transform(history, history.variance), history.max_horizon)
         return (values[origins] - centre) / self.output_spread
 
     def variances(self, history: History, origins: Ints, outputs: Floats) -> Floats:
-        values = self.centre(history, origins) + outputs * self.output_spread
+        values = self._start(history, origins) + outputs * self.trust * self.output_spread
         return values if self.loss == "mse" else np.exp(values)

@@ -51,7 +51,10 @@ class Network(Training):
         from volgrid.models.networks.trainer import Examples, compiled
 
         training, validation = self.split(history)
-        framing = Framing(self.lookback, self.scaling, self.loss, self.use_returns).fitted(history, training)
+        use_returns = self.use_returns and "return" in history.frame
+        framing = Framing(self.lookback, self.scaling, self.loss, use_returns).fitted(history, training)
+        if self.short_windows:
+            framing = framing.with_linear_start(history, len(training))
         train = Examples.of(framing, history, training)
         trainer = compiled(self, train.shapes)
         start = previous.state.progress if previous else trainer.fresh

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from volgrid.arrays import Floats
-from volgrid.models.networks.runtime import USE_XLA, keras, tf
+from volgrid.models.networks.runtime import USE_XLA, keras, seeded, tf
 
 HIDDEN = (32, 16)
 BATCH = 256
@@ -31,7 +31,8 @@ def build(inputs: int, steps: int, step_inputs: int, seed: int) -> Any:
 
 class Trainer:
     def __init__(self, inputs: int, steps: int, step_inputs: int, seed: int, weight_decay: float) -> None:
-        self.model = build(inputs, steps, step_inputs, seed)
+        with seeded(seed):
+            self.model = build(inputs, steps, step_inputs, seed)
         layers = [self.model.get_layer(name) for name in ("first", "second", "last", "direct")]
         self.variables = [variable for layer in layers for variable in layer.trainable_variables]
         self.fresh = [variable.numpy() for variable in self.variables]

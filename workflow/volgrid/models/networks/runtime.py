@@ -1,10 +1,14 @@
 """Import TensorFlow on one thread, so that results do not depend on the core count."""
 
 import os
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from volgrid.errors import VolgridError
+from volgrid.models.networks.device import wants_gpu
 
-USE_GPU = os.environ.get("VOLGRID_GPU") == "1"
+USE_GPU = wants_gpu()
 # A GPU needs op determinism for repeatable results, and Keras does not use XLA under it (`model_supports_jit`).
 USE_XLA = not USE_GPU
 
@@ -23,4 +27,15 @@ elif not tf.config.list_physical_devices("GPU"):
 else:
     tf.config.experimental.enable_op_determinism()
 
-__all__ = ["USE_XLA", "keras", "tf"]
+__all__ = ["USE_XLA", "keras", "seeded", "tf"]
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Keras draws each layer's seed from Python's generator, which is given back to the caller as it was."""
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)

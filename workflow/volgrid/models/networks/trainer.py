@@ -10,7 +10,7 @@ from volgrid.arrays import Floats, Ints
 from volgrid.models.base import History
 from volgrid.models.networks.framing import Framing
 from volgrid.models.networks.layers import with_head
-from volgrid.models.networks.runtime import USE_XLA, keras, tf
+from volgrid.models.networks.runtime import USE_XLA, keras, seeded, tf
 from volgrid.models.networks.training import Progress, Training
 
 PREDICT_BATCH = 64
@@ -63,9 +63,9 @@ class Trainer:
     """
 
     def __init__(self, settings: Training, shapes: Shapes) -> None:
-        keras.utils.set_random_seed(settings.seed)
         self.settings = settings
-        self.model = build(settings, shapes)
+        with seeded(settings.seed):
+            self.model = build(settings, shapes)
         fresh_weights = np.concatenate([variable.numpy().ravel() for variable in self.model.trainable_variables])
         self.weights = keras.Variable(fresh_weights)
         self.optimizer = keras.optimizers.Adam(
@@ -146,8 +146,11 @@ class Trainer:
         unit = training.spread**2 if self.settings.loss == "qlike" else 1.0
         curves: dict[str, list[list[float]]] = {"training": [], "validation": []}
         best_loss, best_epoch = np.inf, 0
+        # An epoch ends at the weights' moving average, which would undo most of one that had only a few steps.
+        count, size = len(training.labels), self.settings.epoch_size
+        passes = -(-size // count) if size and self.settings.short_windows else 1
         for epoch in range(epochs):
-            order = random.permutation(len(training.labels))[: self.settings.epoch_size]
+            order = np.concatenate([random.permutation(count) for _ in range(passes)])[:size]
             loss = self._epoch(tf.constant(_in_batches(order, self.settings.batch_size)), *data).numpy().astype(float)
             self.optimizer.finalize_variable_values([self.weights])
             curves["training"].append((loss * unit).tolist())

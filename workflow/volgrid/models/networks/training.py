@@ -25,7 +25,7 @@ class Training(Model):
 
     refit_every: int = Field(252, ge=1, description="Periods between refits.")
     lookback: int = Field(120, ge=3, le=1000, description="Periods in the input sequence.")
-    use_returns: bool = Field(True, description="Give the network the signed returns beside the variance.")
+    use_returns: bool = Field(True, description="Give the network the signed returns too, if there are any.")
     scaling: Scaling = Field("relative", description="Centre on the recent level, or scale by the training window.")
     loss: Loss = Field("qlike", description="The training loss. `mse` works on levels, the others on logs.")
     correction: bool = Field(True, description="Under `log_mse`, correct exp(log forecast) to a mean.")
@@ -37,7 +37,12 @@ class Training(Model):
     averaging: float = Field(0.98, ge=0, lt=1, description="Momentum of the weight average; 0 turns it off.")
     batch_size: int = Field(64, ge=1, le=4096, description="Sequences in a batch.")
     epochs: int = Field(25, ge=0, description="The most epochs of a fit from fresh weights.")
-    epoch_size: PositiveInt | None = Field(2048, description="The most sequences drawn for an epoch; null for all.")
+    epoch_size: PositiveInt | None = Field(2048, description="The sequences drawn for an epoch; null for each once.")
+    short_windows: bool = Field(
+        True,
+        description="Train alike on any length of window: start from a linear forecast, fill each epoch, and keep "
+        "nearer to that start the shorter the window is. False is for replication.",
+    )
     warm_start: bool = Field(True, description="Continue each refit from the last weights.")
     refit_epochs: int = Field(2, ge=0, description="The most epochs of a refit that continues.")
     validation: float = Field(0.15, ge=0, le=0.5, description="The window's last share, held out; 0 for none.")

@@ -85,7 +85,7 @@ def render_page(
         judged_on=judged_on(findings),
         through=show_time(findings.tables["rankings"]["through"].max()),
         open_worries=of_opens,
-        worries_by_estimator={name: worries(findings, name, advice, of_opens) for name in names},
+        worries_by_estimator={name: worries(findings, name, of_opens) for name in names},
         risk_verdicts={name: risk_paragraphs(findings, name) for name in names},
         pooled_verdicts={
             group: ranking_sentences(board, findings.benchmark, findings.label)

@@ -51,8 +51,8 @@ COLUMNS = {
     # Rankings
     "qlike": Column("QLIKE loss", "number", "The mean forecast error. Zero is perfect."),
     "qlike_ratio": Column("Loss ratio", "ratio", "The QLIKE loss over the benchmark's. Under 1 is better."),
-    **{f"{table}.low": LOW for table in ("rankings", "leaderboard", "robustness")},
-    **{f"{table}.high": HIGH for table in ("rankings", "leaderboard", "robustness")},
+    **{f"{table}.low": LOW for table in ("rankings", "outlook_rankings", "leaderboard", "robustness")},
+    **{f"{table}.high": HIGH for table in ("rankings", "outlook_rankings", "leaderboard", "robustness")},
     "versus_benchmark": Column(
         "Against the benchmark", "text", "Allows for the number of models, so it is stricter than the interval."
     ),
@@ -63,7 +63,9 @@ COLUMNS = {
     "mae": Column("MAE", "number", "The mean absolute error, in variance per period."),
     "mape": Column("MAPE", "number", "The mean of the absolute error over the outcome, as a fraction."),
     "mae_log": Column("MAE of logs", "ratio", "The mean absolute error of the log variance."),
-    "floored": Column("Floored", "count", "Forecasts so low that they were raised to the floor."),
+    "floored": Column("Floored", "count", "Forecasts raised to the floor, or replaced since they were not positive."),
+    "left_out": Column("Left out", "count", "Periods that could not be scored, such as a return across a halt."),
+    "beaten_by": Column("Beaten by", "models"),
     "not_separated_from": Column(
         "Not shown to be worse", "models", "Than the lowest loss. The benchmark is left out once any model beats it."
     ),
@@ -72,7 +74,7 @@ COLUMNS = {
     # Tests
     "included": Column("In the set", "flag"),
     "calibration.slope": Column("Slope", "ratio"),
-    "r_squared": Column("R²", "ratio", "The share of the outcome's variation that the forecast explains."),
+    "r_squared": Column("R²", "ratio", "Of the same weighted regression as the intercept and the slope."),
     "mean_ratio": Column(
         "Mean ratio", "ratio", "The mean of outcome over forecast. Above 1, the forecasts are too low."
     ),

@@ -15,11 +15,22 @@ ALL_HORIZONS = " · all horizons"
 NOT_SCORED = "This asset has no scored forecasts under this selection."
 NO_BACKTEST = "This asset has no backtest under this estimator."
 LONGER = "The same tests with the forecasts from before the scored period too, which makes them stronger."
-APART = " Over several periods the counts take every window, but the tests only those that do not overlap."
+APART = " Over several periods the windows overlap, which the tests allow for."
 FORECAST = ("volatility", "low", "high", "var", "es")
-RANKED = ("model", "qlike_ratio", "low", "high", "versus_benchmark", "separated_from_best")
+RANKED = ("model", "qlike_ratio", "low", "high", "versus_benchmark", "separated_from_best", "floored")
 BACKTEST = (
-    *("model", "horizon", "level", "n", "violations", "violation_rate", "kupiec_p", "christoffersen_p", "es_p"),
+    *(
+        "model",
+        "horizon",
+        "level",
+        "n",
+        "left_out",
+        "violations",
+        "violation_rate",
+        "kupiec_p",
+        "christoffersen_p",
+        "es_p",
+    ),
     *("independence_p", "traffic_light", "fz_loss", "fz_p"),
 )
 REGIMES = (
@@ -84,7 +95,7 @@ def _forecast_meaning(findings: Findings) -> str:
 
 
 def _overlap_meaning(findings: Findings) -> str:
-    return APART if max(findings.scoring.risk.horizons) > 1 else ""
+    return APART if max(findings.scoring.outlook_horizons) > 1 else ""
 
 
 def _summary(findings: Findings) -> list[Panel]:
@@ -117,10 +128,8 @@ def _ranking(findings: Findings) -> list[Panel]:
         "Each model's loss over the benchmark's, as a geometric mean over the assets, with its 95% interval. Left of "
         f"the dotted line is better than the benchmark. The models are judged on {judged_on(findings)}."
     )
-    pooled = (
-        "All horizons and one-period estimators as one test. It can differ from the verdict at a single horizon, which "
-        "is the one that chooses the quoted model."
-    )
+    pooled = "All horizons and one-period estimators as one test. It can differ from the verdict at a single horizon."
+    quoted = "The outlook is about the mean variance over the whole horizon, so this ranking chooses the quoted model."
     variants = "The same ranking under each variant of the study's settings."
     families = "The lowest loss ratio in each family of models, over all horizons. These leads are not tested."
     unranked = "No model could be ranked on this estimator."
@@ -128,6 +137,7 @@ def _ranking(findings: Findings) -> list[Panel]:
         Panel("text", "ranking", RANKING, "The verdict"),
         Panel("intervals", "rankings", RANKING, "Loss against the benchmark", ratios, empty=unranked),
         Panel("table", "rankings", RANKING, "The ranking", columns=RANKED, rows=100),
+        Panel("table", "outlook_rankings", RANKING, "Over the whole horizon", quoted, RANKED, rows=100),
         Panel("regimes", "regime_ratios", RANKING, "By regime", REGIMES),
         Panel("table", "robustness", RANKING, "Under other settings", variants, ("variant", *RANKED, "assets")),
         Panel("text", "leaderboard", STUDY, "All horizons together", pooled),
@@ -144,7 +154,7 @@ def _forecasts(findings: Findings) -> list[Panel]:
         "to show or hide a model."
     )
     paths = "The forecast of volatility from now up to each horizon. A rising line expects volatility to climb."
-    losses = ("model", "qlike_ratio", "qlike", "rmse", "mae", "mape", "mae_log", "n", "floored")
+    losses = ("model", "qlike_ratio", "qlike", "rmse", "mae", "mape", "mae_log", "n", "left_out", "floored")
     figures = ("volatility", "low", "high", "level", "var", "es", "var_money", "es_money")
     quoted, each = ("model", *figures, "origin"), ("model", "recommended", *figures)
     unit, tested = "Volatility (% a year)", " Each p-value tests the model against the benchmark, taken alone."
@@ -228,8 +238,7 @@ def _portfolios(findings: Findings) -> list[Panel]:
     )
     parts = (
         f"Each position's part of the forecast above, at the {level_name(findings.scoring.risk.levels[0])} level. A "
-        "portfolio's parts add up to its total, and a negative one is a hedge. The parts of VaR and ES rest on a few "
-        "bad days, so they are rougher than those of volatility."
+        "portfolio's parts add up to its total, and a negative one is a hedge. VaR and ES split as volatility does."
     )
     backtests = (
         "A cross marks a failed test: a p-value under 0.05. The benchmark here is riskmetrics, an exponentially "

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from volgrid.data.estimators import Estimator
-from volgrid.report.advice import Advice, Standing, quoted_rows
+from volgrid.report.advice import quoted_rows
 from volgrid.report.findings import Findings, select
 from volgrid.report.risk_verdict import failure_sentences
 from volgrid.report.wording import counted, listing
@@ -29,12 +29,11 @@ class Worry:
     estimators: tuple[str, ...] = ()
 
 
-def worries(findings: Findings, estimator: str, advices: list[Advice], of_opens: list[Worry]) -> list[Worry]:
+def worries(findings: Findings, estimator: str, of_opens: list[Worry]) -> list[Worry]:
     """Those of one estimator's forecasts and of the whole study, the gravest first."""
     failing = failure_sentences(findings, estimator, failing_only=True)
     return [
         *_failures(findings, estimator),
-        *_beaten(findings, [advice for advice in advices if advice.estimator == estimator]),
         *([Worry(" ".join(failing), "risk")] if failing else []),
         *_warnings(findings, estimator),
         *of_opens,
@@ -79,12 +78,6 @@ def _failures(findings: Findings, estimator: str) -> Iterator[Worry]:
     if len(partial := select(failures[is_scored], estimator=estimator)):
         models = listing(map(findings.label, partial["model"].unique()))
         yield Worry(f"Some results of {models} are missing for {_assets(findings, partial['asset'])}.", "data")
-
-
-def _beaten(findings: Findings, advices: list[Advice]) -> Iterator[Worry]:
-    if beaten := [advice for advice in advices if advice.standing is Standing.BEATEN]:
-        where = listing(f"{findings.label(advice.model)} at {advice.span}" for advice in beaten)
-        yield Worry(f"The forecasts shown are from a default that another model beats: {where}.", "ranking")
 
 
 def _warnings(findings: Findings, estimator: str) -> Iterator[Worry]:

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from volgrid.evaluation.explain import both_orders
-from volgrid.report.captions import LOSS_NAMES, failed_on, not_shown, sentences, spread
+from volgrid.report.captions import LOSS_NAMES, failed_on, not_shown, replaced, sentences, spread
 from volgrid.report.findings import Findings, select
 from volgrid.report.latex import Markup
 from volgrid.report.paper.cells import (
@@ -59,6 +59,7 @@ def losses(findings: Findings, asset: str) -> Table:
         "fraction of the realized variance; it and the log errors use the periods in which that is positive.",
         target_note(findings),
         sample_note(findings, asset),
+        replaced(findings, select(findings.tables["losses"], asset=asset)),
         failed_on(findings, [asset]),
     )
     caption = f"Out-of-sample losses: {findings.asset_label(asset)}"
@@ -91,6 +92,7 @@ def ratios(findings: Findings, asset: str, loss: str) -> Table:
         "Some of the tests are undefined; dm.csv says why." if tests["p_value"].isna().any() else "",
         target_note(findings),
         sample_note(findings, asset),
+        replaced(findings, select(findings.tables["losses"], asset=asset)),
         failed_on(findings, [asset]),
     )
     caption = f"{name} relative to {benchmark}: {findings.asset_label(asset)}"

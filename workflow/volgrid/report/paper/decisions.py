@@ -18,7 +18,7 @@ from volgrid.report.wording import counted
 TESTS = {"kupiec_p": "UC", "christoffersen_p": "CC", "es_p": "ES"}
 TEST_NAMES = (
     "UC is Kupiec's test of that rate, CC Christoffersen's of the rate and independence together, and ES Du and "
-    "Escanciano's of the expected shortfall. Beyond one period, the tests use returns that do not overlap."
+    "Escanciano's of the expected shortfall. Beyond one period, the statistics allow for the overlap of returns."
 )
 TARGETING = ["Return (%)", "Volatility (%)", "Sharpe ratio", "Drawdown (%)", "Turnover", "Fee (bp)"]
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from volgrid.evaluation.explain import main_loss_rows
 from volgrid.evaluation.regimes import regime_ratios
-from volgrid.report.captions import LOSS_NAMES, group_label, left_out, named, sentences
+from volgrid.report.captions import LOSS_NAMES, group_label, left_out, named, replaced, sentences
 from volgrid.report.findings import DEFAULT_ASSETS, Findings, ranked_rows
 from volgrid.report.paper.cells import (
     confidence_set,
@@ -83,6 +83,7 @@ def leaderboard(findings: Findings) -> Table:
         f"{LOSS_NAMES[loss]}.",
         _untested(table),
         left_out(findings, table),
+        replaced(findings, table),
     )
     return Table("leaderboard", "Ranking of the models", columns, panels, notes)
 
@@ -116,6 +117,7 @@ def ratios(findings: Findings) -> Table:
         sample_note(findings, *ranked["asset"].unique()),
         _untested(rankings),
         left_out(findings, rankings),
+        replaced(findings, rankings),
     )
     caption = f"Out-of-sample QLIKE relative to {findings.label(findings.benchmark)}"
     return Table("ratios", caption, slice_columns(findings), panels, notes)
@@ -139,6 +141,7 @@ def distribution(findings: Findings) -> Table:
         f"An asset's ratio is a model's QLIKE over that of {findings.label(findings.benchmark)}, as a geometric mean "
         "over estimators and horizons. The last column is the share of assets on which the model has the lower loss.",
         left_out(findings, findings.tables["leaderboard"]),
+        replaced(findings, findings.tables["leaderboard"]),
     )
     return Table("distribution", "Distribution of QLIKE ratios across assets", columns, panels, notes)
 

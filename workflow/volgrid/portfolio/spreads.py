@@ -1,0 +1,126 @@
+"""Spreads: mixtures of assets whose moves all but cancel, such as a fund against its index, or a currency triangle.
+
+Each asset's volatility forecast has an error of its own, which would pass for risk in such a mixture. So a book is
+split. The part that lies in spreads is forecast from its own past returns, and the rest from the assets' forecasts.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from volgrid.arrays import Flags, Floats, Ints
+from volgrid.bounded import bounded
+from volgrid.models.smoothing import recurse
+from volgrid.portfolio.correlations import LEAST_SHOCKS
+from volgrid.portfolio.prices import sums_ahead
+from volgrid.portfolio.target import LEAST_EIGENVALUE
+from volgrid.portfolio.volatilities import Volatilities
+from volgrid.risk.scenarios import last_renewal
+
+# A spread keeps less than this share of its legs' variance, as two assets do whose correlation is above 1 less it.
+TIGHT = 0.04
+# A spread's variance: this share of a mean with this decay, and the rest of its window's mean. With each step ahead the
+# share falls to this much of itself.
+RECENT_SHARE, DECAY, PERSISTENCE = 0.7, 0.94, 0.97
+
+
+@dataclass(frozen=True)
+class SpreadPart:
+    """The part of a book that lies in spreads, over one horizon.
+
+    `returns` are the held assets' simple returns over that horizon from past origins, of shape (assets, origins), and
+    `rescaling` takes each origin's to today's volatility.
+    """
+
+    projection: Floats
+    weights: Floats
+    returns: Floats
+    rescaling: Floats
+
+    @cached_property
+    def scenarios(self) -> Floats:
+        return self.weights @ self.returns * self.rescaling
+
+    @cached_property
+    def variance(self) -> float:
+        return float(np.mean(self.scenarios**2))
+
+    @property
+    def covariances(self) -> Floats:
+        """Of each held asset's part in the spreads with the book's."""
+        return self.projection.T @ (self.returns @ (self.rescaling * self.scenarios)) / len(self.rescaling)
+
+
+class Spreads:
+    """Finds them from the last `window` periods, anew every few months, and keeps the last that it found."""
+
+    def __init__(self, found: Volatilities, window: int) -> None:
+        self.found, self.window = found, window
+        self._last: tuple[bytes, int, Floats | None] = b"", 0, None
+        self._returns: dict[int, Floats] = {}
+
+    def projection(self, held: Flags, origin: int) -> Floats | None:
+        """The matrix that takes the held assets' weights to their part in spreads; None if there are no spreads."""
+        renewal = int(last_renewal(np.array(origin), self.found.start))
+        if self._last[:2] != (held.tobytes(), renewal):
+            self._last = held.tobytes(), renewal, self._project(held, renewal)
+        return self._last[2]
+
+    def _project(self, held: Flags, renewal: int) -> Floats | None:
+        first = max(renewal - self.window, 0)
+        returns, variances = self.found.prices.returns[first + 1 : renewal + 1, held], self.found.next_period
+        variances = variances[first:renewal, held]
+        whole = np.isfinite(returns + variances).all(axis=1)
+        if not 1 < held.sum() < whole.sum() or whole.sum() < LEAST_SHOCKS:
+            return None
+        # All assets are divided by one volatility, which keeps any exact relation among them.
+        common = (variances[whole] / variances[whole].mean(axis=0)).mean(axis=1)
+        returns = returns[whole] / np.sqrt(common)[:, None]
+        sizes = np.sqrt(np.mean(returns**2, axis=0)).clip(min=1e-300)
+        shares, mixtures = np.linalg.eigh((returns / sizes).T @ (returns / sizes) / len(returns))
+        # Among many assets, chance alone lowers the smallest shares by this factor.
+        tight = mixtures[:, shares < TIGHT * (1 - np.sqrt(held.sum() / len(returns))) ** 2]
+        return tight @ tight.T * sizes / sizes[:, None] if tight.size else None
+
+    def part(self, weights: Floats, origin: int, horizon: int, periods: Ints) -> SpreadPart | None:
+        """`weights` span all assets. `periods` are past origins after which every held asset has a return."""
+        held = weights != 0
+        projection = self.projection(held, origin)
+        if projection is None or len(periods) < LEAST_SHOCKS + horizon:
+            return None
+        part = projection @ weights[held]
+        squares = bounded((part @ self._simple(held, periods, 1)) ** 2 + 1e-300)
+        usual = squares.mean()
+        recent = usual + (1 - DECAY) * recurse(np.concatenate([[0.0], squares - usual]), DECAY)
+        variances = usual + _recent_share(horizon) * (recent - usual)
+        # A spread's moves partly undo each other, so several periods are taken as they came, and not drawn one by one.
+        starts = np.flatnonzero(periods[horizon - 1 :] - periods[: len(periods) - horizon + 1] == horizon - 1)
+        if len(starts) < LEAST_SHOCKS:
+            return None
+        returns = self._simple(held, periods[starts], horizon)
+        squares = (part @ returns) ** 2 / variances[starts]
+        cut = np.divide(bounded(squares + 1e-300), squares, out=np.ones(len(squares)), where=squares > 0)
+        return SpreadPart(projection, part, returns, np.sqrt(variances[-1] / variances[starts] * cut))
+
+    def _simple(self, held: Flags, origins: Ints, horizon: int) -> Floats:
+        if horizon not in self._returns:
+            self._returns[horizon] = np.expm1(sums_ahead(self.found.prices.returns, horizon))
+        return self._returns[horizon][origins][:, held].T
+
+    def respected_in(self, covariance: Floats, held: Flags, origin: int, horizon: int) -> Floats:
+        """The covariance per period, with that of the spreads taken from their own returns."""
+        projection = self.projection(held, origin)
+        if projection is None:
+            return covariance
+        returns = self.found.prices.returns[max(origin + 1 - self.window, 0) : origin + 1, held]
+        returns = returns[np.isfinite(returns).all(axis=1)] @ projection
+        recent = (1 - DECAY) * DECAY ** np.arange(len(returns))[::-1] * _recent_share(horizon)
+        own = returns.T * (recent + (1 - recent.sum()) / len(returns)) @ returns
+        rest = np.eye(len(covariance)) - projection
+        joined = rest.T @ covariance @ rest + own + LEAST_EIGENVALUE * np.diag(np.diag(covariance))
+        return np.asarray((joined + joined.T) / 2)
+
+
+def _recent_share(horizon: int) -> float:
+    return RECENT_SHARE * float(np.mean(PERSISTENCE ** np.arange(horizon)))

@@ -1,0 +1,144 @@
+"""A portfolio's holdings, from its settings or its file. A column that could change their meaning stops the file."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from volgrid.errors import VolgridError, about
+from volgrid.io.names import normalise
+from volgrid.io.records import OtherColumn, Records, read_records
+from volgrid.study.portfolios import Portfolio
+
+AMOUNTS = ("weight", "position")
+LAYOUT = (
+    "the table needs the column `symbol`, one of `weight` and `position`, and `date` if the holdings change; "
+    "write a row for each date and symbol, or name the columns, as in `columns: {symbol: NAME, position: NAME}`"
+)
+SIGNS = {"long": 1, "l": 1, "short": -1, "s": -1}
+SIDE_WORDS = r"(?i)\b(?:long|short|buy|sell|bought|sold)\b"
+CURRENCY = r"[A-Z]{3}|GBp|(?:US|R|C|A|HK)?\$|[€£¥₹₺₩]"
+PERCENT = r"(?i)%|percent|pct"
+# A column of no more values than this, none longer than this, could be a side in any language.
+MOST_SIDES, LONGEST_SIDE = 3, 8
+# Under a header with %, weights that add up to less than this could be fractions.
+LEAST_PERCENT = 2.0
+
+
+def holdings_table(portfolio: Portfolio, frame: pd.DataFrame | None = None) -> tuple[pd.DataFrame, str]:
+    """`symbol`, one of `weight` and `position`, and perhaps `date`; and a sentence on what the file has besides.
+
+    `frame` stands in for the portfolio's file.
+    """
+    for column, amounts in zip(AMOUNTS, (portfolio.weights, portfolio.positions), strict=True):
+        if isinstance(amounts, dict):
+            return pd.DataFrame({"symbol": list(amounts), column: np.array(list(amounts.values()), dtype=float)}), ""
+    if frame is not None:
+        return _read(frame.rename_axis("date") if isinstance(frame.index, pd.DatetimeIndex) else frame, portfolio)
+    path = Path(str(portfolio.path))
+    with about(path.name):
+        if not path.is_file():
+            raise VolgridError(f"there is no file {path}")
+        return _read(path, portfolio)
+
+
+def _read(given: Path | pd.DataFrame, portfolio: Portfolio) -> tuple[pd.DataFrame, str]:
+    amounts = [name for name in AMOUNTS if name in portfolio.columns] or AMOUNTS
+    records = read_records(given, ["symbol"], ["date", *amounts], portfolio, LAYOUT)
+    found = [name for name in AMOUNTS if name in records]
+    if len(found) == 2:
+        offers = " or ".join(portfolio.offer_columns(**{name: records.headers[name]}) for name in found)
+        raise VolgridError(f"it has both weights and positions; choose with {offers}")
+    if not found:
+        raise VolgridError(LAYOUT)
+    [amount] = found
+    table = pd.DataFrame(
+        {"symbol": records.labels("symbol"), amount: _amounts(records, amount), **records.times("date")}
+    )
+    blank = table.isna().any(axis=1) | (table["symbol"] == "")
+    if blank.any():
+        raise VolgridError(f"row {table.index[blank][0]} lacks its date, symbol or {amount}; write 0 for no holding")
+    others = records.others
+    sides = records.labels("side") if "side" in records else None
+    for other in others if sides is None else ():
+        if other.values.str.lower().isin(SIGNS).all() and (other.values.str.len() > 1).all():
+            sides, others = other.values, [own for own in others if own is not other]
+            break
+    if sides is not None:
+        table[amount] = _signed(table[amount], sides.reindex(table.index, fill_value=""))
+    _refuse_meaningful(others, amount, records, portfolio)
+    unused = ", ".join(str(other.label) for other in others)
+    return table, f"The holdings' columns {unused} are not used." if unused else ""
+
+
+def _amounts(records: Records, amount: str) -> pd.Series:
+    cells, header, values = records.cells[amount], records.headers[amount], records.numbers(amount)[amount]
+    has_percent = cells.str.endswith("%")
+    signs = cells.str.extract(f"({CURRENCY})", expand=False).dropna().unique()
+    if len(signs) > 1:
+        raise VolgridError(f"the amounts are in {' and '.join(signs)}; convert them, and the prices, to one currency")
+    if amount == "position" and (has_percent.any() or re.search(PERCENT, header)):
+        raise VolgridError("positions are money, but these are percentages; call their column `weight`")
+    if has_percent.any():
+        if (bare := ~has_percent & (values.fillna(0) != 0)).any():
+            raise VolgridError(f"row {bare.idxmax()} has no % sign, unlike other weights; write them alike")
+        return values
+    if re.search(PERCENT, header):
+        gross = values.abs().groupby(records.cells.get("date", cells.str[:0])).sum().max()
+        if gross < LEAST_PERCENT:
+            raise VolgridError(
+                f"'{header}' adds up to {gross:g}, which could be percent or a fraction; write % after each weight, "
+                "or call the column `weight` if they are fractions"
+            )
+        return values / 100
+    for unit in re.findall(r"[(\[]\s*(.+?)\s*[)\]]", header):
+        if not re.fullmatch(CURRENCY, unit) or amount == "weight":
+            raise VolgridError(
+                f"'{header}' has the unit {unit}, but a position is plain money and a weight a fraction; convert the "
+                f"amounts, and call their column `{amount}`"
+            )
+    return values
+
+
+def _signed(amounts: pd.Series, sides: pd.Series) -> pd.Series:
+    signs = sides.str.lower().map(SIGNS).mask(amounts == 0, 1)
+    if signs.isna().any():
+        raise VolgridError(f"row {signs.isna().idxmax()} has a side other than long or short; write one of those")
+    if (contrary := (signs > 0) & (amounts < 0)).any():
+        raise VolgridError(f"row {contrary.idxmax()} is long, but its amount is negative; correct one of them")
+    return amounts.abs() * signs
+
+
+def _refuse_meaningful(others: list[OtherColumn], amount: str, records: Records, portfolio: Portfolio) -> None:
+    doubts = {other.label: doubt for other in others if (doubt := _doubt(other, amount, records, portfolio))}
+    if doubts:
+        reasons = " ".join(f"The column {label} {doubt}." for label, doubt in doubts.items())
+        raise VolgridError(
+            f"it has more than holdings. {reasons} If that is harmless, set {portfolio.offer_ignoring(list(doubts))}"
+        )
+
+
+def _doubt(other: OtherColumn, amount: str, records: Records, portfolio: Portfolio) -> str:
+    """How a column could change what the amounts mean, or nothing if it cannot."""
+    values = other.values.drop_duplicates()
+    varies = len(values) > 1 or len(other.values) < len(records.cells)
+    if other.holds_dates:
+        is_second = "date" in records
+        return f"holds {'other ' * is_second}dates; if the book is as of these, set " + portfolio.offer_columns(
+            date=other.label
+        )
+    if other.holds_numbers:
+        if amount in portfolio.columns or set(values) == {"1"} or normalise(str(other.label)).startswith("unnamed"):
+            return ""
+        own, instead = (portfolio.offer_columns(**{amount: label}) for label in (records.headers[amount], other.label))
+        what = "money, and not shares or contracts" if amount == "position" else "a fraction of the capital"
+        return f"holds numbers too; a {amount} is {what}, so say which that is, with {instead} or {own}"
+    if values.str.lower().isin(SIGNS).all():
+        return f"could be the side; if it is, set {portfolio.offer_columns(side=other.label)}"
+    if values.str.fullmatch(CURRENCY).all() and varies:
+        return f"has the currencies {', '.join(values[:5])}; convert the amounts, and the prices, to one"
+    is_terse = varies and len(values) <= MOST_SIDES and values.str.len().max() <= LONGEST_SIDE
+    if is_terse or values.str.contains(SIDE_WORDS).all():
+        return f"has {', '.join(values[:5])}, which could be a side or a unit; give a short position a minus sign"
+    return ""
