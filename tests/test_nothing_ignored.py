@@ -263,6 +263,14 @@ def test_holdings_take_the_settings_of_a_price_file_and_name_what_is_not_used(tm
     assert (book.holdings.weights.tolist(), "Société" in book.note) == ([[0.6, -0.4]], True)
 
 
+def test_a_book_of_prices_in_several_currencies_is_refused():
+    prices = pd.concat([CLEAN.assign(symbol="A", quote="USD"), CLEAN.assign(symbol="B", quote="JPY")])
+    settings = {"model": "har", "min_train": 100, "portfolios": [{"name": "book", "weights": "equal"}]}
+    with pytest.warns(volgrid.VolgridWarning, match="USD, JPY") as caught:
+        assert set(volgrid.forecast(prices, **settings)["asset"]) == {"A", "B"}
+    assert "book" in set(volgrid.forecast(prices, **settings, **offers(str(caught[0].message))[0])["asset"])
+
+
 DATES = CLEAN["date"][30::63]
 CALENDARS = {
     "another name": pd.DataFrame({"Report day": DATES, "EPS": 1.5}),

@@ -78,3 +78,12 @@ def test_only_lag_says_that_a_monthly_figure_is_published_sooner(settings, known
     source = asset(market="us", predictors=[{"name": "x", **settings}])
     periods = checked_periods(garch_bars(99), source, DataCheck(), {"x": table})
     assert periods.set_index("time")["x_x"].first_valid_index() == pd.Timestamp(known)
+
+
+def test_a_bad_print_in_a_predictor_stops_until_it_is_dropped():
+    bars, other = garch_bars(100), garch_bars(100, 1)
+    values = (other["close"] * np.where(other.index == 50, 0.2, 1)).tolist()
+    with pytest.raises(VolgridError, match=r"`drop_rows: \[2001-03-12\]`"):
+        joined(bars, other["time"], values, log=True)
+    dropped = joined(bars, other["time"], values, log=True, drop_rows=["2001-03-12"])
+    assert dropped.iloc[51] == np.log(other["close"][49])

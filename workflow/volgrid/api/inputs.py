@@ -177,6 +177,7 @@ def _prepared(asset: AssetEntry, study: Study, files: Files) -> Prepared:
         upcoming=upcoming,
         calendars=tuple(name for name in study.events if EVENT_PREFIX + name in periods),
         parts_read=check.parts_read,
+        currency=check.currency,
     )
     return Prepared(facts, periods, check_table(check), series, faults)
 

@@ -1,6 +1,6 @@
 """A portfolio's holdings, tables and covariance matrix."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +16,7 @@ from volgrid.arrays import Floats
 from volgrid.errors import VolgridError, about
 from volgrid.evaluation.columns import Columns, Tables, from_rows
 from volgrid.files import digest
+from volgrid.io.advice import setting
 from volgrid.portfolio.correlations import walk_correlations
 from volgrid.portfolio.history import History, benchmark_history, model_histories
 from volgrid.portfolio.holdings import EqualWeights, Holdings, dated_holdings
@@ -24,6 +25,7 @@ from volgrid.portfolio.options import Correlating
 from volgrid.portfolio.prices import Prices
 from volgrid.portfolio.spreads import Spreads
 from volgrid.portfolio.tables import BENCHMARK, TABLES, BookScorer, Method, first_scored
+from volgrid.report.facts import AssetFacts
 from volgrid.settings import unknown
 from volgrid.study import Study
 from volgrid.study.holdings import holdings_table
@@ -81,11 +83,22 @@ def score_book(study: Study, book: Book, asset_of: AssetOf, walk_of: WalkOf, bac
     try:
         if members.refused:
             raise VolgridError(blame(members.refused))
+        _refuse_mixed_currencies(members.facts.values())
         weights, capital = book.holdings.at(members.prices)
     except VolgridError as error:
         return gathered([*empty, *(_failure(book, *labels, str(error)) for labels in members.forecasts)])
     outlook = BookOutlook(book.portfolio, members, weights, capital, _holding_notes(book, members.prices, weights))
     return gathered([*empty, *_tables(book, outlook, backtest)])
+
+
+def _refuse_mixed_currencies(assets: Iterable[AssetFacts]) -> None:
+    quoted = {own.currency.code: own.currency.column for own in assets if own.currency}
+    if len(quoted) > 1:
+        raise VolgridError(
+            f"its assets' prices are in {listed(list(quoted))}, so its risk would leave out the exchange rates; "
+            "convert the prices to one currency. If that risk is hedged, give the assets "
+            f"{setting('ignore_columns', list(dict.fromkeys(quoted.values())))}"
+        )
 
 
 def _failure(book: Book, estimator: str, model: str, reason: str) -> tuple[str, Columns]:

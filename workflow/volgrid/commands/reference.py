@@ -10,7 +10,7 @@ from volgrid.commands.shared import console, print_table
 from volgrid.data.asset import Predictor
 from volgrid.data.estimators import Estimator
 from volgrid.evaluation.options import Regime
-from volgrid.io.source import Source
+from volgrid.io.source import Reading, Source
 from volgrid.models.base import Model
 from volgrid.models.networks.kinds import Network
 from volgrid.models.registry import KINDS, model_class
@@ -76,13 +76,18 @@ def print_models(kind: str | None) -> None:
 def settings_page() -> str:
     sections: list[tuple[str, str, type[Settings], type[Settings]]] = [
         ("## Study", "", StudyFile, Settings),
-        ("## Files", "These keys apply to an asset and to a predictor.", Source, Settings),
+        (
+            "## Files",
+            "These keys apply to an asset and to a predictor, and most to a calendar and a portfolio.",
+            Source,
+            Settings,
+        ),
         ("## Asset", "", AssetEntry, Source),
         ("## Predictor", "", Predictor, Source),
         ("## Events", "An entry has the keys of a file, and these.", Events, Source),
         ("## Estimator", "", Estimator, Settings),
         ("## Regime", "", Regime, Settings),
-        ("## Portfolio", "", Portfolio, Settings),
+        ("## Portfolio", "An entry has the keys that say how to read a file, and these.", Portfolio, Reading),
         ("## Variant", Variant.__doc__ or "", Variant, Settings),
         ("## Risk", "", Risk, Settings),
         (

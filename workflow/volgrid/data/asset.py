@@ -35,6 +35,16 @@ class DatedSource(Source):
     repeated_dates: Literal["first", "last"] | None = Field(
         None, description="Which of several different rows with one time counts, in the file's order. Default: stop."
     )
+    drop_rows: Rows = Field((), description="The dates or times of rows to leave out.")
+    keep_rows: Rows = Field((), description="The dates or times of rows that look wrong but are right.")
+
+    def offer(self, key: str, value: object) -> str:
+        """A setting, ready to paste."""
+        return setting(key, plain(value))
+
+    def offer_rows(self, key: Literal["drop_rows", "keep_rows"], rows: Iterable[datetime]) -> str:
+        """The rows already given are repeated, since the pasted setting replaces them."""
+        return self.offer(key, sorted({*getattr(self, key), *rows}))
 
 
 class Predictor(DatedSource):
@@ -65,8 +75,6 @@ class Asset(DatedSource):
         {}, description="New shares per old share, by the first date at the new price. 1 confirms a real move."
     )
     has_splits: bool = Field(True, description="False says that the asset never splits, so that a crash is no split.")
-    drop_rows: Rows = Field((), description="The dates or times of rows to leave out.")
-    keep_rows: Rows = Field((), description="The dates or times of rows that look wrong but are right.")
     close_from_next_open: bool = Field(
         False, description="Take each close from the next row's open, for bars whose close repeats their own open."
     )
@@ -114,12 +122,9 @@ class Asset(DatedSource):
     def offer(self, key: str, value: object) -> str:
         """A setting for this asset alone, ready to paste. It repeats what it would replace."""
         if self._overrides is None or self.symbol is None:
-            return setting(key, plain(value))
+            return super().offer(key, value)
         own = {**self._overrides.get(self.symbol, {}), key: value}
         return setting("overrides", plain({**self._overrides, self.symbol: own}))
-
-    def offer_rows(self, key: Literal["drop_rows", "keep_rows"], rows: Iterable[datetime]) -> str:
-        return self.offer(key, sorted({*getattr(self, key), *rows}))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

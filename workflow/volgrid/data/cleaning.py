@@ -5,7 +5,6 @@ import pandas as pd
 
 from volgrid.arrays import Flags, Floats
 from volgrid.data import adjustments, ranges, selection, units
-from volgrid.data.advice import written
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.data.calendar import gaps, periods_spanned
@@ -65,7 +64,7 @@ def clean(table: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
             raw_close, adjusted_close, usual
         )
     _stop_at_clues(bars, kept | bars.named_in(tuple(asset.splits)), check)
-    _stop_at_doubtful_rows(bars, asset, doubtful, kept | confirmed, check)
+    selection.stop_at_doubtful_rows(bars, asset, doubtful, kept | confirmed, check)
     _note_calendar(bars, check)
     used = np.ones(len(bars), dtype=bool)
     used[-1] = not (bars.clock[-1] == file_ends and not kept[-1] and is_unfinished(bars, asset, usual, check))
@@ -104,22 +103,6 @@ def _stop_at_clues(bars: Bars, settled: Flags, check: DataCheck) -> None:
         if (rows := bars.time.isin(clue.times) & ~settled)[1:].any():
             check.note("explained_jumps", bars.time[rows])
             check.blockers.insert(0, clue.advice)
-
-
-def _stop_at_doubtful_rows(bars: Bars, asset: Asset, doubtful: dict[str, Flags], kept: Flags, check: DataCheck) -> None:
-    reported, lines = kept.copy(), []
-    for reason, flags in doubtful.items():
-        if (rows := flags & ~reported).any():
-            lines.append(f"doubtful row on {', '.join(map(written, bars.moments(rows)))}: {reason}")
-        reported |= flags
-    rows = reported & ~kept
-    check.note("doubtful_rows", bars.time[rows])
-    if lines:
-        check.blockers.append(
-            f"{'; '.join(lines)}. Correct the file, or leave out what is wrong with "
-            f"{asset.offer_rows('drop_rows', bars.moments(rows))}. If the values are right, set "
-            f"{asset.offer_rows('keep_rows', bars.moments(rows))}"
-        )
 
 
 def _note_calendar(bars: Bars, check: DataCheck) -> None:

@@ -11,7 +11,7 @@ from volgrid.data.advice import written
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.io.check import DataCheck
-from volgrid.usual import following, log_returns, previous, times_usual
+from volgrid.usual import following, log_returns, previous, times_usual, usual_move
 
 # Sizes of a move, in log prices. Nothing in a file proves a move of INCREDIBLE size.
 SPIKE, LONE_MOVE, THREE_FOR_TWO, SPLIT, INCREDIBLE = 0.03, 0.1, np.log(1.5), np.log(1.8), np.log(5)
@@ -85,6 +85,12 @@ def check_jumps(
     _stop_at_splits(bars, asset, moves, like_split, check)
     check.note("unproven_move", bars.time[moves.over(SPIKE, LARGE_MOVES) & open_question & ~like_split & ~doubtful])
     return doubtful
+
+
+def lone_spikes(close: Floats) -> Flags:
+    """The rows from a very large jump to the one that undoes it, in a series that may move as fast as the VIX."""
+    never = np.zeros(len(close), dtype=bool)
+    return _spikes(Moves(log_returns(close), usual_move(close), proven=never, alone=never), never)[0]
 
 
 def added_by_adjustment(raw_close: Floats, close: Floats, usual: Floats) -> Flags:

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats
+from volgrid.arrays import Flags, Floats
 from volgrid.data.advice import written
 from volgrid.data.asset import Asset, Predictor
 from volgrid.data.bars import Bars
-from volgrid.data.selection import one_row_a_time
+from volgrid.data.jumps import lone_spikes
+from volgrid.data.selection import one_row_a_time, stop_at_doubtful_rows
 from volgrid.errors import VolgridError
 from volgrid.io.check import DataCheck
 from volgrid.times import DAY, Times, instants, is_intraday, step, weekdays
@@ -27,7 +28,8 @@ def as_known(predictor: Predictor, table: pd.DataFrame, asset: Asset, times: pd.
         raise VolgridError("it has no values; name their column with `columns: {close: NAME}`")
     if "contract" in table:
         raise VolgridError("it holds several futures contracts; pick one with `symbol`, or supply one value a day")
-    bars = one_row_a_time(Bars.of(table[["time", "close"]].dropna()), predictor, DataCheck())
+    bars = Bars.of(table[["time", "close"]].dropna())
+    bars = one_row_a_time(bars.only(~bars.named_in(predictor.drop_rows)), predictor, DataCheck())
     if predictor.log and (bars["close"] <= 0).any():
         raise VolgridError("it has values at or below zero; set `log: false`")
     if bars.intraday and not is_intraday(times):
@@ -54,8 +56,19 @@ def as_known(predictor: Predictor, table: pd.DataFrame, asset: Asset, times: pd.
     skipped = len(times) - np.searchsorted(latest, latest[-1]) > LATE_STEPS and bars.step <= DAY <= step(times)
     if latest[-1] == len(known) - 1 and (late or skipped):
         check.note("late_predictors", [f"{predictor.name} ends on {written(bars.moment(-1))}"])
+    _refuse_bad_prints(bars, predictor, np.isin(np.arange(len(bars)), rows[fresh]))
     values = np.where(fresh, bars["close"][np.maximum(rows, 0)], np.nan)
     return np.log(values) if predictor.log else values
+
+
+def _refuse_bad_prints(bars: Bars, predictor: Predictor, used: Flags) -> None:
+    """Only a series whose logarithm is taken has moves that can be judged as a price's are."""
+    check = DataCheck()
+    if predictor.log:
+        doubtful = {"the value is far from its neighbours": lone_spikes(bars["close"]) & used}
+        stop_at_doubtful_rows(bars, predictor, doubtful, bars.named_in(predictor.keep_rows), check)
+    for blocker in check.blockers:
+        raise VolgridError(f"{blocker}. Either goes in the predictor's own entry")
 
 
 def _period_ends(bars: Bars, predictor: Predictor, asset_step: pd.Timedelta) -> Times:

@@ -122,6 +122,25 @@ def _stop_at_lost_prices(
         )
 
 
+def stop_at_doubtful_rows(
+    bars: Bars, source: DatedSource, doubtful: dict[str, Flags], kept: Flags, check: DataCheck
+) -> None:
+    """`doubtful` has the rows by the reason."""
+    reported, lines = kept.copy(), []
+    for reason, flags in doubtful.items():
+        if (rows := flags & ~reported).any():
+            lines.append(f"doubtful row on {listed(bars.moments(rows))}: {reason}")
+        reported |= flags
+    rows = reported & ~kept
+    check.note("doubtful_rows", bars.time[rows])
+    if lines:
+        check.blockers.append(
+            f"{'; '.join(lines)}. Correct the file, or leave out what is wrong with "
+            f"{source.offer_rows('drop_rows', bars.moments(rows))}. If the values are right, set "
+            f"{source.offer_rows('keep_rows', bars.moments(rows))}"
+        )
+
+
 def check_frequency(bars: Bars, asset: Asset, check: DataCheck) -> None:
     """Stop where, say, weekly bars are followed by daily ones."""
     days = np.diff(bars.clock) / np.timedelta64(1, "D")

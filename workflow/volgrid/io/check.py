@@ -1,7 +1,7 @@
 """The record of what was dropped, changed or found suspect in an asset's data."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -28,6 +28,14 @@ class Clue:
     advice: str
 
 
+@dataclass(frozen=True)
+class Currency:
+    """What an unused `column` says that the prices are quoted in."""
+
+    code: str
+    column: str | int
+
+
 @dataclass
 class DataCheck:
     """`found` holds each rule's findings, as times or descriptions. `blockers` say why the asset must stop."""
@@ -35,9 +43,11 @@ class DataCheck:
     found: dict[str, list[object]] = field(default_factory=dict)
     blockers: list[str] = field(default_factory=list)
     clues: list[Clue] = field(default_factory=list)
+    currency: Currency | None = None
 
     def copy(self) -> "DataCheck":
-        return DataCheck({rule: list(own) for rule, own in self.found.items()}, list(self.blockers), list(self.clues))
+        found = {rule: list(own) for rule, own in self.found.items()}
+        return replace(self, found=found, blockers=list(self.blockers), clues=list(self.clues))
 
     def note(self, rule: str, where: Iterable[object]) -> None:
         """Add findings. A rule with none is recorded as passed."""

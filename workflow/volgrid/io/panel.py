@@ -21,7 +21,7 @@ from volgrid.io.nights import with_true_dates
 from volgrid.io.sheets import Sheet, sheet_check
 from volgrid.io.source import Source
 from volgrid.io.tables import SymbolTable, Unused, sheet_tables
-from volgrid.io.unused import adjusted_close, find_clues
+from volgrid.io.unused import adjusted_close, find_clues, find_currency
 from volgrid.settings import NAME, usable_name
 from volgrid.times import is_intraday
 
@@ -163,7 +163,7 @@ def _one_table(parts: list[SymbolTable], source: Source) -> SymbolTable:
             table["adj_close"] = adjusted_close(table, table.pop(ADJUSTMENT))
         except VolgridError as error:
             return SymbolTable(None, check, str(error))
-    check.clues += find_clues(table, others, source)
+    check.clues, check.currency = find_clues(table, others, source), find_currency(others)
     return SymbolTable(table.set_axis(list(table), axis=1), check)
 
 

@@ -9,8 +9,9 @@ from scipy.special import chdtrc
 
 from volgrid.arrays import Flags, Floats
 from volgrid.errors import VolgridError
-from volgrid.io.check import Clue
+from volgrid.io.check import Clue, Currency
 from volgrid.io.contracts import parse_codes
+from volgrid.io.names import CURRENCIES
 from volgrid.io.source import Reading
 from volgrid.times import is_intraday, show_time
 from volgrid.usual import log_returns, usual_move
@@ -158,6 +159,11 @@ def find_clues(table: pd.DataFrame, others: Mapping[Label, pd.Series], reading: 
         offer = reading.offer_columns(symbol=label)
     ignoring = reading.offer_ignoring(list(explaining | changing))
     return [Clue(times, f"the column {label} {meaning} with {offer}. If the jumps are real, set {ignoring}")]
+
+
+def find_currency(others: Mapping[Label, pd.Series]) -> Currency | None:
+    last = {label: column.iloc[-1] for label, column in others.items()}
+    return next((Currency(code, label) for label, code in last.items() if str(code) in CURRENCIES), None)
 
 
 def _flagged(rows: Mapping[Label, Flags]) -> dict[Label, Flags]:

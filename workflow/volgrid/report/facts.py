@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from volgrid.io.check import Currency
+
 
 @dataclass(frozen=True)
 class AssetFacts:
@@ -31,6 +33,7 @@ class AssetFacts:
     upcoming: tuple[tuple[int, str], ...] = ()
     calendars: tuple[str, ...] = ()
     parts_read: str = ""
+    currency: Currency | None = None
 
 
 @dataclass(frozen=True)

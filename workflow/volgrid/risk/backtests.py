@@ -54,7 +54,7 @@ def fissler_ziegel(returns: Floats, var: Floats, es: Floats, level: float) -> Fl
 class Overlap(NamedTuple):
     """How many times the overlap of windows multiplies the variance behind each test."""
 
-    count: float = 1.0
+    hits: float = 1.0
     pairs: float = 1.0
     depth: float = 1.0
 
@@ -68,7 +68,9 @@ def overlap_of(level: float, horizon: int) -> Overlap:
     sums = totals[horizon:] - totals[:-horizon]
     lowest = np.sort(sums[sums <= np.quantile(sums, level)])
     rank = np.where(sums <= lowest[-1], (np.searchsorted(lowest, sums) + 0.5) / len(sums), 1.0)
-    hits, depths = (_autocorrelations(values, horizon) for values in (1.0 * (rank < level), _depth(rank, level)))
+    hits, depths = (
+        _autocorrelations(values, horizon) for values in ((rank < level).astype(np.float64), _depth(rank, level))
+    )
     return Overlap(1 + 2 * hits.sum(), 1 + 2 * (hits**2).sum(), 1 + 2 * depths.sum())
 
 
@@ -81,7 +83,7 @@ def backtest(returns: Floats, var: Floats, rank: Floats, level: float, horizon: 
     """Every origin counts. Windows of several periods overlap, so each statistic is divided by what that adds to it."""
     hits = (returns < -var).astype(float)
     overlap = overlap_of(level, horizon)
-    coverage = max(kupiec(hits, level), 0) / overlap.count
+    coverage = max(kupiec(hits, level), 0) / overlap.hits
     independence = max(christoffersen(hits, horizon), 0) / overlap.pairs
     shortfall = du_escanciano(rank, level) / np.sqrt(overlap.depth)
     return {

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.errors import VolgridError, about
-from volgrid.io.names import normalise
+from volgrid.io.names import CURRENCIES, normalise
 from volgrid.io.records import OtherColumn, Records, read_records
 from volgrid.study.portfolios import Portfolio
 
@@ -18,7 +18,7 @@ LAYOUT = (
 )
 SIGNS = {"long": 1, "l": 1, "short": -1, "s": -1}
 SIDE_WORDS = r"(?i)\b(?:long|short|buy|sell|bought|sold)\b"
-CURRENCY = r"[A-Z]{3}|GBp|(?:US|R|C|A|HK)?\$|[€£¥₹₺₩]"
+CURRENCY = rf"(?i:{'|'.join(sorted(CURRENCIES))})|(?:US|R|C|A|HK)?\$|[€£¥₹₺₩]"
 PERCENT = r"(?i)%|percent|pct"
 # A column of no more values than this, none longer than this, could be a side in any language.
 MOST_SIDES, LONGEST_SIDE = 3, 8
@@ -136,7 +136,7 @@ def _doubt(other: OtherColumn, amount: str, records: Records, portfolio: Portfol
         return f"holds numbers too; a {amount} is {what}, so say which that is, with {instead} or {own}"
     if values.str.lower().isin(SIGNS).all():
         return f"could be the side; if it is, set {portfolio.offer_columns(side=other.label)}"
-    if values.str.fullmatch(CURRENCY).all() and varies:
+    if values.str.fullmatch(CURRENCY).any() and varies:
         return f"has the currencies {', '.join(values[:5])}; convert the amounts, and the prices, to one"
     is_terse = varies and len(values) <= MOST_SIDES and values.str.len().max() <= LONGEST_SIDE
     if is_terse or values.str.contains(SIDE_WORDS).all():
