@@ -48,6 +48,9 @@ WITNESSES = {
     "a simple return": np.expm1(RETURNS).round(6),
     "a percentage with its sign": (100 * np.expm1(RETURNS)).map("{:.4f}%".format),
     "a log return": RETURNS,
+    "basis points": 1e4 * np.expm1(RETURNS),
+    "a gross return": np.exp(RETURNS),
+    "a ratio in words": np.where(ROWS == 300, "27-for-25", ""),
     "an index": 7 * CLEAN["close"],
     "a previous close": RAW["close"] / np.exp(RETURNS),
     "a divisor": FACTOR,
@@ -65,6 +68,25 @@ def test_a_column_that_explains_a_jump_stops_until_it_adjusts_the_prices(witness
     assert ignored["return"][300] == pytest.approx(RETURNS[300] - np.log(1.08))
     for settled in ({"splits": {CLEAN["date"][300]: 1.08}}, {"end": CLEAN["date"][299]}):
         np.testing.assert_allclose(periods(prices, **settled)["prices"]["return"][:300], RETURNS[:300], atol=1e-12)
+
+
+def test_splits_and_dividends_may_have_a_column_each():
+    paid = np.where(ROWS == 200, 0.1 * RAW["close"], 0)
+    prices = RAW.assign(close=RAW["close"] * np.where(ROWS < 200, 1.1, 1), paid=paid, split=WITNESSES["a ratio"])
+    np.testing.assert_allclose(after_advice(prices)["prices"]["return"], RETURNS, atol=1e-9)
+
+
+def test_gross_returns_are_not_prices_but_a_pegged_price_is():
+    assert "gross returns" in stop_of(CLEAN.assign(close=np.exp(RETURNS))[1:])
+    assert periods(CLEAN.assign(close=1 + RETURNS.fillna(0).ewm(alpha=0.3).mean() / 10))
+
+
+def test_a_second_block_is_told_by_its_serial_days(tmp_path):
+    own = CLEAN.drop(index=range(10, 50, 7)).reset_index(drop=True)
+    serial = (own["date"] - pd.Timestamp("1899-12-30")).dt.days
+    table = pd.concat([CLEAN, serial, own["close"]], axis=1).set_axis(["date", "A", "", "B"], axis=1)
+    table.to_csv(tmp_path / "p.csv", index=False)
+    assert periods(tmp_path / "p.csv")["B"]["time"].tolist() == own["date"].tolist()
 
 
 def test_reading_does_not_lose_such_a_column(tmp_path):
@@ -231,6 +253,8 @@ def test_holdings_as_people_write_them(tmp_path, text):
     [
         "symbol,position,value\nA,3,600\nB,-9,-400",
         "symbol,way,position\nA,L,600\nB,S,400",
+        "symbol,way,position\nA,B,600\nB,S,400",
+        "Trade Date,symbol,position\n2001-03-01,A,600\n2001-06-01,B,-400",
         "as_of,symbol,position\n2001-03-01,A,1\n2001-06-01,B,-400\n2001-06-01,A,600",
         "symbol,weight,position\nA,0.6,1\nB,-0.4,1",
     ],
@@ -245,6 +269,7 @@ def test_a_column_that_could_change_the_holdings_stops_until_it_is_used(tmp_path
     ("text", "message"),
     [
         ("symbol,position,devise\nA,600,EUR\nB,400,CHF", "currencies EUR, CHF"),
+        ("symbol,position,unit\nA,600,US Dollar\nB,400,Japanese Yen", "currencies US Dollar"),
         ("symbol,position\nA,€600\nB,¥400", "one currency"),
         ("symbol,sens,position\nA,achat,600\nB,vente,400", "could be a side"),
         ("symbol,Position ($m)\nA,6\nB,4", "unit"),
@@ -278,6 +303,17 @@ CALENDARS = {
     "an unknown symbol column": pd.DataFrame({"date": [*DATES, CLEAN["date"][5]], "firm": ["prices"] * 6 + ["other"]}),
     "a second date": pd.DataFrame({"date": DATES - pd.Timedelta(days=20), "published": DATES}),
 }
+
+
+def test_a_calendar_of_several_kinds_stops_and_one_with_harmless_labels_does_not():
+    def events(calendar):
+        return [{"name": "e", "path": calendar}]
+
+    kinds = pd.DataFrame({"date": [*DATES, *CLEAN["date"][10::63]], "id": [1] * 6 + [2] * 7})
+    flags = pd.DataFrame({"date": CLEAN["date"], "is_on": CLEAN["date"].isin(DATES).astype(int)})
+    for calendar in (kinds, flags):
+        assert "into kinds" in stop_of(CLEAN, events=events(calendar))
+    assert periods(CLEAN, events=events(pd.DataFrame({"date": CLEAN["date"][10::30], "hour": [8, 17] * 6 + [8]})))
 
 
 @pytest.mark.parametrize("form", CALENDARS)

@@ -16,13 +16,35 @@ def periods(prices, **settings):
     return {name: asset.periods for name, asset in prepare(prices, settings).assets.items()}
 
 
-@pytest.mark.parametrize("zone", ["Asia/Tokyo", "Europe/Berlin", "Australia/Sydney", "Europe/London"])
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "Europe/Berlin", "Australia/Sydney", "Pacific/Auckland"])
 def test_daily_bars_stamped_at_different_hours_share_their_dates(zone):
     clean = pd.DataFrame({name: garch_bars(300, seed).set_index("time")["close"] for seed, name in enumerate("AB")})
     stamped = [clean[name].tz_localize(own).tz_convert("UTC") for name, own in (("A", zone), ("B", "America/New_York"))]
     found = periods(pd.concat(stamped, axis=1, sort=True))
     for name, expected in periods(clean).items():
         pd.testing.assert_frame_equal(found[name], expected)
+
+
+@pytest.mark.parametrize("hour", [16, 19, 20])
+def test_an_evening_in_new_york_keeps_its_date_in_utc(hour):
+    clean = garch_bars(300)[["time", "close"]]
+    stamps = (clean["time"] + pd.Timedelta(hours=hour)).dt.tz_localize("America/New_York").dt.tz_convert("UTC")
+    assert periods(clean.assign(time=stamps))["prices"]["time"].tolist() == clean["time"].tolist()
+
+
+def test_a_mistyped_year_stops_and_a_simulated_future_does_not():
+    bars = market("close", 300)
+    assert len(passed(bars.assign(time=pd.bdate_range("2090-01-02", periods=300, unit="us")))) >= 299
+    bars.loc[299, "time"] = pd.Timestamp("2091-03-01")
+    assert "in the future" in stop(bars).message
+
+
+def test_prices_that_are_new_twice_a_week_or_lie_on_a_curve_stop():
+    daily = market("close", 900).set_index("time")
+    twice = daily[daily.index.day_of_week.isin([1, 4])]
+    assert stop(twice.reindex(daily.index).ffill().dropna().reset_index()).offers("drop_repeats") == [True]
+    curve = daily[::5].reindex(daily.index).interpolate("cubic").dropna()
+    assert "interpolated" in stop(curve.reset_index()).message
 
 
 @pytest.mark.parametrize("every", ["W-WED", "2W-FRI", "BME"])
@@ -69,6 +91,15 @@ def test_a_close_that_the_next_open_takes_back_is_named_although_its_range_agree
     bars.loc[200, "close"] *= error
     bars = bars.assign(high=bars[["open", "close"]].max(axis=1), low=bars[["open", "close"]].min(axis=1))
     assert stop(bars).offers("drop_rows") == [[bars["time"][200].isoformat()]]
+
+
+@pytest.mark.parametrize("typos", [[(200, "close"), (201, "open")], [(200, "open")], [(-1, "close")]])
+def test_an_intraday_typo_is_named_wherever_it_was_copied(typos):
+    bars = night_market("22.5h")[["time", "open", "close"]]
+    for row, name in typos:
+        bars.loc[bars.index[row], name] *= 0.92
+    bars = bars.assign(high=bars[["open", "close"]].max(axis=1), low=bars[["open", "close"]].min(axis=1))
+    assert stop(bars).offers("drop_rows") == [[bars["time"].iloc[row].isoformat() for row, _ in typos]]
 
 
 def test_a_week_without_rows_is_a_holiday_only_if_it_comes_every_year():

@@ -79,6 +79,7 @@ def _scores(issue: pd.DataFrame, market: Market, old: OldIssues) -> pd.DataFrame
         limits=known & issue["var"].notna(),
         violations=returns < -issue["var"] - ROUNDING,
         first=issue["origin"],
-        last=issue["origin"],
+        # A mistyped date in the future must not make every later issue look like a revision.
+        last=issue["origin"].mask(pd.notna(notes) & (issue["origin"] > pd.Timestamp.now())),
         note=notes,
     )

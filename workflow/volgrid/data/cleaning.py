@@ -57,7 +57,10 @@ def clean(table: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
 
     kept = bars.named_in(asset.keep_rows)
     usual = usual_move(bars["close"]) * np.sqrt(periods_spanned(bars.clock, bars.step))
-    doubtful = {"its realized measure leaps, and nothing else does": units.measure_spikes(bars)}
+    doubtful = {
+        "its date is in the future, after a gap": _after_today(bars),
+        "its realized measure leaps, and nothing else does": units.measure_spikes(bars),
+    }
     if "close" in bars:
         doubtful |= _check_prices(bars, asset, usual, kept, confirmed, check)
         doubtful["the adjusted close jumps, and the close does not"] = added_by_adjustment(
@@ -69,6 +72,12 @@ def clean(table: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
     used = np.ones(len(bars), dtype=bool)
     used[-1] = not (bars.clock[-1] == file_ends and not kept[-1] and is_unfinished(bars, asset, usual, check))
     return _with_idle_rows(bars.frame().assign(used=used), resting)
+
+
+def _after_today(bars: Bars) -> Flags:
+    """A mistyped year. Simulated prices run into the future too, but without a gap."""
+    future = bars.clock > (pd.Timestamp.now() + DAY).to_datetime64()
+    return future & gaps(bars.clock, bars.step)[future.argmax()]
 
 
 def _with_idle_rows(frame: pd.DataFrame, idle: Bars) -> pd.DataFrame:
@@ -94,7 +103,7 @@ def _check_prices(
     outside = ranges.repair_ranges(bars, usual, kept, check)
     jumps = check_jumps(bars, asset, usual, kept | confirmed, outside, check)
     ranges.complete_ranges(bars, kept, check)
-    return {"the close lies far outside the bar's high-low": outside, "the close is far from its neighbours": jumps}
+    return {"the close lies far outside the bar's high-low": outside, "a price is far from its neighbours": jumps}
 
 
 def _stop_at_clues(bars: Bars, settled: Flags, check: DataCheck) -> None:

@@ -24,6 +24,8 @@ WEEKENDS, STRAIGHT_WEEKENDS = 12, 10
 SLOW_MOVES, SLOW_ROWS = 12, 4
 # It is interpolated if on this share of so many rows it changes as it did before, to within this share of the change.
 LINE_SHARE, LINE_ROWS, STRAIGHT = 0.55, 120, 0.05
+# Or if on this share of twice as many rows two changes differ by less than this share of their sum. By chance, 30% do.
+CURVE_SHARE, GENTLE = 0.6, 0.5
 
 
 def idle_rows(bars: Bars, asset: Asset) -> Flags:
@@ -62,26 +64,37 @@ def without_repeats(bars: Bars, asset: Asset, check: DataCheck) -> Bars:
         return bars.only(~still)
     if bars.intraday:
         return bars
-    moves = np.flatnonzero(~still)
-    rows = np.diff(moves)
-    is_regular = (rows[1:] >= SLOW_ROWS) & (np.abs(np.diff(rows)) <= 1 + rows[1:] // 5)
-    slow = np.flatnonzero(run_length(is_regular) >= SLOW_MOVES)
-    if len(slow):
-        check.note("slow_prices", bars.time[moves[slow + 2]])
+    if (slow := _slower_rhythm(bars, still)).any():
+        check.note("slow_prices", bars.time[slow])
         raise VolgridError(
-            f"up to {written(bars.moment(moves[slow[-1] + 2]))} the price is new only every {rows[slow[-1] + 1]} rows, "
+            f"up to {written(bars.moments(slow)[-1])} the price is new only every few rows, at a steady rhythm, "
             "and repeated between, so those rows are not periods. Use only the new prices, with "
             f"{asset.offer('drop_repeats', True)}"
         )
     changes = np.diff(bars["close"])
     straight = np.abs(np.diff(changes)) < STRAIGHT * np.abs(changes[1:])
-    if "close" not in asset.columns and (count_before(straight, LINE_ROWS) > LINE_SHARE * LINE_ROWS).any():
+    is_line = (count_before(straight, LINE_ROWS) > LINE_SHARE * LINE_ROWS).any()
+    sizes = np.abs(changes[1:]) + np.abs(changes[:-1])
+    gentle = count_before(np.abs(np.diff(changes)) < GENTLE * sizes, 2 * LINE_ROWS) > 2 * CURVE_SHARE * LINE_ROWS
+    if "close" not in asset.columns and (is_line or (bars.step == DAY and gentle.any())):
         check.note("slow_prices", bars.time[2:][straight])
         raise VolgridError(
-            "the closes run in straight lines, as when weekly or monthly prices are interpolated, so they hide the "
+            "the closes run in lines or curves, as when weekly or monthly prices are interpolated, so they hide the "
             "true moves. Supply only the observed prices. If these are, name their column with `columns: {close: NAME}`"
         )
     return bars
+
+
+def _slower_rhythm(bars: Bars, still: Flags) -> Flags:
+    """The price moves at a steady interval of rows, or on some weekdays and never on two others."""
+    moves, slow = np.flatnonzero(~still), np.zeros(len(bars), dtype=bool)
+    rows = np.diff(moves)
+    is_regular = (rows[1:] >= SLOW_ROWS) & (np.abs(np.diff(rows)) <= 1 + rows[1:] // 5)
+    slow[moves[2:]] = run_length(is_regular) >= SLOW_MOVES
+    days, (never, always) = weekdays(bars.clock), np.zeros((2, len(bars)), dtype=bool)
+    for own in (days == weekday for weekday in range(5)):
+        never[own], always[own] = run_length(still[own]) >= SLOW_MOVES, run_length(~still[own]) >= SLOW_MOVES
+    return slow | (always & (count_before(never, 4) >= 2))
 
 
 def check_weekends(bars: Bars, asset: Asset, check: DataCheck) -> None:

@@ -70,6 +70,8 @@ def check_jumps(
     doubtful, explained = _spikes(moves, confirmed)
     stray = _stray_closes(bars, moves) & ~explained
     doubtful, explained = doubtful | stray, explained | stray | np.roll(stray, 1)
+    if bars.intraday:
+        doubtful |= _stray_prices(bars, moves) & ~explained
     open_question = ~(moves.proven | confirmed | explained)
     like_split = _like_split(bars, moves) & open_question
     lone = moves.over(LONE_MOVE, LONE_MOVES) & open_question & moves.alone
@@ -137,6 +139,22 @@ def _stray_closes(bars: Bars, moves: Moves) -> Flags:
     # A real panic shows in the volume, or in the range of the next bar.
     stray &= ~(times_usual(bars["volume"], stray) > BUSY)
     return stray & ~(following(np.log(bars["high"] / bars["low"])) > np.abs(returns) / 3)
+
+
+def _stray_prices(bars: Bars, moves: Moves) -> Flags:
+    """Intraday typos that reach into the bar's range, or into the next bar, and so seem to prove themselves.
+
+    They are an open that its close takes back, a close that the next close takes back, and the very last close.
+    """
+    returns, width = moves.returns, np.log(bars["high"] / bars["low"])
+    leap, inside = np.abs(np.log(bars["open"] / previous(bars["close"]))), np.abs(np.log(bars["close"] / bars["open"]))
+    least = np.maximum(SPIKE, LONE_MOVES * moves.usual)
+    opens = (leap > least) & (np.abs(returns) < leap / 4) & (following(width) < leap / 4)
+    closes = moves.over(SPIKE, LONE_MOVES) & (inside > least) & ~(previous(width) > inside / 4)
+    closes &= ~(np.abs(returns + following(returns)) > inside / 4) & ~(following(following(width)) > inside / 4)
+    closes &= ~(times_usual(bars["volume"], closes) > BUSY)
+    # The next bar's open may be a copy of such a close.
+    return opens | closes | ((previous(closes.astype(float)) > 0) & (leap < inside / 4))
 
 
 def _split_move(bars: Bars, moves: Moves) -> Floats:

@@ -20,6 +20,8 @@ LARGEST_LOG_RETURN, LARGEST_USUAL_RETURN = 0.3, 0.05
 # The median change of a log value from row to row that no measure is below, and that hardly any price is above.
 CALM_MEASURE, WILD_PRICE = 0.05, 0.1
 LAG, WANDERING = 20, 2.5
+# Returns cross their median on half of the rows.
+CHANGES_SIDE = 0.43
 MEDIAN_SQUARED_NORMAL = 0.455
 # How many times the usual measure, and the largest of the last five, a measure must be to be doubted.
 MEASURE_SPIKE, MEASURE_STEP = 40, 12
@@ -60,6 +62,11 @@ def settle_kind(bars: Bars, asset: Asset) -> None:
                 "with `columns: {realized: NAME}`"
             )
         bars.columns["realized"] = bars.columns.pop("close")
+    elif "close" not in asset.columns and _are_gross_returns(values):
+        raise VolgridError(
+            "these look like gross returns, not prices: they scatter about 1, and none depends on the one before. "
+            "Subtract 1 from each. If they are prices, name their column with `columns: {close: NAME}`"
+        )
     elif "close" not in asset.columns and not negative.any() and _are_variances(values):
         sizes = {name: _annual(_median(_as_variance(values, name)), bars, asset) for name in get_args(Units)}
         raise VolgridError(
@@ -74,6 +81,14 @@ def _median_change(values: Floats, rows: int) -> float:
     return float(np.median(np.abs(logs[rows:] - logs[:-rows]))) if len(logs) > rows else np.nan
 
 
+def _are_gross_returns(values: Floats) -> bool:
+    """A pegged price stays near 1 too, but keeps to its side of it for a while."""
+    if len(values) < 5 * LAG or not abs(_median(values) - 1) < LARGEST_USUAL_RETURN / 10:
+        return False
+    sides = np.sign(values - np.median(values))
+    return bool(np.mean(sides[1:] * sides[:-1] < 0) > CHANGES_SIDE)
+
+
 def _are_variances(values: Floats) -> bool:
     """A price moves 4.5 times as far in LAG rows as in one. A variance leaps from row to row, and stays about."""
     change = _median_change(values, 1)
@@ -86,7 +101,8 @@ def _units_advice(sizes: dict[str, float], possible: tuple[float, float], shown:
         for name, size in sizes.items()
         if possible[0] <= size <= possible[1]
     ]
-    return f"State the units: {' or '.join(choices)}" if choices else "No `realized_units` fits"
+    advice = f"State the units: {' or '.join(choices)}" if choices else "No `realized_units` fits"
+    return f"{advice}. The values must be per period, so convert annualised ones first"
 
 
 def convert_returns(bars: Bars, asset: Asset) -> None:
@@ -155,10 +171,7 @@ def _check_measure_units(bars: Bars, asset: Asset, units: str) -> None:
         what, shown = "means a volatility of {} a year", "{:.1%}"
     if sizes[units] < believed[0] or sizes[units] > believed[1]:
         advice = _units_advice(sizes, possible, shown)
-        raise VolgridError(
-            f"read as {units}, the realized measure {what.format(shown.format(sizes[units]))}. {advice}. "
-            "It must be per period, not annualised"
-        )
+        raise VolgridError(f"read as {units}, the realized measure {what.format(shown.format(sizes[units]))}. {advice}")
 
 
 def measure_spikes(bars: Bars) -> Flags:

@@ -15,7 +15,7 @@ READING_RULES = PARTS_OF_A_FILE | {
     "duplicates": "The same time with the same values. Merged.",
     "inferred_columns": "A column of unknown name whose cells show it to be the symbol, open, high or low. Read so.",
     "quote_midpoints": "A negative price in CRSP's `PRC`, which marks a quote's midpoint. Its sign is dropped.",
-    "evening_stamps": "A daily bar stamped on the evening before its day. Moved to that day.",
+    "evening_stamps": "A daily bar stamped on the evening before its day, or in the night after. Moved to that day.",
     "night_dates": "A night session stamped with the date of its trading day. Moved to the evening before that day.",
 }
 

@@ -4,11 +4,12 @@ import pandas as pd
 
 from volgrid.errors import VolgridError
 from volgrid.io.check import DataCheck
-from volgrid.times import is_intraday
+from volgrid.times import DAY, is_intraday
 
-FRIDAY, SUNDAY = 4, 6
-# The hours from which a stamp can be the start of the next day: on any clock, and in UTC, where Sydney's is first.
-EVENING, FIRST_MIDNIGHT_IN_UTC = 20, 13
+MONDAY, TUESDAY, FRIDAY, SATURDAY, SUNDAY = 0, 1, 4, 5, 6
+# The hours from which a stamp can be the start of the next day: on any clock, and in UTC. Auckland's midnight comes
+# sooner, when markets that do trade on Sundays close, so it is told by its summer time.
+EVENING, FIRST_MIDNIGHT_IN_UTC, AUCKLAND = 20, 13, {11, 12}
 
 
 def on_one_clock(times: pd.DataFrame, timezone: str | None, check: DataCheck) -> pd.Series:
@@ -20,7 +21,7 @@ def on_one_clock(times: pd.DataFrame, timezone: str | None, check: DataCheck) ->
     if not is_intraday(wall):
         in_utc = timezone in (None, "UTC") and (times["offset"] == pd.Timedelta(0)).all()
         stamps = instants.dt.tz_localize(None) if timezone and has_offsets else wall
-        return _dates(stamps, FIRST_MIDNIGHT_IN_UTC if in_utc else EVENING, check)
+        return _dates(stamps, in_utc, check)
     if has_offsets:
         return instants
     return localize(wall, timezone) if timezone else wall
@@ -37,18 +38,25 @@ def localize(wall: pd.Series, timezone: str) -> pd.Series:
         ) from error
 
 
-def _dates(stamps: pd.Series, from_hour: int, check: DataCheck) -> pd.Series:
-    """A daily bar stamped at its start, on a clock that is behind its market's, shows the evening before its day."""
+def _dates(stamps: pd.Series, in_utc: bool, check: DataCheck) -> pd.Series:
+    """On another clock than its market's, a daily bar can show the evening before its day, or the night after."""
     days = stamps.dt.normalize()
     hours = (stamps - days) / pd.Timedelta(hours=1)
-    evening = hours >= from_hour
-    weekdays = days[evening].dt.day_of_week
-    sundays, fridays = (weekdays == SUNDAY).sum(), (weekdays == FRIDAY).sum()
-    if sundays > max(4 * fridays, 0.1 * len(weekdays)):
+    evening = (hours >= (FIRST_MIDNIGHT_IN_UTC if in_utc else EVENING)) | (in_utc and set(hours.unique()) == AUCKLAND)
+    if _trades_on(days[evening], SUNDAY, instead_of=FRIDAY):
         early = evening
     else:  # Midnight, in the part of the year when only one of the two clocks has changed.
         early = (hours == 23) & (hours == 0).any() & hours.isin([0, 1, 23]).all()
-    days = days.mask(early, days + pd.Timedelta(days=1))
-    if early.any():
-        check.note("evening_stamps", days[early])
+    shift = early.astype(int)
+    # Weekly bars may be dated on Saturdays, so there must be Tuesdays too.
+    if all(_trades_on(days + shift * DAY, weekday, instead_of=MONDAY) for weekday in (TUESDAY, SATURDAY)):
+        shift -= 1
+    days = days + shift * DAY
+    if shift.any():
+        check.note("evening_stamps", days[shift != 0])
     return days
+
+
+def _trades_on(days: pd.Series, weekday: int, instead_of: int) -> bool:
+    weekdays = days.dt.day_of_week
+    return bool((weekdays == weekday).sum() > max(4 * (weekdays == instead_of).sum(), 0.1 * len(days)))

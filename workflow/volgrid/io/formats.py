@@ -109,7 +109,8 @@ def _text(stream: IO[bytes] | gzip.GzipFile, suffix: str, source: Reading) -> st
     if "\0" in text:
         raise VolgridError(
             f"this is not {source.encoding} text; set `encoding` to the one it was saved in: cp1252 (Western), "
-            "gbk (Chinese), cp932 (Japanese), cp949 (Korean), cp1251 (Cyrillic) or utf-16, as in `encoding: cp1252`"
+            "gbk (Chinese), cp932 (Japanese), cp949 (Korean), cp1251 (Cyrillic) or utf-16, as in "
+            f"`encoding: {'utf-16' if source.encoding == 'cp1252' else 'cp1252'}`"
         )
     if text[:1000].lstrip().lower().startswith(("<!doctype", "<html", "<?xml", "<head", "<body")):
         raise VolgridError("this is a web page (HTML or XML), not a price table; the download may have failed")

@@ -81,6 +81,13 @@ class Head:
         one_way = abs(steps.sum()) >= 0.6 * np.count_nonzero(steps)
         return bool(one_way and (counts.max() < LAST_SERIAL_DAY or counts.min() >= FIRST_UNIX_TIME))
 
+    def holds_serial_days(self, i: int) -> bool:
+        """Counted dates that step as a calendar does, so that no name is needed to tell them from prices."""
+        if not self.holds_counted_dates(i):
+            return False
+        steps = np.diff([float(cell.removeprefix(STORED).replace(",", ".")) for cell in self.column(i)])
+        return len(steps) > 4 and _most(list(np.isin(np.abs(steps), (1, 7)))) and len(set(np.sign(steps))) == 1
+
 
 def find_head(rows: list[list[str]], given: Mapping[str, str | int], date_format: str | None) -> Head:
     rows = [[cell.strip() for cell in row] for row in rows]

@@ -71,7 +71,9 @@ def _blocks(head: Head, source: Source) -> list[Head]:
     """The table with all but one block blank, for each block. With `columns`, only the block that they lie in."""
     is_date = [normalise(head.name(i)) in ("date", "dates") for i in range(head.width)]
     starts = [
-        i for i, named in enumerate(is_date) if head.holds_written_dates(i) or (named and not head.holds_prices(i))
+        i
+        for i, named in enumerate(is_date)
+        if head.holds_written_dates(i) or head.holds_serial_days(i) or (named and not head.holds_prices(i))
     ]
     if len(starts) < 2 or "time" in source.columns:
         return [head]

@@ -48,45 +48,11 @@ ROLES = (*KEYS, *NUMBERS, *EXTRAS, ADJUSTMENT)
 # These are roles only in a header that has o, h, l and c. On its own, a letter is a ticker.
 LETTERS = frozenset("tohlcv")
 TICKER = r"[\^.]?[A-Z0-9][A-Z0-9.=/_&-]{0,14}"
-CURRENCIES = frozenset(
-    [
-        "USD",
-        "EUR",
-        "JPY",
-        "GBP",
-        "GBp",
-        "GBX",
-        "CHF",
-        "CAD",
-        "AUD",
-        "NZD",
-        "CNY",
-        "CNH",
-        "HKD",
-        "SGD",
-        "TWD",
-        "KRW",
-        "INR",
-        "IDR",
-        "MYR",
-        "THB",
-        "SEK",
-        "NOK",
-        "DKK",
-        "PLN",
-        "CZK",
-        "HUF",
-        "RUB",
-        "TRY",
-        "ILS",
-        "SAR",
-        "AED",
-        "ZAR",
-        "BRL",
-        "MXN",
-        "CLP",
-    ]
+_CURRENCY_CODES = (
+    "USD EUR JPY GBP GBp GBX CHF CAD AUD NZD CNY CNH HKD SGD TWD KRW INR IDR MYR THB SEK NOK DKK PLN CZK HUF RUB TRY "
+    "ILS SAR AED ZAR BRL MXN CLP"
 )
+CURRENCIES = frozenset(_CURRENCY_CODES.split())
 # CRSP writes the midpoint of bid and ask with a minus sign, on a day without trades.
 MIDPOINT_CLOSES = ("prc", "dlyprc")
 HINTS = {

@@ -87,11 +87,11 @@ def parse_numbers(cells: pd.Series, decimal: str, role: str) -> pd.Series:
         return _finite(cells)
     bad = cells.notna() & ~_readable(cells, decimal)
     if bad.any():
-        raise BadCells(
-            cells[bad],
-            f"line {{line}}: the {role} '{{cell}}' is not a number with the decimal mark '{decimal}'; "
-            "correct or empty that cell, or set `decimal`",
-        )
+        advice = "correct or empty that cell, or set `decimal`"
+        if cells[bad].str.endswith("%").all():
+            advice = "remove the % signs, and for returns set `return_units: percent_simple`"
+        fault = f"line {{line}}: the {role} '{{cell}}' is not a number with the decimal mark '{decimal}'"
+        raise BadCells(cells[bad], f"{fault}; {advice}")
     return _convert(cells, decimal)
 
 

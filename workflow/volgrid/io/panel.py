@@ -160,9 +160,12 @@ def _one_table(parts: list[SymbolTable], source: Source) -> SymbolTable:
     others = {name.label: table.pop(name) for name in list(table) if isinstance(name, Unused)}
     if ADJUSTMENT in table and "close" in table:
         try:
-            table["adj_close"] = adjusted_close(table, table.pop(ADJUSTMENT))
+            table["adj_close"], used = adjusted_close(table, table.pop(ADJUSTMENT), others)
         except VolgridError as error:
             return SymbolTable(None, check, str(error))
+        others = {label: column for label, column in others.items() if label not in used}
+        check.found["unused"] = [name for name in check.found.get("unused", []) if name not in used]
+        check.note("inferred_columns", [f"{label} as {ADJUSTMENT}" for label in used])
     check.clues, check.currency = find_clues(table, others, source), find_currency(others)
     return SymbolTable(table.set_axis(list(table), axis=1), check)
 

@@ -22,6 +22,8 @@ from volgrid.io.source import Source
 from volgrid.io.unused import separating_column
 from volgrid.times import is_intraday
 
+RATIO = r"([1-9]\d{0,2})[ -]*(?:[:/]|for)[ -]*([1-9]\d{0,2})"
+
 
 @dataclass
 class SymbolTable:
@@ -285,10 +287,13 @@ class SheetParser:
 
 
 def _any_column(cells: pd.Series, decimal: str) -> pd.Series:
-    """Numbers, without any percent sign, if most of the cells are; otherwise the cells as they are."""
+    """Numbers, if most cells are numbers, percentages or ratios such as 5:4; otherwise the cells as they are."""
     if cells.dtype.kind == "M":
         return cells
     numbers = parse_leniently(cells.str.removesuffix("%") if is_text(cells) else cells, decimal)
+    if is_text(cells) and (is_ratio := cells.str.fullmatch(RATIO)).any():
+        new, old = cells[is_ratio].str.extract(RATIO).astype(float).to_numpy().T
+        numbers[is_ratio] = new / old
     return cells if is_text(cells) and 2 * numbers.count() < (~cells.str.fullmatch(MISSING)).sum() else numbers
 
 

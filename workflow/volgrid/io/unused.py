@@ -74,10 +74,11 @@ class _Moves:
         if column.dtype.kind != "f":
             return None
         values, positive = column.to_numpy(), _positive(column)
-        simple, percent = (np.log(_positive(1 + column / unit)) for unit in (1, 100))
+        simple = [np.log(_positive(1 + column / unit)) for unit in (1, 100, 10_000)]
         factor = log_returns(_positive(column.ffill()))
-        # A return in one of four units, an adjusted price, or a previous close.
-        restated = [simple, values, percent, values / 100, log_returns(positive), np.log(self.close / positive)]
+        # A simple, log or gross return, an adjusted price, or a previous close.
+        restated = [*simple, values, values / 100, np.log(positive)]
+        restated += [log_returns(positive), np.log(self.close / positive)]
         if fitting := [own - self.returns for own in restated if self._agree(own - self.returns)]:
             best = min(fitting, key=lambda own: np.nanmean(np.minimum(np.abs(own) / self.usual, 1)))
             return np.where(np.abs(best) > ROUNDING * self.usual, best, 0.0)
@@ -115,16 +116,29 @@ def _positive(values: pd.Series) -> Floats:
     return np.asarray(values.where(values > 0), dtype=float)
 
 
-def adjusted_close(table: pd.DataFrame, column: pd.Series) -> pd.Series:
-    """The closes on one basis, by a column of returns, adjusted prices, factors, split ratios or dividends."""
-    priced = table[table["close"] > 0]
-    steps = _Moves.of(priced[["close"]]).adjustments(column[priced.index]) if len(priced) else None
+def adjusted_close(
+    table: pd.DataFrame, column: pd.Series, others: Mapping[Label, pd.Series]
+) -> tuple[pd.Series, list[Label]]:
+    """The closes on one basis, by a column of returns, adjusted prices, factors, split ratios or dividends.
+
+    Splits and dividends may have a column each, so the `others` that explain the remaining jumps count too, and are
+    returned.
+    """
+    priced = table.loc[table["close"] > 0, ["close"]]
+    steps = _Moves.of(priced).adjustments(column[priced.index]) if len(priced) else None
     if steps is None:
         raise VolgridError(
             "the `adjustment` in `columns` does not follow the close as a return, an adjusted price, a factor, "
             "a split's ratio or a dividend would; name another column"
         )
-    return table["close"] * pd.Series(np.exp(steps.cumsum() - steps.sum()), priced.index).reindex(table.index).fillna(1)
+    factor = np.exp(steps.cumsum() - steps.sum())
+    used: list[Label] = []
+    for label, other in others.items():
+        moves = _Moves.of(priced.assign(adj_close=priced["close"] * factor))
+        more = moves.adjustments(other[priced.index])
+        if more is not None and moves.explained_jumps(other[priced.index]).any():
+            factor, used = factor * np.exp(more.cumsum() - more.sum()), [*used, label]
+    return table["close"] * pd.Series(factor, priced.index).reindex(table.index).fillna(1), used
 
 
 def find_clues(table: pd.DataFrame, others: Mapping[Label, pd.Series], reading: Reading) -> list[Clue]:

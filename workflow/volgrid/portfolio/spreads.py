@@ -20,6 +20,8 @@ from volgrid.risk.scenarios import last_renewal
 
 # A spread keeps less than this share of its legs' variance, as two assets do whose correlation is above 1 less it.
 TIGHT = 0.04
+# An asset is a leg of the spreads if this share of it lies in them.
+LEAST_LEG = 0.05
 # A spread's variance: this share of a mean with this decay, and the rest of its window's mean. With each step ahead the
 # share falls to this much of itself.
 RECENT_SHARE, DECAY, PERSISTENCE = 0.7, 0.94, 0.97
@@ -68,10 +70,9 @@ class Spreads:
         return self._last[2]
 
     def _project(self, held: Flags, renewal: int) -> Floats | None:
-        first = max(renewal - self.window, 0)
-        returns, variances = self.found.prices.returns[first + 1 : renewal + 1, held], self.found.next_period
-        variances = variances[first:renewal, held]
-        whole = np.isfinite(returns + variances).all(axis=1)
+        origins = np.arange(max(renewal - self.window, 0), renewal)
+        returns, variances = self._simple(held, origins, 1).T, self.found.next_period[origins][:, held]
+        whole = np.isfinite(variances).all(axis=1) & self._priced(held, origins)
         if not 1 < held.sum() < whole.sum() or whole.sum() < LEAST_SHOCKS:
             return None
         # All assets are divided by one volatility, which keeps any exact relation among them.
@@ -91,8 +92,9 @@ class Spreads:
             return None
         part = projection @ weights[held]
         squares = bounded((part @ self._simple(held, periods, 1)) ** 2 + 1e-300)
-        usual = squares.mean()
-        recent = usual + (1 - DECAY) * recurse(np.concatenate([[0.0], squares - usual]), DECAY)
+        usual, priced = squares.mean(), self._priced(held, periods, projection)
+        recent = usual + (1 - DECAY) * recurse(np.concatenate([[0.0], squares[priced] - usual]), DECAY)
+        recent = recent[np.concatenate([[0], priced.cumsum()])]
         variances = usual + _recent_share(horizon) * (recent - usual)
         # A spread's moves partly undo each other, so several periods are taken as they came, and not drawn one by one.
         starts = np.flatnonzero(periods[horizon - 1 :] - periods[: len(periods) - horizon + 1] == horizon - 1)
@@ -102,6 +104,14 @@ class Spreads:
         squares = (part @ returns) ** 2 / variances[starts]
         cut = np.divide(bounded(squares + 1e-300), squares, out=np.ones(len(squares)), where=squares > 0)
         return SpreadPart(projection, part, returns, np.sqrt(variances[-1] / variances[starts] * cut))
+
+    def _priced(self, held: Flags, origins: Ints, projection: Floats | None = None) -> Flags:
+        """The returns with a new price of every leg at both ends, if they are most. Others only seem to move."""
+        legs = np.flatnonzero(held)[slice(None) if projection is None else np.diag(projection) > LEAST_LEG]
+        is_new = np.diff(self.found.prices.own_periods[:, legs], axis=0, prepend=-1).min(axis=1, initial=1) > 0
+        whole = np.isfinite(self.found.prices.returns[origins + 1][:, legs]).all(axis=1)
+        priced = whole & is_new[origins] & is_new[origins + 1]
+        return np.asarray(priced if 2 * priced.sum() > whole.sum() else whole)
 
     def _simple(self, held: Flags, origins: Ints, horizon: int) -> Floats:
         if horizon not in self._returns:
@@ -113,8 +123,9 @@ class Spreads:
         projection = self.projection(held, origin)
         if projection is None:
             return covariance
-        returns = self.found.prices.returns[max(origin + 1 - self.window, 0) : origin + 1, held]
-        returns = returns[np.isfinite(returns).all(axis=1)] @ projection
+        origins = np.arange(max(origin - self.window, 0), origin)
+        returns = self._simple(held, origins, 1).T
+        returns = returns[np.isfinite(returns).all(axis=1) & self._priced(held, origins, projection)] @ projection
         recent = (1 - DECAY) * DECAY ** np.arange(len(returns))[::-1] * _recent_share(horizon)
         own = returns.T * (recent + (1 - recent.sum()) / len(returns)) @ returns
         rest = np.eye(len(covariance)) - projection

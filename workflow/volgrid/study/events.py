@@ -19,7 +19,9 @@ from volgrid.settings import Name
 from volgrid.times import step
 
 DAY = np.timedelta64(1, "D")
-LAYOUT = "name its dates with `columns: {date: NAME}`"
+LAYOUT = "write `date` above its dates, or name their column with `columns: {date: NAME}`"
+# In days: the longest usual gap of one kind of event. In a steady rhythm, most gaps differ by under this share.
+LONGEST_GAP, STEADY = 100, 0.15
 # Between events, in a calendar that has only one.
 FIRST_GAP = np.timedelta64(91, "D")
 
@@ -64,6 +66,7 @@ def read_events(events: Events, frame: pd.DataFrame | None = None) -> Calendar:
             symbols = records.labels("symbol") if "symbol" in records else ""
             known = times.get("known_from", by_notice).fillna(by_notice)
             tables.append(pd.DataFrame({"date": times["date"], "known_from": known, "symbol": symbols}))
+            _refuse_mixed_kinds(tables[-1], records, events)
             unused += [f"{name} of {events.name}" for name in records.check.found.get("unused", [])]
             unnamed += [] if "symbol" in records else [_by_date(other, times["date"]) for other in records.others]
     return Calendar(pd.concat(tables, ignore_index=True), unused, unnamed)
@@ -85,6 +88,32 @@ def _refuse_second_dates(records: Records, events: Events) -> None:
                 f"the column {other.label} holds dates too. If the events fall on those, set "
                 f"{events.offer_columns(date=other.label)};{known} if neither, {events.offer_ignoring([other.label])}"
             )
+
+
+def _refuse_mixed_kinds(table: pd.DataFrame, records: Records, events: Events) -> None:
+    """Stop at a column whose values part the rows into calendars of their own, or into days with and without events."""
+    gap, scatter = _rhythm(table, ["symbol"])
+    for other in records.others:
+        kinds = table.assign(kind=other.values).fillna({"kind": ""})
+        counts = kinds["kind"].value_counts()
+        if len(counts) < 2 or counts.iloc[1] < 4:
+            continue
+        own_gap, own_scatter = _rhythm(kinds, ["symbol", "kind"])
+        is_flag = gap <= 1 and len(counts) == 2
+        if is_flag or (1.2 * gap < own_gap <= LONGEST_GAP and own_scatter < STEADY < scatter / 2):
+            raise VolgridError(
+                f"the column {other.label} parts the rows into kinds, such as {listing(list(counts.index[:3]))}. Keep "
+                f"one kind in a calendar. If it names the assets, set {events.offer_columns(symbol=other.label)}; if "
+                f"every row is the same kind of event, {events.offer_ignoring([other.label])}"
+            )
+
+
+def _rhythm(table: pd.DataFrame, keys: list[str]) -> tuple[float, float]:
+    """The median gap in days between the events of a group, and its median relative change from one to the next."""
+    table = table.drop_duplicates([*keys, "date"]).sort_values("date")
+    gaps = table.groupby(keys)["date"].diff().dt.days
+    changes = table.assign(gap=np.log(gaps)).groupby(keys)["gap"].diff().abs()
+    return gaps.median(), changes.median()
 
 
 def check_calendar(events: Events, calendar: Calendar, names: Collection[str]) -> None:

@@ -1,6 +1,7 @@
 """A portfolio's holdings, from its settings or its file. A column that could change their meaning stops the file."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,10 @@ LAYOUT = (
     "the table needs the column `symbol`, one of `weight` and `position`, and `date` if the holdings change; "
     "write a row for each date and symbol, or name the columns, as in `columns: {symbol: NAME, position: NAME}`"
 )
-SIGNS = {"long": 1, "l": 1, "short": -1, "s": -1}
+SIGNS = dict.fromkeys(("long", "l", "buy", "b", "+"), 1) | dict.fromkeys(("short", "s", "sell", "-"), -1)
 SIDE_WORDS = r"(?i)\b(?:long|short|buy|sell|bought|sold)\b"
 CURRENCY = rf"(?i:{'|'.join(sorted(CURRENCIES))})|(?:US|R|C|A|HK)?\$|[€£¥₹₺₩]"
+CURRENCY_NAME = r"(?i)(?:[\w.]+ ){0,2}(?:dollar|euro|yen|pound|sterling|franc|yuan|renminbi|rupee|kron[ae]|peso|won)s?"
 PERCENT = r"(?i)%|percent|pct"
 # A column of no more values than this, none longer than this, could be a side in any language.
 MOST_SIDES, LONGEST_SIDE = 3, 8
@@ -59,10 +61,11 @@ def _read(given: Path | pd.DataFrame, portfolio: Portfolio) -> tuple[pd.DataFram
     blank = table.isna().any(axis=1) | (table["symbol"] == "")
     if blank.any():
         raise VolgridError(f"row {table.index[blank][0]} lacks its date, symbol or {amount}; write 0 for no holding")
+    _refuse_lots(table, records, portfolio)
     others = records.others
     sides = records.labels("side") if "side" in records else None
     for other in others if sides is None else ():
-        if other.values.str.lower().isin(SIGNS).all() and (other.values.str.len() > 1).all():
+        if other.values.str.lower().isin(["long", "short"]).all():
             sides, others = other.values, [own for own in others if own is not other]
             break
     if sides is not None:
@@ -70,6 +73,20 @@ def _read(given: Path | pd.DataFrame, portfolio: Portfolio) -> tuple[pd.DataFram
     _refuse_meaningful(others, amount, records, portfolio)
     unused = ", ".join(str(other.label) for other in others)
     return table, f"The holdings' columns {unused} are not used." if unused else ""
+
+
+def _refuse_lots(table: pd.DataFrame, records: Records, portfolio: Portfolio) -> None:
+    """Each date's rows replace the book, which would leave only the last of a list of purchases."""
+    header = records.headers.get("date", "date")
+    if normalise(header) == "date" or "date" in portfolio.columns:
+        return
+    books = [set(symbols) for _, symbols in table.groupby("date")["symbol"]]
+    if 2 * sum(len(old - new) for old, new in pairwise(books)) > sum(map(len, books[:-1])):
+        raise VolgridError(
+            f"most holdings of one {header} are gone on the next, as in a list of purchases. If all of them are held "
+            f"now, set {portfolio.offer_ignoring([header])}; if each date has the whole book, "
+            f"{portfolio.offer_columns(date=header)}"
+        )
 
 
 def _amounts(records: Records, amount: str) -> pd.Series:
@@ -136,7 +153,7 @@ def _doubt(other: OtherColumn, amount: str, records: Records, portfolio: Portfol
         return f"holds numbers too; a {amount} is {what}, so say which that is, with {instead} or {own}"
     if values.str.lower().isin(SIGNS).all():
         return f"could be the side; if it is, set {portfolio.offer_columns(side=other.label)}"
-    if values.str.fullmatch(CURRENCY).any() and varies:
+    if varies and (values.str.fullmatch(CURRENCY).any() or values.str.fullmatch(CURRENCY_NAME).all()):
         return f"has the currencies {', '.join(values[:5])}; convert the amounts, and the prices, to one"
     is_terse = varies and len(values) <= MOST_SIDES and values.str.len().max() <= LONGEST_SIDE
     if is_terse or values.str.contains(SIDE_WORDS).all():

@@ -15,10 +15,13 @@ LEVEL_PERIODS = 22
 LAST_INPUTS = 3
 RETURN_LIMIT = 5.0
 LINEAR_MEANS = 1, 5, 66
-# Slow terms are known far less well than a window's count of periods suggests, since variance is so persistent. So the
-# linear start has this ridge penalty on its last two, for each step ahead and unit of error variance, and the network
-# itself sees the window's mean only in a long window, of this many origins.
-SLOW_PENALTY, LONG_WINDOW = 12.0, 2000
+# The linear start is the mean of two regressions. These are their ridge penalties on each term, for each step ahead and
+# unit of error variance. The first is a log HAR, which expects a crisis to fade as fast as the window's few did. The
+# second does not, and shrinks its slow terms, which are known far less well than the count of periods suggests.
+FREE, SHRUNK, LEFT_OUT = 1e-6, 12.0, 1e12
+PENALTIES = np.array([[FREE, FREE, LEFT_OUT, FREE, LEFT_OUT, FREE], [FREE, FREE, SHRUNK, LEFT_OUT, SHRUNK, FREE]])
+# The network itself sees the window's mean only in a long window, of this many origins.
+LONG_WINDOW = 2000
 # With this many origins, the network's departure from the linear start counts half at the first step.
 HALF_TRUSTED = 700.0
 
@@ -61,23 +64,20 @@ class Framing:
         origins = np.arange(min(LINEAR_MEANS[-1], self.lookback) - 1, len(history) - steps)
         terms, centre = self._linear_terms(history, origins), self.centre(history, origins)
         outcomes = ahead(history.log_variance, steps)[origins] - centre
-        penalties = np.full((steps, terms.shape[1]), 1e-6)
-        penalties[:, -3:-1] += SLOW_PENALTY * (np.arange(1, steps + 1) * self.output_spread**2)[:, None]
-        squares = terms.T @ terms + penalties[:, :, None] * np.eye(terms.shape[1])
-        slopes = np.linalg.solve(squares, (outcomes.T @ terms)[:, :, None])[:, :, 0].T
+        penalties = PENALTIES[:, None, :] * (np.arange(1, steps + 1) * self.output_spread**2)[:, None]
+        squares = terms.T @ terms + penalties[..., None] * np.eye(terms.shape[1])
+        slopes = np.linalg.solve(squares, (outcomes.T @ terms)[None, :, :, None])[..., 0].mean(axis=0).T
         if self.loss == "qlike":
             slopes[-1] += np.log(mean_correction(history, origins, np.exp(centre + terms @ slopes)))
         trust = training_origins / (training_origins + HALF_TRUSTED * np.sqrt(np.arange(1, steps + 1)))
         return replace(self, slopes=slopes, trust=trust, shows_mean=training_origins >= LONG_WINDOW)
 
     def _linear_terms(self, history: History, origins: Ints) -> Floats:
-        """Recent means over the level, how far the level is below the window's mean, and a constant.
-
-        Calm ends by a return to that mean. A short window has seen too few crises to tell how fast one does.
-        """
+        """Recent means and the window's mean, each over the level; the last again where it is above; a constant."""
         centre = self.centre(history, origins)
         means = np.column_stack([self._mean(history, periods)[origins] for periods in LINEAR_MEANS])
-        return np.hstack([means - centre, np.maximum(self.anchor - centre, 0), np.ones_like(centre)])
+        pull = self.anchor - centre
+        return np.hstack([means - centre, pull, np.maximum(pull, 0), np.ones_like(centre)])
 
     def _start(self, history: History, origins: Ints) -> Floats:
         """What an output of zero stands for."""
