@@ -23,7 +23,7 @@ PENALTIES = np.array([[FREE, FREE, LEFT_OUT, FREE, LEFT_OUT, FREE], [FREE, FREE,
 # The network itself sees the window's mean only in a long window, of this many origins.
 LONG_WINDOW = 2000
 # With this many origins, the network's departure from the linear start counts half at the first step.
-HALF_TRUSTED = 700.0
+HALF_TRUSTED = 1700.0
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Framing:
         slopes = np.linalg.solve(squares, (outcomes.T @ terms)[None, :, :, None])[..., 0].mean(axis=0).T
         if self.loss == "qlike":
             slopes[-1] += np.log(mean_correction(history, origins, np.exp(centre + terms @ slopes)))
-        trust = training_origins / (training_origins + HALF_TRUSTED * np.sqrt(np.arange(1, steps + 1)))
+        trust = 1 / (1 + (HALF_TRUSTED / training_origins) ** 2 * np.sqrt(np.arange(1, steps + 1)))
         return replace(self, slopes=slopes, trust=trust, shows_mean=training_origins >= LONG_WINDOW)
 
     def _linear_terms(self, history: History, origins: Ints) -> Floats:
