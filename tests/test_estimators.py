@@ -33,7 +33,10 @@ def test_close_is_the_squared_log_return():
 @given(st.lists(st.tuples(*[st.floats(90, 110)] * 4), min_size=25, max_size=30))
 def test_no_estimator_is_negative_whatever_the_order_of_the_prices(rows):
     bars = pd.DataFrame(rows, columns=["open", "high", "low", "close"])
-    periods = periods_of(bars.assign(time=pd.bdate_range("2020-01-01", periods=len(rows))))
+    # A file in which most closes lie outside their ranges is refused.
+    sound = pd.DataFrame({"open": 99.0, "high": 111.0, "low": 89.0, "close": 100 + np.sin(np.arange(31))})
+    bars = pd.concat([sound, bars], ignore_index=True)
+    periods = periods_of(bars.assign(time=pd.bdate_range("2020-01-01", periods=len(bars))))
     for kind in TTR:
         assert not (Estimator(kind=kind).single(periods) < 0).any()
 

@@ -410,11 +410,12 @@ def test_a_tight_hedge_has_the_risk_of_its_noise_at_every_horizon(weights):
 @pytest.mark.parametrize("leverage", [1, -3])
 def test_a_geared_fund_with_a_blank_close_is_still_a_hedge(leverage):
     index = garch_bars(1000)[["time", "close"]]
-    moves = leverage * index["close"].pct_change().fillna(0) + np.random.default_rng(3).normal(0, 2e-4, 1000)
+    noise = np.random.default_rng(3).choice([-2e-4, 2e-4], 1000)
+    moves = leverage * index["close"].pct_change().fillna(0) + noise
     fund = index.assign(close=(1 + moves).cumprod()).drop(index=moves[-10:-2].abs().idxmax())
     case = Case(pd.concat([index.assign(symbol="A"), fund.assign(symbol="B")]))
     held = pd.Series({"A": -leverage, "B": 1})
-    assert np.sqrt(held @ case.covariance() @ held) == pytest.approx(2e-4, rel=0.25)
+    assert np.sqrt(held @ case.covariance() @ held) == pytest.approx(2e-4, rel=0.1)
 
 
 def test_parts_of_var_are_as_steady_as_parts_of_volatility(case):

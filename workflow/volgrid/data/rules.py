@@ -17,7 +17,7 @@ RULES = READING_RULES | {
     "missing_measure": "The realized measure is missing or negative. It gets a stand-in, which is not scored.",
     "frequency_change": "The spacing changes, as from weeks to days. Stops, until `start` or `end` picks one part.",
     "no_trading": "The row only repeats the last price, on a weekend, a holiday or in a halt. Dropped.",
-    "slow_prices": "Weekly or monthly prices are repeated or interpolated on daily rows. Stops; see `drop_repeats`.",
+    "slow_prices": "Slower prices are repeated or interpolated on daily rows. Stops; see `drop_repeats`.",
     "made_up_weekends": "Weekend prices are interpolated, or copied from Monday. Stops, until `drop_weekends` is set.",
     "adjusted": "The adjusted close differs from the close. All four prices are scaled by their ratio.",
     "splits": "A split given in `splits`. Earlier prices are divided by its ratio.",

@@ -20,8 +20,8 @@ LARGEST_LOG_RETURN, LARGEST_USUAL_RETURN = 0.3, 0.05
 # The median change of a log value from row to row that no measure is below, and that hardly any price is above.
 CALM_MEASURE, WILD_PRICE = 0.05, 0.1
 LAG, WANDERING = 20, 2.5
-# Returns cross their median on half of the rows.
-CHANGES_SIDE = 0.43
+# Returns cross their median on half of the rows, give or take this share.
+CROSSINGS_SLACK = 0.07
 MEDIAN_SQUARED_NORMAL = 0.455
 # How many times the usual measure, and the largest of the last five, a measure must be to be doubted.
 MEASURE_SPIKE, MEASURE_STEP = 40, 12
@@ -62,7 +62,7 @@ def settle_kind(bars: Bars, asset: Asset) -> None:
                 "with `columns: {realized: NAME}`"
             )
         bars.columns["realized"] = bars.columns.pop("close")
-    elif "close" not in asset.columns and _are_gross_returns(values):
+    elif "close" not in asset.columns and not bars.intraday and _are_gross_returns(values):
         raise VolgridError(
             "these look like gross returns, not prices: they scatter about 1, and none depends on the one before. "
             "Subtract 1 from each. If they are prices, name their column with `columns: {close: NAME}`"
@@ -86,7 +86,7 @@ def _are_gross_returns(values: Floats) -> bool:
     if len(values) < 5 * LAG or not abs(_median(values) - 1) < LARGEST_USUAL_RETURN / 10:
         return False
     sides = np.sign(values - np.median(values))
-    return bool(np.mean(sides[1:] * sides[:-1] < 0) > CHANGES_SIDE)
+    return bool(abs(np.mean(sides[1:] * sides[:-1] < 0) - 0.5) < CROSSINGS_SLACK)
 
 
 def _are_variances(values: Floats) -> bool:
