@@ -19,6 +19,7 @@ MONTH, LEVEL = 22, 0.01
 
 def figures(track: Track) -> dict[str, float]:
     origins = np.arange(track.risk.min_history, len(track) - MONTH)
+    origins = origins[np.isfinite(track.outcome(MONTH)[origins])]
     one, ten, root = tails(track, origins, 1), tails(track, origins, 10), np.sqrt(10)
     day, days = track.outcome(1)[origins], track.outcome(10)[origins]
     printed, raw = track.variance(origins, MONTH), track.paths[origins].mean(axis=1)

@@ -212,5 +212,5 @@ def test_three_years_are_enough_to_come_near_the_best_forecast(model):
             (flat, periods["realized"][:750].mean()),
         ):
             losses.append(np.mean(outcomes / forecast - np.log(outcomes / forecast) - 1))
-    # `best` knows the state, which the noise hides: no model can come within 20% of it.
+    # `best` knows the state, which the noise hides, so even a log HAR has 1.22 times its loss.
     assert np.mean(ours) < (1.4 * np.mean(best) if sees_the_measure else np.mean(flat))
