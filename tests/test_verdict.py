@@ -41,7 +41,7 @@ def ranked(findings, order, separated, versus="not separated", note=""):
     ("quoted", "separated", "standing", "words"),
     [
         ("har", [False, True, True], Standing.WINNER, "use har: the tests separate it from every other"),
-        ("har", [False, False, True], Standing.LEADS, "use har: it has the lowest loss, but is no clear winner"),
+        ("har", [False, False, True], Standing.LEADS, "use har: it has the lowest loss over the whole span, but is no"),
         ("log_har", [False, False, False], Standing.TIED, "use log_har: there is no clear winner, and this default"),
         (
             "ewma",

@@ -61,6 +61,10 @@ class Spreads:
         self.found, self.window = found, window
         self._last: tuple[bytes, int, Floats | None] = b"", 0, None
         self._returns: dict[int, Floats] = {}
+        # Of the return after each origin, with a row for each asset.
+        is_new = np.diff(found.prices.own_periods, axis=0, prepend=-1) > 0
+        self._is_known = np.isfinite(found.prices.returns[1:]).T.copy()
+        self._is_priced = self._is_known & (is_new[:-1] & is_new[1:]).T
 
     def projection(self, held: Flags, origin: int) -> Floats | None:
         """The matrix that takes the held assets' weights to their part in spreads; None if there are no spreads."""
@@ -108,9 +112,7 @@ class Spreads:
     def _priced(self, held: Flags, origins: Ints, projection: Floats | None = None) -> Flags:
         """The returns with a new price of every leg at both ends, if they are most. Others only seem to move."""
         legs = np.flatnonzero(held)[slice(None) if projection is None else np.diag(projection) > LEAST_LEG]
-        is_new = np.diff(self.found.prices.own_periods[:, legs], axis=0, prepend=-1).min(axis=1, initial=1) > 0
-        whole = np.isfinite(self.found.prices.returns[origins + 1][:, legs]).all(axis=1)
-        priced = whole & is_new[origins] & is_new[origins + 1]
+        whole, priced = (flags[legs].all(axis=0)[origins] for flags in (self._is_known, self._is_priced))
         return np.asarray(priced if 2 * priced.sum() > whole.sum() else whole)
 
     def _simple(self, held: Flags, origins: Ints, horizon: int) -> Floats:

@@ -17,7 +17,7 @@ class Standing(Enum):
     """What the tests say of the quoted model: in two or three words, and in a clause."""
 
     WINNER = "Clear winner", "the tests separate it from every other ranked model"
-    LEADS = "No clear winner", "it has the lowest loss, but is no clear winner"
+    LEADS = "No clear winner", "it has the lowest loss over the whole span, but is no clear winner"
     TIED = "No clear winner", "there is no clear winner, and this default is not shown to be worse than the leader"
     BEATS_DEFAULT = "No clear winner", "there is no clear winner, and it is the best of those that beat the default"
     UNTESTED = "Too few data", "it is the default, and there are too few targets for a test"
