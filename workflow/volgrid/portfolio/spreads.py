@@ -112,7 +112,7 @@ class Spreads:
     def _priced(self, held: Flags, origins: Ints, projection: Floats | None = None) -> Flags:
         """The returns with a new price of every leg at both ends, if they are most. Others only seem to move."""
         legs = np.flatnonzero(held)[slice(None) if projection is None else np.diag(projection) > LEAST_LEG]
-        whole, priced = (flags[legs].all(axis=0)[origins] for flags in (self._is_known, self._is_priced))
+        whole, priced = (np.asarray(flags[legs].all(axis=0))[origins] for flags in (self._is_known, self._is_priced))
         return np.asarray(priced if 2 * priced.sum() > whole.sum() else whole)
 
     def _simple(self, held: Flags, origins: Ints, horizon: int) -> Floats:
