@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from volgrid.arrays import Floats
 from volgrid.errors import VolgridError
 from volgrid.io.cells import STORED, show_row
 from volgrid.io.dates import COUNT, FIRST_UNIX_TIME, LAST_SERIAL_DAY, looks_like_time
@@ -76,7 +77,7 @@ class Head:
         cells = self.column(i)
         if not cells or not all(re.match(COUNT, cell) for cell in cells):
             return False
-        counts = np.array([float(cell.removeprefix(STORED).replace(",", ".")) for cell in cells])
+        counts = _counts(cells)
         steps = np.sign(np.diff(counts))
         one_way = abs(steps.sum()) >= 0.6 * np.count_nonzero(steps)
         return bool(one_way and (counts.max() < LAST_SERIAL_DAY or counts.min() >= FIRST_UNIX_TIME))
@@ -85,7 +86,7 @@ class Head:
         """Counted dates that step as a calendar does, so that no name is needed to tell them from prices."""
         if not self.holds_counted_dates(i):
             return False
-        steps = np.diff([float(cell.removeprefix(STORED).replace(",", ".")) for cell in self.column(i)])
+        steps = np.diff(_counts(self.column(i)))
         return len(steps) > 4 and _most(list(np.isin(np.abs(steps), (1, 7)))) and len(set(np.sign(steps))) == 1
 
 
@@ -163,6 +164,10 @@ def _is_written(cell: str, date_format: str | None) -> bool:
     if digits and not date_format:
         return bool(re.fullmatch(r"(1[89]|20)\d\d(0\d|1[0-2])[0-3]\d(\d{4}|\d{6})?", digits[1]))
     return looks_like_time(cell, date_format) and not (digits and re.match(COUNT, cell))
+
+
+def _counts(cells: list[str]) -> Floats:
+    return np.array([float(cell.removeprefix(STORED).replace(",", ".")) for cell in cells])
 
 
 def _most(holds: list[bool]) -> bool:

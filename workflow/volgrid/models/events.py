@@ -93,13 +93,14 @@ class Reactions:
         furthest = np.frexp(self.marks[origins[rows]].astype(float))[1][:, None] - 1
         anchor = np.where(furthest > 0, furthest, (events[last[rows]] - origins[rows])[:, None])
         ahead, passed = np.arange(steps + 1), np.floor(np.maximum(-anchor, 0) / gap)
+        jitter = 0.06 * gap + 0.4
         for turn in range(int(steps / gap.min()) + 3):
             count = passed + turn
-            spread = (0.06 * gap + 0.4) * np.sqrt(np.maximum(count, 1))
+            spread = jitter * np.sqrt(np.maximum(count, 1))
             density = np.exp(-(((ahead - anchor - count * gap) / spread) ** 2) / 2) / (spread * np.sqrt(2 * np.pi))
             chance[rows] += density * (count > 0) * (turn <= steps / gap + 1 + (passed > 0))
         unannounced = np.where(furthest > 0, furthest + gap / 2, notice)
-        scatter = np.fmax(history["gap"].rolling(RECENT_EVENTS, 1).std().to_numpy()[last[rows], None], 0.06 * gap + 0.4)
+        scatter = np.fmax(history["gap"].rolling(RECENT_EVENTS, 1).std().to_numpy()[last[rows], None], jitter)
         silence = ndtr((anchor + gap - notice) / scatter)
         has_run_out = np.where(silence < 0.5, (1 - 2 * silence) * RUNS_OUT / (RUNS_OUT + silence), 0.0)
         chance[rows] *= np.where(ahead > unannounced, 1.0, has_run_out * (furthest <= 0))

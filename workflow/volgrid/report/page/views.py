@@ -19,18 +19,8 @@ APART = " Over several periods the windows overlap, which the tests allow for."
 FORECAST = ("volatility", "low", "high", "var", "es")
 RANKED = ("model", "qlike_ratio", "low", "high", "versus_benchmark", "separated_from_best", "floored")
 BACKTEST = (
-    *(
-        "model",
-        "horizon",
-        "level",
-        "n",
-        "left_out",
-        "violations",
-        "violation_rate",
-        "kupiec_p",
-        "christoffersen_p",
-        "es_p",
-    ),
+    *("model", "horizon", "level", "n", "left_out", "violations", "violation_rate"),
+    *("kupiec_p", "christoffersen_p", "es_p"),
     *("independence_p", "traffic_light", "fz_loss", "fz_p"),
 )
 REGIMES = (
