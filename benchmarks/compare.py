@@ -18,7 +18,7 @@ from volgrid.data.estimators import Estimator
 from volgrid.data.periods import load_periods
 from volgrid.data.series import FLOOR_SHARE, variance_series
 from volgrid.qlike import qlike
-from volgrid.study import locate_asset
+from volgrid.study.asset_entries import locate_asset
 
 HERE = Path(__file__).resolve().parent
 HORIZONS = [1, 5, 22]

@@ -12,10 +12,10 @@ import pandas as pd
 
 from volgrid.arrays import Floats
 from volgrid.data.estimators import Estimator
+from volgrid.engine.harness import walk_forward
+from volgrid.engine.walk import Protocol
 from volgrid.models.base import History
-from volgrid.models.harness import walk_forward
 from volgrid.models.registry import KINDS
-from volgrid.models.walk import Protocol
 from volgrid.pipeline.job import spare_the_collector
 
 ESTIMATOR = Estimator(kind="parkinson")

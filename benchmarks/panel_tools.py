@@ -15,10 +15,10 @@ from pooled import HORIZONS, classes
 
 import volgrid
 from volgrid.api.calls import prepare
+from volgrid.engine.harness import walk_forward
+from volgrid.engine.walk import Protocol
 from volgrid.models.garch import Garch
 from volgrid.models.har import LogHar
-from volgrid.models.harness import walk_forward
-from volgrid.models.walk import Protocol
 
 PERIODS, ORIGINS, REFIT = 2000, 250, 22
 # The tools need a whole horizon after their last origin, so volgrid's series stop there.

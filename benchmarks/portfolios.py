@@ -27,19 +27,18 @@ from volgrid.api.portfolios import open_book, score_book
 from volgrid.api.session import Session
 from volgrid.api.walks import Task, Walker
 from volgrid.arrays import Floats
-from volgrid.evaluation.dm import diebold_mariano
-from volgrid.models.walk import Walk
+from volgrid.engine.walk import Walk
+from volgrid.evaluation.pair_tests import diebold_mariano
 from volgrid.portfolio import riskmetrics
+from volgrid.portfolio.book_tables import BENCHMARK, BookScorer, Method, first_scored
+from volgrid.portfolio.correlation_models import unit_diagonal
 from volgrid.portfolio.correlations import walk_correlations
 from volgrid.portfolio.history import History, benchmark_history, model_histories
-from volgrid.portfolio.matrix import covariance_matrix
-from volgrid.portfolio.minimum_variance import safest_weights, trade
+from volgrid.portfolio.matrix import covariance_matrix, safest_weights, trade
 from volgrid.portfolio.prices import Prices, outcomes
-from volgrid.portfolio.recursion import unit_diagonal
 from volgrid.portfolio.spreads import Spreads
-from volgrid.portfolio.tables import BENCHMARK, BookScorer, Method, first_scored
 from volgrid.qlike import qlike
-from volgrid.study.portfolios import Portfolio
+from volgrid.study.portfolio_entries import Portfolio
 
 MODEL = {"models": ["blend"], "benchmark": "blend", "horizons": [1]}
 WORLD = ["N225", "HSI", "AXJO", "GDAXI", "FCHI", "FTSE", "GSPTSE", "SPY"]

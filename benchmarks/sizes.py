@@ -17,12 +17,9 @@ from scipy import optimize, signal
 
 from volgrid.arrays import Floats, trailing_mean, trailing_sum
 from volgrid.evaluation.calibration import mincer_zarnowitz
-from volgrid.evaluation.conditional import giacomini_white
-from volgrid.evaluation.dm import diebold_mariano
-from volgrid.evaluation.fluctuation import fluctuation_test
 from volgrid.evaluation.losses import TEST_LOSSES, period_losses
 from volgrid.evaluation.mcs import confidence_set
-from volgrid.evaluation.nested import clark_west
+from volgrid.evaluation.pair_tests import clark_west, diebold_mariano, fluctuation_test, giacomini_white
 from volgrid.evaluation.ranking import Losses, rank
 from volgrid.qlike import qlike
 

@@ -8,12 +8,12 @@ import pytest
 import yaml
 
 from helpers import OHLC, asset
-from volgrid.data.doubts import doubts
 from volgrid.data.estimators import Estimator
 from volgrid.data.periods import checked_periods
+from volgrid.data.rules import doubts
 from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
-from volgrid.io.check import DataCheck
+from volgrid.io.data_check import DataCheck
 
 PRICES = OHLC[1:]
 LAYOUTS = {

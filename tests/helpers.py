@@ -16,17 +16,17 @@ from volgrid.data.estimators import Estimator
 from volgrid.data.periods import load_periods, to_periods
 from volgrid.data.series import variance_series
 from volgrid.data.simulation import garch_bars
-from volgrid.io.check import DataCheck
-from volgrid.io.reader import read_table
-from volgrid.models.harness import walk_forward
-from volgrid.models.walk import Protocol
+from volgrid.engine.harness import walk_forward
+from volgrid.engine.walk import Protocol
+from volgrid.io.data_check import DataCheck
+from volgrid.io.old_reader import read_table
 from volgrid.pipeline import session, tidying
 from volgrid.pipeline.fitting import run_batches
 from volgrid.pipeline.scoring import score_batch
 from volgrid.pipeline.tables import write_tables
 from volgrid.pipeline.updating import update
 from volgrid.qlike import qlike
-from volgrid.study import locate_asset
+from volgrid.study.asset_entries import locate_asset
 
 ROOT = Path(__file__).parents[1]
 OHLC = ["time", "open", "high", "low", "close"]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.evaluation.accuracy import Slice, slice_tables
-from volgrid.evaluation.options import Scoring
+from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.summary import summary_tables
 
 

@@ -15,11 +15,21 @@ from volgrid.data.simulation import daily_bars, garch_bars
 from volgrid.errors import VolgridError
 from volgrid.models.arima import Arima
 from volgrid.models.base import History
+from volgrid.models.baselines import Ewma, NoChange
 from volgrid.models.garch import Garch, GjrGarch
-from volgrid.models.har import ContinuousHar, Har, HarQ, JumpHar, LeverageHar, LogHar, SemivarianceHar, WeightedHar
-from volgrid.models.har_x import HarX, LogHarX
-from volgrid.models.naive import Ewma, NoChange
-from volgrid.models.realized_garch import RealizedGarch
+from volgrid.models.garch.realized_garch import RealizedGarch
+from volgrid.models.har import (
+    ContinuousHar,
+    Har,
+    HarQ,
+    HarX,
+    JumpHar,
+    LeverageHar,
+    LogHar,
+    LogHarX,
+    SemivarianceHar,
+    WeightedHar,
+)
 
 STEPS = [0, 4, 21]
 

@@ -8,7 +8,7 @@ from volgrid.data.estimators import usable_estimators
 from volgrid.data.periods import load_periods
 from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
-from volgrid.io.check import DataCheck
+from volgrid.io.data_check import DataCheck
 
 PRICES = OHLC[1:]
 

@@ -10,13 +10,13 @@ from scipy.signal import lfilter
 from helpers import OHLC, mean_qlike, periods_of, series_of, walk
 from volgrid.data.estimators import Estimator
 from volgrid.data.simulation import daily_bars, garch_bars
-from volgrid.models.arch_model import ArchModel
-from volgrid.models.entrants import Entrant
-from volgrid.models.harness import continue_walk
-from volgrid.models.lookahead import find_lookahead
+from volgrid.engine.entrants import Entrant
+from volgrid.engine.harness import continue_walk
+from volgrid.engine.lookahead import find_lookahead
+from volgrid.engine.walk import Protocol
+from volgrid.models.garch.arch_model import ArchModel
 from volgrid.models.registry import KINDS
-from volgrid.models.walk import Protocol
-from volgrid.risk.options import Risk
+from volgrid.risk.risk_settings import Risk
 from volgrid.risk.tails import tails
 from volgrid.risk.targeting import positions
 from volgrid.risk.track import Track

@@ -4,7 +4,7 @@ import pytest
 
 from data_helpers import PRICES, market, passed, stop
 from volgrid.io.contracts import parse_codes
-from volgrid.io.panel import frame_panel, long_frame, read_panel
+from volgrid.io.reader import frame_panel, long_frame, read_panel
 from volgrid.io.source import Source
 
 EXPIRIES = {"CLG2001": "2001-01-22", "CLH2001": "2001-02-20", "CLJ2001": "2001-03-20", "CLK2001": "2001-04-20"}

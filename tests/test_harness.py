@@ -9,13 +9,13 @@ from helpers import OHLC, periods_of, series_of, walk
 from volgrid.bounded import bounded_mean
 from volgrid.data.estimators import Estimator
 from volgrid.data.simulation import garch_bars
+from volgrid.engine.harness import continue_walk, walk_forward
+from volgrid.engine.walk import Protocol
 from volgrid.errors import VolgridError
 from volgrid.models.arima import Arima
 from volgrid.models.base import Fit, Model
 from volgrid.models.blend import Blend
 from volgrid.models.har import Har, LogHar
-from volgrid.models.harness import continue_walk, walk_forward
-from volgrid.models.walk import Protocol
 
 PERIODS = periods_of(garch_bars(200))
 

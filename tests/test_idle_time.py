@@ -6,7 +6,7 @@ from data_helpers import LAYOUTS, Stop, market, passed, stop, warnings_of
 from helpers import periods_of, series_of
 from volgrid.data.calendar import periods_per_year
 from volgrid.errors import VolgridError
-from volgrid.io.check import DataCheck
+from volgrid.io.data_check import DataCheck
 
 
 def filled(table, times):

@@ -16,16 +16,20 @@ from statsmodels.tsa.stattools import acf, adfuller
 
 from scoring_helpers import cosine_t
 from volgrid.evaluation.calibration import mincer_zarnowitz
-from volgrid.evaluation.conditional import giacomini_white
 from volgrid.evaluation.descriptive import describe
-from volgrid.evaluation.dm import diebold_mariano, holm
-from volgrid.evaluation.fee import performance_fee
-from volgrid.evaluation.fluctuation import fluctuation_test
 from volgrid.evaluation.losses import average_losses
 from volgrid.evaluation.mcs import confidence_set
-from volgrid.evaluation.nested import clark_west, nested_pairs
+from volgrid.evaluation.pair_tests import (
+    clark_west,
+    diebold_mariano,
+    fluctuation_test,
+    giacomini_white,
+    holm,
+    nested_pairs,
+)
 from volgrid.evaluation.regimes import turbulent
 from volgrid.qlike import STAND_IN_SHARE, qlike
+from volgrid.risk.targeting import performance_fee
 
 
 @pytest.fixture(scope="module")

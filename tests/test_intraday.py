@@ -4,7 +4,7 @@ import pytest
 
 from data_helpers import passed, stop
 from helpers import periods_of, read
-from volgrid.io.check import DataCheck
+from volgrid.io.data_check import DataCheck
 
 
 def bars_at(times, log_prices, zone=None):

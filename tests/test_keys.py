@@ -119,6 +119,6 @@ def test_source_files(folder):
     after, new_stages = after_editing("report/templates/report.html")
     assert after == before
     assert {stage for stage in stages if stages[stage] != new_stages[stage]} == {"report"}
-    assert after_editing("models/registry.py", "models/arima.py", "evaluation/dm.py")[0] == before
+    assert after_editing("models/registry.py", "models/arima.py", "evaluation/mcs.py")[0] == before
     assert refitted(before, after_editing("models/regression.py")[0]) == having("log_har")
-    assert refitted(before, after_editing("models/harness.py")[0]) == ALL
+    assert refitted(before, after_editing("engine/harness.py")[0]) == ALL

@@ -7,10 +7,24 @@ import sys
 from helpers import ROOT
 from volgrid.commands.reference import settings_page
 from volgrid.data.rules import RULES
-from volgrid.models.plugins import imported_names
+from volgrid.engine.plugins import imported_names
 from volgrid.resources import PACKAGE
 
-LAYERS = ["io", "data", "models", "risk", "evaluation", "portfolio", "report", "study", "api", "pipeline", "commands"]
+LAYERS = [
+    "io",
+    "data",
+    "models",
+    "engine",
+    "risk",
+    "evaluation",
+    "portfolio",
+    "report",
+    "study",
+    "api",
+    "ledger",
+    "pipeline",
+    "commands",
+]
 
 
 def test_imports_point_one_way():

@@ -12,8 +12,8 @@ from openpyxl.utils.datetime import CALENDAR_MAC_1904
 from volgrid.commands.shared import parse_assignments
 from volgrid.errors import VolgridError
 from volgrid.io import limits
-from volgrid.io.check import DataCheck
-from volgrid.io.reader import read_table
+from volgrid.io.data_check import DataCheck
+from volgrid.io.old_reader import read_table
 from volgrid.io.source import Source
 from volgrid.io.yaml_text import read_yaml
 

@@ -12,11 +12,12 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from page_helpers import Run, bars, panel
+from volgrid.engine.entrants import Entrant
 from volgrid.models.blend import Blend
-from volgrid.models.entrants import Entrant
-from volgrid.report.page import Picture, Room
 from volgrid.report.page.charts import Chart, kept_places
 from volgrid.report.page.glossary import model_meaning
+from volgrid.report.page.payloads import Room
+from volgrid.report.page.pictures import Picture
 from volgrid.study import load_study
 
 HOSTILE = "</script><img src=x onerror=alert(1)>%{x}"[:40]

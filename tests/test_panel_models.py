@@ -10,16 +10,17 @@ import pytest
 import volgrid
 from helpers import OHLC, periods_of, plan_of, run_jobs, run_update, series_of, unfitted, write_study
 from volgrid.data.estimators import Estimator
+from volgrid.data.events import event_marks
 from volgrid.data.simulation import daily_bars, garch_bars, garch_returns
+from volgrid.engine.entrants import Entrant
+from volgrid.engine.lookahead import Other, find_lookahead
+from volgrid.engine.panel_harness import panel_of, walk_panel
+from volgrid.engine.walk import Protocol
 from volgrid.errors import VolgridError
 from volgrid.models.base import Fit, History
-from volgrid.models.entrants import Entrant
-from volgrid.models.lookahead import Other, find_lookahead
 from volgrid.models.panel import PanelModel
-from volgrid.models.panel_harness import panel_of, walk_panel
 from volgrid.models.pooled import Pooled, Weights
-from volgrid.models.walk import Protocol
-from volgrid.study.events import Events, event_marks, read_events
+from volgrid.study.calendars import Events, read_events
 
 RULES, CLOSE = Protocol(300, None, 5), Estimator(kind="close")
 SMALL = {"min_train": 300, "max_horizon": 5, "horizons": [1, 5]}
@@ -138,7 +139,7 @@ def test_pooled_resumes_and_depends_on_neither_names_nor_order(monkeypatch):
 
 
 def test_the_numpy_network_is_the_keras_one():
-    from volgrid.models.networks.pooled_trainer import Trainer
+    from volgrid.models.pooled.panel_trainer import Trainer
 
     trainer, random = Trainer(4, 5, 3, 0, 0.0), np.random.default_rng(0)
     for variable in trainer.variables:

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from volgrid.errors import VolgridError
-from volgrid.io.check import DataCheck
-from volgrid.io.panel import frame_panel, long_frame, read_panel, safe_names
-from volgrid.io.reader import read_table
+from volgrid.io.data_check import DataCheck
+from volgrid.io.old_reader import read_table
+from volgrid.io.reader import frame_panel, long_frame, read_panel, safe_names
 from volgrid.io.records import read_records
 from volgrid.io.source import Source
 from volgrid.settings import NAME

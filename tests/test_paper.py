@@ -15,15 +15,15 @@ import volgrid
 from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError, VolgridWarning
 from volgrid.evaluation.explain import shap_values
-from volgrid.evaluation.fluctuation import fluctuation_test
+from volgrid.evaluation.pair_tests import fluctuation_test
 from volgrid.evaluation.summary import by_model
-from volgrid.models.naive import Ewma
-from volgrid.report.figures import accuracy, gallery, ratios
+from volgrid.models.baselines import Ewma
+from volgrid.report.display import Display
+from volgrid.report.figures import gallery, loss_figures, ratios
 from volgrid.report.figures.common import print_style
 from volgrid.report.findings import select
-from volgrid.report.options import Display
-from volgrid.report.paper import layout, write_paper
-from volgrid.report.tables import shown_rows
+from volgrid.report.paper import write_paper
+from volgrid.report.table_files import shown_rows
 
 HOSTILE = {"ewma": r"$\frac{ 5% & #_^~", "close": "_[x] σ² é --", "BRK.B": r'\input{x} "<$>"'}
 SYMBOLS = ["A", "BRK.B", "C", "D"]
@@ -231,7 +231,7 @@ def test_the_fluctuation_figure_draws_the_tests_path(findings, drawings):
 def test_the_selection_decides_what_is_drawn_and_the_caption_says_so(findings):
     chosen = displayed(findings, labels={"ewma": "RiskMetrics"}, figures={"models": "ewma", "assets": ["D", "BRK.B"]})
     with print_style():
-        drawing = next(accuracy.draw(chosen))
+        drawing = next(loss_figures.draw(chosen))
     assert {label.get_text() for label in drawing.figure.axes[0].get_yticklabels()} == {"log_har", "RiskMetrics"}
     assert "Not shown: the models leverage_har, no_change and picky." in drawing.caption
     assert [chosen.asset_label(asset) for asset in chosen.shown_assets] == ["D", "BRK.B"]
@@ -251,8 +251,8 @@ def test_unknown_names_are_noted_and_bad_labels_refused(findings, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_the_paper_compiles_with_hostile_labels(findings, tmp_path, monkeypatch):
-    monkeypatch.setattr(layout, "LINES_IN_A_FLOAT", 20)
-    monkeypatch.setattr(layout, "LINE_WIDTH", 300)
+    monkeypatch.setattr(typesetting, "LINES_IN_A_FLOAT", 20)
+    monkeypatch.setattr(typesetting, "LINE_WIDTH", 300)
     saved = write_paper(displayed(findings, labels=HOSTILE, figures={"assets": ["C", "BRK.B"]}), tmp_path)
     assert len(saved) == len(list(tmp_path.glob("figures/*.png"))) == len(list(tmp_path.glob("figures/*.pdf"))) == 20
     folder, command = tmp_path / "tables/paper", ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper"]

@@ -17,16 +17,14 @@ from volgrid.api.portfolios import covariance, open_book, score_book
 from volgrid.api.walks import Walker
 from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
-from volgrid.portfolio import dcc, riskmetrics
+from volgrid.portfolio import riskmetrics
+from volgrid.portfolio.correlation_models import CompositeLikelihood, Correlating, Recursion, fit_dcc
 from volgrid.portfolio.history import model_histories
 from volgrid.portfolio.leads import leads
-from volgrid.portfolio.matrix import cautious
-from volgrid.portfolio.minimum_variance import safest_weights, trade
-from volgrid.portfolio.options import Correlating
+from volgrid.portfolio.matrix import cautious, safest_weights, trade
 from volgrid.portfolio.prices import align, outcomes
-from volgrid.portfolio.recursion import Recursion
 from volgrid.portfolio.target import shrunken_target
-from volgrid.study.portfolios import Portfolio
+from volgrid.study.portfolio_entries import Portfolio
 
 DAYS = pd.bdate_range("2010-01-04", periods=900)
 SETTINGS = {"models": ["har"], "benchmark": "har", "min_train": 300, "horizons": [1, 5], "max_horizon": 5}
@@ -91,7 +89,7 @@ def equicorrelation(count, rho):
 @pytest.mark.parametrize(("count", "a", "b"), [(5, 0.04, 0.94), (30, 0.02, 0.96)])
 def test_dcc_recovers_its_parameters(count, a, b):
     shocks = simulated_dcc(3000, equicorrelation(count, 0.4), a, b)
-    fitted = dcc.fit(shocks, shrunken_target(shocks), Correlating())
+    fitted = fit_dcc(shocks, shrunken_target(shocks), Correlating())
     assert fitted.a == pytest.approx(a, abs=0.005)
     assert fitted.decay == pytest.approx(b, abs=0.012)
 
@@ -107,7 +105,7 @@ def test_dcc_matches_a_plain_twin():
         q = (1 - a - b) * target + a * np.outer(shock, shock) + b * q
     recursion = Recursion(a / (1 - b), b)
     mean = recursion.advance(recursion.start(shocks[:-1], target), shocks[-1])
-    assert dcc.CompositeLikelihood(shocks, target)(recursion) == pytest.approx(np.mean(losses), rel=1e-12)
+    assert CompositeLikelihood(shocks, target)(recursion) == pytest.approx(np.mean(losses), rel=1e-12)
     assert recursion.correlation(mean, target) == pytest.approx(q / np.sqrt(np.outer(np.diag(q), np.diag(q))))
     assert recursion.remaining(3) == pytest.approx((1 + 0.95 + 0.95**2) / 3)
 
@@ -117,7 +115,7 @@ def test_500_assets_with_fewer_periods_have_a_positive_definite_forecast():
     shocks = (random.standard_normal((300, 1)) + random.standard_normal((300, 500))) / np.sqrt(2)
     shocks[:200, :50], shocks[150:, 50:60], shocks[:, 61] = 0, 0, shocks[:, 60]
     target, truth = shrunken_target(shocks), equicorrelation(500, 0.5)
-    recursion = dcc.fit(shocks, target, Correlating())
+    recursion = fit_dcc(shocks, target, Correlating())
     assert np.linalg.eigvalsh(recursion.correlation(recursion.start(shocks, target), target))[0] > 0
     assert target[:50, 100:].mean() == pytest.approx(0.5, abs=0.07)
     assert np.abs(target - truth)[100:, 100:].std() < np.abs(np.corrcoef(shocks.T) - truth)[100:, 100:].std()
@@ -125,7 +123,7 @@ def test_500_assets_with_fewer_periods_have_a_positive_definite_forecast():
 
 def test_the_fit_does_not_depend_on_the_order_of_the_assets():
     shocks = simulated_dcc(400, equicorrelation(20, 0.4), 0.03, 0.95)
-    first, second = (dcc.fit(z, shrunken_target(z), Correlating()) for z in (shocks, shocks[:, ::-1]))
+    first, second = (fit_dcc(z, shrunken_target(z), Correlating()) for z in (shocks, shocks[:, ::-1]))
     assert first == second
 
 

@@ -6,7 +6,7 @@ from helpers import OHLC, asset
 from volgrid.data.periods import checked_periods
 from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
-from volgrid.io.check import DataCheck
+from volgrid.io.data_check import DataCheck
 
 DAYS = ["2001-01-02", "2001-01-03", "2001-01-05", "2001-01-08"]
 

@@ -9,10 +9,10 @@ import pytest
 from scipy import signal, stats
 
 from scoring_helpers import cosine_t, made_slice, study_of
-from volgrid.evaluation.leaderboard import rank_models
+from volgrid.evaluation.leaderboard import rank_models, rivals
 from volgrid.evaluation.ranking import Losses
 from volgrid.evaluation.summary import recommended_models
-from volgrid.report.verdict import ranking_sentences, rivals
+from volgrid.report.verdict import ranking_sentences
 
 MODELS = {"log_har": 0.3, "good": 0.1, "bad": 0.5}
 WITHOUT_GOOD = {"log_har": 0.3, "bad": 0.5}

@@ -4,13 +4,13 @@ import pytest
 from scipy import stats
 
 from volgrid.arrays import ahead
+from volgrid.data.calendar import spans
 from volgrid.data.simulation import garch_returns
-from volgrid.evaluation.dm import diebold_mariano
+from volgrid.evaluation.pair_tests import diebold_mariano
 from volgrid.risk.backtests import backtest, christoffersen, du_escanciano, fissler_ziegel, kupiec, traffic_light
 from volgrid.risk.intervals import intervals
-from volgrid.risk.options import Risk
 from volgrid.risk.outlook import views
-from volgrid.risk.spans import spans
+from volgrid.risk.risk_settings import Risk
 from volgrid.risk.tails import tails, violation_rates
 from volgrid.risk.targeting import performance, positions, sharpe_contributions, trade
 from volgrid.risk.track import Track

@@ -13,16 +13,12 @@ from volgrid.data.estimators import Estimator
 from volgrid.data.series import typical_level
 from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
-from volgrid.models.aparch import Aparch
 from volgrid.models.base import History
 from volgrid.models.boosting import Boosting
-from volgrid.models.egarch import Egarch
-from volgrid.models.figarch import Figarch
-from volgrid.models.garch import Garch, GjrGarch
-from volgrid.models.garch_x import GarchX
-from volgrid.models.har import LogHar
-from volgrid.models.har_x import HarX
-from volgrid.models.realized_garch import RealizedGarch
+from volgrid.models.garch import Aparch, Egarch, Figarch, Garch, GjrGarch
+from volgrid.models.garch.garch_x import GarchX
+from volgrid.models.garch.realized_garch import RealizedGarch
+from volgrid.models.har import HarX, LogHar
 
 RETURNS = sp500()["return"].to_numpy()[-1500:]
 IN_ARCH = {

@@ -10,7 +10,7 @@ from scipy import stats
 from scoring_helpers import cosine_t, made_slice, study_of, tables_of
 from volgrid.errors import VolgridError
 from volgrid.evaluation.explain import both_orders
-from volgrid.evaluation.options import Scoring
+from volgrid.evaluation.scoring import Scoring
 
 MODELS = {"log_har": 0.3, "leverage_har": 0.1, "ewma": 0.5}
 

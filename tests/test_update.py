@@ -14,7 +14,7 @@ import yaml
 
 import volgrid as package
 from helpers import OHLC, ROOT, VOLGRID, run_jobs, run_update, table, volgrid, write_panel, write_study
-from volgrid.api.ledger import read_ledger
+from volgrid.ledger.issues import read_ledger
 from volgrid.models.har import Har
 from volgrid.pipeline import session
 from volgrid.pipeline.updating import update
@@ -76,7 +76,7 @@ def test_an_append_repeats_no_fit_and_a_correction_refits_from_its_date(tmp_path
         run_update(study)
         return log.read_text().split()
 
-    monkeypatch.setattr("volgrid.models.naive.Ewma.fit", logged, raising=False)
+    monkeypatch.setattr("volgrid.models.baselines.Ewma.fit", logged, raising=False)
     assert len(fitted(feed.show(500))) == 12
     assert fitted(feed.show(501)) == ["500", "500"]
     assert fitted(feed.show(502, feed.prices.assign(**{name: feed.prices[name] / 3 for name in OHLC[1:]}))) == []

@@ -7,12 +7,13 @@ import pandas as pd
 import pytest
 
 from page_helpers import Run, panel
-from volgrid.evaluation.dm import diebold_mariano
 from volgrid.evaluation.leaderboard import rank_models, recommended, winner
+from volgrid.evaluation.pair_tests import diebold_mariano
 from volgrid.evaluation.ranking import Losses
 from volgrid.report.advice import Standing, advices
 from volgrid.report.risk_verdict import risk_paragraphs
-from volgrid.report.verdict import answer, listing
+from volgrid.report.verdict import answer
+from volgrid.report.wording import listing
 
 
 @pytest.fixture(scope="module")

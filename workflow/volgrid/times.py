@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 Times = NDArray[np.datetime64]
+MONDAY, TUESDAY, FRIDAY, SATURDAY, SUNDAY = 0, 1, 4, 5, 6
 DAY, HOUR = pd.Timedelta(days=1), pd.Timedelta(hours=1)
 
 

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from volgrid.api import portfolios
-from volgrid.api.collecting import labelled
 from volgrid.api.current import current_track
 from volgrid.api.files import Files
 from volgrid.api.inputs import Prepared, Refused, check_assets, prepare_entry
@@ -22,15 +21,16 @@ from volgrid.api.scoring import AssetScores, score_asset
 from volgrid.api.session import Session, open_books
 from volgrid.api.summary import findings_of, study_tables
 from volgrid.errors import VolgridError, VolgridWarning
-from volgrid.evaluation.columns import Columns
-from volgrid.io.panel import long_frame, read_panel
+from volgrid.evaluation.columns import Columns, labelled
+from volgrid.io.reader import long_frame, read_panel
 from volgrid.io.source import Source
 from volgrid.models.base import Model
 from volgrid.models.registry import KINDS
 from volgrid.report.failures import failure_lines
 from volgrid.settings import as_list, usable_name
-from volgrid.study import StudyFile, build_study
-from volgrid.study.assets import AssetEntry
+from volgrid.study import build_study
+from volgrid.study.asset_entries import AssetEntry
+from volgrid.study.keys import StudyFile
 
 Prices: TypeAlias = pd.DataFrame | pd.Series | str | os.PathLike[str]
 AnyModel = str | Model | type[Model] | Mapping[str, Any]

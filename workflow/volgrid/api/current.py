@@ -7,9 +7,9 @@ import numpy as np
 from volgrid.api.inputs import Prepared
 from volgrid.api.outlook import track_of
 from volgrid.api.walks import Walker, outcomes_of
+from volgrid.engine.entrants import Entrant
+from volgrid.engine.walk import Protocol, Walk
 from volgrid.errors import VolgridError
-from volgrid.models.entrants import Entrant
-from volgrid.models.walk import Protocol, Walk
 from volgrid.risk.track import Track
 from volgrid.study import Study
 

@@ -8,12 +8,13 @@ import pandas as pd
 
 from volgrid.errors import VolgridError
 from volgrid.files import file_digest
-from volgrid.io.advice import choices
-from volgrid.io.check import DataCheck
-from volgrid.io.panel import SymbolTable, frame_panel, read_panel
+from volgrid.io.data_check import DataCheck
+from volgrid.io.offers import choices
+from volgrid.io.parsing import SymbolTable
+from volgrid.io.reader import frame_panel, read_panel
 from volgrid.io.source import Source
-from volgrid.study.assets import AssetEntry
-from volgrid.study.events import Calendar, Events, read_events
+from volgrid.study.asset_entries import AssetEntry
+from volgrid.study.calendars import Calendar, Events, read_events
 
 
 class Files:

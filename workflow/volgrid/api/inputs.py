@@ -9,22 +9,21 @@ import pandas as pd
 
 from volgrid.api.files import Files
 from volgrid.data.calendar import periods_per_year, periods_spanned
-from volgrid.data.doubts import doubts
+from volgrid.data.events import EVENT_PREFIX, event_marks, run_out, upcoming_events
+from volgrid.data.facts import AssetFacts
 from volgrid.data.periods import checked_periods
-from volgrid.data.rules import check_table
+from volgrid.data.rules import check_table, doubts
 from volgrid.data.series import variance_series
 from volgrid.errors import VolgridError, about
 from volgrid.files import frame_digest
-from volgrid.io.check import DataCheck
-from volgrid.io.panel import safe_names
+from volgrid.io.data_check import DataCheck
+from volgrid.io.reader import safe_names
 from volgrid.io.source import Source
-from volgrid.models.events import EVENT_PREFIX
 from volgrid.models.panel import LEAST_PERIODS
-from volgrid.report.facts import AssetFacts
 from volgrid.settings import unknown, usable_name
 from volgrid.study import Study
-from volgrid.study.assets import UNNAMED_PANEL, AssetEntry
-from volgrid.study.events import check_calendar, event_marks, run_out, upcoming_events
+from volgrid.study.asset_entries import UNNAMED_PANEL, AssetEntry
+from volgrid.study.calendars import check_calendar
 from volgrid.times import instants, is_intraday, step
 
 TEST_SHARE = 0.2

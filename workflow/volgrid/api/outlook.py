@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from volgrid.api.collecting import gathered, labelled, stacked
 from volgrid.api.inputs import Prepared
 from volgrid.api.walks import Outcomes, WalkOf, outcomes_of
-from volgrid.evaluation.columns import Columns, Tables, from_rows
+from volgrid.engine.walk import Walk
+from volgrid.evaluation.columns import Columns, Tables, from_rows, gathered, labelled, stacked
 from volgrid.evaluation.summary import recommended_models
-from volgrid.models.walk import Walk
 from volgrid.risk.outlook import views
 from volgrid.risk.track import Track
 from volgrid.study import Study

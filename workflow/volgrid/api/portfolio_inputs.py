@@ -11,12 +11,12 @@ from volgrid.api.inputs import Prepared
 from volgrid.api.outlook import track_of
 from volgrid.api.walks import WalkOf, outcomes_of
 from volgrid.data.calendar import periods_per_year
+from volgrid.data.facts import AssetFacts
 from volgrid.errors import VolgridError
-from volgrid.portfolio.options import Correlating
+from volgrid.portfolio.correlation_models import Correlating
 from volgrid.portfolio.prices import Prices, align
 from volgrid.portfolio.volatilities import Record, Volatilities, record_of
-from volgrid.report.facts import AssetFacts
-from volgrid.risk.scenarios import RENEW_EVERY
+from volgrid.risk.resampling import RENEW_EVERY
 from volgrid.study import Study
 
 # Raises VolgridError with the reason if the asset was refused.

@@ -13,7 +13,7 @@ from volgrid.errors import VolgridError
 from volgrid.evaluation.columns import Columns, Tables, from_rows
 from volgrid.portfolio.latest import Latest, latest
 from volgrid.portfolio.volatilities import Volatilities
-from volgrid.study.portfolios import Portfolio
+from volgrid.study.portfolio_entries import Portfolio
 from volgrid.times import show_time
 
 OUTLOOK_COLUMNS = (

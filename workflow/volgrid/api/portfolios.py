@@ -6,30 +6,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from volgrid.api.collecting import gathered, labelled
 from volgrid.api.inputs import TEST_SHARE
 from volgrid.api.outlook import FAILURE_COLUMNS
 from volgrid.api.portfolio_inputs import AssetOf, Members, blame, holding_periods, listed, periods_to_keep
 from volgrid.api.portfolio_outlook import CONTRIBUTION_COLUMNS, OUTLOOK_COLUMNS, BookOutlook
 from volgrid.api.walks import WalkOf
 from volgrid.arrays import Floats
+from volgrid.data.facts import AssetFacts
 from volgrid.errors import VolgridError, about
-from volgrid.evaluation.columns import Columns, Tables, from_rows
+from volgrid.evaluation.columns import Columns, Tables, from_rows, gathered, labelled
 from volgrid.files import digest
-from volgrid.io.advice import setting
+from volgrid.io.offers import setting
+from volgrid.portfolio.book_tables import BENCHMARK, TABLES, BookScorer, Method, first_scored
+from volgrid.portfolio.correlation_models import Correlating
 from volgrid.portfolio.correlations import walk_correlations
 from volgrid.portfolio.history import History, benchmark_history, model_histories
 from volgrid.portfolio.holdings import EqualWeights, Holdings, dated_holdings
 from volgrid.portfolio.matrix import covariance_matrix
-from volgrid.portfolio.options import Correlating
 from volgrid.portfolio.prices import Prices
 from volgrid.portfolio.spreads import Spreads
-from volgrid.portfolio.tables import BENCHMARK, TABLES, BookScorer, Method, first_scored
-from volgrid.report.facts import AssetFacts
 from volgrid.settings import unknown
 from volgrid.study import Study
-from volgrid.study.holdings import holdings_table
-from volgrid.study.portfolios import Portfolio
+from volgrid.study.portfolio_entries import Portfolio, holdings_table
 from volgrid.times import show_time
 
 OUTLOOK_TABLES = {"outlook": OUTLOOK_COLUMNS, "failures": FAILURE_COLUMNS, "contributions": CONTRIBUTION_COLUMNS}

@@ -12,12 +12,12 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from volgrid.api import folder
-from volgrid.api.ledger import read_ledger
 from volgrid.api.scoring import Cell
 from volgrid.errors import VolgridError
 from volgrid.evaluation.columns import Columns
+from volgrid.ledger.issues import read_ledger
 from volgrid.report.findings import Findings
-from volgrid.report.tables import write_csv, write_table
+from volgrid.report.table_files import write_csv, write_table
 from volgrid.report.verdict import ranking_sentences
 
 CELL_COLUMNS = ["origin", "target_time", "forecast", "realized", "stand_in", "floored"]

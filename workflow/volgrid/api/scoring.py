@@ -7,21 +7,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from volgrid.api.collecting import as_columns, gathered, labelled
 from volgrid.api.inputs import Prepared
 from volgrid.api.outlook import series_outlook, track_of
 from volgrid.api.walks import Outcomes, WalkOf, outcomes_of
 from volgrid.data.series import FLOOR_SHARE, check_history
+from volgrid.engine.entrants import Outcome
 from volgrid.errors import VolgridError
 from volgrid.evaluation.accuracy import per_target, slice_tables
 from volgrid.evaluation.cells import Targets, as_slice
-from volgrid.evaluation.columns import Columns, Tables, from_rows
+from volgrid.evaluation.columns import Columns, Tables, as_columns, from_rows, gathered, labelled
 from volgrid.evaluation.decisions import decision_tables, latest_columns
 from volgrid.evaluation.descriptive import describe
 from volgrid.evaluation.diagnostics import coefficient_columns, fit_tables, train_qlike
 from volgrid.evaluation.regimes import turbulent
 from volgrid.models.base import Coefficient, History
-from volgrid.models.entrants import Outcome
 from volgrid.models.registry import KINDS
 from volgrid.qlike import qlike
 from volgrid.study import Study

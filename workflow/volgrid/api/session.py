@@ -9,8 +9,8 @@ import pandas as pd
 from volgrid.api.inputs import Prepared
 from volgrid.api.portfolios import Book, open_book
 from volgrid.api.walks import Walker
+from volgrid.data.facts import AssetFacts
 from volgrid.errors import VolgridError, about
-from volgrid.report.facts import AssetFacts
 from volgrid.study import Study
 
 

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 
 import pandas as pd
 
-from volgrid.api.collecting import stacked
 from volgrid.api.outlook import failures_table, outlook_table
-from volgrid.evaluation.columns import Columns
+from volgrid.data.facts import AssetFacts
+from volgrid.evaluation.columns import Columns, stacked
 from volgrid.evaluation.replication import replication_tables
 from volgrid.evaluation.robustness import robustness
 from volgrid.evaluation.summary import PER_TARGET, estimator_groups, summary_tables
-from volgrid.report.facts import AssetFacts
 from volgrid.report.findings import Findings
 from volgrid.study import Study
 from volgrid.study.keys import MAIN_VARIANT

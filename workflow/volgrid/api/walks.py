@@ -7,15 +7,15 @@ import pandas as pd
 
 from volgrid.api.inputs import Prepared
 from volgrid.data.series import check_history
+from volgrid.engine.entrants import Entrant, Outcome, assemble
+from volgrid.engine.harness import continue_walk
+from volgrid.engine.panel_harness import PanelBookmark, panel_of, walk_panel
+from volgrid.engine.resuming import Bookmark
+from volgrid.engine.walk import Protocol, Walk
 from volgrid.errors import VolgridError
-from volgrid.models.entrants import Entrant, Outcome, assemble
-from volgrid.models.harness import continue_walk
 from volgrid.models.imported import Imported
 from volgrid.models.networks.device import choose_device
 from volgrid.models.panel import PanelModel
-from volgrid.models.panel_harness import PanelBookmark, panel_of, walk_panel
-from volgrid.models.resuming import Bookmark
-from volgrid.models.walk import Protocol, Walk
 from volgrid.study import Study
 
 NOT_IN_PANEL = "the history is too short or too flat, or it ends before any asset has min_train periods"

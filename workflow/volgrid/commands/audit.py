@@ -7,9 +7,9 @@ from volgrid.api.inputs import Prepared, Refused, prepare_entry
 from volgrid.api.walks import reason_of
 from volgrid.commands.shared import console
 from volgrid.data.series import check_history
+from volgrid.engine.entrants import Entrant
+from volgrid.engine.lookahead import Other, find_lookahead
 from volgrid.errors import VolgridError
-from volgrid.models.entrants import Entrant
-from volgrid.models.lookahead import Other, find_lookahead
 from volgrid.pipeline.session import fetch_prices
 from volgrid.study import Study
 

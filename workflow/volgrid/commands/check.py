@@ -7,12 +7,11 @@ import pandas as pd
 from volgrid.commands.examination import Examined, examine_all, main_estimators, show_symbol
 from volgrid.commands.progress import Progress
 from volgrid.commands.shared import console, print_table, status
-from volgrid.data.doubts import doubts
 from volgrid.data.estimators import Estimator, usable_estimators
-from volgrid.data.rules import check_table
+from volgrid.data.rules import check_table, doubts
 from volgrid.errors import VolgridError
 from volgrid.io.names import MEASURES, PRICES, ROLES
-from volgrid.study.assets import AssetEntry
+from volgrid.study.asset_entries import AssetEntry
 from volgrid.times import is_intraday, show_time, step
 
 # A spreadsheet would run a cell that starts with one of these.

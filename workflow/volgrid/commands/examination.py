@@ -10,9 +10,10 @@ from volgrid.data.asset import Asset
 from volgrid.data.cleaning import clean
 from volgrid.data.periods import to_periods
 from volgrid.errors import VolgridError
-from volgrid.io.check import DataCheck
-from volgrid.io.panel import SymbolTable, read_panel
-from volgrid.study.assets import AssetEntry
+from volgrid.io.data_check import DataCheck
+from volgrid.io.parsing import SymbolTable
+from volgrid.io.reader import read_panel
+from volgrid.study.asset_entries import AssetEntry
 
 
 @dataclass

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from volgrid.api.calls import prepare
-from volgrid.api.collecting import labelled
 from volgrid.api.current import current_track, first_window
 from volgrid.api.inputs import Prepared
 from volgrid.api.outlook import outlook_columns, outlook_table
@@ -22,10 +21,10 @@ from volgrid.commands.forecast_text import print_one
 from volgrid.commands.outlook import print_rows
 from volgrid.commands.progress import Progress
 from volgrid.commands.shared import console, status
+from volgrid.data.calendar import spans
 from volgrid.errors import VolgridError
-from volgrid.evaluation.columns import Columns
+from volgrid.evaluation.columns import Columns, labelled
 from volgrid.risk.intervals import COVERAGE, intervals
-from volgrid.risk.spans import spans
 from volgrid.risk.tails import violation_rates
 from volgrid.risk.track import Track
 from volgrid.settings import usable_name

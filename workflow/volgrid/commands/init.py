@@ -15,7 +15,7 @@ from volgrid.commands.examination import Examined, examine_all, main_estimators,
 from volgrid.commands.shared import console, file_asset, status
 from volgrid.data.estimators import usable_estimators
 from volgrid.errors import VolgridError
-from volgrid.io.advice import flow
+from volgrid.io.offers import flow
 from volgrid.times import is_intraday
 
 FEWEST, SHORT, LONG = 120, 400, 1100

@@ -9,18 +9,18 @@ from pydantic.fields import FieldInfo
 from volgrid.commands.shared import console, print_table
 from volgrid.data.asset import Predictor
 from volgrid.data.estimators import Estimator
-from volgrid.evaluation.options import Regime
+from volgrid.engine.plugins import model_class
+from volgrid.evaluation.scoring import Regime
 from volgrid.io.source import Reading, Source
 from volgrid.models.base import Model
 from volgrid.models.networks.kinds import Network
-from volgrid.models.registry import KINDS, model_class
-from volgrid.risk.options import Risk
+from volgrid.models.registry import KINDS
+from volgrid.risk.risk_settings import Risk
 from volgrid.settings import Settings
-from volgrid.study import StudyFile
-from volgrid.study.assets import AssetEntry
-from volgrid.study.events import Events
-from volgrid.study.keys import Variant
-from volgrid.study.portfolios import Portfolio
+from volgrid.study.asset_entries import AssetEntry
+from volgrid.study.calendars import Events
+from volgrid.study.keys import StudyFile, Variant
+from volgrid.study.portfolio_entries import Portfolio
 
 ENTRY_KEYS = (
     "An entry also has a `name` and a `kind`; either defaults to the other. "

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from volgrid.commands.progress import Progress
 from volgrid.commands.shared import console, print_table, status
 from volgrid.errors import VolgridError
+from volgrid.evaluation.leaderboard import rivals
 from volgrid.pipeline import store
 from volgrid.pipeline.figures import load_findings
 from volgrid.pipeline.plan import Plan
@@ -13,7 +14,8 @@ from volgrid.pipeline.session import Request, known_failures, start_run
 from volgrid.pipeline.tidying import finish, out_of_date
 from volgrid.report.failures import failure_lines, warning_lines
 from volgrid.report.findings import Findings
-from volgrid.report.verdict import answer, listing, rivals
+from volgrid.report.verdict import answer
+from volgrid.report.wording import listing
 
 
 def run(request: Request, cores: int | None, snakemake_args: Sequence[str]) -> None:

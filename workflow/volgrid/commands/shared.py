@@ -12,8 +12,7 @@ from rich.table import Table
 from volgrid.errors import VolgridError
 from volgrid.io.yaml_text import read_yaml
 from volgrid.settings import usable_name
-from volgrid.study import locate_asset
-from volgrid.study.assets import AssetEntry
+from volgrid.study.asset_entries import AssetEntry, locate_asset
 
 # Without markup, brackets in users' text stay text.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from volgrid.arrays import Flags, Floats
-from volgrid.data.advice import written
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.errors import VolgridError
-from volgrid.io.check import DataCheck
+from volgrid.io.data_check import DataCheck
+from volgrid.io.offers import written
 from volgrid.usual import following, log_returns, previous
 
 # A previous close within this share of the close before it differs by rounding, or by a small dividend.

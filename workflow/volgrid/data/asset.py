@@ -7,8 +7,7 @@ from typing import Annotated, Literal, Self
 import pandas as pd
 from pydantic import BeforeValidator, Field, PositiveFloat, PrivateAttr, model_validator
 
-from volgrid.data.advice import plain
-from volgrid.io.advice import setting
+from volgrid.io.offers import plain, setting
 from volgrid.io.source import Source
 from volgrid.settings import End, Name, Start, as_list
 

@@ -68,3 +68,19 @@ def periods_per_year(times: pd.Series) -> float:
         measured = YEAR_DAYS / (float(days.mean()) if days.any() else spacing / DAY)
     nearest = min(USUAL_YEARS, key=lambda usual: abs(usual - measured))
     return nearest if abs(measured / nearest - 1) < 0.03 else round(measured, 1)
+
+
+CALENDAR_PERIODS = 750
+
+
+def spans(times: pd.Series) -> dict[str, int]:
+    """A day, a week and a month, in the series' own periods."""
+    times = times.tail(CALENDAR_PERIODS)
+    per_year = periods_per_year(times)
+    week = max(round(per_year * 7 / 365.25), 1)
+    if per_year < 200:
+        return {"period": 1}
+    if per_year < 400:
+        return {"day": 1, "week": week, "month": 30 if week == 7 else 22}
+    day = int(times.groupby(times.dt.date).size().median())
+    return {"hour": 1, "day": day, "week": week, "month": round(per_year / 12)}

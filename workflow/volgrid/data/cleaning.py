@@ -9,10 +9,9 @@ from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.data.calendar import gaps, periods_spanned
 from volgrid.data.futures import roll
-from volgrid.data.idle import check_weekends, idle_rows, without_repeats
+from volgrid.data.idle import check_weekends, idle_rows, is_unfinished, without_repeats
 from volgrid.data.jumps import added_by_adjustment, check_jumps
-from volgrid.data.last_bar import is_unfinished
-from volgrid.io.check import DataCheck
+from volgrid.io.data_check import DataCheck
 from volgrid.io.names import CONTRACT_KEYS, PRICES
 from volgrid.times import DAY, weekdays
 from volgrid.usual import previous, usual_move

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Floats
-from volgrid.data.advice import written
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.errors import VolgridError
-from volgrid.io.check import DataCheck
 from volgrid.io.contracts import parse_codes
+from volgrid.io.data_check import DataCheck
 from volgrid.io.names import PRICES
+from volgrid.io.offers import written
 from volgrid.usual import previous
 
 # The longest time, in a contract's own rows, for which its last volume stands in when no contract trades.

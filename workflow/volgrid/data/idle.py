@@ -1,15 +1,17 @@
-"""Find the rows that a vendor filled in for time without trading: weekends, holidays and halts."""
+"""Find the rows that would pass for calm periods: filled-in weekends, holidays, halts and an unfinished last row."""
+
+from datetime import date
 
 import numpy as np
 
-from volgrid.arrays import Flags
-from volgrid.data.advice import written
+from volgrid.arrays import Flags, Floats
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.errors import VolgridError
-from volgrid.io.check import DataCheck
+from volgrid.io.data_check import DataCheck
+from volgrid.io.offers import written
 from volgrid.times import DAY, weekdays
-from volgrid.usual import count_before, following, previous, run_length
+from volgrid.usual import count_before, following, log_returns, previous, run_length, times_usual
 
 MEMORY = 250
 # A run of unchanged rows is a halt once the asset's own habits make it less likely than this.
@@ -127,3 +129,32 @@ def _unchanged(bars: Bars) -> Flags:
         flat = flat & (np.isnan(values) | (values == close))
         copy = copy & (np.isnan(values) | (values == previous(values)))
     return (flat | copy) & (no_new_measure | np.isnan(measure))
+
+
+# Shares of the usual range and volume. A half day before a holiday has about a third of each.
+TINY_RANGE, TINY_VOLUME, PARTIAL = 0.2, 0.15, 0.6
+
+
+def is_unfinished(bars: Bars, asset: Asset, usual: Floats, check: DataCheck) -> bool:
+    if bars.intraday or len(bars) < 20:
+        return False
+    last = np.arange(len(bars)) == len(bars) - 1
+    widths = np.log(bars["high"] / bars["low"]) if "high" in bars and "low" in bars else np.sqrt(bars["realized"])
+    width = 0.0 if widths[-1] == 0 else times_usual(widths, last)[-1]
+    volume = times_usual(bars["volume"], last)[-1]
+    move = np.nan_to_num(abs(log_returns(bars["close"])[-1]) / usual[-1])
+    tiny = width < TINY_RANGE and _is_rare(widths) and not volume > PARTIAL
+    tiny |= volume < TINY_VOLUME and _is_rare(bars["volume"]) and not width > 1
+    # A download holds today's bar only once the market has closed.
+    today = bars.step <= DAY and not asset.ticker and bars.moment(-1).date() >= date.today()
+    partial = today and (move < 1 if np.isnan(width) and np.isnan(volume) else np.fmin(width, volume) < PARTIAL)
+    if (tiny or partial) and move < 2:
+        check.note("unfinished_period", bars.time[last])
+        return True
+    check.note("possibly_unfinished", bars.time[last & (tiny or today)])
+    return False
+
+
+def _is_rare(values: Floats) -> bool:
+    """Whether the last value is below nearly all of the 60 before it, as it is not in a thinly traded asset."""
+    return bool((values[-61:-1] <= values[-1]).sum() <= 2)

@@ -5,14 +5,14 @@ import pandas as pd
 
 from volgrid.data.asset import Asset
 from volgrid.data.selection import LONGEST_MISSING_END
-from volgrid.data.sessions import day_openings
+from volgrid.data.trading_days import day_openings
 from volgrid.errors import VolgridError
-from volgrid.io.check import DataCheck
-from volgrid.times import DAY, HOUR, instants, step
+from volgrid.io.data_check import DataCheck
+from volgrid.times import DAY, HOUR, SATURDAY, instants, step
 from volgrid.usual import run_length
 
 RECENT_PERIODS = 60
-SATURDAY, MORNING = 5, 7 * HOUR
+MORNING = 7 * HOUR
 # The share of its usual span that the last period may lack, since a quiet market has no bar for some minutes.
 SLACK = {"day": 0.01, "hour": 0.1}
 

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from volgrid.arrays import Flags, Floats
-from volgrid.data.advice import written
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
-from volgrid.io.check import DataCheck
+from volgrid.io.data_check import DataCheck
+from volgrid.io.offers import written
 from volgrid.usual import following, log_returns, previous, times_usual, usual_move
 
 # Sizes of a move, in log prices. Nothing in a file proves a move of INCREDIBLE size.

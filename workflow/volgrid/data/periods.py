@@ -12,8 +12,8 @@ from volgrid.data.intraday import gather
 from volgrid.data.predictors import as_known
 from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.errors import VolgridError, about
-from volgrid.io.check import DataCheck
-from volgrid.io.reader import read_table
+from volgrid.io.data_check import DataCheck
+from volgrid.io.old_reader import read_table
 from volgrid.times import instants, is_intraday, step, weekdays
 from volgrid.usual import log_returns
 

@@ -4,20 +4,20 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Flags, Floats
-from volgrid.data.advice import written
 from volgrid.data.asset import Asset, Predictor
 from volgrid.data.bars import Bars
 from volgrid.data.jumps import lone_spikes
 from volgrid.data.selection import one_row_a_time, stop_at_doubtful_rows
 from volgrid.errors import VolgridError
-from volgrid.io.check import DataCheck
-from volgrid.times import DAY, Times, instants, is_intraday, step, weekdays
+from volgrid.io.data_check import DataCheck
+from volgrid.io.offers import written
+from volgrid.times import DAY, FRIDAY, Times, instants, is_intraday, step, weekdays
 
 # A predictor that has stopped must not pass for current.
 STALE_STEPS = 15
 # Before that, a last value that has served more periods than this gets a warning.
 LATE_STEPS, HOLIDAYS = 2, 3 * DAY
-FRIDAY, MONTH = 4, 27 * DAY
+MONTH = 27 * DAY
 # A monthly value stamped on these days of a month is stamped at its period's start, or at its end.
 MONTH_BEGINS, MONTH_ENDS = 5, 24
 

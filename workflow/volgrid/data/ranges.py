@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Flags, Floats
-from volgrid.data.advice import written
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.errors import VolgridError
-from volgrid.io.check import DataCheck
+from volgrid.io.data_check import DataCheck
+from volgrid.io.offers import written
 from volgrid.usual import count_before, following, log_returns, previous, run_length, times_usual
 
 # In usual moves: how far an open or a close may lie outside high-low, and a high or a low beyond the other prices.

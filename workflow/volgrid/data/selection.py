@@ -5,12 +5,12 @@ from datetime import datetime
 import numpy as np
 
 from volgrid.arrays import Flags
-from volgrid.data.advice import listed, written
 from volgrid.data.asset import Asset, DatedSource
 from volgrid.data.bars import Bars
 from volgrid.errors import VolgridError
-from volgrid.io.check import DataCheck
+from volgrid.io.data_check import DataCheck
 from volgrid.io.names import MEASURES, PRICES
+from volgrid.io.offers import dates_of, written
 from volgrid.times import weekdays
 from volgrid.usual import run_length
 
@@ -53,7 +53,7 @@ def one_row_a_time(bars: Bars, source: DatedSource, check: DataCheck) -> Bars:
     if surplus.any() and not source.repeated_dates:
         repeated = sorted(set(bars.moments(surplus)))
         raise VolgridError(
-            f"duplicate times have conflicting values: {listed(repeated[:20])}"
+            f"duplicate times have conflicting values: {dates_of(repeated[:20])}"
             f"{' and more' if len(repeated) > 20 else ''}. Choose the row that counts, in the file's order, with "
             "`repeated_dates: last` or `repeated_dates: first`. If the data hold several tickers, name their column "
             "in `columns` and set `symbol`" + ("; if a clock change repeats an hour, set `timezone`" * bars.intraday)
@@ -116,9 +116,9 @@ def _stop_at_lost_prices(
     elif negative.any():
         resumes = np.flatnonzero(negative)[-1] + 1
         check.blockers.append(
-            f"the close is negative on {listed(bars.moments(negative))}, and has no log return there. Take the return "
-            f"across it, with {asset.offer_rows('drop_rows', bars.moments(negative))}, or use what follows, with "
-            f"{asset.offer('start', bars.moment(resumes))}. For a future, a file of its contracts avoids it"
+            f"the close is negative on {dates_of(bars.moments(negative))}, and has no log return there. Take the "
+            f"return across it, with {asset.offer_rows('drop_rows', bars.moments(negative))}, or use what follows, "
+            f"with {asset.offer('start', bars.moment(resumes))}. For a future, a file of its contracts avoids it"
         )
 
 
@@ -129,7 +129,7 @@ def stop_at_doubtful_rows(
     reported, lines = kept.copy(), []
     for reason, flags in doubtful.items():
         if (rows := flags & ~reported).any():
-            lines.append(f"doubtful row on {listed(bars.moments(rows))}: {reason}")
+            lines.append(f"doubtful row on {dates_of(bars.moments(rows))}: {reason}")
         reported |= flags
     rows = reported & ~kept
     check.note("doubtful_rows", bars.time[rows])

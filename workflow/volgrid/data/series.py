@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Flags, Floats
-from volgrid.data.advice import written
 from volgrid.data.asset import Asset
 from volgrid.data.calendar import periods_spanned
 from volgrid.data.estimators import Estimator
 from volgrid.data.selection import LONGEST_MISSING_END
 from volgrid.errors import VolgridError
 from volgrid.io.names import MEASURES
+from volgrid.io.offers import written
 from volgrid.times import instants, step
 from volgrid.usual import count_before, run_length
 

@@ -10,7 +10,7 @@ from volgrid.data.asset import Asset, Units
 from volgrid.data.bars import Bars
 from volgrid.data.calendar import periods_per_year
 from volgrid.errors import VolgridError
-from volgrid.io.check import DataCheck
+from volgrid.io.data_check import DataCheck
 from volgrid.io.names import MEASURES
 from volgrid.usual import log_returns, previous, times_usual
 

@@ -12,17 +12,24 @@ from volgrid.arrays import Floats
 from volgrid.errors import VolgridError
 from volgrid.evaluation.calibration import mincer_zarnowitz
 from volgrid.evaluation.columns import Columns, Tables, from_rows
-from volgrid.evaluation.conditional import Conditional, giacomini_white
-from volgrid.evaluation.dm import Comparison, diebold_mariano, holm
-from volgrid.evaluation.fluctuation import fluctuation_test
 from volgrid.evaluation.leaderboard import slice_winner
 from volgrid.evaluation.losses import TEST_LOSSES, average_losses, copper_paper_losses, period_losses
 from volgrid.evaluation.mcs import confidence_set
-from volgrid.evaluation.nested import clark_west, nested_pairs
-from volgrid.evaluation.options import Scoring
-from volgrid.evaluation.ranking import Losses, Times
+from volgrid.evaluation.pair_tests import (
+    Comparison,
+    Conditional,
+    clark_west,
+    diebold_mariano,
+    fluctuation_test,
+    giacomini_white,
+    holm,
+    nested_pairs,
+)
+from volgrid.evaluation.ranking import Losses
 from volgrid.evaluation.regimes import regime_losses
+from volgrid.evaluation.scoring import Scoring
 from volgrid.qlike import qlike
+from volgrid.times import Times
 
 ByModel = dict[str, Floats]
 

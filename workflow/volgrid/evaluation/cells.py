@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import ahead
+from volgrid.engine.walk import Walk
 from volgrid.evaluation.accuracy import Slice
 from volgrid.evaluation.columns import Columns
-from volgrid.models.walk import Walk
 from volgrid.qlike import STAND_IN_SHARE
 
 

@@ -1,7 +1,10 @@
 """Tables as plain columns, which cost far less to build than small DataFrames."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 # Column name to its values: a list or a one-dimensional array. All have the same length.
 Columns = dict[str, Any]
@@ -13,3 +16,38 @@ def from_rows(rows: Sequence[Mapping[str, Any]], names: Sequence[str] = ()) -> C
     """A value that a row lacks is NaN. `names` come first, so that a table without rows still has its columns."""
     ordered = dict.fromkeys([*names, *(name for row in rows for name in row)])
     return {name: [row.get(name, float("nan")) for row in rows] for name in ordered}
+
+
+def length(columns: Columns) -> int:
+    return len(next(iter(columns.values()), ()))
+
+
+def labelled(tables: Iterable[tuple[str, Columns]], **labels: object) -> Tables:
+    """Each piece with the labels as its first columns."""
+    for name, columns in tables:
+        yield name, {label: [value] * length(columns) for label, value in labels.items()} | columns
+
+
+def stacked(pieces: Sequence[Columns]) -> Columns:
+    """One piece below another. A column that a piece lacks is NaN there."""
+    names = dict.fromkeys(name for piece in pieces for name in piece)
+    filled = [piece for piece in pieces if length(piece)]
+    columns: Columns = {}
+    for name in names:
+        parts = [piece[name] if name in piece else np.full(length(piece), np.nan) for piece in filled]
+        if all(isinstance(part, np.ndarray) for part in parts) and len({part.dtype.kind for part in parts}) == 1:
+            columns[name] = np.concatenate(parts)
+        else:
+            columns[name] = [value for part in parts for value in part]
+    return columns
+
+
+def gathered(tables: Iterable[tuple[str, Columns]]) -> dict[str, Columns]:
+    pieces: dict[str, list[Columns]] = {}
+    for name, columns in tables:
+        pieces.setdefault(name, []).append(columns)
+    return {name: stacked(parts) for name, parts in pieces.items()}
+
+
+def as_columns(frame: pd.DataFrame) -> Columns:
+    return {str(name): frame[name].tolist() for name in frame}

@@ -7,13 +7,12 @@ import pandas as pd
 
 from volgrid.arrays import Flags, Floats
 from volgrid.evaluation.columns import Columns, Tables, from_rows
-from volgrid.evaluation.dm import Comparison, diebold_mariano
-from volgrid.evaluation.fee import performance_fee
-from volgrid.evaluation.options import Scoring
+from volgrid.evaluation.pair_tests import Comparison, diebold_mariano
+from volgrid.evaluation.scoring import Scoring
 from volgrid.risk.backtests import backtest, fissler_ziegel
 from volgrid.risk.outlook import last_factor, term_structure, why_no_tail
 from volgrid.risk.tails import Tails, tails
-from volgrid.risk.targeting import performance, positions, sharpe_contributions, trade
+from volgrid.risk.targeting import performance, performance_fee, positions, sharpe_contributions, trade
 from volgrid.risk.track import Track
 
 BUY_AND_HOLD = "buy and hold"

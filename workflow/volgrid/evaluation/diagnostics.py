@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from volgrid.engine.walk import Walk
 from volgrid.evaluation.columns import Columns, Tables, from_rows
 from volgrid.models.base import Coefficient
-from volgrid.models.walk import Walk
 
 MAX_PARAMETER_ROWS = 250
 

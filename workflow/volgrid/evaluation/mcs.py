@@ -8,7 +8,7 @@ from scipy import special
 from volgrid.arrays import Floats
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.cosine import TOO_FEW, cosine_projections, cosine_terms
-from volgrid.evaluation.dm import identical
+from volgrid.evaluation.pair_tests import identical
 
 REPLICATIONS = 1000
 MIN_BLOCKS = 5

@@ -14,9 +14,8 @@ from scipy import special
 
 from volgrid.arrays import Flags, Floats
 from volgrid.evaluation.cosine import MIN_TERMS, cosine_terms
-from volgrid.evaluation.dm import SIZE, diebold_mariano, holm
-
-Times = NDArray[np.datetime64]
+from volgrid.evaluation.pair_tests import SIZE, diebold_mariano, holm
+from volgrid.times import Times
 
 # A perfect forecast has no loss, and no logarithm.
 TINY = 1e-12

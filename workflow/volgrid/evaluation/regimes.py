@@ -9,9 +9,9 @@ import pandas as pd
 from volgrid.arrays import Flags, Floats
 from volgrid.evaluation.columns import Columns, from_rows
 from volgrid.evaluation.coverage import like_with_like
-from volgrid.evaluation.dm import Comparison, diebold_mariano
-from volgrid.evaluation.options import Regime, Scoring
-from volgrid.evaluation.ranking import Times
+from volgrid.evaluation.pair_tests import Comparison, diebold_mariano
+from volgrid.evaluation.scoring import Regime, Scoring
+from volgrid.times import Times
 
 RECENT_PERIODS = 22
 TURBULENT_QUANTILE = 0.8

@@ -6,8 +6,8 @@ import pandas as pd
 
 from volgrid.evaluation.coverage import SERIES, like_with_like, short_assets
 from volgrid.evaluation.leaderboard import rank_models
-from volgrid.evaluation.options import Scoring
 from volgrid.evaluation.ranking import Losses
+from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.summary import SLICE, by_model
 
 KEYS = ["variant", "estimator", "horizon"]

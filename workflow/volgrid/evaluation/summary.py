@@ -9,9 +9,9 @@ import pandas as pd
 from volgrid.evaluation.coverage import SERIES, like_with_like, short_assets
 from volgrid.evaluation.explain import main_loss_rows
 from volgrid.evaluation.leaderboard import rank_models, recommended
-from volgrid.evaluation.options import OVERALL, Scoring
 from volgrid.evaluation.ranking import Losses
 from volgrid.evaluation.regimes import regime_ratios, regime_winners
+from volgrid.evaluation.scoring import OVERALL, Scoring
 
 SLICE = [*SERIES, "horizon"]
 PER_TARGET = ("scored_losses", "scored_forecasts", "scored_var", "scored_wealth")

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 from pandas.api.types import is_datetime64_any_dtype
 
 from volgrid.errors import VolgridError
-from volgrid.io.advice import choices
 from volgrid.io.cells import STORED, BadCells, text_of
 from volgrid.io.clocks import localize
+from volgrid.io.offers import choices
 
 _MONTH = r"[^\d\s.,/-]{3,9}\.?"
 _DAY = (

@@ -14,11 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from volgrid.errors import VolgridError
-from volgrid.io.advice import choices
 from volgrid.io.cells import as_text
-from volgrid.io.frames import FrameSheet
 from volgrid.io.limits import MAX_BYTES, MAX_WORKBOOK_BYTES, check_bytes, check_shape
-from volgrid.io.sheets import Rows, RowSheet, Sheet, TextSheet
+from volgrid.io.offers import choices
+from volgrid.io.sheets import FrameSheet, Rows, RowSheet, Sheet, TextSheet
 from volgrid.io.source import Reading
 
 # What the libraries raise on a damaged file. XML parsers raise SyntaxError.

@@ -7,9 +7,9 @@ from functools import cached_property
 from itertools import pairwise
 
 from volgrid.errors import VolgridError
-from volgrid.io.advice import setting
 from volgrid.io.head import Head
 from volgrid.io.names import FIELD_WORDS, KEYS, LONG_KEYS, NOT_PRICES, PRICES, TICKER, named_columns, normalise, role_of
+from volgrid.io.offers import setting
 from volgrid.io.roles import (
     MOST_FIELDS,
     bars_by_shape,

@@ -7,8 +7,8 @@ import pandas as pd
 from pandas.api.types import is_any_real_numeric_dtype
 
 from volgrid.errors import VolgridError
-from volgrid.io.advice import choices
 from volgrid.io.cells import STORED, BadCells, is_text, text_of
+from volgrid.io.offers import choices
 
 MISSING = rf"(?i){STORED}?(?:|[-.–—?]+|nan|n/?a|n\.a\.|nd|null|none|[-+]?inf(?:inity)?|∞|#.*)"
 FORMS = {

@@ -7,18 +7,17 @@ from pathlib import Path
 import pandas as pd
 
 from volgrid.errors import VolgridError
-from volgrid.io.advice import choices
 from volgrid.io.cells import STORED, show_row, text_of
-from volgrid.io.check import DataCheck
 from volgrid.io.clocks import on_one_clock
+from volgrid.io.data_check import DataCheck
 from volgrid.io.dates import parse_times
 from volgrid.io.formats import open_sheets
-from volgrid.io.frames import FrameSheet
 from volgrid.io.head import NUMBER, Head
 from volgrid.io.names import SPELLINGS, normalise
 from volgrid.io.numbers import MISSING, decide_decimal, parse_numbers, tidy
+from volgrid.io.offers import choices
 from volgrid.io.roles import columns_called
-from volgrid.io.sheets import Sheet, sheet_check
+from volgrid.io.sheets import FrameSheet, Sheet, sheet_check
 from volgrid.io.source import Reading
 
 SYNONYMS = {"date": SPELLINGS["time"], "symbol": SPELLINGS["symbol"], "asset": ["symbol", "ticker"]}

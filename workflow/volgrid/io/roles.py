@@ -7,11 +7,11 @@ from contextlib import suppress
 import pandas as pd
 
 from volgrid.errors import VolgridError
-from volgrid.io.advice import choices, setting
 from volgrid.io.cells import show_row
 from volgrid.io.dates import parse_times
 from volgrid.io.head import Head
 from volgrid.io.names import HINTS, LETTERS, LONG_KEYS, MEASURES, NUMBERS, PRICES, ROLES, named_columns, normalise
+from volgrid.io.offers import choices, setting
 from volgrid.io.shapes import find_bars, log_prices, opens_after
 
 Given = Mapping[str, str | int]

@@ -9,8 +9,8 @@ from scipy.special import chdtrc
 
 from volgrid.arrays import Flags, Floats
 from volgrid.errors import VolgridError
-from volgrid.io.check import Clue, Currency
 from volgrid.io.contracts import parse_codes
+from volgrid.io.data_check import Clue, Currency
 from volgrid.io.names import CURRENCIES
 from volgrid.io.source import Reading
 from volgrid.times import is_intraday, show_time

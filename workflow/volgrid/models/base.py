@@ -12,9 +12,9 @@ from pydantic import Field
 from volgrid.arrays import Flags, Floats, Ints, ahead
 from volgrid.bounded import bounded_mean
 from volgrid.data.estimators import Estimator
+from volgrid.data.events import EVENT_PREFIX, marked
 from volgrid.data.series import CORE_COLUMNS, FLOOR_SHARE
 from volgrid.errors import VolgridError
-from volgrid.models.events import EVENT_PREFIX, marked
 from volgrid.settings import Settings
 
 

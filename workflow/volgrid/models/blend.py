@@ -12,7 +12,7 @@ from volgrid.bounded import bounded, bounded_mean
 from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.models.base import Fit, History, Model
 from volgrid.models.blend_features import Features
-from volgrid.models.events import EventEffects
+from volgrid.models.reactions import EventEffects
 from volgrid.models.seasons import Seasons
 
 # The steps that get their own regressions; others are interpolated. They do not depend on max_horizon.

@@ -9,7 +9,7 @@ from volgrid.arrays import Floats
 from volgrid.data.estimators import garman_klass, overnight, parkinson
 from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.models.base import History
-from volgrid.models.events import EventEffects
+from volgrid.models.reactions import EventEffects
 from volgrid.models.seasons import Seasons
 from volgrid.models.smoothing import smooth
 

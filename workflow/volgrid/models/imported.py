@@ -10,13 +10,13 @@ import pandas as pd
 from pydantic import Field
 
 from volgrid.arrays import Floats
+from volgrid.engine.steps import check_ratio
+from volgrid.engine.walk import Protocol, Walk
 from volgrid.errors import VolgridError, about
 from volgrid.files import file_digest
 from volgrid.io.records import read_records
 from volgrid.io.source import Reading
 from volgrid.models.base import Model, core_columns
-from volgrid.models.flooring import check_ratio
-from volgrid.models.walk import Protocol, Walk
 from volgrid.times import is_intraday, show_time
 
 

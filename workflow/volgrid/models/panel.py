@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from volgrid.arrays import Floats, Ints
 from volgrid.models.base import Fit, History, Model
+from volgrid.times import Times
 
-Times = NDArray[np.datetime64]
 # An asset joins a panel once it has this many periods.
 LEAST_PERIODS = 20
 DAY = np.timedelta64(1, "D")

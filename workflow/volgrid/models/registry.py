@@ -1,27 +1,11 @@
 """The model kinds."""
 
-from volgrid.errors import VolgridError
-from volgrid.models import (
-    aparch,
-    arima,
-    blend,
-    boosting,
-    combining,
-    egarch,
-    figarch,
-    garch,
-    garch_x,
-    har,
-    har_x,
-    imported,
-    naive,
-    realized_garch,
-)
+from volgrid.models import arima, baselines, blend, boosting, combining, garch, har, imported
 from volgrid.models.base import Model
+from volgrid.models.garch.garch_x import GarchX
+from volgrid.models.garch.realized_garch import RealizedGarch
 from volgrid.models.networks import kinds as networks
-from volgrid.models.plugins import plugin_class, plugin_file
 from volgrid.models.pooled import Pooled
-from volgrid.settings import unknown
 
 BENCHMARK = "log_har"
 KINDS: dict[str, type[Model]] = {
@@ -35,19 +19,19 @@ KINDS: dict[str, type[Model]] = {
     "shar": har.SemivarianceHar,
     "har_j": har.JumpHar,
     "char": har.ContinuousHar,
-    "har_x": har_x.HarX,
-    "log_har_x": har_x.LogHarX,
+    "har_x": har.HarX,
+    "log_har_x": har.LogHarX,
     "arima": arima.Arima,
     "garch": garch.Garch,
     "gjr_garch": garch.GjrGarch,
-    "egarch": egarch.Egarch,
-    "figarch": figarch.Figarch,
-    "aparch": aparch.Aparch,
-    "garch_x": garch_x.GarchX,
-    "realized_garch": realized_garch.RealizedGarch,
+    "egarch": garch.Egarch,
+    "figarch": garch.Figarch,
+    "aparch": garch.Aparch,
+    "garch_x": GarchX,
+    "realized_garch": RealizedGarch,
     "boosting": boosting.Boosting,
-    "ewma": naive.Ewma,
-    "no_change": naive.NoChange,
+    "ewma": baselines.Ewma,
+    "no_change": baselines.NoChange,
     "rnn": networks.Rnn,
     "lstm": networks.Lstm,
     "gru": networks.Gru,
@@ -57,11 +41,3 @@ KINDS: dict[str, type[Model]] = {
     "combination": combining.Combination,
     "imported": imported.Imported,
 }
-
-
-def model_class(kind: str) -> type[Model]:
-    if plugin_file(kind):
-        return plugin_class(kind)
-    if kind not in KINDS:
-        raise VolgridError(unknown("model kind", kind, KINDS) + " (your own is written as file.py:Class)")
-    return KINDS[kind]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from volgrid.api.walks import Task
-from volgrid.models.plugins import plugin_file
+from volgrid.engine.plugins import plugin_file
 from volgrid.pipeline.plan import Batch, Plan, Runtime
 from volgrid.settings import usable_name
 

@@ -15,13 +15,13 @@ from typing import Any
 
 from volgrid.api.inputs import Prepared, Refused
 from volgrid.api.walks import NOT_IN_PANEL, Task, reason_of, walk_panel_task, walk_task
+from volgrid.engine.panel_harness import PanelBookmark
+from volgrid.engine.plugins import forget_plugins, plugin_file
+from volgrid.engine.resuming import Bookmark
+from volgrid.engine.walk import Walk
 from volgrid.errors import VolgridError
 from volgrid.files import atomic
 from volgrid.models.networks.device import VARIABLE
-from volgrid.models.panel_harness import PanelBookmark
-from volgrid.models.plugins import forget_plugins, plugin_file
-from volgrid.models.resuming import Bookmark
-from volgrid.models.walk import Walk
 from volgrid.pipeline import store
 from volgrid.pipeline.job import new_processes, watch_parent
 from volgrid.pipeline.plan import Plan

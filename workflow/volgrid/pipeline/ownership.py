@@ -4,10 +4,10 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from volgrid.api.ledger import ledger_files
 from volgrid.errors import VolgridError
 from volgrid.files import atomic
 from volgrid.io.yaml_text import read_yaml
+from volgrid.ledger.issues import ledger_files
 from volgrid.pipeline.plan import Plan, root_of
 from volgrid.pipeline.provenance import STUDY_FILE
 from volgrid.study import find_study, is_bundled

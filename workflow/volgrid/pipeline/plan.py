@@ -7,10 +7,10 @@ from typing import Literal
 from volgrid.api.inputs import Prepared
 from volgrid.api.portfolios import Book
 from volgrid.api.walks import Task
+from volgrid.data.facts import AssetFacts
+from volgrid.engine.entrants import Entrant
 from volgrid.errors import VolgridError
-from volgrid.models.entrants import Entrant
 from volgrid.pipeline import store
-from volgrid.report.facts import AssetFacts
 from volgrid.report.figures import SECTIONS
 from volgrid.study import Study
 

@@ -10,20 +10,20 @@ import pandas as pd
 
 from volgrid.api.files import Files
 from volgrid.api.inputs import Prepared, Refused, check_assets
-from volgrid.api.ledger import ledger_files
 from volgrid.api.scoring import why_not_scored
 from volgrid.api.session import open_books
 from volgrid.api.walks import Task, reason_of, tasks_of
 from volgrid.data.series import check_history
-from volgrid.evaluation.options import Scoring
+from volgrid.engine.entrants import Entrant
+from volgrid.engine.harness import needed_columns
+from volgrid.engine.plugins import plugin_file
+from volgrid.engine.resuming import scale_free, unchanged_rows
+from volgrid.evaluation.scoring import Scoring
 from volgrid.files import digest, file_digest, frame_digest
 from volgrid.io.yahoo import DownloadFailed
+from volgrid.ledger.issues import ledger_files
 from volgrid.models.base import Model
-from volgrid.models.entrants import Entrant
-from volgrid.models.harness import needed_columns
 from volgrid.models.imported import Imported
-from volgrid.models.plugins import plugin_file
-from volgrid.models.resuming import scale_free, unchanged_rows
 from volgrid.pipeline import store
 from volgrid.pipeline.batching import Work, fit_batches
 from volgrid.pipeline.plan import OUTLOOK_STAGE, Plan, Runtime, StoredWalk

@@ -14,7 +14,7 @@ from volgrid.pipeline import store
 from volgrid.pipeline.job import new_processes, watch_parent
 from volgrid.pipeline.sources import source_digest
 from volgrid.study import Study
-from volgrid.study.assets import AssetEntry
+from volgrid.study.asset_entries import AssetEntry
 
 # Fewer files than this are read sooner than another process starts.
 FILES_FOR_A_PROCESS = 20

@@ -4,11 +4,11 @@ import json
 import platform
 from pathlib import Path
 
+from volgrid.engine.plugins import plugin_file, plugin_sources
 from volgrid.files import atomic, file_digest
-from volgrid.models.plugins import plugin_file, plugin_sources
 from volgrid.pipeline.plan import Plan
 from volgrid.pipeline.sources import library_version
-from volgrid.report.facts import Provenance
+from volgrid.report.page import Provenance
 from volgrid.resources import VERSION
 from volgrid.study import Study
 from volgrid.study.writing import shareable_yaml, study_yaml

@@ -13,7 +13,8 @@ from volgrid.pipeline.plan import Plan
 from volgrid.pipeline.provenance import report_provenance
 from volgrid.pipeline.publishing import kept_copy, publish
 from volgrid.report.figures import SECTIONS
-from volgrid.report.page import Picture, render_page
+from volgrid.report.page import render_page
+from volgrid.report.page.pictures import Picture
 
 DRAWN = ["target_time", "forecast", "realized", "stand_in"]
 

@@ -6,9 +6,9 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from volgrid.engine.entrants import Entrant
+from volgrid.engine.plugins import imported_names, loaded_sources, plugin_file
 from volgrid.files import digest, file_digest
-from volgrid.models.entrants import Entrant
-from volgrid.models.plugins import imported_names, loaded_sources, plugin_file
 from volgrid.models.registry import KINDS
 from volgrid.resources import PACKAGE
 
@@ -54,7 +54,7 @@ def source_digest(*modules: str) -> str:
 def model_digest(leaf: Entrant) -> str:
     """Of all the code that a walk runs. A user's files are read anew at each call."""
     runners = [_contents(PACKAGE / name)[0] for name in WALK_RUNNERS]
-    harness = "volgrid.models.panel_harness" if leaf.is_panel else "volgrid.models.harness"
+    harness = "volgrid.engine.panel_harness" if leaf.is_panel else "volgrid.engine.harness"
     if leaf.kind == "imported":
         path = Path(json.loads(leaf.settings)["path"])
         runners.append(file_digest(path) if path.is_file() else "")

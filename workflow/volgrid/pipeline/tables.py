@@ -7,18 +7,18 @@ from functools import partial
 import pandas as pd
 
 from volgrid.api.folder import OUTLOOK, cell_path, own_cells
-from volgrid.api.issue_scores import score_issues
-from volgrid.api.ledger import issues
-from volgrid.api.old_issues import OldIssues
-from volgrid.api.subjects import Market
 from volgrid.api.summary import study_tables
 from volgrid.evaluation.columns import Columns
+from volgrid.ledger.issue_scores import score_issues
+from volgrid.ledger.issues import issues
+from volgrid.ledger.old_issues import OldIssues
+from volgrid.ledger.subjects import Market
 from volgrid.pipeline import store
 from volgrid.pipeline.fitting import stored_walk
 from volgrid.pipeline.plan import OUTLOOK_STAGE, Plan
 from volgrid.pipeline.publishing import publish
 from volgrid.pipeline.scoring import stored_scores
-from volgrid.report.tables import write_csv, write_table
+from volgrid.report.table_files import write_csv, write_table
 
 
 def write_tables(plan: Plan) -> None:

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from volgrid.api import ledger
 from volgrid.api.folder import OUTLOOK, read_table
 from volgrid.api.outlook import asset_outlook, failures_table, outlook_table
 from volgrid.api.portfolios import score_book
-from volgrid.api.subjects import Market
 from volgrid.errors import VolgridError
 from volgrid.evaluation.columns import Columns
 from volgrid.files import digest
+from volgrid.ledger import issues as ledger
+from volgrid.ledger.subjects import Market
 from volgrid.pipeline.fitting import run_batches, stored_walk
 from volgrid.pipeline.ownership import note_ledger
 from volgrid.pipeline.plan import OUTLOOK_STAGE, Plan
@@ -24,7 +24,7 @@ from volgrid.pipeline.provenance import STUDY_FILE, versions, write_provenance
 from volgrid.pipeline.publishing import publish
 from volgrid.pipeline.tidying import begin, note_out_of_date, prune_store
 from volgrid.report.failures import failure_lines
-from volgrid.report.tables import write_csv
+from volgrid.report.table_files import write_csv
 from volgrid.settings import usable_name
 from volgrid.times import DAY, show_time
 

@@ -1,24 +1,17 @@
 """Walk the correlation models forward. Each fit rests on its own window alone, so any origin can be had by itself."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from volgrid.arrays import Flags, Floats, Ints
 from volgrid.bounded import bounded_mean, limit
-from volgrid.portfolio import constant, dcc, ewma
+from volgrid.portfolio.correlation_models import FITS, Correlating, Recursion
 from volgrid.portfolio.leads import leads, synchronised
-from volgrid.portfolio.options import Correlating
-from volgrid.portfolio.recursion import Recursion
 from volgrid.portfolio.target import shrunken_target
 from volgrid.portfolio.volatilities import Volatilities
 
-FITS: dict[str, Callable[[Floats, Floats, Correlating], Recursion]] = {
-    "dcc": dcc.fit,
-    "ewma": ewma.fit,
-    "constant": constant.fit,
-}
 LEAST_SHOCKS = 30
 
 

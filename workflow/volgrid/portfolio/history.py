@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from volgrid.arrays import Flags, Floats
-from volgrid.evaluation.options import Scoring
+from volgrid.evaluation.scoring import Scoring
 from volgrid.portfolio import riskmetrics
+from volgrid.portfolio.correlation_models import Correlating
 from volgrid.portfolio.correlations import walk_correlations
 from volgrid.portfolio.distribution import distributions
-from volgrid.portfolio.matrix import covariance_matrix
-from volgrid.portfolio.minimum_variance import safest_weights, trade
-from volgrid.portfolio.options import Correlating
+from volgrid.portfolio.matrix import covariance_matrix, safest_weights, trade
 from volgrid.portfolio.prices import Prices, outcomes
 from volgrid.portfolio.scenarios import Simulator
 from volgrid.portfolio.volatilities import Volatilities

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from volgrid.arrays import Floats, Ints
+from volgrid.portfolio.correlation_models import Correlating
 from volgrid.portfolio.correlations import Correlations, walk_correlations
 from volgrid.portfolio.distribution import Distribution, distributions, is_covered, variances_of
-from volgrid.portfolio.options import Correlating
 from volgrid.portfolio.prices import outcomes
 from volgrid.portfolio.scenarios import Simulator
 from volgrid.portfolio.volatilities import Volatilities
 from volgrid.risk.intervals import intervals
-from volgrid.risk.options import Risk
+from volgrid.risk.risk_settings import Risk
 from volgrid.risk.track import Track
 
 

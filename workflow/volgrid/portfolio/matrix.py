@@ -1,10 +1,11 @@
-"""The covariance matrix that an optimiser gets, and that the minimum-variance backtest tests."""
+"""The covariance matrix that an optimiser gets, and the minimum-variance portfolio that tests it."""
 
 import numpy as np
 
 from volgrid.arrays import Flags, Floats
+from volgrid.portfolio.correlation_models import unit_diagonal
 from volgrid.portfolio.correlations import Correlations
-from volgrid.portfolio.recursion import unit_diagonal
+from volgrid.portfolio.prices import Prices
 from volgrid.portfolio.spreads import Spreads
 
 # Volatility forecasts err, so a hedge leaves this much more of each asset's own variance than the correlations say.
@@ -48,3 +49,30 @@ def cautious(correlation: Floats, rise: Floats) -> Floats:
         variance = (1 - share) * scaled @ wider @ scaled + share * (scaled @ loadings) ** 2
         low, high = (share, high) if variance < largest else (low, share)
     return unit_diagonal((1 - low) * wider + low * np.outer(loadings, loadings))
+
+
+# Of each variance. It lets a singular matrix be solved, and changes no other.
+RIDGE = 1e-8
+
+
+def safest_weights(covariance: Floats, held: Flags) -> Floats:
+    """`covariance` spans the `held` assets, and the weights all assets."""
+    ridge = np.diag(RIDGE * np.diag(covariance) + 1e-30)
+    solved, weights = np.linalg.solve(covariance + ridge, np.ones(len(covariance))), np.zeros(len(held))
+    weights[held] = solved / solved.sum()
+    return weights
+
+
+def trade(chosen: dict[int, Floats], prices: Prices, every: int) -> tuple[Floats, Floats]:
+    """The simple return after each origin and the share of capital traded at it; NaN where nothing was chosen.
+
+    The weights that were chosen at an origin are kept for `every` periods.
+    """
+    weights = np.full(prices.returns.shape, np.nan)
+    for origin, values in chosen.items():
+        weights[origin : origin + every] = values
+    moves = np.expm1(np.nan_to_num(prices.returns[1:]))
+    returns = (weights[:-1] * moves).sum(axis=1)
+    drifted = weights[:-1] * (1 + moves) / np.maximum(1 + returns, 1e-4)[:, None]
+    traded = np.nan_to_num(np.abs(weights[1:] - drifted).sum(axis=1))
+    return np.append(returns, np.nan), np.concatenate([[0.0], traded])

@@ -16,7 +16,7 @@ from volgrid.portfolio.correlations import LEAST_SHOCKS
 from volgrid.portfolio.prices import sums_ahead
 from volgrid.portfolio.target import LEAST_EIGENVALUE
 from volgrid.portfolio.volatilities import Volatilities
-from volgrid.risk.scenarios import last_renewal
+from volgrid.risk.resampling import last_renewal
 
 # A spread keeps less than this share of its legs' variance, as two assets do whose correlation is above 1 less it.
 TIGHT = 0.04

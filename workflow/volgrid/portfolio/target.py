@@ -3,7 +3,7 @@
 import numpy as np
 
 from volgrid.arrays import Floats
-from volgrid.portfolio.recursion import unit_diagonal
+from volgrid.portfolio.correlation_models import unit_diagonal
 
 FOLDS = 5
 LEAST_EIGENVALUE = 1e-6

@@ -11,7 +11,7 @@ from volgrid.arrays import Floats
 from volgrid.data.series import FLOOR_SHARE
 from volgrid.models.smoothing import smooth
 from volgrid.portfolio.prices import Prices
-from volgrid.risk.scenarios import revisions
+from volgrid.risk.resampling import revisions
 from volgrid.risk.track import Track
 from volgrid.times import Times, instants
 

@@ -6,8 +6,8 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from volgrid.evaluation.options import OVERALL
-from volgrid.models.flooring import STAND_IN_PERIODS
+from volgrid.engine.steps import STAND_IN_PERIODS
+from volgrid.evaluation.scoring import OVERALL
 from volgrid.report.findings import Findings
 from volgrid.report.wording import listing
 from volgrid.settings import unknown

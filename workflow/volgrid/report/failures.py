@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from volgrid.report.verdict import listing
+from volgrid.report.wording import listing
 
 SHOWN = 20
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from volgrid.data.facts import AssetFacts
+from volgrid.engine.entrants import Entrant, preferred_models
 from volgrid.evaluation.coverage import SERIES, like_with_like
-from volgrid.evaluation.options import Scoring
-from volgrid.models.entrants import Entrant, preferred_models
-from volgrid.report.facts import AssetFacts
-from volgrid.report.options import Display
+from volgrid.evaluation.scoring import Scoring
+from volgrid.report.display import Display
 
 BENCHMARK_COLOUR = "#222222"
 PALETTE = (

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from volgrid.evaluation.dm import SIZE, holm
+from volgrid.evaluation.pair_tests import SIZE, holm
 from volgrid.report.advice import quoted_rows
 from volgrid.report.findings import Findings, select
 from volgrid.report.wording import counted, level_name, listing, span_name

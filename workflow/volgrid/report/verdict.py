@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from volgrid.evaluation.leaderboard import rivals, winner
-from volgrid.evaluation.options import OVERALL
+from volgrid.evaluation.scoring import OVERALL
 from volgrid.report.advice import Advice, Label, Standing, advices, alone, deciders, omissions, quoted_rows
 from volgrid.report.findings import Findings, select
 from volgrid.report.risk_verdict import failure_sentences

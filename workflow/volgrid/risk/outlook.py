@@ -7,7 +7,7 @@ import numpy as np
 
 from volgrid.arrays import Floats, running_mean
 from volgrid.risk.intervals import intervals
-from volgrid.risk.options import Risk
+from volgrid.risk.risk_settings import Risk
 from volgrid.risk.tails import tails
 from volgrid.risk.track import Track
 

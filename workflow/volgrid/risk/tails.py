@@ -6,7 +6,7 @@ import numpy as np
 
 from volgrid.arrays import Floats, Ints
 from volgrid.bounded import limit
-from volgrid.risk.scenarios import last_renewal, revisions, simulate_sums
+from volgrid.risk.resampling import last_renewal, revisions, simulate_sums
 from volgrid.risk.track import Track
 
 

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from volgrid.arrays import Floats, Ints, ahead
 from volgrid.bounded import bounded_mean, limit
-from volgrid.risk.options import Risk
+from volgrid.risk.risk_settings import Risk
 
 # Origins handled at a time, which keeps their windows in the processor's cache.
 CHUNK = 128

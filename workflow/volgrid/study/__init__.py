@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from volgrid.data.estimators import Estimator
+from volgrid.engine.entrants import Entrant, preferred_models
 from volgrid.errors import VolgridError, about
-from volgrid.evaluation.options import OVERALL
+from volgrid.evaluation.scoring import OVERALL
 from volgrid.io.yaml_text import read_yaml
-from volgrid.models.entrants import Entrant, preferred_models
 from volgrid.resources import bundled
 from volgrid.settings import unknown
-from volgrid.study.assets import AssetEntry, asset_entries, locate_asset, located
-from volgrid.study.events import Events
+from volgrid.study.asset_entries import AssetEntry, asset_entries, locate_asset, located
+from volgrid.study.calendars import Events
 from volgrid.study.keys import StudyFile
-from volgrid.study.models import model_entries
+from volgrid.study.model_entries import model_entries
 from volgrid.study.naming import absolute, by_name
-from volgrid.study.portfolios import Portfolio
+from volgrid.study.portfolio_entries import Portfolio
 
 __all__ = ["Study", "StudyFile", "build_study", "find_study", "load_study", "locate_asset"]
 

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from volgrid.evaluation.options import Scoring
-from volgrid.models.walk import Protocol
-from volgrid.report.options import Display
+from volgrid.engine.walk import Protocol
+from volgrid.evaluation.scoring import Scoring
+from volgrid.report.display import Display
 from volgrid.settings import End, Name, Settings, Start, as_list
 
 MAX_CELLS = 100_000

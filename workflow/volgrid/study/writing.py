@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from volgrid.models.entrants import Entrant
+from volgrid.engine.entrants import Entrant
 from volgrid.study import Study
 
 

@@ -10,7 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from volgrid.evaluation.explain import MAX_FITTED, both_orders, shap_values
 from volgrid.report.captions import sentences
 from volgrid.report.figures.common import GREY, Drawing
-from volgrid.report.figures.panels import COLOUR_BAR, colour_bar, panels
+from volgrid.report.figures.grid import COLOUR_BAR, colour_bar, panels
 from volgrid.report.figures.scales import plain_axis
 from volgrid.report.findings import Findings
 

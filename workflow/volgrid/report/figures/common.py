@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from volgrid.report.findings import Findings
-from volgrid.report.tables import write_table
+from volgrid.report.table_files import write_table
 
 SMALL, NORMAL = 7, 8
 STYLE = {

@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from volgrid.report.figures import SavedFigure, accuracy, attribution, diagnostics, forecasts, ratios, significance
+from volgrid.report.figures import SavedFigure, attribution, fit_figures, loss_figures, ratios, significance, timelines
 from volgrid.report.figures.common import Drawing, print_style
 from volgrid.report.findings import Findings
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
-    for module in (ratios, accuracy, significance, forecasts, diagnostics, attribution):
+    for module in (ratios, loss_figures, significance, timelines, fit_figures, attribution):
         with print_style():
             drawings = list(module.draw(findings))
         yield from drawings

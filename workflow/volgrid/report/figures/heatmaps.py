@@ -10,7 +10,7 @@ from matplotlib.font_manager import FontProperties
 
 from volgrid.arrays import Floats
 from volgrid.report.figures.common import SMALL
-from volgrid.report.figures.panels import text_width
+from volgrid.report.figures.grid import text_width
 
 
 class _CellTexts(Artist):

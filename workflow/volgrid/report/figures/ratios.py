@@ -11,8 +11,8 @@ from matplotlib.colors import Normalize
 from volgrid.evaluation.regimes import regime_ratios
 from volgrid.report.captions import group_label, left_out, not_shown, sentences, spread, unknown_names
 from volgrid.report.figures.common import COLOURS, GREY, INK, SMALL, Drawing, LineStyle, labels_of, shown_models
+from volgrid.report.figures.grid import COLOUR_BAR, X_AXIS, colour_bar, panels, text_width
 from volgrid.report.figures.heatmaps import heatmap, number
-from volgrid.report.figures.panels import COLOUR_BAR, X_AXIS, colour_bar, panels, text_width
 from volgrid.report.figures.scales import OFF_SCALE, ratio_axis
 from volgrid.report.findings import DEFAULT_ASSETS, Findings, ranked_rows, select
 

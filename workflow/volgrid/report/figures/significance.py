@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from volgrid.evaluation.explain import both_orders
 from volgrid.report.captions import LOSS_NAMES, group_label, left_out, not_shown, sentences, spread
 from volgrid.report.figures.common import Drawing, labels_of, shown_models
+from volgrid.report.figures.grid import COLOUR_BAR, PAGE_HEIGHT, PAGE_WIDTH, ROW, colour_bar, panels, text_width
 from volgrid.report.figures.heatmaps import heatmap
-from volgrid.report.figures.panels import COLOUR_BAR, PAGE_HEIGHT, PAGE_WIDTH, ROW, colour_bar, panels, text_width
 from volgrid.report.findings import Findings, ranked_rows
 
 CELL_WIDTH = 0.215

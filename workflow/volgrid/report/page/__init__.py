@@ -1,7 +1,7 @@
 """The report: one HTML file that needs no network."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
@@ -11,18 +11,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from volgrid.data.estimators import Estimator
 from volgrid.report.advice import advices
-from volgrid.report.facts import Provenance
 from volgrid.report.findings import Findings
 from volgrid.report.page.axes import axes_of, leading_models
 from volgrid.report.page.charts import CellOf
-from volgrid.report.page.columns import column_of
+from volgrid.report.page.contents import page_tables, regime_dates
 from volgrid.report.page.glossary import MODEL_TERMS, TERMS
+from volgrid.report.page.headings import column_of
 from volgrid.report.page.packing import compressed
-from volgrid.report.page.panels import Panel
 from volgrid.report.page.payloads import Room, chart_payloads, table_payloads
 from volgrid.report.page.pictures import Picture, gallery_of
-from volgrid.report.page.tables import page_tables, regime_dates
-from volgrid.report.page.views import judged_on, views_of
+from volgrid.report.page.views import Panel, judged_on, views_of
 from volgrid.report.page.worries import open_worries, worries
 from volgrid.report.risk_verdict import risk_paragraphs
 from volgrid.report.verdict import answer, ranking_sentences
@@ -36,6 +34,14 @@ SCRIPTS = (
     *("plots.js", "intervals.js", "lines.js", "views.js"),
 )
 ROOM = Room()
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """`settings` is the study as YAML, and `versions` are by library."""
+
+    settings: str
+    versions: dict[str, str]
 
 
 def render_page(

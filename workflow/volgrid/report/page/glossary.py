@@ -3,7 +3,7 @@
 import re
 
 from volgrid.data.estimators import Estimator
-from volgrid.models.entrants import Entrant
+from volgrid.engine.entrants import Entrant
 from volgrid.models.registry import KINDS
 
 TERMS = {

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Floats
-from volgrid.report.tables import is_numeric
+from volgrid.report.table_files import is_numeric
 from volgrid.times import show_time
 
 DIGITS = 6

@@ -1,15 +1,59 @@
-"""The views, with the words around each table and chart."""
+"""The views of the page, with the words around each table and chart."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from volgrid.evaluation.regimes import RECENT_PERIODS, TURBULENT_QUANTILE
 from volgrid.report.findings import Findings
-from volgrid.report.page.panels import ASSET, ESTIMATOR, RANKING, SERIES, SLICE, STUDY, Panel, View
 from volgrid.report.wording import level_name, period_name
+
+Axes = tuple[Literal["asset", "estimator", "horizon"], ...]
+SLICE: Axes = ("asset", "estimator", "horizon")
+SERIES: Axes = ("asset", "estimator")
+ASSET: Axes = ("asset",)
+RANKING: Axes = ("estimator", "horizon")
+ESTIMATOR: Axes = ("estimator",)
+STUDY: Axes = ()
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`source` names a table, a chart of charts.py or a macro of texts.html. `follows` is its part of the selection.
+
+    A table shows `columns`, or else all, and `rows` rows at first, of those in which the column `only` is true.
+    With nothing to show, a panel says `empty`, or is hidden if that is blank. `aside` is added to its scope.
+    """
+
+    kind: Literal["text", "table", "pairs", "regimes", "intervals", "lines"]
+    source: str
+    follows: Axes
+    title: str
+    caption: str = ""
+    columns: tuple[str, ...] = ()
+    sort: str = ""
+    rows: int = 25
+    only: str = ""
+    searchable: bool = False
+    unit: str = ""
+    empty: str = ""
+    aside: str = ""
+    is_known: bool = True
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    label: str
+    panels: list[Panel]
+
+    @property
+    def is_about_an_asset(self) -> bool:
+        return any("asset" in panel.follows for panel in self.panels)
+
 
 ALL_HORIZONS = " · all horizons"
 NOT_SCORED = "This asset has no scored forecasts under this selection."

@@ -9,9 +9,9 @@ from volgrid.errors import VolgridWarning
 from volgrid.report.captions import not_shown, unknown_names
 from volgrid.report.figures import SavedFigure
 from volgrid.report.findings import DEFAULT_ASSETS, Findings
-from volgrid.report.paper import accuracy, comparisons, decisions, estimates, verdicts
+from volgrid.report.paper import estimates, loss_tables, ranking_tables, risk_tables, significance_tables
 from volgrid.report.paper.document import document
-from volgrid.report.paper.layout import Table
+from volgrid.report.paper.typesetting import Table
 
 FOLDER = "tables/paper"
 
@@ -40,13 +40,13 @@ def write_paper(findings: Findings, folder: str | os.PathLike[str], figures: boo
 def paper_tables(findings: Findings) -> Iterator[Table]:
     """Those over all assets, then each shown asset's own."""
     yield estimates.descriptive(findings)
-    yield from verdicts.tables(findings)
+    yield from ranking_tables.tables(findings)
     if len(findings.assets) > min(len(findings.shown_assets), DEFAULT_ASSETS):
         if len(findings.models) > 1:
-            yield comparisons.rejections(findings)
-        yield from decisions.summaries(findings)
+            yield significance_tables.rejections(findings)
+        yield from risk_tables.summaries(findings)
     for asset in findings.shown_assets:
-        yield from accuracy.tables(findings, asset)
-        yield from comparisons.tables(findings, asset)
-        yield from decisions.tables(findings, asset)
+        yield from loss_tables.tables(findings, asset)
+        yield from significance_tables.tables(findings, asset)
+        yield from risk_tables.tables(findings, asset)
         yield from estimates.coefficients(findings, asset)

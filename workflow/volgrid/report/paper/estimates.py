@@ -7,8 +7,8 @@ import pandas as pd
 
 from volgrid.report.captions import not_shown, sentences
 from volgrid.report.findings import Findings, select
-from volgrid.report.paper.cells import STARS, fixed, p_value, significant, stars
-from volgrid.report.paper.layout import Cell, Column, Panel, Row, Table
+from volgrid.report.paper.spelling import STARS, fixed, p_value, significant, stars
+from volgrid.report.paper.typesetting import Cell, Column, Panel, Row, Table
 from volgrid.report.wording import counted
 
 SCALES = {"return": 100, "variance": 1e4, "log_variance": 1}

@@ -1,0 +1,70 @@
+"""Scheduled events, as marks on an asset's periods."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from volgrid.arrays import Flags, Ints
+from volgrid.errors import VolgridError
+from volgrid.times import step
+
+EVENT_PREFIX = "e_"
+# A period's marks are the bits of one integer.
+FURTHEST_STEP = 62
+RECENT_EVENTS = 8
+DAY = np.timedelta64(1, "D")
+# Between events, in a calendar that has only one.
+FIRST_GAP = np.timedelta64(91, "D")
+
+
+def weekmask(days: NDArray[np.datetime64]) -> str:
+    """The weekdays on which a market trades, as its first 60 days show."""
+    return "1111111" if np.mean(~np.is_busday(days[:60])) > 0.2 else "1111100"
+
+
+def marked(marks: Ints, steps: int) -> Flags:
+    """Shape (rows, 1 + steps): whether an event is known to fall in the row's own period, or that many later."""
+    bits = np.arange(steps + 1)
+    return np.asarray((marks[:, None] >> np.minimum(bits, FURTHEST_STEP + 1)) & 1 == 1)
+
+
+def event_marks(events: pd.DataFrame, times: pd.Series) -> Ints:
+    """For each period, bit k is set if an event was then known to fall k periods later.
+
+    Later holidays are not known at that time, so the periods ahead are counted as weekdays.
+    """
+    if step(times) != pd.Timedelta(days=1):
+        raise VolgridError("events need daily periods; remove them from this study")
+    days = times.to_numpy("datetime64[D]")
+    marks, mask = np.zeros(len(days), dtype=np.int64), weekmask(days)
+    for date, known in events[["date", "known_from"]].to_numpy("datetime64[D]"):
+        row, first = np.searchsorted(days, [date, known])
+        if 0 < row < len(days) and first <= row and days[row] - date < 5 * DAY:
+            marks[row] |= 1
+        before = np.arange(max(first, row - FURTHEST_STEP), row)
+        steps = np.busday_count(days[before] + DAY, date, weekmask=mask) + 1
+        near = steps <= FURTHEST_STEP
+        marks[before[near]] |= 1 << steps[near]
+    return marks
+
+
+def upcoming_events(name: str, events: pd.DataFrame, times: pd.Series) -> list[tuple[int, str]]:
+    """The step and a sentence for each event that is known at the last period and whose move may be still to come."""
+    days = times.to_numpy("datetime64[D]")
+    known = events[(events["date"] >= days[-1]) & (events["known_from"] <= days[-1])]
+    dates = np.unique(known["date"].to_numpy("datetime64[D]"))
+    steps = np.busday_count(days[-1] + DAY, dates, weekmask=weekmask(days)) + 1
+    return [
+        (max(int(ahead), 1), f"The event {name} of {date} falls within the horizon.")
+        for ahead, date in zip(np.where(dates > days[-1], steps, 1), dates, strict=True)
+        if ahead <= FURTHEST_STEP
+    ]
+
+
+def run_out(name: str, events: pd.DataFrame, times: pd.Series, notice: int) -> list[str]:
+    """A warning if the calendar's next event should have been known by the last period."""
+    dates = np.unique(events["date"].to_numpy("datetime64[D]"))
+    gap = np.median(np.diff(dates[-RECENT_EVENTS:])) if len(dates) > 1 else FIRST_GAP
+    if dates[-1] + max(gap - notice * DAY, DAY) > times.to_numpy("datetime64[D]")[-1]:
+        return []
+    return [f"The calendar {name} ends on {dates[-1]}, so later events are only guessed from its rhythm; extend it."]

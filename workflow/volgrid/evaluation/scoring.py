@@ -1,0 +1,75 @@
+"""The settings that change scores and never a fit."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from volgrid.errors import VolgridError
+from volgrid.evaluation.losses import TEST_LOSSES, TestLoss
+from volgrid.risk.risk_settings import Horizons, Risk
+from volgrid.settings import End, Name, Settings, Start, as_list, unknown
+
+OVERALL = "overall"
+BUILT_IN_REGIMES = ("calm", "turbulent")
+TestLosses = Annotated[
+    tuple[TestLoss, ...],
+    BeforeValidator(as_list),
+    AfterValidator(lambda given: tuple(loss for loss in TEST_LOSSES if loss in given)),
+]
+
+
+class Regime(Settings):
+    """A span of target dates that is scored on its own."""
+
+    name: Name = Field(description="The regime's name.")
+    start: Start | None = Field(None, description="The first date.")
+    end: End | None = Field(None, description="The last date.")
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if (self.start or datetime.min) > (self.end or datetime.max):
+            raise ValueError("start comes after end")
+        return self
+
+
+class Scoring(Settings):
+    horizons: Horizons = Field((1, 5, 22), min_length=1, description="The horizons to score, in periods.")
+    test_start: Start | None = Field(None, description="The first target scored. Default: each asset's last 20%.")
+    target: Literal["point", "mean"] = Field("point", description="The estimator at t+h, or its mean over t+1..t+h.")
+    benchmark: Name = Field("log_har", description="The model that ratios and tests compare with.")
+    regimes: tuple[Regime, ...] = Field((), description="Date spans to score, besides `calm` and `turbulent`.")
+    test_losses: TestLosses = Field(
+        ("qlike",), min_length=1, description="The losses of the DM tests and confidence sets: `qlike`, `mse` or both."
+    )
+    nested: tuple[tuple[Name, Name], ...] | None = Field(
+        None, description="Pairs `[small, large]` of models for the Clark-West test. Default: from the models' kinds."
+    )
+    dm_test: Literal["ewc", "classic"] = Field("ewc", description="The Diebold-Mariano test's long-run variance.")
+    mcs_size: float = Field(0.10, gt=0, lt=1, description="The size of the model confidence set's tests.")
+    risk: Risk = Field(default_factory=Risk, description="Settings of the risk backtests.")
+    replicates: Literal["equity", "copper_daily", "copper_hourly"] | None = Field(
+        None, description="The published results to set beside this study's."
+    )
+
+    @model_validator(mode="after")
+    def _distinct_regimes(self) -> Self:
+        names = [*BUILT_IN_REGIMES, *(regime.name for regime in self.regimes)]
+        if len(set(names)) < len(names):
+            raise ValueError("regimes need distinct names, other than calm and turbulent")
+        return self
+
+    @property
+    def outlook_horizons(self) -> list[int]:
+        """Those at which VaR and ES are printed, and so backtested."""
+        return sorted({*self.horizons, *self.risk.horizons})
+
+    def check_nested(self, models: Collection[str]) -> None:
+        """Refuse a pair in `nested` that is not two of the study's models."""
+        for small, large in self.nested or ():
+            if small == large:
+                raise VolgridError(f"nested: a pair needs two different models, not {small} twice")
+            for name in (small, large):
+                if name not in models:
+                    raise VolgridError(f"nested: {unknown('model', name, models)}")

@@ -1,0 +1,110 @@
+"""`pooled`: one network for all assets, combined with each asset's own `blend`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from volgrid.arrays import Floats, Ints, ahead
+from volgrid.models.base import Fit, steady
+from volgrid.models.blend import roll, towards_mean
+from volgrid.models.panel import Panel, PanelModel
+from volgrid.models.pooled.inputs import MARKET_INPUTS, AssetInputs, market_inputs, row_inputs
+
+WARMUP = 30
+# The network's weight beside `blend` in each band of steps before any is learnt, and the part of that which learning
+# never moves. Far ahead, the past holds too few separate crises to teach a network much.
+NETWORK_SHARES, KEPT_SHARE = (0.7, 0.55, 0.4), 0.5
+# One outcome counts as at most this many times the level, with any event's share.
+LABEL_LIMIT = 60.0
+LARGEST_LOG_RATIO = 4.0
+# All assets share the market's state, so the network could learn dates from it. Noise in training prevents that.
+MARKET_NOISE = 0.35
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The outputs are one for each step, then one gate for each input that differs by step.
+
+    `direct` is the linear path beside the two hidden layers.
+    """
+
+    first: Floats
+    first_bias: Floats
+    second: Floats
+    second_bias: Floats
+    last: Floats
+    last_bias: Floats
+    direct: Floats
+
+    def log_ratios(self, inputs: Floats, by_step: Floats) -> Floats:
+        """The network in NumPy, so that forecasting needs no TensorFlow. Shape (rows, steps)."""
+        hidden = _swish(_swish(inputs @ self.first + self.first_bias) @ self.second + self.second_bias)
+        outputs, steps = hidden @ self.last + self.last_bias + inputs @ self.direct, by_step.shape[1]
+        gated = np.einsum("rk,rsk->rs", outputs[:, steps:], by_step)
+        return np.asarray(outputs[:, :steps] + gated + by_step[:, :, -1])
+
+
+def _swish(values: Floats) -> Floats:
+    return values * (1 + np.tanh(values / 2)) / 2
+
+
+class Pooled(PanelModel):
+    """The recommended model for a panel: one network for all assets, combined with each asset's own `blend`."""
+
+    family = "pooled"
+
+    with_blend: bool = Field(True, description="Combine with `blend` by weights learnt from past errors.")
+    steps: int = Field(1500, ge=1, description="The most training steps of the first fit. A refit takes half.")
+    learning_rate: float = Field(4e-3, gt=0, description="Adam's largest learning rate.")
+    weight_decay: float = Field(0.4, ge=0, description="Adam's decoupled weight decay.")
+    sample: int = Field(1500, ge=100, description="The most origins of each asset drawn for a fit.")
+    seed: int = Field(0, ge=0, lt=2**31, description="The random seed.")
+
+    @property
+    def min_periods(self) -> int:
+        return 60
+
+    def min_window(self, max_horizon: int) -> int:
+        return WARMUP + max_horizon + 30
+
+    def fit(self, panel: Panel, previous: Fit | None) -> Fit:  # type: ignore[override]
+        from volgrid.models.pooled.panel_trainer import train
+
+        random = np.random.default_rng([self.seed, sum(map(len, panel.values()))])
+        inputs, by_step, labels = map(np.concatenate, zip(*self._examples(panel, random), strict=True))
+        weights = train(self, previous.state if previous else None, inputs, by_step, labels, random)
+        converged = all(np.isfinite(values).all() for values in weights)
+        return Fit(Weights(*weights), {"examples": len(labels)}, converged)
+
+    def _examples(self, panel: Panel, random: np.random.Generator) -> Iterator[list[NDArray[np.float32]]]:
+        """For a sample of each asset's origins: the inputs, the inputs that differ by step, and the labels."""
+        assets = {asset: AssetInputs.of(history) for asset, history in panel.items()}
+        market = market_inputs(panel, assets)
+        for asset, own in assets.items():
+            history, steps = panel[asset], panel[asset].max_horizon
+            rows = np.arange(WARMUP, len(history) - steps)
+            if len(rows):
+                rows = np.sort(random.permutation(rows)[: max(self.sample, 20 * self.sample // len(panel))])
+                by_step = own.by_step(rows, steps)
+                labels = ahead(history.column("single"), steps)[rows] / own.level[rows, None]
+                labels = np.minimum(labels, LABEL_LIMIT * np.exp(by_step[:, :, -1]))
+                inputs = row_inputs(own, market[asset], rows)
+                inputs[:, -MARKET_INPUTS:] += MARKET_NOISE * random.standard_normal((len(rows), MARKET_INPUTS))
+                yield [steady(part, 2.0**-10).astype(np.float32) for part in (inputs, by_step, labels)]
+
+    def forecast(  # type: ignore[override]
+        self, fit: Fit, panel: Panel, origins: Mapping[str, Ints]
+    ) -> Mapping[str, Floats]:
+        assets = {asset: AssetInputs.of(history) for asset, history in panel.items()}
+        market, paths = market_inputs(panel, assets), {}
+        for asset, rows in origins.items():
+            own, history = assets[asset], panel[asset]
+            by_step = own.by_step(rows, history.max_horizon)
+            logs = fit.state.log_ratios(row_inputs(own, market[asset], rows), by_step)
+            singles = own.level[rows, None] * np.exp(np.minimum(logs, LARGEST_LOG_RATIO))
+            singles = towards_mean(singles, own.mean[rows, None] * np.exp(by_step[:, :, -1]))
+            paths[asset] = roll(singles, history, rows) if history.estimator.overlaps else singles
+        return paths

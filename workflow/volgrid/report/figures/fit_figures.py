@@ -1,0 +1,140 @@
+"""Figures of how the models were fitted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
+
+from volgrid.report.captions import group_label, left_out, not_shown, sentences, spread
+from volgrid.report.figures.common import COLOURS, DASHES, GREY, INK, Drawing, LineStyle, labels_of, shown_models
+from volgrid.report.figures.grid import panels
+from volgrid.report.figures.scales import date_axis, log_axis, plain_axis, ratio_axis
+from volgrid.report.findings import Findings, select
+
+TRAIN: LineStyle = {"marker": "o", "linestyle": "", "color": INK, "markerfacecolor": "white"}
+TEST: LineStyle = {"marker": "o", "linestyle": "", "color": COLOURS[1], "markersize": 2.8}
+SAMPLES = [("Training QLIKE", TRAIN), ("Test QLIKE", TEST)]
+SOLID: LineStyle = {"color": INK}
+DASHED: LineStyle = {"color": COLOURS[0], "linestyle": DASHES[0]}
+COEFFICIENTS = {"persistence": SOLID, "beta": DASHED, "alpha": {"color": COLOURS[1], "linestyle": DASHES[1]}}
+MOST_NETWORKS = 6
+
+
+def draw(findings: Findings) -> Iterator[Drawing]:
+    table = findings.compared(findings.tables["train_test"])
+    table = table[table["train"].notna().groupby([table["estimator"], table["model"]]).transform("all")]
+    if models := shown_models(findings, among=list(table["model"].unique())):
+        yield from (train_test(findings, table, models), train_test_ratio(findings, table, models))
+    garch = [name for name, model in findings.models.items() if model.kind in ("garch", "gjr_garch")]
+    parameters = findings.tables["parameters"]
+    parameters = parameters[
+        parameters["asset"].isin(findings.shown_assets) & (parameters["parameter"] == "persistence")
+    ]
+    if fitted := shown_models(findings, among=[model for model in garch if (parameters["model"] == model).any()]):
+        yield garch_parameters(findings, fitted[0], select(parameters, model=fitted[0])["estimator"].iloc[0])
+    curves = findings.tables["learning_curves"]
+    for asset in findings.shown_assets:
+        own = select(curves, asset=asset)
+        if models := shown_models(findings, MOST_NETWORKS, list(own["model"].unique())):
+            yield learning_curves(findings, own[own["model"].isin(models)])
+            break
+
+
+def train_test(findings: Findings, table: pd.DataFrame, models: list[str]) -> Drawing:
+    horizons, rows = spread(findings.horizons), np.arange(len(models))
+    keys = [(estimator, horizon) for estimator in findings.groups for horizon in horizons]
+    titles = [f"{findings.label(estimator)}, h = {horizon}" for estimator, horizon in keys]
+    figure, made = panels(
+        titles, len(horizons), rows=labels_of(findings, models), xlabel="QLIKE (log scale)", legend=SAMPLES
+    )
+    for axes, (estimator, horizon) in zip(made, keys, strict=True):
+        means = select(table, estimator=estimator, horizon=horizon).groupby("model")[["train", "test"]].mean()
+        train, test = means.reindex(models).to_numpy().T
+        axes.hlines(rows, train, test, GREY, linewidth=0.7)
+        axes.plot(train, rows, **TRAIN)
+        axes.plot(test, rows, **TEST)
+        log_axis(axes.xaxis, [train, test])
+    caption = sentences(
+        "QLIKE in training and on the test period, as means over assets. A test loss far to the right suggests "
+        "overfitting, unless all models shift alike: then the two periods differ.",
+        not_shown(findings, models=models, horizons=horizons),
+        left_out(findings),
+    )
+    return Drawing("train_test", "diagnostics", figure, caption)
+
+
+def train_test_ratio(findings: Findings, table: pd.DataFrame, models: list[str]) -> Drawing:
+    horizons, rows = spread(findings.horizons), np.arange(len(models))
+    keys = [(group, horizon) for group in findings.boards for horizon in horizons]
+    titles = [f"{group_label(findings, group)}, h = {horizon}" for group, horizon in keys]
+    figure, made = panels(titles, len(horizons), rows=labels_of(findings, models), xlabel="Training over test QLIKE")
+    for axes, (group, horizon) in zip(made, keys, strict=True):
+        ratios = findings.in_group(select(table, horizon=horizon), group).groupby("model")["ratio"]
+        low, middle, high = ratios.agg(["min", "median", "max"]).reindex(models).to_numpy().T
+        axes.hlines(rows, low, high, GREY, linewidth=0.7)
+        axes.plot(middle, rows, "o", color=INK)
+        ratio_axis(axes, [low, high])
+    caption = sentences(
+        "Training loss over test loss: the median, and the range over assets and estimators. Below 1 a model did worse "
+        "out of sample. A shift that all models share is a difference between the periods, not overfitting.",
+        not_shown(findings, models=models, horizons=horizons),
+        left_out(findings),
+    )
+    return Drawing("train_test_ratio", "diagnostics", figure, caption)
+
+
+def garch_parameters(findings: Findings, model: str, estimator: str) -> Drawing:
+    parameters, losses = (
+        select(findings.tables[name], estimator=estimator, model=model) for name in ("parameters", "train_test")
+    )
+    assets = [asset for asset in findings.shown_assets if (parameters["asset"] == asset).any()]
+    titles, horizons = [findings.asset_label(asset) for asset in assets for _ in range(3)], spread(findings.horizons)
+    figure, made = panels(titles, 3, xlabel="Date of the refit", legend=[*COEFFICIENTS.items(), *SAMPLES])
+    for i, asset in enumerate(assets):
+        left, middle, right = made[3 * i : 3 * i + 3]
+        paths = select(parameters, asset=asset).pivot_table("value", "time", "parameter")
+        alone = {"marker": "o" if len(paths) == 1 else ""}
+        for name, style in COEFFICIENTS.items():
+            left.plot(paths.reindex(columns=[name]), **style, **alone)
+        middle.plot(1e4 * paths.reindex(columns=["omega"]), color=GREY, **alone)
+        own = select(losses, asset=asset).set_index("horizon").reindex(horizons)
+        right.plot(own["train"].to_numpy(), **TRAIN)
+        right.plot(own["test"].to_numpy(), **TEST)
+        right.set_xticks(range(len(horizons)), horizons)
+        right.set(xlabel="Horizon (periods)", xlim=(-0.5, len(horizons) - 0.5))
+        for axes, label in {left: "Coefficient", middle: "omega (squared %)", right: "QLIKE"}.items():
+            axes.set_ylabel(label)
+            plain_axis(axes.yaxis)
+        date_axis(left)
+        date_axis(middle)
+    caption = sentences(
+        f"The parameters of {findings.label(model)} at each refit, with its training and test loss on "
+        f"{findings.label(estimator)}. Persistence below 1 means that variance reverts to a finite level; smooth paths "
+        "mean stable estimates.",
+        not_shown(findings, assets=assets, estimators=[estimator], horizons=horizons),
+    )
+    return Drawing("garch_parameters", "diagnostics", figure, caption)
+
+
+def learning_curves(findings: Findings, table: pd.DataFrame) -> Drawing:
+    (asset, estimator), horizons = table.iloc[0][["asset", "estimator"]], spread(findings.horizons)
+    table = select(table, estimator=estimator)
+    models = list(table["model"].unique())
+    keys = [(model, horizon) for model in models for horizon in horizons]
+    titles = [f"{findings.label(model)}, h = {horizon}" for model, horizon in keys]
+    legend = [("Training", SOLID), ("Validation", DASHED)]
+    figure, made = panels(titles, len(horizons), height=0.78, xlabel="Epoch", ylabel="Objective", legend=legend)
+    for axes, (model, horizon) in zip(made, keys, strict=True):
+        for part, line in select(table, model=model, horizon=horizon).groupby("part"):
+            style = (SOLID if part == "training" else DASHED) | {"marker": "o" if len(line) == 1 else ""}
+            axes.plot(line["epoch"].to_numpy(), line["loss"].to_numpy(), **style)
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+        plain_axis(axes.yaxis, 3)
+    others = [model for model in findings.models if model not in findings.family("network")]
+    caption = sentences(
+        f"Each network's first fit on {findings.asset_label(asset)}, {findings.label(estimator)}: its own loss on the "
+        "training block and on any validation block. The epoch with the lowest validation loss over all steps is kept.",
+        not_shown(findings, models=[*models, *others], assets=[asset], estimators=[estimator], horizons=horizons),
+    )
+    return Drawing("learning_curves", "diagnostics", figure, caption)

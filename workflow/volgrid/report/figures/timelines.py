@@ -1,0 +1,184 @@
+"""One asset's forecasts through time, and what they lead to."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from volgrid.evaluation.decisions import BUY_AND_HOLD
+from volgrid.evaluation.summary import by_model
+from volgrid.report.captions import failed_on, not_shown, sentences, spread
+from volgrid.report.figures.common import GREY, INK, PALE, Drawing, LineStyle, line_styles, model_legend, shown_models
+from volgrid.report.figures.grid import panels
+from volgrid.report.figures.scales import date_axis, plain_axis
+from volgrid.report.findings import Findings, select
+
+FORECAST_LINES, LINES = 3, 4
+REALIZED: LineStyle = {"color": PALE, "linewidth": 0.5}
+Slices = dict[tuple[str, int], pd.DataFrame]
+
+
+def draw(findings: Findings) -> Iterator[Drawing]:
+    networks = findings.family("network")
+    for asset in findings.shown_assets:
+        slices = _slices(findings, asset, "scored_forecasts", list(findings.groups))
+        for kind, among in {"classical": findings.models.keys() - networks, "networks": set(networks)}.items():
+            if models := shown_models(findings, FORECAST_LINES, [m for m in _scored(slices) if m in among]):
+                yield forecast_panels(findings, asset, kind, models, slices)
+    for i, asset in enumerate(findings.chosen_assets or findings.shown_assets[:1]):
+        suffix = f"_{asset}" if i else ""
+        slices = _slices(findings, asset, "scored_losses", findings.estimators_in(findings.main_group))
+        if len(models := shown_models(findings, LINES + 1, _scored(slices))) > 1:
+            yield cumulative_loss(findings, asset, suffix, models, slices)
+            yield fluctuation(findings, asset, suffix, models, slices)
+    priced = (asset for asset in findings.chosen_assets or findings.assets if _has_var(findings, asset))
+    for i, asset in enumerate(priced):
+        yield risk(findings, asset, f"_{asset}" if i else "")
+        if not findings.chosen_assets:
+            break
+
+
+def _has_var(findings: Findings, asset: str) -> bool:
+    table = findings.tables.get("targeting")
+    return table is not None and bool((select(table, asset=asset)["n"] > 0).any())
+
+
+def _slices(findings: Findings, asset: str, name: str, preferred: Sequence[str]) -> Slices:
+    """Some horizons of a per-target table, less failed models. Only the preferred estimators, if it has any."""
+    table = findings.per_target(asset, name)
+    assert table is not None
+    is_preferred = table["estimator"].isin(preferred)
+    table = table[table["horizon"].isin(spread(findings.horizons)) & (is_preferred | ~is_preferred.any())]
+    return {key: part.dropna(axis=1, how="all") for key, part in table.groupby(["estimator", "horizon"], sort=False)}
+
+
+def _scored(slices: Slices) -> list[str]:
+    return list({name[1:] for part in slices.values() for name in part if name.startswith(":")})
+
+
+def _time_panels(
+    findings: Findings, slices: Slices, ylabel: str, legend: list[tuple[str, LineStyle]]
+) -> tuple[Figure, list[Any]]:
+    titles = [f"{findings.label(estimator)}, h = {horizon}" for estimator, horizon in slices]
+    columns = len({horizon for _, horizon in slices})
+    return panels(titles, columns, height=1.45, xlabel="Target date", ylabel=ylabel, legend=legend, wide=True)
+
+
+def _finish(made: list[Any]) -> None:
+    for axes in made:
+        axes.margins(x=0)
+        date_axis(axes)
+        plain_axis(axes.yaxis, 5)
+
+
+def _rest(findings: Findings, asset: str, models: list[str], slices: Slices, other_assets: bool = True) -> str:
+    estimators, horizons = [estimator for estimator, _ in slices], [horizon for _, horizon in slices]
+    assets = (findings.chosen_assets or [asset]) if other_assets else findings.shown_assets
+    absent = not_shown(findings, models=models, assets=assets, estimators=estimators, horizons=horizons)
+    return sentences(absent, failed_on(findings, [asset]))
+
+
+def forecast_panels(findings: Findings, asset: str, kind: str, models: list[str], slices: Slices) -> Drawing:
+    styles = {model: style | {"linewidth": 0.6} for model, style in line_styles(findings, models).items()}
+    legend = [("Realized", REALIZED | {"linewidth": 1.5}), *model_legend(findings, styles)]
+    figure, made = _time_panels(findings, slices, "Volatility (% a year)", legend)
+    for axes, part in zip(made, slices.values(), strict=True):
+        times = part["target_time"].to_numpy()
+        axes.plot(times, findings.annual_percent(asset, part["realized"].to_numpy()), **REALIZED)
+        for model in (model for model in models if f":{model}" in part):
+            axes.plot(times, findings.annual_percent(asset, part[f":{model}"].to_numpy()), **styles[model])
+    _finish(made)
+    caption = sentences(
+        f"Forecasts for {findings.asset_label(asset)} at the dates that they are about, over what happened, as "
+        "annualised volatility.",
+        _rest(findings, asset, models, slices, other_assets=False),
+    )
+    return Drawing(f"forecasts_{kind}_{asset}", "panels", figure, caption)
+
+
+def _differences(findings: Findings, part: pd.DataFrame, models: list[str]) -> pd.DataFrame:
+    losses = by_model(part)
+    others = [model for model in models if model in losses and model != findings.benchmark]
+    return losses[others].sub(losses[findings.benchmark], axis=0)
+
+
+def _rival_styles(findings: Findings, models: list[str]) -> dict[str, LineStyle]:
+    return line_styles(findings, [model for model in models if model != findings.benchmark])
+
+
+def cumulative_loss(findings: Findings, asset: str, suffix: str, models: list[str], slices: Slices) -> Drawing:
+    styles = _rival_styles(findings, models)
+    figure, made = _time_panels(findings, slices, "Summed QLIKE difference", model_legend(findings, styles))
+    for axes, part in zip(made, slices.values(), strict=True):
+        axes.plot(part["target_time"].to_numpy()[[0, -1]], [0, 0], color=INK, linewidth=0.5)
+        for model, line in _differences(findings, part, models).cumsum().items():
+            axes.plot(line.index.to_numpy(), line.to_numpy(), **styles[model])
+    _finish(made)
+    caption = sentences(
+        f"Each model's QLIKE minus that of {findings.label(findings.benchmark)} on {findings.asset_label(asset)}, "
+        "summed over time. A steady fall is a steady gain; a single step is one day's luck.",
+        _rest(findings, asset, models, slices),
+    )
+    return Drawing(f"cumulative_loss{suffix}", "significance", figure, caption)
+
+
+def fluctuation(findings: Findings, asset: str, suffix: str, models: list[str], slices: Slices) -> Drawing:
+    styles, bound = _rival_styles(findings, models), {"color": INK, "linewidth": 0.6}
+    legend = [*model_legend(findings, styles), ("5% critical values", bound)]
+    figure, made = _time_panels(findings, slices, "Fluctuation statistic", legend)
+    table = select(findings.tables["fluctuation"], asset=asset).dropna(subset="statistic")
+    for axes, ((estimator, horizon), part) in zip(made, slices.items(), strict=True):
+        tests = select(table, estimator=estimator, horizon=horizon)
+        differences, times = _differences(findings, part, models), part["target_time"].to_numpy()
+        first = int(tests["window"].iloc[0]) - 1 if len(tests) else 0
+        axes.plot(times[[first, -1]], [0, 0], color=PALE, linewidth=0.6)
+        for test in tests[tests["model"].isin(differences.columns)].itertuples():
+            # The path is a multiple of the rolling sum, and the table has its largest size.
+            sums = differences[test.model].rolling(first + 1).sum().to_numpy()[first:]
+            axes.plot(times[first:], sums * test.statistic / np.abs(sums).max(), **styles[test.model])
+        if len(tests):
+            axes.plot(times[[first, -1]], np.outer([1, 1], [-1, 1]) * tests["critical_value"].iloc[0], **bound)
+        else:
+            axes.text(0.5, 0.7, "No test", ha="center", color=GREY, transform=axes.transAxes)
+            axes.set_ylim(-3, 3)
+    _finish(made)
+    caption = sentences(
+        f"The Giacomini-Rossi fluctuation test on {findings.asset_label(asset)}: each model's QLIKE minus that of "
+        f"{findings.label(findings.benchmark)} in a moving window of 30% of the targets, standardised. A path that "
+        "falls below the lower line was ahead for a while; one that rises above the upper line was behind. A model "
+        "without a path has no test, and fluctuation.csv says why.",
+        _rest(findings, asset, models, slices),
+    )
+    return Drawing(f"fluctuation{suffix}", "significance", figure, caption)
+
+
+def risk(findings: Findings, asset: str, suffix: str) -> Drawing:
+    limits, wealth = findings.per_target(asset, "scored_var"), findings.per_target(asset, "scored_wealth")
+    assert limits is not None and wealth is not None
+    estimator = wealth["estimator"].iloc[0]
+    limits, capital = select(limits, estimator=estimator), by_model(select(wealth, estimator=estimator))
+    var, returns = 100 * by_model(limits), 100 * limits.set_index("target_time")["return"]
+    models = shown_models(findings, LINES, list(capital.dropna(axis=1)))
+    styles, best = line_styles(findings, models), findings.leading(findings.groups[estimator], 1, models)[0]
+    level, held = f"{100 * findings.scoring.risk.levels[0]:.4g}%", {"color": PALE, "linewidth": 1.2}
+    titles = [f"{level} VaR of {findings.label(best)}", "Volatility targeting, after costs"]
+    legend = [(BUY_AND_HOLD, held), *model_legend(findings, styles)]
+    figure, (left, right) = panels(titles, 2, height=1.9, xlabel="Date", legend=legend)
+    left.plot(returns, **REALIZED)
+    left.plot(-var[best], color=styles[best]["color"], linewidth=0.7)
+    left.plot(returns[returns < -var[best]], "x", color=INK)
+    left.set_ylabel("Log return (%)")
+    for model, style in ({BUY_AND_HOLD: held} | styles).items():
+        right.plot(capital[model], **style)
+    right.set_ylabel("Value of 1 invested")
+    _finish([left, right])
+    caption = sentences(
+        f"{findings.asset_label(asset)}, with forecasts of {findings.label(estimator)}. Left: returns (grey) and the "
+        "VaR set one period earlier. Crosses are violations, which should be rare and not bunched. Right: capital "
+        "under volatility targeting, beside buy and hold, which may carry much more or less risk.",
+        "The VaR is missing where too few earlier forecasts exist for its level." if var[best].isna().any() else "",
+        not_shown(findings, models=models, assets=findings.chosen_assets or [asset], estimators=[estimator]),
+    )
+    return Drawing(f"risk{suffix}", "risk", figure, caption)
