@@ -25,7 +25,7 @@ test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 docs: install
-	$(BIN)/python -c "from volgrid.commands.reference import settings_page; print(settings_page(), end='')" > docs/settings.md
+	$(BIN)/python -c "from volgrid.cli.reference import settings_page; print(settings_page(), end='')" > docs/settings.md
 
 # Needs uv.
 pins:

@@ -1,42 +1,35 @@
 """volgrid's grid. From a checkout: snakemake --cores N [--configfile STUDY] [--config data_dir=DIR]."""
 
-import sys
+import os
 
-from volgrid.pipeline import targets, tidying
-from volgrid.pipeline.plan import STAGES
-from volgrid.pipeline.session import open_plan
-from volgrid.report.figures import SECTIONS
-from volgrid.resources import bundled
+from volgrid.pipeline import jobs, publishing
+from volgrid.pipeline.manifest import RUNTIMES, STAGES
+from volgrid.pipeline.session import open_session
 
-plan = open_plan(config, workflow.configfiles, workflow.is_main_process, workflow.resource_settings.cores or 1)
-PYTHON, SCRIPTS, LOGS = sys.executable, bundled("scripts"), plan.root / "logs"
-PLAN = [plan.file, plan.id]
+session = open_session(config, workflow.configfiles)
+STORE, LOGS = session.root / "store", session.root / "logs"
 
 
-include: "workflow/rules/resources.smk"
-include: "workflow/rules/fit.smk"
-include: "workflow/rules/tables.smk"
-include: "workflow/rules/report.smk"
-include: "workflow/rules/targets.smk"
+include: "workflow/rules/manifest.smk"
+include: "workflow/rules/grid.smk"
+include: "workflow/rules/results.smk"
 
 
 rule all:
     default_target: True
     localrule: True
     input:
-        [plan.stage_marker(stage) for stage in STAGES],
-        [report(file, category=category) for category, file in targets.shown_in_report(plan)],
+        all_outputs,
 
 
 onstart:
-    tidying.begin(plan)
+    session.begin()
 
 
 onsuccess:
-    tidying.finish(plan)
-    if "plan" not in config and targets.has_failures(plan):
-        sys.exit(f"Part of the study failed: see {plan.root}/tables/failures.csv")
+    session.finish()
+    session.exit_on_failures()
 
 
 onerror:
-    tidying.finish(plan)
+    session.finish()

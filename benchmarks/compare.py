@@ -11,14 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from arch.data import sp500
 from measure import measure
 
-from volgrid.data.asset import Asset
-from volgrid.data.estimators import Estimator
-from volgrid.data.periods import load_periods
-from volgrid.data.series import FLOOR_SHARE, variance_series
+from volgrid.api import prepare
+from volgrid.data.series import FLOOR_SHARE
 from volgrid.qlike import qlike
-from volgrid.study.asset_entries import locate_asset
 
 HERE = Path(__file__).resolve().parent
 HORIZONS = [1, 5, 22]
@@ -63,9 +61,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", help="model kinds to compare")
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
-    source = {"path": options.prices} if options.prices else {"sample": "sp500"}
-    periods, _ = load_periods(locate_asset(Asset.parse({"name": "bench", **source}), Path()))
-    series, folder = variance_series(periods, Estimator(kind="parkinson")), Path("results/bench").resolve()
+    prices = options.prices or sp500.load()
+    data = prepare(prices, {"name": "bench", "estimators": ["parkinson"]}).data
+    series, folder = data.series("bench", "parkinson"), Path("results/bench").resolve()
     folder.mkdir(parents=True, exist_ok=True)
     series.to_parquet(folder / "series.parquet")
 

@@ -17,9 +17,10 @@ from compare import HERE, ONE_THREAD
 from measure import measure
 from pooled import DAILY, FOLDER, KEYS, SINCE, classes
 
-from volgrid.api.calls import prepare
+from volgrid.api import prepare
 from volgrid.data.series import FLOOR_SHARE
 from volgrid.qlike import STAND_IN_SHARE, qlike
+from volgrid.run.loading import Dataset
 
 PYTHON = os.environ.get("NIXTLA_PYTHON", HERE.parent / ".venv-nixtla/bin/python")
 
@@ -49,12 +50,13 @@ def scored(made: pd.DataFrame, series: pd.DataFrame) -> pd.DataFrame:
     return target.assign(asset=target["unique_id"], horizon=made["horizon"].to_numpy(), loss=loss).query("observed")
 
 
-def exported(assets: Mapping[str, Any], estimator: str, table: pd.DataFrame) -> pd.DataFrame:
+def exported(data: Dataset, estimator: str, table: pd.DataFrame) -> pd.DataFrame:
     """`other` is the other estimator's variance, where an asset has it."""
     parts, (other,) = {}, set(DAILY) - {estimator}
-    for name, asset in assets.items():
-        if (own := asset.series.get(estimator)) is not None:
-            beside = asset.series.get(other, own).set_index("time")["variance"]
+    for name, asset in data.assets.items():
+        if estimator in asset.series:
+            own = data.series(name, estimator)
+            beside = (data.series(name, other) if other in asset.series else own).set_index("time")["variance"]
             parts[name] = own[["time", "return", "variance", "typical", "observed"]].assign(
                 other=own["time"].map(beside).fillna(own["variance"]),
                 volume=own["volume"].ffill().fillna(0.0) if "volume" in own else 0.0,
@@ -66,7 +68,7 @@ def exported(assets: Mapping[str, Any], estimator: str, table: pd.DataFrame) -> 
 
 def main(folder: str, rows: str = "600000") -> None:
     data, parts = Path(folder).resolve(), []
-    assets = prepare(data / "panel.parquet", {"estimators": DAILY}).assets
+    assets = prepare(data / "panel.parquet", {"estimators": DAILY}).data
     for estimator in DAILY:
         series = exported(assets, estimator, classes(data))
         made, seconds, _ = run_nixtla(series, Path("results/mlforecast", estimator), since=SINCE, rows=int(rows))

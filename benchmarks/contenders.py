@@ -16,7 +16,7 @@ from volgrid.engine.harness import walk_forward
 from volgrid.engine.walk import Protocol
 from volgrid.models.base import History
 from volgrid.models.registry import KINDS
-from volgrid.pipeline.job import spare_the_collector
+from volgrid.pipeline.workers import spare_the_collector
 
 ESTIMATOR = Estimator(kind="parkinson")
 NETWORKS = "volgrid.models.networks.trainer"

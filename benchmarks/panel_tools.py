@@ -14,7 +14,7 @@ from contender_mlforecast import run_nixtla, scored, stacked
 from pooled import HORIZONS, classes
 
 import volgrid
-from volgrid.api.calls import prepare
+from volgrid.api import prepare
 from volgrid.engine.harness import walk_forward
 from volgrid.engine.walk import Protocol
 from volgrid.models.garch import Garch
@@ -42,14 +42,14 @@ def show(side: str, seconds: str, made: pd.DataFrame, series: pd.DataFrame) -> N
 
 def main(folder: str, count: str = "20") -> None:
     prices = stocks(Path(folder), int(count))
-    session = prepare(prices, {"estimators": ["close"]})
-    own = {name: asset.series["close"] for name, asset in session.assets.items()}
+    study_run = prepare(prices, {"estimators": ["close"]})
+    own = {name: study_run.data.series(name, "close") for name in study_run.data.assets}
     assert all(len(one) == PERIODS for one in own.values())
     series, origins = stacked(own), range(MIN_TRAIN - 1, SEEN)
     dates = series["time"].dt.date
     print(f"{len(own)} assets from {dates[0]}, origins from {dates[origins[0]]} to {dates[origins[-1]]}")
     for name, model in {"garch": Garch(refit_every=REFIT), "log_har": LogHar(refit_every=REFIT)}.items():
-        started, estimator = time.process_time(), session.study.estimators["close"]
+        started, estimator = time.process_time(), study_run.study.estimators["close"]
         walks = {asset: walk_forward(model, one[:SEEN], estimator, Protocol(MIN_TRAIN)) for asset, one in own.items()}
         walked = time.process_time()
         settings = {"models": {name: model}, "benchmark": name, "estimators": ["close"], "min_train": MIN_TRAIN}

@@ -14,11 +14,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from volgrid.api.calls import prepare
-from volgrid.api.walks import outcomes_of
-from volgrid.evaluation.cells import Targets
-from volgrid.evaluation.leaderboard import rank_models
+from volgrid.api import prepare
 from volgrid.evaluation.ranking import Losses
+from volgrid.evaluation.slices import Targets
+from volgrid.evaluation.verdict import rank_models
 from volgrid.qlike import qlike
 
 FOLDER, HORIZONS, SINCE = Path("results/pooled"), (1, 5, 22), "2015"
@@ -40,19 +39,19 @@ def losses(label: str, prices: Any, models: list[str], assets: Sequence[str], **
     file = FOLDER / f"{label}.parquet"
     if not file.exists():
         started, parts = time.process_time(), []
-        session = prepare(prices, {"estimators": DAILY, "models": models, "benchmark": models[0]} | settings)
-        for estimator in session.study.estimators:
-            walker = session.walker()
-            for asset in (session.assets[name] for name in assets if name in session.assets):
-                series, protocol = asset.series[estimator], session.study.settings.protocol
+        run = prepare(prices, {"estimators": DAILY, "models": models, "benchmark": models[0]} | settings)
+        for estimator in run.study.estimators:
+            run.walks.clear()
+            for asset in (name for name in assets if name in run.data.assets):
+                series, protocol = run.data.series(asset, estimator), run.study.settings.protocol
                 if "pooled" not in models:
                     # These learn nothing from their own earlier forecasts, so they can begin just before the targets.
                     protocol = replace(protocol, min_train=max(int((series["time"] < SINCE).sum()) - 22, 750))
-                for model, outcome in outcomes_of(session.study, asset, estimator, protocol, walker).made.items():
+                for model, outcome in run.forecasts(asset, estimator, protocol).made.items():
                     for horizon in HORIZONS:
                         cell = Targets(series, horizon, "point").cell(outcome.walk)
                         loss = qlike(cell["realized"], cell["forecast"], cell["stand_in"])
-                        keys = dict(zip(KEYS, (asset.name, estimator, horizon, cell["target_time"]), strict=True))
+                        keys = dict(zip(KEYS, (asset, estimator, horizon, cell["target_time"]), strict=True))
                         parts.append(pd.DataFrame(keys | {"model": model, "loss": loss}).query("time >= @SINCE"))
         FOLDER.mkdir(parents=True, exist_ok=True)
         pd.concat(parts).to_parquet(file, index=False)
@@ -93,10 +92,10 @@ def young(panel: pd.DataFrame, aside: Sequence[str], markets: dict[str, Any]) ->
     late = panel[panel["date"] >= panel["symbol"].map(starts)].groupby("symbol").head(272)
     prices = pd.concat([panel[~panel["symbol"].isin(aside) & panel["date"].between("2008", "2023-06")], late])
     overrides = {symbol: own for symbol, own in markets.items() if symbol in set(prices["symbol"])}
-    ewma = prepare(late, {"estimators": DAILY})
-    plain = []
-    for name, asset in ewma.assets.items():
-        for estimator, series in asset.series.items():
+    data, plain = prepare(late, {"estimators": DAILY}).data, []
+    for name, facts in data.assets.items():
+        for estimator in facts.series:
+            series = data.series(name, estimator)
             forecast = np.maximum(series["single"].ewm(alpha=0.06).mean(), 0.1 * series["typical"])
             for h in HORIZONS:
                 loss = qlike(series["variance"], forecast.shift(h), series["typical"] / 30)[59 + h : 250 + h]

@@ -20,14 +20,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from volgrid.api.calls import prepare
-from volgrid.api.inputs import Prepared
-from volgrid.api.portfolio_inputs import Members, periods_to_keep
-from volgrid.api.portfolios import open_book, score_book
-from volgrid.api.session import Session
-from volgrid.api.walks import Task, Walker
+from volgrid.api import prepare
 from volgrid.arrays import Floats
 from volgrid.engine.walk import Walk
+from volgrid.evaluation.columns import gathered
 from volgrid.evaluation.pair_tests import diebold_mariano
 from volgrid.portfolio import riskmetrics
 from volgrid.portfolio.book_tables import BENCHMARK, BookScorer, Method, first_scored
@@ -38,7 +34,11 @@ from volgrid.portfolio.matrix import covariance_matrix, safest_weights, trade
 from volgrid.portfolio.prices import Prices, outcomes
 from volgrid.portfolio.spreads import Spreads
 from volgrid.qlike import qlike
-from volgrid.study.portfolio_entries import Portfolio
+from volgrid.run.books import book_tables
+from volgrid.run.core import Run
+from volgrid.run.members import Members, periods_to_keep
+from volgrid.run.walks import Task
+from volgrid.study.portfolio_entries import Portfolio, open_book
 
 MODEL = {"models": ["blend"], "benchmark": "blend", "horizons": [1]}
 WORLD = ["N225", "HSI", "AXJO", "GDAXI", "FCHI", "FTSE", "GSPTSE", "SPY"]
@@ -65,23 +65,16 @@ def cached(path: Path, make: Callable[[], Any]) -> Any:
     return pickle.loads(path.read_bytes())
 
 
-class Panel:
+def panel_run(data: Path, symbols: list[str], end: str, cache: Path) -> Run:
     """Some assets of the panel up to a date. No forecast depends on later data, so whole walks are cut to fit."""
+    whole, cut = (prepare(data / "panel.parquet", {"symbols": symbols, **MODEL, **rest}) for rest in ({}, {"end": end}))
 
-    def __init__(self, data: Path, symbols: list[str], end: str, cache: Path) -> None:
-        self.session = prepare(data / "panel.parquet", {"symbols": symbols, **MODEL})
-        self.study, self.end, self.cache = self.session.study, pd.Timestamp(end), cache
-
-    def asset(self, name: str) -> Prepared:
-        whole = self.session.asset(name)
-        periods, series = (frame[frame["time"] <= self.end] for frame in (whole.periods, whole.series["close"]))
-        facts = replace(whole.facts, last=periods["time"].iloc[-1])
-        return replace(whole, facts=facts, periods=periods, series={"close": series})
-
-    def walk(self, task: Task) -> Walk:
-        walk = cached(self.cache / f"{task.asset}.pickle", lambda: Walker(self.study, self.session.assets)(task))
-        later = (self.session.asset(task.asset).series["close"]["time"] > self.end).sum()
+    def stored(task: Task) -> Walk:
+        walk = cached(cache / f"{task.asset}.pickle", lambda: replace(whole, walks={}).walk(task))
+        later = len(whole.data.series(task.asset, "close")) - len(cut.data.series(task.asset, "close"))
         return Walk(walk.paths[: len(walk.paths) - later], walk.floored[: len(walk.paths) - later])
+
+    return replace(cut, stored=stored)
 
 
 def skfolio_forecasts(prices: Prices, first: int) -> Iterator[tuple[str, Iterator[Floats]]]:
@@ -125,13 +118,15 @@ def skfolio_histories(prices: Prices, weights: Floats, first: int, every: int, l
     return histories
 
 
-def measure_book(panel: Panel, portfolio: Portfolio, start: pd.Timestamp, rivals: bool) -> pd.DataFrame:
+def measure_book(panel: Run, portfolio: Portfolio, start: pd.Timestamp, rivals: bool) -> pd.DataFrame:
     study, risk, ahead = panel.study, panel.study.settings.risk, portfolio.rebalance_every
-    book = open_book(portfolio, {}, {name: name for name in panel.session.assets})
-    members = Members(study, book.assets, panel.asset, panel.walk, periods_to_keep(study, [1, ahead]))
+    book = open_book(portfolio, {name: name for name in panel.data.assets})
+    members = Members(panel, book.assets, periods_to_keep(study, [1, ahead]))
     prices, weights = members.prices, book.holdings.at(members.prices)[0]
     first = first_scored(prices, start) - 10
-    own = model_histories(members.volatilities("close", "blend"), weights, portfolio, study.settings, first, ahead)
+    own = model_histories(
+        members.volatilities(members.tested["close", "blend"]), weights, portfolio, study.settings, first, ahead
+    )
     histories = {Method("blend", name): history for name, history in own.items()}
     histories[BENCHMARK] = benchmark_history(prices, weights, portfolio, study.settings, first)
 
@@ -176,10 +171,10 @@ def measure_realized(data: Path) -> pd.DataFrame:
     pairs = pd.read_csv(data / "realized/dow8_rcov.csv", index_col="date", parse_dates=True) / 1e4
     names = list(returns)
     columns = [f"{a}_{b}" if f"{a}_{b}" in pairs else f"{b}_{a}" for a in names for b in names]
-    session: Session = prepare(100 * np.exp(returns.cumsum()), MODEL)
-    study, options = session.study, Portfolio.parse({"name": "dow8", "weights": "equal"})
-    members = Members(study, names, session.asset, Walker(study, session.assets), periods_to_keep(study, [1]))
-    found, prices = members.volatilities("close", "blend"), members.prices
+    run = prepare(100 * np.exp(returns.cumsum()), MODEL)
+    study, options = run.study, Portfolio.parse({"name": "dow8", "weights": "equal"})
+    members = Members(run, names, periods_to_keep(study, [1]))
+    found, prices = members.volatilities(members.tested["close", "blend"]), members.prices
     realized = pairs.loc[prices.times, columns].to_numpy().reshape(-1, len(names), len(names))
     spreads = Spreads(found, study.settings.risk.window)
     benchmark, losses = list(riskmetrics.covariances(prices)), []
@@ -208,23 +203,23 @@ def measure_realized(data: Path) -> pd.DataFrame:
     return table
 
 
-def measure_horizon(panel: Panel, portfolio: Portfolio, horizon: int = 10) -> str:
+def measure_horizon(panel: Run, portfolio: Portfolio, horizon: int = 10) -> str:
     risk = panel.study.settings.risk.model_copy(update={"horizons": (horizon,)})
     study = replace(panel.study, settings=panel.study.settings.model_copy(update={"risk": risk}))
-    book = open_book(portfolio, {}, {name: name for name in panel.session.assets})
-    row = pd.DataFrame(score_book(study, book, panel.asset, panel.walk, True)["portfolio_risk_full"]).iloc[0]
+    book = open_book(portfolio, {name: name for name in panel.data.assets})
+    row = pd.DataFrame(gathered(book_tables(replace(panel, study=study), book, True))["portfolio_risk_full"]).iloc[0]
     return f"the {row['level']:.0%} VaR over {horizon} periods was violated from {row['violation_rate']:.2%} of origins"
 
 
-def measure_cost(panel: Panel) -> pd.DataFrame:
+def measure_cost(panel: Run) -> pd.DataFrame:
     """With the walks in the cache. The peak memory includes the panel and all its prepared assets."""
     portfolio = Portfolio.parse({"name": "equal", "weights": "equal"})
-    book, rows = open_book(portfolio, {}, {name: name for name in panel.session.assets}), {}
+    book, rows = open_book(portfolio, {name: name for name in panel.data.assets}), {}
     for name, horizons in (("update", None), ("backtest", (1,)), ("backtest of 1 and 10 periods", (1, 10))):
         risk = panel.study.settings.risk.model_copy(update={"horizons": horizons or (1,)})
         study = replace(panel.study, settings=panel.study.settings.model_copy(update={"risk": risk}))
         started = time.process_time()
-        score_book(study, book, panel.asset, panel.walk, backtest=horizons is not None)
+        gathered(book_tables(replace(panel, study=study), book, backtest=horizons is not None))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
         rows[name] = {"CPU seconds": time.process_time() - started, "peak MB": peak}
     return pd.DataFrame(rows).T
@@ -241,12 +236,12 @@ def main() -> None:
     if given.part == "realized":
         print(measure_realized(given.data).round(4).to_string())
     elif given.part == "cost":
-        print(measure_cost(Panel(given.data, books(given.data)["equal"][0], given.end, given.cache)).round(1))
+        print(measure_cost(panel_run(given.data, books(given.data)["equal"][0], given.end, given.cache)).round(1))
     else:
         rivals = importlib.util.find_spec("skfolio") is not None
         for name, (symbols, weights) in books(given.data).items():
             end = min(given.end, WORLD_END) if name == "world" else given.end
-            panel, portfolio = Panel(given.data, symbols, end, given.cache), {"name": name, "weights": weights}
+            panel, portfolio = panel_run(given.data, symbols, end, given.cache), {"name": name, "weights": weights}
             if given.part == "horizon":
                 print(f"{name}: {measure_horizon(panel, Portfolio.parse(portfolio | {'correlations': ['dcc']}))}")
                 continue

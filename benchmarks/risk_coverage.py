@@ -6,9 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from volgrid.api.calls import prepare
-from volgrid.api.current import current_track
-from volgrid.api.walks import Walker
+from volgrid.api import prepare
 from volgrid.risk.backtests import fissler_ziegel
 from volgrid.risk.intervals import intervals
 from volgrid.risk.tails import tails
@@ -46,17 +44,17 @@ def year_ends(track: Track, times: pd.Series, per_year: float) -> pd.DataFrame:
 
 
 def main(panel: str) -> None:
-    session, rows, ends = prepare(panel, {}), {}, {}
-    walker = Walker(session.study, session.assets)
-    for name, asset in session.assets.items():
-        track = current_track(session.study, asset, "close", "blend", walker)
-        rows[name] = figures(track)
-        ends[name] = year_ends(track, asset.series["close"]["time"], asset.facts.per_year)
+    run, rows, ends = prepare(panel, {}), {}, {}
+    for name, facts in run.data.assets.items():
+        run.walks.clear()
+        forecasts = run.forecasts(name, "close")
+        track = run.current(forecasts).tracks["blend"]
+        rows[name], ends[name] = figures(track), year_ends(track, forecasts.series["time"], facts.per_year)
     table, years, folder = pd.DataFrame(rows).T, pd.concat(ends), Path("results/coverage")
     folder.mkdir(parents=True, exist_ok=True)
     table.to_csv(folder / "assets.csv")
     years.to_csv(folder / "year_ends.csv")
-    print("Stopped:", session.refused)
+    print("Stopped:", {name: own.reason for name, own in run.data.refused.items()})
     summary = table.agg(["min", "idxmin", "max", "idxmax"]).T
     print(summary.assign(all_days=table.mul(table["days"], axis=0).sum() / table["days"].sum()).to_string())
     print(f"The FZ loss is below the square root's on {(table['fz'] < table['fz by root']).sum()} of {len(table)}.")

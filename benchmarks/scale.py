@@ -18,7 +18,7 @@ from volgrid.data.series import variance_series
 from volgrid.data.simulation import garch_bars
 from volgrid.models.base import History
 from volgrid.models.networks.kinds import Lstm
-from volgrid.pipeline.job import spare_the_collector
+from volgrid.pipeline.workers import spare_the_collector
 
 FOLDER = Path("results/scale").resolve()
 

@@ -17,7 +17,7 @@ from scipy import optimize, signal
 
 from volgrid.arrays import Floats, trailing_mean, trailing_sum
 from volgrid.evaluation.calibration import mincer_zarnowitz
-from volgrid.evaluation.losses import TEST_LOSSES, period_losses
+from volgrid.evaluation.losses import LOSSES, ROBUST_LOSSES
 from volgrid.evaluation.mcs import confidence_set
 from volgrid.evaluation.pair_tests import clark_west, diebold_mariano, fluctuation_test, giacomini_white
 from volgrid.evaluation.ranking import Losses, rank
@@ -89,11 +89,11 @@ def slice_rejections(
     coefficient = trailing_sum(useless * (whole.target / whole.blind - 1), rows) / trailing_sum(useless**2, rows)
     fitted = market.blind * np.exp(coefficient[rows:-horizon] * useless[TRAINING:])
 
-    for loss in TEST_LOSSES:
-        losses, name = period_losses(loss, y, forecasts, y), loss.upper()
+    for loss in ROBUST_LOSSES:
+        losses, name = LOSSES[loss].of(y, forecasts, y), loss.upper()
         yield f"Diebold-Mariano, {name}", diebold_mariano(*losses[:2], horizon, "ewc", overlap).p_value
         for how, large in {"fitted": fitted, "noisy": forecasts[0]}.items():
-            yield f"Clark-West, {name}, {how}", clark_west(y, market.blind, large, y, loss, memory).p_value
+            yield f"Clark-West, {name}, {how}", clark_west(y, market.blind, large, y, LOSSES[loss], memory).p_value
         if with_sets:
             found = confidence_set(dict(zip("abcd", losses, strict=True)), memory, LEVEL)
             yield f"Confidence set, {name}", found["p_value"].min()

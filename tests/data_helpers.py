@@ -39,7 +39,7 @@ def passed(table, **settings):
 
 def warnings_of(table, kind="close", **settings):
     check = DataCheck()
-    return doubts(check, checked_periods(table, asset(**settings), check), Estimator(kind=kind))
+    return list(map(str, doubts(check, checked_periods(table, asset(**settings), check), Estimator(kind=kind))))
 
 
 @dataclass

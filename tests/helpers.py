@@ -1,6 +1,6 @@
 import subprocess
 import sys
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from functools import cache
 from pathlib import Path
 from unittest import mock
@@ -9,23 +9,23 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from volgrid.api.folder import read_table as read_result
+from volgrid.api import prepare
 from volgrid.data.asset import Asset
 from volgrid.data.cleaning import clean
 from volgrid.data.estimators import Estimator
-from volgrid.data.periods import load_periods, to_periods
+from volgrid.data.periods import checked_periods, to_periods
 from volgrid.data.series import variance_series
 from volgrid.data.simulation import garch_bars
 from volgrid.engine.harness import walk_forward
 from volgrid.engine.walk import Protocol
 from volgrid.io.data_check import DataCheck
-from volgrid.io.old_reader import read_table
-from volgrid.pipeline import session, tidying
-from volgrid.pipeline.fitting import run_batches
-from volgrid.pipeline.scoring import score_batch
-from volgrid.pipeline.tables import write_tables
+from volgrid.pipeline import jobs, session, workers
+from volgrid.pipeline.manifest import FOR_JOBS
 from volgrid.pipeline.updating import update
 from volgrid.qlike import qlike
+from volgrid.report.table_files import read_table as read_result
+from volgrid.run import walks
+from volgrid.run.sources import Files
 from volgrid.study.asset_entries import locate_asset
 
 ROOT = Path(__file__).parents[1]
@@ -38,10 +38,27 @@ def asset(**settings):
     return Asset.parse({"name": "test", **settings})
 
 
+def table_of(source):
+    """A file's one series, and what reading it found."""
+    return Files().table(source)
+
+
+def load_periods(source):
+    table, check = table_of(source)
+    return checked_periods(table, source, check), check
+
+
 def read(path, **settings):
     """The cleaned bars of a file, and its audit."""
-    source, audit = asset(path=[str(p) for p in np.atleast_1d(path)], **settings), DataCheck()
-    return clean(read_table(source, audit), source, audit), audit
+    source = asset(path=[str(p) for p in np.atleast_1d(path)], **settings)
+    table, audit = table_of(source)
+    return clean(table, source, audit), audit
+
+
+def periods_in(prices, **settings):
+    """By asset, as a study would read them."""
+    data = prepare(prices, settings).data
+    return {name: data.periods(name) for name in [*data.assets, *data.refused]}
 
 
 def periods_of(bars, audit=None, **settings):
@@ -103,37 +120,39 @@ def write_panel(path, symbols, n=500):
     return panel.reset_index(drop=True)
 
 
-def plan_of(study_file, **options):
-    """The plan of a study file, made in its folder without taking the lock."""
-    with chdir(study_file.parent), mock.patch.object(session, "hold_lock"):
-        return session.start_run(session.Request(study_file, **options))
+@contextmanager
+def session_of(study_file, **options):
+    """In the study's folder, without the lock, and with the jobs' work done in this process."""
+    here = mock.patch.object(workers, "call", lambda function, *arguments, **_: function(*arguments))
+    with chdir(study_file.parent), mock.patch.object(session, "hold_lock"), here:
+        yield session.Session.of(session.Request(study_file, **options))
 
 
-def run_jobs(study_file, **options):
-    """Do a run's jobs as far as the tables, without Snakemake. Returns the plan."""
-    plan = plan_of(study_file, **options)
-    with chdir(study_file.parent):
-        tidying.begin(plan)
-        run_batches(plan, list(plan.fit_batches), cores=1)
-        for batch in (name for name, batch in plan.score_batches.items() if batch.seconds):
-            score_batch(plan, batch)
-        write_tables(plan)
-        plan.stage_marker("tables").parent.mkdir(parents=True, exist_ok=True)
-        plan.stage_marker("tables").touch()
-        tidying.finish(plan)
-    return plan
+def manifest_of(study_file, **options):
+    with session_of(study_file, **options) as opened:
+        return opened.write_manifest(1)
+
+
+def do_jobs(manifest, kinds=("forecasts", "scores", "tables")):
+    """Those whose outputs are missing, as Snakemake would."""
+    for job in manifest.jobs.values():
+        if job.kind in kinds and not job.output.exists():
+            jobs.work(manifest.root / FOR_JOBS, job.key, {}, False)
+
+
+def run_jobs(study_file, refresh=False, **options):
+    """Run a study as far as the tables, without Snakemake. Returns the asset and kind of each walk that was made."""
+    with session_of(study_file, **options) as opened, mock.patch.object(walks, "_walk", wraps=walks._walk) as walked:
+        manifest = opened.write_manifest(1, refresh)
+        opened.begin()
+        do_jobs(manifest)
+        opened.finish()
+    return sorted((call.args[2].asset, Path(call.args[2].leaf.kind).name) for call in walked.call_args_list)
 
 
 def run_update(study_file):
-    plan = plan_of(study_file)
-    with chdir(study_file.parent):
-        return update(plan, 1, lambda text: None)
-
-
-def unfitted(plan):
-    """The asset and kind of each walk that a plan still has to make."""
-    batches = [batch for batch in plan.fit_batches.values() if batch.seconds]
-    return sorted((task.asset, Path(task.leaf.kind).name) for batch in batches for task in batch.tasks)
+    with session_of(study_file) as opened:
+        return update(opened, 1)
 
 
 def table(folder, name):

@@ -5,7 +5,7 @@ import warnings
 import pandas as pd
 
 import volgrid
-from volgrid.api.calls import prepare
+from volgrid.api import prepare
 from volgrid.data.simulation import garch_bars
 from volgrid.pipeline.provenance import report_provenance
 from volgrid.report.page import render_page

@@ -1,32 +1,45 @@
 """Made-up slices, for the tests of the statistics."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from volgrid.evaluation.accuracy import Slice, slice_tables
 from volgrid.evaluation.scoring import Scoring
-from volgrid.evaluation.summary import summary_tables
+from volgrid.evaluation.slices import Slice
+from volgrid.evaluation.study_tables import StudyScores
+from volgrid.evaluation.tables import add_study_tables, tables_of_slice
 
 
 def made_slice(errors, n=600, seed=0, horizon=1, overlap=0, end="2024-12-31"):
     """Each model's forecast is the true variance, off by noise of the size that `errors` gives it."""
     random, days = np.random.default_rng(seed), pd.bdate_range(end=end, periods=n + horizon)
-    truth, times = np.exp(random.normal(-9, 0.5, n)), days[horizon:].rename("target_time")
+    truth, times = np.exp(random.normal(-9, 0.5, n)), days[horizon:]
     realized = truth * random.gamma(5, 0.2, n)
-    targets = pd.DataFrame({"origin": days[:-horizon], "realized": realized, "stand_in": 1e-6}, times)
-    forecasts = pd.DataFrame({m: truth * np.exp(random.normal(0, sd, n)) for m, sd in errors.items()}, times)
-    floored = pd.DataFrame(0, times, forecasts.columns)
-    return Slice(horizon, overlap, targets, forecasts, floored, times[0], {model: model for model in errors})
+    return Slice(
+        horizon,
+        overlap,
+        times.to_numpy(),
+        days[:-horizon].to_numpy(),
+        realized,
+        stand_in=np.full(n, 1e-6),
+        forecasts={model: truth * np.exp(random.normal(0, sd, n)) for model, sd in errors.items()},
+        floored=dict.fromkeys(errors, np.zeros(n)),
+        is_turbulent=np.zeros(n, dtype=bool),
+        test_start=times[0],
+        scoring=Scoring(),
+        kinds={model: model for model in errors},
+        failed_fits=dict.fromkeys(errors, 0),
+    )
 
 
-def tables_of(cells, turbulent=None, **settings):
-    turbulent = pd.Series(False, cells.targets["origin"]) if turbulent is None else turbulent
-    parts = defaultdict(list)
-    for name, columns in slice_tables(cells, turbulent, Scoring(**settings)):
-        parts[name].append(pd.DataFrame(columns))
-    return {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
+def losses_of(cells):
+    return pd.DataFrame(cells.losses, cells.times)
+
+
+def tables_of(cells, **settings):
+    return {name: pd.DataFrame(own) for name, own in tables_of_slice(replace(cells, scoring=Scoring(**settings)))}
 
 
 def study_of(slices, failures=(), **settings):
@@ -41,7 +54,8 @@ def study_of(slices, failures=(), **settings):
     tables["fits"] = tables["losses"][["asset", "estimator", "model"]].assign(failed_fits=0, cpu_seconds=1.0)
     tables["failures"] = pd.DataFrame(list(failures), columns=["asset", "estimator", "model"]).assign(reason="broke")
     families = dict.fromkeys(tables["losses"]["model"], "classical")
-    return tables | summary_tables(tables, windows, families, Scoring(**settings))
+    add_study_tables(StudyScores(tables, windows, families, Scoring(**settings)))
+    return tables
 
 
 def cosine_t(values, terms):

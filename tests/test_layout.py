@@ -3,27 +3,17 @@
 import re
 import subprocess
 import sys
+from collections import Counter
 
 from helpers import ROOT
-from volgrid.commands.reference import settings_page
+from volgrid.cli.reference import settings_page
 from volgrid.data.rules import RULES
 from volgrid.engine.plugins import imported_names
 from volgrid.resources import PACKAGE
 
 LAYERS = [
-    "io",
-    "data",
-    "models",
-    "engine",
-    "risk",
-    "evaluation",
-    "portfolio",
-    "report",
-    "study",
-    "api",
-    "ledger",
-    "pipeline",
-    "commands",
+    *("io", "data", "models", "engine", "risk", "evaluation", "portfolio", "report", "study", "run", "ledger"),
+    *("pipeline", "cli"),
 ]
 
 
@@ -34,6 +24,11 @@ def test_imports_point_one_way():
             assert not [name for name in imported_names(file.read_bytes()) if name.startswith(later)], file
 
 
+def test_every_module_has_a_name_of_its_own():
+    names = Counter(file.stem for file in PACKAGE.rglob("[!_]*.py"))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
 def loaded_by(code):
     return set(
         subprocess.check_output([sys.executable, "-c", f"import sys; {code}; print(*sys.modules)"], text=True).split()
@@ -41,11 +36,8 @@ def loaded_by(code):
 
 
 def test_heavy_libraries_load_only_where_needed():
-    assert not loaded_by("import volgrid.pipeline.planning, volgrid.commands.forecast") & {
-        "tensorflow",
-        "arch",
-        "statsmodels",
-    }
+    heavy = {"tensorflow", "arch", "statsmodels", "matplotlib", "seaborn", "shap", "sklearn"}
+    assert not loaded_by("import volgrid.cli.studies, volgrid.cli.forecast") & heavy
     assert "pandas" not in loaded_by("import volgrid.cli")
 
 

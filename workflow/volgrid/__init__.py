@@ -11,8 +11,8 @@ from volgrid.errors import VolgridError, VolgridWarning
 from volgrid.resources import VERSION as __version__
 
 if TYPE_CHECKING:
-    from volgrid.api.calls import backtest, covariance, forecast, read
-    from volgrid.api.results import Results, load
+    from volgrid.api import backtest, covariance, forecast, read
+    from volgrid.results import Results, load
 
 __all__ = [
     "Results",
@@ -31,7 +31,7 @@ def __getattr__(name: str) -> Any:
     """The functions load on first use, so that the command line's help and errors come quickly."""
     if name not in __all__:
         raise AttributeError(f"module 'volgrid' has no attribute '{name}'")
-    return getattr(import_module("volgrid.api.results" if name in ("Results", "load") else "volgrid.api.calls"), name)
+    return getattr(import_module("volgrid.results" if name in ("Results", "load") else "volgrid.api"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,5 @@
 """python -m volgrid"""
 
-from volgrid.cli import main
+from volgrid.cli.app import main
 
 main()

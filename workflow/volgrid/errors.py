@@ -2,10 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+
+from volgrid.notices import ERROR, OUT_OF_MEMORY, Notice
 
 
 class VolgridError(Exception):
-    """A fault in a study or a file. The message says what to change, and is shown without a traceback."""
+    """A fault in a study or a file. The message says what to change, and is shown without a traceback.
+
+    It takes a message, or one or more notices.
+    """
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        return tuple(fault if isinstance(fault, Notice) else Notice(ERROR, fault) for fault in self.args)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.args))
 
 
 class VolgridWarning(UserWarning):
@@ -18,4 +31,12 @@ def about(subject: object) -> Iterator[None]:
     try:
         yield
     except VolgridError as error:
-        raise VolgridError(f"{subject}: {error}") from error
+        first, *others = error.notices
+        raise VolgridError(replace(first, text=f"{subject}: {first.text}"), *others) from error
+
+
+def notice_of(error: BaseException) -> Notice:
+    """Why something failed, in one notice."""
+    if not isinstance(error, VolgridError):
+        return Notice(OUT_OF_MEMORY if isinstance(error, MemoryError) else ERROR, f"{type(error).__name__}: {error}")
+    return error.notices[0] if len(error.notices) == 1 else Notice(ERROR, str(error))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,10 +16,10 @@ PARTIAL = ".partial"
 
 
 @contextmanager
-def atomic(path: Path, workplace: Path | None = None, sync: bool = True) -> Iterator[Path]:
-    """Yield a temporary path, which takes the final name only once it is complete and, with `sync`, on disk."""
+def atomic(path: Path, sync: bool = True) -> Iterator[Path]:
+    """Yield a temporary path for a file or folder, which takes the name once complete and, with `sync`, on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = (workplace or path.parent) / f".{path.name}.{os.urandom(4).hex()}{PARTIAL}"
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}{PARTIAL}")
     try:
         yield temporary
         if sync:
@@ -26,12 +27,20 @@ def atomic(path: Path, workplace: Path | None = None, sync: bool = True) -> Iter
                 os.fsync(file.fileno())
         temporary.replace(path)
     finally:
-        temporary.unlink(missing_ok=True)
+        remove(temporary)
 
 
-def write_json(path: Path, content: object) -> None:
-    with atomic(path) as temporary:
-        temporary.write_text(json.dumps(content), encoding="utf-8")
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_if_changed(path: Path, content: bytes, sync: bool = True) -> None:
+    if not path.is_file() or path.read_bytes() != content:
+        with atomic(path, sync) as temporary:
+            temporary.write_bytes(content)
 
 
 def digest(*parts: object) -> str:

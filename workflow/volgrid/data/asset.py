@@ -115,6 +115,10 @@ class Asset(DatedSource):
     _overrides: Mapping[str, Mapping[str, object]] | None = PrivateAttr(None)
 
     @property
+    def known_as(self) -> str:
+        return self.symbol or self.ticker or self.name
+
+    @property
     def has_measure_files(self) -> bool:
         return False
 

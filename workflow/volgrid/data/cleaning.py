@@ -18,7 +18,7 @@ from volgrid.usual import previous, usual_move
 
 
 def clean(table: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
-    """Repair what a row and the rows before it prove wrong. What stays doubtful goes to `check.blockers`.
+    """Repair what a row and the rows before it prove wrong. What stays doubtful goes to `check.stops`.
 
     The column `used` is False for rows without trading and for an unfinished last row, which make no period.
     """
@@ -110,7 +110,7 @@ def _stop_at_clues(bars: Bars, settled: Flags, check: DataCheck) -> None:
     for clue in check.clues:
         if (rows := bars.time.isin(clue.times) & ~settled)[1:].any():
             check.note("explained_jumps", bars.time[rows])
-            check.blockers.insert(0, clue.advice)
+            check.stops.insert(0, clue.stop)
 
 
 def _note_calendar(bars: Bars, check: DataCheck) -> None:

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from volgrid.arrays import Flags, Ints
 from volgrid.errors import VolgridError
+from volgrid.notices import Notice
 from volgrid.times import step
 
 EVENT_PREFIX = "e_"
@@ -48,23 +49,27 @@ def event_marks(events: pd.DataFrame, times: pd.Series) -> Ints:
     return marks
 
 
-def upcoming_events(name: str, events: pd.DataFrame, times: pd.Series) -> list[tuple[int, str]]:
-    """The step and a sentence for each event that is known at the last period and whose move may be still to come."""
+def upcoming_events(name: str, events: pd.DataFrame, times: pd.Series) -> list[tuple[int, Notice]]:
+    """The step and a notice for each event that is known at the last period and whose move may be still to come."""
     days = times.to_numpy("datetime64[D]")
     known = events[(events["date"] >= days[-1]) & (events["known_from"] <= days[-1])]
     dates = np.unique(known["date"].to_numpy("datetime64[D]"))
     steps = np.busday_count(days[-1] + DAY, dates, weekmask=weekmask(days)) + 1
     return [
-        (max(int(ahead), 1), f"The event {name} of {date} falls within the horizon.")
+        (
+            max(int(ahead), 1),
+            Notice("event", f"The event {name} of {date} falls within the horizon.", dates=(pd.Timestamp(date),)),
+        )
         for ahead, date in zip(np.where(dates > days[-1], steps, 1), dates, strict=True)
         if ahead <= FURTHEST_STEP
     ]
 
 
-def run_out(name: str, events: pd.DataFrame, times: pd.Series, notice: int) -> list[str]:
+def run_out(name: str, events: pd.DataFrame, times: pd.Series, notice: int) -> list[Notice]:
     """A warning if the calendar's next event should have been known by the last period."""
     dates = np.unique(events["date"].to_numpy("datetime64[D]"))
     gap = np.median(np.diff(dates[-RECENT_EVENTS:])) if len(dates) > 1 else FIRST_GAP
     if dates[-1] + max(gap - notice * DAY, DAY) > times.to_numpy("datetime64[D]")[-1]:
         return []
-    return [f"The calendar {name} ends on {dates[-1]}, so later events are only guessed from its rhythm; extend it."]
+    text = f"The calendar {name} ends on {dates[-1]}, so later events are only guessed from its rhythm"
+    return [Notice("calendar_ended", text, "extend it.", (pd.Timestamp(dates[-1]),))]

@@ -1,10 +1,23 @@
-"""What tables and reports say of an asset's data."""
+"""What is known of an asset's data once they are checked."""
 
 from dataclasses import dataclass
 
 import pandas as pd
 
+from volgrid.data.rules import Finding
 from volgrid.io.data_check import Currency
+from volgrid.notices import Notice
+
+
+@dataclass(frozen=True)
+class SeriesFacts:
+    """Of one estimator. `doubts` go with a forecast from the last period, and `unscored` says why none is scored."""
+
+    digest: str
+    columns: tuple[str, ...]
+    periods: int
+    doubts: list[Notice]
+    unscored: Notice | None
 
 
 @dataclass(frozen=True)
@@ -12,9 +25,9 @@ class AssetFacts:
     """`files` maps file names to their SHA-256, and `data_hash` is a digest of the checked periods.
 
     `per_year` counts the periods in a recent year, and `per_year_at_start` those known at the first origin.
-    `doubts` holds, for each estimator, the warnings that go with a forecast from the last period.
-    `upcoming` has a sentence on each known event, with the step at which it falls, and `calendars` names those
-    that hold events of this asset. `parts_read` names the sheet that was read, and what was not used.
+    Each estimator is in `series`, or has in `faults` the reason that it is not.
+    `audit` and `notices` are what the data check found, and `parts_read` names the sheet and what was not used.
+    `upcoming` has the step of each known event, and `calendars` names those that hold events of this asset.
     """
 
     name: str
@@ -22,6 +35,7 @@ class AssetFacts:
     market: str | None
     files: dict[str, str]
     data_hash: str
+    has_prices: bool
     periods: int
     first: pd.Timestamp
     last: pd.Timestamp
@@ -29,8 +43,16 @@ class AssetFacts:
     intraday: bool
     per_year: float
     per_year_at_start: float
-    doubts: dict[str, list[str]]
-    upcoming: tuple[tuple[int, str], ...] = ()
-    calendars: tuple[str, ...] = ()
-    parts_read: str = ""
-    currency: Currency | None = None
+    series: dict[str, SeriesFacts]
+    faults: dict[str, Notice]
+    audit: list[Finding]
+    notices: list[Notice]
+    parts_read: str
+    upcoming: list[tuple[int, Notice]]
+    calendars: tuple[str, ...]
+    currency: Currency | None
+
+    @property
+    def digests(self) -> list[str]:
+        """Of its periods, and of each of its series."""
+        return [self.data_hash, *(own.digest for own in self.series.values())]

@@ -13,6 +13,7 @@ from volgrid.io.contracts import parse_codes
 from volgrid.io.data_check import DataCheck
 from volgrid.io.names import PRICES
 from volgrid.io.offers import written
+from volgrid.notices import Notice
 from volgrid.usual import previous
 
 # The longest time, in a contract's own rows, for which its last volume stands in when no contract trades.
@@ -123,11 +124,11 @@ def _refuse_negative(rows: pd.DataFrame, bars: Bars, asset: Asset) -> None:
     days = max(int((negative["expiry"] - negative["day"]).dt.days.max()) + 1, 0)
     rolling = asset.offer("roll_days", days)
     earlier = f"Leave each contract earlier, with {rolling}, or leave" if days > asset.roll_days else "Leave"
-    raise VolgridError(
-        f"{first['contract']} settled at {first['close'] if first['close'] < 0 else first['before']:g} on "
-        f"{written(when)}, and a negative price has no log return. {earlier} out the day with "
-        f"{asset.offer_rows('drop_rows', bars.moments(below & (bars.clock >= np.datetime64(when))))}"
-    )
+    dates = bars.moments(below & (bars.clock >= np.datetime64(when)))
+    price = first["close"] if first["close"] < 0 else first["before"]
+    text = f"{first['contract']} settled at {price:g} on {written(when)}, and a negative price has no log return"
+    advice = f"{earlier} out the day with {asset.offer_rows('drop_rows', dates)}"
+    raise VolgridError(Notice("non_positive", text, advice, tuple(dates)))
 
 
 def _scale(rows: pd.DataFrame, bars: Bars, check: DataCheck) -> tuple[Floats, Floats]:

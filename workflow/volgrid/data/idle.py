@@ -10,6 +10,7 @@ from volgrid.data.bars import Bars
 from volgrid.errors import VolgridError
 from volgrid.io.data_check import DataCheck
 from volgrid.io.offers import written
+from volgrid.notices import Notice
 from volgrid.times import DAY, weekdays
 from volgrid.usual import count_before, following, log_returns, previous, run_length, times_usual
 
@@ -68,11 +69,12 @@ def without_repeats(bars: Bars, asset: Asset, check: DataCheck) -> Bars:
         return bars
     if (slow := _slower_rhythm(bars, still)).any():
         check.note("slow_prices", bars.time[slow])
-        raise VolgridError(
+        text = (
             f"up to {written(bars.moments(slow)[-1])} the price is new only every few rows, at a steady rhythm, "
-            "and repeated between, so those rows are not periods. Use only the new prices, with "
-            f"{asset.offer('drop_repeats', True)}"
+            "and repeated between, so those rows are not periods"
         )
+        advice = f"Use only the new prices, with {asset.offer('drop_repeats', True)}"
+        raise VolgridError(Notice("slow_prices", text, advice, tuple(bars.moments(slow))))
     changes = np.diff(bars["close"])
     straight = np.abs(np.diff(changes)) < STRAIGHT * np.abs(changes[1:])
     is_line = (count_before(straight, LINE_ROWS) > LINE_SHARE * LINE_ROWS).any()
@@ -110,9 +112,12 @@ def check_weekends(bars: Bars, asset: Asset, check: DataCheck) -> None:
     straight = (np.abs(sunday - (saturday + monday) / 2) < 0.03 * np.abs(monday - friday))[moved]
     if (count_before(np.append(straight, False), WEEKENDS) >= STRAIGHT_WEEKENDS).any():
         check.note("made_up_weekends", bars.time[moved[straight]])
-        check.blockers.append(
+        check.stop(
+            "made_up_weekends",
+            bars.moments(moved[straight]),
             f"weekends such as that of {written(bars.moment(moved[straight][-1]))} hold prices made from Monday's, by "
-            f"copying or interpolation, and no trading. Leave them out with {asset.offer('drop_weekends', True)}"
+            "copying or interpolation, and no trading",
+            f"Leave them out with {asset.offer('drop_weekends', True)}",
         )
 
 

@@ -128,9 +128,12 @@ def _complete(
     thin.iloc[-1] |= unfinished
     lost = run_length(thin.to_numpy())[-1]
     if asset.period == "day" and LONGEST_MISSING_END < lost < len(thin):
-        check.blockers.append(
-            f"the last {lost} days have too few bars, so a forecast would start from an old one. Use them with "
-            f"{asset.offer('min_coverage', 0)}, or accept that with {asset.offer('end', periods.index[-lost - 1])}"
+        check.stop(
+            "thin_periods",
+            periods.index[-lost:],
+            f"the last {lost} days have too few bars, so a forecast would start from an old one",
+            f"Use them with {asset.offer('min_coverage', 0)}, or accept that with "
+            f"{asset.offer('end', periods.index[-lost - 1])}",
         )
     return ~thin
 

@@ -202,10 +202,12 @@ def _stop_at_splits(bars: Bars, asset: Asset, moves: Moves, likely: Flags, check
     if (np.abs(moves.returns[rows]) < INCREDIBLE).all():
         real = f"{asset.offer('has_splits', False)} for an asset that never splits, such as a coin, or else {real}"
     typo = f". If the last row is a typo, leave it out with {asset.offer_rows('drop_rows', [bars.moment(-1)])}"
-    check.blockers.append(
-        f"likely split on {places}, unless the move is real: nothing in the file tells which. If it is real, keep it "
-        f"with {real}. For a split or a change of unit, set {' or '.join(guesses)}. The ratio is a guess from the "
-        "move, which holds that day's own return too, so look it up"
+    check.stop(
+        "likely_splits",
+        bars.moments(likely),
+        f"likely split on {places}, unless the move is real: nothing in the file tells which",
+        f"If it is real, keep it with {real}. For a split or a change of unit, set {' or '.join(guesses)}. The ratio "
+        "is a guess from the move, which holds that day's own return too, so look it up"
         + (". This comes after the splits already given, so check those" if check.found.get("splits") else "")
-        + (typo if likely[-1] else "")
+        + (typo if likely[-1] else ""),
     )

@@ -13,34 +13,27 @@ from volgrid.data.predictors import as_known
 from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.errors import VolgridError, about
 from volgrid.io.data_check import DataCheck
-from volgrid.io.old_reader import read_table
 from volgrid.times import instants, is_intraday, step, weekdays
 from volgrid.usual import log_returns
-
-
-def load_periods(asset: Asset) -> tuple[pd.DataFrame, DataCheck]:
-    """Read, clean and gather. A doubt that no setting settles is an error."""
-    check = DataCheck()
-    return checked_periods(read_table(asset, check), asset, check), check
 
 
 def checked_periods(
     table: pd.DataFrame, asset: Asset, check: DataCheck, predictors: Mapping[str, pd.DataFrame] | None = None
 ) -> pd.DataFrame:
-    """Clean and gather a table that is already read, or raise with every blocker."""
+    """Clean and gather a table that is already read, or raise with every cause to stop."""
     try:
         periods = to_periods(clean(table, asset, check), asset, check, predictors)
     except VolgridError as error:
-        raise VolgridError("\n".join([*check.blockers, str(error)])) from error
-    if check.blockers:
-        raise VolgridError("\n".join(check.blockers))
+        raise VolgridError(*check.stops, *error.notices) from error
+    if check.stops:
+        raise VolgridError(*check.stops)
     return periods
 
 
 def to_periods(
     bars: pd.DataFrame, asset: Asset, check: DataCheck, predictors: Mapping[str, pd.DataFrame] | None = None
 ) -> pd.DataFrame:
-    """`predictors` holds tables that are already read, by name. Any other predictor is read from its file."""
+    """`predictors` holds the table of each of the asset's predictors, by name."""
     intraday = is_intraday(bars["time"])
     if "used" in bars:
         bars = bars[bars["used"]].drop(columns="used").reset_index(drop=True)
@@ -65,7 +58,6 @@ def to_periods(
         columns["slot"] = times.dt.hour.to_numpy() if is_intraday(times) else weekdays(instants(times))
     for predictor in asset.predictors:
         with about(f"predictor {predictor.name}"):
-            given = (predictors or {}).get(predictor.name)
-            table = read_table(predictor, DataCheck()) if given is None else given
+            table = (predictors or {})[predictor.name]
             columns[PREDICTOR_PREFIX + predictor.name] = as_known(predictor, table, asset, times, check)
     return pd.DataFrame({"time": times, **columns})

@@ -1,5 +1,7 @@
 """Join another series to an asset's periods, as it was known at the end of each."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +13,7 @@ from volgrid.data.selection import one_row_a_time, stop_at_doubtful_rows
 from volgrid.errors import VolgridError
 from volgrid.io.data_check import DataCheck
 from volgrid.io.offers import written
+from volgrid.notices import Notice
 from volgrid.times import DAY, FRIDAY, Times, instants, is_intraday, step, weekdays
 
 # A predictor that has stopped must not pass for current.
@@ -47,11 +50,9 @@ def as_known(predictor: Predictor, table: pd.DataFrame, asset: Asset, times: pd.
         raise VolgridError("none of its values is known within the asset's dates; check its file and its `lag`")
     stale = ~fresh & np.maximum.accumulate(fresh)
     if stale.any():
-        row = int(stale.argmax())
-        raise VolgridError(
-            f"it has no recent value on {written(times.iloc[row])}; extend it, or give the asset "
-            f"{asset.offer('end', (times.iloc[row] - DAY).normalize())}"
-        )
+        time = times.iloc[int(stale.argmax())]
+        advice = f"extend it, or give the asset {asset.offer('end', (time - DAY).normalize())}"
+        raise VolgridError(Notice("late_predictors", f"it has no recent value on {written(time)}", advice, (time,)))
     late = ends[-1] - known[latest[-1]] > (LATE_STEPS * max(bars.step, DAY) + HOLIDAYS).to_timedelta64()
     skipped = len(times) - np.searchsorted(latest, latest[-1]) > LATE_STEPS and bars.step <= DAY <= step(times)
     if latest[-1] == len(known) - 1 and (late or skipped):
@@ -67,8 +68,8 @@ def _refuse_bad_prints(bars: Bars, predictor: Predictor, used: Flags) -> None:
     if predictor.log:
         doubtful = {"the value is far from its neighbours": lone_spikes(bars["close"]) & used}
         stop_at_doubtful_rows(bars, predictor, doubtful, bars.named_in(predictor.keep_rows), check)
-    for blocker in check.blockers:
-        raise VolgridError(f"{blocker}. Either goes in the predictor's own entry")
+    for stop in check.stops:
+        raise VolgridError(replace(stop, advice=f"{stop.advice}. Either goes in the predictor's own entry"))
 
 
 def _period_ends(bars: Bars, predictor: Predictor, asset_step: pd.Timedelta) -> Times:

@@ -132,7 +132,10 @@ def check_alignment(bars: Bars, asset: Asset, check: DataCheck) -> None:
         return
     first = max(int(mostly.argmax()) - window, 0)
     check.note("close_is_open", bars.time[first:][repeats[first:]])
-    check.blockers.append(
+    check.stop(
+        "close_is_open",
+        [bars.moment(first)],
         f"from about {written(bars.moment(first))} the close repeats the open, so each row's range holds the next "
-        f"row's return, as in Yahoo's currency bars. Realign the bars with {asset.offer('close_from_next_open', True)}"
+        "row's return, as in Yahoo's currency bars",
+        f"Realign the bars with {asset.offer('close_from_next_open', True)}",
     )

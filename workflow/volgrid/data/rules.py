@@ -1,14 +1,25 @@
 """The rules of the data check, and the notices that their findings become."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
 from volgrid.data.calendar import periods_per_year
 from volgrid.data.estimators import Estimator
-from volgrid.io.data_check import PARTS_OF_A_FILE, READING_RULES, DataCheck
+from volgrid.io.data_check import PARTS_OF_A_FILE, DataCheck
+from volgrid.notices import Notice
 from volgrid.times import DAY, is_intraday, show_time
 
-RULES = READING_RULES | {
+RULES = {
+    "sheet": "The sheet of a workbook, or the file inside a zip, that was read.",
+    "unused": "A column or sheet that was not used.",
+    "text_rows": "A row with no date and no price, such as a title, or a total below the data. Dropped.",
+    "duplicates": "The same time with the same values. Merged.",
+    "inferred_columns": "A column of unknown name whose cells show it to be the symbol, open, high or low. Read so.",
+    "quote_midpoints": "A negative price in CRSP's `PRC`, which marks a quote's midpoint. Its sign is dropped.",
+    "evening_stamps": "A daily bar stamped on the evening before its day, or in the night after. Moved to that day.",
+    "night_dates": "A night session stamped with the date of its trading day. Moved to the evening before that day.",
     "repeated_dates": "The same time with different values. Stops, unless `repeated_dates` chooses a row.",
     "dropped_rows": "A row named in `drop_rows`. Dropped.",
     "rolls": "The series moves to another futures contract. The return is taken within the new one.",
@@ -49,27 +60,19 @@ RULES = READING_RULES | {
     "unfinished_period": "The file ends before the period's usual end, or its last row looks partial. Dropped.",
     "possibly_unfinished": "The last row may be partial, but it is not calm. Kept.",
 }
-EXAMPLES = 3
-
-
-def check_table(check: DataCheck) -> pd.DataFrame:
-    rows = [
-        (
-            name,
-            len(check.found[name]),
-            "; ".join(map(show_time, check.found[name][: None if name in PARTS_OF_A_FILE else EXAMPLES])),
-            rule,
-        )
-        for name, rule in RULES.items()
-        if name in check.found
-    ]
-    return pd.DataFrame(rows, columns=["check", "count", "examples", "rule"])
 
 
 RECENT_PERIODS = 22
-SHOWN = 3
+# The dates that a sentence or the audit names, and those that a notice holds.
+SHOWN, MOST_DATES = 3, 100
 # A market with this many gaps has long holidays.
 HABITUAL_GAPS = 5
+# The rules whose findings no sound price file has.
+REPAIRS = ("bad_high_low", "bad_open", "non_positive", "unrecorded_range", "long_gaps", "unproven_move")
+# What an open can be a copy of.
+COPIED_OPENS = {"stale_open": "the previous close", "open_is_close": "the close"}
+# A market with this many periods a year never closes on a weekday, so its open is rightly the previous close.
+ROUND_THE_CLOCK = 260
 # Why the rows after the last period are not used.
 LEFT_OUT = {
     "unfinished_period": "looks unfinished",
@@ -90,29 +93,59 @@ RECENT = {
 }
 
 
-def doubts(check: DataCheck, periods: pd.DataFrame, estimator: Estimator) -> list[str]:
+class Finding(NamedTuple):
+    """A row of the table `audit`."""
+
+    check: str
+    times_found: int
+    examples: str
+    rule: str
+
+
+def audit_of(check: DataCheck) -> list[Finding]:
+    """Every rule that was applied, even if it found nothing."""
+    findings = []
+    for name, rule in RULES.items():
+        if name in check.found:
+            examples = check.found[name][: None if name in PARTS_OF_A_FILE else SHOWN]
+            findings.append(Finding(name, len(check.found[name]), "; ".join(map(show_time, examples)), rule))
+    return findings
+
+
+def found_by(check: DataCheck) -> list[Notice]:
+    """A notice for each rule that found something, with the latest dates."""
+    notices = []
+    for name, count, examples, rule in audit_of(check):
+        dates = [found for found in check.found[name][-MOST_DATES:] if isinstance(found, pd.Timestamp)]
+        if count:
+            notices.append(Notice(name, f"{rule} Found: {f'{count:,}' if dates else examples}.", dates=tuple(dates)))
+    return notices
+
+
+def doubts(check: DataCheck, periods: pd.DataFrame, estimator: Estimator) -> list[Notice]:
     """The warnings that go with a forecast of this estimator from the last period. Clean data have none."""
     recent = periods.tail(RECENT_PERIODS)
     since = recent["time"].iloc[0]
     found = {rule: _since(check, rule, since) for rule in RECENT}
     if found["long_gaps"] or len(check.found.get("gaps", [])) >= HABITUAL_GAPS:
         found["gaps"] = []
-    sentences = _older_start(check, recent["time"])
-    sentences += [RECENT[rule].format(_dates(times)) for rule, times in found.items() if times]
-    sentences += [
-        f"The predictor {late}, and its last value stands in." for late in check.found.get("late_predictors", [])
-    ]
+    notices = _older_start(check, recent["time"])
+    notices += [_dated(rule, RECENT[rule], times) for rule, times in found.items() if times]
+    for late in check.found.get("late_predictors", []):
+        notices.append(Notice("late_predictors", f"The predictor {late}, and its last value stands in."))
     if set(estimator.columns) <= set(recent.columns):
         known = np.isfinite(estimator.single(periods))
         missing = (~known & np.maximum.accumulate(known))[-len(recent) :]
         repaired = {*found["bad_high_low"], *found["bad_open"]}
         if unknown := [time for time in recent["time"][missing] if time not in repaired]:
-            sentences.append(f"{estimator.kind} cannot be computed on {_dates(unknown)}; its recent level stands in.")
-    for rule, what in (("stale_open", "the previous close"), ("open_is_close", "the close")):
-        common = 2 * len(_since(check, rule, since)) > len(recent)
-        if common and "open" in estimator.columns and not (rule == "stale_open" and _trades_overnight(periods)):
-            sentences.append(f"Most recent opens repeat {what}, which distorts {estimator.kind}; parkinson needs none.")
-    return sentences
+            text = estimator.kind + " cannot be computed on {}; its recent level stands in."
+            notices.append(_dated("missing_values", text, unknown))
+    for rule, what in COPIED_OPENS.items():
+        is_common = 2 * len(_since(check, rule, since)) > len(recent) and "open" in estimator.columns
+        if is_common and (rule != "stale_open" or periods_per_year(periods["time"].tail(750)) < ROUND_THE_CLOCK):
+            text = f"Most recent opens repeat {what}, which distorts {estimator.kind}"
+            notices.append(Notice(rule, text, "parkinson needs none."))
+    return notices
 
 
 def _since(check: DataCheck, rule: str, since: pd.Timestamp) -> list[pd.Timestamp]:
@@ -127,31 +160,24 @@ def _since(check: DataCheck, rule: str, since: pd.Timestamp) -> list[pd.Timestam
     return times[::-1]
 
 
-def _dates(times: list[pd.Timestamp]) -> str:
+def _dated(kind: str, text: str, times: list[pd.Timestamp]) -> Notice:
+    """The times stand in place of {} in the text."""
     more = f" and {len(times) - SHOWN} earlier" if len(times) > SHOWN else ""
-    return ", ".join(map(show_time, times[-SHOWN:])) + more
+    return Notice(kind, text.format(", ".join(map(show_time, times[-SHOWN:])) + more), dates=tuple(times))
 
 
-def _trades_overnight(periods: pd.DataFrame) -> bool:
-    """In a market without holidays, such as a currency or a coin, the open is rightly the previous close."""
-    return periods_per_year(periods["time"].tail(750)) >= 260
-
-
-def _older_start(check: DataCheck, times: pd.Series) -> list[str]:
+def _older_start(check: DataCheck, times: pd.Series) -> list[Notice]:
     """Why the forecast starts before the file's last row."""
     last = times.iloc[-1]
     after = last + (pd.Timedelta(seconds=1) if is_intraday(times) else DAY)
     start = f"the forecast starts from {show_time(last)}"
-    sentences = [
-        f"The period of {_dates(left)} {reason}, so {start}."
+    notices = [
+        _dated(rule, f"The period of {{}} {reason}, so {start}.", left)
         for rule, reason in LEFT_OUT.items()
         if (left := _since(check, rule, after))
     ]
     usual_days = set(times.dt.day_of_week) | set(range(5))
-    idle = [time for time in _since(check, "no_trading", after) if time.day_of_week in usual_days]
-    if idle:
-        sentences.append(
-            f"Trading has stopped: the rows up to {show_time(idle[-1])} show none, so {start}; "
-            "the move when trading resumes may be far larger."
-        )
-    return sentences
+    if idle := [time for time in _since(check, "no_trading", after) if time.day_of_week in usual_days]:
+        text = f"Trading has stopped: the rows up to {{}} show none, so {start}; the move when trading resumes may be"
+        notices.append(_dated("no_trading", f"{text} far larger.", idle[-1:]))
+    return notices

@@ -11,6 +11,7 @@ from volgrid.errors import VolgridError
 from volgrid.io.data_check import DataCheck
 from volgrid.io.names import MEASURES, PRICES
 from volgrid.io.offers import dates_of, written
+from volgrid.notices import Notice
 from volgrid.times import weekdays
 from volgrid.usual import run_length
 
@@ -52,12 +53,14 @@ def one_row_a_time(bars: Bars, source: DatedSource, check: DataCheck) -> Bars:
     surplus = bars.time.duplicated(keep=source.repeated_dates or "first")
     if surplus.any() and not source.repeated_dates:
         repeated = sorted(set(bars.moments(surplus)))
-        raise VolgridError(
-            f"duplicate times have conflicting values: {dates_of(repeated[:20])}"
-            f"{' and more' if len(repeated) > 20 else ''}. Choose the row that counts, in the file's order, with "
-            "`repeated_dates: last` or `repeated_dates: first`. If the data hold several tickers, name their column "
-            "in `columns` and set `symbol`" + ("; if a clock change repeats an hour, set `timezone`" * bars.intraday)
+        text = f"duplicate times have conflicting values: {dates_of(repeated[:20])}{' and more' * (len(repeated) > 20)}"
+        advice = (
+            "Choose the row that counts, in the file's order, with `repeated_dates: last` or `repeated_dates: first`. "
+            "If the data hold several tickers, name their column in `columns` and set `symbol`"
+            + "; if a clock change repeats an hour, set `timezone`"
+            * bars.intraday
         )
+        raise VolgridError(Notice("repeated_dates", text, advice, tuple(repeated)))
     check.note("repeated_dates", bars.time[surplus])
     return bars.only(~surplus)
 
@@ -109,16 +112,21 @@ def _stop_at_lost_prices(
     lost = len(np.unique(bars.clock[last + 1 :].astype("datetime64[D]")))
     if negative[last:].any() or lost > LONGEST_MISSING_END:
         cause = "is negative, which has no log return," if negative[last:].any() else "is missing or zero"
-        check.blockers.append(
+        check.stop(
+            "missing_close",
+            bars.moments(np.arange(last + 1, len(bars))),
             f"the {name} {cause} from {written(bars.moment(last + 1))} to the last row, so a forecast would start "
-            f"from an old price. Supply positive values, or accept that with {asset.offer('end', bars.moment(last))}"
+            "from an old price",
+            f"Supply positive values, or accept that with {asset.offer('end', bars.moment(last))}",
         )
     elif negative.any():
-        resumes = np.flatnonzero(negative)[-1] + 1
-        check.blockers.append(
-            f"the close is negative on {dates_of(bars.moments(negative))}, and has no log return there. Take the "
-            f"return across it, with {asset.offer_rows('drop_rows', bars.moments(negative))}, or use what follows, "
-            f"with {asset.offer('start', bars.moment(resumes))}. For a future, a file of its contracts avoids it"
+        dates, resumes = bars.moments(negative), bars.moment(np.flatnonzero(negative)[-1] + 1)
+        check.stop(
+            "non_positive",
+            dates,
+            f"the close is negative on {dates_of(dates)}, and has no log return there",
+            f"Take the return across it, with {asset.offer_rows('drop_rows', dates)}, or use what follows, with "
+            f"{asset.offer('start', resumes)}. For a future, a file of its contracts avoids it",
         )
 
 
@@ -134,10 +142,13 @@ def stop_at_doubtful_rows(
     rows = reported & ~kept
     check.note("doubtful_rows", bars.time[rows])
     if lines:
-        check.blockers.append(
-            f"{'; '.join(lines)}. Correct the file, or leave out what is wrong with "
-            f"{source.offer_rows('drop_rows', bars.moments(rows))}. If the values are right, set "
-            f"{source.offer_rows('keep_rows', bars.moments(rows))}"
+        dates = bars.moments(rows)
+        check.stop(
+            "doubtful_rows",
+            dates,
+            "; ".join(lines),
+            f"Correct the file, or leave out what is wrong with {source.offer_rows('drop_rows', dates)}. "
+            f"If the values are right, set {source.offer_rows('keep_rows', dates)}",
         )
 
 
@@ -155,8 +166,11 @@ def check_frequency(bars: Bars, asset: Asset, check: DataCheck) -> None:
     names = list(FREQUENCIES)
     start = bars.moment(begins + 2 - FREQUENCIES[names[kinds[begins]]][2])
     check.note("frequency_change", [start])
-    check.blockers.append(
+    check.stop(
+        "frequency_change",
+        [start],
         f"the bars change their frequency: they are {names[kinds[ends]]} at first, and {names[kinds[begins]]} from "
-        f"{written(start)}. Use the last part, with {asset.offer('start', start)}, or the first, with "
-        f"{asset.offer('end', bars.moment(ends + 1))}"
+        f"{written(start)}",
+        f"Use the last part, with {asset.offer('start', start)}, or the first, with "
+        f"{asset.offer('end', bars.moment(ends + 1))}",
     )

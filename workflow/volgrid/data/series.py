@@ -11,6 +11,7 @@ from volgrid.data.selection import LONGEST_MISSING_END
 from volgrid.errors import VolgridError
 from volgrid.io.names import MEASURES
 from volgrid.io.offers import written
+from volgrid.notices import TOO_SHORT, UNSUITABLE, Notice
 from volgrid.times import instants, step
 from volgrid.usual import count_before, run_length
 
@@ -80,16 +81,18 @@ def _refuse_long_runs(times: pd.Series, missing: Flags, estimator: Estimator, as
     lacking = f"{estimator.kind} needs {', '.join(estimator.columns)}, but values are missing or unusable"
     other = "" if estimator.kind == "close" else ", or use the estimator close"
     if run[-1] > LONGEST_MISSING_END:
-        raise VolgridError(
-            f"{lacking} in the last {run[-1]} periods, from {written(times.iloc[-run[-1]])}. Supply them, or accept "
-            f"an old forecast with {asset.offer('end', times.iloc[-run[-1] - 1])}{other}"
-        )
-    if run.max() > LONGEST_MISSING_RUN:
+        first, last = len(run) - run[-1], len(run) - 1
+        text = f"{lacking} in the last {run[-1]} periods, from {written(times.iloc[first])}"
+        advice = f"accept an old forecast with {asset.offer('end', times.iloc[first - 1])}"
+    elif run.max() > LONGEST_MISSING_RUN:
         last = int(np.flatnonzero(run > LONGEST_MISSING_RUN)[-1])
-        raise VolgridError(
-            f"{lacking} from {written(times.iloc[last + 1 - run[last]])} to {written(times.iloc[last])}. Supply them, "
-            f"or use what follows with {asset.offer('start', times.iloc[last + 1])}{other}"
-        )
+        first = last + 1 - run[last]
+        text = f"{lacking} from {written(times.iloc[first])} to {written(times.iloc[last])}"
+        advice = f"use what follows with {asset.offer('start', times.iloc[last + 1])}"
+    else:
+        return
+    dates = tuple(times.iloc[first : last + 1])
+    raise VolgridError(Notice("missing_values", text, f"Supply them, or {advice}{other}", dates))
 
 
 def _recent_mean(values: Floats) -> Floats:
@@ -115,13 +118,9 @@ def _fill(series: pd.DataFrame, single: Floats, missing: Flags, estimator: Estim
 def check_history(series: pd.DataFrame, min_train: int, needed: int) -> None:
     """Refuse a series that has fewer than `needed` periods, or nothing to learn from in the first window."""
     if len(series) < needed:
-        raise VolgridError(
-            f"the history is too short: {len(series):,} periods, where min_train {min_train:,} and the horizons need "
-            f"{needed:,}; supply more data or lower min_train"
-        )
+        text = f"the history is too short: {len(series):,} periods, where min_train {min_train:,} and the horizons need"
+        raise VolgridError(Notice(TOO_SHORT, f"{text} {needed:,}", "supply more data or lower min_train"))
     first = series.iloc[:min_train]
     if min((first[name] != 0).mean() for name in ("variance", "return") if name in first) < 0.1:
-        raise VolgridError(
-            f"the variance or the return is zero in over 90% of the first {min_train:,} periods; "
-            "set the asset's `start` after them, or choose another estimator"
-        )
+        text = f"the variance or the return is zero in over 90% of the first {min_train:,} periods"
+        raise VolgridError(Notice(UNSUITABLE, text, "set the asset's `start` after them, or choose another estimator"))

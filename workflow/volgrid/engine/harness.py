@@ -1,38 +1,36 @@
-"""The walk-forward harness: the one place that decides what a model knows when."""
+"""The walk of a model of one series. It refits after every so many periods."""
 
 import time
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Floats, Ints, running_mean
 from volgrid.data.estimators import Estimator
-from volgrid.engine.peeking import is_own, refuse_peeking, untouched
-from volgrid.engine.resuming import Bookmark, load_fit, save_fit, scale_free, unchanged_rows
-from volgrid.engine.steps import floored_paths, refuse_other_units
-from volgrid.engine.walk import Protocol, Refit, Walk
-from volgrid.errors import VolgridError
-from volgrid.models.base import Fit, History, Model, Schedule
+from volgrid.engine.peeking import after_another_future, is_own, refuse_moved, untouched
+from volgrid.engine.resuming import Bookmark, load_fit, scale_free, unchanged_rows
+from volgrid.engine.steps import (
+    Fitting,
+    as_paths,
+    check_ratio,
+    floored_paths,
+    floored_walk,
+    history_for,
+    refuse_other_units,
+)
+from volgrid.engine.walk import Protocol, Walk
+from volgrid.errors import VolgridError, about
+from volgrid.models.base import Fit, History, Model, Recorded, Schedule
 from volgrid.qlike import STAND_IN_SHARE, qlike
 from volgrid.times import show_time
 
 IN_SAMPLE_EVERY = 1008
 # Origins left out of the in-sample loss, so that models with different lags are scored on the same ones.
 IN_SAMPLE_SKIP = 250
-# A saved fit must repeat the forecasts that it made to this tolerance, or it is not continued.
-REPEAT_TOLERANCE = 1e-3
 PEEK_TEST_EVERY = 3
-
-
-@dataclass
-class Stretch:
-    """A walk's work from refit number `first` on. `fit` is the fit in force, if that refit is already done."""
-
-    first: int = 0
-    fit: Fit | None = None
-    records: list[Refit] = field(default_factory=list)
-    fits: dict[int, bytes] = field(default_factory=dict)
 
 
 def walk_forward(model: Model, series: pd.DataFrame, estimator: Estimator, protocol: Protocol) -> Walk:
@@ -40,53 +38,50 @@ def walk_forward(model: Model, series: pd.DataFrame, estimator: Estimator, proto
     return continue_walk(model, series, estimator, protocol, None).walk
 
 
-def needed_columns(model: Model, series: pd.DataFrame) -> list[str]:
-    columns = model.columns(list(series))
-    if missing := [column for column in columns if column not in series]:
-        raise VolgridError(
-            f"it needs the measure {' and '.join(missing)}: supply intraday bars, name the column in `columns`, "
-            "or remove the model"
-        )
-    return columns
-
-
 def continue_walk(
     model: Model, series: pd.DataFrame, estimator: Estimator, protocol: Protocol, earlier: Bookmark | None
 ) -> Bookmark:
     """Walk to the series' end, repeating no fit of `earlier` whose data are unchanged."""
     started = time.process_time()
-    history = History(series[needed_columns(model, series)], estimator, protocol.max_horizon, model.floor)
+    history, times = history_for(model, series, estimator, protocol.max_horizon), series["time"].to_numpy()
     schedule, inputs = protocol.schedule(len(history), model.refit_every), scale_free(history.frame)
-    inputs.setdefault("time", series["time"].to_numpy())
+    inputs.setdefault("time", times)
     unchanged = unchanged_rows(earlier.inputs, inputs) if earlier else 0
-    stretch = _valid_part(earlier, unchanged, schedule, _forecasts_at_once(model)) if earlier else Stretch()
-    skipped, resumed = stretch.first * model.refit_every, bool(stretch.records)
-    raw = _walk_on(model, history, schedule, stretch)
-    broken = schedule.origins[skipped:][~np.isfinite(raw).all(axis=1)]
-    if len(broken):
-        first = show_time(series["time"].iloc[broken[0]])
-        raise VolgridError(f"the forecast is missing or not finite at {len(broken)} origins, first on {first}")
-    (paths, floored), seconds = floored_paths(raw, history), time.process_time() - started
-    if earlier and resumed:
-        made = earlier.walk.paths[skipped : unchanged - schedule.origins[0]]
-        if not np.allclose(paths[: len(made)], made, rtol=REPEAT_TOLERANCE, atol=0):
+    first, fitting = _valid_part(earlier, unchanged, schedule, model) if earlier else (0, Fitting())
+    resumed = earlier if fitting.records else None
+    walk = floored_walk(_walk_on(model, history, schedule, first, fitting), history, times)
+    seconds = time.process_time() - started
+    if resumed:
+        walk, seconds = walk.after(resumed.walk, first * model.refit_every), seconds + resumed.walk.cpu_seconds
+        if not walk.repeats(resumed.walk, unchanged - schedule.origins[0]):
             return continue_walk(model, series, estimator, protocol, None)
-        paths = np.concatenate([earlier.walk.paths[:skipped], paths])
-        floored = np.concatenate([earlier.walk.floored[:skipped], floored])
-        seconds += earlier.walk.cpu_seconds
-    if is_own(model):
-        refuse_other_units(paths, floored, history)
-    return Bookmark(Walk(paths, floored, len(schedule.ends), stretch.records, seconds), inputs, stretch.fits)
+    refuse_other_units(model, walk, history)
+    walk = replace(walk, refits=len(schedule.ends), records=fitting.records, cpu_seconds=seconds)
+    return Bookmark(walk, inputs, fitting.saved)
 
 
-def _valid_part(earlier: Bookmark, unchanged: int, schedule: Schedule, at_once: bool) -> Stretch:
-    fits = {row: fit for row, fit in earlier.fits.items() if row < unchanged}
-    fit = load_fit(fits)
+def recorded_walk(
+    model: Recorded, history: History, protocol: Protocol, labels: Mapping[str, str], required: Sequence[str]
+) -> Walk:
+    """Forecasts made elsewhere, floored like any other."""
+    first = protocol.min_train - 1
+    paths = model.read(history, first, labels, required)
+    ratios, floor = paths / history.column("typical")[first:, None], history.floor[first:, None]
+    if np.isfinite(ratios).any():
+        with about(Path(model.path).name):
+            check_ratio(ratios[np.isfinite(ratios)])
+    return Walk(np.maximum(paths, floor), paths < floor, holds_targets=True)
+
+
+def _valid_part(earlier: Bookmark, unchanged: int, schedule: Schedule, model: Model) -> tuple[int, Fitting]:
+    """The number of the refit to go on from, and the fits up to it."""
+    saved = {row: fit for row, fit in earlier.fits.items() if row < unchanged}
+    fit = load_fit(saved)
     if fit is None:
-        return Stretch()
-    last = unchanged - 1 if at_once else max(fits)
-    first = int(np.searchsorted(schedule.ends, last, side="right")) - 1
-    return Stretch(first, fit, [record for record in earlier.walk.records if record.row <= max(fits)], fits)
+        return 0, Fitting()
+    last = unchanged - 1 if _forecasts_at_once(model) else max(saved)
+    records = [record for record in earlier.walk.records if record.row <= max(saved)]
+    return int(np.searchsorted(schedule.ends, last, side="right")) - 1, Fitting(fit, records, saved)
 
 
 def _forecasts_at_once(model: Model) -> bool:
@@ -97,65 +92,58 @@ def _forecasts_at_once(model: Model) -> bool:
     return False
 
 
-def _walk_on(model: Model, history: History, schedule: Schedule, stretch: Stretch) -> Floats:
-    """The paths from the stretch's first refit to the end. Adds the new refits to the stretch."""
-    rest = slice(stretch.first, None)
-    remaining = Schedule(
-        schedule.starts[rest], schedule.ends[rest], schedule.origins[stretch.first * model.refit_every :]
-    )
+def _walk_on(model: Model, history: History, schedule: Schedule, first: int, fitting: Fitting) -> Floats:
+    """The paths from refit number `first` to the end."""
+    remaining = Schedule(schedule.starts[first:], schedule.ends[first:], schedule.origins[first * model.refit_every :])
     at_once = model.forecast_all(history, remaining) if _forecasts_at_once(model) else None
     if at_once is not None and is_own(model):
-        refuse_peeking(lambda seen: model.forecast_all(seen, remaining), history, remaining.origins, at_once)
+        _refuse_peeking(lambda seen: model.forecast_all(seen, remaining), history, remaining.origins, at_once)
     in_sample = np.diff((schedule.ends - schedule.ends[0]) // IN_SAMPLE_EVERY, prepend=-1) > 0
-    done = stretch.records[-1].row if stretch.records else -1
-    if at_once is None and done < remaining.ends[0] and stretch.first:
+    done = fitting.records[-1].row if fitting.records else -1
+    if at_once is None and done < remaining.ends[0] and first:
         raise VolgridError("forecast_all must return paths for every schedule, or None for every one")
     blocks = []
-    for i in range(stretch.first, len(schedule.ends)) if at_once is None else np.flatnonzero(in_sample):
+    for i in range(first, len(schedule.ends)) if at_once is None else np.flatnonzero(in_sample):
         start, end = int(schedule.starts[i]), int(schedule.ends[i])
         if end > done:
-            _refit(model, history[start : end + 1], end, bool(in_sample[i]), stretch)
+            window = history[start : end + 1]
+            fit = fitting.refit(model, window, end)
+            if in_sample[i]:
+                fitting.records[-1].in_sample.update(_in_sample_qlike(model, fit, window))
         if at_once is None:
-            test = is_own(model) and (i - stretch.first) % PEEK_TEST_EVERY == 0
-            assert stretch.fit
-            blocks.append(_block(model, stretch.fit, history[start : end + model.refit_every], end - start, test))
+            test = is_own(model) and (i - first) % PEEK_TEST_EVERY == 0
+            assert fitting.fit
+            blocks.append(_block(model, fitting.fit, history[start : end + model.refit_every], end - start, test))
     return np.concatenate(blocks) if at_once is None else at_once
-
-
-def _refit(model: Model, window: History, row: int, in_sample: bool, stretch: Stretch) -> None:
-    good = stretch.fit if stretch.fit and stretch.fit.converged else None
-    attempt = model.fit(window, good)
-    if not isinstance(attempt, Fit):
-        raise VolgridError(f"fit must return a Fit, not {type(attempt).__name__}")
-    fit = stretch.fit = attempt if attempt.converged or good is None else good
-    save_fit(stretch.fits, row, fit)
-    parameters = {name: float(value) for name, value in fit.parameters.items()}
-    losses = _in_sample_qlike(model, fit, window) if in_sample else {}
-    curves = {} if stretch.records else fit.curves
-    stretch.records.append(Refit(row, bool(attempt.converged), fit.note, parameters, curves, losses))
 
 
 def _block(model: Model, fit: Fit, seen: History, first: int, test_for_peeking: bool) -> Floats:
     origins, unused = np.arange(first, len(seen)), untouched(fit) if test_for_peeking else fit
-    paths = _forecast(model, fit, seen, origins)
+    paths = as_paths(model.forecast(fit, seen, origins), origins, seen)
     if test_for_peeking:
-        refuse_peeking(lambda other: _forecast(model, untouched(unused), other, origins), seen, origins, paths)
+        _refuse_peeking(lambda other: model.forecast(untouched(unused), other, origins), seen, origins, paths)
     return paths
 
 
-def _forecast(model: Model, fit: Fit, history: History, origins: Ints) -> Floats:
-    paths = np.array(model.forecast(fit, history, origins), dtype=np.float64)
-    expected = (len(origins), history.max_horizon)
-    if paths.shape != expected:
-        raise VolgridError(f"forecast must return the shape (origins, max_horizon) = {expected}, not {paths.shape}")
-    return paths
+def _refuse_peeking(
+    forecast: Callable[[History], Floats | None], history: History, origins: Ints, paths: Floats
+) -> None:
+    # A median or a maximum of later periods may follow only a fall, or only a rise.
+    for count, factor in ((1, 3.0), ((len(origins) + 1) // 2, 1 / 3)) if len(origins) > 1 else ():
+        last = int(origins[count - 1])
+        when = show_time(history.frame["time"].iloc[last]) if "time" in history.frame else f"row {last}"
+        fault = (
+            f"a forecast made by {when} moved when later data were changed. "
+            "The row for an origin may use only the rows up to it"
+        )
+        refuse_moved(forecast, history, after_another_future(history, last, factor), paths[:count], fault)
 
 
 def _in_sample_qlike(model: Model, fit: Fit, window: History) -> dict[str, list[float]]:
     """A fit's QLIKE on its own window at every horizon, for both kinds of target."""
     labelled = len(window) - window.max_horizon
     origins = np.arange(max(model.warmup, min(labelled // 3, IN_SAMPLE_SKIP)), labelled)
-    paths, _ = floored_paths(_forecast(model, fit, window, origins), window[:labelled])
+    paths, _ = floored_paths(as_paths(model.forecast(fit, window, origins), origins, window), window[:labelled])
     origins, paths = origins[np.isfinite(paths[:, 0])], paths[np.isfinite(paths[:, 0])]
     labels, stand_in = window.labels[origins], STAND_IN_SHARE * window.column("typical")[origins, None]
     return {

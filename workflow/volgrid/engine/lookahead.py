@@ -10,8 +10,9 @@ import pandas as pd
 from volgrid.arrays import Floats, Ints
 from volgrid.data.estimators import Estimator
 from volgrid.data.series import variance_series
-from volgrid.engine.entrants import Entrant, assemble
+from volgrid.engine.entrants import Entrant
 from volgrid.engine.harness import walk_forward
+from volgrid.engine.mixing import assemble
 from volgrid.engine.panel_harness import panel_of, walk_panel
 from volgrid.engine.peeking import Peeking, with_another_future
 from volgrid.engine.walk import Protocol, Walk
@@ -57,7 +58,7 @@ def find_lookahead(
         return assemble(entrant, series[OWN], walk).walk.paths[protocol.min_train - 1 - len(series[OWN]) :]
 
     def differing(a: Floats, b: Floats, count: int) -> Ints:
-        tolerance = 1e-5 if any(leaf.family in ("network", "pooled") for leaf in entrant.leaves) else 1e-9
+        tolerance = 1e-5 if any(leaf.trains_network for leaf in entrant.leaves) else 1e-9
         return np.flatnonzero(~np.isclose(a[:count], b[:count], rtol=tolerance, atol=0).all(axis=1))
 
     try:

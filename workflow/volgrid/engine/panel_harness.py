@@ -1,7 +1,7 @@
-"""The walk-forward harness for models of many assets. It refits by the calendar."""
+"""The walk of a model of many assets. It refits by the calendar."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,14 +10,19 @@ import pandas as pd
 from volgrid.arrays import Floats, Ints
 from volgrid.data.estimators import Estimator
 from volgrid.engine.borrowing import lend_records
-from volgrid.engine.harness import REPEAT_TOLERANCE, needed_columns
-from volgrid.engine.peeking import TOLERANCE, UNREPEATABLE, Peeking, is_own, untouched, with_another_future
-from volgrid.engine.resuming import Inputs, load_fit, save_fit, scale_free, unchanged_rows
-from volgrid.engine.steps import floored_paths, refuse_other_units
+from volgrid.engine.peeking import (
+    after_another_future,
+    is_own,
+    refuse_moved,
+    untouched,
+)
+from volgrid.engine.resuming import Inputs, load_fit, scale_free, unchanged_rows
+from volgrid.engine.steps import Fitting, as_paths, floored_walk, history_for, refuse_other_units
 from volgrid.engine.walk import Protocol, Refit, Walk
 from volgrid.errors import VolgridError
-from volgrid.models.base import Fit, History
+from volgrid.models.base import Fit
 from volgrid.models.panel import LEAST_PERIODS, Panel, PanelModel
+from volgrid.notices import TOO_SHORT, Notice
 from volgrid.times import Times, show_time, step
 
 NEVER = np.datetime64("9999-01-01", "us")
@@ -35,6 +40,9 @@ class PanelBookmark:
     fits: dict[int, bytes]
     cpu_seconds: float
 
+    def origins_before(self, asset: str, time: np.datetime64 | None) -> int:
+        return int((self.inputs[asset]["time"][-len(self.walks[asset].paths) :] < time).sum())
+
 
 def panel_of(
     model: PanelModel,
@@ -48,7 +56,7 @@ def panel_of(
         return first["time"].iloc[0], *first["variance"].round(9)
 
     histories = {
-        asset: History(series[asset][needed_columns(model, series[asset])], estimator, max_horizon, model.floor)
+        asset: history_for(model, series[asset], estimator, max_horizon)
         for asset in sorted(series, key=start)
         if len(series[asset]) >= LEAST_PERIODS and series[asset]["variance"].iloc[:LEAST_PERIODS].any()
     }
@@ -59,7 +67,8 @@ def refit_dates(panel: Panel, min_train: int, months: int) -> Times:
     """The time at which the first asset has `min_train` periods, and then the start of every so many months."""
     ready = [times[min_train - 1] for times in panel.times.values() if len(times) >= min_train]
     if not ready:
-        raise VolgridError(f"no asset has the {min_train:,} periods of min_train; supply more data or lower min_train")
+        text = f"no asset has the {min_train:,} periods of min_train"
+        raise VolgridError(Notice(TOO_SHORT, text, "supply more data or lower min_train"))
     last = max(times[-1] for times in panel.times.values())
     starts = np.arange(min(ready).astype("datetime64[M]") + 1, last.astype("datetime64[M]") + 1)
     return np.array([min(ready), *starts[starts.astype(int) % months == 0]], dtype="datetime64[us]")
@@ -74,17 +83,16 @@ def walk_panel(
     changed = _first_change(earlier, inputs, panel.markets) if earlier and earlier.dates[0] == dates[0] else None
     fits = {i: saved for i, saved in earlier.fits.items() if earlier.dates[i] <= changed} if earlier and changed else {}
     fit = load_fit(fits) if fits and max(fits) < len(dates) else None
-    first, fits = (max(fits), fits) if fit else (0, {})
     resumed = earlier if fit else None
-    records = resumed.records[: first + 1] if resumed else []
+    first = max(fits) if resumed else 0
+    fitting = Fitting(fit, resumed.records[: first + 1], fits) if resumed else Fitting()
     least = min(model.min_periods or protocol.min_train, protocol.min_train)
     blocks: dict[str, list[Floats]] = {asset: [] for asset in panel}
     for i, (date, end) in list(enumerate(zip(dates, [*dates[1:], NEVER], strict=True)))[first:]:
         known = {asset: int(np.searchsorted(panel.passed(asset), date, side="right")) for asset in panel}
         starts = {asset: max(rows - protocol.window, 0) if protocol.window else 0 for asset, rows in known.items()}
-        if i >= len(records):
-            fit = _refit(model, panel.cut({a: slice(starts[a], known[a]) for a in panel}), fit, records)
-            save_fit(fits, i, fit)
+        if i >= len(fitting.records):
+            fit = fitting.refit(model, panel.cut({a: slice(starts[a], known[a]) for a in panel}), i)
         seen = panel.cut({a: slice(starts[a], int(np.searchsorted(panel.times[a], end))) for a in panel})
         origins = {
             asset: np.arange(max(np.searchsorted(times, date), least - 1 - starts[asset]), len(times))
@@ -98,13 +106,14 @@ def walk_panel(
         return walk_panel(model, panel, protocol)
     seconds = time.process_time() - started + (resumed.cpu_seconds if resumed else 0)
     for asset, walk in walks.items():
-        if is_own(model):
-            refuse_other_units(walk.paths, walk.floored, panel[asset])
+        refuse_other_units(model, walk, panel[asset])
         rows = np.searchsorted(panel.times[asset], dates).clip(max=len(panel[asset]) - 1)
-        own = [replace(record, row=int(row)) for record, row in zip(records, rows, strict=True)]
+        own = [replace(record, row=int(row), curves={}) for record, row in zip(fitting.records, rows, strict=True)]
         walks[asset] = replace(walk, refits=len(dates), records=own, cpu_seconds=seconds / len(walks))
     walks = lend_records(walks, panel, protocol.min_train)
-    return PanelBookmark(walks, inputs, {a: panel.markets[a] for a in panel}, dates, records, fits, seconds)
+    return PanelBookmark(
+        walks, inputs, {a: panel.markets[a] for a in panel}, dates, fitting.records, fitting.saved, seconds
+    )
 
 
 def _first_change(
@@ -119,51 +128,37 @@ def _first_change(
     return min(changes)
 
 
-def _refit(model: PanelModel, window: Panel, fit: Fit | None, records: list[Refit]) -> Fit:
-    good = fit if fit and fit.converged else None
-    attempt = model.fit(window, good)
-    if not isinstance(attempt, Fit):
-        raise VolgridError(f"fit must return a Fit, not {type(attempt).__name__}")
-    fit = attempt if attempt.converged or good is None else good
-    parameters = {name: float(value) for name, value in fit.parameters.items()}
-    records.append(Refit(0, bool(attempt.converged), fit.note, parameters))
-    return fit
-
-
 def _block(model: PanelModel, fit: Fit, seen: Panel, origins: dict[str, Ints]) -> dict[str, Floats]:
     if not origins:
         return {}
     unused = untouched(fit) if is_own(model) else fit
     given = model.forecast(fit, seen, origins)
-    paths = {asset: np.array(given.get(asset, ()), dtype=np.float64) for asset in origins}
-    for asset, rows in origins.items():
-        if paths[asset].shape != (len(rows), seen[asset].max_horizon) or not np.isfinite(paths[asset]).all():
-            raise VolgridError(f"forecast must return finite paths of the shape (origins, max_horizon) for {asset}")
-    if is_own(model):
-        refuse_panel_peeking(model, unused, seen, origins, paths)
+    paths = {asset: as_paths(given.get(asset, ()), rows, seen[asset]) for asset, rows in origins.items()}
+    assets = list(origins)
+    for asset in dict.fromkeys([assets[0], assets[-1], assets[len(seen[assets[0]]) % len(assets)]]):
+        if is_own(model):
+            _refuse_peeking(
+                lambda other: model.forecast(untouched(unused), other, origins), seen, asset, origins, paths
+            )
     return paths
 
 
-def refuse_panel_peeking(
-    model: PanelModel, fit: Fit, seen: Panel, origins: Mapping[str, Ints], paths: Mapping[str, Floats]
+def _refuse_peeking(
+    forecast: Callable[[Panel], Mapping[str, Floats]],
+    seen: Panel,
+    asset: str,
+    origins: Mapping[str, Ints],
+    paths: Mapping[str, Floats],
 ) -> None:
     """Raise if an asset's paths move with what it cannot know: its own future, or another market's same date."""
-    assets = list(origins)
-    for asset in dict.fromkeys([assets[0], assets[-1], assets[len(seen[assets[0]]) % len(assets)]]):
-        count = (len(origins[asset]) + 1) // 2
-        origin, changed = origins[asset][count - 1], {}
-        for other, history in seen.items():
-            last = max(int(seen.known_rows(asset, other)[origin]), 0)
-            changed[other] = replace(history, frame=with_another_future(history.frame, last))
-        again = model.forecast(untouched(fit), replace(seen, histories=changed), origins)[asset]
-        if not np.allclose(again[:count], paths[asset][:count], TOLERANCE, 0):
-            if not np.allclose(model.forecast(untouched(fit), seen, origins)[asset], paths[asset], TOLERANCE, 0):
-                raise VolgridError(UNREPEATABLE)
-            when = show_time(pd.Timestamp(seen.times[asset][origin]))
-            raise Peeking(
-                f"it looks ahead: a forecast of {asset} made by {when} moved with later data, or with another "
-                "market's data of that date. Use `panel.as_known`"
-            )
+    count = (len(origins[asset]) + 1) // 2
+    origin = origins[asset][count - 1]
+    changed = {o: after_another_future(seen[o], max(int(seen.known_rows(asset, o)[origin]), 0)) for o in seen}
+    fault = (
+        f"a forecast of {asset} made by {show_time(pd.Timestamp(seen.times[asset][origin]))} moved with later data, "
+        "or with another market's data of that date. Use `panel.as_known`"
+    )
+    refuse_moved(lambda p: forecast(p)[asset], seen, replace(seen, histories=changed), paths[asset][:count], fault)
 
 
 def _walks(
@@ -173,20 +168,15 @@ def _walks(
     walks = {}
     for asset, history in panel.items():
         raw = np.concatenate([np.empty((0, history.max_horizon)), *blocks.pop(asset)])
-        paths, floored = floored_paths(raw, history)
+        walk = floored_walk(raw, history, panel.times[asset])
         if earlier and asset in earlier.walks:
-            old = earlier.walks[asset]
-            kept = earlier.inputs[asset]["time"][-len(old.paths) :] < since
-            paths, floored = np.concatenate([old.paths[kept], paths]), np.concatenate([old.floored[kept], floored])
-        if len(paths):
-            walks[asset] = Walk(paths, floored)
+            walk = walk.after(earlier.walks[asset], earlier.origins_before(asset, since))
+        if len(walk.paths):
+            walks[asset] = walk
     return walks
 
 
 def _repeats(earlier: PanelBookmark, walks: Mapping[str, Walk], changed: np.datetime64 | None) -> bool:
     """Whether the forecasts from before the change have come out as they did."""
-    for asset, old in earlier.walks.items():
-        made = old.paths[earlier.inputs[asset]["time"][-len(old.paths) :] < changed]
-        if len(made) and not np.allclose(walks[asset].paths[: len(made)], made, REPEAT_TOLERANCE, 0):
-            return False
-    return True
+    counts = {asset: earlier.origins_before(asset, changed) for asset in earlier.walks}
+    return all(walks[asset].repeats(earlier.walks[asset], count) for asset, count in counts.items() if count)

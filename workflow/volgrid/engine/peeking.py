@@ -4,15 +4,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats, Ints
+from volgrid.arrays import Floats
+from volgrid.data.estimators import OHLC
 from volgrid.errors import VolgridError
-from volgrid.io.names import PRICES
 from volgrid.models.base import Fit, History
-from volgrid.times import show_time
 
 # Wide enough for single precision, and far below what a leak needs to matter.
 TOLERANCE = 1e-5
@@ -20,6 +20,8 @@ UNREPEATABLE = (
     "it gives other forecasts when asked again with the same data, so it cannot be tested for look-ahead; "
     "seed its random numbers in each call, as with `np.random.default_rng(0)`"
 )
+
+Seen = TypeVar("Seen")
 
 
 class Peeking(VolgridError):
@@ -45,32 +47,22 @@ def with_another_future(periods: pd.DataFrame, last: int, factor: float = 3.0) -
         changed["return"] = -factor * future["return"]
     if "close" in future:
         close = past["close"].iloc[-1]
-        changed |= {name: close * (future[name] / close) ** -factor for name in PRICES if name in future}
+        changed |= {name: close * (future[name] / close) ** -factor for name in OHLC if name in future}
     if "high" in future and "low" in future:
         changed["high"], changed["low"] = changed["low"], changed["high"]
     return pd.concat([past, future.assign(**changed)])
 
 
-def refuse_peeking(
-    forecast: Callable[[History], Floats | None], history: History, origins: Ints, paths: Floats
-) -> None:
-    """Raise if `paths` move when the periods after their origin do, or do not repeat on the same data."""
+def after_another_future(history: History, last: int, factor: float = 3.0) -> History:
+    return replace(history, frame=with_another_future(history.frame, last, factor))
 
-    def moved(seen: History, count: int) -> bool:
-        again = forecast(seen)
-        return again is not None and not np.allclose(again[:count], paths[:count], TOLERANCE, 0, equal_nan=True)
 
-    if len(origins) < 2:
-        return
-    # A median or a maximum of later periods may follow only a fall, or only a rise.
-    for count, factor in ((1, 3.0), ((len(origins) + 1) // 2, 1 / 3)):
-        last = int(origins[count - 1])
-        other = replace(history, frame=with_another_future(history.frame, last, factor))
-        if moved(other, count):
-            if moved(history, count):
-                raise VolgridError(UNREPEATABLE)
-            when = show_time(history.frame["time"].iloc[last]) if "time" in history.frame else f"row {last}"
-            raise Peeking(
-                f"it looks ahead: a forecast made by {when} moved when later data were changed. "
-                "The row for an origin may use only the rows up to it"
-            )
+def refuse_moved(forecast: Callable[[Seen], Any], seen: Seen, changed: Seen, paths: Floats, fault: str) -> None:
+    """Raise if the first `paths` move on data with a `changed` future, or do not repeat on the same data."""
+
+    def moves(data: Seen) -> bool:
+        again = forecast(data)
+        return again is not None and not np.allclose(again[: len(paths)], paths, TOLERANCE, 0, equal_nan=True)
+
+    if moves(changed):
+        raise VolgridError(UNREPEATABLE) if moves(seen) else Peeking(f"it looks ahead: {fault}")

@@ -1,17 +1,77 @@
 """The steps that both harnesses take: refit, check what a model returned, and floor it."""
 
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Floats
+from volgrid.arrays import Flags, Floats, Ints
+from volgrid.data.estimators import Estimator
 from volgrid.data.series import FLOOR_SHARE
+from volgrid.engine.peeking import is_own
+from volgrid.engine.resuming import save_fit
+from volgrid.engine.walk import Refit, Walk
 from volgrid.errors import VolgridError
-from volgrid.models.base import History
+from volgrid.models.base import Fit, History, Model
+from volgrid.notices import UNSUITABLE, Notice
+from volgrid.times import Times, show_time
 
 STAND_IN_PERIODS = 22
 # A forecast is seldom this many times the typical variance, or that many times below it.
 PLAUSIBLE_RATIO = 30
 UNITS = "give squared log returns per period, not their logarithms, percentages, volatilities or annual figures"
+
+
+@dataclass
+class Fitting:
+    """A walk's fits so far: the one in force, the record of each, and their pickles by the refit's row or number."""
+
+    fit: Fit | None = None
+    records: list[Refit] = field(default_factory=list)
+    saved: dict[int, bytes] = field(default_factory=dict)
+
+    def refit(self, model: Model, window: Any, row: int) -> Fit:
+        """Fit on the window. An attempt that does not converge leaves the last good fit in force."""
+        good = self.fit if self.fit and self.fit.converged else None
+        attempt = model.fit(window, good)
+        if not isinstance(attempt, Fit):
+            raise VolgridError(f"fit must return a Fit, not {type(attempt).__name__}")
+        fit = self.fit = attempt if attempt.converged or good is None else good
+        save_fit(self.saved, row, fit)
+        parameters = {name: float(value) for name, value in fit.parameters.items()}
+        curves = {} if self.records else fit.curves
+        self.records.append(Refit(row, bool(attempt.converged), fit.note, parameters, curves))
+        return fit
+
+
+def needed_columns(model: Model, available: Collection[str]) -> list[str]:
+    columns = model.columns(list(available))
+    if missing := [column for column in columns if column not in available]:
+        advice = "supply intraday bars, name the column in `columns`, or remove the model"
+        raise VolgridError(Notice(UNSUITABLE, f"it needs the measure {' and '.join(missing)}", advice))
+    return columns
+
+
+def history_for(model: Model, series: pd.DataFrame, estimator: Estimator, max_horizon: int) -> History:
+    return History(series[needed_columns(model, series)], estimator, max_horizon, model.floor)
+
+
+def as_paths(returned: object, origins: Ints, history: History) -> Floats:
+    paths, expected = np.array(returned, dtype=np.float64), (len(origins), history.max_horizon)
+    if paths.shape != expected:
+        raise VolgridError(f"forecast must return the shape (origins, max_horizon) = {expected}, not {paths.shape}")
+    return paths
+
+
+def floored_walk(raw: Floats, history: History, times: Times) -> Walk:
+    """From a model's paths at the last origins. `times` are those of the history."""
+    broken = times[len(times) - len(raw) :][~np.isfinite(raw).all(axis=1)]
+    if len(broken):
+        first = show_time(pd.Timestamp(broken[0]))
+        raise VolgridError(f"the forecast is missing or not finite at {len(broken)} origins, first on {first}")
+    return Walk(*floored_paths(raw, history))
 
 
 def floored_paths(raw: Floats, history: History) -> tuple[Floats, Flags]:
@@ -29,14 +89,15 @@ def floored_paths(raw: Floats, history: History) -> tuple[Floats, Flags]:
     return np.maximum(raw, floor), replaced | (raw < floor)
 
 
-def refuse_other_units(paths: Floats, floored: Flags, history: History) -> None:
-    """For a user's model: raise if most of its forecasts cannot be variances of this series."""
-    if floored[:, 0].mean() > 0.5:
+def refuse_other_units(model: Model, walk: Walk, history: History) -> None:
+    """Raise if the model is a user's, and most of its forecasts cannot be variances of this series."""
+    if not is_own(model):
+        return
+    if (share := walk.floored[:, 0].mean()) > 0.5:
         raise VolgridError(
-            f"{floored[:, 0].mean():.0%} of its forecasts are negative or under the floor, as log variances "
-            f"would be; {UNITS}"
+            f"{share:.0%} of its forecasts are negative or under the floor, as log variances would be; {UNITS}"
         )
-    check_ratio(paths[:, 0] / history.column("typical")[-len(paths) :])
+    check_ratio(walk.paths[:, 0] / history.column("typical")[-len(walk.paths) :])
 
 
 def check_ratio(ratios: Floats) -> None:

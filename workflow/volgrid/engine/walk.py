@@ -1,11 +1,14 @@
 """The rules of a walk forward through time, and its result."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from volgrid.arrays import Flags, Floats
 from volgrid.models.base import Schedule
+
+# A saved fit must repeat the forecasts that it made to this tolerance, or it is not continued.
+REPEAT_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -58,3 +61,13 @@ class Walk:
     cpu_seconds: float = np.nan
     holds_targets: bool = False
     borrowed: Borrowed | None = None
+
+    def after(self, earlier: "Walk", origins: int) -> "Walk":
+        """With the first `origins` paths of an earlier walk before its own."""
+        paths = np.concatenate([earlier.paths[:origins], self.paths])
+        return replace(self, paths=paths, floored=np.concatenate([earlier.floored[:origins], self.floored]))
+
+    def repeats(self, earlier: "Walk", origins: int) -> bool:
+        """Whether its first `origins` paths are those of a saved walk. If not, that cannot be continued."""
+        made = earlier.paths[:origins]
+        return np.allclose(self.paths[: len(made)], made, rtol=REPEAT_TOLERANCE, atol=0)

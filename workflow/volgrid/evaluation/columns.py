@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 # Column name to its values: a list or a one-dimensional array. All have the same length.
 Columns = dict[str, Any]
@@ -18,14 +17,21 @@ def from_rows(rows: Sequence[Mapping[str, Any]], names: Sequence[str] = ()) -> C
     return {name: [row.get(name, float("nan")) for row in rows] for name in ordered}
 
 
+def from_tuples(rows: Sequence[Sequence[Any]], names: Sequence[str]) -> Columns:
+    return {name: [row[i] for row in rows] for i, name in enumerate(names)}
+
+
 def length(columns: Columns) -> int:
     return len(next(iter(columns.values()), ()))
 
 
-def labelled(tables: Iterable[tuple[str, Columns]], **labels: object) -> Tables:
-    """Each piece with the labels as its first columns."""
-    for name, columns in tables:
-        yield name, {label: [value] * length(columns) for label, value in labels.items()} | columns
+def labelled(columns: Columns, **labels: object) -> Columns:
+    """With the labels as its first columns."""
+    return {label: [value] * length(columns) for label, value in labels.items()} | columns
+
+
+def all_labelled(tables: Iterable[tuple[str, Columns]], **labels: object) -> Tables:
+    return ((name, labelled(columns, **labels)) for name, columns in tables)
 
 
 def stacked(pieces: Sequence[Columns]) -> Columns:
@@ -47,7 +53,3 @@ def gathered(tables: Iterable[tuple[str, Columns]]) -> dict[str, Columns]:
     for name, columns in tables:
         pieces.setdefault(name, []).append(columns)
     return {name: stacked(parts) for name, parts in pieces.items()}
-
-
-def as_columns(frame: pd.DataFrame) -> Columns:
-    return {str(name): frame[name].tolist() for name in frame}

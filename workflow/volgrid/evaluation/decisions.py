@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Flags, Floats
-from volgrid.evaluation.columns import Columns, Tables, from_rows
-from volgrid.evaluation.pair_tests import Comparison, diebold_mariano
+from volgrid.evaluation.columns import Tables, from_rows
+from volgrid.evaluation.pair_tests import IS_BENCHMARK, Comparison, diebold_mariano
 from volgrid.evaluation.scoring import Scoring
 from volgrid.risk.backtests import backtest, fissler_ziegel
-from volgrid.risk.outlook import last_factor, term_structure, why_no_tail
+from volgrid.risk.outlook import why_no_tail
 from volgrid.risk.tails import Tails, tails
 from volgrid.risk.targeting import performance, performance_fee, positions, sharpe_contributions, trade
 from volgrid.risk.track import Track
@@ -18,8 +18,7 @@ from volgrid.risk.track import Track
 BUY_AND_HOLD = "buy and hold"
 MIN_PERIODS = 20
 UNCOVERED = "the imported file lacks forecasts for some out-of-sample origins"
-TOO_SHORT = "too few periods after the first min_history forecasts"
-IS_BENCHMARK = Comparison(note="this is the benchmark")
+FEW_FORECASTS = "too few periods after the first min_history forecasts"
 BACKTEST_COLUMNS = (
     *("level", "n", "violation_rate", "violations", "kupiec", "kupiec_p", "independence_p", "christoffersen"),
     *("christoffersen_p", "traffic_light", "es_statistic", "es_p", "fz_loss", "fz_dm", "fz_p", "note"),
@@ -56,20 +55,6 @@ def decision_tables(
                 yield "scored_var", {"target_time": when[ends][ready], **limits, "return": returns[ready]}
 
 
-def latest_columns(track: Track, origin: pd.Timestamp, per_year: float) -> Columns:
-    steps, volatility = track.paths.shape[1], term_structure(track, per_year)
-    whole = np.isfinite(track.paths).all()
-    lack = f"rescaling needs {track.risk.min_history} earlier forecasts"
-    return {
-        "origin": [origin] * steps,
-        "horizon": np.arange(1, steps + 1),
-        "variance": track.paths[-1],
-        "volatility": volatility,
-        "note": np.where(np.isfinite(volatility), "", lack if whole else "the imported file lacks this whole path"),
-        "factor": np.full(steps, last_factor(track)),
-    }
-
-
 def backtest_rows(
     found: Mapping[str, Tails],
     returns: Floats,
@@ -88,7 +73,7 @@ def backtest_rows(
             row: Row = {"model": model, "level": level, "horizon": horizon}
             if model not in found or rows.sum() < MIN_PERIODS * horizon:
                 too_low = scoring.risk.history_for(level) > scoring.risk.window
-                lack = why_no_tail(scoring.risk, level, 0) if too_low else TOO_SHORT
+                lack = why_no_tail(scoring.risk, level, 0) if too_low else FEW_FORECASTS
                 results.append(row | {"n": 0, "traffic_light": "", "note": lack if model in found else UNCOVERED})
                 continue
             if not np.isfinite(losses[model] + losses[benchmark]).all():
@@ -109,7 +94,9 @@ def _targeting(
     held = weights | {BUY_AND_HOLD: np.ones(len(returns))} if len(returns) >= MIN_PERIODS else {}
     trades = {model: trade(sizes, returns, scoring.risk.cost_bps) for model, sizes in held.items()}
     rows = [_targeting_row(model, trades, per_year, scoring) for model in trades]
-    rows += [{"model": m, "n": 0, "note": TOO_SHORT if m in weights else UNCOVERED} for m in models if m not in trades]
+    rows += [
+        {"model": m, "n": 0, "note": FEW_FORECASTS if m in weights else UNCOVERED} for m in models if m not in trades
+    ]
     yield "targeting", from_rows(rows, TARGETING_COLUMNS)
     if trades:
         yield "scored_wealth", {"target_time": times} | {f":{m}": np.cumprod(1 + r) for m, (r, _) in trades.items()}

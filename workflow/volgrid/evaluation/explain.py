@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csc_array
 
-from volgrid.evaluation.trees import Grid, boost, tree_shap
-
+TREES = 200
 MIN_ROWS = 12
 MAX_FITTED = 6000
 MAX_EXPLAINED = 600
@@ -21,25 +21,24 @@ def shap_values(table: pd.DataFrame, score: str) -> pd.DataFrame:
     table = _sample(table[np.isfinite(table[score].astype(float))], MAX_FITTED)
     if len(table) < MIN_ROWS or table[score].nunique() == 1:
         return pd.DataFrame(columns=["row", "feature", "value", "shap", "r_squared"])
-    axes = [pd.factorize(table[name], sort=True) for name in [*FEATURES, "horizon"]]
-    grid = Grid.of([codes for codes, _ in axes])
-    leaves, r_squared = boost(grid, table[score].to_numpy(dtype=float))
-    rows = _sample(pd.DataFrame(index=range(len(table))), MAX_EXPLAINED).index.to_numpy()
-    shown = Grid(grid.levels[rows], grid.first_ordered)
+    from shap import TreeExplainer
+    from sklearn.ensemble import GradientBoostingRegressor
 
-    names = [f"{name}: {level}" for name, (_, levels) in zip(FEATURES, axes, strict=False) for level in levels]
-    horizons, span = table["horizon"].to_numpy(dtype=float), np.ptp(table["horizon"].to_numpy(dtype=float))
-    values = [*map(shown.passes, range(len(names))), (horizons[rows] - horizons.min()) / (span or 1)]
-    varies = [*(len(levels) > 1 for _, levels in axes[:-1] for _ in levels), span > 0]
-    shares, varying = tree_shap(leaves, shown), np.flatnonzero(varies)
-    kept = np.sort(varying[np.argsort(-np.abs(shares[:, varying]).mean(axis=0), kind="stable")[:MAX_FEATURES]])
+    horizons = table["horizon"] - table["horizon"].min()
+    features = pd.get_dummies(table[FEATURES], prefix_sep=": ").assign(horizon=horizons / (horizons.max() or 1))
+    features = features.loc[:, features.nunique() > 1].astype(np.float32)
+    sparse = csc_array(features.to_numpy())
+    trees = GradientBoostingRegressor(n_estimators=TREES, random_state=0).fit(sparse, table[score])
+    shown = _sample(features, MAX_EXPLAINED)
+    shares = TreeExplainer(trees).shap_values(shown.to_numpy())
+    kept = np.sort(np.argsort(-np.abs(shares).mean(axis=0), kind="stable")[:MAX_FEATURES])
     return pd.DataFrame(
         {
-            "row": np.repeat(np.arange(len(rows)), len(kept)),
-            "feature": np.tile(np.array([*names, "horizon"])[kept], len(rows)),
-            "value": np.column_stack(values)[:, kept].ravel(),
+            "row": np.repeat(np.arange(len(shown)), len(kept)),
+            "feature": np.tile(features.columns[kept], len(shown)),
+            "value": shown.to_numpy(dtype=float)[:, kept].ravel(),
             "shap": shares[:, kept].ravel(),
-            "r_squared": r_squared,
+            "r_squared": trees.score(sparse.tocsr(), table[score]),
         }
     )
 

@@ -1,42 +1,66 @@
-"""The losses of one model's forecasts."""
+"""The losses. One that is added to `LOSSES` appears in the tables, the page and the paper."""
 
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from volgrid.arrays import Floats
 from volgrid.qlike import qlike
 
-# Under these two, a noisy but unbiased target ranks forecasts as the true variance would.
-TestLoss = Literal["qlike", "mse"]
-TEST_LOSSES: tuple[TestLoss, ...] = ("qlike", "mse")
+
+@dataclass(frozen=True)
+class Loss:
+    """`of` takes the realized values, the forecasts and the stand-ins for zeros, and gives a loss for each period.
+
+    Their mean is reported, or with `is_root` its root. Under a loss that `is_robust`, a noisy but unbiased target
+    ranks forecasts as the true variance would, so the tests may use it.
+    """
+
+    label: str
+    meaning: str
+    of: Callable[[Floats, Floats, Floats], Floats]
+    is_robust: bool = False
+    is_root: bool = False
+    in_variance_units: bool = False
+    is_shown: bool = True
+
+    def mean(self, realized: Floats, forecast: Floats, stand_in: Floats) -> float:
+        losses = self.of(realized, forecast, stand_in)
+        mean = losses.mean() if len(losses) else np.nan
+        return float(np.sqrt(mean) if self.is_root else mean)
 
 
-def period_losses(loss: TestLoss, realized: Floats, forecast: Floats, stand_in: Floats) -> Floats:
-    return qlike(realized, forecast, stand_in) if loss == "qlike" else (realized - forecast) ** 2
+def _squared(realized: Floats, forecast: Floats, stand_in: Floats) -> Floats:
+    return (realized - forecast) ** 2
 
 
-def average_losses(realized: Floats, forecast: Floats, stand_in: Floats) -> dict[str, float]:
-    """MAPE is a fraction of the realized value. It and the log errors use the periods where that is above zero."""
-    errors, positive = realized - forecast, realized > 0
-    ratios = forecast[positive] / realized[positive] if positive.any() else np.array([np.nan])
-    return {
-        "n": len(realized),
-        "qlike": float(qlike(realized, forecast, stand_in).mean()),
-        "mse": float(np.mean(errors**2)),
-        "rmse": float(np.sqrt(np.mean(errors**2))),
-        "mae": float(np.abs(errors).mean()),
-        "mape": float(np.abs(ratios - 1).mean()),
-        "mae_log": float(np.abs(np.log(ratios)).mean()),
-        "rmse_log": float(np.sqrt(np.mean(np.log(ratios) ** 2))),
-    }
+def _absolute(realized: Floats, forecast: Floats, stand_in: Floats) -> Floats:
+    return np.abs(realized - forecast)
 
 
-def copper_paper_losses(realized: Floats, forecast: Floats) -> dict[str, float]:
-    """The definitions that match the values in Wang and Lu (2024), and the QLIKE of their equation 16."""
-    errors = realized - forecast
-    return {
-        "half_mse": float(np.mean(errors**2) / 2),
-        "mape_of_forecast": float(np.abs(errors / forecast).mean()),
-        "qlike_unnormalised": float(np.mean(np.log(forecast) + realized / forecast - 1)),
-    }
+def _ratios(realized: Floats, forecast: Floats) -> Floats:
+    """Only in the periods whose realized value is above zero."""
+    return np.asarray(forecast[realized > 0] / realized[realized > 0])
+
+
+LOSSES = {
+    "qlike": Loss("QLIKE", "The mean forecast error. Zero is perfect.", qlike, is_robust=True),
+    "mse": Loss("MSE", "The mean squared error.", _squared, is_robust=True, is_shown=False),
+    "rmse": Loss(
+        "RMSE", "The root of the MSE, in variance per period.", _squared, is_root=True, in_variance_units=True
+    ),
+    "mae": Loss("MAE", "The mean absolute error, in variance per period.", _absolute, in_variance_units=True),
+    "mape": Loss("MAPE", "The mean error over the outcome, as a fraction.", lambda y, f, _: np.abs(_ratios(y, f) - 1)),
+    "mae_log": Loss("MAE of log variance", "", lambda y, f, _: np.abs(np.log(_ratios(y, f)))),
+    "rmse_log": Loss("RMSE of log variance", "", lambda y, f, _: np.log(_ratios(y, f)) ** 2, is_root=True),
+}
+# The definitions that match the values in Wang and Lu (2024), and the QLIKE of their equation 16.
+COPPER_LOSSES = {
+    "half_mse": Loss("Half MSE", "", lambda y, f, _: (y - f) ** 2 / 2),
+    "mape_of_forecast": Loss("MAPE (of the forecast)", "", lambda y, f, _: np.abs((y - f) / f)),
+    "qlike_unnormalised": Loss("QLIKE (unnormalised)", "", lambda y, f, _: np.log(f) + y / f - 1),
+}
+ROBUST_LOSSES = [name for name, loss in LOSSES.items() if loss.is_robust]
+SHOWN_LOSSES = [name for name, loss in LOSSES.items() if loss.is_shown]
+LOSS_NAMES = {name: loss.label for name, loss in (LOSSES | COPPER_LOSSES).items()}

@@ -17,7 +17,8 @@ from volgrid.evaluation.cosine import (
     separate_means_test,
     zero_means_test,
 )
-from volgrid.evaluation.losses import TestLoss, period_losses
+from volgrid.evaluation.losses import Loss
+from volgrid.models.registry import NESTED_KINDS
 
 # A test rejects where its p-value is below this.
 SIZE = 0.05
@@ -31,6 +32,9 @@ class Comparison(NamedTuple):
     statistic: float = np.nan
     p_value: float = np.nan
     note: str = ""
+
+
+IS_BENCHMARK = Comparison(note="this is the benchmark")
 
 
 def identical(a: Floats, b: Floats) -> bool:
@@ -171,15 +175,6 @@ def _white_noise() -> tuple[Floats, Floats]:
     return peaks, cosine_projections(noise, MAX_TERMS) ** 2
 
 
-# Each small kind, and the kinds that become it when their extra coefficients are fixed.
-NESTED_KINDS = {
-    "har": ("harq", "shar", "har_j", "har_x"),
-    "log_har": ("leverage_har", "log_har_x"),
-    "garch": ("gjr_garch", "garch_x", "aparch"),
-    "gjr_garch": ("aparch",),
-}
-
-
 def nested_pairs(kinds: Mapping[str, str], given: Sequence[tuple[str, str]] | None) -> list[tuple[str, str]]:
     """The (small, large) pairs among the models in `kinds`: those given, or else those that the kinds imply.
 
@@ -193,14 +188,12 @@ def nested_pairs(kinds: Mapping[str, str], given: Sequence[tuple[str, str]] | No
     return [(model[small], model[large]) for small, large in pairs if small in model and large in model]
 
 
-def clark_west(
-    realized: Floats, small: Floats, large: Floats, stand_in: Floats, loss: TestLoss, memory: int
-) -> Comparison:
+def clark_west(realized: Floats, small: Floats, large: Floats, stand_in: Floats, loss: Loss, memory: int) -> Comparison:
     """One-sided, from two models' forecasts. The statistic is positive when the large model adds information.
 
     If the small model is right, the large one loses only by the noise in its extra coefficients. That loss is the
     large forecast's own against the small one, and is refunded. Under `mse` this is the published adjustment.
     """
-    refunded = period_losses(loss, realized, large, stand_in) - period_losses(loss, small, large, stand_in)
-    statistic, two_sided, note = diebold_mariano(period_losses(loss, realized, small, stand_in), refunded, memory)
+    refunded = loss.of(realized, large, stand_in) - loss.of(small, large, stand_in)
+    statistic, two_sided, note = diebold_mariano(loss.of(realized, small, stand_in), refunded, memory)
     return Comparison(statistic, two_sided / 2 if statistic > 0 else 1 - two_sided / 2, note)

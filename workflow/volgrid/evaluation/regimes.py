@@ -6,11 +6,12 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Floats
+from volgrid.arrays import Flags
 from volgrid.evaluation.columns import Columns, from_rows
 from volgrid.evaluation.coverage import like_with_like
-from volgrid.evaluation.pair_tests import Comparison, diebold_mariano
-from volgrid.evaluation.scoring import Regime, Scoring
+from volgrid.evaluation.pair_tests import IS_BENCHMARK, Comparison, diebold_mariano
+from volgrid.evaluation.scoring import Regime
+from volgrid.evaluation.slices import Slice
 from volgrid.times import Times
 
 RECENT_PERIODS = 22
@@ -25,14 +26,10 @@ def turbulent(series: pd.DataFrame) -> pd.Series:
     return recent > recent.expanding().quantile(TURBULENT_QUANTILE)
 
 
-def regime_losses(
-    losses: Mapping[str, Floats], times: Times, is_turbulent: Flags, horizon: int, overlap: int, scoring: Scoring
-) -> Columns:
-    """Each model's mean QLIKE in each regime, and its DM test against the benchmark there.
-
-    The inputs have a value for each target time, and `is_turbulent` is about its origin. NaN marks a missing forecast.
-    """
-    members = {regime.name: _within(times, regime) for regime in scoring.regimes}
+def regime_losses(cells: Slice) -> Columns:
+    """Each model's mean QLIKE in each regime, and its DM test against the benchmark there."""
+    losses, scoring, is_turbulent = cells.losses, cells.scoring, cells.is_turbulent
+    members = {regime.name: _within(cells.times, regime) for regime in scoring.regimes}
     rows = []
     for regime, inside in (members | {"calm": ~is_turbulent, "turbulent": is_turbulent}).items():
         base = losses[scoring.benchmark][inside]
@@ -41,9 +38,9 @@ def regime_losses(
             n = int(np.isfinite(own).sum())
             note = NO_FORECASTS if not len(own) else UNCOVERED if n < len(own) else ""
             if note or model == scoring.benchmark:
-                test = Comparison(note=note or "this is the benchmark")
+                test = Comparison(note=note) if note else IS_BENCHMARK
             else:
-                test = diebold_mariano(own, base, horizon, scoring.dm_test, overlap)
+                test = diebold_mariano(own, base, cells.horizon, scoring.dm_test, cells.overlap)
             mean, ratio = (np.nan, np.nan) if note else (own.mean(), own.mean() / base.mean())
             row = {"model": model, "regime": regime, "n": n, "qlike": mean, "note": note, "qlike_ratio": ratio}
             rows.append(row | {"statistic": test.statistic, "p_value": test.p_value, "test_note": test.note})

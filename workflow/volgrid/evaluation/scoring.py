@@ -1,23 +1,30 @@
-"""The settings that change scores and never a fit."""
+"""The settings that say how forecasts are scored."""
 
 from collections.abc import Collection
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
 from volgrid.errors import VolgridError
-from volgrid.evaluation.losses import TEST_LOSSES, TestLoss
+from volgrid.evaluation.losses import ROBUST_LOSSES
 from volgrid.risk.risk_settings import Horizons, Risk
 from volgrid.settings import End, Name, Settings, Start, as_list, unknown
 
 OVERALL = "overall"
+MAIN_VARIANT = "main"
+Window = PositiveInt | Literal["expanding"]
 BUILT_IN_REGIMES = ("calm", "turbulent")
-TestLosses = Annotated[
-    tuple[TestLoss, ...],
-    BeforeValidator(as_list),
-    AfterValidator(lambda given: tuple(loss for loss in TEST_LOSSES if loss in given)),
-]
+
+
+def _robust_losses(given: tuple[str, ...]) -> tuple[str, ...]:
+    for name in given:
+        if name not in ROBUST_LOSSES:
+            raise ValueError(unknown("test loss", name, ROBUST_LOSSES))
+    return tuple(name for name in ROBUST_LOSSES if name in given)
+
+
+TestLosses = Annotated[tuple[str, ...], BeforeValidator(as_list), AfterValidator(_robust_losses)]
 
 
 class Regime(Settings):
@@ -32,6 +39,17 @@ class Regime(Settings):
         if (self.start or datetime.min) > (self.end or datetime.max):
             raise ValueError("start comes after end")
         return self
+
+
+class Variant(Settings):
+    """The study again with some settings changed, for the table `robustness`. A key left out keeps its value."""
+
+    name: Name = Field(description="The variant's name.")
+    window: Window | None = Field(None, description="A rolling window's periods, or `expanding`.")
+    min_train: int | None = Field(None, ge=60, description="Periods before the first forecast.")
+    target: Literal["point", "mean"] | None = Field(None, description="The kind of target.")
+    test_start: Start | None = Field(None, description="The first target scored.")
+    test_end: End | None = Field(None, description="The last target scored.")
 
 
 class Scoring(Settings):
@@ -49,15 +67,19 @@ class Scoring(Settings):
     dm_test: Literal["ewc", "classic"] = Field("ewc", description="The Diebold-Mariano test's long-run variance.")
     mcs_size: float = Field(0.10, gt=0, lt=1, description="The size of the model confidence set's tests.")
     risk: Risk = Field(default_factory=Risk, description="Settings of the risk backtests.")
+    variants: tuple[Variant, ...] = Field((), max_length=20, description="Robustness checks.")
     replicates: Literal["equity", "copper_daily", "copper_hourly"] | None = Field(
         None, description="The published results to set beside this study's."
     )
 
     @model_validator(mode="after")
-    def _distinct_regimes(self) -> Self:
+    def _distinct_names(self) -> Self:
         names = [*BUILT_IN_REGIMES, *(regime.name for regime in self.regimes)]
         if len(set(names)) < len(names):
             raise ValueError("regimes need distinct names, other than calm and turbulent")
+        names = [MAIN_VARIANT, *(variant.name for variant in self.variants)]
+        if len(set(names)) < len(names):
+            raise ValueError(f"variants need distinct names, other than {MAIN_VARIANT}")
         return self
 
     @property

@@ -5,27 +5,18 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-# These say what was read, and are no cause for doubt.
-PARTS_OF_A_FILE = {
-    "sheet": "The sheet of a workbook, or the file inside a zip, that was read.",
-    "unused": "A column or sheet that was not used.",
-}
-READING_RULES = PARTS_OF_A_FILE | {
-    "text_rows": "A row with no date and no price, such as a title, or a total below the data. Dropped.",
-    "duplicates": "The same time with the same values. Merged.",
-    "inferred_columns": "A column of unknown name whose cells show it to be the symbol, open, high or low. Read so.",
-    "quote_midpoints": "A negative price in CRSP's `PRC`, which marks a quote's midpoint. Its sign is dropped.",
-    "evening_stamps": "A daily bar stamped on the evening before its day, or in the night after. Moved to that day.",
-    "night_dates": "A night session stamped with the date of its trading day. Moved to the evening before that day.",
-}
+from volgrid.notices import Notice
+
+# These findings say what was read, and are no cause for doubt.
+PARTS_OF_A_FILE = {"sheet": "Sheet", "unused": "Not used"}
 
 
 @dataclass(frozen=True)
 class Clue:
-    """An unused column that explains the price's jumps at these `times`. `advice` says so, with the settings."""
+    """An unused column that explains the price's jumps at these `times`. `stop` says so, with the settings."""
 
     times: list[pd.Timestamp]
-    advice: str
+    stop: Notice
 
 
 @dataclass(frozen=True)
@@ -38,20 +29,24 @@ class Currency:
 
 @dataclass
 class DataCheck:
-    """`found` holds each rule's findings, as times or descriptions. `blockers` say why the asset must stop."""
+    """`found` holds each rule's findings, as times or descriptions. `stops` say why the asset must stop."""
 
     found: dict[str, list[object]] = field(default_factory=dict)
-    blockers: list[str] = field(default_factory=list)
+    stops: list[Notice] = field(default_factory=list)
     clues: list[Clue] = field(default_factory=list)
     currency: Currency | None = None
 
     def copy(self) -> "DataCheck":
         found = {rule: list(own) for rule, own in self.found.items()}
-        return replace(self, found=found, blockers=list(self.blockers), clues=list(self.clues))
+        return replace(self, found=found, stops=list(self.stops), clues=list(self.clues))
 
     def note(self, rule: str, where: Iterable[object]) -> None:
         """Add findings. A rule with none is recorded as passed."""
         self.found.setdefault(rule, []).extend(where)
+
+    def stop(self, rule: str, dates: Iterable[pd.Timestamp], text: str, advice: str) -> None:
+        """The asset cannot be used. The check goes on, so that every cause is named at once."""
+        self.stops.append(Notice(rule, text, advice, tuple(dates)))
 
     @property
     def counts(self) -> dict[str, int]:
@@ -60,6 +55,5 @@ class DataCheck:
     @property
     def parts_read(self) -> str:
         """Sentences on the sheet that was read and on what was not used, or nothing."""
-        labels = {"sheet": "Sheet", "unused": "Not used"}
-        named = {label: self.found.get(rule, []) for rule, label in labels.items()}
+        named = {label: self.found.get(rule, []) for rule, label in PARTS_OF_A_FILE.items()}
         return " ".join(f"{label}: {', '.join(map(str, names))}." for label, names in named.items() if names)

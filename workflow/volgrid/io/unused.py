@@ -13,6 +13,7 @@ from volgrid.io.contracts import parse_codes
 from volgrid.io.data_check import Clue, Currency
 from volgrid.io.names import CURRENCIES
 from volgrid.io.source import Reading
+from volgrid.notices import Notice
 from volgrid.times import is_intraday, show_time
 from volgrid.usual import log_returns, usual_move
 
@@ -160,19 +161,16 @@ def find_clues(table: pd.DataFrame, others: Mapping[Label, pd.Series], reading: 
     dates = ", ".join(map(show_time, times[-SHOWN_DATES:]))
     dates += f" and {len(times) - SHOWN_DATES} earlier dates" if len(times) > SHOWN_DATES else ""
     if explaining:
-        meaning = f"shows that the price's jump on {dates} is a split or a payout. Adjust the prices by it"
-        offer = reading.offer_columns(adjustment=label)
+        meaning = f"shows that the price's jump on {dates} is a split or a payout"
+        advice = f"Adjust the prices by it with {reading.offer_columns(adjustment=label)}"
     elif _names_contracts(columns[label]):
-        meaning = f"changes on {dates}, when the price jumps. If it names futures contracts, join them"
-        offer = reading.offer_columns(contract=label)
+        meaning = f"changes on {dates}, when the price jumps"
+        advice = f"If it names futures contracts, join them with {reading.offer_columns(contract=label)}"
     else:
-        meaning = (
-            f"changes on {dates}, when the price jumps, as a currency, a unit or a security would. Correct the "
-            "prices, or make each of its values an asset"
-        )
-        offer = reading.offer_columns(symbol=label)
-    ignoring = reading.offer_ignoring(list(explaining | changing))
-    return [Clue(times, f"the column {label} {meaning} with {offer}. If the jumps are real, set {ignoring}")]
+        meaning = f"changes on {dates}, when the price jumps, as a currency, a unit or a security would"
+        advice = f"Correct the prices, or make each of its values an asset with {reading.offer_columns(symbol=label)}"
+    advice += f". If the jumps are real, set {reading.offer_ignoring(list(explaining | changing))}"
+    return [Clue(times, Notice("explained_jumps", f"the column {label} {meaning}", advice, tuple(times)))]
 
 
 def find_currency(others: Mapping[Label, pd.Series]) -> Currency | None:

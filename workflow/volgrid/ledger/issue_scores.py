@@ -10,6 +10,7 @@ from volgrid.ledger.issues import SERIES
 from volgrid.ledger.old_issues import OldIssues
 from volgrid.ledger.subjects import Market, Subject
 from volgrid.qlike import STAND_IN_SHARE, qlike
+from volgrid.run.core import Run
 
 # How the columns of two issues' scores are joined.
 TOTALS = {
@@ -26,9 +27,10 @@ ROUNDING = 1e-12
 ACROSS_A_GAP = "a return across a gap in the prices is not scored"
 
 
-def score_issues(issues: Iterable[pd.DataFrame], market: Market, old: OldIssues) -> pd.DataFrame | None:
+def score_issues(run: Run, issues: Iterable[pd.DataFrame]) -> pd.DataFrame | None:
     """A row for each series. An issue counts if its origin is later than any before it, so a revision does not."""
-    totals = None
+    market, totals = Market(run.data), None
+    old = OldIssues(run, market)
     for issue in issues:
         scores = _scores(issue, market, old)
         if totals is not None:

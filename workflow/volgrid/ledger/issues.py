@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from volgrid.api.outlook import COLUMNS
 from volgrid.errors import VolgridError
 from volgrid.files import atomic
+from volgrid.run.rows import OUTLOOK_COLUMNS
 
 FORMAT = 2
 SERIES = ["asset", "estimator", "model", "symbol", "horizon", "level"]
@@ -58,7 +58,7 @@ def issues(root: Path) -> Iterator[pd.DataFrame]:
 
 def read_ledger(root: Path | None) -> pd.DataFrame:
     found = list(issues(root)) if root else []
-    return pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=[*COLUMNS, "issued_at"])
+    return pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=[*OUTLOOK_COLUMNS, "issued_at"])
 
 
 @dataclass(frozen=True)

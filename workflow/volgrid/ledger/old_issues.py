@@ -1,18 +1,17 @@
 """Issues of the ledger's format 1, which do not say what they were about. This works that out where it can."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from volgrid.api.portfolios import Book
-from volgrid.api.walks import WalkOf, outcomes_of
 from volgrid.errors import VolgridError
 from volgrid.files import digest
 from volgrid.ledger.subjects import OTHER_PRICES, Holding, Market, Position
 from volgrid.portfolio.holdings import Holdings
-from volgrid.study import Study
+from volgrid.run.core import Run
+from volgrid.study.portfolio_entries import Book
 
 NO_HOLDINGS = "it was issued before holdings were recorded, and the study's are not provably the same"
 SAME_FORECAST = 0.005
@@ -29,8 +28,8 @@ class OldIssues:
     and its settings and holdings give the issue's `data_hash`.
     """
 
-    def __init__(self, study: Study, books: Mapping[str, Book], market: Market, walk_of: WalkOf) -> None:
-        self.study, self.books, self.market, self.walk_of = study, books, market, walk_of
+    def __init__(self, run: Run, market: Market) -> None:
+        self.run, self.study, self.books, self.market = run, run.study, run.data.books, market
         self._hashes: dict[str, str] = {}
         self._forecasts: dict[tuple[str, str, str, int], pd.Series] = {}
 
@@ -61,10 +60,11 @@ class OldIssues:
     def _forecast(self, asset: str, estimator: str, model: str, horizon: int) -> pd.Series:
         key = asset, estimator, model, horizon
         if key not in self._forecasts:
-            alone, prepared = replace(self.study, models={model: self.study.models[model]}), self.market.asset_of(asset)
+            alone = replace(self.run, study=replace(self.study, models={model: self.study.models[model]}))
             self._forecasts[key] = pd.Series(dtype=float)
-            for outcome in outcomes_of(alone, prepared, estimator, alone.settings.protocol, self.walk_of).made.values():
-                times = prepared.series[estimator]["time"].tail(len(outcome.walk.paths))
+            has_series = estimator in self.run.data.assets[asset].series
+            for outcome in alone.forecasts(asset, estimator).made.values() if has_series else ():
+                times = self.run.data.series(asset, estimator)["time"].tail(len(outcome.walk.paths))
                 self._forecasts[key] = pd.Series(outcome.walk.paths[:, :horizon].mean(axis=1), times)
         return self._forecasts[key]
 

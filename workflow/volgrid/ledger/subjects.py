@@ -1,7 +1,6 @@
 """What an issued forecast was about, and the prices of today's study that are the same thing."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple, Self
@@ -9,17 +8,16 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from volgrid.api.portfolio_inputs import AssetOf, returns_of
-from volgrid.api.portfolios import Book
 from volgrid.arrays import Floats
-from volgrid.data.facts import AssetFacts
 from volgrid.errors import VolgridError
 from volgrid.portfolio.prices import Prices, align, log_return
+from volgrid.run.loading import Dataset
+from volgrid.study.portfolio_entries import Book
 
 RECENT_PERIODS = 10
 # Two series are one if most of their recent returns differ by less than this share of a usual one.
 SAME_RETURNS = 0.1
-NO_PRICES = "the study has no usable prices of this symbol now"
+SYMBOL_GONE = "the study has no usable prices of this symbol now"
 OTHER_PRICES = "the study's prices of this symbol are not those that it was issued on"
 BOOKS_KEPT = 8
 
@@ -72,12 +70,12 @@ class Position:
 class Market:
     """The study's prices, from which each asset's returns are loaded once."""
 
-    def __init__(self, facts: Mapping[str, AssetFacts], asset_of: AssetOf) -> None:
-        self.facts, self.asset_of = facts, asset_of
+    def __init__(self, data: Dataset) -> None:
+        self.facts = facts = data.assets
         self._named: dict[str, list[str]] = {}
         for name, own in facts.items():
             self._named.setdefault(own.symbol, []).append(name)
-        self._returns = lru_cache(maxsize=None)(lambda name: returns_of(asset_of(name)))
+        self._returns = lru_cache(maxsize=None)(data.returns)
         self.prices = lru_cache(maxsize=len(facts) + BOOKS_KEPT)(self._prices)
 
     def _prices(self, names: tuple[str, ...]) -> Prices:
@@ -87,7 +85,7 @@ class Market:
         """An asset's name can pass to another symbol, so the symbol decides."""
         names = self._named.get(holding.symbol, [])
         if not names:
-            raise VolgridError(NO_PRICES)
+            raise VolgridError(SYMBOL_GONE)
         return holding.asset if holding.asset in names else names[0]
 
     def position(self, holdings: list[Holding], origin: pd.Timestamp) -> Position:
@@ -97,10 +95,10 @@ class Market:
         try:
             prices = self.prices(tuple(weights))
         except VolgridError:
-            raise VolgridError(NO_PRICES) from None
+            raise VolgridError(SYMBOL_GONE) from None
         row = int(np.searchsorted(prices.times, origin.to_datetime64(), side="right")) - 1
         if row < 0 or not prices.live[row].all():
-            raise VolgridError(NO_PRICES)
+            raise VolgridError(SYMBOL_GONE)
         return Position(prices, np.array(list(weights.values())), row)
 
     def holdings(self, name: str, book: Book | None, origin: pd.Timestamp) -> list[Holding]:

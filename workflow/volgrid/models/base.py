@@ -1,9 +1,9 @@
 """What a model receives, what it returns and the class that it extends."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -106,12 +106,30 @@ class Schedule:
         return np.searchsorted(self.ends, self.origins, side="right") - 1
 
 
+@dataclass(frozen=True)
+class Mixing:
+    """How a composite model weighs its parts: as `seeds` of one model, `equal`, `learnt` or only the `best` so far.
+
+    Learnt weights start from `priors`, a row for each band of steps, and the share `kept` of those never moves.
+    With `first_leads`, the first part serves alone until the others begin. `floor` applies to the mixture.
+    """
+
+    rule: Literal["seeds", "equal", "learnt", "best"]
+    priors: tuple[tuple[float, ...], ...] = ()
+    kept: float = 0.0
+    first_leads: bool = False
+    floor: float = 0.0
+
+
 class Model(Settings):
     """A forecaster. Its fields are its settings, and it keeps no state outside its `Fit`."""
 
     family: ClassVar[str] = "other"
     # Rough CPU seconds of one refit on 1,000 periods, from which jobs are sized.
     refit_seconds: ClassVar[float] = 0.02
+    trains_network: ClassVar[bool] = False
+    # False for a model that only passes on other forecasts, which cannot be a part of another.
+    has_own_fits: ClassVar[bool] = True
 
     refit_every: int = Field(22, ge=1, description="Periods between refits.")
     floor: float = Field(FLOOR_SHARE, gt=0, le=1, description="The floor, as a share of the recent median variance.")
@@ -128,9 +146,9 @@ class Model(Settings):
         """The columns that the model needs. It receives only these, and only a change in these refits it."""
         return list(available)
 
-    def members(self) -> list["Model"]:
-        """The separate walks whose mean is this model's forecast."""
-        return [self]
+    def composed_of(self, others: Sequence[str]) -> "Composition | None":
+        """For a model that mixes parts, in place of a walk of its own. `others` name the study's fitted models."""
+        return None
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         """Fit on one window. `previous` is the last good fit, for a warm start."""
@@ -149,6 +167,13 @@ class Model(Settings):
         return []
 
 
+class Composition(NamedTuple):
+    """Each of the named `parts` is a model, or the name of one in the study."""
+
+    parts: Mapping[str, Model | str]
+    mixing: Mixing
+
+
 class Classical(Model):
     """A textbook model of the estimator and the returns alone."""
 
@@ -156,6 +181,28 @@ class Classical(Model):
 
     def columns(self, available: Sequence[str]) -> list[str]:
         return core_columns(available)
+
+
+class Recorded(Model):
+    """Forecasts that were made elsewhere, and are read from the file at `path`."""
+
+    refit_seconds = 0.0
+    has_own_fits = False
+
+    path: str = Field(description="A CSV, xlsx or parquet file, relative to the study file.")
+
+    def min_window(self, max_horizon: int) -> int:
+        return 1
+
+    def columns(self, available: Sequence[str]) -> list[str]:
+        return core_columns(available)
+
+    def read(self, history: History, first_origin: int, labels: Mapping[str, str], required: Sequence[str]) -> Floats:
+        """The forecasts of the study's target by origin and horizon, with NaN where there is none.
+
+        `labels` name the series, by its asset and estimator. The file must have the `required` ones.
+        """
+        raise NotImplementedError
 
 
 def core_columns(available: Sequence[str]) -> list[str]:

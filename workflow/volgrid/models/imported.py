@@ -10,38 +10,24 @@ import pandas as pd
 from pydantic import Field
 
 from volgrid.arrays import Floats
-from volgrid.engine.steps import check_ratio
-from volgrid.engine.walk import Protocol, Walk
 from volgrid.errors import VolgridError, about
 from volgrid.files import file_digest
 from volgrid.io.records import read_records
 from volgrid.io.source import Reading
-from volgrid.models.base import Model, core_columns
+from volgrid.models.base import History, Recorded
 from volgrid.times import is_intraday, show_time
 
 
-class Imported(Model):
+class Imported(Recorded):
     """Forecasts of the study's target from a file with the columns origin, horizon and forecast."""
 
-    refit_seconds = 0.0
-
-    path: str = Field(description="A CSV, xlsx or parquet file, relative to the study file.")
     date_format: str | None = Field(None, description="The `strptime` format of the origins, if it is ambiguous.")
     decimal: Literal[".", ","] | None = Field(None, description="The file's decimal mark.")
     encoding: str = Field("utf-8", description="The file's text encoding.")
     sheet: str | int | None = Field(None, description="The workbook's sheet.")
 
-    def min_window(self, max_horizon: int) -> int:
-        return 1
-
-    def columns(self, available: Sequence[str]) -> list[str]:
-        return core_columns(available)
-
-    def walk(
-        self, series: pd.DataFrame, labels: Mapping[str, str], required: Sequence[str], protocol: Protocol
-    ) -> Walk:
-        """The rows with these `labels`, such as the asset's name. The file must have the `required` label columns."""
-        file, first = Path(self.path), protocol.min_train - 1
+    def read(self, history: History, first_origin: int, labels: Mapping[str, str], required: Sequence[str]) -> Floats:
+        file = Path(self.path)
         with about(file.name):
             settings = tuple(self.model_dump(include={"date_format", "decimal", "encoding", "sheet"}).items())
             table = _read(file, settings, file_digest(file) if file.is_file() else "")
@@ -50,9 +36,7 @@ class Imported(Model):
                     table = table[table[column] == value]
                 elif column in required:
                     raise VolgridError(f"the study has several {column}s, so the file needs a column `{column}`")
-            paths = align(table, series, first, protocol.max_horizon)
-        floor = self.floor * series["typical"].to_numpy()[first:, None]
-        return Walk(np.maximum(paths, floor), paths < floor, holds_targets=True)
+            return align(table, history.frame, first_origin, history.max_horizon)
 
 
 @lru_cache(maxsize=2)
@@ -85,6 +69,4 @@ def align(table: pd.DataFrame, series: pd.DataFrame, first_origin: int, max_hori
     used = (rows >= 0) & (table["horizon"] <= max_horizon)
     paths = np.full((len(series) - first_origin, max_horizon), np.nan)
     paths[rows[used], table["horizon"][used].astype(int) - 1] = table["forecast"][used]
-    if used.any():
-        check_ratio(table["forecast"][used].to_numpy() / series["typical"].to_numpy()[first_origin + rows[used]])
     return paths

@@ -1,6 +1,6 @@
 """The model kinds."""
 
-from volgrid.models import arima, baselines, blend, boosting, combining, garch, har, imported
+from volgrid.models import arima, baselines, blend, boosting, combination, garch, har, imported
 from volgrid.models.base import Model
 from volgrid.models.garch.garch_x import GarchX
 from volgrid.models.garch.realized_garch import RealizedGarch
@@ -8,6 +8,8 @@ from volgrid.models.networks import kinds as networks
 from volgrid.models.pooled import Pooled
 
 BENCHMARK = "log_har"
+# Where the tests show no better model, the first of these kinds that a study has is recommended.
+DEFAULT_KINDS = ("pooled", "blend")
 KINDS: dict[str, type[Model]] = {
     "blend": blend.Blend,
     "pooled": Pooled,
@@ -38,6 +40,14 @@ KINDS: dict[str, type[Model]] = {
     "cnn_lstm": networks.CnnLstm,
     "transformer": networks.Transformer,
     "patchtst": networks.PatchTst,
-    "combination": combining.Combination,
+    "combination": combination.Combination,
     "imported": imported.Imported,
+}
+
+# Each small kind, and the kinds that become it when their extra coefficients are fixed.
+NESTED_KINDS = {
+    "har": ("harq", "shar", "har_j", "har_x"),
+    "log_har": ("leverage_har", "log_har_x"),
+    "garch": ("gjr_garch", "garch_x", "aparch"),
+    "gjr_garch": ("aparch",),
 }

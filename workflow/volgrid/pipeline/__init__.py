@@ -1,1 +1,1 @@
-"""A study to jobs: what to compute, where it goes and when it is out of date."""
+"""A study as Snakemake's jobs: their outputs and keys, what each does, and how results are published."""

@@ -5,17 +5,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from volgrid.errors import VolgridError
-from volgrid.files import atomic
+from volgrid.files import write_if_changed
 from volgrid.io.yaml_text import read_yaml
 from volgrid.ledger.issues import ledger_files
-from volgrid.pipeline.plan import Plan, root_of
+from volgrid.pipeline.manifest import Manifest, root_of
 from volgrid.pipeline.provenance import STUDY_FILE
 from volgrid.study import find_study, is_bundled
 from volgrid.study.writing import study_yaml
 
 
-def _owner_file(plan: Plan) -> Path:
-    return plan.root / ".receipts" / "owner"
+def _owner_file(manifest: Manifest) -> Path:
+    return manifest.root / ".receipts" / "owner"
 
 
 def _address(file: Path) -> str:
@@ -23,23 +23,25 @@ def _address(file: Path) -> str:
     return file.stem if is_bundled(file) else os.path.relpath(file.resolve(), Path.cwd().resolve())
 
 
-def _is_own_copy(plan: Plan) -> bool:
-    return plan.source.resolve() == (plan.root / STUDY_FILE).resolve()
+def _is_own_copy(manifest: Manifest) -> bool:
+    return manifest.source.resolve() == (manifest.root / STUDY_FILE).resolve()
 
 
-def refuse_other_study(plan: Plan) -> None:
-    owner = _owner_file(plan).read_text(encoding="utf-8") if _owner_file(plan).is_file() else ""
-    copy = plan.root / STUDY_FILE
-    if owner == _address(plan.source) or _is_own_copy(plan):
+def refuse_other_study(manifest: Manifest) -> None:
+    owner = _owner_file(manifest).read_text(encoding="utf-8") if _owner_file(manifest).is_file() else ""
+    copy = manifest.root / STUDY_FILE
+    if owner == _address(manifest.source) or _is_own_copy(manifest):
         return
-    if copy.is_file() and copy.read_bytes() == study_yaml(plan.study).encode():
+    if copy.is_file() and copy.read_bytes() == study_yaml(manifest.study).encode():
         return
     # A study whose file was renamed, or that release 0.1 ran, is known by its assets.
-    assets = {path.name for path in plan.root.glob("forecasts/*")}
-    if _still_claims(owner, plan.name) or (assets and assets.isdisjoint([*plan.assets, *plan.refused])):
+    assets = {path.name for path in manifest.root.glob("forecasts/*")}
+    if _still_claims(owner, manifest.study.settings.name) or (
+        assets and assets.isdisjoint([*manifest.data.assets, *manifest.data.refused])
+    ):
         raise VolgridError(
-            f"{plan.root} holds the results of another study{f' ({owner})' if owner else ''}. Give this one its own "
-            "`name`, or replace those results with --overwrite"
+            f"{manifest.root} holds the results of another study{f' ({owner})' if owner else ''}. Give this one its "
+            "own `name`, or replace those results with --overwrite"
         )
 
 
@@ -51,20 +53,23 @@ def _still_claims(owner: str, name: str) -> bool:
     return isinstance(content, dict) and content.get("name") == name
 
 
-def claim(plan: Plan) -> None:
-    if not _is_own_copy(plan):
-        with atomic(_owner_file(plan)) as temporary:
-            temporary.write_text(_address(plan.source), encoding="utf-8")
+def claim(manifest: Manifest) -> None:
+    if not _is_own_copy(manifest):
+        write_if_changed(_owner_file(manifest), _address(manifest.source).encode())
 
 
 def _ledger_note(study_file: Path) -> Path:
     return study_file.resolve().with_name(f".{study_file.resolve().name}.ledger")
 
 
-def note_ledger(plan: Plan) -> None:
+def note_ledger(manifest: Manifest) -> None:
     """Record beside the study file where its ledger is, since the results' place depends on the working directory."""
-    note, root = _ledger_note(plan.source), plan.root.resolve()
-    if not is_bundled(plan.source) and not _is_own_copy(plan) and root != (note.parent / plan.root).resolve():
+    note, root = _ledger_note(manifest.source), manifest.root.resolve()
+    if (
+        not is_bundled(manifest.source)
+        and not _is_own_copy(manifest)
+        and root != (note.parent / manifest.root).resolve()
+    ):
         with suppress(OSError):  # The study's folder may be read-only.
             note.write_text(os.path.relpath(root, note.parent), encoding="utf-8")
 

@@ -5,11 +5,11 @@ import platform
 from pathlib import Path
 
 from volgrid.engine.plugins import plugin_file, plugin_sources
-from volgrid.files import atomic, file_digest
-from volgrid.pipeline.plan import Plan
-from volgrid.pipeline.sources import library_version
+from volgrid.files import file_digest, write_if_changed
+from volgrid.pipeline.digests import library_version
 from volgrid.report.page import Provenance
 from volgrid.resources import VERSION
+from volgrid.run.loading import Dataset
 from volgrid.study import Study
 from volgrid.study.writing import shareable_yaml, study_yaml
 
@@ -25,19 +25,17 @@ def report_provenance(study: Study) -> Provenance:
     return Provenance(shareable_yaml(study), versions())
 
 
-def write_provenance(plan: Plan) -> None:
+def write_provenance(study: Study, data: Dataset, root: Path) -> None:
     """study.yaml, and provenance.json with the SHA-256 of every file that the study read."""
     plugins, libraries, imported = {}, versions(), {}
-    for leaf in dict.fromkeys(leaf for entrant in plan.study.models.values() for leaf in entrant.leaves):
+    for leaf in study.leaves:
         if (file := plugin_file(leaf.kind)) and file.is_file():
             sources = plugin_sources(file, everywhere=True)
             plugins[Path(leaf.kind).name] = sources.files
             libraries |= {n: library_version(n) for n in sorted(sources.outside) if n and library_version(n)}
-        elif leaf.kind == "imported" and (path := Path(json.loads(leaf.settings)["path"])).is_file():
-            imported[path.name] = file_digest(path)
-    data = {name: {"files": facts.files, "data_hash": facts.data_hash} for name, facts in plan.assets.items()}
-    record = {"versions": libraries, "data": data, "plugins": plugins, "imported": imported}
-    for name, text in {STUDY_FILE: study_yaml(plan.study), "provenance.json": json.dumps(record, indent=1)}.items():
-        if not (plan.root / name).is_file() or (plan.root / name).read_bytes() != text.encode():
-            with atomic(plan.root / name) as temporary:
-                temporary.write_bytes(text.encode())
+        if leaf.file and Path(leaf.file).is_file():
+            imported[Path(leaf.file).name] = file_digest(Path(leaf.file))
+    files = {name: {"files": facts.files, "data_hash": facts.data_hash} for name, facts in data.assets.items()}
+    record = {"versions": libraries, "data": files, "plugins": plugins, "imported": imported}
+    write_if_changed(root / STUDY_FILE, study_yaml(study).encode())
+    write_if_changed(root / "provenance.json", json.dumps(record, indent=1).encode())

@@ -1,18 +1,30 @@
-"""Put a stage's files in place of its earlier ones.
+"""Copy a stage's files into the results, in place of its earlier ones.
 
-A stage's receipt lists the files that it wrote, with their digests. Only files on such a list are ever deleted.
+A stage's receipt lists the files that it published, with their digests. Only files on such a list are ever deleted.
 """
 
 import json
+import os
+import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from volgrid.errors import VolgridError
-from volgrid.files import atomic, file_digest, write_json
-from volgrid.pipeline.plan import PARTIAL_KEY, Plan
+from volgrid.evaluation.tables import declared
+from volgrid.files import atomic, write_if_changed
+from volgrid.pipeline import store
+from volgrid.pipeline.manifest import STAGES, Manifest
+from volgrid.pipeline.ownership import claim
+from volgrid.pipeline.provenance import write_provenance
+from volgrid.result_files import OUT_OF_DATE, OUTLOOK, cell_path, own_cells
+
+RECEIPTS = ".receipts/published.json"
+# Releases before 0.4 kept a receipt for each of other stages, and listed no cells.
+OLD_RECEIPTS = (".receipts/*.receipt", ".receipts/*-*")
+RESULT = r"(?:tables|figures)/.+\.(?:csv|tex|png|pdf)|forecasts/.+\.parquet|outlook\.csv|report\.html"
 
 
 @dataclass(frozen=True)
@@ -21,90 +33,136 @@ class Receipt:
     files: dict[str, str] = field(default_factory=dict)
 
 
-def _receipt_file(root: Path, stage: str) -> Path:
-    return root / ".receipts" / f"{stage}.receipt"
+def stage_of(name: str) -> str:
+    """The stage that makes a result."""
+    is_late_table = name.startswith("tables/") and declared(Path(name).stem).comes_with_figures
+    if is_late_table or name.startswith(("figures/", "tables/paper/")):
+        return "figures"
+    return "report" if name == "report.html" else "tables"
 
 
-def read_receipt(root: Path, stage: str) -> Receipt:
-    """Empty if there is none. Release 0.1 kept lists of files with no digests."""
-    files: dict[str, str] = {}
-    try:
-        for journal in (root / ".receipts").glob(f"{stage}-*.files"):
-            files |= dict.fromkeys(json.loads(journal.read_bytes()), "")
-        receipt = Receipt(**json.loads(_receipt_file(root, stage).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        receipt = Receipt(files=files)
-    inside = {name: content for name, content in receipt.files.items() if ".." not in Path(name).parts}
-    return Receipt(receipt.key, {name: content for name, content in inside.items() if not Path(name).is_absolute()})
+def receipts(root: Path) -> dict[str, Receipt]:
+    """By stage. They name no file outside the results."""
+    found = {stage: Receipt() for stage in STAGES}
+    with suppress(OSError, ValueError, TypeError):
+        found |= {stage: Receipt(**own) for stage, own in json.loads((root / RECEIPTS).read_bytes()).items()}
+    if not (root / RECEIPTS).exists() or _old_receipts(root):
+        for name in _listed_earlier(root):
+            found[stage_of(name)].files.setdefault(name, "")
+    for receipt in found.values():
+        for name in [name for name in receipt.files if name.startswith((".", "/")) or "/../" in name]:
+            del receipt.files[name]
+    return found
 
 
-def published_stages(root: Path) -> set[str]:
-    receipts = [*root.glob(".receipts/*.receipt"), *root.glob(".receipts/*.files")]
-    return {path.stem.partition("-")[0] for path in receipts}
+def _old_receipts(root: Path) -> list[Path]:
+    return [path for pattern in OLD_RECEIPTS for path in root.glob(pattern)]
 
 
-def kept_copy(plan: Plan, stage: str) -> Path:
-    """The folder in the store that holds a stage's files, with any that only later stages read under `.private/`."""
-    return plan.store / "published" / stage
+def _listed_earlier(root: Path) -> Iterator[str]:
+    for path in _old_receipts(root):
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            listed = json.loads(path.read_bytes())
+            yield from listed if path.suffix == ".files" else listed["files"]
+    yield from (cell_path(cell) for cell, _ in own_cells(root))
 
 
-def is_current(plan: Plan, stage: str) -> bool:
-    receipt = read_receipt(plan.root, stage)
-    return receipt.key == plan.stage_keys[stage] and all(
-        path.is_file() and file_digest(path) == content
-        for name, content in receipt.files.items()
-        for path in [kept_copy(plan, stage) / name, *([] if name.startswith(".") else [plan.root / name])]
-    )
+def _write_receipts(root: Path, found: Mapping[str, Receipt]) -> None:
+    write_if_changed(root / RECEIPTS, json.dumps({stage: vars(own) for stage, own in found.items()}).encode())
+    for path in _old_receipts(root):
+        path.unlink()
 
 
-@contextmanager
-def publish(plan: Plan, stage: str) -> Iterator[Path]:
-    """Yield an empty folder whose files then go into the results."""
-    folder, earlier = kept_copy(plan, stage), read_receipt(plan.root, stage).files
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    yield folder
-    files = {p.relative_to(folder).as_posix(): file_digest(p) for p in sorted(folder.rglob("*")) if p.is_file()}
-    write_json(_receipt_file(plan.root, stage), asdict(Receipt(files=earlier | files)))
-    for name, content in files.items():
-        if not name.startswith(".") and not ((plan.root / name).is_file() and file_digest(plan.root / name) == content):
-            _copy(folder / name, plan.root / name)
-    _delete(plan.root, stage, earlier.keys() - files.keys())
-    key = plan.stage_keys[stage] + (PARTIAL_KEY if plan.has_failed_fits() else "")
-    write_json(_receipt_file(plan.root, stage), asdict(Receipt(key, files)))
+def stage_files(manifest: Manifest, stage: str) -> dict[str, tuple[Path, str]]:
+    """The place in the store and the digest of each of a stage's results. The cells go with the tables."""
+    jobs = [*(manifest.of_kind("scores") if stage == "tables" else ()), manifest.stage(stage)]
+    return {
+        name: (job.output / name, content)
+        for job in jobs
+        for name, content in store.contents(job.output).items()
+        if not name.startswith(".")
+    }
 
 
-def withdraw(root: Path, stage: str) -> None:
-    """Delete what a stage published."""
-    _delete(root, stage, set(read_receipt(root, stage).files))
-    _receipt_file(root, stage).unlink(missing_ok=True)
+def is_published(manifest: Manifest, stage: str) -> bool:
+    receipt = receipts(manifest.root)[stage]
+    return receipt.key == manifest.stage(stage).key and store.holds(manifest.root, receipt.files)
 
 
-def _delete(root: Path, stage: str, names: set[str]) -> None:
-    others = {name for other in published_stages(root) - {stage} for name in read_receipt(root, other).files}
-    for name in names - others:
+def publish(manifest: Manifest, stage: str) -> dict[str, str]:
+    """Returns the digest of each file."""
+    root, found, sources = manifest.root, receipts(manifest.root), stage_files(manifest, stage)
+    earlier, files = found[stage].files, {name: content for name, (_, content) in sources.items()}
+    _write_receipts(root, found | {stage: Receipt(files=earlier | files)})
+    for name, (source, content) in sources.items():
+        if not store.holds(root, {name: content}):
+            _copy(source, root / name)
+    for name in earlier.keys() - files.keys():
         (root / name).unlink(missing_ok=True)
-    for journal in (root / ".receipts").glob(f"{stage}-*"):
-        journal.unlink()
-
-
-def restore(plan: Plan, path: Path) -> None:
-    """Snakemake deletes a file that is asked for by name before its job, which puts it back."""
-    name = path.relative_to(plan.root).as_posix()
-    for stage in published_stages(plan.root):
-        if name in read_receipt(plan.root, stage).files and (kept_copy(plan, stage) / name).is_file():
-            _copy(kept_copy(plan, stage) / name, path)
-            return
-    raise VolgridError(f"this study makes no file {name}")
-
-
-def foreign_files(root: Path) -> list[str]:
-    """The files among the tables and figures that volgrid did not write."""
-    own = {name for stage in published_stages(root) for name in read_receipt(root, stage).files}
-    present = [path for folder in ("tables", "figures") for path in (root / folder).rglob("*") if path.is_file()]
-    return sorted({path.relative_to(root).as_posix() for path in present} - own)
+        with suppress(OSError):
+            os.removedirs((root / name).parent)
+    if stage == "tables":
+        claim(manifest)
+        write_provenance(manifest.study, manifest.data, root)
+    _write_receipts(root, found | {stage: Receipt(manifest.stage(stage).key, files)})
+    return files
 
 
 def _copy(source: Path, target: Path) -> None:
     with atomic(target, sync=False) as temporary:
         shutil.copyfile(source, temporary)
+
+
+def out_of_date(manifest: Manifest) -> list[str]:
+    """The published results that come from an earlier state of the study or its data."""
+    places = {"tables": [OUTLOOK, "tables/ and forecasts/"], "figures": ["figures/"], "report": ["report.html"]}
+    stale = [
+        stage for stage, own in receipts(manifest.root).items() if own.files and own.key != manifest.stage(stage).key
+    ]
+    return [place for stage in stale for place in places[stage]]
+
+
+def note_out_of_date(root: Path, stale: Sequence[str]) -> None:
+    if not stale:
+        (root / OUT_OF_DATE).unlink(missing_ok=True)
+        return
+    note = (
+        f"The study or its data have changed since these were made: {', '.join(stale)}.\n"
+        "`volgrid run` brings them up to date, and removes this note.\n"
+    )
+    write_if_changed(root / OUT_OF_DATE, note.encode())
+
+
+def result_pattern(root: Path) -> str:
+    """What Snakemake can be asked for by name. A user's own files are not, since it would delete them to make them."""
+    own = {name for receipt in receipts(root).values() for name in receipt.files}
+    present = {
+        os.path.relpath(os.path.join(folder, name), root)
+        for part in ("tables", "figures", "forecasts")
+        for folder, _, names in os.walk(root / part)
+        for name in names
+    }
+    foreign = "|".join(map(re.escape, sorted(present - own))).replace("{", "x7b").replace("}", "x7d")
+    return rf"(?!(?:{foreign})$)(?:{RESULT})"
+
+
+def inputs_of_result(manifest: Manifest, name: str) -> list[Path]:
+    """A result that is older than the manifest may be stale. Snakemake makes only the outputs that it is asked for."""
+    jobs = list(manifest.jobs.values())
+    return [manifest.file, *(job.output for job in jobs[: jobs.index(manifest.publisher(stage_of(name))) + 1])]
+
+
+def restore(manifest: Manifest, name: str) -> None:
+    """Snakemake deletes a file that is asked for by name before its job, which puts it back."""
+    files = stage_files(manifest, stage_of(name))
+    if name not in files:
+        raise VolgridError(f"this study makes no file {name}")
+    _copy(files[name][0], manifest.root / name)
+
+
+def shown_in_report(manifest: Manifest) -> list[tuple[str, Path]]:
+    """The category and file of each result that is made, for `snakemake --report`."""
+    folders = [job.output for job in map(manifest.stage, STAGES) if job.output.exists()]
+    names = [(folder, name) for folder in folders for name in store.contents(folder)]
+    shown = [(folder, Path(name)) for folder, name in names if name.endswith((".csv", ".png", ".html"))]
+    return [(Path(name.parts[0]).stem.capitalize(), folder / name) for folder, name in shown]

@@ -1,43 +1,233 @@
-"""Start a run: take the study's lock, fetch missing prices and make the plan."""
+"""One use of a study's results folder: its lock, its manifest, and what is done before and after the jobs."""
 
 import fcntl
 import os
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 
-from volgrid.api.outlook import failures_table
-from volgrid.errors import VolgridError
-from volgrid.evaluation.columns import from_rows
-from volgrid.io.yahoo import DownloadFailed, ensure_download
-from volgrid.pipeline.ownership import refuse_other_study, refuse_second_ledger
-from volgrid.pipeline.plan import Plan, root_of
-from volgrid.pipeline.planning import make_plan
-from volgrid.pipeline.preparation import Tell
-from volgrid.pipeline.scheduling import schedule
-from volgrid.report.failures import failure_lines
+from volgrid.engine.steps import needed_columns
+from volgrid.errors import VolgridError, notice_of
+from volgrid.files import PARTIAL, atomic, digest, remove, write_if_changed
+from volgrid.io.source import Source
+from volgrid.ledger.issues import ledger_files
+from volgrid.notices import Notice
+from volgrid.pipeline import store
+from volgrid.pipeline.digests import model_digest, source_digest, stage_digest
+from volgrid.pipeline.forecast_files import is_settled
+from volgrid.pipeline.jobs import summary
+from volgrid.pipeline.manifest import FOR_JOBS, STAGES, Job, Manifest, add_jobs, root_of
+from volgrid.pipeline.ownership import claim, refuse_other_study
+from volgrid.pipeline.publishing import is_published, note_out_of_date, out_of_date, publish
+from volgrid.pipeline.reading import fetch_prices, frame_keys, stored_data, today
+from volgrid.pipeline.store import FrameFolder
+from volgrid.pipeline.walk_cache import spare_walks
+from volgrid.run.scores import failure_lines, failures_table
 from volgrid.study import Study, find_study, load_study
+from volgrid.study.writing import study_yaml
+
+RESOLVED_STUDY = "store/study.yaml"
 
 
 @dataclass(frozen=True)
 class Request:
-    """A study file, and how to run it. `issues` says that the run adds to the ledger."""
+    """A study file, and how to run it."""
 
     file: Path
     data_dir: Path | None = None
-    cores: int = 1
-    refresh: bool = False
     overwrite: bool = False
     overrides: Mapping[str, Any] | None = None
-    issues: bool = False
 
 
-def hold_lock(name: str) -> None:
+class Session:
+    """A job on a cluster has only the `root`, in which it finds the manifest."""
+
+    # That of `volgrid run`, which starts Snakemake in its own process.
+    of_command: ClassVar["Session | None"] = None
+
+    def __init__(self, root: Path, request: Request | None = None, study: Study | None = None) -> None:
+        self.root, self._request, self._study = root, request, study
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        study = load_study(request.file, request.data_dir, request.overrides)
+        return cls(root_of(study.settings.name), request, study)
+
+    @property
+    def study(self) -> Study:
+        return self._study or self.manifest.study
+
+    @cached_property
+    def key(self) -> str:
+        """The manifest's. It changes with the study, the code, the day, or the size or times of a file that is read."""
+        hold_lock(self.root)
+        study = self.study
+        sources: list[Source] = [*(s for entry in study.assets.values() for s in entry.sources), *study.events.values()]
+        paths = {path for own in sources for path in own.path} | {p.path for p in study.portfolios.values() if p.path}
+        stats = [Path(path).stat() if Path(path).exists() else None for path in sorted(paths)]
+        times = [stat and (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+        code = [source_digest(__name__), *map(stage_digest, ("scores", *STAGES)), *map(model_digest, study.leaves)]
+        issued = [path.name for path in ledger_files(self.root)]
+        return digest(
+            study_yaml(study), self._request and str(self._request.file.resolve()), times, code, issued, today()
+        )
+
+    @property
+    def _file(self) -> Path:
+        return self.root / "store" / "manifests" / self.key
+
+    @property
+    def resolved_study(self) -> Path:
+        """The checkpoint's input. It is written when the key changes, so it is newer than any result of another."""
+        return self.root / RESOLVED_STUDY
+
+    def _resolve_study(self) -> None:
+        with atomic(self.resolved_study, sync=False) as temporary:
+            temporary.write_text(study_yaml(self.study), encoding="utf-8")
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        manifest: Manifest = store.load(self.root / FOR_JOBS)
+        return manifest
+
+    def has_manifest(self) -> bool:
+        """Whether this state of the study has been read already, and the store still holds its data."""
+        if "manifest" not in vars(self):
+            with _as_exit():
+                found: Manifest | None = store.find(self._file)
+            keys = frame_keys([*found.data.assets.values(), *found.data.refused.values()]) if found else []
+            if found and all(store.is_whole(found.frames / key) for key in keys):
+                self._use(found)
+            else:
+                self._file.unlink(missing_ok=True)
+                self._resolve_study()
+        return "manifest" in vars(self)
+
+    def checkpoint(self, key: str, cores: int) -> None:
+        """Snakemake's main process holds the lock. A manifest that is in use is only put back, as for `--forceall`."""
+        self.key = key
+        if "manifest" in vars(self):
+            store.save(self.manifest.file, self.manifest)
+        else:
+            self.write_manifest(cores)
+            self.begin()
+
+    def write_manifest(self, cores: int, refresh: bool = False) -> Manifest:
+        """Fetch missing prices, read the data and list the jobs. Every fault in the data is found here."""
+        assert self._request
+        study, file = self.study, self._file
+        if not self.resolved_study.exists():
+            self._resolve_study()
+        frames = FrameFolder(self.root / "store" / "data" / source_digest("volgrid.pipeline.reading"))
+        data = stored_data(study, frames, cores, failed := fetch_prices(study, refresh))
+        manifest = Manifest(file, self._request.file, study, data, frames.folder, downloads_failed=bool(failed))
+        add_jobs(manifest)
+        tasks = (task for job in manifest.jobs.values() if job.walks for task in job.walks.tasks)
+        if not any(t.protocol.min_train <= data.assets[t.asset].series[t.estimator].periods for t in tasks):
+            raise VolgridError("\n".join(failure_lines(known_failures(manifest))))
+        if not self._request.overwrite:
+            refuse_other_study(manifest)
+        for other in set(file.parent.glob("*")) - {file}:
+            other.unlink()
+        store.save(file, manifest)
+        self._use(manifest)
+        return manifest
+
+    def _use(self, manifest: Manifest) -> None:
+        """Drop the outputs that are damaged or hold a failure worth another try, and all that follow from them."""
+        self.manifest, dropped = manifest, set[Path]()
+        write_if_changed(self.root / FOR_JOBS, manifest.file.read_bytes(), sync=False)
+        for job in manifest.jobs.values():
+            if not (dropped.isdisjoint(job.inputs) and job.output.exists() and _is_sound(manifest, job)):
+                remove(job.output)
+                dropped.add(job.output)
+
+    def begin(self) -> None:
+        """A query, such as a dry run, reaches neither this nor `finish`."""
+        if "manifest" in vars(self):
+            claim(self.manifest)
+            note_out_of_date(self.root, out_of_date(self.manifest))
+
+    def finish(self) -> None:
+        """Publish what a run that stopped early has made, and clear the store of what the study no longer needs."""
+        if "manifest" not in vars(self):
+            return
+        manifest = self.manifest
+        for stage in STAGES:
+            if manifest.stage(stage).output.exists() and not manifest.publisher(stage).output.exists():
+                publish(manifest, stage)
+        note_out_of_date(self.root, out_of_date(manifest))
+        prune(manifest)
+
+    def exit_on_failures(self) -> None:
+        """For Snakemake by itself. `volgrid run` says more."""
+        if (
+            self is not Session.of_command
+            and "manifest" in vars(self)
+            and len(summary(self.manifest).get("failures", ()))
+        ):
+            sys.exit(f"Part of the study failed: see {self.root}/tables/failures.csv")
+
+
+def _is_sound(manifest: Manifest, job: Job) -> bool:
+    if job.kind == "published":
+        return is_published(manifest, job.names[0])
+    return is_settled(job.output) if job.walks else store.is_whole_folder(job.output)
+
+
+def prune(manifest: Manifest) -> None:
+    root, data, jobs = manifest.root, manifest.data, manifest.jobs.values()
+    frames = [manifest.frames / key for key in frame_keys([*data.assets.values(), *data.refused.values()])]
+    kept = {
+        *frames,
+        *manifest.frames.glob("*.assets"),
+        root / "store" / "walks",
+        root / RESOLVED_STUDY,
+        root / FOR_JOBS,
+    }
+    kept |= {job.output for job in jobs} | set(map(manifest.log, jobs))
+    kept |= set() if manifest.downloads_failed else {manifest.file}
+    on_the_way, pending = {folder for path in kept for folder in path.parents}, [root / "store"]
+    pending += [root / "logs" / kind for kind in {job.kind for job in jobs}]
+    for folder in pending:
+        for path in set(folder.glob("*")) - kept:
+            if path in on_the_way:
+                pending.append(path)
+            else:
+                remove(path)
+    for path in [*spare_walks(manifest), *root.rglob(f".*{PARTIAL}"), *root.glob(f"ledger/*/.*{PARTIAL}")]:
+        remove(path)
+
+
+def known_failures(manifest: Manifest) -> pd.DataFrame:
+    """The rows of `failures` that the data alone decide."""
+    study, rows = manifest.study, []
+
+    @cache
+    def lacks_columns(model: str, columns: tuple[str, ...]) -> Notice | None:
+        try:
+            for leaf in study.models[model].leaves:
+                needed_columns(leaf.model, columns)
+        except Exception as error:  # A user's model can raise anything.
+            return notice_of(error)
+        return None
+
+    for (name, facts), estimator, model in product(manifest.data.assets.items(), study.estimators, study.models):
+        series = facts.series.get(estimator)
+        if reason := (series.unscored or lacks_columns(model, series.columns)) if series else facts.faults[estimator]:
+            rows.append((name, estimator, model, reason))
+    return failures_table(study, manifest.data, pd.DataFrame(rows))
+
+
+def hold_lock(root: Path) -> None:
     """The system releases this lock when the process ends, however it ends."""
-    root = root_of(name)
     root.mkdir(parents=True, exist_ok=True)
     try:
         fcntl.flock(os.open(root / ".lock", os.O_CREAT | os.O_RDWR, 0o666), fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -45,57 +235,24 @@ def hold_lock(name: str) -> None:
         raise VolgridError(f"another run is using {root}; wait for it to end, or stop it") from None
 
 
-def fetch_prices(study: Study, refresh: bool = False) -> dict[str, DownloadFailed]:
-    """Download what is missing. Returns the failures, by asset."""
-    failed = {}
-    for name, asset in study.assets.items():
-        if asset.ticker:
-            try:
-                ensure_download(asset.ticker, Path(asset.path[0]), refresh)
-            except DownloadFailed as failure:
-                failed[name] = failure
-    return failed
-
-
-def start_run(request: Request, tell: Tell = lambda text: None) -> Plan:
-    study = load_study(request.file, request.data_dir, request.overrides)
-    if request.issues:
-        refuse_second_ledger(request.file, study.settings.name)
-    hold_lock(study.settings.name)
-    plan = make_plan(study, request.cores, tell, fetch_prices(study, request.refresh))
-    plan.source = request.file
-    if not plan.walks:
-        raise VolgridError("\n".join(failure_lines(known_failures(plan))))
-    if not request.overwrite:
-        refuse_other_study(plan)
-    schedule(plan, request.cores)
-    return plan
-
-
-def known_failures(plan: Plan) -> pd.DataFrame:
-    """The rows of `failures` that the data alone decide."""
-    rows = []
-    for asset, estimator in ((asset, estimator) for asset in plan.assets for estimator in plan.study.estimators):
-        for model, entrant in plan.study.models.items():
-            faults = [plan.fault(asset, estimator, leaf) for leaf in entrant.leaves[: 1 if entrant.is_panel else None]]
-            if reason := next(filter(None, faults), plan.unscored.get((asset, estimator))):
-                rows.append({"asset": asset, "estimator": estimator, "model": model, "reason": reason})
-    return failures_table(plan.study, [from_rows(rows)], plan.refused)
-
-
-def open_plan(config: Mapping[str, Any], config_files: Sequence[Path], is_main: bool, cores: int) -> Plan:
-    """The Snakefile's plan. `volgrid run` has made it already, and a cluster job must only read it."""
-    if "plan" in config:
-        return Plan.load(config["plan"])
-    overrides = {key: value for key, value in config.items() if key not in ("data_dir", "overwrite")}
+@contextmanager
+def _as_exit() -> Iterator[None]:
+    """Snakemake would show a traceback."""
     try:
+        yield
+    except VolgridError as error:
+        raise SystemExit(f"Error: {error}") from None
+
+
+def open_session(config: Mapping[str, Any], config_files: Sequence[Path]) -> Session:
+    """The Snakefile's. It reads the study file, and no data."""
+    if "results" in config:
+        return Session.of_command or Session(Path(config["results"]))
+    overrides = {key: value for key, value in config.items() if key not in ("data_dir", "overwrite")}
+    with _as_exit():
         if "study" in config:
             file, overrides = find_study(str(config["study"])), {}
         else:
             file = Path(config_files[-1]) if config_files else find_study("demo")
         data_dir = Path(config["data_dir"]) if config.get("data_dir") else None
-        if not is_main:
-            return Plan.load(Plan.file_of(load_study(file, data_dir, overrides).settings.name))
-        return start_run(Request(file, data_dir, cores, overwrite=bool(config.get("overwrite")), overrides=overrides))
-    except VolgridError as error:
-        raise SystemExit(f"Error: {error}") from None
+        return Session.of(Request(file, data_dir, bool(config.get("overwrite")), overrides))

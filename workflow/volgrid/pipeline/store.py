@@ -1,46 +1,90 @@
-"""The files of `store/`: zips of pickled objects. The store is a cache, so a file that does not open is absent."""
+"""The files of `store/`. It is a cache, so one that is damaged counts as absent."""
 
+import json
 import pickle
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from volgrid.errors import VolgridError
-from volgrid.files import atomic
+from volgrid.files import atomic, file_digest
 
-MAIN = "main"
-# What zipfile raises on a missing or damaged file. It checks each part's CRC as it reads.
+# What zipfile raises on a missing or damaged file. It checks a CRC as it reads.
 DAMAGE = (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile)
+MEMBER = "pickle"
+CONTENTS = ".contents.json"
 
 
-def save(path: Path, content: object, parts: Mapping[str, object] | None = None) -> None:
-    """Each of the further `parts` can be read alone."""
+def save(path: Path, content: object) -> None:
     with atomic(path, sync=False) as temporary, zipfile.ZipFile(temporary, "w") as archive:
-        for name, value in {MAIN: content, **(parts or {})}.items():
-            archive.writestr(name, pickle.dumps(value))
+        archive.writestr(zipfile.ZipInfo(MEMBER), pickle.dumps(content))
+
+
+def _pickled(path: Path) -> bytes | None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.read(MEMBER)
+    except DAMAGE:
+        return None
 
 
 def is_whole(path: Path) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.testzip() is None and MAIN in archive.namelist()
-    except DAMAGE:
-        return False
+    return _pickled(path) is not None
 
 
-def find(path: Path, part: str = MAIN) -> Any:
-    """The object, or None. A file's name holds a digest of the code that wrote it, so a whole one can be trusted."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            content = archive.read(part)
-    except DAMAGE:
-        return None
-    return pickle.loads(content)
+def find(path: Path) -> Any:
+    """The object, or None. A file's path holds a digest of the code that wrote it, so a whole one can be trusted."""
+    content = _pickled(path)
+    return None if content is None else pickle.loads(content)
 
 
-def load(path: Path, part: str = MAIN) -> Any:
-    content = find(path, part)
+def load(path: Path) -> Any:
+    content = find(path)
     if content is None:
         raise VolgridError(f"{path} was changed during this run; run the study again")
     return content
+
+
+@dataclass(frozen=True)
+class FrameFolder:
+    """Periods and series, each in a file that is named after its digest."""
+
+    folder: Path
+
+    def __getitem__(self, key: str) -> pd.DataFrame:
+        return load(self.folder / key)
+
+    def __setitem__(self, key: str, frame: pd.DataFrame) -> None:
+        if not is_whole(self.folder / key):
+            save(self.folder / key, frame)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A job's output. It appears whole, with the digest of each of its files. Those under `.private` are for jobs."""
+    with atomic(path, sync=False) as folder:
+        folder.mkdir()
+        yield folder
+        files = sorted(file for file in folder.rglob("*") if file.is_file())
+        (folder / CONTENTS).write_text(json.dumps({f.relative_to(folder).as_posix(): file_digest(f) for f in files}))
+
+
+def contents(folder: Path) -> dict[str, str]:
+    return dict(json.loads((folder / CONTENTS).read_bytes()))
+
+
+def holds(folder: Path, files: Mapping[str, str]) -> bool:
+    """Whether the folder has these files, with these digests."""
+    return all((folder / name).is_file() and file_digest(folder / name) == content for name, content in files.items())
+
+
+def is_whole_folder(folder: Path) -> bool:
+    try:
+        return holds(folder, contents(folder))
+    except (OSError, ValueError):
+        return False

@@ -1,30 +1,32 @@
 """Extend a study's walks to the new bars and issue their forecasts, without scoring."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from volgrid.api.folder import OUTLOOK, read_table
-from volgrid.api.outlook import asset_outlook, failures_table, outlook_table
-from volgrid.api.portfolios import score_book
 from volgrid.errors import VolgridError
-from volgrid.evaluation.columns import Columns
-from volgrid.files import digest
+from volgrid.evaluation.verdict import Verdict, verdicts
+from volgrid.files import atomic, digest
 from volgrid.ledger import issues as ledger
 from volgrid.ledger.subjects import Market
-from volgrid.pipeline.fitting import run_batches, stored_walk
+from volgrid.notices import TOO_SHORT, Notice
+from volgrid.pipeline import jobs, workers
+from volgrid.pipeline.forecast_files import stored_run
 from volgrid.pipeline.ownership import note_ledger
-from volgrid.pipeline.plan import OUTLOOK_STAGE, Plan
-from volgrid.pipeline.preparation import Tell
 from volgrid.pipeline.provenance import STUDY_FILE, versions, write_provenance
-from volgrid.pipeline.publishing import publish
-from volgrid.pipeline.tidying import begin, note_out_of_date, prune_store
-from volgrid.report.failures import failure_lines
-from volgrid.report.table_files import write_csv
+from volgrid.pipeline.publishing import note_out_of_date, out_of_date
+from volgrid.pipeline.session import Session, prune
+from volgrid.progress import progress
+from volgrid.report.table_files import read_table, write_csv
+from volgrid.result_files import OUTLOOK
+from volgrid.run.core import Run
+from volgrid.run.loading import Dataset, Refused
+from volgrid.run.scores import Scores, conclude, failure_lines, failures_table, score
 from volgrid.settings import usable_name
 from volgrid.times import DAY, show_time
 
@@ -44,89 +46,85 @@ class Update:
     gone: list[str]
 
 
-def update(plan: Plan, cores: int, tell: Tell) -> Update:
-    latest = ledger.latest_issues(plan.root)
-    cut_short = {
-        name: why for name, own in plan.assets.items() if (why := _back_dated(latest, name, own.symbol, own.last))
+def update(session: Session, cores: int, refresh: bool = False) -> Update:
+    manifest = session.write_manifest(cores, refresh)
+    study, root, latest = manifest.study, manifest.root, ledger.latest_issues(manifest.root)
+    origins = {name: (facts.symbol, facts.last) for name, facts in manifest.data.assets.items()}
+    if len(cut_short := _back_dated(latest, origins)) == len(origins):
+        failures = failures_table(study, replace(manifest.data, refused=cut_short), pd.DataFrame())
+        raise VolgridError("nothing is issued.\n" + "\n".join(failure_lines(failures)))
+    session.begin()
+    missing = [job.key for job in manifest.of_kind("forecasts") if not job.output.exists()]
+    workers.each("Forecasting", partial(jobs.run, manifest), missing, cores)
+    run, names = stored_run(manifest), [*manifest.data.assets, *manifest.data.books]
+    scores = {
+        name: _without_waiting(run, name, score(run, name, backtest=False)) for name in progress("Issuing", names)
     }
-    if len(cut_short) == len(plan.assets):
-        raise VolgridError("nothing is issued.\n" + "\n".join(failure_lines(failures_table(plan.study, [], cut_short))))
-    begin(plan)
-    run_batches(plan, [name for name, batch in plan.fit_batches.items() if batch.seconds], cores, tell)
-    tables: dict[str, dict[str, Columns]] = {}
-    for asset in plan.assets:
-        tell(f"Issuing: {len(tables)} of {len(plan.assets)} assets")
-        tables[asset] = asset_outlook(plan.study, plan.asset(asset), cache(partial(stored_walk, plan)))
-    for name, book in plan.books.items():
-        tell(f"Issuing: the portfolio {name}")
-        tables[name] = score_book(plan.study, book, plan.asset, partial(stored_walk, plan), backtest=False)
-        origins = tables[name]["outlook"]["origin"]
-        if len(origins) and (why := _back_dated(latest, name, name, pd.Timestamp(origins[0]))):
-            cut_short[name] = why
-    usable = [own for name, own in tables.items() if name not in cut_short]
-    failures = failures_table(plan.study, [own["failures"] for own in usable], plan.refused | cut_short)
-    pieces = [own["outlook"] for own in usable if "outlook" in own]
-    outlook = outlook_table(plan.study, pieces, _last_rankings(plan), plan.stale)
-    # A young asset that a panel model serves has not failed, although the other models must wait for its history.
-    young = [name for name, facts in plan.assets.items() if facts.periods <= plan.study.settings.min_train]
-    waiting = failures["asset"].isin(set(young) & set(outlook["asset"])) & failures["reason"].str.contains("too short")
-    present = {*outlook["symbol"], *(facts.symbol for facts in plan.assets.values()), *plan.books}
-    gone = [
-        symbol
-        for symbol in _last_symbols(plan)
-        if symbol not in present and usable_name(symbol) not in map(usable_name, plan.refused)
-    ]
-    with publish(plan, OUTLOOK_STAGE) as folder:
-        write_csv(outlook, folder / OUTLOOK)
-    rows, issue = ledger.new_rows(outlook, latest.issued(outlook)), None
-    if len(rows):
-        issue = ledger.write_issue(plan.root, rows, _subjects(plan, rows), json.dumps(versions()))
-    note_ledger(plan)
-    if not (plan.root / STUDY_FILE).exists():
-        write_provenance(plan)
-    note_out_of_date(plan)
-    prune_store(plan)
-    return Update(outlook, latest.before(outlook)["volatility"], failures[~waiting], issue, gone)
+    books = {name: scores[name].tables["outlook"].get("origin", ()) for name in run.data.books}
+    cut_short |= _back_dated(latest, {name: (name, pd.Timestamp(own[0])) for name, own in books.items() if len(own)})
+    data = replace(run.data, refused=run.data.refused | cut_short)
+    tables = conclude(study, data, (own for name, own in scores.items() if name not in cut_short), _last_verdicts(root))
+    outlook, issue = tables["outlook"], None
+    gone = _gone(root, manifest.data)
+    with atomic(root / OUTLOOK) as temporary:
+        write_csv(outlook, temporary)
+    if len(rows := ledger.new_rows(outlook, latest.issued(outlook))):
+        issue = ledger.write_issue(root, rows, _subjects(run.data, rows), json.dumps(versions()))
+    note_ledger(manifest)
+    if not (root / STUDY_FILE).exists():
+        write_provenance(study, run.data, root)
+    note_out_of_date(root, [place for place in out_of_date(manifest) if place != OUTLOOK])
+    prune(manifest)
+    return Update(outlook, latest.before(outlook)["volatility"], tables["failures"], issue, gone)
 
 
-def _back_dated(latest: ledger.Latest, name: str, symbol: str, origin: pd.Timestamp) -> str:
-    """Why a forecast from this origin cannot be issued, or nothing. A mistyped date in the future blocks none."""
-    issued = latest.origins.get((name, symbol), origin)
-    if not origin < issued <= pd.Timestamp.now() + DAY:
-        return ""
-    return (
-        f"the data end on {show_time(origin)}, but the ledger has a forecast from {show_time(issued)} already, and "
-        "takes no back-dated one; restore the newer prices"
-    )
+def _without_waiting(run: Run, name: str, scores: Scores) -> Scores:
+    """A young asset that some model serves has not failed, although the others must wait for its history."""
+    facts, failures = run.data.assets.get(name), pd.DataFrame(scores.tables["failures"])
+    if not facts or facts.periods > run.study.settings.min_train or "outlook" not in scores.tables:
+        return scores
+    failures = failures.loc[[reason.kind != TOO_SHORT for reason in failures["reason"]]]
+    return Scores(scores.tables | {"failures": failures.to_dict("list")})
 
 
-def _subjects(plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
+def _back_dated(latest: ledger.Latest, origins: Mapping[str, tuple[str, pd.Timestamp]]) -> dict[str, Refused]:
+    """Those whose symbol has an issue from a later origin. A mistyped date in the future blocks none."""
+    refused = {}
+    for name, (symbol, origin) in origins.items():
+        issued = latest.origins.get((name, symbol), origin)
+        if origin < issued <= pd.Timestamp.now() + DAY:
+            text = (
+                f"the data end on {show_time(origin)}, but the ledger has a forecast from {show_time(issued)} already, "
+                "and takes no back-dated one"
+            )
+            refused[name] = Refused(name, symbol, (Notice("back_dated", text, "restore the newer prices", (origin,)),))
+    return refused
+
+
+def _subjects(data: Dataset, rows: pd.DataFrame) -> pd.DataFrame:
     """By asset or book: what the ledger keeps to tie its forecasts to what followed."""
-    hashes = {name: facts.data_hash for name, facts in plan.assets.items()}
-    hashes |= {name: digest(book.digest, [hashes.get(a) for a in book.assets]) for name, book in plan.books.items()}
-    market = Market(plan.assets, plan.asset)
+    hashes = {name: facts.data_hash for name, facts in data.assets.items()}
+    hashes |= {name: digest(book.digest, [hashes.get(a) for a in book.assets]) for name, book in data.books.items()}
+    market = Market(data)
     columns = {
-        name: {"data_hash": hashes[name], **market.subject(name, plan.books.get(name), origin).columns()}
+        name: {"data_hash": hashes[name], **market.subject(name, data.books.get(name), origin).columns()}
         for name, origin in rows.groupby("asset")["origin"].max().items()
     }
     return pd.DataFrame.from_dict(columns, orient="index")
 
 
-def _last_rankings(plan: Plan) -> pd.DataFrame | None:
-    """Those of the last run, among the models that the study still has. Release 0.2 ranked only by the target."""
+def _last_verdicts(root: Path) -> dict[tuple[str, int], Verdict]:
+    """Those of the last run. Release 0.2 ranked only by the target."""
     for name in ("outlook_rankings", "rankings"):
         with suppress(OSError, ValueError, KeyError):
-            table = read_table(plan.root / "tables" / f"{name}.csv")
-            beaten_by = table.get("beaten_by", pd.Series("", table.index)).fillna("").astype("str").str.split()
-            table["beaten_by"] = [" ".join(m for m in names if m in plan.study.models) for names in beaten_by]
-            # Without the leader, the tests no longer say who is separated from the best.
-            leaders = table.groupby(["estimator", "horizon"])["model"].transform("first")
-            table["separated_from_best"] &= leaders.isin(plan.study.models)
-            return table[table["model"].isin(plan.study.models)]
-    return None
+            return verdicts(read_table(root / "tables" / f"{name}.csv"))
+    return {}
 
 
-def _last_symbols(plan: Plan) -> list[str]:
+def _gone(root: Path, data: Dataset) -> list[str]:
+    """The symbols of the last outlook that the study no longer holds."""
+    present, refused = {*(f.symbol for f in data.assets.values()), *data.books}, set(map(usable_name, data.refused))
     with suppress(OSError, ValueError, KeyError):
-        return list(read_table(plan.root / OUTLOOK)["symbol"].unique())
+        symbols = read_table(root / OUTLOOK)["symbol"].unique()
+        return [symbol for symbol in symbols if symbol not in present and usable_name(symbol) not in refused]
     return []

@@ -8,8 +8,8 @@ import pandas as pd
 
 from volgrid.arrays import Flags, Floats
 from volgrid.evaluation.columns import Tables, from_rows
-from volgrid.evaluation.decisions import BACKTEST_COLUMNS, IS_BENCHMARK, MIN_PERIODS, TOO_SHORT, Row, backtest_rows
-from volgrid.evaluation.pair_tests import diebold_mariano
+from volgrid.evaluation.decisions import BACKTEST_COLUMNS, FEW_FORECASTS, MIN_PERIODS, Row, backtest_rows
+from volgrid.evaluation.pair_tests import IS_BENCHMARK, diebold_mariano
 from volgrid.evaluation.scoring import Scoring
 from volgrid.portfolio import riskmetrics
 from volgrid.portfolio.history import History
@@ -21,7 +21,7 @@ LABELS = ("portfolio", "model", "correlation")
 RISK_COLUMNS = (*LABELS, "horizon", "level", "n", "violation_rate", "estimator", *BACKTEST_COLUMNS[3:], "left_out")
 VARIANCE_COLUMNS = (*LABELS, "horizon", "n", "qlike", "ratio", "dm", "dm_p", "estimator", "note")
 MINIMUM_COLUMNS = (*LABELS, "n", "realized_volatility", "ratio", "turnover", "dm", "dm_p", "estimator", "note")
-TABLES = {
+BACKTEST_TABLES = {
     "portfolio_risk": RISK_COLUMNS,
     "portfolio_risk_full": RISK_COLUMNS,
     "portfolio_variance": VARIANCE_COLUMNS,
@@ -67,7 +67,7 @@ class BookScorer:
         found = {method: tails for method, tails in every.items() if np.isfinite(tails.volatility).any()}
         volatilities = np.array([tails.volatility for tails in found.values()])
         rows = wanted & np.isfinite(returns) & (volatilities > 0).all(axis=0)
-        return found, rows, NO_RISK if (volatilities[:, wanted] == 0).any() and not rows.any() else TOO_SHORT
+        return found, rows, NO_RISK if (volatilities[:, wanted] == 0).any() and not rows.any() else FEW_FORECASTS
 
     def _risk(self, returns: Floats, wanted: Flags, horizon: int) -> list[Row]:
         found, rows, lack = self._comparable(returns, wanted, horizon)
@@ -75,7 +75,7 @@ class BookScorer:
         results = backtest_rows(named, returns, rows, horizon, str(BENCHMARK), self.scoring, list(methods))
         for row in results:
             method = methods[str(row["model"])]
-            note = NO_FORECASTS if method not in found else lack if row["note"] == TOO_SHORT else row["note"]
+            note = NO_FORECASTS if method not in found else lack if row["note"] == FEW_FORECASTS else row["note"]
             row |= method._asdict() | {"left_out": wanted.sum() - row["n"], "note": note}
         return results
 

@@ -13,7 +13,7 @@ from volgrid.risk.tails import lower_tail
 
 
 @dataclass(frozen=True)
-class Losses:
+class TailLosses:
     """By level. `var` and `es` are log-return losses, and the others simple ones, which scale to money.
 
     A loss of all the capital has no log return, so `var` and `es` are NaN where they would rest on one.
@@ -56,15 +56,15 @@ class Distribution:
             return np.full(len(self.levels), np.nan), np.full(len(self.levels), np.nan)
         return self._tail(log_return(self.ordered))
 
-    def losses(self) -> Losses:
+    def losses(self) -> TailLosses:
         var, es = self.log_losses()
         if not self.supported.any():
-            return Losses(var, es, var, es)
+            return TailLosses(var, es, var, es)
         simple_var, simple_es = self._tail(self.ordered)
         if not self.can_ruin:
-            return Losses(var, es, 0 - np.expm1(-var), simple_es)
+            return TailLosses(var, es, 0 - np.expm1(-var), simple_es)
         survived = np.where(simple_var < 1 - LEAST_LEFT, simple_var, np.nan)
-        return Losses(-np.log1p(-survived), es * np.nan, simple_var, simple_es)
+        return TailLosses(-np.log1p(-survived), es * np.nan, simple_var, simple_es)
 
     def rank(self, outcome: float) -> float:
         """Where a log return falls in the distribution, from 0 to 1."""

@@ -36,9 +36,10 @@ class Record:
     revised: dict[int, Floats]
 
 
-def record_of(track: Track, origins: int, series: pd.DataFrame, kept: Mapping[int, int]) -> Record:
-    """The track's last `origins` paths are the asset's own. `kept` gives the periods to keep for each horizon."""
-    own, early = track.paths[-origins:], len(series) - origins
+def record_of(track: Track, series: pd.DataFrame, kept: Mapping[int, int]) -> Record:
+    """`kept` gives the periods to keep for each horizon."""
+    own = track.paths[track.borrowed :]
+    origins, early = len(own), len(series) - len(own)
     average = np.maximum(smooth(series["variance"].to_numpy(), EARLY_DECAY), FLOOR_SHARE * series["typical"].to_numpy())
     average[:EARLY_PERIODS] = np.nan
     paths = np.concatenate([np.repeat(average[:early, None], own.shape[1], axis=1), own])

@@ -1,6 +1,7 @@
 """Sentences that figures and paper tables share, above all about what they leave out."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -8,27 +9,14 @@ import pandas as pd
 
 from volgrid.engine.steps import STAND_IN_PERIODS
 from volgrid.evaluation.scoring import OVERALL
+from volgrid.evaluation.verdict import Verdict
+from volgrid.report.answer import omissions
 from volgrid.report.findings import Findings
-from volgrid.report.wording import listing
 from volgrid.settings import unknown
+from volgrid.wording import listing
 
 Item = TypeVar("Item")
 MOST_NAMED = 8
-LOSS_NAMES = {
-    "qlike": "QLIKE",
-    "mse": "MSE",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "mape": "MAPE",
-    "mae_log": "MAE of log variance",
-    "rmse_log": "RMSE of log variance",
-    "mape_of_forecast": "MAPE (of the forecast)",
-    "half_mse": "Half MSE",
-}
-
-
-def sentences(*parts: str) -> str:
-    return " ".join(filter(None, parts))
 
 
 def named(names: Iterable[object]) -> str:
@@ -51,6 +39,7 @@ def not_shown(
     assets: Sequence[str] | None = None,
     estimators: Sequence[str] | None = None,
     horizons: Sequence[int] | None = None,
+    start: str = "Not shown",
 ) -> str:
     """Names the rest of each axis that is given."""
     absent = {
@@ -59,28 +48,17 @@ def not_shown(
         "estimator": [findings.label(e) for e in findings.groups if estimators is not None and e not in estimators],
         "horizon": [str(h) for h in findings.horizons if horizons is not None and h not in horizons],
     }
-    return _by_kind("Not shown", absent)
+    parts = [f"the {kind}{'s' * (len(names) > 1)} {named(names)}" for kind, names in absent.items() if names]
+    return f"{start}: {'; '.join(parts)}." if parts else ""
 
 
 def left_out(findings: Findings, boards: pd.DataFrame | None = None) -> str:
     """What these rows of `leaderboard` or `rankings` leave out. Without any, what `Findings.compared` does."""
     table = findings.tables["rankings"] if boards is None else boards
-
-    def listed(column: str) -> list[str]:
-        return list(dict.fromkeys(" ".join(table[column].unique()).split()))
-
-    def series(name: str) -> str:
-        asset, _, estimator = name.partition("/")
-        return findings.asset_label(asset) + (f" ({findings.label(estimator)})" if estimator else "")
-
-    failed = {
-        "model": [findings.label(name) for name in listed("left_out_models")],
-        "asset": [series(name) for name in listed("left_out_assets")],
-    }
-    short = {"asset": [series(name) for name in listed("short_assets") if boards is not None]}
-    return sentences(
-        _by_kind("Left out where data or a model failed", failed), _by_kind("Left out where too short", short)
-    )
+    scopes = table.drop_duplicates(["left_out_models", "left_out_assets", "short_assets"])
+    found = [Verdict.of(scopes.iloc[[row]]) for row in range(len(scopes))]
+    found = [replace(verdict, short_assets=[]) for verdict in found] if boards is None else found
+    return omissions(found, findings.label, findings.asset_label)
 
 
 def replaced(findings: Findings, table: pd.DataFrame) -> str:
@@ -128,8 +106,3 @@ def _unknown(kind: str, name: str, known: list[str]) -> str:
     problem, _, hint = unknown(kind, name, known).rpartition("; ")
     hint = f"did you mean '{nearest[0]}'?" if nearest else hint
     return f"{problem}, which is ignored" + (f"; {hint}" if hint.startswith("did you mean") else ".")
-
-
-def _by_kind(start: str, names: dict[str, list[str]]) -> str:
-    parts = [f"the {kind}{'s' * (len(listed) > 1)} {named(listed)}" for kind, listed in names.items() if listed]
-    return f"{start}: {'; '.join(parts)}." if parts else ""

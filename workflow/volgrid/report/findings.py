@@ -14,7 +14,9 @@ from volgrid.data.facts import AssetFacts
 from volgrid.engine.entrants import Entrant, preferred_models
 from volgrid.evaluation.coverage import SERIES, like_with_like
 from volgrid.evaluation.scoring import Scoring
+from volgrid.evaluation.verdict import Verdict
 from volgrid.report.display import Display
+from volgrid.wording import counted
 
 BENCHMARK_COLOUR = "#222222"
 PALETTE = (
@@ -22,6 +24,7 @@ PALETTE = (
     *("#e7ba52", "#006d5b", "#7b4173", "#637939", "#6baed6", "#ad494a", "#74c476", "#fd9a8b", "#b39ddb", "#a1761c"),
 )
 DEFAULT_ASSETS = 3
+DAILY_PERIODS_A_YEAR = (200, 366)
 
 
 def select(table: pd.DataFrame, **keys: object) -> pd.DataFrame:
@@ -30,7 +33,8 @@ def select(table: pd.DataFrame, **keys: object) -> pd.DataFrame:
 
 def ranked_rows(table: pd.DataFrame, board: pd.DataFrame) -> pd.DataFrame:
     """A table's rows of the models and assets that one ranking of `leaderboard` or `rankings` rests on."""
-    absent = f"{board['left_out_assets'].iloc[0]} {board['short_assets'].iloc[0]}".split()
+    verdict = Verdict.of(board)
+    absent = [*verdict.left_out_assets, *verdict.short_assets]
     is_absent = table["asset"].isin(absent) | (table["asset"] + "/" + table["estimator"]).isin(absent)
     return table[table["model"].isin(board["model"]) & ~is_absent]
 
@@ -41,12 +45,16 @@ class Findings:
 
     name: str
     scoring: Scoring
+    display: Display
     assets: dict[str, AssetFacts]
     groups: dict[str, str]
-    horizons: list[int]
     models: dict[str, Entrant]
     tables: dict[str, pd.DataFrame]
     per_target: Callable[[str, str], pd.DataFrame | None]
+
+    @property
+    def horizons(self) -> list[int]:
+        return list(self.scoring.horizons)
 
     @property
     def benchmark(self) -> str:
@@ -86,10 +94,6 @@ class Findings:
     def annual_percent(self, asset: str, variance: Any) -> Any:
         return 100 * np.sqrt(variance * self.assets[asset].per_year)
 
-    @property
-    def display(self) -> Display:
-        return self.scoring if isinstance(self.scoring, Display) else Display()
-
     def label(self, name: str) -> str:
         """What a reader sees for a model or an estimator."""
         return self.display.labels.get(name, name)
@@ -97,6 +101,22 @@ class Findings:
     def asset_label(self, asset: str) -> str:
         symbol, labels = self._own_symbols.get(asset, asset), self.display.labels
         return labels.get(asset) or labels.get(symbol) or symbol
+
+    @cached_property
+    def period(self) -> str:
+        """`day` or `hour` if that is every asset's period."""
+        facts, (fewest, most) = self.assets.values(), DAILY_PERIODS_A_YEAR
+        if all(own.intraday for own in facts):
+            return "hour"
+        return "day" if all(fewest <= own.per_year <= most and not own.intraday for own in facts) else "period"
+
+    def span(self, horizon: int) -> str:
+        return counted(horizon, self.period)
+
+    @property
+    def quoted(self) -> pd.DataFrame:
+        """The outlook of the recommended models."""
+        return self.tables["outlook"][self.tables["outlook"]["recommended"].astype(bool)]
 
     @cached_property
     def _own_symbols(self) -> dict[str, str]:
@@ -124,3 +144,9 @@ class Findings:
     def compared(self, table: pd.DataFrame) -> pd.DataFrame:
         """The rows that may be averaged over assets: under each estimator, all the models left have the same assets."""
         return table.merge(self._compared)
+
+
+def assets_by_warning(warnings: pd.DataFrame) -> dict[str, list[str]]:
+    """Of the recommended rows of the outlook."""
+    quoted = warnings[warnings["recommended"].astype(bool)]
+    return quoted.groupby(quoted["notice"].map(str), sort=False)["asset"].unique().map(list).to_dict()

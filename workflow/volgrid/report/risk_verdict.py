@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from volgrid.evaluation.pair_tests import SIZE, holm
-from volgrid.report.advice import quoted_rows
 from volgrid.report.findings import Findings, select
-from volgrid.report.wording import counted, level_name, listing, span_name
+from volgrid.wording import counted, level_name, listing
 
 TESTS = {
     "kupiec_p": "Kupiec's test, of how often VaR is exceeded",
@@ -34,7 +33,7 @@ def portfolio_backtests(findings: Findings) -> pd.DataFrame:
 
 
 def _quoted(findings: Findings, table: pd.DataFrame | None, keys: list[str]) -> pd.DataFrame:
-    quoted = quoted_rows(findings)
+    quoted = findings.quoted
     if table is None or not (table["n"] > 0).any() or not set(keys) <= set(quoted):
         return pd.DataFrame(columns=[*keys, "level", "failed", *TESTS])
     rows = table.query("n > 0").merge(quoted[keys].dropna().drop_duplicates())
@@ -57,7 +56,7 @@ def _failure_sentence(findings: Findings, backtests: pd.DataFrame, noun: str) ->
     """`backtests` are of one estimator and horizon."""
     models = listing(map(findings.label, backtests["model"].unique()))
     scope = f"{counted(backtests['asset'].nunique(), noun)} at {counted(backtests['level'].nunique(), 'level')}"
-    span, failed = span_name(findings, backtests["horizon"].iloc[0]), int(backtests["failed"].sum())
+    span, failed = findings.span(backtests["horizon"].iloc[0]), int(backtests["failed"].sum())
     share = f"{f'{failed:,}' if failed else 'none'} of {counted(len(backtests), 'backtest')}"
     is_weak = not failed and (backtests["n"] * backtests["level"] / backtests["horizon"]).min() < FEW_EXCESSES
     weakness = ", but some have too few periods to show much" if is_weak else ""
@@ -98,7 +97,7 @@ def _backtest_sentences(findings: Findings, backtests: pd.DataFrame) -> Iterator
 
 def _targeting_sentences(findings: Findings, estimator: str) -> list[str]:
     trading = select(findings.tables["targeting"], estimator=estimator).query("n > 0")
-    quoted = select(quoted_rows(findings), estimator=estimator)
+    quoted = select(findings.quoted, estimator=estimator)
     quoted = quoted[quoted["horizon"] == quoted["horizon"].min()]
     own = trading.merge(quoted[["asset", "model"]].drop_duplicates()).dropna(subset="sharpe_p")
     if own.empty:

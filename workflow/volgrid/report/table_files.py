@@ -1,16 +1,31 @@
-"""Tables as CSV and as booktabs LaTeX, and how a value is shown."""
+"""Tables as files: CSV, which can be read back, and booktabs LaTeX."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
+from volgrid.evaluation.tables import declared
 from volgrid.report.latex import latex_number, latex_text
 from volgrid.times import show_time
 
-# Long diagnostics that no paper would print.
-CSV_ONLY = ("parameters", "learning_curves", "shap_qlike", "shap_dm")
 ROWS_ON_A_PAGE = 45
+FORMULA = r"[-=+@\t\r]"
+NAMES = ("asset", "estimator", "model", "model_a", "model_b", "symbol", "market", "group", "regime", "variant", "best")
+TEXTS = (
+    *NAMES,
+    "portfolio",
+    "warnings",
+    "note",
+    "reason",
+    "data_hash",
+    "events",
+    "beaten_by",
+    "dates",
+    "text",
+    "advice",
+)
+TIMES = ("origin", "time", "first", "last", "test_start", "through")
 
 
 def show(value: object) -> str:
@@ -40,10 +55,6 @@ def _shown_column(column: pd.Series, spell: Callable[[str], str] = str) -> list[
     return [texts[code] for code in codes.tolist()]
 
 
-def shown_rows(table: pd.DataFrame) -> list[list[str]]:
-    return [list(row) for row in zip(*(_shown_column(column) for _, column in table.items()), strict=True)]
-
-
 def is_numeric(column: pd.Series) -> bool:
     return bool(pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column))
 
@@ -67,14 +78,28 @@ def to_latex(table: pd.DataFrame) -> str:
     return "\n".join(lines) + "\n"
 
 
+def with_plain_text(table: pd.DataFrame) -> pd.DataFrame:
+    """With an apostrophe before any cell that a spreadsheet would run as a formula."""
+    texts = {name: table[name].str.replace(f"^({FORMULA})", r"'\1", regex=True) for name in table.select_dtypes("str")}
+    return table.assign(**texts)
+
+
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    # A spreadsheet would run a cell that starts like a formula.
-    texts = {name: table[name].str.replace(r"^([-=+@\t\r])", r"'\1", regex=True) for name in table.select_dtypes("str")}
-    table.assign(**texts).to_csv(path, index=False)
+    with_plain_text(table).to_csv(path, index=False)
 
 
 def write_table(table: pd.DataFrame, stem: Path) -> None:
     stem.parent.mkdir(parents=True, exist_ok=True)
     write_csv(table, stem.with_suffix(".csv"))
-    if stem.name not in CSV_ONLY:
+    if "tex" in declared(stem.name).files:
         stem.with_suffix(".tex").write_text(to_latex(table), encoding="utf-8")
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """A table's CSV file. Names such as NA and 000001 stay text, and the guard against formulas is taken off."""
+    table = pd.read_csv(path, dtype=dict.fromkeys(TEXTS, "str"), keep_default_na=False, na_values=[""])
+    for name in table.select_dtypes("str"):
+        table[name] = table[name].fillna("").str.replace(f"^'({FORMULA})", r"\1", regex=True)
+    for name in table.columns.intersection(TIMES):
+        table[name] = pd.to_datetime(table[name], format="ISO8601")
+    return table

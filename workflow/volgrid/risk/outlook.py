@@ -6,19 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from volgrid.arrays import Floats, running_mean
+from volgrid.notices import Notice
 from volgrid.risk.intervals import intervals
 from volgrid.risk.risk_settings import Risk
 from volgrid.risk.tails import tails
 from volgrid.risk.track import Track
 
-UNCOVERED = "The imported file does not hold every path that this needs."
+UNCOVERED = Notice("no_path", "The imported file does not hold every path that this needs.")
 
 
 @dataclass(frozen=True)
 class View:
     """One horizon and level. Volatilities are annualised, and VaR and ES are log-return losses over the horizon.
 
-    `volatility` is the root of `factor` x the path's mean x periods a year. `note` explains any blank.
+    `volatility` is the root of `factor` x the path's mean x periods a year. `notices` explain any blank.
     """
 
     horizon: int
@@ -29,7 +30,7 @@ class View:
     var: float
     es: float
     factor: float
-    note: str
+    notices: list[Notice]
 
 
 def last_factor(track: Track) -> float:
@@ -51,17 +52,26 @@ def views(track: Track, horizons: Sequence[int], periods_per_year: float) -> lis
             bounds = np.sqrt(np.array([interval.low[0], interval.high[0]]) * periods_per_year)
             losses = np.array([tail.var[0], tail.es[0]])
         for level, (var, es) in zip(track.risk.levels, losses.T, strict=True):
-            note = "" if np.isfinite(var) else why_no_tail(track.risk, level, len(track) - 1) if covered else UNCOVERED
-            if covered and np.isnan(bounds[0]) and not note:
-                note = f"An interval over {horizon} periods needs more earlier forecasts."
-            note = "" if track.returns is None else note
-            found.append(View(horizon, volatilities[horizon - 1], bounds[0], bounds[1], level, var, es, factor, note))
+            blanks = why_blank(track.risk, level, horizon, len(track) - 1, var, bounds[0]) if covered else [UNCOVERED]
+            notices = [] if track.returns is None else blanks
+            found.append(
+                View(horizon, volatilities[horizon - 1], bounds[0], bounds[1], level, var, es, factor, notices)
+            )
     return found
+
+
+def why_blank(risk: Risk, level: float, horizon: int, earlier: int, var: float, low: float) -> list[Notice]:
+    """`earlier` counts the forecasts that a VaR and an interval can rest on."""
+    if np.isnan(var):
+        return [Notice("no_var", why_no_tail(risk, level, earlier))]
+    if np.isnan(low):
+        return [Notice("no_interval", f"An interval over {horizon} periods needs more earlier forecasts.")]
+    return []
 
 
 def why_no_tail(risk: Risk, level: float, earlier: int) -> str:
     needed = risk.history_for(level)
     lack = f"`risk.window` is {risk.window:,}" if needed > risk.window else f"there are {earlier:,}"
     if min(earlier, risk.window) >= needed:
-        return "The price has not moved for too long to give VaR or ES."
+        return "Too few earlier forecasts are usable for VaR or ES, as when the price has not moved."
     return f"VaR and ES at {100 * level:g}% need {needed:,} earlier forecasts, and {lack}."

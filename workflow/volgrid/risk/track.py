@@ -1,7 +1,7 @@
 """A model's track record: its paths beside the returns that followed, and what each origin knew of them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -35,13 +35,14 @@ class Track:
 
     A return is NaN where it is not one period's, as across a halt. Nothing is learnt from it or tested on it.
     `is_close` says that the paths forecast squared returns, not a range or a realized measure. A measure that
-    comes without prices has no `returns`, and stands as it is.
+    comes without prices has no `returns`, and stands as it is. The first `borrowed` rows are other assets'.
     """
 
     paths: Floats
     returns: Floats | None
     is_close: bool
     risk: Risk
+    borrowed: int = field(default=0, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.paths)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,22 @@ class Study:
     @property
     def preferred_models(self) -> list[str]:
         return preferred_models(self.models, self.settings.benchmark)
+
+    @property
+    def has_panel_model(self) -> bool:
+        return any(leaf.is_panel for leaf in self.leaves)
+
+    @cached_property
+    def leaves(self) -> dict[Entrant, str]:
+        """The entrants that have walks of their own, each once. A part that is no model is named as in `lstm.2`."""
+        names = {entrant: name for name, entrant in reversed(self.models.items()) if not entrant.parts}
+        parts = {
+            leaf: f"{name}.{number}"
+            for name, entrant in reversed(self.models.items())
+            if entrant.has_own_fits
+            for number, leaf in enumerate(entrant.leaves, 1)
+        }
+        return {leaf: names.get(leaf) or parts[leaf] for entrant in self.models.values() for leaf in entrant.leaves}
 
 
 def find_study(name: str) -> Path:

@@ -12,8 +12,8 @@ from volgrid.errors import VolgridError, about
 from volgrid.io.names import TICKER
 from volgrid.io.records import OtherColumn, Records, read_records
 from volgrid.io.source import Source
-from volgrid.report.wording import listing
 from volgrid.settings import Name
+from volgrid.wording import listing
 
 LAYOUT = "write `date` above its dates, or name their column with `columns: {date: NAME}`"
 # In days: the longest usual gap of one kind of event. In a steady rhythm, most gaps differ by under this share.

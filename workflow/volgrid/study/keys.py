@@ -1,16 +1,15 @@
 """The keys of a study file."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from volgrid.engine.walk import Protocol
-from volgrid.evaluation.scoring import Scoring
+from volgrid.evaluation.scoring import MAIN_VARIANT, Scoring, Variant, Window
 from volgrid.report.display import Display
-from volgrid.settings import End, Name, Settings, Start, as_list
+from volgrid.settings import Name, as_list
 
 MAX_CELLS = 100_000
-MAIN_VARIANT = "main"
 
 
 def _entries(entries: object) -> object:
@@ -19,18 +18,6 @@ def _entries(entries: object) -> object:
 
 
 Entries = Annotated[tuple[dict[str, Any], ...], BeforeValidator(_entries)]
-Window = PositiveInt | Literal["expanding"]
-
-
-class Variant(Settings):
-    """The study again with some settings changed, for the table `robustness`. A key left out keeps its value."""
-
-    name: Name = Field(description="The variant's name.")
-    window: Window | None = Field(None, description="A rolling window's periods, or `expanding`.")
-    min_train: int | None = Field(None, ge=60, description="Periods before the first forecast.")
-    target: Literal["point", "mean"] | None = Field(None, description="The kind of target.")
-    test_start: Start | None = Field(None, description="The first target scored.")
-    test_end: End | None = Field(None, description="The last target scored.")
 
 
 class StudyFile(Display, Scoring):
@@ -49,7 +36,6 @@ class StudyFile(Display, Scoring):
     max_horizon: int = Field(22, ge=1, le=1000, description="The length of every forecast path.")
     refit_every: PositiveInt | None = Field(None, description="Periods between refits, for models that set none.")
     portfolios: Entries = Field((), description="Books of the study's assets, whose risk is forecast and tested.")
-    variants: tuple[Variant, ...] = Field((), max_length=20, description="Robustness checks.")
     gpu: bool = Field(False, description="Train the networks on a GPU.")
 
     @model_validator(mode="after")
@@ -58,9 +44,6 @@ class StudyFile(Display, Scoring):
             raise ValueError(
                 f"horizon {longest} is above max_horizon ({self.max_horizon}); set `max_horizon: {longest}`"
             )
-        names = [MAIN_VARIANT, *(variant.name for variant in self.variants)]
-        if len(set(names)) < len(names):
-            raise ValueError(f"variants need distinct names, other than {MAIN_VARIANT}")
         if excess := self.excess_cells(len(self.assets)):
             raise ValueError(excess)
         return self

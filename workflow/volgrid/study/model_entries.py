@@ -7,13 +7,11 @@ from typing import Any
 
 import yaml
 
-from volgrid.engine.entrants import Entrant, Part
+from volgrid.engine.entrants import Entrant
 from volgrid.engine.plugins import model_class, plugin_file
 from volgrid.errors import VolgridError, about
-from volgrid.models.base import Model
-from volgrid.models.combining import Combination
+from volgrid.models.base import Mixing, Model, Recorded
 from volgrid.models.registry import BENCHMARK
-from volgrid.settings import unknown
 from volgrid.study.keys import StudyFile
 from volgrid.study.naming import absolute, by_name
 
@@ -26,13 +24,12 @@ def model_entries(settings: StudyFile, folder: Path) -> dict[str, Entrant]:
     if settings.benchmark not in names and None not in names:
         entries.insert(0, {"name": settings.benchmark})
     models = by_name("model", entries, lambda name, entry: _entrant(name, entry, settings, folder))
-    if models[settings.benchmark].kind == "imported":
+    if models[settings.benchmark].file:
         raise VolgridError(f"the benchmark cannot be imported; use a fitted model such as {BENCHMARK}")
-    fitted = {name: entrant for name, entrant in models.items() if entrant.kind not in ("combination", "imported")}
-    for name, entrant in models.items():
-        if entrant.kind == "combination":
-            with about(f"model {name}"):
-                models[name] = _combination(entrant, fitted)
+    fitted = {name: entrant for name, entrant in models.items() if entrant.has_own_fits}
+    for name in [name for name in models if name not in fitted]:
+        with about(f"model {name}"):
+            models[name] = models[name].with_parts(fitted)
     return models
 
 
@@ -47,7 +44,7 @@ def _entrant(name: str, entry: dict[str, Any], settings: StudyFile, folder: Path
     if isinstance(given, type) and issubclass(given, Model):
         return _checked(given.parse(shared | entry), None, settings)
     kind = absolute(folder, str(given)) if plugin_file(str(given)) else str(given)
-    if kind == "imported" and isinstance(entry.get("path"), str):
+    if issubclass(model_class(kind), Recorded) and isinstance(entry.get("path"), str):
         entry["path"] = absolute(folder, entry["path"])
     return _checked(model_class(kind).parse(shared | entry), kind, settings)
 
@@ -71,20 +68,8 @@ def _tuned(name: str, entry: dict[str, Any], settings: StudyFile, folder: Path) 
     parts = []
     for own in candidates:
         entrant = _entrant(name, entry | own, settings, folder)
-        if entrant.kind in ("combination", "imported"):
+        if not entrant.has_own_fits:
             raise VolgridError(f"a model of the kind {entrant.kind} cannot be a candidate")
         shown = {key: Path(entrant.kind).name if key == "kind" else json.loads(entrant.settings)[key] for key in own}
-        parts.append(Part(yaml.safe_dump(shown, default_flow_style=True, width=10**6).strip(), entrant))
-    return replace(parts[0].entrant, parts=tuple(parts), mixing="tuned")
-
-
-def _combination(entrant: Entrant, fitted: dict[str, Entrant]) -> Entrant:
-    model = entrant.model
-    assert isinstance(model, Combination)
-    for name in model.of:
-        if name not in fitted:
-            raise VolgridError(f"`of` takes fitted models of this study: {unknown('model', name, fitted)}")
-    names = dict.fromkeys(model.of or fitted)
-    if len(names) < 2:
-        raise VolgridError("a combination needs two or more other models")
-    return replace(entrant, parts=tuple(Part(name, fitted[name]) for name in names), mixing=model.weights)
+        parts.append((yaml.safe_dump(shown, default_flow_style=True, width=10**6).strip(), entrant))
+    return replace(parts[0][1], parts=tuple(parts), mixing=Mixing("best"))

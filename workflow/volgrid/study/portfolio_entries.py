@@ -1,6 +1,8 @@
 """A portfolio's entry, and its holdings. A column that could change their meaning stops the file."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -10,11 +12,13 @@ import pandas as pd
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from volgrid.errors import VolgridError, about
+from volgrid.files import digest
 from volgrid.io.names import CURRENCIES, normalise
 from volgrid.io.records import OtherColumn, Records, read_records
 from volgrid.io.source import Reading
 from volgrid.portfolio.correlation_models import Correlating
-from volgrid.settings import Name
+from volgrid.portfolio.holdings import EqualWeights, Holdings, dated_holdings
+from volgrid.settings import Name, unknown
 
 
 class Portfolio(Correlating, Reading):
@@ -205,3 +209,45 @@ def _doubt(other: OtherColumn, amount: str, records: Records, portfolio: Portfol
     if is_terse or values.str.contains(SIDE_WORDS).all():
         return f"has {', '.join(values[:5])}, which could be a side or a unit; give a short position a minus sign"
     return ""
+
+
+@dataclass(frozen=True)
+class Book:
+    """A portfolio with its holdings read. `assets` are names, and `digest` covers the settings and holdings.
+
+    `note` names the columns of its file that are not used.
+    """
+
+    name: str
+    assets: list[str]
+    digest: str
+    portfolio: Portfolio
+    holdings: Holdings | EqualWeights
+    note: str = ""
+
+
+def open_book(portfolio: Portfolio, symbols: Mapping[str, str], frame: pd.DataFrame | None = None) -> Book:
+    """`symbols` maps every asset's name to its symbol. `frame` stands in for the portfolio's file."""
+    if portfolio.name.lower() in map(str.lower, symbols):
+        raise VolgridError("an asset has this name too; choose another")
+    settings = portfolio.model_dump(mode="json", exclude={"path"})
+    if portfolio.weights == "equal":
+        equal = EqualWeights(portfolio.join_after, portfolio.capital or np.nan)
+        return Book(portfolio.name, sorted(symbols), digest(settings, sorted(symbols)), portfolio, equal)
+    table, note = holdings_table(portfolio, frame)
+    names = {given: _asset_called(given, symbols) for given in table["symbol"].unique()}
+    assets, held = dated_holdings(table.assign(symbol=table["symbol"].map(names)), portfolio.capital)
+    content = [values.tobytes().hex() for values in (held.dates, held.weights, held.capital)]
+    return Book(portfolio.name, assets, digest(settings, assets, content, note), portfolio, held, note)
+
+
+def _asset_called(given: str, symbols: Mapping[str, str]) -> str:
+    if given in symbols:
+        return given
+    found = [name for name, symbol in symbols.items() if given == symbol]
+    found = found or [name for name, symbol in symbols.items() if given.lower() in (name.lower(), symbol.lower())]
+    if len(found) > 1:
+        raise VolgridError(f"{given} could be {' or '.join(found)}; write the asset's name")
+    if not found:
+        raise VolgridError(unknown("symbol", given, list(symbols)[:1000]))
+    return found[0]

@@ -41,9 +41,9 @@ def _as_yaml(study: Study, show: Callable[[str], str]) -> str:
 
 
 def _model(entrant: Entrant) -> dict[str, Any]:
-    if entrant.mixing != "tuned":
+    if not entrant.is_tuned:
         return {"kind": entrant.kind, **json.loads(entrant.settings)}
-    candidates = [_model(part.entrant) for part in entrant.parts]
+    candidates = [_model(part) for _, part in entrant.parts]
     shared = {k: v for k, v in candidates[0].items() if all(k in own and own[k] == v for own in candidates)}
     return shared | {"candidates": [{k: v for k, v in own.items() if k not in shared} for own in candidates]}
 

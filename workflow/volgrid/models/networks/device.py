@@ -6,11 +6,11 @@ import sys
 from volgrid.errors import VolgridError
 
 # It is in the environment, so that a plug-in can read it too.
-VARIABLE = "VOLGRID_GPU"
+GPU_VARIABLE = "VOLGRID_GPU"
 
 
 def wants_gpu() -> bool:
-    return os.environ.get(VARIABLE) == "1"
+    return os.environ.get(GPU_VARIABLE) == "1"
 
 
 def choose_device(gpu: bool) -> None:
@@ -19,4 +19,4 @@ def choose_device(gpu: bool) -> None:
             f"TensorFlow has started {'without' if gpu else 'on'} a GPU in this process, and cannot change; "
             f"start Python again for `gpu={gpu}`"
         )
-    os.environ[VARIABLE] = str(int(gpu))
+    os.environ[GPU_VARIABLE] = str(int(gpu))

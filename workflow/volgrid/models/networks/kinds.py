@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from volgrid.arrays import Floats, Ints
-from volgrid.models.base import Fit, History, Model, core_columns, mean_correction
+from volgrid.models.base import Composition, Fit, History, Mixing, core_columns, mean_correction
 from volgrid.models.networks.framing import Framing
 from volgrid.models.networks.training import Progress, Training
 
@@ -25,6 +25,7 @@ class Network(Training):
 
     family = "network"
     refit_seconds = 0.15
+    trains_network = True
 
     @property
     def warmup(self) -> int:
@@ -36,8 +37,9 @@ class Network(Training):
     def columns(self, available: Sequence[str]) -> list[str]:
         return core_columns(available)
 
-    def members(self) -> list[Model]:
-        return [self.model_copy(update={"seed": self.seed + i, "seeds": 1}) for i in range(self.seeds)]
+    def composed_of(self, others: Sequence[str]) -> Composition | None:
+        parts = {str(i + 1): self.model_copy(update={"seed": self.seed + i, "seeds": 1}) for i in range(self.seeds)}
+        return Composition(parts, Mixing("seeds")) if self.seeds > 1 else None
 
     def split(self, history: History) -> tuple[Ints, Ints]:
         """Training and validation origins. No training label falls among the validation labels."""

@@ -1,6 +1,6 @@
 """`pooled`: one network for all assets, combined with each asset's own `blend`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from volgrid.arrays import Floats, Ints, ahead
-from volgrid.models.base import Fit, steady
-from volgrid.models.blend import roll, towards_mean
+from volgrid.models.base import Composition, Fit, Mixing, steady
+from volgrid.models.blend import Blend, roll, towards_mean
 from volgrid.models.panel import Panel, PanelModel
 from volgrid.models.pooled.inputs import MARKET_INPUTS, AssetInputs, market_inputs, row_inputs
 
@@ -55,6 +55,7 @@ class Pooled(PanelModel):
     """The recommended model for a panel: one network for all assets, combined with each asset's own `blend`."""
 
     family = "pooled"
+    trains_network = True
 
     with_blend: bool = Field(True, description="Combine with `blend` by weights learnt from past errors.")
     steps: int = Field(1500, ge=1, description="The most training steps of the first fit. A refit takes half.")
@@ -69,6 +70,11 @@ class Pooled(PanelModel):
 
     def min_window(self, max_horizon: int) -> int:
         return WARMUP + max_horizon + 30
+
+    def composed_of(self, others: Sequence[str]) -> Composition | None:
+        parts = {"network": self.model_copy(update={"with_blend": False}), "blend": Blend(floor=self.floor)}
+        priors = tuple((share, 1 - share) for share in NETWORK_SHARES)
+        return Composition(parts, Mixing("learnt", priors, KEPT_SHARE, first_leads=True)) if self.with_blend else None
 
     def fit(self, panel: Panel, previous: Fit | None) -> Fit:  # type: ignore[override]
         from volgrid.models.pooled.panel_trainer import train

@@ -1,8 +1,6 @@
-"""Static figures. A section is a module that runs as one job; there is one, since each process costs seconds."""
+"""Static figures. Only `gallery` and what it imports load matplotlib and seaborn."""
 
 from typing import NamedTuple
-
-SECTIONS = ("gallery",)
 
 
 class SavedFigure(NamedTuple):

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 
 from volgrid.evaluation.explain import MAX_FITTED, both_orders, shap_values
-from volgrid.report.captions import sentences
 from volgrid.report.figures.common import GREY, Drawing
-from volgrid.report.figures.grid import COLOUR_BAR, colour_bar, panels
+from volgrid.report.figures.grid import COLOUR_BAR, by_row, colour_bar, panels
 from volgrid.report.figures.scales import plain_axis
 from volgrid.report.findings import Findings
+from volgrid.wording import sentences
 
 TOP_FEATURES = 15
 LOW_TO_HIGH = LinearSegmentedColormap.from_list("low_to_high", ["#f0b94d", "#00336b"])
-SHADES = 6
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
@@ -39,16 +39,17 @@ def _bars_and_swarm(findings: Findings, name: str, values: pd.DataFrame, label: 
     importance = importance[importance > 0]
     rows = [_feature_label(findings, feature) for feature in importance.index]
     figure, (bars, swarm) = panels(["", ""], 2, rows=rows, footer=COLOUR_BAR)
-    bars.hlines(range(len(rows)), 0, importance, GREY, linewidth=6.5)
-    bars.set(xlabel=f"Mean absolute SHAP value ({label})", xlim=(0, None))
-
     dots = values[values["feature"].isin(importance.index)]
     row, bins = importance.index.get_indexer(dots["feature"]), pd.cut(dots["shap"], 80, labels=False)
     crowd = bins.groupby([row, bins]).transform("size")
     widths = np.sqrt(crowd / crowd.groupby(row).transform("max"))
     dots = dots.assign(height=row + np.random.default_rng(0).uniform(-0.4, 0.4, len(dots)) * widths)
-    for shade, part in dots.groupby((dots["value"] * SHADES).round() / SHADES):
-        swarm.plot(part["shap"], part["height"], ".", color=LOW_TO_HIGH(shade), markeredgewidth=0)
+    look = {"palette": LOW_TO_HIGH, "hue_norm": (0, 1), "s": 3, "linewidth": 0, "legend": False}
+    with by_row(bars):
+        sns.barplot(x=importance.to_numpy(), y=importance.index, color=GREY, width=0.67, ax=bars)
+    with by_row(swarm):
+        sns.scatterplot(dots, x="shap", y="height", hue="value", ax=swarm, **look)
+    bars.set(xlabel=f"Mean absolute SHAP value ({label})", xlim=(0, None))
     swarm.axvline(0, color=GREY, linewidth=0.6, zorder=0)
     swarm.set_xlabel(f"SHAP value ({label})")
     plain_axis(bars.xaxis)

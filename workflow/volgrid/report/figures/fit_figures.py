@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from volgrid.report.captions import group_label, left_out, not_shown, sentences, spread
+from volgrid.report.captions import group_label, left_out, not_shown, spread
 from volgrid.report.figures.common import COLOURS, DASHES, GREY, INK, Drawing, LineStyle, labels_of, shown_models
 from volgrid.report.figures.grid import panels
 from volgrid.report.figures.scales import date_axis, log_axis, plain_axis, ratio_axis
 from volgrid.report.findings import Findings, select
+from volgrid.wording import sentences
 
 TRAIN: LineStyle = {"marker": "o", "linestyle": "", "color": INK, "markerfacecolor": "white"}
 TEST: LineStyle = {"marker": "o", "linestyle": "", "color": COLOURS[1], "markersize": 2.8}

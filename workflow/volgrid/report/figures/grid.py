@@ -3,7 +3,8 @@ engine. Lengths are in inches.
 """
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -71,6 +72,16 @@ def panels(
         options = {"handlelength": 2.8, "columnspacing": 1.2, "labelspacing": 0.3, "borderaxespad": 0.1}
         figure.legend(handles, labels, loc="lower center", ncols=legend_columns, **options)
     return figure, made
+
+
+@contextmanager
+def by_row(axes: Any) -> Iterator[None]:
+    """Draw with seaborn on a panel with labelled rows. It would put its own labels on them."""
+    ticks, labels = axes.get_yticks(), [label.get_text() for label in axes.get_yticklabels()]
+    kept = {"xlabel": axes.get_xlabel(), "ylabel": "", "ylim": axes.get_ylim()}
+    yield
+    axes.set_yticks(ticks, labels)
+    axes.set(**kept)
 
 
 def _wrapped(text: str, room: float) -> str:

@@ -4,15 +4,18 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
-from volgrid.report.captions import LOSS_NAMES, left_out, not_shown, sentences, spread
+from volgrid.evaluation.losses import LOSS_NAMES, LOSSES
+from volgrid.report.captions import left_out, not_shown, spread
 from volgrid.report.figures.common import GREY, PALE, SMALL, Drawing, labels_of, line_styles, model_legend, shown_models
-from volgrid.report.figures.grid import COLOUR_BAR, PAGE_HEIGHT, PAGE_WIDTH, ROW, colour_bar, panels, text_width
+from volgrid.report.figures.grid import COLOUR_BAR, PAGE_HEIGHT, PAGE_WIDTH, ROW, by_row, colour_bar, panels, text_width
 from volgrid.report.figures.heatmaps import heatmap, number
 from volgrid.report.figures.scales import log_axis, plain_axis
 from volgrid.report.findings import Findings
+from volgrid.wording import sentences
 
 PAPER_METRICS = ("mae_log", "rmse_log", "qlike")
 TREND_METRICS = ("rmse", "mape", "mae", "qlike")
@@ -42,7 +45,8 @@ def mean_losses(findings: Findings, means: pd.DataFrame) -> Drawing:
     for axes, (estimator, metric) in zip(made, keys, strict=True):
         values = _by_horizon(means, estimator, metric, models).mean(axis=1).to_numpy()
         longest = np.nanmax(values[values <= 4 * np.nanmedian(values)], initial=1e-12)
-        axes.hlines(range(len(models)), 0, np.where(values > longest, 1.5 * longest, values), PALE, linewidth=6.5)
+        with by_row(axes):
+            sns.barplot(x=np.where(values > longest, 1.5 * longest, values), y=models, color=PALE, width=0.67, ax=axes)
         for row, value in enumerate(values):
             text = number(value) + " →" * int(value > longest)
             axes.text(1, row, text, size=SMALL, ha="right", va="center_baseline", transform=axes.get_yaxis_transform())
@@ -70,8 +74,7 @@ def loss_heatmaps(findings: Findings, means: pd.DataFrame) -> Drawing:
     colours = ScalarMappable(Normalize(0, 25), "Blues_r")
     for axes, (estimator, metric) in zip(made, keys, strict=True):
         values = _by_horizon(means, estimator, metric, models)[horizons]
-        heatmap(axes, 100 * (values / values.min() - 1).to_numpy(), values.map(number).to_numpy(), colours)
-        axes.set_xticks(range(len(horizons)), horizons)
+        heatmap(axes, 100 * (values / values.min() - 1).to_numpy(), values.map(number).to_numpy(), colours, horizons)
     colour_bar(figure, colours, "Loss above the column's lowest (%)", {n: str(n) for n in range(0, 26, 5)}, "max")
     caption = sentences(
         "Mean loss over assets. The darkest cell of a column has its lowest loss.",
@@ -93,7 +96,7 @@ def loss_by_horizon(findings: Findings, means: pd.DataFrame) -> Drawing:
     ticks = range(0, len(horizons), -(-len(horizons) * columns // 24))
     for axes, (estimator, metric) in zip(made, keys, strict=True):
         values, name = _by_horizon(means, estimator, metric, models), LOSS_NAMES[metric]
-        if metric in ("rmse", "mae") and (typical := values.median(axis=None)) > 0:
+        if LOSSES[metric].in_variance_units and (typical := values.median(axis=None)) > 0:
             power = int(np.floor(np.log10(typical)))
             values, name = values / 10.0**power, f"{name} (units of 1e{power})".replace("-", "−")
         for model, line in values.iterrows():

@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from volgrid.evaluation.regimes import regime_ratios
-from volgrid.report.captions import group_label, left_out, not_shown, sentences, spread, unknown_names
+from volgrid.report.captions import group_label, left_out, not_shown, spread, unknown_names
 from volgrid.report.figures.common import COLOURS, GREY, INK, SMALL, Drawing, LineStyle, labels_of, shown_models
-from volgrid.report.figures.grid import COLOUR_BAR, X_AXIS, colour_bar, panels, text_width
+from volgrid.report.figures.grid import COLOUR_BAR, X_AXIS, by_row, colour_bar, panels, text_width
 from volgrid.report.figures.heatmaps import heatmap, number
 from volgrid.report.figures.scales import OFF_SCALE, ratio_axis
 from volgrid.report.findings import DEFAULT_ASSETS, Findings, ranked_rows, select
+from volgrid.wording import sentences
 
 VERDICTS: dict[str, LineStyle] = {
     "better": {"marker": "o", "color": COLOURS[1]},
@@ -105,19 +107,15 @@ def _boxes(axes: Any, ratios: pd.DataFrame) -> None:
     medians = ratios.median().to_numpy()
     for row in np.flatnonzero(np.isfinite(medians) & ~_is_on_scale(medians)):
         _write_at_edge(axes, int(row), medians[row])
-    rows = np.flatnonzero(_is_on_scale(medians))
-    values = ratios.to_numpy()[:, rows]
-    drawn, heights = values.clip(1 / OFF_SCALE, OFF_SCALE), np.broadcast_to(rows, values.shape)
-    if len(rows):
-        lowest, lower, upper, highest = np.quantile(values, [0.05, 0.25, 0.75, 0.95], axis=0).clip(
-            1 / OFF_SCALE, OFF_SCALE
-        )
-        axes.hlines(rows, lowest, highest, INK, linewidth=0.6)
-        axes.hlines(rows, lower, upper, COLOURS[5], linewidth=6)
-        axes.vlines(medians[rows], rows - 0.35, rows + 0.35, INK, linewidth=1)
-        outside = ((values < lowest) | (values > highest)) & _is_on_scale(values)
-        for marker, chosen in {".": outside, ">": values > OFF_SCALE, "<": values < 1 / OFF_SCALE}.items():
-            axes.plot(drawn[chosen], heights[chosen], marker, color=GREY, markeredgewidth=0)
+    drawn = ratios.clip(1 / OFF_SCALE, OFF_SCALE).loc[:, _is_on_scale(medians)].reindex(columns=ratios.columns)
+    dots = {"marker": ".", "markerfacecolor": GREY, "markeredgewidth": 0}
+    look = {"color": COLOURS[5], "linecolor": INK, "linewidth": 0.6, "showcaps": False, "flierprops": dots}
+    if drawn.notna().any(axis=None):
+        with by_row(axes):
+            sns.boxplot(drawn, orient="h", whis=(5, 95), width=0.6, ax=axes, **look)
+    for marker, beyond in {">": ratios > OFF_SCALE, "<": ratios < 1 / OFF_SCALE}.items():
+        edges = drawn.where(beyond).max().to_numpy()
+        axes.plot(edges, np.arange(len(edges)), marker, color=GREY, markeredgewidth=0)
     ratio_axis(axes, drawn)
 
 
@@ -138,9 +136,9 @@ def regimes(findings: Findings) -> Drawing:
     for axes, (group, board) in zip(made, findings.boards.items(), strict=True):
         rows = ranked_rows(findings.in_group(findings.tables["regimes"], group), board)
         ratios = regime_ratios(rows, findings.benchmark).reindex(index=models, columns=names)
-        heatmap(axes, np.log(ratios.to_numpy()), ratios.map(number).to_numpy(), colours)
-        slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
-        axes.set_xticks(range(len(names)), names, **slant)
+        heatmap(axes, np.log(ratios.to_numpy()), ratios.map(number).to_numpy(), colours, names)
+        if is_slanted:
+            axes.tick_params("x", labelrotation=35, labelrotation_mode="xtick")
     colour_bar(figure, colours, "QLIKE ratio to the benchmark", {np.log(r): f"{r:.3g}" for r in RATIO_TICKS}, "both")
     caption = sentences(
         f"Each model's QLIKE over that of {findings.label(findings.benchmark)} in each regime, as a geometric mean, "

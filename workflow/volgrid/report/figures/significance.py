@@ -10,11 +10,13 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from volgrid.evaluation.explain import both_orders
-from volgrid.report.captions import LOSS_NAMES, group_label, left_out, not_shown, sentences, spread
+from volgrid.evaluation.losses import LOSS_NAMES
+from volgrid.report.captions import group_label, left_out, not_shown, spread
 from volgrid.report.figures.common import Drawing, labels_of, shown_models
 from volgrid.report.figures.grid import COLOUR_BAR, PAGE_HEIGHT, PAGE_WIDTH, ROW, colour_bar, panels, text_width
 from volgrid.report.figures.heatmaps import heatmap
 from volgrid.report.findings import Findings, ranked_rows
+from volgrid.wording import sentences
 
 CELL_WIDTH = 0.215
 MOST_PANELS = 6
@@ -88,7 +90,7 @@ def _matrices(parts: dict[str, pd.DataFrame], models: list[str], labels: list[st
     for axes, part in zip(made, parts.values(), strict=True):
         means = part.groupby(["model", "rival"])[look.column].mean().unstack()
         values = means.reindex(index=models, columns=models).to_numpy(dtype=float)
-        heatmap(axes, values, [[look.spell(v) if np.isfinite(v) else "" for v in row] for row in values], colours)
-        axes.set_xticks(range(len(models)), [f"({i})" for i in range(1, len(models) + 1)])
+        texts = [[look.spell(v) if np.isfinite(v) else "" for v in row] for row in values]
+        heatmap(axes, values, texts, colours, [f"({i})" for i in range(1, len(models) + 1)])
     colour_bar(figure, colours, look.label, {tick: f"{tick:g}".replace("-", "−") for tick in look.ticks}, look.extend)
     return figure

@@ -8,12 +8,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from volgrid.evaluation.decisions import BUY_AND_HOLD
-from volgrid.evaluation.summary import by_model
-from volgrid.report.captions import failed_on, not_shown, sentences, spread
+from volgrid.evaluation.slices import by_model
+from volgrid.report.captions import failed_on, not_shown, spread
 from volgrid.report.figures.common import GREY, INK, PALE, Drawing, LineStyle, line_styles, model_legend, shown_models
 from volgrid.report.figures.grid import panels
 from volgrid.report.figures.scales import date_axis, plain_axis
 from volgrid.report.findings import Findings, select
+from volgrid.wording import sentences
 
 FORECAST_LINES, LINES = 3, 4
 REALIZED: LineStyle = {"color": PALE, "linewidth": 0.5}

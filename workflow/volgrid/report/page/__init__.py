@@ -10,7 +10,8 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from volgrid.data.estimators import Estimator
-from volgrid.report.advice import advices
+from volgrid.evaluation.verdict import Verdict
+from volgrid.report.answer import advices, answer, caveats_of, verdict_sentences
 from volgrid.report.findings import Findings
 from volgrid.report.page.axes import axes_of, leading_models
 from volgrid.report.page.charts import CellOf
@@ -23,8 +24,6 @@ from volgrid.report.page.pictures import Picture, gallery_of
 from volgrid.report.page.views import Panel, judged_on, views_of
 from volgrid.report.page.worries import open_worries, worries
 from volgrid.report.risk_verdict import risk_paragraphs
-from volgrid.report.verdict import answer, ranking_sentences
-from volgrid.report.wording import period_name
 from volgrid.times import show_time
 
 __all__ = ["Picture", "Room", "render_page"]
@@ -72,7 +71,7 @@ def render_page(
     study = asdict(axes) | {
         "name": findings.name,
         "benchmark": findings.benchmark,
-        "period": period_name(findings).capitalize(),
+        "period": findings.period.capitalize(),
         "view": [{"name": view.name, "label": view.label} for view in views],
         "panels": {key: asdict(panel) for key, panel in panels.items()},
         "tables": {name: _layout(panel, tables[name]) for name, panel in held.items()},
@@ -94,8 +93,11 @@ def render_page(
         worries_by_estimator={name: worries(findings, name, of_opens) for name in names},
         risk_verdicts={name: risk_paragraphs(findings, name) for name in names},
         pooled_verdicts={
-            group: ranking_sentences(board, findings.benchmark, findings.label)
-            for group, board in findings.boards.items()
+            group: [
+                *verdict_sentences(verdict, findings.label),
+                *caveats_of(verdict, findings.label, findings.asset_label),
+            ]
+            for group, verdict in zip(findings.boards, map(Verdict.of, findings.boards.values()), strict=True)
         },
         study=study,
         payloads=payloads | {"plotly": compressed(_plotly_script())},

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from volgrid.data.estimators import Estimator
-from volgrid.report.advice import Advice
+from volgrid.report.answer import Advice
 from volgrid.report.findings import Findings, select
 from volgrid.report.page.glossary import estimator_meaning, model_meaning
-from volgrid.report.wording import listing, span_name
+from volgrid.wording import listing
 
 UNSCORED_COLOUR = "#888888"
 
@@ -61,7 +61,7 @@ def axes_of(findings: Findings, estimators: Mapping[str, Estimator]) -> Axes:
     return Axes(
         _assets(findings),
         [EstimatorChoice(e, label(e), estimator_meaning(estimators[e])) for e in dict.fromkeys([*ranked, *estimators])],
-        [HorizonChoice(str(h), span_name(findings, h), h in findings.horizons) for h in horizons],
+        [HorizonChoice(str(h), findings.span(h), h in findings.horizons) for h in horizons],
         [
             ModelChoice(m, label(m), model_meaning(m, findings.models.get(m)), findings.colours.get(m, UNSCORED_COLOUR))
             for m in dict.fromkeys([*findings.models, *outlook["model"].unique()])

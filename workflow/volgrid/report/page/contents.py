@@ -5,18 +5,16 @@ from collections.abc import Iterator
 import pandas as pd
 
 from volgrid.evaluation.regimes import regime_ratios
-from volgrid.report.advice import quoted_rows
+from volgrid.evaluation.tables import declared
 from volgrid.report.findings import Findings, ranked_rows, select
 from volgrid.report.risk_verdict import portfolio_backtests, quoted_backtests
 from volgrid.times import show_time
 
 SLICE = ["asset", "estimator", "horizon"]
-# Tables that a chart or a figure shows, or that repeat another.
-NOT_HELD = ("latest", "parameters", "learning_curves", "loss_by_horizon", "copper_losses")
 
 
 def page_tables(findings: Findings, assets: list[str], estimators: list[str]) -> dict[str, pd.DataFrame]:
-    tables = {name: table for name, table in findings.tables.items() if name not in NOT_HELD}
+    tables = {name: table for name, table in findings.tables.items() if declared(name).page != "never"}
     dates = tables["regime_winners"]["regime"].map(regime_dates(findings))
     tables |= _portfolio_tables(findings)
     return tables | {
@@ -52,7 +50,7 @@ def _outlook(findings: Findings) -> pd.DataFrame:
 
 def _overview(findings: Findings, assets: list[str], estimators: list[str]) -> pd.DataFrame:
     """The quoted forecast at the lowest level. An asset that has none still has its rows, which say why."""
-    quoted = quoted_rows(findings).sort_values("level", kind="stable").drop_duplicates(SLICE)
+    quoted = findings.quoted.sort_values("level", kind="stable").drop_duplicates(SLICE)
     horizons = sorted({*findings.horizons, *quoted["horizon"]})
     table = pd.MultiIndex.from_product([assets, estimators, horizons], names=SLICE).to_frame(index=False)
     forecast = ["model", "origin", "volatility", "low", "high", "level", "var", "es", "warnings"]
@@ -77,7 +75,7 @@ def _portfolio_tables(findings: Findings) -> dict[str, pd.DataFrame]:
     """The quoted model's forecast of each portfolio, and its positions' parts of that at the lowest level."""
     if "contributions" not in findings.tables or findings.tables["contributions"].empty:
         return {}
-    quoted = quoted_rows(findings).dropna(subset="correlation").rename(columns={"asset": "portfolio"})
+    quoted = findings.quoted.dropna(subset="correlation").rename(columns={"asset": "portfolio"})
     keys = quoted.loc[quoted["level"] == quoted["level"].min(), ["portfolio", "estimator", "horizon", "model", "level"]]
     return {"portfolio_outlook": quoted, "contributions": findings.tables["contributions"].merge(keys)}
 

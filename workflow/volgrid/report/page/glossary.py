@@ -57,7 +57,7 @@ def model_meaning(name: str, entrant: Entrant | None) -> str:
     """A plug-in's kind holds its author's folder, and is not shown."""
     if entrant is None:
         return "It could not be scored."
-    if entrant.mixing == "tuned":
+    if entrant.is_tuned:
         return "At each refit, the candidate whose earlier forecasts had the lowest loss. Data lists its choices."
     if entrant.kind not in KINDS:
         return "A model supplied by the study's author."

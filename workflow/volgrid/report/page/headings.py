@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 import pandas as pd
 
+from volgrid.evaluation.losses import LOSSES
 from volgrid.report.table_files import is_numeric
 
 Words = Literal["text", "flag", "asset", "estimator", "model", "models"]
@@ -49,7 +50,7 @@ COLUMNS = {
     "best": Column("Lowest loss", "model", "The leader on this asset alone. Its lead may be chance."),
     "overview.qlike_ratio": Column("Loss ratio", "ratio", "The quoted model's loss over the benchmark's."),
     # Rankings
-    "qlike": Column("QLIKE loss", "number", "The mean forecast error. Zero is perfect."),
+    **{name: Column(loss.label, "number", loss.meaning) for name, loss in LOSSES.items()},
     "qlike_ratio": Column("Loss ratio", "ratio", "The QLIKE loss over the benchmark's. Under 1 is better."),
     **{f"{table}.low": LOW for table in ("rankings", "outlook_rankings", "leaderboard", "robustness")},
     **{f"{table}.high": HIGH for table in ("rankings", "outlook_rankings", "leaderboard", "robustness")},
@@ -59,10 +60,6 @@ COLUMNS = {
     "separated_from_best": Column("Shown not to be best", "flag", "The tests show that another model beats it."),
     "mcs_share": Column("In confidence sets", "percent", "The share of single comparisons that keep the model."),
     "group": Column("Ranking", "text", "Overall joins the one-period estimators. A rolling one is ranked apart."),
-    "rmse": Column("RMSE", "number", "The root of the mean squared error, in variance per period."),
-    "mae": Column("MAE", "number", "The mean absolute error, in variance per period."),
-    "mape": Column("MAPE", "number", "The mean of the absolute error over the outcome, as a fraction."),
-    "mae_log": Column("MAE of logs", "ratio", "The mean absolute error of the log variance."),
     "floored": Column("Floored", "count", "Forecasts raised to the floor, or replaced since they were not positive."),
     "left_out": Column("Left out", "count", "Periods that could not be scored, such as a return across a halt."),
     "beaten_by": Column("Beaten by", "models"),

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from volgrid.evaluation.tables import declared
 from volgrid.report.findings import Findings
 from volgrid.report.page.charts import CellOf, Drawn, asset_charts, chart_data
 from volgrid.report.page.packing import packed, plain_values
 
-# Every asset has these. It has its other tables while they fit.
-ESSENTIAL = ("outlook", "losses", "winners", "risk", "audit", "files")
 # About what a point of a line takes, once it is compressed.
 BYTES_PER_POINT = 1.5
 FEWEST_POINTS = 40
@@ -45,7 +44,7 @@ class _TablesByAsset:
         """None stands for rows that are left out."""
         return {
             name: [values[rows[asset]].tolist() for values in self.values[name]]
-            if with_details or name in ESSENTIAL
+            if with_details or declared(name).page == "always"
             else None
             for name, rows in self.rows.items()
             if asset in rows

@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from volgrid.evaluation.losses import SHOWN_LOSSES
 from volgrid.evaluation.regimes import RECENT_PERIODS, TURBULENT_QUANTILE
 from volgrid.report.findings import Findings
-from volgrid.report.wording import level_name, period_name
+from volgrid.wording import level_name
 
 Axes = tuple[Literal["asset", "estimator", "horizon"], ...]
 SLICE: Axes = ("asset", "estimator", "horizon")
@@ -151,7 +152,7 @@ def _assets(findings: Findings) -> list[Panel]:
 
 
 def judged_on(findings: Findings) -> str:
-    period = period_name(findings)
+    period = findings.period
     if findings.scoring.target == "point":
         return f"the variance of the one {period} at the end of the horizon"
     return f"the mean variance over all {period}s of the horizon"
@@ -188,7 +189,7 @@ def _forecasts(findings: Findings) -> list[Panel]:
         "to show or hide a model."
     )
     paths = "The forecast of volatility from now up to each horizon. A rising line expects volatility to climb."
-    losses = ("model", "qlike_ratio", "qlike", "rmse", "mae", "mape", "mae_log", "n", "left_out", "floored")
+    losses = ("model", "qlike_ratio", *SHOWN_LOSSES, "n", "left_out", "floored")
     figures = ("volatility", "low", "high", "level", "var", "es", "var_money", "es_money")
     quoted, each = ("model", *figures, "origin"), ("model", "recommended", *figures)
     unit, tested = "Volatility (% a year)", " Each p-value tests the model against the benchmark, taken alone."
@@ -235,7 +236,7 @@ def _tests(findings: Findings) -> list[Panel]:
 
 
 def _risk(findings: Findings) -> list[Panel]:
-    risk, period, level = findings.scoring.risk, period_name(findings), level_name(findings.scoring.risk.levels[0])
+    risk, period, level = findings.scoring.risk, findings.period, level_name(findings.scoring.risk.levels[0])
     verdict = Panel("text", "risk", ESTIMATOR, "Did the quoted VaR hold?", _var_meaning(findings), aside=ALL_HORIZONS)
     issued = "Forecasts that volgrid update issued at the time, against what followed."
     ledger = Panel("table", "ledger", SERIES, "The live record", issued, aside=ALL_HORIZONS)

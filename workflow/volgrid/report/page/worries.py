@@ -1,23 +1,18 @@
 """What in the data or the run should worry a reader."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
 from volgrid.data.estimators import Estimator
-from volgrid.report.advice import quoted_rows
-from volgrid.report.findings import Findings, select
+from volgrid.data.rules import COPIED_OPENS, REPAIRS, ROUND_THE_CLOCK
+from volgrid.report.findings import Findings, assets_by_warning, select
 from volgrid.report.risk_verdict import failure_sentences
-from volgrid.report.wording import counted, listing
+from volgrid.wording import counted, listing
 
 SHOWN_WARNINGS = 3
 DISTORTING_SHARE = 0.05
-# A market with this many periods a year never closes on a weekday, so its open is rightly the previous close.
-ROUND_THE_CLOCK = 260
-COPIED_OPENS = {"stale_open": "the previous close", "open_is_close": "the close"}
-REPAIRS = ("bad_high_low", "bad_open", "non_positive", "unrecorded_range", "long_gaps", "unproven_move")
 
 
 @dataclass(frozen=True)
@@ -81,20 +76,16 @@ def _failures(findings: Findings, estimator: str) -> Iterator[Worry]:
 
 
 def _warnings(findings: Findings, estimator: str) -> Iterator[Worry]:
-    assets: dict[str, list[str]] = {}
-    quoted = select(quoted_rows(findings), estimator=estimator, level=findings.scoring.risk.levels[0])
-    for asset, text in quoted[["asset", "warnings"]].to_numpy():
-        for sentence in filter(None, re.split(r"(?<=\.) ", text)):
-            assets.setdefault(sentence, []).append(asset)
-    ordered = sorted(assets.items(), key=lambda item: -len(set(item[1])))
-    for sentence, names in ordered[:SHOWN_WARNINGS]:
-        yield Worry(f"{_assets(findings, pd.Series(names))}: {sentence}", "assets")
+    quoted = select(findings.tables["warnings"], estimator=estimator, level=findings.scoring.risk.levels[0])
+    ordered = sorted(assets_by_warning(quoted).items(), key=lambda item: -len(item[1]))
+    for text, names in ordered[:SHOWN_WARNINGS]:
+        yield Worry(f"{listing(map(findings.asset_label, names))}: {text}", "assets")
     if others := {name for _, names in ordered[SHOWN_WARNINGS:] for name in names}:
         yield Worry(f"There are further warnings on {counted(len(others), 'asset')}.", "assets")
 
 
 def _failed_fits(findings: Findings, estimator: str) -> Iterator[Worry]:
-    quoted = select(quoted_rows(findings), estimator=estimator)[["asset", "estimator", "model"]].drop_duplicates()
+    quoted = select(findings.quoted, estimator=estimator)[["asset", "estimator", "model"]].drop_duplicates()
     fits = findings.tables["fits"].merge(quoted)
     if failed := int(fits["failed_fits"].sum()):
         where = _assets(findings, fits["asset"][fits["failed_fits"] > 0])

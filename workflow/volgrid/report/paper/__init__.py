@@ -31,8 +31,8 @@ def write_paper(findings: Findings, folder: str | os.PathLike[str], figures: boo
         from volgrid.report.figures.gallery import save_figures  # Importing matplotlib takes a second.
 
         saved = save_figures(findings, folder)
-    if absent := not_shown(findings, assets=findings.shown_assets):
-        notes.append(absent.replace("Not shown", "Without tables of their own (see the setting figures.assets)", 1))
+    start = "Without tables of their own (see the setting figures.assets)"
+    notes += filter(None, [not_shown(findings, assets=findings.shown_assets, start=start)])
     (target / "paper.tex").write_text(document(findings.name, notes, tables, saved), encoding="utf-8")
     return saved
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from volgrid.report.captions import not_shown, sentences
+from volgrid.report.captions import not_shown
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper.spelling import STARS, fixed, p_value, significant, stars
 from volgrid.report.paper.typesetting import Cell, Column, Panel, Row, Table
-from volgrid.report.wording import counted
+from volgrid.wording import counted, sentences
 
 SCALES = {"return": 100, "variance": 1e4, "log_variance": 1}
 IN_UNITS = {"mean": "Mean", "sd": "SD", "min": "Min", "max": "Max"}
@@ -36,7 +36,7 @@ def descriptive(findings: Findings) -> Table:
         "Variances are in squared percent per period. Their logarithms are of squared log returns, after a floor. "
         "Kurtosis is in excess of the normal's, and AC(1) is the first autocorrelation. JB is the Jarque-Bera test of "
         "normality, LB the Ljung-Box test with 20 lags, and ADF the augmented Dickey-Fuller test of a unit root.",
-        not_shown(findings, assets=assets).replace("Not shown", "Not shown singly", 1),
+        not_shown(findings, assets=assets, start="Not shown singly"),
     )
     columns += [Column("p-value", heading) for heading in TESTS.values()]
     return Table("descriptive", "Descriptive statistics", columns, panels, notes, "Series")

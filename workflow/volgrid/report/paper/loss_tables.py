@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from volgrid.evaluation.explain import both_orders
-from volgrid.report.captions import LOSS_NAMES, failed_on, not_shown, replaced, sentences, spread
+from volgrid.evaluation.losses import LOSS_NAMES, LOSSES, SHOWN_LOSSES
+from volgrid.report.captions import failed_on, not_shown, replaced, spread
 from volgrid.report.findings import Findings, select
 from volgrid.report.latex import Markup
 from volgrid.report.paper.ranking_tables import SLICE, regime_note
@@ -28,9 +29,8 @@ from volgrid.report.paper.spelling import (
     with_best,
 )
 from volgrid.report.paper.typesetting import Cell, Column, Panel, Row, Table
+from volgrid.wording import sentences
 
-METRICS = ("qlike", "rmse", "mae", "mape", "rmse_log", "mae_log")
-IN_VARIANCE_UNITS = ("rmse", "mae")
 UNADJUSTED = "They are not adjusted for the number of comparisons, so they are less strict than the ranking's stars."
 
 
@@ -49,8 +49,8 @@ def dm_name(findings: Findings) -> str:
 
 def losses(findings: Findings, asset: str) -> Table:
     table, panels = select(findings.tables["losses"], asset=asset), []
-    for metric in METRICS:
-        power = power_of_ten(table[metric]) if metric in IN_VARIANCE_UNITS else 0
+    for metric in SHOWN_LOSSES:
+        power = power_of_ten(table[metric]) if LOSSES[metric].in_variance_units else 0
         scaled = with_best(table.assign(value=table[metric] / 10.0**power), "value", SLICE)
         title = Markup(rf"{LOSS_NAMES[metric]}, in units of $10^{{{power}}}$") if power else LOSS_NAMES[metric]
         panels.append(Panel(title, slice_rows(findings, scaled, lambda r: Cell(significant(r.value), bold=r.best))))

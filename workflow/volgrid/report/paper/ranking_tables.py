@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from volgrid.evaluation.explain import main_loss_rows
+from volgrid.evaluation.losses import LOSS_NAMES
 from volgrid.evaluation.regimes import regime_ratios
-from volgrid.report.captions import LOSS_NAMES, group_label, left_out, named, replaced, sentences
+from volgrid.report.captions import group_label, left_out, named, replaced
 from volgrid.report.findings import DEFAULT_ASSETS, Findings, ranked_rows
 from volgrid.report.paper.spelling import (
     confidence_set,
@@ -21,7 +22,7 @@ from volgrid.report.paper.spelling import (
     with_best,
 )
 from volgrid.report.paper.typesetting import Cell, Column, Panel, Row, Table
-from volgrid.report.wording import counted
+from volgrid.wording import counted, sentences
 
 SLICE = ["estimator", "horizon"]
 VERDICT = (
@@ -195,7 +196,7 @@ def robustness(findings: Findings) -> Table:
         panels.append(Panel(title, slice_rows(findings, rows, _ratio)))
     changes = [
         f"{variant.name} has " + named(f"{key} {str(value)[:10]}" for key, value in changed.items())
-        for variant in getattr(findings.scoring, "variants", ())
+        for variant in findings.scoring.variants
         if (changed := variant.model_dump(exclude={"name"}, exclude_none=True))
     ]
     empty = table.loc[table["qlike_ratio"].isna(), "variant"].unique()

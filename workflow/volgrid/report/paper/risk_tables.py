@@ -8,12 +8,12 @@ import pandas as pd
 from volgrid.evaluation.coverage import like_with_like
 from volgrid.evaluation.decisions import BUY_AND_HOLD
 from volgrid.evaluation.pair_tests import SIZE
-from volgrid.report.captions import failed_on, not_shown, sentences
+from volgrid.report.captions import failed_on, not_shown
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper.loss_tables import dm_name
 from volgrid.report.paper.spelling import STARS, UNDEFINED, fixed, model_rows, p_value, starred, stars, with_best
 from volgrid.report.paper.typesetting import Cell, Column, Panel, Table
-from volgrid.report.wording import counted
+from volgrid.wording import counted, sentences
 
 TESTS = {"kupiec_p": "UC", "christoffersen_p": "CC", "es_p": "ES"}
 TEST_NAMES = (

@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from volgrid.evaluation.explain import both_orders
+from volgrid.evaluation.losses import LOSS_NAMES
 from volgrid.evaluation.pair_tests import SIZE
-from volgrid.report.captions import LOSS_NAMES, failed_on, sentences
+from volgrid.report.captions import failed_on
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper.loss_tables import dm_name
 from volgrid.report.paper.ranking_tables import SLICE
@@ -21,6 +22,7 @@ from volgrid.report.paper.spelling import (
     starred,
 )
 from volgrid.report.paper.typesetting import Cell, Column, Panel, Row, Table
+from volgrid.wording import sentences
 
 UNADJUSTED = "They are not adjusted for the number of models."
 

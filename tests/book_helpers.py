@@ -1,0 +1,54 @@
+"""Books whose true risk is known."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from volgrid.api import prepare
+from volgrid.portfolio.history import model_histories
+from volgrid.run.books import joint_covariance
+from volgrid.run.members import Members, periods_to_keep
+from volgrid.run.scores import conclude, score
+from volgrid.study.portfolio_entries import Portfolio, open_book
+
+DAYS = pd.bdate_range("2010-01-04", periods=900)
+SETTINGS = {"models": ["har"], "benchmark": "har", "min_train": 300, "horizons": [1, 5], "max_horizon": 5}
+FIGURES = ["volatility", "low", "high", "var", "es"]
+
+
+def prices_of(returns, days=DAYS):
+    return 100 * np.exp(pd.DataFrame(returns, index=days[: len(next(iter(returns.values())))]).cumsum())
+
+
+@cache
+def market():
+    """Normal returns. A, B and C have volatilities of 1%, 2% and 1%, and correlations of 0.5."""
+    common, *own = np.random.default_rng(1).standard_normal((4, len(DAYS))) * np.sqrt(0.5)
+    prices = prices_of({"A": 0.01 * (common + own[0]), "B": 0.02 * (common + own[1]), "C": 0.01 * (common + own[2])})
+    return prices.assign(TWIN=3 * prices["A"])
+
+
+class Case:
+    def __init__(self, prices, **settings):
+        self.run = prepare(prices, SETTINGS | settings)
+        self.study = self.run.study
+
+    def book(self, frame=None, **settings):
+        portfolio = Portfolio.parse({"name": "book", **settings, **({} if frame is None else {"path": "frame"})})
+        return open_book(portfolio, {name: name for name in [*self.run.data.assets, *self.run.data.refused]}, frame)
+
+    def score(self, backtest=False, **settings):
+        data = replace(self.run.data, books={"book": self.book(**settings)}, refused={})
+        scores = score(replace(self.run, data=replace(data, refused=self.run.data.refused)), "book", backtest)
+        return conclude(self.study, data, [scores])
+
+    def history(self, **settings):
+        book = self.book(**settings)
+        members = Members(self.run, book.assets, periods_to_keep(self.study, [1, 5]))
+        found, weights = members.volatilities(members.tested["close", "har"]), book.holdings.at(members.prices)[0]
+        return model_histories(found, weights, book.portfolio, self.study.settings, 0, 5), members.prices
+
+    def covariance(self, horizon=1, correlation="dcc", synchronise=True):
+        return joint_covariance(self.run, horizon, correlation, synchronise)

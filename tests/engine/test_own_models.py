@@ -1,0 +1,163 @@
+"""Plug-ins, imported forecasts and the audit."""
+
+import os
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from helpers import ROOT, do_jobs, manifest_of, run_jobs, table, volgrid, write_prices, write_study
+from volgrid.pipeline.forecast_files import ForecastFile, is_settled
+
+DOCUMENTED = re.search(r"```python\n(.*?)```", (ROOT / "docs/own-models.md").read_text(), re.S)[1]
+PEEKERS = """
+import numpy as np
+from volgrid.models.base import Model
+
+class Tomorrow(Model):
+    def forecast(self, fit, history, origins):
+        return history.variance[np.minimum(origins + 1, len(history) - 1), None] * np.ones(history.max_horizon)
+
+class WholeMean(Model):
+    def forecast(self, fit, history, origins):
+        return np.full((len(origins), history.max_horizon), history.variance.mean())
+"""
+MINE = {"name": "mine", "kind": "my_models.py:RecentMedian"}
+FROM_R = {"name": "from_r", "kind": "imported", "path": "r.csv"}
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    bars = write_prices(tmp_path / "a.csv", 600)
+    (tmp_path / "my_models.py").write_text(DOCUMENTED)
+    forecasts = pd.DataFrame({"Origin": bars["time"], "Horizon": 1, "Forecast": np.linspace(5e-5, 9e-5, 600)})
+    forecasts.iloc[479:599].to_csv(tmp_path / "r.csv", sep=";", decimal=",", date_format="%d.%m.%Y")
+    return tmp_path
+
+
+def test_a_plugin_and_imported_forecasts_join_the_tables(folder):
+    run_jobs(write_study(folder, models=[MINE, FROM_R]))
+    assert table(folder, "losses")["n"].tolist() == [120] * 3
+    cell = pd.read_parquet(folder / "results/s/forecasts/a/parkinson/h1/from_r.parquet")
+    np.testing.assert_allclose(cell["forecast"], np.linspace(5e-5, 9e-5, 600)[479:599])
+    for name, column in {
+        "risk": "violation_rate",
+        "regimes": "qlike",
+        "latest": "variance",
+        "targeting": "sharpe",
+    }.items():
+        rows = table(folder, name).set_index("model")
+        assert rows.loc[["from_r"], column].isna().any(), name
+        assert rows.loc[rows[column].isna(), "note"].ne("").all(), name
+        assert rows.loc[["mine"], column].notna().any(), name
+
+
+CONSTANTS = """
+import numpy as np
+from volgrid.models.base import Model
+import one, two
+from kit.inner import UNIT
+
+def make(value):
+    class Flat(Model):
+        def forecast(self, fit, history, origins):
+            return np.full((len(origins), history.max_horizon), value * UNIT * __import__("kit").SCALE)
+    return Flat
+
+Low, High = make(one.VALUE), make(two.VALUE)
+"""
+FLATS = [{"name": name.lower(), "kind": f"flat.py:{name}"} for name in ("Low", "High")]
+
+
+@pytest.fixture
+def flats(folder):
+    (folder / "kit").mkdir()
+    sources = {"flat": CONSTANTS, "one": "VALUE = 1", "two": "VALUE = 2", "kit/inner": "UNIT = 1e-4"}
+    for name, text in (sources | {"kit/__init__": "SCALE = 1"}).items():
+        (folder / f"{name}.py").write_text(text)
+    return write_study(folder, models=FLATS)
+
+
+def levels(study):
+    run_jobs(study)
+    latest = table(study.parent, "latest").query("horizon == 1").set_index("model")
+    return (1e4 * latest.loc[["low", "high"], "variance"]).round(9).tolist()
+
+
+def test_the_store_tells_classes_helpers_and_packages_apart(flats, folder, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    assert levels(flats) == [1, 2]
+    assert run_jobs(flats) == []
+    # The same sizes and times, so that Python's own bytecode would be stale too.
+    for name, text in {"one": "VALUE = 2", "two": "VALUE = 1", "kit/__init__": "SCALE = 1"}.items():
+        written = (folder / f"{name}.py").stat()
+        (folder / f"{name}.py").write_text(text)
+        os.utime(folder / f"{name}.py", ns=(written.st_atime_ns, written.st_mtime_ns))
+    assert levels(flats) == [2, 1]
+    (folder / "kit/__init__.py").write_text("SCALE = 3")
+    assert run_jobs(flats) == [("a", "flat.py:High"), ("a", "flat.py:Low")]
+    assert levels(flats) == [6, 3]
+
+
+def test_an_edit_between_planning_and_the_job_is_not_stored_under_the_old_key(flats, folder):
+    manifest = manifest_of(flats)
+    (folder / "one.py").write_text("VALUE = 7")
+    do_jobs(manifest, ["forecasts"])
+    failures = [ForecastFile(job.output).failed.values() for job in manifest.of_kind("forecasts")]
+    assert ["changed during" in notice.text for own in failures for notice in own] == [True, True]
+    (folder / "one.py").write_text("VALUE = 1")
+    assert levels(flats) == [1, 2]
+
+
+def test_a_helper_outside_the_plugins_folder_is_tracked(folder, tmp_path_factory):
+    library = tmp_path_factory.mktemp("library")
+    (folder / "my_models.py").write_text(
+        f"import sys; sys.path.append({str(library)!r}); import far_away\n" + DOCUMENTED
+    )
+    files = set()
+    for value in "121":
+        (library / "far_away.py").write_text(f"K = {value}")
+        files |= {job.walks.recipe for job in manifest_of(write_study(folder, models=[MINE])).of_kind("forecasts")}
+    assert len(files) == 3
+
+
+def test_an_imported_file_that_changes_after_planning_is_not_stored(folder):
+    manifest = manifest_of(write_study(folder, models=[FROM_R]))
+    (folder / "r.csv").write_text((folder / "r.csv").read_text() + "\n")
+    do_jobs(manifest, ["forecasts"])
+    assert [is_settled(job.output) for job in manifest.of_kind("forecasts")] == [True, False]
+
+
+def test_a_plugin_that_is_a_network_gets_a_networks_resources(folder):
+    (folder / "net.py").write_text(DOCUMENTED + "\ndef unused():\n    import torch\n")
+    manifest = manifest_of(write_study(folder, models=[MINE, {"name": "net", "kind": "net.py:RecentMedian"}]))
+    assert [job.output.parts[-4] for job in manifest.of_kind("forecasts")] == ["builtin", "plugin", "network"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "changes", "message"),
+    [
+        (lambda rows: rows.drop(index=7), {}, "lacks 1 of the 120 scored forecasts at horizon 1"),
+        (lambda rows: rows, {"horizons": [1, 2]}, "at horizon 2"),
+        (lambda rows: rows, {"estimators": ["close", "parkinson"]}, "needs a column `estimator`"),
+        (lambda rows: pd.concat([rows, rows.head(1)]), {}, "repeats the origin"),
+        (lambda rows: rows.assign(Forecast=0.008), {}, "squared log returns"),
+        (lambda rows: rows.assign(Forecast=-1.0), {}, "positive forecast"),
+    ],
+)
+def test_a_bad_import_fails_alone(folder, edit, changes, message):
+    edit(pd.read_csv("r.csv", sep=";", decimal=",", dtype={"Origin": str})).to_csv("r.csv", index=False)
+    run_jobs(write_study(folder, models=[FROM_R], **changes))
+    assert re.search(message, table(folder, "failures").query("model == 'from_r'")["reason"][0])
+    assert set(table(folder, "losses")["model"]) == {"log_har"}
+
+
+def test_the_audit_names_those_that_peek_and_passes_the_honest(folder):
+    (folder / "peek.py").write_text(PEEKERS)
+    models = [MINE, FROM_R, {"name": "next", "kind": "peek.py:Tomorrow"}, {"name": "mean", "kind": "peek.py:WholeMean"}]
+    output = volgrid(folder, "audit", write_study(folder, models=models), ok=False)
+    for line in ("mine: no look-ahead", "from_r: not tested", "next: peeks", "mean: peeks", "failed for next, mean"):
+        assert line in output
+    volgrid(folder, "audit", write_study(folder, models=[MINE]))

@@ -1,0 +1,135 @@
+"""Real runs that fail, are killed or collide."""
+
+import errno
+import os
+import re
+import signal
+import subprocess
+import time
+from contextlib import suppress
+
+import pytest
+
+from helpers import TABLES_ONLY, VOLGRID, manifest_of, table, volgrid, write_panel, write_prices, write_study
+from volgrid.files import atomic
+
+PLUGIN = """
+import os, pathlib, time
+import numpy as np
+from volgrid.models.base import Fit, Model
+
+class Gate(Model):
+    fail: str = ""
+
+    def fit(self, history, previous):
+        if self.fail == "crash":
+            os.abort()
+        if self.fail in ("killed", "memory") and not pathlib.Path("tried").exists():
+            pathlib.Path("tried").touch()
+            if self.fail == "memory":
+                raise MemoryError
+            os.kill(os.getpid(), 9)
+        if self.fail == "raise":
+            raise ArithmeticError("the matrix is singular")
+        pathlib.Path("waiting").touch()
+        while not pathlib.Path("open").exists():
+            time.sleep(0.05)
+        return Fit(history.variance.mean())
+
+    def forecast(self, fit, history, origins):
+        return np.full((len(origins), history.max_horizon), fit.state)
+"""
+GATE = {"name": "gate", "kind": "gate.py:Gate"}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write_prices(tmp_path / "a.csv")
+    (tmp_path / "gate.py").write_text(PLUGIN)
+    write_study(tmp_path, models=[GATE])
+    return tmp_path
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_interrupts_kills_and_a_second_run(folder):
+    for stop, signal_number in ((os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)):
+        (folder / "waiting").unlink(missing_ok=True)
+        command = [*VOLGRID, "run", "study.yaml", "--cores", "2", *TABLES_ONLY]
+        first = subprocess.Popen(command, cwd=folder, start_new_session=True, stderr=subprocess.PIPE, text=True)
+        try:
+            wait_for(lambda: (folder / "waiting").exists() and list(folder.glob("results/s/store/walks/*/[!.]*")))
+            assert "another run is using results/s" in volgrid(folder, "run", "study.yaml", ok=False)
+            stop(first.pid, signal_number)
+            assert "Traceback" not in first.communicate(timeout=60)[1]
+            assert first.returncode != 0
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(first.pid, signal.SIGKILL)
+    (fit,) = folder.glob("results/s/store/walks/*/[!.]*")
+    written = fit.stat().st_mtime_ns
+    (folder / "open").touch()
+    volgrid(folder, "run", "study.yaml", *TABLES_ONLY)
+    assert (list(table(folder, "losses")["model"]), fit.stat().st_mtime_ns) == (["log_har", "gate"], written)
+
+
+def test_a_model_that_fails_or_crashes_costs_only_itself_and_is_tried_again(folder):
+    (folder / "open").touch()
+    models = [GATE | {"name": "raises", "fail": "raise"}, GATE | {"name": "crashes", "fail": "crash"}, GATE]
+    output = volgrid(folder, "run", write_study(folder, models=models), *TABLES_ONLY, ok=False)
+    assert "a (raises; parkinson): ArithmeticError: the matrix is singular" in output
+    assert "Traceback" in next(folder.glob("results/s/logs/forecasts/plugin/raises/*/*.log")).read_text()
+    failures = table(folder, "failures")
+    assert list(failures) == ["asset", "estimator", "model", "reason"]
+    assert (failures["model"].tolist(), "SIGABRT" in failures["reason"][1]) == (["raises", "crashes"], True)
+    board = table(folder, "leaderboard")
+    assert (set(board["model"]), board["left_out_models"][0]) == ({"log_har", "gate"}, "raises crashes")
+    manifest = manifest_of(folder / "study.yaml")
+    missing = [job.output.parts[-3] for job in manifest.of_kind("forecasts") if not (folder / job.output).exists()]
+    assert missing == ["raises", "crashes"]
+
+
+@pytest.mark.parametrize("fail", ["killed", "memory"])
+def test_a_worker_that_is_killed_fails_its_job_and_the_retry_asks_for_more(folder, fail):
+    (folder / "open").touch()
+    volgrid(folder, "run", write_study(folder, models=[GATE | {"fail": fail}]), *TABLES_ONLY, "--retries", "1")
+    log = (folder / "results/s/logs/snakemake.log").read_text()
+    first, second = map(int, re.findall(r"rule fit_plugin:\n(?:    .*\n)*?    resources:.*?mem_mb=(\d+)", log))
+    assert (second, len(table(folder, "failures"))) == (2 * first, 0)
+
+
+def test_bad_and_young_assets_are_named_at_the_start_and_the_rest_are_published(tmp_path):
+    panel = write_panel(tmp_path / "p.csv", ["^GSPC", "NA", "TYPO", "YOUNG"]).astype({"close": object})
+    panel.loc[1100, "close"] = "about 90"
+    panel.drop(panel.index[1500:1900]).to_csv(tmp_path / "p.csv", index=False)
+    study = write_study(tmp_path, assets=[{"path": "p.csv", "symbols": "all"}, "absent"])
+    output = volgrid(tmp_path, "run", study, *TABLES_ONLY, ok=False)
+    assert all(f"Left out: {name} " in output.partition("jobs done")[0] for name in ("TYPO", "YOUNG", "absent"))
+    assert set(table(tmp_path, "failures")["asset"]) == {"TYPO", "YOUNG", "absent"}
+    assert table(tmp_path, "assets")["symbol"].tolist() == ["^GSPC", "NA", "YOUNG"]
+    assert set(table(tmp_path, "losses")["asset"]) == {"GSPC", "NA"}
+    assert table(tmp_path, "leaderboard")["low"].notna().all()
+
+
+def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
+    (tmp_path / "result").write_text("whole")
+    with pytest.raises(OSError, match="full"), atomic(tmp_path / "result") as temporary:
+        temporary.write_text("ha")
+        raise OSError(errno.ENOSPC, "full")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"result": "whole"}
+
+
+def test_a_worker_ends_when_its_scheduler_dies():
+    code = (
+        "import time; from volgrid.pipeline import workers; workers.call(print, 'started');"
+        "print(flush=True); workers.call(time.sleep, 100)"
+    )
+    scheduler = subprocess.Popen([VOLGRID[0], "-u", "-c", code], stdout=subprocess.PIPE)
+    scheduler.stdout.readline()
+    scheduler.kill()
+    assert not scheduler.communicate(timeout=30)[0].strip()

@@ -1,0 +1,376 @@
+"""The report, as a reader meets it in a browser."""
+
+import csv
+import io
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+from page_helpers import Run, bars, panel
+from volgrid.engine.entrants import Entrant
+from volgrid.models.base import Mixing
+from volgrid.models.blend import Blend
+from volgrid.report.page.charts import Chart, kept_places
+from volgrid.report.page.glossary import model_meaning
+from volgrid.report.page.payloads import Room
+from volgrid.report.page.pictures import Picture
+from volgrid.study import load_study
+
+HOSTILE = "</script><img src=x onerror=alert(1)>%{x}"[:40]
+FORMULA = '=HYPERLINK("x"), <b>y</b>'
+FORECASTS = "[data-source=forecasts]"
+PAPER_WIDTH = 688
+expect.set_options(timeout=15_000)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("private_folder")
+
+
+@pytest.fixture(scope="module")
+def run(folder):
+    """`b` has stale opens, `young` is too short to score, and `book` is a portfolio."""
+    prices = panel(a=900, b=900, young=205)
+    stale = (prices["symbol"] == "b") & (np.arange(len(prices)) % 5 < 2) & (prices.index > 0)
+    prices["open"] = np.where(stale, prices["close"].shift(), prices["open"])
+    prices = prices.assign(high=prices[["open", "high"]].max(axis=1), low=prices[["open", "low"]].min(axis=1))
+    prices.to_csv(folder / "prices.csv", index=False)
+    made = Run(
+        folder / "prices.csv",
+        periods_per_year=252,
+        estimators=["parkinson", "yang_zhang"],
+        labels={"har": HOSTILE},
+        regimes=[{"name": "early", "end": f"{prices['time'].iloc[400]:%Y-%m-%d}"}],
+        portfolios=[{"name": "book", "positions": {"a": 6000, "b": 4000}, "correlations": ["constant"]}],
+        risk={"min_history": 100, "levels": [0.025, 0.05]},
+    )
+    made.tables["novelty"] = pd.DataFrame({"remark": [FORMULA], "size": [-1.5]})
+    cell = {"asset": ["a"], "estimator": "parkinson", "horizon": 1}
+    loss = {"model": "ewma", "metric": "qlike", "published": 2.0, "ours": 0.5, "ratio": 0.25}
+    pair = {"model_a": "ewma", "model_b": "log_har", "published": 11.954, "ours": -2.164}
+    seeds = {"model": "ewma", "seeds": 3, "qlike_of_mean": 0.5, "best_seed": 0.51, "worst_seed": 0.6, "sd": 0.04}
+    for name, row in {"replication": loss, "replication_dm": pair, "seeds": seeds}.items():
+        made.tables[name] = pd.DataFrame(cell | row)
+    return made
+
+
+@pytest.fixture(scope="module")
+def report(run, folder):
+    png = io.BytesIO()
+    Image.new("RGB", (300, 200), "red").save(png, "PNG")
+    (folder / "report.html").write_text(run.page([Picture("heat", "", HOSTILE, png.getvalue())]), encoding="utf-8")
+    return folder / "report.html"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-background-networking"]
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+
+
+@pytest.fixture
+def page(browser):
+    """West of Greenwich, where a date that is read as UTC midnight shows as the day before."""
+    page = browser.new_page(viewport={"width": 1366, "height": 800}, timezone_id="America/Los_Angeles")
+    problems = []
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("dialog", lambda dialog: problems.append(dialog.message))
+    local = ("file:", "data:", "blob:")
+    page.on("request", lambda request: request.url.startswith(local) or problems.append(request.url))
+    yield page
+    page.close()
+    assert problems == []
+
+
+def visit(page, report, view, selection=""):
+    page.goto(f"{report.as_uri()}#view={view}&{selection}")
+    expect(page.locator(f"#view-{view}")).to_be_visible()
+    expect(page.locator("body")).to_have_attribute("aria-busy", "false")
+
+
+def views(page, report):
+    visit(page, report, "summary")
+    names = page.eval_on_selector_all("nav a", "links => links.map((link) => link.dataset.view)")
+    assert len(names) >= 8
+    return names
+
+
+def column(page, source, name):
+    return page.locator(f".view:visible [data-source={source}] [data-column={name}]")
+
+
+def download(page, source, button):
+    with page.expect_download() as started:
+        page.locator(f".view:visible [data-source={source}]").get_by_role("button", name=button).first.click()
+    return started.value.path()
+
+
+def expect_losses(page, run, asset, estimator, horizon):
+    rows = run.tables["losses"].query("asset == @asset and estimator == @estimator and horizon == @horizon")
+    assert len(rows) == 3
+    expect(column(page, "losses", "qlike_ratio")).to_have_text([f"{r:.3f}" for r in sorted(rows["qlike_ratio"])])
+    for axis, value in {"asset": asset, "estimator": estimator, "horizon": horizon}.items():
+        expect(page.locator(f"#{axis}")).to_have_value(str(value))
+
+
+def dates_in_sight(page):
+    return page.locator(f"{FORECASTS} .plot").evaluate("(plot) => plot.layout.xaxis.range")
+
+
+def test_the_first_screen_gives_the_models_the_risk_and_the_worries(page, run, report):
+    visit(page, report, "summary")
+    rows = run.tables["outlook"].query("recommended and estimator == 'parkinson' and horizon == 1 and level == 0.025")
+    rows = rows.set_index("asset").loc[["book", "a", "b"]]
+    assert column(page, "overview", "var").all_inner_texts()[:3] == [f"{var:.2%}" for var in rows["var"]]
+    assert column(page, "overview", "volatility").all_inner_texts()[:3] == [f"{v:.1%}" for v in rows["volatility"]]
+    expect(page.locator(".card:visible")).to_have_count(2)
+    expect(page.locator(".card:visible").first).to_contain_text(run.findings.label(rows["model"]["a"]))
+    worries = page.locator(".worries:visible")
+    expect(worries).to_contain_text("could not be scored: young")
+    expect(worries).to_contain_text("opening prices of b (40%)")
+    expect(worries).to_be_in_viewport()
+    expect(column(page, "overview", "var").first).to_be_in_viewport()
+
+
+def test_stale_opens_and_the_risk_summary_follow_the_estimator(page, report):
+    summaries = set()
+    for estimator, warnings in {"parkinson": 0, "yang_zhang": 1}.items():
+        visit(page, report, "ranking", f"estimator={estimator}")
+        expect(page.locator("[data-source=ranking] .warning:visible")).to_have_count(warnings)
+        visit(page, report, "risk", f"estimator={estimator}")
+        summaries.add(page.locator("[data-kind=text][data-source=risk] .text").inner_text())
+    assert len(summaries) == 2
+
+
+def test_back_a_reload_and_a_link_restore_the_selection(page, run, report):
+    visit(page, report, "forecasts")
+    page.select_option("#asset", "b")
+    page.select_option("#horizon", "5")
+    expect_losses(page, run, "b", "parkinson", 5)
+    page.goto("about:blank")
+    page.go_back()
+    expect_losses(page, run, "b", "parkinson", 5)
+    page.go_back()
+    expect_losses(page, run, "b", "parkinson", 1)
+    visit(page, report, "forecasts", "asset=b&estimator=yang_zhang&horizon=5&models=ewma")
+    page.reload()
+    expect_losses(page, run, "b", "yang_zhang", 5)
+    expect(page.locator(f"{FORECASTS} [aria-pressed=true]")).to_have_text(["ewma"])
+    visit(page, report, "summary", "asset=gone")
+    expect(page.locator("#problem")).to_contain_text("no asset “gone”")
+
+
+def test_a_chart_has_every_date_and_zooms_and_reads_by_mouse_and_keyboard(page, run, report):
+    visit(page, report, "forecasts", "models=ewma")
+    cell, plot = run.cells["a", "parkinson", 1, "ewma"], page.locator(f"{FORECASTS} .plot")
+    dates = list(pd.DatetimeIndex(cell["target_time"]).strftime("%Y-%m-%d"))
+    volatility = dict(zip(dates, run.findings.annual_percent("a", cell["forecast"]), strict=True))
+    saved = pd.read_csv(download(page, "forecasts", "Download CSV"))
+    assert list(saved["time"]) == dates
+    np.testing.assert_allclose(saved["ewma"], list(volatility.values()), atol=0.05)
+    assert dates_in_sight(page) == [dates[0], dates[-1]]
+
+    plot.scroll_into_view_if_needed()
+    box = plot.bounding_box()
+    page.mouse.move(box["x"] + 400, box["y"] + 150)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 600, box["y"] + 150, steps=3)
+    page.mouse.up()
+    page.wait_for_function(
+        "(first) => document.querySelector('.view:not([hidden]) .plot').layout.xaxis.range[0] > first", arg=dates[0]
+    )
+    first, last = dates_in_sight(page)
+    assert dates[0] < first < last < dates[-1]
+    page.mouse.move(box["x"] + 500, box["y"] + 140, steps=2)
+    expect(plot.locator(".hoverlayer")).to_contain_text("ewma")
+    readout = page.locator(f"{FORECASTS} .readout")
+    date, value = readout.inner_text()[:10], float(readout.inner_text().split()[-1])
+    assert first < date < last
+    assert value == pytest.approx(volatility[date], abs=0.05)
+
+    page.mouse.move(0, 0)
+    page.get_by_role("button", name="All dates").click()
+    plot.press("End")
+    plot.press("ArrowLeft")
+    expect(readout).to_contain_text(dates[-2])
+    plot.press("+")
+    assert dates_in_sight(page)[0] > dates[len(dates) // 3]
+
+
+def test_the_keyboard_keeps_its_focus(page, report):
+    visit(page, report, "forecasts", "models=log_har")
+    button = page.locator(FORECASTS).get_by_role("button", name="ewma")
+    button.press("Enter")
+    expect(button).to_have_attribute("aria-pressed", "true")
+    expect(button).to_be_focused()
+    expect(page.locator(f"{FORECASTS} .scatterlayer .trace")).to_have_count(3)
+    assert "ewma" in page.url
+    heading = page.locator("[data-source=losses]").get_by_role("button", name="Loss ratio")
+    before = column(page, "losses", "qlike_ratio").all_inner_texts()
+    heading.press("Enter")
+    expect(column(page, "losses", "qlike_ratio")).to_have_text(before[::-1])
+    expect(heading).to_be_focused()
+
+
+def test_the_overview_is_searched_and_opens_an_asset(page, report):
+    visit(page, report, "assets")
+    expect(column(page, "overview", "asset")).to_have_count(4)
+    page.get_by_role("searchbox").fill("YOUNG")
+    expect(column(page, "overview", "asset")).to_have_text(["young"])
+    page.get_by_role("link", name="young").click()
+    expect(page.locator("#asset")).to_have_value("young")
+    expect(page.locator(".asset-note:visible")).to_contain_text("Missing for")
+    expect(page.locator(FORECASTS)).to_contain_text("no scored forecasts")
+
+
+def test_pairs_show_their_p_values_and_regimes_their_winner_and_dates(page, run, report):
+    visit(page, report, "tests")
+    test = run.tables["dm"].query("asset == 'a' and estimator == 'parkinson' and horizon == 1").iloc[0]
+    rows = page.locator("[data-source=dm] tbody tr")
+    assert (test["model_a"], test["model_b"]) == ("log_har", "har")
+    expect(rows.nth(0).locator("td").nth(1)).to_contain_text(f"{test['statistic']:.2f}p ")
+    expect(rows.nth(1).locator("td").nth(0)).to_contain_text(f"{-test['statistic']:.2f}p ")
+    visit(page, report, "forecasts")
+    regimes = run.tables["regimes"].query("asset == 'a' and estimator == 'parkinson' and horizon == 1")
+    lowest = regimes.groupby("regime")["qlike_ratio"].min().dropna()
+    starred = page.locator("[data-source=regimes] .good").all_inner_texts()
+    assert len(lowest) >= 2
+    assert sorted(text.split()[1] for text in starred) == sorted(f"{ratio:.3f}" for ratio in lowest)
+    end = run.study.settings.regimes[0].end
+    expect(page.locator("[data-source=regimes] thead")).to_contain_text(f"first forecast to {end:%Y-%m-%d}")
+
+
+def test_downloads_hold_the_numbers_and_users_text_stays_text(page, run, report, folder):
+    visit(page, report, "forecasts", "models=har")
+    saved = pd.read_csv(download(page, "losses", "Download CSV")).set_index("model")
+    rows = run.tables["losses"].query("asset == 'a' and estimator == 'parkinson' and horizon == 1").set_index("model")
+    np.testing.assert_allclose(saved.loc[rows.index, ["qlike", "mse"]], rows[["qlike", "mse"]], rtol=1e-5)
+    assert Image.open(download(page, "forecasts", "Download PNG")).width == 2200
+    page.locator(f"{FORECASTS} .plot").press("ArrowLeft")
+    expect(page.locator(f"{FORECASTS} .hoverlayer")).to_contain_text(HOSTILE)
+    visit(page, report, "figures")
+    expect(page.locator("figcaption")).to_have_text(HOSTILE)
+    assert Image.open(download(page, "figures", "Download PNG")).size == (300, 200)
+    assert page.locator("img").count() == 1
+
+    visit(page, report, "data")
+    expect(column(page, "novelty", "remark")).to_have_text([FORMULA])
+    lines = download(page, "novelty", "Download CSV").read_text().splitlines()
+    assert list(csv.reader(lines))[1] == [f"'{FORMULA}", "-1.5"]
+    shutil.copy(download(page, "settings", "Download study.yaml"), folder / "again.yaml")
+    assert load_study(folder / "again.yaml").models == run.study.models
+    assert folder.name not in report.read_text() + page.content()
+
+
+def test_a_portfolios_parts_add_up_to_its_forecast(page, report):
+    visit(page, report, "portfolios")
+    parts, totals = (
+        [float(text.rstrip("%")) for text in column(page, source, "var").all_inner_texts()]
+        for source in ("contributions", "portfolio_outlook")
+    )
+    assert len(parts) == 2
+    assert sum(parts) == pytest.approx(totals[0], abs=0.02)
+
+
+def test_every_view_fits_a_phone_and_a_sheet_of_paper(page, report):
+    for view in views(page, report):
+        page.set_viewport_size({"width": 375, "height": 800})
+        page.emulate_media(media="screen", color_scheme="dark")
+        visit(page, report, view)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375, view
+        assert page.locator(".view:visible .panel:visible .content:empty").count() == 0, view
+        if view == "risk":
+            frame = page.locator("[data-kind=table][data-source=risk] .scroll")
+            assert frame.evaluate("(frame) => { frame.scrollLeft = 300; return frame.scrollLeft }") == 300
+            assert frame.locator("tbody th").first.bounding_box()["x"] >= 0
+
+        page.set_viewport_size({"width": PAPER_WIDTH, "height": 800})
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        page.emulate_media(media="print")
+        edges = page.locator(".view:visible :is(h2, table, .main-svg, img):visible").evaluate_all(
+            "(parts) => parts.map((part) => part.getBoundingClientRect().right)"
+        )
+        assert PAPER_WIDTH / 2 < max(edges) <= PAPER_WIDTH, view
+        if view == "forecasts":
+            expect(page.locator(f"{FORECASTS} [aria-pressed=true] .dot").first).to_have_css(
+                "print-color-adjust", "exact"
+            )
+            expect(page.locator(f"{FORECASTS} [aria-pressed=true]").first).to_be_visible()
+            assert page.locator(f"{FORECASTS} .plot").evaluate("(plot) => plot.layout.paper_bgcolor") == "#ffffff"
+        page.evaluate("dispatchEvent(new Event('afterprint'))")
+
+
+def test_a_measure_without_prices_has_no_risk_and_every_view_opens(page, tmp_path):
+    prices = bars("rv", 400, 0)
+    measure = pd.DataFrame({"time": prices["time"], "rv": np.log(prices["high"] / prices["low"]) ** 2 / 3})
+    report = tmp_path / "report.html"
+    report.write_text(
+        Run(measure, columns={"realized": "rv"}, estimators=["realized"], models=["log_har"]).page(), encoding="utf-8"
+    )
+    for view in views(page, report):
+        visit(page, report, view)
+    assert "Only log_har was run" in report.read_text()
+    visit(page, report, "risk")
+    expect(page.locator("#view-risk")).to_contain_text("There are no prices")
+    visit(page, report, "forecasts")
+    expect(column(page, "outlook", "volatility")).to_have_count(2)
+    expect(column(page, "outlook", "level")).to_have_count(0)
+    expect(page.locator("#view-forecasts")).not_to_contain_text("with the range that should hold it")
+
+
+def test_a_page_that_lacks_room_says_what_it_leaves_out(page, tmp_path):
+    run, report = Run(panel(a=600, b=600), figures={"assets": ["a"]}), tmp_path / "report.html"
+    report.write_text(run.page(room=Room(data=20_000, details=1)), encoding="utf-8")
+    visit(page, report, "forecasts", "asset=b")
+    expect(page.locator(FORECASTS)).to_contain_text("dates: the latest ones, and the extremes")
+    expect(page.locator("[data-source=regimes]")).to_contain_text("They are in tables/regimes.csv")
+    expect_losses(page, run, "b", "close", 1)
+
+
+def test_static_figures_take_only_the_room_that_is_left(run, report):
+    png = io.BytesIO()
+    Image.effect_noise((200, 200), 100).save(png, "PNG")
+    limit = report.stat().st_size + 60_000
+    html = run.page([Picture(f"noise_{i}", "", "", png.getvalue()) for i in range(3)], room=Room(page=limit))
+    assert len(html.encode()) <= limit
+    assert 'alt="noise 0"' in html
+    assert "noise_1, noise_2." in html
+
+
+def test_published_values_and_seeds_are_shown(page, report):
+    visit(page, report, "data", "asset=a&estimator=parkinson&horizon=1")
+    expect(column(page, "replication", "ratio")).to_have_text(["0.250"])
+    expect(column(page, "replication_dm", "ours")).to_have_text(["-2.16"])
+    expect(page.locator("[data-source=seeds]")).to_contain_text("Worst single loss")
+
+
+def test_a_model_is_described_without_a_role_and_a_tuned_one_as_tuned():
+    assert model_meaning("blend", Entrant.of(Blend())).startswith("The mean of two regressions")
+    assert "candidate" in model_meaning("tuned", replace(Entrant.of(Blend()), mixing=Mixing("best")))
+
+
+def test_thinning_keeps_the_extremes_the_marks_and_the_latest_dates():
+    random = np.random.default_rng(0)
+    outcome, line = random.normal(size=(2, 5000))
+    marks = np.arange(5000) % 700 == 3
+    times = pd.bdate_range("2000", periods=5000).to_numpy()
+    kept = set(kept_places(Chart(times, {"m": line}, 1, {"outcome": outcome}, {"m": marks}), 400))
+    assert len(kept) < 420
+    assert kept >= {
+        0,
+        outcome.argmax(),
+        outcome.argmin(),
+        abs(line).argmax(),
+        *np.flatnonzero(marks),
+        *range(4900, 5000),
+    }

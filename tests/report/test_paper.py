@@ -1,0 +1,295 @@
+"""The paper's tables and figures, against the CSV tables that they print."""
+
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import volgrid
+from volgrid.data.simulation import garch_bars
+from volgrid.errors import VolgridError, VolgridWarning
+from volgrid.evaluation.explain import shap_values
+from volgrid.evaluation.pair_tests import fluctuation_test
+from volgrid.evaluation.slices import by_model
+from volgrid.models.baselines import Ewma
+from volgrid.report.display import Display
+from volgrid.report.figures import gallery, loss_figures, ratios
+from volgrid.report.figures.common import print_style
+from volgrid.report.findings import select
+from volgrid.report.paper import typesetting, write_paper
+from volgrid.report.table_files import to_latex
+
+HOSTILE = {"ewma": r"$\frac{ 5% & #_^~", "close": "_[x] σ² é --", "BRK.B": r'\input{x} "<$>"'}
+SYMBOLS = ["A", "BRK.B", "C", "D"]
+HORIZONS = [1, 5]
+SETTINGS = {"horizons": HORIZONS, "min_train": 200, "max_horizon": 5, "refit_every": 200, "test_start": "2000-01-01"}
+
+
+class Picky(Ewma):
+    """Fails on asset C, whose returns are 8 times as large."""
+
+    def forecast(self, fit, history, origins):
+        if history.variance[:100].mean() > 1e-3:
+            raise VolgridError("too wild for me")
+        return super().forecast(fit, history, origins)
+
+
+@pytest.fixture(scope="module")
+def findings():
+    bars = [garch_bars(750, seed)[["time", "close"]].assign(symbol=symbol) for seed, symbol in enumerate(SYMBOLS)]
+    bars[2]["close"] = (bars[2]["close"] / 100) ** 8
+    with pytest.warns(VolgridWarning, match="too wild for me"):
+        return volgrid.backtest(
+            pd.concat(bars),
+            models={
+                "leverage_har": "leverage_har",
+                "ewma": "ewma",
+                "no_change": "no_change",
+                "picky": Picky(decay=0.8),
+            },
+            test_losses=["qlike", "mse"],
+            risk={"levels": [0.05], "min_history": 100},
+            variants=[{"name": "mean", "target": "mean"}],
+            **SETTINGS,
+        ).findings
+
+
+def displayed(findings, **keys):
+    return replace(findings, display=Display.parse(keys))
+
+
+@pytest.fixture(scope="module")
+def paper(findings, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("paper")
+    write_paper(findings, folder, figures=False)
+    return folder / "tables/paper"
+
+
+@pytest.fixture(scope="module")
+def drawings(findings):
+    return {drawing.name: drawing for drawing in gallery.draw(findings)}
+
+
+def rows_of(path, panel=None):
+    """The rows of one panel, or else of the first, as lists of cells with the label in front."""
+    body = path.read_text().split(r"\endfoot")[-1].split(r"\midrule")[-1]
+    part = next(part for part in body.split(r"\addlinespace") if panel is None or rf"\textit{{{panel}" in part)
+    rows = [re.sub(r" \\\\\*?$", "", line).split(" & ") for line in part.splitlines() if " & " in line]
+    assert rows
+    return [[row[0].replace("\\_", "_"), *row[1:]] for row in rows]
+
+
+def printed(path, panel=None):
+    return {row[0]: row[1:] for row in rows_of(path, panel)}
+
+
+def value(cell):
+    digits, power = re.match(r"\$(?:\\mathbf\{)?\(?(-?[\d.]+)(?:\\times10\^\{(-?\d+)\})?", cell).groups()
+    return float(f"{digits}e{power or 0}")
+
+
+def stars(p):
+    return 3 if p < 0.01 else 2 if p < 0.05 else 1 if p < 0.1 else 0
+
+
+@pytest.mark.parametrize(("name", "panel"), [("rankings", "QLIKE ratio"), ("robustness", "mean")])
+def test_ratios_and_stars_are_the_verdicts(findings, paper, name, panel):
+    table = findings.tables[name].query("variant == 'mean'") if name == "robustness" else findings.tables[name]
+    rows = printed(paper / f"{name.replace('rankings', 'ratios')}.tex", panel)
+    assert len(table) == 10 and {"worse", "not separated"} <= set(table["versus_benchmark"])
+    for row in table.itertuples():
+        cell = rows[row.model][HORIZONS.index(row.horizon)]
+        assert value(cell) == pytest.approx(row.qlike_ratio, rel=6e-4)
+        assert cell.count("*") == 2 * (row.versus_benchmark in ("better", "worse"))
+        assert ("mathbf" in cell) == (row.qlike_ratio == select(table, horizon=row.horizon)["qlike_ratio"].min())
+
+
+def test_the_main_table_gives_its_dates(findings, paper):
+    times = findings.per_target("A", "scored_losses")["target_time"]
+    assert f"from {times.min():%Y-%m-%d} to {times.max():%Y-%m-%d}." in next(paper.rglob("ratios.tex")).read_text()
+
+
+def test_the_leaderboard_names_what_it_leaves_out(findings, paper):
+    rows, board = printed(paper / "leaderboard.tex"), findings.tables["leaderboard"]
+    assert list(rows) == list(board["model"]) and len(rows) == 5
+    assert [cells[2] for cells in rows.values()] == list(board["versus_benchmark"])
+    worst = board.iloc[-1]
+    assert rows[worst["model"]][1] == f"{{[}}{worst['low']:.3f}, {worst['high']:.3f}]"
+    assert "Left out: C, where the data or a model failed." in (paper / "leaderboard.tex").read_text()
+
+
+def test_confidence_sets_are_counted_on_the_ranked_assets(findings, paper):
+    sets = findings.tables["mcs"].query("loss == 'qlike' and asset != 'C' and horizon == 5")
+    inside = sets.groupby("model")["included"].sum()
+    counts, marks = printed(paper / "ratios.tex", "Assets in"), printed(paper / "ratios.tex")
+    assert {0, 3} <= set(inside)
+    assert {model: cells[1] for model, cells in counts.items()} == {m: f"${n}/3$" for m, n in inside.items()}
+    assert {model for model, cells in marks.items() if "dagger" in cells[1]} == set(inside[inside == 3].index)
+
+
+@pytest.mark.parametrize("loss", ["qlike", "mse"])
+def test_one_assets_stars_are_those_of_dm_csv_under_each_loss(findings, paper, loss):
+    rows, matrix = printed(paper / f"ratios_{loss}_A.tex"), rows_of(paper / f"dm_{loss}_A.tex", "close, h = 5")
+    losses = select(findings.tables["losses"], asset="A", horizon=5).set_index("model")[loss]
+    tests, sets = (select(findings.tables[name], asset="A", horizon=5, loss=loss) for name in ("dm", "mcs"))
+    assert len(tests) == 10 and len({stars(p) for p in tests["p_value"]}) > 1
+    order = list(findings.models)
+    for test in tests.itertuples():
+        cell = matrix[order.index(test.model_b)][1 + order.index(test.model_a)]
+        assert (value(cell), cell.count("*")) == (pytest.approx(-test.statistic, abs=0.006), stars(test.p_value))
+        assert (value(cell) < 0) == (losses[test.model_b] < losses[test.model_a])
+        if test.model_a == "log_har":
+            cell = rows[test.model_b][1]
+            assert value(cell) == pytest.approx(losses[test.model_b] / losses["log_har"], rel=6e-4)
+            assert cell.count("*") == stars(test.p_value)
+    assert {model for model, cells in rows.items() if "dagger" in cells[1]} == set(sets.query("included")["model"])
+
+
+def test_losses_and_moments_are_in_the_units_that_they_state(findings, paper):
+    power = int(re.search(r"RMSE, in units of \$10\^\{(-\d+)", (paper / "losses_A.tex").read_text())[1])
+    rmse = select(findings.tables["losses"], asset="A", horizon=1, model="ewma")["rmse"].item()
+    assert value(printed(paper / "losses_A.tex", "RMSE,")["ewma"][0]) * 10**power == pytest.approx(rmse, rel=1e-3)
+    moments = select(findings.tables["descriptive"], asset="A").set_index("series")
+    rows = printed(paper / "descriptive.tex", "A, ")
+    assert value(rows["Return"][2]) == pytest.approx(100 * moments.at["return", "sd"], abs=6e-4)
+    assert value(rows["close"][1]) == pytest.approx(1e4 * moments.at["variance", "mean"], abs=6e-4)
+    assert rows["close"][-3] == "${<}0.001$"
+
+
+def test_risk_targeting_and_coefficients(findings, paper):
+    risk, trading = (select(findings.tables[n], asset="A", model="ewma").iloc[0] for n in ("risk", "targeting"))
+    expected = [100 * risk["violation_rate"], *risk[["kupiec_p", "christoffersen_p", "es_p", "fz_loss"]]]
+    assert list(map(value, printed(paper / "risk_A.tex")["ewma"])) == pytest.approx(expected, abs=0.006)
+    cells = printed(paper / "targeting_A.tex")["ewma"]
+    assert value(cells[2]) == pytest.approx(trading["sharpe"], abs=0.006)
+    assert value(cells[5]) == round(1e4 * trading["performance_fee"])
+    rate = findings.tables["risk"].query("model == 'ewma' and asset != 'C' and horizon == 1")["violation_rate"].mean()
+    assert value(printed(paper / "risk.tex")["ewma"][0]) == pytest.approx(100 * rate, abs=0.006)
+    first = select(findings.tables["coefficients"], asset="A", model="log_har").iloc[0]
+    estimate, error = (row[1] for row in rows_of(paper / "coefficients_A.tex")[:2])
+    assert [value(estimate), value(error)] == pytest.approx(list(first[["estimate", "standard_error"]]), rel=5e-3)
+    assert estimate.count("*") == stars(first["p_value"]) and error.startswith("$(")
+
+
+def test_the_other_tests_and_their_counts(findings, paper):
+    for name in ("conditional", "fluctuation"):
+        test = select(findings.tables[name], asset="A", horizon=1, model="no_change").iloc[0]
+        cell = printed(paper / f"{name}_A.tex")["no_change"][0]
+        assert (value(cell), cell.count("*")) == (pytest.approx(test["statistic"], abs=0.006), stars(test["p_value"]))
+    test = select(findings.tables["nested"], asset="A", horizon=1, loss="mse").iloc[0]
+    cell = printed(paper / "nested_A.tex", "MSE")["leverage_har over log_har"][0]
+    assert value(cell) == pytest.approx(test["statistic"], abs=0.006)
+    test = select(findings.tables["regimes"], asset="A", horizon=1, model="no_change", regime="calm").iloc[0]
+    cell = printed(paper / "regimes_A.tex")["no_change"][0]
+    assert (value(cell), cell.count("*")) == (pytest.approx(test["qlike_ratio"], rel=6e-4), stars(test["p_value"]))
+    tests = select(findings.tables["dm"], horizon=1, loss="qlike", model_a="log_har", model_b="no_change")
+    worse = ((tests["p_value"] < 0.05) & (tests["statistic"] < 0)).sum()
+    counts = [printed(paper / "rejections.tex", f"Diebold-Mariano, QLIKE: {side}") for side in ("worse", "better")]
+    assert worse > 0 and [rows["no_change"][0] for rows in counts] == [f"${worse}/4$", "$0/4$"]
+    assert counts[0]["picky"][0].endswith("/3$")
+
+
+def test_a_failed_model_is_named_and_not_averaged_with_the_rest(findings, paper, drawings):
+    assert "picky" not in printed(paper / "losses_C.tex")
+    assert "results of picky are missing" in (paper / "losses_C.tex").read_text()
+    mean = findings.tables["losses"].query("model == 'log_har' and asset != 'C'")["qlike"].mean()
+    assert drawings["mean_losses"].figure.axes[2].texts[0].get_text() == f"{mean:.3f}"
+    assert "Left out: C, where the data or a model failed." in drawings["mean_losses"].caption
+
+
+def test_figures_keep_their_names_and_a_journals_widths(drawings):
+    released = "leaderboard mean_losses loss_heatmaps loss_by_horizon regimes dm_statistics_overall dm_p_values_overall"
+    released += " forecasts_classical_A cumulative_loss risk train_test train_test_ratio shap_qlike shap_dm"
+    assert set(drawings) >= {*released.split(), "fluctuation", "ratio_distribution"}
+    assert {drawing.figure.get_figwidth() for drawing in drawings.values()} == {3.3, 6.5}
+    for name in ("leaderboard", "ratio_distribution", "train_test_ratio"):
+        assert all(1 in axes.get_xticks() for axes in drawings[name].figure.axes)
+    assert "the asset D" in drawings["forecasts_classical_A"].caption
+
+
+def test_the_dm_figure_has_the_sign_of_dm_csv(findings, drawings):
+    tests = select(findings.tables["dm"], horizon=1, loss="qlike", model_a="log_har", model_b="no_change")
+    values, order = drawings["dm_statistics_overall"].figure.axes[0].collections[0].get_array(), list(findings.models)
+    mean = tests.query("asset != 'C'")["statistic"].mean()
+    assert mean < -2 and values[order.index("log_har"), order.index("no_change")] == pytest.approx(mean)
+
+
+def test_the_fluctuation_figure_draws_the_tests_path(findings, drawings):
+    losses = by_model(select(findings.per_target("A", "scored_losses"), horizon=5))
+    test = fluctuation_test(losses["leverage_har"].to_numpy(), losses["log_har"].to_numpy(), 5)
+    _, path, *_, lower, upper = drawings["fluctuation"].figure.axes[1].lines
+    np.testing.assert_allclose(path.get_ydata(), test.path[test.window - 1 :], atol=1e-9)
+    assert -lower.get_ydata()[0] == upper.get_ydata()[0] == test.critical_value
+
+
+def test_the_selection_decides_what_is_drawn_and_the_caption_says_so(findings):
+    chosen = displayed(findings, labels={"ewma": "RiskMetrics"}, figures={"models": "ewma", "assets": ["D", "BRK.B"]})
+    with print_style():
+        drawing = next(loss_figures.draw(chosen))
+    assert {label.get_text() for label in drawing.figure.axes[0].get_yticklabels()} == {"log_har", "RiskMetrics"}
+    assert "Not shown: the models leverage_har, no_change and picky." in drawing.caption
+    assert [chosen.asset_label(asset) for asset in chosen.shown_assets] == ["D", "BRK.B"]
+
+
+def test_unknown_names_are_noted_and_bad_labels_refused(findings, tmp_path):
+    wrong = displayed(findings, labels={"ewmaa": "E"}, figures={"assets": ["d"]})
+    with pytest.warns(VolgridWarning) as caught:
+        write_paper(wrong, tmp_path, figures=False)
+    assert [str(warning.message).split("; ")[1] for warning in caught] == ["did you mean 'ewma'?", "did you mean 'D'?"]
+    assert "unknown name 'ewmaa'" in (tmp_path / "tables/paper/paper.tex").read_text()
+    assert "unknown name 'ewmaa'" in ratios.leaderboard(wrong).caption
+    for labels in ({"a": "same", "b": "same"}, {"a": "two\nlines"}, {"a": "x" * 41}):
+        with pytest.raises(VolgridError, match="labels"):
+            Display.parse({"labels": labels})
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_the_paper_compiles_with_hostile_labels(findings, tmp_path, monkeypatch):
+    monkeypatch.setattr(typesetting, "LINES_IN_A_FLOAT", 20)
+    monkeypatch.setattr(typesetting, "LINE_WIDTH", 300)
+    saved = write_paper(displayed(findings, labels=HOSTILE, figures={"assets": ["C", "BRK.B"]}), tmp_path)
+    assert len(saved) == len(list(tmp_path.glob("figures/*.png"))) == len(list(tmp_path.glob("figures/*.pdf"))) == 20
+    folder, command = tmp_path / "tables/paper", ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout[-2000:]
+    assert "(continued)" in (folder / "descriptive.tex").read_text()
+    assert "longtable" in (folder / "losses_C.tex").read_text()
+    assert r"\$\textbackslash{}frac\{ 5\% \& \#\_\textasciicircum{}" in (folder / "ratios.tex").read_text()
+
+
+def test_one_model_on_a_realized_measure_has_no_tables_of_returns(tmp_path):
+    bars = garch_bars(400, 0)
+    measure = pd.DataFrame({"date": bars["time"], "rv": np.log(bars["high"] / bars["low"]) ** 2})
+    results = volgrid.backtest(
+        measure, columns={"realized": "rv"}, estimators=["realized"], models=["log_har"], **SETTINGS | {"horizons": [1]}
+    )
+    write_paper(results.findings, tmp_path, figures=False)
+    topics = {path.stem.split("_")[0] for path in tmp_path.glob("tables/paper/*.tex")}
+    assert topics == {"paper", "descriptive", "leaderboard", "ratios", "regimes", "losses", "coefficients"}
+    names = {drawing.name for drawing in gallery.draw(results.findings)}
+    assert "leaderboard" in names and not names & {"risk", "fluctuation", "dm_statistics_overall"}
+
+
+def test_shap_values_equal_those_of_the_shap_library():
+    shap, ensemble = pytest.importorskip("shap"), pytest.importorskip("sklearn.ensemble")
+    names, random = ["asset", "estimator", "model"], np.random.default_rng(0)
+    table = pd.DataFrame(product("abcde", "fghij", "klmno", [1, 5, 10, 22]), columns=[*names, "horizon"])
+    table["score"] = random.normal(size=len(table)) + (table["model"] == "k") * np.sqrt(table["horizon"])
+    x = pd.get_dummies(table[names], prefix_sep=": ", dtype=float).assign(horizon=table["horizon"])
+    trees = ensemble.GradientBoostingRegressor(n_estimators=200, max_depth=3, random_state=0).fit(x, table["score"])
+    ours = shap_values(table, "score")
+    expected = shap.TreeExplainer(trees).shap_values(x)
+    np.testing.assert_allclose(
+        ours.pivot(index="row", columns="feature", values="shap")[x.columns], expected, atol=1e-9
+    )
+    assert ours["r_squared"].iloc[0] == pytest.approx(trees.score(x, table["score"]))
+
+
+def test_values_of_every_type_are_shown():
+    table = pd.DataFrame({"x": [np.inf, np.nan, 1 / 3], "n": pd.array([1, None, 1]), "mixed": [True, 1, None]})
+    assert to_latex(table).splitlines()[4:7] == [r"$\infty$ & $1$ & yes \\", r" &  & 1 \\", r"$0.3333$ & $1$ &  \\"]

@@ -1,0 +1,177 @@
+"""The command line. Each command imports what it needs when it runs, so that help and errors come quickly."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from volgrid.errors import VolgridError
+from volgrid.io.limits import within_memory
+from volgrid.pipeline.workers import ONE_THREAD, available_cores, spare_the_collector
+from volgrid.resources import VERSION, bundled
+
+if TYPE_CHECKING:
+    from volgrid.pipeline.session import Request
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+STUDY_HELP = "A YAML file, or demo, equity, equity_published, copper_daily, copper_hourly or harq."
+DataDir = Annotated[Path | None, typer.Option(help="The folder that the assets' paths start from.")]
+Parts = Annotated[list[Path], typer.Argument(metavar="FILE...", help="A price file, or several parts of one series.")]
+Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An asset setting.")]
+
+
+Cores = Annotated[int | None, typer.Option(min=1, help="Jobs at a time. Default: all cores.")]
+Refresh = Annotated[bool, typer.Option("--refresh", help="Download the study's tickers again.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the results of another study of this name.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"volgrid {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", is_eager=True, callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find which model forecasts an asset's volatility best."""
+
+
+def _request(study: str, data_dir: Path | None, overwrite: bool) -> "Request":
+    print(f"Reading {study} and its prices.", file=sys.stderr, flush=True)
+    from volgrid.pipeline.session import Request
+    from volgrid.study import find_study
+
+    return Request(find_study(study), data_dir, overwrite)
+
+
+@app.command()
+def run(
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[STUDY] [-- SNAKEMAKE_ARGS]", help=STUDY_HELP)
+    ] = None,
+    cores: Cores = None,
+    data_dir: DataDir = None,
+    refresh: Refresh = False,
+    slurm: Annotated[bool, typer.Option("--slurm", help="Submit the jobs to SLURM.")] = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Run a study, or what has changed in it. The default is the demo."""
+    study, *passed = arguments if arguments and not arguments[0].startswith("-") else ["demo", *(arguments or [])]
+    request = _request(study, data_dir, overwrite)
+    from volgrid.cli.studies import run_study
+
+    run_study(request, cores, refresh, [*passed, *(["--profile", str(bundled("profiles/slurm"))] if slurm else [])])
+
+
+@app.command()
+def update(
+    study: Annotated[str, typer.Argument(help=STUDY_HELP)],
+    cores: Cores = None,
+    data_dir: DataDir = None,
+    refresh: Refresh = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Extend a study's forecasts to the new bars, and record them in its ledger."""
+    request = _request(study, data_dir, overwrite)
+    from volgrid.cli.studies import update_study
+
+    update_study(request, cores or available_cores(), refresh)
+
+
+@app.command()
+def check(
+    files: Parts,
+    csv: Annotated[bool, typer.Option("--csv", help="Print only the cleaned bars.")] = False,
+    assignments: Assignments = None,
+) -> None:
+    """Show what is read from a price file, and what is suspect."""
+    from volgrid.cli.check import check
+    from volgrid.cli.terminal import file_asset, parse_assignments
+
+    check(file_asset(files, parse_assignments(assignments or [])), csv)
+
+
+@app.command()
+def init(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Price files, one for each asset.")],
+    output: Annotated[Path, typer.Option(help="The study file to create.")] = Path("study.yaml"),
+    assignments: Assignments = None,
+) -> None:
+    """Write a commented study that suits these price files."""
+    from volgrid.cli.init import init
+    from volgrid.cli.terminal import parse_assignments
+
+    init(files, parse_assignments(assignments or []), output)
+
+
+@app.command()
+def forecast(
+    files: Parts,
+    model: Annotated[str, typer.Option(help="A model kind, or file.py:Class.")] = "blend",
+    estimator: Annotated[
+        str | None, typer.Option(help="The variance estimator. Default: close, or realized without prices.")
+    ] = None,
+    min_train: Annotated[int, typer.Option(help="Periods before the first forecast, as in a study.")] = 750,
+    horizons: Annotated[str, typer.Option(help="Periods ahead, such as 1,10. Default: a day, a week, a month.")] = "",
+    levels: Annotated[str, typer.Option(help="Tail probabilities of VaR and ES. Default: 0.01,0.025,0.05.")] = "",
+    events: Annotated[list[Path] | None, typer.Option(help="A calendar of events, such as results days.")] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print JSON, with fractions in place of percentages.")] = False,
+    assignments: Assignments = None,
+    model_assignments: Annotated[
+        list[str] | None, typer.Option("--model-set", metavar="KEY=VALUE", help="A setting of the model.")
+    ] = None,
+) -> None:
+    """Forecast volatility, VaR and ES from the last bar of a file, or of each symbol in it."""
+    from volgrid.cli.forecast import Question, forecast
+    from volgrid.cli.terminal import parse_assignments
+
+    lists = _numbers("--horizons", horizons, int), _numbers("--levels", levels, float)
+    question = Question(model, estimator, min_train, *lists, parse_assignments(model_assignments or []), events or [])
+    forecast(files, parse_assignments(assignments or []), question, json)
+
+
+def _numbers(option: str, text: str, kind: Callable[[str], Any]) -> list[Any]:
+    try:
+        return [kind(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise VolgridError(
+            f"{option} takes {'whole ' * (kind is int)}numbers with commas between (got {text})"
+        ) from None
+
+
+@app.command()
+def audit(study: Annotated[str, typer.Argument(help=STUDY_HELP)], data_dir: DataDir = None) -> None:
+    """Test a study's models for look-ahead, on its own data."""
+    from volgrid.cli.audit import audit
+    from volgrid.study import find_study, load_study
+
+    audit(load_study(find_study(study), data_dir))
+
+
+@app.command()
+def models(kind: Annotated[str | None, typer.Argument(help="A kind to explain in full.")] = None) -> None:
+    """List the model kinds and their settings."""
+    from volgrid.cli.reference import print_models
+
+    print_models(kind)
+
+
+def main() -> None:
+    os.environ.update(ONE_THREAD)
+    spare_the_collector()
+    try:
+        with within_memory():
+            app()
+    except (VolgridError, OSError) as error:
+        sys.exit(f"Error: {error}")

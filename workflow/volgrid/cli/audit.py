@@ -1,0 +1,70 @@
+"""volgrid audit"""
+
+from collections.abc import Sequence
+
+from volgrid.cli.terminal import console
+from volgrid.data.series import check_history
+from volgrid.engine.entrants import Entrant
+from volgrid.engine.lookahead import Other, find_lookahead
+from volgrid.errors import VolgridError, notice_of
+from volgrid.pipeline.reading import fetch_prices
+from volgrid.run.loading import Dataset, load_data
+from volgrid.run.sources import Files
+from volgrid.study import Study
+
+# A panel model is tested on the first two of this many assets.
+PANEL_ASSETS = 8
+
+
+def audit(study: Study) -> None:
+    for failure in fetch_prices(study).values():
+        raise failure
+    data = load_data(study, Files())
+    reasons = {name: _why_untestable(study, data, name) for name in [*data.refused, *data.assets]}
+    for name, reason in reasons.items():
+        if reason:
+            console.print(f"{name}: left out, since {reason}")
+    usable = [name for name, reason in reasons.items() if not reason]
+    if not usable:
+        raise VolgridError("no asset can be tested")
+    failed = []
+    for name, entrant in study.models.items():
+        if entrant.file:
+            console.print(f"{name}: not tested, since imported forecasts cannot be made again")
+            continue
+        fault = _first_fault(entrant, usable, study, data)
+        console.print(f"{name}: {fault or 'no look-ahead found'}")
+        failed += [name] if fault else []
+    if failed:
+        raise VolgridError(f"the look-ahead test failed for {', '.join(failed)}")
+
+
+def _why_untestable(study: Study, data: Dataset, asset: str) -> str:
+    if asset in data.refused:
+        return data.refused[asset].reason
+    try:
+        for estimator in data.assets[asset].series:
+            check_history(data.series(asset, estimator), study.settings.min_train, study.settings.min_train + 3)
+    except VolgridError as error:
+        return str(error)
+    return str(next(iter(data.assets[asset].faults.values()), ""))
+
+
+def _first_fault(entrant: Entrant, assets: Sequence[str], study: Study, data: Dataset) -> str | None:
+    tested = entrant.parts[0][1] if entrant.mixing and entrant.mixing.rule == "seeds" else entrant
+    is_panel = any(leaf.is_panel for leaf in tested.leaves)
+    for asset in assets[:2] if is_panel else assets:
+        market = data.assets[asset].market
+        others = {
+            other: Other(data.periods(other), market is not None and data.assets[other].market == market)
+            for other in assets[:PANEL_ASSETS]
+            if is_panel and other != asset
+        }
+        for name, estimator in study.estimators.items():
+            try:
+                fault = find_lookahead(tested, data.periods(asset), estimator, study.settings.protocol, others)
+            except Exception as error:  # A user's model can raise anything, and one that needs the future often does.
+                fault = f"fails, perhaps because it peeks past the last period ({notice_of(error)})"
+            if fault:
+                return f"{fault} (on {asset}, {name})"
+    return None

@@ -1,0 +1,119 @@
+"""volgrid check"""
+
+import sys
+
+import pandas as pd
+
+from volgrid.cli.examination import Examined, examine_all, main_estimators, show_symbol
+from volgrid.cli.terminal import console, print_table, status
+from volgrid.data.estimators import Estimator, usable_estimators
+from volgrid.data.rules import audit_of, doubts
+from volgrid.errors import VolgridError
+from volgrid.io.names import MEASURES, PRICES, ROLES
+from volgrid.report.table_files import with_plain_text
+from volgrid.study.asset_entries import AssetEntry
+from volgrid.times import is_intraday, show_time, step
+
+
+def check(asset: AssetEntry, as_csv: bool) -> None:
+    panel = examine_all(asset)
+    if len(panel) == 1:
+        [examined] = panel.values()
+        _check_one(examined, as_csv)
+    elif as_csv:
+        _write_long(panel)
+    else:
+        _print_panel(panel)
+
+
+def _check_one(examined: Examined, as_csv: bool) -> None:
+    bars, periods = examined.bars, examined.periods
+    if bars is None or (periods is None and not as_csv):
+        raise VolgridError("\n".join(examined.stops))
+    if as_csv or periods is None:
+        _write_csv(_exported(bars))
+    else:
+        _print_one(bars, periods, examined)
+    for stop in examined.stops:
+        status.print(f"A run would stop: {stop}")
+
+
+def _print_one(bars: pd.DataFrame, periods: pd.DataFrame, examined: Examined) -> None:
+    times = bars["time"]
+    kind = f"bars of {step(times).total_seconds() / 60:g} min" if is_intraday(times) else "bars"
+    zone = f" ({times.dt.tz})" if times.dt.tz else ""
+    last_close = f" Last close: {bars['close'].iloc[-1]:.10g}." if "close" in bars else ""
+    for contract in examined.check.found.get("last_contract", []):
+        last_close = f" Last close: {contract}."
+    console.print(f"{len(bars):,} {kind} from {show_time(times.iloc[0])} to {show_time(times.iloc[-1])}{zone}.")
+    console.print(f"Columns: {', '.join(name for name in bars if name in ROLES)}.{last_close}")
+    if examined.check.parts_read:
+        console.print(examined.check.parts_read)
+    console.print(f"{len(periods):,} periods, for the estimators {', '.join(usable_estimators(periods))}.\n")
+    found = [row for row in audit_of(examined.check) if examined.check.counts.get(row.check)]
+    warnings = _warnings(examined)
+    if found:
+        print_table(["Check", "Count", "Examples", "Rule"], found)
+    elif not (warnings or examined.stops):
+        console.print("Nothing is suspect.")
+    for warning in warnings:
+        console.print(f"Warning: {warning}")
+
+
+def _warnings(examined: Examined) -> list[str]:
+    periods = examined.periods
+    if periods is None:
+        return []
+    estimators = [Estimator.parse({"kind": kind}) for kind in main_estimators(usable_estimators(periods))]
+    return list(
+        dict.fromkeys(str(doubt) for estimator in estimators for doubt in doubts(examined.check, periods, estimator))
+    )
+
+
+def _print_panel(panel: dict[str, Examined]) -> None:
+    """A line a symbol, never folded, so that the output can be searched."""
+    rows = [["Symbol", "Rows", "From", "To", "Run", "Findings"]]
+    rows += [_row(symbol, examined) for symbol, examined in panel.items()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        console.print("  ".join(map(str.ljust, row, widths)).rstrip())
+    stopped = sum(bool(examined.stops) for examined in panel.values())
+    console.print(f"\n{len(panel):,} symbols, of which {stopped or 'none'} would stop.")
+    for parts in dict.fromkeys(filter(None, (examined.check.parts_read for examined in panel.values()))):
+        console.print(parts)
+    console.print("Add --set symbol=SYMBOL to see one in full, with the rule behind each finding.")
+    if stopped:
+        console.print("To settle several symbols, join their `overrides` in one mapping.")
+
+
+def _row(symbol: str, examined: Examined) -> list[str]:
+    bars = examined.bars
+    span = ["-"] * 3 if bars is None else [f"{len(bars):,}", *map(show_time, bars["time"].iloc[[0, -1]])]
+    counts = ", ".join(f"{rule} {count:,}" for rule, count in examined.check.counts.items() if count)
+    findings = [" ".join(text.split()) for text in (*examined.stops, *_warnings(examined), counts) if text]
+    return [show_symbol(symbol), *span, "stops" if examined.stops else "ok", " | ".join(findings)]
+
+
+def _write_long(panel: dict[str, Examined]) -> None:
+    tables = []
+    for symbol, examined in panel.items():
+        if examined.bars is not None:
+            tables.append(_exported(examined.bars).assign(symbol=symbol))
+        for stop in examined.stops:
+            status.print(f"A run would stop for {show_symbol(symbol)}: {stop}")
+    if not tables:
+        raise VolgridError("no symbol could be read")
+    rows = with_plain_text(pd.concat(tables, ignore_index=True))
+    _write_csv(rows[[name for name in ("symbol", "time", *PRICES, *MEASURES) if name in rows]])
+
+
+def _exported(bars: pd.DataFrame) -> pd.DataFrame:
+    times = bars["time"]
+    iso = times.map(lambda time: time.isoformat()) if is_intraday(times) else times.dt.strftime("%Y-%m-%d")
+    return bars[["time", *(name for name in (PRICES if "close" in bars else MEASURES) if name in bars)]].assign(
+        time=iso
+    )
+
+
+def _write_csv(rows: pd.DataFrame) -> None:
+    rows.to_csv(sys.stdout, index=False, float_format="%.15g", lineterminator="\n")

@@ -1,0 +1,198 @@
+"""volgrid forecast"""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from volgrid.api import prepare
+from volgrid.arrays import trailing_mean
+from volgrid.cli.terminal import console, percent, print_rows, print_table, status
+from volgrid.data.calendar import spans
+from volgrid.errors import VolgridError
+from volgrid.evaluation.columns import Columns
+from volgrid.models.registry import KINDS
+from volgrid.progress import progress
+from volgrid.risk.intervals import COVERAGE, intervals
+from volgrid.risk.tails import violation_rates
+from volgrid.risk.track import Track
+from volgrid.run.core import Run
+from volgrid.run.rows import asset_rows, outlook_tables
+from volgrid.run.walks import early_protocol
+from volgrid.settings import usable_name
+from volgrid.times import show_time
+
+MODEL = "model"
+
+
+@dataclass(frozen=True)
+class Question:
+    """The command's options. Without `horizons`, the spans are the asset's own day, week and month."""
+
+    model: str = "blend"
+    estimator: str | None = None
+    min_train: int = 750
+    horizons: Sequence[int] = ()
+    levels: Sequence[float] = ()
+    model_settings: dict[str, Any] | None = None
+    events: Sequence[Path] = ()
+
+
+def forecast(files: Sequence[Path], settings: dict[str, Any], question: Question, as_json: bool) -> None:
+    if question.model in KINDS and not KINDS[question.model].has_own_fits:
+        raise VolgridError(f"a model of the kind {question.model} needs a study")
+    run = prepare([str(file) for file in files], _keys(settings, question))
+    faults = {name: refused.reason for name, refused in run.data.refused.items()}
+    records, pieces, is_panel = [], [], run.data.count > 1
+    for name in progress("Forecasting", run.data.assets):
+        try:
+            record, rows = _answer(run, name, question)
+            records.append(record)
+            pieces.append(rows)
+        except VolgridError as error:
+            faults[name] = str(error)
+        for task in [task for task in run.walks if task.asset == name]:
+            del run.walks[task]
+    for parts in dict.fromkeys(filter(None, (facts.parts_read for facts in run.data.assets.values()))):
+        (status if as_json else console).print(parts)
+    if not is_panel and faults:
+        raise VolgridError("\n".join(faults.values()))
+    tables = outlook_tables(run.study, run.data, pieces, {})
+    for record in records:
+        own = tables["warnings"].loc[tables["warnings"]["asset"] == record["asset"], "notice"]
+        record["warnings"] = list(dict.fromkeys(map(str, own)))
+    if as_json:
+        print(json.dumps(_json_ready(records if is_panel else records[0]), indent=2))
+    elif not is_panel:
+        print_one(records[0])
+    elif records:
+        print_rows(tables["outlook"].assign(model=Path(question.model).name))
+    if faults:
+        raise VolgridError("there is no forecast for:\n" + "\n".join(f"{a}: {why}" for a, why in faults.items()))
+
+
+def _keys(settings: dict[str, Any], question: Question) -> dict[str, Any]:
+    return settings | {
+        "models": [{**(question.model_settings or {}), "name": MODEL, "kind": question.model}],
+        "benchmark": MODEL,
+        **({"estimators": [question.estimator]} if question.estimator else {}),
+        "min_train": question.min_train,
+        "horizons": list(question.horizons) or [1],
+        "events": [{"name": usable_name(file.stem), "path": file} for file in question.events],
+        "risk": {"levels": list(question.levels)} if question.levels else {},
+    }
+
+
+def _spans(run: Run, asset: str, estimator: str, question: Question) -> dict[str, int]:
+    """By name: the horizons that were asked for, or else the usual ones that the first window can teach."""
+    named, entrant = spans(run.data.series(asset, estimator)["time"]), run.study.models[MODEL]
+    if question.horizons:
+        names = {periods: name for name, periods in named.items()}
+        return {names.get(h, f"{h} periods"): h for h in run.study.settings.horizons}
+    protocol = early_protocol(run.study, run.data, asset, estimator, entrant) or run.study.settings.protocol
+    return {name: n for name, n in named.items() if entrant.leaves[0].model.min_window(n) <= protocol.min_train}
+
+
+def _answer(run: Run, asset: str, question: Question) -> tuple[dict[str, Any], Columns]:
+    """One asset's forecast, as the JSON has it and as rows of an outlook."""
+    [estimator], facts = run.study.estimators, run.data.assets[asset]
+    if estimator in facts.faults:
+        raise VolgridError(facts.faults[estimator])
+    named, settings = _spans(run, asset, estimator, question), run.study.settings
+    settings = settings.model_copy(update={"max_horizon": max(settings.max_horizon, *named.values())})
+    run = replace(run, study=replace(run.study, settings=settings))
+    forecasts = run.forecasts(asset, estimator)
+    current, series = run.current(forecasts), forecasts.series
+    if MODEL in current.failed:
+        raise VolgridError(current.failed[MODEL])
+    track = current.tracks[MODEL]
+    columns = asset_rows(run.study, forecasts, MODEL, track, list(named.values()))
+    rows = pd.DataFrame(columns)
+    by_horizon = {int(h): part.to_dict("records") for h, part in rows.groupby("horizon")}
+
+    @cache
+    def losses(horizon: int) -> list[dict[str, float]]:
+        return [
+            {key: row[key] for key in ("level", "var", "es", "horizon")} | {"violation_rate": rate}
+            for row, rate in zip(by_horizon[horizon], violation_rates(track, horizon), strict=True)
+        ]
+
+    record = {
+        "asset": asset,
+        "model": question.model,
+        "estimator": estimator,
+        "last_bar": show_time(series["time"].iloc[-1]),
+        "periods_per_year": facts.per_year,
+        "earlier_forecasts": min(len(track) - 1, track.risk.window),
+        "volatility": {name: _span(track, series, by_horizon[n][0]) | {"risk": losses(n)} for name, n in named.items()},
+        "interval": COVERAGE,
+        "risk": [row for horizon in (by_horizon if question.horizons else [1]) for row in losses(horizon)],
+        "variance_path": track.paths[-1].tolist(),
+        "factor": float(rows["factor"].iloc[0]),
+        "symbol": facts.symbol,
+    }
+    return record, columns
+
+
+def _span(track: Track, series: pd.DataFrame, row: dict[str, Any]) -> dict[str, Any]:
+    squares = series["return"].to_numpy() ** 2 if "return" in series else series["single"].to_numpy()
+    variance = row["volatility"] ** 2 / row["periods_per_year"]
+    return {
+        "periods": row["horizon"],
+        **{key: row[key] for key in ("volatility", "low", "high")},
+        "coverage": intervals(track, np.arange(len(track)), row["horizon"]).coverage,
+        "percentile": float(np.mean(trailing_mean(squares, 22)[21:] < variance)),
+    }
+
+
+def _json_ready(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _json_ready(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_json_ready(item) for item in value]
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def print_one(result: dict[str, Any]) -> None:
+    """From the record that --json prints."""
+    console.print("{asset}: model {model}, estimator {estimator}, last bar {last_bar}.".format(**result))
+    for warning in result["warnings"]:
+        console.print(f"Warning: {warning}")
+    console.print(f"\nVolatility, annualised at {result['periods_per_year']:g} periods a year:\n")
+    views = {
+        name if name[0].isdigit() else f"{name} ({view['periods']})": view
+        for name, view in result["volatility"].items()
+    }
+    rows = [
+        (
+            span,
+            percent(view["volatility"]),
+            f"{view['low']:.1%} to {view['high']:.1%}" if percent(view["low"]) else "",
+            percent(view["coverage"], ".0%"),
+            f"{view['percentile']:.0%} of the past",
+        )
+        for span, view in views.items()
+    ]
+    print_table(
+        ["Next (periods)", "Volatility", f"{result['interval']:.0%} interval", "Held so far", "Higher than"], rows
+    )
+    losses = [
+        (span, f"{100 * row['level']:g}%", *(percent(row[name], ".2%") for name in ("var", "es", "violation_rate")))
+        for span, view in views.items()
+        for row in view["risk"]
+        if percent(row["var"])
+    ]
+    if losses:
+        console.print("\nLoss over the whole span, as a log return:\n")
+        print_table(["Next (periods)", "Level", "VaR", "ES", "Exceeded so far"], losses)
+        console.print(
+            "\nThe interval is for the volatility that will be realized. "
+            f"It, VaR and ES rest on {result['earlier_forecasts']:,} earlier forecasts.",
+            soft_wrap=False,
+        )

@@ -1,0 +1,110 @@
+"""volgrid models, and the settings page of the manual, both from the settings classes."""
+
+import json
+from datetime import timedelta
+from typing import Literal, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from volgrid.cli.terminal import console, print_table
+from volgrid.data.asset import Predictor
+from volgrid.data.estimators import Estimator
+from volgrid.engine.plugins import model_class
+from volgrid.evaluation.scoring import Regime, Variant
+from volgrid.io.source import Reading, Source
+from volgrid.models.base import Model
+from volgrid.models.networks.kinds import Network
+from volgrid.models.registry import KINDS
+from volgrid.risk.risk_settings import Risk
+from volgrid.settings import Settings
+from volgrid.study.asset_entries import AssetEntry
+from volgrid.study.calendars import Events
+from volgrid.study.keys import StudyFile
+from volgrid.study.portfolio_entries import Portfolio
+
+ENTRY_KEYS = (
+    "An entry also has a `name` and a `kind`; either defaults to the other. "
+    "`candidates` lists [settings to choose among](models.md#tuning)."
+)
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required() or field.default_factory:
+        return "required" if field.is_required() else ""
+    if isinstance(field.default, timedelta):
+        return f"{field.default.total_seconds() / 60:g}min"
+    return "" if field.default in (None, (), {}) else json.dumps(field.default).replace('"', "")
+
+
+def _meaning(field: FieldInfo) -> str:
+    literals = [part for part in (field.annotation, *get_args(field.annotation)) if get_origin(part) is Literal]
+    choices = [f"`{choice}`" for literal in literals for choice in get_args(literal)]
+    return f"{field.description} One of {', '.join(choices)}." if len(choices) > 1 else str(field.description or "")
+
+
+def settings_rows(settings: type[Settings], beyond: type[Settings] = Settings) -> list[tuple[str, str, str]]:
+    """Key, default and meaning of each setting that `beyond` does not have in the same form."""
+    shared = settings_rows(beyond) if beyond is not Settings else []
+    fields = sorted(settings.model_fields.items(), key=lambda item: not item[1].is_required())
+    return [row for name, field in fields if (row := (name, _default(field), _meaning(field))) not in shared]
+
+
+def _summary(settings: type[Settings]) -> str:
+    return (settings.__doc__ or "").strip().split("\n")[0]
+
+
+def _base_of(model: type[Model]) -> type[Model]:
+    return Network if issubclass(model, Network) else Model
+
+
+def print_models(kind: str | None) -> None:
+    if kind:
+        console.print(f"{kind}: {_summary(model_class(kind))}\n")
+        print_table(["Setting", "Default", "Meaning"], settings_rows(model_class(kind)))
+        return
+
+    def brief(model: type[Settings], beyond: type[Settings]) -> str:
+        return ", ".join(f"{key}={default}" for key, default, _ in settings_rows(model, beyond))
+
+    print_table(
+        ["Kind", "What it is", "Own settings"], [(k, _summary(m), brief(m, _base_of(m))) for k, m in KINDS.items()]
+    )
+    console.print(f"\nEvery model: {brief(Model, Settings)}\n\nEvery network: {brief(Network, Model)}", soft_wrap=False)
+    console.print("\n`volgrid models KIND` explains one kind's settings.")
+
+
+def settings_page() -> str:
+    sections: list[tuple[str, str, type[Settings], type[Settings]]] = [
+        ("## Study", "", StudyFile, Settings),
+        (
+            "## Files",
+            "These keys apply to an asset and to a predictor, and most to a calendar and a portfolio.",
+            Source,
+            Settings,
+        ),
+        ("## Asset", "", AssetEntry, Source),
+        ("## Predictor", "", Predictor, Source),
+        ("## Events", "An entry has the keys of a file, and these.", Events, Source),
+        ("## Estimator", "", Estimator, Settings),
+        ("## Regime", "", Regime, Settings),
+        ("## Portfolio", "An entry has the keys that say how to read a file, and these.", Portfolio, Reading),
+        ("## Variant", Variant.__doc__ or "", Variant, Settings),
+        ("## Risk", "", Risk, Settings),
+        (
+            "## Every model",
+            ENTRY_KEYS,
+            Model,
+            Settings,
+        ),
+        ("## Every network", "", Network, Model),
+        *((f"### `{kind}`", _summary(model), model, _base_of(model)) for kind, model in KINDS.items()),
+    ]
+    parts = ["# Settings", "`make docs` writes this page from the settings classes. [Studies](study.md) has examples."]
+    for title, text, settings, beyond in sections:
+        rows = [
+            f"| `{key}` | {default and f'`{default}`'} | {meaning} |"
+            for key, default, meaning in settings_rows(settings, beyond)
+        ]
+        table = "\n".join(["| Key | Default | Meaning |", "|---|---|---|", *rows]) if rows else ""
+        parts += filter(None, ["## Model kinds" * (settings is next(iter(KINDS.values()))), title, text, table])
+    return "\n\n".join(parts) + "\n"

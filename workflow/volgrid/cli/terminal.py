@@ -1,0 +1,85 @@
+"""What the commands share: printing tables and outlooks, and reading --set."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from volgrid.errors import VolgridError
+from volgrid.io.yaml_text import read_yaml
+from volgrid.settings import usable_name
+from volgrid.study.asset_entries import AssetEntry, locate_asset
+from volgrid.times import show_time
+
+# Without markup, brackets in users' text stay text.
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+status = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*map(str, row))
+    console.print(table, soft_wrap=False)
+
+
+def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
+    """KEY=VALUE, or `KEY: VALUE` as a study and the messages write it.
+
+    A value in brackets, braces or quotes is YAML, and `columns.close=Last` sets one entry.
+    """
+    settings: dict[str, Any] = {}
+    for assignment in assignments:
+        if re.match(r"\w+: ", assignment):
+            settings |= read_yaml(assignment)
+            continue
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise VolgridError(f"--set takes KEY=VALUE, such as decimal=, (got '{assignment}')")
+        value = read_yaml(text) if text.startswith(("[", "{", "'", '"')) else text
+        key, _, entry = key.partition(".")
+        if entry and isinstance(settings.setdefault(key, {}), dict):
+            settings[key][entry] = int(text) if re.fullmatch(r"[1-9][0-9]{0,8}", text) else value
+        else:
+            settings[key] = value
+    return settings
+
+
+def file_asset(files: Sequence[Path], settings: dict[str, Any]) -> AssetEntry:
+    entry = {"name": usable_name(files[0].stem), **settings, "path": [str(file) for file in files]}
+    return locate_asset(AssetEntry.parse(entry | ({"symbols": "all"} if "overrides" in settings else {})), Path())
+
+
+def percent(value: float, form: str = ".1%") -> str:
+    return format(value, form) if pd.notna(value) else ""
+
+
+def print_rows(outlook: pd.DataFrame) -> None:
+    """At the shortest horizon and the lowest level, on each asset's first estimator. A column `change` is shown too."""
+    horizon, level = outlook["horizon"].min(), outlook["level"].min()
+    rows = outlook[(outlook["horizon"] == horizon) & (outlook["level"] == level)].drop_duplicates("asset")
+    estimator = rows["estimator"].iloc[0]
+    columns = {
+        "Asset": rows["symbol"],
+        "Last bar": rows["origin"].map(show_time),
+        "Model": rows["model"] + (" on " + rows["estimator"]).where(rows["estimator"] != estimator, ""),
+        "Volatility": rows["volatility"].map(percent),
+        **({"Change": rows["change"]} if "change" in rows else {}),
+        "VaR": [percent(value, ".2%") for value in rows["var"]],
+        "ES": [percent(value, ".2%") for value in rows["es"]],
+        "Warning": ["below" if text else "" for text in rows["warnings"]],
+    }
+    span = "period" if horizon == 1 else f"{horizon} periods"
+    console.print(f"Over the next {span}, on {estimator}: annualised volatility, and VaR and ES at {100 * level:g}%.\n")
+    print_table(list(columns), zip(*columns.values(), strict=True))
+    console.print()
+    for symbol, text in zip(rows["symbol"], rows["warnings"], strict=True):
+        if text:
+            console.print(f"Warning: {symbol}: {text}")

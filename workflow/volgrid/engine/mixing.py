@@ -1,0 +1,130 @@
+"""Forecasts made from other forecasts: their mean, weights learnt from past errors, or the best so far."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from volgrid.arrays import Floats, Ints, ahead
+from volgrid.bounded import LEAST_LIMIT
+from volgrid.engine.entrants import Entrant
+from volgrid.engine.walk import Refit, Walk
+from volgrid.models.base import Mixing
+
+# The first step of each range of steps that shares its learnt weights.
+BANDS = (1, 2, 8)
+# How strongly learnt weights keep to their starting values. Forecasts that differ by 20% match it in 500 periods.
+PRIOR_STRENGTH = 10.0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """An entrant's forecasts on one series. `seeds` are the walks of which they are the mean, or the walk itself.
+
+    `choices` gives, for a tuned model, each row at which it changed its candidate and that candidate's name.
+    """
+
+    walk: Walk
+    seeds: list[Walk]
+    choices: dict[int, str] = field(default_factory=dict)
+
+
+def assemble(
+    entrant: Entrant, series: pd.DataFrame, walk_of: Callable[[Entrant], Walk], is_young: bool = False
+) -> Outcome:
+    """A young series has fewer than `min_train` periods, so only a panel model forecasts it."""
+    mixing = entrant.mixing
+    if mixing is None:
+        walk = walk_of(entrant)
+        return Outcome(walk, [walk])
+    if mixing.first_leads and is_young:
+        return assemble(entrant.parts[0][1], series, walk_of)
+    walks = [assemble(part, series, walk_of, is_young).walk for _, part in entrant.parts]
+    shared = min(len(walk.paths) for walk in walks)
+    paths, first = np.array([walk.paths[-shared:] for walk in walks]), len(series) - shared
+    weights, records, choices = _weights(entrant, mixing, paths, series["variance"].to_numpy()[first:], first)
+    shares = np.moveaxis(weights[np.arange(shared) // entrant.refit_every], -1, 0)
+    mean, floor = (paths * shares).sum(axis=0), mixing.floor * series["typical"].to_numpy()[first:, None]
+    floored = np.logical_or.reduce(np.array([walk.floored[-shared:] for walk in walks]) & (shares > 0)) | (mean < floor)
+    # The parts' failed fits still count.
+    records += [Refit(r.row, converged=False) for walk in walks for r in walk.records if not r.converged]
+    refits, seconds = sum(walk.refits for walk in walks), sum(walk.cpu_seconds for walk in walks)
+    mixed = Walk(np.maximum(mean, floor), floored, refits, records, seconds)
+    if mixing.first_leads:
+        mixed = replace(mixed.after(walks[0], len(walks[0].paths) - shared), borrowed=walks[0].borrowed)
+    return Outcome(mixed, walks if mixing.rule == "seeds" else [mixed], choices)
+
+
+def _weights(
+    entrant: Entrant, mixing: Mixing, paths: Floats, variance: Floats, first: int
+) -> tuple[Floats, list[Refit], dict[int, str]]:
+    """The weights by refit, step and part, with the records of learnt ones and the choices among candidates."""
+    names, refits = [name for name, _ in entrant.parts], np.arange(0, paths.shape[1], entrant.refit_every)
+    if mixing.rule == "best":
+        best = best_so_far(paths, variance, refits)
+        changes = np.flatnonzero(np.diff(best, prepend=-1))
+        return np.eye(len(names))[best][:, None], [], {int(first + refits[i]): names[best[i]] for i in changes}
+    if mixing.rule != "learnt":
+        return np.full((len(refits), 1, len(names)), 1 / len(names)), [], {}
+    priors = np.array(mixing.priors) if mixing.priors else np.full((len(BANDS), len(names)), 1 / len(names))
+    weights = learnt_weights(paths, variance, refits, priors, mixing.kept)
+    records = [
+        Refit(int(first + row), parameters=dict(zip(names, by_step[0], strict=True)))
+        for row, by_step in zip(refits, weights, strict=True)
+    ]
+    return weights, records, {}
+
+
+def _relative(paths: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """The forecasts (parts, origins, steps) and their outcomes over the parts' mean. One outcome has bounded size."""
+    centre = paths.mean(axis=0)
+    return paths / centre, np.minimum(ahead(variance, paths.shape[2]) / centre, LEAST_LIMIT)
+
+
+def _known_sums(values: Floats, steps: Sequence[int], origins: Ints) -> Floats:
+    """At each origin, the sum over these steps of the `values` (origins, steps, ...) whose period has passed."""
+    arrivals = np.zeros((len(values), *values.shape[2:]))
+    for step in steps:
+        arrivals[step:] += values[:-step, step - 1]
+    return np.asarray(arrivals.cumsum(axis=0)[origins])
+
+
+def best_so_far(paths: Floats, variance: Floats, refits: Ints) -> Ints:
+    """At each refit, the part with the lowest QLIKE over all steps on the outcomes known by then."""
+    forecasts, outcomes = _relative(paths, variance)
+    losses = np.moveaxis(outcomes / forecasts + np.log(forecasts), 0, -1)
+    return np.asarray(_known_sums(losses, range(1, paths.shape[2] + 1), refits).argmin(axis=1))
+
+
+def learnt_weights(paths: Floats, variance: Floats, refits: Ints, priors: Floats, kept: float = 0.0) -> Floats:
+    """Weights (refits, steps, parts) that sum to 1 and minimise the squared relative errors known at each refit.
+
+    `priors` has a row of starting weights for each band, of which the share `kept` never moves.
+    """
+    forecasts, outcomes = _relative(paths, variance)
+    errors, steps = np.moveaxis(outcomes - forecasts, 0, -1), paths.shape[2]
+    weights = np.empty((len(refits), steps, len(paths)))
+    for first, end, prior in zip(BANDS, [*BANDS[1:], steps + 1], priors, strict=True):
+        band = range(first, min(end, steps + 1))
+        products = np.zeros((len(refits), len(paths), len(paths)))
+        for step in band:
+            error = errors[:, step - 1 : step]
+            known = _known_sums(error[..., None] * error[..., None, :], [1], np.maximum(refits - step + 1, 0))
+            # Outcomes further ahead say less about which forecast is better.
+            products += known / len(band) / np.sqrt(first)
+        learnt = np.array([_least_error(product, prior) for product in products])
+        weights[:, first - 1 : end - 1] = (kept * prior + (1 - kept) * learnt)[:, None]
+    return weights
+
+
+def _least_error(products: Floats, prior: Floats) -> Floats:
+    """The weights on the simplex with the least w' products w + PRIOR_STRENGTH |w - prior|^2."""
+    from scipy.optimize import nnls
+
+    departures = np.eye(len(prior)) - prior[:, None]
+    matrix = products + PRIOR_STRENGTH * departures.T @ departures
+    # On the simplex a constant changes nothing, and it makes the matrix invertible.
+    root = np.linalg.cholesky(matrix + 1.0)
+    weights = nnls(root.T, np.linalg.solve(root, np.ones(len(prior))))[0]
+    return np.asarray(weights / weights.sum())

@@ -1,0 +1,174 @@
+"""All models' forecasts of one asset under one estimator, and which of them can be scored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from volgrid.arrays import Flags, Floats
+from volgrid.data.estimators import Estimator
+from volgrid.data.facts import AssetFacts
+from volgrid.data.series import check_history
+from volgrid.engine.entrants import Entrant
+from volgrid.engine.mixing import Outcome
+from volgrid.engine.walk import Walk
+from volgrid.errors import VolgridError, notice_of
+from volgrid.evaluation.columns import Columns, gathered, length
+from volgrid.evaluation.decisions import decision_tables
+from volgrid.evaluation.regimes import turbulent
+from volgrid.evaluation.scoring import Scoring, Variant
+from volgrid.evaluation.slices import Cell, Slice, Targets
+from volgrid.notices import ERROR, TOO_SHORT, Notice
+from volgrid.risk.track import Track
+from volgrid.times import show_time
+
+MIN_TARGETS = 10
+
+
+def why_not_scored(series: pd.DataFrame, min_train: int, horizon: int, test_start: pd.Timestamp) -> Notice | None:
+    """What the data alone decide. `horizon` is the longest."""
+    try:
+        check_history(series, min_train, min_train + horizon + MIN_TARGETS)
+    except VolgridError as error:
+        return notice_of(error)
+    if (series["observed"] & (series["time"] >= test_start)).sum() >= MIN_TARGETS:
+        return None
+    text = f"fewer than {MIN_TARGETS} periods lie after test_start ({show_time(test_start)}), since the data end on"
+    return Notice(TOO_SHORT, f"{text} {show_time(series['time'].iloc[-1])}", "set an earlier test_start")
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """One series, and by model its outcome or the reason that it failed. `name` is the estimator's.
+
+    `returns` are by period, with NaN for any that is not one period's, and None without prices.
+    """
+
+    asset: AssetFacts
+    name: str
+    estimator: Estimator
+    series: pd.DataFrame
+    returns: Floats | None
+    scoring: Scoring
+    made: dict[str, Outcome]
+    failed: dict[str, Notice]
+
+    def track(self, walk: Walk) -> Track:
+        paths, borrowed = walk.paths, 0
+        if walk.holds_targets and self.scoring.target == "mean":
+            paths = np.where(np.arange(paths.shape[1]) > 0, np.nan, paths)
+        returns = None if self.returns is None else self.returns[-len(paths) :]
+        if walk.borrowed and returns is not None:
+            paths, borrowed = np.concatenate([walk.borrowed.paths, paths]), len(walk.borrowed.paths)
+            returns = np.concatenate([walk.borrowed.returns, returns])
+        return Track(paths, returns, self.estimator.kind == "close", self.scoring.risk, borrowed=borrowed)
+
+    @cached_property
+    def tracks(self) -> dict[str, Track]:
+        return {model: self.track(outcome.walk) for model, outcome in self.made.items()}
+
+
+class ScoredSeries:
+    """`scored` has the models that can be scored, and `unscored` says why any other that finished cannot.
+
+    `current` are the tracks behind the outlook, and `variants` the forecasts under each of the study's variants.
+    """
+
+    def __init__(
+        self,
+        forecasts: Forecasts,
+        models: Mapping[str, Entrant],
+        current: Mapping[str, Track],
+        variants: Mapping[Variant, Forecasts],
+    ) -> None:
+        self.forecasts, self.models, self.current, self.variants = forecasts, models, current, variants
+        self.asset, self.series, self.scoring = forecasts.asset, forecasts.series, forecasts.scoring
+        self.times, made, benchmark = self.series["time"], forecasts.made, self.scoring.benchmark
+        self.targets = {h: Targets(self.series, h, self.scoring.target) for h in self.scoring.horizons}
+        self.cells = {h: {m: own.cell(made[m].walk) for m in made} for h, own in self.targets.items()}
+        self.unscored = {model: gap for model in made if (gap := self._gap(model))}
+        reason = self.asset.series[forecasts.name].unscored
+        if not reason and (benchmark in self.unscored or benchmark not in made):
+            reason = Notice(ERROR, f"it is not scored, because the benchmark {benchmark} failed")
+        self.unscored = dict.fromkeys(made, reason) if reason else self.unscored
+        self.scored = {model: outcome for model, outcome in made.items() if model not in self.unscored}
+
+    def _gap(self, model: str) -> Notice | None:
+        for horizon, cells in self.cells.items():
+            wanted = cells[model]["target_time"] >= self.asset.test_start
+            missing = cells[model]["origin"][wanted & ~np.isfinite(cells[model]["forecast"])]
+            if len(missing):
+                text = (
+                    f"the file lacks {len(missing):,} of the {wanted.sum():,} scored forecasts at horizon {horizon}, "
+                    f"first from the origin {show_time(pd.Timestamp(missing[0]))}"
+                )
+                return Notice(ERROR, text, "add them, or set a later test_start")
+            if wanted.sum() < 2:
+                text = f"hardly any target at horizon {horizon} was observed after test_start"
+                return Notice(ERROR, text, "set an earlier one")
+        return None
+
+    def finished_cells(self) -> dict[Cell, Columns]:
+        return {
+            Cell(self.asset.name, self.forecasts.name, horizon, model): {
+                name: values[~np.isnan(cell["forecast"])] for name, values in cell.items()
+            }
+            for horizon, cells in self.cells.items()
+            for model, cell in cells.items()
+        }
+
+    @cached_property
+    def slices(self) -> list[Slice]:
+        return [self._slice(horizon, {m: cells[m] for m in self.scored}) for horizon, cells in self.cells.items()]
+
+    @cached_property
+    def mean_slices(self) -> list[Slice]:
+        """Of the mean over each horizon, which the outlook quotes, unless that is the target already."""
+        walks = {model: replace(outcome.walk, holds_targets=False) for model, outcome in self.scored.items()}
+        horizons = [h for h in self.scoring.horizons if h > 1 and self.scoring.target == "point"]
+        slices = [self.slice_of(walks, horizon, "mean").scored for horizon in horizons]
+        return [cells for cells in slices if len(cells.times) > 1]
+
+    def slice_of(self, walks: Mapping[str, Walk], horizon: int, target: str) -> Slice:
+        targets = Targets(self.series, horizon, target)
+        return self._slice(horizon, {model: targets.cell(walk) for model, walk in walks.items()})
+
+    def _slice(self, horizon: int, cells: Mapping[str, Columns]) -> Slice:
+        """From the first origin that all the cells have."""
+        shortest, start = min(cells.values(), key=length), self.asset.test_start
+        times, times_made = shortest["target_time"], self.times.to_numpy()
+        first = len(self.times) - len(self.forecasts.tracks[self.scoring.benchmark])
+        return Slice(
+            horizon,
+            self.forecasts.estimator.window - 1,
+            times,
+            shortest["origin"],
+            shortest["realized"],
+            shortest["stand_in"],
+            forecasts={model: cell["forecast"][length(cell) - len(times) :] for model, cell in cells.items()},
+            floored={model: cell["floored"][length(cell) - len(times) :] for model, cell in cells.items()},
+            is_turbulent=self._turbulent[times_made.searchsorted(shortest["origin"])],
+            test_start=start,
+            scoring=self.scoring,
+            kinds={model: self.models[model].kind for model in cells},
+            failed_fits=self.failed_fits,
+            left_out=int((times_made[max(first + horizon, 0) :] >= start).sum() - (times >= start).sum()),
+        )
+
+    @cached_property
+    def _turbulent(self) -> Flags:
+        return turbulent(self.series).to_numpy(dtype=bool)
+
+    @cached_property
+    def failed_fits(self) -> dict[str, int]:
+        return {m: sum(not r.converged for walk in o.seeds for r in walk.records) for m, o in self.scored.items()}
+
+    @cached_property
+    def decisions(self) -> dict[str, Columns]:
+        """The risk and trading tables by name, which share their work. Without prices there are none."""
+        if "return" not in self.series:
+            return {}
+        tracks, asset = {model: self.forecasts.tracks[model] for model in self.scored}, self.asset
+        return gathered(decision_tables(tracks, self.times, asset.test_start, asset.per_year_at_start, self.scoring))

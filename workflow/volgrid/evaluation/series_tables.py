@@ -1,0 +1,154 @@
+"""The tables of one series: its moments, each model's fits and last path, and its losses under other settings."""
+
+from itertools import product
+
+import numpy as np
+from scipy.special import ndtr
+
+from volgrid.data.series import FLOOR_SHARE
+from volgrid.engine.walk import Walk
+from volgrid.evaluation.columns import Columns, from_rows, from_tuples, labelled, stacked
+from volgrid.evaluation.descriptive import describe
+from volgrid.evaluation.scored_series import MIN_TARGETS, ScoredSeries
+from volgrid.evaluation.slices import per_target
+from volgrid.models.base import History
+from volgrid.models.registry import KINDS
+from volgrid.qlike import qlike
+from volgrid.risk.outlook import last_factor, term_structure
+
+MAX_PARAMETER_ROWS = 250
+SEED_COLUMNS = ("horizon", "model", "seeds", "qlike_of_mean", "best_seed", "worst_seed", "sd")
+
+
+def descriptive(own: ScoredSeries) -> Columns:
+    variance = own.series["variance"].to_numpy()
+    logs = np.log(np.maximum(variance, FLOOR_SHARE * own.series["typical"].to_numpy()))
+    return from_rows([{"series": "variance", **describe(variance)}, {"series": "log_variance", **describe(logs)}])
+
+
+def fits(own: ScoredSeries) -> Columns:
+    rows = [
+        {
+            "model": model,
+            "refits": sum(walk.refits for walk in outcome.seeds),
+            "failed_fits": own.failed_fits[model],
+            "cpu_seconds": sum(walk.cpu_seconds for walk in outcome.seeds),
+            "note": " ".join(sorted({record.note for walk in outcome.seeds for record in walk.records})).strip(),
+        }
+        for model, outcome in own.scored.items()
+    ]
+    return from_rows(rows)
+
+
+def parameters(own: ScoredSeries) -> Columns:
+    times, rows = own.times.to_numpy(), []
+    for model, outcome in own.scored.items():
+        records = outcome.seeds[0].records
+        for record in records[:: len(records) // MAX_PARAMETER_ROWS + 1]:
+            rows += [(model, times[record.row], name, value) for name, value in record.parameters.items()]
+    return from_tuples(rows, ["model", "time", "parameter", "value"])
+
+
+def learning_curves(own: ScoredSeries) -> Columns:
+    rows = [
+        (model, horizon, part, epoch, losses[horizon - 1])
+        for model, outcome in own.scored.items()
+        for record in outcome.seeds[0].records[:1]
+        for part, epochs in record.curves.items()
+        for epoch, losses in enumerate(epochs, 1)
+        for horizon in own.scoring.horizons
+    ]
+    return from_tuples(rows, ["model", "horizon", "part", "epoch", "loss"])
+
+
+def choices(own: ScoredSeries) -> Columns | None:
+    times = own.times.to_numpy()
+    rows = [(model, times[row], name) for model, o in own.scored.items() for row, name in o.choices.items()]
+    return from_tuples(rows, ["model", "time", "candidate"]) if rows else None
+
+
+def coefficients(own: ScoredSeries) -> Columns:
+    """The p-value is two-sided, of a coefficient of zero. A plug-in's file is not run for this."""
+    models = {m: own.models[m].model for m in own.scored if own.models[m].kind in KINDS and not own.models[m].parts}
+    rows = []
+    for name, model in models.items():
+        for found in model.coefficients(History(own.series, own.forecasts.estimator, 1, model.floor)):
+            p_value = 2 * ndtr(-abs(found.estimate / found.standard_error)) if found.standard_error > 0 else np.nan
+            rows.append((name, found.parameter, found.estimate, found.standard_error, p_value, len(own.series)))
+    return from_tuples(rows, ["model", "parameter", "estimate", "standard_error", "p_value", "n"])
+
+
+def latest(own: ScoredSeries) -> Columns:
+    pieces = []
+    for model in own.scored:
+        track = own.current[model]
+        volatility, lack = term_structure(track, own.asset.per_year), "the imported file lacks this whole path"
+        if np.isfinite(track.paths).all():
+            lack = f"rescaling needs {track.risk.min_history} earlier forecasts"
+        path = {
+            "horizon": np.arange(1, len(volatility) + 1),
+            "variance": track.paths[-1],
+            "volatility": volatility,
+            "note": np.where(np.isfinite(volatility), "", lack),
+            "factor": np.full(len(volatility), last_factor(track)),
+        }
+        pieces.append(labelled(path, model=model, origin=own.times.iloc[-1]))
+    return stacked(pieces)
+
+
+def _test_qlike(own: ScoredSeries, cell: Columns) -> float:
+    is_scored = cell["target_time"] >= own.asset.test_start
+    return float(qlike(cell["realized"], cell["forecast"], cell["stand_in"])[is_scored].mean())
+
+
+def _train_qlike(own: ScoredSeries, walk: Walk, horizon: int) -> float:
+    """That of the last fit before the test period that recorded one."""
+    first_test_row = own.times.searchsorted(own.asset.test_start)
+    recorded = [record for record in walk.records if record.in_sample]
+    before = [record for record in recorded if record.row < first_test_row] or recorded[:1]
+    return before[-1].in_sample[own.scoring.target][horizon - 1] if before else np.nan
+
+
+def train_test(own: ScoredSeries) -> Columns:
+    rows = []
+    for horizon, (model, outcome) in product(own.scoring.horizons, own.scored.items()):
+        train = float(np.mean([_train_qlike(own, walk, horizon) for walk in outcome.seeds]))
+        test = _test_qlike(own, own.cells[horizon][model])
+        note = "" if np.isfinite(train) else "imported" if outcome.walk.holds_targets else "it has no fit of its own"
+        rows.append((horizon, model, train, test, train / test, note))
+    return from_tuples(rows, ["horizon", "model", "train", "test", "ratio", "note"])
+
+
+def seeds(own: ScoredSeries) -> Columns:
+    rows = []
+    for horizon, (model, outcome) in product(own.scoring.horizons, own.scored.items()):
+        if len(outcome.seeds) > 1:
+            alone = np.array([_test_qlike(own, own.targets[horizon].cell(walk)) for walk in outcome.seeds])
+            of_mean = _test_qlike(own, own.cells[horizon][model])
+            rows.append((horizon, model, len(alone), of_mean, alone.min(), alone.max(), alone.std(ddof=1)))
+    return from_tuples(rows, SEED_COLUMNS)
+
+
+def mean_losses(own: ScoredSeries) -> Columns | None:
+    pieces = [labelled(per_target(cells.times, cells.losses), horizon=cells.horizon) for cells in own.mean_slices]
+    return stacked(pieces) if pieces else None
+
+
+def mean_cells(own: ScoredSeries) -> Columns | None:
+    rows = [(c.horizon, model, int(flags.sum())) for c in own.mean_slices for model, flags in c.floored.items()]
+    return from_tuples(rows, ["horizon", "model", "floored"]) if rows else None
+
+
+def variant_losses(own: ScoredSeries) -> Columns | None:
+    pieces = []
+    for variant, forecasts in own.variants.items():
+        target = variant.target or own.scoring.target
+        walks = {
+            m: o.walk for m, o in forecasts.made.items() if not o.walk.holds_targets or target == own.scoring.target
+        }
+        for horizon in own.scoring.horizons if own.scoring.benchmark in walks else ():
+            whole = own.slice_of(walks, horizon, target)
+            cells = whole.between(variant.test_start or own.asset.test_start, variant.test_end)
+            if len(cells.times) >= MIN_TARGETS:
+                pieces.append(labelled(per_target(cells.times, cells.losses), horizon=horizon, variant=variant.name))
+    return stacked(pieces) if pieces else None

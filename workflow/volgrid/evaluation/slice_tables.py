@@ -1,0 +1,134 @@
+"""The tables of one slice: all models' forecasts of one asset, estimator and horizon."""
+
+from collections.abc import Mapping
+from itertools import combinations, product
+
+import numpy as np
+
+from volgrid.arrays import Floats
+from volgrid.evaluation.calibration import mincer_zarnowitz
+from volgrid.evaluation.columns import Columns, from_rows, from_tuples, stacked
+from volgrid.evaluation.cosine import TOO_FEW
+from volgrid.evaluation.losses import COPPER_LOSSES, LOSSES, ROBUST_LOSSES, Loss
+from volgrid.evaluation.mcs import confidence_set
+from volgrid.evaluation.pair_tests import (
+    Comparison,
+    Conditional,
+    clark_west,
+    diebold_mariano,
+    fluctuation_test,
+    giacomini_white,
+    holm,
+    nested_pairs,
+)
+from volgrid.evaluation.ranking import Losses, rank
+from volgrid.evaluation.slices import Slice, per_target
+
+
+def _mean_losses(scored: Slice, wanted: Mapping[str, Loss]) -> Columns:
+    means = {
+        name: [loss.mean(scored.realized, own, scored.stand_in) for own in scored.forecasts.values()]
+        for name, loss in wanted.items()
+    }
+    return {"model": list(scored.forecasts), **means}
+
+
+def losses(cells: Slice) -> Columns:
+    scored, models = cells.scored, list(cells.forecasts)
+    table = {"model": models, "n": [len(scored.times)] * len(models), **_mean_losses(scored, LOSSES)}
+    return table | {
+        "qlike_ratio": np.divide(table["qlike"], scored.losses[cells.scoring.benchmark].mean()),
+        "floored": [int(scored.floored[model].sum()) for model in models],
+        "left_out": [cells.left_out] * len(models),
+        "failed_fits": [cells.failed_fits[model] for model in models],
+    }
+
+
+def copper_losses(cells: Slice) -> Columns | None:
+    return _mean_losses(cells.scored, COPPER_LOSSES) if str(cells.scoring.replicates).startswith("copper") else None
+
+
+def calibration(cells: Slice) -> Columns:
+    realized, forecasts = cells.scored.realized, cells.scored.forecasts
+    return from_rows([{"model": m, **mincer_zarnowitz(realized, own, cells.memory)} for m, own in forecasts.items()])
+
+
+def dm(cells: Slice) -> Columns:
+    pieces = []
+    for loss in cells.scoring.test_losses:
+        by_model, rows = cells.scored.under(loss), []
+        for a, b in combinations(by_model, 2):
+            test = diebold_mariano(by_model[a], by_model[b], cells.horizon, cells.scoring.dm_test, cells.overlap)
+            rows.append({"model_a": a, "model_b": b, **test._asdict(), "loss": loss})
+        table = from_rows(rows, ["model_a", "model_b", "statistic", "p_value", "p_holm", "note", "loss"])
+        pieces.append(table | {"p_holm": holm(np.array(table["p_value"]))})
+    return stacked(pieces)
+
+
+def mcs(cells: Slice) -> Columns:
+    pieces = [
+        confidence_set(cells.scored.under(loss), cells.memory, cells.scoring.mcs_size)
+        | {"loss": [loss] * len(cells.forecasts)}
+        for loss in cells.scoring.test_losses
+    ]
+    return stacked(pieces)
+
+
+def winners(cells: Slice) -> Columns:
+    """The ranking of the slice, in one row."""
+    scored, models = cells.scored, list(cells.forecasts)
+    values = np.column_stack(list(scored.losses.values()))
+    whole = Losses("", scored.times, values, cells.memory, cells.overlap, cells.scoring.dm_test)
+    ranking = rank([whole], models.index(cells.scoring.benchmark))
+    (best, *others), separated = ranking.order, ranking.separated_from_best
+    row = {
+        "best": models[best],
+        "not_separated_from": " ".join(models[i] for i in others if not separated[i]),
+        "deciding_day": ranking.deciding_day,
+        "beat_benchmark": " ".join(models[i] for i in ranking.order if ranking.beats[i, ranking.benchmark]),
+        "note": "" if ranking.tested else TOO_FEW,
+    }
+    return from_rows([row])
+
+
+def _beside_benchmark(cells: Slice) -> list[tuple[str, Floats, Floats]]:
+    """Each other model, its scored losses and the benchmark's."""
+    by_model, benchmark = cells.scored.losses, cells.scoring.benchmark
+    return [(model, own, by_model[benchmark]) for model, own in by_model.items() if model != benchmark]
+
+
+def conditional(cells: Slice) -> Columns:
+    last_known = np.searchsorted(cells.scored.times, cells.scored.origins, side="right") - 1
+    rows = [
+        {"model": model, **giacomini_white(own, base, last_known, cells.memory)._asdict()}
+        for model, own, base in _beside_benchmark(cells)
+    ]
+    return from_rows(rows, ["model", *Conditional._fields])
+
+
+def fluctuation(cells: Slice) -> Columns:
+    rows = []
+    for model, own, base in _beside_benchmark(cells):
+        test = fluctuation_test(own, base, cells.memory)
+        path = test.path[test.window - 1 :]
+        extremes = path.min(), path.max()
+        rows.append((model, test.statistic, test.critical_value, test.p_value, *extremes, test.window, test.note))
+    names = ["model", "statistic", "critical_value", "p_value", "lowest", "highest", "window", "note"]
+    return from_tuples(rows, names)
+
+
+def nested(cells: Slice) -> Columns:
+    scored, rows = cells.scored, []
+    for (small, large), loss in product(nested_pairs(cells.kinds, cells.scoring.nested), ROBUST_LOSSES):
+        forecasts = scored.forecasts[small], scored.forecasts[large]
+        test = clark_west(scored.realized, *forecasts, scored.stand_in, LOSSES[loss], cells.memory)
+        rows.append({"small": small, "large": large, "loss": loss, **test._asdict()})
+    return from_rows(rows, ["small", "large", "loss", *Comparison._fields])
+
+
+def scored_losses(cells: Slice) -> Columns:
+    return per_target(cells.scored.times, cells.scored.losses)
+
+
+def scored_forecasts(cells: Slice) -> Columns:
+    return per_target(cells.scored.times, cells.scored.forecasts) | {"realized": cells.scored.realized}

@@ -1,0 +1,197 @@
+"""The tables that span assets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from volgrid.evaluation.coverage import SERIES, like_with_like, short_assets
+from volgrid.evaluation.explain import main_loss_rows
+from volgrid.evaluation.ranking import Losses
+from volgrid.evaluation.regimes import regime_ratios, regime_winners
+from volgrid.evaluation.scoring import MAIN_VARIANT, OVERALL, Scoring
+from volgrid.evaluation.slices import by_model
+from volgrid.evaluation.verdict import rank_models
+
+SLICE = [*SERIES, "horizon"]
+SCOPE = ("assets", "left_out_models", "left_out_assets", "short_assets")
+
+
+def estimator_groups(windows: Mapping[str, int]) -> dict[str, str]:
+    """The ranking that each estimator belongs to: `overall`, or its own if it overlaps."""
+    return {name: OVERALL if window == 1 else name for name, window in windows.items()}
+
+
+class _ScoredLosses:
+    """The table `scored_losses`, from which any slice is quick to take."""
+
+    def __init__(self, table: pd.DataFrame, windows: Mapping[str, int], dm_test: str) -> None:
+        self.windows, self.dm_test = windows, dm_test
+        self.times = table["target_time"].to_numpy()
+        self.values = {name[1:]: table[name].to_numpy() for name in table if name.startswith(":")}
+        self.rows = table.groupby(SLICE, sort=False).indices
+
+    def take(self, asset: str, estimator: str, horizon: int, models: list[str]) -> Losses:
+        rows = self.rows[asset, estimator, horizon]
+        values = np.array([self.values[model][rows] for model in models]).T
+        overlap = self.windows[estimator] - 1
+        return Losses(asset, self.times[rows], values, horizon + overlap, overlap, self.dm_test)
+
+
+@dataclass(frozen=True)
+class _Ranked:
+    """A ranking, the rows of `losses` that it rests on, and the columns that name what it leaves out."""
+
+    board: pd.DataFrame
+    cells: pd.DataFrame
+    scope: dict[str, object]
+
+    def rows_of(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table's rows of the ranked models and series."""
+        return table.merge(self.cells[[*SERIES, "model"]].drop_duplicates())
+
+
+@dataclass
+class StudyScores:
+    """`tables` are all assets' tables, stacked. `windows` is by estimator, and `families` by model."""
+
+    tables: dict[str, pd.DataFrame]
+    windows: Mapping[str, int]
+    families: Mapping[str, str]
+    scoring: Scoring
+
+    def losses_in(self, table: pd.DataFrame) -> _ScoredLosses:
+        return _ScoredLosses(table, self.windows, self.scoring.dm_test)
+
+    @cached_property
+    def scored_losses(self) -> _ScoredLosses:
+        return self.losses_in(self.tables["scored_losses"])
+
+    @property
+    def through(self) -> pd.Timestamp:
+        return self.tables["scored_losses"]["target_time"].max()
+
+    def ranked(self, cells: pd.DataFrame, scored: _ScoredLosses, estimators: list[str]) -> _Ranked:
+        return _rank(cells, scored, _failed_cells(self.tables["failures"], estimators), self.scoring.benchmark)
+
+    @cached_property
+    def by_group(self) -> dict[str, _Ranked]:
+        losses, groups, found = self.tables["losses"], estimator_groups(self.windows), {}
+        for group in sorted(dict.fromkeys(groups.values()), key=lambda name: name != OVERALL):
+            estimators = [name for name in groups if groups[name] == group]
+            if len(cells := losses[losses["estimator"].isin(estimators)]):
+                found[group] = self.ranked(cells, self.scored_losses, estimators)
+        return found
+
+
+def leaderboard(study: StudyScores) -> pd.DataFrame:
+    boards = {}
+    for group, ranked in study.by_group.items():
+        sets, fits = ranked.rows_of(main_loss_rows(study.tables["mcs"])), ranked.rows_of(study.tables["fits"])
+        counts = {
+            "cells": ranked.cells.groupby("model").size(),
+            "mcs_share": sets.dropna(subset="p_value").groupby("model")["included"].mean(),
+            "failed_fits": fits.groupby("model")["failed_fits"].sum(),
+            "floored": ranked.cells.groupby("model")["floored"].sum(),
+            "cpu_seconds": fits.groupby("model")["cpu_seconds"].sum(min_count=1),
+        }
+        boards[group] = ranked.board.join(pd.DataFrame(counts), on="model").assign(**ranked.scope)
+    table = pd.concat(boards, names=["group"]).reset_index("group")
+    return _ending_with(table, ["note", "deciding_asset", *SCOPE, "beaten_by"]).assign(through=study.through)
+
+
+def rankings(study: StudyScores) -> pd.DataFrame:
+    return _by_slice(study, study.tables["losses"], study.scored_losses)
+
+
+def outlook_rankings(study: StudyScores) -> pd.DataFrame:
+    """The outlook is about the mean over the horizon. At one period, or with `target: mean`, that is the target."""
+    tables, of_targets = study.tables, study.tables["rankings"]
+    if "mean_cells" not in tables:
+        return of_targets
+    of_means = _by_slice(study, tables["mean_cells"], study.losses_in(tables["mean_losses"]))
+    return pd.concat([of_targets[of_targets["horizon"] == 1], of_means])
+
+
+def _by_slice(study: StudyScores, cells: pd.DataFrame, scored: _ScoredLosses) -> pd.DataFrame:
+    """A ranking for each estimator and horizon."""
+    boards = {}
+    for (estimator, horizon), own in cells.groupby(["estimator", "horizon"], sort=False):
+        ranked = study.ranked(own, scored, [estimator])
+        floored = ranked.board["model"].map(ranked.cells.groupby("model")["floored"].sum())
+        boards[estimator, horizon] = ranked.board.assign(**ranked.scope, floored=floored)
+    table = pd.concat(boards, names=["estimator", "horizon"]).reset_index(["estimator", "horizon"])
+    return _ending_with(table, ["beaten_by", "floored"]).assign(through=study.through)
+
+
+def _ending_with(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    return table[[*table.columns.drop(names), *names]]
+
+
+def winners_by_regime(study: StudyScores) -> pd.DataFrame:
+    winners = {}
+    for group, ranked in study.by_group.items():
+        ratios = regime_ratios(ranked.rows_of(study.tables["regimes"]), study.scoring.benchmark)
+        winners[group] = regime_winners(ratios, study.families)
+    return pd.concat(winners, names=["group"]).reset_index("group")
+
+
+def loss_by_horizon(study: StudyScores) -> pd.DataFrame:
+    long = study.tables["losses"].melt([*SLICE, "model"], ["rmse", "mape", "mae", "qlike"], "metric")
+    wide = long.set_index([*SERIES, "metric", "model", "horizon"])["value"].unstack()
+    return wide.add_prefix("h").reset_index().rename_axis(columns=None)
+
+
+def robustness(study: StudyScores) -> pd.DataFrame | None:
+    """The ranking of each variant, estimator and horizon."""
+    if not study.scoring.variants:
+        return None
+    losses = pd.concat([study.tables["scored_losses"].assign(variant=MAIN_VARIANT), study.tables.get("variant_losses")])
+    keys, boards = ["variant", "estimator", "horizon"], []
+    for (variant, estimator, horizon), rows in losses.groupby(keys, sort=False):
+        done = {asset: by_model(own).dropna(axis=1) for asset, own in rows.groupby("asset", sort=False)}
+        cells = pd.DataFrame([(a, estimator, horizon, m) for a in done for m in done[a]], columns=[*SLICE, "model"])
+        ranked = study.ranked(cells, study.losses_in(rows), [estimator])
+        targets = sum(len(done[asset]) for asset in ranked.cells["asset"].unique())
+        scope = {"assets": ranked.scope["assets"], "targets": targets, "note": ranked.board["note"]}
+        board = ranked.board.loc[:, "model":"separated_from_best"]
+        boards.append(board.assign(variant=variant, estimator=estimator, horizon=horizon, **scope))
+    if absent := [variant.name for variant in study.scoring.variants if variant.name not in set(losses["variant"])]:
+        boards.append(pd.DataFrame({"variant": absent, "note": "no asset has enough targets in this variant"}))
+    table = pd.concat(boards, ignore_index=True).astype({"horizon": "Int64"})
+    return table[[*keys, *table.columns.drop(keys)]]
+
+
+def _failed_cells(failures: pd.DataFrame, estimators: list[str]) -> pd.DataFrame:
+    """The failures under some estimators. One without an estimator is under each of them."""
+    rows = failures[[*SERIES, "model"]].astype(object).fillna("").itertuples(index=False)
+    cells = [(asset, name, model) for asset, given, model in rows for name in estimators if given in ("", name)]
+    return pd.DataFrame(cells, columns=[*SERIES, "model"])
+
+
+def _rank(cells: pd.DataFrame, scored: _ScoredLosses, failed: pd.DataFrame, benchmark: str) -> _Ranked:
+    """Rank some rows of `losses`."""
+    complete = like_with_like(cells)
+    models = list(complete["model"].unique())
+    keys = complete[SLICE].drop_duplicates().to_numpy()
+    slices = [scored.take(asset, estimator, horizon, models) for asset, estimator, horizon in keys]
+    short = short_assets(slices)
+    board = rank_models([piece for piece in slices if piece.asset not in short], models, benchmark)
+    used, asked = complete[~complete["asset"].isin(short)], pd.concat([cells[failed.columns], failed])
+    scope = {
+        "assets": used["asset"].nunique(),
+        "left_out_models": " ".join(name for name in asked["model"].unique() if name and name not in models),
+        "left_out_assets": " ".join(_missing_series(asked, complete)),
+        "short_assets": " ".join(short),
+    }
+    return _Ranked(board, used, scope)
+
+
+def _missing_series(asked: pd.DataFrame, complete: pd.DataFrame) -> list[str]:
+    """An asset's name if all of it is missing, and otherwise `asset/estimator`."""
+    present, assets = set(zip(complete["asset"], complete["estimator"], strict=True)), set(complete["asset"])
+    series = asked[SERIES].drop_duplicates().to_numpy()
+    names = [f"{a}/{e}" if a in assets else a for a, e in series if a and (a, e) not in present]
+    return list(dict.fromkeys(names))

@@ -1,0 +1,105 @@
+"""A ranking as the rows of `leaderboard` or `rankings`, and the verdict that is read from them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from volgrid.evaluation.cosine import TOO_FEW
+from volgrid.evaluation.ranking import Losses, rank
+
+
+def rank_models(slices: Sequence[Losses], models: Sequence[str], benchmark: str) -> pd.DataFrame:
+    """Best first. `low` and `high` bound each ratio alone; the two verdict columns allow for all comparisons."""
+    base = models.index(benchmark)
+    ranking = rank(slices, base)
+    sides = [np.arange(len(models)) == base, ranking.beats[:, base], ranking.beats[base]]
+    is_best = np.arange(len(models)) == ranking.order[0]
+    table = {
+        "model": models,
+        "qlike_ratio": np.exp(ranking.log_ratios),
+        "low": np.exp(ranking.log_ratios - ranking.margins),
+        "high": np.exp(ranking.log_ratios + ranking.margins),
+        "versus_benchmark": np.select(sides, ["benchmark", "better", "worse"], "not separated"),
+        "separated_from_best": ranking.separated_from_best,
+        "note": "" if ranking.tested else TOO_FEW,
+        "deciding_day": np.where(is_best, ranking.deciding_day, ""),
+        "deciding_asset": np.where(is_best, ranking.deciding_asset, ""),
+        "beaten_by": [" ".join(models[i] for i in ranking.order if ranking.beats[i, j]) for j in range(len(models))],
+    }
+    return pd.DataFrame(table).iloc[ranking.order].reset_index(drop=True)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the tests say in one ranking. `models` begin with the one that has the lowest loss.
+
+    `rivals` are the others that cannot be separated from it, and `beaten_by` gives those that beat each model.
+    `ratios` are to the benchmark, and `versus_benchmark` says whether each differs from 1. The leader's `interval` is
+    None if there are too few targets for a test. Without a deciding day or asset, another model would lead.
+    """
+
+    models: list[str]
+    rivals: list[str]
+    beaten_by: dict[str, list[str]]
+    ratios: dict[str, float]
+    versus_benchmark: dict[str, str]
+    interval: tuple[float, float] | None
+    deciding: dict[str, list[str]]
+    left_out_models: list[str]
+    left_out_assets: list[str]
+    short_assets: list[str]
+
+    @classmethod
+    def of(cls, board: pd.DataFrame) -> Self:
+        """The board may have been read back from CSV, and from a release that lacked some columns."""
+        rows = board.to_dict("records")
+
+        def words(row: Mapping[str, Any], column: str) -> list[str]:
+            return str(row[column]).split() if pd.notna(row.get(column)) else []
+
+        best = rows[0]
+        return cls(
+            models=[row["model"] for row in rows],
+            rivals=[row["model"] for row in rows[1:] if not row.get("separated_from_best")],
+            beaten_by={row["model"]: words(row, "beaten_by") for row in rows},
+            ratios={row["model"]: row["qlike_ratio"] for row in rows},
+            versus_benchmark={row["model"]: row["versus_benchmark"] for row in rows},
+            interval=(best["low"], best["high"]) if pd.notna(best["low"]) else None,
+            deciding={what: words(best, f"deciding_{what}") for what in ("day", "asset")},
+            left_out_models=words(best, "left_out_models"),
+            left_out_assets=words(best, "left_out_assets"),
+            short_assets=words(best, "short_assets"),
+        )
+
+    @property
+    def leader(self) -> str:
+        return self.models[0]
+
+    @property
+    def winner(self) -> str | None:
+        """The model that the tests separate from every other, if there is one."""
+        return self.leader if len(self.models) > 1 and not self.rivals else None
+
+    def found(self, versus_benchmark: str) -> list[str]:
+        """The models that are `better`, `worse`, `not separated` or the `benchmark` itself."""
+        return [model for model in self.models if self.versus_benchmark[model] == versus_benchmark]
+
+    def recommended(self, default: str, among: Collection[str]) -> str:
+        """The winner. Without one, the best of the models that beat `default`, or else `default` itself.
+
+        Only those `among` count, since the study may have lost some since they were ranked.
+        """
+        others = [model for model in self.rivals if model in among]
+        if len(self.models) > 1 and self.leader in among and not others:
+            return self.leader
+        return next((model for model in self.beaten_by.get(default, ()) if model in among), default)
+
+
+def verdicts(
+    boards: pd.DataFrame,
+) -> dict[tuple[str, int], Verdict]:
+    """Of each estimator and horizon in `rankings` or `outlook_rankings`."""
+    return {key: Verdict.of(board) for key, board in boards.groupby(["estimator", "horizon"], sort=False)}

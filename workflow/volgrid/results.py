@@ -1,0 +1,125 @@
+"""The results of a study, in memory or from its folder."""
+
+import html
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from volgrid.errors import VolgridError
+from volgrid.evaluation.columns import Columns
+from volgrid.evaluation.slices import Cell
+from volgrid.evaluation.verdict import Verdict
+from volgrid.ledger.issues import read_ledger
+from volgrid.report.answer import caveats_of, verdict_sentences
+from volgrid.report.findings import Findings
+from volgrid.report.table_files import read_table
+from volgrid.result_files import (
+    CELL_COLUMNS,
+    OUT_OF_DATE,
+    OUTLOOK,
+    own_cells,
+    read_cell,
+    write_cells,
+    write_tables,
+)
+from volgrid.run.scores import FAILURE_COLUMNS
+
+SHOWN = ["group", "model", "qlike_ratio", "low", "high", "versus_benchmark"]
+
+
+@dataclass(repr=False)
+class Results:
+    """`tables` holds every table by name, `outlook` the forecasts from the last bar, and `forecasts` all the others."""
+
+    name: str
+    tables: dict[str, pd.DataFrame]
+    outlook: pd.DataFrame
+    cells: Callable[[], Iterable[tuple[Cell, Columns]]]
+    root: Path | None = None
+    findings: Findings | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def forecasts(self) -> pd.DataFrame:
+        """A row for each asset, estimator, horizon, model and origin whose target is known."""
+        cells = dict(self.cells())
+        if not cells:
+            return pd.DataFrame(columns=[*Cell._fields, *CELL_COLUMNS])
+        keys = pd.DataFrame(list(cells))
+        rows = keys.loc[keys.index.repeat([len(cell["origin"]) for cell in cells.values()])].reset_index(drop=True)
+        return rows.assign(**{name: np.concatenate([cell[name] for cell in cells.values()]) for name in CELL_COLUMNS})
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        return self.tables.get("failures", pd.DataFrame(columns=FAILURE_COLUMNS))
+
+    @cached_property
+    def ledger(self) -> pd.DataFrame:
+        """Every forecast that `volgrid update` has issued, oldest first."""
+        return read_ledger(self.root)
+
+    @property
+    def verdict(self) -> str:
+        """What the tests say, in sentences."""
+        sentences = list(self.notes)
+        leaderboard = self.tables.get("leaderboard", pd.DataFrame())
+        # Release 0.1 lacks the columns that a verdict rests on.
+        for group, board in leaderboard.groupby("group", sort=False) if "deciding_asset" in leaderboard else ():
+            verdict = Verdict.of(board)
+            sentences.append(f"{group}: {' '.join([*verdict_sentences(verdict), *caveats_of(verdict)])}")
+        if len(self.failures):
+            sentences.append(f"{self.failures['asset'].nunique()} assets have failures; `failures` gives the reasons.")
+        return "\n".join(sentences)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the tables, the outlook and the forecasts into a new or empty folder, which `volgrid.load` opens."""
+        root = Path(path)
+        if root.exists() and (not root.is_dir() or any(root.iterdir())):
+            raise VolgridError(f"{root} is not empty and is left as it is; choose another folder")
+        root.mkdir(parents=True, exist_ok=True)
+        write_tables(self.tables | {"outlook": self.outlook}, root)
+        write_cells(self.cells(), root)
+        return root
+
+    def _board(self) -> pd.DataFrame:
+        return self.tables.get("leaderboard", pd.DataFrame(columns=SHOWN))[SHOWN].round(3)
+
+    def __repr__(self) -> str:
+        board, tables = self._board().to_string(index=False), ", ".join(sorted(self.tables))
+        return f"Results of {self.name}\n{self.verdict}\n\n{board}\n\nTables: {tables}"
+
+    def _repr_html_(self) -> str:
+        lines = "".join(f"<p>{html.escape(line)}</p>" for line in self.verdict.splitlines())
+        tables = html.escape(", ".join(sorted(self.tables)))
+        board = self._board().to_html(index=False, border=0)
+        return f"<h4>Results of {html.escape(self.name)}</h4>{lines}{board}<p><small>Tables: {tables}</small></p>"
+
+
+def load(path: str | os.PathLike[str]) -> Results:
+    """The results of a finished run, or of `Results.save`, from their folder."""
+    root = Path(path)
+    tables: Mapping[str, Path] = {file.stem: file for file in sorted(root.glob("tables/*.csv"))}
+    if not tables and not (root / OUTLOOK).is_file() and not (root / "ledger").is_dir():
+        raise VolgridError(f"{root} holds no results; give the folder of a study, such as results/demo")
+
+    def cells() -> Iterable[tuple[Cell, Columns]]:
+        return ((cell, read_cell(file)) for cell, file in own_cells(root))
+
+    notes = [" ".join(file.read_text(encoding="utf-8").split()) for file in root.glob(OUT_OF_DATE)]
+    outlook = read_table(root / OUTLOOK) if (root / OUTLOOK).is_file() else pd.DataFrame()
+    return Results(root.resolve().name, _readable(tables, notes), outlook, cells, root, notes=notes)
+
+
+def _readable(files: Mapping[str, Path], notes: list[str]) -> dict[str, pd.DataFrame]:
+    tables = {}
+    for name, file in files.items():
+        try:
+            tables[name] = read_table(file)
+        except ValueError:
+            notes.append(f"tables/{file.name} cannot be read, and is left out.")
+    return tables

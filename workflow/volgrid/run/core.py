@@ -1,0 +1,95 @@
+"""A study with its data and its walks, wherever those are kept."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from volgrid.engine.entrants import Entrant
+from volgrid.engine.mixing import Outcome, assemble
+from volgrid.engine.walk import Protocol, Walk
+from volgrid.errors import VolgridError, notice_of
+from volgrid.evaluation.scored_series import Forecasts
+from volgrid.notices import TOO_SHORT, Notice
+from volgrid.risk.track import Track
+from volgrid.run.loading import Dataset
+from volgrid.run.walks import SHORT_HISTORY, Task, Walked, early_protocol, least_periods, make_walks
+from volgrid.study import Study
+
+
+@dataclass(frozen=True)
+class Current:
+    """By model: the track behind the outlook, or the reason that there is none."""
+
+    tracks: dict[str, Track]
+    failed: dict[str, Notice]
+
+
+@dataclass(frozen=True)
+class Run:
+    """`stored` finds the walks of a workflow's jobs. Without it they are made here when needed, and kept in `walks`."""
+
+    study: Study
+    data: Dataset
+    walks: dict[Task, Walked] = field(default_factory=dict)
+    stored: Callable[[Task], Walked] | None = None
+
+    def walk(self, task: Task) -> Walk:
+        if not self.stored and task not in self.walks:
+            self.walks.update(make_walks(self.study, self.data, task.shared))
+        walk = self.stored(task) if self.stored else self.walks[task]
+        if isinstance(walk, Notice):
+            raise VolgridError(walk)
+        return walk
+
+    def forecasts(self, asset: str, estimator: str, protocol: Protocol | None = None) -> Forecasts:
+        """Of a series that the asset has, under the study's own protocol or a variant's."""
+        facts, settings = self.data.assets[asset], self.study.settings
+        returns = self.data.returns(asset).to_numpy() if facts.has_prices else None
+        series = self.data.series(asset, estimator)
+        found = Forecasts(facts, estimator, self.study.estimators[estimator], series, returns, settings, {}, {})
+        for model, entrant in self.study.models.items():
+            try:
+                found.made[model] = self._outcome(found, entrant, protocol or settings.protocol)
+            except VolgridError as error:
+                found.failed[model] = notice_of(error)
+        return found
+
+    def current(self, forecasts: Forecasts) -> Current:
+        """The study's own tracks, preceded in a short history by the paths of smaller windows."""
+        found = Current({}, {})
+        for model, entrant in self.study.models.items():
+            track, failure = forecasts.tracks.get(model), forecasts.failed.get(model)
+            try:
+                if failure is None or failure.kind == TOO_SHORT:
+                    track = self._early_track(forecasts, model, entrant) or track
+            except VolgridError as error:
+                failure = notice_of(error)
+            if track:
+                found.tracks[model] = track
+            elif failure:
+                found.failed[model] = failure
+        return found
+
+    def _outcome(self, forecasts: Forecasts, entrant: Entrant, protocol: Protocol) -> Outcome:
+        def walk_of(leaf: Entrant) -> Walk:
+            return self.walk(Task(forecasts.asset.name, forecasts.name, leaf, protocol))
+
+        return assemble(entrant, forecasts.series, walk_of, len(forecasts.series) < protocol.min_train)
+
+    def _early_track(self, forecasts: Forecasts, model: str, entrant: Entrant) -> Track | None:
+        periods, needed = len(forecasts.series), least_periods(entrant)
+        protocol = early_protocol(self.study, self.data, forecasts.asset.name, forecasts.name, entrant)
+        if protocol is None and periods < needed < self.study.settings.min_train:
+            hourly = "set `period: hour`, or " * ("realized" in forecasts.series and not forecasts.asset.intraday)
+            text = f"the history is too short: {periods} periods, where {Path(entrant.kind).name} needs {needed}"
+            raise VolgridError(Notice(TOO_SHORT, text, f"{hourly}supply more data"))
+        if protocol is None:
+            return None
+        walk = self._outcome(forecasts, entrant, protocol).walk
+        if periods >= self.study.settings.min_train and model in forecasts.made:
+            later = forecasts.made[model].walk
+            walk = later.after(walk, len(walk.paths) - len(later.paths))
+        track = forecasts.track(walk)
+        if len(track) > track.risk.min_history:
+            return track
+        return replace(track, risk=track.risk.model_copy(update={"min_history": SHORT_HISTORY}))

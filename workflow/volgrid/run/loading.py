@@ -1,0 +1,291 @@
+"""From a study's asset entries to checked periods and variance series. A fault costs only its own asset."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from volgrid.data.calendar import periods_per_year, periods_spanned
+from volgrid.data.events import EVENT_PREFIX, event_marks, run_out, upcoming_events
+from volgrid.data.facts import AssetFacts, SeriesFacts
+from volgrid.data.periods import checked_periods
+from volgrid.data.rules import audit_of, doubts, found_by
+from volgrid.data.series import variance_series
+from volgrid.errors import VolgridError, about, notice_of
+from volgrid.evaluation.scored_series import why_not_scored
+from volgrid.evaluation.scoring import Scoring
+from volgrid.files import frame_digest
+from volgrid.io.data_check import DataCheck
+from volgrid.io.reader import safe_names
+from volgrid.io.source import Source
+from volgrid.models.panel import LEAST_PERIODS
+from volgrid.notices import Notice
+from volgrid.progress import progress
+from volgrid.run.sources import Files
+from volgrid.settings import unknown, usable_name
+from volgrid.study import Study
+from volgrid.study.asset_entries import UNNAMED_PANEL, AssetEntry
+from volgrid.study.calendars import check_calendar
+from volgrid.study.portfolio_entries import Book, open_book
+from volgrid.times import Times, instants, is_intraday, step
+
+TEST_SHARE = 0.2
+NO_PRICES = "it has no prices, and so no returns"
+
+
+class Frames(Protocol):
+    """Periods and series by their digest: a dictionary, or a folder of the store."""
+
+    def __getitem__(self, key: str, /) -> pd.DataFrame: ...
+
+    def __setitem__(self, key: str, frame: pd.DataFrame, /) -> None: ...
+
+
+@dataclass(frozen=True)
+class Refused:
+    """An asset whose data cannot be used.
+
+    A panel model still learns from its `earlier` periods, so that a bad bar does not change the others' past forecasts.
+    """
+
+    name: str
+    symbol: str
+    notices: tuple[Notice, ...]
+    earlier: AssetFacts | None = None
+
+    @property
+    def reason(self) -> str:
+        return str(VolgridError(*self.notices))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A study's data. `stale` has a warning for each asset whose earlier download serves, since a new one failed.
+
+    `count` is the number of the study's assets, and `longest` the most periods that any has, by estimator.
+    """
+
+    assets: dict[str, AssetFacts]
+    refused: dict[str, Refused]
+    books: dict[str, Book]
+    frames: Frames
+    count: int
+    longest: dict[str, int]
+    stale: dict[str, Notice] = field(default_factory=dict)
+
+    def periods(self, asset: str) -> pd.DataFrame:
+        if asset in self.refused:
+            raise VolgridError(*self.refused[asset].notices)
+        return self.frames[self.assets[asset].data_hash]
+
+    def series(self, asset: str, estimator: str) -> pd.DataFrame:
+        return self.frames[self.assets[asset].series[estimator].digest]
+
+    def returns(self, asset: str) -> pd.Series:
+        """Log returns by time, with NaN for any that is not one period's."""
+        periods = self.periods(asset)
+        if "return" not in periods:
+            raise VolgridError(NO_PRICES)
+        is_one = periods_spanned(instants(periods["time"]), step(periods["time"])) == 1
+        return pd.Series(np.where(is_one, periods["return"], np.nan), periods["time"].to_numpy().copy())
+
+    def panel(self, estimator: str) -> dict[str, AssetFacts]:
+        """The assets that a panel model learns from."""
+        earlier = {name: refused.earlier for name, refused in self.refused.items() if refused.earlier}
+        return {name: facts for name, facts in (self.assets | earlier).items() if estimator in facts.series}
+
+    def only(self, asset: str) -> "Dataset":
+        """What another process needs for one asset."""
+        facts = self.assets[asset]
+        frames = {key: self.frames[key] for key in facts.digests}
+        return replace(self, assets={asset: facts}, refused={}, books={}, frames=frames)
+
+
+def load_data(study: Study, files: Files) -> Dataset:
+    """Into memory."""
+    frames: dict[str, pd.DataFrame] = {}
+    found = [asset for entry in study.assets.values() for asset in read_entry(entry, study, files, frames)]
+    return gather_assets(study, found, files, frames)
+
+
+def gather_assets(study: Study, found: Sequence[AssetFacts | Refused], files: Files, frames: Frames) -> Dataset:
+    """Refuse what is wrong with the assets as a whole, and read the portfolios."""
+    if excess := study.settings.excess_cells(len(found)):
+        raise VolgridError(excess)
+    seen: set[str] = set()
+    for name in (asset.name for asset in found):
+        if name.lower() in seen:
+            raise VolgridError(f"two assets are called {name}; rename one with `overrides: {{{name}: {{name: NEW}}}}`")
+        seen.add(name.lower())
+    symbols = {asset.name: asset.symbol for asset in found}
+    for events in study.events.values():
+        check_calendar(events, files.events(events), list(dict.fromkeys(chain(*symbols.items()))))
+    assets = {asset.name: asset for asset in found if isinstance(asset, AssetFacts)}
+    refused = {asset.name: asset for asset in found if isinstance(asset, Refused)}
+    if not assets:
+        raise VolgridError("\n".join(f"{name}: " * (len(found) > 1) + own.reason for name, own in refused.items()))
+    books = {}
+    for name, portfolio in study.portfolios.items():
+        with about(f"portfolio {name}"):
+            books[name] = open_book(portfolio, symbols, files.frames.get(portfolio.path or ""))
+    data = Dataset(assets, refused, books, frames, len(found), {})
+    for name in study.estimators:
+        data.longest[name] = max((facts.series[name].periods for facts in data.panel(name).values()), default=0)
+    return data
+
+
+def read_entry(entry: AssetEntry, study: Study, files: Files, frames: Frames) -> Iterator[AssetFacts | Refused]:
+    """Each asset of the entry. Its periods and series go into `frames`."""
+    for events in study.events.values():
+        files.events(events)  # A bad calendar is the study's fault, and not each asset's.
+    assets = [entry]
+    if entry.symbols is not None:
+        try:
+            names = safe_names(_symbols(entry, study, files))
+        except VolgridError as error:
+            yield Refused(entry.name, entry.name, _without_folders(error, entry))
+            return
+        assets = [entry.member(s, name if s else _lone_name(entry), len(names) > 1) for s, name in names.items()]
+    for asset in progress("Checking prices", assets) if len(assets) > 1 else assets:
+        try:
+            yield _read(asset, study, files, frames)
+        except VolgridError as error:
+            earlier = _usable_start(asset, study, files, frames) if study.has_panel_model else None
+            yield Refused(asset.name, asset.known_as, _without_folders(error, asset), earlier)
+
+
+def _lone_name(entry: AssetEntry) -> str:
+    """Of a series that its file gives no symbol."""
+    return usable_name(Path(entry.path[0]).stem) if entry.name.startswith(UNNAMED_PANEL) else entry.name
+
+
+def _symbols(entry: AssetEntry, study: Study, files: Files) -> list[str]:
+    """Those that the entry asks for, less any that has an entry of its own for the same file."""
+    present = [*files.panel(entry), *entry.overrides]
+    own = {other.symbol for other in study.assets.values() if other.path == entry.path and other.symbol}
+    wanted = dict.fromkeys(present if entry.symbols == "all" else entry.symbols or ())
+    for symbol in entry.overrides.keys() - wanted.keys():
+        raise VolgridError(f"overrides: {unknown('symbol', symbol, wanted)}")
+    if excess := study.settings.excess_cells(len(wanted)):
+        raise VolgridError(excess)
+    return [symbol for symbol in wanted if symbol not in own]
+
+
+def _without_folders(error: VolgridError, entry: AssetEntry) -> tuple[Notice, ...]:
+    """A reason goes into tables and reports that are shared. Only a missing file needs its whole path."""
+    notices = error.notices
+    for path in (Path(path) for source in entry.sources for path in source.path if Path(path).exists()):
+        notices = tuple(replace(notice, text=notice.text.replace(str(path), path.name)) for notice in notices)
+    return notices
+
+
+def _usable_start(asset: AssetEntry, study: Study, files: Files, frames: Frames) -> AssetFacts | None:
+    """The asset up to the row before its first fault, found by bisection."""
+    try:
+        times = files.table(asset)[0]["time"].dt.tz_localize(None)
+    except VolgridError:
+        return None
+    times = times[times <= (asset.end or times.max())]
+    usable, good, bad = None, LEAST_PERIODS - 1, len(times)
+    while bad - good > 1:
+        rows = (good + bad) // 2
+        start = asset.model_copy(update={"end": times.iloc[rows - 1]})
+        try:
+            _read(start, study, files, {})
+            usable, good = start, rows
+        except VolgridError:
+            is_before_start = asset.start and times.iloc[max(rows - LEAST_PERIODS, 0)] < asset.start
+            good, bad = (rows, bad) if is_before_start else (good, rows)
+    return _read(usable, study, files, frames) if usable else None
+
+
+def _read(asset: AssetEntry, study: Study, files: Files, frames: Frames) -> AssetFacts:
+    periods, check = _periods(asset, files)
+    upcoming, ended = _add_events(periods, check, asset, study, files)
+    times, settings, data_hash = periods["time"], study.settings, frame_digest(periods)
+    frames[data_hash], test_start = periods, first_target(settings, times.to_numpy())
+    series, faults = {}, {}
+    for name, estimator in study.estimators.items():
+        try:
+            own = variance_series(periods, estimator, asset)
+        except VolgridError as error:
+            faults[name] = notice_of(error)
+            continue
+        unscored = why_not_scored(own, settings.min_train, settings.horizons[-1], test_start)
+        warnings = doubts(check, periods, estimator) + ended
+        series[name] = SeriesFacts(frame_digest(own), tuple(own), len(own), warnings, unscored)
+        frames[series[name].digest] = own
+    sources: list[Source] = [*asset.sources, *study.events.values()]
+    return AssetFacts(
+        name=asset.name,
+        symbol=asset.known_as,
+        market=asset.market,
+        files={Path(path).name: files.digest(path) for source in sources for path in source.path},
+        data_hash=data_hash,
+        has_prices="return" in periods,
+        periods=len(times),
+        first=times.iloc[0],
+        last=times.iloc[-1],
+        test_start=test_start,
+        intraday=is_intraday(times),
+        per_year=asset.periods_per_year or periods_per_year(times.tail(settings.min_train)),
+        per_year_at_start=asset.periods_per_year or periods_per_year(times.head(settings.min_train)),
+        series=series,
+        faults=faults,
+        audit=audit_of(check),
+        notices=found_by(check),
+        parts_read=check.parts_read,
+        upcoming=upcoming,
+        calendars=tuple(name for name in study.events if EVENT_PREFIX + name in periods),
+        currency=check.currency,
+    )
+
+
+def first_target(scoring: Scoring, times: Times) -> pd.Timestamp:
+    return pd.Timestamp(scoring.test_start or times[int((1 - TEST_SHARE) * len(times))])
+
+
+def _add_events(
+    periods: pd.DataFrame, check: DataCheck, asset: AssetEntry, study: Study, files: Files
+) -> tuple[list[tuple[int, Notice]], list[Notice]]:
+    """Add a column for each calendar that has events of this asset.
+
+    Returns the events that are still to come, and a warning for each calendar that has run out.
+    """
+    names, upcoming, ended = {asset.name, *filter(None, [asset.symbol, asset.ticker])}, [], []
+    for name, events in study.events.items():
+        own = files.events(events).of(names)
+        if len(own):
+            periods[EVENT_PREFIX + name] = event_marks(own, periods["time"])
+            upcoming += upcoming_events(name, own, periods["time"])
+            ended += run_out(name, own, periods["time"], events.notice)
+            check.note("unused", files.events(events).unused)
+    return sorted(upcoming, key=lambda event: (event[0], event[1].text)), ended
+
+
+def _periods(asset: AssetEntry, files: Files) -> tuple[pd.DataFrame, DataCheck]:
+    table, check = files.table(asset)
+    for measure, source in asset.measures.items():
+        with about(f"measures.{measure}"):
+            symbol = source.symbol or asset.symbol or asset.name
+            if (panel := files.panel(source)).keys() & {symbol, ""}:
+                values, _ = files.table(source.model_copy(update={"symbol": symbol if symbol in panel else None}))
+                table[measure] = table["time"].map(_by_time(values, measure))
+    predictors = {}
+    for predictor in asset.predictors:
+        with about(f"predictor {predictor.name}"):
+            predictors[predictor.name], _ = files.table(predictor)
+    periods = checked_periods(table, asset, check, predictors)
+    if len(periods) < 2:
+        raise VolgridError("the history is too short: it has one period")
+    return periods, check
+
+
+def _by_time(table: pd.DataFrame, measure: str) -> pd.Series:
+    if not table["time"].is_unique:
+        raise VolgridError(f"{table['time'][table['time'].duplicated()].iloc[0]:%Y-%m-%d} has two values; keep one")
+    return table.set_index("time")[measure if measure in table else "close"]

@@ -1,0 +1,119 @@
+"""The rows of outlook.csv, for assets and books alike."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from volgrid.evaluation.columns import Columns, from_rows, labelled, stacked
+from volgrid.evaluation.scored_series import Forecasts
+from volgrid.evaluation.verdict import Verdict
+from volgrid.notices import Notice
+from volgrid.risk.outlook import View, views
+from volgrid.risk.track import Track
+from volgrid.run.loading import Dataset
+from volgrid.study import Study
+from volgrid.times import show_time
+
+OUTLOOK_COLUMNS = (
+    *("asset", "estimator", "model", "origin", "horizon", "volatility", "low", "high", "level", "var", "es"),
+    *("warnings", "recommended", "symbol", "factor", "periods_per_year"),
+)
+# A move of this many forecast volatilities within these last periods gets a warning.
+JUMP_SIZE, JUMP_PERIODS = 8, 5
+NO_RETURNS = Notice(
+    "no_prices", "The file has no prices, so this is the volatility of the measure itself, and there is no VaR or ES."
+)
+BORROWED = Notice("borrowed", "The history is short, so the interval, VaR and ES rest mostly on other assets' errors.")
+
+
+@dataclass(frozen=True)
+class Forecasted:
+    """What an outlook is of. Each of the `notices` holds from the horizon beside it."""
+
+    name: str
+    symbol: str
+    origin: pd.Timestamp
+    per_year: float
+    notices: Sequence[tuple[int, Notice]]
+
+
+def outlook_rows(study: Study, subject: Forecasted, estimator: str, model: str, found: Sequence[View]) -> Columns:
+    """The column `notices` becomes `warnings` once all rows are gathered."""
+    notices = list(subject.notices)
+    if study.estimators[estimator].overlaps:
+        text = f"{estimator} is a rolling window, so its path lags the market"
+        notices.append((0, Notice("rolling", text, "close or parkinson reacts sooner.")))
+    notices.sort(key=lambda dated: dated[0])
+    rows = [
+        vars(view) | {"notices": [*(notice for step, notice in notices if step <= view.horizon), *view.notices]}
+        for view in found
+    ]
+    constants = {"origin": subject.origin, "symbol": subject.symbol, "periods_per_year": subject.per_year}
+    return labelled(from_rows(rows), asset=subject.name, estimator=estimator, model=model, **constants)
+
+
+def asset_rows(study: Study, forecasts: Forecasts, model: str, track: Track, horizons: Sequence[int]) -> Columns:
+    facts, times = forecasts.asset, forecasts.series["time"]
+    always = [
+        *facts.series[forecasts.name].doubts,
+        *([NO_RETURNS] if track.returns is None else []),
+        *([BORROWED] if len(times) < min(len(track), 2 * track.risk.min_history) else []),
+        *_recent_jump(track, times),
+    ]
+    notices = [*((0, notice) for notice in always), *facts.upcoming]
+    subject = Forecasted(facts.name, facts.symbol, times.iloc[-1], facts.per_year, notices)
+    return outlook_rows(study, subject, forecasts.name, model, views(track, horizons, facts.per_year))
+
+
+def _recent_jump(track: Track, times: pd.Series) -> list[Notice]:
+    sizes = np.nan_to_num(np.abs(track.shocks[-JUMP_PERIODS - 1 : -1]))
+    if not len(sizes) or sizes.max() < JUMP_SIZE:
+        return []
+    day = times.iloc[int(sizes.argmax()) - len(sizes)]
+    text = f"The move of {show_time(day)} was {sizes.max():.0f} times its forecast volatility"
+    return [Notice("jump", f"{text}, so this forecast is unsure.", dates=(day,))]
+
+
+def outlook_tables(
+    study: Study, data: Dataset, pieces: Sequence[Columns], found: Mapping[tuple[str, int], Verdict]
+) -> dict[str, pd.DataFrame]:
+    """`outlook`, with the recommended model marked, and `warnings`, with a row for each of its rows' notices."""
+    table = pd.DataFrame(stacked([from_rows([], [*OUTLOOK_COLUMNS, "notices"]), *pieces]))
+    stopped = _stopped(table)
+    notices = [
+        [*filter(None, [data.stale.get(asset), stopped.get(asset)]), *own]
+        for asset, own in zip(table["asset"], table.pop("notices"), strict=True)
+    ]
+    table["warnings"] = pd.Series([" ".join(map(str, own)) for own in notices], dtype="str")
+    table["recommended"] = _is_recommended(study, data, table, found)
+    warnings = table[["asset", "estimator", "level", "recommended"]].assign(notice=pd.Series(notices, dtype=object))
+    return {"outlook": table, "warnings": warnings.explode("notice").dropna(subset="notice").drop_duplicates()}
+
+
+def _is_recommended(
+    study: Study, data: Dataset, table: pd.DataFrame, found: Mapping[tuple[str, int], Verdict]
+) -> pd.Series:
+    """The verdict's choice or, where that has no forecast for an asset, the first of the preferred models that has.
+
+    The verdict says nothing of an asset with fewer than `min_train` periods.
+    """
+    order = {model: place for place, model in enumerate(study.preferred_models, 1)}
+    chosen = {key: verdict.recommended(study.preferred_models[0], study.models) for key, verdict in found.items()}
+    young = [name for name, facts in data.assets.items() if facts.periods <= study.settings.min_train]
+    is_chosen = table["model"] == [chosen.get(key) for key in zip(table["estimator"], table["horizon"], strict=True)]
+    place = table["model"].map(order).mask(is_chosen & ~table["asset"].isin(young), 0)
+    place += (len(order) + 1) * table["volatility"].isna()
+    return place == place.groupby([table["asset"], table["estimator"], table["horizon"]]).transform("min")
+
+
+def _stopped(table: pd.DataFrame) -> dict[str, Notice]:
+    """A warning for each asset or portfolio whose market has had a weekday since its origin, as another's shows."""
+    newest, warnings = table["origin"].max(), {}
+    for name, last, per_year in table.drop_duplicates("asset")[["asset", "origin", "periods_per_year"]].values:
+        start, end = np.array([last, newest], dtype="datetime64[D]") + 1
+        if np.busday_count(start, end, weekmask="1111111" if per_year == 365 else "1111100"):
+            text = f"The data end on {show_time(last)}, while others run to {show_time(newest)}."
+            warnings[name] = Notice("stopped", text, dates=(last,))
+    return warnings

@@ -1,0 +1,170 @@
+"""The tables of one asset or book, and a study's tables from all of those."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import product
+
+import pandas as pd
+
+from volgrid.data.facts import AssetFacts
+from volgrid.data.rules import MOST_DATES
+from volgrid.evaluation.columns import (
+    Columns,
+    Tables,
+    all_labelled,
+    from_rows,
+    from_tuples,
+    gathered,
+    labelled,
+    stacked,
+)
+from volgrid.evaluation.descriptive import describe
+from volgrid.evaluation.scored_series import ScoredSeries
+from volgrid.evaluation.slices import Cell
+from volgrid.evaluation.study_tables import StudyScores, estimator_groups
+from volgrid.evaluation.tables import add_study_tables, declared, tables_of_series
+from volgrid.evaluation.verdict import Verdict, verdicts
+from volgrid.notices import Notice
+from volgrid.report.findings import Findings
+from volgrid.run.books import book_tables
+from volgrid.run.core import Run
+from volgrid.run.loading import Dataset
+from volgrid.run.rows import asset_rows, outlook_tables
+from volgrid.study import Study
+from volgrid.times import show_time
+from volgrid.wording import first_lines, listing
+
+FAILURE_COLUMNS = ("asset", "estimator", "model", "reason")
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Of one asset or book. Each `reason` in its table `failures` is a Notice."""
+
+    tables: dict[str, Columns]
+    cells: dict[Cell, Columns] = field(default_factory=dict)
+
+
+def score(run: Run, name: str, backtest: bool) -> Scores:
+    """The outlook of an asset or a book, and with `backtest` everything else."""
+    if name in run.data.books:
+        return Scores(gathered(book_tables(run, run.data.books[name], backtest)))
+    study, facts, settings = run.study, run.data.assets[name], run.study.settings
+    tables = list(_data_tables(run, facts)) if backtest else []
+    cells: dict[Cell, Columns] = {}
+    for estimator in study.estimators:
+        if estimator in facts.faults:
+            tables.append(_failures(estimator, dict.fromkeys(study.models, facts.faults[estimator])))
+            continue
+        forecasts = run.forecasts(name, estimator)
+        current = run.current(forecasts)
+        for model, track in current.tracks.items():
+            tables.append(("outlook", asset_rows(study, forecasts, model, track, settings.outlook_horizons)))
+        tables.append(_failures(estimator, forecasts.failed if backtest else current.failed))
+        if backtest and forecasts.made:
+            variants = {v: run.forecasts(name, estimator, settings.protocol_of(v)) for v in settings.variants}
+            own = ScoredSeries(forecasts, study.models, current.tracks, variants)
+            tables += [_failures(estimator, own.unscored), *_variant_failures(own)]
+            tables += all_labelled(tables_of_series(own), estimator=estimator) if own.scored else ()
+            cells |= own.finished_cells()
+    return Scores(gathered(all_labelled(tables, asset=name)), cells)
+
+
+def _data_tables(run: Run, facts: AssetFacts) -> Tables:
+    yield "audit", from_tuples(facts.audit, ["check", "count", "examples", "rule"])
+    if facts.has_prices and facts.periods >= run.study.settings.min_train:
+        returns = run.data.returns(facts.name).dropna().to_numpy()
+        yield "descriptive", from_rows([{"estimator": "", "series": "return", **describe(returns)}])
+
+
+def _failures(estimator: str, failed: Mapping[str, Notice]) -> tuple[str, Columns]:
+    return "failures", labelled({"model": list(failed), "reason": list(failed.values())}, estimator=estimator)
+
+
+def _variant_failures(own: ScoredSeries) -> Tables:
+    for variant, forecasts in own.variants.items():
+        failed = {m: replace(why, text=f"variant {variant.name}: {why.text}") for m, why in forecasts.failed.items()}
+        yield _failures(forecasts.name, {model: why for model, why in failed.items() if model in own.scored})
+
+
+def conclude(
+    study: Study, data: Dataset, scores: Iterable[Scores], earlier: Mapping[tuple[str, int], Verdict] | None = None
+) -> dict[str, pd.DataFrame]:
+    """Every table that the scores allow. If they hold no losses, the `earlier` verdicts choose the models."""
+    pieces: dict[str, list[Columns]] = {"outlook": [], "failures": []}
+    for own in scores:
+        for name, columns in own.tables.items():
+            if not declared(name).is_long:
+                pieces.setdefault(name, []).append(columns)
+    rows, failed = (
+        pieces.pop("outlook"),
+        pd.DataFrame(stacked([from_rows([], FAILURE_COLUMNS), *pieces.pop("failures")])),
+    )
+    tables = {name: pd.DataFrame(stacked(parts)) for name, parts in pieces.items()}
+    tables |= {"failures": failures_table(study, data, failed), "assets": _assets_table(data.assets)}
+    if "losses" in tables:
+        windows = {name: estimator.window for name, estimator in study.estimators.items()}
+        families = {name: entrant.family for name, entrant in study.models.items()}
+        add_study_tables(StudyScores(tables, windows, families, study.settings))
+        earlier = verdicts(tables["outlook_rankings"])
+    tables |= outlook_tables(study, data, rows, earlier or {})
+    tables["notices"] = _notices_table(data, failed, tables["warnings"])
+    return {name: table for name, table in tables.items() if declared(name).files or name == "warnings"}
+
+
+def failures_table(study: Study, data: Dataset, failed: pd.DataFrame) -> pd.DataFrame:
+    """The refused assets, then the rows of `failed`, with their reasons as text."""
+    cells = list(product(study.estimators, study.models))
+    rows = [(name, *cell, refused.reason) for name, refused in data.refused.items() for cell in cells]
+    rows += [(asset, estimator, model, str(reason)) for asset, estimator, model, reason in failed.to_numpy()]
+    return pd.DataFrame(rows, columns=FAILURE_COLUMNS, dtype="str")
+
+
+def failure_lines(failures: pd.DataFrame) -> list[str]:
+    """One line for each reason, with the assets, estimators and models that it costs."""
+    lines = []
+    for reason, rows in failures.groupby("reason", sort=False):
+        assets, estimators, models = (listing(rows[name].unique()) for name in ("asset", "estimator", "model"))
+        lines.append(f"{assets} ({models}; {estimators}): {reason}")
+    return first_lines(lines, "reasons")
+
+
+def _notices_table(data: Dataset, failed: pd.DataFrame, warnings: pd.DataFrame) -> pd.DataFrame:
+    """The stops and failures, then the outlook's warnings, then whatever the data check found."""
+    found = [(name, notice) for name, refused in data.refused.items() for notice in refused.notices]
+    for (asset, notice), rows in failed.groupby(["asset", "reason"], sort=False):
+        models, estimators = (", ".join(rows[axis].unique()) for axis in ("model", "estimator"))
+        found.append((asset, replace(notice, text=f"{models} on {estimators}: {notice.text}")))
+    found += dict.fromkeys(zip(warnings["asset"], warnings["notice"], strict=True))
+    found += [(name, notice) for name, facts in data.assets.items() for notice in facts.notices]
+    rows = [(a, n.kind, "; ".join(map(show_time, n.dates[-MOST_DATES:])), n.text, n.advice) for a, n in found]
+    return pd.DataFrame(rows, columns=["asset", "kind", "dates", "text", "advice"], dtype="str")
+
+
+def _assets_table(assets: Mapping[str, AssetFacts]) -> pd.DataFrame:
+    rows = [
+        (f.name, f.symbol, f.market or "", f.periods, f.first, f.last, f.test_start, f.per_year, f.data_hash)
+        for f in assets.values()
+    ]
+    names = ["asset", "symbol", "market", "periods", "first", "last", "test_start", "periods_per_year", "data_hash"]
+    return pd.DataFrame(rows, columns=names).assign(events=[" ".join(f.calendars) for f in assets.values()])
+
+
+def findings_of(
+    study: Study, data: Dataset, tables: dict[str, pd.DataFrame], scores_of: Callable[[str], Scores]
+) -> Findings:
+    def per_target(asset: str, name: str) -> pd.DataFrame | None:
+        columns = scores_of(asset).tables.get(name)
+        return None if columns is None else pd.DataFrame(columns)
+
+    scored, ranked, finished = (set(tables["losses"][axis]) for axis in ("asset", "estimator", "model"))
+    return Findings(
+        name=study.settings.name,
+        scoring=study.settings,
+        display=study.settings,
+        assets={name: facts for name, facts in data.assets.items() if name in scored},
+        groups=estimator_groups({name: own.window for name, own in study.estimators.items() if name in ranked}),
+        models={name: entrant for name, entrant in study.models.items() if name in finished},
+        tables=tables,
+        per_target=per_target,
+    )

@@ -1,0 +1,29 @@
+"""Pieces of sentences."""
+
+from collections.abc import Iterable
+
+NAMED = 5
+
+
+def listing(names: Iterable[str], named: int = NAMED, rest: str = "others") -> str:
+    """`a, b and c`, with a count in place of the end of a long list."""
+    shown = list(names)
+    if len(shown) > named + 1:
+        shown = [*shown[:named], f"{len(shown) - named} {rest}"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def level_name(level: float) -> str:
+    return f"{100 * level:g}%"
+
+
+def sentences(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
+def first_lines(lines: list[str], rest: str, most: int = 20) -> list[str]:
+    return lines[:most] + [f"... and {len(lines) - most} more {rest}"] * (len(lines) > most)
