@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 from measure import VOLGRID, measure
-
-from volgrid.data.simulation import garch_bars
+from simulation import garch_bars
 
 FOLDER = Path("results/kills").resolve()
 STUDY = "name: kills\nassets: [{name: a, path: ../a.csv}]\nhorizons: [1, 5]\nmodels: [har, ewma, blend]\n"

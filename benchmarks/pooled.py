@@ -67,7 +67,7 @@ def show(title: str, table: pd.DataFrame) -> None:
     slices = [
         Losses(a, part.index.get_level_values("time").to_numpy(), part.to_numpy(), h) for (a, _, h), part in cells
     ]
-    board = rank_models(slices, list(table), table.columns[0]).set_index("model")
+    board = pd.DataFrame(rank_models(slices, list(table), table.columns[0])).set_index("model")
     ratios = cells.mean().div(cells.mean().iloc[:, 0], axis=0)
     print(f"{title}, {ratios.index.get_level_values('asset').nunique()} assets")
     for model in table.columns[1:]:

@@ -25,11 +25,11 @@ from volgrid.arrays import Floats
 from volgrid.engine.walk import Walk
 from volgrid.evaluation.columns import gathered
 from volgrid.evaluation.pair_tests import diebold_mariano
-from volgrid.portfolio import riskmetrics
+from volgrid.models.base import History
 from volgrid.portfolio.book_tables import BENCHMARK, BookScorer, Method, first_scored
 from volgrid.portfolio.correlation_models import unit_diagonal
 from volgrid.portfolio.correlations import walk_correlations
-from volgrid.portfolio.history import History, benchmark_history, model_histories
+from volgrid.portfolio.history import benchmark_history, model_histories, normal_tails, riskmetrics
 from volgrid.portfolio.matrix import covariance_matrix, safest_weights, trade
 from volgrid.portfolio.prices import Prices, outcomes
 from volgrid.portfolio.spreads import Spreads
@@ -113,7 +113,7 @@ def skfolio_histories(prices: Prices, weights: Floats, first: int, every: int, l
             variance[origin] = weights[origin, held] @ among @ weights[origin, held]
             if origin % every == 0:
                 safest[origin] = safest_weights(among, held)
-        tails = riskmetrics.normal_tails(variance, outcomes(prices, weights, 1), levels)
+        tails = normal_tails(variance, outcomes(prices, weights, 1), levels)
         histories[Method("skfolio", name)] = History({1: tails}, *trade(safest, prices, every))
     return histories
 
@@ -177,12 +177,12 @@ def measure_realized(data: Path) -> pd.DataFrame:
     found, prices = members.volatilities(members.tested["close", "blend"]), members.prices
     realized = pairs.loc[prices.times, columns].to_numpy().reshape(-1, len(names), len(names))
     spreads = Spreads(found, study.settings.risk.window)
-    benchmark, losses = list(riskmetrics.covariances(prices)), []
+    benchmark, losses = list(riskmetrics(prices)), []
     for forecast in walk_correlations(found, np.arange(len(prices.times) - 1), options.correlations, options):
         origin, outcome = forecast.origin, realized[forecast.origin + 1]
         following, chosen = prices.returns[origin + 1], np.ones(len(names), dtype=bool)
         matrices = {name: covariance_matrix(spreads, forecast, name, 1, chosen) for name in options.correlations}
-        for name, matrix in (matrices | {riskmetrics.NAME: benchmark[origin]}).items():
+        for name, matrix in (matrices | {"riskmetrics": benchmark[origin]}).items():
             ratio, safest = np.linalg.solve(matrix, outcome), safest_weights(matrix, chosen)
             losses.append(
                 {

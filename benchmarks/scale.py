@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 import yaml
 from measure import VOLGRID, measure, release
+from simulation import garch_bars
 
 from volgrid.data.estimators import Estimator
 from volgrid.data.series import variance_series
-from volgrid.data.simulation import garch_bars
 from volgrid.models.base import History
 from volgrid.models.networks.kinds import Lstm
 from volgrid.pipeline.workers import spare_the_collector

@@ -16,11 +16,11 @@ import pandas as pd
 from scipy import optimize, signal
 
 from volgrid.arrays import Floats, trailing_mean, trailing_sum
-from volgrid.evaluation.calibration import mincer_zarnowitz
 from volgrid.evaluation.losses import LOSSES, ROBUST_LOSSES
 from volgrid.evaluation.mcs import confidence_set
 from volgrid.evaluation.pair_tests import clark_west, diebold_mariano, fluctuation_test, giacomini_white
 from volgrid.evaluation.ranking import Losses, rank
+from volgrid.evaluation.slice_tables import mincer_zarnowitz
 from volgrid.qlike import qlike
 
 LEVEL, LOWEST, HIGHEST = 0.05, 0.03, 0.08

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 import yaml
+from simulation import garch_bars
 
 from helpers import OHLC, asset
 from volgrid.data.estimators import Estimator
-from volgrid.data.periods import checked_periods
+from volgrid.data.periods import examine
 from volgrid.data.rules import doubts
-from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
 from volgrid.io.data_check import DataCheck
 
@@ -34,12 +34,12 @@ def market(layout="ohlcv", n=200):
 
 
 def passed(table, **settings):
-    return checked_periods(table, asset(**settings), DataCheck())
+    return examine(table, asset(**settings), DataCheck()).checked()
 
 
 def warnings_of(table, kind="close", **settings):
     check = DataCheck()
-    return list(map(str, doubts(check, checked_periods(table, asset(**settings), check), Estimator(kind=kind))))
+    return list(map(str, doubts(check, examine(table, asset(**settings), check), Estimator(kind=kind)))).checked()
 
 
 @dataclass

@@ -8,14 +8,14 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import yaml
+from simulation import garch_bars
 
 from volgrid.api import prepare
 from volgrid.data.asset import Asset
 from volgrid.data.cleaning import clean
 from volgrid.data.estimators import Estimator
-from volgrid.data.periods import checked_periods, to_periods
+from volgrid.data.periods import examine, to_periods
 from volgrid.data.series import variance_series
-from volgrid.data.simulation import garch_bars
 from volgrid.engine.harness import walk_forward
 from volgrid.engine.walk import Protocol
 from volgrid.io.data_check import DataCheck
@@ -23,7 +23,7 @@ from volgrid.pipeline import jobs, session, workers
 from volgrid.pipeline.manifest import FOR_JOBS
 from volgrid.pipeline.updating import update
 from volgrid.qlike import qlike
-from volgrid.report.table_files import read_table as read_result
+from volgrid.result_files import read_table as read_result
 from volgrid.run import walks
 from volgrid.run.sources import Files
 from volgrid.study.asset_entries import locate_asset
@@ -45,7 +45,7 @@ def table_of(source):
 
 def load_periods(source):
     table, check = table_of(source)
-    return checked_periods(table, source, check), check
+    return examine(table, source, check).checked(), check
 
 
 def read(path, **settings):

@@ -3,10 +3,10 @@
 import warnings
 
 import pandas as pd
+from simulation import garch_bars
 
 import volgrid
 from volgrid.api import prepare
-from volgrid.data.simulation import garch_bars
 from volgrid.pipeline.provenance import report_provenance
 from volgrid.report.page import render_page
 

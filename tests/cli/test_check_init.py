@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from simulation import garch_bars
 
 from volgrid.cli.check import check
 from volgrid.cli.init import init
 from volgrid.cli.terminal import file_asset, parse_assignments, status
-from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
 from volgrid.study import load_study
 

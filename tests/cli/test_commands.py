@@ -4,12 +4,12 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from simulation import garch_bars
 from typer.testing import CliRunner
 
 import volgrid as package
 from helpers import OHLC, run_jobs, table, volgrid, write_panel, write_prices, write_study
 from volgrid.cli.app import app
-from volgrid.data.simulation import garch_bars
 from volgrid.models.registry import KINDS
 
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from simulation import garch_bars
 
 from data_helpers import passed, stop
 from helpers import OHLC, asset, load_periods, periods_of, series_of
 from volgrid.data.estimators import usable_estimators
-from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
 from volgrid.io.data_check import DataCheck
 

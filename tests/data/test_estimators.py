@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from simulation import garch_bars
 
 from helpers import periods_of, series_of, sp500
 from volgrid.data.calendar import periods_per_year
 from volgrid.data.estimators import Estimator
 from volgrid.data.series import typical_level, variance_series
-from volgrid.data.simulation import garch_bars
 
 # R 4.2.2, TTR 0.24.3: volatility(n = 21, N = 1)^2 on arch's S&P 500 prices.
 TTR = {

@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from simulation import garch_bars
 
 from helpers import OHLC, asset
-from volgrid.data.periods import checked_periods
-from volgrid.data.simulation import garch_bars
+from volgrid.data.periods import examine
 from volgrid.errors import VolgridError
 from volgrid.io.data_check import DataCheck
 
@@ -15,7 +15,7 @@ def joined(bars, times, values=None, period="day", **settings):
     """The predictor by period. Its values count from 1 unless they are given."""
     table = pd.DataFrame({"time": pd.to_datetime(times), "close": values or np.arange(1.0, len(times) + 1)})
     source = asset(period=period, predictors=[{"name": "x", "log": False, **settings}])
-    return checked_periods(bars, source, DataCheck(), {"x": table}).set_index("time")["x_x"]
+    return examine(bars, source, DataCheck(), {"x": table}).set_index("time").checked()["x_x"]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_refusals(times, settings, message):
 def test_a_predictor_of_the_assets_own_market_closes_with_it(settings, value):
     table = pd.DataFrame({"time": pd.to_datetime(DAYS), "close": [1.0, 2, 3, 4]})
     source = asset(market="us", predictors=[{"name": "x", "log": False, **settings}])
-    assert checked_periods(garch_bars(5), source, DataCheck(), {"x": table})["x_x"][2] == value
+    assert examine(garch_bars(5), source, DataCheck(), {"x": table}).checked()["x_x"][2] == value
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_a_predictor_of_the_assets_own_market_closes_with_it(settings, value):
 def test_only_lag_says_that_a_monthly_figure_is_published_sooner(settings, known):
     table = pd.DataFrame({"time": pd.date_range("2001-01-31", periods=9, freq="ME"), "close": 1.0})
     source = asset(market="us", predictors=[{"name": "x", **settings}])
-    periods = checked_periods(garch_bars(99), source, DataCheck(), {"x": table})
+    periods = examine(garch_bars(99), source, DataCheck(), {"x": table}).checked()
     assert periods.set_index("time")["x_x"].first_valid_index() == pd.Timestamp(known)
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from simulation import garch_bars, garch_returns
 
 import volgrid
 from data_helpers import market, passed, stop
 from helpers import periods_in
 from volgrid.data.calendar import periods_spanned
-from volgrid.data.simulation import garch_bars, garch_returns
 from volgrid.times import DAY
 
 

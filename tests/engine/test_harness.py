@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from simulation import garch_bars
 
 import volgrid
 from helpers import OHLC, periods_of, series_of, walk
 from volgrid.bounded import bounded_mean
 from volgrid.data.estimators import Estimator
-from volgrid.data.simulation import garch_bars
 from volgrid.engine.harness import continue_walk, walk_forward
 from volgrid.engine.walk import Protocol
 from volgrid.errors import VolgridError

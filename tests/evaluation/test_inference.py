@@ -13,7 +13,6 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.tsa.stattools import acf, adfuller
 
 from scoring_helpers import cosine_t
-from volgrid.evaluation.calibration import mincer_zarnowitz
 from volgrid.evaluation.descriptive import describe
 from volgrid.evaluation.losses import LOSSES
 from volgrid.evaluation.mcs import confidence_set
@@ -26,6 +25,7 @@ from volgrid.evaluation.pair_tests import (
     nested_pairs,
 )
 from volgrid.evaluation.regimes import turbulent
+from volgrid.evaluation.slice_tables import mincer_zarnowitz
 from volgrid.qlike import STAND_IN_SHARE, qlike
 from volgrid.risk.targeting import performance_fee
 

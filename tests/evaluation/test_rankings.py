@@ -21,7 +21,7 @@ DAYS = pd.bdate_range("2020", periods=1296).to_numpy()
 def board_of(*frames, memory=1):
     """The ranking of one frame of losses for each asset. Each ends on the last day."""
     slices = [Losses(f"asset{i}", DAYS[-len(frame) :], frame.to_numpy(), memory) for i, frame in enumerate(frames)]
-    return rank_models(slices, list(frames[0]), "base")
+    return pd.DataFrame(rank_models(slices, list(frames[0]), "base"))
 
 
 def noisy(n=1296, seed=0, **means):

@@ -7,12 +7,12 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import yaml
+from simulation import garch_bars
 
 import volgrid
 from data_helpers import market
 from helpers import periods_in
 from volgrid.api import prepare
-from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
 
 CLEAN = market("close", 400).rename(columns={"time": "date"})

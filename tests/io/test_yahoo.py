@@ -1,10 +1,10 @@
 import pandas as pd
 import pytest
 import yfinance
+from simulation import garch_bars
 
 import volgrid
 from helpers import read, run_jobs, table, write_study
-from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
 from volgrid.io.yahoo import download, ensure_download, has_closed
 

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from simulation import daily_bars, garch_bars, garch_returns
 
 from helpers import OHLC, mean_qlike, periods_of, series_of, sp500, walk
-from volgrid.data.simulation import daily_bars, garch_bars, garch_returns
 from volgrid.models.blend import Blend, log_link_qlike, nonnegative_qlike
 from volgrid.models.har import LogHar
 

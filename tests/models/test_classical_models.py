@@ -8,10 +8,10 @@ import pytest
 import statsmodels.api as sm
 from arch import arch_model
 from scipy.optimize import approx_fprime, brentq
+from simulation import daily_bars, garch_bars
 
 from helpers import mean_qlike, periods_of, series_of, sp500, walk
 from volgrid.data.estimators import Estimator
-from volgrid.data.simulation import daily_bars, garch_bars
 from volgrid.errors import VolgridError
 from volgrid.models.arima import Arima
 from volgrid.models.base import History

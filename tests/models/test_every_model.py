@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 import pytest
 from scipy.signal import lfilter
+from simulation import daily_bars, garch_bars
 
 from helpers import OHLC, mean_qlike, periods_of, series_of, walk
 from volgrid.data.estimators import Estimator
-from volgrid.data.simulation import daily_bars, garch_bars
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.harness import continue_walk
 from volgrid.engine.lookahead import find_lookahead

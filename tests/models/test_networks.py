@@ -2,11 +2,11 @@ import random
 
 import numpy as np
 import pytest
+from simulation import garch_bars
 
 import volgrid
 from helpers import mean_qlike, periods_of, series_of, sp500, walk
 from volgrid.data.estimators import Estimator
-from volgrid.data.simulation import garch_bars
 from volgrid.models.base import History
 from volgrid.models.networks.kinds import Lstm
 from volgrid.models.registry import KINDS

@@ -6,12 +6,12 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from simulation import daily_bars, garch_bars, garch_returns
 
 import volgrid
 from helpers import OHLC, periods_of, run_jobs, run_update, series_of, write_study
 from volgrid.data.estimators import Estimator
 from volgrid.data.events import event_marks
-from volgrid.data.simulation import daily_bars, garch_bars, garch_returns
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.lookahead import Other, find_lookahead
 from volgrid.engine.panel_harness import panel_of, walk_panel

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from arch import arch_model
 from scipy.integrate import quad
+from simulation import garch_bars
 
 from helpers import mean_qlike, periods_of, series_of, sp500, walk
 from volgrid.data.estimators import Estimator
 from volgrid.data.series import typical_level
-from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
 from volgrid.models.base import History
 from volgrid.models.boosting import Boosting

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from simulation import garch_bars
 
 import volgrid as package
 from helpers import ROOT, TABLES_ONLY, manifest_of, run_jobs, table, volgrid, write_panel, write_prices, write_study
 from volgrid.api import prepare
-from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError
 from volgrid.files import file_digest
 from volgrid.pipeline import shards
@@ -82,7 +82,7 @@ def test_a_corrected_price_reruns_only_its_shards_and_a_new_asset_moves_no_other
 
 def test_a_panel_model_asks_for_memory_by_its_assets():
     study = prepare(garch_bars(300), {}).study
-    few, many = (shards.fit_needs(study, "network", 1, [5800] * count, True).megabytes for count in (2, 195))
+    few, many = (shards.fit_needs(study, "network", 1, [5800] * count, True).needs.megabytes for count in (2, 195))
     assert few < 2100 < 2700 * 1.3 < many
 
 

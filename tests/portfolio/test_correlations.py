@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from volgrid.portfolio.correlation_models import CompositeLikelihood, Correlating, Recursion, fit_dcc
+from volgrid.portfolio.correlations import shrunken_target
 from volgrid.portfolio.matrix import cautious
-from volgrid.portfolio.target import shrunken_target
 
 
 def simulated_dcc(periods, target, a, b):

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm
+from simulation import garch_bars
 
 from book_helpers import Case
-from volgrid.data.simulation import garch_bars
 
 
 @cache

@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm
+from simulation import garch_bars
 
 import volgrid
 from book_helpers import DAYS, FIGURES, SETTINGS, Case, market, prices_of
-from volgrid.data.simulation import garch_bars
-from volgrid.errors import VolgridError
-from volgrid.notices import Notice
-from volgrid.portfolio import riskmetrics
-from volgrid.portfolio.leads import leads
+from volgrid.errors import Notice, VolgridError
+from volgrid.portfolio.correlations import leads
+from volgrid.portfolio.history import normal_tails, riskmetrics
 from volgrid.portfolio.matrix import safest_weights, trade
 from volgrid.portfolio.prices import align, outcomes
 from volgrid.run.loading import Refused
@@ -222,8 +221,8 @@ def test_the_covariance_matrix():
 def test_riskmetrics_and_the_minimum_variance_portfolio():
     returns = pd.DataFrame({"A": [np.nan, 0.01, -0.02, 0.0], "B": [np.nan, 0.03, 0.01, np.log(1.1)]}, DAYS[:4])
     prices = align(dict(returns.items()))
-    assert list(riskmetrics.covariances(prices))[2][0, 1] == pytest.approx((0.94 * 3e-4 - 2e-4) / 1.94)
-    tails = riskmetrics.normal_tails(np.array([1e-4]), np.array([0.0]), np.array([0.01]))
+    assert list(riskmetrics(prices))[2][0, 1] == pytest.approx((0.94 * 3e-4 - 2e-4) / 1.94)
+    tails = normal_tails(np.array([1e-4]), np.array([0.0]), np.array([0.01]))
     assert [tails.var.item(), tails.es.item()] == pytest.approx([0.023263, 0.026652], abs=1e-6)
     assert safest_weights(np.diag([1.0, 4.0]), np.array([True, False, True])) == pytest.approx([0.8, 0, 0.2])
     gains, traded = trade({2: np.array([0.5, 0.5])}, prices, 5)

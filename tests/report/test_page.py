@@ -64,7 +64,7 @@ def run(folder):
 def report(run, folder):
     png = io.BytesIO()
     Image.new("RGB", (300, 200), "red").save(png, "PNG")
-    (folder / "report.html").write_text(run.page([Picture("heat", "", HOSTILE, png.getvalue())]), encoding="utf-8")
+    (folder / "report.html").write_text(run.page([Picture("heat", HOSTILE, png.getvalue())]), encoding="utf-8")
     return folder / "report.html"
 
 
@@ -341,7 +341,7 @@ def test_static_figures_take_only_the_room_that_is_left(run, report):
     png = io.BytesIO()
     Image.effect_noise((200, 200), 100).save(png, "PNG")
     limit = report.stat().st_size + 60_000
-    html = run.page([Picture(f"noise_{i}", "", "", png.getvalue()) for i in range(3)], room=Room(page=limit))
+    html = run.page([Picture(f"noise_{i}", "", png.getvalue()) for i in range(3)], room=Room(page=limit))
     assert len(html.encode()) <= limit
     assert 'alt="noise 0"' in html
     assert "noise_1, noise_2." in html

@@ -9,9 +9,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from simulation import garch_bars
 
 import volgrid
-from volgrid.data.simulation import garch_bars
 from volgrid.errors import VolgridError, VolgridWarning
 from volgrid.evaluation.explain import shap_values
 from volgrid.evaluation.pair_tests import fluctuation_test
@@ -22,7 +22,7 @@ from volgrid.report.figures import gallery, loss_figures, ratios
 from volgrid.report.figures.common import print_style
 from volgrid.report.findings import select
 from volgrid.report.paper import typesetting, write_paper
-from volgrid.report.table_files import to_latex
+from volgrid.result_files import to_latex
 
 HOSTILE = {"ewma": r"$\frac{ 5% & #_^~", "close": "_[x] σ² é --", "BRK.B": r'\input{x} "<$>"'}
 SYMBOLS = ["A", "BRK.B", "C", "D"]

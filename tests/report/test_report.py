@@ -12,7 +12,7 @@ import pytest
 
 from helpers import ROOT, table, volgrid, write_prices, write_study
 from volgrid.pipeline import store
-from volgrid.report.table_files import to_latex, write_table
+from volgrid.result_files import to_latex, write_table
 
 PUBLIC_COLUMNS = {
     "losses": "asset estimator horizon model n qlike mse rmse mae mape mae_log rmse_log",

@@ -66,7 +66,7 @@ def test_a_beaten_default_gives_way_to_the_best_that_beats_it():
     steady = default - 0.05 + random.normal(0, 0.1, 900)
     values = np.column_stack([default, steady, steady + 0.02, default - 0.07 + 3 * (noise - noise.mean())])
     piece = Losses("a", pd.bdate_range("2020", periods=900).to_numpy(), values, 1)
-    board = rank_models([piece], ["default", "steady", "second", "erratic"], "default")
+    board = pd.DataFrame(rank_models([piece], ["default", "steady", "second", "erratic"], "default"))
     assert (board["model"][0], Verdict.of(board).winner) == ("erratic", None)
     assert [Verdict.of(board).recommended(default, set(board["model"])) for default in ("default", "steady")] == [
         "steady"
@@ -93,7 +93,9 @@ def test_one_slices_verdict_claims_no_more_than_its_dm_test(form):
     for seed in range(150):
         random = np.random.default_rng(seed)
         values = random.lognormal(0, 1.5, (400, 1)) * random.lognormal([0, -0.1], 0.2, (400, 2))
-        board = rank_models([Losses("a", times, values, 1, 0, form)], ["base", "own"], "base").set_index("model")
+        board = pd.DataFrame(rank_models([Losses("a", times, values, 1, 0, form)], ["base", "own"], "base")).set_index(
+            "model"
+        )
         if board["versus_benchmark"]["own"] == "better" or board["high"]["own"] < 1:
             claims += 1
             assert diebold_mariano(values[:, 0], values[:, 1], 1, form).p_value < 0.05

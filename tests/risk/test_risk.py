@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from simulation import garch_returns
 
 from volgrid.arrays import ahead
 from volgrid.data.calendar import spans
-from volgrid.data.simulation import garch_returns
 from volgrid.evaluation.pair_tests import diebold_mariano
 from volgrid.risk.backtests import backtest, christoffersen, du_escanciano, fissler_ziegel, kupiec, traffic_light
 from volgrid.risk.intervals import intervals

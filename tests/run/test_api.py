@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from simulation import garch_bars
 
 import volgrid
 from helpers import OHLC, run_jobs, write_panel, write_study
-from volgrid.data.simulation import garch_bars
 from volgrid.models.base import Composition, Fit, Mixing, Model
 from volgrid.models.har import Har
 

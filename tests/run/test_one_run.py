@@ -6,17 +6,17 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from simulation import garch_bars
 
 import volgrid as package
 from helpers import TABLES_ONLY, run_jobs, run_update, table, volgrid, write_panel, write_study
 from volgrid.api import prepare
-from volgrid.data.simulation import garch_bars
 from volgrid.engine.entrants import Entrant
 from volgrid.evaluation.losses import LOSSES, Loss
 from volgrid.evaluation.tables import TABLES, Table
 from volgrid.models.baselines import Ewma
 from volgrid.models.pooled import Pooled
-from volgrid.report.table_files import read_table
+from volgrid.result_files import read_table
 
 FIGURES = ["volatility", "low", "high", "var", "es"]
 KEYS = ["asset", "horizon", "level"]

@@ -26,11 +26,11 @@ def inputs_of_job(wildcards):
 
 
 def memory(wildcards, attempt):
-    return manifest().jobs[wildcards.key].megabytes * 2 ** (attempt - 1)
+    return int(manifest().jobs[wildcards.key].needs.megabytes) * 2 ** (attempt - 1)
 
 
 def minutes(wildcards, attempt):
-    return manifest().jobs[wildcards.key].minutes * 2 ** (attempt - 1)
+    return int(manifest().jobs[wildcards.key].needs.minutes) * 2 ** (attempt - 1)
 
 
 def all_outputs(wildcards):

@@ -1,7 +1,7 @@
-"""The documented files under a results folder: how they are written, and read back."""
+"""The documented files under a results folder: tables as CSV and LaTeX, and cells as Parquet."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 
@@ -12,7 +12,94 @@ import pyarrow.parquet as pq
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.slices import Cell
 from volgrid.evaluation.tables import declared
-from volgrid.report.table_files import read_table, write_csv, write_table
+from volgrid.report.latex import latex_number, latex_text
+from volgrid.times import show_time
+
+ROWS_ON_A_PAGE = 45
+FORMULA = r"[-=+@\t\r]"
+TEXTS = (
+    *("asset", "estimator", "model", "model_a", "model_b", "symbol", "market", "group", "regime", "variant", "best"),
+    *("portfolio", "warnings", "note", "reason", "data_hash", "events", "beaten_by", "dates", "text", "advice"),
+)
+TIMES = ("origin", "time", "first", "last", "test_start", "through")
+
+
+def show(value: object) -> str:
+    """Four significant digits, and a blank for what is undefined."""
+    if isinstance(value, float):
+        return _show_float(value)
+    if pd.isna(value):
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return show_time(value)
+
+
+def _show_float(value: float) -> str:
+    size = abs(value)
+    if size >= 1000 or value.is_integer():
+        return f"{value:.0f}"
+    return f"{value:#.4g}" if size >= 1e-3 else f"{value:.3e}" if size > 0 else ""
+
+
+def _shown_column(column: pd.Series, spell: Callable[[str], str] = str) -> list[str]:
+    """Each distinct value is spelt once."""
+    if column.dtype == object:  # Factorising would take True for 1.
+        return [spell(show(value)) for value in column]
+    codes, values = pd.factorize(column)
+    texts = [*(spell(show(value)) for value in values.tolist()), ""]
+    return [texts[code] for code in codes.tolist()]
+
+
+def is_numeric(column: pd.Series) -> bool:
+    return bool(pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column))
+
+
+def to_latex(table: pd.DataFrame) -> str:
+    """A tabular, or a longtable for more rows than a page holds."""
+    numeric = [is_numeric(table[name]) for name in table]
+    columns = [_shown_column(c, latex_number if is_numeric(c) else latex_text) for _, c in table.items()]
+    rows = [" & ".join(row) + r" \\" for row in zip(*columns, strict=True)]
+    is_long = len(rows) > ROWS_ON_A_PAGE
+    environment = "longtable" if is_long else "tabular"
+    lines = [
+        rf"\begin{{{environment}}}{{{''.join('r' if number else 'l' for number in numeric)}}}",
+        r"\toprule",
+        " & ".join(latex_text(str(name)) for name in table) + r" \\",
+        r"\midrule" + (r" \endhead" if is_long else ""),
+        *rows,
+        r"\bottomrule",
+        rf"\end{{{environment}}}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def with_plain_text(table: pd.DataFrame) -> pd.DataFrame:
+    """With an apostrophe before any cell that a spreadsheet would run as a formula."""
+    texts = {name: table[name].str.replace(f"^({FORMULA})", r"'\1", regex=True) for name in table.select_dtypes("str")}
+    return table.assign(**texts)
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    with_plain_text(table).to_csv(path, index=False)
+
+
+def write_table(table: pd.DataFrame, stem: Path) -> None:
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    write_csv(table, stem.with_suffix(".csv"))
+    if "tex" in declared(stem.name).files:
+        stem.with_suffix(".tex").write_text(to_latex(table), encoding="utf-8")
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """A table's CSV file. Names such as NA and 000001 stay text, and the guard against formulas is taken off."""
+    table = pd.read_csv(path, dtype=dict.fromkeys(TEXTS, "str"), keep_default_na=False, na_values=[""])
+    for name in table.select_dtypes("str"):
+        table[name] = table[name].fillna("").str.replace(f"^'({FORMULA})", r"\1", regex=True)
+    for name in table.columns.intersection(TIMES):
+        table[name] = pd.to_datetime(table[name], format="ISO8601")
+    return table
+
 
 OUTLOOK = "outlook.csv"
 OUT_OF_DATE = "OUT_OF_DATE.txt"

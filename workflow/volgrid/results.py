@@ -17,13 +17,13 @@ from volgrid.evaluation.verdict import Verdict
 from volgrid.ledger.issues import read_ledger
 from volgrid.report.answer import caveats_of, verdict_sentences
 from volgrid.report.findings import Findings
-from volgrid.report.table_files import read_table
 from volgrid.result_files import (
     CELL_COLUMNS,
     OUT_OF_DATE,
     OUTLOOK,
     own_cells,
     read_cell,
+    read_table,
     write_cells,
     write_tables,
 )

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, date, datetime, time
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
@@ -14,12 +14,15 @@ from volgrid.errors import VolgridError
 NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,38}[A-Za-z0-9])?")
 
 
-def unknown(what: str, given: object, known: Iterable[str]) -> str:
-    """A message about a name that does not exist, with the nearest one that does."""
-    choices = list(known)
-    nearest = get_close_matches(str(given).lower(), choices, n=1)
-    hint = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(choices)}"
-    return f"unknown {what} '{given}'; {hint}"
+def nearest(given: object, known: Iterable[str]) -> str:
+    """A question about the name that was probably meant, or nothing."""
+    names = {name.lower(): name for name in known}
+    return "".join(f"did you mean '{names[name]}'?" for name in get_close_matches(str(given).lower(), names, n=1))
+
+
+def unknown(what: str, given: object, known: Collection[str]) -> str:
+    """A message about a name that does not exist."""
+    return f"unknown {what} '{given}'; {nearest(given, known) or 'choose from ' + ', '.join(known)}"
 
 
 def usable_name(text: str) -> str:
@@ -27,9 +30,14 @@ def usable_name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "_", letters)[:40].strip("_") or "unnamed"
 
 
-def check_name(name: object) -> str:
-    if not isinstance(name, str):
-        raise ValueError(f"YAML read this name as {name!r}, not as text; put it in quotes")
+def quoted(value: object, what: str) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"YAML read {what} as {value!r}, not as text; put it in quotes")
+    return value
+
+
+def check_name(given: object) -> str:
+    name = quoted(given, "this name")
     if not NAME.fullmatch(name):
         raise ValueError(
             f"'{name}' cannot be a name (up to 40 letters and digits, with _ . - inside); use '{usable_name(name)}'"

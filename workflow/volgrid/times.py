@@ -1,5 +1,7 @@
 """The spacing of a column of times, and how a time is shown."""
 
+from datetime import datetime
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -7,6 +9,8 @@ from numpy.typing import NDArray
 Times = NDArray[np.datetime64]
 MONDAY, TUESDAY, FRIDAY, SATURDAY, SUNDAY = 0, 1, 4, 5, 6
 DAY, HOUR = pd.Timedelta(days=1), pd.Timedelta(hours=1)
+# For arrays of times.
+ONE_DAY = np.timedelta64(1, "D")
 
 
 def instants(times: pd.Series) -> Times:
@@ -35,3 +39,8 @@ def show_time(time: object) -> str:
     if not isinstance(time, pd.Timestamp):
         return str(time)
     return f"{time:%Y-%m-%d}" if time == time.normalize() else f"{time:%Y-%m-%d %H:%M}"
+
+
+def within(times: Times, start: datetime | None, end: datetime | None) -> NDArray[np.bool_]:
+    moments = times.astype("datetime64[us]")
+    return (moments >= np.datetime64(start or datetime.min)) & (moments <= np.datetime64(end or datetime.max))

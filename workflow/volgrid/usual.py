@@ -15,7 +15,7 @@ def previous(values: Floats) -> Floats:
 
 
 def following(values: Floats) -> Floats:
-    return np.concatenate([values[1:], [np.nan]])
+    return np.concatenate([values[1:], np.full((1, *values.shape[1:]), np.nan)])
 
 
 def log_returns(close: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from volgrid.cli.terminal import console
-from volgrid.data.series import check_history
+from volgrid.data.series import why_unusable
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.lookahead import Other, find_lookahead
 from volgrid.errors import VolgridError, notice_of
@@ -42,12 +42,9 @@ def audit(study: Study) -> None:
 def _why_untestable(study: Study, data: Dataset, asset: str) -> str:
     if asset in data.refused:
         return data.refused[asset].reason
-    try:
-        for estimator in data.assets[asset].series:
-            check_history(data.series(asset, estimator), study.settings.min_train, study.settings.min_train + 3)
-    except VolgridError as error:
-        return str(error)
-    return str(next(iter(data.assets[asset].faults.values()), ""))
+    facts, least = data.assets[asset], study.settings.min_train
+    reasons = [why_unusable(data.series(asset, estimator), least, least + 3) for estimator in facts.series]
+    return str(next(filter(None, [*reasons, *facts.faults.values()]), ""))
 
 
 def _first_fault(entrant: Entrant, assets: Sequence[str], study: Study, data: Dataset) -> str | None:

@@ -1,16 +1,19 @@
-"""volgrid check"""
+"""volgrid check: what a run would make of each symbol in an asset's files."""
 
 import sys
 
 import pandas as pd
 
-from volgrid.cli.examination import Examined, examine_all, main_estimators, show_symbol
 from volgrid.cli.terminal import console, print_table, status
 from volgrid.data.estimators import Estimator, usable_estimators
+from volgrid.data.periods import Examined, examine
 from volgrid.data.rules import audit_of, doubts
-from volgrid.errors import VolgridError
+from volgrid.errors import ERROR, Notice, VolgridError
 from volgrid.io.names import MEASURES, PRICES, ROLES
-from volgrid.report.table_files import with_plain_text
+from volgrid.io.reader import read_panel
+from volgrid.progress import progress
+from volgrid.result_files import with_plain_text
+from volgrid.run.sources import Files
 from volgrid.study.asset_entries import AssetEntry
 from volgrid.times import is_intraday, show_time, step
 
@@ -117,3 +120,27 @@ def _exported(bars: pd.DataFrame) -> pd.DataFrame:
 
 def _write_csv(rows: pd.DataFrame) -> None:
     rows.to_csv(sys.stdout, index=False, float_format="%.15g", lineterminator="\n")
+
+
+def examine_all(entry: AssetEntry) -> dict[str, Examined]:
+    """By symbol, each with its own `overrides`."""
+    files = Files()
+    panel: dict[str, Examined] = {}
+    parts = read_panel(entry) if entry.symbol else files.panel(entry)
+    for symbol, part in progress("Checking", parts.items()):
+        member = entry.member(symbol, entry.name, len(parts) > 1)
+        part = files.panel(member)[symbol] if symbol in entry.overrides else part
+        check = part.check.copy()
+        check.stops += [Notice(ERROR, part.fault)] if part.fault else []
+        panel[symbol] = Examined(check) if part.table is None else examine(part.table, member, check)
+    return panel
+
+
+def main_estimators(usable: list[str]) -> list[str]:
+    """Of the usable kinds, those that a first study forecasts."""
+    wanted = ["realized"] if "realized" in usable else ["close", "parkinson"]
+    return [kind for kind in wanted if kind in usable]
+
+
+def show_symbol(symbol: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in symbol) or "(none)"

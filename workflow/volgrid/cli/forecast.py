@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from volgrid.api import prepare
+from volgrid.api import prepare_model
 from volgrid.arrays import trailing_mean
 from volgrid.cli.terminal import console, percent, print_rows, print_table, status
 from volgrid.data.calendar import spans
@@ -27,6 +27,7 @@ from volgrid.run.rows import asset_rows, outlook_tables
 from volgrid.run.walks import early_protocol
 from volgrid.settings import usable_name
 from volgrid.times import show_time
+from volgrid.wording import level_name
 
 MODEL = "model"
 
@@ -35,19 +36,20 @@ MODEL = "model"
 class Question:
     """The command's options. Without `horizons`, the spans are the asset's own day, week and month."""
 
-    model: str = "blend"
-    estimator: str | None = None
-    min_train: int = 750
-    horizons: Sequence[int] = ()
-    levels: Sequence[float] = ()
-    model_settings: dict[str, Any] | None = None
-    events: Sequence[Path] = ()
+    model: str
+    estimator: str | None
+    min_train: int
+    horizons: Sequence[int]
+    levels: Sequence[float]
+    model_settings: dict[str, Any]
+    events: Sequence[Path]
 
 
 def forecast(files: Sequence[Path], settings: dict[str, Any], question: Question, as_json: bool) -> None:
     if question.model in KINDS and not KINDS[question.model].has_own_fits:
         raise VolgridError(f"a model of the kind {question.model} needs a study")
-    run = prepare([str(file) for file in files], _keys(settings, question))
+    entry = {**question.model_settings, "name": MODEL, "kind": question.model}
+    run = prepare_model([str(file) for file in files], entry, question.estimator, settings | _keys(question))
     faults = {name: refused.reason for name, refused in run.data.refused.items()}
     records, pieces, is_panel = [], [], run.data.count > 1
     for name in progress("Forecasting", run.data.assets):
@@ -77,11 +79,8 @@ def forecast(files: Sequence[Path], settings: dict[str, Any], question: Question
         raise VolgridError("there is no forecast for:\n" + "\n".join(f"{a}: {why}" for a, why in faults.items()))
 
 
-def _keys(settings: dict[str, Any], question: Question) -> dict[str, Any]:
-    return settings | {
-        "models": [{**(question.model_settings or {}), "name": MODEL, "kind": question.model}],
-        "benchmark": MODEL,
-        **({"estimators": [question.estimator]} if question.estimator else {}),
+def _keys(question: Question) -> dict[str, Any]:
+    return {
         "min_train": question.min_train,
         "horizons": list(question.horizons) or [1],
         "events": [{"name": usable_name(file.stem), "path": file} for file in question.events],
@@ -183,7 +182,7 @@ def print_one(result: dict[str, Any]) -> None:
         ["Next (periods)", "Volatility", f"{result['interval']:.0%} interval", "Held so far", "Higher than"], rows
     )
     losses = [
-        (span, f"{100 * row['level']:g}%", *(percent(row[name], ".2%") for name in ("var", "es", "violation_rate")))
+        (span, level_name(row["level"]), *(percent(row[name], ".2%") for name in ("var", "es", "violation_rate")))
         for span, view in views.items()
         for row in view["risk"]
         if percent(row["var"])

@@ -11,9 +11,10 @@ from typing import Any
 
 import pandas as pd
 
-from volgrid.cli.examination import Examined, examine_all, main_estimators, show_symbol
+from volgrid.cli.check import examine_all, main_estimators, show_symbol
 from volgrid.cli.terminal import console, file_asset, status
 from volgrid.data.estimators import usable_estimators
+from volgrid.data.periods import Examined
 from volgrid.errors import VolgridError
 from volgrid.io.offers import flow
 from volgrid.times import is_intraday

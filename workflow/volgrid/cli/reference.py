@@ -22,6 +22,7 @@ from volgrid.study.calendars import Events
 from volgrid.study.keys import StudyFile
 from volgrid.study.portfolio_entries import Portfolio
 
+FILE_KEYS = "These keys apply to an asset and to a predictor, and most to a calendar and a portfolio."
 ENTRY_KEYS = (
     "An entry also has a `name` and a `kind`; either defaults to the other. "
     "`candidates` lists [settings to choose among](models.md#tuning)."
@@ -76,12 +77,7 @@ def print_models(kind: str | None) -> None:
 def settings_page() -> str:
     sections: list[tuple[str, str, type[Settings], type[Settings]]] = [
         ("## Study", "", StudyFile, Settings),
-        (
-            "## Files",
-            "These keys apply to an asset and to a predictor, and most to a calendar and a portfolio.",
-            Source,
-            Settings,
-        ),
+        ("## Files", FILE_KEYS, Source, Settings),
         ("## Asset", "", AssetEntry, Source),
         ("## Predictor", "", Predictor, Source),
         ("## Events", "An entry has the keys of a file, and these.", Events, Source),
@@ -90,12 +86,7 @@ def settings_page() -> str:
         ("## Portfolio", "An entry has the keys that say how to read a file, and these.", Portfolio, Reading),
         ("## Variant", Variant.__doc__ or "", Variant, Settings),
         ("## Risk", "", Risk, Settings),
-        (
-            "## Every model",
-            ENTRY_KEYS,
-            Model,
-            Settings,
-        ),
+        ("## Every model", ENTRY_KEYS, Model, Settings),
         ("## Every network", "", Network, Model),
         *((f"### `{kind}`", _summary(model), model, _base_of(model)) for kind, model in KINDS.items()),
     ]

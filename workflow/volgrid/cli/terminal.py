@@ -15,6 +15,7 @@ from volgrid.io.yaml_text import read_yaml
 from volgrid.settings import usable_name
 from volgrid.study.asset_entries import AssetEntry, locate_asset
 from volgrid.times import show_time
+from volgrid.wording import level_name
 
 # Without markup, brackets in users' text stay text.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -77,7 +78,9 @@ def print_rows(outlook: pd.DataFrame) -> None:
         "Warning": ["below" if text else "" for text in rows["warnings"]],
     }
     span = "period" if horizon == 1 else f"{horizon} periods"
-    console.print(f"Over the next {span}, on {estimator}: annualised volatility, and VaR and ES at {100 * level:g}%.\n")
+    console.print(
+        f"Over the next {span}, on {estimator}: annualised volatility, and VaR and ES at {level_name(level)}.\n"
+    )
     print_table(list(columns), zip(*columns.values(), strict=True))
     console.print()
     for symbol, text in zip(rows["symbol"], rows["warnings"], strict=True):

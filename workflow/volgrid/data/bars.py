@@ -9,7 +9,9 @@ import pandas as pd
 
 from volgrid.arrays import Flags, Floats, Ints
 from volgrid.io.names import PRICES
+from volgrid.io.offers import written
 from volgrid.times import HOUR, Times, instants, step
+from volgrid.usual import previous
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,20 @@ class Bars:
     def prices(self) -> list[str]:
         return [name for name in (*PRICES, "previous_close") if name in self]
 
+    def stacked(self, names: list[str]) -> Floats:
+        """A row for each of these columns."""
+        return np.reshape([self[name] for name in names], (len(names), len(self)))
+
+    @property
+    def widths(self) -> Floats:
+        """The log range of each row."""
+        return np.log(self["high"] / self["low"])
+
+    @property
+    def overnight(self) -> Floats:
+        """The log return from the previous close to each open."""
+        return np.log(self["open"] / previous(self["close"]))
+
     def only(self, kept: Flags) -> Self:
         if kept.all():
             return self
@@ -65,6 +81,9 @@ class Bars:
 
     def moment(self, row: int) -> pd.Timestamp:
         return pd.Timestamp(self.clock[row])
+
+    def date(self, row: int) -> str:
+        return written(self.moment(row))
 
     def moments(self, rows: Flags | Ints) -> list[pd.Timestamp]:
         return list(pd.DatetimeIndex(self.clock[rows]))

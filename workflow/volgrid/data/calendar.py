@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Flags, Floats
-from volgrid.times import DAY, Times, instants, step, weekdays
+from volgrid.times import DAY, ONE_DAY, Times, instants, step, weekdays
 from volgrid.usual import count_before
 
 YEAR_DAYS = 365.25
@@ -18,7 +18,7 @@ SEASON = 25
 
 
 def _days_since_previous(times: Times) -> Floats:
-    return np.diff(times, prepend=times[:1]) / np.timedelta64(1, "D")
+    return np.diff(times, prepend=times[:1]) / ONE_DAY
 
 
 def gaps(times: Times, spacing: pd.Timedelta) -> Flags:
@@ -29,7 +29,7 @@ def gaps(times: Times, spacing: pd.Timedelta) -> Flags:
 def _in_season(times: Times, after_gap: Flags) -> Flags:
     """The gaps that had one like them at the same time of the year before, or of the year before that."""
     rows, found = np.flatnonzero(after_gap), np.zeros(len(times), dtype=bool)
-    days = (times[rows] - times[0]) / np.timedelta64(1, "D")
+    days = (times[rows] - times[0]) / ONE_DAY
     for years in (1, 2):
         first, last = (np.searchsorted(days, days - years * YEAR_DAYS + slack) for slack in (-SEASON, SEASON))
         found[rows] |= last > first
@@ -77,7 +77,7 @@ def spans(times: pd.Series) -> dict[str, int]:
     """A day, a week and a month, in the series' own periods."""
     times = times.tail(CALENDAR_PERIODS)
     per_year = periods_per_year(times)
-    week = max(round(per_year * 7 / 365.25), 1)
+    week = max(round(per_year * 7 / YEAR_DAYS), 1)
     if per_year < 200:
         return {"period": 1}
     if per_year < 400:

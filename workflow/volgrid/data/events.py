@@ -5,15 +5,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from volgrid.arrays import Flags, Ints
-from volgrid.errors import VolgridError
-from volgrid.notices import Notice
-from volgrid.times import step
+from volgrid.errors import Notice, VolgridError
+from volgrid.times import ONE_DAY, step
 
 EVENT_PREFIX = "e_"
 # A period's marks are the bits of one integer.
 FURTHEST_STEP = 62
 RECENT_EVENTS = 8
-DAY = np.timedelta64(1, "D")
 # Between events, in a calendar that has only one.
 FIRST_GAP = np.timedelta64(91, "D")
 
@@ -40,10 +38,10 @@ def event_marks(events: pd.DataFrame, times: pd.Series) -> Ints:
     marks, mask = np.zeros(len(days), dtype=np.int64), weekmask(days)
     for date, known in events[["date", "known_from"]].to_numpy("datetime64[D]"):
         row, first = np.searchsorted(days, [date, known])
-        if 0 < row < len(days) and first <= row and days[row] - date < 5 * DAY:
+        if 0 < row < len(days) and first <= row and days[row] - date < 5 * ONE_DAY:
             marks[row] |= 1
         before = np.arange(max(first, row - FURTHEST_STEP), row)
-        steps = np.busday_count(days[before] + DAY, date, weekmask=mask) + 1
+        steps = np.busday_count(days[before] + ONE_DAY, date, weekmask=mask) + 1
         near = steps <= FURTHEST_STEP
         marks[before[near]] |= 1 << steps[near]
     return marks
@@ -54,7 +52,7 @@ def upcoming_events(name: str, events: pd.DataFrame, times: pd.Series) -> list[t
     days = times.to_numpy("datetime64[D]")
     known = events[(events["date"] >= days[-1]) & (events["known_from"] <= days[-1])]
     dates = np.unique(known["date"].to_numpy("datetime64[D]"))
-    steps = np.busday_count(days[-1] + DAY, dates, weekmask=weekmask(days)) + 1
+    steps = np.busday_count(days[-1] + ONE_DAY, dates, weekmask=weekmask(days)) + 1
     return [
         (
             max(int(ahead), 1),
@@ -69,7 +67,7 @@ def run_out(name: str, events: pd.DataFrame, times: pd.Series, notice: int) -> l
     """A warning if the calendar's next event should have been known by the last period."""
     dates = np.unique(events["date"].to_numpy("datetime64[D]"))
     gap = np.median(np.diff(dates[-RECENT_EVENTS:])) if len(dates) > 1 else FIRST_GAP
-    if dates[-1] + max(gap - notice * DAY, DAY) > times.to_numpy("datetime64[D]")[-1]:
+    if dates[-1] + max(gap - notice * ONE_DAY, ONE_DAY) > times.to_numpy("datetime64[D]")[-1]:
         return []
     text = f"The calendar {name} ends on {dates[-1]}, so later events are only guessed from its rhythm"
     return [Notice("calendar_ended", text, "extend it.", (pd.Timestamp(dates[-1]),))]

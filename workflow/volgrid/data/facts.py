@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from volgrid.data.rules import Finding
+from volgrid.errors import Notice
 from volgrid.io.data_check import Currency
-from volgrid.notices import Notice
 
 
 @dataclass(frozen=True)

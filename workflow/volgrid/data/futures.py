@@ -8,12 +8,12 @@ import pandas as pd
 from volgrid.arrays import Floats
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
-from volgrid.errors import VolgridError
+from volgrid.data.selection import CHOOSE_A_ROW
+from volgrid.errors import Notice, VolgridError
 from volgrid.io.contracts import parse_codes
 from volgrid.io.data_check import DataCheck
 from volgrid.io.names import PRICES
 from volgrid.io.offers import written
-from volgrid.notices import Notice
 from volgrid.usual import previous
 
 # The longest time, in a contract's own rows, for which its last volume stands in when no contract trades.
@@ -56,9 +56,8 @@ def _rows(bars: Bars, contracts: pd.DataFrame, asset: Asset, check: DataCheck) -
     if surplus.any() and not asset.repeated_dates:
         first = rows[surplus].iloc[0]
         raise VolgridError(
-            f"{first['contract']} has rows with different closes on {written(bars.moment(first['row']))}. Choose the "
-            "row that counts, in the file's order, with `repeated_dates: last` or `repeated_dates: first`. If the "
-            "data hold several futures, name their column with `columns: {symbol: NAME}`"
+            f"{first['contract']} has rows with different closes on {bars.date(first['row'])}. {CHOOSE_A_ROW}. "
+            "If the data hold several futures, name their column with `columns: {symbol: NAME}`"
         )
     check.note("repeated_dates", rows["time"][surplus])
     rows = rows[~surplus]

@@ -7,10 +7,9 @@ import numpy as np
 from volgrid.arrays import Flags, Floats
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
-from volgrid.errors import VolgridError
+from volgrid.errors import Notice, VolgridError
 from volgrid.io.data_check import DataCheck
 from volgrid.io.offers import written
-from volgrid.notices import Notice
 from volgrid.times import DAY, weekdays
 from volgrid.usual import count_before, following, log_returns, previous, run_length, times_usual
 
@@ -115,7 +114,7 @@ def check_weekends(bars: Bars, asset: Asset, check: DataCheck) -> None:
         check.stop(
             "made_up_weekends",
             bars.moments(moved[straight]),
-            f"weekends such as that of {written(bars.moment(moved[straight][-1]))} hold prices made from Monday's, by "
+            f"weekends such as that of {bars.date(moved[straight][-1])} hold prices made from Monday's, by "
             "copying or interpolation, and no trading",
             f"Leave them out with {asset.offer('drop_weekends', True)}",
         )
@@ -144,7 +143,7 @@ def is_unfinished(bars: Bars, asset: Asset, usual: Floats, check: DataCheck) -> 
     if bars.intraday or len(bars) < 20:
         return False
     last = np.arange(len(bars)) == len(bars) - 1
-    widths = np.log(bars["high"] / bars["low"]) if "high" in bars and "low" in bars else np.sqrt(bars["realized"])
+    widths = bars.widths if "high" in bars and "low" in bars else np.sqrt(bars["realized"])
     width = 0.0 if widths[-1] == 0 else times_usual(widths, last)[-1]
     volume = times_usual(bars["volume"], last)[-1]
     move = np.nan_to_num(abs(log_returns(bars["close"])[-1]) / usual[-1])

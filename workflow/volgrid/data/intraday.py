@@ -2,13 +2,14 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from volgrid.data.asset import Asset
 from volgrid.data.selection import LONGEST_MISSING_END
-from volgrid.data.trading_days import day_openings
 from volgrid.errors import VolgridError
+from volgrid.io.clocks import find_night
 from volgrid.io.data_check import DataCheck
-from volgrid.times import DAY, HOUR, SATURDAY, instants, step
+from volgrid.times import DAY, HOUR, ONE_DAY, SATURDAY, Times, instants, step, weekdays
 from volgrid.usual import run_length
 
 RECENT_PERIODS = 60
@@ -36,10 +37,8 @@ def gather(bars: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
     if "high" in periods and "low" in periods:
         # A bar whose own range was discarded still has its close.
         closes = bars["close"].groupby(placed["time"])
-        periods["high"], periods["low"] = (
-            np.maximum(periods["high"], closes.max()),
-            np.minimum(periods["low"], closes.min()),
-        )
+        periods["high"] = np.maximum(periods["high"], closes.max())
+        periods["low"] = np.minimum(periods["low"], closes.min())
     if "volume" in bars:
         periods["volume"] = bars["volume"].groupby(placed["time"]).sum(min_count=1)
     periods = periods.join(_measures(_sampled_returns(bars, placed, opens_run, pd.Timedelta(asset.sampling))))
@@ -149,3 +148,49 @@ def _is_unfinished(starts: pd.Series, ends: pd.Series, asset: Asset) -> bool:
             if (last >= usual - SLACK[asset.period] * usual["length"]).any():
                 return False
     return len(earlier) > 0
+
+
+ONE_HOUR = np.timedelta64(1, "h")
+HALF_HOUR, MIDNIGHT = np.timedelta64(30, "m"), np.timedelta64(0, "us")
+# A week, with room for a holiday. A market that goes longer without a weekend break trades every day.
+WEEK = 9 * ONE_DAY
+
+
+def day_openings(clock: Times) -> NDArray[np.timedelta64]:
+    """For each bar of a market that trades through midnight, the time of day at which its trading day opens.
+
+    That is when the market last reopened after a weekend, which follows daylight saving on any clock. The bars before
+    the first weekend take their time from it.
+    """
+    pause = np.diff(clock, prepend=clock[:1])
+    reopenings = np.flatnonzero((pause >= 30 * ONE_HOUR) & np.isin(weekdays(clock), (6, 0, 1)))
+    openings = np.full(len(clock), MIDNIGHT)
+    current = seen = None
+    for row in reopenings:
+        latest = _opening(clock, int(row))
+        # One late opening after a holiday does not move the day.
+        if current is None or latest == seen or abs(latest - current) <= ONE_HOUR or MIDNIGHT in (latest, current):
+            current = latest
+        first = 0 if seen is None and clock[row] - clock[0] < WEEK else row
+        openings[first : np.searchsorted(clock, clock[row] + WEEK)] = current
+        seen = latest
+    return openings
+
+
+def _opening(clock: Times, row: int) -> np.timedelta64:
+    """When the day opens, for the week that begins with this bar.
+
+    That is the start of the night session, in a market that has one and reopens in the morning. Otherwise it is this
+    bar's time of day if trading goes on from it through the next midnight, or else midnight.
+    """
+    date = clock[row].astype("datetime64[D]")
+    after, since_midnight = int(np.searchsorted(clock, date + ONE_DAY)), clock[row] - date
+    is_sunday_evening = weekdays(clock[row : row + 1])[0] == 6 and since_midnight >= 15 * ONE_HOUR
+    if 6 * ONE_HOUR <= since_midnight < 12 * ONE_HOUR:
+        week = np.searchsorted(clock, max(clock[row] - 7 * ONE_DAY, clock[0]) + np.array([0, 7]) * ONE_DAY)
+        days = clock[slice(*week)]
+        night, has_small_hours = find_night(days), ((days - days.astype("datetime64[D]")) < ONE_HOUR).any()
+        if night and night.pause >= (ONE_HOUR if has_small_hours else 3 * ONE_HOUR):
+            return night.start // HALF_HOUR * HALF_HOUR
+    crosses = after < len(clock) and clock[after] - clock[after - 1] <= 4 * ONE_HOUR
+    return since_midnight // HALF_HOUR * HALF_HOUR if crosses or is_sunday_evening else MIDNIGHT

@@ -10,7 +10,6 @@ from volgrid.arrays import Flags, Floats
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.io.data_check import DataCheck
-from volgrid.io.offers import written
 from volgrid.usual import following, log_returns, previous, times_usual, usual_move
 
 # Sizes of a move, in log prices. Nothing in a file proves a move of INCREDIBLE size.
@@ -41,7 +40,7 @@ class Moves:
     @classmethod
     def of(cls, bars: Bars, close: Floats, usual: Floats) -> Self:
         returns = log_returns(close)
-        size, width = np.abs(returns), np.log(bars["high"] / bars["low"])
+        size, width = np.abs(returns), bars.widths
         large = size > RECENT_SPIKE_MOVES * usual
         wide = times_usual(width, large)
         # A split multiplies the volume by its ratio, so only what exceeds that counts.
@@ -131,14 +130,14 @@ def _spikes(moves: Moves, confirmed: Flags) -> tuple[Flags, Flags]:
 
 def _stray_closes(bars: Bars, moves: Moves) -> Flags:
     """A close that the next bar's open takes back. Its own range proves nothing, as the typo may be there too."""
-    returns, gap = moves.returns, np.log(following(bars["open"]) / bars["close"])
+    returns, gap = moves.returns, following(bars.overnight)
     stray = moves.over(INTRADAY_SPIKE if bars.intraday else SPIKE, SPIKE_MOVES)
     # Thin shares do close on stray trades, which matter only if they are recent or large.
     stray &= bars.intraday | moves.recent | (np.abs(returns) > LONE_MOVE)
     stray &= np.abs(returns + gap) < np.abs(returns) / 4
     # A real panic shows in the volume, or in the range of the next bar.
     stray &= ~(times_usual(bars["volume"], stray) > BUSY)
-    return stray & ~(following(np.log(bars["high"] / bars["low"])) > np.abs(returns) / 3)
+    return stray & ~(following(bars.widths) > np.abs(returns) / 3)
 
 
 def _stray_prices(bars: Bars, moves: Moves) -> Flags:
@@ -146,8 +145,8 @@ def _stray_prices(bars: Bars, moves: Moves) -> Flags:
 
     They are an open that its close takes back, a close that the next close takes back, and the very last close.
     """
-    returns, width = moves.returns, np.log(bars["high"] / bars["low"])
-    leap, inside = np.abs(np.log(bars["open"] / previous(bars["close"]))), np.abs(np.log(bars["close"] / bars["open"]))
+    returns, width = moves.returns, bars.widths
+    leap, inside = np.abs(bars.overnight), np.abs(np.log(bars["close"] / bars["open"]))
     least = np.maximum(SPIKE, LONE_MOVES * moves.usual)
     opens = (leap > least) & (np.abs(returns) < leap / 4) & (following(width) < leap / 4)
     closes = moves.over(SPIKE, LONE_MOVES) & (inside > least) & ~(previous(width) > inside / 4)
@@ -159,8 +158,7 @@ def _stray_prices(bars: Bars, moves: Moves) -> Flags:
 
 def _split_move(bars: Bars, moves: Moves) -> Floats:
     """A split happens overnight, so the open tells its ratio best."""
-    overnight = np.log(bars["open"] / previous(bars["close"]))
-    return np.where(np.abs(overnight) > np.abs(moves.returns) / 2, overnight, moves.returns)
+    return np.where(np.abs(bars.overnight) > np.abs(moves.returns) / 2, bars.overnight, moves.returns)
 
 
 def _like_split(bars: Bars, moves: Moves) -> Flags:
@@ -190,7 +188,7 @@ def _stop_at_splits(bars: Bars, asset: Asset, moves: Moves, likely: Flags, check
     if not rows:
         return
     close, overnight = bars["close"], _split_move(bars, moves)
-    places = "; ".join(f"{written(bars.moment(row))} (from {close[row - 1]:g} to {close[row]:g})" for row in rows)
+    places = "; ".join(f"{bars.date(row)} (from {close[row - 1]:g} to {close[row]:g})" for row in rows)
 
     def offer(ratios: Iterable[float], times_given: bool = True) -> str:
         given = asset.splits if times_given else {}

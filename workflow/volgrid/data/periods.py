@@ -1,6 +1,7 @@
 """From an asset's files to its periods: one row per day or hour, with returns and predictors."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -17,17 +18,35 @@ from volgrid.times import instants, is_intraday, step, weekdays
 from volgrid.usual import log_returns
 
 
-def checked_periods(
+@dataclass
+class Examined:
+    """`bars` and `periods` are None from the step on that failed. The `check` has every reason to stop a run."""
+
+    check: DataCheck
+    bars: pd.DataFrame | None = None
+    periods: pd.DataFrame | None = None
+
+    @property
+    def stops(self) -> list[str]:
+        return list(map(str, self.check.stops))
+
+    def checked(self) -> pd.DataFrame:
+        if self.periods is None or self.check.stops:
+            raise VolgridError(*self.check.stops)
+        return self.periods
+
+
+def examine(
     table: pd.DataFrame, asset: Asset, check: DataCheck, predictors: Mapping[str, pd.DataFrame] | None = None
-) -> pd.DataFrame:
-    """Clean and gather a table that is already read, or raise with every cause to stop."""
+) -> Examined:
+    """Clean and gather a table that is already read."""
+    examined = Examined(check)
     try:
-        periods = to_periods(clean(table, asset, check), asset, check, predictors)
+        examined.bars = clean(table, asset, check)
+        examined.periods = to_periods(examined.bars, asset, check, predictors)
     except VolgridError as error:
-        raise VolgridError(*check.stops, *error.notices) from error
-    if check.stops:
-        raise VolgridError(*check.stops)
-    return periods
+        check.stops += error.notices
+    return examined
 
 
 def to_periods(

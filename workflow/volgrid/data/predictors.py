@@ -10,11 +10,10 @@ from volgrid.data.asset import Asset, Predictor
 from volgrid.data.bars import Bars
 from volgrid.data.jumps import lone_spikes
 from volgrid.data.selection import one_row_a_time, stop_at_doubtful_rows
-from volgrid.errors import VolgridError
+from volgrid.errors import Notice, VolgridError
 from volgrid.io.data_check import DataCheck
 from volgrid.io.offers import written
-from volgrid.notices import Notice
-from volgrid.times import DAY, FRIDAY, Times, instants, is_intraday, step, weekdays
+from volgrid.times import DAY, FRIDAY, ONE_DAY, Times, instants, is_intraday, step, weekdays
 
 # A predictor that has stopped must not pass for current.
 STALE_STEPS = 15
@@ -56,7 +55,7 @@ def as_known(predictor: Predictor, table: pd.DataFrame, asset: Asset, times: pd.
     late = ends[-1] - known[latest[-1]] > (LATE_STEPS * max(bars.step, DAY) + HOLIDAYS).to_timedelta64()
     skipped = len(times) - np.searchsorted(latest, latest[-1]) > LATE_STEPS and bars.step <= DAY <= step(times)
     if latest[-1] == len(known) - 1 and (late or skipped):
-        check.note("late_predictors", [f"{predictor.name} ends on {written(bars.moment(-1))}"])
+        check.note("late_predictors", [f"{predictor.name} ends on {bars.date(-1)}"])
     _refuse_bad_prints(bars, predictor, np.isin(np.arange(len(bars)), rows[fresh]))
     values = np.where(fresh, bars["close"][np.maximum(rows, 0)], np.nan)
     return np.log(values) if predictor.log else values
@@ -80,23 +79,22 @@ def _period_ends(bars: Bars, predictor: Predictor, asset_step: pd.Timedelta) -> 
     stamps, days = instants(pd.Series(bars.time)), bars.step / DAY
     if bars.intraday:
         return stamps + bars.step.to_timedelta64() if predictor.stamp == "start" else stamps
-    day = np.timedelta64(1, "D")
     alike = predictor.lag == 0 and abs(asset_step / bars.step - 1) < 0.2
     awaits_publication = bars.step >= MONTH and predictor.lag is None
     if days < 5 or predictor.lag or alike or (predictor.stamp == "end" and not awaits_publication):
-        return stamps + day
+        return stamps + ONE_DAY
     if bars.step < MONTH:
         weekday = weekdays(stamps)
         usual = np.bincount(weekday[:200]).argmax()
         if usual == FRIDAY and days < 9:
-            return stamps + day
+            return stamps + ONE_DAY
         # A holiday on the week's first day delays the stamp, but not the week's end.
         late = (weekday - usual) % 7
-        return np.maximum.accumulate(stamps + (round(days) - np.where(late <= 2, late, 0)) * day)
+        return np.maximum.accumulate(stamps + (round(days) - np.where(late <= 2, late, 0)) * ONE_DAY)
     month = stamps.astype("datetime64[M]")
     into_month, months = stamps - month, np.timedelta64(round(days / 30.4), "M")
-    from_start = (month + months) + np.where(into_month < MONTH_BEGINS * day, 0 * into_month, into_month)
-    is_end = (into_month >= MONTH_ENDS * day) | (predictor.stamp == "end")
+    from_start = (month + months) + np.where(into_month < MONTH_BEGINS * ONE_DAY, 0 * into_month, into_month)
+    is_end = (into_month >= MONTH_ENDS * ONE_DAY) | (predictor.stamp == "end")
     ends = np.where(is_end, month + np.timedelta64(1, "M"), from_start)
     if awaits_publication:
         ends = ends.astype("datetime64[M]") + months + (ends - ends.astype("datetime64[M]"))

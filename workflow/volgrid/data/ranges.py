@@ -8,7 +8,6 @@ from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.errors import VolgridError
 from volgrid.io.data_check import DataCheck
-from volgrid.io.offers import written
 from volgrid.usual import count_before, following, log_returns, previous, run_length, times_usual
 
 # In usual moves: how far an open or a close may lie outside high-low, and a high or a low beyond the other prices.
@@ -135,7 +134,7 @@ def check_alignment(bars: Bars, asset: Asset, check: DataCheck) -> None:
     check.stop(
         "close_is_open",
         [bars.moment(first)],
-        f"from about {written(bars.moment(first))} the close repeats the open, so each row's range holds the next "
+        f"from about {bars.date(first)} the close repeats the open, so each row's range holds the next "
         "row's return, as in Yahoo's currency bars",
         f"Realign the bars with {asset.offer('close_from_next_open', True)}",
     )

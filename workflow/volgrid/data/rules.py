@@ -7,8 +7,8 @@ import pandas as pd
 
 from volgrid.data.calendar import periods_per_year
 from volgrid.data.estimators import Estimator
+from volgrid.errors import Notice
 from volgrid.io.data_check import PARTS_OF_A_FILE, DataCheck
-from volgrid.notices import Notice
 from volgrid.times import DAY, is_intraday, show_time
 
 RULES = {

@@ -1,18 +1,15 @@
 """Choose the rows to use: between `start` and `end`, one for each time, with a value, and of one frequency."""
 
-from datetime import datetime
-
 import numpy as np
 
 from volgrid.arrays import Flags
 from volgrid.data.asset import Asset, DatedSource
 from volgrid.data.bars import Bars
-from volgrid.errors import VolgridError
+from volgrid.errors import Notice, VolgridError
 from volgrid.io.data_check import DataCheck
 from volgrid.io.names import MEASURES, PRICES
 from volgrid.io.offers import dates_of, written
-from volgrid.notices import Notice
-from volgrid.times import weekdays
+from volgrid.times import ONE_DAY, weekdays, within
 from volgrid.usual import run_length
 
 # More periods than this without a value, at the end of the data, stop the asset.
@@ -28,15 +25,13 @@ FREQUENCIES = {
 }
 
 
+CHOOSE_A_ROW = "Choose the row that counts, in the file's order, with `repeated_dates: last` or `repeated_dates: first`"
+
+
 def wanted_rows(bars: Bars, asset: Asset, check: DataCheck) -> Flags:
-    inside = (bars.clock >= np.datetime64(asset.start or datetime.min)) & (
-        bars.clock <= np.datetime64(asset.end or datetime.max)
-    )
+    inside = within(bars.clock, asset.start, asset.end)
     if not inside.any():
-        raise VolgridError(
-            f"no row lies between `start` and `end`; the file covers {written(bars.moment(0))} to "
-            f"{written(bars.moment(-1))}"
-        )
+        raise VolgridError(f"no row lies between `start` and `end`; the file covers {bars.date(0)} to {bars.date(-1)}")
     dropped = inside & bars.named_in(asset.drop_rows)
     check.note("dropped_rows", bars.time[dropped])
     if asset.drop_weekends and not bars.intraday:
@@ -54,12 +49,8 @@ def one_row_a_time(bars: Bars, source: DatedSource, check: DataCheck) -> Bars:
     if surplus.any() and not source.repeated_dates:
         repeated = sorted(set(bars.moments(surplus)))
         text = f"duplicate times have conflicting values: {dates_of(repeated[:20])}{' and more' * (len(repeated) > 20)}"
-        advice = (
-            "Choose the row that counts, in the file's order, with `repeated_dates: last` or `repeated_dates: first`. "
-            "If the data hold several tickers, name their column in `columns` and set `symbol`"
-            + "; if a clock change repeats an hour, set `timezone`"
-            * bars.intraday
-        )
+        advice = f"{CHOOSE_A_ROW}. If the data hold several tickers, name their column in `columns` and set `symbol`"
+        advice += "; if a clock change repeats an hour, set `timezone`" * bars.intraday
         raise VolgridError(Notice("repeated_dates", text, advice, tuple(repeated)))
     check.note("repeated_dates", bars.time[surplus])
     return bars.only(~surplus)
@@ -67,33 +58,27 @@ def one_row_a_time(bars: Bars, source: DatedSource, check: DataCheck) -> Bars:
 
 def drop_missing(bars: Bars, asset: Asset, check: DataCheck) -> Bars:
     """Drop the rows that have no close or, in a file without prices, no measure."""
-    needed = [name for name in ("close", "adj_close") if name in bars] or [name for name in MEASURES if name in bars][
-        :1
-    ]
+    measures = [name for name in MEASURES if name in bars]
+    needed = [name for name in ("close", "adj_close") if name in bars] or measures[:1]
     if not needed:
         raise VolgridError("the data have no close, return or realized measure; name the column with `columns`")
     negative = bars["close"] < 0
     _refuse_levels_through_zero(bars, negative)
     prices = [name for name in (*PRICES, "adj_close") if name in bars]
-    check.note("non_positive", bars.time[_in_any([bars[name] <= 0 for name in prices], len(bars))])
+    check.note("non_positive", bars.time[(bars.stacked(prices) <= 0).any(axis=0)])
     for name in (*prices, "previous_close"):
         bars.discard((bars[name] <= 0) | np.isinf(bars[name]), name)
     for name in (*MEASURES, "volume"):
         bars.discard((bars[name] < 0) | np.isinf(bars[name]), name)
-    missing = _in_any([np.isnan(bars[name]) for name in needed], len(bars))
+    missing = np.isnan(bars.stacked(needed).sum(axis=0))
     if missing.all():
         raise VolgridError(f"no row has a positive {' and '.join(needed)}; name the right column with `columns`")
     _stop_at_lost_prices(bars, missing, negative, " or ".join(needed), asset, check)
     check.note("missing_close" if "close" in bars else "missing_measure", bars.time[missing])
     bars = bars.only(~missing)
-    others = [np.isnan(bars[name]) for name in ("open", "high", "low") if name in bars]
-    if others:
-        check.note("missing_open_high_low", bars.time[_in_any(others, len(bars))])
+    if others := [name for name in ("open", "high", "low") if name in bars]:
+        check.note("missing_open_high_low", bars.time[np.isnan(bars.stacked(others).sum(axis=0))])
     return bars
-
-
-def _in_any(flags: list[Flags], length: int) -> Flags:
-    return np.logical_or.reduce([np.zeros(length, dtype=bool), *flags])
 
 
 def _refuse_levels_through_zero(bars: Bars, negative: Flags) -> None:
@@ -115,7 +100,7 @@ def _stop_at_lost_prices(
         check.stop(
             "missing_close",
             bars.moments(np.arange(last + 1, len(bars))),
-            f"the {name} {cause} from {written(bars.moment(last + 1))} to the last row, so a forecast would start "
+            f"the {name} {cause} from {bars.date(last + 1)} to the last row, so a forecast would start "
             "from an old price",
             f"Supply positive values, or accept that with {asset.offer('end', bars.moment(last))}",
         )
@@ -154,7 +139,7 @@ def stop_at_doubtful_rows(
 
 def check_frequency(bars: Bars, asset: Asset, check: DataCheck) -> None:
     """Stop where, say, weekly bars are followed by daily ones."""
-    days = np.diff(bars.clock) / np.timedelta64(1, "D")
+    days = np.diff(bars.clock) / ONE_DAY
     kinds = np.full(len(days), -1)
     for kind, (shortest, longest, needed) in enumerate(FREQUENCIES.values()):
         kinds[run_length((days >= shortest) & (days <= longest)) >= needed] = kind

@@ -8,10 +8,9 @@ from volgrid.data.asset import Asset
 from volgrid.data.calendar import periods_spanned
 from volgrid.data.estimators import Estimator
 from volgrid.data.selection import LONGEST_MISSING_END
-from volgrid.errors import VolgridError
+from volgrid.errors import TOO_SHORT, UNSUITABLE, Notice, VolgridError
 from volgrid.io.names import MEASURES
 from volgrid.io.offers import written
-from volgrid.notices import TOO_SHORT, UNSUITABLE, Notice
 from volgrid.times import instants, step
 from volgrid.usual import count_before, run_length
 
@@ -115,12 +114,13 @@ def _fill(series: pd.DataFrame, single: Floats, missing: Flags, estimator: Estim
     return single
 
 
-def check_history(series: pd.DataFrame, min_train: int, needed: int) -> None:
-    """Refuse a series that has fewer than `needed` periods, or nothing to learn from in the first window."""
+def why_unusable(series: pd.DataFrame, min_train: int, needed: int) -> Notice | None:
+    """A series may have fewer than `needed` periods, or nothing to learn from in the first window."""
     if len(series) < needed:
         text = f"the history is too short: {len(series):,} periods, where min_train {min_train:,} and the horizons need"
-        raise VolgridError(Notice(TOO_SHORT, f"{text} {needed:,}", "supply more data or lower min_train"))
-    first = series.iloc[:min_train]
-    if min((first[name] != 0).mean() for name in ("variance", "return") if name in first) < 0.1:
+        return Notice(TOO_SHORT, f"{text} {needed:,}", "supply more data or lower min_train")
+    moving = [np.mean(series[name].to_numpy()[:min_train] != 0) for name in ("variance", "return") if name in series]
+    if min(moving) < 0.1:
         text = f"the variance or the return is zero in over 90% of the first {min_train:,} periods"
-        raise VolgridError(Notice(UNSUITABLE, text, "set the asset's `start` after them, or choose another estimator"))
+        return Notice(UNSUITABLE, text, "set the asset's `start` after them, or choose another estimator")
+    return None

@@ -181,7 +181,7 @@ def measure_spikes(bars: Bars) -> Flags:
         return np.zeros(len(bars), dtype=bool)
     recent = previous(pd.Series(measure).rolling(5, min_periods=1).max().to_numpy())
     spike = times_usual(measure, measure > MEASURE_STEP * recent)
-    witness = np.fmax(np.log(bars["high"] / bars["low"]) ** 2, bars["bipower"])
+    witness = np.fmax(bars.widths**2, bars["bipower"])
     shown = np.fmax(witness, log_returns(bars["close"]) ** 2) > measure / 10
     matters = (spike > INCREDIBLE_SPIKE) | (np.arange(len(bars)) >= len(bars) - RECENT_ROWS)
     return (spike > MEASURE_SPIKE) & ~shown & (matters | (witness < measure / MEASURE_SPIKE))

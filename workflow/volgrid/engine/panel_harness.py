@@ -9,20 +9,13 @@ import pandas as pd
 
 from volgrid.arrays import Floats, Ints
 from volgrid.data.estimators import Estimator
-from volgrid.engine.borrowing import lend_records
-from volgrid.engine.peeking import (
-    after_another_future,
-    is_own,
-    refuse_moved,
-    untouched,
-)
+from volgrid.engine.peeking import after_another_future, is_own, refuse_moved, untouched
 from volgrid.engine.resuming import Inputs, load_fit, scale_free, unchanged_rows
 from volgrid.engine.steps import Fitting, as_paths, floored_walk, history_for, refuse_other_units
-from volgrid.engine.walk import Protocol, Refit, Walk
-from volgrid.errors import VolgridError
+from volgrid.engine.walk import Borrowed, Protocol, Refit, Walk
+from volgrid.errors import TOO_SHORT, Notice, VolgridError
 from volgrid.models.base import Fit
 from volgrid.models.panel import LEAST_PERIODS, Panel, PanelModel
-from volgrid.notices import TOO_SHORT, Notice
 from volgrid.times import Times, show_time, step
 
 NEVER = np.datetime64("9999-01-01", "us")
@@ -135,11 +128,9 @@ def _block(model: PanelModel, fit: Fit, seen: Panel, origins: dict[str, Ints]) -
     given = model.forecast(fit, seen, origins)
     paths = {asset: as_paths(given.get(asset, ()), rows, seen[asset]) for asset, rows in origins.items()}
     assets = list(origins)
-    for asset in dict.fromkeys([assets[0], assets[-1], assets[len(seen[assets[0]]) % len(assets)]]):
-        if is_own(model):
-            _refuse_peeking(
-                lambda other: model.forecast(untouched(unused), other, origins), seen, asset, origins, paths
-            )
+    tested = [assets[0], assets[-1], assets[len(seen[assets[0]]) % len(assets)]] if is_own(model) else []
+    for asset in dict.fromkeys(tested):
+        _refuse_peeking(lambda other: model.forecast(untouched(unused), other, origins), seen, asset, origins, paths)
     return paths
 
 
@@ -180,3 +171,40 @@ def _repeats(earlier: PanelBookmark, walks: Mapping[str, Walk], changed: np.date
     """Whether the forecasts from before the change have come out as they did."""
     counts = {asset: earlier.origins_before(asset, changed) for asset in earlier.walks}
     return all(walks[asset].repeats(earlier.walks[asset], count) for asset, count in counts.items() if count)
+
+
+BORROWED_PERIODS = 1000
+MOST_LENDERS = 8
+
+
+def lend_records(walks: Mapping[str, Walk], panel: Panel, min_train: int) -> dict[str, Walk]:
+    """A walk that begins before its asset has `min_train` periods gets other assets' earlier ones as its record."""
+    return {
+        asset: replace(walk, borrowed=_record_for(asset, walks, panel))
+        if len(panel[asset]) - len(walk.paths) < min_train - 1 and "return" in panel[asset].frame
+        else walk
+        for asset, walk in walks.items()
+    }
+
+
+def _record_for(asset: str, walks: Mapping[str, Walk], panel: Panel) -> Borrowed | None:
+    first = len(panel[asset]) - len(walks[asset].paths)
+    known = {}
+    for other, walk in walks.items():
+        rows = int(np.searchsorted(panel.passed(other), panel.times[asset][first], side="right"))
+        made = rows - (len(panel[other]) - len(walk.paths))
+        if made >= BORROWED_PERIODS // MOST_LENDERS and "return" in panel[other].frame:
+            known[other] = walk.paths[:made], panel[other].returns[rows - made : rows]
+    # The lenders are those whose volatility was nearest to the young asset's.
+    level = walks[asset].paths[0, 0]
+    lenders = sorted(known, key=lambda other: abs(np.log(known[other][0][-1].mean() / level)))[:MOST_LENDERS]
+    paths: list[Floats] = []
+    returns: list[Floats] = []
+    for other in lenders:
+        # Each stretch is scaled to end at the level at which the next begins.
+        theirs, moves = (values[-(BORROWED_PERIODS // len(lenders)) :] for values in known[other])
+        scale = level / theirs[-1, 0]
+        paths.insert(0, theirs * scale)
+        returns.insert(0, moves * np.sqrt(scale))
+        level = paths[0][0, 0]
+    return Borrowed(np.concatenate(paths), np.concatenate(returns)) if lenders else None

@@ -13,9 +13,8 @@ from volgrid.data.series import FLOOR_SHARE
 from volgrid.engine.peeking import is_own
 from volgrid.engine.resuming import save_fit
 from volgrid.engine.walk import Refit, Walk
-from volgrid.errors import VolgridError
+from volgrid.errors import UNSUITABLE, Notice, VolgridError
 from volgrid.models.base import Fit, History, Model
-from volgrid.notices import UNSUITABLE, Notice
 from volgrid.times import Times, show_time
 
 STAND_IN_PERIODS = 22

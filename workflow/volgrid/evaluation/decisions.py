@@ -7,7 +7,7 @@ import pandas as pd
 
 from volgrid.arrays import Flags, Floats
 from volgrid.evaluation.columns import Tables, from_rows
-from volgrid.evaluation.pair_tests import IS_BENCHMARK, Comparison, diebold_mariano
+from volgrid.evaluation.pair_tests import Comparison, against_benchmark
 from volgrid.evaluation.scoring import Scoring
 from volgrid.risk.backtests import backtest, fissler_ziegel
 from volgrid.risk.outlook import why_no_tail
@@ -76,12 +76,9 @@ def backtest_rows(
                 lack = why_no_tail(scoring.risk, level, 0) if too_low else FEW_FORECASTS
                 results.append(row | {"n": 0, "traffic_light": "", "note": lack if model in found else UNCOVERED})
                 continue
-            if not np.isfinite(losses[model] + losses[benchmark]).all():
-                test = Comparison(note="the FZ loss needs a positive ES")
-            elif model == benchmark:
-                test = IS_BENCHMARK
-            else:
-                test = diebold_mariano(losses[model], losses[benchmark], horizon, scoring.dm_test)
+            test = Comparison(note="the FZ loss needs a positive ES")
+            if np.isfinite(losses[model] + losses[benchmark]).all():
+                test = against_benchmark(losses[model], losses[benchmark], horizon, scoring.dm_test)
             row |= backtest(returns[rows], found[model].var[rows, i], found[model].rank[rows], level, horizon)
             row |= {"fz_loss": losses[model].mean(), "fz_dm": test.statistic, "fz_p": test.p_value, "note": test.note}
             results.append(row)
@@ -104,9 +101,8 @@ def _targeting(
 
 def _targeting_row(model: str, trades: Mapping[str, tuple[Floats, Floats]], per_year: float, scoring: Scoring) -> Row:
     own, benchmark = trades[model][0], trades[scoring.benchmark][0]
-    test = IS_BENCHMARK
-    if model != scoring.benchmark:
-        test = diebold_mariano(sharpe_contributions(own), sharpe_contributions(benchmark), 1, scoring.dm_test)
+    sharpes = {name: sharpe_contributions(trades[name][0]) for name in (model, scoring.benchmark)}
+    test = against_benchmark(sharpes[model], sharpes[scoring.benchmark], 1, scoring.dm_test)
     return {
         "model": model,
         "target_volatility": np.nan if model == BUY_AND_HOLD else scoring.risk.target_volatility,

@@ -34,9 +34,6 @@ class Comparison(NamedTuple):
     note: str = ""
 
 
-IS_BENCHMARK = Comparison(note="this is the benchmark")
-
-
 def identical(a: Floats, b: Floats) -> bool:
     return bool(np.abs(a - b).max() <= 1e-10 * np.abs(a).mean())
 
@@ -68,6 +65,13 @@ def diebold_mariano(a: Floats, b: Floats, horizon: int, method: str = "ewc", ove
         return Comparison(note=CONSTANT)
     statistic = float(difference.mean() / np.sqrt(variance / n))
     return Comparison(statistic, float(2 * special.stdtr(freedom, -abs(statistic))))
+
+
+def against_benchmark(own: Floats, benchmark: Floats, horizon: int, method: str, overlap: int = 0) -> Comparison:
+    """The Diebold-Mariano test in a table in which the benchmark has a row too."""
+    if own is benchmark:
+        return Comparison(note="this is the benchmark")
+    return diebold_mariano(own, benchmark, horizon, method, overlap)
 
 
 def _classic_variance(difference: Floats, horizon: int, overlap: int) -> float:

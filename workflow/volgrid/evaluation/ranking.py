@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
 from volgrid.arrays import Flags, Floats
 from volgrid.evaluation.cosine import MIN_TERMS, cosine_terms
 from volgrid.evaluation.pair_tests import SIZE, diebold_mariano, holm
-from volgrid.times import Times
+from volgrid.times import ONE_DAY, Times
 
 # A perfect forecast has no loss, and no logarithm.
 TINY = 1e-12
@@ -177,3 +178,40 @@ def _decider(labels: NDArray, scores_without: Floats, scores: Floats) -> str:
     """The label without which another model leads by most, from the scores with each label's targets left out."""
     leads = scores_without[:, scores.argmin()] - scores_without.min(axis=1)
     return str(labels[leads.argmax()]) if leads.max() > ROUNDING else ""
+
+
+# A series is one asset under one estimator.
+SERIES = ["asset", "estimator"]
+SLICE = [*SERIES, "horizon"]
+# Of the median asset's span. Below it, an asset's noise would swamp the others in an equally weighted mean.
+SHORT_SHARE = 0.2
+
+
+def like_with_like(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the models that are compared, on the series that all of them completed.
+
+    A failure costs its series, as long as more than half of the series remain. Otherwise the model with the most
+    failures is left out, and so on. The benchmark has no failures, so it stays.
+    """
+    series, models = table.groupby(SERIES, sort=False).ngroup().to_numpy(), pd.factorize(table["model"], sort=True)[0]
+    counts = np.zeros((series.max() + 1, models.max() + 1), dtype=int)
+    np.add.at(counts, (series, models), 1)
+    done = counts == counts.max(axis=1, keepdims=True)
+    compared = np.ones(done.shape[1], dtype=bool)
+    while done[:, compared].all(axis=1).mean() <= 0.5:
+        compared[np.argmax(compared * (~done).sum(axis=0))] = False
+    return table[compared[models] & done[series][:, compared].all(axis=1)]
+
+
+def short_assets(slices: Sequence[Losses]) -> list[str]:
+    """The assets too short to test alone, or far shorter than the rest. None, if that describes most assets."""
+    spans: dict[str, float] = {}
+    untestable = set()
+    for piece in slices:
+        days = (piece.times[-1] - piece.times[0]) / ONE_DAY
+        spans[piece.asset] = max(spans.get(piece.asset, 0), days)
+        if not piece.testable:
+            untestable.add(piece.asset)
+    typical = sorted(spans.values())[len(spans) // 2]
+    short = [asset for asset, span in spans.items() if asset in untestable or span < SHORT_SHARE * typical]
+    return short if 2 * len(short) <= len(spans) else []

@@ -1,18 +1,15 @@
 """Losses within date spans, and in calm and turbulent times."""
 
 from collections.abc import Mapping
-from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags
 from volgrid.evaluation.columns import Columns, from_rows
-from volgrid.evaluation.coverage import like_with_like
-from volgrid.evaluation.pair_tests import IS_BENCHMARK, Comparison, diebold_mariano
-from volgrid.evaluation.scoring import Regime
+from volgrid.evaluation.pair_tests import Comparison, against_benchmark
+from volgrid.evaluation.ranking import like_with_like
 from volgrid.evaluation.slices import Slice
-from volgrid.times import Times
+from volgrid.times import within
 
 RECENT_PERIODS = 22
 TURBULENT_QUANTILE = 0.8
@@ -29,28 +26,20 @@ def turbulent(series: pd.DataFrame) -> pd.Series:
 def regime_losses(cells: Slice) -> Columns:
     """Each model's mean QLIKE in each regime, and its DM test against the benchmark there."""
     losses, scoring, is_turbulent = cells.losses, cells.scoring, cells.is_turbulent
-    members = {regime.name: _within(cells.times, regime) for regime in scoring.regimes}
+    members = {regime.name: within(cells.times, regime.start, regime.end) for regime in scoring.regimes}
     rows = []
     for regime, inside in (members | {"calm": ~is_turbulent, "turbulent": is_turbulent}).items():
-        base = losses[scoring.benchmark][inside]
-        for model, values in losses.items():
-            own = values[inside]
-            n = int(np.isfinite(own).sum())
+        by_model = {model: values[inside] for model, values in losses.items()}
+        for model, own in by_model.items():
+            n, base = int(np.isfinite(own).sum()), by_model[scoring.benchmark]
             note = NO_FORECASTS if not len(own) else UNCOVERED if n < len(own) else ""
-            if note or model == scoring.benchmark:
-                test = Comparison(note=note) if note else IS_BENCHMARK
-            else:
-                test = diebold_mariano(own, base, cells.horizon, scoring.dm_test, cells.overlap)
+            test = Comparison(note=note)
+            if not note:
+                test = against_benchmark(own, base, cells.horizon, scoring.dm_test, cells.overlap)
             mean, ratio = (np.nan, np.nan) if note else (own.mean(), own.mean() / base.mean())
             row = {"model": model, "regime": regime, "n": n, "qlike": mean, "note": note, "qlike_ratio": ratio}
             rows.append(row | {"statistic": test.statistic, "p_value": test.p_value, "test_note": test.note})
     return from_rows(rows)
-
-
-def _within(times: Times, regime: Regime) -> Flags:
-    moments = times.astype("datetime64[us]")
-    start, end = np.datetime64(regime.start or datetime.min), np.datetime64(regime.end or datetime.max)
-    return (moments >= start) & (moments <= end)
 
 
 def regime_ratios(regimes: pd.DataFrame, benchmark: str) -> pd.DataFrame:

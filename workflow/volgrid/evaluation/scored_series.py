@@ -10,17 +10,16 @@ import pandas as pd
 from volgrid.arrays import Flags, Floats
 from volgrid.data.estimators import Estimator
 from volgrid.data.facts import AssetFacts
-from volgrid.data.series import check_history
+from volgrid.data.series import why_unusable
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.mixing import Outcome
 from volgrid.engine.walk import Walk
-from volgrid.errors import VolgridError, notice_of
+from volgrid.errors import ERROR, TOO_SHORT, Notice
 from volgrid.evaluation.columns import Columns, gathered, length
 from volgrid.evaluation.decisions import decision_tables
 from volgrid.evaluation.regimes import turbulent
 from volgrid.evaluation.scoring import Scoring, Variant
 from volgrid.evaluation.slices import Cell, Slice, Targets
-from volgrid.notices import ERROR, TOO_SHORT, Notice
 from volgrid.risk.track import Track
 from volgrid.times import show_time
 
@@ -29,10 +28,8 @@ MIN_TARGETS = 10
 
 def why_not_scored(series: pd.DataFrame, min_train: int, horizon: int, test_start: pd.Timestamp) -> Notice | None:
     """What the data alone decide. `horizon` is the longest."""
-    try:
-        check_history(series, min_train, min_train + horizon + MIN_TARGETS)
-    except VolgridError as error:
-        return notice_of(error)
+    if reason := why_unusable(series, min_train, min_train + horizon + MIN_TARGETS):
+        return reason
     if (series["observed"] & (series["time"] >= test_start)).sum() >= MIN_TARGETS:
         return None
     text = f"fewer than {MIN_TARGETS} periods lie after test_start ({show_time(test_start)}), since the data end on"

@@ -6,9 +6,8 @@ from itertools import combinations, product
 import numpy as np
 
 from volgrid.arrays import Floats
-from volgrid.evaluation.calibration import mincer_zarnowitz
 from volgrid.evaluation.columns import Columns, from_rows, from_tuples, stacked
-from volgrid.evaluation.cosine import TOO_FEW
+from volgrid.evaluation.cosine import MIN_TERMS, TOO_FEW, cosine_terms, separate_means_test, zero_means_test
 from volgrid.evaluation.losses import COPPER_LOSSES, LOSSES, ROBUST_LOSSES, Loss
 from volgrid.evaluation.mcs import confidence_set
 from volgrid.evaluation.pair_tests import (
@@ -21,8 +20,9 @@ from volgrid.evaluation.pair_tests import (
     holm,
     nested_pairs,
 )
-from volgrid.evaluation.ranking import Losses, rank
+from volgrid.evaluation.ranking import Losses
 from volgrid.evaluation.slices import Slice, per_target
+from volgrid.evaluation.verdict import Verdict, rank_models
 
 
 def _mean_losses(scored: Slice, wanted: Mapping[str, Loss]) -> Columns:
@@ -79,16 +79,11 @@ def winners(cells: Slice) -> Columns:
     scored, models = cells.scored, list(cells.forecasts)
     values = np.column_stack(list(scored.losses.values()))
     whole = Losses("", scored.times, values, cells.memory, cells.overlap, cells.scoring.dm_test)
-    ranking = rank([whole], models.index(cells.scoring.benchmark))
-    (best, *others), separated = ranking.order, ranking.separated_from_best
-    row = {
-        "best": models[best],
-        "not_separated_from": " ".join(models[i] for i in others if not separated[i]),
-        "deciding_day": ranking.deciding_day,
-        "beat_benchmark": " ".join(models[i] for i in ranking.order if ranking.beats[i, ranking.benchmark]),
-        "note": "" if ranking.tested else TOO_FEW,
-    }
-    return from_rows([row])
+    board = rank_models([whole], models, cells.scoring.benchmark)
+    verdict = Verdict.of(board)
+    row = verdict.leader, " ".join(verdict.rivals), board["deciding_day"][0], " ".join(verdict.found("better"))
+    names = ["best", "not_separated_from", "deciding_day", "beat_benchmark", "note"]
+    return from_tuples([(*row, board["note"][0])], names)
 
 
 def _beside_benchmark(cells: Slice) -> list[tuple[str, Floats, Floats]]:
@@ -132,3 +127,30 @@ def scored_losses(cells: Slice) -> Columns:
 
 def scored_forecasts(cells: Slice) -> Columns:
     return per_target(cells.scored.times, cells.scored.forecasts) | {"realized": cells.scored.realized}
+
+
+def mincer_zarnowitz(realized: Floats, forecast: Floats, memory: int) -> dict[str, float | str]:
+    """The regression is weighted by 1 / forecast, as in Patton and Sheppard (2009).
+
+    `memory` is the horizon plus the estimator's overlap.
+    """
+    unit, y = forecast.mean(), realized / forecast
+    result: dict[str, float | str] = dict.fromkeys(("intercept", "slope", "r_squared", "p_value"), np.nan)
+    result |= {"mean_ratio": y.mean(), "note": ""}
+    if forecast.std() < 1e-9 * unit or realized.std() < 1e-9 * unit:
+        return result | {"note": "the forecast or the target is constant"}
+    x = np.column_stack([unit / forecast, np.ones(len(y))])
+    intercept, slope = np.linalg.lstsq(x, y)[0]
+    # R² is that of this same regression, against a weighted one on the constant alone.
+    about_mean = y - x[:, 0] * (x[:, 0] @ y) / (x[:, 0] @ x[:, 0])
+    r_squared = 1 - np.sum((y - x @ [intercept, slope]) ** 2) / (about_mean @ about_mean)
+    result |= {"intercept": intercept * unit, "slope": slope, "r_squared": r_squared}
+    terms = cosine_terms(len(y), memory)
+    if terms < MIN_TERMS:
+        return result | {"note": TOO_FEW}
+    scores = x * (y - 1)[:, None]
+    if memory == 1:
+        return result | {"p_value": zero_means_test(scores, terms)[1]}
+    # The two scores find a wrong intercept and a wrong slope. Tested one by one, they miss the two offsetting.
+    tilt = (x[:, 0] - x[:, 0].mean()) * (y - 1)
+    return result | {"p_value": separate_means_test(np.column_stack([scores, tilt]), terms)[1]}

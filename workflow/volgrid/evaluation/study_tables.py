@@ -7,15 +7,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from volgrid.evaluation.coverage import SERIES, like_with_like, short_assets
-from volgrid.evaluation.explain import main_loss_rows
-from volgrid.evaluation.ranking import Losses
+from volgrid.evaluation.explain import both_orders, main_loss_rows
+from volgrid.evaluation.ranking import SERIES, SLICE, Losses, like_with_like, short_assets
 from volgrid.evaluation.regimes import regime_ratios, regime_winners
 from volgrid.evaluation.scoring import MAIN_VARIANT, OVERALL, Scoring
 from volgrid.evaluation.slices import by_model
 from volgrid.evaluation.verdict import rank_models
+from volgrid.resources import bundled
 
-SLICE = [*SERIES, "horizon"]
 SCOPE = ("assets", "left_out_models", "left_out_assets", "short_assets")
 
 
@@ -178,7 +177,7 @@ def _rank(cells: pd.DataFrame, scored: _ScoredLosses, failed: pd.DataFrame, benc
     keys = complete[SLICE].drop_duplicates().to_numpy()
     slices = [scored.take(asset, estimator, horizon, models) for asset, estimator, horizon in keys]
     short = short_assets(slices)
-    board = rank_models([piece for piece in slices if piece.asset not in short], models, benchmark)
+    board = pd.DataFrame(rank_models([piece for piece in slices if piece.asset not in short], models, benchmark))
     used, asked = complete[~complete["asset"].isin(short)], pd.concat([cells[failed.columns], failed])
     scope = {
         "assets": used["asset"].nunique(),
@@ -195,3 +194,39 @@ def _missing_series(asked: pd.DataFrame, complete: pd.DataFrame) -> list[str]:
     series = asked[SERIES].drop_duplicates().to_numpy()
     names = [f"{a}/{e}" if a in assets else a for a, e in series if a and (a, e) not in present]
     return list(dict.fromkeys(names))
+
+
+CELL = [*SLICE, "model"]
+COPPER_PERIODS = {"h": 1, "d": 1, "w": 7, "m": 30}
+COPPER_METRICS = {"rmse": "rmse", "mae": "mae", "mape": "mape_of_forecast", "qlike": "half_mse"}
+
+
+def _published(name: str) -> pd.DataFrame:
+    return pd.read_csv(bundled("data/published") / f"{name}.csv")
+
+
+def replication(study: StudyScores) -> pd.DataFrame | None:
+    """A paper's values beside ours, in its definitions. Rows are matched by asset, estimator and model names."""
+    paper, ours = study.scoring.replicates, study.tables["losses"]
+    if paper is None:
+        return None
+    if paper == "equity":
+        published = _published("equity_losses").melt(CELL, var_name="metric", value_name="published")
+        metrics = ["qlike", "mae_log", "rmse_log"]
+    else:
+        published = _published("copper_losses").rename(columns={"value": "published"})
+        published = published[published.pop("frequency") == paper.removeprefix("copper_")]
+        periods = published["horizon"].map(lambda label: int(label[:-1]) * COPPER_PERIODS[label[-1]])
+        published = published.assign(horizon=periods, metric=published["metric"].map(COPPER_METRICS))
+        ours, metrics = ours.merge(study.tables["copper_losses"], on=CELL), list(COPPER_METRICS.values())
+    table = ours.melt(CELL, metrics, "metric", "ours").merge(published)[[*CELL, "metric", "published", "ours"]]
+    return table.assign(ratio=table["ours"] / table["published"].where(table["published"] != 0))
+
+
+def replication_dm(study: StudyScores) -> pd.DataFrame | None:
+    if study.scoring.replicates != "equity":
+        return None
+    tests = both_orders(study.tables["dm"].query("loss == 'qlike'"))
+    tests = tests.rename(columns={"model": "model_a", "rival": "model_b", "statistic": "ours"})
+    published = _published("equity_dm").rename(columns={"statistic": "published"})
+    return published.merge(tests)[[*published, "ours"]]

@@ -9,7 +9,6 @@ import pandas as pd
 from volgrid.evaluation import series_tables, slice_tables, study_tables
 from volgrid.evaluation.columns import Columns, Tables, all_labelled
 from volgrid.evaluation.regimes import regime_losses
-from volgrid.evaluation.replication import replication, replication_dm
 from volgrid.evaluation.scored_series import ScoredSeries
 from volgrid.evaluation.slices import Slice
 from volgrid.evaluation.study_tables import StudyScores
@@ -72,8 +71,8 @@ TABLES = {
     "regime_winners": Table(of_study=study_tables.winners_by_regime),
     "loss_by_horizon": Table(of_study=study_tables.loss_by_horizon, page="never"),
     "robustness": Table(of_study=study_tables.robustness),
-    "replication": Table(of_study=replication),
-    "replication_dm": Table(of_study=replication_dm),
+    "replication": Table(of_study=study_tables.replication),
+    "replication_dm": Table(of_study=study_tables.replication_dm),
     "shap_qlike": Table(files=("csv",), comes_with_figures=True),
     "shap_dm": Table(files=("csv",), comes_with_figures=True),
     "outlook": Table(page="always"),

@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.cosine import TOO_FEW
 from volgrid.evaluation.ranking import Losses, rank
 
 
-def rank_models(slices: Sequence[Losses], models: Sequence[str], benchmark: str) -> pd.DataFrame:
+def rank_models(slices: Sequence[Losses], models: Sequence[str], benchmark: str) -> Columns:
     """Best first. `low` and `high` bound each ratio alone; the two verdict columns allow for all comparisons."""
     base = models.index(benchmark)
     ranking = rank(slices, base)
@@ -24,12 +25,12 @@ def rank_models(slices: Sequence[Losses], models: Sequence[str], benchmark: str)
         "high": np.exp(ranking.log_ratios + ranking.margins),
         "versus_benchmark": np.select(sides, ["benchmark", "better", "worse"], "not separated"),
         "separated_from_best": ranking.separated_from_best,
-        "note": "" if ranking.tested else TOO_FEW,
+        "note": ["" if ranking.tested else TOO_FEW] * len(models),
         "deciding_day": np.where(is_best, ranking.deciding_day, ""),
         "deciding_asset": np.where(is_best, ranking.deciding_asset, ""),
         "beaten_by": [" ".join(models[i] for i in ranking.order if ranking.beats[i, j]) for j in range(len(models))],
     }
-    return pd.DataFrame(table).iloc[ranking.order].reset_index(drop=True)
+    return {name: np.asarray(values)[ranking.order].tolist() for name, values in table.items()}
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,9 @@ class Verdict:
     short_assets: list[str]
 
     @classmethod
-    def of(cls, board: pd.DataFrame) -> Self:
+    def of(cls, board: pd.DataFrame | Columns) -> Self:
         """The board may have been read back from CSV, and from a release that lacked some columns."""
-        rows = board.to_dict("records")
+        rows = [dict(zip(board, row, strict=True)) for row in zip(*(board[name] for name in board), strict=True)]
 
         def words(row: Mapping[str, Any], column: str) -> list[str]:
             return str(row[column]).split() if pd.notna(row.get(column)) else []
@@ -98,8 +99,6 @@ class Verdict:
         return next((model for model in self.beaten_by.get(default, ()) if model in among), default)
 
 
-def verdicts(
-    boards: pd.DataFrame,
-) -> dict[tuple[str, int], Verdict]:
+def verdicts(boards: pd.DataFrame) -> dict[tuple[str, int], Verdict]:
     """Of each estimator and horizon in `rankings` or `outlook_rankings`."""
     return {key: Verdict.of(board) for key, board in boards.groupby(["estimator", "horizon"], sort=False)}

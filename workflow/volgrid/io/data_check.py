@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from volgrid.notices import Notice
+from volgrid.errors import Notice
 
 # These findings say what was read, and are no cause for doubt.
 PARTS_OF_A_FILE = {"sheet": "Sheet", "unused": "Not used"}

@@ -16,6 +16,7 @@ FORMS = {
     rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
     for mark, group in ((".", ", '’"), (",", ". '’"))
 }
+CURRENCY_SIGN = r"(?:US|R|C|A|HK)?\$|[€£¥₹₺₩]"
 FIRST_ROWS = 2000
 MULTIPLIERS = {"k": 1e3, "K": 1e3, "m": 1e6, "M": 1e6, "b": 1e9, "B": 1e9, "T": 1e12, "万": 1e4, "亿": 1e8, "億": 1e8}
 
@@ -29,7 +30,7 @@ def tidy(cells: pd.Series) -> pd.Series:
     if not unusual.any():
         return cells
     plain = cells[unusual].str.normalize("NFKC").str.replace("−", "-")
-    plain = plain.str.replace(r"(?:US|R|C|A|HK)?\$|[€£¥₹₺₩]", "", regex=True).str.strip()
+    plain = plain.str.replace(CURRENCY_SIGN, "", regex=True).str.strip()
     plain = plain.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
     return cells.mask(unusual, plain.mask(plain.str.fullmatch(MISSING)))
 

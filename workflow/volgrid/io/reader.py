@@ -24,8 +24,6 @@ from volgrid.io.unused import adjusted_close, find_clues, find_currency
 from volgrid.settings import NAME, usable_name
 from volgrid.times import is_intraday
 
-__all__ = ["SymbolTable", "frame_panel", "long_frame", "read_panel", "safe_names"]
-
 LONG_COLUMNS = ("symbol", "time", *CONTRACT_KEYS, *NUMBERS, *EXTRAS, "utc_offset")
 
 

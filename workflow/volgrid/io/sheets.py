@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Protocol
 
 import pandas as pd
 import pyarrow as pa
@@ -26,21 +25,22 @@ CHUNK_CELLS = 200_000
 Rows = Iterator[tuple[int, list[str]]]
 
 
-class Sheet(Protocol):
+class Sheet:
     """A table whose header is yet to be found in `head`, its first rows by line. Serial dates count from `epoch`."""
 
-    name: str
-    head: dict[int, list[str]]
-    separator: str
-    ends_mid_line: bool
-    epoch: pd.Timestamp
-    ragged: dict[int, str]
+    separator = ""
+    ends_mid_line = False
+
+    def __init__(self, head: dict[int, list[str]], name: str = "", epoch: pd.Timestamp = SPREADSHEET_EPOCH) -> None:
+        self.head, self.name, self.epoch = head, name, epoch
+        self.ragged: dict[int, str] = {}
 
     def cells(self, first: int, columns: list[int], width: int) -> pd.DataFrame:
         """These columns, by line, without the `first` rows. Call it once.
 
         A row has `width` cells. Those that do not are in `ragged` afterwards, each with its fault.
         """
+        raise NotImplementedError
 
 
 def sheet_check(sheet: Sheet, sheets: list[Sheet]) -> DataCheck:
@@ -52,14 +52,10 @@ def sheet_check(sheet: Sheet, sheets: list[Sheet]) -> DataCheck:
     return check
 
 
-class RowSheet:
-    separator = ""
-    ends_mid_line = False
-
+class RowSheet(Sheet):
     def __init__(self, name: str, rows: Rows, epoch: pd.Timestamp = SPREADSHEET_EPOCH) -> None:
-        self.name, self.epoch, self._rest = name, epoch, rows
-        self.head = dict(islice(rows, HEAD_ROWS))
-        self.ragged: dict[int, str] = {}
+        super().__init__(dict(islice(rows, HEAD_ROWS)), name, epoch)
+        self._rest = rows
 
     def cells(self, first: int, columns: list[int], width: int) -> pd.DataFrame:
         rows = chain(islice(self.head.items(), first, None), self._rest)
@@ -153,24 +149,19 @@ def _length_fault(line: int, row: list[str], usual: int, span: int) -> str:
     return ""
 
 
-class FrameSheet:
+class FrameSheet(Sheet):
     """The index becomes the first columns, and each level of the column labels a header row. Lines count from 1."""
-
-    name = separator = ""
-    ends_mid_line = False
-    epoch = SPREADSHEET_EPOCH
 
     def __init__(self, frame: pd.DataFrame) -> None:
         if frame.empty:
             raise VolgridError("the table has no data rows")
-        self.ragged: dict[int, str] = {}
         levels = _index_levels(frame)
         self._columns = [pd.Series(level) for level in levels] + [column for _, column in frame.items()]
         self._top = frame.columns.nlevels
         labels = [[_label(label) for label in frame.columns.get_level_values(i)] for i in range(self._top)]
         header = [[_label(level.name) for level in levels] + row for row in labels]
         texts = [[as_text(value) for value in _plain(column.iloc[:HEAD_ROWS])] for column in self._columns]
-        self.head = dict(enumerate(header + [list(row) for row in zip(*texts, strict=True)], 1 - self._top))
+        super().__init__(dict(enumerate(header + [list(row) for row in zip(*texts, strict=True)], 1 - self._top)))
 
     def cells(self, first: int, columns: list[int], width: int) -> pd.DataFrame:
         cells = pd.DataFrame({i: _plain(self._columns[i]).array for i in columns})

@@ -8,12 +8,11 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from volgrid.arrays import Flags, Floats
-from volgrid.errors import VolgridError
+from volgrid.errors import Notice, VolgridError
 from volgrid.io.contracts import parse_codes
 from volgrid.io.data_check import Clue, Currency
 from volgrid.io.names import CURRENCIES
 from volgrid.io.source import Reading
-from volgrid.notices import Notice
 from volgrid.times import is_intraday, show_time
 from volgrid.usual import log_returns, usual_move
 

@@ -62,7 +62,7 @@ def read_ledger(root: Path | None) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class Latest:
+class LastIssues:
     """`origins` has each asset's and symbol's newest origin, and `rows` the last issue of each series from it.
 
     `recent` holds the rows of the last few issues, oldest first.
@@ -91,7 +91,7 @@ def _matched(outlook: pd.DataFrame, rows: pd.DataFrame, keys: list[str]) -> pd.D
     return outlook[keys].merge(last, how="left", on=keys)[[*FIGURES, "found"]].set_axis(outlook.index)
 
 
-def latest_issues(root: Path) -> Latest:
+def latest_issues(root: Path) -> LastIssues:
     files, rows = ledger_files(root), pd.DataFrame()
     recent: list[pd.DataFrame] = []
     for file in files:
@@ -100,8 +100,8 @@ def latest_issues(root: Path) -> Latest:
         rows = pd.concat([rows, issue]) if len(rows) else issue
         rows = rows[rows["origin"] == rows.groupby(["asset", "symbol"])["origin"].transform("max")]
     if not files:
-        return Latest({}, rows, rows)
-    return Latest(rows.groupby(["asset", "symbol"])["origin"].max().to_dict(), rows, pd.concat(recent))
+        return LastIssues({}, rows, rows)
+    return LastIssues(rows.groupby(["asset", "symbol"])["origin"].max().to_dict(), rows, pd.concat(recent))
 
 
 def new_rows(outlook: pd.DataFrame, issued: pd.DataFrame) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from volgrid.arrays import Floats, Ints
-from volgrid.models.base import Classical, Fit, History, mean_correction, steady
+from volgrid.models.base import Classical, Corrected, Fit, History, RefitEvery, mean_correction, steady
 
 Order = Annotated[int, Field(ge=0, le=22)]
 
@@ -25,9 +25,9 @@ class Arima(Classical):
 
     refit_seconds = 0.08
 
-    refit_every: int = Field(252, ge=1, description="Periods between refits.")
+    refit_every: RefitEvery = 252
     order: tuple[Order, Annotated[int, Field(ge=0, le=1)], Order] = Field((1, 0, 1), description="p, d and q.")
-    correction: bool = Field(True, description="Correct exp(log forecast) to a mean. False gives plain exp.")
+    correction: Corrected = True
 
     @property
     def warmup(self) -> int:

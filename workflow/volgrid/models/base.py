@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,20 @@ from pydantic import Field
 
 from volgrid.arrays import Flags, Floats, Ints, ahead
 from volgrid.bounded import bounded_mean
-from volgrid.data.estimators import Estimator
+from volgrid.data.estimators import Estimator, garman_klass, overnight, parkinson, squared_return
 from volgrid.data.events import EVENT_PREFIX, marked
 from volgrid.data.series import CORE_COLUMNS, FLOOR_SHARE
 from volgrid.errors import VolgridError
+from volgrid.io.names import PRICES
 from volgrid.settings import Settings
+
+# The measures that come from prices, with the columns that each needs.
+MEASURED = {
+    "close": (("return",), squared_return),
+    "overnight": (("open",), lambda periods: overnight(periods) ** 2),
+    "parkinson": (("high", "low"), parkinson),
+    "garman_klass": (PRICES, garman_klass),
+}
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,12 @@ class History:
     def labels(self) -> Floats:
         """Row t holds the variance at t+1..t+max_horizon, and NaN where that period has not passed."""
         return ahead(self.variance, self.max_horizon)
+
+    @cached_property
+    def measures(self) -> dict[str, Floats]:
+        """Every one-period measure of variance that the columns allow, with NaN where a period lacks it."""
+        found = {name: self.column(name) for name in ("realized", "bipower", "downside") if name in self.frame}
+        return found | {name: of(self.frame) for name, (needs, of) in MEASURED.items() if {*needs} <= {*self.frame}}
 
     def events(self, name: str) -> Flags:
         """Shape (periods, 1 + max_horizon): whether an event of this calendar is known at t to fall at t, t+1, ..."""
@@ -121,6 +136,14 @@ class Mixing:
     floor: float = 0.0
 
 
+# Settings that several kinds have, each with its own default.
+RefitEvery = Annotated[int, Field(ge=1, description="Periods between refits.")]
+Seed = Annotated[int, Field(ge=0, lt=2**31, description="The random seed.")]
+Scaled = Annotated[bool, Field(description="Scale to the estimator by its training ratio to squared returns.")]
+Corrected = Annotated[bool, Field(description="Correct exp(log forecast) to a mean. False gives plain exp.")]
+UsePredictors = Annotated[bool, Field(description="Use the asset's `predictors`, if it has any.")]
+
+
 class Model(Settings):
     """A forecaster. Its fields are its settings, and it keeps no state outside its `Fit`."""
 
@@ -131,7 +154,7 @@ class Model(Settings):
     # False for a model that only passes on other forecasts, which cannot be a part of another.
     has_own_fits: ClassVar[bool] = True
 
-    refit_every: int = Field(22, ge=1, description="Periods between refits.")
+    refit_every: RefitEvery = 22
     floor: float = Field(FLOOR_SHARE, gt=0, le=1, description="The floor, as a share of the recent median variance.")
 
     @property

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from pydantic import Field
 
 from volgrid.arrays import Floats, Ints, trailing_mean
 from volgrid.bounded import bounded, bounded_mean
-from volgrid.data.series import PREDICTOR_PREFIX
-from volgrid.models.base import Fit, History, Model
-from volgrid.models.blend_features import Features
+from volgrid.models.base import Fit, History, Model, RefitEvery, UsePredictors
+from volgrid.models.blend_features import Features, Seasons, lagged
+from volgrid.models.known_predictors import predictor_names
 from volgrid.models.reactions import EventEffects
-from volgrid.models.seasons import Seasons
+from volgrid.models.smoothing import between_knots
 
 # The steps that get their own regressions; others are interpolated. They do not depend on max_horizon.
 KNOTS = np.array([1, 2, 3, 5, 8, 13, 22, 36, 60, 100, 165, 270, 450, 750, 1250])
@@ -79,8 +78,8 @@ class Blend(Model):
 
     refit_seconds = 0.003
 
-    refit_every: int = Field(63, ge=1, description="Periods between refits.")
-    use_predictors: bool = Field(True, description="Use the asset's `predictors`, if it has any.")
+    refit_every: RefitEvery = 63
+    use_predictors: UsePredictors = True
 
     @property
     def warmup(self) -> int:
@@ -91,7 +90,7 @@ class Blend(Model):
 
     def columns(self, available: Sequence[str]) -> list[str]:
         usable = [name for name in available if name != "volume"]
-        return [name for name in usable if self.use_predictors or not name.startswith(PREDICTOR_PREFIX)]
+        return [name for name in usable if self.use_predictors or name not in predictor_names(usable)]
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         single = history.column("single")
@@ -99,7 +98,7 @@ class Blend(Model):
         features = Features.of(history, seasons)
         scaler, mean = Scaler.fit(features), float(bounded_mean(features.target))
         design, terms = scaler.design(features), _terms(features, mean)
-        before = np.concatenate([features.level[:1], features.level[:-1]])
+        before = lagged(features.level)
         target = bounded(features.target / before) * before
         multiplicative, additive, converged = [], [], True
         for i, step in enumerate(knots_for(history.max_horizon)):
@@ -119,9 +118,8 @@ class Blend(Model):
         features = Features.of(history, state.seasons)
         ratios = MULTIPLICATIVE_WEIGHT * np.exp(state.scaler.design(features)[origins] @ state.multiplicative.T)
         ratios += (1 - MULTIPLICATIVE_WEIGHT) * _terms(features, state.mean)[origins] @ state.additive.T
-        steps, knots = np.arange(1, history.max_horizon + 1), knots_for(history.max_horizon)
-        interpolation = np.array([np.interp(np.log(steps), np.log(knots), row) for row in np.eye(len(knots))])
-        paths = towards_mean(features.level[origins, None] * (ratios @ interpolation), state.mean)
+        ratios = between_knots(ratios, np.log(knots_for(history.max_horizon)), history.max_horizon)
+        paths = towards_mean(features.level[origins, None] * ratios, state.mean)
         paths *= state.seasons.ahead(history.slots[origins], history.max_horizon)
         paths *= features.events.ahead(origins, history.max_horizon)
         return roll(paths, history, origins) if history.estimator.overlaps else paths

@@ -1,16 +1,14 @@
-"""The regressors of `blend`: every variance measure in the data, smoothed, and trends in the returns."""
+"""The regressors of `blend`: every variance measure in the data, smoothed, trends in the returns, and seasons."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from volgrid.arrays import Floats
-from volgrid.data.estimators import garman_klass, overnight, parkinson
-from volgrid.data.series import PREDICTOR_PREFIX
+from volgrid.arrays import Floats, Ints
 from volgrid.models.base import History
+from volgrid.models.known_predictors import predictor_names
 from volgrid.models.reactions import EventEffects
-from volgrid.models.seasons import Seasons
 from volgrid.models.smoothing import smooth
 
 HALF_LIVES = (1, 5, 25)
@@ -24,23 +22,50 @@ RETURN_LIMIT = 6.0
 JUMP_LIMIT, JUMP_POWER = 15.0, 0.6
 
 
+SLOTS = 24
+SPIKE = 10.0
+
+
+@dataclass(frozen=True)
+class Seasons:
+    """A factor for each slot (weekday, or hour of the session), and the slot that usually follows it."""
+
+    factors: Floats
+    successor: Ints
+
+    @classmethod
+    def fit(cls, slots: Ints, values: Floats) -> Self:
+        """Each slot's mean ratio to the level around it, shrunk towards 1 as far as noise explains the pattern."""
+        span = np.ones(min(2 * len(np.unique(slots)) + 1, len(values)))
+        level = np.convolve(values, span, "same") / np.convolve(np.ones(len(values)), span, "same")
+        ratios = np.minimum(np.divide(values, level, out=np.ones(len(values)), where=level > 0), SPIKE)
+        ratios /= ratios.mean()
+        counts = np.bincount(slots, minlength=SLOTS)
+        means = np.divide(np.bincount(slots, ratios, SLOTS), counts, out=np.ones(SLOTS), where=counts > 0)
+        logs = np.log(np.maximum(means, 1 / SPIKE**2))
+        noise = np.var(ratios / np.exp(logs)[slots]) / np.maximum(counts, 1) + 1e-12
+        signal = max(np.average(logs**2 - 2 * noise, weights=counts), 0.0)
+        moves = np.bincount(slots[:-1] * SLOTS + slots[1:], minlength=SLOTS**2).reshape(SLOTS, SLOTS)
+        return cls(
+            np.exp(logs * signal / (signal + noise)), np.where(moves.any(axis=1), moves.argmax(axis=1), slots[0])
+        )
+
+    def ahead(self, slots: Ints, steps: int) -> Floats:
+        """The factors of the periods expected after each slot. Future times are not known, so none are used."""
+        factors = np.empty((len(slots), steps))
+        for step in range(steps):
+            slots = self.successor[slots]
+            factors[:, step] = self.factors[slots]
+        return factors
+
+
 def smoothed(values: Floats, half_lives: tuple[float, ...]) -> Floats:
     """Shape (periods, half-lives x series)."""
     return np.vstack([smooth(values, 0.5 ** (1 / half_life)) for half_life in half_lives]).T
 
 
-def _other_measures(history: History) -> list[Floats]:
-    frame, kind = history.frame, history.estimator.kind
-    measures = {name: history.column(name) for name in ("realized", "bipower", "downside") if name in frame}
-    if "return" in frame:
-        measures["close"] = history.returns**2
-    if "open" in frame:
-        measures["overnight"] = overnight(frame) ** 2
-    if "high" in frame and "low" in frame:
-        measures["parkinson"] = parkinson(frame)
-        if "open" in frame:
-            measures["garman_klass"] = garman_klass(frame)
-    return [values for name, values in measures.items() if name != kind]
+def lagged(values: Floats) -> Floats:
+    return np.concatenate([values[:1], values[:-1]])
 
 
 def jump_limits(target: Floats, typical: Floats) -> Floats:
@@ -72,8 +97,8 @@ class Features:
         limits = jump_limits(target, history.column("typical"))
         returns = history.returns / np.sqrt(season) if "return" in history.frame else np.zeros(len(target))
         returns = np.sign(returns) * np.sqrt(tamed(returns**2, limits))
-        measures = np.array([target, *(np.where(np.isnan(m), target, m / season) for m in _other_measures(history))])
-        measures = tamed(measures, limits)
+        others = [values for name, values in history.measures.items() if name != history.estimator.kind]
+        measures = tamed(np.array([target, *(np.where(np.isnan(m), target, m / season) for m in others)]), limits)
         level = np.maximum(smoothed(measures[0], LEVEL_HALF_LIVES).mean(axis=1), history.floor)
         means = smoothed(measures, HALF_LIVES)
         trends = smoothed(np.clip(returns / np.sqrt(level), -RETURN_LIMIT, RETURN_LIMIT), TREND_HALF_LIVES)
@@ -86,7 +111,7 @@ class Features:
 
 def _predictors(history: History) -> Floats:
     """Each predictor, and its surprise over its own recent mean."""
-    names = [name for name in history.frame if name.startswith(PREDICTOR_PREFIX)]
+    names = predictor_names(history.frame)
     if not names:
         return np.empty((len(history), 0))
     values = history.frame[names]

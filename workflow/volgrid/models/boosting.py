@@ -10,11 +10,10 @@ from pydantic import Field
 
 from volgrid.arrays import Floats, Ints
 from volgrid.bounded import bounded, bounded_mean
-from volgrid.data.estimators import parkinson
-from volgrid.models.base import Fit, History, Model, core_columns, steady
+from volgrid.models.base import Fit, History, Model, RefitEvery, Seed, UsePredictors, core_columns, steady
 from volgrid.models.har import LogHar
 from volgrid.models.known_predictors import note_on, predictor_names, usable
-from volgrid.models.smoothing import smooth
+from volgrid.models.smoothing import between_knots, smooth
 
 BASE = LogHar()
 # The first step of each band of steps that shares a label, the mean of their ratios to log HAR.
@@ -56,14 +55,14 @@ class Boosting(Model):
 
     refit_seconds = 0.05
 
-    refit_every: int = Field(252, ge=1, description="Periods between refits.")
+    refit_every: RefitEvery = 252
     trees: int = Field(60, ge=1, le=5000, description="The number of trees.")
     depth: int = Field(4, ge=1, le=12, description="The most splits from a tree's root to a leaf.")
     learning_rate: float = Field(0.05, gt=0, le=1, description="The share of each tree's correction that is kept.")
     min_leaf: int = Field(200, ge=1, description="The fewest examples in a leaf.")
     feature_share: float = Field(0.3, gt=0, le=1, description="The share of the inputs that each split may use.")
-    use_predictors: bool = Field(True, description="Use the asset's `predictors`, if it has any.")
-    seed: int = Field(0, ge=0, lt=2**31, description="The random seed.")
+    use_predictors: UsePredictors = True
+    seed: Seed = 0
 
     @property
     def warmup(self) -> int:
@@ -111,8 +110,7 @@ class Boosting(Model):
         with _threads().limit(limits=1):
             ratios = state.trees.predict(np.concatenate(inputs)).reshape(len(inputs), -1).T * state.corrections
         middles = [np.log(steps[band]).mean() for band in _bands(history.max_horizon)]
-        interpolation = np.array([np.interp(np.log(steps), middles, row) for row in np.eye(len(middles))])
-        return BASE.forecast(state.base, history, origins) * (ratios @ interpolation)
+        return BASE.forecast(state.base, history, origins) * between_knots(ratios, middles, history.max_horizon)
 
 
 @cache
@@ -136,12 +134,9 @@ def _level(history: History) -> Floats:
 def _inputs(state: State, history: History, origins: Ints) -> list[Floats]:
     """For each band, a row for each origin. Each input is relative to the recent level, itself left to log HAR."""
     frame, level, single = history.frame, _level(history), history.column("single")
-    measures = [single, *(history.column(name) for name in MEASURES if name in frame)]
-    measures += [parkinson(frame)] if "high" in frame and "low" in frame else []
-    columns: list[Any] = []
-    if "return" in frame:
-        measures.append(history.returns**2)
-        columns += [smooth(history.returns, decay) / np.sqrt(level) for decay in DECAYS]
+    used = [name for name in (*MEASURES, "parkinson", "close") if name in history.measures]
+    measures = [single, *(history.measures[name] for name in used)]
+    columns: list[Any] = [smooth(history.returns, decay) / np.sqrt(level) for decay in DECAYS if "return" in frame]
     known = np.array([np.where(np.isnan(values), single, values) for values in measures])
     columns += [row for decay in DECAYS for row in np.log(smooth(known, decay) / level + 0.01)]
     columns += [history.slots] if "slot" in frame else []

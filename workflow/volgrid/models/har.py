@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt, field_validator
 
 from volgrid.arrays import Floats, Ints, trailing_mean
 from volgrid.errors import VolgridError
-from volgrid.models.base import Classical, Coefficient, Fit, History, Schedule
+from volgrid.models.base import Classical, Coefficient, Corrected, Fit, History, RefitEvery, Schedule
 from volgrid.models.known_predictors import LEAST_KNOWN, first_rows, note_on, required_predictors, usable
 from volgrid.models.regression import log_corrections, solve_windows
 from volgrid.models.standard_errors import newey_west
@@ -30,7 +30,7 @@ class Har(Classical):
     refit_seconds = 2e-5
     measures: ClassVar[tuple[str, ...]] = ()
 
-    refit_every: int = Field(1, ge=1, description="Periods between refits.")
+    refit_every: RefitEvery = 1
     lags: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = Field(
         (1, 5, 22), description="Lengths of the means, in periods."
     )
@@ -190,7 +190,7 @@ class LogHar(Har):
 
     refit_seconds = 1e-4
 
-    correction: bool = Field(True, description="Correct exp(log forecast) to a mean. False gives plain exp.")
+    correction: Corrected = True
 
     def regressors(self, history: History) -> dict[str, Floats]:
         return {name: history.log(mean) for name, mean in super().regressors(history).items()}

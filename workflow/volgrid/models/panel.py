@@ -9,11 +9,10 @@ from pydantic import Field
 
 from volgrid.arrays import Floats, Ints
 from volgrid.models.base import Fit, History, Model
-from volgrid.times import Times
+from volgrid.times import ONE_DAY, Times
 
 # An asset joins a panel once it has this many periods.
 LEAST_PERIODS = 20
-DAY = np.timedelta64(1, "D")
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,9 @@ class Panel(Mapping[str, History]):
 
     def passed(self, asset: str) -> Times:
         """When each of an asset's periods is known to markets that close at other times."""
-        return self.times[asset] + self.lengths[asset] if self.lengths[asset] >= DAY else self.times[asset] + DAY
+        return (
+            self.times[asset] + self.lengths[asset] if self.lengths[asset] >= ONE_DAY else self.times[asset] + ONE_DAY
+        )
 
     def known_rows(self, asset: str, other: str) -> Ints:
         """For each row of `asset`, the last row of `other` that is known by then, or -1 until it has joined."""

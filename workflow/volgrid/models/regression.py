@@ -10,24 +10,18 @@ JITTER = 1e-13
 BLOCK = 32
 
 
-def _running_sum(rows: Floats) -> Floats:
-    sums = np.zeros((len(rows) + 1, *rows.shape[1:]))
-    np.cumsum(rows, axis=0, out=sums[1:])
-    return sums
-
-
 def solve_windows(x: Floats, y: Floats, weights: Floats, starts: Ints, ends: Ints, steps: int) -> Floats:
     """Coefficients of y[t+h] on x[t], shape (windows, steps, regressors).
 
     Window i uses the pairs that lie wholly within rows starts[i]..ends[i].
     """
     weighted = x * weights[:, None]
-    gram = _running_sum(weighted[:, :, None] * x[:, None, :])
+    gram = np.cumulative_sum(weighted[:, :, None] * x[:, None, :], axis=0, include_initial=True)
     diagonal = np.arange(x.shape[1])
     gram[:, diagonal, diagonal] *= 1 + JITTER
     coefficients = np.empty((len(ends), steps, x.shape[1]))
     for h in range(1, steps + 1):
-        cross = _running_sum(weighted[:-h] * y[h:, None])
+        cross = np.cumulative_sum(weighted[:-h] * y[h:, None], axis=0, include_initial=True)
         left, right = gram[ends - h + 1] - gram[starts], cross[ends - h + 1] - cross[starts]
         left[:, diagonal, diagonal] += np.finfo(float).tiny
         coefficients[:, h - 1] = np.linalg.solve(left, right[:, :, None])[:, :, 0]

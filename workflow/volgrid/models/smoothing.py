@@ -1,4 +1,6 @@
-"""First-order recursions."""
+"""First-order recursions, and interpolation along a path."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -21,3 +23,10 @@ def revert(first: Floats, constant: float, persistence: float, steps: int) -> Fl
     """Paths that start at `first` and follow y[k+1] = constant + persistence * y[k]."""
     powers = persistence ** np.arange(steps)
     return first[:, None] * powers + constant * (np.cumsum(powers) - powers)
+
+
+def between_knots(values: Floats, log_knots: Sequence[float] | Floats, steps: int) -> Floats:
+    """Paths from their values at a few steps, which are joined by straight lines in the logarithm of the step."""
+    return values @ np.array(
+        [np.interp(np.log(np.arange(1, steps + 1)), log_knots, at) for at in np.eye(len(log_knots))]
+    )

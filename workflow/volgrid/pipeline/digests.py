@@ -78,7 +78,7 @@ def stage_digest(stage: str) -> str:
     """Of the code of a job after the forecasts, and of the files that ship with it."""
     modules, folder = {
         "scores": (["run.scores", "result_files"], None),
-        "tables": (["run.scores", "ledger.issue_scores", "report.table_files"], bundled("data/published")),
+        "tables": (["run.scores", "ledger.issue_scores", "result_files"], bundled("data/published")),
         "figures": (["report.paper"], None),
         "report": (["report.page"], PACKAGE / "report" / "templates"),
     }[stage]

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from volgrid.engine.walk import Walk
+from volgrid.errors import ERROR, OUT_OF_MEMORY, Notice
 from volgrid.files import atomic
-from volgrid.notices import ERROR, OUT_OF_MEMORY, Notice
 from volgrid.pipeline import store
 from volgrid.pipeline.manifest import Manifest
 from volgrid.run.core import Run

@@ -10,14 +10,13 @@ from pathlib import Path
 import pandas as pd
 
 from volgrid.engine.plugins import plugin_file
-from volgrid.errors import notice_of
+from volgrid.errors import OUT_OF_MEMORY, Notice, notice_of
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.slices import Cell
 from volgrid.files import write_if_changed
 from volgrid.ledger.issue_scores import score_issues
 from volgrid.ledger.issues import issues
 from volgrid.models.networks.device import GPU_VARIABLE
-from volgrid.notices import OUT_OF_MEMORY, Notice
 from volgrid.pipeline import store, workers
 from volgrid.pipeline.forecast_files import stored_run, write_forecasts
 from volgrid.pipeline.manifest import FOR_JOBS, Job, Manifest, ShardWalks
@@ -165,7 +164,7 @@ def _figures(manifest: Manifest, job: Job, folder: Path) -> None:
 def _report(manifest: Manifest, job: Job, folder: Path) -> None:
     drawn, folders = manifest.stage("figures").output, _score_folders(manifest)
     pictures = [
-        Picture(figure.name, figure.topic, figure.caption, (drawn / "figures" / f"{figure.name}.png").read_bytes())
+        Picture(figure.name, figure.caption, (drawn / "figures" / f"{figure.name}.png").read_bytes())
         for figure in store.load(drawn / CAPTIONS)
     ]
 

@@ -50,14 +50,6 @@ class Job:
     names: list[str] = field(default_factory=list)
     walks: ShardWalks | None = None
 
-    @property
-    def megabytes(self) -> int:
-        return int(self.needs.megabytes)
-
-    @property
-    def minutes(self) -> int:
-        return int(self.needs.minutes)
-
 
 @dataclass
 class Manifest:

@@ -9,9 +9,8 @@ from volgrid.files import write_if_changed
 from volgrid.io.yaml_text import read_yaml
 from volgrid.ledger.issues import ledger_files
 from volgrid.pipeline.manifest import Manifest, root_of
-from volgrid.pipeline.provenance import STUDY_FILE
+from volgrid.pipeline.provenance import STUDY_FILE, study_yaml
 from volgrid.study import find_study, is_bundled
-from volgrid.study.writing import study_yaml
 
 
 def _owner_file(manifest: Manifest) -> Path:

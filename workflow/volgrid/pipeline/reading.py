@@ -1,6 +1,6 @@
 """Read and check a study's data into the store, unless the files, their settings and the reader are unchanged."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -9,12 +9,12 @@ from pathlib import Path
 import pandas as pd
 
 from volgrid.data.facts import AssetFacts
+from volgrid.errors import Notice
 from volgrid.files import digest
 from volgrid.io.yahoo import DownloadFailed, ensure_download
-from volgrid.notices import Notice
 from volgrid.pipeline import store, workers
 from volgrid.pipeline.store import FrameFolder
-from volgrid.run.loading import Dataset, Refused, gather_assets, read_entry
+from volgrid.run.loading import Dataset, Refused, frame_keys, gather_assets, read_entry
 from volgrid.run.sources import Files
 from volgrid.study import Study
 from volgrid.study.asset_entries import AssetEntry
@@ -64,11 +64,6 @@ def stored_data(study: Study, frames: FrameFolder, cores: int, failed: Mapping[s
             found[name] = [Refused(name, study.assets[name].known_as, failure.notices)]
     stale = {n: Notice("stale", f"The prices may be old: {why}.") for n, why in failed.items() if why.has_older_file}
     return replace(gather_assets(study, list(chain(*found.values())), files, frames), stale=stale)
-
-
-def frame_keys(assets: Iterable[AssetFacts | Refused]) -> list[str]:
-    usable = [asset.earlier if isinstance(asset, Refused) else asset for asset in assets]
-    return [key for facts in usable if facts for key in facts.digests]
 
 
 def _key(entry: AssetEntry, study: Study, files: Files) -> str:

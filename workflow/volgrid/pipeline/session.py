@@ -14,24 +14,23 @@ from typing import Any, ClassVar, Self
 import pandas as pd
 
 from volgrid.engine.steps import needed_columns
-from volgrid.errors import VolgridError, notice_of
+from volgrid.errors import Notice, VolgridError, notice_of
 from volgrid.files import PARTIAL, atomic, digest, remove, write_if_changed
 from volgrid.io.source import Source
 from volgrid.ledger.issues import ledger_files
-from volgrid.notices import Notice
 from volgrid.pipeline import store
 from volgrid.pipeline.digests import model_digest, source_digest, stage_digest
 from volgrid.pipeline.forecast_files import is_settled
 from volgrid.pipeline.jobs import summary
 from volgrid.pipeline.manifest import FOR_JOBS, STAGES, Job, Manifest, add_jobs, root_of
 from volgrid.pipeline.ownership import claim, refuse_other_study
+from volgrid.pipeline.provenance import study_yaml
 from volgrid.pipeline.publishing import is_published, note_out_of_date, out_of_date, publish
-from volgrid.pipeline.reading import fetch_prices, frame_keys, stored_data, today
+from volgrid.pipeline.reading import fetch_prices, stored_data, today
 from volgrid.pipeline.store import FrameFolder
 from volgrid.pipeline.walk_cache import spare_walks
 from volgrid.run.scores import failure_lines, failures_table
 from volgrid.study import Study, find_study, load_study
-from volgrid.study.writing import study_yaml
 
 RESOLVED_STUDY = "store/study.yaml"
 
@@ -54,6 +53,7 @@ class Session:
 
     def __init__(self, root: Path, request: Request | None = None, study: Study | None = None) -> None:
         self.root, self._request, self._study = root, request, study
+        self._manifest: Manifest | None = None
 
     @classmethod
     def of(cls, request: Request) -> Self:
@@ -75,9 +75,8 @@ class Session:
         times = [stat and (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
         code = [source_digest(__name__), *map(stage_digest, ("scores", *STAGES)), *map(model_digest, study.leaves)]
         issued = [path.name for path in ledger_files(self.root)]
-        return digest(
-            study_yaml(study), self._request and str(self._request.file.resolve()), times, code, issued, today()
-        )
+        source = self._request and str(self._request.file.resolve())
+        return digest(study_yaml(study), source, times, code, issued, today())
 
     @property
     def _file(self) -> Path:
@@ -92,28 +91,27 @@ class Session:
         with atomic(self.resolved_study, sync=False) as temporary:
             temporary.write_text(study_yaml(self.study), encoding="utf-8")
 
-    @cached_property
+    @property
     def manifest(self) -> Manifest:
-        manifest: Manifest = store.load(self.root / FOR_JOBS)
-        return manifest
+        self._manifest = self._manifest or store.load(self.root / FOR_JOBS)
+        return self._manifest
 
     def has_manifest(self) -> bool:
         """Whether this state of the study has been read already, and the store still holds its data."""
-        if "manifest" not in vars(self):
+        if not self._manifest:
             with _as_exit():
                 found: Manifest | None = store.find(self._file)
-            keys = frame_keys([*found.data.assets.values(), *found.data.refused.values()]) if found else []
-            if found and all(store.is_whole(found.frames / key) for key in keys):
+            if found and all(store.is_whole(found.frames / key) for key in found.data.digests):
                 self._use(found)
             else:
                 self._file.unlink(missing_ok=True)
                 self._resolve_study()
-        return "manifest" in vars(self)
+        return self._manifest is not None
 
     def checkpoint(self, key: str, cores: int) -> None:
         """Snakemake's main process holds the lock. A manifest that is in use is only put back, as for `--forceall`."""
         self.key = key
-        if "manifest" in vars(self):
+        if self._manifest:
             store.save(self.manifest.file, self.manifest)
         else:
             self.write_manifest(cores)
@@ -142,7 +140,7 @@ class Session:
 
     def _use(self, manifest: Manifest) -> None:
         """Drop the outputs that are damaged or hold a failure worth another try, and all that follow from them."""
-        self.manifest, dropped = manifest, set[Path]()
+        self._manifest, dropped = manifest, set[Path]()
         write_if_changed(self.root / FOR_JOBS, manifest.file.read_bytes(), sync=False)
         for job in manifest.jobs.values():
             if not (dropped.isdisjoint(job.inputs) and job.output.exists() and _is_sound(manifest, job)):
@@ -151,15 +149,14 @@ class Session:
 
     def begin(self) -> None:
         """A query, such as a dry run, reaches neither this nor `finish`."""
-        if "manifest" in vars(self):
+        if self._manifest:
             claim(self.manifest)
             note_out_of_date(self.root, out_of_date(self.manifest))
 
     def finish(self) -> None:
         """Publish what a run that stopped early has made, and clear the store of what the study no longer needs."""
-        if "manifest" not in vars(self):
+        if not (manifest := self._manifest):
             return
-        manifest = self.manifest
         for stage in STAGES:
             if manifest.stage(stage).output.exists() and not manifest.publisher(stage).output.exists():
                 publish(manifest, stage)
@@ -168,11 +165,7 @@ class Session:
 
     def exit_on_failures(self) -> None:
         """For Snakemake by itself. `volgrid run` says more."""
-        if (
-            self is not Session.of_command
-            and "manifest" in vars(self)
-            and len(summary(self.manifest).get("failures", ()))
-        ):
+        if self is not Session.of_command and self._manifest and len(summary(self._manifest).get("failures", ())):
             sys.exit(f"Part of the study failed: see {self.root}/tables/failures.csv")
 
 
@@ -183,16 +176,10 @@ def _is_sound(manifest: Manifest, job: Job) -> bool:
 
 
 def prune(manifest: Manifest) -> None:
-    root, data, jobs = manifest.root, manifest.data, manifest.jobs.values()
-    frames = [manifest.frames / key for key in frame_keys([*data.assets.values(), *data.refused.values()])]
-    kept = {
-        *frames,
-        *manifest.frames.glob("*.assets"),
-        root / "store" / "walks",
-        root / RESOLVED_STUDY,
-        root / FOR_JOBS,
-    }
-    kept |= {job.output for job in jobs} | set(map(manifest.log, jobs))
+    root, jobs = manifest.root, manifest.jobs.values()
+    frames = [manifest.frames / key for key in manifest.data.digests]
+    kept = {*frames, *manifest.frames.glob("*.assets"), *(job.output for job in jobs), *map(manifest.log, jobs)}
+    kept |= {root / "store" / "walks", root / RESOLVED_STUDY, root / FOR_JOBS}
     kept |= set() if manifest.downloads_failed else {manifest.file}
     on_the_way, pending = {folder for path in kept for folder in path.parents}, [root / "store"]
     pending += [root / "logs" / kind for kind in {job.kind for job in jobs}]

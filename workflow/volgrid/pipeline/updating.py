@@ -9,12 +9,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from volgrid.errors import VolgridError
+from volgrid.errors import TOO_SHORT, Notice, VolgridError
 from volgrid.evaluation.verdict import Verdict, verdicts
 from volgrid.files import atomic, digest
 from volgrid.ledger import issues as ledger
 from volgrid.ledger.subjects import Market
-from volgrid.notices import TOO_SHORT, Notice
 from volgrid.pipeline import jobs, workers
 from volgrid.pipeline.forecast_files import stored_run
 from volgrid.pipeline.ownership import note_ledger
@@ -22,8 +21,7 @@ from volgrid.pipeline.provenance import STUDY_FILE, versions, write_provenance
 from volgrid.pipeline.publishing import note_out_of_date, out_of_date
 from volgrid.pipeline.session import Session, prune
 from volgrid.progress import progress
-from volgrid.report.table_files import read_table, write_csv
-from volgrid.result_files import OUTLOOK
+from volgrid.result_files import OUTLOOK, read_table, write_csv
 from volgrid.run.core import Run
 from volgrid.run.loading import Dataset, Refused
 from volgrid.run.scores import Scores, conclude, failure_lines, failures_table, score
@@ -87,7 +85,7 @@ def _without_waiting(run: Run, name: str, scores: Scores) -> Scores:
     return Scores(scores.tables | {"failures": failures.to_dict("list")})
 
 
-def _back_dated(latest: ledger.Latest, origins: Mapping[str, tuple[str, pd.Timestamp]]) -> dict[str, Refused]:
+def _back_dated(latest: ledger.LastIssues, origins: Mapping[str, tuple[str, pd.Timestamp]]) -> dict[str, Refused]:
     """Those whose symbol has an issue from a later origin. A mistyped date in the future blocks none."""
     refused = {}
     for name, (symbol, origin) in origins.items():

@@ -9,10 +9,9 @@ import pandas as pd
 from volgrid.arrays import Flags, Floats
 from volgrid.evaluation.columns import Tables, from_rows
 from volgrid.evaluation.decisions import BACKTEST_COLUMNS, FEW_FORECASTS, MIN_PERIODS, Row, backtest_rows
-from volgrid.evaluation.pair_tests import IS_BENCHMARK, diebold_mariano
+from volgrid.evaluation.pair_tests import against_benchmark
 from volgrid.evaluation.scoring import Scoring
-from volgrid.portfolio import riskmetrics
-from volgrid.portfolio.history import History
+from volgrid.portfolio.history import BookHistory
 from volgrid.portfolio.prices import Prices, outcomes
 from volgrid.qlike import STAND_IN_SHARE, qlike
 from volgrid.risk.tails import Tails
@@ -37,7 +36,7 @@ class Method(NamedTuple):
     correlation: str
 
 
-BENCHMARK = Method(riskmetrics.NAME, riskmetrics.NAME)
+BENCHMARK = Method("riskmetrics", "riskmetrics")
 
 
 def first_scored(prices: Prices, test_start: pd.Timestamp) -> int:
@@ -47,7 +46,9 @@ def first_scored(prices: Prices, test_start: pd.Timestamp) -> int:
 class BookScorer:
     """`histories` include the benchmark's. One that has no forecasts at all is named, and costs the others nothing."""
 
-    def __init__(self, histories: Mapping[Method, History], prices: Prices, weights: Floats, scoring: Scoring) -> None:
+    def __init__(
+        self, histories: Mapping[Method, BookHistory], prices: Prices, weights: Floats, scoring: Scoring
+    ) -> None:
         self.histories, self.prices, self.weights, self.scoring = histories, prices, weights, scoring
 
     def tables(self, test_start: pd.Timestamp, per_year: float) -> Tables:
@@ -109,8 +110,6 @@ class BookScorer:
     def _compared(self, losses: Mapping[Method, Floats], horizon: int) -> dict[Method, Row]:
         results = {method: method._asdict() | {"n": 0, "note": NO_FORECASTS} for method in self.histories}
         for method, loss in losses.items():
-            test = IS_BENCHMARK
-            if method != BENCHMARK:
-                test = diebold_mariano(loss, losses[BENCHMARK], horizon, self.scoring.dm_test)
+            test = against_benchmark(loss, losses[BENCHMARK], horizon, self.scoring.dm_test)
             results[method] |= {"n": len(loss), "dm": test.statistic, "dm_p": test.p_value, "note": test.note}
         return results

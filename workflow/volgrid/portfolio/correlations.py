@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from volgrid.arrays import Flags, Floats, Ints
 from volgrid.bounded import bounded_mean, limit
-from volgrid.portfolio.correlation_models import FITS, Correlating, Recursion
-from volgrid.portfolio.leads import leads, synchronised
-from volgrid.portfolio.target import shrunken_target
+from volgrid.portfolio.correlation_models import FITS, Correlating, Recursion, unit_diagonal
 from volgrid.portfolio.volatilities import Volatilities
 
 LEAST_SHOCKS = 30
@@ -63,3 +62,66 @@ def _standardised(shocks: Floats, fitted: int) -> Floats:
     counts = np.maximum.accumulate(shocks[:fitted] != 0).sum(axis=0)
     largest = np.sqrt(limit(counts))
     return np.asarray(np.clip(shocks / np.sqrt(bounded_mean(shocks[:fitted].T ** 2, counts)), -largest, largest))
+
+
+FOLDS = 5
+LEAST_EIGENVALUE = 1e-6
+
+
+def shrunken_target(shocks: Floats) -> Floats:
+    """A positive definite correlation matrix of shocks of shape (periods, assets), in which a zero is absent.
+
+    A sample matrix spreads its eigenvalues too far, so that some mixtures of many assets look safer than they are.
+    Each eigenvalue is replaced by the variance that its direction had on periods left out of the estimate.
+    """
+    from scipy.optimize import isotonic_regression
+
+    # Each pair is scaled over the periods since both began, so a late listing does not look uncorrelated.
+    overlap = (shocks**2).T @ _listed(shocks)
+    scale = np.sqrt(np.maximum(overlap * overlap.T, 1e-300))
+    sample, variances = shocks.T @ shocks / scale, np.zeros(shocks.shape[1])
+    for fold in range(FOLDS):
+        left_out = shocks[fold::FOLDS].T @ shocks[fold::FOLDS] / scale
+        directions = np.linalg.eigh(sample - left_out)[1]
+        variances += (directions * (left_out @ directions)).sum(axis=0)
+    variances = np.maximum(isotonic_regression(variances).x, LEAST_EIGENVALUE)
+    root = np.linalg.eigh(sample)[1] * np.sqrt(variances)
+    return unit_diagonal(root @ root.T)
+
+
+def _listed(shocks: Floats) -> Floats:
+    moved = shocks != 0
+    return np.asarray(np.maximum.accumulate(moved) & np.maximum.accumulate(moved[::-1])[::-1], dtype=float)
+
+
+# The t-statistic that shows a lead between two markets that are known to differ.
+KNOWN_THRESHOLD = 2.5
+# Among assets whose markets are unknown, the chance of finding any lead where there is none.
+FALSE_ALARM = 0.01
+
+
+def leads(shocks: Floats, markets: Sequence[str | None]) -> Floats:
+    """Row i holds the slopes of asset i's shock on the other assets' shocks of the period before.
+
+    Where markets close at different times, news after one's close reaches its price on the next date. The slopes are
+    zero within a market, and wherever the data show no clear lead.
+    """
+    now, before, count = shocks[1:], shocks[:-1], len(markets)
+    lagged, noise = now.T @ before, np.sqrt((now**2).T @ before**2)
+    names, known = np.array([market or "" for market in markets]), np.array([bool(market) for market in markets])
+    threshold = np.where(np.outer(known, known), KNOWN_THRESHOLD, -ndtri(FALSE_ALARM / 2 / max(count**2 - count, 1)))
+    apart = (names[:, None] != names) | ~known
+    # A reversal that two assets share runs both ways, and is no lead.
+    one_way = np.abs(lagged) - np.abs(lagged.T) > 2 * noise
+    mixtures = np.where(apart & one_way & (np.abs(lagged) > threshold * noise), lagged, 0.0)
+    followers = mixtures.any(axis=1)
+    # Each follower is regressed on one mixture of its leaders, since they move together.
+    signals = before @ mixtures[followers].T * (now[:, followers] != 0)
+    mixtures[followers] *= ((signals * now[:, followers]).sum(axis=0) / (signals**2).sum(axis=0))[:, None]
+    return mixtures
+
+
+def synchronised(shocks: Floats, slopes: Floats) -> Floats:
+    """The shocks as if all markets closed with the last: each follower gets today's news in place of yesterday's."""
+    change = np.diff(shocks, axis=0, prepend=np.zeros((1, shocks.shape[1])))
+    return np.asarray(shocks + (change @ slopes.T) * np.maximum.accumulate(shocks != 0))

@@ -15,6 +15,7 @@ from volgrid.portfolio.volatilities import Volatilities
 from volgrid.risk.intervals import intervals
 from volgrid.risk.risk_settings import Risk
 from volgrid.risk.track import Track
+from volgrid.usual import previous
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def latest(
     if forecast is None or forecast.origin != last:
         return {}
     views = {}
-    returns = np.concatenate([[np.nan], outcomes(found.prices, weights, 1)[:-1]])
+    returns = previous(outcomes(found.prices, weights, 1))
     for horizon, variances in zip(horizons, implied, strict=True):
         if distribution := distributions(simulator, forecast, horizon).get(model):
             expected = distribution.variance / horizon

@@ -10,8 +10,8 @@ from volgrid.bounded import bounded_mean, limit
 from volgrid.portfolio.correlations import LEAST_SHOCKS
 from volgrid.portfolio.spreads import SpreadPart, Spreads
 from volgrid.portfolio.volatilities import Volatilities
-from volgrid.risk.resampling import last_renewal, simulate_sums
 from volgrid.risk.risk_settings import Risk
+from volgrid.risk.tails import last_renewal, simulate_sums
 
 # A hedge that leaves less than this share of its positions' volatility is perfect, and the rest is rounding.
 ROUNDING = 1e-9

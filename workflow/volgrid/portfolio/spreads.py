@@ -12,11 +12,10 @@ import numpy as np
 from volgrid.arrays import Flags, Floats, Ints
 from volgrid.bounded import bounded
 from volgrid.models.smoothing import recurse
-from volgrid.portfolio.correlations import LEAST_SHOCKS
+from volgrid.portfolio.correlations import LEAST_EIGENVALUE, LEAST_SHOCKS
 from volgrid.portfolio.prices import sums_ahead
-from volgrid.portfolio.target import LEAST_EIGENVALUE
 from volgrid.portfolio.volatilities import Volatilities
-from volgrid.risk.resampling import last_renewal
+from volgrid.risk.tails import last_renewal
 
 # A spread keeps less than this share of its legs' variance, as two assets do whose correlation is above 1 less it.
 TIGHT = 0.04

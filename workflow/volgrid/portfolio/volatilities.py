@@ -11,9 +11,10 @@ from volgrid.arrays import Floats
 from volgrid.data.series import FLOOR_SHARE
 from volgrid.models.smoothing import smooth
 from volgrid.portfolio.prices import Prices
-from volgrid.risk.resampling import revisions
+from volgrid.risk.tails import revisions
 from volgrid.risk.track import Track
 from volgrid.times import Times, instants
+from volgrid.usual import following
 
 # Before a model's first forecast, returns are standardised by a moving average. It is never used as a forecast.
 EARLY_DECAY, EARLY_PERIODS = 0.94, 20
@@ -78,8 +79,7 @@ class Volatilities:
     @cached_property
     def shocks(self) -> Floats:
         """The return after each origin over its forecast volatility; NaN at the last."""
-        following = np.concatenate([self.prices.returns[1:], np.full((1, len(self.prices.assets)), np.nan)])
-        return following / np.sqrt(self.next_period)
+        return following(self.prices.returns) / np.sqrt(self.next_period)
 
     @cached_property
     def factor(self) -> Floats:

@@ -123,7 +123,7 @@ def _advice(findings: Findings, estimator: str, horizon: int, quoted: pd.DataFra
     model = (verdict and verdict.winner) or str(quoted["model"].value_counts().index[0])
     standing, label = Standing.of(model, verdict, findings.default_model), findings.label
     caveats = [
-        f"{label(str(other))} stands in for {listing(map(findings.asset_label, rows['asset']))}, "
+        f"{label(str(other))} stands in for {findings.asset_labels(rows['asset'])}, "
         f"where {label(model)} has no forecast."
         for other, rows in quoted[quoted["model"] != model].groupby("model", sort=False)
     ]

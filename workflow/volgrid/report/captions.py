@@ -12,7 +12,7 @@ from volgrid.evaluation.scoring import OVERALL
 from volgrid.evaluation.verdict import Verdict
 from volgrid.report.answer import omissions
 from volgrid.report.findings import Findings
-from volgrid.settings import unknown
+from volgrid.settings import nearest
 from volgrid.wording import listing
 
 Item = TypeVar("Item")
@@ -94,15 +94,9 @@ def unknown_names(findings: Findings) -> list[str]:
         ("figures.assets", "asset", list(display.figures.assets), assets),
     ]
     return [
-        f"The setting {key} has an {_unknown(kind, name, known)}"
+        f"The setting {key} has an unknown {kind} '{name}', which is ignored"
+        + (f"; {hint}" if (hint := nearest(name, known)) else ".")
         for key, kind, given, known in checks
         for name in given
         if name not in known
     ]
-
-
-def _unknown(kind: str, name: str, known: list[str]) -> str:
-    nearest = [other for other in known if other.lower() == name.lower()]
-    problem, _, hint = unknown(kind, name, known).rpartition("; ")
-    hint = f"did you mean '{nearest[0]}'?" if nearest else hint
-    return f"{problem}, which is ignored" + (f"; {hint}" if hint.startswith("did you mean") else ".")

@@ -2,7 +2,7 @@
 
 import colorsys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,11 +12,11 @@ import pandas as pd
 
 from volgrid.data.facts import AssetFacts
 from volgrid.engine.entrants import Entrant, preferred_models
-from volgrid.evaluation.coverage import SERIES, like_with_like
+from volgrid.evaluation.ranking import SERIES, like_with_like
 from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.verdict import Verdict
 from volgrid.report.display import Display
-from volgrid.wording import counted
+from volgrid.wording import counted, listing
 
 BENCHMARK_COLOUR = "#222222"
 PALETTE = (
@@ -85,11 +85,13 @@ class Findings:
     def in_group(self, table: pd.DataFrame, group: str) -> pd.DataFrame:
         return table[table["estimator"].isin(self.estimators_in(group))]
 
-    def family(self, *families: str) -> list[str]:
-        return [name for name, model in self.models.items() if model.family in families]
+    def ranked_in(self, name: str, group: str) -> pd.DataFrame:
+        """The rows of a table that a group's ranking rests on."""
+        return ranked_rows(self.in_group(self.tables[name], group), self.boards[group])
 
-    def leading(self, group: str, count: int, among: list[str] | None = None) -> list[str]:
-        return [model for model in self.boards[group]["model"] if among is None or model in among][:count]
+    @property
+    def networks(self) -> list[str]:
+        return [name for name, model in self.models.items() if model.family == "network"]
 
     def annual_percent(self, asset: str, variance: Any) -> Any:
         return 100 * np.sqrt(variance * self.assets[asset].per_year)
@@ -97,6 +99,17 @@ class Findings:
     def label(self, name: str) -> str:
         """What a reader sees for a model or an estimator."""
         return self.display.labels.get(name, name)
+
+    @property
+    def benchmark_label(self) -> str:
+        return self.label(self.benchmark)
+
+    def labels(self, names: Iterable[str]) -> str:
+        """Of some models or estimators, each once, as a sentence lists them."""
+        return listing(map(self.label, dict.fromkeys(names)))
+
+    def asset_labels(self, assets: Iterable[str]) -> str:
+        return listing(map(self.asset_label, dict.fromkeys(assets)))
 
     def asset_label(self, asset: str) -> str:
         symbol, labels = self._own_symbols.get(asset, asset), self.display.labels

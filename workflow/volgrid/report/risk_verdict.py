@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from volgrid.evaluation.pair_tests import SIZE, holm
+from volgrid.evaluation.ranking import SLICE
 from volgrid.report.findings import Findings, select
-from volgrid.wording import counted, level_name, listing
+from volgrid.wording import counted, level_name
 
 TESTS = {
     "kupiec_p": "Kupiec's test, of how often VaR is exceeded",
@@ -17,44 +18,32 @@ TESTS = {
 FEW_EXCESSES = 3
 # Three tests at 5% each.
 BY_CHANCE = "On average, a sound model fails up to 15% of backtests by chance."
-QUOTED = ["asset", "estimator", "horizon", "model"]
 
 
 def quoted_backtests(findings: Findings) -> pd.DataFrame:
-    """The rows of `risk` that test the VaR and ES which the outlook recommends. `failed` is by any of the tests."""
-    return _quoted(findings, findings.tables.get("risk"), QUOTED)
+    """The backtests of the VaR and ES that the outlook recommends, whose `subject` is an asset or a portfolio.
 
-
-def portfolio_backtests(findings: Findings) -> pd.DataFrame:
-    """The same of `portfolio_risk`, with each portfolio as an `asset`."""
-    table = findings.tables.get("portfolio_risk")
-    named = None if table is None else table.rename(columns={"portfolio": "asset"})
-    return _quoted(findings, named, [*QUOTED, "correlation"])
-
-
-def _quoted(findings: Findings, table: pd.DataFrame | None, keys: list[str]) -> pd.DataFrame:
-    quoted = findings.quoted
-    if table is None or not (table["n"] > 0).any() or not set(keys) <= set(quoted):
-        return pd.DataFrame(columns=[*keys, "level", "failed", *TESTS])
-    rows = table.query("n > 0").merge(quoted[keys].dropna().drop_duplicates())
+    `failed` is by any of the tests.
+    """
+    keys, parts = [*SLICE, "model"], []
+    for subject, name, more in (("asset", "risk", []), ("portfolio", "portfolio_risk", ["correlation"])):
+        if len(table := findings.tables.get(name, pd.DataFrame(columns=["n"])).query("n > 0")):
+            quoted = findings.quoted[[*keys, *more]].dropna().drop_duplicates()
+            parts.append(table.rename(columns={"portfolio": "asset"}).merge(quoted).assign(subject=subject))
+    rows = pd.concat(parts) if parts else pd.DataFrame(columns=[*keys, "subject", *TESTS])
     return rows.assign(failed=(rows[list(TESTS)] < SIZE).any(axis=1))
 
 
 def failure_sentences(findings: Findings, estimator: str, failing_only: bool = False) -> list[str]:
     """How many backtests the quoted model fails at each horizon, on assets and on portfolios."""
-    parts = [
-        (rows, noun)
-        for noun, backtests in {"asset": quoted_backtests(findings), "portfolio": portfolio_backtests(findings)}.items()
-        for _, rows in select(backtests, estimator=estimator).groupby("horizon")
-        if rows["failed"].any() or not failing_only
-    ]
-    sentences = [_failure_sentence(findings, rows, noun) for rows, noun in parts]
-    return sentences + [BY_CHANCE] * any(rows["failed"].any() for rows, _ in parts)
+    backtests = select(quoted_backtests(findings), estimator=estimator)
+    parts = [rows for _, rows in backtests.groupby(["subject", "horizon"]) if rows["failed"].any() or not failing_only]
+    return [_failure_sentence(findings, rows) for rows in parts] + [BY_CHANCE] * bool(backtests["failed"].any())
 
 
-def _failure_sentence(findings: Findings, backtests: pd.DataFrame, noun: str) -> str:
-    """`backtests` are of one estimator and horizon."""
-    models = listing(map(findings.label, backtests["model"].unique()))
+def _failure_sentence(findings: Findings, backtests: pd.DataFrame) -> str:
+    """`backtests` are of one subject, estimator and horizon."""
+    models, noun = findings.labels(backtests["model"]), backtests["subject"].iloc[0]
     scope = f"{counted(backtests['asset'].nunique(), noun)} at {counted(backtests['level'].nunique(), 'level')}"
     span, failed = findings.span(backtests["horizon"].iloc[0]), int(backtests["failed"].sum())
     share = f"{f'{failed:,}' if failed else 'none'} of {counted(len(backtests), 'backtest')}"
@@ -66,17 +55,17 @@ def _failure_sentence(findings: Findings, backtests: pd.DataFrame, noun: str) ->
 def risk_paragraphs(findings: Findings, estimator: str) -> list[str]:
     if "risk" not in findings.tables:
         return ["There are no prices, so there is no backtest."]
-    backtests = select(quoted_backtests(findings), estimator=estimator)
+    both = select(quoted_backtests(findings), estimator=estimator)
+    backtests, books = select(both, subject="asset"), select(both, subject="portfolio")
     if backtests.empty:
         return ["The quoted model has too few out-of-sample periods for a backtest."]
     paragraphs = [" ".join(_backtest_sentences(findings, rows)) for _, rows in backtests.groupby("horizon")]
-    books = select(portfolio_backtests(findings), estimator=estimator).groupby("horizon")
-    paragraphs += [_failure_sentence(findings, rows, "portfolio") for _, rows in books]
+    paragraphs += [_failure_sentence(findings, rows) for _, rows in books.groupby("horizon")]
     return [*paragraphs, *_targeting_sentences(findings, estimator)]
 
 
 def _backtest_sentences(findings: Findings, backtests: pd.DataFrame) -> Iterator[str]:
-    yield _failure_sentence(findings, backtests, "asset")
+    yield _failure_sentence(findings, backtests)
     if backtests["failed"].any():
         counts = {name: (backtests[column] < SIZE).sum() for column, name in TESTS.items()}
         yield " ".join(f"{n:,} {'fails' if n == 1 else 'fail'} {name}." for name, n in counts.items() if n)
@@ -104,7 +93,7 @@ def _targeting_sentences(findings: Findings, estimator: str) -> list[str]:
         return []
     gains = own["sharpe"] - own["asset"].map(select(trading, model=findings.benchmark).set_index("asset")["sharpe"])
     return [
-        f"Sizing positions with {listing(map(findings.label, own['model'].unique()))} in place of the benchmark "
+        f"Sizing positions with {findings.labels(own['model'])} in place of the benchmark "
         f"changes the Sharpe ratio by {_range(gains, '+.2f')}. It is {_significant(gains, own['sharpe_p'])}."
     ]
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from volgrid.arrays import Floats, running_mean
-from volgrid.notices import Notice
+from volgrid.errors import Notice
 from volgrid.risk.intervals import intervals
 from volgrid.risk.risk_settings import Risk
 from volgrid.risk.tails import tails
 from volgrid.risk.track import Track
+from volgrid.wording import level_name
 
 UNCOVERED = Notice("no_path", "The imported file does not hold every path that this needs.")
 
@@ -74,4 +75,4 @@ def why_no_tail(risk: Risk, level: float, earlier: int) -> str:
     lack = f"`risk.window` is {risk.window:,}" if needed > risk.window else f"there are {earlier:,}"
     if min(earlier, risk.window) >= needed:
         return "Too few earlier forecasts are usable for VaR or ES, as when the price has not moved."
-    return f"VaR and ES at {100 * level:g}% need {needed:,} earlier forecasts, and {lack}."
+    return f"VaR and ES at {level_name(level)} need {needed:,} earlier forecasts, and {lack}."

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Floats
-from volgrid.errors import VolgridError
+from volgrid.errors import TOO_SHORT, Notice, VolgridError
 from volgrid.evaluation.columns import Tables, all_labelled, labelled
-from volgrid.notices import TOO_SHORT, Notice
 from volgrid.portfolio.holdings import Holdings
 from volgrid.portfolio.latest import Latest, latest
 from volgrid.risk.outlook import View, why_blank

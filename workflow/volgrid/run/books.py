@@ -6,20 +6,19 @@ import numpy as np
 import pandas as pd
 
 from volgrid.data.facts import AssetFacts
-from volgrid.errors import VolgridError, about, notice_of
+from volgrid.errors import Notice, VolgridError, about, notice_of
 from volgrid.evaluation.columns import Tables, all_labelled, from_rows, from_tuples
 from volgrid.io.offers import setting
-from volgrid.notices import Notice
 from volgrid.portfolio.book_tables import BACKTEST_TABLES, BENCHMARK, BookScorer, Method, first_scored
 from volgrid.portfolio.correlation_models import Correlating
 from volgrid.portfolio.correlations import walk_correlations
-from volgrid.portfolio.history import History, benchmark_history, model_histories
+from volgrid.portfolio.history import BookHistory, benchmark_history, model_histories
 from volgrid.portfolio.matrix import covariance_matrix
 from volgrid.portfolio.spreads import Spreads
 from volgrid.run.book_outlook import CONTRIBUTION_COLUMNS, MONEY_COLUMNS, BookOutlook, too_few_forecasts
 from volgrid.run.core import Run
 from volgrid.run.loading import first_target
-from volgrid.run.members import Members, Records, blame, periods_to_keep
+from volgrid.run.members import AssetRecords, Members, blame, periods_to_keep
 from volgrid.study.portfolio_entries import Book
 from volgrid.wording import listing
 
@@ -62,7 +61,7 @@ def _refuse_mixed_currencies(assets: Iterable[AssetFacts]) -> None:
         )
 
 
-def _refuse_failed_assets(outlook: BookOutlook, records: Records) -> None:
+def _refuse_failed_assets(outlook: BookOutlook, records: AssetRecords) -> None:
     ever_held = outlook.members.prices.names((outlook.weights != 0).any(axis=0))
     if failed := {asset: records.failed[asset] for asset in ever_held if asset in records.failed}:
         raise blame(failed)
@@ -76,7 +75,7 @@ def _backtests(outlook: BookOutlook, ahead: int, failed: dict[tuple[str, str], N
     first = first_scored(prices, test_start) - 1
     benchmark = {BENCHMARK: benchmark_history(prices, weights, portfolio, settings, first)}
     for estimator in members.study.estimators:
-        histories: dict[Method, History] = {}
+        histories: dict[Method, BookHistory] = {}
         for model in members.study.models:
             try:
                 _refuse_failed_assets(outlook, members.tested[estimator, model])

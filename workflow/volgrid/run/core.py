@@ -7,9 +7,8 @@ from pathlib import Path
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.mixing import Outcome, assemble
 from volgrid.engine.walk import Protocol, Walk
-from volgrid.errors import VolgridError, notice_of
+from volgrid.errors import TOO_SHORT, Notice, VolgridError, notice_of
 from volgrid.evaluation.scored_series import Forecasts
-from volgrid.notices import TOO_SHORT, Notice
 from volgrid.risk.track import Track
 from volgrid.run.loading import Dataset
 from volgrid.run.walks import SHORT_HISTORY, Task, Walked, early_protocol, least_periods, make_walks

@@ -1,6 +1,6 @@
 """From a study's asset entries to checked periods and variance series. A fault costs only its own asset."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -12,10 +12,10 @@ import pandas as pd
 from volgrid.data.calendar import periods_per_year, periods_spanned
 from volgrid.data.events import EVENT_PREFIX, event_marks, run_out, upcoming_events
 from volgrid.data.facts import AssetFacts, SeriesFacts
-from volgrid.data.periods import checked_periods
+from volgrid.data.periods import examine
 from volgrid.data.rules import audit_of, doubts, found_by
 from volgrid.data.series import variance_series
-from volgrid.errors import VolgridError, about, notice_of
+from volgrid.errors import Notice, VolgridError, about, notice_of
 from volgrid.evaluation.scored_series import why_not_scored
 from volgrid.evaluation.scoring import Scoring
 from volgrid.files import frame_digest
@@ -23,7 +23,6 @@ from volgrid.io.data_check import DataCheck
 from volgrid.io.reader import safe_names
 from volgrid.io.source import Source
 from volgrid.models.panel import LEAST_PERIODS
-from volgrid.notices import Notice
 from volgrid.progress import progress
 from volgrid.run.sources import Files
 from volgrid.settings import unknown, usable_name
@@ -97,6 +96,11 @@ class Dataset:
         """The assets that a panel model learns from."""
         earlier = {name: refused.earlier for name, refused in self.refused.items() if refused.earlier}
         return {name: facts for name, facts in (self.assets | earlier).items() if estimator in facts.series}
+
+    @property
+    def digests(self) -> list[str]:
+        """Of every frame."""
+        return frame_keys([*self.assets.values(), *self.refused.values()])
 
     def only(self, asset: str) -> "Dataset":
         """What another process needs for one asset."""
@@ -279,7 +283,7 @@ def _periods(asset: AssetEntry, files: Files) -> tuple[pd.DataFrame, DataCheck]:
     for predictor in asset.predictors:
         with about(f"predictor {predictor.name}"):
             predictors[predictor.name], _ = files.table(predictor)
-    periods = checked_periods(table, asset, check, predictors)
+    periods = examine(table, asset, check, predictors).checked()
     if len(periods) < 2:
         raise VolgridError("the history is too short: it has one period")
     return periods, check
@@ -289,3 +293,8 @@ def _by_time(table: pd.DataFrame, measure: str) -> pd.Series:
     if not table["time"].is_unique:
         raise VolgridError(f"{table['time'][table['time'].duplicated()].iloc[0]:%Y-%m-%d} has two values; keep one")
     return table.set_index("time")[measure if measure in table else "close"]
+
+
+def frame_keys(assets: Iterable[AssetFacts | Refused]) -> list[str]:
+    usable = [asset.earlier if isinstance(asset, Refused) else asset for asset in assets]
+    return [key for facts in usable if facts for key in facts.digests]

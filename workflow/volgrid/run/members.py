@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from volgrid.data.calendar import periods_per_year
-from volgrid.errors import VolgridError, notice_of
-from volgrid.notices import Notice
+from volgrid.errors import Notice, VolgridError, notice_of
 from volgrid.portfolio.prices import Prices, align
 from volgrid.portfolio.volatilities import Record, Volatilities, record_of
-from volgrid.risk.resampling import RENEW_EVERY
 from volgrid.risk.risk_settings import Risk
+from volgrid.risk.tails import RENEW_EVERY
 from volgrid.run.core import Run
 from volgrid.study import Study
 from volgrid.wording import listing
@@ -23,7 +22,7 @@ ALL = 10**9
 
 
 @dataclass
-class Records:
+class AssetRecords:
     """By asset, for one estimator and model: a record, or the reason that there is none.
 
     `risk` has the study's settings, with less history asked for if an asset's is short.
@@ -44,8 +43,8 @@ class Members:
     def __init__(self, run: Run, assets: Sequence[str], kept: Mapping[int, int]) -> None:
         self.study, self.facts = run.study, run.data.assets
         keys = list(product(run.study.estimators, run.study.models))
-        self.current = {key: Records(run.study.settings.risk) for key in keys}
-        self.tested = {key: Records(run.study.settings.risk) for key in keys}
+        self.current = {key: AssetRecords(run.study.settings.risk) for key in keys}
+        self.tested = {key: AssetRecords(run.study.settings.risk) for key in keys}
         self.refused: dict[str, Notice] = {}
         self._returns: dict[str, pd.Series] = {}
         for name in assets:
@@ -70,7 +69,7 @@ class Members:
                 return self.facts[name].per_year
         return periods_per_year(pd.Series(times))
 
-    def volatilities(self, records: Records) -> Volatilities:
+    def volatilities(self, records: AssetRecords) -> Volatilities:
         return Volatilities(self.prices, records.made, [self.facts[asset].market for asset in self.prices.assets])
 
     def _keep(self, run: Run, asset: str, estimator: str, kept: Mapping[int, int]) -> None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from volgrid.errors import Notice
 from volgrid.evaluation.columns import Columns, from_rows, labelled, stacked
 from volgrid.evaluation.scored_series import Forecasts
 from volgrid.evaluation.verdict import Verdict
-from volgrid.notices import Notice
 from volgrid.risk.outlook import View, views
 from volgrid.risk.track import Track
 from volgrid.run.loading import Dataset

@@ -8,6 +8,7 @@ import pandas as pd
 
 from volgrid.data.facts import AssetFacts
 from volgrid.data.rules import MOST_DATES
+from volgrid.errors import Notice
 from volgrid.evaluation.columns import (
     Columns,
     Tables,
@@ -24,7 +25,6 @@ from volgrid.evaluation.slices import Cell
 from volgrid.evaluation.study_tables import StudyScores, estimator_groups
 from volgrid.evaluation.tables import add_study_tables, declared, tables_of_series
 from volgrid.evaluation.verdict import Verdict, verdicts
-from volgrid.notices import Notice
 from volgrid.report.findings import Findings
 from volgrid.run.books import book_tables
 from volgrid.run.core import Run
@@ -96,10 +96,8 @@ def conclude(
         for name, columns in own.tables.items():
             if not declared(name).is_long:
                 pieces.setdefault(name, []).append(columns)
-    rows, failed = (
-        pieces.pop("outlook"),
-        pd.DataFrame(stacked([from_rows([], FAILURE_COLUMNS), *pieces.pop("failures")])),
-    )
+    rows = pieces.pop("outlook")
+    failed = pd.DataFrame(stacked([from_rows([], FAILURE_COLUMNS), *pieces.pop("failures")]))
     tables = {name: pd.DataFrame(stacked(parts)) for name, parts in pieces.items()}
     tables |= {"failures": failures_table(study, data, failed), "assets": _assets_table(data.assets)}
     if "losses" in tables:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from volgrid.data.series import check_history
+from volgrid.data.series import why_unusable
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.harness import continue_walk, recorded_walk
 from volgrid.engine.panel_harness import PanelBookmark, panel_of, walk_panel
@@ -16,11 +16,10 @@ from volgrid.engine.plugins import forget_plugins
 from volgrid.engine.resuming import Bookmark
 from volgrid.engine.steps import history_for, needed_columns
 from volgrid.engine.walk import Protocol, Walk
-from volgrid.errors import VolgridError, notice_of
+from volgrid.errors import TOO_SHORT, Notice, VolgridError, notice_of
 from volgrid.models.base import Model, Recorded
 from volgrid.models.networks.device import choose_device
 from volgrid.models.panel import PanelModel
-from volgrid.notices import TOO_SHORT, Notice
 from volgrid.run.loading import Dataset
 from volgrid.study import Study
 
@@ -114,9 +113,9 @@ def _unfit(task: Task, model: Model, series: pd.DataFrame) -> Notice | None:
     if model.min_window(protocol.max_horizon) > protocol.min_train:
         text = f"the history is too short for a horizon of {protocol.max_horizon}"
         return Notice(TOO_SHORT, text, "choose a shorter one")
+    if not task.leaf.is_panel and (reason := why_unusable(series, protocol.min_train, protocol.min_train)):
+        return reason
     try:
-        if not task.leaf.is_panel:
-            check_history(series, protocol.min_train, protocol.min_train)
         needed_columns(model, series)
     except VolgridError as error:
         return notice_of(error)

@@ -14,14 +14,11 @@ from volgrid.evaluation.scoring import OVERALL
 from volgrid.io.yaml_text import read_yaml
 from volgrid.resources import bundled
 from volgrid.settings import unknown
-from volgrid.study.asset_entries import AssetEntry, asset_entries, locate_asset, located
+from volgrid.study.asset_entries import AssetEntry, asset_entries, located
 from volgrid.study.calendars import Events
-from volgrid.study.keys import StudyFile
+from volgrid.study.keys import StudyFile, absolute, by_name
 from volgrid.study.model_entries import model_entries
-from volgrid.study.naming import absolute, by_name
 from volgrid.study.portfolio_entries import Portfolio
-
-__all__ = ["Study", "StudyFile", "build_study", "find_study", "load_study", "locate_asset"]
 
 
 @dataclass(frozen=True)

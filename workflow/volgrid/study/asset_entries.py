@@ -11,22 +11,21 @@ from volgrid.data.asset import Asset
 from volgrid.errors import VolgridError, about
 from volgrid.io.offers import plain
 from volgrid.io.source import Source
-from volgrid.settings import as_list
-from volgrid.study.naming import absolute, by_name
+from volgrid.settings import as_list, quoted
+from volgrid.study.keys import absolute, by_name
 
 UNNAMED_PANEL = "panel-"
 S = TypeVar("S", bound=Source)
 A = TypeVar("A", bound=Asset)
-Symbols = Annotated[Literal["all"] | tuple[str, ...], BeforeValidator(lambda s: s if s == "all" else _texts(s))]
+
+
+def _texts(symbols: object) -> object:
+    return symbols if symbols == "all" else [quoted(symbol, "a symbol") for symbol in as_list(symbols)]
+
+
+Symbols = Annotated[Literal["all"] | tuple[str, ...], BeforeValidator(_texts)]
 MeasureFile = Annotated[Source, BeforeValidator(lambda f: f if isinstance(f, dict | Source) else {"path": f})]
 Measure = Literal["realized", "bipower", "downside", "upside", "quarticity"]
-
-
-def _texts(symbols: object) -> Sequence[object]:
-    for symbol in as_list(symbols):
-        if not isinstance(symbol, str):
-            raise ValueError(f"YAML read a symbol as {symbol!r}, not as text; put it in quotes")
-    return as_list(symbols)
 
 
 class AssetEntry(Asset):

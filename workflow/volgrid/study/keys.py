@@ -1,13 +1,17 @@
-"""The keys of a study file."""
+"""The keys of a study file, and its lists of entries by name."""
 
-from typing import Annotated, Any, Self
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from volgrid.engine.walk import Protocol
+from volgrid.errors import VolgridError, about
 from volgrid.evaluation.scoring import MAIN_VARIANT, Scoring, Variant, Window
 from volgrid.report.display import Display
-from volgrid.settings import Name, as_list
+from volgrid.settings import Name, as_list, check_name
 
 MAX_CELLS = 100_000
 
@@ -66,3 +70,28 @@ class StudyFile(Display, Scoring):
     def protocols(self) -> list[Protocol]:
         """The study's own first, then the variants' that differ."""
         return list(dict.fromkeys([self.protocol, *map(self.protocol_of, self.variants)]))
+
+
+T = TypeVar("T")
+
+
+def by_name(what: str, entries: Sequence[dict[str, Any]], build: Callable[[str, dict[str, Any]], T]) -> dict[str, T]:
+    built: dict[str, T] = {}
+    for position, entry in enumerate(entries, 1):
+        given = entry.get("name", entry.get("kind"))
+        with about(f"{what} {given or position}"):
+            if given is None:
+                raise VolgridError("the entry needs a `name`")
+            try:
+                name = check_name(given)
+            except ValueError as error:
+                raise VolgridError(f"{error}") from None
+            # Names become file names, and some file systems ignore case.
+            if name.lower() in map(str.lower, built):
+                raise VolgridError("this name is used twice; give each entry its own `name`")
+            built[name] = build(name, {key: value for key, value in entry.items() if key != "name"})
+    return built
+
+
+def absolute(folder: Path, path: str) -> str:
+    return os.path.abspath(folder / os.path.expanduser(path))

@@ -12,8 +12,7 @@ from volgrid.engine.plugins import model_class, plugin_file
 from volgrid.errors import VolgridError, about
 from volgrid.models.base import Mixing, Model, Recorded
 from volgrid.models.registry import BENCHMARK
-from volgrid.study.keys import StudyFile
-from volgrid.study.naming import absolute, by_name
+from volgrid.study.keys import StudyFile, absolute, by_name
 
 MAX_CANDIDATES = 100
 

@@ -14,11 +14,12 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_v
 from volgrid.errors import VolgridError, about
 from volgrid.files import digest
 from volgrid.io.names import CURRENCIES, normalise
+from volgrid.io.numbers import CURRENCY_SIGN
 from volgrid.io.records import OtherColumn, Records, read_records
 from volgrid.io.source import Reading
 from volgrid.portfolio.correlation_models import Correlating
 from volgrid.portfolio.holdings import EqualWeights, Holdings, dated_holdings
-from volgrid.settings import Name, unknown
+from volgrid.settings import Name, quoted, unknown
 
 
 class Portfolio(Correlating, Reading):
@@ -49,8 +50,7 @@ class Portfolio(Correlating, Reading):
         if not isinstance(amounts, dict):
             raise ValueError("write an amount for each symbol, as in `{SPY: 0.6, TLT: 0.4}`, or `weights: equal`")
         for symbol, amount in amounts.items():
-            if not isinstance(symbol, str):
-                raise ValueError(f"YAML read a symbol as {symbol!r}, not as text; put it in quotes")
+            quoted(symbol, "a symbol")
             if isinstance(amount, bool) or not np.isfinite(pd.to_numeric(str(amount), errors="coerce")):
                 raise ValueError(f"{symbol} needs a plain number, not {amount!r}")
         return amounts
@@ -69,7 +69,7 @@ LAYOUT = (
 )
 SIGNS = dict.fromkeys(("long", "l", "buy", "b", "+"), 1) | dict.fromkeys(("short", "s", "sell", "-"), -1)
 SIDE_WORDS = r"(?i)\b(?:long|short|buy|sell|bought|sold)\b"
-CURRENCY = rf"(?i:{'|'.join(sorted(CURRENCIES))})|(?:US|R|C|A|HK)?\$|[€£¥₹₺₩]"
+CURRENCY = rf"(?i:{'|'.join(sorted(CURRENCIES))})|{CURRENCY_SIGN}"
 CURRENCY_NAME = r"(?i)(?:[\w.]+ ){0,2}(?:dollar|euro|yen|pound|sterling|franc|yuan|renminbi|rupee|kron[ae]|peso|won)s?"
 PERCENT = r"(?i)%|percent|pct"
 # A column of no more values than this, none longer than this, could be a side in any language.

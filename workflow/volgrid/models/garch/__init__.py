@@ -8,7 +8,7 @@ from pydantic import Field
 
 from volgrid.arrays import Floats, Ints
 from volgrid.bounded import bounded, bounded_mean
-from volgrid.models.base import Fit, History
+from volgrid.models.base import Fit, History, RefitEvery
 from volgrid.models.garch.arch_model import LEEWAY, SHOCKS, ArchModel, Distribution, Estimate, State
 from volgrid.models.smoothing import recurse, revert
 
@@ -99,7 +99,7 @@ class Aparch(ArchModel):
 
     refit_seconds = 0.035
 
-    refit_every: int = Field(63, ge=1, description="Periods between refits.")
+    refit_every: RefitEvery = 63
 
     def process(self, history: History) -> Any:
         from arch.univariate import APARCH
@@ -144,7 +144,7 @@ class Figarch(ArchModel):
 
     refit_seconds = 0.025
 
-    refit_every: int = Field(63, ge=1, description="Periods between refits.")
+    refit_every: RefitEvery = 63
 
     def process(self, history: History) -> Any:
         from arch.univariate import FIGARCH

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from volgrid.arrays import Floats
-from volgrid.models.base import Classical, Coefficient, Fit, History, estimator_ratio, steady
+from volgrid.models.base import Classical, Coefficient, Fit, History, Scaled, estimator_ratio, steady
 from volgrid.models.smoothing import smooth
 from volgrid.models.standard_errors import Likelihood, small_steps
 
@@ -52,7 +52,7 @@ class ArchModel(Classical):
     """A model of close-to-close returns with a constant mean, scaled to the estimator."""
 
     distribution: Distribution = Field("normal", description=SHOCKS)
-    scale: bool = Field(True, description="Scale to the estimator by its training ratio to squared returns.")
+    scale: Scaled = True
     presample: Literal["start", "mean"] = Field(
         "start", description="The variance before the window: that of its first 75 periods, or of all of it."
     )

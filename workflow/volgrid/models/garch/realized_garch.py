@@ -15,7 +15,7 @@ from pydantic import Field
 from volgrid.arrays import Floats, Ints
 from volgrid.bounded import bounded_mean
 from volgrid.data.series import typical_level
-from volgrid.models.base import Classical, Coefficient, Fit, History, estimator_ratio
+from volgrid.models.base import Classical, Coefficient, Fit, History, Scaled, estimator_ratio
 from volgrid.models.smoothing import recurse, revert
 from volgrid.models.standard_errors import Likelihood, small_steps
 
@@ -116,7 +116,7 @@ class RealizedGarch(Classical):
     refit_seconds = 0.004
 
     form: Literal["log_linear", "linear"] = Field("log_linear", description="`linear` is the copper paper's form.")
-    scale: bool = Field(True, description="Scale to the estimator by its training ratio to squared returns.")
+    scale: Scaled = True
 
     def _sample(self, history: History, unit: float) -> Sample:
         measure, logs = history.column("single"), self.form == "log_linear"

@@ -2,15 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from volgrid.arrays import Floats, Ints
-from volgrid.models.base import Composition, Fit, History, Mixing, core_columns, mean_correction
-from volgrid.models.networks.framing import Framing
-from volgrid.models.networks.training import Progress, Training
+from volgrid.models.base import Composition, Fit, History, Mixing, Model, RefitEvery, core_columns, mean_correction
+from volgrid.models.networks.framing import Framing, Loss, Scaling
+
+
+@dataclass(frozen=True)
+class Progress:
+    """All that the next refit continues from: the weights, the optimiser, and the random states."""
+
+    weights: Floats
+    optimizer: list[Any]
+    dropout_seeds: list[Any]
+    shuffling: Any
 
 
 @dataclass(frozen=True)
@@ -20,12 +29,44 @@ class State:
     corrections: Floats | float = 1.0
 
 
-class Network(Training):
+class Network(Model):
     """An encoder of the last `lookback` periods, and a head with one output for each step ahead."""
 
     family = "network"
     refit_seconds = 0.15
     trains_network = True
+
+    refit_every: RefitEvery = 252
+    lookback: int = Field(120, ge=3, le=1000, description="Periods in the input sequence.")
+    use_returns: bool = Field(True, description="Give the network the signed returns too, if there are any.")
+    scaling: Scaling = Field("relative", description="Centre on the recent level, or scale by the training window.")
+    loss: Loss = Field("qlike", description="The training loss. `mse` works on levels, the others on logs.")
+    correction: bool = Field(True, description="Under `log_mse`, correct exp(log forecast) to a mean.")
+    dense: tuple[PositiveInt, ...] = Field((), description="Sizes of LeakyReLU layers between encoder and head.")
+    dropout: float = Field(0.2, ge=0, lt=1, description="Dropout on the encoder's output.")
+    learning_rate: float = Field(4e-3, gt=0, description="Adam's learning rate.")
+    weight_decay: float = Field(0.3, ge=0, description="Adam's decoupled weight decay.")
+    clip_norm: float | None = Field(5.0, gt=0, description="The largest gradient norm; null for no limit.")
+    averaging: float = Field(0.98, ge=0, lt=1, description="Momentum of the weight average; 0 turns it off.")
+    batch_size: int = Field(64, ge=1, le=4096, description="Sequences in a batch.")
+    epochs: int = Field(25, ge=0, description="The most epochs of a fit from fresh weights.")
+    epoch_size: PositiveInt | None = Field(2048, description="The sequences drawn for an epoch; null for each once.")
+    short_windows: bool = Field(
+        True,
+        description="Train alike on any length of window: start from a linear forecast, fill each epoch, and keep "
+        "nearer to that start the shorter the window is. False is for replication.",
+    )
+    warm_start: bool = Field(True, description="Continue each refit from the last weights.")
+    refit_epochs: int = Field(2, ge=0, description="The most epochs of a refit that continues.")
+    validation: float = Field(0.15, ge=0, le=0.5, description="The window's last share, held out; 0 for none.")
+    max_validation: int = Field(252, ge=1, description="The most periods held out.")
+    patience: int = Field(5, ge=1, description="Epochs with no better validation (else training) loss before stopping.")
+    seed: int = Field(0, ge=0, lt=2**31, description="The first random seed.")
+    seeds: int = Field(1, ge=1, le=100, description="Seeds to train. The forecast is their mean.")
+
+    def encode(self, sequences: Any) -> Any:
+        """The Keras layers from (batch, lookback, channels) to (batch, features)."""
+        raise NotImplementedError
 
     @property
     def warmup(self) -> int:
@@ -89,30 +130,27 @@ class Network(Training):
 class Lstm(Network):
     """A long short-term memory network (Hochreiter and Schmidhuber 1997)."""
 
+    cell: ClassVar[str] = "LSTM"
+
     units: int = Field(16, ge=1, le=1024, description="Units in each recurrent layer.")
     layers: int = Field(1, ge=1, le=8, description="Recurrent layers.")
 
     def encode(self, sequences: Any) -> Any:
-        return self._recur("LSTM", sequences)
-
-    def _recur(self, cell: str, sequences: Any) -> Any:
         from volgrid.models.networks.layers import recurrent
 
-        return recurrent(sequences, cell, self.units, self.layers)
+        return recurrent(sequences, self.cell, self.units, self.layers)
 
 
 class Rnn(Lstm):
     """A plain recurrent network with tanh units."""
 
-    def encode(self, sequences: Any) -> Any:
-        return self._recur("SimpleRNN", sequences)
+    cell = "SimpleRNN"
 
 
 class Gru(Lstm):
     """A gated recurrent network (Cho et al. 2014)."""
 
-    def encode(self, sequences: Any) -> Any:
-        return self._recur("GRU", sequences)
+    cell = "GRU"
 
 
 class CnnLstm(Lstm):

@@ -9,9 +9,9 @@ import numpy as np
 from volgrid.arrays import Floats, Ints
 from volgrid.models.base import History
 from volgrid.models.networks.framing import Framing
+from volgrid.models.networks.kinds import Network, Progress
 from volgrid.models.networks.layers import with_head
 from volgrid.models.networks.runtime import USE_XLA, keras, seeded, tf
-from volgrid.models.networks.training import Progress, Training
 
 PREDICT_BATCH = 64
 Shapes = tuple[tuple[int, ...], ...]
@@ -35,7 +35,7 @@ class Examples:
         return self.sequences.shape[1:], self.context.shape[1:], self.labels.shape[1:]
 
 
-def build(settings: Training, shapes: Shapes) -> Any:
+def build(settings: Network, shapes: Shapes) -> Any:
     """The Keras model from [sequences, context] to one output for each step ahead."""
     sequences, context = keras.Input(shapes[0]), keras.Input(shapes[1])
     outputs = with_head(settings.encode(sequences), context, settings.dense, settings.dropout, shapes[2][0])
@@ -62,7 +62,7 @@ class Trainer:
     to compile and to run than the network itself.
     """
 
-    def __init__(self, settings: Training, shapes: Shapes) -> None:
+    def __init__(self, settings: Network, shapes: Shapes) -> None:
         self.settings = settings
         with seeded(settings.seed):
             self.model = build(settings, shapes)
@@ -99,10 +99,7 @@ class Trainer:
         return random
 
     def _call(self, weights: Any, sequences: Any, context: Any, training: bool = False) -> Any:
-        shapes, seeds = (
-            [variable.shape for variable in self.model.trainable_variables],
-            self.model.non_trainable_variables,
-        )
+        shapes, seeds = [own.shape for own in self.model.trainable_variables], self.model.non_trainable_variables
         parts = tf.split(weights, [int(np.prod(shape)) for shape in shapes])
         values = [tf.reshape(part, shape) for part, shape in zip(parts, shapes, strict=True)]
         outputs, advanced = self.model.stateless_call(values, seeds, [sequences, context], training=training)

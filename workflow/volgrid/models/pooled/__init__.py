@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from volgrid.arrays import Floats, Ints, ahead
-from volgrid.models.base import Composition, Fit, Mixing, steady
+from volgrid.models.base import Composition, Fit, Mixing, Seed, steady
 from volgrid.models.blend import Blend, roll, towards_mean
 from volgrid.models.panel import Panel, PanelModel
 from volgrid.models.pooled.inputs import MARKET_INPUTS, AssetInputs, market_inputs, row_inputs
@@ -62,7 +62,7 @@ class Pooled(PanelModel):
     learning_rate: float = Field(4e-3, gt=0, description="Adam's largest learning rate.")
     weight_decay: float = Field(0.4, ge=0, description="Adam's decoupled weight decay.")
     sample: int = Field(1500, ge=100, description="The most origins of each asset drawn for a fit.")
-    seed: int = Field(0, ge=0, lt=2**31, description="The random seed.")
+    seed: Seed = 0
 
     @property
     def min_periods(self) -> int:

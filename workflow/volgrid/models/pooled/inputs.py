@@ -7,20 +7,20 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from volgrid.arrays import Floats, Ints
-from volgrid.data.estimators import garman_klass, overnight, parkinson
+from volgrid.arrays import Floats, Ints, running_mean
 from volgrid.data.events import weekmask
-from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.models.base import History
-from volgrid.models.blend_features import LEVEL_HALF_LIVES, OFFSET, jump_limits, smoothed, tamed
-from volgrid.models.panel import DAY, LEAST_PERIODS, Panel
+from volgrid.models.blend_features import LEVEL_HALF_LIVES, OFFSET, jump_limits, lagged, smoothed, tamed
+from volgrid.models.known_predictors import predictor_names
+from volgrid.models.panel import LEAST_PERIODS, Panel
 from volgrid.models.reactions import EventEffects
-from volgrid.times import Times
+from volgrid.times import ONE_DAY, Times
 
 TARGET_HALF_LIVES = (0.1, 1, 2.5, 5, 10, 25, 64, 250, 1000)
 MEASURE_HALF_LIVES = (1, 5, 25, 125)
 TREND_HALF_LIVES = (0.1, 2, 8, 32, 128)
 CHARACTER_HALF_LIFE = (500,)
+MEASURES = ("close", "parkinson", "garman_klass", "overnight", "realized", "bipower")
 PREDICTOR_SLOTS = 3
 RETURN_LIMIT, INPUT_LIMIT = 5.0, 4.0
 # Results days recur every 13 weeks, so the shocks of that many weeks before a day say whether it may be one.
@@ -59,7 +59,8 @@ class AssetInputs:
 
         levels = relative(target, TARGET_HALF_LIVES)
         columns: list[Floats] = []
-        for values in _measures(history):
+        for name in MEASURES:
+            values = np.maximum(history.measures.get(name, np.full(len(history), np.nan)), 0)
             known = np.isfinite(values)
             filled = np.where(known, tamed(values / events.factors, limits), target)
             seen = smoothed(known * 1.0, (5,))
@@ -74,18 +75,9 @@ class AssetInputs:
         state = np.column_stack([levels[:, [1, 3, 5, 7]], trends[:, :3]])
         days, week = _calendar(history)
         by_day = _by_day(surprise / events.factors, days, week, history.max_horizon)
-        mean = np.cumsum(target) / np.arange(1, len(target) + 1)
-        return cls(
-            level,
-            mean,
-            np.column_stack(own).astype(np.float32),
-            state,
-            shocks,
-            days,
-            by_day,
-            week * (QUARTER_WEEKS - 1),
-            events,
-        )
+        mean = running_mean(target)
+        inputs, reach = np.column_stack(own).astype(np.float32), week * (QUARTER_WEEKS - 1)
+        return cls(level, mean, inputs, state, shocks, days, by_day, reach, events)
 
     def by_step(self, origins: Ints, steps: int) -> Floats:
         """Shape (origins, steps, inputs): what is known of each day ahead."""
@@ -94,28 +86,15 @@ class AssetInputs:
         return np.concatenate([days, np.log(self.events.ahead(origins, steps))[:, :, None]], axis=2)
 
 
-def lagged(values: Floats) -> Floats:
-    return np.concatenate([values[:1], values[:-1]])
-
-
-def _measures(history: History) -> list[Floats]:
-    """Squared returns, two ranges, overnight returns and two realized measures; NaN where the asset has none."""
-    frame, absent = history.frame, np.full(len(history), np.nan)
-    has_range, has_open = "high" in frame and "low" in frame, "open" in frame
-    return [
-        history.returns**2 if "return" in frame else absent,
-        parkinson(frame) if has_range else absent,
-        np.maximum(garman_klass(frame), 0) if has_range and has_open else absent,
-        overnight(frame) ** 2 if has_open else absent,
-        *(history.column(name) if name in frame else absent for name in ("realized", "bipower")),
-    ]
+def _known_mean(values: Floats, half_life: float) -> Floats:
+    """The running mean of the values that are known."""
+    sums, weights = (smoothed(own, (half_life,))[:, 0] for own in (np.nan_to_num(values), np.isfinite(values) * 1.0))
+    return sums / np.maximum(weights, 1e-12)
 
 
 def _departures(values: Floats, half_life: float) -> Floats:
-    """From the running mean of the known values, and 0 where the value is not known."""
-    known, filled = np.isfinite(values), np.nan_to_num(values)
-    mean = smoothed(filled, (half_life,))[:, 0] / np.maximum(smoothed(known * 1.0, (half_life,))[:, 0], 1e-12)
-    return np.where(known, filled - mean, 0.0)
+    """From that mean, and 0 where the value is not known."""
+    return np.nan_to_num(values - _known_mean(values, half_life))
 
 
 def _volume(history: History) -> Floats:
@@ -140,18 +119,12 @@ def _character(target: Floats, level: Floats, shocks: Floats, surprise: Floats) 
 
 def _predictors(history: History, level: Floats) -> Floats:
     """The last few, since a study's shared ones come last. A log implied volatility is set against the level."""
-    names = [name for name in history.frame if name.startswith(PREDICTOR_PREFIX)][::-1][:PREDICTOR_SLOTS]
+    names = predictor_names(history.frame)[::-1][:PREDICTOR_SLOTS]
     columns = np.zeros((len(level), PREDICTOR_SLOTS, 3))
     for slot, name in enumerate(names):
         values = history.column(name)
         slow = _departures(values, 500)
-        spread = (
-            np.sqrt(
-                smoothed(slow**2, CHARACTER_HALF_LIFE)[:, 0]
-                / np.maximum(smoothed(np.isfinite(values) * 1.0, CHARACTER_HALF_LIFE)[:, 0], 1e-12)
-            )
-            + 1e-12
-        )
+        spread = np.sqrt(_known_mean(np.where(np.isfinite(values), slow**2, np.nan), *CHARACTER_HALF_LIFE)) + 1e-12
         gap = _departures(2 * values - np.log(level), 250)
         columns[:, slot] = np.column_stack([slow / spread / 2, 2 * _departures(values, 5) / spread, gap])
     return columns.reshape(len(level), -1)
@@ -163,7 +136,7 @@ def _calendar(history: History) -> tuple[Ints, int]:
     Periods that are not days have no such calendar, and a week of 0.
     """
     days = history.frame["time"].to_numpy("datetime64[D]")
-    if len(days) < 2 or np.median(np.diff(days[:60])) != DAY:
+    if len(days) < 2 or np.median(np.diff(days[:60])) != ONE_DAY:
         return np.arange(len(days)), 0
     mask = weekmask(days)
     return np.busday_count(days[0], days, weekmask=mask), mask.count("1")
@@ -227,7 +200,7 @@ def _mean_state(known: Mapping[str, Times], assets: Mapping[str, AssetInputs]) -
     sums, counts = np.zeros((len(times), STATE_SIZE)), np.zeros(len(times))
     for asset, own in known.items():
         rows = np.searchsorted(own, times, side="right") - 1
-        current = (rows >= LEAST_PERIODS) & (times - own[rows] <= STATE_DAYS * DAY)
+        current = (rows >= LEAST_PERIODS) & (times - own[rows] <= STATE_DAYS * ONE_DAY)
         sums += assets[asset].state[rows] * current[:, None]
         counts += current
     return times, sums / np.maximum(counts, 1)[:, None]

@@ -7,6 +7,5 @@ class SavedFigure(NamedTuple):
     """`figures/<name>.png` and `.pdf`. `height` is in inches."""
 
     name: str
-    topic: str
     caption: str
     height: float

@@ -63,4 +63,4 @@ def _bars_and_swarm(findings: Findings, name: str, values: pd.DataFrame, label: 
         "inside of any forecaster.",
         f"The trees saw a sample of {MAX_FITTED:,} of its rows." if is_sampled else "",
     )
-    return Drawing(name, "diagnostics", figure, caption, values)
+    return Drawing(name, figure, caption, values)

@@ -1,8 +1,8 @@
 """The style of every figure, and the models that it shows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from volgrid.report.findings import Findings
-from volgrid.report.table_files import write_table
+from volgrid.result_files import write_table
 
 SMALL, NORMAL = 7, 8
 STYLE = {
@@ -55,13 +55,12 @@ def print_style() -> AbstractContextManager[None]:
 
 @dataclass(frozen=True)
 class Drawing:
-    """`topic` is the report's section. `data` holds values that exist only for this figure."""
+    """`data` holds values that exist only for this figure."""
 
     name: str
-    topic: str
     figure: Figure
     caption: str
-    data: pd.DataFrame | None = field(default=None)
+    data: pd.DataFrame | None = None
 
     def save(self, folder: Path) -> None:
         (folder / "figures").mkdir(parents=True, exist_ok=True)
@@ -81,7 +80,7 @@ def shown_models(findings: Findings, most: int = MOST_ROWS, among: Sequence[str]
     return [model for model in findings.models if model in kept]
 
 
-def labels_of(findings: Findings, names: Sequence[str]) -> list[str]:
+def labels_of(findings: Findings, names: Iterable[str]) -> list[str]:
     return [findings.label(name) for name in names]
 
 

@@ -1,6 +1,7 @@
 """Figures of how the models were fitted."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from volgrid.report.captions import group_label, left_out, not_shown, spread
 from volgrid.report.figures.common import COLOURS, DASHES, GREY, INK, Drawing, LineStyle, labels_of, shown_models
-from volgrid.report.figures.grid import panels
+from volgrid.report.figures.grid import horizon_panels, panels
 from volgrid.report.figures.scales import date_axis, log_axis, plain_axis, ratio_axis
 from volgrid.report.findings import Findings, select
 from volgrid.wording import sentences
@@ -44,12 +45,9 @@ def draw(findings: Findings) -> Iterator[Drawing]:
 
 def train_test(findings: Findings, table: pd.DataFrame, models: list[str]) -> Drawing:
     horizons, rows = spread(findings.horizons), np.arange(len(models))
-    keys = [(estimator, horizon) for estimator in findings.groups for horizon in horizons]
-    titles = [f"{findings.label(estimator)}, h = {horizon}" for estimator, horizon in keys]
-    figure, made = panels(
-        titles, len(horizons), rows=labels_of(findings, models), xlabel="QLIKE (log scale)", legend=SAMPLES
-    )
-    for axes, (estimator, horizon) in zip(made, keys, strict=True):
+    look = {"rows": labels_of(findings, models), "xlabel": "QLIKE (log scale)", "legend": SAMPLES}
+    figure, made = horizon_panels(findings.groups, findings.label, horizons, **look)
+    for (estimator, horizon), axes in made.items():
         means = select(table, estimator=estimator, horizon=horizon).groupby("model")[["train", "test"]].mean()
         train, test = means.reindex(models).to_numpy().T
         axes.hlines(rows, train, test, GREY, linewidth=0.7)
@@ -62,15 +60,14 @@ def train_test(findings: Findings, table: pd.DataFrame, models: list[str]) -> Dr
         not_shown(findings, models=models, horizons=horizons),
         left_out(findings),
     )
-    return Drawing("train_test", "diagnostics", figure, caption)
+    return Drawing("train_test", figure, caption)
 
 
 def train_test_ratio(findings: Findings, table: pd.DataFrame, models: list[str]) -> Drawing:
     horizons, rows = spread(findings.horizons), np.arange(len(models))
-    keys = [(group, horizon) for group in findings.boards for horizon in horizons]
-    titles = [f"{group_label(findings, group)}, h = {horizon}" for group, horizon in keys]
-    figure, made = panels(titles, len(horizons), rows=labels_of(findings, models), xlabel="Training over test QLIKE")
-    for axes, (group, horizon) in zip(made, keys, strict=True):
+    look = {"rows": labels_of(findings, models), "xlabel": "Training over test QLIKE"}
+    figure, made = horizon_panels(findings.boards, partial(group_label, findings), horizons, **look)
+    for (group, horizon), axes in made.items():
         ratios = findings.in_group(select(table, horizon=horizon), group).groupby("model")["ratio"]
         low, middle, high = ratios.agg(["min", "median", "max"]).reindex(models).to_numpy().T
         axes.hlines(rows, low, high, GREY, linewidth=0.7)
@@ -82,7 +79,7 @@ def train_test_ratio(findings: Findings, table: pd.DataFrame, models: list[str])
         not_shown(findings, models=models, horizons=horizons),
         left_out(findings),
     )
-    return Drawing("train_test_ratio", "diagnostics", figure, caption)
+    return Drawing("train_test_ratio", figure, caption)
 
 
 def garch_parameters(findings: Findings, model: str, estimator: str) -> Drawing:
@@ -115,27 +112,25 @@ def garch_parameters(findings: Findings, model: str, estimator: str) -> Drawing:
         "mean stable estimates.",
         not_shown(findings, assets=assets, estimators=[estimator], horizons=horizons),
     )
-    return Drawing("garch_parameters", "diagnostics", figure, caption)
+    return Drawing("garch_parameters", figure, caption)
 
 
 def learning_curves(findings: Findings, table: pd.DataFrame) -> Drawing:
     (asset, estimator), horizons = table.iloc[0][["asset", "estimator"]], spread(findings.horizons)
     table = select(table, estimator=estimator)
     models = list(table["model"].unique())
-    keys = [(model, horizon) for model in models for horizon in horizons]
-    titles = [f"{findings.label(model)}, h = {horizon}" for model, horizon in keys]
-    legend = [("Training", SOLID), ("Validation", DASHED)]
-    figure, made = panels(titles, len(horizons), height=0.78, xlabel="Epoch", ylabel="Objective", legend=legend)
-    for axes, (model, horizon) in zip(made, keys, strict=True):
+    look = {"xlabel": "Epoch", "ylabel": "Objective", "legend": [("Training", SOLID), ("Validation", DASHED)]}
+    figure, made = horizon_panels(models, findings.label, horizons, height=0.78, **look)
+    for (model, horizon), axes in made.items():
         for part, line in select(table, model=model, horizon=horizon).groupby("part"):
             style = (SOLID if part == "training" else DASHED) | {"marker": "o" if len(line) == 1 else ""}
             axes.plot(line["epoch"].to_numpy(), line["loss"].to_numpy(), **style)
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
         plain_axis(axes.yaxis, 3)
-    others = [model for model in findings.models if model not in findings.family("network")]
+    others = [model for model in findings.models if model not in findings.networks]
     caption = sentences(
         f"Each network's first fit on {findings.asset_label(asset)}, {findings.label(estimator)}: its own loss on the "
         "training block and on any validation block. The epoch with the lowest validation loss over all steps is kept.",
         not_shown(findings, models=[*models, *others], assets=[asset], estimators=[estimator], horizons=horizons),
     )
-    return Drawing("learning_curves", "diagnostics", figure, caption)
+    return Drawing("learning_curves", figure, caption)

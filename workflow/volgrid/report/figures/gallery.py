@@ -21,5 +21,5 @@ def save_figures(findings: Findings, folder: str | os.PathLike[str]) -> list[Sav
     saved = []
     for drawing in draw(findings):
         drawing.save(Path(folder))
-        saved.append(SavedFigure(drawing.name, drawing.topic, drawing.caption, drawing.figure.get_figheight()))
+        saved.append(SavedFigure(drawing.name, drawing.caption, drawing.figure.get_figheight()))
     return saved

@@ -3,8 +3,9 @@ engine. Lengths are in inches.
 """
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -96,3 +97,12 @@ def colour_bar(figure: Figure, colours: Any, label: str, ticks: dict[float, str]
     bar = figure.colorbar(colours, cax=place, orientation="horizontal", extend=extend, label=label)
     bar.set_ticks(list(ticks), labels=list(ticks.values()))
     place.xaxis.set_label_coords(0.5, -2.3)
+
+
+def horizon_panels(
+    keys: Iterable[str], label: Callable[[str], str], horizons: Sequence[int], **look: Any
+) -> tuple[Figure, dict[tuple[str, int], Any]]:
+    """A row of panels for each key, and a column for each horizon."""
+    places = list(product(keys, horizons))
+    figure, made = panels([f"{label(key)}, h = {horizon}" for key, horizon in places], len(horizons), **look)
+    return figure, dict(zip(places, made, strict=True))

@@ -1,6 +1,7 @@
 """Figures of average losses."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,7 @@ from volgrid.evaluation.losses import LOSS_NAMES, LOSSES
 from volgrid.report.captions import left_out, not_shown, spread
 from volgrid.report.figures.common import GREY, PALE, SMALL, Drawing, labels_of, line_styles, model_legend, shown_models
 from volgrid.report.figures.grid import COLOUR_BAR, PAGE_HEIGHT, PAGE_WIDTH, ROW, by_row, colour_bar, panels, text_width
-from volgrid.report.figures.heatmaps import heatmap, number
-from volgrid.report.figures.scales import log_axis, plain_axis
+from volgrid.report.figures.scales import heatmap, log_axis, number, plain_axis
 from volgrid.report.findings import Findings
 from volgrid.wording import sentences
 
@@ -40,7 +40,7 @@ def _by_horizon(means: pd.DataFrame, estimator: str, metric: str, models: Sequen
 
 
 def mean_losses(findings: Findings, means: pd.DataFrame) -> Drawing:
-    models, keys = shown_models(findings), [(e, metric) for e in findings.groups for metric in PAPER_METRICS]
+    models, keys = shown_models(findings), list(product(findings.groups, PAPER_METRICS))
     figure, made = panels([findings.label(estimator) for estimator, _ in keys], 3, rows=labels_of(findings, models))
     for axes, (estimator, metric) in zip(made, keys, strict=True):
         values = _by_horizon(means, estimator, metric, models).mean(axis=1).to_numpy()
@@ -58,11 +58,11 @@ def mean_losses(findings: Findings, means: pd.DataFrame) -> Drawing:
         not_shown(findings, models=models),
         left_out(findings),
     )
-    return Drawing("mean_losses", "accuracy", figure, caption)
+    return Drawing("mean_losses", figure, caption)
 
 
 def loss_heatmaps(findings: Findings, means: pd.DataFrame) -> Drawing:
-    models, keys = shown_models(findings), [(e, metric) for e in findings.groups for metric in PAPER_METRICS]
+    models, keys = shown_models(findings), list(product(findings.groups, PAPER_METRICS))
     labels = labels_of(findings, models)
     cells = int((PAGE_WIDTH - 0.6 - text_width(labels)) / CELL_WIDTH)
     is_stacked = 3 * len(findings.horizons) > cells and len(keys) * (ROW * len(models) + 0.55) < PAGE_HEIGHT
@@ -81,14 +81,11 @@ def loss_heatmaps(findings: Findings, means: pd.DataFrame) -> Drawing:
         not_shown(findings, models=models, horizons=horizons),
         left_out(findings),
     )
-    return Drawing("loss_heatmaps", "accuracy", figure, caption)
+    return Drawing("loss_heatmaps", figure, caption)
 
 
 def loss_by_horizon(findings: Findings, means: pd.DataFrame) -> Drawing:
-    models, keys = (
-        shown_models(findings, MOST_LINES),
-        [(e, metric) for e in findings.groups for metric in TREND_METRICS],
-    )
+    models, keys = shown_models(findings, MOST_LINES), list(product(findings.groups, TREND_METRICS))
     styles, horizons = line_styles(findings, models, markers=True), findings.horizons
     titles = [findings.label(estimator) for estimator, _ in keys]
     columns = 2 if len(horizons) > 5 and len(findings.groups) < 3 else 4
@@ -113,7 +110,7 @@ def loss_by_horizon(findings: Findings, means: pd.DataFrame) -> Drawing:
         not_shown(findings, models=models),
         left_out(findings),
     )
-    return Drawing("loss_by_horizon", "accuracy", figure, caption)
+    return Drawing("loss_by_horizon", figure, caption)
 
 
 def replication(findings: Findings, table: pd.DataFrame) -> Drawing:
@@ -137,4 +134,4 @@ def replication(findings: Findings, table: pd.DataFrame) -> Drawing:
         "lower. Values that the paper prints as 0 are left out.",
         not_shown(findings, models=models),
     )
-    return Drawing("replication", "replication", figure, caption)
+    return Drawing("replication", figure, caption)

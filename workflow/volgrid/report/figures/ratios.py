@@ -12,9 +12,8 @@ from matplotlib.colors import Normalize
 from volgrid.evaluation.regimes import regime_ratios
 from volgrid.report.captions import group_label, left_out, not_shown, spread, unknown_names
 from volgrid.report.figures.common import COLOURS, GREY, INK, SMALL, Drawing, LineStyle, labels_of, shown_models
-from volgrid.report.figures.grid import COLOUR_BAR, X_AXIS, by_row, colour_bar, panels, text_width
-from volgrid.report.figures.heatmaps import heatmap, number
-from volgrid.report.figures.scales import OFF_SCALE, ratio_axis
+from volgrid.report.figures.grid import COLOUR_BAR, X_AXIS, by_row, colour_bar, horizon_panels, panels, text_width
+from volgrid.report.figures.scales import OFF_SCALE, heatmap, number, ratio_axis
 from volgrid.report.findings import DEFAULT_ASSETS, Findings, ranked_rows, select
 from volgrid.wording import sentences
 
@@ -68,7 +67,7 @@ def leaderboard(findings: Findings) -> Drawing:
         near = board.loc[_is_on_scale(board["qlike_ratio"]), ["qlike_ratio", "low", "high"]]
         ratio_axis(axes, near.clip(1 / OFF_SCALE, OFF_SCALE))
     caption = sentences(
-        f"Each model's QLIKE over that of the benchmark, {findings.label(findings.benchmark)}, as a geometric mean "
+        f"Each model's QLIKE over that of the benchmark, {findings.benchmark_label}, as a geometric mean "
         "over assets, estimators and horizons, with its 95% interval. Left of the line is better. The marker gives the "
         "verdict, which allows for the number of models and so is stricter than the interval.",
         "A ratio without an interval has too few targets for a test." if table["low"].isna().any() else "",
@@ -77,30 +76,27 @@ def leaderboard(findings: Findings) -> Drawing:
         left_out(findings, table),
         *unknown_names(findings),
     )
-    return Drawing("leaderboard", "leaderboard", figure, caption)
+    return Drawing("leaderboard", figure, caption)
 
 
 def distribution(findings: Findings) -> Drawing:
     models = [model for model in shown_models(findings) if model != findings.benchmark]
     horizons, rankings = spread(findings.horizons), findings.tables["rankings"]
-    slices = [(estimator, horizon) for estimator in findings.groups for horizon in horizons]
-    titles = [f"{findings.label(estimator)}, h = {horizon}" for estimator, horizon in slices]
-    figure, made = panels(
-        titles, len(horizons), rows=labels_of(findings, models), xlabel="QLIKE ratio to the benchmark"
-    )
-    for axes, (estimator, horizon) in zip(made, slices, strict=True):
+    look = {"rows": labels_of(findings, models), "xlabel": "QLIKE ratio to the benchmark"}
+    figure, made = horizon_panels(findings.groups, findings.label, horizons, **look)
+    for (estimator, horizon), axes in made.items():
         losses, board = (select(t, estimator=estimator, horizon=horizon) for t in (findings.tables["losses"], rankings))
         ratios = ranked_rows(losses, board).pivot(index="asset", columns="model", values="qlike_ratio")
         _boxes(axes, ratios.reindex(columns=models))
     caption = sentences(
-        f"The distribution across assets of each model's QLIKE over that of {findings.label(findings.benchmark)}. A "
+        f"The distribution across assets of each model's QLIKE over that of {findings.benchmark_label}. A "
         "box spans the quartiles around the median, its line the 5th to the 95th percentile, and dots are the assets "
         f"beyond. Left of 1 is better. A triangle stands for ratios beyond {OFF_SCALE:g} or its inverse; if the median "
         "is among them, it is written at the edge.",
         not_shown(findings, models=shown_models(findings), horizons=horizons),
         left_out(findings, rankings),
     )
-    return Drawing("ratio_distribution", "accuracy", figure, caption)
+    return Drawing("ratio_distribution", figure, caption)
 
 
 def _boxes(axes: Any, ratios: pd.DataFrame) -> None:
@@ -133,18 +129,19 @@ def regimes(findings: Findings) -> Drawing:
         wide=text_width(labels) + needed > 3,
     )
     colours = ScalarMappable(Normalize(*np.log([RATIO_TICKS[0], RATIO_TICKS[-1]])), "RdBu_r")
-    for axes, (group, board) in zip(made, findings.boards.items(), strict=True):
-        rows = ranked_rows(findings.in_group(findings.tables["regimes"], group), board)
-        ratios = regime_ratios(rows, findings.benchmark).reindex(index=models, columns=names)
+    for axes, group in zip(made, findings.boards, strict=True):
+        ratios = regime_ratios(findings.ranked_in("regimes", group), findings.benchmark).reindex(
+            index=models, columns=names
+        )
         heatmap(axes, np.log(ratios.to_numpy()), ratios.map(number).to_numpy(), colours, names)
         if is_slanted:
             axes.tick_params("x", labelrotation=35, labelrotation_mode="xtick")
     colour_bar(figure, colours, "QLIKE ratio to the benchmark", {np.log(r): f"{r:.3g}" for r in RATIO_TICKS}, "both")
     caption = sentences(
-        f"Each model's QLIKE over that of {findings.label(findings.benchmark)} in each regime, as a geometric mean, "
+        f"Each model's QLIKE over that of {findings.benchmark_label} in each regime, as a geometric mean, "
         "from all out-of-sample forecasts. Below 1 is better, and a blank has no forecasts. These means are not "
         "tested.",
         not_shown(findings, models=shown_models(findings)),
         left_out(findings, findings.tables["leaderboard"]),
     )
-    return Drawing("regimes", "regimes", figure, caption)
+    return Drawing("regimes", figure, caption)

@@ -14,7 +14,7 @@ from volgrid.evaluation.losses import LOSS_NAMES
 from volgrid.report.captions import group_label, left_out, not_shown, spread
 from volgrid.report.figures.common import Drawing, labels_of, shown_models
 from volgrid.report.figures.grid import COLOUR_BAR, PAGE_HEIGHT, PAGE_WIDTH, ROW, colour_bar, panels, text_width
-from volgrid.report.figures.heatmaps import heatmap
+from volgrid.report.figures.scales import heatmap
 from volgrid.report.findings import Findings, ranked_rows
 from volgrid.wording import sentences
 
@@ -63,23 +63,16 @@ def draw(findings: Findings) -> Iterator[Drawing]:
             f"under {LOSS_NAMES[tests['loss'].iloc[0]]}, as means over assets and over {group_label(findings, group)}."
         )
         rest = sentences(not_shown(findings, models=models, horizons=horizons), left_out(findings, board))
-        caption = sentences(
-            f"Diebold-Mariano statistics {scope} Negative (blue) means that the row's model has a lower loss than the "
+        meanings = {
+            STATISTIC: f"statistics {scope} Negative (blue) means that the row's model has a lower loss than the "
             "column's. Beyond about 2 a single test is significant, but a mean of several is not itself a test. A "
             "blank is undefined.",
-            rest,
-        )
-        yield Drawing(
-            f"dm_statistics_{group}", "significance", _matrices(parts, models, labels, columns, STATISTIC), caption
-        )
-        caption = sentences(
-            f"Diebold-Mariano p-values {scope} Dark cells are small. A mean of p-values describes the tests and is not "
+            P_VALUE: f"p-values {scope} Dark cells are small. A mean of p-values describes the tests and is not "
             "itself one.",
-            rest,
-        )
-        yield Drawing(
-            f"dm_p_values_{group}", "significance", _matrices(parts, models, labels, columns, P_VALUE), caption
-        )
+        }
+        for look, meaning in meanings.items():
+            figure = _matrices(parts, models, labels, columns, look)
+            yield Drawing(f"dm_{look.column}s_{group}", figure, sentences("Diebold-Mariano", meaning, rest))
 
 
 def _matrices(parts: dict[str, pd.DataFrame], models: list[str], labels: list[str], columns: int, look: Look) -> Figure:

@@ -22,7 +22,7 @@ Slices = dict[tuple[str, int], pd.DataFrame]
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
-    networks = findings.family("network")
+    networks = findings.networks
     for asset in findings.shown_assets:
         slices = _slices(findings, asset, "scored_forecasts", list(findings.groups))
         for kind, among in {"classical": findings.models.keys() - networks, "networks": set(networks)}.items():
@@ -96,7 +96,7 @@ def forecast_panels(findings: Findings, asset: str, kind: str, models: list[str]
         "annualised volatility.",
         _rest(findings, asset, models, slices, other_assets=False),
     )
-    return Drawing(f"forecasts_{kind}_{asset}", "panels", figure, caption)
+    return Drawing(f"forecasts_{kind}_{asset}", figure, caption)
 
 
 def _differences(findings: Findings, part: pd.DataFrame, models: list[str]) -> pd.DataFrame:
@@ -118,11 +118,11 @@ def cumulative_loss(findings: Findings, asset: str, suffix: str, models: list[st
             axes.plot(line.index.to_numpy(), line.to_numpy(), **styles[model])
     _finish(made)
     caption = sentences(
-        f"Each model's QLIKE minus that of {findings.label(findings.benchmark)} on {findings.asset_label(asset)}, "
+        f"Each model's QLIKE minus that of {findings.benchmark_label} on {findings.asset_label(asset)}, "
         "summed over time. A steady fall is a steady gain; a single step is one day's luck.",
         _rest(findings, asset, models, slices),
     )
-    return Drawing(f"cumulative_loss{suffix}", "significance", figure, caption)
+    return Drawing(f"cumulative_loss{suffix}", figure, caption)
 
 
 def fluctuation(findings: Findings, asset: str, suffix: str, models: list[str], slices: Slices) -> Drawing:
@@ -147,12 +147,12 @@ def fluctuation(findings: Findings, asset: str, suffix: str, models: list[str], 
     _finish(made)
     caption = sentences(
         f"The Giacomini-Rossi fluctuation test on {findings.asset_label(asset)}: each model's QLIKE minus that of "
-        f"{findings.label(findings.benchmark)} in a moving window of 30% of the targets, standardised. A path that "
+        f"{findings.benchmark_label} in a moving window of 30% of the targets, standardised. A path that "
         "falls below the lower line was ahead for a while; one that rises above the upper line was behind. A model "
         "without a path has no test, and fluctuation.csv says why.",
         _rest(findings, asset, models, slices),
     )
-    return Drawing(f"fluctuation{suffix}", "significance", figure, caption)
+    return Drawing(f"fluctuation{suffix}", figure, caption)
 
 
 def risk(findings: Findings, asset: str, suffix: str) -> Drawing:
@@ -162,7 +162,8 @@ def risk(findings: Findings, asset: str, suffix: str) -> Drawing:
     limits, capital = select(limits, estimator=estimator), by_model(select(wealth, estimator=estimator))
     var, returns = 100 * by_model(limits), 100 * limits.set_index("target_time")["return"]
     models = shown_models(findings, LINES, list(capital.dropna(axis=1)))
-    styles, best = line_styles(findings, models), findings.leading(findings.groups[estimator], 1, models)[0]
+    best = next(model for model in findings.boards[findings.groups[estimator]]["model"] if model in models)
+    styles = line_styles(findings, models)
     level, held = f"{100 * findings.scoring.risk.levels[0]:.4g}%", {"color": PALE, "linewidth": 1.2}
     titles = [f"{level} VaR of {findings.label(best)}", "Volatility targeting, after costs"]
     legend = [(BUY_AND_HOLD, held), *model_legend(findings, styles)]
@@ -182,4 +183,4 @@ def risk(findings: Findings, asset: str, suffix: str) -> Drawing:
         "The VaR is missing where too few earlier forecasts exist for its level." if var[best].isna().any() else "",
         not_shown(findings, models=models, assets=findings.chosen_assets or [asset], estimators=[estimator]),
     )
-    return Drawing(f"risk{suffix}", "risk", figure, caption)
+    return Drawing(f"risk{suffix}", figure, caption)

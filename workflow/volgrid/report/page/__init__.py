@@ -18,15 +18,12 @@ from volgrid.report.page.charts import CellOf
 from volgrid.report.page.contents import page_tables, regime_dates
 from volgrid.report.page.glossary import MODEL_TERMS, TERMS
 from volgrid.report.page.headings import column_of
-from volgrid.report.page.packing import compressed
-from volgrid.report.page.payloads import Room, chart_payloads, table_payloads
+from volgrid.report.page.payloads import Room, chart_payloads, compressed, table_payloads
 from volgrid.report.page.pictures import Picture, gallery_of
-from volgrid.report.page.views import Panel, judged_on, views_of
+from volgrid.report.page.views import PagePanel, judged_on, views_of
 from volgrid.report.page.worries import open_worries, worries
 from volgrid.report.risk_verdict import risk_paragraphs
 from volgrid.times import show_time
-
-__all__ = ["Picture", "Room", "render_page"]
 
 SCRIPTS = (
     *("elements.js", "store.js", "address.js", "numbers.js", "downloads.js", "tables.js", "grids.js"),
@@ -106,7 +103,7 @@ def render_page(
     return render(gallery=gallery_of(pictures, min(spare, room.figures)))
 
 
-def _layout(panel: Panel, table: pd.DataFrame) -> dict[str, object]:
+def _layout(panel: PagePanel, table: pd.DataFrame) -> dict[str, object]:
     columns = [asdict(column_of(panel.source, table[name], panel.is_known)) | {"name": str(name)} for name in table]
     return {"columns": columns, "by_asset": "asset" in panel.follows}
 

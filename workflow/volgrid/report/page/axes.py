@@ -7,51 +7,30 @@ from volgrid.data.estimators import Estimator
 from volgrid.report.answer import Advice
 from volgrid.report.findings import Findings, select
 from volgrid.report.page.glossary import estimator_meaning, model_meaning
-from volgrid.wording import listing
 
 UNSCORED_COLOUR = "#888888"
 
 
 @dataclass(frozen=True)
-class AssetChoice:
-    """`note` says what the asset lacks."""
+class Choice:
+    """`note` says what a model or an estimator is, or what an asset lacks. `is_compared` is about a horizon."""
 
     name: str
     label: str
-    is_portfolio: bool
-    note: str
-
-
-@dataclass(frozen=True)
-class EstimatorChoice:
-    name: str
-    label: str
-    meaning: str
-
-
-@dataclass(frozen=True)
-class HorizonChoice:
-    name: str
-    label: str
-    is_compared: bool
-
-
-@dataclass(frozen=True)
-class ModelChoice:
-    name: str
-    label: str
-    meaning: str
-    colour: str
+    note: str = ""
+    colour: str = ""
+    is_portfolio: bool = False
+    is_compared: bool = True
 
 
 @dataclass(frozen=True)
 class Axes:
     """The page opens on the first of each, or on the first horizon at which models were compared."""
 
-    asset: list[AssetChoice]
-    estimator: list[EstimatorChoice]
-    horizon: list[HorizonChoice]
-    model: list[ModelChoice]
+    asset: list[Choice]
+    estimator: list[Choice]
+    horizon: list[Choice]
+    model: list[Choice]
 
 
 def axes_of(findings: Findings, estimators: Mapping[str, Estimator]) -> Axes:
@@ -60,16 +39,16 @@ def axes_of(findings: Findings, estimators: Mapping[str, Estimator]) -> Axes:
     horizons = sorted({*findings.horizons, *outlook["horizon"]})
     return Axes(
         _assets(findings),
-        [EstimatorChoice(e, label(e), estimator_meaning(estimators[e])) for e in dict.fromkeys([*ranked, *estimators])],
-        [HorizonChoice(str(h), findings.span(h), h in findings.horizons) for h in horizons],
+        [Choice(e, label(e), estimator_meaning(estimators[e])) for e in dict.fromkeys([*ranked, *estimators])],
+        [Choice(str(h), findings.span(h), is_compared=h in findings.horizons) for h in horizons],
         [
-            ModelChoice(m, label(m), model_meaning(m, findings.models.get(m)), findings.colours.get(m, UNSCORED_COLOUR))
+            Choice(m, label(m), model_meaning(m, findings.models.get(m)), findings.colours.get(m, UNSCORED_COLOUR))
             for m in dict.fromkeys([*findings.models, *outlook["model"].unique()])
         ],
     )
 
 
-def _assets(findings: Findings) -> list[AssetChoice]:
+def _assets(findings: Findings) -> list[Choice]:
     tables, failures = findings.tables, dict(list(findings.tables["failures"].groupby("asset")))
     read = list(tables["assets"]["asset"])
     portfolios = [name for name in tables["outlook"]["asset"].unique() if name not in set(read)]
@@ -77,9 +56,9 @@ def _assets(findings: Findings) -> list[AssetChoice]:
     for name in dict.fromkeys([*findings.shown_assets, *findings.assets, *read, *portfolios, *failures]):
         notes = ["This is a portfolio. Its backtests are under Portfolios."] * (name in portfolios)
         for reason, rows in failures[name].groupby("reason", sort=False) if name in failures else ():
-            models, estimators = (listing(map(findings.label, rows[key].unique())) for key in ("model", "estimator"))
+            models, estimators = (findings.labels(rows[key]) for key in ("model", "estimator"))
             notes.append(f"Missing for {models} on {estimators}: {str(reason).rstrip('.')}.")
-        choices.append(AssetChoice(name, findings.asset_label(name), name in portfolios, " ".join(notes)))
+        choices.append(Choice(name, findings.asset_label(name), " ".join(notes), is_portfolio=name in portfolios))
     return choices
 
 

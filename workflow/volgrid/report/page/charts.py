@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,6 @@ from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.decisions import BUY_AND_HOLD
 from volgrid.qlike import qlike
 from volgrid.report.findings import Findings
-from volgrid.report.page.packing import as_steps
 
 # One model's forecasts, by asset, estimator, horizon and model. None if it failed.
 CellOf = Callable[[str, str, int, str], Columns | None]
@@ -152,3 +152,11 @@ def chart_data(chart: Chart, points: int, note: str) -> dict[str, object]:
         "scored_from": int(places.searchsorted(chart.scored_from)),
         "note": note.strip(),
     }
+
+
+def as_steps(values: Floats, decimals: int) -> list[Any]:
+    """Each value in units of its last decimal, less the one before, which compresses well. A blank is None."""
+    known = np.isfinite(values)
+    steps = np.full(len(values), None, dtype=object)
+    steps[known] = np.diff(np.round(values[known] * 10.0**decimals).astype(np.int64), prepend=0)
+    return list(steps.tolist())

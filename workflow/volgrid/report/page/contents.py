@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from volgrid.evaluation.ranking import SLICE
 from volgrid.evaluation.regimes import regime_ratios
 from volgrid.evaluation.tables import declared
 from volgrid.report.findings import Findings, ranked_rows, select
-from volgrid.report.risk_verdict import portfolio_backtests, quoted_backtests
+from volgrid.report.risk_verdict import quoted_backtests
 from volgrid.times import show_time
-
-SLICE = ["asset", "estimator", "horizon"]
 
 
 def page_tables(findings: Findings, assets: list[str], estimators: list[str]) -> dict[str, pd.DataFrame]:
@@ -57,11 +56,7 @@ def _overview(findings: Findings, assets: list[str], estimators: list[str]) -> p
     table = table.merge(quoted[[*SLICE, *forecast]], how="left")
     table = table.merge(findings.tables["losses"][[*SLICE, "model", "qlike_ratio"]], how="left")
     table = table.merge(findings.tables["winners"][[*SLICE, "best"]], how="left")
-    counts = (
-        pd.concat([quoted_backtests(findings), portfolio_backtests(findings)])
-        .groupby(SLICE)["failed"]
-        .agg(["sum", "size"])
-    )
+    counts = quoted_backtests(findings).groupby(SLICE)["failed"].agg(["sum", "size"])
     results = {key: f"fails {bad} of {n}" if bad else f"passes {n} of {n}" for key, bad, n in counts.itertuples()}
     reasons = findings.tables["failures"].groupby(["asset", "estimator"])["reason"].first().to_dict()
     keys = list(table[SLICE].itertuples(index=False, name=None))

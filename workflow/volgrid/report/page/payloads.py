@@ -3,15 +3,20 @@
 Each asset has a payload of tables and one of charts, which the browser unpacks when that asset is opened.
 """
 
+import base64
+import gzip
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from volgrid.evaluation.tables import declared
 from volgrid.report.findings import Findings
 from volgrid.report.page.charts import CellOf, Drawn, asset_charts, chart_data
-from volgrid.report.page.packing import packed, plain_values
+from volgrid.result_files import is_numeric
+from volgrid.times import show_time
 
 # About what a point of a line takes, once it is compressed.
 BYTES_PER_POINT = 1.5
@@ -107,3 +112,27 @@ def _charts(
         payloads[f"charts-{assets.index(asset)}"] = content = packed(charts)
         room -= len(content)
     return payloads
+
+
+DIGITS = 6
+
+
+def compressed(content: bytes) -> str:
+    return base64.b64encode(gzip.compress(content, compresslevel=5, mtime=0)).decode()
+
+
+def packed(value: object) -> str:
+    return compressed(json.dumps(value, separators=(",", ":"), allow_nan=False).encode())
+
+
+def plain_values(column: pd.Series) -> np.ndarray:
+    """Objects that JSON can hold: numbers to six digits, times as text, and None for a blank."""
+    if not is_numeric(column):
+        codes, values = pd.factorize(column)
+        texts = [value if isinstance(value, bool) else show_time(value) or None for value in values.tolist()]
+        return np.array([*texts, None], dtype=object)[codes]
+    numbers = column.to_numpy(dtype=float, na_value=np.nan)
+    known = np.isfinite(numbers)
+    sizes = np.abs(np.where(known & (numbers != 0), numbers, 1))
+    scale = 10.0 ** np.clip(DIGITS - 1 - np.floor(np.log10(sizes)), 0, 300)
+    return np.where(known, (np.round(numbers * scale) / scale).astype(object), np.array(None))

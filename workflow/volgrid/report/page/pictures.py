@@ -16,7 +16,6 @@ REPLACED = ("leaderboard", "forecasts_", "cumulative_loss", "risk", "dm_statisti
 @dataclass(frozen=True)
 class Picture:
     name: str
-    topic: str
     caption: str
     png: bytes
 

@@ -22,7 +22,7 @@ STUDY: Axes = ()
 
 
 @dataclass(frozen=True)
-class Panel:
+class PagePanel:
     """`source` names a table, a chart of charts.py or a macro of texts.html. `follows` is its part of the selection.
 
     A table shows `columns`, or else all, and `rows` rows at first, of those in which the column `only` is true.
@@ -46,10 +46,10 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class View:
+class PageView:
     name: str
     label: str
-    panels: list[Panel]
+    panels: list[PagePanel]
 
     @property
     def is_about_an_asset(self) -> bool:
@@ -75,19 +75,19 @@ REGIMES = (
 )
 
 
-def views_of(findings: Findings, tables: Mapping[str, pd.DataFrame], has_figures: bool) -> list[View]:
+def views_of(findings: Findings, tables: Mapping[str, pd.DataFrame], has_figures: bool) -> list[PageView]:
     """Those that have something to show. A table that no view knows is still shown, as it is."""
     views = [
-        View("summary", "Summary", _summary(findings)),
-        View("assets", "Assets", _assets(findings)),
-        View("ranking", "Ranking", _ranking(findings)),
-        View("forecasts", "Forecasts", _forecasts(findings)),
-        View("tests", "Tests", _tests(findings)),
-        View("risk", "Risk", _risk(findings)),
-        View("portfolios", "Portfolios", _portfolios(findings)),
-        View("data", "Data", _data()),
-        View("figures", "Figures", [Panel("text", "figures", STUDY, "Further figures")] * has_figures),
-        View("terms", "Terms", [Panel("text", "terms", STUDY, "Terms")]),
+        PageView("summary", "Summary", _summary(findings)),
+        PageView("assets", "Assets", _assets(findings)),
+        PageView("ranking", "Ranking", _ranking(findings)),
+        PageView("forecasts", "Forecasts", _forecasts(findings)),
+        PageView("tests", "Tests", _tests(findings)),
+        PageView("risk", "Risk", _risk(findings)),
+        PageView("portfolios", "Portfolios", _portfolios(findings)),
+        PageView("data", "Data", _data()),
+        PageView("figures", "Figures", [PagePanel("text", "figures", STUDY, "Further figures")] * has_figures),
+        PageView("terms", "Terms", [PagePanel("text", "terms", STUDY, "Terms")]),
     ]
     by_name, known = {view.name: view for view in views}, {panel.source for view in views for panel in view.panels}
     for name, table in tables.items():
@@ -99,7 +99,7 @@ def views_of(findings: Findings, tables: Mapping[str, pd.DataFrame], has_figures
     return [view for view in views if view.panels]
 
 
-def _present(panels: list[Panel], tables: Mapping[str, pd.DataFrame]) -> Iterator[Panel]:
+def _present(panels: list[PagePanel], tables: Mapping[str, pd.DataFrame]) -> Iterator[PagePanel]:
     for panel in panels:
         if panel.kind in ("text", "lines"):
             yield panel
@@ -107,10 +107,10 @@ def _present(panels: list[Panel], tables: Mapping[str, pd.DataFrame]) -> Iterato
             yield replace(panel, follows=tuple(axis for axis in panel.follows if axis in tables[panel.source]))
 
 
-def _as_it_is(name: str, table: pd.DataFrame) -> Panel:
+def _as_it_is(name: str, table: pd.DataFrame) -> PagePanel:
     follows = ESTIMATOR if "portfolio" in table else SERIES
     title = name.replace("_", " ").capitalize()
-    return Panel("table", name, follows, title, f"The rows of tables/{name}.csv.", is_known=False)
+    return PagePanel("table", name, follows, title, f"The rows of tables/{name}.csv.", is_known=False)
 
 
 def _var_meaning(findings: Findings) -> str:
@@ -133,22 +133,22 @@ def _overlap_meaning(findings: Findings) -> str:
     return APART if max(findings.scoring.outlook_horizons) > 1 else ""
 
 
-def _summary(findings: Findings) -> list[Panel]:
+def _summary(findings: Findings) -> list[PagePanel]:
     now = _forecast_meaning(findings)
     columns = ("asset", *FORECAST, "model", "origin")
     return [
-        Panel("text", "advice", ESTIMATOR, "Which model to use", aside=ALL_HORIZONS),
-        Panel("table", "overview", RANKING, "The forecast now", now, columns, rows=6),
-        Panel("text", "worries", ESTIMATOR, "What to watch", aside=ALL_HORIZONS),
-        Panel("text", "models", STUDY, "The models"),
+        PagePanel("text", "advice", ESTIMATOR, "Which model to use", aside=ALL_HORIZONS),
+        PagePanel("table", "overview", RANKING, "The forecast now", now, columns, rows=6),
+        PagePanel("text", "worries", ESTIMATOR, "What to watch", aside=ALL_HORIZONS),
+        PagePanel("text", "models", STUDY, "The models"),
     ]
 
 
-def _assets(findings: Findings) -> list[Panel]:
+def _assets(findings: Findings) -> list[PagePanel]:
     caption = "Press a heading to sort, or a name to open that asset. Volatility is in percent a year."
     columns = ("asset", *FORECAST, "backtest", "model", "qlike_ratio", "best", "origin", "warnings")
     caption += _var_meaning(findings)
-    return [Panel("table", "overview", RANKING, "Every asset now", caption, columns, rows=50, searchable=True)]
+    return [PagePanel("table", "overview", RANKING, "Every asset now", caption, columns, rows=50, searchable=True)]
 
 
 def judged_on(findings: Findings) -> str:
@@ -158,7 +158,7 @@ def judged_on(findings: Findings) -> str:
     return f"the mean variance over all {period}s of the horizon"
 
 
-def _ranking(findings: Findings) -> list[Panel]:
+def _ranking(findings: Findings) -> list[PagePanel]:
     ratios = (
         "Each model's loss over the benchmark's, as a geometric mean over the assets, with its 95% interval. Left of "
         f"the dotted line is better than the benchmark. The models are judged on {judged_on(findings)}."
@@ -169,19 +169,19 @@ def _ranking(findings: Findings) -> list[Panel]:
     families = "The lowest loss ratio in each family of models, over all horizons. These leads are not tested."
     unranked = "No model could be ranked on this estimator."
     return [
-        Panel("text", "ranking", RANKING, "The verdict"),
-        Panel("intervals", "rankings", RANKING, "Loss against the benchmark", ratios, empty=unranked),
-        Panel("table", "rankings", RANKING, "The ranking", columns=RANKED, rows=100),
-        Panel("table", "outlook_rankings", RANKING, "Over the whole horizon", quoted, RANKED, rows=100),
-        Panel("regimes", "regime_ratios", RANKING, "By regime", REGIMES),
-        Panel("table", "robustness", RANKING, "Under other settings", variants, ("variant", *RANKED, "assets")),
-        Panel("text", "leaderboard", STUDY, "All horizons together", pooled),
-        Panel("table", "leaderboard", STUDY, "The leaderboard", "", (*RANKED, "group", "mcs_share"), rows=100),
-        Panel("table", "regime_winners", STUDY, "Leaders by regime", families),
+        PagePanel("text", "ranking", RANKING, "The verdict"),
+        PagePanel("intervals", "rankings", RANKING, "Loss against the benchmark", ratios, empty=unranked),
+        PagePanel("table", "rankings", RANKING, "The ranking", columns=RANKED, rows=100),
+        PagePanel("table", "outlook_rankings", RANKING, "Over the whole horizon", quoted, RANKED, rows=100),
+        PagePanel("regimes", "regime_ratios", RANKING, "By regime", REGIMES),
+        PagePanel("table", "robustness", RANKING, "Under other settings", variants, ("variant", *RANKED, "assets")),
+        PagePanel("text", "leaderboard", STUDY, "All horizons together", pooled),
+        PagePanel("table", "leaderboard", STUDY, "The leaderboard", "", (*RANKED, "group", "mcs_share"), rows=100),
+        PagePanel("table", "regime_winners", STUDY, "Leaders by regime", families),
     ]
 
 
-def _forecasts(findings: Findings) -> list[Panel]:
+def _forecasts(findings: Findings) -> list[PagePanel]:
     now = _forecast_meaning(findings)
     past = (
         f"Each forecast of {judged_on(findings)}, at the date that it is about, as the estimator measures it. Any "
@@ -194,16 +194,16 @@ def _forecasts(findings: Findings) -> list[Panel]:
     quoted, each = ("model", *figures, "origin"), ("model", "recommended", *figures)
     unit, tested = "Volatility (% a year)", " Each p-value tests the model against the benchmark, taken alone."
     return [
-        Panel("table", "outlook", SLICE, "The forecast now", now, quoted, only="recommended", empty="No forecast."),
-        Panel("lines", "forecasts", SLICE, "Past forecasts and what happened", past, unit=unit, empty=NOT_SCORED),
-        Panel("table", "losses", SLICE, "Accuracy in the scored period", "", losses, sort="qlike_ratio"),
-        Panel("regimes", "regimes", SLICE, "By regime", REGIMES + tested),
-        Panel("lines", "paths", SERIES, "The path from here", paths, unit=unit, aside=ALL_HORIZONS),
-        Panel("table", "outlook", SLICE, "Every model's forecast now", columns=each, sort="level", rows=12),
+        PagePanel("table", "outlook", SLICE, "The forecast now", now, quoted, only="recommended", empty="No forecast."),
+        PagePanel("lines", "forecasts", SLICE, "Past forecasts and what happened", past, unit=unit, empty=NOT_SCORED),
+        PagePanel("table", "losses", SLICE, "Accuracy in the scored period", "", losses, sort="qlike_ratio"),
+        PagePanel("regimes", "regimes", SLICE, "By regime", REGIMES + tested),
+        PagePanel("lines", "paths", SERIES, "The path from here", paths, unit=unit, aside=ALL_HORIZONS),
+        PagePanel("table", "outlook", SLICE, "Every model's forecast now", columns=each, sort="level", rows=12),
     ]
 
 
-def _tests(findings: Findings) -> list[Panel]:
+def _tests(findings: Findings) -> list[PagePanel]:
     captions = {
         "winners": "The study's test, on this asset alone. One asset is less evidence than all of them.",
         "cumulative": "Each model's loss minus the benchmark's, summed from its first forecast. A steady fall is a "
@@ -224,22 +224,24 @@ def _tests(findings: Findings) -> list[Panel]:
     }
     unit = "Summed loss difference"
     return [
-        Panel("table", "winners", SLICE, "Who leads on this asset?", captions["winners"], empty=NOT_SCORED),
-        Panel("lines", "cumulative", SLICE, "When was the lead earned?", captions["cumulative"], unit=unit),
-        Panel("pairs", "dm", SLICE, "Do these two models differ?", captions["dm"]),
-        Panel("table", "mcs", SLICE, "Which models might be the best?", captions["mcs"]),
-        Panel("table", "calibration", SLICE, "Are the forecasts too high or too low?", captions["calibration"]),
-        Panel("table", "conditional", SLICE, "Could the better one be told in advance?", captions["conditional"]),
-        Panel("table", "fluctuation", SLICE, "Was a model ahead only for a while?", captions["fluctuation"]),
-        Panel("table", "nested", SLICE, "Do a model's extra terms help?", captions["nested"]),
+        PagePanel("table", "winners", SLICE, "Who leads on this asset?", captions["winners"], empty=NOT_SCORED),
+        PagePanel("lines", "cumulative", SLICE, "When was the lead earned?", captions["cumulative"], unit=unit),
+        PagePanel("pairs", "dm", SLICE, "Do these two models differ?", captions["dm"]),
+        PagePanel("table", "mcs", SLICE, "Which models might be the best?", captions["mcs"]),
+        PagePanel("table", "calibration", SLICE, "Are the forecasts too high or too low?", captions["calibration"]),
+        PagePanel("table", "conditional", SLICE, "Could the better one be told in advance?", captions["conditional"]),
+        PagePanel("table", "fluctuation", SLICE, "Was a model ahead only for a while?", captions["fluctuation"]),
+        PagePanel("table", "nested", SLICE, "Do a model's extra terms help?", captions["nested"]),
     ]
 
 
-def _risk(findings: Findings) -> list[Panel]:
+def _risk(findings: Findings) -> list[PagePanel]:
     risk, period, level = findings.scoring.risk, findings.period, level_name(findings.scoring.risk.levels[0])
-    verdict = Panel("text", "risk", ESTIMATOR, "Did the quoted VaR hold?", _var_meaning(findings), aside=ALL_HORIZONS)
+    verdict = PagePanel(
+        "text", "risk", ESTIMATOR, "Did the quoted VaR hold?", _var_meaning(findings), aside=ALL_HORIZONS
+    )
     issued = "Forecasts that volgrid update issued at the time, against what followed."
-    ledger = Panel("table", "ledger", SERIES, "The live record", issued, aside=ALL_HORIZONS)
+    ledger = PagePanel("table", "ledger", SERIES, "The live record", issued, aside=ALL_HORIZONS)
     if "risk" not in findings.tables:
         return [verdict, ledger]
     limits = (
@@ -254,19 +256,19 @@ def _risk(findings: Findings) -> list[Panel]:
     )
     wealth = "In the scored period, after costs. Buy and hold may carry much more or less risk."
     traded = ("model", "realized_volatility", "annual_return", "sharpe", "sharpe_p", "max_drawdown", "turnover")
-    table = Panel("table", "risk", SERIES, "Backtests", backtests, BACKTEST, rows=18, aside=ALL_HORIZONS)
+    table = PagePanel("table", "risk", SERIES, "Backtests", backtests, BACKTEST, rows=18, aside=ALL_HORIZONS)
     return [
         verdict,
-        Panel("lines", "var", SERIES, f"Returns and the one-{period} VaR", limits, unit="Log return (%)"),
+        PagePanel("lines", "var", SERIES, f"Returns and the one-{period} VaR", limits, unit="Log return (%)"),
         replace(table, empty=NO_BACKTEST),
         replace(table, source="risk_full", title="Backtests over all forecasts", caption=LONGER, rows=6),
-        Panel("table", "targeting", SERIES, "Volatility targeting", targeting, (*traded, "performance_fee")),
-        Panel("lines", "wealth", SERIES, "Capital under volatility targeting", wealth, unit="Value of 1 invested"),
+        PagePanel("table", "targeting", SERIES, "Volatility targeting", targeting, (*traded, "performance_fee")),
+        PagePanel("lines", "wealth", SERIES, "Capital under volatility targeting", wealth, unit="Value of 1 invested"),
         ledger,
     ]
 
 
-def _portfolios(findings: Findings) -> list[Panel]:
+def _portfolios(findings: Findings) -> list[PagePanel]:
     now = (
         "A portfolio joins its assets' volatility forecasts with a forecast of their correlations: dcc and ewma follow "
         "recent returns, and constant does not."
@@ -287,18 +289,18 @@ def _portfolios(findings: Findings) -> list[Panel]:
     tested = (*method, *BACKTEST[1:-4], "traffic_light", "fz_p")
     losses = (*method, "horizon", "n", "qlike", "ratio", "dm", "dm_p")
     calmness = (*method, "n", "realized_volatility", "ratio", "turnover", "dm", "dm_p")
-    risk = Panel("table", "portfolio_risk", ESTIMATOR, "Backtests", backtests, tested, rows=18, aside=ALL_HORIZONS)
+    risk = PagePanel("table", "portfolio_risk", ESTIMATOR, "Backtests", backtests, tested, rows=18, aside=ALL_HORIZONS)
     return [
-        Panel("table", "portfolio_outlook", RANKING, "The forecast now", now, forecast),
-        Panel("table", "contributions", RANKING, "Where the risk comes from", parts, positions),
+        PagePanel("table", "portfolio_outlook", RANKING, "The forecast now", now, forecast),
+        PagePanel("table", "contributions", RANKING, "Where the risk comes from", parts, positions),
         risk,
         replace(risk, source="portfolio_risk_full", title="Backtests over all forecasts", caption=LONGER, rows=6),
-        Panel("table", "portfolio_variance", ESTIMATOR, "Accuracy", variance, losses, rows=12, aside=ALL_HORIZONS),
-        Panel("table", "portfolio_minimum_variance", ESTIMATOR, "The safest mix", safest, calmness, rows=12),
+        PagePanel("table", "portfolio_variance", ESTIMATOR, "Accuracy", variance, losses, rows=12, aside=ALL_HORIZONS),
+        PagePanel("table", "portfolio_minimum_variance", ESTIMATOR, "The safest mix", safest, calmness, rows=12),
     ]
 
 
-def _data() -> list[Panel]:
+def _data() -> list[PagePanel]:
     described = (
         *("series", "estimator", "n", "mean", "sd", "skewness", "excess_kurtosis", "acf_1", "acf_22"),
         *("jarque_bera_p", "ljung_box_p", "adf_p", "arch_lm_p"),
@@ -312,19 +314,21 @@ def _data() -> list[Panel]:
     pairs = "Diebold-Mariano statistics. Negative means that model A has the lower loss."
     assets = ("asset", "market", "periods", "first", "last", "test_start", "periods_per_year")
     return [
-        Panel("table", "failures", STUDY, "What failed", rows=10),
-        Panel("table", "audit", ASSET, "What the data check found", audit, empty="The check reports nothing."),
-        Panel("table", "descriptive", ASSET, "The series", "Per period, over all of the data.", described),
-        Panel("table", "fits", SERIES, "Refits", fits),
-        Panel("table", "coefficients", SERIES, "Coefficients", "From one fit to all of the data.", rows=12),
-        Panel("table", "choices", SERIES, "Tuning", "The candidate that a tuned model chose at each date.", rows=12),
-        Panel("table", "train_test", SLICE, "Training and scored losses", overfit),
-        Panel("table", "seeds", SLICE, "The luck of a network's start", seeds),
-        Panel("table", "replication", SLICE, "Published losses", paper),
-        Panel("table", "replication_dm", SLICE, "Published tests", pairs),
-        Panel("table", "assets", STUDY, "The assets", columns=assets, rows=10),
-        Panel("table", "files", ASSET, "The files that were read"),
-        Panel(
+        PagePanel("table", "failures", STUDY, "What failed", rows=10),
+        PagePanel("table", "audit", ASSET, "What the data check found", audit, empty="The check reports nothing."),
+        PagePanel("table", "descriptive", ASSET, "The series", "Per period, over all of the data.", described),
+        PagePanel("table", "fits", SERIES, "Refits", fits),
+        PagePanel("table", "coefficients", SERIES, "Coefficients", "From one fit to all of the data.", rows=12),
+        PagePanel(
+            "table", "choices", SERIES, "Tuning", "The candidate that a tuned model chose at each date.", rows=12
+        ),
+        PagePanel("table", "train_test", SLICE, "Training and scored losses", overfit),
+        PagePanel("table", "seeds", SLICE, "The luck of a network's start", seeds),
+        PagePanel("table", "replication", SLICE, "Published losses", paper),
+        PagePanel("table", "replication_dm", SLICE, "Published tests", pairs),
+        PagePanel("table", "assets", STUDY, "The assets", columns=assets, rows=10),
+        PagePanel("table", "files", ASSET, "The files that were read"),
+        PagePanel(
             "text", "settings", STUDY, "Versions and settings", "To repeat the study, save its file beside the prices."
         ),
     ]

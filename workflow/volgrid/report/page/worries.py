@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-import pandas as pd
-
 from volgrid.data.estimators import Estimator
 from volgrid.data.rules import COPIED_OPENS, REPAIRS, ROUND_THE_CLOCK
 from volgrid.report.findings import Findings, assets_by_warning, select
@@ -49,17 +47,10 @@ def open_worries(findings: Findings, estimators: Mapping[str, Estimator]) -> lis
                 shares.append((min(row["count"] / facts.periods, 1), findings.asset_label(facts.name)))
         named = [f"{name} ({share:.0%})" for share, name in sorted(shares, reverse=True) if share >= DISTORTING_SHARE]
         if named and distorted:
-            effect = (
-                f"That distorts {listing(map(findings.label, distorted))} on those dates, and can sway its verdict."
-            )
-            found.append(
-                Worry(f"Many opening prices of {listing(named)} only repeat {what}. {effect}", "data", distorted)
-            )
+            fact = f"Many opening prices of {listing(named)} only repeat {what}."
+            effect = f"That distorts {findings.labels(distorted)} on those dates, and can sway its verdict."
+            found.append(Worry(f"{fact} {effect}", "data", distorted))
     return found
-
-
-def _assets(findings: Findings, names: pd.Series) -> str:
-    return listing(map(findings.asset_label, names.unique()))
 
 
 def _failures(findings: Findings, estimator: str) -> Iterator[Worry]:
@@ -67,19 +58,19 @@ def _failures(findings: Findings, estimator: str) -> Iterator[Worry]:
     portfolios = set(findings.tables["outlook"]["asset"]) - set(findings.tables["assets"]["asset"])
     is_scored = failures["asset"].isin([*findings.assets, *portfolios])
     if not is_scored.all():
-        yield Worry(f"Failed or could not be scored: {_assets(findings, failures['asset'][~is_scored])}.", "data")
+        yield Worry(f"Failed or could not be scored: {findings.asset_labels(failures['asset'][~is_scored])}.", "data")
     if others := set(failures["estimator"][is_scored]) - {estimator}:
-        yield Worry(f"Some results are missing under {listing(map(findings.label, sorted(others)))}.", "data")
+        yield Worry(f"Some results are missing under {findings.labels(sorted(others))}.", "data")
     if len(partial := select(failures[is_scored], estimator=estimator)):
-        models = listing(map(findings.label, partial["model"].unique()))
-        yield Worry(f"Some results of {models} are missing for {_assets(findings, partial['asset'])}.", "data")
+        models = findings.labels(partial["model"])
+        yield Worry(f"Some results of {models} are missing for {findings.asset_labels(partial['asset'])}.", "data")
 
 
 def _warnings(findings: Findings, estimator: str) -> Iterator[Worry]:
     quoted = select(findings.tables["warnings"], estimator=estimator, level=findings.scoring.risk.levels[0])
     ordered = sorted(assets_by_warning(quoted).items(), key=lambda item: -len(item[1]))
     for text, names in ordered[:SHOWN_WARNINGS]:
-        yield Worry(f"{listing(map(findings.asset_label, names))}: {text}", "assets")
+        yield Worry(f"{findings.asset_labels(names)}: {text}", "assets")
     if others := {name for _, names in ordered[SHOWN_WARNINGS:] for name in names}:
         yield Worry(f"There are further warnings on {counted(len(others), 'asset')}.", "assets")
 
@@ -88,7 +79,7 @@ def _failed_fits(findings: Findings, estimator: str) -> Iterator[Worry]:
     quoted = select(findings.quoted, estimator=estimator)[["asset", "estimator", "model"]].drop_duplicates()
     fits = findings.tables["fits"].merge(quoted)
     if failed := int(fits["failed_fits"].sum()):
-        where = _assets(findings, fits["asset"][fits["failed_fits"] > 0])
+        where = findings.asset_labels(fits["asset"][fits["failed_fits"] > 0])
         yield Worry(f"{counted(failed, 'refit')} of a quoted model failed on {where}, so older fits stood in.", "data")
 
 
@@ -96,5 +87,5 @@ def _repairs(findings: Findings) -> Iterator[Worry]:
     audit = findings.tables["audit"]
     found = audit[audit["check"].isin(REPAIRS) & (audit["count"] > 0)].sort_values("count", ascending=False)
     if len(found):
-        where = _assets(findings, found["asset"])
+        where = findings.asset_labels(found["asset"])
         yield Worry(f"The data check found bad prices, long gaps or unconfirmed jumps in {where}.", "data")

@@ -2,16 +2,16 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from volgrid.errors import VolgridWarning
 from volgrid.report.captions import not_shown, unknown_names
 from volgrid.report.figures import SavedFigure
 from volgrid.report.findings import DEFAULT_ASSETS, Findings
+from volgrid.report.latex import character_declarations, latex_text
 from volgrid.report.paper import estimates, loss_tables, ranking_tables, risk_tables, significance_tables
-from volgrid.report.paper.document import document
-from volgrid.report.paper.typesetting import Table
+from volgrid.report.paper.typesetting import PaperTable
 
 FOLDER = "tables/paper"
 
@@ -37,7 +37,7 @@ def write_paper(findings: Findings, folder: str | os.PathLike[str], figures: boo
     return saved
 
 
-def paper_tables(findings: Findings) -> Iterator[Table]:
+def paper_tables(findings: Findings) -> Iterator[PaperTable]:
     """Those over all assets, then each shown asset's own."""
     yield estimates.descriptive(findings)
     yield from ranking_tables.tables(findings)
@@ -50,3 +50,38 @@ def paper_tables(findings: Findings) -> Iterator[Table]:
         yield from significance_tables.tables(findings, asset)
         yield from risk_tables.tables(findings, asset)
         yield from estimates.coefficients(findings, asset)
+
+
+PREAMBLE = r"""% Compile in this folder, twice: pdflatex paper
+\documentclass[10pt]{article}
+\usepackage[a4paper,textwidth=6.5in,textheight=9.8in]{geometry}
+\usepackage{array,booktabs,longtable,graphicx,float}
+\usepackage[font=small,labelfont=bf]{caption}
+\captionsetup[table]{position=top,skip=4pt}
+\floatplacement{table}{H}
+\floatplacement{figure}{H}
+\graphicspath{{../../figures/}}
+\raggedbottom
+\sloppy"""
+# In inches. A taller figure is scaled down, to leave room for its caption.
+TALLEST = 8.4
+
+
+def document(study: str, notes: Sequence[str], tables: Mapping[str, str], figures: Sequence[SavedFigure]) -> str:
+    """`tables` holds the LaTeX of each table's file, by its name."""
+    body = [rf"\section*{{{latex_text(study)}: tables}}", *(latex_text(note) + r"\par" for note in notes)]
+    body += [rf"\input{{{name}.tex}}" for name in tables]
+    body += [r"\clearpage", *map(_figure, figures)]
+    declarations = character_declarations("".join([*body, *tables.values()]))
+    return "\n".join([PREAMBLE, *declarations, r"\begin{document}", *body, r"\end{document}", ""])
+
+
+def _figure(figure: SavedFigure) -> str:
+    size = f"[height={TALLEST}in]" if figure.height > TALLEST else ""
+    lines = [
+        r"\begin{figure}",
+        rf"\centering\includegraphics{size}{{{figure.name}.pdf}}",
+        rf"\caption{{{latex_text(figure.caption)}}}\label{{fig:{figure.name}}}",
+        r"\end{figure}",
+    ]
+    return "\n".join(lines)

@@ -8,7 +8,7 @@ import pandas as pd
 from volgrid.report.captions import not_shown
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper.spelling import STARS, fixed, p_value, significant, stars
-from volgrid.report.paper.typesetting import Cell, Column, Panel, Row, Table
+from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
 from volgrid.wording import counted, sentences
 
 SCALES = {"return": 100, "variance": 1e4, "log_variance": 1}
@@ -17,19 +17,21 @@ SHAPES = {"skewness": "Skew", "excess_kurtosis": "Kurt.", "acf_1": "AC(1)"}
 TESTS = {"jarque_bera_p": "JB", "ljung_box_p": "LB", "adf_p": "ADF"}
 
 
-def descriptive(findings: Findings) -> Table:
+def descriptive(findings: Findings) -> PaperTable:
     table, assets, panels = findings.tables["descriptive"], findings.shown_assets, []
     table = table[table["asset"].isin(list(findings.assets))]
     if len(assets) < len(findings.assets):
         medians = table.groupby(["estimator", "series"], sort=False, as_index=False).median(numeric_only=True)
         rows = [_series_row(findings, row, with_tests=False) for row in medians.itertuples()]
         panels.append(
-            Panel(f"Median over the {counted(len(findings.assets), 'asset')}, where they have the series", rows)
+            TablePanel(f"Median over the {counted(len(findings.assets), 'asset')}, where they have the series", rows)
         )
     for asset in assets:
         facts = findings.assets[asset]
         rows = [_series_row(findings, row, with_tests=True) for row in select(table, asset=asset).itertuples()]
-        panels.append(Panel(f"{findings.asset_label(asset)}, {facts.first:%Y-%m-%d} to {facts.last:%Y-%m-%d}", rows))
+        panels.append(
+            TablePanel(f"{findings.asset_label(asset)}, {facts.first:%Y-%m-%d} to {facts.last:%Y-%m-%d}", rows)
+        )
     columns = [Column("", heading) for heading in ["Obs.", *IN_UNITS.values(), *SHAPES.values()]]
     notes = sentences(
         "Log returns are in percent." if (table["series"] == "return").any() else "",
@@ -39,7 +41,7 @@ def descriptive(findings: Findings) -> Table:
         not_shown(findings, assets=assets, start="Not shown singly"),
     )
     columns += [Column("p-value", heading) for heading in TESTS.values()]
-    return Table("descriptive", "Descriptive statistics", columns, panels, notes, "Series")
+    return PaperTable("descriptive", "Descriptive statistics", columns, panels, notes, "Series")
 
 
 def _series_row(findings: Findings, row: Any, with_tests: bool) -> Row:
@@ -55,7 +57,7 @@ def _series_row(findings: Findings, row: Any, with_tests: bool) -> Row:
     return Row(findings.label(row.estimator) + ", log" * (row.series == "log_variance"), cells)
 
 
-def coefficients(findings: Findings, asset: str) -> Iterator[Table]:
+def coefficients(findings: Findings, asset: str) -> Iterator[PaperTable]:
     table = select(findings.tables.get("coefficients", pd.DataFrame(columns=["asset"])), asset=asset)
     if not len(table):
         return
@@ -69,7 +71,7 @@ def coefficients(findings: Findings, asset: str) -> Iterator[Table]:
             )
             rows.append(Row("", {c: _error(r.standard_error) for c, r in entries.items()}))
         rows.append(Row("Periods", {columns[row.model]: Cell(f"{row.n:.0f}") for row in part.itertuples()}))
-        panels.append(Panel(findings.label(estimator), rows))
+        panels.append(TablePanel(findings.label(estimator), rows))
     notes = sentences(
         "Each model's one-step equation, fitted on the whole series; no forecast uses these estimates. Robust standard "
         "errors are in parentheses. Stars are from a two-sided test that the coefficient is zero:",
@@ -77,7 +79,7 @@ def coefficients(findings: Findings, asset: str) -> Iterator[Table]:
         "Models that report no coefficients have no column." if table["model"].nunique() < len(columns) else "",
     )
     caption = f"Coefficients: {findings.asset_label(asset)}"
-    yield Table(f"coefficients_{asset}", caption, list(columns.values()), panels, notes, "Parameter")
+    yield PaperTable(f"coefficients_{asset}", caption, list(columns.values()), panels, notes, "Parameter")
 
 
 def _error(value: float) -> Cell:

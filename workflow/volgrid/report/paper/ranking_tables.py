@@ -21,10 +21,10 @@ from volgrid.report.paper.spelling import (
     target_note,
     with_best,
 )
-from volgrid.report.paper.typesetting import Cell, Column, Panel, Row, Table
+from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
 from volgrid.wording import counted, sentences
 
-SLICE = ["estimator", "horizon"]
+RANKING = ["estimator", "horizon"]
 VERDICT = (
     "** marks a ratio that differs from 1 at the 5% level, by a two-sided t test of the log ratio that allows for "
     "overlapping errors, with Holm's adjustment for the number of models. No other level is tested."
@@ -32,7 +32,7 @@ VERDICT = (
 QUANTILES = {"Lowest": 0, "10%": 0.1, "25%": 0.25, "Median": 0.5, "75%": 0.75, "90%": 0.9, "Highest": 1}
 
 
-def tables(findings: Findings) -> Iterator[Table]:
+def tables(findings: Findings) -> Iterator[PaperTable]:
     yield from (leaderboard(findings), ratios(findings))
     if len(findings.assets) > DEFAULT_ASSETS:
         yield distribution(findings)
@@ -46,17 +46,15 @@ def _ratio(row: Any) -> Cell:
 
 
 def _definition(findings: Findings, over: str) -> str:
-    benchmark = findings.label(findings.benchmark)
-    return (
-        f"A ratio is a model's QLIKE over that of {benchmark}, as a geometric mean over {over}. The lowest is in bold."
-    )
+    ratio = f"a model's QLIKE over that of {findings.benchmark_label}"
+    return f"A ratio is {ratio}, as a geometric mean over {over}. The lowest is in bold."
 
 
 def _untested(boards: pd.DataFrame) -> str:
     return "Some ratios have too few targets for a test." if boards["low"].isna().any() else ""
 
 
-def leaderboard(findings: Findings) -> Table:
+def leaderboard(findings: Findings) -> PaperTable:
     headings = ["QLIKE ratio", "95% interval", "Against the benchmark", "Against the best", "In the set (%)"]
     columns, panels = [Column("", heading) for heading in headings], []
     for group, board in findings.boards.items():
@@ -72,7 +70,7 @@ def leaderboard(findings: Findings) -> Table:
                 Cell(fixed(100 * row.mcs_share, 0)),
             ]
             rows.append(Row(findings.label(row.model), dict(zip(columns, cells, strict=True))))
-        panels.append(Panel(f"{group_label(findings, group)}: {counted(board['assets'].iloc[0], 'asset')}", rows))
+        panels.append(TablePanel(f"{group_label(findings, group)}: {counted(board['assets'].iloc[0], 'asset')}", rows))
     table, loss = findings.tables["leaderboard"], main_loss_rows(findings.tables["mcs"])["loss"].iloc[0]
     notes = sentences(
         _definition(findings, "assets, estimators and horizons"),
@@ -86,18 +84,18 @@ def leaderboard(findings: Findings) -> Table:
         left_out(findings, table),
         replaced(findings, table),
     )
-    return Table("leaderboard", "Ranking of the models", columns, panels, notes)
+    return PaperTable("leaderboard", "Ranking of the models", columns, panels, notes)
 
 
-def ratios(findings: Findings) -> Table:
+def ratios(findings: Findings) -> PaperTable:
     rankings, sets = findings.tables["rankings"], main_loss_rows(findings.tables["mcs"])
-    by_slice = dict(list(sets.groupby(SLICE)))
-    ranked = pd.concat(ranked_rows(by_slice[key], board) for key, board in rankings.groupby(SLICE))
+    by_slice = dict(list(sets.groupby(RANKING)))
+    ranked = pd.concat(ranked_rows(by_slice[key], board) for key, board in rankings.groupby(RANKING))
     tested = ranked.dropna(subset="p_value")
-    counts = tested.groupby([*SLICE, "model"], as_index=False).agg(
+    counts = tested.groupby([*RANKING, "model"], as_index=False).agg(
         inside=("included", "sum"), sets=("included", "size")
     )
-    table = with_best(rankings, "qlike_ratio", SLICE).merge(counts, how="left")
+    table = with_best(rankings, "qlike_ratio", RANKING).merge(counts, how="left")
 
     def cell(row: Any) -> Cell:
         return _ratio(row)._replace(marks=_ratio(row).marks + "†" * (row.inside == row.assets))
@@ -105,10 +103,10 @@ def ratios(findings: Findings) -> Table:
     def membership(row: Any) -> Cell:
         return Cell(f"{row.inside:.0f}/{row.sets:.0f}" if row.sets > 0 else "")
 
-    panels, several = [Panel("", slice_rows(findings, table, cell))], len(findings.assets) > 1
+    panels, several = [TablePanel("", slice_rows(findings, table, cell))], len(findings.assets) > 1
     if several:
-        members = Panel("Assets in whose confidence set the model is", slice_rows(findings, table, membership))
-        panels = [Panel("QLIKE ratio", panels[0].rows), members]
+        members = TablePanel("Assets in whose confidence set the model is", slice_rows(findings, table, membership))
+        panels = [TablePanel("QLIKE ratio", panels[0].rows), members]
     notes = sentences(
         _definition(findings, "assets"),
         VERDICT,
@@ -120,15 +118,15 @@ def ratios(findings: Findings) -> Table:
         left_out(findings, rankings),
         replaced(findings, rankings),
     )
-    caption = f"Out-of-sample QLIKE relative to {findings.label(findings.benchmark)}"
-    return Table("ratios", caption, slice_columns(findings), panels, notes)
+    caption = f"Out-of-sample QLIKE relative to {findings.benchmark_label}"
+    return PaperTable("ratios", caption, slice_columns(findings), panels, notes)
 
 
-def distribution(findings: Findings) -> Table:
+def distribution(findings: Findings) -> PaperTable:
     columns = [*(Column("Quantiles over assets", heading) for heading in QUANTILES), Column("", "Below 1 (%)")]
     panels = []
     for group, board in findings.boards.items():
-        losses = ranked_rows(findings.in_group(findings.tables["losses"], group), board)
+        losses = findings.ranked_in("losses", group)
         by_asset = np.exp(np.log(losses["qlike_ratio"]).groupby([losses["asset"], losses["model"]]).mean()).unstack()
         rows = []
         for model in board["model"][board["model"] != findings.benchmark]:
@@ -137,29 +135,27 @@ def distribution(findings: Findings) -> Table:
                 fixed(100 * (by_asset[model] < 1).mean(), 0),
             ]
             rows.append(Row(findings.label(model), dict(zip(columns, map(Cell, texts), strict=True))))
-        panels.append(Panel(f"{group_label(findings, group)}: {counted(len(by_asset), 'asset')}", rows))
+        panels.append(TablePanel(f"{group_label(findings, group)}: {counted(len(by_asset), 'asset')}", rows))
     notes = sentences(
-        f"An asset's ratio is a model's QLIKE over that of {findings.label(findings.benchmark)}, as a geometric mean "
+        f"An asset's ratio is a model's QLIKE over that of {findings.benchmark_label}, as a geometric mean "
         "over estimators and horizons. The last column is the share of assets on which the model has the lower loss.",
         left_out(findings, findings.tables["leaderboard"]),
         replaced(findings, findings.tables["leaderboard"]),
     )
-    return Table("distribution", "Distribution of QLIKE ratios across assets", columns, panels, notes)
+    return PaperTable("distribution", "Distribution of QLIKE ratios across assets", columns, panels, notes)
 
 
-def regimes(findings: Findings) -> Table:
+def regimes(findings: Findings) -> PaperTable:
     panels = []
-    for group, board in findings.boards.items():
-        means = regime_ratios(
-            ranked_rows(findings.in_group(findings.tables["regimes"], group), board), findings.benchmark
-        )
+    for group in findings.boards:
+        means = regime_ratios(findings.ranked_in("regimes", group), findings.benchmark)
         long = means.rename_axis(index="model").reset_index().melt("model", var_name="regime", value_name="ratio")
         rows = model_rows(
             findings,
             with_best(long, "ratio", ["regime"]),
             lambda row: {Column("", row.regime): Cell(fixed(row.ratio), bold=row.best)},
         )
-        panels.append(Panel(group_label(findings, group), rows))
+        panels.append(TablePanel(group_label(findings, group), rows))
     notes = sentences(
         _definition(findings, "the assets, estimators and horizons that reach the regime"),
         regime_note(findings),
@@ -167,7 +163,7 @@ def regimes(findings: Findings) -> Table:
         left_out(findings, findings.tables["leaderboard"]),
     )
     columns = [Column("", regime) for regime in findings.tables["regimes"]["regime"].unique()]
-    return Table("regimes", "QLIKE ratios by regime", columns, panels, notes)
+    return PaperTable("regimes", "QLIKE ratios by regime", columns, panels, notes)
 
 
 def regime_note(findings: Findings) -> str:
@@ -186,14 +182,14 @@ def regime_note(findings: Findings) -> str:
     )
 
 
-def robustness(findings: Findings) -> Table:
+def robustness(findings: Findings) -> PaperTable:
     table = findings.tables["robustness"]
-    scored = with_best(table.dropna(subset="qlike_ratio"), "qlike_ratio", ["variant", *SLICE])
+    scored = with_best(table.dropna(subset="qlike_ratio"), "qlike_ratio", ["variant", *RANKING])
     panels = []
     for variant, rows in scored.groupby("variant", sort=False):
         counts = " to ".join(f"{n:.0f}" for n in dict.fromkeys([rows["assets"].min(), rows["assets"].max()]))
         title = f"{variant}: {counts} asset{'s' * (counts != '1')}"
-        panels.append(Panel(title, slice_rows(findings, rows, _ratio)))
+        panels.append(TablePanel(title, slice_rows(findings, rows, _ratio)))
     changes = [
         f"{variant.name} has " + named(f"{key} {str(value)[:10]}" for key, value in changed.items())
         for variant in findings.scoring.variants
@@ -207,4 +203,4 @@ def robustness(findings: Findings) -> Table:
         f"No asset has enough targets in the variant {named(empty)}." if len(empty) else "",
         _untested(scored),
     )
-    return Table("robustness", "QLIKE ratios under other settings", slice_columns(findings), panels, notes)
+    return PaperTable("robustness", "QLIKE ratios under other settings", slice_columns(findings), panels, notes)

@@ -5,14 +5,24 @@ from typing import Any
 
 import pandas as pd
 
-from volgrid.evaluation.coverage import like_with_like
 from volgrid.evaluation.decisions import BUY_AND_HOLD
 from volgrid.evaluation.pair_tests import SIZE
-from volgrid.report.captions import failed_on, not_shown
+from volgrid.evaluation.ranking import like_with_like
+from volgrid.report.captions import not_shown
 from volgrid.report.findings import Findings, select
-from volgrid.report.paper.loss_tables import dm_name
-from volgrid.report.paper.spelling import STARS, UNDEFINED, fixed, model_rows, p_value, starred, stars, with_best
-from volgrid.report.paper.typesetting import Cell, Column, Panel, Table
+from volgrid.report.paper.spelling import (
+    STARS,
+    UNDEFINED,
+    asset_table,
+    dm_name,
+    fixed,
+    model_rows,
+    p_value,
+    starred,
+    stars,
+    with_best,
+)
+from volgrid.report.paper.typesetting import Cell, Column, PaperTable, TablePanel
 from volgrid.wording import counted, sentences
 
 TESTS = {"kupiec_p": "UC", "christoffersen_p": "CC", "es_p": "ES"}
@@ -20,17 +30,19 @@ TEST_NAMES = (
     "UC is Kupiec's test of that rate, CC Christoffersen's of the rate and independence together, and ES Du and "
     "Escanciano's of the expected shortfall. Beyond one period, the statistics allow for the overlap of returns."
 )
-TARGETING = ["Return (%)", "Volatility (%)", "Sharpe ratio", "Drawdown (%)", "Turnover", "Fee (bp)"]
+TARGETING = [
+    Column("", h) for h in ("Return (%)", "Volatility (%)", "Sharpe ratio", "Drawdown (%)", "Turnover", "Fee (bp)")
+]
 
 
-def tables(findings: Findings, asset: str) -> Iterator[Table]:
+def tables(findings: Findings, asset: str) -> Iterator[PaperTable]:
     if len(table := _made(findings, "risk", asset=asset)):
         yield risk(findings, asset, table)
     if len(table := _made(findings, "targeting", asset=asset)):
         yield targeting(findings, asset, table)
 
 
-def summaries(findings: Findings) -> Iterator[Table]:
+def summaries(findings: Findings) -> Iterator[PaperTable]:
     if len(table := _made(findings, "risk")):
         yield risk_summary(findings, table[table["n"] > 0])
     if len(table := _made(findings, "targeting")):
@@ -52,19 +64,15 @@ def _risk_title(findings: Findings, estimator: str, horizon: int) -> str:
     return f"{findings.label(estimator)}, returns over {counted(horizon, 'period')}"
 
 
-def risk(findings: Findings, asset: str, table: pd.DataFrame) -> Table:
+def risk(findings: Findings, asset: str, table: pd.DataFrame) -> PaperTable:
     def cells(row: Any) -> dict[Column, Cell]:
         tests = [p_value(getattr(row, name)) for name in TESTS]
-        loss = Cell(fixed(row.fz_loss), stars(row.fz_p), row.best)
-        return dict(
-            zip(
-                _level_columns(row.level, ["FZ"]), [Cell(fixed(100 * row.violation_rate, 2)), *tests, loss], strict=True
-            )
-        )
+        rate, loss = Cell(fixed(100 * row.violation_rate, 2)), Cell(fixed(row.fz_loss), stars(row.fz_p), row.best)
+        return dict(zip(_level_columns(row.level, ["FZ"]), [rate, *tests, loss], strict=True))
 
     table = with_best(table, "fz_loss", ["estimator", "horizon", "level"])
     panels = [
-        Panel(_risk_title(findings, estimator, horizon), model_rows(findings, part, cells))
+        TablePanel(_risk_title(findings, estimator, horizon), model_rows(findings, part, cells))
         for (estimator, horizon), part in table.groupby(["estimator", "horizon"], sort=False)
     ]
     notes = sentences(
@@ -72,17 +80,17 @@ def risk(findings: Findings, asset: str, table: pd.DataFrame) -> Table:
         "next three columns are p-values.",
         TEST_NAMES,
         f"FZ is the Fissler-Ziegel loss of VaR and ES together, with the lowest in bold. Its stars are from the "
-        f"{dm_name(findings)} against {findings.label(findings.benchmark)}:",
+        f"{dm_name(findings)} against {findings.benchmark_label}:",
         STARS,
         UNDEFINED if (table["n"] == 0).any() else "",
-        failed_on(findings, [asset]),
     )
     columns = [column for level in findings.scoring.risk.levels for column in _level_columns(level, ["FZ"])]
-    caption = f"Backtests of value at risk and expected shortfall: {findings.asset_label(asset)}"
-    return Table(f"risk_{asset}", caption, columns, panels, notes)
+    return asset_table(
+        findings, asset, "risk", "Backtests of value at risk and expected shortfall", columns, panels, notes
+    )
 
 
-def risk_summary(findings: Findings, table: pd.DataFrame) -> Table:
+def risk_summary(findings: Findings, table: pd.DataFrame) -> PaperTable:
     def cells(row: Any) -> dict[Column, Cell]:
         counts = [Cell(f"{getattr(row, name)}/{row.assets}") for name in TESTS]
         return dict(zip(_level_columns(row.level, []), [Cell(fixed(100 * row.rate, 2)), *counts], strict=True))
@@ -94,7 +102,7 @@ def risk_summary(findings: Findings, table: pd.DataFrame) -> Table:
         totals = flags.agg(
             rate=("violation_rate", "mean"), assets=("n", "size"), **{name: (name, "sum") for name in TESTS}
         )
-        panels.append(Panel(_risk_title(findings, estimator, horizon), model_rows(findings, totals, cells)))
+        panels.append(TablePanel(_risk_title(findings, estimator, horizon), model_rows(findings, totals, cells)))
     notes = sentences(
         "Rate is the percentage of losses beyond the VaR, as a mean over assets. The other columns count the assets on "
         "which a test rejects at the 5% level.",
@@ -102,7 +110,7 @@ def risk_summary(findings: Findings, table: pd.DataFrame) -> Table:
         _scope(findings, used),
     )
     columns = [column for level in findings.scoring.risk.levels for column in _level_columns(level, [])]
-    return Table("risk", "Backtests of value at risk and expected shortfall across assets", columns, panels, notes)
+    return PaperTable("risk", "Backtests of value at risk and expected shortfall across assets", columns, panels, notes)
 
 
 def _scope(findings: Findings, used: list[pd.DataFrame]) -> str:
@@ -121,7 +129,7 @@ def _targeting_cells(sharpe: Callable[[Any], Cell]) -> Callable[[Any], dict[Colu
             Cell(fixed(row.turnover, 1)),
             Cell(fixed(1e4 * row.performance_fee, 0)),
         ]
-        return {Column("", heading): cell for heading, cell in zip(TARGETING, values, strict=True)}
+        return dict(zip(TARGETING, values, strict=True))
 
     return cells
 
@@ -133,31 +141,29 @@ def _targeting_note(findings: Findings) -> str:
         f"most {settings.max_leverage:g} and costs of {settings.cost_bps:g} basis points; {BUY_AND_HOLD} may carry "
         "much more or less risk. All columns but the largest drawdown are annual, and turnover is a multiple of "
         f"capital. The performance fee is what an investor with risk aversion {settings.risk_aversion:g} would pay to "
-        f"use the model in place of {findings.label(findings.benchmark)}. It is not tested."
+        f"use the model in place of {findings.benchmark_label}. It is not tested."
     )
 
 
-def targeting(findings: Findings, asset: str, table: pd.DataFrame) -> Table:
+def targeting(findings: Findings, asset: str, table: pd.DataFrame) -> PaperTable:
     cells = _targeting_cells(lambda row: starred(row.sharpe, row.sharpe_p))
     parts = table.groupby("estimator", sort=False)
-    panels = [Panel(findings.label(estimator), model_rows(findings, part, cells)) for estimator, part in parts]
+    panels = [TablePanel(findings.label(estimator), model_rows(findings, part, cells)) for estimator, part in parts]
     notes = sentences(
         _targeting_note(findings),
         "Stars are from a two-sided test that the Sharpe ratio equals the benchmark's:",
         STARS,
         UNDEFINED if (table["n"] == 0).any() else "",
-        failed_on(findings, [asset]),
     )
-    caption = f"Volatility targeting: {findings.asset_label(asset)}"
-    return Table(f"targeting_{asset}", caption, [Column("", heading) for heading in TARGETING], panels, notes)
+    return asset_table(findings, asset, "targeting", "Volatility targeting", TARGETING, panels, notes)
 
 
-def targeting_summary(findings: Findings, table: pd.DataFrame) -> Table:
+def targeting_summary(findings: Findings, table: pd.DataFrame) -> PaperTable:
     cells, panels, used = _targeting_cells(lambda row: Cell(fixed(row.sharpe, 2))), [], []
     for estimator, part in table.groupby("estimator", sort=False):
         used.append(part := like_with_like(part))
         medians = part.groupby("model", as_index=False).median(numeric_only=True)
         title = f"{findings.label(estimator)}: {counted(part['asset'].nunique(), 'asset')}"
-        panels.append(Panel(title, model_rows(findings, medians, cells)))
+        panels.append(TablePanel(title, model_rows(findings, medians, cells)))
     notes = sentences("Each entry is a median over assets.", _targeting_note(findings), _scope(findings, used))
-    return Table("targeting", "Volatility targeting across assets", [Column("", h) for h in TARGETING], panels, notes)
+    return PaperTable("targeting", "Volatility targeting across assets", TARGETING, panels, notes)

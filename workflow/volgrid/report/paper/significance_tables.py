@@ -8,65 +8,67 @@ import pandas as pd
 from volgrid.evaluation.explain import both_orders
 from volgrid.evaluation.losses import LOSS_NAMES
 from volgrid.evaluation.pair_tests import SIZE
-from volgrid.report.captions import failed_on
 from volgrid.report.findings import Findings, select
-from volgrid.report.paper.loss_tables import dm_name
-from volgrid.report.paper.ranking_tables import SLICE
+from volgrid.report.paper.ranking_tables import RANKING
 from volgrid.report.paper.spelling import (
     STARS,
     UNDEFINED,
+    asset_table,
+    dm_name,
     horizon_column,
     sample_note,
     slice_columns,
     slice_rows,
     starred,
 )
-from volgrid.report.paper.typesetting import Cell, Column, Panel, Row, Table
-from volgrid.wording import sentences
+from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
 
 UNADJUSTED = "They are not adjusted for the number of models."
 
 
-def tables(findings: Findings, asset: str) -> Iterator[Table]:
+def tables(findings: Findings, asset: str) -> Iterator[PaperTable]:
     for name, make in {"conditional": conditional, "fluctuation": fluctuation, "nested": nested}.items():
         if name in findings.tables and len(table := select(findings.tables[name], asset=asset)):
             caption, panels, description = make(findings, table)
             undefined = UNDEFINED if table["statistic"].isna().any() else ""
-            notes = sentences(
-                description, STARS, UNADJUSTED, undefined, sample_note(findings, asset), failed_on(findings, [asset])
-            )
-            caption += f": {findings.asset_label(asset)}"
-            yield Table(f"{name}_{asset}", caption, slice_columns(findings), panels, notes)
+            notes = description, STARS, UNADJUSTED, undefined, sample_note(findings, asset)
+            yield asset_table(findings, asset, name, caption, slice_columns(findings), panels, *notes)
 
 
 def _statistic(row: Any) -> Cell:
     return starred(row.statistic, row.p_value)
 
 
-def conditional(findings: Findings, table: pd.DataFrame) -> tuple[str, list[Panel], str]:
+def conditional(findings: Findings, table: pd.DataFrame) -> tuple[str, list[TablePanel], str]:
     description = (
-        f"The Giacomini-White test that a model's QLIKE minus that of {findings.label(findings.benchmark)} has mean "
+        f"The Giacomini-White test that a model's QLIKE minus that of {findings.benchmark_label} has mean "
         "zero and is unrelated to the last such difference known at the origin. The statistic is Wald's where errors "
         "do not overlap, and otherwise the larger of two squared t statistics, with its p-value doubled. It does not "
         "say which model is better."
     )
-    return "Tests of conditional predictive ability", [Panel("", slice_rows(findings, table, _statistic))], description
+    return (
+        "Tests of conditional predictive ability",
+        [TablePanel("", slice_rows(findings, table, _statistic))],
+        description,
+    )
 
 
-def fluctuation(findings: Findings, table: pd.DataFrame) -> tuple[str, list[Panel], str]:
+def fluctuation(findings: Findings, table: pd.DataFrame) -> tuple[str, list[TablePanel], str]:
     def extreme(row: Any) -> Cell:
         return starred(row.lowest if -row.lowest > row.highest else row.highest, row.p_value)
 
     description = (
         "The Giacomini-Rossi test, with a window of 30% of the targets. Each entry is the value of the rolling "
         "statistic that is largest in size: negative if the model was then ahead of "
-        f"{findings.label(findings.benchmark)} under QLIKE, and positive if it was behind."
+        f"{findings.benchmark_label} under QLIKE, and positive if it was behind."
     )
-    return "Fluctuation tests", [Panel("", slice_rows(findings, table, extreme))], description
+    return "Fluctuation tests", [TablePanel("", slice_rows(findings, table, extreme))], description
 
 
-def nested(findings: Findings, table: pd.DataFrame) -> tuple[str, list[Panel], str]:
-    panels = [Panel(LOSS_NAMES[loss], _pair_rows(findings, part, _statistic)) for loss, part in table.groupby("loss")]
+def nested(findings: Findings, table: pd.DataFrame) -> tuple[str, list[TablePanel], str]:
+    panels = [
+        TablePanel(LOSS_NAMES[loss], _pair_rows(findings, part, _statistic)) for loss, part in table.groupby("loss")
+    ]
     description = (
         "One-sided Clark-West statistics. A large positive one says that the first model has information that the "
         "second, which it contains, lacks; not that it forecasts better. The MSE form is the published test, and the "
@@ -89,12 +91,12 @@ def _count(row: Any) -> Cell:
 
 def _rejections(table: pd.DataFrame, keys: list[str], side: pd.Series | bool = True) -> pd.DataFrame:
     flags = table.assign(rejected=(table["p_value"] < SIZE) & side, tested=table["p_value"].notna())
-    return flags.groupby([*SLICE, *keys], sort=False, as_index=False)[["rejected", "tested"]].sum()
+    return flags.groupby([*RANKING, *keys], sort=False, as_index=False)[["rejected", "tested"]].sum()
 
 
-def rejections(findings: Findings) -> Table:
-    def panel(title: str, table: pd.DataFrame, side: pd.Series | bool = True) -> Panel:
-        return Panel(title, slice_rows(findings, _rejections(table, ["model"], side), _count))
+def rejections(findings: Findings) -> PaperTable:
+    def panel(title: str, table: pd.DataFrame, side: pd.Series | bool = True) -> TablePanel:
+        return TablePanel(title, slice_rows(findings, _rejections(table, ["model"], side), _count))
 
     panels = []
     for loss in findings.scoring.test_losses:
@@ -105,11 +107,11 @@ def rejections(findings: Findings) -> Table:
     panels.append(panel("Giacomini-Rossi fluctuation test", findings.tables["fluctuation"]))
     for name, part in findings.tables["nested"].groupby("loss"):
         rows = _pair_rows(findings, _rejections(part, ["small", "large"]), _count)
-        panels.append(Panel(f"Clark-West, {LOSS_NAMES[name]}", rows))
+        panels.append(TablePanel(f"Clark-West, {LOSS_NAMES[name]}", rows))
     notes = (
         "The assets on which a test rejects at the 5% level, out of those on which it could be made. All but "
-        f"Clark-West compare with {findings.label(findings.benchmark)}. Better and worse are from the "
+        f"Clark-West compare with {findings.benchmark_label}. Better and worse are from the "
         f"{dm_name(findings)}. Nothing is adjusted for the number of tests, and assets share their bad days, so these "
         "counts describe the tests and are not themselves one."
     )
-    return Table("rejections", "Rejections across assets", slice_columns(findings), panels, notes)
+    return PaperTable("rejections", "Rejections across assets", slice_columns(findings), panels, notes)

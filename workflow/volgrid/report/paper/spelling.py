@@ -6,9 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from volgrid.report.captions import failed_on
 from volgrid.report.findings import Findings
 from volgrid.report.latex import Markup
-from volgrid.report.paper.typesetting import Cell, Column, Row
+from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
+from volgrid.wording import sentences
 
 STARS = "*, ** and *** mark p-values below 0.10, 0.05 and 0.01."
 UNDEFINED = "A dash is undefined; the note in the CSV table says why."
@@ -38,8 +40,8 @@ def stars(p: float) -> str:
     return "*" * sum(int(p < level) for level in (0.10, 0.05, 0.01))
 
 
-def starred(value: float, p: float, decimals: int = 2) -> Cell:
-    return Cell(fixed(value, decimals), stars(p))
+def starred(value: float, p: float) -> Cell:
+    return Cell(fixed(value, 2), stars(p))
 
 
 def power_of_ten(values: pd.Series) -> int:
@@ -95,3 +97,16 @@ def sample_note(findings: Findings, *assets: str) -> str:
 
 def confidence_set(findings: Findings) -> str:
     return f"{100 * (1 - findings.scoring.mcs_size):.4g}% model confidence set"
+
+
+def asset_table(
+    findings: Findings, asset: str, name: str, title: str, columns: list[Column], panels: list[TablePanel], *notes: str
+) -> PaperTable:
+    """Its name and caption say whose it is, and its last note which models failed there."""
+    caption = f"{title}: {findings.asset_label(asset)}"
+    return PaperTable(f"{name}_{asset}", caption, columns, panels, sentences(*notes, failed_on(findings, [asset])))
+
+
+def dm_name(findings: Findings) -> str:
+    classic = findings.scoring.dm_test == "classic"
+    return f"two-sided Diebold-Mariano test ({'Bartlett' if classic else 'equal-weighted cosine'} long-run variance)"

@@ -40,19 +40,19 @@ class Row(NamedTuple):
     cells: Mapping[Column, Cell]
 
 
-class Panel(NamedTuple):
+class TablePanel(NamedTuple):
     title: str
     rows: Sequence[Row]
 
 
 @dataclass(frozen=True)
-class Table:
+class PaperTable:
     """`name` is the file's. `corner` heads the rows' labels. Columns that no row fills are not printed."""
 
     name: str
     caption: str
     columns: Sequence[Column]
-    panels: Sequence[Panel]
+    panels: Sequence[TablePanel]
     notes: str
     corner: str = "Model"
 
@@ -102,7 +102,7 @@ class Table:
         return parts
 
     def _part(self, columns: list[Column], size: str, is_first: bool, is_last: bool) -> Iterator[str]:
-        panels = [Panel(title, [r for r in rows if r.cells.keys() & columns]) for title, rows in self.panels]
+        panels = [TablePanel(title, [r for r in rows if r.cells.keys() & columns]) for title, rows in self.panels]
         panels = [panel for panel in panels if panel.rows]
         is_long = sum(len(panel.rows) + 1.5 for panel in panels) > LINES_IN_A_FLOAT
         kerns = [self._marks_width(column) for column in columns]
@@ -138,7 +138,7 @@ class Table:
         yield r"\midrule"
 
 
-def _body(panels: list[Panel], columns: list[Column], is_long: bool) -> Iterator[str]:
+def _body(panels: list[TablePanel], columns: list[Column], is_long: bool) -> Iterator[str]:
     for i, (title, rows) in enumerate(panels):
         if i:
             yield r"\addlinespace"
