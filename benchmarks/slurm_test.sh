@@ -57,7 +57,7 @@ timeout 60 bash -c 'until sinfo --noheader --format "%D %t" | grep -q "2 idle$";
 cat > "$work/own.py" <<PLUGIN
 import os
 import signal
-
+import subprocess
 from volgrid.models.base import Model
 from volgrid.models.baselines import Ewma
 
@@ -71,7 +71,8 @@ class Hungry(Ewma):
     """It is killed, as the kernel would kill it, in a job that has less than 3 GB."""
 
     def fit(self, history, previous):
-        if int(os.environ.get("SLURM_MEM_PER_NODE", 3000)) < 3000:
+        job = os.environ.get("SLURM_JOB_ID")
+        if job and int(subprocess.check_output(["squeue", "--noheader", "--format=%m", "--jobs", job])[:-2]) < 3000:
             os.kill(os.getpid(), signal.SIGKILL)
         return super().fit(history, previous)
 PLUGIN
