@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORES ?= $(shell $(PYTHON) -c "import os; print(os.cpu_count())")
 BIN := .venv/bin
 
-.PHONY: install demo test lint docs pins bench slurm-test
+.PHONY: install demo test lint docs dag pins bench slurm-test
 
 install: .venv/.installed
 
@@ -26,6 +26,11 @@ test: lint
 
 docs: install
 	$(BIN)/python -c "from volgrid.cli.reference import settings_page; print(settings_page(), end='')" > docs/settings.md
+
+# Needs Graphviz. The picture leaves out the keys, and the arrows that others imply.
+dag: install
+	$(BIN)/volgrid run demo -- --dag | sed -E 's/\\nkey: [0-9a-f]+//; s/\\n[a-z]+: / · /g; s/penwidth=2/penwidth=1/' \
+	    | tred | dot -Tsvg -Grankdir=LR -Gnodesep=0.03 -Granksep=0.25 -Nheight=0.1 -Nmargin=0.05,0.01 > docs/dag.svg
 
 # Needs uv.
 pins:
