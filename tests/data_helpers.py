@@ -39,7 +39,7 @@ def passed(table, **settings):
 
 def warnings_of(table, kind="close", **settings):
     check = DataCheck()
-    return list(map(str, doubts(check, examine(table, asset(**settings), check), Estimator(kind=kind)))).checked()
+    return list(map(str, doubts(check, examine(table, asset(**settings), check).checked(), Estimator(kind=kind))))
 
 
 @dataclass

@@ -15,7 +15,7 @@ def joined(bars, times, values=None, period="day", **settings):
     """The predictor by period. Its values count from 1 unless they are given."""
     table = pd.DataFrame({"time": pd.to_datetime(times), "close": values or np.arange(1.0, len(times) + 1)})
     source = asset(period=period, predictors=[{"name": "x", "log": False, **settings}])
-    return examine(bars, source, DataCheck(), {"x": table}).set_index("time").checked()["x_x"]
+    return examine(bars, source, DataCheck(), {"x": table}).checked().set_index("time")["x_x"]
 
 
 @pytest.mark.parametrize(

@@ -140,7 +140,9 @@ def test_a_rare_failure_costs_its_asset():
     without = study_of(whole)
     for name in ("leaderboard", "rankings"):
         pd.testing.assert_frame_equal(*(t[name].drop(columns="left_out_assets") for t in (tables, without)))
-        assert told(tables[name]).endswith("Left out: c and broken, where the data or a model failed.")
+        assert told(tables[name]).endswith(
+            "Not ranked: c and broken, where the data were bad or too short, or a model failed."
+        )
     pd.testing.assert_frame_equal(tables["regime_winners"], without["regime_winners"])
     assert len(tables["losses"]) == 8
 
@@ -157,7 +159,7 @@ def test_a_model_that_fails_on_most_assets_or_all_is_left_out_itself():
     failures = [(name, "close", "good") for name in "bc"] + [(name, "close", "never") for name in "abc"]
     board = study_of(slices, failures)["leaderboard"]
     assert board[["model", "cells", "left_out_assets"]].to_numpy().tolist() == [["log_har", 3, ""], ["bad", 3, ""]]
-    assert told(board).endswith("Left out: good and never, which failed too often to be ranked.")
+    assert told(board).endswith("Not ranked: good and never, which failed too often.")
     assert told(pd.read_csv(io.StringIO(board.to_csv()))) == told(board)
 
 
@@ -166,7 +168,7 @@ def test_one_short_asset_does_not_erase_the_verdict(n, horizon):
     slices = {"long": made_slice(MODELS, horizon=horizon), "young": made_slice(MODELS, n, horizon=horizon)}
     sentences = told(study_of(slices)["leaderboard"])
     assert sentences.startswith("good forecasts best")
-    assert sentences.endswith("Left out: young, with too few scored periods.")
+    assert sentences.endswith("Not ranked: young, with too few scored periods.")
 
 
 def test_assets_on_different_calendars_are_all_ranked():

@@ -109,7 +109,7 @@ def test_bad_and_young_assets_are_named_at_the_start_and_the_rest_are_published(
     panel.drop(panel.index[1500:1900]).to_csv(tmp_path / "p.csv", index=False)
     study = write_study(tmp_path, assets=[{"path": "p.csv", "symbols": "all"}, "absent"])
     output = volgrid(tmp_path, "run", study, *TABLES_ONLY, ok=False)
-    assert all(f"Left out: {name} " in output.partition("jobs done")[0] for name in ("TYPO", "YOUNG", "absent"))
+    assert all(f"Not compared: {name} " in output.partition("jobs done")[0] for name in ("TYPO", "YOUNG", "absent"))
     assert set(table(tmp_path, "failures")["asset"]) == {"TYPO", "YOUNG", "absent"}
     assert table(tmp_path, "assets")["symbol"].tolist() == ["^GSPC", "NA", "YOUNG"]
     assert set(table(tmp_path, "losses")["asset"]) == {"GSPC", "NA"}

@@ -126,7 +126,8 @@ def test_source_files(folder):
         for file in files:
             with (copy / "workflow/volgrid" / file).open("a") as source:
                 source.write("\nEDITED = True\n")
-        environment = os.environ | {"PYTHONPATH": f"{copy / 'workflow'}:{ROOT / 'tests'}:{ROOT / 'tests/pipeline'}"}
+        paths = copy / "workflow", ROOT / "tests", ROOT / "tests/pipeline", ROOT / "benchmarks"
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
         entries, stages = json.loads(subprocess.check_output([sys.executable, "-c", code], env=environment))
         return {tuple(cell): keys for cell, keys in entries}, stages
 

@@ -82,7 +82,7 @@ def test_a_corrected_price_reruns_only_its_shards_and_a_new_asset_moves_no_other
 
 def test_a_panel_model_asks_for_memory_by_its_assets():
     study = prepare(garch_bars(300), {}).study
-    few, many = (shards.fit_needs(study, "network", 1, [5800] * count, True).needs.megabytes for count in (2, 195))
+    few, many = (shards.fit_needs(study, "network", 1, [5800] * count, True).megabytes for count in (2, 195))
     assert few < 2100 < 2700 * 1.3 < many
 
 

@@ -120,7 +120,10 @@ def test_the_leaderboard_names_what_it_leaves_out(findings, paper):
     assert [cells[2] for cells in rows.values()] == list(board["versus_benchmark"])
     worst = board.iloc[-1]
     assert rows[worst["model"]][1] == f"{{[}}{worst['low']:.3f}, {worst['high']:.3f}]"
-    assert "Left out: C, where the data or a model failed." in (paper / "leaderboard.tex").read_text()
+    assert (
+        "Not ranked: C, where the data were bad or too short, or a model failed."
+        in (paper / "leaderboard.tex").read_text()
+    )
 
 
 def test_confidence_sets_are_counted_on_the_ranked_assets(findings, paper):
@@ -199,7 +202,7 @@ def test_a_failed_model_is_named_and_not_averaged_with_the_rest(findings, paper,
     assert "results of picky are missing" in (paper / "losses_C.tex").read_text()
     mean = findings.tables["losses"].query("model == 'log_har' and asset != 'C'")["qlike"].mean()
     assert drawings["mean_losses"].figure.axes[2].texts[0].get_text() == f"{mean:.3f}"
-    assert "Left out: C, where the data or a model failed." in drawings["mean_losses"].caption
+    assert "Not ranked: C, where the data were bad or too short, or a model failed." in drawings["mean_losses"].caption
 
 
 def test_figures_keep_their_names_and_a_journals_widths(drawings):

@@ -22,6 +22,9 @@ def manifest():
 
 
 def inputs_of_job(wildcards):
+    if workflow.execution_settings:
+        # A job hands its work to a worker process, which keeps its imports. Snakemake need not start one for each.
+        workflow.execution_settings.use_threads = True
     return manifest().jobs[wildcards.key].inputs
 
 

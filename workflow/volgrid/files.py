@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -53,6 +53,6 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def frame_digest(frame: "pd.DataFrame") -> str:
+def frame_digest(frame: "pd.DataFrame | Mapping[str, pd.Series]") -> str:
     """A short hash of a frame's column names and values, which must not be text."""
     return digest([(name, hashlib.sha256(frame[name].to_numpy().tobytes()).hexdigest()) for name in frame])

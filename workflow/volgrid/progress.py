@@ -25,5 +25,5 @@ def progress(label: str, items: Iterable[Any] | None = None, total: float | None
     """Iterate over it, or call `update` with the work done."""
     is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     bar, seconds = (tqdm, 0.2) if is_watched else (_LoggedBar, SECONDS_BETWEEN_LOGGED_LINES)
-    look = {"bar_format": "{desc}: {percentage:3.0f}% |{bar:20}| {remaining} left", "leave": False, "smoothing": 0}
+    look = {"bar_format": "{desc}: {percentage:3.0f}% |{bar:20}| {elapsed} so far", "leave": False}
     return bar(items, label, total, delay=QUIET_SECONDS, mininterval=seconds, miniters=0, **look)

@@ -43,7 +43,7 @@ def _why_untestable(study: Study, data: Dataset, asset: str) -> str:
     if asset in data.refused:
         return data.refused[asset].reason
     facts, least = data.assets[asset], study.settings.min_train
-    reasons = [why_unusable(data.series(asset, estimator), least, least + 3) for estimator in facts.series]
+    reasons = [why_unusable(data.series(asset, estimator), least, 3) for estimator in facts.series]
     return str(next(filter(None, [*reasons, *facts.faults.values()]), ""))
 
 

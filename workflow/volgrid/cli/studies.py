@@ -43,7 +43,7 @@ def run_study(request: Request, cores: int | None, refresh: bool, snakemake_args
     left = sum(not job.output.exists() for job in manifest.of_kind("forecasts"))
     status.print(f"Study {name}. Assets: {assets}. Cells: {manifest.cells}. Forecasting jobs to run: {left}.")
     for line in failure_lines(known_failures(manifest)):
-        status.print(f"Left out: {line}")
+        status.print(f"Not compared: {line}")
     jobs = run_snakemake(session, cores, snakemake_args)
     if jobs is None:
         return

@@ -9,7 +9,6 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from volgrid.arrays import Floats, trailing_sum
-from volgrid.io.names import PRICES
 from volgrid.settings import Settings, unknown
 
 
@@ -47,12 +46,13 @@ class Kind:
     window: int = 1
 
 
+OHLC = ("open", "high", "low", "close")
 KINDS = {
     "close": Kind(("return",), squared_return),
     "parkinson": Kind(("high", "low"), parkinson),
-    "garman_klass": Kind(PRICES, garman_klass),
-    "rogers_satchell": Kind(PRICES, rogers_satchell),
-    "yang_zhang": Kind((*PRICES, "return"), rogers_satchell, window=21),
+    "garman_klass": Kind(OHLC, garman_klass),
+    "rogers_satchell": Kind(OHLC, rogers_satchell),
+    "yang_zhang": Kind((*OHLC, "return"), rogers_satchell, window=21),
     "realized": Kind(("realized",), lambda periods: periods["realized"].to_numpy()),
 }
 

@@ -114,11 +114,11 @@ def _fill(series: pd.DataFrame, single: Floats, missing: Flags, estimator: Estim
     return single
 
 
-def why_unusable(series: pd.DataFrame, min_train: int, needed: int) -> Notice | None:
-    """A series may have fewer than `needed` periods, or nothing to learn from in the first window."""
-    if len(series) < needed:
-        text = f"the history is too short: {len(series):,} periods, where min_train {min_train:,} and the horizons need"
-        return Notice(TOO_SHORT, f"{text} {needed:,}", "supply more data or lower min_train")
+def why_unusable(series: pd.DataFrame, min_train: int, targets: int = 0) -> Notice | None:
+    """A series may be too short for a first forecast and so many `targets`, or have nothing to learn from at first."""
+    if len(series) < min_train + targets:
+        lack = f"{len(series):,} periods, where a {'backtest' if targets else 'forecast'} needs {min_train + targets:,}"
+        return Notice(TOO_SHORT, f"the history is too short: {lack}", "supply more data or lower min_train")
     moving = [np.mean(series[name].to_numpy()[:min_train] != 0) for name in ("variance", "return") if name in series]
     if min(moving) < 0.1:
         text = f"the variance or the return is zero in over 90% of the first {min_train:,} periods"

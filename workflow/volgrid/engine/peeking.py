@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Floats
+from volgrid.data.estimators import OHLC
 from volgrid.errors import VolgridError
-from volgrid.io.names import PRICES
 from volgrid.models.base import Fit, History
 
 # Wide enough for single precision, and far below what a leak needs to matter.
@@ -47,7 +47,7 @@ def with_another_future(periods: pd.DataFrame, last: int, factor: float = 3.0) -
         changed["return"] = -factor * future["return"]
     if "close" in future:
         close = past["close"].iloc[-1]
-        changed |= {name: close * (future[name] / close) ** -factor for name in PRICES if name in future}
+        changed |= {name: close * (future[name] / close) ** -factor for name in OHLC if name in future}
     if "high" in future and "low" in future:
         changed["high"], changed["low"] = changed["low"], changed["high"]
     return pd.concat([past, future.assign(**changed)])

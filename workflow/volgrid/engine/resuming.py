@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from volgrid.arrays import Flags
+from volgrid.data.estimators import OHLC
 from volgrid.engine.walk import Walk
-from volgrid.io.names import PRICES
 from volgrid.models.base import Fit
 
 # Of a log price. Vendors keep adjusted prices in single precision, so each dividend moves them all by about this.
@@ -32,7 +32,7 @@ class Bookmark:
 def scale_free(frame: pd.DataFrame) -> Inputs:
     """The columns, with prices and volume in units of their first value, which a split or dividend leaves alone."""
     inputs = {str(name): frame[name].to_numpy() for name in frame}
-    for group in (PRICES, ("volume",)):
+    for group in (OHLC, ("volume",)):
         names = [name for name in group if name in inputs]
         if names and len(positive := inputs[names[-1]][inputs[names[-1]] > 0]):
             inputs |= {name: inputs[name] / positive[0] for name in names}

@@ -28,7 +28,7 @@ MIN_TARGETS = 10
 
 def why_not_scored(series: pd.DataFrame, min_train: int, horizon: int, test_start: pd.Timestamp) -> Notice | None:
     """What the data alone decide. `horizon` is the longest."""
-    if reason := why_unusable(series, min_train, min_train + horizon + MIN_TARGETS):
+    if reason := why_unusable(series, min_train, horizon + MIN_TARGETS):
         return reason
     if (series["observed"] & (series["time"] >= test_start)).sum() >= MIN_TARGETS:
         return None
@@ -61,6 +61,12 @@ class Forecasts:
             paths, borrowed = np.concatenate([walk.borrowed.paths, paths]), len(walk.borrowed.paths)
             returns = np.concatenate([walk.borrowed.returns, returns])
         return Track(paths, returns, self.estimator.kind == "close", self.scoring.risk, borrowed=borrowed)
+
+    @property
+    def untested(self) -> dict[str, Notice]:
+        """`failed`, where a short history says what a backtest would need."""
+        unscored = self.asset.series[self.name].unscored
+        return {model: unscored if unscored and why.kind == TOO_SHORT else why for model, why in self.failed.items()}
 
     @cached_property
     def tracks(self) -> dict[str, Track]:

@@ -11,11 +11,10 @@ from pydantic import Field
 
 from volgrid.arrays import Flags, Floats, Ints, ahead
 from volgrid.bounded import bounded_mean
-from volgrid.data.estimators import Estimator, garman_klass, overnight, parkinson, squared_return
+from volgrid.data.estimators import OHLC, Estimator, garman_klass, overnight, parkinson, squared_return
 from volgrid.data.events import EVENT_PREFIX, marked
 from volgrid.data.series import CORE_COLUMNS, FLOOR_SHARE
 from volgrid.errors import VolgridError
-from volgrid.io.names import PRICES
 from volgrid.settings import Settings
 
 # The measures that come from prices, with the columns that each needs.
@@ -23,7 +22,7 @@ MEASURED = {
     "close": (("return",), squared_return),
     "overnight": (("open",), lambda periods: overnight(periods) ** 2),
     "parkinson": (("high", "low"), parkinson),
-    "garman_klass": (PRICES, garman_klass),
+    "garman_klass": (OHLC, garman_klass),
 }
 
 

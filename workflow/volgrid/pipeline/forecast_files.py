@@ -5,7 +5,7 @@ Each walk is a row group, with a row for each origin. The file's metadata lists 
 
 import json
 import pickle
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -19,9 +19,10 @@ from volgrid.errors import ERROR, OUT_OF_MEMORY, Notice
 from volgrid.files import atomic
 from volgrid.pipeline import store
 from volgrid.pipeline.manifest import Manifest
+from volgrid.pipeline.walk_cache import WalkCache
 from volgrid.run.core import Run
 from volgrid.run.loading import Dataset
-from volgrid.run.walks import Task, Walked
+from volgrid.run.walks import Task, Walked, make_walks
 
 INDEX = "volgrid"
 # A failure of these kinds may not happen again.
@@ -33,9 +34,9 @@ def _name(task: Task) -> str:
 
 
 def write_forecasts(path: Path, data: Dataset, steps: int, walks: Iterable[tuple[Task, Walked]]) -> None:
-    """`fits` holds a walk's pickled records, in its first row."""
-    types = {"asset": pa.string(), "origin": pa.timestamp("us"), "path": pa.list_(pa.float64(), steps)}
-    schema = pa.schema(types | {"floored": pa.list_(pa.bool_(), steps), "fits": pa.binary()})
+    """The columns `h1` and on are the path's steps. `rest` holds the rest of a walk, pickled, in its first row."""
+    types = {"asset": pa.string(), "origin": pa.timestamp("us"), "rest": pa.binary()}
+    schema = pa.schema([*types.items(), *(pa.field(f"h{h + 1}", pa.float64(), nullable=False) for h in range(steps))])
     options = {"use_dictionary": ["asset"], "compression": "none", "write_statistics": False}
     groups: dict[str, int] = {}
     failed: dict[str, list[str]] = {}
@@ -45,9 +46,8 @@ def write_forecasts(path: Path, data: Dataset, steps: int, walks: Iterable[tuple
                 failed[_name(task)] = [walk.kind, walk.text, walk.advice]
                 continue
             origins = data.series(task.asset, task.estimator)["time"].to_numpy()[-len(walk.paths) :]
-            lists = [pa.FixedSizeListArray.from_arrays(own.ravel(), steps) for own in (walk.paths, walk.floored)]
-            fits = [pickle.dumps(replace(walk, paths=np.empty(0), floored=np.empty(0, dtype=bool)))]
-            columns = [pa.repeat(task.asset, len(origins)), origins, *lists, fits + [None] * (len(origins) - 1)]
+            rest = [pickle.dumps(replace(walk, paths=np.empty(0))), *[None] * (len(origins) - 1)]
+            columns = [pa.repeat(task.asset, len(origins)), origins, rest, *np.ascontiguousarray(walk.paths.T)]
             groups[_name(task)] = len(groups)
             out.write_table(pa.table(columns, schema=schema), row_group_size=len(origins))
         out.add_key_value_metadata({INDEX: json.dumps({"groups": groups, "failed": failed})})
@@ -65,16 +65,13 @@ class ForecastFile:
             return self.failed[_name(task)]
         try:
             with pq.ParquetFile(self.path, metadata=self.metadata, page_checksum_verification=True) as file:
-                rows = file.read_row_group(self.groups[_name(task)], ["path", "floored", "fits"], use_threads=False)
+                rows = file.read_row_group(self.groups[_name(task)], file.schema_arrow.names[2:], use_threads=False)
         except (OSError, pa.ArrowException) as error:
             self.path.unlink(missing_ok=True)
             raise OSError(f"{self.path} was damaged; run the study again") from error
-        paths, floored = (
-            rows[name].combine_chunks().flatten().to_numpy(zero_copy_only=False).reshape(len(rows), -1)
-            for name in ("path", "floored")
-        )
-        walk: Walk = pickle.loads(rows["fits"][0].as_py())
-        return replace(walk, paths=paths, floored=floored)
+        rest, *steps = rows.columns
+        walk: Walk = pickle.loads(rest[0].as_py())
+        return replace(walk, paths=np.column_stack([step.to_numpy() for step in steps]))
 
 
 def is_settled(path: Path) -> bool:
@@ -86,7 +83,15 @@ def is_settled(path: Path) -> bool:
 
 
 def stored_run(manifest: Manifest) -> Run:
-    """The study, with its walks read from the outputs of its forecasting jobs."""
-    paths = {task: job.output for job in manifest.jobs.values() if job.walks for task in job.walks.tasks}
-    opened = cache(ForecastFile)
-    return Run(manifest.study, manifest.data, stored=lambda task: opened(paths[task]).walk(task))
+    """The study, with its walks read from the outputs of its forecasting jobs. An update goes on without some."""
+    jobs = {task: job for job in manifest.jobs.values() if job.walks for task in job.walks.tasks}
+
+    @cache
+    def walks_of(key: str) -> Callable[[Task], Walked]:
+        job = manifest.jobs[key]
+        if job.output.exists() or job.walks is None:
+            return ForecastFile(job.output).walk
+        resume = WalkCache(manifest, job.walks).resume
+        return lambda task: make_walks(manifest.study, manifest.data, task, resume)[task]
+
+    return Run(manifest.study, manifest.data, stored=lambda task: walks_of(jobs[task].key)(task))

@@ -129,6 +129,13 @@ def _scores(manifest: Manifest, job: Job, folder: Path) -> None:
         store.save(folder / PRIVATE / name, Scores(scores.tables))
 
 
+def outlooks(file: Path, key: str) -> dict[str, Scores]:
+    """What an update needs of a scoring job."""
+    manifest, job = _job(file, key)
+    study_run = stored_run(manifest)
+    return {name: score(study_run, name, backtest=False) for name in job.names}
+
+
 def _score_folders(manifest: Manifest) -> dict[str, Path]:
     """By asset or book, in the study's order."""
     folders = {name: job.output for job in manifest.of_kind("scores") for name in job.names}

@@ -35,6 +35,7 @@ class ShardWalks:
     tasks: list[Task]
     code: str
     recipe: str
+    runtime: str
     gpu: bool
 
 
@@ -135,7 +136,7 @@ def _add_forecasts(manifest: Manifest, tasks: list[Task], least_shards: int) -> 
             list(dict.fromkeys(manifest.frames / series[name].digest for name in read)),
             fit_needs(study, runtime, sum(seconds[name] for name in assets), periods, leaf.is_panel),
             names=assets,
-            walks=ShardWalks(own, code, recipe, gpu),
+            walks=ShardWalks(own, code, recipe, runtime, gpu),
         )
 
 

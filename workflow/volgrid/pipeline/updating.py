@@ -1,6 +1,7 @@
 """Extend a study's walks to the new bars and issue their forecasts, without scoring."""
 
 import json
+from collections import ChainMap
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,16 +16,14 @@ from volgrid.files import atomic, digest
 from volgrid.ledger import issues as ledger
 from volgrid.ledger.subjects import Market
 from volgrid.pipeline import jobs, workers
-from volgrid.pipeline.forecast_files import stored_run
+from volgrid.pipeline.manifest import FOR_JOBS, Job, Manifest
 from volgrid.pipeline.ownership import note_ledger
 from volgrid.pipeline.provenance import STUDY_FILE, versions, write_provenance
 from volgrid.pipeline.publishing import note_out_of_date, out_of_date
 from volgrid.pipeline.session import Session, prune
-from volgrid.progress import progress
 from volgrid.result_files import OUTLOOK, read_table, write_csv
-from volgrid.run.core import Run
 from volgrid.run.loading import Dataset, Refused
-from volgrid.run.scores import Scores, conclude, failure_lines, failures_table, score
+from volgrid.run.scores import Scores, conclude, failure_lines, failures_table
 from volgrid.settings import usable_name
 from volgrid.times import DAY, show_time
 
@@ -52,34 +51,43 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
         failures = failures_table(study, replace(manifest.data, refused=cut_short), pd.DataFrame())
         raise VolgridError("nothing is issued.\n" + "\n".join(failure_lines(failures)))
     session.begin()
-    missing = [job.key for job in manifest.of_kind("forecasts") if not job.output.exists()]
-    workers.each("Forecasting", partial(jobs.run, manifest), missing, cores)
-    run, names = stored_run(manifest), [*manifest.data.assets, *manifest.data.books]
-    scores = {
-        name: _without_waiting(run, name, score(run, name, backtest=False)) for name in progress("Issuing", names)
-    }
-    books = {name: scores[name].tables["outlook"].get("origin", ()) for name in run.data.books}
+    scores = _outlooks(manifest, cores)
+    books = {name: scores[name].tables["outlook"].get("origin", ()) for name in manifest.data.books}
     cut_short |= _back_dated(latest, {name: (name, pd.Timestamp(own[0])) for name, own in books.items() if len(own)})
-    data = replace(run.data, refused=run.data.refused | cut_short)
+    data = replace(manifest.data, refused=manifest.data.refused | cut_short)
     tables = conclude(study, data, (own for name, own in scores.items() if name not in cut_short), _last_verdicts(root))
     outlook, issue = tables["outlook"], None
     gone = _gone(root, manifest.data)
     with atomic(root / OUTLOOK) as temporary:
         write_csv(outlook, temporary)
     if len(rows := ledger.new_rows(outlook, latest.issued(outlook))):
-        issue = ledger.write_issue(root, rows, _subjects(run.data, rows), json.dumps(versions()))
+        issue = ledger.write_issue(root, rows, _subjects(manifest.data, rows), json.dumps(versions()))
     note_ledger(manifest)
     if not (root / STUDY_FILE).exists():
-        write_provenance(study, run.data, root)
+        write_provenance(study, manifest.data, root)
     note_out_of_date(root, [place for place in out_of_date(manifest) if place != OUTLOOK])
     prune(manifest)
     return Update(outlook, latest.before(outlook)["volatility"], tables["failures"], issue, gone)
 
 
-def _without_waiting(run: Run, name: str, scores: Scores) -> Scores:
+def _outlooks(manifest: Manifest, cores: int) -> dict[str, Scores]:
+    """By asset and book. The classical models go on as they are scored, which spares writing their outputs."""
+    apart = [job.key for job in manifest.jobs.values() if job.walks and job.walks.runtime != "builtin"]
+    missing = [key for key in apart if not manifest.jobs[key].output.exists()]
+    workers.each("Training", partial(jobs.run, manifest), missing, cores)
+
+    def outlooks(job: Job) -> dict[str, Scores]:
+        return workers.call(jobs.outlooks, manifest.root / FOR_JOBS, job.key, log=manifest.log(job))
+
+    found = ChainMap(*workers.each("Forecasting", outlooks, manifest.of_kind("scores"), cores))
+    names = [*manifest.data.assets, *manifest.data.books]
+    return {name: _without_waiting(manifest, name, found[name]) for name in names}
+
+
+def _without_waiting(manifest: Manifest, name: str, scores: Scores) -> Scores:
     """A young asset that some model serves has not failed, although the others must wait for its history."""
-    facts, failures = run.data.assets.get(name), pd.DataFrame(scores.tables["failures"])
-    if not facts or facts.periods > run.study.settings.min_train or "outlook" not in scores.tables:
+    facts, failures = manifest.data.assets.get(name), pd.DataFrame(scores.tables["failures"])
+    if not facts or facts.periods > manifest.study.settings.min_train or "outlook" not in scores.tables:
         return scores
     failures = failures.loc[[reason.kind != TOO_SHORT for reason in failures["reason"]]]
     return Scores(scores.tables | {"failures": failures.to_dict("list")})

@@ -6,8 +6,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from volgrid.engine.walk import Protocol
 from volgrid.errors import VolgridError
 from volgrid.files import digest, frame_digest
@@ -33,7 +31,7 @@ class WalkCache:
         self.manifest, self.walks = manifest, walks
         self._files = cache(lambda folder: [file.name.partition("-") for file in folder.glob("[!.]*")])
 
-    def resume(self, task: Task, series: Mapping[str, pd.DataFrame], walk: Callable[[Any], Saved]) -> Saved:
+    def resume(self, task: Task, series: Mapping[str, Any], walk: Callable[[Any], Saved]) -> Saved:
         """The saved walk on the same values under any name, or else one that goes on from the asset's last."""
         folder, data = self.place(task, series)
         file, names = folder / f"{data}-{task.asset}", self._files(folder)
@@ -50,7 +48,7 @@ class WalkCache:
             path.unlink(missing_ok=True)
         return saved
 
-    def place(self, task: Task, series: Mapping[str, pd.DataFrame]) -> tuple[Path, str]:
+    def place(self, task: Task, series: Mapping[str, Any]) -> tuple[Path, str]:
         """The walk's folder, and the digest of its data. A file of forecasts is searched by the asset's name."""
         values = {name: frame_digest(frame) for name, frame in series.items()}
         read: object = [values.get(task.asset), task.asset if task.leaf.file else ""]

@@ -56,12 +56,14 @@ def omissions(verdicts: Collection[Verdict], label: Label = str, asset_label: La
         return asset_label(asset) + (f" ({label(estimator)})" if estimator else "")
 
     reasons = {
-        "which failed too often to be ranked": [label(name) for v in verdicts for name in v.left_out_models],
-        "where the data or a model failed": [series(name) for v in verdicts for name in v.left_out_assets],
+        "which failed too often": [label(name) for v in verdicts for name in v.left_out_models],
+        "where the data were bad or too short, or a model failed": [
+            series(name) for v in verdicts for name in v.left_out_assets
+        ],
         "with too few scored periods": [series(name) for v in verdicts for name in v.short_assets],
     }
     parts = [f"{listing(dict.fromkeys(names))}, {reason}" for reason, names in reasons.items() if names]
-    return f"Left out: {'; and '.join(parts)}." if parts else ""
+    return f"Not ranked: {'; and '.join(parts)}." if parts else ""
 
 
 class Standing(Enum):

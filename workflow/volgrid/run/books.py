@@ -1,6 +1,7 @@
 """A portfolio's tables, and the covariance matrix of a study's assets."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -80,7 +81,8 @@ def _backtests(outlook: BookOutlook, ahead: int, failed: dict[tuple[str, str], N
             try:
                 _refuse_failed_assets(outlook, members.tested[estimator, model])
             except VolgridError as error:
-                failed.setdefault((estimator, model), notice_of(error))
+                notice = notice_of(error)
+                failed.setdefault((estimator, model), replace(notice, text=f"for a backtest {notice.text}"))
                 continue
             found = members.volatilities(members.tested[estimator, model])
             own = model_histories(found, weights, portfolio, settings, first, ahead)

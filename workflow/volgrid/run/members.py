@@ -82,7 +82,7 @@ class Members:
         for model in self.study.models:
             current, tested = self.current[estimator, model], self.tested[estimator, model]
             if model in forecasts.failed:
-                tested.failed[asset] = forecasts.failed[model]
+                tested.failed[asset] = forecasts.untested[model]
             else:
                 tested.made[asset] = record_of(forecasts.tracks[model], forecasts.series, kept)
             if model in now.failed:

@@ -60,7 +60,7 @@ def score(run: Run, name: str, backtest: bool) -> Scores:
         current = run.current(forecasts)
         for model, track in current.tracks.items():
             tables.append(("outlook", asset_rows(study, forecasts, model, track, settings.outlook_horizons)))
-        tables.append(_failures(estimator, forecasts.failed if backtest else current.failed))
+        tables.append(_failures(estimator, forecasts.untested if backtest else current.failed))
         if backtest and forecasts.made:
             variants = {v: run.forecasts(name, estimator, settings.protocol_of(v)) for v in settings.variants}
             own = ScoredSeries(forecasts, study.models, current.tracks, variants)

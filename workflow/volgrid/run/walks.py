@@ -12,7 +12,7 @@ from volgrid.data.series import why_unusable
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.harness import continue_walk, recorded_walk
 from volgrid.engine.panel_harness import PanelBookmark, panel_of, walk_panel
-from volgrid.engine.plugins import forget_plugins
+from volgrid.engine.plugins import forget_plugins, plugin_file
 from volgrid.engine.resuming import Bookmark
 from volgrid.engine.steps import history_for, needed_columns
 from volgrid.engine.walk import Protocol, Walk
@@ -48,8 +48,8 @@ class Task:
 # A walk, or the reason that it failed.
 Walked = Walk | Notice
 Saved = Bookmark | PanelBookmark
-# Gets a task, the series that its model reads, and a function that walks them from a saved state or from nothing.
-Resume = Callable[[Task, Mapping[str, pd.DataFrame], Callable[[Any], Saved]], Saved]
+# Gets a task, the columns that its model reads, and a function that walks them from a saved state or from nothing.
+Resume = Callable[[Task, Mapping[str, Mapping[str, pd.Series]], Callable[[Any], Saved]], Saved]
 
 
 def least_periods(entrant: Entrant) -> int:
@@ -85,11 +85,12 @@ def make_walks(
     walks: dict[str, Walked] = {}
     try:
         with _as_failure():
-            forget_plugins()
+            if plugin_file(task.leaf.kind):
+                forget_plugins()
             model = task.leaf.model
             walks |= {name: fault for name in members if (fault := _unfit(task, model, series[name]))}
             series = {name: own for name, own in series.items() if name not in walks}
-            read = {name: own[needed_columns(model, own)].assign(time=own["time"]) for name, own in series.items()}
+            read = {name: {c: own[c] for c in ("time", *needed_columns(model, own))} for name, own in series.items()}
         if series:
             saved = resume(task, read, partial(_walk, study, data, task, model, series))
             walks |= saved.walks if isinstance(saved, PanelBookmark) else {task.asset: saved.walk}
@@ -113,7 +114,7 @@ def _unfit(task: Task, model: Model, series: pd.DataFrame) -> Notice | None:
     if model.min_window(protocol.max_horizon) > protocol.min_train:
         text = f"the history is too short for a horizon of {protocol.max_horizon}"
         return Notice(TOO_SHORT, text, "choose a shorter one")
-    if not task.leaf.is_panel and (reason := why_unusable(series, protocol.min_train, protocol.min_train)):
+    if not task.leaf.is_panel and (reason := why_unusable(series, protocol.min_train)):
         return reason
     try:
         needed_columns(model, series)

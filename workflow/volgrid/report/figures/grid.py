@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from itertools import product
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
@@ -80,6 +81,7 @@ def by_row(axes: Any) -> Iterator[None]:
     """Draw with seaborn on a panel with labelled rows. It would put its own labels on them."""
     ticks, labels = axes.get_yticks(), [label.get_text() for label in axes.get_yticklabels()]
     kept = {"xlabel": axes.get_xlabel(), "ylabel": "", "ylim": axes.get_ylim()}
+    axes.set_yticks(np.arange(0, kept["ylim"][0]))
     yield
     axes.set_yticks(ticks, labels)
     axes.set(**kept)
