@@ -36,13 +36,13 @@ dag: install
 pins:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate --no-header -o envs/requirements.txt
 
-.venv-neuralforecast/.installed: envs/neuralforecast.txt
-	$(PYTHON) -m venv .venv-neuralforecast
-	.venv-neuralforecast/bin/pip install --quiet --requirement envs/neuralforecast.txt
+.venv-%/.installed: envs/%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
-bench: install .venv-neuralforecast/.installed
-	$(BIN)/python benchmarks/compare.py $(BENCH_ARGS)
+bench: install .venv-neuralforecast/.installed .venv-nixtla/.installed
+	$(BIN)/python benchmarks/performance.py $(DATA) $(BENCH_ARGS)
 
 slurm-test: install
 	unshare --net --uts --mount --pid --fork --mount-proc bash benchmarks/slurm_test.sh

@@ -5,7 +5,6 @@ First make .venv-nixtla from envs/nixtla.txt, or set NIXTLA_PYTHON to the Python
 """
 
 import json
-import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,16 +12,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from compare import HERE, ONE_THREAD
-from measure import measure
+from compare import HERE, NIXTLA_PYTHON
+from measure import ONE_THREAD, measure
 from pooled import DAILY, FOLDER, KEYS, SINCE, classes
 
 from volgrid.api import prepare
 from volgrid.data.series import FLOOR_SHARE
 from volgrid.qlike import STAND_IN_SHARE, qlike
 from volgrid.run.loading import Dataset
-
-PYTHON = os.environ.get("NIXTLA_PYTHON", HERE.parent / ".venv-nixtla/bin/python")
 
 
 def stacked(series: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -35,7 +32,7 @@ def run_nixtla(series: pd.DataFrame, folder: Path, **task: Any) -> tuple[pd.Data
     """The forecasts, the process's CPU seconds, and those of them that follow its imports and reading."""
     folder.mkdir(parents=True, exist_ok=True)
     series.to_parquet(folder / "series.parquet")
-    usage = measure([PYTHON, HERE / "contender_nixtla.py", json.dumps(task)], folder / "log.txt", **ONE_THREAD)
+    usage = measure([NIXTLA_PYTHON, HERE / "contender_nixtla.py", json.dumps(task)], folder / "log.txt", **ONE_THREAD)
     return pd.read_parquet(folder / "forecasts.parquet"), usage.cpu_seconds, float((folder / "seconds.txt").read_text())
 
 

@@ -1,6 +1,6 @@
-"""statsforecast's and mlforecast's side of a comparison: python contender_nixtla.py TASK
+"""mlforecast's side of a comparison: python contender_nixtla.py TASK
 
-It runs in an environment made from envs/nixtla.txt. contender_mlforecast.py and panel_tools.py start it, with TASK in
+It runs in an environment made from envs/nixtla.txt. contender_mlforecast.py starts it, with TASK in
 JSON. It reads series.parquet and writes forecasts.parquet, in which `origin` counts periods as `ds` does.
 """
 
@@ -14,10 +14,6 @@ import pandas as pd
 from lightgbm import LGBMRegressor
 from mlforecast import MLForecast
 from mlforecast.lag_transforms import ExponentiallyWeightedMean, RollingMean
-from scipy.signal import lfilter
-from sklearn.linear_model import LinearRegression
-from statsforecast import StatsForecast
-from statsforecast.models import GARCH
 
 HORIZONS = [1, 5, 22]
 # By horizon: on assets that were not set aside, up to 2018, more trees gained nothing at 22 periods and little at 1.
@@ -73,59 +69,10 @@ def lightgbm(series: pd.DataFrame, since: str, rows: int) -> pd.DataFrame:
     return pd.concat(made)
 
 
-class LogRegression(LinearRegression):
-    """Least squares in logs, corrected to a mean on its training window."""
-
-    def fit(self, x, y):
-        super().fit(np.log(x), np.log(y))
-        self.intercept_ += np.log(np.mean(y / self.predict(x)))
-        return self
-
-    def predict(self, x):
-        return np.exp(super().predict(np.log(x)))
-
-
-class MendedGarch(GARCH):
-    """Adds the `forward` without which `refit` is refused. It forecasts the expected variance, not a random return."""
-
-    def forward(self, y, h, **_):
-        omega, alpha, beta = self.model_["coeff"]
-        path = [lfilter([1], [1, -beta], omega + alpha * y**2)[-1]]
-        for _ in range(h - 1):
-            path.append(omega + (alpha + beta) * path[-1])
-        return {"mean": np.array(path)}
-
-
-def cross_validate(series: pd.DataFrame, side: str, origins: int, refit: int) -> pd.DataFrame:
-    steps, keys = max(HORIZONS), series[["unique_id", "ds"]]
-    windows = {"h": steps, "n_windows": origins, "step_size": 1}
-    if side == "regression":
-        first = series[series["ds"] <= series["ds"].max() - steps - origins + 1]
-        scale = first.groupby("unique_id")["variance"].mean()
-        frame = keys.assign(y=np.maximum(series["variance"], series["floor"]) / series["unique_id"].map(scale))
-        har = {"lags": [1], "lag_transforms": {1: [RollingMean(5), RollingMean(22)]}}
-        forecaster = MLForecast({"made": LogRegression()}, freq=1, **har)
-        table = forecaster.cross_validation(frame, refit=refit, horizons=HORIZONS, as_numpy=True, **windows)
-        forecast = table["made"] * table["unique_id"].map(scale)
-    else:
-        # Its optimiser's starting values suit returns in percent.
-        frame, mended = keys.assign(y=100 * series["return"]), side == "mended_garch"
-        forecaster = StatsForecast([MendedGarch(1, 1) if mended else GARCH(1, 1)], freq=1)
-        table = forecaster.cross_validation(df=frame, refit=refit if mended else True, **windows)
-        forecast = table["GARCH(1,1)"]
-        if not mended:
-            # It returns volatility times these draws. Dividing them out gives the `sigma2` that it drops.
-            draws = np.random.RandomState(1).normal(size=steps)
-            forecast = (forecast / draws[table["ds"] - table["cutoff"] - 1]) ** 2
-        forecast = forecast / 100**2
-    made = table[["unique_id"]].assign(origin=table["cutoff"], horizon=table["ds"] - table["cutoff"], forecast=forecast)
-    return made[made["horizon"].isin(HORIZONS)]
-
-
 def main() -> None:
     task, series = json.loads(sys.argv[1]), pd.read_parquet("series.parquet")
     started = time.process_time()
-    made = cross_validate(series, **task) if "side" in task else lightgbm(series, **task)
+    made = lightgbm(series, **task)
     Path("seconds.txt").write_text(str(time.process_time() - started))
     made.to_parquet("forecasts.parquet", index=False)
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Floats
+from volgrid.bounded import bounded_mean
 from volgrid.data.estimators import Estimator
 from volgrid.engine.harness import walk_forward
 from volgrid.engine.walk import Protocol
@@ -19,14 +20,6 @@ from volgrid.models.registry import KINDS
 from volgrid.pipeline.workers import spare_the_collector
 
 ESTIMATOR = Estimator(kind="parkinson")
-NETWORKS = "volgrid.models.networks.trainer"
-LIBRARIES = {
-    "garch": "arch",
-    "arima": "statsmodels.api",
-    "statsmodels": "statsmodels.api",
-    "lstm": NETWORKS,
-    "patchtst": NETWORKS,
-}
 
 
 @dataclass(frozen=True)
@@ -49,11 +42,13 @@ def volgrid(task: Task, series: pd.DataFrame) -> Floats:
 
 def plain_keras(task: Task, series: pd.DataFrame) -> Floats:
     """The same layers, inputs, loss and optimiser, with one `fit` from scratch for each horizon and refit."""
+    from volgrid.models.networks import layers
     from volgrid.models.networks.framing import Framing
     from volgrid.models.networks.runtime import keras
     from volgrid.models.networks.trainer import Examples, build, losses
 
     settings, history = KINDS[task.kind](), History(series, ESTIMATOR, max(task.horizons))
+    layers.LastStateLstm = keras.layers.LSTM
     keras.utils.set_random_seed(0)
     blocks = []
     for end, stop in task.blocks(len(series)):
@@ -106,10 +101,12 @@ def plain_har(task: Task, series: pd.DataFrame) -> Floats:
 def plain_garch(task: Task, series: pd.DataFrame) -> Floats:
     from arch import arch_model
 
-    returns, blocks = 100 * series["return"], []
+    returns, blocks, start = 100 * series["return"].to_numpy(), [], None
+    options = {"o": 1, "dist": "t"} if task.kind == "gjr_garch" else {}
     for end, stop in task.blocks(len(series)):
-        result = arch_model(returns[:stop]).fit(last_obs=end + 1, disp="off")
-        ratio = series["variance"][: end + 1].mean() / (returns[: end + 1] ** 2).mean()
+        model = arch_model(returns[:stop], rescale=False, **options)
+        result = model.fit(last_obs=end + 1, disp="off", starting_values=start, show_warning=False)
+        ratio, start = series["variance"][: end + 1].mean() / (returns[: end + 1] ** 2).mean(), result.params
         blocks.append(ratio * result.forecast(horizon=max(task.horizons), start=end).variance.to_numpy())
     return np.concatenate(blocks)[:, np.array(task.horizons) - 1]
 
@@ -129,11 +126,21 @@ def plain_arima(task: Task, series: pd.DataFrame) -> Floats:
 
 def main() -> None:
     task, series = Task(**json.loads(sys.argv[1])), pd.read_parquet("series.parquet")
-    plain = {"har": plain_har, "log_har": plain_har, "garch": plain_garch, "arima": plain_arima}
+    plain = {
+        "har": plain_har,
+        "log_har": plain_har,
+        "garch": plain_garch,
+        "gjr_garch": plain_garch,
+        "arima": plain_arima,
+    }
     forecaster = volgrid if task.side == "volgrid" else plain.get(task.kind, plain_keras)
     if task.side == "volgrid":
         spare_the_collector()  # As its jobs do.
-    importlib.import_module(LIBRARIES.get(task.kind) or LIBRARIES.get(task.side, "numpy"))
+    if KINDS[task.kind].trains_network:
+        importlib.import_module("volgrid.models.networks.trainer")
+        bounded_mean(np.ones(1))  # Starts numba.
+    else:
+        forecaster(task, series[: task.first + 1])  # Its imports, and any compiled code.
     started = time.process_time()
     forecasts = forecaster(task, series)
     np.savez(sys.argv[2], forecasts=forecasts, seconds=time.process_time() - started)

@@ -11,6 +11,10 @@ from pathlib import Path
 VOLGRID = [sys.executable, "-m", "volgrid"]
 # As in an installed package, which is compiled once.
 BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}
+ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"],
+    "1",
+)
 
 
 @dataclass(frozen=True)
@@ -28,19 +32,13 @@ class Usage:
 def measure(command: Sequence[object], log: Path, may_fail: bool = False, **environment: str) -> Usage:
     started = time.monotonic()
     log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("w") as stream:
-        process = subprocess.Popen(
-            list(map(str, command)),
-            cwd=log.parent,
-            env=os.environ | BYTECODE | environment,
-            stdout=stream,
-            stderr=stream,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
+    # A process counts its parent's peak memory as its own, so a small one stands between them.
+    arguments = [sys.executable, __file__, log.resolve(), *map(str, command)]
+    report = subprocess.check_output(arguments, cwd=log.parent, env=os.environ | BYTECODE | environment)
+    status, cpu_seconds, peak = map(float, report.split())
     if status and not may_fail:
         raise SystemExit(f"a command failed; see {log}")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Usage(time.monotonic() - started, usage.ru_utime + usage.ru_stime, megabytes)
+    return Usage(time.monotonic() - started, cpu_seconds, peak / (2**20 if sys.platform == "darwin" else 2**10))
 
 
 def release(commit: str) -> dict[str, str]:
@@ -51,3 +49,9 @@ def release(commit: str) -> dict[str, str]:
         archive = subprocess.run(["git", "-C", Path(__file__).parents[1], "archive", commit], capture_output=True)
         subprocess.run(["tar", "-x", "-C", tree], input=archive.stdout, check=True)
     return {"PYTHONPATH": str(tree / "workflow")}
+
+
+if __name__ == "__main__":
+    with open(sys.argv[1], "w") as stream:
+        _, status, usage = os.wait4(subprocess.Popen(sys.argv[2:], stdout=stream, stderr=stream).pid, 0)
+    print(status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)

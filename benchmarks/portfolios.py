@@ -1,6 +1,6 @@
 """Measure the risk of four books against RiskMetrics and skfolio, as docs/portfolios.md reports it.
 
-python benchmarks/portfolios.py DATA [books|horizon|realized|cost] [--start 2019-01-01] [--end 2026-05-01] [--cache DIR]
+python benchmarks/portfolios.py DATA [books|horizon|realized] [--start 2019-01-01] [--end 2026-05-01] [--cache DIR]
 
 DATA holds panel.parquet, panel_assets.csv and realized/dow8_*.csv. For skfolio's rows, install envs/rivals.txt.
 The assets' walks and skfolio's forecasts are kept in the cache; delete it after changing a model.
@@ -9,9 +9,7 @@ The assets' walks and skfolio's forecasts are kept in the cache; delete it after
 import argparse
 import importlib.util
 import pickle
-import resource
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -211,32 +209,16 @@ def measure_horizon(panel: Run, portfolio: Portfolio, horizon: int = 10) -> str:
     return f"the {row['level']:.0%} VaR over {horizon} periods was violated from {row['violation_rate']:.2%} of origins"
 
 
-def measure_cost(panel: Run) -> pd.DataFrame:
-    """With the walks in the cache. The peak memory includes the panel and all its prepared assets."""
-    portfolio = Portfolio.parse({"name": "equal", "weights": "equal"})
-    book, rows = open_book(portfolio, {name: name for name in panel.data.assets}), {}
-    for name, horizons in (("update", None), ("backtest", (1,)), ("backtest of 1 and 10 periods", (1, 10))):
-        risk = panel.study.settings.risk.model_copy(update={"horizons": horizons or (1,)})
-        study = replace(panel.study, settings=panel.study.settings.model_copy(update={"risk": risk}))
-        started = time.process_time()
-        gathered(book_tables(replace(panel, study=study), book, backtest=horizons is not None))
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
-        rows[name] = {"CPU seconds": time.process_time() - started, "peak MB": peak}
-    return pd.DataFrame(rows).T
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("part", nargs="?", default="books", choices=["books", "horizon", "realized", "cost"])
+    parser.add_argument("part", nargs="?", default="books", choices=["books", "horizon", "realized"])
     parser.add_argument("--start", default="2019-01-01", help="the first day of the comparisons")
     parser.add_argument("--end", default="2026-05-01")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "volgrid-portfolios")
     given = parser.parse_args()
     if given.part == "realized":
         print(measure_realized(given.data).round(4).to_string())
-    elif given.part == "cost":
-        print(measure_cost(panel_run(given.data, books(given.data)["equal"][0], given.end, given.cache)).round(1))
     else:
         rivals = importlib.util.find_spec("skfolio") is not None
         for name, (symbols, weights) in books(given.data).items():

@@ -192,3 +192,11 @@ def test_a_plug_in_with_other_units_or_unseeded_noise_fails(change, message):
 
     with pytest.raises(VolgridError, match=message):
         walk(Own(refit_every=20), PERIODS, "parkinson", min_train=100)
+
+
+def test_a_long_window_is_refitted_more_seldom_unless_refit_every_is_changed():
+    spaced, asked = (Protocol().schedule(20_000, model).ends for model in (Blend(), Blend(refit_every=60)))
+    assert (set(np.diff(asked)), set(np.diff(spaced[spaced < 2500]))) == ({60}, {63})
+    assert (np.diff(spaced) <= np.maximum(0.05 * (spaced[:-1] + 1), 63)).all()
+    assert len(spaced) < len(asked) / 4
+    np.testing.assert_array_equal(Protocol().schedule(9000, Blend()).ends, spaced[spaced < 9000])

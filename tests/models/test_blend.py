@@ -5,8 +5,9 @@ import statsmodels.api as sm
 from simulation import daily_bars, garch_bars, garch_returns
 
 from helpers import OHLC, mean_qlike, periods_of, series_of, sp500, walk
-from volgrid.models.blend import Blend, log_link_qlike, nonnegative_qlike
+from volgrid.models.blend import Blend
 from volgrid.models.har import LogHar
+from volgrid.models.qlike_regression import log_link_qlike, nonnegative_qlike
 
 
 def ratio(model, periods, kind, rival=None):

@@ -14,7 +14,7 @@ from volgrid.engine.entrants import Entrant
 from volgrid.engine.harness import continue_walk
 from volgrid.engine.lookahead import find_lookahead
 from volgrid.engine.walk import Protocol
-from volgrid.models.garch.arch_model import ArchModel
+from volgrid.models.garch.returns_model import ReturnsModel
 from volgrid.models.registry import KINDS
 from volgrid.risk.risk_settings import Risk
 from volgrid.risk.tails import tails
@@ -196,7 +196,7 @@ def predictable(seed, periods=1000, persistence=0.9, news=0.35, noise=0.2):
 
 def test_three_years_are_enough_to_come_near_the_best_forecast(model):
     # A model of returns alone sees far less of the state, and a moving average is not fitted.
-    sees_the_measure = not isinstance(model, ArchModel) and type(model) not in (KINDS["ewma"], KINDS["no_change"])
+    sees_the_measure = not isinstance(model, ReturnsModel) and type(model) not in (KINDS["ewma"], KINDS["no_change"])
     model = model.model_copy(update={"epochs": type(model)().epochs}) if model.family == "network" else model
     ours, best, flat = [], [], []
     for seed in range(2):

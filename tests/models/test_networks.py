@@ -112,3 +112,13 @@ def test_a_call_needs_no_prices_leaves_random_states_alone_and_heeds_gpu():
     assert set(results.tables["losses"]["model"]) == {"lstm", "log_har"}
     with pytest.warns(volgrid.VolgridWarning, match="GPU"):
         volgrid.backtest(measures, realized_units="variance", gpu=True, **settings)
+
+
+def test_the_fast_lstm_is_keras_own():
+    from volgrid.models.networks.layers import LastStateLstm, keras
+
+    sequences = np.random.default_rng(0).standard_normal((7, 30, 2)).astype("float32")
+    ours, theirs = LastStateLstm(5, bias_initializer="random_normal"), keras.layers.LSTM(5)
+    found, _ = ours(sequences), theirs(sequences)
+    theirs.set_weights(ours.get_weights())
+    np.testing.assert_allclose(found, theirs(sequences), atol=1e-6)

@@ -12,6 +12,7 @@ import volgrid as package
 from helpers import TABLES_ONLY, run_jobs, run_update, table, volgrid, write_panel, write_study
 from volgrid.api import prepare
 from volgrid.engine.entrants import Entrant
+from volgrid.engine.steps import Fitting
 from volgrid.evaluation.losses import LOSSES, Loss
 from volgrid.evaluation.tables import TABLES, Table
 from volgrid.models.baselines import Ewma
@@ -104,3 +105,14 @@ def test_a_mixtures_floor_applies_to_it():
     assert (mean < floor).any()
     np.testing.assert_allclose(found.made["mix"].walk.paths, np.maximum(mean, floor))
     assert [part.model.floor for _, part in Entrant.of(Pooled(floor=0.5)).parts] == [0.5, 0.5]
+
+
+@pytest.mark.parametrize("model", ["blend", "log_har", "gjr_garch", "realized_garch", "arima"])
+def test_forecast_skips_early_fits_and_gives_a_studys_outlook(model, monkeypatch):
+    prices, fitted, refit = garch_bars(2600).iloc[:, :5], [], Fitting.refit
+    monkeypatch.setattr(Fitting, "refit", lambda *given, **named: fitted.append(given[3]) or refit(*given, **named))
+    settings = {"min_train": 300, "risk": {"window": 400}, "estimators": ["parkinson"]}
+    quick = package.forecast(prices, model, **settings)
+    assert min(fitted, default=np.inf) > 1000
+    whole = package.backtest(prices, models=[model], benchmark=model, **settings).outlook
+    pd.testing.assert_frame_equal(quick, whole, rtol=1e-10)

@@ -4,6 +4,7 @@ import os
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -65,6 +66,9 @@ def forecast(
     The default estimator is `close`, or `realized` for measures without prices.
     """
     run = prepare_model(prices, model, estimator, settings)
+    # A book, or a mixture of models, learns from all earlier forecasts.
+    if not run.data.books and not any(entrant.parts for entrant in run.study.models.values()):
+        run = replace(run, study=replace(run.study, outlook_only=True))
     return _concluded(run, all_scores(run, cores, backtest=False), needed="outlook")["outlook"]
 
 

@@ -26,3 +26,8 @@ def trailing_mean(values: Floats, length: int) -> Floats:
 def running_mean(paths: Floats) -> Floats:
     """Column h of the result is the mean of the first h + 1 columns."""
     return np.cumsum(paths, axis=-1) / np.arange(1, paths.shape[-1] + 1)
+
+
+def leading_bits(counts: Ints, bits: int) -> Ints:
+    """Each count, rounded down to so many binary digits. Among large counts, the result changes ever more seldom."""
+    return np.asarray(counts - counts % 2 ** np.maximum(np.frexp(counts)[1] - bits, 0))

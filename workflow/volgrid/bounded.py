@@ -3,6 +3,7 @@
 import numpy as np
 
 from volgrid.arrays import Floats, Ints
+from volgrid.kernels import kernel
 
 # One value supplies at most this share of a sum. In a short sample it may still be this many times the mean,
 # so that ordinary large moves count in full.
@@ -20,20 +21,31 @@ def bounded_mean(values: Floats, counts: Ints | None = None) -> Floats:
 
     Values are not negative, and NaN is skipped. With `counts`, absent values are zeros instead.
     """
-    if counts is None:
-        counts, values = np.sum(~np.isnan(values), axis=-1), np.nan_to_num(values)
-    times, total = limit(counts), values @ np.ones(values.shape[-1])
-    mean, peaks = total / counts, np.fmax.reduce(values.reshape(-1, values.shape[-1]), axis=0, initial=0)
-    while True:
-        # Only the few places that hold a large value in some row need a second look.
-        ceiling = np.asarray(times * mean)
-        suspects = values[..., peaks > np.min(ceiling, where=ceiling > 0, initial=np.inf)]
-        large = suspects > ceiling[..., None]
-        rest = total - np.sum(suspects, axis=-1, where=large)
-        lower = np.where(rest > 1e-12 * total, rest / np.maximum(counts - times * large.sum(axis=-1), 1), mean)
-        if not np.any(lower < mean * (1 - 1e-12)):
-            return np.asarray(mean)
-        mean = np.minimum(lower, mean)
+    rows = values.reshape(-1, values.shape[-1])
+    counts = rows.shape[1] - np.isnan(rows).sum(axis=1) if counts is None else counts.ravel()
+    edges = np.arange(len(rows) + 1) * rows.shape[1]
+    return bounded_means(rows.ravel(), edges[:-1], edges[1:], counts, limit(counts)).reshape(values.shape[:-1])
+
+
+@kernel
+def bounded_means(values: Floats, starts: Ints, ends: Ints, counts: Ints, times: Floats) -> Floats:
+    """Of each values[starts[i]:ends[i]], in which a value may be times[i] the mean."""
+    means = np.empty(len(ends))
+    for i in range(len(ends)):
+        total, row = 0.0, values[starts[i] : ends[i]]
+        for t in range(len(row)):
+            total += row[t] if row[t] > 0 else 0.0
+        means[i] = total / counts[i]
+        while True:
+            ceiling, large, rest = times[i] * means[i], 0, 0.0
+            for t in range(len(row)):
+                large += row[t] > ceiling
+                rest += row[t] if row[t] <= ceiling else 0.0
+            lower = rest / max(counts[i] - times[i] * large, 1.0)
+            if not (large and rest > 1e-12 * total and lower < means[i] * (1 - 1e-12)):
+                break
+            means[i] = lower
+    return means
 
 
 def bounded(values: Floats) -> Floats:

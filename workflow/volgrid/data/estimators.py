@@ -1,48 +1,52 @@
 """Variance estimators. Every value is in squared log returns per period."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from volgrid.arrays import Floats, trailing_sum
 from volgrid.settings import Settings, unknown
 
-
-def _log_ratio(periods: pd.DataFrame, top: str, bottom: str) -> Floats:
-    return np.log(periods[top].to_numpy() / periods[bottom].to_numpy())
-
-
-def squared_return(periods: pd.DataFrame) -> Floats:
-    return periods["return"].to_numpy() ** 2
+# Columns by name.
+Periods: TypeAlias = pd.DataFrame | Mapping[str, NDArray]
 
 
-def parkinson(periods: pd.DataFrame) -> Floats:
+def _log_ratio(periods: Periods, top: str, bottom: str) -> Floats:
+    return np.log(np.asarray(periods[top]) / np.asarray(periods[bottom]))
+
+
+def squared_return(periods: Periods) -> Floats:
+    return np.asarray(periods["return"]) ** 2
+
+
+def parkinson(periods: Periods) -> Floats:
     return _log_ratio(periods, "high", "low") ** 2 / (4 * np.log(2))
 
 
-def garman_klass(periods: pd.DataFrame) -> Floats:
+def garman_klass(periods: Periods) -> Floats:
     body = _log_ratio(periods, "close", "open")
     return 0.5 * _log_ratio(periods, "high", "low") ** 2 - (2 * np.log(2) - 1) * body**2
 
 
-def rogers_satchell(periods: pd.DataFrame) -> Floats:
+def rogers_satchell(periods: Periods) -> Floats:
     up = _log_ratio(periods, "high", "close") * _log_ratio(periods, "high", "open")
     return up + _log_ratio(periods, "low", "close") * _log_ratio(periods, "low", "open")
 
 
-def overnight(periods: pd.DataFrame) -> Floats:
+def overnight(periods: Periods) -> Floats:
     """The log return from the previous close to the open."""
-    return periods["return"].to_numpy() - _log_ratio(periods, "close", "open")
+    return np.asarray(periods["return"]) - _log_ratio(periods, "close", "open")
 
 
 @dataclass(frozen=True)
 class Kind:
     columns: tuple[str, ...]
-    measure: Callable[[pd.DataFrame], Floats]
+    measure: Callable[[Periods], Floats]
     window: int = 1
 
 
@@ -53,7 +57,7 @@ KINDS = {
     "garman_klass": Kind(OHLC, garman_klass),
     "rogers_satchell": Kind(OHLC, rogers_satchell),
     "yang_zhang": Kind((*OHLC, "return"), rogers_satchell, window=21),
-    "realized": Kind(("realized",), lambda periods: periods["realized"].to_numpy()),
+    "realized": Kind(("realized",), lambda periods: np.asarray(periods["realized"])),
 }
 
 
@@ -80,7 +84,7 @@ class Estimator(Settings):
     def columns(self) -> tuple[str, ...]:
         return KINDS[self.kind].columns
 
-    def _parts(self, periods: pd.DataFrame) -> tuple[Floats, list[Floats]]:
+    def _parts(self, periods: Periods) -> tuple[Floats, list[Floats]]:
         """The part that is averaged over the window, and the returns whose sample variance is added."""
         measure = KINDS[self.kind].measure(periods)
         returns = []
@@ -94,15 +98,15 @@ class Estimator(Settings):
         # A series has a stand-in for each period that lacks a price.
         return np.where(unknown, periods["single"], measure), [np.where(unknown, 0.0, r) for r in returns]
 
-    def single(self, periods: pd.DataFrame) -> Floats:
+    def single(self, periods: Periods) -> Floats:
         """What each period adds to the estimate: the estimator itself when the window is 1."""
         averaged, returns = self._parts(periods)
         return averaged + sum(r**2 for r in returns)
 
-    def variance(self, periods: pd.DataFrame) -> Floats:
+    def variance(self, periods: Periods) -> Floats:
         return self.known_part(periods, 0)
 
-    def known_part(self, periods: pd.DataFrame, step: int) -> Floats:
+    def known_part(self, periods: Periods, step: int) -> Floats:
         """The share of the estimate `step` periods ahead that the periods up to each row already fix.
 
         With zero-mean returns, the expected estimate is this plus the expected sum of `single` over the
@@ -110,7 +114,7 @@ class Estimator(Settings):
         """
         n, known = self.window, self.window - step
         if known <= 0:
-            return np.zeros(len(periods))
+            return np.zeros(len(periods[self.columns[0]]))
         averaged, returns = self._parts(periods)
         spreads = [(trailing_sum(r**2, known) - trailing_sum(r, known) ** 2 / n) / (n - 1) for r in returns]
         return np.maximum(trailing_sum(averaged, known) / n + sum(spreads), 0.0)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats, Ints, running_mean
+from volgrid.arrays import Floats, Ints, leading_bits, running_mean
 from volgrid.data.estimators import Estimator
 from volgrid.engine.peeking import after_another_future, is_own, refuse_moved, untouched
 from volgrid.engine.resuming import Bookmark, load_fit, scale_free, unchanged_rows
@@ -27,6 +27,7 @@ from volgrid.models.base import Fit, History, Model, Recorded, Schedule
 from volgrid.qlike import STAND_IN_SHARE, qlike
 from volgrid.times import show_time
 
+# Origins between the fits that are scored in sample, at first.
 IN_SAMPLE_EVERY = 1008
 # Origins left out of the in-sample loss, so that models with different lags are scored on the same ones.
 IN_SAMPLE_SKIP = 250
@@ -44,7 +45,7 @@ def continue_walk(
     """Walk to the series' end, repeating no fit of `earlier` whose data are unchanged."""
     started = time.process_time()
     history, times = history_for(model, series, estimator, protocol.max_horizon), series["time"].to_numpy()
-    schedule, inputs = protocol.schedule(len(history), model.refit_every), scale_free(history.frame)
+    schedule, inputs = protocol.schedule(len(history), model), scale_free(history.columns)
     inputs.setdefault("time", times)
     unchanged = unchanged_rows(earlier.inputs, inputs) if earlier else 0
     first, fitting = _valid_part(earlier, unchanged, schedule, model) if earlier else (0, Fitting())
@@ -52,12 +53,34 @@ def continue_walk(
     walk = floored_walk(_walk_on(model, history, schedule, first, fitting), history, times)
     seconds = time.process_time() - started
     if resumed:
-        walk, seconds = walk.after(resumed.walk, first * model.refit_every), seconds + resumed.walk.cpu_seconds
+        walk = walk.after(resumed.walk, schedule.ends[first] - schedule.ends[0])
+        seconds += resumed.walk.cpu_seconds
         if not walk.repeats(resumed.walk, unchanged - schedule.origins[0]):
             return continue_walk(model, series, estimator, protocol, None)
     refuse_other_units(model, walk, history)
     walk = replace(walk, refits=len(schedule.ends), records=fitting.records, cpu_seconds=seconds)
     return Bookmark(walk, inputs, fitting.saved)
+
+
+def recent_walk(model: Model, series: pd.DataFrame, estimator: Estimator, protocol: Protocol, origins: int) -> Walk:
+    """The last so many paths of the whole walk, from only the fits that they rest on."""
+    history = history_for(model, series, estimator, protocol.max_horizon)
+    schedule = protocol.schedule(len(history), model)
+    first = int(schedule.refit_of_origin[-origins])
+    first = next(i for i in range(first, -1, -1) if _starts_afresh(model, i))
+    paths = _walk_on(model, history, schedule, first, fitting := Fitting(), with_diagnostics=False)
+    if first and fitting.records and not fitting.records[0].converged:
+        # In the whole walk, an earlier fit stands in for this one.
+        paths = _walk_on(model, history, schedule, 0, Fitting(), with_diagnostics=False)
+    return floored_walk(paths[-origins:], history, series["time"].to_numpy())
+
+
+def can_start_late(model: Model) -> bool:
+    return bool(model.fresh_every) and not is_own(model)
+
+
+def _starts_afresh(model: Model, refit: int) -> bool:
+    return can_start_late(model) and refit % model.fresh_every == 0
 
 
 def recorded_walk(
@@ -92,28 +115,31 @@ def _forecasts_at_once(model: Model) -> bool:
     return False
 
 
-def _walk_on(model: Model, history: History, schedule: Schedule, first: int, fitting: Fitting) -> Floats:
+def _walk_on(
+    model: Model, history: History, schedule: Schedule, first: int, fitting: Fitting, with_diagnostics: bool = True
+) -> Floats:
     """The paths from refit number `first` to the end."""
-    remaining = Schedule(schedule.starts[first:], schedule.ends[first:], schedule.origins[first * model.refit_every :])
+    remaining = schedule.since(first)
     at_once = model.forecast_all(history, remaining) if _forecasts_at_once(model) else None
     if at_once is not None and is_own(model):
         _refuse_peeking(lambda seen: model.forecast_all(seen, remaining), history, remaining.origins, at_once)
-    in_sample = np.diff((schedule.ends - schedule.ends[0]) // IN_SAMPLE_EVERY, prepend=-1) > 0
+    in_sample = np.diff(leading_bits((schedule.ends - schedule.ends[0]) // IN_SAMPLE_EVERY, 3), prepend=-1) > 0
+    in_sample &= with_diagnostics
     done = fitting.records[-1].row if fitting.records else -1
-    if at_once is None and done < remaining.ends[0] and first:
+    if at_once is None and 0 <= done < remaining.ends[0]:
         raise VolgridError("forecast_all must return paths for every schedule, or None for every one")
-    blocks = []
+    blocks, stops = [], [*schedule.ends[1:], len(history)]
     for i in range(first, len(schedule.ends)) if at_once is None else np.flatnonzero(in_sample):
         start, end = int(schedule.starts[i]), int(schedule.ends[i])
         if end > done:
             window = history[start : end + 1]
-            fit = fitting.refit(model, window, end)
+            fit = fitting.refit(model, window, end, afresh=_starts_afresh(model, int(i)))
             if in_sample[i]:
                 fitting.records[-1].in_sample.update(_in_sample_qlike(model, fit, window))
         if at_once is None:
             test = is_own(model) and (i - first) % PEEK_TEST_EVERY == 0
             assert fitting.fit
-            blocks.append(_block(model, fitting.fit, history[start : end + model.refit_every], end - start, test))
+            blocks.append(_block(model, fitting.fit, history[start : stops[i]], end - start, test))
     return np.concatenate(blocks) if at_once is None else at_once
 
 
@@ -131,7 +157,7 @@ def _refuse_peeking(
     # A median or a maximum of later periods may follow only a fall, or only a rise.
     for count, factor in ((1, 3.0), ((len(origins) + 1) // 2, 1 / 3)) if len(origins) > 1 else ():
         last = int(origins[count - 1])
-        when = show_time(history.frame["time"].iloc[last]) if "time" in history.frame else f"row {last}"
+        when = show_time(history.frame["time"].iloc[last]) if "time" in history.columns else f"row {last}"
         fault = (
             f"a forecast made by {when} moved when later data were changed. "
             "The row for an origin may use only the rows up to it"

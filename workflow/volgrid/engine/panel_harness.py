@@ -72,7 +72,7 @@ def walk_panel(
 ) -> PanelBookmark:
     """Walk every asset to its end, repeating no fit of `earlier` whose data are unchanged."""
     started, dates = time.process_time(), refit_dates(panel, protocol.min_train, model.refit_months)
-    inputs = {asset: scale_free(history.frame) for asset, history in panel.items()}
+    inputs = {asset: scale_free(history.columns) for asset, history in panel.items()}
     changed = _first_change(earlier, inputs, panel.markets) if earlier and earlier.dates[0] == dates[0] else None
     fits = {i: saved for i, saved in earlier.fits.items() if earlier.dates[i] <= changed} if earlier and changed else {}
     fit = load_fit(fits) if fits and max(fits) < len(dates) else None
@@ -82,7 +82,7 @@ def walk_panel(
     least = min(model.min_periods or protocol.min_train, protocol.min_train)
     blocks: dict[str, list[Floats]] = {asset: [] for asset in panel}
     for i, (date, end) in list(enumerate(zip(dates, [*dates[1:], NEVER], strict=True)))[first:]:
-        known = {asset: int(np.searchsorted(panel.passed(asset), date, side="right")) for asset in panel}
+        known = {asset: panel.rows_passed(asset, date) for asset in panel}
         starts = {asset: max(rows - protocol.window, 0) if protocol.window else 0 for asset, rows in known.items()}
         if i >= len(fitting.records):
             fit = fitting.refit(model, panel.cut({a: slice(starts[a], known[a]) for a in panel}), i)
@@ -181,7 +181,7 @@ def lend_records(walks: Mapping[str, Walk], panel: Panel, min_train: int) -> dic
     """A walk that begins before its asset has `min_train` periods gets other assets' earlier ones as its record."""
     return {
         asset: replace(walk, borrowed=_record_for(asset, walks, panel))
-        if len(panel[asset]) - len(walk.paths) < min_train - 1 and "return" in panel[asset].frame
+        if len(panel[asset]) - len(walk.paths) < min_train - 1 and "return" in panel[asset].columns
         else walk
         for asset, walk in walks.items()
     }
@@ -191,9 +191,9 @@ def _record_for(asset: str, walks: Mapping[str, Walk], panel: Panel) -> Borrowed
     first = len(panel[asset]) - len(walks[asset].paths)
     known = {}
     for other, walk in walks.items():
-        rows = int(np.searchsorted(panel.passed(other), panel.times[asset][first], side="right"))
+        rows = panel.rows_passed(other, panel.times[asset][first])
         made = rows - (len(panel[other]) - len(walk.paths))
-        if made >= BORROWED_PERIODS // MOST_LENDERS and "return" in panel[other].frame:
+        if made >= BORROWED_PERIODS // MOST_LENDERS and "return" in panel[other].columns:
             known[other] = walk.paths[:made], panel[other].returns[rows - made : rows]
     # The lenders are those whose volatility was nearest to the young asset's.
     level = walks[asset].paths[0, 0]

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -54,7 +53,7 @@ def with_another_future(periods: pd.DataFrame, last: int, factor: float = 3.0) -
 
 
 def after_another_future(history: History, last: int, factor: float = 3.0) -> History:
-    return replace(history, frame=with_another_future(history.frame, last, factor))
+    return history.of(with_another_future(history.frame, last, factor))
 
 
 def refuse_moved(forecast: Callable[[Seen], Any], seen: Seen, changed: Seen, paths: Floats, fault: str) -> None:

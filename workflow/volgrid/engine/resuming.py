@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from volgrid.arrays import Flags
@@ -29,9 +28,9 @@ class Bookmark:
     fits: dict[int, bytes]
 
 
-def scale_free(frame: pd.DataFrame) -> Inputs:
+def scale_free(columns: Inputs) -> Inputs:
     """The columns, with prices and volume in units of their first value, which a split or dividend leaves alone."""
-    inputs = {str(name): frame[name].to_numpy() for name in frame}
+    inputs = dict(columns)
     for group in (OHLC, ("volume",)):
         names = [name for name in group if name in inputs]
         if names and len(positive := inputs[names[-1]][inputs[names[-1]] > 0]):
@@ -65,8 +64,9 @@ def save_fit(fits: dict[int, bytes], row: int, fit: Fit) -> None:
     """Add a fit, and forget the oldest when they grow large. One that cannot be pickled is refitted when needed."""
     with suppress(Exception):  # Pickling runs the code of whatever a user's state holds.
         fits[row] = pickle.dumps(fit)
-    while len(fits) > 1 and sum(map(len, fits.values())) > MAX_SAVED_BYTES:
-        del fits[min(fits)]
+    # Sizes differ little within a walk, and adding them all up at every refit would be quadratic.
+    while len(fits) > 1 and len(fits) * len(fits.get(row, b"")) > MAX_SAVED_BYTES:
+        del fits[next(iter(fits))]
 
 
 def load_fit(fits: dict[int, bytes]) -> Fit | None:

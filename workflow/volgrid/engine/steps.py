@@ -31,10 +31,10 @@ class Fitting:
     records: list[Refit] = field(default_factory=list)
     saved: dict[int, bytes] = field(default_factory=dict)
 
-    def refit(self, model: Model, window: Any, row: int) -> Fit:
+    def refit(self, model: Model, window: Any, row: int, afresh: bool = False) -> Fit:
         """Fit on the window. An attempt that does not converge leaves the last good fit in force."""
         good = self.fit if self.fit and self.fit.converged else None
-        attempt = model.fit(window, good)
+        attempt = model.fit(window, None if afresh else good)
         if not isinstance(attempt, Fit):
             raise VolgridError(f"fit must return a Fit, not {type(attempt).__name__}")
         fit = self.fit = attempt if attempt.converged or good is None else good
@@ -54,7 +54,7 @@ def needed_columns(model: Model, available: Collection[str]) -> list[str]:
 
 
 def history_for(model: Model, series: pd.DataFrame, estimator: Estimator, max_horizon: int) -> History:
-    return History(series[needed_columns(model, series)], estimator, max_horizon, model.floor)
+    return History({name: series[name] for name in needed_columns(model, series)}, estimator, max_horizon, model.floor)
 
 
 def as_paths(returned: object, origins: Ints, history: History) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from volgrid.arrays import Flags, Floats
-from volgrid.models.base import Schedule
+from volgrid.models.base import Model, Schedule
 
 # A saved fit must repeat the forecasts that it made to this tolerance, or it is not continued.
 REPEAT_TOLERANCE = 1e-3
@@ -19,9 +19,15 @@ class Protocol:
     window: int | None = None
     max_horizon: int = 22
 
-    def schedule(self, periods: int, refit_every: int) -> Schedule:
-        origins = np.arange(self.min_train - 1, periods)
-        ends = origins[::refit_every]
+    def schedule(self, periods: int, model: Model) -> Schedule:
+        origins, every = np.arange(self.min_train - 1, periods), model.refit_every
+        ends = origins[::every]
+        if model.refit_growth and len(ends):
+            # The gap is the most whole intervals that the window's growth allows.
+            gaps, kept = np.maximum(model.refit_growth * np.minimum(ends + 1, self.window or periods) // every, 1), [0]
+            while (following := kept[-1] + int(gaps[kept[-1]])) < len(ends):
+                kept.append(following)
+            ends = ends[kept]
         starts = np.maximum(ends + 1 - self.window, 0) if self.window else np.zeros_like(ends)
         return Schedule(starts, ends, origins)
 

@@ -1,22 +1,27 @@
-"""ARIMA on log variance, estimated by statsmodels."""
+"""ARIMA on log variance, with the exact likelihood from statsmodels."""
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
 from volgrid.arrays import Floats, Ints
-from volgrid.models.base import Classical, Corrected, Fit, History, RefitEvery, mean_correction, steady
+from volgrid.models.base import Classical, Corrected, Fit, History, RefitEvery, RefitGrowth, mean_correction, steady
+from volgrid.models.search import Limits, Peak, Point, maximise
 
 Order = Annotated[int, Field(ge=0, le=22)]
+# Of a parameter as the search sees it, which statsmodels maps into the stationary and invertible region.
+LARGEST, STEP = 300.0, 1e-6
 
 
 @dataclass(frozen=True)
 class State:
     centre: float
     params: Floats
+    peak: Peak
     corrections: Floats
 
 
@@ -24,8 +29,9 @@ class Arima(Classical):
     """ARIMA on log variance by maximum likelihood, corrected to a mean."""
 
     refit_seconds = 0.08
-
+    fresh_every = 4
     refit_every: RefitEvery = 252
+    refit_growth: RefitGrowth = 0.05
     order: tuple[Order, Annotated[int, Field(ge=0, le=1)], Order] = Field((1, 0, 1), description="p, d and q.")
     correction: Corrected = True
 
@@ -44,21 +50,22 @@ class Arima(Classical):
         values = steady(history.log_variance, 2.0**-22)
         centre = float(values.mean())
         model = self._model(values - centre)
-        for start in [previous.state.params, None] if previous else [None]:
-            with warnings.catch_warnings(action="ignore"):
-                result = model.fit(start_params=start, cov_type="none", low_memory=True, method_kwargs={"maxiter": 200})
-            converged = bool(result.mle_retvals["converged"])
-            if converged:
-                break
-        state = State(centre, result.params, np.ones(history.max_horizon))
+        with warnings.catch_warnings(action="ignore"):
+            peak = maximise(
+                partial(_point, model),
+                Limits.of(dict.fromkeys(model.param_names, (-LARGEST, LARGEST))),
+                previous.state.peak if previous else None,
+                lambda: model.untransform_params(model.start_params)[None],
+            )
+        state = State(centre, model.transform_params(peak.theta), peak, np.ones(history.max_horizon))
         if self.correction:
             origins = np.arange(self.warmup, len(history))
             plain = self.forecast(Fit(state), history, origins)
             state = replace(state, corrections=mean_correction(history, origins, plain))
-        parameters = dict(zip(model.param_names, result.params, strict=True))
+        parameters = dict(zip(model.param_names, state.params, strict=True))
         if "const" in parameters:
             parameters["mean"] = centre + parameters.pop("const")
-        return Fit(state, parameters, converged)
+        return Fit(state, parameters, peak.converged)
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         state: State = fit.state
@@ -67,3 +74,9 @@ class Arima(Classical):
         design, transition = filtered.design[0, :, 0], filtered.transition[:, :, 0]
         loadings = np.array([design @ np.linalg.matrix_power(transition, k) for k in range(history.max_horizon)])
         return np.exp(mean + (loadings @ filtered.predicted_state[:, origins + 1]).T) * state.corrections
+
+
+def _point(model: Any, theta: Floats) -> Point:
+    here, *moved = (model.loglikeobs(theta + move, transformed=False) for move in STEP * np.eye(len(theta) + 1)[:, 1:])
+    scores = (np.array(moved) - here) / STEP
+    return Point(here.sum(), scores.sum(axis=1), lambda: scores @ scores.T)

@@ -1,17 +1,17 @@
 """What a model receives, what it returns and the class that it extends."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from volgrid.arrays import Flags, Floats, Ints, ahead
 from volgrid.bounded import bounded_mean
-from volgrid.data.estimators import OHLC, Estimator, garman_klass, overnight, parkinson, squared_return
+from volgrid.data.estimators import OHLC, Estimator, Periods, garman_klass, overnight, parkinson, squared_return
 from volgrid.data.events import EVENT_PREFIX, marked
 from volgrid.data.series import CORE_COLUMNS, FLOOR_SHARE
 from volgrid.errors import VolgridError
@@ -26,23 +26,29 @@ MEASURED = {
 }
 
 
-@dataclass(frozen=True)
 class History:
-    """Consecutive periods, oldest first. The harness decides where they start and end."""
+    """Consecutive periods, oldest first, as `columns` of arrays. The harness decides where they start and end."""
 
-    frame: pd.DataFrame
-    estimator: Estimator
-    max_horizon: int
-    floor_share: float = FLOOR_SHARE
+    def __init__(self, periods: Periods, estimator: Estimator, max_horizon: int, floor_share: float = FLOOR_SHARE):
+        self.columns = {str(name): np.asarray(values) for name, values in periods.items()}
+        self.estimator, self.max_horizon, self.floor_share = estimator, max_horizon, floor_share
 
     def __len__(self) -> int:
-        return len(self.frame)
+        return len(next(iter(self.columns.values())))
 
     def __getitem__(self, rows: slice) -> "History":
-        return replace(self, frame=self.frame.iloc[rows].reset_index(drop=True))
+        return self.of({name: values[rows] for name, values in self.columns.items()})
+
+    def of(self, periods: Periods) -> "History":
+        """With other periods."""
+        return History(periods, self.estimator, self.max_horizon, self.floor_share)
 
     def column(self, name: str) -> Floats:
-        return self.frame[name].to_numpy()
+        return self.columns[name]
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.columns)
 
     @cached_property
     def variance(self) -> Floats:
@@ -50,14 +56,14 @@ class History:
 
     @cached_property
     def returns(self) -> Floats:
-        if "return" not in self.frame:
+        if "return" not in self.columns:
             raise VolgridError("it needs returns, and the file has no prices; add them, or remove the model")
         return self.column("return")
 
     @cached_property
     def slots(self) -> Ints:
         """Each period's weekday, or its hour of the session."""
-        return self.frame["slot"].to_numpy()
+        return self.columns["slot"]
 
     @cached_property
     def floor(self) -> Floats:
@@ -75,12 +81,12 @@ class History:
     @cached_property
     def measures(self) -> dict[str, Floats]:
         """Every one-period measure of variance that the columns allow, with NaN where a period lacks it."""
-        found = {name: self.column(name) for name in ("realized", "bipower", "downside") if name in self.frame}
-        return found | {name: of(self.frame) for name, (needs, of) in MEASURED.items() if {*needs} <= {*self.frame}}
+        found = {name: self.column(name) for name in ("realized", "bipower", "downside") if name in self.columns}
+        return found | {name: of(self.columns) for name, (needs, of) in MEASURED.items() if {*needs} <= {*self.columns}}
 
     def events(self, name: str) -> Flags:
         """Shape (periods, 1 + max_horizon): whether an event of this calendar is known at t to fall at t, t+1, ..."""
-        return marked(self.frame[EVENT_PREFIX + name].to_numpy(), self.max_horizon)
+        return marked(self.columns[EVENT_PREFIX + name], self.max_horizon)
 
     def log(self, values: Floats) -> Floats:
         """The logarithm of one variance for each period, after the floor."""
@@ -119,6 +125,9 @@ class Schedule:
     def refit_of_origin(self) -> Ints:
         return np.searchsorted(self.ends, self.origins, side="right") - 1
 
+    def since(self, refit: int) -> "Schedule":
+        return Schedule(self.starts[refit:], self.ends[refit:], self.origins[self.ends[refit] - self.ends[0] :])
+
 
 @dataclass(frozen=True)
 class Mixing:
@@ -137,6 +146,10 @@ class Mixing:
 
 # Settings that several kinds have, each with its own default.
 RefitEvery = Annotated[int, Field(ge=1, description="Periods between refits.")]
+RefitGrowth = Annotated[
+    float,
+    Field(ge=0, le=1, description="Space refits by up to this share of a long window. 0 if you change `refit_every`."),
+]
 Seed = Annotated[int, Field(ge=0, lt=2**31, description="The random seed.")]
 Scaled = Annotated[bool, Field(description="Scale to the estimator by its training ratio to squared returns.")]
 Corrected = Annotated[bool, Field(description="Correct exp(log forecast) to a mean. False gives plain exp.")]
@@ -149,12 +162,21 @@ class Model(Settings):
     family: ClassVar[str] = "other"
     # Rough CPU seconds of one refit on 1,000 periods, from which jobs are sized.
     refit_seconds: ClassVar[float] = 0.02
+    # After so many refits a built-in model starts afresh, so that late forecasts need no early fit. 0 is never.
+    fresh_every: ClassVar[int] = 0
     trains_network: ClassVar[bool] = False
     # False for a model that only passes on other forecasts, which cannot be a part of another.
     has_own_fits: ClassVar[bool] = True
 
     refit_every: RefitEvery = 22
+    refit_growth: RefitGrowth = 0.0
     floor: float = Field(FLOOR_SHARE, gt=0, le=1, description="The floor, as a share of the recent median variance.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refits_as_asked(cls, values: Any) -> Any:
+        usual = cls.model_fields["refit_every"].default
+        return values if values.get("refit_every", usual) == usual else {"refit_growth": 0.0, **values}
 
     @property
     def warmup(self) -> int:
@@ -200,6 +222,7 @@ class Classical(Model):
     """A textbook model of the estimator and the returns alone."""
 
     family = "classical"
+    fresh_every = 1
 
     def columns(self, available: Sequence[str]) -> list[str]:
         return core_columns(available)

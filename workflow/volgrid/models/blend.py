@@ -8,9 +8,10 @@ import numpy as np
 
 from volgrid.arrays import Floats, Ints, trailing_mean
 from volgrid.bounded import bounded, bounded_mean
-from volgrid.models.base import Fit, History, Model, RefitEvery, UsePredictors
+from volgrid.models.base import Fit, History, Model, RefitEvery, RefitGrowth, UsePredictors
 from volgrid.models.blend_features import Features, Seasons, lagged
 from volgrid.models.known_predictors import predictor_names
+from volgrid.models.qlike_regression import log_link_qlike, nonnegative_qlike
 from volgrid.models.reactions import EventEffects
 from volgrid.models.smoothing import between_knots
 
@@ -49,15 +50,21 @@ class Scaler:
         spread = np.sqrt(_known_mean((columns - mean) ** 2))
         return cls(slopes, mean, np.where(spread > 1e-9, spread, np.inf))
 
-    def design(self, features: Features) -> Floats:
-        scores = np.nan_to_num((_regressors(features, self.slopes) - self.mean) / self.spread)
-        return np.column_stack([np.ones(len(scores)), np.clip(scores, -SCORE_LIMIT, SCORE_LIMIT)])
+    def design(self, features: Features, rows: Ints | slice) -> Floats:
+        scores = np.clip(
+            (_regressors(features, self.slopes)[rows] - self.mean) / self.spread, -SCORE_LIMIT, SCORE_LIMIT
+        )
+        scores[np.isnan(scores)] = 0
+        return np.column_stack([np.ones(len(scores)), scores])
 
 
 def _known_mean(columns: Floats) -> Floats:
     """Each column's mean without its NaN, and 0 for a column that has nothing else."""
-    known = ~np.isnan(columns)
-    return np.asarray(np.sum(columns, axis=0, where=known) / np.maximum(known.sum(axis=0), 1))
+    means = columns.mean(axis=0)
+    for i in np.flatnonzero(np.isnan(means)):
+        known = columns[~np.isnan(columns[:, i]), i]
+        means[i] = known.sum() / max(len(known), 1)
+    return np.asarray(means)
 
 
 def _regressors(features: Features, slopes: Floats) -> Floats:
@@ -77,8 +84,9 @@ class Blend(Model):
     """The recommended model for one asset: the mean of two regressions on recent ranges, returns and trends."""
 
     refit_seconds = 0.003
-
+    fresh_every = 1
     refit_every: RefitEvery = 63
+    refit_growth: RefitGrowth = 0.05
     use_predictors: UsePredictors = True
 
     @property
@@ -94,19 +102,22 @@ class Blend(Model):
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         single = history.column("single")
-        seasons = Seasons.fit(history.slots, single / EventEffects.learn(history.frame, single, history.floor).factors)
+        seasons = Seasons.fit(
+            history.slots, single / EventEffects.learn(history.columns, single, history.floor).factors
+        )
         features = Features.of(history, seasons)
         scaler, mean = Scaler.fit(features), float(bounded_mean(features.target))
-        design, terms = scaler.design(features), _terms(features, mean)
+        design, terms = scaler.design(features, slice(None)), _terms(features, mean, slice(None))
         before = lagged(features.level)
         target = bounded(features.target / before) * before
-        multiplicative, additive, converged = [], [], True
-        for i, step in enumerate(knots_for(history.max_horizon)):
+        multiplicative: list[Floats] = []
+        additive, converged = [], True
+        for step in knots_for(history.max_horizon):
             # The label is the mean over the steps near this one, which has the same signal and less noise.
             reach = step // 2
             rows = slice(WARMUP, len(history) - step - reach)
             labels = trailing_mean(target, 2 * reach + 1)[WARMUP + step + reach :] / features.level[rows]
-            start = previous.state.multiplicative[i] if previous else np.zeros(design.shape[1])
+            start = multiplicative[-1] if multiplicative else np.zeros(design.shape[1])
             coefficients, done = log_link_qlike(design[rows], labels, RIDGE * step, start)
             multiplicative.append(coefficients)
             additive.append(nonnegative_qlike(terms[rows], labels, ADDITIVE_RIDGE * step))
@@ -116,8 +127,8 @@ class Blend(Model):
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         state: State = fit.state
         features = Features.of(history, state.seasons)
-        ratios = MULTIPLICATIVE_WEIGHT * np.exp(state.scaler.design(features)[origins] @ state.multiplicative.T)
-        ratios += (1 - MULTIPLICATIVE_WEIGHT) * _terms(features, state.mean)[origins] @ state.additive.T
+        ratios = MULTIPLICATIVE_WEIGHT * np.exp(state.scaler.design(features, origins) @ state.multiplicative.T)
+        ratios += (1 - MULTIPLICATIVE_WEIGHT) * _terms(features, state.mean, origins) @ state.additive.T
         ratios = between_knots(ratios, np.log(knots_for(history.max_horizon)), history.max_horizon)
         paths = towards_mean(features.level[origins, None] * ratios, state.mean)
         paths *= state.seasons.ahead(history.slots[origins], history.max_horizon)
@@ -125,8 +136,9 @@ class Blend(Model):
         return roll(paths, history, origins) if history.estimator.overlaps else paths
 
 
-def _terms(features: Features, mean: float) -> Floats:
-    return np.column_stack([np.full(len(features.level), mean), features.additive]) / features.level[:, None]
+def _terms(features: Features, mean: float, rows: Ints | slice) -> Floats:
+    level = features.level[rows]
+    return np.column_stack([mean / level, features.additive[rows] / level[:, None]])
 
 
 def towards_mean(paths: Floats, mean: Floats | float) -> Floats:
@@ -141,41 +153,6 @@ def roll(singles: Floats, history: History, origins: Ints) -> Floats:
     estimator = history.estimator
     to_come = np.cumsum(singles, axis=1)
     to_come[:, estimator.window :] -= to_come[:, : -estimator.window].copy()
-    recent = history.frame.iloc[max(origins[0] - estimator.window, 0) :]
-    known = [estimator.known_part(recent, step + 1)[origins - recent.index[0]] for step in range(history.max_horizon)]
+    first = max(origins[0] - estimator.window, 0)
+    known = [estimator.known_part(history[first:].columns, h + 1)[origins - first] for h in range(history.max_horizon)]
     return np.transpose(known) + to_come / estimator.window
-
-
-def log_link_qlike(x: Floats, y: Floats, ridge: float, start: Floats) -> tuple[Floats, bool]:
-    """Minimise the QLIKE of exp(x b) plus a ridge penalty on all but the intercept, by damped Newton steps."""
-    penalty = np.concatenate([[1e-6], np.full(x.shape[1] - 1, ridge)])
-
-    def objective(b: Floats) -> tuple[float, Floats]:
-        fitted = x @ b
-        ratios = y * np.exp(-fitted)
-        return float(np.sum(ratios + fitted) + penalty @ b**2 / 2), ratios
-
-    b = start
-    value, ratios = objective(b)
-    for _ in range(50):
-        gradient = (1 - ratios) @ x + penalty * b
-        move = np.linalg.solve((x.T * ratios) @ x + np.diag(penalty), gradient)
-        if gradient @ move < 1e-3:
-            return b - move, True
-        while (trial := objective(b - move))[0] > value and np.abs(move).max() > 1e-12:
-            move = move / 2
-        b, (value, ratios) = b - move, trial
-    return b, False
-
-
-def nonnegative_qlike(x: Floats, y: Floats, ridge: float) -> Floats:
-    """Weights b >= 0 for y = x b, by least squares reweighted towards QLIKE. Both are ratios to the level."""
-    from scipy.optimize import nnls
-
-    weights = np.ones(len(y))
-    for _ in range(2):
-        weighted = x.T * weights
-        root = np.linalg.cholesky(weighted @ x + ridge * np.eye(x.shape[1]))
-        b = nnls(root.T, np.linalg.solve(root, weighted @ y))[0]
-        weights = np.maximum(x @ b, 0.3) ** -2.0
-    return np.asarray(b)

@@ -91,11 +91,11 @@ class Features:
     @classmethod
     def of(cls, history: History, seasons: Seasons) -> Self:
         season = seasons.factors[history.slots]
-        events = EventEffects.learn(history.frame, history.column("single") / season, history.floor)
+        events = EventEffects.learn(history.columns, history.column("single") / season, history.floor)
         season = season * events.factors
         target = history.column("single") / season
         limits = jump_limits(target, history.column("typical"))
-        returns = history.returns / np.sqrt(season) if "return" in history.frame else np.zeros(len(target))
+        returns = history.returns / np.sqrt(season) if "return" in history.columns else np.zeros(len(target))
         returns = np.sign(returns) * np.sqrt(tamed(returns**2, limits))
         others = [values for name, values in history.measures.items() if name != history.estimator.kind]
         measures = tamed(np.array([target, *(np.where(np.isnan(m), target, m / season) for m in others)]), limits)
@@ -111,7 +111,7 @@ class Features:
 
 def _predictors(history: History) -> Floats:
     """Each predictor, and its surprise over its own recent mean."""
-    names = predictor_names(history.frame)
+    names = predictor_names(history.columns)
     if not names:
         return np.empty((len(history), 0))
     values = history.frame[names]

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from volgrid.arrays import Floats, Ints
 from volgrid.bounded import bounded, bounded_mean
-from volgrid.models.base import Fit, History, Model, RefitEvery, Seed, UsePredictors, core_columns, steady
+from volgrid.models.base import Fit, History, Model, RefitEvery, RefitGrowth, Seed, UsePredictors, core_columns, steady
 from volgrid.models.har import LogHar
 from volgrid.models.known_predictors import note_on, predictor_names, usable
 from volgrid.models.smoothing import between_knots, smooth
@@ -54,8 +54,10 @@ class Boosting(Model):
     """Gradient-boosted trees on QLIKE, which start from log HAR and see returns, ranges and `predictors` too."""
 
     refit_seconds = 0.05
+    fresh_every = 1
 
     refit_every: RefitEvery = 252
+    refit_growth: RefitGrowth = 0.05
     trees: int = Field(60, ge=1, le=5000, description="The number of trees.")
     depth: int = Field(4, ge=1, le=12, description="The most splits from a tree's root to a leaf.")
     learning_rate: float = Field(0.05, gt=0, le=1, description="The share of each tree's correction that is kept.")

@@ -27,7 +27,7 @@ class Refits:
 class Har(Classical):
     """OLS of the variance on its recent means (Corsi 2009)."""
 
-    refit_seconds = 2e-5
+    refit_seconds = 2e-6
     measures: ClassVar[tuple[str, ...]] = ()
 
     refit_every: RefitEvery = 1
@@ -66,8 +66,8 @@ class Har(Classical):
     def weights(self, history: History) -> Floats:
         return np.ones(len(history))
 
-    def corrections(self, history: History, x: Floats, coefficients: Floats, starts: Ints, ends: Ints) -> Floats:
-        return np.ones(coefficients.shape[:2])
+    def corrections(self, history: History, x: Floats, starts: Ints, ends: Ints) -> Floats:
+        return np.ones((len(ends), history.max_horizon))
 
     def to_variance(self, fitted: Floats) -> Floats:
         return fitted
@@ -79,7 +79,7 @@ class Har(Classical):
         """Each window's coefficients and corrections, from the origins `starts` on."""
         weights = np.nan_to_num(self.weights(history))
         coefficients = solve_windows(x, self.response(history), weights, starts, ends, history.max_horizon)
-        return coefficients, self.corrections(history, x, coefficients, starts, ends)
+        return coefficients, self.corrections(history, x, starts, ends)
 
     def _design(self, history: History) -> Floats:
         x = np.column_stack([np.ones(len(history)), *self.regressors(history).values()])
@@ -188,7 +188,7 @@ class ContinuousHar(Har):
 class LogHar(Har):
     """The benchmark: OLS of log variance on the logs of its recent means, corrected to a mean."""
 
-    refit_seconds = 1e-4
+    refit_seconds = 5e-6
 
     correction: Corrected = True
 
@@ -198,10 +198,10 @@ class LogHar(Har):
     def response(self, history: History) -> Floats:
         return history.log_variance
 
-    def corrections(self, history: History, x: Floats, coefficients: Floats, starts: Ints, ends: Ints) -> Floats:
+    def corrections(self, history: History, x: Floats, starts: Ints, ends: Ints) -> Floats:
         if not self.correction:
-            return super().corrections(history, x, coefficients, starts, ends)
-        return log_corrections(x, history.variance, coefficients, starts, ends)
+            return super().corrections(history, x, starts, ends)
+        return log_corrections(x, history.log_variance, history.variance, starts, ends, history.max_horizon)
 
     def to_variance(self, fitted: Floats) -> Floats:
         return np.exp(fitted)
@@ -217,8 +217,6 @@ class LeverageHar(LogHar):
 
 class HarX(Har):
     """HAR plus the latest value of each of the asset's `predictors`."""
-
-    refit_seconds = 3e-5
 
     def columns(self, available: Sequence[str]) -> list[str]:
         return [*super().columns(available), *required_predictors(available)]
@@ -254,4 +252,4 @@ class HarX(Har):
 class LogHarX(HarX, LogHar):
     """Log HAR plus the latest value of each of the asset's `predictors`."""
 
-    refit_seconds = 1e-4
+    refit_seconds = 5e-6

@@ -25,7 +25,7 @@ def required_predictors(columns: Iterable[str]) -> list[str]:
 
 def first_rows(history: History) -> dict[str, int]:
     """For each predictor, the row from which it has values."""
-    missing = {name: np.isnan(history.column(name)) for name in predictor_names(history.frame)}
+    missing = {name: np.isnan(history.column(name)) for name in predictor_names(history.columns)}
     return {name: len(history) if flags.all() else int(flags.argmin()) for name, flags in missing.items()}
 
 

@@ -37,7 +37,7 @@ class Panel(Mapping[str, History]):
 
     @cached_property
     def times(self) -> dict[str, Times]:
-        return {asset: history.frame["time"].to_numpy("datetime64[us]") for asset, history in self.items()}
+        return {asset: history.columns["time"].astype("datetime64[us]", copy=False) for asset, history in self.items()}
 
     def together(self, asset: str, other: str) -> bool:
         same_market = self.markets[asset] is not None and self.markets[asset] == self.markets[other]
@@ -45,9 +45,11 @@ class Panel(Mapping[str, History]):
 
     def passed(self, asset: str) -> Times:
         """When each of an asset's periods is known to markets that close at other times."""
-        return (
-            self.times[asset] + self.lengths[asset] if self.lengths[asset] >= ONE_DAY else self.times[asset] + ONE_DAY
-        )
+        return self.times[asset] + max(self.lengths[asset], ONE_DAY)
+
+    def rows_passed(self, asset: str, time: np.datetime64) -> int:
+        """How many of an asset's periods every market knows at this time."""
+        return int(self.times[asset].searchsorted(time - max(self.lengths[asset], ONE_DAY), side="right"))
 
     def known_rows(self, asset: str, other: str) -> Ints:
         """For each row of `asset`, the last row of `other` that is known by then, or -1 until it has joined."""

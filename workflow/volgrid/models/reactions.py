@@ -1,10 +1,12 @@
 """What scheduled events do to variance, learnt as they pass. Row t uses rows up to t."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from volgrid.arrays import Flags, Floats, Ints
@@ -105,10 +107,10 @@ class EventEffects:
     factors: Floats
 
     @classmethod
-    def learn(cls, frame: pd.DataFrame, values: Floats, floor: Floats) -> Self:
+    def learn(cls, columns: Mapping[str, NDArray], values: Floats, floor: Floats) -> Self:
         reactions, factors = [], np.ones(len(values))
-        for name in (name for name in frame if name.startswith(EVENT_PREFIX)):
-            reactions.append(Reactions.learn(frame[name].to_numpy(), values / factors, floor))
+        for name in (name for name in columns if name.startswith(EVENT_PREFIX)):
+            reactions.append(Reactions.learn(columns[name], values / factors, floor))
             factors = factors * reactions[-1].factors
         return cls(reactions, factors)
 

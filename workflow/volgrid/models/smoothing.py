@@ -5,18 +5,29 @@ from collections.abc import Sequence
 import numpy as np
 
 from volgrid.arrays import Floats
+from volgrid.kernels import kernel
 
 
-def recurse(inputs: Floats, decay: float) -> Floats:
-    """y[t] = decay * y[t-1] + inputs[t] along the last axis, from zero."""
-    from scipy.signal import lfilter
+def recurse(inputs: Floats, decay: float, as_mean: bool = False) -> Floats:
+    """y[t] = decay * y[t-1] + inputs[t] along the last axis, from zero. `as_mean` divides by the weights' sum."""
+    rows = inputs.reshape(-1, inputs.shape[-1]).astype(float, copy=False)
+    return _recurse(rows, float(decay), as_mean).reshape(inputs.shape)
 
-    return np.asarray(lfilter([1.0], [1.0, -decay], inputs))
+
+@kernel
+def _recurse(rows: Floats, decay: float, as_mean: bool) -> Floats:
+    found = np.empty(rows.shape)
+    for i in range(len(rows)):
+        total = weight = 0.0
+        for t in range(rows.shape[1]):
+            total, weight = decay * total + rows[i, t], decay * weight + 1
+            found[i, t] = total / weight if as_mean else total
+    return found
 
 
 def smooth(values: Floats, decay: float) -> Floats:
     """The exponentially weighted mean up to each period, along the last axis."""
-    return recurse(values, decay) / recurse(np.ones(values.shape[-1]), decay)
+    return recurse(values, decay, as_mean=True)
 
 
 def revert(first: Floats, constant: float, persistence: float, steps: int) -> Floats:

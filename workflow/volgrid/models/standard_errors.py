@@ -1,7 +1,7 @@
 """Standard errors that allow for shocks of any distribution. One that cannot be computed is NaN."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -47,7 +47,7 @@ class Likelihood:
 
     of: Callable[[Floats], Floats]
     theta: Floats
-    bounds: Sequence[tuple[float, float]]
+    bounds: Floats
     steps: Floats
 
     def coefficients(

@@ -46,7 +46,7 @@ def shards(assets: Sequence[str], count: int) -> dict[str, list[str]]:
 def walk_seconds(task: Task, model: Model, periods: int) -> float:
     if task.leaf.is_panel:
         return PANEL_SECONDS * periods
-    schedule = task.protocol.schedule(periods, model.refit_every)
+    schedule = task.protocol.schedule(periods, model)
     return float(0.02 + model.refit_seconds * (1 + (schedule.ends - schedule.starts) / 1000).sum())
 
 

@@ -21,26 +21,29 @@ CONTENTS = ".contents.json"
 
 
 def save(path: Path, content: object) -> None:
-    with atomic(path, sync=False) as temporary, zipfile.ZipFile(temporary, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(MEMBER), pickle.dumps(content))
-
-
-def _pickled(path: Path) -> bytes | None:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.read(MEMBER)
-    except DAMAGE:
-        return None
+    """Large arrays go straight to the file, with no copy in memory."""
+    with (
+        atomic(path, sync=False) as temporary,
+        zipfile.ZipFile(temporary, "w") as archive,
+        archive.open(zipfile.ZipInfo(MEMBER), "w", force_zip64=True) as stream,
+    ):
+        pickle.dump(content, stream, protocol=5)
 
 
 def is_whole(path: Path) -> bool:
-    return _pickled(path) is not None
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.namelist() == [MEMBER] and archive.testzip() is None
+    except DAMAGE:
+        return False
 
 
 def find(path: Path) -> Any:
     """The object, or None. A file's path holds a digest of the code that wrote it, so a whole one can be trusted."""
-    content = _pickled(path)
-    return None if content is None else pickle.loads(content)
+    if not is_whole(path):
+        return None
+    with zipfile.ZipFile(path) as archive, archive.open(MEMBER) as stream:
+        return pickle.load(stream)
 
 
 def load(path: Path) -> Any:

@@ -12,6 +12,7 @@ from volgrid.portfolio.spreads import SpreadPart, Spreads
 from volgrid.portfolio.volatilities import Volatilities
 from volgrid.risk.risk_settings import Risk
 from volgrid.risk.tails import last_renewal, simulate_sums
+from volgrid.risk.windows import Windows
 
 # A hedge that leaves less than this share of its positions' volatility is perfect, and the rest is rounding.
 ROUNDING = 1e-9
@@ -126,7 +127,8 @@ class Simulator:
             self._sums[horizon] = periods.tobytes(), {}
         sums, assets = self._sums[horizon][1], np.flatnonzero(held).tolist()
         for i in set(assets) - sums.keys():
-            sums[i] = simulate_sums(self._shocks[i, periods], self._revised[horizon][periods, i], horizon)
+            shocks = Windows(self._shocks[i, periods], np.array([0]), np.array([len(periods)]))
+            [sums[i]] = simulate_sums(shocks, self._revised[horizon][periods, i], horizon)
         return np.array([sums[i] for i in assets])
 
 

@@ -32,13 +32,12 @@ class Intervals:
 
 def intervals(track: Track, origins: Ints, horizon: int) -> Intervals:
     realized, forecast = track.realized(horizon), track.paths[:, :horizon].mean(axis=1)
-    needed, parts = max(track.risk.min_history // 2, min(LEAST_WINDOWS * horizon, track.risk.window)), []
-    for counts, ratios in track.known(realized / forecast, origins, horizon, np.inf):
-        ratios.sort(axis=1)
-        tail = np.maximum((1 - COVERAGE) / 2 - WIDENING * horizon / np.maximum(counts, 1), 0)
-        left_out = np.round(tail * counts).astype(int)
-        bounds = np.take_along_axis(ratios, np.column_stack([left_out, counts - 1 - left_out]), axis=1)
-        parts.append(np.where((counts[:, None] >= needed) & np.isfinite(bounds), bounds, np.nan))
-    low, high = (np.concatenate(parts) * forecast[origins, None]).T
+    needed = max(track.risk.min_history // 2, min(LEAST_WINDOWS * horizon, track.risk.window))
+    ratios = track.known(realized / forecast, origins, horizon)
+    tail = np.maximum((1 - COVERAGE) / 2 - WIDENING * horizon / np.maximum(ratios.counts, 1), 0)
+    left_out = np.round(tail * ratios.counts).astype(int)
+    bounds, _ = ratios.ordered(np.column_stack([left_out, ratios.counts - 1 - left_out]))
+    bounds[(ratios.counts[:, None] < needed) | np.isinf(bounds)] = np.nan
+    low, high = (bounds * forecast[origins, None]).T
     expected = track.variance(origins, horizon)
     return Intervals(np.minimum(low, expected), np.maximum(high, expected), realized[origins])

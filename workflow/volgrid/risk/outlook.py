@@ -9,7 +9,7 @@ from volgrid.arrays import Floats, running_mean
 from volgrid.errors import Notice
 from volgrid.risk.intervals import intervals
 from volgrid.risk.risk_settings import Risk
-from volgrid.risk.tails import tails
+from volgrid.risk.tails import RENEW_EVERY, tails
 from volgrid.risk.track import Track
 from volgrid.wording import level_name
 
@@ -76,3 +76,9 @@ def why_no_tail(risk: Risk, level: float, earlier: int) -> str:
     if min(earlier, risk.window) >= needed:
         return "Too few earlier forecasts are usable for VaR or ES, as when the price has not moved."
     return f"VaR and ES at {level_name(level)} need {needed:,} earlier forecasts, and {lack}."
+
+
+def origins_needed(risk: Risk, horizon: int, origins: int) -> int:
+    """How many of a track's last origins give the same views up to this horizon as all of them."""
+    spare = max(origins - risk.window - max(horizon, RENEW_EVERY) - 1, 0)
+    return origins - spare // RENEW_EVERY * RENEW_EVERY

@@ -1,13 +1,16 @@
 """Value at risk and expected shortfall: the model's volatility times the tail of its own standardised errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from volgrid.arrays import Floats, Ints
-from volgrid.bounded import bounded_mean, limit
+from volgrid.bounded import limit
+from volgrid.kernels import kernel
 from volgrid.risk.track import Track
+from volgrid.risk.windows import Windows
 
 
 @dataclass(frozen=True)
@@ -63,49 +66,38 @@ def violation_rates(track: Track, horizon: int) -> list[float]:
 
 def _one_period(track: Track, origins: Ints, mean_square: Floats, outcomes: Floats) -> Tails:
     """The tails of the past shocks, cut as in their bounded mean square and divided by its root."""
-    levels, parts, done = np.array(track.risk.levels), [], 0
-    depth = int(levels[-1] * (track.risk.window + 1)) + 2
-    for counts, shocks in track.known(track.shocks, origins, 1, np.inf):
-        rows = slice(done, done := done + len(counts))
-        spread, largest = np.sqrt(mean_square[rows, None]), np.sqrt(limit(counts))[:, None]
-        ranks = ((shocks < outcomes[rows, None] * spread).sum(axis=1) + 0.5) / (counts + 1)
-        shocks.sort(axis=1)
-        parts.append((*lower_tail(np.maximum(shocks[:, :depth] / spread, -largest), counts, levels), ranks))
-    quantiles, shortfalls, ranks = map(np.concatenate, zip(*parts, strict=True))
+    levels, shocks, spread = np.array(track.risk.levels), track.known(track.shocks, origins, 1), np.sqrt(mean_square)
+    lowest, below = shocks.ordered(np.arange(int(levels[-1] * (track.risk.window + 1)) + 2), outcomes * spread)
+    lowest = np.maximum(lowest / spread[:, None], -np.sqrt(limit(shocks.counts))[:, None])
+    (quantiles, shortfalls), ranks = lower_tail(lowest, shocks.counts, levels), (below + 0.5) / (shocks.counts + 1)
     return Tails(-quantiles, -shortfalls, ranks, np.ones(len(origins)))
 
 
 def _several_periods(track: Track, origins: Ints, horizon: int, outcomes: Floats) -> Tails:
-    risk, renewals = track.risk, last_renewal(origins, track.risk.min_history)
-    var, es = np.empty((2, len(origins), len(risk.levels)))
-    rank = np.empty(len(origins))
-    for renewal in np.unique(renewals):
-        first, served = max(renewal - risk.window, 0), renewals == renewal
-        revised = revisions(track.paths[first : renewal + 1], horizon)
-        shocks = track.shocks[first:renewal]
-        sums = np.sort(simulate_sums(shocks[~np.isnan(shocks)], revised[~np.isnan(shocks)], horizon))
-        quantiles, shortfalls = lower_tail(sums[None], np.array([len(sums)]), np.array(risk.levels))
-        var[served], es[served] = -quantiles, -shortfalls
-        rank[served] = (np.searchsorted(sums, outcomes[served]) + 0.5) / (len(sums) + 1)
-    return Tails(var, es, rank, np.ones(len(origins)))
+    renewals, firsts, counts = np.unique(
+        last_renewal(origins, track.risk.min_history), return_index=True, return_counts=True
+    )
+    revised, parts, below = revisions(track.paths, horizon), [], []
+    for start in range(0, len(renewals), BATCH):
+        batch = slice(start, start + BATCH)
+        sums = np.sort(simulate_sums(track.known(track.shocks, renewals[batch], 1), revised, horizon))
+        parts.append(lower_tail(sums, np.full(len(sums), DRAWS), np.array(track.risk.levels)))
+        for own, first, count in zip(sums, firsts[batch], counts[batch], strict=True):
+            below.append(own.searchsorted(outcomes[first : first + count]))
+    quantiles, shortfalls = np.concatenate(parts, axis=1).repeat(counts, axis=1)
+    return Tails(-quantiles, -shortfalls, (np.concatenate(below) + 0.5) / (DRAWS + 1), np.ones(len(origins)))
 
 
 DRAWS = 8000
 # The simulation is renewed after this many origins, since the shape of the distribution changes slowly.
 RENEW_EVERY = 63
 LARGEST_REVISION = 4.0
+# Simulations held at a time.
+BATCH = 32
 
 
 def last_renewal(origins: Ints, first: int) -> Ints:
     return origins - (origins - first) % RENEW_EVERY
-
-
-def unit_shocks(shocks: Floats) -> Floats:
-    """Shocks along the last axis with no mean and a variance of 1, in which no one period rules."""
-    largest = np.sqrt(limit(shocks.shape[-1]) * bounded_mean(shocks**2))[..., None]
-    clipped = np.clip(shocks, -largest, largest)
-    centred = clipped - clipped.mean(axis=-1, keepdims=True)
-    return np.asarray(centred / np.maximum(centred.std(axis=-1, keepdims=True), 1e-300))
 
 
 def revisions(paths: Floats, horizon: int) -> Floats:
@@ -116,20 +108,37 @@ def revisions(paths: Floats, horizon: int) -> Floats:
 
 
 @lru_cache(maxsize=8)
-def _drawn_periods(count: int, horizon: int) -> Ints:
-    """Shape (horizon, DRAWS). At each step every past period is drawn about equally often."""
-    even = np.arange(DRAWS) * count // DRAWS
-    return np.random.default_rng(0).permuted(np.tile(even, (horizon, 1)), axis=1)
+def _shuffles(horizon: int) -> NDArray[np.uint32]:
+    """A column for each step, of the numbers up to DRAWS. Scaled down, they draw every period equally often."""
+    numbers = np.random.default_rng(0).permuted(np.tile(np.arange(DRAWS), (horizon, 1)), axis=1)
+    return np.ascontiguousarray(numbers.T, np.uint32)
 
 
-def simulate_sums(shocks: Floats, revised: Floats, horizon: int) -> Floats:
-    """DRAWS returns over `horizon` periods, with a variance of 1, from the past periods' shocks and revisions.
+def simulate_sums(shocks: Windows, revised: Floats, horizon: int) -> Floats:
+    """For each window, DRAWS returns over `horizon` periods with a variance of 1, from its shocks and revisions.
 
     Chaining whole periods lets a bad day raise the volatility of the days after it, as much as the model itself does.
     """
-    shocks, growth = unit_shocks(shocks), np.sqrt(revised / revised.mean())
-    total, volatility = np.zeros(DRAWS), np.ones(DRAWS)
-    for periods in _drawn_periods(len(shocks), horizon):
-        total += volatility * shocks[periods]
-        volatility *= growth[periods]
-    return np.asarray((total - total.mean()) / max(total.std(), 1e-300))
+    mean_squares, _ = replace(shocks, values=shocks.values**2).bounded_moments()
+    largest = np.sqrt(limit(shocks.counts) * mean_squares)
+    return _chained(shocks.values, revised, shocks.starts, shocks.ends, largest, _shuffles(horizon))
+
+
+@kernel
+def _chained(
+    all_shocks: Floats, revised: Floats, starts: Ints, ends: Ints, largest: Floats, shuffles: NDArray[np.uint32]
+) -> Floats:
+    sums = np.empty((len(ends), DRAWS))
+    for i in range(len(ends)):
+        periods = starts[i] + np.flatnonzero(~np.isnan(all_shocks[starts[i] : ends[i]]))
+        shocks = np.minimum(np.maximum(all_shocks[periods], -largest[i]), largest[i])
+        shocks, growth = shocks - shocks.mean(), np.sqrt(revised[periods] / revised[periods].mean())
+        for draw in range(DRAWS):
+            total, volatility = 0.0, 1.0
+            for number in shuffles[draw]:
+                period = np.uint32(number * len(periods)) // np.uint32(DRAWS)
+                total, volatility = total + volatility * shocks[period], volatility * growth[period]
+            sums[i, draw] = total
+        centred = sums[i] - sums[i].sum() / DRAWS
+        sums[i] = centred / max(np.sqrt((centred**2).sum() / DRAWS), 1e-300)
+    return sums

@@ -1,19 +1,15 @@
 """A model's track record: its paths beside the returns that followed, and what each origin knew of them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from volgrid.arrays import Floats, Ints, ahead
-from volgrid.bounded import bounded_mean, limit
 from volgrid.risk.risk_settings import Risk
+from volgrid.risk.windows import Windows
 
-# Origins handled at a time, which keeps their windows in the processor's cache.
-CHUNK = 128
 # A forecast of squared returns stands as it is while their ratio to it is within this many standard errors of 1.
 # Further out, the bias is removed by a share that rises quickly to the whole.
 TOLERATED_ERRORS = 2.5
@@ -68,17 +64,10 @@ class Track:
     def _known_returns(self) -> Floats:
         return np.full(len(self), np.nan) if self.returns is None else self.returns
 
-    def known(self, values: Floats, origins: Ints, delay: int, filler: float) -> Iterator[tuple[Ints, Floats]]:
-        """For some origins at a time: the count and the window of the latest values, each known after `delay`.
-
-        A value that is NaN is not counted, and `filler` takes its place.
-        """
-        padded = np.concatenate([np.full(self.risk.window + delay - 1, np.nan), values])
-        counts = np.concatenate([[0], np.cumsum(~np.isnan(padded))])
-        windows = sliding_window_view(np.where(np.isnan(padded), filler, padded), self.risk.window)
-        for first in range(0, len(origins), CHUNK):
-            rows = origins[first : first + CHUNK]
-            yield counts[rows + self.risk.window] - counts[rows], windows[rows]
+    def known(self, values: Floats, origins: Ints, delay: int) -> Windows:
+        """For each origin, the latest values, each of which is known `delay` periods after its own origin."""
+        ends = np.maximum(origins + 1 - delay, 0)
+        return Windows(values, np.maximum(ends - self.risk.window, 0), ends)
 
     def scale(self, origins: Ints) -> Scale:
         """From the shocks before each origin. The last answer is kept, since every horizon asks for the same."""
@@ -93,13 +82,8 @@ class Track:
         return {}
 
     def _scale(self, origins: Ints) -> Scale:
-        parts = [np.empty((3, 0))]
-        for counts, squares in self.known(self.shocks**2, origins, 1, 0.0):
-            counts = np.maximum(counts, 1)
-            mean = bounded_mean(squares, counts)
-            np.minimum(squares, (limit(counts) * mean)[:, None], out=squares)
-            parts.append(np.array([counts, mean, np.einsum("ow,ow->o", squares, squares) / counts]))
-        counts, mean, fourth = np.concatenate(parts, axis=1)
+        squares = self.known(self.shocks**2, origins, 1)
+        counts, (mean, fourth) = np.maximum(squares.counts, 1), squares.bounded_moments()
         is_ready = (origins >= self.risk.min_history) & (2 * counts >= self.risk.min_history) & (mean > 0)
         mean_square = np.where(is_ready, mean, np.nan)
         if not self.is_close and self.returns is not None:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from volgrid.data.series import why_unusable
 from volgrid.engine.entrants import Entrant
-from volgrid.engine.harness import continue_walk, recorded_walk
+from volgrid.engine.harness import can_start_late, continue_walk, recent_walk, recorded_walk
 from volgrid.engine.panel_harness import PanelBookmark, panel_of, walk_panel
 from volgrid.engine.plugins import forget_plugins, plugin_file
 from volgrid.engine.resuming import Bookmark
@@ -20,6 +20,7 @@ from volgrid.errors import TOO_SHORT, Notice, VolgridError, notice_of
 from volgrid.models.base import Model, Recorded
 from volgrid.models.networks.device import choose_device
 from volgrid.models.panel import PanelModel
+from volgrid.risk.outlook import origins_needed
 from volgrid.run.loading import Dataset
 from volgrid.study import Study
 
@@ -140,4 +141,8 @@ def _walk(
             several = [axis for axis, n in (("asset", data.count), ("estimator", len(study.estimators))) if n > 1]
             labels = {"asset": task.asset, "estimator": task.estimator}
             return Bookmark(recorded_walk(model, history, protocol, labels, several), {}, {})
+        if study.outlook_only and can_start_late(model):
+            made = len(series[task.asset]) - protocol.min_train + 1
+            needed = origins_needed(study.settings.risk, study.settings.outlook_horizons[-1], made)
+            return Bookmark(recent_walk(model, series[task.asset], estimator, protocol, needed), {}, {})
         return continue_walk(model, series[task.asset], estimator, protocol, earlier)

@@ -23,7 +23,10 @@ from volgrid.study.portfolio_entries import Portfolio
 
 @dataclass(frozen=True)
 class Study:
-    """A checked study, with every path absolute and every axis by name. One entry of `assets` may hold many."""
+    """A checked study, with every path absolute and every axis by name. One entry of `assets` may hold many.
+
+    With `outlook_only`, nothing reads the early forecasts, so they need not be made.
+    """
 
     settings: StudyFile
     assets: dict[str, AssetEntry]
@@ -31,6 +34,7 @@ class Study:
     models: dict[str, Entrant]
     events: dict[str, Events]
     portfolios: dict[str, Portfolio]
+    outlook_only: bool = False
 
     @property
     def preferred_models(self) -> list[str]:

@@ -1,15 +1,16 @@
 """GARCH(1,1) with predictors x in the variance: h' = omega exp(slopes . (x - mean of x)) + alpha e^2 + beta h."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from volgrid.arrays import Floats, Ints
 from volgrid.bounded import bounded
 from volgrid.models.base import Coefficient, Fit, History, steady
-from volgrid.models.garch.arch_model import ArchModel, Estimate
+from volgrid.models.garch import Garch
+from volgrid.models.garch.returns_model import Estimate
 from volgrid.models.known_predictors import note_on, predictor_names, required_predictors, usable
 from volgrid.models.smoothing import recurse
 
@@ -29,14 +30,20 @@ class Scaler:
 
     @classmethod
     def fit(cls, history: History) -> Self:
-        names = [name for name in predictor_names(history.frame) if np.ptp(history.column(name)) > 0]
-        values = history.frame[names].to_numpy(float)
+        names = [name for name in predictor_names(history.columns) if np.ptp(history.column(name)) > 0]
+        values = np.reshape([history.column(name) for name in names], (len(names), len(history))).T
         spread = values.std(axis=0)
         low, high = values.min(axis=0) - REACH * spread, values.max(axis=0) + REACH * spread
         return cls(names, values.mean(axis=0), spread, low, high)
 
-    def scores(self, history: History) -> Floats:
-        return (np.clip(history.frame[self.names].to_numpy(float), self.low, self.high) - self.mean) / self.spread
+    def scores(self, history: History) -> dict[str, Floats]:
+        """NaN before a predictor begins."""
+        return {
+            name: steady(
+                (np.clip(history.column(name), self.low[i], self.high[i]) - self.mean[i]) / self.spread[i], 2.0**-20
+            )
+            for i, name in enumerate(self.names)
+        }
 
 
 @dataclass(frozen=True)
@@ -49,55 +56,50 @@ class State:
     memory: float
 
 
-class GarchX(ArchModel):
+class GarchX(Garch):
     """GARCH(1,1) whose intercept moves with the asset's `predictors`, scaled to the estimator."""
-
-    refit_seconds = 0.01
 
     def columns(self, available: Sequence[str]) -> list[str]:
         return [*super().columns(available), *required_predictors(available)]
 
-    def process(self, history: History) -> Any:
-        from volgrid.models.garch.arch_processes import GarchXProcess
-
-        scaler = Scaler.fit(history)
-        return GarchXProcess(scaler.names, steady(scaler.scores(history), 2.0**-20))
-
-    def raw(self, standard: dict[str, float], sd: float, history: History) -> dict[str, float]:
-        scaler = Scaler.fit(history)
-        slopes = {name: standard[name] / spread for name, spread in zip(scaler.names, scaler.spread, strict=True)}
-        return super().raw(standard, sd, history) | slopes
-
     def fit(self, history: History, previous: Fit | None) -> Fit:
-        window = _complete(history)
-        estimate, scaler = self.search(window, previous), Scaler.fit(window)
-        intercepts = bounded(_intercepts(estimate, scaler, window))
+        scaler = Scaler.fit(window := _complete(history))
+        estimate = self.search(window, previous, scores := scaler.scores(window))
+        intercepts = bounded(_intercepts(estimate, scores, len(window)))
         moves = intercepts - intercepts.mean()
         memory = max(moves[1:] @ moves[:-1], 0.0) / (moves @ moves) if moves.any() else 0.0
-        state = State(estimate, scaler, intercepts.mean(), memory)
-        return Fit(state, self.raw(estimate.standard, estimate.sd, window), estimate.converged, note=note_on(history))
+        raw = self.raw(estimate.standard, estimate.sd)
+        raw |= {name: raw[name] / spread for name, spread in zip(scaler.names, scaler.spread, strict=True)}
+        return Fit(State(estimate, scaler, intercepts.mean(), memory), raw, estimate.converged, note=note_on(history))
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         state: State = fit.state
         estimate, p = state.estimate, state.estimate.standard
-        intercepts = np.nan_to_num(_intercepts(estimate, state.scaler, history), nan=state.mean)
-        news = intercepts + p["alpha"] * estimate.residuals(history) ** 2
-        following = recurse(np.concatenate([[estimate.first_variance / estimate.sd**2], news]), p["beta"])[1:]
+        intercepts = np.nan_to_num(_intercepts(estimate, state.scaler.scores(history), len(history)), nan=state.mean)
+        news = intercepts + p["alpha"] * (history.returns / estimate.sd - p["mu"]) ** 2
+        first = p["omega"] + (p["alpha"] + p["beta"]) * estimate.presample
+        following = recurse(np.concatenate([[first], news]), p["beta"])[1:]
         inputs = state.mean + np.outer(intercepts[origins] - state.mean, state.memory ** np.arange(history.max_horizon))
         inputs[:, 0] = following[origins]
         return estimate.ratio * estimate.sd**2 * recurse(inputs, p["alpha"] + p["beta"])
 
-    def coefficients(self, history: History, robust: bool = True) -> list[Coefficient]:
-        return super().coefficients(_complete(history), robust)
+    def coefficients(self, history: History, robust: bool = True, predictors: object = None) -> list[Coefficient]:
+        scaler = Scaler.fit(window := _complete(history))
+        units = dict(zip(scaler.names, scaler.spread, strict=True))
+        return [
+            Coefficient(own.parameter, own.estimate / (unit := units.get(own.parameter, 1)), own.standard_error / unit)
+            for own in super().coefficients(window, robust, scaler.scores(window))
+        ]
 
 
 def _complete(history: History) -> History:
     """The part of a window in which every predictor that it can use is known."""
     rows = usable(history)
-    frame = history.frame.drop(columns=[name for name in predictor_names(history.frame) if name not in rows])
-    return replace(history, frame=frame)[max(rows.values(), default=0) :]
+    unusable = set(predictor_names(history.columns)) - rows.keys()
+    kept = {name: values for name, values in history.columns.items() if name not in unusable}
+    return history.of(kept)[max(rows.values(), default=0) :]
 
 
-def _intercepts(estimate: Estimate, scaler: Scaler, history: History) -> Floats:
-    slopes = np.array([estimate.standard[name] for name in scaler.names])
-    return estimate.standard["omega"] * np.exp(scaler.scores(history) @ slopes)
+def _intercepts(estimate: Estimate, scores: Mapping[str, Floats], periods: int) -> Floats:
+    p = estimate.standard
+    return p["omega"] * np.exp(sum((p[name] * own for name, own in scores.items()), np.zeros(periods)))

@@ -7,6 +7,7 @@ Given h, the measurement equation is a regression, so the optimiser searches the
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -15,7 +16,9 @@ from pydantic import Field
 from volgrid.arrays import Floats, Ints
 from volgrid.bounded import bounded_mean
 from volgrid.data.series import typical_level
-from volgrid.models.base import Classical, Coefficient, Fit, History, Scaled, estimator_ratio
+from volgrid.models.base import Classical, Coefficient, Fit, History, RefitGrowth, Scaled, estimator_ratio
+from volgrid.models.garch.returns_model import FREE
+from volgrid.models.search import Limits, Peak, Point, maximise
 from volgrid.models.smoothing import recurse, revert
 from volgrid.models.standard_errors import Likelihood, small_steps
 
@@ -34,7 +37,7 @@ class Sample:
     logs: bool
     identified: bool
 
-    @property
+    @cached_property
     def inputs(self) -> dict[str, Floats]:
         """What each parameter other than beta multiplies."""
         inputs = {"omega": np.ones(len(self.returns)), "alpha": self.returns**2, "gamma": self.measure}
@@ -42,9 +45,16 @@ class Sample:
         return {name: values for name, values in inputs.items() if name != unused}
 
     @property
-    def bounds(self) -> list[tuple[float, float]]:
-        news = [(-10.0, 10.0), (0.0, 2.0)] if self.logs else [(1e-6, 10.0), *[(0.0, 5.0)] * (len(self.inputs) - 1)]
-        return [*news, (0.0, 0.9999)]
+    def limits(self) -> Limits:
+        first, others = ((-10.0, 10.0), (0.0, 2.0)) if self.logs else ((1e-6, 10.0), (0.0, 5.0))
+        return Limits.of(dict.fromkeys(self.inputs, others) | {"omega": first, "beta": (0.0, 0.9999)})
+
+    @property
+    def guesses(self) -> Floats:
+        if self.logs:
+            return np.array([[-gamma * self.measure.mean(), gamma, 0.95 - gamma] for gamma in (0.1, 0.35)])
+        slopes = len(self.inputs) - 1
+        return np.array([[0.05, *[news / slopes] * slopes, 0.95 - news] for news in (0.1, 0.35)])
 
     def filter(self, theta: Floats) -> Floats:
         """h, or log h, for every period and the one after the last. Beta is the last of theta."""
@@ -62,20 +72,30 @@ class Sample:
         coefficients = np.linalg.lstsq(x @ x.T, x @ self.measure, rcond=1e-13)[0]
         return np.asarray(coefficients, float), self.measure - coefficients @ x, z
 
-    def objective(self, theta: Floats) -> tuple[float, Floats]:
-        """Minus twice the mean log-likelihood, and its gradient."""
+    def objective(self, theta: Floats) -> Point:
+        """The log-likelihood, but for a constant."""
         state = self.filter(theta)[:-1]
         state = np.clip(state, -30, 30) if self.logs else np.maximum(state, 1e-9)
         coefficients, u, z = self.regress(state)
-        value = np.mean((state if self.logs else np.log(state)) + z**2)
-        slope = (1 - z**2) / (1 if self.logs else state)
+        value, by_log = np.sum((state if self.logs else np.log(state)) + z**2), 1.0 if self.logs else 1 / state
+        slope, weights = (1 - z**2) * by_log, np.broadcast_to(by_log**2 / 2, len(z))
         if self.logs or self.identified:
-            noise = np.mean(u**2) + 1e-12
-            response = coefficients[1] - (coefficients[2] * z / 2 + coefficients[3] * z**2 if self.logs else 0)
-            value, slope = value + np.log(noise), slope - 2 * u * response / noise
-        # Run the recursion backwards: the effect on the objective of the news that each period brings.
-        effect = recurse(slope[:0:-1], theta[-1])[::-1]
-        return float(value), np.array([*self.inputs.values(), state])[:, :-1] @ effect / len(z)
+            noise = u @ u / len(u) + 1e-12
+            response = coefficients[1] - (z * (coefficients[2] / 2 + coefficients[3] * z) if self.logs else 0)
+            value, slope = value + len(u) * np.log(noise), slope - 2 * u * response / noise
+        # How each parameter moves the state of every period but the first.
+        moves = recurse(np.array([*self.inputs.values(), state])[:, :-1], theta[-1])
+
+        def information() -> Floats:
+            own = moves * weights[1:] @ moves.T
+            if not (self.logs or self.identified):
+                return own
+            # The measurement equation's own coefficients take up a shift or a scaling of the state.
+            x = np.array([np.ones(len(state) - 1), state[1:]])
+            rest = moves - np.linalg.lstsq(x @ x.T, x @ moves.T)[0].T @ x
+            return own + coefficients[1] ** 2 / noise * rest @ rest.T
+
+        return Point(-value / 2, moves @ slope[1:] / -2, information)
 
     def with_measurement(self, theta: Floats) -> Floats:
         """Theta, then the measurement equation's coefficients and sigma_u if the model has that equation."""
@@ -105,7 +125,7 @@ class Sample:
 @dataclass(frozen=True)
 class State:
     unit: float
-    theta: Floats
+    peak: Peak
     constant: float
     factors: Floats
 
@@ -113,8 +133,9 @@ class State:
 class RealizedGarch(Classical):
     """GARCH driven by a realized measure (Hansen, Huang and Shek 2012), scaled to the estimator."""
 
-    refit_seconds = 0.004
-
+    refit_seconds = 5e-4
+    fresh_every = 48
+    refit_growth: RefitGrowth = 0.005
     form: Literal["log_linear", "linear"] = Field("log_linear", description="`linear` is the copper paper's form.")
     scale: Scaled = True
 
@@ -127,23 +148,16 @@ class RealizedGarch(Classical):
         return Sample(returns, measure if logs else measure / unit, logs, history.estimator.kind != "close")
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
-        from scipy.optimize import minimize
-
         unit = float(np.mean(history.returns**2))
         sample = self._sample(history, unit)
-        if sample.logs:
-            cold = [-0.1 * sample.measure.mean(), 0.1, 0.85]
-        else:
-            slopes = len(sample.inputs) - 1
-            cold = [0.05, *[0.1 / slopes] * slopes, 0.85]
-        for start in [previous.state.theta, cold] if previous else [cold]:
-            result = minimize(sample.objective, start, jac=True, method="SLSQP", bounds=sample.bounds, tol=1e-11)
-            fit = self._describe(history, sample, unit, result.x, bool(result.success))
-            if fit.converged:
+        for warm in [previous.state.peak, None] if previous else [None]:
+            peak = maximise(sample.objective, sample.limits, warm, lambda: sample.guesses)
+            if (fit := self._describe(history, sample, unit, peak)).converged:
                 break
         return fit
 
-    def _describe(self, history: History, sample: Sample, unit: float, theta: Floats, success: bool) -> Fit:
+    def _describe(self, history: History, sample: Sample, unit: float, peak: Peak) -> Fit:
+        theta = peak.theta
         p = dict(zip([*sample.inputs, "beta"], theta, strict=True))
         state = sample.filter(theta)[:-1]
         coefficients, _, _ = sample.regress(state)
@@ -158,13 +172,13 @@ class RealizedGarch(Classical):
             factors[1:] *= np.cumprod(bounded_mean(np.exp(weights[:, None] * shocks)))
         p = sample.raw(sample.with_measurement(theta), unit)
         note = "" if sample.logs or sample.identified else UNIDENTIFIED
-        converged = success and abs(persistence) < 1.01
-        return Fit(State(unit, theta, constant, factors), p | {"persistence": persistence}, converged, note=note)
+        converged = peak.converged and abs(persistence) < 1.01
+        return Fit(State(unit, peak, constant, factors), p | {"persistence": persistence}, converged, note=note)
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         state: State = fit.state
         sample = self._sample(history, state.unit)
-        following = sample.filter(state.theta)[origins + 1]
+        following = sample.filter(state.peak.theta)[origins + 1]
         paths = revert(following, state.constant, min(fit.parameters["persistence"], 1.0), history.max_horizon)
         return (np.exp(paths) if sample.logs else paths) * state.factors
 
@@ -175,7 +189,7 @@ class RealizedGarch(Classical):
         except (ValueError, ArithmeticError):
             return []
         sample = self._sample(history, fit.state.unit)
-        everything = sample.with_measurement(fit.state.theta)
-        bounds = sample.bounds + [(-np.inf, np.inf)] * (len(everything) - len(sample.bounds))
+        everything = sample.with_measurement(fit.state.peak.theta)
+        bounds = np.vstack([sample.limits.bounds, *[FREE] * (len(everything) - len(fit.state.peak.theta))])
         likelihood = Likelihood(sample.log_likelihoods, everything, bounds, small_steps(everything))
         return likelihood.coefficients(lambda at: sample.raw(at, fit.state.unit), fit.converged)

@@ -8,7 +8,17 @@ import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
 from volgrid.arrays import Floats, Ints
-from volgrid.models.base import Composition, Fit, History, Mixing, Model, RefitEvery, core_columns, mean_correction
+from volgrid.models.base import (
+    Composition,
+    Fit,
+    History,
+    Mixing,
+    Model,
+    RefitEvery,
+    RefitGrowth,
+    core_columns,
+    mean_correction,
+)
 from volgrid.models.networks.framing import Framing, Loss, Scaling
 
 
@@ -37,6 +47,7 @@ class Network(Model):
     trains_network = True
 
     refit_every: RefitEvery = 252
+    refit_growth: RefitGrowth = 0.05
     lookback: int = Field(120, ge=3, le=1000, description="Periods in the input sequence.")
     use_returns: bool = Field(True, description="Give the network the signed returns too, if there are any.")
     scaling: Scaling = Field("relative", description="Centre on the recent level, or scale by the training window.")
@@ -94,7 +105,7 @@ class Network(Model):
         from volgrid.models.networks.trainer import Examples, compiled
 
         training, validation = self.split(history)
-        use_returns = self.use_returns and "return" in history.frame
+        use_returns = self.use_returns and "return" in history.columns
         framing = Framing(self.lookback, self.scaling, self.loss, use_returns).fitted(history, training)
         if self.short_windows:
             framing = framing.with_linear_start(history, len(training))

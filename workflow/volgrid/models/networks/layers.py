@@ -4,16 +4,35 @@ from typing import Any
 
 import numpy as np
 
-from volgrid.models.networks.runtime import keras
+from volgrid.models.networks.runtime import keras, tf
 
 layers = keras.layers
+
+
+class LastStateLstm(keras.layers.LSTM):
+    """Keras's LSTM, for its last state alone. The batch as the last axis and one product a period make it faster."""
+
+    def call(self, sequences: Any, initial_state: None = None) -> Any:
+        cell, (periods, batch) = self.cell, (sequences.shape[1], tf.shape(sequences)[0])
+        weights = tf.transpose(tf.concat([cell.kernel, cell.bias[None], cell.recurrent_kernel], axis=0))
+        inputs = tf.concat([tf.transpose(sequences, (1, 2, 0)), tf.ones((periods, 1, batch))], axis=1)
+
+        def step(t: Any, state: Any, memory: Any) -> tuple[Any, Any, Any]:
+            entering, kept, candidate, shown = tf.split(weights @ tf.concat([inputs[t], state], axis=0), 4)
+            memory = tf.sigmoid(kept) * memory + tf.sigmoid(entering) * tf.tanh(candidate)
+            return t + 1, tf.sigmoid(shown) * tf.tanh(memory), memory
+
+        start = tf.zeros((self.units, batch))
+        _, state, _ = tf.while_loop(lambda t, *_: t < periods, step, (0, start, start), maximum_iterations=periods)
+        return tf.transpose(state)
 
 
 def recurrent(sequences: Any, cell: str, units: int, depth: int) -> Any:
     for level in range(depth):
         # The fused cuDNN kernels cannot be compiled by XLA.
         options = {} if cell == "SimpleRNN" else {"use_cudnn": False}
-        sequences = getattr(layers, cell)(units, return_sequences=level < depth - 1, **options)(sequences)
+        kind = LastStateLstm if cell == "LSTM" and level == depth - 1 else getattr(layers, cell)
+        sequences = kind(units, return_sequences=level < depth - 1, **options)(sequences)
     return sequences
 
 

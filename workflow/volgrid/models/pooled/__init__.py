@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from volgrid.arrays import Floats, Ints, ahead
+from volgrid.arrays import Floats, Ints, ahead, running_mean
 from volgrid.models.base import Composition, Fit, Mixing, Seed, steady
 from volgrid.models.blend import Blend, roll, towards_mean
 from volgrid.models.panel import Panel, PanelModel
-from volgrid.models.pooled.inputs import MARKET_INPUTS, AssetInputs, market_inputs, row_inputs
+from volgrid.models.pooled.inputs import AssetInputs
+from volgrid.models.pooled.market import MARKET_INPUTS, Market
 
 WARMUP = 30
+MOST_EXAMPLES = 300_000
 # The network's weight beside `blend` in each band of steps before any is learnt, and the part of that which learning
 # never moves. Far ahead, the past holds too few separate crises to teach a network much.
 NETWORK_SHARES, KEPT_SHARE = (0.7, 0.55, 0.4), 0.5
@@ -61,7 +63,7 @@ class Pooled(PanelModel):
     steps: int = Field(1500, ge=1, description="The most training steps of the first fit. A refit takes half.")
     learning_rate: float = Field(4e-3, gt=0, description="Adam's largest learning rate.")
     weight_decay: float = Field(0.4, ge=0, description="Adam's decoupled weight decay.")
-    sample: int = Field(1500, ge=100, description="The most origins of each asset drawn for a fit.")
+    sample: int = Field(1500, ge=100, description="The most origins of each asset drawn for a fit, of 300,000 in all.")
     seed: Seed = 0
 
     @property
@@ -87,30 +89,29 @@ class Pooled(PanelModel):
 
     def _examples(self, panel: Panel, random: np.random.Generator) -> Iterator[list[NDArray[np.float32]]]:
         """For a sample of each asset's origins: the inputs, the inputs that differ by step, and the labels."""
-        assets = {asset: AssetInputs.of(history) for asset, history in panel.items()}
-        market = market_inputs(panel, assets)
-        for asset, own in assets.items():
-            history, steps = panel[asset], panel[asset].max_horizon
-            rows = np.arange(WARMUP, len(history) - steps)
-            if len(rows):
-                rows = np.sort(random.permutation(rows)[: max(self.sample, 20 * self.sample // len(panel))])
-                by_step = own.by_step(rows, steps)
+        market = Market(panel)
+        # A large panel has more origins than the training would reach.
+        drawn = min(max(self.sample, 20 * self.sample // len(panel)), max(MOST_EXAMPLES // len(panel), 1))
+        for asset, history in panel.items():
+            steps = history.max_horizon
+            if len(rows := np.arange(WARMUP, len(history) - steps)):
+                own, rows = AssetInputs(history), np.sort(random.permutation(rows)[:drawn])
+                by_step = own.by_step(rows)
                 labels = ahead(history.column("single"), steps)[rows] / own.level[rows, None]
                 labels = np.minimum(labels, LABEL_LIMIT * np.exp(by_step[:, :, -1]))
-                inputs = row_inputs(own, market[asset], rows)
+                inputs = market.inputs(asset, own, rows)
                 inputs[:, -MARKET_INPUTS:] += MARKET_NOISE * random.standard_normal((len(rows), MARKET_INPUTS))
                 yield [steady(part, 2.0**-10).astype(np.float32) for part in (inputs, by_step, labels)]
 
     def forecast(  # type: ignore[override]
         self, fit: Fit, panel: Panel, origins: Mapping[str, Ints]
     ) -> Mapping[str, Floats]:
-        assets = {asset: AssetInputs.of(history) for asset, history in panel.items()}
-        market, paths = market_inputs(panel, assets), {}
+        market, paths = Market(panel), {}
         for asset, rows in origins.items():
-            own, history = assets[asset], panel[asset]
-            by_step = own.by_step(rows, history.max_horizon)
-            logs = fit.state.log_ratios(row_inputs(own, market[asset], rows), by_step)
+            own = AssetInputs(history := panel[asset])
+            by_step = own.by_step(rows)
+            logs = fit.state.log_ratios(market.inputs(asset, own, rows), by_step)
             singles = own.level[rows, None] * np.exp(np.minimum(logs, LARGEST_LOG_RATIO))
-            singles = towards_mean(singles, own.mean[rows, None] * np.exp(by_step[:, :, -1]))
+            singles = towards_mean(singles, running_mean(own.target)[rows, None] * np.exp(by_step[:, :, -1]))
             paths[asset] = roll(singles, history, rows) if history.estimator.overlaps else singles
         return paths

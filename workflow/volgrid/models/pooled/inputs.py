@@ -1,20 +1,16 @@
-"""What the pooled network sees at an origin: the asset's own past, and the state of the market."""
+"""What the pooled network sees of an asset's own past."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from volgrid.arrays import Floats, Ints, running_mean
+from volgrid.arrays import Floats, Ints
 from volgrid.data.events import weekmask
 from volgrid.models.base import History
 from volgrid.models.blend_features import LEVEL_HALF_LIVES, OFFSET, jump_limits, lagged, smoothed, tamed
 from volgrid.models.known_predictors import predictor_names
-from volgrid.models.panel import LEAST_PERIODS, Panel
 from volgrid.models.reactions import EventEffects
-from volgrid.times import ONE_DAY, Times
+from volgrid.times import ONE_DAY
 
 TARGET_HALF_LIVES = (0.1, 1, 2.5, 5, 10, 25, 64, 250, 1000)
 MEASURE_HALF_LIVES = (1, 5, 25, 125)
@@ -22,68 +18,61 @@ TREND_HALF_LIVES = (0.1, 2, 8, 32, 128)
 CHARACTER_HALF_LIFE = (500,)
 MEASURES = ("close", "parkinson", "garman_klass", "overnight", "realized", "bipower")
 PREDICTOR_SLOTS = 3
-RETURN_LIMIT, INPUT_LIMIT = 5.0, 4.0
+RETURN_LIMIT = 5.0
 # Results days recur every 13 weeks, so the shocks of that many weeks before a day say whether it may be one.
 QUARTER_WEEKS = 13
 
 
-@dataclass(frozen=True)
 class AssetInputs:
-    """One asset by itself. `by_day` has a row for each day of its calendar, and `days` gives each period's row."""
+    """One asset by itself. `state` is what it adds to the state of the market."""
 
-    level: Floats
-    mean: Floats
-    own: NDArray[np.float32]
-    state: Floats
-    shocks: Floats
-    days: Ints
-    by_day: Floats
-    reach: int
-    events: EventEffects
+    def __init__(self, history: History) -> None:
+        self.history, single = history, history.column("single")
+        self.events = EventEffects.learn(history.columns, single, history.floor)
+        self.limits = jump_limits(single / self.events.factors, history.column("typical"))
+        self.target = tamed(single / self.events.factors, self.limits)
+        self.level = np.maximum(smoothed(self.target, LEVEL_HALF_LIVES).mean(axis=1), history.floor)
+        self.surprise = np.minimum(single / lagged(self.level), 30.0)
+        has_returns = "return" in history.columns
+        self.returns = history.returns / np.sqrt(self.events.factors) if has_returns else np.zeros(len(single))
+        spread = np.sqrt(lagged(smoothed(tamed(self.returns**2, self.limits), (25,))[:, 0]) + history.floor)
+        self.shocks = np.clip(self.returns / spread, -RETURN_LIMIT, RETURN_LIMIT)
 
-    @classmethod
-    def of(cls, history: History) -> Self:
-        single, frame = history.column("single"), history.frame
-        events = EventEffects.learn(frame, single, history.floor)
-        limits = jump_limits(single / events.factors, history.column("typical"))
-        target = tamed(single / events.factors, limits)
-        level = np.maximum(smoothed(target, LEVEL_HALF_LIVES).mean(axis=1), history.floor)
-        returns = history.returns / np.sqrt(events.factors) if "return" in frame else np.zeros(len(frame))
-        squares = tamed(returns**2, limits)
-        shocks = np.clip(
-            returns / np.sqrt(lagged(smoothed(squares, (25,))[:, 0]) + history.floor), -RETURN_LIMIT, RETURN_LIMIT
-        )
+    @cached_property
+    def state(self) -> Floats:
+        levels = self._relative(self.target, TARGET_HALF_LIVES[1::2], slice(None))
+        return np.column_stack([levels, self._trends(TREND_HALF_LIVES[:3])])
 
-        def relative(values: Floats, half_lives: tuple[float, ...]) -> Floats:
-            return np.log(smoothed(values, half_lives) / level[:, None] + OFFSET)
-
-        levels = relative(target, TARGET_HALF_LIVES)
-        columns: list[Floats] = []
+    def own(self, rows: Ints) -> Floats:
+        history, columns = self.history, [self._relative(self.target, TARGET_HALF_LIVES, rows)]
         for name in MEASURES:
             values = np.maximum(history.measures.get(name, np.full(len(history), np.nan)), 0)
-            known = np.isfinite(values)
-            filled = np.where(known, tamed(values / events.factors, limits), target)
-            seen = smoothed(known * 1.0, (5,))
-            columns += (
-                [relative(filled, MEASURE_HALF_LIVES) * seen, seen] if known.any() else [np.zeros((len(level), 5))]
-            )
-        trends = smoothed(shocks, TREND_HALF_LIVES) * np.sqrt(np.maximum(TREND_HALF_LIVES, 0.3))
-        falls = relative(2 * target * (returns < 0), (5, 25))
-        surprise = np.minimum(single / lagged(level), 30.0)
-        own = [levels, *columns, trends, falls, _volume(history), _character(target, level, shocks, surprise)]
-        own += [_predictors(history, level), history.slots[:, None] == np.arange(5)]
-        state = np.column_stack([levels[:, [1, 3, 5, 7]], trends[:, :3]])
-        days, week = _calendar(history)
-        by_day = _by_day(surprise / events.factors, days, week, history.max_horizon)
-        mean = running_mean(target)
-        inputs, reach = np.column_stack(own).astype(np.float32), week * (QUARTER_WEEKS - 1)
-        return cls(level, mean, inputs, state, shocks, days, by_day, reach, events)
+            if (known := np.isfinite(values)).any():
+                filled = np.where(known, tamed(values / self.events.factors, self.limits), self.target)
+                seen = smoothed(known * 1.0, (5,))[rows]
+                columns += [self._relative(filled, MEASURE_HALF_LIVES, rows) * seen, seen]
+            else:
+                columns.append(np.zeros((len(rows), len(MEASURE_HALF_LIVES) + 1)))
+        columns += [
+            self._trends(TREND_HALF_LIVES)[rows],
+            self._relative(2 * self.target * (self.returns < 0), (5, 25), rows),
+        ]
+        character = _character(self.level, self.shocks, self.surprise)
+        columns += [_volume(history)[rows], character[rows], _predictors(history, self.level)[rows]]
+        return np.column_stack([*columns, history.slots[rows, None] == np.arange(5)]).astype(np.float32)
 
-    def by_step(self, origins: Ints, steps: int) -> Floats:
+    def by_step(self, origins: Ints) -> Floats:
         """Shape (origins, steps, inputs): what is known of each day ahead."""
-        ahead = np.arange(1, steps + 1)
-        days = self.by_day[self.days[origins, None] + ahead] * (ahead <= self.reach)[:, None]
-        return np.concatenate([days, np.log(self.events.ahead(origins, steps))[:, :, None]], axis=2)
+        (days, week), steps = _calendar(self.history), self.history.max_horizon
+        by_day, ahead = _by_day(self.surprise / self.events.factors, days, week, steps), np.arange(1, steps + 1)
+        known = by_day[days[origins, None] + ahead] * (ahead <= week * (QUARTER_WEEKS - 1))[:, None]
+        return np.concatenate([known, np.log(self.events.ahead(origins, steps))[:, :, None]], axis=2)
+
+    def _relative(self, values: Floats, half_lives: tuple[float, ...], rows: Ints | slice) -> Floats:
+        return np.log(smoothed(values, half_lives)[rows] / self.level[rows, None] + OFFSET)
+
+    def _trends(self, half_lives: tuple[float, ...]) -> Floats:
+        return smoothed(self.shocks, half_lives) * np.sqrt(np.maximum(half_lives, 0.3))
 
 
 def _known_mean(values: Floats, half_life: float) -> Floats:
@@ -98,13 +87,13 @@ def _departures(values: Floats, half_life: float) -> Floats:
 
 
 def _volume(history: History) -> Floats:
-    volume = history.column("volume") if "volume" in history.frame else np.zeros(len(history))
+    volume = history.column("volume") if "volume" in history.columns else np.zeros(len(history))
     logs = np.log(np.where(volume > 0, volume, np.nan))
     surprises = 2 * smoothed(np.clip(_departures(logs, 64), -2, 2), (0.1, 2, 8))
     return np.column_stack([surprises, smoothed(np.isfinite(logs) * 1.0, (5,))])
 
 
-def _character(target: Floats, level: Floats, shocks: Floats, surprise: Floats) -> Floats:
+def _character(level: Floats, shocks: Floats, surprise: Floats) -> Floats:
     """What kind of asset it is: how jumpy, how variable and how asymmetric its variance is, and its age."""
     swings = _departures(np.log(level), 250)
     traits = [
@@ -119,7 +108,7 @@ def _character(target: Floats, level: Floats, shocks: Floats, surprise: Floats) 
 
 def _predictors(history: History, level: Floats) -> Floats:
     """The last few, since a study's shared ones come last. A log implied volatility is set against the level."""
-    names = predictor_names(history.frame)[::-1][:PREDICTOR_SLOTS]
+    names = predictor_names(history.columns)[::-1][:PREDICTOR_SLOTS]
     columns = np.zeros((len(level), PREDICTOR_SLOTS, 3))
     for slot, name in enumerate(names):
         values = history.column(name)
@@ -135,7 +124,7 @@ def _calendar(history: History) -> tuple[Ints, int]:
 
     Periods that are not days have no such calendar, and a week of 0.
     """
-    days = history.frame["time"].to_numpy("datetime64[D]")
+    days = history.columns["time"].astype("datetime64[D]")
     if len(days) < 2 or np.median(np.diff(days[:60])) != ONE_DAY:
         return np.arange(len(days)), 0
     mask = weekmask(days)
@@ -165,47 +154,3 @@ def _by_day(surprise: Floats, days: Ints, week: int, steps: int) -> Floats:
         for shifts in ((-1, 1), (-week, week))
     ]
     return np.column_stack([3 * before(pattern, quarter), quarters, years, *nearby])
-
-
-def row_inputs(own: AssetInputs, market: Floats, rows: Ints) -> Floats:
-    return np.clip(np.hstack([own.own[rows], market[rows]]), -INPUT_LIMIT, INPUT_LIMIT)
-
-
-# What each asset adds to the state of the market, and how long a shut market's last state still counts.
-STATE_SIZE, STATE_DAYS = 7, 7
-# The last inputs of a row are the same for all assets of a market.
-MARKET_INPUTS = 2 * STATE_SIZE
-
-
-def market_inputs(panel: Panel, assets: Mapping[str, AssetInputs]) -> dict[str, Floats]:
-    """The mean state of all assets as other markets know it, and of the asset's own market at its close."""
-    everyone = _mean_state({asset: panel.passed(asset) for asset in panel}, assets)
-    markets, inputs = {}, {}
-    for asset, own in assets.items():
-        times, key = panel.times[asset], (panel.markets[asset], panel.lengths[asset])
-        overall = near = _lookup(everyone, times)
-        if key[0] is not None:
-            if key not in markets:
-                markets[key] = _mean_state({o: panel.times[o] for o in panel if panel.together(asset, o)}, assets)
-            near = _lookup(markets[key], times)
-        products = np.array([lagged(own.shocks) * overall[:, 4], lagged(own.state[:, 0]) * overall[:, 0]])
-        kinship = 3 * smoothed(products, CHARACTER_HALF_LIFE)
-        inputs[asset] = np.column_stack([kinship, 2 * overall, 2 * (near - overall)])
-    return inputs
-
-
-def _mean_state(known: Mapping[str, Times], assets: Mapping[str, AssetInputs]) -> tuple[Times, Floats]:
-    """The times at which any asset's state became known, and the mean of the latest states at each."""
-    times = np.unique(np.concatenate(list(known.values())))
-    sums, counts = np.zeros((len(times), STATE_SIZE)), np.zeros(len(times))
-    for asset, own in known.items():
-        rows = np.searchsorted(own, times, side="right") - 1
-        current = (rows >= LEAST_PERIODS) & (times - own[rows] <= STATE_DAYS * ONE_DAY)
-        sums += assets[asset].state[rows] * current[:, None]
-        counts += current
-    return times, sums / np.maximum(counts, 1)[:, None]
-
-
-def _lookup(table: tuple[Times, Floats], times: Times) -> Floats:
-    rows = np.searchsorted(table[0], times, side="right") - 1
-    return np.asarray(table[1][rows] * (rows >= 0)[:, None])

@@ -1,0 +1,35 @@
+"""Timed calls of the Python interface, which an earlier release can run too. performance.py runs this.
+
+    python workloads.py walks|forecasts PRICES [ARGUMENT...]
+
+It writes workload.json in the working folder.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import volgrid
+
+
+def walks(prices: pd.DataFrame, kind: str, predictor: str = "") -> dict[str, object]:
+    """The first asset pays for imports and compiling, so its time is left out."""
+    settings = {"predictors": [{"name": "predictor", "path": predictor}]} if predictor else {}
+    tables = volgrid.backtest(prices, models=[kind], benchmark=kind, estimators=["close"], **settings).tables
+    losses = np.log(tables["losses"]["qlike"]).groupby(tables["losses"]["asset"]).mean()
+    return {"seconds": tables["fits"]["cpu_seconds"].iloc[1:].mean(), "log_losses": losses.tolist()}
+
+
+def forecasts(prices: pd.DataFrame, kind: str) -> dict[str, object]:
+    started = time.process_time()
+    volgrid.forecast(prices, kind)
+    return {"seconds": time.process_time() - started}
+
+
+if __name__ == "__main__":
+    result = {"walks": walks, "forecasts": forecasts}[sys.argv[1]](pd.read_parquet(sys.argv[2]), *sys.argv[3:])
+    Path("workload.json").write_text(json.dumps(result))

@@ -1,0 +1,86 @@
+"""The likelihood search, and the GARCH family's likelihoods against arch's."""
+
+import numpy as np
+import pytest
+from arch import arch_model
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import LinearConstraint, minimize
+from simulation import garch_bars
+
+from helpers import periods_of, series_of, sp500
+from volgrid.data.estimators import Estimator
+from volgrid.models.base import History
+from volgrid.models.garch import Aparch, Egarch, Figarch, Garch, GjrGarch
+from volgrid.models.garch.returns_model import Sample
+from volgrid.models.search import Limits, Point, maximise
+
+IN_ARCH = {
+    Garch: {},
+    GjrGarch: {"o": 1},
+    Egarch: {"vol": "EGARCH", "o": 1},
+    Aparch: {"vol": "APARCH", "o": 1},
+    Figarch: {"vol": "FIGARCH"},
+}
+SHOCKS = {"normal": "normal", "t": "t", "skewed_t": "skewt", "ged": "ged"}
+
+
+def history_of(periods):
+    return History(series_of(periods, "close"), Estimator(kind="close"), 1)
+
+
+@pytest.mark.parametrize("shocks", SHOCKS)
+@pytest.mark.parametrize("kind", IN_ARCH)
+def test_the_likelihood_is_archs_and_is_as_high(kind, shocks):
+    history, model = history_of(sp500().tail(1500)), kind(distribution=shocks)
+    estimate = model.fit(history, None).state.estimate
+    theirs = arch_model(history.returns / estimate.sd, dist=SHOCKS[shocks], rescale=False, **IN_ARCH[kind])
+    at_ours = theirs.fix(list(model.raw(estimate.standard, 1.0).values())).loglikelihood
+    assert estimate.converged
+    assert estimate.log_likelihood + len(history) * np.log(estimate.sd) == pytest.approx(at_ours, abs=0.01)
+    assert at_ours > theirs.fit(disp="off", show_warning=False).loglikelihood - 0.01
+
+
+@pytest.mark.parametrize(("kind", "shocks"), [*((kind, "t") for kind in IN_ARCH), *((Garch, name) for name in SHOCKS)])
+def test_gradients_are_exact(kind, shocks):
+    model, random = kind(distribution=shocks), np.random.default_rng(0)
+    predictors = {"x": random.standard_normal(300)} if kind is Garch else {}
+    shape = {"t": {"nu": 0.15}, "skewed_t": {"eta": 0.15, "lambda": -0.2}, "ged": {"nu": 1.4}}.get(shocks, {})
+    p = {"mu": 0.05, **dict(zip(kind.bounds, kind.guesses[0], strict=True)), **dict.fromkeys(predictors, 0.3), **shape}
+    sample = Sample(random.standard_t(5, 300), 1.3, predictors)
+    values = [[model._point(p | {name: p[name] + step}, sample).value for step in (1e-6, -1e-6)] for name in p]
+    assert model._point(p, sample).gradient == pytest.approx(np.array(values) @ [5e5, -5e5], rel=1e-5, abs=1e-4)
+
+
+def test_a_fit_on_the_limit_of_persistence_matches_arch():
+    bars = garch_bars(1200)[["time", "close"]]
+    history = history_of(periods_of(bars.assign(close=100 * (bars["close"] / 100) ** np.linspace(0.1, 3, 1200))))
+    fit = Garch().fit(history, Garch().fit(history[:800], None))
+    estimate = fit.state.estimate
+    theirs = arch_model(history.returns / estimate.sd, rescale=False).fit(disp="off")
+    assert fit.parameters["persistence"] == pytest.approx(1, abs=1e-9)
+    assert estimate.log_likelihood + len(history) * np.log(estimate.sd) > theirs.loglikelihood - 0.01
+
+
+def test_a_refit_leaves_the_flat_likelihood_of_many_degrees_of_freedom():
+    thin_tailed, history = GjrGarch().fit(history_of(periods_of(garch_bars(2000))), None), history_of(sp500())
+    assert thin_tailed.parameters["nu"] > 50
+    cold, warm = (GjrGarch().fit(history, start).parameters["nu"] for start in (None, thin_tailed))
+    assert warm == pytest.approx(cold, rel=0.02)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6))
+def test_the_top_of_a_quadratic_within_limits_is_scipys(seed):
+    random = np.random.default_rng(seed)
+    root, top = random.standard_normal((6, 3)), random.uniform(-1, 2, 3)
+    curvature = 1000 * root.T @ root
+
+    def point(theta):
+        return Point((top - theta) @ curvature @ (theta - top) / 2, curvature @ (top - theta), lambda: curvature)
+
+    limits = Limits.of(dict.fromkeys("abc", (0.0, 1.0)), [({"a": 1, "b": 0.5, "c": 1}, 1)])
+    peak = maximise(point, limits, None, lambda: np.full((1, 3), 0.2))
+    rules = {"bounds": [(0, 1)] * 3, "constraints": LinearConstraint([1, 0.5, 1], ub=1), "tol": 1e-12}
+    assert peak.converged
+    assert peak.theta == pytest.approx(minimize(lambda t: -point(t).value / 1000, [0.2] * 3, **rules).x, abs=1e-4)

@@ -1,0 +1,161 @@
+"""The search for the greatest likelihood, within linear limits, that the GARCH family and ARIMA share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from volgrid.arrays import Floats
+
+# In log-likelihood: a search ends when its next step promises under NEAR, and has failed if it sticks beyond FAR.
+NEAR, FAR = 1e-3, 0.05
+# Once warm starts have gained this much, the new data may have raised another peak, so the first guesses are tried too.
+SURPRISE = 0.8
+# They are tried at every refit while another peak is at most this much lower.
+RIVAL = 5.0
+# A search from a first guess stops when it is this near to a peak that is known.
+SAME_PEAK = 0.1
+# After a step that gains this much, the curvature is worked out anew.
+LEAP = 3.0
+MOST_STEPS, MOST_CUTS = 150, 10
+# The last step is taken untested if it moves no parameter by more than this.
+LAST_STEP = 0.005
+# A curvature that keeps a parameter where it is.
+HELD = 1e12
+
+
+class Point(NamedTuple):
+    """The log-likelihood and its gradient. `information` estimates minus its Hessian."""
+
+    value: float
+    gradient: Floats
+    information: Callable[[], Floats]
+
+
+Objective = Callable[[Floats], Point]
+
+
+class Peak(NamedTuple):
+    """Where a search ends, or begins. `surprise` is what warm starts have gained since the first guesses were tried."""
+
+    theta: Floats
+    curvature: Floats | None = None
+    value: float = -np.inf
+    surprise: float = 0.0
+    converged: bool = False
+
+    def is_near(self, theta: Floats) -> bool:
+        gap = theta - self.theta
+        return self.converged and gap @ self.curvature @ gap < 2 * SAME_PEAK
+
+
+@dataclass(frozen=True)
+class Limits:
+    """`bounds` has each parameter's lowest and highest value. All the limits together say rows @ theta <= most."""
+
+    bounds: Floats
+    rows: Floats
+    most: Floats
+
+    @classmethod
+    def of(
+        cls, bounds: Mapping[str, tuple[float, float]], sums: Sequence[tuple[Mapping[str, float], float]] = ()
+    ) -> Self:
+        """Each of the `sums` has the weights of some parameters, and the most that their weighted sum may be."""
+        (lows, highs), alone = np.transpose(list(bounds.values())), np.eye(len(bounds))
+        rows = np.vstack([-alone, alone, *([weights.get(name, 0) for name in bounds] for weights, _ in sums)])
+        most = np.concatenate([-lows, highs, [own for _, own in sums]])
+        return cls(np.column_stack([lows, highs]), rows[np.isfinite(most)], most[np.isfinite(most)])
+
+    def best_step(self, theta: Floats, gradient: Floats, curvature: Floats) -> Floats:
+        """To the top of the quadratic that has this gradient and curvature, or as near to it as the limits allow."""
+        from scipy.linalg import lapack
+
+        root, _ = lapack.dtrtri(lapack.dpotrf(curvature)[0])
+        step = root @ (gradient @ root)
+        excess = self.rows @ (theta + step) - self.most
+        if excess.max() > 0:
+            from scipy.optimize import nnls
+
+            # The least distance to a set of inequalities (Lawson and Hanson 1974, chapter 23).
+            system = np.vstack([(self.rows @ -root).T, excess])
+            system /= np.sqrt((system**2).sum(axis=0))
+            residual = system @ nnls(system, np.eye(len(system))[-1])[0]
+            step += root @ residual[:-1] / (1 - residual[-1])
+        return np.minimum(np.maximum(theta + step, self.bounds[:, 0]), self.bounds[:, 1]) - theta
+
+
+def maximise(objective: Objective, limits: Limits, warm: Peak | None, guesses: Callable[[], Floats]) -> Peak:
+    """From the last refit's peak, and if that does not serve, from each of the model's first guesses."""
+    with np.errstate(all="ignore"):
+        peaks = [_climb(objective, limits, warm, [])] if warm else []
+        if peaks and peaks[0].converged and peaks[0].surprise < SURPRISE:
+            return peaks[0]
+        for guess in guesses():
+            peaks.append(_climb(objective, limits, Peak(guess), peaks))
+    peaks = [peak for peak in peaks if peak.converged] or peaks
+    # Of peaks that are the same but for rounding, the first.
+    highest = max(peak.value for peak in peaks)
+    best = next(peak for peak in peaks if peak.value >= highest - NEAR)
+    has_rival = any(peak.value > highest - RIVAL and not best.is_near(peak.theta) for peak in peaks)
+    return best._replace(surprise=SURPRISE * has_rival)
+
+
+def _climb(objective: Objective, limits: Limits, start: Peak, known: Sequence[Peak]) -> Peak:
+    """Quasi-Newton steps, which return to the information matrix whenever they leap or stall."""
+    first = here = objective(theta := start.theta)
+    if not np.isfinite(here.value):
+        return Peak(theta)
+    curvature = _fresh(here) if start.curvature is None else start.curvature
+    is_fresh, promised = start.curvature is None, np.inf
+    for _ in range(MOST_STEPS):
+        step = limits.best_step(theta, here.gradient, curvature) if np.isfinite(curvature).all() else np.nan * theta
+        promised = float(here.gradient @ step - step @ curvature @ step / 2)
+        if promised < NEAR:
+            theta = theta + step * (np.abs(step).max() < LAST_STEP)
+            break
+        if same := [peak for peak in known if here.value < peak.value and peak.is_near(theta + step)]:
+            return same[0]
+        taken = _uphill(objective, theta, here, step)
+        if taken is None and is_fresh:
+            if curvature[0, 0] > HELD:
+                break
+            # The first parameter is a mean, and some likelihoods have a spike wherever that equals a return.
+            curvature[0, 0] += 2 * HELD
+            continue
+        if taken is None:
+            curvature, is_fresh = _fresh(here), True
+            continue
+        step, there = taken
+        is_fresh = there.value - here.value > LEAP
+        curvature = _fresh(there) if is_fresh else _updated(curvature, step, here.gradient - there.gradient)
+        theta, here = theta + step, there
+    curvature = _fresh(here) if curvature[0, 0] > HELD else curvature
+    return Peak(theta, curvature, here.value, start.surprise + here.value - first.value, bool(promised < FAR))
+
+
+def _fresh(point: Point) -> Floats:
+    """The ridge keeps a parameter that has no effect where it is."""
+    information = point.information()
+    return information + np.diag(1e-9 * information.diagonal() + 1e-6)
+
+
+def _uphill(objective: Objective, theta: Floats, here: Point, step: Floats) -> tuple[Floats, Point] | None:
+    """The step, cut down until it gains a part of what its slope promises."""
+    for _ in range(MOST_CUTS if np.isfinite(step).all() else 0):
+        there, slope = objective(theta + step), float(here.gradient @ step)
+        if (gain := there.value - here.value) > 1e-4 * slope:
+            return step, there
+        step = step * max(0.1, slope / (slope - gain) / 2)
+    return None
+
+
+def _updated(curvature: Floats, step: Floats, change: Floats) -> Floats:
+    """The BFGS update, with Powell's damping, which keeps the matrix positive definite."""
+    expected = curvature @ step
+    assumed, seen = step @ expected, step @ change
+    if seen < 0.2 * assumed:
+        change = expected + 0.8 * assumed / (assumed - seen) * (change - expected)
+        seen = 0.2 * assumed
+    return curvature + change[:, None] * (change / seen) - expected[:, None] * (expected / assumed)
