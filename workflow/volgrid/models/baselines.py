@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from volgrid.arrays import Floats, Ints
-from volgrid.models.base import Classical, Fit, History
+from volgrid.models.base import Classical, Fit, History, RefitGrowth
 from volgrid.models.smoothing import smooth
 
 
@@ -22,6 +22,7 @@ class Ewma(Classical):
 
     refit_seconds = 2e-4
 
+    refit_growth: RefitGrowth = 0.05
     decay: float = Field(0.94, gt=0, lt=1, description="The weight that the previous mean keeps.")
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:

@@ -57,7 +57,7 @@ class Boosting(Model):
     fresh_every = 1
 
     refit_every: RefitEvery = 252
-    refit_growth: RefitGrowth = 0.05
+    refit_growth: RefitGrowth = 0.075
     trees: int = Field(60, ge=1, le=5000, description="The number of trees.")
     depth: int = Field(4, ge=1, le=12, description="The most splits from a tree's root to a leaf.")
     learning_rate: float = Field(0.05, gt=0, le=1, description="The share of each tree's correction that is kept.")
