@@ -80,7 +80,7 @@ def walk_panel(
     first = max(fits) if resumed else 0
     fitting = Fitting(fit, resumed.records[: first + 1], fits) if resumed else Fitting()
     least = min(model.min_periods or protocol.min_train, protocol.min_train)
-    blocks: dict[str, list[Floats]] = {asset: [] for asset in panel}
+    made: dict[str, Floats] = {}
     for i, (date, end) in list(enumerate(zip(dates, [*dates[1:], NEVER], strict=True)))[first:]:
         known = {asset: panel.rows_passed(asset, date) for asset in panel}
         starts = {asset: max(rows - protocol.window, 0) if protocol.window else 0 for asset, rows in known.items()}
@@ -93,8 +93,12 @@ def walk_panel(
         }
         assert fit
         for asset, paths in _block(model, fit, seen, {a: rows for a, rows in origins.items() if len(rows)}).items():
-            blocks[asset].append(paths)
-    walks = _walks(panel, blocks, resumed, dates[first])
+            # One array from the asset's first origin to its end, since joining pieces would double the memory.
+            left = len(panel[asset]) - starts[asset] - origins[asset][0]
+            if asset not in made:
+                made[asset] = np.full((left, protocol.max_horizon), np.nan)
+            made[asset][-left:][: len(paths)] = paths
+    walks = _walks(panel, made, resumed, dates[first])
     if resumed and not _repeats(resumed, walks, changed):
         return walk_panel(model, panel, protocol)
     seconds = time.process_time() - started + (resumed.cpu_seconds if resumed else 0)
@@ -153,13 +157,12 @@ def _refuse_peeking(
 
 
 def _walks(
-    panel: Panel, blocks: dict[str, list[Floats]], earlier: PanelBookmark | None, since: np.datetime64
+    panel: Panel, made: dict[str, Floats], earlier: PanelBookmark | None, since: np.datetime64
 ) -> dict[str, Walk]:
-    """The new blocks, after what `earlier` forecast before `since`. It empties `blocks`, to save memory."""
+    """The new paths, after what `earlier` forecast before `since`. It empties `made`, to save memory."""
     walks = {}
     for asset, history in panel.items():
-        raw = np.concatenate([np.empty((0, history.max_horizon)), *blocks.pop(asset)])
-        walk = floored_walk(raw, history, panel.times[asset])
+        walk = floored_walk(made.pop(asset, np.empty((0, history.max_horizon))), history, panel.times[asset])
         if earlier and asset in earlier.walks:
             walk = walk.after(earlier.walks[asset], earlier.origins_before(asset, since))
         if len(walk.paths):

@@ -28,7 +28,7 @@ class State:
 class Arima(Classical):
     """ARIMA on log variance by maximum likelihood, corrected to a mean."""
 
-    refit_seconds = 0.08
+    refit_seconds = 0.025
     fresh_every = 4
     refit_every: RefitEvery = 252
     refit_growth: RefitGrowth = 0.05

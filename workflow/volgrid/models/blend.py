@@ -83,7 +83,7 @@ class State:
 class Blend(Model):
     """The recommended model for one asset: the mean of two regressions on recent ranges, returns and trends."""
 
-    refit_seconds = 0.003
+    refit_seconds = 0.002
     fresh_every = 1
     refit_every: RefitEvery = 63
     refit_growth: RefitGrowth = 0.05

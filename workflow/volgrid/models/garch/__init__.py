@@ -177,7 +177,7 @@ BINS = 100
 class Aparch(ReturnsModel):
     """Asymmetric GARCH for a fitted power of volatility (Ding, Granger and Engle 1993), scaled to the estimator."""
 
-    refit_seconds = 0.002
+    refit_seconds = 0.005
     fresh_every = 8
     bounds = {"omega": INTERCEPT, "alpha": SHARE, "gamma": (-0.9997, 0.9997), "beta": SHARE, "delta": (0.05, 4.0)}
     sums = [({"alpha": 1, "beta": 1}, 1)]

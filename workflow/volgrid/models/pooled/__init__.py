@@ -82,7 +82,7 @@ class Pooled(PanelModel):
         from volgrid.models.pooled.panel_trainer import train
 
         random = np.random.default_rng([self.seed, sum(map(len, panel.values()))])
-        inputs, by_step, labels = map(np.concatenate, zip(*self._examples(panel, random), strict=True))
+        inputs, by_step, labels = _gathered(self._examples(panel, random), max(MOST_EXAMPLES, len(panel)))
         weights = train(self, previous.state if previous else None, inputs, by_step, labels, random)
         converged = all(np.isfinite(values).all() for values in weights)
         return Fit(Weights(*weights), {"examples": len(labels)}, converged)
@@ -115,3 +115,15 @@ class Pooled(PanelModel):
             singles = towards_mean(singles, running_mean(own.target)[rows, None] * np.exp(by_step[:, :, -1]))
             paths[asset] = roll(singles, history, rows) if history.estimator.overlaps else singles
         return paths
+
+
+def _gathered(parts: Iterator[list[NDArray[np.float32]]], most: int) -> list[NDArray]:
+    """Each array of the parts, joined as they come. Rows that stay empty take no memory."""
+    joined: list[NDArray] = []
+    count = 0
+    for part in parts:
+        joined = joined or [np.empty((most, *values.shape[1:]), np.float32) for values in part]
+        for whole, values in zip(joined, part, strict=True):
+            whole[count : count + len(values)] = values
+        count += len(part[0])
+    return [whole[:count] for whole in joined]
