@@ -132,20 +132,22 @@ def long_series(setup: Setup) -> Rows:
 
 def studies(setup: Setup) -> Rows:
     grid = {"estimators": ["close", "parkinson", "yang_zhang"], "models": ["log_har", "har", "har_wls", "leverage_har"]}
-    cases = {
-        "`demo`, 216 cells": (new_folder("demo"), "demo", "--data-dir", setup.data),
-        "500 simulated assets, 18,000 cells": (new_study("assets", simulated(500, 1500), **grid), "study.yaml"),
-    }
-    for label, (folder, *arguments) in cases.items():
-        first, again = command(folder, "run", *arguments), command(folder, "run", *arguments)
-        [report] = folder.glob("results/*/report.html")
-        sizes = {"Peak MB": first.peak_mb, "Report MB": report.stat().st_size / 1e6}
-        yield {"Study": label, "First run": first.cpu_seconds, "Again": again.cpu_seconds, **sizes}
+    yield study_row("`demo`, 216 cells", new_folder("demo"), "demo", "--data-dir", setup.data)
+    yield study_row(
+        "500 simulated assets, 18,000 cells", new_study("assets", simulated(500, 1500), **grid), "study.yaml"
+    )
 
 
 def universe(setup: Setup) -> Rows:
-    prices = pd.read_parquet(setup.data / "universe.parquet")
-    yield day_row("The universe: `garch` and `pooled`", prices, ["garch", "pooled"], {})
+    folder = new_study("universe", pd.read_parquet(setup.data / "universe.parquet"), models=["garch", "pooled"])
+    yield study_row("The universe: `garch` and `pooled`", folder, "study.yaml")
+
+
+def study_row(label: str, folder: Path, *arguments: object) -> dict[str, object]:
+    first, again = command(folder, "run", *arguments), command(folder, "run", *arguments)
+    [report] = folder.glob("results/*/report.html")
+    sizes = {"Peak MB": first.peak_mb, "Report MB": report.stat().st_size / 1e6}
+    return {"Study": label, "First run": first.cpu_seconds, "Again": again.cpu_seconds, **sizes}
 
 
 def new_day(setup: Setup) -> Rows:
@@ -159,14 +161,10 @@ def new_day(setup: Setup) -> Rows:
 def day_row(label: str, prices: pd.DataFrame, models: list[str], environment: dict[str, str]) -> dict[str, object]:
     folder = new_study("_".join([*models, "earlier" if environment else "now"]), prices, models=models)
     from_end = prices.groupby("symbol").cumcount(ascending=False).to_numpy()
-    if "pooled" in models:
-        # One more row of an asset that ended years ago would change the past of a model of all assets.
-        from_end = prices["date"].rank(method="dense", ascending=False).to_numpy() - 1
     usages = {}
     for column, name, withheld in (("First run", "run", 2), ("`update`", "update", 1), ("Next run", "run", 0)):
         prices[from_end >= withheld].to_parquet(folder / "prices.parquet", index=False)
         usages[column] = command(folder, name, "study.yaml", **environment)
-        print(f"{label}, {name}: {usages[column]}", file=sys.stderr, flush=True)
     store = sum(path.stat().st_size for path in (folder / "results/study/store").rglob("*")) / 1e6
     sizes = {"Peak MB": max(usage.peak_mb for usage in usages.values()), "Store MB": store}
     return {"Study": label, **{column: usage.cpu_seconds for column, usage in usages.items()}, **sizes}

@@ -47,7 +47,7 @@ class Peak(NamedTuple):
 
     def is_near(self, theta: Floats) -> bool:
         gap = theta - self.theta
-        return self.converged and self.curvature is not None and gap @ self.curvature @ gap < 2 * SAME_PEAK
+        return self.converged and self.curvature is not None and float(gap @ self.curvature @ gap) < 2 * SAME_PEAK
 
 
 @dataclass(frozen=True)
