@@ -18,6 +18,7 @@ from volgrid.data.estimators import Estimator
 from volgrid.engine.harness import continue_walk
 from volgrid.engine.walk import Protocol
 from volgrid.models.registry import KINDS
+from volgrid.models.search import Limits
 
 FOLDER = Path("results/likelihoods")
 TOLERANCE = 0.01
@@ -53,7 +54,9 @@ def compared(kind: str, series: dict[str, pd.DataFrame]) -> pd.DataFrame:
         refits = ours.index[:: ARCH[kind][1]]
         fits = [arch_fit(kind, series[name]["return"].to_numpy()[: row + 1]) for name, row in refits]
         pd.DataFrame(fits, refits).to_parquet(path)
-    table = pd.read_parquet(path).join(ours)
+    theirs, model = pd.read_parquet(path), KINDS[kind]
+    limits, equation = Limits.of(model.bounds, model.sums), theirs.iloc[:, 2 : 2 + len(model.bounds)].to_numpy()
+    table = theirs.assign(outside=(equation @ limits.rows.T > limits.most + 1e-6).any(axis=1)).join(ours)
     return table.assign(short=table["arch"] - table["ours"])
 
 
@@ -70,8 +73,10 @@ def main(data: str, *kinds: str) -> None:
         table = compared(kind, series)
         below, above = table[table["short"] > TOLERANCE], (table["short"] < -TOLERANCE).mean()
         print(f"{kind}: {len(table):,} refits, {1 - len(below) / len(table):.3%} as good as arch, {above:.2%} better")
+        print(f"  {len(below)} lower, of which arch is outside the limits at {below['outside'].sum()}")
         print(f"  {(~table['converged']).sum()} did not converge")
-        if len(below):
+        if len(below := below[~below["outside"]]):
+            print(below.describe().to_string(float_format="{:.4g}".format))
             print(below.nlargest(10, "short").to_string(float_format="{:.4g}".format), flush=True)
 
 

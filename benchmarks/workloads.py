@@ -18,7 +18,7 @@ import volgrid
 
 def walks(prices: pd.DataFrame, kind: str, predictor: str = "") -> dict[str, object]:
     """The first asset pays for imports and compiling, so its time is left out."""
-    settings = {"predictors": [{"name": "predictor", "path": predictor}]} if predictor else {}
+    settings = {"predictors": [{"name": "predictor", "path": predictor}], "end": "2026-02-27"} if predictor else {}
     tables = volgrid.backtest(prices, models=[kind], benchmark=kind, estimators=["close"], **settings).tables
     losses = np.log(tables["losses"]["qlike"]).groupby(tables["losses"]["asset"]).mean()
     return {"seconds": tables["fits"]["cpu_seconds"].iloc[1:].mean(), "log_losses": losses.tolist()}

@@ -13,7 +13,7 @@ from volgrid.data.estimators import Estimator
 from volgrid.models.base import History
 from volgrid.models.garch import Aparch, Egarch, Figarch, Garch, GjrGarch
 from volgrid.models.garch.returns_model import Sample
-from volgrid.models.search import Limits, Point, maximise
+from volgrid.models.search import Limits, Peak, Point, maximise
 
 IN_ARCH = {
     Garch: {},
@@ -84,3 +84,15 @@ def test_the_top_of_a_quadratic_within_limits_is_scipys(seed):
     rules = {"bounds": [(0, 1)] * 3, "constraints": LinearConstraint([1, 0.5, 1], ub=1), "tol": 1e-12}
     assert peak.converged
     assert peak.theta == pytest.approx(minimize(lambda t: -point(t).value / 1000, [0.2] * 3, **rules).x, abs=1e-4)
+
+
+@pytest.mark.parametrize("least", [0.0, 1e-13, -1e-9])
+def test_a_warm_start_whose_curvature_has_gone_flat_still_climbs(least):
+    def bowl(theta):
+        return Point(-50 * ((theta - 0.3) ** 2).sum(), -100 * (theta - 0.3), lambda: 100 * np.eye(2))
+
+    flat = 1e6 * np.array([[1, 1], [1, 1 + least]])
+    limits = Limits.of({"a": (0, 1), "b": (0, 1)}, [({"a": 1, "b": 1}, 1)])
+    peak = maximise(bowl, limits, Peak(np.array([0.1, 0.8]), flat), lambda: np.array([[0.5, 0.4]]))
+    assert peak.theta == pytest.approx([0.3, 0.3], abs=0.005)
+    assert np.linalg.eigvalsh(peak.curvature).min() > 1

@@ -69,10 +69,16 @@ class Limits:
         return cls(np.column_stack([lows, highs]), rows[np.isfinite(most)], most[np.isfinite(most)])
 
     def best_step(self, theta: Floats, gradient: Floats, curvature: Floats) -> Floats:
-        """To the top of the quadratic that has this gradient and curvature, or as near to it as the limits allow."""
+        """To the top of the quadratic that has this gradient and curvature, or as near to it as the limits allow.
+
+        NaN if rounding spoils the answer, as it does once updates have left the curvature flat in some direction.
+        """
         from scipy.linalg import lapack
 
-        root, _ = lapack.dtrtri(lapack.dpotrf(curvature)[0])
+        factor, failed = lapack.dpotrf(curvature)
+        if failed or not np.isfinite(factor).all():
+            return np.nan * theta
+        root, _ = lapack.dtrtri(factor)
         step = root @ (gradient @ root)
         excess = self.rows @ (theta + step) - self.most
         if excess.max() > 0:
@@ -83,7 +89,12 @@ class Limits:
             system /= np.sqrt((system**2).sum(axis=0))
             residual = system @ nnls(system, np.eye(len(system))[-1])[0]
             step += root @ residual[:-1] / (1 - residual[-1])
-        return np.minimum(np.maximum(theta + step, self.bounds[:, 0]), self.bounds[:, 1]) - theta
+        step = np.minimum(np.maximum(theta + step, self.bounds[:, 0]), self.bounds[:, 1]) - theta
+        return step if _gain(step, gradient, curvature) > -NEAR else np.nan * theta
+
+
+def _gain(step: Floats, gradient: Floats, curvature: Floats) -> float:
+    return float(gradient @ step - step @ curvature @ step / 2)
 
 
 def maximise(objective: Objective, limits: Limits, warm: Peak | None, guesses: Callable[[], Floats]) -> Peak:
@@ -110,8 +121,8 @@ def _climb(objective: Objective, limits: Limits, start: Peak, known: Sequence[Pe
     curvature = _fresh(here) if start.curvature is None else start.curvature
     is_fresh, promised = start.curvature is None, np.inf
     for _ in range(MOST_STEPS):
-        step = limits.best_step(theta, here.gradient, curvature) if np.isfinite(curvature).all() else np.nan * theta
-        promised = float(here.gradient @ step - step @ curvature @ step / 2)
+        step = limits.best_step(theta, here.gradient, curvature)
+        promised = _gain(step, here.gradient, curvature)
         if promised < NEAR:
             theta = theta + step * (np.abs(step).max() < LAST_STEP)
             break
