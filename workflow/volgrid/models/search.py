@@ -19,6 +19,8 @@ SAME_PEAK = 0.1
 # After a step that gains this much, the curvature is worked out anew.
 LEAP = 3.0
 MOST_STEPS, MOST_CUTS = 150, 10
+# A step is rough if it gains under this share of what it promised.
+ROUGH, MOST_ROUGH_STEPS = 0.05, 3
 # The last step is taken untested if it moves no parameter by more than this.
 LAST_STEP = 0.005
 # A curvature that keeps a parameter where it is.
@@ -119,7 +121,7 @@ def _climb(objective: Objective, limits: Limits, start: Peak, known: Sequence[Pe
     if not np.isfinite(here.value):
         return Peak(theta)
     curvature = _fresh(here) if start.curvature is None else start.curvature
-    is_fresh, promised = start.curvature is None, np.inf
+    is_fresh, promised, holds_mean, rough_steps = start.curvature is None, np.inf, False, 0
     for _ in range(MOST_STEPS):
         step = limits.best_step(theta, here.gradient, curvature)
         promised = _gain(step, here.gradient, curvature)
@@ -129,27 +131,29 @@ def _climb(objective: Objective, limits: Limits, start: Peak, known: Sequence[Pe
         if same := [peak for peak in known if here.value < peak.value and peak.is_near(theta + step)]:
             return same[0]
         taken = _uphill(objective, theta, here, step)
-        if taken is None and is_fresh:
-            if curvature[0, 0] > HELD:
+        rough_steps += taken is None or taken[1].value - here.value < ROUGH * promised
+        if (taken is None and is_fresh) or rough_steps > MOST_ROUGH_STEPS:
+            if holds_mean:
                 break
             # The first parameter is a mean, and some likelihoods have a spike wherever that equals a return.
-            curvature[0, 0] += 2 * HELD
-            continue
+            holds_mean, rough_steps, taken = True, 0, None
         if taken is None:
-            curvature, is_fresh = _fresh(here), True
+            curvature, is_fresh = _fresh(here, holds_mean), True
             continue
         step, there = taken
-        is_fresh = there.value - here.value > LEAP
-        curvature = _fresh(there) if is_fresh else _updated(curvature, step, here.gradient - there.gradient)
+        is_fresh, change = there.value - here.value > LEAP, here.gradient - there.gradient
+        curvature = _fresh(there, holds_mean) if is_fresh else _updated(curvature, step, change)
         theta, here = theta + step, there
-    curvature = _fresh(here) if curvature[0, 0] > HELD else curvature
+    curvature = _fresh(here) if holds_mean else curvature
     return Peak(theta, curvature, here.value, start.surprise + here.value - first.value, bool(promised < FAR))
 
 
-def _fresh(point: Point) -> Floats:
+def _fresh(point: Point, holds_mean: bool = False) -> Floats:
     """The ridge keeps a parameter that has no effect where it is."""
     information = point.information()
-    return information + np.diag(1e-9 * information.diagonal() + 1e-6)
+    ridge = 1e-9 * information.diagonal() + 1e-6
+    ridge[0] += HELD * holds_mean
+    return information + np.diag(ridge)
 
 
 def _uphill(objective: Objective, theta: Floats, here: Point, step: Floats) -> tuple[Floats, Point] | None:
