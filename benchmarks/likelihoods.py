@@ -76,7 +76,6 @@ def main(data: str, *kinds: str) -> None:
         print(f"  {len(below)} lower, of which arch is outside the limits at {below['outside'].sum()}")
         print(f"  {(~table['converged']).sum()} did not converge")
         if len(below := below[~below["outside"]]):
-            print(below.describe().to_string(float_format="{:.4g}".format))
             print(below.nlargest(10, "short").to_string(float_format="{:.4g}".format), flush=True)
 
 

@@ -32,6 +32,7 @@ from volgrid.models.registry import KINDS
 FOLDER = Path("results/performance").resolve()
 YEAR, LONG = 252, 6500
 WALKS = ["garch", "gjr_garch", "egarch", "aparch", "figarch", "garch_x", "realized_garch", "log_har", "blend"]
+WALKS += ["har", "ewma", "arima", "boosting", "lstm"]
 Rows = Iterator[dict[str, Any]]
 
 
@@ -120,7 +121,7 @@ def other_tools(setup: Setup) -> Rows:
 def long_series(setup: Setup) -> Rows:
     bars, estimator = garch_bars(10 * LONG), Estimator(kind="parkinson")
     series = variance_series(bars.assign(slot=bars.index % 5, **{"return": np.log(bars["close"]).diff()}), estimator)
-    for kind in [*(kind for kind in WALKS if kind != "garch_x"), "har", "ewma", "arima", "boosting", "lstm"]:
+    for kind in [kind for kind in WALKS if kind != "garch_x"]:
         seconds = []
         for periods in (1000, LONG, 10 * LONG):
             started = time.process_time()
