@@ -10,8 +10,10 @@ from simulation import garch_bars
 
 from helpers import periods_of, series_of, sp500
 from volgrid.data.estimators import Estimator
+from volgrid.models.arima import Arima
 from volgrid.models.base import History
 from volgrid.models.garch import Aparch, Egarch, Figarch, Garch, GjrGarch
+from volgrid.models.garch.realized_garch import RealizedGarch
 from volgrid.models.garch.returns_model import Sample
 from volgrid.models.search import Limits, Peak, Point, maximise
 
@@ -96,3 +98,49 @@ def test_a_warm_start_whose_curvature_has_gone_flat_still_climbs(least):
     peak = maximise(bowl, limits, Peak(np.array([0.1, 0.8]), flat), lambda: np.array([[0.5, 0.4]]))
     assert peak.theta == pytest.approx([0.3, 0.3], abs=0.005)
     assert np.linalg.eigvalsh(peak.curvature).min() > 1
+
+
+def test_the_highest_usable_peak_is_taken():
+    def two_peaks(theta):
+        x = theta[0]
+        return Point(10 * x - 100 * (x**2 - 1) ** 2, np.array([10 - 400 * x * (x**2 - 1)]), lambda: 800 * np.eye(1))
+
+    limits, guesses = Limits.of({"x": (-2, 2)}), lambda: np.array([[0.8], [-0.8]])
+    assert maximise(two_peaks, limits, None, guesses).theta[0] == pytest.approx(1, abs=0.02)
+    usable = maximise(two_peaks, limits, None, guesses, lambda theta: theta[0] < 0)
+    assert usable.converged and usable.theta[0] == pytest.approx(-1, abs=0.02)
+    assert not maximise(two_peaks, limits, None, guesses, lambda theta: False).converged
+
+
+@pytest.mark.parametrize("first", range(0, 4200, 350))
+def test_arima_finds_the_persistent_peak_of_noisy_log_variance(first):
+    history, model = history_of(sp500())[first : first + 750], Arima(correction=False)
+    state = model.fit(history, None).state
+    exact = model._model(history.log_variance - state.centre)
+    grid = [exact.loglike(np.array([0, ar, gap - ar])) for ar in (0.9, 0.97, 0.99) for gap in (0.02, 0.05, 0.1)]
+    assert exact.loglike(state.params) > max(grid) - 0.01
+
+
+def wild_history():
+    random = np.random.default_rng(3)
+    returns = 0.01 * random.standard_t(2.2, 900) * np.exp(np.sin(np.arange(900) / 40))
+    frame = {"return": returns, "variance": returns**2, "single": returns**2, "typical": np.full(900, 1e-4)}
+    return History(frame, Estimator(kind="close"), 22)
+
+
+def test_aparch_with_a_high_power_grows_no_faster_than_an_integrated_garch():
+    class Quartic(Aparch):
+        bounds = Aparch.bounds | {"alpha": (0.3, 1), "beta": (0.69, 1), "delta": (4.0, 4.0)}
+        guesses = ((0.05, 0.3, 0.0, 0.7, 4.0),)
+
+    history = wild_history()
+    fit = Quartic().fit(history, None)
+    paths = Quartic().forecast(fit, history, np.arange(100, 900))
+    added = fit.state.estimate.standard["omega"] * 22
+    in_units = paths / fit.state.estimate.ratio / fit.state.estimate.sd**2
+    assert (in_units[:, -1] ** 2 <= 1.01 * (in_units[:, 0] ** 2 + added)).all()
+
+
+def test_linear_realized_garch_on_squared_returns_keeps_garchs_limit():
+    fit = RealizedGarch(form="linear").fit(wild_history(), None)
+    assert fit.converged and fit.parameters["persistence"] == pytest.approx(1)

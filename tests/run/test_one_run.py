@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from volgrid.engine.steps import Fitting
 from volgrid.evaluation.losses import LOSSES, Loss
 from volgrid.evaluation.tables import TABLES, Table
 from volgrid.models.baselines import Ewma
+from volgrid.models.har import Har
 from volgrid.models.pooled import Pooled
 from volgrid.result_files import read_table
 
@@ -116,3 +118,13 @@ def test_forecast_skips_early_fits_and_gives_a_studys_outlook(model, monkeypatch
     assert min(fitted, default=np.inf) > 1000
     whole = package.backtest(prices, models=[model], benchmark=model, **settings).outlook
     pd.testing.assert_frame_equal(quick, whole, rtol=1e-10)
+
+
+def test_the_outlook_says_when_the_last_refit_failed():
+    class FailsLate(Har):
+        def fit(self, history, previous):
+            return replace(super().fit(history, previous), converged=len(history) < 1050)
+
+    prices, model = garch_bars(1100)[["time", "close"]], FailsLate(refit_every=100)
+    assert package.forecast(prices, model)["warnings"].str.contains("last refit failed").all()
+    assert not package.forecast(prices[:1040], model)["warnings"].str.contains("refit").any()

@@ -59,7 +59,7 @@ def continue_walk(
             return continue_walk(model, series, estimator, protocol, None)
     refuse_other_units(model, walk, history)
     walk = replace(walk, refits=len(schedule.ends), records=fitting.records, cpu_seconds=seconds)
-    return Bookmark(walk, inputs, fitting.saved)
+    return Bookmark(replace(walk, last_fit_failed=fitting.last_failed), inputs, fitting.saved)
 
 
 def recent_walk(model: Model, series: pd.DataFrame, estimator: Estimator, protocol: Protocol, origins: int) -> Walk:
@@ -71,8 +71,9 @@ def recent_walk(model: Model, series: pd.DataFrame, estimator: Estimator, protoc
     paths = _walk_on(model, history, schedule, first, fitting := Fitting(), with_diagnostics=False)
     if first and fitting.records and not fitting.records[0].converged:
         # In the whole walk, an earlier fit stands in for this one.
-        paths = _walk_on(model, history, schedule, 0, Fitting(), with_diagnostics=False)
-    return floored_walk(paths[-origins:], history, series["time"].to_numpy())
+        paths = _walk_on(model, history, schedule, 0, fitting := Fitting(), with_diagnostics=False)
+    walk = floored_walk(paths[-origins:], history, series["time"].to_numpy())
+    return replace(walk, last_fit_failed=fitting.last_failed)
 
 
 def can_start_late(model: Model) -> bool:

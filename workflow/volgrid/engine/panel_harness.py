@@ -106,7 +106,8 @@ def walk_panel(
         refuse_other_units(model, walk, panel[asset])
         rows = np.searchsorted(panel.times[asset], dates).clip(max=len(panel[asset]) - 1)
         own = [replace(record, row=int(row), curves={}) for record, row in zip(fitting.records, rows, strict=True)]
-        walks[asset] = replace(walk, refits=len(dates), records=own, cpu_seconds=seconds / len(walks))
+        walk = replace(walk, refits=len(dates), records=own, last_fit_failed=fitting.last_failed)
+        walks[asset] = replace(walk, cpu_seconds=seconds / len(walks))
     walks = lend_records(walks, panel, protocol.min_train)
     return PanelBookmark(
         walks, inputs, {a: panel.markets[a] for a in panel}, dates, fitting.records, fitting.saved, seconds

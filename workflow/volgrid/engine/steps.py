@@ -31,6 +31,10 @@ class Fitting:
     records: list[Refit] = field(default_factory=list)
     saved: dict[int, bytes] = field(default_factory=dict)
 
+    @property
+    def last_failed(self) -> bool:
+        return bool(self.records) and not self.records[-1].converged
+
     def refit(self, model: Model, window: Any, row: int, afresh: bool = False) -> Fit:
         """Fit on the window. An attempt that does not converge leaves the last good fit in force."""
         good = self.fit if self.fit and self.fit.converged else None

@@ -67,6 +67,7 @@ class Walk:
     cpu_seconds: float = np.nan
     holds_targets: bool = False
     borrowed: Borrowed | None = None
+    last_fit_failed: bool = False
 
     def after(self, earlier: "Walk", origins: int) -> "Walk":
         """With the first `origins` paths of an earlier walk before its own."""

@@ -60,7 +60,8 @@ class Forecasts:
         if walk.borrowed and returns is not None:
             paths, borrowed = np.concatenate([walk.borrowed.paths, paths]), len(walk.borrowed.paths)
             returns = np.concatenate([walk.borrowed.returns, returns])
-        return Track(paths, returns, self.estimator.kind == "close", self.scoring.risk, borrowed=borrowed)
+        is_close, risk = self.estimator.kind == "close", self.scoring.risk
+        return Track(paths, returns, is_close, risk, borrowed=borrowed, last_fit_failed=walk.last_fit_failed)
 
     @property
     def untested(self) -> dict[str, Notice]:

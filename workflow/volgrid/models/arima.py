@@ -55,7 +55,7 @@ class Arima(Classical):
                 partial(_point, model),
                 Limits.of(dict.fromkeys(model.param_names, (-LARGEST, LARGEST))),
                 previous.state.peak if previous else None,
-                lambda: model.untransform_params(model.start_params)[None],
+                partial(_guesses, model),
             )
         state = State(centre, model.transform_params(peak.theta), peak, np.ones(history.max_horizon))
         if self.correction:
@@ -74,6 +74,15 @@ class Arima(Classical):
         design, transition = filtered.design[0, :, 0], filtered.transition[:, :, 0]
         loadings = np.array([design @ np.linalg.matrix_power(transition, k) for k in range(history.max_horizon)])
         return np.exp(mean + (loadings @ filtered.predicted_state[:, origins + 1]).T) * state.corrections
+
+
+def _guesses(model: Any) -> Floats:
+    """statsmodels' guess may be zeros, at which the AR and MA terms cancel. Log variance is persistent and noisy."""
+    guesses = [model.start_params]
+    if "ma.L1" in model.param_names:
+        persistent = {"ar.L1": 0.97 * (model.order[1] == 0), "ma.L1": -0.85}
+        guesses.insert(0, np.array([persistent.get(name, 0.0) for name in model.param_names]))
+    return np.array([model.untransform_params(guess) for guess in guesses])
 
 
 def _point(model: Any, theta: Floats) -> Point:

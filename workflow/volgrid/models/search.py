@@ -99,14 +99,25 @@ def _gain(step: Floats, gradient: Floats, curvature: Floats) -> float:
     return float(gradient @ step - step @ curvature @ step / 2)
 
 
-def maximise(objective: Objective, limits: Limits, warm: Peak | None, guesses: Callable[[], Floats]) -> Peak:
+def maximise(
+    objective: Objective,
+    limits: Limits,
+    warm: Peak | None,
+    guesses: Callable[[], Floats],
+    is_usable: Callable[[Floats], bool] = lambda theta: True,
+) -> Peak:
     """From the last refit's peak, and if that does not serve, from each of the model's first guesses."""
+
+    def climb(start: Peak, known: Sequence[Peak]) -> Peak:
+        peak = _climb(objective, limits, start, known)
+        return peak._replace(converged=peak.converged and is_usable(peak.theta))
+
     with np.errstate(all="ignore"):
-        peaks = [_climb(objective, limits, warm, [])] if warm else []
+        peaks = [climb(warm, [])] if warm else []
         if peaks and peaks[0].converged and peaks[0].surprise < SURPRISE:
             return peaks[0]
         for guess in guesses():
-            peaks.append(_climb(objective, limits, Peak(guess), peaks))
+            peaks.append(climb(Peak(guess), peaks))
     peaks = [peak for peak in peaks if peak.converged] or peaks
     # Of peaks that are the same but for rounding, the first.
     highest = max(peak.value for peak in peaks)

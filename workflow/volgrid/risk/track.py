@@ -39,6 +39,7 @@ class Track:
     is_close: bool
     risk: Risk
     borrowed: int = field(default=0, kw_only=True)
+    last_fit_failed: bool = field(default=False, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.paths)

@@ -3,8 +3,6 @@
 Their limits, and their variances before the first period, are those of the arch package.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from pydantic import Field
 from scipy import fft
@@ -125,16 +123,19 @@ class Egarch(ReturnsModel):
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         estimate = self.search(history, previous)
-        p, z = estimate.standard, self.residual_shocks(estimate, history)
+        p, z = estimate.standard, self.residual_shocks(estimate.standard, estimate.sample(history))
         # The mean of h is exp(mean of log h) times E exp(weight * news) for each shock still to come. Under
         # Student's t that expectation is infinite, so it is taken over the training residuals.
         news = np.minimum(p["alpha"] * (np.abs(z) - np.sqrt(2 / np.pi)) + p["gamma"] * z, np.log(LEEWAY))
         weights = p["beta"] ** np.arange(history.max_horizon - 1)
         factors = np.cumprod([1.0, *bounded_mean(np.exp(weights[:, None] * news))])
-        # An error in log h is multiplied by this each period. Unless it fades, the fit is useless after its window.
+        return self.finished(State(estimate, factors))
+
+    def is_usable(self, p: Parameters, sample: Sample) -> bool:
+        """An error in log h is multiplied by a factor each period, and must fade."""
+        z = self.residual_shocks(p, sample)
         carried = np.abs(p["beta"] - (p["alpha"] * np.abs(z) + p["gamma"] * z) / 2)
-        stable = bool(np.log(np.maximum(carried, 1e-12)).mean() < 0)
-        return self.finished(State(replace(estimate, converged=estimate.converged and stable), factors))
+        return bool(np.log(np.maximum(carried, 1e-12)).mean() < 0)
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         estimate, factors, p = fit.state.estimate, fit.state.shocks, fit.state.estimate.standard
@@ -213,11 +214,13 @@ class Aparch(ReturnsModel):
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         estimate = self.search(history, previous)
-        p, z = estimate.standard, self.residual_shocks(estimate, history)
+        p, z = estimate.standard, self.residual_shocks(estimate.standard, estimate.sample(history))
         sizes = np.sqrt(bounded(z**2)) * (1 - p["gamma"] * np.sign(z))
         # What multiplies s: its mean in each bin of the shocks' sizes, and that bin's probability.
         counts, sums = np.histogram(sizes, BINS)[0], np.histogram(sizes, BINS, weights=sizes ** p["delta"])[0]
-        growth = p["beta"] + p["alpha"] * sums[counts > 0] / counts[counts > 0]
+        # With a large delta, alpha + beta <= 1 does not keep the mean of s from growing without end.
+        alpha = min(p["alpha"], (1 - p["beta"]) * len(z) / sums.sum())
+        growth = p["beta"] + alpha * sums[counts > 0] / counts[counts > 0]
         return self.finished(State(estimate, np.array([growth, counts[counts > 0] / len(z)])))
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:

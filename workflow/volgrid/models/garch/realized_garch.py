@@ -47,7 +47,8 @@ class Sample:
     @property
     def limits(self) -> Limits:
         first, others = ((-10.0, 10.0), (0.0, 2.0)) if self.logs else ((1e-6, 10.0), (0.0, 5.0))
-        return Limits.of(dict.fromkeys(self.inputs, others) | {"omega": first, "beta": (0.0, 0.9999)})
+        sums = [] if self.logs or self.identified else [({"alpha": 1.0, "beta": 1.0}, 1.0)]
+        return Limits.of(dict.fromkeys(self.inputs, others) | {"omega": first, "beta": (0.0, 0.9999)}, sums)
 
     @property
     def guesses(self) -> Floats:
@@ -71,6 +72,13 @@ class Sample:
         x, z = self.design(state)
         coefficients = np.linalg.lstsq(x @ x.T, x @ self.measure, rcond=1e-13)[0]
         return np.asarray(coefficients, float), self.measure - coefficients @ x, z
+
+    def persistence(self, theta: Floats) -> float:
+        p, phi = dict(zip([*self.inputs, "beta"], theta, strict=True)), self.regress(self.filter(theta)[:-1])[0][1]
+        return float(p.get("alpha", 0.0) + p["beta"] + p.get("gamma", 0.0) * phi)
+
+    def is_usable(self, theta: Floats) -> bool:
+        return abs(self.persistence(theta)) < 1.01
 
     def objective(self, theta: Floats) -> Point:
         """The log-likelihood, but for a constant."""
@@ -149,20 +157,14 @@ class RealizedGarch(Classical):
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         unit = float(np.mean(history.returns**2))
-        sample = self._sample(history, unit)
-        for warm in [previous.state.peak, None] if previous else [None]:
-            peak = maximise(sample.objective, sample.limits, warm, lambda: sample.guesses)
-            if (fit := self._describe(history, sample, unit, peak)).converged:
-                break
-        return fit
-
-    def _describe(self, history: History, sample: Sample, unit: float, peak: Peak) -> Fit:
+        sample, warm = self._sample(history, unit), previous.state.peak if previous else None
+        peak = maximise(sample.objective, sample.limits, warm, lambda: sample.guesses, sample.is_usable)
         theta = peak.theta
         p = dict(zip([*sample.inputs, "beta"], theta, strict=True))
         state = sample.filter(theta)[:-1]
         coefficients, _, _ = sample.regress(state)
         (xi, phi), gamma = coefficients[:2], p.get("gamma", 0.0)
-        persistence = p.get("alpha", 0.0) + p["beta"] + gamma * phi
+        persistence = sample.persistence(theta)
         factors = np.full(history.max_horizon, unit * (estimator_ratio(history) if self.scale else 1.0))
         constant = p["omega"] + gamma * xi
         if sample.logs:
@@ -172,8 +174,7 @@ class RealizedGarch(Classical):
             factors[1:] *= np.cumprod(bounded_mean(np.exp(weights[:, None] * shocks)))
         p = sample.raw(sample.with_measurement(theta), unit)
         note = "" if sample.logs or sample.identified else UNIDENTIFIED
-        converged = peak.converged and abs(persistence) < 1.01
-        return Fit(State(unit, peak, constant, factors), p | {"persistence": persistence}, converged, note=note)
+        return Fit(State(unit, peak, constant, factors), p | {"persistence": persistence}, peak.converged, note=note)
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         state: State = fit.state

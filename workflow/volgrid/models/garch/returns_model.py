@@ -90,6 +90,10 @@ class ReturnsModel(Classical):
     def recursion(self, p: Parameters, sample: Sample) -> Filtered:
         raise NotImplementedError
 
+    def is_usable(self, p: Parameters, sample: Sample) -> bool:
+        """Whether a peak of the likelihood can forecast beyond its window."""
+        return True
+
     def rescaled(self, p: Parameters, factor: float) -> dict[str, float]:
         """The parameters for returns that are so many times as large."""
         return {**p, "mu": p["mu"] * factor, "omega": p["omega"] * factor**2}
@@ -117,6 +121,7 @@ class ReturnsModel(Classical):
             limits,
             warm,
             lambda: np.array([[mean, *guess, *rest] for guess in self.guesses]),
+            lambda theta: self.is_usable(dict(zip(names, theta.tolist(), strict=True)), sample),
         )
         standard, value = dict(zip(names, peak.theta.tolist(), strict=True)), peak.value - len(returns) * np.log(sd)
         ratio = estimator_ratio(history) if self.scale else 1.0
@@ -147,12 +152,9 @@ class ReturnsModel(Classical):
 
         return Point(density.logs.sum() + np.log(scales).sum(), gradient, information)
 
-    def residual_shocks(self, estimate: Estimate, history: History) -> Floats:
+    def residual_shocks(self, p: Parameters, sample: Sample) -> Floats:
         """The standardised residuals."""
-        sample = estimate.sample(history)
-        return (sample.returns - estimate.standard["mu"]) / np.sqrt(
-            self.recursion(estimate.standard, sample).variances[:-1]
-        )
+        return (sample.returns - p["mu"]) / np.sqrt(self.recursion(p, sample).variances[:-1])
 
     def finished(self, state: State) -> Fit:
         estimate = state.estimate
