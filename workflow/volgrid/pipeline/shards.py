@@ -12,9 +12,9 @@ from volgrid.study import Study
 # Up to FEW_SHARDS, a shard has about SHORT_SECONDS of work, which keeps a workstation busy. Beyond, it may have more.
 FEW_SHARDS, SHORT_SECONDS, LONG_SECONDS = 8, 10, 60
 # For each period: of a panel model's whole walk, and of scoring one model at one horizon of the outlook.
-PANEL_SECONDS, SCORE_SECONDS = 2e-4, 2e-6
+PANEL_SECONDS, SCORE_SECONDS = 1e-4, 2e-6
 # For each period: of a panel model with paths of 22 steps, and of one of a book's arrays.
-PANEL_MEGABYTES, BOOK_MEGABYTES = 2.2e-3, 3e-5
+PANEL_MEGABYTES, BOOK_MEGABYTES = 1e-3, 3e-5
 # By runtime: the megabytes and minutes of an empty job, and the minutes allowed for each second of estimated work.
 FIT_NEEDS = {"builtin": (900, 5, 0.2), "network": (2000, 10, 0.4), "plugin": (2000, 20, 0.4)}
 
