@@ -121,7 +121,7 @@ COLUMNS = {
     "acf_1": Heading("Autocorrelation, lag 1", "ratio"),
     "acf_22": Heading("Autocorrelation, lag 22", "ratio"),
     "jarque_bera_p": Heading("Jarque-Bera p", "p", "Small if the values are not normally distributed."),
-    "ljung_box_p": Heading("Ljung-PagePanel p", "p", "Small if the values are autocorrelated, over 20 lags."),
+    "ljung_box_p": Heading("Ljung-Box p", "p", "Small if the values are autocorrelated, over 20 lags."),
     "adf_p": Heading("ADF p", "p", "The augmented Dickey-Fuller test: small if the series returns to its mean."),
     "arch_lm_p": Heading("ARCH-LM p", "p", "Small if large values come in clusters, over 20 lags."),
     "cpu_seconds": Heading("CPU seconds", "statistic"),
