@@ -21,7 +21,13 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test: lint
+# The extra `foundation`, for its tests. granite-tsfm asks for older releases of torch and scikit-learn than it needs.
+.venv/.foundation: envs/foundation.txt .venv/.installed
+	grep -v granite-tsfm $< | $(BIN)/pip install --quiet --constraint envs/requirements.txt --requirement /dev/stdin
+	$(BIN)/pip install --quiet --no-deps $$(grep granite-tsfm $<)
+	touch $@
+
+test: lint .venv/.foundation
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 docs: install
@@ -34,7 +40,7 @@ dag: install
 
 # Needs uv.
 pins:
-	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate --no-header -o envs/requirements.txt
+	uv pip compile pyproject.toml --extra slurm --extra dev --universal --python-version 3.11 --no-annotate --no-header -o envs/requirements.txt
 
 .venv-%/.installed: envs/%.txt
 	$(PYTHON) -m venv $(@D)

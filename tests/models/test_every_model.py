@@ -9,6 +9,7 @@ from scipy.signal import lfilter
 from simulation import daily_bars, garch_bars
 
 from helpers import OHLC, mean_qlike, periods_of, series_of, walk
+from pretrained import tiny_pretrained
 from volgrid.data.estimators import Estimator
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.harness import continue_walk
@@ -53,11 +54,13 @@ def model(request):
     kind = KINDS[request.param]
     if kind.family == "network":
         return kind(lookback=24, refit_every=EVERY, epochs=8)
+    if kind.family == "foundation":
+        return kind(path=tiny_pretrained("mixer"), lookback=64, refit_every=EVERY)
     return kind(refit_every=1 if kind().refit_every == 1 else EVERY)
 
 
 def tolerance(model):
-    return 1e-5 if model.family == "network" else 1e-9
+    return 1e-5 if model.trains_network else 1e-9
 
 
 def resume(model, prices, earlier=None):
@@ -195,6 +198,8 @@ def predictable(seed, periods=1000, persistence=0.9, news=0.35, noise=0.2):
 
 
 def test_three_years_are_enough_to_come_near_the_best_forecast(model):
+    if model.family == "foundation":
+        pytest.skip("its weights are random")
     # A model of returns alone sees far less of the state, and a moving average is not fitted.
     sees_the_measure = not isinstance(model, ReturnsModel) and type(model) not in (KINDS["ewma"], KINDS["no_change"])
     model = model.model_copy(update={"epochs": type(model)().epochs}) if model.family == "network" else model

@@ -14,11 +14,11 @@ from volgrid.data.estimators import Estimator
 from volgrid.data.series import typical_level
 from volgrid.errors import VolgridError
 from volgrid.models.base import History
-from volgrid.models.boosting import Boosting
 from volgrid.models.garch import Aparch, Egarch, Figarch, Garch, GjrGarch
 from volgrid.models.garch.garch_x import GarchX
 from volgrid.models.garch.realized_garch import RealizedGarch
 from volgrid.models.har import HarX, LogHar
+from volgrid.models.learners.boosting import Boosting
 
 RETURNS = sp500()["return"].to_numpy()[-1500:]
 IN_ARCH = {

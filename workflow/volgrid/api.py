@@ -16,6 +16,7 @@ from volgrid.evaluation.tables import declared
 from volgrid.io.reader import long_frame, read_panel
 from volgrid.io.source import Source
 from volgrid.models.base import Model
+from volgrid.models.learners import is_regressor
 from volgrid.models.registry import KINDS
 from volgrid.results import Results
 from volgrid.run.books import joint_covariance
@@ -30,7 +31,8 @@ from volgrid.study.asset_entries import AssetEntry
 from volgrid.study.keys import StudyFile
 
 Prices: TypeAlias = pd.DataFrame | pd.Series | str | os.PathLike[str]
-AnyModel = str | Model | type[Model] | Mapping[str, Any]
+# A name, an entry, a model or its class, or a scikit-learn regressor.
+AnyModel: TypeAlias = Any
 
 
 def read(path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], **settings: Any) -> pd.DataFrame:
@@ -103,7 +105,7 @@ def prepare_model(prices: Prices, model: AnyModel, estimator: str | None, settin
     models = _model_entries(settings.get("models", [model]))
     first = models[0].get("name", models[0].get("kind"))
     chosen = {"estimators": [estimator]} if estimator else {}
-    return prepare(prices, {**chosen, **settings, "models": models, "benchmark": first})
+    return prepare(prices, {**chosen, **settings, "models": models, "benchmark": first, "importance": False})
 
 
 def prepare(prices: Prices, settings: Mapping[str, Any]) -> Run:
@@ -144,7 +146,7 @@ def _model_entries(models: Any) -> list[dict[str, Any]]:
 def _model_entry(model: Any) -> dict[str, Any]:
     entry = dict(model) if isinstance(model, Mapping) else {"kind": model}
     kind = entry.get("kind")
-    if isinstance(kind, Model | type):
+    if isinstance(kind, Model | type) or is_regressor(kind):
         its_class = kind if isinstance(kind, type) else type(kind)
         own = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", its_class.__name__).lower()
         entry.setdefault("name", next((name for name, known in KINDS.items() if known is its_class), usable_name(own)))

@@ -1,12 +1,17 @@
 """What volgrid tells a user: a notice of a doubt, a repair, a stop or a failure, and the error that carries it."""
 
+import os
+import sysconfig
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 
 # The kinds that code acts on. The data check's are in `data/rules.py`, and the outlook's in `run/rows.py`.
 ERROR, OUT_OF_MEMORY, TOO_SHORT, UNSUITABLE = "error", "out_of_memory", "too_short", "unsuitable"
+LIBRARY_FOLDERS = ("stdlib", "scripts")
 
 
 @dataclass(frozen=True)
@@ -55,5 +60,16 @@ def about(subject: object) -> Iterator[None]:
 def notice_of(error: BaseException) -> Notice:
     """Why something failed, in one notice."""
     if not isinstance(error, VolgridError):
-        return Notice(OUT_OF_MEMORY if isinstance(error, MemoryError) else ERROR, f"{type(error).__name__}: {error}")
+        return Notice(OUT_OF_MEMORY if isinstance(error, MemoryError) else ERROR, described(error))
     return error.notices[0] if len(error.notices) == 1 else Notice(ERROR, str(error))
+
+
+def described(error: BaseException) -> str:
+    """Its type and message, and the last line of a user's own code that it passed through."""
+    libraries = tuple(
+        f"{folder}{os.sep}" for folder in (Path(__file__).parent, *map(sysconfig.get_path, LIBRARY_FOLDERS))
+    )
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [f for f in frames if f.line and not f.filename.startswith(libraries) and "-packages" not in f.filename]
+    place = f" (in {Path(own[-1].filename).name}, line {own[-1].lineno}: {own[-1].line})" if own else ""
+    return f"{type(error).__name__}: {error}{place}"

@@ -20,6 +20,7 @@ FORMULA = r"[-=+@\t\r]"
 TEXTS = (
     *("asset", "estimator", "model", "model_a", "model_b", "symbol", "market", "group", "regime", "variant", "best"),
     *("portfolio", "warnings", "note", "reason", "data_hash", "events", "beaten_by", "dates", "text", "advice"),
+    *("input", "inputs", "outside_inputs", "settings"),
 )
 TIMES = ("origin", "time", "first", "last", "test_start", "through")
 

@@ -7,7 +7,16 @@ from datetime import UTC, date, datetime, time
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
 
 from volgrid.errors import VolgridError
 
@@ -49,6 +58,14 @@ def as_list(value: object) -> Sequence[object]:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _choice(value: object) -> bool | tuple[str, ...]:
+    if isinstance(value, bool):
+        return value
+    if not all(isinstance(name, str) for name in as_list(value)):
+        raise ValueError(f"give true, false or a list of names (got {value!r})")
+    return tuple(dict.fromkeys(map(check_name, as_list(value)))) or False
+
+
 def _moment(value: object) -> object:
     if isinstance(value, int | float):
         raise ValueError(f"write a full date such as 2020-08-01, not {value}")
@@ -66,6 +83,8 @@ def _without_zone(moment: datetime) -> datetime:
 
 
 Name = Annotated[str, BeforeValidator(check_name)]
+# All, none, or those named.
+Choice = Annotated[bool | tuple[str, ...], PlainValidator(_choice), PlainSerializer(lambda choice: choice)]
 Start = Annotated[datetime, BeforeValidator(_moment), AfterValidator(_without_zone)]
 End = Annotated[datetime, BeforeValidator(_end_of_day), AfterValidator(_without_zone)]
 

@@ -109,7 +109,7 @@ class Asset(DatedSource):
         "Without such a column, it says that the closes are returns.",
     )
     periods_per_year: PositiveFloat | None = Field(None, description="For annualising. Default: from the calendar.")
-    predictors: tuple[Predictor, ...] = Field((), description="Other series for `blend` and your own models.")
+    predictors: tuple[Predictor, ...] = Field((), description="Other series, for the models that use them.")
 
     # Of one symbol among a file's many: the `overrides` of all of them.
     _overrides: Mapping[str, Mapping[str, object]] | None = PrivateAttr(None)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Flags, Floats, Ints
+from volgrid.data.estimators import MEASURE_PREFIX
 from volgrid.io.names import PRICES
 from volgrid.io.offers import written
 from volgrid.times import HOUR, Times, instants, step
@@ -51,6 +52,11 @@ class Bars:
     @property
     def prices(self) -> list[str]:
         return [name for name in (*PRICES, "previous_close") if name in self]
+
+    @property
+    def own_measures(self) -> list[str]:
+        """The columns of the realized measures that estimators forecast."""
+        return [name for name in self.columns if name == "realized" or name.startswith(MEASURE_PREFIX)]
 
     def stacked(self, names: list[str]) -> Floats:
         """A row for each of these columns."""

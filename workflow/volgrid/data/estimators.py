@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from volgrid.arrays import Floats, trailing_sum
+from volgrid.data.asset import Duration
 from volgrid.settings import Settings, unknown
 
 # Columns by name.
@@ -61,11 +62,30 @@ KINDS = {
 }
 
 
+# The measures that intraday prices give, and the start of the name of any column that is there for one estimator.
+INTRADAY_MEASURES = ("realized", "bipower", "subsampled", "kernel", "two_scale", "medrv", "minrv")
+MEASURE_PREFIX = "m_"
+
+
 class Estimator(Settings):
     """A window mean of a one-period measure, to which Yang-Zhang adds two sample variances."""
 
     kind: str = Field(description=f"One of {', '.join(f'`{kind}`' for kind in KINDS)}. Default: the entry's name.")
     window: int = Field(1, ge=1, le=250, description="Periods in the rolling estimate. `yang_zhang` defaults to 21.")
+    measure: str = Field(
+        "realized",
+        description=f"For `realized`: {', '.join(f'`{name}`' for name in INTRADAY_MEASURES)}, or a column's name.",
+    )
+    sampling: Duration | None = Field(
+        None, description="Its intraday interval. Default: the asset's, but every price for `kernel` and `two_scale`."
+    )
+    bandwidth: int | None = Field(
+        None,
+        ge=1,
+        le=10_000,
+        description="The lags of `kernel`, the slow step of `two_scale`, or the grids of `subsampled`.",
+    )
+    weights: Literal["parzen", "rectangular"] = Field("parzen", description="The weights of `kernel`.")
 
     @model_validator(mode="before")
     @classmethod
@@ -76,17 +96,40 @@ class Estimator(Settings):
             raise ValueError("yang_zhang needs a window of 2 or more")
         return {"window": KINDS[values["kind"]].window, **values}
 
+    @model_validator(mode="after")
+    def _settings_apply(self) -> Self:
+        applies = dict.fromkeys(["measure", "sampling"], self.kind == "realized") | {
+            "bandwidth": self.measure in ("kernel", "two_scale", "subsampled"),
+            "weights": self.measure == "kernel",
+        }
+        for name in self.model_fields_set & applies.keys():
+            if not applies[name]:
+                raise ValueError(f"`{name}` does not apply to {self.kind if self.kind != 'realized' else self.measure}")
+        if self.measure == "two_scale" and self.bandwidth == 1:
+            raise ValueError("two_scale needs a bandwidth of 2 or more")
+        return self
+
+    @property
+    def measure_column(self) -> str:
+        """The column of the periods that holds a realized estimator's values."""
+        own = [f"{name}={getattr(self, name)}" for name in ("sampling", "bandwidth") if getattr(self, name)]
+        if self.measure in ("realized", "bipower") and not own:
+            return self.measure
+        return MEASURE_PREFIX + " ".join([self.measure, *own, *[self.weights] * (self.weights != "parzen")])
+
     @property
     def overlaps(self) -> bool:
         return self.window > 1
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return KINDS[self.kind].columns
+        return (self.measure_column,) if self.kind == "realized" else KINDS[self.kind].columns
 
     def _parts(self, periods: Periods) -> tuple[Floats, list[Floats]]:
         """The part that is averaged over the window, and the returns whose sample variance is added."""
-        measure = KINDS[self.kind].measure(periods)
+        measure = (
+            np.asarray(periods[self.measure_column]) if self.kind == "realized" else KINDS[self.kind].measure(periods)
+        )
         returns = []
         if self.kind == "yang_zhang":
             k = 0.34 / (1.34 + (self.window + 1) / (self.window - 1))

@@ -1,10 +1,16 @@
 """Gather intraday bars into hours or trading days, with realized measures."""
 
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from functools import cache, partial
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from volgrid.data.asset import Asset
+from volgrid.data.estimators import INTRADAY_MEASURES, Estimator
+from volgrid.data.realized import measure_of
 from volgrid.data.selection import LONGEST_MISSING_END
 from volgrid.errors import VolgridError
 from volgrid.io.clocks import find_night
@@ -13,12 +19,14 @@ from volgrid.times import DAY, HOUR, ONE_DAY, SATURDAY, Times, instants, step, w
 from volgrid.usual import run_length
 
 RECENT_PERIODS = 60
+# Of a subsampled measure, as with five-minute returns from one-minute bars.
+GRIDS = 5
 MORNING = 7 * HOUR
 # The share of its usual span that the last period may lack, since a quiet market has no bar for some minutes.
 SLACK = {"day": 0.01, "hour": 0.1}
 
 
-def gather(bars: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
+def gather(bars: pd.DataFrame, asset: Asset, check: DataCheck, estimators: Iterable[Estimator] = ()) -> pd.DataFrame:
     """One row per period. A day is named by the date on which its session ends, an hour by its end in UTC."""
     size = step(bars["time"])
     if asset.period == "hour" and size > HOUR:
@@ -41,7 +49,11 @@ def gather(bars: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
         periods["low"] = np.minimum(periods["low"], closes.min())
     if "volume" in bars:
         periods["volume"] = bars["volume"].groupby(placed["time"]).sum(min_count=1)
-    periods = periods.join(_measures(_sampled_returns(bars, placed, opens_run, pd.Timedelta(asset.sampling))))
+    sampled = cache(partial(_sampled_returns, bars, placed, opens_run))
+    periods = periods.join(_measures(sampled(asset.sampling)))
+    for estimator in estimators:
+        if estimator.measure_column not in periods and estimator.measure in INTRADAY_MEASURES:
+            periods[estimator.measure_column] = _own_measure(estimator, sampled, asset.sampling)
     if asset.period == "hour":
         periods["slot"] = placed.groupby("time")["hour"].first()
     return periods[_complete(placed, periods, size, asset, check)].reset_index()
@@ -89,15 +101,22 @@ def _friday_nights_on_monday(day: pd.Series, wall: pd.Series) -> pd.Series:
 
 
 def _sampled_returns(
-    bars: pd.DataFrame, placed: pd.DataFrame, opens_run: pd.Series, sampling: pd.Timedelta
+    bars: pd.DataFrame,
+    placed: pd.DataFrame,
+    opens_run: pd.Series,
+    sampling: timedelta | None,
+    shift: timedelta = timedelta(0),
 ) -> pd.Series:
     """Log returns between the last prices of successive sampling intervals, indexed by period.
 
-    The first bar after a break has only its own open-to-close return, if the file has opens.
+    The first bar after a break has only its own open-to-close return, if the file has opens. Without a `sampling`
+    every price counts. The intervals begin `shift` earlier than the period.
     """
     closes = np.log(bars["close"])
     returns = closes.diff().mask(opens_run, closes - np.log(bars["open"]) if "open" in bars else np.nan)
-    interval = placed["start"] - placed["offset"] % sampling
+    if sampling is None:
+        return returns.set_axis(placed["time"]).dropna()
+    interval = placed["start"] - (placed["offset"] + shift) % sampling
     sample = (opens_run | (interval != interval.shift()) | (placed["time"] != placed["time"].shift())).cumsum()
     return returns.groupby(sample).sum(min_count=1).set_axis(placed["time"].groupby(sample).first()).dropna()
 
@@ -113,6 +132,16 @@ def _measures(returns: pd.Series) -> pd.DataFrame:
     }
     measures = pd.DataFrame({name: values.groupby(level=0).sum() for name, values in terms.items()})
     return measures.assign(quarticity=measures["quarticity"] * count / 3)
+
+
+def _own_measure(estimator: Estimator, sampled: Callable[..., pd.Series], usual: timedelta) -> pd.Series:
+    """By period. `sampled` gives the returns at a sampling and a shift."""
+    if estimator.measure == "subsampled":
+        sampling, grids = estimator.sampling or usual, estimator.bandwidth or GRIDS
+        return sum((sampled(sampling, sampling * i / grids) ** 2).groupby(level=0).sum() for i in range(grids)) / grids
+    own = sampled(estimator.sampling or (None if estimator.measure in ("kernel", "two_scale") else usual))
+    returns, coarse = ({time: part.to_numpy() for time, part in s.groupby(level=0)} for s in (own, sampled(usual)))
+    return pd.Series({time: measure_of(estimator, values, coarse[time]) for time, values in returns.items()})
 
 
 def _complete(

@@ -1,6 +1,6 @@
 """From an asset's files to its periods: one row per day or hour, with returns and predictors."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from volgrid.data.asset import Asset
 from volgrid.data.calendar import periods_spanned
 from volgrid.data.cleaning import clean
+from volgrid.data.estimators import Estimator
 from volgrid.data.intraday import gather
 from volgrid.data.predictors import as_known
 from volgrid.data.series import PREDICTOR_PREFIX
@@ -37,20 +38,28 @@ class Examined:
 
 
 def examine(
-    table: pd.DataFrame, asset: Asset, check: DataCheck, predictors: Mapping[str, pd.DataFrame] | None = None
+    table: pd.DataFrame,
+    asset: Asset,
+    check: DataCheck,
+    predictors: Mapping[str, pd.DataFrame] | None = None,
+    estimators: Iterable[Estimator] = (),
 ) -> Examined:
     """Clean and gather a table that is already read."""
     examined = Examined(check)
     try:
         examined.bars = clean(table, asset, check)
-        examined.periods = to_periods(examined.bars, asset, check, predictors)
+        examined.periods = to_periods(examined.bars, asset, check, predictors, estimators)
     except VolgridError as error:
         check.stops += error.notices
     return examined
 
 
 def to_periods(
-    bars: pd.DataFrame, asset: Asset, check: DataCheck, predictors: Mapping[str, pd.DataFrame] | None = None
+    bars: pd.DataFrame,
+    asset: Asset,
+    check: DataCheck,
+    predictors: Mapping[str, pd.DataFrame] | None = None,
+    estimators: Iterable[Estimator] = (),
 ) -> pd.DataFrame:
     """`predictors` holds the table of each of the asset's predictors, by name."""
     intraday = is_intraday(bars["time"])
@@ -59,7 +68,7 @@ def to_periods(
     unlinked = bars["unlinked"].to_numpy() == 1 if "unlinked" in bars and not intraday else False
     bars = bars.drop(columns="unlinked", errors="ignore")
     if intraday and "close" in bars and "realized" not in bars:
-        bars = gather(bars, asset, check)
+        bars = gather(bars, asset, check, estimators)
     elif asset.period == "hour" and not intraday:
         raise VolgridError("`period: hour` needs intraday bars, and this file is daily")
     if bars.empty:

@@ -52,6 +52,7 @@ RULES = {
     "zero_return": "The close equals the previous close. Kept.",
     "weekend_rows": "A Saturday or Sunday in a daily file whose market does not trade on both. Kept.",
     "gaps": "Over 5 days, and over 3 usual steps, since the previous row. Kept.",
+    "no_predictor": "A predictor's file holds several symbols, but not this asset's. Its models go without it.",
     "late_predictors": "A predictor's last value has served over two of its own periods. Kept, with a warning.",
     "long_gaps": "A gap too long for a holiday. The return across it is scaled to one period, and is not scored.",
     "outside_session": "An intraday bar outside `session`. Dropped.",

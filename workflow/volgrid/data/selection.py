@@ -68,7 +68,7 @@ def drop_missing(bars: Bars, asset: Asset, check: DataCheck) -> Bars:
     check.note("non_positive", bars.time[(bars.stacked(prices) <= 0).any(axis=0)])
     for name in (*prices, "previous_close"):
         bars.discard((bars[name] <= 0) | np.isinf(bars[name]), name)
-    for name in (*MEASURES, "volume"):
+    for name in (*MEASURES, *bars.own_measures, "volume"):
         bars.discard((bars[name] < 0) | np.isinf(bars[name]), name)
     missing = np.isnan(bars.stacked(needed).sum(axis=0))
     if missing.all():

@@ -6,7 +6,7 @@ import pandas as pd
 from volgrid.arrays import Flags, Floats
 from volgrid.data.asset import Asset
 from volgrid.data.calendar import periods_spanned
-from volgrid.data.estimators import Estimator
+from volgrid.data.estimators import INTRADAY_MEASURES, MEASURE_PREFIX, Estimator
 from volgrid.data.selection import LONGEST_MISSING_END
 from volgrid.errors import TOO_SHORT, UNSUITABLE, Notice, VolgridError
 from volgrid.io.names import MEASURES
@@ -46,7 +46,8 @@ def variance_series(periods: pd.DataFrame, estimator: Estimator, asset: Asset | 
     unobserved = missing.copy()
     if "return" in estimator.columns:
         unobserved |= periods_spanned(instants(periods["time"]), step(periods["time"])) > 1
-    series = periods.iloc[first:].reset_index(drop=True)
+    others = [name for name in periods if name.startswith(MEASURE_PREFIX) and name not in estimator.columns]
+    series = periods.iloc[first:].drop(columns=others).reset_index(drop=True)
     single, missing, unobserved = single[first:], missing[first:], unobserved[first:]
     if "return" in series:
         # The first bar has no previous close, but a range estimator still has a value there.
@@ -65,6 +66,13 @@ def _check_columns(periods: pd.DataFrame, estimator: Estimator) -> None:
     missing = [name for name in estimator.columns if name not in periods or periods[name].isna().all()]
     if missing == ["realized"]:
         raise VolgridError("this needs intraday bars, or a realized measure named in `columns: {realized: NAME}`")
+    if missing and estimator.kind == "realized":
+        needs = "intraday bars" if estimator.sampling else f"intraday bars, or a column called {estimator.measure}"
+        raise VolgridError(
+            f"this needs {needs}"
+            if estimator.measure in INTRADAY_MEASURES
+            else f"there is no column {estimator.measure} with values"
+        )
     if missing and "close" not in periods:
         raise VolgridError("the file has no prices; name them with `columns`, or use the estimator realized")
     if missing == ["return"]:
@@ -107,9 +115,9 @@ def _fill(series: pd.DataFrame, single: Floats, missing: Flags, estimator: Estim
     proven = series["return"].to_numpy() ** 2 / (4 * np.log(2)) if "return" in series else 0.0
     single = np.where(missing, np.maximum(_recent_mean(single), proven), single)
     if estimator.kind == "realized":
-        for name in set(MEASURES) & set(series.columns):
+        for name in {*MEASURES, *estimator.columns} & set(series.columns):
             values = series[name].to_numpy()
-            stand_in = single if name == "realized" else _recent_mean(values)
+            stand_in = single if name in estimator.columns else _recent_mean(values)
             series[name] = np.where(missing & np.isnan(values), stand_in, values)
     return single
 

@@ -9,6 +9,7 @@ from volgrid.arrays import Flags, Floats
 from volgrid.data.asset import Asset, Units
 from volgrid.data.bars import Bars
 from volgrid.data.calendar import periods_per_year
+from volgrid.data.estimators import MEASURE_PREFIX
 from volgrid.errors import VolgridError
 from volgrid.io.data_check import DataCheck
 from volgrid.io.names import MEASURES
@@ -55,8 +56,8 @@ def settle_kind(bars: Bars, asset: Asset) -> None:
                 + ("" if prefix else ". If they are in percent, write `percent_` before that")
             )
         bars.columns["return"] = bars.columns.pop("close")
-    elif asset.realized_units and not asset.has_measure_files:
-        if len(values) > LAG and _median_change(values, 1) < CALM_MEASURE:
+    elif asset.realized_units and not ((asset.has_measure_files or bars.own_measures) and _are_calm(values)):
+        if _are_calm(values):
             raise VolgridError(
                 "`realized_units` is set, but the values move like prices; remove it, or name the measure's column "
                 "with `columns: {realized: NAME}`"
@@ -74,6 +75,10 @@ def settle_kind(bars: Bars, asset: Asset) -> None:
             f"come back. {_units_advice(sizes, STATED_MEASURE, '{:.1%} a year')}. If they are prices, name "
             "their column with `columns: {close: NAME}`"
         )
+
+
+def _are_calm(values: Floats) -> bool:
+    return len(values) > LAG and _median_change(values, 1) < CALM_MEASURE
 
 
 def _median_change(values: Floats, rows: int) -> float:
@@ -146,10 +151,11 @@ def _as_variance(values: Floats, units: str) -> Floats:
 
 def convert_measures(bars: Bars, asset: Asset, check: DataCheck) -> None:
     units = asset.realized_units or "variance"
-    if "realized" in bars:
-        check.note("missing_measure", bars.time[np.isnan(bars["realized"])])
-        _check_measure_units(bars, asset, units)
-    for name in MEASURES:
+    if bars.own_measures:
+        check.note("missing_measure", bars.time[np.isnan(bars.stacked(bars.own_measures)).any(axis=0)])
+    for name in bars.own_measures:
+        _check_measure_units(bars, name, asset, units)
+    for name in {*MEASURES, *bars.own_measures}:
         if name == "quarticity" and name in bars:
             bars.columns[name] = bars[name] / (100**4 if units.startswith("percent") else 1)
         elif name in bars:
@@ -158,9 +164,9 @@ def convert_measures(bars: Bars, asset: Asset, check: DataCheck) -> None:
         bars.columns["upside"] = np.maximum(bars["realized"] - bars["downside"], 0)
 
 
-def _check_measure_units(bars: Bars, asset: Asset, units: str) -> None:
-    readings = {name: _median(_as_variance(bars["realized"], name)) for name in get_args(Units)}
-    squared = _median(log_returns(bars["close"])[np.isfinite(bars["realized"])] ** 2) / MEDIAN_SQUARED_NORMAL
+def _check_measure_units(bars: Bars, measure: str, asset: Asset, units: str) -> None:
+    readings = {name: _median(_as_variance(bars[measure], name)) for name in get_args(Units)}
+    squared = _median(log_returns(bars["close"])[np.isfinite(bars[measure])] ** 2) / MEDIAN_SQUARED_NORMAL
     if np.isfinite(squared):
         sizes = {name: variance / squared for name, variance in readings.items()}
         believed = possible = (0.05, 10.0)
@@ -171,14 +177,16 @@ def _check_measure_units(bars: Bars, asset: Asset, units: str) -> None:
         what, shown = "means a volatility of {} a year", "{:.1%}"
     if sizes[units] < believed[0] or sizes[units] > believed[1]:
         advice = _units_advice(sizes, possible, shown)
-        raise VolgridError(f"read as {units}, the realized measure {what.format(shown.format(sizes[units]))}. {advice}")
+        name = "the realized measure" if measure == "realized" else measure.removeprefix(MEASURE_PREFIX)
+        raise VolgridError(f"read as {units}, {name} {what.format(shown.format(sizes[units]))}. {advice}")
 
 
 def measure_spikes(bars: Bars) -> Flags:
     """The rows whose measure leaps, while neither the prices nor the bipower variation show anything."""
-    measure = bars["realized"]
-    if "realized" not in bars:
-        return np.zeros(len(bars), dtype=bool)
+    return np.any([np.zeros(len(bars), dtype=bool), *(_spikes(bars, bars[name]) for name in bars.own_measures)], axis=0)
+
+
+def _spikes(bars: Bars, measure: Floats) -> Flags:
     recent = previous(pd.Series(measure).rolling(5, min_periods=1).max().to_numpy())
     spike = times_usual(measure, measure > MEASURE_STEP * recent)
     witness = np.fmax(bars.widths**2, bars["bipower"])

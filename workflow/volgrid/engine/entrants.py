@@ -1,15 +1,39 @@
 """A model as a study holds it: its settings, and the walks that it needs."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Self
+
+import yaml
 
 from volgrid.engine.plugins import model_class
 from volgrid.engine.walk import Protocol
 from volgrid.models.base import Mixing, Model, Recorded
 from volgrid.models.panel import PanelModel
 from volgrid.models.registry import DEFAULT_KINDS, KINDS
+
+
+@dataclass(frozen=True)
+class Specification:
+    """What tables say of a model. `changed` names its settings that are not the defaults."""
+
+    form: str
+    longest_window: int | None
+    refit_months: int | None
+    changed: tuple[str, ...]
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        fields = type(model).model_fields
+        changed = tuple(name for name, own in fields.items() if repr(getattr(model, name)) != repr(own.default))
+        return cls(
+            model.equation_form,
+            model.longest_window,
+            model.refit_months if isinstance(model, PanelModel) else None,
+            changed,
+        )
 
 
 @dataclass(frozen=True)
@@ -30,6 +54,7 @@ class Entrant:
     has_own_fits: bool
     trains_network: bool
     file: str | None
+    specification: Specification
     parts: tuple[tuple[str, "Entrant"], ...] = ()
     mixing: Mixing | None = None
     given: Model | None = field(default=None, compare=False)
@@ -49,6 +74,7 @@ class Entrant:
             model.has_own_fits,
             model.trains_network or model.family == "network",
             model.path if isinstance(model, Recorded) else None,
+            Specification.of(model),
             given=None if kind else model,
             given_id=0 if kind else id(model),
         )
@@ -69,6 +95,20 @@ class Entrant:
         parts = tuple((name, entrant_of(part)) for name, part in composition.parts.items())
         return replace(self, parts=parts, mixing=composition.mixing)
 
+    def without(self, among: Sequence[str], with_terms: bool) -> dict[str, "Entrant"]:
+        """The entrant without each input that it uses `among` the study's predictors and calendars, by its column."""
+        if self.is_tuned:
+            own = {name: part.without(among, False) for name, part in self.parts}
+            used = dict.fromkeys(column for reduced in own.values() for column in reduced)
+            return {
+                c: replace(self, parts=tuple((name, own[name].get(c, part)) for name, part in self.parts)) for c in used
+            }
+        model = self.model
+        models = {name: model.without_input(name, among) for name in among} | (
+            model.without_each_term() if with_terms else {}
+        )
+        return {name: Entrant.of(own, None if self.given else self.kind) for name, own in models.items() if own}
+
     @property
     def model(self) -> Model:
         return self.given or model_class(self.kind).parse(json.loads(self.settings))
@@ -77,6 +117,18 @@ class Entrant:
     def leaves(self) -> list["Entrant"]:
         """The entrants that have walks of their own."""
         return [leaf for _, part in self.parts for leaf in part.leaves] or [self]
+
+    @property
+    def stated_settings(self) -> str:
+        """Those that are not the defaults, as a study would write them. A file is named without its folder."""
+        if self.is_tuned:
+            return f"candidates: [{', '.join(name for name, _ in self.parts)}]"
+        values = json.loads(self.settings)
+        changed = {
+            name: Path(str(values[name])).name if name == "path" else values[name]
+            for name in self.specification.changed
+        }
+        return yaml.safe_dump(changed, default_flow_style=True, sort_keys=False, width=10**6).strip()[1:-1]
 
     @property
     def is_tuned(self) -> bool:

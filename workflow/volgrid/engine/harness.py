@@ -20,6 +20,7 @@ from volgrid.engine.steps import (
     floored_walk,
     history_for,
     refuse_other_units,
+    without_events,
 )
 from volgrid.engine.walk import Protocol, Walk
 from volgrid.errors import VolgridError, about
@@ -58,8 +59,9 @@ def continue_walk(
         if not walk.repeats(resumed.walk, unchanged - schedule.origins[0]):
             return continue_walk(model, series, estimator, protocol, None)
     refuse_other_units(model, walk, history)
+    given = tuple(model.stated_inputs(history.columns))
     walk = replace(walk, refits=len(schedule.ends), records=fitting.records, cpu_seconds=seconds)
-    return Bookmark(replace(walk, last_fit_failed=fitting.last_failed), inputs, fitting.saved)
+    return Bookmark(replace(walk, last_fit_failed=fitting.last_failed, inputs=given), inputs, fitting.saved)
 
 
 def recent_walk(model: Model, series: pd.DataFrame, estimator: Estimator, protocol: Protocol, origins: int) -> Walk:
@@ -94,7 +96,9 @@ def recorded_walk(
     if np.isfinite(ratios).any():
         with about(Path(model.path).name):
             check_ratio(ratios[np.isfinite(ratios)])
-    return Walk(np.maximum(paths, floor), paths < floor, holds_targets=True)
+    return Walk(
+        np.maximum(paths, floor), paths < floor, holds_targets=True, inputs=tuple(model.stated_inputs(history.columns))
+    )
 
 
 def _valid_part(earlier: Bookmark, unchanged: int, schedule: Schedule, model: Model) -> tuple[int, Fitting]:
@@ -120,6 +124,8 @@ def _walk_on(
     model: Model, history: History, schedule: Schedule, first: int, fitting: Fitting, with_diagnostics: bool = True
 ) -> Floats:
     """The paths from refit number `first` to the end."""
+    quiet = without_events(model, history)
+    history = quiet.history if quiet else history
     remaining = schedule.since(first)
     at_once = model.forecast_all(history, remaining) if _forecasts_at_once(model) else None
     if at_once is not None and is_own(model):
@@ -141,7 +147,8 @@ def _walk_on(
             test = is_own(model) and (i - first) % PEEK_TEST_EVERY == 0
             assert fitting.fit
             blocks.append(_block(model, fitting.fit, history[start : stops[i]], end - start, test))
-    return np.concatenate(blocks) if at_once is None else at_once
+    paths = np.concatenate(blocks) if at_once is None else at_once
+    return quiet.restored(paths) if quiet else paths
 
 
 def _block(model: Model, fit: Fit, seen: History, first: int, test_for_peeking: bool) -> Floats:

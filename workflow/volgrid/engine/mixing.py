@@ -51,7 +51,8 @@ def assemble(
     records += [Refit(r.row, converged=False) for walk in walks for r in walk.records if not r.converged]
     refits, seconds = sum(walk.refits for walk in walks), sum(walk.cpu_seconds for walk in walks)
     failed = any(walk.last_fit_failed and share[-1].any() for walk, share in zip(walks, shares, strict=True))
-    mixed = Walk(np.maximum(mean, floor), floored, refits, records, seconds, last_fit_failed=failed)
+    inputs = tuple(dict.fromkeys(name for walk in walks for name in walk.inputs))
+    mixed = Walk(np.maximum(mean, floor), floored, refits, records, seconds, last_fit_failed=failed, inputs=inputs)
     if mixing.first_leads:
         mixed = replace(mixed.after(walks[0], len(walks[0].paths) - shared), borrowed=walks[0].borrowed)
     return Outcome(mixed, walks if mixing.rule == "seeds" else [mixed], choices)

@@ -107,7 +107,9 @@ def walk_panel(
         rows = np.searchsorted(panel.times[asset], dates).clip(max=len(panel[asset]) - 1)
         own = [replace(record, row=int(row), curves={}) for record, row in zip(fitting.records, rows, strict=True)]
         walk = replace(walk, refits=len(dates), records=own, last_fit_failed=fitting.last_failed)
-        walks[asset] = replace(walk, cpu_seconds=seconds / len(walks))
+        walks[asset] = replace(
+            walk, cpu_seconds=seconds / len(walks), inputs=tuple(model.stated_inputs(panel[asset].columns))
+        )
     walks = lend_records(walks, panel, protocol.min_train)
     return PanelBookmark(
         walks, inputs, {a: panel.markets[a] for a in panel}, dates, fitting.records, fitting.saved, seconds

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
 
-from volgrid.errors import VolgridError
+from volgrid.errors import VolgridError, described
 from volgrid.files import digest, file_digest
 from volgrid.models.base import Model
 from volgrid.models.registry import KINDS
@@ -128,7 +128,7 @@ def _load(file: Path) -> ModuleType:
         exec(compile(file.read_bytes(), file, "exec"), module.__dict__)
     except Exception as error:
         del sys.modules[name]
-        raise VolgridError(f"{file} cannot be imported: {type(error).__name__}: {error}") from error
+        raise VolgridError(f"{file} cannot be imported: {described(error)}") from error
     return module
 
 
@@ -160,5 +160,8 @@ def model_class(kind: str) -> type[Model]:
     if plugin_file(kind):
         return plugin_class(kind)
     if kind not in KINDS:
-        raise VolgridError(unknown("model kind", kind, KINDS) + " (your own is written as file.py:Class)")
+        raise VolgridError(
+            unknown("model kind", kind, KINDS)
+            + " (your own is written as file.py:Class, and a regressor as module:Class)"
+        )
     return KINDS[kind]

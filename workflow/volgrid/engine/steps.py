@@ -9,12 +9,14 @@ import pandas as pd
 
 from volgrid.arrays import Flags, Floats, Ints
 from volgrid.data.estimators import Estimator
+from volgrid.data.events import EVENT_PREFIX
 from volgrid.data.series import FLOOR_SHARE
 from volgrid.engine.peeking import is_own
 from volgrid.engine.resuming import save_fit
 from volgrid.engine.walk import Refit, Walk
 from volgrid.errors import UNSUITABLE, Notice, VolgridError
 from volgrid.models.base import Fit, History, Model
+from volgrid.models.reactions import Uneventful
 from volgrid.times import Times, show_time
 
 STAND_IN_PERIODS = 22
@@ -59,6 +61,12 @@ def needed_columns(model: Model, available: Collection[str]) -> list[str]:
 
 def history_for(model: Model, series: pd.DataFrame, estimator: Estimator, max_horizon: int) -> History:
     return History({name: series[name] for name in needed_columns(model, series)}, estimator, max_horizon, model.floor)
+
+
+def without_events(model: Model, history: History) -> Uneventful | None:
+    """For a model that leaves its calendars to the harness."""
+    has_events = any(name.startswith(EVENT_PREFIX) for name in history.columns)
+    return Uneventful.of(history) if model.leaves_events_to_harness and has_events else None
 
 
 def as_paths(returned: object, origins: Ints, history: History) -> Floats:

@@ -68,6 +68,7 @@ class Walk:
     holds_targets: bool = False
     borrowed: Borrowed | None = None
     last_fit_failed: bool = False
+    inputs: tuple[str, ...] = ()
 
     def after(self, earlier: "Walk", origins: int) -> "Walk":
         """With the first `origins` paths of an earlier walk before its own."""

@@ -78,6 +78,7 @@ class ScoredSeries:
     """`scored` has the models that can be scored, and `unscored` says why any other that finished cannot.
 
     `current` are the tracks behind the outlook, and `variants` the forecasts under each of the study's variants.
+    `reduced` has each model's walk without each input.
     """
 
     def __init__(
@@ -86,7 +87,9 @@ class ScoredSeries:
         models: Mapping[str, Entrant],
         current: Mapping[str, Track],
         variants: Mapping[Variant, Forecasts],
+        reduced: Mapping[tuple[str, str], Walk],
     ) -> None:
+        self.reduced = reduced
         self.forecasts, self.models, self.current, self.variants = forecasts, models, current, variants
         self.asset, self.series, self.scoring = forecasts.asset, forecasts.series, forecasts.scoring
         self.times, made, benchmark = self.series["time"], forecasts.made, self.scoring.benchmark
@@ -156,7 +159,9 @@ class ScoredSeries:
             is_turbulent=self._turbulent[times_made.searchsorted(shortest["origin"])],
             test_start=start,
             scoring=self.scoring,
-            kinds={model: self.models[model].kind for model in cells},
+            kinds={
+                model: f"{self.models[model].kind} {self.models[model].specification.form}".strip() for model in cells
+            },
             failed_fits=self.failed_fits,
             left_out=int((times_made[max(first + horizon, 0) :] >= start).sum() - (times >= start).sum()),
         )

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_
 from volgrid.errors import VolgridError
 from volgrid.evaluation.losses import ROBUST_LOSSES
 from volgrid.risk.risk_settings import Horizons, Risk
-from volgrid.settings import End, Name, Settings, Start, as_list, unknown
+from volgrid.settings import Choice, End, Name, Settings, Start, as_list, unknown
 
 OVERALL = "overall"
 MAIN_VARIANT = "main"
@@ -66,6 +66,11 @@ class Scoring(Settings):
     )
     dm_test: Literal["ewc", "classic"] = Field("ewc", description="The Diebold-Mariano test's long-run variance.")
     mcs_size: float = Field(0.10, gt=0, lt=1, description="The size of the model confidence set's tests.")
+    importance: Choice = Field(
+        True,
+        description="Walk each model again without each predictor and calendar, for the table `importance`. "
+        "A list limits that to those models, and also leaves out each of their own terms.",
+    )
     risk: Risk = Field(default_factory=Risk, description="Settings of the risk backtests.")
     variants: tuple[Variant, ...] = Field((), max_length=20, description="Robustness checks.")
     replicates: Literal["equity", "copper_daily", "copper_hourly"] | None = Field(

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import ndtr
 
 from volgrid.data.series import FLOOR_SHARE
+from volgrid.engine.steps import history_for, without_events
 from volgrid.engine.walk import Walk
 from volgrid.evaluation.columns import Columns, from_rows, from_tuples, labelled, stacked
 from volgrid.evaluation.descriptive import describe
 from volgrid.evaluation.scored_series import MIN_TARGETS, ScoredSeries
 from volgrid.evaluation.slices import per_target
-from volgrid.models.base import History
 from volgrid.models.registry import KINDS
 from volgrid.qlike import qlike
 from volgrid.risk.outlook import last_factor, term_structure
@@ -72,7 +72,9 @@ def coefficients(own: ScoredSeries) -> Columns:
     models = {m: own.models[m].model for m in own.scored if own.models[m].kind in KINDS and not own.models[m].parts}
     rows = []
     for name, model in models.items():
-        for found in model.coefficients(History(own.series, own.forecasts.estimator, 1, model.floor)):
+        history = history_for(model, own.series, own.forecasts.estimator, 1)
+        quiet = without_events(model, history)
+        for found in model.coefficients(quiet.history if quiet else history):
             p_value = 2 * ndtr(-abs(found.estimate / found.standard_error)) if found.standard_error > 0 else np.nan
             rows.append((name, found.parameter, found.estimate, found.standard_error, p_value, len(own.series)))
     return from_tuples(rows, ["model", "parameter", "estimate", "standard_error", "p_value", "n"])
@@ -127,6 +129,23 @@ def seeds(own: ScoredSeries) -> Columns:
             of_mean = _test_qlike(own, own.cells[horizon][model])
             rows.append((horizon, model, len(alone), of_mean, alone.min(), alone.max(), alone.std(ddof=1)))
     return from_tuples(rows, SEED_COLUMNS)
+
+
+def model_inputs(own: ScoredSeries) -> Columns:
+    return from_tuples([(model, name) for model, o in own.scored.items() for name in o.walk.inputs], ["model", "input"])
+
+
+def importance(own: ScoredSeries) -> Columns | None:
+    """The share by which an input lowers the loss, against the same model walked without it."""
+    rows = []
+    for horizon, ((model, name), walk) in product(own.scoring.horizons, own.reduced.items()):
+        if model in own.scored:
+            loss, without = (
+                _test_qlike(own, own.cells[horizon][model]),
+                _test_qlike(own, own.targets[horizon].cell(walk)),
+            )
+            rows.append((horizon, model, name, 1 - loss / without, loss, without))
+    return from_tuples(rows, ["horizon", "model", "input", "importance", "qlike", "qlike_without"]) if rows else None
 
 
 def mean_losses(own: ScoredSeries) -> Columns | None:

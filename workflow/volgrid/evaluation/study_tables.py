@@ -3,18 +3,24 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from volgrid.engine.entrants import Entrant
+from volgrid.engine.walk import Protocol
 from volgrid.evaluation.explain import both_orders, main_loss_rows
 from volgrid.evaluation.ranking import SERIES, SLICE, Losses, like_with_like, short_assets
 from volgrid.evaluation.regimes import regime_ratios, regime_winners
 from volgrid.evaluation.scoring import MAIN_VARIANT, OVERALL, Scoring
 from volgrid.evaluation.slices import by_model
 from volgrid.evaluation.verdict import rank_models
+from volgrid.models.base import PRETRAINING
+from volgrid.models.information import is_outside, outside_name
 from volgrid.resources import bundled
 
+MAY_HAVE_SEEN = "It was pretrained on other data, which may include the test period."
 SCOPE = ("assets", "left_out_models", "left_out_assets", "short_assets")
 
 
@@ -54,12 +60,13 @@ class _Ranked:
 
 @dataclass
 class StudyScores:
-    """`tables` are all assets' tables, stacked. `windows` is by estimator, and `families` by model."""
+    """`tables` are all assets' tables, stacked. `windows` is by estimator."""
 
     tables: dict[str, pd.DataFrame]
     windows: Mapping[str, int]
-    families: Mapping[str, str]
+    models: Mapping[str, Entrant]
     scoring: Scoring
+    protocol: Protocol
 
     def losses_in(self, table: pd.DataFrame) -> _ScoredLosses:
         return _ScoredLosses(table, self.windows, self.scoring.dm_test)
@@ -72,6 +79,13 @@ class StudyScores:
     def through(self) -> pd.Timestamp:
         return self.tables["scored_losses"]["target_time"].max()
 
+    def with_outside_inputs(self, boards: pd.DataFrame) -> pd.DataFrame:
+        """With the predictors, the calendars and any pretraining that each model was given."""
+        inputs = self.tables["model_inputs"].drop_duplicates(["model", "input"])
+        inputs = inputs[inputs["input"].map(is_outside) | (inputs["input"] == PRETRAINING)]
+        names = {model: " ".join(sorted(map(outside_name, own))) for model, own in inputs.groupby("model")["input"]}
+        return boards.assign(outside_inputs=[names.get(model, "") for model in boards["model"]])
+
     def ranked(self, cells: pd.DataFrame, scored: _ScoredLosses, estimators: list[str]) -> _Ranked:
         return _rank(cells, scored, _failed_cells(self.tables["failures"], estimators), self.scoring.benchmark)
 
@@ -83,6 +97,30 @@ class StudyScores:
             if len(cells := losses[losses["estimator"].isin(estimators)]):
                 found[group] = self.ranked(cells, self.scored_losses, estimators)
         return found
+
+
+def specifications(study: StudyScores) -> pd.DataFrame:
+    """What each scored model was given, and how it was fitted."""
+    rows = []
+    for model, given in study.tables["model_inputs"].groupby("model", sort=False):
+        entrant, counts = study.models[model], given.groupby("input", sort=False)["asset"].nunique()
+        own, assets, is_fitted = entrant.specification, given["asset"].nunique(), not entrant.file
+        window = min(filter(None, (study.protocol.window, own.longest_window)), default="expanding")
+        notes = [f"Only {n} of {assets} assets have {outside_name(name)}." for name, n in counts.items() if n < assets]
+        notes += [f"It is refitted every {own.refit_months} months."] * bool(own.refit_months)
+        notes += [MAY_HAVE_SEEN] * (PRETRAINING in counts)
+        rows.append(
+            {
+                "model": model,
+                "inputs": ", ".join(map(outside_name, counts.index)),
+                "window": str(window) if is_fitted else "",
+                "refit_every": entrant.refit_every if is_fitted and not own.refit_months else None,
+                "settings": entrant.stated_settings,
+                "kind": Path(entrant.kind).name,
+                "note": " ".join(notes),
+            }
+        )
+    return pd.DataFrame(rows).astype({"refit_every": "Int64"})
 
 
 def leaderboard(study: StudyScores) -> pd.DataFrame:
@@ -98,7 +136,9 @@ def leaderboard(study: StudyScores) -> pd.DataFrame:
         }
         boards[group] = ranked.board.join(pd.DataFrame(counts), on="model").assign(**ranked.scope)
     table = pd.concat(boards, names=["group"]).reset_index("group")
-    return _ending_with(table, ["note", "deciding_asset", *SCOPE, "beaten_by"]).assign(through=study.through)
+    return study.with_outside_inputs(
+        _ending_with(table, ["note", "deciding_asset", *SCOPE, "beaten_by"]).assign(through=study.through)
+    )
 
 
 def rankings(study: StudyScores) -> pd.DataFrame:
@@ -122,7 +162,7 @@ def _by_slice(study: StudyScores, cells: pd.DataFrame, scored: _ScoredLosses) ->
         floored = ranked.board["model"].map(ranked.cells.groupby("model")["floored"].sum())
         boards[estimator, horizon] = ranked.board.assign(**ranked.scope, floored=floored)
     table = pd.concat(boards, names=["estimator", "horizon"]).reset_index(["estimator", "horizon"])
-    return _ending_with(table, ["beaten_by", "floored"]).assign(through=study.through)
+    return study.with_outside_inputs(_ending_with(table, ["beaten_by", "floored"]).assign(through=study.through))
 
 
 def _ending_with(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
@@ -133,7 +173,7 @@ def winners_by_regime(study: StudyScores) -> pd.DataFrame:
     winners = {}
     for group, ranked in study.by_group.items():
         ratios = regime_ratios(ranked.rows_of(study.tables["regimes"]), study.scoring.benchmark)
-        winners[group] = regime_winners(ratios, study.families)
+        winners[group] = regime_winners(ratios, {name: own.family for name, own in study.models.items()})
     return pd.concat(winners, names=["group"]).reset_index("group")
 
 

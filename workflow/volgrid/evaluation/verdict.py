@@ -52,6 +52,7 @@ class Verdict:
     left_out_models: list[str]
     left_out_assets: list[str]
     short_assets: list[str]
+    outside_inputs: dict[str, list[str]]
 
     @classmethod
     def of(cls, board: pd.DataFrame | Columns) -> Self:
@@ -73,6 +74,7 @@ class Verdict:
             left_out_models=words(best, "left_out_models"),
             left_out_assets=words(best, "left_out_assets"),
             short_assets=words(best, "short_assets"),
+            outside_inputs={row["model"]: words(row, "outside_inputs") for row in rows},
         )
 
     @property

@@ -1,17 +1,26 @@
 """What a model receives, what it returns and the class that it extends."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from volgrid.arrays import Flags, Floats, Ints, ahead
 from volgrid.bounded import bounded_mean
-from volgrid.data.estimators import OHLC, Estimator, Periods, garman_klass, overnight, parkinson, squared_return
+from volgrid.data.estimators import (
+    MEASURE_PREFIX,
+    OHLC,
+    Estimator,
+    Periods,
+    garman_klass,
+    overnight,
+    parkinson,
+    squared_return,
+)
 from volgrid.data.events import EVENT_PREFIX, marked
 from volgrid.data.series import CORE_COLUMNS, FLOOR_SHARE
 from volgrid.errors import VolgridError
@@ -112,6 +121,10 @@ class Coefficient:
     estimate: float
     standard_error: float
 
+    def per(self, unit: float) -> "Coefficient":
+        """From a slope on a standard score, that on the value itself."""
+        return Coefficient(self.parameter, self.estimate / unit, self.standard_error / unit)
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -153,7 +166,16 @@ RefitGrowth = Annotated[
 Seed = Annotated[int, Field(ge=0, lt=2**31, description="The random seed.")]
 Scaled = Annotated[bool, Field(description="Scale to the estimator by its training ratio to squared returns.")]
 Corrected = Annotated[bool, Field(description="Correct exp(log forecast) to a mean. False gives plain exp.")]
-UsePredictors = Annotated[bool, Field(description="Use the asset's `predictors`, if it has any.")]
+Lags = Annotated[
+    tuple[PositiveInt, ...],
+    AfterValidator(lambda lags: tuple(sorted(set(lags)))),
+    Field(min_length=1, description="Lengths of the means, in periods."),
+]
+# What tables call the columns that are not named as they are. Those with no word are not data of their own.
+INPUT_WORDS = {"return": "returns", "high": "ranges"}
+INPUT_WORDS |= dict.fromkeys(["time", "single", "typical", "observed", "slot", "open", "low", "close"], "")
+# The input of a model that learnt from other data before the study.
+PRETRAINING = "pretraining"
 
 
 class Model(Settings):
@@ -167,7 +189,10 @@ class Model(Settings):
     trains_network: ClassVar[bool] = False
     # False for a model that only passes on other forecasts, which cannot be a part of another.
     has_own_fits: ClassVar[bool] = True
-
+    # The harness takes the events' effects out of this model's history, and puts them back into its paths.
+    leaves_events_to_harness: ClassVar[bool] = False
+    # The setting `path` is relative to the study file.
+    has_path: ClassVar[bool] = False
     refit_every: RefitEvery = 22
     refit_growth: RefitGrowth = 0.0
     floor: float = Field(FLOOR_SHARE, gt=0, le=1, description="The floor, as a share of the recent median variance.")
@@ -189,6 +214,38 @@ class Model(Settings):
     def columns(self, available: Sequence[str]) -> list[str]:
         """The columns that the model needs. It receives only these, and only a change in these refits it."""
         return list(available)
+
+    @property
+    def ignored_columns(self) -> tuple[str, ...]:
+        """Those of its `columns` that it does not forecast from."""
+        return ()
+
+    def stated_inputs(self, columns: Iterable[str]) -> list[str]:
+        """What it forecasts from, given its columns. A predictor and a calendar keep their column's prefix."""
+        used = [name for name in columns if name not in self.ignored_columns and not name.startswith(MEASURE_PREFIX)]
+        return list(filter(None, (INPUT_WORDS.get(name, name) for name in sorted(used, key="variance".__ne__))))
+
+    def without_input(self, name: str, among: Sequence[str]) -> "Model | None":
+        """Without one of the study's predictors and calendars, which are named as columns. None if it is unused."""
+        return None
+
+    def without_each_term(self) -> "dict[str, Model]":
+        """Without each of the terms that it takes from the asset itself, by the term's name."""
+        return {}
+
+    @property
+    def longest_window(self) -> int | None:
+        """The most periods of the study's window that it fits on."""
+        return None
+
+    @property
+    def equation_form(self) -> str:
+        """Words that set it apart, if its settings make it another equation than its kind's."""
+        return ""
+
+    def dependency_versions(self) -> list[str]:
+        """Versions or digests of whatever its settings name, so that a change in those refits it."""
+        return []
 
     def composed_of(self, others: Sequence[str]) -> "Composition | None":
         """For a model that mixes parts, in place of a walk of its own. `others` name the study's fitted models."""
@@ -222,10 +279,15 @@ class Classical(Model):
     """A textbook model of the estimator and the returns alone."""
 
     family = "classical"
+    uses_returns: ClassVar[bool] = False
     fresh_every = 1
 
     def columns(self, available: Sequence[str]) -> list[str]:
         return core_columns(available)
+
+    @property
+    def ignored_columns(self) -> tuple[str, ...]:
+        return () if self.uses_returns else ("return",)
 
 
 class Recorded(Model):
@@ -233,7 +295,7 @@ class Recorded(Model):
 
     refit_seconds = 0.0
     has_own_fits = False
-
+    has_path = True
     path: str = Field(description="A CSV, xlsx or parquet file, relative to the study file.")
 
     def min_window(self, max_horizon: int) -> int:
@@ -241,6 +303,9 @@ class Recorded(Model):
 
     def columns(self, available: Sequence[str]) -> list[str]:
         return core_columns(available)
+
+    def stated_inputs(self, columns: Iterable[str]) -> list[str]:
+        return ["unknown"]
 
     def read(self, history: History, first_origin: int, labels: Mapping[str, str], required: Sequence[str]) -> Floats:
         """The forecasts of the study's target by origin and horizon, with NaN where there is none.

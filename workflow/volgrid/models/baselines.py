@@ -21,7 +21,6 @@ class Ewma(Classical):
     """An exponentially weighted mean of the estimator's one-period values; on `close`, RiskMetrics."""
 
     refit_seconds = 2e-4
-
     refit_growth: RefitGrowth = 0.05
     decay: float = Field(0.94, gt=0, lt=1, description="The weight that the previous mean keeps.")
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from volgrid.arrays import Floats, Ints, trailing_mean
 from volgrid.bounded import bounded, bounded_mean
-from volgrid.models.base import Fit, History, Model, RefitEvery, RefitGrowth, UsePredictors
+from volgrid.models.base import Fit, History, RefitEvery, RefitGrowth
 from volgrid.models.blend_features import Features, Seasons, lagged
-from volgrid.models.known_predictors import predictor_names
+from volgrid.models.information import Informed, UseEvents, is_outside
 from volgrid.models.qlike_regression import log_link_qlike, nonnegative_qlike
 from volgrid.models.reactions import EventEffects
 from volgrid.models.smoothing import between_knots
@@ -80,14 +80,14 @@ class State:
     additive: Floats
 
 
-class Blend(Model):
+class Blend(Informed):
     """The recommended model for one asset: the mean of two regressions on recent ranges, returns and trends."""
 
     refit_seconds = 0.002
     fresh_every = 1
     refit_every: RefitEvery = 63
     refit_growth: RefitGrowth = 0.05
-    use_predictors: UsePredictors = True
+    use_events: UseEvents = True
 
     @property
     def warmup(self) -> int:
@@ -97,8 +97,7 @@ class Blend(Model):
         return WARMUP + int(knots_for(max_horizon)[-1]) * 3 // 2 + 30
 
     def columns(self, available: Sequence[str]) -> list[str]:
-        usable = [name for name in available if name != "volume"]
-        return [name for name in usable if self.use_predictors or name not in predictor_names(usable)]
+        return [name for name in available if name != "volume" and (not is_outside(name) or self.chosen([name]))]
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         single = history.column("single")

@@ -7,7 +7,7 @@ import numpy as np
 
 from volgrid.arrays import Floats, Ints
 from volgrid.models.base import History
-from volgrid.models.known_predictors import predictor_names
+from volgrid.models.information import predictor_names
 from volgrid.models.reactions import EventEffects
 from volgrid.models.smoothing import smooth
 

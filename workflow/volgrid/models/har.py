@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 import numpy as np
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, PositiveInt
 
 from volgrid.arrays import Floats, Ints, trailing_mean
 from volgrid.errors import VolgridError
-from volgrid.models.base import Classical, Coefficient, Corrected, Fit, History, RefitEvery, Schedule
-from volgrid.models.known_predictors import LEAST_KNOWN, first_rows, note_on, required_predictors, usable
+from volgrid.models.base import Classical, Coefficient, Corrected, Fit, History, Lags, Model, RefitEvery, Schedule
+from volgrid.models.information import LEAST_KNOWN, Informed, UseEvents, first_rows, note_on, usable
 from volgrid.models.regression import log_corrections, solve_windows
 from volgrid.models.standard_errors import newey_west
+
+InLogs = Annotated[bool, Field(description="Regress the log variance on the logs of the means.")]
 
 
 @dataclass(frozen=True)
@@ -31,18 +33,13 @@ class Har(Classical):
     measures: ClassVar[tuple[str, ...]] = ()
 
     refit_every: RefitEvery = 1
-    lags: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = Field(
-        (1, 5, 22), description="Lengths of the means, in periods."
-    )
+    lags: Lags = (1, 5, 22)
+    log: InLogs = False
+    correction: Corrected = True
     window: PositiveInt | None = Field(None, description="Fit on at most this many of the study's window's periods.")
     insanity_filter: bool = Field(
         False, description="Replace a forecast outside (0, the window's maximum] by the window's mean. For replication."
     )
-
-    @field_validator("lags")
-    @classmethod
-    def _sorted(cls, lags: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(sorted(set(lags)))
 
     @property
     def warmup(self) -> int:
@@ -57,29 +54,40 @@ class Har(Classical):
     def columns(self, available: Sequence[str]) -> list[str]:
         return [*super().columns(available), *self.measures]
 
+    @property
+    def longest_window(self) -> int | None:
+        return self.window
+
+    @property
+    def equation_form(self) -> str:
+        return "" if self.log == type(self).model_fields["log"].default else "in logs" if self.log else "in levels"
+
+    def without_each_term(self) -> dict[str, Model]:
+        return without_each_lag(self, self.lags)
+
+    def recent_mean(self, history: History, values: Floats, lag: int) -> Floats:
+        """Of the last so many values, in the model's form."""
+        return history.log(trailing_mean(values, lag)) if self.log else trailing_mean(values, lag)
+
     def regressors(self, history: History) -> dict[str, Floats]:
-        return {f"mean_{lag}": trailing_mean(history.variance, lag) for lag in self.lags}
+        return {f"mean_{lag}": self.recent_mean(history, history.variance, lag) for lag in self.lags}
 
     def response(self, history: History) -> Floats:
-        return history.variance
+        return history.log_variance if self.log else history.variance
 
     def weights(self, history: History) -> Floats:
         return np.ones(len(history))
-
-    def corrections(self, history: History, x: Floats, starts: Ints, ends: Ints) -> Floats:
-        return np.ones((len(ends), history.max_horizon))
-
-    def to_variance(self, fitted: Floats) -> Floats:
-        return fitted
 
     def note(self, history: History) -> str:
         return ""
 
     def solve(self, history: History, x: Floats, starts: Ints, ends: Ints) -> tuple[Floats, Floats]:
         """Each window's coefficients and corrections, from the origins `starts` on."""
-        weights = np.nan_to_num(self.weights(history))
-        coefficients = solve_windows(x, self.response(history), weights, starts, ends, history.max_horizon)
-        return coefficients, self.corrections(history, x, starts, ends)
+        y, weights, steps = self.response(history), np.nan_to_num(self.weights(history)), history.max_horizon
+        coefficients = solve_windows(x, y, weights, starts, ends, steps)
+        if self.log and self.correction:
+            return coefficients, log_corrections(x, y, weights, history.variance, starts, ends, steps)
+        return coefficients, np.ones((len(ends), steps))
 
     def _design(self, history: History) -> Floats:
         x = np.column_stack([np.ones(len(history)), *self.regressors(history).values()])
@@ -97,7 +105,7 @@ class Har(Classical):
 
     def _paths(self, refits: Refits, history: History, origins: Ints, refit: Ints) -> Floats:
         fitted = np.einsum("ok,ohk->oh", self._design(history)[origins], refits.coefficients[refit])
-        paths = self.to_variance(fitted) * refits.corrections[refit]
+        paths = (np.exp(fitted) if self.log else fitted) * refits.corrections[refit]
         if refits.means_and_maxima is None:
             return paths
         means, maxima = refits.means_and_maxima[refit].T[:, :, None]
@@ -130,6 +138,11 @@ class Har(Classical):
         return [Coefficient(*row) for row in rows]
 
 
+def without_each_lag(model: Model, lags: tuple[int, ...]) -> dict[str, Model]:
+    others = {lag: tuple(other for other in lags if other != lag) for lag in lags}
+    return {f"mean_{lag}": model.model_copy(update={"lags": rest}) for lag, rest in others.items() if rest}
+
+
 class WeightedHar(Har):
     """HAR by least squares weighted by 1 / recent variance, so that turbulent periods count less."""
 
@@ -150,7 +163,12 @@ class HarQ(Har):
 
     def regressors(self, history: History) -> dict[str, Floats]:
         noise = np.sqrt(_measure(history, "quarticity", history.variance**2))
-        return {**super().regressors(history), "quarticity": noise * history.variance}
+        term = noise * history.variance
+        if self.log:
+            # The noise of a logarithm is relative, and a noisy day is drawn towards the longest mean.
+            departure = history.log_variance - self.recent_mean(history, history.variance, self.lags[-1])
+            term = noise / np.maximum(history.variance, history.floor) * departure
+        return {**super().regressors(history), "quarticity": term}
 
 
 class SemivarianceHar(Har):
@@ -162,7 +180,7 @@ class SemivarianceHar(Har):
         means = super().regressors(history)
         del means[f"mean_{self.lags[0]}"]
         sides = {side: _measure(history, side, history.variance / 2) for side in self.measures}
-        return {side: trailing_mean(values, self.lags[0]) for side, values in sides.items()} | means
+        return {side: self.recent_mean(history, values, self.lags[0]) for side, values in sides.items()} | means
 
 
 class JumpHar(Har):
@@ -172,6 +190,8 @@ class JumpHar(Har):
 
     def regressors(self, history: History) -> dict[str, Floats]:
         jumps = np.fmax(history.column("realized") - history.column("bipower"), 0)
+        if self.log:
+            jumps = np.log1p(jumps / np.fmax(history.column("bipower"), history.floor))
         return {**super().regressors(history), "jump": jumps}
 
 
@@ -182,7 +202,7 @@ class ContinuousHar(Har):
 
     def regressors(self, history: History) -> dict[str, Floats]:
         continuous = _measure(history, "bipower", history.variance)
-        return {f"bipower_{lag}": trailing_mean(continuous, lag) for lag in self.lags}
+        return {f"bipower_{lag}": self.recent_mean(history, continuous, lag) for lag in self.lags}
 
 
 class LogHar(Har):
@@ -190,36 +210,28 @@ class LogHar(Har):
 
     refit_seconds = 5e-6
 
-    correction: Corrected = True
-
-    def regressors(self, history: History) -> dict[str, Floats]:
-        return {name: history.log(mean) for name, mean in super().regressors(history).items()}
-
-    def response(self, history: History) -> Floats:
-        return history.log_variance
-
-    def corrections(self, history: History, x: Floats, starts: Ints, ends: Ints) -> Floats:
-        if not self.correction:
-            return super().corrections(history, x, starts, ends)
-        return log_corrections(x, history.log_variance, history.variance, starts, ends, history.max_horizon)
-
-    def to_variance(self, fitted: Floats) -> Floats:
-        return np.exp(fitted)
+    log: InLogs = True
 
 
 class LeverageHar(LogHar):
     """Log HAR with the negative part of each recent mean return (Corsi and Reno 2012)."""
+
+    uses_returns = True
 
     def regressors(self, history: History) -> dict[str, Floats]:
         falls = {f"fall_{lag}": np.minimum(trailing_mean(history.returns, lag), 0) for lag in self.lags}
         return super().regressors(history) | falls
 
 
-class HarX(Har):
-    """HAR plus the latest value of each of the asset's `predictors`."""
+class HarX(Har, Informed):
+    """HAR plus the latest value of each of the asset's `predictors`, and the effect of its `events`."""
+
+    leaves_events_to_harness = True
+
+    use_events: UseEvents = True
 
     def columns(self, available: Sequence[str]) -> list[str]:
-        return [*super().columns(available), *required_predictors(available)]
+        return [*super().columns(available), *self.required(available)]
 
     def regressors(self, history: History) -> dict[str, Floats]:
         return super().regressors(history) | {name: np.nan_to_num(history.column(name)) for name in first_rows(history)}
@@ -229,7 +241,9 @@ class HarX(Har):
 
     def solve(self, history: History, x: Floats, starts: Ints, ends: Ints) -> tuple[Floats, Floats]:
         """Each window takes the predictors that it can use, and the rows in which it has them all."""
-        firsts = np.array(list(first_rows(history).values()))
+        firsts = np.array(list(first_rows(history).values()), dtype=int)
+        if not len(firsts):
+            return super().solve(history, x, starts, ends)
         # `starts` are past the warm-up.
         latest = np.maximum(ends + 1 - LEAST_KNOWN - history.max_horizon, starts - self.warmup)
         used = firsts <= latest[:, None]
@@ -249,7 +263,9 @@ class HarX(Har):
         return self.regression(history, regressors, max([self.warmup, *rows.values()]))
 
 
-class LogHarX(HarX, LogHar):
-    """Log HAR plus the latest value of each of the asset's `predictors`."""
+class LogHarX(HarX):
+    """Log HAR plus the latest value of each of the asset's `predictors`, and the effect of its `events`."""
 
     refit_seconds = 5e-6
+
+    log: InLogs = True

@@ -1,6 +1,6 @@
 """What a model of many assets receives, and the class that it extends."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -81,6 +81,9 @@ class PanelModel(Model):
     def min_periods(self) -> int | None:
         """The periods that a young asset needs for a forecast. None means the study's `min_train`."""
         return None
+
+    def stated_inputs(self, columns: Iterable[str]) -> list[str]:
+        return [*super().stated_inputs(columns), "other assets"]
 
     def fit(self, panel: Panel, previous: Fit | None) -> Fit:  # type: ignore[override]
         """Fit on the periods that every market knows on the refit's date."""

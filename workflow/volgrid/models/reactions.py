@@ -11,6 +11,8 @@ from scipy.special import ndtr
 
 from volgrid.arrays import Flags, Floats, Ints
 from volgrid.data.events import EVENT_PREFIX, RECENT_EVENTS, marked
+from volgrid.io.names import MEASURES
+from volgrid.models.base import History
 from volgrid.models.smoothing import smooth
 
 # The variance on an event's day and the next, over the usual, before any has been seen; and that guess's weight.
@@ -21,6 +23,8 @@ LEVEL_DECAY = 0.97
 RUNS_OUT = 0.05
 # An unlisted event shows as this many times the level, on a day from which at least this factor was expected.
 LEAP, DUE_FACTOR = 6.0, 1.05
+# The power of the variance that each column is in.
+POWERS = dict.fromkeys(["single", *MEASURES], 1.0) | {"return": 0.5, "quarticity": 2.0}
 
 
 @dataclass(frozen=True)
@@ -118,3 +122,40 @@ class EventEffects:
         return np.asarray(
             np.prod([np.ones((len(origins), steps)), *(r.ahead(origins, steps) for r in self.reactions)], 0)
         )
+
+
+@dataclass(frozen=True)
+class Uneventful:
+    """A `history` with the events' effects divided out, for a model that knows nothing of calendars.
+
+    `excess` is what they added to each period's share of the estimator.
+    """
+
+    history: History
+    effects: EventEffects
+    excess: Floats
+
+    @classmethod
+    def of(cls, history: History) -> Self:
+        single, columns = history.column("single"), dict(history.columns)
+        effects = EventEffects.learn(columns, single, history.floor)
+        excess, window = single - single / effects.factors, history.estimator.window
+        for name in columns.keys() & POWERS.keys():
+            columns[name] = columns[name] / effects.factors ** POWERS[name]
+        for name in columns.keys() & {"open", "high", "low"} if "close" in columns else ():
+            columns[name] = columns["close"] * (columns[name] / columns["close"]) ** effects.factors**-0.5
+        columns["variance"] = np.maximum(history.variance - _last_sums(excess, window) / window, 0)
+        return cls(history.of(columns), effects, excess)
+
+    def restored(self, paths: Floats) -> Floats:
+        """The paths from the last origins, with the events that are due and those still in a rolling window."""
+        origins, window = np.arange(len(self.excess))[-len(paths) :], self.history.estimator.window
+        added = np.cumsum(paths * (self.effects.ahead(origins, paths.shape[1]) - 1), axis=1)
+        added[:, window:] -= added[:, :-window].copy()
+        for step in range(min(window - 1, paths.shape[1])):
+            added[:, step] += _last_sums(self.excess, window - 1 - step)[origins]
+        return paths + added / window
+
+
+def _last_sums(values: Floats, length: int) -> Floats:
+    return np.convolve(values, np.ones(length))[: len(values)]

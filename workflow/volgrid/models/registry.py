@@ -1,9 +1,14 @@
 """The model kinds."""
 
-from volgrid.models import arima, baselines, blend, boosting, combination, garch, har, imported
+from volgrid.models import arima, baselines, blend, combination, garch, har, imported, learners
+from volgrid.models.arfima import Arfima
 from volgrid.models.base import Model
+from volgrid.models.foundation import Foundation
+from volgrid.models.garch.garch_midas import GarchMidas
 from volgrid.models.garch.garch_x import GarchX
+from volgrid.models.garch.heavy import Heavy
 from volgrid.models.garch.realized_garch import RealizedGarch
+from volgrid.models.learners.boosting import Boosting
 from volgrid.models.networks import kinds as networks
 from volgrid.models.pooled import Pooled
 
@@ -24,6 +29,7 @@ KINDS: dict[str, type[Model]] = {
     "har_x": har.HarX,
     "log_har_x": har.LogHarX,
     "arima": arima.Arima,
+    "arfima": Arfima,
     "garch": garch.Garch,
     "gjr_garch": garch.GjrGarch,
     "egarch": garch.Egarch,
@@ -31,7 +37,15 @@ KINDS: dict[str, type[Model]] = {
     "aparch": garch.Aparch,
     "garch_x": GarchX,
     "realized_garch": RealizedGarch,
-    "boosting": boosting.Boosting,
+    "garch_midas": GarchMidas,
+    "heavy": Heavy,
+    "ridge": learners.Ridge,
+    "lasso": learners.Lasso,
+    "elastic_net": learners.ElasticNet,
+    "random_forest": learners.RandomForest,
+    "mlp": learners.Mlp,
+    "regressor": learners.Regressor,
+    "boosting": Boosting,
     "ewma": baselines.Ewma,
     "no_change": baselines.NoChange,
     "rnn": networks.Rnn,
@@ -40,6 +54,7 @@ KINDS: dict[str, type[Model]] = {
     "cnn_lstm": networks.CnnLstm,
     "transformer": networks.Transformer,
     "patchtst": networks.PatchTst,
+    "foundation": Foundation,
     "combination": combination.Combination,
     "imported": imported.Imported,
 }
@@ -47,7 +62,7 @@ KINDS: dict[str, type[Model]] = {
 # Each small kind, and the kinds that become it when their extra coefficients are fixed.
 NESTED_KINDS = {
     "har": ("harq", "shar", "har_j", "har_x"),
-    "log_har": ("leverage_har", "log_har_x"),
+    "log_har": ("leverage_har", "log_har_x", "harq in logs", "har_j in logs", "har_x in logs"),
     "garch": ("gjr_garch", "garch_x", "aparch"),
     "gjr_garch": ("aparch",),
 }

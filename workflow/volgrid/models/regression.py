@@ -48,7 +48,9 @@ def solve_windows(x: Floats, y: Floats, weights: Floats, starts: Ints, ends: Int
     return coefficients
 
 
-def log_corrections(x: Floats, y: Floats, realized: Floats, starts: Ints, ends: Ints, steps: int) -> Floats:
+def log_corrections(
+    x: Floats, y: Floats, weights: Floats, realized: Floats, starts: Ints, ends: Ints, steps: int
+) -> Floats:
     """Each window's bounded mean of realized[t+h] / exp(fitted), shape (windows, steps), in a regression of y on x.
 
     That takes a pass over the window. So it leaves out its last few rows, and serves the next windows too.
@@ -56,7 +58,7 @@ def log_corrections(x: Floats, y: Floats, realized: Floats, starts: Ints, ends: 
     lengths = leading_bits(ends + 1 - starts, LEADING_BITS)
     is_new = (np.diff(starts, prepend=-1) != 0) | (np.diff(lengths, prepend=-1) != 0)
     starts, lengths = starts[is_new], lengths[is_new]
-    coefficients = solve_windows(x, y, np.ones(len(y)), starts, starts + lengths - 1, steps)
+    coefficients = solve_windows(x, y, weights, starts, starts + lengths - 1, steps)
     labels, corrections = ahead(realized, steps).T, np.empty((len(starts), steps))
     # The labels of a window's last rows that lie beyond it.
     beyond = np.arange(steps)[::-1] <= np.arange(steps)[:, None]

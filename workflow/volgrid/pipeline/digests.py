@@ -59,6 +59,7 @@ def model_digest(leaf: Entrant) -> str:
     within = ("volgrid",) if leaf.file else WALK_PACKAGES
     if leaf.file and Path(leaf.file).is_file():
         runners.append(file_digest(Path(leaf.file)))
+    runners += leaf.model.dependency_versions()
     if (file := plugin_file(leaf.kind)) is None:
         return digest(leaf.kind, source_digest(KINDS[leaf.kind].__module__, harness, within=within), runners)
     sources = loaded_sources(leaf.kind)

@@ -131,7 +131,7 @@ def _add_forecasts(manifest: Manifest, tasks: list[Task], least_shards: int) -> 
         periods = [series[name].periods for name in read]
         manifest.add(
             "forecasts",
-            f"{runtime}/{study.leaves[leaf]}/{estimator}/{shard}.{{}}.parquet",
+            f"{runtime}/{study.walk_names[leaf]}/{estimator}/{shard}.{{}}.parquet",
             [recipe, asked, {name: series[name].digest for name in read}, markets],
             list(dict.fromkeys(manifest.frames / series[name].digest for name in read)),
             fit_needs(study, runtime, sum(seconds[name] for name in assets), periods, leaf.is_panel),

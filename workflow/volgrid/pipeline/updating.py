@@ -16,7 +16,7 @@ from volgrid.files import atomic, digest
 from volgrid.ledger import issues as ledger
 from volgrid.ledger.subjects import Market
 from volgrid.pipeline import jobs, workers
-from volgrid.pipeline.manifest import FOR_JOBS, Job, Manifest
+from volgrid.pipeline.manifest import FOR_JOBS, Job, Manifest, ShardWalks
 from volgrid.pipeline.ownership import note_ledger
 from volgrid.pipeline.provenance import STUDY_FILE, versions, write_provenance
 from volgrid.pipeline.publishing import note_out_of_date, out_of_date
@@ -72,7 +72,7 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
 
 def _outlooks(manifest: Manifest, cores: int) -> dict[str, Scores]:
     """By asset and book. The classical models go on as they are scored, which spares writing their outputs."""
-    apart = [job.key for job in manifest.jobs.values() if job.walks and job.walks.runtime != "builtin"]
+    apart = [job.key for job in manifest.jobs.values() if job.walks and _is_needed_apart(manifest, job.walks)]
     missing = [key for key in apart if not manifest.jobs[key].output.exists()]
     workers.each("Training", partial(jobs.run, manifest), missing, cores)
 
@@ -82,6 +82,10 @@ def _outlooks(manifest: Manifest, cores: int) -> dict[str, Scores]:
     found = ChainMap(*workers.each("Forecasting", outlooks, manifest.of_kind("scores"), cores))
     names = [*manifest.data.assets, *manifest.data.books]
     return {name: _without_waiting(manifest, name, found[name]) for name in names}
+
+
+def _is_needed_apart(manifest: Manifest, walks: ShardWalks) -> bool:
+    return walks.runtime != "builtin" and walks.tasks[0].leaf in manifest.study.leaves
 
 
 def _without_waiting(manifest: Manifest, name: str, scores: Scores) -> Scores:

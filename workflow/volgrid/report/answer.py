@@ -45,7 +45,18 @@ def caveats_of(verdict: Verdict, label: Label = str, asset_label: Label = str) -
         for what, names in verdict.deciding.items()
         for name in names
     ]
-    return [*deciders, *filter(None, [omissions([verdict], label, asset_label)])]
+    return [*deciders, *filter(None, [unequal_inputs(verdict, label), omissions([verdict], label, asset_label)])]
+
+
+def unequal_inputs(verdict: Verdict, label: Label = str) -> str:
+    """Who was given which predictors and calendars, unless all had the same."""
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for model, inputs in sorted(verdict.outside_inputs.items(), key=lambda item: (-len(item[1]), item[0])):
+        groups.setdefault(tuple(inputs), []).append(label(model))
+    parts = [
+        f"{listing(models)} had {listing(inputs) if inputs else 'no outside data'}" for inputs, models in groups.items()
+    ]
+    return f"The models saw different inputs: {'; '.join(parts)}." if len(groups) > 1 else ""
 
 
 def omissions(verdicts: Collection[Verdict], label: Label = str, asset_label: Label = str) -> str:

@@ -1,6 +1,7 @@
 """A study with its data and its walks, wherever those are kept."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from volgrid.errors import TOO_SHORT, Notice, VolgridError, notice_of
 from volgrid.evaluation.scored_series import Forecasts
 from volgrid.risk.track import Track
 from volgrid.run.loading import Dataset
-from volgrid.run.walks import SHORT_HISTORY, Task, Walked, early_protocol, least_periods, make_walks
+from volgrid.run.walks import SHORT_HISTORY, Task, Walked, early_protocol, least_periods, make_walks, reduced_models
 from volgrid.study import Study
 
 
@@ -52,6 +53,14 @@ class Run:
             except VolgridError as error:
                 found.failed[model] = notice_of(error)
         return found
+
+    def reduced(self, forecasts: Forecasts) -> dict[tuple[str, str], Walk]:
+        """By model and input: the walk without that input, if the model can do without."""
+        walks = {}
+        for model, left_out, entrant in reduced_models(self.study, forecasts.series.columns):
+            with suppress(VolgridError):
+                walks[model, left_out] = self._outcome(forecasts, entrant, self.study.settings.protocol).walk
+        return walks
 
     def current(self, forecasts: Forecasts) -> Current:
         """The study's own tracks, preceded in a short history by the paths of smaller windows."""

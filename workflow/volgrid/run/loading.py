@@ -14,7 +14,7 @@ from volgrid.data.events import EVENT_PREFIX, event_marks, run_out, upcoming_eve
 from volgrid.data.facts import AssetFacts, SeriesFacts
 from volgrid.data.periods import examine
 from volgrid.data.rules import audit_of, doubts, found_by
-from volgrid.data.series import variance_series
+from volgrid.data.series import PREDICTOR_PREFIX, variance_series
 from volgrid.errors import Notice, VolgridError, about, notice_of
 from volgrid.evaluation.scored_series import why_not_scored
 from volgrid.evaluation.scoring import Scoring
@@ -24,6 +24,7 @@ from volgrid.io.reader import safe_names
 from volgrid.io.source import Source
 from volgrid.models.panel import LEAST_PERIODS
 from volgrid.progress import progress
+from volgrid.run.joining import join_measures, predictor_tables, refuse_unmatched, with_a_measure
 from volgrid.run.sources import Files
 from volgrid.settings import unknown, usable_name
 from volgrid.study import Study
@@ -132,6 +133,10 @@ def gather_assets(study: Study, found: Sequence[AssetFacts | Refused], files: Fi
     refused = {asset.name: asset for asset in found if isinstance(asset, Refused)}
     if not assets:
         raise VolgridError("\n".join(f"{name}: " * (len(found) > 1) + own.reason for name, own in refused.items()))
+    columns = {column for facts in assets.values() for series in facts.series.values() for column in series.columns}
+    for predictor in (predictor for entry in study.assets.values() for predictor in entry.predictors):
+        if columns and not refused and PREDICTOR_PREFIX + predictor.name not in columns:
+            refuse_unmatched(predictor, files)
     books = {}
     for name, portfolio in study.portfolios.items():
         with about(f"portfolio {name}"):
@@ -146,6 +151,7 @@ def read_entry(entry: AssetEntry, study: Study, files: Files, frames: Frames) ->
     """Each asset of the entry. Its periods and series go into `frames`."""
     for events in study.events.values():
         files.events(events)  # A bad calendar is the study's fault, and not each asset's.
+    entry = with_a_measure(entry, study.estimators.values(), files)
     assets = [entry]
     if entry.symbols is not None:
         try:
@@ -208,7 +214,7 @@ def _usable_start(asset: AssetEntry, study: Study, files: Files, frames: Frames)
 
 
 def _read(asset: AssetEntry, study: Study, files: Files, frames: Frames) -> AssetFacts:
-    periods, check = _periods(asset, files)
+    periods, check = _periods(asset, study, files)
     upcoming, ended = _add_events(periods, check, asset, study, files)
     times, settings, data_hash = periods["time"], study.settings, frame_digest(periods)
     frames[data_hash], test_start = periods, first_target(settings, times.to_numpy())
@@ -271,28 +277,15 @@ def _add_events(
     return sorted(upcoming, key=lambda event: (event[0], event[1].text)), ended
 
 
-def _periods(asset: AssetEntry, files: Files) -> tuple[pd.DataFrame, DataCheck]:
-    table, check = files.table(asset)
-    for measure, source in asset.measures.items():
-        with about(f"measures.{measure}"):
-            symbol = source.symbol or asset.symbol or asset.name
-            if (panel := files.panel(source)).keys() & {symbol, ""}:
-                values, _ = files.table(source.model_copy(update={"symbol": symbol if symbol in panel else None}))
-                table[measure] = table["time"].map(_by_time(values, measure))
-    predictors = {}
-    for predictor in asset.predictors:
-        with about(f"predictor {predictor.name}"):
-            predictors[predictor.name], _ = files.table(predictor)
-    periods = examine(table, asset, check, predictors).checked()
+def _periods(asset: AssetEntry, study: Study, files: Files) -> tuple[pd.DataFrame, DataCheck]:
+    (table, check), estimators = files.table(asset), study.estimators.values()
+    join_measures(table, check, asset, estimators, files)
+    predictors = predictor_tables(asset, check, files)
+    asset = asset.model_copy(update={"predictors": tuple(own for own in asset.predictors if own.name in predictors)})
+    periods = examine(table, asset, check, predictors, estimators).checked()
     if len(periods) < 2:
         raise VolgridError("the history is too short: it has one period")
     return periods, check
-
-
-def _by_time(table: pd.DataFrame, measure: str) -> pd.Series:
-    if not table["time"].is_unique:
-        raise VolgridError(f"{table['time'][table['time'].duplicated()].iloc[0]:%Y-%m-%d} has two values; keep one")
-    return table.set_index("time")[measure if measure in table else "close"]
 
 
 def frame_keys(assets: Iterable[AssetFacts | Refused]) -> list[str]:

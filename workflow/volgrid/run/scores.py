@@ -63,7 +63,7 @@ def score(run: Run, name: str, backtest: bool) -> Scores:
         tables.append(_failures(estimator, forecasts.untested if backtest else current.failed))
         if backtest and forecasts.made:
             variants = {v: run.forecasts(name, estimator, settings.protocol_of(v)) for v in settings.variants}
-            own = ScoredSeries(forecasts, study.models, current.tracks, variants)
+            own = ScoredSeries(forecasts, study.models, current.tracks, variants, run.reduced(forecasts))
             tables += [_failures(estimator, own.unscored), *_variant_failures(own)]
             tables += all_labelled(tables_of_series(own), estimator=estimator) if own.scored else ()
             cells |= own.finished_cells()
@@ -102,8 +102,7 @@ def conclude(
     tables |= {"failures": failures_table(study, data, failed), "assets": _assets_table(data.assets)}
     if "losses" in tables:
         windows = {name: estimator.window for name, estimator in study.estimators.items()}
-        families = {name: entrant.family for name, entrant in study.models.items()}
-        add_study_tables(StudyScores(tables, windows, families, study.settings))
+        add_study_tables(StudyScores(tables, windows, study.models, study.settings, study.settings.protocol))
         earlier = verdicts(tables["outlook_rankings"])
     tables |= outlook_tables(study, data, rows, earlier or {})
     tables["notices"] = _notices_table(data, failed, tables["warnings"])

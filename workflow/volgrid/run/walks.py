@@ -1,6 +1,6 @@
 """The walks that a study needs, and how one is made."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +18,7 @@ from volgrid.engine.steps import history_for, needed_columns
 from volgrid.engine.walk import Protocol, Walk
 from volgrid.errors import TOO_SHORT, Notice, VolgridError, notice_of
 from volgrid.models.base import Model, Recorded
+from volgrid.models.information import is_outside, outside_name
 from volgrid.models.networks.device import choose_device
 from volgrid.models.panel import PanelModel
 from volgrid.risk.outlook import origins_needed
@@ -67,10 +68,20 @@ def early_protocol(study: Study, data: Dataset, asset: str, estimator: str, entr
     return replace(settings.protocol, min_train=first) if is_short and first < settings.min_train else None
 
 
+def reduced_models(study: Study, columns: Collection[str]) -> Iterator[tuple[str, str, Entrant]]:
+    """Each model, an input that a series with these columns has, and the model without that input."""
+    for model, entrants in study.reduced.items():
+        for left_out, entrant in entrants.items():
+            if left_out in columns or not is_outside(left_out):
+                yield model, outside_name(left_out), entrant
+
+
 def tasks_of(study: Study, data: Dataset, asset: str) -> list[Task]:
     tasks, protocols = [], study.settings.protocols
     for estimator in data.assets[asset].series:
         tasks += [Task(asset, estimator, leaf, protocol) for protocol in protocols for leaf in study.leaves]
+        for _, _, entrant in reduced_models(study, data.assets[asset].series[estimator].columns):
+            tasks += [Task(asset, estimator, leaf, protocols[0]) for leaf in entrant.leaves]
         for entrant in study.models.values():
             if early := early_protocol(study, data, asset, estimator, entrant):
                 tasks += [Task(asset, estimator, leaf, early) for leaf in entrant.leaves]

@@ -2,16 +2,21 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from volgrid.data.asset import Predictor
 from volgrid.data.estimators import Estimator
+from volgrid.data.events import EVENT_PREFIX
+from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.engine.entrants import Entrant, preferred_models
 from volgrid.errors import VolgridError, about
 from volgrid.evaluation.scoring import OVERALL
+from volgrid.io.names import MEASURES
 from volgrid.io.yaml_text import read_yaml
+from volgrid.models.information import CHOSEN_BY, Informed, outside_name
 from volgrid.resources import bundled
 from volgrid.settings import unknown
 from volgrid.study.asset_entries import AssetEntry, asset_entries, located
@@ -25,6 +30,7 @@ from volgrid.study.portfolio_entries import Portfolio
 class Study:
     """A checked study, with every path absolute and every axis by name. One entry of `assets` may hold many.
 
+    `reduced` has each model without each of its inputs, for the table `importance`.
     With `outlook_only`, nothing reads the early forecasts, so they need not be made.
     """
 
@@ -34,6 +40,7 @@ class Study:
     models: dict[str, Entrant]
     events: dict[str, Events]
     portfolios: dict[str, Portfolio]
+    reduced: dict[str, dict[str, Entrant]] = field(default_factory=dict)
     outlook_only: bool = False
 
     @property
@@ -55,6 +62,24 @@ class Study:
             for number, leaf in enumerate(entrant.leaves, 1)
         }
         return {leaf: names.get(leaf) or parts[leaf] for entrant in self.models.values() for leaf in entrant.leaves}
+
+    @cached_property
+    def walk_names(self) -> dict[Entrant, str]:
+        """The `leaves`, and those of the `reduced` models."""
+        reduced = {
+            leaf: f"{name}.without.{left_out}.{number}"
+            for name, entrants in self.reduced.items()
+            for left_out, entrant in entrants.items()
+            for number, leaf in enumerate(entrant.leaves, 1)
+        }
+        return reduced | self.leaves
+
+    @property
+    def outside_columns(self) -> list[str]:
+        """Of every predictor and calendar that some asset may have."""
+        sources = [source for entry in self.assets.values() for source in entry.sources]
+        predictors = [PREDICTOR_PREFIX + source.name for source in sources if isinstance(source, Predictor)]
+        return list(dict.fromkeys([*predictors, *(EVENT_PREFIX + name for name in self.events)]))
 
 
 def find_study(name: str) -> Path:
@@ -101,4 +126,24 @@ def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Stu
             f"an estimator cannot be called {OVERALL}, which names the main ranking; choose another name"
         )
     settings.check_nested(study.models)
+    _check_chosen_inputs(study)
+    measures = [*MEASURES, *(estimator.measure for estimator in study.estimators.values())]
+    for name in (name for entry in study.assets.values() for name in entry.measures if name not in measures):
+        raise VolgridError(f"measures: {unknown('measure', name, dict.fromkeys(measures))}")
+    wanted = settings.importance
+    for name in wanted if isinstance(wanted, tuple) else study.models if wanted else ():
+        if name not in study.models:
+            raise VolgridError(f"importance: {unknown('model', name, study.models)}")
+        study.reduced[name] = study.models[name].without(study.outside_columns, with_terms=wanted is not True)
     return study
+
+
+def _check_chosen_inputs(study: Study) -> None:
+    """Refuse a name in `use_predictors` or `use_events` that the study does not have."""
+    for leaf, name in study.leaves.items():
+        for column in model.listed() if isinstance(model := leaf.model, Informed) else ():
+            prefix = column.removesuffix(given := outside_name(column))
+            known = [outside_name(other) for other in study.outside_columns if other.startswith(prefix)]
+            if given not in known:
+                fault = unknown("name", given, known) if known else f"it names {given}, but the study has none"
+                raise VolgridError(f"model {name}: {CHOSEN_BY[prefix]}: {fault}")

@@ -11,7 +11,7 @@ from volgrid.data.asset import Asset
 from volgrid.errors import VolgridError, about
 from volgrid.io.offers import plain
 from volgrid.io.source import Source
-from volgrid.settings import as_list, quoted
+from volgrid.settings import Name, as_list, quoted
 from volgrid.study.keys import absolute, by_name
 
 UNNAMED_PANEL = "panel-"
@@ -25,7 +25,6 @@ def _texts(symbols: object) -> object:
 
 Symbols = Annotated[Literal["all"] | tuple[str, ...], BeforeValidator(_texts)]
 MeasureFile = Annotated[Source, BeforeValidator(lambda f: f if isinstance(f, dict | Source) else {"path": f})]
-Measure = Literal["realized", "bipower", "downside", "upside", "quarticity"]
 
 
 class AssetEntry(Asset):
@@ -37,7 +36,7 @@ class AssetEntry(Asset):
     overrides: dict[str, dict[str, Any]] = Field(
         {}, description="Settings of single symbols, as in `{AAPL: {start: 2005-01-01}}`."
     )
-    measures: dict[Measure, MeasureFile] = Field(
+    measures: dict[Name, MeasureFile] = Field(
         {}, description="Long or wide files of realized measures, joined by symbol and date: `{realized: rv.csv}`."
     )
 

@@ -30,7 +30,7 @@ class StudyFile(Display, Scoring):
     name: Name = Field(description="Results go to `results/<name>/` under the working directory.")
     assets: Entries = Field(min_length=1, description="The price series, or files that hold many.")
     predictors: Entries = Field((), description="Predictors for every asset.")
-    events: Entries = Field((), description="Calendars of scheduled events, for `blend`, `pooled` and your models.")
+    events: Entries = Field((), description="Calendars of scheduled events, for the models that use them.")
     estimators: Entries = Field(({"name": "close"},), min_length=1, description="The variance estimators to forecast.")
     models: Entries = Field(
         ({"name": "blend"},), min_length=1, description="The models. The benchmark is added if left out."

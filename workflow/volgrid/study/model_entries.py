@@ -10,7 +10,8 @@ import yaml
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.plugins import model_class, plugin_file
 from volgrid.errors import VolgridError, about
-from volgrid.models.base import Mixing, Model, Recorded
+from volgrid.models.base import Mixing, Model
+from volgrid.models.learners import GivenRegressor, Regressor, is_regressor
 from volgrid.models.registry import BENCHMARK
 from volgrid.study.keys import StudyFile, absolute, by_name
 
@@ -37,15 +38,27 @@ def _entrant(name: str, entry: dict[str, Any], settings: StudyFile, folder: Path
         return _tuned(name, entry, settings, folder)
     given = entry.pop("kind", name)
     shared = {"refit_every": settings.refit_every} if settings.refit_every else {}
+    if is_regressor(given) and not isinstance(given, str):
+        regressor = given() if isinstance(given, type) else given
+        return _checked(GivenRegressor.parse(shared | _with_options(entry) | {"given": regressor}), None, settings)
+    if isinstance(given, str) and ":" in given and not plugin_file(given):
+        given, entry = "regressor", _with_options(entry) | {"source": given}
     if isinstance(given, Model):
         own = {key: getattr(given, key) for key in given.model_fields_set}
         return _checked(type(given).parse(shared | own | entry) if shared or entry else given, None, settings)
     if isinstance(given, type) and issubclass(given, Model):
         return _checked(given.parse(shared | entry), None, settings)
     kind = absolute(folder, str(given)) if plugin_file(str(given)) else str(given)
-    if issubclass(model_class(kind), Recorded) and isinstance(entry.get("path"), str):
+    if model_class(kind).has_path and isinstance(entry.get("path"), str):
         entry["path"] = absolute(folder, entry["path"])
     return _checked(model_class(kind).parse(shared | entry), kind, settings)
+
+
+def _with_options(entry: dict[str, Any]) -> dict[str, Any]:
+    """The keys that a learner does not have are its regressor's."""
+    options = {key: value for key, value in entry.items() if key not in Regressor.model_fields}
+    own = {key: value for key, value in entry.items() if key not in options}
+    return own | {"options": own.get("options", {}) | options} if options else own
 
 
 def _checked(model: Model, kind: str | None, settings: StudyFile) -> Entrant:
@@ -69,6 +82,7 @@ def _tuned(name: str, entry: dict[str, Any], settings: StudyFile, folder: Path) 
         entrant = _entrant(name, entry | own, settings, folder)
         if not entrant.has_own_fits:
             raise VolgridError(f"a model of the kind {entrant.kind} cannot be a candidate")
-        shown = {key: Path(entrant.kind).name if key == "kind" else json.loads(entrant.settings)[key] for key in own}
+        values = json.loads(entrant.settings) | {"kind": Path(entrant.kind).name}
+        shown = {key: (values.get("options", {}) | values)[key] for key in own}
         parts.append((yaml.safe_dump(shown, default_flow_style=True, width=10**6).strip(), entrant))
     return replace(parts[0][1], parts=tuple(parts), mixing=Mixing("best"))

@@ -41,7 +41,9 @@ class Garch(ReturnsModel):
         for name, scores in sample.predictors.items():
             factors[1:] *= np.exp(p[name] * scores)
         equation = p["omega"], p["alpha"], p.get("gamma", 0.0), p["beta"]
-        variances, slopes = _garch(sample.returns - p["mu"], factors, sample.presample, *equation, "gamma" in p)
+        variances, slopes = garch_recursion(
+            sample.returns - p["mu"], factors, sample.presample, *equation, "gamma" in p
+        )
         if sample.predictors:
             news = np.pad(list(sample.predictors.values()), ((0, 0), (1, 0))) * p["omega"] * factors
             slopes = np.vstack([slopes, recurse(news, p["beta"]) / variances])
@@ -67,7 +69,7 @@ class Garch(ReturnsModel):
 
 
 @kernel
-def _garch(
+def garch_recursion(
     errors: Floats,
     factors: Floats,
     before: float,

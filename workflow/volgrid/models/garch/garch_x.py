@@ -11,7 +11,7 @@ from volgrid.bounded import bounded
 from volgrid.models.base import Coefficient, Fit, History, steady
 from volgrid.models.garch import Garch
 from volgrid.models.garch.returns_model import Estimate
-from volgrid.models.known_predictors import note_on, predictor_names, required_predictors, usable
+from volgrid.models.information import Informed, note_on, predictor_names, usable
 from volgrid.models.smoothing import recurse
 
 # After its window a predictor counts up to this many standard deviations beyond the range that it had.
@@ -56,11 +56,11 @@ class State:
     memory: float
 
 
-class GarchX(Garch):
+class GarchX(Garch, Informed):
     """GARCH(1,1) whose intercept moves with the asset's `predictors`, scaled to the estimator."""
 
     def columns(self, available: Sequence[str]) -> list[str]:
-        return [*super().columns(available), *required_predictors(available)]
+        return [*super().columns(available), *self.required(available)]
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         scaler = Scaler.fit(window := _complete(history))
@@ -87,8 +87,7 @@ class GarchX(Garch):
         scaler = Scaler.fit(window := _complete(history))
         units = dict(zip(scaler.names, scaler.spread, strict=True))
         return [
-            Coefficient(own.parameter, own.estimate / (unit := units.get(own.parameter, 1)), own.standard_error / unit)
-            for own in super().coefficients(window, robust, scaler.scores(window))
+            own.per(units.get(own.parameter, 1)) for own in super().coefficients(window, robust, scaler.scores(window))
         ]
 
 

@@ -143,6 +143,7 @@ class RealizedGarch(Classical):
 
     refit_seconds = 5e-4
     fresh_every = 48
+    uses_returns = True
     refit_growth: RefitGrowth = 0.005
     form: Literal["log_linear", "linear"] = Field("log_linear", description="`linear` is the copper paper's form.")
     scale: Scaled = True

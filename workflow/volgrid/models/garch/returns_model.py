@@ -1,6 +1,6 @@
 """What the GARCH family shares: maximum likelihood on returns in units of their standard deviation."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import ClassVar, Literal, NamedTuple
@@ -70,12 +70,21 @@ class State:
     shocks: Floats = field(default_factory=lambda: np.empty(0))
 
 
+class Equation(NamedTuple):
+    """Each parameter's range, weighted sums with their upper limits, and first guesses."""
+
+    bounds: dict[str, tuple[float, float]]
+    sums: list[tuple[dict[str, float], float]]
+    guesses: list[tuple[float, ...]]
+
+
 class ReturnsModel(Classical):
     """A model of close-to-close returns with a constant mean, scaled to the estimator."""
 
     refit_seconds = 3e-4
     fresh_every = 48
-    # Of the variance equation: each parameter's range, weighted sums with their upper limits, and first guesses.
+    uses_returns = True
+    # The `Equation` without predictors.
     bounds: ClassVar[dict[str, tuple[float, float]]]
     sums: ClassVar[list[tuple[dict[str, float], float]]] = []
     guesses: ClassVar[list[tuple[float, ...]]]
@@ -86,6 +95,14 @@ class ReturnsModel(Classical):
     presample: Literal["start", "mean"] = Field(
         "start", description="The variance before the window: that of its first 75 periods, or of all of it."
     )
+
+    @property
+    def ignored_columns(self) -> tuple[str, ...]:
+        return ("variance",)
+
+    def equation(self, predictors: Collection[str]) -> Equation:
+        slopes = dict.fromkeys(predictors, (-LARGEST_SLOPE, LARGEST_SLOPE))
+        return Equation(self.bounds | slopes, self.sums, [(*guess, *[0.0] * len(slopes)) for guess in self.guesses])
 
     def recursion(self, p: Parameters, sample: Sample) -> Filtered:
         raise NotImplementedError
@@ -115,12 +132,12 @@ class ReturnsModel(Classical):
         if last and list(last.standard) == names:
             theta = list(self.rescaled(last.standard, round(last.sd / sd, 7)).values())
             warm = last.peak._replace(theta=np.clip(theta, *limits.bounds.T))
-        rest = [*np.zeros(len(predictors)), *DISTRIBUTIONS[self.distribution].guess]
+        shape = DISTRIBUTIONS[self.distribution].guess
         peak = maximise(
             lambda theta: self._point(dict(zip(names, theta.tolist(), strict=True)), sample),
             limits,
             warm,
-            lambda: np.array([[mean, *guess, *rest] for guess in self.guesses]),
+            lambda: np.array([[mean, *guess, *shape] for guess in self.equation(predictors).guesses]),
             lambda theta: self.is_usable(dict(zip(names, theta.tolist(), strict=True)), sample),
         )
         standard, value = dict(zip(names, peak.theta.tolist(), strict=True)), peak.value - len(returns) * np.log(sd)
@@ -183,6 +200,6 @@ class ReturnsModel(Classical):
 @cache
 def _limits(model: ReturnsModel, predictors: tuple[str, ...]) -> tuple[list[str], Limits]:
     """The names of all parameters, and their limits."""
-    slopes = dict.fromkeys(predictors, (-LARGEST_SLOPE, LARGEST_SLOPE))
-    bounds = {"mu": FREE} | model.bounds | slopes | DISTRIBUTIONS[model.distribution].bounds
-    return list(bounds), Limits.of(bounds, model.sums)
+    equation = model.equation(predictors)
+    bounds = {"mu": FREE} | equation.bounds | DISTRIBUTIONS[model.distribution].bounds
+    return list(bounds), Limits.of(bounds, equation.sums)

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from volgrid.arrays import Floats, Ints, ahead, trailing_mean
 from volgrid.models.base import History, mean_correction
+from volgrid.models.information import PredictorFeatures
 
 Scaling = Literal["relative", "standard", "minmax"]
 Loss = Literal["qlike", "log_mse", "mse"]
@@ -20,6 +21,7 @@ LINEAR_MEANS = 1, 5, 66
 # second does not, and shrinks its slow terms, which are known far less well than the count of periods suggests.
 FREE, SHRUNK, LEFT_OUT = 1e-6, 12.0, 1e12
 PENALTIES = np.array([[FREE, FREE, LEFT_OUT, FREE, LEFT_OUT, FREE], [FREE, FREE, SHRUNK, LEFT_OUT, SHRUNK, FREE]])
+PREDICTOR_PENALTY = 3.0
 # The network itself sees the window's mean only in a long window, of this many origins.
 LONG_WINDOW = 2000
 # With this many origins, the network's departure from the linear start counts half at the first step.
@@ -45,6 +47,7 @@ class Framing:
     slopes: Floats | None = None
     trust: Floats | float = 1.0
     shows_mean: bool = True
+    predictors: PredictorFeatures | None = None
 
     def fitted(self, history: History, origins: Ints) -> Self:
         values = self._transform(history, history.variance)
@@ -54,7 +57,8 @@ class Framing:
             anchor = self._level(history)[origins].mean()
             errors = ahead(values, history.max_horizon)[origins] - self._level(history)[origins, None]
             output_spread = np.clip(errors.std(axis=0), spread / 100, 1.0 if self.loss != "mse" else np.inf)
-        return type(self)(self.lookback, self.scaling, self.loss, self.use_returns, anchor, spread, output_spread)
+        predictors = PredictorFeatures.fit(history, self._log_level(history), LEVEL_PERIODS - 1)
+        return replace(self, anchor=anchor, input_spread=spread, output_spread=output_spread, predictors=predictors)
 
     def with_linear_start(self, history: History, training_origins: int) -> Self:
         """Only logs that are relative to the recent level have one."""
@@ -64,7 +68,11 @@ class Framing:
         origins = np.arange(min(LINEAR_MEANS[-1], self.lookback) - 1, len(history) - steps)
         terms, centre = self._linear_terms(history, origins), self.centre(history, origins)
         outcomes = ahead(history.log_variance, steps)[origins] - centre
-        penalties = PENALTIES[:, None, :] * (np.arange(1, steps + 1) * self.output_spread**2)[:, None]
+        of_predictors = np.full((len(PENALTIES), terms.shape[1] - PENALTIES.shape[1]), PREDICTOR_PENALTY)
+        penalties = (
+            np.hstack([of_predictors, PENALTIES])[:, None, :]
+            * (np.arange(1, steps + 1) * self.output_spread**2)[:, None]
+        )
         squares = terms.T @ terms + penalties[..., None] * np.eye(terms.shape[1])
         slopes = np.linalg.solve(squares, (outcomes.T @ terms)[None, :, :, None])[..., 0].mean(axis=0).T
         if self.loss == "qlike":
@@ -73,11 +81,20 @@ class Framing:
         return replace(self, slopes=slopes, trust=trust, shows_mean=training_origins >= LONG_WINDOW)
 
     def _linear_terms(self, history: History, origins: Ints) -> Floats:
-        """Recent means and the window's mean, each over the level; the last again where it is above; a constant."""
+        """Predictors; recent means and the window's, each over the level; the last again if above it; a constant."""
         centre = self.centre(history, origins)
         means = np.column_stack([self._mean(history, periods)[origins] for periods in LINEAR_MEANS])
         pull = self.anchor - centre
-        return np.hstack([means - centre, pull, np.maximum(pull, 0), np.ones_like(centre)])
+        return np.hstack(
+            [self._predictors(history)[origins], means - centre, pull, np.maximum(pull, 0), np.ones_like(centre)]
+        )
+
+    def _log_level(self, history: History) -> Floats:
+        return history.log(trailing_mean(history.variance, LEVEL_PERIODS))
+
+    def _predictors(self, history: History) -> Floats:
+        assert self.predictors
+        return self.predictors.of(history, self._log_level(history))
 
     def _start(self, history: History, origins: Ints) -> Floats:
         """What an output of zero stands for."""
@@ -106,14 +123,14 @@ class Framing:
             returns = sliding_window_view(history.returns, self.lookback)[rows]
             size = np.sqrt(np.mean(returns[:, -LEVEL_PERIODS:] ** 2, axis=1) + history.floor[origins])
             channels.append(np.clip(returns / size[:, None], -RETURN_LIMIT, RETURN_LIMIT))
-        sequences = np.stack(channels, axis=-1)
+        sequences, predictors = np.stack(channels, axis=-1), self._predictors(history)[origins]
         if self.scaling != "relative":
-            return sequences, np.empty((len(origins), 0))
+            return sequences, predictors
         means = np.column_stack([self._mean(history, periods)[origins] for periods in (5, 10, 66)])
         levels = np.hstack([means, np.full_like(centre, self.anchor)]) - centre
         levels[:, -1] *= self.shows_mean
         levels /= np.max(self.output_spread)
-        return sequences, np.hstack([levels, sequences[:, -LAST_INPUTS:].reshape(len(origins), -1) / 2])
+        return sequences, np.hstack([levels, sequences[:, -LAST_INPUTS:].reshape(len(origins), -1) / 2, predictors])
 
     def labels(self, history: History, origins: Ints) -> Floats:
         """Variance over the centre for QLIKE, which takes zeros as they are, and otherwise the ideal output."""

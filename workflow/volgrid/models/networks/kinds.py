@@ -19,16 +19,20 @@ from volgrid.models.base import (
     core_columns,
     mean_correction,
 )
+from volgrid.models.information import Informed, UseEvents, UsePredictors, note_on
 from volgrid.models.networks.framing import Framing, Loss, Scaling
 
 
 @dataclass(frozen=True)
 class Progress:
-    """All that the next refit continues from: the weights, the optimiser, and the random states."""
+    """All that the next refit continues from: the weights, the optimiser, and the random states.
+
+    `untrained` are the layers' other variables, such as dropout's seeds and a batch normalisation's means.
+    """
 
     weights: Floats
     optimizer: list[Any]
-    dropout_seeds: list[Any]
+    untrained: list[Any]
     shuffling: Any
 
 
@@ -39,17 +43,19 @@ class State:
     corrections: Floats | float = 1.0
 
 
-class Network(Model):
+class Network(Informed):
     """An encoder of the last `lookback` periods, and a head with one output for each step ahead."""
 
     family = "network"
     refit_seconds = 0.15
     trains_network = True
-
+    leaves_events_to_harness = True
     refit_every: RefitEvery = 252
     refit_growth: RefitGrowth = 0.05
     lookback: int = Field(120, ge=3, le=1000, description="Periods in the input sequence.")
     use_returns: bool = Field(True, description="Give the network the signed returns too, if there are any.")
+    use_predictors: UsePredictors = False
+    use_events: UseEvents = False
     scaling: Scaling = Field("relative", description="Centre on the recent level, or scale by the training window.")
     loss: Loss = Field("qlike", description="The training loss. `mse` works on levels, the others on logs.")
     correction: bool = Field(True, description="Under `log_mse`, correct exp(log forecast) to a mean.")
@@ -87,7 +93,14 @@ class Network(Model):
         return self.warmup + 2 * max_horizon + 60
 
     def columns(self, available: Sequence[str]) -> list[str]:
-        return core_columns(available)
+        return [*core_columns(available), *self.chosen(available)]
+
+    @property
+    def ignored_columns(self) -> tuple[str, ...]:
+        return () if self.use_returns else ("return",)
+
+    def without_each_term(self) -> dict[str, Model]:
+        return {"returns": self.model_copy(update={"use_returns": False})} if self.use_returns else {}
 
     def composed_of(self, others: Sequence[str]) -> Composition | None:
         parts = {str(i + 1): self.model_copy(update={"seed": self.seed + i, "seeds": 1}) for i in range(self.seeds)}
@@ -126,7 +139,7 @@ class Network(Model):
             plain = self.forecast(Fit(state), history, origins)
             state = replace(state, corrections=mean_correction(history, origins, plain))
         converged = bool(np.isfinite(curves["training"]).all())
-        return Fit(state, {"epochs": len(curves["training"])}, converged, curves if converged else {})
+        return Fit(state, {"epochs": len(curves["training"])}, converged, curves if converged else {}, note_on(history))
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         from volgrid.models.networks.trainer import compiled
@@ -134,7 +147,7 @@ class Network(Model):
         state: State = fit.state
         sequences, context = state.framing.inputs(history, origins)
         trainer = compiled(self, (sequences.shape[1:], context.shape[1:], (history.max_horizon,)))
-        outputs = trainer.predict(state.progress.weights, sequences, context)
+        outputs = trainer.predict(state.progress, sequences, context)
         return state.framing.variances(history, origins, outputs) * state.corrections
 
 

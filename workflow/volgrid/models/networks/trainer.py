@@ -1,7 +1,6 @@
 """The training loop: one XLA-compiled step with a fixed batch shape, compiled once for all refits."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from volgrid.models.networks.kinds import Network, Progress
 from volgrid.models.networks.layers import with_head
 from volgrid.models.networks.runtime import USE_XLA, keras, seeded, tf
 
-PREDICT_BATCH = 64
+PREDICT_BATCH, KEPT_TRAINERS = 64, 8
 Shapes = tuple[tuple[int, ...], ...]
 
 
@@ -38,7 +37,9 @@ class Examples:
 def build(settings: Network, shapes: Shapes) -> Any:
     """The Keras model from [sequences, context] to one output for each step ahead."""
     sequences, context = keras.Input(shapes[0]), keras.Input(shapes[1])
-    outputs = with_head(settings.encode(sequences), context, settings.dense, settings.dropout, shapes[2][0])
+    features = settings.encode(sequences)
+    features = keras.layers.Flatten()(features) if len(features.shape) > 2 else features
+    outputs = with_head(features, context, settings.dense, settings.dropout, shapes[2][0])
     return keras.Model([sequences, context], outputs)
 
 
@@ -85,33 +86,39 @@ class Trainer:
 
     def _progress(self, weights: Floats, random: np.random.Generator) -> Progress:
         optimizer = [variable.numpy() for variable in self.optimizer.variables]
-        seeds = [seed.numpy() for seed in self.model.non_trainable_variables]
-        return Progress(weights, optimizer, seeds, random.bit_generator.state)
+        untrained = [variable.numpy() for variable in self.model.non_trainable_variables]
+        return Progress(weights, optimizer, untrained, random.bit_generator.state)
+
+    def _set_untrained(self, values: list[Any]) -> None:
+        for variable, value in zip(self.model.non_trainable_variables, values, strict=True):
+            variable.assign(value)
 
     def _restore(self, progress: Progress) -> np.random.Generator:
         """Forget whatever the trainer did last, which may have been for another asset."""
         self.weights.assign(progress.weights)
         self.optimizer.set_weights(progress.optimizer)
-        for seed, state in zip(self.model.non_trainable_variables, progress.dropout_seeds, strict=True):
-            seed.assign(state)
+        self._set_untrained(progress.untrained)
         random = np.random.default_rng()
         random.bit_generator.state = progress.shuffling
         return random
 
-    def _call(self, weights: Any, sequences: Any, context: Any, training: bool = False) -> Any:
-        shapes, seeds = [own.shape for own in self.model.trainable_variables], self.model.non_trainable_variables
+    def _call(self, weights: Any, sequences: Any, context: Any, training: bool = False) -> tuple[Any, Any]:
+        """The outputs, and the penalties that the layers add to the loss."""
+        shapes, untrained = [own.shape for own in self.model.trainable_variables], self.model.non_trainable_variables
         parts = tf.split(weights, [int(np.prod(shape)) for shape in shapes])
         values = [tf.reshape(part, shape) for part, shape in zip(parts, shapes, strict=True)]
-        outputs, advanced = self.model.stateless_call(values, seeds, [sequences, context], training=training)
-        for seed, state in zip(seeds, advanced, strict=True) if training else ():
-            seed.assign(state)
-        return outputs
+        outputs, advanced, penalties = self.model.stateless_call(
+            values, untrained, [sequences, context], training=training, return_losses=True
+        )
+        if training:
+            self._set_untrained(advanced)
+        return outputs, penalties
 
     def _train_step(self, sequences: Any, context: Any, labels: Any, spread: Any) -> Any:
         with tf.GradientTape() as tape:
-            outputs = self._call(self.weights.value, sequences, context, training=True)
+            outputs, penalties = self._call(self.weights.value, sequences, context, training=True)
             by_step = tf.reduce_mean(losses(self.settings.loss, labels, outputs, spread), axis=0)
-            loss = tf.reduce_mean(by_step)
+            loss = sum(penalties, tf.reduce_mean(by_step))
         self.optimizer.apply([tape.gradient(loss, self.weights.value)], [self.weights])
         return by_step
 
@@ -124,13 +131,17 @@ class Trainer:
         _, total = tf.while_loop(lambda i, _: i < count, body, [0, tf.zeros_like(spread)], parallel_iterations=1)
         return total / tf.cast(count, tf.float32)
 
-    def predict(self, weights: Floats, sequences: Floats, context: Floats) -> Floats:
+    def predict(self, progress: Progress, sequences: Floats, context: Floats) -> Floats:
+        self._set_untrained(progress.untrained)
+        return self._outputs(progress.weights, sequences, context)
+
+    def _outputs(self, weights: Floats, sequences: Floats, context: Floats) -> Floats:
         batches = _in_batches(np.arange(len(sequences)), PREDICT_BATCH)
-        outputs = [self._forward(*_tensors(weights, sequences[rows], context[rows])).numpy() for rows in batches]
+        outputs = [self._forward(*_tensors(weights, sequences[rows], context[rows]))[0].numpy() for rows in batches]
         return np.concatenate(outputs, dtype=np.float64)[: len(sequences)]
 
     def _loss_by_step(self, examples: Examples) -> Floats:
-        outputs = self.predict(self.weights.numpy(), examples.sequences, examples.context)
+        outputs = self._outputs(self.weights.numpy(), examples.sequences, examples.context)
         values = losses(self.settings.loss, *_tensors(examples.labels, outputs, examples.spread))
         return np.mean(values.numpy(), axis=0, dtype=np.float64)
 
@@ -163,7 +174,21 @@ class Trainer:
         return self._progress(best, random), curves
 
 
-compiled = lru_cache(maxsize=8)(Trainer)
+_trainers: dict[object, Trainer] = {}
+
+
+def compiled(settings: Network, shapes: Shapes) -> Trainer:
+    """A plug-in's class is made anew for each walk, but its module's name changes only with its code."""
+    kind = type(settings)
+    key = (
+        (kind.__module__, kind.__qualname__) if kind.__module__.startswith("volgrid") else kind,
+        repr(settings),
+        shapes,
+    )
+    _trainers[key] = _trainers.pop(key) if key in _trainers else Trainer(settings, shapes)
+    if len(_trainers) > KEPT_TRAINERS:
+        del _trainers[next(iter(_trainers))]
+    return _trainers[key]
 
 
 def _in_batches(rows: Ints, size: int) -> Ints:

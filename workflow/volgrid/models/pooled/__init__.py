@@ -10,6 +10,7 @@ from pydantic import Field
 from volgrid.arrays import Floats, Ints, ahead, running_mean
 from volgrid.models.base import Composition, Fit, Mixing, Seed, steady
 from volgrid.models.blend import Blend, roll, towards_mean
+from volgrid.models.information import Informed, UseEvents, is_outside
 from volgrid.models.panel import Panel, PanelModel
 from volgrid.models.pooled.inputs import AssetInputs
 from volgrid.models.pooled.market import MARKET_INPUTS, Market
@@ -53,7 +54,7 @@ def _swish(values: Floats) -> Floats:
     return values * (1 + np.tanh(values / 2)) / 2
 
 
-class Pooled(PanelModel):
+class Pooled(PanelModel, Informed):
     """The recommended model for a panel: one network for all assets, combined with each asset's own `blend`."""
 
     family = "pooled"
@@ -64,6 +65,7 @@ class Pooled(PanelModel):
     learning_rate: float = Field(4e-3, gt=0, description="Adam's largest learning rate.")
     weight_decay: float = Field(0.4, ge=0, description="Adam's decoupled weight decay.")
     sample: int = Field(1500, ge=100, description="The most origins of each asset drawn for a fit, of 300,000 in all.")
+    use_events: UseEvents = True
     seed: Seed = 0
 
     @property
@@ -73,8 +75,12 @@ class Pooled(PanelModel):
     def min_window(self, max_horizon: int) -> int:
         return WARMUP + max_horizon + 30
 
+    def columns(self, available: Sequence[str]) -> list[str]:
+        return [name for name in available if not is_outside(name) or self.chosen([name])]
+
     def composed_of(self, others: Sequence[str]) -> Composition | None:
-        parts = {"network": self.model_copy(update={"with_blend": False}), "blend": Blend(floor=self.floor)}
+        blend = Blend(floor=self.floor, use_predictors=self.use_predictors, use_events=self.use_events)
+        parts = {"network": self.model_copy(update={"with_blend": False}), "blend": blend}
         priors = tuple((share, 1 - share) for share in NETWORK_SHARES)
         return Composition(parts, Mixing("learnt", priors, KEPT_SHARE, first_leads=True)) if self.with_blend else None
 

@@ -8,7 +8,7 @@ from volgrid.arrays import Floats, Ints
 from volgrid.data.events import weekmask
 from volgrid.models.base import History
 from volgrid.models.blend_features import LEVEL_HALF_LIVES, OFFSET, jump_limits, lagged, smoothed, tamed
-from volgrid.models.known_predictors import predictor_names
+from volgrid.models.information import predictor_names
 from volgrid.models.reactions import EventEffects
 from volgrid.times import ONE_DAY
 

@@ -8,7 +8,17 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from volgrid.report.captions import group_label, left_out, not_shown, spread
-from volgrid.report.figures.common import COLOURS, DASHES, GREY, INK, Drawing, LineStyle, labels_of, shown_models
+from volgrid.report.figures.common import (
+    COLOURS,
+    DASHES,
+    GREY,
+    INK,
+    MOST_ROWS,
+    Drawing,
+    LineStyle,
+    labels_of,
+    shown_models,
+)
 from volgrid.report.figures.grid import horizon_panels, panels
 from volgrid.report.figures.scales import date_axis, log_axis, plain_axis, ratio_axis
 from volgrid.report.findings import Findings, select
@@ -28,6 +38,8 @@ def draw(findings: Findings) -> Iterator[Drawing]:
     table = table[table["train"].notna().groupby([table["estimator"], table["model"]]).transform("all")]
     if models := shown_models(findings, among=list(table["model"].unique())):
         yield from (train_test(findings, table, models), train_test_ratio(findings, table, models))
+    if "importance" in findings.tables:
+        yield importance(findings)
     garch = [name for name, model in findings.models.items() if model.kind in ("garch", "gjr_garch")]
     parameters = findings.tables["parameters"]
     parameters = parameters[
@@ -80,6 +92,34 @@ def train_test_ratio(findings: Findings, table: pd.DataFrame, models: list[str])
         left_out(findings),
     )
     return Drawing("train_test_ratio", figure, caption)
+
+
+def importance(findings: Findings) -> Drawing:
+    table, horizons = findings.tables["importance"], spread(findings.horizons)
+    estimator = next(name for name in findings.groups if name in set(table["estimator"]))
+    table = select(table, estimator=estimator)
+    models = (
+        shown_models(findings, MOST_ROWS, list(table["model"].unique())) or list(table["model"].unique())[:MOST_ROWS]
+    )
+    every = table[table["model"].isin(models)].groupby(["input", "model"], sort=False)["importance"].mean()
+    kept = every.abs().nlargest(2 * MOST_ROWS).index
+    pairs = [(name, model) for name in every.index.unique("input") for model in models if (name, model) in kept]
+    labels, rows = [f"{name} in {findings.label(model)}" for name, model in pairs], np.arange(len(pairs))
+    figure, made = horizon_panels([estimator], findings.label, horizons, rows=labels, xlabel="Lowers QLIKE by (%)")
+    for (_, horizon), axes in made.items():
+        shares = select(table, horizon=horizon).groupby(["input", "model"])["importance"]
+        low, mean, high = 100 * shares.agg(["min", "mean", "max"]).reindex(pairs).to_numpy().T
+        axes.axvline(0, color=GREY, linewidth=0.6, linestyle=":")
+        axes.hlines(rows, low, high, GREY, linewidth=0.7)
+        axes.plot(mean, rows, "o", color=INK)
+        plain_axis(axes.xaxis)
+    caption = sentences(
+        "How much each input lowers a model's loss, against the same model fitted without it: the mean and the range "
+        "over the assets that have the input. Left of zero, the model is better without it.",
+        f"The {len(pairs)} largest of {len(every)} are shown." if len(pairs) < len(every) else "",
+        not_shown(findings, estimators=[estimator], horizons=horizons),
+    )
+    return Drawing("importance", figure, caption)
 
 
 def garch_parameters(findings: Findings, model: str, estimator: str) -> Drawing:

@@ -50,6 +50,8 @@ ESTIMATORS = {
 
 def estimator_meaning(estimator: Estimator) -> str:
     rolling = f", over a rolling window of {estimator.window} periods" if estimator.overlaps else ""
+    if estimator.measure != "realized":
+        return f"the realized measure {estimator.measure}{rolling}."
     return f"{ESTIMATORS.get(estimator.kind, f'the estimator {estimator.kind}')}{rolling}."
 
 

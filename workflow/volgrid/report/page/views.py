@@ -308,6 +308,7 @@ def _data() -> list[PagePanel]:
     audit = "Each rule that applied to the prices, with how often and some dates."
     fits = "A refit estimates a model again on the data known so far. One that fails keeps the last good fit."
     fits += " A combination or a tuned model counts those of its parts."
+    importance = "The share by which an input lowers the loss, against the same model fitted without it."
     overfit = "The loss on the data that a model was fitted to, beside its loss in the later, scored period."
     seeds = "A network is the mean of runs from several random starts. A gap smaller than their spread may be luck."
     paper = "The paper's values beside ours, in the paper's definitions. The ratio is ours over the published one."
@@ -317,6 +318,8 @@ def _data() -> list[PagePanel]:
         PagePanel("table", "failures", STUDY, "What failed", rows=10),
         PagePanel("table", "audit", ASSET, "What the data check found", audit, empty="The check reports nothing."),
         PagePanel("table", "descriptive", ASSET, "The series", "Per period, over all of the data.", described),
+        PagePanel("table", "specifications", STUDY, "What each model was given", "Other settings are the defaults."),
+        PagePanel("table", "importance", SLICE, "What each input adds", importance),
         PagePanel("table", "fits", SERIES, "Refits", fits),
         PagePanel("table", "coefficients", SERIES, "Coefficients", "From one fit to all of the data.", rows=12),
         PagePanel(

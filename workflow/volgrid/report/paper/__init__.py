@@ -40,6 +40,7 @@ def write_paper(findings: Findings, folder: str | os.PathLike[str], figures: boo
 def paper_tables(findings: Findings) -> Iterator[PaperTable]:
     """Those over all assets, then each shown asset's own."""
     yield estimates.descriptive(findings)
+    yield estimates.specifications(findings)
     yield from ranking_tables.tables(findings)
     if len(findings.assets) > min(len(findings.shown_assets), DEFAULT_ASSETS):
         if len(findings.models) > 1:

@@ -1,4 +1,4 @@
-"""Tables from whole series: descriptive statistics, and the models' coefficients."""
+"""Tables from whole series: descriptive statistics, and the models' specifications and coefficients."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -55,6 +55,29 @@ def _series_row(findings: Findings, row: Any, with_tests: bool) -> Row:
     if row.series == "return":
         return Row("Return", cells)
     return Row(findings.label(row.estimator) + ", log" * (row.series == "log_variance"), cells)
+
+
+def specifications(findings: Findings) -> PaperTable:
+    table, rows, notes = findings.tables["specifications"], [], []
+    for row in table.itertuples():
+        label = findings.label(row.model)
+        cells = {Column("Inputs", name): Cell("yes", is_text=True) for name in row.inputs.split(", ")}
+        cells[Column("", "Window")] = Cell(row.window, is_text=True)
+        cells[Column("", "Refits")] = Cell("" if pd.isna(row.refit_every) else str(row.refit_every))
+        rows.append(Row(label, cells))
+        kind = f"kind: {row.kind}" if row.kind != row.model else ""
+        if own := sentences(
+            f"{settings}." if (settings := ", ".join(filter(None, [kind, row.settings]))) else "", row.note
+        ):
+            notes.append(f"{label}: {own}")
+    columns = sorted(dict.fromkeys(column for row in rows for column in row.cells), key=lambda column: not column.group)
+    method = (
+        "Variance is the estimator's own past. Refits gives the periods between them, which some models lengthen in a "
+        "long window. Settings that are not named here are the defaults."
+    )
+    return PaperTable(
+        "specifications", "What each model was given", columns, [TablePanel("", rows)], sentences(method, *notes)
+    )
 
 
 def coefficients(findings: Findings, asset: str) -> Iterator[PaperTable]:

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 
 from volgrid.arrays import Floats, Ints
 from volgrid.bounded import bounded, bounded_mean
-from volgrid.models.base import Fit, History, Model, RefitEvery, RefitGrowth, Seed, UsePredictors, core_columns, steady
+from volgrid.models.base import Fit, History, RefitEvery, RefitGrowth, Seed, core_columns, steady
 from volgrid.models.har import LogHar
-from volgrid.models.known_predictors import note_on, predictor_names, usable
+from volgrid.models.information import Informed, PredictorFeatures, UseEvents, note_on
+from volgrid.models.learners import ROUNDING, repeatably
 from volgrid.models.smoothing import between_knots, smooth
 
 BASE = LogHar()
@@ -22,40 +22,24 @@ DECAYS = (0.0, 0.6, 0.85, 0.97)
 MEASURES = ("realized", "bipower", "downside")
 # The gamma loss is QLIKE, but refuses a label of zero. This adds at most a thousandth to a forecast.
 LEAST_LABEL = 1e-3
-# Inputs and labels are rounded to this, or the last bits of rescaled prices would move the splits.
-ROUNDING = 2.0**-14
-
-
-@dataclass(frozen=True)
-class Predictor:
-    """A predictor's standard deviation in the window, and the slope of its standard score on the log level."""
-
-    spread: float
-    slope: float
-
-    @classmethod
-    def fit(cls, values: Floats, log_level: Floats) -> Self:
-        spread, centred = float(values.std()) if np.ptp(values) else 1.0, log_level - log_level.mean()
-        return cls(spread, float(np.mean(centred * values / spread) / (centred.var() + 1e-12)))
 
 
 @dataclass(frozen=True)
 class State:
-    """`unit` is the window's usual level, and `corrections` each band's ratio of labels to fitted values."""
+    """`corrections` are each band's ratio of labels to fitted values."""
 
     base: Fit
-    unit: float
-    predictors: dict[str, Predictor]
+    predictors: PredictorFeatures
     trees: Any = None
     corrections: Floats | float = 1.0
 
 
-class Boosting(Model):
+class Boosting(Informed):
     """Gradient-boosted trees on QLIKE, which start from log HAR and see returns, ranges and `predictors` too."""
 
     refit_seconds = 0.05
     fresh_every = 1
-
+    leaves_events_to_harness = True
     refit_every: RefitEvery = 252
     refit_growth: RefitGrowth = 0.075
     trees: int = Field(60, ge=1, le=5000, description="The number of trees.")
@@ -63,7 +47,7 @@ class Boosting(Model):
     learning_rate: float = Field(0.05, gt=0, le=1, description="The share of each tree's correction that is kept.")
     min_leaf: int = Field(200, ge=1, description="The fewest examples in a leaf.")
     feature_share: float = Field(0.3, gt=0, le=1, description="The share of the inputs that each split may use.")
-    use_predictors: UsePredictors = True
+    use_events: UseEvents = True
     seed: Seed = 0
 
     @property
@@ -71,16 +55,13 @@ class Boosting(Model):
         return BASE.warmup
 
     def columns(self, available: Sequence[str]) -> list[str]:
-        others = [name for name in ("high", "low", "slot", *MEASURES) if name in available]
-        return [*core_columns(available), *others, *(predictor_names(available) if self.use_predictors else [])]
+        others = [name for name in ("high", "low", "close", "slot", *MEASURES) if name in available]
+        return [*core_columns(available), *others, *self.chosen(available)]
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         from sklearn.ensemble import HistGradientBoostingRegressor
 
-        log_level = np.log(_level(history))
-        firsts = usable(history).items()
-        predictors = {name: Predictor.fit(history.column(name)[row:], log_level[row:]) for name, row in firsts}
-        state = State(BASE.fit(history, None), float(np.exp(log_level.mean())), predictors)
+        state = State(BASE.fit(history, None), PredictorFeatures.fit(history, np.log(_level(history))))
         origins, bands = np.arange(self.warmup, len(history)), _bands(history.max_horizon)
         ratios = history.labels[origins] / BASE.forecast(state.base, history, origins)
         by_band = [ratios[: len(origins) - band.stop, band].mean(axis=1) for band in bands]
@@ -100,7 +81,7 @@ class Boosting(Model):
             early_stopping=False,
             random_state=self.seed,
         )
-        with _threads().limit(limits=1):
+        with repeatably():
             errors = y / trees.fit(x, y).predict(x)
         edges = np.cumsum([len(labels) for labels in by_band])[:-1]
         corrections = np.array([bounded_mean(part) for part in np.split(errors, edges)])
@@ -109,19 +90,10 @@ class Boosting(Model):
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         state: State = fit.state
         inputs, steps = _inputs(state, history, origins), np.arange(1, history.max_horizon + 1)
-        with _threads().limit(limits=1):
+        with repeatably():
             ratios = state.trees.predict(np.concatenate(inputs)).reshape(len(inputs), -1).T * state.corrections
         middles = [np.log(steps[band]).mean() for band in _bands(history.max_horizon)]
         return BASE.forecast(state.base, history, origins) * between_knots(ratios, middles, history.max_horizon)
-
-
-@cache
-def _threads() -> Any:
-    """Sums over several threads differ in their last bits, and so would the trees."""
-    import sklearn.ensemble  # noqa: F401  The controller sees only the libraries that are loaded.
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 def _bands(max_horizon: int) -> list[slice]:
@@ -142,8 +114,6 @@ def _inputs(state: State, history: History, origins: Ints) -> list[Floats]:
     known = np.array([np.where(np.isnan(values), single, values) for values in measures])
     columns += [row for decay in DECAYS for row in np.log(smooth(known, decay) / level + 0.01)]
     columns += [history.slots] if "slot" in frame else []
-    for name, predictor in state.predictors.items():
-        values = frame[name] / predictor.spread
-        columns += [values - predictor.slope * np.log(level / state.unit), values - values.ewm(halflife=5).mean()]
+    columns += [state.predictors.of(history, np.log(level))]
     rows = steady(np.column_stack(columns)[origins], ROUNDING)
     return [np.column_stack([rows, np.full(len(rows), band.start)]) for band in _bands(history.max_horizon)]
