@@ -7,11 +7,13 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from simulation import garch_bars
 
 import volgrid
-from helpers import ROOT, write_panel
+from helpers import ROOT, run_jobs, table, write_panel, write_study
 
 BLOCK = re.compile(r"(?:Save this as `(\S+)`[^`]*?(?:`[^`\n]+`[^`]*?)*)?```(\w+)\n(.*?)```", re.S)
 
@@ -50,3 +52,43 @@ def test_the_panel_plugin_runs(tmp_path):
     prices = write_panel(tmp_path / "p.csv", ["A", "B"])
     results = volgrid.backtest(prices, models=[names["Contagion"]()], min_train=200, estimators="parkinson")
     assert set(results.tables["leaderboard"]["model"]) == {"contagion", "log_har"}
+
+
+def example(containing):
+    [code] = [
+        c
+        for c in re.findall(r"```python\n(.*?)```", (ROOT / "docs/own-models.md").read_text(), re.S)
+        if containing in c
+    ]
+    return code
+
+
+def test_the_scikit_learn_example_runs():
+    exec(example("BayesianRidge"), names := {})
+    assert names["results"].tables["losses"]["qlike_ratio"].to_numpy() == pytest.approx(1, abs=0.03)
+
+
+def test_the_keras_example_is_compiled_once_and_resumes_with_its_own_state(tmp_path):
+    from volgrid.models.networks import trainer
+
+    code = example("Dilated").replace("sequences[:, -1]", "keras.layers.BatchNormalization()(sequences[:, -1])")
+    (tmp_path / "my_models.py").write_text(code)
+    prices = write_panel(tmp_path / "p.csv", ["A", "B"])
+    model = {"name": "dilated", "kind": "my_models.py:Dilated", "filters": 4, "lookback": 22, "epochs": 3}
+    study = write_study(tmp_path, assets=[{"path": "p.csv", "symbols": "all"}], models=[model])
+    prices[prices["time"] < prices["time"].max()].to_csv(tmp_path / "p.csv", index=False)
+    with mock.patch.object(trainer, "build", wraps=trainer.build) as built:
+        run_jobs(study)
+        prices.to_csv(tmp_path / "p.csv", index=False)
+        with mock.patch.object(trainer.Trainer, "train", side_effect=AssertionError):
+            run_jobs(study)
+    assert built.call_count == 1 and table(tmp_path, "failures").empty
+    assert table(tmp_path, "losses")["qlike_ratio"].to_numpy() == pytest.approx(1, abs=0.2)
+
+
+def test_a_failing_plugin_names_its_line(tmp_path):
+    code = example("RecentMedian").replace("medians.to_numpy()", "medians.to_nump()")
+    (tmp_path / "my_models.py").write_text(code)
+    line = next(i for i, text in enumerate(code.splitlines(), 1) if "to_nump(" in text)
+    with pytest.raises(volgrid.VolgridError, match=rf"to_nump.*in my_models.py, line {line}: return np.maximum"):
+        volgrid.forecast(garch_bars(400), f"{tmp_path}/my_models.py:RecentMedian")
