@@ -111,3 +111,10 @@ def test_a_setting_that_does_not_apply_is_refused():
     with pytest.raises(VolgridError, match="`bandwidth` does not apply to medrv"):
         series_by_measure(trades(2), {"m": {"measure": "medrv", "bandwidth": 3}})
     assert "needs intraday bars" in str(series_by_measure(garch_bars(300), {"m": {"measure": "kernel"}})["m"])
+    assert "enough returns" in str(
+        series_by_measure(trades(3), {"m": {"measure": "two_scale", "bandwidth": 5000}})["m"]
+    )
+    with pytest.raises(VolgridError, match="shorter than the bars of 10s"):
+        series_by_measure(trades(3), {"m": {"sampling": "5s"}})
+    short = prepare(trades(3), {"estimators": ["medrv", {"name": "b", "measure": "medrv"}]}).study.estimators
+    assert short["medrv"] == short["b"] and short["b"].measure == "medrv"

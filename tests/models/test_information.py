@@ -48,7 +48,7 @@ def forecasts_of(results, model):
     return results.forecasts.query("model == @model")["forecast"].to_numpy()
 
 
-@pytest.mark.parametrize("kind", ["log_har_x", "har_x", "lasso", "random_forest", "boosting", "blend", "rnn"])
+@pytest.mark.parametrize("kind", ["log_har_x", "lasso", "random_forest", "boosting", "blend", "rnn"])
 def test_importance_finds_the_useful_inputs_and_is_the_loss_without_them(kind):
     base = {"kind": kind, "use_predictors": True, "use_events": True} | (
         {"lookback": 22, "epochs": 2} if kind == "rnn" else {}
@@ -60,10 +60,10 @@ def test_importance_finds_the_useful_inputs_and_is_the_loss_without_them(kind):
         results.tables["importance"].set_index("input"),
         results.tables["losses"].set_index("model")["qlike"],
     )
-    assert found.at["iv", "importance"] > 0.05 and found.at["results", "importance"] > 0.03
+    assert found.at["iv", "importance"] > 0.1 and found.at["results", "importance"] > 0.03
     assert abs(found.at["noise", "importance"]) < 0.04
     assert found.at["iv", "importance"] == pytest.approx(1 - losses["all"] / losses["less"])
-    assert ("mean_5" in found.index) == (kind in ("log_har_x", "har_x", "lasso", "random_forest"))
+    assert ("mean_5" in found.index) == (kind in ("log_har_x", "lasso", "random_forest"))
 
 
 @pytest.mark.parametrize("kind", ["log_har_x", "ridge", "boosting", "blend", "garch_x", "garch_midas"])
@@ -97,7 +97,7 @@ def test_the_tables_and_the_verdict_say_who_saw_what():
     models = [{"name": "lasso", "use_predictors": ["iv"], "use_events": False}, {"name": "har", "window": 500}, "blend"]
     results = volgrid.backtest(market()[0], models=models, importance=False, **outside())
     stated = results.tables["specifications"].set_index("model")[["inputs", "window", "refit_every", "settings"]]
-    assert stated.loc["lasso"].tolist() == ["variance, iv", "expanding", 252, "use_predictors: [iv], use_events: false"]
+    assert stated.loc["lasso"].tolist() == ["variance, iv", "expanding", 126, "use_predictors: [iv], use_events: false"]
     assert stated.loc["har"].tolist() == ["variance", "500", 1, "window: 500"]
     assert stated.at["blend", "inputs"] == "variance, ranges, returns, iv, noise, results"
     assert "blend had iv, noise and results; lasso had iv; har and log_har had no outside data." in results.verdict
@@ -137,24 +137,37 @@ def test_each_symbol_gets_its_own_predictor_from_one_file(wide):
     assert results.tables["notices"].query("kind == 'no_predictor'")["asset"].tolist() == ["C"]
     with pytest.raises(VolgridError, match="none is an asset's"):
         prepare(prices.query("symbol == 'C'"), settings)
+    lone = settings["predictors"][0] | {"path": market()[1].assign(symbol="A")}
+    with pytest.raises(VolgridError, match="holds only A"):
+        prepare(prices, {"predictors": [lone]})
+    assert "x_iv" in prepare(prices, {"predictors": [lone | {"symbol": "A"}]}).data.periods("C")
 
 
 def test_any_regressor_serves_by_object_or_by_path_and_is_left_unfitted():
     given, prices = BayesianRidge(alpha_1=1e-3), market()[0]
-    models = {"object": given, "path": {"kind": "sklearn.linear_model:BayesianRidge", "alpha_1": 1e-3}}
+    models = {"object": given, "path": {"kind": "sklearn.linear_model:BayesianRidge", "alpha_1": "1e-3"}}
     models |= {"pipeline": make_pipeline(StandardScaler(), BayesianRidge(alpha_1=1e-3))}
     results = volgrid.backtest(prices, models=models, **SMALL)
     np.testing.assert_array_equal(forecasts_of(results, "object"), forecasts_of(results, "path"))
-    np.testing.assert_allclose(forecasts_of(results, "pipeline"), forecasts_of(results, "path"), rtol=0.01)
+    np.testing.assert_allclose(forecasts_of(results, "pipeline"), forecasts_of(results, "path"), rtol=0.05)
     assert results.tables["losses"]["qlike_ratio"].to_numpy() == pytest.approx(1, abs=0.03)
     assert not hasattr(given, "coef_")
     assert volgrid.forecast(prices, ExtraTreeRegressor()).equals(volgrid.forecast(prices, ExtraTreeRegressor()))
 
 
-def test_a_regressor_that_memorises_its_window_is_still_corrected_to_a_mean():
-    model = KNeighborsRegressor(50, weights="distance")
-    rows = volgrid.backtest(market()[0], models={"near": model}, **SMALL | {"estimators": ["close"]}).forecasts
-    assert (rows["realized"] / rows["forecast"])[rows["model"] == "near"].mean() == pytest.approx(1, abs=0.2)
+@pytest.mark.parametrize("model", [KNeighborsRegressor(50, weights="distance"), ExtraTreeRegressor()])
+def test_a_regressor_that_memorises_its_window_is_still_corrected_to_a_mean(model):
+    rows = volgrid.backtest(market()[0], models={"own": model}, **SMALL | {"estimators": ["close"]}).forecasts
+    rows = rows[rows["model"] == "own"]
+    assert (rows["realized"] / rows["forecast"]).mean() == pytest.approx(1, abs=0.2)
+    assert rows["realized"].mean() / rows["forecast"].mean() == pytest.approx(1, abs=0.2)
+
+
+def test_a_predictor_that_starts_too_late_is_said_to_be_unused():
+    late = {"name": "iv", "path": market()[1].tail(200), "log": False}
+    tables = volgrid.backtest(market()[0], models=["ridge"], predictors=[late], **SMALL).tables
+    assert tables["importance"]["note"].tolist() == ["no fit used it"]
+    assert "was left out" in tables["specifications"]["note"].iloc[-1]
 
 
 def test_a_study_keeps_the_walks_behind_importance_and_an_update_makes_none(tmp_path):

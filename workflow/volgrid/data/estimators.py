@@ -90,6 +90,8 @@ class Estimator(Settings):
     @model_validator(mode="before")
     @classmethod
     def _kind_window(cls, values: Any) -> Any:
+        if values.get("kind") in INTRADAY_MEASURES[1:]:
+            values = {"measure": values["kind"], **values, "kind": "realized"}
         if str(values.get("kind")) not in KINDS:
             raise ValueError(unknown("estimator", values.get("kind"), KINDS))
         if values["kind"] == "yang_zhang" and values.get("window") == 1:

@@ -52,6 +52,10 @@ def gather(bars: pd.DataFrame, asset: Asset, check: DataCheck, estimators: Itera
     sampled = cache(partial(_sampled_returns, bars, placed, opens_run))
     periods = periods.join(_measures(sampled(asset.sampling)))
     for estimator in estimators:
+        if estimator.sampling and estimator.sampling < size:
+            raise VolgridError(
+                f"an estimator's `sampling` is shorter than the bars of {size.total_seconds():g}s; raise it"
+            )
         if estimator.measure_column not in periods and estimator.measure in INTRADAY_MEASURES:
             periods[estimator.measure_column] = _own_measure(estimator, sampled, asset.sampling)
     if asset.period == "hour":

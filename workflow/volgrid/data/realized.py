@@ -44,7 +44,7 @@ def kernel(returns: Floats, bandwidth: int, weights: str) -> float:
     x = lags / (bandwidth + 1)
     parzen = np.where(x < 0.5, 1 - 6 * x**2 + 6 * x**3, 2 * (1 - x) ** 3)
     by_lag = parzen if weights == "parzen" else len(returns) / (len(returns) - lags)
-    return float(returns @ returns + 2 * by_lag @ [returns[lag:] @ returns[:-lag] for lag in lags])
+    return float(returns @ returns + 2 * by_lag @ np.array([returns[lag:] @ returns[:-lag] for lag in lags]))
 
 
 def two_scale(returns: Floats, slow: int) -> float:

@@ -67,12 +67,7 @@ def _check_columns(periods: pd.DataFrame, estimator: Estimator) -> None:
     if missing == ["realized"]:
         raise VolgridError("this needs intraday bars, or a realized measure named in `columns: {realized: NAME}`")
     if missing and estimator.kind == "realized":
-        needs = "intraday bars" if estimator.sampling else f"intraday bars, or a column called {estimator.measure}"
-        raise VolgridError(
-            f"this needs {needs}"
-            if estimator.measure in INTRADAY_MEASURES
-            else f"there is no column {estimator.measure} with values"
-        )
+        raise VolgridError(_why_no_measure(periods, estimator))
     if missing and "close" not in periods:
         raise VolgridError("the file has no prices; name them with `columns`, or use the estimator realized")
     if missing == ["return"]:
@@ -81,6 +76,17 @@ def _check_columns(periods: pd.DataFrame, estimator: Estimator) -> None:
         raise VolgridError(
             f"the file has no {' or '.join(missing)} prices; name them with `columns`, or use the estimator close"
         )
+
+
+def _why_no_measure(periods: pd.DataFrame, estimator: Estimator) -> str:
+    measure = estimator.measure
+    if estimator.measure_column in periods and measure in INTRADAY_MEASURES:
+        return f"no period has enough returns for {measure}; lower its `sampling` or `bandwidth`"
+    if estimator.sampling or estimator.bandwidth:
+        return f"`sampling` and `bandwidth` need intraday bars; remove them if {measure} is a column"
+    if measure in INTRADAY_MEASURES:
+        return f"this needs intraday bars, or a column called {measure}"
+    return f"there is no column {measure} with values"
 
 
 def _refuse_long_runs(times: pd.Series, missing: Flags, estimator: Estimator, asset: Asset) -> None:

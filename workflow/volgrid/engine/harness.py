@@ -59,7 +59,7 @@ def continue_walk(
         if not walk.repeats(resumed.walk, unchanged - schedule.origins[0]):
             return continue_walk(model, series, estimator, protocol, None)
     refuse_other_units(model, walk, history)
-    given = tuple(model.stated_inputs(history.columns))
+    given = tuple(model.stated_inputs(history.distinct_columns))
     walk = replace(walk, refits=len(schedule.ends), records=fitting.records, cpu_seconds=seconds)
     return Bookmark(replace(walk, last_fit_failed=fitting.last_failed, inputs=given), inputs, fitting.saved)
 
@@ -97,7 +97,10 @@ def recorded_walk(
         with about(Path(model.path).name):
             check_ratio(ratios[np.isfinite(ratios)])
     return Walk(
-        np.maximum(paths, floor), paths < floor, holds_targets=True, inputs=tuple(model.stated_inputs(history.columns))
+        np.maximum(paths, floor),
+        paths < floor,
+        holds_targets=True,
+        inputs=tuple(model.stated_inputs(history.distinct_columns)),
     )
 
 

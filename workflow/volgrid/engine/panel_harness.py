@@ -108,7 +108,7 @@ def walk_panel(
         own = [replace(record, row=int(row), curves={}) for record, row in zip(fitting.records, rows, strict=True)]
         walk = replace(walk, refits=len(dates), records=own, last_fit_failed=fitting.last_failed)
         walks[asset] = replace(
-            walk, cpu_seconds=seconds / len(walks), inputs=tuple(model.stated_inputs(panel[asset].columns))
+            walk, cpu_seconds=seconds / len(walks), inputs=tuple(model.stated_inputs(panel[asset].distinct_columns))
         )
     walks = lend_records(walks, panel, protocol.min_train)
     return PanelBookmark(

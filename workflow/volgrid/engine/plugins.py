@@ -14,6 +14,7 @@ from types import ModuleType
 from volgrid.errors import VolgridError, described
 from volgrid.files import digest, file_digest
 from volgrid.models.base import Model
+from volgrid.models.learners import is_regressor
 from volgrid.models.registry import KINDS
 from volgrid.settings import unknown
 
@@ -109,6 +110,8 @@ def plugin_class(kind: str) -> type[Model]:
     if not file.is_file():
         raise VolgridError(f"there is no file {file}; a model's file is relative to the study file")
     found = getattr(_load(file), name, None)
+    if is_regressor(found):
+        raise VolgridError(f"{name} is a scikit-learn regressor; return it from a Learner, as docs/own-models.md shows")
     if not (isinstance(found, type) and issubclass(found, Model)):
         raise VolgridError(f"{file} has no class {name} that extends volgrid.models.base.Model")
     return found

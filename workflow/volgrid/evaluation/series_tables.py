@@ -144,8 +144,13 @@ def importance(own: ScoredSeries) -> Columns | None:
                 _test_qlike(own, own.cells[horizon][model]),
                 _test_qlike(own, own.targets[horizon].cell(walk)),
             )
-            rows.append((horizon, model, name, 1 - loss / without, loss, without))
-    return from_tuples(rows, ["horizon", "model", "input", "importance", "qlike", "qlike_without"]) if rows else None
+            note = "no fit used it" if np.isclose(loss, without, rtol=1e-12, atol=0) else ""
+            rows.append((horizon, model, name, 1 - loss / without, loss, without, note))
+    return (
+        from_tuples(rows, ["horizon", "model", "input", "importance", "qlike", "qlike_without", "note"])
+        if rows
+        else None
+    )
 
 
 def mean_losses(own: ScoredSeries) -> Columns | None:

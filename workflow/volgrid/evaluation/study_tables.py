@@ -101,13 +101,14 @@ class StudyScores:
 
 def specifications(study: StudyScores) -> pd.DataFrame:
     """What each scored model was given, and how it was fitted."""
-    rows = []
+    rows, fits = [], study.tables["fits"]
     for model, given in study.tables["model_inputs"].groupby("model", sort=False):
         entrant, counts = study.models[model], given.groupby("input", sort=False)["asset"].nunique()
         own, assets, is_fitted = entrant.specification, given["asset"].nunique(), not entrant.file
         window = min(filter(None, (study.protocol.window, own.longest_window)), default="expanding")
         notes = [f"Only {n} of {assets} assets have {outside_name(name)}." for name, n in counts.items() if n < assets]
         notes += [f"It is refitted every {own.refit_months} months."] * bool(own.refit_months)
+        notes += list(fits.loc[(fits["model"] == model) & (fits["note"] != ""), "note"].unique())
         notes += [MAY_HAVE_SEEN] * (PRETRAINING in counts)
         rows.append(
             {
@@ -116,7 +117,7 @@ def specifications(study: StudyScores) -> pd.DataFrame:
                 "window": str(window) if is_fitted else "",
                 "refit_every": entrant.refit_every if is_fitted and not own.refit_months else None,
                 "settings": entrant.stated_settings,
-                "kind": Path(entrant.kind).name,
+                "kind": "an object" if entrant.given else Path(entrant.kind).name,
                 "note": " ".join(notes),
             }
         )

@@ -12,7 +12,6 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 from volgrid.arrays import Flags, Floats, Ints, ahead
 from volgrid.bounded import bounded_mean
 from volgrid.data.estimators import (
-    MEASURE_PREFIX,
     OHLC,
     Estimator,
     Periods,
@@ -51,6 +50,12 @@ class History:
     def of(self, periods: Periods) -> "History":
         """With other periods."""
         return History(periods, self.estimator, self.max_horizon, self.floor_share)
+
+    @property
+    def distinct_columns(self) -> list[str]:
+        """Without the realized measure that `variance` repeats."""
+        repeated = self.estimator.columns if self.estimator.kind == "realized" else ()
+        return [name for name in self.columns if name not in repeated]
 
     def column(self, name: str) -> Floats:
         return self.columns[name]
@@ -222,7 +227,7 @@ class Model(Settings):
 
     def stated_inputs(self, columns: Iterable[str]) -> list[str]:
         """What it forecasts from, given its columns. A predictor and a calendar keep their column's prefix."""
-        used = [name for name in columns if name not in self.ignored_columns and not name.startswith(MEASURE_PREFIX)]
+        used = [name for name in columns if name not in self.ignored_columns]
         return list(filter(None, (INPUT_WORDS.get(name, name) for name in sorted(used, key="variance".__ne__))))
 
     def without_input(self, name: str, among: Sequence[str]) -> "Model | None":

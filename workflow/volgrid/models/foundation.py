@@ -38,7 +38,7 @@ class Foundation(Model):
     )
     revision: str = Field("main", description="The branch or commit there. A commit keeps a study repeatable.")
     path: str | None = Field(None, description="A folder with the model, in place of `repository`.")
-    lookback: int = Field(512, ge=16, le=8192, description="The most periods that it is shown.")
+    lookback: int = Field(512, ge=16, le=8192, description="The most periods that it is shown, within its own limit.")
 
     @model_validator(mode="after")
     def _can_be_loaded(self) -> Self:

@@ -54,7 +54,9 @@ class Informed(Model):
         """As `chosen`, for a model that is there to use some."""
         if self.use_predictors and not self.chosen(available):
             advice = "add one to the study or the asset, or remove the model"
-            raise VolgridError(Notice(UNSUITABLE, "it needs `predictors`", advice))
+            raise VolgridError(
+                Notice(UNSUITABLE, "it needs `predictors`, and this asset has none that it uses", advice)
+            )
         return self.chosen(available)
 
     def without_input(self, name: str, among: Sequence[str]) -> Self | None:

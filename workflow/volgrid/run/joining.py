@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 import pandas as pd
 
 from volgrid.data.asset import Predictor
 from volgrid.data.estimators import MEASURE_PREFIX, Estimator
+from volgrid.data.facts import AssetFacts
+from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.errors import VolgridError, about
 from volgrid.io.data_check import DataCheck
 from volgrid.io.names import MEASURES, normalise
@@ -91,10 +94,20 @@ def _own_part(predictor: Predictor, asset: AssetEntry, files: Files) -> Source |
     return predictor.model_copy(update={"symbol": own[0]}) if own else None
 
 
-def refuse_unmatched(predictor: Predictor, files: Files) -> None:
-    """For a predictor that no asset got."""
-    if not predictor.symbol and len(symbols := list(filter(None, files.panel(predictor)))) > 1:
+def check_predictor(predictor: Predictor, assets: Iterable[AssetFacts], files: Files) -> None:
+    """Refuse a file whose symbols fit no asset, or that gives one asset's own series to others without being asked."""
+    column, file = PREDICTOR_PREFIX + predictor.name, Path(predictor.path[0]).name
+    readers = [facts for facts in assets if file in facts.files and facts.series]
+    symbols = list(filter(None, files.panel(predictor))) if readers and not predictor.symbol else []
+    served = [facts for facts in readers if any(column in series.columns for series in facts.series.values())]
+    shared = f"To give one series to every asset, set {choices('symbol', symbols)}" if symbols else ""
+    if len(symbols) > 1 and not served:
         raise VolgridError(
-            f"predictor {predictor.name}: its file holds several tickers, and none is an asset's. To give one to every "
-            f"asset, set {choices('symbol', symbols)}. If these are no tickers, name the values with `columns`"
+            f"its file holds several tickers, and none is an asset's. {shared}. If these are no tickers, name the "
+            "values with `columns`"
+        )
+    if len(symbols) == 1 < len(served) and symbols[0].upper() in (facts.symbol.upper() for facts in served):
+        raise VolgridError(
+            f"its file holds only {symbols[0]}, which is one of the assets. {shared}. If it is for that asset alone, "
+            "move the predictor to the asset's entry or `overrides`"
         )

@@ -14,7 +14,7 @@ from volgrid.data.events import EVENT_PREFIX, event_marks, run_out, upcoming_eve
 from volgrid.data.facts import AssetFacts, SeriesFacts
 from volgrid.data.periods import examine
 from volgrid.data.rules import audit_of, doubts, found_by
-from volgrid.data.series import PREDICTOR_PREFIX, variance_series
+from volgrid.data.series import variance_series
 from volgrid.errors import Notice, VolgridError, about, notice_of
 from volgrid.evaluation.scored_series import why_not_scored
 from volgrid.evaluation.scoring import Scoring
@@ -24,7 +24,7 @@ from volgrid.io.reader import safe_names
 from volgrid.io.source import Source
 from volgrid.models.panel import LEAST_PERIODS
 from volgrid.progress import progress
-from volgrid.run.joining import join_measures, predictor_tables, refuse_unmatched, with_a_measure
+from volgrid.run.joining import check_predictor, join_measures, predictor_tables, with_a_measure
 from volgrid.run.sources import Files
 from volgrid.settings import unknown, usable_name
 from volgrid.study import Study
@@ -133,10 +133,10 @@ def gather_assets(study: Study, found: Sequence[AssetFacts | Refused], files: Fi
     refused = {asset.name: asset for asset in found if isinstance(asset, Refused)}
     if not assets:
         raise VolgridError("\n".join(f"{name}: " * (len(found) > 1) + own.reason for name, own in refused.items()))
-    columns = {column for facts in assets.values() for series in facts.series.values() for column in series.columns}
-    for predictor in (predictor for entry in study.assets.values() for predictor in entry.predictors):
-        if columns and not refused and PREDICTOR_PREFIX + predictor.name not in columns:
-            refuse_unmatched(predictor, files)
+    predictors = {(own.name, own.path): own for entry in study.assets.values() for own in entry.predictors}
+    for predictor in predictors.values():
+        with about(f"predictor {predictor.name}"):
+            check_predictor(predictor, assets.values(), files)
     books = {}
     for name, portfolio in study.portfolios.items():
         with about(f"portfolio {name}"):

@@ -106,6 +106,10 @@ def load_study(path: Path, data_dir: Path | None = None, overrides: Mapping[str,
         )
 
 
+def _estimator(name: str, entry: dict[str, Any]) -> Estimator:
+    return Estimator.parse({"kind": "realized" if "measure" in entry else name} | entry)
+
+
 def _portfolio(entry: dict[str, Any], data_dir: Path) -> Portfolio:
     portfolio = Portfolio.parse(entry)
     return portfolio.model_copy(update={"path": absolute(data_dir, portfolio.path)}) if portfolio.path else portfolio
@@ -116,7 +120,7 @@ def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Stu
     study = Study(
         settings,
         asset_entries(settings.assets, settings.predictors, data_dir),
-        by_name("estimator", settings.estimators, lambda name, entry: Estimator.parse({"kind": name} | entry)),
+        by_name("estimator", settings.estimators, _estimator),
         model_entries(settings, folder),
         by_name("events", settings.events, lambda name, e: located(Events.parse(e | {"name": name}), name, data_dir)),
         by_name("portfolio", settings.portfolios, lambda name, entry: _portfolio(entry | {"name": name}, data_dir)),

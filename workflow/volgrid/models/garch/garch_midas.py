@@ -28,7 +28,7 @@ from volgrid.models.information import LARGEST_SCORE, LEAST_KNOWN, Informed, pre
 from volgrid.models.smoothing import recurse, revert
 
 # The driver in the absence of predictors: the log of the mean squared return over each span.
-OWN_DRIVER = "realized"
+OWN_DRIVER = "squared_returns"
 TOO_LATE = f"A predictor was left out of the fits that had fewer than {LEAST_KNOWN} periods with all its lags."
 SPANS = {"day": ("days", 1, "D"), "week": ("weeks", 1, "W"), "month": ("months", 1, "M"), "quarter": ("months", 3, "Q")}
 LARGEST_LOG_W = float(np.log(300))
@@ -50,8 +50,10 @@ class GarchMidas(ReturnsModel, Informed):
 
     refit_every: RefitEvery = 63
     refit_growth: RefitGrowth = 0.015
-    span: Literal["day", "week", "month", "quarter"] = Field("month", description="The time between a driver's lags.")
-    lags: int = Field(12, ge=1, le=520, description="The number of a driver's lags.")
+    span: Literal["day", "week", "month", "quarter"] = Field(
+        "month", description="The time between a predictor's lags."
+    )
+    lags: int = Field(12, ge=1, le=520, description="The number of a predictor's lags.")
     asymmetric: bool = Field(True, description="Let a fall raise the variance more than a rise, as in `gjr_garch`.")
 
     def columns(self, available: Sequence[str]) -> list[str]:

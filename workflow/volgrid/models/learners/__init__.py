@@ -1,17 +1,18 @@
 """Any scikit-learn regressor as a direct forecaster of log variance, and the usual ones by name."""
 
 import importlib
+import json
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, PositiveInt, model_validator
 
 from volgrid.arrays import Floats, Ints, ahead, trailing_mean
 from volgrid.files import file_digest
@@ -31,6 +32,7 @@ from volgrid.models.blend import knots_for
 from volgrid.models.har import without_each_lag
 from volgrid.models.information import Informed, PredictorFeatures, UseEvents, note_on
 from volgrid.models.smoothing import between_knots
+from volgrid.settings import as_list
 
 # Inputs and labels are rounded to this, or the last bits of rescaled prices would move a split or a search.
 ROUNDING = 2.0**-14
@@ -57,12 +59,14 @@ def _threads() -> Any:
 
 @dataclass(frozen=True)
 class State:
-    """`mean` and `spread` standardise the features."""
+    """`mean` and `spread` standardise the features. `trust` is the share of each step's log forecast that counts."""
 
     predictors: PredictorFeatures
     mean: Floats
     spread: Floats
+    usual_level: float
     regressor: Any = None
+    trust: Floats | float = 1.0
     corrections: Floats | float = 1.0
 
 
@@ -122,14 +126,17 @@ class Learner(Informed):
         )
         features = self._features(history, predictors)[rows]
         spread = features.std(axis=0)
-        state = State(predictors, features.mean(axis=0), np.where(spread > 1e-9, spread, np.inf))
+        state = State(predictors, features.mean(axis=0), np.where(spread > 1e-9, spread, np.inf), level[rows].mean())
         x = _scores(state, features)
         y = steady(ahead(history.log_variance, knots[-1])[rows][:, knots - 1] - level[rows, None], ROUNDING)
         with repeatably():
             regressor = self._fitted(x, y, knots[-1])
             fitted = self._unseen(x, y, knots[-1]) if self.can_overfit else regressor.predict(x)
-        corrections = mean_correction(history, rows, _paths(history, level[rows], fitted))
-        return Fit(replace(state, regressor=regressor, corrections=corrections), note=note_on(history))
+        state = replace(state, regressor=regressor)
+        if self.can_overfit:
+            state = replace(state, trust=_slopes(y + level[rows, None], fitted + level[rows, None]))
+        corrections = mean_correction(history, rows, _paths(state, history, level[rows], fitted))
+        return Fit(replace(state, corrections=corrections), note=note_on(history))
 
     def _fitted(self, x: Floats, y: Floats, gap: int) -> Any:
         from sklearn.multioutput import MultiOutputRegressor
@@ -148,15 +155,22 @@ class Learner(Informed):
         state: State = fit.state
         with repeatably():
             fitted = state.regressor.predict(_scores(state, self._features(history, state.predictors)[origins]))
-        return _paths(history, self._level(history)[origins], fitted) * state.corrections
+        return _paths(state, history, self._level(history)[origins], fitted) * state.corrections
 
 
 def _scores(state: State, features: Floats) -> Floats:
     return steady((features - state.mean) / state.spread, ROUNDING)
 
 
-def _paths(history: History, level: Floats, fitted: Floats) -> Floats:
-    return np.exp(level[:, None] + between_knots(fitted, np.log(knots_for(history.max_horizon)), history.max_horizon))
+def _slopes(outcomes: Floats, forecasts: Floats) -> Floats:
+    """Of each step's outcomes on its forecasts. Under 1, the forecasts move more than they should."""
+    centred = forecasts - forecasts.mean(axis=0)
+    return np.clip((centred * outcomes).mean(axis=0) / (centred.var(axis=0) + 1e-9), 0, 1)
+
+
+def _paths(state: State, history: History, level: Floats, fitted: Floats) -> Floats:
+    logs = state.usual_level + state.trust * (level[:, None] + fitted - state.usual_level)
+    return np.exp(between_knots(logs, np.log(knots_for(history.max_horizon)), history.max_horizon))
 
 
 def _later_blocks(count: int, gap: int) -> Any:
@@ -166,32 +180,41 @@ def _later_blocks(count: int, gap: int) -> Any:
     return TimeSeriesSplit(count, gap=int(gap))
 
 
-class ElasticNet(Learner):
-    """A linear learner with the penalties of both ridge and lasso (Zou and Hastie 2005)."""
+class Lasso(Learner):
+    """A linear learner that drops weak inputs (Tibshirani 1996)."""
 
     can_overfit = False
 
     refit_every: RefitEvery = 126
     refit_growth: RefitGrowth = 0.05
-    l1_ratio: float = Field(0.5, ge=0, le=1, description="The lasso's share of the penalty.")
+
+    @property
+    def lasso_share(self) -> float:
+        return 1.0
 
     def regressor(self, gap: int) -> Any:
         from sklearn.linear_model import ElasticNetCV
 
-        penalties = np.geomspace(1e-3, 1 / max(self.l1_ratio, 0.1), 10)
-        return ElasticNetCV(l1_ratio=self.l1_ratio, alphas=penalties, cv=_later_blocks(2, gap))
+        penalties = np.geomspace(1e-3, 1 / max(self.lasso_share, 0.1), 10)
+        return ElasticNetCV(l1_ratio=self.lasso_share, alphas=penalties, cv=_later_blocks(2, gap))
 
 
-class Ridge(ElasticNet):
+class Ridge(Lasso):
     """A linear learner whose coefficients are shrunk (Hoerl and Kennard 1970)."""
 
-    l1_ratio: float = Field(0.0, ge=0, le=0, description="The lasso's share of the penalty.")
+    @property
+    def lasso_share(self) -> float:
+        return 0.0
 
 
-class Lasso(ElasticNet):
-    """A linear learner that drops weak inputs (Tibshirani 1996)."""
+class ElasticNet(Lasso):
+    """A linear learner with the penalties of both ridge and lasso (Zou and Hastie 2005)."""
 
-    l1_ratio: float = Field(1.0, ge=1, le=1, description="The lasso's share of the penalty.")
+    l1_ratio: float = Field(0.5, ge=0, le=1, description="The lasso's share of the penalty.")
+
+    @property
+    def lasso_share(self) -> float:
+        return self.l1_ratio
 
 
 class RandomForest(Learner):
@@ -217,7 +240,9 @@ class Mlp(Learner):
     fits_steps_together = True
     can_overfit = False
 
-    units: tuple[PositiveInt, ...] = Field((8,), min_length=1, description="The sizes of the hidden layers.")
+    units: Annotated[tuple[PositiveInt, ...], BeforeValidator(as_list)] = Field(
+        (8,), min_length=1, description="The sizes of the hidden layers."
+    )
 
     def regressor(self, gap: int) -> Any:
         from sklearn.model_selection import GridSearchCV
@@ -234,13 +259,22 @@ def is_regressor(candidate: object) -> bool:
     return all(hasattr(candidate, method) for method in ("fit", "predict", "get_params"))
 
 
+def _as_meant(value: object) -> object:
+    """A command gives every value as text, and YAML takes 1e-3 for text."""
+    with suppress(TypeError, ValueError):
+        return json.loads(value.lower().replace("none", "null")) if isinstance(value, str) else value
+    return value
+
+
 class Regressor(Learner):
     """Any scikit-learn regressor. `kind: "sklearn.svm:SVR"` is short for this, with its options as further keys."""
 
     refit_seconds = 0.1
 
     source: str = Field("sklearn.linear_model:LinearRegression", description="The class, as `module:Class`.")
-    options: dict[str, Any] = Field({}, description="The class's own parameters.")
+    options: dict[str, Annotated[Any, BeforeValidator(_as_meant)]] = Field(
+        {}, description="The class's own parameters."
+    )
 
     def __hash__(self) -> int:
         return hash(repr(self))
@@ -284,7 +318,7 @@ class Regressor(Learner):
 class GivenRegressor(Regressor):
     """A regressor that was passed as an object. The object itself is never fitted."""
 
-    given: Any
+    given: Annotated[Any, PlainSerializer(lambda given: " ".join(repr(given).split()))]
 
     def prototype(self) -> Any:
         from sklearn.base import clone

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from volgrid.arrays import Floats, Ints
+from volgrid.errors import VolgridError
 from volgrid.models.base import History
 from volgrid.models.networks.framing import Framing
 from volgrid.models.networks.kinds import Network, Progress
@@ -38,6 +39,8 @@ def build(settings: Network, shapes: Shapes) -> Any:
     """The Keras model from [sequences, context] to one output for each step ahead."""
     sequences, context = keras.Input(shapes[0]), keras.Input(shapes[1])
     features = settings.encode(sequences)
+    if not isinstance(features, keras.KerasTensor):
+        raise VolgridError(f"encode must return the output of its last layer, not {type(features).__name__}")
     features = keras.layers.Flatten()(features) if len(features.shape) > 2 else features
     outputs = with_head(features, context, settings.dense, settings.dropout, shapes[2][0])
     return keras.Model([sequences, context], outputs)
