@@ -33,7 +33,7 @@ def measure_of(estimator: Estimator, returns: Floats, usual: Floats) -> float:
 
 
 def _best_bandwidth(returns: Floats, usual: Floats) -> int:
-    noise = returns @ returns / (2 * max(np.count_nonzero(returns), 1))
+    noise = returns @ returns / (2 * max(int(np.count_nonzero(returns)), 1))
     share = noise / (usual @ usual) if usual.any() else 0.0
     return int(np.ceil(PARZEN_CONSTANT * share**0.4 * len(returns) ** 0.6))
 

@@ -15,9 +15,9 @@ from volgrid.arrays import Floats, Ints
 from volgrid.errors import VolgridError
 from volgrid.models.base import PRETRAINING, Fit, History, Model, RefitEvery, core_columns, mean_correction, steady
 
-# The correction rests on this many of a window's last origins.
-CORRECTED_ORIGINS = 1000
-BATCH, REMEMBERED, WARMUP = 32, 5000, 63
+# The correction rests on at most this many of a window's last origins.
+CORRECTED_ORIGINS = 5000
+BATCH, REMEMBERED, WARMUP = 32, 6000, 63
 LIBRARIES = ("chronos-forecasting", "granite-tsfm", "torch", "transformers")
 # From contexts of one length, the forecasts of so many steps.
 Predict = Callable[[Floats, int], Floats]
