@@ -6,10 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from volgrid.engine.entrants import Entrant
+from volgrid.engine.walk import Protocol
 from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.slices import Slice
 from volgrid.evaluation.study_tables import StudyScores
 from volgrid.evaluation.tables import add_study_tables, tables_of_slice
+from volgrid.models.har import Har
 
 
 def made_slice(errors, n=600, seed=0, horizon=1, overlap=0, end="2024-12-31"):
@@ -53,8 +56,10 @@ def study_of(slices, failures=(), **settings):
     tables = {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
     tables["fits"] = tables["losses"][["asset", "estimator", "model"]].assign(failed_fits=0, cpu_seconds=1.0)
     tables["failures"] = pd.DataFrame(list(failures), columns=["asset", "estimator", "model"]).assign(reason="broke")
-    families = dict.fromkeys(tables["losses"]["model"], "classical")
-    add_study_tables(StudyScores(tables, windows, families, Scoring(**settings)))
+    tables["fits"]["note"] = ""
+    tables["model_inputs"] = tables["fits"][["asset", "estimator", "model"]].assign(input="variance")
+    models = dict.fromkeys(tables["losses"]["model"], Entrant.of(Har()))
+    add_study_tables(StudyScores(tables, windows, models, Scoring(**settings), Protocol()))
     return tables
 
 

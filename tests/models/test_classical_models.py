@@ -90,7 +90,7 @@ def har_regression(model, rows, step):
     rv, floor = rows["variance"], 0.1 * rows["typical"]
     x = pd.DataFrame({lag: rv.rolling(lag).mean() for lag in model.lags})
     weights = x[model.lags[-1]].clip(lower=floor) ** -1 if isinstance(model, WeightedHar) else rv * 0 + 1
-    y, logs = rv, isinstance(model, LogHar)
+    y, logs = rv, model.log
     if logs:
         x, y = np.log(x.clip(lower=floor, axis=0)), np.log(rv.clip(lower=floor))
     if isinstance(model, LeverageHar):
@@ -117,7 +117,7 @@ def plain_har(model, rows, step):
     regression, x, _ = har_regression(model, rows, step)
     result = regression.fit()
     forecast = result.predict(x.tail(1)).item()
-    if not isinstance(model, LogHar):
+    if not model.log:
         return forecast
     # The correction rests on the first origins: their count, rounded down to six binary digits.
     origins = len(x.dropna())

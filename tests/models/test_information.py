@@ -94,7 +94,11 @@ def test_events_are_taken_out_and_put_back_without_bias_or_look_ahead(estimator)
 
 
 def test_the_tables_and_the_verdict_say_who_saw_what():
-    models = [{"name": "lasso", "use_predictors": ["iv"], "use_events": False}, {"name": "har", "window": 500}, "blend"]
+    models = [
+        {"name": "lasso", "use_predictors": ["iv"], "use_events": "false"},
+        {"name": "har", "window": 500},
+        "blend",
+    ]
     results = volgrid.backtest(market()[0], models=models, importance=False, **outside())
     stated = results.tables["specifications"].set_index("model")[["inputs", "window", "refit_every", "settings"]]
     assert stated.loc["lasso"].tolist() == ["variance, iv", "expanding", 126, "use_predictors: [iv], use_events: false"]
@@ -111,7 +115,7 @@ def test_the_tables_and_the_verdict_say_who_saw_what():
     [
         ({"name": "lasso", "use_predictors": ["iw"]}, "use_predictors: unknown name 'iw'; choose from iv, noise"),
         ({"name": "blend", "use_events": "result"}, "did you mean 'results'"),
-        ({"name": "blend", "use_events": 1}, "true, false or a list"),
+        ({"name": "blend", "use_events": 2}, "true, false or a list"),
         ({"kind": "sklearn.svm:SVR", "c": 3}, "unexpected keyword argument 'c'"),
         ({"kind": "os:system"}, "no scikit-learn regressor system"),
         ({"kind": "nowhere:Thing"}, "nowhere cannot be imported"),

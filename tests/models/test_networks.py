@@ -31,7 +31,7 @@ def test_training_beats_the_untrained_network_and_moves_the_encoder(kind):
     state = model.fit(history[:1200], None).state
     trainer = trainer_of(model, state, history)
     origins = np.arange(1199, len(series))
-    outputs = trainer.predict(trainer.fresh.weights, *state.framing.inputs(history, origins))
+    outputs = trainer.predict(trainer.fresh, *state.framing.inputs(history, origins))
     untrained = type(trained)(state.framing.variances(history, origins, outputs), trained.floored, 0, [], 0)
     np.testing.assert_allclose(untrained.paths[:, 0], series["variance"].rolling(22).mean()[1199:])
     assert mean_qlike(trained, series) < 0.95 * mean_qlike(untrained, series)
@@ -39,13 +39,13 @@ def test_training_beats_the_untrained_network_and_moves_the_encoder(kind):
 
 
 def test_a_seed_repeats_in_a_new_trainer_and_another_seed_differs():
-    from volgrid.models.networks.trainer import compiled
+    from volgrid.models.networks.trainer import _trainers
 
     def paths(seed):
         return walk(Lstm(lookback=12, epochs=2, seed=seed), PERIODS, "close", min_train=400, max_horizon=2).paths
 
     first, again = paths(1), paths(1)
-    compiled.cache_clear()
+    _trainers.clear()
     assert np.array_equal(first, again)
     assert np.array_equal(first, paths(1))
     assert not np.allclose(first, paths(2), rtol=1e-4, atol=0)

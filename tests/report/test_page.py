@@ -194,7 +194,8 @@ def test_a_chart_has_every_date_and_zooms_and_reads_by_mouse_and_keyboard(page, 
     page.mouse.move(box["x"] + 500, box["y"] + 140, steps=2)
     expect(plot.locator(".hoverlayer")).to_contain_text("ewma")
     readout = page.locator(f"{FORECASTS} .readout")
-    date, value = readout.inner_text()[:10], float(readout.inner_text().split()[-1])
+    text = readout.inner_text()
+    date, value = text[:10], float(text.split()[-1])
     assert first < date < last
     assert value == pytest.approx(volatility[date], abs=0.05)
 

@@ -273,7 +273,16 @@ def test_one_model_on_a_realized_measure_has_no_tables_of_returns(tmp_path):
     )
     write_paper(results.findings, tmp_path, figures=False)
     topics = {path.stem.split("_")[0] for path in tmp_path.glob("tables/paper/*.tex")}
-    assert topics == {"paper", "descriptive", "leaderboard", "ratios", "regimes", "losses", "coefficients"}
+    assert topics == {
+        "paper",
+        "descriptive",
+        "specifications",
+        "leaderboard",
+        "ratios",
+        "regimes",
+        "losses",
+        "coefficients",
+    }
     names = {drawing.name for drawing in gallery.draw(results.findings)}
     assert "leaderboard" in names and not names & {"risk", "fluctuation", "dm_statistics_overall"}
 

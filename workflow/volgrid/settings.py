@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
@@ -14,6 +15,7 @@ from pydantic import (
     ConfigDict,
     PlainSerializer,
     PlainValidator,
+    TypeAdapter,
     ValidationError,
     model_validator,
 )
@@ -59,8 +61,8 @@ def as_list(value: object) -> Sequence[object]:
 
 
 def _choice(value: object) -> bool | tuple[str, ...]:
-    if isinstance(value, bool):
-        return value
+    with suppress(ValidationError):
+        return TypeAdapter(bool).validate_python(value)
     if not all(isinstance(name, str) for name in as_list(value)):
         raise ValueError(f"give true, false or a list of names (got {value!r})")
     return tuple(dict.fromkeys(map(check_name, as_list(value)))) or False

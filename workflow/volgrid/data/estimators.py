@@ -104,8 +104,8 @@ class Estimator(Settings):
             "bandwidth": self.measure in ("kernel", "two_scale", "subsampled"),
             "weights": self.measure == "kernel",
         }
-        for name in self.model_fields_set & applies.keys():
-            if not applies[name]:
+        for name, is_used in applies.items():
+            if not is_used and getattr(self, name) != type(self).model_fields[name].default:
                 raise ValueError(f"`{name}` does not apply to {self.kind if self.kind != 'realized' else self.measure}")
         if self.measure == "two_scale" and self.bandwidth == 1:
             raise ValueError("two_scale needs a bandwidth of 2 or more")

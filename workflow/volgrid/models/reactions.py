@@ -11,7 +11,6 @@ from scipy.special import ndtr
 
 from volgrid.arrays import Flags, Floats, Ints
 from volgrid.data.events import EVENT_PREFIX, RECENT_EVENTS, marked
-from volgrid.io.names import MEASURES
 from volgrid.models.base import History
 from volgrid.models.smoothing import smooth
 
@@ -24,7 +23,8 @@ RUNS_OUT = 0.05
 # An unlisted event shows as this many times the level, on a day from which at least this factor was expected.
 LEAP, DUE_FACTOR = 6.0, 1.05
 # The power of the variance that each column is in.
-POWERS = dict.fromkeys(["single", *MEASURES], 1.0) | {"return": 0.5, "quarticity": 2.0}
+POWERS = dict.fromkeys(["single", "realized", "bipower", "downside", "upside"], 1.0)
+POWERS |= {"return": 0.5, "quarticity": 2.0}
 
 
 @dataclass(frozen=True)
