@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
+import yaml
 
+from volgrid.models.information import CHOSEN_BY
 from volgrid.report.captions import not_shown
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper.spelling import STARS, fixed, p_value, significant, stars
 from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
-from volgrid.wording import counted, sentences
+from volgrid.wording import counted, listing, sentences
 
 SCALES = {"return": 100, "variance": 1e4, "log_variance": 1}
 IN_UNITS = {"mean": "Mean", "sd": "SD", "min": "Min", "max": "Max"}
@@ -58,18 +60,17 @@ def _series_row(findings: Findings, row: Any, with_tests: bool) -> Row:
 
 
 def specifications(findings: Findings) -> PaperTable:
-    table, rows, notes = findings.tables["specifications"], [], []
+    table, rows = findings.tables["specifications"], []
+    models_by_remark: dict[str, list[str]] = {}
     for row in table.itertuples():
         label = findings.label(row.model)
         cells = {Column("Inputs", name): Cell("yes", is_text=True) for name in row.inputs.split(", ")}
         cells[Column("", "Window")] = Cell(row.window, is_text=True)
         cells[Column("", "Refits")] = Cell("" if pd.isna(row.refit_every) else str(row.refit_every))
         rows.append(Row(label, cells))
-        kind = f"kind: {row.kind}" if row.kind != row.model else ""
-        if own := sentences(
-            f"{settings}." if (settings := ", ".join(filter(None, [kind, row.settings]))) else "", row.note
-        ):
-            notes.append(f"{label}: {own}")
+        for remark in filter(None, [_other_settings(row), row.note]):
+            models_by_remark.setdefault(remark, []).append(label)
+    notes = [f"{listing(models, len(models))}: {remark}" for remark, models in models_by_remark.items()]
     columns = sorted(dict.fromkeys(column for row in rows for column in row.cells), key=lambda column: not column.group)
     method = (
         "Variance is the estimator's own past. Refits gives the periods between them, which some models lengthen in a "
@@ -78,6 +79,13 @@ def specifications(findings: Findings) -> PaperTable:
     return PaperTable(
         "specifications", "What each model was given", columns, [TablePanel("", rows)], sentences(method, *notes)
     )
+
+
+def _other_settings(row: Any) -> str:
+    """Those that the table's columns do not show."""
+    settings = ({"kind": row.kind} if row.kind not in row.model else {}) | yaml.safe_load(f"{{{row.settings}}}")
+    shown = [f"{name} = {value}" for name, value in settings.items() if name not in CHOSEN_BY.values()]
+    return f"{', '.join(shown)}." if shown else ""
 
 
 def coefficients(findings: Findings, asset: str) -> Iterator[PaperTable]:
