@@ -21,7 +21,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-STUDY_HELP = "A YAML file, or demo, equity, equity_published, copper_daily, copper_hourly or harq."
+STUDY_HELP = "A YAML file, or demo, equity, equity_published, copper_daily, copper_hourly, harq or learners."
 DataDir = Annotated[Path | None, typer.Option(help="The folder that the assets' paths start from.")]
 Parts = Annotated[list[Path], typer.Argument(metavar="FILE...", help="A price file, or several parts of one series.")]
 Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An asset setting.")]

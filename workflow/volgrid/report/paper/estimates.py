@@ -83,7 +83,7 @@ def specifications(findings: Findings) -> PaperTable:
 
 def _other_settings(row: Any) -> str:
     """Those that the table's columns do not show."""
-    settings = ({"kind": row.kind} if row.kind not in row.model else {}) | yaml.safe_load(f"{{{row.settings}}}")
+    settings = ({"kind": row.kind} if row.kind != row.model else {}) | yaml.safe_load(f"{{{row.settings}}}")
     shown = [f"{name} = {value}" for name, value in settings.items() if name not in CHOSEN_BY.values()]
     return f"{', '.join(shown)}." if shown else ""
 
