@@ -132,8 +132,9 @@ def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Stu
     settings.check_nested(study.models)
     _check_chosen_inputs(study)
     measures = [*MEASURES, *(estimator.measure for estimator in study.estimators.values())]
-    for name in (name for entry in study.assets.values() for name in entry.measures if name not in measures):
-        raise VolgridError(f"measures: {unknown('measure', name, dict.fromkeys(measures))}")
+    for name in (name for entry in study.assets.values() for name in entry.measures):
+        if name not in measures:
+            raise VolgridError(f"measures: {unknown('measure', name, dict.fromkeys(measures))}")
     wanted = settings.importance
     for name in wanted if isinstance(wanted, tuple) else study.models if wanted else ():
         if name not in study.models:

@@ -55,8 +55,11 @@ class Estimate:
     presample: float
     ratio: float
     log_likelihood: float
-    converged: bool
     peak: Peak
+
+    @property
+    def converged(self) -> bool:
+        return self.peak.converged
 
     def sample(self, history: History, predictors: Mapping[str, Floats] | None = None) -> Sample:
         return Sample(history.returns / self.sd, self.presample, predictors or {})
@@ -142,7 +145,7 @@ class ReturnsModel(Classical):
         )
         standard, value = dict(zip(names, peak.theta.tolist(), strict=True)), peak.value - len(returns) * np.log(sd)
         ratio = estimator_ratio(history) if self.scale else 1.0
-        return Estimate(standard, sd, presample, ratio, value, peak.converged, peak)
+        return Estimate(standard, sd, presample, ratio, value, peak)
 
     def _density(self, p: Parameters, sample: Sample, variances: Floats) -> tuple[Density, Floats, Floats]:
         """That of the shocks, the shocks themselves, and what the residuals were multiplied by to give them."""

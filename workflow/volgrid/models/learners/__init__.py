@@ -173,11 +173,11 @@ def _paths(state: State, history: History, level: Floats, fitted: Floats) -> Flo
     return np.exp(between_knots(logs, np.log(knots_for(history.max_horizon)), history.max_horizon))
 
 
-def _later_blocks(count: int, gap: int) -> Any:
-    """Validation on blocks that follow their training rows."""
+def _later_blocks(gap: int) -> Any:
+    """Validation on two blocks that follow their training rows."""
     from sklearn.model_selection import TimeSeriesSplit
 
-    return TimeSeriesSplit(count, gap=int(gap))
+    return TimeSeriesSplit(2, gap=int(gap))
 
 
 class Lasso(Learner):
@@ -196,7 +196,7 @@ class Lasso(Learner):
         from sklearn.linear_model import ElasticNetCV
 
         penalties = np.geomspace(1e-3, 1 / max(self.lasso_share, 0.1), 10)
-        return ElasticNetCV(l1_ratio=self.lasso_share, alphas=penalties, cv=_later_blocks(2, gap))
+        return ElasticNetCV(l1_ratio=self.lasso_share, alphas=penalties, cv=_later_blocks(gap))
 
 
 class Ridge(Lasso):
@@ -251,7 +251,7 @@ class Mlp(Learner):
         network = MLPRegressor(
             hidden_layer_sizes=self.units, activation="tanh", solver="lbfgs", max_iter=50, random_state=self.seed
         )
-        return GridSearchCV(network, {"alpha": [3, 30]}, scoring="neg_mean_squared_error", cv=_later_blocks(2, gap))
+        return GridSearchCV(network, {"alpha": [3, 30]}, scoring="neg_mean_squared_error", cv=_later_blocks(gap))
 
 
 def is_regressor(candidate: object) -> bool:
