@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 from compare import HERE, NIXTLA_PYTHON
 from measure import ONE_THREAD, measure
-from pooled import DAILY, FOLDER, KEYS, SINCE, classes
+from pooled import KEYS, SINCE
+from pooled_weights import DAILY, FOLDER, panel_assets
 
 from volgrid.api import prepare
 from volgrid.data.series import FLOOR_SHARE
@@ -67,7 +68,7 @@ def main(folder: str, rows: str = "600000") -> None:
     data, parts = Path(folder).resolve(), []
     assets = prepare(data / "panel.parquet", {"estimators": DAILY}).data
     for estimator in DAILY:
-        series = exported(assets, estimator, classes(data))
+        series = exported(assets, estimator, panel_assets(data))
         made, seconds, _ = run_nixtla(series, Path("results/mlforecast", estimator), since=SINCE, rows=int(rows))
         parts.append(scored(made, series).assign(estimator=estimator)[[*KEYS, "loss"]])
         print(f"{estimator}: {series['unique_id'].nunique()} assets, {seconds:.0f} CPU s", flush=True)

@@ -99,7 +99,7 @@ def walks(setup: Setup) -> Rows:
 
 
 def forecasts(setup: Setup) -> Rows:
-    yield {"Model": "`blend`", **beside(workload(setup, "forecasts", setup.stocks(50), "blend"))}
+    yield {"Model": "The default", **beside(workload(setup, "forecasts", setup.stocks(50)))}
 
 
 def garch_tools(setup: Setup) -> Rows:

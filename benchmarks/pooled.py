@@ -1,7 +1,8 @@
-"""`pooled` on the assets that were set aside: python benchmarks/pooled.py DATA prices|events|vix|rivals|young|realized
+"""`pooled` on the assets that were set aside: python benchmarks/pooled.py DATA PART...
 
-DATA holds panel.parquet, panel_assets.csv (symbol, class), earnings.csv, vix.csv and realized/dow_rv5.csv. Losses by
-target are kept in results/pooled/, so that each part reuses the earlier ones; delete that folder to start afresh.
+The parts are universe, classes, realized, crises, events, vix, rivals and young. pooled_weights.py says what DATA holds
+and what is set aside. Losses by target are kept in results/pooled/, so that each part reuses the earlier ones;
+delete that folder to start afresh.
 """
 
 import sys
@@ -13,43 +14,51 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pooled_weights import DAILY, FOLDER, dow_entry, panel_assets, prices_entry, universe_assets, world_assets
 
 from volgrid.api import prepare
 from volgrid.evaluation.ranking import Losses
 from volgrid.evaluation.slices import Targets
 from volgrid.evaluation.verdict import rank_models
 from volgrid.qlike import qlike
+from volgrid.run.core import Run
 
-FOLDER, HORIZONS, SINCE = Path("results/pooled"), (1, 5, 22), "2015"
+NEAR, FAR, SINCE = (1, 5, 22), (63, 252), "2015"
 KEYS = ["asset", "estimator", "horizon", "time"]
-DAILY = ["close", "parkinson"]
+ALL = ["log_har", "blend", "pooled"]
 
 
-def classes(data: Path) -> pd.DataFrame:
-    """Every third asset, in the order of class and symbol, is set aside."""
-    table = pd.read_csv(data / "panel_assets.csv").sort_values(["class", "symbol"], ignore_index=True)
-    us = table["class"].str.startswith(("us_", "etf_"))
-    return table.assign(aside=table.index % 3 == 1, us=us, group=table["class"].str.split("_").str[0]).set_index(
-        "symbol"
-    )
+def run_of(entry: dict[str, Any], models: list[str], **settings: Any) -> Run:
+    asset = {key: value for key, value in entry.items() if key != "path"}
+    return prepare(entry["path"], {"estimators": DAILY, "models": models, "benchmark": models[0]} | asset | settings)
 
 
-def losses(label: str, prices: Any, models: list[str], assets: Sequence[str], **settings: Any) -> list[pd.Series]:
-    """Each model's QLIKE on each target since 2015."""
+def losses(
+    label: str,
+    entry: dict[str, Any],
+    models: list[str],
+    assets: Sequence[str],
+    alone: bool = False,
+    horizons: Sequence[int] = NEAR,
+    **settings: Any,
+) -> list[pd.Series]:
+    """Each model's QLIKE on each target since 2015. The far horizons are of the mean, and the near ones of a point."""
     file = FOLDER / f"{label}.parquet"
     if not file.exists():
         started, parts = time.process_time(), []
-        run = prepare(prices, {"estimators": DAILY, "models": models, "benchmark": models[0]} | settings)
-        for estimator in run.study.estimators:
-            run.walks.clear()
-            for asset in (name for name in assets if name in run.data.assets):
-                series, protocol = run.data.series(asset, estimator), run.study.settings.protocol
-                if "pooled" not in models:
-                    # These learn nothing from their own earlier forecasts, so they can begin just before the targets.
-                    protocol = replace(protocol, min_train=max(int((series["time"] < SINCE).sum()) - 22, 750))
-                for model, outcome in run.forecasts(asset, estimator, protocol).made.items():
-                    for horizon in HORIZONS:
-                        cell = Targets(series, horizon, "point").cell(outcome.walk)
+        whole = run_of(entry, models, horizons=list(horizons), **settings)
+        for estimator in whole.study.estimators:
+            whole.walks.clear()
+            for asset in (name for name in assets if name in whole.data.assets):
+                if estimator not in whole.data.assets[asset].series:
+                    continue
+                run = replace(whole, data=whole.data.only(asset), walks={}) if alone else whole
+                forecasts = run.forecasts(asset, estimator)
+                for model, outcome in forecasts.made.items():
+                    for horizon in horizons:
+                        cell = Targets(forecasts.series, horizon, "mean" if horizon in FAR else "point").cell(
+                            outcome.walk
+                        )
                         loss = qlike(cell["realized"], cell["forecast"], cell["stand_in"])
                         keys = dict(zip(KEYS, (asset, estimator, horizon, cell["target_time"]), strict=True))
                         parts.append(pd.DataFrame(keys | {"model": model, "loss": loss}).query("time >= @SINCE"))
@@ -76,73 +85,110 @@ def show(title: str, table: pd.DataFrame) -> None:
         print(f"  {model}: {ratio:.3f} ({low:.3f} to {high:.3f}); worst {worst}", flush=True)
 
 
-def report(title: str, columns: Sequence[pd.Series], groups: pd.Series | None = None, since: str = SINCE) -> None:
+def report(
+    title: str,
+    columns: Sequence[pd.Series],
+    groups: pd.Series | None = None,
+    since: str = SINCE,
+    by_horizon: bool = True,
+) -> None:
     table = pd.concat(columns, axis=1).query("time >= @since").sort_index()
     show(title, table)
-    for horizon, part in table.groupby("horizon"):
+    for horizon, part in table.groupby("horizon") if by_horizon else ():
         show(f"{title}, h = {horizon}", part)
     if groups is not None:
         for group, part in table.groupby(groups[table.index.get_level_values("asset")].to_numpy()):
             show(f"{title}, {group}", part)
 
 
-def young(panel: pd.DataFrame, aside: Sequence[str], markets: dict[str, Any]) -> None:
-    """The assets set aside are listed anew on dates from 2015 on, and scored from their 60th to their 250th period."""
+def young(panel: pd.DataFrame, aside: Sequence[str]) -> None:
+    """The assets set aside are listed anew from 2015 on, and scored alone from their 60th to their 250th day."""
     starts = dict(zip(aside, pd.date_range("2015-01-01", "2022-01-01", periods=len(aside)), strict=True))
     late = panel[panel["date"] >= panel["symbol"].map(starts)].groupby("symbol").head(272)
-    prices = pd.concat([panel[~panel["symbol"].isin(aside) & panel["date"].between("2008", "2023-06")], late])
-    overrides = {symbol: own for symbol, own in markets.items() if symbol in set(prices["symbol"])}
     data, plain = prepare(late, {"estimators": DAILY}).data, []
     for name, facts in data.assets.items():
         for estimator in facts.series:
             series = data.series(name, estimator)
             forecast = np.maximum(series["single"].ewm(alpha=0.06).mean(), 0.1 * series["typical"])
-            for h in HORIZONS:
+            for h in NEAR:
                 loss = qlike(series["variance"], forecast.shift(h), series["typical"] / 30)[59 + h : 250 + h]
                 keys = dict(zip(KEYS, (name, estimator, h, series["time"][loss.index]), strict=True))
                 plain.append(pd.DataFrame(keys | {"ewma": loss}))
-    pooled = losses("young", prices, ["pooled"], aside, overrides=overrides)
+    pooled = losses("young", {"path": late}, ["pooled"], aside, alone=True, min_train=60)
     report("Young", [pd.concat(plain).set_index(KEYS)["ewma"], *pooled])
+
+
+def alone_and_together(label: str, entry: dict[str, Any], assets: Sequence[str], **settings: Any) -> list[pd.Series]:
+    alone = losses(f"{label} alone", entry, ALL, assets, alone=True, **settings)
+    return [*alone, *losses(f"{label} as a panel", entry, ["pooled"], assets, **settings)]
+
+
+def prices(label: str, file: Path, table: pd.DataFrame) -> None:
+    """The panel holds only the assets that were set aside."""
+    table = table[table["aside"]]
+    entry, assets = prices_entry(file, table), list(table.index)
+    report(label, alone_and_together(label, entry, assets), table["group"])
+    far = pd.concat(losses(f"{label} far", entry, ALL, assets, alone=True, horizons=FAR), axis=1).sort_index()
+    for horizon, part in far.groupby("horizon"):
+        report(f"{label}, the mean of {horizon} days", [part[name] for name in part], table["group"], by_horizon=False)
+
+
+def realized(data: Path) -> None:
+    world, dow, settings = world_assets(data), dow_entry(data), {"estimators": ["realized"]}
+    indices = {"path": data / "realized/world_rv5.csv", "symbols": "all", "realized_units": "variance"}
+    columns = alone_and_together("indices", indices, list(world.index), **settings)
+    aside = world.index[world["aside"]]
+    report("Indices set aside", [own[own.index.get_level_values("asset").isin(aside)] for own in columns])
+    report("All indices", columns)
+    report("Dow stocks", alone_and_together("dow", dow, dow["symbols"], **settings))
+    measures = {"path": data / "realized/dow_rv5.csv", "symbols": dow["symbols"], "realized_units": "percent_variance"}
+    report("Dow stocks without prices", alone_and_together("measures", measures, dow["symbols"], **settings))
+
+
+def crises(data: Path) -> None:
+    """The S&P 500's volatility of the next year, as printed on days when the VIX was above 40, over what followed."""
+    run = run_of({"path": data / "sp500.csv"}, ["garch", *ALL], estimators=["close"], horizons=[252])
+    forecasts, vix = run.forecasts("sp500", "close"), pd.read_csv(data / "vix.csv", index_col=0, parse_dates=True)
+    for model, track in forecasts.tracks.items():
+        variances = {"printed": track.variance(np.arange(len(track)), 252), "followed": track.realized(252)}
+        table = np.sqrt(252 * pd.DataFrame(variances, forecasts.series["time"].tail(len(track))))
+        tense = table[vix.iloc[:, 0].reindex(table.index) > 40].dropna()
+        ratios = tense["printed"] / tense["followed"]
+        print(f"{model}: median {ratios.median():.2f} and at most {ratios.max():.2f} on {len(tense)} days;", end=" ")
+        print(f"from 2020-03-16, {table.loc['2020-03-16'].round(3).to_dict()}")
 
 
 def main(folder: str, *parts: str) -> None:
     data = Path(folder).resolve()
-    table, panel = classes(data), data / "panel.parquet"
-    aside, stocks = (
-        list(table.index[table["aside"]]),
-        list(table.index[table["aside"] & (table["class"] == "us_stock")]),
-    )
-    markets = {symbol: {"market": "us"} for symbol in table.index[table["us"]]}
-
-    def both(label: str, assets: Sequence[str], **settings: Any) -> list[pd.Series]:
-        return losses(label, panel, ["blend", "pooled"], assets, overrides=markets, **settings)
-
+    table = panel_assets(data)
+    aside = table[table["aside"]]
+    entry, assets = prices_entry(data / "panel.parquet", aside), list(aside.index)
     for part in parts:
-        if part == "young":
-            young(pd.read_parquet(panel), aside, markets)
-            continue
-        if part == "realized":
-            measures = {"realized": data / "realized/dow_rv5.csv", "bipower": data / "realized/dow_bpv5.csv"}
-            dates = pd.read_csv(measures["realized"], index_col=0)
-            symbols = [symbol for symbol in dates if symbol in table.index]
-            settings = {"symbols": symbols, "measures": measures, "realized_units": "percent_variance", "market": "us"}
-            settings |= {"estimators": ["realized"], "end": dates.index[-1]}
-            columns = losses("realized", panel, ["log_har", "blend", "pooled"], symbols, **settings)
-            report("Realized variance", columns, table["aside"].map({True: "set aside", False: "others"}))
-            continue
-        plain = [*losses("log_har", panel, ["log_har"], aside), *both("prices", aside)]
-        if part == "prices":
-            report("Prices and volume", plain, table["group"])
+        if part == "universe":
+            prices("universe", data / "universe.parquet", universe_assets(data))
+        elif part == "classes":
+            prices("panel", data / "panel.parquet", table)
+        elif part in ("realized", "crises"):
+            {"realized": realized, "crises": crises}[part](data)
+        elif part == "young":
+            young(pd.read_parquet(entry["path"]), assets)
         elif part == "events":
+            stocks = list(aside.index[aside["class"] == "us_stock"])
             events = [{"name": "earnings", "path": data / "earnings.csv"}]
-            report("Results dates", [*plain, *both("events", stocks, events=events)], since="2019")
+            informed = alone_and_together("events", entry | {"events": events}, stocks)
+            report("Results dates", [*alone_and_together("panel", entry, assets), *informed[1:]], since="2019")
         elif part == "vix":
-            vix = [{"name": "vix", "path": data / "vix.csv", "market": "us"}]
-            report("VIX", [*plain, *both("vix", aside, predictors=vix, end="2026-02-27")])
+            vix = {"predictors": [{"name": "vix", "path": data / "vix.csv", "market": "us"}], "end": "2026-02-27"}
+            report(
+                "VIX",
+                [*alone_and_together("panel", entry, assets), *alone_and_together("vix", entry | vix, assets)[1:]],
+            )
         elif part == "rivals":
-            rivals = losses("rivals", panel, ["gjr_garch", "boosting"], aside)
-            rivals += losses("mlforecast", None, [], []) if (FOLDER / "mlforecast.parquet").exists() else []
-            report("Rivals", [*plain, *rivals], table["group"])
+            rivals = losses("rivals", entry, ["gjr_garch", "boosting"], assets)
+            rivals += losses("mlforecast", {}, [], []) if (FOLDER / "mlforecast.parquet").exists() else []
+            report("Rivals", [*alone_and_together("panel", entry, assets), *rivals], table["group"])
+        else:
+            sys.exit(__doc__)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Does what `blend` prints hold? python benchmarks/risk_coverage.py PANEL. Details go to results/coverage/."""
+"""Does what is printed hold? python benchmarks/risk_coverage.py PANEL [MODEL]
+
+Each asset is forecast alone, by `pooled` unless another model is named. Details go to results/coverage/.
+"""
 
 import sys
 from pathlib import Path
@@ -6,13 +9,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from volgrid.api import prepare
+from volgrid.api import prepare_model
 from volgrid.risk.backtests import fissler_ziegel
 from volgrid.risk.intervals import intervals
 from volgrid.risk.tails import tails
 from volgrid.risk.track import Track
+from volgrid.run.core import Run
 
-MONTH, LEVEL = 22, 0.01
+MONTH, YEAR, LEVEL = 22, 252, 0.01
 
 
 def figures(track: Track) -> dict[str, float]:
@@ -20,7 +24,7 @@ def figures(track: Track) -> dict[str, float]:
     origins = origins[np.isfinite(track.outcome(MONTH)[origins])]
     one, ten, root = tails(track, origins, 1), tails(track, origins, 10), np.sqrt(10)
     day, days = track.outcome(1)[origins], track.outcome(10)[origins]
-    printed, raw = track.variance(origins, MONTH), track.paths[origins].mean(axis=1)
+    printed, raw = track.variance(origins, MONTH), track.paths[origins, :MONTH].mean(axis=1)
     month = track.realized(MONTH)[origins]
     return {
         "days": len(origins),
@@ -32,7 +36,7 @@ def figures(track: Track) -> dict[str, float]:
         "10-day by root": np.mean(days < -root * one.var[:, 0]),
         "fz": fissler_ziegel(days, ten.var[:, 0], ten.es[:, 0], LEVEL).mean(),
         "fz by root": fissler_ziegel(days, root * one.var[:, 0], root * one.es[:, 0], LEVEL).mean(),
-        **{f"interval {h}": intervals(track, origins, h).coverage for h in (1, 5, MONTH)},
+        **{f"interval {h}": intervals(track, origins, h).coverage for h in (1, 5, MONTH, 63, YEAR)},
     }
 
 
@@ -43,20 +47,21 @@ def year_ends(track: Track, times: pd.Series, per_year: float) -> pd.DataFrame:
     return pd.DataFrame({name: np.sqrt(per_year * v) for name, v in variances.items()}, times[origins]).dropna()
 
 
-def main(panel: str) -> None:
-    run, rows, ends = prepare(panel, {}), {}, {}
+def main(panel: str, model: str = "pooled") -> None:
+    run, rows, ends = prepare_model(panel, model, "close", {"max_horizon": YEAR}), {}, {}
     for name, facts in run.data.assets.items():
-        run.walks.clear()
-        forecasts = run.forecasts(name, "close")
-        track = run.current(forecasts).tracks["blend"]
+        alone = Run(run.study, run.data.only(name))
+        forecasts = alone.forecasts(name, "close")
+        track = alone.current(forecasts).tracks[model]
         rows[name], ends[name] = figures(track), year_ends(track, forecasts.series["time"], facts.per_year)
     table, years, folder = pd.DataFrame(rows).T, pd.concat(ends), Path("results/coverage")
     folder.mkdir(parents=True, exist_ok=True)
     table.to_csv(folder / "assets.csv")
     years.to_csv(folder / "year_ends.csv")
     print("Stopped:", {name: own.reason for name, own in run.data.refused.items()})
+    days = table["days"]
     summary = table.agg(["min", "idxmin", "max", "idxmax"]).T
-    print(summary.assign(all_days=table.mul(table["days"], axis=0).sum() / table["days"].sum()).to_string())
+    print(summary.assign(all_days=table.mul(days, axis=0).sum() / table.notna().mul(days, axis=0).sum()).to_string())
     print(f"The FZ loss is below the square root's on {(table['fz'] < table['fz by root']).sum()} of {len(table)}.")
     misses = years.assign(ratio=years["printed"] / years["realized"])
     print(misses["ratio"].describe(), misses.iloc[np.argsort(-np.abs(np.log(misses["ratio"])))[:10]], sep="\n")

@@ -24,9 +24,9 @@ def walks(prices: pd.DataFrame, kind: str, predictor: str = "") -> dict[str, obj
     return {"seconds": tables["fits"]["cpu_seconds"].iloc[1:].mean(), "log_losses": losses.tolist()}
 
 
-def forecasts(prices: pd.DataFrame, kind: str) -> dict[str, object]:
+def forecasts(prices: pd.DataFrame) -> dict[str, object]:
     started = time.process_time()
-    volgrid.forecast(prices, kind)
+    volgrid.forecast(prices)
     return {"seconds": time.process_time() - started}
 
 

@@ -5,7 +5,7 @@ assets:
   - {name: nasdaq, sample: nasdaq}
 estimators: [close, parkinson, yang_zhang]
 horizons: [1, 5, 22]
-models: [blend, log_har, har, har_wls, leverage_har, arima, garch, gjr_garch, ewma, no_change, lstm, patchtst]
+models: [pooled, blend, log_har, har, har_wls, leverage_har, arima, garch, gjr_garch, ewma, no_change, lstm, patchtst]
 regimes:
   - {name: pre_crisis, end: 2006-12-31}
   - {name: crisis, start: 2007-01-01, end: 2009-12-31}

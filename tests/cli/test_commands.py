@@ -42,15 +42,15 @@ def as_json(*arguments):
 def test_the_command_the_call_and_a_study_give_the_same_forecast(tmp_path):
     bars = write_prices(tmp_path / "a.csv", 1300)
     grid = {"estimators": ["parkinson"], "horizons": [1, 5, 22], "min_train": 750, "max_horizon": 22}
-    run_jobs(write_study(tmp_path, models=["blend"], **grid))
+    run_jobs(write_study(tmp_path, models=["pooled"], **grid))
     for rows in (800, 1234):
         bars.head(rows).to_csv("cut.csv", index=False)
         path = as_json("cut.csv", "--estimator", "parkinson")["variance_path"]
         for horizon in (1, 22):
-            cell = pd.read_parquet(f"results/s/forecasts/a/parkinson/h{horizon}/blend.parquet").set_index("origin")
+            cell = pd.read_parquet(f"results/s/forecasts/a/parkinson/h{horizon}/pooled.parquet").set_index("origin")
             assert path[horizon - 1] == pytest.approx(cell["forecast"][bars["time"][rows - 1]], rel=1e-9)
 
-    result, latest = as_json("a.csv", "--estimator", "parkinson"), table(tmp_path, "latest").query("model == 'blend'")
+    result, latest = as_json("a.csv", "--estimator", "parkinson"), table(tmp_path, "latest").query("model == 'pooled'")
     assert (result["asset"], result["last_bar"], result["warnings"]) == ("a", f"{bars['time'].iloc[-1]:%F}", [])
     assert result["variance_path"] == pytest.approx(latest["variance"].tolist())
     month = result["volatility"]["month"]
@@ -79,7 +79,7 @@ def test_a_short_history_gets_no_one_percent_var_and_is_told_why(tmp_path):
     assert [row["es"] is None for row in result["risk"]] == [True, False, False]
     assert "VaR and ES at 1% need 250 earlier forecasts" in result["warnings"][0]
     write_prices(tmp_path / "a.csv", 150)
-    assert "too short" in volgrid(tmp_path, "forecast", "a.csv", ok=False)
+    assert "too short" in volgrid(tmp_path, "forecast", "a.csv", "--model", "blend", ok=False)
 
 
 def test_a_doubt_travels_to_the_text_and_the_json(tmp_path):
@@ -93,8 +93,8 @@ def test_a_doubt_travels_to_the_text_and_the_json(tmp_path):
 def test_a_panel_gets_a_row_for_each_symbol_and_a_bad_one_costs_only_itself(tmp_path):
     panel = write_panel(tmp_path / "p.csv", ["^GSPC", "BRK.B", "YOUNG"])
     panel.drop(panel.index[1000:1400]).to_csv("p.csv", index=False)
-    output = volgrid(tmp_path, "forecast", "p.csv", ok=False)
-    alone = package.forecast(panel[panel["symbol"] == "^GSPC"]).iloc[0]
+    output = volgrid(tmp_path, "forecast", "p.csv", "--model", "blend", ok=False)
+    alone = package.forecast(panel[panel["symbol"] == "^GSPC"], "blend").iloc[0]
     assert re.search(rf"\^GSPC +2002-11-29 +blend +{alone['volatility']:.1%} +{alone['var']:.2%}", output)
     assert "\nBRK.B " in output
     assert "YOUNG: the history is too short" in output

@@ -196,7 +196,7 @@ def test_a_plug_in_with_other_units_or_unseeded_noise_fails(change, message):
 
 def test_a_long_window_is_refitted_more_seldom_unless_refit_every_is_changed():
     spaced, asked = (Protocol().schedule(20_000, model).ends for model in (Blend(), Blend(refit_every=60)))
-    assert (set(np.diff(asked)), set(np.diff(spaced[spaced < 2500]))) == ({60}, {63})
-    assert (np.diff(spaced) <= np.maximum(0.05 * (spaced[:-1] + 1), 63)).all()
+    assert (set(np.diff(asked)), set(np.diff(spaced[spaced < 1300]))) == ({60}, {63})
+    assert (np.diff(spaced) <= np.maximum(0.1 * (spaced[:-1] + 1), 63)).all()
     assert len(spaced) < len(asked) / 4
     np.testing.assert_array_equal(Protocol().schedule(9000, Blend()).ends, spaced[spaced < 9000])

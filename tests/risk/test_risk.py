@@ -178,6 +178,12 @@ def test_intervals_cover_what_they_claim(horizon):
     assert np.mean(held) == pytest.approx(0.805, abs=0.02)
 
 
+@pytest.mark.parametrize("horizon", [63, 252])
+def test_intervals_hold_for_a_quarter_and_a_year(horizon):
+    held = [intervals(true_track(6000, seed, horizon), np.arange(6000), horizon).coverage for seed in range(12)]
+    assert 0.75 < np.mean(held) < 0.85
+
+
 def test_spans_follow_the_calendar():
     weekdays, days, hours = (pd.Series(pd.date_range("2020", periods=500, freq=step)) for step in "BDh")
     assert spans(weekdays) == {"day": 1, "week": 5, "month": 22}

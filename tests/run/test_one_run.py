@@ -109,7 +109,7 @@ def test_a_mixtures_floor_applies_to_it():
     assert [part.model.floor for _, part in Entrant.of(Pooled(floor=0.5)).parts] == [0.5, 0.5]
 
 
-@pytest.mark.parametrize("model", ["blend", "log_har", "gjr_garch", "realized_garch", "arima"])
+@pytest.mark.parametrize("model", ["pooled", "blend", "log_har", "gjr_garch", "realized_garch", "arima"])
 def test_forecast_skips_early_fits_and_gives_a_studys_outlook(model, monkeypatch):
     prices, fitted, refit = garch_bars(2600).iloc[:, :5], [], Fitting.refit
     monkeypatch.setattr(Fitting, "refit", lambda *given, **named: fitted.append(given[3]) or refit(*given, **named))
@@ -117,6 +117,20 @@ def test_forecast_skips_early_fits_and_gives_a_studys_outlook(model, monkeypatch
     quick = package.forecast(prices, model, **settings)
     assert min(fitted, default=np.inf) > 1000
     whole = package.backtest(prices, models=[model], benchmark=model, **settings).outlook
+    pd.testing.assert_frame_equal(quick, whole, rtol=1e-10)
+
+
+@pytest.mark.parametrize("youngest", [1300, 500])
+def test_forecast_of_a_panel_starts_late_unless_a_young_asset_needs_the_past(youngest, monkeypatch):
+    lengths = {f"s{i}": 1900 for i in range(10)} | {"young": youngest}
+    bars = [garch_bars(1900, i)[["time", "close"]].tail(n).assign(symbol=s) for i, (s, n) in enumerate(lengths.items())]
+    dates, fit_all = [], Pooled.fit_all
+    monkeypatch.setattr(Pooled, "fit_all", lambda *given: dates.extend(given[2]) or fit_all(*given))
+    settings = {"min_train": 300, "risk": {"window": 400}, "estimators": ["close"], "horizons": [1, 5]}
+    models = [{"name": "pooled", "steps": 100}]
+    quick = package.forecast(pd.concat(bars), models=models, **settings)
+    assert (min(dates) > np.datetime64("2005")) == (youngest > 1000)
+    whole = package.backtest(pd.concat(bars), models=models, benchmark="pooled", **settings).outlook
     pd.testing.assert_frame_equal(quick, whole, rtol=1e-10)
 
 

@@ -61,22 +61,22 @@ def backtest(prices: Prices, *, cores: int = 1, **settings: Any) -> Results:
 
 
 def forecast(
-    prices: Prices, model: AnyModel = "blend", estimator: str | None = None, *, cores: int = 1, **settings: Any
+    prices: Prices, model: AnyModel = "pooled", estimator: str | None = None, *, cores: int = 1, **settings: Any
 ) -> pd.DataFrame:
     """The rows of outlook.csv from each asset's last bar. `settings` are any keys of a study or of an asset.
 
     The default estimator is `close`, or `realized` for measures without prices.
     """
     run = prepare_model(prices, model, estimator, settings)
-    # A book, or a mixture of models, learns from all earlier forecasts.
-    if not run.data.books and not any(entrant.parts for entrant in run.study.models.values()):
+    # A book, or a tuned model, learns from all earlier forecasts.
+    if not run.data.books and not any(entrant.learns_from_forecasts for entrant in run.study.models.values()):
         run = replace(run, study=replace(run.study, outlook_only=True))
     return _concluded(run, all_scores(run, cores, backtest=False), needed="outlook")["outlook"]
 
 
 def covariance(
     prices: Prices,
-    model: AnyModel = "blend",
+    model: AnyModel = "pooled",
     estimator: str = "close",
     horizon: int = 1,
     correlation: str | None = None,

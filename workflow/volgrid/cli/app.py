@@ -118,7 +118,7 @@ def init(
 @app.command()
 def forecast(
     files: Parts,
-    model: Annotated[str, typer.Option(help="A model kind, or file.py:Class.")] = "blend",
+    model: Annotated[str, typer.Option(help="A model kind, or file.py:Class.")] = "pooled",
     estimator: Annotated[
         str | None, typer.Option(help="The variance estimator. Default: close, or realized without prices.")
     ] = None,
@@ -157,6 +157,21 @@ def audit(study: Annotated[str, typer.Argument(help=STUDY_HELP)], data_dir: Data
     from volgrid.study import find_study, load_study
 
     audit(load_study(find_study(study), data_dir))
+
+
+@app.command()
+def train(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of many assets' prices, or studies.")],
+    output: Annotated[Path, typer.Option(help="The file of weights to create.")] = Path("weights.npz"),
+    steps: Annotated[int, typer.Option(min=1, help="The most training steps for each year.")] = 2000,
+    data_dir: DataDir = None,
+    assignments: Assignments = None,
+) -> None:
+    """Train weights for the model pooled on your own assets, one set for each year."""
+    from volgrid.cli.terminal import parse_assignments
+    from volgrid.cli.train import train
+
+    train(files, parse_assignments(assignments or []), data_dir, output, steps)
 
 
 @app.command()

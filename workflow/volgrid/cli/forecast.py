@@ -24,7 +24,7 @@ from volgrid.risk.tails import violation_rates
 from volgrid.risk.track import Track
 from volgrid.run.core import Run
 from volgrid.run.rows import asset_rows, outlook_tables
-from volgrid.run.walks import early_protocol
+from volgrid.run.walks import early_protocols
 from volgrid.settings import usable_name
 from volgrid.times import show_time
 from volgrid.wording import level_name
@@ -94,8 +94,9 @@ def _spans(run: Run, asset: str, estimator: str, question: Question) -> dict[str
     if question.horizons:
         names = {periods: name for name, periods in named.items()}
         return {names.get(h, f"{h} periods"): h for h in run.study.settings.horizons}
-    protocol = early_protocol(run.study, run.data, asset, estimator, entrant) or run.study.settings.protocol
-    return {name: n for name, n in named.items() if entrant.leaves[0].model.min_window(n) <= protocol.min_train}
+    leaf = entrant.leaves[0]
+    protocol = early_protocols(run.study, run.data, asset, estimator, entrant).get(leaf, run.study.settings.protocol)
+    return {name: n for name, n in named.items() if leaf.model.min_window(n) <= protocol.min_train}
 
 
 def _answer(run: Run, asset: str, question: Question) -> tuple[dict[str, Any], Columns]:

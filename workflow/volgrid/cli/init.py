@@ -23,7 +23,7 @@ FEWEST, SHORT, LONG = 120, 400, 1100
 USUAL_MIN_TRAIN = 750
 # The share of a panel's symbols that must support an estimator or a model.
 MOST = 0.75
-MODELS = ("blend", "log_har", "har", "har_wls", "leverage_har", "garch", "gjr_garch", "ewma", "no_change")
+MODELS = ("pooled", "blend", "log_har", "har", "har_wls", "leverage_har", "garch", "gjr_garch", "ewma", "no_change")
 MEASURE_MODELS = ("realized_garch", "harq", "shar")
 PANEL_MODELS = ("pooled", "blend", "log_har", "garch")
 NEEDED_COLUMNS = {

@@ -11,7 +11,7 @@ import yaml
 from volgrid.engine.plugins import model_class
 from volgrid.engine.walk import Protocol
 from volgrid.models.base import Mixing, Model, Recorded
-from volgrid.models.panel import PanelModel
+from volgrid.models.panel import IndependentRefits, PanelModel
 from volgrid.models.registry import DEFAULT_KINDS, KINDS
 
 
@@ -42,7 +42,7 @@ class Entrant:
 
     `kind` is a registry name, an absolute `file.py:Class`, or the class of the object `given`. `settings` is JSON.
     An entrant with `parts` is their mixture, and has no walk of its own. `file` holds forecasts made elsewhere.
-    `min_window` is the model's for the default `max_horizon`.
+    `min_window` is the model's for the default `max_horizon`. With `needs_no_training`, that is all that it needs.
     """
 
     kind: str
@@ -55,6 +55,7 @@ class Entrant:
     trains_network: bool
     file: str | None
     specification: Specification
+    needs_no_training: bool = False
     parts: tuple[tuple[str, "Entrant"], ...] = ()
     mixing: Mixing | None = None
     given: Model | None = field(default=None, compare=False)
@@ -75,6 +76,7 @@ class Entrant:
             model.trains_network or model.family == "network",
             model.path if isinstance(model, Recorded) else None,
             Specification.of(model),
+            isinstance(model, IndependentRefits),
             given=None if kind else model,
             given_id=0 if kind else id(model),
         )
@@ -129,6 +131,16 @@ class Entrant:
             for name in self.specification.changed
         }
         return yaml.safe_dump(changed, default_flow_style=True, sort_keys=False, width=10**6).strip()[1:-1]
+
+    @property
+    def learns_from_forecasts(self) -> bool:
+        """Whether its weights rest on all of its parts' earlier forecasts."""
+        learns = self.mixing is not None and self.mixing.rule in ("learnt", "best")
+        return learns or any(part.learns_from_forecasts for _, part in self.parts)
+
+    @property
+    def is_led(self) -> bool:
+        return self.mixing is not None and self.mixing.rule == "led"
 
     @property
     def is_tuned(self) -> bool:

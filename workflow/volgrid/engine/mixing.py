@@ -6,15 +6,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats, Ints, ahead
+from volgrid.arrays import Flags, Floats, Ints, ahead
 from volgrid.bounded import LEAST_LIMIT
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.walk import Refit, Walk
+from volgrid.errors import TOO_SHORT, VolgridError, notice_of
 from volgrid.models.base import Mixing
 
 # The first step of each range of steps that shares its learnt weights.
 BANDS = (1, 2, 8)
-# How strongly learnt weights keep to their starting values. Forecasts that differ by 20% match it in 500 periods.
+# How strongly learnt weights keep to equal ones. Forecasts that differ by 20% match it in 500 periods.
 PRIOR_STRENGTH = 10.0
 
 
@@ -30,21 +31,26 @@ class Outcome:
     choices: dict[int, str] = field(default_factory=dict)
 
 
-def assemble(
-    entrant: Entrant, series: pd.DataFrame, walk_of: Callable[[Entrant], Walk], is_young: bool = False
-) -> Outcome:
-    """A young series has fewer than `min_train` periods, so only a panel model forecasts it."""
+def assemble(entrant: Entrant, series: pd.DataFrame, walk_of: Callable[[Entrant], Walk]) -> Outcome:
     mixing = entrant.mixing
     if mixing is None:
         walk = walk_of(entrant)
         return Outcome(walk, [walk])
-    if mixing.first_leads and is_young:
-        return assemble(entrant.parts[0][1], series, walk_of)
-    walks = [assemble(part, series, walk_of, is_young).walk for _, part in entrant.parts]
+    walks: list[Walk] = []
+    for _, part in entrant.parts:
+        try:
+            walks.append(assemble(part, series, walk_of).walk)
+        except VolgridError as error:
+            if mixing.rule == "led" and walks and notice_of(error).kind == TOO_SHORT:
+                return Outcome(walks[0], walks)
+            raise
     shared = min(len(walk.paths) for walk in walks)
     paths, first = np.array([walk.paths[-shared:] for walk in walks]), len(series) - shared
     weights, records, choices = _weights(entrant, mixing, paths, series["variance"].to_numpy()[first:], first)
     shares = np.moveaxis(weights[np.arange(shared) // entrant.refit_every], -1, 0)
+    if mixing.rule == "led":
+        lead = mixing.lead_share * _is_sure(walks[0].records, np.arange(first, len(series)))
+        shares, records = np.array([lead, 1 - lead])[:, :, None], walks[0].records.copy()
     mean, floor = (paths * shares).sum(axis=0), mixing.floor * series["typical"].to_numpy()[first:, None]
     floored = np.logical_or.reduce(np.array([walk.floored[-shared:] for walk in walks]) & (shares > 0)) | (mean < floor)
     # The parts' failed fits still count.
@@ -53,9 +59,14 @@ def assemble(
     failed = any(walk.last_fit_failed and share[-1].any() for walk, share in zip(walks, shares, strict=True))
     inputs = tuple(dict.fromkeys(name for walk in walks for name in walk.inputs))
     mixed = Walk(np.maximum(mean, floor), floored, refits, records, seconds, last_fit_failed=failed, inputs=inputs)
-    if mixing.first_leads:
+    if mixing.rule == "led":
         mixed = replace(mixed.after(walks[0], len(walks[0].paths) - shared), borrowed=walks[0].borrowed)
     return Outcome(mixed, walks if mixing.rule == "seeds" else [mixed], choices)
+
+
+def _is_sure(records: Sequence[Refit], rows: Ints) -> Flags:
+    in_force = np.searchsorted([record.row for record in records], rows, side="right") - 1
+    return np.array([record.is_sure for record in records])[in_force]
 
 
 def _weights(
@@ -69,8 +80,7 @@ def _weights(
         return np.eye(len(names))[best][:, None], [], {int(first + refits[i]): names[best[i]] for i in changes}
     if mixing.rule != "learnt":
         return np.full((len(refits), 1, len(names)), 1 / len(names)), [], {}
-    priors = np.array(mixing.priors) if mixing.priors else np.full((len(BANDS), len(names)), 1 / len(names))
-    weights = learnt_weights(paths, variance, refits, priors, mixing.kept)
+    weights = learnt_weights(paths, variance, refits)
     records = [
         Refit(int(first + row), parameters=dict(zip(names, by_step[0], strict=True)))
         for row, by_step in zip(refits, weights, strict=True)
@@ -99,15 +109,12 @@ def best_so_far(paths: Floats, variance: Floats, refits: Ints) -> Ints:
     return np.asarray(_known_sums(losses, range(1, paths.shape[2] + 1), refits).argmin(axis=1))
 
 
-def learnt_weights(paths: Floats, variance: Floats, refits: Ints, priors: Floats, kept: float = 0.0) -> Floats:
-    """Weights (refits, steps, parts) that sum to 1 and minimise the squared relative errors known at each refit.
-
-    `priors` has a row of starting weights for each band, of which the share `kept` never moves.
-    """
+def learnt_weights(paths: Floats, variance: Floats, refits: Ints) -> Floats:
+    """Weights (refits, steps, parts) that sum to 1 and minimise the squared relative errors known at each refit."""
     forecasts, outcomes = _relative(paths, variance)
     errors, steps = np.moveaxis(outcomes - forecasts, 0, -1), paths.shape[2]
     weights = np.empty((len(refits), steps, len(paths)))
-    for first, end, prior in zip(BANDS, [*BANDS[1:], steps + 1], priors, strict=True):
+    for first, end in zip(BANDS, [*BANDS[1:], steps + 1], strict=True):
         band = range(first, min(end, steps + 1))
         products = np.zeros((len(refits), len(paths), len(paths)))
         for step in band:
@@ -115,18 +122,17 @@ def learnt_weights(paths: Floats, variance: Floats, refits: Ints, priors: Floats
             known = _known_sums(error[..., None] * error[..., None, :], [1], np.maximum(refits - step + 1, 0))
             # Outcomes further ahead say less about which forecast is better.
             products += known / len(band) / np.sqrt(first)
-        learnt = np.array([_least_error(product, prior) for product in products])
-        weights[:, first - 1 : end - 1] = (kept * prior + (1 - kept) * learnt)[:, None]
+        weights[:, first - 1 : end - 1] = np.array([_least_error(product) for product in products])[:, None]
     return weights
 
 
-def _least_error(products: Floats, prior: Floats) -> Floats:
-    """The weights on the simplex with the least w' products w + PRIOR_STRENGTH |w - prior|^2."""
+def _least_error(products: Floats) -> Floats:
+    """The weights on the simplex with the least w' products w + PRIOR_STRENGTH |w - equal weights|^2."""
     from scipy.optimize import nnls
 
-    departures = np.eye(len(prior)) - prior[:, None]
+    departures = np.eye(len(products)) - 1 / len(products)
     matrix = products + PRIOR_STRENGTH * departures.T @ departures
     # On the simplex a constant changes nothing, and it makes the matrix invertible.
     root = np.linalg.cholesky(matrix + 1.0)
-    weights = nnls(root.T, np.linalg.solve(root, np.ones(len(prior))))[0]
+    weights = nnls(root.T, np.linalg.solve(root, np.ones(len(products))))[0]
     return np.asarray(weights / weights.sum())

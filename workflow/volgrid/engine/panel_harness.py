@@ -1,7 +1,7 @@
 """The walk of a model of many assets. It refits by the calendar."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,13 +9,14 @@ import pandas as pd
 
 from volgrid.arrays import Floats, Ints
 from volgrid.data.estimators import Estimator
+from volgrid.engine.lending import borrowed_record
 from volgrid.engine.peeking import after_another_future, is_own, refuse_moved, untouched
 from volgrid.engine.resuming import Inputs, load_fit, scale_free, unchanged_rows
 from volgrid.engine.steps import Fitting, as_paths, floored_walk, history_for, refuse_other_units
-from volgrid.engine.walk import Borrowed, Protocol, Refit, Walk
+from volgrid.engine.walk import Protocol, Refit, Walk
 from volgrid.errors import TOO_SHORT, Notice, VolgridError
 from volgrid.models.base import Fit
-from volgrid.models.panel import LEAST_PERIODS, Panel, PanelModel
+from volgrid.models.panel import LEAST_PERIODS, IndependentRefits, Panel, PanelModel
 from volgrid.times import Times, show_time, step
 
 NEVER = np.datetime64("9999-01-01", "us")
@@ -68,10 +69,24 @@ def refit_dates(panel: Panel, min_train: int, months: int) -> Times:
 
 
 def walk_panel(
-    model: PanelModel, panel: Panel, protocol: Protocol, earlier: PanelBookmark | None = None
+    model: PanelModel,
+    panel: Panel,
+    protocol: Protocol,
+    earlier: PanelBookmark | None = None,
+    needed: Callable[[int], int] | None = None,
 ) -> PanelBookmark:
-    """Walk every asset to its end, repeating no fit of `earlier` whose data are unchanged."""
+    """Walk every asset to its end, repeating no fit of `earlier` whose data are unchanged.
+
+    `needed` says how many of an asset's last origins are wanted, out of all. The walk may then skip earlier ones.
+    """
     started, dates = time.process_time(), refit_dates(panel, protocol.min_train, model.refit_months)
+    least = min(model.min_periods or protocol.min_train, protocol.min_train)
+    begins = {asset: max(int(times.searchsorted(dates[0])), least - 1) for asset, times in panel.times.items()}
+    # These begin before they have the periods that a model is usually trained on.
+    young = [asset for asset in panel if begins[asset] < max(protocol.min_train - 1, model.min_periods or 0)]
+    if needed and (late := _late_start(panel, begins, young, needed)):
+        since = min(panel.times[asset][row] for asset, row in late.items())
+        begins, dates, young = begins | late, dates[dates.searchsorted(since, side="right") - 1 :], []
     inputs = {asset: scale_free(history.columns) for asset, history in panel.items()}
     changed = _first_change(earlier, inputs, panel.markets) if earlier and earlier.dates[0] == dates[0] else None
     fits = {i: saved for i, saved in earlier.fits.items() if earlier.dates[i] <= changed} if earlier and changed else {}
@@ -79,41 +94,80 @@ def walk_panel(
     resumed = earlier if fit else None
     first = max(fits) if resumed else 0
     fitting = Fitting(fit, resumed.records[: first + 1], fits) if resumed else Fitting()
-    least = min(model.min_periods or protocol.min_train, protocol.min_train)
-    made: dict[str, Floats] = {}
-    for i, (date, end) in list(enumerate(zip(dates, [*dates[1:], NEVER], strict=True)))[first:]:
-        known = {asset: panel.rows_passed(asset, date) for asset in panel}
-        starts = {asset: max(rows - protocol.window, 0) if protocol.window else 0 for asset, rows in known.items()}
-        if i >= len(fitting.records):
-            fit = fitting.refit(model, panel.cut({a: slice(starts[a], known[a]) for a in panel}), i)
-        seen = panel.cut({a: slice(starts[a], int(np.searchsorted(panel.times[a], end))) for a in panel})
-        origins = {
-            asset: np.arange(max(np.searchsorted(times, date), least - 1 - starts[asset]), len(times))
-            for asset, times in seen.times.items()
-        }
-        assert fit
-        for asset, paths in _block(model, fit, seen, {a: rows for a, rows in origins.items() if len(rows)}).items():
-            # One array from the asset's first origin to its end, since joining pieces would double the memory.
-            left = len(panel[asset]) - starts[asset] - origins[asset][0]
-            if asset not in made:
-                made[asset] = np.full((left, protocol.max_horizon), np.nan)
-            made[asset][-left:][: len(paths)] = paths
-    walks = _walks(panel, made, resumed, dates[first])
+    walks = _walks(panel, _walk_on(model, panel, protocol, dates, first, begins, fitting), resumed, dates[first])
     if resumed and not _repeats(resumed, walks, changed):
         return walk_panel(model, panel, protocol)
     seconds = time.process_time() - started + (resumed.cpu_seconds if resumed else 0)
     for asset, walk in walks.items():
         refuse_other_units(model, walk, panel[asset])
-        rows = np.searchsorted(panel.times[asset], dates).clip(max=len(panel[asset]) - 1)
-        own = [replace(record, row=int(row), curves={}) for record, row in zip(fitting.records, rows, strict=True)]
+        own = _records_of(panel.times[asset], dates, fitting.records)
         walk = replace(walk, refits=len(dates), records=own, last_fit_failed=fitting.last_failed)
         walks[asset] = replace(
             walk, cpu_seconds=seconds / len(walks), inputs=tuple(model.stated_inputs(panel[asset].distinct_columns))
         )
-    walks = lend_records(walks, panel, protocol.min_train)
+    for asset in young:
+        if asset in walks and "return" in panel[asset].columns:
+            walks[asset] = replace(walks[asset], borrowed=borrowed_record(asset, walks, panel))
     return PanelBookmark(
         walks, inputs, {a: panel.markets[a] for a in panel}, dates, fitting.records, fitting.saved, seconds
     )
+
+
+def _late_start(
+    panel: Panel, begins: Mapping[str, int], young: Sequence[str], needed: Callable[[int], int]
+) -> dict[str, int]:
+    """Each asset's first row that is wanted. None is skipped if a young asset still needs its lenders' past."""
+    origins = {asset: len(panel[asset]) - row for asset, row in begins.items() if row < len(panel[asset])}
+    if any(needed(origins[asset]) == origins[asset] for asset in young if asset in origins):
+        return {}
+    return {asset: len(panel[asset]) - needed(count) for asset, count in origins.items()}
+
+
+def _walk_on(
+    model: PanelModel,
+    panel: Panel,
+    protocol: Protocol,
+    dates: Times,
+    first: int,
+    begins: Mapping[str, int],
+    fitting: Fitting,
+) -> dict[str, Floats]:
+    """Each asset's paths from refit number `first`, or from the row at which it `begins`, to its end."""
+    made: dict[str, Floats] = {}
+    together = len(dates) if isinstance(model, IndependentRefits) and not protocol.window else 1
+    for i in range(first, len(dates), together):
+        own, end = dates[i : i + together], np.append(dates, NEVER)[min(i + together, len(dates))]
+        known = {asset: panel.rows_passed(asset, own[0]) for asset in panel}
+        starts = {asset: max(rows - protocol.window, 0) if protocol.window else 0 for asset, rows in known.items()}
+        seen = panel.cut({a: slice(starts[a], int(np.searchsorted(panel.times[a], end))) for a in panel})
+        origins = {
+            asset: rows
+            for asset, times in seen.times.items()
+            if len(rows := np.arange(max(times.searchsorted(own[0]), begins[asset] - starts[asset]), len(times)))
+        }
+        fits = [fitting.fit] if fitting.fit and i < len(fitting.records) else []
+        if isinstance(model, IndependentRefits):
+            fits += [fitting.keep(fit, len(fitting.records)) for fit in model.fit_all(seen, own[len(fits) :])]
+            block = model.forecast_each(fits, own, seen, origins)
+        else:
+            fits = fits or [fitting.refit(model, panel.cut({a: slice(starts[a], known[a]) for a in panel}), i)]
+            block = _block(model, fits[0], seen, origins)
+        for asset in origins:
+            # One array from the asset's first origin to its end, since joining pieces would double the memory.
+            paths, left = block.pop(asset), len(panel[asset]) - starts[asset] - origins[asset][0]
+            if asset not in made:
+                made[asset] = np.full((left, protocol.max_horizon), np.nan)
+            made[asset][-left:][: len(paths)] = paths
+    return made
+
+
+def _records_of(times: Times, dates: Times, records: Sequence[Refit]) -> list[Refit]:
+    """By an asset's own rows. Refits after its end stand at its last row, where they change nothing."""
+    rows, last = times.searchsorted(dates).clip(max=len(times) - 1), dates.searchsorted(times[-1], side="right") - 1
+    return [
+        replace(record, row=int(rows[i]), curves={}, is_sure=records[min(i, last)].is_sure)
+        for i, record in enumerate(records)
+    ]
 
 
 def _first_change(
@@ -177,40 +231,3 @@ def _repeats(earlier: PanelBookmark, walks: Mapping[str, Walk], changed: np.date
     """Whether the forecasts from before the change have come out as they did."""
     counts = {asset: earlier.origins_before(asset, changed) for asset in earlier.walks}
     return all(walks[asset].repeats(earlier.walks[asset], count) for asset, count in counts.items() if count)
-
-
-BORROWED_PERIODS = 1000
-MOST_LENDERS = 8
-
-
-def lend_records(walks: Mapping[str, Walk], panel: Panel, min_train: int) -> dict[str, Walk]:
-    """A walk that begins before its asset has `min_train` periods gets other assets' earlier ones as its record."""
-    return {
-        asset: replace(walk, borrowed=_record_for(asset, walks, panel))
-        if len(panel[asset]) - len(walk.paths) < min_train - 1 and "return" in panel[asset].columns
-        else walk
-        for asset, walk in walks.items()
-    }
-
-
-def _record_for(asset: str, walks: Mapping[str, Walk], panel: Panel) -> Borrowed | None:
-    first = len(panel[asset]) - len(walks[asset].paths)
-    known = {}
-    for other, walk in walks.items():
-        rows = panel.rows_passed(other, panel.times[asset][first])
-        made = rows - (len(panel[other]) - len(walk.paths))
-        if made >= BORROWED_PERIODS // MOST_LENDERS and "return" in panel[other].columns:
-            known[other] = walk.paths[:made], panel[other].returns[rows - made : rows]
-    # The lenders are those whose volatility was nearest to the young asset's.
-    level = walks[asset].paths[0, 0]
-    lenders = sorted(known, key=lambda other: abs(np.log(known[other][0][-1].mean() / level)))[:MOST_LENDERS]
-    paths: list[Floats] = []
-    returns: list[Floats] = []
-    for other in lenders:
-        # Each stretch is scaled to end at the level at which the next begins.
-        theirs, moves = (values[-(BORROWED_PERIODS // len(lenders)) :] for values in known[other])
-        scale = level / theirs[-1, 0]
-        paths.insert(0, theirs * scale)
-        returns.insert(0, moves * np.sqrt(scale))
-        level = paths[0][0, 0]
-    return Borrowed(np.concatenate(paths), np.concatenate(returns)) if lenders else None

@@ -38,16 +38,19 @@ class Fitting:
         return bool(self.records) and not self.records[-1].converged
 
     def refit(self, model: Model, window: Any, row: int, afresh: bool = False) -> Fit:
-        """Fit on the window. An attempt that does not converge leaves the last good fit in force."""
+        is_warm = self.fit and self.fit.converged and not afresh
+        return self.keep(model.fit(window, self.fit if is_warm else None), row)
+
+    def keep(self, attempt: Fit, row: int) -> Fit:
+        """An attempt that did not converge leaves the last good fit in force."""
         good = self.fit if self.fit and self.fit.converged else None
-        attempt = model.fit(window, None if afresh else good)
         if not isinstance(attempt, Fit):
             raise VolgridError(f"fit must return a Fit, not {type(attempt).__name__}")
         fit = self.fit = attempt if attempt.converged or good is None else good
         save_fit(self.saved, row, fit)
         parameters = {name: float(value) for name, value in fit.parameters.items()}
         curves = {} if self.records else fit.curves
-        self.records.append(Refit(row, bool(attempt.converged), fit.note, parameters, curves))
+        self.records.append(Refit(row, bool(attempt.converged), fit.note, parameters, curves, is_sure=fit.is_sure))
         return fit
 
 

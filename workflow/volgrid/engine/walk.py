@@ -42,6 +42,7 @@ class Refit:
     parameters: dict[str, float] = field(default_factory=dict)
     curves: dict[str, list[list[float]]] = field(default_factory=dict)
     in_sample: dict[str, list[float]] = field(default_factory=dict)
+    is_sure: bool = True
 
 
 @dataclass(frozen=True)

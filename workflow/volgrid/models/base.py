@@ -109,13 +109,17 @@ class History:
 
 @dataclass(frozen=True)
 class Fit:
-    """The result of fitting one window. `state` is the model's own; the rest goes to the diagnostics."""
+    """The result of fitting one window. `state` is the model's own; the rest goes to the diagnostics.
+
+    A fit that is not `is_sure` had too little to learn from, and gets no share of a mixture that its model leads.
+    """
 
     state: Any = None
     parameters: dict[str, float] = field(default_factory=dict)
     converged: bool = True
     curves: dict[str, list[list[float]]] = field(default_factory=dict)
     note: str = ""
+    is_sure: bool = True
 
 
 @dataclass(frozen=True)
@@ -149,16 +153,14 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Mixing:
-    """How a composite model weighs its parts: as `seeds` of one model, `equal`, `learnt` or only the `best` so far.
+    """How a composite model weighs its parts: as `seeds` of one model, `equal`, `learnt`, the `best` so far, or `led`.
 
-    Learnt weights start from `priors`, a row for each band of steps, and the share `kept` of those never moves.
-    With `first_leads`, the first part serves alone until the others begin. `floor` applies to the mixture.
+    A `led` mixture has two parts. The first serves alone until the second begins, and then gets `lead_share` wherever
+    its fit is sure. `floor` applies to the mixture.
     """
 
-    rule: Literal["seeds", "equal", "learnt", "best"]
-    priors: tuple[tuple[float, ...], ...] = ()
-    kept: float = 0.0
-    first_leads: bool = False
+    rule: Literal["seeds", "equal", "learnt", "best", "led"]
+    lead_share: float = 0.0
     floor: float = 0.0
 
 

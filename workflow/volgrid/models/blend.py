@@ -13,22 +13,17 @@ from volgrid.models.blend_features import Features, Seasons, lagged
 from volgrid.models.information import Informed, UseEvents, is_outside
 from volgrid.models.qlike_regression import log_link_qlike, nonnegative_qlike
 from volgrid.models.reactions import EventEffects
-from volgrid.models.smoothing import between_knots
+from volgrid.models.reversion import reverting
+from volgrid.models.smoothing import between_knots, knots_for
 
-# The steps that get their own regressions; others are interpolated. They do not depend on max_horizon.
-KNOTS = np.array([1, 2, 3, 5, 8, 13, 22, 36, 60, 100, 165, 270, 450, 750, 1250])
+# The last step with regressions of its own. A window holds too few separate months to fit later ones.
+LAST_FITTED = 22
 WARMUP = 21
 # Penalties, in observations for each step ahead.
 RIDGE = 300.0
 ADDITIVE_RIDGE = 5.0
 MULTIPLICATIVE_WEIGHT = 0.6
-# The weight of the window's mean rises with the step, and is half its limit at this one.
-MEAN_WEIGHT_LIMIT, MEAN_WEIGHT_HALF = 0.1, 22
 SCORE_LIMIT = 5.0
-
-
-def knots_for(max_horizon: int) -> Ints:
-    return KNOTS[: np.searchsorted(KNOTS, max_horizon) + 1]
 
 
 @dataclass(frozen=True)
@@ -81,12 +76,12 @@ class State:
 
 
 class Blend(Informed):
-    """The recommended model for one asset: the mean of two regressions on recent ranges, returns and trends."""
+    """The mean of two regressions on recent ranges, returns and trends."""
 
     refit_seconds = 0.002
     fresh_every = 1
     refit_every: RefitEvery = 63
-    refit_growth: RefitGrowth = 0.05
+    refit_growth: RefitGrowth = 0.1
     use_events: UseEvents = True
 
     @property
@@ -94,7 +89,7 @@ class Blend(Informed):
         return WARMUP
 
     def min_window(self, max_horizon: int) -> int:
-        return WARMUP + int(knots_for(max_horizon)[-1]) * 3 // 2 + 30
+        return WARMUP + int(_knots(max_horizon)[-1]) * 3 // 2 + 30
 
     def columns(self, available: Sequence[str]) -> list[str]:
         return [name for name in available if name != "volume" and (not is_outside(name) or self.chosen([name]))]
@@ -106,12 +101,14 @@ class Blend(Informed):
         )
         features = Features.of(history, seasons)
         scaler, mean = Scaler.fit(features), float(bounded_mean(features.target))
-        design, terms = scaler.design(features, slice(None)), _terms(features, mean, slice(None))
+        # The regressions read them column by column.
+        design = np.asfortranarray(scaler.design(features, slice(None)))
+        terms = np.asfortranarray(_terms(features, mean, slice(None)))
         before = lagged(features.level)
         target = bounded(features.target / before) * before
         multiplicative: list[Floats] = []
         additive, converged = [], True
-        for step in knots_for(history.max_horizon):
+        for step in _knots(history.max_horizon):
             # The label is the mean over the steps near this one, which has the same signal and less noise.
             reach = step // 2
             rows = slice(WARMUP, len(history) - step - reach)
@@ -128,8 +125,8 @@ class Blend(Informed):
         features = Features.of(history, state.seasons)
         ratios = MULTIPLICATIVE_WEIGHT * np.exp(state.scaler.design(features, origins) @ state.multiplicative.T)
         ratios += (1 - MULTIPLICATIVE_WEIGHT) * _terms(features, state.mean, origins) @ state.additive.T
-        ratios = between_knots(ratios, np.log(knots_for(history.max_horizon)), history.max_horizon)
-        paths = towards_mean(features.level[origins, None] * ratios, state.mean)
+        ratios = between_knots(ratios, np.log(_knots(history.max_horizon)), history.max_horizon)
+        paths = reverting(features.level[origins, None] * ratios, features.level, history, origins)
         paths *= state.seasons.ahead(history.slots[origins], history.max_horizon)
         paths *= features.events.ahead(origins, history.max_horizon)
         return roll(paths, history, origins) if history.estimator.overlaps else paths
@@ -140,11 +137,8 @@ def _terms(features: Features, mean: float, rows: Ints | slice) -> Floats:
     return np.column_stack([mean / level, features.additive[rows] / level[:, None]])
 
 
-def towards_mean(paths: Floats, mean: Floats | float) -> Floats:
-    """Give the long-run mean a weight that grows with the step, since a calm spell can end at any time."""
-    later = np.arange(paths.shape[1])
-    weight = MEAN_WEIGHT_LIMIT * later / (later + MEAN_WEIGHT_HALF)
-    return (1 - weight) * paths + weight * mean
+def _knots(max_horizon: int) -> Ints:
+    return knots_for(min(max_horizon, LAST_FITTED))
 
 
 def roll(singles: Floats, history: History, origins: Ints) -> Floats:

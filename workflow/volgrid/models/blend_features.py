@@ -59,9 +59,9 @@ class Seasons:
         return factors
 
 
-def smoothed(values: Floats, half_lives: tuple[float, ...]) -> Floats:
-    """Shape (periods, half-lives x series)."""
-    return np.vstack([smooth(values, 0.5 ** (1 / half_life)) for half_life in half_lives]).T
+def smoothed(values: Floats, half_lives: tuple[float, ...], rows: Ints | slice = slice(None)) -> Floats:
+    """Shape (rows, half-lives x series)."""
+    return np.vstack([smooth(values, 0.5 ** (1 / half_life))[..., rows] for half_life in half_lives]).T
 
 
 def lagged(values: Floats) -> Floats:

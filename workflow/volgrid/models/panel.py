@@ -1,6 +1,6 @@
 """What a model of many assets receives, and the class that it extends."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -94,3 +94,21 @@ class PanelModel(Model):
     ) -> Mapping[str, Floats]:
         """Each asset's variance paths from its origins. For origin t, only another's `known_rows` may be used."""
         raise NotImplementedError(f"{type(self).__name__} must define forecast(fit, panel, origins)")
+
+
+class IndependentRefits(PanelModel):
+    """A panel model whose refits owe nothing to earlier ones, so that one pass over the assets serves many of them.
+
+    The panel that it gets runs past the refits' dates, and it must itself keep to what each date knew.
+    """
+
+    fresh_every = 1
+
+    def fit_all(self, panel: Panel, dates: Times) -> list[Fit]:
+        raise NotImplementedError
+
+    def forecast_each(
+        self, fits: Sequence[Fit], dates: Times, panel: Panel, origins: Mapping[str, Ints]
+    ) -> dict[str, Floats]:
+        """Each origin uses the fit of the latest date that is not after it."""
+        raise NotImplementedError

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from volgrid.arrays import Floats
+from volgrid.arrays import Floats, Ints
 from volgrid.kernels import kernel
+
+# The steps that get their own regressions; others are interpolated. They do not depend on max_horizon.
+KNOTS = np.array([1, 2, 3, 5, 8, 13, 22, 36, 60, 100, 165, 270, 450, 750, 1250])
 
 
 def recurse(inputs: Floats, decay: float, as_mean: bool = False) -> Floats:
@@ -34,6 +37,10 @@ def revert(first: Floats, constant: float, persistence: float, steps: int) -> Fl
     """Paths that start at `first` and follow y[k+1] = constant + persistence * y[k]."""
     powers = persistence ** np.arange(steps)
     return first[:, None] * powers + constant * (np.cumsum(powers) - powers)
+
+
+def knots_for(max_horizon: int) -> Ints:
+    return KNOTS[: np.searchsorted(KNOTS, max_horizon) + 1]
 
 
 def between_knots(values: Floats, log_knots: Sequence[float] | Floats, steps: int) -> Floats:

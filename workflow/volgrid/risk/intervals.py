@@ -10,7 +10,7 @@ from volgrid.risk.track import Track
 COVERAGE = 0.8
 # Overlapping windows hold few independent outcomes, so their range is too narrow. Each tail is made smaller by
 # this, divided by the number of separate windows.
-WIDENING = 0.65
+WIDENING = 0.35
 LEAST_WINDOWS = 5
 
 

@@ -74,9 +74,9 @@ def _one_period(track: Track, origins: Ints, mean_square: Floats, outcomes: Floa
 
 
 def _several_periods(track: Track, origins: Ints, horizon: int, outcomes: Floats) -> Tails:
-    renewals, firsts, counts = np.unique(
-        last_renewal(origins, track.risk.min_history), return_index=True, return_counts=True
-    )
+    # Counted from the asset's own first origin, so that a record which was lent long ago no longer matters.
+    renewed = np.maximum(last_renewal(origins, track.borrowed + track.risk.min_history), track.risk.min_history)
+    renewals, firsts, counts = np.unique(renewed, return_index=True, return_counts=True)
     revised, parts, below = revisions(track.paths, horizon), [], []
     for start in range(0, len(renewals), BATCH):
         batch = slice(start, start + BATCH)

@@ -1,6 +1,6 @@
 """A study with its data and its walks, wherever those are kept."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,7 +12,7 @@ from volgrid.errors import TOO_SHORT, Notice, VolgridError, notice_of
 from volgrid.evaluation.scored_series import Forecasts
 from volgrid.risk.track import Track
 from volgrid.run.loading import Dataset
-from volgrid.run.walks import SHORT_HISTORY, Task, Walked, early_protocol, least_periods, make_walks, reduced_models
+from volgrid.run.walks import SHORT_HISTORY, Task, Walked, early_protocols, least_periods, make_walks, reduced_models
 from volgrid.study import Study
 
 
@@ -78,22 +78,28 @@ class Run:
                 found.failed[model] = failure
         return found
 
-    def _outcome(self, forecasts: Forecasts, entrant: Entrant, protocol: Protocol) -> Outcome:
+    def _outcome(
+        self,
+        forecasts: Forecasts,
+        entrant: Entrant,
+        protocol: Protocol,
+        early: Mapping[Entrant, Protocol] | None = None,
+    ) -> Outcome:
         def walk_of(leaf: Entrant) -> Walk:
-            return self.walk(Task(forecasts.asset.name, forecasts.name, leaf, protocol))
+            return self.walk(Task(forecasts.asset.name, forecasts.name, leaf, (early or {}).get(leaf, protocol)))
 
-        return assemble(entrant, forecasts.series, walk_of, len(forecasts.series) < protocol.min_train)
+        return assemble(entrant, forecasts.series, walk_of)
 
     def _early_track(self, forecasts: Forecasts, model: str, entrant: Entrant) -> Track | None:
         periods, needed = len(forecasts.series), least_periods(entrant)
-        protocol = early_protocol(self.study, self.data, forecasts.asset.name, forecasts.name, entrant)
-        if protocol is None and periods < needed < self.study.settings.min_train:
+        early = early_protocols(self.study, self.data, forecasts.asset.name, forecasts.name, entrant)
+        if not early and periods < needed < self.study.settings.min_train:
             hourly = "set `period: hour`, or " * ("realized" in forecasts.series and not forecasts.asset.intraday)
             text = f"the history is too short: {periods} periods, where {Path(entrant.kind).name} needs {needed}"
             raise VolgridError(Notice(TOO_SHORT, text, f"{hourly}supply more data"))
-        if protocol is None:
+        if not early:
             return None
-        walk = self._outcome(forecasts, entrant, protocol).walk
+        walk = self._outcome(forecasts, entrant, self.study.settings.protocol, early).walk
         if periods >= self.study.settings.min_train and model in forecasts.made:
             later = forecasts.made[model].walk
             walk = later.after(walk, len(walk.paths) - len(later.paths))

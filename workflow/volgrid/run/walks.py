@@ -56,16 +56,28 @@ Resume = Callable[[Task, Mapping[str, Mapping[str, pd.Series]], Callable[[Any], 
 
 def least_periods(entrant: Entrant) -> int:
     """The shortest history that gives an outlook."""
+    if entrant.needs_no_training:
+        return entrant.min_window
     return max(SHORT_HISTORY, *(leaf.min_window for leaf in entrant.leaves)) + SHORT_HISTORY
 
 
-def early_protocol(study: Study, data: Dataset, asset: str, estimator: str, entrant: Entrant) -> Protocol | None:
-    """A smaller first window, if `min_train` leaves too few earlier forecasts for a VaR. Only the outlook uses it."""
-    settings, is_panel = study.settings, any(leaf.is_panel for leaf in entrant.leaves)
+def early_protocols(
+    study: Study, data: Dataset, asset: str, estimator: str, entrant: Entrant
+) -> dict[Entrant, Protocol]:
+    """By leaf: a smaller first window, if `min_train` leaves too few earlier forecasts for a VaR.
+
+    Only the outlook uses them. The parts of a led mixture begin when each can.
+    """
+    if entrant.is_led:
+        own = [early_protocols(study, data, asset, estimator, part) for _, part in entrant.parts]
+        return {leaf: protocol for protocols in own for leaf, protocol in protocols.items()}
+    settings, is_panel, least = study.settings, any(leaf.is_panel for leaf in entrant.leaves), least_periods(entrant)
     periods = data.longest[estimator] if is_panel else data.assets[asset].series[estimator].periods
-    first = max(periods - WANTED_HISTORY, least_periods(entrant) - SHORT_HISTORY)
-    is_short = least_periods(entrant) <= periods < settings.min_train + settings.risk.min_history
-    return replace(settings.protocol, min_train=first) if is_short and first < settings.min_train else None
+    first = max(
+        periods - WANTED_HISTORY, least - SHORT_HISTORY, SHORT_HISTORY if periods >= 2 * SHORT_HISTORY else least
+    )
+    is_short = least <= periods < settings.min_train + settings.risk.min_history and first < settings.min_train
+    return dict.fromkeys(entrant.leaves if is_short else (), replace(settings.protocol, min_train=first))
 
 
 def reduced_models(study: Study, columns: Collection[str]) -> Iterator[tuple[str, str, Entrant]]:
@@ -83,8 +95,8 @@ def tasks_of(study: Study, data: Dataset, asset: str) -> list[Task]:
         for _, _, entrant in reduced_models(study, data.assets[asset].series[estimator].columns):
             tasks += [Task(asset, estimator, leaf, protocols[0]) for leaf in entrant.leaves]
         for entrant in study.models.values():
-            if early := early_protocol(study, data, asset, estimator, entrant):
-                tasks += [Task(asset, estimator, leaf, early) for leaf in entrant.leaves]
+            early = early_protocols(study, data, asset, estimator, entrant)
+            tasks += [Task(asset, estimator, leaf, protocol) for leaf, protocol in early.items()]
     return list(dict.fromkeys(tasks))
 
 
@@ -139,21 +151,21 @@ def _walk(
     study: Study, data: Dataset, task: Task, model: Model, series: Mapping[str, pd.DataFrame], earlier: Any
 ) -> Saved:
     estimator, protocol = study.estimators[task.estimator], task.protocol
+    is_late = study.outlook_only and can_start_late(model)
+    needed = partial(origins_needed, study.settings.risk, study.settings.outlook_horizons[-1])
     with _as_failure():
         if task.leaf.trains_network:
             choose_device(study.settings.gpu)
         if isinstance(model, PanelModel):
             markets = {name: facts.market for name, facts in data.panel(task.estimator).items()}
-            return walk_panel(
-                model, panel_of(model, series, markets, estimator, protocol.max_horizon), protocol, earlier
-            )
+            panel = panel_of(model, series, markets, estimator, protocol.max_horizon)
+            return walk_panel(model, panel, protocol, earlier, needed if is_late else None)
         if isinstance(model, Recorded):
             history = history_for(model, series[task.asset], estimator, protocol.max_horizon)
             several = [axis for axis, n in (("asset", data.count), ("estimator", len(study.estimators))) if n > 1]
             labels = {"asset": task.asset, "estimator": task.estimator}
             return Bookmark(recorded_walk(model, history, protocol, labels, several), {}, {})
-        if study.outlook_only and can_start_late(model):
-            made = len(series[task.asset]) - protocol.min_train + 1
-            needed = origins_needed(study.settings.risk, study.settings.outlook_horizons[-1], made)
-            return Bookmark(recent_walk(model, series[task.asset], estimator, protocol, needed), {}, {})
+        if is_late:
+            origins = needed(len(series[task.asset]) - protocol.min_train + 1)
+            return Bookmark(recent_walk(model, series[task.asset], estimator, protocol, origins), {}, {})
         return continue_walk(model, series[task.asset], estimator, protocol, earlier)

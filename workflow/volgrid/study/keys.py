@@ -33,7 +33,9 @@ class StudyFile(Display, Scoring):
     events: Entries = Field((), description="Calendars of scheduled events, for the models that use them.")
     estimators: Entries = Field(({"name": "close"},), min_length=1, description="The variance estimators to forecast.")
     models: Entries = Field(
-        ({"name": "blend"},), min_length=1, description="The models. The benchmark is added if left out."
+        ({"name": "pooled"}, {"name": "blend"}),
+        min_length=1,
+        description="The models. The benchmark is added if left out.",
     )
     min_train: int = Field(750, ge=60, description="Periods before the first forecast.")
     window: Window = Field("expanding", description="Or a rolling window's periods.")

@@ -28,10 +28,9 @@ from volgrid.models.base import (
     mean_correction,
     steady,
 )
-from volgrid.models.blend import knots_for
 from volgrid.models.har import without_each_lag
 from volgrid.models.information import Informed, PredictorFeatures, UseEvents, note_on
-from volgrid.models.smoothing import between_knots
+from volgrid.models.smoothing import between_knots, knots_for
 from volgrid.settings import as_list
 
 # Inputs and labels are rounded to this, or the last bits of rescaled prices would move a split or a search.

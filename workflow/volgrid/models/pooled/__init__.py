@@ -1,135 +1,169 @@
-"""`pooled`: one network for all assets, combined with each asset's own `blend`."""
+"""`pooled`: one network for all assets, which ships trained, averaged with each asset's own `blend`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, model_validator
+from threadpoolctl import threadpool_limits
 
-from volgrid.arrays import Floats, Ints, ahead, running_mean
-from volgrid.models.base import Composition, Fit, Mixing, Seed, steady
-from volgrid.models.blend import Blend, roll, towards_mean
-from volgrid.models.information import Informed, UseEvents, is_outside
-from volgrid.models.panel import Panel, PanelModel
+from volgrid.arrays import Floats, Ints
+from volgrid.errors import VolgridError
+from volgrid.files import file_digest
+from volgrid.models.base import Composition, Fit, Mixing, Seed
+from volgrid.models.blend import Blend, roll
+from volgrid.models.information import Informed, UseEvents, is_outside, predictor_names
+from volgrid.models.panel import IndependentRefits, Panel
+from volgrid.models.pooled.days import KNOWN_STEPS
+from volgrid.models.pooled.examples import REACH, Draw, batches, drawn_examples, teachers
 from volgrid.models.pooled.inputs import AssetInputs
-from volgrid.models.pooled.market import MARKET_INPUTS, Market
+from volgrid.models.pooled.market import Market
+from volgrid.models.pooled.network import BATCH, SPANS, Examples, Lesson, Pass, trained
+from volgrid.models.pooled.vintages import SHIPPED, Vintages
+from volgrid.models.reversion import reverting
+from volgrid.models.smoothing import between_knots
+from volgrid.times import ONE_DAY, Times
 
-WARMUP = 30
+NETWORK_SHARE = 0.65
+# Fewer assets than this are no panel to learn from.
+LEAST_ASSETS = 10
 MOST_EXAMPLES = 300_000
-# The network's weight beside `blend` in each band of steps before any is learnt, and the part of that which learning
-# never moves. Far ahead, the past holds too few separate crises to teach a network much.
-NETWORK_SHARES, KEPT_SHARE = (0.7, 0.55, 0.4), 0.5
-# One outcome counts as at most this many times the level, with any event's share.
-LABEL_LIMIT = 60.0
+# Going on from a vintage takes this share of the steps.
+TUNING_STEPS = 0.05
+# More passes than these over few examples would learn their noise.
+MOST_PASSES, MOST_TUNING_PASSES = 6, 12
+# Of the learning rate: for what a vintage has learnt, and for inputs that it has never seen, such as predictors.
+KNOWN_RATE, NEW_RATE = 0.2, 2.5
+# Labels count as much as the vintage's forecast once the history has so many periods for each step ahead.
+PERIODS_A_STEP = 600
 LARGEST_LOG_RATIO = 4.0
-# All assets share the market's state, so the network could learn dates from it. Noise in training prevents that.
-MARKET_NOISE = 0.35
+UNTRAINED = "It had no weights for these periods and no panel to learn from, so `blend` served alone where it could."
 
 
 @dataclass(frozen=True)
-class Weights:
-    """The outputs are one for each step, then one gate for each input that differs by step.
+class Plan:
+    """One refit: the vintage that it starts from, and the origins of each asset and the steps that it learns from."""
 
-    `direct` is the linear path beside the two hidden layers.
-    """
-
-    first: Floats
-    first_bias: Floats
-    second: Floats
-    second_bias: Floats
-    last: Floats
-    last_bias: Floats
-    direct: Floats
-
-    def log_ratios(self, inputs: Floats, by_step: Floats) -> Floats:
-        """The network in NumPy, so that forecasting needs no TensorFlow. Shape (rows, steps)."""
-        hidden = _swish(_swish(inputs @ self.first + self.first_bias) @ self.second + self.second_bias)
-        outputs, steps = hidden @ self.last + self.last_bias + inputs @ self.direct, by_step.shape[1]
-        gated = np.einsum("rk,rsk->rs", outputs[:, steps:], by_step)
-        return np.asarray(outputs[:, :steps] + gated + by_step[:, :, -1])
+    date: np.datetime64
+    vintage: int | None
+    is_panel: bool
+    origins: int
+    steps: int
 
 
-def _swish(values: Floats) -> Floats:
-    return values * (1 + np.tanh(values / 2)) / 2
-
-
-class Pooled(PanelModel, Informed):
-    """The recommended model for a panel: one network for all assets, combined with each asset's own `blend`."""
+class Pooled(IndependentRefits, Informed):
+    """The recommended model: a network that was trained on many assets, averaged with each asset's own `blend`."""
 
     family = "pooled"
-    trains_network = True
+    has_path = True
 
-    with_blend: bool = Field(True, description="Combine with `blend` by weights learnt from past errors.")
-    steps: int = Field(1500, ge=1, description="The most training steps of the first fit. A refit takes half.")
-    learning_rate: float = Field(4e-3, gt=0, description="Adam's largest learning rate.")
+    with_blend: bool = Field(True, description="Average with `blend`, which gets 35%.")
+    pretrained: bool = Field(True, description="Start from trained weights. False learns from the study alone.")
+    path: str | None = Field(None, description="Weights from `volgrid train`, in place of those that volgrid ships.")
+    steps: int = Field(1500, ge=1, description="The most training steps of a refit. From weights it takes 5%.")
+    learning_rate: float = Field(4e-3, gt=0, description="Adam's largest learning rate. From weights, at most 20%.")
     weight_decay: float = Field(0.4, ge=0, description="Adam's decoupled weight decay.")
     sample: int = Field(1500, ge=100, description="The most origins of each asset drawn for a fit, of 300,000 in all.")
     use_events: UseEvents = True
     seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _weights_open(self) -> Self:
+        if self.path and not self.pretrained:
+            raise ValueError("`path` names trained weights, so `pretrained` cannot be false")
+        try:
+            if self.path:
+                Vintages.load(Path(self.path))
+        except VolgridError as error:
+            raise ValueError(str(error)) from None
+        return self
 
     @property
     def min_periods(self) -> int:
         return 60
 
     def min_window(self, max_horizon: int) -> int:
-        return WARMUP + max_horizon + 30
+        return self.min_periods
 
     def columns(self, available: Sequence[str]) -> list[str]:
         return [name for name in available if not is_outside(name) or self.chosen([name])]
 
+    def stated_inputs(self, columns: Iterable[str]) -> list[str]:
+        return [*super().stated_inputs(columns), *["earlier weights"] * self.pretrained]
+
+    def dependency_versions(self) -> list[str]:
+        return [file_digest(Path(self.path or SHIPPED))] if self.pretrained else []
+
     def composed_of(self, others: Sequence[str]) -> Composition | None:
         blend = Blend(floor=self.floor, use_predictors=self.use_predictors, use_events=self.use_events)
         parts = {"network": self.model_copy(update={"with_blend": False}), "blend": blend}
-        priors = tuple((share, 1 - share) for share in NETWORK_SHARES)
-        return Composition(parts, Mixing("learnt", priors, KEPT_SHARE, first_leads=True)) if self.with_blend else None
+        return Composition(parts, Mixing("led", lead_share=NETWORK_SHARE)) if self.with_blend else None
 
-    def fit(self, panel: Panel, previous: Fit | None) -> Fit:  # type: ignore[override]
-        from volgrid.models.pooled.panel_trainer import train
+    def fit_all(self, panel: Panel, dates: Times) -> list[Fit]:
+        vintages = Vintages.load(Path(self.path or SHIPPED))
+        plans, fits = [self._plan(panel, date, vintages) for date in dates], []
+        if any(plan.origins for plan in plans):
+            examples, places = drawn_examples([panel], [Draw(plan.date, plan.origins) for plan in plans], self.seed)
+        for i, plan in enumerate(plans):
+            weights, record = None, {"examples": len(places[i]) if plan.origins else 0.0}
+            if plan.vintage is not None:
+                weights, record["vintage"] = vintages.weights[plan.vintage], vintages.dates[plan.vintage].item().year
+            if plan.origins:
+                weights = self._trained(weights, plan, panel, examples, places[i])
+            is_sure = plan.vintage is not None or plan.is_panel
+            fits.append(Fit(weights, record, note="" if is_sure else UNTRAINED, is_sure=is_sure))
+        return fits
 
-        random = np.random.default_rng([self.seed, sum(map(len, panel.values()))])
-        inputs, by_step, labels = _gathered(self._examples(panel, random), max(MOST_EXAMPLES, len(panel)))
-        weights = train(self, previous.state if previous else None, inputs, by_step, labels, random)
-        converged = all(np.isfinite(values).all() for values in weights)
-        return Fit(Weights(*weights), {"examples": len(labels)}, converged)
+    def _plan(self, panel: Panel, date: np.datetime64, vintages: Vintages) -> Plan:
+        """The vintages are for daily periods, and the network knows nothing of the hours of a session."""
+        lengths = [panel.lengths[a] for a in panel if panel.times[a].searchsorted(date, "right") >= self.min_periods]
+        vintage = vintages.latest(date) if self.pretrained and all(own == ONE_DAY for own in lengths) else None
+        assets = teachers(panel, date)
+        is_panel, count = len(assets) >= LEAST_ASSETS and all(own >= ONE_DAY for own in lengths), max(len(assets), 1)
+        if vintage is not None and not is_panel and not any(predictor_names(panel[a].columns) for a in assets):
+            return Plan(date, vintage, is_panel, 0, 0)
+        steps = self.steps if vintage is None else math.ceil(TUNING_STEPS * self.steps)
+        # A large panel has more origins than the training would reach, and a small one needs all that it has.
+        origins = min(min(steps * BATCH, MOST_EXAMPLES) // count, max(self.sample, 20 * self.sample // count))
+        return Plan(date, vintage, is_panel, max(origins, 1), steps)
 
-    def _examples(self, panel: Panel, random: np.random.Generator) -> Iterator[list[NDArray[np.float32]]]:
-        """For a sample of each asset's origins: the inputs, the inputs that differ by step, and the labels."""
-        market = Market(panel)
-        # A large panel has more origins than the training would reach.
-        drawn = min(max(self.sample, 20 * self.sample // len(panel)), max(MOST_EXAMPLES // len(panel), 1))
-        for asset, history in panel.items():
-            steps = history.max_horizon
-            if len(rows := np.arange(WARMUP, len(history) - steps)):
-                own, rows = AssetInputs(history), np.sort(random.permutation(rows)[:drawn])
-                by_step = own.by_step(rows)
-                labels = ahead(history.column("single"), steps)[rows] / own.level[rows, None]
-                labels = np.minimum(labels, LABEL_LIMIT * np.exp(by_step[:, :, -1]))
+    def _trained(self, start: NDArray | None, plan: Plan, panel: Panel, examples: Examples, places: Ints) -> NDArray:
+        random = np.random.default_rng([self.seed, plan.date.astype("datetime64[D]").view(np.uint64)])
+        order = batches(places, plan.steps, MOST_PASSES if start is None else MOST_TUNING_PASSES, random)
+        lesson = Lesson(self.learning_rate, self.weight_decay)
+        if start is not None:
+            known = KNOWN_RATE * min(len(places) / (plan.steps * BATCH), 1) * plan.is_panel
+            periods = max(panel.rows_passed(asset, plan.date) for asset in panel)
+            trust = periods / (periods + PERIODS_A_STEP * np.mean(SPANS, axis=1))
+            lesson = Lesson(self.learning_rate * np.where(start == 0, NEW_RATE, known), self.weight_decay, start, trust)
+        with threadpool_limits(1):
+            return trained(start, examples, order, lesson, random)
+
+    def forecast_each(
+        self, fits: Sequence[Fit], dates: Times, panel: Panel, origins: Mapping[str, Ints]
+    ) -> dict[str, Floats]:
+        market, weights, paths = Market(panel), [fit.state.astype(float) for fit in fits], {}
+        with threadpool_limits(1):
+            for asset, rows in origins.items():
+                own = AssetInputs(panel[asset])
+                refits = np.searchsorted(dates, panel.times[asset][rows], side="right") - 1
                 inputs = market.inputs(asset, own, rows)
-                inputs[:, -MARKET_INPUTS:] += MARKET_NOISE * random.standard_normal((len(rows), MARKET_INPUTS))
-                yield [steady(part, 2.0**-10).astype(np.float32) for part in (inputs, by_step, labels)]
-
-    def forecast(  # type: ignore[override]
-        self, fit: Fit, panel: Panel, origins: Mapping[str, Ints]
-    ) -> Mapping[str, Floats]:
-        market, paths = Market(panel), {}
-        for asset, rows in origins.items():
-            own = AssetInputs(history := panel[asset])
-            by_step = own.by_step(rows)
-            logs = fit.state.log_ratios(market.inputs(asset, own, rows), by_step)
-            singles = own.level[rows, None] * np.exp(np.minimum(logs, LARGEST_LOG_RATIO))
-            singles = towards_mean(singles, running_mean(own.target)[rows, None] * np.exp(by_step[:, :, -1]))
-            paths[asset] = roll(singles, history, rows) if history.estimator.overlaps else singles
+                passes = [Pass.of(weights[i], inputs[refits == i]) for i in np.unique(refits)]
+                logs, gates = np.vstack([run.logs for run in passes]), np.vstack([run.gates for run in passes])
+                paths[asset] = _paths(own, rows, logs, gates)
         return paths
 
 
-def _gathered(parts: Iterator[list[NDArray[np.float32]]], most: int) -> list[NDArray]:
-    """Each array of the parts, joined as they come. Rows that stay empty take no memory."""
-    joined: list[NDArray] = []
-    count = 0
-    for part in parts:
-        joined = joined or [np.empty((most, *values.shape[1:]), np.float32) for values in part]
-        for whole, values in zip(joined, part, strict=True):
-            whole[count : count + len(values)] = values
-        count += len(part[0])
-    return [whole[:count] for whole in joined]
+def _paths(own: AssetInputs, rows: Ints, logs: NDArray, gates: NDArray) -> Floats:
+    """A usual day's variance reverts. The days that the network was trained on depart from it, as do events."""
+    history, steps = own.history, own.history.max_horizon
+    usual = np.einsum("rk,rk->r", gates, own.days.means(rows, [(1, KNOWN_STEPS)])[:, 0])[:, None]
+    ratios = between_knots(np.exp(np.minimum(logs + usual, LARGEST_LOG_RATIO)), np.log(SPANS).mean(axis=1), steps)
+    singles = reverting(own.level[rows, None] * ratios, own.level, history, rows) * own.events.ahead(rows, steps)
+    days = np.column_stack([np.einsum("rk,rk->r", gates, own.days.at(rows, h + 1)) for h in range(min(steps, REACH))])
+    singles[:, :REACH] *= np.exp(np.minimum(days - usual, LARGEST_LOG_RATIO))
+    return roll(singles, history, rows) if history.estimator.overlaps else singles

@@ -1,16 +1,16 @@
-"""What the pooled network sees of an asset's own past."""
+"""What the pooled network sees of an asset's own past. Row t uses rows up to t."""
 
 from functools import cached_property
 
 import numpy as np
 
-from volgrid.arrays import Floats, Ints
-from volgrid.data.events import weekmask
+from volgrid.arrays import Floats, Ints, running_mean
+from volgrid.data.estimators import overnight
 from volgrid.models.base import History
 from volgrid.models.blend_features import LEVEL_HALF_LIVES, OFFSET, jump_limits, lagged, smoothed, tamed
 from volgrid.models.information import predictor_names
+from volgrid.models.pooled.days import ECHOES, Days
 from volgrid.models.reactions import EventEffects
-from volgrid.times import ONE_DAY
 
 TARGET_HALF_LIVES = (0.1, 1, 2.5, 5, 10, 25, 64, 250, 1000)
 MEASURE_HALF_LIVES = (1, 5, 25, 125)
@@ -19,60 +19,125 @@ CHARACTER_HALF_LIFE = (500,)
 MEASURES = ("close", "parkinson", "garman_klass", "overnight", "realized", "bipower")
 PREDICTOR_SLOTS = 3
 RETURN_LIMIT = 5.0
-# Results days recur every 13 weeks, so the shocks of that many weeks before a day say whether it may be one.
-QUARTER_WEEKS = 13
+EVERY_ROW = slice(None)
 
 
 class AssetInputs:
-    """One asset by itself. `state` is what it adds to the state of the market."""
+    """One asset by itself, without its events. `state` is what it adds to the state of the market."""
 
     def __init__(self, history: History) -> None:
-        self.history, single = history, history.column("single")
-        self.events = EventEffects.learn(history.columns, single, history.floor)
-        self.limits = jump_limits(single / self.events.factors, history.column("typical"))
-        self.target = tamed(single / self.events.factors, self.limits)
+        self.history = history
+        self.events = EventEffects.learn(history.columns, history.column("single"), history.floor)
+        self.single = history.column("single") / self.events.factors
+        self.limits = jump_limits(self.single, history.column("typical"))
+        self.target = tamed(self.single, self.limits)
         self.level = np.maximum(smoothed(self.target, LEVEL_HALF_LIVES).mean(axis=1), history.floor)
-        self.surprise = np.minimum(single / lagged(self.level), 30.0)
+        self.surprise = np.minimum(self.single / lagged(self.level), 30.0)
         has_returns = "return" in history.columns
-        self.returns = history.returns / np.sqrt(self.events.factors) if has_returns else np.zeros(len(single))
+        self.returns = history.returns / np.sqrt(self.events.factors) if has_returns else np.zeros(len(history))
         spread = np.sqrt(lagged(smoothed(tamed(self.returns**2, self.limits), (25,))[:, 0]) + history.floor)
         self.shocks = np.clip(self.returns / spread, -RETURN_LIMIT, RETURN_LIMIT)
 
     @cached_property
     def state(self) -> Floats:
-        levels = self._relative(self.target, TARGET_HALF_LIVES[1::2], slice(None))
-        return np.column_stack([levels, self._trends(TREND_HALF_LIVES[:3])])
+        levels = self._relative(self.target, TARGET_HALF_LIVES[1::2], EVERY_ROW)
+        return np.column_stack([levels, self._trends(TREND_HALF_LIVES[:3], EVERY_ROW)])
+
+    @cached_property
+    def days(self) -> Days:
+        return Days.of(self.history.columns["time"], self.surprise, self._news, np.clip(self._busy, -1, 1))
 
     def own(self, rows: Ints) -> Floats:
-        history, columns = self.history, [self._relative(self.target, TARGET_HALF_LIVES, rows)]
+        """All that the network sees of the asset at these origins."""
+        columns = [
+            *self._levels(rows),
+            *self._measures(rows),
+            *self._moves(rows),
+            *self._volume(rows),
+            _character(self.level, self.shocks, self.surprise)[rows],
+            _predictors(self.history, self.level)[rows],
+            np.full(len(rows), self.history.estimator.kind == "close"),
+            self.days.at(rows, 0),
+            self.days.at(rows, 1)[:, :ECHOES],
+        ]
+        return np.column_stack(columns)
+
+    def _levels(self, rows: Ints) -> list[Floats]:
+        """Means of the target, of its root, and of the logarithm of the least noisy measure, over the level."""
+        history, level, logs = self.history, self.level[rows], np.log(self.level)
+        sharpest = history.measures.get("realized", history.measures.get("parkinson", self.single))
+        sharpest = np.where(np.isnan(sharpest), self.single, sharpest / self.events.factors)
+        return [
+            self._relative(self.target, TARGET_HALF_LIVES, rows),
+            np.log(running_mean(self.target)[rows] / level + OFFSET),
+            (running_mean(logs) - logs)[rows],
+            np.log(history.column("typical")[rows] / level) + 1,
+            2 * np.log(smoothed(np.sqrt(self.target), (1, 4, 16, 64), rows) / np.sqrt(level)[:, None] + 0.1) + 0.3,
+            smoothed(np.log(np.maximum(sharpest, history.floor / 2)), (1, 3, 10, 40, 200), rows)
+            - logs[rows, None]
+            + 0.5,
+        ]
+
+    def _measures(self, rows: Ints) -> list[Floats]:
+        """Each measure over the level, and how fully it is known."""
+        columns = []
         for name in MEASURES:
-            values = np.maximum(history.measures.get(name, np.full(len(history), np.nan)), 0)
+            values = self.history.measures.get(name, np.full(len(self.history), np.nan))
             if (known := np.isfinite(values)).any():
-                filled = np.where(known, tamed(values / self.events.factors, self.limits), self.target)
-                seen = smoothed(known * 1.0, (5,))[rows]
+                filled = np.where(known, tamed(np.maximum(values, 0) / self.events.factors, self.limits), self.target)
+                seen = smoothed(known * 1.0, (5,), rows)
                 columns += [self._relative(filled, MEASURE_HALF_LIVES, rows) * seen, seen]
             else:
                 columns.append(np.zeros((len(rows), len(MEASURE_HALF_LIVES) + 1)))
-        columns += [
-            self._trends(TREND_HALF_LIVES)[rows],
-            self._relative(2 * self.target * (self.returns < 0), (5, 25), rows),
-        ]
-        character = _character(self.level, self.shocks, self.surprise)
-        columns += [_volume(history)[rows], character[rows], _predictors(history, self.level)[rows]]
-        return np.column_stack([*columns, history.slots[rows, None] == np.arange(5)]).astype(np.float32)
+        return columns
 
-    def by_step(self, origins: Ints) -> Floats:
-        """Shape (origins, steps, inputs): what is known of each day ahead."""
-        (days, week), steps = _calendar(self.history), self.history.max_horizon
-        by_day, ahead = _by_day(self.surprise / self.events.factors, days, week, steps), np.arange(1, steps + 1)
-        known = by_day[days[origins, None] + ahead] * (ahead <= week * (QUARTER_WEEKS - 1))[:, None]
-        return np.concatenate([known, np.log(self.events.ahead(origins, steps))[:, :, None]], axis=2)
+    def _moves(self, rows: Ints) -> list[Floats]:
+        """Trends, falls, and where the close lies in its bar."""
+        columns, parts = self.history.columns, np.zeros((3, len(self.history)))
+        if "high" in columns and "low" in columns:
+            parts[:2] = np.log([columns["high"] / columns["close"], columns["close"] / columns["low"]])
+        if "overnight" in self.history.measures:
+            parts[2] = overnight(columns)
+        parts = np.clip(np.nan_to_num(parts) / np.sqrt(self.level * self.events.factors), -4, 4)
+        return [
+            self._trends(TREND_HALF_LIVES, rows),
+            self._relative(2 * self.target * (self.returns < 0), (5, 25), rows),
+            smoothed(np.minimum(self.shocks, 0), (0.1, 2), rows),
+            smoothed(parts, (0.1, 3), rows),
+        ]
+
+    def _volume(self, rows: Ints) -> list[Floats]:
+        surprises = np.clip(_departures(self._log_volume, 64), -2, 2)
+        return [
+            2 * smoothed(surprises, (0.1, 2, 8), rows),
+            smoothed(np.isfinite(self._log_volume) * 1.0, (5,), rows),
+            smoothed(self._news, (0.1, 3, 10, 250), rows) * [3, 6, 12, 10],
+        ]
+
+    @cached_property
+    def _log_volume(self) -> Floats:
+        volume = self.history.columns.get("volume", np.zeros(len(self.history)))
+        return np.log(np.where(volume > 0, volume, np.nan))
+
+    @cached_property
+    def _busy(self) -> Floats:
+        """Log volume over its recent mean, but for the events that a calendar explains."""
+        known = np.isfinite(self._log_volume)
+        is_counted = known & (known.cumsum() > 1) & (self.events.factors == 1)
+        return np.where(is_counted, self._log_volume - lagged(_known_mean(self._log_volume, 10)), 0.0)
+
+    @cached_property
+    def _news(self) -> Floats:
+        """How much a period looks like a results day: heavy volume, with a gap at the open."""
+        gaps = np.nan_to_num(self.history.measures.get("overnight", 0.3 * self.returns**2))
+        usual = lagged(smoothed(np.minimum(gaps, self.limits / 3), (25,))[:, 0] + 0.3 * self.history.floor)
+        return np.asarray(np.clip(self._busy - 0.3, 0, 1) * np.log1p(np.minimum(gaps / usual, 30)) / 2)
 
     def _relative(self, values: Floats, half_lives: tuple[float, ...], rows: Ints | slice) -> Floats:
-        return np.log(smoothed(values, half_lives)[rows] / self.level[rows, None] + OFFSET)
+        return np.log(smoothed(values, half_lives, rows) / self.level[rows, None] + OFFSET)
 
-    def _trends(self, half_lives: tuple[float, ...]) -> Floats:
-        return smoothed(self.shocks, half_lives) * np.sqrt(np.maximum(half_lives, 0.3))
+    def _trends(self, half_lives: tuple[float, ...], rows: Ints | slice) -> Floats:
+        return smoothed(self.shocks, half_lives, rows) * np.sqrt(np.maximum(half_lives, 0.3))
 
 
 def _known_mean(values: Floats, half_life: float) -> Floats:
@@ -84,13 +149,6 @@ def _known_mean(values: Floats, half_life: float) -> Floats:
 def _departures(values: Floats, half_life: float) -> Floats:
     """From that mean, and 0 where the value is not known."""
     return np.nan_to_num(values - _known_mean(values, half_life))
-
-
-def _volume(history: History) -> Floats:
-    volume = history.column("volume") if "volume" in history.columns else np.zeros(len(history))
-    logs = np.log(np.where(volume > 0, volume, np.nan))
-    surprises = 2 * smoothed(np.clip(_departures(logs, 64), -2, 2), (0.1, 2, 8))
-    return np.column_stack([surprises, smoothed(np.isfinite(logs) * 1.0, (5,))])
 
 
 def _character(level: Floats, shocks: Floats, surprise: Floats) -> Floats:
@@ -117,40 +175,3 @@ def _predictors(history: History, level: Floats) -> Floats:
         gap = _departures(2 * values - np.log(level), 250)
         columns[:, slot] = np.column_stack([slow / spread / 2, 2 * _departures(values, 5) / spread, gap])
     return columns.reshape(len(level), -1)
-
-
-def _calendar(history: History) -> tuple[Ints, int]:
-    """Each period's place among its market's weekdays, holidays included, and the days in its week.
-
-    Periods that are not days have no such calendar, and a week of 0.
-    """
-    days = history.columns["time"].astype("datetime64[D]")
-    if len(days) < 2 or np.median(np.diff(days[:60])) != ONE_DAY:
-        return np.arange(len(days)), 0
-    mask = weekmask(days)
-    return np.busday_count(days[0], days, weekmask=mask), mask.count("1")
-
-
-def _by_day(surprise: Floats, days: Ints, week: int, steps: int) -> Floats:
-    """For each day, from days at least 12 weeks before it: its weekday's pattern, and earlier quarters' shocks."""
-    size = days[-1] + steps + 1
-    if not week:
-        return np.zeros((size, 5))
-    quarter, excess = week * QUARTER_WEEKS, np.zeros(size + week)
-    excess[days] = np.minimum(surprise, 8.0) - 1
-    weeks = excess[: len(excess) // week * week].reshape(-1, week)
-    weeks = weeks - weeks.mean(axis=1, keepdims=True)
-    pattern = (weeks.cumsum(axis=0) / (np.arange(len(weeks))[:, None] + 50)).ravel()
-    spikes = np.zeros(size)
-    spikes[days] = np.log(np.maximum(surprise, 3.0) / 3)
-
-    def before(values: Floats, lag: int) -> Floats:
-        return np.concatenate([np.zeros(lag), values])[:size]
-
-    quarters = sum(before(spikes, k * quarter) for k in (1, 2, 3))
-    years = before(spikes, 4 * quarter) + before(spikes, 8 * quarter) / 2
-    nearby = [
-        sum(before(spikes, k * quarter + shift) for k in (1, 2, 3, 4) for shift in shifts) / len(shifts)
-        for shifts in ((-1, 1), (-week, week))
-    ]
-    return np.column_stack([3 * before(pattern, quarter), quarters, years, *nearby])

@@ -1,6 +1,6 @@
 """What the pooled network sees of the market: the mean state of the other assets."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -12,27 +12,33 @@ from volgrid.times import ONE_DAY, Times
 
 # What each asset adds to the state of the market, and how long a shut market's last state still counts.
 STATE_SIZE, STATE_DAYS = 7, 7
-# The last inputs of a row are the same for all assets of a market.
-MARKET_INPUTS = 2 * STATE_SIZE
+# The last inputs of a row are much the same for all assets of a market.
+SHARED_INPUTS = 2 * STATE_SIZE
 INPUT_LIMIT = 4.0
 
 
-class MeanState:
-    """The mean of some assets' latest states, at each time at which one of those became known."""
+class Group:
+    """The sum of some assets' latest states. `known` gives the times at which each asset's periods become known."""
 
-    def __init__(self, times: Iterable[Times]) -> None:
-        self.times = np.unique(np.concatenate(list(times)))
-        self.sums, self.counts = np.zeros((len(self.times), STATE_SIZE)), np.zeros(len(self.times))
+    def __init__(self, known: Mapping[str, Times]) -> None:
+        self.known, self.times = known, np.unique(np.concatenate(list(known.values())))
+        self.sums = np.zeros((len(self.times), STATE_SIZE + 1))
 
-    def add(self, known: Times, state: Floats) -> None:
-        rows = np.searchsorted(known, self.times, side="right") - 1
-        current = (rows >= LEAST_PERIODS) & (self.times - known[rows] <= STATE_DAYS * ONE_DAY)
-        self.sums += state[rows] * current[:, None]
-        self.counts += current
+    def add(self, asset: str, state: Floats) -> None:
+        self.sums += self._latest(asset, state, self.times)
 
-    def at(self, times: Times) -> Floats:
+    def others(self, asset: str, state: Floats, times: Times) -> tuple[Floats, Floats]:
+        """The mean state of the other assets, drawn to zero where they are few, and their number."""
         rows = np.searchsorted(self.times, times, side="right") - 1
-        return np.asarray(self.sums[rows] * ((rows >= 0) / np.maximum(self.counts[rows], 1))[:, None])
+        sums = self.sums[rows] - self._latest(asset, state, self.times[rows])
+        count = sums[:, -1] * (rows >= 0)
+        return sums[:, :-1] * ((count > 0) / (count + 1))[:, None], count
+
+    def _latest(self, asset: str, state: Floats, times: Times) -> Floats:
+        """The asset's latest state and a 1, or zeros where it does not count."""
+        rows = np.searchsorted(self.known[asset], times, side="right") - 1
+        counts = (rows >= LEAST_PERIODS) & (times - self.known[asset][rows] <= STATE_DAYS * ONE_DAY)
+        return np.column_stack([state[rows] * counts[:, None], counts])
 
 
 class Market:
@@ -42,22 +48,26 @@ class Market:
     """
 
     def __init__(self, panel: Panel) -> None:
-        self.panel, self.everyone = panel, MeanState(map(panel.passed, panel))
-        self.near: dict[str, MeanState] = {}
-        for asset, history in panel.items():
+        self.panel, self.near = panel, dict[str, Group]()
+        self.everyone = Group({asset: panel.passed(asset) for asset in panel}) if len(panel) > 1 else None
+        for asset, history in panel.items() if self.everyone else ():
             if asset not in self.near and panel.markets[asset] is not None:
-                members = [other for other in panel if panel.together(asset, other)]
-                self.near |= dict.fromkeys(members, MeanState(panel.times[member] for member in members))
+                members = {other: panel.times[other] for other in panel if panel.together(asset, other)}
+                self.near |= dict.fromkeys(members, Group(members))
             state = AssetInputs(history).state
-            self.everyone.add(panel.passed(asset), state)
-            if asset in self.near:
-                self.near[asset].add(panel.times[asset], state)
+            for group in filter(None, (self.everyone, self.near.get(asset))):
+                group.add(asset, state)
 
     def inputs(self, asset: str, own: AssetInputs, rows: Ints) -> Floats:
-        """All that the network sees at these origins, but for what differs by step."""
-        times = self.panel.times[asset]
-        overall, near = self.everyone.at(times), self.near.get(asset, self.everyone).at(times[rows])
-        products = np.array([lagged(own.shocks) * overall[:, 4], lagged(own.state[:, 0]) * overall[:, 0]])
-        kinship = 3 * smoothed(products, CHARACTER_HALF_LIFE)[rows]
-        columns = [own.own(rows), kinship, 2 * overall[rows], 2 * (near - overall[rows])]
-        return np.clip(np.hstack(columns), -INPUT_LIMIT, INPUT_LIMIT)
+        """All that the network sees at these origins. A lone asset has zeros for the market."""
+        ties, states = np.zeros((len(rows), 2, 3)), np.zeros((len(rows), 2, STATE_SIZE))
+        for i, group in enumerate((self.everyone, self.near.get(asset))):
+            if group:
+                mean, count = group.others(asset, own.state, self.panel.times[asset])
+                # Other markets are known a day late, so the asset is compared with them as it was then.
+                moves = np.column_stack([own.shocks, own.state[:, 0]])
+                products = ((lagged(moves) if group is self.everyone else moves) * mean[:, [4, 0]]).T
+                kinship = 3 * smoothed(products, CHARACTER_HALF_LIFE, rows)
+                ties[:, i], states[:, i] = np.column_stack([kinship, count[rows] / (count[rows] + 5)]), 2 * mean[rows]
+        inputs = np.hstack([own.own(rows), ties.reshape(len(rows), -1), states.reshape(len(rows), -1)])
+        return np.clip(inputs, -INPUT_LIMIT, INPUT_LIMIT, out=inputs)

@@ -1,0 +1,222 @@
+"""`pooled`: its network, the weights that it ships with, and its path out to a year."""
+
+import pickle
+import subprocess
+import sys
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from simulation import daily_bars, garch_bars, garch_returns
+
+import volgrid
+from helpers import OHLC, periods_of, series_of, sp500
+from volgrid.cli.train import train
+from volgrid.data.estimators import Estimator
+from volgrid.engine.entrants import Entrant
+from volgrid.engine.lookahead import Other, find_lookahead
+from volgrid.engine.panel_harness import panel_of, walk_panel
+from volgrid.engine.walk import Protocol
+from volgrid.errors import VolgridError
+from volgrid.models.pooled import Pooled, network
+from volgrid.models.pooled.vintages import SHIPPED, Vintages, train_vintages
+
+CLOSE, RULES = Estimator(kind="close"), Protocol(300, None, 5)
+SMALL = {"min_train": 300, "max_horizon": 5, "horizons": [1, 5], "estimators": ["close"]}
+QUICK = Pooled(steps=100)
+
+
+@cache
+def periods(seed, n=700):
+    return periods_of(garch_bars(n, seed)[OHLC])
+
+
+def panel(tables, model=QUICK):
+    series = {name: series_of(table, "close") for name, table in tables.items()}
+    return panel_of(model, series, dict.fromkeys(series), CLOSE, 5)
+
+
+def long_frame(count, n=700):
+    return pd.concat([garch_bars(n, seed)[OHLC].assign(symbol=f"s{seed}") for seed in range(count)])
+
+
+def forecasts(prices, models, **settings):
+    rows = volgrid.backtest(prices, models=models, **SMALL | {"test_start": "1900-01-01"} | settings).forecasts
+    return rows.pivot(index=["asset", "horizon", "origin"], columns="model", values="forecast")
+
+
+def test_the_gradient_is_that_of_the_loss():
+    random = np.random.default_rng(0)
+    weights, spans = random.normal(0, 0.05, network.SIZE), len(network.SPANS)
+    shapes = (9, network.INPUTS), (9, spans, network.DAY_INPUTS)
+    batch = network.Examples(*(random.normal(0, 0.5, shape) for shape in shapes), random.exponential(1, (9, spans)))
+
+    def loss(weights):
+        logs = network.Pass.of(weights, batch.inputs).log_ratios(batch.days)
+        return np.mean((batch.labels * np.exp(-logs) + logs) @ network.EMPHASIS)
+
+    for first, end in zip([0, *network.ENDS], network.ENDS, strict=False):
+        move = np.zeros(network.SIZE)
+        move[first:end] = random.normal(0, 1e-6, end - first)
+        assert 2 * network.gradient(weights, batch) @ move == pytest.approx(loss(weights + move) - loss(weights - move))
+
+
+def test_the_shipped_weights_are_small_plain_and_yearly():
+    vintages = Vintages.load(SHIPPED)
+    assert SHIPPED.stat().st_size < 2e6
+    assert np.isfinite(vintages.weights).all()
+    assert set(np.diff(vintages.dates.astype("M8[M]")).astype(int)) == {12}
+
+
+def test_a_lone_asset_needs_neither_training_nor_tensorflow():
+    code = """
+import sys, volgrid, volgrid.models.pooled
+from arch.data import sp500
+volgrid.models.pooled.trained = None
+print(*set(volgrid.forecast(sp500.load())["model"]), *{"tensorflow", "keras"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["pooled"]
+
+
+def test_alone_on_real_prices_it_beats_the_benchmark():
+    results = volgrid.backtest(sp500(), estimators=["close", "parkinson"], test_start="2005-01-01")
+    ratios = results.tables["leaderboard"].query("group == 'overall'").set_index("model")["qlike_ratio"]
+    assert ratios["pooled"] < 0.975
+
+
+def test_each_origin_uses_the_latest_vintage_and_none_before_the_first(tmp_path):
+    def constant(*ratios):
+        """Networks that forecast so many times the level, from 2003 and 2004."""
+        weights = np.zeros((2, network.SIZE))
+        for own, ratio in zip(weights, ratios, strict=True):
+            network.Layers.within(own).last_bias[: len(network.SPANS)] = np.log(ratio)
+        Vintages(np.array(["2003", "2004"], "M8[us]"), weights).save(path := tmp_path / f"{ratios}.npz")
+        return {"kind": "pooled", "path": str(path)}
+
+    models = {"low": constant(1, 1), "high": constant(2, 4), "blend": "blend"}
+    found = forecasts(garch_bars(1000)[OHLC], models).xs(1, level="horizon").droplevel("asset")
+    np.testing.assert_allclose(found["high"][:"2002"], found["blend"][:"2002"])
+    ratios = (found["high"] - 0.35 * found["blend"]) / (found["low"] - 0.35 * found["blend"])
+    np.testing.assert_allclose(ratios["2003"], 2)
+    np.testing.assert_allclose(ratios["2004":], 4)
+
+
+def test_a_vintage_knows_nothing_of_its_own_year():
+    def weights(change):
+        tables = {str(seed): periods(seed, 900).copy() for seed in range(26)}
+        for table in tables.values():
+            table.loc[table["time"] >= change, "return"] *= 3
+        return train_vintages([panel(tables)], steps=5)
+
+    plain, later, earlier = map(weights, ("2100", "2003-01-01", "2002-12-31"))
+    assert plain.dates.astype("M8[Y]").astype(str).tolist() == ["2003", "2004", "2005"]
+    assert (plain.weights == later.weights).all(axis=1).tolist() == [True, False, False]
+    assert (plain.weights[0] != earlier.weights[0]).any()
+
+
+@pytest.mark.parametrize(("model", "window"), [(QUICK, None), (QUICK, 300), (Pooled(steps=9, pretrained=False), None)])
+def test_learning_from_a_panel_does_not_look_ahead(model, window):
+    others = {str(seed): Other(periods(seed)[30 * seed * (seed > 9) :], seed % 2 == 0) for seed in range(1, 14)}
+    assert find_lookahead(Entrant.of(model), periods(0), CLOSE, Protocol(300, window, 5), others) is None
+
+
+def test_it_resumes_and_depends_on_neither_names_nor_order(monkeypatch):
+    def tables(days, scale=1.0):
+        bars = {f"s{seed}": garch_bars(700, seed)[OHLC][462 * (seed == 10) : days] for seed in range(11)}
+        return {name: periods_of(b.assign(**{p: scale * b[p] for p in OHLC[1:]})) for name, b in bars.items()}
+
+    fits, fit_all = [], Pooled.fit_all
+    monkeypatch.setattr(Pooled, "fit_all", lambda *given: fits.extend(given[2]) or fit_all(*given))
+    found = walk_panel(QUICK, panel(tables(521)), RULES)
+    for days in range(522, 525):
+        found = walk_panel(QUICK, panel(tables(days, days / 700)), RULES, pickle.loads(pickle.dumps(found)))
+    assert len(fits) == 2
+    corrected = tables(525)
+    corrected["s1"].loc[400, "return"] *= 2
+    found = walk_panel(QUICK, panel(corrected), RULES, found)
+    assert len(fits) == 3
+    fresh = walk_panel(QUICK, panel({name.upper(): table for name, table in reversed(corrected.items())}), RULES)
+    for name, walk in found.walks.items():
+        np.testing.assert_allclose(walk.paths, fresh.walks[name.upper()].paths, rtol=1e-9)
+
+
+@pytest.mark.parametrize("assets", [1, 12])
+def test_it_learns_a_predictor(assets):
+    random, tables = np.random.default_rng(0), {}
+    for seed in range(assets):
+        logs = random.normal(0, 0.8, 2001)
+        variances = 1e-4 * np.exp(logs[:-1])
+        bars = daily_bars(random.normal(0, np.sqrt(variances)), variances, seed)[OHLC]
+        tables[str(seed)] = periods_of(bars).assign(x_tomorrow=logs[1:] / 2)
+    for model, low, high in ((Pooled(use_predictors=False), -0.2, 0.2), (Pooled(), 0.6, 1)):
+        paths = walk_panel(model, panel(tables, model), Protocol(1800, None, 5)).walks[str(seed)].paths
+        assert low < np.corrcoef(np.log(paths[:, 0]), logs[-len(paths) :])[0, 1] < high
+
+
+@pytest.mark.parametrize("periods", [60, 150, 400])
+def test_a_young_asset_alone_gets_a_forecast(periods):
+    found = [volgrid.forecast(garch_bars(periods + 1, seed)[OHLC]).iloc[0]["volatility"] for seed in range(6)]
+    truth = [np.sqrt(260 * garch_returns(periods + 2, seed)[1][-1]) for seed in range(6)]
+    assert np.abs(np.log(np.divide(found, truth))).mean() < 0.15
+
+
+def test_a_shorter_history_is_refused():
+    with pytest.raises(VolgridError, match="59 periods, where pooled needs 60"):
+        volgrid.forecast(garch_bars(60)[OHLC])
+
+
+@pytest.mark.parametrize("spacing", ["h", "W"])
+def test_where_the_periods_are_not_days_blend_serves(spacing):
+    settings = {"period": "hour"} if spacing == "h" else {}
+    prices = garch_bars(500)[OHLC].assign(time=pd.date_range("2010", periods=500, freq=spacing))
+    ours, blend = (volgrid.forecast(prices, model, **settings) for model in ("pooled", "blend"))
+    pd.testing.assert_frame_equal(ours.drop(columns="model"), blend.drop(columns="model"))
+
+
+def test_weights_are_trained_from_a_file_and_used(tmp_path):
+    long_frame(30).to_parquet(prices := tmp_path / "p.parquet")
+    train([prices], {}, None, weights := tmp_path / "w.npz", steps=150)
+    models = {"own": {"kind": "pooled", "path": str(weights), "with_blend": False}, "ewma": "ewma"}
+    found = forecasts(garch_bars(1500, 99)[OHLC], models).xs(1, level="horizon").tail(600)
+    errors = np.log(found.div(garch_returns(1500, 99)[1][-600:], axis=0)).abs().mean()
+    assert errors["own"] < min(errors["ewma"], 0.15)
+    with pytest.raises(VolgridError, match="exists already"):
+        train([prices], {}, None, weights, steps=1)
+    long_frame(2).to_parquet(prices)
+    with pytest.raises(VolgridError, match="needs 10,240 examples"):
+        train([prices], {}, None, tmp_path / "few.npz", steps=1)
+
+
+def test_a_file_that_holds_no_weights_is_refused(tmp_path):
+    (tmp_path / "pickled.npz").write_bytes(pickle.dumps([1]))
+    np.save(tmp_path / "array.npy", np.ones(3))
+    np.savez(tmp_path / "other.npz", format=0, dates=np.array(["2003"], "M8[D]"), weights=np.ones((1, 3)))
+    causes = {"pickled.npz": "not a file that", "array.npy": "not a file that", "other.npz": "another release"}
+    for name, cause in (causes | {"none.npz": "there is no file"}).items():
+        with pytest.raises(VolgridError, match=cause):
+            volgrid.forecast(garch_bars(400)[OHLC], {"kind": "pooled", "path": str(tmp_path / name)})
+
+
+@pytest.mark.parametrize("model", ["blend", "pooled"])
+class TestTheYear:
+    @staticmethod
+    def volatilities(model, variances, seed):
+        returns = np.random.default_rng(seed).normal(0, np.sqrt(variances))
+        rows = volgrid.forecast(daily_bars(returns, variances, seed)[OHLC], model, horizons=[1, 252])
+        return rows.groupby("horizon")["volatility"].first() / np.sqrt(260e-4)
+
+    def test_a_steady_variance_stays(self, model):
+        found = [self.volatilities(model, np.full(2000, 1e-4), seed)[252] for seed in range(4)]
+        assert np.mean(found) == pytest.approx(1, abs=0.04)
+
+    def test_a_crisis_passes(self, model):
+        found = self.volatilities(model, np.append(garch_returns(2000, 0)[1], np.geomspace(2e-4, 25e-4, 25)), 0)
+        assert found[1] > 2.5
+        assert 1.1 < found[252] < 0.65 * found[1]
+
+    def test_the_first_steps_do_not_depend_on_the_last(self, model):
+        short, long = (
+            volgrid.forecast(garch_bars(1200)[OHLC], model, horizons=[1, 22], max_horizon=n) for n in (22, 252)
+        )
+        np.testing.assert_allclose(short["volatility"], long["volatility"], rtol=1e-9)

@@ -1,0 +1,63 @@
+"""volgrid train"""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from volgrid.api import prepare
+from volgrid.cli.terminal import console, status
+from volgrid.engine.panel_harness import panel_of
+from volgrid.errors import VolgridError
+from volgrid.models.panel import Panel
+from volgrid.models.pooled import Pooled
+from volgrid.models.pooled.examples import REACH
+from volgrid.models.pooled.vintages import train_vintages
+from volgrid.pipeline.reading import fetch_prices
+from volgrid.run.core import Run
+from volgrid.run.loading import load_data
+from volgrid.run.sources import Files
+from volgrid.study import load_study
+from volgrid.times import ONE_DAY
+
+
+def train(files: Sequence[Path], settings: dict[str, Any], data_dir: Path | None, output: Path, steps: int) -> None:
+    if os.path.lexists(output):
+        raise VolgridError(f"{output} exists already and is left as it is; choose another file with --output")
+    panels = [panel for file in files for panel in _panels(file, _read(file, settings, data_dir))]
+    if not panels:
+        raise VolgridError("no series is long enough to learn from")
+    vintages = train_vintages(panels, steps)
+    vintages.save(output)
+    first, last = vintages.dates[[0, -1]].astype("datetime64[Y]")
+    console.print(f"Wrote {output}: weights for {first} to {last}, from {sum(map(len, panels)):,} series.")
+    console.print(f"Use them in a study with: models: [{{name: pooled, path: {output}}}]")
+
+
+def _read(file: Path, settings: dict[str, Any], data_dir: Path | None) -> Run:
+    """A price file is learnt on every estimator of `close`, `parkinson` and `realized` that it supports."""
+    if file.suffix.lower() not in (".yaml", ".yml"):
+        return prepare(file, {"estimators": ["close", "parkinson", "realized"], **settings})
+    if settings:
+        raise VolgridError(f"--set is for price files; put these settings in {file}")
+    study = load_study(file, data_dir)
+    for failure in fetch_prices(study).values():
+        raise failure
+    return Run(study, load_data(study, Files()))
+
+
+def _panels(file: Path, run: Run) -> Iterator[Panel]:
+    """One for each estimator. Predictors are left out, since another study's would mean something else."""
+    if run.data.refused:
+        status.print(
+            f"{file}: `volgrid check` says why these stop early or are left out: {', '.join(run.data.refused)}"
+        )
+    for name, estimator in run.study.estimators.items():
+        members = run.data.panel(name)
+        series = {asset: run.data.frames[facts.series[name].digest] for asset, facts in members.items()}
+        markets = {asset: facts.market for asset, facts in members.items()}
+        panel = panel_of(Pooled(use_predictors=False), series, markets, estimator, REACH)
+        if other := [asset for asset in panel if panel.lengths[asset] != ONE_DAY]:
+            raise VolgridError(f"{file}: the weights are for daily periods, and those of {other[0]} are not days")
+        if panel:
+            yield panel
