@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from arch.univariate import SkewStudent
 from scipy.signal import lfilter
 from scipy.special import binom
 from simulation import garch_bars
@@ -75,6 +76,21 @@ def test_garch_midas_recovers_a_weekly_driver():
         GarchMidas(span="week", lags=lags),
     )
     assert_recovered(model, history, {"gamma": 0.1, "beta": 0.83, "x_z": 0.7, "log_w_x_z": np.log(4)})
+
+
+def test_garch_midas_reverts_by_the_share_of_variance_that_skewed_falls_supply():
+    shocks, g, returns = SkewStudent(seed=0).simulate([8.0, -0.5])(3000), 1.0, []
+    for z in shocks:
+        returns.append(e := np.sqrt(g) * z)
+        g = 0.05 + (0.02 + 0.15 * (e < 0)) * e**2 + 0.82 * g
+    returns, model = 0.01 * np.array(returns), GarchMidas(distribution="skewed_t")
+    history = history_of(returns**2, "close", **{"return": returns})
+    fit = model.fit(history, None)
+    p, path = fit.parameters, model.forecast(fit, history, np.array([2999]))[0]
+    draws = SkewStudent(seed=1).simulate([p["eta"], p["lambda"]])(400_000)
+    falls = np.mean(draws**2 * (draws < 0))
+    assert falls > 0.6
+    assert (path[2] - path[1]) / (path[1] - path[0]) == pytest.approx(p["alpha"] + p["gamma"] * falls + p["beta"], 2e-3)
 
 
 @pytest.mark.parametrize("asymmetric", [True, False])

@@ -29,6 +29,16 @@ INTERCEPT, SHARE = (1e-8, 10.0), (0.0, 1.0)
 LEEWAY = 100.0
 
 
+def persistence(p: Parameters) -> float:
+    """Gamma counts by the share of the variance that falls supply, which is half unless the shocks are skewed."""
+    falls = 0.5
+    if "lambda" in p and "gamma" in p:
+        from arch.univariate import SkewStudent
+
+        falls = SkewStudent().partial_moment(2, 0.0, [p["eta"], p["lambda"]])
+    return p["alpha"] + p.get("gamma", 0.0) * falls + p["beta"]
+
+
 class Garch(ReturnsModel):
     """GARCH(1,1) with a constant mean (Bollerslev 1986), scaled to the estimator."""
 
@@ -52,14 +62,7 @@ class Garch(ReturnsModel):
     def fit(self, history: History, previous: Fit | None) -> Fit:
         estimate = self.search(history, previous)
         p = self.raw(estimate.standard, estimate.sd)
-        # The share of the variance that falls supply.
-        falls = 0.5
-        if self.distribution == "skewed_t" and "gamma" in p:
-            from arch.univariate import SkewStudent
-
-            falls = SkewStudent().partial_moment(2, 0.0, [p["eta"], p["lambda"]])
-        persistence = p["alpha"] + p.get("gamma", 0) * falls + p["beta"]
-        return Fit(State(estimate), p | {"persistence": persistence}, estimate.converged)
+        return Fit(State(estimate), p | {"persistence": persistence(p)}, estimate.converged)
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         estimate: Estimate = fit.state.estimate

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from volgrid.arrays import Floats, Ints
 from volgrid.models.base import Coefficient, Fit, History, RefitEvery, RefitGrowth, steady
-from volgrid.models.garch import Garch, GjrGarch, garch_recursion
+from volgrid.models.garch import Garch, GjrGarch, garch_recursion, persistence
 from volgrid.models.garch.returns_model import (
     LARGEST_SLOPE,
     Equation,
@@ -128,7 +128,7 @@ class GarchMidas(ReturnsModel, Informed):
         p = _published(self.raw(estimate.standard, estimate.sd), scales)
         slow, whole = self.parts(estimate.standard, estimate.sample(window, scores))
         spans = pd.DatetimeIndex(window.columns["time"]).to_period(SPANS[self.span][2])
-        p |= {"persistence": _persistence(p), "variance_ratio": variance_ratio(slow[:-1], whole[:-1], spans)}
+        p |= {"persistence": persistence(p), "variance_ratio": variance_ratio(slow[:-1], whole[:-1], spans)}
         left_out = set(predictor_names(history.columns)) - scales.keys()
         return Fit(State(estimate, scales), p, estimate.converged, note=TOO_LATE if left_out else "")
 
@@ -141,7 +141,7 @@ class GarchMidas(ReturnsModel, Informed):
         estimate: Estimate = fit.state.estimate
         scores = _scores(self._lags(history, fit.state.scales), fit.state.scales, 0)
         slow, whole = (part[origins + 1] for part in self.parts(estimate.standard, estimate.sample(history, scores)))
-        short = revert(whole / slow, estimate.standard["omega"], _persistence(estimate.standard), history.max_horizon)
+        short = revert(whole / slow, estimate.standard["omega"], fit.parameters["persistence"], history.max_horizon)
         return estimate.ratio * estimate.sd**2 * slow[:, None] * short
 
     def coefficients(self, history: History, robust: bool = True, predictors: object = None) -> list[Coefficient]:
@@ -158,10 +158,6 @@ def _scores(lags: dict[str, Floats], scales: dict[str, tuple[float, float]], fir
 
 def _published(raw: dict[str, float], scales: dict[str, tuple[float, float]]) -> dict[str, float]:
     return raw | {name: raw[name] / spread for name, (_, spread) in scales.items()}
-
-
-def _persistence(p: Parameters) -> float:
-    return p["alpha"] + p.get("gamma", 0.0) / 2 + p["beta"]
 
 
 def variance_ratio(slow: Floats, whole: Floats, spans: Sequence[object]) -> float:
