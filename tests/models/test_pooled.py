@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+import warnings
 from functools import cache
 
 import numpy as np
@@ -154,11 +155,36 @@ def test_it_learns_a_predictor(assets):
         assert low < np.corrcoef(np.log(paths[:, 0]), logs[-len(paths) :])[0, 1] < high
 
 
-@pytest.mark.parametrize("periods", [60, 150, 400])
-def test_a_young_asset_alone_gets_a_forecast(periods):
-    found = [volgrid.forecast(garch_bars(periods + 1, seed)[OHLC]).iloc[0]["volatility"] for seed in range(6)]
+@pytest.mark.parametrize(("periods", "estimator"), [(60, "close"), (100, "parkinson"), (400, "close")])
+def test_a_young_asset_alone_gets_a_forecast(periods, estimator):
+    rows = [volgrid.forecast(garch_bars(periods + 1, seed)[OHLC], estimator=estimator).iloc[0] for seed in range(6)]
     truth = [np.sqrt(260 * garch_returns(periods + 2, seed)[1][-1]) for seed in range(6)]
-    assert np.abs(np.log(np.divide(found, truth))).mean() < 0.15
+    assert np.abs(np.log(np.divide([row["volatility"] for row in rows], truth))).mean() < 0.15
+    assert ("An interval over 1 period needs" in rows[0]["warnings"]) == np.isnan(rows[0]["low"]) == (periods < 400)
+
+
+def test_a_young_asset_keeps_its_own_ratio_of_returns_to_ranges():
+    young = garch_bars(700, 9)[OHLC].tail(80).assign(symbol="young")
+    wide = young.assign(**{name: young["close"] * (young[name] / young["close"]) ** 1.4 for name in ("high", "low")})
+    rows = [
+        volgrid.forecast(pd.concat([long_frame(3), own]), **SMALL | {"estimators": ["parkinson"]})
+        for own in (young, wide)
+    ]
+    plain, widened = (own.query("asset == 'young'").iloc[0] for own in rows)
+    assert widened["factor"] < 0.6 * plain["factor"]
+    assert widened["volatility"] == pytest.approx(plain["volatility"], rel=0.15)
+
+
+def test_a_short_history_and_a_far_horizon_raise_no_numerical_warning():
+    with warnings.catch_warnings(action="error", category=RuntimeWarning):
+        assert (
+            volgrid.backtest(
+                garch_bars(600)[OHLC], models=["pooled"], benchmark="pooled", min_train=100, max_horizon=252
+            )
+            .outlook["volatility"]
+            .notna()
+            .all()
+        )
 
 
 def test_a_shorter_history_is_refused():
@@ -172,6 +198,10 @@ def test_where_the_periods_are_not_days_blend_serves(spacing):
     prices = garch_bars(500)[OHLC].assign(time=pd.date_range("2010", periods=500, freq=spacing))
     ours, blend = (volgrid.forecast(prices, model, **settings) for model in ("pooled", "blend"))
     pd.testing.assert_frame_equal(ours.drop(columns="model"), blend.drop(columns="model"))
+    named = volgrid.forecast(prices, {"kind": "pooled", "path": str(SHIPPED)}, **settings)
+    assert named["warnings"].str.contains("weights of `path` are not for these periods").all()
+    with pytest.raises(VolgridError, match=r"too short: 149 periods.*no weights.*about 200"):
+        volgrid.forecast(prices[:150], **settings)
 
 
 def test_weights_are_trained_from_a_file_and_used(tmp_path):

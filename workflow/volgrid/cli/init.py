@@ -141,7 +141,9 @@ def _warn(one: Described, min_train: int) -> None:
                 status.print(f"Before you run, add a setting to the asset {one.name}: {stop}")
     lengths = {symbol: len(own.periods) for symbol, own in one.panel.items() if own.periods is not None}
     if young := [show_symbol(symbol) for symbol, length in lengths.items() if length <= min_train]:
-        status.print(f"Too short for a forecast after {min_train} periods, so a run will leave out: {', '.join(young)}")
+        status.print(
+            f"Too short to compare models on after {min_train} periods, so left out of the ranking: {', '.join(young)}"
+        )
 
 
 def _render(described: list[Described], min_train: int, output: Path) -> str:

@@ -180,6 +180,8 @@ def _in_sample_qlike(model: Model, fit: Fit, window: History) -> dict[str, list[
     """A fit's QLIKE on its own window at every horizon, for both kinds of target."""
     labelled = len(window) - window.max_horizon
     origins = np.arange(max(model.warmup, min(labelled // 3, IN_SAMPLE_SKIP)), labelled)
+    if not len(origins):
+        return {}
     paths, _ = floored_paths(as_paths(model.forecast(fit, window, origins), origins, window), window[:labelled])
     origins, paths = origins[np.isfinite(paths[:, 0])], paths[np.isfinite(paths[:, 0])]
     labels, stand_in = window.labels[origins], STAND_IN_SHARE * window.column("typical")[origins, None]

@@ -10,7 +10,7 @@ from volgrid.arrays import Flags, Floats, Ints, ahead
 from volgrid.bounded import LEAST_LIMIT
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.walk import Refit, Walk
-from volgrid.errors import TOO_SHORT, VolgridError, notice_of
+from volgrid.errors import TOO_SHORT, Notice, VolgridError, notice_of
 from volgrid.models.base import Mixing
 
 # The first step of each range of steps that shares its learnt weights.
@@ -42,7 +42,7 @@ def assemble(entrant: Entrant, series: pd.DataFrame, walk_of: Callable[[Entrant]
             walks.append(assemble(part, series, walk_of).walk)
         except VolgridError as error:
             if mixing.rule == "led" and walks and notice_of(error).kind == TOO_SHORT:
-                return Outcome(walks[0], walks)
+                return _lead_alone(walks[0], len(series))
             raise
     shared = min(len(walk.paths) for walk in walks)
     paths, first = np.array([walk.paths[-shared:] for walk in walks]), len(series) - shared
@@ -62,6 +62,13 @@ def assemble(entrant: Entrant, series: pd.DataFrame, walk_of: Callable[[Entrant]
     if mixing.rule == "led":
         mixed = replace(mixed.after(walks[0], len(walks[0].paths) - shared), borrowed=walks[0].borrowed)
     return Outcome(mixed, walks if mixing.rule == "seeds" else [mixed], choices)
+
+
+def _lead_alone(walk: Walk, periods: int) -> Outcome:
+    """A fit that is not sure serves only an asset that older ones stand behind."""
+    if walk.last_fit_unsure and not walk.borrowed:
+        raise VolgridError(Notice(TOO_SHORT, f"the history is too short: {periods} periods. {walk.records[-1].note}"))
+    return Outcome(walk, [walk])
 
 
 def _is_sure(records: Sequence[Refit], rows: Ints) -> Flags:

@@ -71,6 +71,10 @@ class Walk:
     last_fit_failed: bool = False
     inputs: tuple[str, ...] = ()
 
+    @property
+    def last_fit_unsure(self) -> bool:
+        return bool(self.records) and not max(reversed(self.records), key=lambda record: record.row).is_sure
+
     def after(self, earlier: "Walk", origins: int) -> "Walk":
         """With the first `origins` paths of an earlier walk before its own."""
         paths = np.concatenate([earlier.paths[:origins], self.paths])

@@ -20,6 +20,7 @@ from volgrid.evaluation.decisions import decision_tables
 from volgrid.evaluation.regimes import turbulent
 from volgrid.evaluation.scoring import Scoring, Variant
 from volgrid.evaluation.slices import Cell, Slice, Targets
+from volgrid.models.base import History, estimator_ratio
 from volgrid.risk.track import Track
 from volgrid.times import show_time
 
@@ -61,7 +62,10 @@ class Forecasts:
             paths, borrowed = np.concatenate([walk.borrowed.paths, paths]), len(walk.borrowed.paths)
             returns = np.concatenate([walk.borrowed.returns, returns])
         is_close, risk = self.estimator.kind == "close", self.scoring.risk
-        return Track(paths, returns, is_close, risk, borrowed=borrowed, last_fit_failed=walk.last_fit_failed)
+        track = Track(paths, returns, is_close, risk, borrowed=borrowed, last_fit_failed=walk.last_fit_failed)
+        if len(track) <= risk.min_history and "return" in self.series:
+            track = replace(track, plain_factor=1 / estimator_ratio(History(self.series, self.estimator, 1)))
+        return replace(track, last_fit_unsure=walk.last_fit_unsure)
 
     @property
     def untested(self) -> dict[str, Notice]:

@@ -12,6 +12,8 @@ COVERAGE = 0.8
 # this, divided by the number of separate windows.
 WIDENING = 0.35
 LEAST_WINDOWS = 5
+# Fewer outcomes say nothing of how often an interval holds.
+LEAST_TESTED = 20
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Intervals:
         """How often the outcome lay within the bounds."""
         tested = np.isfinite(self.low + self.realized)
         held = (self.low <= self.realized) & (self.realized <= self.high)
-        return float(held[tested].mean()) if tested.any() else np.nan
+        return float(held[tested].mean()) if tested.sum() >= LEAST_TESTED else np.nan
 
 
 def intervals(track: Track, origins: Ints, horizon: int) -> Intervals:

@@ -11,7 +11,7 @@ from volgrid.risk.intervals import intervals
 from volgrid.risk.risk_settings import Risk
 from volgrid.risk.tails import RENEW_EVERY, tails
 from volgrid.risk.track import Track
-from volgrid.wording import level_name
+from volgrid.wording import counted, level_name
 
 UNCOVERED = Notice("no_path", "The imported file does not hold every path that this needs.")
 
@@ -35,7 +35,7 @@ class View:
 
 
 def last_factor(track: Track) -> float:
-    return float(track.scale(np.array([len(track) - 1])).factor[0])
+    return float(np.nan_to_num(track.scale(np.array([len(track) - 1])).factor[0], nan=track.plain_factor))
 
 
 def term_structure(track: Track, periods_per_year: float) -> Floats:
@@ -63,11 +63,9 @@ def views(track: Track, horizons: Sequence[int], periods_per_year: float) -> lis
 
 def why_blank(risk: Risk, level: float, horizon: int, earlier: int, var: float, low: float) -> list[Notice]:
     """`earlier` counts the forecasts that a VaR and an interval can rest on."""
-    if np.isnan(var):
-        return [Notice("no_var", why_no_tail(risk, level, earlier))]
-    if np.isnan(low):
-        return [Notice("no_interval", f"An interval over {horizon} periods needs more earlier forecasts.")]
-    return []
+    no_var = Notice("no_var", why_no_tail(risk, level, earlier))
+    no_interval = Notice("no_interval", f"An interval over {counted(horizon, 'period')} needs more earlier forecasts.")
+    return [notice for notice, value in ((no_var, var), (no_interval, low)) if np.isnan(value)]
 
 
 def why_no_tail(risk: Risk, level: float, earlier: int) -> str:

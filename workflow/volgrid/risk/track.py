@@ -32,6 +32,7 @@ class Track:
     A return is NaN where it is not one period's, as across a halt. Nothing is learnt from it or tested on it.
     `is_close` says that the paths forecast squared returns, not a range or a realized measure. A measure that
     comes without prices has no `returns`, and stands as it is. The first `borrowed` rows are other assets'.
+    `plain_factor` is the series' squared returns over its estimator, for a record too short to give a factor.
     """
 
     paths: Floats
@@ -40,6 +41,8 @@ class Track:
     risk: Risk
     borrowed: int = field(default=0, kw_only=True)
     last_fit_failed: bool = field(default=False, kw_only=True)
+    last_fit_unsure: bool = field(default=False, kw_only=True)
+    plain_factor: float = field(default=np.nan, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.paths)

@@ -26,6 +26,9 @@ NO_RETURNS = Notice(
     "no_prices", "The file has no prices, so this is the volatility of the measure itself, and there is no VaR or ES."
 )
 BORROWED = Notice("borrowed", "The history is short, so the interval, VaR and ES rest mostly on other assets' errors.")
+UNUSED_WEIGHTS = Notice(
+    "unused_weights", "The weights of `path` are not for these periods or dates, and were not used."
+)
 FAILED_FIT = Notice("failed_fit", "The last refit failed, so the forecast rests on an older or unfinished fit.")
 
 
@@ -62,6 +65,7 @@ def asset_rows(study: Study, forecasts: Forecasts, model: str, track: Track, hor
         *([NO_RETURNS] if track.returns is None else []),
         *([BORROWED] if len(times) < min(len(track), 2 * track.risk.min_history) else []),
         *([FAILED_FIT] if track.last_fit_failed else []),
+        *([UNUSED_WEIGHTS] if track.last_fit_unsure and "path" in study.models[model].specification.changed else []),
         *_recent_jump(track, times),
     ]
     notices = [*((0, notice) for notice in always), *facts.upcoming]

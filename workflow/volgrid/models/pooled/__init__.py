@@ -41,7 +41,7 @@ KNOWN_RATE, NEW_RATE = 0.2, 2.5
 # Labels count as much as the vintage's forecast once the history has so many periods for each step ahead.
 PERIODS_A_STEP = 600
 LARGEST_LOG_RATIO = 4.0
-UNTRAINED = "It had no weights for these periods and no panel to learn from, so `blend` served alone where it could."
+UNTRAINED = "There are no weights for these periods or dates, so `blend` must serve alone. It needs about 200 periods."
 
 
 @dataclass(frozen=True)

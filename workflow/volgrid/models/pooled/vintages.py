@@ -73,7 +73,10 @@ def train_vintages(panels: Sequence[Panel], steps: int, seed: int = 0) -> Vintag
     examples, places = drawn_examples([group for panel in panels for group in _groups(panel, random)], draws, seed)
     made = [i for i, own in enumerate(places) if len(own) >= LEAST_EXAMPLES]
     if not made:
-        raise VolgridError(f"training needs {LEAST_EXAMPLES:,} examples, and these prices give {len(places[-1]):,}")
+        raise VolgridError(
+            f"training needs {LEAST_EXAMPLES:,} examples, and these prices give {len(places[-1]):,}. "
+            f"A series gives one for each day beyond its first 60, up to {MOST_OF_A_SERIES:,}"
+        )
     weights: list[NDArray] = []
     for i in progress("Training", made):
         random = np.random.default_rng([seed, dates[i].item().year])
