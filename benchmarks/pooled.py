@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pooled_weights import DAILY, FOLDER, dow_entry, panel_assets, prices_entry, universe_assets, world_assets
+from scipy import stats
 
 from volgrid.api import prepare
 from volgrid.evaluation.ranking import Losses
@@ -85,16 +86,26 @@ def show(title: str, table: pd.DataFrame) -> None:
         print(f"  {model}: {ratio:.3f} ({low:.3f} to {high:.3f}); worst {worst}", flush=True)
 
 
-def report(
-    title: str,
-    columns: Sequence[pd.Series],
-    groups: pd.Series | None = None,
-    since: str = SINCE,
-    by_horizon: bool = True,
-) -> None:
+def show_far(title: str, table: pd.DataFrame) -> None:
+    """As `show`. A ranking's test has too few separate quarters here, so the interval is a jackknife's by year."""
+    years = table.index.get_level_values("time").year
+
+    def log_ratios(rows: pd.DataFrame) -> pd.DataFrame:
+        logs = np.log(rows.groupby(KEYS[:3]).mean())
+        return logs.iloc[:, 1:].sub(logs.iloc[:, 0], axis=0)
+
+    cells, others = log_ratios(table), pd.DataFrame([log_ratios(table[years != year]).mean() for year in set(years)])
+    margins = stats.t.ppf(0.975, len(others) - 1) * others.std(ddof=0) * np.sqrt(len(others) - 1)
+    print(f"{title}, {cells.index.get_level_values('asset').nunique()} assets")
+    for model, logs in cells.items():
+        ratio, low, high, worst = np.exp([*(logs.mean() + side * margins[model] for side in (0, -1, 1)), logs.max()])
+        print(f"  {model}: {ratio:.3f} ({low:.3f} to {high:.3f}); worst {worst:.3f} {logs.idxmax()}", flush=True)
+
+
+def report(title: str, columns: Sequence[pd.Series], groups: pd.Series | None = None, since: str = SINCE) -> None:
     table = pd.concat(columns, axis=1).query("time >= @since").sort_index()
     show(title, table)
-    for horizon, part in table.groupby("horizon") if by_horizon else ():
+    for horizon, part in table.groupby("horizon"):
         show(f"{title}, h = {horizon}", part)
     if groups is not None:
         for group, part in table.groupby(groups[table.index.get_level_values("asset")].to_numpy()):
@@ -130,7 +141,9 @@ def prices(label: str, file: Path, table: pd.DataFrame) -> None:
     report(label, alone_and_together(label, entry, assets), table["group"])
     far = pd.concat(losses(f"{label} far", entry, ALL, assets, alone=True, horizons=FAR), axis=1).sort_index()
     for horizon, part in far.groupby("horizon"):
-        report(f"{label}, the mean of {horizon} days", [part[name] for name in part], table["group"], by_horizon=False)
+        groups = table["group"][part.index.get_level_values("asset")].to_numpy()
+        for group, rows in [("all", part), *part.groupby(groups)]:
+            show_far(f"{label}, the mean of {horizon} days, {group}", rows.dropna())
 
 
 def realized(data: Path) -> None:

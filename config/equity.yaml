@@ -25,6 +25,7 @@ models:
   - transformer
   - patchtst
   # Ours, and the usual baselines.
+  - pooled
   - blend
   - har_wls
   - leverage_har

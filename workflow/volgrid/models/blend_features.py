@@ -61,7 +61,7 @@ class Seasons:
 
 def smoothed(values: Floats, half_lives: tuple[float, ...], rows: Ints | slice = slice(None)) -> Floats:
     """Shape (rows, half-lives x series)."""
-    return np.vstack([smooth(values, 0.5 ** (1 / half_life))[..., rows] for half_life in half_lives]).T
+    return smooth(values, 0.5 ** (1 / np.array(half_lives))).reshape(-1, values.shape[-1])[:, rows].T
 
 
 def lagged(values: Floats) -> Floats:

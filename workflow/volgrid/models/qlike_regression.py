@@ -22,9 +22,12 @@ def log_link_qlike(x: Floats, y: Floats, ridge: float, start: Floats) -> tuple[F
 
     b = start
     value, ratios = objective(b)
-    for _ in range(50):
+    for count in range(50):
+        # The curvature is the costly part, and near the minimum it hardly changes.
+        if count % 4 == 0:
+            curvature = cross_products(columns, ratios) + np.diag(penalty)
         gradient = columns @ (1 - ratios) + penalty * b
-        move = np.linalg.solve(cross_products(columns, ratios) + np.diag(penalty), gradient)
+        move = np.linalg.solve(curvature, gradient)
         if gradient @ move < 1e-3:
             return b - move, True
         while (trial := objective(b - move))[0] > value and np.abs(move).max() > 1e-12:

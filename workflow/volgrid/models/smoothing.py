@@ -11,24 +11,28 @@ from volgrid.kernels import kernel
 KNOTS = np.array([1, 2, 3, 5, 8, 13, 22, 36, 60, 100, 165, 270, 450, 750, 1250])
 
 
-def recurse(inputs: Floats, decay: float, as_mean: bool = False) -> Floats:
-    """y[t] = decay * y[t-1] + inputs[t] along the last axis, from zero. `as_mean` divides by the weights' sum."""
+def recurse(inputs: Floats, decay: float | Floats, as_mean: bool = False) -> Floats:
+    """y[t] = decay * y[t-1] + inputs[t] along the last axis, from zero. `as_mean` divides by the weights' sum.
+
+    Several decays give a new first axis.
+    """
     rows = inputs.reshape(-1, inputs.shape[-1]).astype(float, copy=False)
-    return _recurse(rows, float(decay), as_mean).reshape(inputs.shape)
+    return _recurse(rows, np.array(decay, float, ndmin=1), as_mean).reshape(np.shape(decay) + inputs.shape)
 
 
 @kernel
-def _recurse(rows: Floats, decay: float, as_mean: bool) -> Floats:
-    found = np.empty(rows.shape)
-    for i in range(len(rows)):
-        total = weight = 0.0
-        for t in range(rows.shape[1]):
-            total, weight = decay * total + rows[i, t], decay * weight + 1
-            found[i, t] = total / weight if as_mean else total
+def _recurse(rows: Floats, decays: Floats, as_mean: bool) -> Floats:
+    found = np.empty((len(decays), *rows.shape))
+    for k, decay in enumerate(decays):
+        for i in range(len(rows)):
+            total = weight = 0.0
+            for t in range(rows.shape[1]):
+                total, weight = decay * total + rows[i, t], decay * weight + 1
+                found[k, i, t] = total / weight if as_mean else total
     return found
 
 
-def smooth(values: Floats, decay: float) -> Floats:
+def smooth(values: Floats, decay: float | Floats) -> Floats:
     """The exponentially weighted mean up to each period, along the last axis."""
     return recurse(values, decay, as_mean=True)
 
