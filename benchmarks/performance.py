@@ -133,7 +133,7 @@ def long_series(setup: Setup) -> Rows:
 
 def studies(setup: Setup) -> Rows:
     grid = {"estimators": ["close", "parkinson", "yang_zhang"], "models": ["log_har", "har", "har_wls", "leverage_har"]}
-    yield study_row("`demo`, 216 cells", new_folder("demo"), "demo", "--data-dir", setup.data)
+    yield study_row("`demo`, 234 cells", new_folder("demo"), "demo", "--data-dir", setup.data)
     yield study_row(
         "500 simulated assets, 18,000 cells", new_study("assets", simulated(500, 1500), **grid), "study.yaml"
     )

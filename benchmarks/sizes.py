@@ -16,11 +16,14 @@ import pandas as pd
 from scipy import optimize, signal
 
 from volgrid.arrays import Floats, trailing_mean, trailing_sum
+from volgrid.evaluation.bootstrap import Resampled
+from volgrid.evaluation.calibration import mincer_zarnowitz
 from volgrid.evaluation.losses import LOSSES, ROBUST_LOSSES
 from volgrid.evaluation.mcs import confidence_set
 from volgrid.evaluation.pair_tests import clark_west, diebold_mariano, fluctuation_test, giacomini_white
 from volgrid.evaluation.ranking import Losses, rank
-from volgrid.evaluation.slice_tables import mincer_zarnowitz
+from volgrid.evaluation.scoring import Scoring
+from volgrid.evaluation.spa import superior_predictive_ability
 from volgrid.qlike import qlike
 
 LEVEL, LOWEST, HIGHEST = 0.05, 0.03, 0.08
@@ -29,6 +32,7 @@ PERSISTENCE, LOG_VARIANCE_SD, NOISE_SHAPE = 0.97, 0.7, 2.5
 # Each model's forecast is off by its own persistent error, in logs.
 ERROR_PERSISTENCE, ERROR_SD = 0.9, 0.2
 MODELS, TRAINING, WARMUP = 4, 1000, 100
+OTHER_SETS = {"`classic`": Scoring(mcs_test="classic"), "`max`": Scoring(mcs_statistic="max")}
 # Forecasts of OVER and UNDER times the true mean have the same expected QLIKE.
 OVER = 1.25
 UNDER = optimize.brentq(lambda ratio: 1 / ratio + np.log(ratio) - 1 / OVER - np.log(OVER), 0.1, 1)
@@ -95,13 +99,21 @@ def slice_rejections(
         for how, large in {"fitted": fitted, "noisy": forecasts[0]}.items():
             yield f"Clark-West, {name}, {how}", clark_west(y, market.blind, large, y, LOSSES[loss], memory).p_value
         if with_sets:
-            found = confidence_set(dict(zip("abcd", losses, strict=True)), memory, LEVEL)
+            found = confidence_set(Resampled(dict(zip("abcd", losses, strict=True)), memory, Scoring()))
             yield f"Confidence set, {name}", found["p_value"].min()
+    for label, scoring in OTHER_SETS.items() if with_sets else ():
+        found = confidence_set(Resampled(dict(zip("abcd", qlike(y, forecasts, y), strict=True)), memory, scoring))
+        yield f"Confidence set, {label}", found["p_value"].min()
+    if with_sets:
+        found = superior_predictive_ability(
+            Resampled(dict(zip("abcd", qlike(y, forecasts, y), strict=True)), memory, Scoring()), "a"
+        )
+        yield from {"Superior predictive ability": found.p_value, "Reality check": found.reality_check_p}.items()
     a, b = qlike(y, forecasts[:2], y)
     yield "Diebold-Mariano, `classic`", diebold_mariano(a, b, horizon, "classic", overlap).p_value
     yield "Fluctuation", fluctuation_test(a, b, memory).p_value
     yield "Calibration", mincer_zarnowitz(y, market.blind, memory)["p_value"]
-
+    yield "Calibration, `classic`", mincer_zarnowitz(y, market.blind, memory, "classic")["p_value"]
     # Regimes are scored on all out-of-sample forecasts.
     turbulent = whole.recent > np.quantile(whole.recent, 0.8)
     a, b = qlike(whole.target, equally_good(random, whole, 2), whole.target)
@@ -111,14 +123,16 @@ def slice_rejections(
     # Here neither model may be better at any origin, so they take turns to be too high and too low.
     high = autoregression(random, ERROR_PERSISTENCE, n) > 0
     a, b = (qlike(y, market.mean * np.where(side, OVER, UNDER), y) for side in (high, ~high))
-    yield "Giacomini-White, QLIKE", giacomini_white(a, b, np.maximum(np.arange(n) - horizon, -1), memory).p_value
+    for label, method in {"QLIKE": "ewc", "`classic`": "classic"}.items():
+        last_known = np.maximum(np.arange(n) - horizon, -1)
+        yield f"Giacomini-White, {label}", giacomini_white(a, b, last_known, memory, method).p_value
 
     # The textbook null: losses that are moving sums of normal noise, and so overlap in full.
     a, b, *others = (np.convolve(row, np.ones(memory), "valid") for row in random.normal(size=(MODELS, n + memory - 1)))
     yield "Diebold-Mariano, moving sums", diebold_mariano(a, b, horizon, "ewc", overlap).p_value
     yield "Giacomini-White, moving sums", giacomini_white(a, b, np.arange(n) - memory, memory).p_value
     if with_sets:
-        found = confidence_set(dict(zip("abcd", [a, b, *others], strict=True)), memory, LEVEL)
+        found = confidence_set(Resampled(dict(zip("abcd", [a, b, *others], strict=True)), memory, Scoring()))
         yield "Confidence set, moving sums", found["p_value"].min()
 
 

@@ -13,6 +13,8 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.tsa.stattools import acf, adfuller
 
 from scoring_helpers import cosine_t
+from volgrid.evaluation.bootstrap import Resampled
+from volgrid.evaluation.calibration import mincer_zarnowitz
 from volgrid.evaluation.descriptive import describe
 from volgrid.evaluation.losses import LOSSES
 from volgrid.evaluation.mcs import confidence_set
@@ -25,7 +27,7 @@ from volgrid.evaluation.pair_tests import (
     nested_pairs,
 )
 from volgrid.evaluation.regimes import turbulent
-from volgrid.evaluation.slice_tables import mincer_zarnowitz
+from volgrid.evaluation.scoring import Scoring
 from volgrid.qlike import STAND_IN_SHARE, qlike
 from volgrid.risk.targeting import performance_fee
 
@@ -132,7 +134,7 @@ def test_the_confidence_set_matches_arch(n, block):
     losses = noisy(n, a=1.03, b=1, c=1.01, d=1.06, e=1.04)
     twin = MCS(pd.DataFrame(losses), 0.1, reps=1000, block_size=block, bootstrap="circular", seed=0)
     twin.compute()
-    found = confidence_set(losses, 1, 0.1)
+    found = confidence_set(Resampled(losses, 1, Scoring()))
     assert len(set(found["p_value"])) > 2
     np.testing.assert_allclose(found["p_value"], twin.pvalues["Pvalue"][list(losses)])
     assert list(np.array(found["model"])[found["included"]]) == twin.included
@@ -140,17 +142,19 @@ def test_the_confidence_set_matches_arch(n, block):
 
 def test_the_confidence_set_has_its_size_with_few_long_blocks_and_drops_the_clearly_worse():
     random = np.random.default_rng(0)
-    sets = [confidence_set({m: overlapping(random, 400, 22) for m in "abcd"}, 22, 0.1) for _ in range(400)]
+    sets = [
+        confidence_set(Resampled({m: overlapping(random, 400, 22) for m in "abcd"}, 22, Scoring())) for _ in range(400)
+    ]
     assert 0.06 < np.mean([not found["included"].all() for found in sets]) < 0.15
     losses = {model: overlapping(random, 1200, 22) + shift for model, shift in {"best": 0, "bad": 1}.items()}
-    assert confidence_set(losses, 22, 0.1)["included"].tolist() == [True, False]
+    assert confidence_set(Resampled(losses, 22, Scoring()))["included"].tolist() == [True, False]
 
 
 def test_the_confidence_set_of_twins_and_of_one_model():
     losses = noisy(a=1, bad=2)
-    twins = confidence_set(losses | {"b": losses["a"]}, 1, 0.1)
+    twins = confidence_set(Resampled(losses | {"b": losses["a"]}, 1, Scoring()))
     assert (twins["included"].tolist(), twins["note"]) == ([True, False, True], ["", "", "identical to a"])
-    alone = confidence_set({"a": losses["a"]}, 1, 0.1)
+    alone = confidence_set(Resampled({"a": losses["a"]}, 1, Scoring()))
     assert np.isnan(alone["p_value"][0])
     assert alone["included"][0]
     assert "no other model" in alone["note"][0]

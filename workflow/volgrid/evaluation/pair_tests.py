@@ -18,6 +18,7 @@ from volgrid.evaluation.cosine import (
     zero_means_test,
 )
 from volgrid.evaluation.losses import Loss
+from volgrid.evaluation.newey_west import classic_wald
 from volgrid.models.registry import NESTED_KINDS
 
 # A test rejects where its p-value is below this.
@@ -108,7 +109,7 @@ class Conditional(NamedTuple):
     note: str = ""
 
 
-def giacomini_white(a: Floats, b: Floats, last_known: Ints, memory: int) -> Conditional:
+def giacomini_white(a: Floats, b: Floats, last_known: Ints, memory: int, method: str = "ewc") -> Conditional:
     """Could one have told at the origin which of two models would have the lower loss?
 
     `last_known` is, for each target, the row of the latest target that had passed at its origin, or -1.
@@ -121,8 +122,11 @@ def giacomini_white(a: Floats, b: Floats, last_known: Ints, memory: int) -> Cond
         return Conditional(n, note=note)
     difference = a - b
     instruments, outcome = np.column_stack([np.ones(n), difference[last_known[usable]]]), difference[usable]
-    test = zero_means_test if memory == 1 else separate_means_test
-    statistic, p_value = test(instruments * outcome[:, None], terms)
+    scores = instruments * outcome[:, None]
+    if method == "classic":
+        statistic, p_value = classic_wald(scores.mean(axis=0), scores, memory)
+    else:
+        statistic, p_value = (zero_means_test if memory == 1 else separate_means_test)(scores, terms)
     line = np.linalg.lstsq(instruments, outcome)[0]
     return Conditional(n, statistic, p_value, line[0], line[1], float(np.mean(instruments @ line < 0)))
 

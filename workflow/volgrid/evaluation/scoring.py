@@ -14,6 +14,8 @@ from volgrid.settings import Choice, End, Name, Settings, Start, as_list, unknow
 OVERALL = "overall"
 MAIN_VARIANT = "main"
 Window = PositiveInt | Literal["expanding"]
+# A test's form: with the cosine variance, which holds its size, or as the textbook has it.
+Form = Literal["ewc", "classic"]
 BUILT_IN_REGIMES = ("calm", "turbulent")
 
 
@@ -59,13 +61,22 @@ class Scoring(Settings):
     benchmark: Name = Field("log_har", description="The model that ratios and tests compare with.")
     regimes: tuple[Regime, ...] = Field((), description="Date spans to score, besides `calm` and `turbulent`.")
     test_losses: TestLosses = Field(
-        ("qlike",), min_length=1, description="The losses of the DM tests and confidence sets: `qlike`, `mse` or both."
+        ("qlike",), min_length=1, description="The losses of `dm`, `mcs` and `spa`: `qlike`, `mse` or both."
     )
     nested: tuple[tuple[Name, Name], ...] | None = Field(
         None, description="Pairs `[small, large]` of models for the Clark-West test. Default: from the models' kinds."
     )
-    dm_test: Literal["ewc", "classic"] = Field("ewc", description="The Diebold-Mariano test's long-run variance.")
+    dm_test: Form = Field("ewc", description="The Diebold-Mariano test's long-run variance.")
     mcs_size: float = Field(0.10, gt=0, lt=1, description="The size of the model confidence set's tests.")
+    mcs_test: Form = Field("ewc", description="The form of the model confidence set, and of the table `spa`.")
+    mcs_statistic: Literal["range", "max"] = Field(
+        "range", description="Its statistic: over pairs, or against the mean."
+    )
+    mcs_block: PositiveInt | None = Field(None, description="Its bootstrap's block length. Default: from the sample.")
+    mcs_draws: int = Field(1000, ge=100, le=20_000, description="Its bootstrap's resamples.")
+    mcs_seed: int = Field(0, ge=0, description="Its bootstrap's seed.")
+    conditional_test: Form = Field("ewc", description="The form of the Giacomini-White test.")
+    calibration_test: Form = Field("ewc", description="The form of the Mincer-Zarnowitz regression and its test.")
     importance: Choice = Field(
         True,
         description="Walk each model again without each predictor and calendar, for the table `importance`. "

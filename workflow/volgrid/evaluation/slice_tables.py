@@ -6,8 +6,8 @@ from itertools import combinations, product
 import numpy as np
 
 from volgrid.arrays import Floats
+from volgrid.evaluation.calibration import mincer_zarnowitz
 from volgrid.evaluation.columns import Columns, from_rows, from_tuples, stacked
-from volgrid.evaluation.cosine import MIN_TERMS, TOO_FEW, cosine_terms, separate_means_test, zero_means_test
 from volgrid.evaluation.losses import COPPER_LOSSES, LOSSES, ROBUST_LOSSES, Loss
 from volgrid.evaluation.mcs import confidence_set
 from volgrid.evaluation.pair_tests import (
@@ -22,6 +22,7 @@ from volgrid.evaluation.pair_tests import (
 )
 from volgrid.evaluation.ranking import Losses
 from volgrid.evaluation.slices import Slice, per_target
+from volgrid.evaluation.spa import superior_predictive_ability
 from volgrid.evaluation.verdict import Verdict, rank_models
 
 
@@ -49,8 +50,9 @@ def copper_losses(cells: Slice) -> Columns | None:
 
 
 def calibration(cells: Slice) -> Columns:
-    realized, forecasts = cells.scored.realized, cells.scored.forecasts
-    return from_rows([{"model": m, **mincer_zarnowitz(realized, own, cells.memory)} for m, own in forecasts.items()])
+    realized, method = cells.scored.realized, cells.scoring.calibration_test
+    forecasts = cells.scored.forecasts.items()
+    return from_rows([{"model": m, **mincer_zarnowitz(realized, own, cells.memory, method)} for m, own in forecasts])
 
 
 def dm(cells: Slice) -> Columns:
@@ -66,12 +68,13 @@ def dm(cells: Slice) -> Columns:
 
 
 def mcs(cells: Slice) -> Columns:
-    pieces = [
-        confidence_set(cells.scored.under(loss), cells.memory, cells.scoring.mcs_size)
-        | {"loss": [loss] * len(cells.forecasts)}
-        for loss in cells.scoring.test_losses
-    ]
-    return stacked(pieces)
+    count = len(cells.forecasts)
+    return stacked([confidence_set(own) | {"loss": [loss] * count} for loss, own in cells.scored.resampled.items()])
+
+
+def spa(cells: Slice) -> Columns:
+    benchmark, samples = cells.scoring.benchmark, cells.scored.resampled.items()
+    return from_rows([{"loss": loss, **superior_predictive_ability(own, benchmark)._asdict()} for loss, own in samples])
 
 
 def winners(cells: Slice) -> Columns:
@@ -95,7 +98,10 @@ def _beside_benchmark(cells: Slice) -> list[tuple[str, Floats, Floats]]:
 def conditional(cells: Slice) -> Columns:
     last_known = np.searchsorted(cells.scored.times, cells.scored.origins, side="right") - 1
     rows = [
-        {"model": model, **giacomini_white(own, base, last_known, cells.memory)._asdict()}
+        {
+            "model": model,
+            **giacomini_white(own, base, last_known, cells.memory, cells.scoring.conditional_test)._asdict(),
+        }
         for model, own, base in _beside_benchmark(cells)
     ]
     return from_rows(rows, ["model", *Conditional._fields])
@@ -127,30 +133,3 @@ def scored_losses(cells: Slice) -> Columns:
 
 def scored_forecasts(cells: Slice) -> Columns:
     return per_target(cells.scored.times, cells.scored.forecasts) | {"realized": cells.scored.realized}
-
-
-def mincer_zarnowitz(realized: Floats, forecast: Floats, memory: int) -> dict[str, float | str]:
-    """The regression is weighted by 1 / forecast, as in Patton and Sheppard (2009).
-
-    `memory` is the horizon plus the estimator's overlap.
-    """
-    unit, y = forecast.mean(), realized / forecast
-    result: dict[str, float | str] = dict.fromkeys(("intercept", "slope", "r_squared", "p_value"), np.nan)
-    result |= {"mean_ratio": y.mean(), "note": ""}
-    if forecast.std() < 1e-9 * unit or realized.std() < 1e-9 * unit:
-        return result | {"note": "the forecast or the target is constant"}
-    x = np.column_stack([unit / forecast, np.ones(len(y))])
-    intercept, slope = np.linalg.lstsq(x, y)[0]
-    # R² is that of this same regression, against a weighted one on the constant alone.
-    about_mean = y - x[:, 0] * (x[:, 0] @ y) / (x[:, 0] @ x[:, 0])
-    r_squared = 1 - np.sum((y - x @ [intercept, slope]) ** 2) / (about_mean @ about_mean)
-    result |= {"intercept": intercept * unit, "slope": slope, "r_squared": r_squared}
-    terms = cosine_terms(len(y), memory)
-    if terms < MIN_TERMS:
-        return result | {"note": TOO_FEW}
-    scores = x * (y - 1)[:, None]
-    if memory == 1:
-        return result | {"p_value": zero_means_test(scores, terms)[1]}
-    # The two scores find a wrong intercept and a wrong slope. Tested one by one, they miss the two offsetting.
-    tilt = (x[:, 0] - x[:, 0].mean()) * (y - 1)
-    return result | {"p_value": separate_means_test(np.column_stack([scores, tilt]), terms)[1]}

@@ -11,6 +11,7 @@ import pandas as pd
 
 from volgrid.arrays import Flags, Floats, ahead
 from volgrid.engine.walk import Walk
+from volgrid.evaluation.bootstrap import Resampled
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.losses import LOSSES
 from volgrid.evaluation.scoring import Scoring
@@ -89,6 +90,11 @@ class Slice:
     @cached_property
     def losses(self) -> ByModel:
         return self.under("qlike")
+
+    @cached_property
+    def resampled(self) -> dict[str, Resampled]:
+        """Under each loss that is tested."""
+        return {loss: Resampled(self.under(loss), self.memory, self.scoring) for loss in self.scoring.test_losses}
 
     @cached_property
     def scored(self) -> "Slice":

@@ -41,6 +41,7 @@ TABLES = {
     "calibration": Table(of_slice=slice_tables.calibration),
     "dm": Table(of_slice=slice_tables.dm),
     "mcs": Table(of_slice=slice_tables.mcs),
+    "spa": Table(of_slice=slice_tables.spa, page="never"),
     "winners": Table(of_slice=slice_tables.winners, page="always"),
     "conditional": Table(of_slice=slice_tables.conditional),
     "fluctuation": Table(of_slice=slice_tables.fluctuation),

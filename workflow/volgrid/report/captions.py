@@ -13,7 +13,7 @@ from volgrid.evaluation.verdict import Verdict
 from volgrid.report.answer import omissions
 from volgrid.report.findings import Findings
 from volgrid.settings import nearest
-from volgrid.wording import listing
+from volgrid.wording import counted, listing
 
 Item = TypeVar("Item")
 MOST_NAMED = 8
@@ -100,3 +100,25 @@ def unknown_names(findings: Findings) -> list[str]:
         for name in given
         if name not in known
     ]
+
+
+def confidence_set_form(findings: Findings) -> str:
+    scoring = findings.scoring
+    blocks = counted(scoring.mcs_block, "period") if scoring.mcs_block else "a length set by the horizon and sample"
+    form = "textbook form" if scoring.mcs_test == "classic" else "cosine variances where errors overlap"
+    return f"{form}; {scoring.mcs_statistic} statistic; {scoring.mcs_draws:,} circular resamples in blocks of {blocks}"
+
+
+def conditional_form(findings: Findings) -> str:
+    if findings.scoring.conditional_test == "classic":
+        return "The statistic is Wald's in its textbook form, with a Newey-West variance and a chi-squared p-value."
+    return (
+        "The statistic has a cosine variance. It is Wald's where errors do not overlap, and otherwise the larger of "
+        "two squared t statistics, with its p-value doubled."
+    )
+
+
+def calibration_form(findings: Findings) -> str:
+    if findings.scoring.calibration_test == "classic":
+        return "It is the textbook form: ordinary least squares, and Wald's test with a Newey-West variance."
+    return "The regression is weighted by the forecast's inverse, and its test has a cosine variance."

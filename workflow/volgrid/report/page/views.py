@@ -9,6 +9,7 @@ import pandas as pd
 
 from volgrid.evaluation.losses import SHOWN_LOSSES
 from volgrid.evaluation.regimes import RECENT_PERIODS, TURBULENT_QUANTILE
+from volgrid.report.captions import calibration_form, conditional_form, confidence_set_form
 from volgrid.report.findings import Findings
 from volgrid.wording import level_name
 
@@ -212,11 +213,12 @@ def _tests(findings: Findings) -> list[PagePanel]:
         "of such a gap between equal models, allows for the number of pairs (Holm). Bold cells are under 0.05. "
         "This is less cautious than the study's verdict.",
         "mcs": "The model confidence set drops the worst model until the rest cannot be told apart. A model with a "
-        f"p-value under {findings.scoring.mcs_size:g} is out. This is less cautious than the study's verdict.",
+        f"p-value under {findings.scoring.mcs_size:g} is out. This is less cautious than the study's verdict. "
+        f"Method: {confidence_set_form(findings)}.",
         "calibration": "The Mincer-Zarnowitz regression of outcome on forecast. An unbiased model has intercept 0 and "
-        "slope 1, and a small p-value rejects that.",
+        f"slope 1, and a small p-value rejects that. {calibration_form(findings)}",
         "conditional": "The Giacomini-White test. A small p-value says that the model and the benchmark differ on "
-        "average, or that their last difference predicts the next.",
+        f"average, or that their last difference predicts the next. {conditional_form(findings)}",
         "fluctuation": "The Giacomini-Rossi test compares the model with the benchmark in a moving window. A small "
         "p-value says that one was ahead for at least part of the time.",
         "nested": "The Clark-West test, for a model that contains a smaller one. A small p-value says that the extra "

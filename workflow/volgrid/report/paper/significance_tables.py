@@ -8,6 +8,7 @@ import pandas as pd
 from volgrid.evaluation.explain import both_orders
 from volgrid.evaluation.losses import LOSS_NAMES
 from volgrid.evaluation.pair_tests import SIZE
+from volgrid.report.captions import conditional_form
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper.ranking_tables import RANKING
 from volgrid.report.paper.spelling import (
@@ -42,9 +43,8 @@ def _statistic(row: Any) -> Cell:
 def conditional(findings: Findings, table: pd.DataFrame) -> tuple[str, list[TablePanel], str]:
     description = (
         f"The Giacomini-White test that a model's QLIKE minus that of {findings.benchmark_label} has mean "
-        "zero and is unrelated to the last such difference known at the origin. The statistic is Wald's where errors "
-        "do not overlap, and otherwise the larger of two squared t statistics, with its p-value doubled. It does not "
-        "say which model is better."
+        f"zero and is unrelated to the last such difference known at the origin. {conditional_form(findings)} It does "
+        "not say which model is better."
     )
     return (
         "Tests of conditional predictive ability",

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from volgrid.report.captions import failed_on
+from volgrid.report.captions import confidence_set_form, failed_on
 from volgrid.report.findings import Findings
 from volgrid.report.latex import Markup
 from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
@@ -96,7 +96,7 @@ def sample_note(findings: Findings, *assets: str) -> str:
 
 
 def confidence_set(findings: Findings) -> str:
-    return f"{100 * (1 - findings.scoring.mcs_size):.4g}% model confidence set"
+    return f"{100 * (1 - findings.scoring.mcs_size):.4g}% model confidence set ({confidence_set_form(findings)})"
 
 
 def asset_table(

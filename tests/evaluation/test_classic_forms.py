@@ -1,0 +1,93 @@
+"""The textbook form of each test, against arch and statsmodels."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from arch.bootstrap import MCS, SPA
+from scipy import stats
+from simulation import garch_bars
+from statsmodels.stats.sandwich_covariance import S_hac_simple
+
+import volgrid
+from volgrid.evaluation.bootstrap import Resampled
+from volgrid.evaluation.mcs import confidence_set
+from volgrid.evaluation.scoring import Scoring
+from volgrid.evaluation.spa import superior_predictive_ability
+from volgrid.qlike import qlike
+
+MODELS = ["log_har", "har", "ewma", "garch"]
+CLASSIC = dict.fromkeys(["mcs_test", "conditional_test", "calibration_test"], "classic")
+
+
+@pytest.fixture(scope="module", params=["range", "max"])
+def study(request):
+    """Its statistic, its tables, and by horizon each model's forecasts and losses."""
+    settings = CLASSIC | {"mcs_statistic": request.param, "mcs_block": 20, "mcs_draws": 500, "mcs_seed": 3}
+    results = volgrid.backtest(garch_bars(2000)[["time", "close"]], models=MODELS, horizons=[1, 5], **settings)
+    rows = results.forecasts.sort_values("target_time")
+    rows = rows.assign(loss=qlike(rows["realized"], rows["forecast"], np.nan))
+    scored = {key: own.tail(results.tables["losses"]["n"].iloc[0]) for key, own in rows.groupby(["horizon", "model"])}
+    return request.param, results.tables, scored
+
+
+@pytest.mark.parametrize("horizon", [1, 5])
+class TestAStudy:
+    def test_the_confidence_set_is_archs(self, study, horizon):
+        statistic, tables, scored = study
+        losses = np.column_stack([scored[horizon, model]["loss"] for model in MODELS])
+        theirs = MCS(losses, 0.1, 500, 20, {"range": "r", "max": "max"}[statistic], "circular", seed=3)
+        theirs.compute()
+        ours = tables["mcs"].query("horizon == @horizon").set_index("model")["p_value"][MODELS]
+        assert ours.tolist() == pytest.approx(theirs.pvalues.sort_index()["Pvalue"].tolist())
+        assert ours.min() < 0.9
+
+    def test_the_reality_check_is_archs(self, study, horizon):
+        _, tables, scored = study
+        benchmark, *rivals = (scored[horizon, model]["loss"].to_numpy() for model in MODELS)
+        theirs = SPA(benchmark, np.column_stack(rivals), 20, 500, "circular", studentize=False, seed=3)
+        theirs.compute()
+        assert tables["spa"].query("horizon == @horizon")["reality_check_p"].item() == theirs.pvalues["upper"]
+
+    def test_giacomini_white_is_the_papers_wald_statistic(self, study, horizon):
+        _, tables, scored = study
+        difference = scored[horizon, "ewma"]["loss"].to_numpy() - scored[horizon, "log_har"]["loss"].to_numpy()
+        scores = sm.add_constant(difference[:-horizon]) * difference[horizon:, None]
+        wald = scores.sum(axis=0) @ np.linalg.solve(S_hac_simple(scores, horizon - 1), scores.sum(axis=0))
+        if horizon == 1:
+            assert wald == pytest.approx(len(scores) * sm.OLS(np.ones(len(scores)), scores).fit().rsquared)
+        row = tables["conditional"].query("horizon == @horizon and model == 'ewma'").iloc[0]
+        assert (row["statistic"], row["p_value"]) == pytest.approx((wald, stats.chi2.sf(wald, 2)))
+
+    def test_mincer_zarnowitz_is_least_squares_with_newey_west(self, study, horizon):
+        _, tables, scored = study
+        own = 1e4 * scored[horizon, "har"][["realized", "forecast"]].to_numpy()
+        fit = sm.OLS(own[:, 0], sm.add_constant(own[:, 1])).fit(cov_type="HAC", cov_kwds={"maxlags": horizon - 1})
+        expected = *fit.params, fit.rsquared, fit.wald_test((np.eye(2), [0, 1]), scalar=True).pvalue
+        row = tables["calibration"].query("horizon == @horizon and model == 'har'").iloc[0]
+        assert (1e4 * row["intercept"], row["slope"], row["r_squared"], row["p_value"]) == pytest.approx(expected)
+
+
+def test_a_block_that_the_sample_cannot_fill_is_named():
+    losses = dict(zip("ab", np.random.default_rng(0).exponential(size=(2, 200)), strict=True))
+    found = confidence_set(Resampled(losses, 1, Scoring(mcs_block=50)))
+    assert np.isnan(found["p_value"]).all()
+    assert "`mcs_block` is too long" in found["note"][0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_superior_predictive_ability_is_near_archs(seed):
+    """arch estimates each resample's variance anew, where Hansen keeps the sample's."""
+    values = np.random.default_rng(seed).normal([5, 4.95, 5.06, 5.6], [1, 0.5, 1, 3], (1500, 4))
+    sample = Resampled(dict(zip("abcd", values.T, strict=True)), 1, Scoring(mcs_block=5))
+    ours, theirs = (
+        superior_predictive_ability(sample, "a"),
+        SPA(values[:, 0], values[:, 1:], 5, 1000, "circular", seed=0),
+    )
+    theirs.compute()
+    assert (ours.p_lower, ours.p_value, ours.p_upper) == pytest.approx(tuple(theirs.pvalues), abs=0.015)
+
+
+def test_a_copy_of_the_benchmark_is_no_rival():
+    losses = np.random.default_rng(0).exponential(size=300)
+    found = superior_predictive_ability(Resampled({"a": losses, "b": losses.copy()}, 1, Scoring()), "a")
+    assert np.isnan(found.p_value) and "no other model" in found.note

@@ -1,0 +1,37 @@
+"""The Mincer-Zarnowitz regression of the outcome on its forecast."""
+
+import numpy as np
+
+from volgrid.arrays import Floats
+from volgrid.evaluation.cosine import MIN_TERMS, TOO_FEW, cosine_terms, separate_means_test, zero_means_test
+from volgrid.evaluation.newey_west import classic_wald
+
+
+def mincer_zarnowitz(realized: Floats, forecast: Floats, memory: int, method: str = "ewc") -> dict[str, float | str]:
+    """It is weighted by 1 / forecast, as in Patton and Sheppard (2009), unless it is `classic`.
+
+    `memory` is the horizon plus the estimator's overlap.
+    """
+    unit = forecast.mean()
+    result: dict[str, float | str] = dict.fromkeys(("intercept", "slope", "r_squared", "p_value"), np.nan)
+    result |= {"mean_ratio": float(np.mean(realized / forecast)), "note": ""}
+    if forecast.std() < 1e-9 * unit or realized.std() < 1e-9 * unit:
+        return result | {"note": "the forecast or the target is constant"}
+    scale = np.full(len(forecast), unit) if method == "classic" else forecast
+    x, y = np.column_stack([unit / scale, forecast / scale]), realized / scale
+    intercept, slope = np.linalg.lstsq(x, y)[0]
+    # R² is that of this same regression, against one with the same weights on the constant alone.
+    residuals, about_mean = y - x @ [intercept, slope], y - x[:, 0] * (x[:, 0] @ y) / (x[:, 0] @ x[:, 0])
+    r_squared = 1 - (residuals @ residuals) / (about_mean @ about_mean)
+    result |= {"intercept": intercept * unit, "slope": slope, "r_squared": r_squared}
+    terms, errors = cosine_terms(len(y), memory), y - x[:, 1]
+    if terms < MIN_TERMS:
+        return result | {"note": TOO_FEW}
+    scores = x * errors[:, None]
+    if method == "classic":
+        return result | {"p_value": classic_wald(scores.mean(axis=0), x * residuals[:, None], memory)[1]}
+    if memory == 1:
+        return result | {"p_value": zero_means_test(scores, terms)[1]}
+    # The two scores find a wrong intercept and a wrong slope. Tested one by one, they miss the two offsetting.
+    tilt = (x[:, 0] - x[:, 0].mean()) * errors
+    return result | {"p_value": separate_means_test(np.column_stack([scores, tilt]), terms)[1]}
