@@ -32,6 +32,7 @@ test: lint .venv/.foundation
 
 docs: install
 	$(BIN)/python -c "from volgrid.cli.reference import settings_page; print(settings_page(), end='')" > docs/settings.md
+	$(BIN)/python -c "from volgrid.cli.reference import references_page; print(references_page(), end='')" > docs/references.md
 
 # Needs Graphviz. The picture leaves out the keys, and the arrows that others imply.
 dag: install

@@ -10,21 +10,25 @@ import argparse
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, signal
+from scipy import optimize, signal, special
 
 from volgrid.arrays import Floats, trailing_mean, trailing_sum
 from volgrid.evaluation.bootstrap import Resampled
 from volgrid.evaluation.calibration import mincer_zarnowitz
+from volgrid.evaluation.direction import directional_accuracy
 from volgrid.evaluation.losses import LOSSES, ROBUST_LOSSES
 from volgrid.evaluation.mcs import confidence_set
+from volgrid.evaluation.multi_horizon import multi_horizon_test
 from volgrid.evaluation.pair_tests import clark_west, diebold_mariano, fluctuation_test, giacomini_white
 from volgrid.evaluation.ranking import Losses, rank
 from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.spa import superior_predictive_ability
 from volgrid.qlike import qlike
+from volgrid.risk.dynamic_quantile import dynamic_quantile
 
 LEVEL, LOWEST, HIGHEST = 0.05, 0.03, 0.08
 CASES = [(1, 1), (22, 1), (1, 21), (22, 21)]
@@ -32,6 +36,7 @@ PERSISTENCE, LOG_VARIANCE_SD, NOISE_SHAPE = 0.97, 0.7, 2.5
 # Each model's forecast is off by its own persistent error, in logs.
 ERROR_PERSISTENCE, ERROR_SD = 0.9, 0.2
 MODELS, TRAINING, WARMUP = 4, 1000, 100
+FORMS = {"": "ewc", ", `classic`": "classic"}
 OTHER_SETS = {"`classic`": Scoring(mcs_test="classic"), "`max`": Scoring(mcs_statistic="max")}
 # Forecasts of OVER and UNDER times the true mean have the same expected QLIKE.
 OVER = 1.25
@@ -136,6 +141,47 @@ def slice_rejections(
         yield "Confidence set, moving sums", found["p_value"].min()
 
 
+def direction_rejections(random: np.random.Generator, n: int, horizon: int, window: int) -> Iterator[tuple[str, float]]:
+    """The forecasts are right, but about another market."""
+    states = autoregression(random, PERSISTENCE, 2, n + 2 * WARMUP)
+    own, other = (simulate(random, state, horizon, window) for state in states)
+    rises, said = own.target > own.recent, other.mean > other.recent
+    for label, method in FORMS.items():
+        yield f"Directional accuracy{label}", directional_accuracy(rises, said, horizon + window - 1, method).p_value
+
+
+def horizon_rejections(random: np.random.Generator, n: int, horizon: int, window: int) -> Iterator[tuple[str, float]]:
+    """Over the horizons 1, 5 and this one. With "one tie" the model is truly better at all but the last."""
+    if horizon == 1:
+        return
+    horizons, seed = (1, 5, horizon), random.integers(2**32)
+    state = autoregression(random, PERSISTENCE, n + 2 * WARMUP)
+    markets = [simulate(np.random.default_rng(seed), state, h, window) for h in horizons]
+    y, blind = np.column_stack([own.target for own in markets]), np.column_stack([own.blind for own in markets])
+    errors = ERROR_SD * autoregression(random, ERROR_PERSISTENCE, 2, n)[:, :, None]
+    own, base, better = (qlike(y, blind * np.exp(error), y) for error in (*errors, errors[0] * [0, 0, 1]))
+    for label, method in FORMS.items():
+        memories, scoring = [h + window - 1 for h in horizons], Scoring(horizons_test=method)
+        test = multi_horizon_test(own, base, memories, scoring)
+        yield f"Quaedvlieg, average{label}", test.average_p
+        yield f"Quaedvlieg, uniform{label}", test.uniform_p
+        yield f"Quaedvlieg, uniform, one tie{label}", multi_horizon_test(better, base, memories, scoring).uniform_p
+
+
+def quantile_rejections(random: np.random.Generator, n: int, horizon: int, window: int) -> Iterator[tuple[str, float]]:
+    """Of a VaR that is right, on overlapping returns. The estimator's overlap does not bear on it."""
+    if window > 1:
+        return
+    volatility = np.exp(LOG_VARIANCE_SD / 2 * autoregression(random, PERSISTENCE, n))
+    returns = (
+        volatility * np.convolve(random.normal(size=n + horizon - 1), np.ones(horizon), "valid") / np.sqrt(horizon)
+    )
+    for level in (0.01, 0.05):
+        for label, method in FORMS.items():
+            _, p_value = dynamic_quantile(returns, -special.ndtri(level) * volatility, level, horizon, method)
+            yield f"Dynamic quantile, {level:.0%} VaR{label}", p_value
+
+
 def ranking_errors(random: np.random.Generator, n: int, horizon: int, window: int) -> Iterator[tuple[str, bool]]:
     """Three assets share half of their volatility and of each model's errors. One has a third of the targets."""
     times = np.datetime64("2020-01-01") + np.arange(n)
@@ -156,10 +202,12 @@ def ranking_errors(random: np.random.Generator, n: int, horizon: int, window: in
 
 
 def sizes(n: int, draws: int, horizon: int, window: int) -> dict[str, float]:
-    """Shares of the draws in which the test is defined. The confidence set is slow, and gets half of the draws."""
+    """Shares of the draws in which the test is defined. Tests that resample are slow, and get half of the draws."""
     random, rejected = np.random.default_rng([horizon, window]), defaultdict(list)
     for draw in range(draws):
-        for name, p_value in slice_rejections(random, n, horizon, window, with_sets=draw % 2 == 0):
+        tests = [direction_rejections, quantile_rejections, *[horizon_rejections] * (draw % 2)]
+        others = (test(random, n, horizon, window) for test in tests)
+        for name, p_value in chain(slice_rejections(random, n, horizon, window, with_sets=draw % 2 == 0), *others):
             rejected[name] += [p_value < LEVEL] if np.isfinite(p_value) else []
         for name, wrong in ranking_errors(random, n, horizon, window):
             rejected[name].append(wrong)

@@ -10,6 +10,7 @@ max_horizon: 90
 min_train: 4077
 window: 4077
 test_start: 2016-05-19
+labels: {copper: COMEX copper}
 models:
   - log_har
   # The paper's models.

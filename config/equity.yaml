@@ -9,6 +9,7 @@ assets:
 estimators: [close, parkinson, yang_zhang]
 horizons: [1, 5, 22]
 test_start: 2020-08-01
+labels: {sp500: S&P 500, nasdaq100: NASDAQ 100, djia: DJIA}
 regimes:
   - {name: pre_gfc, start: 2000-01-01, end: 2006-12-31}
   - {name: gfc, start: 2007-01-01, end: 2009-12-31}

@@ -30,6 +30,7 @@ def made_slice(errors, n=600, seed=0, horizon=1, overlap=0, end="2024-12-31"):
         forecasts={model: truth * np.exp(random.normal(0, sd, n)) for model, sd in errors.items()},
         floored=dict.fromkeys(errors, np.zeros(n)),
         is_turbulent=np.zeros(n, dtype=bool),
+        previous=np.roll(realized, horizon),
         test_start=times[0],
         scoring=Scoring(),
         kinds={model: model for model in errors},

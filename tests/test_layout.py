@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 
 from helpers import ROOT
-from volgrid.cli.reference import settings_page
+from volgrid.cli.reference import declared_works, references_page, settings_page
 from volgrid.data.rules import RULES
 from volgrid.engine.plugins import imported_names
 from volgrid.resources import PACKAGE
@@ -45,6 +45,13 @@ def test_the_settings_page_is_current():
     assert (ROOT / "docs/settings.md").read_text() == settings_page(), "run make docs"
 
 
+def test_the_manual_cites_every_declared_work_by_its_name():
+    assert (ROOT / "docs/references.md").read_text() == references_page(), "run make docs"
+    text = " ".join(" ".join(page.read_text().split()) for page in ROOT.glob("docs/*.md"))
+    cited = set(re.findall(r"\[([^]]*)\]\(references.md#([^)]*)\)", text))
+    assert cited == {(work.citation, work.key) for work in declared_works()}
+
+
 def test_the_manual_states_every_audit_rule():
     page = (ROOT / "docs/data.md").read_text() + (ROOT / "docs/files.md").read_text()
     assert [check for check, rule in RULES.items() if f"| `{check}` | {rule} |" not in page] == []
@@ -52,7 +59,8 @@ def test_the_manual_states_every_audit_rule():
 
 def anchors(page):
     headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    marked = re.findall(r'<a id="(.*?)">', page.read_text())
+    return {*marked, *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)}
 
 
 def test_links_in_the_manual_lead_somewhere():

@@ -1,4 +1,4 @@
-"""The textbook form of each test, against arch and statsmodels."""
+"""The textbook form of each test, against arch, statsmodels and R."""
 
 import numpy as np
 import pytest
@@ -6,17 +6,20 @@ import statsmodels.api as sm
 from arch.bootstrap import MCS, SPA
 from scipy import stats
 from simulation import garch_bars
+from statsmodels.stats.diagnostic import pesaran_timmermann
 from statsmodels.stats.sandwich_covariance import S_hac_simple
 
 import volgrid
 from volgrid.evaluation.bootstrap import Resampled
 from volgrid.evaluation.mcs import confidence_set
+from volgrid.evaluation.multi_horizon import multi_horizon_test
 from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.spa import superior_predictive_ability
 from volgrid.qlike import qlike
+from volgrid.risk.dynamic_quantile import dynamic_quantile
 
 MODELS = ["log_har", "har", "ewma", "garch"]
-CLASSIC = dict.fromkeys(["mcs_test", "conditional_test", "calibration_test"], "classic")
+CLASSIC = dict.fromkeys(["mcs_test", "conditional_test", "calibration_test", "direction_test"], "classic")
 
 
 @pytest.fixture(scope="module", params=["range", "max"])
@@ -40,6 +43,14 @@ class TestAStudy:
         ours = tables["mcs"].query("horizon == @horizon").set_index("model")["p_value"][MODELS]
         assert ours.tolist() == pytest.approx(theirs.pvalues.sort_index()["Pvalue"].tolist())
         assert ours.min() < 0.9
+
+    def test_directional_accuracy_is_statsmodels(self, study, horizon):
+        _, tables, scored = study
+        own, bars = scored[horizon, "garch"], garch_bars(2000).set_index("time")
+        previous = (np.log(bars["close"]).diff() ** 2)[own["origin"]].to_numpy()
+        test = pesaran_timmermann(own["realized"] - previous, own["forecast"] - previous, alternative="larger")
+        row = tables["direction"].set_index(["horizon", "model"]).loc[horizon, "garch"]
+        assert row["statistic"] == pytest.approx(test[0], rel=1e-9) and row["p_value"] == pytest.approx(test[1])
 
     def test_the_reality_check_is_archs(self, study, horizon):
         _, tables, scored = study
@@ -91,3 +102,40 @@ def test_a_copy_of_the_benchmark_is_no_rival():
     losses = np.random.default_rng(0).exponential(size=300)
     found = superior_predictive_ability(Resampled({"a": losses, "b": losses.copy()}, 1, Scoring()), "a")
     assert np.isnan(found.p_value) and "no other model" in found.note
+
+
+def test_quaedvliegs_tests_equal_those_computed_in_r():
+    """The statistics follow the R package MultiHorizonSPA. The p-values are from 9,999 whole-block resamples in R."""
+    t, h = np.arange(1, 301)[:, None], np.arange(1, 4)
+    gains = np.sin(t**2 * h / 7) + 0.5 * np.sin((t - 1) ** 2 * h / 7) + 0.02 * h
+    scoring = Scoring(horizons_test="classic", mcs_block=3, mcs_draws=20_000)
+    test = multi_horizon_test(np.full(gains.shape, 2.0), 2 + gains, [1, 1, 1], scoring)
+    assert [test.uniform_statistic, test.average_statistic] == pytest.approx([0.80368126649, 1.92149962112])
+    assert [test.uniform_p, test.average_p] == pytest.approx([0.0137, 0.0215], abs=0.004)
+
+
+def test_a_gain_at_two_horizons_of_three_is_not_uniform():
+    random = np.random.default_rng(0)
+    own = 5 + random.normal(size=(1000, 3))
+    noise = random.normal(size=own.shape)
+    test = multi_horizon_test(own, own + noise - noise.mean(axis=0) + [0.5, 0.5, 0], [1, 5, 22], Scoring())
+    assert test.uniform_p == pytest.approx(0.5) and test.average_p < 0.001
+
+
+def test_the_dynamic_quantile_statistic_equals_that_computed_in_r():
+    """By the regression of `DQOOStest` in the R package GAS, with a constant, the VaR and four lags."""
+    t = np.arange(1, 1001)
+    returns, var = 1.25 * np.sin(t**2 / 11), 1.3 + 0.3 * np.sin(t / 40)
+    statistic, p_value = dynamic_quantile(returns, var, 0.05, 1, "classic")
+    assert statistic == pytest.approx(104.2159111) and p_value == pytest.approx(stats.chi2.sf(statistic, 6))
+
+
+def test_the_dynamic_quantile_test_holds_its_size_with_few_violations():
+    random = np.random.default_rng(0)
+    volatilities = np.exp(0.3 * np.sin(np.arange(500) / 30))
+    draws = volatilities * random.normal(size=(2000, 500))
+    simulated, classic = (
+        np.mean([dynamic_quantile(own, 2.3263 * volatilities, 0.01, 1, form)[1] < 0.05 for own in draws])
+        for form in ("simulated", "classic")
+    )
+    assert 0.03 < simulated < 0.07 and classic > 0.09

@@ -44,8 +44,8 @@ def test_the_leaderboard_by_hand():
     board = board_of(pd.DataFrame({"base": 2.0, "good": 1.6 * wave}))
     assert board["model"].tolist() == ["good", "base"]
     margin = 2.100922 / 60
-    assert board.loc[0, ["qlike_ratio", "low", "high"]].tolist() == pytest.approx(0.8 * np.exp([0, -margin, margin]))
-    assert board.loc[1, ["qlike_ratio", "low", "high"]].tolist() == [1, 1, 1]
+    assert board.loc[0, ["loss_ratio", "low", "high"]].tolist() == pytest.approx(0.8 * np.exp([0, -margin, margin]))
+    assert board.loc[1, ["loss_ratio", "low", "high"]].tolist() == [1, 1, 1]
     assert told(board) == (
         "good forecasts best. good has the lowest QLIKE loss (0.800 times base's, 95% interval 0.772 to 0.829), and "
         "the tests separate it from every other model. Allowing for the number of models tried, good beats the "

@@ -18,13 +18,13 @@ from volgrid.evaluation.pair_tests import fluctuation_test
 from volgrid.evaluation.slices import by_model
 from volgrid.models.baselines import Ewma
 from volgrid.report.display import Display
-from volgrid.report.figures import gallery, loss_figures, ratios
+from volgrid.report.figures import gallery, loss_figures, ratios, timelines
 from volgrid.report.figures.common import print_style
 from volgrid.report.findings import select
 from volgrid.report.paper import typesetting, write_paper
 from volgrid.result_files import to_latex
 
-HOSTILE = {"ewma": r"$\frac{ 5% & #_^~", "close": "_[x] σ² é --", "BRK.B": r'\input{x} "<$>"'}
+HOSTILE = {"ewma": r"$\frac{ 5% & #_^~", "close": "_[x] σ² é --", "BRK.B": r'\input{x} "<$>"', "C": "Сбер ğ"}
 SYMBOLS = ["A", "BRK.B", "C", "D"]
 HORIZONS = [1, 5]
 SETTINGS = {"horizons": HORIZONS, "min_train": 200, "max_horizon": 5, "refit_every": 200, "test_start": "2000-01-01"}
@@ -93,11 +93,15 @@ def value(cell):
     return float(f"{digits}e{power or 0}")
 
 
+def aside(cell):
+    return int(re.search(r"scriptsize\((\d+)\)", cell)[1])
+
+
 def stars(p):
     return 3 if p < 0.01 else 2 if p < 0.05 else 1 if p < 0.1 else 0
 
 
-@pytest.mark.parametrize(("name", "panel"), [("rankings", "QLIKE ratio"), ("robustness", "mean")])
+@pytest.mark.parametrize(("name", "panel"), [("rankings", None), ("robustness", "mean")])
 def test_ratios_and_stars_are_the_verdicts(findings, paper, name, panel):
     table = findings.tables[name].query("variant == 'mean'") if name == "robustness" else findings.tables[name]
     rows = printed(paper / f"{name.replace('rankings', 'ratios')}.tex", panel)
@@ -129,9 +133,11 @@ def test_the_leaderboard_names_what_it_leaves_out(findings, paper):
 def test_confidence_sets_are_counted_on_the_ranked_assets(findings, paper):
     sets = findings.tables["mcs"].query("loss == 'qlike' and asset != 'C' and horizon == 5")
     inside = sets.groupby("model")["included"].sum()
-    counts, marks = printed(paper / "ratios.tex", "Assets in"), printed(paper / "ratios.tex")
+    counts, marks = printed(paper / "confidence_sets.tex"), printed(paper / "ratios.tex")
     assert {0, 3} <= set(inside)
-    assert {model: cells[1] for model, cells in counts.items()} == {m: f"${n}/3$" for m, n in inside.items()}
+    assert {model: aside(cells[1]) for model, cells in counts.items()} == inside.to_dict()
+    median = sets.query("model == 'leverage_har'")["p_value"].median()
+    assert value(counts["leverage_har"][1]) == pytest.approx(median, abs=0.006)
     assert {model for model, cells in marks.items() if "dagger" in cells[1]} == set(inside[inside == 3].index)
 
 
@@ -166,7 +172,7 @@ def test_losses_and_moments_are_in_the_units_that_they_state(findings, paper):
 
 def test_risk_targeting_and_coefficients(findings, paper):
     risk, trading = (select(findings.tables[n], asset="A", model="ewma").iloc[0] for n in ("risk", "targeting"))
-    expected = [100 * risk["violation_rate"], *risk[["kupiec_p", "christoffersen_p", "es_p", "fz_loss"]]]
+    expected = [100 * risk["violation_rate"], *risk[["kupiec_p", "christoffersen_p", "dq_p", "es_p", "fz_loss"]]]
     assert list(map(value, printed(paper / "risk_A.tex")["ewma"])) == pytest.approx(expected, abs=0.006)
     cells = printed(paper / "targeting_A.tex")["ewma"]
     assert value(cells[2]) == pytest.approx(trading["sharpe"], abs=0.006)
@@ -190,11 +196,61 @@ def test_the_other_tests_and_their_counts(findings, paper):
     test = select(findings.tables["regimes"], asset="A", horizon=1, model="no_change", regime="calm").iloc[0]
     cell = printed(paper / "regimes_A.tex")["no_change"][0]
     assert (value(cell), cell.count("*")) == (pytest.approx(test["qlike_ratio"], rel=6e-4), stars(test["p_value"]))
-    tests = select(findings.tables["dm"], horizon=1, loss="qlike", model_a="log_har", model_b="no_change")
-    worse = ((tests["p_value"] < 0.05) & (tests["statistic"] < 0)).sum()
-    counts = [printed(paper / "rejections.tex", f"Diebold-Mariano, QLIKE: {side}") for side in ("worse", "better")]
-    assert worse > 0 and [rows["no_change"][0] for rows in counts] == [f"${worse}/4$", "$0/4$"]
-    assert counts[0]["picky"][0].endswith("/3$")
+    tests = select(findings.tables["dm"], loss="qlike", model_a="log_har", model_b="ewma").query("asset != 'C'")
+    sides = [100 * ((tests["p_value"] < 0.05) & (sign * tests["statistic"] > 0)).mean() for sign in (1, -1)]
+    assert list(map(value, printed(paper / "rejections.tex")["ewma"][:2])) == pytest.approx(sides, abs=0.5)
+    assert list(map(value, printed(paper / "rejections.tex")["no_change"][:2])) == [0, 100]
+
+
+def test_the_tables_over_assets_hold_the_ranked_assets_values(findings, paper):
+    ratios = select(findings.tables["losses"], model="ewma").query("asset != 'C'").set_index(["asset", "horizon"])
+    by_asset = np.sqrt(ratios["qlike_ratio"].groupby("asset").prod())
+    assert list(map(value, printed(paper / "by_asset.tex")["ewma"])) == pytest.approx(list(by_asset), abs=6e-4)
+    base = select(findings.tables["losses"], model="log_har").set_index(["asset", "horizon"])
+    mse = (ratios["mse"] / base["mse"]).xs(5, level="horizon").prod() ** (1 / 3)
+    assert value(printed(paper / "ratios_mse.tex")["ewma"][1]) == pytest.approx(mse, abs=6e-4)
+    for name, column, scale in [("calibration", "slope", 1), ("direction", "hit_rate", 100)]:
+        own = select(findings.tables[name], model="ewma", horizon=5).query("asset != 'C'")
+        cell = printed(paper / f"{name}.tex")["ewma"][1]
+        assert value(cell) == pytest.approx(scale * own[column].median(), rel=0.01)
+        assert aside(cell) == (own["p_value"] < 0.05).sum()
+
+
+def test_the_bibliography_holds_exactly_what_is_cited(paper):
+    text, bib = (paper / "paper.tex").read_text(), (paper / "references.bib").read_text()
+    cited = {key for keys in re.findall(r"\\cite[pt]\{(.*?)\}", text) for key in keys.split(",")}
+    assert cited == set(re.findall(r"@\w+\{(.*),", bib))
+    assert {"corsi-2009", "corsi-and-reno-2012", "hansen-lunde-and-nason-2011"} <= cited
+    assert not {"bollerslev-1986", "parkinson-1980", "harvey-leybourne-and-newbold-1997"} & cited
+
+
+def test_the_methods_follow_the_settings(findings, paper, tmp_path):
+    assert "after 200 days" in (text := (paper / "paper.tex").read_text()) and "textbook form;" not in text
+    scoring = findings.scoring.model_copy(update={"dm_test": "classic", "mcs_test": "classic", "mcs_block": 17})
+    write_paper(replace(findings, scoring=scoring), tmp_path, figures=False)
+    for name in ("paper", "confidence_sets"):
+        text = (tmp_path / f"tables/paper/{name}.tex").read_text()
+        assert "textbook form; range statistic; 1,000 circular resamples in blocks of 17 periods" in text
+    assert "@article{harvey-leybourne-and-newbold-1997," in (tmp_path / "tables/paper/references.bib").read_text()
+
+
+def test_notes_and_captions_stand_by_themselves(paper, drawings):
+    texts = [*(path.read_text() for path in paper.glob("*.tex")), *(own.caption for own in drawings.values())]
+    assert not [found for text in texts for found in re.findall(r"(?i)csv|and \d+ (?:more|others)|mean\\_1", text)]
+    assert [row[0] for row in rows_of(paper / "coefficients_A.tex")[:4:2]] == [r"$\beta_0$", r"$\beta_{1}$"]
+
+
+def test_figures_show_every_horizon_and_a_users_model_beside_its_parent():
+    horizons, models = list(range(1, 8)), {"har": "har", "leverage_har": "leverage_har", "slow": Picky(decay=0.5)}
+    settings = SETTINGS | {"horizons": horizons, "max_horizon": 7, "estimators": ["close", "parkinson"]}
+    bars = garch_bars(500)[["time", "open", "high", "low", "close"]]
+    findings = volgrid.backtest(bars, models=models | {"ewma": "ewma"}, **settings).findings
+    with print_style():
+        parts = [own.figure for own in timelines.draw(findings) if own.name.startswith("forecasts_classical")]
+    titles = [axes.get_title() for figure in parts for axes in figure.axes]
+    assert sorted(titles) == [f"{estimator}, h = {h}" for estimator in settings["estimators"] for h in horizons]
+    assert {axes.get_yscale() for figure in parts for axes in figure.axes} == {"log"}
+    assert [text.get_text() for text in parts[0].legends[0].texts] == ["Realized", "log_har", "slow", "ewma"]
 
 
 def test_a_failed_model_is_named_and_not_averaged_with_the_rest(findings, paper, drawings):
@@ -251,15 +307,34 @@ def test_unknown_names_are_noted_and_bad_labels_refused(findings, tmp_path):
             Display.parse({"labels": labels})
 
 
+def compiled(folder, name, engine="pdflatex"):
+    command = [engine, "-interaction=nonstopmode", "-halt-on-error", name]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-2000:]
+    return done.stdout
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_a_table_compiles_by_itself_in_any_script(tmp_path):
+    symbols = ["沪深300", "Сбербанк", "ΑΤΕ", "İş Bankası", "أرامكو", "Việt", "e\u0301", "ðþ«»", "😀\x07\u200f", "a\tb"]
+    (tmp_path / "assets.tex").write_text(to_latex(pd.DataFrame({"symbol": symbols})), encoding="utf-8")
+    start = r"\documentclass{article}\usepackage{array,booktabs,longtable}\begin{document}"
+    (tmp_path / "mine.tex").write_text(start + r"\input{assets.tex}\end{document}")
+    assert "Missing character" not in compiled(tmp_path, "mine") + (tmp_path / "mine.log").read_text(errors="replace")
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_the_paper_compiles_with_hostile_labels(findings, tmp_path, monkeypatch):
     monkeypatch.setattr(typesetting, "LINES_IN_A_FLOAT", 20)
     monkeypatch.setattr(typesetting, "LINE_WIDTH", 300)
     saved = write_paper(displayed(findings, labels=HOSTILE, figures={"assets": ["C", "BRK.B"]}), tmp_path)
     assert len(saved) == len(list(tmp_path.glob("figures/*.png"))) == len(list(tmp_path.glob("figures/*.pdf"))) == 20
-    folder, command = tmp_path / "tables/paper", ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout[-2000:]
+    folder = tmp_path / "tables/paper"
+    assert "Overfull" not in compiled(folder, "paper")
+    assert "undefined" not in compiled(folder, "paper")
+    assert "Warning" not in subprocess.check_output(["bibtex", "paper"], cwd=folder, text=True)
+    compiled(folder, "paper")
+    assert "undefined" not in (log := compiled(folder, "paper")) and "multiply" not in log
     assert "(continued)" in (folder / "descriptive.tex").read_text()
     assert "longtable" in (folder / "losses_C.tex").read_text()
     assert r"\$\textbackslash{}frac\{ 5\% \& \#\_\textasciicircum{}" in (folder / "ratios.tex").read_text()
@@ -282,6 +357,8 @@ def test_one_model_on_a_realized_measure_has_no_tables_of_returns(tmp_path):
         "regimes",
         "losses",
         "coefficients",
+        "calibration",
+        "direction",
     }
     names = {drawing.name for drawing in gallery.draw(results.findings)}
     assert "leaderboard" in names and not names & {"risk", "fluctuation", "dm_statistics_overall"}

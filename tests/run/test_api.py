@@ -143,12 +143,20 @@ def test_risk_and_targeting_hold_what_plain_formulas_give(results):
 
 
 def test_a_variant_ranks_as_the_study_with_its_settings_would():
-    changes = {"window": 200, "target": "mean", "test_start": "2003-01-01"}
+    changes = {"window": 200, "refit_every": 150, "target": "mean", "test_start": "2003-01-01"}
     table = volgrid.backtest(PANEL, models=["ewma"], variants=[{"name": "v", **changes}], **SMALL).tables["robustness"]
     alone = volgrid.backtest(PANEL, models=["ewma"], **changes, **SMALL).tables["rankings"]
     figures = ["qlike_ratio", "low", "high"]
     np.testing.assert_allclose(table.query("variant == 'v'")[figures], alone[figures])
-    assert list(table["variant"].unique()) == ["main", "v"]
+    assert list(table["variant"].unique()) == ["main", "v"] and list(table["rank"]) == [1, 2] * 4
+
+
+def test_a_variants_refits_replace_those_that_a_model_sets():
+    tuned = {"name": "tuned", "kind": "har", "candidates": [{"lags": [1, 5], "refit_every": 2}, {"lags": [1]}]}
+    models = [{"name": "often", "kind": "log_har", "refit_every": 5}, tuned]
+    results = volgrid.backtest(PANEL, models=models, variants=[{"name": "v", "refit_every": 150}], **SMALL)
+    ratios = results.tables["robustness"].query("model == 'often'").groupby("variant")["qlike_ratio"].agg(set)
+    assert ratios["v"] == {1} and 1 not in ratios["main"]
 
 
 def test_combinations_and_tuning_use_only_past_errors():

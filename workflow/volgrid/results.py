@@ -87,7 +87,8 @@ class Results:
         return root
 
     def _board(self) -> pd.DataFrame:
-        return self.tables.get("leaderboard", pd.DataFrame(columns=SHOWN))[SHOWN].round(3)
+        board = self.tables.get("leaderboard", pd.DataFrame(columns=SHOWN))
+        return board.loc[:, :"versus_benchmark"].round(3)
 
     def __repr__(self) -> str:
         board, tables = self._board().to_string(index=False), ", ".join(sorted(self.tables))

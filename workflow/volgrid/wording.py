@@ -5,10 +5,10 @@ from collections.abc import Iterable
 NAMED = 5
 
 
-def listing(names: Iterable[str], named: int = NAMED, rest: str = "others") -> str:
-    """`a, b and c`, with a count in place of the end of a long list."""
+def listing(names: Iterable[str], named: int | None = NAMED, rest: str = "others") -> str:
+    """`a, b and c`, with a count in place of the end of a long list, unless `named` is None."""
     shown = list(names)
-    if len(shown) > named + 1:
+    if named is not None and len(shown) > named + 1:
         shown = [*shown[:named], f"{len(shown) - named} {rest}"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 

@@ -1,7 +1,9 @@
 """volgrid models, and the settings page of the manual, both from the settings classes."""
 
 import json
+import re
 from datetime import timedelta
+from importlib import import_module
 from typing import Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
@@ -15,12 +17,14 @@ from volgrid.io.source import Reading, Source
 from volgrid.models.base import Model
 from volgrid.models.networks.kinds import Network
 from volgrid.models.registry import KINDS
+from volgrid.resources import PACKAGE
 from volgrid.risk.risk_settings import Risk
 from volgrid.settings import Settings
 from volgrid.study.asset_entries import AssetEntry
 from volgrid.study.calendars import Events
 from volgrid.study.keys import StudyFile
 from volgrid.study.portfolio_entries import Portfolio
+from volgrid.works import Work, in_order
 
 FILE_KEYS = "These keys apply to an asset and to a predictor, and most to a calendar and a portfolio."
 ENTRY_KEYS = (
@@ -50,8 +54,8 @@ def settings_rows(settings: type[Settings], beyond: type[Settings] = Settings) -
     return [row for name, field in fields if (row := (name, _default(field), _meaning(field))) not in shared]
 
 
-def _summary(settings: type[Settings]) -> str:
-    return (settings.__doc__ or "").strip().split("\n")[0]
+def _summary(model: type[Model]) -> str:
+    return model.described() + "".join(f" See {work.citation}." for work in model.cited_works)
 
 
 def _base_of(model: type[Model]) -> type[Model]:
@@ -99,3 +103,21 @@ def settings_page() -> str:
         table = "\n".join(["| Key | Default | Meaning |", "|---|---|---|", *rows]) if rows else ""
         parts += filter(None, ["## Model kinds" * (settings is next(iter(KINDS.values()))), title, text, table])
     return "\n\n".join(parts) + "\n"
+
+
+def declared_works() -> list[Work]:
+    """Those of every model, estimator and test, from the modules that declare any."""
+    files = [
+        file for file in PACKAGE.rglob("*.py") if re.search(r"(?m)^\w+ = Work\(", file.read_text(encoding="utf-8"))
+    ]
+    names = [".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts) for file in files]
+    modules = [import_module(name.removesuffix(".__init__")) for name in names]
+    return in_order(value for module in modules for value in vars(module).values() if isinstance(value, Work))
+
+
+def references_page() -> str:
+    start = "`make docs` writes this page from the works that the models, estimators and tests declare."
+    entries = [f'- <a id="{work.key}"></a>{work.entry}' for work in declared_works()]
+    return "\n".join(
+        ["# References", "", f"{start} A [paper](paper.md) cites those that its study used.", "", *entries, ""]
+    )

@@ -74,7 +74,8 @@ def _summarise(findings: Findings) -> None:
         lists = (listing(names, 1) or "none" for names in (verdict.rivals, verdict.found("better")))
         rows.append((*keys, verdict.leader, f"{verdict.ratios[verdict.leader]:.3f}", *lists))
     console.print()
-    print_table(["Estimator", "Horizon", "Best model", "QLIKE ratio", "Its rivals", f"Beat {findings.benchmark}"], rows)
+    ratio = f"{findings.loss_label} ratio"
+    print_table(["Estimator", "Horizon", "Best model", ratio, "Its rivals", f"Beat {findings.benchmark}"], rows)
     for paragraph in answer(findings):
         console.print(f"\n{paragraph}", soft_wrap=False)
     console.print()

@@ -1,7 +1,7 @@
 """Variance estimators. Every value is in squared log returns per period."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -12,6 +12,80 @@ from pydantic import Field, model_validator
 from volgrid.arrays import Floats, trailing_sum
 from volgrid.data.asset import Duration
 from volgrid.settings import Settings, unknown
+from volgrid.works import Work
+
+PARKINSON = Work(
+    "Parkinson, M.",
+    1980,
+    "The extreme value method for estimating the variance of the rate of return",
+    "Journal of Business",
+    53,
+    "61-65",
+)
+GARMAN_KLASS = Work(
+    "Garman, M. B. and Klass, M. J.",
+    1980,
+    "On the estimation of security price volatilities from historical data",
+    "Journal of Business",
+    53,
+    "67-78",
+)
+ROGERS_SATCHELL = Work(
+    "Rogers, L. C. G. and Satchell, S. E.",
+    1991,
+    "Estimating variance from high, low and closing prices",
+    "Annals of Applied Probability",
+    1,
+    "504-512",
+)
+YANG_ZHANG = Work(
+    "Yang, D. and Zhang, Q.",
+    2000,
+    "Drift-independent volatility estimation based on high, low, open, and close prices",
+    "Journal of Business",
+    73,
+    "477-492",
+)
+ANDERSEN_BOLLERSLEV = Work(
+    "Andersen, T. G. and Bollerslev, T.",
+    1998,
+    "Answering the skeptics: Yes, standard volatility models do provide accurate forecasts",
+    "International Economic Review",
+    39,
+    "885-905",
+)
+BIPOWER = Work(
+    "Barndorff-Nielsen, O. E. and Shephard, N.",
+    2004,
+    "Power and bipower variation with stochastic volatility and jumps",
+    "Journal of Financial Econometrics",
+    2,
+    "1-37",
+)
+KERNEL = Work(
+    "Barndorff-Nielsen, O. E. and Hansen, P. R. and Lunde, A. and Shephard, N.",
+    2009,
+    "Realized kernels in practice: Trades and quotes",
+    "Econometrics Journal",
+    12,
+    "C1-C32",
+)
+TWO_SCALES = Work(
+    "Zhang, L. and Mykland, P. A. and Aït-Sahalia, Y.",
+    2005,
+    "A tale of two time scales: Determining integrated volatility with noisy high-frequency data",
+    "Journal of the American Statistical Association",
+    100,
+    "1394-1411",
+)
+TRUNCATION = Work(
+    "Andersen, T. G. and Dobrev, D. and Schaumburg, E.",
+    2012,
+    "Jump-robust volatility estimation using nearest neighbor truncation",
+    "Journal of Econometrics",
+    169,
+    "75-93",
+)
 
 # Columns by name.
 Periods: TypeAlias = pd.DataFrame | Mapping[str, NDArray]
@@ -45,25 +119,57 @@ def overnight(periods: Periods) -> Floats:
 
 
 @dataclass(frozen=True)
+class Meaning:
+    """What a reader is told of an estimator."""
+
+    text: str
+    reference: Work | None = None
+
+
+@dataclass(frozen=True)
 class Kind:
     columns: tuple[str, ...]
     measure: Callable[[Periods], Floats]
+    meaning: Meaning
     window: int = 1
 
 
+# The measures that intraday prices give.
+MEASURE_MEANINGS = {
+    "realized": Meaning(
+        "the variance realized within each period, such as the sum of its squared intraday returns", ANDERSEN_BOLLERSLEV
+    ),
+    "bipower": Meaning("bipower variation, which leaves jumps out", BIPOWER),
+    "subsampled": Meaning("the mean of the realized variances on several shifted grids", TWO_SCALES),
+    "kernel": Meaning("the realized kernel, which allows for noise in prices", KERNEL),
+    "two_scale": Meaning("the two-scale realized variance, which allows for noise in prices", TWO_SCALES),
+    "medrv": Meaning("the realized variance of the medians of neighbouring returns' sizes", TRUNCATION),
+    "minrv": Meaning("the realized variance of the smaller of neighbouring returns' sizes", TRUNCATION),
+}
+INTRADAY_MEASURES = tuple(MEASURE_MEANINGS)
 OHLC = ("open", "high", "low", "close")
 KINDS = {
-    "close": Kind(("return",), squared_return),
-    "parkinson": Kind(("high", "low"), parkinson),
-    "garman_klass": Kind(OHLC, garman_klass),
-    "rogers_satchell": Kind(OHLC, rogers_satchell),
-    "yang_zhang": Kind((*OHLC, "return"), rogers_satchell, window=21),
-    "realized": Kind(("realized",), lambda periods: np.asarray(periods["realized"])),
+    "close": Kind(("return",), squared_return, Meaning("the squared return from close to close")),
+    "parkinson": Kind(
+        ("high", "low"), parkinson, Meaning("the variance implied by the range from low to high", PARKINSON)
+    ),
+    "garman_klass": Kind(
+        OHLC, garman_klass, Meaning("the variance implied by the open, high, low and close", GARMAN_KLASS)
+    ),
+    "rogers_satchell": Kind(
+        OHLC,
+        rogers_satchell,
+        Meaning("the variance implied by the open, high, low and close, whatever the trend", ROGERS_SATCHELL),
+    ),
+    "yang_zhang": Kind(
+        (*OHLC, "return"),
+        rogers_satchell,
+        Meaning("the variance of the overnight and the daytime moves together", YANG_ZHANG),
+        window=21,
+    ),
+    "realized": Kind(("realized",), lambda periods: np.asarray(periods["realized"]), MEASURE_MEANINGS["realized"]),
 }
-
-
-# The measures that intraday prices give, and the start of the name of any column that is there for one estimator.
-INTRADAY_MEASURES = ("realized", "bipower", "subsampled", "kernel", "two_scale", "medrv", "minrv")
+# The start of the name of any column that is there for one estimator.
 MEASURE_PREFIX = "m_"
 
 
@@ -118,6 +224,13 @@ class Estimator(Settings):
         if self.measure in ("realized", "bipower") and not own:
             return self.measure
         return MEASURE_PREFIX + " ".join([self.measure, *own, *[self.weights] * (self.weights != "parzen")])
+
+    @property
+    def meaning(self) -> Meaning:
+        own = KINDS[self.kind].meaning
+        if self.kind == "realized":
+            own = MEASURE_MEANINGS.get(self.measure, Meaning(f"the realized measure {self.measure}"))
+        return replace(own, text=own.text + f", over a rolling window of {self.window} periods" * self.overlaps)
 
     @property
     def overlaps(self) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 from volgrid.arrays import Floats
 from volgrid.data.estimators import Estimator
 
-# Of the Parzen kernel's best bandwidth (Barndorff-Nielsen, Hansen, Lunde and Shephard 2009).
+# Of the Parzen kernel's best bandwidth, as its authors give it.
 PARZEN_CONSTANT = 3.5134
 
 
@@ -48,7 +48,7 @@ def kernel(returns: Floats, bandwidth: int, weights: str) -> float:
 
 
 def two_scale(returns: Floats, slow: int) -> float:
-    """The mean variance of all grids of every so many prices, less the noise (Zhang, Mykland and Ait-Sahalia 2005)."""
+    """The mean variance of all grids of every so many prices, less the noise."""
     prices = np.append(0.0, np.cumsum(returns))
     if len(prices) <= slow:
         return np.nan

@@ -13,16 +13,24 @@ from volgrid.engine.walk import Protocol
 from volgrid.models.base import Mixing, Model, Recorded
 from volgrid.models.panel import IndependentRefits, PanelModel
 from volgrid.models.registry import DEFAULT_KINDS, KINDS
+from volgrid.works import Work
 
 
 @dataclass(frozen=True)
 class Specification:
-    """What tables say of a model. `changed` names its settings that are not the defaults."""
+    """What tables say of a model. `changed` names its settings that are not the defaults.
+
+    `ancestors` are the built-in kinds that its class is or extends, the nearest first.
+    """
 
     form: str
     longest_window: int | None
     refit_months: int | None
     changed: tuple[str, ...]
+    description: str
+    references: tuple[Work, ...]
+    formula: str
+    ancestors: tuple[str, ...]
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -33,6 +41,10 @@ class Specification:
             model.longest_window,
             model.refit_months if isinstance(model, PanelModel) else None,
             changed,
+            model.described(),
+            tuple(model.cited_works),
+            model.stated_equation,
+            tuple(kind for parent in type(model).__mro__ for kind, known in KINDS.items() if known is parent),
         )
 
 
@@ -137,6 +149,10 @@ class Entrant:
         """Whether its weights rest on all of its parts' earlier forecasts."""
         learns = self.mixing is not None and self.mixing.rule in ("learnt", "best")
         return learns or any(part.learns_from_forecasts for _, part in self.parts)
+
+    @property
+    def is_users_own(self) -> bool:
+        return self.kind not in KINDS or self.kind in ("regressor", "imported")
 
     @property
     def is_led(self) -> bool:

@@ -1,4 +1,4 @@
-"""Models from users' own files, and the files that they import."""
+"""Models and losses from users' own files, and the files that they import."""
 
 import ast
 import importlib.util
@@ -101,15 +101,20 @@ def _uninstalled_root(module: str) -> list[Path]:
 
 def loaded_sources(kind: str) -> Sources:
     """A plug-in's sources once it has run, since it may add to the import path."""
-    plugin_class(kind)
+    plugin_object(kind)
     return plugin_sources(Path(kind.rpartition(":")[0]), everywhere=True)
 
 
+def plugin_object(written: str) -> object:
+    """What `file.py:name` stands for, or None."""
+    file, _, name = written.rpartition(":")
+    if not Path(file).is_file():
+        raise VolgridError(f"there is no file {file}; its path is relative to the study file")
+    return getattr(_load(Path(file)), name, None)
+
+
 def plugin_class(kind: str) -> type[Model]:
-    file, name = Path(kind.rpartition(":")[0]), kind.rpartition(":")[2]
-    if not file.is_file():
-        raise VolgridError(f"there is no file {file}; a model's file is relative to the study file")
-    found = getattr(_load(file), name, None)
+    (file, _, name), found = kind.rpartition(":"), plugin_object(kind)
     if is_regressor(found):
         raise VolgridError(f"{name} is a scikit-learn regressor; return it from a Learner, as docs/own-models.md shows")
     if not (isinstance(found, type) and issubclass(found, Model)):

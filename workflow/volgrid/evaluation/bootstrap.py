@@ -7,11 +7,26 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from volgrid.arrays import Floats
+from volgrid.arrays import Floats, Ints
 from volgrid.evaluation.cosine import TOO_FEW, cosine_projections, cosine_terms
 from volgrid.evaluation.scoring import Scoring
 
 MIN_BLOCKS = 5
+
+
+def blocks_for(n: int, memory: int, scoring: Scoring) -> tuple[int, str]:
+    """Their length, and any reason that n targets cannot be resampled."""
+    # Blocks span twice the overlap of the targets, and grow with the sample.
+    usual = max(2 * memory, round(n ** (1 / 3)))
+    block = scoring.mcs_block or usual
+    if n < MIN_BLOCKS * usual:
+        return block, TOO_FEW
+    return block, f"`mcs_block` is too long: the targets must fill {MIN_BLOCKS} blocks" * (n < MIN_BLOCKS * block)
+
+
+def block_starts(n: int, block: int, scoring: Scoring) -> Ints:
+    """A row for each draw, with enough blocks to cover n targets."""
+    return np.random.default_rng(scoring.mcs_seed).integers(n, size=(scoring.mcs_draws, -(-n // block)))
 
 
 class Contrasts(NamedTuple):
@@ -28,14 +43,8 @@ class Resampled:
     def __init__(self, losses: Mapping[str, Floats], memory: int, scoring: Scoring) -> None:
         self.losses, self.memory, self.scoring = losses, memory, scoring
         self.values = np.column_stack(list(losses.values()))
-        self.means, n = self.values.mean(axis=0), len(self.values)
-        # Blocks span twice the overlap of the targets, and grow with the sample.
-        usual = max(2 * memory, round(n ** (1 / 3)))
-        self.block, self.note = scoring.mcs_block or usual, ""
-        if n < MIN_BLOCKS * usual:
-            self.note = TOO_FEW
-        elif n < MIN_BLOCKS * self.block:
-            self.note = f"`mcs_block` is too long: the targets must fill {MIN_BLOCKS} blocks"
+        self.means = self.values.mean(axis=0)
+        self.block, self.note = blocks_for(len(self.values), memory, scoring)
 
     def contrasts(self, weights: Floats) -> Contrasts:
         """Each row of `weights` has one for each model.
@@ -60,7 +69,7 @@ class Resampled:
     def _errors(self) -> Floats:
         """Of the means of circular blocks, shape (models, draws). A draw's last block is cut to the sample's length."""
         values, n, block = self.values - self.means, len(self.values), self.block
-        starts = np.random.default_rng(self.scoring.mcs_seed).integers(n, size=(self.scoring.mcs_draws, -(-n // block)))
+        starts = block_starts(n, block, self.scoring)
         whole, last, rest = np.ascontiguousarray(starts[:, :-1]), starts[:, -1], n % block or block
         totals = np.cumulative_sum(np.concatenate([values, values[:block]]).T, axis=1, include_initial=True)
         sums = [(row[block:] - row[:-block])[whole].sum(axis=1) + row[last + rest] - row[last] for row in totals]

@@ -5,10 +5,30 @@ import numpy as np
 from volgrid.arrays import Floats
 from volgrid.evaluation.cosine import MIN_TERMS, TOO_FEW, cosine_terms, separate_means_test, zero_means_test
 from volgrid.evaluation.newey_west import classic_wald
+from volgrid.works import Work
+
+MINCER_ZARNOWITZ = Work(
+    "Mincer, J. A. and Zarnowitz, V.",
+    1969,
+    "The evaluation of economic forecasts",
+    "Economic Forecasts and Expectations: Analysis of Forecasting Behavior and Performance",
+    pages="3-46",
+    kind="incollection",
+    publisher="National Bureau of Economic Research",
+)
+WEIGHTED_REGRESSION = Work(
+    "Patton, A. J. and Sheppard, K.",
+    2009,
+    "Evaluating volatility and correlation forecasts",
+    "Handbook of Financial Time Series",
+    pages="801-838",
+    kind="incollection",
+    publisher="Springer",
+)
 
 
 def mincer_zarnowitz(realized: Floats, forecast: Floats, memory: int, method: str = "ewc") -> dict[str, float | str]:
-    """It is weighted by 1 / forecast, as in Patton and Sheppard (2009), unless it is `classic`.
+    """It is weighted by 1 / forecast, unless it is `classic`.
 
     `memory` is the horizon plus the estimator's overlap.
     """

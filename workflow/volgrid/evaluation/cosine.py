@@ -1,13 +1,23 @@
 """The long-run variance that the tests share: the mean square of a series' slowest cosine components.
 
-With `terms` components, a mean over its standard error follows Student's t with `terms` degrees of freedom
-(Lazarus et al. 2018). `memory` is the horizon plus the estimator's overlap: the periods over which errors are shared.
+With `terms` components, a mean over its standard error follows Student's t with `terms` degrees of freedom.
+`memory` is the horizon plus the estimator's overlap: the periods over which errors are shared.
 """
 
 import numpy as np
 from scipy import fft, special
 
 from volgrid.arrays import Floats
+from volgrid.works import Work
+
+LAZARUS = Work(
+    "Lazarus, E. and Lewis, D. J. and Stock, J. H. and Watson, M. W.",
+    2018,
+    "HAR inference: Recommendations for practice",
+    "Journal of Business & Economic Statistics",
+    36,
+    "541-559",
+)
 
 TOO_FEW = "too few targets for this horizon"
 # A joint test, a search over windows or a ranking says nothing with fewer components.

@@ -10,6 +10,7 @@ from volgrid.evaluation.columns import Tables, from_rows
 from volgrid.evaluation.pair_tests import Comparison, against_benchmark
 from volgrid.evaluation.scoring import Scoring
 from volgrid.risk.backtests import backtest, fissler_ziegel
+from volgrid.risk.dynamic_quantile import dynamic_quantile
 from volgrid.risk.outlook import why_no_tail
 from volgrid.risk.tails import Tails, tails
 from volgrid.risk.targeting import performance, performance_fee, positions, sharpe_contributions, trade
@@ -23,6 +24,7 @@ BACKTEST_COLUMNS = (
     *("level", "n", "violation_rate", "violations", "kupiec", "kupiec_p", "independence_p", "christoffersen"),
     *("christoffersen_p", "traffic_light", "es_statistic", "es_p", "fz_loss", "fz_dm", "fz_p", "note"),
 )
+DQ_COLUMNS = ("dq", "dq_p")
 TARGETING_COLUMNS = (
     *("model", "n", "target_volatility", "realized_volatility", "annual_return", "sharpe", "max_drawdown"),
     *("turnover", "sharpe_p", "note", "performance_fee"),
@@ -45,7 +47,7 @@ def decision_tables(
         if horizon in scoring.outlook_horizons:
             for name, rows in {"risk": scored, "risk_full": due}.items():
                 results = backtest_rows(found, returns, rows, horizon, scoring.benchmark, scoring, list(tracks))
-                yield name, from_rows(results, ["model", *BACKTEST_COLUMNS, "horizon", "left_out"])
+                yield name, from_rows(results, ["model", *BACKTEST_COLUMNS, "horizon", "left_out", *DQ_COLUMNS])
         if horizon == 1:
             ready = scored & np.all([np.isfinite(tail.volatility + returns) for tail in found.values()], axis=0)
             weights = {m: positions(tail.volatility[ready], per_year, scoring.risk) for m, tail in found.items()}
@@ -81,7 +83,8 @@ def backtest_rows(
                 test = against_benchmark(losses[model], losses[benchmark], horizon, scoring.dm_test)
             row |= backtest(returns[rows], found[model].var[rows, i], found[model].rank[rows], level, horizon)
             row |= {"fz_loss": losses[model].mean(), "fz_dm": test.statistic, "fz_p": test.p_value, "note": test.note}
-            results.append(row)
+            dq = dynamic_quantile(returns[rows], found[model].var[rows, i], level, horizon, scoring.quantile_test)
+            results.append(row | dict(zip(DQ_COLUMNS, dq, strict=True)))
     return [row | {"left_out": wanted.sum() - row["n"]} for row in results]
 
 

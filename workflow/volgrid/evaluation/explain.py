@@ -4,6 +4,17 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array
 
+from volgrid.works import Work
+
+SHAP = Work(
+    "Lundberg, S. M. and Lee, S.-I.",
+    2017,
+    "A unified approach to interpreting model predictions",
+    "Advances in Neural Information Processing Systems",
+    30,
+    kind="inproceedings",
+)
+
 TREES = 200
 MIN_ROWS = 12
 MAX_FITTED = 6000
@@ -48,9 +59,8 @@ def _sample(table: pd.DataFrame, count: int) -> pd.DataFrame:
 
 
 def main_loss_rows(tests: pd.DataFrame) -> pd.DataFrame:
-    """The rows of `dm` or `mcs` under one loss: QLIKE, unless `test_losses` leaves it out."""
-    under_qlike = tests["loss"] == "qlike"
-    return tests[under_qlike] if under_qlike.any() else tests
+    """The rows of `dm`, `mcs` or `spa` under the first loss that is tested."""
+    return tests[tests["loss"].isin(tests["loss"].head(1))]
 
 
 def both_orders(dm: pd.DataFrame) -> pd.DataFrame:

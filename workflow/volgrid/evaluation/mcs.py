@@ -1,4 +1,4 @@
-"""The model confidence set (Hansen, Lunde and Nason 2011)."""
+"""The model confidence set."""
 
 import numpy as np
 
@@ -6,6 +6,11 @@ from volgrid.arrays import Floats, Ints
 from volgrid.evaluation.bootstrap import Resampled
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.pair_tests import identical
+from volgrid.works import Work
+
+CONFIDENCE_SET = Work(
+    "Hansen, P. R. and Lunde, A. and Nason, J. M.", 2011, "The model confidence set", "Econometrica", 79, "453-497"
+)
 
 
 def confidence_set(sample: Resampled) -> Columns:

@@ -20,6 +20,51 @@ from volgrid.evaluation.cosine import (
 from volgrid.evaluation.losses import Loss
 from volgrid.evaluation.newey_west import classic_wald
 from volgrid.models.registry import NESTED_KINDS
+from volgrid.works import Work
+
+DIEBOLD_MARIANO = Work(
+    "Diebold, F. X. and Mariano, R. S.",
+    1995,
+    "Comparing predictive accuracy",
+    "Journal of Business & Economic Statistics",
+    13,
+    "253-263",
+)
+HARVEY = Work(
+    "Harvey, D. and Leybourne, S. and Newbold, P.",
+    1997,
+    "Testing the equality of prediction mean squared errors",
+    "International Journal of Forecasting",
+    13,
+    "281-291",
+)
+HOLM = Work(
+    "Holm, S.",
+    1979,
+    "A simple sequentially rejective multiple test procedure",
+    "Scandinavian Journal of Statistics",
+    6,
+    "65-70",
+)
+GIACOMINI_WHITE = Work(
+    "Giacomini, R. and White, H.", 2006, "Tests of conditional predictive ability", "Econometrica", 74, "1545-1578"
+)
+GIACOMINI_ROSSI = Work(
+    "Giacomini, R. and Rossi, B.",
+    2010,
+    "Forecast comparisons in unstable environments",
+    "Journal of Applied Econometrics",
+    25,
+    "595-620",
+)
+CLARK_WEST = Work(
+    "Clark, T. E. and West, K. D.",
+    2007,
+    "Approximately normal tests for equal predictive accuracy in nested models",
+    "Journal of Econometrics",
+    138,
+    "291-311",
+)
 
 # A test rejects where its p-value is below this.
 SIZE = 0.05
@@ -33,6 +78,10 @@ class Comparison(NamedTuple):
     statistic: float = np.nan
     p_value: float = np.nan
     note: str = ""
+
+    def one_sided(self) -> "Comparison":
+        """From a two-sided test, that against a positive statistic."""
+        return self._replace(p_value=self.p_value / 2 if self.statistic > 0 else 1 - self.p_value / 2)
 
 
 def identical(a: Floats, b: Floats) -> bool:
@@ -120,7 +169,8 @@ def giacomini_white(a: Floats, b: Floats, last_known: Ints, memory: int, method:
     terms = cosine_terms(n, memory)
     if note := why_untestable(a[usable], b[usable], terms < MIN_TERMS):
         return Conditional(n, note=note)
-    difference = a - b
+    unit = np.abs(a - b).mean()
+    difference = (a - b) / unit
     instruments, outcome = np.column_stack([np.ones(n), difference[last_known[usable]]]), difference[usable]
     scores = instruments * outcome[:, None]
     if method == "classic":
@@ -128,7 +178,7 @@ def giacomini_white(a: Floats, b: Floats, last_known: Ints, memory: int, method:
     else:
         statistic, p_value = (zero_means_test if memory == 1 else separate_means_test)(scores, terms)
     line = np.linalg.lstsq(instruments, outcome)[0]
-    return Conditional(n, statistic, p_value, line[0], line[1], float(np.mean(instruments @ line < 0)))
+    return Conditional(n, statistic, p_value, unit * line[0], line[1], float(np.mean(instruments @ line < 0)))
 
 
 WINDOW_SHARE = 0.3
@@ -203,5 +253,4 @@ def clark_west(realized: Floats, small: Floats, large: Floats, stand_in: Floats,
     large forecast's own against the small one, and is refunded. Under `mse` this is the published adjustment.
     """
     refunded = loss.of(realized, large, stand_in) - loss.of(small, large, stand_in)
-    statistic, two_sided, note = diebold_mariano(loss.of(realized, small, stand_in), refunded, memory)
-    return Comparison(statistic, two_sided / 2 if statistic > 0 else 1 - two_sided / 2, note)
+    return diebold_mariano(loss.of(realized, small, stand_in), refunded, memory).one_sided()

@@ -1,6 +1,6 @@
 """The one procedure behind every verdict, for one slice or for many.
 
-A model's score is the mean over slices of its log mean QLIKE. Each pair of models gets one decision, and the winner,
+A model's score is the mean over slices of its log mean loss. Each pair of models gets one decision, and the winner,
 its rivals and the comparisons with the benchmark are all read from those decisions.
 """
 
@@ -18,7 +18,7 @@ from volgrid.evaluation.cosine import MIN_TERMS, cosine_terms
 from volgrid.evaluation.pair_tests import SIZE, diebold_mariano, holm
 from volgrid.times import ONE_DAY, Times
 
-# A perfect forecast has no loss, and no logarithm.
+# A perfect forecast has no loss, and no logarithm. It counts as this share of the slice's highest.
 TINY = 1e-12
 # Log ratios nearer than this are the same forecasts, up to rounding.
 ROUNDING = 1e-9
@@ -26,7 +26,7 @@ ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Losses:
-    """One slice's QLIKE: a row for each of the ascending `times`, and a column for each model.
+    """One slice's losses: a row for each of the ascending `times`, and a column for each model.
 
     `memory` is the slice's horizon plus its estimator's `overlap`, and `dm_test` the form of its rows in `dm`.
     """
@@ -82,7 +82,8 @@ def _ranking_terms(n: float, memory: float) -> int:
 
 def rank(slices: Sequence[Losses], benchmark: int) -> Ranking:
     """`benchmark` is a column of the slices' values."""
-    means = np.maximum([piece.values.mean(axis=0) for piece in slices], TINY)
+    means = np.array([piece.values.mean(axis=0) for piece in slices])
+    means = np.maximum(means, TINY * means.max(axis=1, keepdims=True)).clip(min=1e-300)
     logs = np.log(means)
     scores = logs.mean(axis=0)
     calendar = np.unique(np.concatenate([piece.times for piece in slices]))

@@ -15,6 +15,7 @@ RECENT_PERIODS = 22
 TURBULENT_QUANTILE = 0.8
 NO_FORECASTS = "no forecasts in this regime"
 UNCOVERED = "the imported forecasts do not cover this regime"
+COLUMNS = ("model", "regime", "n", "qlike", "note", "qlike_ratio", "statistic", "p_value", "test_note", "loss_ratio")
 
 
 def turbulent(series: pd.DataFrame) -> pd.Series:
@@ -24,31 +25,32 @@ def turbulent(series: pd.DataFrame) -> pd.Series:
 
 
 def regime_losses(cells: Slice) -> Columns:
-    """Each model's mean QLIKE in each regime, and its DM test against the benchmark there."""
-    losses, scoring, is_turbulent = cells.losses, cells.scoring, cells.is_turbulent
+    """Each model's mean loss in each regime, and its DM test against the benchmark there."""
+    scoring, is_turbulent = cells.scoring, cells.is_turbulent
     members = {regime.name: within(cells.times, regime.start, regime.end) for regime in scoring.regimes}
     rows = []
     for regime, inside in (members | {"calm": ~is_turbulent, "turbulent": is_turbulent}).items():
-        by_model = {model: values[inside] for model, values in losses.items()}
-        for model, own in by_model.items():
-            n, base = int(np.isfinite(own).sum()), by_model[scoring.benchmark]
+        losses, qlikes = ({model: own[inside] for model, own in of.items()} for of in (cells.losses, cells.qlikes))
+        for model, own in losses.items():
+            n, base = int(np.isfinite(own).sum()), losses[scoring.benchmark]
             note = NO_FORECASTS if not len(own) else UNCOVERED if n < len(own) else ""
-            test = Comparison(note=note)
+            row, test = {"model": model, "regime": regime, "n": n, "note": note}, Comparison(note=note)
             if not note:
                 test = against_benchmark(own, base, cells.horizon, scoring.dm_test, cells.overlap)
-            mean, ratio = (np.nan, np.nan) if note else (own.mean(), own.mean() / base.mean())
-            row = {"model": model, "regime": regime, "n": n, "qlike": mean, "note": note, "qlike_ratio": ratio}
+                mean = qlikes[model].mean()
+                row |= {"qlike": mean, "qlike_ratio": mean / qlikes[scoring.benchmark].mean()}
+                row["loss_ratio"] = own.mean() / base.mean()
             rows.append(row | {"statistic": test.statistic, "p_value": test.p_value, "test_note": test.note})
-    return from_rows(rows)
+    return from_rows(rows, COLUMNS)
 
 
 def regime_ratios(regimes: pd.DataFrame, benchmark: str) -> pd.DataFrame:
-    """Models by regimes: the geometric-mean QLIKE ratio to the benchmark, over the slices that reach the regime."""
+    """Models by regimes: the geometric-mean loss ratio to the benchmark, over the slices that reach the regime."""
     regimes = like_with_like(regimes)
     keys = ["asset", "estimator", "horizon", "regime"]
-    base = regimes[regimes["model"] == benchmark].set_index(keys)["qlike"].rename("base")
+    base = regimes[regimes["model"] == benchmark].set_index(keys)["loss_ratio"].rename("base")
     reached = regimes.join(base, on=keys).dropna(subset="base")
-    logs = np.log(reached["qlike"] / reached["base"])
+    logs = np.log(reached["loss_ratio"])
     means = np.exp(logs.groupby([reached["model"], reached["regime"]]).mean(skipna=False)).unstack()
     return means.reindex(index=regimes["model"].unique(), columns=regimes["regime"].unique())
 

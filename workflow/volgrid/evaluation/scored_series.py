@@ -142,6 +142,21 @@ class ScoredSeries:
         slices = [self.slice_of(walks, horizon, "mean").scored for horizon in horizons]
         return [cells for cells in slices if len(cells.times) > 1]
 
+    @cached_property
+    def variant_slices(self) -> list[tuple[str, Slice]]:
+        """The scored part of each that has enough targets, with its variant's name."""
+        found = []
+        for variant, forecasts in self.variants.items():
+            target = variant.target or self.scoring.target
+            is_same = target == self.scoring.target
+            walks = {model: own.walk for model, own in forecasts.made.items() if is_same or not own.walk.holds_targets}
+            for horizon in self.scoring.horizons if self.scoring.benchmark in walks else ():
+                whole = self.slice_of(walks, horizon, target)
+                found.append(
+                    (variant.name, whole.between(variant.test_start or self.asset.test_start, variant.test_end))
+                )
+        return [(name, cells) for name, cells in found if len(cells.times) >= MIN_TARGETS]
+
     def slice_of(self, walks: Mapping[str, Walk], horizon: int, target: str) -> Slice:
         targets = Targets(self.series, horizon, target)
         return self._slice(horizon, {model: targets.cell(walk) for model, walk in walks.items()})
@@ -151,6 +166,8 @@ class ScoredSeries:
         shortest, start = min(cells.values(), key=length), self.asset.test_start
         times, times_made = shortest["target_time"], self.times.to_numpy()
         first = len(self.times) - len(self.forecasts.tracks[self.scoring.benchmark])
+        origins, span = times_made.searchsorted(shortest["origin"]), horizon if self.scoring.target == "mean" else 1
+        variance = self.series["variance"]
         return Slice(
             horizon,
             self.forecasts.estimator.window - 1,
@@ -160,7 +177,8 @@ class ScoredSeries:
             shortest["stand_in"],
             forecasts={model: cell["forecast"][length(cell) - len(times) :] for model, cell in cells.items()},
             floored={model: cell["floored"][length(cell) - len(times) :] for model, cell in cells.items()},
-            is_turbulent=self._turbulent[times_made.searchsorted(shortest["origin"])],
+            is_turbulent=self._turbulent[origins],
+            previous=variance.rolling(span, min_periods=1).mean().to_numpy()[origins],
             test_start=start,
             scoring=self.scoring,
             kinds={

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from volgrid.errors import VolgridError
-from volgrid.evaluation.losses import ROBUST_LOSSES
+from volgrid.evaluation.loss_choice import Chosen, LossChoice, RobustChoice, name_of
 from volgrid.risk.risk_settings import Horizons, Risk
 from volgrid.settings import Choice, End, Name, Settings, Start, as_list, unknown
 
@@ -17,16 +17,6 @@ Window = PositiveInt | Literal["expanding"]
 # A test's form: with the cosine variance, which holds its size, or as the textbook has it.
 Form = Literal["ewc", "classic"]
 BUILT_IN_REGIMES = ("calm", "turbulent")
-
-
-def _robust_losses(given: tuple[str, ...]) -> tuple[str, ...]:
-    for name in given:
-        if name not in ROBUST_LOSSES:
-            raise ValueError(unknown("test loss", name, ROBUST_LOSSES))
-    return tuple(name for name in ROBUST_LOSSES if name in given)
-
-
-TestLosses = Annotated[tuple[str, ...], BeforeValidator(as_list), AfterValidator(_robust_losses)]
 
 
 class Regime(Settings):
@@ -49,9 +39,13 @@ class Variant(Settings):
     name: Name = Field(description="The variant's name.")
     window: Window | None = Field(None, description="A rolling window's periods, or `expanding`.")
     min_train: int | None = Field(None, ge=60, description="Periods before the first forecast.")
+    refit_every: PositiveInt | None = Field(None, description="Periods between the refits of every model.")
     target: Literal["point", "mean"] | None = Field(None, description="The kind of target.")
     test_start: Start | None = Field(None, description="The first target scored.")
     test_end: End | None = Field(None, description="The last target scored.")
+
+
+MAIN = Variant(name=MAIN_VARIANT)
 
 
 class Scoring(Settings):
@@ -60,8 +54,11 @@ class Scoring(Settings):
     target: Literal["point", "mean"] = Field("point", description="The estimator at t+h, or its mean over t+1..t+h.")
     benchmark: Name = Field("log_har", description="The model that ratios and tests compare with.")
     regimes: tuple[Regime, ...] = Field((), description="Date spans to score, besides `calm` and `turbulent`.")
-    test_losses: TestLosses = Field(
-        ("qlike",), min_length=1, description="The losses of `dm`, `mcs` and `spa`: `qlike`, `mse` or both."
+    loss: LossChoice = Field(
+        "qlike", description="What ranks the models: `qlike`, `mse`, `mae`, `{patton: b}` or `file.py:function`."
+    )
+    test_losses: Annotated[tuple[RobustChoice, ...], BeforeValidator(as_list)] = Field(
+        (), description="The losses of the tests: any of `qlike`, `mse` and `{patton: b}`. Default: `loss`."
     )
     nested: tuple[tuple[Name, Name], ...] | None = Field(
         None, description="Pairs `[small, large]` of models for the Clark-West test. Default: from the models' kinds."
@@ -77,6 +74,11 @@ class Scoring(Settings):
     mcs_seed: int = Field(0, ge=0, description="Its bootstrap's seed.")
     conditional_test: Form = Field("ewc", description="The form of the Giacomini-White test.")
     calibration_test: Form = Field("ewc", description="The form of the Mincer-Zarnowitz regression and its test.")
+    horizons_test: Form = Field("ewc", description="The form of Quaedvlieg's tests over all horizons.")
+    direction_test: Form = Field("ewc", description="The form of the test of directional accuracy.")
+    quantile_test: Literal["simulated", "classic"] = Field(
+        "simulated", description="The p-value of the dynamic quantile test."
+    )
     importance: Choice = Field(
         True,
         description="Walk each model again without each predictor and calendar, for the table `importance`. "
@@ -97,6 +99,17 @@ class Scoring(Settings):
         if len(set(names)) < len(names):
             raise ValueError(f"variants need distinct names, other than {MAIN_VARIANT}")
         return self
+
+    @property
+    def loss_name(self) -> str:
+        return name_of(self.loss)
+
+    @property
+    def tested(self) -> dict[str, Chosen]:
+        """The losses of `dm`, `mcs` and `spa` by name. The one that ranks is first, if it is among them."""
+        chosen = {name_of(loss): loss for loss in self.test_losses}
+        is_left_out = self.loss == "qlike" and chosen and "qlike" not in chosen
+        return chosen if is_left_out else {self.loss_name: self.loss} | chosen
 
     @property
     def outlook_horizons(self) -> list[int]:

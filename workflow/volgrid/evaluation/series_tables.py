@@ -1,17 +1,20 @@
 """The tables of one series: its moments, each model's fits and last path, and its losses under other settings."""
 
+from functools import reduce
 from itertools import product
 
 import numpy as np
 from scipy.special import ndtr
 
+from volgrid.arrays import Floats
 from volgrid.data.series import FLOOR_SHARE
 from volgrid.engine.steps import history_for, without_events
 from volgrid.engine.walk import Walk
 from volgrid.evaluation.columns import Columns, from_rows, from_tuples, labelled, stacked
 from volgrid.evaluation.descriptive import describe
-from volgrid.evaluation.scored_series import MIN_TARGETS, ScoredSeries
-from volgrid.evaluation.slices import per_target
+from volgrid.evaluation.multi_horizon import MultiHorizon, multi_horizon_test
+from volgrid.evaluation.scored_series import ScoredSeries
+from volgrid.evaluation.slices import Slice, per_target
 from volgrid.models.registry import KINDS
 from volgrid.qlike import qlike
 from volgrid.risk.outlook import last_factor, term_structure
@@ -154,25 +157,50 @@ def importance(own: ScoredSeries) -> Columns | None:
 
 
 def mean_losses(own: ScoredSeries) -> Columns | None:
-    pieces = [labelled(per_target(cells.times, cells.losses), horizon=cells.horizon) for cells in own.mean_slices]
-    return stacked(pieces) if pieces else None
+    return stacked([labelled(per_target(c.times, c.losses), horizon=c.horizon) for c in own.mean_slices]) or None
+
+
+def _ranked_cells(cells: Slice) -> Columns:
+    """What a ranking needs of the table `losses`."""
+    floored = [int(flags.sum()) for flags in cells.floored.values()]
+    table = {"model": list(cells.forecasts), "floored": floored, "qlike_ratio": cells.ratios(cells.qlikes)}
+    return labelled(table, horizon=cells.horizon, n=len(cells.times))
 
 
 def mean_cells(own: ScoredSeries) -> Columns | None:
-    rows = [(c.horizon, model, int(flags.sum())) for c in own.mean_slices for model, flags in c.floored.items()]
-    return from_tuples(rows, ["horizon", "model", "floored"]) if rows else None
+    return stacked([_ranked_cells(cells) for cells in own.mean_slices]) or None
 
 
 def variant_losses(own: ScoredSeries) -> Columns | None:
-    pieces = []
-    for variant, forecasts in own.variants.items():
-        target = variant.target or own.scoring.target
-        walks = {
-            m: o.walk for m, o in forecasts.made.items() if not o.walk.holds_targets or target == own.scoring.target
-        }
-        for horizon in own.scoring.horizons if own.scoring.benchmark in walks else ():
-            whole = own.slice_of(walks, horizon, target)
-            cells = whole.between(variant.test_start or own.asset.test_start, variant.test_end)
-            if len(cells.times) >= MIN_TARGETS:
-                pieces.append(labelled(per_target(cells.times, cells.losses), horizon=horizon, variant=variant.name))
-    return stacked(pieces) if pieces else None
+    pieces = [
+        labelled(per_target(c.times, c.losses), horizon=c.horizon, variant=name) for name, c in own.variant_slices
+    ]
+    return stacked(pieces) or None
+
+
+def variant_cells(own: ScoredSeries) -> Columns | None:
+    return stacked([labelled(_ranked_cells(cells), variant=name) for name, cells in own.variant_slices]) or None
+
+
+def multi_horizon(own: ScoredSeries) -> Columns | None:
+    """On the origins that are scored at every horizon."""
+    slices, benchmark = [cells.scored for cells in own.slices], own.scoring.benchmark
+    if len(slices) == 1:
+        return None
+    origins = reduce(np.intersect1d, (cells.origins for cells in slices))
+    places, memories = [cells.origins.searchsorted(origins) for cells in slices], [cells.memory for cells in slices]
+
+    def path(model: str, loss: str) -> Floats:
+        return np.column_stack([cells.tested[loss][model][rows] for cells, rows in zip(slices, places, strict=True)])
+
+    rows = [
+        (
+            model,
+            loss,
+            len(origins),
+            *multi_horizon_test(path(model, loss), path(benchmark, loss), memories, own.scoring),
+        )
+        for loss, model in product(own.scoring.tested, own.scored)
+        if model != benchmark
+    ]
+    return from_tuples(rows, ["model", "loss", "n", *MultiHorizon._fields])

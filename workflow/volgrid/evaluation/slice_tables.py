@@ -7,12 +7,14 @@ import numpy as np
 
 from volgrid.arrays import Floats
 from volgrid.evaluation.calibration import mincer_zarnowitz
-from volgrid.evaluation.columns import Columns, from_rows, from_tuples, stacked
+from volgrid.evaluation.columns import Columns, from_rows, from_tuples, labelled, stacked
+from volgrid.evaluation.direction import directional_accuracy, is_rise
 from volgrid.evaluation.losses import COPPER_LOSSES, LOSSES, ROBUST_LOSSES, Loss
 from volgrid.evaluation.mcs import confidence_set
 from volgrid.evaluation.pair_tests import (
     Comparison,
     Conditional,
+    against_benchmark,
     clark_west,
     diebold_mariano,
     fluctuation_test,
@@ -37,12 +39,14 @@ def _mean_losses(scored: Slice, wanted: Mapping[str, Loss]) -> Columns:
 def losses(cells: Slice) -> Columns:
     scored, models = cells.scored, list(cells.forecasts)
     table = {"model": models, "n": [len(scored.times)] * len(models), **_mean_losses(scored, LOSSES)}
-    return table | {
-        "qlike_ratio": np.divide(table["qlike"], scored.losses[cells.scoring.benchmark].mean()),
+    table |= {
+        "qlike_ratio": scored.ratios(scored.qlikes),
         "floored": [int(scored.floored[model].sum()) for model in models],
         "left_out": [cells.left_out] * len(models),
         "failed_fits": [cells.failed_fits[model] for model in models],
+        "loss_ratio": scored.ratios(scored.losses),
     }
+    return table | {name: [own.mean() for own in losses.values()] for name, losses in scored.tested.items()}
 
 
 def copper_losses(cells: Slice) -> Columns | None:
@@ -55,10 +59,24 @@ def calibration(cells: Slice) -> Columns:
     return from_rows([{"model": m, **mincer_zarnowitz(realized, own, cells.memory, method)} for m, own in forecasts])
 
 
+def direction(cells: Slice) -> Columns:
+    scored, method = cells.scored, cells.scoring.direction_test
+    rises = is_rise(scored.realized, scored.previous)
+    said = {model: is_rise(own, scored.previous) for model, own in scored.forecasts.items()}
+    misses = {model: (own != rises).astype(float) for model, own in said.items()}
+    rows = []
+    for model, own in said.items():
+        base = misses[cells.scoring.benchmark]
+        versus = against_benchmark(misses[model], base, cells.horizon, cells.scoring.dm_test, cells.overlap)
+        test = directional_accuracy(rises, own, cells.memory, method)
+        rows.append({"model": model, **test._asdict(), "benchmark_p": versus.p_value})
+    return from_rows(rows)
+
+
 def dm(cells: Slice) -> Columns:
     pieces = []
-    for loss in cells.scoring.test_losses:
-        by_model, rows = cells.scored.under(loss), []
+    for loss, by_model in cells.scored.tested.items():
+        rows = []
         for a, b in combinations(by_model, 2):
             test = diebold_mariano(by_model[a], by_model[b], cells.horizon, cells.scoring.dm_test, cells.overlap)
             rows.append({"model_a": a, "model_b": b, **test._asdict(), "loss": loss})
@@ -129,6 +147,12 @@ def nested(cells: Slice) -> Columns:
 
 def scored_losses(cells: Slice) -> Columns:
     return per_target(cells.scored.times, cells.scored.losses)
+
+
+def other_losses(cells: Slice) -> Columns | None:
+    """As `scored_losses`, under each further loss that is tested."""
+    others = [(name, own) for name, own in cells.scored.tested.items() if name != cells.scoring.loss_name]
+    return stacked([labelled(per_target(cells.scored.times, own), loss=name) for name, own in others]) or None
 
 
 def scored_forecasts(cells: Slice) -> Columns:

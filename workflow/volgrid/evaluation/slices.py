@@ -13,7 +13,7 @@ from volgrid.arrays import Flags, Floats, ahead
 from volgrid.engine.walk import Walk
 from volgrid.evaluation.bootstrap import Resampled
 from volgrid.evaluation.columns import Columns
-from volgrid.evaluation.losses import LOSSES
+from volgrid.evaluation.loss_choice import Chosen, loss_of
 from volgrid.evaluation.scoring import Scoring
 from volgrid.qlike import STAND_IN_SHARE
 from volgrid.times import Times
@@ -61,6 +61,7 @@ class Slice:
     """Arrays by target time. A forecast is NaN where an imported file has none.
 
     `overlap` is the estimator's window less one, and `is_turbulent` is about each target's origin.
+    `previous` is what the target measures, up to its origin.
     `kinds` and `failed_fits` are by model. `left_out` counts the periods that were due, but not observed.
     """
 
@@ -73,6 +74,7 @@ class Slice:
     forecasts: ByModel
     floored: ByModel
     is_turbulent: Flags
+    previous: Floats
     test_start: pd.Timestamp
     scoring: Scoring
     kinds: Mapping[str, str]
@@ -84,17 +86,32 @@ class Slice:
         """The periods over which forecast errors are shared."""
         return self.horizon + self.overlap
 
-    def under(self, loss: str) -> ByModel:
-        return {model: LOSSES[loss].of(self.realized, own, self.stand_in) for model, own in self.forecasts.items()}
+    def under(self, loss: Chosen) -> ByModel:
+        of = loss_of(loss).of
+        return {model: of(self.realized, own, self.stand_in) for model, own in self.forecasts.items()}
 
     @cached_property
     def losses(self) -> ByModel:
-        return self.under("qlike")
+        """Under the loss that ranks."""
+        return self.under(self.scoring.loss)
+
+    @cached_property
+    def qlikes(self) -> ByModel:
+        return self.losses if self.scoring.loss == "qlike" else self.under("qlike")
+
+    @cached_property
+    def tested(self) -> dict[str, ByModel]:
+        """By the name of each loss that is tested."""
+        ranks = self.scoring.loss_name
+        return {name: self.losses if name == ranks else self.under(loss) for name, loss in self.scoring.tested.items()}
 
     @cached_property
     def resampled(self) -> dict[str, Resampled]:
-        """Under each loss that is tested."""
-        return {loss: Resampled(self.under(loss), self.memory, self.scoring) for loss in self.scoring.test_losses}
+        return {name: Resampled(losses, self.memory, self.scoring) for name, losses in self.tested.items()}
+
+    def ratios(self, losses: ByModel) -> Floats:
+        """Of each model's mean to the benchmark's."""
+        return np.array([own.mean() for own in losses.values()]) / losses[self.scoring.benchmark].mean()
 
     @cached_property
     def scored(self) -> "Slice":
@@ -113,6 +130,7 @@ class Slice:
             forecasts={model: self.forecasts[model][rows] for model in models},
             floored={model: self.floored[model][rows] for model in models},
             is_turbulent=self.is_turbulent[rows],
+            previous=self.previous[rows],
         )
 
 

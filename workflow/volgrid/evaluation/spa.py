@@ -1,4 +1,4 @@
-"""Does any model beat the benchmark? Hansen's (2005) superior predictive ability, and White's (2000) reality check."""
+"""Does any model beat the benchmark? Hansen's superior predictive ability, and White's reality check."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,17 @@ import numpy as np
 from volgrid.arrays import Floats
 from volgrid.evaluation.bootstrap import Resampled
 from volgrid.evaluation.pair_tests import identical
+from volgrid.works import Work
+
+SUPERIOR_ABILITY = Work(
+    "Hansen, P. R.",
+    2005,
+    "A test for superior predictive ability",
+    "Journal of Business & Economic Statistics",
+    23,
+    "365-380",
+)
+REALITY_CHECK = Work("White, H.", 2000, "A reality check for data snooping", "Econometrica", 68, "1097-1126")
 
 
 class Superiority(NamedTuple):

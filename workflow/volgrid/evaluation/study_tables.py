@@ -11,14 +11,15 @@ import pandas as pd
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.walk import Protocol
 from volgrid.evaluation.explain import both_orders, main_loss_rows
+from volgrid.evaluation.loss_choice import loss_of
 from volgrid.evaluation.ranking import SERIES, SLICE, Losses, like_with_like, short_assets
 from volgrid.evaluation.regimes import regime_ratios, regime_winners
 from volgrid.evaluation.scoring import MAIN_VARIANT, OVERALL, Scoring
-from volgrid.evaluation.slices import by_model
 from volgrid.evaluation.verdict import rank_models
 from volgrid.models.base import PRETRAINING
 from volgrid.models.information import is_outside, outside_name
 from volgrid.resources import bundled
+from volgrid.works import Work
 
 MAY_HAVE_SEEN = "It was pretrained on other data, which may include the test period."
 SCOPE = ("assets", "left_out_models", "left_out_assets", "short_assets")
@@ -89,6 +90,16 @@ class StudyScores:
     def ranked(self, cells: pd.DataFrame, scored: _ScoredLosses, estimators: list[str]) -> _Ranked:
         return _rank(cells, scored, _failed_cells(self.tables["failures"], estimators), self.scoring.benchmark)
 
+    def with_loss(self, boards: pd.DataFrame, name: str | None = None) -> pd.DataFrame:
+        """With the loss that ranks them named. Its ratio stands before its interval, unless QLIKE's is that ratio."""
+        name = name or self.scoring.loss_name
+        others = list(boards.columns.drop(["qlike_ratio", "loss_ratio"]))
+        first, last = ("qlike_ratio", "loss_ratio") if name == "qlike" else ("loss_ratio", "qlike_ratio")
+        others.insert(others.index("model") + 1, first)
+        boards = boards.assign(qlike_ratio=boards["loss_ratio"]) if name == "qlike" else boards
+        loss = loss_of(self.scoring.tested.get(name, self.scoring.loss))
+        return boards[[*others, last]].assign(loss=name, loss_is_robust=loss.is_robust)
+
     @cached_property
     def by_group(self) -> dict[str, _Ranked]:
         losses, groups, found = self.tables["losses"], estimator_groups(self.windows), {}
@@ -137,13 +148,20 @@ def leaderboard(study: StudyScores) -> pd.DataFrame:
         }
         boards[group] = ranked.board.join(pd.DataFrame(counts), on="model").assign(**ranked.scope)
     table = pd.concat(boards, names=["group"]).reset_index("group")
-    return study.with_outside_inputs(
-        _ending_with(table, ["note", "deciding_asset", *SCOPE, "beaten_by"]).assign(through=study.through)
-    )
+    table = _ending_with(table, ["note", "deciding_asset", *SCOPE, "beaten_by"]).assign(through=study.through)
+    return study.with_loss(study.with_outside_inputs(table))
 
 
 def rankings(study: StudyScores) -> pd.DataFrame:
     return _by_slice(study, study.tables["losses"], study.scored_losses)
+
+
+def other_rankings(study: StudyScores) -> pd.DataFrame | None:
+    """Under each further loss that is tested."""
+    if "other_losses" not in study.tables:
+        return None
+    by_loss = study.tables["other_losses"].groupby("loss", sort=False)
+    return pd.concat([_by_slice(study, study.tables["losses"], study.losses_in(own), loss) for loss, own in by_loss])
 
 
 def outlook_rankings(study: StudyScores) -> pd.DataFrame:
@@ -155,7 +173,7 @@ def outlook_rankings(study: StudyScores) -> pd.DataFrame:
     return pd.concat([of_targets[of_targets["horizon"] == 1], of_means])
 
 
-def _by_slice(study: StudyScores, cells: pd.DataFrame, scored: _ScoredLosses) -> pd.DataFrame:
+def _by_slice(study: StudyScores, cells: pd.DataFrame, scored: _ScoredLosses, loss: str | None = None) -> pd.DataFrame:
     """A ranking for each estimator and horizon."""
     boards = {}
     for (estimator, horizon), own in cells.groupby(["estimator", "horizon"], sort=False):
@@ -163,7 +181,8 @@ def _by_slice(study: StudyScores, cells: pd.DataFrame, scored: _ScoredLosses) ->
         floored = ranked.board["model"].map(ranked.cells.groupby("model")["floored"].sum())
         boards[estimator, horizon] = ranked.board.assign(**ranked.scope, floored=floored)
     table = pd.concat(boards, names=["estimator", "horizon"]).reset_index(["estimator", "horizon"])
-    return study.with_outside_inputs(_ending_with(table, ["beaten_by", "floored"]).assign(through=study.through))
+    table = _ending_with(table, ["beaten_by", "floored"]).assign(through=study.through)
+    return study.with_loss(study.with_outside_inputs(table), loss)
 
 
 def _ending_with(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
@@ -188,20 +207,21 @@ def robustness(study: StudyScores) -> pd.DataFrame | None:
     """The ranking of each variant, estimator and horizon."""
     if not study.scoring.variants:
         return None
-    losses = pd.concat([study.tables["scored_losses"].assign(variant=MAIN_VARIANT), study.tables.get("variant_losses")])
-    keys, boards = ["variant", "estimator", "horizon"], []
-    for (variant, estimator, horizon), rows in losses.groupby(keys, sort=False):
-        done = {asset: by_model(own).dropna(axis=1) for asset, own in rows.groupby("asset", sort=False)}
-        cells = pd.DataFrame([(a, estimator, horizon, m) for a in done for m in done[a]], columns=[*SLICE, "model"])
-        ranked = study.ranked(cells, study.losses_in(rows), [estimator])
-        targets = sum(len(done[asset]) for asset in ranked.cells["asset"].unique())
+    tables, keys, boards = study.tables, ["variant", "estimator", "horizon"], []
+    cells = pd.concat([tables["losses"].assign(variant=MAIN_VARIANT), tables.get("variant_cells")])
+    by_variant = tables["variant_losses"].groupby("variant") if "variant_losses" in tables else ()
+    scored = {MAIN_VARIANT: study.scored_losses} | {name: study.losses_in(own) for name, own in by_variant}
+    for (variant, estimator, horizon), own in cells.groupby(keys, sort=False):
+        ranked = study.ranked(own, scored[variant], [estimator])
+        targets = ranked.cells.drop_duplicates("asset")["n"].sum()
         scope = {"assets": ranked.scope["assets"], "targets": targets, "note": ranked.board["note"]}
-        board = ranked.board.loc[:, "model":"separated_from_best"]
-        boards.append(board.assign(variant=variant, estimator=estimator, horizon=horizon, **scope))
-    if absent := [variant.name for variant in study.scoring.variants if variant.name not in set(losses["variant"])]:
+        board = ranked.board.loc[:, "model":"separated_from_best"].assign(**scope, rank=ranked.board.index + 1)
+        board["qlike_ratio"] = ranked.board["qlike_ratio"]
+        boards.append(board.assign(variant=variant, estimator=estimator, horizon=horizon))
+    if absent := [variant.name for variant in study.scoring.variants if variant.name not in scored]:
         boards.append(pd.DataFrame({"variant": absent, "note": "no asset has enough targets in this variant"}))
-    table = pd.concat(boards, ignore_index=True).astype({"horizon": "Int64"})
-    return table[[*keys, *table.columns.drop(keys)]]
+    table = pd.concat(boards, ignore_index=True).astype({"horizon": "Int64", "rank": "Int64"})
+    return study.with_loss(table[[*keys, *table.columns.drop(keys)]])
 
 
 def _failed_cells(failures: pd.DataFrame, estimators: list[str]) -> pd.DataFrame:
@@ -220,6 +240,7 @@ def _rank(cells: pd.DataFrame, scored: _ScoredLosses, failed: pd.DataFrame, benc
     short = short_assets(slices)
     board = pd.DataFrame(rank_models([piece for piece in slices if piece.asset not in short], models, benchmark))
     used, asked = complete[~complete["asset"].isin(short)], pd.concat([cells[failed.columns], failed])
+    board["qlike_ratio"] = board["model"].map(np.exp(np.log(used["qlike_ratio"]).groupby(used["model"]).mean()))
     scope = {
         "assets": used["asset"].nunique(),
         "left_out_models": " ".join(name for name in asked["model"].unique() if name and name not in models),
@@ -237,6 +258,20 @@ def _missing_series(asked: pd.DataFrame, complete: pd.DataFrame) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+EQUITY_PAPER = Work(
+    "Taneva-Angelova, G. and Granchev, D.",
+    2025,
+    "Deep learning and Transformer architectures for volatility forecasting: Evidence from U.S. equity indices",
+    "Journal of Risk and Financial Management",
+    18,
+    "685",
+)
+COPPER_PAPER = Work(
+    "Wang, Z. and Lu, X.",
+    2024,
+    "COMEX copper futures volatility forecasting: Econometric models and deep learning",
+    "arXiv 2409.08356",
+)
 CELL = [*SLICE, "model"]
 COPPER_PERIODS = {"h": 1, "d": 1, "w": 7, "m": 30}
 COPPER_METRICS = {"rmse": "rmse", "mae": "mae", "mape": "mape_of_forecast", "qlike": "half_mse"}

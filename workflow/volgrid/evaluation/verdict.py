@@ -20,7 +20,7 @@ def rank_models(slices: Sequence[Losses], models: Sequence[str], benchmark: str)
     is_best = np.arange(len(models)) == ranking.order[0]
     table = {
         "model": models,
-        "qlike_ratio": np.exp(ranking.log_ratios),
+        "loss_ratio": np.exp(ranking.log_ratios),
         "low": np.exp(ranking.log_ratios - ranking.margins),
         "high": np.exp(ranking.log_ratios + ranking.margins),
         "versus_benchmark": np.select(sides, ["benchmark", "better", "worse"], "not separated"),
@@ -40,6 +40,7 @@ class Verdict:
     `rivals` are the others that cannot be separated from it, and `beaten_by` gives those that beat each model.
     `ratios` are to the benchmark, and `versus_benchmark` says whether each differs from 1. The leader's `interval` is
     None if there are too few targets for a test. Without a deciding day or asset, another model would lead.
+    The `loss` that ranks `can_misrank` if it is not robust to the noise in an estimator.
     """
 
     models: list[str]
@@ -53,6 +54,8 @@ class Verdict:
     left_out_assets: list[str]
     short_assets: list[str]
     outside_inputs: dict[str, list[str]]
+    loss: str
+    can_misrank: bool
 
     @classmethod
     def of(cls, board: pd.DataFrame | Columns) -> Self:
@@ -67,7 +70,7 @@ class Verdict:
             models=[row["model"] for row in rows],
             rivals=[row["model"] for row in rows[1:] if not row.get("separated_from_best")],
             beaten_by={row["model"]: words(row, "beaten_by") for row in rows},
-            ratios={row["model"]: row["qlike_ratio"] for row in rows},
+            ratios={row["model"]: row["loss_ratio" if "loss_ratio" in row else "qlike_ratio"] for row in rows},
             versus_benchmark={row["model"]: row["versus_benchmark"] for row in rows},
             interval=(best["low"], best["high"]) if pd.notna(best["low"]) else None,
             deciding={what: words(best, f"deciding_{what}") for what in ("day", "asset")},
@@ -75,6 +78,8 @@ class Verdict:
             left_out_assets=words(best, "left_out_assets"),
             short_assets=words(best, "short_assets"),
             outside_inputs={row["model"]: words(row, "outside_inputs") for row in rows},
+            loss=best.get("loss", "qlike"),
+            can_misrank=not best.get("loss_is_robust", True),
         )
 
     @property

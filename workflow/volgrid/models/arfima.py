@@ -23,6 +23,16 @@ from volgrid.models.base import (
 from volgrid.models.search import Limits, Peak, Point, maximise
 from volgrid.models.smoothing import recurse
 from volgrid.models.standard_errors import Likelihood, small_steps
+from volgrid.works import Work
+
+GRANGER_JOYEUX = Work(
+    "Granger, C. W. J. and Joyeux, R.",
+    1980,
+    "An introduction to long-memory time series models and fractional differencing",
+    "Journal of Time Series Analysis",
+    1,
+    "15-29",
+)
 
 Order = Annotated[int, Field(ge=0, le=1)]
 BOUNDS = {"d": (0.0, 0.99), "ar": (-0.99, 0.99), "ma": (-0.99, 0.99)}
@@ -53,8 +63,10 @@ class State:
 
 
 class Arfima(Classical):
-    """Log variance with a long memory, corrected to a mean (Granger and Joyeux 1980)."""
+    """Log variance with a long memory, corrected to a mean."""
 
+    cited_works = (GRANGER_JOYEUX,)
+    latex_equation = r"(1 - \phi L)(1 - L)^d (\log y_t - m) = (1 + \theta L) u_t"
     refit_seconds = 0.002
     fresh_every = 8
 

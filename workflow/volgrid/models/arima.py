@@ -11,6 +11,16 @@ from pydantic import Field
 from volgrid.arrays import Floats, Ints
 from volgrid.models.base import Classical, Corrected, Fit, History, RefitEvery, RefitGrowth, mean_correction, steady
 from volgrid.models.search import Limits, Peak, Point, maximise
+from volgrid.works import Work
+
+BOX_JENKINS = Work(
+    "Box, G. E. P. and Jenkins, G. M.",
+    1970,
+    "Time Series Analysis: Forecasting and Control",
+    "",
+    kind="book",
+    publisher="Holden-Day",
+)
 
 Order = Annotated[int, Field(ge=0, le=22)]
 # Of a parameter as the search sees it, which statsmodels maps into the stationary and invertible region.
@@ -28,6 +38,7 @@ class State:
 class Arima(Classical):
     """ARIMA on log variance by maximum likelihood, corrected to a mean."""
 
+    cited_works = (BOX_JENKINS,)
     refit_seconds = 0.025
     fresh_every = 4
     refit_every: RefitEvery = 252

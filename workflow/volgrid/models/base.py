@@ -24,6 +24,7 @@ from volgrid.data.events import EVENT_PREFIX, marked
 from volgrid.data.series import CORE_COLUMNS, FLOOR_SHARE
 from volgrid.errors import VolgridError
 from volgrid.settings import Settings
+from volgrid.works import Work
 
 # The measures that come from prices, with the columns that each needs.
 MEASURED = {
@@ -189,6 +190,9 @@ class Model(Settings):
     """A forecaster. Its fields are its settings, and it keeps no state outside its `Fit`."""
 
     family: ClassVar[str] = "other"
+    # What a paper cites for it, and in LaTeX the equation that its `coefficients` belong to.
+    cited_works: ClassVar[tuple[Work, ...]] = ()
+    latex_equation: ClassVar[str] = ""
     # Rough CPU seconds of one refit on 1,000 periods, from which jobs are sized.
     refit_seconds: ClassVar[float] = 0.02
     # After so many refits a built-in model starts afresh, so that late forecasts need no early fit. 0 is never.
@@ -209,6 +213,11 @@ class Model(Settings):
     def _refits_as_asked(cls, values: Any) -> Any:
         usual = cls.model_fields["refit_every"].default
         return values if values.get("refit_every", usual) == usual else {"refit_growth": 0.0, **values}
+
+    @classmethod
+    def described(cls) -> str:
+        """The first line of its docstring."""
+        return (cls.__doc__ or "").strip().partition("\n")[0]
 
     @property
     def warmup(self) -> int:
@@ -244,6 +253,10 @@ class Model(Settings):
     def longest_window(self) -> int | None:
         """The most periods of the study's window that it fits on."""
         return None
+
+    @property
+    def stated_equation(self) -> str:
+        return self.latex_equation
 
     @property
     def equation_form(self) -> str:

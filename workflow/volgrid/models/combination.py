@@ -8,11 +8,22 @@ from pydantic import BeforeValidator, Field
 from volgrid.errors import VolgridError
 from volgrid.models.base import Composition, Mixing, Model
 from volgrid.settings import Name, as_list, unknown
+from volgrid.works import Work
+
+BATES_GRANGER = Work(
+    "Bates, J. M. and Granger, C. W. J.",
+    1969,
+    "The combination of forecasts",
+    "Operational Research Quarterly",
+    20,
+    "451-468",
+)
 
 
 class Combination(Model):
     """A weighted mean of the study's other models, which refits nothing."""
 
+    cited_works = (BATES_GRANGER,)
     family = "combination"
     has_own_fits = False
 

@@ -13,6 +13,57 @@ from volgrid.models.base import Classical, Coefficient, Corrected, Fit, History,
 from volgrid.models.information import LEAST_KNOWN, Informed, UseEvents, first_rows, note_on, usable
 from volgrid.models.regression import log_corrections, solve_windows
 from volgrid.models.standard_errors import newey_west
+from volgrid.works import Work
+
+CORSI = Work(
+    "Corsi, F.",
+    2009,
+    "A simple approximate long-memory model of realized volatility",
+    "Journal of Financial Econometrics",
+    7,
+    "174-196",
+)
+CLEMENTS_PREVE = Work(
+    "Clements, A. and Preve, D. P. A.",
+    2021,
+    "A practical guide to harnessing the HAR volatility model",
+    "Journal of Banking & Finance",
+    133,
+    "106285",
+)
+HARQ = Work(
+    "Bollerslev, T. and Patton, A. J. and Quaedvlieg, R.",
+    2016,
+    "Exploiting the errors: A simple approach for improved volatility forecasting",
+    "Journal of Econometrics",
+    192,
+    "1-18",
+)
+SEMIVARIANCE = Work(
+    "Patton, A. J. and Sheppard, K.",
+    2015,
+    "Good volatility, bad volatility: Signed jumps and the persistence of volatility",
+    "Review of Economics and Statistics",
+    97,
+    "683-697",
+)
+JUMPS = Work(
+    "Andersen, T. G. and Bollerslev, T. and Diebold, F. X.",
+    2007,
+    "Roughing it up: Including jump components in the measurement, modeling, and forecasting of return volatility",
+    "Review of Economics and Statistics",
+    89,
+    "701-720",
+)
+LEVERAGE = Work(
+    "Corsi, F. and Renò, R.",
+    2012,
+    "Discrete-time volatility forecasting with persistent leverage effect "
+    "and the link with continuous-time volatility modeling",
+    "Journal of Business & Economic Statistics",
+    30,
+    "368-380",
+)
 
 InLogs = Annotated[bool, Field(description="Regress the log variance on the logs of the means.")]
 
@@ -27,8 +78,9 @@ class Refits:
 
 
 class Har(Classical):
-    """OLS of the variance on its recent means (Corsi 2009)."""
+    """OLS of the variance on its recent means."""
 
+    cited_works = (CORSI,)
     refit_seconds = 2e-6
     measures: ClassVar[tuple[str, ...]] = ()
 
@@ -146,6 +198,8 @@ def without_each_lag(model: Model, lags: tuple[int, ...]) -> dict[str, Model]:
 class WeightedHar(Har):
     """HAR by least squares weighted by 1 / recent variance, so that turbulent periods count less."""
 
+    cited_works = (CLEMENTS_PREVE,)
+
     def weights(self, history: History) -> Floats:
         # A shorter mean would give a few stale periods most of the weight.
         return 1 / np.maximum(trailing_mean(history.variance, self.lags[-1]), history.floor)
@@ -157,8 +211,9 @@ def _measure(history: History, name: str, stand_in: Floats) -> Floats:
 
 
 class HarQ(Har):
-    """HAR that trusts a noisy last period less, by its quarticity (Bollerslev, Patton and Quaedvlieg 2016)."""
+    """HAR that trusts a noisy last period less, by its quarticity."""
 
+    cited_works = (HARQ,)
     measures = ("quarticity",)
 
     def regressors(self, history: History) -> dict[str, Floats]:
@@ -172,8 +227,9 @@ class HarQ(Har):
 
 
 class SemivarianceHar(Har):
-    """HAR with the shortest mean split into upside and downside (Patton and Sheppard 2015)."""
+    """HAR with the shortest mean split into upside and downside."""
 
+    cited_works = (SEMIVARIANCE,)
     measures = ("upside", "downside")
 
     def regressors(self, history: History) -> dict[str, Floats]:
@@ -184,8 +240,9 @@ class SemivarianceHar(Har):
 
 
 class JumpHar(Har):
-    """HAR plus the last period's jump: realized variance less bipower variation (Andersen et al. 2007)."""
+    """HAR plus the last period's jump: realized variance less bipower variation."""
 
+    cited_works = (JUMPS,)
     measures = ("realized", "bipower")
 
     def regressors(self, history: History) -> dict[str, Floats]:
@@ -196,8 +253,9 @@ class JumpHar(Har):
 
 
 class ContinuousHar(Har):
-    """HAR on the means of bipower variation, which leaves jumps out (Andersen et al. 2007)."""
+    """HAR on the means of bipower variation, which leaves jumps out."""
 
+    cited_works = (JUMPS,)
     measures = ("bipower",)
 
     def regressors(self, history: History) -> dict[str, Floats]:
@@ -206,7 +264,7 @@ class ContinuousHar(Har):
 
 
 class LogHar(Har):
-    """The benchmark: OLS of log variance on the logs of its recent means, corrected to a mean."""
+    """OLS of log variance on the logs of its recent means, corrected to a mean."""
 
     refit_seconds = 5e-6
 
@@ -214,8 +272,9 @@ class LogHar(Har):
 
 
 class LeverageHar(LogHar):
-    """Log HAR with the negative part of each recent mean return (Corsi and Reno 2012)."""
+    """Log HAR with the negative part of each recent mean return."""
 
+    cited_works = (LEVERAGE,)
     uses_returns = True
 
     def regressors(self, history: History) -> dict[str, Floats]:

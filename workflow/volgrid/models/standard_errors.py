@@ -9,6 +9,24 @@ import numpy as np
 
 from volgrid.arrays import Floats
 from volgrid.models.base import Coefficient
+from volgrid.works import Work
+
+NEWEY_WEST = Work(
+    "Newey, W. K. and West, K. D.",
+    1987,
+    "A simple, positive semi-definite, heteroskedasticity and autocorrelation consistent covariance matrix",
+    "Econometrica",
+    55,
+    "703-708",
+)
+SANDWICH = Work(
+    "Bollerslev, T. and Wooldridge, J. M.",
+    1992,
+    "Quasi-maximum likelihood estimation and inference in dynamic models with time-varying covariances",
+    "Econometric Reviews",
+    11,
+    "143-172",
+)
 
 # Of a matrix with a unit diagonal. Beyond it the data do not tell some coefficients apart.
 LARGEST_CONDITION = 1e12

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from volgrid.engine.entrants import Entrant
+from volgrid.engine.plugins import plugin_sources
 from volgrid.evaluation.scoring import Scoring
 from volgrid.files import digest
 from volgrid.ledger.issues import ledger_files
@@ -144,6 +145,8 @@ def _add_scores(manifest: Manifest, shard: str, assets: list[str], book: Book | 
     study, data = manifest.study, manifest.data
     forecasts = [job for job in manifest.of_kind("forecasts") if not set(assets).isdisjoint(job.names)]
     settings = study.settings.model_dump(mode="json", include=set(Scoring.model_fields))
+    if study.loss_file:
+        settings["loss"] = [study.settings.loss_name, plugin_sources(study.loss_file, everywhere=True).files]
     facts = [repr(replace(data.assets[name], files={})) for name in assets]
     refused = [data.refused[name].reason for name in book.assets if name in data.refused] if book else []
     manifest.add(

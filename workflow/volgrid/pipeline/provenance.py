@@ -39,6 +39,8 @@ def write_provenance(study: Study, data: Dataset, root: Path) -> None:
             libraries |= {n: library_version(n) for n in sorted(sources.outside) if n and library_version(n)}
         if leaf.file and Path(leaf.file).is_file():
             imported[Path(leaf.file).name] = file_digest(Path(leaf.file))
+    if study.loss_file:
+        plugins[Path(str(study.settings.loss)).name] = plugin_sources(study.loss_file, everywhere=True).files
     files = {name: {"files": facts.files, "data_hash": facts.data_hash} for name, facts in data.assets.items()}
     record = {"versions": libraries, "data": files, "plugins": plugins, "imported": imported}
     write_if_changed(root / STUDY_FILE, study_yaml(study).encode())
@@ -87,4 +89,4 @@ def _with_paths(value: Any, show: Callable[[str], str], key: str = "") -> Any:
         return {name: _with_paths(item, show, name) for name, item in value.items()}
     if isinstance(value, list):
         return [_with_paths(item, show, key) for item in value]
-    return show(value) if key in ("path", "kind") and isinstance(value, str) else value
+    return show(value) if key in ("path", "kind", "loss") and isinstance(value, str) else value

@@ -1,12 +1,13 @@
 """A verdict in plain sentences, and the choice of a model that follows from it. No sentence claims more than a test."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
 import pandas as pd
 
+from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.scoring import OVERALL
 from volgrid.evaluation.verdict import Verdict, verdicts
 from volgrid.report.findings import Findings, select
@@ -15,9 +16,10 @@ from volgrid.times import show_time
 from volgrid.wording import NAMED, level_name, listing
 
 Label = Callable[[str], str]
+Join = Callable[[Iterable[str]], str]
 
 
-def verdict_sentences(verdict: Verdict, label: Label = str) -> list[str]:
+def verdict_sentences(verdict: Verdict, label: Label = str, join: Join = listing) -> list[str]:
     """Which model has the lowest loss and how sure that is, then which beat the benchmark."""
     [benchmark], name = map(label, verdict.found("benchmark")), label(verdict.leader)
     if len(verdict.models) == 1:
@@ -25,41 +27,50 @@ def verdict_sentences(verdict: Verdict, label: Label = str) -> list[str]:
         return [f"Only {benchmark} {state}, so there is nothing to compare it with."]
     interval = ", 95% interval {:.3f} to {:.3f}".format(*verdict.interval) if verdict.interval else ""
     ratio = f"{verdict.ratios[verdict.leader]:.3f} times {benchmark}'s{interval}"
-    lowest = f"{name} has the lowest QLIKE loss ({'it is the benchmark' if name == benchmark else ratio})"
+    size = "it is the benchmark" if name == benchmark else ratio
+    lowest = f"{name} has the lowest {loss_label(verdict.loss)} loss ({size})"
     if not verdict.interval:
         return [f"{lowest}, but there are too few targets to test whether that is more than chance."]
     if verdict.winner:
         other = "other ranked" if verdict.left_out_models else "other"
         first = f"{name} forecasts best. {lowest}, and the tests separate it from every {other} model."
     else:
-        rivals = listing(map(label, verdict.rivals))
+        rivals = join(map(label, verdict.rivals))
         first = f"There is no clear winner. {lowest}, but the tests cannot separate it from {rivals}."
     better = list(map(label, verdict.found("better")))
-    beating = f"{listing(better)} {'beats' if len(better) == 1 else 'beat'}" if better else "none is shown to beat"
+    beating = f"{join(better)} {'beats' if len(better) == 1 else 'beat'}" if better else "none is shown to beat"
     return [first, f"Allowing for the number of models tried, {beating} the benchmark, {benchmark}."]
 
 
-def caveats_of(verdict: Verdict, label: Label = str, asset_label: Label = str) -> list[str]:
+def caveats_of(verdict: Verdict, label: Label = str, asset_label: Label = str, join: Join = listing) -> list[str]:
     deciders = [
         f"One {what} decides this ranking: without {name}, another model leads."
         for what, names in verdict.deciding.items()
         for name in names
     ]
-    return [*deciders, *filter(None, [unequal_inputs(verdict, label), omissions([verdict], label, asset_label)])]
+    others = [misranking(verdict), unequal_inputs(verdict, label, join), omissions([verdict], label, asset_label, join)]
+    return [*deciders, *filter(None, others)]
 
 
-def unequal_inputs(verdict: Verdict, label: Label = str) -> str:
+def misranking(verdict: Verdict) -> str:
+    if not verdict.can_misrank:
+        return ""
+    return (
+        f"The {loss_label(verdict.loss)} loss is not robust to the noise in an estimator, so it can rank a biased "
+        "forecast above the true variance."
+    )
+
+
+def unequal_inputs(verdict: Verdict, label: Label, join: Join) -> str:
     """Who was given which predictors and calendars, unless all had the same."""
     groups: dict[tuple[str, ...], list[str]] = {}
     for model, inputs in sorted(verdict.outside_inputs.items(), key=lambda item: (-len(item[1]), item[0])):
         groups.setdefault(tuple(inputs), []).append(label(model))
-    parts = [
-        f"{listing(models)} had {listing(inputs) if inputs else 'no outside data'}" for inputs, models in groups.items()
-    ]
+    parts = [f"{join(models)} had {join(inputs) if inputs else 'no outside data'}" for inputs, models in groups.items()]
     return f"The models saw different inputs: {'; '.join(parts)}." if len(groups) > 1 else ""
 
 
-def omissions(verdicts: Collection[Verdict], label: Label = str, asset_label: Label = str) -> str:
+def omissions(verdicts: Collection[Verdict], label: Label, asset_label: Label, join: Join) -> str:
     """What these rankings leave out, or nothing."""
 
     def series(name: str) -> str:
@@ -73,7 +84,7 @@ def omissions(verdicts: Collection[Verdict], label: Label = str, asset_label: La
         ],
         "with too few scored periods": [series(name) for v in verdicts for name in v.short_assets],
     }
-    parts = [f"{listing(dict.fromkeys(names))}, {reason}" for reason, names in reasons.items() if names]
+    parts = [f"{join(dict.fromkeys(names))}, {reason}" for reason, names in reasons.items() if names]
     return f"Not ranked: {'; and '.join(parts)}." if parts else ""
 
 

@@ -10,17 +10,24 @@ import pandas as pd
 from volgrid.engine.steps import STAND_IN_PERIODS
 from volgrid.evaluation.scoring import OVERALL
 from volgrid.evaluation.verdict import Verdict
-from volgrid.report.answer import omissions
+from volgrid.report.answer import misranking, omissions
 from volgrid.report.findings import Findings
 from volgrid.settings import nearest
 from volgrid.wording import counted, listing
 
 Item = TypeVar("Item")
-MOST_NAMED = 8
+# The most names that a sentence gives of what is left out of the results, and of what is only not shown.
+MOST_NAMED, MOST_ABSENT = 30, 6
 
 
 def named(names: Iterable[object]) -> str:
-    return listing(map(str, names), MOST_NAMED, "more")
+    return listing(map(str, names), None)
+
+
+def named_assets(names: Iterable[str]) -> str:
+    """All of them, or their number if there are too many."""
+    listed = list(names)
+    return named(listed) if len(listed) <= MOST_NAMED else counted(len(listed), "asset")
 
 
 def spread(items: Sequence[Item], count: int = 3) -> list[Item]:
@@ -48,7 +55,13 @@ def not_shown(
         "estimator": [findings.label(e) for e in findings.groups if estimators is not None and e not in estimators],
         "horizon": [str(h) for h in findings.horizons if horizons is not None and h not in horizons],
     }
-    parts = [f"the {kind}{'s' * (len(names) > 1)} {named(names)}" for kind, names in absent.items() if names]
+    parts = [
+        f"the {kind}{'s' * (len(names) > 1)} {named(names)}"
+        if len(names) <= MOST_ABSENT
+        else f"the other {counted(len(names), kind)}"
+        for kind, names in absent.items()
+        if names
+    ]
     return f"{start}: {'; '.join(parts)}." if parts else ""
 
 
@@ -58,7 +71,7 @@ def left_out(findings: Findings, boards: pd.DataFrame | None = None) -> str:
     scopes = table.drop_duplicates(["left_out_models", "left_out_assets", "short_assets"])
     found = [Verdict.of(scopes.iloc[[row]]) for row in range(len(scopes))]
     found = [replace(verdict, short_assets=[]) for verdict in found] if boards is None else found
-    return omissions(found, findings.label, findings.asset_label)
+    return omissions(found, findings.label, findings.asset_label, named_assets)
 
 
 def replaced(findings: Findings, table: pd.DataFrame) -> str:
@@ -69,8 +82,12 @@ def replaced(findings: Findings, table: pd.DataFrame) -> str:
         return ""
     return (
         "Forecasts under the floor were raised to it, and any that were not positive were replaced by the mean "
-        f"variance of the last {STAND_IN_PERIODS} periods: {listing(parts, len(parts))}."
+        f"variance of the last {STAND_IN_PERIODS} periods: {named(parts)}."
     )
+
+
+def loss_caveat(findings: Findings) -> str:
+    return misranking(Verdict.of(findings.boards[findings.main_group]))
 
 
 def failed_on(findings: Findings, assets: Sequence[str]) -> str:
@@ -79,7 +96,7 @@ def failed_on(findings: Findings, assets: Sequence[str]) -> str:
     counts = losses[losses["asset"].isin(assets)].groupby("model").size()
     whole = len(assets) * len(findings.groups) * len(findings.horizons)
     lacking = [findings.label(model) for model in findings.models if counts.get(model, 0) < whole]
-    return f"Some or all results of {named(lacking)} are missing; failures.csv says why." if lacking else ""
+    return f"Some or all results of {named(lacking)} are missing, since a fit or its data failed." if lacking else ""
 
 
 def unknown_names(findings: Findings) -> list[str]:
@@ -102,11 +119,19 @@ def unknown_names(findings: Findings) -> list[str]:
     ]
 
 
-def confidence_set_form(findings: Findings) -> str:
+def dm_variance(findings: Findings) -> str:
+    return f"{'Bartlett' if findings.scoring.dm_test == 'classic' else 'equal-weighted cosine'} long-run variance"
+
+
+def resamples(findings: Findings) -> str:
     scoring = findings.scoring
     blocks = counted(scoring.mcs_block, "period") if scoring.mcs_block else "a length set by the horizon and sample"
-    form = "textbook form" if scoring.mcs_test == "classic" else "cosine variances where errors overlap"
-    return f"{form}; {scoring.mcs_statistic} statistic; {scoring.mcs_draws:,} circular resamples in blocks of {blocks}"
+    return f"{scoring.mcs_draws:,} circular resamples in blocks of {blocks}"
+
+
+def confidence_set_form(findings: Findings) -> str:
+    form = "textbook form" if findings.scoring.mcs_test == "classic" else "cosine variances where errors overlap"
+    return f"{form}; {findings.scoring.mcs_statistic} statistic; {resamples(findings)}"
 
 
 def conditional_form(findings: Findings) -> str:
@@ -122,3 +147,26 @@ def calibration_form(findings: Findings) -> str:
     if findings.scoring.calibration_test == "classic":
         return "It is the textbook form: ordinary least squares, and Wald's test with a Newey-West variance."
     return "The regression is weighted by the forecast's inverse, and its test has a cosine variance."
+
+
+def horizons_form(findings: Findings) -> str:
+    if findings.scoring.horizons_test == "classic":
+        return f"They have the textbook form: quadratic spectral variances, and {resamples(findings)}."
+    return "They have cosine variances, and the uniform test's p-value is the largest of the horizons' own."
+
+
+def direction_form(findings: Findings) -> str:
+    if findings.scoring.direction_test == "classic":
+        return "Pesaran and Timmermann's test against chance has its textbook form, for independent periods."
+    return "Pesaran and Timmermann's test against chance has a cosine variance."
+
+
+def quantile_form(findings: Findings) -> str:
+    is_classic = findings.scoring.quantile_test == "classic"
+    return f"Its p-value is {'chi-squared, as in the textbook' if is_classic else 'simulated for the sample size'}."
+
+
+def input_label(name: str) -> str:
+    """Of a row of the table `importance`."""
+    periods = name.removeprefix("mean_")
+    return f"{periods}-period mean" if name.startswith("mean_") and periods.isdecimal() else name

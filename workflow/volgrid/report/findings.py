@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from volgrid.data.estimators import Estimator
 from volgrid.data.facts import AssetFacts
 from volgrid.engine.entrants import Entrant, preferred_models
+from volgrid.engine.walk import Protocol
+from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.ranking import SERIES, like_with_like
 from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.verdict import Verdict
@@ -48,6 +51,8 @@ class Findings:
     display: Display
     assets: dict[str, AssetFacts]
     groups: dict[str, str]
+    estimators: dict[str, Estimator]
+    protocol: Protocol
     models: dict[str, Entrant]
     tables: dict[str, pd.DataFrame]
     per_target: Callable[[str, str], pd.DataFrame | None]
@@ -59,6 +64,11 @@ class Findings:
     @property
     def benchmark(self) -> str:
         return self.scoring.benchmark
+
+    @property
+    def loss_label(self) -> str:
+        """Of the loss that ranks."""
+        return loss_label(self.scoring.loss_name)
 
     @property
     def default_model(self) -> str:

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from volgrid.wording import sentences
+
 SPELLINGS = str.maketrans(
     {
         **{character: "\\" + character for character in "&%$#_{}"},
@@ -19,10 +21,12 @@ SPELLINGS = str.maketrans(
         "*": "{*}",
         "\n": " ",
         "\r": " ",
+        "\t": " ",
     }
 )
-# What pdflatex sets with its default fonts, apart from accented letters.
-KNOWN = "ßæÆœŒøØłŁ£€¥–—‘’“”°±×·…²³®™§"
+# What pdflatex sets with its default fonts.
+KNOWN = "ßæÆœŒøØłŁ£€¥–—‘’“”°±×·…²³®™§àáâãäåçèéêëìíîïñòóôõöùúûüýÿÀÁÂÃÄÅÇÈÉÊËÌÍÎÏÑÒÓÔÕÖÙÚÛÜÝ"
+FOREIGN = re.compile(f"[^ -~{KNOWN}]+")
 ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
 )
@@ -34,7 +38,15 @@ class Markup(str):
 
 
 def latex_text(text: str) -> str:
-    return text if isinstance(text, Markup) else re.sub("-(?=-)", "-{}", text.translate(SPELLINGS))
+    """It compiles with no help from a preamble, whatever its script."""
+    if isinstance(text, Markup):
+        return text
+    return FOREIGN.sub(_foreign, re.sub("-(?=-)", "-{}", unicodedata.normalize("NFC", text).translate(SPELLINGS)))
+
+
+def markup(*parts: str) -> Markup:
+    """Sentences, of which some are text and some are LaTeX."""
+    return Markup(sentences(*map(latex_text, parts)))
 
 
 def latex_number(text: str, bold: bool = False) -> str:
@@ -47,10 +59,14 @@ def latex_number(text: str, bold: bool = False) -> str:
     return "" if not text else rf"$\mathbf{{{text}}}$" if bold else f"${text}$"
 
 
-def character_declarations(text: str) -> list[str]:
-    """Preamble lines without which pdflatex would stop at some of the text's characters."""
-    foreign = sorted({character for character in text if not character.isascii()} - set(KNOWN))
-    return [rf"\DeclareUnicodeCharacter{{{ord(character):04X}}}{{{_stand_in(character)}}}" for character in foreign]
+def _foreign(match: re.Match[str]) -> str:
+    """LuaLaTeX and XeLaTeX print the characters themselves if the document's font has them."""
+    text, stand_in = match[0], "".join(map(_stand_in, match[0]))
+    if "[U+" not in stand_in or not text.isprintable():
+        return stand_in
+    return (
+        rf'\ifdefined\Umathchar\iffontchar\font"{ord(text[0]):X} {text}\else{{}}{stand_in}\fi\else{{}}{stand_in}\fi{{}}'
+    )
 
 
 def _stand_in(character: str) -> str:

@@ -7,6 +7,35 @@ import numpy as np
 from scipy.special import bdtr, chdtrc, ndtr, xlogy
 
 from volgrid.arrays import Floats
+from volgrid.works import Work
+
+KUPIEC = Work(
+    "Kupiec, P. H.",
+    1995,
+    "Techniques for verifying the accuracy of risk measurement models",
+    "Journal of Derivatives",
+    3,
+    "73-84",
+)
+CHRISTOFFERSEN = Work(
+    "Christoffersen, P. F.", 1998, "Evaluating interval forecasts", "International Economic Review", 39, "841-862"
+)
+DU_ESCANCIANO = Work(
+    "Du, Z. and Escanciano, J. C.",
+    2017,
+    "Backtesting expected shortfall: Accounting for tail risk",
+    "Management Science",
+    63,
+    "940-958",
+)
+FZ_LOSS = Work(
+    "Patton, A. J. and Ziegel, J. F. and Chen, R.",
+    2019,
+    "Dynamic semiparametric models for expected shortfall (and Value-at-Risk)",
+    "Journal of Econometrics",
+    211,
+    "388-413",
+)
 
 BASEL_PERIODS = 250
 NULL_PERIODS, NULL_FREEDOM = 400_000, 4
@@ -41,12 +70,12 @@ def _depth(rank: Floats, level: float) -> Floats:
 
 
 def du_escanciano(rank: Floats, level: float) -> float:
-    """The unconditional ES test of Du and Escanciano (2017): standard normal, and positive if losses run deep."""
+    """The unconditional ES test: standard normal, and positive if losses run deep."""
     return float(np.sqrt(len(rank)) * (_depth(rank, level).mean() - level / 2) / np.sqrt(level * (1 / 3 - level / 4)))
 
 
 def fissler_ziegel(returns: Floats, var: Floats, es: Floats, level: float) -> Floats:
-    """The FZ0 loss of Patton, Ziegel and Chen (2019), for VaR and ES given as positive losses."""
+    """The FZ0 loss, for VaR and ES given as positive losses."""
     es = np.where(es > 0, es, np.nan)
     return np.maximum(-returns - var, 0) / (level * es) + var / es + np.log(es) - 1
 

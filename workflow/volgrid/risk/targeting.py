@@ -4,6 +4,16 @@ import numpy as np
 
 from volgrid.arrays import Floats
 from volgrid.risk.risk_settings import Risk
+from volgrid.works import Work
+
+PERFORMANCE_FEE = Work(
+    "Fleming, J. and Kirby, C. and Ostdiek, B.",
+    2001,
+    "The economic value of volatility timing",
+    "Journal of Finance",
+    56,
+    "329-352",
+)
 
 
 def positions(volatility: Floats, periods_per_year: float, risk: Risk) -> Floats:
@@ -42,7 +52,6 @@ def sharpe_contributions(returns: Floats) -> Floats:
 def performance_fee(returns: Floats, benchmark_returns: Floats, periods_per_year: float, risk_aversion: float) -> float:
     """The fraction of wealth a year that an investor would pay to get `returns` in place of `benchmark_returns`.
 
-    This is the fee of Fleming, Kirby and Ostdiek (2001).
     Both are simple returns of the same periods. The utility of a gross return R is R - a R^2, where
     a = risk_aversion / (2 (1 + risk_aversion)), and the fee of each period makes the two mean utilities equal.
     NaN if no fee does, or if the mean return lies where that utility falls.

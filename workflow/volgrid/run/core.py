@@ -10,6 +10,7 @@ from volgrid.engine.mixing import Outcome, assemble
 from volgrid.engine.walk import Protocol, Walk
 from volgrid.errors import TOO_SHORT, Notice, VolgridError, notice_of
 from volgrid.evaluation.scored_series import Forecasts
+from volgrid.evaluation.scoring import MAIN, Variant
 from volgrid.risk.track import Track
 from volgrid.run.loading import Dataset
 from volgrid.run.walks import SHORT_HISTORY, Task, Walked, early_protocols, least_periods, make_walks, reduced_models
@@ -41,15 +42,15 @@ class Run:
             raise VolgridError(walk)
         return walk
 
-    def forecasts(self, asset: str, estimator: str, protocol: Protocol | None = None) -> Forecasts:
-        """Of a series that the asset has, under the study's own protocol or a variant's."""
+    def forecasts(self, asset: str, estimator: str, variant: Variant = MAIN) -> Forecasts:
+        """Of a series that the asset has, under the study's own settings or a variant's."""
         facts, settings = self.data.assets[asset], self.study.settings
         returns = self.data.returns(asset).to_numpy() if facts.has_prices else None
         series = self.data.series(asset, estimator)
         found = Forecasts(facts, estimator, self.study.estimators[estimator], series, returns, settings, {}, {})
-        for model, entrant in self.study.models.items():
+        for model, entrant in self.study.models_of(variant).items():
             try:
-                found.made[model] = self._outcome(found, entrant, protocol or settings.protocol)
+                found.made[model] = self._outcome(found, entrant, settings.protocol_of(variant))
             except VolgridError as error:
                 found.failed[model] = notice_of(error)
         return found

@@ -62,7 +62,7 @@ def score(run: Run, name: str, backtest: bool) -> Scores:
             tables.append(("outlook", asset_rows(study, forecasts, model, track, settings.outlook_horizons)))
         tables.append(_failures(estimator, forecasts.untested if backtest else current.failed))
         if backtest and forecasts.made:
-            variants = {v: run.forecasts(name, estimator, settings.protocol_of(v)) for v in settings.variants}
+            variants = {v: run.forecasts(name, estimator, v) for v in settings.variants}
             own = ScoredSeries(forecasts, study.models, current.tracks, variants, run.reduced(forecasts))
             tables += [_failures(estimator, own.unscored), *_variant_failures(own)]
             tables += all_labelled(tables_of_series(own), estimator=estimator) if own.scored else ()
@@ -161,6 +161,8 @@ def findings_of(
         display=study.settings,
         assets={name: facts for name, facts in data.assets.items() if name in scored},
         groups=estimator_groups({name: own.window for name, own in study.estimators.items() if name in ranked}),
+        estimators=study.estimators,
+        protocol=study.settings.protocol,
         models={name: entrant for name, entrant in study.models.items() if name in finished},
         tables=tables,
         per_target=per_target,

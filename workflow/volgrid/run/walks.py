@@ -17,6 +17,7 @@ from volgrid.engine.resuming import Bookmark
 from volgrid.engine.steps import history_for, needed_columns
 from volgrid.engine.walk import Protocol, Walk
 from volgrid.errors import TOO_SHORT, Notice, VolgridError, notice_of
+from volgrid.evaluation.scoring import MAIN
 from volgrid.models.base import Model, Recorded
 from volgrid.models.information import is_outside, outside_name
 from volgrid.models.networks.device import choose_device
@@ -89,11 +90,13 @@ def reduced_models(study: Study, columns: Collection[str]) -> Iterator[tuple[str
 
 
 def tasks_of(study: Study, data: Dataset, asset: str) -> list[Task]:
-    tasks, protocols = [], study.settings.protocols
+    tasks, settings = [], study.settings
     for estimator in data.assets[asset].series:
-        tasks += [Task(asset, estimator, leaf, protocol) for protocol in protocols for leaf in study.leaves]
+        for variant in (MAIN, *settings.variants):
+            leaves = [leaf for entrant in study.models_of(variant).values() for leaf in entrant.leaves]
+            tasks += [Task(asset, estimator, leaf, settings.protocol_of(variant)) for leaf in leaves]
         for _, _, entrant in reduced_models(study, data.assets[asset].series[estimator].columns):
-            tasks += [Task(asset, estimator, leaf, protocols[0]) for leaf in entrant.leaves]
+            tasks += [Task(asset, estimator, leaf, settings.protocol) for leaf in entrant.leaves]
         for entrant in study.models.values():
             early = early_protocols(study, data, asset, estimator, entrant)
             tasks += [Task(asset, estimator, leaf, protocol) for leaf, protocol in early.items()]

@@ -12,8 +12,10 @@ from volgrid.data.estimators import Estimator
 from volgrid.data.events import EVENT_PREFIX
 from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.engine.entrants import Entrant, preferred_models
+from volgrid.engine.plugins import plugin_file
 from volgrid.errors import VolgridError, about
-from volgrid.evaluation.scoring import OVERALL
+from volgrid.evaluation.loss_choice import loss_of
+from volgrid.evaluation.scoring import OVERALL, Variant
 from volgrid.io.names import MEASURES
 from volgrid.io.yaml_text import read_yaml
 from volgrid.models.information import CHOSEN_BY, Informed, outside_name
@@ -31,6 +33,7 @@ class Study:
     """A checked study, with every path absolute and every axis by name. One entry of `assets` may hold many.
 
     `reduced` has each model without each of its inputs, for the table `importance`.
+    `refitted` has the models under each `refit_every` that a variant sets.
     With `outlook_only`, nothing reads the early forecasts, so they need not be made.
     """
 
@@ -41,11 +44,20 @@ class Study:
     events: dict[str, Events]
     portfolios: dict[str, Portfolio]
     reduced: dict[str, dict[str, Entrant]] = field(default_factory=dict)
+    refitted: dict[int, dict[str, Entrant]] = field(default_factory=dict)
     outlook_only: bool = False
+
+    def models_of(self, variant: Variant) -> dict[str, Entrant]:
+        return self.refitted[variant.refit_every] if variant.refit_every else self.models
 
     @property
     def preferred_models(self) -> list[str]:
         return preferred_models(self.models, self.settings.benchmark)
+
+    @property
+    def loss_file(self) -> Path | None:
+        """That of a user's own loss."""
+        return plugin_file(self.settings.loss) if isinstance(self.settings.loss, str) else None
 
     @property
     def has_panel_model(self) -> bool:
@@ -65,14 +77,20 @@ class Study:
 
     @cached_property
     def walk_names(self) -> dict[Entrant, str]:
-        """The `leaves`, and those of the `reduced` models."""
+        """The `leaves`, and those of the `reduced` and the `refitted` models."""
         reduced = {
             leaf: f"{name}.without.{left_out}.{number}"
             for name, entrants in self.reduced.items()
             for left_out, entrant in entrants.items()
             for number, leaf in enumerate(entrant.leaves, 1)
         }
-        return reduced | self.leaves
+        refitted = {
+            leaf: f"{name}.every.{every}.{number}"
+            for every, entrants in self.refitted.items()
+            for name, entrant in reversed(entrants.items())
+            for number, leaf in enumerate(entrant.leaves, 1)
+        }
+        return refitted | reduced | self.leaves
 
     @property
     def outside_columns(self) -> list[str]:
@@ -117,6 +135,9 @@ def _portfolio(entry: dict[str, Any], data_dir: Path) -> Portfolio:
 
 def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Study:
     settings = StudyFile.parse(content)
+    if isinstance(settings.loss, str) and plugin_file(settings.loss):
+        settings = settings.model_copy(update={"loss": absolute(folder, settings.loss)})
+    loss_of(settings.loss)  # A user's function is tried before anything is fitted.
     study = Study(
         settings,
         asset_entries(settings.assets, settings.predictors, data_dir),
@@ -129,6 +150,8 @@ def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Stu
         raise VolgridError(
             f"an estimator cannot be called {OVERALL}, which names the main ranking; choose another name"
         )
+    for every in dict.fromkeys(filter(None, (variant.refit_every for variant in settings.variants))):
+        study.refitted[every] = model_entries(settings, folder, every)
     settings.check_nested(study.models)
     _check_chosen_inputs(study)
     measures = [*MEASURES, *(estimator.measure for estimator in study.estimators.values())]

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from volgrid.engine.walk import Protocol
 from volgrid.errors import VolgridError, about
-from volgrid.evaluation.scoring import MAIN_VARIANT, Scoring, Variant, Window
+from volgrid.evaluation.scoring import MAIN, Scoring, Variant, Window
 from volgrid.report.display import Display
 from volgrid.settings import Name, as_list, check_name
 
@@ -60,7 +60,7 @@ class StudyFile(Display, Scoring):
 
     @property
     def protocol(self) -> Protocol:
-        return self.protocol_of(Variant(name=MAIN_VARIANT))
+        return self.protocol_of(MAIN)
 
     def protocol_of(self, variant: Variant) -> Protocol:
         window = variant.window or self.window

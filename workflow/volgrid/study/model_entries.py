@@ -18,11 +18,14 @@ from volgrid.study.keys import StudyFile, absolute, by_name
 MAX_CANDIDATES = 100
 
 
-def model_entries(settings: StudyFile, folder: Path) -> dict[str, Entrant]:
+def model_entries(settings: StudyFile, folder: Path, refit_every: int | None = None) -> dict[str, Entrant]:
+    """`refit_every` is a variant's, and replaces every model's own."""
     entries = list(settings.models)
     names = [entry.get("name", entry.get("kind")) for entry in entries]
     if settings.benchmark not in names and None not in names:
         entries.insert(0, {"name": settings.benchmark})
+    if refit_every:
+        entries = [_refitted(entry, refit_every) for entry in entries]
     models = by_name("model", entries, lambda name, entry: _entrant(name, entry, settings, folder))
     if models[settings.benchmark].file:
         raise VolgridError(f"the benchmark cannot be imported; use a fitted model such as {BENCHMARK}")
@@ -31,6 +34,11 @@ def model_entries(settings: StudyFile, folder: Path) -> dict[str, Entrant]:
         with about(f"model {name}"):
             models[name] = models[name].with_parts(fitted)
     return models
+
+
+def _refitted(entry: dict[str, Any], every: int) -> dict[str, Any]:
+    candidates = {"candidates": [_refitted(own, every) for own in entry["candidates"]]} if "candidates" in entry else {}
+    return entry | candidates | {"refit_every": every, "refit_growth": 0.0}
 
 
 def _entrant(name: str, entry: dict[str, Any], settings: StudyFile, folder: Path) -> Entrant:

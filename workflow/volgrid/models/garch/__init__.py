@@ -23,6 +23,48 @@ from volgrid.models.garch.returns_model import (
     State,
 )
 from volgrid.models.smoothing import recurse, revert, smooth
+from volgrid.works import Work
+
+BOLLERSLEV = Work(
+    "Bollerslev, T.",
+    1986,
+    "Generalized autoregressive conditional heteroskedasticity",
+    "Journal of Econometrics",
+    31,
+    "307-327",
+)
+GJR = Work(
+    "Glosten, L. R. and Jagannathan, R. and Runkle, D. E.",
+    1993,
+    "On the relation between the expected value and the volatility of the nominal excess return on stocks",
+    "Journal of Finance",
+    48,
+    "1779-1801",
+)
+NELSON = Work(
+    "Nelson, D. B.",
+    1991,
+    "Conditional heteroskedasticity in asset returns: A new approach",
+    "Econometrica",
+    59,
+    "347-370",
+)
+FIGARCH = Work(
+    "Baillie, R. T. and Bollerslev, T. and Mikkelsen, H. O.",
+    1996,
+    "Fractionally integrated generalized autoregressive conditional heteroskedasticity",
+    "Journal of Econometrics",
+    74,
+    "3-30",
+)
+APARCH = Work(
+    "Ding, Z. and Granger, C. W. J. and Engle, R. F.",
+    1993,
+    "A long memory property of stock market returns and a new model",
+    "Journal of Empirical Finance",
+    1,
+    "83-106",
+)
 
 INTERCEPT, SHARE = (1e-8, 10.0), (0.0, 1.0)
 # A filtered variance stays within this factor of the window's variance or of the recent squared returns.
@@ -40,8 +82,10 @@ def persistence(p: Parameters) -> float:
 
 
 class Garch(ReturnsModel):
-    """GARCH(1,1) with a constant mean (Bollerslev 1986), scaled to the estimator."""
+    """GARCH(1,1) with a constant mean, scaled to the estimator."""
 
+    cited_works = (BOLLERSLEV,)
+    latex_equation = r"h_{t+1} = \omega + \alpha e_t^2 + \beta h_t"
     bounds = {"omega": INTERCEPT, "alpha": SHARE, "beta": SHARE}
     sums = [({"alpha": 1, "beta": 1}, 1)]
     guesses = [(0.03, 0.05, 0.92), (0.004, 0.012, 0.984), (0.001, 0.0, 0.998), (0.4, 0.15, 0.45)]
@@ -102,8 +146,10 @@ def garch_recursion(
 
 
 class GjrGarch(Garch):
-    """GARCH in which a fall raises the variance more than a rise (Glosten, Jagannathan and Runkle 1993)."""
+    """GARCH in which a fall raises the variance more than a rise."""
 
+    cited_works = (GJR,)
+    latex_equation = r"h_{t+1} = \omega + (\alpha + \gamma 1_{e_t < 0}) e_t^2 + \beta h_t"
     bounds = {"omega": INTERCEPT, "alpha": SHARE, "gamma": (-1.0, 2.0), "beta": SHARE}
     sums = [({"alpha": 1, "gamma": 0.5, "beta": 1}, 1), ({"alpha": -1, "gamma": -1}, 0)]
     guesses = [(0.03, 0.02, 0.08, 0.91), (0.004, 0.03, -0.02, 0.976), (0.4, 0.1, 0.1, 0.45)]
@@ -112,7 +158,10 @@ class GjrGarch(Garch):
 
 
 class Egarch(ReturnsModel):
-    """GARCH for the log variance, with a separate effect of a shock's sign (Nelson 1991), scaled to the estimator."""
+    """GARCH for the log variance, with a separate effect of a shock's sign, scaled to the estimator."""
+
+    cited_works = (NELSON,)
+    latex_equation = r"\log h_{t+1} = \omega + \alpha (|z_t| - \sqrt{2/\pi}) + \gamma z_t + \beta \log h_t"
 
     # With alpha below 0 a variance that is too low makes the next lower still, and forecasts collapse.
     bounds = {"omega": (-9.2, 9.2), "alpha": (0.0, np.inf), "gamma": FREE, "beta": SHARE}
@@ -181,8 +230,10 @@ BINS = 100
 
 
 class Aparch(ReturnsModel):
-    """Asymmetric GARCH for a fitted power of volatility (Ding, Granger and Engle 1993), scaled to the estimator."""
+    """Asymmetric GARCH for a fitted power of volatility, scaled to the estimator."""
 
+    cited_works = (APARCH,)
+    latex_equation = r"h_{t+1}^{\delta/2} = \omega + \alpha (|e_t| - \gamma e_t)^\delta + \beta h_t^{\delta/2}"
     refit_seconds = 0.005
     fresh_every = 8
     bounds = {"omega": INTERCEPT, "alpha": SHARE, "gamma": (-0.9997, 0.9997), "beta": SHARE, "delta": (0.05, 4.0)}
@@ -254,8 +305,10 @@ BELOW_ONE = (0.0, 1 - 1.5e-8)
 
 
 class Figarch(ReturnsModel):
-    """GARCH whose shocks fade slowly (Baillie, Bollerslev and Mikkelsen 1996), scaled to the estimator."""
+    """GARCH whose shocks fade slowly, scaled to the estimator."""
 
+    cited_works = (FIGARCH,)
+    latex_equation = r"(1 - \beta L) h_t = \omega + [1 - \beta L - (1 - \phi L)(1 - L)^d] e_t^2"
     refit_seconds = 0.002
     fresh_every = 8
     bounds = {"omega": INTERCEPT, "phi": (0.0, 0.5), "d": BELOW_ONE, "beta": BELOW_ONE}

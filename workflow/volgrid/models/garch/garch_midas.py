@@ -26,6 +26,16 @@ from volgrid.models.garch.returns_model import (
 )
 from volgrid.models.information import LARGEST_SCORE, LEAST_KNOWN, Informed, predictor_names
 from volgrid.models.smoothing import recurse, revert
+from volgrid.works import Work
+
+MIDAS = Work(
+    "Engle, R. F. and Ghysels, E. and Sohn, B.",
+    2013,
+    "Stock market volatility and macroeconomic fundamentals",
+    "Review of Economics and Statistics",
+    95,
+    "776-797",
+)
 
 # The driver in the absence of predictors: the log of the mean squared return over each span.
 OWN_DRIVER = "squared_returns"
@@ -43,8 +53,13 @@ class State:
 
 
 class GarchMidas(ReturnsModel, Informed):
-    """GARCH around a level that follows `predictors`, or else past returns (Engle, Ghysels and Sohn 2013)."""
+    """GARCH around a level that follows `predictors`, or else past returns."""
 
+    cited_works = (MIDAS,)
+    latex_equation = (
+        r"h_t = \tau_t g_t, \; g_{t+1} = \omega + (\alpha + \gamma 1_{e_t < 0}) e_t^2 / \tau_t + \beta g_t, \; "
+        r"\log \tau_t = \sum_i \theta_i \sum_k \varphi_k(w_i) x_{i,t-k}"
+    )
     refit_seconds = 0.004
     fresh_every = 8
 

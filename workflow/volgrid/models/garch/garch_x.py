@@ -59,6 +59,8 @@ class State:
 class GarchX(Garch, Informed):
     """GARCH(1,1) whose intercept moves with the asset's `predictors`, scaled to the estimator."""
 
+    latex_equation = r"h_{t+1} = \omega \exp(\sum_i \theta_i (x_{it} - \bar{x}_i)) + \alpha e_t^2 + \beta h_t"
+
     def columns(self, available: Sequence[str]) -> list[str]:
         return [*super().columns(available), *self.required(available)]
 

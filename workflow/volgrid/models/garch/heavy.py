@@ -18,6 +18,16 @@ from volgrid.models.garch.returns_model import ROUNDING
 from volgrid.models.search import Limits, Peak, Point, maximise
 from volgrid.models.smoothing import recurse, revert
 from volgrid.models.standard_errors import Likelihood, small_steps
+from volgrid.works import Work
+
+HEAVY = Work(
+    "Shephard, N. and Sheppard, K.",
+    2010,
+    "Realising the future: Forecasting with high-frequency-based volatility (HEAVY) models",
+    "Journal of Applied Econometrics",
+    25,
+    "197-231",
+)
 
 # Each equation, by the suffix of its parameters' names.
 RETURNS, MEASURE = "", "_rm"
@@ -64,8 +74,10 @@ class State:
 
 
 class Heavy(Classical):
-    """Equations for the returns' variance and for a realized measure, driven by it (Shephard and Sheppard 2010)."""
+    """Equations for the returns' variance and for a realized measure, driven by it."""
 
+    cited_works = (HEAVY,)
+    latex_equation = r"h_{t+1} = \omega + \alpha y_t + \beta h_t, \; m_{t+1} = \omega_m + \alpha_m y_t + \beta_m m_t"
     refit_seconds = 4e-4
     fresh_every = 48
     uses_returns = True

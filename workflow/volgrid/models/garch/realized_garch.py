@@ -21,6 +21,16 @@ from volgrid.models.garch.returns_model import FREE
 from volgrid.models.search import Limits, Peak, Point, maximise
 from volgrid.models.smoothing import recurse, revert
 from volgrid.models.standard_errors import Likelihood, small_steps
+from volgrid.works import Work
+
+REALIZED_GARCH = Work(
+    "Hansen, P. R. and Huang, Z. and Shek, H. H.",
+    2012,
+    "Realized GARCH: A joint model for returns and realized measures of volatility",
+    "Journal of Applied Econometrics",
+    27,
+    "877-906",
+)
 
 UNIDENTIFIED = (
     "The measure is the squared return, so only alpha + gamma is identified: "
@@ -139,13 +149,24 @@ class State:
 
 
 class RealizedGarch(Classical):
-    """GARCH driven by a realized measure (Hansen, Huang and Shek 2012), scaled to the estimator."""
+    """GARCH driven by a realized measure, scaled to the estimator."""
 
+    cited_works = (REALIZED_GARCH,)
     refit_seconds = 5e-4
     fresh_every = 48
     uses_returns = True
     refit_growth: RefitGrowth = 0.005
     form: Literal["log_linear", "linear"] = Field("log_linear", description="`linear` is the copper paper's form.")
+
+    @property
+    def stated_equation(self) -> str:
+        if self.form == "linear":
+            return r"h_{t+1} = \omega + \alpha r_t^2 + \beta h_t + \gamma y_t, \; y_t = \xi + \phi h_t + u_t"
+        return (
+            r"\log h_{t+1} = \omega + \beta \log h_t + \gamma \log y_t, \; "
+            r"\log y_t = \xi + \phi \log h_t + \tau_1 z_t + \tau_2 (z_t^2 - 1) + u_t"
+        )
+
     scale: Scaled = True
 
     def _sample(self, history: History, unit: float) -> Sample:
@@ -185,7 +206,7 @@ class RealizedGarch(Classical):
         return (np.exp(paths) if sample.logs else paths) * state.factors
 
     def coefficients(self, history: History) -> list[Coefficient]:
-        """Both equations, with the errors of Bollerslev and Wooldridge (1992)."""
+        """Both equations, with robust errors."""
         try:
             fit = self.fit(history, None)
         except (ValueError, ArithmeticError):

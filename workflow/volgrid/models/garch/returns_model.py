@@ -183,7 +183,7 @@ class ReturnsModel(Classical):
     def coefficients(
         self, history: History, robust: bool = True, predictors: Mapping[str, Floats] | None = None
     ) -> list[Coefficient]:
-        """With the errors of Bollerslev and Wooldridge (1992), or if not `robust` those of the Hessian alone."""
+        """With sandwich errors, or if not `robust` those of the Hessian alone."""
         estimate = self.search(history, None, predictors)
         sample, (names, limits) = estimate.sample(history, predictors), _limits(self, tuple(predictors or ()))
 

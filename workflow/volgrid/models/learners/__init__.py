@@ -32,6 +32,33 @@ from volgrid.models.har import without_each_lag
 from volgrid.models.information import Informed, PredictorFeatures, UseEvents, note_on
 from volgrid.models.smoothing import between_knots, knots_for
 from volgrid.settings import as_list
+from volgrid.works import Work
+
+RIDGE = Work(
+    "Hoerl, A. E. and Kennard, R. W.",
+    1970,
+    "Ridge regression: Biased estimation for nonorthogonal problems",
+    "Technometrics",
+    12,
+    "55-67",
+)
+LASSO = Work(
+    "Tibshirani, R.",
+    1996,
+    "Regression shrinkage and selection via the lasso",
+    "Journal of the Royal Statistical Society, Series B",
+    58,
+    "267-288",
+)
+ELASTIC_NET = Work(
+    "Zou, H. and Hastie, T.",
+    2005,
+    "Regularization and variable selection via the elastic net",
+    "Journal of the Royal Statistical Society, Series B",
+    67,
+    "301-320",
+)
+BREIMAN = Work("Breiman, L.", 2001, "Random forests", "Machine Learning", 45, "5-32")
 
 # Inputs and labels are rounded to this, or the last bits of rescaled prices would move a split or a search.
 ROUNDING = 2.0**-14
@@ -180,8 +207,9 @@ def _later_blocks(gap: int) -> Any:
 
 
 class Lasso(Learner):
-    """A linear learner that drops weak inputs (Tibshirani 1996)."""
+    """A linear learner that drops weak inputs."""
 
+    cited_works = (LASSO,)
     can_overfit = False
 
     refit_every: RefitEvery = 126
@@ -199,7 +227,9 @@ class Lasso(Learner):
 
 
 class Ridge(Lasso):
-    """A linear learner whose coefficients are shrunk (Hoerl and Kennard 1970)."""
+    """A linear learner whose coefficients are shrunk."""
+
+    cited_works = (RIDGE,)
 
     @property
     def lasso_share(self) -> float:
@@ -207,7 +237,9 @@ class Ridge(Lasso):
 
 
 class ElasticNet(Lasso):
-    """A linear learner with the penalties of both ridge and lasso (Zou and Hastie 2005)."""
+    """A linear learner with the penalties of both ridge and lasso."""
+
+    cited_works = (ELASTIC_NET,)
 
     l1_ratio: float = Field(0.5, ge=0, le=1, description="The lasso's share of the penalty.")
 
@@ -217,8 +249,9 @@ class ElasticNet(Lasso):
 
 
 class RandomForest(Learner):
-    """The mean of trees that are grown on random samples (Breiman 2001)."""
+    """The mean of trees that are grown on random samples."""
 
+    cited_works = (BREIMAN,)
     refit_seconds = 0.08
     fits_steps_together = True
 

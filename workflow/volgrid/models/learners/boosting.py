@@ -14,6 +14,16 @@ from volgrid.models.har import LogHar
 from volgrid.models.information import Informed, PredictorFeatures, UseEvents, note_on
 from volgrid.models.learners import ROUNDING, repeatably
 from volgrid.models.smoothing import between_knots, smooth
+from volgrid.works import Work
+
+FRIEDMAN = Work(
+    "Friedman, J. H.",
+    2001,
+    "Greedy function approximation: A gradient boosting machine",
+    "Annals of Statistics",
+    29,
+    "1189-1232",
+)
 
 BASE = LogHar()
 # The first step of each band of steps that shares a label, the mean of their ratios to log HAR.
@@ -37,6 +47,7 @@ class State:
 class Boosting(Informed):
     """Gradient-boosted trees on QLIKE, which start from log HAR and see returns, ranges and `predictors` too."""
 
+    cited_works = (FRIEDMAN,)
     refit_seconds = 0.05
     fresh_every = 1
     leaves_events_to_harness = True

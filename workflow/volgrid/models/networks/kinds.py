@@ -21,6 +21,34 @@ from volgrid.models.base import (
 )
 from volgrid.models.information import Informed, UseEvents, UsePredictors, note_on
 from volgrid.models.networks.framing import Framing, Loss, Scaling
+from volgrid.works import Work
+
+ELMAN = Work("Elman, J. L.", 1990, "Finding structure in time", "Cognitive Science", 14, "179-211")
+LSTM = Work("Hochreiter, S. and Schmidhuber, J.", 1997, "Long short-term memory", "Neural Computation", 9, "1735-1780")
+GRU = Work(
+    "Cho, K. and van Merriënboer, B. and Gulcehre, C. and Bahdanau, D. and Bougares, F. and Schwenk, H. and Bengio, Y.",
+    2014,
+    "Learning phrase representations using RNN encoder-decoder for statistical machine translation",
+    "Proceedings of the 2014 Conference on Empirical Methods in Natural Language Processing",
+    pages="1724-1734",
+    kind="inproceedings",
+)
+TRANSFORMER = Work(
+    "Vaswani, A. and Shazeer, N. and Parmar, N. and Uszkoreit, J. and Jones, L. "
+    "and Gomez, A. N. and Kaiser, Ł. and Polosukhin, I.",
+    2017,
+    "Attention is all you need",
+    "Advances in Neural Information Processing Systems",
+    30,
+    kind="inproceedings",
+)
+PATCHTST = Work(
+    "Nie, Y. and Nguyen, N. H. and Sinthong, P. and Kalagnanam, J.",
+    2023,
+    "A time series is worth 64 words: Long-term forecasting with Transformers",
+    "International Conference on Learning Representations",
+    kind="inproceedings",
+)
 
 
 @dataclass(frozen=True)
@@ -152,7 +180,9 @@ class Network(Informed):
 
 
 class Lstm(Network):
-    """A long short-term memory network (Hochreiter and Schmidhuber 1997)."""
+    """A long short-term memory network."""
+
+    cited_works = (LSTM,)
 
     cell: ClassVar[str] = "LSTM"
 
@@ -168,12 +198,14 @@ class Lstm(Network):
 class Rnn(Lstm):
     """A plain recurrent network with tanh units."""
 
+    cited_works = (ELMAN,)
     cell = "SimpleRNN"
 
 
 class Gru(Lstm):
-    """A gated recurrent network (Cho et al. 2014)."""
+    """A gated recurrent network."""
 
+    cited_works = (GRU,)
     cell = "GRU"
 
 
@@ -203,7 +235,9 @@ class Attention(Network):
 
 
 class Transformer(Attention):
-    """A Transformer encoder over single periods, read out at the last one (Vaswani et al. 2017)."""
+    """A Transformer encoder over single periods, read out at the last one."""
+
+    cited_works = (TRANSFORMER,)
 
     refit_epochs: int = Field(1, ge=0, description="The most epochs of a refit that continues.")
 
@@ -214,7 +248,9 @@ class Transformer(Attention):
 
 
 class PatchTst(Attention):
-    """A Transformer encoder over overlapping patches, with a flattening head (Nie et al. 2023)."""
+    """A Transformer encoder over overlapping patches, with a flattening head."""
+
+    cited_works = (PATCHTST,)
 
     patch: int = Field(16, ge=1, description="Periods in a patch.")
     stride: int = Field(8, ge=1, description="Periods from one patch to the next.")

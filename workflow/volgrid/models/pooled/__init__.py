@@ -56,7 +56,7 @@ class Plan:
 
 
 class Pooled(IndependentRefits, Informed):
-    """The recommended model: a network that was trained on many assets, averaged with each asset's own `blend`."""
+    """A network that was trained on many assets, averaged with each asset's own `blend`."""
 
     family = "pooled"
     has_path = True

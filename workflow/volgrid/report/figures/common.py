@@ -72,12 +72,27 @@ class Drawing:
 
 
 def shown_models(findings: Findings, most: int = MOST_ROWS, among: Sequence[str] | None = None) -> list[str]:
-    """The benchmark and the user's choice, or else the `most` that rank highest with it. In the study's order."""
+    """The benchmark and the user's choice. Without one, the user's own models and their kin come before the best.
+
+    They are in the study's order, and there are `most` of them unless the user's own need more.
+    """
     chosen = {model for model in findings.display.figures.models if model in findings.models}
     ranked = dict.fromkeys([findings.benchmark, *findings.tables["leaderboard"]["model"], *findings.models])
     possible = [model for model in ranked if among is None or model in among]
-    kept = [model for model in possible if model in {*chosen, findings.benchmark}] if chosen else possible[:most]
+    own = [model for model in possible if findings.models[model].is_users_own]
+    needed = [findings.benchmark, *own, *(_kin(findings, model, possible) for model in own)]
+    first = [model for model in dict.fromkeys(needed) if model in possible][: max(most, 1 + len(COLOURS))]
+    kept = list(dict.fromkeys([*first, *possible]))[: max(most, len(first))]
+    kept = [model for model in possible if model in {*chosen, findings.benchmark}] if chosen else kept
     return [model for model in findings.models if model in kept]
+
+
+def _kin(findings: Findings, model: str, ranked: list[str]) -> str:
+    """The built-in model that it extends, or else the best of its family, or else itself."""
+    own, built_in = findings.models[model], {name: findings.models[name] for name in ranked}
+    built_in = {name: entrant for name, entrant in built_in.items() if not entrant.is_users_own}
+    parents = [name for kind in own.specification.ancestors for name, other in built_in.items() if other.kind == kind]
+    return [*parents, *(name for name, other in built_in.items() if other.family == own.family), model][0]
 
 
 def labels_of(findings: Findings, names: Iterable[str]) -> list[str]:

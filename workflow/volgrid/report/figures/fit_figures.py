@@ -1,13 +1,13 @@
 """Figures of how the models were fitted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from volgrid.report.captions import group_label, left_out, not_shown, spread
+from volgrid.report.captions import group_label, input_label, left_out, not_shown
 from volgrid.report.figures.common import (
     COLOURS,
     DASHES,
@@ -19,7 +19,7 @@ from volgrid.report.figures.common import (
     labels_of,
     shown_models,
 )
-from volgrid.report.figures.grid import horizon_panels, panels
+from volgrid.report.figures.grid import ROW, columns_for, horizon_panels, horizons_on_a_page, paged, panels
 from volgrid.report.figures.scales import date_axis, log_axis, plain_axis, ratio_axis
 from volgrid.report.findings import Findings, select
 from volgrid.wording import sentences
@@ -30,16 +30,19 @@ SAMPLES = [("Training QLIKE", TRAIN), ("Test QLIKE", TEST)]
 SOLID: LineStyle = {"color": INK}
 DASHED: LineStyle = {"color": COLOURS[0], "linestyle": DASHES[0]}
 COEFFICIENTS = {"persistence": SOLID, "beta": DASHED, "alpha": {"color": COLOURS[1], "linestyle": DASHES[1]}}
-MOST_NETWORKS = 6
+SYMBOLS = ("Persistence", "β", "α")
+MOST_NETWORKS, CURVES_HEIGHT = 6, 0.78
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
-    table = findings.compared(findings.tables["train_test"])
+    table, horizons = findings.compared(findings.tables["train_test"]), findings.horizons
     table = table[table["train"].notna().groupby([table["estimator"], table["model"]]).transform("all")]
     if models := shown_models(findings, among=list(table["model"].unique())):
-        yield from (train_test(findings, table, models), train_test_ratio(findings, table, models))
+        most = horizons_on_a_page(len(horizons), len(findings.groups), ROW * len(models))
+        for figure in (train_test, train_test_ratio):
+            yield from paged(horizons, most, partial(figure, findings, table, models))
     if "importance" in findings.tables:
-        yield importance(findings)
+        yield from paged(horizons, columns_for(len(horizons)), partial(importance, findings))
     garch = [name for name, model in findings.models.items() if model.kind in ("garch", "gjr_garch")]
     parameters = findings.tables["parameters"]
     parameters = parameters[
@@ -51,12 +54,13 @@ def draw(findings: Findings) -> Iterator[Drawing]:
     for asset in findings.shown_assets:
         own = select(curves, asset=asset)
         if models := shown_models(findings, MOST_NETWORKS, list(own["model"].unique())):
-            yield learning_curves(findings, own[own["model"].isin(models)])
+            most = horizons_on_a_page(len(horizons), len(models), CURVES_HEIGHT)
+            yield from paged(horizons, most, partial(learning_curves, findings, own[own["model"].isin(models)]))
             break
 
 
-def train_test(findings: Findings, table: pd.DataFrame, models: list[str]) -> Drawing:
-    horizons, rows = spread(findings.horizons), np.arange(len(models))
+def train_test(findings: Findings, table: pd.DataFrame, models: list[str], horizons: Sequence[int]) -> Drawing:
+    rows = np.arange(len(models))
     look = {"rows": labels_of(findings, models), "xlabel": "QLIKE (log scale)", "legend": SAMPLES}
     figure, made = horizon_panels(findings.groups, findings.label, horizons, **look)
     for (estimator, horizon), axes in made.items():
@@ -69,14 +73,14 @@ def train_test(findings: Findings, table: pd.DataFrame, models: list[str]) -> Dr
     caption = sentences(
         "QLIKE in training and on the test period, as means over assets. A test loss far to the right suggests "
         "overfitting, unless all models shift alike: then the two periods differ.",
-        not_shown(findings, models=models, horizons=horizons),
+        not_shown(findings, models=models),
         left_out(findings),
     )
     return Drawing("train_test", figure, caption)
 
 
-def train_test_ratio(findings: Findings, table: pd.DataFrame, models: list[str]) -> Drawing:
-    horizons, rows = spread(findings.horizons), np.arange(len(models))
+def train_test_ratio(findings: Findings, table: pd.DataFrame, models: list[str], horizons: Sequence[int]) -> Drawing:
+    rows = np.arange(len(models))
     look = {"rows": labels_of(findings, models), "xlabel": "Training over test QLIKE"}
     figure, made = horizon_panels(findings.boards, partial(group_label, findings), horizons, **look)
     for (group, horizon), axes in made.items():
@@ -88,14 +92,14 @@ def train_test_ratio(findings: Findings, table: pd.DataFrame, models: list[str])
     caption = sentences(
         "Training loss over test loss: the median, and the range over assets and estimators. Below 1 a model did worse "
         "out of sample. A shift that all models share is a difference between the periods, not overfitting.",
-        not_shown(findings, models=models, horizons=horizons),
+        not_shown(findings, models=models),
         left_out(findings),
     )
     return Drawing("train_test_ratio", figure, caption)
 
 
-def importance(findings: Findings) -> Drawing:
-    table, horizons = findings.tables["importance"], spread(findings.horizons)
+def importance(findings: Findings, horizons: Sequence[int]) -> Drawing:
+    table = findings.tables["importance"]
     estimator = next(name for name in findings.groups if name in set(table["estimator"]))
     table = select(table, estimator=estimator)
     models = (
@@ -104,7 +108,7 @@ def importance(findings: Findings) -> Drawing:
     every = table[table["model"].isin(models)].groupby(["input", "model"], sort=False)["importance"].mean()
     kept = every.abs().nlargest(2 * MOST_ROWS).index
     pairs = [(name, model) for name in every.index.unique("input") for model in models if (name, model) in kept]
-    labels, rows = [f"{name} in {findings.label(model)}" for name, model in pairs], np.arange(len(pairs))
+    labels, rows = [f"{input_label(name)} in {findings.label(model)}" for name, model in pairs], np.arange(len(pairs))
     figure, made = horizon_panels([estimator], findings.label, horizons, rows=labels, xlabel="Lowers QLIKE by (%)")
     for (_, horizon), axes in made.items():
         shares = select(table, horizon=horizon).groupby(["input", "model"])["importance"]
@@ -117,7 +121,7 @@ def importance(findings: Findings) -> Drawing:
         "How much each input lowers a model's loss, against the same model fitted without it: the mean and the range "
         "over the assets that have the input. Left of zero, the model is better without it.",
         f"The {len(pairs)} largest of {len(every)} are shown." if len(pairs) < len(every) else "",
-        not_shown(findings, estimators=[estimator], horizons=horizons),
+        not_shown(findings, estimators=[estimator]),
     )
     return Drawing("importance", figure, caption)
 
@@ -127,8 +131,10 @@ def garch_parameters(findings: Findings, model: str, estimator: str) -> Drawing:
         select(findings.tables[name], estimator=estimator, model=model) for name in ("parameters", "train_test")
     )
     assets = [asset for asset in findings.shown_assets if (parameters["asset"] == asset).any()]
-    titles, horizons = [findings.asset_label(asset) for asset in assets for _ in range(3)], spread(findings.horizons)
-    figure, made = panels(titles, 3, xlabel="Date of the refit", legend=[*COEFFICIENTS.items(), *SAMPLES])
+    titles, horizons = [findings.asset_label(asset) for asset in assets for _ in range(3)], findings.horizons
+    figure, made = panels(
+        titles, 3, xlabel="Date of the refit", legend=[*zip(SYMBOLS, COEFFICIENTS.values(), strict=True), *SAMPLES]
+    )
     for i, asset in enumerate(assets):
         left, middle, right = made[3 * i : 3 * i + 3]
         paths = select(parameters, asset=asset).pivot_table("value", "time", "parameter")
@@ -139,9 +145,10 @@ def garch_parameters(findings: Findings, model: str, estimator: str) -> Drawing:
         own = select(losses, asset=asset).set_index("horizon").reindex(horizons)
         right.plot(own["train"].to_numpy(), **TRAIN)
         right.plot(own["test"].to_numpy(), **TEST)
-        right.set_xticks(range(len(horizons)), horizons)
+        ticks = range(0, len(horizons), -(-len(horizons) // 11))
+        right.set_xticks(ticks, [horizons[tick] for tick in ticks])
         right.set(xlabel="Horizon (periods)", xlim=(-0.5, len(horizons) - 0.5))
-        for axes, label in {left: "Coefficient", middle: "omega (squared %)", right: "QLIKE"}.items():
+        for axes, label in {left: "Coefficient", middle: "ω (squared %)", right: "QLIKE"}.items():
             axes.set_ylabel(label)
             plain_axis(axes.yaxis)
         date_axis(left)
@@ -150,17 +157,17 @@ def garch_parameters(findings: Findings, model: str, estimator: str) -> Drawing:
         f"The parameters of {findings.label(model)} at each refit, with its training and test loss on "
         f"{findings.label(estimator)}. Persistence below 1 means that variance reverts to a finite level; smooth paths "
         "mean stable estimates.",
-        not_shown(findings, assets=assets, estimators=[estimator], horizons=horizons),
+        not_shown(findings, assets=assets, estimators=[estimator]),
     )
     return Drawing("garch_parameters", figure, caption)
 
 
-def learning_curves(findings: Findings, table: pd.DataFrame) -> Drawing:
-    (asset, estimator), horizons = table.iloc[0][["asset", "estimator"]], spread(findings.horizons)
+def learning_curves(findings: Findings, table: pd.DataFrame, horizons: Sequence[int]) -> Drawing:
+    asset, estimator = table.iloc[0][["asset", "estimator"]]
     table = select(table, estimator=estimator)
     models = list(table["model"].unique())
     look = {"xlabel": "Epoch", "ylabel": "Objective", "legend": [("Training", SOLID), ("Validation", DASHED)]}
-    figure, made = horizon_panels(models, findings.label, horizons, height=0.78, **look)
+    figure, made = horizon_panels(models, findings.label, horizons, height=CURVES_HEIGHT, **look)
     for (model, horizon), axes in made.items():
         for part, line in select(table, model=model, horizon=horizon).groupby("part"):
             style = (SOLID if part == "training" else DASHED) | {"marker": "o" if len(line) == 1 else ""}
@@ -171,6 +178,6 @@ def learning_curves(findings: Findings, table: pd.DataFrame) -> Drawing:
     caption = sentences(
         f"Each network's first fit on {findings.asset_label(asset)}, {findings.label(estimator)}: its own loss on the "
         "training block and on any validation block. The epoch with the lowest validation loss over all steps is kept.",
-        not_shown(findings, models=[*models, *others], assets=[asset], estimators=[estimator], horizons=horizons),
+        not_shown(findings, models=[*models, *others], assets=[asset], estimators=[estimator]),
     )
     return Drawing("learning_curves", figure, caption)

@@ -5,6 +5,7 @@ engine. Lengths are in inches.
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -14,12 +15,12 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 
-from volgrid.report.figures.common import NORMAL, SMALL, LineStyle
+from volgrid.report.figures.common import NORMAL, SMALL, Drawing, LineStyle
 
 PAGE_WIDTH, COLUMN_WIDTH, PAGE_HEIGHT = 6.5, 3.3, 8.4
 ROW, LINE, MARGIN = 0.135, 0.135, 0.1
 X_AXIS, Y_AXIS, COLOUR_BAR = 0.38, 0.52, 0.45
-NARROWEST_PLOT = 2.0
+NARROWEST_PLOT, FOOTER, MOST_COLUMNS = 2.0, 0.3, 4
 
 
 def text_width(texts: Sequence[str], size: float = SMALL) -> float:
@@ -101,10 +102,31 @@ def colour_bar(figure: Figure, colours: Any, label: str, ticks: dict[float, str]
     place.xaxis.set_label_coords(0.5, -2.3)
 
 
+def columns_for(horizons: int) -> int:
+    return horizons if horizons <= MOST_COLUMNS else 3 if horizons in (5, 6, 9) else MOST_COLUMNS
+
+
 def horizon_panels(
     keys: Iterable[str], label: Callable[[str], str], horizons: Sequence[int], **look: Any
 ) -> tuple[Figure, dict[tuple[str, int], Any]]:
-    """A row of panels for each key, and a column for each horizon."""
+    """A row of panels for each key, and a column for each horizon. Those of a single key may fill several rows."""
     places = list(product(keys, horizons))
-    figure, made = panels([f"{label(key)}, h = {horizon}" for key, horizon in places], len(horizons), **look)
+    titles = [f"{label(key)}, h = {horizon}" for key, horizon in places]
+    figure, made = panels(titles, columns_for(len(horizons)), **look)
     return figure, dict(zip(places, made, strict=True))
+
+
+def horizons_on_a_page(horizons: int, keys: int, height: float) -> int:
+    """Of `horizon_panels` that are this high."""
+    rows = 1 if keys > 1 else max(int((PAGE_HEIGHT - FOOTER) // (height + X_AXIS + 2 * LINE)), 1)
+    return columns_for(horizons) * rows
+
+
+def paged(horizons: Sequence[int], most: int, draw: Callable[[Sequence[int]], Drawing]) -> Iterator[Drawing]:
+    """A figure of every horizon. If a page cannot hold them all, it goes on in `<name>_part2` and so on."""
+    count = -(-len(horizons) // most)
+    size = -(-len(horizons) // count)
+    for part, first in enumerate(range(0, len(horizons), size), 1):
+        drawing = draw(horizons[first : first + size])
+        caption = f"Part {part} of {count}. " * (count > 1) + drawing.caption
+        yield replace(drawing, name=drawing.name + f"_part{part}" * (part > 1), caption=caption)

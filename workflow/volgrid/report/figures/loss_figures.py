@@ -1,6 +1,7 @@
 """Figures of average losses."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -10,9 +11,19 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from volgrid.evaluation.losses import LOSS_NAMES, LOSSES
-from volgrid.report.captions import left_out, not_shown, spread
+from volgrid.report.captions import left_out, not_shown
 from volgrid.report.figures.common import GREY, PALE, SMALL, Drawing, labels_of, line_styles, model_legend, shown_models
-from volgrid.report.figures.grid import COLOUR_BAR, PAGE_HEIGHT, PAGE_WIDTH, ROW, by_row, colour_bar, panels, text_width
+from volgrid.report.figures.grid import (
+    COLOUR_BAR,
+    PAGE_HEIGHT,
+    PAGE_WIDTH,
+    ROW,
+    by_row,
+    colour_bar,
+    paged,
+    panels,
+    text_width,
+)
 from volgrid.report.figures.scales import heatmap, log_axis, number, plain_axis
 from volgrid.report.findings import Findings
 from volgrid.wording import sentences
@@ -26,7 +37,8 @@ CELL_WIDTH = 0.36
 def draw(findings: Findings) -> Iterator[Drawing]:
     losses = findings.compared(findings.tables["losses"])
     means = losses.groupby(["estimator", "model", "horizon"])[list({*PAPER_METRICS, *TREND_METRICS})].mean()
-    yield from (mean_losses(findings, means), loss_heatmaps(findings, means))
+    yield mean_losses(findings, means)
+    yield from loss_heatmaps(findings, means)
     if len(findings.horizons) > 1:
         yield loss_by_horizon(findings, means)
     if "replication" in findings.tables:
@@ -61,24 +73,29 @@ def mean_losses(findings: Findings, means: pd.DataFrame) -> Drawing:
     return Drawing("mean_losses", figure, caption)
 
 
-def loss_heatmaps(findings: Findings, means: pd.DataFrame) -> Drawing:
+def loss_heatmaps(findings: Findings, means: pd.DataFrame) -> Iterator[Drawing]:
+    labels, count = labels_of(findings, shown_models(findings)), len(findings.groups) * len(PAPER_METRICS)
+    cells = int((PAGE_WIDTH - 0.6 - text_width(labels)) / CELL_WIDTH)
+    is_stacked = 3 * len(findings.horizons) > cells and count * (ROW * len(labels) + 0.55) < PAGE_HEIGHT
+    most = max(cells if is_stacked else cells // 3, 1)
+    return paged(findings.horizons, most, partial(_heatmaps, findings, means, is_stacked))
+
+
+def _heatmaps(findings: Findings, means: pd.DataFrame, is_stacked: bool, horizons: Sequence[int]) -> Drawing:
     models, keys = shown_models(findings), list(product(findings.groups, PAPER_METRICS))
     labels = labels_of(findings, models)
-    cells = int((PAGE_WIDTH - 0.6 - text_width(labels)) / CELL_WIDTH)
-    is_stacked = 3 * len(findings.horizons) > cells and len(keys) * (ROW * len(models) + 0.55) < PAGE_HEIGHT
-    horizons = spread(findings.horizons, cells if is_stacked else cells // 3)
     titles = [f"{findings.label(estimator)}: {LOSS_NAMES[metric]}" for estimator, metric in keys]
     figure, made = panels(
         titles, 1 if is_stacked else 3, rows=labels, xlabel="Horizon (periods)", footer=COLOUR_BAR, wide=True
     )
     colours = ScalarMappable(Normalize(0, 25), "Blues_r")
     for axes, (estimator, metric) in zip(made, keys, strict=True):
-        values = _by_horizon(means, estimator, metric, models)[horizons]
+        values = _by_horizon(means, estimator, metric, models)[list(horizons)]
         heatmap(axes, 100 * (values / values.min() - 1).to_numpy(), values.map(number).to_numpy(), colours, horizons)
     colour_bar(figure, colours, "Loss above the column's lowest (%)", {n: str(n) for n in range(0, 26, 5)}, "max")
     caption = sentences(
         "Mean loss over assets. The darkest cell of a column has its lowest loss.",
-        not_shown(findings, models=models, horizons=horizons),
+        not_shown(findings, models=models),
         left_out(findings),
     )
     return Drawing("loss_heatmaps", figure, caption)

@@ -1,6 +1,7 @@
-"""Figures of QLIKE ratios to the benchmark."""
+"""Figures of loss ratios to the benchmark."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,20 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from volgrid.evaluation.regimes import regime_ratios
-from volgrid.report.captions import group_label, left_out, not_shown, spread, unknown_names
+from volgrid.report.captions import group_label, left_out, loss_caveat, not_shown, unknown_names
 from volgrid.report.figures.common import COLOURS, GREY, INK, SMALL, Drawing, LineStyle, labels_of, shown_models
-from volgrid.report.figures.grid import COLOUR_BAR, X_AXIS, by_row, colour_bar, horizon_panels, panels, text_width
+from volgrid.report.figures.grid import (
+    COLOUR_BAR,
+    ROW,
+    X_AXIS,
+    by_row,
+    colour_bar,
+    horizon_panels,
+    horizons_on_a_page,
+    paged,
+    panels,
+    text_width,
+)
 from volgrid.report.figures.scales import OFF_SCALE, heatmap, number, ratio_axis
 from volgrid.report.findings import DEFAULT_ASSETS, Findings, ranked_rows, select
 from volgrid.wording import sentences
@@ -29,8 +41,13 @@ RATIO_TICKS = (0.7, 0.85, 1, 1.2, 1 / 0.7)
 def draw(findings: Findings) -> Iterator[Drawing]:
     yield leaderboard(findings)
     if len(findings.assets) > DEFAULT_ASSETS and len(shown_models(findings)) > 1:
-        yield distribution(findings)
+        most = horizons_on_a_page(len(findings.horizons), len(findings.groups), ROW * len(shown_models(findings)))
+        yield from paged(findings.horizons, most, partial(distribution, findings))
     yield regimes(findings)
+
+
+def _axis_label(findings: Findings) -> str:
+    return f"{findings.loss_label} ratio to the benchmark"
 
 
 def _by_rank(findings: Findings) -> list[str]:
@@ -53,47 +70,49 @@ def leaderboard(findings: Findings) -> Drawing:
         [group_label(findings, group) for group in findings.boards],
         2,
         rows=labels_of(findings, models),
-        xlabel="QLIKE ratio to the benchmark",
+        xlabel=_axis_label(findings),
         legend=[(verdict, style | {"linestyle": ""}) for verdict, style in VERDICTS.items() if verdict != "benchmark"],
     )
     for axes, board in zip(made, findings.boards.values(), strict=True):
         board = board[board["model"].isin(models)]
         for entry in board.itertuples():
             row, style = models.index(entry.model), VERDICTS[entry.versus_benchmark]
-            if _is_on_scale(entry.qlike_ratio):
-                axes.plot([entry.low, entry.qlike_ratio, entry.high], [row] * 3, markevery=[1], **style)
+            if _is_on_scale(entry.loss_ratio):
+                axes.plot([entry.low, entry.loss_ratio, entry.high], [row] * 3, markevery=[1], **style)
             else:
-                _write_at_edge(axes, row, entry.qlike_ratio)
-        near = board.loc[_is_on_scale(board["qlike_ratio"]), ["qlike_ratio", "low", "high"]]
+                _write_at_edge(axes, row, entry.loss_ratio)
+        near = board.loc[_is_on_scale(board["loss_ratio"]), ["loss_ratio", "low", "high"]]
         ratio_axis(axes, near.clip(1 / OFF_SCALE, OFF_SCALE))
     caption = sentences(
-        f"Each model's QLIKE over that of the benchmark, {findings.benchmark_label}, as a geometric mean "
-        "over assets, estimators and horizons, with its 95% interval. Left of the line is better. The marker gives the "
-        "verdict, which allows for the number of models and so is stricter than the interval.",
+        f"Each model's {findings.loss_label} loss over that of the benchmark, {findings.benchmark_label}, as a "
+        "geometric mean over assets, estimators and horizons, with its 95% interval. Left of the line is better. "
+        "The marker gives the verdict, which allows for the number of models and so is stricter than the interval.",
         "A ratio without an interval has too few targets for a test." if table["low"].isna().any() else "",
-        "" if _is_on_scale(table["qlike_ratio"]).all() else "A ratio far from 1 is written at the edge.",
+        "" if _is_on_scale(table["loss_ratio"]).all() else "A ratio far from 1 is written at the edge.",
         not_shown(findings, models=shown_models(findings)),
         left_out(findings, table),
+        loss_caveat(findings),
         *unknown_names(findings),
     )
     return Drawing("leaderboard", figure, caption)
 
 
-def distribution(findings: Findings) -> Drawing:
+def distribution(findings: Findings, horizons: Sequence[int]) -> Drawing:
     models = [model for model in shown_models(findings) if model != findings.benchmark]
-    horizons, rankings = spread(findings.horizons), findings.tables["rankings"]
-    look = {"rows": labels_of(findings, models), "xlabel": "QLIKE ratio to the benchmark"}
+    rankings = findings.tables["rankings"]
+    look = {"rows": labels_of(findings, models), "xlabel": _axis_label(findings)}
     figure, made = horizon_panels(findings.groups, findings.label, horizons, **look)
     for (estimator, horizon), axes in made.items():
         losses, board = (select(t, estimator=estimator, horizon=horizon) for t in (findings.tables["losses"], rankings))
-        ratios = ranked_rows(losses, board).pivot(index="asset", columns="model", values="qlike_ratio")
+        ratios = ranked_rows(losses, board).pivot(index="asset", columns="model", values="loss_ratio")
         _boxes(axes, ratios.reindex(columns=models))
     caption = sentences(
-        f"The distribution across assets of each model's QLIKE over that of {findings.benchmark_label}. A "
+        f"The distribution across assets of each model's {findings.loss_label} loss over that of "
+        f"{findings.benchmark_label}. A "
         "box spans the quartiles around the median, its line the 5th to the 95th percentile, and dots are the assets "
         f"beyond. Left of 1 is better. A triangle stands for ratios beyond {OFF_SCALE:g} or its inverse; if the median "
         "is among them, it is written at the edge.",
-        not_shown(findings, models=shown_models(findings), horizons=horizons),
+        not_shown(findings, models=shown_models(findings)),
         left_out(findings, rankings),
     )
     return Drawing("ratio_distribution", figure, caption)
@@ -136,11 +155,11 @@ def regimes(findings: Findings) -> Drawing:
         heatmap(axes, np.log(ratios.to_numpy()), ratios.map(number).to_numpy(), colours, names)
         if is_slanted:
             axes.tick_params("x", labelrotation=35, labelrotation_mode="xtick")
-    colour_bar(figure, colours, "QLIKE ratio to the benchmark", {np.log(r): f"{r:.3g}" for r in RATIO_TICKS}, "both")
+    colour_bar(figure, colours, _axis_label(findings), {np.log(r): f"{r:.3g}" for r in RATIO_TICKS}, "both")
     caption = sentences(
-        f"Each model's QLIKE over that of {findings.benchmark_label} in each regime, as a geometric mean, "
-        "from all out-of-sample forecasts. Below 1 is better, and a blank has no forecasts. These means are not "
-        "tested.",
+        f"Each model's {findings.loss_label} loss over that of {findings.benchmark_label} in each regime, as a "
+        "geometric mean, from all out-of-sample forecasts. Below 1 is better, and a blank has no forecasts. These "
+        "means are not tested.",
         not_shown(findings, models=shown_models(findings)),
         left_out(findings, findings.tables["leaderboard"]),
     )

@@ -1,6 +1,7 @@
 """Diebold-Mariano matrices."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,10 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from volgrid.evaluation.explain import both_orders
-from volgrid.evaluation.losses import LOSS_NAMES
-from volgrid.report.captions import group_label, left_out, not_shown, spread
+from volgrid.evaluation.loss_choice import loss_label
+from volgrid.report.captions import dm_variance, group_label, left_out, not_shown
 from volgrid.report.figures.common import Drawing, labels_of, shown_models
-from volgrid.report.figures.grid import COLOUR_BAR, PAGE_HEIGHT, PAGE_WIDTH, ROW, colour_bar, panels, text_width
+from volgrid.report.figures.grid import COLOUR_BAR, PAGE_HEIGHT, PAGE_WIDTH, ROW, colour_bar, paged, panels, text_width
 from volgrid.report.figures.scales import heatmap
 from volgrid.report.findings import Findings, ranked_rows
 from volgrid.wording import sentences
@@ -29,6 +30,8 @@ class Look(NamedTuple):
     ticks: tuple[float, ...]
     extend: str
     spell: Callable[[float], str]
+    plural: str
+    meaning: str
 
 
 def _statistic(value: float) -> str:
@@ -40,9 +43,26 @@ def _p_value(value: float) -> str:
 
 
 STATISTIC = Look(
-    "statistic", "DM statistic (negative: the row is better)", "RdBu_r", (-6, -4, -2, 0, 2, 4, 6), "both", _statistic
+    "statistic",
+    "DM statistic (negative: the row is better)",
+    "RdBu_r",
+    (-6, -4, -2, 0, 2, 4, 6),
+    "both",
+    _statistic,
+    "statistics",
+    "Negative (blue) means that the row's model has a lower loss than the column's. Beyond about 2 a single test is "
+    "significant, but a mean of several is not itself a test. A blank is undefined.",
 )
-P_VALUE = Look("p_value", "p-value", "Greens_r", (0, 0.05, 0.1, 0.15, 0.2), "max", _p_value)
+P_VALUE = Look(
+    "p_value",
+    "p-value",
+    "Greens_r",
+    (0, 0.05, 0.1, 0.15, 0.2),
+    "max",
+    _p_value,
+    "p-values",
+    "Dark cells are small. A mean of p-values describes the tests and is not itself one.",
+)
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
@@ -51,28 +71,38 @@ def draw(findings: Findings) -> Iterator[Drawing]:
         if len(models) < 2:
             continue
         tests = ranked_rows(both_orders(findings.in_group(findings.tables["dm"], group)), board)
-        labels = [f"{label} ({i})" for i, label in enumerate(labels_of(findings, models), 1)]
-        columns = int(np.clip((PAGE_WIDTH - text_width(labels)) // (CELL_WIDTH * len(models) + 0.2), 1, 3))
+        columns = _columns(findings, models)
         room = min(columns * max(int(PAGE_HEIGHT // (ROW * len(models) + 0.65)), 1), MOST_PANELS)
-        horizons = spread(findings.horizons, max(room - 1, 1))
-        parts = {f"h = {horizon}": tests[tests["horizon"] == horizon] for horizon in horizons}
-        parts |= {"Mean over all horizons": tests} if len(findings.horizons) > 1 else {}
-        columns = min(columns, 2) if len(parts) == 4 else columns
+        # Zero stands for the mean over all horizons.
+        horizons = findings.horizons + [0] * (len(findings.horizons) > 1)
+        for look in (STATISTIC, P_VALUE):
+            yield from paged(horizons, room, partial(_drawing, findings, group, tests, models, look))
 
-        scope = (
-            f"under {LOSS_NAMES[tests['loss'].iloc[0]]}, as means over assets and over {group_label(findings, group)}."
-        )
-        rest = sentences(not_shown(findings, models=models, horizons=horizons), left_out(findings, board))
-        meanings = {
-            STATISTIC: f"statistics {scope} Negative (blue) means that the row's model has a lower loss than the "
-            "column's. Beyond about 2 a single test is significant, but a mean of several is not itself a test. A "
-            "blank is undefined.",
-            P_VALUE: f"p-values {scope} Dark cells are small. A mean of p-values describes the tests and is not "
-            "itself one.",
-        }
-        for look, meaning in meanings.items():
-            figure = _matrices(parts, models, labels, columns, look)
-            yield Drawing(f"dm_{look.column}s_{group}", figure, sentences("Diebold-Mariano", meaning, rest))
+
+def _labels(findings: Findings, models: list[str]) -> list[str]:
+    return [f"{label} ({i})" for i, label in enumerate(labels_of(findings, models), 1)]
+
+
+def _columns(findings: Findings, models: list[str]) -> int:
+    room = PAGE_WIDTH - text_width(_labels(findings, models))
+    return int(np.clip(room // (CELL_WIDTH * len(models) + 0.2), 1, 3))
+
+
+def _drawing(
+    findings: Findings, group: str, tests: pd.DataFrame, models: list[str], look: Look, horizons: Sequence[int]
+) -> Drawing:
+    parts = {f"h = {horizon}": tests[tests["horizon"] == horizon] for horizon in horizons if horizon}
+    parts |= {"Mean over all horizons": tests} if 0 in horizons else {}
+    columns = min(_columns(findings, models), 2 if len(parts) == 4 else 3)
+    caption = sentences(
+        f"Diebold-Mariano {look.plural} under the {loss_label(tests['loss'].iloc[0])} loss, as means over assets and "
+        f"over {group_label(findings, group)}. The tests have the {dm_variance(findings)}.",
+        look.meaning,
+        not_shown(findings, models=models),
+        left_out(findings, findings.boards[group]),
+    )
+    figure = _matrices(parts, models, _labels(findings, models), columns, look)
+    return Drawing(f"dm_{look.column}s_{group}", figure, caption)
 
 
 def _matrices(parts: dict[str, pd.DataFrame], models: list[str], labels: list[str], columns: int, look: Look) -> Figure:

@@ -1,6 +1,7 @@
 """One asset's forecasts through time, and what they lead to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,36 +10,46 @@ from matplotlib.figure import Figure
 
 from volgrid.evaluation.decisions import BUY_AND_HOLD
 from volgrid.evaluation.slices import by_model
-from volgrid.report.captions import failed_on, not_shown, spread
+from volgrid.report.captions import failed_on, not_shown
 from volgrid.report.figures.common import GREY, INK, PALE, Drawing, LineStyle, line_styles, model_legend, shown_models
-from volgrid.report.figures.grid import panels
-from volgrid.report.figures.scales import date_axis, plain_axis
+from volgrid.report.figures.grid import columns_for, horizons_on_a_page, paged, panels
+from volgrid.report.figures.scales import date_axis, log_axis, plain_axis
 from volgrid.report.findings import Findings, select
 from volgrid.wording import sentences
 
-FORECAST_LINES, LINES = 3, 4
+FORECAST_LINES, LINES, HEIGHT = 3, 4, 1.3
+# The share of realized values that may lie below a logarithmic axis. A squared return can be as small as it likes.
+CUT_OFF = 0.1
 REALIZED: LineStyle = {"color": PALE, "linewidth": 0.5}
 Slices = dict[tuple[str, int], pd.DataFrame]
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
-    networks = findings.networks
     for asset in findings.shown_assets:
         slices = _slices(findings, asset, "scored_forecasts", list(findings.groups))
-        for kind, among in {"classical": findings.models.keys() - networks, "networks": set(networks)}.items():
-            if models := shown_models(findings, FORECAST_LINES, [m for m in _scored(slices) if m in among]):
-                yield forecast_panels(findings, asset, kind, models, slices)
+        networks = [model for model in _scored(slices) if model in findings.networks]
+        classical = shown_models(findings, FORECAST_LINES, [m for m in _scored(slices) if m not in networks])
+        if classical:
+            yield from _paged(slices, partial(forecast_panels, findings, asset, "classical", classical))
+        if set(models := shown_models(findings, FORECAST_LINES, [findings.benchmark, *networks])) & set(networks):
+            yield from _paged(slices, partial(forecast_panels, findings, asset, "networks", models))
     for i, asset in enumerate(findings.chosen_assets or findings.shown_assets[:1]):
         suffix = f"_{asset}" if i else ""
         slices = _slices(findings, asset, "scored_losses", findings.estimators_in(findings.main_group))
         if len(models := shown_models(findings, LINES + 1, _scored(slices))) > 1:
-            yield cumulative_loss(findings, asset, suffix, models, slices)
-            yield fluctuation(findings, asset, suffix, models, slices)
+            for figure in (cumulative_loss, fluctuation):
+                yield from _paged(slices, partial(figure, findings, asset, suffix, models))
     priced = (asset for asset in findings.chosen_assets or findings.assets if _has_var(findings, asset))
     for i, asset in enumerate(priced):
         yield risk(findings, asset, f"_{asset}" if i else "")
         if not findings.chosen_assets:
             break
+
+
+def _paged(slices: Slices, figure: Callable[[Slices], Drawing]) -> Iterator[Drawing]:
+    estimators, horizons = (list(dict.fromkeys(axis)) for axis in zip(*slices, strict=True))
+    most = horizons_on_a_page(len(horizons), len(estimators), HEIGHT)
+    return paged(horizons, most, lambda shown: figure({key: own for key, own in slices.items() if key[1] in shown}))
 
 
 def _has_var(findings: Findings, asset: str) -> bool:
@@ -47,11 +58,11 @@ def _has_var(findings: Findings, asset: str) -> bool:
 
 
 def _slices(findings: Findings, asset: str, name: str, preferred: Sequence[str]) -> Slices:
-    """Some horizons of a per-target table, less failed models. Only the preferred estimators, if it has any."""
+    """A per-target table, less failed models. Only the preferred estimators, if it has any."""
     table = findings.per_target(asset, name)
     assert table is not None
     is_preferred = table["estimator"].isin(preferred)
-    table = table[table["horizon"].isin(spread(findings.horizons)) & (is_preferred | ~is_preferred.any())]
+    table = table[is_preferred | ~is_preferred.any()]
     return {key: part.dropna(axis=1, how="all") for key, part in table.groupby(["estimator", "horizon"], sort=False)}
 
 
@@ -63,8 +74,8 @@ def _time_panels(
     findings: Findings, slices: Slices, ylabel: str, legend: list[tuple[str, LineStyle]]
 ) -> tuple[Figure, list[Any]]:
     titles = [f"{findings.label(estimator)}, h = {horizon}" for estimator, horizon in slices]
-    columns = len({horizon for _, horizon in slices})
-    return panels(titles, columns, height=1.45, xlabel="Target date", ylabel=ylabel, legend=legend, wide=True)
+    columns = columns_for(len({horizon for _, horizon in slices}))
+    return panels(titles, columns, height=HEIGHT, xlabel="Target date", ylabel=ylabel, legend=legend, wide=True)
 
 
 def _finish(made: list[Any]) -> None:
@@ -75,9 +86,9 @@ def _finish(made: list[Any]) -> None:
 
 
 def _rest(findings: Findings, asset: str, models: list[str], slices: Slices, other_assets: bool = True) -> str:
-    estimators, horizons = [estimator for estimator, _ in slices], [horizon for _, horizon in slices]
+    estimators = [estimator for estimator, _ in slices]
     assets = (findings.chosen_assets or [asset]) if other_assets else findings.shown_assets
-    absent = not_shown(findings, models=models, assets=assets, estimators=estimators, horizons=horizons)
+    absent = not_shown(findings, models=models, assets=assets, estimators=estimators)
     return sentences(absent, failed_on(findings, [asset]))
 
 
@@ -86,14 +97,18 @@ def forecast_panels(findings: Findings, asset: str, kind: str, models: list[str]
     legend = [("Realized", REALIZED | {"linewidth": 1.5}), *model_legend(findings, styles)]
     figure, made = _time_panels(findings, slices, "Volatility (% a year)", legend)
     for axes, part in zip(made, slices.values(), strict=True):
-        times = part["target_time"].to_numpy()
-        axes.plot(times, findings.annual_percent(asset, part["realized"].to_numpy()), **REALIZED)
-        for model in (model for model in models if f":{model}" in part):
-            axes.plot(times, findings.annual_percent(asset, part[f":{model}"].to_numpy()), **styles[model])
-    _finish(made)
+        times, realized = part["target_time"].to_numpy(), findings.annual_percent(asset, part["realized"].to_numpy())
+        lines = {m: findings.annual_percent(asset, part[f":{m}"].to_numpy()) for m in models if f":{m}" in part}
+        lowest = np.min([np.quantile(realized[realized > 0], CUT_OFF), *map(np.min, lines.values())])
+        axes.plot(times, np.maximum(realized, lowest / 2), **REALIZED)
+        for model, line in lines.items():
+            axes.plot(times, line, **styles[model])
+        axes.margins(x=0)
+        date_axis(axes)
+        log_axis(axes.yaxis, [lowest, realized.max(), *map(np.max, lines.values())])
     caption = sentences(
         f"Forecasts for {findings.asset_label(asset)} at the dates that they are about, over what happened, as "
-        "annualised volatility.",
+        "annualised volatility on a logarithmic axis. The lowest realized values lie below it.",
         _rest(findings, asset, models, slices, other_assets=False),
     )
     return Drawing(f"forecasts_{kind}_{asset}", figure, caption)
@@ -111,15 +126,16 @@ def _rival_styles(findings: Findings, models: list[str]) -> dict[str, LineStyle]
 
 def cumulative_loss(findings: Findings, asset: str, suffix: str, models: list[str], slices: Slices) -> Drawing:
     styles = _rival_styles(findings, models)
-    figure, made = _time_panels(findings, slices, "Summed QLIKE difference", model_legend(findings, styles))
+    figure, made = _time_panels(findings, slices, "Summed loss difference", model_legend(findings, styles))
     for axes, part in zip(made, slices.values(), strict=True):
         axes.plot(part["target_time"].to_numpy()[[0, -1]], [0, 0], color=INK, linewidth=0.5)
         for model, line in _differences(findings, part, models).cumsum().items():
             axes.plot(line.index.to_numpy(), line.to_numpy(), **styles[model])
     _finish(made)
     caption = sentences(
-        f"Each model's QLIKE minus that of {findings.benchmark_label} on {findings.asset_label(asset)}, "
-        "summed over time. A steady fall is a steady gain; a single step is one day's luck.",
+        f"Each model's {findings.loss_label} loss minus that of {findings.benchmark_label} on "
+        f"{findings.asset_label(asset)}, summed over time. A steady fall is a steady gain; "
+        "a single step is one day's luck.",
         _rest(findings, asset, models, slices),
     )
     return Drawing(f"cumulative_loss{suffix}", figure, caption)
@@ -146,10 +162,10 @@ def fluctuation(findings: Findings, asset: str, suffix: str, models: list[str], 
             axes.set_ylim(-3, 3)
     _finish(made)
     caption = sentences(
-        f"The Giacomini-Rossi fluctuation test on {findings.asset_label(asset)}: each model's QLIKE minus that of "
-        f"{findings.benchmark_label} in a moving window of 30% of the targets, standardised. A path that "
-        "falls below the lower line was ahead for a while; one that rises above the upper line was behind. A model "
-        "without a path has no test, and fluctuation.csv says why.",
+        f"The Giacomini-Rossi fluctuation test on {findings.asset_label(asset)}: each model's {findings.loss_label} "
+        f"loss minus that of {findings.benchmark_label} in a moving window of 30% of the targets, standardised. "
+        "A path that falls below the lower line was ahead for a while; one that rises above the upper line was behind. "
+        "A model without a path has too few targets, or the same losses as the benchmark.",
         _rest(findings, asset, models, slices),
     )
     return Drawing(f"fluctuation{suffix}", figure, caption)

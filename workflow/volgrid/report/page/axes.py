@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from volgrid.data.estimators import Estimator
 from volgrid.report.answer import Advice
 from volgrid.report.findings import Findings, select
-from volgrid.report.page.glossary import estimator_meaning, model_meaning
+from volgrid.report.page.glossary import model_meaning
 
 UNSCORED_COLOUR = "#888888"
 
@@ -39,7 +39,7 @@ def axes_of(findings: Findings, estimators: Mapping[str, Estimator]) -> Axes:
     horizons = sorted({*findings.horizons, *outlook["horizon"]})
     return Axes(
         _assets(findings),
-        [Choice(e, label(e), estimator_meaning(estimators[e])) for e in dict.fromkeys([*ranked, *estimators])],
+        [Choice(e, label(e), f"{estimators[e].meaning.text}.") for e in dict.fromkeys([*ranked, *estimators])],
         [Choice(str(h), findings.span(h), is_compared=h in findings.horizons) for h in horizons],
         [
             Choice(m, label(m), model_meaning(m, findings.models.get(m)), findings.colours.get(m, UNSCORED_COLOUR))

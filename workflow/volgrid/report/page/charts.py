@@ -10,7 +10,7 @@ import pandas as pd
 from volgrid.arrays import Floats, Ints
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.decisions import BUY_AND_HOLD
-from volgrid.qlike import qlike
+from volgrid.evaluation.loss_choice import loss_of
 from volgrid.report.findings import Findings
 
 # One model's forecasts, by asset, estimator, horizon and model. None if it failed.
@@ -84,8 +84,11 @@ def _forecast_charts(findings: Findings, asset: str, cells: dict[str, Columns]) 
     outcome = {OUTCOME: findings.annual_percent(asset, realized)}
     yield "forecasts", Chart(times, lines, _decimals(lines[findings.benchmark], 3), outcome, scored_from=scored_from)
 
-    losses = {model: qlike(realized, values, np.asarray(base["stand_in"])) for model, values in forecasts.items()}
-    gaps = {model: loss - losses[findings.benchmark] for model, loss in losses.items() if model != findings.benchmark}
+    loss = loss_of(findings.scoring.loss).of
+    losses = {model: loss(realized, values, np.asarray(base["stand_in"])) for model, values in forecasts.items()}
+    base_loss = losses.pop(findings.benchmark)
+    unit = 1 if findings.scoring.loss == "qlike" else base_loss.mean()
+    gaps = {model: (own - base_loss) / unit for model, own in losses.items()}
     sums = {model: np.where(np.isnan(gap), np.nan, np.nancumsum(gap)) for model, gap in gaps.items()}
     if sums:
         decimals = _decimals(np.concatenate(list(sums.values())), 3)

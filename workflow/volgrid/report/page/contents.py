@@ -54,7 +54,7 @@ def _overview(findings: Findings, assets: list[str], estimators: list[str]) -> p
     table = pd.MultiIndex.from_product([assets, estimators, horizons], names=SLICE).to_frame(index=False)
     forecast = ["model", "origin", "volatility", "low", "high", "level", "var", "es", "warnings"]
     table = table.merge(quoted[[*SLICE, *forecast]], how="left")
-    table = table.merge(findings.tables["losses"][[*SLICE, "model", "qlike_ratio"]], how="left")
+    table = table.merge(findings.tables["losses"][[*SLICE, "model", "loss_ratio"]], how="left")
     table = table.merge(findings.tables["winners"][[*SLICE, "best"]], how="left")
     counts = quoted_backtests(findings).groupby(SLICE)["failed"].agg(["sum", "size"])
     results = {key: f"fails {bad} of {n}" if bad else f"passes {n} of {n}" for key, bad, n in counts.itertuples()}
@@ -94,5 +94,5 @@ def _regime_ratios(findings: Findings) -> Iterator[pd.DataFrame]:
     for (estimator, horizon), board in findings.tables["rankings"].groupby(["estimator", "horizon"], sort=False):
         rows = ranked_rows(select(findings.tables["regimes"], estimator=estimator, horizon=horizon), board)
         ratios = regime_ratios(rows, findings.benchmark).rename_axis(index="model", columns="regime")
-        long = ratios.melt(ignore_index=False, value_name="qlike_ratio").reset_index()
+        long = ratios.melt(ignore_index=False, value_name="loss_ratio").reset_index()
         yield long.assign(estimator=estimator, horizon=horizon)

@@ -1,8 +1,5 @@
 """What the page says of its terms, models and estimators."""
 
-import re
-
-from volgrid.data.estimators import Estimator
 from volgrid.engine.entrants import Entrant
 from volgrid.models.registry import KINDS
 
@@ -15,7 +12,8 @@ TERMS = {
     "Out of sample": "Made from earlier data alone, as it would have been at the time. Every forecast here is.",
     "Scored period": "The part of the out-of-sample period that the losses, rankings and backtests use.",
     "Loss (QLIKE)": "The error of a variance forecast f of the outcome y: y/f − ln(y/f) − 1. It is zero for a perfect "
-    "forecast, and punishes one that is too low more than one that is too high.",
+    "forecast, and punishes one that is too low more than one that is too high. It ranks the models "
+    "unless the verdict names another loss.",
     "Benchmark": "The standard model that the others are measured against.",
     "Loss ratio": "A model's loss divided by the benchmark's. 0.95 is 5% better, and 1.05 is 5% worse.",
     "Clear winner": "A model that the tests separate from every other, allowing for the number of models tried.",
@@ -38,21 +36,6 @@ MODEL_TERMS = (
     "least squares. GARCH updates the variance with each squared return. A shrunken regression has its coefficients "
     "pulled towards a simple model's. A log model is corrected so that it forecasts the mean and not the median."
 )
-ESTIMATORS = {
-    "close": "the squared return from close to close",
-    "parkinson": "the variance implied by the range from low to high",
-    "garman_klass": "the variance implied by the open, high, low and close",
-    "rogers_satchell": "the variance implied by the open, high, low and close, whatever the trend",
-    "yang_zhang": "the variance of the overnight and the daytime moves together",
-    "realized": "the variance realized within each period, such as the sum of its squared intraday returns",
-}
-
-
-def estimator_meaning(estimator: Estimator) -> str:
-    rolling = f", over a rolling window of {estimator.window} periods" if estimator.overlaps else ""
-    if estimator.measure != "realized":
-        return f"the realized measure {estimator.measure}{rolling}."
-    return f"{ESTIMATORS.get(estimator.kind, f'the estimator {estimator.kind}')}{rolling}."
 
 
 def model_meaning(name: str, entrant: Entrant | None) -> str:
@@ -63,8 +46,7 @@ def model_meaning(name: str, entrant: Entrant | None) -> str:
         return "At each refit, the candidate whose earlier forecasts had the lowest loss. Data lists its choices."
     if entrant.kind not in KINDS:
         return "A model supplied by the study's author."
-    line = (KINDS[entrant.kind].__doc__ or "").strip().partition("\n")[0].replace("`", "")
-    # Which model is the benchmark, and which is recommended, depends on the study.
-    line = re.sub(r"^The (benchmark|recommended [^:]*): ", "", line)
+    own = entrant.specification
+    line = own.description.replace("`", "") + "".join(f" See {work.citation}." for work in own.references)
     kind = "" if name == entrant.kind else f" Its kind is {entrant.kind}, with the settings under Data."
-    return line[:1].upper() + line[1:] + kind
+    return line + kind

@@ -22,6 +22,7 @@ class Heading:
 
 
 KEYS = ("asset", "portfolio", "estimator", "horizon", "model")
+RANKINGS = ("rankings", "other_rankings", "outlook_rankings", "leaderboard", "robustness")
 LOW = Heading("95% low", "ratio", "With the next column, the ratio's 95% interval, taken alone.")
 HIGH = Heading("95% high", "ratio")
 COLUMNS = {
@@ -48,12 +49,13 @@ COLUMNS = {
     "recommended": Heading("Quoted", "flag", "Whether this is the model that the summary recommends."),
     "backtest": Heading("Backtests", "text", "Of the quoted model's VaR and ES at this horizon, one for each level."),
     "best": Heading("Lowest loss", "model", "The leader on this asset alone. Its lead may be chance."),
-    "overview.qlike_ratio": Heading("Loss ratio", "ratio", "The quoted model's loss over the benchmark's."),
+    "overview.loss_ratio": Heading("Loss ratio", "ratio", "The quoted model's loss over the benchmark's."),
     # Rankings
     **{name: Heading(loss.label, "number", loss.meaning) for name, loss in LOSSES.items()},
-    "qlike_ratio": Heading("Loss ratio", "ratio", "The QLIKE loss over the benchmark's. Under 1 is better."),
-    **{f"{table}.low": LOW for table in ("rankings", "outlook_rankings", "leaderboard", "robustness")},
-    **{f"{table}.high": HIGH for table in ("rankings", "outlook_rankings", "leaderboard", "robustness")},
+    "loss_ratio": Heading("Loss ratio", "ratio", "The loss over the benchmark's. Under 1 is better."),
+    "qlike_ratio": Heading("QLIKE ratio", "ratio"),
+    **{f"{table}.low": LOW for table in RANKINGS},
+    **{f"{table}.high": HIGH for table in RANKINGS},
     "versus_benchmark": Heading(
         "Against the benchmark", "text", "Allows for the number of models, so it is stricter than the interval."
     ),
@@ -79,6 +81,12 @@ COLUMNS = {
     "critical_value": Heading("Critical value", "statistic"),
     "lowest": Heading("Lowest", "statistic", "Below minus the critical value, the model was ahead for a while."),
     "highest": Heading("Highest", "statistic", "Above the critical value, it was behind for a while."),
+    "reality_check_p": Heading("Reality check p", "p", "White's test, which a poor and erratic model can blunt."),
+    "uniform_p": Heading("At every horizon, p", "p"),
+    "average_p": Heading("On average, p", "p"),
+    "hit_rate": Heading("Right direction", "percent"),
+    "chance_rate": Heading("By chance", "percent", "Of forecasts that rise as often, but at random."),
+    "benchmark_p": Heading("Against the benchmark, p", "p", "Tests whether the two are right equally often."),
     "small": Heading("Small model", "model"),
     "large": Heading("Large model", "model"),
     # Risk
@@ -88,6 +96,7 @@ COLUMNS = {
     "independence_p": Heading("Bunching p", "p", "Tests whether one excess makes the next likelier."),
     "christoffersen_p": Heading("Christoffersen p", "backtest", "Tests the share and the bunching together."),
     "es_p": Heading("ES p", "backtest", "Tests whether losses go as far beyond VaR as they should."),
+    "dq_p": Heading("DQ p", "p", "The dynamic quantile test: small if earlier excesses or the VaR predict an excess."),
     "traffic_light": Heading("Basel zone", "text", "The banking rules' colour for the last 250 periods."),
     "fz_loss": Heading("FZ loss", "ratio", "The Fissler-Ziegel score of VaR and ES together. Lower is better."),
     "fz_p": Heading("FZ p", "p", "Tests that score against the benchmark's."),

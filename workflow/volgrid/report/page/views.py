@@ -9,7 +9,13 @@ import pandas as pd
 
 from volgrid.evaluation.losses import SHOWN_LOSSES
 from volgrid.evaluation.regimes import RECENT_PERIODS, TURBULENT_QUANTILE
-from volgrid.report.captions import calibration_form, conditional_form, confidence_set_form
+from volgrid.report.captions import (
+    calibration_form,
+    conditional_form,
+    confidence_set_form,
+    direction_form,
+    horizons_form,
+)
 from volgrid.report.findings import Findings
 from volgrid.wording import level_name
 
@@ -63,11 +69,11 @@ NO_BACKTEST = "This asset has no backtest under this estimator."
 LONGER = "The same tests with the forecasts from before the scored period too, which makes them stronger."
 APART = " Over several periods the windows overlap, which the tests allow for."
 FORECAST = ("volatility", "low", "high", "var", "es")
-RANKED = ("model", "qlike_ratio", "low", "high", "versus_benchmark", "separated_from_best", "floored")
+RANKED = ("model", "loss_ratio", "low", "high", "versus_benchmark", "separated_from_best", "floored")
 BACKTEST = (
     *("model", "horizon", "level", "n", "left_out", "violations", "violation_rate"),
     *("kupiec_p", "christoffersen_p", "es_p"),
-    *("independence_p", "traffic_light", "fz_loss", "fz_p"),
+    *("independence_p", "dq_p", "traffic_light", "fz_loss", "fz_p"),
 )
 REGIMES = (
     "Loss ratios over all out-of-sample forecasts, also those before the scored period. A star marks the lowest, which "
@@ -147,7 +153,7 @@ def _summary(findings: Findings) -> list[PagePanel]:
 
 def _assets(findings: Findings) -> list[PagePanel]:
     caption = "Press a heading to sort, or a name to open that asset. Volatility is in percent a year."
-    columns = ("asset", *FORECAST, "backtest", "model", "qlike_ratio", "best", "origin", "warnings")
+    columns = ("asset", *FORECAST, "backtest", "model", "loss_ratio", "best", "origin", "warnings")
     caption += _var_meaning(findings)
     return [PagePanel("table", "overview", RANKING, "Every asset now", caption, columns, rows=50, searchable=True)]
 
@@ -174,6 +180,7 @@ def _ranking(findings: Findings) -> list[PagePanel]:
         PagePanel("intervals", "rankings", RANKING, "Loss against the benchmark", ratios, empty=unranked),
         PagePanel("table", "rankings", RANKING, "The ranking", columns=RANKED, rows=100),
         PagePanel("table", "outlook_rankings", RANKING, "Over the whole horizon", quoted, RANKED, rows=100),
+        PagePanel("table", "other_rankings", RANKING, "Under other losses", columns=("loss", *RANKED), rows=100),
         PagePanel("regimes", "regime_ratios", RANKING, "By regime", REGIMES),
         PagePanel("table", "robustness", RANKING, "Under other settings", variants, ("variant", *RANKED, "assets")),
         PagePanel("text", "leaderboard", STUDY, "All horizons together", pooled),
@@ -190,14 +197,14 @@ def _forecasts(findings: Findings) -> list[PagePanel]:
         "to show or hide a model."
     )
     paths = "The forecast of volatility from now up to each horizon. A rising line expects volatility to climb."
-    losses = ("model", "qlike_ratio", *SHOWN_LOSSES, "n", "left_out", "floored")
+    losses = ("model", "loss_ratio", *SHOWN_LOSSES, "n", "left_out", "floored")
     figures = ("volatility", "low", "high", "level", "var", "es", "var_money", "es_money")
     quoted, each = ("model", *figures, "origin"), ("model", "recommended", *figures)
     unit, tested = "Volatility (% a year)", " Each p-value tests the model against the benchmark, taken alone."
     return [
         PagePanel("table", "outlook", SLICE, "The forecast now", now, quoted, only="recommended", empty="No forecast."),
         PagePanel("lines", "forecasts", SLICE, "Past forecasts and what happened", past, unit=unit, empty=NOT_SCORED),
-        PagePanel("table", "losses", SLICE, "Accuracy in the scored period", "", losses, sort="qlike_ratio"),
+        PagePanel("table", "losses", SLICE, "Accuracy in the scored period", "", losses, sort="loss_ratio"),
         PagePanel("regimes", "regimes", SLICE, "By regime", REGIMES + tested),
         PagePanel("lines", "paths", SERIES, "The path from here", paths, unit=unit, aside=ALL_HORIZONS),
         PagePanel("table", "outlook", SLICE, "Every model's forecast now", columns=each, sort="level", rows=12),
@@ -215,6 +222,12 @@ def _tests(findings: Findings) -> list[PagePanel]:
         "mcs": "The model confidence set drops the worst model until the rest cannot be told apart. A model with a "
         f"p-value under {findings.scoring.mcs_size:g} is out. This is less cautious than the study's verdict. "
         f"Method: {confidence_set_form(findings)}.",
+        "spa": "Hansen's test of superior predictive ability. A small p-value says that some model beats the "
+        "benchmark, allowing for the number tried. It shares the confidence set's method.",
+        "multi_horizon": "Quaedvlieg's tests. A small p-value says that the model beats the benchmark. "
+        + horizons_form(findings),
+        "direction": "How often a forecast says rightly whether the variance will be above its last value. A noisy "
+        f"estimator makes that easy, so compare with the benchmark. {direction_form(findings)}",
         "calibration": "The Mincer-Zarnowitz regression of outcome on forecast. An unbiased model has intercept 0 and "
         f"slope 1, and a small p-value rejects that. {calibration_form(findings)}",
         "conditional": "The Giacomini-White test. A small p-value says that the model and the benchmark differ on "
@@ -224,12 +237,17 @@ def _tests(findings: Findings) -> list[PagePanel]:
         "nested": "The Clark-West test, for a model that contains a smaller one. A small p-value says that the extra "
         "terms carry information, but not that the large model forecasts better.",
     }
-    unit = "Summed loss difference"
+    unit = "Summed loss difference" + " (in mean losses)" * (findings.scoring.loss != "qlike")
+    superior = ("loss", "p_value", "reality_check_p", "note")
+    over_horizons = ("model", "loss", "uniform_p", "average_p", "note")
     return [
         PagePanel("table", "winners", SLICE, "Who leads on this asset?", captions["winners"], empty=NOT_SCORED),
         PagePanel("lines", "cumulative", SLICE, "When was the lead earned?", captions["cumulative"], unit=unit),
         PagePanel("pairs", "dm", SLICE, "Do these two models differ?", captions["dm"]),
         PagePanel("table", "mcs", SLICE, "Which models might be the best?", captions["mcs"]),
+        PagePanel("table", "spa", SLICE, "Does any model beat the benchmark?", captions["spa"], superior),
+        PagePanel("table", "multi_horizon", SERIES, "Over all horizons", captions["multi_horizon"], over_horizons),
+        PagePanel("table", "direction", SLICE, "Is the direction right?", captions["direction"]),
         PagePanel("table", "calibration", SLICE, "Are the forecasts too high or too low?", captions["calibration"]),
         PagePanel("table", "conditional", SLICE, "Could the better one be told in advance?", captions["conditional"]),
         PagePanel("table", "fluctuation", SLICE, "Was a model ahead only for a while?", captions["fluctuation"]),
@@ -288,7 +306,7 @@ def _portfolios(findings: Findings) -> list[PagePanel]:
     method, money = ("portfolio", "model", "correlation"), ("var_money", "es_money")
     forecast = (*method, "volatility", "low", "high", "level", "var", "es", "capital", *money, "origin")
     positions = ("asset", "portfolio", "weight", "position", "volatility", "var", "es", *money)
-    tested = (*method, *BACKTEST[1:-4], "traffic_light", "fz_p")
+    tested = (*method, *BACKTEST[1:-5], "traffic_light", "fz_p")
     losses = (*method, "horizon", "n", "qlike", "ratio", "dm", "dm_p")
     calmness = (*method, "n", "realized_volatility", "ratio", "turnover", "dm", "dm_p")
     risk = PagePanel("table", "portfolio_risk", ESTIMATOR, "Backtests", backtests, tested, rows=18, aside=ALL_HORIZONS)

@@ -7,11 +7,13 @@ import pandas as pd
 import yaml
 
 from volgrid.models.information import CHOSEN_BY
-from volgrid.report.captions import not_shown
+from volgrid.report.captions import named, not_shown
 from volgrid.report.findings import Findings, select
+from volgrid.report.latex import Markup, latex_text, markup
 from volgrid.report.paper.spelling import STARS, fixed, p_value, significant, stars
+from volgrid.report.paper.symbols import symbol
 from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
-from volgrid.wording import counted, listing, sentences
+from volgrid.wording import counted, sentences
 
 SCALES = {"return": 100, "variance": 1e4, "log_variance": 1}
 IN_UNITS = {"mean": "Mean", "sd": "SD", "min": "Min", "max": "Max"}
@@ -70,7 +72,7 @@ def specifications(findings: Findings) -> PaperTable:
         rows.append(Row(label, cells))
         for remark in filter(None, [_other_settings(row), row.note]):
             models_by_remark.setdefault(remark, []).append(label)
-    notes = [f"{listing(models, len(models))}: {remark}" for remark, models in models_by_remark.items()]
+    notes = [f"{named(models)}: {remark}" for remark, models in models_by_remark.items()]
     columns = sorted(dict.fromkeys(column for row in rows for column in row.cells), key=lambda column: not column.group)
     method = (
         "Variance is the estimator's own past. Refits gives the periods between them, which some models lengthen in a "
@@ -95,22 +97,35 @@ def coefficients(findings: Findings, asset: str) -> Iterator[PaperTable]:
     columns, panels = {model: Column("", findings.label(model)) for model in findings.models}, []
     for estimator, part in table.groupby("estimator", sort=False):
         rows = []
-        for parameter, own in part.groupby("parameter", sort=False):
+        for sign, own in part.groupby(part["parameter"].map(lambda name: symbol(name)[0]), sort=False):
             entries = {columns[row.model]: row for row in own.itertuples()}
-            rows.append(
-                Row(parameter, {c: Cell(significant(r.estimate), stars(r.p_value)) for c, r in entries.items()})
-            )
-            rows.append(Row("", {c: _error(r.standard_error) for c, r in entries.items()}))
+            estimates = {c: Cell(significant(r.estimate), stars(r.p_value)) for c, r in entries.items()}
+            rows += [Row(Markup(sign), estimates), Row("", {c: _error(r.standard_error) for c, r in entries.items()})]
         rows.append(Row("Periods", {columns[row.model]: Cell(f"{row.n:.0f}") for row in part.itertuples()}))
         panels.append(TablePanel(findings.label(estimator), rows))
-    notes = sentences(
-        "Each model's one-step equation, fitted on the whole series; no forecast uses these estimates. Robust standard "
-        "errors are in parentheses. Stars are from a two-sided test that the coefficient is zero:",
+    notes = markup(
+        "Each model's one-step equation, fitted on the whole series of raw log returns; no forecast uses these "
+        "estimates. In parentheses are Newey-West standard errors for a HAR, and Bollerslev-Wooldridge errors "
+        "otherwise. Stars are from a two-sided test that the coefficient is zero:",
         STARS,
+        _notation(findings, table),
         "Models that report no coefficients have no column." if table["model"].nunique() < len(columns) else "",
     )
     caption = f"Coefficients: {findings.asset_label(asset)}"
     yield PaperTable(f"coefficients_{asset}", caption, list(columns.values()), panels, notes, "Parameter")
+
+
+def _notation(findings: Findings, table: pd.DataFrame) -> Markup:
+    meanings = list(dict.fromkeys(filter(None, (symbol(name)[1] for name in table["parameter"].unique()))))
+    formulas = {model: findings.models[model].specification.formula for model in table["model"].unique()}
+    equations = [
+        f"{latex_text(findings.label(model))} has ${formula}$." for model, formula in formulas.items() if formula
+    ]
+    letters = (
+        r"Here $y_t$ is the estimator, $h_t$ the variance of the return $r_t$, $e_t = r_t - \mu$, "
+        r"$z_t = e_t / \sqrt{h_t}$, and $L$ the lag operator."
+    )
+    return Markup(sentences(*equations, letters * bool(equations), f"{'; '.join(meanings)}." * bool(meanings)))
 
 
 def _error(value: float) -> Cell:

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from volgrid.evaluation.explain import both_orders
+from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.losses import LOSS_NAMES, LOSSES, SHOWN_LOSSES
 from volgrid.report.captions import not_shown, replaced, spread
 from volgrid.report.findings import Findings, select
@@ -39,8 +40,8 @@ UNADJUSTED = "They are not adjusted for the number of comparisons, so they are l
 def tables(findings: Findings, asset: str) -> Iterator[PaperTable]:
     yield losses(findings, asset)
     if len(findings.models) > 1:
-        yield from (ratios(findings, asset, loss) for loss in findings.scoring.test_losses)
-        yield from (dm_matrices(findings, asset, loss) for loss in findings.scoring.test_losses)
+        yield from (ratios(findings, asset, loss) for loss in findings.scoring.tested)
+        yield from (dm_matrices(findings, asset, loss) for loss in findings.scoring.tested)
         yield regimes(findings, asset)
 
 
@@ -79,14 +80,14 @@ def ratios(findings: Findings, asset: str, loss: str) -> PaperTable:
         return Cell(fixed(row.ratio), stars(row.p_value) + "†" * row.inside, row.best)
 
     rows = slice_rows(findings, with_best(table.assign(ratio=table[loss] / table["base"]), loss, RANKING), cell)
-    name, benchmark = LOSS_NAMES[loss], findings.benchmark_label
+    name, benchmark = f"{loss_label(loss)} loss", findings.benchmark_label
     notes = sentences(
         f"Each model's {name} over that of {benchmark}, with the lowest in bold. Stars are from the "
         f"{dm_name(findings)} against {benchmark}:",
         STARS,
         UNADJUSTED,
-        f"† marks the {confidence_set(findings)} under {name}.",
-        "Some of the tests are undefined; dm.csv says why." if tests["p_value"].isna().any() else "",
+        f"† marks the {confidence_set(findings)} under that loss.",
+        "Some of the tests are undefined, and give no star." if tests["p_value"].isna().any() else "",
         target_note(findings),
         sample_note(findings, asset),
         replaced(findings, select(findings.tables["losses"], asset=asset)),
@@ -108,14 +109,14 @@ def dm_matrices(findings: Findings, asset: str, loss: str) -> PaperTable:
         rows = [Row(f"({numbers[model]}) {findings.label(model)}", own) for model, own in cells.items()]
         panels.append(TablePanel(f"{findings.label(estimator)}, h = {horizon}", rows))
     notes = sentences(
-        f"Statistics of the {dm_name(findings)} of equal {LOSS_NAMES[loss]}. A negative one means that the row's model "
-        "has a lower loss than the column's.",
+        f"Statistics of the {dm_name(findings)} of equal {loss_label(loss)} loss. A negative one means that the "
+        "row's model has a lower loss than the column's.",
         STARS,
         UNADJUSTED,
         UNDEFINED if tests["statistic"].isna().any() else "",
         not_shown(findings, horizons=horizons),
     )
-    title = f"Diebold-Mariano tests under {LOSS_NAMES[loss]}"
+    title = f"Diebold-Mariano tests under the {loss_label(loss)} loss"
     return asset_table(findings, asset, f"dm_{loss}", title, list(columns.values())[:-1], panels, notes)
 
 
@@ -124,21 +125,21 @@ def regimes(findings: Findings, asset: str) -> PaperTable:
     reached = table[table["horizon"].isin(horizons) & (table.groupby("regime")["n"].transform("max") > 0)]
 
     def cells(row: Any) -> dict[Column, Cell]:
-        return {horizon_column(row.regime, row.horizon): Cell(fixed(row.qlike_ratio), stars(row.p_value), row.best)}
+        return {horizon_column(row.regime, row.horizon): Cell(fixed(row.loss_ratio), stars(row.p_value), row.best)}
 
     panels = []
-    for estimator, part in with_best(reached, "qlike_ratio", [*RANKING, "regime"]).groupby("estimator", sort=False):
+    for estimator, part in with_best(reached, "loss_ratio", [*RANKING, "regime"]).groupby("estimator", sort=False):
         counts = select(part, model=findings.benchmark).itertuples()
         targets = Row("Targets", {horizon_column(row.regime, row.horizon): Cell(str(row.n)) for row in counts})
         panels.append(TablePanel(findings.label(estimator), [*model_rows(findings, part, cells), targets]))
     benchmark = findings.benchmark_label
     notes = sentences(
-        f"Each model's QLIKE over that of {benchmark}, with the lowest in bold. Stars are from the {dm_name(findings)} "
-        "within the regime, with no adjustment for the number of models or regimes:",
+        f"Each model's {findings.loss_label} loss over that of {benchmark}, with the lowest in bold. Stars are from "
+        f"the {dm_name(findings)} within the regime, with no adjustment for the number of models or regimes:",
         STARS,
         regime_note(findings),
         "A regime without forecasts is left out." if reached["regime"].nunique() < table["regime"].nunique() else "",
         not_shown(findings, horizons=horizons),
     )
     columns = [horizon_column(regime, horizon) for regime in table["regime"].unique() for horizon in horizons]
-    return asset_table(findings, asset, "regimes", "QLIKE ratios by regime", columns, panels, notes)
+    return asset_table(findings, asset, "regimes", f"{findings.loss_label} ratios by regime", columns, panels, notes)

@@ -8,7 +8,7 @@ import pandas as pd
 from volgrid.evaluation.decisions import BUY_AND_HOLD
 from volgrid.evaluation.pair_tests import SIZE
 from volgrid.evaluation.ranking import like_with_like
-from volgrid.report.captions import not_shown
+from volgrid.report.captions import not_shown, quantile_form
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper.spelling import (
     STARS,
@@ -25,11 +25,7 @@ from volgrid.report.paper.spelling import (
 from volgrid.report.paper.typesetting import Cell, Column, PaperTable, TablePanel
 from volgrid.wording import counted, sentences
 
-TESTS = {"kupiec_p": "UC", "christoffersen_p": "CC", "es_p": "ES"}
-TEST_NAMES = (
-    "UC is Kupiec's test of that rate, CC Christoffersen's of the rate and independence together, and ES Du and "
-    "Escanciano's of the expected shortfall. Beyond one period, the statistics allow for the overlap of returns."
-)
+TESTS = {"kupiec_p": "UC", "christoffersen_p": "CC", "dq_p": "DQ", "es_p": "ES"}
 TARGETING = [
     Column("", h) for h in ("Return (%)", "Volatility (%)", "Sharpe ratio", "Drawdown (%)", "Turnover", "Fee (bp)")
 ]
@@ -56,6 +52,15 @@ def _made(findings: Findings, name: str, **keys: str) -> pd.DataFrame:
     return table if (table["n"] > 0).any() else table.iloc[:0]
 
 
+def _test_names(findings: Findings) -> str:
+    return (
+        "UC is Kupiec's test of that rate, CC Christoffersen's of the rate and independence together, and ES Du and "
+        "Escanciano's of the expected shortfall. Beyond one period, these allow for the overlap of returns. DQ is "
+        "Engle and Manganelli's test with four lags and the VaR, on returns that do not overlap. "
+        + quantile_form(findings)
+    )
+
+
 def _level_columns(level: float, last: list[str]) -> list[Column]:
     return [Column(f"{100 * level:.4g}% VaR", heading) for heading in ["Rate", *TESTS.values(), *last]]
 
@@ -77,8 +82,8 @@ def risk(findings: Findings, asset: str, table: pd.DataFrame) -> PaperTable:
     ]
     notes = sentences(
         f"Rate is the percentage of losses beyond the VaR, over at most {counted(table['n'].max(), 'origin')}. The "
-        "next three columns are p-values.",
-        TEST_NAMES,
+        "next four columns are p-values.",
+        _test_names(findings),
         f"FZ is the Fissler-Ziegel loss of VaR and ES together, with the lowest in bold. Its stars are from the "
         f"{dm_name(findings)} against {findings.benchmark_label}:",
         STARS,
@@ -106,7 +111,7 @@ def risk_summary(findings: Findings, table: pd.DataFrame) -> PaperTable:
     notes = sentences(
         "Rate is the percentage of losses beyond the VaR, as a mean over assets. The other columns count the assets on "
         "which a test rejects at the 5% level.",
-        TEST_NAMES,
+        _test_names(findings),
         _scope(findings, used),
     )
     columns = [column for level in findings.scoring.risk.levels for column in _level_columns(level, [])]

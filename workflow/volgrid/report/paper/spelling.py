@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from volgrid.report.captions import confidence_set_form, failed_on
+from volgrid.report.captions import confidence_set_form, dm_variance, failed_on
 from volgrid.report.findings import Findings
 from volgrid.report.latex import Markup
 from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
 from volgrid.wording import sentences
 
 STARS = "*, ** and *** mark p-values below 0.10, 0.05 and 0.01."
-UNDEFINED = "A dash is undefined; the note in the CSV table says why."
+UNDEFINED = "A dash marks a result that is undefined, as when there are too few targets or two models do not differ."
 
 
 def fixed(value: float, decimals: int = 3) -> str:
@@ -32,8 +32,8 @@ def significant(value: float) -> str:
     return f"{value:#.3g}" if abs(value) >= 1e-3 else f"{value:.2e}"
 
 
-def p_value(p: float) -> Cell:
-    return Cell("<0.001" if p < 0.001 else fixed(p))
+def p_value(p: float, decimals: int = 3) -> Cell:
+    return Cell(f"<{10.0**-decimals:g}" if p < 10.0**-decimals else fixed(p, decimals))
 
 
 def stars(p: float) -> str:
@@ -108,5 +108,4 @@ def asset_table(
 
 
 def dm_name(findings: Findings) -> str:
-    classic = findings.scoring.dm_test == "classic"
-    return f"two-sided Diebold-Mariano test ({'Bartlett' if classic else 'equal-weighted cosine'} long-run variance)"
+    return f"two-sided Diebold-Mariano test ({dm_variance(findings)})"

@@ -11,19 +11,24 @@ from volgrid.report.latex import Markup, latex_number, latex_text
 
 # In points, for 8 pt type on a line of 6.5 inches.
 LINE_WIDTH, LETTER, CAPITAL, MARK, PADDING = 465, 4.3, 6.6, 3.8, 5
+ASIDE, BRACKETS = 3.8, 7
 # 7 pt type is this much narrower.
-SMALLER = 0.94
+SMALLER = 0.95
 LINES_IN_A_FLOAT, ROWS_KEPT_TOGETHER = 50, 30
 MISSING = "--"
 
 
 class Cell(NamedTuple):
-    """`text` is a formatted number, or words if `is_text`. `marks` are stars and daggers."""
+    """`text` is a formatted number, or words if `is_text`. `marks` are stars and daggers.
+
+    `aside` is a count or a rank, which follows in parentheses.
+    """
 
     text: str
     marks: str = ""
     bold: bool = False
     is_text: bool = False
+    aside: str = ""
 
 
 class Column(NamedTuple):
@@ -70,7 +75,9 @@ class PaperTable:
         return [row.cells[column] for row in self.rows if column in row.cells]
 
     def _marks_width(self, column: Column) -> float:
-        return MARK * max(len(cell.marks) for cell in self._cells(column))
+        """With the asides, which also hang to the right of the aligned numbers."""
+        cells = self._cells(column)
+        return max(MARK * len(cell.marks) + (ASIDE * len(cell.aside) + BRACKETS) * bool(cell.aside) for cell in cells)
 
     @cached_property
     def _column_widths(self) -> dict[Column, float]:
@@ -156,7 +163,8 @@ def _line(cells: list[str]) -> str:
 def _latex_cell(cell: Cell) -> str:
     text = latex_text(cell.text) if cell.is_text else latex_number(cell.text, cell.bold)
     marks = cell.marks.replace("†", r"\dagger")
-    return (text or MISSING) + (rf"\rlap{{$^{{{marks}}}$}}" if marks else "")
+    hanging = f"$^{{{marks}}}$" * bool(marks) + rf"\,\scriptsize({cell.aside})" * bool(cell.aside)
+    return (text or MISSING) + (rf"\rlap{{{hanging}}}" if hanging else "")
 
 
 def _groups(columns: list[Column]) -> list[list[Column]]:

@@ -36,13 +36,13 @@ function drawRegimes(box, panel, selection, rows) {
     const header = addHeader(head, "col", name, "number");
     add(header, "small", study.regimes[name]);
     if ("n" in own[0]) add(header, "small", `${fixed(0)(Math.max(...own.map((row) => row.n)))} forecasts`);
-    return { own, lowest: Math.min(...own.map((row) => row.qlike_ratio ?? Infinity)) };
+    return { own, lowest: Math.min(...own.map((row) => row.loss_ratio ?? Infinity)) };
   });
   for (const model of distinct(rows, "model")) {
     const line = add(body, "tr");
     addModel(addHeader(line, "row"), model);
     for (const { own, lowest } of regimes) {
-      const { qlike_ratio: ratio = null, p_value: p = null } = own.find((row) => row.model === model) ?? {};
+      const { loss_ratio: ratio = null, p_value: p = null } = own.find((row) => row.model === model) ?? {};
       const cell = add(line, "td", "", ratio === lowest ? "number good" : "number");
       if (ratio !== null) cell.append((ratio === lowest ? "★ " : "") + ratio.toFixed(3));
       if (p !== null) add(cell, "small", `p ${pValue(p)}`);

@@ -8,14 +8,14 @@ function drawIntervals(box, panel, selection, rows) {
   function trace(row, place, look) {
     const color = colourOf(row.model, look);
     const interval = row.low === null ? "" : ` (${row.low.toFixed(3)} to ${row.high.toFixed(3)})`;
-    const reach = { array: [row.high - row.qlike_ratio], arrayminus: [row.qlike_ratio - row.low] };
+    const reach = { array: [row.high - row.loss_ratio], arrayminus: [row.loss_ratio - row.low] };
     return {
-      x: [row.qlike_ratio],
+      x: [row.loss_ratio],
       y: [place],
       mode: "markers",
       marker: { color, size: 9 },
       error_x: { ...reach, visible: row.low !== null, symmetric: false, color, width: 0 },
-      text: [`${plotlyText(label("model", row.model))}: ${row.qlike_ratio.toFixed(3)}${interval}`],
+      text: [`${plotlyText(label("model", row.model))}: ${row.loss_ratio.toFixed(3)}${interval}`],
       hoverinfo: "text",
       showlegend: false,
     };
@@ -24,8 +24,8 @@ function drawIntervals(box, panel, selection, rows) {
   function figure(look) {
     const layout = baseLayout(box, look, 80 + 24 * rows.length);
     // One very poor model would squeeze all the others into a point.
-    const near = rows.filter((row) => row.qlike_ratio <= 2);
-    const ends = near.flatMap((row) => [row.low ?? row.qlike_ratio, row.high ?? row.qlike_ratio]);
+    const near = rows.filter((row) => row.loss_ratio <= 2);
+    const ends = near.flatMap((row) => [row.low ?? row.loss_ratio, row.high ?? row.loss_ratio]);
     const [low, high] = [Math.min(...ends), Math.max(...ends)];
     const room = 0.05 * (high - low) || 0.05;
     const title = { text: "Loss ratio (lower is better)" };
@@ -37,7 +37,7 @@ function drawIntervals(box, panel, selection, rows) {
     layout.shapes = [{ type: "line", x0: 1, x1: 1, yref: "paper", y0: 0, y1: 1, line }];
     const edge = { xref: "paper", x: 1, xanchor: "right", showarrow: false, bgcolor: look.paper };
     layout.annotations = rows.flatMap((row, y) =>
-      near.includes(row) ? [] : [{ ...edge, y, text: `${row.qlike_ratio.toFixed(3)} →` }],
+      near.includes(row) ? [] : [{ ...edge, y, text: `${row.loss_ratio.toFixed(3)} →` }],
     );
     return { data: rows.map((row, place) => trace(row, place, look)), layout };
   }

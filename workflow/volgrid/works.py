@@ -1,0 +1,49 @@
+"""A published work. Each is declared once, beside the model, estimator or test that comes from it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from volgrid.settings import usable_name
+from volgrid.wording import listing
+
+
+@dataclass(frozen=True)
+class Work:
+    """`authors` are written as in "Newey, W. K. and West, K. D.". `source` is the journal or book that holds it."""
+
+    authors: str
+    year: int
+    title: str
+    source: str
+    volume: int | None = None
+    pages: str = ""
+    kind: Literal["article", "book", "incollection", "inproceedings"] = "article"
+    publisher: str = ""
+
+    @property
+    def names(self) -> str:
+        surnames = [author.partition(",")[0] for author in self.authors.split(" and ")]
+        return listing(surnames) if len(surnames) < 4 else f"{surnames[0]} et al."
+
+    @property
+    def citation(self) -> str:
+        return f"{self.names} ({self.year})"
+
+    @property
+    def key(self) -> str:
+        return f"{usable_name(self.names).lower().replace('_', '-')}-{self.year}"
+
+    @property
+    def entry(self) -> str:
+        """As a list of references prints it."""
+        place = ", ".join(
+            filter(None, [f"{self.source} {self.volume or ''}".strip(), self.publisher, self.pages.replace("-", "–")])
+        )
+        title = self.title if self.title.endswith("?") else f"{self.title}."
+        return f"{listing(self.authors.split(' and '), None)} ({self.year}). {title} {place}."
+
+
+def in_order(works: Iterable[Work]) -> list[Work]:
+    """Each once, as a list of references has them."""
+    return sorted(set(works), key=lambda work: (work.authors.lower(), work.year))
