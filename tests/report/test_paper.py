@@ -53,6 +53,7 @@ def findings():
                 "picky": Picky(decay=0.8),
             },
             test_losses=["qlike", "mse"],
+            importance=["log_har"],
             risk={"levels": [0.05], "min_history": 100},
             variants=[{"name": "mean", "target": "mean"}],
             **SETTINGS,
@@ -209,6 +210,9 @@ def test_the_tables_over_assets_hold_the_ranked_assets_values(findings, paper):
     base = select(findings.tables["losses"], model="log_har").set_index(["asset", "horizon"])
     mse = (ratios["mse"] / base["mse"]).xs(5, level="horizon").prod() ** (1 / 3)
     assert value(printed(paper / "ratios_mse.tex")["ewma"][1]) == pytest.approx(mse, abs=6e-4)
+    shares = select(findings.tables["importance"], input="mean_5", horizon=1)["importance"]
+    cell = printed(paper / "importance.tex", "5-period mean")["log_har"][0]
+    assert (value(cell), aside(cell)) == (pytest.approx(100 * shares.mean(), abs=0.06), (shares > 0).sum())
     for name, column, scale in [("calibration", "slope", 1), ("direction", "hit_rate", 100)]:
         own = select(findings.tables[name], model="ewma", horizon=5).query("asset != 'C'")
         cell = printed(paper / f"{name}.tex")["ewma"][1]
@@ -328,7 +332,7 @@ def test_the_paper_compiles_with_hostile_labels(findings, tmp_path, monkeypatch)
     monkeypatch.setattr(typesetting, "LINES_IN_A_FLOAT", 20)
     monkeypatch.setattr(typesetting, "LINE_WIDTH", 300)
     saved = write_paper(displayed(findings, labels=HOSTILE, figures={"assets": ["C", "BRK.B"]}), tmp_path)
-    assert len(saved) == len(list(tmp_path.glob("figures/*.png"))) == len(list(tmp_path.glob("figures/*.pdf"))) == 20
+    assert len(saved) == len(list(tmp_path.glob("figures/*.png"))) == len(list(tmp_path.glob("figures/*.pdf"))) == 21
     folder = tmp_path / "tables/paper"
     assert "Overfull" not in compiled(folder, "paper")
     assert "undefined" not in compiled(folder, "paper")

@@ -161,7 +161,8 @@ def importance(findings: Findings) -> PaperTable:
         return Cell(fixed(100 * row.mean, 1), aside=str(row.helped) * _has_several(findings))
 
     for name, own in means.groupby("input", sort=False):
-        assets = f": {own['assets'].max()} of the assets" * (own["assets"].max() < len(findings.assets))
+        count = own["assets"].max()
+        assets = f": {count} of the assets" if count < len(findings.assets) else ""
         panels.append(TablePanel(input_label(name) + assets, slice_rows(findings, own, cell)))
     notes = sentences(
         "The percentage by which an input lowers a model's QLIKE loss, against the same model fitted without it.",
