@@ -9,7 +9,7 @@ mean of the estimator over the horizon, whose errors overlap more than those of 
 import argparse
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -187,13 +187,15 @@ def ranking_errors(random: np.random.Generator, n: int, horizon: int, window: in
     times = np.datetime64("2020-01-01") + np.arange(n)
     states = autoregression(random, PERSISTENCE, 4, n + 2 * WARMUP)
     errors = autoregression(random, ERROR_PERSISTENCE, 4, MODELS, n)
-    slices = []
+    slices, squares = [], []
     for asset, start in enumerate([0, 0, n - n // 3]):
         market = simulate(random, (states[asset] + states[-1]) / np.sqrt(2), horizon, window)
         forecasts = market.blind * np.exp(ERROR_SD * (errors[asset] + errors[-1]) / np.sqrt(2))
         losses = qlike(market.target, forecasts, market.target).T
         slices.append(Losses(str(asset), times[start:], losses[start:], horizon + window - 1))
-    for scope, chosen in {"one asset": slices[:1], "three assets": slices}.items():
+        squared = ((market.target - forecasts) ** 2).T[start:]
+        squares.append(replace(slices[-1], values=squared, is_spiky=True))
+    for scope, chosen in {"one asset": slices[:1], "three assets": slices, "three assets, MSE": squares}.items():
         ranking = rank(chosen, benchmark=0)
         if ranking.tested:
             yield f"Interval misses, {scope}", abs(ranking.log_ratios[1]) > ranking.margins[1]

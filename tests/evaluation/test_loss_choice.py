@@ -1,16 +1,19 @@
 """Any loss can rank."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import integrate
+from scipy import integrate, signal
 from simulation import garch_bars
 
 import volgrid
 from helpers import run_jobs, table, write_panel, write_study
 from volgrid.evaluation.losses import patton
+from volgrid.evaluation.ranking import Losses, rank
 from volgrid.report.paper import write_paper
 
 PRICES = pd.concat([garch_bars(700, seed)[["time", "close"]].assign(symbol=s) for seed, s in enumerate("AB")])
@@ -104,3 +107,23 @@ def test_editing_a_loss_file_scores_again_and_fits_nothing(tmp_path):
         assert bool(run_jobs(study)) == (same == "mae")
         losses = table(tmp_path, "losses")
         assert list(losses["own_error"]) == pytest.approx(list(losses[same]))
+
+
+def test_a_crisis_that_rules_all_squared_errors_makes_no_false_winner():
+    """Two equally good models, on four assets that share a turbulent variance and most of each model's error."""
+    random, times, found = np.random.default_rng(0), np.datetime64("2020-01-01") + np.arange(1000), []
+    for _ in range(300):
+        variance = np.exp(signal.lfilter([0.24], [1, -0.97], random.normal(size=1000)))
+        errors = signal.lfilter([0.09], [1, -0.9], random.normal(size=(2, 1000)))
+        outcomes = variance * random.gamma(2.5, 0.4, (4, 1000))
+        slices = [Losses(str(i), times, ((y - variance * np.exp(errors)) ** 2).T, 1) for i, y in enumerate(outcomes)]
+        found.append([rank([replace(s, is_spiky=spiky) for s in slices], 0).beats.any() for spiky in (False, True)])
+    plain, careful = np.mean(found, axis=0)
+    assert careful < 0.06 and plain > 0.1
+
+
+def test_a_functions_arguments_may_come_in_either_order_by_name():
+    results = backtest(loss=lambda forecast, realized: realized / forecast)
+    rows = results.forecasts.query("asset == 'A' and horizon == 1 and model == 'ewma'")
+    mean = results.tables["losses"].query("asset == 'A' and horizon == 1 and model == 'ewma'")["own_lambda"].item()
+    assert mean == pytest.approx((rows["realized"] / rows["forecast"]).mean())

@@ -118,7 +118,7 @@ def download(page, source, button):
 def expect_losses(page, run, asset, estimator, horizon):
     rows = run.tables["losses"].query("asset == @asset and estimator == @estimator and horizon == @horizon")
     assert len(rows) == 3
-    expect(column(page, "losses", "qlike_ratio")).to_have_text([f"{r:.3f}" for r in sorted(rows["qlike_ratio"])])
+    expect(column(page, "losses", "loss_ratio")).to_have_text([f"{r:.3f}" for r in sorted(rows["qlike_ratio"])])
     for axis, value in {"asset": asset, "estimator": estimator, "horizon": horizon}.items():
         expect(page.locator(f"#{axis}")).to_have_value(str(value))
 
@@ -217,9 +217,9 @@ def test_the_keyboard_keeps_its_focus(page, report):
     expect(page.locator(f"{FORECASTS} .scatterlayer .trace")).to_have_count(3)
     assert "ewma" in page.url
     heading = page.locator("[data-source=losses]").get_by_role("button", name="Loss ratio")
-    before = column(page, "losses", "qlike_ratio").all_inner_texts()
+    before = column(page, "losses", "loss_ratio").all_inner_texts()
     heading.press("Enter")
-    expect(column(page, "losses", "qlike_ratio")).to_have_text(before[::-1])
+    expect(column(page, "losses", "loss_ratio")).to_have_text(before[::-1])
     expect(heading).to_be_focused()
 
 

@@ -24,6 +24,10 @@ from volgrid.run.scores import failure_lines
 from volgrid.times import show_time
 from volgrid.wording import first_lines, listing
 
+TWO_TARGETS = (
+    "The table is about the one period at the end of each horizon. The advice below is about the mean over the whole "
+    "horizon, so it can name another model."
+)
 LONG_AGO = pd.Timedelta(days=7)
 
 
@@ -76,6 +80,8 @@ def _summarise(findings: Findings) -> None:
     console.print()
     ratio = f"{findings.loss_label} ratio"
     print_table(["Estimator", "Horizon", "Best model", ratio, "Its rivals", f"Beat {findings.benchmark}"], rows)
+    if findings.scoring.target == "point" and findings.horizons[-1] > 1:
+        console.print(f"\n{TWO_TARGETS}", soft_wrap=False)
     for paragraph in answer(findings):
         console.print(f"\n{paragraph}", soft_wrap=False)
     console.print()

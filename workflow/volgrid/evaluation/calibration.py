@@ -28,7 +28,7 @@ WEIGHTED_REGRESSION = Work(
 
 
 def mincer_zarnowitz(realized: Floats, forecast: Floats, memory: int, method: str = "ewc") -> dict[str, float | str]:
-    """It is weighted by 1 / forecast, unless it is `classic`.
+    """Both sides are divided by the forecast, unless it is `classic`.
 
     `memory` is the horizon plus the estimator's overlap.
     """

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from inspect import isfunction, signature
 from typing import Annotated, Any
 
 import numpy as np
@@ -30,6 +31,8 @@ def _chosen(value: Any) -> Chosen:
         return Patton.model_validate(value)
     if callable(value) or (isinstance(value, str) and plugin_file(value)):
         return value
+    if str(value).startswith(PATTON_PREFIX):
+        return Patton.model_validate({"patton": value.removeprefix(PATTON_PREFIX)})
     if str(value).lower() in RANKING_LOSSES:
         return str(value).lower()
     if str(value).lower() in LOSSES:
@@ -39,6 +42,10 @@ def _chosen(value: Any) -> Chosen:
 
 def _robust(value: Any) -> Chosen:
     if not isinstance(value, dict | Patton) and value not in ROBUST_LOSSES:
+        if value in LOSSES:
+            raise ValueError(
+                f"unknown test loss '{value}': the tests need a robust one, such as {' or '.join(ROBUST_LOSSES)}"
+            )
         raise ValueError(unknown("test loss", value, ROBUST_LOSSES))
     return _chosen(value)
 
@@ -64,7 +71,7 @@ def name_of(chosen: Chosen) -> str:
 def loss_label(name: str) -> str:
     """What a sentence calls the loss of this name. It reads well before "loss" and "ratio"."""
     if name.startswith(PATTON_PREFIX):
-        return f"Patton (b = {name.removeprefix(PATTON_PREFIX)})"
+        return f"Patton (b = {name.removeprefix(PATTON_PREFIX).replace('-', '−')})"
     return LOSS_NAMES.get(name, name)
 
 
@@ -78,7 +85,14 @@ def loss_of(chosen: Chosen) -> Loss:
     if not callable(function):
         file, _, name = str(chosen).rpartition(":")
         raise VolgridError(f"loss: {file} has no function {name}")
-    return Loss(label, "", partial(_checked, function), is_robust=_is_robust(function))
+    meaning = ((function.__doc__ or "") if isfunction(function) else "").strip().partition("\n")[0]
+    if isfunction(function) and list(signature(function).parameters) == ["forecast", "realized"]:
+        function = partial(_in_order, function)
+    return Loss(label, meaning, partial(_checked, function), is_robust=_is_robust(function))
+
+
+def _in_order(function: OwnLoss, realized: Floats, forecast: Floats) -> Floats:
+    return function(forecast, realized)
 
 
 def _called(function: OwnLoss, realized: Floats, forecast: Floats) -> Floats:
@@ -113,7 +127,9 @@ def _is_robust(function: OwnLoss) -> bool:
     """Noise in the outcome cancels between two forecasts exactly if their losses differ by a line in the outcome."""
     for unit in (1e-6, 1e-4, 1e-2):
         outcomes = unit * np.linspace(0.1, 10, 100)
-        gaps = np.subtract(*(_called(function, outcomes, np.full(len(outcomes), unit * size)) for size in (0.7, 3.0)))
+        gaps = np.subtract(
+            *(_checked(function, outcomes, np.full(len(outcomes), unit * size), outcomes) for size in (0.7, 3.0))
+        )
         if not np.abs(np.diff(gaps, 2)).max() <= 1e-8 * np.abs(gaps).max():
             return False
     return True

@@ -29,6 +29,7 @@ class Losses:
     """One slice's losses: a row for each of the ascending `times`, and a column for each model.
 
     `memory` is the slice's horizon plus its estimator's `overlap`, and `dm_test` the form of its rows in `dm`.
+    Under a loss that `is_spiky`, one episode may hold most of every model's total.
     """
 
     asset: str
@@ -37,6 +38,7 @@ class Losses:
     memory: int
     overlap: int = 0
     dm_test: str = "ewc"
+    is_spiky: bool = False
 
     @property
     def testable(self) -> bool:
@@ -87,11 +89,14 @@ def rank(slices: Sequence[Losses], benchmark: int) -> Ranking:
     logs = np.log(means)
     scores = logs.mean(axis=0)
     calendar = np.unique(np.concatenate([piece.times for piece in slices]))
-    components, freedom = _error_components(slices, calendar, means)
+    by_slice, freedom = _error_components(slices, calendar, means)
     gaps = scores[:, None] - scores
     margins, beats = np.full(len(scores), np.nan), np.zeros(gaps.shape, dtype=bool)
     if freedom >= MIN_TERMS:
+        components = np.mean(by_slice, axis=0)
         errors = np.sqrt(np.sum((components[:, :, None] - components[:, None, :]) ** 2, axis=0))
+        if slices[0].is_spiky:
+            errors = np.maximum(errors, _errors_by_differences(by_slice, means, gaps))
         if len(slices) == 1:
             errors = np.maximum(errors, _errors_by_dm(slices[0], gaps, freedom))
         margins = special.stdtrit(freedom, 1 - SIZE / 2) * errors[benchmark]
@@ -100,11 +105,11 @@ def rank(slices: Sequence[Losses], benchmark: int) -> Ranking:
     return Ranking(benchmark, gaps[:, benchmark], margins, beats, day, asset)
 
 
-def _error_components(slices: Sequence[Losses], calendar: Times, means: Floats) -> tuple[Floats, int]:
-    """Cosine components of the scores' errors, a column for each model, and their degrees of freedom.
+def _error_components(slices: Sequence[Losses], calendar: Times, means: Floats) -> tuple[list[Floats], int]:
+    """Each slice's cosine components of its log means' errors, a column for each model, and their degrees of freedom.
 
     The squares in a column, or in a difference of two, add up to its variance. All slices lie on one calendar and
-    their components are added, because assets and horizons suffer the same bad days.
+    their components can be added, because assets and horizons suffer the same bad days.
     """
     places = [np.searchsorted(calendar, piece.times) for piece in slices]
 
@@ -119,18 +124,34 @@ def _error_components(slices: Sequence[Losses], calendar: Times, means: Floats) 
     freedom = _ranking_terms(length / max(stretches), memory / max(stretches))
     if all(piece.testable for piece in slices):
         freedom = max(freedom, MIN_TERMS)
-    components = np.zeros((round(freedom * len(calendar) / length), means.shape[1]))
     if freedom < MIN_TERMS or min(map(len, places)) < 2:
-        return components, 0
+        return [], 0
 
     angles = np.pi * (np.arange(len(calendar)) + 0.5) / len(calendar)
-    cosines = np.cos(np.outer(angles, np.arange(1, len(components) + 1)))
+    cosines, components = np.cos(np.outer(angles, np.arange(1, round(freedom * len(calendar) / length) + 1))), []
     for piece, place, mean in zip(slices, places, means, strict=True):
         # Centred and scaled on the slice's own dates, so that white noise gets its true variance whatever its span.
         basis = cosines[place]
         basis -= basis.mean(axis=0)
-        components += basis.T @ piece.values / mean / np.sqrt(len(place) * np.vdot(basis, basis))
-    return components / len(slices), freedom
+        components.append(basis.T @ piece.values / mean / np.sqrt(len(place) * np.vdot(basis, basis)))
+    return components, freedom
+
+
+def _errors_by_differences(by_slice: Sequence[Floats], means: Floats, gaps: Floats) -> Floats:
+    """The errors that give each pair the t statistic of its losses' difference over their sum.
+
+    An episode that rules both models' losses cancels out of the error of their ratio, although it decides that ratio.
+    """
+    differences, components = np.zeros(gaps.shape), np.zeros((len(by_slice[0]), *gaps.shape))
+    for own, mean in zip(by_slice, means, strict=True):
+        shares = mean[:, None] / (mean[:, None] + mean)
+        differences += shares - shares.T
+        components += own[:, :, None] * shares - own[:, None, :] * shares.T
+    # For a small gap, a log ratio is twice the difference over the sum.
+    stretch = np.divide(
+        gaps, differences, out=np.full(gaps.shape, 2 / len(means)), where=np.abs(differences) > ROUNDING
+    )
+    return np.asarray(np.sqrt(np.sum(components**2, axis=0)) * np.abs(stretch))
 
 
 def _errors_by_dm(piece: Losses, gaps: Floats, freedom: int) -> Floats:

@@ -99,7 +99,9 @@ def winners(cells: Slice) -> Columns:
     """The ranking of the slice, in one row."""
     scored, models = cells.scored, list(cells.forecasts)
     values = np.column_stack(list(scored.losses.values()))
-    whole = Losses("", scored.times, values, cells.memory, cells.overlap, cells.scoring.dm_test)
+    whole = Losses(
+        "", scored.times, values, cells.memory, cells.overlap, cells.scoring.dm_test, cells.scoring.loss != "qlike"
+    )
     board = rank_models([whole], models, cells.scoring.benchmark)
     verdict = Verdict.of(board)
     row = verdict.leader, " ".join(verdict.rivals), board["deciding_day"][0], " ".join(verdict.found("better"))

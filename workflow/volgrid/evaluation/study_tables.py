@@ -33,8 +33,8 @@ def estimator_groups(windows: Mapping[str, int]) -> dict[str, str]:
 class _ScoredLosses:
     """The table `scored_losses`, from which any slice is quick to take."""
 
-    def __init__(self, table: pd.DataFrame, windows: Mapping[str, int], dm_test: str) -> None:
-        self.windows, self.dm_test = windows, dm_test
+    def __init__(self, table: pd.DataFrame, windows: Mapping[str, int], dm_test: str, loss: str) -> None:
+        self.windows, self.dm_test, self.is_spiky = windows, dm_test, loss != "qlike"
         self.times = table["target_time"].to_numpy()
         self.values = {name[1:]: table[name].to_numpy() for name in table if name.startswith(":")}
         self.rows = table.groupby(SLICE, sort=False).indices
@@ -43,7 +43,7 @@ class _ScoredLosses:
         rows = self.rows[asset, estimator, horizon]
         values = np.array([self.values[model][rows] for model in models]).T
         overlap = self.windows[estimator] - 1
-        return Losses(asset, self.times[rows], values, horizon + overlap, overlap, self.dm_test)
+        return Losses(asset, self.times[rows], values, horizon + overlap, overlap, self.dm_test, self.is_spiky)
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,8 @@ class StudyScores:
     scoring: Scoring
     protocol: Protocol
 
-    def losses_in(self, table: pd.DataFrame) -> _ScoredLosses:
-        return _ScoredLosses(table, self.windows, self.scoring.dm_test)
+    def losses_in(self, table: pd.DataFrame, loss: str | None = None) -> _ScoredLosses:
+        return _ScoredLosses(table, self.windows, self.scoring.dm_test, loss or self.scoring.loss_name)
 
     @cached_property
     def scored_losses(self) -> _ScoredLosses:
@@ -94,7 +94,9 @@ class StudyScores:
         """With the loss that ranks them named. Its ratio stands before its interval, unless QLIKE's is that ratio."""
         name = name or self.scoring.loss_name
         others = list(boards.columns.drop(["qlike_ratio", "loss_ratio"]))
-        first, last = ("qlike_ratio", "loss_ratio") if name == "qlike" else ("loss_ratio", "qlike_ratio")
+        first, last = (
+            ("qlike_ratio", "loss_ratio") if name == self.scoring.loss == "qlike" else ("loss_ratio", "qlike_ratio")
+        )
         others.insert(others.index("model") + 1, first)
         boards = boards.assign(qlike_ratio=boards["loss_ratio"]) if name == "qlike" else boards
         loss = loss_of(self.scoring.tested.get(name, self.scoring.loss))
@@ -161,7 +163,8 @@ def other_rankings(study: StudyScores) -> pd.DataFrame | None:
     if "other_losses" not in study.tables:
         return None
     by_loss = study.tables["other_losses"].groupby("loss", sort=False)
-    return pd.concat([_by_slice(study, study.tables["losses"], study.losses_in(own), loss) for loss, own in by_loss])
+    boards = [_by_slice(study, study.tables["losses"], study.losses_in(own, loss), loss) for loss, own in by_loss]
+    return pd.concat(boards)
 
 
 def outlook_rankings(study: StudyScores) -> pd.DataFrame:

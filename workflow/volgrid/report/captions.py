@@ -146,7 +146,7 @@ def conditional_form(findings: Findings) -> str:
 def calibration_form(findings: Findings) -> str:
     if findings.scoring.calibration_test == "classic":
         return "It is the textbook form: ordinary least squares, and Wald's test with a Newey-West variance."
-    return "The regression is weighted by the forecast's inverse, and its test has a cosine variance."
+    return "Both sides are divided by the forecast, and the test has a cosine variance."
 
 
 def horizons_form(findings: Findings) -> str:

@@ -17,6 +17,7 @@ SPELLINGS = str.maketrans(
         "`": r"\textasciigrave{}",
         '"': r"\texttt{\char34}",
         "†": r"$\dagger$",
+        "−": "$-$",
         "[": "{[}",
         "*": "{*}",
         "\n": " ",

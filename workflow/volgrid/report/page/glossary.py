@@ -44,9 +44,9 @@ def model_meaning(name: str, entrant: Entrant | None) -> str:
         return "It could not be scored."
     if entrant.is_tuned:
         return "At each refit, the candidate whose earlier forecasts had the lowest loss. Data lists its choices."
-    if entrant.kind not in KINDS:
-        return "A model supplied by the study's author."
     own = entrant.specification
     line = own.description.replace("`", "") + "".join(f" See {work.citation}." for work in own.references)
+    if entrant.kind not in KINDS:
+        return f"A model supplied by the study's author. {line}".strip()
     kind = "" if name == entrant.kind else f" Its kind is {entrant.kind}, with the settings under Data."
     return line + kind

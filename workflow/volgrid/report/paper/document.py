@@ -88,17 +88,18 @@ class Document:
         yield r"Table~\ref{tab:descriptive} describes the series." + "\n" + self._input("descriptive")
         yield from (r"\section{Methods}", *methods_section(findings, self.cite), self._input("specifications"))
         yield r"\section{Results}"
-        for group, board in findings.boards.items():
-            verdict = Verdict.of(board)
-            said = [*self._verdict(group), *caveats_of(verdict, findings.label, findings.asset_label, named_assets)]
-            yield rf"\paragraph{{{latex_text(group_label(findings, group))}.}} {latex_text(sentences(*said))}"
+        for group in findings.boards:
+            start = f"The ranking on {group_label(findings, group)}."
+            yield rf"\paragraph{{{latex_text(start)}}} {latex_text(sentences(*self._verdict(group)))}"
         names = [name for name in self.results if name not in ("descriptive", "specifications")]
         yield sentences(*(rf"Table~\ref{{tab:{name}}} {_introduction(name)}." for name in names), self._figure_list())
         yield from map(self._input, names)
         yield from map(_figure, self.main_figures)
 
     def _verdict(self, group: str) -> list[str]:
-        return verdict_sentences(Verdict.of(self.findings.boards[group]), self.findings.label, named)
+        verdict, label = Verdict.of(self.findings.boards[group]), self.findings.label
+        caveats = caveats_of(verdict, label, self.findings.asset_label, named_assets)
+        return [*verdict_sentences(verdict, label, named), *caveats]
 
     def _abstract(self) -> str:
         findings = self.findings

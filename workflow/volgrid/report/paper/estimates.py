@@ -85,8 +85,11 @@ def specifications(findings: Findings) -> PaperTable:
 
 def _other_settings(row: Any) -> str:
     """Those that the table's columns do not show."""
-    settings = ({"kind": row.kind} if row.kind != row.model else {}) | yaml.safe_load(f"{{{row.settings}}}")
-    shown = [f"{name} = {value}" for name, value in settings.items() if name not in CHOSEN_BY.values()]
+    settings, shown_already = (
+        yaml.safe_load(f"{{{row.settings}}}"),
+        [*CHOSEN_BY.values(), "refit_every", "refit_growth"],
+    )
+    shown = [f"{name} = {value}" for name, value in settings.items() if name not in shown_already]
     return f"{', '.join(shown)}." if shown else ""
 
 

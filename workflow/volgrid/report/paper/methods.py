@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from volgrid.evaluation import calibration, cosine, direction, explain, losses, mcs, multi_horizon, pair_tests, spa
-from volgrid.evaluation.loss_choice import Patton, loss_label
+from volgrid.evaluation.loss_choice import Chosen, Patton, loss_label, loss_of
 from volgrid.evaluation.study_tables import COPPER_PAPER, EQUITY_PAPER
+from volgrid.evaluation.verdict import Verdict
 from volgrid.models import standard_errors
+from volgrid.models.base import PRETRAINING
 from volgrid.report import captions
 from volgrid.report.findings import Findings, select
 from volgrid.report.latex import latex_text
@@ -15,6 +17,10 @@ from volgrid.risk import backtests, dynamic_quantile, targeting
 from volgrid.wording import counted, level_name, sentences
 
 FORMULAS = {"qlike": r"y/f - \log(y/f) - 1", "mse": "(y - f)^2", "mae": "|y - f|"}
+OUTSIDE = (
+    "Some models are also given {}. A predictor's value counts only once it could have been published, which is on its "
+    "own date if it closes with the asset, and a scheduled event counts once it is announced."
+)
 PRETRAINED = (
     "{} starts each year from weights that were trained on earlier years of a panel, which may hold these assets."
 )
@@ -25,6 +31,8 @@ def data_section(findings: Findings, cite: Bibliography) -> Iterator[str]:
     which = latex_text(f": {captions.named(labels)}") * (len(labels) <= captions.MOST_NAMED)
     first, last = min(own.first for own in facts), max(own.last for own in facts)
     lengths = " to ".join(f"{n:,}" for n in sorted({extreme(own.periods for own in facts) for extreme in (min, max)}))
+    given = Verdict.of(findings.tables["rankings"]).outside_inputs.values()
+    outside = sorted({name for names in given for name in names} - {PRETRAINING})
     published = EQUITY_PAPER if findings.scoring.replicates == "equity" else COPPER_PAPER
     yield sentences(
         f"We study {counted(len(labels), 'asset')}{which}.",
@@ -33,6 +41,7 @@ def data_section(findings: Findings, cite: Bibliography) -> Iterator[str]:
         f"The design follows {cite.of(published)}." if findings.scoring.replicates else "",
         "Variance is not observed, so the models forecast an estimator of it.",
         *(_estimator(findings, name, cite) for name in findings.groups),
+        OUTSIDE.format(latex_text(captions.named(outside))) * bool(outside),
         "A rolling estimator is partly known in advance, so it is ranked on its own."
         * any(findings.estimators[name].overlaps for name in findings.groups),
     )
@@ -96,18 +105,27 @@ def _forecasts(findings: Findings) -> str:
     )
 
 
+def _definition(name: str, chosen: Chosen) -> str:
+    label = latex_text(loss_label(name))
+    if isinstance(chosen, Patton):
+        return rf"The {label} loss is $\int_f^y (y - z)\,z^b\,dz$."
+    if name in FORMULAS:
+        return f"The {label} loss is ${FORMULAS[name]}$."
+    return latex_text(f"The {loss_label(name)} loss is the authors' own. {loss_of(chosen).meaning}".strip())
+
+
 def _losses(findings: Findings, cite: Bibliography) -> str:
     scoring = findings.scoring
-    name, others = scoring.loss_name, [loss_label(own) for own in scoring.tested if own != scoring.loss_name]
-    formula = f", ${FORMULAS[name]}$ for an outcome $y$ and its forecast $f$" if name in FORMULAS else ""
-    if isinstance(scoring.loss, Patton):
-        formula = f", which is homogeneous of degree ${scoring.loss.patton + 2:g}$"
-    robust = "It ranks forecasts as the true variance would, provided that the estimator is unbiased."
+    others = [loss_label(name) for name in scoring.tested if name != scoring.loss_name]
+    robust = "That ranks forecasts as the true variance would, provided that the estimator is unbiased."
     return sentences(
-        f"Models are ranked by the {latex_text(findings.loss_label)} loss{formula}.",
+        "Let $y$ be an outcome and $f$ its forecast.",
+        *(_definition(*own) for own in ({scoring.loss_name: scoring.loss} | scoring.tested).items()),
+        f"Models are ranked by the {latex_text(findings.loss_label)} loss.",
         f"{(latex_text(captions.loss_caveat(findings)) or robust).removesuffix('.')}{cite.see(losses.PATTON)}.",
         f"The tests are also made under {latex_text(captions.named(others))}." * bool(others),
-        "Forecasts of overlapping targets have dependent errors. Unless a test is said to have its textbook form, it "
+        "Forecasts of overlapping targets have dependent errors. Unless a test of losses or calibration is said to "
+        "have its textbook form, it "
         f"uses the equal-weighted cosine estimate of the long-run variance{cite.see(cosine.LAZARUS)}. With $n$ "
         "targets, and $m$ the horizon plus the estimator's window less one, that has at most "
         r"$\min(0.4\,n^{2/3},\, n/3m)$ terms, which are also its degrees of freedom.",
@@ -120,7 +138,8 @@ def _ranking(findings: Findings, cite: Bibliography) -> str:
     return (
         "A model's score is the geometric mean, over assets, estimators and horizons, of its loss relative to the "
         "benchmark's. Each pair of models gets one $t$ test of its log ratio, in which the errors of all series are "
-        "added date by date, since assets share their bad days. The comparisons with the benchmark are decided by the "
+        "added date by date, since assets share their bad days. Under any loss but QLIKE, a pair must also pass the "
+        "same test of its difference in loss. The comparisons with the benchmark are decided by the "
         rf"procedure of {cite.of(pair_tests.HOLM)} at 5\%, and the others by the same over all pairs at 2.5\%. A model "
         "is called best only if it is separated from every other. On a single series, two models are compared by the "
         f"test of {cite.of(pair_tests.DIEBOLD_MARIANO)}{classic}."
@@ -143,17 +162,23 @@ def _sets(findings: Findings, cite: Bibliography) -> str:
     )
 
 
+def _form(setting: str) -> str:
+    return " in its textbook form" * (setting == "classic")
+
+
 def _further_tests(findings: Findings, cite: Bibliography) -> Iterator[str]:
     scoring, tables = findings.scoring, findings.tables
     yield f"Calibration is judged by the regression of {cite.of(calibration.MINCER_ZARNOWITZ)}."
     if scoring.calibration_test == "classic":
         yield f"It has its textbook form, with Wald's test on the variance of {cite.of(standard_errors.NEWEY_WEST)}."
     else:
-        yield f"It is weighted by the forecast's inverse{cite.see(calibration.WEIGHTED_REGRESSION)}."
-    yield f"The appendix adds the test of directional accuracy of {cite.of(direction.PESARAN_TIMMERMANN)}."
+        yield f"Both sides are divided by the forecast{cite.see(calibration.WEIGHTED_REGRESSION)}."
+    source = cite.of(direction.PESARAN_TIMMERMANN)
+    yield f"The appendix adds the test of directional accuracy of {source}{_form(scoring.direction_test)}."
     if len(findings.models) > 1:
         yield (
-            f"It also tests conditional predictive ability{cite.see(pair_tests.GIACOMINI_WHITE)}, and whether a lead "
+            f"It also tests conditional predictive ability{cite.see(pair_tests.GIACOMINI_WHITE)}"
+            f"{_form(scoring.conditional_test)}, and whether a lead "
             f"held for only part of the time{cite.see(pair_tests.GIACOMINI_ROSSI)}."
         )
     if len(tables["nested"]):
