@@ -21,22 +21,25 @@ import pandas as pd
 from volgrid.api import prepare
 from volgrid.arrays import Floats
 from volgrid.engine.walk import Walk
-from volgrid.evaluation.columns import gathered
 from volgrid.evaluation.pair_tests import diebold_mariano
+from volgrid.evaluation.risk_history import parted
 from volgrid.models.base import History
 from volgrid.portfolio.book_tables import BENCHMARK, BookScorer, Method, first_scored
 from volgrid.portfolio.correlation_models import unit_diagonal
 from volgrid.portfolio.correlations import walk_correlations
 from volgrid.portfolio.history import benchmark_history, model_histories, normal_tails, riskmetrics
 from volgrid.portfolio.matrix import covariance_matrix, safest_weights, trade
-from volgrid.portfolio.prices import Prices, outcomes
+from volgrid.portfolio.prices import Prices, align, outcomes
 from volgrid.portfolio.spreads import Spreads
 from volgrid.qlike import qlike
+from volgrid.run.book_forecasts import BookForecasts
 from volgrid.run.books import book_tables
 from volgrid.run.core import Run
 from volgrid.run.members import Members, periods_to_keep
+from volgrid.run.valuation import Valuation
 from volgrid.run.walks import Task
-from volgrid.study.portfolio_entries import Portfolio, open_book
+from volgrid.study.opening import Listed, open_book
+from volgrid.study.portfolio_entries import Portfolio
 
 MODEL = {"models": ["blend"], "benchmark": "blend", "horizons": [1]}
 WORLD = ["N225", "HSI", "AXJO", "GDAXI", "FCHI", "FTSE", "GSPTSE", "SPY"]
@@ -118,13 +121,13 @@ def skfolio_histories(prices: Prices, weights: Floats, first: int, every: int, l
 
 def measure_book(panel: Run, portfolio: Portfolio, start: pd.Timestamp, rivals: bool) -> pd.DataFrame:
     study, risk, ahead = panel.study, panel.study.settings.risk, portfolio.rebalance_every
-    book = open_book(portfolio, {name: name for name in panel.data.assets})
+    book = open_book(portfolio, Listed({name: name for name in panel.data.assets}))
     members = Members(panel, book.assets, periods_to_keep(study, [1, ahead]))
-    prices, weights = members.prices, book.holdings.at(members.prices)[0]
+    valuation = Valuation(book, panel.data, panel.data.returns)
+    prices, weights = valuation.prices, valuation.whole_weights
     first = first_scored(prices, start) - 10
-    own = model_histories(
-        members.volatilities(members.tested["close", "blend"]), weights, portfolio, study.settings, first, ahead
-    )
+    stages = BookForecasts(valuation, members, members.tested["close", "blend"]).stages()
+    own = model_histories(stages, prices, weights, portfolio, study.settings, first, ahead)
     histories = {Method("blend", name): history for name, history in own.items()}
     histories[BENCHMARK] = benchmark_history(prices, weights, portfolio, study.settings, first)
 
@@ -172,7 +175,8 @@ def measure_realized(data: Path) -> pd.DataFrame:
     run = prepare(100 * np.exp(returns.cumsum()), MODEL)
     study, options = run.study, Portfolio.parse({"name": "dow8", "weights": "equal"})
     members = Members(run, names, periods_to_keep(study, [1]))
-    found, prices = members.volatilities(members.tested["close", "blend"]), members.prices
+    prices = align({name: run.data.returns(name) for name in names})
+    found = members.volatilities(prices, members.tested["close", "blend"], names)
     realized = pairs.loc[prices.times, columns].to_numpy().reshape(-1, len(names), len(names))
     spreads = Spreads(found, study.settings.risk.window)
     benchmark, losses = list(riskmetrics(prices)), []
@@ -204,8 +208,8 @@ def measure_realized(data: Path) -> pd.DataFrame:
 def measure_horizon(panel: Run, portfolio: Portfolio, horizon: int = 10) -> str:
     risk = panel.study.settings.risk.model_copy(update={"horizons": (horizon,)})
     study = replace(panel.study, settings=panel.study.settings.model_copy(update={"risk": risk}))
-    book = open_book(portfolio, {name: name for name in panel.data.assets})
-    row = pd.DataFrame(gathered(book_tables(replace(panel, study=study), book, True))["portfolio_risk_full"]).iloc[0]
+    book = open_book(portfolio, Listed({name: name for name in panel.data.assets}))
+    row = pd.DataFrame(parted(book_tables(replace(panel, study=study), book, True))[0]["portfolio_risk_full"]).iloc[0]
     return f"the {row['level']:.0%} VaR over {horizon} periods was violated from {row['violation_rate']:.2%} of origins"
 
 

@@ -8,10 +8,13 @@ import pandas as pd
 
 from volgrid.api import prepare
 from volgrid.portfolio.history import model_histories
+from volgrid.run.book_forecasts import BookForecasts
 from volgrid.run.books import joint_covariance
 from volgrid.run.members import Members, periods_to_keep
 from volgrid.run.scores import conclude, score
-from volgrid.study.portfolio_entries import Portfolio, open_book
+from volgrid.run.valuation import Valuation
+from volgrid.study.opening import Listed, open_book
+from volgrid.study.portfolio_entries import Portfolio
 
 DAYS = pd.bdate_range("2010-01-04", periods=900)
 SETTINGS = {"models": ["har"], "benchmark": "har", "min_train": 300, "horizons": [1, 5], "max_horizon": 5}
@@ -36,8 +39,9 @@ class Case:
         self.study = self.run.study
 
     def book(self, frame=None, **settings):
+        data = self.run.data
         portfolio = Portfolio.parse({"name": "book", **settings, **({} if frame is None else {"path": "frame"})})
-        return open_book(portfolio, {name: name for name in [*self.run.data.assets, *self.run.data.refused]}, frame)
+        return open_book(portfolio, Listed({name: name for name in [*data.assets, *data.refused]}, data.assets), frame)
 
     def score(self, backtest=False, **settings):
         data = replace(self.run.data, books={"book": self.book(**settings)}, refused={})
@@ -46,9 +50,12 @@ class Case:
 
     def history(self, **settings):
         book = self.book(**settings)
-        members = Members(self.run, book.assets, periods_to_keep(self.study, [1, 5]))
-        found, weights = members.volatilities(members.tested["close", "har"]), book.holdings.at(members.prices)[0]
-        return model_histories(found, weights, book.portfolio, self.study.settings, 0, 5), members.prices
+        own = Valuation(book, self.run.data, self.run.data.returns)
+        members = Members(self.run, book.needed, periods_to_keep(self.study, [1, 5]))
+        stages = BookForecasts(own, members, members.tested["close", "har"]).stages()
+        return model_histories(
+            stages, own.prices, own.whole_weights, book.portfolio, self.study.settings, 0, 5
+        ), own.prices
 
     def covariance(self, horizon=1, correlation="dcc", synchronise=True):
         return joint_covariance(self.run, horizon, correlation, synchronise)

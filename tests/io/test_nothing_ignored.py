@@ -14,6 +14,7 @@ from data_helpers import market
 from helpers import periods_in
 from volgrid.api import prepare
 from volgrid.errors import VolgridError
+from volgrid.portfolio.holdings import weighed
 
 CLEAN = market("close", 400).rename(columns={"time": "date"})
 ROWS = np.arange(400)
@@ -223,6 +224,10 @@ def test_what_is_not_read_is_named(tmp_path, name, write, message):
     assert message in stop_of(tmp_path / name)
 
 
+def weights_of(book):
+    return weighed(book.holdings.amounts, book.holdings.unit, None)[0]
+
+
 def book_of(tmp_path, text, **settings):
     (tmp_path / "h.csv").write_text(text, encoding=settings.get("encoding", "utf-8"))
     prices = pd.DataFrame({"date": CLEAN["date"], "A": CLEAN["close"], "B": CLEAN["close"][::-1].to_numpy()})
@@ -242,7 +247,7 @@ def book_of(tmp_path, text, **settings):
     ],
 )
 def test_holdings_as_people_write_them(tmp_path, text):
-    assert book_of(tmp_path, text).holdings.weights.tolist() == [pytest.approx([0.6, -0.4])]
+    assert weights_of(book_of(tmp_path, text)).tolist() == [pytest.approx([0.6, -0.4])]
 
 
 @pytest.mark.parametrize(
@@ -259,7 +264,7 @@ def test_holdings_as_people_write_them(tmp_path, text):
 def test_a_column_that_could_change_the_holdings_stops_until_it_is_used(tmp_path, text):
     with pytest.raises(VolgridError) as error:
         book_of(tmp_path, text)
-    assert book_of(tmp_path, text, **offers(str(error.value))[0]).holdings.weights[-1] == pytest.approx([0.6, -0.4])
+    assert weights_of(book_of(tmp_path, text, **offers(str(error.value))[0]))[-1] == pytest.approx([0.6, -0.4])
 
 
 @pytest.mark.parametrize(
@@ -267,7 +272,7 @@ def test_a_column_that_could_change_the_holdings_stops_until_it_is_used(tmp_path
     [
         ("symbol,position,devise\nA,600,EUR\nB,400,CHF", "currencies EUR, CHF"),
         ("symbol,position,unit\nA,600,US Dollar\nB,400,Japanese Yen", "currencies US Dollar"),
-        ("symbol,position\nA,€600\nB,¥400", "one currency"),
+        ("symbol,position\nA,€600\nB,¥400", "a column `currency`"),
         ("symbol,sens,position\nA,achat,600\nB,vente,400", "could be a side"),
         ("symbol,Position ($m)\nA,6\nB,4", "unit"),
         ("symbol,Weight (%)\nA,0.6\nB,0.4", "percent or a fraction"),
@@ -282,7 +287,7 @@ def test_holdings_that_cannot_be_read_as_they_are(tmp_path, text, message):
 def test_holdings_take_the_settings_of_a_price_file_and_name_what_is_not_used(tmp_path):
     text, settings = "Titre;Société;Montant\nA;Société A;600\nB;Société B;-400", {"symbol": "Titre", "position": 3}
     book = book_of(tmp_path, text, columns=settings, encoding="cp1252")
-    assert (book.holdings.weights.tolist(), "Société" in book.note) == ([[0.6, -0.4]], True)
+    assert (weights_of(book).tolist(), "Société" in book.note) == ([[0.6, -0.4]], True)
 
 
 def test_a_book_of_prices_in_several_currencies_is_refused():
@@ -290,7 +295,7 @@ def test_a_book_of_prices_in_several_currencies_is_refused():
     settings = {"model": "har", "min_train": 100, "portfolios": [{"name": "book", "weights": "equal"}]}
     with pytest.warns(volgrid.VolgridWarning, match="USD and JPY") as caught:
         assert set(volgrid.forecast(prices, **settings)["asset"]) == {"A", "B"}
-    assert "book" in set(volgrid.forecast(prices, **settings, **offers(str(caught[0].message))[0])["asset"])
+    assert "book" in set(volgrid.forecast(prices, **settings, **offers(str(caught[0].message))[-1])["asset"])
 
 
 DATES = CLEAN["date"][30::63]

@@ -14,10 +14,11 @@ from volgrid.errors import Notice, VolgridError
 from volgrid.portfolio.correlations import leads
 from volgrid.portfolio.history import normal_tails, riskmetrics
 from volgrid.portfolio.matrix import safest_weights, trade
-from volgrid.portfolio.prices import align, outcomes
+from volgrid.portfolio.prices import align, outcomes, slower_assets
 from volgrid.run.loading import Refused
 from volgrid.run.rows import OUTLOOK_COLUMNS
 from volgrid.run.scores import score
+from volgrid.run.valuation import Valuation
 
 
 @pytest.fixture(scope="module")
@@ -148,16 +149,15 @@ def test_holidays_weekends_listings_and_delistings():
     assert list(prices.times[prices.live[:, 2]][[0, -1]]) == list(pd.to_datetime(["2024-01-04", "2024-01-22"]))
     weights = np.tile([0.5, -0.25, 0.0], (26, 1))
     assert outcomes(prices, weights, 2)[3] == pytest.approx(np.log(1 + 0.5 * np.expm1(0.02) - 0.25 * np.expm1(0.4)))
-    with pytest.raises(VolgridError, match="one length of period"):
-        align({"share": share, "weekly": series("2024-01-01", [0.01] * 9, "W")})
+    assert list(slower_assets({"share": share, "weekly": series("2024-01-01", [0.01] * 29, "W")})) == ["weekly"]
 
 
 def test_a_dated_row_earns_the_returns_after_its_date(case, tmp_path):
     path = tmp_path / "book.csv"
     path.write_text("Date;Ticker;Position\n13/01/2010;a;300,5\n13/01/2010;B;-99,5\n16/01/2010;C;50\n")
     book = pickle.loads(pickle.dumps(case.book(path=str(path))))
-    prices, simple = align({name: case.run.data.returns(name) for name in book.assets}), market().pct_change()
-    returns = pd.Series(outcomes(prices, book.holdings.at(prices)[0], 1), prices.times).shift()
+    own, simple = Valuation(book, case.run.data, case.run.data.returns), market().pct_change()
+    returns = pd.Series(outcomes(own.prices, own.weighed[0], 1), own.prices.times).shift()
     assert returns[:"2010-01-13"].isna().all()
     assert np.expm1(returns["2010-01-14"]) == pytest.approx(simple.loc["2010-01-14"] @ [300.5, -99.5, 0, 0] / 400)
     # The row of a Saturday is first known at Monday's close.
@@ -171,10 +171,9 @@ def test_stopped_young_and_failed_assets_are_never_left_out_in_silence():
     prices = ragged().assign(NEW=market()["B"][-100:])
     prices.loc[DAYS[-1], "C"] = np.nan
     odd = Case(prices)
-    for symbol, reason in (("TWIN", "still holds TWIN"), ("NEW", "needs NEW, which failed: the history is too short")):
-        tables = odd.score(True, weights={"A": 0.5, symbol: 0.5})
-        assert tables["outlook"].empty
-        assert reason in tables["failures"]["reason"].item()
+    tables = odd.score(True, weights={"A": 0.5, "TWIN": 0.5})
+    assert tables["outlook"].empty and "still holds TWIN" in tables["failures"]["reason"].item()
+    assert "50.00% of the book is young or thin" in odd.score(weights={"A": 0.5, "NEW": 0.5})["outlook"]["warnings"][0]
     warnings = odd.score(weights="equal", join_after=550)["outlook"]["warnings"][0]
     assert "fewer than 550 periods: NEW" in warnings
     assert "have stopped: TWIN" in warnings

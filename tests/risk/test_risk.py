@@ -7,7 +7,7 @@ from simulation import garch_returns
 from volgrid.arrays import ahead
 from volgrid.data.calendar import spans
 from volgrid.evaluation.pair_tests import diebold_mariano
-from volgrid.risk.backtests import backtest, christoffersen, du_escanciano, fissler_ziegel, kupiec, traffic_light
+from volgrid.risk.backtests import backtest, christoffersen, du_escanciano, fissler_ziegel, kupiec, traffic_lights
 from volgrid.risk.intervals import intervals
 from volgrid.risk.outlook import views
 from volgrid.risk.risk_settings import Risk
@@ -109,7 +109,10 @@ def test_kupiec_and_christoffersen_are_g_tests():
 
 
 def test_basel_zones():
-    assert [traffic_light(hits(k, 250), 0.01) for k in (4, 5, 9, 10)] == ["green", "yellow", "yellow", "red"]
+    lights = [traffic_lights(hits(k, 250), 0.01)["traffic_light"] for k in (4, 5, 9, 10)]
+    assert lights == ["green", "yellow", "yellow", "red"]
+    calm_since = traffic_lights(np.concatenate([np.zeros(100), hits(10, 250), np.zeros(250)]), 0.01)
+    assert calm_since == {"traffic_light": "green", "worst_traffic_light": "red", "worst_violations": 10}
 
 
 def test_es_statistic_and_fz_loss_by_hand():

@@ -57,7 +57,8 @@ def backtest(prices: Prices, *, cores: int = 1, **settings: Any) -> Results:
     cells = [cell for own in scores.values() for cell in own.cells.items()]
     published = {name: table for name, table in tables.items() if declared(name).files}
     outlook = published.pop("outlook")
-    return Results(run.study.settings.name, published, outlook, lambda: cells, findings=findings)
+    histories = [history for own in scores.values() for history in own.histories]
+    return Results(run.study.settings.name, published, outlook, lambda: cells, findings=findings, histories=histories)
 
 
 def forecast(

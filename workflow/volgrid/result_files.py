@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from volgrid.evaluation.columns import Columns
+from volgrid.evaluation.risk_history import HISTORY_COLUMNS, RiskHistory
 from volgrid.evaluation.slices import Cell
 from volgrid.evaluation.tables import declared
 from volgrid.report.latex import latex_number, latex_text
@@ -20,9 +22,9 @@ FORMULA = r"[-=+@\t\r]"
 TEXTS = (
     *("asset", "estimator", "model", "model_a", "model_b", "symbol", "market", "group", "regime", "variant", "best"),
     *("portfolio", "warnings", "note", "reason", "data_hash", "events", "beaten_by", "dates", "text", "advice"),
-    *("input", "inputs", "outside_inputs", "settings"),
+    *("input", "inputs", "outside_inputs", "settings", "scenario", "currency", "lenders"),
 )
-TIMES = ("origin", "time", "first", "last", "test_start", "through")
+TIMES = ("origin", "time", "first", "last", "test_start", "through", "start", "end")
 
 
 def show(value: object) -> str:
@@ -103,6 +105,7 @@ def read_table(path: Path) -> pd.DataFrame:
 
 
 OUTLOOK = "outlook.csv"
+HISTORY = "risk_history"
 OUT_OF_DATE = "OUT_OF_DATE.txt"
 CELL_COLUMNS = ["origin", "target_time", "forecast", "realized", "stand_in", "floored"]
 
@@ -128,6 +131,33 @@ def write_cells(cells: Iterable[tuple[Cell, Columns]], root: Path) -> None:
 def read_cell(path: Path) -> Columns:
     table = pq.ParquetFile(path).read(CELL_COLUMNS, use_threads=False)
     return {name: table[name].to_numpy() for name in CELL_COLUMNS}
+
+
+def _history_table(own: RiskHistory) -> pa.Table:
+    labels = {name: pa.repeat(value, len(own)) for name, value in own.cell._asdict().items()}
+    return pa.table(labels | own.figures()).select(HISTORY_COLUMNS)
+
+
+def history_frame(histories: Iterable[RiskHistory]) -> pd.DataFrame:
+    tables = list(map(_history_table, histories))
+    return pa.concat_tables(tables).to_pandas() if tables else pd.DataFrame(columns=HISTORY_COLUMNS)
+
+
+def write_histories(histories: Iterable[RiskHistory], root: Path) -> None:
+    """A file for each asset or book."""
+    for asset, own in groupby(histories, lambda history: history.cell.asset):
+        table, repeated = (
+            pa.concat_tables(map(_history_table, own)),
+            ["asset", "estimator", "model", "horizon", "level"],
+        )
+        (root / HISTORY).mkdir(parents=True, exist_ok=True)
+        pq.write_table(table, root / HISTORY / f"{asset}.parquet", use_dictionary=repeated, write_statistics=False)
+
+
+def read_histories(root: Path) -> pd.DataFrame:
+    tables = [pq.read_table(file) for file in sorted(root.glob(f"{HISTORY}/[!._]*.parquet"))]
+    tables = [table for table in tables if table.column_names == list(HISTORY_COLUMNS)]
+    return pa.concat_tables(tables).to_pandas() if tables else history_frame([])
 
 
 def write_tables(tables: Mapping[str, pd.DataFrame], root: Path) -> None:

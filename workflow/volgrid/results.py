@@ -2,6 +2,7 @@
 
 import html
 import os
+import shutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +13,7 @@ import pandas as pd
 
 from volgrid.errors import VolgridError
 from volgrid.evaluation.columns import Columns
+from volgrid.evaluation.risk_history import RiskHistory
 from volgrid.evaluation.slices import Cell
 from volgrid.evaluation.verdict import Verdict
 from volgrid.ledger.issues import read_ledger
@@ -19,12 +21,16 @@ from volgrid.report.answer import caveats_of, verdict_sentences
 from volgrid.report.findings import Findings
 from volgrid.result_files import (
     CELL_COLUMNS,
+    HISTORY,
     OUT_OF_DATE,
     OUTLOOK,
+    history_frame,
     own_cells,
     read_cell,
+    read_histories,
     read_table,
     write_cells,
+    write_histories,
     write_tables,
 )
 from volgrid.run.scores import FAILURE_COLUMNS
@@ -43,6 +49,7 @@ class Results:
     root: Path | None = None
     findings: Findings | None = None
     notes: list[str] = field(default_factory=list)
+    histories: list[RiskHistory] = field(default_factory=list)
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
@@ -53,6 +60,11 @@ class Results:
         keys = pd.DataFrame(list(cells))
         rows = keys.loc[keys.index.repeat([len(cell["origin"]) for cell in cells.values()])].reset_index(drop=True)
         return rows.assign(**{name: np.concatenate([cell[name] for cell in cells.values()]) for name in CELL_COLUMNS})
+
+    @cached_property
+    def risk_history(self) -> pd.DataFrame:
+        """Every origin's volatility, VaR and ES at each horizon and level, with the return that followed."""
+        return read_histories(self.root) if self.root else history_frame(self.histories)
 
     @property
     def failures(self) -> pd.DataFrame:
@@ -84,6 +96,9 @@ class Results:
         root.mkdir(parents=True, exist_ok=True)
         write_tables(self.tables | {"outlook": self.outlook}, root)
         write_cells(self.cells(), root)
+        write_histories(self.histories, root)
+        if self.root and (self.root / HISTORY).is_dir():
+            shutil.copytree(self.root / HISTORY, root / HISTORY)
         return root
 
     def _board(self) -> pd.DataFrame:

@@ -29,6 +29,7 @@ Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VAL
 
 Cores = Annotated[int | None, typer.Option(min=1, help="Jobs at a time. Default: all cores.")]
 Refresh = Annotated[bool, typer.Option("--refresh", help="Download the study's tickers again.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, with fractions in place of percentages.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the results of another study of this name.")]
 
 
@@ -81,12 +82,16 @@ def update(
     data_dir: DataDir = None,
     refresh: Refresh = False,
     overwrite: Overwrite = False,
+    json: Json = False,
 ) -> None:
-    """Extend a study's forecasts to the new bars, and record them in its ledger."""
-    request = _request(study, data_dir, overwrite)
-    from volgrid.cli.studies import update_study
+    """Extend a study's forecasts to the new bars, and record them in its ledger.
 
-    update_study(request, cores or available_cores(), refresh)
+    The exit status is 0 if all was issued, 3 if some was, and 1 if nothing was.
+    """
+    request = _request(study, data_dir, overwrite)
+    from volgrid.cli.morning import update_study
+
+    update_study(request, cores or available_cores(), refresh, json)
 
 
 @app.command()
@@ -126,7 +131,8 @@ def forecast(
     horizons: Annotated[str, typer.Option(help="Periods ahead, such as 1,10. Default: a day, a week, a month.")] = "",
     levels: Annotated[str, typer.Option(help="Tail probabilities of VaR and ES. Default: 0.01,0.025,0.05.")] = "",
     events: Annotated[list[Path] | None, typer.Option(help="A calendar of events, such as results days.")] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print JSON, with fractions in place of percentages.")] = False,
+    short: Annotated[bool, typer.Option("--short", help="Give the VaR and ES of a short position.")] = False,
+    json: Json = False,
     assignments: Assignments = None,
     model_assignments: Annotated[
         list[str] | None, typer.Option("--model-set", metavar="KEY=VALUE", help="A setting of the model.")
@@ -137,7 +143,8 @@ def forecast(
     from volgrid.cli.terminal import parse_assignments
 
     lists = _numbers("--horizons", horizons, int), _numbers("--levels", levels, float)
-    question = Question(model, estimator, min_train, *lists, parse_assignments(model_assignments or []), events or [])
+    model_settings = parse_assignments(model_assignments or [])
+    question = Question(model, estimator, min_train, *lists, model_settings, events or [], short)
     forecast(files, parse_assignments(assignments or []), question, json)
 
 

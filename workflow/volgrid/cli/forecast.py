@@ -1,7 +1,5 @@
 """volgrid forecast"""
 
-import json
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.api import prepare_model
-from volgrid.arrays import trailing_mean
-from volgrid.cli.terminal import console, percent, print_rows, print_table, status
+from volgrid.cli.terminal import console, percent, print_json, print_rows, print_table, status
 from volgrid.data.calendar import spans
 from volgrid.errors import VolgridError
 from volgrid.evaluation.columns import Columns
@@ -43,6 +40,7 @@ class Question:
     levels: Sequence[float]
     model_settings: dict[str, Any]
     events: Sequence[Path]
+    is_short: bool = False
 
 
 def forecast(files: Sequence[Path], settings: dict[str, Any], question: Question, as_json: bool) -> None:
@@ -70,10 +68,12 @@ def forecast(files: Sequence[Path], settings: dict[str, Any], question: Question
         own = tables["warnings"].loc[tables["warnings"]["asset"] == record["asset"], "notice"]
         record["warnings"] = list(dict.fromkeys(map(str, own)))
     if as_json:
-        print(json.dumps(_json_ready(records if is_panel else records[0]), indent=2))
+        print_json(records if is_panel else records[0])
     elif not is_panel:
         print_one(records[0])
     elif records:
+        if question.is_short:
+            console.print("VaR and ES are those of a short position: the price's rise, as a log return.")
         print_rows(tables["outlook"].assign(model=Path(question.model).name))
     if faults:
         raise VolgridError("there is no forecast for:\n" + "\n".join(f"{a}: {why}" for a, why in faults.items()))
@@ -112,6 +112,8 @@ def _answer(run: Run, asset: str, question: Question) -> tuple[dict[str, Any], C
     if MODEL in current.failed:
         raise VolgridError(current.failed[MODEL])
     track = current.tracks[MODEL]
+    if question.is_short and track.returns is not None:
+        track = replace(track, returns=-track.returns)
     columns = asset_rows(run.study, forecasts, MODEL, track, list(named.values()))
     rows = pd.DataFrame(columns)
     by_horizon = {int(h): part.to_dict("records") for h, part in rows.groupby("horizon")}
@@ -130,33 +132,24 @@ def _answer(run: Run, asset: str, question: Question) -> tuple[dict[str, Any], C
         "last_bar": show_time(series["time"].iloc[-1]),
         "periods_per_year": facts.per_year,
         "earlier_forecasts": min(len(track) - 1, track.risk.window),
-        "volatility": {name: _span(track, series, by_horizon[n][0]) | {"risk": losses(n)} for name, n in named.items()},
+        "volatility": {name: _span(track, by_horizon[n][0]) | {"risk": losses(n)} for name, n in named.items()},
         "interval": COVERAGE,
         "risk": [row for horizon in (by_horizon if question.horizons else [1]) for row in losses(horizon)],
         "variance_path": track.paths[-1].tolist(),
         "factor": float(rows["factor"].iloc[0]),
         "symbol": facts.symbol,
+        "side": "short" if question.is_short else "long",
     }
     return record, columns
 
 
-def _span(track: Track, series: pd.DataFrame, row: dict[str, Any]) -> dict[str, Any]:
-    squares = series["return"].to_numpy() ** 2 if "return" in series else series["single"].to_numpy()
-    variance = row["volatility"] ** 2 / row["periods_per_year"]
+def _span(track: Track, row: dict[str, Any]) -> dict[str, Any]:
     return {
         "periods": row["horizon"],
         **{key: row[key] for key in ("volatility", "low", "high")},
         "coverage": intervals(track, np.arange(len(track)), row["horizon"]).coverage,
-        "percentile": float(np.mean(trailing_mean(squares, 22)[21:] < variance)),
+        "percentile": row["percentile"],
     }
-
-
-def _json_ready(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _json_ready(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_json_ready(item) for item in value]
-    return None if isinstance(value, float) and math.isnan(value) else value
 
 
 def print_one(result: dict[str, Any]) -> None:
@@ -175,7 +168,7 @@ def print_one(result: dict[str, Any]) -> None:
             percent(view["volatility"]),
             f"{view['low']:.1%} to {view['high']:.1%}" if percent(view["low"]) else "",
             percent(view["coverage"], ".0%"),
-            f"{view['percentile']:.0%} of the past",
+            f"{view['percentile']:.0%} of the past" if percent(view["percentile"]) else "",
         )
         for span, view in views.items()
     ]
@@ -189,7 +182,8 @@ def print_one(result: dict[str, Any]) -> None:
         if percent(row["var"])
     ]
     if losses:
-        console.print("\nLoss over the whole span, as a log return:\n")
+        loss = "The rise that a short position loses" if result["side"] == "short" else "Loss"
+        console.print(f"\n{loss} over the whole span, as a log return:\n")
         print_table(["Next (periods)", "Level", "VaR", "ES", "Exceeded so far"], losses)
         console.print(
             "\nThe interval is for the volatility that will be realized. "

@@ -17,6 +17,7 @@ from volgrid.io.source import Reading, Source
 from volgrid.models.base import Model
 from volgrid.models.networks.kinds import Network
 from volgrid.models.registry import KINDS
+from volgrid.portfolio.stress import Stress
 from volgrid.resources import PACKAGE
 from volgrid.risk.risk_settings import Risk
 from volgrid.settings import Settings
@@ -88,6 +89,7 @@ def settings_page() -> str:
         ("## Estimator", "", Estimator, Settings),
         ("## Regime", "", Regime, Settings),
         ("## Portfolio", "An entry has the keys that say how to read a file, and these.", Portfolio, Reading),
+        ("## Stress", Stress.__doc__ or "", Stress, Settings),
         ("## Variant", Variant.__doc__ or "", Variant, Settings),
         ("## Risk", "", Risk, Settings),
         ("## Every model", ENTRY_KEYS, Model, Settings),

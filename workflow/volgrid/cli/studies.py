@@ -1,10 +1,8 @@
-"""volgrid run and volgrid update"""
+"""volgrid run"""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-import pandas as pd
-
-from volgrid.cli.terminal import console, print_rows, print_table, status
+from volgrid.cli.terminal import console, print_table, status
 from volgrid.engine.plugins import plugin_file
 from volgrid.errors import VolgridError
 from volgrid.evaluation.verdict import verdicts
@@ -12,26 +10,21 @@ from volgrid.pipeline import workers
 from volgrid.pipeline.forecast_files import is_settled
 from volgrid.pipeline.jobs import stored_findings, summary
 from volgrid.pipeline.launching import run_snakemake
-from volgrid.pipeline.ownership import refuse_second_ledger
 from volgrid.pipeline.publishing import out_of_date
 from volgrid.pipeline.session import Request, Session, known_failures
-from volgrid.pipeline.updating import update
 from volgrid.pipeline.workers import available_cores
 from volgrid.report.answer import answer
 from volgrid.report.findings import Findings, assets_by_warning
-from volgrid.run.loading import Dataset
 from volgrid.run.scores import failure_lines
-from volgrid.times import show_time
 from volgrid.wording import first_lines, listing
 
 TWO_TARGETS = (
     "The table is about the one period at the end of each horizon. The advice below is about the mean over the whole "
     "horizon, so it can name another model."
 )
-LONG_AGO = pd.Timedelta(days=7)
 
 
-def _open(request: Request, cores: int) -> Session:
+def start_session(request: Request, cores: int) -> Session:
     session = Session.of(request)
     # A plug-in has been run by now, and may have started a library that cannot be forked.
     if not any(plugin_file(leaf.kind) for leaf in session.study.leaves):
@@ -41,8 +34,9 @@ def _open(request: Request, cores: int) -> Session:
 
 def run_study(request: Request, cores: int | None, refresh: bool, snakemake_args: Sequence[str]) -> None:
     """The manifest is made before Snakemake starts, so that bad data are named at once and a query sees the grid."""
-    session = _open(request, cores or available_cores())
+    session = start_session(request, cores or available_cores())
     manifest = session.write_manifest(cores or available_cores(), refresh)
+    manifest.data.refuse_unread()
     name, assets = manifest.study.settings.name, len(manifest.data.assets)
     left = sum(not job.output.exists() for job in manifest.of_kind("forecasts"))
     status.print(f"Study {name}. Assets: {assets}. Cells: {manifest.cells}. Forecasting jobs to run: {left}.")
@@ -69,7 +63,13 @@ def run_study(request: Request, cores: int | None, refresh: bool, snakemake_args
         logs = f"\nA model's traceback is in {session.root}/logs/forecasts/." * raised
         lines = "\n".join(failure_lines(tables["failures"]))
         raise VolgridError(f"part of the study failed, and is listed in tables/failures.csv:\n{lines}{logs}")
-    _report_stale(manifest.data)
+    # A scheduler must learn that a download failed, although the old prices gave a result.
+    if manifest.data.stale:
+        raise VolgridError(not_downloaded(manifest.data.stale))
+
+
+def not_downloaded(assets: Iterable[str]) -> str:
+    return f"{listing(assets)} could not be downloaded, so the earlier prices were used"
 
 
 def _summarise(findings: Findings) -> None:
@@ -85,29 +85,3 @@ def _summarise(findings: Findings) -> None:
     for paragraph in answer(findings):
         console.print(f"\n{paragraph}", soft_wrap=False)
     console.print()
-
-
-def update_study(request: Request, cores: int, refresh: bool) -> None:
-    session = _open(request, cores)
-    refuse_second_ledger(request.file, session.study.settings.name)
-    result = update(session, cores, refresh)
-    outlook = result.outlook
-    if len(outlook):
-        changes = [f"{100 * gap:+.1f} pt" if pd.notna(gap) else "" for gap in outlook["volatility"] - result.previous]
-        print_rows(outlook.assign(change=changes)[outlook["recommended"]])
-        newest = outlook["origin"].max()
-        if (age := pd.Timestamp.now() - newest) > LONG_AGO:
-            console.print(f"The data have stopped: the newest bar, of {show_time(newest)}, is {age.days:,} days old.")
-        news = f"Issued as {result.issue}." if result.issue else "Nothing is new since the last issue."
-        console.print(f"{news} Every model and horizon is in {session.root}/outlook.csv.")
-    if result.gone:
-        console.print(f"Warning: no longer in the study or its files, and not issued: {', '.join(result.gone)}.")
-    if len(result.failures):
-        raise VolgridError("there is no forecast for:\n" + "\n".join(failure_lines(result.failures)))
-    _report_stale(session.manifest.data)
-
-
-def _report_stale(data: Dataset) -> None:
-    """A scheduler must learn that a download failed, although the old prices gave a result."""
-    if data.stale:
-        raise VolgridError(f"{listing(data.stale)} could not be downloaded, so the earlier prices were used")

@@ -1,10 +1,13 @@
 """What the commands share: printing tables and outlooks, and reading --set."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from rich import box
 from rich.console import Console
@@ -58,15 +61,36 @@ def file_asset(files: Sequence[Path], settings: dict[str, Any]) -> AssetEntry:
     return locate_asset(AssetEntry.parse(entry | ({"symbols": "all"} if "overrides" in settings else {})), Path())
 
 
+def print_json(value: object) -> None:
+    print(json.dumps(_json_ready(value), indent=2))
+
+
+def _json_ready(value: Any) -> Any:
+    if is_dataclass(value):
+        return _json_ready(vars(value))
+    if isinstance(value, dict):
+        return {key: _json_ready(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_json_ready(item) for item in value]
+    if isinstance(value, np.generic):
+        value = value.item()
+    return None if pd.isna(value) else show_time(value) if isinstance(value, pd.Timestamp | Path) else value
+
+
 def percent(value: float, form: str = ".1%") -> str:
     return format(value, form) if pd.notna(value) else ""
 
 
+def first_rows(outlook: pd.DataFrame) -> pd.DataFrame:
+    """At the shortest horizon and the lowest level, on each asset's first estimator."""
+    is_first = (outlook["horizon"] == outlook["horizon"].min()) & (outlook["level"] == outlook["level"].min())
+    return outlook[is_first].drop_duplicates("asset")
+
+
 def print_rows(outlook: pd.DataFrame) -> None:
-    """At the shortest horizon and the lowest level, on each asset's first estimator. A column `change` is shown too."""
-    horizon, level = outlook["horizon"].min(), outlook["level"].min()
-    rows = outlook[(outlook["horizon"] == horizon) & (outlook["level"] == level)].drop_duplicates("asset")
-    estimator = rows["estimator"].iloc[0]
+    """The `first_rows`. A column `change` is shown too."""
+    rows = first_rows(outlook)
+    estimator, horizon, level = rows.iloc[0][["estimator", "horizon", "level"]]
     columns = {
         "Asset": rows["symbol"],
         "Last bar": rows["origin"].map(show_time),

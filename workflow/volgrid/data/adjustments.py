@@ -1,6 +1,7 @@
 """Put all prices on one basis: by the adjusted close, the splits given and the file's previous-close column."""
 
 import numpy as np
+import pandas as pd
 
 from volgrid.arrays import Flags, Floats
 from volgrid.data.asset import Asset
@@ -18,7 +19,7 @@ def apply_adjusted_close(bars: Bars, check: DataCheck) -> None:
     if "adj_close" in bars:
         factor = bars.columns.pop("adj_close") / bars["close"]
         check.note("adjusted", bars.time[factor != 1])
-        _rescale(bars, factor)
+        rescale(bars, check, factor)
 
 
 def apply_splits(bars: Bars, asset: Asset, check: DataCheck) -> Flags:
@@ -37,7 +38,7 @@ def apply_splits(bars: Bars, asset: Asset, check: DataCheck) -> Flags:
         if ratio == 1:
             confirmed[row] = True
         else:
-            _rescale(bars, np.where(np.arange(len(bars)) < row, 1 / ratio, 1.0))
+            rescale(bars, check, np.where(np.arange(len(bars)) < row, 1 / ratio, 1.0))
             check.note("splits", [bars.time[row]])
     return confirmed
 
@@ -54,7 +55,7 @@ def apply_previous_close(bars: Bars, check: DataCheck) -> None:
     explains &= vouched | ~(np.abs(restated + previous(returns)) < 0.3 * np.abs(restated))
     check.note("restated_close", bars.time[explains])
     steps = np.where(explains, restated, 0.0)
-    _rescale(bars, np.exp(steps[::-1].cumsum()[::-1] - steps))
+    rescale(bars, check, np.exp(steps[::-1].cumsum()[::-1] - steps))
 
 
 def close_from_next_open(bars: Bars, check: DataCheck) -> Bars:
@@ -66,6 +67,16 @@ def close_from_next_open(bars: Bars, check: DataCheck) -> Bars:
     return bars.only(np.isfinite(bars["close"]))
 
 
-def _rescale(bars: Bars, factor: Floats) -> None:
+def rescale(bars: Bars, check: DataCheck, factor: Floats) -> None:
+    check.rescalings.append(pd.Series(factor, bars.clock))
     for name in bars.prices:
         bars.columns[name] = bars[name] * factor
+
+
+def basis_of(times: pd.Series, check: DataCheck) -> Floats:
+    """By period, the price as the file quotes it over the adjusted one. A day's last bar speaks for that day."""
+    basis, days = np.ones(len(times)), pd.DatetimeIndex(times).normalize()
+    for factors in check.rescalings:
+        by_day = factors.groupby(pd.DatetimeIndex(factors.index).normalize()).last().dropna()
+        basis /= by_day.reindex(days, method="ffill").bfill().to_numpy()
+    return basis

@@ -28,6 +28,7 @@ class AssetFacts:
     Each estimator is in `series`, or has in `faults` the reason that it is not.
     `audit` and `notices` are what the data check found, and `parts_read` names the sheet and what was not used.
     `upcoming` has the step of each known event, and `calendars` names those that hold events of this asset.
+    `basis` is the digest of a frame that takes the closes back to those of the file, if they were adjusted.
     """
 
     name: str
@@ -51,8 +52,11 @@ class AssetFacts:
     upcoming: list[tuple[int, Notice]]
     calendars: tuple[str, ...]
     currency: Currency | None
+    basis: str | None
+    has_closes: bool
+    has_contracts: bool
 
     @property
     def digests(self) -> list[str]:
-        """Of its periods, and of each of its series."""
-        return [self.data_hash, *(own.digest for own in self.series.values())]
+        """Of all its frames."""
+        return [self.data_hash, *filter(None, [self.basis]), *(own.digest for own in self.series.values())]

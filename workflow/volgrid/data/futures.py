@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Floats
+from volgrid.data.adjustments import rescale
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.data.selection import CHOOSE_A_ROW
 from volgrid.errors import Notice, VolgridError
 from volgrid.io.contracts import parse_codes
 from volgrid.io.data_check import DataCheck
-from volgrid.io.names import PRICES
 from volgrid.io.offers import written
 from volgrid.usual import previous
 
@@ -35,8 +35,9 @@ def roll(bars: Bars, contracts: pd.DataFrame, asset: Asset, check: DataCheck) ->
     bars = bars.only(np.isin(np.arange(len(bars)), rows["row"]))
     columns = {name: values for name, values in bars.columns.items() if name not in ("adj_close", "previous_close")}
     scale, unlinked = _scale(rows, bars, check)
-    columns |= {name: bars[name] * scale for name in PRICES if name in bars}
-    return replace(bars, columns=columns | ({"unlinked": unlinked} if unlinked.any() else {}))
+    bars = replace(bars, columns=columns | ({"unlinked": unlinked} if unlinked.any() else {}))
+    rescale(bars, check, scale)
+    return bars
 
 
 def _rows(bars: Bars, contracts: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:

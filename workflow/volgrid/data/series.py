@@ -13,6 +13,7 @@ from volgrid.io.names import MEASURES
 from volgrid.io.offers import written
 from volgrid.times import instants, step
 from volgrid.usual import count_before, run_length
+from volgrid.wording import counted
 
 FLOOR_SHARE = 0.1
 FLOOR_WINDOW = 250
@@ -42,7 +43,7 @@ def variance_series(periods: pd.DataFrame, estimator: Estimator, asset: Asset | 
     missing = np.isnan(single)
     first = int(missing.argmin())
     if (~missing).sum() < estimator.window:
-        raise VolgridError(f"{(~missing).sum()} periods are too few; supply a longer history")
+        raise _too_short((~missing).sum())
     unobserved = missing.copy()
     if "return" in estimator.columns:
         unobserved |= periods_spanned(instants(periods["time"]), step(periods["time"])) > 1
@@ -62,6 +63,11 @@ def variance_series(periods: pd.DataFrame, estimator: Estimator, asset: Asset | 
     return series.assign(typical=typical_level(series["variance"].to_numpy()), observed=observed[-len(series) :])
 
 
+def _too_short(periods: int) -> VolgridError:
+    text = f"the history is too short: it has {counted(periods, 'period')}"
+    return VolgridError(Notice(TOO_SHORT, text, "supply a longer history"))
+
+
 def _check_columns(periods: pd.DataFrame, estimator: Estimator) -> None:
     missing = [name for name in estimator.columns if name not in periods or periods[name].isna().all()]
     if missing == ["realized"]:
@@ -71,7 +77,7 @@ def _check_columns(periods: pd.DataFrame, estimator: Estimator) -> None:
     if missing and "close" not in periods:
         raise VolgridError("the file has no prices; name them with `columns`, or use the estimator realized")
     if missing == ["return"]:
-        raise VolgridError("one period is too few; supply a longer history")
+        raise _too_short(1)
     if missing:
         raise VolgridError(
             f"the file has no {' or '.join(missing)} prices; name them with `columns`, or use the estimator close"

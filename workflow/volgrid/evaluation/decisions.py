@@ -1,14 +1,17 @@
 """The risk and trading tables of one asset and estimator."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Flags, Floats
-from volgrid.evaluation.columns import Tables, from_rows
+from volgrid.data.facts import AssetFacts
+from volgrid.evaluation.columns import Columns, Tables, from_rows
 from volgrid.evaluation.pair_tests import Comparison, against_benchmark
+from volgrid.evaluation.risk_history import RiskHistory
 from volgrid.evaluation.scoring import Scoring
+from volgrid.evaluation.slices import Cell
 from volgrid.risk.backtests import backtest, fissler_ziegel
 from volgrid.risk.dynamic_quantile import dynamic_quantile
 from volgrid.risk.outlook import why_no_tail
@@ -25,6 +28,7 @@ BACKTEST_COLUMNS = (
     *("christoffersen_p", "traffic_light", "es_statistic", "es_p", "fz_loss", "fz_dm", "fz_p", "note"),
 )
 DQ_COLUMNS = ("dq", "dq_p")
+LATER_COLUMNS = (*DQ_COLUMNS, "worst_traffic_light", "worst_violations")
 TARGETING_COLUMNS = (
     *("model", "n", "target_volatility", "realized_volatility", "annual_return", "sharpe", "max_drawdown"),
     *("turnover", "sharpe_p", "note", "performance_fee"),
@@ -33,9 +37,11 @@ Row = dict[str, object]
 
 
 def decision_tables(
-    tracks: Mapping[str, Track], times: pd.Series, test_start: pd.Timestamp, per_year: float, scoring: Scoring
-) -> Tables:
-    """`times` are the series'. `per_year` must come from the periods before any origin, since it sizes positions."""
+    tracks: Mapping[str, Track], times: pd.Series, asset: AssetFacts, estimator: str, scoring: Scoring
+) -> Iterator[tuple[str, Columns] | RiskHistory]:
+    """`times` are the series'."""
+    # Positions are sized by the periods a year that were known before any origin.
+    test_start, per_year = asset.test_start, asset.per_year_at_start
     shared = min(map(len, tracks.values()))
     when, benchmark = times.to_numpy()[-shared:], tracks[scoring.benchmark]
     origins = np.arange(scoring.risk.min_history, len(when))
@@ -47,7 +53,10 @@ def decision_tables(
         if horizon in scoring.outlook_horizons:
             for name, rows in {"risk": scored, "risk_full": due}.items():
                 results = backtest_rows(found, returns, rows, horizon, scoring.benchmark, scoring, list(tracks))
-                yield name, from_rows(results, ["model", *BACKTEST_COLUMNS, "horizon", "left_out", *DQ_COLUMNS])
+                yield name, from_rows(results, ["model", *BACKTEST_COLUMNS, "horizon", "left_out", *LATER_COLUMNS])
+            for model, own in found.items():
+                cell = Cell(asset.name, estimator, horizon, model)
+                yield RiskHistory.of(cell, when[origins], own, returns, scoring.risk, asset.per_year)
         if horizon == 1:
             ready = scored & np.all([np.isfinite(tail.volatility + returns) for tail in found.values()], axis=0)
             weights = {m: positions(tail.volatility[ready], per_year, scoring.risk) for m, tail in found.items()}
@@ -76,7 +85,15 @@ def backtest_rows(
             if model not in found or rows.sum() < MIN_PERIODS * horizon:
                 too_low = scoring.risk.history_for(level) > scoring.risk.window
                 lack = why_no_tail(scoring.risk, level, 0) if too_low else FEW_FORECASTS
-                results.append(row | {"n": 0, "traffic_light": "", "note": lack if model in found else UNCOVERED})
+                results.append(
+                    row
+                    | {
+                        "n": 0,
+                        "traffic_light": "",
+                        "worst_traffic_light": "",
+                        "note": lack if model in found else UNCOVERED,
+                    }
+                )
                 continue
             test = Comparison(note="the FZ loss needs a positive ES")
             if np.isfinite(losses[model] + losses[benchmark]).all():

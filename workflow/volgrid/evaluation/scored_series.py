@@ -15,9 +15,10 @@ from volgrid.engine.entrants import Entrant
 from volgrid.engine.mixing import Outcome
 from volgrid.engine.walk import Walk
 from volgrid.errors import ERROR, TOO_SHORT, Notice
-from volgrid.evaluation.columns import Columns, gathered, length
+from volgrid.evaluation.columns import Columns, length
 from volgrid.evaluation.decisions import decision_tables
 from volgrid.evaluation.regimes import turbulent
+from volgrid.evaluation.risk_history import RiskHistory, parted
 from volgrid.evaluation.scoring import Scoring, Variant
 from volgrid.evaluation.slices import Cell, Slice, Targets
 from volgrid.models.base import History, estimator_ratio
@@ -197,9 +198,9 @@ class ScoredSeries:
         return {m: sum(not r.converged for walk in o.seeds for r in walk.records) for m, o in self.scored.items()}
 
     @cached_property
-    def decisions(self) -> dict[str, Columns]:
-        """The risk and trading tables by name, which share their work. Without prices there are none."""
+    def decisions(self) -> tuple[dict[str, Columns], list[RiskHistory]]:
+        """The risk and trading tables by name, and the histories behind them. Without prices there are none."""
         if "return" not in self.series:
-            return {}
-        tracks, asset = {model: self.forecasts.tracks[model] for model in self.scored}, self.asset
-        return gathered(decision_tables(tracks, self.times, asset.test_start, asset.per_year_at_start, self.scoring))
+            return {}, []
+        tracks = {model: self.forecasts.tracks[model] for model in self.scored}
+        return parted(decision_tables(tracks, self.times, self.asset, self.forecasts.name, self.scoring))

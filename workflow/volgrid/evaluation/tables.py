@@ -32,7 +32,7 @@ class Table:
 
 
 def _decision(name: str) -> Callable[[ScoredSeries], Columns | None]:
-    return lambda own: own.decisions.get(name)
+    return lambda own: own.decisions[0].get(name)
 
 
 TABLES = {
@@ -85,6 +85,8 @@ TABLES = {
     "shap_qlike": Table(files=("csv",), comes_with_figures=True),
     "shap_dm": Table(files=("csv",), comes_with_figures=True),
     "outlook": Table(page="always"),
+    "stress": Table(page="always"),
+    "untraded": Table(files=(), page="never"),
     "audit": Table(page="always"),
     "warnings": Table(files=(), page="never"),
     "notices": Table(files=("csv",), page="never"),

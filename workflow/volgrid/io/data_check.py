@@ -29,16 +29,22 @@ class Currency:
 
 @dataclass
 class DataCheck:
-    """`found` holds each rule's findings, as times or descriptions. `stops` say why the asset must stop."""
+    """`found` holds each rule's findings, as times or descriptions. `stops` say why the asset must stop.
+
+    `rescalings` are the factors, by the clock, that the file's prices were multiplied by.
+    """
 
     found: dict[str, list[object]] = field(default_factory=dict)
     stops: list[Notice] = field(default_factory=list)
     clues: list[Clue] = field(default_factory=list)
     currency: Currency | None = None
+    rescalings: list[pd.Series] = field(default_factory=list)
 
     def copy(self) -> "DataCheck":
         found = {rule: list(own) for rule, own in self.found.items()}
-        return replace(self, found=found, stops=list(self.stops), clues=list(self.clues))
+        return replace(
+            self, found=found, stops=list(self.stops), clues=list(self.clues), rescalings=list(self.rescalings)
+        )
 
     def note(self, rule: str, where: Iterable[object]) -> None:
         """Add findings. A rule with none is recorded as passed."""

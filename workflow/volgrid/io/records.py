@@ -21,6 +21,11 @@ from volgrid.io.sheets import FrameSheet, Sheet, sheet_check
 from volgrid.io.source import Reading
 
 SYNONYMS = {"date": SPELLINGS["time"], "symbol": SPELLINGS["symbol"], "asset": ["symbol", "ticker"]}
+SYNONYMS |= {
+    "quantity": ["qty", "shares", "units", "contracts"],
+    "multiplier": ["mult", "contractsize", "pointvalue"],
+    "currency": ["ccy"],
+}
 
 
 @dataclass(frozen=True)

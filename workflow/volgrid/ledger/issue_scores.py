@@ -8,7 +8,7 @@ import pandas as pd
 from volgrid.errors import VolgridError
 from volgrid.ledger.issues import SERIES
 from volgrid.ledger.old_issues import OldIssues
-from volgrid.ledger.subjects import Market, Subject
+from volgrid.ledger.subjects import SUBJECT_COLUMNS, Market, Subject
 from volgrid.qlike import STAND_IN_SHARE, qlike
 from volgrid.run.core import Run
 
@@ -51,11 +51,10 @@ def _scores(issue: pd.DataFrame, market: Market, old: OldIssues) -> pd.DataFrame
     horizons = issue["horizon"].to_numpy()
     returns, squares, typical = np.full((3, len(issue)), np.nan)
     notes = np.full(len(issue), None)
-    subjects = {name: issue[name].to_numpy() for name in ("holdings", "recent_returns") if name in issue}
+    subjects = {name: issue[name].to_numpy() for name in SUBJECT_COLUMNS if name in issue}
     for (_, origin), rows in sorted(issue.groupby(["asset", "origin"]).indices.items(), key=lambda item: item[1][0]):
         try:
-            if subjects:
-                subject = Subject.from_columns(**{name: values[rows[0]] for name, values in subjects.items()})
+            if subject := Subject.of_row({name: values[rows[0]] for name, values in subjects.items()}):
                 position = market.find(subject, pd.Timestamp(origin))
             else:
                 position = old.find(issue.iloc[rows])

@@ -3,21 +3,24 @@
 import hashlib
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from volgrid.errors import VolgridError
 from volgrid.files import atomic
+from volgrid.ledger.subjects import SUBJECT_COLUMNS
 from volgrid.run.rows import OUTLOOK_COLUMNS
 
 FORMAT = 2
 SERIES = ["asset", "estimator", "model", "symbol", "horizon", "level"]
-FIGURES = ["volatility", "low", "high", "var", "es"]
+FIGURES = ["volatility", "low", "high", "var", "es", "var_money"]
+ABOUT = ["recommended", "capital", *SUBJECT_COLUMNS]
 # A forecast from an origin that was issued before is a revision only if it differs by more than this.
 SAME = 1e-4
 RECENT_FILES = 10
@@ -46,7 +49,10 @@ def _read(file: Path, columns: list[str] | None = None) -> pd.DataFrame:
     if len(named) == DIGEST_LENGTH and named != _digest(content):
         raise damaged
     try:
-        return pd.read_parquet(io.BytesIO(content), columns=columns, page_checksum_verification=True)
+        names = pq.read_schema(io.BytesIO(content)).names
+        present = [name for name in columns or names if name in names]
+        rows = pd.read_parquet(io.BytesIO(content), columns=present, page_checksum_verification=True)
+        return rows.reindex(columns=columns) if columns else rows
     except (OSError, ValueError, pa.ArrowException) as error:
         raise damaged from error
 
@@ -65,7 +71,7 @@ def read_ledger(root: Path | None) -> pd.DataFrame:
 class LastIssues:
     """`origins` has each asset's and symbol's newest origin, and `rows` the last issue of each series from it.
 
-    `recent` holds the rows of the last few issues, oldest first.
+    `recent` holds the rows of the last few issues, oldest first, with what they were about.
     """
 
     origins: dict[tuple[str, str], pd.Timestamp]
@@ -83,6 +89,17 @@ class LastIssues:
         rows = self.recent.merge(outlook[[*SERIES, "origin"]], on=SERIES, suffixes=("", "_now"))
         return _matched(outlook, rows[rows["origin"] < rows["origin_now"]], SERIES)
 
+    def quoted(self, origins: Mapping[str, pd.Timestamp], estimator: str) -> pd.DataFrame:
+        """For these assets and books, the recommended rows of the last issue from before each one's origin.
+
+        They are those of the estimator's shortest horizon and lowest level.
+        """
+        rows = self.recent.reindex(columns=[*SERIES, "origin", *FIGURES, *ABOUT])
+        rows = rows[rows["recommended"].astype(bool) & (rows["estimator"] == estimator)]
+        rows = rows[pd.to_datetime(rows["origin"]) < pd.to_datetime(rows["asset"].map(origins))]
+        rows = rows.sort_values(["origin", "horizon", "level"], ascending=[True, False, False], kind="stable")
+        return rows.drop_duplicates("asset", keep="last")
+
 
 def _matched(outlook: pd.DataFrame, rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     if rows.empty or outlook.empty:
@@ -95,8 +112,9 @@ def latest_issues(root: Path) -> LastIssues:
     files, rows = ledger_files(root), pd.DataFrame()
     recent: list[pd.DataFrame] = []
     for file in files:
-        issue = _read(file, [*SERIES, "origin", *FIGURES])
-        recent = [*recent[1 - RECENT_FILES :], issue]
+        is_recent = file in files[-RECENT_FILES:]
+        issue = _read(file, [*SERIES, "origin", *FIGURES, *(ABOUT if is_recent else ())])
+        recent += [issue] * is_recent
         rows = pd.concat([rows, issue]) if len(rows) else issue
         rows = rows[rows["origin"] == rows.groupby(["asset", "symbol"])["origin"].transform("max")]
     if not files:
@@ -106,7 +124,9 @@ def latest_issues(root: Path) -> LastIssues:
 
 def new_rows(outlook: pd.DataFrame, issued: pd.DataFrame) -> pd.DataFrame:
     """All rows of each asset and model of which some row was not issued yet, or has been revised."""
-    repeated = np.isclose(outlook[FIGURES], issued[FIGURES], rtol=SAME, atol=0, equal_nan=True).all(axis=1)
+    repeated = np.isclose(outlook.reindex(columns=FIGURES), issued[FIGURES], rtol=SAME, atol=0, equal_nan=True).all(
+        axis=1
+    )
     is_new = ~(issued["found"].notna() & repeated)
     return outlook[is_new.groupby([outlook[key] for key in SERIES[:3]]).transform("any")]
 

@@ -9,9 +9,9 @@ import pandas as pd
 from volgrid.errors import VolgridError
 from volgrid.files import digest
 from volgrid.ledger.subjects import OTHER_PRICES, Holding, Market, Position
-from volgrid.portfolio.holdings import Holdings
+from volgrid.portfolio.holdings import Holdings, weighed
 from volgrid.run.core import Run
-from volgrid.study.portfolio_entries import Book
+from volgrid.study.opening import Book
 
 NO_HOLDINGS = "it was issued before holdings were recorded, and the study's are not provably the same"
 SAME_FORECAST = 0.005
@@ -42,7 +42,7 @@ class OldIssues:
         self._hashes.pop(name, None)
         holding = Holding(name, first["symbol"], 1.0)
         position = self.market.position([holding], origin)
-        if not self._is_repeated(rows, self.market.name_of(holding)):
+        if not self._is_repeated(rows, self.market.name_of(holding.symbol, name)):
             raise VolgridError(OTHER_PRICES)
         self._hashes[name] = first["data_hash"]
         return position
@@ -72,7 +72,7 @@ class OldIssues:
         book = self.books.get(name)
         for assets, own in _digests(book, origin) if book else ():
             if digest(own, [self._hashes.get(asset) for asset in assets]) == data_hash:
-                return self.market.holdings(name, book, origin)
+                return self.market.holdings(name, origin)
         raise VolgridError(NO_HOLDINGS)
 
 
@@ -83,8 +83,9 @@ def _digests(book: Book, origin: pd.Timestamp) -> Iterator[tuple[list[str], str]
         yield book.assets, digest(settings, book.assets)
         return
     known = int((held.dates.astype("datetime64[D]") <= origin.to_datetime64()).sum())
+    weights, capital = weighed(held.amounts, held.unit, book.portfolio.capital)
     for rows in (len(held.dates), known, known + 1):
-        ever = (held.weights[:rows] != 0).any(axis=0)
+        ever = (weights[:rows] != 0).any(axis=0)
         assets = [asset for asset, is_held in zip(book.assets, ever, strict=True) if is_held]
-        content = [v.tobytes().hex() for v in (held.dates[:rows], held.weights[:rows, ever], held.capital[:rows])]
+        content = [v.tobytes().hex() for v in (held.dates[:rows], weights[:rows, ever], capital[:rows])]
         yield assets, digest(settings, assets, content)

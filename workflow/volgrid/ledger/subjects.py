@@ -1,18 +1,21 @@
 """What an issued forecast was about, and the prices of today's study that are the same thing."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Floats
 from volgrid.errors import VolgridError
-from volgrid.portfolio.prices import Prices, align, log_return
+from volgrid.portfolio.currencies import Conversion, Instrument, Rate
+from volgrid.portfolio.holdings import Unit
+from volgrid.portfolio.prices import Prices, align, calendar_of, log_return
 from volgrid.run.loading import Dataset
-from volgrid.study.portfolio_entries import Book
+from volgrid.run.valuation import Valuation
 
 RECENT_PERIODS = 10
 # Two series are one if most of their recent returns differ by less than this share of a usual one.
@@ -20,29 +23,46 @@ SAME_RETURNS = 0.1
 SYMBOL_GONE = "the study has no usable prices of this symbol now"
 OTHER_PRICES = "the study's prices of this symbol are not those that it was issued on"
 BOOKS_KEPT = 8
+SUBJECT_COLUMNS = ("holdings", "recent_returns", "yearly_squares")
 
 
 class Holding(NamedTuple):
+    """A book's also has its `amount` in a `unit`, and its instrument. `rates` are symbols, each with its power."""
+
     asset: str
     symbol: str
     weight: float
+    amount: float | None = None
+    unit: Unit | None = None
+    currency: str = ""
+    rates: Sequence[tuple[str, int]] = ()
+    is_future: bool = False
 
 
 @dataclass(frozen=True)
 class Subject:
-    """The holdings at the origin, of which an asset has one, and their last log returns up to it, by time."""
+    """The holdings at the origin, of which an asset has one, and their last log returns up to it, by time.
+
+    `yearly_squares` are the sums of an asset's squared returns up to it, which show a restatement further back.
+    """
 
     holdings: list[Holding]
     recent_returns: dict[str, float]
+    yearly_squares: dict[str, float] = field(default_factory=dict)
 
     def columns(self) -> dict[str, str]:
         """As the ledger keeps it."""
-        holdings = [holding._asdict() for holding in self.holdings]
-        return {"holdings": json.dumps(holdings), "recent_returns": json.dumps(self.recent_returns)}
+        holdings = [
+            {key: value for key, value in holding._asdict().items() if value != Holding._field_defaults.get(key)}
+            for holding in self.holdings
+        ]
+        return {name: json.dumps(value) for name, value in (vars(self) | {"holdings": holdings}).items()}
 
     @classmethod
-    def from_columns(cls, holdings: str, recent_returns: str) -> Self:
-        return cls([Holding(**holding) for holding in json.loads(holdings)], json.loads(recent_returns))
+    def of_row(cls, row: Mapping[str, Any]) -> Self | None:
+        """Of a row of the ledger, if its release kept that."""
+        parts = [json.loads(row[name]) for name in SUBJECT_COLUMNS if isinstance(row.get(name), str)]
+        return cls([Holding(**holding) for holding in parts[0]], *parts[1:]) if parts else None
 
 
 @dataclass(frozen=True)
@@ -59,6 +79,17 @@ class Position:
         times = np.datetime_as_string(self.prices.times[rows], "m")
         return {str(time): float(f"{value:.4g}") for time, value in zip(times, returns, strict=True)}
 
+    def yearly_squares(self) -> dict[str, float]:
+        """Of the first asset."""
+        years, places = np.unique(self.prices.times[: self.row + 1].astype("datetime64[Y]"), return_inverse=True)
+        sums = np.bincount(places, np.nan_to_num(self.prices.returns[: self.row + 1, 0]) ** 2)
+        return {str(year): float(f"{total:.5g}") for year, total in zip(years, sums, strict=True)}
+
+    def next_return(self) -> float:
+        """The simple return of the next period, in which an asset without a price keeps its last. NaN before it."""
+        moves = self.prices.returns[self.row + 1 : self.row + 2]
+        return float(np.expm1(moves[0]) @ self.weights) if len(moves) else np.nan
+
     def returns_since(self, periods: int) -> Floats:
         """The log return of the holdings, left alone, over 1 to `periods` periods; NaN where it is not known."""
         rows, found = slice(self.row + 1, self.row + 1 + periods), np.full(periods, np.nan)
@@ -71,27 +102,36 @@ class Market:
     """The study's prices, from which each asset's returns are loaded once."""
 
     def __init__(self, data: Dataset) -> None:
-        self.facts = facts = data.assets
+        self.data, self.facts = data, data.assets
         self._named: dict[str, list[str]] = {}
-        for name, own in facts.items():
+        for name, own in self.facts.items():
             self._named.setdefault(own.symbol, []).append(name)
-        self._returns = lru_cache(maxsize=None)(data.returns)
-        self.prices = lru_cache(maxsize=len(facts) + BOOKS_KEPT)(self._prices)
+        self.returns = lru_cache(maxsize=None)(data.returns)
+        self.prices = lru_cache(maxsize=len(self.facts) + BOOKS_KEPT)(self._prices)
+        self.valuation = lru_cache(maxsize=None)(lambda name: Valuation(data.books[name], data, self.returns))
 
-    def _prices(self, names: tuple[str, ...]) -> Prices:
-        return align({name: self._returns(name) for name in names})
+    def _prices(self, instruments: tuple[Instrument, ...]) -> Prices:
+        held = {own.asset: self.returns(own.asset) for own in instruments}
+        rates = {rate.asset: self.returns(rate.asset) for own in instruments for rate in own.rates}
+        market = align(held | rates, calendar_of(list(held.values())))
+        return Conversion(instruments, market.assets).prices(market)
 
-    def name_of(self, holding: Holding) -> str:
+    def name_of(self, symbol: str, asset: str = "") -> str:
         """An asset's name can pass to another symbol, so the symbol decides."""
-        names = self._named.get(holding.symbol, [])
+        names = self._named.get(symbol, [])
         if not names:
             raise VolgridError(SYMBOL_GONE)
-        return holding.asset if holding.asset in names else names[0]
+        return asset if asset in names else names[0]
+
+    def instrument(self, holding: Holding) -> Instrument:
+        rates = tuple(Rate(self.name_of(symbol), power) for symbol, power in holding.rates)
+        return Instrument(self.name_of(holding.symbol, holding.asset), holding.currency, rates, holding.is_future)
 
     def position(self, holdings: list[Holding], origin: pd.Timestamp) -> Position:
-        weights: dict[str, float] = {}
+        weights: dict[Instrument, float] = {}
         for holding in holdings:
-            weights[self.name_of(holding)] = weights.get(self.name_of(holding), 0.0) + holding.weight
+            instrument = self.instrument(holding)
+            weights[instrument] = weights.get(instrument, 0.0) + holding.weight
         try:
             prices = self.prices(tuple(weights))
         except VolgridError:
@@ -101,20 +141,27 @@ class Market:
             raise VolgridError(SYMBOL_GONE)
         return Position(prices, np.array(list(weights.values())), row)
 
-    def holdings(self, name: str, book: Book | None, origin: pd.Timestamp) -> list[Holding]:
+    def holdings(self, name: str, origin: pd.Timestamp) -> list[Holding]:
         """Of one of the study's assets or books."""
-        if book is None:
+        if name not in self.data.books:
             return [Holding(name, self.facts[name].symbol, 1.0)]
-        prices = self.prices(tuple(book.assets))
-        weights = book.holdings.at(prices)[0][np.searchsorted(prices.times, origin.to_datetime64(), side="right") - 1]
-        return [Holding(a, self.facts[a].symbol, float(w)) for a, w in zip(book.assets, weights, strict=True) if w]
+        valuation, holdings = self.valuation(name), []
+        row = np.searchsorted(valuation.prices.times, origin.to_datetime64(), side="right") - 1
+        for own, weight, amount in zip(
+            valuation.instruments, valuation.weighed[0][row], valuation.amounts[row], strict=True
+        ):
+            rates = tuple((self.facts[rate.asset].symbol, rate.power) for rate in own.rates)
+            terms = float(amount), valuation.book.holdings.unit, own.currency, rates, own.is_future
+            holdings += [Holding(own.asset, self.facts[own.asset].symbol, float(weight), *terms)] if weight else []
+        return holdings
 
-    def subject(self, name: str, book: Book | None, origin: pd.Timestamp) -> Subject:
-        holdings = self.holdings(name, book, origin)
+    def subject(self, name: str, origin: pd.Timestamp) -> Subject:
+        holdings = self.holdings(name, origin)
         try:
-            return Subject(holdings, self.position(holdings, origin).recent_returns())
+            position = self.position(holdings, origin)
         except VolgridError:  # A measure without prices.
             return Subject(holdings, {})
+        return Subject(holdings, position.recent_returns(), position.yearly_squares() if name in self.facts else {})
 
     def find(self, subject: Subject, origin: pd.Timestamp) -> Position:
         """Raises VolgridError with the reason if the study no longer has this subject's prices."""

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -27,9 +28,10 @@ from volgrid.report.findings import Findings
 from volgrid.report.page import render_page
 from volgrid.report.page.pictures import Picture
 from volgrid.report.paper import write_paper
-from volgrid.result_files import cell_path, read_cell, write_cells, write_tables
+from volgrid.result_files import cell_path, read_cell, write_cells, write_histories, write_tables
 from volgrid.run.scores import Scores, conclude, findings_of, score
 from volgrid.run.walks import Task, Walked, make_walks
+from volgrid.study.opening import Book
 
 PRIVATE = ".private"
 SUMMARY, CAPTIONS = f"{PRIVATE}/tables", f"{PRIVATE}/captions"
@@ -126,13 +128,14 @@ def _scores(manifest: Manifest, job: Job, folder: Path) -> None:
     for name in job.names:
         scores = score(study_run, name, backtest=True)
         write_cells(scores.cells.items(), folder)
+        write_histories(scores.histories, folder)
         store.save(folder / PRIVATE / name, Scores(scores.tables))
 
 
-def outlooks(file: Path, key: str) -> dict[str, Scores]:
-    """What an update needs of a scoring job."""
+def outlooks(file: Path, key: str, books: dict[str, Book]) -> dict[str, Scores]:
+    """What an update needs of a scoring job. The `books` know their earlier holdings."""
     manifest, job = _job(file, key)
-    study_run = stored_run(manifest)
+    study_run = replace(stored_run(manifest), data=replace(manifest.data, books=books))
     return {name: score(study_run, name, backtest=False) for name in job.names}
 
 

@@ -17,7 +17,7 @@ from volgrid.pipeline.shards import Needs, fit_needs, score_needs, shard_count, 
 from volgrid.run.loading import Dataset
 from volgrid.run.walks import Task, tasks_of
 from volgrid.study import Study
-from volgrid.study.portfolio_entries import Book
+from volgrid.study.opening import Book
 
 RUNTIMES = ("builtin", "network", "plugin")
 STAGES = ("tables", "figures", "report")
@@ -108,7 +108,7 @@ def add_jobs(manifest: Manifest) -> None:
     for shard, assets in shards(list(data.assets), count).items():
         _add_scores(manifest, shard, assets, None)
     for name, book in data.books.items():
-        _add_scores(manifest, f"portfolio={name}", [asset for asset in book.assets if asset in data.assets], book)
+        _add_scores(manifest, f"portfolio={name}", [asset for asset in book.needed if asset in data.assets], book)
     _add_stages(manifest)
 
 
@@ -148,7 +148,7 @@ def _add_scores(manifest: Manifest, shard: str, assets: list[str], book: Book | 
     if study.loss_file:
         settings["loss"] = [study.settings.loss_name, plugin_sources(study.loss_file, everywhere=True).files]
     facts = [repr(replace(data.assets[name], files={})) for name in assets]
-    refused = [data.refused[name].reason for name in book.assets if name in data.refused] if book else []
+    refused = [data.refused[name].reason for name in book.needed if name in data.refused] if book else []
     manifest.add(
         "scores",
         f"{shard}.{{}}",
@@ -163,7 +163,7 @@ def _add_stages(manifest: Manifest) -> None:
     study, data, scores = manifest.study, manifest.data, manifest.of_kind("scores")
     entries = {"assets", "predictors", "events", "models", "portfolios"}
     files = [facts.files for facts in data.assets.values()]
-    stopped = repr([[refused.notices for refused in data.refused.values()], data.stale])
+    stopped = repr([[refused.notices for refused in data.refused.values()], data.stale, data.unread])
     recipes = {
         "tables": [[*data.assets, *data.refused], stopped, [path.name for path in ledger_files(manifest.root)]],
         "figures": study.settings.model_dump(mode="json", exclude=entries),

@@ -12,9 +12,11 @@ from volgrid.pipeline.manifest import Manifest, root_of
 from volgrid.pipeline.provenance import STUDY_FILE, study_yaml
 from volgrid.study import find_study, is_bundled
 
+OWNER = ".receipts/owner"
+
 
 def _owner_file(manifest: Manifest) -> Path:
-    return manifest.root / ".receipts" / "owner"
+    return manifest.root / OWNER
 
 
 def _address(file: Path) -> str:
@@ -55,6 +57,12 @@ def _still_claims(owner: str, name: str) -> bool:
 def claim(manifest: Manifest) -> None:
     if not _is_own_copy(manifest):
         write_if_changed(_owner_file(manifest), _address(manifest.source).encode())
+
+
+def owned_roots(study_file: Path) -> list[Path]:
+    """The results that this file has claimed, even if it can no longer be read."""
+    owners = root_of("").glob(f"*/{OWNER}")
+    return [file.parents[1] for file in owners if file.read_text(encoding="utf-8") == _address(study_file)]
 
 
 def _ledger_note(study_file: Path) -> Path:

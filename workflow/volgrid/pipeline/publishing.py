@@ -24,7 +24,9 @@ from volgrid.result_files import OUT_OF_DATE, OUTLOOK, cell_path, own_cells
 RECEIPTS = ".receipts/published.json"
 # Releases before 0.4 kept a receipt for each of other stages, and listed no cells.
 OLD_RECEIPTS = (".receipts/*.receipt", ".receipts/*-*")
-RESULT = r"(?:tables|figures)/.+\.(?:csv|tex|png|pdf)|forecasts/.+\.parquet|outlook\.csv|report\.html"
+RESULT = (
+    r"(?:tables|figures)/.+\.(?:csv|tex|bib|png|pdf)|(?:forecasts|risk_history)/.+\.parquet|outlook\.csv|report\.html"
+)
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,7 @@ def result_pattern(root: Path) -> str:
     own = {name for receipt in receipts(root).values() for name in receipt.files}
     present = {
         os.path.relpath(os.path.join(folder, name), root)
-        for part in ("tables", "figures", "forecasts")
+        for part in ("tables", "figures", "forecasts", "risk_history")
         for folder, _, names in os.walk(root / part)
         for name in names
     }

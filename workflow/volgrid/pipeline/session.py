@@ -32,6 +32,7 @@ from volgrid.pipeline.walk_cache import spare_walks
 from volgrid.run.scores import failure_lines, failures_table
 from volgrid.study import Study, find_study, load_study
 
+BUSY = "busy"
 RESOLVED_STUDY = "store/study.yaml"
 
 
@@ -219,7 +220,7 @@ def hold_lock(root: Path) -> None:
     try:
         fcntl.flock(os.open(root / ".lock", os.O_CREAT | os.O_RDWR, 0o666), fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
-        raise VolgridError(f"another run is using {root}; wait for it to end, or stop it") from None
+        raise VolgridError(Notice(BUSY, f"another run is using {root}", "wait for it to end, or stop it")) from None
 
 
 @contextmanager

@@ -10,88 +10,153 @@ from pathlib import Path
 
 import pandas as pd
 
-from volgrid.errors import TOO_SHORT, Notice, VolgridError
+from volgrid.errors import TOO_SHORT, Notice, VolgridError, notice_of
 from volgrid.evaluation.verdict import Verdict, verdicts
-from volgrid.files import atomic, digest
+from volgrid.files import atomic, digest, write_if_changed
 from volgrid.ledger import issues as ledger
+from volgrid.ledger import overnight
 from volgrid.ledger.subjects import Market
 from volgrid.pipeline import jobs, workers
 from volgrid.pipeline.manifest import FOR_JOBS, Job, Manifest, ShardWalks
-from volgrid.pipeline.ownership import note_ledger
+from volgrid.pipeline.ownership import note_ledger, owned_roots
 from volgrid.pipeline.provenance import STUDY_FILE, versions, write_provenance
 from volgrid.pipeline.publishing import note_out_of_date, out_of_date
-from volgrid.pipeline.session import Session, prune
-from volgrid.result_files import OUTLOOK, read_table, write_csv
+from volgrid.pipeline.session import BUSY, Session, prune
+from volgrid.result_files import OUT_OF_DATE, OUTLOOK, read_table, write_csv
 from volgrid.run.loading import Dataset, Refused
 from volgrid.run.scores import Scores, conclude, failure_lines, failures_table
 from volgrid.settings import usable_name
+from volgrid.study.opening import Book
 from volgrid.times import DAY, show_time
+
+BACK_DATED = "back_dated"
+OLD = "OLD: a later update failed, so this is an earlier forecast."
 
 
 @dataclass(frozen=True)
 class Update:
-    """`previous` is the volatility that each row of the outlook had in the last issue from an earlier origin.
+    """`before` has the figures that each row of the outlook had in the last issue from an earlier origin.
 
+    `tables` are those of the outlook and the books, and `untraded` names the books whose holdings are as they were.
     `issue` is the new file of the ledger, or None if every forecast was there already. `gone` has the
-    symbols of the last outlook that the study no longer holds.
+    symbols of the last outlook that the study no longer holds, and `stale` the assets whose download failed.
     """
 
-    outlook: pd.DataFrame
-    previous: pd.Series
-    failures: pd.DataFrame
+    tables: dict[str, pd.DataFrame]
+    before: pd.DataFrame
+    untraded: set[str]
+    outcomes: list[overnight.Outcome]
+    restated: list[overnight.Restatement]
+    missing: list[overnight.MissingRow]
     issue: Path | None
     gone: list[str]
+    stale: list[str]
+
+    @property
+    def outlook(self) -> pd.DataFrame:
+        return self.tables["outlook"]
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        return self.tables["failures"]
+
+    @property
+    def is_complete(self) -> bool:
+        return not (len(self.failures) or self.stale or any(row.is_fault for row in self.missing))
 
 
 def update(session: Session, cores: int, refresh: bool = False) -> Update:
+    """Raises VolgridError if there is no forecast at all, and then leaves the outlook as it is."""
     manifest = session.write_manifest(cores, refresh)
     study, root, latest = manifest.study, manifest.root, ledger.latest_issues(manifest.root)
     origins = {name: (facts.symbol, facts.last) for name, facts in manifest.data.assets.items()}
     if len(cut_short := _back_dated(latest, origins)) == len(origins):
         failures = failures_table(study, replace(manifest.data, refused=cut_short), pd.DataFrame())
-        raise VolgridError("nothing is issued.\n" + "\n".join(failure_lines(failures)))
+        raise VolgridError(Notice(BACK_DATED, "\n".join(failure_lines(failures))))
     session.begin()
-    scores = _outlooks(manifest, cores)
-    books = {name: scores[name].tables["outlook"].get("origin", ()) for name in manifest.data.books}
-    cut_short |= _back_dated(latest, {name: (name, pd.Timestamp(own[0])) for name, own in books.items() if len(own)})
+    market = Market(manifest.data)
+    books = _book_origins(market)
+    quoted = latest.quoted({name: own.last for name, own in market.facts.items()} | books, next(iter(study.estimators)))
+    earlier, untraded = overnight.earlier_books(market, quoted)
+    scores = _outlooks(manifest, cores, earlier)
+    cut_short |= _back_dated(latest, {name: (name, origin) for name, origin in books.items()})
     data = replace(manifest.data, refused=manifest.data.refused | cut_short)
     tables = conclude(study, data, (own for name, own in scores.items() if name not in cut_short), _last_verdicts(root))
-    outlook, issue = tables["outlook"], None
-    gone = _gone(root, manifest.data)
+    outlook, issue, gone = tables["outlook"], None, _gone(root, manifest.data)
+    if outlook.empty:
+        raise VolgridError("\n".join(failure_lines(tables["failures"])))
     with atomic(root / OUTLOOK) as temporary:
         write_csv(outlook, temporary)
     if len(rows := ledger.new_rows(outlook, latest.issued(outlook))):
-        issue = ledger.write_issue(root, rows, _subjects(manifest.data, rows), json.dumps(versions()))
+        issue = ledger.write_issue(root, rows, _subjects(market, rows), json.dumps(versions()))
     note_ledger(manifest)
     if not (root / STUDY_FILE).exists():
         write_provenance(study, manifest.data, root)
     note_out_of_date(root, [place for place in out_of_date(manifest) if place != OUTLOOK])
     prune(manifest)
-    return Update(outlook, latest.before(outlook)["volatility"], tables["failures"], issue, gone)
+    return Update(
+        tables,
+        latest.before(outlook),
+        untraded,
+        outcomes=list(overnight.outcomes(market, quoted)),
+        restated=list(overnight.restatements(market, latest.recent)),
+        missing=list(overnight.missing_rows(market, list(books))),
+        issue=issue,
+        gone=gone,
+        stale=list(manifest.data.stale),
+    )
 
 
-def _outlooks(manifest: Manifest, cores: int) -> dict[str, Scores]:
+def mark_as_old(study_file: Path, error: BaseException) -> None:
+    """After a failed update, say in the study's outlook and beside it that it is an earlier one."""
+    reason = notice_of(error)
+    for root in () if reason.kind == BUSY else owned_roots(study_file):
+        with suppress(OSError, ValueError, KeyError):
+            # As text, so that no figure changes.
+            outlook = pd.read_csv(root / OUTLOOK, dtype=str, keep_default_na=False)
+            note = f"The update of {pd.Timestamp.now():%F %H:%M} failed, so {OUTLOOK} is old: {reason}\n"
+            write_if_changed(root / OUT_OF_DATE, note.encode())
+            # Data that go back in time leave the outlook newer than they are.
+            if reason.kind != BACK_DATED:
+                warnings = (OLD + " " + outlook["warnings"].str.removeprefix(OLD).str.strip()).str.strip()
+                with atomic(root / OUTLOOK) as temporary:
+                    outlook.assign(warnings=warnings).to_csv(temporary, index=False)
+
+
+def _book_origins(market: Market) -> dict[str, pd.Timestamp]:
+    """Of the books that have prices."""
+    origins = {}
+    for name in market.data.books:
+        with suppress(VolgridError):
+            origins[name] = market.valuation(name).origin
+    return origins
+
+
+def _outlooks(manifest: Manifest, cores: int, earlier: Mapping[str, Book]) -> dict[str, Scores]:
     """By asset and book. The classical models go on as they are scored, which spares writing their outputs."""
     apart = [job.key for job in manifest.jobs.values() if job.walks and _is_needed_apart(manifest, job.walks)]
     missing = [key for key in apart if not manifest.jobs[key].output.exists()]
     workers.each("Training", partial(jobs.run, manifest), missing, cores)
+    books = {name: replace(book, earlier=earlier.get(name)) for name, book in manifest.data.books.items()}
 
     def outlooks(job: Job) -> dict[str, Scores]:
-        return workers.call(jobs.outlooks, manifest.root / FOR_JOBS, job.key, log=manifest.log(job))
+        return workers.call(jobs.outlooks, manifest.root / FOR_JOBS, job.key, books, log=manifest.log(job))
 
     found = ChainMap(*workers.each("Forecasting", outlooks, manifest.of_kind("scores"), cores))
-    names = [*manifest.data.assets, *manifest.data.books]
-    return {name: _without_waiting(manifest, name, found[name]) for name in names}
+    held = {asset for name in books for asset in found[name].tables["contributions"]["asset"]}
+    return {
+        name: _without_waiting(manifest, name, found[name], name in held) for name in [*manifest.data.assets, *books]
+    }
 
 
 def _is_needed_apart(manifest: Manifest, walks: ShardWalks) -> bool:
     return walks.runtime != "builtin" and walks.tasks[0].leaf in manifest.study.leaves
 
 
-def _without_waiting(manifest: Manifest, name: str, scores: Scores) -> Scores:
-    """A young asset that some model serves has not failed, although the others must wait for its history."""
+def _without_waiting(manifest: Manifest, name: str, scores: Scores, is_held: bool) -> Scores:
+    """A young asset that some model or book serves has not failed, although the others must wait for its history."""
     facts, failures = manifest.data.assets.get(name), pd.DataFrame(scores.tables["failures"])
-    if not facts or facts.periods > manifest.study.settings.min_train or "outlook" not in scores.tables:
+    if not facts or facts.periods > manifest.study.settings.min_train or not (is_held or "outlook" in scores.tables):
         return scores
     failures = failures.loc[[reason.kind != TOO_SHORT for reason in failures["reason"]]]
     return Scores(scores.tables | {"failures": failures.to_dict("list")})
@@ -107,17 +172,17 @@ def _back_dated(latest: ledger.LastIssues, origins: Mapping[str, tuple[str, pd.T
                 f"the data end on {show_time(origin)}, but the ledger has a forecast from {show_time(issued)} already, "
                 "and takes no back-dated one"
             )
-            refused[name] = Refused(name, symbol, (Notice("back_dated", text, "restore the newer prices", (origin,)),))
+            refused[name] = Refused(name, symbol, (Notice(BACK_DATED, text, "restore the newer prices", (origin,)),))
     return refused
 
 
-def _subjects(data: Dataset, rows: pd.DataFrame) -> pd.DataFrame:
+def _subjects(market: Market, rows: pd.DataFrame) -> pd.DataFrame:
     """By asset or book: what the ledger keeps to tie its forecasts to what followed."""
+    data = market.data
     hashes = {name: facts.data_hash for name, facts in data.assets.items()}
-    hashes |= {name: digest(book.digest, [hashes.get(a) for a in book.assets]) for name, book in data.books.items()}
-    market = Market(data)
+    hashes |= {name: digest(book.digest, [hashes.get(a) for a in book.needed]) for name, book in data.books.items()}
     columns = {
-        name: {"data_hash": hashes[name], **market.subject(name, data.books.get(name), origin).columns()}
+        name: {"data_hash": hashes[name], **market.subject(name, origin).columns()}
         for name, origin in rows.groupby("asset")["origin"].max().items()
     }
     return pd.DataFrame.from_dict(columns, orient="index")
@@ -133,7 +198,10 @@ def _last_verdicts(root: Path) -> dict[tuple[str, int], Verdict]:
 
 def _gone(root: Path, data: Dataset) -> list[str]:
     """The symbols of the last outlook that the study no longer holds."""
-    present, refused = {*(f.symbol for f in data.assets.values()), *data.books}, set(map(usable_name, data.refused))
+    present, refused = (
+        {*(f.symbol for f in data.assets.values()), *data.books, *data.unread},
+        set(map(usable_name, data.refused)),
+    )
     with suppress(OSError, ValueError, KeyError):
         symbols = read_table(root / OUTLOOK)["symbol"].unique()
         return [symbol for symbol in symbols if symbol not in present and usable_name(symbol) not in refused]

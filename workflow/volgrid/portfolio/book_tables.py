@@ -8,7 +8,7 @@ import pandas as pd
 
 from volgrid.arrays import Flags, Floats
 from volgrid.evaluation.columns import Tables, from_rows
-from volgrid.evaluation.decisions import BACKTEST_COLUMNS, DQ_COLUMNS, FEW_FORECASTS, MIN_PERIODS, Row, backtest_rows
+from volgrid.evaluation.decisions import BACKTEST_COLUMNS, FEW_FORECASTS, LATER_COLUMNS, MIN_PERIODS, Row, backtest_rows
 from volgrid.evaluation.pair_tests import against_benchmark
 from volgrid.evaluation.scoring import Scoring
 from volgrid.portfolio.history import BookHistory
@@ -26,7 +26,7 @@ RISK_COLUMNS = (
     "estimator",
     *BACKTEST_COLUMNS[3:],
     "left_out",
-    *DQ_COLUMNS,
+    *LATER_COLUMNS,
 )
 VARIANCE_COLUMNS = (*LABELS, "horizon", "n", "qlike", "ratio", "dm", "dm_p", "estimator", "note")
 MINIMUM_COLUMNS = (*LABELS, "n", "realized_volatility", "ratio", "turnover", "dm", "dm_p", "estimator", "note")

@@ -1,12 +1,12 @@
 """A book's forecasts from every origin, by one volatility model or by the benchmark."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from volgrid.arrays import Flags, Floats
+from volgrid.arrays import Flags, Floats, Ints
 from volgrid.evaluation.scoring import Scoring
 from volgrid.portfolio.correlation_models import Correlating
 from volgrid.portfolio.correlations import walk_correlations
@@ -28,24 +28,34 @@ class BookHistory:
 
 
 def model_histories(
-    found: Volatilities, weights: Floats, options: Correlating, scoring: Scoring, first: int, ahead: int
+    stages: Iterable[tuple[Volatilities, Ints]],
+    prices: Prices,
+    weights: Floats,
+    options: Correlating,
+    scoring: Scoring,
+    first: int,
+    ahead: int,
 ) -> dict[str, BookHistory]:
-    """By correlation model. The minimum-variance portfolio is held from origin `first`, and looks `ahead` periods."""
-    prices, simulator, periods = found.prices, Simulator(found, weights, scoring.risk), len(weights)
+    """By correlation model. Each of the `stages` has forecasts, and the origins that they serve.
+
+    The minimum-variance portfolio is held from origin `first`, and looks `ahead` periods.
+    """
     following = {horizon: outcomes(prices, weights, horizon) for horizon in scoring.outlook_horizons}
     safest: dict[str, dict[int, Floats]] = {model: {} for model in options.correlations}
-    by_model = {model: {h: _blank(periods, scoring.risk.levels) for h in following} for model in safest}
-    for forecast in walk_correlations(found, np.arange(periods), options.correlations, options):
-        origin, held = forecast.origin, weights[forecast.origin] != 0
-        for horizon in scoring.outlook_horizons:
-            for model, distribution in distributions(simulator, forecast, horizon).items():
-                tails = by_model[model][horizon]
-                tails.var[origin], tails.es[origin] = distribution.log_losses()
-                tails.rank[origin] = distribution.rank(following[horizon][origin])
-                tails.volatility[origin] = np.sqrt(distribution.variance)
-        for model in options.correlations if _chooses(origin, first, held, options) else ():
-            if (covariance := covariance_matrix(simulator.spreads, forecast, model, ahead, held)) is not None:
-                safest[model][origin] = safest_weights(covariance, held)
+    by_model = {model: {h: _blank(len(weights), scoring.risk.levels) for h in following} for model in safest}
+    for found, origins in stages:
+        simulator = Simulator(found, weights, scoring.risk)
+        for forecast in walk_correlations(found, origins, options.correlations, options):
+            origin, held = forecast.origin, weights[forecast.origin] != 0
+            for horizon in scoring.outlook_horizons:
+                for model, distribution in distributions(simulator, forecast, horizon).items():
+                    tails = by_model[model][horizon]
+                    tails.var[origin], tails.es[origin] = distribution.log_losses()
+                    tails.rank[origin] = distribution.rank(following[horizon][origin])
+                    tails.volatility[origin] = np.sqrt(distribution.variance)
+            for model in options.correlations if _chooses(origin, first, held, options) else ():
+                if (covariance := covariance_matrix(simulator.spreads, forecast, model, ahead, held)) is not None:
+                    safest[model][origin] = safest_weights(covariance, held)
     return {m: BookHistory(by_model[m], *trade(safest[m], prices, options.rebalance_every)) for m in by_model}
 
 

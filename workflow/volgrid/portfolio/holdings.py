@@ -1,6 +1,7 @@
 """What a book holds after each period."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -17,22 +18,26 @@ MOST_LEVERAGE = 20
 FOUNDING = np.timedelta64(31, "D")
 
 
+# What an amount counts: a fraction of the capital, the book's money, the money of the asset's own currency, or shares.
+Unit = Literal["weight", "position", "local_position", "quantity"]
+
+
 @dataclass(frozen=True)
 class Holdings:
-    """Row k of `weights` holds fractions of capital from the close of `dates[k]` on. `capital[k]` may be NaN."""
+    """Row k of `amounts` is held from the close of `dates[k]` on. A quantity has been multiplied by its multiplier."""
 
     dates: Times
-    weights: Floats
-    capital: Floats
+    amounts: Floats
+    unit: Unit
 
-    def at(self, prices: Prices) -> tuple[Floats, Floats]:
-        """The weights and capital after each period, which earn the next return. None is held before the first date."""
+    def at(self, prices: Prices) -> Floats:
+        """The amounts after each period, which earn the next return. None is held before the first date."""
         days = self.dates.astype("datetime64[D]").astype(self.dates.dtype)
         # A date without a time stands for the end of that day.
         known = np.where(self.dates == days, days + np.timedelta64(86_399, "s"), self.dates)
         order = np.argsort(known if prices.intraday else self.dates, kind="stable")
         rows = np.searchsorted((known if prices.intraday else days)[order], prices.times, side="right") - 1
-        return np.where(rows[:, None] >= 0, self.weights[order[rows]], 0.0), self.capital[order[rows]]
+        return np.where(rows[:, None] >= 0, self.amounts[order[rows]], 0.0)
 
 
 @dataclass(frozen=True)
@@ -40,31 +45,36 @@ class EqualWeights:
     """The same weight in every asset that is trading. One that lists late joins after `join_after` returns."""
 
     join_after: int
-    capital: float
+    unit: Unit = "weight"
 
-    def at(self, prices: Prices) -> tuple[Floats, Floats]:
+    def at(self, prices: Prices) -> Floats:
         founders = prices.first <= prices.first.min() + FOUNDING
         held = prices.live & (founders | (prices.own_periods >= self.join_after))
-        return held / np.maximum(held.sum(axis=1, keepdims=True), 1), np.full(len(held), self.capital)
+        return np.asarray(held / np.maximum(held.sum(axis=1, keepdims=True), 1))
 
 
-def dated_holdings(table: pd.DataFrame, capital: float | None) -> tuple[list[str], Holdings]:
+def weighed(values: Floats, unit: Unit, capital: float | None) -> tuple[Floats, Floats]:
+    """Each row's fractions of its capital, and that capital, from weights or from values in the book's money."""
+    if unit == "weight":
+        return values, np.full(len(values), capital or np.nan, dtype=float)
+    money = np.full(len(values), capital, dtype=float) if capital else np.abs(values).sum(axis=1)
+    return values / np.where(money > 0, money, 1)[:, None], money
+
+
+def dated_holdings(table: pd.DataFrame, unit: Unit) -> tuple[list[str], Holdings]:
     """The assets that are ever held, and their holdings. The rows of one date are the whole book."""
-    amount = "weight" if "weight" in table else "position"
     table = table if "date" in table else table.assign(date=ALWAYS)
     for date, asset in table.loc[table.duplicated(["date", "symbol"]), ["date", "symbol"]].to_numpy()[:1]:
         when = "" if date == ALWAYS else f" on {show_time(date)}"
         raise VolgridError(f"{asset} is listed twice{when}; add its rows up")
-    wide = table.pivot(index="date", columns="symbol", values=amount).fillna(0.0).astype(float)
+    wide = table.pivot(index="date", columns="symbol", values="amount").fillna(0.0).astype(float)
     wide = wide.loc[:, (wide != 0).any()]
     if wide.empty:
         raise VolgridError("it holds nothing")
     amounts, gross = wide.to_numpy(), wide.abs().sum(axis=1).to_numpy()
-    if amount == "weight" and gross.max() > MOST_LEVERAGE:
+    if unit == "weight" and gross.max() > MOST_LEVERAGE:
         raise VolgridError(
             f"the weights add up to {gross.max():,.6g} times the capital. Write 60% as 0.6, "
             "or give money as positions, with `capital` if the book is leveraged"
         )
-    money = np.full(len(wide), capital) if capital else gross if amount == "position" else np.full(len(wide), np.nan)
-    weights = amounts if amount == "weight" else amounts / np.where(money > 0, money, 1)[:, None]
-    return list(wide.columns), Holdings(wide.index.to_numpy("datetime64[us]"), weights, money.astype(float))
+    return list(wide.columns), Holdings(wide.index.to_numpy("datetime64[us]"), amounts, unit)

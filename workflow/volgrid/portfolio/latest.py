@@ -66,10 +66,19 @@ def latest(
     return views
 
 
+def last_distribution(
+    found: Volatilities, weights: Floats, horizon: int, options: Correlating, risk: Risk
+) -> Distribution | None:
+    """That of `latest`, without the walk that its interval needs."""
+    model, simulator = options.correlations[0], Simulator(found, weights, risk)
+    forecast = next(walk_correlations(found, np.array([len(weights) - 1]), [model], options), None)
+    return distributions(simulator, forecast, horizon).get(model) if forecast else None
+
+
 def _implied(simulator: Simulator, forecast: Correlations, model: str, horizon: int) -> float:
     """The variance per period, without the factor that turns the paths into variances of returns."""
     origin, weights = forecast.origin, simulator.weights[forecast.origin]
-    held, sums = weights != 0, simulator.found.sums(horizon)[origin]
+    held, sums = weights != 0, simulator.found.sums[horizon][origin]
     if not is_covered(held, sums, forecast):
         return np.nan
     spread = simulator.spreads.part(weights, origin, horizon, simulator.periods(held, origin))

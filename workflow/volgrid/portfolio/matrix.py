@@ -19,7 +19,7 @@ def covariance_matrix(
 ) -> Floats | None:
     """Per period over the horizon, among the `chosen` assets; None if any of them lacks a forecast."""
     found, origin = spreads.found, forecast.origin
-    paths = found.sums(horizon)[origin, chosen] / horizon
+    paths = found.sums[horizon][origin, chosen] / horizon
     volatilities = np.sqrt(found.factor[origin, chosen] * paths)
     if not (forecast.known[chosen].all() and np.isfinite(volatilities).all()):
         return None

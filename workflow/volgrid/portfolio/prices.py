@@ -1,7 +1,8 @@
 """The assets' returns on one calendar, which is the book's."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,12 @@ from numpy.typing import NDArray
 
 from volgrid.arrays import Flags, Floats, Ints
 from volgrid.data.calendar import LONGEST_HOLIDAY
-from volgrid.errors import VolgridError
 from volgrid.times import DAY, Times, instants, is_intraday, step, weekdays
 
 # A scenario or an outcome that leaves less than this share of the capital is taken to leave this much.
 LEAST_LEFT = 1e-4
+LEAST_FOR_SPACING = 20
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -38,21 +40,20 @@ class Prices:
     intraday: bool
     in_gap: Flags
 
+    @property
+    def listed(self) -> Flags:
+        return self.times[:, None] >= self.first
+
     def names(self, chosen: Flags) -> list[str]:
         return [asset for asset, is_chosen in zip(self.assets, chosen, strict=True) if is_chosen]
 
 
-def align(returns: Mapping[str, pd.Series]) -> Prices:
-    """`returns` are each asset's log returns by time, from its first price on."""
-    spacing, intraday = _shared_spacing(returns)
+def align(returns: Mapping[str, pd.Series], calendar: Times | None = None) -> Prices:
+    """`returns` are each asset's log returns by time, from its first price on. The `calendar` is theirs by default."""
     own = [instants(series.index.to_series()) for series in returns.values()]
-    times, patience = np.unique(np.concatenate(own)), max(LONGEST_HOLIDAY * DAY, 3 * spacing).to_timedelta64()
-    rows = np.column_stack([np.searchsorted(its, times, side="right") - 1 for its in own])
-    waited = np.column_stack([times - its[its_rows] for its, its_rows in zip(own, rows.T, strict=True)])
-    live = (rows >= 0) & (waited <= patience)
-    # A weekend counts only if every asset trades on it. Otherwise its moves belong to the Monday.
-    kept = (weekdays(times) < 5) | (spacing != DAY) | (~live | (waited == np.timedelta64(0, "us"))).all(axis=1)
-    times, rows, live = times[kept], rows[kept], live[kept]
+    times = calendar_of(list(returns.values())) if calendar is None else calendar
+    spacing, intraday = step(pd.Series(times)), is_intraday(pd.Series(times))
+    rows, _, live = _latest_rows(own, times, spacing)
     moves, in_gap = np.full(rows.shape, np.nan), np.zeros(rows.shape, dtype=bool)
     for i, series in enumerate(returns.values()):
         period, values = np.searchsorted(times, own[i]), series.to_numpy()
@@ -65,15 +66,34 @@ def align(returns: Mapping[str, pd.Series]) -> Prices:
     return Prices(list(returns), times, moves, live, np.maximum(rows, 0), first, last, intraday, in_gap)
 
 
-def _shared_spacing(returns: Mapping[str, pd.Series]) -> tuple[pd.Timedelta, bool]:
-    times = {asset: series.index.to_series() for asset, series in returns.items()}
-    spacings = {asset: step(its) for asset, its in times.items()}
-    shortest, longest = min(spacings, key=spacings.__getitem__), max(spacings, key=spacings.__getitem__)
-    if spacings[longest] > 1.2 * spacings[shortest]:
-        raise VolgridError(
-            f"the periods of {longest} are longer than those of {shortest}; a portfolio needs one length of period"
-        )
-    return spacings[shortest], is_intraday(times[shortest])
+def _latest_rows(own: Sequence[Times], times: Times, spacing: pd.Timedelta) -> tuple[Ints, Flags, Flags]:
+    """By time and asset: its latest row or -1, whether that is of this very time, and whether the asset is live."""
+    rows = np.column_stack([np.searchsorted(its, times, side="right") - 1 for its in own])
+    waited = np.column_stack([times - its[its_rows] for its, its_rows in zip(own, rows.T, strict=True)])
+    patience = max(LONGEST_HOLIDAY * DAY, 3 * spacing).to_timedelta64()
+    return rows, waited == np.timedelta64(0, "us"), (rows >= 0) & (waited <= patience)
+
+
+def calendar_of(returns: Sequence[pd.Series]) -> Times:
+    """Every time at which one of the assets has a price. A weekend counts only if all of them trade on it."""
+    own = [instants(series.index.to_series()) for series in returns]
+    times, spacing = np.unique(np.concatenate(own)), min(spacings(dict(enumerate(returns))).values())
+    _, is_priced, live = _latest_rows(own, times, spacing)
+    return np.asarray(times[(weekdays(times) < 5) | (spacing != DAY) | (~live | is_priced).all(axis=1)])
+
+
+def spacings(returns: Mapping[Key, pd.Series]) -> dict[Key, pd.Timedelta]:
+    """The length of each asset's periods. A few rows do not show it, so those count only if there are no others."""
+    known = {key: series for key, series in returns.items() if len(series) >= LEAST_FOR_SPACING} or returns
+    return {key: step(series.index.to_series()) for key, series in known.items()}
+
+
+def slower_assets(returns: Mapping[str, pd.Series]) -> dict[str, str]:
+    """Those whose periods are longer than another's, with the reason that they cannot be held beside it."""
+    own = spacings(returns)
+    shortest = min(own, key=own.__getitem__, default="")
+    reason = "the periods of {} are longer than those of {}; a portfolio needs one length of period"
+    return {asset: reason.format(asset, shortest) for asset in own if own[asset] > 1.2 * own[shortest]}
 
 
 def log_return(simple: Floats) -> Floats:

@@ -78,7 +78,6 @@ class Simulator:
         self.spreads = Spreads(found, risk.window)
         self._shocks = np.ascontiguousarray(found.shocks.T)
         self._held, self._whole = np.zeros(0, dtype=bool), np.zeros(0, dtype=np.int64)
-        self._revised: dict[int, Floats] = {}
         self._sums: dict[int, tuple[bytes, dict[int, Floats]]] = {}
 
     def periods(self, held: Flags, origin: int) -> Ints:
@@ -121,14 +120,12 @@ class Simulator:
         periods = self.periods(held, int(last_renewal(np.array(origin), self.found.start + self.risk.min_history)))
         if len(periods) < self.risk.min_history:
             return None
-        if horizon not in self._revised:
-            self._revised[horizon] = self.found.revised(horizon)
         if horizon not in self._sums or self._sums[horizon][0] != periods.tobytes():
             self._sums[horizon] = periods.tobytes(), {}
         sums, assets = self._sums[horizon][1], np.flatnonzero(held).tolist()
         for i in set(assets) - sums.keys():
             shocks = Windows(self._shocks[i, periods], np.array([0]), np.array([len(periods)]))
-            [sums[i]] = simulate_sums(shocks, self._revised[horizon][periods, i], horizon)
+            [sums[i]] = simulate_sums(shocks, self.found.revised[horizon][periods, i], horizon)
         return np.array([sums[i] for i in assets])
 
 

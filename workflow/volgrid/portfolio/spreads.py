@@ -62,7 +62,7 @@ class Spreads:
         self._returns: dict[int, Floats] = {}
         # Of the return after each origin, with a row for each asset.
         is_new = np.diff(found.prices.own_periods, axis=0, prepend=-1) > 0
-        self._is_known = np.isfinite(found.prices.returns[1:]).T.copy()
+        self._is_known = np.isfinite(found.returns[1:]).T.copy()
         self._is_priced = self._is_known & (is_new[:-1] & is_new[1:]).T
 
     def projection(self, held: Flags, origin: int) -> Floats | None:
@@ -116,7 +116,7 @@ class Spreads:
 
     def _simple(self, held: Flags, origins: Ints, horizon: int) -> Floats:
         if horizon not in self._returns:
-            self._returns[horizon] = np.expm1(sums_ahead(self.found.prices.returns, horizon))
+            self._returns[horizon] = np.expm1(sums_ahead(self.found.returns, horizon))
         return self._returns[horizon][origins][:, held].T
 
     def respected_in(self, covariance: Floats, held: Flags, origin: int, horizon: int) -> Floats:

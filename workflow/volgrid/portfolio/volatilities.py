@@ -1,6 +1,6 @@
 """What a book needs of one model's paths: first for each asset, and then for all on the book's calendar."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,60 +51,79 @@ def record_of(track: Track, series: pd.DataFrame, kept: Mapping[int, int]) -> Re
     return Record(instants(series["time"]), origins, paths[:, 0].copy(), factor, sums, revised)
 
 
+@dataclass(frozen=True)
 class Volatilities:
-    """The records of a book's assets, as arrays of shape (periods, assets) that are NaN where nothing is known.
+    """The forecasts of a book's assets, as arrays of shape (periods, assets) that are NaN where nothing is known.
 
-    On a holiday an asset keeps its last forecast. One without a record is unknown throughout.
+    `returns` are those of the `prices`, with any that were borrowed. `start` is the first origin of any forecast.
+    `factor` turns each asset's path into the variance of its returns. By horizon, `sums` are the paths' sums, times
+    the asset's `pace`, and `revised` is the factor by which the period after each origin changed the forecast of the
+    periods that follow it.
     """
 
-    def __init__(self, prices: Prices, records: Mapping[str, Record], markets: Sequence[str | None]) -> None:
-        self.prices, self.markets = prices, markets
-        self._records = {i: records[asset] for i, asset in enumerate(prices.assets) if asset in records}
-        self._rows = {i: np.searchsorted(r.times, prices.times, side="right") - 1 for i, r in self._records.items()}
-        begun = [np.searchsorted(self._rows[i], len(r.times) - r.origins) for i, r in self._records.items()]
-        self.start = int(min(begun, default=len(prices.times)))
-        self._sums: dict[int, Floats] = {}
-
-    @cached_property
-    def next_period(self) -> Floats:
-        return self._aligned({i: record.next_period for i, record in self._records.items()})
-
-    @cached_property
-    def pace(self) -> Floats:
-        """An asset's periods in each of the book's recent ones: 1.4 for a coin among shares, below 1 for holidays."""
-        own = self.prices.own_periods
-        earlier, listed = np.maximum(np.arange(len(own)) - PACE_PERIODS, 0), np.cumsum(own > 0, axis=0)
-        return np.asarray(np.maximum(own - own[earlier], 1) / np.maximum(listed - listed[earlier], 1))
+    prices: Prices
+    markets: Sequence[str | None]
+    start: int
+    returns: Floats
+    next_period: Floats
+    factor: Floats
+    sums: dict[int, Floats]
+    revised: dict[int, Floats]
 
     @cached_property
     def shocks(self) -> Floats:
         """The return after each origin over its forecast volatility; NaN at the last."""
-        return following(self.prices.returns) / np.sqrt(self.next_period)
+        return following(self.returns) / np.sqrt(self.next_period)
 
     @cached_property
-    def factor(self) -> Floats:
-        """What turns each asset's path into the variance of its returns."""
-        return self._aligned({i: record.factor for i, record in self._records.items()})
-
-    def sums(self, horizon: int) -> Floats:
-        """Each path's sum over the horizon, times the asset's own periods in one of the book's."""
-        if horizon not in self._sums:
-            own = self._aligned({i: record.sums[horizon] for i, record in self._records.items()})
-            self._sums[horizon] = own * self.pace
-        return self._sums[horizon]
+    def pace(self) -> Floats:
+        return _pace(self.prices)
 
     def variances(self, origin: int, horizon: int) -> Floats:
         """Of each asset's return over the whole horizon."""
-        return np.asarray(self.factor[origin] * self.sums(horizon)[origin])
+        return np.asarray(self.factor[origin] * self.sums[horizon][origin])
 
-    def revised(self, horizon: int) -> Floats:
-        """The factor by which the period after each origin changed the forecast of the periods that follow it."""
-        logs = self._aligned({i: record.revised[horizon] for i, record in self._records.items()})
-        return np.exp(np.nan_to_num(np.diff(logs, axis=0, append=logs[-1:])))
+    def of_columns(self, columns: list[int], prices: Prices, returns: Floats) -> "Volatilities":
+        """A copy of those assets' forecasts."""
+        sums, revised = ({h: own[:, columns] for h, own in table.items()} for table in (self.sums, self.revised))
+        markets = [self.markets[i] for i in columns]
+        next_period, factor = self.next_period[:, columns], self.factor[:, columns]
+        return Volatilities(prices, markets, self.start, returns, next_period, factor, sums, revised)
 
-    def _aligned(self, tails: Mapping[int, Floats]) -> Floats:
-        table = np.full(self.prices.returns.shape, np.nan)
+
+def _pace(prices: Prices) -> Floats:
+    """An asset's periods in each of the book's recent ones: 1.4 for a coin among shares, below 1 for holidays."""
+    own = prices.own_periods
+    earlier, listed = np.maximum(np.arange(len(own)) - PACE_PERIODS, 0), np.cumsum(own > 0, axis=0)
+    return np.asarray(np.maximum(own - own[earlier], 1) / np.maximum(listed - listed[earlier], 1))
+
+
+def on_calendar(
+    prices: Prices,
+    records: Mapping[str, Record],
+    markets: Sequence[str | None],
+    horizons: Sequence[int],
+    leading: Collection[str],
+) -> Volatilities:
+    """On a holiday an asset keeps its last forecast. The first forecast of the `leading` assets is the start."""
+    own = {i: records[asset] for i, asset in enumerate(prices.assets) if asset in records}
+    rows = {i: np.searchsorted(record.times, prices.times, side="right") - 1 for i, record in own.items()}
+
+    def aligned(tails: Mapping[int, Floats]) -> Floats:
+        table = np.full(prices.returns.shape, np.nan)
         for i, values in tails.items():
-            rows = self._rows[i] - (len(self._records[i].times) - len(values))
-            table[:, i] = np.where((rows >= 0) & self.prices.live[:, i], values[np.maximum(rows, 0)], np.nan)
+            places = rows[i] - (len(own[i].times) - len(values))
+            table[:, i] = np.where((places >= 0) & prices.live[:, i], values[np.maximum(places, 0)], np.nan)
         return table
+
+    sums, revised, pace = {}, {}, _pace(prices)
+    for horizon in horizons:
+        sums[horizon] = aligned({i: record.sums[horizon] for i, record in own.items()}) * pace
+        if horizon > 1:
+            logs = aligned({i: record.revised[horizon] for i, record in own.items()})
+            revised[horizon] = np.exp(np.nan_to_num(np.diff(logs, axis=0, append=logs[-1:])))
+    begun = [np.searchsorted(rows[i], len(r.times) - r.origins) for i, r in own.items() if prices.assets[i] in leading]
+    start = int(min(begun, default=len(prices.times)))
+    next_period = aligned({i: record.next_period for i, record in own.items()})
+    factor = aligned({i: record.factor for i, record in own.items()})
+    return Volatilities(prices, markets, start, prices.returns, next_period, factor, sums, revised)

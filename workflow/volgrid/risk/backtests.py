@@ -57,12 +57,18 @@ def christoffersen(hits: Floats, lag: int = 1) -> float:
     return 2 * (_log_likelihood(after[before]) + _log_likelihood(after[~before]) - _log_likelihood(after))
 
 
-def traffic_light(hits: Floats, level: float) -> str:
-    """The Basel zone of the last 250 periods: at 1%, green up to 4 violations and red from 10."""
-    if len(hits) < BASEL_PERIODS:
-        return ""
-    probability = bdtr(hits[-BASEL_PERIODS:].sum(), BASEL_PERIODS, level)
+def _zone(violations: float, level: float) -> str:
+    probability = bdtr(violations, BASEL_PERIODS, level)
     return "green" if probability < 0.95 else "yellow" if probability < 0.9999 else "red"
+
+
+def traffic_lights(hits: Floats, level: float) -> dict[str, float | str]:
+    """The Basel zones of the last 250 periods and of the worst: at 1%, green up to 4 violations and red from 10."""
+    if len(hits) < BASEL_PERIODS:
+        return {"traffic_light": "", "worst_traffic_light": "", "worst_violations": np.nan}
+    counts = np.convolve(hits, np.ones(BASEL_PERIODS), "valid")
+    last, worst = _zone(counts[-1], level), _zone(counts.max(), level)
+    return {"traffic_light": last, "worst_traffic_light": worst, "worst_violations": counts.max()}
 
 
 def _depth(rank: Floats, level: float) -> Floats:
@@ -124,7 +130,7 @@ def backtest(returns: Floats, var: Floats, rank: Floats, level: float, horizon: 
         "independence_p": chdtrc(1, independence),
         "christoffersen": coverage + independence,
         "christoffersen_p": chdtrc(2, coverage + independence),
-        "traffic_light": traffic_light(hits, level) if horizon == 1 else "",
+        **traffic_lights(hits if horizon == 1 else hits[:0], level),
         "es_statistic": shortfall,
         "es_p": 2 * ndtr(-abs(shortfall)),
     }

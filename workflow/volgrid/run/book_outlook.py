@@ -2,28 +2,38 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats
 from volgrid.errors import TOO_SHORT, Notice, VolgridError
 from volgrid.evaluation.columns import Tables, all_labelled, labelled
 from volgrid.portfolio.holdings import Holdings
 from volgrid.portfolio.latest import Latest, latest
+from volgrid.portfolio.prices import log_return
 from volgrid.risk.outlook import View, why_blank
 from volgrid.risk.risk_settings import Risk
-from volgrid.run.members import Members
+from volgrid.run.book_forecasts import BookForecasts
 from volgrid.run.rows import Forecasted, outlook_rows
-from volgrid.study.portfolio_entries import Book
+from volgrid.study import Study
 from volgrid.times import show_time
 from volgrid.wording import listing
 
-MONEY_COLUMNS = ("correlation", "capital", "var_money", "es_money")
+MONEY_COLUMNS = ("correlation", "capital", "var_money", "es_money", "currency", "borrowed")
 CONTRIBUTION_COLUMNS = (
     *("portfolio", "estimator", "model", "correlation", "origin", "horizon", "level", "asset", "symbol", "weight"),
-    *("position", "volatility", "var", "es", "var_money", "es_money"),
+    *(
+        "position",
+        "volatility",
+        "var",
+        "es",
+        "var_money",
+        "es_money",
+        "marginal_var",
+        "currency",
+        "is_future",
+        "lenders",
+    ),
 )
 RUIN = Notice(
     "ruin", "Some scenarios lose all the capital, which a log return cannot show", "read VaR and ES in money."
@@ -42,58 +52,60 @@ class BookView(View):
     es_money: float = np.nan
 
 
-@dataclass(frozen=True)
 class BookOutlook:
-    """`weights` and `capital` are by period."""
+    """Of one estimator and model."""
 
-    book: Book
-    members: Members
-    weights: Floats
-    capital: Floats
+    def __init__(self, study: Study, forecasts: BookForecasts, estimator: str, model: str) -> None:
+        self.study, self.forecasts, self.estimator, self.model = study, forecasts, estimator, model
+        self.valuation = valuation = forecasts.valuation
+        self.book, self.facts, self.held, self.origin = (
+            valuation.book,
+            valuation.data.assets,
+            valuation.held,
+            valuation.origin,
+        )
+        (self.weights, capital), self.per_year = valuation.weighed, valuation.per_year(study.settings.min_train)
+        self.capital = capital[-1]
 
-    @property
-    def origin(self) -> pd.Timestamp:
-        return pd.Timestamp(self.members.prices.times[-1])
-
-    @cached_property
-    def held(self) -> list[str]:
-        return self.members.prices.names(self.weights[-1] != 0)
-
-    def tables(self, estimator: str, model: str) -> Tables:
+    def tables(self) -> Tables:
         """Raises VolgridError if the book has no forecast from its last period."""
-        self._check_holdings()
-        members, portfolio, records = self.members, self.book.portfolio, self.members.current[estimator, model]
-        found, horizons = members.volatilities(records), members.study.settings.outlook_horizons
-        by_horizon = latest(found, self.weights, horizons, portfolio, records.risk)
+        portfolio, risk, horizons = self.book.portfolio, self.forecasts.risk, self.study.settings.outlook_horizons
+        found = self.forecasts.latest()
+        by_horizon = latest(found, self.weights, horizons, portfolio, risk)
         if not by_horizon:
             lacking = (self.weights[-1] != 0) & np.isnan(found.variances(-1, horizons[0]))
-            raise too_few_forecasts(members.prices.names(lacking))
+            raise too_few_forecasts(found.prices.names(lacking))
         earlier = len(self.weights) - 1 - found.start
-        views = [view for h in horizons for view in self._views(by_horizon.get(h), h, records.risk, earlier)]
-        subject = Forecasted(self.book.name, self.book.name, self.origin, members.per_year, self._notices(estimator))
-        rows = outlook_rows(members.study, subject, estimator, model, views)
-        yield "outlook", labelled(rows, correlation=portfolio.correlations[0])
-        labels = {"estimator": estimator, "model": model, "correlation": portfolio.correlations[0]}
+        views = [view for h in horizons for view in self._views(by_horizon.get(h), h, risk, earlier)]
+        is_held = self.weights[-1] != 0
+        squares = log_return(np.expm1(found.returns[:, is_held]) @ self.weights[-1, is_held]) ** 2
+        subject = Forecasted(self.book.name, self.book.name, self.origin, self.per_year, self._notices(), squares)
+        rows = outlook_rows(self.study, subject, self.estimator, self.model, views)
+        correlation = portfolio.correlations[0]
+        yield "outlook", labelled(rows, correlation=correlation, currency=self.book.currency, borrowed=self._borrowed)
+        labels = {"estimator": self.estimator, "model": self.model, "correlation": correlation}
         for horizon, own in by_horizon.items():
             yield from all_labelled(self._contributions(own, horizon), portfolio=self.book.name, **labels)
 
-    def _check_holdings(self) -> None:
-        if not self.held:
-            raise VolgridError(f"it holds nothing after the last period, {show_time(self.origin)}")
-        if stopped := self.members.prices.names((self.weights[-1] != 0) & ~self.members.prices.live[-1]):
-            raise VolgridError(
-                f"it still holds {listing(stopped)}, but the data of {stopped[0]} end on "
-                f"{show_time(self.members.facts[stopped[0]].last)}, while others run to {show_time(self.origin)}; "
-                "supply the prices, or close the position with dated holdings"
-            )
+    @property
+    def _borrowed(self) -> float:
+        """The share of the positions, without their signs, whose risk rests on other assets' history."""
+        sizes = np.abs(self.weights[-1])
+        return float(sizes[np.isin(self.valuation.prices.assets, list(self.forecasts.lenders))].sum() / sizes.sum())
 
-    def _notices(self, estimator: str) -> list[tuple[int, Notice]]:
-        facts, day = self.members.facts, show_time(self.origin)
+    def _notices(self) -> list[tuple[int, Notice]]:
+        facts, day, estimator = self.facts, show_time(self.origin), self.estimator
         notices = [(0, Notice("holdings", text)) for text in self._holding_notes() if text]
-        if late := [name for name in self.held if facts[name].last < self.origin]:
+        if lenders := self.forecasts.lenders:
+            loans = listing(f"{name} from {listing(own, 2)}" for name, own in lenders.items())
+            text = f"{self._borrowed:.2%} of the book is young or thin, and borrows history: {loans}."
+            notices.append((0, Notice("borrowed", text)))
+        if late := [name for name in self.valuation.priced_now if facts[name].last < self.origin]:
             text = f"There is no price on {day} for {listing(late)}, so the last one stands."
             notices.append((0, Notice("no_price", text, dates=(self.origin,))))
-        if doubted := [name for name in self.held if facts[name].series[estimator].doubts]:
+        if doubted := [
+            name for name in self.held if estimator in facts[name].series and facts[name].series[estimator].doubts
+        ]:
             notices.append((0, Notice("holdings", f"See the warnings of {listing(doubted)}.")))
         firsts = {name: facts[name].upcoming[0][0] for name in self.held if facts[name].upcoming}
         for step in sorted(set(firsts.values())):
@@ -102,13 +114,18 @@ class BookOutlook:
         return notices
 
     def _holding_notes(self) -> list[str]:
-        holdings, prices = self.book.holdings, self.members.prices
+        holdings, prices, unusable = self.book.holdings, self.valuation.prices, self.valuation.unusable
         if isinstance(holdings, Holdings):
+            gone = f"It no longer holds {listing(unusable)}, which cannot be valued. Backtests leave out those days."
             newest = holdings.dates[-1]
             later = (
                 f"The holdings of {show_time(pd.Timestamp(newest))} come after the last price, and do not count yet."
             )
-            return [later if newest.astype("datetime64[D]") > prices.times[-1] else "", self.book.note]
+            return [
+                later if newest.astype("datetime64[D]") > prices.times[-1] else "",
+                gone * bool(unusable),
+                self.book.note,
+            ]
         reasons = {
             f"have fewer than {holdings.join_after:,} periods": (self.weights[-1] == 0) & prices.live[-1],
             "have stopped": ~prices.live[-1],
@@ -117,14 +134,14 @@ class BookOutlook:
         return [f"It leaves out assets that {reason}: {names}." for reason, names in named.items()]
 
     def _views(self, own: Latest | None, horizon: int, risk: Risk, earlier: int) -> Iterator[BookView]:
-        capital, blank = self.capital[-1], np.nan
+        capital, blank = self.capital, np.nan
         if own is None:
             for level in risk.levels:
                 yield BookView(horizon, blank, blank, blank, level, blank, blank, blank, [NO_PATH], capital)
             return
         distribution, losses, notices = own.distribution, own.distribution.losses(), []
         variances = np.array([distribution.variance / horizon, own.low, own.high])
-        volatility, low, high = np.sqrt(variances * self.members.per_year)
+        volatility, low, high = np.sqrt(variances * self.per_year)
         if abs(change := np.sqrt(distribution.scenarios.echo) - 1) > NOTABLE:
             text = f"Its markets close at different times, which changes the volatility over {horizon} periods by"
             notices.append(
@@ -139,21 +156,28 @@ class BookOutlook:
             yield BookView(horizon, *figures, [*notices, *blanks], *money)
 
     def _contributions(self, view: Latest, horizon: int) -> Tables:
-        distribution, losses, held, capital = view.distribution, view.distribution.losses(), self.held, self.capital[-1]
+        distribution, losses, held, capital = view.distribution, view.distribution.losses(), self.held, self.capital
         weights, shares = self.weights[-1][self.weights[-1] != 0], distribution.shares()
-        volatility = np.sqrt(distribution.variance / horizon * self.members.per_year)
+        volatility = np.sqrt(distribution.variance / horizon * self.per_year)
         positions = {
             "asset": held,
-            "symbol": [self.members.facts[name].symbol for name in held],
+            "symbol": [self.facts[name].symbol for name in held],
             "weight": weights,
             "position": capital * weights,
             "volatility": volatility * shares,
+        }
+        instruments = [own for own in self.valuation.instruments if own.asset in held]
+        terms = {
+            "currency": [own.currency for own in instruments],
+            "is_future": [own.is_future for own in instruments],
+            "lenders": [" ".join(self.forecasts.lenders.get(name, ())) for name in held],
         }
         for i, level in enumerate(distribution.levels):
             parts = {"var": shares * losses.var[i], "es": shares * losses.es[i]}
             parts["var_money"] = shares * capital * losses.simple_var[i]
             parts["es_money"] = shares * capital * losses.simple_es[i]
-            yield "contributions", labelled(positions | parts, origin=self.origin, horizon=horizon, level=level)
+            parts["marginal_var"] = shares * losses.simple_var[i] / weights
+            yield "contributions", labelled(positions | parts | terms, origin=self.origin, horizon=horizon, level=level)
 
 
 def too_few_forecasts(assets: Sequence[str]) -> VolgridError:

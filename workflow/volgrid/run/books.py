@@ -1,95 +1,135 @@
 """A portfolio's tables, and the covariance matrix of a study's assets."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from volgrid.data.facts import AssetFacts
 from volgrid.errors import Notice, VolgridError, about, notice_of
-from volgrid.evaluation.columns import Tables, all_labelled, from_rows, from_tuples
-from volgrid.io.offers import setting
+from volgrid.evaluation.columns import Columns, Tables, all_labelled, from_rows, from_tuples, labelled
+from volgrid.evaluation.risk_history import RiskHistory
+from volgrid.evaluation.slices import Cell
 from volgrid.portfolio.book_tables import BACKTEST_TABLES, BENCHMARK, BookScorer, Method, first_scored
 from volgrid.portfolio.correlation_models import Correlating
 from volgrid.portfolio.correlations import walk_correlations
 from volgrid.portfolio.history import BookHistory, benchmark_history, model_histories
+from volgrid.portfolio.latest import last_distribution
 from volgrid.portfolio.matrix import covariance_matrix
+from volgrid.portfolio.prices import Prices, align, outcomes, slower_assets
 from volgrid.portfolio.spreads import Spreads
+from volgrid.run.book_forecasts import BookForecasts
 from volgrid.run.book_outlook import CONTRIBUTION_COLUMNS, MONEY_COLUMNS, BookOutlook, too_few_forecasts
+from volgrid.run.book_stress import PART_COLUMNS, STRESS_COLUMNS, stress_tables
 from volgrid.run.core import Run
 from volgrid.run.loading import first_target
-from volgrid.run.members import AssetRecords, Members, blame, periods_to_keep
-from volgrid.study.portfolio_entries import Book
+from volgrid.run.members import Members, periods_to_keep
+from volgrid.run.valuation import Valuation, blame
+from volgrid.study import Study
+from volgrid.study.opening import Book
 from volgrid.wording import listing
 
 
-def book_tables(run: Run, book: Book, backtest: bool) -> Tables:
-    """The tables `outlook`, `failures` and `contributions`, and with `backtest` those of the backtests too."""
-    settings = run.study.settings
-    ahead = min(book.portfolio.rebalance_every, settings.max_horizon)
-    members = Members(run, book.assets, periods_to_keep(run.study, [*settings.outlook_horizons, ahead] * backtest))
+def book_tables(run: Run, book: Book, backtest: bool) -> Iterator[tuple[str, Columns] | RiskHistory]:
+    """Its outlook, contributions, stresses and failures, and with `backtest` its backtests and histories too."""
+    study, settings = run.study, run.study.settings
     empty = {"outlook": MONEY_COLUMNS, "contributions": CONTRIBUTION_COLUMNS} | (BACKTEST_TABLES if backtest else {})
+    empty |= {"stress": STRESS_COLUMNS, "stress_parts": PART_COLUMNS}
     yield from ((name, from_rows([], columns)) for name, columns in empty.items())
-    failed: dict[tuple[str, str], Notice] = {}
+    keys, failed = list(product(study.estimators, study.preferred_models)), dict[tuple[str, str], Notice]()
+    returns_of = cache(run.data.returns)
     try:
-        if members.refused:
-            raise blame(members.refused)
-        _refuse_mixed_currencies(members.facts[asset] for asset in book.assets)
-        outlook = BookOutlook(book, members, *book.holdings.at(members.prices))
+        valuation = Valuation(book, run.data, returns_of)
     except VolgridError as error:
-        failed = dict.fromkeys(members.current, notice_of(error))
+        failed = dict.fromkeys(keys, notice_of(error))
     else:
-        for key in members.current:
-            try:
-                _refuse_failed_assets(outlook, members.current[key])
-                yield from list(outlook.tables(*key))
-            except VolgridError as error:
-                failed[key] = notice_of(error)
-        if backtest:
-            yield from _backtests(outlook, ahead, failed)
-    rows = [(book.name, *key, notice) for key, notice in failed.items()]
+        ahead, earlier = min(book.portfolio.rebalance_every, settings.max_horizon), _earlier(run, book, returns_of)
+        assets = dict.fromkeys([*valuation.market.assets, *(earlier.market.assets if earlier else ())])
+        members = Members(run, assets, periods_to_keep(study, [*settings.outlook_horizons, ahead] * backtest))
+        yield from _outlooks(valuation, earlier, members, failed)
+        if backtest and valuation.whole_weights.any():
+            yield from _backtests(valuation, members, ahead, failed)
+    rows = [(book.name, *key, failed[key]) for key in product(study.estimators, study.models) if key in failed]
     yield "failures", from_tuples(rows, ["asset", "estimator", "model", "reason"])
 
 
-def _refuse_mixed_currencies(assets: Iterable[AssetFacts]) -> None:
-    quoted = {own.currency.code: own.currency.column for own in assets if own.currency}
-    if len(quoted) > 1:
-        raise VolgridError(
-            f"its assets' prices are in {listing(quoted)}, so its risk would leave out the exchange rates; "
-            "convert the prices to one currency. If that risk is hedged, give the assets "
-            f"{setting('ignore_columns', list(dict.fromkeys(quoted.values())))}"
-        )
+def _earlier(run: Run, book: Book, returns_of: Callable[[str], pd.Series]) -> Valuation | None:
+    with suppress(VolgridError):
+        if book.earlier:
+            (valuation := Valuation(book.earlier, run.data, returns_of)).check()
+            return valuation
+    return None
 
 
-def _refuse_failed_assets(outlook: BookOutlook, records: AssetRecords) -> None:
-    ever_held = outlook.members.prices.names((outlook.weights != 0).any(axis=0))
-    if failed := {asset: records.failed[asset] for asset in ever_held if asset in records.failed}:
-        raise blame(failed)
+def _outlooks(
+    valuation: Valuation, earlier: Valuation | None, members: Members, failed: dict[tuple[str, str], Notice]
+) -> Tables:
+    """The stresses are those of the first estimator, and of the default model if it has an outlook."""
+    study, name = members.study, valuation.book.name
+    served = {}
+    for key, records in members.current.items():
+        try:
+            valuation.check()
+            (forecasts := BookForecasts(valuation, members, records)).check()
+            yield from list(BookOutlook(study, forecasts, *key).tables())
+        except VolgridError as error:
+            failed[key] = notice_of(error)
+            continue
+        served[key] = records
+        if earlier:
+            yield from all_labelled(
+                _untraded(BookForecasts(earlier, members, records), study),
+                portfolio=name,
+                estimator=key[0],
+                model=key[1],
+            )
+    for key in [key for key in product(study.estimators, study.preferred_models) if key in served][:1]:
+        forecasts = BookForecasts(valuation, members, served[key])
+        yield from all_labelled(stress_tables(forecasts, study.settings.outlook_horizons), portfolio=name)
 
 
-def _backtests(outlook: BookOutlook, ahead: int, failed: dict[tuple[str, str], Notice]) -> Tables:
+def _untraded(forecasts: BookForecasts, study: Study) -> Tables:
+    """The VaR that an earlier issue's holdings would have today."""
+    (weights, capital), portfolio = forecasts.valuation.weighed, forecasts.valuation.book.portfolio
+    horizon, found = study.settings.outlook_horizons[0], forecasts.latest()
+    if distribution := last_distribution(found, weights, horizon, portfolio, forecasts.risk):
+        losses = distribution.losses()
+        figures = {"level": distribution.levels, "var": losses.var, "var_money": capital[-1] * losses.simple_var}
+        yield "untraded", labelled(figures, horizon=horizon)
+
+
+def _backtests(
+    valuation: Valuation, members: Members, ahead: int, failed: dict[tuple[str, str], Notice]
+) -> Iterator[tuple[str, Columns] | RiskHistory]:
     """The minimum-variance backtest looks `ahead` periods. A model that cannot be tested is added to `failed`."""
-    members, weights, portfolio = outlook.members, outlook.weights, outlook.book.portfolio
-    prices, settings = members.prices, members.study.settings
-    test_start = first_target(settings, prices.times)
+    prices, weights, portfolio = valuation.prices, valuation.whole_weights, valuation.book.portfolio
+    settings = members.study.settings
+    test_start, per_year = first_target(settings, prices.times), valuation.per_year(settings.min_train)
     first = first_scored(prices, test_start) - 1
     benchmark = {BENCHMARK: benchmark_history(prices, weights, portfolio, settings, first)}
     for estimator in members.study.estimators:
         histories: dict[Method, BookHistory] = {}
         for model in members.study.models:
+            forecasts = BookForecasts(valuation, members, members.tested[estimator, model])
             try:
-                _refuse_failed_assets(outlook, members.tested[estimator, model])
+                forecasts.check()
             except VolgridError as error:
                 notice = notice_of(error)
                 failed.setdefault((estimator, model), replace(notice, text=f"for a backtest {notice.text}"))
                 continue
-            found = members.volatilities(members.tested[estimator, model])
-            own = model_histories(found, weights, portfolio, settings, first, ahead)
+            own = model_histories(forecasts.stages(), prices, weights, portfolio, settings, first, ahead)
             histories |= {Method(model, correlation): history for correlation, history in own.items()}
+            for horizon, tails in own[portfolio.correlations[0]].tails.items():
+                subject, returns = Cell(portfolio.name, estimator, horizon, model), outcomes(prices, weights, horizon)
+                yield RiskHistory.of(
+                    subject, prices.times, tails, returns, settings.risk, per_year, valuation.weighed[1]
+                )
         if histories:
-            scored = BookScorer(histories | benchmark, prices, weights, settings).tables(test_start, members.per_year)
-            yield from all_labelled(scored, portfolio=outlook.book.name, estimator=estimator)
+            scored = BookScorer(histories | benchmark, prices, weights, settings).tables(test_start, per_year)
+            yield from all_labelled(scored, portfolio=portfolio.name, estimator=estimator)
 
 
 def joint_covariance(run: Run, horizon: int, correlation: str, synchronise: bool = True) -> pd.DataFrame:
@@ -98,22 +138,37 @@ def joint_covariance(run: Run, horizon: int, correlation: str, synchronise: bool
     With `synchronise` it is as if all markets closed together, and otherwise that of returns with the same date.
     """
     options, assets = Correlating.parse({"correlations": [correlation]}), [*run.data.assets, *run.data.refused]
-    members = Members(run, assets, {horizon: 10})
-    records = members.current[next(iter(run.study.estimators)), run.study.settings.benchmark]
     with about("covariance"):
-        if failed := members.refused or records.failed:
-            raise blame(failed)
-        found, live = members.volatilities(records), members.prices.live[-1]
+        prices = _aligned(run, assets)
+        members = Members(run, assets, {horizon: 10})
+        records = members.current[next(iter(run.study.estimators)), run.study.settings.benchmark]
+        if records.failed:
+            raise blame(records.failed)
+        found, live = members.volatilities(prices, records, assets), prices.live[-1]
         if not live.all():
-            stopped = listing(members.prices.names(~live))
+            stopped = listing(prices.names(~live))
             raise VolgridError(f"the data of {stopped} stop before the others'; leave them out, or set `end`")
-        last = np.array([len(members.prices.times) - 1])
+        last = np.array([len(prices.times) - 1])
         forecast = next(walk_correlations(found, last, [correlation], options, synchronise), None)
-        spreads = Spreads(found, records.risk.window)
+        spreads = Spreads(found, run.study.settings.risk.window)
         matrix = covariance_matrix(spreads, forecast, correlation, horizon, live) if forecast else None
         if matrix is None:
             lacking = np.isnan(found.variances(-1, horizon)) | (~forecast.known if forecast else True)
-            raise too_few_forecasts(members.prices.names(lacking))
+            raise too_few_forecasts(prices.names(lacking))
     symbols = [members.facts[name].symbol for name in assets]
     labels = symbols if len(set(symbols)) == len(symbols) else assets
     return pd.DataFrame(matrix, labels, labels)
+
+
+def _aligned(run: Run, assets: list[str]) -> Prices:
+    returns, refused = {}, {}
+    for name in assets:
+        try:
+            returns[name] = run.data.returns(name)
+        except VolgridError as error:
+            refused[name] = notice_of(error)
+    if refused:
+        raise blame(refused)
+    for reason in slower_assets(returns).values():
+        raise VolgridError(reason)
+    return align(returns)

@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
+from volgrid.data.adjustments import basis_of
 from volgrid.data.calendar import periods_per_year, periods_spanned
 from volgrid.data.events import EVENT_PREFIX, event_marks, run_out, upcoming_events
 from volgrid.data.facts import AssetFacts, SeriesFacts
@@ -30,7 +31,7 @@ from volgrid.settings import unknown, usable_name
 from volgrid.study import Study
 from volgrid.study.asset_entries import UNNAMED_PANEL, AssetEntry
 from volgrid.study.calendars import check_calendar
-from volgrid.study.portfolio_entries import Book, open_book
+from volgrid.study.opening import Book, Listed, open_book
 from volgrid.times import Times, instants, is_intraday, step
 
 TEST_SHARE = 0.2
@@ -67,6 +68,7 @@ class Dataset:
     """A study's data. `stale` has a warning for each asset whose earlier download serves, since a new one failed.
 
     `count` is the number of the study's assets, and `longest` the most periods that any has, by estimator.
+    `unread` says why any portfolio is not among the `books`.
     """
 
     assets: dict[str, AssetFacts]
@@ -76,6 +78,12 @@ class Dataset:
     count: int
     longest: dict[str, int]
     stale: dict[str, Notice] = field(default_factory=dict)
+    unread: dict[str, Notice] = field(default_factory=dict)
+
+    def refuse_unread(self) -> None:
+        for name, notice in self.unread.items():
+            with about(f"portfolio {name}"):
+                raise VolgridError(notice)
 
     def periods(self, asset: str) -> pd.DataFrame:
         if asset in self.refused:
@@ -93,6 +101,13 @@ class Dataset:
         is_one = periods_spanned(instants(periods["time"]), step(periods["time"])) == 1
         return pd.Series(np.where(is_one, periods["return"], np.nan), periods["time"].to_numpy().copy())
 
+    def closes(self, asset: str) -> pd.DataFrame:
+        """By time: the `adjusted` closes, and the same as they were `quoted`."""
+        periods, basis = self.periods(asset), self.assets[asset].basis
+        adjusted = periods["close"].to_numpy()
+        quoted = adjusted * self.frames[basis]["basis"].to_numpy() if basis else adjusted
+        return pd.DataFrame({"adjusted": adjusted, "quoted": quoted}, periods["time"].to_numpy().copy())
+
     def panel(self, estimator: str) -> dict[str, AssetFacts]:
         """The assets that a panel model learns from."""
         earlier = {name: refused.earlier for name, refused in self.refused.items() if refused.earlier}
@@ -107,14 +122,16 @@ class Dataset:
         """What another process needs for one asset."""
         facts = self.assets[asset]
         frames = {key: self.frames[key] for key in facts.digests}
-        return replace(self, assets={asset: facts}, refused={}, books={}, frames=frames)
+        return replace(self, assets={asset: facts}, refused={}, books={}, unread={}, frames=frames)
 
 
 def load_data(study: Study, files: Files) -> Dataset:
     """Into memory."""
     frames: dict[str, pd.DataFrame] = {}
     found = [asset for entry in study.assets.values() for asset in read_entry(entry, study, files, frames)]
-    return gather_assets(study, found, files, frames)
+    data = gather_assets(study, found, files, frames)
+    data.refuse_unread()
+    return data
 
 
 def gather_assets(study: Study, found: Sequence[AssetFacts | Refused], files: Files, frames: Frames) -> Dataset:
@@ -137,11 +154,13 @@ def gather_assets(study: Study, found: Sequence[AssetFacts | Refused], files: Fi
     for predictor in predictors.values():
         with about(f"predictor {predictor.name}"):
             check_predictor(predictor, assets.values(), files)
-    books = {}
+    data = Dataset(assets, refused, {}, frames, len(found), {})
+    listed = Listed(symbols, assets, study.settings.min_train + study.settings.risk.min_history)
     for name, portfolio in study.portfolios.items():
-        with about(f"portfolio {name}"):
-            books[name] = open_book(portfolio, symbols, files.frames.get(portfolio.path or ""))
-    data = Dataset(assets, refused, books, frames, len(found), {})
+        try:
+            data.books[name] = open_book(portfolio, listed, files.frames.get(portfolio.path or ""))
+        except VolgridError as error:
+            data.unread[name] = notice_of(error)
     for name in study.estimators:
         data.longest[name] = max((facts.series[name].periods for facts in data.panel(name).values()), default=0)
     return data
@@ -214,7 +233,8 @@ def _usable_start(asset: AssetEntry, study: Study, files: Files, frames: Frames)
 
 
 def _read(asset: AssetEntry, study: Study, files: Files, frames: Frames) -> AssetFacts:
-    periods, check = _periods(asset, study, files)
+    table, check = files.table(asset)
+    periods = _periods(table, check, asset, study, files)
     upcoming, ended = _add_events(periods, check, asset, study, files)
     times, settings, data_hash = periods["time"], study.settings, frame_digest(periods)
     frames[data_hash], test_start = periods, first_target(settings, times.to_numpy())
@@ -229,6 +249,10 @@ def _read(asset: AssetEntry, study: Study, files: Files, frames: Frames) -> Asse
         warnings = doubts(check, periods, estimator) + ended
         series[name] = SeriesFacts(frame_digest(own), tuple(own), len(own), warnings, unscored)
         frames[series[name].digest] = own
+    basis = None
+    if check.rescalings:
+        frame = pd.DataFrame({"basis": basis_of(times, check)})
+        frames[basis := frame_digest(frame)] = frame
     sources: list[Source] = [*asset.sources, *study.events.values()]
     return AssetFacts(
         name=asset.name,
@@ -252,6 +276,9 @@ def _read(asset: AssetEntry, study: Study, files: Files, frames: Frames) -> Asse
         upcoming=upcoming,
         calendars=tuple(name for name in study.events if EVENT_PREFIX + name in periods),
         currency=check.currency,
+        basis=basis,
+        has_closes="close" in table and ("return" in table or not asset.return_units),
+        has_contracts="contract" in table,
     )
 
 
@@ -277,15 +304,12 @@ def _add_events(
     return sorted(upcoming, key=lambda event: (event[0], event[1].text)), ended
 
 
-def _periods(asset: AssetEntry, study: Study, files: Files) -> tuple[pd.DataFrame, DataCheck]:
-    (table, check), estimators = files.table(asset), study.estimators.values()
+def _periods(table: pd.DataFrame, check: DataCheck, asset: AssetEntry, study: Study, files: Files) -> pd.DataFrame:
+    estimators = study.estimators.values()
     join_measures(table, check, asset, estimators, files)
     predictors = predictor_tables(asset, check, files)
     asset = asset.model_copy(update={"predictors": tuple(own for own in asset.predictors if own.name in predictors)})
-    periods = examine(table, asset, check, predictors, estimators).checked()
-    if len(periods) < 2:
-        raise VolgridError("the history is too short: it has one period")
-    return periods, check
+    return examine(table, asset, check, predictors, estimators).checked()
 
 
 def frame_keys(assets: Iterable[AssetFacts | Refused]) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from volgrid.arrays import Floats, trailing_mean
 from volgrid.errors import Notice
 from volgrid.evaluation.columns import Columns, from_rows, labelled, stacked
 from volgrid.evaluation.scored_series import Forecasts
@@ -20,8 +21,10 @@ OUTLOOK_COLUMNS = (
     *("asset", "estimator", "model", "origin", "horizon", "volatility", "low", "high", "level", "var", "es"),
     *("warnings", "recommended", "symbol", "factor", "periods_per_year"),
 )
+LATER_COLUMNS = ("percentile", "currency", "borrowed")
 # A move of this many forecast volatilities within these last periods gets a warning.
 JUMP_SIZE, JUMP_PERIODS = 8, 5
+MONTH = 22
 NO_RETURNS = Notice(
     "no_prices", "The file has no prices, so this is the volatility of the measure itself, and there is no VaR or ES."
 )
@@ -34,13 +37,24 @@ FAILED_FIT = Notice("failed_fit", "The last refit failed, so the forecast rests 
 
 @dataclass(frozen=True)
 class Forecasted:
-    """What an outlook is of. Each of the `notices` holds from the horizon beside it."""
+    """What an outlook is of. Each of the `notices` holds from the horizon beside it.
+
+    `squares` are its past squared returns, or its measure if it has no prices.
+    """
 
     name: str
     symbol: str
     origin: pd.Timestamp
     per_year: float
     notices: Sequence[tuple[int, Notice]]
+    squares: Floats
+
+    def percentiles(self, volatilities: Floats) -> Floats:
+        """The share of its past months that were calmer than each."""
+        squares = self.squares[np.isfinite(self.squares)]
+        past = np.sort(trailing_mean(squares, MONTH)[MONTH - 1 :]) if len(squares) >= MONTH else np.empty(0)
+        shares = np.searchsorted(past, volatilities**2 / self.per_year) / (len(past) or np.nan)
+        return np.where(np.isnan(volatilities), np.nan, shares)
 
 
 def outlook_rows(study: Study, subject: Forecasted, estimator: str, model: str, found: Sequence[View]) -> Columns:
@@ -55,11 +69,12 @@ def outlook_rows(study: Study, subject: Forecasted, estimator: str, model: str, 
         for view in found
     ]
     constants = {"origin": subject.origin, "symbol": subject.symbol, "periods_per_year": subject.per_year}
-    return labelled(from_rows(rows), asset=subject.name, estimator=estimator, model=model, **constants)
+    columns = from_rows(rows) | {"percentile": subject.percentiles(np.array([view.volatility for view in found]))}
+    return labelled(columns, asset=subject.name, estimator=estimator, model=model, **constants)
 
 
 def asset_rows(study: Study, forecasts: Forecasts, model: str, track: Track, horizons: Sequence[int]) -> Columns:
-    facts, times = forecasts.asset, forecasts.series["time"]
+    facts, series, times = forecasts.asset, forecasts.series, forecasts.series["time"]
     always = [
         *facts.series[forecasts.name].doubts,
         *([NO_RETURNS] if track.returns is None else []),
@@ -69,7 +84,8 @@ def asset_rows(study: Study, forecasts: Forecasts, model: str, track: Track, hor
         *_recent_jump(track, times),
     ]
     notices = [*((0, notice) for notice in always), *facts.upcoming]
-    subject = Forecasted(facts.name, facts.symbol, times.iloc[-1], facts.per_year, notices)
+    squares = (series["return"] ** 2 if "return" in series else series["single"]).to_numpy()
+    subject = Forecasted(facts.name, facts.symbol, times.iloc[-1], facts.per_year, notices, squares)
     return outlook_rows(study, subject, forecasts.name, model, views(track, horizons, facts.per_year))
 
 
@@ -86,7 +102,8 @@ def outlook_tables(
     study: Study, data: Dataset, pieces: Sequence[Columns], found: Mapping[tuple[str, int], Verdict]
 ) -> dict[str, pd.DataFrame]:
     """`outlook`, with the recommended model marked, and `warnings`, with a row for each of its rows' notices."""
-    table = pd.DataFrame(stacked([from_rows([], [*OUTLOOK_COLUMNS, "notices"]), *pieces]))
+    table = pd.DataFrame(stacked([from_rows([], [*OUTLOOK_COLUMNS, "notices"]), *pieces, {"percentile": []}]))
+    table = table[[*table.columns.drop(later := table.columns.intersection(LATER_COLUMNS)), *later]]
     stopped = _stopped(table)
     notices = [
         [*filter(None, [data.stale.get(asset), stopped.get(asset)]), *own]
@@ -114,12 +131,17 @@ def _is_recommended(
     return place == place.groupby([table["asset"], table["estimator"], table["horizon"]]).transform("min")
 
 
+def weekdays_behind(last: pd.Timestamp, newest: pd.Timestamp, per_year: float) -> int:
+    """Every day is a weekday of a seven-day market."""
+    start, end = np.array([last, newest], dtype="datetime64[D]") + 1
+    return int(np.busday_count(start, end, weekmask="1111111" if per_year == 365 else "1111100"))
+
+
 def _stopped(table: pd.DataFrame) -> dict[str, Notice]:
     """A warning for each asset or portfolio whose market has had a weekday since its origin, as another's shows."""
     newest, warnings = table["origin"].max(), {}
     for name, last, per_year in table.drop_duplicates("asset")[["asset", "origin", "periods_per_year"]].values:
-        start, end = np.array([last, newest], dtype="datetime64[D]") + 1
-        if np.busday_count(start, end, weekmask="1111111" if per_year == 365 else "1111100"):
+        if weekdays_behind(last, newest, per_year):
             text = f"The data end on {show_time(last)}, while others run to {show_time(newest)}."
             warnings[name] = Notice("stopped", text, dates=(last,))
     return warnings

@@ -20,6 +20,7 @@ from volgrid.evaluation.columns import (
     stacked,
 )
 from volgrid.evaluation.descriptive import describe
+from volgrid.evaluation.risk_history import RiskHistory, parted
 from volgrid.evaluation.scored_series import ScoredSeries
 from volgrid.evaluation.slices import Cell
 from volgrid.evaluation.study_tables import StudyScores, estimator_groups
@@ -43,15 +44,18 @@ class Scores:
 
     tables: dict[str, Columns]
     cells: dict[Cell, Columns] = field(default_factory=dict)
+    histories: list[RiskHistory] = field(default_factory=list)
 
 
 def score(run: Run, name: str, backtest: bool) -> Scores:
     """The outlook of an asset or a book, and with `backtest` everything else."""
     if name in run.data.books:
-        return Scores(gathered(book_tables(run, run.data.books[name], backtest)))
+        own_tables, own_histories = parted(book_tables(run, run.data.books[name], backtest))
+        return Scores(own_tables, histories=own_histories)
     study, facts, settings = run.study, run.data.assets[name], run.study.settings
     tables = list(_data_tables(run, facts)) if backtest else []
     cells: dict[Cell, Columns] = {}
+    histories: list[RiskHistory] = []
     for estimator in study.estimators:
         if estimator in facts.faults:
             tables.append(_failures(estimator, dict.fromkeys(study.models, facts.faults[estimator])))
@@ -67,7 +71,8 @@ def score(run: Run, name: str, backtest: bool) -> Scores:
             tables += [_failures(estimator, own.unscored), *_variant_failures(own)]
             tables += all_labelled(tables_of_series(own), estimator=estimator) if own.scored else ()
             cells |= own.finished_cells()
-    return Scores(gathered(all_labelled(tables, asset=name)), cells)
+            histories += own.decisions[1] if own.scored else ()
+    return Scores(gathered(all_labelled(tables, asset=name)), cells, histories)
 
 
 def _data_tables(run: Run, facts: AssetFacts) -> Tables:
@@ -106,13 +111,14 @@ def conclude(
         earlier = verdicts(tables["outlook_rankings"])
     tables |= outlook_tables(study, data, rows, earlier or {})
     tables["notices"] = _notices_table(data, failed, tables["warnings"])
-    return {name: table for name, table in tables.items() if declared(name).files or name == "warnings"}
+    return {name: table for name, table in tables.items() if declared(name).files or name in ("warnings", "untraded")}
 
 
 def failures_table(study: Study, data: Dataset, failed: pd.DataFrame) -> pd.DataFrame:
     """The refused assets, then the rows of `failed`, with their reasons as text."""
     cells = list(product(study.estimators, study.models))
     rows = [(name, *cell, refused.reason) for name, refused in data.refused.items() for cell in cells]
+    rows += [(name, *cell, str(reason)) for name, reason in data.unread.items() for cell in cells]
     rows += [(asset, estimator, model, str(reason)) for asset, estimator, model, reason in failed.to_numpy()]
     return pd.DataFrame(rows, columns=FAILURE_COLUMNS, dtype="str")
 

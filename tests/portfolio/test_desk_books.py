@@ -1,0 +1,247 @@
+"""Books as a desk keeps them, against prices and positions that are converted by hand."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from simulation import garch_returns
+
+import volgrid
+from book_helpers import prices_of
+
+DAYS = pd.bdate_range("2008-01-01", periods=3000)
+SETTINGS = {"models": ["garch"], "benchmark": "garch", "min_train": 300, "horizons": [1, 5], "max_horizon": 5}
+SPAN = {"name": "span", "start": DAYS[700], "end": DAYS[760]}
+HOLDINGS = pd.DataFrame(
+    [
+        ("US", 20_000, 1, "long", "USD"),
+        ("US2", 8_000, 1, "short", "USD"),
+        ("EU", 15_000, 1, "long", "EUR"),
+        ("JP", 900_000, 1, "long", "JPY"),
+        ("FUT", 300, 25, "short", "EUR"),
+        ("NEW", 300, 1, "long", "USD"),
+    ],
+    columns=["symbol", "quantity", "multiplier", "side", "currency"],
+)
+
+
+@cache
+def market():
+    """The shares have a common part, which the yen runs against. NEW listed 90 days ago, with a beta of 2."""
+    common, *own = (garch_returns(len(DAYS), seed, freedom=7)[0] for seed in range(9))
+    returns = {name: 0.8 * common + 0.6 * own[i] for i, name in enumerate(["US", "US2", "EU", "JP", "FUT"])}
+    returns |= {"NEW": 2 * common + own[5], "EURUSD": 0.6 * own[6], "USDJPY": 0.3 * common + 0.6 * own[7]}
+    prices = prices_of(returns, DAYS)
+    prices = 100 * prices / prices.iloc[-1] * [1, 1, 1, 1, 1, 1, 0.011, 1.5]
+    return prices.assign(NEW=prices["NEW"].tail(90))
+
+
+def by_hand():
+    """Prices in dollars, and today's positions in dollars. A future's gains are converted day by day."""
+    prices = market()
+    gains = prices["FUT"].pct_change() * prices["EURUSD"] / prices["EURUSD"].shift()
+    dollars = prices[["US", "US2", "NEW"]].assign(
+        EU=prices["EU"] * prices["EURUSD"],
+        JP=prices["JP"] / prices["USDJPY"],
+        FUT=100 * (1 + gains.fillna(0)).cumprod(),
+    )
+    positions = {"US": 2e6, "US2": -8e5, "EU": 1.65e6, "JP": 6e5, "FUT": -8.25e5, "NEW": 3e4}
+    return dollars, positions
+
+
+def book(path=HOLDINGS, **settings):
+    return [{"name": "book", "path": path, "currency": "USD", "correlations": ["dcc"], **settings}]
+
+
+def rows_of(prices, portfolios, **settings):
+    with pytest.warns(volgrid.VolgridWarning):  # NEW has no forecast of its own.
+        outlook = volgrid.forecast(prices, portfolios=portfolios, **SETTINGS | settings)
+    return outlook.query("asset == 'book'").reset_index(drop=True)
+
+
+def backtest(prices, portfolios):
+    with pytest.warns(volgrid.VolgridWarning):
+        return volgrid.backtest(prices, portfolios=portfolios, **SETTINGS)
+
+
+@pytest.fixture(scope="module")
+def desk():
+    shocks = [{"name": "fall", "shocks": {"US": -0.2}}, {"name": "euro", "shocks": {"EURUSD": -0.1}}]
+    return backtest(
+        market(), book(stress=[SPAN, *shocks, {"name": "early", "start": "1990-01-01", "end": "2009-01-01"}])
+    )
+
+
+def test_the_var_is_that_of_prices_converted_by_hand(desk):
+    dollars, positions = by_hand()
+    expected, found = (
+        rows_of(dollars, [{"name": "book", "positions": positions}]),
+        desk.outlook.query("asset == 'book'"),
+    )
+    parts = desk.tables["contributions"].query("horizon == 1 and level == 0.01").set_index("asset")
+    assert parts["position"].to_dict() == pytest.approx(positions)
+    assert list(found["capital"]) == pytest.approx(list(expected["capital"])) and set(found["currency"]) == {"USD"}
+    for column in ("volatility", "var_money", "es_money"):
+        assert list(found[column]) == pytest.approx(list(expected[column]), rel=0.06)
+    assert list(parts["marginal_var"] * parts["position"]) == pytest.approx(list(parts["var_money"]))
+
+
+def test_its_var_is_violated_as_often_as_it_should_be(desk):
+    row = desk.tables["portfolio_risk_full"].query("model == 'garch' and horizon == 1 and level == 0.01").iloc[0]
+    assert row["n"] > 2400 and 0.007 <= row["violation_rate"] <= 0.015
+
+
+def test_the_history_ends_in_the_outlook_and_holds_the_backtests_violations(desk, tmp_path):
+    history, keys = desk.risk_history, ["asset", "estimator", "model", "origin", "horizon", "level"]
+    both = desk.outlook.merge(history, on=keys, suffixes=("", "_then"))
+    assert set(both["asset"]) == {"book", *market().columns.drop("NEW")} and both["return"].isna().all()
+    for column in ("volatility", "var", "es"):
+        np.testing.assert_allclose(both[column], both[f"{column}_then"], rtol=1e-6)
+    for name, asset, table in [("portfolio", "book", "portfolio_risk_full"), ("asset", "JP", "risk_full")]:
+        row = desk.tables[table].query(f"{name} == '{asset}' and model == 'garch' and horizon == 1").iloc[0]
+        own = history.query("asset == @asset and horizon == 1 and level == 0.01").dropna(subset=["var", "return"])
+        hits = own["return"] < -own["var"]
+        assert (len(own), hits.sum(), hits.rolling(250).sum().max()) == tuple(
+            row[["n", "violations", "worst_violations"]]
+        )
+    saved = volgrid.load(desk.save(tmp_path / "saved")).risk_history
+    pd.testing.assert_frame_equal(*(own.sort_values(keys, ignore_index=True) for own in (saved, history)))
+
+
+def test_quantities_are_held_and_not_rebalanced(desk):
+    prices, (dollars, _) = market(), by_hand()
+    values = dollars[["US", "US2", "EU", "JP"]] * [20_000, -8_000, 15_000, 900_000]
+    profit = values.sum(axis=1).diff() - 300 * 25 * prices["FUT"].diff() * prices["EURUSD"]
+    own = desk.risk_history.query("asset == 'book' and horizon == 1 and level == 0.01").set_index("origin")[:-100]
+    np.testing.assert_allclose(own["capital"] * np.expm1(own["return"]), profit.shift(-1)[own.index], atol=1e-5)
+
+
+def test_replays_are_those_of_prices_converted_by_hand(desk):
+    (dollars, positions), prices = by_hand(), market()
+    moves = dollars.loc[SPAN["end"]] / dollars.loc[SPAN["start"]] - 1
+    growth = prices.loc[SPAN["end"]] / prices.loc[SPAN["start"]]
+    moves["FUT"] = (growth["FUT"] - 1) * growth["EURUSD"]
+    stress, parts = desk.tables["stress"].set_index("scenario"), desk.tables["stress_parts"].set_index("asset")
+    losses = parts.query("scenario == 'span'")["loss_money"]
+    assert losses.drop("NEW").to_dict() == pytest.approx((-moves * pd.Series(positions)).drop("NEW").to_dict())
+    assert stress["loss_money"]["span"] == pytest.approx(losses.sum()) and stress["note"]["span"].count("NEW") == 1
+    assert stress["loss"]["span"] == pytest.approx(losses.sum() / 5.905e6)
+    daily = -(dollars.pct_change() * pd.Series(positions)).sum(axis=1)
+    assert stress["end"]["worst_1"] == daily.idxmax()
+    assert stress["loss_money"]["worst_1"] == pytest.approx(daily.max(), rel=0.03)
+    assert np.isnan(stress["loss"]["early"]) and "cover only 2008-01-01" in stress["note"]["early"]
+
+
+def test_a_shock_reaches_the_others_through_their_covariances(desk):
+    returns = desk.tables["stress_parts"].set_index(["scenario", "asset"])["return"]
+    matrix = volgrid.covariance(market().drop(columns="NEW"), "garch", min_train=300)
+    beta = matrix["US"]["US2"] / matrix["US"]["US"]
+    assert returns["fall", "US"] == pytest.approx(-0.2)
+    assert returns["fall", "NEW"] == pytest.approx(2 * returns["fall", "US2"], rel=0.3)
+    assert returns["fall", "US2"] == pytest.approx(0.8**beta - 1, rel=0.2)
+    # The share loses by the rate, and the future only by what the rate does to its own price.
+    assert returns["euro", "EU"] - returns["euro", "FUT"] == pytest.approx(-0.1, abs=0.03)
+
+
+def test_a_missing_rate_stops_only_that_book_and_names_the_pair():
+    books = [*book(), {"name": "other", "weights": {"US": 1}}]
+    with pytest.warns(volgrid.VolgridWarning, match="book .*no exchange rate JPYUSD or USDJPY"):
+        outlook = volgrid.forecast(
+            market().drop(columns=["USDJPY", "NEW"]),
+            portfolios=[books[0] | {"path": HOLDINGS[:-1]}, books[1]],
+            **SETTINGS,
+        )
+    assert set(outlook["asset"]) & {"book", "other"} == {"other"}
+
+
+def test_a_cross_rate_and_pence_give_the_same_money():
+    prices = market().rename(columns={"EURUSD": "GBPUSD=X"})
+    held = pd.DataFrame({"Ticker": ["EU", "JP"], "Qty": [1000, 1000], "Ccy": ["GBp", "jpy"]})
+    parts = backtest(prices.tail(700), book(held, currency="gbp")).tables["contributions"].set_index("asset")
+    assert parts["position"].groupby("asset").first().to_dict() == pytest.approx({"EU": 1000, "JP": 1e5 / 150 / 1.1})
+
+
+@pytest.mark.parametrize("age", [1, 2, 30, 90, 400])
+def test_a_small_young_position_leaves_the_books_var_as_it_was(age):
+    dollars, positions = by_hand()
+    young = (dollars["US"] * market()["EURUSD"] ** 2).tail(age)
+    del positions["NEW"]
+    without = rows_of(dollars, [{"name": "book", "positions": positions}])
+    prices = dollars.assign(YOUNG=young)
+    found = rows_of(prices, [{"name": "book", "positions": positions | {"YOUNG": 5000}}])
+    assert list(found["var_money"]) == pytest.approx(list(without["var_money"]), rel=0.03)
+    assert list(found["borrowed"]) == pytest.approx([5000 / 5.88e6] * 6)
+
+
+@pytest.mark.parametrize("proxies", [{}, {"HALF": "US2"}])
+@pytest.mark.parametrize("kept", ["young", "thin"])
+def test_a_large_borrowed_position_has_about_its_true_risk(kept, proxies):
+    prices = market()[["US", "US2", "EU", "JP", "NEW"]].tail(1500)
+    whole = prices.assign(HALF=prices["US2"] ** 1.2 * prices["JP"] ** 0.4 / 15)
+    is_kept = np.arange(1500) >= 1420 if kept == "young" else np.random.default_rng(0).random(1500) < 0.35
+    is_kept[-1] = True
+    books = [{"name": "book", "positions": {"HALF": 1e6, "US": -5e5, "US2": 5e5}, "proxies": proxies}]
+    truth, found = (rows_of(own, books) for own in (whole, whole.assign(HALF=whole["HALF"][is_kept])))
+    assert list(found["var_money"]) == pytest.approx(list(truth["var_money"]), rel=0.3)
+    assert set(found["borrowed"]) == {0.5} and set(truth["borrowed"]) == {0}
+
+
+def test_borrowing_does_not_look_ahead():
+    prices, books = market().tail(1200), book(HOLDINGS.assign(quantity=[1, 1, 1, 1, 1, 9]))
+    whole, cut = (backtest(own, books).risk_history.query("asset == 'book'") for own in (prices, prices[:-35]))
+    both = cut.merge(whole, on=["origin", "horizon", "level"])
+    assert len(both) == len(cut) and both["origin"].max() == DAYS[-36]
+    np.testing.assert_allclose(both["var_x"], both["var_y"], rtol=1e-9)
+
+
+@pytest.mark.parametrize("fate", ["purged", "damaged", "stopped"])
+def test_an_asset_that_was_sold_cannot_stop_the_book(fate):
+    prices = market()[["US", "EU", "NEW"]].tail(900)
+    sold = {
+        "purged": None,
+        "damaged": prices["EU"].mask(prices.index == DAYS[-500], 1e4),
+        "stopped": prices["EU"][:-200],
+    }
+    held = [(DAYS[0], "US", 10), (DAYS[0], "OLD", 10), (DAYS[-300], "US", 10)]
+    books = book(pd.DataFrame(held, columns=["date", "symbol", "quantity"]))
+    found = rows_of(prices if sold[fate] is None else prices.assign(OLD=sold[fate]), books)
+    alone = rows_of(prices, [{"name": "book", "positions": {"US": 1000}}])
+    assert list(found["var_money"]) == pytest.approx(list(alone["var_money"]))
+
+
+def test_a_quantity_is_valued_at_the_quoted_price_and_follows_a_split():
+    close = market()["US"].tail(700)
+    quoted = close * np.where(close.index < DAYS[-50], 4, 1)
+    prices = pd.DataFrame({"date": close.index, "close": quoted, "adj close": 0.9 * close})
+    held = pd.DataFrame({"date": [DAYS[-60]], "symbol": ["prices"], "quantity": [10]})
+    assert volgrid.forecast(prices, portfolios=book(held), **SETTINGS)["capital"].iloc[-1] == pytest.approx(4000)
+
+
+def test_a_future_of_several_contracts_is_valued_at_its_own_contracts_price():
+    close = market()["FUT"].tail(700)
+    near = pd.DataFrame({"date": close.index, "contract": "Z", "expiry": DAYS[-100], "close": 0.9 * close})
+    prices = pd.concat([near[near["date"] <= DAYS[-100]], near.assign(contract="H", expiry="2030-01-01", close=close)])
+    held = pd.DataFrame({"symbol": ["prices"], "quantity": [2], "multiplier": [50]})
+    assert volgrid.forecast(prices, portfolios=book(held), **SETTINGS)["capital"].iloc[-1] == pytest.approx(10_000)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"currency": ["USD", "USD", "EUR", "", "EUR", "USD"]}, "lacks its currency"),
+        ({"multiplier": 0}, "multiplier of zero"),
+        ({"type": ["stock"] * 4 + ["call option", "stock"]}, "cannot value"),
+        ({"position": 5}, "both positions and quantities"),
+        ({"lot": [1, 100, 1, 1, 1, 1]}, "holds numbers too"),
+    ],
+)
+def test_holdings_that_cannot_be_valued_are_refused(changes, message):
+    with pytest.raises(volgrid.VolgridError, match=message):
+        volgrid.forecast(market().tail(400), portfolios=book(HOLDINGS.assign(**changes)), **SETTINGS)
+
+
+def test_the_percentile_is_the_share_of_calmer_months(desk):
+    row = desk.outlook.query("asset == 'JP' and horizon == 5").iloc[0]
+    past = np.sqrt(260 * (np.log(market()["JP"]).diff() ** 2).rolling(22).mean()).dropna()
+    assert row["percentile"] == pytest.approx((past < row["volatility"]).mean())

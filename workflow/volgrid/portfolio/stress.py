@@ -1,0 +1,73 @@
+"""What today's positions would lose in a span of the past, in the worst such span, or under shocks to some assets."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, PositiveInt, model_validator
+
+from volgrid.arrays import Floats
+from volgrid.data.calendar import LONG_WEEKEND
+from volgrid.errors import VolgridError
+from volgrid.portfolio.correlation_models import Correlating
+from volgrid.portfolio.correlations import walk_correlations
+from volgrid.portfolio.volatilities import Volatilities
+from volgrid.settings import End, Name, Settings, Start
+from volgrid.times import ONE_DAY, Times, within
+
+
+class Stress(Settings):
+    """A scenario for a portfolio. It has `start` and `end`, or `worst`, or `shocks`."""
+
+    name: Name = Field(description="The scenario's name.")
+    start: Start | None = Field(None, description="A replay runs from the first close on or after this date.")
+    end: End | None = Field(None, description="It runs to the last close on or before this date.")
+    worst: PositiveInt | None = Field(None, description="Replay the span of this many periods that would lose most.")
+    shocks: dict[str, Annotated[float, Field(gt=-1, le=5)]] = Field(
+        {}, description="Simple returns of some assets, as in `{SPY: -0.2}`. The others follow by their covariances."
+    )
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        kinds = [self.start or self.end, self.worst, self.shocks]
+        if sum(map(bool, kinds)) != 1 or bool(self.start) != bool(self.end):
+            raise ValueError("give `start` and `end`, or `worst`, or `shocks`")
+        if self.start and self.end and self.start >= self.end:
+            raise ValueError("start comes after end")
+        return self
+
+
+def rows_between(times: Times, start: datetime, end: datetime) -> tuple[int, int]:
+    """The first and the last row of a span that the prices cover."""
+    rows, slack = np.flatnonzero(within(times, start, end)), (LONG_WEEKEND - 1) * ONE_DAY
+    if np.datetime64(start) < times[0] - slack or np.datetime64(end) > times[-1] + slack:
+        first, last = np.datetime_as_string(times[[0, -1]], "D")
+        raise VolgridError(f"the book's prices cover only {first} to {last}")
+    if len(rows) < 2:
+        raise VolgridError("the span holds fewer than two closes")
+    return int(rows[0]), int(rows[-1])
+
+
+def span_sums(moves: Floats, periods: int) -> Floats:
+    """Row t has each asset's log return from row t to row t + `periods`, or NaN if one of those is unknown."""
+    totals, unknown = np.nancumsum(moves, axis=0), np.cumsum(np.isnan(moves), axis=0)
+    return np.where(unknown[periods:] > unknown[:-periods], np.nan, totals[periods:] - totals[:-periods])
+
+
+def spread_shocks(found: Volatilities, shocks: Mapping[int, float], options: Correlating) -> Floats:
+    """Every asset's expected log return, given these simple returns of some, or NaN if it has no forecast.
+
+    The covariances are today's, as if all markets closed together.
+    """
+    last, model = len(found.prices.times) - 1, options.correlations[0]
+    forecast = next(walk_correlations(found, np.array([last]), [model], options, synchronise=True), None)
+    covariance, shocked = np.full((len(found.markets),) * 2, np.nan), list(shocks)
+    if forecast:
+        covariance[np.ix_(forecast.known, forecast.known)] = forecast.next_period[model]
+        volatilities = np.sqrt(found.variances(last, min(found.sums)))
+        covariance *= np.outer(volatilities, volatilities)
+    among, given = covariance[np.ix_(shocked, shocked)], np.log1p(list(shocks.values()))
+    moves = covariance[:, shocked] @ (np.linalg.solve(among, given) if np.isfinite(among).all() else given * np.nan)
+    moves[shocked] = given
+    return np.asarray(moves)
