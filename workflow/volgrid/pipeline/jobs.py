@@ -29,6 +29,7 @@ from volgrid.report.page import render_page
 from volgrid.report.page.pictures import Picture
 from volgrid.report.paper import write_paper
 from volgrid.result_files import cell_path, read_cell, write_cells, write_histories, write_tables
+from volgrid.run.members import KeptByCell
 from volgrid.run.scores import Scores, conclude, findings_of, score
 from volgrid.run.walks import Task, Walked, make_walks
 from volgrid.study.opening import Book
@@ -132,11 +133,18 @@ def _scores(manifest: Manifest, job: Job, folder: Path) -> None:
         store.save(folder / PRIVATE / name, Scores(scores.tables))
 
 
-def outlooks(file: Path, key: str, books: dict[str, Book]) -> dict[str, Scores]:
-    """What an update needs of a scoring job. The `books` know their earlier holdings."""
+def outlooks(file: Path, key: str) -> dict[str, Scores]:
+    """What an update needs of the scoring job of some assets."""
     manifest, job = _job(file, key)
-    study_run = replace(stored_run(manifest), data=replace(manifest.data, books=books))
+    study_run = stored_run(manifest)
     return {name: score(study_run, name, backtest=False) for name in job.names}
+
+
+def book_outlook(file: Path, key: str, book: Book, known: KeptByCell) -> Scores:
+    """The same for a `book`, which knows its earlier holdings."""
+    manifest, _ = _job(file, key)
+    study_run = replace(stored_run(manifest), data=replace(manifest.data, books={book.name: book}))
+    return score(study_run, book.name, backtest=False, known=known)
 
 
 def _score_folders(manifest: Manifest) -> dict[str, Path]:

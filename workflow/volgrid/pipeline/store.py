@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,12 @@ def load(path: Path) -> Any:
     return content
 
 
+@lru_cache(maxsize=4)
+def _recent_frame(path: Path) -> pd.DataFrame:
+    """Each of an asset's models asks for its series."""
+    return load(path)
+
+
 @dataclass(frozen=True)
 class FrameFolder:
     """Periods and series, each in a file that is named after its digest."""
@@ -60,7 +67,7 @@ class FrameFolder:
     folder: Path
 
     def __getitem__(self, key: str) -> pd.DataFrame:
-        return load(self.folder / key)
+        return _recent_frame(self.folder.absolute() / key)
 
     def __setitem__(self, key: str, frame: pd.DataFrame) -> None:
         if not is_whole(self.folder / key):

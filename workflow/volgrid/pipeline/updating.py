@@ -24,7 +24,7 @@ from volgrid.pipeline.publishing import note_out_of_date, out_of_date
 from volgrid.pipeline.session import BUSY, Session, prune
 from volgrid.result_files import OUT_OF_DATE, OUTLOOK, read_table, write_csv
 from volgrid.run.loading import Dataset, Refused
-from volgrid.run.scores import Scores, conclude, failure_lines, failures_table
+from volgrid.run.scores import Scores, conclude, failure_lines, failures_table, kept_of
 from volgrid.settings import usable_name
 from volgrid.study.opening import Book
 from volgrid.times import DAY, show_time
@@ -137,12 +137,21 @@ def _outlooks(manifest: Manifest, cores: int, earlier: Mapping[str, Book]) -> di
     apart = [job.key for job in manifest.jobs.values() if job.walks and _is_needed_apart(manifest, job.walks)]
     missing = [key for key in apart if not manifest.jobs[key].output.exists()]
     workers.each("Training", partial(jobs.run, manifest), missing, cores)
-    books = {name: replace(book, earlier=earlier.get(name)) for name, book in manifest.data.books.items()}
+    file, books = manifest.root / FOR_JOBS, manifest.data.books
+    of_books = [job for job in manifest.of_kind("scores") if job.names[0] in books]
 
-    def outlooks(job: Job) -> dict[str, Scores]:
-        return workers.call(jobs.outlooks, manifest.root / FOR_JOBS, job.key, books, log=manifest.log(job))
+    def of_assets(job: Job) -> dict[str, Scores]:
+        return workers.call(jobs.outlooks, file, job.key, log=manifest.log(job))
 
-    found = ChainMap(*workers.each("Forecasting", outlooks, manifest.of_kind("scores"), cores))
+    def of_book(job: Job) -> dict[str, Scores]:
+        book = replace(books[job.names[0]], earlier=earlier.get(job.names[0]))
+        known = kept_of(found[name] for name in book.needed if name in found)
+        return {book.name: workers.call(jobs.book_outlook, file, job.key, book, known, log=manifest.log(job))}
+
+    found = ChainMap(
+        *workers.each("Forecasting", of_assets, [j for j in manifest.of_kind("scores") if j not in of_books], cores)
+    )
+    found = ChainMap(found, *workers.each("Portfolios", of_book, of_books, cores))
     held = {asset for name in books for asset in found[name].tables["contributions"]["asset"]}
     return {
         name: _without_waiting(manifest, name, found[name], name in held) for name in [*manifest.data.assets, *books]
@@ -150,7 +159,8 @@ def _outlooks(manifest: Manifest, cores: int, earlier: Mapping[str, Book]) -> di
 
 
 def _is_needed_apart(manifest: Manifest, walks: ShardWalks) -> bool:
-    return walks.runtime != "builtin" and walks.tasks[0].leaf in manifest.study.leaves
+    leaf = walks.tasks[0].leaf
+    return (walks.runtime != "builtin" or leaf.is_panel) and leaf in manifest.study.leaves
 
 
 def _without_waiting(manifest: Manifest, name: str, scores: Scores, is_held: bool) -> Scores:

@@ -98,9 +98,8 @@ class Borrowing:
         if not len(lenders):
             return None
         returns = _row_means(self.found.returns[:, lenders])
-        correlation = _with_guess(
-            *self._correlation(asset, returns, row), self._guess(asset).correlation, CORRELATION_WEIGHT
-        )
+        [measured], count = self._correlations(asset, returns[:, None], row)
+        correlation = _with_guess(measured, count, self._guess(asset).correlation, CORRELATION_WEIGHT)
         return Loan(lenders, float(correlation), self._ratios(asset, returns**2)[row])
 
     def _guess(self, asset: int) -> Guess:
@@ -134,19 +133,19 @@ class Borrowing:
         if self.moved[: row + 1, asset].sum() < AGES[1] - 1:
             same = able & [market == self.found.markets[asset] for market in self.found.markets]
             return np.flatnonzero(same if same.any() else able)
+        others, returns = np.flatnonzero(able), self.found.returns[: row + 1]
+        closest = others[np.argsort(-self._correlations(asset, returns[:, others], row)[0], kind="stable")[:BASKET]]
+        baskets = np.column_stack([_row_means(returns[:, closest[: count + 1]]) for count in range(len(closest))])
+        return np.sort(closest[: self._correlations(asset, baskets, row)[0].argmax() + 1])
 
-        def closeness(lenders: Ints) -> float:
-            return self._correlation(asset, _row_means(self.found.returns[: row + 1, lenders]), row)[0]
-
-        closest = np.array(sorted(np.flatnonzero(able), key=lambda other: -closeness(np.array([other]))))
-        return np.sort(max((closest[:count] for count in range(1, BASKET + 1)), key=closeness))
-
-    def _correlation(self, asset: int, others: Floats, row: int) -> tuple[float, int]:
-        """Over the asset's recent moves, each beside the other's return since the move before, and their number."""
+    def _correlations(self, asset: int, others: Floats, row: int) -> tuple[Floats, int]:
+        """Of the asset's recent moves with each column's returns since the move before, and the number of moves."""
         ends = np.flatnonzero(self.moved[: row + 1, asset])[-RECENT - 1 :]
-        totals = np.nancumsum(np.column_stack([self.found.returns[: row + 1, asset], others[: row + 1]]), axis=0)
-        own, other = np.diff(totals[ends], axis=0).T
-        return min(float(own @ other / max(np.sqrt((own @ own) * (other @ other)), 1e-300)), 1.0), len(own)
+        rows = slice(ends[0] if len(ends) else row, row + 1)
+        totals = np.nancumsum(np.column_stack([self.found.returns[rows, asset], others[rows]]), axis=0)
+        moves = np.diff(totals[ends - rows.start], axis=0)
+        sizes = np.sqrt((moves**2).sum(axis=0))
+        return np.clip(moves[:, 0] @ moves[:, 1:] / np.maximum(sizes[0] * sizes[1:], 1e-300), -1, 1), len(moves)
 
     def _basket(self, lenders: Ints, row: int) -> tuple[Floats, Floats]:
         """Its returns, and from each origin their variance."""

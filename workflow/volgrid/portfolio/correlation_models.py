@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 from scipy.special import expit, logit
 
 from volgrid.arrays import Floats, Ints
-from volgrid.models.smoothing import recurse
+from volgrid.kernels import kernel
 from volgrid.settings import Settings, as_list
 
 Correlation = Literal["dcc", "ewma", "constant"]
@@ -106,23 +106,31 @@ class CompositeLikelihood:
         first, second = chosen_pairs(target)
         used, places = np.unique([first, second], return_inverse=True)
         self.first, self.second = places.reshape(2, -1)
-        self.squares = np.ascontiguousarray(shocks.T[used] ** 2)
-        self.products = np.ascontiguousarray(shocks.T[first] * shocks.T[second])
-        self.sums = self.squares[self.first] + self.squares[self.second]
-        self.target, self.present = target[first, second][:, None], self.products != 0
+        self.shocks, self.target = np.ascontiguousarray(shocks[:, used]), target[first, second]
 
     def __call__(self, recursion: Recursion) -> float:
-        scale = _before_each_period(self.squares, np.ones((1, 1)), recursion) ** -0.5
-        rho = _before_each_period(self.products, self.target, recursion) * scale[self.first] * scale[self.second]
-        determinant = 1 - rho**2
-        losses = np.log(determinant) + (self.sums - 2 * rho * self.products) / determinant
-        return float(losses.sum(where=self.present) / max(np.count_nonzero(self.present), 1))
+        return _mean_loss(self.shocks, self.first, self.second, self.target, recursion.a, recursion.decay)
 
 
-def _before_each_period(products: Floats, target: Floats, recursion: Recursion) -> Floats:
-    news = np.zeros_like(products)
-    news[:, 1:] = products[:, :-1] - target
-    return target + recursion.a * recurse(news, recursion.decay)
+@kernel
+def _mean_loss(shocks: Floats, first: Ints, second: Ints, target: Floats, a: float, decay: float) -> float:
+    """The logarithm is taken of many determinants at a time, since it would cost more than all the rest."""
+    own_news, shared_news = np.zeros(shocks.shape[1]), np.zeros(len(target))
+    scale, total, determinants, count = np.ones(shocks.shape[1]), 0.0, 1.0, 0
+    for row in shocks:
+        for i in range(len(row)):
+            scale[i] = 1 / np.sqrt(1 + a * own_news[i])
+            own_news[i] = decay * own_news[i] + row[i] ** 2 - 1
+        for pair in range(len(target)):
+            x, y = row[first[pair]], row[second[pair]]
+            rho = (target[pair] + a * shared_news[pair]) * scale[first[pair]] * scale[second[pair]]
+            shared_news[pair] = decay * shared_news[pair] + x * y - target[pair]
+            if x * y != 0:
+                total, count = total + (x * x + y * y - 2 * rho * x * y) / (1 - rho**2), count + 1
+                determinants *= 1 - rho**2
+            if determinants < 1e-200:
+                total, determinants = total + np.log(determinants), 1.0
+    return float((total + np.log(determinants)) / max(count, 1))
 
 
 def fit_dcc(shocks: Floats, target: Floats, options: Correlating) -> Recursion:

@@ -26,14 +26,16 @@ from volgrid.run.book_outlook import CONTRIBUTION_COLUMNS, MONEY_COLUMNS, BookOu
 from volgrid.run.book_stress import PART_COLUMNS, STRESS_COLUMNS, stress_tables
 from volgrid.run.core import Run
 from volgrid.run.loading import first_target
-from volgrid.run.members import Members, periods_to_keep
+from volgrid.run.members import KeptByCell, Members, periods_to_keep
 from volgrid.run.valuation import Valuation, blame
 from volgrid.study import Study
 from volgrid.study.opening import Book
 from volgrid.wording import listing
 
 
-def book_tables(run: Run, book: Book, backtest: bool) -> Iterator[tuple[str, Columns] | RiskHistory]:
+def book_tables(
+    run: Run, book: Book, backtest: bool, known: KeptByCell | None = None
+) -> Iterator[tuple[str, Columns] | RiskHistory]:
     """Its outlook, contributions, stresses and failures, and with `backtest` its backtests and histories too."""
     study, settings = run.study, run.study.settings
     empty = {"outlook": MONEY_COLUMNS, "contributions": CONTRIBUTION_COLUMNS} | (BACKTEST_TABLES if backtest else {})
@@ -48,7 +50,7 @@ def book_tables(run: Run, book: Book, backtest: bool) -> Iterator[tuple[str, Col
     else:
         ahead, earlier = min(book.portfolio.rebalance_every, settings.max_horizon), _earlier(run, book, returns_of)
         assets = dict.fromkeys([*valuation.market.assets, *(earlier.market.assets if earlier else ())])
-        members = Members(run, assets, periods_to_keep(study, [*settings.outlook_horizons, ahead] * backtest))
+        members = Members(run, assets, periods_to_keep(study, [*settings.outlook_horizons, ahead] * backtest), known)
         yield from _outlooks(valuation, earlier, members, failed)
         if backtest and valuation.whole_weights.any():
             yield from _backtests(valuation, members, ahead, failed)
@@ -78,7 +80,7 @@ def _outlooks(
         except VolgridError as error:
             failed[key] = notice_of(error)
             continue
-        served[key] = records
+        served[key] = forecasts
         if earlier:
             yield from all_labelled(
                 _untraded(BookForecasts(earlier, members, records), study),
@@ -87,8 +89,7 @@ def _outlooks(
                 model=key[1],
             )
     for key in [key for key in product(study.estimators, study.preferred_models) if key in served][:1]:
-        forecasts = BookForecasts(valuation, members, served[key])
-        yield from all_labelled(stress_tables(forecasts, study.settings.outlook_horizons), portfolio=name)
+        yield from all_labelled(stress_tables(served[key], study.settings.outlook_horizons), portfolio=name)
 
 
 def _untraded(forecasts: BookForecasts, study: Study) -> Tables:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from volgrid.errors import Notice
+from volgrid.evaluation.scored_series import Forecasts
 from volgrid.portfolio.prices import Prices
 from volgrid.portfolio.volatilities import Record, Volatilities, on_calendar, record_of
 from volgrid.risk.risk_settings import Risk
 from volgrid.risk.tails import RENEW_EVERY
-from volgrid.run.core import Run
+from volgrid.run.core import Current, Run
 from volgrid.study import Study
 
 ALL = 10**9
@@ -26,20 +27,66 @@ class AssetRecords:
     failed: dict[str, Notice] = field(default_factory=dict)
     risks: dict[str, Risk] = field(default_factory=dict)
 
+    def add(self, asset: str, record: Record | Notice, risk: Risk) -> None:
+        if isinstance(record, Notice):
+            self.failed[asset] = record
+        else:
+            self.made[asset], self.risks[asset] = record, risk
+
+
+@dataclass(frozen=True)
+class Kept:
+    """Of one asset, estimator and model. `current` is behind the outlook, and `tested` behind the backtests."""
+
+    current: Record | Notice
+    tested: Record | Notice
+    risk: Risk
+
+
+# By asset, estimator and model.
+KeptByCell = dict[tuple[str, str, str], Kept]
+
+
+def keep(forecasts: Forecasts, now: Current, periods: Mapping[int, int]) -> KeptByCell:
+    """`periods` gives those to keep for each horizon."""
+    found = {}
+    for model in [*forecasts.made, *forecasts.failed]:
+        track, own = now.tracks.get(model), forecasts.tracks.get(model)
+        tested = record_of(own, forecasts.series, periods) if own else forecasts.untested[model]
+        current = (
+            now.failed[model]
+            if track is None
+            else tested
+            if track is own
+            else record_of(track, forecasts.series, periods)
+        )
+        risk = track.risk if track else forecasts.scoring.risk
+        found[forecasts.asset.name, forecasts.name, model] = Kept(current, tested, risk)
+    return found
+
 
 class Members:
     """By estimator and model, `current` has the records behind the outlook, and `tested` those of the backtests.
 
-    `kept` gives the periods to keep for each horizon.
+    `periods` gives those to keep for each horizon. An asset that is not `known` already is loaded.
     """
 
-    def __init__(self, run: Run, assets: Iterable[str], kept: Mapping[int, int]) -> None:
-        self.study, self.facts, self.horizons = run.study, run.data.assets, sorted(kept)
-        keys = list(product(run.study.estimators, run.study.models))
+    def __init__(
+        self, run: Run, assets: Iterable[str], periods: Mapping[int, int], known: KeptByCell | None = None
+    ) -> None:
+        self.study, self.facts, self.horizons = run.study, run.data.assets, sorted(periods)
+        keys, known = list(product(run.study.estimators, run.study.models)), dict(known or {})
         self.current = {key: AssetRecords() for key in keys}
         self.tested = {key: AssetRecords() for key in keys}
-        for name, estimator in product(assets, run.study.estimators):
-            self._keep(run, name, estimator, kept)
+        for asset, (estimator, model) in product(assets, keys):
+            if fault := self.facts[asset].faults.get(estimator):
+                known[asset, estimator, model] = Kept(fault, fault, run.study.settings.risk)
+            elif (asset, estimator, model) not in known:
+                forecasts = run.forecasts(asset, estimator)
+                known |= keep(forecasts, run.current(forecasts), periods)
+            kept = known[asset, estimator, model]
+            self.current[estimator, model].add(asset, kept.current, kept.risk)
+            self.tested[estimator, model].add(asset, kept.tested, run.study.settings.risk)
 
     def volatilities(self, prices: Prices, records: AssetRecords, leading: Collection[str]) -> Volatilities:
         markets = [self.facts[asset].market for asset in prices.assets]
@@ -47,30 +94,8 @@ class Members:
 
     def risk(self, records: AssetRecords, assets: Iterable[str]) -> Risk:
         """The settings of the longest history among these assets."""
-        usual = self.study.settings.risk
-        own = [records.risks.get(asset, usual) for asset in assets if asset in records.made]
-        return max(own, key=lambda risk: risk.min_history, default=usual)
-
-    def _keep(self, run: Run, asset: str, estimator: str, kept: Mapping[int, int]) -> None:
-        if fault := self.facts[asset].faults.get(estimator):
-            for model, records in product(self.study.models, (self.current, self.tested)):
-                records[estimator, model].failed[asset] = fault
-            return
-        forecasts = run.forecasts(asset, estimator)
-        now = run.current(forecasts)
-        for model in self.study.models:
-            current, tested = self.current[estimator, model], self.tested[estimator, model]
-            if model in forecasts.failed:
-                tested.failed[asset] = forecasts.untested[model]
-            else:
-                tested.made[asset] = record_of(forecasts.tracks[model], forecasts.series, kept)
-            if model in now.failed:
-                current.failed[asset] = now.failed[model]
-            elif (track := now.tracks[model]) is forecasts.tracks.get(model):
-                current.made[asset] = tested.made[asset]
-            else:
-                current.made[asset] = record_of(track, forecasts.series, kept)
-                current.risks[asset] = track.risk
+        own = [records.risks[asset] for asset in assets if asset in records.risks]
+        return max(own, key=lambda risk: risk.min_history, default=self.study.settings.risk)
 
 
 def periods_to_keep(study: Study, tested: Sequence[int]) -> dict[int, int]:

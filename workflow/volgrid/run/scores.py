@@ -30,6 +30,7 @@ from volgrid.report.findings import Findings
 from volgrid.run.books import book_tables
 from volgrid.run.core import Run
 from volgrid.run.loading import Dataset
+from volgrid.run.members import KeptByCell, keep, periods_to_keep
 from volgrid.run.rows import asset_rows, outlook_tables
 from volgrid.study import Study
 from volgrid.times import show_time
@@ -40,22 +41,31 @@ FAILURE_COLUMNS = ("asset", "estimator", "model", "reason")
 
 @dataclass(frozen=True)
 class Scores:
-    """Of one asset or book. Each `reason` in its table `failures` is a Notice."""
+    """Of one asset or book. Each `reason` in its table `failures` is a Notice.
+
+    Without a backtest, an asset also has what is `kept` of it for the books, which then need not load it again.
+    """
 
     tables: dict[str, Columns]
     cells: dict[Cell, Columns] = field(default_factory=dict)
     histories: list[RiskHistory] = field(default_factory=list)
+    kept: KeptByCell = field(default_factory=dict)
 
 
-def score(run: Run, name: str, backtest: bool) -> Scores:
+def kept_of(scores: Iterable[Scores]) -> KeptByCell:
+    return {cell: kept for own in scores for cell, kept in own.kept.items()}
+
+
+def score(run: Run, name: str, backtest: bool, known: KeptByCell | None = None) -> Scores:
     """The outlook of an asset or a book, and with `backtest` everything else."""
     if name in run.data.books:
-        own_tables, own_histories = parted(book_tables(run, run.data.books[name], backtest))
+        own_tables, own_histories = parted(book_tables(run, run.data.books[name], backtest, known))
         return Scores(own_tables, histories=own_histories)
     study, facts, settings = run.study, run.data.assets[name], run.study.settings
     tables = list(_data_tables(run, facts)) if backtest else []
     cells: dict[Cell, Columns] = {}
     histories: list[RiskHistory] = []
+    kept: KeptByCell = {}
     for estimator in study.estimators:
         if estimator in facts.faults:
             tables.append(_failures(estimator, dict.fromkeys(study.models, facts.faults[estimator])))
@@ -65,6 +75,8 @@ def score(run: Run, name: str, backtest: bool) -> Scores:
         for model, track in current.tracks.items():
             tables.append(("outlook", asset_rows(study, forecasts, model, track, settings.outlook_horizons)))
         tables.append(_failures(estimator, forecasts.untested if backtest else current.failed))
+        if not backtest and any(name in book.needed for book in run.data.books.values()):
+            kept |= keep(forecasts, current, periods_to_keep(study, []))
         if backtest and forecasts.made:
             variants = {v: run.forecasts(name, estimator, v) for v in settings.variants}
             own = ScoredSeries(forecasts, study.models, current.tracks, variants, run.reduced(forecasts))
@@ -72,7 +84,7 @@ def score(run: Run, name: str, backtest: bool) -> Scores:
             tables += all_labelled(tables_of_series(own), estimator=estimator) if own.scored else ()
             cells |= own.finished_cells()
             histories += own.decisions[1] if own.scored else ()
-    return Scores(gathered(all_labelled(tables, asset=name)), cells, histories)
+    return Scores(gathered(all_labelled(tables, asset=name)), cells, histories, kept)
 
 
 def _data_tables(run: Run, facts: AssetFacts) -> Tables:

@@ -78,7 +78,7 @@ class Book:
     def assets(self) -> list[str]:
         return [own.asset for own in self.instruments]
 
-    @property
+    @cached_property
     def needed(self) -> list[str]:
         """All the assets that its figures rest on."""
         rates = [rate.asset for own in self.instruments for rate in own.rates]
