@@ -171,6 +171,24 @@ def day_row(label: str, prices: pd.DataFrame, models: list[str], environment: di
     return {"Study": label, **{column: usage.cpu_seconds for column, usage in usages.items()}, **sizes}
 
 
+def book_day(setup: Setup) -> Rows:
+    assets = pd.read_csv(setup.data / "panel_assets.csv").query("last >= '2022-12-30' and first < '2012'")
+    symbols = assets.loc[assets["class"].str.contains("us_stock|etf"), "symbol"][:100]
+    panel = pd.read_parquet(setup.data / "panel.parquet", filters=[("symbol", "in", symbols)])
+    days = pd.to_datetime(panel["date"])
+    stress = [{"name": "covid", "start": "2020-02-19", "end": "2020-03-23"}]
+    book = {"name": "book", "path": "holdings.csv", "currency": "USD", "stress": stress}
+    for years, models in ((23, ["pooled", "blend"]), (10, ["pooled", "blend"]), (23, ["blend"])):
+        folder = new_study("book_day", panel, models=models, portfolios=[book])
+        holdings = pd.DataFrame({"symbol": symbols, "quantity": np.random.default_rng(0).integers(-2000, 6000, 100)})
+        for name, last in (("run", "2022-12-29"), ("update", "2022-12-30")):
+            panel[days.between(str(2023 - years), last)].to_parquet(folder / "prices.parquet", index=False)
+            holdings.iloc[0, 1] += 500
+            holdings.to_csv(folder / "holdings.csv", index=False)
+            usage = command(folder, name, "study.yaml")
+        yield {"Models": ", ".join([*models, "log_har"]), "Years of prices": years, "`update`": usage.cpu_seconds}
+
+
 def minute_bars(folder: Path, rows: int) -> Path:
     close = 100 * np.exp(np.random.default_rng(0).normal(0, 3e-4, rows).cumsum())
     prices = {"open": close, "high": close * 1.0002, "low": close * 0.9998, "close": close, "volume": 10}
@@ -206,7 +224,7 @@ def commands(setup: Setup) -> Rows:
         }
 
 
-TABLES = [walks, forecasts, garch_tools, other_tools, long_series, commands, studies, universe, new_day]
+TABLES = [walks, forecasts, garch_tools, other_tools, long_series, commands, studies, universe, new_day, book_day]
 
 
 def shown(value: object) -> str:

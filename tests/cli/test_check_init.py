@@ -24,9 +24,9 @@ def inside(tmp_path, monkeypatch):
 
 @pytest.fixture
 def notices():
-    before, status.file = status.file, io.StringIO()
+    status.file = io.StringIO()
     yield status.file
-    status.file = before
+    status.file = None
 
 
 def run_check(name, *assignments, as_csv=False):

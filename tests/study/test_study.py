@@ -43,7 +43,7 @@ FAULTS = [
     ({"models": [{"kind": "har", "candidates": [{"lags": [1]}]}]}, "takes 2 to"),
     ({"predictors": [{"name": "a", "lag": 10**12}]}, "less than or equal to 1000"),
     ({"events": ["absent"]}, "events absent"),
-    ({"portfolios": [{"name": "book", "weights": {"b": 1}}]}, "portfolio book: .*'b'"),
+    ({"portfolios": [{"name": "book", "weights": {"b": 1}}]}, "unknown symbol 'b'"),
     ({"variants": [{"name": "short", "window": 30}]}, "raise min_train"),
 ]
 
