@@ -162,3 +162,27 @@ def test_a_book_that_doubles_is_issued_again(desk):
     desk.morning(0)
     issued = volgrid.load("results/s").ledger.query("asset == 'book' and level == 0.01")["var_money"]
     assert list(issued) == pytest.approx([before, 2 * before])
+
+
+def test_a_market_without_prices_for_days_is_not_on_holiday(desk):
+    desk.morning(0)
+    desk.prices.loc[DAYS[FIRST + 1] :, ["E", "F"]] = np.nan
+    assert desk.morning(2)[0] == 0
+    status, text, _ = desk.morning(3)
+    assert status == 3 and "Stopped: E and F." in text
+
+
+def test_a_split_that_the_vendor_adjusts_needs_new_quantities_and_is_no_trade(desk):
+    desk.morning(0)
+    desk.prices[["A", "E"]] /= 2
+    status, _, data = desk.morning(1)
+    assert status == 3 and {own["symbol"]: round(own["ratio"], 6) for own in data["rescaled"]} == {"A": 2, "E": 2}
+    desk.trades = [(day, name, size * (1 + (name in "AE")), currency) for day, name, size, currency in desk.trades]
+    status, _, data = desk.morning(1)
+    assert status == 0 and data["books"][0]["change"]["trades"] == 0
+
+
+def test_a_var_in_another_currency_has_no_change(desk):
+    desk.morning(0)
+    (desk.folder / "s.yaml").write_text((desk.folder / "s.yaml").read_text().replace("currency: USD", "currency: EUR"))
+    assert set(desk.morning(1)[2]["books"][0]["change"].values()) == {None}

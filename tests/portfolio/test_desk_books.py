@@ -210,6 +210,20 @@ def test_an_asset_that_was_sold_cannot_stop_the_book(fate):
     assert list(found["var_money"]) == pytest.approx(list(alone["var_money"]))
 
 
+def test_days_that_cannot_be_valued_are_counted_as_left_out():
+    held = pd.DataFrame([(DAYS[0], "US", 10), (DAYS[0], "OLD", 10), (DAYS[-101], "US", 10)])
+    results = backtest(market()[["US", "NEW"]].tail(1500), book(held.set_axis(["date", "symbol", "quantity"], axis=1)))
+    row = results.tables["portfolio_risk"].query("horizon == 1").iloc[0]
+    assert (row["n"], row["left_out"]) == (100, 200)
+
+
+def test_a_title_may_fill_half_of_a_short_holdings_file(tmp_path):
+    (tmp_path / "held.csv").write_text(
+        "Account: 123\nAs of today\n\nSymbol,Name,Quantity\nUS,An index fund,10\nEU,Another fund,-5\n"
+    )
+    assert rows_of(market().tail(700), book(tmp_path / "held.csv"))["capital"][0] == pytest.approx(1500)
+
+
 def test_a_quantity_is_valued_at_the_quoted_price_and_follows_a_split():
     close = market()["US"].tail(700)
     quoted = close * np.where(close.index < DAYS[-50], 4, 1)
@@ -232,6 +246,7 @@ def test_a_future_of_several_contracts_is_valued_at_its_own_contracts_price():
         ({"currency": ["USD", "USD", "EUR", "", "EUR", "USD"]}, "lacks its currency"),
         ({"multiplier": 0}, "multiplier of zero"),
         ({"type": ["stock"] * 4 + ["call option", "stock"]}, "cannot value"),
+        ({"type": ["stock"] * 4 + ["future", "stock"], "multiplier": None}, "FUT is a future; give its `multiplier`"),
         ({"position": 5}, "both positions and quantities"),
         ({"lot": [1, 100, 1, 1, 1, 1]}, "holds numbers too"),
     ],

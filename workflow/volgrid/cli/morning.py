@@ -26,7 +26,8 @@ LONG_AGO = pd.Timedelta(days=7)
 LARGEST = 3
 CAUSES = {
     "late": "Late: {assets}. The last price is of {last}, while the market has traded since.",
-    "holiday": "Holiday: {assets}. No asset of that market has a price after {last}.",
+    "holiday": "Holiday: {assets}. No asset of that market has a price after {last}. If it was open, its file is old.",
+    "stopped": "Stopped: {assets}. That market has no price after {last}, which is too long for a holiday.",
     "unknown": "No price after {last}: {assets}. No other asset of its `market` shows whether that is a holiday.",
 }
 
@@ -126,6 +127,7 @@ def _record(result: Update, outcome: Status, books: list[BookMorning], assets: p
         "books": books,
         "breaches": [own for own in result.outcomes if own.is_breach],
         "restated": result.restated,
+        "rescaled": result.rescaled,
         "missing": result.missing,
         "gone": result.gone,
         "not_downloaded": result.stale,
@@ -215,5 +217,10 @@ def _faults(result: Update) -> Iterator[str]:
         yield from ("There is no forecast for:", *failure_lines(result.failures))
     for row in (row for row in result.missing if row.is_fault):
         yield f"The price of {row.symbol} is missing after {show_time(row.last)}, and {listing(row.books)} needs it."
+    for own in result.rescaled:
+        yield (
+            f"The earlier prices of {own.symbol} are now divided by {own.ratio:.3g}, as after a split, but {own.book} "
+            "holds the same quantity. Give its quantities in today's shares, and update again."
+        )
     if result.stale:
         yield f"{not_downloaded(result.stale)}."

@@ -20,7 +20,7 @@ from volgrid.run.rows import OUTLOOK_COLUMNS
 FORMAT = 2
 SERIES = ["asset", "estimator", "model", "symbol", "horizon", "level"]
 FIGURES = ["volatility", "low", "high", "var", "es", "var_money"]
-ABOUT = ["recommended", "capital", *SUBJECT_COLUMNS]
+ABOUT = ["currency", "recommended", "capital", *SUBJECT_COLUMNS]
 # A forecast from an origin that was issued before is a revision only if it differs by more than this.
 SAME = 1e-4
 RECENT_FILES = 10
@@ -87,7 +87,11 @@ class LastIssues:
         if self.recent.empty or outlook.empty:
             return _matched(outlook, self.recent, SERIES)
         rows = self.recent.merge(outlook[[*SERIES, "origin"]], on=SERIES, suffixes=("", "_now"))
-        return _matched(outlook, rows[rows["origin"] < rows["origin_now"]], SERIES)
+        rows = rows[rows["origin"] < rows["origin_now"]]
+        if "currency" in rows and "currency" in outlook:
+            now = rows["asset"].map(outlook.groupby("asset")["currency"].first())
+            rows = rows[rows["currency"].fillna("") == now.fillna("")]
+        return _matched(outlook, rows, SERIES)
 
     def quoted(self, origins: Mapping[str, pd.Timestamp], estimator: str) -> pd.DataFrame:
         """For these assets and books, the recommended rows of the last issue from before each one's origin.

@@ -3,26 +3,30 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from volgrid.data.calendar import LONGEST_HOLIDAY
 from volgrid.data.facts import AssetFacts
 from volgrid.errors import VolgridError
-from volgrid.ledger.subjects import Holding, Market, Subject
+from volgrid.ledger.subjects import Market, Subject
 from volgrid.portfolio.borrowing import is_thin
+from volgrid.portfolio.currencies import Instrument
 from volgrid.portfolio.holdings import Holdings
 from volgrid.portfolio.prices import log_return
 from volgrid.run.rows import weekdays_behind
+from volgrid.run.valuation import LEAST_SPLIT, Valuation
 from volgrid.study.opening import Book
-from volgrid.times import DAY, instants, show_time
+from volgrid.times import instants, show_time
 
 # A return has been restated if it moved by more than this, and a year if its squares' sum did by this share.
 SAME_RETURN, SAME_YEAR = 5e-4, 2e-3
 # Without a `market`, assets share one if so many of their last dates are the same.
 SHARED_DATES = 250
+# A holiday lasts at most as many weekdays as the longest of the asset's recent ones, or as Easter.
+RECENT_PERIODS, EASTER = 750, 2
+Cause = Literal["late", "holiday", "stopped", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -98,13 +102,14 @@ def _changed_years(then: Subject, now: Subject) -> list[str]:
 class MissingRow:
     """An asset without a price on the study's newest date. `books` need that price.
 
-    It is `late` if another asset of its market has one, on `holiday` if none of those has, and `unknown` without any.
+    It is `late` if another asset of its market has one. If none of those has, it is on `holiday`, or `stopped` once
+    that has lasted too long. Without any such asset the cause is `unknown`.
     """
 
     asset: str
     symbol: str
     last: pd.Timestamp
-    cause: Literal["late", "holiday", "unknown"]
+    cause: Cause
     books: list[str]
 
     @property
@@ -115,18 +120,20 @@ class MissingRow:
 def missing_rows(market: Market, books: list[str]) -> Iterator[MissingRow]:
     newest, needed = max(facts.last for facts in market.facts.values()), {name: _needed(market, name) for name in books}
     for name, facts in market.facts.items():
-        if weekdays_behind(facts.last, newest, facts.per_year):
-            peers = [
-                other for other in market.facts.values() if other is not facts and _share_a_market(market, facts, other)
-            ]
-            is_late = (
-                any(other.last.date() > facts.last.date() for other in peers)
-                or newest - facts.last > LONGEST_HOLIDAY * DAY
-            )
+        if missed := weekdays_behind(facts.last, newest, facts.per_year):
             holders = [book for book, assets in needed.items() if name in assets]
-            yield MissingRow(
-                name, facts.symbol, facts.last, "late" if is_late else "holiday" if peers else "unknown", holders
-            )
+            yield MissingRow(name, facts.symbol, facts.last, _cause(market, facts, missed), holders)
+
+
+def _cause(market: Market, facts: AssetFacts, missed: int) -> Cause:
+    peers = [other for other in market.facts.values() if other is not facts and _share_a_market(market, facts, other)]
+    if not peers:
+        return "unknown"
+    if any(other.last.date() > facts.last.date() for other in peers):
+        return "late"
+    times = market.returns(facts.name).index[-RECENT_PERIODS:] if facts.has_prices else []
+    days = np.array(times, dtype="datetime64[D]")
+    return "holiday" if missed <= np.busday_count(days[:-1] + 1, days[1:]).max(initial=EASTER) else "stopped"
 
 
 def _needed(market: Market, book: str) -> set[str]:
@@ -151,24 +158,59 @@ def earlier_books(market: Market, quoted: pd.DataFrame) -> tuple[dict[str, Book]
         with suppress(VolgridError):
             if not subject or not (unit := subject.holdings[0].unit):
                 continue
-            capital = row["capital"] if unit == "weight" and pd.notna(row["capital"]) else None
-            now = market.holdings(book.name, market.valuation(book.name).origin)
-            if _amounts(market, now) == _amounts(market, subject.holdings) and capital in (
-                None,
-                book.portfolio.capital,
-            ):
-                untraded.add(book.name)
+            if pd.notna(row["currency"]) and row["currency"] != book.currency:
                 continue
-            amounts = np.array([[holding.amount for holding in subject.holdings]])
-            traded[book.name] = replace(
+            capital = row["capital"] if unit == "weight" and pd.notna(row["capital"]) else None
+            rescaled = _rescalings(market, row, subject)
+            amounts = np.array([[own.amount * rescaled.get(own.symbol, 1) for own in subject.holdings if own.amount]])
+            earlier = replace(
                 book,
                 portfolio=book.portfolio.model_copy(update={"capital": capital or book.portfolio.capital}),
                 instruments=list(map(market.instrument, subject.holdings)),
                 holdings=Holdings(np.array([row["origin"]], "datetime64[us]"), amounts, unit),
                 lacking={},
             )
+            then, now = _amounts(Valuation(earlier, market.data, market.returns)), _amounts(market.valuation(book.name))
+            is_same = unit == book.holdings.unit and then.keys() == now.keys()
+            is_same = is_same and all(np.isclose(then[own], now[own], rtol=1e-9, atol=0) for own in now)
+            if is_same and capital in (None, book.portfolio.capital):
+                untraded.add(book.name)
+            else:
+                traded[book.name] = earlier
     return traded, untraded
 
 
-def _amounts(market: Market, holdings: list[Holding]) -> Mapping[object, object]:
-    return {market.instrument(holding): (holding.amount, holding.unit) for holding in holdings}
+def _amounts(valuation: Valuation) -> dict[Instrument, float]:
+    """After the last period, and so after any split."""
+    return {own: amount for own, amount in zip(valuation.instruments, valuation.amounts[-1], strict=True) if amount}
+
+
+def _rescalings(market: Market, row: Mapping[Any, Any], subject: Subject) -> dict[str, float]:
+    """By symbol: a held price as it was at the issue, over that date's price now, where they differ like a split."""
+    found = {}
+    for own in subject.holdings:
+        if own.unit == "quantity" and own.amount and not own.is_future:
+            rates = [market.close(symbol, row["origin"]) ** power for symbol, power in own.rates]
+            value = own.amount * market.close(own.symbol, row["origin"]) * np.prod(rates)
+            found[own.symbol] = own.weight * row["capital"] / value
+    return {symbol: ratio for symbol, ratio in found.items() if abs(np.log(ratio)) > LEAST_SPLIT}
+
+
+@dataclass(frozen=True)
+class Rescaling:
+    """A held asset's earlier prices are now divided by `ratio`, as after a split, but its quantity is as it was."""
+
+    book: str
+    symbol: str
+    ratio: float
+
+
+def rescalings(market: Market, quoted: pd.DataFrame) -> Iterator[Rescaling]:
+    for row in quoted[quoted["asset"].isin(list(market.data.books))].to_dict("records"):
+        with suppress(VolgridError):
+            if (subject := Subject.of_row(row)) and (ratios := _rescalings(market, row, subject)):
+                now = market.holdings(row["asset"], market.valuation(row["asset"]).origin)
+                kept = {(own.symbol, own.amount) for own in now} & {
+                    (own.symbol, own.amount) for own in subject.holdings
+                }
+                yield from (Rescaling(row["asset"], name, ratios[name]) for name, _ in sorted(kept) if name in ratios)

@@ -123,6 +123,10 @@ class Market:
             raise VolgridError(SYMBOL_GONE)
         return asset if asset in names else names[0]
 
+    def close(self, symbol: str, time: pd.Timestamp) -> float:
+        """The last one up to the time, as it was quoted."""
+        return float(self.data.closes(self.name_of(symbol))["quoted"].asof(time))
+
     def instrument(self, holding: Holding) -> Instrument:
         rates = tuple(Rate(self.name_of(symbol), power) for symbol, power in holding.rates)
         return Instrument(self.name_of(holding.symbol, holding.asset), holding.currency, rates, holding.is_future)

@@ -47,6 +47,7 @@ class Update:
     untraded: set[str]
     outcomes: list[overnight.Outcome]
     restated: list[overnight.Restatement]
+    rescaled: list[overnight.Rescaling]
     missing: list[overnight.MissingRow]
     issue: Path | None
     gone: list[str]
@@ -62,7 +63,7 @@ class Update:
 
     @property
     def is_complete(self) -> bool:
-        return not (len(self.failures) or self.stale or any(row.is_fault for row in self.missing))
+        return not (len(self.failures) or self.stale or self.rescaled or any(row.is_fault for row in self.missing))
 
 
 def update(session: Session, cores: int, refresh: bool = False) -> Update:
@@ -100,6 +101,7 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
         untraded,
         outcomes=list(overnight.outcomes(market, quoted)),
         restated=list(overnight.restatements(market, latest.recent)),
+        rescaled=list(overnight.rescalings(market, quoted)),
         missing=list(overnight.missing_rows(market, list(books))),
         issue=issue,
         gone=gone,

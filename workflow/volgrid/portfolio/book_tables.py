@@ -61,11 +61,12 @@ class BookScorer:
     ) -> None:
         self.histories, self.prices, self.weights, self.scoring = histories, prices, weights, scoring
 
-    def tables(self, test_start: pd.Timestamp, per_year: float) -> Tables:
+    def tables(self, test_start: pd.Timestamp, per_year: float, unvalued: Flags | bool = False) -> Tables:
+        """`unvalued` are the origins at which the book held something that has no value. They are `left_out`."""
         origins, first = np.arange(len(self.weights)), first_scored(self.prices, test_start)
         for horizon in self.scoring.outlook_horizons:
             returns, holds = outcomes(self.prices, self.weights, horizon), (self.weights != 0).any(axis=1)
-            due = holds & (origins + horizon < len(origins))
+            due = (holds | unvalued) & (origins + horizon < len(origins))
             scored = due & (origins + horizon >= first)
             yield "portfolio_risk", from_rows(self._risk(returns, scored, horizon))
             yield "portfolio_risk_full", from_rows(self._risk(returns, due, horizon))
@@ -77,7 +78,7 @@ class BookScorer:
         every = {method: history.tails[horizon] for method, history in self.histories.items()}
         found = {method: tails for method, tails in every.items() if np.isfinite(tails.volatility).any()}
         volatilities = np.array([tails.volatility for tails in found.values()])
-        rows = wanted & np.isfinite(returns) & (volatilities > 0).all(axis=0)
+        rows = wanted & np.isfinite(returns) & (volatilities > 0).all(axis=0) & self.weights.any(axis=1)
         return found, rows, NO_RISK if (volatilities[:, wanted] == 0).any() and not rows.any() else FEW_FORECASTS
 
     def _risk(self, returns: Floats, wanted: Flags, horizon: int) -> list[Row]:

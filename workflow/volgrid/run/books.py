@@ -129,7 +129,8 @@ def _backtests(
                     subject, prices.times, tails, returns, settings.risk, per_year, valuation.weighed[1]
                 )
         if histories:
-            scored = BookScorer(histories | benchmark, prices, weights, settings).tables(test_start, per_year)
+            scorer = BookScorer(histories | benchmark, prices, weights, settings)
+            scored = scorer.tables(test_start, per_year, ~valuation.is_whole)
             yield from all_labelled(scored, portfolio=portfolio.name, estimator=estimator)
 
 

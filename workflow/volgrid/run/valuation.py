@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats
+from volgrid.arrays import Flags, Floats
 from volgrid.data.calendar import periods_per_year
 from volgrid.errors import ERROR, Notice, VolgridError, notice_of
 from volgrid.portfolio.currencies import Conversion
@@ -151,11 +151,15 @@ class Valuation:
         return weighed(np.nan_to_num(self._values), self.book.holdings.unit, self.book.portfolio.capital)
 
     @cached_property
-    def whole_weights(self) -> Floats:
-        """The same for a backtest: nothing is held while a position cannot be valued."""
+    def is_whole(self) -> Flags:
+        """By period: whether every position has a value."""
         lacking = [own.asset in self.unusable for own in self.book.instruments]
-        is_whole = np.isfinite(self._values).all(axis=1) & (self._all_amounts[:, lacking] == 0).all(axis=1)
-        return np.asarray(self.weighed[0] * is_whole[:, None])
+        return np.asarray(np.isfinite(self._values).all(axis=1) & (self._all_amounts[:, lacking] == 0).all(axis=1))
+
+    @cached_property
+    def whole_weights(self) -> Floats:
+        """For a backtest: nothing is held while a position cannot be valued."""
+        return np.asarray(self.weighed[0] * self.is_whole[:, None])
 
     @property
     def held(self) -> list[str]:

@@ -46,7 +46,10 @@ LEAST_PERCENT = 2.0
 
 @dataclass(frozen=True)
 class HoldingsTable:
-    """`rows` has `symbol` and `amount`, and perhaps `date`, `currency` and `is_future`. `note` names unused columns."""
+    """`rows` has `symbol` and `amount`, and perhaps `date`, `currency`, `multiplier` and `is_future`.
+
+    `note` names the unused columns.
+    """
 
     rows: pd.DataFrame
     unit: Unit
@@ -91,7 +94,8 @@ def _read(given: Path | pd.DataFrame, portfolio: Portfolio) -> HoldingsTable:
         table["amount"] = _signed(table["amount"], sides)
     if "multiplier" in records:
         multipliers = _multipliers(records, amount)
-        table = table.assign(amount=table["amount"] * multipliers, is_future=multipliers > 1)
+        table["amount"] *= multipliers.fillna(1.0)
+        table = table.assign(multiplier=multipliers, is_future=multipliers > 1)
     if (types := _column(records, others, "type", f"{FUTURE}|{OUTRIGHT}|{DERIVATIVE}")) is not None:
         table["is_future"] = _are_futures(types, table)
     if "currency" in records:
@@ -125,7 +129,7 @@ def _unit(records: Records, amount: str, portfolio: Portfolio) -> Unit:
 def _multipliers(records: Records, amount: str) -> pd.Series:
     if amount != "quantity":
         raise VolgridError(f"a multiplier belongs to a quantity, but the amounts are {PLURALS[amount]}")
-    multipliers = records.numbers("quantity", "multiplier")["multiplier"].fillna(1.0)
+    multipliers = records.numbers("quantity", "multiplier")["multiplier"]
     if (multipliers <= 0).any():
         raise VolgridError(f"row {(multipliers <= 0).idxmax()} has a multiplier of zero or less; leave it blank for 1")
     return multipliers

@@ -112,8 +112,9 @@ def _of_table(portfolio: Portfolio, table: HoldingsTable, listed: Listed) -> Boo
     """A symbol that the study lacks is an error only if the newest holdings have it."""
     rows = table.rows
     newest = rows[rows["date"] == rows["date"].max()] if "date" in rows else rows
-    for given in newest.loc[newest["amount"] != 0, "symbol"]:
-        listed.named(given)
+    with about("holdings"):
+        for given in newest.loc[newest["amount"] != 0, "symbol"]:
+            listed.named(given)
     names = {given: listed.find(given) or given for given in rows["symbol"].unique()}
     table = replace(table, rows=rows.assign(symbol=rows["symbol"].map(names)))
     assets, holdings = dated_holdings(table.rows, table.unit)
@@ -149,12 +150,17 @@ def _with_currencies(book: Book, table: HoldingsTable, listed: Listed) -> Book:
     if len(used) > 1 and not book.portfolio.currency:
         return _without_base(book, used, stated, listed)
     base = book.portfolio.currency or next(iter(used), "")
+    rows = table.rows.reindex(columns=["symbol", "amount", "multiplier"])
+    is_bare = (table.unit == "quantity") & (rows["amount"] != 0) & rows["multiplier"].isna()
+    without_multiplier = set(rows["symbol"][is_bare])
     for asset, currency in currencies.items():
         if (rates := rates_between(currency or base, base, listed.pairs)) is None:
             lacking[asset] = f"the study has no exchange rate {currency}{base} or {base}{currency}; add it as an asset"
         has_contracts = asset in listed.facts and listed.facts[asset].has_contracts
         # A holding of a pair is a forward: only its gains are in the second currency.
         is_future = has_contracts or bool(futures.get(asset)) or (is_in_money and asset in listed.pairs)
+        if is_future and asset in without_multiplier and asset not in listed.pairs:
+            raise VolgridError(f"{asset} is a future; give its `multiplier` in every row, even if that is 1")
         instruments.append(Instrument(asset, currency or base, rates or (), is_future))
     held = book.holdings
     held = replace(held, amounts=held.amounts * units) if isinstance(held, Holdings) else held
