@@ -41,16 +41,6 @@ def measure(command: Sequence[object], log: Path, may_fail: bool = False, **envi
     return Usage(time.monotonic() - started, cpu_seconds, peak / (2**20 if sys.platform == "darwin" else 2**10))
 
 
-def release(commit: str) -> dict[str, str]:
-    """The environment in which the commands run an earlier commit, with this one's libraries."""
-    tree = Path("results/releases", commit).resolve()
-    if not tree.exists():
-        tree.mkdir(parents=True)
-        archive = subprocess.run(["git", "-C", Path(__file__).parents[1], "archive", commit], capture_output=True)
-        subprocess.run(["tar", "-x", "-C", tree], input=archive.stdout, check=True)
-    return {"PYTHONPATH": str(tree / "workflow")}
-
-
 if __name__ == "__main__":
     with open(sys.argv[1], "w") as stream:
         _, status, usage = os.wait4(subprocess.Popen(sys.argv[2:], stdout=stream, stderr=stream).pid, 0)

@@ -18,7 +18,7 @@ import pandas as pd
 import yaml
 from arch.data import sp500
 from compare import HERE, Contest, compared
-from measure import ONE_THREAD, VOLGRID, Usage, measure, release
+from measure import ONE_THREAD, VOLGRID, Usage, measure
 from simulation import garch_bars
 from threadpoolctl import threadpool_limits
 
@@ -38,14 +38,7 @@ Rows = Iterator[dict[str, Any]]
 
 @dataclass(frozen=True)
 class Setup:
-    """`earlier` is the commit that is timed beside this one."""
-
     data: Path
-    earlier: str
-
-    @property
-    def sides(self) -> dict[str, dict[str, str]]:
-        return {"Now": {}, self.earlier: release(self.earlier)}
 
     def stocks(self, count: int) -> pd.DataFrame:
         """The panel's first US stocks that have 26 years."""
@@ -66,9 +59,9 @@ def new_study(name: str, prices: pd.DataFrame, **settings: object) -> Path:
     return folder
 
 
-def command(folder: Path, *arguments: object, **environment: str) -> Usage:
+def command(folder: Path, *arguments: object) -> Usage:
     """A study of real prices ends with the exit status 1 if any asset is refused."""
-    return measure([*VOLGRID, *arguments], folder / f"{arguments[0]}.log", may_fail=True, **environment)
+    return measure([*VOLGRID, *arguments], folder / f"{arguments[0]}.log", may_fail=True)
 
 
 def simulated(assets: int, days: int) -> pd.DataFrame:
@@ -76,30 +69,22 @@ def simulated(assets: int, days: int) -> pd.DataFrame:
     return pd.concat(garch_bars(days, i).iloc[:, :5].assign(time=times, symbol=f"asset_{i}") for i in range(assets))
 
 
-def workload(setup: Setup, name: str, prices: pd.DataFrame, *arguments: object) -> dict[str, Any]:
+def workload(name: str, prices: pd.DataFrame, *arguments: object) -> float:
     prices.to_parquet((folder := new_folder(name)) / "prices.parquet")
-    results = {}
-    for side, environment in setup.sides.items():
-        call = [sys.executable, HERE / "workloads.py", name, "prices.parquet", *arguments]
-        measure(call, folder / "log.txt", **ONE_THREAD, **environment)
-        results[side] = json.loads((folder / "workload.json").read_text())
-    return results
-
-
-def beside(results: dict[str, Any]) -> dict[str, float]:
-    now, earlier = (result["seconds"] for result in results.values())
-    return {side: result["seconds"] for side, result in results.items()} | {"Times less": earlier / now}
+    measure(
+        [sys.executable, HERE / "workloads.py", name, "prices.parquet", *arguments], folder / "log.txt", **ONE_THREAD
+    )
+    return json.loads((folder / "workload.json").read_text())
 
 
 def walks(setup: Setup) -> Rows:
     for kind in WALKS:
-        results = workload(setup, "walks", setup.stocks(6), kind, setup.data / "vix.csv" if kind == "garch_x" else "")
-        ratios = np.subtract(*(result["log_losses"] for result in results.values()))
-        yield {"Model": f"`{kind}`", **beside(results), "Loss": np.exp(ratios.mean()), "Worst": np.exp(ratios.max())}
+        predictor = setup.data / "vix.csv" if kind == "garch_x" else ""
+        yield {"Model": f"`{kind}`", "A stock": workload("walks", setup.stocks(6), kind, predictor)}
 
 
 def forecasts(setup: Setup) -> Rows:
-    yield {"Model": "The default", **beside(workload(setup, "forecasts", setup.stocks(50)))}
+    yield {"Model": "The default", "50 stocks": workload("forecasts", setup.stocks(50))}
 
 
 def garch_tools(setup: Setup) -> Rows:
@@ -154,18 +139,17 @@ def study_row(label: str, folder: Path, *arguments: object) -> dict[str, object]
 def new_day(setup: Setup) -> Rows:
     panel = pd.read_parquet(setup.data / "panel.parquet")
     indices = [pd.read_csv(setup.data / f"{name}.csv").assign(symbol=name) for name in ("sp500", "nasdaq100", "djia")]
-    for side, environment in setup.sides.items():
-        yield day_row(f"The panel: `garch` and `blend`, {side.lower()}", panel, ["garch", "blend"], environment)
-    yield day_row("Three indices: `lstm`", pd.concat(indices), ["lstm"], {})
+    yield day_row("The panel: `garch` and `blend`", panel, ["garch", "blend"])
+    yield day_row("Three indices: `lstm`", pd.concat(indices), ["lstm"])
 
 
-def day_row(label: str, prices: pd.DataFrame, models: list[str], environment: dict[str, str]) -> dict[str, object]:
-    folder = new_study("_".join([*models, "earlier" if environment else "now"]), prices, models=models)
+def day_row(label: str, prices: pd.DataFrame, models: list[str]) -> dict[str, object]:
+    folder = new_study("_".join(models), prices, models=models)
     from_end = prices.groupby("symbol").cumcount(ascending=False).to_numpy()
     usages = {}
     for column, name, withheld in (("First run", "run", 2), ("`update`", "update", 1), ("Next run", "run", 0)):
         prices[from_end >= withheld].to_parquet(folder / "prices.parquet", index=False)
-        usages[column] = command(folder, name, "study.yaml", **environment)
+        usages[column] = command(folder, name, "study.yaml")
     store = sum(path.stat().st_size for path in (folder / "results/study/store").rglob("*")) / 1e6
     sizes = {"Peak MB": max(usage.peak_mb for usage in usages.values()), "Store MB": store}
     return {"Study": label, **{column: usage.cpu_seconds for column, usage in usages.items()}, **sizes}
@@ -237,10 +221,9 @@ def main() -> None:
     parser, tables = argparse.ArgumentParser(description=__doc__), {table.__name__: table for table in TABLES}
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--only", nargs="+", choices=tables, default=list(tables))
-    parser.add_argument("--earlier", default="1e8fa0a", help="the commit to time beside this one")
     options = parser.parse_args()
     for name in options.only:
-        rows = list(tables[name](Setup(options.data.resolve(), options.earlier)))
+        rows = list(tables[name](Setup(options.data.resolve())))
         lines = [list(rows[0]), ["---"] * len(rows[0]), *(map(shown, row.values()) for row in rows)]
         text = "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
         FOLDER.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Measure the risk of four books against RiskMetrics and skfolio, as docs/portfolios.md reports it.
+"""Measure the risk of four books against RiskMetrics and skfolio, as docs/accuracy.md reports it.
 
 python benchmarks/portfolios.py DATA [books|horizon|realized] [--start 2019-01-01] [--end 2026-05-01] [--cache DIR]
 

@@ -1,4 +1,4 @@
-"""Timed calls of the Python interface, which an earlier release can run too. performance.py runs this.
+"""Timed calls of the Python interface. performance.py runs this.
 
     python workloads.py walks|forecasts PRICES [ARGUMENT...]
 
@@ -10,24 +10,22 @@ import sys
 import time
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import volgrid
 
 
-def walks(prices: pd.DataFrame, kind: str, predictor: str = "") -> dict[str, object]:
+def walks(prices: pd.DataFrame, kind: str, predictor: str = "") -> float:
     """The first asset pays for imports and compiling, so its time is left out."""
     settings = {"predictors": [{"name": "predictor", "path": predictor}], "end": "2026-02-27"} if predictor else {}
     tables = volgrid.backtest(prices, models=[kind], benchmark=kind, estimators=["close"], **settings).tables
-    losses = np.log(tables["losses"]["qlike"]).groupby(tables["losses"]["asset"]).mean()
-    return {"seconds": tables["fits"]["cpu_seconds"].iloc[1:].mean(), "log_losses": losses.tolist()}
+    return tables["fits"]["cpu_seconds"].iloc[1:].mean()
 
 
-def forecasts(prices: pd.DataFrame) -> dict[str, object]:
+def forecasts(prices: pd.DataFrame) -> float:
     started = time.process_time()
     volgrid.forecast(prices)
-    return {"seconds": time.process_time() - started}
+    return time.process_time() - started
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ import pandas as pd
 from simulation import garch_bars
 
 import volgrid
-from volgrid.api import prepare
 from volgrid.pipeline.provenance import report_provenance
 from volgrid.report.page import render_page
 
@@ -31,11 +30,9 @@ class Run:
         settings = QUICK | settings
         with warnings.catch_warnings(action="ignore"):
             self.results = volgrid.backtest(prices, **settings)
-        self.study, self.findings = prepare(prices, settings).study, self.results.findings
+        self.study, self.findings = self.results.study, self.results.findings
         self.tables, self.cells = self.findings.tables, dict(self.results.cells())
 
     def page(self, pictures=(), **options):
-        provenance, estimators = report_provenance(self.study), self.study.estimators
-        return render_page(
-            self.findings, list(pictures), provenance, estimators, lambda *cell: self.cells.get(cell), **options
-        )
+        provenance = report_provenance(self.study)
+        return render_page(self.findings, list(pictures), provenance, lambda *cell: self.cells.get(cell), **options)

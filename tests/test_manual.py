@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import os
 import re
 import subprocess
@@ -44,6 +45,23 @@ def test_examples(page, tmp_path, monkeypatch):
                 shows(subprocess.run(command, shell=True, capture_output=True, text=True, check=True).stdout, shown)
                 checked += 1
     assert checked >= 2
+
+
+def test_the_notebook_runs_and_shows_its_charts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names, shown = {}, []
+    for cell in json.loads((ROOT / "docs/example.ipynb").read_text())["cells"]:
+        if cell["cell_type"] == "code":
+            *steps, last = cell["source"]
+            exec("".join(steps), names)
+            with mock.patch("sys.displayhook", shown.append):
+                exec(compile(last, "cell", "single"), names)
+    table, fan, _, *figures, report = shown
+    assert [figure._repr_png_()[1:4] for figure in (fan, *figures)] == [b"PNG"] * 3
+    past, path = fan.axes[0].lines
+    own = table[table["symbol"] == fan.axes[0].get_title().partition(":")[0]]
+    assert list(path.get_ydata()) == pytest.approx(list(100 * own["volatility"])) and past.get_xdata()[-1] == 0
+    assert 'data-source="outlook_rankings"' in report.read_text() and "data:image/png" in report.read_text()
 
 
 def test_the_panel_plugin_runs(tmp_path):

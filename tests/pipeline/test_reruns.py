@@ -83,7 +83,7 @@ def test_a_corrected_price_reruns_only_its_shards_and_a_new_asset_moves_no_other
 def test_a_panel_model_asks_for_memory_by_its_assets():
     study = prepare(garch_bars(300), {}).study
     few, many = (shards.fit_needs(study, "network", 1, [4100] * count, True).megabytes for count in (2, 949))
-    assert few < 2100 < 2918 * 1.3 < many  # docs/performance.md measures 2,918 MB.
+    assert few < 2100 < 2918 * 1.3 < many  # Such a job has been measured at 2,918 MB.
 
 
 def test_additions_compute_only_their_own_cells_and_removals_disappear(folder):

@@ -3,11 +3,14 @@
 import csv
 import io
 import shutil
+import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
@@ -15,10 +18,10 @@ from page_helpers import Run, bars, panel
 from volgrid.engine.entrants import Entrant
 from volgrid.models.base import Mixing
 from volgrid.models.blend import Blend
+from volgrid.report.figures import Picture
 from volgrid.report.page.charts import Chart, kept_places
 from volgrid.report.page.glossary import model_meaning
-from volgrid.report.page.payloads import Room
-from volgrid.report.page.pictures import Picture
+from volgrid.report.page.payloads import Room, plain_values
 from volgrid.study import load_study
 
 HOSTILE = "</script><img src=x onerror=alert(1)>%{x}"[:40]
@@ -46,11 +49,14 @@ def run(folder):
         periods_per_year=252,
         estimators=["parkinson", "yang_zhang"],
         labels={"har": HOSTILE},
+        groups={"first": ["a"], "both": ["a", "b"]},
         regimes=[{"name": "early", "end": f"{prices['time'].iloc[400]:%Y-%m-%d}"}],
         portfolios=[{"name": "book", "positions": {"a": 6000, "b": 4000}, "correlations": ["constant"]}],
         risk={"min_history": 100, "levels": [0.025, 0.05]},
     )
     made.tables["novelty"] = pd.DataFrame({"remark": [FORMULA], "size": [-1.5]})
+    sizes = [0.14484, 1.2e-6, 1234567.8, *range(147)]
+    made.tables["long"] = pd.DataFrame({"entry": [f"entry_{i}" for i in range(150)], "coefficient_size": sizes})
     cell = {"asset": ["a"], "estimator": "parkinson", "horizon": 1}
     loss = {"model": "ewma", "metric": "qlike", "published": 2.0, "ours": 0.5, "ratio": 0.25}
     pair = {"model_a": "ewma", "model_b": "log_har", "published": 11.954, "ours": -2.164}
@@ -127,19 +133,205 @@ def dates_in_sight(page):
     return page.locator(f"{FORECASTS} .plot").evaluate("(plot) => plot.layout.xaxis.range")
 
 
-def test_the_first_screen_gives_the_models_the_risk_and_the_worries(page, run, report):
+def tile(page, name):
+    return page.locator(f".view:visible .tiles [data-column={name}]")
+
+
+def test_the_first_screen_draws_the_forecast_and_the_models(page, run, report):
+    visit(page, report, "summary", "asset=a")
+    quoted = run.tables["outlook"].query("recommended and estimator == 'parkinson' and level == 0.025")
+    rows = quoted.query("horizon == 1").set_index("asset").loc[["book", "a", "b"]]
+    assert column(page, "overview", "var").all_inner_texts()[1:4] == [f"{var:.2%}" for var in rows["var"]]
+    expect(tile(page, "volatility")).to_have_text(f"{rows['volatility']['a']:.1%}")
+    expect(page.locator("[data-source=advice] .card:visible").first).to_contain_text(
+        run.findings.label(rows["model"]["a"])
+    )
+    for source in ("outlook", "outlook_rankings"):
+        expect(page.locator(f"#view-summary [data-source={source}] .plot")).to_be_in_viewport(ratio=1)
+    band, past, path = page.locator("#view-summary [data-source=outlook] .plot").evaluate("(plot) => plot.data")
+    month = np.log(panel(a=900)["close"]).diff().tail(22).pow(2).mean()
+    assert past["y"][past["x"].index(0)] == pytest.approx(100 * np.sqrt(252 * month), abs=0.05)
+    drawn = [band["y"][0], path["y"][path["x"].index(1)], band["y"][-1]]
+    assert drawn == pytest.approx(list(100 * rows.loc["a", ["low", "volatility", "high"]]), abs=0.05)
+    expect(page.locator(".worries:visible")).to_contain_text("could not be scored: young")
+    page.set_viewport_size({"width": 375, "height": 667})
+    for name in ("volatility", "var"):
+        expect(tile(page, name)).to_be_in_viewport(ratio=1)
+
+
+def test_a_warning_opens_the_asset_that_it_is_about(page, report):
+    visit(page, report, "summary", "asset=a")
+    page.locator(".worries:visible li", has_text="opening prices of b (40%)").get_by_role("link").click()
+    expect(page.locator("#asset")).to_have_value("b")
+    expect(column(page, "audit", "check").filter(has_text="stale_open")).to_be_in_viewport()
+    page.go_back()
+    page.locator(".worries:visible li", has_text="could not be scored").get_by_role("link").click()
+    expect(column(page, "doubts", "asset").first).to_be_in_viewport()
+    assert set(column(page, "doubts", "asset").all_inner_texts()) == {"young"}
+
+
+def top_of(page, source):
+    return page.locator(f".view:visible [data-source={source}]").first.bounding_box()["y"]
+
+
+def test_the_place_the_zoom_and_the_order_outlast_a_selection_a_reload_and_back(page, report):
+    visit(page, report, "forecasts")
+    page.get_by_role("button", name="Zoom in").click()
+    page.locator("[data-source=losses]").get_by_role("button", name="Model").click()
+    page.evaluate("scrollBy(0, document.querySelector('[data-source=losses]').getBoundingClientRect().top - 70)")
+    state = lambda: (dates_in_sight(page), column(page, "losses", "model").all_inner_texts())  # noqa: E731
+    before, top = state(), top_of(page, "losses")
+    assert page.evaluate("scrollY") > 400
+
+    def select():
+        page.focus("#asset")
+        page.select_option("#asset", "b")
+        expect(page.locator(f"{FORECASTS} .scope")).to_contain_text("b · ")
+
+    def leave_and_return():
+        page.get_by_role("link", name="Terms").click()
+        expect(page.locator("#view-terms")).to_be_visible()
+        assert page.evaluate("scrollY") == 0
+        page.go_back()
+
+    for action in (select, page.reload, leave_and_return):
+        action()
+        expect(page.locator(f"{FORECASTS} .main-svg").first).to_be_visible()
+        assert top_of(page, "losses") == pytest.approx(top, abs=2)
+        assert state() == before
+
+
+def test_a_tap_reads_a_zoomed_chart_and_keeps_the_zoom(browser, report):
+    page = browser.new_page(viewport={"width": 375, "height": 667}, has_touch=True, is_mobile=True)
+    visit(page, report, "forecasts")
+    page.get_by_role("button", name="Zoom in").tap()
+    first, last = dates_in_sight(page)
+    page.locator(f"{FORECASTS} .plot").tap(position={"x": 150, "y": 150})
+    page.wait_for_timeout(400)
+    assert dates_in_sight(page) == [first, last]
+    assert first < page.locator(f"{FORECASTS} .readout").inner_text()[:10] < last
+    page.close()
+
+
+def test_a_long_tables_headings_stay_in_sight_and_are_on_every_printed_page(page, report, tmp_path):
+    visit(page, report, "data", "at=data-6~900&data-6.rows=500")
+    page.goto(page.url.replace("data-6", page.locator("[data-source=long]").get_attribute("data-panel")))
+    expect(page.locator("[data-source=long] tbody tr").first).not_to_be_in_viewport()
+    expect(page.locator("[data-source=long] thead")).to_be_in_viewport(ratio=1)
+    if not shutil.which("pdftotext"):
+        pytest.skip("pdftotext is not on the PATH")
+    page.pdf(path=tmp_path / "data.pdf")
+    sheets = subprocess.check_output(["pdftotext", tmp_path / "data.pdf", "-"], text=True).split("\f")
+    with_rows = [sheet for sheet in sheets if "entry_" in sheet]
+    assert len(with_rows) >= 2 and all("Coefficient size" in sheet for sheet in with_rows)
+
+
+def test_a_search_prefers_whole_cells_and_numbers_are_rounded_once(page, report):
+    visit(page, report, "data")
+    assert column(page, "long", "coefficient_size").all_inner_texts()[:3] == ["0.1448", "0.000001200", "1,234,568"]
+    for text, rows in {"entry_1": 1, "ntry_10": 11}.items():
+        page.locator("[data-source=long]").get_by_role("searchbox").fill(text)
+        expect(column(page, "long", "entry")).to_have_count(rows)
+    visit(page, report, "risk", "asset=a")
+    page.locator("[data-source=risk]").get_by_role("searchbox").fill("5%")
+    assert set(column(page, "risk", "level").all_inner_texts()) == {"5%"}
+
+
+@given(st.floats(-1e7, 1e7), st.integers(0, 4))
+def test_a_number_in_the_page_rounds_as_the_exact_one_does(number, decimals):
+    for value in (number, round(number, decimals) + 0.4999999 / 10**decimals):
+        assert round(plain_values(pd.Series([value]))[0], decimals) == pytest.approx(round(value, decimals), abs=1e-9)
+
+
+def test_any_span_is_ranked_as_its_forecasts_are(page, run, report):
+    forecasts = run.results.forecasts.query("estimator == 'parkinson' and horizon == 5")
+    first, last = (f"{time:%F}" for time in forecasts["target_time"].iloc[[100, 300]])
+    own = forecasts[forecasts["target_time"].between(first, last)]
+    over = own["realized"] / own["forecast"]
+    losses = (over - np.log(over) - 1).groupby([own["asset"], own["model"]]).mean().unstack()
+    ratios = losses.div(losses["log_har"], axis=0)
+    visit(page, report, "ranking", "horizon=5")
+    for field, date in {"From": first, "to": last}.items():
+        page.locator("[data-source=lead]").get_by_label(field, exact=True).fill(date)
+    expect(page.locator("#view-ranking .dates")).to_have_text(f"From {first} to {last}, in whole days.")
+    expect(column(page, "span", "loss_ratio")).to_have_text([f"{r:.3f}" for r in sorted(ratios.prod() ** 0.5)])
+    page.get_by_role("link", name="Forecasts").click()
+    expect(column(page, "span", "loss_ratio")).to_have_text([f"{r:.3f}" for r in sorted(ratios.loc["a"])])
+    assert dates_in_sight(page) == [first, last]
+
+
+def test_groups_show_where_the_quoted_model_wins(page, run, report):
+    visit(page, report, "assets")
+    expect(column(page, "groups", "group")).to_have_text(["All assets", "first", "both"])
+    model, against = (column(page, "groups", name).first.inner_text() for name in ("model", "against"))
+    losses = run.tables["losses"].query("asset == 'a' and estimator == 'parkinson' and horizon == 1")
+    losses = losses.set_index(losses["model"].map(run.findings.label))["qlike"]
+    expect(column(page, "groups", "loss_ratio").nth(1)).to_have_text(f"{losses[model] / losses[against]:.3f}")
+
+
+def test_every_models_violations_can_be_seen(page, report):
+    visit(page, report, "risk", "asset=a&models=log_har,har,ewma")
+    traces = page.locator("#view-risk [data-source=var] .plot").evaluate("(plot) => plot.data")
+    assert sorted(trace["marker"]["size"] for trace in traces if "marker" in trace) == [7, 12, 17]
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory):
+    """`old` stopped long ago, `bad` cannot be read, the book `broken` holds it, and the calendar has run out."""
+    prices, folder = panel(a=700, b=700, old=500, bad=700).reset_index(drop=True), tmp_path_factory.mktemp("desk")
+    prices.loc[prices.index[-9], ["open", "high", "low", "close"]] *= -1
+    pd.DataFrame({"date": prices["time"][:600:30]}).to_csv(folder / "meetings.csv", index=False)
+    books = [
+        {
+            "name": "long",
+            "positions": {"a": 6e6, "b": 4e6},
+            "currency": "USD",
+            "stress": [{"name": "fall", "shocks": {"a": -0.2}}],
+        },
+        {"name": "short", "positions": {"b": -2e6}},
+        {"name": "broken", "positions": {"bad": 1e6}},
+    ]
+    events = [{"name": "meetings", "path": folder / "meetings.csv"}]
+    made = Run(prices, models=["blend"], portfolios=books, events=events, risk={"min_history": 100, "levels": [0.05]})
+    return made, made.results.write_report(folder / "report.html")
+
+
+def test_a_book_is_shown_in_money_with_its_own_rows(page, desk):
+    run, report = desk
+    quoted = run.tables["outlook"].query("recommended and horizon == 1").set_index("asset")
     visit(page, report, "summary")
-    rows = run.tables["outlook"].query("recommended and estimator == 'parkinson' and horizon == 1 and level == 0.025")
-    rows = rows.set_index("asset").loc[["book", "a", "b"]]
-    assert column(page, "overview", "var").all_inner_texts()[:3] == [f"{var:.2%}" for var in rows["var"]]
-    assert column(page, "overview", "volatility").all_inner_texts()[:3] == [f"{v:.1%}" for v in rows["volatility"]]
-    expect(page.locator(".card:visible")).to_have_count(2)
-    expect(page.locator(".card:visible").first).to_contain_text(run.findings.label(rows["model"]["a"]))
-    worries = page.locator(".worries:visible")
-    expect(worries).to_contain_text("could not be scored: young")
-    expect(worries).to_contain_text("opening prices of b (40%)")
-    expect(worries).to_be_in_viewport()
-    expect(column(page, "overview", "var").first).to_be_in_viewport()
+    expect(tile(page, "var")).to_have_text(f"{quoted['var_money']['long']:,.0f} USD")
+    for part in ("[data-source=var] .plot", "[data-source=contributions] .bars", "[data-source=stress] .bars"):
+        expect(page.locator(f"#view-summary {part}").first).to_be_in_viewport()
+    loss = run.tables["stress"].query("scenario == 'fall'")["loss_money"].item()
+    assert f"{loss:,.0f}" in column(page, "stress", "loss_money").all_inner_texts()
+    history = run.results.risk_history.query("asset == 'long' and horizon == 1")
+    history = history[history["model"] == quoted["model"]["long"]].dropna(subset=["var", "return"])
+    marks = page.locator("#view-summary [data-source=var] .plot").evaluate("(plot) => plot.data.at(-1).x")
+    assert len(marks) == (history["return"] < -history["var"]).sum() > 0
+    visit(page, report, "portfolios", "asset=short")
+    expect(column(page, "contributions", "position")).to_have_text(["-2,000,000"])
+    visit(page, report, "risk", "asset=short")
+    expect(column(page, "portfolio_risk", "violations").first).to_be_visible()
+    expect(page.locator("#view-risk").get_by_text("no backtest")).to_be_hidden()
+
+
+def test_failures_old_forecasts_and_an_expired_calendar_are_named(page, desk):
+    _, report = desk
+    visit(page, report, "portfolios", "asset=broken")
+    expect(page.locator(".asset-note:visible")).to_contain_text("it needs bad, which failed")
+    assert page.locator("#view-portfolios :is(td, .card):visible").count() == 0
+    visit(page, report, "data", "asset=bad")
+    expect(page.locator("[data-source=audit]")).to_contain_text("negative")
+    visit(page, report, "summary", "asset=a")
+    expect(page.locator(".tiles + .warning:visible")).to_contain_text("meetings")
+    visit(page, report, "assets")
+    now, old = (
+        own.locator("tbody a").all_inner_texts() for own in page.locator("#view-assets [data-source=overview]").all()
+    )
+    assert "old" not in now and old == ["old"]
+    rows = set(zip(*(column(page, "doubts", name).all_inner_texts() for name in ("asset", "state")), strict=True))
+    assert rows >= {("bad", "failed"), ("broken\nportfolio", "failed"), ("old", "stale"), ("a", "warning")}
 
 
 def test_stale_opens_and_the_risk_summary_follow_the_estimator(page, report):
@@ -226,9 +418,9 @@ def test_the_keyboard_keeps_its_focus(page, report):
 def test_the_overview_is_searched_and_opens_an_asset(page, report):
     visit(page, report, "assets")
     expect(column(page, "overview", "asset")).to_have_count(4)
-    page.get_by_role("searchbox").fill("YOUNG")
-    expect(column(page, "overview", "asset")).to_have_text(["young"])
-    page.get_by_role("link", name="young").click()
+    page.get_by_role("searchbox").first.fill("A")
+    expect(page.locator("[data-panel=assets-0] tbody th")).to_have_text(["a"])
+    page.get_by_role("link", name="young").first.click()
     expect(page.locator("#asset")).to_have_value("young")
     expect(page.locator(".asset-note:visible")).to_contain_text("Missing for")
     expect(page.locator(FORECASTS)).to_contain_text("no scored forecasts")
@@ -239,7 +431,7 @@ def test_pairs_show_their_p_values_and_regimes_their_winner_and_dates(page, run,
     test = run.tables["dm"].query("asset == 'a' and estimator == 'parkinson' and horizon == 1").iloc[0]
     rows = page.locator("[data-source=dm] tbody tr")
     assert (test["model_a"], test["model_b"]) == ("log_har", "har")
-    expect(rows.nth(0).locator("td").nth(1)).to_contain_text(f"{test['statistic']:.2f}p ")
+    expect(rows.nth(0).locator("td").nth(1)).to_contain_text(f"{test['statistic']:.2f}p {test['p_value']:.3f}Holm ")
     expect(rows.nth(1).locator("td").nth(0)).to_contain_text(f"{-test['statistic']:.2f}p ")
     visit(page, report, "forecasts")
     regimes = run.tables["regimes"].query("asset == 'a' and estimator == 'parkinson' and horizon == 1")

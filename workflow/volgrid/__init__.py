@@ -11,7 +11,7 @@ from volgrid.errors import VolgridError, VolgridWarning
 from volgrid.resources import VERSION as __version__
 
 if TYPE_CHECKING:
-    from volgrid.api import backtest, covariance, forecast, read
+    from volgrid.api import backtest, covariance, forecast, plot_forecast, read
     from volgrid.results import Results, load
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "covariance",
     "forecast",
     "load",
+    "plot_forecast",
     "read",
 ]
 

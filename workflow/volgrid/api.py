@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,10 @@ from volgrid.study import build_study
 from volgrid.study.asset_entries import AssetEntry
 from volgrid.study.keys import StudyFile
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_CHARTS = 24
 Prices: TypeAlias = pd.DataFrame | pd.Series | str | os.PathLike[str]
 # A name, an entry, a model or its class, or a scikit-learn regressor.
 AnyModel: TypeAlias = Any
@@ -58,7 +62,8 @@ def backtest(prices: Prices, *, cores: int = 1, **settings: Any) -> Results:
     published = {name: table for name, table in tables.items() if declared(name).files}
     outlook = published.pop("outlook")
     histories = [history for own in scores.values() for history in own.histories]
-    return Results(run.study.settings.name, published, outlook, lambda: cells, findings=findings, histories=histories)
+    name = run.study.settings.name
+    return Results(name, published, outlook, lambda: cells, findings=findings, histories=histories, study=run.study)
 
 
 def forecast(
@@ -68,11 +73,29 @@ def forecast(
 
     The default estimator is `close`, or `realized` for measures without prices.
     """
+    run, scores = _outlooks(prepare_model(prices, model, estimator, settings), cores)
+    return _concluded(run, scores, needed="outlook")["outlook"]
+
+
+def plot_forecast(
+    prices: Prices, model: AnyModel = "pooled", estimator: str | None = None, *, cores: int = 1, **settings: Any
+) -> "Figure":
+    """A chart of `forecast`: each asset's recent volatility, running into its forecast and the 80% interval."""
+    from volgrid.report.figures.fans import fan_figure  # Importing matplotlib takes a second.
+
     run = prepare_model(prices, model, estimator, settings)
+    if len(run.data.assets) > MOST_CHARTS:
+        raise VolgridError(f"a chart holds up to {MOST_CHARTS} assets; choose some, as with symbols=['SPY', 'TLT']")
+    run, scores = _outlooks(run, cores)
+    recent = {name: pd.DataFrame(own.tables.get("recent")) for name, own in scores.items()}
+    return fan_figure(_concluded(run, scores, needed="outlook")["outlook"], recent)
+
+
+def _outlooks(run: Run, cores: int) -> tuple[Run, dict[str, Scores]]:
     # A book, or a tuned model, learns from all earlier forecasts.
     if not run.data.books and not any(entrant.learns_from_forecasts for entrant in run.study.models.values()):
         run = replace(run, study=replace(run.study, outlook_only=True))
-    return _concluded(run, all_scores(run, cores, backtest=False), needed="outlook")["outlook"]
+    return run, all_scores(run, cores, backtest=False)
 
 
 def covariance(

@@ -3,10 +3,11 @@
 import html
 import os
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.risk_history import RiskHistory
 from volgrid.evaluation.slices import Cell
 from volgrid.evaluation.verdict import Verdict
+from volgrid.files import write_if_changed
 from volgrid.ledger.issues import read_ledger
 from volgrid.report.answer import caveats_of, verdict_sentences
 from volgrid.report.findings import Findings
@@ -34,6 +36,13 @@ from volgrid.result_files import (
     write_tables,
 )
 from volgrid.run.scores import FAILURE_COLUMNS
+from volgrid.settings import unknown
+from volgrid.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from volgrid.report.figures.common import Drawing
 
 SHOWN = ["group", "model", "qlike_ratio", "low", "high", "versus_benchmark"]
 
@@ -50,6 +59,7 @@ class Results:
     findings: Findings | None = None
     notes: list[str] = field(default_factory=list)
     histories: list[RiskHistory] = field(default_factory=list)
+    study: Study | None = None
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
@@ -100,6 +110,55 @@ class Results:
         if self.root and (self.root / HISTORY).is_dir():
             shutil.copytree(self.root / HISTORY, root / HISTORY)
         return root
+
+    @property
+    def figures(self) -> list[str]:
+        """The names that `plot` takes."""
+        if self.findings:
+            return [drawing.name for drawing in self._drawings()]
+        return sorted(file.stem for file in self._made("figures").glob("*.png"))
+
+    def plot(self, name: str = "leaderboard") -> "Figure":
+        """One of the `figures`. That of a loaded run is its picture."""
+        from volgrid.report.figures.gallery import picture_figure  # Importing matplotlib takes a second.
+
+        names = []
+        for drawing in self._drawings():
+            if drawing.name == name:
+                return drawing.figure
+            names.append(drawing.name)
+        if not self.findings and name in (names := self.figures):
+            return picture_figure(self._made("figures") / f"{name}.png")
+        raise VolgridError(unknown("figure", name, names))
+
+    def write_report(self, path: str | os.PathLike[str] = "report.html") -> Path:
+        """The report that `volgrid run` writes. An earlier one is replaced."""
+        from volgrid.pipeline.provenance import report_provenance
+        from volgrid.report.page import render_page
+
+        target = Path(path).expanduser()
+        if target.suffix.lower() not in (".html", ".htm"):
+            raise VolgridError(f"the report is a web page, so end its name in .html (got {target})")
+        if self.findings and self.study:
+            cells, pictures = dict(self.cells()), [drawing.picture() for drawing in self._drawings()]
+            page = render_page(
+                self.findings, pictures, report_provenance(self.study), lambda *key: cells.get(Cell(*key))
+            )
+        else:
+            page = self._made("report.html").read_text(encoding="utf-8")
+        write_if_changed(target, page.encode())
+        return target
+
+    def _drawings(self) -> Iterator["Drawing"]:
+        from volgrid.report.figures.gallery import draw
+
+        return draw(self.findings) if self.findings else iter(())
+
+    def _made(self, name: str) -> Path:
+        """A file or folder of a loaded run."""
+        if not self.root or not (self.root / name).exists():
+            raise VolgridError(f"these results have no {name}; use those that `backtest` returns, or of `volgrid run`")
+        return self.root / name
 
     def _board(self) -> pd.DataFrame:
         board = self.tables.get("leaderboard", pd.DataFrame(columns=SHOWN))

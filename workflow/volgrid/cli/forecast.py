@@ -114,7 +114,7 @@ def _answer(run: Run, asset: str, question: Question) -> tuple[dict[str, Any], C
     track = current.tracks[MODEL]
     if question.is_short and track.returns is not None:
         track = replace(track, returns=-track.returns)
-    columns = asset_rows(run.study, forecasts, MODEL, track, list(named.values()))
+    columns = dict(asset_rows(run.study, forecasts, MODEL, track, list(named.values())))["outlook"]
     rows = pd.DataFrame(columns)
     by_horizon = {int(h): part.to_dict("records") for h, part in rows.groupby("horizon")}
 

@@ -85,6 +85,8 @@ TABLES = {
     "shap_qlike": Table(files=("csv",), comes_with_figures=True),
     "shap_dm": Table(files=("csv",), comes_with_figures=True),
     "outlook": Table(page="always"),
+    "recent": Table(files=(), is_long=True),
+    "contributions": Table(page="always"),
     "stress": Table(page="always"),
     "untraded": Table(files=(), page="never"),
     "audit": Table(page="always"),

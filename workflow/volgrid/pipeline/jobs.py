@@ -24,9 +24,9 @@ from volgrid.pipeline.manifest import FOR_JOBS, Job, Manifest, ShardWalks
 from volgrid.pipeline.provenance import report_provenance
 from volgrid.pipeline.publishing import publish
 from volgrid.pipeline.walk_cache import WalkCache
+from volgrid.report.figures import Picture
 from volgrid.report.findings import Findings
 from volgrid.report.page import render_page
-from volgrid.report.page.pictures import Picture
 from volgrid.report.paper import write_paper
 from volgrid.result_files import cell_path, read_cell, write_cells, write_histories, write_tables
 from volgrid.run.members import KeptByCell
@@ -191,5 +191,5 @@ def _report(manifest: Manifest, job: Job, folder: Path) -> None:
         return read_cell(path) if path.is_file() else None
 
     if findings := stored_findings(manifest, store.load(manifest.stage("tables").output / SUMMARY)):
-        page = render_page(findings, pictures, report_provenance(manifest.study), manifest.study.estimators, cell_of)
+        page = render_page(findings, pictures, report_provenance(manifest.study), cell_of)
         (folder / "report.html").write_text(page, encoding="utf-8")

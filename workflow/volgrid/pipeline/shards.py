@@ -1,4 +1,4 @@
-"""How a study's assets are divided among jobs, and what each job needs. docs/cluster.md has the measurements."""
+"""How a study's assets are divided among jobs, and what each job needs."""
 
 import math
 from collections.abc import Sequence

@@ -100,7 +100,7 @@ def failed_on(findings: Findings, assets: Sequence[str]) -> str:
 
 
 def unknown_names(findings: Findings) -> list[str]:
-    """A sentence for each name in `labels` or `figures` that the study does not have."""
+    """A sentence for each name in `labels`, `groups` or `figures` that the study does not have."""
     failures, display = findings.tables["failures"], findings.display
     assets = [*findings.assets, *(facts.symbol for facts in findings.assets.values()), *failures["asset"].unique()]
     models = [*findings.models, *failures["model"].unique()]
@@ -109,6 +109,7 @@ def unknown_names(findings: Findings) -> list[str]:
         ("labels", "name", list(display.labels), anything),
         ("figures.models", "model", list(display.figures.models), models),
         ("figures.assets", "asset", list(display.figures.assets), assets),
+        ("groups", "asset", [name for own in display.groups.values() for name in own], assets),
     ]
     return [
         f"The setting {key} has an unknown {kind} '{name}', which is ignored"

@@ -34,4 +34,8 @@ class Display(Settings):
     labels: Labels = Field(
         default_factory=dict, description="What figures and paper tables call a model, an asset or an estimator."
     )
+    groups: dict[str, Names] = Field(
+        default_factory=dict,
+        description="Sets of assets that the report compares, as in `{banks: [JPM, BAC]}`. Default: the markets.",
+    )
     figures: Selection = Field(default_factory=Selection, description="The models and assets that figures show.")

@@ -54,6 +54,7 @@ class Findings:
     estimators: dict[str, Estimator]
     protocol: Protocol
     models: dict[str, Entrant]
+    portfolios: list[str]
     tables: dict[str, pd.DataFrame]
     per_target: Callable[[str, str], pd.DataFrame | None]
 
@@ -151,8 +152,19 @@ class Findings:
     @cached_property
     def chosen_assets(self) -> list[str]:
         """The scored assets in `figures.assets`, where each is given by its name or its symbol."""
+        return self._named(self.display.figures.assets)
+
+    def _named(self, assets: Iterable[str]) -> list[str]:
         names = {symbol: name for name, symbol in self._own_symbols.items()} | {name: name for name in self.assets}
-        return list(dict.fromkeys(names[given] for given in self.display.figures.assets if given in names))
+        return list(dict.fromkeys(names[given] for given in assets if given in names))
+
+    @cached_property
+    def asset_groups(self) -> dict[str, list[str]]:
+        """The scored assets of each of the study's `groups`, or else of each market."""
+        groups = {group: self._named(assets) for group, assets in self.display.groups.items()}
+        for name, facts in () if groups else self.assets.items():
+            groups.setdefault(facts.market or "", []).append(name)
+        return {group: assets for group, assets in groups.items() if group and assets}
 
     @property
     def shown_assets(self) -> list[str]:

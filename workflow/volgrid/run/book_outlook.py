@@ -80,9 +80,9 @@ class BookOutlook:
         is_held = self.weights[-1] != 0
         squares = log_return(np.expm1(found.returns[:, is_held]) @ self.weights[-1, is_held]) ** 2
         subject = Forecasted(self.book.name, self.book.name, self.origin, self.per_year, self._notices(), squares)
-        rows = outlook_rows(self.study, subject, self.estimator, self.model, views)
         correlation = portfolio.correlations[0]
-        yield "outlook", labelled(rows, correlation=correlation, currency=self.book.currency, borrowed=self._borrowed)
+        terms = {"correlation": correlation, "currency": self.book.currency, "borrowed": self._borrowed}
+        yield from outlook_rows(self.study, subject, self.estimator, self.model, views, **terms)
         labels = {"estimator": self.estimator, "model": self.model, "correlation": correlation}
         for horizon, own in by_horizon.items():
             yield from all_labelled(self._contributions(own, horizon), portfolio=self.book.name, **labels)

@@ -12,7 +12,7 @@ import pandas as pd
 from volgrid.errors import Notice, VolgridError, about, notice_of
 from volgrid.evaluation.columns import Columns, Tables, all_labelled, from_rows, from_tuples, labelled
 from volgrid.evaluation.risk_history import RiskHistory
-from volgrid.evaluation.slices import Cell
+from volgrid.evaluation.slices import Cell, per_target
 from volgrid.portfolio.book_tables import BACKTEST_TABLES, BENCHMARK, BookScorer, Method, first_scored
 from volgrid.portfolio.correlation_models import Correlating
 from volgrid.portfolio.correlations import walk_correlations
@@ -132,6 +132,21 @@ def _backtests(
             scorer = BookScorer(histories | benchmark, prices, weights, settings)
             scored = scorer.tables(test_start, per_year, ~valuation.is_whole)
             yield from all_labelled(scored, portfolio=portfolio.name, estimator=estimator)
+            if 1 in settings.outlook_horizons:
+                yield "scored_var", labelled(_var_lines(valuation, histories), estimator=estimator)
+
+
+def _var_lines(valuation: Valuation, histories: dict[Method, BookHistory]) -> Columns:
+    """Each model's one-period VaR at the first level and with the first correlation model, beside the return."""
+    prices, correlation = valuation.prices, valuation.book.portfolio.correlations[0]
+    limits = {
+        own.model: history.tails[1].var[:-1, 0] for own, history in histories.items() if own.correlation == correlation
+    }
+    returns = outcomes(prices, valuation.whole_weights, 1)[:-1]
+    known = np.isfinite(returns) & np.isfinite(list(limits.values())).any(axis=0)
+    return per_target(prices.times[1:][known], {model: var[known] for model, var in limits.items()}) | {
+        "return": returns[known]
+    }
 
 
 def joint_covariance(run: Run, horizon: int, correlation: str, synchronise: bool = True) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from volgrid.arrays import Floats, trailing_mean
 from volgrid.errors import Notice
-from volgrid.evaluation.columns import Columns, from_rows, labelled, stacked
+from volgrid.evaluation.columns import Columns, Tables, from_rows, labelled, stacked
 from volgrid.evaluation.scored_series import Forecasts
 from volgrid.evaluation.verdict import Verdict
 from volgrid.risk.outlook import View, views
@@ -25,6 +25,8 @@ LATER_COLUMNS = ("percentile", "currency", "borrowed")
 # A move of this many forecast volatilities within these last periods gets a warning.
 JUMP_SIZE, JUMP_PERIODS = 8, 5
 MONTH = 22
+# The periods of the table `recent`.
+RECENT = 126
 NO_RETURNS = Notice(
     "no_prices", "The file has no prices, so this is the volatility of the measure itself, and there is no VaR or ES."
 )
@@ -49,16 +51,28 @@ class Forecasted:
     notices: Sequence[tuple[int, Notice]]
     squares: Floats
 
+    @property
+    def months(self) -> Floats:
+        """The variance of the month up to each period."""
+        squares = self.squares[np.isfinite(self.squares)]
+        return trailing_mean(squares, MONTH)[MONTH - 1 :] if len(squares) >= MONTH else np.empty(0)
+
+    def recent(self) -> Columns:
+        """The volatility of the last such months. `step` is 0 for the one that ends at the origin."""
+        volatility = np.sqrt(self.months[-RECENT:] * self.per_year)
+        return {"step": np.arange(1 - len(volatility), 1), "volatility": volatility}
+
     def percentiles(self, volatilities: Floats) -> Floats:
         """The share of its past months that were calmer than each."""
-        squares = self.squares[np.isfinite(self.squares)]
-        past = np.sort(trailing_mean(squares, MONTH)[MONTH - 1 :]) if len(squares) >= MONTH else np.empty(0)
+        past = np.sort(self.months)
         shares = np.searchsorted(past, volatilities**2 / self.per_year) / (len(past) or np.nan)
         return np.where(np.isnan(volatilities), np.nan, shares)
 
 
-def outlook_rows(study: Study, subject: Forecasted, estimator: str, model: str, found: Sequence[View]) -> Columns:
-    """The column `notices` becomes `warnings` once all rows are gathered."""
+def outlook_rows(
+    study: Study, subject: Forecasted, estimator: str, model: str, found: Sequence[View], **labels: object
+) -> Tables:
+    """Of `outlook` and `recent`. The column `notices` becomes `warnings` once all rows are gathered."""
     notices = list(subject.notices)
     if study.estimators[estimator].overlaps:
         text = f"{estimator} is a rolling window, so its path lags the market"
@@ -70,10 +84,11 @@ def outlook_rows(study: Study, subject: Forecasted, estimator: str, model: str, 
     ]
     constants = {"origin": subject.origin, "symbol": subject.symbol, "periods_per_year": subject.per_year}
     columns = from_rows(rows) | {"percentile": subject.percentiles(np.array([view.volatility for view in found]))}
-    return labelled(columns, asset=subject.name, estimator=estimator, model=model, **constants)
+    yield "outlook", labelled(columns, asset=subject.name, estimator=estimator, model=model, **constants, **labels)
+    yield "recent", labelled(subject.recent(), estimator=estimator, model=model)
 
 
-def asset_rows(study: Study, forecasts: Forecasts, model: str, track: Track, horizons: Sequence[int]) -> Columns:
+def asset_rows(study: Study, forecasts: Forecasts, model: str, track: Track, horizons: Sequence[int]) -> Tables:
     facts, series, times = forecasts.asset, forecasts.series, forecasts.series["time"]
     always = [
         *facts.series[forecasts.name].doubts,

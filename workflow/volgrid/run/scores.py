@@ -73,7 +73,7 @@ def score(run: Run, name: str, backtest: bool, known: KeptByCell | None = None) 
         forecasts = run.forecasts(name, estimator)
         current = run.current(forecasts)
         for model, track in current.tracks.items():
-            tables.append(("outlook", asset_rows(study, forecasts, model, track, settings.outlook_horizons)))
+            tables += asset_rows(study, forecasts, model, track, settings.outlook_horizons)
         tables.append(_failures(estimator, forecasts.untested if backtest else current.failed))
         if not backtest and any(name in book.needed for book in run.data.books.values()):
             kept |= keep(forecasts, current, periods_to_keep(study, []))
@@ -147,6 +147,7 @@ def failure_lines(failures: pd.DataFrame) -> list[str]:
 def _notices_table(data: Dataset, failed: pd.DataFrame, warnings: pd.DataFrame) -> pd.DataFrame:
     """The stops and failures, then the outlook's warnings, then whatever the data check found."""
     found = [(name, notice) for name, refused in data.refused.items() for notice in refused.notices]
+    found += data.unread.items()
     for (asset, notice), rows in failed.groupby(["asset", "reason"], sort=False):
         models, estimators = (", ".join(rows[axis].unique()) for axis in ("model", "estimator"))
         found.append((asset, replace(notice, text=f"{models} on {estimators}: {notice.text}")))
@@ -169,7 +170,7 @@ def findings_of(
     study: Study, data: Dataset, tables: dict[str, pd.DataFrame], scores_of: Callable[[str], Scores]
 ) -> Findings:
     def per_target(asset: str, name: str) -> pd.DataFrame | None:
-        columns = scores_of(asset).tables.get(name)
+        columns = scores_of(asset).tables.get(name) if asset in data.assets or asset in data.books else None
         return None if columns is None else pd.DataFrame(columns)
 
     scored, ranked, finished = (set(tables["losses"][axis]) for axis in ("asset", "estimator", "model"))
@@ -182,6 +183,7 @@ def findings_of(
         estimators=study.estimators,
         protocol=study.settings.protocol,
         models={name: entrant for name, entrant in study.models.items() if name in finished},
+        portfolios=list(study.portfolios),
         tables=tables,
         per_target=per_target,
     )

@@ -9,3 +9,9 @@ class SavedFigure(NamedTuple):
     name: str
     caption: str
     height: float
+
+
+class Picture(NamedTuple):
+    name: str
+    caption: str
+    png: bytes

@@ -1,5 +1,6 @@
 """The style of every figure, and the models that it shows."""
 
+import io
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -8,8 +9,10 @@ from typing import Any
 
 import matplotlib.style
 import pandas as pd
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 
+from volgrid.report.figures import Picture
 from volgrid.report.findings import Findings
 from volgrid.result_files import write_table
 
@@ -44,6 +47,7 @@ COLOURS = ("#d55e00", "#0072b2", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
 DASHES = ((0, (4, 1.2)), (0, (1, 1)), (0, (5, 1, 1, 1)), (0, (2, 2)), (0, (5, 1, 1, 1, 1, 1)))
 MARKERS = "s^DvPX*"
 MOST_ROWS = 20
+DPI = 200
 
 LineStyle = dict[str, Any]
 
@@ -51,6 +55,19 @@ LineStyle = dict[str, Any]
 def print_style() -> AbstractContextManager[None]:
     """Figures are built and saved inside it, so that a user's own matplotlib settings neither matter nor change."""
     return matplotlib.style.context(["default", STYLE])
+
+
+class StyledFigure(Figure):
+    """It keeps its style wherever it is drawn, and a notebook shows it without pyplot."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        with print_style():
+            super().draw(renderer)
+
+    def _repr_png_(self) -> bytes:
+        png = io.BytesIO()
+        self.savefig(png, format="png", dpi=140)
+        return png.getvalue()
 
 
 @dataclass(frozen=True)
@@ -62,10 +79,16 @@ class Drawing:
     caption: str
     data: pd.DataFrame | None = None
 
+    def picture(self) -> Picture:
+        png = io.BytesIO()
+        with print_style():
+            self.figure.savefig(png, format="png", dpi=DPI, pil_kwargs={"compress_level": 3})
+        return Picture(self.name, self.caption, png.getvalue())
+
     def save(self, folder: Path) -> None:
         (folder / "figures").mkdir(parents=True, exist_ok=True)
+        (folder / "figures" / f"{self.name}.png").write_bytes(self.picture().png)
         with print_style():
-            self.figure.savefig(folder / "figures" / f"{self.name}.png", dpi=200, pil_kwargs={"compress_level": 3})
             self.figure.savefig(folder / "figures" / f"{self.name}.pdf", metadata={"CreationDate": None})
         if self.data is not None:
             write_table(self.data, folder / "tables" / self.name)

@@ -15,7 +15,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 
-from volgrid.report.figures.common import NORMAL, SMALL, Drawing, LineStyle
+from volgrid.report.figures.common import NORMAL, SMALL, Drawing, LineStyle, StyledFigure
 
 PAGE_WIDTH, COLUMN_WIDTH, PAGE_HEIGHT = 6.5, 3.3, 8.4
 ROW, LINE, MARGIN = 0.135, 0.135, 0.1
@@ -57,7 +57,7 @@ def panels(
     step = above + own_height + below
     total = step * -(-len(titles) // columns) + footer
 
-    figure, made = Figure((width, total)), []
+    figure, made = StyledFigure((width, total)), []
     for i, title in enumerate(wrapped):
         row, column = divmod(i, columns)
         x, y = left + column * (own_width + gap), total - row * step - above - own_height

@@ -1,6 +1,5 @@
 """The report: one HTML file that needs no network."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
 from importlib.metadata import distribution
@@ -9,17 +8,26 @@ from pathlib import Path
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from volgrid.data.estimators import Estimator
+from volgrid.evaluation.ranking import SHORT_SHARE
 from volgrid.evaluation.verdict import Verdict
 from volgrid.report.answer import advices, answer, caveats_of, verdict_sentences
+from volgrid.report.figures import Picture
 from volgrid.report.findings import Findings
 from volgrid.report.page.axes import axes_of, leading_models
 from volgrid.report.page.charts import CellOf
 from volgrid.report.page.contents import page_tables, regime_dates
 from volgrid.report.page.glossary import MODEL_TERMS, TERMS
 from volgrid.report.page.headings import column_of
-from volgrid.report.page.payloads import Room, chart_payloads, compressed, table_payloads
-from volgrid.report.page.pictures import Picture, gallery_of
+from volgrid.report.page.payloads import (
+    Room,
+    chart_payloads,
+    compressed,
+    outlook_payloads,
+    span_payloads,
+    table_payloads,
+)
+from volgrid.report.page.pictures import gallery_of
+from volgrid.report.page.spans import LOG_SCALE
 from volgrid.report.page.views import PagePanel, judged_on, views_of
 from volgrid.report.page.worries import open_worries, worries
 from volgrid.report.risk_verdict import risk_paragraphs
@@ -27,7 +35,7 @@ from volgrid.times import show_time
 
 SCRIPTS = (
     *("elements.js", "store.js", "address.js", "numbers.js", "downloads.js", "tables.js", "grids.js"),
-    *("plots.js", "intervals.js", "lines.js", "views.js"),
+    *("tiles.js", "spans.js", "plots.js", "intervals.js", "lines.js", "place.js", "views.js"),
 )
 ROOM = Room()
 
@@ -44,22 +52,24 @@ def render_page(
     findings: Findings,
     pictures: list[Picture],
     provenance: Provenance,
-    estimators: Mapping[str, Estimator],
     cell_of: CellOf,
     room: Room = ROOM,
 ) -> str:
-    """`estimators` are the study's. `cell_of` gives the forecasts of the whole out-of-sample period."""
+    """`cell_of` gives the forecasts of the whole out-of-sample period."""
+    estimators = findings.estimators
     axes, advice = axes_of(findings, estimators), advices(findings)
     assets, names = [asset.name for asset in axes.asset], [estimator.name for estimator in axes.estimator]
     portfolios_first = [asset.name for asset in sorted(axes.asset, key=lambda asset: not asset.is_portfolio)]
     tables = page_tables(findings, portfolios_first, names)
     views = views_of(findings, tables, bool(pictures))
     panels = {f"{view.name}-{place}": panel for view in views for place, panel in enumerate(view.panels)}
-    held = {panel.source: panel for panel in panels.values() if panel.kind not in ("text", "lines")}
+    tabular = [panel for panel in panels.values() if panel.kind not in ("text", "lines")]
+    held = {panel.source: panel for panel in tabular}
 
-    whole = {name: tables[name] for name, panel in held.items() if "asset" not in panel.follows}
+    whole = {panel.source: tables[panel.source] for panel in tabular if not panel.is_about_an_asset}
     by_asset = {name: tables[name] for name in held if name not in whole}
-    payloads = table_payloads(whole, by_asset, assets, findings.shown_assets, room)
+    payloads = table_payloads(whole, by_asset, assets, [*findings.portfolios, *findings.shown_assets], room)
+    payloads |= outlook_payloads(findings, assets) | span_payloads(findings, cell_of, room.spans)
     leading = leading_models(findings, advice, axes)
     scored = {(e, h): models for (e, h), models in leading.items() if e in findings.groups and h in findings.horizons}
     left = room.data - sum(map(len, payloads.values()))
@@ -71,8 +81,10 @@ def render_page(
         "period": findings.period.capitalize(),
         "view": [{"name": view.name, "label": view.label} for view in views],
         "panels": {key: asdict(panel) for key, panel in panels.items()},
-        "tables": {name: _layout(panel, tables[name]) for name, panel in held.items()},
+        "tables": {name: _layout(panel, tables[name], name in by_asset) for name, panel in held.items()},
         "first_shown": {f"{estimator}|{horizon}": models for (estimator, horizon), models in leading.items()},
+        "log_scale": LOG_SCALE,
+        "short_share": SHORT_SHARE,
         "regimes": regime_dates(findings),
     }
     of_opens = open_worries(findings, estimators)
@@ -82,6 +94,7 @@ def render_page(
         provenance=provenance,
         axes=axes,
         views=views,
+        panel_keys={(key.split("-")[0], panel.source): key for key, panel in panels.items()},
         answer=answer(findings),
         advices=advice,
         judged_on=judged_on(findings),
@@ -103,9 +116,9 @@ def render_page(
     return render(gallery=gallery_of(pictures, min(spare, room.figures)))
 
 
-def _layout(panel: PagePanel, table: pd.DataFrame) -> dict[str, object]:
+def _layout(panel: PagePanel, table: pd.DataFrame, by_asset: bool) -> dict[str, object]:
     columns = [asdict(column_of(panel.source, table[name], panel.is_known)) | {"name": str(name)} for name in table]
-    return {"columns": columns, "by_asset": "asset" in panel.follows}
+    return {"columns": columns, "by_asset": by_asset}
 
 
 def _templates(findings: Findings) -> Environment:

@@ -51,10 +51,10 @@ def axes_of(findings: Findings, estimators: Mapping[str, Estimator]) -> Axes:
 def _assets(findings: Findings) -> list[Choice]:
     tables, failures = findings.tables, dict(list(findings.tables["failures"].groupby("asset")))
     read = list(tables["assets"]["asset"])
-    portfolios = [name for name in tables["outlook"]["asset"].unique() if name not in set(read)]
+    portfolios = findings.portfolios
     choices = []
     for name in dict.fromkeys([*findings.shown_assets, *findings.assets, *read, *portfolios, *failures]):
-        notes = ["This is a portfolio. Its backtests are under Portfolios."] * (name in portfolios)
+        notes = []
         for reason, rows in failures[name].groupby("reason", sort=False) if name in failures else ():
             models, estimators = (findings.labels(rows[key]) for key in ("model", "estimator"))
             notes.append(f"Missing for {models} on {estimators}: {str(reason).rstrip('.')}.")

@@ -18,13 +18,16 @@ CellOf = Callable[[str, str, int, str], Columns | None]
 # The models to draw, by estimator and horizon.
 Drawn = Mapping[tuple[str, int], list[str]]
 
-OUTCOME, RETURN = "what happened", "the return"
+OUTCOME, RETURN, PAST = "what happened", "the return", "the month up to then"
 RECENT_POINTS = 250
 
 
 @dataclass(frozen=True)
 class Chart:
-    """`x` holds times or horizons. `marks` flags the points to circle, by model. `outcomes` are lines of no model."""
+    """`x` holds times or horizons. `marks` flags the points to circle, by model. `outcomes` are lines of no model.
+
+    `band` is the lower and the upper edge of an interval.
+    """
 
     x: np.ndarray
     models: dict[str, Floats]
@@ -33,6 +36,7 @@ class Chart:
     marks: dict[str, np.ndarray] = field(default_factory=dict)
     scored_from: int = 0
     is_smooth: bool = False
+    band: tuple[Floats, ...] = ()
 
 
 def asset_charts(
@@ -52,12 +56,35 @@ def asset_charts(
             steps = np.arange(1, rows["horizon"].max() + 1)
             yield f"paths|{estimator}", Chart(steps, paths, _decimals(100 * rows["volatility"], 4))
     for estimator, rows in _by_estimator(findings.per_target(asset, "scored_var")):
-        returns, limits = 100 * rows["return"], _model_lines(rows, by_estimator[estimator], -100)
+        returns, limits = 100 * rows["return"], _model_lines(rows, by_estimator.get(estimator, []), -100)
+        if not len(returns):
+            continue
         marks = {model: returns < limit for model, limit in limits.items()}
         yield f"var|{estimator}", Chart(rows["target_time"], limits, _decimals(returns, 2), {RETURN: returns}, marks)
     for estimator, rows in _by_estimator(findings.per_target(asset, "scored_wealth")):
         wealth, held = _model_lines(rows, by_estimator[estimator], 1), _model_lines(rows, [BUY_AND_HOLD], 1)
         yield f"wealth|{estimator}", Chart(rows["target_time"], wealth, 3, held, is_smooth=True)
+
+
+def outlook_charts(findings: Findings, asset: str, outlook: pd.DataFrame) -> Iterator[tuple[str, Chart]]:
+    """Recent volatility, and then the forecast of the model that is quoted at a horizon. `outlook` is the asset's."""
+    past = dict(_by_estimator(findings.per_target(asset, "recent")))
+    for estimator, rows in _by_estimator(
+        outlook.dropna(subset="volatility").drop_duplicates(["estimator", "model", "horizon"])
+    ):
+        for horizon, model in zip(
+            rows["horizon"][rows["recommended"]], rows["model"][rows["recommended"]], strict=True
+        ):
+            recent = past.get(estimator, {"model": np.empty(0), "step": np.empty(0), "volatility": np.empty(0)})
+            before, after = recent["model"] == model, rows["model"] == model
+            x = np.concatenate([recent["step"][before], rows["horizon"][after]])
+            blank = np.full(before.sum(), np.nan)
+            path, *band = (100 * np.concatenate([blank, rows[name][after]]) for name in ("volatility", "low", "high"))
+            seen = 100 * np.concatenate([recent["volatility"][before], np.full(after.sum(), np.nan)])
+            yield (
+                f"outlook|{estimator}|{horizon}",
+                Chart(x, {model: path}, _decimals(path, 3), {PAST: seen}, band=tuple(band)),
+            )
 
 
 def _by_estimator(table: pd.DataFrame | None) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
@@ -84,8 +111,7 @@ def _forecast_charts(findings: Findings, asset: str, cells: dict[str, Columns]) 
     outcome = {OUTCOME: findings.annual_percent(asset, realized)}
     yield "forecasts", Chart(times, lines, _decimals(lines[findings.benchmark], 3), outcome, scored_from=scored_from)
 
-    loss = loss_of(findings.scoring.loss).of
-    losses = {model: loss(realized, values, np.asarray(base["stand_in"])) for model, values in forecasts.items()}
+    losses = losses_of(findings, cells)
     base_loss = losses.pop(findings.benchmark)
     unit = 1 if findings.scoring.loss == "qlike" else base_loss.mean()
     gaps = {model: (own - base_loss) / unit for model, own in losses.items()}
@@ -93,6 +119,13 @@ def _forecast_charts(findings: Findings, asset: str, cells: dict[str, Columns]) 
     if sums:
         decimals = _decimals(np.concatenate(list(sums.values())), 3)
         yield "cumulative", Chart(times, sums, decimals, scored_from=scored_from, is_smooth=True)
+
+
+def losses_of(findings: Findings, cells: Mapping[str, Columns]) -> dict[str, Floats]:
+    """Each model's loss at each of the benchmark's targets."""
+    loss, base = loss_of(findings.scoring.loss).of, cells[findings.benchmark]
+    times, realized, stand_in = (np.asarray(base[name]) for name in ("target_time", "realized", "stand_in"))
+    return {model: loss(realized, _on_times(cell, times), stand_in) for model, cell in cells.items()}
 
 
 def _on_times(cell: Columns, times: np.ndarray) -> Floats:
@@ -150,6 +183,7 @@ def chart_data(chart: Chart, points: int, note: str) -> dict[str, object]:
         "x": as_steps(x[places].astype(float), 0),
         "dated": dated,
         "lines": lines,
+        "band": [as_steps(edge[places], chart.decimals) for edge in chart.band],
         "decimals": chart.decimals,
         "periods": len(chart.x),
         "scored_from": int(places.searchsorted(chart.scored_from)),

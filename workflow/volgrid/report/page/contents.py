@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from volgrid.evaluation.ranking import SLICE
 from volgrid.evaluation.regimes import regime_ratios
 from volgrid.evaluation.tables import declared
+from volgrid.report.answer import advices
 from volgrid.report.findings import Findings, ranked_rows, select
+from volgrid.report.page.doubts import doubts_table, old_assets
 from volgrid.report.risk_verdict import quoted_backtests
 from volgrid.times import show_time
 
@@ -19,7 +22,10 @@ def page_tables(findings: Findings, assets: list[str], estimators: list[str]) ->
     return tables | {
         "overview": _overview(findings, assets, estimators),
         "outlook": _outlook(findings),
-        "audit": tables["audit"].query("count > 0"),
+        "doubts": doubts_table(findings),
+        "groups": pd.DataFrame(_groups(findings)),
+        "span": pd.DataFrame(columns=["model", "loss_ratio", "wins", "n"]),
+        "audit": _audit(findings),
         "failures": _failures(findings),
         "files": _files(findings),
         "regime_ratios": pd.concat(_regime_ratios(findings)),
@@ -52,7 +58,8 @@ def _overview(findings: Findings, assets: list[str], estimators: list[str]) -> p
     quoted = findings.quoted.sort_values("level", kind="stable").drop_duplicates(SLICE)
     horizons = sorted({*findings.horizons, *quoted["horizon"]})
     table = pd.MultiIndex.from_product([assets, estimators, horizons], names=SLICE).to_frame(index=False)
-    forecast = ["model", "origin", "volatility", "low", "high", "level", "var", "es", "warnings"]
+    forecast = ["model", "origin", "volatility", "low", "high", "level", "var", "es", "warnings", "percentile"]
+    forecast += quoted.columns.intersection(["capital", "var_money", "es_money", "currency"]).tolist()
     table = table.merge(quoted[[*SLICE, *forecast]], how="left")
     table = table.merge(findings.tables["losses"][[*SLICE, "model", "loss_ratio"]], how="left")
     table = table.merge(findings.tables["winners"][[*SLICE, "best"]], how="left")
@@ -63,7 +70,49 @@ def _overview(findings: Findings, assets: list[str], estimators: list[str]) -> p
     lacking = [f"No forecast: {reasons[key[:2]]}" if key[:2] in reasons else "No forecast." for key in keys]
     warnings = table["warnings"].where(table["model"].notna(), pd.Series(lacking))
     backtests = pd.Series([results.get(key, "not tested") for key in keys]).where(table["var"].notna())
-    return table.assign(backtest=backtests, warnings=warnings)
+    badges = {(own.estimator, own.horizon, own.model): own.standing.badge for own in advices(findings)}
+    standing = [badges.get(key) for key in table[["estimator", "horizon", "model"]].itertuples(index=False, name=None)]
+    groups = pd.Series(findings.asset_groups, dtype=object).explode()
+    group = table["asset"].map(pd.Series(groups.index, groups.to_numpy(), dtype="str").groupby(level=0).agg(", ".join))
+    is_old = table["asset"].isin(old_assets(findings))
+    return table.assign(
+        backtest=backtests, warnings=warnings, standing=standing, group=group, is_old=is_old, is_current=~is_old
+    )
+
+
+def _groups(findings: Findings) -> Iterator[dict[str, object]]:
+    """The quoted model against the benchmark or, if it is the benchmark, against its best rival."""
+    for advice in advices(findings):
+        keys = {"estimator": advice.estimator, "horizon": advice.horizon}
+        board = select(findings.tables["rankings"], **keys)
+        rivals = [model for model in dict.fromkeys([findings.benchmark, *board["model"]]) if model != advice.model]
+        if len(findings.assets) < 2 or not rivals or advice.model not in set(board["model"]):
+            continue
+        rows = ranked_rows(select(findings.tables["losses"], **keys), board)
+        losses = rows.pivot(index="asset", columns="model", values="loss_ratio")
+        ratios = (losses[advice.model] / losses[rivals[0]]).dropna()
+        for group, assets in [("All assets", ratios.index), *findings.asset_groups.items()]:
+            if len(own := ratios[ratios.index.isin(assets)]):
+                yield keys | {
+                    "group": group,
+                    "model": advice.model,
+                    "against": rivals[0],
+                    "loss_ratio": np.exp(np.log(own).mean()),
+                    "wins": f"{(own < 1).sum():,} of {len(own):,}",
+                    "best_asset": own.idxmin(),
+                    "lowest_ratio": own.min(),
+                    "worst_asset": own.idxmax(),
+                    "highest_ratio": own.max(),
+                }
+
+
+def _audit(findings: Findings) -> pd.DataFrame:
+    """With what stopped each asset that could not be read."""
+    audit, notices = findings.tables["audit"], findings.tables["notices"]
+    stops = notices[~notices["asset"].isin([*audit["asset"], *findings.portfolios])]
+    rules = (stops["text"] + ". " + stops["advice"]).where(stops["advice"] != "", stops["text"])
+    stopped = pd.DataFrame({"asset": stops["asset"], "check": stops["kind"], "examples": stops["dates"], "rule": rules})
+    return pd.concat([audit.query("count > 0"), stopped], ignore_index=True)
 
 
 def _portfolio_tables(findings: Findings) -> dict[str, pd.DataFrame]:
@@ -72,7 +121,8 @@ def _portfolio_tables(findings: Findings) -> dict[str, pd.DataFrame]:
         return {}
     quoted = findings.quoted.dropna(subset="correlation").rename(columns={"asset": "portfolio"})
     keys = quoted.loc[quoted["level"] == quoted["level"].min(), ["portfolio", "estimator", "horizon", "model", "level"]]
-    return {"portfolio_outlook": quoted, "contributions": findings.tables["contributions"].merge(keys)}
+    parts = findings.tables["contributions"].merge(keys).sort_values("volatility", ascending=False, kind="stable")
+    return {"portfolio_outlook": quoted, "contributions": parts}
 
 
 def _failures(findings: Findings) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from volgrid.result_files import is_numeric
 
 Words = Literal["text", "flag", "asset", "estimator", "model", "models"]
 Numbers = Literal[
-    "number", "count", "horizon", "ratio", "statistic", "p", "backtest", "percent", "fine_percent", "level"
+    "number", "count", "horizon", "ratio", "statistic", "p", "backtest", "percent", "fine_percent", "level", "money"
 ]
 
 
@@ -50,7 +50,19 @@ COLUMNS = {
     "backtest": Heading("Backtests", "text", "Of the quoted model's VaR and ES at this horizon, one for each level."),
     "best": Heading("Lowest loss", "model", "The leader on this asset alone. Its lead may be chance."),
     "overview.loss_ratio": Heading("Loss ratio", "ratio", "The quoted model's loss over the benchmark's."),
+    "percentile": Heading("Higher than", "percent", "The share of the asset's past months that were calmer."),
+    "overview.group": Heading("Group", "text"),
+    "doubts.text": Heading("What was found", "text"),
+    "doubts.dates": Heading("Latest dates", "text"),
+    "doubts.advice": Heading("What to do", "text"),
     # Rankings
+    "groups.group": Heading("Group", "text"),
+    "groups.loss_ratio": Heading("Loss ratio", "ratio", "The geometric mean over the group. Under 1 is a win."),
+    "against": Heading("Against", "model"),
+    "wins": Heading("Better on", "text", "The assets on which its ratio is under 1."),
+    "best_asset": Heading("Best asset", "asset"),
+    "worst_asset": Heading("Worst asset", "asset"),
+    **dict.fromkeys(("lowest_ratio", "highest_ratio"), Heading("Its ratio", "ratio")),
     **{name: Heading(loss.label, "number", loss.meaning) for name, loss in LOSSES.items()},
     "loss_ratio": Heading("Loss ratio", "ratio", "The loss over the benchmark's. Under 1 is better."),
     "qlike_ratio": Heading("QLIKE ratio", "ratio"),
@@ -113,10 +125,17 @@ COLUMNS = {
     "interval_held": Heading("80% range held", "percent"),
     # Portfolios
     "capital": Heading(
-        "Capital", "number", "What the percentages are of. By default, the positions' sum without signs."
+        "Capital", "money", "What the percentages are of. By default, the positions' sum without signs."
     ),
-    "var_money": Heading("VaR in money", "number"),
-    "es_money": Heading("ES in money", "number"),
+    "var_money": Heading("VaR in money", "money"),
+    "es_money": Heading("ES in money", "money"),
+    "position": Heading("Position", "money"),
+    "marginal_var": Heading("Marginal VaR", "fine_percent", "The position's part of the VaR, for each unit of it."),
+    "borrowed": Heading("Borrowed", "percent", "The share of the positions whose history comes from other assets."),
+    **{f"{table}.loss": Heading("Loss", "fine_percent", "A gain is negative.") for table in ("stress", "stress_parts")},
+    "loss_money": Heading("Loss in money", "money"),
+    "stress_parts.return": Heading("Return", "fine_percent"),
+    "worst_traffic_light": Heading("Worst year's zone", "text"),
     "weight": Heading("Weight", "percent", "The position as a share of the capital."),
     "contributions.volatility": Heading("Part of volatility", "fine_percent"),
     "contributions.var": Heading("Part of VaR", "fine_percent"),

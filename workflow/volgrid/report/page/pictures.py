@@ -6,18 +6,13 @@ from dataclasses import dataclass
 
 from PIL import Image
 
+from volgrid.report.figures import Picture
+
 WIDTH = 1400
 # The HTML around a picture, in bytes.
 MARKUP = 1_000
 # The starts of the names of figures that a live chart or table replaces.
 REPLACED = ("leaderboard", "forecasts_", "cumulative_loss", "risk", "dm_statistics", "dm_p_values", "regimes")
-
-
-@dataclass(frozen=True)
-class Picture:
-    name: str
-    caption: str
-    png: bytes
 
 
 @dataclass(frozen=True)

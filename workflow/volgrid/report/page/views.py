@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -19,12 +20,13 @@ from volgrid.report.captions import (
 from volgrid.report.findings import Findings
 from volgrid.wording import level_name
 
-Axes = tuple[Literal["asset", "estimator", "horizon"], ...]
+Axes = tuple[Literal["asset", "portfolio", "estimator", "horizon"], ...]
 SLICE: Axes = ("asset", "estimator", "horizon")
 SERIES: Axes = ("asset", "estimator")
 ASSET: Axes = ("asset",)
 RANKING: Axes = ("estimator", "horizon")
 ESTIMATOR: Axes = ("estimator",)
+BOOK: Axes = ("portfolio", "estimator", "horizon")
 STUDY: Axes = ()
 
 
@@ -34,9 +36,10 @@ class PagePanel:
 
     A table shows `columns`, or else all, and `rows` rows at first, of those in which the column `only` is true.
     With nothing to show, a panel says `empty`, or is hidden if that is blank. `aside` is added to its scope.
+    A minus before `sort` puts the highest first. `bars` names a column to draw. A `glance` is small, and has no tools.
     """
 
-    kind: Literal["text", "table", "pairs", "regimes", "intervals", "lines"]
+    kind: Literal["text", "tiles", "table", "span", "pairs", "regimes", "intervals", "lines"]
     source: str
     follows: Axes
     title: str
@@ -49,7 +52,13 @@ class PagePanel:
     unit: str = ""
     empty: str = ""
     aside: str = ""
+    bars: str = ""
+    glance: bool = False
     is_known: bool = True
+
+    @property
+    def is_about_an_asset(self) -> bool:
+        return "asset" in self.follows or "portfolio" in self.follows
 
 
 @dataclass(frozen=True)
@@ -60,7 +69,7 @@ class PageView:
 
     @property
     def is_about_an_asset(self) -> bool:
-        return any("asset" in panel.follows for panel in self.panels)
+        return any(panel.is_about_an_asset for panel in self.panels)
 
 
 ALL_HORIZONS = " · all horizons"
@@ -73,7 +82,11 @@ RANKED = ("model", "loss_ratio", "low", "high", "versus_benchmark", "separated_f
 BACKTEST = (
     *("model", "horizon", "level", "n", "left_out", "violations", "violation_rate"),
     *("kupiec_p", "christoffersen_p", "es_p"),
-    *("independence_p", "dq_p", "traffic_light", "fz_loss", "fz_p"),
+    *("independence_p", "dq_p", "traffic_light", "worst_traffic_light", "fz_loss", "fz_p"),
+)
+SPAN = (
+    "Zoom the chart above, or type its dates, to rank the models over that span. These ratios are not tested, and a "
+    "span that is chosen after looking can flatter any model."
 )
 REGIMES = (
     "Loss ratios over all out-of-sample forecasts, also those before the scored period. A star marks the lowest, which "
@@ -91,7 +104,7 @@ def views_of(findings: Findings, tables: Mapping[str, pd.DataFrame], has_figures
         PageView("forecasts", "Forecasts", _forecasts(findings)),
         PageView("tests", "Tests", _tests(findings)),
         PageView("risk", "Risk", _risk(findings)),
-        PageView("portfolios", "Portfolios", _portfolios(findings)),
+        PageView("portfolios", "Portfolios", _portfolios(findings) if findings.portfolios else []),
         PageView("data", "Data", _data()),
         PageView("figures", "Figures", [PagePanel("text", "figures", STUDY, "Further figures")] * has_figures),
         PageView("terms", "Terms", [PagePanel("text", "terms", STUDY, "Terms")]),
@@ -108,14 +121,14 @@ def views_of(findings: Findings, tables: Mapping[str, pd.DataFrame], has_figures
 
 def _present(panels: list[PagePanel], tables: Mapping[str, pd.DataFrame]) -> Iterator[PagePanel]:
     for panel in panels:
-        if panel.kind in ("text", "lines"):
+        if panel.kind in ("text", "lines", "span"):
             yield panel
         elif panel.source in tables and (len(tables[panel.source]) or panel.source == "audit"):
             yield replace(panel, follows=tuple(axis for axis in panel.follows if axis in tables[panel.source]))
 
 
 def _as_it_is(name: str, table: pd.DataFrame) -> PagePanel:
-    follows = ESTIMATOR if "portfolio" in table else SERIES
+    follows = BOOK[:2] if "portfolio" in table else SERIES
     title = name.replace("_", " ").capitalize()
     return PagePanel("table", name, follows, title, f"The rows of tables/{name}.csv.", is_known=False)
 
@@ -140,22 +153,67 @@ def _overlap_meaning(findings: Findings) -> str:
     return APART if max(findings.scoring.outlook_horizons) > 1 else ""
 
 
-def _summary(findings: Findings) -> list[PagePanel]:
-    now = _forecast_meaning(findings)
-    columns = ("asset", *FORECAST, "model", "origin")
+def _now(findings: Findings) -> list[PagePanel]:
+    """The selected asset's figures, and a portfolio's charts."""
+    level = level_name(findings.scoring.risk.levels[0])
+    limits = f"Returns, and the one-{findings.period} {level} VaR. Dots mark losses beyond it."
+    small = partial(PagePanel, "table", rows=7, glance=True)
     return [
-        PagePanel("text", "advice", ESTIMATOR, "Which model to use", aside=ALL_HORIZONS),
-        PagePanel("table", "overview", RANKING, "The forecast now", now, columns, rows=6),
+        PagePanel("tiles", "overview", SLICE, "Now"),
+        PagePanel("lines", "var", BOOK[:2], "VaR through time", limits, unit="Log return (%)", glance=True),
+        small("contributions", BOOK, "The largest parts", columns=("asset", "var", "var_money"), bars="volatility"),
+        small("stress", BOOK[:1], "Stresses", columns=("scenario", "loss", "loss_money"), sort="-loss", bars="loss"),
+    ]
+
+
+def _summary(findings: Findings) -> list[PagePanel]:
+    path = "The forecast is of the whole time from now to each point. Its band should hold that 8 times in 10."
+    ratios = "Each model's loss over the benchmark's, with its 95% interval."
+    columns = ("asset", "volatility", "var", "es", "low", "high", "percentile", "model", "origin")
+    now = _forecast_meaning(findings)
+    return [
+        *_now(findings),
+        PagePanel("lines", "outlook", SLICE, "Volatility", path, unit="% a year", glance=True),
+        PagePanel("intervals", "outlook_rankings", RANKING, "The models' accuracy", ratios, glance=True),
+        PagePanel("table", "overview", RANKING, "The forecast now", now, columns, rows=6, only="is_current"),
         PagePanel("text", "worries", ESTIMATOR, "What to watch", aside=ALL_HORIZONS),
+        PagePanel("text", "advice", ESTIMATOR, "Which model to use", aside=ALL_HORIZONS),
         PagePanel("text", "models", STUDY, "The models"),
     ]
 
 
 def _assets(findings: Findings) -> list[PagePanel]:
-    caption = "Press a heading to sort, or a name to open that asset. Volatility is in percent a year."
-    columns = ("asset", *FORECAST, "backtest", "model", "loss_ratio", "best", "origin", "warnings")
-    caption += _var_meaning(findings)
-    return [PagePanel("table", "overview", RANKING, "Every asset now", caption, columns, rows=50, searchable=True)]
+    caption = "Those that are most volatile for them come first. Press a heading to sort, or a name to open that asset."
+    columns = (
+        "asset",
+        "volatility",
+        "percentile",
+        *FORECAST[1:],
+        "backtest",
+        "model",
+        "loss_ratio",
+        "best",
+        "group",
+        "origin",
+    )
+    groups = (
+        "The quoted model's loss over that of the model beside it, in the scored period. These leads are not tested."
+    )
+    old = "Their data end over a week before the newest, so these are no forecasts for today."
+    every = PagePanel("table", "overview", RANKING, "Every asset now", caption + _var_meaning(findings), columns)
+    return [
+        replace(every, sort="-percentile", only="is_current", searchable=True),
+        PagePanel("table", "groups", RANKING, "Where the quoted model wins and loses", groups),
+        PagePanel("table", "doubts", STUDY, "What needs attention", searchable=True),
+        replace(
+            every,
+            title="Old forecasts",
+            caption=old,
+            columns=("asset", "origin", *columns[1:-1]),
+            only="is_old",
+            rows=10,
+        ),
+    ]
 
 
 def judged_on(findings: Findings) -> str:
@@ -174,6 +232,7 @@ def _ranking(findings: Findings) -> list[PagePanel]:
     quoted = "The outlook is about the mean variance over the whole horizon, so this ranking chooses the quoted model."
     variants = "The same ranking under each variant of the study's settings."
     families = "The lowest loss ratio in each family of models, over all horizons. These leads are not tested."
+    lead = "Each model's loss minus the benchmark's, summed from the first forecast, as a mean over the assets."
     unranked = "No model could be ranked on this estimator."
     return [
         PagePanel("text", "ranking", RANKING, "The verdict"),
@@ -181,6 +240,8 @@ def _ranking(findings: Findings) -> list[PagePanel]:
         PagePanel("table", "rankings", RANKING, "The ranking", columns=RANKED, rows=100),
         PagePanel("table", "outlook_rankings", RANKING, "Over the whole horizon", quoted, RANKED, rows=100),
         PagePanel("table", "other_rankings", RANKING, "Under other losses", columns=("loss", *RANKED), rows=100),
+        PagePanel("lines", "lead", RANKING, "The lead through time", lead, unit="% of the benchmark's whole loss"),
+        PagePanel("span", "span", RANKING, "The ranking over a span", SPAN, sort="loss_ratio", rows=100),
         PagePanel("regimes", "regime_ratios", RANKING, "By regime", REGIMES),
         PagePanel("table", "robustness", RANKING, "Under other settings", variants, ("variant", *RANKED, "assets")),
         PagePanel("text", "leaderboard", STUDY, "All horizons together", pooled),
@@ -204,6 +265,7 @@ def _forecasts(findings: Findings) -> list[PagePanel]:
     return [
         PagePanel("table", "outlook", SLICE, "The forecast now", now, quoted, only="recommended", empty="No forecast."),
         PagePanel("lines", "forecasts", SLICE, "Past forecasts and what happened", past, unit=unit, empty=NOT_SCORED),
+        PagePanel("span", "span", SLICE, "Accuracy over a span", SPAN, sort="loss_ratio", rows=100),
         PagePanel("table", "losses", SLICE, "Accuracy in the scored period", "", losses, sort="loss_ratio"),
         PagePanel("regimes", "regimes", SLICE, "By regime", REGIMES + tested),
         PagePanel("lines", "paths", SERIES, "The path from here", paths, unit=unit, aside=ALL_HORIZONS),
@@ -216,9 +278,9 @@ def _tests(findings: Findings) -> list[PagePanel]:
         "winners": "The study's test, on this asset alone. One asset is less evidence than all of them.",
         "cumulative": "Each model's loss minus the benchmark's, summed from its first forecast. A steady fall is a "
         "steady gain, and a single step is one period's luck. Any shading marks the scored period.",
-        "dm": "Diebold-Mariano statistics: negative where the row's model has the lower loss. The p-value, the chance "
-        "of such a gap between equal models, allows for the number of pairs (Holm). Bold cells are under 0.05. "
-        "This is less cautious than the study's verdict.",
+        "dm": "Diebold-Mariano statistics: negative where the row's model has the lower loss. The first p-value, the "
+        "chance of such a gap between equal models, is for that pair alone. Cells under 0.05 are shaded. "
+        "Among many pairs some are by chance, so the second allows for their number (Holm).",
         "mcs": "The model confidence set drops the worst model until the rest cannot be told apart. A model with a "
         f"p-value under {findings.scoring.mcs_size:g} is out. This is less cautious than the study's verdict. "
         f"Method: {confidence_set_form(findings)}.",
@@ -265,8 +327,8 @@ def _risk(findings: Findings) -> list[PagePanel]:
     if "risk" not in findings.tables:
         return [verdict, ledger]
     limits = (
-        f"Returns in the scored period, and the {level} VaR set one {period} earlier. Circles mark losses beyond it, "
-        "which should be rare and not bunched."
+        f"Returns in the scored period, and the {level} VaR set one {period} earlier. Dots and rings mark "
+        "losses beyond it, which should be rare and not bunched. A portfolio has all its dates."
     )
     backtests = "A cross marks a failed test: a p-value under 0.05. With few losses beyond VaR, these tests are weak."
     backtests += _overlap_meaning(findings)
@@ -280,12 +342,22 @@ def _risk(findings: Findings) -> list[PagePanel]:
     return [
         verdict,
         PagePanel("lines", "var", SERIES, f"Returns and the one-{period} VaR", limits, unit="Log return (%)"),
-        replace(table, empty=NO_BACKTEST),
+        replace(table, empty=NO_BACKTEST, searchable=True),
+        _portfolio_backtests(findings),
         replace(table, source="risk_full", title="Backtests over all forecasts", caption=LONGER, rows=6),
         PagePanel("table", "targeting", SERIES, "Volatility targeting", targeting, (*traded, "performance_fee")),
         PagePanel("lines", "wealth", SERIES, "Capital under volatility targeting", wealth, unit="Value of 1 invested"),
         ledger,
     ]
+
+
+def _portfolio_backtests(findings: Findings) -> PagePanel:
+    caption = (
+        "A cross marks a failed test: a p-value under 0.05. The benchmark here is riskmetrics, an exponentially "
+        "weighted covariance of returns with normal tails."
+    ) + _overlap_meaning(findings)
+    columns = ("model", "correlation", *(name for name in BACKTEST[1:] if name not in ("independence_p", "fz_loss")))
+    return PagePanel("table", "portfolio_risk", BOOK[:2], "Backtests", caption, columns, rows=18, aside=ALL_HORIZONS)
 
 
 def _portfolios(findings: Findings) -> list[PagePanel]:
@@ -294,29 +366,30 @@ def _portfolios(findings: Findings) -> list[PagePanel]:
         "recent returns, and constant does not."
     )
     parts = (
-        f"Each position's part of the forecast above, at the {level_name(findings.scoring.risk.levels[0])} level. A "
-        "portfolio's parts add up to its total, and a negative one is a hedge. VaR and ES split as volatility does."
+        f"Each position's part of the forecast, at the {level_name(findings.scoring.risk.levels[0])} level. The "
+        "parts add up to the total, and a negative one is a hedge. VaR and ES split as volatility does."
     )
-    backtests = (
-        "A cross marks a failed test: a p-value under 0.05. The benchmark here is riskmetrics, an exponentially "
-        "weighted covariance of returns with normal tails."
-    ) + _overlap_meaning(findings)
+    stress = "What today's holdings would lose in a replay of past dates, or under shocks to some assets."
     variance = "The QLIKE loss of each forecast of the portfolio's variance."
     safest = "The mix of the same assets that each forecast takes to be safest. A better forecast gives a calmer mix."
-    method, money = ("portfolio", "model", "correlation"), ("var_money", "es_money")
-    forecast = (*method, "volatility", "low", "high", "level", "var", "es", "capital", *money, "origin")
-    positions = ("asset", "portfolio", "weight", "position", "volatility", "var", "es", *money)
-    tested = (*method, *BACKTEST[1:-5], "traffic_light", "fz_p")
+    method, money = ("model", "correlation"), ("var_money", "es_money")
+    forecast = ("level", "var", "es", *money, "volatility", "low", "high", "capital", "currency", *method, "origin")
+    positions = ("asset", "weight", "position", "volatility", "var", "es", *money, "marginal_var")
+    played = ("scenario", "asset", "position", "return", "loss", "loss_money")
     losses = (*method, "horizon", "n", "qlike", "ratio", "dm", "dm_p")
     calmness = (*method, "n", "realized_volatility", "ratio", "turnover", "dm", "dm_p")
-    risk = PagePanel("table", "portfolio_risk", ESTIMATOR, "Backtests", backtests, tested, rows=18, aside=ALL_HORIZONS)
+    (tiles, chart, *_), risk = _now(findings), _portfolio_backtests(findings)
     return [
-        PagePanel("table", "portfolio_outlook", RANKING, "The forecast now", now, forecast),
-        PagePanel("table", "contributions", RANKING, "Where the risk comes from", parts, positions),
+        tiles,
+        replace(chart, glance=False),
+        PagePanel("table", "portfolio_outlook", BOOK, "The forecast now", now, forecast),
+        PagePanel("table", "contributions", BOOK, "Where the risk comes from", parts, positions, bars="volatility"),
+        PagePanel("table", "stress", BOOK[:1], "Stresses", stress, sort="-loss", bars="loss"),
+        PagePanel("table", "stress_parts", BOOK[:1], "Each position under stress", "", played, sort="-loss", rows=10),
         risk,
         replace(risk, source="portfolio_risk_full", title="Backtests over all forecasts", caption=LONGER, rows=6),
-        PagePanel("table", "portfolio_variance", ESTIMATOR, "Accuracy", variance, losses, rows=12, aside=ALL_HORIZONS),
-        PagePanel("table", "portfolio_minimum_variance", ESTIMATOR, "The safest mix", safest, calmness, rows=12),
+        PagePanel("table", "portfolio_variance", BOOK[:2], "Accuracy", variance, losses, rows=12, aside=ALL_HORIZONS),
+        PagePanel("table", "portfolio_minimum_variance", BOOK[:2], "The safest mix", safest, calmness, rows=12),
     ]
 
 
@@ -351,7 +424,5 @@ def _data() -> list[PagePanel]:
         PagePanel("table", "replication_dm", SLICE, "Published tests", pairs),
         PagePanel("table", "assets", STUDY, "The assets", columns=assets, rows=10),
         PagePanel("table", "files", ASSET, "The files that were read"),
-        PagePanel(
-            "text", "settings", STUDY, "Versions and settings", "To repeat the study, save its file beside the prices."
-        ),
+        PagePanel("text", "settings", STUDY, "Running the study again"),
     ]

@@ -19,8 +19,9 @@ function drawPairs(box, panel, selection, rows) {
         if (!test || test.statistic === null) continue;
         const statistic = test.model_a === model ? test.statistic : -test.statistic;
         cell.append(statistic.toFixed(2));
-        add(cell, "small", `p ${pValue(test.p_holm)}`);
-        if (test.p_holm < SIZE) cell.classList.add(statistic < 0 ? "good" : "bad");
+        add(cell, "small", `p ${pValue(test.p_value)}`);
+        add(cell, "small", `Holm ${pValue(test.p_holm)}`);
+        if (test.p_value < SIZE) cell.classList.add(statistic < 0 ? "good" : "bad");
       }
     }
   }

@@ -3,7 +3,7 @@
 function drawIntervals(box, panel, selection, rows) {
   const area = add(box, "div", "", "plot");
   area.setAttribute("role", "img");
-  area.setAttribute("aria-label", `${panel.title}. The table below has the same numbers.`);
+  area.setAttribute("aria-label", `${panel.title}. The ranking’s table has the same numbers.`);
 
   function trace(row, place, look) {
     const color = colourOf(row.model, look);
@@ -22,7 +22,7 @@ function drawIntervals(box, panel, selection, rows) {
   }
 
   function figure(look) {
-    const layout = baseLayout(box, look, 80 + 24 * rows.length);
+    const layout = baseLayout(box, look, panel.glance ? Math.max(GLANCE_HEIGHT, 70 + 16 * rows.length) : 80 + 24 * rows.length);
     // One very poor model would squeeze all the others into a point.
     const near = rows.filter((row) => row.loss_ratio <= 2);
     const ends = near.flatMap((row) => [row.low ?? row.loss_ratio, row.high ?? row.loss_ratio]);
@@ -42,7 +42,7 @@ function drawIntervals(box, panel, selection, rows) {
     return { data: rows.map((row, place) => trace(row, place, look)), layout };
   }
 
-  addPictureDownload(add(box, "div", "", "tools"), panel, selection, figure);
+  if (!panel.glance) addPictureDownload(add(box, "div", "", "tools"), panel, selection, figure);
   plot(area, figure);
   return () => plot(area, figure);
 }

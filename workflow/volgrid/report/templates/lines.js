@@ -4,35 +4,58 @@ const FEWEST_POINTS = 5;
 
 const milliseconds = (time) => Date.parse(time.length > 10 ? `${time.replace(" ", "T")}Z` : time);
 const lineName = (line) => (line.is_model ? label("model", line.name) : line.name);
-const visibleLines = (chart) => chart.lines.filter((line) => !line.is_model || shownModels().includes(line.name));
+
+/** A glance has the quoted model alone. */
+function visibleLines(panel, chart) {
+  const shown = panel.glance ? firstShown().slice(0, 1) : shownModels();
+  return chart.lines.filter((line) => !line.is_model || chart.band.length || shown.includes(line.name));
+}
 
 function lineTraces(chart, line, look) {
   const color = colourOf(line.is_model ? line.name : null, look);
   const name = plotlyText(lineName(line));
-  const style = { color, width: line.is_model && line.name !== study.benchmark ? 1.5 : 1 };
-  const mode = chart.dated ? "lines" : "lines+markers";
+  const style = { color, width: chart.band.length ? 2 : line.is_model && line.name !== study.benchmark ? 1.5 : 1 };
+  const mode = chart.dated || !line.is_model ? "lines" : "lines+markers";
   const traces = [{ x: chart.x, y: line.y, name, mode, line: style, yhoverformat: `.${chart.decimals}f` }];
   if (line.marks.length) {
+    // The first model has dots, and each other a wider ring, so that none hides another.
+    const ring = Math.max(0, [...new Set([firstShown()[0], ...shownModels()])].indexOf(line.name));
     const [x, y] = [chart.x, chart.lines[0].y].map((values) => line.marks.map((i) => values[i]));
-    const marker = { color, symbol: "circle-open", size: 8 };
+    const marker = { color, symbol: ring ? "circle-open" : "circle", size: 7 + 5 * ring, line: { color: look.text, width: 1 } };
     traces.push({ x, y, mode: "markers", marker, hoverinfo: "skip", name: `${name}: exceeded` });
   }
   return traces;
 }
 
-/** `span` holds the places of the first and the last point in sight. The y axis fits those points. */
-function lineFigure(box, panel, chart, span, look) {
-  const lines = visibleLines(chart);
-  const layout = baseLayout(box, look, 320);
-  const values = lines.flatMap((line) => line.y.slice(span[0], span[1] + 1)).filter((value) => value !== null);
+function bandTraces(chart, look) {
+  const fillcolor = colourOf(chart.lines.at(-1).name, look);
+  const known = (values) => values.filter((_, i) => chart.band.every((edge) => edge[i] !== null));
+  const [x, low, high] = [chart.x, ...chart.band].map(known);
+  const edge = { x: [...x, ...x.toReversed()], y: [...low, ...high.toReversed()] };
+  return [{ ...edge, mode: "none", fill: "toself", fillcolor, opacity: 0.18, hoverinfo: "skip" }];
+}
+
+/** The places of the first and the last point in the address's span. A chart with too few there shows them all. */
+function spanOf(panel, chart) {
+  const { from, to } = readSpan();
+  const span = [chart.x.findIndex((x) => x >= from), chart.x.findLastIndex((x) => x <= to)];
+  return chart.dated && !panel.glance && span[0] >= 0 && span[1] > span[0] ? span : [0, chart.x.length - 1];
+}
+
+/** The y axis fits the points in sight. */
+function lineFigure(box, panel, chart, look) {
+  const [lines, span] = [visibleLines(panel, chart), spanOf(panel, chart)];
+  const layout = baseLayout(box, look, panel.glance ? GLANCE_HEIGHT : 320);
+  const inSight = [...lines.map((line) => line.y), ...chart.band].flatMap((y) => y.slice(span[0], span[1] + 1));
+  const values = inSight.filter((value) => value !== null);
   const [low, high] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b), values[0] ?? 0));
   const room = 0.04 * (high - low) || 1;
   Object.assign(layout.yaxis, { title: { text: panel.unit }, range: [low - room, high + room] });
   if (chart.dated) {
     const hoverformat = chart.x[0].length > 10 ? "%Y-%m-%d %H:%M" : "%Y-%m-%d";
-    Object.assign(layout.xaxis, { type: "date", range: span.map((i) => chart.x[i]), hoverformat });
+    Object.assign(layout.xaxis, { type: "date", range: span.map((i) => chart.x[i]), hoverformat, fixedrange: panel.glance });
   } else {
-    Object.assign(layout.xaxis, { title: { text: `${study.period}s ahead` }, fixedrange: true });
+    Object.assign(layout.xaxis, { title: { text: `${study.period}s ${chart.band.length ? "from now" : "ahead"}` }, fixedrange: true });
     if (chart.x.length < 8) layout.xaxis.dtick = 1;
   }
   if (chart.scored_from > 0) {
@@ -42,23 +65,37 @@ function lineFigure(box, panel, chart, span, look) {
   }
   // On a touch screen a drag must scroll the page, so the buttons zoom.
   Object.assign(layout, { hovermode: "x unified", dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom" });
-  return { data: lines.flatMap((line) => lineTraces(chart, line, look)), layout };
+  const band = chart.band.length ? bandTraces(chart, look) : [];
+  return { data: [...band, ...lines.flatMap((line) => lineTraces(chart, line, look))], layout };
 }
 
-function addKey(box, chart) {
+function addKey(box, panel, chart) {
   const key = add(box, "div", "", "key");
   const buttons = new Map();
-  for (const line of chart.lines) {
-    if (line.is_model) buttons.set(line.name, addButton(key, "", () => toggleModel(line.name)));
+  for (const line of panel.glance ? visibleLines(panel, chart) : chart.lines) {
+    if (line.is_model && !panel.glance) buttons.set(line.name, addButton(key, "", () => toggleModel(line.name)));
     addModel(buttons.get(line.name) ?? add(key, "span"), line.name);
   }
   return () => buttons.forEach((button, model) => (button.ariaPressed = shownModels().includes(model)));
 }
 
-function readoutText(chart, place) {
-  const when = chart.dated ? chart.x[place] : `${study.period}s ahead ${chart.x[place]}`;
-  const value = (line) => (line.y[place] === null ? "none" : line.y[place].toFixed(chart.decimals));
-  return `${when}: ${visibleLines(chart).map((line) => `${lineName(line)} ${value(line)}`).join(", ")}`;
+function readoutText(panel, chart, place) {
+  const spell = (y) => y[place].toFixed(chart.decimals);
+  const lines = visibleLines(panel, chart).filter((line) => line.y[place] !== null);
+  const band = chart.band.length && chart.band.every((edge) => edge[place] !== null) ? ` (${chart.band.map(spell).join(" to ")})` : "";
+  const when = chart.dated ? chart.x[place] : `${study.period} ${chart.x[place]}`;
+  return `${when}: ${lines.map((line) => `${lineName(line)} ${spell(line.y)}`).join(", ") || "none"}${band}`;
+}
+
+/** Returns a function that shows the dates in sight in them. */
+function addDateFields(tools) {
+  const fields = ["from", "to"].map((end) => {
+    const field = Object.assign(add(add(tools, "label", end === "from" ? "From " : "to "), "input"), { type: "date" });
+    // A year is 0002 while 2020 is being typed.
+    field.onchange = () => field.value.startsWith("0") || rememberAndRedraw({ [end]: field.value || null });
+    return field;
+  });
+  return (dates) => fields.forEach((field, i) => field === document.activeElement || (field.value = dates[i].slice(0, 10)));
 }
 
 function addChartDownloads(tools, panel, selection, chart, figure) {
@@ -73,8 +110,10 @@ function drawLines(box, panel, selection, chart) {
   const last = chart.x.length - 1;
   let span = [0, last];
   let cursor = last;
-  const figure = (look) => lineFigure(box, panel, chart, span, look);
-  const markKey = addKey(box, chart);
+  let isTouched = false;
+  let showDates = null;
+  const figure = (look) => lineFigure(box, panel, chart, look);
+  const markKey = addKey(box, panel, chart);
   const area = Object.assign(add(box, "div", "", "plot"), { tabIndex: 0 });
   area.setAttribute("role", "group");
   area.setAttribute("aria-label", `${panel.title}. The arrow keys read the values, and plus and minus zoom.`);
@@ -84,19 +123,19 @@ function drawLines(box, panel, selection, chart) {
 
   function read(place) {
     cursor = Math.max(0, Math.min(last, place));
-    readout.textContent = readoutText(chart, cursor);
+    readout.textContent = readoutText(panel, chart, cursor);
   }
   function redraw() {
+    span = spanOf(panel, chart);
     markKey();
-    read(cursor);
+    showDates?.(span.map((i) => chart.x[i]));
+    read(Math.max(span[0], Math.min(span[1], cursor)));
     return plot(area, figure);
   }
   function show(first, width) {
     const steps = Math.min(last, Math.max(FEWEST_POINTS, Math.round(width)));
     const start = Math.max(0, Math.min(last - steps, Math.round(first)));
-    span = [start, start + steps];
-    cursor = Math.max(span[0], Math.min(span[1], cursor));
-    redraw();
+    rememberAndRedraw({ from: start > 0 ? chart.x[start] : null, to: start + steps < last ? chart.x[start + steps] : null });
   }
   const width = () => span[1] - span[0];
   const zoom = (factor) => show(cursor - (cursor - span[0]) * factor, width() * factor);
@@ -109,7 +148,8 @@ function drawLines(box, panel, selection, chart) {
   }
   const keys = { ArrowLeft: () => step(-1), ArrowRight: () => step(1), Home: () => step(-last), End: () => step(last) };
 
-  if (chart.dated) {
+  if (chart.dated && !panel.glance) {
+    showDates = addDateFields(tools);
     Object.assign(keys, { "+": () => zoom(0.5), "-": () => zoom(2) });
     addButton(tools, "Zoom in", () => zoom(0.5));
     addButton(tools, "Zoom out", () => zoom(2));
@@ -123,12 +163,14 @@ function drawLines(box, panel, selection, chart) {
     event.preventDefault();
     keys[event.key]();
   };
-  addChartDownloads(tools, panel, selection, chart, figure);
+  if (!panel.glance) addChartDownloads(tools, panel, selection, chart, figure);
   if (chart.dated && chart.x[0].length > 10) add(box, "p", "A long straight stretch spans hours without trading.", "note");
-  if (chart.note) add(box, "p", chart.note, "note");
+  if (chart.note && !panel.glance) add(box, "p", chart.note, "note");
   redraw();
-  area.on("plotly_hover", ({ points }) => read(points[0].pointNumber));
-  area.on("plotly_doubleclick", () => show(0, last));
+  area.addEventListener("pointerdown", (event) => (isTouched = event.pointerType !== "mouse"), true);
+  for (const event of ["plotly_hover", "plotly_click"]) area.on(event, ({ points }) => read(points[0].pointNumber));
+  // Plotly counts one touch as two clicks.
+  area.on("plotly_doubleclick", () => isTouched || panel.glance || !chart.dated || show(0, last));
   area.on("plotly_relayout", (change) => {
     if (!("xaxis.range[0]" in change)) return;
     const first = Math.max(0, placeOf(change["xaxis.range[0]"]));

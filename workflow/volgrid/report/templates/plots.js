@@ -1,6 +1,7 @@
 // What all charts share.
 
 const PRINT_WIDTH = 680;
+const GLANCE_HEIGHT = 250;
 const PLOT_CONFIG = { displayModeBar: false, showTips: false, doubleClick: false, showAxisRangeEntryBoxes: false };
 
 /** Plotly reads tags in names, and %{...} in what it shows on hovering. */

@@ -31,7 +31,7 @@ async function rowsOf(panel, selection) {
   const values = (await payload(by_asset ? `tables-${assetPlace(selection.asset)}` : "tables"))[panel.source];
   if (values === null) return null;
   const rows = (values?.[0] ?? []).map((_, i) => Object.fromEntries(columns.map((c, j) => [c.name, values[j][i]])));
-  const matches = (row, axis) => row[axis] === null || String(row[axis]) === selection[axis];
+  const matches = (row, axis) => (row[axis] ?? null) === null || String(row[axis]) === selection[axis];
   return rows.filter((row) => panel.follows.every((axis) => matches(row, axis)) && (!panel.only || row[panel.only]));
 }
 
@@ -41,17 +41,27 @@ function fromSteps(steps, decimals) {
   return steps.map((step) => (step === null ? null : (total += step) / 10 ** decimals));
 }
 
-/** A panel's chart under the selection. Times are text, so that no time zone can move them. */
-async function chartOf(panel, selection) {
-  const key = [panel.source, ...panel.follows.filter((axis) => axis !== "asset").map((axis) => selection[axis])];
-  const packed = (await payload(`charts-${assetPlace(selection.asset)}`))[key.join("|")];
-  if (!packed) return null;
-  const positions = fromSteps(packed.x, 0);
+/** From steps of seconds. Times are text, so that no time zone can move them. */
+function timesOf(steps) {
+  const positions = fromSteps(steps, 0);
   const width = positions.every((seconds) => seconds % 86400 === 0) ? 10 : 16;
-  const asText = (seconds) => new Date(1000 * seconds).toISOString().slice(0, width).replace("T", " ");
+  return positions.map((seconds) => new Date(1000 * seconds).toISOString().slice(0, width).replace("T", " "));
+}
+
+async function packedChart(panel, selection) {
+  if (panel.source === "lead") return (await spansOf(selection)).lead;
+  const key = [panel.source, ...panel.follows.slice(1).map((axis) => selection[axis])].join("|");
+  return (await payload(`${panel.source === "outlook" ? "outlook" : "charts"}-${assetPlace(selection.asset)}`))[key];
+}
+
+/** A panel's chart under the selection. */
+async function chartOf(panel, selection) {
+  const packed = await packedChart(panel, selection);
+  if (!packed) return null;
   return {
     ...packed,
-    x: packed.dated ? positions.map(asText) : positions,
+    x: packed.dated ? timesOf(packed.x) : fromSteps(packed.x, 0),
     lines: packed.lines.map((line) => ({ ...line, y: fromSteps(line.y, packed.decimals) })),
+    band: packed.band.map((edge) => fromSteps(edge, packed.decimals)),
   };
 }

@@ -4,8 +4,6 @@ const NOTES = ["note", "test_note", "warnings"];
 const SEARCH_FROM = 30;
 const MORE_ROWS = 500;
 const SIZE = 0.05;
-// A reader's sorting and search outlast a change of view.
-const tableStates = new WeakMap();
 
 function addFrame(box, panel) {
   const frame = Object.assign(add(box, "div", "", "scroll"), { tabIndex: 0 });
@@ -46,8 +44,10 @@ function fillCell(cell, column, value) {
   if (value === null) return;
   if (column.format === "model" && entry("model", value)) return addModel(cell, value);
   if (column.format === "asset" && entry("asset", value)) {
-    add(cell, "a", text).href = addressOf({ view: "forecasts", asset: value });
-    return entry("asset", value).is_portfolio && add(cell, "small", "portfolio");
+    const [link, { is_portfolio }] = [add(cell, "a", text), entry("asset", value)];
+    Object.assign(link.dataset, { view: is_portfolio ? "portfolios" : "forecasts", asset: value });
+    pointLink(link);
+    return is_portfolio && add(cell, "small", "portfolio");
   }
   const fails = column.format === "backtest" && value < SIZE;
   cell.textContent = fails ? `✗ ${text}` : text;
@@ -65,6 +65,24 @@ function ordered(rows, column, descending) {
   );
 }
 
+/** The rows with a cell that is just this text or, if there are none, with one that contains it. */
+function matching(rows, columns, text) {
+  const wanted = text.trim().toLowerCase();
+  const spellings = (column, value) => [column.spell(value), isNumeric(column) ? "" : String(value ?? "")];
+  const cells = wanted && rows.map((row) => columns.flatMap((c) => spellings(c, row[c.name])).map((own) => own.toLowerCase()));
+  const where = (test) => rows.filter((_, i) => cells[i].some(test));
+  const exact = wanted ? where((cell) => cell === wanted) : rows;
+  return exact.length ? exact : where((cell) => cell.includes(wanted));
+}
+
+/** A bar from zero, on the scale of all the `values`. */
+function addBar(line, value, values) {
+  const [low, high] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b), 0));
+  const bar = add(add(line, "td", "", "bars"), "div", "", value < 0 ? "negative" : "");
+  const share = (length) => `${(100 * length) / (high - low || 1)}%`;
+  Object.assign(bar.style, { marginLeft: share(Math.min(value, 0) - low), width: share(Math.abs(value)) });
+}
+
 function visibleColumns(panel, rows) {
   const known = study.tables[panel.source].columns;
   const listed = panel.columns.length ? panel.columns.flatMap((name) => known.filter((c) => c.name === name)) : known;
@@ -77,45 +95,50 @@ function visibleColumns(panel, rows) {
 
 function drawTable(box, panel, selection, rows) {
   const columns = visibleColumns(panel, rows);
-  if (!tableStates.has(box)) tableStates.set(box, { search: "", sort: panel.sort, descending: false });
-  const state = tableStates.get(box);
-  const searchable = rows.length >= SEARCH_FROM || panel.searchable;
-  let limit = panel.rows;
+  const searchable = !panel.glance && (rows.length >= SEARCH_FROM || panel.searchable);
+  const defaults = { search: "", sort: panel.sort, rows: panel.rows };
+  const state = (name) => inAddress().get(`${panel.key}.${name}`) ?? defaults[name];
+  const change = (name, value) => {
+    remember({ [`${panel.key}.${name}`]: value === defaults[name] ? null : value });
+    update();
+  };
   let found = rows;
 
   if (searchable) {
     const field = add(add(box, "label", "Search ", "search"), "input");
-    Object.assign(field, { type: "search", placeholder: "any name or word", value: state.search });
-    field.oninput = () => update({ search: field.value });
+    Object.assign(field, { type: "search", placeholder: "a name or number", value: state("search") });
+    field.oninput = () => change("search", field.value);
   }
   const { head, body } = addFrame(box, panel);
   const headers = columns.map((column) => {
     const header = addHeader(head, "col", "", isNumeric(column) ? "number" : "");
-    const sort = () => update({ sort: column.name, descending: state.sort === column.name && !state.descending });
+    const sort = () => change("sort", state("sort") === column.name ? `-${column.name}` : column.name);
     addButton(header, column.heading, sort);
     return header;
   });
+  if (panel.bars) add(head, "td");
   const notes = add(box, "div");
   const tools = add(box, "div", "", "tools");
   const count = add(tools, "span", "", "count");
   count.setAttribute("role", "status");
   const more = addButton(tools, "Show more", () => {
-    limit += MORE_ROWS;
-    update({});
+    change("rows", +state("rows") + MORE_ROWS);
     if (more.hidden) body.closest(".scroll").focus({ preventScroll: true });
   });
-  addRowsDownload(tools, panel, selection, () => found);
-  addMeanings(box, columns);
+  if (!panel.glance) {
+    addRowsDownload(tools, panel, selection, () => found);
+    addMeanings(box, columns);
+  }
 
-  function update(changes) {
-    Object.assign(state, changes);
-    const wanted = searchable ? state.search.trim().toLowerCase() : "";
-    const words = (row) => columns.map((c) => (isNumeric(c) ? "" : `${c.spell(row[c.name])} ${row[c.name] ?? ""}`));
-    found = wanted ? rows.filter((row) => words(row).join("\n").toLowerCase().includes(wanted)) : rows;
-    found = ordered(found, columns.find((column) => column.name === state.sort), state.descending);
-    const shown = found.slice(0, printing ? Math.max(limit, MORE_ROWS) : limit);
+  function update() {
+    const [sort, descending] = [state("sort").replace(/^-/, ""), state("sort").startsWith("-")];
+    const limit = +state("rows") || panel.rows;
+    found = matching(rows, columns, searchable ? state("search") : "");
+    found = ordered(found, columns.find((column) => column.name === sort), descending);
+    const shown = found.slice(0, printing && !panel.glance ? Math.max(limit, MORE_ROWS) : limit);
+    const barValues = panel.bars && shown.map((row) => row[panel.bars]);
     columns.forEach((column, i) => {
-      headers[i].ariaSort = column.name !== state.sort ? null : state.descending ? "descending" : "ascending";
+      headers[i].ariaSort = column.name !== sort ? null : descending ? "descending" : "ascending";
     });
     body.replaceChildren();
     for (const row of shown) {
@@ -124,14 +147,15 @@ function drawTable(box, panel, selection, rows) {
         const cell = i ? add(line, "td", "", isNumeric(column) ? "number" : "") : addHeader(line, "row");
         cell.dataset.column = column.name;
         fillCell(cell, column, row[column.name]);
+        if (!i && panel.source === "overview" && row.warnings) add(cell, "span", " ⚠", "flag").title = row.warnings;
       });
+      if (panel.bars) addBar(line, row[panel.bars], barValues);
     }
     notes.replaceChildren();
-    const apart = shown.map((row) => (panel.columns.includes("warnings") ? { ...row, warnings: null } : row));
-    addNotes(notes, apart, (row) => columns[0]?.spell(row[columns[0].name]));
+    if (!panel.glance && panel.source !== "overview") addNotes(notes, shown, (row) => columns[0]?.spell(row[columns[0].name]));
     count.textContent = shown.length < rows.length ? `${shown.length} of ${rows.length} rows` : "";
     more.hidden = shown.length === found.length;
   }
-  update({});
-  return () => update({});
+  update();
+  return update;
 }

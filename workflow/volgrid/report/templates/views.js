@@ -1,6 +1,9 @@
 // Shows the view that the address names, and fills its panels.
 
-const DRAW = { table: drawTable, pairs: drawPairs, regimes: drawRegimes, intervals: drawIntervals, lines: drawLines };
+const DRAW = {
+  ...{ tiles: drawTiles, table: drawTable, span: drawSpan, pairs: drawPairs, regimes: drawRegimes },
+  ...{ intervals: drawIntervals, lines: drawLines },
+};
 let redraws = [];
 let currentView = null;
 let latestRender = 0;
@@ -8,8 +11,8 @@ let latestRender = 0;
 function scopeOf(panel, selection) {
   if (!panel.follows.length) return "Whole study: does not follow the selection";
   const part = (axis) => (panel.follows.includes(axis) ? label(axis, selection[axis]) : null);
-  const everything = study.tables[panel.source]?.columns.some((c) => c.name === "portfolio") ? "portfolios" : "assets";
-  return [part("asset") ?? `All ${everything}`, part("estimator"), part("horizon")].filter(Boolean).join(" · ") + panel.aside;
+  const subject = panel.follows.includes("portfolio") ? label("asset", selection.asset) : part("asset");
+  return [subject ?? "All assets", part("estimator"), part("horizon")].filter(Boolean).join(" · ") + panel.aside;
 }
 
 function whyEmpty(panel, selection, content) {
@@ -23,7 +26,8 @@ function whyEmpty(panel, selection, content) {
 }
 
 async function contentOf(panel, selection) {
-  if (panel.kind === "text") return [];
+  if (panel.kind === "text" || (panel.follows.includes("portfolio") && !selection.portfolio)) return [];
+  if (panel.kind === "span") return spanContent(panel, selection);
   if (["lines", "intervals"].includes(panel.kind)) await loadPlotly();
   return panel.kind === "lines" ? chartOf(panel, selection) : rowsOf(panel, selection);
 }
@@ -36,7 +40,8 @@ function fillPanel(element, panel, selection, content) {
   box.replaceChildren();
   const isEmpty = !content || content.length === 0;
   const reason = isEmpty ? whyEmpty(panel, selection, content) : "";
-  element.hidden = isEmpty && !panel.empty && (content !== null || panel.kind === "lines");
+  const isExpected = panel.empty && !(selection.portfolio && panel.follows.includes("asset"));
+  element.hidden = isEmpty && !isExpected && (content !== null || panel.kind === "lines");
   if (isEmpty) add(box, "p", reason, "note");
   else redraws.push(DRAW[panel.kind](box, panel, selection, content));
 }
@@ -46,10 +51,15 @@ function showSelection(selection) {
   for (const axis of ["estimator", "horizon"]) {
     for (const element of all(`[data-${axis}]`)) element.hidden = element.dataset[axis] !== selection[axis];
   }
-  for (const link of all("a[data-view]")) link.href = addressOf({ view: link.dataset.view });
+  for (const option of all("#asset option")) {
+    option.disabled = selection.view === "portfolios" && !entry("asset", option.value).is_portfolio;
+  }
+  all("a[data-view]").forEach(pointLink);
   for (const link of all("nav a")) link.ariaCurrent = link.dataset.view === selection.view ? "page" : null;
   for (const section of all(".view")) section.hidden = section.id !== `view-${selection.view}`;
-  for (const note of all(".asset-note")) note.textContent = entry("asset", selection.asset).note;
+  const isForAssets = selection.portfolio && ["forecasts", "tests"].includes(selection.view);
+  const notes = [isForAssets && "This is a portfolio. Its charts and tests are under Portfolios.", entry("asset", selection.asset).note];
+  for (const note of all(".asset-note")) note.textContent = notes.filter(Boolean).join(" ");
   const unknown = unknownInAddress().join(" or ");
   document.getElementById("problem").textContent = unknown && `This study has no ${unknown}, so another is shown.`;
   document.title = `${study.name}: ${label("view", selection.view)}`;
@@ -60,7 +70,7 @@ async function render() {
   const turn = ++latestRender;
   const section = document.getElementById(`view-${selection.view}`);
   const elements = all("[data-panel]", section);
-  const panels = elements.map((element) => study.panels[element.dataset.panel]);
+  const panels = elements.map(({ dataset }) => ({ ...study.panels[dataset.panel], key: dataset.panel }));
   document.body.ariaBusy = true;
   const contents = await Promise.all(panels.map((panel) => contentOf(panel, selection)));
   if (turn !== latestRender) return;
@@ -72,11 +82,11 @@ async function render() {
   redraws = [];
   elements.forEach((element, i) => fillPanel(element, panels[i], selection, contents[i]));
   section.style.minHeight = "";
-  if (currentView && currentView !== selection.view) {
-    window.scrollTo(0, 0);
-    if (cameFromView) section.focus({ preventScroll: true });
-  }
-  document.querySelector("nav [aria-current]").scrollIntoView({ block: "nearest", inline: "nearest" });
+  goToPlace(section);
+  keepHeadingsInSight();
+  if (currentView !== selection.view && cameFromView) section.focus({ preventScroll: true });
+  const [nav, current] = ["nav", "nav [aria-current]"].map((selector) => document.querySelector(selector));
+  nav.scrollLeft = current.offsetLeft - (nav.clientWidth - current.offsetWidth) / 2;
   currentView = selection.view;
   document.body.ariaBusy = false;
 }
@@ -88,6 +98,7 @@ function redrawAll() {
 function setPrinting(on) {
   printing = on;
   redrawAll();
+  keepHeadingsInSight();
   for (const details of all(on ? "details:not([open])" : "details.opened-for-print")) {
     details.open = on;
     details.classList.toggle("opened-for-print", on);
@@ -110,7 +121,10 @@ function renderOrSay() {
 
 function start() {
   let width = innerWidth;
-  document.getElementById("selection").onchange = ({ target }) => (location.hash = addressOf({ [target.id]: target.value }));
+  document.getElementById("selection").onchange = ({ target }) => {
+    remember({ at: currentPlace() });
+    location.hash = addressOf({ [target.id]: target.value });
+  };
   document.getElementById("save-settings").onclick = () =>
     saveText("study.yaml", document.getElementById("settings").textContent);
   for (const button of all("figure button")) {
@@ -118,10 +132,8 @@ function start() {
   }
   window.addEventListener("hashchange", renderOrSay);
   window.addEventListener("pageshow", renderOrSay);
-  window.addEventListener("modelschange", () => {
-    showSelection(readSelection());
-    redrawAll();
-  });
+  window.addEventListener("redraw", redrawAll);
+  followScrolling();
   window.addEventListener("resize", () => {
     if (width !== innerWidth && !printing) redrawAll();
     width = innerWidth;

@@ -1,0 +1,47 @@
+"""The assets that failed, are stale or have doubtful prices, and what to do about each."""
+
+import pandas as pd
+
+from volgrid.data.rules import REPAIRS, SHOWN
+from volgrid.report.findings import Findings
+
+FAILED, STALE, DOUBTFUL, WARNING = "failed", "stale", "doubtful prices", "warning"
+# The gravest first, each with the advice for a notice that has none.
+ADVICE = {
+    FAILED: "Mend the cause and run the study again, or leave the asset out.",
+    STALE: "Update its prices, or leave the asset out.",
+    DOUBTFUL: "Check these dates against another source. Correct any that are wrong, or name them in drop_rows.",
+    WARNING: "",
+}
+# A forecast is old if its data end more than this many days, and periods, before the newest.
+OLD_DAYS, OLD_PERIODS = 7, 3
+
+
+def old_assets(findings: Findings) -> set[str]:
+    outlook = findings.tables["outlook"]
+    days = (outlook["origin"].max() - outlook["origin"]) / pd.Timedelta(days=1)
+    return set(outlook["asset"][(days > OLD_DAYS) & (days > OLD_PERIODS * 365 / outlook["periods_per_year"])])
+
+
+def doubts_table(findings: Findings) -> pd.DataFrame:
+    """The study's notices, without the harmless findings of the data check and the warnings of models not quoted."""
+    tables, old = findings.tables, old_assets(findings)
+    warned = {
+        (row["asset"], row["notice"].text): row["recommended"]
+        for row in tables["warnings"].sort_values("recommended").to_dict("records")
+    }
+    checked = set(zip(tables["audit"]["asset"], tables["audit"]["check"], strict=True))
+    failed, rows = set(tables["failures"]["asset"]), []
+    for asset, kind, dates, text, advice in tables["notices"].itertuples(index=False):
+        if (asset, text) in warned:
+            state = STALE if kind == "stale" or (kind == "stopped" and asset in old) else WARNING * warned[asset, text]
+        elif (asset, kind) in checked and not advice:
+            state = DOUBTFUL * (kind in REPAIRS)
+        else:
+            state = FAILED if asset in failed else WARNING
+        if state:
+            rows.append(
+                (asset, state, text, "; ".join(dates.split("; ")[-SHOWN:]) or None, advice or ADVICE[state] or None)
+            )
+    rows.sort(key=lambda row: list(ADVICE).index(row[1]))
+    return pd.DataFrame(rows, columns=["asset", "state", "text", "dates", "advice"])

@@ -1,0 +1,25 @@
+// The selected asset's figures, in large type.
+
+function drawTiles(box, panel, selection, [row]) {
+  const spell = (format, name) => formatter({ format }, [row[name]])(row[name]);
+  const has = (name) => (row[name] ?? null) !== null;
+  const tiles = add(box, "div", "", "tiles");
+  function addTile(name, title, text, aside) {
+    const tile = add(tiles, "div", "", "card");
+    add(tile, "h3", title);
+    add(tile, "p", text, "use").dataset.column = name;
+    add(tile, "p", aside, "note");
+  }
+
+  if (has("volatility")) {
+    const unusual = has("percentile") ? `higher than in ${percent(0)(row.percentile)} of past months` : "";
+    addTile("volatility", "Volatility, a year", spell("percent", "volatility"), unusual);
+  }
+  for (const [name, title] of Object.entries({ var: "Value at risk", es: "Expected shortfall" })) {
+    const [heading, money] = [`${title}, ${spell("level", "level")}`, `${name}_money`];
+    if (has(money)) addTile(name, heading, `${spell("money", money)} ${row.currency ?? ""}`.trim(), `of ${spell("money", "capital")}`);
+    else if (has(name)) addTile(name, heading, spell("fine_percent", name), "a fall, as a log return");
+  }
+  if (has("model")) addTile("model", "Model", label("model", row.model), [row.standing, `Data to ${row.origin}`].filter(Boolean).join(". "));
+  if (has("model") && row.warnings) add(box, "p", row.warnings, "warning");
+}
