@@ -20,6 +20,7 @@ Drawn = Mapping[tuple[str, int], list[str]]
 
 OUTCOME, RETURN, PAST = "what happened", "the return", "the month up to then"
 RECENT_POINTS = 250
+NO_PAST = dict.fromkeys(("model", "step", "volatility"), np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -68,23 +69,21 @@ def asset_charts(
 
 def outlook_charts(findings: Findings, asset: str, outlook: pd.DataFrame) -> Iterator[tuple[str, Chart]]:
     """Recent volatility, and then the forecast of the model that is quoted at a horizon. `outlook` is the asset's."""
-    past = dict(_by_estimator(findings.per_target(asset, "recent")))
-    for estimator, rows in _by_estimator(
-        outlook.dropna(subset="volatility").drop_duplicates(["estimator", "model", "horizon"])
-    ):
-        for horizon, model in zip(
-            rows["horizon"][rows["recommended"]], rows["model"][rows["recommended"]], strict=True
-        ):
-            recent = past.get(estimator, {"model": np.empty(0), "step": np.empty(0), "volatility": np.empty(0)})
-            before, after = recent["model"] == model, rows["model"] == model
-            x = np.concatenate([recent["step"][before], rows["horizon"][after]])
-            blank = np.full(before.sum(), np.nan)
-            path, *band = (100 * np.concatenate([blank, rows[name][after]]) for name in ("volatility", "low", "high"))
-            seen = 100 * np.concatenate([recent["volatility"][before], np.full(after.sum(), np.nan)])
-            yield (
-                f"outlook|{estimator}|{horizon}",
-                Chart(x, {model: path}, _decimals(path, 3), {PAST: seen}, band=tuple(band)),
-            )
+    recent = dict(_by_estimator(findings.per_target(asset, "recent")))
+    made = outlook.dropna(subset="volatility").drop_duplicates(["estimator", "model", "horizon"])
+    for estimator, rows in _by_estimator(made):
+        for place in np.flatnonzero(rows["recommended"]):
+            chart = _outlook_chart(recent.get(estimator, NO_PAST), rows, rows["model"][place])
+            yield f"outlook|{estimator}|{rows['horizon'][place]}", chart
+
+
+def _outlook_chart(recent: dict[str, np.ndarray], rows: dict[str, np.ndarray], model: str) -> Chart:
+    before, after = recent["model"] == model, rows["model"] == model
+    x = np.concatenate([recent["step"][before], rows["horizon"][after]])
+    blank = np.full(before.sum(), np.nan)
+    path, *band = (100 * np.concatenate([blank, rows[name][after]]) for name in ("volatility", "low", "high"))
+    seen = 100 * np.concatenate([recent["volatility"][before], np.full(after.sum(), np.nan)])
+    return Chart(x, {model: path}, _decimals(path, 3), {PAST: seen}, band=tuple(band))
 
 
 def _by_estimator(table: pd.DataFrame | None) -> Iterator[tuple[str, dict[str, np.ndarray]]]:

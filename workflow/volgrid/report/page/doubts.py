@@ -26,22 +26,22 @@ def old_assets(findings: Findings) -> set[str]:
 def doubts_table(findings: Findings) -> pd.DataFrame:
     """The study's notices, without the harmless findings of the data check and the warnings of models not quoted."""
     tables, old = findings.tables, old_assets(findings)
-    warned = {
-        (row["asset"], row["notice"].text): row["recommended"]
-        for row in tables["warnings"].sort_values("recommended").to_dict("records")
-    }
+    warnings = tables["warnings"].assign(text=[notice.text for notice in tables["warnings"]["notice"]])
+    is_quoted = warnings.groupby(["asset", "text"])["recommended"].any().to_dict()
     checked = set(zip(tables["audit"]["asset"], tables["audit"]["check"], strict=True))
     failed, rows = set(tables["failures"]["asset"]), []
     for asset, kind, dates, text, advice in tables["notices"].itertuples(index=False):
-        if (asset, text) in warned:
-            state = STALE if kind == "stale" or (kind == "stopped" and asset in old) else WARNING * warned[asset, text]
+        state: str | None
+        if kind == "stale" or (kind == "stopped" and asset in old):
+            state = STALE
+        elif (asset, text) in is_quoted:
+            state = WARNING if is_quoted[asset, text] else None
         elif (asset, kind) in checked and not advice:
-            state = DOUBTFUL * (kind in REPAIRS)
+            state = DOUBTFUL if kind in REPAIRS else None
         else:
             state = FAILED if asset in failed else WARNING
         if state:
-            rows.append(
-                (asset, state, text, "; ".join(dates.split("; ")[-SHOWN:]) or None, advice or ADVICE[state] or None)
-            )
+            latest = "; ".join(dates.split("; ")[-SHOWN:])
+            rows.append((asset, state, text, latest, advice or ADVICE[state]))
     rows.sort(key=lambda row: list(ADVICE).index(row[1]))
     return pd.DataFrame(rows, columns=["asset", "state", "text", "dates", "advice"])

@@ -77,7 +77,6 @@ NOT_SCORED = "This asset has no scored forecasts under this selection."
 NO_BACKTEST = "This asset has no backtest under this estimator."
 LONGER = "The same tests with the forecasts from before the scored period too, which makes them stronger."
 APART = " Over several periods the windows overlap, which the tests allow for."
-FORECAST = ("volatility", "low", "high", "var", "es")
 RANKED = ("model", "loss_ratio", "low", "high", "versus_benchmark", "separated_from_best", "floored")
 BACKTEST = (
     *("model", "horizon", "level", "n", "left_out", "violations", "violation_rate"),
@@ -185,16 +184,8 @@ def _summary(findings: Findings) -> list[PagePanel]:
 def _assets(findings: Findings) -> list[PagePanel]:
     caption = "Those that are most volatile for them come first. Press a heading to sort, or a name to open that asset."
     columns = (
-        "asset",
-        "volatility",
-        "percentile",
-        *FORECAST[1:],
-        "backtest",
-        "model",
-        "loss_ratio",
-        "best",
-        "group",
-        "origin",
+        *("asset", "volatility", "percentile", "var", "es", "low", "high", "backtest"),
+        *("model", "loss_ratio", "best", "group", "origin"),
     )
     groups = (
         "The quoted model's loss over that of the model beside it, in the scored period. These leads are not tested."
@@ -259,7 +250,7 @@ def _forecasts(findings: Findings) -> list[PagePanel]:
     )
     paths = "The forecast of volatility from now up to each horizon. A rising line expects volatility to climb."
     losses = ("model", "loss_ratio", *SHOWN_LOSSES, "n", "left_out", "floored")
-    figures = ("volatility", "low", "high", "level", "var", "es", "var_money", "es_money")
+    figures = ("volatility", "level", "var", "es", "low", "high", "var_money", "es_money")
     quoted, each = ("model", *figures, "origin"), ("model", "recommended", *figures)
     unit, tested = "Volatility (% a year)", " Each p-value tests the model against the benchmark, taken alone."
     return [

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from volgrid.data.estimators import Estimator
 from volgrid.data.rules import COPIED_OPENS, REPAIRS, ROUND_THE_CLOCK
 from volgrid.report.findings import Findings, assets_by_warning, select
-from volgrid.report.page.doubts import FAILED
+from volgrid.report.page.doubts import DOUBTFUL, FAILED
 from volgrid.report.risk_verdict import failure_sentences, quoted_backtests
 from volgrid.wording import counted, listing
 
@@ -108,4 +108,5 @@ def _repairs(findings: Findings) -> Iterator[Worry]:
         yield Worry(
             f"The data check found bad prices, long gaps or unconfirmed jumps in {where}.",
             list(found["asset"].unique()),
+            search=DOUBTFUL,
         )

@@ -22,7 +22,8 @@ function drawIntervals(box, panel, selection, rows) {
   }
 
   function figure(look) {
-    const layout = baseLayout(box, look, panel.glance ? Math.max(GLANCE_HEIGHT, 70 + 16 * rows.length) : 80 + 24 * rows.length);
+    const height = panel.glance ? Math.max(GLANCE_HEIGHT, 70 + 16 * rows.length) : 80 + 24 * rows.length;
+    const layout = baseLayout(box, look, height);
     // One very poor model would squeeze all the others into a point.
     const near = rows.filter((row) => row.loss_ratio <= 2);
     const ends = near.flatMap((row) => [row.low ?? row.loss_ratio, row.high ?? row.loss_ratio]);

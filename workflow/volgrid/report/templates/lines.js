@@ -21,7 +21,8 @@ function lineTraces(chart, line, look) {
     // The first model has dots, and each other a wider ring, so that none hides another.
     const ring = Math.max(0, [...new Set([firstShown()[0], ...shownModels()])].indexOf(line.name));
     const [x, y] = [chart.x, chart.lines[0].y].map((values) => line.marks.map((i) => values[i]));
-    const marker = { color, symbol: ring ? "circle-open" : "circle", size: 7 + 5 * ring, line: { color: look.text, width: 1 } };
+    const symbol = ring ? "circle-open" : "circle";
+    const marker = { color, symbol, size: 7 + 5 * ring, line: { color: look.text, width: 1 } };
     traces.push({ x, y, mode: "markers", marker, hoverinfo: "skip", name: `${name}: exceeded` });
   }
   return traces;
@@ -55,7 +56,8 @@ function lineFigure(box, panel, chart, look) {
     const hoverformat = chart.x[0].length > 10 ? "%Y-%m-%d %H:%M" : "%Y-%m-%d";
     Object.assign(layout.xaxis, { type: "date", range: span.map((i) => chart.x[i]), hoverformat, fixedrange: panel.glance });
   } else {
-    Object.assign(layout.xaxis, { title: { text: `${study.period}s ${chart.band.length ? "from now" : "ahead"}` }, fixedrange: true });
+    const text = `${study.period}s ${chart.band.length ? "from now" : "ahead"}`;
+    Object.assign(layout.xaxis, { title: { text }, fixedrange: true });
     if (chart.x.length < 8) layout.xaxis.dtick = 1;
   }
   if (chart.scored_from > 0) {
@@ -82,7 +84,8 @@ function addKey(box, panel, chart) {
 function readoutText(panel, chart, place) {
   const spell = (y) => y[place].toFixed(chart.decimals);
   const lines = visibleLines(panel, chart).filter((line) => line.y[place] !== null);
-  const band = chart.band.length && chart.band.every((edge) => edge[place] !== null) ? ` (${chart.band.map(spell).join(" to ")})` : "";
+  const hasBand = chart.band.length && chart.band.every((edge) => edge[place] !== null);
+  const band = hasBand ? ` (${chart.band.map(spell).join(" to ")})` : "";
   const when = chart.dated ? chart.x[place] : `${study.period} ${chart.x[place]}`;
   return `${when}: ${lines.map((line) => `${lineName(line)} ${spell(line.y)}`).join(", ") || "none"}${band}`;
 }

@@ -68,10 +68,12 @@ function ordered(rows, column, descending) {
 /** The rows with a cell that is just this text or, if there are none, with one that contains it. */
 function matching(rows, columns, text) {
   const wanted = text.trim().toLowerCase();
+  if (!wanted) return rows;
   const spellings = (column, value) => [column.spell(value), isNumeric(column) ? "" : String(value ?? "")];
-  const cells = wanted && rows.map((row) => columns.flatMap((c) => spellings(c, row[c.name])).map((own) => own.toLowerCase()));
+  const texts = (row) => columns.flatMap((column) => spellings(column, row[column.name]));
+  const cells = rows.map((row) => texts(row).map((own) => own.toLowerCase()));
   const where = (test) => rows.filter((_, i) => cells[i].some(test));
-  const exact = wanted ? where((cell) => cell === wanted) : rows;
+  const exact = where((cell) => cell === wanted);
   return exact.length ? exact : where((cell) => cell.includes(wanted));
 }
 
@@ -152,7 +154,8 @@ function drawTable(box, panel, selection, rows) {
       if (panel.bars) addBar(line, row[panel.bars], barValues);
     }
     notes.replaceChildren();
-    if (!panel.glance && panel.source !== "overview") addNotes(notes, shown, (row) => columns[0]?.spell(row[columns[0].name]));
+    const subjectOf = (row) => columns[0]?.spell(row[columns[0].name]);
+    if (!panel.glance && panel.source !== "overview") addNotes(notes, shown, subjectOf);
     count.textContent = shown.length < rows.length ? `${shown.length} of ${rows.length} rows` : "";
     more.hidden = shown.length === found.length;
   }

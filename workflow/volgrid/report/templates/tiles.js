@@ -17,9 +17,15 @@ function drawTiles(box, panel, selection, [row]) {
   }
   for (const [name, title] of Object.entries({ var: "Value at risk", es: "Expected shortfall" })) {
     const [heading, money] = [`${title}, ${spell("level", "level")}`, `${name}_money`];
-    if (has(money)) addTile(name, heading, `${spell("money", money)} ${row.currency ?? ""}`.trim(), `of ${spell("money", "capital")}`);
-    else if (has(name)) addTile(name, heading, spell("fine_percent", name), "a fall, as a log return");
+    if (has(money)) {
+      const amount = `${spell("money", money)} ${row.currency ?? ""}`.trim();
+      addTile(name, heading, amount, `of a capital of ${spell("money", "capital")}`);
+    } else if (has(name)) {
+      addTile(name, heading, spell("fine_percent", name), "a fall, as a log return");
+    }
   }
-  if (has("model")) addTile("model", "Model", label("model", row.model), [row.standing, `Data to ${row.origin}`].filter(Boolean).join(". "));
-  if (has("model") && row.warnings) add(box, "p", row.warnings, "warning");
+  if (!has("model")) return;
+  const about = [row.standing, `Data to ${row.origin}`].filter(Boolean).join(". ");
+  addTile("model", "Model", label("model", row.model), about);
+  if (row.warnings) add(box, "p", row.warnings, "warning");
 }

@@ -58,7 +58,8 @@ function showSelection(selection) {
   for (const link of all("nav a")) link.ariaCurrent = link.dataset.view === selection.view ? "page" : null;
   for (const section of all(".view")) section.hidden = section.id !== `view-${selection.view}`;
   const isForAssets = selection.portfolio && ["forecasts", "tests"].includes(selection.view);
-  const notes = [isForAssets && "This is a portfolio. Its charts and tests are under Portfolios.", entry("asset", selection.asset).note];
+  const elsewhere = "This is a portfolio. Its charts and tests are under Portfolios.";
+  const notes = [isForAssets && elsewhere, entry("asset", selection.asset).note];
   for (const note of all(".asset-note")) note.textContent = notes.filter(Boolean).join(" ");
   const unknown = unknownInAddress().join(" or ");
   document.getElementById("problem").textContent = unknown && `This study has no ${unknown}, so another is shown.`;
