@@ -119,12 +119,13 @@ class Results:
         return sorted(file.stem for file in self._made("figures").glob("*.png"))
 
     def plot(self, name: str = "leaderboard") -> "Figure":
-        """One of the `figures`. That of a loaded run is its picture."""
+        """One of the `figures`, with its caption as its label. That of a loaded run is its picture."""
         from volgrid.report.figures.gallery import picture_figure  # Importing matplotlib takes a second.
 
         names = []
         for drawing in self._drawings():
             if drawing.name == name:
+                drawing.figure.set_label(drawing.caption)
                 return drawing.figure
             names.append(drawing.name)
         if not self.findings and name in (names := self.figures):

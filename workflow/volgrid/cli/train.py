@@ -30,7 +30,7 @@ def train(files: Sequence[Path], settings: dict[str, Any], data_dir: Path | None
     vintages = train_vintages(panels, steps)
     vintages.save(output)
     first, last = vintages.dates[[0, -1]].astype("datetime64[Y]")
-    console.print(f"Wrote {output}: weights for {first} to {last}, from {sum(map(len, panels)):,} series.")
+    console.print(f"Wrote {output}: weights for {first} to {last}, from {sum(map(len, panels)):,} series of variances.")
     console.print(f"Use them in a study with: models: [{{name: pooled, path: {output}}}]")
 
 

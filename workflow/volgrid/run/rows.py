@@ -28,7 +28,7 @@ MONTH = 22
 # The periods of the table `recent`.
 RECENT = 126
 NO_RETURNS = Notice(
-    "no_prices", "The file has no prices, so this is the volatility of the measure itself, and there is no VaR or ES."
+    "no_prices", "The file has no prices, so this is the volatility of the measure itself, with no interval, VaR or ES."
 )
 BORROWED = Notice("borrowed", "The history is short, so the interval, VaR and ES rest mostly on other assets' errors.")
 UNUSED_WEIGHTS = Notice(

@@ -1,5 +1,7 @@
 """The style of every figure, and the models that it shows."""
 
+import base64
+import html
 import io
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -68,6 +70,11 @@ class StyledFigure(Figure):
         png = io.BytesIO()
         self.savefig(png, format="png", dpi=140)
         return png.getvalue()
+
+    def _repr_html_(self) -> str:
+        """With its label as the caption."""
+        picture = base64.b64encode(self._repr_png_()).decode()
+        return f'<img src="data:image/png;base64,{picture}"><p>{html.escape(str(self.get_label()))}</p>'
 
 
 @dataclass(frozen=True)

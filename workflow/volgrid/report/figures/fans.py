@@ -12,8 +12,8 @@ from volgrid.times import show_time
 
 KEYS = ["asset", "estimator", "model"]
 LEGEND = (
-    ("The month up to then", {"color": GREY}),
-    ("The forecast up to then, with its 80% interval", {"color": COLOURS[1]}),
+    ("Realized, over the last 22 periods", {"color": GREY}),
+    ("Forecast from now until then, with its 80% interval", {"color": COLOURS[1]}),
 )
 
 
@@ -28,6 +28,9 @@ def fan_figure(outlook: pd.DataFrame, recent: Mapping[str, pd.DataFrame]) -> Fig
             past = select(recent[own["asset"]], estimator=own["estimator"], model=own["model"])
             axes.plot(past["step"], 100 * past["volatility"], color=GREY)
             axes.fill_between(rows["horizon"], 100 * rows["low"], 100 * rows["high"], color=COLOURS[1], alpha=0.2, lw=0)
+            axes.vlines(rows["horizon"], 100 * rows["low"], 100 * rows["high"], color=COLOURS[1], lw=0.5)
+            if rows["high"].isna().all():
+                axes.set_title(f"{axes.get_title()} (no interval: see the warnings)")
             axes.plot(rows["horizon"], 100 * rows["volatility"], color=COLOURS[1], marker="o")
             axes.set(xlabel=f"Periods after {show_time(own['origin'])}", ylim=(0, None))
     return figure

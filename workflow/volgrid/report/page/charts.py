@@ -18,7 +18,7 @@ CellOf = Callable[[str, str, int, str], Columns | None]
 # The models to draw, by estimator and horizon.
 Drawn = Mapping[tuple[str, int], list[str]]
 
-OUTCOME, RETURN, PAST = "what happened", "the return", "the month up to then"
+OUTCOME, RETURN, PAST = "what happened", "the return", "realized, over the last 22 periods"
 RECENT_POINTS = 250
 NO_PAST = dict.fromkeys(("model", "step", "volatility"), np.empty(0))
 

@@ -166,7 +166,7 @@ def _now(findings: Findings) -> list[PagePanel]:
 
 
 def _summary(findings: Findings) -> list[PagePanel]:
-    path = "The forecast is of the whole time from now to each point. Its band should hold that 8 times in 10."
+    path = "Each dot forecasts volatility from now until then. The band should hold the outcome 8 times in 10."
     ratios = "Each model's loss over the benchmark's, with its 95% interval."
     columns = ("asset", "volatility", "var", "es", "low", "high", "percentile", "model", "origin")
     now = _forecast_meaning(findings)
@@ -182,7 +182,10 @@ def _summary(findings: Findings) -> list[PagePanel]:
 
 
 def _assets(findings: Findings) -> list[PagePanel]:
-    caption = "Those that are most volatile for them come first. Press a heading to sort, or a name to open that asset."
+    caption = (
+        "Assets whose volatility is highest against their own past come first. Press a heading to sort, or a name to "
+        "open that asset. Any whose data have stopped are under Old forecasts."
+    )
     columns = (
         *("asset", "volatility", "percentile", "var", "es", "low", "high", "backtest"),
         *("model", "loss_ratio", "best", "group", "origin"),
@@ -191,11 +194,12 @@ def _assets(findings: Findings) -> list[PagePanel]:
         "The quoted model's loss over that of the model beside it, in the scored period. These leads are not tested."
     )
     old = "Their data end over a week before the newest, so these are no forecasts for today."
+    advised = ("asset", "state", "advice", "text", "dates")
     every = PagePanel("table", "overview", RANKING, "Every asset now", caption + _var_meaning(findings), columns)
     return [
         replace(every, sort="-percentile", only="is_current", searchable=True),
         PagePanel("table", "groups", RANKING, "Where the quoted model wins and loses", groups),
-        PagePanel("table", "doubts", STUDY, "What needs attention", searchable=True),
+        PagePanel("table", "doubts", STUDY, "What needs attention", columns=advised, searchable=True),
         replace(
             every,
             title="Old forecasts",
@@ -217,22 +221,24 @@ def judged_on(findings: Findings) -> str:
 def _ranking(findings: Findings) -> list[PagePanel]:
     ratios = (
         "Each model's loss over the benchmark's, as a geometric mean over the assets, with its 95% interval. Left of "
-        f"the dotted line is better than the benchmark. The models are judged on {judged_on(findings)}."
+        "the dotted line is better than the benchmark. This ranking chooses the quoted model, so it judges the mean "
+        "variance over the whole horizon."
     )
     pooled = "All horizons and one-period estimators as one test. It can differ from the verdict at a single horizon."
-    quoted = "The outlook is about the mean variance over the whole horizon, so this ranking chooses the quoted model."
+    target = f"From here on, the models are judged on {judged_on(findings)}, as in the paper's tables."
     variants = "The same ranking under each variant of the study's settings."
     families = "The lowest loss ratio in each family of models, over all horizons. These leads are not tested."
     lead = "Each model's loss minus the benchmark's, summed from the first forecast, as a mean over the assets."
+    span = f"{SPAN} They judge {judged_on(findings)}."
     unranked = "No model could be ranked on this estimator."
     return [
         PagePanel("text", "ranking", RANKING, "The verdict"),
-        PagePanel("intervals", "rankings", RANKING, "Loss against the benchmark", ratios, empty=unranked),
-        PagePanel("table", "rankings", RANKING, "The ranking", columns=RANKED, rows=100),
-        PagePanel("table", "outlook_rankings", RANKING, "Over the whole horizon", quoted, RANKED, rows=100),
+        PagePanel("intervals", "outlook_rankings", RANKING, "Loss against the benchmark", ratios, empty=unranked),
+        PagePanel("table", "outlook_rankings", RANKING, "The ranking", columns=RANKED, rows=100),
+        PagePanel("table", "rankings", RANKING, "On the study's target", target, RANKED, rows=100),
         PagePanel("table", "other_rankings", RANKING, "Under other losses", columns=("loss", *RANKED), rows=100),
         PagePanel("lines", "lead", RANKING, "The lead through time", lead, unit="% of the benchmark's whole loss"),
-        PagePanel("span", "span", RANKING, "The ranking over a span", SPAN, sort="loss_ratio", rows=100),
+        PagePanel("span", "span", RANKING, "The ranking over a span", span, sort="loss_ratio", rows=100),
         PagePanel("regimes", "regime_ratios", RANKING, "By regime", REGIMES),
         PagePanel("table", "robustness", RANKING, "Under other settings", variants, ("variant", *RANKED, "assets")),
         PagePanel("text", "leaderboard", STUDY, "All horizons together", pooled),

@@ -87,8 +87,8 @@ def _warnings(findings: Findings, estimator: str) -> Iterator[Worry]:
     without_advice = {str(notice): notice.text for notice in quoted["notice"]}
     for text, names in ordered[:SHOWN_WARNINGS]:
         yield Worry(f"{findings.asset_labels(names)}: {text}", names, search=without_advice[text])
-    if others := {name for _, names in ordered[SHOWN_WARNINGS:] for name in names}:
-        yield Worry(f"There are further warnings on {counted(len(others), 'asset')}.")
+    if others := list(dict.fromkeys(name for _, names in ordered[SHOWN_WARNINGS:] for name in names)):
+        yield Worry(f"There are further warnings on {findings.asset_labels(others)}.", others)
 
 
 def _failed_fits(findings: Findings, estimator: str) -> Iterator[Worry]:

@@ -33,7 +33,9 @@ function bandTraces(chart, look) {
   const known = (values) => values.filter((_, i) => chart.band.every((edge) => edge[i] !== null));
   const [x, low, high] = [chart.x, ...chart.band].map(known);
   const edge = { x: [...x, ...x.toReversed()], y: [...low, ...high.toReversed()] };
-  return [{ ...edge, mode: "none", fill: "toself", fillcolor, opacity: 0.18, hoverinfo: "skip" }];
+  // The outline shows the interval of a single horizon.
+  const line = { color: fillcolor, width: 3 };
+  return [{ ...edge, mode: "lines", line, fill: "toself", fillcolor, opacity: 0.18, hoverinfo: "skip" }];
 }
 
 /** The places of the first and the last point in the address's span. A chart with too few there shows them all. */

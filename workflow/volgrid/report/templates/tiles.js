@@ -17,15 +17,17 @@ function drawTiles(box, panel, selection, [row]) {
   }
   for (const [name, title] of Object.entries({ var: "Value at risk", es: "Expected shortfall" })) {
     const [heading, money] = [`${title}, ${spell("level", "level")}`, `${name}_money`];
+    const failing = row.backtest?.startsWith("fails") ? `. ✗ It ${row.backtest} backtests` : "";
     if (has(money)) {
       const amount = `${spell("money", money)} ${row.currency ?? ""}`.trim();
-      addTile(name, heading, amount, `of a capital of ${spell("money", "capital")}`);
+      addTile(name, heading, amount, `of a capital of ${spell("money", "capital")}${failing}`);
     } else if (has(name)) {
-      addTile(name, heading, spell("fine_percent", name), "a fall, as a log return");
+      addTile(name, heading, spell("fine_percent", name), `a fall, as a log return${failing}`);
     }
   }
   if (!has("model")) return;
-  const about = [row.standing, `Data to ${row.origin}`].filter(Boolean).join(". ");
-  addTile("model", "Model", label("model", row.model), about);
+  const overall = row.standing && `Over all assets: ${row.standing.toLowerCase()}`;
+  const here = has("loss_ratio") && `Its loss ratio here is ${spell("ratio", "loss_ratio")}`;
+  addTile("model", `Model, on data to ${row.origin}`, label("model", row.model), [overall, here].filter(Boolean).join(". "));
   if (row.warnings) add(box, "p", row.warnings, "warning");
 }
