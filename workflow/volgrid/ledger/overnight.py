@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -150,19 +150,37 @@ def _share_a_market(market: Market, one: AssetFacts, other: AssetFacts) -> bool:
     return np.array_equal(own, theirs[(theirs >= own[0]) & (theirs <= own[-1])])
 
 
-def earlier_books(market: Market, quoted: pd.DataFrame) -> tuple[dict[str, Book], set[str]]:
-    """By name, each book that has traded as it was last issued; and the names of those that have not."""
-    traded, untraded = {}, set()
+@dataclass(frozen=True)
+class Rescaling:
+    """A held asset's earlier prices are now divided by `ratio`, as after a split, but its quantity is as it was."""
+
+    book: str
+    symbol: str
+    ratio: float
+
+
+@dataclass(frozen=True)
+class BookChanges:
+    """By name, each book that has `traded`, as it was last issued; and the names of those that have not."""
+
+    traded: dict[str, Book] = field(default_factory=dict)
+    untraded: set[str] = field(default_factory=set)
+    rescaled: list[Rescaling] = field(default_factory=list)
+
+
+def book_changes(market: Market, quoted: pd.DataFrame) -> BookChanges:
+    changes = BookChanges()
     for row in quoted[quoted["asset"].isin(list(market.data.books))].to_dict("records"):
         book, subject = market.data.books[row["asset"]], Subject.of_row(row)
+        if not subject or not (unit := subject.holdings[0].unit):
+            continue
         with suppress(VolgridError):
-            if not subject or not (unit := subject.holdings[0].unit):
-                continue
+            ratios = _rescalings(market, row, subject)
+            changes.rescaled.extend(_with_old_quantities(market, book.name, subject, ratios))
             if pd.notna(row["currency"]) and row["currency"] != book.currency:
                 continue
             capital = row["capital"] if unit == "weight" and pd.notna(row["capital"]) else None
-            rescaled = _rescalings(market, row, subject)
-            amounts = np.array([[own.amount * rescaled.get(own.symbol, 1) for own in subject.holdings if own.amount]])
+            amounts = np.array([[own.amount * ratios.get(own.symbol, 1) for own in subject.holdings if own.amount]])
             earlier = replace(
                 book,
                 portfolio=book.portfolio.model_copy(update={"capital": capital or book.portfolio.capital}),
@@ -170,14 +188,18 @@ def earlier_books(market: Market, quoted: pd.DataFrame) -> tuple[dict[str, Book]
                 holdings=Holdings(np.array([row["origin"]], "datetime64[us]"), amounts, unit),
                 lacking={},
             )
-            then, now = _amounts(Valuation(earlier, market.data, market.returns)), _amounts(market.valuation(book.name))
-            is_same = unit == book.holdings.unit and then.keys() == now.keys()
-            is_same = is_same and all(np.isclose(then[own], now[own], rtol=1e-9, atol=0) for own in now)
-            if is_same and capital in (None, book.portfolio.capital):
-                untraded.add(book.name)
+            if _holds_the_same(market, earlier) and capital in (None, book.portfolio.capital):
+                changes.untraded.add(book.name)
             else:
-                traded[book.name] = earlier
-    return traded, untraded
+                changes.traded[book.name] = earlier
+    return changes
+
+
+def _holds_the_same(market: Market, earlier: Book) -> bool:
+    then, now = _amounts(Valuation(earlier, market.data, market.returns)), _amounts(market.valuation(earlier.name))
+    if earlier.holdings.unit != market.data.books[earlier.name].holdings.unit or then.keys() != now.keys():
+        return False
+    return all(np.isclose(then[own], now[own], rtol=1e-9, atol=0) for own in now)
 
 
 def _amounts(valuation: Valuation) -> dict[Instrument, float]:
@@ -196,21 +218,9 @@ def _rescalings(market: Market, row: Mapping[Any, Any], subject: Subject) -> dic
     return {symbol: ratio for symbol, ratio in found.items() if abs(np.log(ratio)) > LEAST_SPLIT}
 
 
-@dataclass(frozen=True)
-class Rescaling:
-    """A held asset's earlier prices are now divided by `ratio`, as after a split, but its quantity is as it was."""
-
-    book: str
-    symbol: str
-    ratio: float
-
-
-def rescalings(market: Market, quoted: pd.DataFrame) -> Iterator[Rescaling]:
-    for row in quoted[quoted["asset"].isin(list(market.data.books))].to_dict("records"):
-        with suppress(VolgridError):
-            if (subject := Subject.of_row(row)) and (ratios := _rescalings(market, row, subject)):
-                now = market.holdings(row["asset"], market.valuation(row["asset"]).origin)
-                kept = {(own.symbol, own.amount) for own in now} & {
-                    (own.symbol, own.amount) for own in subject.holdings
-                }
-                yield from (Rescaling(row["asset"], name, ratios[name]) for name, _ in sorted(kept) if name in ratios)
+def _with_old_quantities(market: Market, book: str, subject: Subject, ratios: Mapping[str, float]) -> list[Rescaling]:
+    if not ratios:
+        return []
+    now = {(own.symbol, own.amount) for own in market.holdings(book, market.valuation(book).origin)}
+    kept = {own.symbol for own in subject.holdings if (own.symbol, own.amount) in now}
+    return [Rescaling(book, symbol, ratios[symbol]) for symbol in sorted(kept & ratios.keys())]

@@ -78,8 +78,8 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
     market = Market(manifest.data)
     books = _book_origins(market)
     quoted = latest.quoted({name: own.last for name, own in market.facts.items()} | books, next(iter(study.estimators)))
-    earlier, untraded = overnight.earlier_books(market, quoted)
-    scores = _outlooks(manifest, cores, earlier)
+    changes = overnight.book_changes(market, quoted)
+    scores = _outlooks(manifest, cores, changes.traded)
     cut_short |= _back_dated(latest, {name: (name, origin) for name, origin in books.items()})
     data = replace(manifest.data, refused=manifest.data.refused | cut_short)
     tables = conclude(study, data, (own for name, own in scores.items() if name not in cut_short), _last_verdicts(root))
@@ -98,10 +98,10 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
     return Update(
         tables,
         latest.before(outlook),
-        untraded,
+        changes.untraded,
         outcomes=list(overnight.outcomes(market, quoted)),
         restated=list(overnight.restatements(market, latest.recent)),
-        rescaled=list(overnight.rescalings(market, quoted)),
+        rescaled=changes.rescaled,
         missing=list(overnight.missing_rows(market, list(books))),
         issue=issue,
         gone=gone,

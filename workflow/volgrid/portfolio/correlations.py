@@ -30,6 +30,13 @@ class Correlations:
         return self.target + self.recursions[model].remaining(horizon) * (self.next_period[model] - self.target)
 
 
+def last_correlations(
+    found: Volatilities, model: str, options: Correlating, synchronise: bool = False
+) -> Correlations | None:
+    last = np.array([len(found.prices.times) - 1])
+    return next(walk_correlations(found, last, [model], options, synchronise), None)
+
+
 def walk_correlations(
     found: Volatilities, origins: Ints, models: Sequence[str], options: Correlating, synchronise: bool = False
 ) -> Iterator[Correlations]:

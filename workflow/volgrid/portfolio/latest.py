@@ -7,7 +7,7 @@ import numpy as np
 
 from volgrid.arrays import Floats, Ints
 from volgrid.portfolio.correlation_models import Correlating
-from volgrid.portfolio.correlations import Correlations, walk_correlations
+from volgrid.portfolio.correlations import Correlations, last_correlations, walk_correlations
 from volgrid.portfolio.distribution import Distribution, distributions, is_covered, variances_of
 from volgrid.portfolio.prices import outcomes
 from volgrid.portfolio.scenarios import Simulator
@@ -71,7 +71,7 @@ def last_distribution(
 ) -> Distribution | None:
     """That of `latest`, without the walk that its interval needs."""
     model, simulator = options.correlations[0], Simulator(found, weights, risk)
-    forecast = next(walk_correlations(found, np.array([len(weights) - 1]), [model], options), None)
+    forecast = last_correlations(found, model, options)
     return distributions(simulator, forecast, horizon).get(model) if forecast else None
 
 

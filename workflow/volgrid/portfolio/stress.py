@@ -11,7 +11,7 @@ from volgrid.arrays import Floats
 from volgrid.data.calendar import LONG_WEEKEND
 from volgrid.errors import VolgridError
 from volgrid.portfolio.correlation_models import Correlating
-from volgrid.portfolio.correlations import walk_correlations
+from volgrid.portfolio.correlations import last_correlations
 from volgrid.portfolio.volatilities import Volatilities
 from volgrid.settings import End, Name, Settings, Start
 from volgrid.times import ONE_DAY, Times, within
@@ -49,19 +49,13 @@ def rows_between(times: Times, start: datetime, end: datetime) -> tuple[int, int
     return int(rows[0]), int(rows[-1])
 
 
-def span_sums(moves: Floats, periods: int) -> Floats:
-    """Row t has each asset's log return from row t to row t + `periods`, or NaN if one of those is unknown."""
-    totals, unknown = np.nancumsum(moves, axis=0), np.cumsum(np.isnan(moves), axis=0)
-    return np.where(unknown[periods:] > unknown[:-periods], np.nan, totals[periods:] - totals[:-periods])
-
-
 def spread_shocks(found: Volatilities, shocks: Mapping[int, float], options: Correlating) -> Floats:
     """Every asset's expected log return, given these simple returns of some, or NaN if it has no forecast.
 
     The covariances are today's, as if all markets closed together.
     """
     last, model = len(found.prices.times) - 1, options.correlations[0]
-    forecast = next(walk_correlations(found, np.array([last]), [model], options, synchronise=True), None)
+    forecast = last_correlations(found, model, options, synchronise=True)
     covariance, shocked = np.full((len(found.markets),) * 2, np.nan), list(shocks)
     if forecast:
         covariance[np.ix_(forecast.known, forecast.known)] = forecast.next_period[model]

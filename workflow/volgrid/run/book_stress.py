@@ -8,7 +8,8 @@ import pandas as pd
 from volgrid.arrays import Floats
 from volgrid.errors import VolgridError
 from volgrid.evaluation.columns import Tables, from_rows, labelled
-from volgrid.portfolio.stress import Stress, rows_between, span_sums, spread_shocks
+from volgrid.portfolio.prices import sums_ahead
+from volgrid.portfolio.stress import Stress, rows_between, spread_shocks
 from volgrid.run.book_forecasts import BookForecasts
 from volgrid.wording import listing
 
@@ -91,7 +92,8 @@ def _with_borrowed(forecasts: BookForecasts, since: int) -> Floats:
 
 def _worst_rows(forecasts: BookForecasts, moves: Floats, periods: int) -> tuple[int, int]:
     weights = forecasts.valuation.weighed[0][-1]
-    gains = forecasts.valuation.conversion.gains(span_sums(moves, periods))[:, weights != 0] @ weights[weights != 0]
+    spans = sums_ahead(moves, min(periods, len(moves)))
+    gains = forecasts.valuation.conversion.gains(spans)[:, weights != 0] @ weights[weights != 0]
     if not np.isfinite(gains).any():
         raise VolgridError("the history is shorter than the span")
     first = int(np.nanargmin(gains))

@@ -15,7 +15,7 @@ from volgrid.evaluation.risk_history import RiskHistory
 from volgrid.evaluation.slices import Cell, per_target
 from volgrid.portfolio.book_tables import BACKTEST_TABLES, BENCHMARK, BookScorer, Method, first_scored
 from volgrid.portfolio.correlation_models import Correlating
-from volgrid.portfolio.correlations import walk_correlations
+from volgrid.portfolio.correlations import last_correlations
 from volgrid.portfolio.history import BookHistory, benchmark_history, model_histories
 from volgrid.portfolio.latest import last_distribution
 from volgrid.portfolio.matrix import covariance_matrix
@@ -165,8 +165,7 @@ def joint_covariance(run: Run, horizon: int, correlation: str, synchronise: bool
         if not live.all():
             stopped = listing(prices.names(~live))
             raise VolgridError(f"the data of {stopped} stop before the others'; leave them out, or set `end`")
-        last = np.array([len(prices.times) - 1])
-        forecast = next(walk_correlations(found, last, [correlation], options, synchronise), None)
+        forecast = last_correlations(found, correlation, options, synchronise)
         spreads = Spreads(found, run.study.settings.risk.window)
         matrix = covariance_matrix(spreads, forecast, correlation, horizon, live) if forecast else None
         if matrix is None:

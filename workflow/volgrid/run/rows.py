@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,7 @@ class Forecasted:
     notices: Sequence[tuple[int, Notice]]
     squares: Floats
 
-    @property
+    @cached_property
     def months(self) -> Floats:
         """The variance of the month up to each period."""
         squares = self.squares[np.isfinite(self.squares)]

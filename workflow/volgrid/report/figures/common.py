@@ -49,7 +49,7 @@ COLOURS = ("#d55e00", "#0072b2", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
 DASHES = ((0, (4, 1.2)), (0, (1, 1)), (0, (5, 1, 1, 1)), (0, (2, 2)), (0, (5, 1, 1, 1, 1, 1)))
 MARKERS = "s^DvPX*"
 MOST_ROWS = 20
-DPI = 200
+DPI, SCREEN_DPI = 200, 140
 
 LineStyle = dict[str, Any]
 
@@ -57,6 +57,13 @@ LineStyle = dict[str, Any]
 def print_style() -> AbstractContextManager[None]:
     """Figures are built and saved inside it, so that a user's own matplotlib settings neither matter nor change."""
     return matplotlib.style.context(["default", STYLE])
+
+
+def _png(figure: Figure, dpi: int) -> bytes:
+    png = io.BytesIO()
+    with print_style():
+        figure.savefig(png, format="png", dpi=dpi, pil_kwargs={"compress_level": 3})
+    return png.getvalue()
 
 
 class StyledFigure(Figure):
@@ -67,9 +74,7 @@ class StyledFigure(Figure):
             super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
-        png = io.BytesIO()
-        self.savefig(png, format="png", dpi=140)
-        return png.getvalue()
+        return _png(self, SCREEN_DPI)
 
     def _repr_html_(self) -> str:
         """With its label as the caption."""
@@ -87,10 +92,7 @@ class Drawing:
     data: pd.DataFrame | None = None
 
     def picture(self) -> Picture:
-        png = io.BytesIO()
-        with print_style():
-            self.figure.savefig(png, format="png", dpi=DPI, pil_kwargs={"compress_level": 3})
-        return Picture(self.name, self.caption, png.getvalue())
+        return Picture(self.name, self.caption, _png(self.figure, DPI))
 
     def save(self, folder: Path) -> None:
         (folder / "figures").mkdir(parents=True, exist_ok=True)

@@ -56,11 +56,10 @@ def render_page(
     room: Room = ROOM,
 ) -> str:
     """`cell_of` gives the forecasts of the whole out-of-sample period."""
-    estimators = findings.estimators
-    axes, advice = axes_of(findings, estimators), advices(findings)
+    axes, advice = axes_of(findings), advices(findings)
     assets, names = [asset.name for asset in axes.asset], [estimator.name for estimator in axes.estimator]
     portfolios_first = [asset.name for asset in sorted(axes.asset, key=lambda asset: not asset.is_portfolio)]
-    tables = page_tables(findings, portfolios_first, names)
+    tables = page_tables(findings, portfolios_first, names, advice)
     views = views_of(findings, tables, bool(pictures))
     panels = {f"{view.name}-{place}": panel for view in views for place, panel in enumerate(view.panels)}
     tabular = [panel for panel in panels.values() if panel.kind not in ("text", "lines")]
@@ -87,7 +86,7 @@ def render_page(
         "short_share": SHORT_SHARE,
         "regimes": regime_dates(findings),
     }
-    of_opens = open_worries(findings, estimators)
+    of_opens = open_worries(findings)
     render = partial(
         _templates(findings).get_template("report.html").render,
         findings=findings,

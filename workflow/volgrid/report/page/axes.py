@@ -1,9 +1,7 @@
 """The assets, estimators, horizons and models that a reader can choose among."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-from volgrid.data.estimators import Estimator
 from volgrid.report.answer import Advice
 from volgrid.report.findings import Findings, select
 from volgrid.report.page.glossary import model_meaning
@@ -33,8 +31,8 @@ class Axes:
     model: list[Choice]
 
 
-def axes_of(findings: Findings, estimators: Mapping[str, Estimator]) -> Axes:
-    outlook, label = findings.tables["outlook"], findings.label
+def axes_of(findings: Findings) -> Axes:
+    outlook, label, estimators = findings.tables["outlook"], findings.label, findings.estimators
     ranked = [name for group in findings.boards for name in findings.estimators_in(group)]
     horizons = sorted({*findings.horizons, *outlook["horizon"]})
     return Axes(

@@ -8,22 +8,24 @@ import pandas as pd
 from volgrid.evaluation.ranking import SLICE
 from volgrid.evaluation.regimes import regime_ratios
 from volgrid.evaluation.tables import declared
-from volgrid.report.answer import advices
+from volgrid.report.answer import Advice
 from volgrid.report.findings import Findings, ranked_rows, select
 from volgrid.report.page.doubts import doubts_table, old_assets
 from volgrid.report.risk_verdict import quoted_backtests
 from volgrid.times import show_time
 
 
-def page_tables(findings: Findings, assets: list[str], estimators: list[str]) -> dict[str, pd.DataFrame]:
+def page_tables(
+    findings: Findings, assets: list[str], estimators: list[str], advices: list[Advice]
+) -> dict[str, pd.DataFrame]:
     tables = {name: table for name, table in findings.tables.items() if declared(name).page != "never"}
     dates = tables["regime_winners"]["regime"].map(regime_dates(findings))
     tables |= _portfolio_tables(findings)
     return tables | {
-        "overview": _overview(findings, assets, estimators),
+        "overview": _overview(findings, assets, estimators, advices),
         "outlook": _outlook(findings),
         "doubts": doubts_table(findings),
-        "groups": pd.DataFrame(_groups(findings)),
+        "groups": pd.DataFrame(_groups(findings, advices)),
         "span": pd.DataFrame(columns=["model", "loss_ratio", "wins", "n"]),
         "audit": _audit(findings),
         "failures": _failures(findings),
@@ -53,7 +55,7 @@ def _outlook(findings: Findings) -> pd.DataFrame:
     return outlook.drop_duplicates([*SLICE, "model"]).assign(level=float("nan"))
 
 
-def _overview(findings: Findings, assets: list[str], estimators: list[str]) -> pd.DataFrame:
+def _overview(findings: Findings, assets: list[str], estimators: list[str], advices: list[Advice]) -> pd.DataFrame:
     """The quoted forecast at the lowest level. An asset that has none still has its rows, which say why."""
     quoted = findings.quoted.sort_values("level", kind="stable").drop_duplicates(SLICE)
     horizons = sorted({*findings.horizons, *quoted["horizon"]})
@@ -70,7 +72,7 @@ def _overview(findings: Findings, assets: list[str], estimators: list[str]) -> p
     lacking = [f"No forecast: {reasons[key[:2]]}" if key[:2] in reasons else "No forecast." for key in keys]
     warnings = table["warnings"].where(table["model"].notna(), pd.Series(lacking))
     backtests = pd.Series([results.get(key, "not tested") for key in keys]).where(table["var"].notna())
-    badges = {(own.estimator, own.horizon, own.model): own.standing.badge for own in advices(findings)}
+    badges = {(own.estimator, own.horizon, own.model): own.standing.badge for own in advices}
     standing = [badges.get(key) for key in table[["estimator", "horizon", "model"]].itertuples(index=False, name=None)]
     groups = pd.Series(findings.asset_groups, dtype=object).explode()
     group = table["asset"].map(pd.Series(groups.index, groups.to_numpy(), dtype="str").groupby(level=0).agg(", ".join))
@@ -80,9 +82,9 @@ def _overview(findings: Findings, assets: list[str], estimators: list[str]) -> p
     )
 
 
-def _groups(findings: Findings) -> Iterator[dict[str, object]]:
+def _groups(findings: Findings, advices: list[Advice]) -> Iterator[dict[str, object]]:
     """The quoted model against the benchmark or, if it is the benchmark, against its best rival."""
-    for advice in advices(findings):
+    for advice in advices:
         keys = {"estimator": advice.estimator, "horizon": advice.horizon}
         board = select(findings.tables["rankings"], **keys)
         rivals = [model for model in dict.fromkeys([findings.benchmark, *board["model"]]) if model != advice.model]

@@ -1,9 +1,8 @@
 """What in the data or the run should worry a reader."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from volgrid.data.estimators import Estimator
 from volgrid.data.rules import COPIED_OPENS, REPAIRS, ROUND_THE_CLOCK
 from volgrid.report.findings import Findings, assets_by_warning, select
 from volgrid.report.page.doubts import DOUBTFUL, FAILED
@@ -41,9 +40,9 @@ def worries(findings: Findings, estimator: str, of_opens: list[Worry]) -> list[W
     ]
 
 
-def open_worries(findings: Findings, estimators: Mapping[str, Estimator]) -> list[Worry]:
+def open_worries(findings: Findings) -> list[Worry]:
     """Opens that are copies of a close, if an estimator needs them."""
-    distorted = tuple(name for name, estimator in estimators.items() if "open" in estimator.columns)
+    distorted = tuple(name for name, estimator in findings.estimators.items() if "open" in estimator.columns)
     found = []
     for check, what in COPIED_OPENS.items():
         shares = []
