@@ -81,7 +81,7 @@ def show(title: str, table: pd.DataFrame) -> None:
     ratios = cells.mean().div(cells.mean().iloc[:, 0], axis=0)
     print(f"{title}, {ratios.index.get_level_values('asset').nunique()} assets")
     for model in table.columns[1:]:
-        ratio, low, high = board.loc[model, ["qlike_ratio", "low", "high"]]
+        ratio, low, high = board.loc[model, ["loss_ratio", "low", "high"]]
         worst = f"{ratios[model].max():.3f} {ratios[model].idxmax()}"
         print(f"  {model}: {ratio:.3f} ({low:.3f} to {high:.3f}); worst {worst}", flush=True)
 
