@@ -23,11 +23,10 @@ from volgrid.arrays import Floats
 from volgrid.engine.walk import Walk
 from volgrid.evaluation.pair_tests import diebold_mariano
 from volgrid.evaluation.risk_history import parted
-from volgrid.models.base import History
 from volgrid.portfolio.book_tables import BENCHMARK, BookScorer, Method, first_scored
 from volgrid.portfolio.correlation_models import unit_diagonal
 from volgrid.portfolio.correlations import walk_correlations
-from volgrid.portfolio.history import benchmark_history, model_histories, normal_tails, riskmetrics
+from volgrid.portfolio.history import BookHistory, benchmark_history, model_histories, normal_tails, riskmetrics
 from volgrid.portfolio.matrix import covariance_matrix, safest_weights, trade
 from volgrid.portfolio.prices import Prices, align, outcomes
 from volgrid.portfolio.spreads import Spreads
@@ -104,7 +103,9 @@ def skfolio_forecasts(prices: Prices, first: int) -> Iterator[tuple[str, Iterato
     yield "Gerber(500)", refitted(moments.GerberCovariance(), 500)
 
 
-def skfolio_histories(prices: Prices, weights: Floats, first: int, every: int, levels: Floats) -> dict[Method, History]:
+def skfolio_histories(
+    prices: Prices, weights: Floats, first: int, every: int, levels: Floats
+) -> dict[Method, BookHistory]:
     histories = {}
     for name, forecasts in skfolio_forecasts(prices, first):
         variance, safest = np.full(len(weights), np.nan), {}
@@ -115,11 +116,11 @@ def skfolio_histories(prices: Prices, weights: Floats, first: int, every: int, l
             if origin % every == 0:
                 safest[origin] = safest_weights(among, held)
         tails = normal_tails(variance, outcomes(prices, weights, 1), levels)
-        histories[Method("skfolio", name)] = History({1: tails}, *trade(safest, prices, every))
+        histories[Method("skfolio", name)] = BookHistory({1: tails}, *trade(safest, prices, every))
     return histories
 
 
-def measure_book(panel: Run, portfolio: Portfolio, start: pd.Timestamp, rivals: bool) -> pd.DataFrame:
+def measure_book(panel: Run, portfolio: Portfolio, start: pd.Timestamp, rivals: bool, cache: Path) -> pd.DataFrame:
     study, risk, ahead = panel.study, panel.study.settings.risk, portfolio.rebalance_every
     book = open_book(portfolio, Listed({name: name for name in panel.data.assets}))
     members = Members(panel, book.assets, periods_to_keep(study, [1, ahead]))
@@ -131,22 +132,24 @@ def measure_book(panel: Run, portfolio: Portfolio, start: pd.Timestamp, rivals: 
     histories = {Method("blend", name): history for name, history in own.items()}
     histories[BENCHMARK] = benchmark_history(prices, weights, portfolio, study.settings, first)
 
-    def scored(histories: dict[Method, History]) -> dict[str, pd.DataFrame]:
-        tables = BookScorer(histories, prices, weights, study.settings).tables(start, members.per_year)
+    def scored(histories: dict[Method, BookHistory]) -> dict[str, pd.DataFrame]:
+        tables = BookScorer(histories, prices, weights, study.settings).tables(
+            start, valuation.per_year(study.settings.min_train)
+        )
         frames = {name: pd.DataFrame(columns).set_index("correlation") for name, columns in tables}
         return {name: frame[frame["level"] == 0.01] if "level" in frame else frame for name, frame in frames.items()}
 
     full = scored(histories)["portfolio_risk_full"]
     if rivals:
         settings = prices, weights, first, portfolio.rebalance_every, np.array(risk.levels)
-        path = panel.cache / f"skfolio {book.name} {start:%F} {panel.end:%F}.pickle"
+        path = cache / f"skfolio {book.name} {start:%F} {valuation.origin:%F}.pickle"
         histories |= cached(path, lambda: skfolio_histories(*settings))
     tables, default = scored(histories), histories[Method("blend", portfolio.correlations[0])]
     tested, variance, safest = (tables[f"portfolio_{name}"] for name in ("risk", "variance", "minimum_variance"))
     rows = np.flatnonzero(prices.times[1:] >= start.to_datetime64())
     squares = outcomes(prices, weights, 1)[rows] ** 2
 
-    def p_values(loss: Callable[[History], Floats]) -> dict[str, float]:
+    def p_values(loss: Callable[[BookHistory], Floats]) -> dict[str, float]:
         return {m.correlation: diebold_mariano(loss(default), loss(h), 1).p_value for m, h in histories.items()}
 
     return pd.DataFrame(
@@ -209,7 +212,8 @@ def measure_horizon(panel: Run, portfolio: Portfolio, horizon: int = 10) -> str:
     risk = panel.study.settings.risk.model_copy(update={"horizons": (horizon,)})
     study = replace(panel.study, settings=panel.study.settings.model_copy(update={"risk": risk}))
     book = open_book(portfolio, Listed({name: name for name in panel.data.assets}))
-    row = pd.DataFrame(parted(book_tables(replace(panel, study=study), book, True))[0]["portfolio_risk_full"]).iloc[0]
+    tests = pd.DataFrame(parted(book_tables(replace(panel, study=study), book, True))[0]["portfolio_risk_full"])
+    row = tests[tests["horizon"] == horizon].iloc[0]
     return f"the {row['level']:.0%} VaR over {horizon} periods was violated from {row['violation_rate']:.2%} of origins"
 
 
@@ -231,7 +235,7 @@ def main() -> None:
             if given.part == "horizon":
                 print(f"{name}: {measure_horizon(panel, Portfolio.parse(portfolio | {'correlations': ['dcc']}))}")
                 continue
-            table = measure_book(panel, Portfolio.parse(portfolio), pd.Timestamp(given.start), rivals)
+            table = measure_book(panel, Portfolio.parse(portfolio), pd.Timestamp(given.start), rivals, given.cache)
             print(f"\n{name}: {len(symbols)} assets to {end}\n{table.round(3).to_string(na_rep='')}", flush=True)
 
 
