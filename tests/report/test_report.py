@@ -68,7 +68,7 @@ def test_dm_is_negative_when_the_first_model_has_the_lower_loss(folder):
 
 def test_a_networks_forecast_is_the_mean_of_its_seeds(folder):
     cell = pd.read_parquet(folder / "results/s/forecasts/sp500/parkinson/h5/lstm.parquet")
-    seeds = [store.load(path).walk for path in folder.glob("results/s/store/walks/*/*-sp500")]
+    seeds = [store.load(path)[0].walk for path in folder.glob("results/s/store/walks/*/*-sp500")]
     seeds = [walk.paths[:-5, 4] for walk in seeds if walk.records[0].curves]
     assert len(seeds) == 2
     np.testing.assert_allclose(cell["forecast"], np.mean(seeds, axis=0))

@@ -29,11 +29,13 @@ from volgrid.settings import as_list, usable_name
 from volgrid.study import build_study
 from volgrid.study.asset_entries import AssetEntry
 from volgrid.study.keys import StudyFile
+from volgrid.wording import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_CHARTS = 24
+DEFAULT_MODEL = "pooled"
 Prices: TypeAlias = pd.DataFrame | pd.Series | str | os.PathLike[str]
 # A name, an entry, a model or its class, or a scikit-learn regressor.
 AnyModel: TypeAlias = Any
@@ -67,18 +69,18 @@ def backtest(prices: Prices, *, cores: int = 1, **settings: Any) -> Results:
 
 
 def forecast(
-    prices: Prices, model: AnyModel = "pooled", estimator: str | None = None, *, cores: int = 1, **settings: Any
+    prices: Prices, model: AnyModel = None, estimator: str | None = None, *, cores: int = 1, **settings: Any
 ) -> pd.DataFrame:
     """The rows of outlook.csv from each asset's last bar. `settings` are any keys of a study or of an asset.
 
-    The default estimator is `close`, or `realized` for measures without prices.
+    The default model is `pooled`. The default estimator is `close`, or `realized` for measures without prices.
     """
     run, scores = _outlooks(prepare_model(prices, model, estimator, settings), cores)
     return _concluded(run, scores, needed="outlook")["outlook"]
 
 
 def plot_forecast(
-    prices: Prices, model: AnyModel = "pooled", estimator: str | None = None, *, cores: int = 1, **settings: Any
+    prices: Prices, model: AnyModel = None, estimator: str | None = None, *, cores: int = 1, **settings: Any
 ) -> "Figure":
     """A chart of `forecast`: each asset's recent volatility, running into its forecast and the 80% interval."""
     from volgrid.report.figures.fans import fan_figure  # Importing matplotlib takes a second.
@@ -100,7 +102,7 @@ def _outlooks(run: Run, cores: int) -> tuple[Run, dict[str, Scores]]:
 
 def covariance(
     prices: Prices,
-    model: AnyModel = "pooled",
+    model: AnyModel = DEFAULT_MODEL,
     estimator: str = "close",
     horizon: int = 1,
     correlation: str | None = None,
@@ -109,7 +111,9 @@ def covariance(
     **settings: Any,
 ) -> pd.DataFrame:
     """The covariance of all assets' returns per period, over the next `horizon` periods, indexed by symbol."""
-    run = prepare_model(prices, model, estimator, settings | {"horizons": [horizon], "estimators": [estimator]})
+    for plural in sorted(settings.keys() & {"horizons", "estimators", "models"}):
+        raise VolgridError(f"a covariance matrix is for one {plural[:-1]}; give `{plural[:-1]}` in place of `{plural}`")
+    run = prepare_model(prices, model, estimator, settings | {"horizons": [horizon]})
     for_each_asset(run, lambda run, asset: None, cores, keep_walks=True)
     return joint_covariance(run, horizon, correlation or "dcc")
 
@@ -126,7 +130,10 @@ def _concluded(run: Run, scores: Mapping[str, Scores], needed: str) -> dict[str,
 
 def prepare_model(prices: Prices, model: AnyModel, estimator: str | None, settings: dict[str, Any]) -> Run:
     """A study with no benchmark beside the models that were asked for."""
-    models = _model_entries(settings.get("models", [model]))
+    for key, given in (("model", model), ("estimator", estimator)):
+        if given is not None and f"{key}s" in settings:
+            raise VolgridError(f"give either `{key}` or `{key}s`, and not both")
+    models = _model_entries(settings.get("models", [DEFAULT_MODEL if model is None else model]))
     first = models[0].get("name", models[0].get("kind"))
     chosen = {"estimators": [estimator]} if estimator else {}
     return prepare(prices, {**chosen, **settings, "models": models, "benchmark": first, "importance": False})
@@ -199,4 +206,4 @@ def _with_paths(value: Any, frames: dict[str, pd.DataFrame | pd.Series]) -> Any:
 
 def _warn(faults: Sequence[str], stacklevel: int = 3) -> None:
     if faults:
-        warnings.warn("Left out:\n" + "\n".join(faults), VolgridWarning, stacklevel=stacklevel)
+        warnings.warn(printable("Left out:\n" + "\n".join(faults)), VolgridWarning, stacklevel=stacklevel)

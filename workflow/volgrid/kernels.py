@@ -11,21 +11,32 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def kernel(function: F) -> F:
-    """It is compiled at its first call, and kept on disk. It gets its arrays read-only, and calls no other kernel."""
+    """Compile a function at its first call, and keep the result on disk if numba's cache works.
+
+    A kernel gets its arrays read-only, and cannot call another kernel.
+    """
+
+    uses_disk = True
 
     @cache
-    def compiled() -> Any:
+    def compiled(on_disk: bool) -> Any:
         import numba
 
         # Sums may be regrouped, so that the processor adds several terms at a time.
-        lazy = numba.njit(function, error_model="numpy", fastmath={"reassoc", "contract"})
-        with suppress(RuntimeError):  # No folder can be written, as in some containers.
-            lazy.enable_caching()
-        return lazy
+        return numba.njit(function, cache=on_disk, error_model="numpy", fastmath={"reassoc", "contract"})
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        return compiled()(*map(_one_type, arguments))
+        nonlocal uses_disk
+        arguments = tuple(map(_one_type, arguments))
+        if uses_disk:
+            try:
+                return compiled(on_disk=True)(*arguments)
+            except Exception:  # numba passes on whatever a full, read-only or damaged cache raises.
+                uses_disk = False
+                with suppress(Exception):
+                    compiled(on_disk=True).recompile()  # This empties a damaged cache for the next process.
+        return compiled(on_disk=False)(*arguments)
 
     return cast(F, call)
 

@@ -23,6 +23,7 @@ TEXTS = (
     *("asset", "estimator", "model", "model_a", "model_b", "symbol", "market", "group", "regime", "variant", "best"),
     *("portfolio", "warnings", "note", "reason", "data_hash", "events", "beaten_by", "dates", "text", "advice"),
     *("input", "inputs", "outside_inputs", "settings", "scenario", "currency", "lenders"),
+    *("deciding_asset", "deciding_day", "left_out_models", "left_out_assets", "short_assets", "examples"),
 )
 TIMES = ("origin", "time", "first", "last", "test_start", "through", "start", "end")
 

@@ -100,7 +100,7 @@ class Results:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the tables, the outlook and the forecasts into a new or empty folder, which `volgrid.load` opens."""
-        root = Path(path)
+        root = Path(path).expanduser()
         if root.exists() and (not root.is_dir() or any(root.iterdir())):
             raise VolgridError(f"{root} is not empty and is left as it is; choose another folder")
         root.mkdir(parents=True, exist_ok=True)
@@ -178,7 +178,7 @@ class Results:
 
 def load(path: str | os.PathLike[str]) -> Results:
     """The results of a finished run, or of `Results.save`, from their folder."""
-    root = Path(path)
+    root = Path(path).expanduser()
     tables: Mapping[str, Path] = {file.stem: file for file in sorted(root.glob("tables/*.csv"))}
     if not tables and not (root / OUTLOOK).is_file() and not (root / "ledger").is_dir():
         raise VolgridError(f"{root} holds no results; give the folder of a study, such as results/demo")

@@ -1,8 +1,16 @@
 """Pieces of sentences."""
 
+import re
 from collections.abc import Iterable
 
 NAMED = 5
+# What a terminal would obey: control characters other than tab and newline, and those that reorder text.
+CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """The text with each control character spelt out, so that a name from a file cannot command a terminal."""
+    return CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def listing(names: Iterable[str], named: int | None = NAMED, rest: str = "others") -> str:

@@ -12,6 +12,7 @@ from volgrid.errors import VolgridError
 from volgrid.io.limits import within_memory
 from volgrid.pipeline.workers import ONE_THREAD, available_cores, spare_the_collector
 from volgrid.resources import VERSION, bundled
+from volgrid.wording import printable
 
 if TYPE_CHECKING:
     from volgrid.pipeline.session import Request
@@ -196,4 +197,4 @@ def main() -> None:
         with within_memory():
             app()
     except (VolgridError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(printable(f"Error: {error}"))

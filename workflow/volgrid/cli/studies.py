@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from volgrid.cli.terminal import console, print_table, status
-from volgrid.engine.plugins import plugin_file
 from volgrid.errors import VolgridError
 from volgrid.evaluation.verdict import verdicts
 from volgrid.pipeline import workers
+from volgrid.pipeline.digests import runs_user_code
 from volgrid.pipeline.forecast_files import is_settled
 from volgrid.pipeline.jobs import stored_findings, summary
 from volgrid.pipeline.launching import run_snakemake
@@ -27,7 +27,7 @@ TWO_TARGETS = (
 def start_session(request: Request, cores: int) -> Session:
     session = Session.of(request)
     # A plug-in has been run by now, and may have started a library that cannot be forked.
-    if not any(plugin_file(leaf.kind) for leaf in session.study.leaves):
+    if not any(map(runs_user_code, session.study.leaves)):
         workers.fork(cores)
     return session
 

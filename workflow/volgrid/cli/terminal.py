@@ -12,17 +12,27 @@ import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
 
 from volgrid.errors import VolgridError
 from volgrid.io.yaml_text import read_yaml
 from volgrid.settings import usable_name
 from volgrid.study.asset_entries import AssetEntry, locate_asset
 from volgrid.times import show_time
-from volgrid.wording import level_name
+from volgrid.wording import level_name, printable
 
-# Without markup, brackets in users' text stay text.
-console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-status = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+class PlainConsole(Console):
+    """Prints users' text as text: neither brackets nor control characters in it have any effect."""
+
+    def __init__(self, stderr: bool = False) -> None:
+        super().__init__(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=stderr)
+
+    def render_str(self, text: str, **options: Any) -> Text:
+        return super().render_str(printable(text), **options)
+
+
+console, status = PlainConsole(), PlainConsole(stderr=True)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -17,6 +17,8 @@ from volgrid.wording import counted
 
 FLOOR_SHARE = 0.1
 FLOOR_WINDOW = 250
+# A sound model can forecast a little above the record on the day that sets it, but not twice as much.
+EXTREME_MULTIPLE = 2
 CORE_COLUMNS = ("time", "return", "variance", "single", "typical", "observed")
 PREDICTOR_PREFIX = "x_"
 STAND_IN_PERIODS = 10
@@ -30,6 +32,11 @@ def typical_level(values: Floats) -> Floats:
     """
     positive = pd.Series(np.where(values > 0, values, np.nan))
     return positive.rolling(FLOOR_WINDOW, min_periods=1).median().ffill().bfill().to_numpy()
+
+
+def extreme_limits(variance: Floats) -> Floats:
+    """By origin: the level above which a forecast is extreme, which is a multiple of the highest variance so far."""
+    return EXTREME_MULTIPLE * np.maximum.accumulate(variance)
 
 
 def variance_series(periods: pd.DataFrame, estimator: Estimator, asset: Asset | None = None) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import pandas as pd
 from volgrid.arrays import Flags, Floats
 from volgrid.data.estimators import Estimator
 from volgrid.data.facts import AssetFacts
-from volgrid.data.series import why_unusable
+from volgrid.data.series import extreme_limits, why_unusable
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.mixing import Outcome
 from volgrid.engine.walk import Walk
@@ -169,6 +169,8 @@ class ScoredSeries:
         first = len(self.times) - len(self.forecasts.tracks[self.scoring.benchmark])
         origins, span = times_made.searchsorted(shortest["origin"]), horizon if self.scoring.target == "mean" else 1
         variance = self.series["variance"]
+        forecasts = {model: cell["forecast"][length(cell) - len(times) :] for model, cell in cells.items()}
+        is_scored, limits = times >= start.to_datetime64(), extreme_limits(variance.to_numpy())[origins]
         return Slice(
             horizon,
             self.forecasts.estimator.window - 1,
@@ -176,7 +178,8 @@ class ScoredSeries:
             shortest["origin"],
             shortest["realized"],
             shortest["stand_in"],
-            forecasts={model: cell["forecast"][length(cell) - len(times) :] for model, cell in cells.items()},
+            forecasts=forecasts,
+            extreme={model: int((is_scored & (forecast > limits)).sum()) for model, forecast in forecasts.items()},
             floored={model: cell["floored"][length(cell) - len(times) :] for model, cell in cells.items()},
             is_turbulent=self._turbulent[origins],
             previous=variance.rolling(span, min_periods=1).mean().to_numpy()[origins],

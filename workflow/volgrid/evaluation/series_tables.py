@@ -164,6 +164,7 @@ def _ranked_cells(cells: Slice) -> Columns:
     """What a ranking needs of the table `losses`."""
     floored = [int(flags.sum()) for flags in cells.floored.values()]
     table = {"model": list(cells.forecasts), "floored": floored, "qlike_ratio": cells.ratios(cells.qlikes)}
+    table["extreme"] = [cells.extreme[model] for model in cells.forecasts]
     return labelled(table, horizon=cells.horizon, n=len(cells.times))
 
 

@@ -46,7 +46,8 @@ def losses(cells: Slice) -> Columns:
         "failed_fits": [cells.failed_fits[model] for model in models],
         "loss_ratio": scored.ratios(scored.losses),
     }
-    return table | {name: [own.mean() for own in losses.values()] for name, losses in scored.tested.items()}
+    table |= {name: [own.mean() for own in losses.values()] for name, losses in scored.tested.items()}
+    return table | {"extreme": [cells.extreme.get(model, 0) for model in models]}
 
 
 def copper_losses(cells: Slice) -> Columns | None:

@@ -1,7 +1,7 @@
 """A cell is one model's forecasts of one series at one horizon. A slice is the cells of all models, side by side."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
@@ -63,6 +63,7 @@ class Slice:
     `overlap` is the estimator's window less one, and `is_turbulent` is about each target's origin.
     `previous` is what the target measures, up to its origin.
     `kinds` and `failed_fits` are by model. `left_out` counts the periods that were due, but not observed.
+    `extreme` counts, by model, the scored forecasts that lie far above any variance seen by their origin.
     """
 
     horizon: int
@@ -80,6 +81,7 @@ class Slice:
     kinds: Mapping[str, str]
     failed_fits: Mapping[str, int]
     left_out: int = 0
+    extreme: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def memory(self) -> int:

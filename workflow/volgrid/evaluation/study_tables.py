@@ -147,11 +147,12 @@ def leaderboard(study: StudyScores) -> pd.DataFrame:
             "failed_fits": fits.groupby("model")["failed_fits"].sum(),
             "floored": ranked.cells.groupby("model")["floored"].sum(),
             "cpu_seconds": fits.groupby("model")["cpu_seconds"].sum(min_count=1),
+            "extreme": ranked.cells.groupby("model")["extreme"].sum(),
         }
         boards[group] = ranked.board.join(pd.DataFrame(counts), on="model").assign(**ranked.scope)
     table = pd.concat(boards, names=["group"]).reset_index("group")
     table = _ending_with(table, ["note", "deciding_asset", *SCOPE, "beaten_by"]).assign(through=study.through)
-    return study.with_loss(study.with_outside_inputs(table))
+    return _ending_with(study.with_loss(study.with_outside_inputs(table)), ["extreme"])
 
 
 def rankings(study: StudyScores) -> pd.DataFrame:
@@ -181,11 +182,11 @@ def _by_slice(study: StudyScores, cells: pd.DataFrame, scored: _ScoredLosses, lo
     boards = {}
     for (estimator, horizon), own in cells.groupby(["estimator", "horizon"], sort=False):
         ranked = study.ranked(own, scored, [estimator])
-        floored = ranked.board["model"].map(ranked.cells.groupby("model")["floored"].sum())
-        boards[estimator, horizon] = ranked.board.assign(**ranked.scope, floored=floored)
+        counts = ranked.cells.groupby("model")[["floored", "extreme"]].sum()
+        boards[estimator, horizon] = ranked.board.assign(**ranked.scope).join(counts, on="model")
     table = pd.concat(boards, names=["estimator", "horizon"]).reset_index(["estimator", "horizon"])
     table = _ending_with(table, ["beaten_by", "floored"]).assign(through=study.through)
-    return study.with_loss(study.with_outside_inputs(table), loss)
+    return _ending_with(study.with_loss(study.with_outside_inputs(table), loss), ["extreme"])
 
 
 def _ending_with(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:

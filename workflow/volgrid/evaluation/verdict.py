@@ -41,6 +41,7 @@ class Verdict:
     `ratios` are to the benchmark, and `versus_benchmark` says whether each differs from 1. The leader's `interval` is
     None if there are too few targets for a test. Without a deciding day or asset, another model would lead.
     The `loss` that ranks `can_misrank` if it is not robust to the noise in an estimator.
+    `extreme` counts the forecasts far above any variance seen before, for the models that made any.
     """
 
     models: list[str]
@@ -56,6 +57,7 @@ class Verdict:
     outside_inputs: dict[str, list[str]]
     loss: str
     can_misrank: bool
+    extreme: dict[str, int]
 
     @classmethod
     def of(cls, board: pd.DataFrame | Columns) -> Self:
@@ -80,6 +82,7 @@ class Verdict:
             outside_inputs={row["model"]: words(row, "outside_inputs") for row in rows},
             loss=best.get("loss", "qlike"),
             can_misrank=not best.get("loss_is_robust", True),
+            extreme={row["model"]: int(row["extreme"]) for row in rows if row.get("extreme", 0) > 0},
         )
 
     @property

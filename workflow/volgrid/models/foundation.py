@@ -3,7 +3,7 @@
 import importlib.util
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
@@ -59,14 +59,20 @@ class Foundation(Model):
     def dependency_versions(self) -> list[str]:
         files = sorted(Path(self.path).glob("*.*")) if self.path else []
         libraries = [found.version for name in LIBRARIES for found in metadata.distributions(name=name)]
-        return [*libraries, *(f"{file.name} {file.stat().st_size} {file.stat().st_mtime_ns}" for file in files)]
+        stamps = [f"{file.name} {file.stat().st_size} {file.stat().st_mtime_ns}" for file in files]
+        return [*libraries, *stamps, self.commit]
+
+    @property
+    def commit(self) -> str:
+        """The commit that `revision` names now, since a branch moves when the repository changes."""
+        return self.revision if self.path else _resolved(self.repository, self.revision)
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         origins = np.arange(self.warmup, len(history))[-CORRECTED_ORIGINS:]
         return Fit(mean_correction(history, origins, self.forecast(Fit(1.0), history, origins)))
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
-        forecaster = _loaded(self.path or self.repository, self.revision, *self.dependency_versions())
+        forecaster = _loaded(self.path or self.repository, self.commit, *self.dependency_versions())
         contexts = [history.log_variance[max(origin + 1 - self.lookback, 0) : origin + 1] for origin in origins]
         # Centred, so that the variance's units cannot matter.
         centres = np.array([context.mean() for context in contexts])
@@ -97,6 +103,17 @@ class Forecaster:
         found = np.array([self.made[key] for key in keys], dtype=float)
         self.made = dict(list(self.made.items())[-REMEMBERED:])
         return found
+
+
+@cache
+def _resolved(repository: str, revision: str) -> str:
+    """The hub keeps each download in a folder named for its commit. Offline, it gives the last one downloaded."""
+    try:
+        from huggingface_hub import hf_hub_download
+
+        return Path(hf_hub_download(repository, "config.json", revision=revision)).parent.name
+    except (ImportError, OSError, ValueError):  # Loading the model then fails, and says why.
+        return revision
 
 
 @lru_cache(maxsize=2)

@@ -54,21 +54,29 @@ class Peak(NamedTuple):
 
 @dataclass(frozen=True)
 class Limits:
-    """`bounds` has each parameter's lowest and highest value. All the limits together say rows @ theta <= most."""
+    """`bounds` has each parameter's lowest and highest value. All the limits together say rows @ theta <= most.
+
+    `mean` is the position of the parameter that is the mean return, if the model has one.
+    """
 
     bounds: Floats
     rows: Floats
     most: Floats
+    mean: int | None = None
 
     @classmethod
     def of(
-        cls, bounds: Mapping[str, tuple[float, float]], sums: Sequence[tuple[Mapping[str, float], float]] = ()
+        cls,
+        bounds: Mapping[str, tuple[float, float]],
+        sums: Sequence[tuple[Mapping[str, float], float]] = (),
+        mean: str | None = None,
     ) -> Self:
         """Each of the `sums` has the weights of some parameters, and the most that their weighted sum may be."""
         (lows, highs), alone = np.transpose(list(bounds.values())), np.eye(len(bounds))
         rows = np.vstack([-alone, alone, *([weights.get(name, 0) for name in bounds] for weights, _ in sums)])
         most = np.concatenate([-lows, highs, [own for _, own in sums]])
-        return cls(np.column_stack([lows, highs]), rows[np.isfinite(most)], most[np.isfinite(most)])
+        position = list(bounds).index(mean) if mean else None
+        return cls(np.column_stack([lows, highs]), rows[np.isfinite(most)], most[np.isfinite(most)], position)
 
     def best_step(self, theta: Floats, gradient: Floats, curvature: Floats) -> Floats:
         """To the top of the quadratic that has this gradient and curvature, or as near to it as the limits allow.
@@ -132,7 +140,8 @@ def _climb(objective: Objective, limits: Limits, start: Peak, known: Sequence[Pe
     if not np.isfinite(here.value):
         return Peak(theta)
     curvature = _fresh(here) if start.curvature is None else start.curvature
-    is_fresh, promised, holds_mean, rough_steps = start.curvature is None, np.inf, False, 0
+    is_fresh, promised, rough_steps = start.curvature is None, np.inf, 0
+    has_stalled, held = False, None
     for _ in range(MOST_STEPS):
         step = limits.best_step(theta, here.gradient, curvature)
         promised = _gain(step, here.gradient, curvature)
@@ -144,26 +153,27 @@ def _climb(objective: Objective, limits: Limits, start: Peak, known: Sequence[Pe
         taken = _uphill(objective, theta, here, step)
         rough_steps += taken is None or taken[1].value - here.value < ROUGH * promised
         if (taken is None and is_fresh) or rough_steps > MOST_ROUGH_STEPS:
-            if holds_mean:
+            if has_stalled:
                 break
-            # The first parameter is a mean, and some likelihoods have a spike wherever that equals a return.
-            holds_mean, rough_steps, taken = True, 0, None
+            # Some likelihoods have a spike wherever the mean equals a return, so the second try holds any mean fixed.
+            has_stalled, held, rough_steps, taken = True, limits.mean, 0, None
         if taken is None:
-            curvature, is_fresh = _fresh(here, holds_mean), True
+            curvature, is_fresh = _fresh(here, held), True
             continue
         step, there = taken
         is_fresh, change = there.value - here.value > LEAP, here.gradient - there.gradient
-        curvature = _fresh(there, holds_mean) if is_fresh else _updated(curvature, step, change)
+        curvature = _fresh(there, held) if is_fresh else _updated(curvature, step, change)
         theta, here = theta + step, there
-    curvature = _fresh(here) if holds_mean else curvature
+    curvature = _fresh(here) if has_stalled else curvature
     return Peak(theta, curvature, here.value, start.surprise + here.value - first.value, bool(promised < FAR))
 
 
-def _fresh(point: Point, holds_mean: bool = False) -> Floats:
-    """The ridge keeps a parameter that has no effect where it is."""
+def _fresh(point: Point, held: int | None = None) -> Floats:
+    """The information matrix, with a ridge that keeps the `held` parameter, and any without effect, where it is."""
     information = point.information()
     ridge = 1e-9 * information.diagonal() + 1e-6
-    ridge[0] += HELD * holds_mean
+    if held is not None:
+        ridge[held] += HELD
     return information + np.diag(ridge)
 
 

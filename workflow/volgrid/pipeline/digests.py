@@ -6,10 +6,13 @@ from importlib import metadata
 from pathlib import Path
 
 from volgrid.engine.entrants import Entrant
-from volgrid.engine.plugins import imported_names, loaded_sources, plugin_file
+from volgrid.engine.plugins import imported_names, loaded_sources, plugin_file, plugin_sources
+from volgrid.engine.user_code import is_user_file
 from volgrid.files import digest, file_digest
+from volgrid.models.learners import Regressor
 from volgrid.models.registry import KINDS
 from volgrid.resources import PACKAGE, bundled
+from volgrid.study import Study
 
 DISTRIBUTIONS = {"sklearn": ("scikit-learn",), "tensorflow": ("tensorflow", "tensorflow-cpu"), "yaml": ("pyyaml",)}
 NETWORK_LIBRARIES = {"keras", "tensorflow", "torch", "jax"}
@@ -68,9 +71,24 @@ def model_digest(leaf: Entrant) -> str:
     return digest(leaf.kind.rpartition(":")[2], sources.files[file.name], helpers, libraries, runners)
 
 
+def runs_user_code(leaf: Entrant) -> bool:
+    """Whether the model is a plug-in, or a regressor from a package of the user's own."""
+    if plugin_file(leaf.kind):
+        return True
+    return isinstance(model := leaf.model, Regressor) and is_user_file(model.source_file)
+
+
+def loss_digests(study: Study) -> list[str]:
+    """Of the files behind a user's own loss: those that it imports, and any others that it was seen to load."""
+    if not study.loss_file:
+        return []
+    imported = plugin_sources(study.loss_file, everywhere=True).files
+    return sorted({*imported.values(), *study.loss_modules.values()})
+
+
 def runtime_of(leaf: Entrant) -> str:
     if not plugin_file(leaf.kind):
-        return "network" if leaf.trains_network else "builtin"
+        return "network" if leaf.trains_network else "plugin" if runs_user_code(leaf) else "builtin"
     libraries = {name.split(".")[0] for name in loaded_sources(leaf.kind).outside}
     return "network" if leaf.trains_network or libraries & NETWORK_LIBRARIES else "plugin"
 

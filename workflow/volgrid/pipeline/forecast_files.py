@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from volgrid.engine.user_code import FileDigests, are_unchanged
 from volgrid.engine.walk import Walk
 from volgrid.errors import ERROR, OUT_OF_MEMORY, Notice
 from volgrid.files import atomic
@@ -22,7 +23,7 @@ from volgrid.pipeline.manifest import Manifest
 from volgrid.pipeline.walk_cache import WalkCache
 from volgrid.run.core import Run
 from volgrid.run.loading import Dataset
-from volgrid.run.walks import Task, Walked, make_walks
+from volgrid.run.walks import Task, Walked
 
 INDEX = "volgrid"
 # A failure of these kinds may not happen again.
@@ -33,8 +34,13 @@ def _name(task: Task) -> str:
     return f"{task.asset} {task.protocol.min_train} {task.protocol.window}"
 
 
-def write_forecasts(path: Path, data: Dataset, steps: int, walks: Iterable[tuple[Task, Walked]]) -> None:
-    """The columns `h1` and on are the path's steps. `rest` holds the rest of a walk, pickled, in its first row."""
+def write_forecasts(
+    path: Path, data: Dataset, steps: int, walks: Iterable[tuple[Task, Walked]], user_modules: FileDigests
+) -> None:
+    """The columns `h1` and on are the path's steps. `rest` holds the rest of a walk, pickled, in its first row.
+
+    `user_modules` is read last, since it fills as the walks are made.
+    """
     types = {"asset": pa.string(), "origin": pa.timestamp("us"), "rest": pa.binary()}
     schema = pa.schema([*types.items(), *(pa.field(f"h{h + 1}", pa.float64(), nullable=False) for h in range(steps))])
     options = {"use_dictionary": ["asset"], "compression": "none", "write_statistics": False}
@@ -50,7 +56,7 @@ def write_forecasts(path: Path, data: Dataset, steps: int, walks: Iterable[tuple
             columns = [pa.repeat(task.asset, len(origins)), origins, rest, *np.ascontiguousarray(walk.paths.T)]
             groups[_name(task)] = len(groups)
             out.write_table(pa.table(columns, schema=schema), row_group_size=len(origins))
-        out.add_key_value_metadata({INDEX: json.dumps({"groups": groups, "failed": failed})})
+        out.add_key_value_metadata({INDEX: json.dumps({"groups": groups, "failed": failed, "modules": user_modules})})
 
 
 class ForecastFile:
@@ -58,6 +64,7 @@ class ForecastFile:
         self.path, self.metadata = path, pq.read_metadata(path)
         index = json.loads(self.metadata.metadata[INDEX.encode()])
         self.groups: dict[str, int] = index["groups"]
+        self.user_modules: FileDigests = index["modules"]
         self.failed = {name: Notice(*parts) for name, parts in index["failed"].items()}
 
     def walk(self, task: Task) -> Walked:
@@ -82,6 +89,11 @@ def is_settled(path: Path) -> bool:
         return False
 
 
+def has_current_code(path: Path, study_folder: Path) -> bool:
+    """Whether the user's modules that a whole file's walks ran are still as they were."""
+    return are_unchanged(ForecastFile(path).user_modules, study_folder)
+
+
 def stored_run(manifest: Manifest) -> Run:
     """The study, with its walks read from the outputs of its forecasting jobs. An update goes on without some."""
     jobs = {task: job for job in manifest.jobs.values() if job.walks for task in job.walks.tasks}
@@ -91,7 +103,7 @@ def stored_run(manifest: Manifest) -> Run:
         job = manifest.jobs[key]
         if job.output.exists() or job.walks is None:
             return ForecastFile(job.output).walk
-        resume = WalkCache(manifest, job.walks).resume
-        return lambda task: make_walks(manifest.study, manifest.data, task, resume)[task]
+        saved = WalkCache(manifest, job.walks)
+        return lambda task: saved.make_walks(task)[task]
 
     return Run(manifest.study, manifest.data, stored=lambda task: walks_of(jobs[task].key)(task))

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from volgrid.engine.plugins import plugin_file
 from volgrid.errors import OUT_OF_MEMORY, Notice, notice_of
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.slices import Cell
@@ -20,7 +19,7 @@ from volgrid.ledger.issues import issues
 from volgrid.models.networks.device import GPU_VARIABLE
 from volgrid.pipeline import store, workers
 from volgrid.pipeline.forecast_files import stored_run, write_forecasts
-from volgrid.pipeline.manifest import FOR_JOBS, Job, Manifest, ShardWalks
+from volgrid.pipeline.manifest import FOR_JOBS, Job, Manifest
 from volgrid.pipeline.provenance import report_provenance
 from volgrid.pipeline.publishing import publish
 from volgrid.pipeline.walk_cache import WalkCache
@@ -31,7 +30,7 @@ from volgrid.report.paper import write_paper
 from volgrid.result_files import cell_path, read_cell, write_cells, write_histories, write_tables
 from volgrid.run.members import KeptByCell
 from volgrid.run.scores import Scores, conclude, findings_of, score
-from volgrid.run.walks import Task, Walked, make_walks
+from volgrid.run.walks import Task, Walked
 from volgrid.study.opening import Book
 
 PRIVATE = ".private"
@@ -66,7 +65,7 @@ def _in_worker(manifest: Manifest, job: Job, will_be_retried: bool) -> None:
 
     If that will not be retried, a forecasting job finds the walks that are to blame, so that they cost only themselves.
     """
-    alone = job.walks is not None and (job.walks.gpu or plugin_file(job.walks.tasks[0].leaf.kind) is not None)
+    alone = job.walks is not None and (job.walks.gpu or job.walks.runs_user_code)
     call, file = partial(workers.call, log=manifest.log(job), alone=alone), manifest.root / FOR_JOBS
     try:
         call(work, file, job.key, {}, will_be_retried)
@@ -96,8 +95,9 @@ def _job(file: Path, key: str) -> tuple[Manifest, Job]:
 def work(file: Path, key: str, crashed: Mapping[Task, Notice], will_be_retried: bool) -> None:
     manifest, job = _job(file, key)
     if job.walks:
-        walks = _walks(manifest, job.walks, crashed, will_be_retried)
-        write_forecasts(job.output, manifest.data, manifest.study.settings.max_horizon, walks)
+        saved = WalkCache(manifest, job.walks)
+        walks, steps = _walks(saved, crashed, will_be_retried), manifest.study.settings.max_horizon
+        write_forecasts(job.output, manifest.data, steps, walks, saved.user_modules)
         return
     write = {"scores": _scores, "tables": _tables, "figures": _figures, "report": _report}[job.kind]
     with store.new_folder(job.output) as folder:
@@ -107,17 +107,15 @@ def work(file: Path, key: str, crashed: Mapping[Task, Notice], will_be_retried: 
 def walk_alone(file: Path, key: str, task: Task) -> None:
     manifest, job = _job(file, key)
     assert job.walks
-    make_walks(manifest.study, manifest.data, task, WalkCache(manifest, job.walks).resume)
+    WalkCache(manifest, job.walks).make_walks(task)
 
 
-def _walks(
-    manifest: Manifest, walks: ShardWalks, crashed: Mapping[Task, Notice], will_be_retried: bool
-) -> Iterator[tuple[Task, Walked]]:
-    resume, made = WalkCache(manifest, walks).resume, dict[Task, Walked]()
+def _walks(saved: WalkCache, crashed: Mapping[Task, Notice], will_be_retried: bool) -> Iterator[tuple[Task, Walked]]:
+    walks, made = saved.walks, dict[Task, Walked]()
     os.environ[GPU_VARIABLE] = str(int(walks.gpu))
     for task in walks.tasks:
         if task not in made and task.shared not in crashed:
-            made |= make_walks(manifest.study, manifest.data, task.shared, resume)
+            made |= saved.make_walks(task.shared)
         walk = crashed.get(task.shared) or made.pop(task)
         if will_be_retried and isinstance(walk, Notice) and walk.kind == OUT_OF_MEMORY:
             raise MemoryError(walk.text)

@@ -2,14 +2,18 @@
 
 import io
 import logging
+import os
+import tempfile
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
+
 from volgrid.errors import VolgridError
 from volgrid.pipeline.manifest import Job, Manifest
-from volgrid.pipeline.session import Session
+from volgrid.pipeline.session import ROOT_KEY, Session
 from volgrid.pipeline.workers import available_cores
 from volgrid.progress import progress
 from volgrid.resources import bundled
@@ -52,8 +56,19 @@ def _last_words(log: Path, lines: int) -> str:
     return "\n".join(text.splitlines()[-lines:])
 
 
+def _use_writable_cache(root: Path) -> None:
+    """Snakemake cannot start without a cache folder, which it makes under the home folder. That may be read-only."""
+    folder = user_cache_path("snakemake")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryDirectory(dir=folder).cleanup()
+    except OSError:
+        os.environ["XDG_CACHE_HOME"] = str((root / ".cache").absolute())
+
+
 def run_snakemake(session: Session, cores: int | None, snakemake_args: Sequence[str]) -> int | None:
     """The number of jobs that ran, or None if the arguments only ask a question. Raises with each failure's cause."""
+    _use_writable_cache(session.root)
     from snakemake.cli import args_to_api, parse_args
     from snakemake.logging import logger
 
@@ -67,7 +82,7 @@ def run_snakemake(session: Session, cores: int | None, snakemake_args: Sequence[
         raise VolgridError(
             "--config, --configfile and --directory cannot be passed on; change the study file or folder"
         )
-    Session.of_command, args.config = session, [f"results={session.root}"]
+    Session.of_command, args.config = session, [f"{ROOT_KEY}={session.root}"]
     args.cores = cores or args.cores or available_cores()
     log = session.root / "logs" / "snakemake.log"
     log.parent.mkdir(exist_ok=True)

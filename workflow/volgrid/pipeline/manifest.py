@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from volgrid.engine.entrants import Entrant
-from volgrid.engine.plugins import plugin_sources
 from volgrid.evaluation.scoring import Scoring
 from volgrid.files import digest
 from volgrid.ledger.issues import ledger_files
-from volgrid.pipeline.digests import model_digest, runtime_of, stage_digest
+from volgrid.pipeline.digests import loss_digests, model_digest, runs_user_code, runtime_of, stage_digest
 from volgrid.pipeline.provenance import report_provenance
 from volgrid.pipeline.shards import Needs, fit_needs, score_needs, shard_count, shards, stage_needs, walk_seconds
 from volgrid.run.loading import Dataset
@@ -38,6 +37,7 @@ class ShardWalks:
     recipe: str
     runtime: str
     gpu: bool
+    runs_user_code: bool
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ def _add_forecasts(manifest: Manifest, tasks: list[Task], least_shards: int) -> 
             list(dict.fromkeys(manifest.frames / series[name].digest for name in read)),
             fit_needs(study, runtime, sum(seconds[name] for name in assets), periods, leaf.is_panel),
             names=assets,
-            walks=ShardWalks(own, code, recipe, runtime, gpu),
+            walks=ShardWalks(own, code, recipe, runtime, gpu, runs_user_code(leaf)),
         )
 
 
@@ -146,7 +146,7 @@ def _add_scores(manifest: Manifest, shard: str, assets: list[str], book: Book | 
     forecasts = [job for job in manifest.of_kind("forecasts") if not set(assets).isdisjoint(job.names)]
     settings = study.settings.model_dump(mode="json", include=set(Scoring.model_fields))
     if study.loss_file:
-        settings["loss"] = [study.settings.loss_name, plugin_sources(study.loss_file, everywhere=True).files]
+        settings["loss"] = [study.settings.loss_name, loss_digests(study)]
     facts = [repr(replace(data.assets[name], files={})) for name in assets]
     refused = [data.refused[name].reason for name in book.needed if name in data.refused] if book else []
     manifest.add(

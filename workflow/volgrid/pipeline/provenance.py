@@ -11,6 +11,7 @@ import yaml
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.plugins import plugin_file, plugin_sources
 from volgrid.files import file_digest, write_if_changed
+from volgrid.models.pooled import Pooled
 from volgrid.pipeline.digests import library_version
 from volgrid.report.page import Provenance
 from volgrid.resources import VERSION
@@ -31,7 +32,7 @@ def report_provenance(study: Study) -> Provenance:
 
 def write_provenance(study: Study, data: Dataset, root: Path) -> None:
     """study.yaml, and provenance.json with the SHA-256 of every file that the study read."""
-    plugins, libraries, imported = {}, versions(), {}
+    plugins, libraries, imported, weights = {}, versions(), {}, {}
     for leaf in study.leaves:
         if (file := plugin_file(leaf.kind)) and file.is_file():
             sources = plugin_sources(file, everywhere=True)
@@ -39,10 +40,12 @@ def write_provenance(study: Study, data: Dataset, root: Path) -> None:
             libraries |= {n: library_version(n) for n in sorted(sources.outside) if n and library_version(n)}
         if leaf.file and Path(leaf.file).is_file():
             imported[Path(leaf.file).name] = file_digest(Path(leaf.file))
+        if leaf.is_panel and isinstance(model := leaf.model, Pooled) and model.path:
+            weights[Path(model.path).name] = file_digest(Path(model.path))
     if study.loss_file:
         plugins[Path(str(study.settings.loss)).name] = plugin_sources(study.loss_file, everywhere=True).files
     files = {name: {"files": facts.files, "data_hash": facts.data_hash} for name, facts in data.assets.items()}
-    record = {"versions": libraries, "data": files, "plugins": plugins, "imported": imported}
+    record = {"versions": libraries, "data": files, "plugins": plugins, "imported": imported, "weights": weights}
     write_if_changed(root / STUDY_FILE, study_yaml(study).encode())
     write_if_changed(root / "provenance.json", json.dumps(record, indent=1).encode())
 

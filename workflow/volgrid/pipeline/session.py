@@ -19,20 +19,23 @@ from volgrid.files import PARTIAL, atomic, digest, remove, write_if_changed
 from volgrid.io.source import Source
 from volgrid.ledger.issues import ledger_files
 from volgrid.pipeline import store
-from volgrid.pipeline.digests import model_digest, source_digest, stage_digest
-from volgrid.pipeline.forecast_files import is_settled
+from volgrid.pipeline.digests import loss_digests, model_digest, source_digest, stage_digest
+from volgrid.pipeline.forecast_files import has_current_code, is_settled
 from volgrid.pipeline.jobs import summary
 from volgrid.pipeline.manifest import FOR_JOBS, STAGES, Job, Manifest, add_jobs, root_of
 from volgrid.pipeline.ownership import claim, refuse_other_study
-from volgrid.pipeline.provenance import study_yaml
+from volgrid.pipeline.provenance import study_yaml, write_provenance
 from volgrid.pipeline.publishing import is_published, note_out_of_date, out_of_date, publish
 from volgrid.pipeline.reading import fetch_prices, stored_data, today
 from volgrid.pipeline.store import FrameFolder
 from volgrid.pipeline.walk_cache import spare_walks
 from volgrid.run.scores import failure_lines, failures_table
 from volgrid.study import Study, find_study, load_study
+from volgrid.wording import printable
 
 BUSY = "busy"
+# The key of Snakemake's config by which `volgrid run` names its results folder. A user's config has no such key.
+ROOT_KEY = "_volgrid_results"
 RESOLVED_STUDY = "store/study.yaml"
 
 
@@ -77,7 +80,7 @@ class Session:
         code = [source_digest(__name__), *map(stage_digest, ("scores", *STAGES)), *map(model_digest, study.leaves)]
         issued = [path.name for path in ledger_files(self.root)]
         source = self._request and str(self._request.file.resolve())
-        return digest(study_yaml(study), source, times, code, issued, today())
+        return digest(study_yaml(study), source, times, code, loss_digests(study), issued, today())
 
     @property
     def _file(self) -> Path:
@@ -161,6 +164,8 @@ class Session:
         for stage in STAGES:
             if manifest.stage(stage).output.exists() and not manifest.publisher(stage).output.exists():
                 publish(manifest, stage)
+        if manifest.publisher("tables").output.exists():
+            write_provenance(manifest.study, manifest.data, self.root)
         note_out_of_date(self.root, out_of_date(manifest))
         prune(manifest)
 
@@ -173,7 +178,9 @@ class Session:
 def _is_sound(manifest: Manifest, job: Job) -> bool:
     if job.kind == "published":
         return is_published(manifest, job.names[0])
-    return is_settled(job.output) if job.walks else store.is_whole_folder(job.output)
+    if job.walks:
+        return is_settled(job.output) and has_current_code(job.output, manifest.source.parent)
+    return store.is_whole_folder(job.output)
 
 
 def prune(manifest: Manifest) -> None:
@@ -229,13 +236,13 @@ def _as_exit() -> Iterator[None]:
     try:
         yield
     except VolgridError as error:
-        raise SystemExit(f"Error: {error}") from None
+        raise SystemExit(printable(f"Error: {error}")) from None
 
 
 def open_session(config: Mapping[str, Any], config_files: Sequence[Path]) -> Session:
     """The Snakefile's. It reads the study file, and no data."""
-    if "results" in config:
-        return Session.of_command or Session(Path(config["results"]))
+    if ROOT_KEY in config:
+        return Session.of_command or Session(Path(config[ROOT_KEY]))
     overrides = {key: value for key, value in config.items() if key not in ("data_dir", "overwrite")}
     with _as_exit():
         if "study" in config:

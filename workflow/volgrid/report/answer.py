@@ -1,12 +1,13 @@
 """A verdict in plain sentences, and the choice of a model that follows from it. No sentence claims more than a test."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
 import pandas as pd
 
+from volgrid.data.series import EXTREME_MULTIPLE
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.scoring import OVERALL
 from volgrid.evaluation.verdict import Verdict, verdicts
@@ -49,7 +50,15 @@ def caveats_of(verdict: Verdict, label: Label = str, asset_label: Label = str, j
         for name in names
     ]
     others = [misranking(verdict), unequal_inputs(verdict, label, join), omissions([verdict], label, asset_label, join)]
-    return [*deciders, *filter(None, others)]
+    return [*deciders, *filter(None, [*others, extreme_forecasts(verdict.extreme, label)])]
+
+
+def extreme_forecasts(counts: Mapping[str, int], label: Label) -> str:
+    """How many of each model's forecasts lay far above any variance seen before, or nothing."""
+    parts = [f"{count:,.0f} of {label(model)}" for model, count in counts.items() if count]
+    if not parts:
+        return ""
+    return f"Some forecasts were over {EXTREME_MULTIPLE} times the highest variance seen until then: {listing(parts)}."
 
 
 def misranking(verdict: Verdict) -> str:

@@ -10,10 +10,10 @@ import pandas as pd
 from volgrid.engine.steps import STAND_IN_PERIODS
 from volgrid.evaluation.scoring import OVERALL
 from volgrid.evaluation.verdict import Verdict
-from volgrid.report.answer import misranking, omissions
+from volgrid.report.answer import extreme_forecasts, misranking, omissions
 from volgrid.report.findings import Findings
 from volgrid.settings import nearest
-from volgrid.wording import counted, listing
+from volgrid.wording import counted, listing, sentences
 
 Item = TypeVar("Item")
 # The most names that a sentence gives of what is left out of the results, and of what is only not shown.
@@ -75,15 +75,14 @@ def left_out(findings: Findings, boards: pd.DataFrame | None = None) -> str:
 
 
 def replaced(findings: Findings, table: pd.DataFrame) -> str:
-    """How many of the forecasts behind these rows of `losses` or of a ranking are not the model's own."""
-    counts = table.groupby("model", sort=False)["floored"].sum()
-    parts = [f"{count:,.0f} of {findings.label(str(model))}" for model, count in counts.items() if count]
-    if not parts:
-        return ""
-    return (
+    """How many of the forecasts behind these rows of `losses` or of a ranking were replaced, or were extreme."""
+    counts = table.groupby("model", sort=False)[["floored", "extreme"]].sum()
+    parts = [f"{count:,.0f} of {findings.label(str(model))}" for model, count in counts["floored"].items() if count]
+    floored = (
         "Forecasts under the floor were raised to it, and any that were not positive were replaced by the mean "
         f"variance of the last {STAND_IN_PERIODS} periods: {named(parts)}."
     )
+    return sentences(floored if parts else "", extreme_forecasts(counts["extreme"].to_dict(), findings.label))
 
 
 def loss_caveat(findings: Findings) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Floats, trailing_mean
+from volgrid.data.series import EXTREME_MULTIPLE, extreme_limits
 from volgrid.errors import Notice
 from volgrid.evaluation.columns import Columns, Tables, from_rows, labelled, stacked
 from volgrid.evaluation.scored_series import Forecasts
@@ -34,6 +35,11 @@ NO_RETURNS = Notice(
 BORROWED = Notice("borrowed", "The history is short, so the interval, VaR and ES rest mostly on other assets' errors.")
 UNUSED_WEIGHTS = Notice(
     "unused_weights", "The weights of `path` are not for these periods or dates, and were not used."
+)
+EXTREME = Notice(
+    "extreme",
+    f"The forecast is over {EXTREME_MULTIPLE} times the highest variance seen so far",
+    "compare another model.",
 )
 FAILED_FIT = Notice("failed_fit", "The last refit failed, so the forecast rests on an older or unfinished fit.")
 
@@ -97,6 +103,7 @@ def asset_rows(study: Study, forecasts: Forecasts, model: str, track: Track, hor
         *([BORROWED] if len(times) < min(len(track), 2 * track.risk.min_history) else []),
         *([FAILED_FIT] if track.last_fit_failed else []),
         *([UNUSED_WEIGHTS] if track.last_fit_unsure and "path" in study.models[model].specification.changed else []),
+        *([EXTREME] if track.paths[-1].max() > extreme_limits(series["variance"].to_numpy())[-1] else []),
         *_recent_jump(track, times),
     ]
     notices = [*((0, notice) for notice in always), *facts.upcoming]

@@ -13,6 +13,7 @@ from volgrid.data.events import EVENT_PREFIX
 from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.engine.entrants import Entrant, preferred_models
 from volgrid.engine.plugins import plugin_file
+from volgrid.engine.user_code import FileDigests, recording
 from volgrid.errors import VolgridError, about
 from volgrid.evaluation.loss_choice import loss_of
 from volgrid.evaluation.scoring import OVERALL, Variant
@@ -35,6 +36,7 @@ class Study:
     `reduced` has each model without each of its inputs, for the table `importance`.
     `refitted` has the models under each `refit_every` that a variant sets.
     With `outlook_only`, nothing reads the early forecasts, so they need not be made.
+    `loss_modules` are the files that a user's own loss ran when it was tried.
     """
 
     settings: StudyFile
@@ -46,6 +48,7 @@ class Study:
     reduced: dict[str, dict[str, Entrant]] = field(default_factory=dict)
     refitted: dict[int, dict[str, Entrant]] = field(default_factory=dict)
     outlook_only: bool = False
+    loss_modules: FileDigests = field(default_factory=dict)
 
     def models_of(self, variant: Variant) -> dict[str, Entrant]:
         return self.refitted[variant.refit_every] if variant.refit_every else self.models
@@ -135,8 +138,11 @@ def _portfolio(entry: dict[str, Any], data_dir: Path) -> Portfolio:
 
 def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Study:
     settings = StudyFile.parse(content)
+    loss_modules: FileDigests = {}
     if isinstance(settings.loss, str) and plugin_file(settings.loss):
         settings = settings.model_copy(update={"loss": absolute(folder, settings.loss)})
+        with recording(loss_modules):
+            loss_of(settings.loss)
     loss_of(settings.loss)  # A user's function is tried before anything is fitted.
     study = Study(
         settings,
@@ -145,6 +151,7 @@ def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Stu
         model_entries(settings, folder),
         by_name("events", settings.events, lambda name, e: located(Events.parse(e | {"name": name}), name, data_dir)),
         by_name("portfolio", settings.portfolios, lambda name, entry: _portfolio(entry | {"name": name}, data_dir)),
+        loss_modules=loss_modules,
     )
     if OVERALL in study.estimators:
         raise VolgridError(

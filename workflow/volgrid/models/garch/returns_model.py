@@ -205,4 +205,4 @@ def _limits(model: ReturnsModel, predictors: tuple[str, ...]) -> tuple[list[str]
     """The names of all parameters, and their limits."""
     equation = model.equation(predictors)
     bounds = {"mu": FREE} | equation.bounds | DISTRIBUTIONS[model.distribution].bounds
-    return list(bounds), Limits.of(bounds, equation.sums)
+    return list(bounds), Limits.of(bounds, equation.sums, mean="mu")

@@ -341,10 +341,14 @@ class Regressor(Learner):
         unseeded = [key for key, value in new.get_params().items() if key.endswith("random_state") and value is None]
         return new.set_params(**dict.fromkeys(unseeded, self.seed))
 
+    @property
+    def source_file(self) -> str:
+        """The file that defines the regressor's class."""
+        return str(sys.modules[type(self.prototype()).__module__].__file__)
+
     def dependency_versions(self) -> list[str]:
-        module = sys.modules[type(self.prototype()).__module__]
-        library = sys.modules[module.__name__.partition(".")[0]]
-        return [str(getattr(library, "__version__", "")), file_digest(Path(str(module.__file__)))]
+        library = sys.modules[type(self.prototype()).__module__.partition(".")[0]]
+        return [str(getattr(library, "__version__", "")), file_digest(Path(self.source_file))]
 
 
 class GivenRegressor(Regressor):

@@ -75,6 +75,7 @@ COLUMNS = {
     "separated_from_best": Heading("Shown not to be best", "flag", "The tests show that another model beats it."),
     "mcs_share": Heading("In confidence sets", "percent", "The share of single comparisons that keep the model."),
     "group": Heading("Ranking", "text", "Overall joins the one-period estimators. A rolling one is ranked apart."),
+    "extreme": Heading("Extreme", "count", "Forecasts over twice the highest variance seen until then."),
     "floored": Heading("Floored", "count", "Forecasts raised to the floor, or replaced since they were not positive."),
     "left_out": Heading("Left out", "count", "Periods that could not be scored, such as a return across a halt."),
     "beaten_by": Heading("Beaten by", "models"),

@@ -77,7 +77,7 @@ NOT_SCORED = "This asset has no scored forecasts under this selection."
 NO_BACKTEST = "This asset has no backtest under this estimator."
 LONGER = "The same tests with the forecasts from before the scored period too, which makes them stronger."
 APART = " Over several periods the windows overlap, which the tests allow for."
-RANKED = ("model", "loss_ratio", "low", "high", "versus_benchmark", "separated_from_best", "floored")
+RANKED = ("model", "loss_ratio", "low", "high", "versus_benchmark", "separated_from_best", "floored", "extreme")
 BACKTEST = (
     *("model", "horizon", "level", "n", "left_out", "violations", "violation_rate"),
     *("kupiec_p", "christoffersen_p", "es_p"),
@@ -255,7 +255,7 @@ def _forecasts(findings: Findings) -> list[PagePanel]:
         "to show or hide a model."
     )
     paths = "The forecast of volatility from now up to each horizon. A rising line expects volatility to climb."
-    losses = ("model", "loss_ratio", *SHOWN_LOSSES, "n", "left_out", "floored")
+    losses = ("model", "loss_ratio", *SHOWN_LOSSES, "n", "left_out", "floored", "extreme")
     figures = ("volatility", "level", "var", "es", "low", "high", "var_money", "es_money")
     quoted, each = ("model", *figures, "origin"), ("model", "recommended", *figures)
     unit, tested = "Volatility (% a year)", " Each p-value tests the model against the benchmark, taken alone."
