@@ -29,7 +29,7 @@ from volgrid.portfolio.correlations import walk_correlations
 from volgrid.portfolio.history import BookHistory, benchmark_history, model_histories, normal_tails, riskmetrics
 from volgrid.portfolio.matrix import covariance_matrix, safest_weights, trade
 from volgrid.portfolio.prices import Prices, align, outcomes
-from volgrid.portfolio.spreads import Spreads
+from volgrid.portfolio.scenarios import Simulator
 from volgrid.qlike import qlike
 from volgrid.run.book_forecasts import BookForecasts
 from volgrid.run.books import book_tables
@@ -181,12 +181,12 @@ def measure_realized(data: Path) -> pd.DataFrame:
     prices = align({name: run.data.returns(name) for name in names})
     found = members.volatilities(prices, members.tested["close", "blend"], names)
     realized = pairs.loc[prices.times, columns].to_numpy().reshape(-1, len(names), len(names))
-    spreads = Spreads(found, study.settings.risk.window)
+    simulator = Simulator(found, np.ones(prices.returns.shape), study.settings.risk)
     benchmark, losses = list(riskmetrics(prices)), []
     for forecast in walk_correlations(found, np.arange(len(prices.times) - 1), options.correlations, options):
         origin, outcome = forecast.origin, realized[forecast.origin + 1]
         following, chosen = prices.returns[origin + 1], np.ones(len(names), dtype=bool)
-        matrices = {name: covariance_matrix(spreads, forecast, name, 1, chosen) for name in options.correlations}
+        matrices = {name: covariance_matrix(simulator, forecast, name, 1, chosen) for name in options.correlations}
         for name, matrix in (matrices | {"riskmetrics": benchmark[origin]}).items():
             ratio, safest = np.linalg.solve(matrix, outcome), safest_weights(matrix, chosen)
             losses.append(

@@ -57,5 +57,5 @@ class Case:
             stages, own.prices, own.whole_weights, book.portfolio, self.study.settings, 0, 5
         ), own.prices
 
-    def covariance(self, horizon=1, correlation="dcc", synchronise=True):
-        return joint_covariance(self.run, horizon, correlation, synchronise)
+    def covariance(self, horizon=1, correlation="dcc", is_cautious=False):
+        return joint_covariance(self.run, horizon, correlation, is_cautious)

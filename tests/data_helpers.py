@@ -39,7 +39,8 @@ def passed(table, **settings):
 
 def warnings_of(table, kind="close", **settings):
     check = DataCheck()
-    return list(map(str, doubts(check, examine(table, asset(**settings), check).checked(), Estimator(kind=kind))))
+    source = asset(**settings)
+    return list(map(str, doubts(check, examine(table, source, check).checked(), Estimator(kind=kind), source)))
 
 
 @dataclass

@@ -16,6 +16,7 @@ from volgrid.data.cleaning import clean
 from volgrid.data.estimators import Estimator
 from volgrid.data.periods import examine, to_periods
 from volgrid.data.series import variance_series
+from volgrid.data.sessions import AsOf
 from volgrid.engine.harness import walk_forward
 from volgrid.engine.walk import Protocol
 from volgrid.io.data_check import DataCheck
@@ -150,8 +151,8 @@ def run_jobs(study_file, refresh=False, **options):
     return sorted((call.args[2].asset, Path(call.args[2].leaf.kind).name) for call in walked.call_args_list)
 
 
-def run_update(study_file):
-    with session_of(study_file) as opened:
+def run_update(study_file, day=None):
+    with session_of(study_file, as_of=AsOf(is_update=True, day=day)) as opened:
         return update(opened, 1)
 
 

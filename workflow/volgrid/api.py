@@ -107,15 +107,19 @@ def covariance(
     horizon: int = 1,
     correlation: str | None = None,
     *,
+    cautious: bool = False,
     cores: int = 1,
     **settings: Any,
 ) -> pd.DataFrame:
-    """The covariance of all assets' returns per period, over the next `horizon` periods, indexed by symbol."""
+    """The covariance of all assets' returns per period, over the next `horizon` periods, indexed by symbol.
+
+    It agrees with a book's volatility in the outlook. With `cautious` it trusts hedges less, which suits an optimiser.
+    """
     for plural in sorted(settings.keys() & {"horizons", "estimators", "models"}):
         raise VolgridError(f"a covariance matrix is for one {plural[:-1]}; give `{plural[:-1]}` in place of `{plural}`")
     run = prepare_model(prices, model, estimator, settings | {"horizons": [horizon]})
     for_each_asset(run, lambda run, asset: None, cores, keep_walks=True)
-    return joint_covariance(run, horizon, correlation or "dcc")
+    return joint_covariance(run, horizon, correlation or "dcc", cautious)
 
 
 def _concluded(run: Run, scores: Mapping[str, Scores], needed: str) -> dict[str, pd.DataFrame]:

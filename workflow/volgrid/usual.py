@@ -22,14 +22,23 @@ def log_returns(close: Floats) -> Floats:
     return np.log(close / previous(close))
 
 
-def usual_move(close: Floats) -> Floats:
-    """A robust standard deviation of the return: that of the last 60 rows, or of the last 3 if they were wilder."""
+def typical_move(close: Floats) -> Floats:
+    """A robust standard deviation of each row's log return, from the 60 rows before it."""
     size = np.abs(log_returns(close))
-    slow = pd.Series(np.where(size > 0, size, np.nan)).rolling(60, min_periods=10).median().ffill().to_numpy()
-    second = previous(size)
-    median_of_three = np.maximum(np.minimum(size, second), np.minimum(np.maximum(size, second), previous(second)))
-    slow = np.nan_to_num(MEDIAN_TO_DEVIATION * slow, nan=FIRST_MOVE)
-    return np.nan_to_num(previous(np.fmax(slow, median_of_three)), nan=FIRST_MOVE)
+    median = pd.Series(np.where(size > 0, size, np.nan)).rolling(60, min_periods=10).median().ffill().to_numpy()
+    return np.nan_to_num(MEDIAN_TO_DEVIATION * previous(median), nan=FIRST_MOVE)
+
+
+def usual_move(close: Floats) -> Floats:
+    """The `typical_move`, or the median move of the last three rows if they were wilder."""
+    return np.fmax(typical_move(close), median_of_last_three(np.abs(log_returns(close))))
+
+
+def median_of_last_three(values: Floats) -> Floats:
+    """The median of the three rows before each row."""
+    last = previous(values)
+    second = previous(last)
+    return np.asarray(np.maximum(np.minimum(last, second), np.minimum(np.maximum(last, second), previous(second))))
 
 
 def times_usual(values: Floats, rows: Flags) -> Floats:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -84,15 +85,23 @@ def update(
     refresh: Refresh = False,
     overwrite: Overwrite = False,
     json: Json = False,
+    as_of: Annotated[
+        datetime | None,
+        typer.Option(
+            formats=["%Y-%m-%d"],
+            metavar="DATE",
+            help="The day whose close is expected. Later rows are not used. Default: each market's last close by now.",
+        ),
+    ] = None,
 ) -> None:
     """Extend a study's forecasts to the new bars, and record them in its ledger.
 
-    The exit status is 0 if all was issued, 3 if some was, and 1 if nothing was.
+    The exit status is 0 if all is up to date, 3 if something needs attention, and 1 if nothing was issued.
     """
     request = _request(study, data_dir, overwrite)
     from volgrid.cli.morning import update_study
 
-    update_study(request, cores or available_cores(), refresh, json)
+    update_study(request, as_of.date() if as_of else None, cores or available_cores(), refresh, json)
 
 
 @app.command()

@@ -51,9 +51,9 @@ def _first_fault(entrant: Entrant, assets: Sequence[str], study: Study, data: Da
     tested = entrant.parts[0][1] if entrant.mixing and entrant.mixing.rule == "seeds" else entrant
     is_panel = any(leaf.is_panel for leaf in tested.leaves)
     for asset in assets[:2] if is_panel else assets:
-        market = data.assets[asset].market
+        market = data.assets[asset].closing_group
         others = {
-            other: Other(data.periods(other), market is not None and data.assets[other].market == market)
+            other: Other(data.periods(other), market is not None and data.assets[other].closing_group == market)
             for other in assets[:PANEL_ASSETS]
             if is_panel and other != asset
         }

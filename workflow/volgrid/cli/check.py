@@ -69,7 +69,11 @@ def _warnings(examined: Examined) -> list[str]:
         return []
     estimators = [Estimator.parse({"kind": kind}) for kind in main_estimators(usable_estimators(periods))]
     return list(
-        dict.fromkeys(str(doubt) for estimator in estimators for doubt in doubts(examined.check, periods, estimator))
+        dict.fromkeys(
+            str(doubt)
+            for estimator in estimators
+            for doubt in doubts(examined.check, periods, estimator, examined.asset)
+        )
     )
 
 
@@ -132,7 +136,7 @@ def examine_all(entry: AssetEntry) -> dict[str, Examined]:
         part = files.panel(member)[symbol] if symbol in entry.overrides else part
         check = part.check.copy()
         check.stops += [Notice(ERROR, part.fault)] if part.fault else []
-        panel[symbol] = Examined(check) if part.table is None else examine(part.table, member, check)
+        panel[symbol] = Examined(check, member) if part.table is None else examine(part.table, member, check)
     return panel
 
 

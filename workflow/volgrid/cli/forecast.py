@@ -17,6 +17,7 @@ from volgrid.evaluation.columns import Columns
 from volgrid.models.registry import KINDS
 from volgrid.progress import progress
 from volgrid.risk.intervals import COVERAGE, intervals
+from volgrid.risk.outlook import last_factor
 from volgrid.risk.tails import violation_rates
 from volgrid.risk.track import Track
 from volgrid.run.core import Run
@@ -136,7 +137,7 @@ def _answer(run: Run, asset: str, question: Question) -> tuple[dict[str, Any], C
         "interval": COVERAGE,
         "risk": [row for horizon in (by_horizon if question.horizons else [1]) for row in losses(horizon)],
         "variance_path": track.paths[-1].tolist(),
-        "factor": float(rows["factor"].iloc[0]),
+        "factor": last_factor(track),
         "symbol": facts.symbol,
         "side": "short" if question.is_short else "long",
     }
@@ -148,7 +149,7 @@ def _span(track: Track, row: dict[str, Any]) -> dict[str, Any]:
         "periods": row["horizon"],
         **{key: row[key] for key in ("volatility", "low", "high")},
         "coverage": intervals(track, np.arange(len(track)), row["horizon"]).coverage,
-        "percentile": row["percentile"],
+        **{key: row[key] for key in ("percentile", "factor", "variance_ratio", "drift")},
     }
 
 

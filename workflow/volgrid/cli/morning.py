@@ -1,7 +1,8 @@
 """volgrid update, and what it says each morning."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from enum import IntEnum
 from typing import Any
 
@@ -11,8 +12,11 @@ import typer
 
 from volgrid.cli.studies import not_downloaded, start_session
 from volgrid.cli.terminal import console, first_rows, percent, print_json, print_rows, print_table, status
+from volgrid.data.sessions import AsOf
 from volgrid.errors import VolgridError, notice_of
-from volgrid.ledger.overnight import MissingRow, Outcome
+from volgrid.ledger.outcomes import Outcome
+from volgrid.ledger.overnight import MissingRow
+from volgrid.ledger.splits import describe
 from volgrid.pipeline.ownership import refuse_second_ledger
 from volgrid.pipeline.session import Request
 from volgrid.pipeline.updating import Update, mark_as_old, update
@@ -22,13 +26,14 @@ from volgrid.run.scores import failure_lines
 from volgrid.times import show_time
 from volgrid.wording import counted, level_name, listing
 
-LONG_AGO = pd.Timedelta(days=7)
 LARGEST = 3
+# Beyond this many periods since the last issue, only a book's breaches and its last period are printed.
+MOST_OUTCOMES = 10
 CAUSES = {
-    "late": "Late: {assets}. The last price is of {last}, while the market has traded since.",
-    "holiday": "Holiday: {assets}. No asset of that market has a price after {last}. If it was open, its file is old.",
-    "stopped": "Stopped: {assets}. That market has no price after {last}, which is too long for a holiday.",
-    "unknown": "No price after {last}: {assets}. No other asset of its `market` shows whether that is a holiday.",
+    "late": "Late: {assets}. The last price is of {last}, but the market traded on {expected}.",
+    "holiday": "Holiday: {assets}. The market was closed on {expected}, so the price of {last} stands.",
+    "unknown": "No price for {expected}: {assets}. The last is of {last}. If the market was closed, give these assets "
+    "their exchange as `market`, so that its holidays are known.",
 }
 
 
@@ -63,6 +68,7 @@ class BookMorning:
     forecast: dict[str, Any]
     change: Change
     last_outcome: Outcome | None
+    outcomes: list[Outcome]
     contributions: list[dict[str, Any]]
     stress: list[dict[str, Any]]
 
@@ -77,9 +83,9 @@ class BookMorning:
         return float(row[f"{name}_money" if self.in_money else name])
 
 
-def update_study(request: Request, cores: int, refresh: bool, as_json: bool) -> None:
+def update_study(request: Request, day: date | None, cores: int, refresh: bool, as_json: bool) -> None:
     try:
-        session = start_session(request, cores)
+        session = start_session(replace(request, as_of=AsOf(is_update=True, day=day)), cores)
         refuse_second_ledger(request.file, session.study.settings.name)
         result = update(session, cores, refresh)
     except Exception as error:
@@ -101,7 +107,7 @@ def update_study(request: Request, cores: int, refresh: bool, as_json: bool) -> 
         news = f"Issued as {result.issue}." if result.issue else "Nothing is new since the last issue."
         console.print(f"{news} Every model and horizon is in {session.root}/outlook.csv.")
     if outcome is Status.SOME_ISSUED:
-        status.print("Error: only some was issued.\n" + "\n".join(_faults(result)))
+        status.print("Error: this update needs attention.\n" + "\n".join(_faults(result)))
         raise typer.Exit(outcome)
 
 
@@ -114,23 +120,26 @@ def _book(result: Update, place: int) -> BookMorning:
     change = Change(row[var] - result.before.at[place, var], held - result.before.at[place, var], row[var] - held)
     parts = select(tables["contributions"], **keys).drop(columns=[*keys, "origin", "correlation"])
     stress = select(tables["stress"], portfolio=row["asset"]).drop(columns="portfolio")
-    last = next((own for own in result.outcomes if own.asset == row["asset"]), None)
+    outcomes = [own for own in result.outcomes if own.asset == row["asset"]]
     largest = parts.sort_values("volatility", ascending=False, kind="stable")
-    return BookMorning(row, change, last, largest.to_dict("records"), stress.to_dict("records"))
+    return BookMorning(
+        row, change, outcomes[-1] if outcomes else None, outcomes, largest.to_dict("records"), stress.to_dict("records")
+    )
 
 
 def _record(result: Update, outcome: Status, books: list[BookMorning], assets: pd.DataFrame) -> dict[str, object]:
-    columns = [*OUTLOOK_COLUMNS, "percentile", "change"]
+    columns = [*OUTLOOK_COLUMNS, "percentile", "change", *assets.filter(regex="^provisional$|_without$")]
     return {
         "status": outcome.words,
         "issue": result.issue,
         "books": books,
         "breaches": [own for own in result.outcomes if own.is_breach],
         "restated": result.restated,
-        "rescaled": result.rescaled,
+        "rescaled": result.missed_splits,
+        "provisional": [{"symbol": symbol, "reason": str(notice)} for symbol, notice in result.doubted.items()],
         "missing": result.missing,
         "gone": result.gone,
-        "not_downloaded": result.stale,
+        "not_downloaded": list(result.data.stale),
         "failures": result.failures.to_dict("records"),
         "assets": assets[columns].to_dict("records"),
     }
@@ -143,9 +152,11 @@ def _print_morning(result: Update, books: list[BookMorning], assets: pd.DataFram
         console.print("\n".join(news) + "\n")
     if len(assets):
         print_rows(assets.assign(change=[f"{100 * gap:+.1f} pt" if pd.notna(gap) else "" for gap in assets["change"]]))
-    newest = result.outlook["origin"].max()
-    if (age := pd.Timestamp.now() - newest) > LONG_AGO:
-        console.print(f"The data have stopped: the newest bar, of {show_time(newest)}, is {age.days:,} days old.")
+    for row in assets.dropna(subset="var_without").to_dict("records") if "var_without" in assets else ():
+        figures = (
+            f"volatility {row['volatility_without']:.1%}, VaR {row['var_without']:.2%}, ES {row['es_without']:.2%}"
+        )
+        console.print(f"Without the doubtful row, {row['symbol']} has: {figures}.")
 
 
 def _print_books(books: list[BookMorning]) -> None:
@@ -173,14 +184,15 @@ def _print_books(books: list[BookMorning]) -> None:
 
 def _book_lines(book: BookMorning) -> Iterator[str]:
     own = book.forecast
-    if last := book.last_outcome:
-        loss, var = (book.amount(abs(book.figure(vars(last), name))) for name in ("loss", "var"))
-        verdict = (
-            f"{'a BREACH of' if last.is_breach else 'within'} its VaR of {var}"
-            if last.loss > 0
-            else f"with a VaR of {var}"
+    if pd.notna(own.get("var_without")):
+        var, es = (
+            book.amount(own[f"{name}_money_without" if book.in_money else f"{name}_without"]) for name in ("var", "es")
         )
-        yield f"After {show_time(last.origin)} it {'lost' if last.loss > 0 else 'gained'} {loss}, {verdict}."
+        yield f"PROVISIONAL: a price is in doubt. Without it, the VaR is {var} and the ES {es}."
+    shown = [o for o in book.outcomes if len(book.outcomes) <= MOST_OUTCOMES or o.is_breach or o is book.last_outcome]
+    yield from (_outcome_line(book, outcome) for outcome in shown)
+    if len(shown) < len(book.outcomes):
+        yield f"It had no breach in the other {len(book.outcomes) - len(shown):,} periods since the last full issue."
     capital = f" of a capital of {book.amount(own['capital'])}" * book.in_money
     yield f"Its volatility is {percent(own['volatility'])} a year{capital}, by {own['model']} on {own['estimator']}."
     if parts := [part for part in book.contributions[:LARGEST] if book.figure(part, "var") > 0]:
@@ -189,6 +201,9 @@ def _book_lines(book: BookMorning) -> Iterator[str]:
     if played := sorted((row for row in book.stress if pd.notna(row["loss"])), key=lambda row: -row["loss"])[:LARGEST]:
         named = ", ".join(f"{row['scenario']} {book.amount(book.figure(row, 'loss'))}" for row in played)
         yield f"Its largest losses under stress: {named}."
+    for row in (row for row in book.stress if row["kind"] == "shocks" and pd.notna(row["loss"])):
+        result = f"{'loses' if row['loss'] > 0 else 'gains'} {book.amount(abs(book.figure(row, 'loss')))}"
+        yield f"Under {row['scenario']} it {result}. {row['note']}"
     yield from (
         f"The scenario {row['scenario']} has no result: {row['note']}." for row in book.stress if pd.isna(row["loss"])
     )
@@ -196,31 +211,51 @@ def _book_lines(book: BookMorning) -> Iterator[str]:
         yield f"Warning: {own['warnings']}"
 
 
+def _outcome_line(book: BookMorning, outcome: Outcome) -> str:
+    loss, var = (book.amount(abs(book.figure(vars(outcome), name))) for name in ("loss", "var"))
+    result = f"{'lost' if outcome.loss > 0 else 'gained'} {loss}"
+    if outcome.missing:
+        verdict = f"already a BREACH of its VaR of {var}" if outcome.is_breach else f"and its VaR was {var}"
+        return (
+            f"On {show_time(outcome.date)} its result is not known, for lack of {listing(outcome.missing)}. "
+            f"The rest {result}, {verdict}."
+        )
+    verdict = "a BREACH of its VaR" if outcome.is_breach else "within its VaR" if outcome.loss > 0 else "with a VaR"
+    return f"On {show_time(outcome.date)} it {result}, {verdict} of {var}."
+
+
 def _news(result: Update, books: set[str]) -> Iterator[str]:
     breaches = [own for own in result.outcomes if own.is_breach and own.asset not in books]
-    if breaches:
-        named = listing((f"{own.symbol} lost {own.loss:.1%} against {own.var:.1%}" for own in breaches), 10)
-        yield f"{counted(len(breaches), 'asset')} breached the last VaR: {named}."
+    for day in sorted({own.date for own in breaches}):
+        worst = sorted((own for own in breaches if own.date == day), key=lambda own: own.var - own.loss)
+        named = listing(f"{own.symbol} lost {own.loss:.1%} against {own.var:.1%}" for own in worst)
+        yield f"On {show_time(day)}, {counted(len(worst), 'asset')} breached the last VaR: {named}."
     for own in result.restated:
         yield f"Restated since the last issue: the prices of {own.symbol} for {listing(own.when)}."
-    groups: dict[tuple[str, pd.Timestamp], list[MissingRow]] = {}
-    for row in result.missing:
-        groups.setdefault((row.cause, row.last), []).append(row)
-    for (cause, last), rows in groups.items():
-        yield CAUSES[cause].format(assets=listing((row.symbol for row in rows), 10), last=show_time(last))
+    for rows in _alike(result.missing):
+        dates = {"last": show_time(rows[0].last), "expected": show_time(rows[0].expected)}
+        yield CAUSES[rows[0].cause].format(assets=listing((row.symbol for row in rows), 10), **dates)
     if result.gone:
         yield f"Warning: no longer in the study or its files, and not issued: {', '.join(result.gone)}."
+
+
+def _alike(missing: list[MissingRow]) -> list[list[MissingRow]]:
+    """In groups with the same cause and dates."""
+    groups: dict[tuple[object, ...], list[MissingRow]] = {}
+    for row in missing:
+        groups.setdefault((row.cause, row.last, row.expected), []).append(row)
+    return list(groups.values())
 
 
 def _faults(result: Update) -> Iterator[str]:
     if len(result.failures):
         yield from ("There is no forecast for:", *failure_lines(result.failures))
-    for row in (row for row in result.missing if row.is_fault):
-        yield f"The price of {row.symbol} is missing after {show_time(row.last)}, and {listing(row.books)} needs it."
-    for own in result.rescaled:
-        yield (
-            f"The earlier prices of {own.symbol} are now divided by {own.ratio:.3g}, as after a split, but {own.book} "
-            "holds the same quantity. Give its quantities in today's shares, and update again."
-        )
-    if result.stale:
-        yield f"{not_downloaded(result.stale)}."
+    for rows in _alike([row for row in result.missing if row.is_fault]):
+        books = listing(dict.fromkeys(book for row in rows for book in row.books))
+        needed = f", and {books} needs it" if books else ""
+        text = f"The price of {listing(row.symbol for row in rows)} is missing after {show_time(rows[0].last)}{needed}."
+        yield f"{text} The close of {show_time(rows[0].expected)} is expected; `--as-of DATE` names another day."
+    yield from (f"{symbol}: {notice}" for symbol, notice in result.doubted.items())
+    yield from (describe(book, result.data) for book in result.data.books.values() if book.pending_splits)
+    if result.data.stale:
+        yield f"{not_downloaded(result.data.stale)}."

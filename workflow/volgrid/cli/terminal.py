@@ -19,7 +19,7 @@ from volgrid.io.yaml_text import read_yaml
 from volgrid.settings import usable_name
 from volgrid.study.asset_entries import AssetEntry, locate_asset
 from volgrid.times import show_time
-from volgrid.wording import level_name, printable
+from volgrid.wording import level_name, listing, printable
 
 
 class PlainConsole(Console):
@@ -117,6 +117,6 @@ def print_rows(outlook: pd.DataFrame) -> None:
     )
     print_table(list(columns), zip(*columns.values(), strict=True))
     console.print()
-    for symbol, text in zip(rows["symbol"], rows["warnings"], strict=True):
+    for text, symbols in rows["symbol"].groupby(rows["warnings"], sort=False):
         if text:
-            console.print(f"Warning: {symbol}: {text}")
+            console.print(f"Warning: {listing(symbols, None)}: {text}")

@@ -55,7 +55,7 @@ def _panels(file: Path, run: Run) -> Iterator[Panel]:
     for name, estimator in run.study.estimators.items():
         members = run.data.panel(name)
         series = {asset: run.data.frames[facts.series[name].digest] for asset, facts in members.items()}
-        markets = {asset: facts.market for asset, facts in members.items()}
+        markets = {asset: facts.closing_group for asset, facts in members.items()}
         panel = panel_of(Pooled(use_predictors=False), series, markets, estimator, REACH)
         if other := [asset for asset in panel if panel.lengths[asset] != ONE_DAY]:
             raise VolgridError(f"{file}: the weights are for daily periods, and those of {other[0]} are not days")

@@ -67,7 +67,11 @@ class Asset(DatedSource):
     name: Name = Field(description="The asset's name in tables and file names.")
     ticker: str | None = Field(None, description="A Yahoo ticker, downloaded to `path` if that file is absent.")
     sample: Literal["sp500", "nasdaq"] | None = Field(None, description="Prices that ship inside the arch package.")
-    market: str | None = Field(None, description="Assets with the same market close together, such as `us`.")
+    market: str | None = Field(
+        None,
+        description="The exchange whose calendar applies: `us`, or a code such as `XTKS`. Any other text is a label. "
+        "Assets with the same market close together.",
+    )
     start: Start | None = Field(None, description="The first date to use.")
     end: End | None = Field(None, description="The last date to use.")
     splits: dict[Start, PositiveFloat] = Field(
@@ -105,7 +109,7 @@ class Asset(DatedSource):
     )
     return_units: Literal["log", "percent_log", "simple", "percent_simple"] | None = Field(
         None,
-        description="The units of a `return` column. Default: `log`, if plausible. "
+        description="The units of a `return` column. Required, unless its header says them. "
         "Without such a column, it says that the closes are returns.",
     )
     periods_per_year: PositiveFloat | None = Field(None, description="For annualising. Default: from the calendar.")

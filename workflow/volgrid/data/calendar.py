@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Flags, Floats
+from volgrid.data.sessions import exchange_code, sessions_of
 from volgrid.times import DAY, ONE_DAY, Times, instants, step, weekdays
 from volgrid.usual import count_before
 
@@ -15,6 +16,10 @@ USUAL_YEARS = (252, 260, 365, 52, 12)
 LONG_WEEKEND, ONE_WEEK, LONGEST_HOLIDAY = 5, 7, 13
 # How far, in days, a holiday moves from one year to the next.
 SEASON = 25
+# Vendors and calendars disagree about single days, so one missing session is not a gap.
+TOLERATED_SESSIONS = 1
+# An asset that has no new price on more than this share of its days is thinly traded.
+THIN_SHARE = 0.06
 
 
 def _days_since_previous(times: Times) -> Floats:
@@ -36,8 +41,29 @@ def _in_season(times: Times, after_gap: Flags) -> Flags:
     return found
 
 
-def periods_spanned(times: Times, spacing: pd.Timedelta) -> Floats:
-    """How many periods the return into each row covers: 1, except after a gap that is too long for a holiday."""
+def missing_sessions(times: Times, spacing: pd.Timedelta, market: str | None) -> Floats:
+    """How many of the exchange's sessions lie between each daily row and the one before. NaN without a calendar."""
+    if spacing != DAY or not exchange_code(market):
+        return np.full(len(times), np.nan)
+    sessions, before = sessions_of(market), np.concatenate([times[:1], times[:-1]])
+    missing = np.maximum(sessions.count(before, times - ONE_DAY), 0)
+    return np.where(sessions.is_known(before) & sessions.is_known(times), missing, np.nan)
+
+
+def periods_spanned(times: Times, spacing: pd.Timedelta, market: str | None = None) -> Floats:
+    """How many periods the return into each row covers: 1, except after a gap that is no holiday.
+
+    The market's calendar decides, if it has one. A thinly traded asset skips sessions as a habit, so there the calendar
+    only vouches for holidays.
+    """
+    missing, by_dates = missing_sessions(times, spacing, market), _spanned_by_dates(times, spacing)
+    is_habit = count_before(missing > 0, 250) > THIN_SHARE * np.clip(np.arange(len(times)), 50, 250)
+    by_calendar = np.where(np.isnan(missing) | is_habit, by_dates, missing + 1)
+    return np.where(missing <= TOLERATED_SESSIONS, 1.0, by_calendar)
+
+
+def _spanned_by_dates(times: Times, spacing: pd.Timedelta) -> Floats:
+    """The same from the series' own dates, in which a short or a yearly pause is taken for a holiday."""
     days, after_gap = _days_since_previous(times), gaps(times, spacing)
     if not after_gap.any():
         return np.ones(len(times))

@@ -4,20 +4,21 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Flags, Floats
-from volgrid.data import adjustments, ranges, selection, units
+from volgrid.data import corporate_actions, ranges, selection, units
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
-from volgrid.data.calendar import gaps, periods_spanned
+from volgrid.data.calendar import gaps, missing_sessions, periods_spanned
 from volgrid.data.futures import roll
-from volgrid.data.idle import check_weekends, idle_rows, is_unfinished, without_repeats
+from volgrid.data.idle import check_weekends, idle_rows, is_unfinished, refuse_constant_price, without_repeats
 from volgrid.data.jumps import added_by_adjustment, check_jumps
+from volgrid.data.sessions import NOW, AsOf
 from volgrid.io.data_check import DataCheck
 from volgrid.io.names import CONTRACT_KEYS, PRICES
 from volgrid.times import DAY, weekdays
 from volgrid.usual import previous, usual_move
 
 
-def clean(table: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
+def clean(table: pd.DataFrame, asset: Asset, check: DataCheck, as_of: AsOf = NOW) -> pd.DataFrame:
     """Repair what a row and the rows before it prove wrong. What stays doubtful goes to `check.stops`.
 
     The column `used` is False for rows without trading and for an unfinished last row, which make no period.
@@ -25,7 +26,7 @@ def clean(table: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
     contracts = table.filter(CONTRACT_KEYS)
     bars = Bars.of(table.drop(columns=contracts.columns))
     file_ends = bars.clock[-1]
-    wanted = selection.wanted_rows(bars, asset, check)
+    wanted = selection.wanted_rows(bars, asset, as_of, check)
     bars = bars.only(wanted)
     if "contract" in contracts:
         bars = roll(bars, contracts[wanted], asset, check)
@@ -35,6 +36,7 @@ def clean(table: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
     if "return" in bars:
         units.convert_returns(bars, asset)
     bars = selection.drop_missing(bars, asset, check)
+    refuse_constant_price(bars)
     bars = without_repeats(bars, asset, check)
     selection.check_frequency(bars, asset, check)
     check_weekends(bars, asset, check)
@@ -44,18 +46,19 @@ def clean(table: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
     check.note("no_trading", bars.time[idle])
     resting, bars = bars.only(idle), bars.only(~idle)
     if asset.close_from_next_open:
-        adjustments.apply_adjusted_close(bars, check)
-        bars = adjustments.close_from_next_open(bars, check)
+        corporate_actions.apply_adjusted_close(bars, check)
+        bars = corporate_actions.close_from_next_open(bars, check)
 
     raw_close = bars["close"]
-    adjustments.apply_adjusted_close(bars, check)
+    corporate_actions.apply_adjusted_close(bars, check)
     adjusted_close = bars["close"]
-    confirmed = adjustments.apply_splits(bars, asset, check)
-    adjustments.apply_previous_close(bars, check)
+    confirmed = corporate_actions.apply_splits(bars, asset, check)
+    corporate_actions.apply_previous_close(bars, check)
     units.convert_measures(bars, asset, check)
 
     kept = bars.named_in(asset.keep_rows)
-    usual = usual_move(bars["close"]) * np.sqrt(periods_spanned(bars.clock, bars.step))
+    spanned = periods_spanned(bars.clock, bars.step, asset.market)
+    usual = usual_move(bars["close"]) * np.sqrt(spanned)
     doubtful = {
         "its date is in the future, after a gap": _after_today(bars),
         "its realized measure leaps, and nothing else does": units.measure_spikes(bars),
@@ -67,9 +70,9 @@ def clean(table: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
         )
     _stop_at_clues(bars, kept | bars.named_in(tuple(asset.splits)), check)
     selection.stop_at_doubtful_rows(bars, asset, doubtful, kept | confirmed, check)
-    _note_calendar(bars, check)
+    _note_calendar(bars, asset, check)
     used = np.ones(len(bars), dtype=bool)
-    used[-1] = not (bars.clock[-1] == file_ends and not kept[-1] and is_unfinished(bars, asset, usual, check))
+    used[-1] = not (bars.clock[-1] == file_ends and not kept[-1] and is_unfinished(bars, asset, as_of, check))
     return _with_idle_rows(bars.frame().assign(used=used), resting)
 
 
@@ -113,8 +116,11 @@ def _stop_at_clues(bars: Bars, settled: Flags, check: DataCheck) -> None:
             check.stops.insert(0, clue.stop)
 
 
-def _note_calendar(bars: Bars, check: DataCheck) -> None:
-    check.note("gaps", bars.time[gaps(bars.clock, bars.step)])
+def _note_calendar(bars: Bars, asset: Asset, check: DataCheck) -> None:
+    missing = missing_sessions(bars.clock, bars.step, asset.market)
+    check.note("gaps", bars.time[gaps(bars.clock, bars.step) & np.isnan(missing)])
+    if np.isfinite(missing).any():
+        check.note("missing_sessions", bars.time[missing > 0])
     if not bars.intraday:
         days = weekdays(bars.clock)
         every_day = min((days == 5).mean(), (days == 6).mean()) > 0.05

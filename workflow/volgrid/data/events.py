@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from volgrid.arrays import Flags, Ints
+from volgrid.data.sessions import sessions_of, weekmask
 from volgrid.errors import Notice, VolgridError
 from volgrid.times import ONE_DAY, step
 
@@ -16,43 +16,38 @@ RECENT_EVENTS = 8
 FIRST_GAP = np.timedelta64(91, "D")
 
 
-def weekmask(days: NDArray[np.datetime64]) -> str:
-    """The weekdays on which a market trades, as its first 60 days show."""
-    return "1111111" if np.mean(~np.is_busday(days[:60])) > 0.2 else "1111100"
-
-
 def marked(marks: Ints, steps: int) -> Flags:
     """Shape (rows, 1 + steps): whether an event is known to fall in the row's own period, or that many later."""
     bits = np.arange(steps + 1)
     return np.asarray((marks[:, None] >> np.minimum(bits, FURTHEST_STEP + 1)) & 1 == 1)
 
 
-def event_marks(events: pd.DataFrame, times: pd.Series) -> Ints:
+def event_marks(events: pd.DataFrame, times: pd.Series, market: str | None = None) -> Ints:
     """For each period, bit k is set if an event was then known to fall k periods later.
 
-    Later holidays are not known at that time, so the periods ahead are counted as weekdays.
+    The periods ahead are the sessions of the market's calendar or, without one, weekdays.
     """
     if step(times) != pd.Timedelta(days=1):
         raise VolgridError("events need daily periods; remove them from this study")
     days = times.to_numpy("datetime64[D]")
-    marks, mask = np.zeros(len(days), dtype=np.int64), weekmask(days)
+    marks, sessions = np.zeros(len(days), dtype=np.int64), sessions_of(market, weekmask(days))
     for date, known in events[["date", "known_from"]].to_numpy("datetime64[D]"):
         row, first = np.searchsorted(days, [date, known])
         if 0 < row < len(days) and first <= row and days[row] - date < 5 * ONE_DAY:
             marks[row] |= 1
         before = np.arange(max(first, row - FURTHEST_STEP), row)
-        steps = np.busday_count(days[before] + ONE_DAY, date, weekmask=mask) + 1
+        steps = sessions.count(days[before], date - ONE_DAY) + 1
         near = steps <= FURTHEST_STEP
         marks[before[near]] |= 1 << steps[near]
     return marks
 
 
-def upcoming_events(name: str, events: pd.DataFrame, times: pd.Series) -> list[tuple[int, Notice]]:
+def upcoming_events(name: str, events: pd.DataFrame, times: pd.Series, market: str | None) -> list[tuple[int, Notice]]:
     """The step and a notice for each event that is known at the last period and whose move may be still to come."""
     days = times.to_numpy("datetime64[D]")
     known = events[(events["date"] >= days[-1]) & (events["known_from"] <= days[-1])]
     dates = np.unique(known["date"].to_numpy("datetime64[D]"))
-    steps = np.busday_count(days[-1] + ONE_DAY, dates, weekmask=weekmask(days)) + 1
+    steps = sessions_of(market, weekmask(days)).count(days[-1], dates - ONE_DAY) + 1
     return [
         (
             max(int(ahead), 1),

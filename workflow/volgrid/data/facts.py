@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from volgrid.data.rules import Finding
+from volgrid.data.sessions import Sessions, closing_group, sessions_of
 from volgrid.errors import Notice
 from volgrid.io.data_check import Currency
 
@@ -28,7 +29,10 @@ class AssetFacts:
     Each estimator is in `series`, or has in `faults` the reason that it is not.
     `audit` and `notices` are what the data check found, and `parts_read` names the sheet and what was not used.
     `upcoming` has the step of each known event, and `calendars` names those that hold events of this asset.
-    `basis` is the digest of a frame that takes the closes back to those of the file, if they were adjusted.
+    `actions` is the digest of its table of corporate actions, if it has any.
+    `gap_rows` are the periods whose return spans a gap, and `spacing` is the usual time from one period to the next.
+    `weekmask` has the weekdays on which it trades. `last_seen` is `last`, or a thin asset's later row without a trade.
+    `has_end` says that the study ends it on purpose. In an update, `provisional` marks a doubtful newest row.
     """
 
     name: str
@@ -52,11 +56,35 @@ class AssetFacts:
     upcoming: list[tuple[int, Notice]]
     calendars: tuple[str, ...]
     currency: Currency | None
-    basis: str | None
+    actions: str | None
     has_closes: bool
     has_contracts: bool
+    gap_rows: tuple[int, ...]
+    spacing: pd.Timedelta
+    weekmask: str
+    last_seen: pd.Timestamp
+    has_end: bool
+    provisional: "Provisional | None" = None
+
+    @property
+    def closing_group(self) -> str | None:
+        """A name that it shares with the assets that close at the same time."""
+        return closing_group(self.market)
+
+    @property
+    def sessions(self) -> Sessions:
+        return sessions_of(self.market, self.weekmask)
 
     @property
     def digests(self) -> list[str]:
         """Of all its frames."""
-        return [self.data_hash, *filter(None, [self.basis]), *(own.digest for own in self.series.values())]
+        own = [self.data_hash, *filter(None, [self.actions]), *(series.digest for series in self.series.values())]
+        return own + (self.provisional.without.digests if self.provisional else [])
+
+
+@dataclass(frozen=True)
+class Provisional:
+    """Why an asset's newest row is doubted, and what the asset is `without` that row."""
+
+    notice: Notice
+    without: AssetFacts

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Floats
-from volgrid.data.adjustments import rescale
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
+from volgrid.data.corporate_actions import rescale
 from volgrid.data.selection import CHOOSE_A_ROW
 from volgrid.errors import Notice, VolgridError
 from volgrid.io.contracts import parse_codes
@@ -36,7 +36,7 @@ def roll(bars: Bars, contracts: pd.DataFrame, asset: Asset, check: DataCheck) ->
     columns = {name: values for name, values in bars.columns.items() if name not in ("adj_close", "previous_close")}
     scale, unlinked = _scale(rows, bars, check)
     bars = replace(bars, columns=columns | ({"unlinked": unlinked} if unlinked.any() else {}))
-    rescale(bars, check, scale)
+    rescale(bars, check, scale, "roll")
     return bars
 
 

@@ -3,22 +3,25 @@
 from datetime import date
 
 import numpy as np
+import pandas as pd
 
 from volgrid.arrays import Flags, Floats
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
-from volgrid.errors import Notice, VolgridError
+from volgrid.data.calendar import THIN_SHARE
+from volgrid.data.sessions import AsOf, sessions_of
+from volgrid.errors import CONSTANT_PRICE, Notice, VolgridError
 from volgrid.io.data_check import DataCheck
 from volgrid.io.offers import written
-from volgrid.times import DAY, weekdays
-from volgrid.usual import count_before, following, log_returns, previous, run_length, times_usual
+from volgrid.times import DAY, SATURDAY, weekdays
+from volgrid.usual import count_before, following, log_returns, previous, run_length, times_usual, typical_move
 
 MEMORY = 250
 # A run of unchanged rows is a halt once the asset's own habits make it less likely than this.
 UNLIKELY = 1e-3
-# An asset that stands still more often than this is thinly traded, and one unchanged row proves nothing.
-THIN_SHARE = 0.06
 SINGLE_PRICE_SHARE = 0.01
+# A price is constant if, in a file of so many rows, it repeats on this share of them and stays within this range.
+CONSTANT_ROWS, CONSTANT_SHARE, CONSTANT_RANGE = 20, 0.5, 0.001
 # Of this many weekends on which the price moves, so many must be straight lines for them to count as made up.
 WEEKENDS, STRAIGHT_WEEKENDS = 12, 10
 
@@ -28,6 +31,8 @@ SLOW_MOVES, SLOW_ROWS = 12, 4
 LINE_SHARE, LINE_ROWS, STRAIGHT = 0.55, 120, 0.05
 # Or if on this share of twice as many rows two changes differ by less than this share of their sum. By chance, 30% do.
 CURVE_SHARE, GENTLE = 0.6, 0.5
+# A cash fund or a crawling peg is smooth too, but its moves one way outnumber the others by this share of all.
+ACCRUING_SHARE = 0.8
 
 
 def idle_rows(bars: Bars, asset: Asset) -> Flags:
@@ -58,6 +63,16 @@ def idle_rows(bars: Bars, asset: Asset) -> Flags:
     return shut | no_volume | halted | (quiet & telling & (share < THIN_SHARE))
 
 
+def refuse_constant_price(bars: Bars) -> None:
+    """A money market fund keeps one price. It has no volatility to forecast, and a portfolio counts it as cash."""
+    close = bars["close"]
+    if bars.intraday or len(bars) < CONSTANT_ROWS or not np.ptp(close) <= CONSTANT_RANGE * close[-1]:
+        return
+    if np.mean(close[1:] == close[:-1]) >= CONSTANT_SHARE and not bars.own_measures and "return" not in bars:
+        text = f"its price stays at {close[-1]:g}, so it has no volatility to forecast"
+        raise VolgridError(Notice(CONSTANT_PRICE, text, "a portfolio that holds it counts it as cash"))
+
+
 def without_repeats(bars: Bars, asset: Asset, check: DataCheck) -> Bars:
     """Weekly or monthly prices on daily rows stop the asset, until `drop_repeats` leaves only the new ones."""
     still = _unchanged(bars)
@@ -79,7 +94,8 @@ def without_repeats(bars: Bars, asset: Asset, check: DataCheck) -> Bars:
     is_line = (count_before(straight, LINE_ROWS) > LINE_SHARE * LINE_ROWS).any()
     sizes = np.abs(changes[1:]) + np.abs(changes[:-1])
     gentle = count_before(np.abs(np.diff(changes)) < GENTLE * sizes, 2 * LINE_ROWS) > 2 * CURVE_SHARE * LINE_ROWS
-    if "close" not in asset.columns and (is_line or (bars.step == DAY and gentle.any())):
+    accrues = abs(np.nansum(np.sign(changes))) > ACCRUING_SHARE * np.count_nonzero(changes)
+    if "close" not in asset.columns and not accrues and (is_line or (bars.step == DAY and gentle.any())):
         check.note("slow_prices", bars.time[2:][straight])
         raise VolgridError(
             "the closes run in lines or curves, as when weekly or monthly prices are interpolated, so they hide the "
@@ -137,22 +153,28 @@ def _unchanged(bars: Bars) -> Flags:
 
 # Shares of the usual range and volume. A half day before a holiday has about a third of each.
 TINY_RANGE, TINY_VOLUME, PARTIAL = 0.2, 0.15, 0.6
+# A return within this many typical moves is calm. A larger one is kept, since a crash or a limit day must count.
+CALM_MOVES = 2
 
 
-def is_unfinished(bars: Bars, asset: Asset, usual: Floats, check: DataCheck) -> bool:
+def is_unfinished(bars: Bars, asset: Asset, as_of: AsOf, check: DataCheck) -> bool:
+    """Whether a daily file's last row looks as if it was saved during trading hours, and would pass for a calm day."""
     if bars.intraday or len(bars) < 20:
         return False
-    last = np.arange(len(bars)) == len(bars) - 1
+    last, sessions = np.arange(len(bars)) == len(bars) - 1, sessions_of(asset.market)
+    if sessions.share_of(bars.clock[-1:]) < 1:  # A half day is quiet by nature.
+        return False
     widths = bars.widths if "high" in bars and "low" in bars else np.sqrt(bars["realized"])
     width = 0.0 if widths[-1] == 0 else times_usual(widths, last)[-1]
     volume = times_usual(bars["volume"], last)[-1]
-    move = np.nan_to_num(abs(log_returns(bars["close"])[-1]) / usual[-1])
+    move = np.nan_to_num(abs(log_returns(bars["close"])[-1]) / typical_move(bars["close"])[-1])
     tiny = width < TINY_RANGE and _is_rare(widths) and not volume > PARTIAL
     tiny |= volume < TINY_VOLUME and _is_rare(bars["volume"]) and not width > 1
-    # A download holds today's bar only once the market has closed.
-    today = bars.step <= DAY and not asset.ticker and bars.moment(-1).date() >= date.today()
+    # A download holds today's bar only once the market has closed, and a calendar has removed any unclosed one.
+    has_closed = asset.ticker or as_of.day or sessions.is_known(bars.clock[-1])
+    today = bars.step <= DAY and not has_closed and bars.moment(-1).date() >= date.today()
     partial = today and (move < 1 if np.isnan(width) and np.isnan(volume) else np.fmin(width, volume) < PARTIAL)
-    if (tiny or partial) and move < 2:
+    if (tiny or partial) and move < CALM_MOVES:
         check.note("unfinished_period", bars.time[last])
         return True
     check.note("possibly_unfinished", bars.time[last & (tiny or today)])
@@ -162,3 +184,14 @@ def is_unfinished(bars: Bars, asset: Asset, usual: Floats, check: DataCheck) -> 
 def _is_rare(values: Floats) -> bool:
     """Whether the last value is below nearly all of the 60 before it, as it is not in a thinly traded asset."""
     return bool((values[-61:-1] <= values[-1]).sum() <= 2)
+
+
+def last_seen(times: pd.Series, check: DataCheck) -> pd.Timestamp:
+    """The time of the last period or, for a thinly traded asset, of any later row that only repeats its price.
+
+    For any other asset, such rows mean a halt or a frozen feed.
+    """
+    recent, last = times.tail(MEMORY), times.iloc[-1]
+    idle = pd.DatetimeIndex(check.found.get("no_trading", [])).tz_localize(None)
+    habitual = (idle > recent.iloc[0]) & (idle < last) & (idle.day_of_week < SATURDAY)
+    return max(last, idle.max()) if habitual.sum() > THIN_SHARE * MEMORY else last

@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 
 from volgrid.data.asset import Asset
 from volgrid.data.estimators import INTRADAY_MEASURES, Estimator
+from volgrid.data.idle import CALM_MOVES
 from volgrid.data.realized import measure_of
 from volgrid.data.selection import LONGEST_MISSING_END
+from volgrid.data.sessions import sessions_of
 from volgrid.errors import VolgridError
 from volgrid.io.clocks import find_night
 from volgrid.io.data_check import DataCheck
 from volgrid.times import DAY, HOUR, ONE_DAY, SATURDAY, Times, instants, step, weekdays
-from volgrid.usual import run_length
+from volgrid.usual import log_returns, run_length, typical_move
 
 RECENT_PERIODS = 60
 # Of a subsampled measure, as with five-minute returns from one-minute bars.
@@ -151,13 +153,19 @@ def _own_measure(estimator: Estimator, sampled: Callable[..., pd.Series], usual:
 def _complete(
     placed: pd.DataFrame, periods: pd.DataFrame, size: pd.Timedelta, asset: Asset, check: DataCheck
 ) -> pd.Series:
-    by_period = placed.groupby("time")["offset"]
-    count = by_period.size()
-    thin = periods["realized"].isna() | (count < asset.min_coverage * count.rolling(RECENT_PERIODS, 1).median())
+    """Which periods have enough bars, and are finished. A half day of the market's calendar needs fewer bars."""
+    by_period, times = placed.groupby("time")["offset"], periods.index.to_numpy()
+    count, kept = by_period.size(), periods.index.isin(asset.keep_rows)
+    shares = sessions_of(asset.market).share_of(times) if asset.period == "day" else np.ones(len(times))
+    needed = asset.min_coverage * shares * count.rolling(RECENT_PERIODS, 1).median()
+    thin = periods["realized"].isna() | ((count < needed) & ~kept)
     check.note("thin_periods", periods.index[thin])
-    unfinished = _is_unfinished(by_period.min(), by_period.max() + size, asset)
-    check.note("unfinished_period", periods.index[-1:] if unfinished and not thin.iloc[-1] else [])
-    thin.iloc[-1] |= unfinished
+    check.note("unfinished_period", [])
+    if not (thin.iloc[-1] or kept[-1]):
+        is_short = _ends_early(by_period.min(), by_period.max() + size, asset, shares[-1])
+        if rule := _doubt_of_last_period(periods, is_short, asset):
+            check.note(rule, periods.index[-1:])
+            thin.iloc[-1] = rule != "possibly_unfinished"
     lost = run_length(thin.to_numpy())[-1]
     if asset.period == "day" and LONGEST_MISSING_END < lost < len(thin):
         check.stop(
@@ -170,15 +178,29 @@ def _complete(
     return ~thin
 
 
-def _is_unfinished(starts: pd.Series, ends: pd.Series, asset: Asset) -> bool:
-    """Whether the last period ends earlier, and is shorter, than both the periods before it and the same weekday's."""
+def _doubt_of_last_period(periods: pd.DataFrame, is_short: bool, asset: Asset) -> str | None:
+    """The audit rule that the last period falls under, if any. A short day that holds a large move is kept."""
+    if asset.period == "day" and sessions_of(asset.market).unclosed(periods.index.to_numpy()[-1:]):
+        return "session_open"
+    if not is_short:
+        return None
+    close = periods["close"].to_numpy()
+    is_calm = not abs(log_returns(close)[-1]) > CALM_MOVES * typical_move(close)[-1]
+    return "unfinished_period" if is_calm or asset.period == "hour" else "possibly_unfinished"
+
+
+def _ends_early(starts: pd.Series, ends: pd.Series, asset: Asset, share: float) -> bool:
+    """Whether the last period ends earlier, and is shorter, than both the periods before it and the same weekday's.
+
+    `share` is the length of its session as a share of the regular one.
+    """
     spans = pd.DataFrame({"end": ends, "length": ends - starts})
     last, earlier = spans.iloc[-1], spans.iloc[:-1].tail(RECENT_PERIODS)
     alike = earlier[earlier.index.day_of_week == spans.index[-1].day_of_week]
     for others in (earlier.tail(10), alike.tail(4) if asset.period == "day" else alike[:0]):
         if len(others):
             usual = others.median()
-            if (last >= usual - SLACK[asset.period] * usual["length"]).any():
+            if (last >= usual - (SLACK[asset.period] + 1 - share) * usual["length"]).any():
                 return False
     return len(earlier) > 0
 

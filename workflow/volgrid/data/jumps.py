@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from volgrid.arrays import Flags, Floats
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.io.data_check import DataCheck
-from volgrid.usual import following, log_returns, previous, times_usual, usual_move
+from volgrid.usual import following, log_returns, median_of_last_three, previous, times_usual, usual_move
 
-# Sizes of a move, in log prices. Nothing in a file proves a move of INCREDIBLE size.
+# Sizes of a move, in log prices. Only a collapse in a crisis proves a move of INCREDIBLE size.
 SPIKE, LONE_MOVE, THREE_FOR_TWO, SPLIT, INCREDIBLE = 0.03, 0.1, np.log(1.5), np.log(1.8), np.log(5)
 # The same, in usual moves.
 SPLIT_MOVES, LARGE_MOVES, SPIKE_MOVES, LONE_MOVES, STRETCH_MOVES = 6, 8, 10, 12, 15
@@ -21,9 +22,16 @@ LONGEST_STRETCH = 10
 INTRADAY_SPIKE, BUSY = 0.01, 2.5
 # The largest return that a split's own day is expected to have.
 OWN_MOVE = 0.16
-# The last rows rule the forecast, so less is enough to doubt them: a smaller spike, or a 5-for-4 or 4-for-3 split.
+# The last rows rule the forecast, so a smaller spike is enough to doubt them.
 RECENT_ROWS, RECENT_SPIKE_MOVES = 44, 5
-SMALL_SPLITS = (5 / 4, 4 / 3)
+# These splits look like an ordinary crash. They are doubted for as long as a return is among those behind a VaR.
+SMALL_SPLITS, VAR_ROWS = (5 / 4, 4 / 3), 1000
+# A collapse has a log range above this on its own day, and above that on the days before. No split comes with those.
+COLLAPSE_RANGE, CRISIS_RANGE = 0.3, 0.08
+# A fall by more than this log ratio is a change of unit, as from pence to pounds, even in a crisis.
+LARGEST_COLLAPSE = np.log(50)
+# A series such as an implied volatility is in a crisis at this many times its median of the last year.
+CRISIS_LEVEL = 2
 # No dividend or split adds this much to a move.
 ADDED_MOVE, ADDED_MOVES = 0.03, 3
 
@@ -47,7 +55,9 @@ class Moves:
         busy = times_usual(bars["volume"], large) * np.exp(-size)
         turmoil = (width > size / 8) & ((wide > 2.5) | (wide * busy > 3))
         proven = (width > size / 2) | turmoil | (np.isnan(width) & (busy > 3)) | (bars["realized"] > size**2 / 8)
-        return cls(returns, usual, proven & (size < INCREDIBLE), np.isnan(width))
+        collapse = (returns < 0) & (size < LARGEST_COLLAPSE) & (width > COLLAPSE_RANGE)
+        collapse &= (median_of_last_three(width) > CRISIS_RANGE) & (times_usual(bars["volume"], collapse) > BUSY)
+        return cls(returns, usual, (proven & (size < INCREDIBLE)) | collapse, np.isnan(width))
 
     @property
     def recent(self) -> Flags:
@@ -89,9 +99,20 @@ def check_jumps(
 
 
 def lone_spikes(close: Floats) -> Flags:
-    """The rows from a very large jump to the one that undoes it, in a series that may move as fast as the VIX."""
-    never = np.zeros(len(close), dtype=bool)
-    return _spikes(Moves(log_returns(close), usual_move(close), proven=never, alone=never), never)[0]
+    """The rows from a very large jump to the one that undoes it, in a series that may move as fast as the VIX.
+
+    A spike is real if it begins in a crisis, and the values keep moving for as long as it lasts.
+    """
+    never, returns = np.zeros(len(close), dtype=bool), log_returns(close)
+    spikes = _spikes(Moves(returns, usual_move(close), proven=never, alone=never), never)[0]
+    year = pd.Series(close).rolling(250, min_periods=60).median().to_numpy()
+    in_crisis = previous(close) > CRISIS_LEVEL * year
+    edges = np.flatnonzero(np.diff(spikes, prepend=False, append=False))
+    for first, end in edges.reshape(-1, 2):
+        keeps_moving = end - first > 1 and returns[first + 1 : end].all()
+        if in_crisis[first] and keeps_moving and returns[first] < INCREDIBLE:
+            spikes[first:end] = False
+    return spikes
 
 
 def added_by_adjustment(raw_close: Floats, close: Floats, usual: Floats) -> Flags:
@@ -163,10 +184,16 @@ def _split_move(bars: Bars, moves: Moves) -> Floats:
 
 def _like_split(bars: Bars, moves: Moves) -> Flags:
     gap = _split_move(bars, moves)
-    small = moves.recent & ~moves.alone & (np.abs(gap[:, None] + np.log(SMALL_SPLITS)) < 0.025).any(axis=1)
-    return moves.over(SPLIT, SPLIT_MOVES) | (
-        moves.over(0, SPLIT_MOVES) & (small | (np.abs(gap + THREE_FOR_TWO) < 0.04))
-    )
+    small = ~moves.alone & (np.abs(gap[:, None] + np.log(SMALL_SPLITS)) < 0.025).any(axis=1)
+    # Further back, the day must also be an ordinary one apart from its gap.
+    small &= moves.recent | (_is_ordinary_day(bars, small) & (np.arange(len(gap)) >= len(gap) - VAR_ROWS))
+    exact = moves.over(0, SPLIT_MOVES) & (small | (np.abs(gap + THREE_FOR_TWO) < 0.04))
+    return exact | moves.over(SPLIT, SPLIT_MOVES) | (np.abs(moves.returns) >= INCREDIBLE)
+
+
+def _is_ordinary_day(bars: Bars, rows: Flags) -> Flags:
+    """Whether, at these rows, the range and the volume are both within twice the usual."""
+    return (times_usual(bars.widths, rows) < 2) & ~(times_usual(bars["volume"], rows) > 2)
 
 
 def _ratios(move: float, usual: float) -> tuple[float, float]:

@@ -13,6 +13,7 @@ from volgrid.data.estimators import Estimator
 from volgrid.data.intraday import gather
 from volgrid.data.predictors import as_known
 from volgrid.data.series import PREDICTOR_PREFIX
+from volgrid.data.sessions import NOW, AsOf
 from volgrid.errors import VolgridError, about
 from volgrid.io.data_check import DataCheck
 from volgrid.times import instants, is_intraday, step, weekdays
@@ -24,6 +25,7 @@ class Examined:
     """`bars` and `periods` are None from the step on that failed. The `check` has every reason to stop a run."""
 
     check: DataCheck
+    asset: Asset
     bars: pd.DataFrame | None = None
     periods: pd.DataFrame | None = None
 
@@ -43,11 +45,12 @@ def examine(
     check: DataCheck,
     predictors: Mapping[str, pd.DataFrame] | None = None,
     estimators: Iterable[Estimator] = (),
+    as_of: AsOf = NOW,
 ) -> Examined:
     """Clean and gather a table that is already read."""
-    examined = Examined(check)
+    examined = Examined(check, asset)
     try:
-        examined.bars = clean(table, asset, check)
+        examined.bars = clean(table, asset, check, as_of)
         examined.periods = to_periods(examined.bars, asset, check, predictors, estimators)
     except VolgridError as error:
         check.stops += error.notices
@@ -79,7 +82,7 @@ def to_periods(
         # Until a volume has been recorded, a zero means that it is unknown.
         columns["volume"] = np.where(np.maximum.accumulate(columns["volume"] > 0), columns["volume"], np.nan)
     if "close" in columns and "return" not in columns:
-        spanned = periods_spanned(instants(times), step(times))
+        spanned = periods_spanned(instants(times), step(times), asset.market)
         check.note("long_gaps", times[spanned > 1])
         columns["return"] = np.where(unlinked, np.nan, log_returns(columns["close"]) / np.sqrt(spanned))
     if "slot" not in columns:

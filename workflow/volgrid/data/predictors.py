@@ -10,6 +10,7 @@ from volgrid.data.asset import Asset, Predictor
 from volgrid.data.bars import Bars
 from volgrid.data.jumps import lone_spikes
 from volgrid.data.selection import one_row_a_time, stop_at_doubtful_rows
+from volgrid.data.sessions import closing_group
 from volgrid.errors import Notice, VolgridError
 from volgrid.io.data_check import DataCheck
 from volgrid.io.offers import written
@@ -37,7 +38,8 @@ def as_known(predictor: Predictor, table: pd.DataFrame, asset: Asset, times: pd.
     if bars.intraday and not is_intraday(times):
         raise VolgridError("intraday values cannot be matched to a day's close; supply one value a day")
     # A market's close is shared by its daily and weekly values. A monthly figure is published later in any market.
-    if predictor.lag is None and predictor.market and predictor.market == asset.market and bars.step < MONTH:
+    closes_together = predictor.market and closing_group(predictor.market) == closing_group(asset.market)
+    if predictor.lag is None and closes_together and bars.step < MONTH:
         predictor = predictor.model_copy(update={"lag": 0})
     ends = instants(times if is_intraday(times) else times + DAY)
     known = _period_ends(bars, predictor, step(times))

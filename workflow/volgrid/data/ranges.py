@@ -19,6 +19,8 @@ BUSY_VOLUME, BUSY_MOVE = 2.5, 4
 # A wide range in one of the last rows is a sign too, unless the volume is quiet.
 TURMOIL_ROWS, QUIET_VOLUME = 3, 1.5
 LONGEST_ZERO_RANGE = 2
+# A price that is locked at its daily limit truly has no range. It repeats a log return of at least this size.
+SMALLEST_LIMIT = 0.03
 ALIGNMENT_ROWS = 60
 
 
@@ -107,6 +109,9 @@ def complete_ranges(bars: Bars, kept: Flags, check: DataCheck) -> None:
         single = bars["high"] == bars["low"]
         moves = single & (bars["close"] != previous(bars["close"]))
         unrecorded = (run_length(single) > LONGEST_ZERO_RANGE) & (moves | (count_before(moves, 2) == 2)) & ~kept
+        returns = log_returns(bars["close"])
+        is_locked = (np.abs(returns) > SMALLEST_LIMIT) & (np.abs(returns - previous(returns)) < 0.1 * np.abs(returns))
+        unrecorded &= ~is_locked
         check.note("unrecorded_range", bars.time[unrecorded])
         bars.discard(unrecorded, "open", "high", "low")
     prices, unknown = [bars[name] for name in bars.prices], np.isnan(bars["high"] - bars["low"])

@@ -1,10 +1,12 @@
 """The rules of the data check, and the notices that their findings become."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from volgrid.data.asset import Asset
 from volgrid.data.calendar import periods_per_year
 from volgrid.data.estimators import Estimator
 from volgrid.errors import Notice
@@ -52,6 +54,9 @@ RULES = {
     "zero_return": "The close equals the previous close. Kept.",
     "weekend_rows": "A Saturday or Sunday in a daily file whose market does not trade on both. Kept.",
     "gaps": "Over 5 days, and over 3 usual steps, since the previous row. Kept.",
+    "missing_sessions": "The market's calendar has sessions before this row that the file lacks. Two make a gap.",
+    "later_rows": "A row after the close that an update expects. Dropped.",
+    "session_open": "The market's calendar shows that the row's session has not closed yet. Dropped.",
     "no_predictor": "A predictor's file holds several symbols, but not this asset's. Its models go without it.",
     "late_predictors": "A predictor's last value has served over two of its own periods. Kept, with a warning.",
     "long_gaps": "A gap too long for a holiday. The return across it is scaled to one period, and is not scored.",
@@ -77,6 +82,7 @@ ROUND_THE_CLOCK = 260
 # Why the rows after the last period are not used.
 LEFT_OUT = {
     "unfinished_period": "looks unfinished",
+    "session_open": "has not closed yet",
     "thin_periods": "has too few bars",
     "missing_close": "has no usable close",
     "missing_measure": "has no realized measure",
@@ -85,6 +91,7 @@ LEFT_OUT = {
 RECENT = {
     "long_gaps": "Data are missing before {}; the return across the gap was scaled to one period.",
     "gaps": "There are no rows for over five days before {}; the return across them counts as one period.",
+    "missing_sessions": "The file lacks the market's session before {}; the return across it counts as one period.",
     "restated_close": "Earlier prices were adjusted on {}, as the file's previous close shows.",
     "bad_high_low": "The high or low of {} cannot be right, and was discarded.",
     "bad_open": "The open of {} cannot be right, and was discarded.",
@@ -123,14 +130,16 @@ def found_by(check: DataCheck) -> list[Notice]:
     return notices
 
 
-def doubts(check: DataCheck, periods: pd.DataFrame, estimator: Estimator) -> list[Notice]:
+def doubts(check: DataCheck, periods: pd.DataFrame, estimator: Estimator, asset: Asset) -> list[Notice]:
     """The warnings that go with a forecast of this estimator from the last period. Clean data have none."""
     recent = periods.tail(RECENT_PERIODS)
     since = recent["time"].iloc[0]
     found = {rule: _since(check, rule, since) for rule in RECENT}
     if found["long_gaps"] or len(check.found.get("gaps", [])) >= HABITUAL_GAPS:
         found["gaps"] = []
-    notices = _older_start(check, recent["time"])
+    if found["long_gaps"] or len(found["missing_sessions"]) >= HABITUAL_GAPS:
+        found["missing_sessions"] = []
+    notices = _older_start(check, recent["time"], asset)
     notices += [_dated(rule, RECENT[rule], times) for rule, times in found.items() if times]
     for late in check.found.get("late_predictors", []):
         notices.append(Notice("late_predictors", f"The predictor {late}, and its last value stands in."))
@@ -167,16 +176,19 @@ def _dated(kind: str, text: str, times: list[pd.Timestamp]) -> Notice:
     return Notice(kind, text.format(", ".join(map(show_time, times[-SHOWN:])) + more), dates=tuple(times))
 
 
-def _older_start(check: DataCheck, times: pd.Series) -> list[Notice]:
+def _older_start(check: DataCheck, times: pd.Series, asset: Asset) -> list[Notice]:
     """Why the forecast starts before the file's last row."""
     last = times.iloc[-1]
     after = last + (pd.Timedelta(seconds=1) if is_intraday(times) else DAY)
     start = f"the forecast starts from {show_time(last)}"
-    notices = [
-        _dated(rule, f"The period of {{}} {reason}, so {start}.", left)
-        for rule, reason in LEFT_OUT.items()
-        if (left := _since(check, rule, after))
-    ]
+    notices = []
+    for rule, reason in LEFT_OUT.items():
+        if left := _since(check, rule, after):
+            notice = _dated(rule, f"The period of {{}} {reason}, so {start}", left)
+            if rule in ("unfinished_period", "thin_periods") and not asset.close_from_next_open:
+                notices.append(replace(notice, advice=f"If it is complete, set {asset.offer_rows('keep_rows', left)}."))
+            else:
+                notices.append(replace(notice, text=f"{notice.text}."))
     usual_days = set(times.dt.day_of_week) | set(range(5))
     if idle := [time for time in _since(check, "no_trading", after) if time.day_of_week in usual_days]:
         text = f"Trading has stopped: the rows up to {{}} show none, so {start}; the move when trading resumes may be"

@@ -5,6 +5,7 @@ import numpy as np
 from volgrid.arrays import Flags
 from volgrid.data.asset import Asset, DatedSource
 from volgrid.data.bars import Bars
+from volgrid.data.sessions import AsOf, exchange_code, sessions_of
 from volgrid.errors import Notice, VolgridError
 from volgrid.io.data_check import DataCheck
 from volgrid.io.names import MEASURES, PRICES
@@ -28,10 +29,13 @@ FREQUENCIES = {
 CHOOSE_A_ROW = "Choose the row that counts, in the file's order, with `repeated_dates: last` or `repeated_dates: first`"
 
 
-def wanted_rows(bars: Bars, asset: Asset, check: DataCheck) -> Flags:
+def wanted_rows(bars: Bars, asset: Asset, as_of: AsOf, check: DataCheck) -> Flags:
     inside = within(bars.clock, asset.start, asset.end)
     if not inside.any():
         raise VolgridError(f"no row lies between `start` and `end`; the file covers {bars.date(0)} to {bars.date(-1)}")
+    inside &= ~_not_closed(bars, inside, asset, as_of, check)
+    if not inside.any():
+        raise VolgridError(f"its first row, of {bars.date(0)}, comes after the close that is expected; check --as-of")
     dropped = inside & bars.named_in(asset.drop_rows)
     check.note("dropped_rows", bars.time[dropped])
     if asset.drop_weekends and not bars.intraday:
@@ -41,6 +45,24 @@ def wanted_rows(bars: Bars, asset: Asset, check: DataCheck) -> Flags:
     if (dropped == inside).all():
         raise VolgridError("`drop_rows` or `drop_weekends` leaves no row; remove it")
     return inside & ~dropped
+
+
+def _not_closed(bars: Bars, inside: Flags, asset: Asset, as_of: AsOf, check: DataCheck) -> Flags:
+    """The rows after the close that an update expects, and the daily row of a session that is still under way."""
+    sessions, days = sessions_of(asset.market), bars.clock.astype("datetime64[D]")
+    unclosed = inside & sessions.unclosed(days) & ~bars.named_in(asset.keep_rows) & (not bars.intraday)
+    later = np.zeros(len(bars), dtype=bool)
+    if as_of.day:
+        later = inside & (days > np.datetime64(as_of.day))
+    elif as_of.is_update and exchange_code(asset.market):
+        later = inside & (days > sessions.next_to_close())
+    # In prices that run on into the future, as simulated ones may, today's row is like any other.
+    unclosed &= ~later & (unclosed | later | ~inside)[unclosed.argmax() :].all()
+    if later.any():
+        check.note("later_rows", bars.time[later])
+    if unclosed.any():
+        check.note("session_open", bars.time[unclosed])
+    return later | unclosed
 
 
 def one_row_a_time(bars: Bars, source: DatedSource, check: DataCheck) -> Bars:

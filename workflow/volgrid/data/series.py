@@ -53,7 +53,9 @@ def variance_series(periods: pd.DataFrame, estimator: Estimator, asset: Asset | 
         raise _too_short((~missing).sum())
     unobserved = missing.copy()
     if "return" in estimator.columns:
-        unobserved |= periods_spanned(instants(periods["time"]), step(periods["time"])) > 1
+        unobserved |= (
+            periods_spanned(instants(periods["time"]), step(periods["time"]), asset.market if asset else None) > 1
+        )
     others = [name for name in periods if name.startswith(MEASURE_PREFIX) and name not in estimator.columns]
     series = periods.iloc[first:].drop(columns=others).reset_index(drop=True)
     single, missing, unobserved = single[first:], missing[first:], unobserved[first:]

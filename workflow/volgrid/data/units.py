@@ -1,5 +1,6 @@
 """Bring returns and realized measures to log units, and refuse units that cannot be right."""
 
+import re
 from typing import get_args
 
 import numpy as np
@@ -12,7 +13,7 @@ from volgrid.data.calendar import periods_per_year
 from volgrid.data.estimators import MEASURE_PREFIX
 from volgrid.errors import VolgridError
 from volgrid.io.data_check import DataCheck
-from volgrid.io.names import MEASURES
+from volgrid.io.names import MEASURES, PERCENT
 from volgrid.usual import log_returns, previous, times_usual
 
 # Annual volatilities that are believed of a file without prices: unasked, and once its units are stated.
@@ -110,9 +111,18 @@ def _units_advice(sizes: dict[str, float], possible: tuple[float, float], shown:
     return f"{advice}. The values must be per period, so convert annualised ones first"
 
 
+def _units_in_header(header: str) -> str | None:
+    """The units that a column of returns names, as `log_return` and `Return (%)` do."""
+    is_log = re.search(r"(?i)log|(?<![a-z])ln(?![a-z])", header)
+    if re.search(PERCENT, header) and "pct_change" not in header.lower():  # pandas' pct_change gives fractions.
+        return "percent_log" if is_log else "percent_simple"
+    return "log" if is_log else "simple" if re.search("(?i)simple", header) else None
+
+
 def convert_returns(bars: Bars, asset: Asset) -> None:
     """A file of returns without prices gets a close that starts near 1."""
-    units = asset.return_units or "log"
+    named = _units_in_header(str(asset.columns.get("return", "")))
+    units = asset.return_units or named or "log"
     is_percent, kind = units.startswith("percent_"), units.removeprefix("percent_")
     returns = bars["return"] / (100 if is_percent else 1)
     variance = _median(returns**2) / MEDIAN_SQUARED_NORMAL
@@ -126,10 +136,11 @@ def convert_returns(bars: Bars, asset: Asset) -> None:
             raise VolgridError(f"the returns are {ratio:.3g} times those of the close; set `return_units: {other}`")
     elif not is_percent and np.sqrt(variance) > LARGEST_LOG_RETURN:
         raise VolgridError(f"the returns are too large to be {kind} returns; set `return_units: percent_{kind}`")
-    elif not asset.return_units and annual > UNSTATED_RETURNS:
+    elif not asset.return_units and not is_percent and (annual > UNSTATED_RETURNS or not named):
         raise VolgridError(
-            f"as log returns, these mean a volatility of {annual:.0%} a year. If they are in percent, set "
-            "`return_units: percent_log`; if not, `return_units: log`"
+            f"the returns need their units: as fractions they mean a volatility of {annual:.1%} a year, and in percent "
+            f"{annual / 100:.2%}. For log returns, set `return_units: percent_log` or `return_units: log`. For changes "
+            "in price, set `return_units: percent_simple` or `return_units: simple`"
         )
     if kind == "simple":
         if (ruined := returns <= -1).any():

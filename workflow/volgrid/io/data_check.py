@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import pandas as pd
 
@@ -27,18 +28,26 @@ class Currency:
     column: str | int
 
 
+@dataclass(frozen=True)
+class Rescaling:
+    """The `factors`, by the file's clock, that an asset's prices were multiplied by, and what called for them."""
+
+    factors: pd.Series
+    source: Literal["file", "splits", "roll"]
+
+
 @dataclass
 class DataCheck:
     """`found` holds each rule's findings, as times or descriptions. `stops` say why the asset must stop.
 
-    `rescalings` are the factors, by the clock, that the file's prices were multiplied by.
+    `rescalings` are the adjustments that were made to the prices.
     """
 
     found: dict[str, list[object]] = field(default_factory=dict)
     stops: list[Notice] = field(default_factory=list)
     clues: list[Clue] = field(default_factory=list)
     currency: Currency | None = None
-    rescalings: list[pd.Series] = field(default_factory=list)
+    rescalings: list[Rescaling] = field(default_factory=list)
 
     def copy(self) -> "DataCheck":
         found = {rule: list(own) for rule, own in self.found.items()}

@@ -8,7 +8,20 @@ from itertools import pairwise
 
 from volgrid.errors import VolgridError
 from volgrid.io.head import Head
-from volgrid.io.names import FIELD_WORDS, KEYS, LONG_KEYS, NOT_PRICES, PRICES, TICKER, named_columns, normalise, role_of
+from volgrid.io.names import (
+    ADJUSTMENT,
+    CASH_FLOW,
+    FIELD_WORDS,
+    IDENTIFIER,
+    KEYS,
+    LONG_KEYS,
+    NOT_PRICES,
+    PRICES,
+    TICKER,
+    named_columns,
+    normalise,
+    role_of,
+)
 from volgrid.io.offers import setting
 from volgrid.io.roles import (
     MOST_FIELDS,
@@ -132,7 +145,8 @@ def _layout(head: Head, source: Source) -> Layout:
         return _wide(head, keys, labels)
     if not is_long(keys) and _are_symbols(head, roles, source):
         if not values_given:
-            return _wide(head, keys, {i: (head.name(i), "close") for i in unused_numbers(head, keys)})
+            series = [i for i in unused_numbers(head, keys) if not _is_no_price(head.name(i))]
+            return _wide(head, keys, {i: (head.name(i), "close") for i in series})
         roles = {role: i for role, i in roles.items() if role in keys or role in given}
     refuse_repeats({role: named[role] for role in roles})
     return _one_series(head, roles, source)
@@ -210,7 +224,7 @@ def _with_roles(pairs: Mapping[int, tuple[str, str]]) -> dict[int, tuple[str, st
 def _are_symbols(head: Head, roles: Roles, source: Source) -> bool:
     """Whether the columns of numbers are different series, and not the fields of one."""
     keys = {role: i for role, i in roles.items() if role in KEYS}
-    columns = unused_numbers(head, keys)
+    columns = [i for i in unused_numbers(head, keys) if not _is_no_price(head.name(i))]
     if source.symbol and source.symbol in map(head.name, columns):
         return True
     if not head.header or len(columns) < 2:
@@ -231,18 +245,27 @@ def _are_symbols(head: Head, roles: Roles, source: Source) -> bool:
     return not is_bar
 
 
+def _is_no_price(header: str) -> bool:
+    """Whether a header names a cash flow or a security's number. In capitals it could be a ticker, such as FLOW."""
+    is_ticker = re.fullmatch(r"[A-Z]{1,5}", header)
+    return bool(not is_ticker and re.fullmatch(f"{CASH_FLOW}|{IDENTIFIER}", normalise(header)))
+
+
 def _one_series(head: Head, roles: Roles, source: Source) -> Layout:
     given, symbol = source.columns, ""
     keys = {role: i for role, i in roles.items() if role in KEYS}
     roles = _with_close(roles)
-    others = [i for i, cell in enumerate(head.header) if cell and i not in keys.values()]
-    if len(others) == 1 and not roles.keys() & {"close", *given} - set(KEYS):
+    others = [i for i, cell in enumerate(head.header) if cell and i not in keys.values() and i != roles.get(ADJUSTMENT)]
+    if any(_is_no_price(head.name(i)) for i in others):
+        others = [i for i in others if head.holds_numbers(i) and not _is_no_price(head.name(i))]
+    if len(others) == 1 and not roles.keys() & {"close", *given} - {*KEYS, ADJUSTMENT}:
         name = head.name(others[0])
         not_prices = normalise(name).startswith(NOT_PRICES)
         is_word = normalise(name) in FIELD_WORDS or hinted_roles(head, keys) or (not_prices and name[4:].isalpha())
         is_ticker = name == source.symbol or (re.fullmatch(TICKER, name) and not is_word)
-        if is_ticker or not (roles.keys() - keys.keys() or not_prices):
-            roles, symbol = keys | {"close": others[0]}, name if is_ticker and not is_long(keys) else ""
+        if is_ticker or not (roles.keys() - {*keys, ADJUSTMENT} or not_prices):
+            adjustment = {role: i for role, i in roles.items() if role == ADJUSTMENT}
+            roles, symbol = keys | adjustment | {"close": others[0]}, name if is_ticker and not is_long(keys) else ""
     if not roles.keys() & {"close", "return", "realized"}:
         raise no_close(head, roles, given)
     inferred: Roles = {}

@@ -47,6 +47,12 @@ ADJUSTMENT = "adjustment"
 ROLES = (*KEYS, *NUMBERS, *EXTRAS, ADJUSTMENT)
 # These are roles only in a header that has o, h, l and c. On its own, a letter is a ticker.
 LETTERS = frozenset("tohlcv")
+PERCENT = r"(?i)%|percent|pct"
+# Headers, as `normalise` leaves them, of money paid into or out of an account, and of a security's number.
+CASH_FLOW = r"(net|external)?(deposit|withdrawal|contribution|(cash|in|out)?flow|transfer)s?(amount|withdrawals?)?"
+IDENTIFIER = (
+    r"(scheme|fund|security|sec|stock|share|company|asset|instrument|account)(code|id|number|no)|id|gvkey|cusip|cik"
+)
 TICKER = r"[\^.]?[A-Z0-9][A-Z0-9.=/_&-]{0,14}"
 _CURRENCY_CODES = (
     "USD EUR JPY GBP GBp GBX CHF CAD AUD NZD CNY CNH HKD SGD TWD KRW INR IDR MYR THB SEK NOK DKK PLN CZK HUF RUB TRY "

@@ -1,5 +1,6 @@
 """Turn a sheet's cells into a table of times and numbers for each symbol."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,7 +15,17 @@ from volgrid.io.data_check import DataCheck
 from volgrid.io.dates import parse_times, with_clock
 from volgrid.io.layout import Layout, Roles, is_long
 from volgrid.io.limits import check_symbols
-from volgrid.io.names import ADJUSTMENT, EXTRAS, LONG_KEYS, MIDPOINT_CLOSES, NUMBERS, PRICES, normalise, role_of
+from volgrid.io.names import (
+    ADJUSTMENT,
+    EXTRAS,
+    IDENTIFIER,
+    LONG_KEYS,
+    MIDPOINT_CLOSES,
+    NUMBERS,
+    PRICES,
+    normalise,
+    role_of,
+)
 from volgrid.io.numbers import MISSING, decide_decimal, parse_leniently, parse_numbers, tidy
 from volgrid.io.roles import MOST_FIELDS
 from volgrid.io.sheets import Sheet
@@ -65,11 +76,13 @@ def _with_symbols(layout: Layout, cells: pd.DataFrame, source: Source) -> Layout
     if i is None:
         return layout
     label, values = head.label(i), head.column(i)
-    if layout.is_wide or "symbol" in layout.keys or all(map(role_of, values)) or head.holds_written_dates(i):
+    if layout.is_wide and (offer := _code_and_price(layout, source)):
+        advice = f"If one column of numbers is a code for it and the other is the price, set {offer}"
+    elif layout.is_wide or "symbol" in layout.keys or all(map(role_of, values)) or head.holds_written_dates(i):
         advice = "Keep the rows of one of its values, or give each value columns or a symbol of its own"
     elif all(":" in value for value in values):
         advice = f"If it is the time of day, set {source.offer_columns(clock=label)}"
-    elif head.holds_numbers(i):
+    elif head.holds_numbers(i) and not re.fullmatch(IDENTIFIER, normalise(head.name(i))):
         advice = (
             f"If it names the securities, set {source.offer_columns(symbol=label)}; if it is the hour, "
             f"{source.offer_columns(clock=label)}"
@@ -80,6 +93,15 @@ def _with_symbols(layout: Layout, cells: pd.DataFrame, source: Source) -> Layout
         f"the column {label} tells apart rows that have the same time. {advice}. "
         f"If they are versions of one row, set {source.offer_ignoring([label])}"
     )
+
+
+def _code_and_price(layout: Layout, source: Source) -> str:
+    """The setting for a long table whose numeric code was taken for a second series, or nothing."""
+    head, columns = layout.head, [roles["close"] for roles in layout.series.values()]
+    prices, codes = ([i for i in columns if head.holds_prices(i) == wanted] for wanted in (True, False))
+    if len(prices) == len(codes) == 1:
+        return source.offer_columns(symbol=head.label(codes[0]), close=head.label(prices[0]))
+    return ""
 
 
 class SheetParser:

@@ -154,10 +154,12 @@ def _one_table(parts: list[SymbolTable], source: Source) -> SymbolTable:
     if "contract" in table and table["contract"].nunique() == 1:
         empty += [role for role in CONTRACT_KEYS if role in table]
     table = with_true_dates(table.drop(columns=empty), check).reset_index(drop=True)
-    others = {name.label: table.pop(name) for name in list(table) if isinstance(name, Unused)}
+    others = {name.label: table.pop(name).rename(name.label) for name in list(table) if isinstance(name, Unused)}
     if ADJUSTMENT in table and "close" in table:
         try:
-            table["adj_close"], used = adjusted_close(table, table.pop(ADJUSTMENT), others)
+            table["adj_close"], used = adjusted_close(
+                table, table.pop(ADJUSTMENT).rename(source.columns[ADJUSTMENT]), others
+            )
         except VolgridError as error:
             return SymbolTable(None, check, str(error))
         others = {label: column for label, column in others.items() if label not in used}

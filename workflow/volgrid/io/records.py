@@ -1,7 +1,8 @@
 """Read a small table that is not prices, such as holdings or a calendar, by the same rules as prices."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -14,18 +15,15 @@ from volgrid.io.dates import parse_times
 from volgrid.io.formats import open_sheets
 from volgrid.io.head import NUMBER, Head
 from volgrid.io.names import SPELLINGS, normalise
-from volgrid.io.numbers import MISSING, decide_decimal, parse_numbers, tidy
+from volgrid.io.numbers import CURRENCY_SIGN, MISSING, decide_decimal, parse_leniently, parse_numbers, tidy
 from volgrid.io.offers import choices
 from volgrid.io.roles import columns_called
-from volgrid.io.sheets import FrameSheet, Sheet, sheet_check
+from volgrid.io.sheets import HEAD_ROWS, FrameSheet, Sheet, sheet_check
 from volgrid.io.source import Reading
 
+# By role, the other headers that it may have, as `normalise` leaves them. An earlier one wins.
+Synonyms = Mapping[str, Sequence[str]]
 SYNONYMS = {"date": SPELLINGS["time"], "symbol": SPELLINGS["symbol"], "asset": ["symbol", "ticker"]}
-SYNONYMS |= {
-    "quantity": ["qty", "shares", "units", "contracts"],
-    "multiplier": ["mult", "contractsize", "pointvalue"],
-    "currency": ["ccy"],
-}
 
 
 @dataclass(frozen=True)
@@ -40,29 +38,68 @@ class OtherColumn:
 
 @dataclass(frozen=True)
 class Records:
-    """`cells` has a column of text for each role that was found, by line, and `headers` the names in the file."""
+    """The rows below a header. `table` has every cell as text, by line and position. `columns` places each role.
 
-    cells: pd.DataFrame
-    headers: dict[str, str]
-    others: list[OtherColumn]
+    `names` are the headers as the file has them, while `head` lacks the columns that a setting ignores.
+    """
+
+    table: pd.DataFrame
+    columns: dict[str, int]
+    names: list[str]
+    head: Head
     check: DataCheck
     sheet: Sheet
     reading: Reading
 
     def __contains__(self, role: str) -> bool:
-        return role in self.cells
+        return role in self.columns
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """A column of text for each role."""
+        return pd.DataFrame({role: self.table[i] for role, i in self.columns.items()})
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {role: self.names[i] for role, i in self.columns.items()}
+
+    @cached_property
+    def others(self) -> list[OtherColumn]:
+        """The columns that have values, but no role, and that no setting ignores."""
+        head, others = replace(self.head, body=self.table.head(HEAD_ROWS).to_numpy().tolist()), []
+        for i in range(head.width):
+            values = self.table[i][self.table[i] != ""]
+            if head.name(i) and i not in self.columns.values() and len(values):
+                text = values.str.removeprefix(STORED)
+                others.append(OtherColumn(head.label(i), text, head.holds_written_dates(i), _are_numbers(values)))
+        return others
+
+    def only(self, rows: pd.Series) -> "Records":
+        return replace(self, table=self.table[rows])
 
     def labels(self, role: str) -> pd.Series:
-        return self.cells[role].str.removeprefix(STORED).str.replace(r"^nan$", "", regex=True)
+        return self.cells[role].str.removeprefix(STORED)
 
     def numbers(self, *roles: str) -> dict[str, pd.Series]:
-        """All the columns together settle the decimal mark. A percent sign divides by 100."""
-        values = {role: tidy(self.cells[role].str.removesuffix("%").str.strip()) for role in roles}
-        decimal = self.reading.decimal or decide_decimal(list(values.values()), [], self.sheet.separator)
-        return {
-            role: parse_numbers(column, decimal, role) / 100 ** self.cells[role].str.endswith("%").astype(int)
-            for role, column in values.items()
-        }
+        """Each role's numbers, with an error for a cell that is none. A percent sign divides by 100."""
+        decimal = self._decimal(roles)
+        return {role: parse_numbers(self._plain(role), decimal, role) / self._divisors(role) for role in roles}
+
+    def numbers_if_any(self, role: str) -> pd.Series:
+        """The same, with NaN for a cell that is no number."""
+        return parse_leniently(self._plain(role), self._decimal([role])) / self._divisors(role)
+
+    def _plain(self, role: str) -> pd.Series:
+        return tidy(self.cells[role].str.removesuffix("%").str.strip())
+
+    def _divisors(self, role: str) -> pd.Series:
+        return 100 ** self.cells[role].str.endswith("%").astype(int)
+
+    def _decimal(self, roles: Sequence[str]) -> str:
+        """These columns settle the decimal mark or, if they cannot, the table's other numbers."""
+        others = pd.Series(self.table.head(HEAD_ROWS).to_numpy().ravel(), dtype="str")
+        others = others.str.replace(CURRENCY_SIGN, "", regex=True).str.strip().tolist()
+        return self.reading.decimal or decide_decimal(list(map(self._plain, roles)), others, self.sheet.separator)
 
     def times(self, *roles: str, in_utc: bool = True) -> dict[str, pd.Series]:
         """All the columns together settle the order of day and month. A blank cell is NaT.
@@ -88,39 +125,50 @@ class Records:
 def read_records(
     table: Path | pd.DataFrame, required: Sequence[str], optional: Sequence[str], reading: Reading, layout: str = ""
 ) -> Records:
-    """A required `date` may have any name, if no other column holds dates. `layout` is advice for when none fits."""
+    """The rows that have a cell in some role. `layout` is advice for when no header fits.
+
+    A required `date` may have any name, if no other column holds dates.
+    """
+    records = read_all_rows(table, Wanted(required, optional), reading, layout)
+    for fault in records.sheet.ragged.values():
+        raise VolgridError(fault)
+    records = records.only((records.cells != "").any(axis=1))
+    if records.table.empty:
+        raise VolgridError("the file has a header but no data rows")
+    records.check.note("unused", [other.label for other in records.others])
+    return records
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The roles that a header must name, those that it may name, and those of which it must name at least one."""
+
+    required: Sequence[str]
+    optional: Sequence[str]
+    one_of: Sequence[str] = ()
+    synonyms: Synonyms = field(default_factory=lambda: SYNONYMS)
+
+
+def read_all_rows(table: Path | pd.DataFrame, wanted: Wanted, reading: Reading, layout: str = "") -> Records:
+    """Every row below the header that is not empty. The sheet's `ragged` names those with too few or many cells."""
     sheets: list[Sheet] = [FrameSheet(table)] if isinstance(table, pd.DataFrame) else open_sheets(table, reading)
-    found = [(sheet, header) for sheet in sheets if (header := _find_header(sheet, required, optional, reading))]
+    found = [(sheet, header) for sheet in sheets if (header := _find_header(sheet, wanted, reading))]
     if not found:
-        raise VolgridError(f"found no header with the columns {', '.join(required)}" + (layout and f"; {layout}"))
+        needed = ", ".join(wanted.required) + (" and an amount" if wanted.one_of else "")
+        raise VolgridError(f"found no header with the columns {needed}" + (layout and f"; {layout}"))
     if len(found) > 1:
         raise VolgridError(f"several sheets hold such a table; set {choices('sheet', [s.name for s, _ in found])}")
     [(sheet, (head, columns))] = found
-    cells = sheet.cells(len(head.above), list(range(head.width)), head.width).apply(text_of)
-    for fault in sheet.ragged.values():
-        raise VolgridError(fault)
-    is_blank = cells.isin(["", f"{STORED}nan"])
-    rows = ~is_blank[list(columns.values())].all(axis=1)
-    if not rows.any():
-        raise VolgridError("the file has a header but no data rows")
-    others = [
-        OtherColumn(head.label(i), values.str.removeprefix(STORED), head.holds_written_dates(i), _are_numbers(values))
-        for i in range(head.width)
-        if head.name(i) and i not in columns.values() and len(values := cells[i][rows & ~is_blank[i]])
-    ]
-    check = sheet_check(sheet, sheets)
-    check.note("unused", [other.label for other in others])
-    used = pd.DataFrame({role: cells[i][rows] for role, i in columns.items()})
-    return Records(used, {role: head.name(i) for role, i in columns.items()}, others, check, sheet, reading)
+    names = [cell.strip() for cell in list(sheet.head.values())[len(head.above) - 1]]
+    cells = sheet.cells(len(head.above), list(range(head.width)), head.width).apply(text_of).replace(f"{STORED}nan", "")
+    return Records(cells[(cells != "").any(axis=1)], columns, names, head, sheet_check(sheet, sheets), sheet, reading)
 
 
 def _are_numbers(cells: pd.Series) -> bool:
     return all(NUMBER.fullmatch(cell) for cell in cells[~cells.str.fullmatch(MISSING)].unique())
 
 
-def _find_header(
-    sheet: Sheet, required: Sequence[str], optional: Sequence[str], reading: Reading
-) -> tuple[Head, dict[str, int]] | None:
+def _find_header(sheet: Sheet, wanted: Wanted, reading: Reading) -> tuple[Head, dict[str, int]] | None:
     rows = [[cell.strip() for cell in row] for row in sheet.head.values()]
     undated = None
     for top, row in enumerate(rows):
@@ -130,11 +178,11 @@ def _find_header(
         width = max(i + 1 for i, cell in enumerate(row) if cell)
         head = Head(rows[: top + 1], row, body, reading.date_format, width)
         head = head.without(columns_called(row, reading.ignore_columns))
-        columns = _named_columns(head.header, [*required, *optional], reading.columns)
+        columns = named_roles_of(head.header, wanted, reading.columns)
         # A title such as "Date, 1 March" has the one required word, and a header below it.
         is_title = len(columns) <= 1 and any(cell.removeprefix(STORED)[:1].isdigit() for cell in row)
-        missing = {*required, *reading.columns} - columns.keys()
-        if not missing and not is_title:
+        missing = {*wanted.required, *reading.columns} - columns.keys()
+        if not missing and not is_title and (not wanted.one_of or columns.keys() & set(wanted.one_of)):
             return head, columns
         # The header of a table whose dates have another name is the last row above the first date.
         if missing == {"date"} and "date" not in reading.columns and not undated and not is_title:
@@ -143,11 +191,13 @@ def _find_header(
     return _with_dates(*undated, reading) if undated else None
 
 
-def _named_columns(header: list[str], roles: Sequence[str], given: Mapping[str, str | int]) -> dict[str, int]:
+def named_roles_of(header: list[str], wanted: Wanted, given: Mapping[str, str | int]) -> dict[str, int]:
+    """The position of each role that the user has `given` a column, or that the header names."""
+    roles = [*wanted.required, *wanted.one_of, *wanted.optional]
     columns = {role: min(found) for role, label in given.items() if (found := columns_called(header, [label]))}
     columns = {role: i for role, i in columns.items() if i < len(header)}
     names = [normalise(cell) for cell in header]
-    for spellings in ({role: [normalise(role)] for role in roles}, SYNONYMS):
+    for spellings in ({role: [normalise(role)] for role in roles}, wanted.synonyms):
         for role in (role for role in roles if role not in columns and role not in given):
             known = [names.index(name) for name in spellings.get(role, []) if name in names]
             if free := [i for i in known if i not in columns.values()]:

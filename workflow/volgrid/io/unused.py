@@ -1,5 +1,6 @@
 """What a column without a role does: whether it tells series apart, or explains the price's jumps."""
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from volgrid.arrays import Flags, Floats
 from volgrid.errors import Notice, VolgridError
 from volgrid.io.contracts import parse_codes
 from volgrid.io.data_check import Clue, Currency
-from volgrid.io.names import CURRENCIES
+from volgrid.io.names import CASH_FLOW, CURRENCIES, normalise
 from volgrid.io.source import Reading
 from volgrid.times import is_intraday, show_time
 from volgrid.usual import log_returns, usual_move
@@ -30,6 +31,7 @@ SELDOM = 0.15
 # are also this unlikely. A label that comes back to its old values may be a signal made from the price, and needs more.
 HUGE_MOVES, LARGE_MOVES, LARGE_MOVES_IF_RECURRING, UNLIKELY = 5.0, 1.5, 2.5, 1e-4
 SHOWN_DATES = 5
+TWICE = "a rise by that amount, as when a payout was adjusted for twice"
 
 
 def separating_column(
@@ -73,6 +75,8 @@ class _Moves:
         """What the column adds to each return, in whichever sense it agrees with most of them; None if in none."""
         if column.dtype.kind != "f":
             return None
+        if _is_cash_flow(column):
+            return max(self.cash_steps(column), key=lambda own: self.gains(own).sum())
         values, positive = column.to_numpy(), _positive(column)
         simple = [np.log(_positive(1 + column / unit)) for unit in (1, 100, 10_000)]
         factor = log_returns(_positive(column.ffill()))
@@ -82,10 +86,14 @@ class _Moves:
         if fitting := [own - self.returns for own in restated if self._agree(own - self.returns)]:
             best = min(fitting, key=lambda own: np.nanmean(np.minimum(np.abs(own) / self.usual, 1)))
             return np.where(np.abs(best) > ROUNDING * self.usual, best, 0.0)
-        # A running factor or a split's ratio, either way up, or a dividend.
-        steps = [factor, -factor, np.log(positive), -np.log(positive), np.log1p(positive / self.close)]
+        # A running factor or a split's ratio, either way up, or an amount that left the price or was added to it.
+        steps = [factor, -factor, np.log(positive), -np.log(positive), *self.cash_steps(column)]
         fitting = [own for own in map(np.nan_to_num, steps) if self._agree(own)]
         return max(fitting, key=lambda own: self.gains(own).sum(), default=None)
+
+    def cash_steps(self, column: pd.Series) -> list[Floats]:
+        """What undoes the column's amounts in each return: if they were paid out, and if they were paid in."""
+        return [np.nan_to_num(np.log(_positive(1 + sign * column / self.close))) for sign in (1, -1)]
 
     def _agree(self, differences: Floats) -> bool:
         moved = np.abs(self.returns) > 0
@@ -96,8 +104,15 @@ class _Moves:
         adjustments = self.adjustments(column)
         if adjustments is None:
             return np.zeros(len(column), dtype=bool)
+        if _is_cash_flow(column):
+            return np.asarray(adjustments != 0)
         gains = self.gains(adjustments) * self.large(adjustments)
         return (gains > 0) & (gains.sum() > LEAST_GAIN)
+
+    def explained(self, column: pd.Series) -> float:
+        """How much the column takes off the squared returns, in usual moves."""
+        adjustments = self.adjustments(column)
+        return 0.0 if adjustments is None else round(float(self.gains(adjustments).sum()))
 
     def jumps_at_changes(self, column: pd.Series) -> Flags:
         """The large moves on which a label changes, unless that could be chance."""
@@ -110,6 +125,11 @@ class _Moves:
         least = LARGE_MOVES_IF_RECURRING if changes.sum() > 2 * codes.max() else LARGE_MOVES
         is_large = np.mean(np.minimum(sizes[changes], HUGE_MOVES) ** 2) > least**2
         return changes & (sizes > least) & (np.median(sizes[changes]) > HUGE_MOVES or (is_unlikely and is_large))
+
+
+def _is_cash_flow(column: pd.Series) -> bool:
+    """Whether the column's header names deposits or withdrawals, which are no returns however small they are."""
+    return bool(re.fullmatch(CASH_FLOW, normalise(str(column.name))))
 
 
 def _positive(values: pd.Series) -> Floats:
@@ -155,13 +175,16 @@ def find_clues(table: pd.DataFrame, others: Mapping[Label, pd.Series], reading: 
     changing = _flagged({label: moves.jumps_at_changes(own) for label, own in columns.items()})
     if not explaining and not changing:
         return []
-    label, rows = next(iter((explaining or changing).items()))
+    label = max(explaining, key=lambda label: moves.explained(columns[label])) if explaining else next(iter(changing))
+    rows = (explaining or changing)[label]
     times = list(table["time"][rows])
     dates = ", ".join(map(show_time, times[-SHOWN_DATES:]))
     dates += f" and {len(times) - SHOWN_DATES} earlier dates" if len(times) > SHOWN_DATES else ""
     if explaining:
-        meaning = f"shows that the price's jump on {dates} is a split or a payout"
-        advice = f"Adjust the prices by it with {reading.offer_columns(adjustment=label)}"
+        cause = _cause_of_jumps(moves, columns[label])
+        meaning = f"shows that the price's jump on {dates} is {cause}"
+        how = "Export unadjusted prices, or undo the rises roughly" if cause == TWICE else "Adjust the prices by it"
+        advice = f"{how} with {reading.offer_columns(adjustment=label)}"
     elif _names_contracts(columns[label]):
         meaning = f"changes on {dates}, when the price jumps"
         advice = f"If it names futures contracts, join them with {reading.offer_columns(contract=label)}"
@@ -170,6 +193,15 @@ def find_clues(table: pd.DataFrame, others: Mapping[Label, pd.Series], reading: 
         advice = f"Correct the prices, or make each of its values an asset with {reading.offer_columns(symbol=label)}"
     advice += f". If the jumps are real, set {reading.offer_ignoring(list(explaining | changing))}"
     return [Clue(times, Notice("explained_jumps", f"the column {label} {meaning}", advice, tuple(times)))]
+
+
+def _cause_of_jumps(moves: _Moves, column: pd.Series) -> str:
+    if _is_cash_flow(column):
+        return "a deposit or a withdrawal"
+    adjustments = moves.adjustments(column)
+    if adjustments is not None and np.array_equal(adjustments, moves.cash_steps(column)[1]):
+        return TWICE
+    return "a split or a payout"
 
 
 def find_currency(others: Mapping[Label, pd.Series]) -> Currency | None:

@@ -67,7 +67,9 @@ def _scores(issue: pd.DataFrame, market: Market, old: OldIssues) -> pd.DataFrame
         has_passed = position.row + horizons[rows] < len(position.prices.times)
         notes[rows[has_passed & np.isnan(returns[rows])]] = ACROSS_A_GAP
     per_year, known = issue["periods_per_year"].to_numpy(dtype=float), np.isfinite(returns)
-    realized = squares / horizons * per_year
+    # The issued volatility allows for autocorrelation, which squared returns do not show.
+    ratios = issue["variance_ratio"].fillna(1.0).to_numpy() if "variance_ratio" in issue else 1.0
+    realized = squares / horizons * per_year * ratios
     with np.errstate(divide="ignore", invalid="ignore"):  # A perfect hedge has no volatility.
         loss = qlike(realized, issue["volatility"].to_numpy() ** 2, STAND_IN_SHARE * typical * per_year)
     return issue[SERIES].assign(

@@ -3,7 +3,7 @@
 import hashlib
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,8 @@ FORMAT = 2
 SERIES = ["asset", "estimator", "model", "symbol", "horizon", "level"]
 FIGURES = ["volatility", "low", "high", "var", "es", "var_money"]
 ABOUT = ["currency", "recommended", "capital", *SUBJECT_COLUMNS]
+# What is issued: an asset or a book, under its symbol.
+ISSUED = ["asset", "symbol"]
 # A forecast from an origin that was issued before is a revision only if it differs by more than this.
 SAME = 1e-4
 RECENT_FILES = 10
@@ -71,7 +73,8 @@ def read_ledger(root: Path | None) -> pd.DataFrame:
 class LastIssues:
     """`origins` has each asset's and symbol's newest origin, and `rows` the last issue of each series from it.
 
-    `recent` holds the rows of the last few issues, oldest first, with what they were about.
+    `recent` holds the rows of the last few issues, oldest first, with what they were about. For each asset it reaches
+    back to the last origin but one that was not provisional.
     """
 
     origins: dict[tuple[str, str], pd.Timestamp]
@@ -93,37 +96,62 @@ class LastIssues:
             rows = rows[rows["currency"].fillna("") == now.fillna("")]
         return _matched(outlook, rows, SERIES)
 
-    def quoted(self, origins: Mapping[str, pd.Timestamp], estimator: str) -> pd.DataFrame:
-        """For these assets and books, the recommended rows of the last issue from before each one's origin.
+    def headlines(self, estimator: str) -> pd.DataFrame:
+        """For each asset or book and each of its recent origins, oldest first, the row that the morning quoted last.
 
-        They are those of the estimator's shortest horizon and lowest level.
+        That is the recommended model's, at the estimator's shortest horizon and lowest level.
         """
-        rows = self.recent.reindex(columns=[*SERIES, "origin", *FIGURES, *ABOUT])
+        rows = self.recent.reindex(columns=[*SERIES, "origin", *FIGURES, *ABOUT, "provisional"])
         rows = rows[rows["recommended"].astype(bool) & (rows["estimator"] == estimator)]
-        rows = rows[pd.to_datetime(rows["origin"]) < pd.to_datetime(rows["asset"].map(origins))]
         rows = rows.sort_values(["origin", "horizon", "level"], ascending=[True, False, False], kind="stable")
-        return rows.drop_duplicates("asset", keep="last")
+        return rows.drop_duplicates(["asset", "origin"], keep="last")
+
+    def unsettled(self, origins: Mapping[str, pd.Timestamp], estimator: str) -> pd.DataFrame:
+        """The `headlines` from before each one's present origin, back to the last that was not provisional."""
+        rows = self.headlines(estimator)
+        rows = rows[pd.to_datetime(rows["origin"]) < pd.to_datetime(rows["asset"].map(origins))]
+        settled = rows["origin"].mask(rows["provisional"].astype(bool)).groupby(rows["asset"]).transform("max")
+        return rows[~(rows["origin"] < settled)]
 
 
 def _matched(outlook: pd.DataFrame, rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    columns = [*FIGURES, "provisional"]
     if rows.empty or outlook.empty:
-        return pd.DataFrame(np.nan, outlook.index, [*FIGURES, "found"])
-    last = rows.drop_duplicates(keys, keep="last")[[*keys, *FIGURES]].assign(found=1.0)
-    return outlook[keys].merge(last, how="left", on=keys)[[*FIGURES, "found"]].set_axis(outlook.index)
+        return pd.DataFrame(np.nan, outlook.index, [*columns, "found"])
+    last = rows.drop_duplicates(keys, keep="last")[[*keys, *columns]].assign(found=1.0)
+    return outlook[keys].merge(last, how="left", on=keys)[[*columns, "found"]].set_axis(outlook.index)
 
 
 def latest_issues(root: Path) -> LastIssues:
-    files, rows = ledger_files(root), pd.DataFrame()
-    recent: list[pd.DataFrame] = []
-    for file in files:
-        is_recent = file in files[-RECENT_FILES:]
-        issue = _read(file, [*SERIES, "origin", *FIGURES, *(ABOUT if is_recent else ())])
-        recent += [issue] * is_recent
-        rows = pd.concat([rows, issue]) if len(rows) else issue
-        rows = rows[rows["origin"] == rows.groupby(["asset", "symbol"])["origin"].transform("max")]
+    files, rows, trail = ledger_files(root), pd.DataFrame(), pd.DataFrame()
     if not files:
         return LastIssues({}, rows, rows)
-    return LastIssues(rows.groupby(["asset", "symbol"])["origin"].max().to_dict(), rows, pd.concat(recent))
+    for number, file in enumerate(files):
+        issue = _read_figures(file)
+        rows = pd.concat([rows, issue]) if len(rows) else issue
+        rows = rows[rows["origin"] == rows.groupby(ISSUED)["origin"].transform("max")]
+        issued = issue[[*ISSUED, "origin", "provisional"]].drop_duplicates().assign(file=number)
+        trail = _since_settled(pd.concat([trail, issued], ignore_index=True) if len(trail) else issued)
+    last_files, recent = range(len(files))[-RECENT_FILES:], []
+    for number in sorted({*last_files, *trail["file"]}):
+        issue = _read_figures(files[number], ABOUT)
+        is_needed = issue["asset"].isin(trail["asset"][trail["file"] == number]) | (number in last_files)
+        recent.append(issue[is_needed])
+    return LastIssues(rows.groupby(ISSUED)["origin"].max().to_dict(), rows, pd.concat(recent, ignore_index=True))
+
+
+def _read_figures(file: Path, further: Sequence[str] = ()) -> pd.DataFrame:
+    """Older issues lack the column `provisional`."""
+    issue = _read(file, [*SERIES, "origin", *FIGURES, "provisional", *further])
+    return issue.assign(provisional=issue["provisional"].eq(True))
+
+
+def _since_settled(trail: pd.DataFrame) -> pd.DataFrame:
+    """Of each asset's issues, those from the last full one before its newest origin on."""
+    subjects = [trail[key] for key in ISSUED]
+    is_earlier = trail["origin"] < trail["origin"].groupby(subjects).transform("max")
+    settled = trail["origin"].where(is_earlier & ~trail["provisional"]).groupby(subjects).transform("max")
+    return trail[~(trail["origin"] < settled)]
 
 
 def new_rows(outlook: pd.DataFrame, issued: pd.DataFrame) -> pd.DataFrame:
@@ -131,7 +159,7 @@ def new_rows(outlook: pd.DataFrame, issued: pd.DataFrame) -> pd.DataFrame:
     repeated = np.isclose(outlook.reindex(columns=FIGURES), issued[FIGURES], rtol=SAME, atol=0, equal_nan=True).all(
         axis=1
     )
-    is_new = ~(issued["found"].notna() & repeated)
+    is_new = ~(issued["found"].notna() & repeated & (issued["provisional"] == outlook["provisional"]))
     return outlook[is_new.groupby([outlook[key] for key in SERIES[:3]]).transform("any")]
 
 

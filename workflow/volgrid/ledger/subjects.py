@@ -27,7 +27,11 @@ SUBJECT_COLUMNS = ("holdings", "recent_returns", "yearly_squares")
 
 
 class Holding(NamedTuple):
-    """A book's also has its `amount` in a `unit`, and its instrument. `rates` are symbols, each with its power."""
+    """A book's also has its `amount` in a `unit`, and its instrument. `rates` are symbols, each with its power.
+
+    A quantity has a `reference`: a recent time, and the price then of one share as it is at the origin. A later split
+    changes that price. `pending_split` is the ratio by which volgrid multiplied a quantity that had missed one.
+    """
 
     asset: str
     symbol: str
@@ -37,6 +41,8 @@ class Holding(NamedTuple):
     currency: str = ""
     rates: Sequence[tuple[str, int]] = ()
     is_future: bool = False
+    reference: tuple[str, float] | None = None
+    pending_split: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -85,11 +91,6 @@ class Position:
         sums = np.bincount(places, np.nan_to_num(self.prices.returns[: self.row + 1, 0]) ** 2)
         return {str(year): float(f"{total:.5g}") for year, total in zip(years, sums, strict=True)}
 
-    def next_return(self) -> float:
-        """The simple return of the next period, in which an asset without a price keeps its last. NaN before it."""
-        moves = self.prices.returns[self.row + 1 : self.row + 2]
-        return float(np.expm1(moves[0]) @ self.weights) if len(moves) else np.nan
-
     def returns_since(self, periods: int) -> Floats:
         """The log return of the holdings, left alone, over 1 to `periods` periods; NaN where it is not known."""
         rows, found = slice(self.row + 1, self.row + 1 + periods), np.full(periods, np.nan)
@@ -107,12 +108,15 @@ class Market:
         for name, own in self.facts.items():
             self._named.setdefault(own.symbol, []).append(name)
         self.returns = lru_cache(maxsize=None)(data.returns)
+        self.closes = lru_cache(maxsize=None)(data.closes)
         self.prices = lru_cache(maxsize=len(self.facts) + BOOKS_KEPT)(self._prices)
         self.valuation = lru_cache(maxsize=None)(lambda name: Valuation(data.books[name], data, self.returns))
 
-    def _prices(self, instruments: tuple[Instrument, ...]) -> Prices:
-        held = {own.asset: self.returns(own.asset) for own in instruments}
-        rates = {rate.asset: self.returns(rate.asset) for own in instruments for rate in own.rates}
+    def _prices(self, instruments: tuple[Instrument, ...], across_gaps: bool = False) -> Prices:
+        """With `across_gaps`, a return that spans missing periods counts in full, and is not left out."""
+        returns_of = (lambda name: np.log(self.closes(name)["adjusted"]).diff()) if across_gaps else self.returns
+        held = {own.asset: returns_of(own.asset) for own in instruments}
+        rates = {rate.asset: returns_of(rate.asset) for own in instruments for rate in own.rates}
         market = align(held | rates, calendar_of(list(held.values())))
         return Conversion(instruments, market.assets).prices(market)
 
@@ -125,19 +129,29 @@ class Market:
 
     def close(self, symbol: str, time: pd.Timestamp) -> float:
         """The last one up to the time, as it was quoted."""
-        return float(self.data.closes(self.name_of(symbol))["quoted"].asof(time))
+        return float(self.closes(self.name_of(symbol))["quoted"].asof(time))
+
+    def share_price(self, asset: str, time: pd.Timestamp, origin: pd.Timestamp) -> float:
+        """The price at `time` of one share as it is at `origin`: the quoted close, divided by any splits between."""
+        closes = self.closes(asset)
+        return float(closes["quoted"].asof(time) * closes["shares"].asof(time) / closes["shares"].asof(origin))
+
+    def _reference(self, asset: str, origin: pd.Timestamp) -> tuple[str, float]:
+        """Some periods before the origin, since a vendor may still correct the newest prices."""
+        time = self.closes(asset)[:origin].index[-RECENT_PERIODS:][0]
+        return time.isoformat(), self.share_price(asset, time, origin)
 
     def instrument(self, holding: Holding) -> Instrument:
         rates = tuple(Rate(self.name_of(symbol), power) for symbol, power in holding.rates)
         return Instrument(self.name_of(holding.symbol, holding.asset), holding.currency, rates, holding.is_future)
 
-    def position(self, holdings: list[Holding], origin: pd.Timestamp) -> Position:
+    def position(self, holdings: list[Holding], origin: pd.Timestamp, across_gaps: bool = False) -> Position:
         weights: dict[Instrument, float] = {}
         for holding in holdings:
             instrument = self.instrument(holding)
             weights[instrument] = weights.get(instrument, 0.0) + holding.weight
         try:
-            prices = self.prices(tuple(weights))
+            prices = self.prices(tuple(weights), across_gaps)
         except VolgridError:
             raise VolgridError(SYMBOL_GONE) from None
         row = int(np.searchsorted(prices.times, origin.to_datetime64(), side="right")) - 1
@@ -155,8 +169,12 @@ class Market:
             valuation.instruments, valuation.weighed[0][row], valuation.amounts[row], strict=True
         ):
             rates = tuple((self.facts[rate.asset].symbol, rate.power) for rate in own.rates)
-            terms = float(amount), valuation.book.holdings.unit, own.currency, rates, own.is_future
-            holdings += [Holding(own.asset, self.facts[own.asset].symbol, float(weight), *terms)] if weight else []
+            unit, symbol = valuation.book.holdings.unit, self.facts[own.asset].symbol
+            if weight:
+                reference = self._reference(own.asset, origin) if unit == "quantity" and not own.is_future else None
+                pending = valuation.book.pending_splits.get(own.asset, 1.0)
+                terms = float(amount), unit, own.currency, rates, own.is_future, reference, pending
+                holdings.append(Holding(own.asset, symbol, float(weight), *terms))
         return holdings
 
     def subject(self, name: str, origin: pd.Timestamp) -> Subject:

@@ -127,7 +127,7 @@ def _add_forecasts(manifest: Manifest, tasks: list[Task], least_shards: int) -> 
     count = 1 if leaf.is_panel else max(shard_count(sum(seconds.values())), least_shards)
     for shard, assets in shards(list(by_asset), count).items():
         read, own = list(members) if leaf.is_panel else assets, [task for name in assets for task in by_asset[name]]
-        markets = [members[name].market for name in read if leaf.is_panel]
+        markets = [members[name].closing_group for name in read if leaf.is_panel]
         asked = sorted(repr((task.asset, task.protocol)) for task in own)
         periods = [series[name].periods for name in read]
         manifest.add(

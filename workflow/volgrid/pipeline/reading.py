@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from volgrid.data.facts import AssetFacts
+from volgrid.data.sessions import sessions_of
 from volgrid.errors import Notice
 from volgrid.files import digest
 from volgrid.io.yahoo import DownloadFailed, ensure_download
@@ -36,15 +37,20 @@ def fetch_prices(study: Study, refresh: bool = False) -> dict[str, DownloadFaile
     return failed
 
 
-def today() -> str:
-    """Whether a last row is finished depends on the day on which it is read."""
-    return f"{pd.Timestamp.now():%F} {pd.Timestamp.now('UTC'):%F}"
+def moment_of_reading(study: Study) -> str:
+    """What decides whether a last row is finished: the day, the closed sessions, and what an update expects."""
+    markets = {entry.market for entry in study.assets.values()}
+    markets |= {own.get("market") for entry in study.assets.values() for own in entry.overrides.values()}
+    open_sessions = sorted(f"{market} {sessions_of(market).next_to_close()}" for market in markets if market)
+    return f"{pd.Timestamp.now():%F} {pd.Timestamp.now('UTC'):%F} {open_sessions} {study.as_of}"
 
 
 def stored_data(study: Study, frames: FrameFolder, cores: int, failed: Mapping[str, DownloadFailed]) -> Dataset:
     """`failed` are the downloads. Each entry's assets are listed in a file beside their frames."""
-    files = Files()
-    listings = {name: frames.folder / f"{_key(entry, study, files)}.assets" for name, entry in study.assets.items()}
+    files, moment = Files(), moment_of_reading(study)
+    listings = {
+        name: frames.folder / f"{_key(entry, study, files, moment)}.assets" for name, entry in study.assets.items()
+    }
     found: dict[str, Found] = {name: store.find(listing) for name, listing in listings.items()}
     unread: dict[tuple[str, ...], list[str]] = {}
     for name, assets in found.items():
@@ -66,14 +72,14 @@ def stored_data(study: Study, frames: FrameFolder, cores: int, failed: Mapping[s
     return replace(gather_assets(study, list(chain(*found.values())), files, frames), stale=stale)
 
 
-def _key(entry: AssetEntry, study: Study, files: Files) -> str:
+def _key(entry: AssetEntry, study: Study, files: Files, moment: str) -> str:
     paths = [path for source in (*entry.sources, *study.events.values()) for path in source.path]
     contents = [(Path(path).name, files.digest(path)) for path in paths]
     siblings = [o.symbol for o in study.assets.values() if o.path == entry.path] if entry.symbols else []
     settings = study.settings.model_dump(mode="json", include={"min_train", "test_start", "horizons"})
     models = study.has_panel_model, len(study.models) if entry.symbols else 0
     axes = repr([study.events, study.estimators])
-    return digest(entry.model_dump_json(), contents, siblings, settings, models, axes, today())
+    return digest(entry.model_dump_json(), contents, siblings, settings, models, axes, moment)
 
 
 def _read(study: Study, frames: FrameFolder, groups: list[list[str]]) -> dict[str, Found]:

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
@@ -13,11 +13,13 @@ from typing import Any, ClassVar, Self
 
 import pandas as pd
 
+from volgrid.data.sessions import NOW, AsOf
 from volgrid.engine.steps import needed_columns
 from volgrid.errors import Notice, VolgridError, notice_of
 from volgrid.files import PARTIAL, atomic, digest, remove, write_if_changed
 from volgrid.io.source import Source
-from volgrid.ledger.issues import ledger_files
+from volgrid.ledger.issues import LastIssues, latest_issues, ledger_files
+from volgrid.ledger.splits import with_pending_splits
 from volgrid.pipeline import store
 from volgrid.pipeline.digests import loss_digests, model_digest, source_digest, stage_digest
 from volgrid.pipeline.forecast_files import has_current_code, is_settled
@@ -26,7 +28,7 @@ from volgrid.pipeline.manifest import FOR_JOBS, STAGES, Job, Manifest, add_jobs,
 from volgrid.pipeline.ownership import claim, refuse_other_study
 from volgrid.pipeline.provenance import study_yaml, write_provenance
 from volgrid.pipeline.publishing import is_published, note_out_of_date, out_of_date, publish
-from volgrid.pipeline.reading import fetch_prices, stored_data, today
+from volgrid.pipeline.reading import fetch_prices, moment_of_reading, stored_data
 from volgrid.pipeline.store import FrameFolder
 from volgrid.pipeline.walk_cache import spare_walks
 from volgrid.run.scores import failure_lines, failures_table
@@ -47,6 +49,7 @@ class Request:
     data_dir: Path | None = None
     overwrite: bool = False
     overrides: Mapping[str, Any] | None = None
+    as_of: AsOf = NOW
 
 
 class Session:
@@ -62,7 +65,7 @@ class Session:
     @classmethod
     def of(cls, request: Request) -> Self:
         study = load_study(request.file, request.data_dir, request.overrides)
-        return cls(root_of(study.settings.name), request, study)
+        return cls(root_of(study.settings.name), request, replace(study, as_of=request.as_of))
 
     @property
     def study(self) -> Study:
@@ -80,7 +83,7 @@ class Session:
         code = [source_digest(__name__), *map(stage_digest, ("scores", *STAGES)), *map(model_digest, study.leaves)]
         issued = [path.name for path in ledger_files(self.root)]
         source = self._request and str(self._request.file.resolve())
-        return digest(study_yaml(study), source, times, code, loss_digests(study), issued, today())
+        return digest(study_yaml(study), source, times, code, loss_digests(study), issued, moment_of_reading(study))
 
     @property
     def _file(self) -> Path:
@@ -129,7 +132,19 @@ class Session:
             self._resolve_study()
         frames = FrameFolder(self.root / "store" / "data" / source_digest("volgrid.pipeline.reading"))
         data = stored_data(study, frames, cores, failed := fetch_prices(study, refresh))
-        manifest = Manifest(file, self._request.file, study, data, frames.folder, downloads_failed=bool(failed))
+        if any(book.quantities for book in data.books.values()):
+            issued = self.last_issues.headlines(next(iter(study.estimators)))
+            data = with_pending_splits(data, issued.drop_duplicates("asset", keep="last"))
+        return self.plan(Manifest(file, self._request.file, study, data, frames.folder, downloads_failed=bool(failed)))
+
+    @cached_property
+    def last_issues(self) -> LastIssues:
+        return latest_issues(self.root)
+
+    def plan(self, manifest: Manifest) -> Manifest:
+        """List the jobs for a manifest's data, and make it the one that jobs read."""
+        assert self._request
+        manifest, data, file = replace(manifest, jobs={}), manifest.data, manifest.file
         add_jobs(manifest)
         tasks = (task for job in manifest.jobs.values() if job.walks for task in job.walks.tasks)
         if not any(t.protocol.min_train <= data.assets[t.asset].series[t.estimator].periods for t in tasks):

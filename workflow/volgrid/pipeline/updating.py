@@ -2,7 +2,7 @@
 
 import json
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +15,8 @@ from volgrid.evaluation.verdict import Verdict, verdicts
 from volgrid.files import atomic, digest, write_if_changed
 from volgrid.ledger import issues as ledger
 from volgrid.ledger import overnight
+from volgrid.ledger.outcomes import Outcome, outcomes
+from volgrid.ledger.splits import MissedSplit, missed_splits
 from volgrid.ledger.subjects import Market
 from volgrid.pipeline import jobs, workers
 from volgrid.pipeline.manifest import FOR_JOBS, Job, Manifest, ShardWalks
@@ -38,20 +40,19 @@ class Update:
     """`before` has the figures that each row of the outlook had in the last issue from an earlier origin.
 
     `tables` are those of the outlook and the books, and `untraded` names the books whose holdings are as they were.
-    `issue` is the new file of the ledger, or None if every forecast was there already. `gone` has the
-    symbols of the last outlook that the study no longer holds, and `stale` the assets whose download failed.
+    `issue` is the new file of the ledger, or None if every forecast was there already. `gone` has the symbols of the
+    last outlook that the study no longer holds. `data` are the prices and books that the forecasts rest on.
     """
 
     tables: dict[str, pd.DataFrame]
     before: pd.DataFrame
     untraded: set[str]
-    outcomes: list[overnight.Outcome]
+    outcomes: list[Outcome]
     restated: list[overnight.Restatement]
-    rescaled: list[overnight.Rescaling]
     missing: list[overnight.MissingRow]
     issue: Path | None
     gone: list[str]
-    stale: list[str]
+    data: Dataset
 
     @property
     def outlook(self) -> pd.DataFrame:
@@ -62,14 +63,24 @@ class Update:
         return self.tables["failures"]
 
     @property
+    def doubted(self) -> dict[str, Notice]:
+        """By symbol, why its newest row is in doubt."""
+        return {facts.symbol: facts.provisional.notice for facts in self.data.assets.values() if facts.provisional}
+
+    @property
+    def missed_splits(self) -> list[MissedSplit]:
+        return [split for book in self.data.books.values() for split in missed_splits(book, self.data)]
+
+    @property
     def is_complete(self) -> bool:
-        return not (len(self.failures) or self.stale or self.rescaled or any(row.is_fault for row in self.missing))
+        is_late = any(row.is_fault for row in self.missing)
+        return not (len(self.failures) or self.data.stale or self.missed_splits or self.doubted or is_late)
 
 
 def update(session: Session, cores: int, refresh: bool = False) -> Update:
     """Raises VolgridError if there is no forecast at all, and then leaves the outlook as it is."""
     manifest = session.write_manifest(cores, refresh)
-    study, root, latest = manifest.study, manifest.root, ledger.latest_issues(manifest.root)
+    study, root, latest = manifest.study, manifest.root, session.last_issues
     origins = {name: (facts.symbol, facts.last) for name, facts in manifest.data.assets.items()}
     if len(cut_short := _back_dated(latest, origins)) == len(origins):
         failures = failures_table(study, replace(manifest.data, refused=cut_short), pd.DataFrame())
@@ -77,8 +88,10 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
     session.begin()
     market = Market(manifest.data)
     books = _book_origins(market)
-    quoted = latest.quoted({name: own.last for name, own in market.facts.items()} | books, next(iter(study.estimators)))
-    changes = overnight.book_changes(market, quoted)
+    newest = {name: own.last for name, own in market.facts.items()} | books
+    unsettled = latest.unsettled(newest, next(iter(study.estimators)))
+    changes = overnight.book_changes(market, unsettled.drop_duplicates("asset", keep="last"))
+    without = _without_doubted_rows(session, manifest, cores)
     scores = _outlooks(manifest, cores, changes.traded)
     cut_short |= _back_dated(latest, {name: (name, origin) for name, origin in books.items()})
     data = replace(manifest.data, refused=manifest.data.refused | cut_short)
@@ -86,9 +99,13 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
     outlook, issue, gone = tables["outlook"], None, _gone(root, manifest.data)
     if outlook.empty:
         raise VolgridError("\n".join(failure_lines(tables["failures"])))
+    is_provisional = outlook["asset"].isin(_provisional(market, books))
+    if without is not None:
+        beside = outlook[ledger.SERIES].merge(without, how="left", on=ledger.SERIES).drop(columns=ledger.SERIES)
+        outlook = tables["outlook"] = outlook.assign(provisional=is_provisional).join(beside[is_provisional])
     with atomic(root / OUTLOOK) as temporary:
         write_csv(outlook, temporary)
-    if len(rows := ledger.new_rows(outlook, latest.issued(outlook))):
+    if len(rows := ledger.new_rows(outlook.assign(provisional=is_provisional), latest.issued(outlook))):
         issue = ledger.write_issue(root, rows, _subjects(market, rows), json.dumps(versions()))
     note_ledger(manifest)
     if not (root / STUDY_FILE).exists():
@@ -99,14 +116,35 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
         tables,
         latest.before(outlook),
         changes.untraded,
-        outcomes=list(overnight.outcomes(market, quoted)),
+        outcomes=list(outcomes(market, unsettled, newest)),
         restated=list(overnight.restatements(market, latest.recent)),
-        rescaled=changes.rescaled,
-        missing=list(overnight.missing_rows(market, list(books))),
+        missing=list(overnight.missing_rows(market, list(books), study.as_of)),
         issue=issue,
         gone=gone,
-        stale=list(manifest.data.stale),
+        data=manifest.data,
     )
+
+
+def _provisional(market: Market, books: Collection[str]) -> list[str]:
+    """The assets whose newest row is in doubt, and the books that rest on one, lack a price or have missed a split."""
+    doubted = [name for name, facts in market.facts.items() if facts.provisional]
+    valuations = [market.valuation(name) for name in books]
+    return doubted + [
+        own.book.name for own in valuations if own.late or own.book.pending_splits or set(own.priced_now) & set(doubted)
+    ]
+
+
+def _without_doubted_rows(session: Session, manifest: Manifest, cores: int) -> pd.DataFrame | None:
+    """The outlook's figures without any newest row that is in doubt, as `var_without` and so on. None if none is."""
+    data = manifest.data
+    if not any(facts.provisional for facts in data.assets.values()):
+        return None
+    assets = {name: facts.provisional.without if facts.provisional else facts for name, facts in data.assets.items()}
+    other = session.plan(replace(manifest, data=replace(data, assets=assets)))
+    outlook = conclude(other.study, other.data, _outlooks(other, cores, {}).values())["outlook"]
+    session.plan(manifest)
+    figures = outlook.columns.intersection(["volatility", "var", "es", "var_money", "es_money"])
+    return outlook[ledger.SERIES].join(outlook[figures].add_suffix("_without"))
 
 
 def mark_as_old(study_file: Path, error: BaseException) -> None:
@@ -154,10 +192,7 @@ def _outlooks(manifest: Manifest, cores: int, earlier: Mapping[str, Book]) -> di
         *workers.each("Forecasting", of_assets, [j for j in manifest.of_kind("scores") if j not in of_books], cores)
     )
     found = ChainMap(found, *workers.each("Portfolios", of_book, of_books, cores))
-    held = {asset for name in books for asset in found[name].tables["contributions"]["asset"]}
-    return {
-        name: _without_waiting(manifest, name, found[name], name in held) for name in [*manifest.data.assets, *books]
-    }
+    return {name: _without_waiting(manifest, name, found[name]) for name in [*manifest.data.assets, *books]}
 
 
 def _is_needed_apart(manifest: Manifest, walks: ShardWalks) -> bool:
@@ -165,10 +200,10 @@ def _is_needed_apart(manifest: Manifest, walks: ShardWalks) -> bool:
     return (walks.runtime != "builtin" or leaf.is_panel) and leaf in manifest.study.leaves
 
 
-def _without_waiting(manifest: Manifest, name: str, scores: Scores, is_held: bool) -> Scores:
-    """A young asset that some model or book serves has not failed, although the others must wait for its history."""
+def _without_waiting(manifest: Manifest, name: str, scores: Scores) -> Scores:
+    """A young asset that some model serves has not failed, although the others must wait for its history."""
     facts, failures = manifest.data.assets.get(name), pd.DataFrame(scores.tables["failures"])
-    if not facts or facts.periods > manifest.study.settings.min_train or not (is_held or "outlook" in scores.tables):
+    if not facts or facts.periods > manifest.study.settings.min_train or "outlook" not in scores.tables:
         return scores
     failures = failures.loc[[reason.kind != TOO_SHORT for reason in failures["reason"]]]
     return Scores(scores.tables | {"failures": failures.to_dict("list")})

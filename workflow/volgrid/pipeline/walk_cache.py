@@ -85,7 +85,7 @@ class WalkCache:
         read: object = [values.get(task.asset), task.asset if task.leaf.file else ""]
         if task.leaf.is_panel:
             panel = self.manifest.data.panel(task.estimator)
-            read = {name: [content, panel[name].market] for name, content in values.items()}
+            read = {name: [content, panel[name].closing_group] for name, content in values.items()}
         return _folder(self.manifest, self.walks, task.protocol), digest(read, repr(task.protocol))
 
     def _checked(self, task: Task, walk: Callable[[], Saved]) -> Saved:

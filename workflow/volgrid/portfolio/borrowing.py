@@ -173,10 +173,11 @@ class Borrowing:
         thin, next_period = self.is_thin[:, asset], filled.next_period[:, asset]
         np.copyto(next_period, level, where=np.isnan(next_period) | thin)
         lacks = self.lacks_forecast[:, asset] & found.prices.live[:, asset]
-        filled.factor[lacks, asset] = 1.0
+        filled.factor[lacks, asset], filled.drift[lacks, asset] = 1.0, 0.0
         for horizon, sums in found.sums.items():
             shapes = _row_means(sums[:, loan.lenders] / found.next_period[:, loan.lenders])
             filled.sums[horizon][lacks, asset] = (level * shapes)[lacks]
+            filled.ratios[horizon][lacks, asset] = 1.0
         is_missing = (rows <= self.first[asset]) | thin
         for horizon, revised in found.revised.items():
             rest = is_missing | np.isnan(found.next_period[:, asset])

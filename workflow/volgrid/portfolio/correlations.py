@@ -15,13 +15,10 @@ LEAST_SHOCKS = 30
 
 
 @dataclass(frozen=True)
-class Correlations:
-    """The forecasts from one origin, by correlation model. The matrices span the assets that are `known`."""
+class CorrelationForecast:
+    """The long-run `target`, and by correlation model the forecast of the next period."""
 
-    origin: int
-    known: Flags
     target: Floats
-    has_leads: bool
     recursions: dict[str, Recursion]
     next_period: dict[str, Floats]
 
@@ -29,18 +26,42 @@ class Correlations:
         """The mean correlation of the next `horizon` periods."""
         return self.target + self.recursions[model].remaining(horizon) * (self.next_period[model] - self.target)
 
+    def variance(self, model: str, horizon: int, exposures: Floats) -> float:
+        """That of a mixture of standardised returns under the same correlations, without forming their matrix."""
+        usual, soon = (float(exposures @ matrix @ exposures) for matrix in (self.target, self.next_period[model]))
+        return usual + self.recursions[model].remaining(horizon) * (soon - usual)
 
-def last_correlations(
-    found: Volatilities, model: str, options: Correlating, synchronise: bool = False
-) -> Correlations | None:
+
+@dataclass(frozen=True)
+class Correlations:
+    """The forecasts from one origin. The matrices span the assets that are `known`.
+
+    `dated` is of returns with the same date. `synchronised` is as if all markets closed together, which is the same
+    forecast unless some market leads another.
+    """
+
+    origin: int
+    known: Flags
+    dated: CorrelationForecast
+    synchronised: CorrelationForecast
+
+    def over(self, model: str, horizon: int) -> Floats:
+        """The correlation of returns over the horizon. News that arrives a date late is missed in only one period."""
+        dated = self.dated.over(model, horizon)
+        if self.synchronised is self.dated:
+            return dated
+        return dated / horizon + (1 - 1 / horizon) * self.synchronised.over(model, horizon)
+
+
+def last_correlations(found: Volatilities, model: str, options: Correlating) -> Correlations | None:
     last = np.array([len(found.prices.times) - 1])
-    return next(walk_correlations(found, last, [model], options, synchronise), None)
+    return next(walk_correlations(found, last, [model], options), None)
 
 
 def walk_correlations(
-    found: Volatilities, origins: Ints, models: Sequence[str], options: Correlating, synchronise: bool = False
+    found: Volatilities, origins: Ints, models: Sequence[str], options: Correlating
 ) -> Iterator[Correlations]:
-    """The forecasts from those of the `origins` that have any. Without `synchronise` they are of dated returns."""
+    """The forecasts from those of the `origins` that have any."""
     origins = origins[origins >= found.start]
     refits = origins - (origins - found.start) % options.refit_every
     for refit in np.unique(refits):
@@ -49,19 +70,28 @@ def walk_correlations(
         known = np.count_nonzero(shocks[:fitted], axis=0) >= LEAST_SHOCKS
         if not known.any():
             continue
-        shocks = _standardised(shocks[:, known], fitted)
-        slopes = leads(shocks[:fitted], [market for market, kept in zip(found.markets, known, strict=True) if kept])
-        if synchronise and slopes.any():
-            shocks = _standardised(synchronised(shocks, slopes), fitted)
-        target = shrunken_target(shocks[:fitted])
-        recursions = {model: FITS[model](shocks[:fitted], target, options) for model in models}
-        means = {model: recursion.start(shocks[:fitted], target) for model, recursion in recursions.items()}
-        for origin in range(refit, served[-1] + 1):
-            if origin > refit:
-                means = {model: recursions[model].advance(means[model], shocks[origin - 1 - first]) for model in models}
-            if origin in served:
-                matrices = {model: recursions[model].correlation(means[model], target) for model in models}
-                yield Correlations(origin, known, target, bool(slopes.any()), recursions, matrices)
+        versions = [_standardised(shocks[:, known], fitted)]
+        markets = [market for market, kept in zip(found.markets, known, strict=True) if kept]
+        if (slopes := leads(versions[0][:fitted], markets)).any():
+            versions.append(_standardised(synchronised(versions[0], slopes), fitted))
+        walks = [_after_fit(own, fitted, served - first, models, options) for own in versions]
+        for origin, forecasts in zip(served, zip(*walks, strict=True), strict=True):
+            yield Correlations(int(origin), known, forecasts[0], forecasts[-1])
+
+
+def _after_fit(
+    shocks: Floats, fitted: int, wanted: Ints, models: Sequence[str], options: Correlating
+) -> Iterator[CorrelationForecast]:
+    """Fit on the first `fitted` shocks, and forecast once each of the `wanted` numbers of shocks is known."""
+    target = shrunken_target(shocks[:fitted])
+    recursions = {model: FITS[model](shocks[:fitted], target, options) for model in models}
+    means = {model: recursion.start(shocks[:fitted], target) for model, recursion in recursions.items()}
+    for count in range(fitted, wanted[-1] + 1):
+        if count > fitted:
+            means = {model: recursions[model].advance(means[model], shocks[count - 1]) for model in models}
+        if count in wanted:
+            matrices = {model: recursions[model].correlation(means[model], target) for model in models}
+            yield CorrelationForecast(target, recursions, matrices)
 
 
 def _standardised(shocks: Floats, fitted: int) -> Floats:

@@ -136,5 +136,8 @@ def _add_rate(own: Volatilities, i: int, returns: Floats, found: Volatilities, r
     for horizon, sums in own.sums.items():
         sums[:, i] *= growth(relative(sums[:, i], found.sums[horizon][:, rate]))
     share = np.nan_to_num(ratio / (1 + ratio))
+    own.drift[:, i] += power * found.drift[:, rate]
+    for horizon, ratios in own.ratios.items():
+        ratios[:, i] += share * (found.ratios[horizon][:, rate] - ratios[:, i])
     for horizon, revised in own.revised.items():
         revised[:, i] = revised[:, i] ** (1 - share) * found.revised[horizon][:, rate] ** share

@@ -1,4 +1,4 @@
-"""The book's distribution from one origin. The outlook and the backtests both read it from here."""
+"""A book's distribution from one origin. The outlook, the backtests and the marginal VaR all read it from here."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +8,13 @@ import numpy as np
 from volgrid.arrays import Flags, Floats
 from volgrid.portfolio.correlations import Correlations
 from volgrid.portfolio.prices import LEAST_LEFT, log_return
+from volgrid.portfolio.quantiles import dominance, rank_weights
 from volgrid.portfolio.scenarios import Scenarios, Simulator
+from volgrid.risk.dependence import LEAST_RANDOM_SHARE
 from volgrid.risk.tails import lower_tail
+
+# A hedge that leaves less than this share of its positions' volatility is perfect, and the rest is rounding.
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -27,24 +32,32 @@ class TailLosses:
 
 @dataclass(frozen=True)
 class Distribution:
-    """The scenarios. Their part outside spreads is multiplied by `stretch`: its volatility at the forecast
-    correlations over that at the long-run ones. `supported` says at which of the `levels` the history is long enough.
+    """The scenarios, scaled so that their part outside spreads has the variance that the `correlation` forecast gives.
+
+    `supported` says at which of the `levels` the history is long enough.
     """
 
     scenarios: Scenarios
-    stretch: float
-    levels: Floats
+    correlation: Floats
+    levels: tuple[float, ...]
     supported: Flags
 
     @property
     def variance(self) -> float:
         """Over the whole horizon."""
-        return self.stretch**2 * self.scenarios.variance + self.scenarios.spread_variance
+        return self._outright_variance + self._spread_variance
+
+    @cached_property
+    def returns(self) -> Floats:
+        """The book's simple return in each scenario."""
+        own = self.scenarios
+        returns = self._scale * own.book_gains + own.weights @ own.mean_gains
+        return returns + own.spread.scenarios[own.spread_columns] if own.spread and self._spread_variance else returns
 
     @cached_property
     def ordered(self) -> Floats:
-        """The simple returns, worst first."""
-        return np.sort(self.stretch * self.scenarios.total + self.scenarios.spread_total)
+        """The same, worst first."""
+        return np.sort(self.returns)
 
     @property
     def can_ruin(self) -> bool:
@@ -54,17 +67,17 @@ class Distribution:
         """VaR and ES for the backtests, in which a ruinous loss counts as nearly all the capital."""
         if not self.supported.any():
             return np.full(len(self.levels), np.nan), np.full(len(self.levels), np.nan)
-        return self._tail(log_return(self.ordered))
+        var = 0 - log_return(-self._simple_var)
+        return var, np.maximum(0 - self._sample_tail(log_return(self.ordered))[1], var)
 
     def losses(self) -> TailLosses:
         var, es = self.log_losses()
         if not self.supported.any():
             return TailLosses(var, es, var, es)
-        simple_var, simple_es = self._tail(self.ordered)
-        if not self.can_ruin:
-            return TailLosses(var, es, 0 - np.expm1(-var), simple_es)
-        survived = np.where(simple_var < 1 - LEAST_LEFT, simple_var, np.nan)
-        return TailLosses(-np.log1p(-survived), es * np.nan, simple_var, simple_es)
+        simple_es = np.maximum(0 - self._sample_tail(self.ordered)[1], self._simple_var)
+        if self.can_ruin:
+            var, es = np.where(self._simple_var < 1 - LEAST_LEFT, var, np.nan), es * np.nan
+        return TailLosses(var, es, self._simple_var, simple_es)
 
     def rank(self, outcome: float) -> float:
         """Where a log return falls in the distribution, from 0 to 1."""
@@ -72,38 +85,116 @@ class Distribution:
             return np.nan
         return float((np.searchsorted(self.ordered, np.expm1(outcome)) + 0.5) / (len(self.ordered) + 1))
 
-    def shares(self) -> Floats:
-        """Each held position's covariance with the book, as a share of the book's variance.
-
-        They split VaR and ES too. A split by the few worst scenarios would change greatly with any small trade.
-        """
-        own, spread = self.scenarios, self.scenarios.spread
+    def volatility_shares(self) -> Floats:
+        """Each held position's covariance with the book, as a share of the book's variance."""
+        own = self.scenarios
         if not self.variance:
             return np.zeros(len(own.weights))
-        covariances = own.volatilities * (own.shocks @ (own.exposures @ own.shocks)) / own.shocks.shape[1]
-        covariances *= self.stretch**2 * own.echo
-        if spread:
-            covariances += spread.covariances - spread.projection.T @ covariances
-        parts = covariances * (own.weights + (spread.weights if spread else 0))
+        covariances = self._by_whole_weights(self._covariances) + (own.spread.covariances if own.spread else 0)
+        parts = covariances * own.whole_weights
         return np.asarray(parts / parts.sum())
 
-    def _tail(self, ordered: Floats) -> tuple[Floats, Floats]:
-        quantiles, means = lower_tail(ordered[None], np.array([len(ordered)]), self.levels)
-        return np.where(self.supported, 0 - quantiles[0], np.nan), np.where(self.supported, 0 - means[0], np.nan)
+    def marginal_var(self) -> Floats:
+        """Shape (levels, held assets): the simple VaR's slope in each weight. Times the weights, they sum to it."""
+        own = self.scenarios
+        if not (self.supported.any() and self.variance):
+            return np.outer(np.where(self.supported, 0.0, np.nan), np.ones(len(own.weights)))
+        weights = np.empty((len(self.levels), len(self.returns)))
+        weights[:, np.argsort(self.returns)] = self._rank_weights
+        slopes = self._scale * weights @ own.gains.T + np.outer(weights @ own.book_gains, self._scale_slopes)
+        slopes = self._by_whole_weights(slopes + own.mean_gains)
+        if own.spread and self._spread_variance:
+            slopes += weights @ own.spread.slopes[:, own.spread_columns].T
+        position, share, share_slopes = self._dominance
+        if share:
+            slopes += np.outer(self._unsmoothing, share_slopes * 2 * own.whole_weights * own.volatilities**2)
+            slopes[:, position] += share * self._unsmoothing / own.weights[position]
+        return np.where(self.supported[:, None], -slopes, np.nan)
+
+    @cached_property
+    def _simple_var(self) -> Floats:
+        """The smoothed quantile. As one position comes to make up the book, it goes over to that asset's own VaR."""
+        quantiles = self._rank_weights @ self.ordered
+        if share := self._dominance[1]:
+            quantiles = quantiles + share * self._unsmoothing
+        return np.where(self.supported, 0 - quantiles, np.nan)
+
+    @property
+    def _rank_weights(self) -> Floats:
+        return rank_weights(len(self.returns), self.levels)
+
+    @cached_property
+    def _dominance(self) -> tuple[int, float, Floats]:
+        """A book with spreads has no position that could stand for it."""
+        own = self.scenarios
+        return dominance((own.weights * own.volatilities) ** 2 * (own.spread is None))
+
+    @cached_property
+    def _unsmoothing(self) -> Floats:
+        """By level: the sample quantile of the dominant position alone, less its smoothed quantile."""
+        own, position = self.scenarios, self._dominance[0]
+        weight, sign = own.weights[position], np.sign(own.weights[position])
+        moves = np.sort(sign * own.deviations[position])
+        gains = weight * (1 + own.mean_gains[position]) * np.expm1(sign * moves)
+        quantiles = weight * (1 + own.mean_gains[position]) * np.expm1(sign * self._sample_tail(moves)[0])
+        return np.asarray(quantiles - self._rank_weights @ gains)
+
+    def _sample_tail(self, ordered: Floats) -> tuple[Floats, Floats]:
+        """The sample quantile at each level, and the mean below it."""
+        quantiles, means = lower_tail(ordered[None], np.array([len(ordered)]), np.array(self.levels))
+        return quantiles[0], means[0]
+
+    @cached_property
+    def _covariances(self) -> Floats:
+        """Of each asset with the book's part outside spreads."""
+        own = self.scenarios
+        return own.volatilities * (self.correlation @ (own.weights * own.volatilities))
+
+    @cached_property
+    def _outright_variance(self) -> float:
+        return self._beyond_rounding(float(self.scenarios.weights @ self._covariances))
+
+    @cached_property
+    def _spread_variance(self) -> float:
+        return self._beyond_rounding(self.scenarios.spread.variance) if self.scenarios.spread else 0.0
+
+    def _beyond_rounding(self, variance: float) -> float:
+        size = np.abs(self.scenarios.whole_weights) @ self.scenarios.volatilities
+        return variance if variance > (ROUNDING * size) ** 2 else 0.0
+
+    @cached_property
+    def _random_variance(self) -> float:
+        """The variance outside spreads, without the part of it that is drift."""
+        own, whole = self.scenarios, self._outright_variance
+        return max(whole - own.horizon * float(own.weights @ own.drift) ** 2, LEAST_RANDOM_SHARE * whole)
+
+    @cached_property
+    def _scale(self) -> float:
+        sampled = float(np.mean(self.scenarios.book_deviations**2))
+        return float(np.sqrt(self._random_variance / sampled)) if self._outright_variance and sampled else 0.0
+
+    @property
+    def _scale_slopes(self) -> Floats:
+        own = self.scenarios
+        if not self._scale:
+            return np.zeros(len(own.weights))
+        wanted = self._covariances - own.horizon * (own.weights @ own.drift) * own.drift
+        wanted = (
+            wanted / (own.weights @ wanted) if own.weights @ wanted > 0 else self._covariances / self._outright_variance
+        )
+        sampled = own.deviations @ own.book_deviations / (own.book_deviations @ own.book_deviations)
+        return np.asarray(self._scale * (wanted - sampled))
+
+    def _by_whole_weights(self, slopes: Floats) -> Floats:
+        """Slopes in the weights outside spreads, as slopes in the whole weights. The last axis is the assets'."""
+        spread = self.scenarios.spread
+        return slopes - slopes @ spread.projection if spread else slopes
 
 
-def variances_of(
-    forecast: Correlations, held: Flags, exposures: Floats, horizon: int
-) -> tuple[float, dict[str, float]]:
-    """The variance of the held assets' exposures at the long-run correlations, and at each model's over the horizon."""
-    of_all = np.zeros(len(held))
-    of_all[held] = exposures
-    known = of_all[forecast.known]
-    usual = float(known @ forecast.target @ known)
-    return usual, {
-        model: usual + forecast.recursions[model].remaining(horizon) * (float(known @ matrix @ known) - usual)
-        for model, matrix in forecast.next_period.items()
-    }
+def held_correlation(forecast: Correlations, model: str, horizon: int, held: Flags) -> Floats:
+    """The correlation matrix of the held assets' returns over the horizon."""
+    chosen, matrix = held[forecast.known], forecast.over(model, horizon)
+    return matrix if chosen.all() else matrix[np.ix_(chosen, chosen)]
 
 
 def is_covered(held: Flags, variances: Floats, forecast: Correlations) -> bool:
@@ -116,12 +207,11 @@ def distributions(simulator: Simulator, forecast: Correlations, horizon: int) ->
     origin, risk, held = forecast.origin, simulator.risk, simulator.weights[forecast.origin] != 0
     if not is_covered(held, simulator.found.variances(origin, horizon), forecast):
         return {}
-    if (scenarios := simulator.scenarios(origin, horizon, forecast.has_leads)) is None:
+    if (scenarios := simulator.scenarios(origin, horizon)) is None:
         return {}
     needed = np.array([risk.history_for(level) for level in risk.levels])
-    supported = (scenarios.shocks.shape[1] >= needed) & (scenarios.moves is not None)
-    usual, variances = variances_of(forecast, held, scenarios.exposures, horizon)
+    supported = (scenarios.count >= needed) & (scenarios.moves is not None)
     return {
-        model: Distribution(scenarios, float(np.sqrt(own / usual)) if usual else 1.0, np.array(risk.levels), supported)
-        for model, own in variances.items()
+        model: Distribution(scenarios, held_correlation(forecast, model, horizon, held), risk.levels, supported)
+        for model in forecast.dated.next_period
     }

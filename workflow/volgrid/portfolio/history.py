@@ -54,7 +54,9 @@ def model_histories(
                     tails.rank[origin] = distribution.rank(following[horizon][origin])
                     tails.volatility[origin] = np.sqrt(distribution.variance)
             for model in options.correlations if _chooses(origin, first, held, options) else ():
-                if (covariance := covariance_matrix(simulator.spreads, forecast, model, ahead, held)) is not None:
+                if (
+                    covariance := covariance_matrix(simulator, forecast, model, ahead, held, "cautious_dated")
+                ) is not None:
                     safest[model][origin] = safest_weights(covariance, held)
     return {m: BookHistory(by_model[m], *trade(safest[m], prices, options.rebalance_every)) for m in by_model}
 

@@ -9,13 +9,15 @@ import pandas as pd
 from volgrid.arrays import Floats
 from volgrid.errors import VolgridError
 from volgrid.portfolio.prices import Prices
-from volgrid.times import Times, show_time
+from volgrid.times import Times
 
 ALWAYS = pd.Timestamp("1700-01-01")
 # Weights that add up to more than this, without their signs, are percentages or money.
 MOST_LEVERAGE = 20
 # In a book of equal weights, assets whose prices begin this soon after the first are held from their start.
 FOUNDING = np.timedelta64(31, "D")
+# The periods that dated holdings must cover to be backtested by themselves: a year, as in the Basel rules.
+SHORTEST_RECORD = 250
 
 
 # What an amount counts: a fraction of the capital, the book's money, the money of the asset's own currency, or shares.
@@ -31,13 +33,20 @@ class Holdings:
     unit: Unit
 
     def at(self, prices: Prices) -> Floats:
-        """The amounts after each period, which earn the next return. None is held before the first date."""
+        """The amounts after each period, which earn the next return.
+
+        None is held before the first date, unless the record `is_short`. Its first holdings then stand in.
+        """
         days = self.dates.astype("datetime64[D]").astype(self.dates.dtype)
         # A date without a time stands for the end of that day.
         known = np.where(self.dates == days, days + np.timedelta64(86_399, "s"), self.dates)
         order = np.argsort(known if prices.intraday else self.dates, kind="stable")
         rows = np.searchsorted((known if prices.intraday else days)[order], prices.times, side="right") - 1
-        return np.where(rows[:, None] >= 0, self.amounts[order[rows]], 0.0)
+        return np.where((rows[:, None] >= 0) | self.is_short(prices), self.amounts[order[np.maximum(rows, 0)]], 0.0)
+
+    def is_short(self, prices: Prices) -> bool:
+        """Whether the dated holdings cover too few periods for a backtest or an interval of their own."""
+        return bool(self.dates[0] > prices.times[-SHORTEST_RECORD:][0])
 
 
 @dataclass(frozen=True)
@@ -62,12 +71,9 @@ def weighed(values: Floats, unit: Unit, capital: float | None) -> tuple[Floats, 
 
 
 def dated_holdings(table: pd.DataFrame, unit: Unit) -> tuple[list[str], Holdings]:
-    """The assets that are ever held, and their holdings. The rows of one date are the whole book."""
+    """The assets that are ever held, and their holdings. The rows of one date are the whole book, and are added up."""
     table = table if "date" in table else table.assign(date=ALWAYS)
-    for date, asset in table.loc[table.duplicated(["date", "symbol"]), ["date", "symbol"]].to_numpy()[:1]:
-        when = "" if date == ALWAYS else f" on {show_time(date)}"
-        raise VolgridError(f"{asset} is listed twice{when}; add its rows up")
-    wide = table.pivot(index="date", columns="symbol", values="amount").fillna(0.0).astype(float)
+    wide = table.groupby(["date", "symbol"])["amount"].sum().unstack(fill_value=0.0).astype(float)
     wide = wide.loc[:, (wide != 0).any()]
     if wide.empty:
         raise VolgridError("it holds nothing")

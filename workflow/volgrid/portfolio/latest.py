@@ -8,7 +8,7 @@ import numpy as np
 from volgrid.arrays import Floats, Ints
 from volgrid.portfolio.correlation_models import Correlating
 from volgrid.portfolio.correlations import Correlations, last_correlations, walk_correlations
-from volgrid.portfolio.distribution import Distribution, distributions, is_covered, variances_of
+from volgrid.portfolio.distribution import Distribution, distributions, is_covered
 from volgrid.portfolio.prices import outcomes
 from volgrid.portfolio.scenarios import Simulator
 from volgrid.portfolio.volatilities import Volatilities
@@ -20,13 +20,18 @@ from volgrid.usual import previous
 
 @dataclass(frozen=True)
 class Latest:
-    """One horizon. `low` and `high` are variances per period, and `factor` is the book's variance over the one that
-    the paths and correlations alone imply."""
+    """One horizon. `low` and `high` are variances per period.
+
+    `factor` is the book's variance over the one that the paths and correlations alone imply. It includes the
+    `variance_ratio`, which is the effect of autocorrelation and of markets that close at different times.
+    """
 
     distribution: Distribution
     low: float
     high: float
     factor: float
+    variance_ratio: float
+    has_leads: bool
 
 
 @dataclass(frozen=True)
@@ -51,18 +56,20 @@ def latest(
         implied[:, forecast.origin] = [_implied(simulator, forecast, model, horizon) for horizon in horizons]
     if forecast is None or forecast.origin != last:
         return {}
-    views = {}
+    views, has_leads = {}, forecast.synchronised is not forecast.dated
     returns = previous(outcomes(found.prices, weights, 1))
     for horizon, variances in zip(horizons, implied, strict=True):
         if distribution := distributions(simulator, forecast, horizon).get(model):
-            expected = distribution.variance / horizon
+            single = _implied(simulator, forecast, model, horizon, found.factor[last])
+            ratio = distribution.variance / horizon / single if distribution.variance else 1.0
+            expected = distribution.variance / horizon / ratio
             # The interval rests on the origins that have a forecast, each followed by its own return.
             rows = np.flatnonzero(np.isfinite(variances))
             paths = np.repeat(variances[rows, None], horizon, axis=1)
             track = _BookTrack(paths, np.concatenate([[0.0], returns[rows[:-1] + 1]]), True, risk, expected)
             bounds = intervals(track, np.array([len(rows) - 1]), horizon)
-            low, high = (bounds.low[0], bounds.high[0]) if expected else (0.0, 0.0)
-            views[horizon] = Latest(distribution, low, high, expected / variances[-1])
+            low, high = (ratio * bounds.low[0], ratio * bounds.high[0]) if expected else (0.0, 0.0)
+            views[horizon] = Latest(distribution, low, high, ratio * expected / variances[-1], ratio, has_leads)
     return views
 
 
@@ -75,13 +82,16 @@ def last_distribution(
     return distributions(simulator, forecast, horizon).get(model) if forecast else None
 
 
-def _implied(simulator: Simulator, forecast: Correlations, model: str, horizon: int) -> float:
-    """The variance per period, without the factor that turns the paths into variances of returns."""
+def _implied(
+    simulator: Simulator, forecast: Correlations, model: str, horizon: int, factor: Floats | float = 1.0
+) -> float:
+    """The mean squared return of single periods over the horizon, from the paths times each asset's `factor`."""
     origin, weights = forecast.origin, simulator.weights[forecast.origin]
-    held, sums = weights != 0, simulator.found.sums[horizon][origin]
+    held, sums = weights != 0, factor * simulator.found.sums[horizon][origin]
     if not is_covered(held, sums, forecast):
         return np.nan
     spread = simulator.spreads.part(weights, origin, horizon, simulator.periods(held, origin))
-    exposures = (weights[held] - (spread.weights if spread else 0)) * np.sqrt(sums[held])
-    variance = variances_of(forecast, held, exposures, horizon)[1][model] + (spread.variance if spread else 0)
+    exposures = np.zeros(len(held))
+    exposures[held] = (weights[held] - (spread.weights if spread else 0)) * np.sqrt(sums[held])
+    variance = forecast.dated.variance(model, horizon, exposures[forecast.known]) + (spread.variance if spread else 0)
     return max(variance / horizon, 1e-300)

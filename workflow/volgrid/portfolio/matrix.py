@@ -1,33 +1,42 @@
-"""The covariance matrix that an optimiser gets, and the minimum-variance portfolio that tests it."""
+"""The covariance matrix of a book's assets, its cautious form for optimisers, and the portfolio that tests that."""
+
+from typing import Literal
 
 import numpy as np
 
 from volgrid.arrays import Flags, Floats
 from volgrid.portfolio.correlation_models import unit_diagonal
 from volgrid.portfolio.correlations import Correlations
+from volgrid.portfolio.distribution import held_correlation
 from volgrid.portfolio.prices import Prices
-from volgrid.portfolio.spreads import Spreads
+from volgrid.portfolio.scenarios import Simulator
 
 # Volatility forecasts err, so a hedge leaves this much more of each asset's own variance than the correlations say.
 SLIPPAGE = 0.3
 USUAL_PERIODS = 500
 BISECTIONS = 40
+# The correlations of a matrix: a book's own, or the cautious ones, of synchronised returns or of returns as dated.
+Use = Literal["book", "cautious", "cautious_dated"]
 
 
 def covariance_matrix(
-    spreads: Spreads, forecast: Correlations, model: str, horizon: int, chosen: Flags
+    simulator: Simulator, forecast: Correlations, model: str, horizon: int, chosen: Flags, correlation: Use = "book"
 ) -> Floats | None:
     """Per period over the horizon, among the `chosen` assets; None if any of them lacks a forecast."""
-    found, origin = spreads.found, forecast.origin
-    paths = found.sums[horizon][origin, chosen] / horizon
-    volatilities = np.sqrt(found.factor[origin, chosen] * paths)
+    found, origin = simulator.found, forecast.origin
+    volatilities = np.sqrt(found.variances(origin, horizon)[chosen] / horizon)
     if not (forecast.known[chosen].all() and np.isfinite(volatilities).all()):
         return None
-    recent = found.next_period[max(origin + 1 - USUAL_PERIODS, 0) : origin + 1, chosen]
-    rise = np.log(paths / found.pace[origin, chosen]) - np.nanmean(np.log(recent), axis=0)
-    correlation = forecast.over(model, horizon)[np.ix_(chosen[forecast.known], chosen[forecast.known])]
-    covariance = cautious(correlation, rise - rise.mean()) * np.outer(volatilities, volatilities)
-    return spreads.respected_in(covariance, chosen, origin, horizon)
+    matrix = held_correlation(forecast, model, horizon, chosen)
+    if correlation != "book":
+        among = np.ix_(chosen[forecast.known], chosen[forecast.known])
+        source = forecast.synchronised if correlation == "cautious" else forecast.dated
+        recent = found.next_period[max(origin + 1 - USUAL_PERIODS, 0) : origin + 1, chosen]
+        paths = found.sums[horizon][origin, chosen] / horizon / found.pace[origin, chosen]
+        rise = np.log(paths) - np.nanmean(np.log(recent), axis=0)
+        matrix = cautious(source.over(model, horizon)[among], rise - rise.mean())
+    covariance = matrix * np.outer(volatilities, volatilities)
+    return simulator.spreads.respected_in(covariance, chosen, origin, horizon, simulator.periods(chosen, origin))
 
 
 def cautious(correlation: Floats, rise: Floats) -> Floats:

@@ -10,64 +10,67 @@ from volgrid.bounded import bounded_mean, limit
 from volgrid.portfolio.correlations import LEAST_SHOCKS
 from volgrid.portfolio.spreads import SpreadPart, Spreads
 from volgrid.portfolio.volatilities import Volatilities
+from volgrid.risk.dependence import random_share
 from volgrid.risk.risk_settings import Risk
 from volgrid.risk.tails import last_renewal, simulate_sums
 from volgrid.risk.windows import Windows
 
-# A hedge that leaves less than this share of its positions' volatility is perfect, and the rest is rounding.
-ROUNDING = 1e-9
-LARGEST_AUTOCORRELATION = 0.5
-
 
 @dataclass(frozen=True)
 class Scenarios:
-    """For one origin and horizon. `shocks` and `moves` have a row for each held asset.
+    """For one origin and horizon. Arrays have a row for each held asset.
 
-    `shocks` are past periods, with a mean square of 1. `moves` are standardised returns over the horizon, or None if
-    the history is too short. `echo` is the variance over the horizon divided by the sum of its periods' variances.
-    `weights` leave out the book's part in spreads, which `spread` holds.
+    `weights` leave out the book's part in spreads, which `spread` holds. `volatilities` are over the whole horizon, and
+    `drift` is per period. `moves` are standardised returns over the horizon, with a column for each scenario, or None
+    if the history is too short. They rest on `count` past periods.
     """
 
+    horizon: int
     weights: Floats
     volatilities: Floats
-    shocks: Floats
+    drift: Floats
     moves: Floats | None
-    echo: float
+    count: int
     spread: SpreadPart | None
 
     @cached_property
-    def exposures(self) -> Floats:
-        return self.weights * self.volatilities
+    def whole_weights(self) -> Floats:
+        return self.weights + self.spread.weights if self.spread else self.weights
 
     @cached_property
-    def variance(self) -> float:
-        """Without the spreads, over the horizon, at the past periods' correlations."""
-        return self._beyond_rounding(float(np.mean((self.exposures @ self.shocks) ** 2)) * self.echo)
+    def mean_gains(self) -> Floats:
+        """Each asset's simple return from its drift alone."""
+        return np.expm1(self.horizon * self.drift)
 
     @cached_property
-    def spread_variance(self) -> float:
-        return self._beyond_rounding(self.spread.variance) if self.spread else 0.0
-
-    def _beyond_rounding(self, variance: float) -> float:
-        whole = self.weights + (self.spread.weights if self.spread else 0)
-        return variance if variance > (ROUNDING * np.abs(whole) @ self.volatilities) ** 2 else 0.0
-
-    @cached_property
-    def total(self) -> Floats:
-        """The simple return without the spreads, by scenario."""
+    def deviations(self) -> Floats:
+        """Each asset's log return less its drift, by scenario."""
         assert self.moves is not None
-        if not self.variance:
-            return np.zeros(self.moves.shape[1])
-        moves = self.volatilities[:, None] * self.moves
-        scale = np.sqrt(self.variance / np.mean((self.weights @ moves) ** 2))
-        return np.asarray(self.weights @ np.expm1(moves, out=moves) * scale)
+        shares = random_share(self.drift, self.volatilities**2 / self.horizon)
+        return (self.volatilities * np.sqrt(shares))[:, None] * self.moves
 
     @cached_property
-    def spread_total(self) -> Floats | float:
-        """Over one period these are the same days as in `total`. Over several, the two are independent."""
-        if not (self.spread and self.spread_variance):
-            return 0.0
-        return self.spread.scenarios[np.arange(len(self.total)) * len(self.spread.scenarios) // len(self.total)]
+    def gains(self) -> Floats:
+        """Each asset's simple return less that of its drift, by scenario."""
+        return (
+            np.expm1(self.deviations) * (1 + self.mean_gains[:, None])
+            if self.drift.any()
+            else np.expm1(self.deviations)
+        )
+
+    @cached_property
+    def book_deviations(self) -> Floats:
+        return self.weights @ self.deviations
+
+    @cached_property
+    def book_gains(self) -> Floats:
+        return self.weights @ self.gains
+
+    @cached_property
+    def spread_columns(self) -> Ints:
+        """The spread's scenario in each of these. Over one period it is the same day, and otherwise independent."""
+        assert self.spread and self.moves is not None
+        return np.arange(self.moves.shape[1]) * len(self.spread.scenarios) // self.moves.shape[1]
 
 
 class Simulator:
@@ -78,6 +81,7 @@ class Simulator:
         self.spreads = Spreads(found, risk.window)
         self._shocks = np.ascontiguousarray(found.shocks.T)
         self._held, self._whole = np.zeros(0, dtype=bool), np.zeros(0, dtype=np.int64)
+        self._last_window: tuple[int, Floats | None] = -1, None
         self._sums: dict[int, tuple[bytes, dict[int, Floats]]] = {}
 
     def periods(self, held: Flags, origin: int) -> Ints:
@@ -87,25 +91,29 @@ class Simulator:
         first = max(origin - self.risk.window, self.found.start if self._is_mature(origin) else 0)
         return self._whole[slice(*np.searchsorted(self._whole, [first, origin]))]
 
-    def scenarios(self, origin: int, horizon: int, has_leads: bool) -> Scenarios | None:
+    def scenarios(self, origin: int, horizon: int) -> Scenarios | None:
         held = self.weights[origin] != 0
         periods, weights = self.periods(held, origin), self.weights[origin, held]
-        if len(periods) < LEAST_SHOCKS:
+        if len(periods) < LEAST_SHOCKS or (shocks := self._standardised(held, origin, periods)) is None:
             return None
-        shocks = self._window(held, periods)
-        mean_square = bounded_mean(shocks**2, np.full(len(shocks), len(periods)))
-        if not mean_square.all():
-            return None
-        largest = float(np.sqrt(limit(len(periods))))
-        shocks = np.clip(shocks / np.sqrt(mean_square)[:, None], -largest, largest)
         volatilities = np.sqrt(self.found.variances(origin, horizon)[held])
         spread = self.spreads.part(self.weights[origin], origin, horizon, periods)
         weights = weights - spread.weights if spread else weights
-        echo = _echo(weights * volatilities @ shocks, horizon) if has_leads and horizon > 1 and len(weights) > 1 else 1
-        moves = None
+        # One period's past shocks keep their own mean. Simulated sums have none, so the drift is added to them.
+        drift, moves = self.found.drift[origin, held] * (horizon > 1), None
         if self._is_mature(origin) and len(periods) >= self.risk.min_history:
             moves = shocks if horizon == 1 else self._several_periods(held, origin, horizon)
-        return Scenarios(weights, volatilities, shocks, moves, echo, spread)
+        return Scenarios(horizon, weights, volatilities, drift, moves, len(periods), spread)
+
+    def _standardised(self, held: Flags, origin: int, periods: Ints) -> Floats | None:
+        """The window's shocks, capped and with a mean square of 1, or None if an asset never moved in it."""
+        if self._last_window[0] != origin:
+            shocks = self._window(held, periods)
+            mean_square = bounded_mean(shocks**2, np.full(len(shocks), len(periods)))
+            largest = float(np.sqrt(limit(len(periods))))
+            scaled = np.clip(shocks / np.sqrt(mean_square)[:, None], -largest, largest) if mean_square.all() else None
+            self._last_window = origin, scaled
+        return self._last_window[1]
 
     def _is_mature(self, origin: int) -> bool:
         return origin - self.found.start >= self.risk.min_history
@@ -127,11 +135,3 @@ class Simulator:
             shocks = Windows(self._shocks[i, periods], np.array([0]), np.array([len(periods)]))
             [sums[i]] = simulate_sums(shocks, self.found.revised[horizon][periods, i], horizon)
         return np.array([sums[i] for i in assets])
-
-
-def _echo(returns: Floats, horizon: int) -> float:
-    """News that reaches some markets a date late makes the book's return repeat or undo part of the one before."""
-    autocorrelation = returns[1:] @ returns[:-1] / max(float(returns @ returns), 1e-300)
-    return float(
-        1 + 2 * (1 - 1 / horizon) * np.clip(autocorrelation, -LARGEST_AUTOCORRELATION, LARGEST_AUTOCORRELATION)
-    )

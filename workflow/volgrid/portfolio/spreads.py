@@ -48,9 +48,14 @@ class SpreadPart:
         return float(np.mean(self.scenarios**2))
 
     @property
+    def slopes(self) -> Floats:
+        """Shape (assets, origins): how each scenario changes with each of the book's weights."""
+        return np.asarray(self.projection.T @ self.returns * self.rescaling)
+
+    @property
     def covariances(self) -> Floats:
         """Of each held asset's part in the spreads with the book's."""
-        return self.projection.T @ (self.returns @ (self.rescaling * self.scenarios)) / len(self.rescaling)
+        return self.slopes @ self.scenarios / len(self.rescaling)
 
 
 class Spreads:
@@ -93,7 +98,12 @@ class Spreads:
         projection = self.projection(held, origin)
         if projection is None or len(periods) < LEAST_SHOCKS + horizon:
             return None
-        part = projection @ weights[held]
+        return self._forecast(projection @ weights[held], projection, held, horizon, periods)
+
+    def _forecast(
+        self, part: Floats, projection: Floats, held: Flags, horizon: int, periods: Ints
+    ) -> SpreadPart | None:
+        """Of a mixture of the held assets that lies in spreads."""
         squares = bounded((part @ self._simple(held, periods, 1)) ** 2 + 1e-300)
         usual, priced = squares.mean(), self._priced(held, periods, projection)
         recent = usual + (1 - DECAY) * recurse(np.concatenate([[0.0], squares[priced] - usual]), DECAY)
@@ -119,16 +129,23 @@ class Spreads:
             self._returns[horizon] = np.expm1(sums_ahead(self.found.returns, horizon))
         return self._returns[horizon][origins][:, held].T
 
-    def respected_in(self, covariance: Floats, held: Flags, origin: int, horizon: int) -> Floats:
-        """The covariance per period, with that of the spreads taken from their own returns."""
+    def respected_in(self, covariance: Floats, held: Flags, origin: int, horizon: int, periods: Ints) -> Floats:
+        """The covariance per period, with that of the spreads taken from their own returns, as a book's is.
+
+        The spreads are parted into mixtures whose returns are uncorrelated, and each gets the variance of `part`.
+        """
         projection = self.projection(held, origin)
-        if projection is None:
+        if projection is None or len(periods) < LEAST_SHOCKS + horizon:
             return covariance
-        origins = np.arange(max(origin - self.window, 0), origin)
-        returns = self._simple(held, origins, 1).T
-        returns = returns[np.isfinite(returns).all(axis=1) & self._priced(held, origins, projection)] @ projection
-        recent = (1 - DECAY) * DECAY ** np.arange(len(returns))[::-1] * _recent_share(horizon)
-        own = returns.T * (recent + (1 - recent.sum()) / len(returns)) @ returns
+        directions, sizes, _ = np.linalg.svd(projection)
+        basis = directions[:, sizes > 0.5]
+        returns = basis.T @ self._simple(held, periods, 1)
+        basis = basis @ np.linalg.eigh(returns @ returns.T)[1]
+        parts = [self._forecast(mixture, projection, held, horizon, periods) for mixture in basis.T]
+        if not all(parts):
+            return covariance
+        loadings = basis.T @ projection
+        own = loadings.T * [part.variance / horizon for part in parts if part] @ loadings
         rest = np.eye(len(covariance)) - projection
         joined = rest.T @ covariance @ rest + own + LEAST_EIGENVALUE * np.diag(np.diag(covariance))
         return np.asarray((joined + joined.T) / 2)

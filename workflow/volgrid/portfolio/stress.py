@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Annotated, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import Field, PositiveInt, model_validator
 
 from volgrid.arrays import Floats
@@ -25,8 +26,9 @@ class Stress(Settings):
     end: End | None = Field(None, description="It runs to the last close on or before this date.")
     worst: PositiveInt | None = Field(None, description="Replay the span of this many periods that would lose most.")
     shocks: dict[str, Annotated[float, Field(gt=-1, le=5)]] = Field(
-        {}, description="Simple returns of some assets, as in `{SPY: -0.2}`. The others follow by their covariances."
+        {}, description="Simple returns of some assets, as in `{SPY: -0.2}`."
     )
+    spill_over: bool = Field(True, description="With `shocks`, the other assets follow by their long-run covariances.")
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -52,14 +54,16 @@ def rows_between(times: Times, start: datetime, end: datetime) -> tuple[int, int
 def spread_shocks(found: Volatilities, shocks: Mapping[int, float], options: Correlating) -> Floats:
     """Every asset's expected log return, given these simple returns of some, or NaN if it has no forecast.
 
-    The covariances are today's, as if all markets closed together.
+    The regression uses long-run correlations and median volatilities, as if all markets closed together. A shock is
+    many days' worth of moves, so a few wild days must not decide what goes with it.
     """
-    last, model = len(found.prices.times) - 1, options.correlations[0]
-    forecast = last_correlations(found, model, options, synchronise=True)
-    covariance, shocked = np.full((len(found.markets),) * 2, np.nan), list(shocks)
+    last, shocked = len(found.prices.times) - 1, list(shocks)
+    forecast = last_correlations(found, "constant", options)
+    covariance = np.full((len(found.markets),) * 2, np.nan)
     if forecast:
-        covariance[np.ix_(forecast.known, forecast.known)] = forecast.next_period[model]
-        volatilities = np.sqrt(found.variances(last, min(found.sums)))
+        variances = pd.DataFrame(found.next_period[-options.correlation_window :]).median().to_numpy()
+        volatilities = np.sqrt(variances * found.factor[last])
+        covariance[np.ix_(forecast.known, forecast.known)] = forecast.synchronised.target
         covariance *= np.outer(volatilities, volatilities)
     among, given = covariance[np.ix_(shocked, shocked)], np.log1p(list(shocks.values()))
     moves = covariance[:, shocked] @ (np.linalg.solve(among, given) if np.isfinite(among).all() else given * np.nan)

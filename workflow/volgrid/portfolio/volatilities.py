@@ -26,14 +26,16 @@ class Record:
     """One asset's forecasts. Each array ends at the last of `times`, and goes back only as far as it is needed.
 
     `next_period` is the first step of each path, with a stand-in before the model's `origins` forecasts. By horizon,
-    `sums` are the paths' sums, and `revised` the running logarithm of their revisions.
+    `sums` are the paths' sums, `ratios` the variance ratios, and `revised` the running logarithm of the revisions.
     """
 
     times: Times
     origins: int
     next_period: Floats
     factor: Floats
+    drift: Floats
     sums: dict[int, Floats]
+    ratios: dict[int, Floats]
     revised: dict[int, Floats]
 
 
@@ -44,11 +46,14 @@ def record_of(track: Track, series: pd.DataFrame, kept: Mapping[int, int]) -> Re
     average = np.maximum(smooth(series["variance"].to_numpy(), EARLY_DECAY), FLOOR_SHARE * series["typical"].to_numpy())
     average[:EARLY_PERIODS] = np.nan
     paths = np.concatenate([np.repeat(average[:early, None], own.shape[1], axis=1), own])
-    factor = track.scale(np.arange(len(track))[-min(origins, max(kept.values())) :]).factor
+    last = np.arange(len(track))[-min(origins, max(kept.values())) :]
+    factor, ratios = track.scale(last).factor, {h: track.variance_ratio(last, h)[-rows:] for h, rows in kept.items()}
     sums = {h: own[-rows:, :h].sum(axis=1) * (1 if track.covers(h) else np.nan) for h, rows in kept.items()}
     changes = {h: np.nan_to_num(np.log(revisions(paths[-rows:], h))) for h, rows in kept.items() if h > 1}
     revised = {h: np.concatenate([[0.0], np.cumsum(logs)]) for h, logs in changes.items()}
-    return Record(instants(series["time"]), origins, paths[:, 0].copy(), factor, sums, revised)
+    return Record(
+        instants(series["time"]), origins, paths[:, 0].copy(), factor, track.drift(last), sums, ratios, revised
+    )
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,8 @@ class Volatilities:
     `returns` are those of the `prices`, with any that were borrowed. `start` is the first origin of any forecast.
     `factor` turns each asset's path into the variance of its returns. By horizon, `sums` are the paths' sums, times
     the asset's `pace`, and `revised` is the factor by which the period after each origin changed the forecast of the
-    periods that follow it.
+    periods that follow it. `drift` is the expected log return per period, and `ratios` are the effects of
+    autocorrelation on each horizon's variance. Where those two are not known, they are 0 and 1.
     """
 
     prices: Prices
@@ -67,7 +73,9 @@ class Volatilities:
     returns: Floats
     next_period: Floats
     factor: Floats
+    drift: Floats
     sums: dict[int, Floats]
+    ratios: dict[int, Floats]
     revised: dict[int, Floats]
 
     @cached_property
@@ -81,14 +89,14 @@ class Volatilities:
 
     def variances(self, origin: int, horizon: int) -> Floats:
         """Of each asset's return over the whole horizon."""
-        return np.asarray(self.factor[origin] * self.sums[horizon][origin])
+        return np.asarray(self.factor[origin] * self.sums[horizon][origin] * self.ratios[horizon][origin])
 
     def of_columns(self, columns: list[int], prices: Prices, returns: Floats) -> "Volatilities":
         """A copy of those assets' forecasts."""
-        sums, revised = ({h: own[:, columns] for h, own in table.items()} for table in (self.sums, self.revised))
+        by_horizon = [{h: own[:, columns] for h, own in t.items()} for t in (self.sums, self.ratios, self.revised)]
         markets = [self.markets[i] for i in columns]
-        next_period, factor = self.next_period[:, columns], self.factor[:, columns]
-        return Volatilities(prices, markets, self.start, returns, next_period, factor, sums, revised)
+        next_period, factor, drift = self.next_period[:, columns], self.factor[:, columns], self.drift[:, columns]
+        return Volatilities(prices, markets, self.start, returns, next_period, factor, drift, *by_horizon)
 
 
 def _pace(prices: Prices) -> Floats:
@@ -116,9 +124,10 @@ def on_calendar(
             table[:, i] = np.where((places >= 0) & prices.live[:, i], values[np.maximum(places, 0)], np.nan)
         return table
 
-    sums, revised, pace = {}, {}, _pace(prices)
+    sums, ratios, revised, pace = {}, {}, {}, _pace(prices)
     for horizon in horizons:
         sums[horizon] = aligned({i: record.sums[horizon] for i, record in own.items()}) * pace
+        ratios[horizon] = np.nan_to_num(aligned({i: record.ratios[horizon] for i, record in own.items()}), nan=1.0)
         if horizon > 1:
             logs = aligned({i: record.revised[horizon] for i, record in own.items()})
             revised[horizon] = np.exp(np.nan_to_num(np.diff(logs, axis=0, append=logs[-1:])))
@@ -126,4 +135,5 @@ def on_calendar(
     start = int(min(begun, default=len(prices.times)))
     next_period = aligned({i: record.next_period for i, record in own.items()})
     factor = aligned({i: record.factor for i, record in own.items()})
-    return Volatilities(prices, markets, start, prices.returns, next_period, factor, sums, revised)
+    drift = np.nan_to_num(aligned({i: record.drift for i, record in own.items()})) * pace
+    return Volatilities(prices, markets, start, prices.returns, next_period, factor, drift, sums, ratios, revised)

@@ -14,13 +14,18 @@ from volgrid.risk.track import Track
 from volgrid.wording import counted, level_name
 
 UNCOVERED = Notice("no_path", "The imported file does not hold every path that this needs.")
+# An effect is mentioned if it changes the volatility, or moves the return, by this share of the volatility.
+NOTABLE = 0.05
+AUTOCORRELATED = "Its returns are autocorrelated"
 
 
 @dataclass(frozen=True)
 class View:
     """One horizon and level. Volatilities are annualised, and VaR and ES are log-return losses over the horizon.
 
-    `volatility` is the root of `factor` x the path's mean x periods a year. `notices` explain any blank.
+    `volatility` is the root of `factor` x the path's mean x periods a year. The factor includes the
+    `variance_ratio`, which is the effect of autocorrelation. `drift` is the expected log return per period.
+    `notices` explain any blank.
     """
 
     horizon: int
@@ -31,6 +36,8 @@ class View:
     var: float
     es: float
     factor: float
+    variance_ratio: float
+    drift: float
     notices: list[Notice]
 
 
@@ -40,25 +47,43 @@ def last_factor(track: Track) -> float:
 
 def term_structure(track: Track, periods_per_year: float) -> Floats:
     """The annualised close-to-close volatility up to each step of the last path."""
-    return np.sqrt(running_mean(track.paths[-1]) * last_factor(track) * periods_per_year)
+    last, means = np.array([len(track) - 1]), running_mean(track.paths[-1])
+    ratios = np.concatenate([track.variance_ratio(last, step) for step in range(1, len(means) + 1)])
+    return np.sqrt(means * last_factor(track) * ratios * periods_per_year)
 
 
 def views(track: Track, horizons: Sequence[int], periods_per_year: float) -> list[View]:
-    last, factor = np.array([len(track) - 1]), last_factor(track)
-    volatilities, found = term_structure(track, periods_per_year), []
+    last, found = np.array([len(track) - 1]), []
+    drift = float(track.drift(last)[0])
     for horizon in horizons:
         bounds, losses = np.full(2, np.nan), np.full((2, len(track.risk.levels)), np.nan)
+        ratio = float(track.variance_ratio(last, horizon)[0])
+        factor = last_factor(track) * ratio
+        volatility = np.sqrt(track.paths[-1, :horizon].mean() * factor * periods_per_year)
         if covered := track.covers(horizon) and np.isfinite(track.paths[-1, :horizon]).all():
             interval, tail = intervals(track, last, horizon), tails(track, last, horizon)
-            bounds = np.sqrt(np.array([interval.low[0], interval.high[0]]) * periods_per_year)
+            bounds = np.sqrt(np.array([interval.low[0], interval.high[0]]) * ratio * periods_per_year)
             losses = np.array([tail.var[0], tail.es[0]])
+        effects = dependence_notices(horizon, volatility / np.sqrt(periods_per_year), ratio, drift)
         for level, (var, es) in zip(track.risk.levels, losses.T, strict=True):
             blanks = why_blank(track.risk, level, horizon, len(track) - 1, var, bounds[0]) if covered else [UNCOVERED]
-            notices = [] if track.returns is None else blanks
-            found.append(
-                View(horizon, volatilities[horizon - 1], bounds[0], bounds[1], level, var, es, factor, notices)
-            )
+            notices = [] if track.returns is None else [*effects, *blanks]
+            figures = volatility, bounds[0], bounds[1], level, var, es
+            found.append(View(horizon, *figures, factor, ratio, drift, notices))
     return found
+
+
+def dependence_notices(
+    horizon: int, volatility: float, variance_ratio: float, drift: float, cause: str = AUTOCORRELATED
+) -> list[Notice]:
+    """Say so where autocorrelation or drift has a notable effect. `volatility` and `drift` are per period."""
+    notices, periods = [], counted(horizon, "period")
+    if abs(change := np.sqrt(variance_ratio) - 1) > NOTABLE:
+        text = f"{cause}, which changes the volatility over {periods} by {change:+.0%}."
+        notices.append(Notice("autocorrelation", text))
+    if horizon > 1 and abs(drift) * np.sqrt(horizon) > NOTABLE * volatility:
+        notices.append(Notice("drift", f"VaR and ES include a steady drift of {horizon * drift:+.2%} over {periods}."))
+    return notices
 
 
 def why_blank(risk: Risk, level: float, horizon: int, earlier: int, var: float, low: float) -> list[Notice]:

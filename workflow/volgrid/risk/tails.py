@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from volgrid.arrays import Floats, Ints
 from volgrid.bounded import limit
 from volgrid.kernels import kernel
+from volgrid.risk.dependence import random_share
 from volgrid.risk.track import Track
 from volgrid.risk.windows import Windows
 
@@ -41,8 +42,11 @@ def lower_tail(ordered: Floats, counts: Ints, levels: Floats) -> tuple[Floats, F
 
 def tails(track: Track, origins: Ints, horizon: int) -> Tails:
     risk, (mean_square, factor) = track.risk, track.scale(origins)
-    volatility = np.sqrt(factor * track.paths[origins, :horizon].sum(axis=1))
-    outcomes = track.outcome(horizon)[origins] / volatility
+    volatility = np.sqrt(factor * track.paths[origins, :horizon].sum(axis=1) * track.variance_ratio(origins, horizon))
+    # One period's past shocks keep their own mean. Simulated sums have none, so the drift is added to them.
+    drift = track.drift(origins) if horizon > 1 else np.zeros(len(origins))
+    mean, deviation = horizon * drift, volatility * np.sqrt(random_share(drift, volatility**2 / horizon))
+    outcomes = (track.outcome(horizon)[origins] - mean) / deviation
     var, es = np.full((2, len(origins), len(risk.levels)), np.nan)
     rank, ready = np.full(len(origins), np.nan), np.isfinite(mean_square * volatility)
     if ready.any():
@@ -53,8 +57,8 @@ def tails(track: Track, origins: Ints, horizon: int) -> Tails:
         )
         var[ready], es[ready], rank[ready] = unit.var, unit.es, unit.rank
     supported = np.minimum(origins, risk.window)[:, None] >= [risk.history_for(level) for level in risk.levels]
-    size = np.where(supported, volatility[:, None], np.nan)
-    return Tails(var * size, es * size, rank, volatility)
+    size = np.where(supported, deviation[:, None], np.nan)
+    return Tails(var * size - mean[:, None], es * size - mean[:, None], rank, volatility)
 
 
 def violation_rates(track: Track, horizon: int) -> list[float]:

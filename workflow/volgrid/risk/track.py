@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from volgrid.arrays import Floats, Ints, ahead
+from volgrid.risk.dependence import Dependence, credibility, horizon_multiplier
 from volgrid.risk.risk_settings import Risk
 from volgrid.risk.windows import Windows
 
@@ -93,9 +94,26 @@ class Track:
         if not self.is_close and self.returns is not None:
             return Scale(mean_square, mean_square)
         bias, error = np.log(mean_square), np.sqrt(np.maximum(fourth / mean_square**2 - 1, 0) / counts)
-        chance = np.minimum(TOLERATED_ERRORS * error / np.maximum(np.abs(bias), 1e-12), 1)
-        return Scale(mean_square, np.exp(np.nan_to_num(bias * (1 - chance**4))))
+        believed = credibility(bias / np.maximum(error, 1e-12), TOLERATED_ERRORS)
+        return Scale(mean_square, np.exp(np.nan_to_num(bias * believed)))
+
+    def drift(self, origins: Ints) -> Floats:
+        """The expected log return per period after each origin."""
+        return self._dependence.drift[origins]
+
+    def variance_ratio(self, origins: Ints, horizon: int) -> Floats:
+        """The variance per period of the return over the horizon, divided by that of a single period's return."""
+        ratio = self._dependence.variance_ratio(horizon)[origins]
+        if (ratio == 1).all():
+            return ratio
+        return horizon_multiplier(ratio, self.drift(origins), self.variance(origins, horizon))
+
+    @cached_property
+    def _dependence(self) -> Dependence:
+        """Of every origin, from the asset's own returns alone."""
+        own = np.where(np.arange(len(self)) < self.borrowed, np.nan, self.shocks)
+        return Dependence(self.known(own, np.arange(len(self)), 1), np.sqrt(self.paths[:, 0]))
 
     def variance(self, origins: Ints, horizon: int) -> Floats:
-        """The variance per period of the close-to-close returns over the next `horizon` periods."""
+        """The expected mean of the squared close-to-close returns of the next `horizon` periods."""
         return self.scale(origins).factor * self.paths[origins, :horizon].mean(axis=1)

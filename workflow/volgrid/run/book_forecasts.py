@@ -58,6 +58,7 @@ class BookForecasts:
         if names:
             raise blame({name: failed[name] for name in names})
 
+    @cached_property
     def latest(self) -> Volatilities:
         return self.valuation.conversion.volatilities(self.now[0])
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from volgrid.errors import TOO_SHORT, Notice, VolgridError
+from volgrid.errors import PROVISIONAL, TOO_SHORT, Notice, VolgridError
 from volgrid.evaluation.columns import Tables, all_labelled, labelled
 from volgrid.portfolio.holdings import Holdings
 from volgrid.portfolio.latest import Latest, latest
 from volgrid.portfolio.prices import log_return
-from volgrid.risk.outlook import View, why_blank
+from volgrid.risk.outlook import AUTOCORRELATED, View, dependence_notices, why_blank
 from volgrid.risk.risk_settings import Risk
 from volgrid.run.book_forecasts import BookForecasts
 from volgrid.run.rows import Forecasted, outlook_rows
@@ -39,8 +39,6 @@ RUIN = Notice(
     "ruin", "Some scenarios lose all the capital, which a log return cannot show", "read VaR and ES in money."
 )
 NO_PATH = Notice("no_path", "A held asset lacks a forecast this far ahead.")
-# A change in volatility from markets' closing times is mentioned if it is larger than this.
-NOTABLE = 0.05
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ class BookOutlook:
     def tables(self) -> Tables:
         """Raises VolgridError if the book has no forecast from its last period."""
         portfolio, risk, horizons = self.book.portfolio, self.forecasts.risk, self.study.settings.outlook_horizons
-        found = self.forecasts.latest()
+        found = self.forecasts.latest
         by_horizon = latest(found, self.weights, horizons, portfolio, risk)
         if not by_horizon:
             lacking = (self.weights[-1] != 0) & np.isnan(found.variances(-1, horizons[0]))
@@ -100,9 +98,16 @@ class BookOutlook:
             loans = listing(f"{name} from {listing(own, 2)}" for name, own in lenders.items())
             text = f"{self._borrowed:.2%} of the book is young or thin, and borrows history: {loans}."
             notices.append((0, Notice("borrowed", text)))
-        if late := [name for name in self.valuation.priced_now if facts[name].last < self.origin]:
+        unpriced = [name for name in self.valuation.priced_now if facts[name].last < self.origin]
+        if late := self.valuation.late:
             text = f"There is no price on {day} for {listing(late)}, so the last one stands."
             notices.append((0, Notice("no_price", text, dates=(self.origin,))))
+        if resting := [name for name in unpriced if name not in late]:
+            text = f"{listing(resting)} did not trade on {day}, so the last price stands."
+            notices.append((0, Notice("holiday", text, dates=(self.origin,))))
+        if doubted := [name for name in self.valuation.priced_now if facts[name].provisional]:
+            text = f"PROVISIONAL: the newest price of {listing(doubted)} is in doubt."
+            notices.append((0, Notice(PROVISIONAL, text, dates=(self.origin,))))
         if doubted := [
             name for name in self.held if estimator in facts[name].series and facts[name].series[estimator].doubts
         ]:
@@ -122,7 +127,8 @@ class BookOutlook:
                 f"The holdings of {show_time(pd.Timestamp(newest))} come after the last price, and do not count yet."
             )
             return [
-                later if newest.astype("datetime64[D]") > prices.times[-1] else "",
+                later if newest.astype("datetime64[D]") > prices.times[-1] and len(holdings.dates) > 1 else "",
+                self.valuation.assumed_history,
                 gone * bool(unusable),
                 self.book.note,
             ]
@@ -137,27 +143,25 @@ class BookOutlook:
         capital, blank = self.capital, np.nan
         if own is None:
             for level in risk.levels:
-                yield BookView(horizon, blank, blank, blank, level, blank, blank, blank, [NO_PATH], capital)
+                yield BookView(horizon, blank, blank, blank, level, blank, blank, blank, 1.0, 0.0, [NO_PATH], capital)
             return
-        distribution, losses, notices = own.distribution, own.distribution.losses(), []
+        distribution, losses, scenarios = own.distribution, own.distribution.losses(), own.distribution.scenarios
         variances = np.array([distribution.variance / horizon, own.low, own.high])
         volatility, low, high = np.sqrt(variances * self.per_year)
-        if abs(change := np.sqrt(distribution.scenarios.echo) - 1) > NOTABLE:
-            text = f"Its markets close at different times, which changes the volatility over {horizon} periods by"
-            notices.append(
-                Notice("closing_times", f"{text} {change:+.0%}. The interval is for that of single periods.")
-            )
+        drift = float(self.weights[-1] @ self.forecasts.latest.drift[-1])
+        cause = "Its markets close at different times" if own.has_leads else AUTOCORRELATED
+        notices = dependence_notices(horizon, np.sqrt(variances[0]), own.variance_ratio, drift, cause)
         notices += [RUIN] if distribution.can_ruin else []
-        usable = min(earlier, distribution.scenarios.shocks.shape[1])
+        usable = min(earlier, scenarios.count)
         for i, level in enumerate(risk.levels):
             blanks = why_blank(risk, level, horizon, usable, losses.simple_var[i], low)
-            figures = volatility, low, high, level, losses.var[i], losses.es[i], own.factor
+            figures = volatility, low, high, level, losses.var[i], losses.es[i], own.factor, own.variance_ratio, drift
             money = capital, capital * losses.simple_var[i], capital * losses.simple_es[i]
             yield BookView(horizon, *figures, [*notices, *blanks], *money)
 
     def _contributions(self, view: Latest, horizon: int) -> Tables:
         distribution, losses, held, capital = view.distribution, view.distribution.losses(), self.held, self.capital
-        weights, shares = self.weights[-1][self.weights[-1] != 0], distribution.shares()
+        weights, shares = self.weights[-1][self.weights[-1] != 0], distribution.volatility_shares()
         volatility = np.sqrt(distribution.variance / horizon * self.per_year)
         positions = {
             "asset": held,
@@ -172,11 +176,13 @@ class BookOutlook:
             "is_future": [own.is_future for own in instruments],
             "lenders": [" ".join(self.forecasts.lenders.get(name, ())) for name in held],
         }
+        slopes = distribution.marginal_var()
         for i, level in enumerate(distribution.levels):
-            parts = {"var": shares * losses.var[i], "es": shares * losses.es[i]}
-            parts["var_money"] = shares * capital * losses.simple_var[i]
+            of_var = weights * slopes[i] / losses.simple_var[i] if losses.simple_var[i] else shares
+            parts = {"var": of_var * losses.var[i], "es": shares * losses.es[i]}
+            parts["var_money"] = of_var * capital * losses.simple_var[i]
             parts["es_money"] = shares * capital * losses.simple_es[i]
-            parts["marginal_var"] = shares * losses.simple_var[i] / weights
+            parts["marginal_var"] = slopes[i]
             yield "contributions", labelled(positions | parts | terms, origin=self.origin, horizon=horizon, level=level)
 
 

@@ -11,7 +11,8 @@ from volgrid.evaluation.columns import Tables, from_rows, labelled
 from volgrid.portfolio.prices import sums_ahead
 from volgrid.portfolio.stress import Stress, rows_between, spread_shocks
 from volgrid.run.book_forecasts import BookForecasts
-from volgrid.wording import listing
+from volgrid.run.valuation import Valuation
+from volgrid.wording import listing, sentences
 
 STRESS_COLUMNS = ("portfolio", "scenario", "loss", "loss_money", "kind", "start", "end", "borrowed", "note")
 PART_COLUMNS = ("portfolio", "scenario", "asset", "symbol", "weight", "position", "return", "loss", "loss_money")
@@ -50,13 +51,29 @@ def stress_tables(forecasts: BookForecasts, horizons: list[int]) -> Tables:
         row |= {"loss": losses.sum(), "loss_money": capital * losses.sum(), "borrowed": borrowed}
         if played.rows:
             row["start"], row["end"] = map(pd.Timestamp, valuation.prices.times[list(played.rows)])
-        if played.borrowers:
-            row["note"] = f"The return of {listing(played.borrowers)} is borrowed."
+        borrowing = f"The return of {listing(played.borrowers)} is borrowed." if played.borrowers else ""
+        row["note"] = sentences(_shocks_note(forecasts.valuation, scenario, played.moves), borrowing)
         rows.append(row)
         symbols = [valuation.data.assets[name].symbol for name in held]
         parts = {"asset": held, "symbol": symbols, "weight": weights, "position": capital * weights, "return": gains}
         yield "stress_parts", labelled(parts | {"loss": losses, "loss_money": capital * losses}, scenario=scenario.name)
     yield "stress", from_rows(rows, STRESS_COLUMNS[1:])
+
+
+def _shocks_note(valuation: Valuation, scenario: Stress, moves: Floats) -> str:
+    """The shocks, and the largest moves of the book's other prices and rates that they imply."""
+    if not scenario.shocks:
+        return ""
+    given = listing((f"{symbol} {size:+.1%}" for symbol, size in scenario.shocks.items()), None)
+    shocked = {valuation.book.shocked[symbol] for symbol in scenario.shocks}
+    returns = dict(zip(valuation.market.assets, np.expm1(moves), strict=True))
+    others = sorted(
+        (name for name in valuation.priced_now if name not in shocked), key=lambda name: -abs(returns[name])
+    )
+    if not (scenario.spill_over and others):
+        return f"Shocked: {given}. Nothing else moves."
+    implied = (f"{valuation.data.assets[name].symbol} {returns[name]:+.1%}" for name in others)
+    return f"Shocked: {given}. The largest implied moves: {listing(implied, rest='smaller ones')}."
 
 
 def _play(forecasts: BookForecasts, scenario: Stress) -> _Played:
@@ -67,6 +84,8 @@ def _play(forecasts: BookForecasts, scenario: Stress) -> _Played:
         for name in (name for name in shocked if name not in market.assets):
             raise VolgridError(f"{name} cannot be shocked: {valuation.faults[name].text}")
         shocks = {market.assets.index(name): size for name, size in shocked.items()}
+        if not scenario.spill_over:
+            return _Played(np.log1p([shocks.get(i, 0.0) for i in range(len(market.assets))]))
         moves = spread_shocks(forecasts.now[0], shocks, valuation.book.portfolio)
         return _Played(moves, borrowers=[name for name in forecasts.lenders if name not in shocked])
     if scenario.start and scenario.end:

@@ -18,9 +18,9 @@ from volgrid.portfolio.correlation_models import Correlating
 from volgrid.portfolio.correlations import last_correlations
 from volgrid.portfolio.history import BookHistory, benchmark_history, model_histories
 from volgrid.portfolio.latest import last_distribution
-from volgrid.portfolio.matrix import covariance_matrix
+from volgrid.portfolio.matrix import Use, covariance_matrix
 from volgrid.portfolio.prices import Prices, align, outcomes, slower_assets
-from volgrid.portfolio.spreads import Spreads
+from volgrid.portfolio.scenarios import Simulator
 from volgrid.run.book_forecasts import BookForecasts
 from volgrid.run.book_outlook import CONTRIBUTION_COLUMNS, MONEY_COLUMNS, BookOutlook, too_few_forecasts
 from volgrid.run.book_stress import PART_COLUMNS, STRESS_COLUMNS, stress_tables
@@ -95,7 +95,7 @@ def _outlooks(
 def _untraded(forecasts: BookForecasts, study: Study) -> Tables:
     """The VaR that an earlier issue's holdings would have today."""
     (weights, capital), portfolio = forecasts.valuation.weighed, forecasts.valuation.book.portfolio
-    horizon, found = study.settings.outlook_horizons[0], forecasts.latest()
+    horizon, found = study.settings.outlook_horizons[0], forecasts.latest
     if distribution := last_distribution(found, weights, horizon, portfolio, forecasts.risk):
         losses = distribution.losses()
         figures = {"level": distribution.levels, "var": losses.var, "var_money": capital[-1] * losses.simple_var}
@@ -131,9 +131,16 @@ def _backtests(
         if histories:
             scorer = BookScorer(histories | benchmark, prices, weights, settings)
             scored = scorer.tables(test_start, per_year, ~valuation.is_whole)
+            scored = _with_note(scored, valuation.assumed_history)
             yield from all_labelled(scored, portfolio=portfolio.name, estimator=estimator)
             if 1 in settings.outlook_horizons:
                 yield "scored_var", labelled(_var_lines(valuation, histories), estimator=estimator)
+
+
+def _with_note(tables: Tables, note: str) -> Tables:
+    """The tables, with this note on every row that has none of its own."""
+    for name, columns in tables:
+        yield name, columns | {"note": [own or note for own in columns["note"]]} if note else columns
 
 
 def _var_lines(valuation: Valuation, histories: dict[Method, BookHistory]) -> Columns:
@@ -149,10 +156,10 @@ def _var_lines(valuation: Valuation, histories: dict[Method, BookHistory]) -> Co
     }
 
 
-def joint_covariance(run: Run, horizon: int, correlation: str, synchronise: bool = True) -> pd.DataFrame:
+def joint_covariance(run: Run, horizon: int, correlation: str, is_cautious: bool = False) -> pd.DataFrame:
     """Of all assets' log returns per period over the next `horizon`, by the benchmark on the first estimator.
 
-    With `synchronise` it is as if all markets closed together, and otherwise that of returns with the same date.
+    It gives a book of these assets the volatility of its outlook, unless it `is_cautious` for an optimiser.
     """
     options, assets = Correlating.parse({"correlations": [correlation]}), [*run.data.assets, *run.data.refused]
     with about("covariance"):
@@ -165,9 +172,10 @@ def joint_covariance(run: Run, horizon: int, correlation: str, synchronise: bool
         if not live.all():
             stopped = listing(prices.names(~live))
             raise VolgridError(f"the data of {stopped} stop before the others'; leave them out, or set `end`")
-        forecast = last_correlations(found, correlation, options, synchronise)
-        spreads = Spreads(found, run.study.settings.risk.window)
-        matrix = covariance_matrix(spreads, forecast, correlation, horizon, live) if forecast else None
+        forecast = last_correlations(found, correlation, options)
+        simulator = Simulator(found, np.ones(prices.returns.shape), members.risk(records, assets))
+        use: Use = "cautious" if is_cautious else "book"
+        matrix = covariance_matrix(simulator, forecast, correlation, horizon, live, use) if forecast else None
         if matrix is None:
             lacking = np.isnan(found.variances(-1, horizon)) | (~forecast.known if forecast else True)
             raise too_few_forecasts(prices.names(lacking))

@@ -1,7 +1,9 @@
 """From a study's asset entries to checked periods and variance series. A fault costs only its own asset."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Protocol
@@ -9,14 +11,16 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from volgrid.data.adjustments import basis_of
 from volgrid.data.calendar import periods_per_year, periods_spanned
+from volgrid.data.corporate_actions import action_table
 from volgrid.data.events import EVENT_PREFIX, event_marks, run_out, upcoming_events
-from volgrid.data.facts import AssetFacts, SeriesFacts
+from volgrid.data.facts import AssetFacts, Provisional, SeriesFacts
+from volgrid.data.idle import last_seen
 from volgrid.data.periods import examine
 from volgrid.data.rules import audit_of, doubts, found_by
 from volgrid.data.series import variance_series
-from volgrid.errors import Notice, VolgridError, about, notice_of
+from volgrid.data.sessions import weekmask
+from volgrid.errors import CONSTANT_PRICE, PROVISIONAL, Notice, VolgridError, about, notice_of
 from volgrid.evaluation.scored_series import why_not_scored
 from volgrid.evaluation.scoring import Scoring
 from volgrid.files import frame_digest
@@ -98,15 +102,16 @@ class Dataset:
         periods = self.periods(asset)
         if "return" not in periods:
             raise VolgridError(NO_PRICES)
-        is_one = periods_spanned(instants(periods["time"]), step(periods["time"])) == 1
-        return pd.Series(np.where(is_one, periods["return"], np.nan), periods["time"].to_numpy().copy())
+        returns = periods["return"].to_numpy(copy=True)
+        returns[list(self.assets[asset].gap_rows)] = np.nan
+        return pd.Series(returns, periods["time"].to_numpy().copy())
 
     def closes(self, asset: str) -> pd.DataFrame:
-        """By time: the `adjusted` closes, and the same as they were `quoted`."""
-        periods, basis = self.periods(asset), self.assets[asset].basis
-        adjusted = periods["close"].to_numpy()
-        quoted = adjusted * self.frames[basis]["basis"].to_numpy() if basis else adjusted
-        return pd.DataFrame({"adjusted": adjusted, "quoted": quoted}, periods["time"].to_numpy().copy())
+        """By time: the `adjusted` closes, the same as they were `quoted`, and the `shares` that one has split into."""
+        periods, key = self.periods(asset), self.assets[asset].actions
+        actions = self.frames[key] if key else pd.DataFrame(1.0, periods.index, ["basis", "split"])
+        closes = {"adjusted": periods["close"], "quoted": periods["close"] * actions["basis"]}
+        return pd.DataFrame(closes | {"shares": actions["split"].cumprod()}).set_axis(periods["time"].to_numpy().copy())
 
     def panel(self, estimator: str) -> dict[str, AssetFacts]:
         """The assets that a panel model learns from."""
@@ -155,7 +160,9 @@ def gather_assets(study: Study, found: Sequence[AssetFacts | Refused], files: Fi
         with about(f"predictor {predictor.name}"):
             check_predictor(predictor, assets.values(), files)
     data = Dataset(assets, refused, {}, frames, len(found), {})
-    listed = Listed(symbols, assets, study.settings.min_train + study.settings.risk.min_history)
+    constant = [name for name, own in refused.items() if own.notices[0].kind == CONSTANT_PRICE]
+    mature = study.settings.min_train + study.settings.risk.min_history
+    listed = Listed(symbols, assets, mature, constant, cache(data.closes))
     for name, portfolio in study.portfolios.items():
         try:
             data.books[name] = open_book(portfolio, listed, files.frames.get(portfolio.path or ""))
@@ -181,10 +188,42 @@ def read_entry(entry: AssetEntry, study: Study, files: Files, frames: Frames) ->
         assets = [entry.member(s, name if s else _lone_name(entry), len(names) > 1) for s, name in names.items()]
     for asset in progress("Checking prices", assets) if len(assets) > 1 else assets:
         try:
-            yield _read(asset, study, files, frames)
+            yield _read_for_today(asset, study, files, frames)
         except VolgridError as error:
-            earlier = _usable_start(asset, study, files, frames) if study.has_panel_model else None
+            teaches = study.has_panel_model and error.notices[0].kind != CONSTANT_PRICE
+            earlier = _usable_start(asset, study, files, frames) if teaches else None
             yield Refused(asset.name, asset.known_as, _without_folders(error, asset), earlier)
+
+
+def _read_for_today(asset: AssetEntry, study: Study, files: Files, frames: Frames) -> AssetFacts:
+    """An update does not stop at a doubtful newest row, since a crash is when its figures are needed.
+
+    The asset is then read both with and without that row. One that cannot be used at all, such as a negative price, is
+    left out of both.
+    """
+    try:
+        return _read(asset, study, files, frames)
+    except VolgridError as error:
+        doubted = {date for notice in error.notices for date in notice.dates}
+        if not study.as_of.is_update or len(doubted) != 1 or not all(notice.dates for notice in error.notices):
+            raise
+        [day], doubt = doubted, error
+    try:
+        without = _read(asset.model_copy(update={"drop_rows": (*asset.drop_rows, day)}), study, files, frames)
+    except VolgridError:
+        raise doubt from None
+    if without.last >= day:
+        raise doubt
+    for series in without.series.values():
+        series.doubts[:] = [notice for notice in series.doubts if notice.dates != (day,)]
+    facts = without
+    with suppress(VolgridError):
+        confirmed = {"keep_rows": (*asset.keep_rows, day), "splits": {day: 1.0} | asset.splits}
+        facts = _read(asset.model_copy(update=confirmed), study, files, frames)
+    first = _without_folders(doubt, asset)[0]
+    use = "leave out" if facts is without else "include"
+    text = f"PROVISIONAL: these figures {use} a row that is in doubt: {first.text}"
+    return replace(facts, provisional=Provisional(Notice(PROVISIONAL, text, first.advice, (day,)), without))
 
 
 def _lone_name(entry: AssetEntry) -> str:
@@ -246,13 +285,13 @@ def _read(asset: AssetEntry, study: Study, files: Files, frames: Frames) -> Asse
             faults[name] = notice_of(error)
             continue
         unscored = why_not_scored(own, settings.min_train, settings.horizons[-1], test_start)
-        warnings = doubts(check, periods, estimator) + ended
+        warnings = doubts(check, periods, estimator, asset) + ended
         series[name] = SeriesFacts(frame_digest(own), tuple(own), len(own), warnings, unscored)
         frames[series[name].digest] = own
-    basis = None
+    actions, spacing = None, step(times)
     if check.rescalings:
-        frame = pd.DataFrame({"basis": basis_of(times, check)})
-        frames[basis := frame_digest(frame)] = frame
+        frame = action_table(times, asset, check)
+        frames[actions := frame_digest(frame)] = frame
     sources: list[Source] = [*asset.sources, *study.events.values()]
     return AssetFacts(
         name=asset.name,
@@ -276,9 +315,14 @@ def _read(asset: AssetEntry, study: Study, files: Files, frames: Frames) -> Asse
         upcoming=upcoming,
         calendars=tuple(name for name in study.events if EVENT_PREFIX + name in periods),
         currency=check.currency,
-        basis=basis,
+        actions=actions,
         has_closes="close" in table and ("return" in table or not asset.return_units),
         has_contracts="contract" in table,
+        gap_rows=tuple(np.flatnonzero(periods_spanned(instants(times), spacing, asset.market) > 1).tolist()),
+        spacing=spacing,
+        weekmask=weekmask(np.unique(times.to_numpy("datetime64[D]"))[::-1]),
+        last_seen=last_seen(times, check),
+        has_end=asset.end is not None,
     )
 
 
@@ -297,8 +341,8 @@ def _add_events(
     for name, events in study.events.items():
         own = files.events(events).of(names)
         if len(own):
-            periods[EVENT_PREFIX + name] = event_marks(own, periods["time"])
-            upcoming += upcoming_events(name, own, periods["time"])
+            periods[EVENT_PREFIX + name] = event_marks(own, periods["time"], asset.market)
+            upcoming += upcoming_events(name, own, periods["time"], asset.market)
             ended += run_out(name, own, periods["time"], events.notice)
             check.note("unused", files.events(events).unused)
     return sorted(upcoming, key=lambda event: (event[0], event[1].text)), ended
@@ -309,7 +353,7 @@ def _periods(table: pd.DataFrame, check: DataCheck, asset: AssetEntry, study: St
     join_measures(table, check, asset, estimators, files)
     predictors = predictor_tables(asset, check, files)
     asset = asset.model_copy(update={"predictors": tuple(own for own in asset.predictors if own.name in predictors)})
-    return examine(table, asset, check, predictors, estimators).checked()
+    return examine(table, asset, check, predictors, estimators, study.as_of).checked()
 
 
 def frame_keys(assets: Iterable[AssetFacts | Refused]) -> list[str]:

@@ -89,7 +89,7 @@ class Members:
             self.tested[estimator, model].add(asset, kept.tested, run.study.settings.risk)
 
     def volatilities(self, prices: Prices, records: AssetRecords, leading: Collection[str]) -> Volatilities:
-        markets = [self.facts[asset].market for asset in prices.assets]
+        markets = [self.facts[asset].closing_group for asset in prices.assets]
         return on_calendar(prices, records.made, markets, self.horizons, leading)
 
     def risk(self, records: AssetRecords, assets: Iterable[str]) -> Risk:

@@ -16,6 +16,7 @@ from volgrid.evaluation.verdict import Verdict
 from volgrid.risk.outlook import View, views
 from volgrid.risk.track import Track
 from volgrid.run.loading import Dataset
+from volgrid.run.staleness import stale_assets
 from volgrid.study import Study
 from volgrid.times import show_time
 
@@ -23,7 +24,7 @@ OUTLOOK_COLUMNS = (
     *("asset", "estimator", "model", "origin", "horizon", "volatility", "low", "high", "level", "var", "es"),
     *("warnings", "recommended", "symbol", "factor", "periods_per_year"),
 )
-LATER_COLUMNS = ("percentile", "currency", "borrowed")
+LATER_COLUMNS = ("percentile", "currency", "borrowed", "variance_ratio", "drift")
 # A move of this many forecast volatilities within these last periods gets a warning.
 JUMP_SIZE, JUMP_PERIODS = 8, 5
 MONTH = 22
@@ -90,7 +91,8 @@ def outlook_rows(
         for view in found
     ]
     constants = {"origin": subject.origin, "symbol": subject.symbol, "periods_per_year": subject.per_year}
-    columns = from_rows(rows) | {"percentile": subject.percentiles(np.array([view.volatility for view in found]))}
+    of_single_periods = np.array([view.volatility / np.sqrt(view.variance_ratio) for view in found])
+    columns = from_rows(rows) | {"percentile": subject.percentiles(of_single_periods)}
     yield "outlook", labelled(columns, asset=subject.name, estimator=estimator, model=model, **constants, **labels)
     yield "recent", labelled(subject.recent(), estimator=estimator, model=model)
 
@@ -126,12 +128,10 @@ def outlook_tables(
 ) -> dict[str, pd.DataFrame]:
     """`outlook`, with the recommended model marked, and `warnings`, with a row for each of its rows' notices."""
     table = pd.DataFrame(stacked([from_rows([], [*OUTLOOK_COLUMNS, "notices"]), *pieces, {"percentile": []}]))
-    table = table[[*table.columns.drop(later := table.columns.intersection(LATER_COLUMNS)), *later]]
-    stopped = _stopped(table)
-    notices = [
-        [*filter(None, [data.stale.get(asset), stopped.get(asset)]), *own]
-        for asset, own in zip(table["asset"], table.pop("notices"), strict=True)
-    ]
+    later = [name for name in LATER_COLUMNS if name in table]
+    table = table[[*table.columns.drop(later), *later]]
+    of_data = _data_notices(study, data, dict(zip(table["asset"], table["origin"], strict=True)))
+    notices = [[*of_data.get(asset, ()), *own] for asset, own in zip(table["asset"], table.pop("notices"), strict=True)]
     table["warnings"] = pd.Series([" ".join(map(str, own)) for own in notices], dtype="str")
     table["recommended"] = _is_recommended(study, data, table, found)
     warnings = table[["asset", "estimator", "level", "recommended"]].assign(notice=pd.Series(notices, dtype=object))
@@ -154,17 +154,16 @@ def _is_recommended(
     return place == place.groupby([table["asset"], table["estimator"], table["horizon"]]).transform("min")
 
 
-def weekdays_behind(last: pd.Timestamp, newest: pd.Timestamp, per_year: float) -> int:
-    """Every day is a weekday of a seven-day market."""
-    start, end = np.array([last, newest], dtype="datetime64[D]") + 1
-    return int(np.busday_count(start, end, weekmask="1111111" if per_year == 365 else "1111100"))
-
-
-def _stopped(table: pd.DataFrame) -> dict[str, Notice]:
-    """A warning for each asset or portfolio whose market has had a weekday since its origin, as another's shows."""
-    newest, warnings = table["origin"].max(), {}
-    for name, last, per_year in table.drop_duplicates("asset")[["asset", "origin", "periods_per_year"]].values:
-        if weekdays_behind(last, newest, per_year):
-            text = f"The data end on {show_time(last)}, while others run to {show_time(newest)}."
-            warnings[name] = Notice("stopped", text, dates=(last,))
-    return warnings
+def _data_notices(study: Study, data: Dataset, origins: Mapping[str, pd.Timestamp]) -> dict[str, list[Notice]]:
+    """By asset or portfolio: a failed download, a doubtful newest row, and data that end too early."""
+    stale = stale_assets(data.assets, study.as_of)
+    notices = {name: [notice] for name, notice in data.stale.items()}
+    for name, facts in data.assets.items():
+        if facts.provisional:
+            notices.setdefault(name, []).append(facts.provisional.notice)
+        if name in stale:
+            notices.setdefault(name, []).append(stale[name].notice)
+    for name in data.books.keys() & origins.keys():
+        ended = [stale[asset] for asset in data.books[name].assets if asset in stale]
+        notices[name] = [own.notice for own in ended if own.last == origins[name]][:1]
+    return notices

@@ -8,7 +8,7 @@ import pandas as pd
 
 from volgrid.data.facts import AssetFacts
 from volgrid.data.rules import MOST_DATES
-from volgrid.errors import Notice
+from volgrid.errors import TOO_SHORT, Notice
 from volgrid.evaluation.columns import (
     Columns,
     Tables,
@@ -116,7 +116,10 @@ def conclude(
     rows = pieces.pop("outlook")
     failed = pd.DataFrame(stacked([from_rows([], FAILURE_COLUMNS), *pieces.pop("failures")]))
     tables = {name: pd.DataFrame(stacked(parts)) for name, parts in pieces.items()}
-    tables |= {"failures": failures_table(study, data, failed), "assets": _assets_table(data.assets)}
+    held = set(tables["contributions"]["asset"]) if "contributions" in tables else set()
+    # A book borrows what its young assets lack, so they have not failed. Their notices still say what they lack.
+    is_waiting = failed["asset"].isin(held) & (failed["reason"].map(lambda notice: notice.kind) == TOO_SHORT)
+    tables |= {"failures": failures_table(study, data, failed[~is_waiting]), "assets": _assets_table(data.assets)}
     if "losses" in tables:
         windows = {name: estimator.window for name, estimator in study.estimators.items()}
         add_study_tables(StudyScores(tables, windows, study.models, study.settings, study.settings.protocol))
@@ -127,9 +130,9 @@ def conclude(
 
 
 def failures_table(study: Study, data: Dataset, failed: pd.DataFrame) -> pd.DataFrame:
-    """The refused assets, then the rows of `failed`, with their reasons as text."""
-    cells = list(product(study.estimators, study.models))
-    rows = [(name, *cell, refused.reason) for name, refused in data.refused.items() for cell in cells]
+    """The refused assets, then the rows of `failed`, with their reasons as text. A book's cash is no failure."""
+    cells, cash = list(product(study.estimators, study.models)), {n for book in data.books.values() for n in book.cash}
+    rows = [(name, *cell, own.reason) for name, own in data.refused.items() if name not in cash for cell in cells]
     rows += [(name, *cell, str(reason)) for name, reason in data.unread.items() for cell in cells]
     rows += [(asset, estimator, model, str(reason)) for asset, estimator, model, reason in failed.to_numpy()]
     return pd.DataFrame(rows, columns=FAILURE_COLUMNS, dtype="str")

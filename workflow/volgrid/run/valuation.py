@@ -14,12 +14,11 @@ from volgrid.portfolio.currencies import Conversion
 from volgrid.portfolio.holdings import ALWAYS, Holdings, weighed
 from volgrid.portfolio.prices import align, calendar_of, slower_assets, spacings
 from volgrid.run.loading import Dataset
+from volgrid.run.staleness import missed_sessions
 from volgrid.study.opening import Book
 from volgrid.times import DAY, Times, instants, show_time
 from volgrid.wording import listing
 
-# A step of more than this between a price as quoted and as adjusted is a split, and a smaller one a dividend.
-LEAST_SPLIT = np.log(1.2)
 NO_CLOSES = Notice(ERROR, "its file has returns, and a quantity needs prices", "give its position in money")
 
 
@@ -73,6 +72,7 @@ class Valuation:
         """That of the held assets. Before the first of them, and if all are thin, it is that of the lenders."""
         lenders = [name for name in [*self.book.proxies.values(), *self.book.lenders] if name in self.returns]
         times = calendar_of([self.returns[own.asset] for own in self.instruments])
+        times = times[times < self.book.awaited.to_datetime64()] if self.book.awaited else times
         if not lenders:
             return times
         lent = calendar_of([self.returns[name] for name in lenders])
@@ -93,8 +93,8 @@ class Valuation:
 
     @cached_property
     def _closes(self) -> dict[str, Floats]:
-        """The logarithms of the latest `adjusted` and `quoted` close, by period and asset of the `market`."""
-        found = {kind: np.full(self.market.returns.shape, np.nan) for kind in ("adjusted", "quoted")}
+        """The logarithms of the columns of `Dataset.closes`, by period and asset of the `market`."""
+        found = {kind: np.full(self.market.returns.shape, np.nan) for kind in ("adjusted", "quoted", "shares")}
         for i, name in enumerate(self.market.assets):
             closes = np.log(self.data.closes(name))
             rows = np.searchsorted(instants(closes.index.to_series()), self.market.times, side="right") - 1
@@ -126,10 +126,7 @@ class Valuation:
         amounts, held = self._all_amounts[:, usable], self.book.holdings
         if not (isinstance(held, Holdings) and held.unit == "quantity"):
             return amounts
-        basis = (self._closes["quoted"] - self._closes["adjusted"])[:, self.conversion.columns]
-        steps = np.nan_to_num(np.diff(basis, axis=0, prepend=np.nan))
-        is_split = (np.abs(steps) > LEAST_SPLIT) & [not own.is_future for own in self.instruments]
-        splits = -np.cumsum(steps * is_split, axis=0)
+        splits = np.nan_to_num(self._closes["shares"][:, self.conversion.columns])
         days = held.dates.astype("datetime64[D]") + 1
         rows = np.where(held.dates == ALWAYS, -1, np.maximum(np.searchsorted(self.prices.times, days) - 1, 0))
         stated = replace(held, amounts=splits[rows]).at(self.prices)
@@ -170,6 +167,21 @@ class Valuation:
         """The assets that it holds after the last period, and their rates."""
         held = [own for own, amount in zip(self.instruments, self.amounts[-1], strict=True) if amount]
         return list(dict.fromkeys([*(own.asset for own in held), *(rate.asset for own in held for rate in own.rates)]))
+
+    @property
+    def late(self) -> list[str]:
+        """Those of the `priced_now` that lack a session up to the book's last period."""
+        origin = self.prices.times[-1]
+        return [name for name in self.priced_now if len(missed_sessions(self.data.assets[name], origin))]
+
+    @property
+    def assumed_history(self) -> str:
+        """A sentence that says so if the first holdings stand in for earlier ones, or nothing."""
+        held = self.book.holdings
+        if not (isinstance(held, Holdings) and held.is_short(self.prices)):
+            return ""
+        first = show_time(pd.Timestamp(held.dates[0]))
+        return f"The holdings begin on {first}, so backtests and intervals assume that those were held before."
 
     def check(self) -> None:
         """Raises VolgridError unless every position of the last period has a value."""

@@ -160,7 +160,7 @@ def _walk(
         if task.leaf.trains_network:
             choose_device(study.settings.gpu)
         if isinstance(model, PanelModel):
-            markets = {name: facts.market for name, facts in data.panel(task.estimator).items()}
+            markets = {name: facts.closing_group for name, facts in data.panel(task.estimator).items()}
             panel = panel_of(model, series, markets, estimator, protocol.max_horizon)
             return walk_panel(model, panel, protocol, earlier, needed if is_late else None)
         if isinstance(model, Recorded):

@@ -11,6 +11,7 @@ from volgrid.data.asset import Predictor
 from volgrid.data.estimators import Estimator
 from volgrid.data.events import EVENT_PREFIX
 from volgrid.data.series import PREDICTOR_PREFIX
+from volgrid.data.sessions import NOW, AsOf
 from volgrid.engine.entrants import Entrant, preferred_models
 from volgrid.engine.plugins import plugin_file
 from volgrid.engine.user_code import FileDigests, recording
@@ -36,6 +37,7 @@ class Study:
     `reduced` has each model without each of its inputs, for the table `importance`.
     `refitted` has the models under each `refit_every` that a variant sets.
     With `outlook_only`, nothing reads the early forecasts, so they need not be made.
+    `as_of` says whether the prices are read for an update, and which close that expects.
     `loss_modules` are the files that a user's own loss ran when it was tried.
     """
 
@@ -48,6 +50,7 @@ class Study:
     reduced: dict[str, dict[str, Entrant]] = field(default_factory=dict)
     refitted: dict[int, dict[str, Entrant]] = field(default_factory=dict)
     outlook_only: bool = False
+    as_of: AsOf = NOW
     loss_modules: FileDigests = field(default_factory=dict)
 
     def models_of(self, variant: Variant) -> dict[str, Entrant]:

@@ -1,7 +1,8 @@
-"""A portfolio's holdings, as they are kept. A column that could change their meaning stops the file."""
+"""Read a portfolio's holdings as brokers and funds export them. A column that could change their meaning stops it."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,147 +10,248 @@ import numpy as np
 import pandas as pd
 
 from volgrid.errors import VolgridError, about
-from volgrid.io.names import CURRENCIES, normalise
-from volgrid.io.numbers import CURRENCY_SIGN
-from volgrid.io.records import OtherColumn, Records, read_records
+from volgrid.io.names import CURRENCIES, PERCENT, normalise
+from volgrid.io.offers import setting
+from volgrid.io.records import OtherColumn, Records, named_roles_of, read_all_rows
 from volgrid.portfolio.currencies import PENCE
-from volgrid.portfolio.holdings import Unit
+from volgrid.portfolio.holdings import MOST_LEVERAGE, Unit
+from volgrid.study import holdings_words as words
+from volgrid.study.holdings_rows import CASH, POSITION, Rows, sorted_rows
 from volgrid.study.portfolio_entries import Portfolio
-from volgrid.wording import listing
+from volgrid.wording import listing, sentences
 
-AMOUNTS = ("weight", "position", "quantity")
 PLURALS = {"weight": "weights", "position": "positions", "quantity": "quantities"}
 MEANINGS = {
     "weight": "a fraction of the capital",
     "position": "money, and not shares or contracts",
     "quantity": "a plain count of shares or contracts",
 }
-SIGNS_OF_MONEY = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP"}
 LAYOUT = (
     "the table needs the column `symbol`, one of `quantity`, `position` and `weight`, and `date` if the holdings "
     "change; write a row for each date and symbol, or name the columns, as in `columns: {symbol: NAME, position: NAME}`"
 )
-SIGNS = dict.fromkeys(("long", "l", "buy", "b", "+"), 1) | dict.fromkeys(("short", "s", "sell", "-"), -1)
-SIDE_WORDS = r"(?i)\b(?:long|short|buy|sell|bought|sold)\b"
-CURRENCY = rf"(?i:{'|'.join(sorted(CURRENCIES))})|{CURRENCY_SIGN}"
-CURRENCY_NAME = r"(?i)(?:[\w.]+ ){0,2}(?:dollar|euro|yen|pound|sterling|franc|yuan|renminbi|rupee|kron[ae]|peso|won)s?"
-# The words of a column of types. Only a future's changes anything.
-FUTURE = r"fut|(?:\w+ )?(?:future|forward)s?"
-OUTRIGHT = r"(?:common )?(?:stock|share|equity|equities|etf|fund|bond|index|coin|crypto|adr|reit|fx|spot)s?"
-DERIVATIVE = r"(?:\w+ )?(?:option|call|put|swap|warrant)s?"
-PERCENT = r"(?i)%|percent|pct"
 # A column of no more values than this, none longer than this, could be a side in any language.
 MOST_SIDES, LONGEST_SIDE = 3, 8
 # Under a header with %, weights that add up to less than this could be fractions.
 LEAST_PERCENT = 2.0
+# Weights that add up to more than this, without their signs, could be percentages. Few books are as leveraged.
+USUAL_LEVERAGE = 4.0
 
 
 @dataclass(frozen=True)
 class HoldingsTable:
-    """`rows` has `symbol` and `amount`, and perhaps `date`, `currency`, `multiplier` and `is_future`.
+    """The positions of a file, a frame or a study's entry.
 
-    `note` names the unused columns.
+    `rows` is indexed by line, and has `symbol` and `amount`. It may have `date`, `currency`, `multiplier`, `is_future`
+    and `is_bond`, and the file's own `price`, `value` and `weight`, whose `headers` are given by role. The `ignored`
+    ones among those only show whether prices are in hundredths. `cash` has the `symbol`, `currency` and `value` of the
+    rows of cash. `note` says what is not used.
     """
 
     rows: pd.DataFrame
     unit: Unit
     note: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
+    ignored: tuple[str, ...] = ()
+    cash: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["symbol", "currency", "value"]))
+
+    @property
+    def newest(self) -> pd.DataFrame:
+        """The rows of the last date."""
+        return self.rows[self.rows["date"] == self.rows["date"].max()] if "date" in self.rows else self.rows
 
 
-def holdings_table(portfolio: Portfolio, frame: pd.DataFrame | None = None) -> HoldingsTable:
-    """`frame` stands in for the portfolio's file."""
+def holdings_table(portfolio: Portfolio, frame: pd.DataFrame | None, is_asset: Callable[[str], bool]) -> HoldingsTable:
+    """`frame` stands in for the portfolio's file, and `is_asset` says whether the study has a symbol."""
     if isinstance(amounts := portfolio.weights or portfolio.positions or {}, dict) and not portfolio.path:
         rows = pd.DataFrame({"symbol": list(amounts), "amount": np.array(list(amounts.values()), dtype=float)})
         return HoldingsTable(rows, "position" if portfolio.weights is None else "weight")
     if frame is not None:
-        return _read(frame.rename_axis("date") if isinstance(frame.index, pd.DatetimeIndex) else frame, portfolio)
+        is_dated = isinstance(frame.index, pd.DatetimeIndex)
+        return _read(frame.rename_axis("date") if is_dated else frame, portfolio, is_asset)
     path = Path(str(portfolio.path))
     with about(path.name):
         if not path.is_file():
             raise VolgridError(f"there is no file {path}")
-        return _read(path, portfolio)
+        return _read(path, portfolio, is_asset)
 
 
-def _read(given: Path | pd.DataFrame, portfolio: Portfolio) -> HoldingsTable:
-    amounts = [name for name in AMOUNTS if name in portfolio.columns] or AMOUNTS
-    records = read_records(given, ["symbol"], ["date", *amounts, "currency"], portfolio, LAYOUT)
-    found = [name for name in AMOUNTS if name in records]
-    if len(found) > 1:
-        offers = " or ".join(portfolio.offer_columns(**{name: records.headers[name]}) for name in found)
-        raise VolgridError(f"it has both {listing(PLURALS[name] for name in found)}; choose with {offers}")
-    if not found:
-        raise VolgridError(LAYOUT)
-    [amount] = found
-    if amount == "quantity":
-        records = read_records(given, ["symbol"], ["date", amount, "currency", "multiplier"], portfolio, LAYOUT)
-    table = pd.DataFrame(
-        {"symbol": records.labels("symbol"), "amount": _amounts(records, amount), **records.times("date")}
-    )
-    blank = table.isna().any(axis=1) | (table["symbol"] == "")
-    if blank.any():
-        raise VolgridError(f"row {table.index[blank][0]} lacks its date, symbol or {amount}; write 0 for no holding")
-    _refuse_lots(table, records, portfolio)
+def _read(given: Path | pd.DataFrame, portfolio: Portfolio, is_asset: Callable[[str], bool]) -> HoldingsTable:
+    whole, ignored = _with_checks(read_all_rows(given, words.WANTED, portfolio, LAYOUT))
+    kinds = sorted_rows(whole, portfolio, is_asset)
+    if not (kinds.kinds == POSITION).any():
+        raise VolgridError(sentences("the file has a header but no data rows that hold a security.", kinds.note))
+    records, amount = _with_amount(whole.only(kinds.kinds == POSITION), ignored, portfolio)
+    amounts = _amounts(records, amount)
+    if amount == "weight" and not records.cells[amount].str.endswith("%").any():
+        amounts /= _weight_divisor(whole, kinds, portfolio)
+    table = pd.DataFrame({"symbol": kinds.symbols[amounts.index], "amount": amounts, **records.times("date")})
+    _refuse_blanks(table, amount, kinds, portfolio)
+    _refuse_purchases(table, records, portfolio)
+    checks = [role for role in ("price", "value", "weight") if role in records and amount not in (role, "weight")]
+    table = table.assign(**{role: records.numbers_if_any(role) for role in checks})
     others = list(records.others)
     if (sides := _column(records, others, "side", "long|short")) is not None:
         table["amount"] = _signed(table["amount"], sides)
-    if "multiplier" in records:
-        multipliers = _multipliers(records, amount)
-        table["amount"] *= multipliers.fillna(1.0)
-        table = table.assign(multiplier=multipliers, is_future=multipliers > 1)
-    if (types := _column(records, others, "type", f"{FUTURE}|{OUTRIGHT}|{DERIVATIVE}")) is not None:
-        table["is_future"] = _are_futures(types, table)
-    if "currency" in records:
-        table["currency"] = _currencies(records.labels("currency"), table["amount"])
-    _refuse_meaningful(others, amount, records, portfolio)
+    table = _with_instruments(table, records, others, amount, portfolio)
+    is_checked = "value" in checks and "value" not in ignored
+    _refuse_meaningful(others, amount, is_checked, records, portfolio)
     unused = ", ".join(str(other.label) for other in others)
-    note = f"The holdings' columns {unused} are not used." if unused else ""
-    return HoldingsTable(table, _unit(records, amount, portfolio), note)
+    note = sentences(kinds.note, unused and f"The holdings' columns {unused} are not used.")
+    table, unit = _without_summaries(table, records, portfolio), _unit(records, amount, table, portfolio)
+    return HoldingsTable(table, unit, note, records.headers, ignored, _cash(whole, kinds))
 
 
-def _column(records: Records, others: list[OtherColumn], role: str, words: str) -> pd.Series | None:
-    """The column that has this role, or else one that holds only these `words`, which then leaves the `others`."""
+def _with_checks(records: Records) -> tuple[Records, tuple[str, ...]]:
+    """With any market value or price that a setting ignores, and those roles. The instrument's own currency wins."""
+    columns, named = dict(records.columns), named_roles_of(records.names, words.WANTED, {})
+    ignored = {role: named[role] for role in ("value", "price") if role in named and role not in columns}
+    ignored = {role: i for role, i in ignored.items() if not records.head.name(i)}
+    if "quote_currency" in columns and "currency" not in records.reading.columns:
+        columns["reporting_currency"] = columns.get("currency", columns["quote_currency"])
+        columns["currency"] = columns.pop("quote_currency")
+    if "position" in columns and records.labels("position").str.lower().isin(["long", "short"]).any():
+        columns["side"] = columns.pop("position")
+    return replace(records, columns=columns | ignored), tuple(ignored)
+
+
+def _with_amount(records: Records, ignored: tuple[str, ...], portfolio: Portfolio) -> tuple[Records, str]:
+    """The role that says how much is held. Any other amount is kept as a check on it."""
+    columns, headers = dict(records.columns), records.headers
+    if chosen := [role for role in PLURALS if role in portfolio.columns]:
+        amount = chosen[0]
+        if len(chosen) > 1:
+            raise VolgridError(f"`columns` names both {listing(PLURALS[role] for role in chosen)}; keep one")
+    elif "quantity" in columns:
+        amount = "quantity"
+        if "position" in columns and "value" not in columns:
+            columns["value"] = columns.pop("position")
+    elif "position" in columns:
+        amount = _meaning_of_position(records, portfolio)
+        columns[amount] = columns.pop("position")
+    elif "value" in columns and "value" not in ignored:
+        amount, columns["position"] = "position", columns.pop("value")
+        if "currency" in columns and records.labels("currency").nunique() > 1 and not _currency_in(headers["value"]):
+            raise VolgridError(
+                f"{headers['value']} could be in each row's currency or in the book's. If it is in each row's, set "
+                f"{portfolio.offer_columns(position=headers['value'])}. If not, name its currency in the header, as in "
+                f"'{headers['value']} (USD)'"
+            )
+    elif "weight" in columns:
+        amount = "weight"
+    else:
+        raise VolgridError(LAYOUT)
+    return replace(records, columns=columns), amount
+
+
+def _meaning_of_position(records: Records, portfolio: Portfolio) -> str:
+    """volgrid's own header `position` is money, but brokers write share counts under Position."""
+    header = records.headers["position"]
+    if "value" in records:
+        ratios = (records.numbers_if_any("position") / records.numbers_if_any("value")).abs()
+        return "position" if abs(ratios.median() - 1) < 0.01 else "quantity"
+    offers = {role: portfolio.offer_columns(**{role: header}) for role in ("quantity", "position")}
+    if "weight" in records:
+        weights = portfolio.offer_columns(weight=records.headers["weight"])
+        raise VolgridError(
+            f"it has both weights and positions; choose with {weights}, or with {offers['position']} for money or "
+            f"{offers['quantity']} for shares"
+        )
+    has_unit = re.search(r"[(\[%]", header) or records.cells["position"].str.contains(words.CURRENCY).any()
+    if header != "position" and not has_unit:
+        raise VolgridError(
+            f"the column {header} could count shares or money. For shares or contracts, set {offers['quantity']}; "
+            f"for money, set {offers['position']}"
+        )
+    return "position"
+
+
+def _refuse_blanks(table: pd.DataFrame, amount: str, kinds: Rows, portfolio: Portfolio) -> None:
+    blank = table.isna().any(axis=1) | (table["symbol"] == "")
+    if blank.any():
+        skip = portfolio.offer_skipping(kinds.names[table.index[blank]])
+        raise VolgridError(
+            f"row {table.index[blank][0]} lacks its date, symbol or {amount}; write 0 for no holding, or leave such "
+            f"rows out with {skip}"
+        )
+
+
+def _column(records: Records, others: list[OtherColumn], role: str, pattern: str) -> pd.Series | None:
+    """The column that has this role, or else one that holds only words of this pattern, which leaves the `others`."""
     if role in records:
         return records.labels(role)
     for place, other in enumerate(others):
-        if other.values.str.fullmatch(words, case=False).all():
+        if other.values.str.fullmatch(pattern, case=False).all():
             return others.pop(place).values.reindex(records.cells.index, fill_value="")
     return None
 
 
-def _unit(records: Records, amount: str, portfolio: Portfolio) -> Unit:
+def _currency_in(header: str) -> str:
+    """The currency that a header names, as in `Value (USD)`, or nothing."""
+    names = [words.SIGNS_OF_MONEY.get(word, word.upper()) for word in re.findall("[A-Za-z]+|[€£]", header)]
+    return next((name for name in names if name in CURRENCIES), "")
+
+
+def _unit(records: Records, amount: str, table: pd.DataFrame, portfolio: Portfolio) -> Unit:
     """A position is in the currency of its row, unless its header names one."""
     if amount != "position":
         return "weight" if amount == "weight" else "quantity"
-    named = [word.upper() for word in re.findall("[A-Za-z]+", records.headers[amount]) if word.upper() in CURRENCIES]
-    if named and portfolio.currency and named[0] != portfolio.currency:
-        raise VolgridError(f"the positions are in {named[0]}, but the book's `currency` is {portfolio.currency}")
-    return "local_position" if "currency" in records and not named else "position"
+    named = _currency_in(records.headers[amount])
+    if named and portfolio.currency and named != portfolio.currency:
+        raise VolgridError(f"the positions are in {named}, but the book's `currency` is {portfolio.currency}")
+    return "local_position" if "currency" in table and not named else "position"
 
 
-def _multipliers(records: Records, amount: str) -> pd.Series:
-    if amount != "quantity":
+def _with_instruments(
+    table: pd.DataFrame, records: Records, others: list[OtherColumn], amount: str, portfolio: Portfolio
+) -> pd.DataFrame:
+    """With each row's multiplier, type and currency, where the file has them. A quantity is multiplied."""
+    if amount != "quantity" and ("multiplier" in portfolio.columns or portfolio.multipliers):
         raise VolgridError(f"a multiplier belongs to a quantity, but the amounts are {PLURALS[amount]}")
-    multipliers = records.numbers("quantity", "multiplier")["multiplier"]
+    multipliers = pd.Series(np.nan, table.index)
+    if amount == "quantity" and "multiplier" in records:
+        multipliers = records.numbers("quantity", "multiplier")["multiplier"]
     if (multipliers <= 0).any():
         raise VolgridError(f"row {(multipliers <= 0).idxmax()} has a multiplier of zero or less; leave it blank for 1")
-    return multipliers
+    types = _column(records, others, "type", f"{words.FUTURE}|{words.OUTRIGHT}|{words.BOND}|{words.DERIVATIVE}")
+    types = pd.Series("", table.index) if types is None else types
+    if (other := types.str.fullmatch(words.DERIVATIVE, case=False) & (table["amount"] != 0)).any():
+        raise VolgridError(
+            f"row {other.idxmax()} has the type {types[other].iloc[0]}, which volgrid cannot value. To go on without "
+            f"the risk of such rows, set {portfolio.offer_skipping(table['symbol'][other])}"
+        )
+    is_outright = types.str.fullmatch(f"{words.OUTRIGHT}|{words.BOND}", case=False)
+    is_future = types.str.fullmatch(words.FUTURE, case=False) | (~is_outright & (multipliers > 1))
+    is_bond = types.str.fullmatch(words.BOND, case=False) | bool(re.match(words.FACE_VALUE, records.headers[amount]))
+    multipliers = table["symbol"].map(portfolio.multipliers).astype(float).fillna(multipliers)
+    table = table.assign(amount=table["amount"] * multipliers.fillna(1.0), multiplier=multipliers)
+    if "currency" in records:
+        table["currency"] = _currencies(records.labels("currency"), table["amount"])
+    return table.assign(is_future=is_future, is_bond=is_bond)
 
 
-def _are_futures(types: pd.Series, table: pd.DataFrame) -> pd.Series:
-    if (other := types.str.fullmatch(DERIVATIVE, case=False) & (table["amount"] != 0)).any():
-        raise VolgridError(f"row {other.idxmax()} has the type {types[other].iloc[0]}, which volgrid cannot value")
-    return types.str.fullmatch(FUTURE, case=False).where(types != "", table.get("is_future", False))
+def _currency_codes(cells: pd.Series) -> pd.Series:
+    return cells.where(cells.isin(PENCE), cells.str.upper()).replace(words.SIGNS_OF_MONEY)
 
 
 def _currencies(cells: pd.Series, amounts: pd.Series) -> pd.Series:
-    codes = cells.where(cells.isin(PENCE), cells.str.upper()).replace(SIGNS_OF_MONEY)
+    codes = _currency_codes(cells)
     if (bad := ~codes.str.fullmatch("[A-Za-z]{3}") & (amounts != 0)).any():
         given = f"has the currency '{cells[bad].iloc[0]}'" if cells[bad].iloc[0] else "lacks its currency"
         raise VolgridError(f"row {bad.idxmax()} {given}; write its three letters, such as EUR")
     return codes
 
 
-def _refuse_lots(table: pd.DataFrame, records: Records, portfolio: Portfolio) -> None:
+def _cash(records: Records, kinds: Rows) -> pd.DataFrame:
+    """The rows of cash, with the currency that each names."""
+    names = kinds.names[kinds.kinds == CASH]
+    stated = _currency_codes(records.labels("currency"))[names.index] if "currency" in records else ""
+    named = names.map(lambda name: _currency_in(name.replace("_", " "))).astype("str")
+    values = records.numbers_if_any("value")[names.index] if "value" in records else np.nan
+    return pd.DataFrame({"symbol": names, "currency": named.mask(named == "", stated), "value": values})
+
+
+def _refuse_purchases(table: pd.DataFrame, records: Records, portfolio: Portfolio) -> None:
     """Each date's rows replace the book, which would leave only the last of a list of purchases."""
     header = records.headers.get("date", "date")
     if normalise(header) == "date" or "date" in portfolio.columns:
@@ -163,10 +265,37 @@ def _refuse_lots(table: pd.DataFrame, records: Records, portfolio: Portfolio) ->
         )
 
 
+def _without_summaries(table: pd.DataFrame, records: Records, portfolio: Portfolio) -> pd.DataFrame:
+    """Rows of one symbol are added up later. That needs a column, such as an account or a lot, that tells them apart.
+
+    A row that only sums the symbol's other rows must not count as well.
+    """
+    keys = [table["symbol"].str.casefold(), *([table["date"]] if "date" in table else [])]
+    counts = table["amount"].groupby(keys).transform("size")
+    if portfolio.add_repeated or not (counts > 1).any():
+        return table
+    is_summary = records.table.apply(lambda cells: cells.str.fullmatch(words.TOTAL)).any(axis=1) & (counts > 1)
+    sums = table["amount"].groupby(keys).transform("sum")
+    summed = is_summary & np.isclose(2 * table["amount"], sums)
+    labels = records.table.drop(columns=[records.columns[role] for role in words.AMOUNTS if role in records])
+    is_alike = labels.apply(lambda cells: cells.str.casefold()).duplicated(keep=False)
+    accounts = [i for i, name in enumerate(records.names) if re.search("account|acct|portfolio", normalise(name))]
+    in_one_account = records.table[accounts].groupby(keys).transform("nunique").le(1).all(axis=1) if accounts else True
+    may_sum_lots = (counts > 2) & np.isclose(2 * table["amount"], sums) & ~summed & in_one_account
+    if (unsure := is_alike | may_sum_lots).any():
+        line = unsure.idxmax()
+        how = "as the sum of its other rows" if may_sum_lots[line] else "with nothing to tell the rows apart"
+        raise VolgridError(
+            f"{table['symbol'][line].upper()} is listed twice, on row {line} {how}. If every row is held, set "
+            f"{setting('add_repeated', True)}; if not, delete the row that repeats"
+        )
+    return table[~summed]
+
+
 def _amounts(records: Records, amount: str) -> pd.Series:
     cells, header, values = records.cells[amount], records.headers[amount], records.numbers(amount)[amount]
     has_percent = cells.str.endswith("%")
-    signs = cells.str.extract(f"({CURRENCY})", expand=False).dropna().unique()
+    signs = cells.str.extract(f"({words.CURRENCY})", expand=False).dropna().unique()
     if len(signs) and amount == "quantity":
         raise VolgridError("a quantity counts shares or contracts, but these are money; call their column `position`")
     if len(signs) > 1 and "currency" not in records:
@@ -177,16 +306,10 @@ def _amounts(records: Records, amount: str) -> pd.Series:
         if (bare := ~has_percent & (values.fillna(0) != 0)).any():
             raise VolgridError(f"row {bare.idxmax()} has no % sign, unlike other weights; write them alike")
         return values
-    if re.search(PERCENT, header):
-        gross = values.abs().groupby(records.cells.get("date", cells.str[:0])).sum().max()
-        if gross < LEAST_PERCENT:
-            raise VolgridError(
-                f"'{header}' adds up to {gross:g}, which could be percent or a fraction; write % after each weight, "
-                "or call the column `weight` if they are fractions"
-            )
-        return values / 100
     for unit in re.findall(r"[(\[]\s*(.+?)\s*[)\]]", header):
-        if not re.fullmatch(CURRENCY, unit) or amount != "position":
+        is_money = amount == "position" and re.fullmatch(words.CURRENCY, unit)
+        is_name = normalise(unit) in (amount, *words.SYNONYMS.get(amount, ()), *words.SYNONYMS["value"])
+        if not (is_money or is_name or re.search(PERCENT, unit)):
             raise VolgridError(
                 f"'{header}' has the unit {unit}, but a {amount} is {MEANINGS[amount]}; convert the amounts, and call "
                 f"their column `{amount}`"
@@ -194,8 +317,28 @@ def _amounts(records: Records, amount: str) -> pd.Series:
     return values
 
 
+def _weight_divisor(whole: Records, kinds: Rows, portfolio: Portfolio) -> int:
+    """100 if the weights are percentages: as a setting or the header says, or as a sum of 100 shows."""
+    if portfolio.weight_units:
+        return 100 if portfolio.weight_units == "percent" else 1
+    header = whole.headers["weight"]
+    weights = whole.numbers_if_any("weight")[kinds.kinds.isin([POSITION, CASH])]
+    dates = whole.cells["date"][weights.index] if "date" in whole else weights.index * 0
+    gross, net = weights.abs().groupby(dates).sum().max(), weights.groupby(dates).sum()
+    offers = f"set {setting('weight_units', 'percent')} or {setting('weight_units', 'fraction')}"
+    if re.search(PERCENT, header):
+        if gross < LEAST_PERCENT:
+            raise VolgridError(f"'{header}' adds up to {gross:g}, which could be percent or a fraction; {offers}")
+        return 100
+    if net.between(98, 102).all():
+        return 100
+    if gross > (MOST_LEVERAGE if header == "weight" else USUAL_LEVERAGE):
+        raise VolgridError(f"'{header}' adds up to {gross:,.6g}, which could be percent or leverage; {offers}")
+    return 1
+
+
 def _signed(amounts: pd.Series, sides: pd.Series) -> pd.Series:
-    signs = sides.str.lower().map(SIGNS).mask(amounts == 0, 1)
+    signs = sides.str.lower().map(words.SIGNS).mask(amounts == 0, 1)
     if signs.isna().any():
         raise VolgridError(f"row {signs.isna().idxmax()} has a side other than long or short; write one of those")
     if (contrary := (signs > 0) & (amounts < 0)).any():
@@ -203,8 +346,12 @@ def _signed(amounts: pd.Series, sides: pd.Series) -> pd.Series:
     return amounts.abs() * signs
 
 
-def _refuse_meaningful(others: list[OtherColumn], amount: str, records: Records, portfolio: Portfolio) -> None:
-    doubts = {other.label: doubt for other in others if (doubt := _doubt(other, amount, records, portfolio))}
+def _refuse_meaningful(
+    others: list[OtherColumn], amount: str, is_checked: bool, records: Records, portfolio: Portfolio
+) -> None:
+    """With `is_checked`, a market value will confirm the amounts, so no further number can change them."""
+    unproven = [other for other in others if other.holds_dates or not (is_checked and other.holds_numbers)]
+    doubts = {other.label: doubt for other in unproven if (doubt := _doubt(other, amount, records, portfolio))}
     if doubts:
         reasons = " ".join(f"The column {label} {doubt}." for label, doubt in doubts.items())
         raise VolgridError(
@@ -216,23 +363,24 @@ def _doubt(other: OtherColumn, amount: str, records: Records, portfolio: Portfol
     """How a column could change what the amounts mean, or nothing if it cannot."""
     values = other.values.drop_duplicates()
     varies = len(values) > 1 or len(other.values) < len(records.cells)
+    is_descriptive = words.DESCRIPTIVE.search(normalise(str(other.label)))
+    if values.str.lower().isin(words.SIGNS).all() and set(values) != {"-"} and not is_descriptive:
+        return f"could be the side; if it is, set {portfolio.offer_columns(side=other.label)}"
+    if is_descriptive:
+        return ""
     if other.holds_dates:
-        is_second = "date" in records
-        return f"holds {'other ' * is_second}dates; if the book is as of these, set " + portfolio.offer_columns(
-            date=other.label
-        )
+        dates = "other dates" if "date" in records else "dates"
+        return f"holds {dates}; if the book is as of these, set {portfolio.offer_columns(date=other.label)}"
     if other.holds_numbers:
         if amount in portfolio.columns or set(values) == {"1"} or normalise(str(other.label)).startswith("unnamed"):
             return ""
         own, instead = (portfolio.offer_columns(**{amount: label}) for label in (records.headers[amount], other.label))
         return f"holds numbers too; a {amount} is {MEANINGS[amount]}, so say which that is, with {instead} or {own}"
-    if values.str.lower().isin(SIGNS).all():
-        return f"could be the side; if it is, set {portfolio.offer_columns(side=other.label)}"
-    if varies and (values.str.fullmatch(CURRENCY).any() or values.str.fullmatch(CURRENCY_NAME).all()):
-        return f"has the currencies {', '.join(values[:5])}; if they are the holdings', set " + portfolio.offer_columns(
-            currency=other.label
-        )
+    shown = ", ".join(values[:5])
+    if varies and (values.str.fullmatch(words.CURRENCY).any() or values.str.fullmatch(words.CURRENCY_NAME).all()):
+        offer = portfolio.offer_columns(currency=other.label)
+        return f"has the currencies {shown}; if they are the holdings', set {offer}"
     is_terse = varies and len(values) <= MOST_SIDES and values.str.len().max() <= LONGEST_SIDE
-    if is_terse or values.str.contains(SIDE_WORDS).all():
-        return f"has {', '.join(values[:5])}, which could be a side or a unit; give a short position a minus sign"
+    if is_terse or values.str.contains(words.SIDE_WORDS).all():
+        return f"has {shown}, which could be a side or a unit; give a short position a minus sign"
     return ""

@@ -1,33 +1,43 @@
 """A portfolio's holdings, tied to the study's assets."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from volgrid.data.facts import AssetFacts
 from volgrid.errors import VolgridError, about
 from volgrid.files import digest
-from volgrid.io.offers import setting
+from volgrid.io.offers import plain, setting
 from volgrid.portfolio.currencies import PENCE, Instrument, pair_of, rates_between
 from volgrid.portfolio.holdings import EqualWeights, Holdings, dated_holdings
-from volgrid.settings import unknown
+from volgrid.settings import nearest, unknown
 from volgrid.study.holdings_file import HoldingsTable, holdings_table
 from volgrid.study.portfolio_entries import Portfolio
+from volgrid.study.reconciliation import HUNDREDTH, reconcile
 from volgrid.wording import listing, sentences
 
 # The other assets that a book of young ones borrows from.
 LENDERS = 5
+# Foreign cash under this share of a book's value has too little currency risk to stop it.
+SMALL_CASH = 0.005
 
 
 @dataclass(frozen=True)
 class Listed:
-    """The study's assets. `symbols` has all of them, `facts` the usable ones, and an old one `mature` periods."""
+    """The study's assets. `symbols` has all of them, `facts` the usable ones, and an old one `mature` periods.
+
+    `constant` names those whose price never moves, and `closes` gives a usable asset's closes.
+    """
 
     symbols: Mapping[str, str]
     facts: Mapping[str, AssetFacts] = field(default_factory=dict)
     mature: int = 0
+    constant: Collection[str] = ()
+    closes: Callable[[str], pd.DataFrame] | None = None
 
     def find(self, given: str) -> str | None:
         """The name of the asset with this name or symbol."""
@@ -35,6 +45,7 @@ class Listed:
             return given
         found = [name for name, symbol in self.symbols.items() if given == symbol]
         found = found or [name for name, own in self.symbols.items() if given.lower() in (name.lower(), own.lower())]
+        found = found or [name for name, own in self.symbols.items() if _spelling(given) == _spelling(own)]
         if len(found) > 1:
             raise VolgridError(f"{given} could be {' or '.join(found)}; write the asset's name")
         return found[0] if found else None
@@ -44,9 +55,18 @@ class Listed:
             raise VolgridError(unknown("symbol", given, list(self.symbols)[:1000]))
         return name
 
+    def closes_of(self, name: str) -> pd.DataFrame | None:
+        has_closes = name in self.facts and self.facts[name].has_closes
+        return self.closes(name) if self.closes and has_closes else None
+
     @cached_property
     def pairs(self) -> dict[str, tuple[str, str]]:
         return {name: pair for name, symbol in self.symbols.items() if (pair := pair_of(name, symbol))}
+
+
+def _spelling(symbol: str) -> str:
+    """Vendors write a share class as BRK.B, BRK-B, BRK/B or BRK B, and brokers mark footnotes with stars."""
+    return re.sub(r"[-./ ]+", ".", symbol.rstrip("*").upper())
 
 
 @dataclass(frozen=True)
@@ -56,6 +76,9 @@ class Book:
     `lacking` says why any of those cannot be valued, and `fault` why none can. `note` names what is not used.
     `proxies` is by borrower, and `lenders` are further assets to borrow from. `shocked` has the asset of each symbol in
     its scenarios. For an update, `earlier` is the book as it was last issued, if it has traded since.
+    `cash` names the assets of constant price that it holds. It has no period from the day `awaited` on, whose close
+    some of its markets have yet to reach. `quantities` are the newest in its file, by asset. `pending_splits` has
+    the ratio of each split that those have missed, by which its holdings are multiplied.
     """
 
     portfolio: Portfolio
@@ -69,6 +92,10 @@ class Book:
     note: str = ""
     fault: str = ""
     earlier: "Book | None" = None
+    cash: tuple[str, ...] = ()
+    awaited: pd.Timestamp | None = None
+    quantities: dict[str, float] = field(default_factory=dict)
+    pending_splits: dict[str, float] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -92,7 +119,16 @@ class Book:
         content = [v.tobytes().hex() for v in (held.dates, held.amounts)] if isinstance(held, Holdings) else []
         settings = self.portfolio.model_dump(mode="json", exclude={"path"})
         return digest(
-            settings, repr(self.instruments), held.unit, content, self.needed, self.lacking, self.note, self.fault
+            settings,
+            repr(self.instruments),
+            held.unit,
+            content,
+            self.needed,
+            self.lacking,
+            self.note,
+            self.fault,
+            self.cash,
+            str(self.awaited),
         )
 
 
@@ -101,26 +137,91 @@ def open_book(portfolio: Portfolio, listed: Listed, frame: pd.DataFrame | None =
     if portfolio.name.lower() in map(str.lower, listed.symbols):
         raise VolgridError("an asset has this name too; choose another")
     if portfolio.weights == "equal":
-        names = sorted(listed.symbols.keys() - (listed.pairs.keys() if portfolio.currency else set()))
+        names = sorted(listed.symbols.keys() - {*listed.constant, *(listed.pairs if portfolio.currency else ())})
         table = HoldingsTable(pd.DataFrame({"symbol": names, "amount": 1.0}), "weight")
         book = Book(portfolio, list(map(Instrument, names)), EqualWeights(portfolio.join_after))
         return _with_other_assets(_with_currencies(book, table, listed), listed)
-    return _with_other_assets(_of_table(portfolio, holdings_table(portfolio, frame), listed), listed)
+    table = holdings_table(portfolio, frame, lambda given: bool(listed.find(portfolio.symbol_map.get(given, given))))
+    return _with_other_assets(_of_table(portfolio, table, listed), listed)
 
 
 def _of_table(portfolio: Portfolio, table: HoldingsTable, listed: Listed) -> Book:
     """A symbol that the study lacks is an error only if the newest holdings have it."""
-    rows = table.rows
-    newest = rows[rows["date"] == rows["date"].max()] if "date" in rows else rows
-    with about("holdings"):
-        for given in newest.loc[newest["amount"] != 0, "symbol"]:
-            listed.named(given)
-    names = {given: listed.find(given) or given for given in rows["symbol"].unique()}
-    table = replace(table, rows=rows.assign(symbol=rows["symbol"].map(names)))
+    rows = table.rows[~table.rows["symbol"].isin(portfolio.skip_rows)]
+    names = {given: listed.find(portfolio.symbol_map.get(given, given)) for given in rows["symbol"].unique()}
+    newest = replace(table, rows=rows).newest
+    _refuse_unknown(
+        [s for s in newest.loc[newest["amount"] != 0, "symbol"].unique() if not names[s]], portfolio, listed
+    )
+    rows = rows.assign(written=rows["symbol"], symbol=rows["symbol"].map(lambda given: names[given] or given))
+    is_cash = rows["symbol"].isin(list(listed.constant))
+    cash = tuple(rows["symbol"][is_cash].unique())
+    note = sentences(f"Left out as cash, since the price is constant: {listing(cash)}." if cash else "", table.note)
+    constant = rows[is_cash].assign(symbol=rows["written"]).reindex(columns=table.cash.columns)
+    # A date on which only cash is held must still end the holdings before it.
+    rows = rows.assign(amount=rows["amount"].mask(is_cash, 0.0))
+    table = replace(table, rows=rows, cash=pd.concat([table.cash, constant]))
     assets, holdings = dated_holdings(table.rows, table.unit)
     lacking = {asset: "the study has no such asset" for asset in assets if asset not in listed.symbols}
-    book = Book(portfolio, list(map(Instrument, assets)), holdings, lacking=lacking, note=table.note)
-    return _with_currencies(book, table, listed)
+    book = Book(portfolio, list(map(Instrument, assets)), holdings, lacking=lacking, note=note, cash=cash)
+    book = _with_currencies(book, table, listed)
+    with about("holdings"):
+        _refuse_foreign_cash(table, book)
+        return _reconciled(book, table, listed)
+
+
+def _refuse_unknown(symbols: list[str], portfolio: Portfolio, listed: Listed) -> None:
+    if not symbols:
+        return
+    first = portfolio.symbol_map.get(symbols[0], symbols[0])
+    text = f"unknown symbol '{first}'" + (f", and also {listing(symbols[1:], 10)}" if symbols[1:] else "")
+    guess = nearest(first, list(listed.symbols.values())[:1000])
+    advice = (
+        f"Add the prices to the study, or give the study's spelling, as in `symbol_map: {{{symbols[0]}: NAME}}`. To go "
+        f"on without their risk, set {portfolio.offer_skipping(symbols)}"
+    )
+    raise VolgridError(f"holdings: {text}{f'; {guess}' if guess else '.'} {advice}")
+
+
+def _refuse_foreign_cash(table: HoldingsTable, book: Book) -> None:
+    """Cash has no risk only in the book's own currency."""
+    cash = table.cash[table.cash["currency"].fillna("").ne("") & table.cash["currency"].ne(book.currency)]
+    size = table.rows["value"].abs().sum() if "value" in table.rows else np.nan
+    if book.currency and len(cash) and not cash["value"].abs().sum(skipna=False) < SMALL_CASH * size:
+        code = cash["currency"].iloc[0]
+        raise VolgridError(
+            f"row {cash.index[0]} is cash in {code}, which has currency risk in a book of {book.currency}. Enter it as "
+            f"a holding of the pair {code}{book.currency}. To go on without that risk, set "
+            f"{book.portfolio.offer_skipping(cash['symbol'])}"
+        )
+
+
+def _reconciled(book: Book, table: HoldingsTable, listed: Listed) -> Book:
+    """With the amounts that the file's own prices and values confirm."""
+    holdings, portfolio = book.holdings, book.portfolio
+    if book.fault or not isinstance(holdings, Holdings):
+        return book
+    found = reconcile(
+        table, pd.Series(holdings.amounts[-1], book.assets), book.instruments, listed.closes_of, portfolio
+    )
+    if table.unit == "quantity":
+        newest = table.newest
+        counts = (newest["amount"] / newest["multiplier"].fillna(1.0)).groupby(newest["symbol"]).sum()
+        book = replace(book, quantities=counts.to_dict())
+        rows = table.rows[table.rows["is_bond"] & table.rows["multiplier"].isna() & (table.rows["amount"] != 0)]
+        if bonds := list(
+            rows["written"][~rows["symbol"].isin(found.valued) & ~rows["symbol"].isin(list(book.lacking))].unique()
+        ):
+            face, units = (
+                setting("multipliers", plain(portfolio.multipliers | dict.fromkeys(bonds, size)))
+                for size in (HUNDREDTH, 1)
+            )
+            raise VolgridError(
+                f"{listing(bonds)} may be quoted in percent of face value, as bonds are. If the quantity is a face "
+                f"value, set {face}. If it counts units at the quoted price, as of a bond fund, set {units}"
+            )
+    amounts = holdings.amounts * [found.factors.get(asset, 1.0) for asset in book.assets]
+    return replace(book, holdings=replace(holdings, amounts=amounts), note=sentences(found.note, book.note))
 
 
 def _one_value(rows: pd.DataFrame, column: str, what: str) -> dict[str, object]:
@@ -190,10 +291,21 @@ def _with_other_assets(book: Book, listed: Listed) -> Book:
         shocked = {symbol: symbol if symbol in held else listed.named(symbol) for symbol in symbols}
     own, lenders = [listed.facts[name] for name in [*held, *proxies.values()] if name in listed.facts], []
     if own and max(facts.periods for facts in own) < listed.mature:
-        markets, intraday = {facts.market for facts in own}, own[0].intraday
+        markets, intraday = {facts.closing_group for facts in own}, own[0].intraday
         older = [f for f in listed.facts.values() if f.periods >= listed.mature and f.has_prices]
         older = [facts for facts in older if facts.intraday == intraday and facts.name not in listed.pairs]
-        lenders = [facts.name for facts in sorted(older, key=lambda f: (f.market not in markets, f.first))[:LENDERS]]
+        lenders = [
+            facts.name for facts in sorted(older, key=lambda f: (f.closing_group not in markets, f.first))[:LENDERS]
+        ]
     unused = [name for name in given if name not in held]
     note = f"{book.note} It never holds {listing(unused)}, which `proxies` names.".strip() if unused else book.note
-    return replace(book, proxies=proxies, lenders=lenders, shocked=shocked, note=note)
+    return replace(book, proxies=proxies, lenders=lenders, shocked=shocked, note=note, awaited=_awaited(held, listed))
+
+
+def _awaited(held: Collection[str], listed: Listed) -> pd.Timestamp | None:
+    """The day on which some of the book's markets have closed while another has not, as Tokyo has before New York."""
+    assets = [listed.facts[name] for name in held if name in listed.facts and not listed.facts[name].intraday]
+    days = np.unique([facts.last.to_datetime64() for facts in assets])[-1:]
+    if any(facts.last < days[0] and facts.sessions.is_under_way(days[0]) for facts in assets):
+        return pd.Timestamp(days[0])
+    return None

@@ -1,17 +1,27 @@
 """A portfolio's entry in a study."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
+from volgrid.io.offers import setting
 from volgrid.io.source import Reading
 from volgrid.portfolio.correlation_models import Correlating
 from volgrid.portfolio.currencies import PENCE
 from volgrid.portfolio.stress import Stress
-from volgrid.settings import Name, quoted
+from volgrid.settings import Name, as_list, quoted
 
 
 def _currency(code: str) -> str:
@@ -23,7 +33,19 @@ def _currency(code: str) -> str:
 class Portfolio(Correlating, Reading):
     """A book of the study's assets. It has one of `weights`, `positions` and `path`."""
 
-    roles = ("symbol", "date", "weight", "position", "quantity", "multiplier", "side", "currency", "type")
+    roles = (
+        "symbol",
+        "date",
+        "weight",
+        "position",
+        "quantity",
+        "multiplier",
+        "side",
+        "currency",
+        "type",
+        "price",
+        "value",
+    )
 
     name: Name = Field(description="The portfolio's name, which no asset may have.")
     weights: dict[str, float] | Literal["equal"] | None = Field(
@@ -33,7 +55,23 @@ class Portfolio(Correlating, Reading):
     path: str | None = Field(
         None,
         description="A file with the columns `symbol` and one of `quantity`, `position` and `weight`, and optionally "
-        "`date`, `side`, `currency`, `multiplier` and `type`.",
+        "`date`, `side`, `currency`, `multiplier` and `type`. Any `price` or `value` is checked.",
+    )
+    symbol_map: dict[str, str] = Field(
+        {}, description="The study's symbol for each one that the holdings spell otherwise, as in `{VOD: VOD.L}`."
+    )
+    skip_rows: Annotated[tuple[str, ...], BeforeValidator(as_list)] = Field(
+        (), description="Rows of the holdings to leave out, by their symbol or, without one, by their name."
+    )
+    multipliers: dict[str, PositiveFloat] = Field(
+        {}, description="By symbol, the money that one point of the price is worth: 0.01 for a bond's face value."
+    )
+    weight_units: Literal["fraction", "percent"] | None = Field(
+        None, description="The units of a file's weights. Default: as its header or its sum shows."
+    )
+    add_repeated: bool = Field(False, description="Add up rows of one symbol, even if no column tells them apart.")
+    confirmed_quantities: dict[str, float] = Field(
+        {}, description="By symbol, a quantity that is right although an update found its prices adjusted for a split."
     )
     currency: Annotated[str, AfterValidator(_currency)] | None = Field(
         None, description="The book's currency, such as `USD`. A rate is an asset named for its pair, such as EURUSD."
@@ -48,6 +86,10 @@ class Portfolio(Correlating, Reading):
     join_after: PositiveInt = Field(
         1000, description="With `weights: equal`, the periods after which an asset that lists late joins the book."
     )
+
+    def offer_skipping(self, names: Iterable[str]) -> str:
+        """The setting that leaves out these rows, as well as those already named."""
+        return setting("skip_rows", list(dict.fromkeys([*self.skip_rows, *names])))
 
     @field_validator("weights", "positions", mode="before")
     @classmethod

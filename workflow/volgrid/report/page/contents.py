@@ -10,7 +10,7 @@ from volgrid.evaluation.regimes import regime_ratios
 from volgrid.evaluation.tables import declared
 from volgrid.report.answer import Advice
 from volgrid.report.findings import Findings, ranked_rows, select
-from volgrid.report.page.doubts import doubts_table, old_assets
+from volgrid.report.page.doubts import doubts_table
 from volgrid.report.risk_verdict import quoted_backtests
 from volgrid.times import show_time
 
@@ -76,7 +76,8 @@ def _overview(findings: Findings, assets: list[str], estimators: list[str], advi
     standing = [badges.get(key) for key in table[["estimator", "horizon", "model"]].itertuples(index=False, name=None)]
     groups = pd.Series(findings.asset_groups, dtype=object).explode()
     group = table["asset"].map(pd.Series(groups.index, groups.to_numpy(), dtype="str").groupby(level=0).agg(", ".join))
-    is_old = table["asset"].isin(old_assets(findings))
+    notices = findings.tables["notices"]
+    is_old = table["asset"].isin(notices["asset"][notices["kind"] == "stopped"])
     return table.assign(
         backtest=backtests, warnings=warnings, standing=standing, group=group, is_old=is_old, is_current=~is_old
     )

@@ -13,26 +13,18 @@ ADVICE = {
     DOUBTFUL: "Check these dates against another source. Correct any that are wrong, or name them in drop_rows.",
     WARNING: "",
 }
-# A forecast is old if its data end more than this many days, and periods, before the newest.
-OLD_DAYS, OLD_PERIODS = 7, 3
-
-
-def old_assets(findings: Findings) -> set[str]:
-    outlook = findings.tables["outlook"]
-    days = (outlook["origin"].max() - outlook["origin"]) / pd.Timedelta(days=1)
-    return set(outlook["asset"][(days > OLD_DAYS) & (days > OLD_PERIODS * 365 / outlook["periods_per_year"])])
 
 
 def doubts_table(findings: Findings) -> pd.DataFrame:
     """The study's notices, without the harmless findings of the data check and the warnings of models not quoted."""
-    tables, old = findings.tables, old_assets(findings)
+    tables = findings.tables
     warnings = tables["warnings"].assign(text=[notice.text for notice in tables["warnings"]["notice"]])
     is_quoted = warnings.groupby(["asset", "text"])["recommended"].any().to_dict()
     checked = set(zip(tables["audit"]["asset"], tables["audit"]["check"], strict=True))
     failed, rows = set(tables["failures"]["asset"]), []
     for asset, kind, dates, text, advice in tables["notices"].itertuples(index=False):
         state: str | None
-        if kind == "stale" or (kind == "stopped" and asset in old):
+        if kind in ("stale", "stopped"):
             state = STALE
         elif (asset, text) in is_quoted:
             state = WARNING if is_quoted[asset, text] else None

@@ -1,0 +1,65 @@
+"""What each asset and book gained or lost in every period since it was last issued in full."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from volgrid.errors import VolgridError
+from volgrid.ledger.subjects import Holding, Market, Subject
+from volgrid.portfolio.prices import log_return
+from volgrid.run.staleness import missed_sessions
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The period that ends on `date`, beside the VaR of the last issue before it, which was made at `origin`.
+
+    `loss` is a log return, as `var` is, and a gain is negative. It lacks the moves of the symbols that are `missing`.
+    """
+
+    asset: str
+    symbol: str
+    origin: pd.Timestamp
+    date: pd.Timestamp
+    level: float
+    loss: float
+    var: float
+    loss_money: float
+    var_money: float
+    is_breach: bool
+    missing: list[str]
+
+
+def outcomes(market: Market, issued: pd.DataFrame, origins: Mapping[str, pd.Timestamp]) -> Iterator[Outcome]:
+    """Up to each asset's or book's newest origin. `issued` has a row for each earlier origin, oldest first."""
+    rows = issued[issued["horizon"] == 1].dropna(subset="var").to_dict("records")
+    following = dict(origins)
+    for row in reversed(rows):
+        row["until"], following[row["asset"]] = following[row["asset"]], row["origin"]
+    for row in rows:
+        with suppress(VolgridError):
+            if subject := Subject.of_row(row):
+                # A provisional issue rested on prices that may since have arrived or been corrected.
+                if not row["provisional"]:
+                    market.find(subject, row["origin"])
+                yield from _periods_after(market, row, subject.holdings)
+
+
+def _periods_after(market: Market, row: Mapping[Any, Any], holdings: list[Holding]) -> Iterator[Outcome]:
+    """Quantities are left alone, and money and weights are rebalanced each period."""
+    position = market.position(holdings, row["origin"], across_gaps=True)
+    times, weights = position.prices.times, position.weights
+    instruments = list(map(market.instrument, holdings))
+    needed = [market.facts[name] for own in instruments for name in (own.asset, *(rate.asset for rate in own.rates))]
+    for period in range(position.row + 1, np.searchsorted(times, row["until"].to_datetime64(), side="right")):
+        returns = np.expm1(np.nan_to_num(position.prices.returns[period]))
+        gain, date = float(returns @ weights), pd.Timestamp(times[period])
+        weights = weights * (1 + returns) if holdings[0].unit == "quantity" else weights
+        missing = [facts.symbol for facts in needed if facts.last < date and len(missed_sessions(facts, times[period]))]
+        loss = float(-log_return(np.array(gain)))
+        figures = loss, row["var"], -gain * row["capital"], row["var_money"], bool(loss > row["var"])
+        yield Outcome(row["asset"], row["symbol"], row["origin"], date, row["level"], *figures, sorted(set(missing)))
