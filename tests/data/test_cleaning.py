@@ -91,7 +91,7 @@ def test_a_file_of_returns_needs_no_prices():
 
 def test_calm_returns_in_percent_are_not_taken_for_wild_ones():
     returns = pd.DataFrame({"time": pd.bdate_range("2020-01-01", periods=100), "return": np.resize([0.2, -0.1], 100)})
-    assert stop(returns).offers("return_units") == ["percent_log", "log"]
+    assert stop(returns).offers("return_units") == ["percent_log", "log", "percent_simple", "simple"]
     assert periods_of(returns, return_units="percent_log")["return"][0] == 0.002
     assert periods_of(returns, return_units="log")["return"][0] == 0.2
 

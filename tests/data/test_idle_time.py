@@ -94,8 +94,9 @@ def test_a_last_row_from_the_first_minutes_is_left_out(layout):
     table.loc[199, ["open", "high", "low", "close"]] = table["close"][198] * np.array([1, 1.0003, 0.9999, 1.0002])
     table.loc[199, "volume"] = 20_000
     table = table[LAYOUTS[layout]]
-    assert warnings_of(table) == ["The period of 2001-10-05 looks unfinished, so the forecast starts from 2001-10-04."]
-    assert len(passed(table, keep_rows="2001-10-05")) == 200
+    [warning] = warnings_of(table)
+    assert warning.startswith("The period of 2001-10-05 looks unfinished, so the forecast starts from 2001-10-04.")
+    assert len(passed(table, keep_rows=Stop(warning).offers("keep_rows")[0])) == 200
 
 
 def test_a_row_dated_today_is_left_out_if_calm_and_named_if_not():

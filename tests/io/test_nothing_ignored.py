@@ -257,7 +257,7 @@ def test_holdings_as_people_write_them(tmp_path, text):
         "symbol,way,position\nA,L,600\nB,S,400",
         "symbol,way,position\nA,B,600\nB,S,400",
         "Trade Date,symbol,position\n2001-03-01,A,600\n2001-06-01,B,-400",
-        "as_of,symbol,position\n2001-03-01,A,1\n2001-06-01,B,-400\n2001-06-01,A,600",
+        "valued,symbol,position\n2001-03-01,A,1\n2001-06-01,B,-400\n2001-06-01,A,600",
         "symbol,weight,position\nA,0.6,1\nB,-0.4,1",
     ],
 )

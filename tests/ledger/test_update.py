@@ -221,26 +221,27 @@ def test_the_command_names_stopped_and_failed_assets(tmp_path):
     broken = feed.prices.query("symbol == 'A'").assign(symbol="C").head(100)
     run_update(feed.show(500))
     feed.show(503, pd.concat([feed.prices.drop(feed.prices.index[1060:]), broken]))
-    output = volgrid(tmp_path, "update", feed.study, ok=False)
+    output = volgrid(tmp_path, "update", feed.study, "--as-of", f"{feed.days[502]:%F}", ok=False)
     outlook = package.load(feed.root).outlook.query("recommended").iloc[0]
     assert f"{outlook['volatility']:.1%}" in output
     assert "Change" in output
-    assert f"B: The data end on {feed.days[499]:%F}, while others run to {feed.days[502]:%F}" in output
+    assert f"B: The data end on {feed.days[499]:%F}, and have no row for {feed.days[502]:%F}" in output
     assert "C (log_har, blend and har; close): the history is too short" in output
 
 
 def test_killed_and_overlapping_updates_damage_lose_and_double_nothing(feed):
-    def start():
+    def start(days):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        return subprocess.Popen([*VOLGRID, "update", feed.study], cwd=feed.folder, start_new_session=True, **quiet)
+        command = [*VOLGRID, "update", feed.study, "--as-of", f"{feed.days[days - 1]:%F}"]
+        return subprocess.Popen(command, cwd=feed.folder, start_new_session=True, **quiet)
 
     feed.show(500)
     started, kept = time.monotonic(), {}
-    assert 0 in [process.wait() for process in [start(), start()]]
+    assert 0 in [process.wait() for process in [start(500), start(500)]]
     seconds, moments = time.monotonic() - started, random.Random(0)
     for days in range(501, 506):
         feed.show(days)
-        process = start()
+        process = start(days)
         try:
             process.wait(moments.uniform(0.4, 1) * seconds)
         except subprocess.TimeoutExpired:

@@ -154,7 +154,7 @@ def test_holidays_weekends_listings_and_delistings():
 
 def test_a_dated_row_earns_the_returns_after_its_date(case, tmp_path):
     path = tmp_path / "book.csv"
-    path.write_text("Date;Ticker;Position\n13/01/2010;a;300,5\n13/01/2010;B;-99,5\n16/01/2010;C;50\n")
+    path.write_text("Date;Ticker;position\n13/01/2010;a;300,5\n13/01/2010;B;-99,5\n16/01/2010;C;50\n")
     book = pickle.loads(pickle.dumps(case.book(path=str(path))))
     own, simple = Valuation(book, case.run.data, case.run.data.returns), market().pct_change()
     returns = pd.Series(outcomes(own.prices, own.weighed[0], 1), own.prices.times).shift()
@@ -193,8 +193,8 @@ def test_markets_that_close_at_different_times():
     news = np.random.default_rng(2).normal(0, 0.01, (len(DAYS) + 1, 2)) * np.sqrt([0.2, 0.8])
     returns = {"east": news[:-1, 1] + news[1:, 0], "west": news[1:].sum(axis=1)}
     world = Case(prices_of(returns))
-    for synchronise, truth in ((False, 0.2), (True, 0.95)):
-        matrix = world.covariance(synchronise=synchronise).to_numpy()
+    for horizon, is_cautious, truth in ((1, False, 0.2), (5, False, 0.84), (1, True, 0.95)):
+        matrix = world.covariance(horizon, is_cautious=is_cautious).to_numpy()
         assert matrix[0, 1] / np.sqrt(matrix[0, 0] * matrix[1, 1]) == pytest.approx(truth, abs=0.12)
     rows = world.score(weights={"east": 0.5, "west": 0.5})["outlook"].query("level == 0.05").set_index("horizon")
     truth = 0.01 * np.sqrt([0.6, 5 - 0.4])
@@ -250,10 +250,37 @@ def test_bad_holdings_get_a_clear_error(case, settings, message):
         case.book(**settings)
 
 
-def test_parts_of_var_are_as_steady_as_parts_of_volatility(case):
-    parts = case.score(positions={"A": 5e5, "B": 2e5, "C": -2e5})["contributions"].query("horizon == 1")
-    ratios = (parts["var_money"] / parts["volatility"]).groupby(parts["level"])
-    assert ratios.max().to_numpy() == pytest.approx(ratios.min().to_numpy())
+def test_parts_of_var_are_about_as_steady_as_parts_of_volatility(case):
+    def shares(first):
+        tables = case.score(positions={"A": first, "B": 2e5, "C": -2e5})
+        parts = tables["contributions"].query("horizon == 1 and level == 0.01")[["volatility", "var_money"]]
+        return parts / parts.sum()
+
+    change = shares(2.5e5) - shares(5e5)
+    assert change["var_money"].to_numpy() == pytest.approx(change["volatility"].to_numpy(), abs=0.06)
+
+
+@pytest.mark.parametrize(
+    "positions", [{"A": 5e5, "B": 3e5, "C": -2e5}, {"B": -9e5, "C": 1e5}, {"A": 5e5, "TWIN": -3e5, "B": 2e5}]
+)
+def test_marginal_var_is_the_slope_of_the_var_and_predicts_a_small_trade(case, positions):
+    def var(symbol="B", trade=0.0):
+        return case.score(positions=positions | {symbol: positions[symbol] + trade})["outlook"]["var_money"].to_numpy()
+
+    parts, before = case.score(positions=positions)["contributions"], var()
+    for symbol in positions:
+        slopes = parts[parts["asset"] == symbol]["marginal_var"].to_numpy()
+        assert var(symbol, 1.0) - before == pytest.approx(slopes, rel=1e-3, abs=1e-6)
+        assert var(symbol, 1e4) - before == pytest.approx(1e4 * slopes, abs=0.1e4 * parts["marginal_var"].abs().max())
+
+
+@pytest.mark.parametrize("horizon", [1, 5])
+def test_the_covariance_matrix_gives_a_book_its_own_volatility(horizon):
+    three, weights = Case(market()[["A", "B", "C"]]), pd.Series({"A": 1.0, "B": -0.4, "C": 0.2})
+    row = three.score(weights=weights.to_dict())["outlook"].query("horizon == @horizon").iloc[0]
+    assert np.sqrt(260 * weights @ three.covariance(horizon) @ weights) == pytest.approx(row["volatility"], rel=1e-9)
+    hedge = pd.Series({"A": 1.0, "B": 0.0, "C": -1.0})
+    assert hedge @ three.covariance(horizon, is_cautious=True) @ hedge > hedge @ three.covariance(horizon) @ hedge
 
 
 def test_a_loss_beyond_the_capital_has_no_log_return(case):

@@ -50,7 +50,7 @@ def test_python_the_commands_and_the_jobs_agree(folder):
     assert len(expected) == 36
     assert expected.notna().all(axis=None)
     results = package.backtest(prices, portfolios=BOOKS, cores=2, **SETTINGS)
-    volgrid(folder, "run", study, *TABLES_ONLY, ok=False)
+    volgrid(folder, "run", study, *TABLES_ONLY)
     for outlook in (results.outlook, read_table(folder / "results/s/outlook.csv"), run_update(study).outlook):
         pd.testing.assert_frame_equal(figures(outlook), expected, rtol=1e-9)
     for name in ("losses", "dm", "risk", "portfolio_risk", "rankings"):

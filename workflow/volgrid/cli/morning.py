@@ -121,7 +121,7 @@ def _book(result: Update, place: int) -> BookMorning:
     parts = select(tables["contributions"], **keys).drop(columns=[*keys, "origin", "correlation"])
     stress = select(tables["stress"], portfolio=row["asset"]).drop(columns="portfolio")
     outcomes = [own for own in result.outcomes if own.asset == row["asset"]]
-    largest = parts.sort_values("volatility", ascending=False, kind="stable")
+    largest = parts.sort_values([var, "volatility"], ascending=False, kind="stable")
     return BookMorning(
         row, change, outcomes[-1] if outcomes else None, outcomes, largest.to_dict("records"), stress.to_dict("records")
     )

@@ -9,7 +9,7 @@ from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.data.calendar import gaps, missing_sessions, periods_spanned
 from volgrid.data.futures import roll
-from volgrid.data.idle import check_weekends, idle_rows, is_unfinished, refuse_constant_price, without_repeats
+from volgrid.data.idle import check_weekends, idle_rows, is_unfinished, without_repeats
 from volgrid.data.jumps import added_by_adjustment, check_jumps
 from volgrid.data.sessions import NOW, AsOf
 from volgrid.io.data_check import DataCheck
@@ -36,7 +36,6 @@ def clean(table: pd.DataFrame, asset: Asset, check: DataCheck, as_of: AsOf = NOW
     if "return" in bars:
         units.convert_returns(bars, asset)
     bars = selection.drop_missing(bars, asset, check)
-    refuse_constant_price(bars)
     bars = without_repeats(bars, asset, check)
     selection.check_frequency(bars, asset, check)
     check_weekends(bars, asset, check)

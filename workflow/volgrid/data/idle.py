@@ -12,8 +12,9 @@ from volgrid.data.calendar import THIN_SHARE
 from volgrid.data.sessions import AsOf, sessions_of
 from volgrid.errors import CONSTANT_PRICE, Notice, VolgridError
 from volgrid.io.data_check import DataCheck
+from volgrid.io.names import PRICES
 from volgrid.io.offers import written
-from volgrid.times import DAY, SATURDAY, weekdays
+from volgrid.times import DAY, SATURDAY, is_intraday, weekdays
 from volgrid.usual import count_before, following, log_returns, previous, run_length, times_usual, typical_move
 
 MEMORY = 250
@@ -63,12 +64,13 @@ def idle_rows(bars: Bars, asset: Asset) -> Flags:
     return shut | no_volume | halted | (quiet & telling & (share < THIN_SHARE))
 
 
-def refuse_constant_price(bars: Bars) -> None:
+def refuse_constant_price(bars: pd.DataFrame) -> None:
     """A money market fund keeps one price. It has no volatility to forecast, and a portfolio counts it as cash."""
-    close = bars["close"]
-    if bars.intraday or len(bars) < CONSTANT_ROWS or not np.ptp(close) <= CONSTANT_RANGE * close[-1]:
+    if "close" not in bars or len(bars) < CONSTANT_ROWS or {"return", "realized"} & set(bars):
         return
-    if np.mean(close[1:] == close[:-1]) >= CONSTANT_SHARE and not bars.own_measures and "return" not in bars:
+    prices, close = bars.filter(PRICES).to_numpy(), bars["close"].to_numpy()
+    is_narrow = np.nanmax(prices) - np.nanmin(prices) <= CONSTANT_RANGE * close[-1]
+    if is_narrow and np.mean(close[1:] == close[:-1]) >= CONSTANT_SHARE and not is_intraday(bars["time"]):
         text = f"its price stays at {close[-1]:g}, so it has no volatility to forecast"
         raise VolgridError(Notice(CONSTANT_PRICE, text, "a portfolio that holds it counts it as cash"))
 

@@ -10,6 +10,7 @@ from volgrid.data.asset import Asset
 from volgrid.data.calendar import periods_spanned
 from volgrid.data.cleaning import clean
 from volgrid.data.estimators import Estimator
+from volgrid.data.idle import refuse_constant_price
 from volgrid.data.intraday import gather
 from volgrid.data.predictors import as_known
 from volgrid.data.series import PREDICTOR_PREFIX
@@ -51,6 +52,7 @@ def examine(
     examined = Examined(check, asset)
     try:
         examined.bars = clean(table, asset, check, as_of)
+        refuse_constant_price(examined.bars)
         examined.periods = to_periods(examined.bars, asset, check, predictors, estimators)
     except VolgridError as error:
         check.stops += error.notices

@@ -112,11 +112,14 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
         write_provenance(study, manifest.data, root)
     note_out_of_date(root, [place for place in out_of_date(manifest) if place != OUTLOOK])
     prune(manifest)
+    # An asset without a new row has had its last period reported on an earlier morning.
+    today = max(newest.values())
+    resting = [name for name, key in origins.items() if key[1] < today and latest.origins.get((name, key[0])) == key[1]]
     return Update(
         tables,
         latest.before(outlook),
         changes.untraded,
-        outcomes=list(outcomes(market, unsettled, newest)),
+        outcomes=list(outcomes(market, unsettled[~unsettled["asset"].isin(resting)], newest)),
         restated=list(overnight.restatements(market, latest.recent)),
         missing=list(overnight.missing_rows(market, list(books), study.as_of)),
         issue=issue,

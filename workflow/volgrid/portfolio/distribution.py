@@ -105,15 +105,18 @@ class Distribution:
         slopes = self._by_whole_weights(slopes + own.mean_gains)
         if own.spread and self._spread_variance:
             slopes += weights @ own.spread.slopes[:, own.spread_columns].T
-        position, share, share_slopes = self._dominance
+        part, share, share_slopes = self._dominance
         if share:
-            slopes += np.outer(self._unsmoothing, share_slopes * 2 * own.whole_weights * own.volatilities**2)
-            slopes[:, position] += share * self._unsmoothing / own.weights[position]
+            # Row i holds the slopes of part i's variance. Its unsmoothing grows with the root of that.
+            of_parts = self._by_whole_weights(np.diag(2 * own.weights * own.volatilities**2))
+            of_parts = np.vstack([of_parts, 2 * own.spread.covariances if own.spread else 0 * own.weights])
+            growth = share_slopes @ of_parts + share * of_parts[part] / (2 * self._part_variances[part])
+            slopes += np.outer(self._unsmoothing, growth)
         return np.where(self.supported[:, None], -slopes, np.nan)
 
     @cached_property
     def _simple_var(self) -> Floats:
-        """The smoothed quantile. As one position comes to make up the book, it goes over to that asset's own VaR."""
+        """The smoothed quantile. It goes over to the sample quantile as one position or spread makes up the book."""
         quantiles = self._rank_weights @ self.ordered
         if share := self._dominance[1]:
             quantiles = quantiles + share * self._unsmoothing
@@ -123,16 +126,22 @@ class Distribution:
     def _rank_weights(self) -> Floats:
         return rank_weights(len(self.returns), self.levels)
 
+    @property
+    def _part_variances(self) -> Floats:
+        """Of each position by itself, and last of the book's part in spreads."""
+        return np.append((self.scenarios.weights * self.scenarios.volatilities) ** 2, self._spread_variance)
+
     @cached_property
     def _dominance(self) -> tuple[int, float, Floats]:
-        """A book with spreads has no position that could stand for it."""
-        own = self.scenarios
-        return dominance((own.weights * own.volatilities) ** 2 * (own.spread is None))
+        return dominance(self._part_variances) if self.variance else (0, 0.0, self._part_variances)
 
     @cached_property
     def _unsmoothing(self) -> Floats:
-        """By level: the sample quantile of the dominant position alone, less its smoothed quantile."""
+        """By level: the sample quantile of the dominant part alone, less its smoothed quantile."""
         own, position = self.scenarios, self._dominance[0]
+        if own.spread and position == len(own.weights):
+            ordered = np.sort(own.spread.scenarios[own.spread_columns])
+            return np.asarray(self._sample_tail(ordered)[0] - self._rank_weights @ ordered)
         weight, sign = own.weights[position], np.sign(own.weights[position])
         moves = np.sort(sign * own.deviations[position])
         gains = weight * (1 + own.mean_gains[position]) * np.expm1(sign * moves)

@@ -11,10 +11,12 @@ from scipy.special import betainc
 
 from volgrid.arrays import Floats
 
-# The weights are Harrell and Davis's for a sample of this size, whatever the number of scenarios. At 1% they spread
-# over the worst 0.3% to 2.5%.
-SMOOTHING_SAMPLE = 500
-# A position decides the book once it has this share of the positions' summed variances.
+# The weights are Harrell and Davis's for a sample of this size, whatever the number of scenarios. At 1%, nine tenths
+# of them lie between the worst 0.2% and 3%. A narrower spread leaves the slope too noisy to predict a small trade.
+SMOOTHING_SAMPLE = 150
+# At a lower level the sample grows, so that it still has this many values beyond the quantile.
+FEWEST_IN_TAIL = 1.5
+# A part of a book begins to decide its quantile once it has this share of the parts' summed variances.
 DOMINANT_SHARE = 0.5
 
 
@@ -27,14 +29,14 @@ def rank_weights(count: int, levels: tuple[float, ...]) -> Floats:
     """
     level, edges = np.array(levels)[:, None], np.clip((np.arange(count + 1) + 0.5) / (count + 1), 0, 1)
     edges[[0, -1]] = 0, 1
-    size = np.maximum(SMOOTHING_SAMPLE, 2 / level)
+    size = np.maximum(SMOOTHING_SAMPLE, FEWEST_IN_TAIL / level)
     return np.asarray(np.diff(betainc(level * size + 0.5, (1 - level) * size + 0.5, edges), axis=1))
 
 
 def dominance(variances: Floats) -> tuple[int, float, Floats]:
-    """The position with the largest of these variances, how far it makes up the book, and the slopes of that.
+    """The part with the largest of these variances, how far it makes up the book, and the slopes of that.
 
-    The measure rises smoothly from 0 at `DOMINANT_SHARE` to 1 for a lone position. The slopes are with respect to each
+    The measure rises smoothly from 0 at `DOMINANT_SHARE` to 1 for a lone part. The slopes are with respect to each
     of the variances.
     """
     largest, total = int(variances.argmax()), variances.sum()

@@ -179,9 +179,9 @@ class BookOutlook:
         slopes = distribution.marginal_var()
         for i, level in enumerate(distribution.levels):
             of_var = weights * slopes[i] / losses.simple_var[i] if losses.simple_var[i] else shares
-            parts = {"var": of_var * losses.var[i], "es": shares * losses.es[i]}
+            parts = {"var": of_var * losses.var[i], "es": of_var * losses.es[i]}
             parts["var_money"] = of_var * capital * losses.simple_var[i]
-            parts["es_money"] = shares * capital * losses.simple_es[i]
+            parts["es_money"] = of_var * capital * losses.simple_es[i]
             parts["marginal_var"] = slopes[i]
             yield "contributions", labelled(positions | parts | terms, origin=self.origin, horizon=horizon, level=level)
 

@@ -221,8 +221,7 @@ def _read_for_today(asset: AssetEntry, study: Study, files: Files, frames: Frame
         confirmed = {"keep_rows": (*asset.keep_rows, day), "splits": {day: 1.0} | asset.splits}
         facts = _read(asset.model_copy(update=confirmed), study, files, frames)
     first = _without_folders(doubt, asset)[0]
-    use = "leave out" if facts is without else "include"
-    text = f"PROVISIONAL: these figures {use} a row that is in doubt: {first.text}"
+    text = f"PROVISIONAL: {first.text}. The figures {'leave that row out' if facts is without else 'include that row'}"
     return replace(facts, provisional=Provisional(Notice(PROVISIONAL, text, first.advice, (day,)), without))
 
 

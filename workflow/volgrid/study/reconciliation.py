@@ -57,6 +57,7 @@ def reconcile(
     held = [own for own in instruments if own.asset in stated.index and closes_of(own.asset) is not None]
     if not held or not {"price", "value", "weight"} & set(stated):
         return Reconciled()
+    held.sort(key=lambda own: stated.at[own.asset, "line"])
     stated = stated.loc[[own.asset for own in held]]
     market = _Market.of(held, closes_of, table.rows["date"].max() if "date" in table.rows else None)
     gaps = _gaps(stated, held, market, table)
@@ -222,4 +223,4 @@ def _disagreement(asset: str, row: pd.Series, header: str, role: str, gap: float
     stated = f"row {row['line']} ({asset}) has {row[role]:,.10g} under {header}"
     if not np.isfinite(gap):
         return f"{stated}, but is not short"
-    return f"{stated}, where volgrid has {row[role] / np.exp(gap):,.{2 if abs(row[role]) < 1e4 else 0}f}"
+    return f"{stated}, where volgrid has {row[role] / np.exp(gap):,.{4 if role == 'weight' else 2}f}"
