@@ -1,6 +1,7 @@
-"""Ten mornings of a desk, through the command."""
+"""The mornings of a desk, through the command."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,9 @@ from book_helpers import prices_of
 from volgrid.cli.app import app
 from volgrid.pipeline import session, workers
 
-DAYS, FIRST = pd.bdate_range("2020-01-01", periods=620), 600
-MARKETS = {"us": ["A", "B", "OLD", "NEW"], "eu": ["E", "F"], "fx": ["EURUSD"]}
+# The fourth morning is 1 May 2023, when Frankfurt was closed and New York was open.
+DAYS, FIRST = pd.bdate_range(end="2023-05-23", periods=620), 600
+MARKETS = {"us": ["A", "B", "OLD", "NEW"], "XETR": ["E", "F"], "fx": ["EURUSD"]}
 
 
 class Desk:
@@ -26,6 +28,7 @@ class Desk:
         for name in ("A", "B"):
             returns[name][FIRST + 1] = -0.06
         self.folder, self.prices = folder, prices_of(returns, DAYS)
+        self.prices.loc["2023-05-01", ["E", "F"]] = np.nan
         self.prices["EURUSD"] /= 100
         self.prices.loc[: DAYS[FIRST + 6], "NEW"] = np.nan
         self.trades = []
@@ -48,7 +51,8 @@ class Desk:
         long = known.rename_axis("date").reset_index().melt("date", var_name="symbol", value_name="close").dropna()
         for market, names in MARKETS.items():
             long[long["symbol"].isin(names)].to_csv(f"{market}.csv", index=False)
-        text, data = self.update(), self.update("--json")
+        as_of = "--as-of", f"{DAYS[FIRST + day]:%F}"
+        text, data = self.update(*as_of), self.update(*as_of, "--json")
         assert text.exit_code == data.exit_code
         return text.exit_code, " ".join(text.output.split()), json.loads(data.stdout)
 
@@ -106,7 +110,6 @@ def test_ten_mornings(desk):
     )
 
     # A holiday in Europe.
-    desk.prices.loc[DAYS[FIRST + 3], ["E", "F"]] = np.nan
     status, text, data = desk.morning(3)
     assert status == 0 and "Holiday: E and F." in text and {row["cause"] for row in data["missing"]} == {"holiday"}
 
@@ -119,9 +122,9 @@ def test_ten_mornings(desk):
 
     # The vendor restates a recent price of A, and an old one of F.
     desk.prices.loc[DAYS[FIRST + 2], "A"] *= 1.01
-    desk.prices.loc["2021-03-01", "F"] *= 1.02
+    desk.prices.loc["2022-03-01", "F"] *= 1.02
     status, text, _ = desk.morning(5)
-    assert status == 0 and f"the prices of A for {DAYS[FIRST + 2]:%F}." in text and "the prices of F for 2021." in text
+    assert status == 0 and f"the prices of A for {DAYS[FIRST + 2]:%F}." in text and "the prices of F for 2022." in text
 
     # The vendor purges OLD.
     desk.prices["OLD"] = np.nan
@@ -164,22 +167,87 @@ def test_a_book_that_doubles_is_issued_again(desk):
     assert list(issued) == pytest.approx([before, 2 * before])
 
 
-def test_a_market_without_prices_for_days_is_not_on_holiday(desk):
-    desk.morning(0)
-    desk.prices.loc[DAYS[FIRST + 1] :, ["E", "F"]] = np.nan
-    assert desk.morning(2)[0] == 0
-    status, text, _ = desk.morning(3)
-    assert status == 3 and "Stopped: E and F." in text
+def dollar_losses(desk):
+    """Of the first holdings, by day."""
+    dollars = desk.prices.ffill().assign(E=desk.prices["E"].ffill() * desk.prices["EURUSD"])
+    return -dollars[["A", "B", "E", "OLD"]].diff() @ [1000, 500, -400, 200]
 
 
-def test_a_split_that_the_vendor_adjusts_needs_new_quantities_and_is_no_trade(desk):
+def test_a_dead_feed_is_no_holiday_and_the_breach_that_it_hid_is_reported(desk):
     desk.morning(0)
+    whole = desk.prices.copy()
+    desk.prices.loc[DAYS[FIRST + 1] :, MARKETS["us"]] = np.nan
+    for day in (1, 2):
+        status, text, data = desk.morning(day)
+        assert status == 3 and "Late: A, B and OLD." in text and "within its VaR" not in text
+        assert data["books"][0]["last_outcome"]["missing"] == ["A", "B", "OLD"]
+    desk.prices = whole
+    status, text, data = desk.morning(4)
+    assert (
+        status == 0 and f"On {DAYS[FIRST + 1]:%F} it lost {dollar_losses(desk).iloc[FIRST + 1]:,.0f}, a BREACH" in text
+    )
+    assert len(data["books"][0]["outcomes"]) == 4 and len(desk.morning(5)[2]["books"][0]["outcomes"]) == 1
+
+
+def test_every_day_since_the_last_issue_is_reported(desk):
+    desk.morning(-2)
+    _, _, data = desk.morning(2)
+    outcomes = data["books"][0]["outcomes"]
+    assert [own["loss_money"] for own in outcomes] == pytest.approx(list(dollar_losses(desk)[FIRST - 1 : FIRST + 3]))
+    assert outcomes[2]["is_breach"]
+
+
+def test_old_files_and_a_missing_row_without_a_calendar_are_never_success(desk):
+    assert desk.morning(0)[0] == 0
+    assert desk.update().exit_code == desk.update("--as-of", f"{DAYS[FIRST + 1]:%F}").exit_code == 3
+    status, _, data = desk.morning(1, late=["EURUSD"])
+    assert status == 3 and [row["cause"] for row in data["missing"]] == ["unknown"]
+    # No book holds F.
+    assert desk.morning(2, late=["F"])[0] == 0
+
+
+def test_as_of_leaves_out_later_rows(desk):
+    desk.morning(5)
+    shutil.rmtree("results")
+    replayed = json.loads(desk.update("--as-of", f"{DAYS[FIRST]:%F}", "--json").stdout)
+    shutil.rmtree("results")
+    assert replayed["books"][0]["forecast"] == pytest.approx(desk.morning(0)[2]["books"][0]["forecast"])
+
+
+@pytest.mark.parametrize("factor", [0.7, -0.5])
+def test_a_doubtful_newest_row_gives_the_figures_with_and_without_it(desk, factor):
+    desk.morning(-1)
+    without = desk.morning(0, late=["A"])[2]["books"][0]["forecast"]["var_money"]
+    desk.prices.loc[DAYS[FIRST] :, "A"] *= factor
+    status, text, data = desk.morning(0)
+    forecast = data["books"][0]["forecast"]
+    assert status == 3 and forecast["provisional"] and f"Without it, the VaR is {without:,.0f}" in text
+    assert [own["symbol"] for own in data["provisional"]] == ["A"]
+    assert (forecast["var_money"] > 1.5 * without) if factor > 0 else (forecast["var_money"] == pytest.approx(without))
+
+
+@pytest.mark.parametrize("mend", ["quantities", "setting"])
+def test_a_split_that_the_vendor_adjusts_is_a_fault_until_it_is_mended(desk, mend):
+    desk.morning(0)
+    capital = desk.prices[["A", "B", "E", "OLD"]].assign(E=desk.prices["E"] * desk.prices["EURUSD"]) @ [
+        1000,
+        500,
+        400,
+        200,
+    ]
     desk.prices[["A", "E"]] /= 2
-    status, _, data = desk.morning(1)
-    assert status == 3 and {own["symbol"]: round(own["ratio"], 6) for own in data["rescaled"]} == {"A": 2, "E": 2}
-    desk.trades = [(day, name, size * (1 + (name in "AE")), currency) for day, name, size, currency in desk.trades]
-    status, _, data = desk.morning(1)
-    assert status == 0 and data["books"][0]["change"]["trades"] == 0
+    for day in (1, 2):
+        status, text, data = desk.morning(day)
+        assert status == 3 and {own["symbol"]: round(own["ratio"], 6) for own in data["rescaled"]} == {"A": 2, "E": 2}
+        assert data["books"][0]["forecast"]["capital"] == pytest.approx(capital.iloc[FIRST + day])
+    if mend == "quantities":
+        desk.trades = [(day, name, size * (1 + (name in "AE")), currency) for day, name, size, currency in desk.trades]
+    else:
+        study = yaml.safe_load((desk.folder / "s.yaml").read_text())
+        study["portfolios"][0] |= yaml.safe_load(text.split("`")[-2])
+        (desk.folder / "s.yaml").write_text(yaml.safe_dump(study))
+    status, _, data = desk.morning(4)
+    assert status == 0 and (data["books"][0]["change"]["trades"] == 0) == (mend == "quantities")
 
 
 def test_a_var_in_another_currency_has_no_change(desk):

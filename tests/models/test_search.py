@@ -144,3 +144,18 @@ def test_aparch_with_a_high_power_grows_no_faster_than_an_integrated_garch():
 def test_linear_realized_garch_on_squared_returns_keeps_garchs_limit():
     fit = RealizedGarch(form="linear").fit(wild_history(), None)
     assert fit.converged and fit.parameters["persistence"] == pytest.approx(1)
+
+
+def test_a_stalled_search_holds_no_parameter_unless_it_is_a_mean():
+    """The second parameter has a kink, at which the search stalls while the first is still far from its best."""
+
+    def objective(theta):
+        gaps = theta - [3.0, 0.0]
+        gradient = -np.array([0.02 * gaps[0], 50 * np.sign(gaps[1])])
+        return Point(-0.01 * gaps[0] ** 2 - 50 * abs(gaps[1]), gradient, lambda: np.diag([0.02, 1.0]))
+
+    bounds, guesses = {"first": (-9.0, 9.0), "mu": (-9.0, 9.0)}, np.array([[-3.0, 0.3]])
+    held = maximise(objective, Limits.of(bounds, mean="mu"), None, lambda: guesses)
+    assert held.converged and held.theta[0] == pytest.approx(3, abs=0.3)
+    free = maximise(objective, Limits.of(bounds), None, lambda: guesses)
+    assert not free.converged or free.theta[0] == pytest.approx(3, abs=0.3)

@@ -10,6 +10,9 @@ from simulation import garch_returns
 
 import volgrid
 from book_helpers import prices_of
+from volgrid.api import prepare
+from volgrid.run.in_memory import all_scores
+from volgrid.run.scores import conclude
 
 DAYS = pd.bdate_range("2008-01-01", periods=3000)
 SETTINGS = {"models": ["garch"], "benchmark": "garch", "min_train": 300, "horizons": [1, 5], "max_horizon": 5}
@@ -136,8 +139,8 @@ def test_replays_are_those_of_prices_converted_by_hand(desk):
 
 def test_a_shock_reaches_the_others_through_their_covariances(desk):
     returns = desk.tables["stress_parts"].set_index(["scenario", "asset"])["return"]
-    matrix = volgrid.covariance(market().drop(columns="NEW"), "garch", min_train=300)
-    beta = matrix["US"]["US2"] / matrix["US"]["US"]
+    moves = np.log(market().tail(1000)).diff()
+    beta = moves["US"].cov(moves["US2"]) / moves["US"].var()
     assert returns["fall", "US"] == pytest.approx(-0.2)
     assert returns["fall", "NEW"] == pytest.approx(2 * returns["fall", "US2"], rel=0.3)
     assert returns["fall", "US2"] == pytest.approx(0.8**beta - 1, rel=0.2)
@@ -261,3 +264,19 @@ def test_the_percentile_is_the_share_of_calmer_months(desk):
     row = desk.outlook.query("asset == 'JP' and horizon == 5").iloc[0]
     past = np.sqrt(260 * (np.log(market()["JP"]).diff() ** 2).rolling(22).mean()).dropna()
     assert row["percentile"] == pytest.approx((past < row["volatility"]).mean())
+
+
+def test_a_shocks_spill_overs_are_steady_are_shown_and_can_be_turned_off():
+    stress = [{"name": name, "shocks": {"EURUSD": -0.1}, "spill_over": name == "on"} for name in ("on", "off")]
+    prices, held = market().tail(1200).drop(columns="NEW"), HOLDINGS[HOLDINGS["symbol"] != "NEW"]
+    wild = prices.copy()
+    wild.iloc[-6:, :2] *= np.exp(-0.05 * np.arange(1, 7))[:, None]
+    wild.iloc[-6:, -2] *= np.exp(0.012 * np.arange(1, 7))
+    implied = []
+    for closes in (prices[:-6], wild):
+        run = prepare(closes, SETTINGS | {"portfolios": book(held, stress=stress)})
+        tables = conclude(run.study, run.data, all_scores(run, 1, backtest=False).values())
+        implied.append(tables["stress_parts"].set_index(["scenario", "asset"])["return"])
+    assert implied[1]["on", "US"] == pytest.approx(implied[0]["on", "US"], abs=0.02)
+    assert [implied[1]["off", name] for name in ("US", "EU")] == pytest.approx([0, -0.1])
+    assert "The largest implied moves" in tables["stress"].set_index("scenario")["note"]["on"]

@@ -53,7 +53,7 @@ class Sessions:
 
     def next_to_close(self) -> np.datetime64:
         """The first session that has not closed yet. Without a closing time, a session ends with its day."""
-        today, now = np.datetime64(date.today()), pd.Timestamp.now("UTC").tz_localize(None).to_datetime64()
+        today, now = _clock()
         near = slice(self._up_to(today - 3 * ONE_DAY), None)
         is_open = np.where(np.isnat(self.closes[near]), self.days[near] >= today, self.closes[near] > now)
         return np.datetime64(self.days[near][is_open.argmax()])
@@ -63,7 +63,7 @@ class Sessions:
 
         Later days are not flagged, since simulated prices may run into the future.
         """
-        days, tomorrow = days.astype("datetime64[D]"), np.datetime64(date.today()) + ONE_DAY
+        days, tomorrow = days.astype("datetime64[D]"), _clock()[0] + ONE_DAY
         return np.asarray((days >= self.next_to_close()) & (days <= tomorrow) & self.is_known(tomorrow))
 
     def is_under_way(self, day: np.datetime64) -> bool:
@@ -93,6 +93,11 @@ class AsOf:
 
 # Outside an update, no particular close is expected.
 NOW = AsOf()
+
+
+def _clock() -> tuple[np.datetime64, np.datetime64]:
+    """This computer's date, and the time in UTC."""
+    return np.datetime64(date.today()), pd.Timestamp.now("UTC").tz_localize(None).to_datetime64()
 
 
 @cache

@@ -363,7 +363,10 @@ def _doubt(other: OtherColumn, amount: str, records: Records, portfolio: Portfol
     """How a column could change what the amounts mean, or nothing if it cannot."""
     values = other.values.drop_duplicates()
     varies = len(values) > 1 or len(other.values) < len(records.cells)
-    is_descriptive = words.DESCRIPTIVE.search(normalise(str(other.label)))
+    header = normalise(str(other.label))
+    # Numbers under "Lot" are lot sizes, unless they tell a symbol's rows apart.
+    names_lots = header == "lot" and not (other.holds_numbers and records.cells["symbol"].is_unique)
+    is_descriptive = words.DESCRIPTIVE.search(header) or names_lots or values.str.fullmatch(words.LEVELS).all()
     if values.str.lower().isin(words.SIGNS).all() and set(values) != {"-"} and not is_descriptive:
         return f"could be the side; if it is, set {portfolio.offer_columns(side=other.label)}"
     if is_descriptive:
@@ -372,7 +375,7 @@ def _doubt(other: OtherColumn, amount: str, records: Records, portfolio: Portfol
         dates = "other dates" if "date" in records else "dates"
         return f"holds {dates}; if the book is as of these, set {portfolio.offer_columns(date=other.label)}"
     if other.holds_numbers:
-        if amount in portfolio.columns or set(values) == {"1"} or normalise(str(other.label)).startswith("unnamed"):
+        if amount in portfolio.columns or set(values) == {"1"} or header.startswith("unnamed"):
             return ""
         own, instead = (portfolio.offer_columns(**{amount: label}) for label in (records.headers[amount], other.label))
         return f"holds numbers too; a {amount} is {MEANINGS[amount]}, so say which that is, with {instead} or {own}"

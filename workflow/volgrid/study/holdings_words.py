@@ -51,4 +51,5 @@ FACE_VALUE = r"(?i)par ?value|face ?value"
 # The words of rows that hold no security.
 CASH = r"(?i)\b(?:cash|money[ -]market|sweep|core position|pending activity|(?:net )?other assets)\b"
 TOTAL = r"(?i)(?:(?:grand|sub|account|portfolio|positions?|net)[ -]?)?totals?\b.*|.* totals?:?|sum|summary"
+LEVELS = r"(?i)summary|lot|detail|header|data"
 TRANSACTIONS = r"(?i)trade date|settlement date|transaction"

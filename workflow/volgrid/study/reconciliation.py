@@ -151,7 +151,7 @@ def _gaps(stated: pd.DataFrame, held: Sequence[Instrument], market: _Market, tab
 
 
 def _nearest(figures: Floats, readings: Sequence[Floats]) -> Floats:
-    """The smallest log ratio of each figure to any reading of it, at each time or the one before.
+    """The smallest log ratio of each figure to any reading of it, at each time, or the one before if that agrees.
 
     It is infinite if their signs differ.
     """
@@ -159,7 +159,7 @@ def _nearest(figures: Floats, readings: Sequence[Floats]) -> Floats:
         ratios = np.where(figures == 0, np.nan, figures) / np.array(readings)
         logs = np.where(ratios < 0, np.inf, np.log(np.abs(ratios)))
     earlier = np.where(np.isnan(logs), np.nan, np.concatenate([logs[:, :1], logs[:, :-1]], axis=1))
-    logs = np.concatenate([logs, earlier])
+    logs = np.concatenate([logs, np.where(np.abs(earlier) < TOLERANCE, earlier, np.nan)])
     best = np.where(np.isnan(logs), np.inf, np.abs(logs)).argmin(axis=0)
     return np.asarray(np.take_along_axis(logs, best[None], axis=0)[0])
 
