@@ -8,10 +8,9 @@ import numpy as np
 from volgrid.arrays import Flags, Floats
 from volgrid.portfolio.correlations import Correlations
 from volgrid.portfolio.prices import LEAST_LEFT, log_return
-from volgrid.portfolio.quantiles import dominance, rank_weights
+from volgrid.portfolio.quantiles import rank_weights, sample_tail, smoothed_quantiles
 from volgrid.portfolio.scenarios import Scenarios, Simulator
 from volgrid.risk.dependence import LEAST_RANDOM_SHARE
-from volgrid.risk.tails import lower_tail
 
 # A hedge that leaves less than this share of its positions' volatility is perfect, and the rest is rounding.
 ROUNDING = 1e-9
@@ -39,8 +38,11 @@ class Distribution:
 
     scenarios: Scenarios
     correlation: Floats
-    levels: tuple[float, ...]
     supported: Flags
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        return self.scenarios.levels
 
     @property
     def variance(self) -> float:
@@ -68,13 +70,13 @@ class Distribution:
         if not self.supported.any():
             return np.full(len(self.levels), np.nan), np.full(len(self.levels), np.nan)
         var = 0 - log_return(-self._simple_var)
-        return var, np.maximum(0 - self._sample_tail(log_return(self.ordered))[1], var)
+        return var, np.maximum(self._shortfall(log_return(self._worst)), var)
 
     def losses(self) -> TailLosses:
         var, es = self.log_losses()
         if not self.supported.any():
             return TailLosses(var, es, var, es)
-        simple_es = np.maximum(0 - self._sample_tail(self.ordered)[1], self._simple_var)
+        simple_es = np.maximum(self._shortfall(self._worst), self._simple_var)
         if self.can_ruin:
             var, es = np.where(self._simple_var < 1 - LEAST_LEFT, var, np.nan), es * np.nan
         return TailLosses(var, es, self._simple_var, simple_es)
@@ -99,59 +101,36 @@ class Distribution:
         own = self.scenarios
         if not (self.supported.any() and self.variance):
             return np.outer(np.where(self.supported, 0.0, np.nan), np.ones(len(own.weights)))
-        weights = np.empty((len(self.levels), len(self.returns)))
-        weights[:, np.argsort(self.returns)] = self._rank_weights
+        by_rank, weights = rank_weights(len(self.returns), self.levels), np.zeros((len(self.levels), len(self.returns)))
+        weights[:, np.argsort(self.returns)[: by_rank.shape[1]]] = by_rank
         slopes = self._scale * weights @ own.gains.T + np.outer(weights @ own.book_gains, self._scale_slopes)
         slopes = self._by_whole_weights(slopes + own.mean_gains)
         if own.spread and self._spread_variance:
             slopes += weights @ own.spread.slopes[:, own.spread_columns].T
-        part, share, share_slopes = self._dominance
+        part, share, share_slopes = own.dominance
         if share:
             # Row i holds the slopes of part i's variance. Its unsmoothing grows with the root of that.
             of_parts = self._by_whole_weights(np.diag(2 * own.weights * own.volatilities**2))
             of_parts = np.vstack([of_parts, 2 * own.spread.covariances if own.spread else 0 * own.weights])
-            growth = share_slopes @ of_parts + share * of_parts[part] / (2 * self._part_variances[part])
-            slopes += np.outer(self._unsmoothing, growth)
+            growth = share_slopes @ of_parts + share * of_parts[part] / (2 * own.part_variances[part])
+            slopes += np.outer(own.unsmoothing, growth)
         return np.where(self.supported[:, None], -slopes, np.nan)
 
     @cached_property
     def _simple_var(self) -> Floats:
         """The smoothed quantile. It goes over to the sample quantile as one position or spread makes up the book."""
-        quantiles = self._rank_weights @ self.ordered
-        if share := self._dominance[1]:
-            quantiles = quantiles + share * self._unsmoothing
+        quantiles = smoothed_quantiles(self.ordered, self.levels)
+        if self.variance and (share := self.scenarios.dominance.share):
+            quantiles = quantiles + share * self.scenarios.unsmoothing
         return np.where(self.supported, 0 - quantiles, np.nan)
 
     @property
-    def _rank_weights(self) -> Floats:
-        return rank_weights(len(self.returns), self.levels)
+    def _worst(self) -> Floats:
+        """The scenarios that the ES rests on."""
+        return self.ordered[: int(self.levels[-1] * (len(self.ordered) + 1)) + 2]
 
-    @property
-    def _part_variances(self) -> Floats:
-        """Of each position by itself, and last of the book's part in spreads."""
-        return np.append((self.scenarios.weights * self.scenarios.volatilities) ** 2, self._spread_variance)
-
-    @cached_property
-    def _dominance(self) -> tuple[int, float, Floats]:
-        return dominance(self._part_variances) if self.variance else (0, 0.0, self._part_variances)
-
-    @cached_property
-    def _unsmoothing(self) -> Floats:
-        """By level: the sample quantile of the dominant part alone, less its smoothed quantile."""
-        own, position = self.scenarios, self._dominance[0]
-        if own.spread and position == len(own.weights):
-            ordered = np.sort(own.spread.scenarios[own.spread_columns])
-            return np.asarray(self._sample_tail(ordered)[0] - self._rank_weights @ ordered)
-        weight, sign = own.weights[position], np.sign(own.weights[position])
-        moves = np.sort(sign * own.deviations[position])
-        gains = weight * (1 + own.mean_gains[position]) * np.expm1(sign * moves)
-        quantiles = weight * (1 + own.mean_gains[position]) * np.expm1(sign * self._sample_tail(moves)[0])
-        return np.asarray(quantiles - self._rank_weights @ gains)
-
-    def _sample_tail(self, ordered: Floats) -> tuple[Floats, Floats]:
-        """The sample quantile at each level, and the mean below it."""
-        quantiles, means = lower_tail(ordered[None], np.array([len(ordered)]), np.array(self.levels))
-        return quantiles[0], means[0]
+    def _shortfall(self, worst: Floats) -> Floats:
+        return 0 - sample_tail(worst, len(self.ordered), self.levels)[1]
 
     @cached_property
     def _covariances(self) -> Floats:
@@ -221,6 +200,6 @@ def distributions(simulator: Simulator, forecast: Correlations, horizon: int) ->
     needed = np.array([risk.history_for(level) for level in risk.levels])
     supported = (scenarios.count >= needed) & (scenarios.moves is not None)
     return {
-        model: Distribution(scenarios, held_correlation(forecast, model, horizon, held), risk.levels, supported)
+        model: Distribution(scenarios, held_correlation(forecast, model, horizon, held), supported)
         for model in forecast.dated.next_period
     }

@@ -5,11 +5,13 @@ noise, and a small trade swaps the day. A weighted mean of the scenarios around 
 """
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betainc
 
 from volgrid.arrays import Floats
+from volgrid.risk.tails import lower_tail
 
 # The weights are Harrell and Davis's for a sample of this size, whatever the number of scenarios. At 1%, nine tenths
 # of them lie between the worst 0.2% and 3%. A narrower spread leaves the slope too noisy to predict a small trade.
@@ -20,27 +22,44 @@ FEWEST_IN_TAIL = 1.5
 DOMINANT_SHARE = 0.5
 
 
+def sample_tail(ordered: Floats, count: int, levels: tuple[float, ...]) -> tuple[Floats, Floats]:
+    """The sample quantile at each level and the mean below it, from the lowest of `count` sorted values."""
+    quantiles, means = lower_tail(ordered[None], np.array([count]), np.array(levels))
+    return quantiles[0], means[0]
+
+
+def smoothed_quantiles(ordered: Floats, levels: tuple[float, ...]) -> Floats:
+    weights = rank_weights(len(ordered), levels)
+    return np.asarray(weights @ ordered[: weights.shape[1]])
+
+
 @lru_cache(maxsize=64)
 def rank_weights(count: int, levels: tuple[float, ...]) -> Floats:
-    """Shape (levels, count): the weight of each of the sorted scenarios in the quantile at each level.
+    """A row for each level: the weights of the sorted scenarios in its quantile, for as long as any is above rounding.
 
-    The Beta distribution of the weights is shifted so that the mean of its logarithm is the level's, since a tail's
-    quantile is nearly linear in that logarithm.
+    They are those of a Beta distribution whose mean logarithm is the level's, since a tail's quantile is nearly linear
+    in that logarithm.
     """
-    level, edges = np.array(levels)[:, None], np.clip((np.arange(count + 1) + 0.5) / (count + 1), 0, 1)
+    level, edges = np.array(levels)[:, None], (np.arange(count + 1) + 0.5) / (count + 1)
     edges[[0, -1]] = 0, 1
     size = np.maximum(SMOOTHING_SAMPLE, FEWEST_IN_TAIL / level)
-    return np.asarray(np.diff(betainc(level * size + 0.5, (1 - level) * size + 0.5, edges), axis=1))
+    weights = np.diff(betainc(level * size + 0.5, (1 - level) * size + 0.5, edges), axis=1)
+    return np.ascontiguousarray(weights[:, : np.flatnonzero(weights.max(axis=0) > 1e-15)[-1] + 1])
 
 
-def dominance(variances: Floats) -> tuple[int, float, Floats]:
-    """The part with the largest of these variances, how far it makes up the book, and the slopes of that.
+class Dominance(NamedTuple):
+    """The `part` of a book with the largest variance, and the `share` to which it decides the quantile.
 
-    The measure rises smoothly from 0 at `DOMINANT_SHARE` to 1 for a lone part. The slopes are with respect to each
-    of the variances.
+    The share rises smoothly from 0 at `DOMINANT_SHARE` to 1 for a lone part. `slopes` are its slopes in each variance.
     """
-    largest, total = int(variances.argmax()), variances.sum()
-    share = variances[largest] / total if total else 0.0
-    excess = max(share - DOMINANT_SHARE, 0) / (1 - DOMINANT_SHARE)
-    share_slopes = ((np.arange(len(variances)) == largest) - share) / (total or 1)
-    return largest, excess**2, 2 * excess / (1 - DOMINANT_SHARE) * share_slopes
+
+    part: int
+    share: float
+    slopes: Floats
+
+
+def dominance(variances: Floats) -> Dominance:
+    largest, total = int(variances.argmax()), variances.sum() or 1.0
+    excess = max(variances[largest] / total - DOMINANT_SHARE, 0) / (1 - DOMINANT_SHARE)
+    slopes = ((np.arange(len(variances)) == largest) - variances[largest] / total) / total
+    return Dominance(largest, excess**2, 2 * excess / (1 - DOMINANT_SHARE) * slopes)

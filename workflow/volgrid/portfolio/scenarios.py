@@ -8,6 +8,7 @@ import numpy as np
 from volgrid.arrays import Flags, Floats, Ints
 from volgrid.bounded import bounded_mean, limit
 from volgrid.portfolio.correlations import LEAST_SHOCKS
+from volgrid.portfolio.quantiles import Dominance, dominance, rank_weights, sample_tail, smoothed_quantiles
 from volgrid.portfolio.spreads import SpreadPart, Spreads
 from volgrid.portfolio.volatilities import Volatilities
 from volgrid.risk.dependence import random_share
@@ -26,6 +27,7 @@ class Scenarios:
     """
 
     horizon: int
+    levels: tuple[float, ...]
     weights: Floats
     volatilities: Floats
     drift: Floats
@@ -72,6 +74,29 @@ class Scenarios:
         assert self.spread and self.moves is not None
         return np.arange(self.moves.shape[1]) * len(self.spread.scenarios) // self.moves.shape[1]
 
+    @cached_property
+    def part_variances(self) -> Floats:
+        """Of each position by itself, and last of the book's part in spreads."""
+        return np.append((self.weights * self.volatilities) ** 2, self.spread.variance if self.spread else 0.0)
+
+    @cached_property
+    def dominance(self) -> Dominance:
+        return dominance(self.part_variances)
+
+    @cached_property
+    def unsmoothing(self) -> Floats:
+        """By level: the sample quantile of the dominant part alone, less its smoothed quantile."""
+        part = self.dominance.part
+        if self.spread and part == len(self.weights):
+            ordered = np.sort(self.spread.scenarios[self.spread_columns])
+            return sample_tail(ordered, len(ordered), self.levels)[0] - smoothed_quantiles(ordered, self.levels)
+        # An asset's own quantile is that of its log returns.
+        size, sign = self.weights[part] * (1 + self.mean_gains[part]), np.sign(self.weights[part])
+        ordered = np.sort(sign * self.deviations[part])
+        weights = rank_weights(len(ordered), self.levels)
+        sample = np.expm1(sign * sample_tail(ordered, len(ordered), self.levels)[0])
+        return np.asarray(size * (sample - weights @ np.expm1(sign * ordered[: weights.shape[1]])))
+
 
 class Simulator:
     """Makes scenarios for origins in rising order, and keeps what one origin shares with the next."""
@@ -103,7 +128,7 @@ class Simulator:
         drift, moves = self.found.drift[origin, held] * (horizon > 1), None
         if self._is_mature(origin) and len(periods) >= self.risk.min_history:
             moves = shocks if horizon == 1 else self._several_periods(held, origin, horizon)
-        return Scenarios(horizon, weights, volatilities, drift, moves, len(periods), spread)
+        return Scenarios(horizon, self.risk.levels, weights, volatilities, drift, moves, len(periods), spread)
 
     def _standardised(self, held: Flags, origin: int, periods: Ints) -> Floats | None:
         """The window's shocks, capped and with a mean square of 1, or None if an asset never moved in it."""
