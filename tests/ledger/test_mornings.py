@@ -189,6 +189,27 @@ def test_a_dead_feed_is_no_holiday_and_the_breach_that_it_hid_is_reported(desk):
     assert len(data["books"][0]["outcomes"]) == 4 and len(desk.morning(5)[2]["books"][0]["outcomes"]) == 1
 
 
+def test_a_frozen_feed_is_late_and_its_day_is_reported_again_once_it_is_mended(desk):
+    desk.morning(0)
+    whole = desk.prices.copy()
+    desk.prices.loc[DAYS[FIRST + 1], ["A", "B", "OLD"]] = whole.loc[DAYS[FIRST], ["A", "B", "OLD"]]
+    status, text, _ = desk.morning(1)
+    assert status == 3 and "Late: A, B and OLD." in text and "within its VaR" not in text
+    desk.prices = whole
+    status, text, _ = desk.morning(2)
+    assert status == 0 and f"it lost {dollar_losses(desk).iloc[FIRST + 1]:,.0f}, a BREACH" in text
+
+
+def test_the_day_of_a_mistyped_price_is_valued_again_once_it_is_mended(desk):
+    desk.morning(-2)
+    whole = desk.prices.copy()
+    desk.prices.loc[DAYS[FIRST - 1], "A"] /= 10
+    assert desk.morning(-1)[0] == 3
+    desk.prices = whole
+    losses = [own["loss_money"] for own in desk.morning(0)[2]["books"][0]["outcomes"]]
+    assert losses == pytest.approx(list(dollar_losses(desk)[FIRST - 1 : FIRST + 1]))
+
+
 def test_every_day_since_the_last_issue_is_reported(desk):
     desk.morning(-2)
     _, _, data = desk.morning(2)
@@ -229,12 +250,8 @@ def test_a_doubtful_newest_row_gives_the_figures_with_and_without_it(desk, facto
 @pytest.mark.parametrize("mend", ["quantities", "setting"])
 def test_a_split_that_the_vendor_adjusts_is_a_fault_until_it_is_mended(desk, mend):
     desk.morning(0)
-    capital = desk.prices[["A", "B", "E", "OLD"]].assign(E=desk.prices["E"] * desk.prices["EURUSD"]) @ [
-        1000,
-        500,
-        400,
-        200,
-    ]
+    dollars = desk.prices.assign(E=desk.prices["E"] * desk.prices["EURUSD"])
+    capital = dollars[["A", "B", "E", "OLD"]] @ [1000, 500, 400, 200]
     desk.prices[["A", "E"]] /= 2
     for day in (1, 2):
         status, text, data = desk.morning(day)
@@ -248,6 +265,15 @@ def test_a_split_that_the_vendor_adjusts_is_a_fault_until_it_is_mended(desk, men
         (desk.folder / "s.yaml").write_text(yaml.safe_dump(study))
     status, _, data = desk.morning(4)
     assert status == 0 and (data["books"][0]["change"]["trades"] == 0) == (mend == "quantities")
+
+
+def test_a_split_that_the_broker_books_a_day_before_the_vendor_is_not_counted_twice(desk):
+    capital = desk.morning(0)[2]["books"][0]["forecast"]["capital"]
+    desk.trades = [(day, name, size * (4 if name == "A" else 1), code) for day, name, size, code in desk.trades]
+    desk.morning(1)
+    desk.prices["A"] /= 4
+    status, _, data = desk.morning(2)
+    assert status == 0 and data["books"][0]["forecast"]["capital"] == pytest.approx(capital, rel=0.1)
 
 
 def test_a_var_in_another_currency_has_no_change(desk):

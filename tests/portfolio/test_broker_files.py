@@ -108,6 +108,23 @@ def test_an_export_holds_what_the_clean_file_does(tmp_path, form):
     assert positions(tmp_path, EXPORTS[form]) == pytest.approx(CONTROL)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Symbol,Quantity\nAAA,1000\n\nSecurities Sold Short\nSymbol,Quantity\nBRK-B,500\n",
+        "Short positions\nSymbol,Quantity\nBRK-B,500\n\nLong positions\nSymbol,Quantity\nAAA,1000\n",
+        "Long/Short Equity\nSymbol;Quantity\nAAA;1000\nBRK-B;500-\n",
+        "Symbol,Quantity,Value\nShort Stocks,,\nBRK-B,500,20000\nTotal Short,,20000\nAAA,1000,80000\n",
+    ],
+)
+def test_a_heading_or_a_trailing_minus_marks_a_short_position(tmp_path, text):
+    assert positions(tmp_path, text) == pytest.approx({"AAA": 80_000, "BRK-B": -20_000})
+
+
+def test_weights_that_fall_short_of_the_whole_are_noted(tmp_path):
+    assert "add up to 60%" in opened(tmp_path, "Ticker,Weight,Shares\nAAA,48,1000\nBRK-B,12,500\n").book.note
+
+
 def test_what_is_left_out_is_named(tmp_path):
     note = opened(tmp_path, EXPORTS["title, cash and total"]).book.note
     assert "Cash & Cash Investments" in note and "Account Total" in note and "Ratings" in note
@@ -122,6 +139,11 @@ def test_what_is_left_out_is_named(tmp_path):
         ("Symbol,Quantity,Type\nAAA,1000,stock\nBRK-B,500,stock\nGOV,10000,bond\n", {"GOV": 9500}),
         ("Symbol,Quantity,Value\nAAA,1000,80000\nBRK-B,500,20000\nGOV,10000,9500\n", {"GOV": 9500}),
         ("Symbol,Quantity\nAAA,1000\nBRK-B,500\nGBP,9000\n", {}),
+        ("Symbol,Quantity\nAAA,1000\nBRK-B,500\nLON.L,2000\n", {"LON.L": 6250}),
+        ("Symbol,Quantity,Currency\nAAA,1000,USD\nBRK-B,500,USD\nLON.L,2000,GBP\n", {"LON.L": 6250}),
+        ("Symbol,Quantity,Currency,Value\nAAA,1000,USD,8e4\nBRK-B,500,USD,2e4\nLON.L,2000,USD,6250\n", {"LON.L": 6250}),
+        ("Symbol,Name,Quantity\nAAA,FIRST,1000\nBRK-B,SECOND,500\nGOV,NOTE 2.75% Aug 2032,10000\n", {"GOV": 9500}),
+        ("Symbol,Quantity,Date\nAAA,1000,2011-03-01\nBRK-B,500,2011-06-01\nGOV,10,2012-01-05\n", {"GOV": 950}),
     ],
 )
 def test_the_first_setting_offered_settles_an_ambiguous_file(tmp_path, text, more):
@@ -158,7 +180,12 @@ def test_the_files_values_show_pence_and_percent_of_face_value(tmp_path, setting
         ("Symbol,Quantity,Value\nAAA,1000,80000\nTotal,,100000\n", {}, "line 3 gives a total of 100,000"),
         ("Symbol,Position,Value\nAAA,1000,80000\n", {"columns": {"position": "Position"}}, "quantity: Position"),
         ("Symbol,Quantity,Value,Type\nAAA,1000,80000,Cash\nXYZ,10,900,Cash\n", {}, "unknown symbol 'XYZ'"),
-        ("Lot,Symbol,Quantity\n,AAA,1000\na,AAA,700\nb,AAA,300\n", {}, "as the sum of its other rows"),
+        ("Symbol,Quantity,Value,Type\nAAA,1000,80000,Cash\nCASH,10,900,Cash\n", {}, "unknown symbol 'CASH'"),
+        ("Symbol,Quantity,Price,Value\nAAA,1050,80,80000\n", {}, "its quantity times its price is 84,000"),
+        ("Symbol,Name,Quantity\nAAA,FIRST,1000\nAAA,CALL FIRST EXP 2014,5\n", {}, "type option.*delete them"),
+        ("Symbol,Currency,Market Value\nLON.L,GBp,5000\n", {}, "could be in each row's currency"),
+        ("Activity Date,Symbol,Quantity\n2012-01-05,AAA,5\n", {}, "it lists trades"),
+        ("Lot,Symbol,Quantity\n,AAA,1000\na,AAA,700\nb,AAA,300\n", {}, "row 2 may be the sum of the others"),
     ],
 )
 def test_a_file_that_disagrees_stops_at_its_row(tmp_path, text, settings, message):

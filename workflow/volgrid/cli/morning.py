@@ -33,7 +33,7 @@ CAUSES = {
     "late": "Late: {assets}. The last price is of {last}, but the market traded on {expected}.",
     "holiday": "Holiday: {assets}. The market was closed on {expected}, so the price of {last} stands.",
     "unknown": "No price for {expected}: {assets}. The last is of {last}. If the market was closed, give these assets "
-    "their exchange as `market`, so that its holidays are known.",
+    "an exchange's code as `market`, such as `us` or `XLON`, so that its holidays are known.",
 }
 
 
@@ -228,7 +228,9 @@ def _news(result: Update, books: set[str]) -> Iterator[str]:
     breaches = [own for own in result.outcomes if own.is_breach and own.asset not in books]
     for day in sorted({own.date for own in breaches}):
         worst = sorted((own for own in breaches if own.date == day), key=lambda own: own.var - own.loss)
-        named = listing(f"{own.symbol} lost {own.loss:.1%} against {own.var:.1%}" for own in worst)
+        named = listing(
+            f"{own.symbol} lost {-np.expm1(-own.loss):.1%} against {-np.expm1(-own.var):.1%}" for own in worst
+        )
         yield f"On {show_time(day)}, {counted(len(worst), 'asset')} breached the last VaR: {named}."
     for own in result.restated:
         yield f"Restated since the last issue: the prices of {own.symbol} for {listing(own.when)}."

@@ -31,8 +31,10 @@ class AssetFacts:
     `upcoming` has the step of each known event, and `calendars` names those that hold events of this asset.
     `actions` is the digest of its table of corporate actions, if it has any.
     `gap_rows` are the periods whose return spans a gap, and `spacing` is the usual time from one period to the next.
-    `weekmask` has the weekdays on which it trades. `last_seen` is `last`, or a thin asset's later row without a trade.
-    `has_end` says that the study ends it on purpose. In an update, `provisional` marks a doubtful newest row.
+    `weekmask` has the weekdays on which it trades. `last_seen` is `last`, but later for a thin asset's rows without
+    a trade, and earlier if a frozen feed copied its last row.
+    `has_end` says that the study ends it on purpose, and `repeat` that its last close equals the one before.
+    In an update, `provisional` marks a doubtful newest row.
     """
 
     name: str
@@ -64,12 +66,18 @@ class AssetFacts:
     weekmask: str
     last_seen: pd.Timestamp
     has_end: bool
+    repeat: "Repeat | None"
     provisional: "Provisional | None" = None
 
     @property
     def closing_group(self) -> str | None:
         """A name that it shares with the assets that close at the same time."""
         return closing_group(self.market)
+
+    @property
+    def last_new(self) -> pd.Timestamp:
+        """The time of its last price that is no copy from a frozen feed."""
+        return min(self.last, self.last_seen)
 
     @property
     def sessions(self) -> Sessions:
@@ -80,6 +88,14 @@ class AssetFacts:
         """Of all its frames."""
         own = [self.data_hash, *filter(None, [self.actions]), *(series.digest for series in self.series.values())]
         return own + (self.provisional.without.digests if self.provisional else [])
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """The last close is that of the period `since`. The asset repeats a close on this `share` of its recent periods."""
+
+    since: pd.Timestamp
+    share: float
 
 
 @dataclass(frozen=True)

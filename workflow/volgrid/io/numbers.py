@@ -31,7 +31,7 @@ def tidy(cells: pd.Series) -> pd.Series:
         return cells
     plain = cells[unusual].str.normalize("NFKC").str.replace("−", "-")
     plain = plain.str.replace(CURRENCY_SIGN, "", regex=True).str.strip()
-    plain = plain.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+    plain = plain.str.replace(r"^\((.*)\)$", r"-\1", regex=True).str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
     return cells.mask(unusual, plain.mask(plain.str.fullmatch(MISSING)))
 
 

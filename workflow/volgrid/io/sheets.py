@@ -132,6 +132,7 @@ def _separator(lines: list[str]) -> str:
     stamps = [re.match(STAMP, line.strip('" ')) for line in lines]
     if 2 * sum(bool(stamp and not (stamp["clock"] or "").isdigit()) for stamp in stamps) > len(lines):
         return "\t"  # One column of times, whose commas and spaces part no cells.
+    lines = [re.sub(r'"[^"]*"', "", line) for line in lines]
     parts = lines, lines[len(lines) // 2 :]  # A title may fill half of a short file.
     return next((mark for mark in "\t;|, " for own in parts if 2 * sum(mark in line for line in own) > len(own)), ",")
 

@@ -102,15 +102,22 @@ class LastIssues:
         That is the recommended model's, at the estimator's shortest horizon and lowest level.
         """
         rows = self.recent.reindex(columns=[*SERIES, "origin", *FIGURES, *ABOUT, "provisional"])
+        rows = rows.astype({"provisional": bool})
         rows = rows[rows["recommended"].astype(bool) & (rows["estimator"] == estimator)]
         rows = rows.sort_values(["origin", "horizon", "level"], ascending=[True, False, False], kind="stable")
         return rows.drop_duplicates(["asset", "origin"], keep="last")
 
-    def unsettled(self, origins: Mapping[str, pd.Timestamp], estimator: str) -> pd.DataFrame:
-        """The `headlines` from before each one's present origin, back to the last that was not provisional."""
+    def unsettled(
+        self, origins: Mapping[str, pd.Timestamp], restated: Mapping[str, pd.Timestamp], estimator: str
+    ) -> pd.DataFrame:
+        """The `headlines` from before each one's present origin, back to the last that was not provisional.
+
+        An issue was provisional in hindsight if a price that it rested on has been `restated` since, at the time given.
+        """
         rows = self.headlines(estimator)
+        rows["provisional"] |= pd.to_datetime(rows["origin"]) >= pd.to_datetime(rows["asset"].map(restated))
         rows = rows[pd.to_datetime(rows["origin"]) < pd.to_datetime(rows["asset"].map(origins))]
-        settled = rows["origin"].mask(rows["provisional"].astype(bool)).groupby(rows["asset"]).transform("max")
+        settled = rows["origin"].mask(rows["provisional"]).groupby(rows["asset"]).transform("max")
         return rows[~(rows["origin"] < settled)]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.errors import VolgridError
+from volgrid.ledger.splits import split_since
 from volgrid.ledger.subjects import Holding, Market, Subject
 from volgrid.portfolio.prices import log_return
 from volgrid.run.staleness import missed_sessions
@@ -46,7 +47,17 @@ def outcomes(market: Market, issued: pd.DataFrame, origins: Mapping[str, pd.Time
                 # A provisional issue rested on prices that may since have arrived or been corrected.
                 if not row["provisional"]:
                     market.find(subject, row["origin"])
-                yield from _periods_after(market, row, subject.holdings)
+                yield from _periods_after(market, row, [_revalued(market, row, own) for own in subject.holdings])
+
+
+def _revalued(market: Market, row: Mapping[Any, Any], holding: Holding) -> Holding:
+    """With the weight that its quantity has at the origin's prices as they are known now, which may be corrected."""
+    if holding.unit != "quantity" or not holding.amount:
+        return holding
+    shares = holding.amount * split_since(market, row, holding, row["until"])
+    price = market.share_price(market.name_of(holding.symbol, holding.asset), row["origin"], row["until"])
+    rate = np.prod([market.close(symbol, row["origin"]) ** power for symbol, power in holding.rates])
+    return holding._replace(weight=shares * price * rate / row["capital"])
 
 
 def _periods_after(market: Market, row: Mapping[Any, Any], holdings: list[Holding]) -> Iterator[Outcome]:
@@ -59,7 +70,9 @@ def _periods_after(market: Market, row: Mapping[Any, Any], holdings: list[Holdin
         returns = np.expm1(np.nan_to_num(position.prices.returns[period]))
         gain, date = float(returns @ weights), pd.Timestamp(times[period])
         weights = weights * (1 + returns) if holdings[0].unit == "quantity" else weights
-        missing = [facts.symbol for facts in needed if facts.last < date and len(missed_sessions(facts, times[period]))]
+        missing = [
+            facts.symbol for facts in needed if facts.last_new < date and len(missed_sessions(facts, times[period]))
+        ]
         loss = float(-log_return(np.array(gain)))
         figures = loss, row["var"], -gain * row["capital"], row["var_money"], bool(loss > row["var"])
         yield Outcome(row["asset"], row["symbol"], row["origin"], date, row["level"], *figures, sorted(set(missing)))

@@ -47,6 +47,15 @@ def restatements(market: Market, issued: pd.DataFrame) -> Iterator[Restatement]:
                     yield Restatement(row["asset"], row["symbol"], when)
 
 
+def first_restated(market: Market, restated: list[Restatement]) -> dict[str, pd.Timestamp]:
+    """By asset or book: the earliest of its recent prices that has changed. A year alone names no recent price."""
+    times = {own.asset: pd.Timestamp(own.when[0]) for own in restated if not own.when[0].isdigit()}
+    for name, book in market.data.books.items():
+        if needed := [times[asset] for asset in book.needed if asset in times]:
+            times[name] = min(needed)
+    return times
+
+
 def _changed_dates(then: Subject, now: Subject) -> list[str]:
     """A new close moves its own return and the next, which is not named."""
     old, new = then.recent_returns, now.recent_returns
@@ -96,7 +105,7 @@ def missing_rows(market: Market, books: list[str], as_of: AsOf) -> Iterator[Miss
             is_held = bool(holders) if market.data.books else not facts.has_end
             is_fault = is_held or len(stale) == len(market.facts)
             cause: Literal["late", "unknown"] = "late" if late.has_calendar else "unknown"
-            yield MissingRow(name, facts.symbol, facts.last, late.expected, cause, holders, is_fault)
+            yield MissingRow(name, facts.symbol, late.last, late.expected, cause, holders, is_fault)
         elif facts.last < newest and facts.spacing <= DAY and facts.sessions.is_holiday(newest.to_datetime64()):
             yield MissingRow(name, facts.symbol, facts.last, newest, "holiday", holders, False)
 

@@ -45,28 +45,35 @@ def split_since(market: Market, row: Mapping[Any, Any], holding: Holding, origin
     return float(ratio) if is_split(ratio) else 1.0
 
 
-def with_pending_splits(data: Dataset, last_issues: pd.DataFrame) -> Dataset:
-    """The data, with each book's quantities multiplied by the splits that they have missed."""
+def with_pending_splits(data: Dataset, issued: pd.DataFrame) -> Dataset:
+    """The data, with each book's quantities multiplied by the splits that they have missed.
+
+    `issued` has a row for each recent origin of each book, oldest first.
+    """
     market, books = Market(data), dict(data.books)
-    for row in last_issues[last_issues["asset"].isin(list(books))].to_dict("records"):
+    for name, rows in issued[issued["asset"].isin(list(books))].groupby("asset"):
         with suppress(VolgridError):
-            if subject := Subject.of_row(row):
-                books[row["asset"]] = _restated(books[row["asset"]], _pending(market, row, subject), data)
+            books[name] = _restated(books[name], _pending(market, rows.to_dict("records")), data)
     return replace(data, books=books)
 
 
-def _pending(market: Market, row: Mapping[Any, Any], subject: Subject) -> dict[str, float]:
+def _pending(market: Market, rows: list[dict[Any, Any]]) -> dict[str, float]:
     """By asset: the ratio of the splits, where the quantity is nearer to what it was than to what they make it."""
-    valuation, pending = market.valuation(row["asset"]), {}
+    row, valuation, pending = rows[-1], market.valuation(rows[-1]["asset"]), {}
     book, amounts = valuation.book, dict(zip(valuation.prices.assets, valuation.amounts[-1], strict=True))
-    for holding in subject.holdings if book.holdings.unit == "quantity" else ():
+    *earlier, last = (subject.holdings if (subject := Subject.of_row(own)) else [] for own in rows)
+    for holding in last if book.holdings.unit == "quantity" else ():
         with suppress(VolgridError):
             asset = market.name_of(holding.symbol, holding.asset)
             ratio = holding.pending_split * split_since(market, row, holding, valuation.origin)
             growth = amounts.get(asset, 0.0) * holding.pending_split / (holding.amount or np.nan)
+            if not (growth > 0 and is_split(ratio) and abs(np.log(growth)) < abs(np.log(growth / ratio))):
+                continue
+            # A broker may book a split some days before the vendor adjusts its prices.
+            before = [own.amount or 0 for holdings in earlier for own in holdings if own.symbol == holding.symbol]
+            was_booked = holding.pending_split == 1 and np.isclose(before, amounts[asset] / ratio, rtol=1e-3).any()
             confirmed = book.portfolio.confirmed_quantities.get(holding.symbol, np.nan)
-            is_old = growth > 0 and abs(np.log(growth)) < abs(np.log(growth / ratio))
-            if is_old and is_split(ratio) and not np.isclose(confirmed, book.quantities[asset]):
+            if not (was_booked or np.isclose(confirmed, book.quantities[asset])):
                 pending[asset] = ratio
     return pending
 
@@ -86,11 +93,15 @@ def missed_splits(book: Book, data: Dataset) -> list[MissedSplit]:
     ]
 
 
+def _change(ratio: float) -> str:
+    return f"divided by {ratio:.3g}" if ratio > 1 else f"multiplied by {1 / ratio:.3g}"
+
+
 def describe(book: Book, data: Dataset) -> str:
     """What was found in a book with pending splits, what volgrid assumed, and what settles it."""
     splits = missed_splits(book, data)
     found = [
-        f"The earlier prices of {own.symbol} are now divided by {own.ratio:.3g}, as after a split, but {own.book} "
+        f"The earlier prices of {own.symbol} are now {_change(own.ratio)}, as after a split, but {own.book} "
         f"still gives {own.quantity:,.10g} shares. Its figures assume {own.quantity * own.ratio:,.0f}."
         for own in splits
     ]

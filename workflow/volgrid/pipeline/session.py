@@ -133,8 +133,7 @@ class Session:
         frames = FrameFolder(self.root / "store" / "data" / source_digest("volgrid.pipeline.reading"))
         data = stored_data(study, frames, cores, failed := fetch_prices(study, refresh))
         if any(book.quantities for book in data.books.values()):
-            issued = self.last_issues.headlines(next(iter(study.estimators)))
-            data = with_pending_splits(data, issued.drop_duplicates("asset", keep="last"))
+            data = with_pending_splits(data, self.last_issues.headlines(next(iter(study.estimators))))
         return self.plan(Manifest(file, self._request.file, study, data, frames.folder, downloads_failed=bool(failed)))
 
     @cached_property

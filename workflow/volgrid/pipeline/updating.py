@@ -89,7 +89,8 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
     market = Market(manifest.data)
     books = _book_origins(market)
     newest = {name: own.last for name, own in market.facts.items()} | books
-    unsettled = latest.unsettled(newest, next(iter(study.estimators)))
+    restated = list(overnight.restatements(market, latest.recent))
+    unsettled = latest.unsettled(newest, overnight.first_restated(market, restated), next(iter(study.estimators)))
     changes = overnight.book_changes(market, unsettled.drop_duplicates("asset", keep="last"))
     without = _without_doubted_rows(session, manifest, cores)
     scores = _outlooks(manifest, cores, changes.traded)
@@ -120,7 +121,7 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
         latest.before(outlook),
         changes.untraded,
         outcomes=list(outcomes(market, unsettled[~unsettled["asset"].isin(resting)], newest)),
-        restated=list(overnight.restatements(market, latest.recent)),
+        restated=restated,
         missing=list(overnight.missing_rows(market, list(books), study.as_of)),
         issue=issue,
         gone=gone,

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Floats
+from volgrid.data.calendar import LONG_WEEKEND
 from volgrid.errors import VolgridError
 from volgrid.portfolio.prices import Prices
-from volgrid.times import Times
+from volgrid.times import ONE_DAY, Times
 
 ALWAYS = pd.Timestamp("1700-01-01")
 # Weights that add up to more than this, without their signs, are percentages or money.
@@ -45,8 +46,11 @@ class Holdings:
         return np.where((rows[:, None] >= 0) | self.is_short(prices), self.amounts[order[np.maximum(rows, 0)]], 0.0)
 
     def is_short(self, prices: Prices) -> bool:
-        """Whether the dated holdings cover too few periods for a backtest or an interval of their own."""
-        return bool(self.dates[0] > prices.times[-SHORTEST_RECORD:][0])
+        """Whether the dated holdings cover too few periods for a backtest or an interval of their own.
+
+        A file exported on the morning after the last close is dated after it, and counts too.
+        """
+        return bool(prices.times[-SHORTEST_RECORD:][0] < self.dates[0] <= prices.times[-1] + LONG_WEEKEND * ONE_DAY)
 
 
 @dataclass(frozen=True)

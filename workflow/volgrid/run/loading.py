@@ -31,6 +31,7 @@ from volgrid.models.panel import LEAST_PERIODS
 from volgrid.progress import progress
 from volgrid.run.joining import check_predictor, join_measures, predictor_tables, with_a_measure
 from volgrid.run.sources import Files
+from volgrid.run.staleness import last_repeat, with_frozen_feeds
 from volgrid.settings import unknown, usable_name
 from volgrid.study import Study
 from volgrid.study.asset_entries import UNNAMED_PANEL, AssetEntry
@@ -151,7 +152,7 @@ def gather_assets(study: Study, found: Sequence[AssetFacts | Refused], files: Fi
     symbols = {asset.name: asset.symbol for asset in found}
     for events in study.events.values():
         check_calendar(events, files.events(events), list(dict.fromkeys(chain(*symbols.items()))))
-    assets = {asset.name: asset for asset in found if isinstance(asset, AssetFacts)}
+    assets = with_frozen_feeds({asset.name: asset for asset in found if isinstance(asset, AssetFacts)})
     refused = {asset.name: asset for asset in found if isinstance(asset, Refused)}
     if not assets:
         raise VolgridError("\n".join(f"{name}: " * (len(found) > 1) + own.reason for name, own in refused.items()))
@@ -222,7 +223,7 @@ def _read_for_today(asset: AssetEntry, study: Study, files: Files, frames: Frame
         facts = _read(asset.model_copy(update=confirmed), study, files, frames)
     first = _without_folders(doubt, asset)[0]
     text = f"PROVISIONAL: {first.text}. The figures {'leave that row out' if facts is without else 'include that row'}"
-    return replace(facts, provisional=Provisional(Notice(PROVISIONAL, text, first.advice, (day,)), without))
+    return replace(facts, provisional=Provisional(Notice(PROVISIONAL, text, f"{first.advice}.", (day,)), without))
 
 
 def _lone_name(entry: AssetEntry) -> str:
@@ -322,6 +323,7 @@ def _read(asset: AssetEntry, study: Study, files: Files, frames: Frames) -> Asse
         weekmask=weekmask(np.unique(times.to_numpy("datetime64[D]"))[::-1]),
         last_seen=last_seen(times, check),
         has_end=asset.end is not None,
+        repeat=last_repeat(periods),
     )
 
 

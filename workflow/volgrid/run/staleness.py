@@ -1,12 +1,13 @@
 """Which assets lack a session that they should have. Updates, outlooks and the report all ask here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from volgrid.data.facts import AssetFacts
+from volgrid.data.facts import AssetFacts, Repeat
+from volgrid.data.idle import MEMORY, UNLIKELY
 from volgrid.data.sessions import AsOf
 from volgrid.errors import Notice
 from volgrid.times import DAY, Times, show_time
@@ -31,6 +32,27 @@ class Staleness:
         return Notice("stopped", f"The data end on {end}, and have no row for {day}.", dates=(self.last,))
 
 
+def last_repeat(periods: pd.DataFrame) -> Repeat | None:
+    """None unless the last period has closes alone, and its close is the one before."""
+    if "return" not in periods or "high" in periods or len(periods) < 2 or periods["return"].iloc[-1] != 0:
+        return None
+    return Repeat(periods["time"].iloc[-2], float((periods["return"].tail(MEMORY) == 0).mean()))
+
+
+def with_frozen_feeds(assets: Mapping[str, AssetFacts]) -> dict[str, AssetFacts]:
+    """One unchanged close may be chance. If every asset of a market or a file repeats its close, the row is a copy."""
+    groups: dict[object, list[AssetFacts]] = {}
+    for facts in assets.values():
+        groups.setdefault((facts.closing_group, facts.last), []).append(facts)
+        groups.setdefault((*facts.files, facts.last), []).append(facts)
+    frozen: dict[str, AssetFacts] = {}
+    for group in groups.values():
+        repeats = {facts.name: facts.repeat for facts in group if facts.repeat}
+        if len(repeats) == len(group) > 1 and np.prod([repeat.share for repeat in repeats.values()]) < UNLIKELY:
+            frozen |= {name: replace(assets[name], last_seen=repeat.since) for name, repeat in repeats.items()}
+    return {**assets, **frozen}
+
+
 def missed_sessions(facts: AssetFacts, through: np.datetime64) -> Times:
     """The sessions up to a day that have closed, and that come after the asset's last row."""
     due = facts.last_seen + (SLOW_PERIODS * facts.spacing if facts.spacing > 2 * DAY else pd.Timedelta(0))
@@ -44,5 +66,5 @@ def stale_assets(assets: Mapping[str, AssetFacts], as_of: AsOf) -> dict[str, Sta
     for name, facts in assets.items():
         through = max(newest, as_of.last_expected(facts.sessions)) if as_of.is_update else newest
         if len(missed := missed_sessions(facts, through)):
-            stale[name] = Staleness(facts.last, pd.Timestamp(missed[-1]), bool(facts.sessions.is_known(missed[-1])))
+            stale[name] = Staleness(facts.last_new, pd.Timestamp(missed[-1]), bool(facts.sessions.is_known(missed[-1])))
     return stale

@@ -181,7 +181,8 @@ class Valuation:
         if not (isinstance(held, Holdings) and held.is_short(self.prices)):
             return ""
         first = show_time(pd.Timestamp(held.dates[0]))
-        return f"The holdings begin on {first}, so backtests and intervals assume that those were held before."
+        users = "all figures" if held.dates[0] >= self.origin + DAY else "backtests and intervals"
+        return f"The holdings begin on {first}, so {users} assume that those were held before."
 
     def check(self) -> None:
         """Raises VolgridError unless every position of the last period has a value."""

@@ -16,7 +16,7 @@ from volgrid.io.records import OtherColumn, Records, named_roles_of, read_all_ro
 from volgrid.portfolio.currencies import PENCE
 from volgrid.portfolio.holdings import MOST_LEVERAGE, Unit
 from volgrid.study import holdings_words as words
-from volgrid.study.holdings_rows import CASH, POSITION, Rows, sorted_rows
+from volgrid.study.holdings_rows import CASH, POSITION, SKIPPED, Rows, sorted_rows, wrong_total
 from volgrid.study.portfolio_entries import Portfolio
 from volgrid.wording import listing, sentences
 
@@ -42,10 +42,10 @@ USUAL_LEVERAGE = 4.0
 class HoldingsTable:
     """The positions of a file, a frame or a study's entry.
 
-    `rows` is indexed by line, and has `symbol` and `amount`. It may have `date`, `currency`, `multiplier`, `is_future`
-    and `is_bond`, and the file's own `price`, `value` and `weight`, whose `headers` are given by role. The `ignored`
-    ones among those only show whether prices are in hundredths. `cash` has the `symbol`, `currency` and `value` of the
-    rows of cash. `note` says what is not used.
+    `rows` is indexed by line, and has `symbol` and `amount`. It may have `date`, `currency`, `multiplier`, `is_future`,
+    `is_bond` and `price_sign`, and the file's own `price`, `value` and `weight`, whose `headers` are given by role. The
+    `ignored` ones among those only show whether prices are in hundredths. `cash` has the `symbol`, `currency` and
+    `value` of the rows of cash. `note` says what is not used, and `wrong_total` why a total does not add up.
     """
 
     rows: pd.DataFrame
@@ -54,6 +54,7 @@ class HoldingsTable:
     headers: dict[str, str] = field(default_factory=dict)
     ignored: tuple[str, ...] = ()
     cash: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["symbol", "currency", "value"]))
+    wrong_total: str = ""
 
     @property
     def newest(self) -> pd.DataFrame:
@@ -78,6 +79,7 @@ def holdings_table(portfolio: Portfolio, frame: pd.DataFrame | None, is_asset: C
 
 def _read(given: Path | pd.DataFrame, portfolio: Portfolio, is_asset: Callable[[str], bool]) -> HoldingsTable:
     whole, ignored = _with_checks(read_all_rows(given, words.WANTED, portfolio, LAYOUT))
+    _refuse_trades(whole)
     kinds = sorted_rows(whole, portfolio, is_asset)
     if not (kinds.kinds == POSITION).any():
         raise VolgridError(sentences("the file has a header but no data rows that hold a security.", kinds.note))
@@ -93,13 +95,29 @@ def _read(given: Path | pd.DataFrame, portfolio: Portfolio, is_asset: Callable[[
     others = list(records.others)
     if (sides := _column(records, others, "side", "long|short")) is not None:
         table["amount"] = _signed(table["amount"], sides)
+    table["amount"] = table["amount"].mask(kinds.is_short[table.index], -table["amount"].abs())
     table = _with_instruments(table, records, others, amount, portfolio)
     is_checked = "value" in checks and "value" not in ignored
     _refuse_meaningful(others, amount, is_checked, records, portfolio)
     unused = ", ".join(str(other.label) for other in others)
-    note = sentences(kinds.note, unused and f"The holdings' columns {unused} are not used.")
-    table, unit = _without_summaries(table, records, portfolio), _unit(records, amount, table, portfolio)
-    return HoldingsTable(table, unit, note, records.headers, ignored, _cash(whole, kinds))
+    note = sentences(kinds.note, unused and f"Columns of the holdings that are not used: {unused}.")
+    if "weight" in checks:
+        note = sentences(note, _shortfall(whole.only(kinds.kinds.isin([POSITION, CASH, SKIPPED]))))
+    _refuse_repeats(table, records, kinds, portfolio)
+    unit, cash = _unit(records, amount, table, portfolio), _cash(whole.only(kinds.kinds == CASH), kinds)
+    return HoldingsTable(table, unit, note, records.headers, ignored, cash, wrong_total(whole, kinds))
+
+
+def _shortfall(records: Records) -> str:
+    """A sentence if the weights beside the amounts show that the file is only a part of a book."""
+    total = records.numbers_if_any("weight").abs().sum()
+    share = total / 100 if total > LEAST_PERCENT else total
+    return f"The holdings' own weights add up to {share:.0%}, so rows may be missing." if 0 < share < 0.95 else ""
+
+
+def _refuse_trades(records: Records) -> None:
+    for header in (name for name in records.head.header if re.search(words.TRADES, name)):
+        raise VolgridError(f"its column {header} shows that it lists trades; export the account's positions instead")
 
 
 def _with_checks(records: Records) -> tuple[Records, tuple[str, ...]]:
@@ -131,7 +149,8 @@ def _with_amount(records: Records, ignored: tuple[str, ...], portfolio: Portfoli
         columns[amount] = columns.pop("position")
     elif "value" in columns and "value" not in ignored:
         amount, columns["position"] = "position", columns.pop("value")
-        if "currency" in columns and records.labels("currency").nunique() > 1 and not _currency_in(headers["value"]):
+        codes = set(records.labels("currency")) if "currency" in columns else set()
+        if (len(codes) > 1 or codes & set(PENCE)) and not _is_in_base(headers["value"]):
             raise VolgridError(
                 f"{headers['value']} could be in each row's currency or in the book's. If it is in each row's, set "
                 f"{portfolio.offer_columns(position=headers['value'])}. If not, name its currency in the header, as in "
@@ -199,7 +218,14 @@ def _unit(records: Records, amount: str, table: pd.DataFrame, portfolio: Portfol
     named = _currency_in(records.headers[amount])
     if named and portfolio.currency and named != portfolio.currency:
         raise VolgridError(f"the positions are in {named}, but the book's `currency` is {portfolio.currency}")
-    return "local_position" if "currency" in table and not named else "position"
+    for title in (cell for row in records.head.above for cell in row if re.search(words.SCALED, cell)):
+        raise VolgridError(f"its title says '{title}', but a position is plain money; multiply the amounts out")
+    return "local_position" if "currency" in table and not _is_in_base(records.headers[amount]) else "position"
+
+
+def _is_in_base(header: str) -> bool:
+    """Whether a header says that all its amounts are in one currency."""
+    return bool(_currency_in(header)) or "base" in header.lower()
 
 
 def _with_instruments(
@@ -213,12 +239,16 @@ def _with_instruments(
         multipliers = records.numbers("quantity", "multiplier")["multiplier"]
     if (multipliers <= 0).any():
         raise VolgridError(f"row {(multipliers <= 0).idxmax()} has a multiplier of zero or less; leave it blank for 1")
-    types = _column(records, others, "type", f"{words.FUTURE}|{words.OUTRIGHT}|{words.BOND}|{words.DERIVATIVE}")
-    types = pd.Series("", table.index) if types is None else types
+    types = _column(records, others, "type", words.KNOWN_TYPE)
+    described = _described_types(records)
+    types = described if types is None else types.mask(~types.str.fullmatch(words.KNOWN_TYPE, case=False), described)
     if (other := types.str.fullmatch(words.DERIVATIVE, case=False) & (table["amount"] != 0)).any():
+        # Skipping an option by its underlying's symbol would skip the shares too.
+        is_shared = table["symbol"][other].isin(table["symbol"][~other]).any()
+        remedy = "delete them" if is_shared else f"set {portfolio.offer_skipping(table['symbol'][other])}"
         raise VolgridError(
             f"row {other.idxmax()} has the type {types[other].iloc[0]}, which volgrid cannot value. To go on without "
-            f"the risk of such rows, set {portfolio.offer_skipping(table['symbol'][other])}"
+            f"the risk of such rows, {remedy}"
         )
     is_outright = types.str.fullmatch(f"{words.OUTRIGHT}|{words.BOND}", case=False)
     is_future = types.str.fullmatch(words.FUTURE, case=False) | (~is_outright & (multipliers > 1))
@@ -227,7 +257,21 @@ def _with_instruments(
     table = table.assign(amount=table["amount"] * multipliers.fillna(1.0), multiplier=multipliers)
     if "currency" in records:
         table["currency"] = _currencies(records.labels("currency"), table["amount"])
+    if "price" in records:
+        signs = records.cells["price"].str.extract("([€£])", expand=False).map(words.SIGNS_OF_MONEY)
+        table["price_sign"] = signs.fillna(_currency_in(records.headers["price"].replace("pence", "GBP")))
     return table.assign(is_future=is_future, is_bond=is_bond)
+
+
+def _described_types(records: Records) -> pd.Series:
+    """By row: `option`, `future` or `bond` if its description or a price in percent shows that, or else nothing."""
+    types = pd.Series("", records.table.index)
+    for other in (other for other in records.others if not (other.holds_numbers or other.holds_dates)):
+        texts = other.values.drop_duplicates()
+        texts = texts[~texts.str.contains(words.FUND)]
+        for kind, pattern in words.DESCRIBED.items():
+            types[other.values.index[other.values.isin(texts[texts.str.contains(pattern)])]] = kind
+    return types.mask(records.cells["price"].str.endswith("%"), "bond") if "price" in records else types
 
 
 def _currency_codes(cells: pd.Series) -> pd.Series:
@@ -245,19 +289,25 @@ def _currencies(cells: pd.Series, amounts: pd.Series) -> pd.Series:
 def _cash(records: Records, kinds: Rows) -> pd.DataFrame:
     """The rows of cash, with the currency that each names."""
     names = kinds.names[kinds.kinds == CASH]
-    stated = _currency_codes(records.labels("currency"))[names.index] if "currency" in records else ""
+    stated = _currency_codes(records.labels("currency")) if "currency" in records else ""
     named = names.map(lambda name: _currency_in(name.replace("_", " "))).astype("str")
-    values = records.numbers_if_any("value")[names.index] if "value" in records else np.nan
+    values = records.numbers_if_any("value") if "value" in records and len(names) else np.nan
     return pd.DataFrame({"symbol": names, "currency": named.mask(named == "", stated), "value": values})
 
 
 def _refuse_purchases(table: pd.DataFrame, records: Records, portfolio: Portfolio) -> None:
     """Each date's rows replace the book, which would leave only the last of a list of purchases."""
     header = records.headers.get("date", "date")
-    if normalise(header) == "date" or "date" in portfolio.columns:
+    is_export = records.others or "price" in records or "value" in records
+    if "date" not in table or "date" in portfolio.columns:
         return
     books = [set(symbols) for _, symbols in table.groupby("date")["symbol"]]
-    if 2 * sum(len(old - new) for old, new in pairwise(books)) > sum(map(len, books[:-1])):
+    is_own_layout = header == "date" or (normalise(header) == "date" and not is_export)
+    if is_own_layout and not (len(books) > 2 and table["symbol"].is_unique):
+        return
+    accounts = [records.table[i] for i in _account_columns(records)]
+    is_by_account = any((table["date"].groupby(own).nunique() == 1).all() for own in accounts) and len(books) > 1
+    if is_by_account or 2 * sum(len(old - new) for old, new in pairwise(books)) > sum(map(len, books[:-1])):
         raise VolgridError(
             f"most holdings of one {header} are gone on the next, as in a list of purchases. If all of them are held "
             f"now, set {portfolio.offer_ignoring([header])}; if each date has the whole book, "
@@ -265,31 +315,37 @@ def _refuse_purchases(table: pd.DataFrame, records: Records, portfolio: Portfoli
         )
 
 
-def _without_summaries(table: pd.DataFrame, records: Records, portfolio: Portfolio) -> pd.DataFrame:
-    """Rows of one symbol are added up later. That needs a column, such as an account or a lot, that tells them apart.
+def _account_columns(records: Records) -> list[int]:
+    names = map(normalise, records.names)
+    return [
+        i
+        for i, name in enumerate(names)
+        if re.match("(client)?(account|acct|portfolio)", name) and i not in records.columns.values()
+    ]
 
-    A row that only sums the symbol's other rows must not count as well.
-    """
+
+def _refuse_repeats(table: pd.DataFrame, records: Records, kinds: Rows, portfolio: Portfolio) -> None:
+    """Rows of one symbol are added up later. That needs an account, a lot or a section that tells them apart."""
     keys = [table["symbol"].str.casefold(), *([table["date"]] if "date" in table else [])]
-    counts = table["amount"].groupby(keys).transform("size")
+    counts, sums = (table["amount"].groupby(keys).transform(how) for how in ("size", "sum"))
     if portfolio.add_repeated or not (counts > 1).any():
-        return table
-    is_summary = records.table.apply(lambda cells: cells.str.fullmatch(words.TOTAL)).any(axis=1) & (counts > 1)
-    sums = table["amount"].groupby(keys).transform("sum")
-    summed = is_summary & np.isclose(2 * table["amount"], sums)
+        return
     labels = records.table.drop(columns=[records.columns[role] for role in words.AMOUNTS if role in records])
-    is_alike = labels.apply(lambda cells: cells.str.casefold()).duplicated(keep=False)
-    accounts = [i for i, name in enumerate(records.names) if re.search("account|acct|portfolio", normalise(name))]
-    in_one_account = records.table[accounts].groupby(keys).transform("nunique").le(1).all(axis=1) if accounts else True
-    may_sum_lots = (counts > 2) & np.isclose(2 * table["amount"], sums) & ~summed & in_one_account
+    sections = kinds.sections[table.index]
+    is_alike = labels.apply(lambda cells: cells.str.casefold()).assign(section=sections).duplicated(keep=False)
+    accounts = records.table[_account_columns(records)].assign(section=sections)
+    in_one_account = accounts.groupby(keys).transform("nunique").le(1).all(axis=1)
+    may_sum_lots = (counts > 2) & np.isclose(2 * table["amount"], sums) & in_one_account
     if (unsure := is_alike | may_sum_lots).any():
         line = unsure.idxmax()
-        how = "as the sum of its other rows" if may_sum_lots[line] else "with nothing to tell the rows apart"
-        raise VolgridError(
-            f"{table['symbol'][line].upper()} is listed twice, on row {line} {how}. If every row is held, set "
-            f"{setting('add_repeated', True)}; if not, delete the row that repeats"
+        lines = listing(map(str, table.index[keys[0] == keys[0][line]]))
+        how = (
+            f"and row {line} may be the sum of the others" if may_sum_lots[line] else "with nothing to tell them apart"
         )
-    return table[~summed]
+        raise VolgridError(
+            f"{table['symbol'][line].upper()} is listed twice or more, on rows {lines}, {how}. If every row is "
+            f"held, set {setting('add_repeated', True)}; if not, delete the row that repeats"
+        )
 
 
 def _amounts(records: Records, amount: str) -> pd.Series:
@@ -308,7 +364,7 @@ def _amounts(records: Records, amount: str) -> pd.Series:
         return values
     for unit in re.findall(r"[(\[]\s*(.+?)\s*[)\]]", header):
         is_money = amount == "position" and re.fullmatch(words.CURRENCY, unit)
-        is_name = normalise(unit) in (amount, *words.SYNONYMS.get(amount, ()), *words.SYNONYMS["value"])
+        is_name = normalise(unit) in (amount, "base", *words.SYNONYMS.get(amount, ()), *words.SYNONYMS["value"])
         if not (is_money or is_name or re.search(PERCENT, unit)):
             raise VolgridError(
                 f"'{header}' has the unit {unit}, but a {amount} is {MEANINGS[amount]}; convert the amounts, and call "
@@ -322,7 +378,7 @@ def _weight_divisor(whole: Records, kinds: Rows, portfolio: Portfolio) -> int:
     if portfolio.weight_units:
         return 100 if portfolio.weight_units == "percent" else 1
     header = whole.headers["weight"]
-    weights = whole.numbers_if_any("weight")[kinds.kinds.isin([POSITION, CASH])]
+    weights = whole.only(kinds.kinds.isin([POSITION, CASH])).numbers_if_any("weight")
     dates = whole.cells["date"][weights.index] if "date" in whole else weights.index * 0
     gross, net = weights.abs().groupby(dates).sum().max(), weights.groupby(dates).sum()
     offers = f"set {setting('weight_units', 'percent')} or {setting('weight_units', 'fraction')}"

@@ -16,6 +16,7 @@ from volgrid.portfolio.currencies import PENCE, Instrument, pair_of, rates_betwe
 from volgrid.portfolio.holdings import EqualWeights, Holdings, dated_holdings
 from volgrid.settings import nearest, unknown
 from volgrid.study.holdings_file import HoldingsTable, holdings_table
+from volgrid.study.holdings_words import SUFFIX_CURRENCIES
 from volgrid.study.portfolio_entries import Portfolio
 from volgrid.study.reconciliation import HUNDREDTH, reconcile
 from volgrid.wording import listing, sentences
@@ -167,6 +168,7 @@ def _of_table(portfolio: Portfolio, table: HoldingsTable, listed: Listed) -> Boo
     book = _with_currencies(book, table, listed)
     with about("holdings"):
         _refuse_foreign_cash(table, book)
+        _refuse_unstated_currencies(table, book, listed)
         return _reconciled(book, table, listed)
 
 
@@ -196,32 +198,74 @@ def _refuse_foreign_cash(table: HoldingsTable, book: Book) -> None:
         )
 
 
+def _suffix_currency(symbol: str) -> str:
+    """The currency of the exchange that a symbol such as SAP.DE names, or nothing."""
+    return SUFFIX_CURRENCIES.get(symbol.rpartition(".")[2].upper(), "") if "." in symbol else ""
+
+
+def _without_currency(table: HoldingsTable, book: Book, listed: Listed) -> pd.DataFrame:
+    """A row for each held asset whose currency neither the setting nor its price file gives."""
+    given, rows = _given_currencies(book.portfolio, listed), table.rows[table.rows["amount"] != 0]
+    unstated = [name for name, facts in listed.facts.items() if not facts.currency and name not in given]
+    return rows[rows["symbol"].isin(unstated)].drop_duplicates("symbol")
+
+
+def _refuse_unstated_currencies(table: HoldingsTable, book: Book, listed: Listed) -> None:
+    """Quantities of an asset whose symbol or price shows it to be foreign must not be valued in the book's money."""
+    rows = _without_currency(table, book, listed)
+    if "currency" in rows:
+        # A broker that gives prices may have converted them all, and then names the account's currency in each row.
+        rows = rows[(rows["currency"] == book.currency) & bool({"price", "value"} & set(rows))]
+    if table.unit != "quantity" or rows.empty:
+        return
+    suffixes = rows["symbol"].map(lambda name: _suffix_currency(listed.symbols[name])).astype("str")
+    likely = rows["price_sign"].mask(rows["price_sign"] == "", suffixes) if "price_sign" in rows else suffixes
+    foreign = likely[(likely != "") & (likely != book.currency)]
+    if len(foreign) and (book.currency or likely.nunique() > 1):
+        codes = dict(zip(rows["written"][foreign.index], foreign.replace("GBP", "GBX"), strict=True))
+        raise VolgridError(
+            f"{listing(codes)} may be quoted in a foreign currency, which the holdings do not name. Set "
+            f"{setting('currencies', book.portfolio.currencies | codes)}, or whichever currency the price file is in"
+        )
+
+
 def _reconciled(book: Book, table: HoldingsTable, listed: Listed) -> Book:
     """With the amounts that the file's own prices and values confirm."""
-    holdings, portfolio = book.holdings, book.portfolio
+    holdings, portfolio, newest = book.holdings, book.portfolio, table.newest
     if book.fault or not isinstance(holdings, Holdings):
         return book
-    found = reconcile(
-        table, pd.Series(holdings.amounts[-1], book.assets), book.instruments, listed.closes_of, portfolio
-    )
+    amounts = pd.Series(holdings.amounts[-1], book.assets)
+    found = reconcile(table, amounts, book.instruments, listed.closes_of, portfolio)
+    if table.wrong_total:
+        raise VolgridError(table.wrong_total)
     if table.unit == "quantity":
-        newest = table.newest
         counts = (newest["amount"] / newest["multiplier"].fillna(1.0)).groupby(newest["symbol"]).sum()
         book = replace(book, quantities=counts.to_dict())
-        rows = table.rows[table.rows["is_bond"] & table.rows["multiplier"].isna() & (table.rows["amount"] != 0)]
-        if bonds := list(
-            rows["written"][~rows["symbol"].isin(found.valued) & ~rows["symbol"].isin(list(book.lacking))].unique()
-        ):
-            face, units = (
-                setting("multipliers", plain(portfolio.multipliers | dict.fromkeys(bonds, size)))
-                for size in (HUNDREDTH, 1)
-            )
-            raise VolgridError(
-                f"{listing(bonds)} may be quoted in percent of face value, as bonds are. If the quantity is a face "
-                f"value, set {face}. If it counts units at the quoted price, as of a bond fund, set {units}"
-            )
-    amounts = holdings.amounts * [found.factors.get(asset, 1.0) for asset in book.assets]
-    return replace(book, holdings=replace(holdings, amounts=amounts), note=sentences(found.note, book.note))
+        _refuse_unproven_units(table, book, listed, [*found.settled, *book.lacking])
+    scaled = holdings.amounts * [found.factors.get(asset, 1.0) for asset in book.assets]
+    return replace(book, holdings=replace(holdings, amounts=scaled), note=sentences(found.note, book.note))
+
+
+def _refuse_unproven_units(table: HoldingsTable, book: Book, listed: Listed, settled: list[str]) -> None:
+    """A bond or a London share may be quoted in hundredths, unless the file's own figures have `settled` that."""
+    portfolio = book.portfolio
+    is_open = table.rows["multiplier"].isna() & (table.rows["amount"] != 0) & ~table.rows["symbol"].isin(settled)
+    if bonds := list(table.rows["written"][is_open & table.rows["is_bond"]].unique()):
+        face, units = (plain(portfolio.multipliers | dict.fromkeys(bonds, size)) for size in (HUNDREDTH, 1))
+        raise VolgridError(
+            f"{listing(bonds)} may be quoted in percent of face value, as bonds are. If the quantity is a face value, "
+            f"set {setting('multipliers', face)}. If it counts units at the quoted price, as of a bond fund, set "
+            f"{setting('multipliers', units)}"
+        )
+    rows = _without_currency(replace(table, rows=table.rows[is_open]), book, listed)
+    in_pounds = rows["currency"] == "GBP" if "currency" in rows else book.currency == "GBP"
+    in_london = rows["symbol"].map(lambda name: _suffix_currency(listed.symbols[name])) == "GBP"
+    if shares := list(rows["written"][in_london & in_pounds]):
+        pence, pounds = (portfolio.currencies | dict.fromkeys(shares, code) for code in ("GBX", "GBP"))
+        raise VolgridError(
+            f"{listing(shares)} may be quoted in pence, as most of London's shares are. If the price file has pence, "
+            f"set {setting('currencies', pence)}; if it has pounds, set {setting('currencies', pounds)}"
+        )
 
 
 def _one_value(rows: pd.DataFrame, column: str, what: str) -> dict[str, object]:
@@ -236,6 +280,7 @@ def _one_value(rows: pd.DataFrame, column: str, what: str) -> dict[str, object]:
 def _with_currencies(book: Book, table: HoldingsTable, listed: Listed) -> Book:
     """Each asset's currency is the one that its holdings, its prices or its name give, or else the book's."""
     stated, futures = _one_value(table.rows, "currency", "currency"), _one_value(table.rows, "is_future", "type")
+    stated |= _given_currencies(book.portfolio, listed)
     is_in_money = bool(book.portfolio.currency) or table.unit == "quantity"
     currencies, units = {}, []
     for asset in book.assets:
@@ -261,11 +306,21 @@ def _with_currencies(book: Book, table: HoldingsTable, listed: Listed) -> Book:
         # A holding of a pair is a forward: only its gains are in the second currency.
         is_future = has_contracts or bool(futures.get(asset)) or (is_in_money and asset in listed.pairs)
         if is_future and asset in without_multiplier and asset not in listed.pairs:
-            raise VolgridError(f"{asset} is a future; give its `multiplier` in every row, even if that is 1")
+            raise VolgridError(
+                f"{asset} is a future; give its `multiplier` in every row, or under `multipliers`, even if that is 1"
+            )
         instruments.append(Instrument(asset, currency or base, rates or (), is_future))
     held = book.holdings
     held = replace(held, amounts=held.amounts * units) if isinstance(held, Holdings) else held
     return replace(book, instruments=instruments, holdings=held, currency=base, lacking=lacking)
+
+
+def _given_currencies(portfolio: Portfolio, listed: Listed) -> dict[str, str]:
+    """By asset, those of the setting `currencies`."""
+    return {
+        listed.find(portfolio.symbol_map.get(given, given)) or given: code
+        for given, code in portfolio.currencies.items()
+    }
 
 
 def _without_base(book: Book, used: list[str], stated: Collection[str], listed: Listed) -> Book:

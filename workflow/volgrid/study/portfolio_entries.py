@@ -66,6 +66,9 @@ class Portfolio(Correlating, Reading):
     multipliers: dict[str, PositiveFloat] = Field(
         {}, description="By symbol, the money that one point of the price is worth: 0.01 for a bond's face value."
     )
+    currencies: dict[str, Annotated[str, Field(pattern="^[A-Z]{2}[A-Zp]$")]] = Field(
+        {}, description="By symbol, the currency of its prices, in place of the holdings' own. `GBX` is pence."
+    )
     weight_units: Literal["fraction", "percent"] | None = Field(
         None, description="The units of a file's weights. Default: as its header or its sum shows."
     )

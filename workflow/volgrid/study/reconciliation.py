@@ -24,6 +24,8 @@ from volgrid.wording import first_lines, listing, sentences
 TOLERANCE = 0.1
 # An undated file is that of an earlier day only if its median row fits that day this closely, within so many periods.
 CLOSE_FIT, OLDEST_PERIODS = 0.03, 130
+# A row's own quantity, price and value must agree this closely.
+PRODUCT_TOLERANCE = 0.01
 # Bonds are quoted in percent of their face value, and London's shares in pence.
 HUNDREDTH = 0.01
 # A smaller weight has lost too much to rounding to check anything.
@@ -37,11 +39,11 @@ ClosesOf = Callable[[str], pd.DataFrame | None]
 class Reconciled:
     """The `factors`, by asset, by which the file's own figures show that its amounts must be multiplied.
 
-    `valued` names the assets whose market value the file confirms.
+    `settled` names the assets whose unit the file shows.
     """
 
     factors: dict[str, float] = field(default_factory=dict)
-    valued: list[str] = field(default_factory=list)
+    settled: list[str] = field(default_factory=list)
     note: str = ""
 
 
@@ -60,23 +62,31 @@ def reconcile(
     held.sort(key=lambda own: stated.at[own.asset, "line"])
     stated = stated.loc[[own.asset for own in held]]
     market = _Market.of(held, closes_of, table.rows["date"].max() if "date" in table.rows else None)
-    gaps = _gaps(stated, held, market, table)
+
+    def gaps_at(factors: Floats | float) -> dict[str, Floats]:
+        return _gaps(
+            stated.assign(amount=stated["amount"] * factors, scale=stated["scale"] * factors), held, market, table
+        )
+
     # The file's own figures settle whether a bond or a London share is quoted in hundredths.
     is_british = np.array([own.currency == "GBP" for own in held])
-    may_be_hundredths = stated["multiplier"].isna() & (stated["is_bond"] | is_british)
-    in_hundredths = may_be_hundredths.to_numpy() & _is_near_hundredth(gaps, table)
+    in_hundredths = (stated["multiplier"].isna() & (stated["is_bond"] | is_british)).to_numpy() & (
+        table.unit == "quantity"
+    )
+    in_hundredths = in_hundredths & _agrees(gaps_at(HUNDREDTH)) & ~_agrees(gaps_at(1.0))
     factors = np.where(in_hundredths, HUNDREDTH, 1.0)
-    gaps = _gaps(stated.assign(amount=stated["amount"] * factors, scale=stated["scale"] * factors), held, market, table)
-    valued = list(stated.index[(np.abs(gaps["value"]) < TOLERANCE).any(axis=0)]) if "value" in gaps else []
+    gaps = gaps_at(factors)
+    settled = list(stated.index[in_hundredths | (_agrees(gaps) & ("value" in gaps))])
     gaps = {role: gap for role, gap in gaps.items() if role not in table.ignored}
     row = _fitting_row(gaps, len(market.times), "date" in table.rows)
     _refuse_disagreement({role: gap[row] for role, gap in gaps.items()}, stated, table, market.times[row], portfolio)
+    _refuse_wrong_products(stated, held, table)
     scaled = listing(stated.index[in_hundredths])
     note = scaled and f"The holdings file shows that the prices of {scaled} are in pence, or in percent of face value."
     if row < len(market.times) - 2 and "date" not in table.rows:
         note = sentences(note, f"The holdings file has the prices of {show_time(market.times[row])}, so it may be old.")
         factors *= market.shares[-1] / market.shares[row] if table.unit == "quantity" else 1
-    return Reconciled(dict(zip(stated.index, factors.tolist(), strict=True)), valued, note)
+    return Reconciled(dict(zip(stated.index, factors.tolist(), strict=True)), settled, note)
 
 
 def _stated(table: HoldingsTable, amounts: pd.Series) -> pd.DataFrame:
@@ -164,12 +174,28 @@ def _nearest(figures: Floats, readings: Sequence[Floats]) -> Floats:
     return np.asarray(np.take_along_axis(logs, best[None], axis=0)[0])
 
 
-def _is_near_hundredth(gaps: dict[str, Floats], table: HoldingsTable) -> Flags:
-    """Whether the file's value, or else its price, is about a hundredth of volgrid's. No market moves by that much."""
+def _agrees(gaps: dict[str, Floats]) -> Flags:
+    """By asset: whether the file's value, or else its price, agrees at some time."""
     gap = gaps.get("value", gaps.get("price"))
-    if gap is None or table.unit != "quantity":
-        return np.asarray(False)
-    return np.asarray((np.abs(gap - np.log(HUNDREDTH)) < TOLERANCE).any(axis=0))
+    return np.asarray(False) if gap is None else np.asarray((np.abs(gap) < TOLERANCE).any(axis=0))
+
+
+def _refuse_wrong_products(stated: pd.DataFrame, held: Sequence[Instrument], table: HoldingsTable) -> None:
+    """In the book's own currency, a share's value is its quantity times the file's price, up to their rounding."""
+    if table.unit != "quantity" or not {"price", "value"} <= set(stated) or table.ignored:
+        return
+    is_plain = ~stated["is_bond"] & np.array([not own.rates and not own.is_future for own in held])
+    shares = stated[is_plain & (stated["scale"] == 1)]
+    implied, price = shares["value"] / shares["amount"], shares["price"]
+    # A price is rounded to a cent, and a value perhaps to a whole unit of money.
+    slack = PRODUCT_TOLERANCE * price + 0.005 + 0.5 / shares["amount"].abs()
+    # A far larger gap is one of units, which the comparison with the price files has settled.
+    is_wrong = (implied - price).abs().between(slack, 2 * TOLERANCE * price, inclusive="neither")
+    for asset, row in shares[is_wrong].iterrows():
+        raise VolgridError(
+            f"row {row['line']} ({asset}) has a value of {row['value']:,.10g}, but its quantity times its price is "
+            f"{row['amount'] * row['price']:,.2f}; correct one of the three"
+        )
 
 
 def _fitting_row(gaps: dict[str, Floats], count: int, is_dated: bool) -> int:
@@ -178,7 +204,7 @@ def _fitting_row(gaps: dict[str, Floats], count: int, is_dated: bool) -> int:
     misfit = sizes.median(axis=1).where(~(sizes > TOLERANCE).any(axis=1))
     if is_dated or not (sizes.iloc[-1] > TOLERANCE).any() or not misfit.min() < CLOSE_FIT:
         return count - 1
-    return int(misfit[::-1].idxmin())
+    return int(misfit.idxmin())
 
 
 def _refuse_disagreement(
