@@ -23,8 +23,8 @@ HEDGES = {
     "EUR/USD and USD/JPY against EUR/JPY": {"EURUSD": 1, "USDJPY": 1, "EURJPY": -1},
     "DAX against CAC 40": {"GDAXI": 1, "FCHI": -1},
 }
-# One has a bad close, and the other a special dividend that looks like a 5-for-4 split.
-STOPPED = ["EOAN_DE", "KLAC"]
+# It has a bad close.
+STOPPED = ["EOAN_DE"]
 BOOKS, TRADES, TRADE_SIZE, CAPITAL = 50, 5, 0.01, 1e7
 
 

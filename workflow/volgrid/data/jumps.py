@@ -24,8 +24,8 @@ INTRADAY_SPIKE, BUSY = 0.01, 2.5
 OWN_MOVE = 0.16
 # The last rows rule the forecast, so a smaller spike is enough to doubt them.
 RECENT_ROWS, RECENT_SPIKE_MOVES = 44, 5
-# These splits look like an ordinary crash. They are doubted for as long as a return is among those behind a VaR.
-SMALL_SPLITS, VAR_ROWS = (5 / 4, 4 / 3), 1000
+# These splits look like an ordinary crash. They are doubted for a year, after which they barely move a forecast.
+SMALL_SPLITS, SMALL_SPLIT_ROWS = (5 / 4, 4 / 3), 250
 # A collapse has a log range above this on its own day, and above that on the days before. No split comes with those.
 COLLAPSE_RANGE, CRISIS_RANGE = 0.3, 0.08
 # A fall by more than this log ratio is a change of unit, as from pence to pounds, even in a crisis.
@@ -186,7 +186,7 @@ def _like_split(bars: Bars, moves: Moves) -> Flags:
     gap = _split_move(bars, moves)
     small = ~moves.alone & (np.abs(gap[:, None] + np.log(SMALL_SPLITS)) < 0.025).any(axis=1)
     # Further back, the day must also be an ordinary one apart from its gap.
-    small &= moves.recent | (_is_ordinary_day(bars, small) & (np.arange(len(gap)) >= len(gap) - VAR_ROWS))
+    small &= moves.recent | (_is_ordinary_day(bars, small) & (np.arange(len(gap)) >= len(gap) - SMALL_SPLIT_ROWS))
     exact = moves.over(0, SPLIT_MOVES) & (small | (np.abs(gap + THREE_FOR_TWO) < 0.04))
     return exact | moves.over(SPLIT, SPLIT_MOVES) | (np.abs(moves.returns) >= INCREDIBLE)
 
