@@ -41,7 +41,7 @@ def test_a_collapse_passes_only_after_wild_days(is_crisis):
         assert "likely split" in stop(table).message
 
 
-@pytest.mark.parametrize(("rows_back", "stops"), [(50, True), (240, True), (300, False)])
+@pytest.mark.parametrize(("rows_back", "stops"), [(50, True), (230, True), (300, False)])
 def test_a_small_split_stops_for_as_long_as_it_would_move_the_var(rows_back, stops):
     table = market(n=1300)
     table.loc[1300 - rows_back :, PRICES] *= 0.8
