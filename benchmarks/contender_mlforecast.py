@@ -70,7 +70,7 @@ def main(folder: str, rows: str = "600000") -> None:
     for estimator in DAILY:
         series = exported(assets, estimator, panel_assets(data))
         made, seconds, _ = run_nixtla(series, Path("results/mlforecast", estimator), since=SINCE, rows=int(rows))
-        parts.append(scored(made, series).assign(estimator=estimator)[[*KEYS, "loss"]])
+        parts.append(scored(made, series).assign(estimator=estimator, target="point")[[*KEYS, "loss"]])
         print(f"{estimator}: {series['unique_id'].nunique()} assets, {seconds:.0f} CPU s", flush=True)
     FOLDER.mkdir(parents=True, exist_ok=True)
     pd.concat(parts).to_parquet(FOLDER / "mlforecast.parquet", index=False)

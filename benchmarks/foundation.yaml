@@ -1,5 +1,6 @@
 # Three pretrained forecasters on the first four Dow stocks' five-minute realized variance. See docs/accuracy.md.
 name: foundation
+target: point
 assets:
   - {path: realized/dow_rv5.csv, symbols: [AMGN, AMZN, AXP, BA], realized_units: percent_variance, start: 2019-01-01}
 estimators: [realized]

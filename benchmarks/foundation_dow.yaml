@@ -1,5 +1,6 @@
 # A Tiny Time Mixer on the stocks and the days of config/learners.yaml. See docs/accuracy.md.
 name: foundation_dow
+target: point
 assets:
   - path: realized/dow_rv5.csv
     symbols: [AMGN, AMZN, AXP, BA, CAT, CRM, CSCO, CVX, DIS, GS, HD, HON, INTC, JNJ, JPM, KO, MCD, MMM, MRK, NKE, PG, TRV, UNH, V, VZ, WMT]

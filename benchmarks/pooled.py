@@ -1,7 +1,7 @@
 """`pooled` on the assets that were set aside: python benchmarks/pooled.py DATA PART...
 
-The parts are universe, classes, realized, crises, events, vix, rivals and young. pooled_weights.py says what DATA holds
-and what is set aside. Losses by target are kept in results/pooled/, so that each part reuses the earlier ones;
+The parts are universe, classes, far, realized, crises, events, vix, rivals and young. pooled_weights.py says what DATA
+holds and what is set aside. Losses by date are kept in results/pooled/, so that each part reuses the earlier ones;
 delete that folder to start afresh.
 """
 
@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from volgrid.qlike import qlike
 from volgrid.run.core import Run
 
 NEAR, FAR, SINCE = (1, 5, 22), (63, 252), "2015"
-KEYS = ["asset", "estimator", "horizon", "time"]
+KEYS = ["asset", "estimator", "horizon", "time", "target"]
 ALL = ["log_har", "blend", "pooled"]
 
 
@@ -43,7 +44,7 @@ def losses(
     horizons: Sequence[int] = NEAR,
     **settings: Any,
 ) -> list[pd.Series]:
-    """Each model's QLIKE on each target since 2015. The far horizons are of the mean, and the near ones of a point."""
+    """Each model's QLIKE at each date since 2015, under both targets. The far horizons have only the mean."""
     file = FOLDER / f"{label}.parquet"
     if not file.exists():
         started, parts = time.process_time(), []
@@ -56,12 +57,10 @@ def losses(
                 run = replace(whole, data=whole.data.only(asset), walks={}) if alone else whole
                 forecasts = run.forecasts(asset, estimator)
                 for model, outcome in forecasts.made.items():
-                    for horizon in horizons:
-                        cell = Targets(forecasts.series, horizon, "mean" if horizon in FAR else "point").cell(
-                            outcome.walk
-                        )
+                    for horizon, target in product(horizons, ["mean"] if horizons == FAR else ["mean", "point"]):
+                        cell = Targets(forecasts.series, horizon, target).cell(outcome.walk)
                         loss = qlike(cell["realized"], cell["forecast"], cell["stand_in"])
-                        keys = dict(zip(KEYS, (asset, estimator, horizon, cell["target_time"]), strict=True))
+                        keys = dict(zip(KEYS, (asset, estimator, horizon, cell["target_time"], target), strict=True))
                         parts.append(pd.DataFrame(keys | {"model": model, "loss": loss}).query("time >= @SINCE"))
         FOLDER.mkdir(parents=True, exist_ok=True)
         pd.concat(parts).to_parquet(file, index=False)
@@ -103,13 +102,16 @@ def show_far(title: str, table: pd.DataFrame) -> None:
 
 
 def report(title: str, columns: Sequence[pd.Series], groups: pd.Series | None = None, since: str = SINCE) -> None:
-    table = pd.concat(columns, axis=1).query("time >= @since").sort_index()
-    show(title, table)
-    for horizon, part in table.groupby("horizon"):
-        show(f"{title}, h = {horizon}", part)
-    if groups is not None:
-        for group, part in table.groupby(groups[table.index.get_level_values("asset")].to_numpy()):
-            show(f"{title}, {group}", part)
+    for target, rows in pd.concat(columns, axis=1).query("time >= @since").sort_index().groupby("target"):
+        table, heading = rows.dropna(axis=1, how="all"), f"{title}, {target} target"
+        if table.shape[1] < 2:
+            continue
+        show(heading, table)
+        for horizon, part in table.groupby("horizon"):
+            show(f"{heading}, h = {horizon}", part)
+        if groups is not None:
+            for group, part in table.groupby(groups[table.index.get_level_values("asset")].to_numpy()):
+                show(f"{heading}, {group}", part)
 
 
 def young(panel: pd.DataFrame, aside: Sequence[str]) -> None:
@@ -123,10 +125,11 @@ def young(panel: pd.DataFrame, aside: Sequence[str]) -> None:
             forecast = np.maximum(series["single"].ewm(alpha=0.06).mean(), 0.1 * series["typical"])
             for h in NEAR:
                 loss = qlike(series["variance"], forecast.shift(h), series["typical"] / 30)[59 + h : 250 + h]
-                keys = dict(zip(KEYS, (name, estimator, h, series["time"][loss.index]), strict=True))
+                keys = dict(zip(KEYS, (name, estimator, h, series["time"][loss.index], "point"), strict=True))
                 plain.append(pd.DataFrame(keys | {"ewma": loss}))
     pooled = losses("young", {"path": late}, ["pooled"], aside, alone=True, min_train=60)
-    report("Young", [pd.concat(plain).set_index(KEYS)["ewma"], *pooled])
+    ewma = pd.concat(plain).set_index(KEYS)["ewma"]
+    report("Young", [ewma, *pooled])
 
 
 def alone_and_together(label: str, entry: dict[str, Any], assets: Sequence[str], **settings: Any) -> list[pd.Series]:
@@ -137,8 +140,12 @@ def alone_and_together(label: str, entry: dict[str, Any], assets: Sequence[str],
 def prices(label: str, file: Path, table: pd.DataFrame) -> None:
     """The panel holds only the assets that were set aside."""
     table = table[table["aside"]]
+    report(label, alone_and_together(label, prices_entry(file, table), list(table.index)), table["group"])
+
+
+def far_ahead(label: str, file: Path, table: pd.DataFrame) -> None:
+    table = table[table["aside"]]
     entry, assets = prices_entry(file, table), list(table.index)
-    report(label, alone_and_together(label, entry, assets), table["group"])
     far = pd.concat(losses(f"{label} far", entry, ALL, assets, alone=True, horizons=FAR), axis=1).sort_index()
     for horizon, part in far.groupby("horizon"):
         groups = table["group"][part.index.get_level_values("asset")].to_numpy()
@@ -181,6 +188,9 @@ def main(folder: str, *parts: str) -> None:
             prices("universe", data / "universe.parquet", universe_assets(data))
         elif part == "classes":
             prices("panel", data / "panel.parquet", table)
+        elif part == "far":
+            far_ahead("universe", data / "universe.parquet", universe_assets(data))
+            far_ahead("panel", data / "panel.parquet", table)
         elif part in ("realized", "crises"):
             {"realized": realized, "crises": crises}[part](data)
         elif part == "young":

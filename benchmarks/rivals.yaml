@@ -1,5 +1,6 @@
 # The usual rivals, combinations and a tuned HAR on the data of config/equity.yaml. See docs/accuracy.md.
 name: rivals
+target: point
 assets:
   - &index {name: sp500, start: 2000-01-03, end: 2025-08-29}
   - {<<: *index, name: nasdaq100}

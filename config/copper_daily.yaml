@@ -6,6 +6,7 @@ assets:
   - {name: copper, ticker: HG=F, start: 2000-01-04, end: 2023-03-02}
 estimators: [close]
 horizons: [1, 2, 3, 4, 5, 6, 7, 14, 30, 60, 90]
+target: point
 max_horizon: 90
 min_train: 4077
 window: 4077

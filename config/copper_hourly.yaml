@@ -13,6 +13,7 @@ assets:
     min_coverage: 0      # the paper keeps every hour with a trade
 estimators: [realized]
 horizons: [1]
+target: point
 max_horizon: 1
 min_train: 676
 window: 676

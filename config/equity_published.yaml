@@ -9,6 +9,7 @@ assets:
   - {name: djia, ticker: ^DJI, start: 2000-01-03, end: 2025-08-29}
 estimators: [close, parkinson, yang_zhang]
 horizons: [1, 5, 22]
+target: point
 test_start: 2020-08-01
 regimes:
   - {name: pre_gfc, start: 2000-01-01, end: 2006-12-31}

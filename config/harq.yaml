@@ -9,6 +9,7 @@ assets:
     realized_units: percent_variance
 estimators: [realized]
 horizons: [1]
+target: point
 max_horizon: 1
 min_train: 1000
 test_start: 1900-01-01

@@ -1,6 +1,7 @@
 # The HAR family, the learners and the networks on 26 Dow stocks' five-minute realized variance. Each runs once with that
 # alone, and once (_x) with the VIX and results dates too. docs/accuracy.md describes the files.
 name: learners
+target: point
 assets:
   - path: realized/dow_rv5.csv
     symbols: [AMGN, AMZN, AXP, BA, CAT, CRM, CSCO, CVX, DIS, GS, HD, HON, INTC, JNJ, JPM, KO, MCD, MMM, MRK, NKE, PG, TRV, UNH, V, VZ, WMT]

@@ -57,7 +57,8 @@ def study_of(slices, failures=(), **settings):
     tables = {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
     tables["fits"] = tables["losses"][["asset", "estimator", "model"]].assign(failed_fits=0, cpu_seconds=1.0)
     tables["failures"] = pd.DataFrame(list(failures), columns=["asset", "estimator", "model"]).assign(reason="broke")
-    tables["fits"]["note"] = ""
+    tables["fits"] = tables["fits"].assign(note="", fell_back_to="")
+    tables["assets"] = tables["fits"][["asset"]].drop_duplicates().assign(symbol="")
     tables["model_inputs"] = tables["fits"][["asset", "estimator", "model"]].assign(input="variance")
     models = dict.fromkeys(tables["losses"]["model"], Entrant.of(Har()))
     add_study_tables(StudyScores(tables, windows, models, Scoring(**settings), Protocol()))

@@ -62,7 +62,7 @@ def test_the_notebook_runs_and_shows_its_charts(tmp_path, monkeypatch):
     past, path = fan.axes[0].lines
     own = table[table["symbol"] == fan.axes[0].get_title().partition(":")[0]]
     assert list(path.get_ydata()) == pytest.approx(list(100 * own["volatility"])) and past.get_xdata()[-1] == 0
-    assert 'data-source="outlook_rankings"' in report.read_text() and "data:image/png" in report.read_text()
+    assert 'data-source="rankings"' in report.read_text() and "data:image/png" in report.read_text()
 
 
 def test_the_panel_plugin_runs(tmp_path):

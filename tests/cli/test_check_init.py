@@ -66,12 +66,22 @@ def test_check_prints_the_doubts_about_the_last_periods(capsys):
 def test_check_gives_each_symbol_of_a_panel_a_row(capsys):
     tables = write_panel(200)
     run_check("panel.csv")
-    rows = {line.split()[0]: line for line in capsys.readouterr().out.splitlines()[1:6]}
+    rows = {line.split()[0]: line for line in capsys.readouterr().out.splitlines()[3:8]}
     first, last = tables["NEW"]["time"].iloc[[0, -1]].dt.strftime("%Y-%m-%d")
     assert rows["NEW"].split()[1:5] == ["30", first, last, "ok"]
     assert [row.split()[4] for row in rows.values()] == ["ok", "ok", "ok", "stops", "stops"]
     assert "'halted' is not a number" in rows["BAD"]
     assert f"{tables['SPLIT']['time'][100]:%Y-%m-%d}" in rows["SPLIT"]
+
+
+def test_check_of_a_large_panel_fits_a_screen_and_names_the_symbol_that_stops(capsys):
+    tables = [garch_bars(150, seed)[OHLC].assign(symbol=f"S{seed}") for seed in range(40)]
+    tables[33].loc[100:, OHLC[1:]] /= 4
+    pd.concat(tables).to_csv("panel.csv", index=False)
+    run_check("panel.csv")
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) <= 24
+    assert [line.split()[0] for line in lines if " stops " in line] == ["S33"]
 
 
 def test_check_exports_a_panel_as_a_long_file_without_formulas(capsys, notices):

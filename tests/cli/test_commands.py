@@ -20,7 +20,7 @@ def inside(tmp_path, monkeypatch):
 
 def test_models_lists_every_kind(tmp_path):
     output = volgrid(tmp_path, "models")
-    assert all(f"\n{kind} " in output for kind in KINDS)
+    assert set(KINDS) <= set(re.findall(r"\w+", output)) and len(output.splitlines()) <= 24
     assert "lookback" in volgrid(tmp_path, "models", "lstm")
 
 
@@ -48,7 +48,7 @@ def test_the_command_the_call_and_a_study_give_the_same_forecast(tmp_path):
         path = as_json("cut.csv", "--estimator", "parkinson")["variance_path"]
         for horizon in (1, 22):
             cell = pd.read_parquet(f"results/s/forecasts/a/parkinson/h{horizon}/pooled.parquet").set_index("origin")
-            assert path[horizon - 1] == pytest.approx(cell["forecast"][bars["time"][rows - 1]], rel=1e-9)
+            assert np.mean(path[:horizon]) == pytest.approx(cell["forecast"][bars["time"][rows - 1]], rel=1e-9)
 
     result, latest = as_json("a.csv", "--estimator", "parkinson"), table(tmp_path, "latest").query("model == 'pooled'")
     assert (result["asset"], result["last_bar"], result["warnings"]) == ("a", f"{bars['time'].iloc[-1]:%F}", [])
@@ -95,7 +95,7 @@ def test_a_panel_gets_a_row_for_each_symbol_and_a_bad_one_costs_only_itself(tmp_
     panel.drop(panel.index[1000:1400]).to_csv("p.csv", index=False)
     output = volgrid(tmp_path, "forecast", "p.csv", "--model", "blend", ok=False)
     alone = package.forecast(panel[panel["symbol"] == "^GSPC"], "blend").iloc[0]
-    assert re.search(rf"\^GSPC +2002-11-29 +blend +{alone['volatility']:.1%} +{alone['var']:.2%}", output)
+    assert re.search(rf"\^GSPC +2002-11-29 +{alone['volatility']:.1%} +{alone['var']:.2%}", output)
     assert "\nBRK.B " in output
     assert "YOUNG: the history is too short" in output
 

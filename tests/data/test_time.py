@@ -118,7 +118,7 @@ def test_a_calendar_that_has_run_out_is_named_and_keeps_its_rhythm():
 
     due = 40 + 63 * 22
     before, between = outlook(due - 1, 21), outlook(due - 30, 21)
-    assert f"ends on {days[due - 126]:%F}" in before["warnings"]
+    assert f"end on {days[due - 126]:%F}" in before["warnings"]
     assert before["volatility"] > 1.6 * between["volatility"]
     assert between["volatility"] == pytest.approx(0.01 * np.sqrt(260), rel=0.25)
     # Events that are not yet known change nothing, whether the calendar has them or has ended.

@@ -144,7 +144,8 @@ def test_a_state_that_cannot_be_continued_gets_a_whole_walk(unpicklable, scale, 
     later = series_of(PERIODS.assign(**{name: scale * PERIODS[name] for name in OHLC[1:]}), "close")
     FITTED.clear()
     resumed = continue_walk(model, later, *rules, earlier).walk
-    assert len(FITTED) == refits
+    # Two more fits on the first window find which columns the model reads.
+    assert len(FITTED) == (refits + 2 if refits else 0)
     np.testing.assert_allclose(resumed.paths, walk_forward(model, later, *rules).paths, rtol=1e-12)
 
 

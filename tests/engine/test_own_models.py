@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 from helpers import ROOT, do_jobs, manifest_of, run_jobs, table, volgrid, write_prices, write_study
+from volgrid.errors import VolgridError
 from volgrid.pipeline.forecast_files import ForecastFile, is_settled
+from volgrid.study import load_study
 
 DOCUMENTED = re.search(r"```python\n(.*?)```", (ROOT / "docs/own-models.md").read_text(), re.S)[1]
 PEEKERS = """
@@ -38,7 +40,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_a_plugin_and_imported_forecasts_join_the_tables(folder):
-    run_jobs(write_study(folder, models=[MINE, FROM_R]))
+    run_jobs(write_study(folder, models=[MINE, FROM_R], target="point"))
     assert table(folder, "losses")["n"].tolist() == [120] * 3
     cell = pd.read_parquet(folder / "results/s/forecasts/a/parkinson/h1/from_r.parquet")
     np.testing.assert_allclose(cell["forecast"], np.linspace(5e-5, 9e-5, 600)[479:599])
@@ -52,6 +54,11 @@ def test_a_plugin_and_imported_forecasts_join_the_tables(folder):
         assert rows.loc[["from_r"], column].isna().any(), name
         assert rows.loc[rows[column].isna(), "note"].ne("").all(), name
         assert rows.loc[["mine"], column].notna().any(), name
+
+
+def test_imported_forecasts_need_a_stated_target(folder):
+    with pytest.raises(VolgridError, match=r"from_r.*`target: point`.*`target: mean`"):
+        load_study(write_study(folder, models=[FROM_R]))
 
 
 CONSTANTS = """
@@ -124,7 +131,7 @@ def test_a_helper_outside_the_plugins_folder_is_tracked(folder, tmp_path_factory
 
 
 def test_an_imported_file_that_changes_after_planning_is_not_stored(folder):
-    manifest = manifest_of(write_study(folder, models=[FROM_R]))
+    manifest = manifest_of(write_study(folder, models=[FROM_R], target="point"))
     (folder / "r.csv").write_text((folder / "r.csv").read_text() + "\n")
     do_jobs(manifest, ["forecasts"])
     assert [is_settled(job.output) for job in manifest.of_kind("forecasts")] == [True, False]
@@ -149,7 +156,7 @@ def test_a_plugin_that_is_a_network_gets_a_networks_resources(folder):
 )
 def test_a_bad_import_fails_alone(folder, edit, changes, message):
     edit(pd.read_csv("r.csv", sep=";", decimal=",", dtype={"Origin": str})).to_csv("r.csv", index=False)
-    run_jobs(write_study(folder, models=[FROM_R], **changes))
+    run_jobs(write_study(folder, models=[FROM_R], target="point", **changes))
     assert re.search(message, table(folder, "failures").query("model == 'from_r'")["reason"][0])
     assert set(table(folder, "losses")["model"]) == {"log_har"}
 
@@ -157,7 +164,7 @@ def test_a_bad_import_fails_alone(folder, edit, changes, message):
 def test_the_audit_names_those_that_peek_and_passes_the_honest(folder):
     (folder / "peek.py").write_text(PEEKERS)
     models = [MINE, FROM_R, {"name": "next", "kind": "peek.py:Tomorrow"}, {"name": "mean", "kind": "peek.py:WholeMean"}]
-    output = volgrid(folder, "audit", write_study(folder, models=models), ok=False)
+    output = volgrid(folder, "audit", write_study(folder, models=models, target="point"), ok=False)
     for line in ("mine: no look-ahead", "from_r: not tested", "next: peeks", "mean: peeks", "failed for next, mean"):
         assert line in output
     volgrid(folder, "audit", write_study(folder, models=[MINE]))

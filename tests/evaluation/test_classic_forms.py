@@ -26,7 +26,8 @@ CLASSIC = dict.fromkeys(["mcs_test", "conditional_test", "calibration_test", "di
 def study(request):
     """Its statistic, its tables, and by horizon each model's forecasts and losses."""
     settings = CLASSIC | {"mcs_statistic": request.param, "mcs_block": 20, "mcs_draws": 500, "mcs_seed": 3}
-    results = volgrid.backtest(garch_bars(2000)[["time", "close"]], models=MODELS, horizons=[1, 5], **settings)
+    prices = garch_bars(2000)[["time", "close"]]
+    results = volgrid.backtest(prices, models=MODELS, horizons=[1, 5], target="point", **settings)
     rows = results.forecasts.sort_values("target_time")
     rows = rows.assign(loss=qlike(rows["realized"], rows["forecast"], np.nan))
     scored = {key: own.tail(results.tables["losses"]["n"].iloc[0]) for key, own in rows.groupby(["horizon", "model"])}

@@ -160,6 +160,18 @@ def test_the_confidence_set_of_twins_and_of_one_model():
     assert "no other model" in alone["note"][0]
 
 
+def test_one_crisis_does_not_decide_the_calibration_slope():
+    random = np.random.default_rng(0)
+    forecast = np.exp(-9 + 0.7 * overlapping(random, 1500, 60))
+    realized = forecast * np.exp(0.4 * overlapping(random, 1500, 22) - 0.08)
+    calmest = forecast.argmin()
+    with_crisis = realized.copy()
+    with_crisis[calmest : calmest + 22] = 100 * forecast.mean()
+    usual, after = (mincer_zarnowitz(outcomes, forecast, 22)["slope"] for outcomes in (realized, with_crisis))
+    assert np.linalg.lstsq(np.column_stack([1 / forecast, np.ones(1500)]), with_crisis / forecast)[0][1] < 0
+    assert after == pytest.approx(usual, abs=0.25)
+
+
 @pytest.mark.parametrize("memory", [1, 21])
 def test_calibration_has_its_size_and_finds_a_bias(memory):
     random = np.random.default_rng(0)
@@ -167,7 +179,7 @@ def test_calibration_has_its_size_and_finds_a_bias(memory):
     noise = [np.exp(0.4 * overlapping(random, 1500, memory) - 0.08) for _ in range(600)]
     assert 0.02 < np.mean([mincer_zarnowitz(forecast * u, forecast, memory)["p_value"] < 0.05 for u in noise]) < 0.08
     biased = mincer_zarnowitz(2e-5 + 1.3 * forecast, forecast, memory)
-    assert [biased["intercept"], biased["slope"]] == pytest.approx([2e-5, 1.3])
+    assert biased["slope"] == pytest.approx(1.3, abs=0.03) and biased["intercept"] == pytest.approx(2e-5, rel=0.2)
     too_flat = np.sqrt(forecast) * np.sqrt(forecast).mean()
     assert mincer_zarnowitz(forecast * noise[0], too_flat, memory)["p_value"] < 0.05
 

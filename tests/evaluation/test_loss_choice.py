@@ -54,9 +54,9 @@ def test_the_loss_ranks_every_table_and_qlike_keeps_its_column(under_mse):
     assert list(board.index) == list(expected.index) and list(board["loss_ratio"]) == pytest.approx(list(expected))
     assert board["qlike_ratio"].to_dict() == pytest.approx(usual["qlike_ratio"].to_dict())
     assert (board["low"] <= board["loss_ratio"]).all() and (board["loss_ratio"] <= board["high"]).all()
-    for name in ("leaderboard", "rankings", "outlook_rankings", "robustness", "dm", "mcs", "spa", "multi_horizon"):
+    for name in ("leaderboard", "rankings", "robustness", "dm", "mcs", "spa", "multi_horizon"):
         assert set(under_mse.tables[name]["loss"]) == {"mse"}
-    assert "lowest MSE loss" in under_mse.verdict and "robust" not in under_mse.verdict
+    assert "lowest forecast error (MSE)" in under_mse.verdict and "robust" not in under_mse.verdict
 
 
 @pytest.mark.parametrize("loss", [{"patton": 0}, lambda y, f: 1e-12 * (y - f) ** 2], ids=["patton", "function"])

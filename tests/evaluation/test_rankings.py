@@ -17,6 +17,8 @@ MODELS = {"log_har": 0.3, "good": 0.1, "bad": 0.5}
 WITHOUT_GOOD = {"log_har": 0.3, "bad": 0.5}
 DAYS = pd.bdate_range("2020", periods=1296).to_numpy()
 
+NO_FAILURES = pd.DataFrame(columns=["model", "reason"])
+
 
 def board_of(*frames, memory=1):
     """The ranking of one frame of losses for each asset. Each ends on the last day."""
@@ -31,7 +33,7 @@ def noisy(n=1296, seed=0, **means):
 
 
 def told(board):
-    return " ".join([*verdict_sentences(Verdict.of(board)), *caveats_of(Verdict.of(board))])
+    return " ".join([*verdict_sentences(Verdict.of(board)), *caveats_of(Verdict.of(board), NO_FAILURES)])
 
 
 def recommended_models(rankings, default):
@@ -47,9 +49,8 @@ def test_the_leaderboard_by_hand():
     assert board.loc[0, ["loss_ratio", "low", "high"]].tolist() == pytest.approx(0.8 * np.exp([0, -margin, margin]))
     assert board.loc[1, ["loss_ratio", "low", "high"]].tolist() == [1, 1, 1]
     assert told(board) == (
-        "good forecasts best. good has the lowest QLIKE loss (0.800 times base's, 95% interval 0.772 to 0.829), and "
-        "the tests separate it from every other model. Allowing for the number of models tried, good beats the "
-        "benchmark, base."
+        "good has the lowest forecast error (QLIKE): 0.800 times that of base (95% interval 0.772 to 0.829). "
+        "It is significantly better than every other model."
     )
 
 
@@ -118,7 +119,7 @@ def test_one_slice_has_the_same_verdict_in_every_table(seed):
 def test_twins_are_not_separated_and_a_perfect_forecast_wins():
     losses = noisy(base=1, good=0.5)
     assert Verdict.of(board_of(losses.assign(twin=losses["good"]))).rivals == ["twin"]
-    assert told(board_of(losses.assign(oracle=0.0))).startswith("oracle forecasts best")
+    assert told(board_of(losses.assign(oracle=0.0))).startswith("oracle has the lowest")
 
 
 def test_a_ranking_that_one_day_decides_is_flagged():
@@ -141,7 +142,7 @@ def test_a_rare_failure_costs_its_asset():
     for name in ("leaderboard", "rankings"):
         pd.testing.assert_frame_equal(*(t[name].drop(columns="left_out_assets") for t in (tables, without)))
         assert told(tables[name]).endswith(
-            "Not ranked: c and broken, where the data were bad or too short, or a model failed."
+            "Left out of the ranking: c and broken, for bad or too few data, or a failed model."
         )
     pd.testing.assert_frame_equal(tables["regime_winners"], without["regime_winners"])
     assert len(tables["losses"]) == 8
@@ -159,7 +160,7 @@ def test_a_model_that_fails_on_most_assets_or_all_is_left_out_itself():
     failures = [(name, "close", "good") for name in "bc"] + [(name, "close", "never") for name in "abc"]
     board = study_of(slices, failures)["leaderboard"]
     assert board[["model", "cells", "left_out_assets"]].to_numpy().tolist() == [["log_har", 3, ""], ["bad", 3, ""]]
-    assert told(board).endswith("Not ranked: good and never, which failed too often.")
+    assert "good is not ranked" in told(board) and "never is not ranked" in told(board)
     assert told(pd.read_csv(io.StringIO(board.to_csv()))) == told(board)
 
 
@@ -167,8 +168,8 @@ def test_a_model_that_fails_on_most_assets_or_all_is_left_out_itself():
 def test_one_short_asset_does_not_erase_the_verdict(n, horizon):
     slices = {"long": made_slice(MODELS, horizon=horizon), "young": made_slice(MODELS, n, horizon=horizon)}
     sentences = told(study_of(slices)["leaderboard"])
-    assert sentences.startswith("good forecasts best")
-    assert sentences.endswith("Not ranked: young, with too few scored periods.")
+    assert sentences.startswith("good has the lowest")
+    assert sentences.endswith("Left out of the ranking: young, for too few scored forecasts.")
 
 
 def test_assets_on_different_calendars_are_all_ranked():
@@ -177,11 +178,11 @@ def test_assets_on_different_calendars_are_all_ranked():
     frames = {"times": hourly, "origins": hourly - np.timedelta64(19, "h")}
     board = study_of({"early": early, "late": late, "hourly": replace(late, **frames)})["leaderboard"]
     assert board["assets"][0] == 3
-    assert told(board).startswith("good forecasts best")
+    assert told(board).startswith("good has the lowest")
 
 
 def test_a_study_that_is_too_short_names_no_winner():
     tables = study_of({name: made_slice(MODELS, 30) for name in "ab"})
-    assert "too few targets" in told(tables["leaderboard"])
+    assert "too few forecasts" in told(tables["leaderboard"])
     assert tables["leaderboard"]["low"].isna().all()
     assert recommended_models(tables["rankings"], "blend") == {("close", 1): "blend"}

@@ -73,8 +73,8 @@ def test_ten_mornings(desk):
     status, text, first = desk.morning(0)
     var = first["books"][0]["forecast"]["var_money"]
     assert (status, first["status"]) == (0, "all issued")
-    assert text.index(f"book (USD) {DAYS[FIRST]:%F} {var:,.0f}") < text.index("Asset Last bar")
-    assert f"The largest parts of its VaR: {first['books'][0]['contributions'][0]['symbol']} " in text
+    assert text.index(f"book (USD) {DAYS[FIRST]:%F} {var:,.0f}") < text.index("Asset Data to")
+    assert f"Largest contributions to VaR: {first['books'][0]['contributions'][0]['symbol']} " in text
 
     # A fall breaches the VaR.
     status, text, data = desk.morning(1)
@@ -118,7 +118,7 @@ def test_ten_mornings(desk):
     assert (status, data["status"]) == (3, "some issued")
     assert "Late: B." in text and f"The price of B is missing after {DAYS[FIRST + 3]:%F}, and book needs it" in text
     status, text, data = desk.morning(4)
-    assert status == 0 and not data["missing"] and "Issued as" in text and "Restated" not in text
+    assert status == 0 and not data["missing"] and "recorded in the ledger" in text and "Restated" not in text
 
     # The vendor restates a recent price of A, and an old one of F.
     desk.prices.loc[DAYS[FIRST + 2], "A"] *= 1.01

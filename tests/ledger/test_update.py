@@ -225,7 +225,7 @@ def test_the_command_names_stopped_and_failed_assets(tmp_path):
     outlook = package.load(feed.root).outlook.query("recommended").iloc[0]
     assert f"{outlook['volatility']:.1%}" in output
     assert "Change" in output
-    assert f"B: The data end on {feed.days[499]:%F}, and have no row for {feed.days[502]:%F}" in output
+    assert f"No price for {feed.days[502]:%F}: B. The last is of {feed.days[499]:%F}" in output
     assert "C (log_har, blend and har; close): the history is too short" in output
 
 

@@ -31,7 +31,7 @@ def test_a_study_finds_the_folder_and_says_that_the_model_was_pretrained(tmp_pat
     row = table(tmp_path, "specifications").set_index("model").loc["foundation"]
     assert (row["inputs"], row["settings"]) == ("variance, pretraining", "path: mine")
     assert "may include the test period" in row["note"]
-    assert "foundation had pretraining" in volgrid.load(tmp_path / "results/s").verdict
+    assert "foundation was pretrained" in volgrid.load(tmp_path / "results/s").verdict
     assert run_jobs(study) == []
     shutil.copytree(tiny_pretrained("bolt"), tmp_path / "mine", dirs_exist_ok=True)
     assert run_jobs(study) == [("a", "foundation")]

@@ -200,7 +200,7 @@ def test_where_the_periods_are_not_days_blend_serves(spacing):
     pd.testing.assert_frame_equal(ours.drop(columns="model"), blend.drop(columns="model"))
     named = volgrid.forecast(prices, {"kind": "pooled", "path": str(SHIPPED)}, **settings)
     assert named["warnings"].str.contains("weights of `path` are not for these periods").all()
-    with pytest.raises(VolgridError, match=r"too short: 149 periods.*no weights.*about 200"):
+    with pytest.raises(VolgridError, match=r"too short: 149 periods.*neither pretrained weights.*about 200"):
         volgrid.forecast(prices[:150], **settings)
 
 

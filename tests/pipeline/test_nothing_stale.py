@@ -148,4 +148,4 @@ def test_extreme_forecasts_are_counted_where_the_result_is_shown():
 
     results = package.backtest(garch_bars(700), models=[Wild()], min_train=200, horizons=[1], test_start="2002-01-01")
     assert results.tables["losses"].set_index("model")["extreme"].to_dict() == {"wild": 4, "log_har": 0}
-    assert "4 of wild" in results.verdict
+    assert "4 by wild" in results.verdict

@@ -173,7 +173,7 @@ def test_stopped_young_and_failed_assets_are_never_left_out_in_silence():
     odd = Case(prices)
     tables = odd.score(True, weights={"A": 0.5, "TWIN": 0.5})
     assert tables["outlook"].empty and "still holds TWIN" in tables["failures"]["reason"].item()
-    assert "50.00% of the book is young or thin" in odd.score(weights={"A": 0.5, "NEW": 0.5})["outlook"]["warnings"][0]
+    assert "50.00% of the portfolio is too new" in odd.score(weights={"A": 0.5, "NEW": 0.5})["outlook"]["warnings"][0]
     warnings = odd.score(weights="equal", join_after=550)["outlook"]["warnings"][0]
     assert "fewer than 550 periods: NEW" in warnings
     assert "have stopped: TWIN" in warnings

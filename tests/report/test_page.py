@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import shutil
 import subprocess
 
@@ -11,6 +12,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from helpers import table, volgrid, write_panel, write_study
 from page_helpers import Run, bars, panel
 from volgrid.report.figures import Picture
 from volgrid.report.page.payloads import Room
@@ -138,7 +140,7 @@ def test_the_first_screen_draws_the_forecast_and_the_models(page, run, report):
     expect(page.locator("[data-source=advice] .card:visible").first).to_contain_text(
         run.findings.label(rows["model"]["a"])
     )
-    for source in ("outlook", "outlook_rankings"):
+    for source in ("outlook", "rankings"):
         expect(page.locator(f"#view-summary [data-source={source}] .plot")).to_be_in_viewport(ratio=1)
     band, past, path = page.locator("#view-summary [data-source=outlook] .plot").evaluate("(plot) => plot.data")
     month = np.log(panel(a=900)["close"]).diff().tail(22).pow(2).mean()
@@ -158,8 +160,8 @@ def test_a_warning_opens_the_asset_that_it_is_about(page, report):
     expect(column(page, "audit", "check").filter(has_text="stale_open")).to_be_in_viewport()
     page.go_back()
     page.locator(".worries:visible li", has_text="could not be scored").get_by_role("link").click()
-    expect(column(page, "doubts", "asset").first).to_be_in_viewport()
-    assert set(column(page, "doubts", "asset").all_inner_texts()) == {"young"}
+    expect(column(page, "problems", "affected").first).to_be_in_viewport()
+    assert set(column(page, "problems", "affected").all_inner_texts()) == {"young"}
 
 
 def top_of(page, source):
@@ -229,6 +231,25 @@ def test_a_search_prefers_whole_cells_and_numbers_are_rounded_once(page, report)
     assert set(column(page, "risk", "level").all_inner_texts()) == {"5%"}
 
 
+def type_dates(page, source, *dates):
+    """Key by key, as month, day and year."""
+    for name, date in zip(("From", "to"), dates, strict=True):
+        field = page.locator(f".view:visible [data-source={source}]").get_by_label(name, exact=True)
+        field.click(position={"x": 12, "y": 10})
+        page.keyboard.type(f"{pd.Timestamp(date):%m%d%Y}", delay=30)
+
+
+def test_a_download_holds_the_typed_span_and_a_reversed_span_gets_a_message(page, report):
+    visit(page, report, "forecasts", "asset=a")
+    type_dates(page, "forecasts", "2003-01-01", "2003-12-31")
+    expect(page.locator("#view-forecasts .dates")).to_have_text("From 2003-01-01 to 2003-12-31.")
+    times = pd.read_csv(download(page, "forecasts", "Download CSV"))["time"]
+    assert list(times) == list(pd.bdate_range("2003-01-01", "2003-12-31").strftime("%F"))
+    type_dates(page, "forecasts", "2003-12-31", "2003-01-01")
+    expect(page.locator("#view-forecasts [data-source=span] .warning")).to_be_visible()
+    expect(column(page, "span", "loss_ratio")).to_have_count(0)
+
+
 def test_any_span_is_ranked_as_its_forecasts_are(page, run, report):
     forecasts = run.results.forecasts.query("estimator == 'parkinson' and horizon == 5")
     first, last = (f"{time:%F}" for time in forecasts["target_time"].iloc[[100, 300]])
@@ -237,13 +258,49 @@ def test_any_span_is_ranked_as_its_forecasts_are(page, run, report):
     losses = (over - np.log(over) - 1).groupby([own["asset"], own["model"]]).mean().unstack()
     ratios = losses.div(losses["log_har"], axis=0)
     visit(page, report, "ranking", "horizon=5")
-    for field, date in {"From": first, "to": last}.items():
-        page.locator("[data-source=lead]").get_by_label(field, exact=True).fill(date)
-    expect(page.locator("#view-ranking .dates")).to_have_text(f"From {first} to {last}, in whole days.")
+    type_dates(page, "lead", first, last)
+    expect(page.locator("#view-ranking .dates")).to_have_text(f"From {first} to {last}.")
     expect(column(page, "span", "loss_ratio")).to_have_text([f"{r:.3f}" for r in sorted(ratios.prod() ** 0.5)])
     page.get_by_role("link", name="Forecasts").click()
     expect(column(page, "span", "loss_ratio")).to_have_text([f"{r:.3f}" for r in sorted(ratios.loc["a"])])
     assert dates_in_sight(page) == [first, last]
+
+
+def test_the_terminal_the_page_and_the_paper_show_the_same_ratios(page, tmp_path):
+    write_panel(tmp_path / "prices.csv", ["a", "b"], 600)
+    grid = {"estimators": ["close", "parkinson", "yang_zhang"], "horizons": [1, 5, 22], "max_horizon": 22}
+    study = write_study(tmp_path, assets=[{"path": "prices.csv", "symbols": "all"}], models=["blend", "har"], **grid)
+    output, root = volgrid(tmp_path, "run", study), tmp_path / "results/s"
+    assert len(output.split()) < 200
+
+    selection = "estimator == 'parkinson' and horizon == 22"
+    ranking, losses = (table(tmp_path, name).query(selection) for name in ("rankings", "losses"))
+    overall = ranking.set_index("model")["loss_ratio"].map("{:.3f}".format)
+    of_a = losses.query("asset == 'a'").set_index("model")["loss_ratio"].map("{:.3f}".format)
+    model, printed = re.search(r"parkinson +22 days +(\w+) +(\S+)", output).groups()
+    assert printed == overall[model]
+
+    def shown(view, source, name="loss_ratio"):
+        visit(page, root / "report.html", view, "asset=a&estimator=parkinson&horizon=22")
+        expect(column(page, source, name).first).to_be_visible()
+        return column(page, source, name).all_inner_texts()
+
+    assert shown("ranking", "rankings") == list(overall)
+    assert sorted(shown("forecasts", "losses")) == sorted(of_a)
+    assert of_a[model] in shown("assets", "overview")
+    assert shown("assets", "groups") == [overall[model]]
+    for view in ("summary", "ranking"):
+        visit(page, root / "report.html", view, "asset=a&estimator=parkinson&horizon=22")
+        panels = ".view:visible :is(.tiles, [data-source=ranking]), .card:visible:has-text('22 days ahead')"
+        told = re.findall(r"(\d\.\d{3}) times that of", " ".join(page.locator(panels).all_inner_texts()))
+        assert told and set(told) <= {overall[model], overall.iloc[0]}
+        traces = page.locator(".view:visible [data-kind=intervals] .plot").evaluate("(plot) => plot.data")
+        assert sorted({f"{x:.3f}" for trace in traces for x in trace["x"]} & set(overall)) == sorted(overall)
+
+    for file, expected in {"ratios": overall, "ratios_qlike_a": of_a}.items():
+        rows = dict(re.findall(r"(?m)^(blend|har) & (.*)", (root / f"tables/paper/{file}.tex").read_text()))
+        # The sixth column is parkinson at 22 days.
+        assert [re.findall(r"\d\.\d+", row)[5] for row in rows.values()] == list(expected[["blend", "har"]])
 
 
 def test_groups_show_where_the_quoted_model_wins(page, run, report):
@@ -302,6 +359,18 @@ def test_a_book_is_shown_in_money_with_its_own_rows(page, desk):
     expect(page.locator("#view-risk").get_by_text("no backtest")).to_be_hidden()
 
 
+def test_a_book_stays_selected_in_every_view(page, desk):
+    _, report = desk
+    names = views(page, report)
+    page.select_option("#asset", "short")
+    for view in [*names, "risk"]:
+        page.locator(f"nav a[data-view={view}]").click()
+        expect(page.locator(f"#view-{view}")).to_be_visible()
+        expect(page.locator("#asset")).to_have_value("short")
+    expect(page.locator("#view-risk [data-source=backtests] .scope")).to_contain_text("short")
+    expect(column(page, "backtests", "var_result").first).to_be_in_viewport()
+
+
 def test_failures_old_forecasts_and_an_expired_calendar_are_named(page, desk):
     _, report = desk
     visit(page, report, "portfolios", "asset=broken")
@@ -316,8 +385,9 @@ def test_failures_old_forecasts_and_an_expired_calendar_are_named(page, desk):
         own.locator("tbody a").all_inner_texts() for own in page.locator("#view-assets [data-source=overview]").all()
     )
     assert "old" not in now and old == ["old"]
-    rows = set(zip(*(column(page, "doubts", name).all_inner_texts() for name in ("asset", "state")), strict=True))
-    assert rows >= {("bad", "failed"), ("broken\nportfolio", "failed"), ("old", "stale"), ("a", "warning")}
+    causes, affected = (column(page, "problems", name).all_inner_texts() for name in ("cause", "affected"))
+    assert list(dict.fromkeys(causes)) == ["Failed", "Prices out of date", "Event dates have ended"]
+    assert len(causes) == 4 and affected[2] == "old"
 
 
 def test_stale_opens_and_the_risk_summary_follow_the_estimator(page, report):
@@ -394,7 +464,7 @@ def test_the_keyboard_keeps_its_focus(page, report):
     expect(button).to_be_focused()
     expect(page.locator(f"{FORECASTS} .scatterlayer .trace")).to_have_count(3)
     assert "ewma" in page.url
-    heading = page.locator("[data-source=losses]").get_by_role("button", name="Loss ratio")
+    heading = page.locator("[data-source=losses]").get_by_role("button", name="Error ratio")
     before = column(page, "losses", "loss_ratio").all_inner_texts()
     heading.press("Enter")
     expect(column(page, "losses", "loss_ratio")).to_have_text(before[::-1])
@@ -409,6 +479,7 @@ def test_the_overview_is_searched_and_opens_an_asset(page, report):
     page.get_by_role("link", name="young").first.click()
     expect(page.locator("#asset")).to_have_value("young")
     expect(page.locator(".asset-note:visible")).to_contain_text("Missing for")
+    page.get_by_role("link", name="Forecasts").click()
     expect(page.locator(FORECASTS)).to_contain_text("no scored forecasts")
 
 
@@ -530,4 +601,4 @@ def test_published_values_and_seeds_are_shown(page, report):
     visit(page, report, "data", "asset=a&estimator=parkinson&horizon=1")
     expect(column(page, "replication", "ratio")).to_have_text(["0.250"])
     expect(column(page, "replication_dm", "ours")).to_have_text(["-2.16"])
-    expect(page.locator("[data-source=seeds]")).to_contain_text("Worst single loss")
+    expect(page.locator("[data-source=seeds]")).to_contain_text("Worst single run")

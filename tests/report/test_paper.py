@@ -122,11 +122,13 @@ def test_the_main_table_gives_its_dates(findings, paper):
 def test_the_leaderboard_names_what_it_leaves_out(findings, paper):
     rows, board = printed(paper / "leaderboard.tex"), findings.tables["leaderboard"]
     assert list(rows) == list(board["model"]) and len(rows) == 5
-    assert [cells[2] for cells in rows.values()] == list(board["versus_benchmark"])
+    assert [cells[2] for cells in rows.values()] == list(
+        board["versus_benchmark"].replace("not separated", "not significant")
+    )
     worst = board.iloc[-1]
     assert rows[worst["model"]][1] == f"{{[}}{worst['low']:.3f}, {worst['high']:.3f}]"
     assert (
-        "Not ranked: C, where the data were bad or too short, or a model failed."
+        "Left out of the ranking: C, for bad or too few data, or a failed model."
         in (paper / "leaderboard.tex").read_text()
     )
 
@@ -155,7 +157,7 @@ def test_one_assets_stars_are_those_of_dm_csv_under_each_loss(findings, paper, l
         assert (value(cell) < 0) == (losses[test.model_b] < losses[test.model_a])
         if test.model_a == "log_har":
             cell = rows[test.model_b][1]
-            assert value(cell) == pytest.approx(losses[test.model_b] / losses["log_har"], rel=6e-4)
+            assert value(cell) == pytest.approx(losses[test.model_b] / losses["log_har"], rel=6e-4, abs=5e-4)
             assert cell.count("*") == stars(test.p_value)
     assert {model for model, cells in rows.items() if "dagger" in cells[1]} == set(sets.query("included")["model"])
 
@@ -262,7 +264,7 @@ def test_a_failed_model_is_named_and_not_averaged_with_the_rest(findings, paper,
     assert "results of picky are missing" in (paper / "losses_C.tex").read_text()
     mean = findings.tables["losses"].query("model == 'log_har' and asset != 'C'")["qlike"].mean()
     assert drawings["mean_losses"].figure.axes[2].texts[0].get_text() == f"{mean:.3f}"
-    assert "Not ranked: C, where the data were bad or too short, or a model failed." in drawings["mean_losses"].caption
+    assert "Left out of the ranking: C, for bad or too few data, or a failed model." in drawings["mean_losses"].caption
 
 
 def test_figures_keep_their_names_and_a_journals_widths(drawings):

@@ -41,7 +41,7 @@ def folder(tmp_path_factory):
         replicates="equity",
     )
     output = volgrid(folder, "run", "study.yaml", env=os.environ | {"PYTHONPATH": str(folder / "site")})
-    assert "Best model" in output
+    assert "Recommended" in output
     assert str(folder / "site/volgrid/bundle/Snakefile") in (folder / "results/s/logs/snakemake.log").read_text()
     return folder
 
@@ -69,7 +69,7 @@ def test_dm_is_negative_when_the_first_model_has_the_lower_loss(folder):
 def test_a_networks_forecast_is_the_mean_of_its_seeds(folder):
     cell = pd.read_parquet(folder / "results/s/forecasts/sp500/parkinson/h5/lstm.parquet")
     seeds = [store.load(path)[0].walk for path in folder.glob("results/s/store/walks/*/*-sp500")]
-    seeds = [walk.paths[:-5, 4] for walk in seeds if walk.records[0].curves]
+    seeds = [walk.paths[:-5, :5].mean(axis=1) for walk in seeds if walk.records[0].curves]
     assert len(seeds) == 2
     np.testing.assert_allclose(cell["forecast"], np.mean(seeds, axis=0))
     assert (table(folder, "seeds")["sd"] > 0).sum() == 4

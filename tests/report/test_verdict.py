@@ -10,8 +10,8 @@ from page_helpers import Run, panel
 from volgrid.evaluation.pair_tests import diebold_mariano
 from volgrid.evaluation.ranking import Losses
 from volgrid.evaluation.verdict import Verdict, rank_models
-from volgrid.report.answer import Standing, advices, answer
-from volgrid.report.risk_verdict import risk_paragraphs
+from volgrid.report.answer import Standing, advices, compared, recommendation
+from volgrid.report.risk_verdict import recommended_backtests, risk_paragraphs
 from volgrid.wording import listing
 
 
@@ -34,30 +34,27 @@ def ranked(findings, order, separated, versus="not separated", low=0.8):
     board = pd.DataFrame({"model": order, "qlike_ratio": [0.9, 0.95, 1.0], "separated_from_best": separated})
     board = board.assign(versus_benchmark=[versus, "not separated", "benchmark"], low=low, high=low + 0.15)
     keys = findings.tables["rankings"][["estimator", "horizon"]].drop_duplicates()
-    return changed(findings, outlook_rankings=keys.merge(board, how="cross"))
+    return changed(findings, rankings=keys.merge(board, how="cross"))
 
 
 @pytest.mark.parametrize(
     ("quoted", "separated", "standing", "words"),
     [
-        ("har", [False, True, True], Standing.WINNER, "use har: the tests separate it from every other"),
-        ("har", [False, False, True], Standing.LEADS, "use har: it has the lowest loss over the whole span, but is no"),
-        ("log_har", [False, False, False], Standing.TIED, "use log_har: there is no clear winner, and this default"),
+        ("har", [False, True, True], Standing.WINNER, "Use har: it is significantly better than every other"),
+        ("har", [False, False, True], Standing.LEADS, "Use har: it has the lowest error, but is not"),
+        ("log_har", [False, False, False], Standing.TIED, "Use log_har: it is the default model"),
         (
             "ewma",
             [False, False, True],
             Standing.BEATS_DEFAULT,
-            "use ewma: there is no clear winner, and it is the best",
+            "Use ewma: it is the best of those",
         ),
     ],
 )
 def test_the_model_to_use_is_the_one_quoted_and_its_standing_is_told(findings, quoted, separated, standing, words):
     made = ranked(quoting(findings, quoted), ["har", "ewma", "log_har"], separated, "better")
     assert {(advice.model, advice.standing) for advice in advices(made)} == {(quoted, standing)}
-    paragraphs = answer(made)
-    assert len(paragraphs) == 3
-    assert f"Over 1 and 5 days, {words}" in paragraphs[0]
-    assert paragraphs[-1].startswith(f"For the next day, by {quoted} on close")
+    assert recommendation(made, compared(advices(made), "close")).startswith(words)
 
 
 def test_a_beaten_default_gives_way_to_the_best_that_beats_it():
@@ -73,12 +70,16 @@ def test_a_beaten_default_gives_way_to_the_best_that_beats_it():
     ] * 2
 
 
-def test_the_model_of_a_horizon_is_chosen_on_the_mean_that_is_quoted(findings):
-    of_means = Run(panel(a=900, b=900), estimators=["close", "parkinson"], target="mean").tables
-    keys = ["estimator", "horizon", "model"]
-    ours, theirs = (t.set_index(keys).sort_index() for t in (findings.tables["outlook_rankings"], of_means["rankings"]))
-    pd.testing.assert_frame_equal(ours, theirs)
-    assert findings.tables["outlook"]["recommended"].equals(of_means["outlook"]["recommended"])
+@pytest.mark.parametrize("target", [None, "point"])
+def test_a_study_is_ranked_on_one_target_which_by_default_is_the_mean(target):
+    prices = panel(a=500)
+    run = Run(prices, **({"target": target} if target else {}))
+    squares = np.log(prices.set_index("time")["close"]).diff() ** 2
+    expected = squares if target else squares.rolling(5).mean()
+    forecasts = run.results.forecasts.query("horizon == 5")
+    np.testing.assert_allclose(forecasts["realized"], expected[forecasts["target_time"]])
+    assert [name for name in run.tables if name.endswith("rankings")] == ["rankings"]
+    assert set(run.tables["rankings"]["target"]) == {target or "mean"}
 
 
 def test_every_printed_var_is_backtested(findings):
@@ -107,19 +108,11 @@ def test_a_model_is_said_to_beat_the_benchmark_only_after_a_test(findings):
         made = ranked(quoting(findings, "har"), ["har", "ewma", "log_har"], [False] * 3, **board)
         return " ".join(advices(made)[0].reasons)
 
-    assert "har beats the benchmark" in reasons(versus="better")
-    assert "0.900 times log_har's, 95% interval 0.800 to 0.950" in reasons()
-    assert "none is shown to beat the benchmark" in reasons()
-    assert "too few targets to test" in reasons(low=np.nan)
-    assert "beat" not in reasons(low=np.nan)
-
-
-def test_each_asset_is_quoted_once_with_its_volatility_and_var(findings):
-    rows = findings.tables["outlook"].query("recommended and estimator == 'close' and horizon == 1 and level == 0.01")
-    assert len(rows) == 2
-    for row in rows.itertuples():
-        view = f"{row.asset} (after {row.origin:%Y-%m-%d}) has a volatility of {row.volatility:.1%} a year"
-        assert answer(findings)[-1].count(f"{view} and a 1% VaR of {row.var:.2%}") == 1
+    assert "har is significantly better than the benchmark" in reasons(versus="better")
+    assert "0.900 times that of log_har (95% interval 0.800 to 0.950" in reasons()
+    assert "No model is significantly better than the benchmark" in reasons()
+    assert "too few forecasts to test" in reasons(low=np.nan)
+    assert "significantly" not in reasons(low=np.nan)
 
 
 def test_a_model_that_stands_in_is_named(findings):
@@ -127,33 +120,35 @@ def test_a_model_that_stands_in_is_named(findings):
     quoted = outlook["model"] == np.where(outlook["asset"] == "b", "ewma", "har")
     made = changed(findings, outlook=outlook.assign(recommended=quoted))
     made = ranked(made, ["har", "ewma", "log_har"], [False, True, True])
-    assert "ewma stands in for b, where har has no forecast." in answer(made)[0]
+    assert "ewma is used for b, where har has no forecast." in advices(made)[0].caveats
 
 
-def test_the_risk_summary_counts_the_quoted_models_failures_under_each_estimator(findings):
-    risk = findings.tables["risk"].assign(kupiec_p=0.5, es_p=0.5)
-    fails = (risk["estimator"] == "close") & ((risk["asset"] == "a") | (risk["model"] == "ewma"))
-    made = changed(quoting(findings, "har"), risk=risk.assign(christoffersen_p=np.where(fails, 0.01, 0.5)))
-    close, parkinson = (risk_paragraphs(made, name)[0] for name in ("close", "parkinson"))
-    assert close.startswith(
-        "Over 1 day, the VaR and ES of har fail 3 of 6 backtests (2 assets at 3 levels). 3 fail Chris"
-    )
-    assert "Over all models, 12 of 18 backtests fail." in close
-    assert "har fail none of 6 backtests (2 assets at 3 levels), but some have too few periods" in parkinson
-    assert "har fail 3 of 6 backtests" in answer(made)[-1]
+def test_the_var_and_the_es_each_report_their_own_backtest_and_why_it_failed(findings):
+    passing = findings.tables["risk"].assign(kupiec_p=0.5, independence_p=0.5, christoffersen_p=0.5, es_p=0.5)
+    is_a, is_b = ((passing["estimator"] == "close") & (passing["asset"] == asset) for asset in "ab")
+    scored, full = passing.copy(), passing.copy()
+    scored.loc[is_a, ["independence_p", "christoffersen_p"]] = 0.01
+    full.loc[is_b, ["kupiec_p", "violation_rate", "es_p", "es_statistic"]] = [0.01, 0.2, 0.01, 2.6]
+    made = changed(quoting(findings, "har"), risk=scored, risk_full=full)
+    results = recommended_backtests(made)[["asset", "estimator", "var_result", "es_result"]]
+    assert set(results.itertuples(index=False, name=None)) == {
+        ("a", "close", "failed: clustered breaches", "passed"),
+        ("b", "close", "failed: too many breaches (full history)", "failed: too low (full history)"),
+        *((asset, "parkinson", "passed", "passed") for asset in "ab"),
+    }
+    assert "the VaR fails 6 of 6 backtests, and the ES fails 3" in risk_paragraphs(made, "close")[0]
 
 
 def test_the_sharpe_gap_is_the_quoted_models_own(findings):
     table = findings.tables["targeting"]
     sharpe = np.where((table["model"] == "har") & (table["asset"] == "a"), 1.24, 0.5)
     made = changed(quoting(findings, "har"), targeting=table.assign(sharpe=sharpe, sharpe_p=0.001))
-    assert risk_paragraphs(made, "close")[-1].endswith(
-        "by +0.00 to +0.74. It is significantly better in 1 of 2 comparisons."
-    )
+    sentence = risk_paragraphs(made, "close")[-1]
+    assert "by +0.00 to +0.74" in sentence and "better than the benchmark in 1 of 2" in sentence
 
 
 def test_the_benchmark_alone_is_compared_with_nothing():
-    assert "Only log_har was run" in answer(Run(panel(a=300), models=["log_har"]).findings)[0]
+    assert "Only log_har was run" in Run(panel(a=300), models=["log_har"]).results.verdict
 
 
 def test_a_long_list_ends_in_a_count():

@@ -11,7 +11,7 @@ from pathlib import Path
 
 # The kinds that code acts on. The data check's are in `data/rules.py`, and the outlook's in `run/rows.py`.
 ERROR, OUT_OF_MEMORY, TOO_SHORT, UNSUITABLE = "error", "out_of_memory", "too_short", "unsuitable"
-CONSTANT_PRICE, PROVISIONAL = "constant_price", "provisional"
+CONSTANT_PRICE, PROVISIONAL, HELD_WARNINGS = "constant_price", "provisional", "held_warnings"
 LIBRARY_FOLDERS = ("stdlib", "scripts")
 
 

@@ -24,6 +24,7 @@ TEXTS = (
     *("portfolio", "warnings", "note", "reason", "data_hash", "events", "beaten_by", "dates", "text", "advice"),
     *("input", "inputs", "outside_inputs", "settings", "scenario", "currency", "lenders"),
     *("deciding_asset", "deciding_day", "left_out_models", "left_out_assets", "short_assets", "examples"),
+    *("pretrained_on", "fell_back_to"),
 )
 TIMES = ("origin", "time", "first", "last", "test_start", "through", "start", "end")
 

@@ -38,6 +38,7 @@ from volgrid.result_files import (
 from volgrid.run.scores import FAILURE_COLUMNS
 from volgrid.settings import unknown
 from volgrid.study import Study
+from volgrid.wording import listing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -93,9 +94,9 @@ class Results:
         # Release 0.1 lacks the columns that a verdict rests on.
         for group, board in leaderboard.groupby("group", sort=False) if "deciding_asset" in leaderboard else ():
             verdict = Verdict.of(board)
-            sentences.append(f"{group}: {' '.join([*verdict_sentences(verdict), *caveats_of(verdict)])}")
+            sentences.append(f"{group}: {' '.join([*verdict_sentences(verdict), *caveats_of(verdict, self.failures)])}")
         if len(self.failures):
-            sentences.append(f"{self.failures['asset'].nunique()} assets have failures; `failures` gives the reasons.")
+            sentences.append(f"Some models failed on {listing(self.failures['asset'].unique())}; `failures` says why.")
         return "\n".join(sentences)
 
     def save(self, path: str | os.PathLike[str]) -> Path:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Times = NDArray[np.datetime64]
 MONDAY, TUESDAY, FRIDAY, SATURDAY, SUNDAY = 0, 1, 4, 5, 6
 DAY, HOUR = pd.Timedelta(days=1), pd.Timedelta(hours=1)
+# Periods that come this often are days.
+DAILY_PERIODS_A_YEAR = (200, 366)
 # For arrays of times.
 ONE_DAY = np.timedelta64(1, "D")
 

@@ -1,5 +1,6 @@
 """A published work. Each is declared once, beside the model, estimator or test that comes from it."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -10,7 +11,7 @@ from volgrid.wording import listing
 
 @dataclass(frozen=True)
 class Work:
-    """`authors` are written as in "Newey, W. K. and West, K. D.". `source` is the journal or book that holds it."""
+    """`authors` are written as in "Zhang, C., Pu, X. and Dong, X.". `source` is the journal or book that holds it."""
 
     authors: str
     year: int
@@ -22,8 +23,13 @@ class Work:
     publisher: str = ""
 
     @property
+    def each_author(self) -> list[str]:
+        """Each as "Surname, I.". They may be parted by "and", "&", a semicolon, or a comma after the initials."""
+        return re.split(r"[,;]? (?:and|&) |; |(?<=\.), (?!Jr\b)", self.authors)
+
+    @property
     def names(self) -> str:
-        surnames = [author.partition(",")[0] for author in self.authors.split(" and ")]
+        surnames = [author.partition(",")[0] for author in self.each_author]
         return listing(surnames) if len(surnames) < 4 else f"{surnames[0]} et al."
 
     @property
@@ -41,7 +47,7 @@ class Work:
             filter(None, [f"{self.source} {self.volume or ''}".strip(), self.publisher, self.pages.replace("-", "–")])
         )
         title = self.title if self.title.endswith("?") else f"{self.title}."
-        return f"{listing(self.authors.split(' and '), None)} ({self.year}). {title} {place}."
+        return f"{listing(self.each_author, None)} ({self.year}). {title} {place}."
 
 
 def in_order(works: Iterable[Work]) -> list[Work]:

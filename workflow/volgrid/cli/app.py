@@ -108,13 +108,14 @@ def update(
 def check(
     files: Parts,
     csv: Annotated[bool, typer.Option("--csv", help="Print only the cleaned bars.")] = False,
+    lists_all: Annotated[bool, typer.Option("--all", help="List every symbol of a large file.")] = False,
     assignments: Assignments = None,
 ) -> None:
     """Show what is read from a price file, and what is suspect."""
     from volgrid.cli.check import check
     from volgrid.cli.terminal import file_asset, parse_assignments
 
-    check(file_asset(files, parse_assignments(assignments or [])), csv)
+    check(file_asset(files, parse_assignments(assignments or [])), csv, lists_all)
 
 
 @app.command()
@@ -192,8 +193,8 @@ def train(
 
 
 @app.command()
-def models(kind: Annotated[str | None, typer.Argument(help="A kind to explain in full.")] = None) -> None:
-    """List the model kinds and their settings."""
+def models(kind: Annotated[str | None, typer.Argument(help="A model to describe.")] = None) -> None:
+    """List the models, or describe one and its settings."""
     from volgrid.cli.reference import print_models
 
     print_models(kind)

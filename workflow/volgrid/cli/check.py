@@ -1,13 +1,14 @@
 """volgrid check: what a run would make of each symbol in an asset's files."""
 
 import sys
+from collections import Counter
 
 import pandas as pd
 
-from volgrid.cli.terminal import console, print_table, status
+from volgrid.cli.terminal import console, status
 from volgrid.data.estimators import Estimator, usable_estimators
 from volgrid.data.periods import Examined, examine
-from volgrid.data.rules import audit_of, doubts
+from volgrid.data.rules import REPAIRS, RULES, audit_of, doubts
 from volgrid.errors import ERROR, Notice, VolgridError
 from volgrid.io.names import MEASURES, PRICES, ROLES
 from volgrid.io.reader import read_panel
@@ -16,9 +17,13 @@ from volgrid.result_files import with_plain_text
 from volgrid.run.sources import Files
 from volgrid.study.asset_entries import AssetEntry
 from volgrid.times import is_intraday, show_time, step
+from volgrid.wording import counted
+
+# A panel with more symbols lists only those that need attention, so that the output fits a screen.
+LISTED_SYMBOLS = 15
 
 
-def check(asset: AssetEntry, as_csv: bool) -> None:
+def check(asset: AssetEntry, as_csv: bool, lists_all: bool = False) -> None:
     panel = examine_all(asset)
     if len(panel) == 1:
         [examined] = panel.values()
@@ -26,7 +31,7 @@ def check(asset: AssetEntry, as_csv: bool) -> None:
     elif as_csv:
         _write_long(panel)
     else:
-        _print_panel(panel)
+        _print_panel(panel, lists_all or len(panel) <= LISTED_SYMBOLS)
 
 
 def _check_one(examined: Examined, as_csv: bool) -> None:
@@ -52,15 +57,16 @@ def _print_one(bars: pd.DataFrame, periods: pd.DataFrame, examined: Examined) ->
     console.print(f"Columns: {', '.join(name for name in bars if name in ROLES)}.{last_close}")
     if examined.check.parts_read:
         console.print(examined.check.parts_read)
-    console.print(f"{len(periods):,} periods, for the estimators {', '.join(usable_estimators(periods))}.\n")
-    found = [row for row in audit_of(examined.check) if examined.check.counts.get(row.check)]
+    estimators = ", ".join(usable_estimators(periods))
+    console.print(f"{len(periods):,} periods can be used. Estimators available: {estimators}.\n")
     warnings = _warnings(examined)
-    if found:
-        print_table(["Check", "Count", "Examples", "Rule"], found)
-    elif not (warnings or examined.stops):
-        console.print("Nothing is suspect.")
     for warning in warnings:
         console.print(f"Warning: {warning}")
+    found = [row for row in audit_of(examined.check) if examined.check.counts.get(row.check)]
+    for row in sorted(found, key=lambda row: row.check not in REPAIRS):
+        console.print(f"{row.check} ({row.times_found:,}, such as {row.examples}): {row.rule}")
+    if not (found or warnings or examined.stops):
+        console.print("Nothing is suspect.")
 
 
 def _warnings(examined: Examined) -> list[str]:
@@ -77,20 +83,33 @@ def _warnings(examined: Examined) -> list[str]:
     )
 
 
-def _print_panel(panel: dict[str, Examined]) -> None:
-    """A line a symbol, never folded, so that the output can be searched."""
-    rows = [["Symbol", "Rows", "From", "To", "Run", "Findings"]]
-    rows += [_row(symbol, examined) for symbol, examined in panel.items()]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        console.print("  ".join(map(str.ljust, row, widths)).rstrip())
-    stopped = sum(bool(examined.stops) for examined in panel.values())
-    console.print(f"\n{len(panel):,} symbols, of which {stopped or 'none'} would stop.")
+def _print_panel(panel: dict[str, Examined], lists_all: bool) -> None:
+    """A line a symbol, never folded, so that the output can be searched. Those that would stop come first."""
+    stopped = [symbol for symbol, examined in panel.items() if examined.stops]
+    console.print(f"{len(panel):,} symbols, of which {len(stopped) or 'none'} would stop a run.")
     for parts in dict.fromkeys(filter(None, (examined.check.parts_read for examined in panel.values()))):
         console.print(parts)
-    console.print("Add --set symbol=SYMBOL to see one in full, with the rule behind each finding.")
+    doubtful = [symbol for symbol, examined in panel.items() if not examined.stops and _is_doubtful(examined)]
+    listed = list(panel) if lists_all else [*stopped, *doubtful[: max(LISTED_SYMBOLS - len(stopped), 0)]]
+    if listed:
+        rows = [["Symbol", "Rows", "From", "To", "Run", "Findings (rows)"], *(_row(s, panel[s]) for s in listed)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        console.print("\n" + "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    if not lists_all:
+        unlisted = set(doubtful) - set(listed)
+        rest = f"{len(unlisted):,} more have warnings or repaired prices" if unlisted else "No other symbol is suspect"
+        console.print(f"{rest}. Add --all to list every symbol.")
+    console.print()
+    counts = Counter(rule for examined in panel.values() for rule, count in examined.check.counts.items() if count)
+    for rule in sorted((rule for rule in RULES if rule in counts), key=lambda rule: rule not in REPAIRS):
+        console.print(f"{rule} ({counted(counts[rule], 'symbol')}): {RULES[rule]}")
+    console.print("\nAdd --set symbol=SYMBOL to see one in full.")
     if stopped:
         console.print("To settle several symbols, join their `overrides` in one mapping.")
+
+
+def _is_doubtful(examined: Examined) -> bool:
+    return bool(_warnings(examined)) or any(examined.check.counts.get(rule) for rule in REPAIRS)
 
 
 def _row(symbol: str, examined: Examined) -> list[str]:

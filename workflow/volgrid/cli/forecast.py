@@ -10,12 +10,23 @@ import numpy as np
 import pandas as pd
 
 from volgrid.api import prepare_model
-from volgrid.cli.terminal import console, percent, print_json, print_rows, print_table, status
+from volgrid.cli.terminal import (
+    console,
+    first_rows,
+    percent,
+    print_json,
+    print_rows,
+    print_table,
+    print_warnings,
+    status,
+    symbols_of,
+)
 from volgrid.data.calendar import spans
 from volgrid.errors import VolgridError
 from volgrid.evaluation.columns import Columns
 from volgrid.models.registry import KINDS
 from volgrid.progress import progress
+from volgrid.report.causes import outlook_causes
 from volgrid.risk.intervals import COVERAGE, intervals
 from volgrid.risk.outlook import last_factor
 from volgrid.risk.tails import violation_rates
@@ -75,7 +86,9 @@ def forecast(files: Sequence[Path], settings: dict[str, Any], question: Question
     elif records:
         if question.is_short:
             console.print("VaR and ES are those of a short position: the price's rise, as a log return.")
-        print_rows(tables["outlook"].assign(model=Path(question.model).name))
+        shown = first_rows(tables["outlook"])
+        print_rows(shown.assign(model=Path(question.model).name))
+        print_warnings(outlook_causes(tables["warnings"], shown), symbols_of(shown))
     if faults:
         raise VolgridError("there is no forecast for:\n" + "\n".join(f"{a}: {why}" for a, why in faults.items()))
 
@@ -155,12 +168,12 @@ def _span(track: Track, row: dict[str, Any]) -> dict[str, Any]:
 
 def print_one(result: dict[str, Any]) -> None:
     """From the record that --json prints."""
-    console.print("{asset}: model {model}, estimator {estimator}, last bar {last_bar}.".format(**result))
+    console.print("{asset}: model {model}, estimator {estimator}, data to {last_bar}.".format(**result))
     for warning in result["warnings"]:
         console.print(f"Warning: {warning}")
     console.print(f"\nVolatility, annualised at {result['periods_per_year']:g} periods a year:\n")
     views = {
-        name if name[0].isdigit() else f"{name} ({view['periods']})": view
+        name if name[0].isdigit() or view["periods"] == 1 else f"{name} ({view['periods']} periods)": view
         for name, view in result["volatility"].items()
     }
     rows = [
@@ -169,12 +182,14 @@ def print_one(result: dict[str, Any]) -> None:
             percent(view["volatility"]),
             f"{view['low']:.1%} to {view['high']:.1%}" if percent(view["low"]) else "",
             percent(view["coverage"], ".0%"),
-            f"{view['percentile']:.0%} of the past" if percent(view["percentile"]) else "",
+            percent(view["percentile"], ".0%"),
         )
         for span, view in views.items()
     ]
-    print_table(
-        ["Next (periods)", "Volatility", f"{result['interval']:.0%} interval", "Held so far", "Higher than"], rows
+    print_table(["Next", "Volatility", f"{result['interval']:.0%} interval", "Past coverage", "Percentile"], rows)
+    console.print(
+        "\nPast coverage: how often such intervals held the volatility that followed.\n"
+        "Percentile: the share of past months that were calmer than this forecast."
     )
     losses = [
         (span, level_name(row["level"]), *(percent(row[name], ".2%") for name in ("var", "es", "violation_rate")))
@@ -183,11 +198,7 @@ def print_one(result: dict[str, Any]) -> None:
         if percent(row["var"])
     ]
     if losses:
-        loss = "The rise that a short position loses" if result["side"] == "short" else "Loss"
-        console.print(f"\n{loss} over the whole span, as a log return:\n")
-        print_table(["Next (periods)", "Level", "VaR", "ES", "Exceeded so far"], losses)
-        console.print(
-            "\nThe interval is for the volatility that will be realized. "
-            f"It, VaR and ES rest on {result['earlier_forecasts']:,} earlier forecasts.",
-            soft_wrap=False,
-        )
+        side = " of a short position" if result["side"] == "short" else ""
+        console.print(f"\nValue at risk (VaR) and expected shortfall (ES){side}, as log returns:\n")
+        print_table(["Next", "Level", "VaR", "ES", "Exceeded in the past"], losses)
+        console.print(f"\nThese figures rest on the errors of {result['earlier_forecasts']:,} earlier forecasts.")

@@ -43,13 +43,13 @@ assets:
 # What to forecast. {others}
 estimators: [{estimators}]
 
-# In periods ahead.
+# In periods ahead. A forecast is of the mean variance over its horizon.
 horizons: [{horizons}]
 
 # `volgrid models` lists more, such as the network lstm. log_har is the benchmark.
 models: [{models}]
 {training}
-# The first target scored. By default, each asset's last 20% of periods.
+# The models are ranked from this date on. By default, on each asset's last 20% of periods.
 # test_start: {test_start}
 """
 PANEL_HELP = """\

@@ -11,15 +11,30 @@ import pandas as pd
 import typer
 
 from volgrid.cli.studies import not_downloaded, start_session
-from volgrid.cli.terminal import console, first_rows, percent, print_json, print_rows, print_table, status
+from volgrid.cli.terminal import (
+    SCREEN_ROWS,
+    SCREEN_WARNINGS,
+    console,
+    first_rows,
+    percent,
+    print_json,
+    print_rows,
+    print_table,
+    print_warnings,
+    span_words,
+    status,
+    symbols_of,
+)
 from volgrid.data.sessions import AsOf
-from volgrid.errors import VolgridError, notice_of
+from volgrid.errors import PROVISIONAL, VolgridError, notice_of
 from volgrid.ledger.outcomes import Outcome
 from volgrid.ledger.overnight import MissingRow
 from volgrid.ledger.splits import describe
 from volgrid.pipeline.ownership import refuse_second_ledger
 from volgrid.pipeline.session import Request
 from volgrid.pipeline.updating import Update, mark_as_old, update
+from volgrid.report.captions import scenario_title
+from volgrid.report.causes import outlook_causes
 from volgrid.report.findings import select
 from volgrid.run.rows import OUTLOOK_COLUMNS
 from volgrid.run.scores import failure_lines
@@ -63,7 +78,7 @@ class Change:
 
 @dataclass(frozen=True)
 class BookMorning:
-    """A book's `first_rows` of the outlook, and what goes with it. The largest contributions come first."""
+    """A book's `first_rows` of the outlook, and what goes with it. `contributions` are in order of absolute size."""
 
     forecast: dict[str, Any]
     change: Change
@@ -93,7 +108,7 @@ def update_study(request: Request, day: date | None, cores: int, refresh: bool, 
         if as_json:
             print_json({"status": Status.NOTHING_ISSUED.words, "error": str(notice_of(error))})
         if isinstance(error, VolgridError):
-            raise VolgridError(f"nothing is issued.\n{error}") from error
+            raise VolgridError(f"no forecast was made.\n{error}") from error
         raise
     outcome = Status.ALL_ISSUED if result.is_complete else Status.SOME_ISSUED
     quoted = result.outlook.assign(change=result.outlook["volatility"] - result.before["volatility"])
@@ -104,8 +119,8 @@ def update_study(request: Request, day: date | None, cores: int, refresh: bool, 
         print_json(_record(result, outcome, books, rows[~is_book]))
     else:
         _print_morning(result, books, rows[~is_book])
-        news = f"Issued as {result.issue}." if result.issue else "Nothing is new since the last issue."
-        console.print(f"{news} Every model and horizon is in {session.root}/outlook.csv.")
+        news = "The forecasts are recorded in the ledger." if result.issue else "Nothing is new since the last update."
+        console.print(f"{news} All of them: {session.root}/outlook.csv")
     if outcome is Status.SOME_ISSUED:
         status.print("Error: this update needs attention.\n" + "\n".join(_faults(result)))
         raise typer.Exit(outcome)
@@ -121,7 +136,7 @@ def _book(result: Update, place: int) -> BookMorning:
     parts = select(tables["contributions"], **keys).drop(columns=[*keys, "origin", "correlation"])
     stress = select(tables["stress"], portfolio=row["asset"]).drop(columns="portfolio")
     outcomes = [own for own in result.outcomes if own.asset == row["asset"]]
-    largest = parts.sort_values([var, "volatility"], ascending=False, kind="stable")
+    largest = parts.sort_values([var, "volatility"], key=abs, ascending=False, kind="stable")
     return BookMorning(
         row, change, outcomes[-1] if outcomes else None, outcomes, largest.to_dict("records"), stress.to_dict("records")
     )
@@ -151,7 +166,12 @@ def _print_morning(result: Update, books: list[BookMorning], assets: pd.DataFram
     if news := list(_news(result, {book.forecast["asset"] for book in books})):
         console.print("\n".join(news) + "\n")
     if len(assets):
-        print_rows(assets.assign(change=[f"{100 * gap:+.1f} pt" if pd.notna(gap) else "" for gap in assets["change"]]))
+        changes = [f"{100 * gap:+z.1f} pt" if pd.notna(gap) else "" for gap in assets["change"]]
+        print_rows(assets.assign(change=changes), SCREEN_ROWS)
+        # The news and the faults have told of missing and doubtful prices.
+        causes = outlook_causes(result.tables["warnings"], assets)
+        untold = [cause for cause in causes if cause.notice.kind not in ("stopped", PROVISIONAL)]
+        print_warnings(untold, symbols_of(assets), SCREEN_WARNINGS)
     for row in assets.dropna(subset="var_without").to_dict("records") if "var_without" in assets else ():
         figures = (
             f"volatility {row['volatility_without']:.1%}, VaR {row['var_without']:.2%}, ES {row['es_without']:.2%}"
@@ -161,8 +181,11 @@ def _print_morning(result: Update, books: list[BookMorning], assets: pd.DataFram
 
 def _print_books(books: list[BookMorning]) -> None:
     first = books[0].forecast
-    span = "period" if first["horizon"] == 1 else f"{first['horizon']} periods"
-    console.print(f"Books over the next {span}: VaR and ES at {level_name(first['level'])}, and the VaR's change.\n")
+    span, level = span_words(first["horizon"], [first["periods_per_year"]]), level_name(first["level"])
+    console.print(
+        f"Portfolio risk for the next {span}. The VaR's change is split into that from trades and from markets.\n",
+        soft_wrap=False,
+    )
     rows = [
         (
             " ".join(
@@ -174,7 +197,7 @@ def _print_books(books: list[BookMorning]) -> None:
         )
         for book in books
     ]
-    print_table(["Book", "Last bar", "VaR", "ES", "Change", "Trades", "Markets"], rows)
+    print_table(["Portfolio", "Data to", f"{level} VaR", f"{level} ES", "Change", "Trades", "Markets"], rows)
     for book in books:
         console.print(f"\n{book.forecast['asset']}:")
         for line in _book_lines(book):
@@ -192,15 +215,18 @@ def _book_lines(book: BookMorning) -> Iterator[str]:
     shown = [o for o in book.outcomes if len(book.outcomes) <= MOST_OUTCOMES or o.is_breach or o is book.last_outcome]
     yield from (_outcome_line(book, outcome) for outcome in shown)
     if len(shown) < len(book.outcomes):
-        yield f"It had no breach in the other {len(book.outcomes) - len(shown):,} periods since the last full issue."
+        others = len(book.outcomes) - len(shown)
+        yield f"It had no breach in the other {others:,} periods since the last complete update."
     capital = f" of a capital of {book.amount(own['capital'])}" * book.in_money
-    yield f"Its volatility is {percent(own['volatility'])} a year{capital}, by {own['model']} on {own['estimator']}."
-    if parts := [part for part in book.contributions[:LARGEST] if book.figure(part, "var") > 0]:
+    yield f"Its annualised volatility is {percent(own['volatility'])}{capital} (model {own['model']})."
+    if parts := [part for part in book.contributions[:LARGEST] if pd.notna(book.figure(part, "var"))]:
         named = ", ".join(f"{part['symbol']} {book.amount(book.figure(part, 'var'))}" for part in parts)
-        yield f"The largest parts of its VaR: {named}."
+        yield f"Largest contributions to VaR: {named}."
     if played := sorted((row for row in book.stress if pd.notna(row["loss"])), key=lambda row: -row["loss"])[:LARGEST]:
-        named = ", ".join(f"{row['scenario']} {book.amount(book.figure(row, 'loss'))}" for row in played)
-        yield f"Its largest losses under stress: {named}."
+        named = ", ".join(
+            f"{scenario_title(row['scenario'], row['kind'])} {book.amount(book.figure(row, 'loss'))}" for row in played
+        )
+        yield f"Largest stress losses: {named}."
     for row in (row for row in book.stress if row["kind"] == "shocks" and pd.notna(row["loss"])):
         result = f"{'loses' if row['loss'] > 0 else 'gains'} {book.amount(abs(book.figure(row, 'loss')))}"
         yield f"Under {row['scenario']} it {result}. {row['note']}"
@@ -229,16 +255,16 @@ def _news(result: Update, books: set[str]) -> Iterator[str]:
     for day in sorted({own.date for own in breaches}):
         worst = sorted((own for own in breaches if own.date == day), key=lambda own: own.var - own.loss)
         named = listing(
-            f"{own.symbol} lost {-np.expm1(-own.loss):.1%} against {-np.expm1(-own.var):.1%}" for own in worst
+            f"{own.symbol} lost {-np.expm1(-own.loss):.1%} (VaR {-np.expm1(-own.var):.1%})" for own in worst
         )
-        yield f"On {show_time(day)}, {counted(len(worst), 'asset')} breached the last VaR: {named}."
+        yield f"On {show_time(day)}, {counted(len(worst), 'asset')} breached the VaR: {named}."
     for own in result.restated:
-        yield f"Restated since the last issue: the prices of {own.symbol} for {listing(own.when)}."
+        yield f"Restated since the last update: the prices of {own.symbol} for {listing(own.when)}."
     for rows in _alike(result.missing):
         dates = {"last": show_time(rows[0].last), "expected": show_time(rows[0].expected)}
         yield CAUSES[rows[0].cause].format(assets=listing((row.symbol for row in rows), 10), **dates)
     if result.gone:
-        yield f"Warning: no longer in the study or its files, and not issued: {', '.join(result.gone)}."
+        yield f"Warning: no longer in the study or its files, so not forecast: {', '.join(result.gone)}."
 
 
 def _alike(missing: list[MissingRow]) -> list[list[MissingRow]]:

@@ -16,7 +16,7 @@ from volgrid.evaluation.scoring import Regime, Variant
 from volgrid.io.source import Reading, Source
 from volgrid.models.base import Model
 from volgrid.models.networks.kinds import Network
-from volgrid.models.registry import KINDS
+from volgrid.models.registry import BENCHMARK, DEFAULT_KINDS, KINDS
 from volgrid.portfolio.stress import Stress
 from volgrid.resources import PACKAGE
 from volgrid.risk.risk_settings import Risk
@@ -28,6 +28,18 @@ from volgrid.study.portfolio_entries import Portfolio
 from volgrid.works import Work, in_order
 
 FILE_KEYS = "These keys apply to an asset and to a predictor, and most to a calendar and a portfolio."
+# By the module or package under `models` that holds a kind.
+FAMILIES = {
+    **dict.fromkeys(("pooled", "blend"), "Recommended"),
+    "har": "HAR",
+    **dict.fromkeys(("arima", "arfima"), "ARIMA"),
+    "garch": "GARCH",
+    "learners": "Machine learning",
+    "baselines": "Simple baselines",
+    "networks": "Neural networks",
+    "foundation": "Foundation models",
+    **dict.fromkeys(("combination", "imported"), "Made from other forecasts"),
+}
 ENTRY_KEYS = (
     "An entry also has a `name` and a `kind`; either defaults to the other. "
     "`candidates` lists [settings to choose among](models.md#tuning)."
@@ -69,14 +81,12 @@ def print_models(kind: str | None) -> None:
         print_table(["Setting", "Default", "Meaning"], settings_rows(model_class(kind)))
         return
 
-    def brief(model: type[Settings], beyond: type[Settings]) -> str:
-        return ", ".join(f"{key}={default}" for key, default, _ in settings_rows(model, beyond))
-
-    print_table(
-        ["Kind", "What it is", "Own settings"], [(k, _summary(m), brief(m, _base_of(m))) for k, m in KINDS.items()]
-    )
-    console.print(f"\nEvery model: {brief(Model, Settings)}\n\nEvery network: {brief(Network, Model)}", soft_wrap=False)
-    console.print("\n`volgrid models KIND` explains one kind's settings.")
+    families: dict[str, list[str]] = {}
+    for name, model in KINDS.items():
+        families.setdefault(FAMILIES[model.__module__.split(".")[2]], []).append(name)
+    print_table(["Family", "Models"], [(family, ", ".join(names)) for family, names in families.items()])
+    console.print(f"\nThe default model is {DEFAULT_KINDS[0]}, and the benchmark is {BENCHMARK}.")
+    console.print("`volgrid models NAME` describes one model and its settings.")
 
 
 def settings_page() -> str:

@@ -2,9 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 
-from volgrid.cli.terminal import console, print_table, status
+import numpy as np
+import pandas as pd
+
+from volgrid.cli.terminal import (
+    SCREEN_ROWS,
+    SCREEN_WARNINGS,
+    console,
+    first_rows,
+    print_rows,
+    print_table,
+    print_warnings,
+    status,
+    symbols_of,
+)
 from volgrid.errors import VolgridError
-from volgrid.evaluation.verdict import verdicts
+from volgrid.evaluation.ranking import SLICE
 from volgrid.pipeline import workers
 from volgrid.pipeline.digests import runs_user_code
 from volgrid.pipeline.forecast_files import is_settled
@@ -13,15 +26,15 @@ from volgrid.pipeline.launching import run_snakemake
 from volgrid.pipeline.publishing import out_of_date
 from volgrid.pipeline.session import Request, Session, known_failures
 from volgrid.pipeline.workers import available_cores
-from volgrid.report.answer import answer
-from volgrid.report.findings import Findings, assets_by_warning
+from volgrid.report.answer import advices, compared, recommendation, target_words
+from volgrid.report.causes import outlook_causes
+from volgrid.report.findings import Findings
+from volgrid.report.risk_verdict import recommended_backtests
 from volgrid.run.scores import failure_lines
-from volgrid.wording import first_lines, listing
+from volgrid.wording import counted, listing
 
-TWO_TARGETS = (
-    "The table is about the one period at the end of each horizon. The advice below is about the mean over the whole "
-    "horizon, so it can name another model."
-)
+# The rankings that fit on a screen.
+SCREEN_RANKINGS = 12
 
 
 def start_session(request: Request, cores: int) -> Session:
@@ -39,7 +52,7 @@ def run_study(request: Request, cores: int | None, refresh: bool, snakemake_args
     manifest.data.refuse_unread()
     name, assets = manifest.study.settings.name, len(manifest.data.assets)
     left = sum(not job.output.exists() for job in manifest.of_kind("forecasts"))
-    status.print(f"Study {name}. Assets: {assets}. Cells: {manifest.cells}. Forecasting jobs to run: {left}.")
+    status.print(f"Study {name}: {counted(assets, 'asset')}, {counted(left, 'forecasting job')} to run.")
     for line in failure_lines(known_failures(manifest)):
         status.print(f"Not compared: {line}")
     jobs = run_snakemake(session, cores, snakemake_args)
@@ -50,12 +63,11 @@ def run_study(request: Request, cores: int | None, refresh: bool, snakemake_args
     status.print(f"{jobs} jobs done." if jobs else "Nothing to do: everything is up to date.")
     tables = summary(manifest)
     if findings := stored_findings(manifest, tables):
-        _summarise(findings)
-    warnings = assets_by_warning(tables["warnings"]) if tables else {}
-    for line in first_lines([f"{listing(names)}: {text}" for text, names in warnings.items()], "in outlook.csv"):
-        console.print(f"Warning: {line}", soft_wrap=False)
+        _print_ranking(findings)
+    if tables and len(rows := first_rows(tables["outlook"].query("recommended"))):
+        _print_outlook(rows, findings, tables["warnings"])
     has_report = (manifest.stage("report").output / "report.html").exists()
-    console.print(f"Results are in {session.root}/{': open report.html, or see outlook.csv and tables/' * has_report}.")
+    console.print(f"Report: {session.root}/report.html" if has_report else f"Results are in {session.root}/.")
     if stale := out_of_date(manifest):
         console.print(f"Still from an earlier run, and out of date: {', '.join(stale)}.")
     if len(tables.get("failures", ())):
@@ -72,16 +84,44 @@ def not_downloaded(assets: Iterable[str]) -> str:
     return f"{listing(assets)} could not be downloaded, so the earlier prices were used"
 
 
-def _summarise(findings: Findings) -> None:
-    rows = []
-    for keys, verdict in verdicts(findings.tables["rankings"]).items():
-        lists = (listing(names, 1) or "none" for names in (verdict.rivals, verdict.found("better")))
-        rows.append((*keys, verdict.leader, f"{verdict.ratios[verdict.leader]:.3f}", *lists))
-    console.print()
-    ratio = f"{findings.loss_label} ratio"
-    print_table(["Estimator", "Horizon", "Best model", ratio, "Its rivals", f"Beat {findings.benchmark}"], rows)
-    if findings.scoring.target == "point" and findings.horizons[-1] > 1:
-        console.print(f"\n{TWO_TARGETS}", soft_wrap=False)
-    for paragraph in answer(findings):
-        console.print(f"\n{paragraph}", soft_wrap=False)
-    console.print()
+def _print_ranking(findings: Findings) -> None:
+    """The recommended model for each estimator and horizon, and one line of advice."""
+    scored, benchmark = compared(advices(findings)), findings.benchmark_label
+    if not scored:
+        return
+    console.print(
+        f"\nError ratio: the {findings.loss_label} error in forecasting {target_words(findings)}, divided by that of "
+        f"the benchmark, {benchmark}. Under 1 is better.\n",
+        soft_wrap=False,
+    )
+    rows = [
+        (
+            findings.label(advice.estimator),
+            advice.span,
+            findings.label(advice.model),
+            "" if advice.ratio is None else f"{advice.ratio:.3f}",
+            advice.versus_benchmark,
+        )
+        for advice in scored[:SCREEN_RANKINGS]
+    ]
+    print_table(["Estimator", "Horizon", "Recommended", "Error ratio", f"Against {benchmark}"], rows)
+    if len(scored) > len(rows):
+        console.print(f"The report has {len(scored) - len(rows)} more rankings.")
+    estimator = scored[0].estimator
+    advice = recommendation(findings, compared(scored, estimator))
+    several = len({own.estimator for own in scored}) > 1
+    console.print(f"\n{f'For {findings.label(estimator)}, u{advice[1:]}' if several else advice}\n", soft_wrap=False)
+
+
+def _print_outlook(rows: pd.DataFrame, findings: Findings | None, warnings: pd.DataFrame) -> None:
+    """The next forecasts with their backtests, and the warnings. A long list of assets cannot hide a portfolio."""
+    causes, is_portfolio = outlook_causes(warnings, rows), rows["asset"].isin(findings.portfolios if findings else [])
+    if findings:
+        results = recommended_backtests(findings)[[*SLICE, "level", "var_result"]]
+        backtests = rows.merge(results, how="left")["var_result"].fillna("").to_numpy()
+        labels = (
+            rows["asset"].map(findings.asset_label).where(rows["asset"].isin(list(findings.assets)), rows["symbol"])
+        )
+        rows = rows.assign(backtest=backtests, symbol=labels, model=rows["model"].map(findings.label))
+    print_rows(rows.assign(percentile=rows["percentile"].mask(is_portfolio, np.inf)), SCREEN_ROWS)
+    print_warnings(causes, symbols_of(rows), SCREEN_WARNINGS)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,10 @@ from rich.text import Text
 
 from volgrid.errors import VolgridError
 from volgrid.io.yaml_text import read_yaml
+from volgrid.report.causes import Cause
 from volgrid.settings import usable_name
 from volgrid.study.asset_entries import AssetEntry, locate_asset
-from volgrid.times import show_time
+from volgrid.times import DAILY_PERIODS_A_YEAR, show_time
 from volgrid.wording import level_name, listing, printable
 
 
@@ -36,7 +37,7 @@ console, status = PlainConsole(), PlainConsole(stderr=True)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
     for name in header:
         table.add_column(name, overflow="fold")
     for row in rows:
@@ -91,32 +92,63 @@ def percent(value: float, form: str = ".1%") -> str:
     return format(value, form) if pd.notna(value) else ""
 
 
+# The rows of assets and the lines of warnings that fit on a screen beside the rest.
+SCREEN_ROWS, SCREEN_WARNINGS = 8, 4
+
+
 def first_rows(outlook: pd.DataFrame) -> pd.DataFrame:
     """At the shortest horizon and the lowest level, on each asset's first estimator."""
     is_first = (outlook["horizon"] == outlook["horizon"].min()) & (outlook["level"] == outlook["level"].min())
     return outlook[is_first].drop_duplicates("asset")
 
 
-def print_rows(outlook: pd.DataFrame) -> None:
-    """The `first_rows`. A column `change` is shown too."""
-    rows = first_rows(outlook)
+def span_words(horizon: int, periods_per_year: Iterable[float]) -> str:
+    """What follows "the next": `day`, `5 days` or `3 periods`."""
+    fewest, most = DAILY_PERIODS_A_YEAR
+    unit = "day" if all(fewest <= count <= most for count in periods_per_year) else "period"
+    return unit if horizon == 1 else f"{horizon} {unit}s"
+
+
+def print_rows(rows: pd.DataFrame, most: int | None = None) -> None:
+    """Some `first_rows` of the outlook. Any columns `change` and `backtest` are shown too.
+
+    Of more than `most` rows, those that are most volatile against their own past are shown.
+    """
     estimator, horizon, level = rows.iloc[0][["estimator", "horizon", "level"]]
+    span = span_words(horizon, rows["periods_per_year"])
+    count, models = len(rows), rows["model"] + (" on " + rows["estimator"]).where(rows["estimator"] != estimator, "")
+    if most and count > most:
+        rows = rows.sort_values("percentile", ascending=False, kind="stable").head(most)
+    is_one_model = models.nunique() == 1
     columns = {
         "Asset": rows["symbol"],
-        "Last bar": rows["origin"].map(show_time),
-        "Model": rows["model"] + (" on " + rows["estimator"]).where(rows["estimator"] != estimator, ""),
+        "Data to": rows["origin"].map(show_time),
+        **({} if is_one_model else {"Model": models[rows.index]}),
         "Volatility": rows["volatility"].map(percent),
         **({"Change": rows["change"]} if "change" in rows else {}),
-        "VaR": [percent(value, ".2%") for value in rows["var"]],
-        "ES": [percent(value, ".2%") for value in rows["es"]],
-        "Warning": ["below" if text else "" for text in rows["warnings"]],
+        f"{level_name(level)} VaR": [percent(value, ".2%") for value in rows["var"]],
+        f"{level_name(level)} ES": [percent(value, ".2%") for value in rows["es"]],
+        **({"VaR backtest": rows["backtest"]} if "backtest" in rows else {}),
     }
-    span = "period" if horizon == 1 else f"{horizon} periods"
-    console.print(
-        f"Over the next {span}, on {estimator}: annualised volatility, and VaR and ES at {level_name(level)}.\n"
-    )
+    columns = {name: values for name, values in columns.items() if any(values)}
+    method = f"model {models.iloc[0]}, estimator {estimator}" if is_one_model else f"estimator {estimator}"
+    console.print(f"Forecast for the next {span} ({method}). Volatility is annualised.\n")
     print_table(list(columns), zip(*columns.values(), strict=True))
+    if len(rows) < count:
+        console.print(
+            f"Shown: {len(rows)} of {count:,}, the most volatile against their own past. outlook.csv has all."
+        )
     console.print()
-    for text, symbols in rows["symbol"].groupby(rows["warnings"], sort=False):
-        if text:
-            console.print(f"Warning: {listing(symbols, None)}: {text}")
+
+
+def print_warnings(causes: Sequence[Cause], label: Callable[[str], str], most: int | None = None) -> None:
+    """A line for each cause, of which the gravest come first."""
+    for cause in causes[:most]:
+        console.print(f"Warning: {cause.line(label)}", soft_wrap=most is None)
+    if most and len(causes) > most:
+        console.print(f"Further warnings: {listing(dict.fromkeys(cause.title.lower() for cause in causes[most:]))}.")
+
+
+def symbols_of(outlook: pd.DataFrame) -> Callable[[str], str]:
+    """What a reader calls each asset of the outlook."""
+    return dict(zip(outlook["asset"], outlook["symbol"], strict=True)).__getitem__

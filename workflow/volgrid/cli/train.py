@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +25,15 @@ from volgrid.times import ONE_DAY
 def train(files: Sequence[Path], settings: dict[str, Any], data_dir: Path | None, output: Path, steps: int) -> None:
     if os.path.lexists(output):
         raise VolgridError(f"{output} exists already and is left as it is; choose another file with --output")
-    panels = [panel for file in files for panel in _panels(file, _read(file, settings, data_dir))]
+    panels, symbols = [], set()
+    for file in files:
+        run = _read(file, settings, data_dir)
+        for panel in _panels(file, run):
+            panels.append(panel)
+            symbols |= {run.data.assets[asset].symbol or asset for asset in panel}
     if not panels:
         raise VolgridError("no series is long enough to learn from")
-    vintages = train_vintages(panels, steps)
+    vintages = replace(train_vintages(panels, steps), symbols=tuple(sorted(symbols)))
     vintages.save(output)
     first, last = vintages.dates[[0, -1]].astype("datetime64[Y]")
     console.print(f"Wrote {output}: weights for {first} to {last}, from {sum(map(len, panels)):,} series of variances.")

@@ -64,5 +64,5 @@ def run_out(name: str, events: pd.DataFrame, times: pd.Series, notice: int) -> l
     gap = np.median(np.diff(dates[-RECENT_EVENTS:])) if len(dates) > 1 else FIRST_GAP
     if dates[-1] + max(gap - notice * ONE_DAY, ONE_DAY) > times.to_numpy("datetime64[D]")[-1]:
         return []
-    text = f"The calendar {name} ends on {dates[-1]}, so later events are only guessed from its rhythm"
-    return [Notice("calendar_ended", text, "extend it.", (pd.Timestamp(dates[-1]),))]
+    text = f"The dates of {name} end on {dates[-1]}. Later ones are estimated from their usual spacing"
+    return [Notice("calendar_ended", text, "Add the later dates to the events file.", (pd.Timestamp(dates[-1]),))]

@@ -31,6 +31,7 @@ class Specification:
     references: tuple[Work, ...]
     formula: str
     ancestors: tuple[str, ...]
+    pretraining_symbols: tuple[str, ...]
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -41,10 +42,11 @@ class Specification:
             model.longest_window,
             model.refit_months if isinstance(model, PanelModel) else None,
             changed,
-            model.described(),
+            model.stated_description,
             tuple(model.cited_works),
             model.stated_equation,
             tuple(kind for parent in type(model).__mro__ for kind, known in KINDS.items() if known is parent),
+            model.pretraining_symbols,
         )
 
 
@@ -165,5 +167,9 @@ class Entrant:
 
 def preferred_models(models: Mapping[str, Entrant], benchmark: str) -> list[str]:
     """Every model, in the order in which to recommend them without a verdict: the default model first."""
-    defaults = [name for kind in DEFAULT_KINDS for name, entrant in models.items() if entrant.kind == kind]
+    # The default was chosen with its trained weights. Without them, a network must earn its place like any other model.
+    candidates = {
+        name: entrant for name, entrant in models.items() if "pretrained" not in entrant.specification.changed
+    }
+    defaults = [name for kind in DEFAULT_KINDS for name, entrant in candidates.items() if entrant.kind == kind]
     return list(dict.fromkeys([*defaults, benchmark, *models]))

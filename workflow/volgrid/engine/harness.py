@@ -1,7 +1,7 @@
 """The walk of a model of one series. It refits after every so many periods."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from volgrid.arrays import Floats, Ints, leading_bits, running_mean
 from volgrid.data.estimators import Estimator
+from volgrid.engine.inputs_read import unread_columns, without_columns
 from volgrid.engine.peeking import after_another_future, is_own, refuse_moved, untouched
 from volgrid.engine.resuming import Bookmark, load_fit, scale_free, unchanged_rows
 from volgrid.engine.steps import (
@@ -59,9 +60,30 @@ def continue_walk(
         if not walk.repeats(resumed.walk, unchanged - schedule.origins[0]):
             return continue_walk(model, series, estimator, protocol, None)
     refuse_other_units(model, walk, history)
-    given = tuple(model.stated_inputs(history.distinct_columns))
+    given = resumed.walk.inputs if resumed and is_own(model) else _inputs(model, history, schedule, fitting)
     walk = replace(walk, refits=len(schedule.ends), records=fitting.records, cpu_seconds=seconds)
     return Bookmark(replace(walk, last_fit_failed=fitting.last_failed, inputs=given), inputs, fitting.saved)
+
+
+def _inputs(model: Model, history: History, schedule: Schedule, fitting: Fitting) -> tuple[str, ...]:
+    """What the model forecasts from. A user's model receives every column by default, and may read few of them."""
+    unread: set[str] = set()
+    if is_own(model) and (last_fit := fitting.fit):
+        origins = schedule.origins[schedule.origins >= schedule.ends[-1]] - schedule.starts[-1]
+        latest, first = (
+            history[int(schedule.starts[-1]) :],
+            history[int(schedule.starts[0]) : int(schedule.ends[0]) + 1],
+        )
+
+        def forecast(withheld: Collection[str]) -> Floats:
+            return model.forecast(untouched(last_fit), without_columns(latest, withheld), origins)
+
+        def fit_and_forecast(withheld: Collection[str]) -> Floats:
+            window = without_columns(first, withheld)
+            return model.forecast(model.fit(window, None), window, np.array([len(window) - 1]))
+
+        unread = unread_columns(history.distinct_columns, forecast, fit_and_forecast)
+    return tuple(model.stated_inputs(name for name in history.distinct_columns if name not in unread))
 
 
 def recent_walk(model: Model, series: pd.DataFrame, estimator: Estimator, protocol: Protocol, origins: int) -> Walk:

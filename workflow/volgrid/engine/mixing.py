@@ -24,11 +24,13 @@ class Outcome:
     """An entrant's forecasts on one series. `seeds` are the walks of which they are the mean, or the walk itself.
 
     `choices` gives, for a tuned model, each row at which it changed its candidate and that candidate's name.
+    `fell_back_to` names the part that made every forecast, because the leading one had nothing to learn from.
     """
 
     walk: Walk
     seeds: list[Walk]
     choices: dict[int, str] = field(default_factory=dict)
+    fell_back_to: str = ""
 
 
 def assemble(entrant: Entrant, series: pd.DataFrame, walk_of: Callable[[Entrant], Walk]) -> Outcome:
@@ -57,11 +59,14 @@ def assemble(entrant: Entrant, series: pd.DataFrame, walk_of: Callable[[Entrant]
     records += [Refit(r.row, converged=False) for walk in walks for r in walk.records if not r.converged]
     refits, seconds = sum(walk.refits for walk in walks), sum(walk.cpu_seconds for walk in walks)
     failed = any(walk.last_fit_failed and share[-1].any() for walk, share in zip(walks, shares, strict=True))
-    inputs = tuple(dict.fromkeys(name for walk in walks for name in walk.inputs))
+    has_fallen_back = mixing.rule == "led" and not shares[0].any()
+    inputs = tuple(dict.fromkeys(name for walk in (walks[1:] if has_fallen_back else walks) for name in walk.inputs))
     mixed = Walk(np.maximum(mean, floor), floored, refits, records, seconds, last_fit_failed=failed, inputs=inputs)
     if mixing.rule == "led":
         mixed = replace(mixed.after(walks[0], len(walks[0].paths) - shared), borrowed=walks[0].borrowed)
-    return Outcome(mixed, walks if mixing.rule == "seeds" else [mixed], choices)
+    return Outcome(
+        mixed, walks if mixing.rule == "seeds" else [mixed], choices, entrant.parts[-1][0] if has_fallen_back else ""
+    )
 
 
 def _lead_alone(walk: Walk, periods: int) -> Outcome:

@@ -1,21 +1,23 @@
 """The walk of a model of many assets. It refits by the calendar."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from volgrid.arrays import Floats, Ints
 from volgrid.data.estimators import Estimator
+from volgrid.engine.inputs_read import unread_columns, without_columns
 from volgrid.engine.lending import borrowed_record
 from volgrid.engine.peeking import after_another_future, is_own, refuse_moved, untouched
 from volgrid.engine.resuming import Inputs, load_fit, scale_free, unchanged_rows
 from volgrid.engine.steps import Fitting, as_paths, floored_walk, history_for, refuse_other_units
 from volgrid.engine.walk import Protocol, Refit, Walk
 from volgrid.errors import TOO_SHORT, Notice, VolgridError
-from volgrid.models.base import Fit
+from volgrid.models.base import EARLIER_WEIGHTS, Fit
 from volgrid.models.panel import LEAST_PERIODS, IndependentRefits, Panel, PanelModel
 from volgrid.times import Times, show_time, step
 
@@ -24,7 +26,10 @@ NEVER = np.datetime64("9999-01-01", "us")
 
 @dataclass(frozen=True)
 class PanelBookmark:
-    """Each asset's walk and inputs, the date of each refit, its record, and the pickled fits by the refit's number."""
+    """Each asset's walk and inputs, the date of each refit, its record, and the pickled fits by the refit's number.
+
+    `unread` names the columns that a user's model receives but does not read.
+    """
 
     walks: dict[str, Walk]
     inputs: dict[str, Inputs]
@@ -33,6 +38,7 @@ class PanelBookmark:
     records: list[Refit]
     fits: dict[int, bytes]
     cpu_seconds: float
+    unread: set[str]
 
     def origins_before(self, asset: str, time: np.datetime64 | None) -> int:
         return int((self.inputs[asset]["time"][-len(self.walks[asset].paths) :] < time).sum())
@@ -98,19 +104,38 @@ def walk_panel(
     if resumed and not _repeats(resumed, walks, changed):
         return walk_panel(model, panel, protocol)
     seconds = time.process_time() - started + (resumed.cpu_seconds if resumed else 0)
+    unread = resumed.unread if resumed else _unread(model, panel, dates[0], fitting)
     for asset, walk in walks.items():
         refuse_other_units(model, walk, panel[asset])
         own = _records_of(panel.times[asset], dates, fitting.records)
         walk = replace(walk, refits=len(dates), records=own, last_fit_failed=fitting.last_failed)
-        walks[asset] = replace(
-            walk, cpu_seconds=seconds / len(walks), inputs=tuple(model.stated_inputs(panel[asset].distinct_columns))
-        )
+        inputs_read = model.stated_inputs(name for name in panel[asset].distinct_columns if name not in unread)
+        if any(record.is_pretrained for record in own):
+            inputs_read.append(EARLIER_WEIGHTS)
+        walks[asset] = replace(walk, cpu_seconds=seconds / len(walks), inputs=tuple(inputs_read))
     for asset in young:
         if asset in walks and "return" in panel[asset].columns:
             walks[asset] = replace(walks[asset], borrowed=borrowed_record(asset, walks, panel))
     return PanelBookmark(
-        walks, inputs, {a: panel.markets[a] for a in panel}, dates, fitting.records, fitting.saved, seconds
+        walks, inputs, {a: panel.markets[a] for a in panel}, dates, fitting.records, fitting.saved, seconds, unread
     )
+
+
+def _unread(model: PanelModel, panel: Panel, first_date: np.datetime64, fitting: Fitting) -> set[str]:
+    """The columns that a user's model receives but does not read."""
+    last_fit = fitting.fit
+    if not is_own(model) or not last_fit:
+        return set()
+    first = panel.cut({asset: slice(0, panel.rows_passed(asset, first_date)) for asset in panel})
+
+    def last_paths(seen: Panel, withheld: Collection[str], fit: Fit | None) -> Floats:
+        seen = replace(seen, histories={asset: without_columns(seen[asset], withheld) for asset in seen})
+        origins = {asset: np.array([len(seen[asset]) - 1]) for asset in seen}
+        paths = model.forecast(untouched(fit) if fit else model.fit(seen, None), seen, origins)
+        return np.concatenate([paths[asset] for asset in seen])
+
+    columns = {name for asset in panel for name in panel[asset].distinct_columns}
+    return unread_columns(columns, partial(last_paths, panel, fit=last_fit), partial(last_paths, first, fit=None))
 
 
 def _late_start(

@@ -1,7 +1,7 @@
 """The steps that both harnesses take: refit, check what a model returned, and floor it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,8 @@ class Fitting:
         save_fit(self.saved, row, fit)
         parameters = {name: float(value) for name, value in fit.parameters.items()}
         curves = {} if self.records else fit.curves
-        self.records.append(Refit(row, bool(attempt.converged), fit.note, parameters, curves, is_sure=fit.is_sure))
+        record = Refit(row, bool(attempt.converged), fit.note, parameters, curves)
+        self.records.append(replace(record, is_sure=fit.is_sure, is_pretrained=fit.is_pretrained))
         return fit
 
 

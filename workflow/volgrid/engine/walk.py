@@ -43,6 +43,7 @@ class Refit:
     curves: dict[str, list[list[float]]] = field(default_factory=dict)
     in_sample: dict[str, list[float]] = field(default_factory=dict)
     is_sure: bool = True
+    is_pretrained: bool = False
 
 
 @dataclass(frozen=True)

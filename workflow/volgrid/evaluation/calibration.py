@@ -27,8 +27,19 @@ WEIGHTED_REGRESSION = Work(
 )
 
 
+# A crisis that no forecast foresaw raises the outcomes of about two horizons' worth of origins. Capping more than this
+# share of a short sample would bias the slope.
+EPISODE_HORIZONS, MOST_CAPPED = 2, 0.05
+
+
+def winsorised(ratios: Floats, memory: int) -> Floats:
+    """The ratios of outcome to forecast, with as many of the highest capped as one episode can raise."""
+    capped = min(EPISODE_HORIZONS * memory, int(MOST_CAPPED * len(ratios)))
+    return np.minimum(ratios, np.sort(ratios)[-capped - 1])
+
+
 def mincer_zarnowitz(realized: Floats, forecast: Floats, memory: int, method: str = "ewc") -> dict[str, float | str]:
-    """Both sides are divided by the forecast, unless it is `classic`.
+    """Unless it is `classic`, both sides are divided by the forecast, and the coefficients are of winsorised outcomes.
 
     `memory` is the horizon plus the estimator's overlap.
     """
@@ -39,9 +50,11 @@ def mincer_zarnowitz(realized: Floats, forecast: Floats, memory: int, method: st
         return result | {"note": "the forecast or the target is constant"}
     scale = np.full(len(forecast), unit) if method == "classic" else forecast
     x, y = np.column_stack([unit / scale, forecast / scale]), realized / scale
-    intercept, slope = np.linalg.lstsq(x, y)[0]
+    outcomes = y if method == "classic" else winsorised(y, memory)
+    intercept, slope = np.linalg.lstsq(x, outcomes)[0]
     # R² is that of this same regression, against one with the same weights on the constant alone.
-    residuals, about_mean = y - x @ [intercept, slope], y - x[:, 0] * (x[:, 0] @ y) / (x[:, 0] @ x[:, 0])
+    residuals = outcomes - x @ [intercept, slope]
+    about_mean = outcomes - x[:, 0] * (x[:, 0] @ outcomes) / (x[:, 0] @ x[:, 0])
     r_squared = 1 - (residuals @ residuals) / (about_mean @ about_mean)
     result |= {"intercept": intercept * unit, "slope": slope, "r_squared": r_squared}
     terms, errors = cosine_terms(len(y), memory), y - x[:, 1]

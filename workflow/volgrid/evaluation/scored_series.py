@@ -136,14 +136,6 @@ class ScoredSeries:
         return [self._slice(horizon, {m: cells[m] for m in self.scored}) for horizon, cells in self.cells.items()]
 
     @cached_property
-    def mean_slices(self) -> list[Slice]:
-        """Of the mean over each horizon, which the outlook quotes, unless that is the target already."""
-        walks = {model: replace(outcome.walk, holds_targets=False) for model, outcome in self.scored.items()}
-        horizons = [h for h in self.scoring.horizons if h > 1 and self.scoring.target == "point"]
-        slices = [self.slice_of(walks, horizon, "mean").scored for horizon in horizons]
-        return [cells for cells in slices if len(cells.times) > 1]
-
-    @cached_property
     def variant_slices(self) -> list[tuple[str, Slice]]:
         """The scored part of each that has enough targets, with its variant's name."""
         found = []

@@ -51,7 +51,10 @@ MAIN = Variant(name=MAIN_VARIANT)
 class Scoring(Settings):
     horizons: Horizons = Field((1, 5, 22), min_length=1, description="The horizons to score, in periods.")
     test_start: Start | None = Field(None, description="The first target scored. Default: each asset's last 20%.")
-    target: Literal["point", "mean"] = Field("point", description="The estimator at t+h, or its mean over t+1..t+h.")
+    target: Literal["point", "mean"] = Field(
+        "mean",
+        description="What a forecast h periods ahead is scored against: the mean over t+1 to t+h, or period t+h.",
+    )
     benchmark: Name = Field("log_har", description="The model that ratios and tests compare with.")
     regimes: tuple[Regime, ...] = Field((), description="Date spans to score, besides `calm` and `turbulent`.")
     loss: LossChoice = Field(

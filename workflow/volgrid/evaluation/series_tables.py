@@ -37,6 +37,7 @@ def fits(own: ScoredSeries) -> Columns:
             "failed_fits": own.failed_fits[model],
             "cpu_seconds": sum(walk.cpu_seconds for walk in outcome.seeds),
             "note": " ".join(sorted({record.note for walk in outcome.seeds for record in walk.records})).strip(),
+            "fell_back_to": outcome.fell_back_to,
         }
         for model, outcome in own.scored.items()
     ]
@@ -156,20 +157,12 @@ def importance(own: ScoredSeries) -> Columns | None:
     )
 
 
-def mean_losses(own: ScoredSeries) -> Columns | None:
-    return stacked([labelled(per_target(c.times, c.losses), horizon=c.horizon) for c in own.mean_slices]) or None
-
-
 def _ranked_cells(cells: Slice) -> Columns:
     """What a ranking needs of the table `losses`."""
     floored = [int(flags.sum()) for flags in cells.floored.values()]
     table = {"model": list(cells.forecasts), "floored": floored, "qlike_ratio": cells.ratios(cells.qlikes)}
     table["extreme"] = [cells.extreme[model] for model in cells.forecasts]
     return labelled(table, horizon=cells.horizon, n=len(cells.times))
-
-
-def mean_cells(own: ScoredSeries) -> Columns | None:
-    return stacked([_ranked_cells(cells) for cells in own.mean_slices]) or None
 
 
 def variant_losses(own: ScoredSeries) -> Columns | None:

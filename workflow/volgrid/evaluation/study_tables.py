@@ -12,11 +12,12 @@ from volgrid.engine.entrants import Entrant
 from volgrid.engine.walk import Protocol
 from volgrid.evaluation.explain import both_orders, main_loss_rows
 from volgrid.evaluation.loss_choice import loss_of
+from volgrid.evaluation.pretraining import pretrained_on
 from volgrid.evaluation.ranking import SERIES, SLICE, Losses, like_with_like, short_assets
 from volgrid.evaluation.regimes import regime_ratios, regime_winners
 from volgrid.evaluation.scoring import MAIN_VARIANT, OVERALL, Scoring
 from volgrid.evaluation.verdict import rank_models
-from volgrid.models.base import PRETRAINING
+from volgrid.models.base import EARLIER_WEIGHTS, PRETRAINING
 from volgrid.models.information import is_outside, outside_name
 from volgrid.resources import bundled
 from volgrid.works import Work
@@ -87,6 +88,20 @@ class StudyScores:
         names = {model: " ".join(sorted(map(outside_name, own))) for model, own in inputs.groupby("model")["input"]}
         return boards.assign(outside_inputs=[names.get(model, "") for model in boards["model"]])
 
+    def with_what_ran(self, boards: pd.DataFrame) -> pd.DataFrame:
+        """With the target, and for each model its pretraining and any model that it fell back to on every series."""
+        inputs, fits, assets = (self.tables[name] for name in ("model_inputs", "fits", "assets"))
+        pretrained = inputs["model"][inputs["input"].isin([PRETRAINING, EARLIER_WEIGHTS])].unique()
+        symbols = dict(zip(assets["asset"], assets["symbol"], strict=True))
+        covered = {model: pretrained_on(self.models[model], symbols) for model in pretrained}
+        fallbacks = fits.groupby("model")["fell_back_to"].min()
+        return boards.assign(
+            target=self.scoring.target,
+            is_pretrained=boards["model"].isin(pretrained),
+            pretrained_on=[covered.get(model, "") for model in boards["model"]],
+            fell_back_to=boards["model"].map(fallbacks),
+        )
+
     def ranked(self, cells: pd.DataFrame, scored: _ScoredLosses, estimators: list[str]) -> _Ranked:
         return _rank(cells, scored, _failed_cells(self.tables["failures"], estimators), self.scoring.benchmark)
 
@@ -152,7 +167,7 @@ def leaderboard(study: StudyScores) -> pd.DataFrame:
         boards[group] = ranked.board.join(pd.DataFrame(counts), on="model").assign(**ranked.scope)
     table = pd.concat(boards, names=["group"]).reset_index("group")
     table = _ending_with(table, ["note", "deciding_asset", *SCOPE, "beaten_by"]).assign(through=study.through)
-    return _ending_with(study.with_loss(study.with_outside_inputs(table)), ["extreme"])
+    return study.with_what_ran(_ending_with(study.with_loss(study.with_outside_inputs(table)), ["extreme"]))
 
 
 def rankings(study: StudyScores) -> pd.DataFrame:
@@ -168,15 +183,6 @@ def other_rankings(study: StudyScores) -> pd.DataFrame | None:
     return pd.concat(boards)
 
 
-def outlook_rankings(study: StudyScores) -> pd.DataFrame:
-    """The outlook is about the mean over the horizon. At one period, or with `target: mean`, that is the target."""
-    tables, of_targets = study.tables, study.tables["rankings"]
-    if "mean_cells" not in tables:
-        return of_targets
-    of_means = _by_slice(study, tables["mean_cells"], study.losses_in(tables["mean_losses"]))
-    return pd.concat([of_targets[of_targets["horizon"] == 1], of_means])
-
-
 def _by_slice(study: StudyScores, cells: pd.DataFrame, scored: _ScoredLosses, loss: str | None = None) -> pd.DataFrame:
     """A ranking for each estimator and horizon."""
     boards = {}
@@ -186,7 +192,7 @@ def _by_slice(study: StudyScores, cells: pd.DataFrame, scored: _ScoredLosses, lo
         boards[estimator, horizon] = ranked.board.assign(**ranked.scope).join(counts, on="model")
     table = pd.concat(boards, names=["estimator", "horizon"]).reset_index(["estimator", "horizon"])
     table = _ending_with(table, ["beaten_by", "floored"]).assign(through=study.through)
-    return _ending_with(study.with_loss(study.with_outside_inputs(table), loss), ["extreme"])
+    return study.with_what_ran(_ending_with(study.with_loss(study.with_outside_inputs(table), loss), ["extreme"]))
 
 
 def _ending_with(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:

@@ -62,8 +62,6 @@ TABLES = {
     "seeds": Table(of_series=series_tables.seeds),
     "importance": Table(of_series=series_tables.importance),
     "model_inputs": Table(of_series=series_tables.model_inputs, files=()),
-    "mean_losses": Table(of_series=series_tables.mean_losses, files=()),
-    "mean_cells": Table(of_series=series_tables.mean_cells, files=()),
     "variant_losses": Table(of_series=series_tables.variant_losses, files=()),
     "variant_cells": Table(of_series=series_tables.variant_cells, files=()),
     "multi_horizon": Table(of_series=series_tables.multi_horizon),
@@ -76,7 +74,6 @@ TABLES = {
     "leaderboard": Table(of_study=study_tables.leaderboard),
     "rankings": Table(of_study=study_tables.rankings),
     "other_rankings": Table(of_study=study_tables.other_rankings),
-    "outlook_rankings": Table(of_study=study_tables.outlook_rankings),
     "regime_winners": Table(of_study=study_tables.winners_by_regime),
     "loss_by_horizon": Table(of_study=study_tables.loss_by_horizon, page="never"),
     "robustness": Table(of_study=study_tables.robustness),
@@ -93,6 +90,8 @@ TABLES = {
     "warnings": Table(files=(), page="never"),
     "notices": Table(files=("csv",), page="never"),
     "files": Table(page="always"),
+    "backtests": Table(page="always"),
+    "own_problems": Table(page="always"),
 }
 
 

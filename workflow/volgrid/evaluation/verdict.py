@@ -9,6 +9,7 @@ import pandas as pd
 
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.cosine import TOO_FEW
+from volgrid.evaluation.pretraining import UNLISTED
 from volgrid.evaluation.ranking import Losses, rank
 
 
@@ -37,11 +38,13 @@ def rank_models(slices: Sequence[Losses], models: Sequence[str], benchmark: str)
 class Verdict:
     """What the tests say in one ranking. `models` begin with the one that has the lowest loss.
 
-    `rivals` are the others that cannot be separated from it, and `beaten_by` gives those that beat each model.
+    `rivals` are the others that are not significantly worse than it, and `beaten_by` gives those that beat each model.
     `ratios` are to the benchmark, and `versus_benchmark` says whether each differs from 1. The leader's `interval` is
     None if there are too few targets for a test. Without a deciding day or asset, another model would lead.
     The `loss` that ranks `can_misrank` if it is not robust to the noise in an estimator.
     `extreme` counts the forecasts far above any variance seen before, for the models that made any.
+    `pretrained` gives, for each pretrained model, the study's assets that its training covered, or None if unknown.
+    `fallbacks` names, by model, another that made all of its forecasts.
     """
 
     models: list[str]
@@ -58,6 +61,8 @@ class Verdict:
     loss: str
     can_misrank: bool
     extreme: dict[str, int]
+    pretrained: dict[str, list[str] | None]
+    fallbacks: dict[str, str]
 
     @classmethod
     def of(cls, board: pd.DataFrame | Columns) -> Self:
@@ -83,6 +88,12 @@ class Verdict:
             loss=best.get("loss", "qlike"),
             can_misrank=not best.get("loss_is_robust", True),
             extreme={row["model"]: int(row["extreme"]) for row in rows if row.get("extreme", 0) > 0},
+            pretrained={
+                row["model"]: None if row["pretrained_on"] == UNLISTED else words(row, "pretrained_on")
+                for row in rows
+                if row.get("is_pretrained")
+            },
+            fallbacks={row["model"]: other for row in rows for other in words(row, "fell_back_to")},
         )
 
     @property
@@ -91,7 +102,7 @@ class Verdict:
 
     @property
     def winner(self) -> str | None:
-        """The model that the tests separate from every other, if there is one."""
+        """The model that is significantly better than every other, if there is one."""
         return self.leader if len(self.models) > 1 and not self.rivals else None
 
     def found(self, versus_benchmark: str) -> list[str]:
@@ -110,5 +121,5 @@ class Verdict:
 
 
 def verdicts(boards: pd.DataFrame) -> dict[tuple[str, int], Verdict]:
-    """Of each estimator and horizon in `rankings` or `outlook_rankings`."""
+    """Of each estimator and horizon in `rankings`."""
     return {key: Verdict.of(board) for key, board in boards.groupby(["estimator", "horizon"], sort=False)}

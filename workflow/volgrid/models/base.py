@@ -113,6 +113,7 @@ class Fit:
     """The result of fitting one window. `state` is the model's own; the rest goes to the diagnostics.
 
     A fit that is not `is_sure` had too little to learn from, and gets no share of a mixture that its model leads.
+    One that `is_pretrained` started from weights that were trained before the study.
     """
 
     state: Any = None
@@ -121,6 +122,7 @@ class Fit:
     curves: dict[str, list[list[float]]] = field(default_factory=dict)
     note: str = ""
     is_sure: bool = True
+    is_pretrained: bool = False
 
 
 @dataclass(frozen=True)
@@ -182,8 +184,8 @@ Lags = Annotated[
 # What tables call the columns that are not named as they are. Those with no word are not data of their own.
 INPUT_WORDS = {"return": "returns", "high": "ranges"}
 INPUT_WORDS |= dict.fromkeys(["time", "single", "typical", "observed", "slot", "open", "low", "close"], "")
-# The input of a model that learnt from other data before the study.
-PRETRAINING = "pretraining"
+# The inputs of a model that learnt from other data before the study: from data of any date, or only from earlier years.
+PRETRAINING, EARLIER_WEIGHTS = "pretraining", "earlier weights"
 
 
 class Model(Settings):
@@ -218,6 +220,16 @@ class Model(Settings):
     def described(cls) -> str:
         """The first line of its docstring."""
         return (cls.__doc__ or "").strip().partition("\n")[0]
+
+    @property
+    def stated_description(self) -> str:
+        """What a report says that it is, with these settings."""
+        return self.described()
+
+    @property
+    def pretraining_symbols(self) -> tuple[str, ...]:
+        """The symbols of the assets that it was pretrained on, if they are known."""
+        return ()
 
     @property
     def warmup(self) -> int:

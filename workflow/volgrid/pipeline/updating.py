@@ -240,7 +240,7 @@ def _subjects(market: Market, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _last_verdicts(root: Path) -> dict[tuple[str, int], Verdict]:
-    """Those of the last run. Release 0.2 ranked only by the target."""
+    """Those of the last run. Releases 0.3 and 0.4 recommended from a table of their own."""
     for name in ("outlook_rankings", "rankings"):
         with suppress(OSError, ValueError, KeyError):
             return verdicts(read_table(root / "tables" / f"{name}.csv"))

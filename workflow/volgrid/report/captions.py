@@ -10,7 +10,7 @@ import pandas as pd
 from volgrid.engine.steps import STAND_IN_PERIODS
 from volgrid.evaluation.scoring import OVERALL
 from volgrid.evaluation.verdict import Verdict
-from volgrid.report.answer import extreme_forecasts, misranking, omissions
+from volgrid.report.answer import extreme_forecasts, misranking, omitted_assets
 from volgrid.report.findings import Findings
 from volgrid.settings import nearest
 from volgrid.wording import counted, listing, sentences
@@ -71,7 +71,10 @@ def left_out(findings: Findings, boards: pd.DataFrame | None = None) -> str:
     scopes = table.drop_duplicates(["left_out_models", "left_out_assets", "short_assets"])
     found = [Verdict.of(scopes.iloc[[row]]) for row in range(len(scopes))]
     found = [replace(verdict, short_assets=[]) for verdict in found] if boards is None else found
-    return omissions(found, findings.label, findings.asset_label, named_assets)
+    # A model that finished nowhere is in no table, and the verdict says why.
+    partial = [model for verdict in found for model in verdict.left_out_models if model in findings.models]
+    unranked = f"{findings.labels(partial)} failed on too many assets to be ranked." if partial else ""
+    return sentences(unranked, omitted_assets(found, findings.label, findings.asset_label, named_assets))
 
 
 def replaced(findings: Findings, table: pd.DataFrame) -> str:
@@ -146,7 +149,10 @@ def conditional_form(findings: Findings) -> str:
 def calibration_form(findings: Findings) -> str:
     if findings.scoring.calibration_test == "classic":
         return "It is the textbook form: ordinary least squares, and Wald's test with a Newey-West variance."
-    return "Both sides are divided by the forecast, and the test has a cosine variance."
+    return (
+        "Both sides are divided by the forecast. The coefficients cap the largest outcomes, so that one crisis cannot "
+        "decide them. The test uses all outcomes, and a cosine estimate of the long-run variance."
+    )
 
 
 def horizons_form(findings: Findings) -> str:
@@ -170,3 +176,9 @@ def input_label(name: str) -> str:
     """Of a row of the table `importance`."""
     periods = name.removeprefix("mean_")
     return f"{periods}-period mean" if name.startswith("mean_") and periods.isdecimal() else name
+
+
+def scenario_title(name: str, kind: str) -> str:
+    """The name of a stress test. Those that volgrid adds, such as `worst_10`, are put in words."""
+    periods = name.removeprefix("worst_")
+    return ("worst past period" if periods == "1" else f"worst past {periods} periods") if kind == "worst" else name

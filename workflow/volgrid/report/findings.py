@@ -19,6 +19,7 @@ from volgrid.evaluation.ranking import SERIES, like_with_like
 from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.verdict import Verdict
 from volgrid.report.display import Display
+from volgrid.times import DAILY_PERIODS_A_YEAR
 from volgrid.wording import counted, listing
 
 BENCHMARK_COLOUR = "#222222"
@@ -27,7 +28,6 @@ PALETTE = (
     *("#e7ba52", "#006d5b", "#7b4173", "#637939", "#6baed6", "#ad494a", "#74c476", "#fd9a8b", "#b39ddb", "#a1761c"),
 )
 DEFAULT_ASSETS = 3
-DAILY_PERIODS_A_YEAR = (200, 366)
 
 
 def select(table: pd.DataFrame, **keys: object) -> pd.DataFrame:
@@ -142,6 +142,12 @@ class Findings:
         """The outlook of the recommended models."""
         return self.tables["outlook"][self.tables["outlook"]["recommended"].astype(bool)]
 
+    @property
+    def asset_failures(self) -> pd.DataFrame:
+        """The failures, without those of a model that finished nowhere. The ranking tells of that once."""
+        failures = self.tables["failures"]
+        return failures[failures["model"].isin([*self.models, ""])]
+
     @cached_property
     def _own_symbols(self) -> dict[str, str]:
         """By asset, the symbols that can be printed and that no other asset shares."""
@@ -179,9 +185,3 @@ class Findings:
     def compared(self, table: pd.DataFrame) -> pd.DataFrame:
         """The rows that may be averaged over assets: under each estimator, all the models left have the same assets."""
         return table.merge(self._compared)
-
-
-def assets_by_warning(warnings: pd.DataFrame) -> dict[str, list[str]]:
-    """Of the recommended rows of the outlook."""
-    quoted = warnings[warnings["recommended"].astype(bool)]
-    return quoted.groupby(quoted["notice"].map(str), sort=False)["asset"].unique().map(list).to_dict()

@@ -1,100 +1,118 @@
-"""What the backtests say of the model that the outlook quotes."""
+"""What the backtests say of the recommended model."""
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from volgrid.evaluation.pair_tests import SIZE, holm
 from volgrid.evaluation.ranking import SLICE
 from volgrid.report.findings import Findings, select
-from volgrid.wording import counted, level_name
+from volgrid.wording import counted, level_name, sentences
 
-TESTS = {
-    "kupiec_p": "Kupiec's test, of how often VaR is exceeded",
-    "christoffersen_p": "Christoffersen's test, of how often VaR is exceeded and whether in bunches",
-    "es_p": "the ES test, of how far losses go beyond VaR",
-}
+MEASURES = ("var", "es")
+PASSED, FAILED, NOT_TESTED = "passed", "failed", "not tested"
 # A backtest that expects fewer separate losses beyond VaR could hardly fail.
-FEW_EXCESSES = 3
-# Three tests at 5% each.
-BY_CHANCE = "On average, a sound model fails up to 15% of backtests by chance."
+FEW_VIOLATIONS = 3
+BY_CHANCE = "A sound model fails about one backtest in ten by chance."
 
 
-def quoted_backtests(findings: Findings) -> pd.DataFrame:
-    """The backtests of the VaR and ES that the outlook recommends, whose `subject` is an asset or a portfolio.
+def recommended_backtests(findings: Findings) -> pd.DataFrame:
+    """The backtests of the recommended VaR and ES, whose `subject` is an asset or a portfolio.
 
-    `failed` is by any of the tests.
+    `var_result` and `es_result` say how each fared in the scored period and, if it passed there, over all forecasts.
+    A failure gives its reason, as in "failed: too many breaches".
     """
     keys, parts = [*SLICE, "model"], []
     for subject, name, more in (("asset", "risk", []), ("portfolio", "portfolio_risk", ["correlation"])):
-        if len(table := findings.tables.get(name, pd.DataFrame(columns=["n"])).query("n > 0")):
-            quoted = findings.quoted[[*keys, *more]].dropna().drop_duplicates()
-            parts.append(table.rename(columns={"portfolio": "asset"}).merge(quoted).assign(subject=subject))
-    rows = pd.concat(parts) if parts else pd.DataFrame(columns=[*keys, "subject", *TESTS])
-    return rows.assign(failed=(rows[list(TESTS)] < SIZE).any(axis=1))
+        if not len(findings.tables.get(name, pd.DataFrame(columns=["n"])).query("n > 0")):
+            continue
+        recommended = findings.quoted[[*keys, *more]].dropna().drop_duplicates()
+        scored, full = (
+            findings.tables[table].rename(columns={"portfolio": "asset"}) for table in (name, f"{name}_full")
+        )
+        scored = scored.query("n > 0").merge(recommended)
+        full = scored[[*keys, *more, "level"]].merge(full, how="left")
+        results = {
+            "var_result": _results(_var_faults(scored), _var_faults(full), scored["kupiec_p"].notna()),
+            "es_result": _results(_es_faults(scored), _es_faults(full), scored["es_p"].notna()),
+        }
+        parts.append(scored.assign(subject=subject, **results))
+    columns = [*keys, "level", "n", "violation_rate", "subject", "var_result", "es_result"]
+    rows = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
+    return rows.assign(failed=_has_failed(rows, "var") | _has_failed(rows, "es"))
 
 
-def failure_sentences(findings: Findings, estimator: str, failing_only: bool = False) -> list[str]:
-    """How many backtests the quoted model fails at each horizon, on assets and on portfolios."""
-    backtests = select(quoted_backtests(findings), estimator=estimator)
-    parts = [rows for _, rows in backtests.groupby(["subject", "horizon"]) if rows["failed"].any() or not failing_only]
-    return [_failure_sentence(findings, rows) for rows in parts] + [BY_CHANCE] * bool(backtests["failed"].any())
+def _var_faults(backtests: pd.DataFrame) -> pd.Series:
+    """What Kupiec's and Christoffersen's tests reject, or nothing."""
+    is_rejected = (backtests[["kupiec_p", "christoffersen_p"]] < SIZE).any(axis=1)
+    is_rate_wrong = backtests["kupiec_p"] <= backtests["independence_p"].fillna(1)
+    wrong_rate = np.where(backtests["violation_rate"] > backtests["level"], "too many breaches", "too few breaches")
+    faults = pd.Series(np.where(is_rate_wrong, wrong_rate, "clustered breaches"), backtests.index)
+    return faults.where(is_rejected, "")
 
 
-def _failure_sentence(findings: Findings, backtests: pd.DataFrame) -> str:
-    """`backtests` are of one subject, estimator and horizon."""
-    models, noun = findings.labels(backtests["model"]), backtests["subject"].iloc[0]
-    scope = f"{counted(backtests['asset'].nunique(), noun)} at {counted(backtests['level'].nunique(), 'level')}"
-    span, failed = findings.span(backtests["horizon"].iloc[0]), int(backtests["failed"].sum())
-    share = f"{f'{failed:,}' if failed else 'none'} of {counted(len(backtests), 'backtest')}"
-    is_weak = not failed and (backtests["n"] * backtests["level"] / backtests["horizon"]).min() < FEW_EXCESSES
-    weakness = ", but some have too few periods to show much" if is_weak else ""
-    return f"Over {span}, the VaR and ES of {models} fail {share} ({scope}){weakness}."
+def _es_faults(backtests: pd.DataFrame) -> pd.Series:
+    faults = pd.Series(np.where(backtests["es_statistic"] > 0, "too low", "too high"), backtests.index)
+    return faults.where(backtests["es_p"] < SIZE, "")
+
+
+def _results(scored_faults: pd.Series, full_faults: pd.Series, is_tested: pd.Series) -> np.ndarray:
+    results = [f"{FAILED}: " + scored_faults, f"{FAILED}: " + full_faults + " (full history)", PASSED]
+    return np.select([scored_faults != "", full_faults != "", is_tested], results, NOT_TESTED)
+
+
+def _has_failed(backtests: pd.DataFrame, measure: str) -> pd.Series:
+    return backtests[f"{measure}_result"].astype(str).str.startswith(FAILED)
+
+
+def failure_counts(backtests: pd.DataFrame) -> str:
+    """As in "the VaR fails 2 of 6 backtests, and the ES none"."""
+    var, es = (int(_has_failed(backtests, measure).sum()) for measure in MEASURES)
+    return f"the VaR fails {var or 'none'} of {counted(len(backtests), 'backtest')}, and the ES fails {es or 'none'}"
 
 
 def risk_paragraphs(findings: Findings, estimator: str) -> list[str]:
     if "risk" not in findings.tables:
         return ["There are no prices, so there is no backtest."]
-    both = select(quoted_backtests(findings), estimator=estimator)
-    backtests, books = select(both, subject="asset"), select(both, subject="portfolio")
+    backtests = select(recommended_backtests(findings), estimator=estimator)
     if backtests.empty:
-        return ["The quoted model has too few out-of-sample periods for a backtest."]
-    paragraphs = [" ".join(_backtest_sentences(findings, rows)) for _, rows in backtests.groupby("horizon")]
-    paragraphs += [_failure_sentence(findings, rows) for _, rows in books.groupby("horizon")]
+        return ["The recommended model has too few past forecasts for a backtest."]
+    groups = backtests.groupby(["subject", "horizon"])
+    paragraphs = [sentences(*_backtest_sentences(findings, rows)) for _, rows in groups]
+    if backtests["failed"].any():
+        paragraphs.append(BY_CHANCE)
     return [*paragraphs, *_targeting_sentences(findings, estimator)]
 
 
 def _backtest_sentences(findings: Findings, backtests: pd.DataFrame) -> Iterator[str]:
-    yield _failure_sentence(findings, backtests)
-    if backtests["failed"].any():
-        counts = {name: (backtests[column] < SIZE).sum() for column, name in TESTS.items()}
-        yield " ".join(f"{n:,} {'fails' if n == 1 else 'fail'} {name}." for name, n in counts.items() if n)
-        yield BY_CHANCE
+    """`backtests` are of one subject, estimator and horizon."""
+    subjects = counted(backtests["asset"].nunique(), backtests["subject"].iloc[0])
+    scope = f"{subjects} at {counted(backtests['level'].nunique(), 'level')}, by {findings.labels(backtests['model'])}"
+    yield f"{findings.span(backtests['horizon'].iloc[0])} ahead ({scope}): {failure_counts(backtests)}."
+    expected = backtests["n"] * backtests["level"] / backtests["horizon"]
+    if not backtests["failed"].any() and expected.min() < FEW_VIOLATIONS:
+        yield "Some have too few data to detect a fault."
     level = backtests["level"].min()
     rates = select(backtests, level=level)["violation_rate"]
     yield f"The {level_name(level)} VaR was exceeded {_range(rates, '.2%')} of the time."
-    same = {name: backtests[name].iloc[0] for name in ("estimator", "horizon")}
-    everyone = select(findings.tables["risk"], **same).query("n > 0")
-    if everyone["model"].nunique() > 1:
-        failed = (everyone[list(TESTS)] < SIZE).any(axis=1).sum()
-        yield f"Over all models, {failed:,} of {len(everyone):,} backtests fail."
     tested = backtests.dropna(subset="fz_p")
-    if len(tested):
-        outcome = _significant(-tested["fz_dm"], tested["fz_p"])
-        yield f"Against the benchmark, the quoted VaR and ES are {outcome}."
+    if outcome := _significant(-tested["fz_dm"], tested["fz_p"]):
+        yield f"Scored together, its VaR and ES are {outcome}."
 
 
 def _targeting_sentences(findings: Findings, estimator: str) -> list[str]:
     trading = select(findings.tables["targeting"], estimator=estimator).query("n > 0")
     quoted = select(findings.quoted, estimator=estimator)
     quoted = quoted[quoted["horizon"] == quoted["horizon"].min()]
-    own = trading.merge(quoted[["asset", "model"]].drop_duplicates()).dropna(subset="sharpe_p")
-    if own.empty:
+    rows = trading.merge(quoted[["asset", "model"]].drop_duplicates()).dropna(subset="sharpe_p")
+    if rows.empty:
         return []
-    gains = own["sharpe"] - own["asset"].map(select(trading, model=findings.benchmark).set_index("asset")["sharpe"])
+    gains = rows["sharpe"] - rows["asset"].map(select(trading, model=findings.benchmark).set_index("asset")["sharpe"])
+    outcome = _significant(gains, rows["sharpe_p"]) or "no significant change"
     return [
-        f"Sizing positions with {findings.labels(own['model'])} in place of the benchmark "
-        f"changes the Sharpe ratio by {_range(gains, '+.2f')}. It is {_significant(gains, own['sharpe_p'])}."
+        f"Volatility targeting with {findings.labels(rows['model'])} in place of the benchmark changes the Sharpe "
+        f"ratio by {_range(gains, '+.2f')}. That is {outcome}."
     ]
 
 
@@ -103,10 +121,10 @@ def _range(values: pd.Series, style: str) -> str:
 
 
 def _significant(gains: pd.Series, p_values: pd.Series) -> str:
-    """Allowing for the number of comparisons."""
+    """In how many cases the gain is significant, allowing for their number; or nothing."""
     significant = holm(p_values.to_numpy(dtype=float)) < SIZE
     sides = {"better": (significant & (gains > 0)).sum(), "worse": (significant & (gains < 0)).sum()}
-    if not any(sides.values()):
-        return "not shown to be better or worse"
-    found = " and ".join(f"{side} in {count:,}" for side, count in sides.items() if count)
-    return f"significantly {found} of {counted(len(gains), 'comparison')}"
+    counts = " and ".join(
+        f"significantly {side} than the benchmark in {count:,}" for side, count in sides.items() if count
+    )
+    return counts and f"{counts} of {counted(len(gains), 'case')}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from volgrid.errors import PROVISIONAL, TOO_SHORT, Notice, VolgridError
+from volgrid.errors import HELD_WARNINGS, PROVISIONAL, TOO_SHORT, Notice, VolgridError
 from volgrid.evaluation.columns import Tables, all_labelled, labelled
 from volgrid.portfolio.holdings import Holdings
 from volgrid.portfolio.latest import Latest, latest
@@ -96,7 +96,7 @@ class BookOutlook:
         notices = [(0, Notice("holdings", text)) for text in self._holding_notes() if text]
         if lenders := self.forecasts.lenders:
             loans = listing(f"{name} from {listing(own, 2)}" for name, own in lenders.items())
-            text = f"{self._borrowed:.2%} of the book is young or thin, and borrows history: {loans}."
+            text = f"{self._borrowed:.2%} of the portfolio is too new, and uses the history of similar assets: {loans}."
             notices.append((0, Notice("borrowed", text)))
         unpriced = [name for name in self.valuation.priced_now if facts[name].last < self.origin]
         if late := self.valuation.late:
@@ -111,11 +111,11 @@ class BookOutlook:
         if doubted := [
             name for name in self.held if estimator in facts[name].series and facts[name].series[estimator].doubts
         ]:
-            notices.append((0, Notice("holdings", f"See the warnings of {listing(doubted)}.")))
+            notices.append((0, Notice(HELD_WARNINGS, f"Some of its holdings have data warnings: {listing(doubted)}.")))
         firsts = {name: facts[name].upcoming[0][0] for name in self.held if facts[name].upcoming}
         for step in sorted(set(firsts.values())):
             eventful = listing(name for name, first in firsts.items() if first == step)
-            notices.append((step, Notice("event", f"An event of {eventful} falls within the horizon.")))
+            notices.append((step, Notice("event", f"A scheduled event for {eventful} falls within the horizon.")))
         return notices
 
     def _holding_notes(self) -> list[str]:

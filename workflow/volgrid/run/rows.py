@@ -83,7 +83,7 @@ def outlook_rows(
     """Of `outlook` and `recent`. The column `notices` becomes `warnings` once all rows are gathered."""
     notices = list(subject.notices)
     if study.estimators[estimator].overlaps:
-        text = f"{estimator} is a rolling window, so its path lags the market"
+        text = f"{estimator} averages over a rolling window, so it lags the market"
         notices.append((0, Notice("rolling", text, "close or parkinson reacts sooner.")))
     notices.sort(key=lambda dated: dated[0])
     rows = [
@@ -120,7 +120,7 @@ def _recent_jump(track: Track, times: pd.Series) -> list[Notice]:
         return []
     day = times.iloc[int(sizes.argmax()) - len(sizes)]
     text = f"The move of {show_time(day)} was {sizes.max():.0f} times its forecast volatility"
-    return [Notice("jump", f"{text}, so this forecast is unsure.", dates=(day,))]
+    return [Notice("jump", f"{text}, so this forecast is more uncertain than usual.", dates=(day,))]
 
 
 def outlook_tables(
@@ -134,7 +134,9 @@ def outlook_tables(
     notices = [[*of_data.get(asset, ()), *own] for asset, own in zip(table["asset"], table.pop("notices"), strict=True)]
     table["warnings"] = pd.Series([" ".join(map(str, own)) for own in notices], dtype="str")
     table["recommended"] = _is_recommended(study, data, table, found)
-    warnings = table[["asset", "estimator", "level", "recommended"]].assign(notice=pd.Series(notices, dtype=object))
+    warnings = table[["asset", "estimator", "model", "horizon", "level", "recommended"]].assign(
+        notice=pd.Series(notices, dtype=object)
+    )
     return {"outlook": table, "warnings": warnings.explode("notice").dropna(subset="notice").drop_duplicates()}
 
 

@@ -123,7 +123,7 @@ def conclude(
     if "losses" in tables:
         windows = {name: estimator.window for name, estimator in study.estimators.items()}
         add_study_tables(StudyScores(tables, windows, study.models, study.settings, study.settings.protocol))
-        earlier = verdicts(tables["outlook_rankings"])
+        earlier = verdicts(tables["rankings"])
     tables |= outlook_tables(study, data, rows, earlier or {})
     tables["notices"] = _notices_table(data, failed, tables["warnings"])
     return {name: table for name, table in tables.items() if declared(name).files or name in ("warnings", "untraded")}

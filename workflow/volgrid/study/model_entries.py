@@ -29,6 +29,13 @@ def model_entries(settings: StudyFile, folder: Path, refit_every: int | None = N
     models = by_name("model", entries, lambda name, entry: _entrant(name, entry, settings, folder))
     if models[settings.benchmark].file:
         raise VolgridError(f"the benchmark cannot be imported; use a fitted model such as {BENCHMARK}")
+    imported = [name for name, entrant in models.items() if entrant.file]
+    if imported and "target" not in settings.model_fields_set:
+        raise VolgridError(
+            f"model {imported[0]} reads its forecasts from a file, so the study must say what they forecast. Set "
+            "`target: point` if each is the variance of the one period at its horizon, or `target: mean` if it is the "
+            "mean variance up to that period"
+        )
     fitted = {name: entrant for name, entrant in models.items() if entrant.has_own_fits}
     for name in [name for name in models if name not in fitted]:
         with about(f"model {name}"):

@@ -1,7 +1,7 @@
 """`pooled`: one network for all assets, which ships trained, averaged with each asset's own `blend`."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -41,7 +41,10 @@ KNOWN_RATE, NEW_RATE = 0.2, 2.5
 # Labels count as much as the vintage's forecast once the history has so many periods for each step ahead.
 PERIODS_A_STEP = 600
 LARGEST_LOG_RATIO = 4.0
-UNTRAINED = "There are no weights for these periods or dates, so `blend` must serve alone. It needs about 200 periods."
+UNTRAINED = (
+    f"Where the network has neither pretrained weights nor {LEAST_ASSETS} assets to learn from, `blend` forecasts "
+    "alone. That needs about 200 periods."
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Plan:
 
 
 class Pooled(IndependentRefits, Informed):
-    """A network that was trained on many assets, averaged with each asset's own `blend`."""
+    """A neural network that is pretrained on many assets, averaged with a `blend` for each asset."""
 
     family = "pooled"
     has_path = True
@@ -92,8 +95,16 @@ class Pooled(IndependentRefits, Informed):
     def columns(self, available: Sequence[str]) -> list[str]:
         return [name for name in available if not is_outside(name) or self.chosen([name])]
 
-    def stated_inputs(self, columns: Iterable[str]) -> list[str]:
-        return [*super().stated_inputs(columns), *["earlier weights"] * self.pretrained]
+    @property
+    def stated_description(self) -> str:
+        learnt = "pretrained on many assets" if self.pretrained else "trained on this study's assets alone"
+        return (
+            f"A neural network that is {learnt}{', averaged with a `blend` for each asset' if self.with_blend else ''}."
+        )
+
+    @property
+    def pretraining_symbols(self) -> tuple[str, ...]:
+        return Vintages.load(Path(self.path or SHIPPED)).symbols if self.pretrained else ()
 
     def dependency_versions(self) -> list[str]:
         return [file_digest(Path(self.path or SHIPPED))] if self.pretrained else []
@@ -115,7 +126,15 @@ class Pooled(IndependentRefits, Informed):
             if plan.origins:
                 weights = self._trained(weights, plan, panel, examples, places[i])
             is_sure = plan.vintage is not None or plan.is_panel
-            fits.append(Fit(weights, record, note="" if is_sure else UNTRAINED, is_sure=is_sure))
+            fits.append(
+                Fit(
+                    weights,
+                    record,
+                    note="" if is_sure else UNTRAINED,
+                    is_sure=is_sure,
+                    is_pretrained=plan.vintage is not None,
+                )
+            )
         return fits
 
     def _plan(self, panel: Panel, date: np.datetime64, vintages: Vintages) -> Plan:

@@ -35,27 +35,33 @@ WITHOUT_MARKET, WITHOUT_VOLUME, TARGET_ALONE = 0.35, 0.1, 0.15
 
 @dataclass(frozen=True)
 class Vintages:
-    """Row i of `weights` was trained on labels that all ended before `dates[i]`."""
+    """Row i of `weights` was trained on labels that all ended before `dates[i]`.
+
+    `symbols` names the assets that they were trained on. Files from before release 0.5 do not list them.
+    """
 
     dates: Times
     weights: NDArray
+    symbols: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
             with np.load(path, allow_pickle=False) as file:
                 version, dates, weights = file["format"], file["dates"].astype("datetime64[us]"), file["weights"]
+                symbols = tuple(map(str, file.get("symbols", ())))
         except FileNotFoundError:
             raise VolgridError(f"there is no file {path}") from None
         except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile):
             raise VolgridError(f"{path} is not a file that `volgrid train` wrote") from None
         if version != FORMAT or weights.shape != (len(dates), SIZE):
             raise VolgridError(f"{path} is for another release's network; run `volgrid train` again")
-        return cls(dates, weights)
+        return cls(dates, weights, symbols)
 
     def save(self, path: Path) -> None:
         with atomic(path) as temporary, temporary.open("wb") as file:
-            np.savez_compressed(file, format=FORMAT, dates=self.dates.astype("datetime64[D]"), weights=self.weights)
+            dates, symbols = self.dates.astype("datetime64[D]"), np.array(self.symbols, dtype=str)
+            np.savez_compressed(file, format=FORMAT, dates=dates, weights=self.weights, symbols=symbols)
 
     def latest(self, date: np.datetime64) -> int | None:
         """The last one that may be used on this date."""

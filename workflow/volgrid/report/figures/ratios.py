@@ -11,6 +11,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from volgrid.evaluation.regimes import regime_ratios
+from volgrid.report.answer import VERSUS_BENCHMARK
 from volgrid.report.captions import group_label, left_out, loss_caveat, not_shown, unknown_names
 from volgrid.report.figures.common import COLOURS, GREY, INK, SMALL, Drawing, LineStyle, labels_of, shown_models
 from volgrid.report.figures.grid import (
@@ -71,7 +72,11 @@ def leaderboard(findings: Findings) -> Drawing:
         2,
         rows=labels_of(findings, models),
         xlabel=_axis_label(findings),
-        legend=[(verdict, style | {"linestyle": ""}) for verdict, style in VERDICTS.items() if verdict != "benchmark"],
+        legend=[
+            (VERSUS_BENCHMARK[verdict], style | {"linestyle": ""})
+            for verdict, style in VERDICTS.items()
+            if verdict != "benchmark"
+        ],
     )
     for axes, board in zip(made, findings.boards.values(), strict=True):
         board = board[board["model"].isin(models)]

@@ -10,13 +10,21 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from volgrid.evaluation.ranking import SHORT_SHARE
 from volgrid.evaluation.verdict import Verdict
-from volgrid.report.answer import advices, answer, caveats_of, verdict_sentences
+from volgrid.report.answer import (
+    VERSUS_BENCHMARK,
+    advices,
+    compared,
+    recommendation,
+    shared_caveats,
+    target_words,
+    verdict_sentences,
+)
 from volgrid.report.figures import Picture
 from volgrid.report.findings import Findings
 from volgrid.report.page.axes import axes_of, leading_models
 from volgrid.report.page.charts import CellOf
 from volgrid.report.page.contents import page_tables, regime_dates
-from volgrid.report.page.glossary import MODEL_TERMS, TERMS
+from volgrid.report.page.glossary import model_terms, terms
 from volgrid.report.page.headings import column_of
 from volgrid.report.page.payloads import (
     Room,
@@ -28,7 +36,7 @@ from volgrid.report.page.payloads import (
 )
 from volgrid.report.page.pictures import gallery_of
 from volgrid.report.page.spans import LOG_SCALE
-from volgrid.report.page.views import PagePanel, judged_on, views_of
+from volgrid.report.page.views import PagePanel, views_of
 from volgrid.report.page.worries import open_worries, worries
 from volgrid.report.risk_verdict import risk_paragraphs
 from volgrid.times import show_time
@@ -85,8 +93,9 @@ def render_page(
         "log_scale": LOG_SCALE,
         "short_share": SHORT_SHARE,
         "regimes": regime_dates(findings),
+        "versus_benchmark": VERSUS_BENCHMARK,
     }
-    of_opens = open_worries(findings)
+    of_opens, scored_advice = open_worries(findings), {name: compared(advice, name) for name in names}
     render = partial(
         _templates(findings).get_template("report.html").render,
         findings=findings,
@@ -94,19 +103,17 @@ def render_page(
         axes=axes,
         views=views,
         panel_keys={(key.split("-")[0], panel.source): key for key, panel in panels.items()},
-        answer=answer(findings),
+        scored_advices=scored_advice,
+        recommendations={name: recommendation(findings, own) for name, own in scored_advice.items() if own},
+        caveats={name: shared_caveats(own) for name, own in scored_advice.items()},
         advices=advice,
-        judged_on=judged_on(findings),
+        target=target_words(findings),
         through=show_time(findings.tables["rankings"]["through"].max()),
         open_worries=of_opens,
         worries_by_estimator={name: worries(findings, name, of_opens) for name in names},
         risk_verdicts={name: risk_paragraphs(findings, name) for name in names},
         pooled_verdicts={
-            group: [
-                *verdict_sentences(verdict, findings.label),
-                *caveats_of(verdict, findings.label, findings.asset_label),
-            ]
-            for group, verdict in zip(findings.boards, map(Verdict.of, findings.boards.values()), strict=True)
+            group: verdict_sentences(Verdict.of(board), findings.label) for group, board in findings.boards.items()
         },
         study=study,
         payloads=payloads | {"plotly": compressed(_plotly_script())},
@@ -125,7 +132,7 @@ def _templates(findings: Findings) -> Environment:
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     templates.filters["label"] = findings.label
     scripts = [loader.get_source(templates, name)[0] for name in SCRIPTS]
-    templates.globals |= {"scripts": scripts, "glossary": TERMS, "model_terms": MODEL_TERMS}
+    templates.globals |= {"scripts": scripts, "glossary": terms(findings), "model_terms": model_terms(findings)}
     return templates
 
 

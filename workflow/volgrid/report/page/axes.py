@@ -47,7 +47,7 @@ def axes_of(findings: Findings) -> Axes:
 
 
 def _assets(findings: Findings) -> list[Choice]:
-    tables, failures = findings.tables, dict(list(findings.tables["failures"].groupby("asset")))
+    tables, failures = findings.tables, dict(list(findings.asset_failures.groupby("asset")))
     read = list(tables["assets"]["asset"])
     portfolios = findings.portfolios
     choices = []

@@ -18,7 +18,9 @@ CellOf = Callable[[str, str, int, str], Columns | None]
 # The models to draw, by estimator and horizon.
 Drawn = Mapping[tuple[str, int], list[str]]
 
-OUTCOME, RETURN, PAST = "what happened", "the return", "realized, over the last 22 periods"
+OUTCOME, RETURN, PAST = "realized", "return", "past volatility"
+# The periods behind each value of the past volatility, as the table `recent` has it.
+PAST_PERIODS = 22
 RECENT_POINTS = 250
 NO_PAST = dict.fromkeys(("model", "step", "volatility"), np.empty(0))
 

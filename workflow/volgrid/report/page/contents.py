@@ -9,10 +9,13 @@ from volgrid.evaluation.ranking import SLICE
 from volgrid.evaluation.regimes import regime_ratios
 from volgrid.evaluation.tables import declared
 from volgrid.report.answer import Advice
+from volgrid.report.captions import scenario_title
 from volgrid.report.findings import Findings, ranked_rows, select
-from volgrid.report.page.doubts import doubts_table
-from volgrid.report.risk_verdict import quoted_backtests
+from volgrid.report.page.problems import problems_by_asset, problems_by_cause
+from volgrid.report.risk_verdict import recommended_backtests
 from volgrid.times import show_time
+
+BACKTEST_RESULTS = (*SLICE, "model", "level", "n", "violation_rate", "var_result", "es_result")
 
 
 def page_tables(
@@ -24,9 +27,11 @@ def page_tables(
     return tables | {
         "overview": _overview(findings, assets, estimators, advices),
         "outlook": _outlook(findings),
-        "doubts": doubts_table(findings),
+        "problems": problems_by_cause(findings),
+        "own_problems": problems_by_asset(findings),
+        "backtests": recommended_backtests(findings)[list(BACKTEST_RESULTS)],
         "groups": pd.DataFrame(_groups(findings, advices)),
-        "span": pd.DataFrame(columns=["model", "loss_ratio", "wins", "n"]),
+        "span": pd.DataFrame(columns=["model", "loss_ratio", "wins", "n", "first", "last"]),
         "audit": _audit(findings),
         "failures": _failures(findings),
         "files": _files(findings),
@@ -39,7 +44,7 @@ def page_tables(
 
 def regime_dates(findings: Findings) -> dict[str, str]:
     """A regime without a start or an end runs as far as the forecasts do."""
-    dates = {"calm": "all but turbulent times", "turbulent": "after a volatile spell"}
+    dates = {"calm": "at all other times", "turbulent": "after a volatile spell"}
     for regime in findings.scoring.regimes:
         start = regime.start and show_time(pd.Timestamp(regime.start))
         end = regime.end and show_time(pd.Timestamp(regime.end)).removesuffix(" 23:59")
@@ -56,7 +61,7 @@ def _outlook(findings: Findings) -> pd.DataFrame:
 
 
 def _overview(findings: Findings, assets: list[str], estimators: list[str], advices: list[Advice]) -> pd.DataFrame:
-    """The quoted forecast at the lowest level. An asset that has none still has its rows, which say why."""
+    """The recommended forecast at the lowest level. An asset that has none still has its rows, which say why."""
     quoted = findings.quoted.sort_values("level", kind="stable").drop_duplicates(SLICE)
     horizons = sorted({*findings.horizons, *quoted["horizon"]})
     table = pd.MultiIndex.from_product([assets, estimators, horizons], names=SLICE).to_frame(index=False)
@@ -65,26 +70,34 @@ def _overview(findings: Findings, assets: list[str], estimators: list[str], advi
     table = table.merge(quoted[[*SLICE, *forecast]], how="left")
     table = table.merge(findings.tables["losses"][[*SLICE, "model", "loss_ratio"]], how="left")
     table = table.merge(findings.tables["winners"][[*SLICE, "best"]], how="left")
-    counts = quoted_backtests(findings).groupby(SLICE)["failed"].agg(["sum", "size"])
-    results = {key: f"fails {bad} of {n}" if bad else f"passes {n} of {n}" for key, bad, n in counts.itertuples()}
+    table = table.merge(recommended_backtests(findings)[list(BACKTEST_RESULTS)], how="left")
     reasons = findings.tables["failures"].groupby(["asset", "estimator"])["reason"].first().to_dict()
     keys = list(table[SLICE].itertuples(index=False, name=None))
     lacking = [f"No forecast: {reasons[key[:2]]}" if key[:2] in reasons else "No forecast." for key in keys]
     warnings = table["warnings"].where(table["model"].notna(), pd.Series(lacking))
-    backtests = pd.Series([results.get(key, "not tested") for key in keys]).where(table["var"].notna())
-    badges = {(own.estimator, own.horizon, own.model): own.standing.badge for own in advices}
-    standing = [badges.get(key) for key in table[["estimator", "horizon", "model"]].itertuples(index=False, name=None)]
+    comparisons = {
+        (advice.estimator, advice.horizon, advice.model): _comparison(findings, advice) for advice in advices
+    }
+    comparison = [comparisons.get(key) for key in table[[*SLICE[1:], "model"]].itertuples(index=False, name=None)]
     groups = pd.Series(findings.asset_groups, dtype=object).explode()
     group = table["asset"].map(pd.Series(groups.index, groups.to_numpy(), dtype="str").groupby(level=0).agg(", ".join))
     notices = findings.tables["notices"]
     is_old = table["asset"].isin(notices["asset"][notices["kind"] == "stopped"])
-    return table.assign(
-        backtest=backtests, warnings=warnings, standing=standing, group=group, is_old=is_old, is_current=~is_old
-    )
+    return table.assign(warnings=warnings, comparison=comparison, group=group, is_old=is_old, is_current=~is_old)
+
+
+def _comparison(findings: Findings, advice: Advice) -> str:
+    """How the recommended model stands against the benchmark, in a sentence."""
+    if advice.model == findings.benchmark or advice.ratio is None:
+        start = "This is the benchmark. " if advice.model == findings.benchmark else ""
+        return f"{start}It is recommended because {advice.standing.clause}."
+    scope = "Over all assets, its" if len(findings.assets) > 1 else "Its"
+    benchmark = findings.benchmark_label
+    return f"{scope} error is {advice.ratio:.3f} times that of the benchmark, {benchmark}: {advice.versus_benchmark}."
 
 
 def _groups(findings: Findings, advices: list[Advice]) -> Iterator[dict[str, object]]:
-    """The quoted model against the benchmark or, if it is the benchmark, against its best rival."""
+    """The recommended model against the benchmark or, if it is the benchmark, against its best rival."""
     for advice in advices:
         keys = {"estimator": advice.estimator, "horizon": advice.horizon}
         board = select(findings.tables["rankings"], **keys)
@@ -119,13 +132,26 @@ def _audit(findings: Findings) -> pd.DataFrame:
 
 
 def _portfolio_tables(findings: Findings) -> dict[str, pd.DataFrame]:
-    """The quoted model's forecast of each portfolio, and its positions' parts of that at the lowest level."""
+    """The recommended model's forecast of each portfolio, and its positions' parts of that at the lowest level."""
     if "contributions" not in findings.tables or findings.tables["contributions"].empty:
         return {}
     quoted = findings.quoted.dropna(subset="correlation").rename(columns={"asset": "portfolio"})
     keys = quoted.loc[quoted["level"] == quoted["level"].min(), ["portfolio", "estimator", "horizon", "model", "level"]]
-    parts = findings.tables["contributions"].merge(keys).sort_values("volatility", ascending=False, kind="stable")
-    return {"portfolio_outlook": quoted, "contributions": parts}
+    parts = findings.tables["contributions"].merge(keys)
+    parts = parts.sort_values(["var", "volatility"], key=abs, ascending=False, kind="stable")
+    stress, stress_parts = findings.tables["stress"], findings.tables["stress_parts"]
+    titles = {
+        name: scenario_title(name, kind).replace("period", findings.period) if kind == "worst" else name
+        for name, kind in zip(stress["scenario"], stress["kind"], strict=True)
+    }
+    replays = "The returns of " + stress["start"].map(show_time) + " to " + stress["end"].map(show_time) + ". "
+    description = (replays.where(stress["start"].notna(), "") + stress["note"]).str.strip()
+    return {
+        "portfolio_outlook": quoted,
+        "contributions": parts,
+        "stress": stress.assign(scenario=stress["scenario"].map(titles), description=description).drop(columns="note"),
+        "stress_parts": stress_parts.assign(scenario=stress_parts["scenario"].map(titles)),
+    }
 
 
 def _failures(findings: Findings) -> pd.DataFrame:

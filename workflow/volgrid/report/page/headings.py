@@ -8,7 +8,7 @@ import pandas as pd
 from volgrid.evaluation.losses import LOSSES
 from volgrid.result_files import is_numeric
 
-Words = Literal["text", "flag", "asset", "estimator", "model", "models"]
+Words = Literal["text", "flag", "asset", "estimator", "model", "models", "assets", "versus", "result"]
 Numbers = Literal[
     "number", "count", "horizon", "ratio", "statistic", "p", "backtest", "percent", "fine_percent", "level", "money"
 ]
@@ -22,8 +22,8 @@ class Heading:
 
 
 KEYS = ("asset", "portfolio", "estimator", "horizon", "model")
-RANKINGS = ("rankings", "other_rankings", "outlook_rankings", "leaderboard", "robustness")
-LOW = Heading("95% low", "ratio", "With the next column, the ratio's 95% interval, taken alone.")
+RANKINGS = ("rankings", "other_rankings", "leaderboard", "robustness")
+LOW = Heading("95% low", "ratio", "This and the next column give the ratio's 95% confidence interval.")
 HIGH = Heading("95% high", "ratio")
 COLUMNS = {
     "asset": Heading("Asset", "asset"),
@@ -33,108 +33,138 @@ COLUMNS = {
     "model": Heading("Model", "model"),
     "model_a": Heading("Model A", "model"),
     "model_b": Heading("Model B", "model"),
-    "n": Heading("Periods", "count"),
+    "n": Heading("Forecasts", "count"),
     "p_value": Heading("p-value", "p"),
     "statistic": Heading("Statistic", "statistic"),
     # The outlook
-    "origin": Heading("Data to", "text", "The last period that the forecast knows. An hour is named by its end."),
-    "volatility": Heading(
-        "Volatility", "percent", "Of close-to-close returns, or of the measure in a file without prices."
+    "origin": Heading("Data to", "text", "The forecast uses the data up to this time."),
+    "volatility": Heading("Volatility (annualised)", "percent"),
+    "low": Heading(
+        "80% low", "percent", "Realized volatility should lie between this and the next column 8 times in 10."
     ),
-    "low": Heading("80% low", "percent", "With the next column: realized volatility should lie here 8 times in 10."),
     "high": Heading("80% high", "percent"),
     "level": Heading("Level", "level", "How often the VaR should be exceeded."),
-    "var": Heading("VaR", "fine_percent", "Value at risk: a fall over the horizon, as a log return."),
-    "es": Heading("ES", "fine_percent", "Expected shortfall: the mean fall when VaR is exceeded."),
-    "recommended": Heading("Quoted", "flag", "Whether this is the model that the summary recommends."),
-    "backtest": Heading("Backtests", "text", "Of the quoted model's VaR and ES at this horizon, one for each level."),
-    "best": Heading("Lowest loss", "model", "The leader on this asset alone. Its lead may be chance."),
-    "overview.loss_ratio": Heading("Loss ratio", "ratio", "The quoted model's loss over the benchmark's."),
-    "percentile": Heading("Higher than", "percent", "The share of the asset's past months that were calmer."),
+    "var": Heading("VaR", "fine_percent", "Value at risk: a loss over the horizon, as a log return."),
+    "es": Heading("ES", "fine_percent", "Expected shortfall: the mean loss when the VaR is exceeded."),
+    "recommended": Heading("Recommended", "flag"),
+    "var_result": Heading("VaR backtest", "result", "Were the breaches as rare as the level, and not clustered?"),
+    "es_result": Heading("ES backtest", "result", "Were the losses beyond the VaR as large as the ES said?"),
+    "best": Heading("Lowest error", "model", "The best model on this asset alone. Its lead may be chance."),
+    "overview.loss_ratio": Heading(
+        "Error ratio on this asset", "ratio", "The model's error divided by the benchmark's."
+    ),
+    "percentile": Heading(
+        "Percentile", "percent", "The share of the asset's past months that were calmer than the forecast."
+    ),
     "overview.group": Heading("Group", "text"),
-    "doubts.text": Heading("What was found", "text"),
-    "doubts.dates": Heading("Latest dates", "text"),
-    "doubts.advice": Heading("What to do", "text"),
+    "cause": Heading("Problem", "text"),
+    "affected": Heading("Assets", "assets"),
+    "about": Heading("Asset", "asset"),
+    "text": Heading("What was found", "text"),
+    "own_problems.dates": Heading("Latest dates", "text"),
+    "advice": Heading("What to do", "text"),
     # Rankings
     "groups.group": Heading("Group", "text"),
-    "groups.loss_ratio": Heading("Loss ratio", "ratio", "The geometric mean over the group. Under 1 is a win."),
-    "span.n": Heading("Periods", "count", "Of the asset that has most."),
+    "groups.loss_ratio": Heading("Error ratio", "ratio", "The geometric mean over the group. Under 1 is better."),
+    "span.n": Heading("Forecasts", "count", "For the asset that has the most."),
     "against": Heading("Against", "model"),
-    "wins": Heading("Better on", "text", "The assets on which its ratio is under 1."),
+    "wins": Heading("Better on", "text", "The number of assets on which its ratio is under 1."),
     "best_asset": Heading("Best asset", "asset"),
     "worst_asset": Heading("Worst asset", "asset"),
     **dict.fromkeys(("lowest_ratio", "highest_ratio"), Heading("Its ratio", "ratio")),
     **{name: Heading(loss.label, "number", loss.meaning) for name, loss in LOSSES.items()},
-    "loss_ratio": Heading("Loss ratio", "ratio", "The loss over the benchmark's. Under 1 is better."),
+    "loss_ratio": Heading("Error ratio", "ratio", "The forecast error divided by the benchmark's. Under 1 is better."),
+    "loss": Heading("Error measure", "text"),
     "qlike_ratio": Heading("QLIKE ratio", "ratio"),
     **{f"{table}.low": LOW for table in RANKINGS},
     **{f"{table}.high": HIGH for table in RANKINGS},
     "versus_benchmark": Heading(
-        "Against the benchmark", "text", "Allows for the number of models, so it is stricter than the interval."
+        "Against the benchmark",
+        "versus",
+        "This test allows for the number of models, so it is stricter than the interval.",
     ),
-    "separated_from_best": Heading("Shown not to be best", "flag", "The tests show that another model beats it."),
-    "mcs_share": Heading("In confidence sets", "percent", "The share of single comparisons that keep the model."),
-    "group": Heading("Ranking", "text", "Overall joins the one-period estimators. A rolling one is ranked apart."),
-    "extreme": Heading("Extreme", "count", "Forecasts over twice the highest variance seen until then."),
-    "floored": Heading("Floored", "count", "Forecasts raised to the floor, or replaced since they were not positive."),
+    "separated_from_best": Heading("Significantly worse than the best", "flag"),
+    "mcs_share": Heading(
+        "In confidence sets",
+        "percent",
+        "The share of the model confidence sets, one for each asset, estimator and horizon, that include it.",
+    ),
+    "group": Heading("Estimators", "text"),
+    "extreme": Heading("Extreme forecasts", "count", "Forecasts over twice the highest variance seen until then."),
+    "floored": Heading(
+        "Raised to the minimum", "count", "Forecasts that were below a tenth of the recent median variance."
+    ),
     "left_out": Heading("Left out", "count", "Periods that could not be scored, such as a return across a halt."),
     "beaten_by": Heading("Beaten by", "models"),
-    "not_separated_from": Heading(
-        "Not shown to be worse", "models", "Than the lowest loss. The benchmark is left out once any model beats it."
-    ),
-    "beat_benchmark": Heading("Beat the benchmark", "models"),
-    "deciding_day": Heading("Deciding day", "text", "Without this date, another model would have the lowest loss."),
+    "not_separated_from": Heading("Not significantly worse", "models", "Than the model with the lowest error."),
+    "beat_benchmark": Heading("Significantly better than the benchmark", "models"),
+    "deciding_day": Heading("Deciding day", "text", "Without this date, another model would have the lowest error."),
     # Tests
     "included": Heading("In the set", "flag"),
     "calibration.slope": Heading("Slope", "ratio"),
-    "r_squared": Heading("R²", "ratio", "Of the same weighted regression as the intercept and the slope."),
+    "r_squared": Heading("R²", "ratio", "The share of the outcome's variation that the regression explains."),
     "mean_ratio": Heading(
         "Mean ratio", "ratio", "The mean of outcome over forecast. Above 1, the forecasts are too low."
     ),
-    "preferred_share": Heading("Preferred", "percent", "The share of origins at which the model was expected to win."),
+    "preferred_share": Heading(
+        "Expected to win", "percent", "The share of dates on which it was expected to beat the benchmark."
+    ),
     "critical_value": Heading("Critical value", "statistic"),
     "lowest": Heading("Lowest", "statistic", "Below minus the critical value, the model was ahead for a while."),
     "highest": Heading("Highest", "statistic", "Above the critical value, it was behind for a while."),
-    "reality_check_p": Heading("Reality check p", "p", "White's test, which a poor and erratic model can blunt."),
+    "reality_check_p": Heading(
+        "Reality check p",
+        "p",
+        "White's test of the same question. One poor, erratic model can make it miss a real difference.",
+    ),
     "uniform_p": Heading("At every horizon, p", "p"),
     "average_p": Heading("On average, p", "p"),
     "hit_rate": Heading("Right direction", "percent"),
-    "chance_rate": Heading("By chance", "percent", "Of forecasts that rise as often, but at random."),
+    "chance_rate": Heading("By chance", "percent", "What random guesses would achieve."),
     "benchmark_p": Heading("Against the benchmark, p", "p", "Tests whether the two are right equally often."),
     "small": Heading("Small model", "model"),
     "large": Heading("Large model", "model"),
     # Risk
-    "violations": Heading("Times exceeded", "count"),
-    "violation_rate": Heading("Share exceeded", "fine_percent", "It should be near the level."),
-    "kupiec_p": Heading("Kupiec p", "backtest", "Tests whether the share exceeded equals the level."),
-    "independence_p": Heading("Bunching p", "p", "Tests whether one excess makes the next likelier."),
-    "christoffersen_p": Heading("Christoffersen p", "backtest", "Tests the share and the bunching together."),
+    "violations": Heading("Breaches", "count"),
+    "violation_rate": Heading("Breach rate", "fine_percent", "It should be near the level."),
+    "kupiec_p": Heading("Kupiec p", "backtest", "Tests whether the breach rate equals the level."),
+    "independence_p": Heading("Independence p", "p", "Tests whether one breach makes the next more likely."),
+    "christoffersen_p": Heading(
+        "Christoffersen p", "backtest", "Tests the breach rate, and whether breaches come in clusters."
+    ),
     "es_p": Heading("ES p", "backtest", "Tests whether losses go as far beyond VaR as they should."),
-    "dq_p": Heading("DQ p", "p", "The dynamic quantile test: small if earlier excesses or the VaR predict an excess."),
-    "traffic_light": Heading("Basel zone", "text", "The banking rules' colour for the last 250 periods."),
-    "fz_loss": Heading("FZ loss", "ratio", "The Fissler-Ziegel score of VaR and ES together. Lower is better."),
+    "dq_p": Heading("DQ p", "p", "The dynamic quantile test: small if breaches can be predicted."),
+    "traffic_light": Heading(
+        "Basel zone", "text", "The Basel traffic light for the last 250 forecasts. Green is sound."
+    ),
+    "fz_loss": Heading("FZ score", "ratio", "The Fissler-Ziegel score of VaR and ES together. Lower is better."),
     "fz_p": Heading("FZ p", "p", "Tests that score against the benchmark's."),
     "realized_volatility": Heading("Realized volatility", "percent"),
     "target_volatility": Heading("Target", "percent"),
-    "annual_return": Heading("Return a year", "percent"),
-    "sharpe": Heading("Sharpe ratio", "statistic", "The mean return a year over its volatility. Cash earns nothing."),
+    "annual_return": Heading("Annual return", "percent"),
+    "sharpe": Heading("Sharpe ratio", "statistic", "The mean annual return divided by its volatility."),
     "sharpe_p": Heading("Sharpe p", "p", "Tests the Sharpe ratio against the benchmark's."),
-    "max_drawdown": Heading("Worst fall", "percent", "The largest fall from an earlier peak."),
+    "max_drawdown": Heading("Maximum drawdown", "percent", "The largest fall from an earlier peak."),
     "turnover": Heading("Turnover", "statistic", "The capital traded in a year, as a multiple."),
     "performance_fee": Heading(
-        "Fee", "fine_percent", "What an investor would pay a year to use the model in place of the benchmark."
+        "Performance fee",
+        "fine_percent",
+        "What an investor would pay a year to use the model in place of the benchmark.",
     ),
     "interval_held": Heading("80% range held", "percent"),
     # Portfolios
     "capital": Heading(
-        "Capital", "money", "What the percentages are of. By default, the positions' sum without signs."
+        "Capital", "money", "The base of the percentages. By default, the long plus the short positions."
     ),
     "var_money": Heading("VaR in money", "money"),
     "es_money": Heading("ES in money", "money"),
     "position": Heading("Position", "money"),
-    "marginal_var": Heading("Marginal VaR", "fine_percent", "The position's part of the VaR, for each unit of it."),
+    "marginal_var": Heading(
+        "Marginal VaR", "fine_percent", "The rise in VaR for each further unit of money in the position."
+    ),
     "borrowed": Heading("Borrowed", "percent", "The share of the positions whose history comes from other assets."),
     **{f"{table}.loss": Heading("Loss", "fine_percent", "A gain is negative.") for table in ("stress", "stress_parts")},
+    "description": Heading("What happens", "text"),
     "loss_money": Heading("Loss in money", "money"),
     "stress_parts.return": Heading("Return", "fine_percent"),
     "worst_traffic_light": Heading("Worst year's zone", "text"),
@@ -142,8 +172,12 @@ COLUMNS = {
     "contributions.volatility": Heading("Adds to volatility", "fine_percent"),
     "contributions.var": Heading("Adds to VaR", "fine_percent"),
     "contributions.es": Heading("Adds to ES", "fine_percent"),
-    "portfolio_variance.ratio": Heading("Loss ratio", "ratio", "The loss over that of riskmetrics. Under 1 is better."),
-    "portfolio_minimum_variance.ratio": Heading("Ratio", "ratio", "The volatility over that of riskmetrics' mix."),
+    "portfolio_variance.ratio": Heading(
+        "Error ratio", "ratio", "The error divided by that of riskmetrics. Under 1 is better."
+    ),
+    "portfolio_minimum_variance.ratio": Heading(
+        "Ratio", "ratio", "The volatility divided by that of the portfolio from riskmetrics."
+    ),
     "dm": Heading("DM statistic", "statistic", "The Diebold-Mariano test. Negative is better than the benchmark."),
     "dm_p": Heading("DM p", "p"),
     # The data and the run
@@ -156,21 +190,24 @@ COLUMNS = {
     "arch_lm_p": Heading("ARCH-LM p", "p", "Small if large values come in clusters, over 20 lags."),
     "cpu_seconds": Heading("CPU seconds", "statistic"),
     "refit_every": Heading("Periods between refits", "count"),
-    "importance": Heading("Lowers the loss by", "fine_percent"),
+    "importance": Heading("Lowers the error by", "fine_percent"),
     "qlike_without": Heading("QLIKE without it", "number"),
-    "train": Heading("Training loss", "number"),
-    "test": Heading("Scored loss", "number"),
-    "train_test.ratio": Heading("Ratio", "ratio", "The training loss over the scored loss."),
+    "train": Heading("Training error", "number"),
+    "test": Heading("Out-of-sample error", "number"),
+    "train_test.ratio": Heading("Ratio", "ratio", "The training error divided by the out-of-sample error."),
     "qlike_of_mean": Heading(
-        "Loss of the mean", "number", "The QLIKE loss of the mean forecast, which is the model's."
+        "Error of the mean", "number", "The QLIKE of the runs' mean forecast, which is the one that is used."
     ),
-    "best_seed": Heading("Best single loss", "number"),
-    "worst_seed": Heading("Worst single loss", "number"),
-    "seeds.sd": Heading("Standard deviation", "number", "Of the single runs' losses."),
-    "metric": Heading("Loss", "text"),
-    "replication.ratio": Heading("Ours over published", "ratio"),
+    "best_seed": Heading("Best single run", "number"),
+    "worst_seed": Heading("Worst single run", "number"),
+    "seeds.sd": Heading("Standard deviation", "number", "Of the single runs' errors."),
+    "metric": Heading("Error measure", "text"),
+    "replication.ratio": Heading("Ours divided by published", "ratio"),
     **{f"replication_dm.{name}": Heading(name.capitalize(), "statistic") for name in ("published", "ours")},
     "test_start": Heading("Scored from", "text"),
+    "fell_back_to": Heading("Replaced by", "model", "The model that made every forecast in its place."),
+    "check": Heading("Finding", "text"),
+    "rule": Heading("Meaning, and what was done", "text"),
     "sha256": Heading("SHA-256", "text"),
 }
 

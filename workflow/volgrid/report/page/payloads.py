@@ -24,7 +24,7 @@ BYTES_PER_POINT = 1.5
 FEWEST_POINTS = 40
 # A sum or a value of capital moves slowly, so a thinned one needs fewer points.
 SMOOTH_SHARE = 1 / 3
-FEWER_MODELS = "This study is large, so this asset's charts have only the quoted and leading models and the benchmark."
+FEWER_MODELS = "This study is large, so this asset's charts have only the recommended and the leading models."
 
 
 @dataclass(frozen=True)

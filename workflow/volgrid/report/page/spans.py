@@ -71,7 +71,9 @@ def _stretch(findings: Findings, most: float) -> tuple[str, str]:
 
 
 def _numbers(times: Times, unit: str) -> Ints:
-    return times.astype(f"datetime64[{unit}]").astype(np.int64)
+    """Of the stretches that hold the times. A week is cut where a month ends, so that whole months can be ranked."""
+    numbers = times.astype(f"datetime64[{unit}]").astype(np.int64)
+    return numbers + _numbers(times, "M") if unit == "W" else numbers
 
 
 def _sums(findings: Findings, cells: Mapping[str, Columns | None], unit: str) -> Sums:

@@ -1,29 +1,29 @@
 """What in the data or the run should worry a reader."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from volgrid.data.rules import COPIED_OPENS, REPAIRS, ROUND_THE_CLOCK
-from volgrid.report.findings import Findings, assets_by_warning, select
-from volgrid.report.page.doubts import DOUBTFUL, FAILED
-from volgrid.report.risk_verdict import failure_sentences, quoted_backtests
+from volgrid.report.causes import outlook_causes
+from volgrid.report.findings import Findings, select
+from volgrid.report.page.problems import FAILED
+from volgrid.report.risk_verdict import BY_CHANCE, failure_counts, recommended_backtests
 from volgrid.wording import counted, listing
 
-SHOWN_WARNINGS = 3
 DISTORTING_SHARE = 0.05
 
 
 @dataclass(frozen=True)
 class Worry:
-    """The details are in the panel of a `view` that has this `source`, with the first of the `assets` selected.
+    """The details are in the panel of a `view` that has this `source`, where the `asset` is selected.
 
     `estimators` are those whose verdict it bears on. A `search` of that panel finds its rows.
     """
 
     text: str
-    assets: Sequence[str] = ()
+    asset: str = ""
     view: str = "assets"
-    source: str = "doubts"
+    source: str = "problems"
     estimators: tuple[str, ...] = ()
     search: str = ""
 
@@ -32,8 +32,8 @@ def worries(findings: Findings, estimator: str, of_opens: list[Worry]) -> list[W
     """Those of one estimator's forecasts and of the whole study, the gravest first."""
     return [
         *_failures(findings, estimator),
-        *_backtests(findings, estimator),
         *_warnings(findings, estimator),
+        *_backtests(findings, estimator),
         *of_opens,
         *_failed_fits(findings, estimator),
         *_repairs(findings),
@@ -54,40 +54,34 @@ def open_worries(findings: Findings) -> list[Worry]:
         named = [f"{findings.asset_label(name)} ({share:.0%})" for name, share in worst.items()]
         if named and distorted:
             fact = f"Many opening prices of {listing(named)} only repeat {what}."
-            effect = f"That distorts {findings.labels(distorted)} on those dates, and can sway its verdict."
-            found.append(Worry(f"{fact} {effect}", list(worst), "data", "audit", distorted))
+            effect = f"That distorts the estimator {findings.labels(distorted)}, and can change its ranking."
+            found.append(Worry(f"{fact} {effect}", next(iter(worst)), "data", "audit", distorted))
     return found
 
 
 def _failures(findings: Findings, estimator: str) -> Iterator[Worry]:
-    failures = findings.tables["failures"]
+    failures = findings.asset_failures
     is_scored = failures["asset"].isin([*findings.assets, *set(findings.portfolios) & set(findings.quoted["asset"])])
     if failed := list(failures["asset"][~is_scored].unique()):
-        yield Worry(f"Failed or could not be scored: {findings.asset_labels(failed)}.", failed, search=FAILED)
+        yield Worry(f"Failed or could not be scored: {findings.asset_labels(failed)}.", search=FAILED)
     if others := set(failures["estimator"][is_scored]) - {estimator}:
-        yield Worry(f"Some results are missing under {findings.labels(sorted(others))}.", search=FAILED)
+        yield Worry(f"Some results are missing for the estimator {findings.labels(sorted(others))}.", search=FAILED)
     if len(partial := select(failures[is_scored], estimator=estimator)):
         models, assets = findings.labels(partial["model"]), list(partial["asset"].unique())
-        yield Worry(f"Some results of {models} are missing for {findings.asset_labels(assets)}.", assets, search=FAILED)
+        yield Worry(f"Some results of {models} are missing for {findings.asset_labels(assets)}.", search=FAILED)
 
 
 def _backtests(findings: Findings, estimator: str) -> Iterator[Worry]:
-    if failing := failure_sentences(findings, estimator, failing_only=True):
-        assets = list(
-            select(quoted_backtests(findings), estimator=estimator, failed=True)["asset"].value_counts().index
-        )
-        source = "portfolio_risk" if assets[0] in findings.portfolios else "risk"
-        yield Worry(" ".join([*failing, f"Most fail for {findings.asset_label(assets[0])}."]), assets, "risk", source)
+    backtests = select(recommended_backtests(findings), estimator=estimator)
+    if backtests["failed"].any():
+        worst = str(backtests["asset"][backtests["failed"]].value_counts().index[0])
+        text = f"Over all assets, horizons and levels, {failure_counts(backtests)}. {BY_CHANCE}"
+        yield Worry(f"{text} Most failures are for {findings.asset_label(worst)}.", worst, "risk", "backtests")
 
 
 def _warnings(findings: Findings, estimator: str) -> Iterator[Worry]:
-    quoted = select(findings.tables["warnings"], estimator=estimator, level=findings.scoring.risk.levels[0])
-    ordered = sorted(assets_by_warning(quoted).items(), key=lambda item: -len(item[1]))
-    without_advice = {str(notice): notice.text for notice in quoted["notice"]}
-    for text, names in ordered[:SHOWN_WARNINGS]:
-        yield Worry(f"{findings.asset_labels(names)}: {text}", names, search=without_advice[text])
-    if others := list(dict.fromkeys(name for _, names in ordered[SHOWN_WARNINGS:] for name in names)):
-        yield Worry(f"There are further warnings on {findings.asset_labels(others)}.", others)
+    for cause in outlook_causes(findings.tables["warnings"], select(findings.quoted, estimator=estimator)):
+        yield Worry(cause.line(findings.asset_label), search=cause.title)
 
 
 def _failed_fits(findings: Findings, estimator: str) -> Iterator[Worry]:
@@ -95,8 +89,8 @@ def _failed_fits(findings: Findings, estimator: str) -> Iterator[Worry]:
     fits = findings.tables["fits"].merge(quoted)
     if failed := int(fits["failed_fits"].sum()):
         assets = list(fits["asset"][fits["failed_fits"] > 0])
-        text = f"{counted(failed, 'refit')} of a quoted model failed on {findings.asset_labels(assets)}"
-        yield Worry(f"{text}, so older fits stood in.", assets, "data", "fits")
+        text = f"{counted(failed, 'refit')} of a recommended model failed on {findings.asset_labels(assets)}"
+        yield Worry(f"{text}, so older fits were used.", assets[0], "data", "fits")
 
 
 def _repairs(findings: Findings) -> Iterator[Worry]:
@@ -104,8 +98,4 @@ def _repairs(findings: Findings) -> Iterator[Worry]:
     found = audit[audit["check"].isin(REPAIRS) & (audit["count"] > 0)].sort_values("count", ascending=False)
     if len(found):
         where = findings.asset_labels(found["asset"])
-        yield Worry(
-            f"The data check found bad prices, long gaps or unconfirmed jumps in {where}.",
-            list(found["asset"].unique()),
-            search=DOUBTFUL,
-        )
+        yield Worry(f"The data check found bad prices, long gaps or unconfirmed jumps in {where}.")

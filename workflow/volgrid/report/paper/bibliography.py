@@ -32,7 +32,7 @@ class Bibliography:
 
 def _bibtex(work: Work) -> str:
     fields = {
-        "author": latex_text(work.authors),
+        "author": latex_text(" and ".join(work.each_author)),
         # The braces keep its capitals.
         "title": f"{{{latex_text(work.title)}}}",
         "journal" if work.kind == "article" else "booktitle": latex_text(work.source),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from volgrid.evaluation.verdict import Verdict
-from volgrid.report.answer import caveats_of, verdict_sentences
+from volgrid.report.answer import caveats_of, target_words, verdict_sentences
 from volgrid.report.captions import group_label, named, named_assets, not_shown, unknown_names
 from volgrid.report.figures import SavedFigure
 from volgrid.report.findings import Findings
@@ -88,26 +88,31 @@ class Document:
         yield r"Table~\ref{tab:descriptive} describes the series." + "\n" + self._input("descriptive")
         yield from (r"\section{Methods}", *methods_section(findings, self.cite), self._input("specifications"))
         yield r"\section{Results}"
+        said: set[str] = set()
         for group in findings.boards:
             start = f"The ranking on {group_label(findings, group)}."
-            yield rf"\paragraph{{{latex_text(start)}}} {latex_text(sentences(*self._verdict(group)))}"
+            yield rf"\paragraph{{{latex_text(start)}}} {latex_text(sentences(*self._verdict(group, said)))}"
         names = [name for name in self.results if name not in ("descriptive", "specifications")]
         yield sentences(*(rf"Table~\ref{{tab:{name}}} {_introduction(name)}." for name in names), self._figure_list())
         yield from map(self._input, names)
         yield from map(_figure, self.main_figures)
 
-    def _verdict(self, group: str) -> list[str]:
+    def _verdict(self, group: str, said: set[str]) -> list[str]:
+        """Without the caveats already `said`, to which its own are added."""
         verdict, label = Verdict.of(self.findings.boards[group]), self.findings.label
-        caveats = caveats_of(verdict, label, self.findings.asset_label, named_assets)
-        return [*verdict_sentences(verdict, label, named), *caveats]
+        caveats = caveats_of(verdict, self.findings.tables["failures"], label, self.findings.asset_label, named_assets)
+        unsaid = [caveat for caveat in caveats if caveat not in said]
+        said.update(caveats)
+        return [*verdict_sentences(verdict, label, named), *unsaid]
 
     def _abstract(self) -> str:
         findings = self.findings
         return sentences(
             f"We compare the out-of-sample variance forecasts of {counted(len(findings.models), 'model')} on "
             f"{counted(len(findings.assets), 'asset')}, up to {findings.span(findings.horizons[-1])} ahead.",
+            f"Each forecast is scored against {target_words(findings)}.",
             f"The main ranking is on {group_label(findings, findings.main_group)}." * (len(findings.boards) > 1),
-            *self._verdict(findings.main_group),
+            *self._verdict(findings.main_group, set()),
         )
 
     def _figure_list(self) -> str:

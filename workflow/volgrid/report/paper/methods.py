@@ -21,9 +21,7 @@ OUTSIDE = (
     "Some models are also given {}. A predictor's value counts only once it could have been published, which is on its "
     "own date if it closes with the asset, and a scheduled event counts once it is announced."
 )
-PRETRAINED = (
-    "{} starts each year from weights that were trained on earlier years of a panel, which may hold these assets."
-)
+PRETRAINED = "{} starts each year from weights that were trained on the earlier years of a panel of assets."
 
 
 def data_section(findings: Findings, cite: Bibliography) -> Iterator[str]:
@@ -141,8 +139,8 @@ def _ranking(findings: Findings, cite: Bibliography) -> str:
         "added date by date, since assets share their bad days. Under any loss but QLIKE, a pair must also pass the "
         "same test of its difference in loss. The comparisons with the benchmark are decided by the "
         rf"procedure of {cite.of(pair_tests.HOLM)} at 5\%, and the others by the same over all pairs at 2.5\%. A model "
-        "is called best only if it is separated from every other. On a single series, two models are compared by the "
-        f"test of {cite.of(pair_tests.DIEBOLD_MARIANO)}{classic}."
+        "is called best only if it is significantly better than every other. On a single series, two models are "
+        f"compared by the test of {cite.of(pair_tests.DIEBOLD_MARIANO)}{classic}."
     )
 
 
@@ -173,6 +171,7 @@ def _further_tests(findings: Findings, cite: Bibliography) -> Iterator[str]:
         yield f"It has its textbook form, with Wald's test on the variance of {cite.of(standard_errors.NEWEY_WEST)}."
     else:
         yield f"Both sides are divided by the forecast{cite.see(calibration.WEIGHTED_REGRESSION)}."
+        yield r"For the coefficients, but not the test, the $2m$ largest outcomes are winsorised, up to 5\% of them."
     source = cite.of(direction.PESARAN_TIMMERMANN)
     yield f"The appendix adds the test of directional accuracy of {source}{_form(scoring.direction_test)}."
     if len(findings.models) > 1:

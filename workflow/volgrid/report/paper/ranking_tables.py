@@ -25,6 +25,7 @@ from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, Tabl
 from volgrid.wording import counted, sentences
 
 RANKING = ["estimator", "horizon"]
+INSIGNIFICANT = "not significant"
 VERDICT = (
     "** marks a ratio that differs from 1 at the 5% level, by a two-sided t test of the log ratio with a cosine "
     "long-run variance, and Holm's adjustment for the number of models. No other level is tested."
@@ -68,11 +69,12 @@ def leaderboard(findings: Findings) -> PaperTable:
         rows = []
         for i, row in enumerate(with_best(board, "loss_ratio", ["group"]).itertuples()):
             tested, is_benchmark = not np.isnan(row.low), row.model == findings.benchmark
-            versus_best = "lowest loss" if i == 0 else "separated" if row.separated_from_best else "not separated"
+            versus_best = "lowest loss" if i == 0 else "worse" if row.separated_from_best else INSIGNIFICANT
+            versus_benchmark = INSIGNIFICANT if row.versus_benchmark == "not separated" else row.versus_benchmark
             cells = [
                 _ratio(row),
                 Cell(f"[{fixed(row.low)}, {fixed(row.high)}]" * (tested and not is_benchmark), is_text=True),
-                Cell(row.versus_benchmark * (tested or is_benchmark), is_text=True),
+                Cell(versus_benchmark * (tested or is_benchmark), is_text=True),
                 Cell(versus_best * (tested or i == 0), is_text=True),
                 Cell(fixed(100 * row.mcs_share, 0)),
             ]
@@ -82,9 +84,9 @@ def leaderboard(findings: Findings) -> PaperTable:
     notes = sentences(
         _definition(findings, "assets, estimators and horizons"),
         VERDICT,
-        "An interval is not adjusted, so it can exclude 1 without a star. A model is separated from the best if the "
-        "one with the lowest loss beats it; the benchmark is, once any model beats it. That test allows for all "
-        "pairs of models, so it is the stricter of the two. The last column is the share of "
+        "An interval is not adjusted, so it can exclude 1 without a star. A model is worse than the best if the one "
+        "with the lowest loss is significantly better; the benchmark is worse if any model is. That test allows for "
+        "all pairs of models, so it is the stricter of the two. The last column is the share of "
         f"assets, estimators and horizons in which the model is in the {confidence_set(findings)} under "
         f"the {loss_label(loss)} loss.",
         _untested(table),

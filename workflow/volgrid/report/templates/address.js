@@ -29,10 +29,10 @@ function addressOf(changes) {
   return `#${new URLSearchParams(parts.filter(([, value]) => value !== null))}`;
 }
 
-/** A link names its view, and perhaps an asset, a panel and a search of that panel. */
+/** A link names its view, and perhaps an asset, a panel and a search of that panel. The selected asset stays. */
 function pointLink(link) {
-  const { view, asset, at = null, search } = link.dataset;
-  link.href = addressOf({ view, at, ...(asset && { asset }), ...(at && { [`${at}.search`]: search ?? null }) });
+  const { view, asset = readSelection().asset, at = null, search } = link.dataset;
+  link.href = addressOf({ view, at, asset, ...(at && { [`${at}.search`]: search ?? null }) });
 }
 
 /** Changes the address without a step in the history. */
@@ -62,5 +62,13 @@ function toggleModel(model) {
 /** The span of dates that all charts show. Times are text, and `to` covers the whole of its day or minute. */
 function readSpan() {
   const given = inAddress();
-  return { from: given.get("from") ?? "", to: `${given.get("to") ?? "9"}~` };
+  const [first, last] = [given.get("from"), given.get("to")];
+  return { first, last, isChosen: Boolean(first || last), from: first ?? "", to: `${last ?? "9"}~` };
+}
+
+/** Why the chosen dates hold nothing to show. */
+function emptySpanMessage() {
+  const { first, last, from, to } = readSpan();
+  if (from > to) return `The first date, ${first}, is after the last, ${last}.`;
+  return `There are too few forecasts from ${first ?? "the start"} to ${last ?? "the end"}.`;
 }

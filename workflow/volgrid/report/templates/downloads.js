@@ -7,9 +7,16 @@ function csvCell(value) {
   return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
+/** The chosen span, if the panel follows it. */
+function chosenDates(panel) {
+  const { first, last, isChosen } = readSpan();
+  const isFollowed = panel.kind === "span" || (panel.kind === "lines" && panel.source !== "paths");
+  return isChosen && isFollowed ? [first ?? "start", "to", last ?? "end"] : [];
+}
+
 function fileName(panel, selection, ending) {
   const parts = panel.follows.map((axis) => (axis === "horizon" ? "h" : "") + selection[axis]);
-  return [study.name, panel.source, ...parts].join("_").replace(/[^\p{L}\p{N}_-]+/gu, "_") + ending;
+  return [study.name, panel.source, ...parts, ...chosenDates(panel)].join("_").replace(/[^\p{L}\p{N}_-]+/gu, "_") + ending;
 }
 
 function save(name, href) {
@@ -36,7 +43,7 @@ function addRowsDownload(tools, panel, selection, currentRows) {
 function addPictureDownload(tools, panel, selection, figure) {
   addButton(tools, "Download PNG", async () => {
     const { data, layout } = figure(theme(false));
-    const title = { text: plotlyText(`${panel.title}: ${scopeOf(panel, selection)}`), x: 0.02 };
+    const title = { text: plotlyText([`${panel.title}: ${scopeOf(panel, selection)}`, ...chosenDates(panel)].join(" ")), x: 0.02 };
     const whole = { ...layout, title, showlegend: true, width: 1100, height: layout.height + 120, margin: { t: 60 } };
     const href = await Plotly.toImage({ data, layout: whole }, { format: "png", width: null, height: null, scale: 2 });
     save(fileName(panel, selection, ".png"), href);

@@ -8,7 +8,7 @@ function drawPairs(box, panel, selection, rows) {
     const models = [...new Set([...distinct(tests, "model_a"), ...distinct(tests, "model_b")])];
     const byPair = new Map(tests.map((test) => [`${test.model_a}|${test.model_b}`, test]));
     const { head, body } = addFrame(box, panel);
-    addHeader(head, "col", `${loss.toUpperCase()} loss`);
+    addHeader(head, "col", loss.toUpperCase());
     for (const model of models) addHeader(head, "col", label("model", model), "number");
     for (const model of models) {
       const line = add(body, "tr");

@@ -1,4 +1,4 @@
-// A ranking as a chart: each model's loss ratio with its interval.
+// A ranking as a chart: each model's error ratio with its interval.
 
 function drawIntervals(box, panel, selection, rows) {
   const area = add(box, "div", "", "plot");
@@ -29,7 +29,7 @@ function drawIntervals(box, panel, selection, rows) {
     const ends = near.flatMap((row) => [row.low ?? row.loss_ratio, row.high ?? row.loss_ratio]);
     const [low, high] = [Math.min(...ends), Math.max(...ends)];
     const room = 0.05 * (high - low) || 0.05;
-    const title = { text: "Loss ratio (lower is better)" };
+    const title = { text: "Error ratio (lower is better)" };
     Object.assign(layout.xaxis, { title, range: [low - room, high + room], fixedrange: true });
     const ticktext = rows.map((row) => plotlyText(label("model", row.model)));
     const range = [rows.length - 0.5, -0.5];

@@ -5,7 +5,7 @@ const FEWEST_POINTS = 5;
 const milliseconds = (time) => Date.parse(time.length > 10 ? `${time.replace(" ", "T")}Z` : time);
 const lineName = (line) => (line.is_model ? label("model", line.name) : line.name);
 
-/** A glance has the quoted model alone. */
+/** A glance has the recommended model alone. */
 function visibleLines(panel, chart) {
   const shown = panel.glance ? firstShown().slice(0, 1) : shownModels();
   return chart.lines.filter((line) => !line.is_model || chart.band.length || shown.includes(line.name));
@@ -38,12 +38,15 @@ function bandTraces(chart, look) {
   return [{ ...edge, mode: "lines", line, fill: "toself", fillcolor, opacity: 0.18, hoverinfo: "skip" }];
 }
 
-/** The places of the first and the last point in the address's span. A chart with too few there shows them all. */
-function spanOf(panel, chart) {
+/** The places of the first and the last point in the chosen span, or null if it has too few. */
+function chosenPlaces(panel, chart) {
+  if (!chart.dated || panel.glance) return [0, chart.x.length - 1];
   const { from, to } = readSpan();
   const span = [chart.x.findIndex((x) => x >= from), chart.x.findLastIndex((x) => x <= to)];
-  return chart.dated && !panel.glance && span[0] >= 0 && span[1] > span[0] ? span : [0, chart.x.length - 1];
+  return span[0] >= 0 && span[1] > span[0] ? span : null;
 }
+
+const spanOf = (panel, chart) => chosenPlaces(panel, chart) ?? [0, chart.x.length - 1];
 
 /** The y axis fits the points in sight. */
 function lineFigure(box, panel, chart, look) {
@@ -92,20 +95,28 @@ function readoutText(panel, chart, place) {
   return `${when}: ${lines.map((line) => `${lineName(line)} ${spell(line.y)}`).join(", ") || "none"}${band}`;
 }
 
-/** Returns a function that shows the dates in sight in them. */
-function addDateFields(tools) {
+/** Returns a function that fills them: with the chosen dates, as they were typed, or else with the chart's ends. */
+function addDateFields(tools, chart) {
   const fields = ["from", "to"].map((end) => {
     const field = Object.assign(add(add(tools, "label", end === "from" ? "From " : "to "), "input"), { type: "date" });
-    // A year is 0002 while 2020 is being typed.
+    // With a longer year allowed, the field would wait for a fifth digit. A year is 0002 while 2020 is being typed.
+    field.max = "9999-12-31";
     field.onchange = () => field.value.startsWith("0") || rememberAndRedraw({ [end]: field.value || null });
     return field;
   });
-  return (dates) => fields.forEach((field, i) => field === document.activeElement || (field.value = dates[i].slice(0, 10)));
+  return () => {
+    const { first, last } = readSpan();
+    const dates = [first ?? chart.x[0], last ?? chart.x.at(-1)];
+    fields.forEach((field, i) => field.matches(":focus-within") || (field.value = dates[i].slice(0, 10)));
+  };
 }
 
 function addChartDownloads(tools, panel, selection, chart, figure) {
   const header = [chart.dated ? "time" : "horizon", ...chart.lines.map((line) => line.name)];
-  const rows = () => [header, ...chart.x.map((x, i) => [x, ...chart.lines.map((line) => line.y[i])])];
+  function rows() {
+    const [first, last] = chosenPlaces(panel, chart) ?? [0, -1];
+    return [header, ...chart.x.map((x, i) => [x, ...chart.lines.map((line) => line.y[i])]).slice(first, last + 1)];
+  }
   const ending = chart.periods > chart.x.length ? "_thinned.csv" : ".csv";
   addButton(tools, "Download CSV", () => saveCsv(fileName(panel, selection, ending), rows()));
   addPictureDownload(tools, panel, selection, figure);
@@ -133,8 +144,13 @@ function drawLines(box, panel, selection, chart) {
   function redraw() {
     span = spanOf(panel, chart);
     markKey();
-    showDates?.(span.map((i) => chart.x[i]));
+    showDates?.();
     read(Math.max(span[0], Math.min(span[1], cursor)));
+    // The chart keeps its place, so that the fields do not move while a date is being typed.
+    const isEmpty = !chosenPlaces(panel, chart);
+    area.style.visibility = isEmpty ? "hidden" : "";
+    readout.classList.toggle("warning", isEmpty);
+    if (isEmpty) readout.textContent = emptySpanMessage();
     return plot(area, figure);
   }
   function show(first, width) {
@@ -154,7 +170,7 @@ function drawLines(box, panel, selection, chart) {
   const keys = { ArrowLeft: () => step(-1), ArrowRight: () => step(1), Home: () => step(-last), End: () => step(last) };
 
   if (chart.dated && !panel.glance) {
-    showDates = addDateFields(tools);
+    showDates = addDateFields(tools, chart);
     Object.assign(keys, { "+": () => zoom(0.5), "-": () => zoom(2) });
     addButton(tools, "Zoom in", () => zoom(0.5));
     addButton(tools, "Zoom out", () => zoom(2));
@@ -169,7 +185,7 @@ function drawLines(box, panel, selection, chart) {
     keys[event.key]();
   };
   if (!panel.glance) addChartDownloads(tools, panel, selection, chart, figure);
-  if (chart.dated && chart.x[0].length > 10) add(box, "p", "A long straight stretch spans hours without trading.", "note");
+  if (chart.dated && chart.x[0].length > 10) add(box, "p", "A long straight line crosses hours without trading.", "note");
   if (chart.note && !panel.glance) add(box, "p", chart.note, "note");
   redraw();
   area.addEventListener("pointerdown", (event) => (isTouched = event.pointerType !== "mouse"), true);

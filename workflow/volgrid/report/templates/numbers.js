@@ -46,6 +46,9 @@ function formatter(column, values) {
       models: (names) => names.split(" ").map((name) => label("model", name)).join(", "),
       estimator: (name) => label("estimator", name),
       horizon: (name) => label("horizon", name),
+      assets: (names) => names.split(" ").map((name) => label("asset", name)).join(", "),
+      versus: (outcome) => study.versus_benchmark[outcome],
+      result: String,
       text: String,
     }[column.format] ?? fittingFormat(values);
   return (value) => (value === null ? "" : spell(value));

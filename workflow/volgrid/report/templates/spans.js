@@ -37,17 +37,20 @@ async function spanContent(panel, selection) {
 
 function drawSpan(box, panel, selection, data) {
   function draw() {
-    const { from, to } = readSpan();
-    const inside = data.first.map((first, i) => first <= to && `${data.last[i]}~` >= from);
+    const { from, to, isChosen } = readSpan();
+    const inside = data.first.map((first, i) => `${first}~` >= from && data.last[i] <= to);
     const present = data.assets.map((asset) => totalsOf(asset, inside)).filter((own) => own.n > 0);
     const usual = present.map((own) => own.n).sort((a, b) => a - b)[present.length >> 1];
     const totals = present.filter((own) => own.n >= study.short_share * usual);
     box.replaceChildren();
-    if (!totals.length) return add(box, "p", "There are no forecasts in this span.", "note");
+    if (!isChosen) return add(box, "p", "No dates are chosen.", "note");
+    if (!totals.length) return add(box, "p", emptySpanMessage(), "warning");
     const places = data.assets.flatMap((asset) => fromSteps(asset.places, 0).filter((place) => inside[place]));
     const [first, last] = [Math.min, Math.max].map((pick) => places.reduce((a, b) => pick(a, b)));
-    add(box, "p", `From ${data.first[first]} to ${data.last[last]}, in whole ${data.stretch}s.`, "dates");
-    drawTable(box, panel, selection, spanRows(totals, data.models));
+    const dates = { first: data.first[first], last: data.last[last] };
+    const whole = data.stretch === "day" ? "" : ` This study is large, so only whole ${data.stretch}s are counted.`;
+    add(box, "p", `From ${dates.first} to ${dates.last}.${whole}`, "dates");
+    drawTable(box, panel, selection, spanRows(totals, data.models).map((row) => ({ ...row, ...dates })));
   }
   draw();
   return draw;

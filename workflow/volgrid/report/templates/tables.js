@@ -1,8 +1,11 @@
 // Tables that can be sorted, searched and downloaded.
 
 const NOTES = ["note", "test_note", "warnings"];
+// These columns are shown only if some row has a count.
+const COUNTED_FAULTS = ["floored", "extreme", "left_out"];
 const SEARCH_FROM = 30;
 const MORE_ROWS = 500;
+const MOST_LINKS = 40;
 const SIZE = 0.05;
 
 function addFrame(box, panel) {
@@ -43,16 +46,32 @@ function fillCell(cell, column, value) {
   const text = column.spell(value);
   if (value === null) return;
   if (column.format === "model" && entry("model", value)) return addModel(cell, value);
-  if (column.format === "asset" && entry("asset", value)) {
-    const [link, { is_portfolio }] = [add(cell, "a", text), entry("asset", value)];
-    Object.assign(link.dataset, { view: is_portfolio ? "portfolios" : "forecasts", asset: value });
-    pointLink(link);
-    return is_portfolio && add(cell, "small", "portfolio");
-  }
-  const fails = column.format === "backtest" && value < SIZE;
-  cell.textContent = fails ? `✗ ${text}` : text;
-  if (fails || (column.name === "backtest" && value.startsWith("fails"))) cell.classList.add("bad");
   if (text.length > 40) cell.classList.add("long");
+  if (column.format === "assets") return addAssetLinks(cell, value.split(" "), "data");
+  if (column.format === "asset" && entry("asset", value)) {
+    addAssetLinks(cell, [value], column.name === "about" ? "data" : "summary");
+    return entry("asset", value).is_portfolio && add(cell, "small", "portfolio");
+  }
+  const fails = (column.format === "backtest" && value < SIZE) || (column.format === "result" && hasFailed(value));
+  cell.textContent = fails ? `✗ ${text}` : text;
+  if (fails) cell.classList.add("bad");
+}
+
+function addAssetLinks(cell, assets, view) {
+  assets.slice(0, MOST_LINKS).forEach((asset, i) => {
+    cell.append(i ? ", " : "");
+    const link = add(cell, "a", label("asset", asset));
+    Object.assign(link.dataset, { view, asset });
+    pointLink(link);
+  });
+  if (assets.length > MOST_LINKS) cell.append(` and ${assets.length - MOST_LINKS} more`);
+}
+
+/** Says so above each table that is wider than the screen. */
+function markWideTables() {
+  for (const frame of all(".view:not([hidden]) .content > .scroll")) {
+    frame.classList.toggle("wide", frame.scrollWidth > frame.clientWidth + 1);
+  }
 }
 
 /** Blanks come last in either direction. */
@@ -89,7 +108,8 @@ function visibleColumns(panel, rows) {
   const known = study.tables[panel.source].columns;
   const listed = panel.columns.length ? panel.columns.flatMap((name) => known.filter((c) => c.name === name)) : known;
   const isApart = (name) => panel.follows.includes(name) || (NOTES.includes(name) && !panel.columns.includes(name));
-  const isFilled = (name) => rows.some((row) => row[name] !== null);
+  const isBlank = (name, value) => value === null || (value === 0 && COUNTED_FAULTS.includes(name));
+  const isFilled = (name) => rows.some((row) => !isBlank(name, row[name]));
   return listed
     .filter(({ name }) => !isApart(name) && isFilled(name))
     .map((column) => ({ ...column, spell: formatter(column, rows.map((row) => row[column.name])) }));
@@ -147,7 +167,7 @@ function drawTable(box, panel, selection, rows) {
       const line = add(body, "tr");
       columns.forEach((column, i) => {
         const cell = i ? add(line, "td", "", isNumeric(column) ? "number" : "") : addHeader(line, "row");
-        cell.dataset.column = column.name;
+        Object.assign(cell.dataset, { column: column.name, heading: column.heading });
         fillCell(cell, column, row[column.name]);
         if (!i && panel.source === "overview" && row.warnings) add(cell, "span", " ⚠", "flag").title = row.warnings;
       });

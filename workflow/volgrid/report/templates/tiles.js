@@ -1,33 +1,49 @@
 // The selected asset's figures, in large type.
 
+const hasFailed = (result) => result?.startsWith("failed");
+
+/** The result of one measure's own backtest, at the level of its tile. */
+function backtestNote(row, measure) {
+  const result = row[`${measure}_result`];
+  if (!result || result === "not tested") return "There are too few past forecasts for a backtest.";
+  const isRateTold = measure === "var" && !result.includes("full history");
+  const rate = isRateTold ? ` ${percent(1)(row.violation_rate)} of the last ${fixed(0)(row.n)} returns breached it.` : "";
+  return `${hasFailed(result) ? "✗" : "✓"} Backtest ${result}.${rate}`;
+}
+
 function drawTiles(box, panel, selection, [row]) {
   const spell = (format, name) => formatter({ format }, [row[name]])(row[name]);
   const has = (name) => (row[name] ?? null) !== null;
+  const unit = study.period.toLowerCase();
+  if (has("origin")) {
+    const span = selection.horizon === "1" ? `first trading ${unit}` : `${selection.horizon} trading ${unit}s`;
+    add(box, "p", `For the ${span} after ${row.origin}, when the data end.`, "dates");
+  }
   const tiles = add(box, "div", "", "tiles");
-  function addTile(name, title, text, aside) {
+  function addTile(name, title, text, ...notes) {
     const tile = add(tiles, "div", "", "card");
     add(tile, "h3", title);
     add(tile, "p", text, "use").dataset.column = name;
-    add(tile, "p", aside, "note");
+    add(tile, "p", notes.filter(Boolean).join(" "), "note");
   }
 
   if (has("volatility")) {
-    const unusual = has("percentile") ? `higher than in ${percent(0)(row.percentile)} of past months` : "";
-    addTile("volatility", "Volatility, a year", spell("percent", "volatility"), unusual);
+    const unusual = has("percentile") && `Higher than in ${percent(0)(row.percentile)} of past months.`;
+    addTile("volatility", "Volatility (annualised)", spell("percent", "volatility"), unusual);
   }
-  for (const [name, title] of Object.entries({ var: "Value at risk", es: "Expected shortfall" })) {
-    const [heading, money] = [`${title}, ${spell("level", "level")}`, `${name}_money`];
-    const failing = row.backtest?.startsWith("fails") ? `. ✗ It ${row.backtest} backtests` : "";
+  for (const [name, title] of Object.entries({ var: "value at risk (VaR)", es: "expected shortfall (ES)" })) {
+    const [heading, money] = [`${spell("level", "level")} ${title}`, `${name}_money`];
     if (has(money)) {
       const amount = `${spell("money", money)} ${row.currency ?? ""}`.trim();
-      addTile(name, heading, amount, `of a capital of ${spell("money", "capital")}${failing}`);
+      addTile(name, heading, amount, `On a capital of ${spell("money", "capital")}.`, backtestNote(row, name));
     } else if (has(name)) {
-      addTile(name, heading, spell("fine_percent", name), `a fall, as a log return${failing}`);
+      addTile(name, heading, spell("fine_percent", name), backtestNote(row, name));
     }
   }
   if (!has("model")) return;
-  const overall = row.standing && `Over all assets: ${row.standing.toLowerCase()}`;
-  const here = has("loss_ratio") && `Its loss ratio here is ${spell("ratio", "loss_ratio")}`;
-  addTile("model", `Model, on data to ${row.origin}`, label("model", row.model), [overall, here].filter(Boolean).join(". "));
-  if (row.warnings) add(box, "p", row.warnings, "warning");
+  addTile("model", "Recommended model", label("model", row.model), row.comparison);
+  if (!row.warnings) return;
+  const link = add(add(box, "p", `${row.warnings} `, "warning"), "a", "Details");
+  link.dataset.view = "data";
+  pointLink(link);
 }

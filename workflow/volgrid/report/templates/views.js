@@ -9,7 +9,7 @@ let currentView = null;
 let latestRender = 0;
 
 function scopeOf(panel, selection) {
-  if (!panel.follows.length) return "Whole study: does not follow the selection";
+  if (!panel.follows.length) return "Whole study";
   const part = (axis) => (panel.follows.includes(axis) ? label(axis, selection[axis]) : null);
   const subject = panel.follows.includes("portfolio") ? label("asset", selection.asset) : part("asset");
   return [subject ?? "All assets", part("estimator"), part("horizon")].filter(Boolean).join(" · ") + panel.aside;
@@ -20,7 +20,7 @@ function whyEmpty(panel, selection, content) {
     return `To keep this page small, these rows are left out for this asset. They are in tables/${panel.source}.csv.`;
   }
   if (panel.follows.includes("horizon") && !entry("horizon", selection.horizon).is_compared) {
-    return "The models were not compared at this horizon. It is there for value at risk.";
+    return "This horizon has a value at risk, but the models were not compared at it.";
   }
   return panel.empty;
 }
@@ -40,7 +40,8 @@ function fillPanel(element, panel, selection, content) {
   box.replaceChildren();
   const isEmpty = !content || content.length === 0;
   const reason = isEmpty ? whyEmpty(panel, selection, content) : "";
-  const isExpected = panel.empty && !(selection.portfolio && panel.follows.includes("asset"));
+  const isOfAssets = panel.follows.includes("asset") && !["backtests", "own_problems"].includes(panel.source);
+  const isExpected = panel.empty && !(selection.portfolio && isOfAssets);
   element.hidden = isEmpty && !isExpected && (content !== null || panel.kind === "lines");
   if (isEmpty) add(box, "p", reason, "note");
   else redraws.push(DRAW[panel.kind](box, panel, selection, content));
@@ -58,7 +59,7 @@ function showSelection(selection) {
   for (const link of all("nav a")) link.ariaCurrent = link.dataset.view === selection.view ? "page" : null;
   for (const section of all(".view")) section.hidden = section.id !== `view-${selection.view}`;
   const isForAssets = selection.portfolio && ["forecasts", "tests"].includes(selection.view);
-  const elsewhere = "This is a portfolio. Its charts and tests are under Portfolios.";
+  const elsewhere = "This is a portfolio. The Portfolios tab has its charts and tests.";
   const notes = [isForAssets && elsewhere, entry("asset", selection.asset).note];
   for (const note of all(".asset-note")) note.textContent = notes.filter(Boolean).join(" ");
   const unknown = unknownInAddress().join(" or ");
@@ -83,6 +84,7 @@ async function render() {
   redraws = [];
   elements.forEach((element, i) => fillPanel(element, panels[i], selection, contents[i]));
   section.style.minHeight = "";
+  markWideTables();
   goToPlace(section);
   keepHeadingsInSight();
   if (currentView !== selection.view && cameFromView) section.focus({ preventScroll: true });
@@ -94,6 +96,7 @@ async function render() {
 
 function redrawAll() {
   for (const redraw of redraws) redraw?.();
+  markWideTables();
 }
 
 function setPrinting(on) {

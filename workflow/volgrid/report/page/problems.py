@@ -1,0 +1,71 @@
+"""The failures, old prices and warnings of a study, and what to do about each."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pandas as pd
+
+from volgrid.data.rules import REPAIRS, SHOWN
+from volgrid.errors import HELD_WARNINGS, Notice
+from volgrid.report.causes import by_cause, gravity, title_of
+from volgrid.report.findings import Findings, select
+
+FAILED = "Failed"
+OUT_OF_DATE = ("stale", "stopped")
+# For a notice that has no advice of its own.
+FAILED_ADVICE = "Correct the cause and run the study again, or leave the asset out."
+OUT_OF_DATE_ADVICE = "Update the prices, or leave the asset out."
+REPAIR_ADVICE = "Check these dates against another source. Correct any that are wrong, or list them in drop_rows."
+
+
+class Problem(NamedTuple):
+    asset: str
+    notice: Notice
+    dates: str
+    has_failed: bool
+
+
+def problems(findings: Findings) -> list[Problem]:
+    """The gravest first. Harmless findings of the data check, and warnings on other models, are left out."""
+    tables = findings.tables
+    warnings = tables["warnings"].assign(text=[notice.text for notice in tables["warnings"]["notice"]])
+    is_recommended = warnings.groupby(["asset", "text"])["recommended"].any().to_dict()
+    checked = set(zip(tables["audit"]["asset"], tables["audit"]["check"], strict=True))
+    failed, found = set(tables["failures"]["asset"]), []
+    for asset, kind, dates, text, advice in tables["notices"].itertuples(index=False):
+        is_warning = (asset, text) in is_recommended
+        is_finding = not is_warning and (asset, kind) in checked and not advice
+        if (is_warning and not is_recommended[asset, text]) or (is_finding and kind not in REPAIRS):
+            continue
+        has_failed = asset in failed and not is_warning and not is_finding
+        usual = FAILED_ADVICE if has_failed else OUT_OF_DATE_ADVICE if kind in OUT_OF_DATE else ""
+        notice = Notice(kind, text, advice or (REPAIR_ADVICE if is_finding else usual))
+        found.append(Problem(asset, notice, "; ".join(dates.split("; ")[-SHOWN:]), has_failed))
+    return sorted(found, key=lambda problem: (not problem.has_failed, gravity(problem.notice.kind)))
+
+
+def problems_by_cause(findings: Findings) -> pd.DataFrame:
+    """A row for each cause. A failure's advice is its asset's own, so failures are joined only if they are the same."""
+    found = problems(findings)
+    failures: dict[Notice, list[str]] = {}
+    for problem in (problem for problem in found if problem.has_failed):
+        failures.setdefault(problem.notice, []).append(problem.asset)
+    rows = [(FAILED, " ".join(assets), notice.text, notice.advice) for notice, assets in failures.items()]
+    for cause in by_cause((problem.asset, problem.notice) for problem in found if not problem.has_failed):
+        example = "" if cause.is_same_for_all else f"For example, {findings.asset_label(cause.assets[0])}: "
+        rows.append((cause.title, " ".join(cause.assets), example + cause.notice.text, cause.notice.advice))
+    return pd.DataFrame(rows, columns=["cause", "affected", "text", "advice"])
+
+
+def problems_by_asset(findings: Findings) -> pd.DataFrame:
+    """Each `asset`'s own and, for a portfolio, those of its holdings. `about` names whose each is."""
+    return pd.DataFrame(_rows_by_asset(findings), columns=["asset", "about", "cause", "text", "dates", "advice"])
+
+
+def _rows_by_asset(findings: Findings) -> Iterator[tuple[str, ...]]:
+    held = findings.tables.get("contributions", pd.DataFrame(columns=["portfolio", "asset"]))
+    holdings = {name: set(select(held, portfolio=name)["asset"]) for name in findings.portfolios}
+    for asset, notice, dates, has_failed in problems(findings):
+        if notice.kind != HELD_WARNINGS:
+            for owner in (asset, *(name for name, assets in holdings.items() if asset in assets)):
+                yield owner, asset, FAILED if has_failed else title_of(notice.kind), notice.text, dates, notice.advice
