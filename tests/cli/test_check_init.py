@@ -66,7 +66,7 @@ def test_check_prints_the_doubts_about_the_last_periods(capsys):
 def test_check_gives_each_symbol_of_a_panel_a_row(capsys):
     tables = write_panel(200)
     run_check("panel.csv")
-    rows = {line.split()[0]: line for line in capsys.readouterr().out.splitlines()[3:8]}
+    rows = {line.split()[0]: line for line in capsys.readouterr().out.split("\n\n")[1].splitlines()[1:]}
     first, last = tables["NEW"]["time"].iloc[[0, -1]].dt.strftime("%Y-%m-%d")
     assert rows["NEW"].split()[1:5] == ["30", first, last, "ok"]
     assert [row.split()[4] for row in rows.values()] == ["ok", "ok", "ok", "stops", "stops"]

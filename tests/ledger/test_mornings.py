@@ -129,7 +129,7 @@ def test_ten_mornings(desk):
     # The vendor purges OLD.
     desk.prices["OLD"] = np.nan
     status, text, data = desk.morning(6)
-    assert status == 0 and "no longer in the study or its files, and not issued: OLD" in text
+    assert status == 0 and "no longer in the study or its files, so not forecast: OLD" in text
     assert data["books"][0]["forecast"]["var_money"] > 0 and "Restated" not in text
 
     # NEW lists, and is bought on its first day.

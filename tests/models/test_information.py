@@ -104,7 +104,9 @@ def test_the_tables_and_the_verdict_say_who_saw_what():
     assert stated.loc["lasso"].tolist() == ["variance, iv", "expanding", 126, "use_predictors: [iv], use_events: false"]
     assert stated.loc["har"].tolist() == ["variance", "500", 1, "window: 500"]
     assert stated.at["blend", "inputs"] == "variance, ranges, returns, iv, noise, results"
-    assert "blend had iv, noise and results; lasso had iv; har and log_har had no outside data." in results.verdict
+    assert (
+        "on iv, noise and results; lasso used the data on iv; har and log_har used no outside data." in results.verdict
+    )
     assert "importance" not in results.tables
     alike = volgrid.backtest(market()[0], models=["blend", "log_har_x"], benchmark="log_har_x", **outside())
     assert "different inputs" not in alike.verdict

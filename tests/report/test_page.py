@@ -443,7 +443,7 @@ def test_a_chart_has_every_date_and_zooms_and_reads_by_mouse_and_keyboard(page, 
     expect(plot.locator(".hoverlayer")).to_contain_text("ewma")
     readout = page.locator(f"{FORECASTS} .readout")
     text = readout.inner_text()
-    date, value = text[:10], float(text.split()[-1])
+    date, value = text[:10], float(text.split()[-1].rstrip("%"))
     assert first < date < last
     assert value == pytest.approx(volatility[date], abs=0.05)
 

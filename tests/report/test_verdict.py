@@ -132,8 +132,13 @@ def test_the_var_and_the_es_each_report_their_own_backtest_and_why_it_failed(fin
     made = changed(quoting(findings, "har"), risk=scored, risk_full=full)
     results = recommended_backtests(made)[["asset", "estimator", "var_result", "es_result"]]
     assert set(results.itertuples(index=False, name=None)) == {
-        ("a", "close", "failed: clustered breaches", "passed"),
-        ("b", "close", "failed: too many breaches (full history)", "failed: too low (full history)"),
+        ("a", "close", "failed: clustered breaches (but passed over the full history)", "passed"),
+        (
+            "b",
+            "close",
+            "failed: too many breaches (over the full history)",
+            "failed: it understates losses (over the full history)",
+        ),
         *((asset, "parkinson", "passed", "passed") for asset in "ab"),
     }
     assert "the VaR fails 6 of 6 backtests, and the ES fails 3" in risk_paragraphs(made, "close")[0]

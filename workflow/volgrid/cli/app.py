@@ -94,7 +94,7 @@ def update(
         ),
     ] = None,
 ) -> None:
-    """Extend a study's forecasts to the new bars, and record them in its ledger.
+    """Forecast from a study's newest prices, and keep a dated copy in its ledger.
 
     The exit status is 0 if all is up to date, 3 if something needs attention, and 1 if nothing was issued.
     """

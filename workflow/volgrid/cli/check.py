@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from datetime import timedelta
 
 import pandas as pd
 
@@ -17,10 +18,11 @@ from volgrid.result_files import with_plain_text
 from volgrid.run.sources import Files
 from volgrid.study.asset_entries import AssetEntry
 from volgrid.times import is_intraday, show_time, step
-from volgrid.wording import counted
+from volgrid.wording import counted, listing
 
 # A panel with more symbols lists only those that need attention, so that the output fits a screen.
 LISTED_SYMBOLS = 15
+LONGEST_HOLIDAY = timedelta(days=7)
 
 
 def check(asset: AssetEntry, as_csv: bool, lists_all: bool = False) -> None:
@@ -67,6 +69,8 @@ def _print_one(bars: pd.DataFrame, periods: pd.DataFrame, examined: Examined) ->
         console.print(f"{row.check} ({row.times_found:,}, such as {row.examples}): {row.rule}")
     if not (found or warnings or examined.stops):
         console.print("Nothing is suspect.")
+    elif not examined.stops:
+        console.print("\nNone of this stops a run.")
 
 
 def _warnings(examined: Examined) -> list[str]:
@@ -89,6 +93,9 @@ def _print_panel(panel: dict[str, Examined], lists_all: bool) -> None:
     console.print(f"{len(panel):,} symbols, of which {len(stopped) or 'none'} would stop a run.")
     for parts in dict.fromkeys(filter(None, (examined.check.parts_read for examined in panel.values()))):
         console.print(parts)
+    ends = {symbol: one.bars["time"].iloc[-1].date() for symbol, one in panel.items() if one.bars is not None}
+    if early := [show_symbol(symbol) for symbol, end in ends.items() if end < max(ends.values()) - LONGEST_HOLIDAY]:
+        console.print(f"The prices run to {max(ends.values())}, but end over a week earlier for {listing(early)}.")
     doubtful = [symbol for symbol, examined in panel.items() if not examined.stops and _is_doubtful(examined)]
     listed = list(panel) if lists_all else [*stopped, *doubtful[: max(LISTED_SYMBOLS - len(stopped), 0)]]
     if listed:
@@ -97,7 +104,11 @@ def _print_panel(panel: dict[str, Examined], lists_all: bool) -> None:
         console.print("\n" + "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
     if not lists_all:
         unlisted = set(doubtful) - set(listed)
-        rest = f"{len(unlisted):,} more have warnings or repaired prices" if unlisted else "No other symbol is suspect"
+        rest = (
+            f"{len(unlisted):,} more have warnings or repaired prices"
+            if unlisted
+            else "The others have no suspect price"
+        )
         console.print(f"{rest}. Add --all to list every symbol.")
     console.print()
     counts = Counter(rule for examined in panel.values() for rule, count in examined.check.counts.items() if count)

@@ -201,4 +201,4 @@ def print_one(result: dict[str, Any]) -> None:
         side = " of a short position" if result["side"] == "short" else ""
         console.print(f"\nValue at risk (VaR) and expected shortfall (ES){side}, as log returns:\n")
         print_table(["Next", "Level", "VaR", "ES", "Exceeded in the past"], losses)
-        console.print(f"\nThese figures rest on the errors of {result['earlier_forecasts']:,} earlier forecasts.")
+        console.print(f"\nVaR and ES come from the errors of the last {result['earlier_forecasts']:,} forecasts.")

@@ -119,8 +119,12 @@ def update_study(request: Request, day: date | None, cores: int, refresh: bool, 
         print_json(_record(result, outcome, books, rows[~is_book]))
     else:
         _print_morning(result, books, rows[~is_book])
-        news = "The forecasts are recorded in the ledger." if result.issue else "Nothing is new since the last update."
-        console.print(f"{news} All of them: {session.root}/outlook.csv")
+        news = (
+            "A dated copy is recorded in the ledger folder."
+            if result.issue
+            else "Nothing is new since the last update."
+        )
+        console.print(f"{news} All forecasts: {session.root}/outlook.csv")
     if outcome is Status.SOME_ISSUED:
         status.print("Error: this update needs attention.\n" + "\n".join(_faults(result)))
         raise typer.Exit(outcome)
@@ -182,10 +186,9 @@ def _print_morning(result: Update, books: list[BookMorning], assets: pd.DataFram
 def _print_books(books: list[BookMorning]) -> None:
     first = books[0].forecast
     span, level = span_words(first["horizon"], [first["periods_per_year"]]), level_name(first["level"])
-    console.print(
-        f"Portfolio risk for the next {span}. The VaR's change is split into that from trades and from markets.\n",
-        soft_wrap=False,
-    )
+    has_changes = any(pd.notna(book.change.total) for book in books)
+    split = " The VaR's change is split into that from trades and that from markets." if has_changes else ""
+    console.print(f"Portfolio risk for the next {span}.{split}\n", soft_wrap=False)
     rows = [
         (
             " ".join(
@@ -197,7 +200,8 @@ def _print_books(books: list[BookMorning]) -> None:
         )
         for book in books
     ]
-    print_table(["Portfolio", "Data to", f"{level} VaR", f"{level} ES", "Change", "Trades", "Markets"], rows)
+    header = ["Portfolio", "Data to", f"{level} VaR", f"{level} ES", *(["Change", "Trades", "Markets"] * has_changes)]
+    print_table(header, [row[: len(header)] for row in rows])
     for book in books:
         console.print(f"\n{book.forecast['asset']}:")
         for line in _book_lines(book):
@@ -223,13 +227,15 @@ def _book_lines(book: BookMorning) -> Iterator[str]:
         named = ", ".join(f"{part['symbol']} {book.amount(book.figure(part, 'var'))}" for part in parts)
         yield f"Largest contributions to VaR: {named}."
     if played := sorted((row for row in book.stress if pd.notna(row["loss"])), key=lambda row: -row["loss"])[:LARGEST]:
+        period = span_words(1, [own["periods_per_year"]])
         named = ", ".join(
-            f"{scenario_title(row['scenario'], row['kind'])} {book.amount(book.figure(row, 'loss'))}" for row in played
+            f"{scenario_title(row['scenario'], row['kind'], period)} {book.amount(book.figure(row, 'loss'))}"
+            for row in played
         )
         yield f"Largest stress losses: {named}."
     for row in (row for row in book.stress if row["kind"] == "shocks" and pd.notna(row["loss"])):
         result = f"{'loses' if row['loss'] > 0 else 'gains'} {book.amount(abs(book.figure(row, 'loss')))}"
-        yield f"Under {row['scenario']} it {result}. {row['note']}"
+        yield f"In the scenario {row['scenario']} it {result}. {row['note']}"
     yield from (
         f"The scenario {row['scenario']} has no result: {row['note']}." for row in book.stress if pd.isna(row["loss"])
     )

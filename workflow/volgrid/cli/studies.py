@@ -118,7 +118,7 @@ def _print_outlook(rows: pd.DataFrame, findings: Findings | None, warnings: pd.D
     causes, is_portfolio = outlook_causes(warnings, rows), rows["asset"].isin(findings.portfolios if findings else [])
     if findings:
         results = recommended_backtests(findings)[[*SLICE, "level", "var_result"]]
-        backtests = rows.merge(results, how="left")["var_result"].fillna("").to_numpy()
+        backtests = rows.merge(results, how="left")["var_result"].fillna("").str.partition(" (")[0].to_numpy()
         labels = (
             rows["asset"].map(findings.asset_label).where(rows["asset"].isin(list(findings.assets)), rows["symbol"])
         )

@@ -136,7 +136,7 @@ def print_rows(rows: pd.DataFrame, most: int | None = None) -> None:
     print_table(list(columns), zip(*columns.values(), strict=True))
     if len(rows) < count:
         console.print(
-            f"Shown: {len(rows)} of {count:,}, the most volatile against their own past. outlook.csv has all."
+            f"Shown: {len(rows)} of {count:,}. Assets that are unusually volatile come first. outlook.csv has all."
         )
     console.print()
 

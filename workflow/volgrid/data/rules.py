@@ -46,7 +46,7 @@ RULES = {
     "open_is_close": "The open is a copy of the close. Kept.",
     "bad_high_low": "The high or the low is far from the row's other prices, or they are crossed. Both are discarded.",
     "bad_open": "The open is far from the row's other prices. Discarded.",
-    "unrecorded_range": "High equals low for a third row or more while the close moves. They count as missing.",
+    "unrecorded_range": "High equals low on three rows or more in a row, while the close moves. Both are ignored.",
     "close_outside_range": "The close lies outside high-low. If it is near, the range is widened to contain it.",
     "open_outside_range": "The open lies outside high-low. If it is near, the range is widened to contain it.",
     "zero_range": "High equals low in the file. Kept.",

@@ -51,7 +51,7 @@ MAIN = Variant(name=MAIN_VARIANT)
 class Scoring(Settings):
     horizons: Horizons = Field((1, 5, 22), min_length=1, description="The horizons to score, in periods.")
     test_start: Start | None = Field(None, description="The first target scored. Default: each asset's last 20%.")
-    target: Literal["point", "mean"] = Field(
+    target: Literal["mean", "point"] = Field(
         "mean",
         description="What a forecast h periods ahead is scored against: the mean over t+1 to t+h, or period t+h.",
     )

@@ -63,7 +63,7 @@ class State:
 
 
 class Arfima(Classical):
-    """Log variance with a long memory, corrected to a mean."""
+    """Log variance with a long memory, converted back without bias."""
 
     cited_works = (GRANGER_JOYEUX,)
     latex_equation = r"(1 - \phi L)(1 - L)^d (\log y_t - m) = (1 + \theta L) u_t"

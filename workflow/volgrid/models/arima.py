@@ -36,7 +36,7 @@ class State:
 
 
 class Arima(Classical):
-    """ARIMA on log variance by maximum likelihood, corrected to a mean."""
+    """ARIMA on log variance by maximum likelihood, converted back without bias."""
 
     cited_works = (BOX_JENKINS,)
     refit_seconds = 0.025

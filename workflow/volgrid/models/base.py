@@ -185,7 +185,7 @@ Lags = Annotated[
 INPUT_WORDS = {"return": "returns", "high": "ranges"}
 INPUT_WORDS |= dict.fromkeys(["time", "single", "typical", "observed", "slot", "open", "low", "close"], "")
 # The inputs of a model that learnt from other data before the study: from data of any date, or only from earlier years.
-PRETRAINING, EARLIER_WEIGHTS = "pretraining", "earlier weights"
+PRETRAINING, EARLIER_WEIGHTS = "pretraining", "pretraining on earlier years"
 
 
 class Model(Settings):

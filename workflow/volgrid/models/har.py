@@ -264,7 +264,7 @@ class ContinuousHar(Har):
 
 
 class LogHar(Har):
-    """OLS of log variance on the logs of its recent means, corrected to a mean."""
+    """OLS of log variance on the logs of its recent means, converted back without bias."""
 
     refit_seconds = 5e-6
 

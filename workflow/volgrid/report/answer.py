@@ -80,13 +80,13 @@ def _pretraining(verdict: Verdict, label: Label, asset_label: Label, join: Join)
         if PRETRAINING in verdict.outside_inputs[model]:
             yield f"{label(model)} was pretrained on other data, which may include these assets and these dates."
             continue
-        start = f"{label(model)} was pretrained on many assets, using only the years before each forecast."
+        start = f"{label(model)} was pretrained on many assets, but only on the years before each forecast."
         if assets is None:
             yield f"{start} Its weights do not list them, so they may include these assets."
         elif assets:
-            yield f"{start} They include {join(map(asset_label, assets))}."
+            yield f"{start} So it has seen the earlier years of {join(map(asset_label, assets))}."
         else:
-            yield f"{start} None of them has the symbol of an asset in this study."
+            yield f"{start} No symbol of this study is among those assets, but one may be there under another name."
 
 
 def extreme_forecasts(counts: Mapping[str, int], label: Label) -> str:
@@ -111,7 +111,10 @@ def _unequal_inputs(verdict: Verdict, label: Label, join: Join) -> str:
     groups: dict[tuple[str, ...], list[str]] = {}
     for model, inputs in sorted(verdict.outside_inputs.items(), key=lambda item: (-len(item[1]), item[0])):
         groups.setdefault(tuple(name for name in inputs if name != PRETRAINING), []).append(label(model))
-    parts = [f"{join(models)} had {join(inputs) if inputs else 'no outside data'}" for inputs, models in groups.items()]
+    parts = [
+        f"{join(models)} used {f'the data on {join(inputs)}' if inputs else 'no outside data'}"
+        for inputs, models in groups.items()
+    ]
     return f"The models had different inputs: {'; '.join(parts)}." if len(groups) > 1 else ""
 
 

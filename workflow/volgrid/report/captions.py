@@ -178,7 +178,9 @@ def input_label(name: str) -> str:
     return f"{periods}-period mean" if name.startswith("mean_") and periods.isdecimal() else name
 
 
-def scenario_title(name: str, kind: str) -> str:
+def scenario_title(name: str, kind: str, period: str = "period") -> str:
     """The name of a stress test. Those that volgrid adds, such as `worst_10`, are put in words."""
-    periods = name.removeprefix("worst_")
-    return ("worst past period" if periods == "1" else f"worst past {periods} periods") if kind == "worst" else name
+    if kind != "worst":
+        return name
+    count = name.removeprefix("worst_")
+    return f"worst past {period}" if count == "1" else f"worst past {count} {period}s"

@@ -19,7 +19,7 @@ from volgrid.evaluation.ranking import SERIES, like_with_like
 from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.verdict import Verdict
 from volgrid.report.display import Display
-from volgrid.times import DAILY_PERIODS_A_YEAR
+from volgrid.times import DAILY_PERIODS_A_YEAR, show_time
 from volgrid.wording import counted, listing
 
 BENCHMARK_COLOUR = "#222222"
@@ -133,6 +133,13 @@ class Findings:
         if all(own.intraday for own in facts):
             return "hour"
         return "day" if all(fewest <= own.per_year <= most and not own.intraday for own in facts) else "period"
+
+    @property
+    def scored_dates(self) -> str:
+        """From the most common first date to the last of any asset."""
+        starts = self.tables["assets"].set_index("asset")["test_start"][list(self.assets)]
+        dates = f"{show_time(starts.mode().iloc[0])} to {show_time(self.tables['rankings']['through'].max())}"
+        return dates if starts.nunique() == 1 else f"{dates} (other dates for some assets)"
 
     def span(self, horizon: int) -> str:
         return counted(horizon, self.period)

@@ -14,7 +14,9 @@ MEASURES = ("var", "es")
 PASSED, FAILED, NOT_TESTED = "passed", "failed", "not tested"
 # A backtest that expects fewer separate losses beyond VaR could hardly fail.
 FEW_VIOLATIONS = 3
-BY_CHANCE = "A sound model fails about one backtest in ten by chance."
+# Each VaR faces two tests at 5%.
+CHANCE_FAILURES = 0.1
+BY_CHANCE = "Chance alone would fail about one in ten."
 
 
 def recommended_backtests(findings: Findings) -> pd.DataFrame:
@@ -38,7 +40,7 @@ def recommended_backtests(findings: Findings) -> pd.DataFrame:
             "es_result": _results(_es_faults(scored), _es_faults(full), scored["es_p"].notna()),
         }
         parts.append(scored.assign(subject=subject, **results))
-    columns = [*keys, "level", "n", "violation_rate", "subject", "var_result", "es_result"]
+    columns = [*keys, "level", "n", "violations", "violation_rate", "subject", "var_result", "es_result"]
     rows = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
     return rows.assign(failed=_has_failed(rows, "var") | _has_failed(rows, "es"))
 
@@ -53,12 +55,19 @@ def _var_faults(backtests: pd.DataFrame) -> pd.Series:
 
 
 def _es_faults(backtests: pd.DataFrame) -> pd.Series:
-    faults = pd.Series(np.where(backtests["es_statistic"] > 0, "too low", "too high"), backtests.index)
+    faults = pd.Series(
+        np.where(backtests["es_statistic"] > 0, "it understates losses", "it overstates losses"), backtests.index
+    )
     return faults.where(backtests["es_p"] < SIZE, "")
 
 
 def _results(scored_faults: pd.Series, full_faults: pd.Series, is_tested: pd.Series) -> np.ndarray:
-    results = [f"{FAILED}: " + scored_faults, f"{FAILED}: " + full_faults + " (full history)", PASSED]
+    recently = np.where(full_faults == "", " (but passed over the full history)", "")
+    results = [
+        f"{FAILED}: " + scored_faults + recently,
+        f"{FAILED}: " + full_faults + " (over the full history)",
+        PASSED,
+    ]
     return np.select([scored_faults != "", full_faults != "", is_tested], results, NOT_TESTED)
 
 
@@ -66,9 +75,14 @@ def _has_failed(backtests: pd.DataFrame, measure: str) -> pd.Series:
     return backtests[f"{measure}_result"].astype(str).str.startswith(FAILED)
 
 
+def failed_backtests(backtests: pd.DataFrame) -> list[int]:
+    """How many the VaR failed, and how many the ES."""
+    return [int(_has_failed(backtests, measure).sum()) for measure in MEASURES]
+
+
 def failure_counts(backtests: pd.DataFrame) -> str:
     """As in "the VaR fails 2 of 6 backtests, and the ES none"."""
-    var, es = (int(_has_failed(backtests, measure).sum()) for measure in MEASURES)
+    var, es = failed_backtests(backtests)
     return f"the VaR fails {var or 'none'} of {counted(len(backtests), 'backtest')}, and the ES fails {es or 'none'}"
 
 
@@ -112,7 +126,7 @@ def _targeting_sentences(findings: Findings, estimator: str) -> list[str]:
     outcome = _significant(gains, rows["sharpe_p"]) or "no significant change"
     return [
         f"Volatility targeting with {findings.labels(rows['model'])} in place of the benchmark changes the Sharpe "
-        f"ratio by {_range(gains, '+.2f')}. That is {outcome}."
+        f"ratio by {_range(gains, '+.2f')}{', depending on the asset' * (len(rows) > 1)}. That is {outcome}."
     ]
 
 

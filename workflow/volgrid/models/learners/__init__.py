@@ -97,7 +97,7 @@ class State:
 
 
 class Learner(Informed):
-    """A regressor of the log variance over its longest recent mean, at each of a few steps, corrected to a mean."""
+    """A regressor of the log ratio of variance to its longest recent mean, converted back without bias."""
 
     family = "learner"
     refit_seconds = 0.02

@@ -59,7 +59,7 @@ class Plan:
 
 
 class Pooled(IndependentRefits, Informed):
-    """A neural network that is pretrained on many assets, averaged with a `blend` for each asset."""
+    """A neural network that is pretrained on many assets, averaged with the model `blend`."""
 
     family = "pooled"
     has_path = True
@@ -98,9 +98,7 @@ class Pooled(IndependentRefits, Informed):
     @property
     def stated_description(self) -> str:
         learnt = "pretrained on many assets" if self.pretrained else "trained on this study's assets alone"
-        return (
-            f"A neural network that is {learnt}{', averaged with a `blend` for each asset' if self.with_blend else ''}."
-        )
+        return f"A neural network that is {learnt}{', averaged with the model `blend`' if self.with_blend else ''}."
 
     @property
     def pretraining_symbols(self) -> tuple[str, ...]:

@@ -71,8 +71,8 @@ def train_test(findings: Findings, table: pd.DataFrame, models: list[str], horiz
         axes.plot(test, rows, **TEST)
         log_axis(axes.xaxis, [train, test])
     caption = sentences(
-        "QLIKE in training and on the test period, as means over assets. A test loss far to the right suggests "
-        "overfitting, unless all models shift alike: then the two periods differ.",
+        "QLIKE in training and in the scored (test) period, as means over assets. A test error far to the right "
+        "suggests overfitting, unless all models shift alike: then the two periods differ.",
         not_shown(findings, models=models),
         left_out(findings),
     )
@@ -90,8 +90,9 @@ def train_test_ratio(findings: Findings, table: pd.DataFrame, models: list[str],
         axes.plot(middle, rows, "o", color=INK)
         ratio_axis(axes, [low, high])
     caption = sentences(
-        "Training loss over test loss: the median, and the range over assets and estimators. Below 1 a model did worse "
-        "out of sample. A shift that all models share is a difference between the periods, not overfitting.",
+        "The error in training divided by that in the scored period: the median, and the range over assets and "
+        "estimators. Below 1 a model did worse out of sample. A shift that all models share is a difference between "
+        "the periods, not overfitting.",
         not_shown(findings, models=models),
         left_out(findings),
     )
@@ -118,7 +119,7 @@ def importance(findings: Findings, horizons: Sequence[int]) -> Drawing:
         axes.plot(mean, rows, "o", color=INK)
         plain_axis(axes.xaxis)
     caption = sentences(
-        "How much each input lowers a model's loss, against the same model fitted without it: the mean and the range "
+        "How much each input lowers a model's error, against the same model fitted without it: the mean and the range "
         "over the assets that have the input. Left of zero, the model is better without it.",
         f"The {len(pairs)} largest of {len(every)} are shown." if len(pairs) < len(every) else "",
         not_shown(findings, estimators=[estimator]),
@@ -154,9 +155,9 @@ def garch_parameters(findings: Findings, model: str, estimator: str) -> Drawing:
         date_axis(left)
         date_axis(middle)
     caption = sentences(
-        f"The parameters of {findings.label(model)} at each refit, with its training and test loss on "
-        f"{findings.label(estimator)}. Persistence below 1 means that variance reverts to a finite level; smooth paths "
-        "mean stable estimates.",
+        f"The parameters of {findings.label(model)} at each refit, with its error in training and in the scored period "
+        f"on {findings.label(estimator)}. Persistence below 1 means that variance reverts to a finite level; smooth "
+        "paths mean stable estimates.",
         not_shown(findings, assets=assets, estimators=[estimator]),
     )
     return Drawing("garch_parameters", figure, caption)
@@ -176,8 +177,9 @@ def learning_curves(findings: Findings, table: pd.DataFrame, horizons: Sequence[
         plain_axis(axes.yaxis, 3)
     others = [model for model in findings.models if model not in findings.networks]
     caption = sentences(
-        f"Each network's first fit on {findings.asset_label(asset)}, {findings.label(estimator)}: its own loss on the "
-        "training block and on any validation block. The epoch with the lowest validation loss over all steps is kept.",
+        f"Each network's first fit on {findings.asset_label(asset)}, {findings.label(estimator)}: its own error on the "
+        "training block and on any validation block. The epoch with the lowest validation error over all steps is "
+        "kept.",
         not_shown(findings, models=[*models, *others], assets=[asset], estimators=[estimator]),
     )
     return Drawing("learning_curves", figure, caption)

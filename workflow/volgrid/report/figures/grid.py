@@ -111,7 +111,7 @@ def horizon_panels(
 ) -> tuple[Figure, dict[tuple[str, int], Any]]:
     """A row of panels for each key, and a column for each horizon. Those of a single key may fill several rows."""
     places = list(product(keys, horizons))
-    titles = [f"{label(key)}, h = {horizon}" for key, horizon in places]
+    titles = [f"{label(key)}, horizon {horizon}" for key, horizon in places]
     figure, made = panels(titles, columns_for(len(horizons)), **look)
     return figure, dict(zip(places, made, strict=True))
 

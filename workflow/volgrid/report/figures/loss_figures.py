@@ -65,7 +65,7 @@ def mean_losses(findings: Findings, means: pd.DataFrame) -> Drawing:
         axes.set(xlabel=LOSS_NAMES[metric], xlim=(0, 1.3 * longest))
         plain_axis(axes.xaxis)
     caption = sentences(
-        "Mean losses over assets and horizons. Shorter is better, and an arrow marks a bar that is cut off. Compare "
+        "Mean errors over assets and horizons. Shorter is better, and an arrow marks a bar that is cut off. Compare "
         "only within a panel.",
         not_shown(findings, models=models),
         left_out(findings),
@@ -92,9 +92,9 @@ def _heatmaps(findings: Findings, means: pd.DataFrame, is_stacked: bool, horizon
     for axes, (estimator, metric) in zip(made, keys, strict=True):
         values = _by_horizon(means, estimator, metric, models)[list(horizons)]
         heatmap(axes, 100 * (values / values.min() - 1).to_numpy(), values.map(number).to_numpy(), colours, horizons)
-    colour_bar(figure, colours, "Loss above the column's lowest (%)", {n: str(n) for n in range(0, 26, 5)}, "max")
+    colour_bar(figure, colours, "Error above the column's lowest (%)", {n: str(n) for n in range(0, 26, 5)}, "max")
     caption = sentences(
-        "Mean loss over assets. The darkest cell of a column has its lowest loss.",
+        "Mean error over assets. The darkest cell of a column has its lowest error.",
         not_shown(findings, models=models),
         left_out(findings),
     )
@@ -122,8 +122,8 @@ def loss_by_horizon(findings: Findings, means: pd.DataFrame) -> Drawing:
         axes.set_xticks(ticks, [horizons[i] for i in ticks])
         axes.set_ylabel(name)
     caption = sentences(
-        "Mean loss over assets against the horizon. Lower is better. The horizons are spaced evenly, and a loss axis "
-        "with a wide range is logarithmic.",
+        "Mean error over assets against the horizon. Lower is better. The horizons are spaced evenly, and an error "
+        "axis with a wide range is logarithmic.",
         not_shown(findings, models=models),
         left_out(findings),
     )
@@ -147,7 +147,7 @@ def replication(findings: Findings, table: pd.DataFrame) -> Drawing:
         log_axis(axes.yaxis, both)
         axes.plot(axes.get_xlim(), axes.get_xlim(), color=GREY, linewidth=0.6, zorder=0)
     caption = sentences(
-        "Each marker is one asset, estimator, horizon and model. On the line we match the paper; below it our loss is "
+        "Each marker is one asset, estimator, horizon and model. On the line we match the paper; below it our error is "
         "lower. Values that the paper prints as 0 are left out.",
         not_shown(findings, models=models),
     )

@@ -89,7 +89,7 @@ def leaderboard(findings: Findings) -> Drawing:
         near = board.loc[_is_on_scale(board["loss_ratio"]), ["loss_ratio", "low", "high"]]
         ratio_axis(axes, near.clip(1 / OFF_SCALE, OFF_SCALE))
     caption = sentences(
-        f"Each model's {findings.loss_label} loss over that of the benchmark, {findings.benchmark_label}, as a "
+        f"Each model's {findings.loss_label} error over that of the benchmark, {findings.benchmark_label}, as a "
         "geometric mean over assets, estimators and horizons, with its 95% interval. Left of the line is better. "
         "The marker gives the verdict, which allows for the number of models and so is stricter than the interval.",
         "A ratio without an interval has too few targets for a test." if table["low"].isna().any() else "",
@@ -112,7 +112,7 @@ def distribution(findings: Findings, horizons: Sequence[int]) -> Drawing:
         ratios = ranked_rows(losses, board).pivot(index="asset", columns="model", values="loss_ratio")
         _boxes(axes, ratios.reindex(columns=models))
     caption = sentences(
-        f"The distribution across assets of each model's {findings.loss_label} loss over that of "
+        f"The distribution across assets of each model's {findings.loss_label} error over that of "
         f"{findings.benchmark_label}. A "
         "box spans the quartiles around the median, its line the 5th to the 95th percentile, and dots are the assets "
         f"beyond. Left of 1 is better. A triangle stands for ratios beyond {OFF_SCALE:g} or its inverse; if the median "
@@ -162,7 +162,7 @@ def regimes(findings: Findings) -> Drawing:
             axes.tick_params("x", labelrotation=35, labelrotation_mode="xtick")
     colour_bar(figure, colours, _axis_label(findings), {np.log(r): f"{r:.3g}" for r in RATIO_TICKS}, "both")
     caption = sentences(
-        f"Each model's {findings.loss_label} loss over that of {findings.benchmark_label} in each regime, as a "
+        f"Each model's {findings.loss_label} error over that of {findings.benchmark_label} in each regime, as a "
         "geometric mean, from all out-of-sample forecasts. Below 1 is better, and a blank has no forecasts. These "
         "means are not tested.",
         not_shown(findings, models=shown_models(findings)),

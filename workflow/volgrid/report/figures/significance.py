@@ -50,7 +50,7 @@ STATISTIC = Look(
     "both",
     _statistic,
     "statistics",
-    "Negative (blue) means that the row's model has a lower loss than the column's. Beyond about 2 a single test is "
+    "Negative (blue) means that the row's model has a lower error than the column's. Beyond about 2 a single test is "
     "significant, but a mean of several is not itself a test. A blank is undefined.",
 )
 P_VALUE = Look(
@@ -91,11 +91,11 @@ def _columns(findings: Findings, models: list[str]) -> int:
 def _drawing(
     findings: Findings, group: str, tests: pd.DataFrame, models: list[str], look: Look, horizons: Sequence[int]
 ) -> Drawing:
-    parts = {f"h = {horizon}": tests[tests["horizon"] == horizon] for horizon in horizons if horizon}
+    parts = {f"Horizon {horizon}": tests[tests["horizon"] == horizon] for horizon in horizons if horizon}
     parts |= {"Mean over all horizons": tests} if 0 in horizons else {}
     columns = min(_columns(findings, models), 2 if len(parts) == 4 else 3)
     caption = sentences(
-        f"Diebold-Mariano {look.plural} under the {loss_label(tests['loss'].iloc[0])} loss, as means over assets and "
+        f"Diebold-Mariano {look.plural} under the {loss_label(tests['loss'].iloc[0])} error, as means over assets and "
         f"over {group_label(findings, group)}. The tests have the {dm_variance(findings)}.",
         look.meaning,
         not_shown(findings, models=models),

@@ -73,7 +73,7 @@ def _scored(slices: Slices) -> list[str]:
 def _time_panels(
     findings: Findings, slices: Slices, ylabel: str, legend: list[tuple[str, LineStyle]]
 ) -> tuple[Figure, list[Any]]:
-    titles = [f"{findings.label(estimator)}, h = {horizon}" for estimator, horizon in slices]
+    titles = [f"{findings.label(estimator)}, horizon {horizon}" for estimator, horizon in slices]
     columns = columns_for(len({horizon for _, horizon in slices}))
     return panels(titles, columns, height=HEIGHT, xlabel="Target date", ylabel=ylabel, legend=legend, wide=True)
 

@@ -39,7 +39,6 @@ from volgrid.report.page.spans import LOG_SCALE
 from volgrid.report.page.views import PagePanel, views_of
 from volgrid.report.page.worries import open_worries, worries
 from volgrid.report.risk_verdict import risk_paragraphs
-from volgrid.times import show_time
 
 SCRIPTS = (
     *("elements.js", "store.js", "address.js", "numbers.js", "downloads.js", "tables.js", "grids.js"),
@@ -108,7 +107,6 @@ def render_page(
         caveats={name: shared_caveats(own) for name, own in scored_advice.items()},
         advices=advice,
         target=target_words(findings),
-        through=show_time(findings.tables["rankings"]["through"].max()),
         open_worries=of_opens,
         worries_by_estimator={name: worries(findings, name, of_opens) for name in names},
         risk_verdicts={name: risk_paragraphs(findings, name) for name in names},

@@ -15,30 +15,31 @@ from volgrid.report.page.problems import problems_by_asset, problems_by_cause
 from volgrid.report.risk_verdict import recommended_backtests
 from volgrid.times import show_time
 
-BACKTEST_RESULTS = (*SLICE, "model", "level", "n", "violation_rate", "var_result", "es_result")
+BACKTEST_RESULTS = (*SLICE, "model", "level", "n", "violations", "violation_rate", "var_result", "es_result")
 
 
 def page_tables(
     findings: Findings, assets: list[str], estimators: list[str], advices: list[Advice]
 ) -> dict[str, pd.DataFrame]:
     tables = {name: table for name, table in findings.tables.items() if declared(name).page != "never"}
-    dates = tables["regime_winners"]["regime"].map(regime_dates(findings))
+    estimators_by_group = {group: findings.labels(findings.estimators_in(group)) for group in findings.boards}
+    winners = tables["regime_winners"].assign(dates=tables["regime_winners"]["regime"].map(regime_dates(findings)))
+    winners["group"] = winners["group"].map(estimators_by_group)
     tables |= _portfolio_tables(findings)
     return tables | {
         "overview": _overview(findings, assets, estimators, advices),
         "outlook": _outlook(findings),
         "problems": problems_by_cause(findings),
         "own_problems": problems_by_asset(findings),
-        "backtests": recommended_backtests(findings)[list(BACKTEST_RESULTS)],
+        "backtests": recommended_backtests(findings).filter([*BACKTEST_RESULTS, "correlation"]),
         "groups": pd.DataFrame(_groups(findings, advices)),
         "span": pd.DataFrame(columns=["model", "loss_ratio", "wins", "n", "first", "last"]),
+        "leaderboard": tables["leaderboard"].assign(group=tables["leaderboard"]["group"].map(estimators_by_group)),
         "audit": _audit(findings),
         "failures": _failures(findings),
         "files": _files(findings),
         "regime_ratios": pd.concat(_regime_ratios(findings)),
-        "regime_winners": tables["regime_winners"].assign(dates=dates)[
-            ["regime", "dates", *tables["regime_winners"].columns.drop("regime")]
-        ],
+        "regime_winners": winners[["regime", "dates", *winners.columns.drop(["regime", "dates"])]],
     }
 
 
@@ -141,10 +142,16 @@ def _portfolio_tables(findings: Findings) -> dict[str, pd.DataFrame]:
     parts = parts.sort_values(["var", "volatility"], key=abs, ascending=False, kind="stable")
     stress, stress_parts = findings.tables["stress"], findings.tables["stress_parts"]
     titles = {
-        name: scenario_title(name, kind).replace("period", findings.period) if kind == "worst" else name
+        name: scenario_title(name, kind, findings.period)
         for name, kind in zip(stress["scenario"], stress["kind"], strict=True)
     }
-    replays = "The returns of " + stress["start"].map(show_time) + " to " + stress["end"].map(show_time) + ". "
+    replays = (
+        "The move from the close of "
+        + stress["start"].map(show_time)
+        + " to that of "
+        + stress["end"].map(show_time)
+        + ". "
+    )
     description = (replays.where(stress["start"].notna(), "") + stress["note"]).str.strip()
     return {
         "portfolio_outlook": quoted,

@@ -16,7 +16,14 @@ RISK_TERMS = {
     "Breach": "A loss beyond the VaR. Breaches should be as rare as the level says, and should not come in clusters.",
     "Backtest": "A check of past VaR and ES against the returns that followed. The VaR fails if Kupiec's or "
     "Christoffersen's test has a p-value under 0.05, and the ES fails if its own test has.",
+    "Volatility targeting": "Holding less of an asset when its forecast volatility is high, and more when it is low.",
     "Sharpe ratio": "The mean annual return, divided by the annualised volatility.",
+}
+PORTFOLIO_TERMS = {
+    "Correlation model": "How a portfolio's correlations are forecast. dcc lets them move and return to their long-run "
+    "values, ewma follows recent returns, and constant keeps the long-run values.",
+    "riskmetrics": "The simple method that a portfolio's forecasts are compared with: an exponentially weighted "
+    "covariance matrix, with normally distributed returns.",
 }
 # By a word that a model's description may use.
 MODEL_TERMS = {
@@ -35,7 +42,8 @@ def terms(findings: Findings) -> dict[str, str]:
         "Horizon": f"How many {findings.period}s ahead a forecast looks. "
         f"It is scored against {target_words(findings)}.",
         "Out of sample": "Made from earlier data alone, as it would have been at the time. Every forecast here is.",
-        "Scored period": "The most recent part of the forecasts, on which the models are ranked.",
+        "Scored period": "The most recent part of the forecasts, on which the models are ranked: "
+        f"{findings.scored_dates}.",
         "Full history": "All out-of-sample forecasts, including those before the scored period.",
         "QLIKE": QLIKE,
         "Benchmark": f"The standard model that the others are compared with: {findings.benchmark_label}.",
@@ -52,6 +60,7 @@ def terms(findings: Findings) -> dict[str, str]:
         "Regime": "A span of dates, or the calm or the turbulent times, scored on its own.",
         "Refit": "Estimating a model again on the data known so far.",
         **(RISK_TERMS if "risk" in findings.tables else {}),
+        **(PORTFOLIO_TERMS if findings.portfolios else {}),
     }
 
 

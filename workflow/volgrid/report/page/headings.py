@@ -40,7 +40,10 @@ COLUMNS = {
     "origin": Heading("Data to", "text", "The forecast uses the data up to this time."),
     "volatility": Heading("Volatility (annualised)", "percent"),
     "low": Heading(
-        "80% low", "percent", "Realized volatility should lie between this and the next column 8 times in 10."
+        "80% low",
+        "percent",
+        "Realized volatility should lie between this and the next column 8 times in 10. One period's range is wide, "
+        "since its outcome is the size of a single return.",
     ),
     "high": Heading("80% high", "percent"),
     "level": Heading("Level", "level", "How often the VaR should be exceeded."),
@@ -48,6 +51,7 @@ COLUMNS = {
     "es": Heading("ES", "fine_percent", "Expected shortfall: the mean loss when the VaR is exceeded."),
     "recommended": Heading("Recommended", "flag"),
     "var_result": Heading("VaR backtest", "result", "Were the breaches as rare as the level, and not clustered?"),
+    "overview.var_result": Heading("Backtest of this VaR", "result", "The Risk tab has the other levels."),
     "es_result": Heading("ES backtest", "result", "Were the losses beyond the VaR as large as the ES said?"),
     "best": Heading("Lowest error", "model", "The best model on this asset alone. Its lead may be chance."),
     "overview.loss_ratio": Heading(
@@ -83,18 +87,24 @@ COLUMNS = {
         "versus",
         "This test allows for the number of models, so it is stricter than the interval.",
     ),
-    "separated_from_best": Heading("Significantly worse than the best", "flag"),
+    "separated_from_best": Heading(
+        "Significantly worse than the best",
+        "flag",
+        "A model with erratic errors can rank low without a significant gap.",
+    ),
     "mcs_share": Heading(
         "In confidence sets",
         "percent",
         "The share of the model confidence sets, one for each asset, estimator and horizon, that include it.",
     ),
-    "group": Heading("Estimators", "text"),
+    "group": Heading("Estimators", "text", "A rolling estimator is ranked apart from the others."),
     "extreme": Heading("Extreme forecasts", "count", "Forecasts over twice the highest variance seen until then."),
     "floored": Heading(
         "Raised to the minimum", "count", "Forecasts that were below a tenth of the recent median variance."
     ),
-    "left_out": Heading("Left out", "count", "Periods that could not be scored, such as a return across a halt."),
+    "left_out": Heading(
+        "Left out", "count", "Periods with nothing to score, such as those before the first forecast or after a halt."
+    ),
     "beaten_by": Heading("Beaten by", "models"),
     "not_separated_from": Heading("Not significantly worse", "models", "Than the model with the lowest error."),
     "beat_benchmark": Heading("Significantly better than the benchmark", "models"),
@@ -138,11 +148,16 @@ COLUMNS = {
         "Basel zone", "text", "The Basel traffic light for the last 250 forecasts. Green is sound."
     ),
     "fz_loss": Heading("FZ score", "ratio", "The Fissler-Ziegel score of VaR and ES together. Lower is better."),
-    "fz_p": Heading("FZ p", "p", "Tests that score against the benchmark's."),
+    **{
+        f"{table}.fz_p": Heading("FZ p", "p", "Small if its VaR and ES, scored together, differ from riskmetrics.")
+        for table in ("portfolio_risk", "portfolio_risk_full")
+    },
+    "backtests.violations": Heading("Breaches in the scored period", "count"),
+    "fz_p": Heading("FZ p", "p", "Small if its VaR and ES, by the Fissler-Ziegel score, differ from the benchmark's."),
     "realized_volatility": Heading("Realized volatility", "percent"),
     "target_volatility": Heading("Target", "percent"),
-    "annual_return": Heading("Annual return", "percent"),
-    "sharpe": Heading("Sharpe ratio", "statistic", "The mean annual return divided by its volatility."),
+    "annual_return": Heading("Annual return (compounded)", "percent"),
+    "sharpe": Heading("Sharpe ratio", "statistic", "The mean return, not compounded, divided by its volatility."),
     "sharpe_p": Heading("Sharpe p", "p", "Tests the Sharpe ratio against the benchmark's."),
     "max_drawdown": Heading("Maximum drawdown", "percent", "The largest fall from an earlier peak."),
     "turnover": Heading("Turnover", "statistic", "The capital traded in a year, as a multiple."),
@@ -151,6 +166,9 @@ COLUMNS = {
         "fine_percent",
         "What an investor would pay a year to use the model in place of the benchmark.",
     ),
+    "ledger.issued": Heading("Recorded", "count"),
+    "ledger.n": Heading("With a known outcome", "count"),
+    "ledger.unscored": Heading("Cannot be scored", "count", "Such as a return across a gap in the prices."),
     "interval_held": Heading("80% range held", "percent"),
     # Portfolios
     "capital": Heading(
@@ -172,15 +190,15 @@ COLUMNS = {
     "contributions.volatility": Heading("Adds to volatility", "fine_percent"),
     "contributions.var": Heading("Adds to VaR", "fine_percent"),
     "contributions.es": Heading("Adds to ES", "fine_percent"),
-    "portfolio_variance.ratio": Heading(
-        "Error ratio", "ratio", "The error divided by that of riskmetrics. Under 1 is better."
-    ),
+    "correlation": Heading("Correlation model", "text", "The Terms tab describes each."),
+    "portfolio_variance.ratio": Heading("Error against riskmetrics", "ratio", "A ratio. Under 1 is better."),
     "portfolio_minimum_variance.ratio": Heading(
         "Ratio", "ratio", "The volatility divided by that of the portfolio from riskmetrics."
     ),
-    "dm": Heading("DM statistic", "statistic", "The Diebold-Mariano test. Negative is better than the benchmark."),
+    "dm": Heading("DM statistic", "statistic", "The Diebold-Mariano test. Negative is better than riskmetrics."),
     "dm_p": Heading("DM p", "p"),
     # The data and the run
+    **{f"{table}.n": Heading("Observations", "count") for table in ("descriptive", "coefficients")},
     "sd": Heading("Standard deviation", "number"),
     "acf_1": Heading("Autocorrelation, lag 1", "ratio"),
     "acf_22": Heading("Autocorrelation, lag 22", "ratio"),
@@ -189,7 +207,10 @@ COLUMNS = {
     "adf_p": Heading("ADF p", "p", "The augmented Dickey-Fuller test: small if the series returns to its mean."),
     "arch_lm_p": Heading("ARCH-LM p", "p", "Small if large values come in clusters, over 20 lags."),
     "cpu_seconds": Heading("CPU seconds", "statistic"),
-    "refit_every": Heading("Periods between refits", "count"),
+    "refit_every": Heading(
+        "Periods between refits", "count", "At first. Some models refit less often as the data grow."
+    ),
+    "refits": Heading("Refits", "count", "For a model that averages others, those of all its parts."),
     "importance": Heading("Lowers the error by", "fine_percent"),
     "qlike_without": Heading("QLIKE without it", "number"),
     "train": Heading("Training error", "number"),
@@ -223,9 +244,9 @@ def column_of(table: str, values: pd.Series, is_known: bool) -> Heading:
         return known
     heading = name.replace("_", " ").capitalize()
     if table == "regime_winners" and name.startswith("best_"):
-        return Heading(heading, "model")
+        return Heading(f"Best {name.removeprefix('best_')} model", "model")
     if table == "regime_winners" and numeric:
-        return Heading(heading, "ratio")
+        return Heading("Its error ratio", "ratio")
     if numeric:
         return Heading(heading, "p" if name.endswith("_p") else "number")
     return Heading(heading, "flag" if pd.api.types.is_bool_dtype(values) else "text")

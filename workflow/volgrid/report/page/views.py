@@ -70,6 +70,7 @@ class PageView:
 ALL_HORIZONS = " · all horizons"
 NOT_SCORED = "This asset has no scored forecasts for this estimator and horizon."
 NO_BACKTEST = "There are too few past forecasts for a backtest."
+FULL_HISTORY = "Backtests over the full history"
 LONGER = "The same tests, including the forecasts from before the scored period. More data make them stronger."
 CROSSES = (
     "A cross marks a p-value under 0.05 in the Kupiec, Christoffersen or ES test, which decide a backtest. The columns "
@@ -168,11 +169,12 @@ def _now(findings: Findings) -> list[PagePanel]:
 def _summary(findings: Findings) -> list[PagePanel]:
     path = (
         f"Grey: the volatility of the {findings.span(PAST_PERIODS)} up to each date. Dots: the forecast from now up "
-        "to each horizon, with its 80% range."
+        "to each horizon, with its 80% range. A short horizon's range is wide, since it rests on few returns."
     )
     ratios = f"Each model's forecast error divided by that of {findings.benchmark_label}, with a 95% interval."
     columns = ("asset", "volatility", "var", "es", "var_result", "percentile", "origin")
-    now = _var_meaning(findings)
+    has_old = (findings.tables["notices"]["kind"] == "stopped").any()
+    now = _var_meaning(findings) + (" Assets whose prices are out of date are on the Assets tab." if has_old else "")
     return [
         *_now(findings),
         PagePanel("lines", "outlook", SLICE, "Volatility", path, unit="Annualised (%)", glance=True),
@@ -211,10 +213,13 @@ def _ranking(findings: Findings) -> list[PagePanel]:
         f"Each model's error in forecasting {target_words(findings)}, divided by the benchmark's, with a 95% interval. "
         f"Left of the dotted line is better than the benchmark.{over_assets}"
     )
-    together = "One ranking over all horizons. With more data, it can find a difference that a single horizon does not."
+    together = (
+        "One ranking over all horizons. It has more data, but a noisy long horizon can hide a difference. The "
+        "recommendation uses each horizon's own ranking."
+    )
     variants = "The same ranking under each variant of the study's settings."
-    families = "The lowest error ratio in each family of models, over all horizons. These differences are not tested."
-    lead = "Each model's error minus the benchmark's, added up over time. A falling line means that the model is ahead."
+    families = "The lowest error ratio in each family of models, such as the classical ones, over all horizons. These differences are not tested."
+    lead = "Each model's error minus the benchmark's, added up over the full history. A falling line is a gain."
     unranked = "No model could be ranked for this estimator."
     return [
         PagePanel("text", "ranking", RANKING, "The result"),
@@ -266,7 +271,7 @@ def _tests(findings: Findings) -> list[PagePanel]:
         "cumulative": "Each model's error minus the benchmark's, added up over time. A steady fall is a steady gain, "
         "but a single step may be luck. The shaded part is the scored period.",
         "dm": "Diebold-Mariano statistics, which are negative where the row's model has the lower error. Cells with a "
-        "p-value under 0.05 are shaded. Holm's p-value also allows for the number of pairs.",
+        "p-value under 0.05 are shaded. Holm's p-value allows for all pairs, so it is stricter than the result above.",
         "mcs": "The model confidence set drops the worst model until the rest do not differ significantly. A model "
         f"with a p-value under {findings.scoring.mcs_size:g} is dropped. This is less cautious than the ranking.",
         "spa": "Hansen's test of superior predictive ability. A small p-value means that some model beats the "
@@ -303,10 +308,20 @@ def _tests(findings: Findings) -> list[PagePanel]:
 
 def _recommended_backtests(findings: Findings) -> PagePanel:
     caption = (
-        "A breach is a loss beyond the VaR, and the breach rate should be near the level. A backtest that passes in "
-        "the scored period is repeated over the full history of forecasts." + _var_meaning(findings)
+        "A breach is a loss beyond the VaR, and the breach rate should be near the level. Each is tested in the scored "
+        "period and over the full history of forecasts, and must pass both." + _var_meaning(findings)
     )
-    columns = ("horizon", "level", "var_result", "es_result", "violation_rate", "n", "model")
+    columns = (
+        "horizon",
+        "level",
+        "var_result",
+        "es_result",
+        "violations",
+        "violation_rate",
+        "n",
+        "model",
+        "correlation",
+    )
     title = "Can the VaR be trusted?"
     return PagePanel("table", "backtests", SERIES, title, caption, columns, empty=NO_BACKTEST, aside=ALL_HORIZONS)
 
@@ -315,7 +330,7 @@ def _risk(findings: Findings) -> list[PagePanel]:
     risk, period, level = findings.scoring.risk, findings.period, level_name(findings.scoring.risk.levels[0])
     verdict = PagePanel("text", "risk", ESTIMATOR, "Backtests of all assets", aside=ALL_HORIZONS)
     issued = "The forecasts that volgrid update recorded at the time, compared with what followed."
-    ledger = PagePanel("table", "ledger", SERIES, "The live record", issued, aside=ALL_HORIZONS)
+    ledger = PagePanel("table", "ledger", SERIES, "The live record", issued, rows=9, aside=ALL_HORIZONS)
     if "risk" not in findings.tables:
         return [verdict, ledger]
     limits = (
@@ -337,22 +352,23 @@ def _risk(findings: Findings) -> list[PagePanel]:
         PagePanel("lines", "var", SERIES, f"Returns and the one-{period} VaR", limits, unit="Log return (%)"),
         verdict,
         replace(table, searchable=True),
-        _portfolio_backtests(),
-        replace(table, source="risk_full", title="Backtests over the full history", caption=LONGER, rows=6),
+        *_portfolio_backtests(),
+        replace(table, source="risk_full", title=FULL_HISTORY, caption=LONGER, rows=6),
         PagePanel("table", "targeting", SERIES, "Volatility targeting", targeting, (*traded, "performance_fee")),
         PagePanel("lines", "wealth", SERIES, "Capital under volatility targeting", wealth, unit="Value of 1 invested"),
         ledger,
     ]
 
 
-def _portfolio_backtests() -> PagePanel:
+def _portfolio_backtests() -> list[PagePanel]:
     caption = (
-        f"{CROSSES} A portfolio's benchmark is riskmetrics: an exponentially weighted covariance matrix, with normally "
-        "distributed returns."
+        f"{CROSSES} A portfolio is compared with riskmetrics: an exponentially weighted covariance matrix, with "
+        "normally distributed returns."
     )
     columns = ("model", "correlation", *(name for name in BACKTEST[1:] if name not in ("independence_p", "fz_loss")))
     title = "Backtests of every model"
-    return PagePanel("table", "portfolio_risk", BOOK[:2], title, caption, columns, rows=9, aside=ALL_HORIZONS)
+    scored = PagePanel("table", "portfolio_risk", BOOK[:2], title, caption, columns, rows=9, aside=ALL_HORIZONS)
+    return [scored, replace(scored, source="portfolio_risk_full", title=FULL_HISTORY, caption=LONGER, rows=6)]
 
 
 def _portfolios(findings: Findings) -> list[PagePanel]:
@@ -364,8 +380,8 @@ def _portfolios(findings: Findings) -> list[PagePanel]:
     stress = "What today's holdings would lose if past returns were repeated, or after a shock. A gain is negative."
     variance = "The error (QLIKE) of each model's forecasts of the portfolio's variance."
     safest = (
-        "The mix of the same assets that each model expects to be least volatile. With better forecasts, its realized "
-        "volatility is lower."
+        "A test of the forecasts, not your portfolio: the fully invested mix of its assets that each model expects to "
+        "be least volatile. With better forecasts, its realized volatility is lower."
     )
     method, money = ("model", "correlation"), ("var_money", "es_money")
     forecast = ("level", "var", "es", *money, "volatility", "low", "high", "capital", "currency", *method, "origin")
@@ -374,7 +390,7 @@ def _portfolios(findings: Findings) -> list[PagePanel]:
     played = ("scenario", "asset", "position", "return", "loss", "loss_money")
     errors = (*method, "horizon", "n", "qlike", "ratio", "dm", "dm_p")
     calmness = (*method, "n", "realized_volatility", "ratio", "turnover", "dm", "dm_p")
-    (tiles, chart, *_), risk = _now(findings), _portfolio_backtests()
+    tiles, chart, *_ = _now(findings)
     return [
         tiles,
         replace(chart, glance=False),
@@ -383,8 +399,7 @@ def _portfolios(findings: Findings) -> list[PagePanel]:
         PagePanel("table", "stress", BOOK[:1], "Stress tests", stress, scenarios, sort="-loss", bars="loss"),
         PagePanel("table", "stress_parts", BOOK[:1], "Each position under stress", "", played, sort="-loss", rows=10),
         replace(_recommended_backtests(findings), empty=""),
-        risk,
-        replace(risk, source="portfolio_risk_full", title="Backtests over the full history", caption=LONGER, rows=6),
+        *_portfolio_backtests(),
         PagePanel("table", "portfolio_variance", BOOK[:2], "Accuracy", variance, errors, rows=12, aside=ALL_HORIZONS),
         PagePanel("table", "portfolio_minimum_variance", BOOK[:2], "Minimum variance", safest, calmness, rows=12),
     ]
@@ -396,7 +411,7 @@ def _data(findings: Findings) -> list[PagePanel]:
         *("jarque_bera_p", "ljung_box_p", "adf_p", "arch_lm_p"),
     )
     statistics = f"Of each {findings.period}'s values, over all of the data."
-    audit = "Everything that the data check noticed, including what is harmless."
+    audit = "All that the data check noticed. Much is harmless, but copied opens distort an estimator that uses them."
     fits = "A refit estimates a model again on the data known so far. If it fails, the last good fit is kept."
     importance = "How much an input lowers the error, compared with the same model fitted without it."
     overfit = "The error on the data that a model was fitted to, beside its error in the later, scored period."

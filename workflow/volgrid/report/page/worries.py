@@ -4,10 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from volgrid.data.rules import COPIED_OPENS, REPAIRS, ROUND_THE_CLOCK
-from volgrid.report.causes import outlook_causes
+from volgrid.report.causes import gravity, outlook_causes, title_of
 from volgrid.report.findings import Findings, select
 from volgrid.report.page.problems import FAILED
-from volgrid.report.risk_verdict import BY_CHANCE, failure_counts, recommended_backtests
+from volgrid.report.risk_verdict import (
+    BY_CHANCE,
+    CHANCE_FAILURES,
+    failed_backtests,
+    failure_counts,
+    recommended_backtests,
+)
 from volgrid.wording import counted, listing
 
 DISTORTING_SHARE = 0.05
@@ -72,11 +78,14 @@ def _failures(findings: Findings, estimator: str) -> Iterator[Worry]:
 
 
 def _backtests(findings: Findings, estimator: str) -> Iterator[Worry]:
-    backtests = select(recommended_backtests(findings), estimator=estimator)
-    if backtests["failed"].any():
-        worst = str(backtests["asset"][backtests["failed"]].value_counts().index[0])
-        text = f"Over all assets, horizons and levels, {failure_counts(backtests)}. {BY_CHANCE}"
-        yield Worry(f"{text} Most failures are for {findings.asset_label(worst)}.", worst, "risk", "backtests")
+    """One for each horizon at which the VaR or the ES failed more often than chance would have it."""
+    for horizon, backtests in select(recommended_backtests(findings), estimator=estimator).groupby("horizon"):
+        failures = backtests["asset"][backtests["failed"]].value_counts()
+        if max(failed_backtests(backtests)) > CHANCE_FAILURES * len(backtests):
+            span = findings.span(int(str(horizon)))
+            text = f"{span} ahead, over all assets and VaR levels, {failure_counts(backtests)}. {BY_CHANCE}"
+            text += f" They fail for {findings.asset_labels(failures.index)}."
+            yield Worry(text, str(failures.index[0]), "risk", "backtests")
 
 
 def _warnings(findings: Findings, estimator: str) -> Iterator[Worry]:
@@ -96,6 +105,9 @@ def _failed_fits(findings: Findings, estimator: str) -> Iterator[Worry]:
 def _repairs(findings: Findings) -> Iterator[Worry]:
     audit = findings.tables["audit"]
     found = audit[audit["check"].isin(REPAIRS) & (audit["count"] > 0)].sort_values("count", ascending=False)
-    if len(found):
-        where = findings.asset_labels(found["asset"])
-        yield Worry(f"The data check found bad prices, long gaps or unconfirmed jumps in {where}.")
+    for check in sorted(set(found["check"]), key=gravity):
+        assets = findings.asset_labels(select(found, check=check)["asset"])
+        yield Worry(
+            f"{assets}: the data check found a fault on an earlier date ({title_of(check).lower()}).",
+            search=title_of(check),
+        )

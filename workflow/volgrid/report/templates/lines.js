@@ -87,7 +87,7 @@ function addKey(box, panel, chart) {
 }
 
 function readoutText(panel, chart, place) {
-  const spell = (y) => y[place].toFixed(chart.decimals);
+  const spell = (y) => y[place].toFixed(chart.decimals) + (panel.unit.includes("%") ? "%" : "");
   const lines = visibleLines(panel, chart).filter((line) => line.y[place] !== null);
   const hasBand = chart.band.length && chart.band.every((edge) => edge[place] !== null);
   const band = hasBand ? ` (${chart.band.map(spell).join(" to ")})` : "";

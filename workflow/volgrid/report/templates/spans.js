@@ -48,7 +48,7 @@ function drawSpan(box, panel, selection, data) {
     const places = data.assets.flatMap((asset) => fromSteps(asset.places, 0).filter((place) => inside[place]));
     const [first, last] = [Math.min, Math.max].map((pick) => places.reduce((a, b) => pick(a, b)));
     const dates = { first: data.first[first], last: data.last[last] };
-    const whole = data.stretch === "day" ? "" : ` This study is large, so only whole ${data.stretch}s are counted.`;
+    const whole = data.stretch === "day" ? "" : ` To keep this page small, the dates are rounded inwards by up to a ${data.stretch}.`;
     add(box, "p", `From ${dates.first} to ${dates.last}.${whole}`, "dates");
     drawTable(box, panel, selection, spanRows(totals, data.models).map((row) => ({ ...row, ...dates })));
   }

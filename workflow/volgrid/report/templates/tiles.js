@@ -6,8 +6,9 @@ const hasFailed = (result) => result?.startsWith("failed");
 function backtestNote(row, measure) {
   const result = row[`${measure}_result`];
   if (!result || result === "not tested") return "There are too few past forecasts for a backtest.";
+  const expected = fixed(0)(row.n * row.level);
   const isRateTold = measure === "var" && !result.includes("full history");
-  const rate = isRateTold ? ` ${percent(1)(row.violation_rate)} of the last ${fixed(0)(row.n)} returns breached it.` : "";
+  const rate = isRateTold ? ` ${fixed(0)(row.violations)} of the last ${fixed(0)(row.n)} returns breached it; ${expected} were expected.` : "";
   return `${hasFailed(result) ? "✗" : "✓"} Backtest ${result}.${rate}`;
 }
 
