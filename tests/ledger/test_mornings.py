@@ -118,7 +118,7 @@ def test_ten_mornings(desk):
     assert (status, data["status"]) == (3, "some issued")
     assert "Late: B." in text and f"The price of B is missing after {DAYS[FIRST + 3]:%F}, and book needs it" in text
     status, text, data = desk.morning(4)
-    assert status == 0 and not data["missing"] and "recorded in the ledger" in text and "Restated" not in text
+    assert status == 0 and not data["missing"] and "dated copy is recorded" in text and "Restated" not in text
 
     # The vendor restates a recent price of A, and an old one of F.
     desk.prices.loc[DAYS[FIRST + 2], "A"] *= 1.01
@@ -138,7 +138,7 @@ def test_ten_mornings(desk):
     [book] = data["books"]
     share = next(part["weight"] for part in book["contributions"] if part["asset"] == "NEW")
     assert status == 0 and book["forecast"]["borrowed"] == pytest.approx(share)
-    assert f"{share:.2%} of the book is young or thin" in text
+    assert f"{share:.2%} of the portfolio is too new" in text
 
     # A held asset is purged. The assets are issued, and the book is not.
     held, desk.prices["B"] = desk.prices["B"].copy(), np.nan

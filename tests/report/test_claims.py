@@ -25,7 +25,7 @@ def test_the_verdict_and_the_abstract_say_which_assets_a_model_was_pretrained_on
     prices = panel(JPM=500, unseen=500)
     run = Run(prices.assign(time=prices["time"] + np.timedelta64(7 * 800, "D")), models=["pooled"])
     assert run.tables["rankings"].set_index("model")["pretrained_on"]["pooled"].tolist() == ["JPM", "JPM"]
-    assert "pooled was pretrained" in run.results.verdict and "years of JPM." in run.results.verdict
+    assert "pooled was pretrained" in run.results.verdict and "include JPM." in run.results.verdict
     write_paper(run.findings, tmp_path, figures=False)
     abstract = (tmp_path / "tables/paper/paper.tex").read_text().partition(r"\end{abstract}")[0]
     assert "pretrained" in abstract.partition(r"\begin{abstract}")[2]

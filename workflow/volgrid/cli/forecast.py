@@ -201,4 +201,5 @@ def print_one(result: dict[str, Any]) -> None:
         side = " of a short position" if result["side"] == "short" else ""
         console.print(f"\nValue at risk (VaR) and expected shortfall (ES){side}, as log returns:\n")
         print_table(["Next", "Level", "VaR", "ES", "Exceeded in the past"], losses)
-        console.print(f"\nVaR and ES come from the errors of the last {result['earlier_forecasts']:,} forecasts.")
+        count = result["earlier_forecasts"]
+        console.print(f"\nVaR and ES rest on the last {count:,} returns, each divided by its forecast volatility.")

@@ -120,11 +120,11 @@ def update_study(request: Request, day: date | None, cores: int, refresh: bool, 
     else:
         _print_morning(result, books, rows[~is_book])
         news = (
-            "A dated copy is recorded in the ledger folder."
+            f"A dated copy is recorded in {session.root}/ledger."
             if result.issue
             else "Nothing is new since the last update."
         )
-        console.print(f"{news} All forecasts: {session.root}/outlook.csv")
+        console.print(f"{news}\nAll forecasts: {session.root}/outlook.csv")
     if outcome is Status.SOME_ISSUED:
         status.print("Error: this update needs attention.\n" + "\n".join(_faults(result)))
         raise typer.Exit(outcome)

@@ -82,7 +82,9 @@ LOSSES = {
         "RMSE", "The root of the MSE, in variance per period.", _squared, is_root=True, in_variance_units=True
     ),
     "mae": Loss("MAE", "The mean absolute error, in variance per period.", _absolute, in_variance_units=True),
-    "mape": Loss("MAPE", "The mean error over the outcome, as a fraction.", _relative, skips_zeros=True),
+    "mape": Loss(
+        "MAPE", "Mean absolute error as a multiple of the outcome. Calm days inflate it.", _relative, skips_zeros=True
+    ),
     "mae_log": Loss("MAE of log variance", "", lambda y, f, _: np.abs(np.log(_ratios(y, f))), skips_zeros=True),
     "rmse_log": Loss(
         "RMSE of log variance", "", lambda y, f, _: np.log(_ratios(y, f)) ** 2, is_root=True, skips_zeros=True

@@ -120,7 +120,13 @@ def train_test(own: ScoredSeries) -> Columns:
     for horizon, (model, outcome) in product(own.scoring.horizons, own.scored.items()):
         train = float(np.mean([_train_qlike(own, walk, horizon) for walk in outcome.seeds]))
         test = _test_qlike(own, own.cells[horizon][model])
-        note = "" if np.isfinite(train) else "imported" if outcome.walk.holds_targets else "it has no fit of its own"
+        note = (
+            ""
+            if np.isfinite(train)
+            else "imported"
+            if outcome.walk.holds_targets
+            else "it averages other models, so it has no training error"
+        )
         rows.append((horizon, model, train, test, train / test, note))
     return from_tuples(rows, ["horizon", "model", "train", "test", "ratio", "note"])
 

@@ -18,7 +18,7 @@ class NoChange(Classical):
 
 
 class Ewma(Classical):
-    """An exponentially weighted mean of the estimator's one-period values; on `close`, RiskMetrics."""
+    """An exponentially weighted mean of past variances. With the estimator `close`, this is RiskMetrics."""
 
     refit_seconds = 2e-4
     refit_growth: RefitGrowth = 0.05

@@ -80,13 +80,13 @@ def _pretraining(verdict: Verdict, label: Label, asset_label: Label, join: Join)
         if PRETRAINING in verdict.outside_inputs[model]:
             yield f"{label(model)} was pretrained on other data, which may include these assets and these dates."
             continue
-        start = f"{label(model)} was pretrained on many assets, but only on the years before each forecast."
+        start = f"{label(model)} was pretrained without look-ahead, on the years before each forecast."
         if assets is None:
-            yield f"{start} Its weights do not list them, so they may include these assets."
+            yield f"{start} Its weights do not list their assets, which may include these."
         elif assets:
-            yield f"{start} So it has seen the earlier years of {join(map(asset_label, assets))}."
+            yield f"{start} Its training assets include {join(map(asset_label, assets))}."
         else:
-            yield f"{start} No symbol of this study is among those assets, but one may be there under another name."
+            yield f"{start} Its training assets have other symbols than this study's, though a name can differ."
 
 
 def extreme_forecasts(counts: Mapping[str, int], label: Label) -> str:

@@ -92,7 +92,7 @@ def leaderboard(findings: Findings) -> Drawing:
         f"Each model's {findings.loss_label} error over that of the benchmark, {findings.benchmark_label}, as a "
         "geometric mean over assets, estimators and horizons, with its 95% interval. Left of the line is better. "
         "The marker gives the verdict, which allows for the number of models and so is stricter than the interval.",
-        "A ratio without an interval has too few targets for a test." if table["low"].isna().any() else "",
+        "A ratio without an interval has too few forecasts for a test." if table["low"].isna().any() else "",
         "" if _is_on_scale(table["loss_ratio"]).all() else "A ratio far from 1 is written at the edge.",
         not_shown(findings, models=shown_models(findings)),
         left_out(findings, table),
@@ -115,8 +115,7 @@ def distribution(findings: Findings, horizons: Sequence[int]) -> Drawing:
         f"The distribution across assets of each model's {findings.loss_label} error over that of "
         f"{findings.benchmark_label}. A "
         "box spans the quartiles around the median, its line the 5th to the 95th percentile, and dots are the assets "
-        f"beyond. Left of 1 is better. A triangle stands for ratios beyond {OFF_SCALE:g} or its inverse; if the median "
-        "is among them, it is written at the edge.",
+        f"beyond. Left of 1 is better. Any ratio above {OFF_SCALE:g} or under 1/{OFF_SCALE:g} is marked at the edge.",
         not_shown(findings, models=shown_models(findings)),
         left_out(findings, rankings),
     )

@@ -163,9 +163,9 @@ def fluctuation(findings: Findings, asset: str, suffix: str, models: list[str], 
     _finish(made)
     caption = sentences(
         f"The Giacomini-Rossi fluctuation test on {findings.asset_label(asset)}: each model's {findings.loss_label} "
-        f"loss minus that of {findings.benchmark_label} in a moving window of 30% of the targets, standardised. "
+        f"error minus that of {findings.benchmark_label} in a moving window of 30% of the forecasts, standardised. "
         "A path that falls below the lower line was ahead for a while; one that rises above the upper line was behind. "
-        "A model without a path has too few targets, or the same losses as the benchmark.",
+        "A model without a path has too few forecasts, or the same errors as the benchmark.",
         _rest(findings, asset, models, slices),
     )
     return Drawing(f"fluctuation{suffix}", figure, caption)

@@ -45,7 +45,7 @@ def page_tables(
 
 def regime_dates(findings: Findings) -> dict[str, str]:
     """A regime without a start or an end runs as far as the forecasts do."""
-    dates = {"calm": "at all other times", "turbulent": "after a volatile spell"}
+    dates = {"calm": "when not turbulent", "turbulent": "after a volatile spell"}
     for regime in findings.scoring.regimes:
         start = regime.start and show_time(pd.Timestamp(regime.start))
         end = regime.end and show_time(pd.Timestamp(regime.end)).removesuffix(" 23:59")

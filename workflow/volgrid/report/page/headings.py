@@ -100,7 +100,7 @@ COLUMNS = {
     "group": Heading("Estimators", "text", "A rolling estimator is ranked apart from the others."),
     "extreme": Heading("Extreme forecasts", "count", "Forecasts over twice the highest variance seen until then."),
     "floored": Heading(
-        "Raised to the minimum", "count", "Forecasts that were below a tenth of the recent median variance."
+        "Forecasts floored", "count", "How many were raised to the floor, a tenth of the recent median variance."
     ),
     "left_out": Heading(
         "Left out", "count", "Periods with nothing to score, such as those before the first forecast or after a halt."
@@ -120,8 +120,15 @@ COLUMNS = {
         "Expected to win", "percent", "The share of dates on which it was expected to beat the benchmark."
     ),
     "critical_value": Heading("Critical value", "statistic"),
-    "lowest": Heading("Lowest", "statistic", "Below minus the critical value, the model was ahead for a while."),
-    "highest": Heading("Highest", "statistic", "Above the critical value, it was behind for a while."),
+    "lowest": Heading(
+        "Lowest statistic",
+        "statistic",
+        "If it is below minus the critical value, the model beat the benchmark for a while.",
+    ),
+    "highest": Heading(
+        "Highest statistic", "statistic", "If it is above the critical value, the model was behind for a while."
+    ),
+    "fluctuation.window": Heading("Forecasts in a window", "count"),
     "reality_check_p": Heading(
         "Reality check p",
         "p",
@@ -189,6 +196,8 @@ COLUMNS = {
     "weight": Heading("Weight", "percent", "The position as a share of the capital."),
     "contributions.volatility": Heading("Adds to volatility", "fine_percent"),
     "contributions.var": Heading("Adds to VaR", "fine_percent"),
+    "contributions.var_money": Heading("Adds to VaR, in money", "money"),
+    "contributions.es_money": Heading("Adds to ES, in money", "money"),
     "contributions.es": Heading("Adds to ES", "fine_percent"),
     "correlation": Heading("Correlation model", "text", "The Terms tab describes each."),
     "portfolio_variance.ratio": Heading("Error against riskmetrics", "ratio", "A ratio. Under 1 is better."),
@@ -244,7 +253,7 @@ def column_of(table: str, values: pd.Series, is_known: bool) -> Heading:
         return known
     heading = name.replace("_", " ").capitalize()
     if table == "regime_winners" and name.startswith("best_"):
-        return Heading(f"Best {name.removeprefix('best_')} model", "model")
+        return Heading(f"Best in the family “{name.removeprefix('best_')}”", "model")
     if table == "regime_winners" and numeric:
         return Heading("Its error ratio", "ratio")
     if numeric:

@@ -39,8 +39,10 @@ def problems(findings: Findings) -> list[Problem]:
             continue
         has_failed = asset in failed and not is_warning and not is_finding
         usual = FAILED_ADVICE if has_failed else OUT_OF_DATE_ADVICE if kind in OUT_OF_DATE else ""
+        latest = "; ".join(dates.split("; ")[-SHOWN:])
+        text = f"{text} Latest: {latest}." if is_finding and latest else text
         notice = Notice(kind, text, advice or (REPAIR_ADVICE if is_finding else usual))
-        found.append(Problem(asset, notice, "; ".join(dates.split("; ")[-SHOWN:]), has_failed))
+        found.append(Problem(asset, notice, latest, has_failed))
     return sorted(found, key=lambda problem: (not problem.has_failed, gravity(problem.notice.kind)))
 
 

@@ -218,7 +218,10 @@ def _ranking(findings: Findings) -> list[PagePanel]:
         "recommendation uses each horizon's own ranking."
     )
     variants = "The same ranking under each variant of the study's settings."
-    families = "The lowest error ratio in each family of models, such as the classical ones, over all horizons. These differences are not tested."
+    families = (
+        "The lowest error ratio in each family of models, over all horizons. Classical models are those such as HAR "
+        "and GARCH. These differences are not tested."
+    )
     lead = "Each model's error minus the benchmark's, added up over the full history. A falling line is a gain."
     unranked = "No model could be ranked for this estimator."
     return [
@@ -282,7 +285,7 @@ def _tests(findings: Findings) -> list[PagePanel]:
         "calibration": "The Mincer-Zarnowitz regression of the outcome on the forecast. An unbiased forecast has an "
         f"intercept of 0 and a slope of 1, and a small p-value rejects that.{capped}",
         "conditional": "The Giacomini-White test. A small p-value means that the model and the benchmark differ on "
-        "average, or that their last difference predicts the next.",
+        "average, or that the last gap between their errors predicts the next gap.",
         "fluctuation": "The Giacomini-Rossi test compares the model with the benchmark in a moving window. A small "
         "p-value means that one was ahead for at least part of the time.",
         "nested": "The Clark-West test, for a model that contains a smaller one. A small p-value means that the extra "

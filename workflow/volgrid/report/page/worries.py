@@ -108,6 +108,6 @@ def _repairs(findings: Findings) -> Iterator[Worry]:
     for check in sorted(set(found["check"]), key=gravity):
         assets = findings.asset_labels(select(found, check=check)["asset"])
         yield Worry(
-            f"{assets}: the data check found a fault on an earlier date ({title_of(check).lower()}).",
+            f"{assets}: the data check found a fault in the price history ({title_of(check).lower()}).",
             search=title_of(check),
         )
