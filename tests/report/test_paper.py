@@ -254,7 +254,7 @@ def test_figures_show_every_horizon_and_a_users_model_beside_its_parent():
     with print_style():
         parts = [own.figure for own in timelines.draw(findings) if own.name.startswith("forecasts_classical")]
     titles = [axes.get_title() for figure in parts for axes in figure.axes]
-    assert sorted(titles) == [f"{estimator}, h = {h}" for estimator in settings["estimators"] for h in horizons]
+    assert sorted(titles) == [f"{estimator}, horizon {h}" for estimator in settings["estimators"] for h in horizons]
     assert {axes.get_yscale() for figure in parts for axes in figure.axes} == {"log"}
     assert [text.get_text() for text in parts[0].legends[0].texts] == ["Realized", "log_har", "slow", "ewma"]
 
