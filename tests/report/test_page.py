@@ -157,7 +157,7 @@ def test_a_warning_opens_the_asset_that_it_is_about(page, report):
     visit(page, report, "summary", "asset=a")
     page.locator(".worries:visible li", has_text="opening prices of b (40%)").get_by_role("link").click()
     expect(page.locator("#asset")).to_have_value("b")
-    expect(column(page, "audit", "check").filter(has_text="stale_open")).to_be_in_viewport()
+    expect(column(page, "own_problems", "cause").filter(has_text="Copied opening")).to_be_in_viewport()
     page.go_back()
     page.locator(".worries:visible li", has_text="could not be scored").get_by_role("link").click()
     expect(column(page, "problems", "affected").first).to_be_in_viewport()

@@ -30,7 +30,7 @@ from volgrid.works import Work, in_order
 FILE_KEYS = "These keys apply to an asset and to a predictor, and most to a calendar and a portfolio."
 # By the module or package under `models` that holds a kind.
 FAMILIES = {
-    **dict.fromkeys(("pooled", "blend"), "Recommended"),
+    **dict.fromkeys(("pooled", "blend"), "Defaults"),
     "har": "HAR",
     **dict.fromkeys(("arima", "arfima"), "ARIMA"),
     "garch": "GARCH",

@@ -272,7 +272,7 @@ class LogHar(Har):
 
 
 class LeverageHar(LogHar):
-    """Log HAR with the negative part of each recent mean return."""
+    """Log HAR with terms for negative returns, so that recent falls raise the forecast."""
 
     cited_works = (LEVERAGE,)
     uses_returns = True

@@ -25,7 +25,7 @@ CAUSES = {
     "bad_high_low": "Bad high or low",
     "bad_open": "Bad opening price",
     "unrecorded_range": "Missing high and low",
-    "stale_open": "Copied opening prices",
+    **dict.fromkeys(("stale_open", "open_is_close"), "Copied opening prices"),
     "late_predictors": "Predictor out of date",
     "borrowed": "Short history",
     "no_var": "Too few data for a VaR",

@@ -16,7 +16,7 @@ PASSED, FAILED, NOT_TESTED = "passed", "failed", "not tested"
 FEW_VIOLATIONS = 3
 # Each VaR faces two tests at 5%.
 CHANCE_FAILURES = 0.1
-BY_CHANCE = "Chance alone would fail about one in ten."
+BY_CHANCE = "Even a correct model fails about one in ten."
 
 
 def recommended_backtests(findings: Findings) -> pd.DataFrame:
@@ -62,7 +62,8 @@ def _es_faults(backtests: pd.DataFrame) -> pd.Series:
 
 
 def _results(scored_faults: pd.Series, full_faults: pd.Series, is_tested: pd.Series) -> np.ndarray:
-    recently = np.where(full_faults == "", " (but passed over the full history)", "")
+    also = (" (and " + full_faults + " over the full history)").where(full_faults != scored_faults, "")
+    recently = also.where(full_faults != "", " (but passed over the full history)")
     results = [
         f"{FAILED}: " + scored_faults + recently,
         f"{FAILED}: " + full_faults + " (over the full history)",

@@ -248,7 +248,7 @@ class Transformer(Attention):
 
 
 class PatchTst(Attention):
-    """A Transformer encoder over overlapping patches, with a flattening head."""
+    """A Transformer network that reads the recent history in short, overlapping patches."""
 
     cited_works = (PATCHTST,)
 

@@ -57,10 +57,9 @@ def _bars_and_swarm(findings: Findings, name: str, values: pd.DataFrame, label: 
     ticks = {0.0: "absent or low", 1.0: "present or high"}
     colour_bar(figure, ScalarMappable(Normalize(0, 1), LOW_TO_HIGH), "The factor's value", ticks)
     caption = sentences(
-        f"What explains the {label} across all assets, estimators, horizons and models, by SHAP values of boosted "
-        f"trees (in-sample R² {values['r_squared'].iloc[0]:.2f}). Bars rank the {len(rows)} largest factors. A dark "
-        "dot to the right means that the factor goes with a worse score. This describes the results table, not the "
-        "inside of any forecaster.",
+        f"Which matters most for the {label}: the asset, the estimator, the horizon or the model? A longer bar matters "
+        "more. A dark dot to the right means that the factor goes with a worse score. These are SHAP values of boosted "
+        f"trees that were fitted to the table of results (R² {values['r_squared'].iloc[0]:.2f}).",
         f"The trees saw a sample of {MAX_FITTED:,} of its rows." if is_sampled else "",
     )
     return Drawing(name, figure, caption, values)

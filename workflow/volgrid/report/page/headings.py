@@ -117,7 +117,9 @@ COLUMNS = {
         "Mean ratio", "ratio", "The mean of outcome over forecast. Above 1, the forecasts are too low."
     ),
     "preferred_share": Heading(
-        "Expected to win", "percent", "The share of dates on which it was expected to beat the benchmark."
+        "Predicted to win",
+        "percent",
+        "The share of dates on which the test's regression favoured it over the benchmark.",
     ),
     "critical_value": Heading("Critical value", "statistic"),
     "lowest": Heading(
@@ -185,7 +187,7 @@ COLUMNS = {
     "es_money": Heading("ES in money", "money"),
     "position": Heading("Position", "money"),
     "marginal_var": Heading(
-        "Marginal VaR", "fine_percent", "The rise in VaR for each further unit of money in the position."
+        "Marginal VaR", "fine_percent", "The change in VaR for each unit of money bought. Selling does the opposite."
     ),
     "borrowed": Heading("Borrowed", "percent", "The share of the positions whose history comes from other assets."),
     **{f"{table}.loss": Heading("Loss", "fine_percent", "A gain is negative.") for table in ("stress", "stress_parts")},
@@ -217,9 +219,11 @@ COLUMNS = {
     "arch_lm_p": Heading("ARCH-LM p", "p", "Small if large values come in clusters, over 20 lags."),
     "cpu_seconds": Heading("CPU seconds", "statistic"),
     "refit_every": Heading(
-        "Periods between refits", "count", "At first. Some models refit less often as the data grow."
+        "Periods between refits", "count", "At the start of the history. Some models lengthen this later."
     ),
-    "refits": Heading("Refits", "count", "For a model that averages others, those of all its parts."),
+    "refits": Heading(
+        "Refits", "count", "How often it was estimated. For an average of models, the total of its parts."
+    ),
     "importance": Heading("Lowers the error by", "fine_percent"),
     "qlike_without": Heading("QLIKE without it", "number"),
     "train": Heading("Training error", "number"),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from volgrid.data.rules import REPAIRS, SHOWN
+from volgrid.data.rules import COPIED_OPENS, REPAIRS, ROUND_THE_CLOCK, SHOWN
 from volgrid.errors import HELD_WARNINGS, Notice
 from volgrid.report.causes import by_cause, gravity, title_of
 from volgrid.report.findings import Findings, select
@@ -16,6 +16,8 @@ OUT_OF_DATE = ("stale", "stopped")
 FAILED_ADVICE = "Correct the cause and run the study again, or leave the asset out."
 OUT_OF_DATE_ADVICE = "Update the prices, or leave the asset out."
 REPAIR_ADVICE = "Check these dates against another source. Correct any that are wrong, or list them in drop_rows."
+# With this share of copied opens, an estimator that uses them is distorted.
+DISTORTING_SHARE = 0.05
 
 
 class Problem(NamedTuple):
@@ -23,6 +25,23 @@ class Problem(NamedTuple):
     notice: Notice
     dates: str
     has_failed: bool
+
+
+def estimators_of_opens(findings: Findings) -> tuple[str, ...]:
+    return tuple(name for name, estimator in findings.estimators.items() if "open" in estimator.columns)
+
+
+def copied_opens(findings: Findings) -> dict[str, dict[str, float]]:
+    """By check and asset, the share of opens that copy a close, where that distorts an estimator, worst first."""
+    found = {}
+    for check in COPIED_OPENS if estimators_of_opens(findings) else ():
+        shares = []
+        for row in select(findings.tables["audit"], check=check).to_dict("records"):
+            facts = findings.assets.get(row["asset"])
+            if facts and (check != "stale_open" or facts.per_year < ROUND_THE_CLOCK):
+                shares.append((min(row["count"] / facts.periods, 1), facts.name))
+        found[check] = {name: share for share, name in sorted(shares, reverse=True) if share >= DISTORTING_SHARE}
+    return {check: shares for check, shares in found.items() if shares}
 
 
 def problems(findings: Findings) -> list[Problem]:
@@ -43,6 +62,11 @@ def problems(findings: Findings) -> list[Problem]:
         text = f"{text} Latest: {latest}." if is_finding and latest else text
         notice = Notice(kind, text, advice or (REPAIR_ADVICE if is_finding else usual))
         found.append(Problem(asset, notice, latest, has_failed))
+    for check, shares in copied_opens(findings).items():
+        advice = f"Rely on an estimator other than {findings.labels(estimators_of_opens(findings))}."
+        for asset, share in shares.items():
+            notice = Notice(check, f"{share:.0%} of the opening prices only repeat {COPIED_OPENS[check]}.", advice)
+            found.append(Problem(asset, notice, "", has_failed=False))
     return sorted(found, key=lambda problem: (not problem.has_failed, gravity(problem.notice.kind)))
 
 

@@ -274,9 +274,11 @@ def _tests(findings: Findings) -> list[PagePanel]:
         "cumulative": "Each model's error minus the benchmark's, added up over time. A steady fall is a steady gain, "
         "but a single step may be luck. The shaded part is the scored period.",
         "dm": "Diebold-Mariano statistics, which are negative where the row's model has the lower error. Cells with a "
-        "p-value under 0.05 are shaded. Holm's p-value allows for all pairs, so it is stricter than the result above.",
+        "p-value under 0.05 are shaded. Holm's p-value allows for testing all pairs, so it is stricter than the test "
+        "that picks the best model.",
         "mcs": "The model confidence set drops the worst model until the rest do not differ significantly. A model "
-        f"with a p-value under {findings.scoring.mcs_size:g} is dropped. This is less cautious than the ranking.",
+        f"with a p-value under {findings.scoring.mcs_size:g} is dropped. It drops models more readily than the "
+        "ranking's test does.",
         "spa": "Hansen's test of superior predictive ability. A small p-value means that some model beats the "
         "benchmark, allowing for the number of models.",
         "multi_horizon": "Quaedvlieg's tests. A small p-value means that the model beats the benchmark.",

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from volgrid.data.rules import COPIED_OPENS, REPAIRS, ROUND_THE_CLOCK
+from volgrid.data.rules import COPIED_OPENS, REPAIRS
 from volgrid.report.causes import gravity, outlook_causes, title_of
 from volgrid.report.findings import Findings, select
-from volgrid.report.page.problems import FAILED
+from volgrid.report.page.problems import FAILED, copied_opens, estimators_of_opens
 from volgrid.report.risk_verdict import (
     BY_CHANCE,
     CHANCE_FAILURES,
@@ -15,8 +15,6 @@ from volgrid.report.risk_verdict import (
     recommended_backtests,
 )
 from volgrid.wording import counted, listing
-
-DISTORTING_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -47,21 +45,12 @@ def worries(findings: Findings, estimator: str, of_opens: list[Worry]) -> list[W
 
 
 def open_worries(findings: Findings) -> list[Worry]:
-    """Opens that are copies of a close, if an estimator needs them."""
-    distorted = tuple(name for name, estimator in findings.estimators.items() if "open" in estimator.columns)
-    found = []
-    for check, what in COPIED_OPENS.items():
-        shares = []
-        for row in select(findings.tables["audit"], check=check).to_dict("records"):
-            facts = findings.assets.get(row["asset"])
-            if facts and (check != "stale_open" or facts.per_year < ROUND_THE_CLOCK):
-                shares.append((min(row["count"] / facts.periods, 1), facts.name))
-        worst = {name: share for share, name in sorted(shares, reverse=True) if share >= DISTORTING_SHARE}
-        named = [f"{findings.asset_label(name)} ({share:.0%})" for name, share in worst.items()]
-        if named and distorted:
-            fact = f"Many opening prices of {listing(named)} only repeat {what}."
-            effect = f"That distorts the estimator {findings.labels(distorted)}, and can change its ranking."
-            found.append(Worry(f"{fact} {effect}", next(iter(worst)), "data", "audit", distorted))
+    distorted, found = estimators_of_opens(findings), []
+    for check, shares in copied_opens(findings).items():
+        named = listing(f"{findings.asset_label(name)} ({share:.0%})" for name, share in shares.items())
+        fact = f"Many opening prices of {named} only repeat {COPIED_OPENS[check]}."
+        effect = f"That distorts the estimator {findings.labels(distorted)}, and can change its ranking."
+        found.append(Worry(f"{fact} {effect}", next(iter(shares)), "data", "own_problems", distorted))
     return found
 
 

@@ -27,7 +27,11 @@ function addNotes(box, rows, subjectOf) {
       subjects.set(note, (subjects.get(note) ?? new Set()).add(subjectOf(row)));
     }
   }
-  for (const [note, names] of subjects) add(box, "p", `${[...names].join(", ")}: ${note}`, "note");
+  const everyone = new Set(rows.map(subjectOf));
+  for (const [note, names] of subjects) {
+    const isForAll = names.size > 1 && names.size === everyone.size;
+    add(box, "p", isForAll ? note : `${[...names].join(", ")}: ${note}`, "note");
+  }
 }
 
 function addMeanings(box, columns) {
