@@ -11,6 +11,7 @@ install: .venv/.installed
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-deps --requirement envs/requirements.txt
 	$(BIN)/pip install --quiet --no-deps --editable .
+	$(BIN)/python -m compileall -q workflow
 	touch $@
 
 demo: install
@@ -20,6 +21,8 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile workflow/rules
+	$(BIN)/snakemake --lint
 
 # The extra `foundation`, for its tests. granite-tsfm asks for older releases of torch and scikit-learn than it needs.
 .venv/.foundation: envs/foundation.txt .venv/.installed
@@ -34,10 +37,10 @@ docs: install
 	$(BIN)/python -c "from volgrid.cli.reference import settings_page; print(settings_page(), end='')" > docs/settings.md
 	$(BIN)/python -c "from volgrid.cli.reference import references_page; print(references_page(), end='')" > docs/references.md
 
-# Needs Graphviz. The picture leaves out the keys, and the arrows that others imply.
+# Needs Graphviz. The picture leaves out the arrows that others imply.
 dag: install
-	$(BIN)/volgrid run demo -- --dag | sed -E 's/\\nkey: [0-9a-f]+//; s/\\n[a-z]+: / · /g; s/penwidth=2/penwidth=1/' \
-	    | tred | dot -Tsvg -Grankdir=LR -Gnodesep=0.03 -Granksep=0.25 -Nheight=0.1 -Nmargin=0.05,0.01 > docs/dag.svg
+	$(BIN)/volgrid run benchmarks/every_rule.yaml -- --rulegraph | sed 's/penwidth=2/penwidth=1.2/' | tred \
+	    | dot -Tsvg -Gnodesep=0.2 -Granksep=0.25 -Nheight=0.3 > docs/dag.svg
 
 # Needs uv.
 pins:

@@ -1,35 +1,23 @@
-"""volgrid's grid. From a checkout: snakemake --cores N [--configfile STUDY] [--config data_dir=DIR]."""
+# volgrid's workflow. In a checkout: snakemake --cores N [--configfile STUDY] [--config data_dir=DIR]
+#
+# The jobs depend on the prices, so those are read and checked when Snakemake first asks for a result. That gives a plan.
+# Every job's output is a folder whose name holds a key: a digest of the code, settings and data behind it. So an output
+# that exists is current, and a rule finds its job in the plan by that key.
 
-import os
+from volgrid.pipeline.snakefile import WorkflowStudy
 
-from volgrid.pipeline import jobs, publishing
-from volgrid.pipeline.manifest import RUNTIMES, STAGES
-from volgrid.pipeline.session import open_session
-
-session = open_session(config, workflow.configfiles)
-STORE, LOGS = session.root / "store", session.root / "logs"
-
-
-include: "workflow/rules/manifest.smk"
-include: "workflow/rules/grid.smk"
-include: "workflow/rules/results.smk"
+VOLGRID = WorkflowStudy(config, workflow.configfiles)
 
 
-rule all:
-    default_target: True
-    localrule: True
+include: "workflow/rules/common.smk"
+include: "workflow/rules/forecast.smk"
+include: "workflow/rules/evaluate.smk"
+include: "workflow/rules/report.smk"
+include: "workflow/rules/publish.smk"
+
+
+rule run_study:
     input:
-        all_outputs,
-
-
-onstart:
-    session.begin()
-
-
-onsuccess:
-    session.finish()
-    session.exit_on_failures()
-
-
-onerror:
-    session.finish()
+        outputs=lambda wildcards: [job.output for job in VOLGRID.plan.jobs.values()],
+        checked=lambda wildcards: VOLGRID.plan.run_folder / "checked",
+    localrule: True

@@ -17,7 +17,7 @@ from volgrid.engine.harness import walk_forward
 from volgrid.engine.walk import Protocol
 from volgrid.models.base import History
 from volgrid.models.registry import KINDS
-from volgrid.pipeline.workers import spare_the_collector
+from volgrid.processes import spare_the_collector
 
 ESTIMATOR = Estimator(kind="parkinson")
 

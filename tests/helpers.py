@@ -1,8 +1,10 @@
+import runpy
 import subprocess
 import sys
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -10,6 +12,7 @@ import pandas as pd
 import yaml
 from simulation import garch_bars
 
+from volgrid import job_log
 from volgrid.api import prepare
 from volgrid.data.asset import Asset
 from volgrid.data.cleaning import clean
@@ -20,13 +23,16 @@ from volgrid.data.sessions import AsOf
 from volgrid.engine.harness import walk_forward
 from volgrid.engine.walk import Protocol
 from volgrid.io.data_check import DataCheck
-from volgrid.pipeline import jobs, session, workers
-from volgrid.pipeline.manifest import FOR_JOBS
+from volgrid.pipeline import locking
+from volgrid.pipeline.outputs import FINISHED
+from volgrid.pipeline.plan import STORED_STUDY
+from volgrid.pipeline.publishing import begin_run, end_run
+from volgrid.pipeline.session import Request, Session
 from volgrid.pipeline.updating import update
 from volgrid.qlike import qlike
 from volgrid.result_files import read_table as read_result
-from volgrid.run import walks
 from volgrid.run.sources import Files
+from volgrid.run.walker import Walker
 from volgrid.study.asset_entries import locate_asset
 
 ROOT = Path(__file__).parents[1]
@@ -123,32 +129,58 @@ def write_panel(path, symbols, n=500):
 
 @contextmanager
 def session_of(study_file, **options):
-    """In the study's folder, without the lock, and with the jobs' work done in this process."""
-    here = mock.patch.object(workers, "call", lambda function, *arguments, **_: function(*arguments))
-    with chdir(study_file.parent), mock.patch.object(session, "hold_lock"), here:
-        yield session.Session.of(session.Request(study_file, **options))
+    """In the study's folder, and without the lock."""
+    with chdir(study_file.parent), mock.patch.object(locking, "hold_lock"):
+        yield Session(Request(study_file, **options))
 
 
-def manifest_of(study_file, **options):
+def plan_of(study_file, **options):
     with session_of(study_file, **options) as opened:
-        return opened.write_manifest(1)
+        return opened.prepare(1)[1]
 
 
-def do_jobs(manifest, kinds=("forecasts", "scores", "tables")):
-    """Those whose outputs are missing, as Snakemake would."""
-    for job in manifest.jobs.values():
-        if job.kind in kinds and not job.output.exists():
-            jobs.work(manifest.root / FOR_JOBS, job.key, {}, False)
+def run_script(job):
+    """Run a job's script in this process, with what Snakemake would give it."""
+    *_, model, estimator, name = Path(job.output).parts
+    outputs = dict.fromkeys(["training", "forecasts", "borrowed", "tables", "figures", "paper", "page"], job.output)
+    snakemake = SimpleNamespace(
+        input=SimpleNamespace(study=Path(*Path(job.output).parts[:2], STORED_STUDY), **job.inputs),
+        output=SimpleNamespace(**outputs),
+        params=SimpleNamespace(**job.params),
+        wildcards=SimpleNamespace(model=model, estimator=estimator, portfolio=name.rpartition(".")[0]),
+        resources=SimpleNamespace(gpu=0, attempts_left=1),
+        log=[""],
+    )
+    script = "fit_model" if job.rule.startswith("fit_") else job.rule
+    with mock.patch.object(job_log, "logged", nullcontext):
+        runpy.run_path(str(ROOT / "scripts" / f"{script}.py"), {"snakemake": snakemake})
+    Path(job.output, FINISHED).touch()
+
+
+def do_jobs(plan, until="tabulate_regimes"):
+    """Those whose outputs are missing, up to the last job of a rule. Returns the jobs."""
+    jobs = list(plan.jobs.values())
+    last = max(place for place, job in enumerate(jobs) if job.rule.startswith(until))
+    missing = [job for job in jobs[: last + 1] if not Path(job.output).exists()]
+    for job in missing:
+        run_script(job)
+    return missing
 
 
 def run_jobs(study_file, refresh=False, **options):
     """Run a study as far as the tables, without Snakemake. Returns the asset and kind of each walk that was made."""
-    with session_of(study_file, **options) as opened, mock.patch.object(walks, "_walk", wraps=walks._walk) as walked:
-        manifest = opened.write_manifest(1, refresh)
-        opened.begin()
-        do_jobs(manifest)
-        opened.finish()
-    return sorted((call.args[2].asset, Path(call.args[2].leaf.kind).name) for call in walked.call_args_list)
+    made, running = [], Walker._running
+
+    def note(walker):
+        made.append((walker.task.asset, Path(walker.task.leaf.kind).name))
+        return running(walker)
+
+    with session_of(study_file, **options) as opened, mock.patch.object(Walker, "_running", note):
+        _, plan = opened.prepare(1, refresh)
+        begin_run(plan)
+        do_jobs(plan)
+        end_run(plan)
+    return sorted(made)
 
 
 def run_update(study_file, day=None):

@@ -12,6 +12,7 @@ from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.slices import Slice
 from volgrid.evaluation.study_tables import StudyScores
 from volgrid.evaluation.tables import add_study_tables, tables_of_slice
+from volgrid.evaluation.target_losses import TargetLosses
 from volgrid.models.har import Har
 
 
@@ -61,7 +62,9 @@ def study_of(slices, failures=(), **settings):
     tables["assets"] = tables["fits"][["asset"]].drop_duplicates().assign(symbol="")
     tables["model_inputs"] = tables["fits"][["asset", "estimator", "model"]].assign(input="variance")
     models = dict.fromkeys(tables["losses"]["model"], Entrant.of(Har()))
-    add_study_tables(StudyScores(tables, windows, models, Scoring(**settings), Protocol()))
+    target_losses = TargetLosses()
+    target_losses.add({name: {column: table[column].to_numpy() for column in table} for name, table in tables.items()})
+    add_study_tables(StudyScores(tables, target_losses, windows, models, Scoring(**settings), Protocol()))
     return tables
 
 

@@ -3,4 +3,3 @@ executor: slurm
 jobs: 100
 retries: 2                  # each retry doubles the memory and the run time
 latency-wait: 60
-cores: 2

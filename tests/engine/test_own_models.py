@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from helpers import ROOT, do_jobs, manifest_of, run_jobs, table, volgrid, write_prices, write_study
+from helpers import ROOT, do_jobs, plan_of, run_jobs, table, volgrid, write_prices, write_study
 from volgrid.errors import VolgridError
-from volgrid.pipeline.forecast_files import ForecastFile, is_settled
+from volgrid.pipeline.outputs import FitReport
 from volgrid.study import load_study
 
 DOCUMENTED = re.search(r"```python\n(.*?)```", (ROOT / "docs/own-models.md").read_text(), re.S)[1]
@@ -109,10 +109,10 @@ def test_the_store_tells_classes_helpers_and_packages_apart(flats, folder, monke
 
 
 def test_an_edit_between_planning_and_the_job_is_not_stored_under_the_old_key(flats, folder):
-    manifest = manifest_of(flats)
+    plan = plan_of(flats)
     (folder / "one.py").write_text("VALUE = 7")
-    do_jobs(manifest, ["forecasts"])
-    failures = [ForecastFile(job.output).failed.values() for job in manifest.of_kind("forecasts")]
+    do_jobs(plan, until="fit_")
+    failures = [FitReport.read(output).failed.values() for output in plan.outputs("fit_plugin")]
     assert ["changed during" in notice.text for own in failures for notice in own] == [True, True]
     (folder / "one.py").write_text("VALUE = 1")
     assert levels(flats) == [1, 2]
@@ -126,21 +126,21 @@ def test_a_helper_outside_the_plugins_folder_is_tracked(folder, tmp_path_factory
     files = set()
     for value in "121":
         (library / "far_away.py").write_text(f"K = {value}")
-        files |= {job.walks.recipe for job in manifest_of(write_study(folder, models=[MINE])).of_kind("forecasts")}
+        files |= set(plan_of(write_study(folder, models=[MINE])).saved_walks)
     assert len(files) == 3
 
 
 def test_an_imported_file_that_changes_after_planning_is_not_stored(folder):
-    manifest = manifest_of(write_study(folder, models=[FROM_R], target="point"))
+    plan = plan_of(write_study(folder, models=[FROM_R], target="point"))
     (folder / "r.csv").write_text((folder / "r.csv").read_text() + "\n")
-    do_jobs(manifest, ["forecasts"])
-    assert [is_settled(job.output) for job in manifest.of_kind("forecasts")] == [True, False]
+    do_jobs(plan, until="fit_")
+    assert [FitReport.read(output).is_worth_retrying for output in plan.outputs("fit_builtin")] == [False, True]
 
 
 def test_a_plugin_that_is_a_network_gets_a_networks_resources(folder):
     (folder / "net.py").write_text(DOCUMENTED + "\ndef unused():\n    import torch\n")
-    manifest = manifest_of(write_study(folder, models=[MINE, {"name": "net", "kind": "net.py:RecentMedian"}]))
-    assert [job.output.parts[-4] for job in manifest.of_kind("forecasts")] == ["builtin", "plugin", "network"]
+    plan = plan_of(write_study(folder, models=[MINE, {"name": "net", "kind": "net.py:RecentMedian"}]))
+    assert [job.rule for job in plan.jobs.values()][:3] == ["fit_builtin", "fit_plugin", "fit_network"]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import volgrid
 from book_helpers import prices_of
 from volgrid.cli.app import app
-from volgrid.pipeline import session, workers
+from volgrid.pipeline import locking
 
 # The fourth morning is 1 May 2023, when Frankfurt was closed and New York was open.
 DAYS, FIRST = pd.bdate_range(end="2023-05-23", periods=620), 600
@@ -63,9 +63,7 @@ class Desk:
 @pytest.fixture
 def desk(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(session, "hold_lock", lambda root: root.mkdir(parents=True, exist_ok=True))
-    monkeypatch.setattr(workers, "fork", lambda cores: None)
-    monkeypatch.setattr(workers, "call", lambda function, *arguments, **options: function(*arguments))
+    monkeypatch.setattr(locking, "hold_lock", lambda root: root.mkdir(parents=True, exist_ok=True))
     return Desk(tmp_path)
 
 

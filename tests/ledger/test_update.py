@@ -16,7 +16,7 @@ import volgrid as package
 from helpers import OHLC, ROOT, VOLGRID, run_jobs, run_update, table, volgrid, write_panel, write_study
 from volgrid.ledger.issues import read_ledger
 from volgrid.models.har import Har
-from volgrid.pipeline import session
+from volgrid.pipeline import locking, session
 from volgrid.pipeline.ownership import refuse_second_ledger
 from volgrid.pipeline.updating import update
 
@@ -188,9 +188,9 @@ def test_an_update_from_another_folder_names_the_ledger(feed, monkeypatch):
         (feed.folder / name).mkdir(exist_ok=True)
         monkeypatch.chdir(feed.folder / name)
         refuse_second_ledger(feed.study, "s")
-        return update(session.Session.of(session.Request(feed.study)), 1)
+        return update(session.Session(session.Request(feed.study)), 1)
 
-    monkeypatch.setattr(session, "hold_lock", lambda name: None)
+    monkeypatch.setattr(locking, "hold_lock", lambda root: None)
     feed.show(500)
     update_from("desk")
     feed.show(501)

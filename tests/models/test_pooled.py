@@ -15,9 +15,11 @@ import volgrid
 from helpers import OHLC, periods_of, series_of, sp500
 from volgrid.cli.train import train
 from volgrid.data.estimators import Estimator
+from volgrid.engine import panel_training
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.lookahead import Other, find_lookahead
-from volgrid.engine.panel_harness import panel_of, walk_panel
+from volgrid.engine.panel_harness import panel_of
+from volgrid.engine.panel_training import panel_walks, walk_member
 from volgrid.engine.walk import Protocol
 from volgrid.errors import VolgridError
 from volgrid.models.pooled import Pooled, network
@@ -122,24 +124,32 @@ def test_learning_from_a_panel_does_not_look_ahead(model, window):
     assert find_lookahead(Entrant.of(model), periods(0), CLOSE, Protocol(300, window, 5), others) is None
 
 
-def test_it_resumes_and_depends_on_neither_names_nor_order(monkeypatch):
+@pytest.mark.parametrize("rules", [RULES, Protocol(300, 280, 5)], ids=["expanding", "rolling"])
+def test_it_resumes_and_depends_on_neither_names_nor_order(monkeypatch, rules):
+    def go_on(now, earlier=None, members=None):
+        training = pickle.loads(pickle.dumps(panel_training.train(QUICK, now, rules, earlier)))
+        return (training, now), {
+            a: walk_member(QUICK, training, now.only(a), rules, (members or {}).get(a)) for a in now
+        }
+
     def tables(days, scale=1.0):
         bars = {f"s{seed}": garch_bars(700, seed)[OHLC][462 * (seed == 10) : days] for seed in range(11)}
         return {name: periods_of(b.assign(**{p: scale * b[p] for p in OHLC[1:]})) for name, b in bars.items()}
 
     fits, fit_all = [], Pooled.fit_all
     monkeypatch.setattr(Pooled, "fit_all", lambda *given: fits.extend(given[2]) or fit_all(*given))
-    found = walk_panel(QUICK, panel(tables(521)), RULES)
+    found = first = go_on(panel(tables(521)))
     for days in range(522, 525):
-        found = walk_panel(QUICK, panel(tables(days, days / 700)), RULES, pickle.loads(pickle.dumps(found)))
+        found = go_on(panel(tables(days, days / 700)), *found)
     assert len(fits) == 2
     corrected = tables(525)
     corrected["s1"].loc[400, "return"] *= 2
-    found = walk_panel(QUICK, panel(corrected), RULES, found)
+    # The assets' own walks may be older than the last training, as after a run that was stopped.
+    _, members = go_on(panel(corrected), found[0], first[1])
     assert len(fits) == 3
-    fresh = walk_panel(QUICK, panel({name.upper(): table for name, table in reversed(corrected.items())}), RULES)
-    for name, walk in found.walks.items():
-        np.testing.assert_allclose(walk.paths, fresh.walks[name.upper()].paths, rtol=1e-9)
+    fresh = panel_walks(QUICK, panel({name.upper(): table for name, table in reversed(corrected.items())}), rules)
+    for name, member in members.items():
+        np.testing.assert_allclose(member.walk.paths, fresh[name.upper()].paths, rtol=1e-9)
 
 
 @pytest.mark.parametrize("assets", [1, 12])
@@ -151,7 +161,7 @@ def test_it_learns_a_predictor(assets):
         bars = daily_bars(random.normal(0, np.sqrt(variances)), variances, seed)[OHLC]
         tables[str(seed)] = periods_of(bars).assign(x_tomorrow=logs[1:] / 2)
     for model, low, high in ((Pooled(use_predictors=False), -0.2, 0.2), (Pooled(), 0.6, 1)):
-        paths = walk_panel(model, panel(tables, model), Protocol(1800, None, 5)).walks[str(seed)].paths
+        paths = panel_walks(model, panel(tables, model), Protocol(1800, None, 5))[str(seed)].paths
         assert low < np.corrcoef(np.log(paths[:, 0]), logs[-len(paths) :])[0, 1] < high
 
 

@@ -8,9 +8,10 @@ import subprocess
 import time
 from contextlib import suppress
 
+import psutil
 import pytest
 
-from helpers import TABLES_ONLY, VOLGRID, manifest_of, table, volgrid, write_panel, write_prices, write_study
+from helpers import TABLES_ONLY, VOLGRID, plan_of, table, volgrid, write_panel, write_prices, write_study
 from volgrid.files import atomic
 
 PLUGIN = """
@@ -57,6 +58,15 @@ def wait_for(condition):
         time.sleep(0.05)
 
 
+def is_running(session):
+    """Whether a process that a command started is still at work."""
+    for process in psutil.process_iter(["status"]):
+        with suppress(ProcessLookupError):
+            if os.getsid(process.pid) == session and process.info["status"] != psutil.STATUS_ZOMBIE:
+                return True
+    return False
+
+
 def test_interrupts_kills_and_a_second_run(folder):
     for stop, signal_number in ((os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)):
         (folder / "waiting").unlink(missing_ok=True)
@@ -68,6 +78,7 @@ def test_interrupts_kills_and_a_second_run(folder):
             stop(first.pid, signal_number)
             assert "Traceback" not in first.communicate(timeout=60)[1]
             assert first.returncode != 0
+            wait_for(lambda first=first: not is_running(first.pid))
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(first.pid, signal.SIGKILL)
@@ -89,18 +100,18 @@ def test_a_model_that_fails_or_crashes_costs_only_itself_and_is_tried_again(fold
     assert (failures["model"].tolist(), "SIGABRT" in failures["reason"][1]) == (["raises", "crashes"], True)
     board = table(folder, "leaderboard")
     assert (set(board["model"]), board["left_out_models"][0]) == ({"log_har", "gate"}, "raises crashes")
-    manifest = manifest_of(folder / "study.yaml")
-    missing = [job.output.parts[-3] for job in manifest.of_kind("forecasts") if not (folder / job.output).exists()]
+    fits = plan_of(folder / "study.yaml").outputs("fit_builtin", "fit_plugin")
+    missing = [output.parts[-3] for output in fits if not (folder / output).exists()]
     assert missing == ["raises", "crashes"]
 
 
 @pytest.mark.parametrize("fail", ["killed", "memory"])
-def test_a_worker_that_is_killed_fails_its_job_and_the_retry_asks_for_more(folder, fail):
+def test_a_job_that_is_killed_is_tried_again_with_more_memory(folder, fail):
     (folder / "open").touch()
-    volgrid(folder, "run", write_study(folder, models=[GATE | {"fail": fail}]), *TABLES_ONLY, "--retries", "1")
+    volgrid(folder, "run", write_study(folder, models=[GATE | {"fail": fail}]), "--", "--until", "fit_plugin")
     log = (folder / "results/s/logs/snakemake.log").read_text()
     first, second = map(int, re.findall(r"rule fit_plugin:\n(?:    .*\n)*?    resources:.*?mem_mb=(\d+)", log))
-    assert (second, len(table(folder, "failures"))) == (2 * first, 0)
+    assert (second, len(list(folder.glob("results/s/store/forecasts/plugin/gate/*/*/a.parquet")))) == (2 * first, 1)
 
 
 def test_bad_and_young_assets_are_named_at_the_start_and_the_rest_are_published(tmp_path):
@@ -122,14 +133,3 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
         temporary.write_text("ha")
         raise OSError(errno.ENOSPC, "full")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"result": "whole"}
-
-
-def test_a_worker_ends_when_its_scheduler_dies():
-    code = (
-        "import time; from volgrid.pipeline import workers; workers.call(print, 'started');"
-        "print(flush=True); workers.call(time.sleep, 100)"
-    )
-    scheduler = subprocess.Popen([VOLGRID[0], "-u", "-c", code], stdout=subprocess.PIPE)
-    scheduler.stdout.readline()
-    scheduler.kill()
-    assert not scheduler.communicate(timeout=30)[0].strip()

@@ -5,16 +5,16 @@ import os
 import shutil
 import subprocess
 import sys
-from functools import partial
+from unittest import mock
 
 import pytest
 
-from helpers import ROOT, manifest_of, write_prices, write_study
+from helpers import ROOT, do_jobs, plan_of, session_of, write_prices, write_study
 from volgrid.errors import VolgridError
 from volgrid.pipeline import digests
-from volgrid.pipeline.manifest import STAGES
-from volgrid.pipeline.walk_cache import WalkCache
-from volgrid.run.walks import Task, make_walks
+from volgrid.pipeline.plan import STAGES
+from volgrid.pipeline.walk_cache import WalkCache, walk_folder
+from volgrid.run.walks import Task
 
 BASE = {"assets": ["a", "b"], "estimators": ["close", "parkinson"], "models": ["garch", "blend"]}
 ALL = {(a, e, m) for a in BASE["assets"] for e in BASE["estimators"] for m in ["log_har", *BASE["models"]]}
@@ -28,32 +28,33 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def files(manifest):
-    """Where the cache keeps the walks of each asset, estimator and model. Nothing is fitted."""
+def files(study_file):
+    """What decides whether a saved walk serves each asset, estimator and model. Nothing is fitted."""
     places = {}
 
-    def note_place(cache, task, series, walk):
-        places[task] = str(cache.place(task, series))
+    def note_place(cache, task, data, write):
+        places[task] = f"{walk_folder(cache.stored, cache._recipe, task.protocol)} {data} {cache._code}"
         raise VolgridError("not fitted")
 
-    for job in manifest.of_kind("forecasts"):
-        for task in job.walks.tasks:
-            make_walks(manifest.study, manifest.data, task, partial(note_place, WalkCache(manifest, job.walks)))
-    protocol = manifest.study.settings.protocol
+    with session_of(study_file) as opened, mock.patch.object(WalkCache, "_saved", note_place):
+        stored, plan = opened.prepare(1)
+        do_jobs(plan, until="fit_")
+        shutil.rmtree("results/s/store/forecasts")
     return {
-        (a, e, m): [places[Task(a, e, leaf, protocol)] for leaf in entrant.leaves]
-        for a in manifest.data.assets
-        for e in manifest.study.estimators
-        for m, entrant in manifest.study.models.items()
+        (a, e, m): [places[Task(a, e, leaf, stored.study.settings.protocol)] for leaf in entrant.leaves]
+        for a in stored.data.assets
+        for e in stored.study.estimators
+        for m, entrant in stored.study.models.items()
     }
 
 
-def stage_keys(manifest):
-    return {stage: manifest.stage(stage).key for stage in STAGES}
+def stage_keys(study_file):
+    plan = plan_of(study_file)
+    return {stage: plan.stage_key(stage) for stage in STAGES}
 
 
 def fits(folder, **changes):
-    return files(manifest_of(write_study(folder, **BASE | changes)))
+    return files(write_study(folder, **BASE | changes))
 
 
 def refitted(before, after):
@@ -105,21 +106,19 @@ def test_another_seed_adds_one_fit(folder):
 def test_a_new_library_version_refits_its_users(folder, monkeypatch):
     before, version = fits(folder), digests.library_version
     monkeypatch.setattr(digests, "library_version", lambda name: "99" if name == "arch" else version(name))
-    digests.source_digest.cache_clear()
     after = fits(folder)
-    digests.source_digest.cache_clear()
     assert refitted(before, after) == having("garch")
 
 
 def test_source_files(folder):
     """A copy of the tree stands for a reinstall; then one file at a time is edited."""
     before, copy = fits(folder), folder / "copy"
-    for part in ("workflow", "data/published", "config"):
+    for part in ("workflow", "scripts", "data/published", "config"):
         shutil.copytree(ROOT / part, copy / part, copy_function=shutil.copy)
     code = (
-        "import json, pathlib; from test_keys import files, manifest_of, stage_keys;"
-        "manifest = manifest_of(pathlib.Path('study.yaml').resolve());"
-        "print(json.dumps([list(files(manifest).items()), stage_keys(manifest)]))"
+        "import json, pathlib; from test_keys import files, stage_keys;"
+        "study = pathlib.Path('study.yaml').resolve();"
+        "print(json.dumps([list(files(study).items()), stage_keys(study)]))"
     )
 
     def after_editing(*files):
@@ -131,7 +130,7 @@ def test_source_files(folder):
         entries, stages = json.loads(subprocess.check_output([sys.executable, "-c", code], env=environment))
         return {tuple(cell): keys for cell, keys in entries}, stages
 
-    stages = stage_keys(manifest_of(folder / "study.yaml"))
+    stages = stage_keys(folder / "study.yaml")
     after, new_stages = after_editing("report/templates/report.html")
     assert after == before
     assert {stage for stage in stages if stages[stage] != new_stages[stage]} == {"report"}

@@ -13,11 +13,11 @@ import yaml
 from simulation import garch_bars
 
 import volgrid as package
-from helpers import ROOT, TABLES_ONLY, run_jobs, session_of, table, volgrid, write_panel, write_prices, write_study
+from helpers import ROOT, run_jobs, volgrid, write_panel, write_prices, write_study
 from volgrid.models import foundation
 from volgrid.models.baselines import Ewma
 from volgrid.models.pooled import SHIPPED
-from volgrid.pipeline.session import open_session
+from volgrid.pipeline.snakefile import WorkflowStudy
 
 BY_NAME = """
 import importlib
@@ -43,26 +43,17 @@ class Mine(Ridge):
 def test_an_edit_to_any_module_that_a_fit_loaded_refits_it(tmp_path, kind, source):
     write_prices(tmp_path / "a.csv")
     (tmp_path / "mine.py").write_text(source)
-    study, losses = write_study(tmp_path, models=[{"name": "mine", "kind": kind}]), []
+    study, forecasts = write_study(tmp_path, models=[{"name": "mine", "kind": kind}]), []
     for factor in ("1.0", "1.25"):
         (tmp_path / "factor.py").write_text(f"FACTOR = {factor}")
-        volgrid(tmp_path, "run", study, *TABLES_ONLY, env=os.environ | {"PYTHONPATH": str(tmp_path)})
-        losses.append(table(tmp_path, "losses").set_index("model")["qlike"])
-    assert losses[0]["mine"] != losses[1]["mine"] and losses[0]["log_har"] == losses[1]["log_har"]
-
-
-def test_an_edit_to_a_loss_changes_the_key_that_snakemake_sees(tmp_path):
-    write_prices(tmp_path / "a.csv")
-    study, keys = write_study(tmp_path, loss="loss.py:gap"), set()
-    for power in (2, 4, 2):
-        (tmp_path / "loss.py").write_text(f"def gap(realized, forecast):\n    return (realized - forecast) ** {power}")
-        with session_of(study) as opened:
-            keys.add(opened.key)
-    assert len(keys) == 2
+        volgrid(tmp_path, "run", study, "--", "--until", "fit_plugin", env=os.environ | {"PYTHONPATH": str(tmp_path)})
+        [file] = tmp_path.glob("results/s/store/forecasts/plugin/mine/*/*/a.parquet")
+        forecasts.append(pd.read_parquet(file)["h1"])
+    assert (forecasts[0] != forecasts[1]).all()
 
 
 def test_a_users_config_may_have_its_own_key_results(tmp_path):
-    assert open_session({"results": "out", "study": write_study(tmp_path)}, []).root == Path("results/s")
+    assert WorkflowStudy({"results": "out", "study": write_study(tmp_path)}, []).root == Path("results/s")
 
 
 def test_the_provenance_describes_the_last_run(tmp_path):
@@ -72,9 +63,7 @@ def test_the_provenance_describes_the_last_run(tmp_path):
     run_jobs(write_study(tmp_path, models=models))
     before = json.loads((root / "provenance.json").read_text())
     prices.to_csv(tmp_path / "a.csv", index=False, sep=";")
-    with session_of(write_study(tmp_path, models=models, labels={"a": "Asset"})) as opened:
-        opened.write_manifest(1)
-        opened.finish()
+    assert run_jobs(write_study(tmp_path, models=models, labels={"a": "Asset"})) == []
     after = json.loads((root / "provenance.json").read_text())
     assert yaml.safe_load((root / "study.yaml").read_text())["labels"] == {"a": "Asset"}
     assert after["data"]["a"]["files"] != before["data"]["a"]["files"] and list(after["weights"]) == ["mine.npz"]
@@ -108,8 +97,8 @@ def test_a_run_needs_no_home_folder(tmp_path):
     write_prices(tmp_path / "a.csv")
     # No folder can be made below a file, even by root.
     home = {"HOME": str(tmp_path / "a.csv"), "XDG_CACHE_HOME": str(tmp_path / "a.csv")}
-    volgrid(tmp_path, "run", write_study(tmp_path), *TABLES_ONLY, env=os.environ | home)
-    assert len(table(tmp_path, "losses")) == 2
+    volgrid(tmp_path, "run", write_study(tmp_path), "--", "--until", "fit_builtin", env=os.environ | home)
+    assert len(list(tmp_path.glob("results/s/store/forecasts/builtin/*/*/*/a.parquet"))) == 2
 
 
 def test_saved_results_keep_numeric_names_and_go_to_the_home_folder(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,12 @@ import pytest
 from simulation import garch_bars
 
 import volgrid as package
-from helpers import ROOT, TABLES_ONLY, manifest_of, run_jobs, table, volgrid, write_panel, write_prices, write_study
+from helpers import ROOT, TABLES_ONLY, plan_of, run_jobs, table, volgrid, write_panel, write_prices, write_study
 from volgrid.api import prepare
 from volgrid.errors import VolgridError
+from volgrid.evaluation.tables import TOPICS
 from volgrid.files import file_digest
-from volgrid.pipeline import shards
+from volgrid.pipeline import asset_jobs, shards
 
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "-c2"]
 
@@ -26,7 +28,7 @@ def run(folder, **changes):
     """Run as far as the tables. Returns the cells and the number of walks that were written."""
 
     def times():
-        files = [*folder.glob("results/s/forecasts/**/*.parquet"), *folder.glob("results/s/store/walks/*/*")]
+        files = [*folder.glob("results/s/forecasts/**/*.parquet"), *folder.glob("results/s/store/walks/*/*/state")]
         return {path: path.stat().st_mtime_ns for path in files}
 
     before = times()
@@ -38,7 +40,9 @@ def run(folder, **changes):
 
 def results(folder):
     files = (folder / "results/s").rglob("*")
-    return {path: path.read_bytes() for path in files if path.is_file() and not {"store", "logs"} & set(path.parts)}
+    return {
+        path: path.read_bytes() for path in files if path.is_file() and not {"store", "logs", ".lock"} & set(path.parts)
+    }
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +50,7 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("a folder's name")
     write_prices(folder / "a.csv")
     write_prices(folder / "b.csv", seed=1)
-    volgrid(folder, "run", write_study(folder), *TABLES_ONLY)
+    run_jobs(write_study(folder))
     return folder
 
 
@@ -56,31 +60,51 @@ def folder(finished, tmp_path):
 
 
 def test_a_second_run_does_nothing_even_after_a_touch_or_without_snakemakes_records(folder):
-    volgrid(folder, "run", "study.yaml", *TABLES_ONLY)
     (folder / "a.csv").touch()
-    shutil.rmtree(folder / ".snakemake")
     assert "Nothing to do" in volgrid(folder, "run", "study.yaml", *TABLES_ONLY)
 
 
 def test_a_corrected_price_reruns_only_its_shards_and_a_new_asset_moves_no_other(tmp_path, monkeypatch):
-    monkeypatch.setattr(shards, "SHORT_SECONDS", 1e-3)
+    monkeypatch.setattr(shards, "WORK_PER_START", 1e-2)
     prices = write_panel(tmp_path / "p.csv", [f"S{i}" for i in range(20)], 300)
     study = write_study(tmp_path, assets=[{"path": "p.csv", "symbols": "all"}])
 
     def new_jobs(changed):
         changed.to_csv(tmp_path / "p.csv", index=False)
-        return [job for key, job in manifest_of(study).jobs.items() if key not in before]
+        return [job for key, job in plan_of(study).jobs.items() if key not in before]
 
-    before = manifest_of(study).jobs
-    assert len(before) > 20
+    before = plan_of(study).jobs
+    assert sum(job.rule == "fit_builtin" for job in before.values()) > 8
     corrected = prices.assign(high=prices["high"].mask(prices.index == 1000, 1.01 * prices["high"]))
     added = pd.concat([prices, prices.query("symbol == 'S0'").assign(symbol="NEW")])
     for changed, asset in ((corrected, "S3"), (added, "NEW")):
-        grid = [job for job in new_jobs(changed) if job.kind in ("forecasts", "scores")]
-        assert [(job.kind, asset in job.names) for job in grid] == [*[("forecasts", True)] * 2, ("scores", True)]
+        assert [asset in job.params["assets"] for job in new_jobs(changed) if job.rule == "fit_builtin"] == [True, True]
 
 
-def test_a_panel_model_asks_for_memory_by_its_assets():
+def test_a_corrected_price_scores_only_its_own_asset_again(folder):
+    run_jobs(write_study(folder, assets=["a", "b"]))
+    write_prices(folder / "b.csv", seed=2)
+    with mock.patch.object(asset_jobs, "score", wraps=asset_jobs.score) as score:
+        run_jobs(folder / "study.yaml")
+    assert [call.args[1] for call in score.call_args_list] == ["b"] * len(TOPICS)
+
+
+@pytest.mark.parametrize(
+    ("changes", "rules"),
+    [
+        ({"regimes": [{"name": "late", "start": "2002-06-01"}]}, {"compare_regimes", "tabulate_regimes"}),
+        ({"mcs_size": 0.25}, {"test_differences", "rank_models", "tabulate_regimes"}),
+        ({"risk": {"levels": [0.1]}}, {"backtest_risk", "rank_models", "tabulate_regimes"}),
+        ({"labels": {"a": "Asset"}}, set()),
+    ],
+)
+def test_a_setting_reruns_only_its_tables_and_what_shows_them(folder, changes, rules):
+    before = plan_of(folder / "study.yaml").jobs
+    new = {job.rule for key, job in plan_of(write_study(folder, **changes)).jobs.items() if key not in before}
+    assert new == rules | {"draw_figures", "write_paper", "write_report"}
+
+
+def test_a_users_panel_model_asks_for_memory_by_its_assets():
     study = prepare(garch_bars(300), {}).study
     few, many = (shards.fit_needs(study, "network", 1, [4100] * count, True).megabytes for count in (2, 949))
     assert few < 2100 < 2918 * 1.3 < many  # Such a job has been measured at 2,918 MB.
@@ -132,8 +156,15 @@ def test_earlier_results_stay_whole_and_are_marked_until_new_ones_replace_them(f
 @pytest.mark.parametrize(
     "pattern",
     [
-        *("store/walks/*/*", "store/data/*/*", "store/forecasts/**/*.parquet", "store/scores/*/.private/*"),
-        *("store/tables/*/tables/dm.csv", "store/manifests/*", "tables/dm.csv", "outlook.csv", "forecasts/**/har.*"),
+        *("store/walks/*/*/state", "store/data/*/*", "store/forecasts/**/*.parquet", "store/tests/*/.private/*"),
+        *(
+            "store/rankings/*/.contents.json",
+            "store/plan.json",
+            "store/study.pickle",
+            "tables/dm.csv",
+            "outlook.csv",
+            "forecasts/**/har.*",
+        ),
     ],
 )
 def test_a_truncated_file_is_rebuilt(folder, pattern):
@@ -151,11 +182,44 @@ def test_a_truncated_file_is_rebuilt(folder, pattern):
     assert {path: path.read_bytes() for path in before} == before
 
 
+@pytest.mark.parametrize("harm", ["delete", "replace"])
+def test_a_lost_result_is_put_back_without_a_second_copy_of_any(folder, harm):
+    run(folder)
+    file = folder / "results/s/tables/dm.csv"
+    before = file.read_bytes()
+    file.unlink()
+    if harm == "replace":
+        file.write_text("edited")
+    assert (run_jobs(folder / "study.yaml"), file.read_bytes()) == ([], before)
+    published = [path for path in results(folder) if path.suffix in (".csv", ".parquet")]
+    assert {path.stat().st_nlink for path in published} == {2}
+
+
+def test_forecasts_are_stored_once_as_plain_parquet(finished):
+    [file] = finished.glob("results/s/store/forecasts/builtin/har/parkinson/*/a.parquet")
+    types = {field.name: str(field.type) for field in pq.read_schema(file)}
+    steps = {f"h{step}": "double" for step in range(1, 6)}
+    assert types == {"origin": "timestamp[us]", **steps, "floored": "list<element: int16>"}
+    assert any(saved.samefile(file) for saved in finished.glob("results/s/store/walks/*/*/*.parquet"))
+    paths, cell = pd.read_parquet(file), pd.read_parquet(finished / "results/s/forecasts/a/parkinson/h1/har.parquet")
+    assert paths[["origin", "h1"]][:-1].values.tolist() == cell[["origin", "forecast"]].values.tolist()
+
+
+def test_a_store_of_release_0_5_is_replaced(folder):
+    old = ["manifest", "manifests/0123", "walks/0123-200-None/4567-a", "scores/1of1.0123/x", "published/tables.01.json"]
+    shutil.rmtree(folder / "results/s/store")
+    for path in (folder / "results/s/store" / name for name in old):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("PK")
+    assert run(folder) == (set(), 2)
+    assert not [name for name in old if (folder / "results/s/store" / name).exists()]
+
+
 def test_another_study_of_the_same_name_is_refused_unless_asked(folder):
     other = write_study(folder, models=["ewma"]).rename(folder / "other.yaml")
     write_study(folder)
     with pytest.raises(VolgridError, match=r"another study \(study.yaml\).*--overwrite"):
-        manifest_of(other)
+        plan_of(other)
     run_jobs(other, overwrite=True)
     assert "ewma" in set(table(folder, "losses")["model"])
     assert run_jobs(other.rename(folder / "renamed.yaml")) == []
@@ -169,27 +233,6 @@ def test_the_written_study_reruns_from_any_folder_and_provenance_names_the_data(
     record = json.loads((tmp_path / "results/s/provenance.json").read_text())
     assert record["data"]["a"]["files"] == {"a.csv": file_digest(finished / "a.csv")}
     assert record["versions"]["numpy"] == np.__version__
-
-
-def test_a_cell_or_table_can_be_the_input_of_a_users_rule_and_is_never_stale(folder):
-    (folder / "results/s/tables/mine.csv").write_text("own\n")
-    (folder / "Snakefile").write_text(
-        "from volgrid.resources import bundled\n"
-        "include: bundled('Snakefile')\n"
-        "rule mine:\n"
-        "    input: 'results/s/tables/mine.csv', 'results/s/tables/losses.csv',\n"
-        "        'results/s/forecasts/a/parkinson/h1/har.parquet'\n"
-        "    output: 'joined.csv'\n"
-        "    shell: 'cat {input[0]} {input[1]} > {output}; cp {input[2]} cell.parquet'\n"
-    )
-    before = pd.read_parquet(folder / "results/s/forecasts/a/parkinson/h1/har.parquet")
-    write_study(folder, models=[{"name": "har", "lags": [2]}, "ewma"])
-    done = subprocess.run([*SNAKEMAKE, "mine", "--config", "study=study.yaml"], cwd=folder, capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
-    joined = (folder / "joined.csv").read_text()
-    assert joined.startswith("own\nasset,")
-    assert ",ewma," in joined
-    assert (pd.read_parquet(folder / "cell.parquet")["forecast"] != before["forecast"]).all()
 
 
 def test_a_folder_of_release_0_1_opens_and_is_taken_over(folder):

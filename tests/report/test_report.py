@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 
 from helpers import ROOT, table, volgrid, write_prices, write_study
-from volgrid.pipeline import store
 from volgrid.result_files import to_latex, write_table
 
 PUBLIC_COLUMNS = {
@@ -68,8 +67,8 @@ def test_dm_is_negative_when_the_first_model_has_the_lower_loss(folder):
 
 def test_a_networks_forecast_is_the_mean_of_its_seeds(folder):
     cell = pd.read_parquet(folder / "results/s/forecasts/sp500/parkinson/h5/lstm.parquet")
-    seeds = [store.load(path)[0].walk for path in folder.glob("results/s/store/walks/*/*-sp500")]
-    seeds = [walk.paths[:-5, :5].mean(axis=1) for walk in seeds if walk.records[0].curves]
+    files = folder.glob("results/s/store/forecasts/network/*/parkinson/*/sp500.parquet")
+    seeds = [pd.read_parquet(file).loc[:, "h1":"h5"].mean(axis=1)[:-5] for file in files]
     assert len(seeds) == 2
     np.testing.assert_allclose(cell["forecast"], np.mean(seeds, axis=0))
     assert (table(folder, "seeds")["sd"] > 0).sum() == 4

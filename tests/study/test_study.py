@@ -2,7 +2,7 @@
 
 import pytest
 
-from helpers import manifest_of, write_prices, write_study
+from helpers import session_of, write_prices, write_study
 from volgrid.errors import VolgridError
 from volgrid.pipeline.session import known_failures
 from volgrid.resources import bundled
@@ -53,7 +53,9 @@ def test_faults_say_what_to_change(tmp_path, monkeypatch, changes, message):
     monkeypatch.chdir(tmp_path)
     write_prices(tmp_path / "a.csv")[["time", "close"]].to_csv(tmp_path / "closes.csv", index=False)
     with pytest.raises(VolgridError, match=message) as fault:
-        raise VolgridError(known_failures(manifest_of(write_study(tmp_path, **changes)))["reason"][0])
+        with session_of(write_study(tmp_path, **changes)) as opened:
+            stored, _ = opened.prepare(1)
+        raise VolgridError(known_failures(stored)["reason"][0])
     assert len(str(fault.value).replace(str(tmp_path), "")) < 250
 
 

@@ -59,7 +59,7 @@ def backtest(prices: Prices, *, cores: int = 1, **settings: Any) -> Results:
     run = prepare(prices, settings)
     scores = all_scores(run, cores, backtest=True)
     tables = _concluded(run, scores, needed="losses")
-    findings = findings_of(run.study, run.data, tables, scores.__getitem__)
+    findings = findings_of(run.study, run.data, tables, lambda name, topic: scores[name])
     cells = [cell for own in scores.values() for cell in own.cells.items()]
     published = {name: table for name, table in tables.items() if declared(name).files}
     outlook = published.pop("outlook")

@@ -1,7 +1,7 @@
 """The documented files under a results folder: tables as CSV and LaTeX, and cells as Parquet."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
@@ -15,6 +15,7 @@ from volgrid.evaluation.risk_history import HISTORY_COLUMNS, RiskHistory
 from volgrid.evaluation.slices import Cell
 from volgrid.evaluation.tables import declared
 from volgrid.report.latex import latex_number, latex_text
+from volgrid.result_names import HISTORY, OUTLOOK
 from volgrid.times import show_time
 
 ROWS_ON_A_PAGE = 45
@@ -106,9 +107,6 @@ def read_table(path: Path) -> pd.DataFrame:
     return table
 
 
-OUTLOOK = "outlook.csv"
-HISTORY = "risk_history"
-OUT_OF_DATE = "OUT_OF_DATE.txt"
 CELL_COLUMNS = ["origin", "target_time", "forecast", "realized", "stand_in", "floored"]
 
 
@@ -126,8 +124,17 @@ def write_cells(cells: Iterable[tuple[Cell, Columns]], root: Path) -> None:
     """A file records its own place, which tells it from a copy that a user made."""
     for cell, columns in cells:
         table = pa.table(columns, metadata={"volgrid": json.dumps({"path": cell_path(cell)})})
-        (root / cell_path(cell)).parent.mkdir(parents=True, exist_ok=True)
-        pq.write_table(table, root / cell_path(cell), use_dictionary=False, write_statistics=False)
+        _write_parquet(table, root / cell_path(cell), ["origin", "target_time"], ["forecast", "realized", "stand_in"])
+
+
+def _write_parquet(
+    table: pa.Table, path: Path, times: list[str], figures: list[str], labels: Sequence[str] = ()
+) -> None:
+    """With the encodings that suit rising `times`, `figures` that seldom repeat, and `labels` that often do."""
+    encodings = dict.fromkeys(times, "DELTA_BINARY_PACKED") | dict.fromkeys(figures, "BYTE_STREAM_SPLIT")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    options = {"compression": "zstd", "write_statistics": False}
+    pq.write_table(table, path, use_dictionary=list(labels), column_encoding=encodings, **options)
 
 
 def read_cell(path: Path) -> Columns:
@@ -145,15 +152,15 @@ def history_frame(histories: Iterable[RiskHistory]) -> pd.DataFrame:
     return pa.concat_tables(tables).to_pandas() if tables else pd.DataFrame(columns=HISTORY_COLUMNS)
 
 
+def history_path(name: str) -> str:
+    return f"{HISTORY}/{name}.parquet"
+
+
 def write_histories(histories: Iterable[RiskHistory], root: Path) -> None:
     """A file for each asset or book."""
     for asset, own in groupby(histories, lambda history: history.cell.asset):
-        table, repeated = (
-            pa.concat_tables(map(_history_table, own)),
-            ["asset", "estimator", "model", "horizon", "level"],
-        )
-        (root / HISTORY).mkdir(parents=True, exist_ok=True)
-        pq.write_table(table, root / HISTORY / f"{asset}.parquet", use_dictionary=repeated, write_statistics=False)
+        table, labels = pa.concat_tables(map(_history_table, own)), [*Cell._fields, "level"]
+        _write_parquet(table, root / history_path(asset), ["origin"], ["var", "es"], labels)
 
 
 def read_histories(root: Path) -> pd.DataFrame:

@@ -23,9 +23,6 @@ from volgrid.report.answer import caveats_of, verdict_sentences
 from volgrid.report.findings import Findings
 from volgrid.result_files import (
     CELL_COLUMNS,
-    HISTORY,
-    OUT_OF_DATE,
-    OUTLOOK,
     history_frame,
     own_cells,
     read_cell,
@@ -35,6 +32,7 @@ from volgrid.result_files import (
     write_histories,
     write_tables,
 )
+from volgrid.result_names import HISTORY, OUT_OF_DATE, OUTLOOK
 from volgrid.run.scores import FAILURE_COLUMNS
 from volgrid.settings import unknown
 from volgrid.study import Study

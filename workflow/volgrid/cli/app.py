@@ -11,7 +11,7 @@ import typer
 
 from volgrid.errors import VolgridError
 from volgrid.io.limits import within_memory
-from volgrid.pipeline.workers import ONE_THREAD, available_cores, spare_the_collector
+from volgrid.processes import ONE_THREAD, available_cores, spare_the_collector
 from volgrid.resources import VERSION, bundled
 from volgrid.wording import printable
 
@@ -198,6 +198,14 @@ def models(kind: Annotated[str | None, typer.Argument(help="A model to describe.
     from volgrid.cli.reference import print_models
 
     print_models(kind)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON schema of a study file, with which an editor completes and checks its keys."""
+    from volgrid.cli.schema import study_schema
+
+    print(study_schema())
 
 
 def main() -> None:

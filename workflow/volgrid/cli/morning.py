@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import typer
 
-from volgrid.cli.studies import not_downloaded, start_session
+from volgrid.cli.studies import not_downloaded
 from volgrid.cli.terminal import (
     SCREEN_ROWS,
     SCREEN_WARNINGS,
@@ -31,7 +31,7 @@ from volgrid.ledger.outcomes import Outcome
 from volgrid.ledger.overnight import MissingRow
 from volgrid.ledger.splits import describe
 from volgrid.pipeline.ownership import refuse_second_ledger
-from volgrid.pipeline.session import Request
+from volgrid.pipeline.session import Request, Session
 from volgrid.pipeline.updating import Update, mark_as_old, update
 from volgrid.report.captions import scenario_title
 from volgrid.report.causes import outlook_causes
@@ -100,7 +100,7 @@ class BookMorning:
 
 def update_study(request: Request, day: date | None, cores: int, refresh: bool, as_json: bool) -> None:
     try:
-        session = start_session(replace(request, as_of=AsOf(is_update=True, day=day)), cores)
+        session = Session(replace(request, as_of=AsOf(is_update=True, day=day)))
         refuse_second_ledger(request.file, session.study.settings.name)
         result = update(session, cores, refresh)
     except Exception as error:

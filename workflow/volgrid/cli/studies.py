@@ -1,6 +1,7 @@
 """volgrid run"""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,14 +19,15 @@ from volgrid.cli.terminal import (
 )
 from volgrid.errors import VolgridError
 from volgrid.evaluation.ranking import SLICE
-from volgrid.pipeline import workers
-from volgrid.pipeline.digests import runs_user_code
-from volgrid.pipeline.forecast_files import is_settled
-from volgrid.pipeline.jobs import stored_findings, summary
+from volgrid.pipeline.asset_jobs import ScoreFolders
 from volgrid.pipeline.launching import run_snakemake
-from volgrid.pipeline.publishing import out_of_date
+from volgrid.pipeline.outputs import FitReport
+from volgrid.pipeline.plan import Plan
+from volgrid.pipeline.publishing import end_run, out_of_date
 from volgrid.pipeline.session import Request, Session, known_failures
-from volgrid.pipeline.workers import available_cores
+from volgrid.pipeline.stored_study import StoredStudy
+from volgrid.pipeline.table_files import stored_findings, stored_tables
+from volgrid.processes import available_cores
 from volgrid.report.answer import advices, compared, recommendation, target_words
 from volgrid.report.causes import outlook_causes
 from volgrid.report.findings import Findings
@@ -37,47 +39,46 @@ from volgrid.wording import counted, listing
 SCREEN_RANKINGS = 12
 
 
-def start_session(request: Request, cores: int) -> Session:
-    session = Session.of(request)
-    # A plug-in has been run by now, and may have started a library that cannot be forked.
-    if not any(map(runs_user_code, session.study.leaves)):
-        workers.fork(cores)
-    return session
-
-
 def run_study(request: Request, cores: int | None, refresh: bool, snakemake_args: Sequence[str]) -> None:
-    """The manifest is made before Snakemake starts, so that bad data are named at once and a query sees the grid."""
-    session = start_session(request, cores or available_cores())
-    manifest = session.write_manifest(cores or available_cores(), refresh)
-    manifest.data.refuse_unread()
-    name, assets = manifest.study.settings.name, len(manifest.data.assets)
-    left = sum(not job.output.exists() for job in manifest.of_kind("forecasts"))
-    status.print(f"Study {name}: {counted(assets, 'asset')}, {counted(left, 'forecasting job')} to run.")
-    for line in failure_lines(known_failures(manifest)):
+    """The plan is made before Snakemake starts, so that bad data are named at once."""
+    stored, plan = Session(request).prepare(cores or available_cores(), refresh)
+    left = sum(job.rule.startswith("fit_") and not Path(job.output).exists() for job in plan.jobs.values())
+    assets = counted(len(stored.data.assets), "asset")
+    status.print(f"Study {plan.study_name}: {assets}, {counted(left, 'forecasting job')} to run.")
+    for line in failure_lines(known_failures(stored)):
         status.print(f"Not compared: {line}")
-    jobs = run_snakemake(session, cores, snakemake_args)
-    if jobs is None:
-        return
-    if not jobs:
-        session.finish()
-    status.print(f"{jobs} jobs done." if jobs else "Nothing to do: everything is up to date.")
-    tables = summary(manifest)
-    if findings := stored_findings(manifest, tables):
+    outcome = run_snakemake(plan, cores, snakemake_args)
+    if outcome.executed:
+        end_run(plan)
+    if outcome.error:
+        raise outcome.error
+    if outcome.executed:
+        status.print(
+            f"{outcome.jobs_done} jobs done." if outcome.jobs_done else "Nothing to do: everything is up to date."
+        )
+        _report_results(stored, plan)
+
+
+def _report_results(stored: StoredStudy, plan: Plan) -> None:
+    """Print the answer, and raise if anything is missing from it."""
+    folders = [folder for folder in plan.outputs("rank_models", "tabulate_regimes") if folder.exists()]
+    tables = stored_tables(folders)
+    if findings := stored_findings(stored, folders, ScoreFolders(stored, [])):
         _print_ranking(findings)
     if tables and len(rows := first_rows(tables["outlook"].query("recommended"))):
         _print_outlook(rows, findings, tables["warnings"])
-    has_report = (manifest.stage("report").output / "report.html").exists()
-    console.print(f"Report: {session.root}/report.html" if has_report else f"Results are in {session.root}/.")
-    if stale := out_of_date(manifest):
+    has_report = (plan.outputs("write_report")[0] / "report.html").exists()
+    console.print(f"Report: {plan.root}/report.html" if has_report else f"Results are in {plan.root}/.")
+    if stale := out_of_date(plan):
         console.print(f"Still from an earlier run, and out of date: {', '.join(stale)}.")
     if len(tables.get("failures", ())):
-        raised = not all(is_settled(job.output) for job in manifest.of_kind("forecasts"))
-        logs = f"\nA model's traceback is in {session.root}/logs/forecasts/." * raised
+        raised = any(FitReport.read(Path(job.output)).is_worth_retrying for job in plan.jobs.values())
+        logs = f"\nA model's traceback is in {plan.root}/logs/forecasts/." * raised
         lines = "\n".join(failure_lines(tables["failures"]))
         raise VolgridError(f"part of the study failed, and is listed in tables/failures.csv:\n{lines}{logs}")
     # A scheduler must learn that a download failed, although the old prices gave a result.
-    if manifest.data.stale:
-        raise VolgridError(not_downloaded(manifest.data.stale))
+    if stored.data.stale:
+        raise VolgridError(not_downloaded(stored.data.stale))
 
 
 def not_downloaded(assets: Iterable[str]) -> str:

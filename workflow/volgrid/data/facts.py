@@ -12,9 +12,13 @@ from volgrid.io.data_check import Currency
 
 @dataclass(frozen=True)
 class SeriesFacts:
-    """Of one estimator. `doubts` go with a forecast from the last period, and `unscored` says why none is scored."""
+    """Of one estimator. `doubts` go with a forecast from the last period, and `unscored` says why none is scored.
+
+    `digest` is of the whole series, and `times_digest` of its times alone.
+    """
 
     digest: str
+    times_digest: str
     columns: tuple[str, ...]
     periods: int
     doubts: list[Notice]

@@ -13,7 +13,8 @@ from volgrid.data.series import variance_series
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.harness import walk_forward
 from volgrid.engine.mixing import assemble
-from volgrid.engine.panel_harness import panel_of, walk_panel
+from volgrid.engine.panel_harness import panel_of
+from volgrid.engine.panel_training import panel_walks
 from volgrid.engine.peeking import Peeking, with_another_future
 from volgrid.engine.walk import Protocol, Walk
 from volgrid.models.panel import PanelModel
@@ -52,7 +53,7 @@ def find_lookahead(
         def walk(leaf: Entrant) -> Walk:
             if isinstance(model := leaf.model, PanelModel):
                 panel = panel_of(model, series, markets, estimator, protocol.max_horizon)
-                return walk_panel(model, panel, protocol).walks[OWN]
+                return panel_walks(model, panel, protocol)[OWN]
             return walk_forward(model, series[OWN], estimator, protocol)
 
         return assemble(entrant, series[OWN], walk).walk.paths[protocol.min_train - 1 - len(series[OWN]) :]

@@ -10,7 +10,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from volgrid.arrays import Flags, Floats
@@ -28,13 +28,14 @@ ROUNDING = 1e-9
 class Losses:
     """One slice's losses: a row for each of the ascending `times`, and a column for each model.
 
+    The `values` may lie on disk until NumPy asks for them, so that a ranking holds one slice at a time.
     `memory` is the slice's horizon plus its estimator's `overlap`, and `dm_test` the form of its rows in `dm`.
     Under a loss that `is_spiky`, one episode may hold most of every model's total.
     """
 
     asset: str
     times: Times
-    values: Floats
+    values: ArrayLike
     memory: int
     overlap: int = 0
     dm_test: str = "ewc"
@@ -84,11 +85,11 @@ def _ranking_terms(n: float, memory: float) -> int:
 
 def rank(slices: Sequence[Losses], benchmark: int) -> Ranking:
     """`benchmark` is a column of the slices' values."""
-    means = np.array([piece.values.mean(axis=0) for piece in slices])
+    means = np.array([np.asarray(piece.values).mean(axis=0) for piece in slices])
     means = np.maximum(means, TINY * means.max(axis=1, keepdims=True)).clip(min=1e-300)
     logs = np.log(means)
     scores = logs.mean(axis=0)
-    calendar = np.unique(np.concatenate([piece.times for piece in slices]))
+    calendar = np.unique(np.concatenate(list({id(piece.times): piece.times for piece in slices}.values())))
     by_slice, freedom = _error_components(slices, calendar, means)
     gaps = scores[:, None] - scores
     margins, beats = np.full(len(scores), np.nan), np.zeros(gaps.shape, dtype=bool)
@@ -133,7 +134,7 @@ def _error_components(slices: Sequence[Losses], calendar: Times, means: Floats) 
         # Centred and scaled on the slice's own dates, so that white noise gets its true variance whatever its span.
         basis = cosines[place]
         basis -= basis.mean(axis=0)
-        components.append(basis.T @ piece.values / mean / np.sqrt(len(place) * np.vdot(basis, basis)))
+        components.append(basis.T @ np.asarray(piece.values) / mean / np.sqrt(len(place) * np.vdot(basis, basis)))
     return components, freedom
 
 
@@ -156,9 +157,9 @@ def _errors_by_differences(by_slice: Sequence[Floats], means: Floats, gaps: Floa
 
 def _errors_by_dm(piece: Losses, gaps: Floats, freedom: int) -> Floats:
     """The errors that give each pair its Diebold-Mariano p-value, which one slice's verdict must not undercut."""
-    errors, horizon = np.zeros(gaps.shape), piece.memory - piece.overlap
+    errors, horizon, values = np.zeros(gaps.shape), piece.memory - piece.overlap, np.asarray(piece.values)
     for a, b in combinations(range(len(gaps)), 2):
-        test = diebold_mariano(piece.values[:, a], piece.values[:, b], horizon, piece.dm_test, piece.overlap)
+        test = diebold_mariano(values[:, a], values[:, b], horizon, piece.dm_test, piece.overlap)
         if 0 < test.p_value < 1:
             errors[a, b] = errors[b, a] = abs(gaps[a, b] / special.stdtrit(freedom, test.p_value / 2))
     return errors
@@ -184,7 +185,7 @@ def _deciding_day(slices: Sequence[Losses], calendar: Times, means: Floats, scor
     for piece, mean in zip(slices, means, strict=True):
         days = piece.times.astype("datetime64[D]")
         firsts = np.flatnonzero(np.concatenate([[True], days[1:] != days[:-1]]))
-        shares = np.add.reduceat(piece.values, firsts) / (mean * len(days))
+        shares = np.add.reduceat(np.asarray(piece.values), firsts) / (mean * len(days))
         changes[np.searchsorted(dates, days[firsts])] += np.log(np.maximum(1 - shares, TINY))
     return _decider(dates, scores + changes / len(slices), scores)
 

@@ -1,6 +1,6 @@
 """The tables that span assets."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,8 @@ from volgrid.evaluation.pretraining import pretrained_on
 from volgrid.evaluation.ranking import SERIES, SLICE, Losses, like_with_like, short_assets
 from volgrid.evaluation.regimes import regime_ratios, regime_winners
 from volgrid.evaluation.scoring import MAIN_VARIANT, OVERALL, Scoring
-from volgrid.evaluation.verdict import rank_models
+from volgrid.evaluation.target_losses import SliceName, TargetLosses
+from volgrid.evaluation.verdict import rank_models, ranked_rows
 from volgrid.models.base import EARLIER_WEIGHTS, PRETRAINING
 from volgrid.models.information import is_outside, outside_name
 from volgrid.resources import bundled
@@ -29,22 +30,6 @@ SCOPE = ("assets", "left_out_models", "left_out_assets", "short_assets")
 def estimator_groups(windows: Mapping[str, int]) -> dict[str, str]:
     """The ranking that each estimator belongs to: `overall`, or its own if it overlaps."""
     return {name: OVERALL if window == 1 else name for name, window in windows.items()}
-
-
-class _ScoredLosses:
-    """The table `scored_losses`, from which any slice is quick to take."""
-
-    def __init__(self, table: pd.DataFrame, windows: Mapping[str, int], dm_test: str, loss: str) -> None:
-        self.windows, self.dm_test, self.is_spiky = windows, dm_test, loss != "qlike"
-        self.times = table["target_time"].to_numpy()
-        self.values = {name[1:]: table[name].to_numpy() for name in table if name.startswith(":")}
-        self.rows = table.groupby(SLICE, sort=False).indices
-
-    def take(self, asset: str, estimator: str, horizon: int, models: list[str]) -> Losses:
-        rows = self.rows[asset, estimator, horizon]
-        values = np.array([self.values[model][rows] for model in models]).T
-        overlap = self.windows[estimator] - 1
-        return Losses(asset, self.times[rows], values, horizon + overlap, overlap, self.dm_test, self.is_spiky)
 
 
 @dataclass(frozen=True)
@@ -62,24 +47,14 @@ class _Ranked:
 
 @dataclass
 class StudyScores:
-    """`tables` are all assets' tables, stacked. `windows` is by estimator."""
+    """`tables` are all assets' tables, stacked. `target_losses` has their long ones. `windows` is by estimator."""
 
     tables: dict[str, pd.DataFrame]
+    target_losses: TargetLosses
     windows: Mapping[str, int]
     models: Mapping[str, Entrant]
     scoring: Scoring
     protocol: Protocol
-
-    def losses_in(self, table: pd.DataFrame, loss: str | None = None) -> _ScoredLosses:
-        return _ScoredLosses(table, self.windows, self.scoring.dm_test, loss or self.scoring.loss_name)
-
-    @cached_property
-    def scored_losses(self) -> _ScoredLosses:
-        return self.losses_in(self.tables["scored_losses"])
-
-    @property
-    def through(self) -> pd.Timestamp:
-        return self.tables["scored_losses"]["target_time"].max()
 
     def with_outside_inputs(self, boards: pd.DataFrame) -> pd.DataFrame:
         """With the predictors, the calendars and any pretraining that each model was given."""
@@ -102,8 +77,17 @@ class StudyScores:
             fell_back_to=boards["model"].map(fallbacks),
         )
 
-    def ranked(self, cells: pd.DataFrame, scored: _ScoredLosses, estimators: list[str]) -> _Ranked:
-        return _rank(cells, scored, _failed_cells(self.tables["failures"], estimators), self.scoring.benchmark)
+    def ranked(
+        self, cells: pd.DataFrame, estimators: list[str], loss: str | None = None, variant: str = MAIN_VARIANT
+    ) -> _Ranked:
+        """Rank some rows of `losses`, under the study's own loss and settings unless others are named."""
+
+        def losses_of(asset: str, estimator: str, horizon: int, models: list[str]) -> Losses:
+            times, values = self.target_losses.take(SliceName(asset, estimator, horizon, loss, variant), models)
+            overlap, is_spiky = self.windows[estimator] - 1, (loss or self.scoring.loss_name) != "qlike"
+            return Losses(asset, times, values, horizon + overlap, overlap, self.scoring.dm_test, is_spiky)
+
+        return _rank(cells, losses_of, _failed_cells(self.tables["failures"], estimators), self.scoring.benchmark)
 
     def with_loss(self, boards: pd.DataFrame, name: str | None = None) -> pd.DataFrame:
         """With the loss that ranks them named. Its ratio stands before its interval, unless QLIKE's is that ratio."""
@@ -123,7 +107,7 @@ class StudyScores:
         for group in sorted(dict.fromkeys(groups.values()), key=lambda name: name != OVERALL):
             estimators = [name for name in groups if groups[name] == group]
             if len(cells := losses[losses["estimator"].isin(estimators)]):
-                found[group] = self.ranked(cells, self.scored_losses, estimators)
+                found[group] = self.ranked(cells, estimators)
         return found
 
 
@@ -166,32 +150,31 @@ def leaderboard(study: StudyScores) -> pd.DataFrame:
         }
         boards[group] = ranked.board.join(pd.DataFrame(counts), on="model").assign(**ranked.scope)
     table = pd.concat(boards, names=["group"]).reset_index("group")
-    table = _ending_with(table, ["note", "deciding_asset", *SCOPE, "beaten_by"]).assign(through=study.through)
+    table = _ending_with(table, ["note", "deciding_asset", *SCOPE, "beaten_by"]).assign(
+        through=study.target_losses.through
+    )
     return study.with_what_ran(_ending_with(study.with_loss(study.with_outside_inputs(table)), ["extreme"]))
 
 
 def rankings(study: StudyScores) -> pd.DataFrame:
-    return _by_slice(study, study.tables["losses"], study.scored_losses)
+    return _by_slice(study)
 
 
 def other_rankings(study: StudyScores) -> pd.DataFrame | None:
     """Under each further loss that is tested."""
-    if "other_losses" not in study.tables:
-        return None
-    by_loss = study.tables["other_losses"].groupby("loss", sort=False)
-    boards = [_by_slice(study, study.tables["losses"], study.losses_in(own, loss), loss) for loss, own in by_loss]
-    return pd.concat(boards)
+    boards = [_by_slice(study, loss) for loss in study.scoring.tested if loss != study.scoring.loss_name]
+    return pd.concat(boards) if boards else None
 
 
-def _by_slice(study: StudyScores, cells: pd.DataFrame, scored: _ScoredLosses, loss: str | None = None) -> pd.DataFrame:
+def _by_slice(study: StudyScores, loss: str | None = None) -> pd.DataFrame:
     """A ranking for each estimator and horizon."""
     boards = {}
-    for (estimator, horizon), own in cells.groupby(["estimator", "horizon"], sort=False):
-        ranked = study.ranked(own, scored, [estimator])
+    for (estimator, horizon), own in study.tables["losses"].groupby(["estimator", "horizon"], sort=False):
+        ranked = study.ranked(own, [estimator], loss)
         counts = ranked.cells.groupby("model")[["floored", "extreme"]].sum()
         boards[estimator, horizon] = ranked.board.assign(**ranked.scope).join(counts, on="model")
     table = pd.concat(boards, names=["estimator", "horizon"]).reset_index(["estimator", "horizon"])
-    table = _ending_with(table, ["beaten_by", "floored"]).assign(through=study.through)
+    table = _ending_with(table, ["beaten_by", "floored"]).assign(through=study.target_losses.through)
     return study.with_what_ran(_ending_with(study.with_loss(study.with_outside_inputs(table), loss), ["extreme"]))
 
 
@@ -200,9 +183,10 @@ def _ending_with(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 
 def winners_by_regime(study: StudyScores) -> pd.DataFrame:
-    winners = {}
-    for group, ranked in study.by_group.items():
-        ratios = regime_ratios(ranked.rows_of(study.tables["regimes"]), study.scoring.benchmark)
+    winners, regimes = {}, study.tables["regimes"]
+    groups = regimes["estimator"].map(estimator_groups(study.windows))
+    for group, board in study.tables["leaderboard"].groupby("group", sort=False):
+        ratios = regime_ratios(ranked_rows(regimes[groups == group], board), study.scoring.benchmark)
         winners[group] = regime_winners(ratios, {name: own.family for name, own in study.models.items()})
     return pd.concat(winners, names=["group"]).reset_index("group")
 
@@ -219,15 +203,14 @@ def robustness(study: StudyScores) -> pd.DataFrame | None:
         return None
     tables, keys, boards = study.tables, ["variant", "estimator", "horizon"], []
     cells = pd.concat([tables["losses"].assign(variant=MAIN_VARIANT), tables.get("variant_cells")])
-    by_variant = tables["variant_losses"].groupby("variant") if "variant_losses" in tables else ()
-    scored = {MAIN_VARIANT: study.scored_losses} | {name: study.losses_in(own) for name, own in by_variant}
     for (variant, estimator, horizon), own in cells.groupby(keys, sort=False):
-        ranked = study.ranked(own, scored[variant], [estimator])
+        ranked = study.ranked(own, [estimator], variant=variant)
         targets = ranked.cells.drop_duplicates("asset")["n"].sum()
         scope = {"assets": ranked.scope["assets"], "targets": targets, "note": ranked.board["note"]}
         board = ranked.board.loc[:, "model":"separated_from_best"].assign(**scope, rank=ranked.board.index + 1)
         board["qlike_ratio"] = ranked.board["qlike_ratio"]
         boards.append(board.assign(variant=variant, estimator=estimator, horizon=horizon))
+    scored = set(cells["variant"])
     if absent := [variant.name for variant in study.scoring.variants if variant.name not in scored]:
         boards.append(pd.DataFrame({"variant": absent, "note": "no asset has enough targets in this variant"}))
     table = pd.concat(boards, ignore_index=True).astype({"horizon": "Int64", "rank": "Int64"})
@@ -241,12 +224,11 @@ def _failed_cells(failures: pd.DataFrame, estimators: list[str]) -> pd.DataFrame
     return pd.DataFrame(cells, columns=[*SERIES, "model"])
 
 
-def _rank(cells: pd.DataFrame, scored: _ScoredLosses, failed: pd.DataFrame, benchmark: str) -> _Ranked:
-    """Rank some rows of `losses`."""
+def _rank(cells: pd.DataFrame, losses_of: Callable[..., Losses], failed: pd.DataFrame, benchmark: str) -> _Ranked:
     complete = like_with_like(cells)
     models = list(complete["model"].unique())
     keys = complete[SLICE].drop_duplicates().to_numpy()
-    slices = [scored.take(asset, estimator, horizon, models) for asset, estimator, horizon in keys]
+    slices = [losses_of(asset, estimator, horizon, models) for asset, estimator, horizon in keys]
     short = short_assets(slices)
     board = pd.DataFrame(rank_models([piece for piece in slices if piece.asset not in short], models, benchmark))
     used, asked = complete[~complete["asset"].isin(short)], pd.concat([cells[failed.columns], failed])

@@ -123,3 +123,11 @@ class Verdict:
 def verdicts(boards: pd.DataFrame) -> dict[tuple[str, int], Verdict]:
     """Of each estimator and horizon in `rankings`."""
     return {key: Verdict.of(board) for key, board in boards.groupby(["estimator", "horizon"], sort=False)}
+
+
+def ranked_rows(table: pd.DataFrame, board: pd.DataFrame) -> pd.DataFrame:
+    """A table's rows of the models and assets that one ranking of `leaderboard` or `rankings` rests on."""
+    verdict = Verdict.of(board)
+    absent = [*verdict.left_out_assets, *verdict.short_assets]
+    is_absent = table["asset"].isin(absent) | (table["asset"] + "/" + table["estimator"]).isin(absent)
+    return table[table["model"].isin(board["model"]) & ~is_absent]

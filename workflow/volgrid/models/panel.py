@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 
 from volgrid.arrays import Floats, Ints
+from volgrid.lazy import derived
 from volgrid.models.base import Fit, History, Model
 from volgrid.times import ONE_DAY, Times
 
@@ -22,12 +24,15 @@ class Panel(Mapping[str, History]):
     Assets with the same entry in `markets` close together. `lengths` gives the length of each one's periods.
     """
 
-    histories: dict[str, History]
+    histories: Mapping[str, History]
     markets: Mapping[str, str | None]
     lengths: Mapping[str, np.timedelta64]
 
     def __getitem__(self, asset: str) -> History:
         return self.histories[asset]
+
+    def __contains__(self, asset: object) -> bool:
+        return asset in self.histories
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.histories)
@@ -64,8 +69,11 @@ class Panel(Mapping[str, History]):
 
     def cut(self, rows: Mapping[str, slice]) -> "Panel":
         """Without the assets that have too few rows by then."""
-        parts = {asset: self[asset][rows[asset]] for asset in self if rows[asset].stop >= LEAST_PERIODS}
-        return replace(self, histories=parts)
+        kept = [asset for asset in self if rows[asset].stop >= LEAST_PERIODS]
+        return replace(self, histories=derived(self.histories, kept, lambda asset: self[asset][rows[asset]]))
+
+    def only(self, asset: str) -> "Panel":
+        return replace(self, histories={asset: self[asset]})
 
 
 class PanelModel(Model):
@@ -107,8 +115,12 @@ class IndependentRefits(PanelModel):
     def fit_all(self, panel: Panel, dates: Times) -> list[Fit]:
         raise NotImplementedError
 
+    def summarise(self, panel: Panel) -> Any:
+        """What one asset's forecasts need to know of the other assets. It must be small, and fit to be pickled."""
+        raise NotImplementedError
+
     def forecast_each(
-        self, fits: Sequence[Fit], dates: Times, panel: Panel, origins: Mapping[str, Ints]
+        self, fits: Sequence[Fit], dates: Times, summary: Any, panel: Panel, origins: Mapping[str, Ints]
     ) -> dict[str, Floats]:
-        """Each origin uses the fit of the latest date that is not after it."""
+        """Each origin uses the fit of the latest date that is not after it. `panel` may hold only these assets."""
         raise NotImplementedError

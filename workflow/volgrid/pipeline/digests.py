@@ -1,9 +1,11 @@
 """Digests of the source code and library versions that a job runs."""
 
 import sys
+import sysconfig
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple
 
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.plugins import imported_names, loaded_sources, plugin_file, plugin_sources
@@ -19,7 +21,9 @@ NETWORK_LIBRARIES = {"keras", "tensorflow", "torch", "jax"}
 # A walk runs a model and the engine. Of other packages it needs only the modules that those two name.
 WALK_PACKAGES = ("volgrid.models", "volgrid.engine")
 # These start every walk, but what they import does not bear on it.
-WALK_RUNNERS = ("run/walks.py", "pipeline/walk_cache.py", "pipeline/store.py")
+WALK_RUNNERS = ("run/walker.py", "pipeline/walk_cache.py", "pipeline/forecast_files.py", "pipeline/store.py")
+# The same for the later rules.
+RULE_RUNNERS = ("asset_jobs.py", "table_files.py", "forecast_files.py", "store.py")
 
 
 @cache
@@ -37,38 +41,66 @@ def _own_file(module: str) -> Path | None:
 
 
 @cache
-def _contents(file: Path) -> tuple[str, frozenset[str]]:
-    return file_digest(file), imported_names(file.read_bytes())
+def _file_digest(file: Path) -> str:
+    return file_digest(file)
 
 
 @cache
-def source_digest(*modules: str, within: tuple[str, ...] = ("volgrid",)) -> str:
-    """Of these modules, of all that those `within` some packages import, and of the versions of their libraries."""
+def _imports(file: Path) -> frozenset[str]:
+    return imported_names(file.read_bytes())
+
+
+class Code(NamedTuple):
+    """The digest of each of volgrid's modules that some work runs, and the names of the libraries that they import."""
+
+    files: dict[str, str]
+    libraries: frozenset[str]
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {name: library_version(name) for name in self.libraries} | {"python": sysconfig.get_python_version()}
+
+
+@cache
+def code_of(*modules: str, within: tuple[str, ...] = ("volgrid",)) -> Code:
+    """Of these modules, and of all that those `within` some packages import."""
     files, libraries, pending = {}, {"scipy"}, list(modules)  # SciPy is the optimiser inside arch and statsmodels.
     while pending:
         module = pending.pop()
         libraries.add(module.split(".")[0])
         if module.startswith("volgrid.") and module not in files and (file := _own_file(module)):
-            files[module], imports = _contents(file)
-            pending += imports if module.startswith(within) else ()
-    versions = {name: library_version(name) for name in libraries - {"", "volgrid", *sys.stdlib_module_names}}
-    return digest(files, versions, sys.version_info[:2])
+            files[module] = _file_digest(file)
+            pending += _imports(file) if module.startswith(within) else ()
+    return Code(files, frozenset(libraries - {"", "volgrid", *sys.stdlib_module_names}))
+
+
+def source_digest(*modules: str) -> str:
+    """Of these modules, of all of volgrid that they import, and of the versions of their libraries."""
+    code = code_of(*modules)
+    return digest(code.files, code.versions)
+
+
+def _model_code(leaf: Entrant) -> Code:
+    harness = "volgrid.engine.panel_training" if leaf.is_panel else "volgrid.engine.harness"
+    if plugin_file(leaf.kind):
+        return code_of(*sorted(loaded_sources(leaf.kind).outside), harness)
+    return code_of(KINDS[leaf.kind].__module__, harness, within=("volgrid",) if leaf.file else WALK_PACKAGES)
+
+
+def model_source_digest(leaf: Entrant) -> str:
+    """Of the source files that a walk runs, and of any file of forecasts. A user's files are read anew at each call."""
+    parts: list[object] = [_model_code(leaf).files, [_file_digest(PACKAGE / name) for name in WALK_RUNNERS]]
+    if leaf.file and Path(leaf.file).is_file():
+        parts.append(file_digest(Path(leaf.file)))
+    if file := plugin_file(leaf.kind):
+        sources = loaded_sources(leaf.kind).files
+        parts += [sources[file.name], {name: content for name, content in sources.items() if name != file.name}]
+    return digest(leaf.kind.rpartition(":")[2], parts)
 
 
 def model_digest(leaf: Entrant) -> str:
-    """Of all the code that a walk runs, and of any file of forecasts. A user's files are read anew at each call."""
-    runners = [_contents(PACKAGE / name)[0] for name in WALK_RUNNERS]
-    harness = "volgrid.engine.panel_harness" if leaf.is_panel else "volgrid.engine.harness"
-    within = ("volgrid",) if leaf.file else WALK_PACKAGES
-    if leaf.file and Path(leaf.file).is_file():
-        runners.append(file_digest(Path(leaf.file)))
-    runners += leaf.model.dependency_versions()
-    if (file := plugin_file(leaf.kind)) is None:
-        return digest(leaf.kind, source_digest(KINDS[leaf.kind].__module__, harness, within=within), runners)
-    sources = loaded_sources(leaf.kind)
-    helpers = {name: content for name, content in sources.files.items() if name != file.name}
-    libraries = source_digest(*sorted(sources.outside), harness)
-    return digest(leaf.kind.rpartition(":")[2], sources.files[file.name], helpers, libraries, runners)
+    """Of a model's source files, and of the libraries and weights that it uses."""
+    return digest(model_source_digest(leaf), _model_code(leaf).versions, leaf.model.dependency_versions())
 
 
 def runs_user_code(leaf: Entrant) -> bool:
@@ -87,20 +119,24 @@ def loss_digests(study: Study) -> list[str]:
 
 
 def runtime_of(leaf: Entrant) -> str:
+    """Which rule fits the model: `fit_builtin`, `fit_network`, `fit_foundation` or `fit_plugin`."""
+    if "foundation" in leaf.specification.ancestors:
+        return "foundation"
     if not plugin_file(leaf.kind):
         return "network" if leaf.trains_network else "plugin" if runs_user_code(leaf) else "builtin"
     libraries = {name.split(".")[0] for name in loaded_sources(leaf.kind).outside}
     return "network" if leaf.trains_network or libraries & NETWORK_LIBRARIES else "plugin"
 
 
-def stage_digest(stage: str) -> str:
-    """Of the code of a job after the forecasts, and of the files that ship with it."""
+def rule_digest(rule: str) -> str:
+    """Of the code of a rule after the forecasts, and of the files that ship with it."""
     modules, folder = {
-        "scores": (["run.scores", "result_files"], None),
-        "tables": (["run.scores", "ledger.issue_scores", "result_files"], bundled("data/published")),
-        "figures": (["report.paper"], None),
-        "report": (["report.page"], PACKAGE / "report" / "templates"),
-    }[stage]
+        "rank_models": (["ledger.issue_scores"], bundled("data/published")),
+        "draw_figures": (["report.figures.gallery"], None),
+        "write_paper": (["report.paper"], None),
+        "write_report": (["report.page"], PACKAGE / "report" / "templates"),
+    }.get(rule, ([], None))
     shipped = [file_digest(path) for path in sorted(folder.glob("*.*"))] if folder else []
-    runners = [_contents(PACKAGE / "pipeline" / name)[0] for name in ("jobs.py", "forecast_files.py", "store.py")]
-    return digest(source_digest(*(f"volgrid.{module}" for module in modules)), shipped, runners)
+    runners = [_file_digest(PACKAGE / "pipeline" / name) for name in RULE_RUNNERS]
+    code = source_digest(*(f"volgrid.{module}" for module in ["run.scores", "result_files", *modules]))
+    return digest(code, shipped, runners)

@@ -1,109 +1,123 @@
-"""The output of a forecasting job: one model's paths for a shard of assets, as Parquet.
-
-Each walk is a row group, with a row for each origin. The file's metadata lists the walks, and why any failed.
-"""
+"""Forecasts as parquet. A file holds one walk: a row for each origin, and a column for each step ahead."""
 
 import json
-import pickle
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from volgrid.engine.user_code import FileDigests, are_unchanged
-from volgrid.engine.walk import Walk
-from volgrid.errors import ERROR, OUT_OF_MEMORY, Notice
-from volgrid.files import atomic
+from volgrid.arrays import Floats
+from volgrid.engine.walk import Borrowed, Protocol, Refit, Walk
+from volgrid.errors import Notice
 from volgrid.pipeline import store
-from volgrid.pipeline.manifest import Manifest
-from volgrid.pipeline.walk_cache import WalkCache
+from volgrid.pipeline.outputs import FitReport
+from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.run.core import Run
-from volgrid.run.loading import Dataset
-from volgrid.run.walks import Task, Walked
+from volgrid.run.walker import Walked
+from volgrid.run.walks import Task
+from volgrid.study import Study
+from volgrid.times import Times
 
-INDEX = "volgrid"
-# A failure of these kinds may not happen again.
-WORTH_RETRYING = (ERROR, OUT_OF_MEMORY)
-
-
-def _name(task: Task) -> str:
-    return f"{task.asset} {task.protocol.min_train} {task.protocol.window}"
+# The file's metadata has the record of the refits under this key, as JSON.
+METADATA_KEY = b"volgrid"
+BORROWED = "@borrowed"
 
 
-def write_forecasts(
-    path: Path, data: Dataset, steps: int, walks: Iterable[tuple[Task, Walked]], user_modules: FileDigests
-) -> None:
-    """The columns `h1` and on are the path's steps. `rest` holds the rest of a walk, pickled, in its first row.
-
-    `user_modules` is read last, since it fills as the walks are made.
-    """
-    types = {"asset": pa.string(), "origin": pa.timestamp("us"), "rest": pa.binary()}
-    schema = pa.schema([*types.items(), *(pa.field(f"h{h + 1}", pa.float64(), nullable=False) for h in range(steps))])
-    options = {"use_dictionary": ["asset"], "compression": "none", "write_statistics": False}
-    groups: dict[str, int] = {}
-    failed: dict[str, list[str]] = {}
-    with atomic(path, sync=False) as file, pq.ParquetWriter(file, schema, write_page_checksum=True, **options) as out:
-        for task, walk in walks:
-            if isinstance(walk, Notice):
-                failed[_name(task)] = [walk.kind, walk.text, walk.advice]
-                continue
-            origins = data.series(task.asset, task.estimator)["time"].to_numpy()[-len(walk.paths) :]
-            rest = [pickle.dumps(replace(walk, paths=np.empty(0))), *[None] * (len(origins) - 1)]
-            columns = [pa.repeat(task.asset, len(origins)), origins, rest, *np.ascontiguousarray(walk.paths.T)]
-            groups[_name(task)] = len(groups)
-            out.write_table(pa.table(columns, schema=schema), row_group_size=len(origins))
-        out.add_key_value_metadata({INDEX: json.dumps({"groups": groups, "failed": failed, "modules": user_modules})})
+def protocol_name(protocol: Protocol) -> str:
+    return f"{protocol.min_train}-{protocol.window or 'expanding'}"
 
 
-class ForecastFile:
-    def __init__(self, path: Path) -> None:
-        self.path, self.metadata = path, pq.read_metadata(path)
-        index = json.loads(self.metadata.metadata[INDEX.encode()])
-        self.groups: dict[str, int] = index["groups"]
-        self.user_modules: FileDigests = index["modules"]
-        self.failed = {name: Notice(*parts) for name, parts in index["failed"].items()}
+def walk_name(study: Study, task: Task) -> str:
+    """The stem of a walk's file: its asset, and its `min_train` and window if they are not the study's own."""
+    return task.asset if task.protocol == study.settings.protocol else f"{task.asset}@{protocol_name(task.protocol)}"
+
+
+def _write(path: Path, first: dict[str, object], paths: Floats, last: dict[str, object], metadata: str = "") -> None:
+    steps = {f"h{step}": column for step, column in enumerate(np.ascontiguousarray(paths.T), 1)}
+    table = pa.table(first | steps | last)
+    schema = pa.schema([field.with_nullable(False) for field in table.schema], {METADATA_KEY: metadata})
+    options = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
+    pq.write_table(pa.table(table.columns, schema=schema), path, use_byte_stream_split=list(steps), **options)
+
+
+def _read(path: Path, other_column: str) -> tuple[Floats, pa.Array, bytes]:
+    """The paths, one other column and the metadata."""
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
+            table, metadata = file.read(use_threads=False), file.metadata.metadata[METADATA_KEY]
+    except (OSError, pa.ArrowException) as error:
+        raise OSError(f"{path} was damaged; run the study again") from error
+    steps = [
+        column.to_numpy() for name, column in zip(table.column_names, table.columns, strict=True) if name[0] == "h"
+    ]
+    return np.column_stack(steps), table[other_column].combine_chunks(), metadata
+
+
+def write_walk(path: Path, walk: Walk, times: Times) -> None:
+    """`times` are those of the whole series. The column `floored` lists the steps that were raised or replaced."""
+    rows, steps = np.divmod(np.flatnonzero(walk.floored), walk.floored.shape[1])
+    offsets = rows.searchsorted(np.arange(len(walk.paths) + 1)).astype(np.int32)
+    floored = pa.ListArray.from_arrays(offsets, (steps + 1).astype(np.int16))
+    rest = {name: value for name, value in vars(walk).items() if name not in ("paths", "floored", "borrowed")}
+    metadata = json.dumps(rest, default=lambda value: vars(value) if isinstance(value, Refit) else value.tolist())
+    _write(path, {"origin": times[-len(walk.paths) :]}, walk.paths, {"floored": floored}, metadata)
+
+
+def read_walk(path: Path) -> Walk:
+    paths, floored_steps, metadata = _read(path, "floored")
+    floored = np.zeros(paths.shape, dtype=bool)
+    rows = np.repeat(np.arange(len(paths)), np.diff(floored_steps.offsets.to_numpy()))
+    floored[rows, floored_steps.values.to_numpy() - 1] = True
+    rest = json.loads(metadata)
+    rest |= {"records": [Refit(**record) for record in rest["records"]], "inputs": tuple(rest["inputs"])}
+    return Walk(paths, floored, **rest)
+
+
+def write_borrowed(path: Path, borrowed: Borrowed) -> None:
+    _write(path, {"return": borrowed.returns}, borrowed.paths, {})
+
+
+class ForecastFolders:
+    """Finds any walk among some outputs of the forecasting rules, whose paths end in model, estimator and shard."""
+
+    def __init__(self, study: Study, folders: Iterable[str | Path]) -> None:
+        self.study = study
+        self._walks: dict[tuple[str, str, str], Path | Notice] = {}
+        self._digests: dict[str, list[str]] = {}
+        for folder in map(Path, folders):
+            model, estimator, _ = folder.parts[-3:]
+            digests = {name.removesuffix(".parquet"): content for name, content in store.contents(folder).items()}
+            found: dict[str, Path | Notice] = {name: folder / f"{name}.parquet" for name in digests if name[0] != "."}
+            for name, walk in (found | FitReport.read(folder).failed).items():
+                self._walks[model, estimator, name] = walk
+                content = digests.get(name, repr(walk))
+                self._digests.setdefault(name.partition("@")[0], []).append(f"{model} {estimator} {name} {content}")
+
+    def digests_of(self, asset: str) -> list[str]:
+        """Of all the asset's walks and failures."""
+        return sorted(self._digests.get(asset, ()))
+
+    def __contains__(self, task: Task) -> bool:
+        return self._key(task) in self._walks
+
+    def has_file(self, task: Task) -> bool:
+        return isinstance(self._walks.get(self._key(task)), Path)
 
     def walk(self, task: Task) -> Walked:
-        if _name(task) in self.failed:
-            return self.failed[_name(task)]
-        try:
-            with pq.ParquetFile(self.path, metadata=self.metadata, page_checksum_verification=True) as file:
-                rows = file.read_row_group(self.groups[_name(task)], file.schema_arrow.names[2:], use_threads=False)
-        except (OSError, pa.ArrowException) as error:
-            self.path.unlink(missing_ok=True)
-            raise OSError(f"{self.path} was damaged; run the study again") from error
-        rest, *steps = rows.columns
-        walk: Walk = pickle.loads(rest[0].as_py())
-        return replace(walk, paths=np.column_stack([step.to_numpy() for step in steps]))
+        found = self._walks[self._key(task)]
+        if isinstance(found, Notice):
+            return found
+        walk, record = read_walk(found), self._walks.get(self._key(task, BORROWED))
+        if not isinstance(record, Path):
+            return walk
+        paths, returns, _ = _read(record, "return")
+        return replace(walk, borrowed=Borrowed(paths, returns.to_numpy()))
 
+    def _key(self, task: Task, suffix: str = "") -> tuple[str, str, str]:
+        return self.study.walk_names[task.leaf], task.estimator, walk_name(self.study, task) + suffix
 
-def is_settled(path: Path) -> bool:
-    """Whether the file is whole, and holds no failure that the next run should try again."""
-    try:
-        return not any(notice.kind in WORTH_RETRYING for notice in ForecastFile(path).failed.values())
-    except store.DAMAGE:
-        return False
-
-
-def has_current_code(path: Path, study_folder: Path) -> bool:
-    """Whether the user's modules that a whole file's walks ran are still as they were."""
-    return are_unchanged(ForecastFile(path).user_modules, study_folder)
-
-
-def stored_run(manifest: Manifest) -> Run:
-    """The study, with its walks read from the outputs of its forecasting jobs. An update goes on without some."""
-    jobs = {task: job for job in manifest.jobs.values() if job.walks for task in job.walks.tasks}
-
-    @cache
-    def walks_of(key: str) -> Callable[[Task], Walked]:
-        job = manifest.jobs[key]
-        if job.output.exists() or job.walks is None:
-            return ForecastFile(job.output).walk
-        saved = WalkCache(manifest, job.walks)
-        return lambda task: saved.make_walks(task)[task]
-
-    return Run(manifest.study, manifest.data, stored=lambda task: walks_of(jobs[task].key)(task))
+    def run(self, stored: StoredStudy) -> Run:
+        return Run(stored.study, stored.data, stored=self.walk)

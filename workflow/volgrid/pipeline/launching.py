@@ -1,97 +1,147 @@
-"""Run Snakemake in this process, and show progress in place of its log."""
+"""Start Snakemake for a planned study, and show progress in place of its log."""
 
-import io
-import logging
+import argparse
+import json
 import os
+import subprocess
+import sys
 import tempfile
-from collections.abc import Sequence
-from contextlib import redirect_stderr
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from platformdirs import user_cache_path
 
 from volgrid.errors import VolgridError
-from volgrid.pipeline.manifest import Job, Manifest
-from volgrid.pipeline.session import ROOT_KEY, Session
-from volgrid.pipeline.workers import available_cores
+from volgrid.pipeline.plan import Plan
+from volgrid.pipeline.publishing import begin_run
+from volgrid.pipeline.snakefile import PLANNED_ROOT
+from volgrid.processes import available_cores
 from volgrid.progress import progress
 from volgrid.resources import bundled
 from volgrid.wording import first_lines
 
+# After Ctrl-C, Snakemake gets this long to cancel its jobs on a cluster.
+CANCEL_SECONDS = 10
+# This rule fails if the study lists failures, of which the command says more itself.
+CHECKING_RULE = "check_failures"
+USAGE_ERROR = 2
 
-class Monitor(logging.Filter):
-    """Follows Snakemake's log events. `failures` has the cause and the log of each job that failed."""
 
-    def __init__(self, manifest: Manifest) -> None:
-        super().__init__()
-        self.manifest, self.executed, self.done = manifest, False, 0
-        self.running: dict[int, Job | None] = {}
-        self.failures: dict[int, str] = {}
-        self.bar = progress(
-            "Running", total=sum(j.needs.seconds for j in manifest.jobs.values() if not j.output.exists())
+@dataclass
+class Outcome:
+    """Whether Snakemake ran the workflow or only answered a question, and how many of the plan's jobs it finished.
+
+    `error` says why the study is not complete, if it is not.
+    """
+
+    executed: bool = False
+    jobs_done: int = 0
+    error: VolgridError | None = None
+
+
+@dataclass
+class _Monitor:
+    """Follows the events of snakemake_logger_plugin_volgrid. `failures` has the cause of each job that failed."""
+
+    plan: Plan
+    outcome: Outcome = field(default_factory=Outcome)
+    failures: dict[int, str] = field(default_factory=dict)
+    lists_failures: bool = False
+
+    def follow(self, events: Iterator[Mapping[str, Any]]) -> None:
+        missing = [job for job in self.plan.jobs.values() if not Path(job.output).exists()]
+        seconds = {}
+        with progress("Running", total=sum(job.needs.seconds for job in missing)) as bar:
+            for event in events:
+                match event["event"]:
+                    case "workflow_started":
+                        self.outcome.executed = True
+                        begin_run(self.plan)
+                    case "job_info" if event["key"] in self.plan.jobs:
+                        seconds[event["job"]] = self.plan.jobs[event["key"]].needs.seconds
+                    case "job_finished":
+                        self.failures.pop(event["job"], None)
+                        self.outcome.jobs_done += event["job"] in seconds
+                        bar.update(min(seconds.get(event["job"], 0), bar.total - bar.n))
+                    case "job_error" if event["rule"] == CHECKING_RULE:
+                        self.lists_failures = True
+                    case "job_error":
+                        for log in map(Path, event["logs"]):
+                            cause = _last_lines(log, 1) or "it was stopped, or ran out of memory or disk"
+                            self.failures[event["job"]] = f"{event['rule']} failed: {cause}\n  log: {log}"
+
+
+def run_snakemake(plan: Plan, cores: int | None, snakemake_args: Sequence[str]) -> Outcome:
+    """The caller holds the lock. `snakemake_args` are the user's own, and may name targets."""
+    command = [*_snakemake(), *snakemake_args, *_own_arguments(plan, cores, snakemake_args)]
+    log, monitor = plan.root / "logs" / "snakemake.log", _Monitor(plan)
+    log.parent.mkdir(exist_ok=True)
+    with log.open("w") as stream, _started(command, stream, _environment(plan.root)) as (process, events):
+        monitor.follow(map(json.loads, events))
+        status = process.wait()
+    if status == USAGE_ERROR and not monitor.outcome.executed:
+        raise VolgridError(_last_lines(log, 1))
+    if status and (monitor.failures or not monitor.lists_failures):
+        causes = first_lines(list(monitor.failures.values()), "jobs", most=10)
+        details = "\n".join(causes) or f"{_last_lines(log, 6)}\n  log: {log}"
+        text = f"the study is not complete. Finished jobs are kept; the same command resumes it.\n{details}"
+        monitor.outcome.error = VolgridError(text)
+    return monitor.outcome
+
+
+def _snakemake() -> list[str]:
+    """Its jobs import from the working directory only if this process does."""
+    return [sys.executable, *([] if os.getcwd() in sys.path else ["-P"]), "-m", "snakemake"]
+
+
+def _own_arguments(plan: Plan, cores: int | None, snakemake_args: Sequence[str]) -> list[str]:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--config", "-C", "--configfile", "--configfiles", "--directory", "-d", nargs="*")
+    parser.add_argument("--cores", "-c", nargs="*")
+    given = parser.parse_known_args(snakemake_args)[0]
+    if given.config is not None:
+        raise VolgridError(
+            "--config, --configfile and --directory cannot be passed on; change the study file or folder"
         )
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        event: dict[str, Any] = record.__dict__
-        match event.get("event"):
-            case "workflow_started":
-                self.executed = True
-            case "job_info" if event["rule_name"] != "all":
-                self.running[event["jobid"]] = self.manifest.jobs.get(dict(event["wildcards"]).get("key", ""))
-            case "job_finished" if event["job_id"] in self.running:
-                self.done += 1
-                self.failures.pop(event["job_id"], None)
-                job = self.running[event["job_id"]]
-                self.bar.update(min(job.needs.seconds if job else 0, self.bar.total - self.bar.n))
-            case "job_error":
-                for log in map(Path, event["log"]):
-                    cause = _last_words(log, 1) or "it was stopped, or ran out of memory or disk"
-                    self.failures[event["jobid"]] = f"{event['rule_name']} failed: {cause}\n  log: {log}"
-        return True
+    return [
+        *(["--cores", str(cores or available_cores())] if cores or given.cores is None else []),
+        *("--snakefile", str(bundled("Snakefile")), "--workflow-profile", str(bundled("profiles/default"))),
+        *("--config", f"{PLANNED_ROOT}={plan.root}", "--nocolor"),
+    ]
 
 
-def _last_words(log: Path, lines: int) -> str:
-    text = log.read_text(errors="replace").strip() if log.exists() else ""
-    return "\n".join(text.splitlines()[-lines:])
+@contextmanager
+def _started(
+    command: Sequence[str], log: IO[str], environment: Mapping[str, str]
+) -> Iterator[tuple[subprocess.Popen[bytes], IO[str]]]:
+    """Snakemake's process, and the pipe on which it reports. It ends by itself if this process does."""
+    reading, writing = os.pipe()
+    arguments = [*command, "--logger", "volgrid", "--logger-volgrid-descriptor", str(writing)]
+    process = subprocess.Popen(arguments, stderr=log, env=environment, pass_fds=[writing])
+    os.close(writing)
+    with open(reading) as events:
+        try:
+            yield process, events
+        except KeyboardInterrupt:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(CANCEL_SECONDS)
+            raise
 
 
-def _use_writable_cache(root: Path) -> None:
+def _environment(root: Path) -> dict[str, str]:
     """Snakemake cannot start without a cache folder, which it makes under the home folder. That may be read-only."""
     folder = user_cache_path("snakemake")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryDirectory(dir=folder).cleanup()
     except OSError:
-        os.environ["XDG_CACHE_HOME"] = str((root / ".cache").absolute())
+        return os.environ | {"XDG_CACHE_HOME": str((root / ".cache").absolute())}
+    return dict(os.environ)
 
 
-def run_snakemake(session: Session, cores: int | None, snakemake_args: Sequence[str]) -> int | None:
-    """The number of jobs that ran, or None if the arguments only ask a question. Raises with each failure's cause."""
-    _use_writable_cache(session.root)
-    from snakemake.cli import args_to_api, parse_args
-    from snakemake.logging import logger
-
-    own = ["--snakefile", bundled("Snakefile"), "--workflow-profile", bundled("profiles/default")]
-    with redirect_stderr(io.StringIO()) as complaint:
-        try:
-            parser, args = parse_args([*snakemake_args, *map(str, own), "--nocolor"])
-        except SystemExit:
-            raise VolgridError(complaint.getvalue().strip().rpartition("\n")[2] or "no study was run") from None
-    if args.configfile or args.directory or args.config:
-        raise VolgridError(
-            "--config, --configfile and --directory cannot be passed on; change the study file or folder"
-        )
-    Session.of_command, args.config = session, [f"{ROOT_KEY}={session.root}"]
-    args.cores = cores or args.cores or available_cores()
-    log = session.root / "logs" / "snakemake.log"
-    log.parent.mkdir(exist_ok=True)
-    monitor = Monitor(session.manifest)
-    logger.addFilter(monitor)
-    with monitor.bar, log.open("w") as stream, redirect_stderr(stream):
-        succeeded = args_to_api(args, parser)
-    if succeeded:
-        return monitor.done if monitor.executed and not args.dryrun else None
-    causes = first_lines(list(monitor.failures.values()), "jobs", most=10)
-    details = "\n".join(causes) or f"{_last_words(log, 6)}\n  log: {log}"
-    raise VolgridError(f"the study is not complete. Finished jobs are kept; the same command resumes it.\n{details}")
+def _last_lines(log: Path, count: int) -> str:
+    text = log.read_text(errors="replace").strip() if log.exists() else ""
+    return "\n".join(text.splitlines()[-count:])

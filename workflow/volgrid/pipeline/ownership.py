@@ -5,18 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from volgrid.errors import VolgridError
-from volgrid.files import write_if_changed
 from volgrid.io.yaml_text import read_yaml
 from volgrid.ledger.issues import ledger_files
-from volgrid.pipeline.manifest import Manifest, root_of
-from volgrid.pipeline.provenance import STUDY_FILE, study_yaml
+from volgrid.pipeline.plan import root_of
+from volgrid.pipeline.provenance import study_yaml
+from volgrid.pipeline.publishing import OWNER
+from volgrid.pipeline.stored_study import StoredStudy
+from volgrid.result_names import STUDY_FILE
 from volgrid.study import find_study, is_bundled
-
-OWNER = ".receipts/owner"
-
-
-def _owner_file(manifest: Manifest) -> Path:
-    return manifest.root / OWNER
 
 
 def _address(file: Path) -> str:
@@ -24,24 +20,24 @@ def _address(file: Path) -> str:
     return file.stem if is_bundled(file) else os.path.relpath(file.resolve(), Path.cwd().resolve())
 
 
-def _is_own_copy(manifest: Manifest) -> bool:
-    return manifest.source.resolve() == (manifest.root / STUDY_FILE).resolve()
+def _is_own_copy(stored: StoredStudy) -> bool:
+    return stored.file.resolve() == (stored.root / STUDY_FILE).resolve()
 
 
-def refuse_other_study(manifest: Manifest) -> None:
-    owner = _owner_file(manifest).read_text(encoding="utf-8") if _owner_file(manifest).is_file() else ""
-    copy = manifest.root / STUDY_FILE
-    if owner == _address(manifest.source) or _is_own_copy(manifest):
+def refuse_other_study(stored: StoredStudy) -> None:
+    owner = (stored.root / OWNER).read_text(encoding="utf-8") if (stored.root / OWNER).is_file() else ""
+    copy = stored.root / STUDY_FILE
+    if owner == _address(stored.file) or _is_own_copy(stored):
         return
-    if copy.is_file() and copy.read_bytes() == study_yaml(manifest.study).encode():
+    if copy.is_file() and copy.read_bytes() == study_yaml(stored.study).encode():
         return
     # A study whose file was renamed, or that release 0.1 ran, is known by its assets.
-    assets = {path.name for path in manifest.root.glob("forecasts/*")}
-    if _still_claims(owner, manifest.study.settings.name) or (
-        assets and assets.isdisjoint([*manifest.data.assets, *manifest.data.refused])
+    assets = {path.name for path in stored.root.glob("forecasts/*")}
+    if _still_claims(owner, stored.study.settings.name) or (
+        assets and assets.isdisjoint([*stored.data.assets, *stored.data.refused])
     ):
         raise VolgridError(
-            f"{manifest.root} holds the results of another study{f' ({owner})' if owner else ''}. Give this one its "
+            f"{stored.root} holds the results of another study{f' ({owner})' if owner else ''}. Give this one its "
             "own `name`, or replace those results with --overwrite"
         )
 
@@ -54,9 +50,9 @@ def _still_claims(owner: str, name: str) -> bool:
     return isinstance(content, dict) and content.get("name") == name
 
 
-def claim(manifest: Manifest) -> None:
-    if not _is_own_copy(manifest):
-        write_if_changed(_owner_file(manifest), _address(manifest.source).encode())
+def owner_of(stored: StoredStudy) -> str | None:
+    """How the results name their study's file. The copy of the study among them claims nothing."""
+    return None if _is_own_copy(stored) else _address(stored.file)
 
 
 def owned_roots(study_file: Path) -> list[Path]:
@@ -69,14 +65,10 @@ def _ledger_note(study_file: Path) -> Path:
     return study_file.resolve().with_name(f".{study_file.resolve().name}.ledger")
 
 
-def note_ledger(manifest: Manifest) -> None:
+def note_ledger(stored: StoredStudy) -> None:
     """Record beside the study file where its ledger is, since the results' place depends on the working directory."""
-    note, root = _ledger_note(manifest.source), manifest.root.resolve()
-    if (
-        not is_bundled(manifest.source)
-        and not _is_own_copy(manifest)
-        and root != (note.parent / manifest.root).resolve()
-    ):
+    note, root = _ledger_note(stored.file), stored.root.resolve()
+    if not is_bundled(stored.file) and not _is_own_copy(stored) and root != (note.parent / stored.root).resolve():
         with suppress(OSError):  # The study's folder may be read-only.
             note.write_text(os.path.relpath(root, note.parent), encoding="utf-8")
 

@@ -10,16 +10,16 @@ import yaml
 
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.plugins import plugin_file, plugin_sources
-from volgrid.files import file_digest, write_if_changed
+from volgrid.files import file_digest
 from volgrid.models.pooled import Pooled
 from volgrid.pipeline.digests import library_version
 from volgrid.report.page import Provenance
 from volgrid.resources import VERSION
+from volgrid.result_names import STUDY_FILE
 from volgrid.run.loading import Dataset
 from volgrid.study import Study
 
 LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "arch", "sklearn", "keras", "tensorflow", "snakemake")
-STUDY_FILE = "study.yaml"
 
 
 def versions() -> dict[str, str]:
@@ -30,8 +30,8 @@ def report_provenance(study: Study) -> Provenance:
     return Provenance(shareable_yaml(study), versions())
 
 
-def write_provenance(study: Study, data: Dataset, root: Path) -> None:
-    """study.yaml, and provenance.json with the SHA-256 of every file that the study read."""
+def provenance_files(study: Study, data: Dataset) -> dict[str, str]:
+    """The texts of study.yaml, and of provenance.json with the SHA-256 of every file that the study read."""
     plugins, libraries, imported, weights = {}, versions(), {}, {}
     for leaf in study.leaves:
         if (file := plugin_file(leaf.kind)) and file.is_file():
@@ -46,8 +46,7 @@ def write_provenance(study: Study, data: Dataset, root: Path) -> None:
         plugins[Path(str(study.settings.loss)).name] = plugin_sources(study.loss_file, everywhere=True).files
     files = {name: {"files": facts.files, "data_hash": facts.data_hash} for name, facts in data.assets.items()}
     record = {"versions": libraries, "data": files, "plugins": plugins, "imported": imported, "weights": weights}
-    write_if_changed(root / STUDY_FILE, study_yaml(study).encode())
-    write_if_changed(root / "provenance.json", json.dumps(record, indent=1).encode())
+    return {STUDY_FILE: study_yaml(study), "provenance.json": json.dumps(record, indent=1)}
 
 
 def study_yaml(study: Study) -> str:

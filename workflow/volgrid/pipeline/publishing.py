@@ -1,26 +1,24 @@
-"""Copy a stage's files into the results, in place of its earlier ones.
+"""Put a stage's files among the results, in place of its earlier ones.
 
+Snakemake deletes a job's output before the job runs, so users get hard links, which stay until they are replaced.
 A stage's receipt lists the files that it published, with their digests. Only files on such a list are ever deleted.
 """
 
 import json
 import os
 import re
-import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from volgrid.errors import VolgridError
-from volgrid.evaluation.tables import declared
-from volgrid.files import atomic, write_if_changed
+from volgrid.files import write_if_changed
 from volgrid.pipeline import store
-from volgrid.pipeline.manifest import STAGES, Manifest
-from volgrid.pipeline.ownership import claim
-from volgrid.pipeline.provenance import write_provenance
-from volgrid.result_files import OUT_OF_DATE, OUTLOOK, cell_path, own_cells
+from volgrid.pipeline.plan import STAGES, Plan
+from volgrid.pipeline.pruning import prune
+from volgrid.result_names import OUT_OF_DATE, OUTLOOK
 
+OWNER = ".receipts/owner"
 RECEIPTS = ".receipts/published.json"
 # Releases before 0.4 kept a receipt for each of other stages, and listed no cells.
 OLD_RECEIPTS = (".receipts/*.receipt", ".receipts/*-*")
@@ -37,9 +35,10 @@ class Receipt:
 
 def stage_of(name: str) -> str:
     """The stage that makes a result."""
-    is_late_table = name.startswith("tables/") and declared(Path(name).stem).comes_with_figures
-    if is_late_table or name.startswith(("figures/", "tables/paper/")):
+    if name.startswith(("figures/", "tables/shap_")):
         return "figures"
+    if name.startswith("tables/paper/"):
+        return "paper"
     return "report" if name == "report.html" else "tables"
 
 
@@ -66,7 +65,10 @@ def _listed_earlier(root: Path) -> Iterator[str]:
         with suppress(OSError, ValueError, TypeError, KeyError):
             listed = json.loads(path.read_bytes())
             yield from listed if path.suffix == ".files" else listed["files"]
-    yield from (cell_path(cell) for cell, _ in own_cells(root))
+    if (root / "forecasts").exists():
+        from volgrid.result_files import cell_path, own_cells  # This is slow to import, and seldom needed.
+
+        yield from (cell_path(cell) for cell, _ in own_cells(root))
 
 
 def _write_receipts(root: Path, found: Mapping[str, Receipt]) -> None:
@@ -75,52 +77,93 @@ def _write_receipts(root: Path, found: Mapping[str, Receipt]) -> None:
         path.unlink()
 
 
-def stage_files(manifest: Manifest, stage: str) -> dict[str, tuple[Path, str]]:
-    """The place in the store and the digest of each of a stage's results. The cells go with the tables."""
-    jobs = [*(manifest.of_kind("scores") if stage == "tables" else ()), manifest.stage(stage)]
+def _files_in(folders: Iterable[str | Path]) -> dict[str, tuple[Path, str]]:
+    """The place in the store and the digest of each result in some jobs' outputs."""
     return {
-        name: (job.output / name, content)
-        for job in jobs
-        for name, content in store.contents(job.output).items()
+        name: (Path(folder, name), content)
+        for folder in folders
+        for name, content in store.contents(Path(folder)).items()
         if not name.startswith(".")
     }
 
 
-def is_published(manifest: Manifest, stage: str) -> bool:
-    receipt = receipts(manifest.root)[stage]
-    return receipt.key == manifest.stage(stage).key and store.holds(manifest.root, receipt.files)
+def _is_same_file(first: Path, second: Path) -> bool:
+    with suppress(OSError):
+        return first.samefile(second)
+    return False
 
 
-def publish(manifest: Manifest, stage: str) -> dict[str, str]:
-    """Returns the digest of each file."""
-    root, found, sources = manifest.root, receipts(manifest.root), stage_files(manifest, stage)
+def has_lost_files(plan: Plan) -> bool:
+    """Whether a result that was published under this plan has since been changed or removed."""
+    for stage, rules in STAGES.items():
+        if (plan.run_folder / stage).exists():
+            folders = plan.outputs(*rules)
+            if receipts(plan.root)[stage].key != plan.stage_key(stage) or not all(map(Path.exists, folders)):
+                return True
+            sources = _files_in(folders).items()
+            copies = {
+                name: content for name, (source, content) in sources if not _is_same_file(source, plan.root / name)
+            }
+            if not store.holds(plan.root, copies):
+                return True
+    return False
+
+
+def publish(plan: Plan, stage: str, folders: Iterable[str | Path]) -> None:
+    """`folders` are the outputs of the stage's jobs."""
+    root, found, sources = plan.root, receipts(plan.root), _files_in(folders)
     earlier, files = found[stage].files, {name: content for name, (_, content) in sources.items()}
     _write_receipts(root, found | {stage: Receipt(files=earlier | files)})
     for name, (source, content) in sources.items():
-        if not store.holds(root, {name: content}):
-            _copy(source, root / name)
+        if _is_same_file(source, root / name):
+            continue
+        if store.holds(root, {name: content}):
+            store.link(root / name, source)  # The result keeps its time, and the store drops its own copy.
+        else:
+            store.link(source, root / name)
     for name in earlier.keys() - files.keys():
         (root / name).unlink(missing_ok=True)
         with suppress(OSError):
             os.removedirs((root / name).parent)
     if stage == "tables":
-        claim(manifest)
-        write_provenance(manifest.study, manifest.data, root)
-    _write_receipts(root, found | {stage: Receipt(manifest.stage(stage).key, files)})
-    return files
+        write_records(plan)
+    _write_receipts(root, found | {stage: Receipt(plan.stage_key(stage), files)})
+    begin_run(plan)
 
 
-def _copy(source: Path, target: Path) -> None:
-    with atomic(target, sync=False) as temporary:
-        shutil.copyfile(source, temporary)
+def write_records(plan: Plan) -> None:
+    for name, text in plan.records.items():
+        write_if_changed(plan.root / name, text.encode())
 
 
-def out_of_date(manifest: Manifest) -> list[str]:
+def begin_run(plan: Plan) -> None:
+    """Claim the folder for this study, and say which of its results are out of date. A query does neither."""
+    if plan.owner is not None:
+        write_if_changed(plan.root / OWNER, plan.owner.encode())
+    note_out_of_date(plan.root, out_of_date(plan))
+
+
+def end_run(plan: Plan) -> None:
+    """Publish what a run that stopped early has made, and clear the store of what the study no longer needs."""
+    for stage, rules in STAGES.items():
+        folders = plan.outputs(*rules)
+        if not (plan.run_folder / stage).exists() and all(map(Path.exists, folders)):
+            publish(plan, stage, folders)
+            (plan.run_folder / stage).touch()
+    begin_run(plan)
+    prune(plan)
+
+
+def out_of_date(plan: Plan) -> list[str]:
     """The published results that come from an earlier state of the study or its data."""
-    places = {"tables": [OUTLOOK, "tables/ and forecasts/"], "figures": ["figures/"], "report": ["report.html"]}
-    stale = [
-        stage for stage, own in receipts(manifest.root).items() if own.files and own.key != manifest.stage(stage).key
-    ]
+    places = {
+        "tables": [OUTLOOK, "tables/ and forecasts/"],
+        "figures": ["figures/"],
+        "paper": ["tables/paper/"],
+        "report": ["report.html"],
+    }
+    found = receipts(plan.root)
+    stale = [stage for stage in STAGES if found[stage].files and found[stage].key != plan.stage_key(stage)]
     return [place for stage in stale for place in places[stage]]
 
 
@@ -146,25 +189,3 @@ def result_pattern(root: Path) -> str:
     }
     foreign = "|".join(map(re.escape, sorted(present - own))).replace("{", "x7b").replace("}", "x7d")
     return rf"(?!(?:{foreign})$)(?:{RESULT})"
-
-
-def inputs_of_result(manifest: Manifest, name: str) -> list[Path]:
-    """A result that is older than the manifest may be stale. Snakemake makes only the outputs that it is asked for."""
-    jobs = list(manifest.jobs.values())
-    return [manifest.file, *(job.output for job in jobs[: jobs.index(manifest.publisher(stage_of(name))) + 1])]
-
-
-def restore(manifest: Manifest, name: str) -> None:
-    """Snakemake deletes a file that is asked for by name before its job, which puts it back."""
-    files = stage_files(manifest, stage_of(name))
-    if name not in files:
-        raise VolgridError(f"this study makes no file {name}")
-    _copy(files[name][0], manifest.root / name)
-
-
-def shown_in_report(manifest: Manifest) -> list[tuple[str, Path]]:
-    """The category and file of each result that is made, for `snakemake --report`."""
-    folders = [job.output for job in map(manifest.stage, STAGES) if job.output.exists()]
-    names = [(folder, name) for folder in folders for name in store.contents(folder)]
-    shown = [(folder, Path(name)) for folder, name in names if name.endswith((".csv", ".png", ".html"))]
-    return [(Path(name.parts[0]).stem.capitalize(), folder / name) for folder, name in shown]

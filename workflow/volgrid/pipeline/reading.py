@@ -13,16 +13,17 @@ from volgrid.data.sessions import sessions_of
 from volgrid.errors import Notice
 from volgrid.files import digest
 from volgrid.io.yahoo import DownloadFailed, ensure_download
-from volgrid.pipeline import store, workers
+from volgrid.pipeline import store
 from volgrid.pipeline.store import FrameFolder
+from volgrid.processes import in_parallel
 from volgrid.run.loading import Dataset, Refused, frame_keys, gather_assets, read_entry
 from volgrid.run.sources import Files
 from volgrid.study import Study
 from volgrid.study.asset_entries import AssetEntry
 
 Found = list[AssetFacts | Refused]
-# The files that a worker reads at a time.
-BATCH = 10
+# The files that a process reads at a time. Fewer would not repay its start.
+BATCH = 30
 
 
 def fetch_prices(study: Study, refresh: bool = False) -> dict[str, DownloadFailed]:
@@ -37,7 +38,7 @@ def fetch_prices(study: Study, refresh: bool = False) -> dict[str, DownloadFaile
     return failed
 
 
-def moment_of_reading(study: Study) -> str:
+def _moment_of_reading(study: Study) -> str:
     """What decides whether a last row is finished: the day, the closed sessions, and what an update expects."""
     markets = {entry.market for entry in study.assets.values()}
     markets |= {own.get("market") for entry in study.assets.values() for own in entry.overrides.values()}
@@ -47,7 +48,7 @@ def moment_of_reading(study: Study) -> str:
 
 def stored_data(study: Study, frames: FrameFolder, cores: int, failed: Mapping[str, DownloadFailed]) -> Dataset:
     """`failed` are the downloads. Each entry's assets are listed in a file beside their frames."""
-    files, moment = Files(), moment_of_reading(study)
+    files, moment = Files(), _moment_of_reading(study)
     listings = {
         name: frames.folder / f"{_key(entry, study, files, moment)}.assets" for name, entry in study.assets.items()
     }
@@ -58,8 +59,7 @@ def stored_data(study: Study, frames: FrameFolder, cores: int, failed: Mapping[s
             unread.setdefault(study.assets[name].path, []).append(name)
     groups = list(unread.values())
     batches = [groups[first : first + BATCH] for first in range(0, len(groups), BATCH)]
-    read = partial(workers.call, _read, study, frames) if len(batches) > 1 < cores else partial(_read, study, frames)
-    for own in workers.each("Reading prices", read, batches, cores):
+    for own in in_parallel("Reading prices", partial(_read, study, frames), batches, cores):
         for name, assets in own.items():
             store.save(listings[name], assets)
         found |= own

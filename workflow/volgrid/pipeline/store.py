@@ -1,28 +1,33 @@
 """The files of `store/`. It is a cache, so one that is damaged counts as absent."""
 
 import json
+import os
 import pickle
+import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from volgrid.errors import VolgridError
-from volgrid.files import atomic, file_digest
+from volgrid.files import atomic, file_digest, remove
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # What zipfile raises on a missing or damaged file. It checks a CRC as it reads.
 DAMAGE = (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile)
 MEMBER = "pickle"
 CONTENTS = ".contents.json"
+# The part of a job's output that is for other jobs, and is never published.
+PRIVATE = ".private"
 
 
 def save(path: Path, content: object) -> None:
-    """Large arrays go straight to the file, with no copy in memory."""
+    """Pickle an object, with a checksum."""
     with (
         atomic(path, sync=False) as temporary,
         zipfile.ZipFile(temporary, "w") as archive,
@@ -31,20 +36,22 @@ def save(path: Path, content: object) -> None:
         pickle.dump(content, stream, protocol=5)
 
 
-def is_whole(path: Path) -> bool:
+def _pickle_in(path: Path) -> bytes | None:
     try:
         with zipfile.ZipFile(path) as archive:
-            return archive.namelist() == [MEMBER] and archive.testzip() is None
+            return archive.read(MEMBER)
     except DAMAGE:
-        return False
+        return None
+
+
+def is_whole(path: Path) -> bool:
+    return _pickle_in(path) is not None
 
 
 def find(path: Path) -> Any:
     """The object, or None. A file's path holds a digest of the code that wrote it, so a whole one can be trusted."""
-    if not is_whole(path):
-        return None
-    with zipfile.ZipFile(path) as archive, archive.open(MEMBER) as stream:
-        return pickle.load(stream)
+    content = _pickle_in(path)
+    return None if content is None else pickle.loads(content)
 
 
 def load(path: Path) -> Any:
@@ -55,7 +62,7 @@ def load(path: Path) -> Any:
 
 
 @lru_cache(maxsize=4)
-def _recent_frame(path: Path) -> pd.DataFrame:
+def _recent_frame(path: Path) -> "pd.DataFrame":
     """Each of an asset's models asks for its series."""
     return load(path)
 
@@ -66,31 +73,46 @@ class FrameFolder:
 
     folder: Path
 
-    def __getitem__(self, key: str) -> pd.DataFrame:
+    def __getitem__(self, key: str) -> "pd.DataFrame":
         return _recent_frame(self.folder.absolute() / key)
 
-    def __setitem__(self, key: str, frame: pd.DataFrame) -> None:
+    def __setitem__(self, key: str, frame: "pd.DataFrame") -> None:
         if not is_whole(self.folder / key):
             save(self.folder / key, frame)
 
 
+def link(source: Path, target: Path) -> None:
+    """Give a file a further name, which takes no more disk. A file system without hard links gets a copy."""
+    with atomic(target, sync=False) as temporary:
+        try:
+            os.link(source, temporary)
+        except OSError:
+            shutil.copyfile(source, temporary)
+
+
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """A job's output. It appears whole, with the digest of each of its files. Those under `.private` are for jobs."""
+    """A folder that appears whole, in place of any earlier one, with the digest of each of its files."""
     with atomic(path, sync=False) as folder:
         folder.mkdir()
         yield folder
-        files = sorted(file for file in folder.rglob("*") if file.is_file())
-        (folder / CONTENTS).write_text(json.dumps({f.relative_to(folder).as_posix(): file_digest(f) for f in files}))
+        files = sorted(os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
+        digests = {file.removeprefix(f"{folder}/"): file_digest(file) for file in files}
+        (folder / CONTENTS).write_text(json.dumps(digests))
+        remove(path)
 
 
 def contents(folder: Path) -> dict[str, str]:
+    """The digest of each file of a `new_folder`, by its path below the folder."""
     return dict(json.loads((folder / CONTENTS).read_bytes()))
 
 
 def holds(folder: Path, files: Mapping[str, str]) -> bool:
     """Whether the folder has these files, with these digests."""
-    return all((folder / name).is_file() and file_digest(folder / name) == content for name, content in files.items())
+    try:
+        return all(file_digest(os.path.join(folder, name)) == content for name, content in files.items())
+    except OSError:
+        return False
 
 
 def is_whole_folder(folder: Path) -> bool:

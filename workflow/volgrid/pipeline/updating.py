@@ -1,16 +1,14 @@
 """Extend a study's walks to the new bars and issue their forecasts, without scoring."""
 
 import json
-from collections import ChainMap
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from volgrid.errors import TOO_SHORT, Notice, VolgridError, notice_of
+from volgrid.errors import Notice, VolgridError, notice_of
 from volgrid.evaluation.verdict import Verdict, verdicts
 from volgrid.files import atomic, digest, write_if_changed
 from volgrid.ledger import issues as ledger
@@ -18,17 +16,19 @@ from volgrid.ledger import overnight
 from volgrid.ledger.outcomes import Outcome, outcomes
 from volgrid.ledger.splits import MissedSplit, missed_splits
 from volgrid.ledger.subjects import Market
-from volgrid.pipeline import jobs, workers
-from volgrid.pipeline.manifest import FOR_JOBS, Job, Manifest, ShardWalks
+from volgrid.pipeline.locking import BUSY
+from volgrid.pipeline.outlooks import outlook_scores
 from volgrid.pipeline.ownership import note_ledger, owned_roots
-from volgrid.pipeline.provenance import STUDY_FILE, versions, write_provenance
-from volgrid.pipeline.publishing import note_out_of_date, out_of_date
-from volgrid.pipeline.session import BUSY, Session, prune
-from volgrid.result_files import OUT_OF_DATE, OUTLOOK, read_table, write_csv
+from volgrid.pipeline.provenance import versions
+from volgrid.pipeline.pruning import prune
+from volgrid.pipeline.publishing import begin_run, note_out_of_date, out_of_date, write_records
+from volgrid.pipeline.session import Session
+from volgrid.pipeline.stored_study import StoredStudy
+from volgrid.result_files import read_table, write_csv
+from volgrid.result_names import OUT_OF_DATE, OUTLOOK, STUDY_FILE
 from volgrid.run.loading import Dataset, Refused
-from volgrid.run.scores import Scores, conclude, failure_lines, failures_table, kept_of
+from volgrid.run.scores import conclude, failure_lines, failures_table
 from volgrid.settings import usable_name
-from volgrid.study.opening import Book
 from volgrid.times import DAY, show_time
 
 BACK_DATED = "back_dated"
@@ -79,25 +79,27 @@ class Update:
 
 def update(session: Session, cores: int, refresh: bool = False) -> Update:
     """Raises VolgridError if there is no forecast at all, and then leaves the outlook as it is."""
-    manifest = session.write_manifest(cores, refresh)
-    study, root, latest = manifest.study, manifest.root, session.last_issues
-    origins = {name: (facts.symbol, facts.last) for name, facts in manifest.data.assets.items()}
+    stored, plan = session.prepare(cores, refresh)
+    study, root, latest = stored.study, stored.root, session.last_issues
+    origins = {name: (facts.symbol, facts.last) for name, facts in stored.data.assets.items()}
     if len(cut_short := _back_dated(latest, origins)) == len(origins):
-        failures = failures_table(study, replace(manifest.data, refused=cut_short), pd.DataFrame())
+        failures = failures_table(study, replace(stored.data, refused=cut_short), pd.DataFrame())
         raise VolgridError(Notice(BACK_DATED, "\n".join(failure_lines(failures))))
-    session.begin()
-    market = Market(manifest.data)
+    begin_run(plan)
+    market = Market(stored.data)
     books = _book_origins(market)
     newest = {name: own.last for name, own in market.facts.items()} | books
     restated = list(overnight.restatements(market, latest.recent))
     unsettled = latest.unsettled(newest, overnight.first_restated(market, restated), next(iter(study.estimators)))
     changes = overnight.book_changes(market, unsettled.drop_duplicates("asset", keep="last"))
-    without = _without_doubted_rows(session, manifest, cores)
-    scores = _outlooks(manifest, cores, changes.traded)
+    without = _without_doubted_rows(session, stored, cores)
+    if without is not None:
+        plan = session.plan(stored)
+    scores = outlook_scores(stored, plan, cores, changes.traded)
     cut_short |= _back_dated(latest, {name: (name, origin) for name, origin in books.items()})
-    data = replace(manifest.data, refused=manifest.data.refused | cut_short)
+    data = replace(stored.data, refused=stored.data.refused | cut_short)
     tables = conclude(study, data, (own for name, own in scores.items() if name not in cut_short), _last_verdicts(root))
-    outlook, issue, gone = tables["outlook"], None, _gone(root, manifest.data)
+    outlook, issue, gone = tables["outlook"], None, _gone(root, stored.data)
     if outlook.empty:
         raise VolgridError("\n".join(failure_lines(tables["failures"])))
     is_provisional = outlook["asset"].isin(_provisional(market, books))
@@ -108,11 +110,11 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
         write_csv(outlook, temporary)
     if len(rows := ledger.new_rows(outlook.assign(provisional=is_provisional), latest.issued(outlook))):
         issue = ledger.write_issue(root, rows, _subjects(market, rows), json.dumps(versions()))
-    note_ledger(manifest)
+    note_ledger(stored)
     if not (root / STUDY_FILE).exists():
-        write_provenance(study, manifest.data, root)
-    note_out_of_date(root, [place for place in out_of_date(manifest) if place != OUTLOOK])
-    prune(manifest)
+        write_records(plan)
+    note_out_of_date(root, [place for place in out_of_date(plan) if place != OUTLOOK])
+    prune(plan)
     # An asset without a new row has had its last period reported on an earlier morning.
     today = max(newest.values())
     resting = [name for name, key in origins.items() if key[1] < today and latest.origins.get((name, key[0])) == key[1]]
@@ -125,7 +127,7 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
         missing=list(overnight.missing_rows(market, list(books), study.as_of)),
         issue=issue,
         gone=gone,
-        data=manifest.data,
+        data=stored.data,
     )
 
 
@@ -138,15 +140,15 @@ def _provisional(market: Market, books: Collection[str]) -> list[str]:
     ]
 
 
-def _without_doubted_rows(session: Session, manifest: Manifest, cores: int) -> pd.DataFrame | None:
+def _without_doubted_rows(session: Session, stored: StoredStudy, cores: int) -> pd.DataFrame | None:
     """The outlook's figures without any newest row that is in doubt, as `var_without` and so on. None if none is."""
-    data = manifest.data
+    data = stored.data
     if not any(facts.provisional for facts in data.assets.values()):
         return None
     assets = {name: facts.provisional.without if facts.provisional else facts for name, facts in data.assets.items()}
-    other = session.plan(replace(manifest, data=replace(data, assets=assets)))
-    outlook = conclude(other.study, other.data, _outlooks(other, cores, {}).values())["outlook"]
-    session.plan(manifest)
+    other = replace(stored, data=replace(data, assets=assets))
+    scores = outlook_scores(other, session.plan(other), cores, {})
+    outlook = conclude(other.study, other.data, scores.values())["outlook"]
     figures = outlook.columns.intersection(["volatility", "var", "es", "var_money", "es_money"])
     return outlook[ledger.SERIES].join(outlook[figures].add_suffix("_without"))
 
@@ -174,43 +176,6 @@ def _book_origins(market: Market) -> dict[str, pd.Timestamp]:
         with suppress(VolgridError):
             origins[name] = market.valuation(name).origin
     return origins
-
-
-def _outlooks(manifest: Manifest, cores: int, earlier: Mapping[str, Book]) -> dict[str, Scores]:
-    """By asset and book. The classical models go on as they are scored, which spares writing their outputs."""
-    apart = [job.key for job in manifest.jobs.values() if job.walks and _is_needed_apart(manifest, job.walks)]
-    missing = [key for key in apart if not manifest.jobs[key].output.exists()]
-    workers.each("Training", partial(jobs.run, manifest), missing, cores)
-    file, books = manifest.root / FOR_JOBS, manifest.data.books
-    of_books = [job for job in manifest.of_kind("scores") if job.names[0] in books]
-
-    def of_assets(job: Job) -> dict[str, Scores]:
-        return workers.call(jobs.outlooks, file, job.key, log=manifest.log(job))
-
-    def of_book(job: Job) -> dict[str, Scores]:
-        book = replace(books[job.names[0]], earlier=earlier.get(job.names[0]))
-        known = kept_of(found[name] for name in book.needed if name in found)
-        return {book.name: workers.call(jobs.book_outlook, file, job.key, book, known, log=manifest.log(job))}
-
-    found = ChainMap(
-        *workers.each("Forecasting", of_assets, [j for j in manifest.of_kind("scores") if j not in of_books], cores)
-    )
-    found = ChainMap(found, *workers.each("Portfolios", of_book, of_books, cores))
-    return {name: _without_waiting(manifest, name, found[name]) for name in [*manifest.data.assets, *books]}
-
-
-def _is_needed_apart(manifest: Manifest, walks: ShardWalks) -> bool:
-    leaf = walks.tasks[0].leaf
-    return (walks.runtime != "builtin" or leaf.is_panel) and leaf in manifest.study.leaves
-
-
-def _without_waiting(manifest: Manifest, name: str, scores: Scores) -> Scores:
-    """A young asset that some model serves has not failed, although the others must wait for its history."""
-    facts, failures = manifest.data.assets.get(name), pd.DataFrame(scores.tables["failures"])
-    if not facts or facts.periods > manifest.study.settings.min_train or "outlook" not in scores.tables:
-        return scores
-    failures = failures.loc[[reason.kind != TOO_SHORT for reason in failures["reason"]]]
-    return Scores(scores.tables | {"failures": failures.to_dict("list")})
 
 
 def _back_dated(latest: ledger.LastIssues, origins: Mapping[str, tuple[str, pd.Timestamp]]) -> dict[str, Refused]:

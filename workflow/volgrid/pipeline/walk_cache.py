@@ -1,116 +1,239 @@
-"""The saved state of each walk, from which it goes on. It lies beside the outputs, so a failed job loses no fit."""
+"""Saved walks, from which later ones go on. They lie beside the jobs' outputs, so a failed job loses no fit.
 
+A saved walk is a folder: its forecasts as parquet, and what is needed to continue them as a pickle. A job's output has
+hard links to the same parquet files.
+"""
+
+import json
 import os
+import sys
 import traceback
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
-from functools import cache, partial
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from volgrid.engine.entrants import Entrant
+from volgrid.engine.panel_training import MemberBookmark, Training
 from volgrid.engine.plugins import loaded_sources, plugin_file
+from volgrid.engine.resuming import Bookmark
 from volgrid.engine.user_code import FileDigests, are_unchanged, recording
-from volgrid.engine.walk import Protocol
-from volgrid.errors import VolgridError
-from volgrid.files import digest, frame_digest
+from volgrid.engine.walk import Protocol, Walk
+from volgrid.errors import Notice, VolgridError
+from volgrid.files import digest, frame_digest, remove
+from volgrid.lazy import Lazy
 from volgrid.pipeline import store
-from volgrid.pipeline.digests import model_digest
-from volgrid.pipeline.manifest import Manifest, ShardWalks
-from volgrid.run.walks import Saved, Task, Walked, make_walks
+from volgrid.pipeline.digests import model_digest, model_source_digest, runtime_of
+from volgrid.pipeline.forecast_files import BORROWED, protocol_name, read_walk, write_borrowed, write_walk
+from volgrid.pipeline.stored_study import StoredStudy
+from volgrid.run.walker import Walked, Walker
+from volgrid.run.walks import Task
 
-# Walks that the study no longer needs stay, so that undoing a change is quick, up to the size of those that it needs.
-LEAST_SPARE_BYTES = 100 * 10**6
+STATE, CODE, FORECASTS = "state", "code.json", "forecasts.parquet"
+# Fills a new folder, going on from an earlier one if there is any.
+Writer = Callable[[Path, Path | None], None]
 
 
-def _folder(manifest: Manifest, walks: ShardWalks, protocol: Protocol) -> Path:
+def walk_recipe(stored: StoredStudy, leaf: Entrant, estimator: str, source: str) -> str:
+    """A digest of what the walks of a model and estimator depend on, apart from libraries, data and protocol."""
+    study, settings = stored.study, json.loads(leaf.settings)
+    if leaf.file:
+        settings["path"] = estimator, stored.data.count > 1, len(study.estimators) > 1
+    on_gpu = study.settings.gpu and runtime_of(leaf) in ("network", "foundation")
+    return digest(source, settings, repr(study.estimators[estimator]), study.settings.max_horizon, on_gpu)
+
+
+def walk_folder(stored: StoredStudy, recipe: str, protocol: Protocol) -> Path:
     """A short history's early protocol changes as it grows, so all of those share a folder."""
-    rules = f"{protocol.min_train}-{protocol.window}" if protocol in manifest.study.settings.protocols else "early"
-    return manifest.root / "store" / "walks" / f"{walks.recipe}-{rules}"
+    rules = protocol_name(protocol) if protocol in stored.study.settings.protocols else "early"
+    return stored.root / "store" / "walks" / f"{recipe}-{rules}"
+
+
+class _Listing:
+    """The saved walks in a folder, each named after the digest of the values that it read and after its asset."""
+
+    def __init__(self, folder: Path) -> None:
+        self.by_data: dict[str, list[Path]] = {}
+        self.by_asset: dict[str, list[Path]] = {}
+        for path in folder.glob("[!.]*"):
+            data, _, asset = path.name.partition("-")
+            self.by_data.setdefault(data, []).append(path)
+            self.by_asset.setdefault(asset, []).append(path)
 
 
 class WalkCache:
-    """For one job. A file is named after the digest of the values that its walk read, and after its asset.
+    """The saved walks of one model and estimator. `source` is the digest of the model's source files when planned.
 
-    `user_modules` are the user's files that the job's walks ran, now or when they were saved, beyond those in its key.
+    `user_modules` are the user's files that the walks ran, now or when they were saved, beyond those in `source`.
     A path inside the study's folder is relative to it, so that the study can be moved.
     """
 
-    def __init__(self, manifest: Manifest, walks: ShardWalks) -> None:
-        self.manifest, self.walks = manifest, walks
+    def __init__(self, stored: StoredStudy, model: str, estimator: str, source: str) -> None:
+        self.stored, self.leaf, self.estimator, self.source = stored, stored.leaf(model), estimator, source
         self.user_modules: FileDigests = {}
         self._executed: FileDigests = {}
-        self._files = cache(lambda folder: [file.name.partition("-") for file in folder.glob("[!.]*")])
+        self._listing = cache(_Listing)
+        self._just_made: dict[Task, Walk] = {}
 
-    def make_walks(self, task: Task) -> dict[Task, Walked]:
-        """The walks of a shared task, each going on from its saved state."""
-        with recording(self._executed) if self.walks.runs_user_code else nullcontext():
-            return make_walks(self.manifest.study, self.manifest.data, task, self._resume)
+    def files(self, task: Task) -> dict[Task, Path | Notice]:
+        """The file of forecasts for each asset of a shared task, or the reason that there is none."""
+        walker, save = self._walker(task), self._save_together if task.leaf.is_panel else self._save_one
+        with self._recording():
+            return walker.outcomes(lambda: save(walker))
 
-    def _resume(self, task: Task, series: Mapping[str, Any], walk: Callable[[Any], Saved]) -> Saved:
-        """The saved walk on the same values under any name, or else one that goes on from the asset's last."""
-        folder, data = self.place(task, series)
-        file, names = folder / f"{data}-{task.asset}", self._files(folder)
-        same = [folder / "".join(name) for name in names if name[0] == data]
-        older = [folder / "".join(name) for name in names if name[2] == task.asset and name[0] != data]
-        saved = self._find(file)
-        if saved is None:
-            saved = next(filter(None, map(self._find, same)), None)
-            if saved is None:
-                can_resume = older and task.protocol in self.manifest.study.settings.protocols
-                saved = self._checked(task, partial(walk, self._find(older[0]) if can_resume else None))
-            self._note_user_modules(task)
-            store.save(file, (saved, self.user_modules))
+    def walk(self, task: Task) -> Walked:
+        """Of a model of one series."""
+        file = self.files(task)[task]
+        if isinstance(file, Notice):
+            return file
+        return self._just_made.pop(task) if task in self._just_made else read_walk(file)
+
+    def training(self, protocol: Protocol) -> Path:
+        """The file with the `Training` of an `IndependentRefits` model. Raises VolgridError if that fails."""
+        with self._recording():
+            walker = self._walker(Task("", self.estimator, self.leaf, protocol))
+            frames = {name: walker.members[name].series[self.estimator].digest for name in walker.series}
+
+            def write(folder: Path, earlier: Path | None) -> None:
+                before = None
+                if earlier:
+                    training, markets = store.load(earlier / STATE)
+                    series = Lazy(markets, lambda asset: store.load(earlier / "series" / asset))
+                    before = training, walker.panel(series, markets)
+                store.save(folder / STATE, (walker.train(before), {name: walker.markets[name] for name in frames}))
+                for name, key in frames.items():
+                    store.link(self.stored.frames / key, folder / "series" / name)
+
+            return self._saved(walker.task, digest(frames, walker.markets, repr(protocol)), write) / STATE
+
+    def member_file(self, task: Task, trained: Callable[[Protocol], tuple[Training, str]]) -> Path | Notice:
+        """The file of one asset's forecasts from such a training, which `trained` gives with its digest."""
+        walker = self._walker(task)
+
+        def save() -> dict[str, Path]:
+            training, training_digest = trained(task.protocol)
+
+            def write(folder: Path, earlier: Path | None) -> None:
+                _write_bookmark(folder, walker.walk_member(training, _read_bookmark(earlier)), walker)
+
+            # The asset's name is part of it, since each asset has its own first origin in the training.
+            return {task.asset: self._saved(task, digest(training_digest, task.asset), write) / FORECASTS}
+
+        with self._recording():
+            return walker.outcomes(save)[task]
+
+    def _save_one(self, walker: Walker) -> dict[str, Path]:
+        task = walker.task
+
+        def write(folder: Path, earlier: Path | None) -> None:
+            bookmark = walker.walk_one(_read_bookmark(earlier))
+            _write_bookmark(folder, bookmark, walker)
+            self._just_made = {task: bookmark.walk}
+
+        # A file of forecasts is searched by the asset's name.
+        values = frame_digest(walker.columns_read(task.asset)), task.asset if task.leaf.file else ""
+        return {task.asset: self._saved(task, digest(values, repr(task.protocol)), write) / FORECASTS}
+
+    def _save_together(self, walker: Walker) -> dict[str, Path]:
+        def write(folder: Path, earlier: Path | None) -> None:
+            before = store.load(earlier / STATE) if earlier else None
+            if earlier and before:
+                before = replace(before, walks={name: read_walk(earlier / f"{name}.parquet") for name in before.walks})
+            bookmark = walker.walk_together(before)
+            for name, walk in bookmark.walks.items():
+                write_walk(folder / f"{name}.parquet", walk, walker.times(name))
+                if walk.borrowed:
+                    write_borrowed(folder / f"{name}{BORROWED}.parquet", walk.borrowed)
+            walks = {name: _without_forecasts(walk) for name, walk in bookmark.walks.items()}
+            store.save(folder / STATE, replace(bookmark, walks=walks))
+
+        values = {name: frame_digest(walker.columns_read(name)) for name in walker.series}
+        saved = self._saved(walker.task, digest(values, walker.markets, repr(walker.protocol)), write)
+        return {name: file for name in walker.series if (file := saved / f"{name}.parquet").exists()}
+
+    def _saved(self, task: Task, data: str, write: Writer) -> Path:
+        """The saved walk on the same `data` under any name, or else a new one that goes on from the asset's last."""
+        place = walk_folder(self.stored, self._recipe, task.protocol) / f"{data}-{task.asset}"
+        listing = self._listing(place.parent)
+        older = [path for path in listing.by_asset.get(task.asset, ()) if path != place]
+        if not self._is_usable(place):
+            same = next(filter(self._is_usable, listing.by_data.get(data, ())), None)
+            with store.new_folder(place) as folder:
+                if same:
+                    for name in store.contents(same):
+                        store.link(same / name, folder / name)
+                else:
+                    can_resume = task.protocol in self.stored.study.settings.protocols
+                    earlier = next(filter(self._is_usable, older), None) if can_resume else None
+                    with self._planned_source(task):
+                        write(folder, earlier)
+                    self._note_user_modules()
+                    (folder / CODE).write_text(json.dumps([self._code, self.user_modules]))
         for path in older:
-            path.unlink(missing_ok=True)
-        return saved
+            remove(path)
+        return place
 
-    def _find(self, file: Path) -> Saved | None:
-        """A saved walk, unless one of the user's modules that it ran has changed."""
-        saved, modules = store.find(file) or (None, {})
-        if not are_unchanged(modules, self.manifest.source.parent):
-            return None
+    def _is_usable(self, saved: Path) -> bool:
+        """Whether a saved walk is whole, and ran the libraries and the user's modules as they are now."""
+        if not store.is_whole_folder(saved):
+            return False
+        code, modules = json.loads((saved / CODE).read_bytes())
+        if code != self._code or not are_unchanged(modules, self.stored.file.parent):
+            return False
         self.user_modules |= modules
-        return saved
+        return True
 
-    def _note_user_modules(self, task: Task) -> None:
-        in_key = loaded_sources(task.leaf.kind).files.values() if plugin_file(task.leaf.kind) else ()
-        folder = Path(os.path.abspath(self.manifest.source.parent))
+    @cached_property
+    def _recipe(self) -> str:
+        return walk_recipe(self.stored, self.leaf, self.estimator, self.source)
+
+    @cached_property
+    def _code(self) -> str:
+        """With the libraries of this process, which in a conda environment are not those of the planner."""
+        return model_digest(self.leaf)
+
+    def _walker(self, task: Task) -> Walker:
+        return Walker(self.stored.study, self.stored.data, task)
+
+    def _recording(self) -> AbstractContextManager[None]:
+        may_run_user_code = plugin_file(self.leaf.kind) or self.leaf.kind == "regressor"
+        return recording(self._executed) if may_run_user_code else nullcontext()
+
+    def _note_user_modules(self) -> None:
+        in_source = loaded_sources(self.leaf.kind).files.values() if plugin_file(self.leaf.kind) else ()
+        folder = Path(os.path.abspath(self.stored.file.parent))
         for path, content in self._executed.items():
-            if content not in in_key:
+            if content not in in_source:
                 self.user_modules[path.removeprefix(f"{folder}{os.sep}")] = content
 
-    def place(self, task: Task, series: Mapping[str, Any]) -> tuple[Path, str]:
-        """The walk's folder, and the digest of its data. A file of forecasts is searched by the asset's name."""
-        values = {name: frame_digest(frame) for name, frame in series.items()}
-        read: object = [values.get(task.asset), task.asset if task.leaf.file else ""]
-        if task.leaf.is_panel:
-            panel = self.manifest.data.panel(task.estimator)
-            read = {name: [content, panel[name].closing_group] for name, content in values.items()}
-        return _folder(self.manifest, self.walks, task.protocol), digest(read, repr(task.protocol))
+    @contextmanager
+    def _planned_source(self, task: Task) -> Iterator[None]:
+        """A walk is saved under the digest of the source that was planned, so other source must not make it."""
 
-    def _checked(self, task: Task, walk: Callable[[], Saved]) -> Saved:
-        """A walk is saved under the digest of the code that was planned, so other code must not make it."""
-        try:
-            is_planned = model_digest(task.leaf) == self.walks.code
-            saved = walk() if is_planned else None
-            if saved is None or model_digest(task.leaf) != self.walks.code:
+        def check() -> None:
+            if model_source_digest(self.leaf) != self.source:
                 raise VolgridError("its source or file changed during this run; run the study again")
+
+        try:
+            check()
+            yield
+            check()
         except VolgridError:
-            print(f"{task.leaf.kind} on {task.asset}, {task.estimator}:\n{traceback.format_exc()}", flush=True)
+            print(f"{task.leaf.kind} on {task.asset}, {task.estimator}:\n{traceback.format_exc()}", file=sys.stderr)
             raise
-        return saved
 
 
-def spare_walks(manifest: Manifest) -> list[Path]:
-    """The saved walks that the study does not need, and that there is no room for."""
-    wanted = {
-        (_folder(manifest, job.walks, protocol), asset)
-        for job in manifest.jobs.values()
-        if job.walks
-        for protocol, asset in {(task.protocol, task.shared.asset) for task in job.walks.tasks}
-    }
-    files = {file: file.stat() for file in manifest.root.glob("store/walks/*/*")}
-    others = {file for file in files if (file.parent, file.name.partition("-")[2]) not in wanted}
-    room = max(sum(files[file].st_size for file in files.keys() - others), LEAST_SPARE_BYTES)
-    newest_first = sorted(others, key=lambda file: -files[file].st_mtime)
-    return [file for file in newest_first if (room := room - files[file].st_size) < 0]
+def _write_bookmark(folder: Path, bookmark: Bookmark | MemberBookmark, walker: Walker) -> None:
+    write_walk(folder / FORECASTS, bookmark.walk, walker.times(walker.task.asset))
+    store.save(folder / STATE, replace(bookmark, walk=_without_forecasts(bookmark.walk)))
+
+
+def _read_bookmark(folder: Path | None) -> Any:
+    return replace(store.load(folder / STATE), walk=read_walk(folder / FORECASTS)) if folder else None
+
+
+def _without_forecasts(walk: Walk) -> Walk:
+    """What stands in a pickle for a walk that is saved as parquet."""
+    return Walk(walk.paths[:0].copy(), walk.floored[:0].copy())

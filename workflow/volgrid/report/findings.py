@@ -2,7 +2,7 @@
 
 import colorsys
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,7 @@ from volgrid.engine.walk import Protocol
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.ranking import SERIES, like_with_like
 from volgrid.evaluation.scoring import Scoring
-from volgrid.evaluation.verdict import Verdict
+from volgrid.evaluation.verdict import ranked_rows
 from volgrid.report.display import Display
 from volgrid.times import DAILY_PERIODS_A_YEAR, show_time
 from volgrid.wording import counted, listing
@@ -34,14 +34,6 @@ def select(table: pd.DataFrame, **keys: object) -> pd.DataFrame:
     return table[np.all([table[name] == value for name, value in keys.items()], axis=0)]
 
 
-def ranked_rows(table: pd.DataFrame, board: pd.DataFrame) -> pd.DataFrame:
-    """A table's rows of the models and assets that one ranking of `leaderboard` or `rankings` rests on."""
-    verdict = Verdict.of(board)
-    absent = [*verdict.left_out_assets, *verdict.short_assets]
-    is_absent = table["asset"].isin(absent) | (table["asset"] + "/" + table["estimator"]).isin(absent)
-    return table[table["model"].isin(board["model"]) & ~is_absent]
-
-
 @dataclass(frozen=True)
 class Findings:
     """`groups` maps each estimator to its ranking. `per_target(asset, name)` loads one of an asset's long tables."""
@@ -55,7 +47,7 @@ class Findings:
     protocol: Protocol
     models: dict[str, Entrant]
     portfolios: list[str]
-    tables: dict[str, pd.DataFrame]
+    tables: Mapping[str, pd.DataFrame]
     per_target: Callable[[str, str], pd.DataFrame | None]
 
     @property

@@ -13,7 +13,8 @@ from volgrid.evaluation.scored_series import Forecasts
 from volgrid.evaluation.scoring import MAIN, Variant
 from volgrid.risk.track import Track
 from volgrid.run.loading import Dataset
-from volgrid.run.walks import SHORT_HISTORY, Task, Walked, early_protocols, least_periods, make_walks, reduced_models
+from volgrid.run.walker import Walked, make_walks
+from volgrid.run.walks import SHORT_HISTORY, Task, early_protocols, least_periods, reduced_models
 from volgrid.study import Study
 
 

@@ -10,7 +10,8 @@ from volgrid.errors import VolgridError
 from volgrid.progress import progress
 from volgrid.run.core import Run
 from volgrid.run.scores import Scores, score
-from volgrid.run.walks import make_walks, tasks_of
+from volgrid.run.walker import make_walks
+from volgrid.run.walks import tasks_of
 
 # The assets whose walks are held at a time.
 BATCH = 32

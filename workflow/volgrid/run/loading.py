@@ -286,7 +286,8 @@ def _read(asset: AssetEntry, study: Study, files: Files, frames: Frames) -> Asse
             continue
         unscored = why_not_scored(own, settings.min_train, settings.horizons[-1], test_start)
         warnings = doubts(check, periods, estimator, asset) + ended
-        series[name] = SeriesFacts(frame_digest(own), tuple(own), len(own), warnings, unscored)
+        times_digest = frame_digest({"time": own["time"]})
+        series[name] = SeriesFacts(frame_digest(own), times_digest, tuple(own), len(own), warnings, unscored)
         frames[series[name].digest] = own
     actions, spacing = None, step(times)
     if check.rescalings:

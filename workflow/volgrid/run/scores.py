@@ -1,6 +1,6 @@
 """The tables of one asset or book, and a study's tables from all of those."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
 
@@ -24,11 +24,12 @@ from volgrid.evaluation.risk_history import RiskHistory, parted
 from volgrid.evaluation.scored_series import ScoredSeries
 from volgrid.evaluation.slices import Cell
 from volgrid.evaluation.study_tables import StudyScores, estimator_groups
-from volgrid.evaluation.tables import add_study_tables, declared, tables_of_series
+from volgrid.evaluation.tables import TOPICS, Topic, add_study_tables, declared, in_declared_order, tables_of_series
+from volgrid.evaluation.target_losses import TargetLosses
 from volgrid.evaluation.verdict import Verdict, verdicts
 from volgrid.report.findings import Findings
 from volgrid.run.books import book_tables
-from volgrid.run.core import Run
+from volgrid.run.core import Current, Run
 from volgrid.run.loading import Dataset
 from volgrid.run.members import KeptByCell, keep, periods_to_keep
 from volgrid.run.rows import asset_rows, outlook_tables
@@ -56,34 +57,40 @@ def kept_of(scores: Iterable[Scores]) -> KeptByCell:
     return {cell: kept for own in scores for cell, kept in own.kept.items()}
 
 
-def score(run: Run, name: str, backtest: bool, known: KeptByCell | None = None) -> Scores:
-    """The outlook of an asset or a book, and with `backtest` everything else."""
+def score(
+    run: Run, name: str, backtest: bool, known: KeptByCell | None = None, topics: Collection[Topic] = TOPICS
+) -> Scores:
+    """The outlook of an asset or a book, and with `backtest` everything else. An asset's may be some `topics` only."""
     if name in run.data.books:
         own_tables, own_histories = parted(book_tables(run, run.data.books[name], backtest, known))
         return Scores(own_tables, histories=own_histories)
     study, facts, settings = run.study, run.data.assets[name], run.study.settings
-    tables = list(_data_tables(run, facts)) if backtest else []
+    with_losses, with_risk = "losses" in topics, "risk" in topics
+    tables = list(_data_tables(run, facts)) if backtest and with_losses else []
+    failures: list[tuple[str, Columns]] = []
     cells: dict[Cell, Columns] = {}
     histories: list[RiskHistory] = []
     kept: KeptByCell = {}
     for estimator in study.estimators:
         if estimator in facts.faults:
-            tables.append(_failures(estimator, dict.fromkeys(study.models, facts.faults[estimator])))
+            failures.append(_failures(estimator, dict.fromkeys(study.models, facts.faults[estimator])))
             continue
         forecasts = run.forecasts(name, estimator)
-        current = run.current(forecasts)
+        current = run.current(forecasts) if with_risk else Current({}, {})
         for model, track in current.tracks.items():
             tables += asset_rows(study, forecasts, model, track, settings.outlook_horizons)
-        tables.append(_failures(estimator, forecasts.untested if backtest else current.failed))
+        failures.append(_failures(estimator, forecasts.untested if backtest else current.failed))
         if not backtest and any(name in book.needed for book in run.data.books.values()):
             kept |= keep(forecasts, current, periods_to_keep(study, []))
         if backtest and forecasts.made:
-            variants = {v: run.forecasts(name, estimator, v) for v in settings.variants}
-            own = ScoredSeries(forecasts, study.models, current.tracks, variants, run.reduced(forecasts))
-            tables += [_failures(estimator, own.unscored), *_variant_failures(own)]
-            tables += all_labelled(tables_of_series(own), estimator=estimator) if own.scored else ()
-            cells |= own.finished_cells()
-            histories += own.decisions[1] if own.scored else ()
+            variants = {v: run.forecasts(name, estimator, v) for v in settings.variants if with_losses}
+            reduced = run.reduced(forecasts) if with_losses else {}
+            own = ScoredSeries(forecasts, study.models, current.tracks, variants, reduced)
+            failures += [_failures(estimator, own.unscored), *_variant_failures(own)]
+            tables += all_labelled(tables_of_series(own, topics), estimator=estimator) if own.scored else ()
+            cells |= own.finished_cells() if with_losses else {}
+            histories += own.decisions[1] if own.scored and with_risk else ()
+    tables += failures if with_losses else ()
     return Scores(gathered(all_labelled(tables, asset=name)), cells, histories, kept)
 
 
@@ -109,7 +116,9 @@ def conclude(
 ) -> dict[str, pd.DataFrame]:
     """Every table that the scores allow. If they hold no losses, the `earlier` verdicts choose the models."""
     pieces: dict[str, list[Columns]] = {"outlook": [], "failures": []}
+    target_losses = TargetLosses()
     for own in scores:
+        target_losses.add(own.tables)
         for name, columns in own.tables.items():
             if not declared(name).is_long:
                 pieces.setdefault(name, []).append(columns)
@@ -121,12 +130,25 @@ def conclude(
     is_waiting = failed["asset"].isin(held) & (failed["reason"].map(lambda notice: notice.kind) == TOO_SHORT)
     tables |= {"failures": failures_table(study, data, failed[~is_waiting]), "assets": _assets_table(data.assets)}
     if "losses" in tables:
-        windows = {name: estimator.window for name, estimator in study.estimators.items()}
-        add_study_tables(StudyScores(tables, windows, study.models, study.settings, study.settings.protocol))
+        _add_study_tables(study, tables, target_losses)
         earlier = verdicts(tables["rankings"])
     tables |= outlook_tables(study, data, rows, earlier or {})
     tables["notices"] = _notices_table(data, failed, tables["warnings"])
-    return {name: table for name, table in tables.items() if declared(name).files or name in ("warnings", "untraded")}
+    names = [name for name in in_declared_order(tables) if declared(name).files or name in ("warnings", "untraded")]
+    return {name: tables[name] for name in names}
+
+
+def regime_tables(study: Study, leaderboard: pd.DataFrame, scores: Iterable[Scores]) -> dict[str, pd.DataFrame]:
+    """The tables that `conclude` leaves out if its scores lack the topic `regimes`, from scores that have it."""
+    pieces = [own.tables["regimes"] for own in scores if "regimes" in own.tables]
+    tables = {"regimes": pd.DataFrame(stacked(pieces)), "leaderboard": leaderboard}
+    _add_study_tables(study, tables, TargetLosses())
+    return {name: table for name, table in tables.items() if declared(name).topic == "regimes"}
+
+
+def _add_study_tables(study: Study, tables: dict[str, pd.DataFrame], target_losses: TargetLosses) -> None:
+    windows, settings = {name: estimator.window for name, estimator in study.estimators.items()}, study.settings
+    add_study_tables(StudyScores(tables, target_losses, windows, study.models, settings, settings.protocol))
 
 
 def failures_table(study: Study, data: Dataset, failed: pd.DataFrame) -> pd.DataFrame:
@@ -170,10 +192,13 @@ def _assets_table(assets: Mapping[str, AssetFacts]) -> pd.DataFrame:
 
 
 def findings_of(
-    study: Study, data: Dataset, tables: dict[str, pd.DataFrame], scores_of: Callable[[str], Scores]
+    study: Study, data: Dataset, tables: Mapping[str, pd.DataFrame], scores_of: Callable[[str, Topic], Scores]
 ) -> Findings:
+    """`scores_of` gives an asset's or a book's scores, with at least the tables of that topic."""
+
     def per_target(asset: str, name: str) -> pd.DataFrame | None:
-        columns = scores_of(asset).tables.get(name) if asset in data.assets or asset in data.books else None
+        is_known = asset in data.assets or asset in data.books
+        columns = scores_of(asset, declared(name).topic).tables.get(name) if is_known else None
         return None if columns is None else pd.DataFrame(columns)
 
     scored, ranked, finished = (set(tables["losses"][axis]) for axis in ("asset", "estimator", "model"))

@@ -83,7 +83,7 @@ class Study:
 
     @cached_property
     def walk_names(self) -> dict[Entrant, str]:
-        """The `leaves`, and those of the `reduced` and the `refitted` models."""
+        """A distinct name for each of the `leaves`, and for those of the `reduced` and the `refitted` models."""
         reduced = {
             leaf: f"{name}.without.{left_out}.{number}"
             for name, entrants in self.reduced.items()
@@ -96,7 +96,12 @@ class Study:
             for name, entrant in reversed(entrants.items())
             for number, leaf in enumerate(entrant.leaves, 1)
         }
-        return refitted | reduced | self.leaves
+        names: dict[Entrant, str] = {}
+        for leaf, name in (refitted | reduced | self.leaves).items():
+            while name in names.values():  # A model may be called `lstm.2` itself.
+                name += "+"
+            names[leaf] = name
+        return names
 
     @property
     def outside_columns(self) -> list[str]:

@@ -160,15 +160,18 @@ class Pooled(IndependentRefits, Informed):
         with threadpool_limits(1):
             return trained(start, examples, order, lesson, random)
 
+    def summarise(self, panel: Panel) -> Market:
+        return Market(panel)
+
     def forecast_each(
-        self, fits: Sequence[Fit], dates: Times, panel: Panel, origins: Mapping[str, Ints]
+        self, fits: Sequence[Fit], dates: Times, summary: Market, panel: Panel, origins: Mapping[str, Ints]
     ) -> dict[str, Floats]:
-        market, weights, paths = Market(panel), [fit.state.astype(float) for fit in fits], {}
+        weights, paths = [fit.state.astype(float) for fit in fits], {}
         with threadpool_limits(1):
             for asset, rows in origins.items():
                 own = AssetInputs(panel[asset])
                 refits = np.searchsorted(dates, panel.times[asset][rows], side="right") - 1
-                inputs = market.inputs(asset, own, rows)
+                inputs = summary.inputs(panel, asset, own, rows)
                 passes = [Pass.of(weights[i], inputs[refits == i]) for i in np.unique(refits)]
                 logs, gates = np.vstack([run.logs for run in passes]), np.vstack([run.gates for run in passes])
                 paths[asset] = _paths(own, rows, logs, gates)

@@ -45,7 +45,7 @@ def drawn_examples(panels: Sequence[Panel], draws: Sequence[Draw], seed: int) ->
             for joined, own in zip(places, by_draw, strict=True):
                 joined.append(start + own)
             if len(rows):
-                for whole, part in zip(examples, _examples(market, asset, rows), strict=True):
+                for whole, part in zip(examples, _examples(market, panel, asset, rows), strict=True):
                     whole[start : start + len(rows)] = np.rint(part / UNIT)
             start += len(rows)
     return examples, [np.concatenate(own) for own in places]
@@ -65,11 +65,12 @@ def _order(history: History, seed: int) -> Ints:
     return WARMUP + np.argsort(random.random(max(len(history) - WARMUP, 0)))
 
 
-def _examples(market: Market, asset: str, rows: Ints) -> Examples:
-    own = AssetInputs(market.panel[asset])
+def _examples(market: Market, panel: Panel, asset: str, rows: Ints) -> Examples:
+    own = AssetInputs(panel[asset])
     ratios = ahead(own.single, REACH)[rows] / own.level[rows, None]
     labels = np.column_stack([ratios[:, first - 1 : last].mean(axis=1) for first, last in SPANS])
-    return Examples(market.inputs(asset, own, rows), own.days.means(rows, SPANS), np.minimum(labels, LABEL_LIMIT))
+    inputs = market.inputs(panel, asset, own, rows)
+    return Examples(inputs, own.days.means(rows, SPANS), np.minimum(labels, LABEL_LIMIT))
 
 
 def batches(places: Ints, steps: int, most_passes: int, random: np.random.Generator) -> NDArray:

@@ -1,6 +1,6 @@
 """What the pooled network sees of the market: the mean state of the other assets."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -18,52 +18,59 @@ INPUT_LIMIT = 4.0
 
 
 class Group:
-    """The sum of some assets' latest states. `known` gives the times at which each asset's periods become known."""
+    """The sum of some assets' latest states. Each asset's `known` are the times at which its periods become known."""
 
-    def __init__(self, known: Mapping[str, Times]) -> None:
-        self.known, self.times = known, np.unique(np.concatenate(list(known.values())))
+    def __init__(self, all_known: Iterable[Times]) -> None:
+        self.times = np.unique(np.concatenate(list(all_known)))
         self.sums = np.zeros((len(self.times), STATE_SIZE + 1))
 
-    def add(self, asset: str, state: Floats) -> None:
-        self.sums += self._latest(asset, state, self.times)
+    def add(self, known: Times, state: Floats) -> None:
+        self.sums += _latest(known, state, self.times)
 
-    def others(self, asset: str, state: Floats, times: Times) -> tuple[Floats, Floats]:
-        """The mean state of the other assets, drawn to zero where they are few, and their number."""
+    def others(self, known: Times, state: Floats, times: Times) -> tuple[Floats, Floats]:
+        """The mean state of the assets other than this one, drawn to zero where they are few, and their number."""
         rows = np.searchsorted(self.times, times, side="right") - 1
-        sums = self.sums[rows] - self._latest(asset, state, self.times[rows])
+        sums = self.sums[rows] - _latest(known, state, self.times[rows])
         count = sums[:, -1] * (rows >= 0)
         return sums[:, :-1] * ((count > 0) / (count + 1))[:, None], count
 
-    def _latest(self, asset: str, state: Floats, times: Times) -> Floats:
-        """The asset's latest state and a 1, or zeros where it does not count."""
-        rows = np.searchsorted(self.known[asset], times, side="right") - 1
-        counts = (rows >= LEAST_PERIODS) & (times - self.known[asset][rows] <= STATE_DAYS * ONE_DAY)
-        return np.column_stack([state[rows] * counts[:, None], counts])
+
+def _latest(known: Times, state: Floats, times: Times) -> Floats:
+    """An asset's latest state and a 1 at each of these times, or zeros where it does not count."""
+    rows = np.searchsorted(known, times, side="right") - 1
+    counts = (rows >= LEAST_PERIODS) & (times - known[rows] <= STATE_DAYS * ONE_DAY)
+    return np.column_stack([state[rows] * counts[:, None], counts])
 
 
 class Market:
     """The state of all assets as other markets know it, and of each market at its own close.
 
-    It holds one asset's inputs at a time, since those of a large panel would fill the memory.
+    It keeps only sums over the assets, so its size does not grow with their number.
     """
 
     def __init__(self, panel: Panel) -> None:
-        self.panel, self.near = panel, dict[str, Group]()
-        self.everyone = Group({asset: panel.passed(asset) for asset in panel}) if len(panel) > 1 else None
+        self.everyone = Group(map(panel.passed, panel)) if len(panel) > 1 else None
+        self.near: dict[tuple[str | None, np.timedelta64], Group] = {}
         for asset, history in panel.items() if self.everyone else ():
-            if asset not in self.near and panel.markets[asset] is not None:
-                members = {other: panel.times[other] for other in panel if panel.together(asset, other)}
-                self.near |= dict.fromkeys(members, Group(members))
+            market = panel.markets[asset], panel.lengths[asset]
+            if market not in self.near and panel.markets[asset] is not None:
+                self.near[market] = Group(panel.times[other] for other in panel if panel.together(asset, other))
             state = AssetInputs(history).state
-            for group in filter(None, (self.everyone, self.near.get(asset))):
-                group.add(asset, state)
+            for group, known in self._groups(panel, asset):
+                if group:
+                    group.add(known, state)
 
-    def inputs(self, asset: str, own: AssetInputs, rows: Ints) -> Floats:
+    def _groups(self, panel: Panel, asset: str) -> list[tuple[Group | None, Times]]:
+        """All assets and the asset's own market, each with the times at which it knows the asset's periods."""
+        own_market = self.near.get((panel.markets[asset], panel.lengths[asset]))
+        return [(self.everyone, panel.passed(asset)), (own_market, panel.times[asset])]
+
+    def inputs(self, panel: Panel, asset: str, own: AssetInputs, rows: Ints) -> Floats:
         """All that the network sees at these origins. A lone asset has zeros for the market."""
         ties, states = np.zeros((len(rows), 2, 3)), np.zeros((len(rows), 2, STATE_SIZE))
-        for i, group in enumerate((self.everyone, self.near.get(asset))):
+        for i, (group, known) in enumerate(self._groups(panel, asset)):
             if group:
-                mean, count = group.others(asset, own.state, self.panel.times[asset])
+                mean, count = group.others(known, own.state, panel.times[asset])
                 # Other markets are known a day late, so the asset is compared with them as it was then.
                 moves = np.column_stack([own.shocks, own.state[:, 0]])
                 products = ((lagged(moves) if group is self.everyone else moves) * mean[:, [4, 0]]).T

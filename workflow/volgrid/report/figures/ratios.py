@@ -11,6 +11,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from volgrid.evaluation.regimes import regime_ratios
+from volgrid.evaluation.verdict import ranked_rows
 from volgrid.report.answer import VERSUS_BENCHMARK
 from volgrid.report.captions import group_label, left_out, loss_caveat, not_shown, unknown_names
 from volgrid.report.figures.common import COLOURS, GREY, INK, SMALL, Drawing, LineStyle, labels_of, shown_models
@@ -27,7 +28,7 @@ from volgrid.report.figures.grid import (
     text_width,
 )
 from volgrid.report.figures.scales import OFF_SCALE, heatmap, number, ratio_axis
-from volgrid.report.findings import DEFAULT_ASSETS, Findings, ranked_rows, select
+from volgrid.report.findings import DEFAULT_ASSETS, Findings, select
 from volgrid.wording import sentences
 
 VERDICTS: dict[str, LineStyle] = {

@@ -12,11 +12,12 @@ from matplotlib.figure import Figure
 
 from volgrid.evaluation.explain import both_orders
 from volgrid.evaluation.loss_choice import loss_label
+from volgrid.evaluation.verdict import ranked_rows
 from volgrid.report.captions import dm_variance, group_label, left_out, not_shown
 from volgrid.report.figures.common import Drawing, labels_of, shown_models
 from volgrid.report.figures.grid import COLOUR_BAR, PAGE_HEIGHT, PAGE_WIDTH, ROW, colour_bar, paged, panels, text_width
 from volgrid.report.figures.scales import heatmap
-from volgrid.report.findings import Findings, ranked_rows
+from volgrid.report.findings import Findings
 from volgrid.wording import sentences
 
 CELL_WIDTH = 0.215

@@ -8,9 +8,10 @@ import pandas as pd
 from volgrid.evaluation.ranking import SLICE
 from volgrid.evaluation.regimes import regime_ratios
 from volgrid.evaluation.tables import declared
+from volgrid.evaluation.verdict import ranked_rows
 from volgrid.report.answer import Advice
 from volgrid.report.captions import scenario_title
-from volgrid.report.findings import Findings, ranked_rows, select
+from volgrid.report.findings import Findings, select
 from volgrid.report.page.problems import problems_by_asset, problems_by_cause
 from volgrid.report.risk_verdict import recommended_backtests
 from volgrid.times import show_time
@@ -21,7 +22,7 @@ BACKTEST_RESULTS = (*SLICE, "model", "level", "n", "violations", "violation_rate
 def page_tables(
     findings: Findings, assets: list[str], estimators: list[str], advices: list[Advice]
 ) -> dict[str, pd.DataFrame]:
-    tables = {name: table for name, table in findings.tables.items() if declared(name).page != "never"}
+    tables = {name: findings.tables[name] for name in findings.tables if declared(name).page != "never"}
     estimators_by_group = {group: findings.labels(findings.estimators_in(group)) for group in findings.boards}
     winners = tables["regime_winners"].assign(dates=tables["regime_winners"]["regime"].map(regime_dates(findings)))
     winners["group"] = winners["group"].map(estimators_by_group)

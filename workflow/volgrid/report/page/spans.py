@@ -8,7 +8,8 @@ import pandas as pd
 
 from volgrid.arrays import Floats, Ints
 from volgrid.evaluation.columns import Columns
-from volgrid.report.findings import Findings, ranked_rows, select
+from volgrid.evaluation.verdict import ranked_rows
+from volgrid.report.findings import Findings, select
 from volgrid.report.page.charts import CellOf, Chart, as_steps, chart_data, losses_of
 from volgrid.times import Times
 

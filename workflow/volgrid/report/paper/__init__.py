@@ -27,8 +27,19 @@ MOST_COLUMNS = 40
 
 def write_paper(findings: Findings, folder: str | os.PathLike[str], figures: bool = True) -> list[SavedFigure]:
     """Write `tables/paper/`, with `paper.tex` to gather it, and `figures/`. Files of the same names are replaced."""
+    saved = []
+    if figures:
+        from volgrid.report.figures.gallery import save_figures  # Importing matplotlib takes a second.
+
+        saved = save_figures(findings, folder)
+    write_paper_tables(findings, folder, saved)
+    return saved
+
+
+def write_paper_tables(findings: Findings, folder: str | os.PathLike[str], figures: list[SavedFigure]) -> None:
+    """Write `tables/paper/`, with a `paper.tex` that includes these figures."""
     for note in unknown_names(findings):
-        warnings.warn(note, VolgridWarning, stacklevel=2)
+        warnings.warn(note, VolgridWarning, stacklevel=3)
     target = Path(folder) / FOLDER
     target.mkdir(parents=True, exist_ok=True)
 
@@ -40,15 +51,9 @@ def write_paper(findings: Findings, folder: str | os.PathLike[str], figures: boo
 
     main, general = written(main_tables(findings)), written(further_tables(findings))
     own = {asset: written(asset_tables(findings, asset)) for asset in findings.shown_assets}
-    saved = []
-    if figures:
-        from volgrid.report.figures.gallery import save_figures  # Importing matplotlib takes a second.
-
-        saved = save_figures(findings, folder)
-    document = Document(findings, main, general, own, saved)
+    document = Document(findings, main, general, own, figures)
     (target / "paper.tex").write_text(document.to_latex(), encoding="utf-8")
     (target / f"{BIBLIOGRAPHY}.bib").write_text(document.cite.to_bibtex(), encoding="utf-8")
-    return saved
 
 
 def main_tables(findings: Findings) -> Iterator[PaperTable]:

@@ -9,8 +9,9 @@ import pandas as pd
 from volgrid.evaluation.explain import main_loss_rows
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.regimes import regime_ratios
+from volgrid.evaluation.verdict import ranked_rows
 from volgrid.report.captions import group_label, left_out, loss_caveat, named, replaced
-from volgrid.report.findings import Findings, ranked_rows, select
+from volgrid.report.findings import Findings, select
 from volgrid.report.paper.spelling import (
     confidence_set,
     fixed,

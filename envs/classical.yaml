@@ -1,0 +1,32 @@
+# For `--sdm conda`: every rule but those of networks and foundation models. The pins are those of requirements.txt.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.13
+  - pip
+  - pip:
+      - arch==9.0.0
+      - exchange-calendars==4.13.6
+      - jinja2==3.1.6
+      - joblib==1.6.0
+      - matplotlib==3.11.2
+      - numba==0.68.1
+      - numpy==2.4.6
+      - openpyxl==3.1.5
+      - pandas==3.1.2
+      - pillow==13.0.0
+      - platformdirs==4.16.0
+      - plotly==7.3.0
+      - pyarrow==27.0.0
+      - pydantic==2.14.4
+      - pyyaml==6.0.5
+      - scikit-learn==1.9.1 ; python_full_version < '3.12'
+      - scikit-learn==1.10.0 ; python_full_version >= '3.12'
+      - scipy==1.17.1 ; python_full_version < '3.12'
+      - scipy==1.18.1 ; python_full_version >= '3.12'
+      - seaborn==0.13.2
+      - shap==0.51.0 ; python_full_version < '3.12'
+      - shap==0.54.1 ; python_full_version >= '3.12'
+      - statsmodels==0.15.0
+      - threadpoolctl==3.8.0
+      - tqdm==4.70.2
+      - yfinance==1.9.0

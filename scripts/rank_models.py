@@ -1,0 +1,19 @@
+"""Stack all assets' tables, rank the models, and score the ledger's issued forecasts."""
+
+from volgrid.job_log import logged
+from volgrid.ledger.issue_scores import score_issues
+from volgrid.ledger.issues import issues
+from volgrid.pipeline.asset_jobs import ScoreFolders
+from volgrid.pipeline.forecast_files import ForecastFolders
+from volgrid.pipeline.stored_study import open_study
+from volgrid.pipeline.table_files import save_tables
+from volgrid.run.scores import conclude
+
+with logged(snakemake.log[0]):
+    stored = open_study(snakemake.input.study)
+    folders = [*snakemake.input.losses, *snakemake.input.tests, *snakemake.input.risk, *snakemake.input.portfolios]
+    tables = conclude(stored.study, stored.data, ScoreFolders(stored, folders))
+    run = ForecastFolders(stored.study, snakemake.input.forecasts).run(stored)
+    if (ledger := score_issues(run, issues(stored.root))) is not None:
+        tables["ledger"] = ledger
+    save_tables(tables, snakemake.output.tables)

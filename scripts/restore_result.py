@@ -1,0 +1,14 @@
+"""Put back a result that was asked for by name. Snakemake deletes such a file before its job."""
+
+from pathlib import Path
+
+from volgrid.errors import VolgridError
+from volgrid.job_log import logged
+from volgrid.pipeline import store
+
+with logged(snakemake.log[0]):
+    name = snakemake.wildcards.result
+    sources = [path for folder in snakemake.input.folders if (path := Path(folder, name)).is_file()]
+    if not sources:
+        raise VolgridError(f"this study makes no file {name}")
+    store.link(sources[0], Path(snakemake.output.result))

@@ -1,0 +1,38 @@
+"""The Snakemake logger plug-in through which `volgrid run` follows the jobs. Each event is a line of JSON."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from logging import LogRecord
+
+from snakemake_interface_logger_plugins.base import LogHandlerBase
+from snakemake_interface_logger_plugins.settings import LogHandlerSettingsBase
+
+EVENTS = ("workflow_started", "job_info", "job_finished", "job_error")
+
+
+@dataclass
+class LogHandlerSettings(LogHandlerSettingsBase):
+    descriptor: int | None = field(default=None, metadata={"help": "The open file that gets the events.", "type": int})
+
+
+class LogHandler(LogHandlerBase):
+    settings: LogHandlerSettings
+    writes_to_stream = writes_to_file = needs_rulegraph = has_formatter = False
+    # Snakemake's own filter would drop the events under --quiet.
+    has_filter = True
+
+    def emit(self, record: LogRecord) -> None:
+        fields = vars(record)
+        if fields.get("event") not in EVENTS or self.common_settings.dryrun or self.settings.descriptor is None:
+            return
+        event = {
+            "event": fields["event"],
+            "job": fields.get("jobid", fields.get("job_id")),
+            "rule": fields.get("rule_name"),
+            "key": dict(fields.get("wildcards") or {}).get("key"),
+            "logs": list(fields.get("log") or ()),
+        }
+        with suppress(BrokenPipeError):
+            os.write(self.settings.descriptor, f"{json.dumps(event)}\n".encode())

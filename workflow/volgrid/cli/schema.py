@@ -1,0 +1,89 @@
+"""The JSON schema of a study file, from the settings classes. An editor completes and checks the keys with it."""
+
+import json
+from collections.abc import Iterator
+from typing import Annotated, Any, get_args
+
+from pydantic import TypeAdapter
+from pydantic.fields import FieldInfo
+
+from volgrid.data.asset import Predictor
+from volgrid.data.estimators import Estimator
+from volgrid.models.registry import KINDS
+from volgrid.settings import Settings
+from volgrid.study.asset_entries import AssetEntry
+from volgrid.study.calendars import Events
+from volgrid.study.keys import StudyFile
+from volgrid.study.portfolio_entries import Portfolio
+
+Schema = dict[str, Any]
+NAME: Schema = {"name": {"description": "The entry's name."}}
+ENTRY_CLASSES: dict[str, type[Settings]] = {
+    "assets": AssetEntry,
+    "predictors": Predictor,
+    "events": Events,
+    "estimators": Estimator,
+    "portfolios": Portfolio,
+}
+
+
+def study_schema() -> str:
+    schema = _mapping(StudyFile)
+    entries = {key: _mapping(settings, NAME) for key, settings in ENTRY_CLASSES.items()} | {"models": _model_entry()}
+    for key, entry in entries.items():
+        schema["properties"][key] = {"description": StudyFile.model_fields[key].description} | _one_or_many(entry)
+    head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "A volgrid study", "type": "object"}
+    return json.dumps(head | {"required": ["name", "assets"]} | schema, indent=1)
+
+
+def _mapping(settings: type[Settings], further: Schema | None = None) -> Schema:
+    """It names no type, since a bare word may stand for an entry."""
+    keys = {
+        name: {"description": field.description or ""} | _value(field) for name, field in settings.model_fields.items()
+    }
+    return {"properties": (further or {}) | keys, "additionalProperties": False}
+
+
+def _one_or_many(entry: Schema) -> Schema:
+    return {"if": {"type": "array"}, "then": {"items": entry}, "else": entry}
+
+
+def _value(field: FieldInfo) -> Schema:
+    """A value that volgrid converts before it checks it may be written in many ways, so the schema allows any."""
+    nested = [part for part in _parts(field.annotation) if isinstance(part, type) and issubclass(part, Settings)]
+    if nested:
+        is_by_name = dict in _parts(field.annotation)
+        return {"additionalProperties": _mapping(nested[0])} if is_by_name else _one_or_many(_mapping(nested[0]))
+    annotation: Any = Annotated[field.annotation, None, *field.metadata]
+    adapter = TypeAdapter(annotation)
+    is_plain = all(part not in repr(adapter.core_schema) for part in ("'function-", "'date", "'time"))
+    return adapter.json_schema() if is_plain else {}
+
+
+def _parts(annotation: Any) -> Iterator[Any]:
+    """A type, and every type inside it."""
+    yield getattr(annotation, "__origin__", annotation)
+    for argument in get_args(annotation):
+        yield from _parts(argument)
+
+
+def _model_entry() -> Schema:
+    """A built-in kind has its own keys. A user's model may have any."""
+    shared = NAME | {
+        "kind": {"description": "A built-in kind, or file.py:Class. Default: the name.", "examples": list(KINDS)},
+        "candidates": {"description": "Settings to choose among, by their past forecasts."},
+    }
+    by_kind = [
+        {
+            "if": {
+                "type": "object",
+                "anyOf": [
+                    {"properties": {"kind": {"const": kind}}, "required": ["kind"]},
+                    {"properties": {"name": {"const": kind}, "kind": False}, "required": ["name"]},
+                ],
+            },
+            "then": _mapping(model, dict.fromkeys(shared, True)),
+        }
+        for kind, model in KINDS.items()
+    ]
+    return {"properties": shared, "examples": list(KINDS), "allOf": by_kind}

@@ -1,0 +1,47 @@
+"""What every script of the workflow does around its work. A script imports this before the numerical libraries."""
+
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from volgrid.errors import VolgridError, notice_of
+from volgrid.pipeline.locking import end_with_run
+from volgrid.processes import spare_the_collector
+from volgrid.wording import printable
+
+spare_the_collector()
+
+
+@contextmanager
+def logged(log: str) -> Iterator[None]:
+    """Send all output to the job's log, which lies under results/<name>/logs.
+
+    A failure's cause is the log's last line, and is shown beside Snakemake's own messages too.
+    The process ends with the block, since unloading the libraries one by one would take up to a second.
+    """
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    end_with_run(Path(*Path(log).parts[:2]))
+    terminal = os.dup(sys.stderr.fileno())
+    with open(log, "w") as stream:
+        os.dup2(stream.fileno(), sys.stdout.fileno())
+        os.dup2(stream.fileno(), sys.stderr.fileno())
+    try:
+        yield
+    except Exception as error:
+        sys.stdout.flush()
+        is_expected = isinstance(error, VolgridError | OSError)
+        cause = printable(str(error) if is_expected else notice_of(error).text.partition(" (in ")[0])
+        print(cause if is_expected else f"{traceback.format_exc()}{cause}", file=sys.stderr)
+        os.write(terminal, f"Error: {cause}\n".encode())
+        _end(1)
+    _end(0)
+
+
+def _end(status: int) -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
