@@ -9,7 +9,7 @@ from tqdm import tqdm
 QUIET_SECONDS = 3
 # A log keeps every line, so it gets few.
 SECONDS_BETWEEN_LOGGED_LINES = 10
-# The thread that watches for slow bars would make it unsafe to fork a worker.
+# The thread that watches for slow bars would make it unsafe for a forecasting job to fork.
 tqdm.monitor_interval = 0
 
 

@@ -12,7 +12,7 @@ from volgrid.arrays import Floats, Ints, leading_bits, running_mean
 from volgrid.data.estimators import Estimator
 from volgrid.engine.inputs_read import unread_columns, without_columns
 from volgrid.engine.peeking import after_another_future, is_own, refuse_moved, untouched
-from volgrid.engine.resuming import Bookmark, load_fit, scale_free, unchanged_rows
+from volgrid.engine.resuming import Bookmark, Inputs, load_fit, scale_free, unchanged_rows
 from volgrid.engine.steps import (
     Fitting,
     as_paths,
@@ -20,6 +20,7 @@ from volgrid.engine.steps import (
     floored_paths,
     floored_walk,
     history_for,
+    needed_columns,
     refuse_other_units,
     without_events,
 )
@@ -47,9 +48,8 @@ def continue_walk(
     """Walk to the series' end, repeating no fit of `earlier` whose data are unchanged."""
     started = time.process_time()
     history, times = history_for(model, series, estimator, protocol.max_horizon), series["time"].to_numpy()
-    schedule, inputs = protocol.schedule(len(history), model), scale_free(history.columns)
-    inputs.setdefault("time", times)
-    unchanged = unchanged_rows(earlier.inputs, inputs) if earlier else 0
+    schedule = protocol.schedule(len(history), model)
+    unchanged = unchanged_rows(_columns_read(model, earlier.series), _columns_read(model, series)) if earlier else 0
     first, fitting = _valid_part(earlier, unchanged, schedule, model) if earlier else (0, Fitting())
     resumed = earlier if fitting.records else None
     walk = floored_walk(_walk_on(model, history, schedule, first, fitting), history, times)
@@ -62,7 +62,11 @@ def continue_walk(
     refuse_other_units(model, walk, history)
     given = resumed.walk.inputs if resumed and is_own(model) else _inputs(model, history, schedule, fitting)
     walk = replace(walk, refits=len(schedule.ends), records=fitting.records, cpu_seconds=seconds)
-    return Bookmark(replace(walk, last_fit_failed=fitting.last_failed, inputs=given), inputs, fitting.saved)
+    return Bookmark(replace(walk, last_fit_failed=fitting.last_failed, inputs=given), series, fitting.saved)
+
+
+def _columns_read(model: Model, series: pd.DataFrame) -> Inputs:
+    return scale_free({name: series[name].to_numpy() for name in ("time", *needed_columns(model, series))})
 
 
 def _inputs(model: Model, history: History, schedule: Schedule, fitting: Fitting) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from volgrid.arrays import Flags
@@ -21,10 +22,10 @@ Inputs = dict[str, NDArray]
 
 @dataclass(frozen=True)
 class Bookmark:
-    """A walk, the columns that it read, and the pickled fit in force after each refit, by the refit's row."""
+    """A walk, the series that it was made from, and the pickled fit in force after each refit, by the refit's row."""
 
     walk: Walk
-    inputs: Inputs
+    series: pd.DataFrame
     fits: dict[int, bytes]
 
 

@@ -20,23 +20,25 @@ if TYPE_CHECKING:
 
 # What zipfile raises on a missing or damaged file. It checks a CRC as it reads.
 DAMAGE = (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile)
-MEMBER = "pickle"
+MEMBER = "pickle.zst"
 CONTENTS = ".contents.json"
 # The part of a job's output that is for other jobs, and is never published.
 PRIVATE = ".private"
 
 
 def save(path: Path, content: object) -> None:
-    """Pickle an object, with a checksum."""
+    """Pickle an object, compressed and with a checksum."""
+    import pyarrow as pa
+
     with (
         atomic(path, sync=False) as temporary,
         zipfile.ZipFile(temporary, "w") as archive,
-        archive.open(zipfile.ZipInfo(MEMBER), "w", force_zip64=True) as stream,
+        pa.output_stream(archive.open(zipfile.ZipInfo(MEMBER), "w", force_zip64=True), "zstd") as stream,
     ):
         pickle.dump(content, stream, protocol=5)
 
 
-def _pickle_in(path: Path) -> bytes | None:
+def _compressed_pickle(path: Path) -> bytes | None:
     try:
         with zipfile.ZipFile(path) as archive:
             return archive.read(MEMBER)
@@ -45,13 +47,15 @@ def _pickle_in(path: Path) -> bytes | None:
 
 
 def is_whole(path: Path) -> bool:
-    return _pickle_in(path) is not None
+    return _compressed_pickle(path) is not None
 
 
 def find(path: Path) -> Any:
     """The object, or None. A file's path holds a digest of the code that wrote it, so a whole one can be trusted."""
-    content = _pickle_in(path)
-    return None if content is None else pickle.loads(content)
+    import pyarrow as pa
+
+    content = _compressed_pickle(path)
+    return None if content is None else pickle.loads(pa.input_stream(pa.py_buffer(content), "zstd").read())
 
 
 def load(path: Path) -> Any:

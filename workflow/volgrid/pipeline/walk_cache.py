@@ -1,7 +1,7 @@
 """Saved walks, from which later ones go on. They lie beside the jobs' outputs, so a failed job loses no fit.
 
-A saved walk is a folder: its forecasts as parquet, and what is needed to continue them as a pickle. A job's output has
-hard links to the same parquet files.
+A saved walk is a folder: its forecasts as parquet, a hard link to the series that they came from, and the fits as a
+pickle. A job's output has hard links to the same parquet files.
 """
 
 import json
@@ -14,6 +14,8 @@ from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from volgrid.engine.entrants import Entrant
 from volgrid.engine.panel_training import MemberBookmark, Training
@@ -31,7 +33,7 @@ from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.run.walker import Walked, Walker
 from volgrid.run.walks import Task
 
-STATE, CODE, FORECASTS = "state", "code.json", "forecasts.parquet"
+STATE, CODE, FORECASTS, SERIES = "state", "code.json", "forecasts.parquet", "series"
 # Fills a new folder, going on from an earlier one if there is any.
 Writer = Callable[[Path, Path | None], None]
 
@@ -94,17 +96,17 @@ class WalkCache:
         """The file with the `Training` of an `IndependentRefits` model. Raises VolgridError if that fails."""
         with self._recording():
             walker = self._walker(Task("", self.estimator, self.leaf, protocol))
-            frames = {name: walker.members[name].series[self.estimator].digest for name in walker.series}
+            frames = {name: walker.series_digest(name) for name in walker.series}
 
             def write(folder: Path, earlier: Path | None) -> None:
                 before = None
                 if earlier:
                     training, markets = store.load(earlier / STATE)
-                    series = Lazy(markets, lambda asset: store.load(earlier / "series" / asset))
+                    series = Lazy(markets, lambda asset: store.load(earlier / SERIES / asset))
                     before = training, walker.panel(series, markets)
                 store.save(folder / STATE, (walker.train(before), {name: walker.markets[name] for name in frames}))
                 for name, key in frames.items():
-                    store.link(self.stored.frames / key, folder / "series" / name)
+                    store.link(self.stored.frames / key, folder / SERIES / name)
 
             return self._saved(walker.task, digest(frames, walker.markets, repr(protocol)), write) / STATE
 
@@ -128,8 +130,10 @@ class WalkCache:
         task = walker.task
 
         def write(folder: Path, earlier: Path | None) -> None:
-            bookmark = walker.walk_one(_read_bookmark(earlier))
-            _write_bookmark(folder, bookmark, walker)
+            before = replace(_read_bookmark(earlier), series=store.load(earlier / SERIES)) if earlier else None
+            bookmark = walker.walk_one(before)
+            _write_bookmark(folder, replace(bookmark, series=pd.DataFrame()), walker)
+            store.link(self.stored.frames / walker.series_digest(task.asset), folder / SERIES)
             self._just_made = {task: bookmark.walk}
 
         # A file of forecasts is searched by the asset's name.

@@ -85,6 +85,9 @@ class Walker:
     def markets(self) -> dict[str, str | None]:
         return {name: facts.closing_group for name, facts in self.members.items()}
 
+    def series_digest(self, asset: str) -> str:
+        return self.members[asset].series[self.task.estimator].digest
+
     def times(self, asset: str) -> Times:
         return self.series[asset]["time"].to_numpy()
 
@@ -113,10 +116,10 @@ class Walker:
                 counts = {"asset": self.data.count, "estimator": len(self.study.estimators)}
                 labels = {"asset": self.task.asset, "estimator": self.task.estimator}
                 several = [axis for axis, count in counts.items() if count > 1]
-                return Bookmark(recorded_walk(model, history, protocol, labels, several), {}, {})
+                return Bookmark(recorded_walk(model, history, protocol, labels, several), series, {})
             if needed := self._origins_needed:
                 origins = needed(len(series) - protocol.min_train + 1)
-                return Bookmark(recent_walk(model, series, self.estimator, protocol, origins), {}, {})
+                return Bookmark(recent_walk(model, series, self.estimator, protocol, origins), series, {})
             return continue_walk(model, series, self.estimator, protocol, earlier)
 
     def walk_together(self, earlier: PanelBookmark | None) -> PanelBookmark:
@@ -155,7 +158,7 @@ class Walker:
             yield
 
     def _series_of(self, asset: str) -> pd.DataFrame:
-        return self.data.frames[self.members[asset].series[self.task.estimator].digest]
+        return self.data.frames[self.series_digest(asset)]
 
     def _fault(self, asset: str) -> Notice | None:
         protocol = self.protocol
