@@ -34,7 +34,7 @@ def tables(folder: Path) -> dict[str, str]:
 
 
 def fits(folder: Path) -> set[tuple[Path, int]]:
-    return {(path, path.stat().st_mtime_ns) for path in folder.glob("results/kills/store/walks/*/[!.]*")}
+    return {(path, path.stat().st_mtime_ns) for path in folder.glob("results/kills/store/walks/*/[!.]*/state")}
 
 
 def main() -> None:

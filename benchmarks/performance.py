@@ -132,8 +132,19 @@ def universe(setup: Setup) -> Rows:
 def study_row(label: str, folder: Path, *arguments: object) -> dict[str, object]:
     first, again = command(folder, "run", *arguments), command(folder, "run", *arguments)
     [report] = folder.glob("results/*/report.html")
-    sizes = {"Peak MB": first.peak_mb, "Report MB": report.stat().st_size / 1e6}
-    return {"Study": label, "First run": first.cpu_seconds, "Again": again.cpu_seconds, **sizes}
+    sizes = {"Disk MB": disk_megabytes(folder / "results"), "Report MB": report.stat().st_size / 1e6}
+    return {
+        "Study": label,
+        "First run": first.cpu_seconds,
+        "Again": again.cpu_seconds,
+        "Peak MB": first.peak_mb,
+    } | sizes
+
+
+def disk_megabytes(folder: Path) -> float:
+    """A file with several hard links counts once."""
+    sizes = {status.st_ino: status.st_size for status in map(Path.stat, folder.rglob("*"))}
+    return sum(sizes.values()) / 1e6
 
 
 def new_day(setup: Setup) -> Rows:
@@ -150,8 +161,7 @@ def day_row(label: str, prices: pd.DataFrame, models: list[str]) -> dict[str, ob
     for column, name, withheld in (("First run", "run", 2), ("`update`", "update", 1), ("Next run", "run", 0)):
         prices[from_end >= withheld].to_parquet(folder / "prices.parquet", index=False)
         usages[column] = command(folder, name, "study.yaml")
-    store = sum(path.stat().st_size for path in (folder / "results/study/store").rglob("*")) / 1e6
-    sizes = {"Peak MB": max(usage.peak_mb for usage in usages.values()), "Store MB": store}
+    sizes = {"Peak MB": max(usage.peak_mb for usage in usages.values()), "Disk MB": disk_megabytes(folder / "results")}
     return {"Study": label, **{column: usage.cpu_seconds for column, usage in usages.items()}, **sizes}
 
 

@@ -1,5 +1,5 @@
 # For `--sdm conda`: every rule but those of networks and foundation models. The pins are those of requirements.txt.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.13
   - pip

@@ -1,6 +1,6 @@
 # conda env create -f envs/environment.yaml
 name: volgrid
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.12
   - pip

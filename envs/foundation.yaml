@@ -1,5 +1,5 @@
 # For `--sdm conda`: the rule fit_foundation. granite-tsfm chooses its own torch and scikit-learn, which are not ours.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.13
   - pip

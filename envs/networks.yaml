@@ -1,5 +1,5 @@
 # For `--sdm conda`: the rule fit_network. The pins are those of requirements.txt.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.13
   - pip
