@@ -89,7 +89,7 @@ fails() { if "$@"; then echo "the failing model did not change the exit status" 
 (cd "$work/local" && fails "$bin/volgrid" run ../study.yaml -- --until write_tables)
 
 test -s "$work/cluster/results/test/report.html"
-grep -q "broken,ArithmeticError" "$work/cluster/results/test/tables/failures.csv"
+grep -q "broken,.*ArithmeticError" "$work/cluster/results/test/tables/failures.csv"
 for model in lstm hungry; do test -s "$work/cluster/results/test/forecasts/sp500/parkinson/h5/$model.parquet"; done
 test "$(grep -c JobState=FAILED "$work/jobs.log")" = 1
 for node in node1 node2; do grep -q "JobState=COMPLETED.*NodeList=$node" "$work/jobs.log"; done

@@ -1,3 +1,7 @@
+# Only Snakemake's main process tries a fit again. A job on a cluster reads this file too, and could not ask for more memory.
+FIT_RETRIES = 2
+
+
 # Train a model of all assets, such as `pooled`. Its forecasts are then made by shard, like any other's.
 rule train_panel:
     input:
@@ -29,14 +33,14 @@ rule fit_builtin:
     log:
         VOLGRID.logs / "forecasts/builtin/{model}/{estimator}/{shard}.{key}.log",
     priority: 5
-    retries: 2
+    retries: FIT_RETRIES if workflow.is_main_process else 0
     conda:
         "../../envs/classical.yaml"
     resources:
         mem_mb=planned_megabytes,
         runtime=planned_minutes,
         gpu=lambda wildcards: planned_job(wildcards).needs.gpus,
-        attempts_left=lambda wildcards, attempt: 3 - attempt,
+        attempts_left=lambda wildcards, attempt: FIT_RETRIES + 1 - attempt,
     params:
         assets=planned_param("assets"),
         source=planned_param("source"),
