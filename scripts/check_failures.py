@@ -1,10 +1,12 @@
 """Fail if the study lists any failed asset or model."""
 
-import csv
+from pathlib import Path
 
 from volgrid.errors import VolgridError
 from volgrid.job_log import logged
+from volgrid.pipeline.publishing import FAILURES, has_failures
 
-with logged(snakemake.log[0]), open(snakemake.params.failures, encoding="utf-8", newline="") as table:
-    if next(csv.DictReader(table), None):
-        raise VolgridError(f"part of the study failed, and is listed in {snakemake.params.failures}")
+with logged(snakemake.log[0]):
+    results = Path(snakemake.params.results)
+    if has_failures(results):
+        raise VolgridError(f"part of the study failed, and is listed in {results / FAILURES}")

@@ -2,7 +2,11 @@
 
 from volgrid.job_log import logged
 from volgrid.pipeline.plan import Plan
-from volgrid.pipeline.publishing import publish
+from volgrid.pipeline.publishing import FAILURES, has_failures, publish
 
-with logged(snakemake.log[0]):
-    publish(Plan.read(snakemake.params.plan_file), snakemake.params.stage, snakemake.input.folders)
+with logged(snakemake.log[0]) as terminal:
+    plan = Plan.read(snakemake.params.plan_file)
+    publish(plan, snakemake.params.stage, snakemake.input.folders)
+    # A user's own rule may read these tables in a run that never comes to `check_failures`.
+    if snakemake.params.stage == "tables" and has_failures(plan.root):
+        print(f"Warning: the results lack the assets or models in {plan.root / FAILURES}", file=terminal)

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from helpers import ROOT, run_jobs, table, write_prices, write_study
+from helpers import ROOT, run_jobs, table, volgrid, write_prices, write_study
 from volgrid.cli.schema import study_schema
 from volgrid.io.yaml_text import read_yaml
 
@@ -93,6 +93,7 @@ def test_as_a_module_a_failing_model_fails_the_run_after_all_else_is_published(f
     (folder / "Snakefile").write_text(MODULE)
     (folder / "results/s/OUT_OF_DATE.txt").touch()
     write_study(folder, models=["har", {"name": "broken", "kind": "models.py:Broken"}])
+    assert "Warning: the results lack" in snakemake(folder, "results/s/tables/losses.csv")
     assert "Error: part of the study failed" in snakemake(folder, ok=False)
     assert table(folder, "failures")["model"].tolist() == ["broken"]
     assert (folder / "results/s/report.html").exists() and not (folder / "results/s/OUT_OF_DATE.txt").exists()
@@ -117,6 +118,14 @@ def test_an_included_workflow_goes_on_after_kill_9(folder):
     assert "slow" in set(table(folder, "losses")["model"])
 
 
+def test_a_mistaken_target_is_named_without_advice_to_resume(folder):
+    run_jobs(write_study(folder))
+    causes = {"results/s/tables/loses.csv": "did you mean tables/losses.csv", "other.csv": "No rule to produce"}
+    for target, cause in causes.items():
+        output = volgrid(folder, "run", "study.yaml", "--", target, ok=False)
+        assert cause in output and "resumes" not in output
+
+
 def test_bad_prices_get_a_plain_error(folder):
     (folder / "a.csv").write_text("date,close\n2020-01-02,1\n2020-01-03,about 2\n")
     output = snakemake(folder, "-s", ROOT / "Snakefile", "--configfile", write_study(folder), ok=False)
@@ -138,6 +147,8 @@ def test_the_schema_takes_every_bundled_study_and_finds_mistakes():
     mistakes = [
         {"horizon": [1]},
         {"target": "last"},
+        {"models": ["garhc"]},
+        {"estimators": "parkinsn"},
         {"assets": [{"name": "a", "strat": "2020-01-01"}]},
         {"models": [{"name": "lstm", "unit": 8}]},
         {"risk": {"level": [0.01]}},

@@ -68,7 +68,7 @@ rule check_failures:
     conda:
         "../../envs/classical.yaml"
     params:
-        failures=str(VOLGRID.root / "tables/failures.csv"),
+        results=str(VOLGRID.root),
     script:
         "../../scripts/check_failures.py"
 

@@ -4,7 +4,7 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
-from logging import LogRecord
+from logging import ERROR, LogRecord
 
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.settings import LogHandlerSettingsBase
@@ -25,10 +25,17 @@ class LogHandler(LogHandlerBase):
 
     def emit(self, record: LogRecord) -> None:
         fields = vars(record)
-        if fields.get("event") not in EVENTS or self.common_settings.dryrun or self.settings.descriptor is None:
+        if self.settings.descriptor is None:
+            return
+        if fields.get("event") in EVENTS and not self.common_settings.dryrun:
+            name = fields["event"]
+        elif record.levelno >= ERROR:
+            name = "error"
+        else:
             return
         event = {
-            "event": fields["event"],
+            "event": name,
+            "message": record.getMessage() if name == "error" else "",
             "job": fields.get("jobid", fields.get("job_id")),
             "rule": fields.get("rule_name"),
             "key": dict(fields.get("wildcards") or {}).get("key"),

@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from volgrid.errors import VolgridError, notice_of
 from volgrid.pipeline.locking import end_with_run
@@ -17,26 +18,26 @@ spare_the_collector()
 
 
 @contextmanager
-def logged(log: str) -> Iterator[None]:
-    """Send all output to the job's log, which lies under results/<name>/logs.
+def logged(log: str) -> Iterator[TextIO]:
+    """Send all output to the job's log under results/<name>/logs, and give the stream of Snakemake's messages.
 
     A failure's cause is the log's last line, and is shown beside Snakemake's own messages too.
     The process ends with the block, since unloading the libraries one by one would take up to a second.
     """
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     end_with_run(Path(*Path(log).parts[:2]))
-    terminal = os.dup(sys.stderr.fileno())
+    terminal = os.fdopen(os.dup(sys.stderr.fileno()), "w", buffering=1)
     with open(log, "w") as stream:
         os.dup2(stream.fileno(), sys.stdout.fileno())
         os.dup2(stream.fileno(), sys.stderr.fileno())
     try:
-        yield
+        yield terminal
     except Exception as error:
         sys.stdout.flush()
         is_expected = isinstance(error, VolgridError | OSError)
         cause = printable(str(error) if is_expected else notice_of(error).text.partition(" (in ")[0])
         print(cause if is_expected else f"{traceback.format_exc()}{cause}", file=sys.stderr)
-        os.write(terminal, f"Error: {cause}\n".encode())
+        print(f"Error: {cause}", file=terminal)
         _end(1)
     _end(0)
 

@@ -8,7 +8,8 @@ from pydantic import TypeAdapter
 from pydantic.fields import FieldInfo
 
 from volgrid.data.asset import Predictor
-from volgrid.data.estimators import Estimator
+from volgrid.data.estimators import INTRADAY_MEASURES, Estimator
+from volgrid.data.estimators import KINDS as ESTIMATOR_KINDS
 from volgrid.models.registry import KINDS
 from volgrid.settings import Settings
 from volgrid.study.asset_entries import AssetEntry
@@ -30,6 +31,8 @@ ENTRY_CLASSES: dict[str, type[Settings]] = {
 def study_schema() -> str:
     schema = _mapping(StudyFile)
     entries = {key: _mapping(settings, NAME) for key, settings in ENTRY_CLASSES.items()} | {"models": _model_entry()}
+    entries["estimators"] |= _bare_word([*ESTIMATOR_KINDS, *INTRADAY_MEASURES[1:]])
+    entries["models"] |= _bare_word(list(KINDS))
     for key, entry in entries.items():
         schema["properties"][key] = {"description": StudyFile.model_fields[key].description} | _one_or_many(entry)
     head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "A volgrid study", "type": "object"}
@@ -42,6 +45,11 @@ def _mapping(settings: type[Settings], further: Schema | None = None) -> Schema:
         name: {"description": field.description or ""} | _value(field) for name, field in settings.model_fields.items()
     }
     return {"properties": (further or {}) | keys, "additionalProperties": False}
+
+
+def _bare_word(kinds: list[str]) -> Schema:
+    """An entry that is only a word must name a built-in kind."""
+    return {"if": {"type": "string"}, "then": {"enum": kinds}}
 
 
 def _one_or_many(entry: Schema) -> Schema:
@@ -86,4 +94,4 @@ def _model_entry() -> Schema:
         }
         for kind, model in KINDS.items()
     ]
-    return {"properties": shared, "examples": list(KINDS), "allOf": by_kind}
+    return {"properties": shared, "allOf": by_kind}

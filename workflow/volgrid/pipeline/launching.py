@@ -27,7 +27,10 @@ from volgrid.wording import first_lines
 CANCEL_SECONDS = 10
 # This rule fails if the study lists failures, of which the command says more itself.
 CHECKING_RULE = "check_failures"
+# This rule fails if it is asked for a result that the study does not make.
+TARGET_RULE = "restore_result"
 USAGE_ERROR = 2
+RESUME = "Finished jobs are kept; the same command resumes it."
 
 
 @dataclass
@@ -44,30 +47,39 @@ class Outcome:
 
 @dataclass
 class _Monitor:
-    """Follows the events of snakemake_logger_plugin_volgrid. `failures` has the cause of each job that failed."""
+    """Follows the events of snakemake_logger_plugin_volgrid.
+
+    `failures` has the cause of each job that failed, and `errors` what is wrong with the user's request.
+    """
 
     plan: Plan
     outcome: Outcome = field(default_factory=Outcome)
     failures: dict[int, str] = field(default_factory=dict)
+    errors: list[str] = field(default_factory=list)
     lists_failures: bool = False
 
     def follow(self, events: Iterator[Mapping[str, Any]]) -> None:
         missing = [job for job in self.plan.jobs.values() if not Path(job.output).exists()]
-        seconds = {}
+        seconds = {}  # The estimated work of each job that has started.
         with progress("Running", total=sum(job.needs.seconds for job in missing)) as bar:
             for event in events:
                 match event["event"]:
                     case "workflow_started":
                         self.outcome.executed = True
                         begin_run(self.plan)
-                    case "job_info" if event["key"] in self.plan.jobs:
-                        seconds[event["job"]] = self.plan.jobs[event["key"]].needs.seconds
+                    case "job_info":
+                        job = self.plan.jobs.get(event["key"])
+                        seconds[event["job"]] = job.needs.seconds if job else 0
                     case "job_finished":
                         self.failures.pop(event["job"], None)
-                        self.outcome.jobs_done += event["job"] in seconds
+                        self.outcome.jobs_done += seconds.get(event["job"], 0) > 0
                         bar.update(min(seconds.get(event["job"], 0), bar.total - bar.n))
                     case "job_error" if event["rule"] == CHECKING_RULE:
                         self.lists_failures = True
+                    case "job_error" if event["rule"] == TARGET_RULE:
+                        self.errors.append(_last_lines(Path(event["logs"][0]), 1))
+                    case "error" if not seconds:
+                        self.errors.append(f"Snakemake says: {' '.join(event['message'].split())}")
                     case "job_error":
                         for log in map(Path, event["logs"]):
                             cause = _last_lines(log, 1) or "it was stopped, or ran out of memory or disk"
@@ -84,11 +96,12 @@ def run_snakemake(plan: Plan, cores: int | None, snakemake_args: Sequence[str]) 
         status = process.wait()
     if status == USAGE_ERROR and not monitor.outcome.executed:
         raise VolgridError(_last_lines(log, 1))
-    if status and (monitor.failures or not monitor.lists_failures):
+    if status and monitor.errors and not monitor.failures:
+        monitor.outcome.error = VolgridError(*monitor.errors)
+    elif status and (monitor.failures or not monitor.lists_failures):
         causes = first_lines(list(monitor.failures.values()), "jobs", most=10)
         details = "\n".join(causes) or f"{_last_lines(log, 6)}\n  log: {log}"
-        text = f"the study is not complete. Finished jobs are kept; the same command resumes it.\n{details}"
-        monitor.outcome.error = VolgridError(text)
+        monitor.outcome.error = VolgridError(f"the study is not complete. {RESUME}\n{details}")
     return monitor.outcome
 
 
@@ -128,6 +141,7 @@ def _started(
         except KeyboardInterrupt:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(CANCEL_SECONDS)
+            print(f"The study was stopped. {RESUME}", file=sys.stderr)
             raise
 
 

@@ -4,12 +4,14 @@ Snakemake deletes a job's output before the job runs, so users get hard links, w
 A stage's receipt lists the files that it published, with their digests. Only files on such a list are ever deleted.
 """
 
+import csv
 import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 
 from volgrid.files import write_if_changed
@@ -18,6 +20,7 @@ from volgrid.pipeline.plan import STAGES, Plan
 from volgrid.pipeline.pruning import prune
 from volgrid.result_names import OUT_OF_DATE, OUTLOOK
 
+FAILURES = "tables/failures.csv"
 OWNER = ".receipts/owner"
 RECEIPTS = ".receipts/published.json"
 # Releases before 0.4 kept a receipt for each of other stages, and listed no cells.
@@ -85,6 +88,21 @@ def _files_in(folders: Iterable[str | Path]) -> dict[str, tuple[Path, str]]:
         for name, content in store.contents(Path(folder)).items()
         if not name.startswith(".")
     }
+
+
+def missing_result(name: str, folders: Iterable[str | Path]) -> str:
+    """The message about a result that is in none of its stage's outputs."""
+    if name.startswith(("forecasts/", "risk_history/")):
+        return f"this study makes no file {name}. If its asset or model failed, tables/failures.csv says why"
+    closest = get_close_matches(name, _files_in(folders), n=1)
+    return f"this study makes no file {name}" + "".join(f"; did you mean {other}?" for other in closest)
+
+
+def has_failures(root: Path) -> bool:
+    """Whether the published results list any failed asset or model."""
+    with suppress(FileNotFoundError), open(root / FAILURES, encoding="utf-8", newline="") as table:
+        return next(csv.DictReader(table), None) is not None
+    return False
 
 
 def _is_same_file(first: Path, second: Path) -> bool:

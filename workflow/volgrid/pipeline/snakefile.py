@@ -1,5 +1,6 @@
 """What the Snakefile knows of its study."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
@@ -64,8 +65,11 @@ def _session_of(config: Mapping[str, Any], config_files: Sequence[Path]) -> "Ses
     with _as_exit():
         if "study" in config:
             file, overrides = find_study(str(config["study"])), {}
+        elif config_files:
+            file = Path(config_files[-1])
         else:
-            file = Path(config_files[-1]) if config_files else find_study("demo")
+            print("No study was given, so this is the demo. Name one with --config study=FILE.", file=sys.stderr)
+            file = find_study("demo")
         data_dir = Path(config["data_dir"]) if config.get("data_dir") else None
         return Session(Request(file, data_dir, bool(config.get("overwrite")), overrides))
 
