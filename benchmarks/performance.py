@@ -124,6 +124,18 @@ def studies(setup: Setup) -> Rows:
     )
 
 
+def many_assets(setup: Setup) -> Rows:
+    """Each file has 500 assets."""
+    for count in (500, 5000):
+        folder, prices, assets = new_folder("many_assets"), simulated(count, 1500), []
+        for first in range(0, len(prices), 500 * 1500):
+            prices.iloc[first : first + 500 * 1500].to_parquet(folder / f"{first}.parquet", index=False)
+            assets.append({"path": f"{first}.parquet", "symbols": "all"})
+        study = {"name": "study", "assets": assets, "models": ["garch", "pooled"]}
+        (folder / "study.yaml").write_text(yaml.safe_dump(study))
+        yield study_row(f"{count:,} simulated assets: `garch` and `pooled`", folder, "study.yaml")
+
+
 def universe(setup: Setup) -> Rows:
     folder = new_study("universe", pd.read_parquet(setup.data / "universe.parquet"), models=["garch", "pooled"])
     yield study_row("The universe: `garch` and `pooled`", folder, "study.yaml")
@@ -218,7 +230,8 @@ def commands(setup: Setup) -> Rows:
         }
 
 
-TABLES = [walks, forecasts, garch_tools, other_tools, long_series, commands, studies, universe, new_day, book_day]
+TABLES = [walks, forecasts, garch_tools, other_tools, long_series, commands]
+TABLES += [studies, many_assets, universe, new_day, book_day]
 
 
 def shown(value: object) -> str:
