@@ -2,9 +2,13 @@
 
 import atexit
 import gc
+import multiprocessing
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import Any, TypeVar
 
 from volgrid.errors import VolgridError
@@ -30,13 +34,22 @@ def in_parallel(label: str, function: Callable[[Any], Result], items: Sequence[A
 
     if min(cores, len(items)) <= 1:
         return list(progress(label, map(function, items), len(items)))
-    from concurrent.futures import BrokenExecutor
 
-    from joblib import Parallel, delayed, parallel_config
-
-    with parallel_config("loky", inner_max_num_threads=1, initializer=spare_the_collector):
-        parallel = Parallel(cores, return_as="generator", max_nbytes=None, batch_size=1)
+    # A forked process need not import the libraries again, which would take as long as much of the work.
+    with ProcessPoolExecutor(min(cores, len(items)), multiprocessing.get_context("fork"), _end_with_parent) as pool:
         try:
-            return list(progress(label, parallel(map(delayed(function), items)), len(items)))
+            return list(progress(label, pool.map(function, items), len(items)))
         except BrokenExecutor:
             raise VolgridError("a process crashed or ran out of memory; try again with fewer --cores") from None
+
+
+def _end_with_parent() -> None:
+    """End this process at Ctrl-C, and as soon as its parent ends, whose lock on the results it would otherwise keep."""
+
+    def wait_for_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=wait_for_parent, daemon=True).start()

@@ -169,17 +169,19 @@ def is_unfinished(bars: Bars, asset: Asset, as_of: AsOf, check: DataCheck) -> bo
     widths = bars.widths if "high" in bars and "low" in bars else np.sqrt(bars["realized"])
     width = 0.0 if widths[-1] == 0 else times_usual(widths, last)[-1]
     volume = times_usual(bars["volume"], last)[-1]
-    move = np.nan_to_num(abs(log_returns(bars["close"])[-1]) / typical_move(bars["close"])[-1])
     tiny = width < TINY_RANGE and _is_rare(widths) and not volume > PARTIAL
     tiny |= volume < TINY_VOLUME and _is_rare(bars["volume"]) and not width > 1
     # A download holds today's bar only once the market has closed, and a calendar has removed any unclosed one.
     has_closed = asset.ticker or as_of.day or sessions.is_known(bars.clock[-1])
     today = bars.step <= DAY and not has_closed and bars.moment(-1).date() >= date.today()
+    if not (tiny or today):
+        return False
+    move = np.nan_to_num(abs(log_returns(bars["close"])[-1]) / typical_move(bars["close"])[-1])
     partial = today and (move < 1 if np.isnan(width) and np.isnan(volume) else np.fmin(width, volume) < PARTIAL)
     if (tiny or partial) and move < CALM_MOVES:
         check.note("unfinished_period", bars.time[last])
         return True
-    check.note("possibly_unfinished", bars.time[last & (tiny or today)])
+    check.note("possibly_unfinished", bars.time[last])
     return False
 
 

@@ -34,6 +34,8 @@ from volgrid.run.walker import Walked, Walker
 from volgrid.run.walks import Task
 
 STATE, CODE, FORECASTS, SERIES = "state", "code.json", "forecasts.parquet", "series"
+# Forecasting a month of days again costs an update less than writing all of a walk's forecasts.
+MOST_UNSAVED_PERIODS = 22
 # Fills a new folder, going on from an earlier one if there is any.
 Writer = Callable[[Path, Path | None], None]
 
@@ -77,7 +79,6 @@ class WalkCache:
         self.user_modules: FileDigests = {}
         self._executed: FileDigests = {}
         self._listing = cache(_Listing)
-        self._just_made: dict[Task, Walk] = {}
 
     def files(self, task: Task) -> dict[Task, Path | Notice]:
         """The file of forecasts for each asset of a shared task, or the reason that there is none."""
@@ -86,11 +87,10 @@ class WalkCache:
             return walker.outcomes(lambda: save(walker))
 
     def walk(self, task: Task) -> Walked:
-        """Of a model of one series."""
-        file = self.files(task)[task]
-        if isinstance(file, Notice):
-            return file
-        return self._just_made.pop(task) if task in self._just_made else read_walk(file)
+        """The walk of a model of one series, for an update."""
+        walker = self._walker(task)
+        with self._recording():
+            return walker.outcomes(lambda: {task.asset: self._continued(walker)})[task]
 
     def training(self, protocol: Protocol) -> Path:
         """The file with the `Training` of an `IndependentRefits` model. Raises VolgridError if that fails."""
@@ -126,15 +126,26 @@ class WalkCache:
         with self._recording():
             return walker.outcomes(save)[task]
 
-    def _save_one(self, walker: Walker) -> dict[str, Path]:
+    def _continued(self, walker: Walker) -> Walk:
+        """Go on from the asset's saved walk. That is replaced only after a new fit, or once it is far behind."""
+        task = walker.task
+        if (earlier := self._earlier(task)) is None:
+            return read_walk(self._save_one(walker)[task.asset])
+        before = _read_with_series(earlier)
+        with self._planned_source(task):
+            bookmark = walker.walk_one(before)
+        if bookmark.fits != before.fits or len(bookmark.series) - len(before.series) > MOST_UNSAVED_PERIODS:
+            self._save_one(walker, bookmark)
+        return bookmark.walk
+
+    def _save_one(self, walker: Walker, made: Bookmark | None = None) -> dict[str, Path]:
+        """Make the walk, unless it has just been `made`, and save it."""
         task = walker.task
 
         def write(folder: Path, earlier: Path | None) -> None:
-            before = replace(_read_bookmark(earlier), series=store.load(earlier / SERIES)) if earlier else None
-            bookmark = walker.walk_one(before)
+            bookmark = made or walker.walk_one(_read_with_series(earlier) if earlier else None)
             _write_bookmark(folder, replace(bookmark, series=pd.DataFrame()), walker)
             store.link(self.stored.frames / walker.series_digest(task.asset), folder / SERIES)
-            self._just_made = {task: bookmark.walk}
 
         # A file of forecasts is searched by the asset's name.
         values = frame_digest(walker.columns_read(task.asset)), task.asset if task.leaf.file else ""
@@ -169,15 +180,20 @@ class WalkCache:
                     for name in store.contents(same):
                         store.link(same / name, folder / name)
                 else:
-                    can_resume = task.protocol in self.stored.study.settings.protocols
-                    earlier = next(filter(self._is_usable, older), None) if can_resume else None
                     with self._planned_source(task):
-                        write(folder, earlier)
+                        write(folder, self._earlier(task))
                     self._note_user_modules()
                     (folder / CODE).write_text(json.dumps([self._code, self.user_modules]))
         for path in older:
             remove(path)
         return place
+
+    def _earlier(self, task: Task) -> Path | None:
+        """The asset's saved walk, if one can go on from it."""
+        if task.protocol not in self.stored.study.settings.protocols:
+            return None
+        listing = self._listing(walk_folder(self.stored, self._recipe, task.protocol))
+        return next(filter(self._is_usable, listing.by_asset.get(task.asset, ())), None)
 
     def _is_usable(self, saved: Path) -> bool:
         """Whether a saved walk is whole, and ran the libraries and the user's modules as they are now."""
@@ -236,6 +252,10 @@ def _write_bookmark(folder: Path, bookmark: Bookmark | MemberBookmark, walker: W
 
 def _read_bookmark(folder: Path | None) -> Any:
     return replace(store.load(folder / STATE), walk=read_walk(folder / FORECASTS)) if folder else None
+
+
+def _read_with_series(folder: Path) -> Bookmark:
+    return replace(_read_bookmark(folder), series=store.load(folder / SERIES))
 
 
 def _without_forecasts(walk: Walk) -> Walk:

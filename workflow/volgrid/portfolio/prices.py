@@ -77,6 +77,8 @@ def _latest_rows(own: Sequence[Times], times: Times, spacing: pd.Timedelta) -> t
 def calendar_of(returns: Sequence[pd.Series]) -> Times:
     """Every time at which one of the assets has a price. A weekend counts only if all of them trade on it."""
     own = [instants(series.index.to_series()) for series in returns]
+    if len(own) == 1:
+        return own[0]
     times, spacing = np.unique(np.concatenate(own)), min(spacings(dict(enumerate(returns))).values())
     _, is_priced, live = _latest_rows(own, times, spacing)
     return np.asarray(times[(weekdays(times) < 5) | (spacing != DAY) | (~live | is_priced).all(axis=1)])
