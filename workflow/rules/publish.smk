@@ -68,7 +68,7 @@ rule check_failures:
     conda:
         "../../envs/classical.yaml"
     params:
-        results=str(VOLGRID.root),
+        plan_file=str(VOLGRID.plan_file),
     script:
         "../../scripts/check_failures.py"
 
