@@ -144,7 +144,8 @@ def test_a_panel_plugin_is_one_walk_in_a_study_and_updates(tmp_path):
     rows = run_update(study).outlook.query("model == 'shared'")
     squares = [periods(seed, 500).query("time < '2002-01-01'")["return"] ** 2 for seed in (0, 1)]
     assert (rows["volatility"] ** 2 / rows["factor"]).tolist() == pytest.approx([260 * np.nanmean(squares)] * 6)
-    assert run_jobs(study) == []
+    # The update saved the panel's walk. It saves a single asset's only after a refit, so the run continues those.
+    assert run_jobs(study) == [("a", "log_har"), ("b", "log_har")]
 
 
 def test_a_bad_last_bar_leaves_the_other_assets_past_alone():
