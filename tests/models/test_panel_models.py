@@ -1,6 +1,7 @@
 """Models of many assets, and event calendars."""
 
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from volgrid.errors import VolgridError
 from volgrid.models.base import Fit, History
 from volgrid.models.panel import PanelModel
 from volgrid.models.pooled import Pooled
+from volgrid.run.walker import Walker
 from volgrid.study.calendars import Events, read_events
 
 RULES, CLOSE = Protocol(300, None, 5), Estimator(kind="close")
@@ -144,8 +146,11 @@ def test_a_panel_plugin_is_one_walk_in_a_study_and_updates(tmp_path):
     rows = run_update(study).outlook.query("model == 'shared'")
     squares = [periods(seed, 500).query("time < '2002-01-01'")["return"] ** 2 for seed in (0, 1)]
     assert (rows["volatility"] ** 2 / rows["factor"]).tolist() == pytest.approx([260 * np.nanmean(squares)] * 6)
-    # The update saved the panel's walk. It saves a single asset's only after a refit, so the run continues those.
-    assert run_jobs(study) == [("a", "log_har"), ("b", "log_har")]
+    # The update saved the panel model's forecasts, but not log_har's, which it did not refit. The run adds the new day.
+    with mock.patch.object(Walker, "walk_one", autospec=True, side_effect=Walker.walk_one) as walk_one:
+        assert run_jobs(study) == [("a", "log_har"), ("b", "log_har")]
+    resumed_from = [call.args[1] for call in walk_one.call_args_list]
+    assert [saved is not None for saved in resumed_from] == [True, True]
 
 
 def test_a_bad_last_bar_leaves_the_other_assets_past_alone():
