@@ -1,3 +1,4 @@
+import re
 import runpy
 import subprocess
 import sys
@@ -114,7 +115,8 @@ def write_study(folder, **changes):
 
 def volgrid(folder, *arguments, ok=True, env=None):
     done = subprocess.run([*VOLGRID, *map(str, arguments)], cwd=folder, env=env, capture_output=True, text=True)
-    output = done.stdout + done.stderr
+    # Progress lines appear only on a slow machine, so no test may depend on them.
+    output = done.stdout + re.sub(r"(?m)^.*\| [\d:]+ so far\n", "", done.stderr)
     assert (done.returncode == 0) == ok, output
     assert "Traceback" not in output
     return output
