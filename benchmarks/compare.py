@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from measure import ONE_THREAD, measure
 
+from volgrid.core.qlike import qlike
 from volgrid.data.series import FLOOR_SHARE
-from volgrid.qlike import qlike
 
 HERE = Path(__file__).resolve().parent
 HORIZONS = [1, 5, 22]

@@ -17,9 +17,9 @@ from measure import ONE_THREAD, measure
 from pooled import KEYS, SINCE
 from pooled_weights import DAILY, FOLDER, panel_assets
 
-from volgrid.api import prepare
+from volgrid.api.functions import prepare
+from volgrid.core.qlike import STAND_IN_SHARE, qlike
 from volgrid.data.series import FLOOR_SHARE
-from volgrid.qlike import STAND_IN_SHARE, qlike
 from volgrid.run.loading import Dataset
 
 

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats
-from volgrid.bounded import bounded_mean
+from volgrid.core.arrays import Floats
+from volgrid.core.processes import spare_the_collector
+from volgrid.core.winsorising import bounded_mean
 from volgrid.data.estimators import Estimator
 from volgrid.engine.harness import walk_forward
 from volgrid.engine.walk import Protocol
 from volgrid.models.base import History
 from volgrid.models.registry import KINDS
-from volgrid.processes import spare_the_collector
 
 ESTIMATOR = Estimator(kind="parkinson")
 

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 import volgrid
-from volgrid.api import prepare
-from volgrid.run.in_memory import all_scores
-from volgrid.run.scores import conclude
+from volgrid.api.functions import prepare
+from volgrid.results.in_memory import all_scores
+from volgrid.results.scores import conclude
 
 MODEL = {"models": ["blend"], "benchmark": "blend", "horizons": [1, 10], "risk": {"levels": [0.01]}}
 HEDGES = {

@@ -18,12 +18,12 @@ import pandas as pd
 from pooled_weights import DAILY, FOLDER, dow_entry, panel_assets, prices_entry, universe_assets, world_assets
 from scipy import stats
 
-from volgrid.api import prepare
+from volgrid.api.functions import prepare
+from volgrid.core.qlike import qlike
 from volgrid.evaluation.ranking import Losses
 from volgrid.evaluation.slices import Targets
 from volgrid.evaluation.verdict import rank_models
-from volgrid.qlike import qlike
-from volgrid.run.core import Run
+from volgrid.run.study_run import Run
 
 NEAR, FAR, SINCE = (1, 5, 22), (63, 252), "2015"
 KEYS = ["asset", "estimator", "horizon", "time", "target"]

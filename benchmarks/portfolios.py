@@ -18,27 +18,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from volgrid.api import prepare
-from volgrid.arrays import Floats
+from volgrid.api.functions import prepare
+from volgrid.core.arrays import Floats
+from volgrid.core.qlike import qlike
 from volgrid.engine.walk import Walk
 from volgrid.evaluation.pair_tests import diebold_mariano
 from volgrid.evaluation.risk_history import parted
-from volgrid.portfolio.book_tables import BENCHMARK, BookScorer, Method, first_scored
-from volgrid.portfolio.correlation_models import unit_diagonal
-from volgrid.portfolio.correlations import walk_correlations
-from volgrid.portfolio.history import BookHistory, benchmark_history, model_histories, normal_tails, riskmetrics
-from volgrid.portfolio.matrix import covariance_matrix, safest_weights, trade
-from volgrid.portfolio.prices import Prices, align, outcomes
-from volgrid.portfolio.scenarios import Simulator
-from volgrid.qlike import qlike
-from volgrid.run.book_forecasts import BookForecasts
-from volgrid.run.books import book_tables
-from volgrid.run.core import Run
-from volgrid.run.members import Members, periods_to_keep
-from volgrid.run.valuation import Valuation
+from volgrid.portfolio.holdings.construction import Listed, open_book
+from volgrid.portfolio.holdings.portfolio_settings import Portfolio
+from volgrid.portfolio.risk.correlation_models import unit_diagonal
+from volgrid.portfolio.risk.correlations import walk_correlations
+from volgrid.portfolio.risk.covariance_matrix import covariance_matrix, safest_weights, trade
+from volgrid.portfolio.risk.history import BookHistory, benchmark_history, model_histories, normal_tails, riskmetrics
+from volgrid.portfolio.risk.prices import Prices, align, outcomes
+from volgrid.portfolio.risk.scenarios import Simulator
+from volgrid.portfolio.tables.backtest_tables import BENCHMARK, BookScorer, Method, first_scored
+from volgrid.portfolio.tables.constituents import Members, periods_to_keep
+from volgrid.portfolio.tables.portfolio_tables import book_tables
+from volgrid.portfolio.tables.position_forecasts import BookForecasts
+from volgrid.portfolio.tables.valuation import Valuation
+from volgrid.run.study_run import Run
 from volgrid.run.walks import Task
-from volgrid.study.opening import Listed, open_book
-from volgrid.study.portfolio_entries import Portfolio
 
 MODEL = {"models": ["blend"], "benchmark": "blend", "horizons": [1]}
 WORLD = ["N225", "HSI", "AXJO", "GDAXI", "FCHI", "FTSE", "GSPTSE", "SPY"]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from volgrid.qlike import qlike
+from volgrid.core.qlike import qlike
 
 
 def cell(study: str, asset: str, horizon: int, model: str) -> pd.DataFrame:

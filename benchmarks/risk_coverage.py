@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from volgrid.api import prepare_model
+from volgrid.api.functions import prepare_model
 from volgrid.risk.backtests import fissler_ziegel
+from volgrid.risk.forecast_history import Track
 from volgrid.risk.intervals import intervals
 from volgrid.risk.tails import tails
-from volgrid.risk.track import Track
-from volgrid.run.core import Run
+from volgrid.run.study_run import Run
 
 MONTH, YEAR, LEVEL = 22, 252, 0.01
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 
 STEPS_A_DAY = 24
 OVERNIGHT_STEPS = 3

@@ -16,7 +16,8 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, signal, special
 
-from volgrid.arrays import Floats, trailing_mean, trailing_sum
+from volgrid.core.arrays import Floats, trailing_mean, trailing_sum
+from volgrid.core.qlike import qlike
 from volgrid.evaluation.bootstrap import Resampled
 from volgrid.evaluation.calibration import mincer_zarnowitz
 from volgrid.evaluation.direction import directional_accuracy
@@ -27,7 +28,6 @@ from volgrid.evaluation.pair_tests import clark_west, diebold_mariano, fluctuati
 from volgrid.evaluation.ranking import Losses, rank
 from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.spa import superior_predictive_ability
-from volgrid.qlike import qlike
 from volgrid.risk.dynamic_quantile import dynamic_quantile
 
 LEVEL, LOWEST, HIGHEST = 0.05, 0.03, 0.08

@@ -1,7 +1,7 @@
 """Fail if the study lists any failed asset or model."""
 
-from volgrid.errors import VolgridError
-from volgrid.job_log import logged
+from volgrid.core.errors import VolgridError
+from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.plan import Plan
 from volgrid.pipeline.publishing import FAILURES, has_failures
 

@@ -1,7 +1,7 @@
 """Compare the models within each regime, for a shard of assets."""
 
-from volgrid.job_log import logged
 from volgrid.pipeline.asset_jobs import score_shard
+from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.stored_study import open_study
 
 with logged(snakemake.log[0]):

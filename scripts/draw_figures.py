@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from volgrid.job_log import logged
 from volgrid.pipeline import store
 from volgrid.pipeline.asset_jobs import ScoreFolders
+from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.stored_study import open_study
 from volgrid.pipeline.table_files import CAPTIONS, stored_findings
 from volgrid.report.figures.gallery import save_figures

@@ -1,7 +1,7 @@
 """Walk one model forward over one estimator's series of a shard of assets, and write its forecasts as parquet."""
 
-from volgrid.job_log import logged
 from volgrid.pipeline.forecast_jobs import forecast_shard
+from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.stored_study import open_study
 from volgrid.pipeline.walk_cache import WalkCache
 

@@ -1,7 +1,7 @@
 """Give each young asset of a panel a track record, from the forecasts of older assets."""
 
-from volgrid.job_log import logged
 from volgrid.pipeline.forecast_jobs import lend_history
+from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.stored_study import open_study
 from volgrid.pipeline.walk_cache import WalkCache
 

@@ -1,6 +1,6 @@
 """Delete the outputs, logs and saved fits that the study no longer needs."""
 
-from volgrid.job_log import logged
+from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.plan import Plan
 from volgrid.pipeline.pruning import prune
 

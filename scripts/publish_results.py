@@ -1,6 +1,6 @@
 """Put one stage's files among the results, in place of its earlier ones."""
 
-from volgrid.job_log import logged
+from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.plan import Plan
 from volgrid.pipeline.publishing import FAILURES, has_failures, publish
 

@@ -1,13 +1,13 @@
 """Stack all assets' tables, rank the models, and score the ledger's issued forecasts."""
 
-from volgrid.job_log import logged
-from volgrid.ledger.issue_scores import score_issues
-from volgrid.ledger.issues import issues
+from volgrid.monitoring.ledger.issue_scores import score_issues
+from volgrid.monitoring.ledger.issues import issues
 from volgrid.pipeline.asset_jobs import ScoreFolders
 from volgrid.pipeline.forecast_files import ForecastFolders
+from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.stored_study import open_study
 from volgrid.pipeline.table_files import save_tables
-from volgrid.run.scores import conclude
+from volgrid.results.scores import conclude
 
 with logged(snakemake.log[0]):
     stored = open_study(snakemake.input.study)

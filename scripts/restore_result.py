@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from volgrid.errors import VolgridError
-from volgrid.job_log import logged
+from volgrid.core.errors import VolgridError
 from volgrid.pipeline import store
+from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.publishing import missing_result
 
 with logged(snakemake.log[0]):

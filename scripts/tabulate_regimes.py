@@ -1,10 +1,10 @@
 """Stack all assets' regimes, and name each family's best model in each regime."""
 
-from volgrid.job_log import logged
 from volgrid.pipeline.asset_jobs import ScoreFolders
+from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.stored_study import open_study
 from volgrid.pipeline.table_files import save_tables, stored_tables
-from volgrid.run.scores import regime_tables
+from volgrid.results.scores import regime_tables
 
 with logged(snakemake.log[0]):
     stored = open_study(snakemake.input.study)

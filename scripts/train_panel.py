@@ -1,7 +1,7 @@
 """Train one model of all assets, for one estimator."""
 
-from volgrid.job_log import logged
 from volgrid.pipeline.forecast_jobs import train_panel
+from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.stored_study import open_study
 from volgrid.pipeline.walk_cache import WalkCache
 

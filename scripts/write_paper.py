@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from volgrid.job_log import logged
 from volgrid.pipeline import store
 from volgrid.pipeline.asset_jobs import ScoreFolders
+from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.stored_study import open_study
 from volgrid.pipeline.table_files import CAPTIONS, stored_findings
-from volgrid.report.paper import write_paper_tables
+from volgrid.report.paper.writing import write_paper_tables
 
 with logged(snakemake.log[0]):
     stored = open_study(snakemake.input.study)

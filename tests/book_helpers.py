@@ -6,15 +6,15 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from volgrid.api import prepare
-from volgrid.portfolio.history import model_histories
-from volgrid.run.book_forecasts import BookForecasts
-from volgrid.run.books import joint_covariance
-from volgrid.run.members import Members, periods_to_keep
-from volgrid.run.scores import conclude, score
-from volgrid.run.valuation import Valuation
-from volgrid.study.opening import Listed, open_book
-from volgrid.study.portfolio_entries import Portfolio
+from volgrid.api.functions import prepare
+from volgrid.portfolio.holdings.construction import Listed, open_book
+from volgrid.portfolio.holdings.portfolio_settings import Portfolio
+from volgrid.portfolio.risk.history import model_histories
+from volgrid.portfolio.tables.constituents import Members, periods_to_keep
+from volgrid.portfolio.tables.portfolio_tables import joint_covariance
+from volgrid.portfolio.tables.position_forecasts import BookForecasts
+from volgrid.portfolio.tables.valuation import Valuation
+from volgrid.results.scores import conclude, score
 
 DAYS = pd.bdate_range("2010-01-04", periods=900)
 SETTINGS = {"models": ["har"], "benchmark": "har", "min_train": 300, "horizons": [1, 5], "max_horizon": 5}

@@ -9,10 +9,10 @@ import yaml
 from simulation import garch_bars
 
 from helpers import OHLC, asset
+from volgrid.core.errors import VolgridError
 from volgrid.data.estimators import Estimator
 from volgrid.data.periods import examine
 from volgrid.data.rules import doubts
-from volgrid.errors import VolgridError
 from volgrid.io.data_check import DataCheck
 
 PRICES = OHLC[1:]

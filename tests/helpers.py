@@ -13,8 +13,8 @@ import pandas as pd
 import yaml
 from simulation import garch_bars
 
-from volgrid import job_log
-from volgrid.api import prepare
+from volgrid.api.functions import prepare
+from volgrid.core.qlike import qlike
 from volgrid.data.asset import Asset
 from volgrid.data.cleaning import clean
 from volgrid.data.estimators import Estimator
@@ -24,14 +24,13 @@ from volgrid.data.sessions import AsOf
 from volgrid.engine.harness import walk_forward
 from volgrid.engine.walk import Protocol
 from volgrid.io.data_check import DataCheck
-from volgrid.pipeline import locking
+from volgrid.monitoring.update.updating import update
+from volgrid.pipeline import job_log, locking
 from volgrid.pipeline.outputs import FINISHED
 from volgrid.pipeline.plan import STORED_STUDY
 from volgrid.pipeline.publishing import begin_run, end_run
 from volgrid.pipeline.session import Request, Session
-from volgrid.pipeline.updating import update
-from volgrid.qlike import qlike
-from volgrid.result_files import read_table as read_result
+from volgrid.results.result_files import read_table as read_result
 from volgrid.run.sources import Files
 from volgrid.run.walker import Walker
 from volgrid.study.asset_entries import locate_asset

@@ -7,7 +7,7 @@ from simulation import garch_bars
 
 import volgrid
 from volgrid.pipeline.provenance import report_provenance
-from volgrid.report.page import render_page
+from volgrid.report.page.rendering import render_page
 
 QUICK = {
     "min_train": 200,

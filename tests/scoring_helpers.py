@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from volgrid.engine.entrants import Entrant
+from volgrid.engine.model_spec import Entrant
 from volgrid.engine.walk import Protocol
 from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.slices import Slice

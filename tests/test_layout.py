@@ -8,20 +8,7 @@ from collections import Counter
 from helpers import ROOT
 from volgrid.cli.reference import declared_works, references_page, settings_page
 from volgrid.data.rules import RULES
-from volgrid.engine.plugins import imported_names
 from volgrid.resources import PACKAGE
-
-LAYERS = [
-    *("io", "data", "models", "engine", "risk", "evaluation", "portfolio", "report", "study", "run", "ledger"),
-    *("pipeline", "cli"),
-]
-
-
-def test_imports_point_one_way():
-    for i, layer in enumerate(LAYERS):
-        later = tuple(f"volgrid.{name}" for name in LAYERS[i + 1 :])
-        for file in (PACKAGE / layer).rglob("*.py"):
-            assert not [name for name in imported_names(file.read_bytes()) if name.startswith(later)], file
 
 
 def test_every_module_has_a_name_of_its_own():

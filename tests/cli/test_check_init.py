@@ -10,8 +10,8 @@ from simulation import garch_bars
 from volgrid.cli.check import check
 from volgrid.cli.init import init
 from volgrid.cli.terminal import file_asset, parse_assignments, status
-from volgrid.errors import VolgridError
-from volgrid.study import load_study
+from volgrid.core.errors import VolgridError
+from volgrid.study.definition import load_study
 
 OHLC = ["time", "open", "high", "low", "close"]
 STUDY = Path("study.yaml")

@@ -5,8 +5,8 @@ from simulation import garch_bars
 
 from data_helpers import passed, stop
 from helpers import OHLC, asset, load_periods, periods_of, series_of
+from volgrid.core.errors import VolgridError
 from volgrid.data.estimators import usable_estimators
-from volgrid.errors import VolgridError
 from volgrid.io.data_check import DataCheck
 
 PRICES = OHLC[1:]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from data_helpers import LAYOUTS, market, passed
 from helpers import periods_of, series_of, walk
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.models.blend import Blend
 
 N = 600

@@ -4,8 +4,8 @@ import pytest
 
 from data_helpers import LAYOUTS, Stop, market, passed, stop, warnings_of
 from helpers import periods_of, series_of
+from volgrid.core.errors import VolgridError
 from volgrid.data.calendar import periods_per_year
-from volgrid.errors import VolgridError
 from volgrid.io.data_check import DataCheck
 
 

@@ -4,8 +4,8 @@ import pytest
 from simulation import garch_bars
 
 from helpers import OHLC, asset
+from volgrid.core.errors import VolgridError
 from volgrid.data.periods import examine
-from volgrid.errors import VolgridError
 from volgrid.io.data_check import DataCheck
 
 DAYS = ["2001-01-02", "2001-01-03", "2001-01-05", "2001-01-08"]

@@ -7,8 +7,8 @@ from simulation import garch_bars
 
 from data_helpers import PRICES, Stop, market, passed, stop
 from helpers import periods_in
+from volgrid.core.errors import VolgridError
 from volgrid.data.jumps import lone_spikes
-from volgrid.errors import VolgridError
 
 
 @pytest.mark.parametrize("days", [1, 2, 3, 4])

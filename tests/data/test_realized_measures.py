@@ -4,8 +4,8 @@ import pytest
 from simulation import garch_bars
 
 import volgrid
-from volgrid.api import prepare
-from volgrid.errors import VolgridError
+from volgrid.api.functions import prepare
+from volgrid.core.errors import VolgridError
 
 MEASURES = ["realized", "subsampled", "kernel", "two_scale", "medrv", "minrv", "bipower"]
 

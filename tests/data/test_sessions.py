@@ -10,14 +10,14 @@ from simulation import garch_bars
 
 from data_helpers import passed, warnings_of
 from helpers import OHLC
-from volgrid.api import prepare
+from volgrid.api.functions import prepare
+from volgrid.core.times import DAY
 from volgrid.data import sessions
 from volgrid.data.calendar import periods_spanned
 from volgrid.data.events import event_marks
 from volgrid.data.sessions import closing_group, sessions_of
-from volgrid.run.staleness import stale_assets
-from volgrid.run.valuation import Valuation
-from volgrid.times import DAY
+from volgrid.data.staleness import stale_assets
+from volgrid.portfolio.tables.valuation import Valuation
 
 
 def days_of(market, first, last):

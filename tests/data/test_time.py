@@ -8,8 +8,8 @@ from simulation import garch_bars, garch_returns
 import volgrid
 from data_helpers import market, passed, stop
 from helpers import periods_in
+from volgrid.core.times import DAY
 from volgrid.data.calendar import periods_spanned
-from volgrid.times import DAY
 
 
 @pytest.mark.parametrize("zone", ["Asia/Tokyo", "Europe/Berlin", "Australia/Sydney", "Pacific/Auckland"])

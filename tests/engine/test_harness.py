@@ -7,11 +7,11 @@ from simulation import garch_bars
 
 import volgrid
 from helpers import OHLC, periods_of, series_of, walk
-from volgrid.bounded import bounded_mean
+from volgrid.core.errors import VolgridError
+from volgrid.core.winsorising import bounded_mean
 from volgrid.data.estimators import Estimator
 from volgrid.engine.harness import continue_walk, walk_forward
 from volgrid.engine.walk import Protocol
-from volgrid.errors import VolgridError
 from volgrid.models.arima import Arima
 from volgrid.models.base import Fit, Model
 from volgrid.models.blend import Blend

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from helpers import ROOT, do_jobs, plan_of, run_jobs, table, volgrid, write_prices, write_study
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.pipeline.outputs import FitReport
-from volgrid.study import load_study
+from volgrid.study.definition import load_study
 
 DOCUMENTED = re.search(r"```python\n(.*?)```", (ROOT / "docs/own-models.md").read_text(), re.S)[1]
 PEEKERS = """

@@ -10,12 +10,12 @@ from statsmodels.stats.diagnostic import pesaran_timmermann
 from statsmodels.stats.sandwich_covariance import S_hac_simple
 
 import volgrid
+from volgrid.core.qlike import qlike
 from volgrid.evaluation.bootstrap import Resampled
 from volgrid.evaluation.mcs import confidence_set
 from volgrid.evaluation.multi_horizon import multi_horizon_test
 from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.spa import superior_predictive_ability
-from volgrid.qlike import qlike
 from volgrid.risk.dynamic_quantile import dynamic_quantile
 
 MODELS = ["log_har", "har", "ewma", "garch"]

@@ -13,6 +13,7 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.tsa.stattools import acf, adfuller
 
 from scoring_helpers import cosine_t
+from volgrid.core.qlike import STAND_IN_SHARE, qlike
 from volgrid.evaluation.bootstrap import Resampled
 from volgrid.evaluation.calibration import mincer_zarnowitz
 from volgrid.evaluation.descriptive import describe
@@ -28,7 +29,6 @@ from volgrid.evaluation.pair_tests import (
 )
 from volgrid.evaluation.regimes import turbulent
 from volgrid.evaluation.scoring import Scoring
-from volgrid.qlike import STAND_IN_SHARE, qlike
 from volgrid.risk.targeting import performance_fee
 
 

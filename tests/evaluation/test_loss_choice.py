@@ -14,7 +14,7 @@ import volgrid
 from helpers import run_jobs, table, write_panel, write_study
 from volgrid.evaluation.losses import patton
 from volgrid.evaluation.ranking import Losses, rank
-from volgrid.report.paper import write_paper
+from volgrid.report.paper.writing import write_paper
 
 PRICES = pd.concat([garch_bars(700, seed)[["time", "close"]].assign(symbol=s) for seed, s in enumerate("AB")])
 SMALL = {"models": ["ewma", "no_change"], "min_train": 200, "max_horizon": 5, "horizons": [1, 5]}

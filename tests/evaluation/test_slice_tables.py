@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from scoring_helpers import cosine_t, losses_of, made_slice, study_of, tables_of
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.evaluation.explain import both_orders
 from volgrid.evaluation.scoring import Scoring
 

@@ -11,7 +11,7 @@ from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 from helpers import table_of
 from volgrid.cli.terminal import parse_assignments
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.io import limits
 from volgrid.io.source import Source
 from volgrid.io.yaml_text import read_yaml

@@ -12,9 +12,9 @@ from simulation import garch_bars
 import volgrid
 from data_helpers import market
 from helpers import periods_in
-from volgrid.api import prepare
-from volgrid.errors import VolgridError
-from volgrid.portfolio.holdings import weighed
+from volgrid.api.functions import prepare
+from volgrid.core.errors import VolgridError
+from volgrid.portfolio.holdings.positions import weighed
 
 CLEAN = market("close", 400).rename(columns={"time": "date"})
 ROWS = np.arange(400)

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 
 from helpers import table_of
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
+from volgrid.core.settings import NAME
 from volgrid.io.reader import frame_panel, long_frame, read_panel, safe_names
 from volgrid.io.records import read_records
 from volgrid.io.source import Source
-from volgrid.settings import NAME
 
 SYMBOLS = ["LOW", "OPEN", "C", "NA", "000001", "^GSPC", "BRK.B"]
 FIELDS = ["open", "high", "low", "close", "volume"]

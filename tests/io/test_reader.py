@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import OHLC, read
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.io import limits
 from volgrid.io.numbers import parse_numbers, tidy
 

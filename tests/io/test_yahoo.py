@@ -5,7 +5,7 @@ from simulation import garch_bars
 
 import volgrid
 from helpers import read, run_jobs, table, write_study
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.io.yahoo import download, ensure_download, has_closed
 
 

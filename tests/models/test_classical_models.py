@@ -9,13 +9,13 @@ from scipy.optimize import approx_fprime, brentq
 from simulation import daily_bars, garch_bars
 
 from helpers import mean_qlike, periods_of, series_of, sp500, walk
+from volgrid.core.errors import VolgridError
 from volgrid.data.estimators import Estimator
-from volgrid.errors import VolgridError
 from volgrid.models.arima import Arima
 from volgrid.models.base import History
 from volgrid.models.baselines import Ewma, NoChange
-from volgrid.models.garch import Garch, GjrGarch
 from volgrid.models.garch.realized_garch import RealizedGarch
+from volgrid.models.garch.textbook import Garch, GjrGarch
 from volgrid.models.har import (
     ContinuousHar,
     Har,

@@ -11,16 +11,16 @@ from simulation import daily_bars, garch_bars
 from helpers import OHLC, mean_qlike, periods_of, series_of, walk
 from pretrained import tiny_pretrained
 from volgrid.data.estimators import Estimator
-from volgrid.engine.entrants import Entrant
 from volgrid.engine.harness import continue_walk
-from volgrid.engine.lookahead import find_lookahead
+from volgrid.engine.lookahead_audit import find_lookahead
+from volgrid.engine.model_spec import Entrant
 from volgrid.engine.walk import Protocol
 from volgrid.models.garch.returns_model import ReturnsModel
 from volgrid.models.registry import KINDS
+from volgrid.risk.forecast_history import Track
 from volgrid.risk.risk_settings import Risk
 from volgrid.risk.tails import tails
 from volgrid.risk.targeting import positions
-from volgrid.risk.track import Track
 
 # These kinds have no walk of their own on one series.
 FITTED = [

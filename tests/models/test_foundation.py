@@ -7,8 +7,8 @@ from simulation import garch_bars
 import volgrid
 from helpers import periods_of, run_jobs, series_of, table, write_prices, write_study
 from pretrained import tiny_pretrained
+from volgrid.core.errors import VolgridError
 from volgrid.data.estimators import Estimator
-from volgrid.errors import VolgridError
 from volgrid.models import foundation
 from volgrid.models.base import Fit, History
 

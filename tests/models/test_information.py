@@ -15,9 +15,9 @@ from sklearn.tree import ExtraTreeRegressor
 
 import volgrid
 from helpers import run_jobs, run_update, table, write_study
-from volgrid.api import prepare
-from volgrid.engine.lookahead import find_lookahead
-from volgrid.errors import VolgridError
+from volgrid.api.functions import prepare
+from volgrid.core.errors import VolgridError
+from volgrid.engine.lookahead_audit import find_lookahead
 
 DAYS = 1300
 SMALL = {"estimators": ["parkinson"], "horizons": [1], "max_horizon": 5, "min_train": 600, "test_start": "1900-01-01"}

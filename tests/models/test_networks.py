@@ -10,7 +10,7 @@ from volgrid.data.estimators import Estimator
 from volgrid.models.base import History
 from volgrid.models.networks.kinds import Lstm
 from volgrid.models.registry import KINDS
-from volgrid.study import find_study, load_study
+from volgrid.study.definition import find_study, load_study
 
 PERIODS = periods_of(garch_bars(700))
 HISTORY = History(series_of(PERIODS, "parkinson"), Estimator(kind="parkinson"), 5)

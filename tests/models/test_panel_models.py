@@ -10,18 +10,18 @@ from simulation import daily_bars, garch_bars, garch_returns
 
 import volgrid
 from helpers import OHLC, periods_of, run_jobs, run_update, series_of, write_study
+from volgrid.core.errors import VolgridError
 from volgrid.data.estimators import Estimator
 from volgrid.data.events import event_marks
-from volgrid.engine.entrants import Entrant
-from volgrid.engine.lookahead import Other, find_lookahead
+from volgrid.engine.lookahead_audit import Other, find_lookahead
+from volgrid.engine.model_spec import Entrant
 from volgrid.engine.panel_harness import panel_of, walk_panel
 from volgrid.engine.walk import Protocol
-from volgrid.errors import VolgridError
 from volgrid.models.base import Fit, History
 from volgrid.models.panel import PanelModel
-from volgrid.models.pooled import Pooled
+from volgrid.models.pooled.pooled_model import Pooled
 from volgrid.run.walker import Walker
-from volgrid.study.calendars import Events, read_events
+from volgrid.study.event_calendars import Events, read_events
 
 RULES, CLOSE = Protocol(300, None, 5), Estimator(kind="close")
 SMALL = {"min_train": 300, "max_horizon": 5, "horizons": [1, 5]}

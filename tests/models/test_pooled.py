@@ -14,15 +14,16 @@ from simulation import daily_bars, garch_bars, garch_returns
 import volgrid
 from helpers import OHLC, periods_of, series_of, sp500
 from volgrid.cli.train import train
+from volgrid.core.errors import VolgridError
 from volgrid.data.estimators import Estimator
 from volgrid.engine import panel_training
-from volgrid.engine.entrants import Entrant
-from volgrid.engine.lookahead import Other, find_lookahead
+from volgrid.engine.lookahead_audit import Other, find_lookahead
+from volgrid.engine.model_spec import Entrant
 from volgrid.engine.panel_harness import panel_of
 from volgrid.engine.panel_training import panel_walks, walk_member
 from volgrid.engine.walk import Protocol
-from volgrid.errors import VolgridError
-from volgrid.models.pooled import Pooled, network
+from volgrid.models.pooled import network
+from volgrid.models.pooled.pooled_model import Pooled
 from volgrid.models.pooled.vintages import SHIPPED, Vintages, train_vintages
 
 CLOSE, RULES = Estimator(kind="close"), Protocol(300, None, 5)

@@ -10,13 +10,13 @@ from scipy.integrate import quad
 from simulation import garch_bars
 
 from helpers import mean_qlike, periods_of, series_of, sp500, walk
+from volgrid.core.errors import VolgridError
 from volgrid.data.estimators import Estimator
 from volgrid.data.series import typical_level
-from volgrid.errors import VolgridError
 from volgrid.models.base import History
-from volgrid.models.garch import Aparch, Egarch, Figarch, Garch, GjrGarch
 from volgrid.models.garch.garch_x import GarchX
 from volgrid.models.garch.realized_garch import RealizedGarch
+from volgrid.models.garch.textbook import Aparch, Egarch, Figarch, Garch, GjrGarch
 from volgrid.models.har import HarX, LogHar
 from volgrid.models.learners.boosting import Boosting
 

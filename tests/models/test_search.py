@@ -12,9 +12,9 @@ from helpers import periods_of, series_of, sp500
 from volgrid.data.estimators import Estimator
 from volgrid.models.arima import Arima
 from volgrid.models.base import History
-from volgrid.models.garch import Aparch, Egarch, Figarch, Garch, GjrGarch
 from volgrid.models.garch.realized_garch import RealizedGarch
 from volgrid.models.garch.returns_model import Sample
+from volgrid.models.garch.textbook import Aparch, Egarch, Figarch, Garch, GjrGarch
 from volgrid.models.search import Limits, Peak, Point, maximise
 
 IN_ARCH = {

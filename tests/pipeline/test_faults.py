@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from helpers import TABLES_ONLY, VOLGRID, plan_of, table, volgrid, write_panel, write_prices, write_study
-from volgrid.files import atomic
+from volgrid.core.files import atomic
 
 PLUGIN = """
 import os, pathlib, time

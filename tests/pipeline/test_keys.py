@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 
 from helpers import ROOT, do_jobs, plan_of, session_of, write_prices, write_study
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.pipeline import digests
 from volgrid.pipeline.plan import STAGES
 from volgrid.pipeline.walk_cache import WalkCache, walk_folder

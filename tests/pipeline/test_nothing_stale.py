@@ -16,7 +16,7 @@ import volgrid as package
 from helpers import ROOT, run_jobs, volgrid, write_panel, write_prices, write_study
 from volgrid.models import foundation
 from volgrid.models.baselines import Ewma
-from volgrid.models.pooled import SHIPPED
+from volgrid.models.pooled.pooled_model import SHIPPED
 from volgrid.pipeline.snakefile import WorkflowStudy
 
 BY_NAME = """
@@ -81,7 +81,7 @@ def test_a_foundation_models_key_has_the_commit_that_its_branch_names(monkeypatc
 
 
 def test_a_damaged_cache_of_compiled_code_is_mended(tmp_path):
-    code = "import numpy; from volgrid.bounded import bounded_mean; print(bounded_mean(numpy.arange(5.0)))"
+    code = "import numpy; from volgrid.core.winsorising import bounded_mean; print(bounded_mean(numpy.arange(5.0)))"
 
     def mean():
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}

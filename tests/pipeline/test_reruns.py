@@ -15,10 +15,10 @@ from simulation import garch_bars
 
 import volgrid as package
 from helpers import ROOT, TABLES_ONLY, plan_of, run_jobs, table, volgrid, write_panel, write_prices, write_study
-from volgrid.api import prepare
-from volgrid.errors import VolgridError
+from volgrid.api.functions import prepare
+from volgrid.core.errors import VolgridError
+from volgrid.core.files import file_digest
 from volgrid.evaluation.tables import TOPICS
-from volgrid.files import file_digest
 from volgrid.pipeline import asset_jobs, shards
 
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "-c2"]

@@ -6,10 +6,10 @@ from simulation import garch_bars
 
 import volgrid
 from helpers import OHLC, plan_of, run_jobs, write_panel, write_study
-from volgrid.api import prepare
+from volgrid.api.functions import prepare
 from volgrid.evaluation.tables import TOPICS, UNUSED_SETTINGS
 from volgrid.pipeline import shards
-from volgrid.run.scores import score
+from volgrid.results.scores import score
 
 SMALL = {"min_train": 200, "max_horizon": 5, "horizons": [1, 5], "estimators": ["parkinson"]}
 OTHER_VALUES = {

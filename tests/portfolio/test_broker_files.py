@@ -9,9 +9,9 @@ import yaml
 
 import volgrid
 from book_helpers import DAYS, SETTINGS, market
-from volgrid.api import prepare
-from volgrid.errors import VolgridError
-from volgrid.run.valuation import Valuation
+from volgrid.api.functions import prepare
+from volgrid.core.errors import VolgridError
+from volgrid.portfolio.tables.valuation import Valuation
 
 CONTROL = {"AAA": 80_000, "BRK-B": 20_000}
 

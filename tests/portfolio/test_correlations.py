@@ -5,9 +5,9 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from volgrid.portfolio.correlation_models import CompositeLikelihood, Correlating, Recursion, fit_dcc
-from volgrid.portfolio.correlations import shrunken_target
-from volgrid.portfolio.matrix import cautious
+from volgrid.portfolio.risk.correlation_models import CompositeLikelihood, Correlating, Recursion, fit_dcc
+from volgrid.portfolio.risk.correlations import shrunken_target
+from volgrid.portfolio.risk.covariance_matrix import cautious
 
 
 def simulated_dcc(periods, target, a, b):

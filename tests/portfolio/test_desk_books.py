@@ -10,9 +10,9 @@ from simulation import garch_returns
 
 import volgrid
 from book_helpers import prices_of
-from volgrid.api import prepare
-from volgrid.run.in_memory import all_scores
-from volgrid.run.scores import conclude
+from volgrid.api.functions import prepare
+from volgrid.results.in_memory import all_scores
+from volgrid.results.scores import conclude
 
 DAYS = pd.bdate_range("2008-01-01", periods=3000)
 SETTINGS = {"models": ["garch"], "benchmark": "garch", "min_train": 300, "horizons": [1, 5], "max_horizon": 5}

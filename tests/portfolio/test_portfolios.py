@@ -10,15 +10,15 @@ from simulation import garch_bars
 
 import volgrid
 from book_helpers import DAYS, FIGURES, SETTINGS, Case, market, prices_of
-from volgrid.errors import Notice, VolgridError
-from volgrid.portfolio.correlations import leads
-from volgrid.portfolio.history import normal_tails, riskmetrics
-from volgrid.portfolio.matrix import safest_weights, trade
-from volgrid.portfolio.prices import align, outcomes, slower_assets
+from volgrid.core.errors import Notice, VolgridError
+from volgrid.portfolio.risk.correlations import leads
+from volgrid.portfolio.risk.covariance_matrix import safest_weights, trade
+from volgrid.portfolio.risk.history import normal_tails, riskmetrics
+from volgrid.portfolio.risk.prices import align, outcomes, slower_assets
+from volgrid.portfolio.tables.valuation import Valuation
+from volgrid.results.scores import score
 from volgrid.run.loading import Refused
-from volgrid.run.rows import OUTLOOK_COLUMNS
-from volgrid.run.scores import score
-from volgrid.run.valuation import Valuation
+from volgrid.run.outlook_rows import OUTLOOK_COLUMNS
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import pytest
 
 from page_helpers import Run, panel
 from volgrid.models.base import Model
-from volgrid.report.paper import write_paper
+from volgrid.report.paper.writing import write_paper
 from volgrid.works import Work
 
 

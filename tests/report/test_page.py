@@ -14,9 +14,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from helpers import table, volgrid, write_panel, write_study
 from page_helpers import Run, bars, panel
-from volgrid.report.figures import Picture
+from volgrid.report.figures.saved_figures import Picture
 from volgrid.report.page.payloads import Room
-from volgrid.study import load_study
+from volgrid.study.definition import load_study
 
 HOSTILE = "</script><img src=x onerror=alert(1)>%{x}"[:40]
 FORMULA = '=HYPERLINK("x"), <b>y</b>'

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from volgrid.engine.entrants import Entrant
+from volgrid.engine.model_spec import Entrant
 from volgrid.models.base import Mixing
 from volgrid.models.blend import Blend
 from volgrid.report.page.charts import Chart, kept_places

@@ -12,17 +12,18 @@ import pytest
 from simulation import garch_bars
 
 import volgrid
-from volgrid.errors import VolgridError, VolgridWarning
+from volgrid.core.errors import VolgridError, VolgridWarning
 from volgrid.evaluation.explain import shap_values
 from volgrid.evaluation.pair_tests import fluctuation_test
 from volgrid.evaluation.slices import by_model
 from volgrid.models.baselines import Ewma
-from volgrid.report.display import Display
 from volgrid.report.figures import gallery, loss_figures, ratios, timelines
 from volgrid.report.figures.common import print_style
 from volgrid.report.findings import select
-from volgrid.report.paper import typesetting, write_paper
-from volgrid.result_files import to_latex
+from volgrid.report.paper import typesetting
+from volgrid.report.paper.writing import write_paper
+from volgrid.report.table_writing import to_latex
+from volgrid.study.display import Display
 
 HOSTILE = {"ewma": r"$\frac{ 5% & #_^~", "close": "_[x] σ² é --", "BRK.B": r'\input{x} "<$>"', "C": "Сбер ğ"}
 SYMBOLS = ["A", "BRK.B", "C", "D"]

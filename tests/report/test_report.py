@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from helpers import ROOT, table, volgrid, write_prices, write_study
-from volgrid.result_files import to_latex, write_table
+from volgrid.report.table_writing import to_latex, write_table
 
 PUBLIC_COLUMNS = {
     "losses": "asset estimator horizon model n qlike mse rmse mae mape mae_log rmse_log",

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 from page_helpers import Run, panel
+from volgrid.core.wording import listing
 from volgrid.evaluation.pair_tests import diebold_mariano
 from volgrid.evaluation.ranking import Losses
 from volgrid.evaluation.verdict import Verdict, rank_models
 from volgrid.report.answer import Standing, advices, compared, recommendation
 from volgrid.report.risk_verdict import recommended_backtests, risk_paragraphs
-from volgrid.wording import listing
 
 
 @pytest.fixture(scope="module")

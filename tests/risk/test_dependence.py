@@ -8,9 +8,9 @@ from scipy.stats import norm
 
 import volgrid
 from book_helpers import FIGURES, prices_of
+from volgrid.risk.forecast_history import Track
 from volgrid.risk.risk_settings import Risk
 from volgrid.risk.tails import violation_rates
-from volgrid.risk.track import Track
 
 DAYS, MONTH, SIZE = pd.bdate_range("2005-01-03", periods=1600), 22, 0.003
 SETTINGS = {"model": "har", "horizons": [1, MONTH], "min_train": 300, "risk": {"levels": [0.01]}}

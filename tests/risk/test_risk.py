@@ -4,16 +4,16 @@ import pytest
 from scipy import stats
 from simulation import garch_returns
 
-from volgrid.arrays import ahead
+from volgrid.core.arrays import ahead
 from volgrid.data.calendar import spans
 from volgrid.evaluation.pair_tests import diebold_mariano
 from volgrid.risk.backtests import backtest, christoffersen, du_escanciano, fissler_ziegel, kupiec, traffic_lights
+from volgrid.risk.forecast_history import Track
 from volgrid.risk.intervals import intervals
 from volgrid.risk.outlook import views
 from volgrid.risk.risk_settings import Risk
 from volgrid.risk.tails import tails, violation_rates
 from volgrid.risk.targeting import performance, positions, sharpe_contributions, trade
-from volgrid.risk.track import Track
 
 
 def true_track(n, seed, steps=1, scale=1.0, is_close=True, alpha=0.08, beta=0.9, freedom=None, **risk):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from volgrid.bounded import bounded
+from volgrid.core.winsorising import bounded
 from volgrid.risk.windows import Windows
 
 

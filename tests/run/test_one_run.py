@@ -11,15 +11,15 @@ from simulation import garch_bars
 
 import volgrid as package
 from helpers import TABLES_ONLY, run_jobs, run_update, table, volgrid, write_panel, write_study
-from volgrid.api import prepare
-from volgrid.engine.entrants import Entrant
+from volgrid.api.functions import prepare
+from volgrid.engine.model_spec import Entrant
 from volgrid.engine.steps import Fitting
 from volgrid.evaluation.losses import LOSSES, Loss
 from volgrid.evaluation.tables import TABLES, Table
 from volgrid.models.baselines import Ewma
 from volgrid.models.har import Har
-from volgrid.models.pooled import Pooled
-from volgrid.result_files import read_table
+from volgrid.models.pooled.pooled_model import Pooled
+from volgrid.results.result_files import read_table
 
 FIGURES = ["volatility", "low", "high", "var", "es"]
 KEYS = ["asset", "horizon", "level"]

@@ -3,10 +3,10 @@
 import pytest
 
 from helpers import session_of, write_prices, write_study
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.pipeline.session import known_failures
 from volgrid.resources import bundled
-from volgrid.study import load_study
+from volgrid.study.definition import load_study
 
 FAULTS = [
     ({"horizon": [1]}, "unknown key 'horizon'; did you mean 'horizons'"),

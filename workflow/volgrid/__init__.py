@@ -7,12 +7,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from volgrid.errors import VolgridError, VolgridWarning
+from volgrid.core.errors import VolgridError, VolgridWarning
 from volgrid.resources import VERSION as __version__
 
 if TYPE_CHECKING:
-    from volgrid.api import backtest, covariance, forecast, plot_forecast, read
-    from volgrid.results import Results, load
+    from volgrid.api.functions import backtest, covariance, forecast, plot_forecast, read
+    from volgrid.results.study_results import Results, load
 
 __all__ = [
     "Results",
@@ -32,7 +32,9 @@ def __getattr__(name: str) -> Any:
     """The functions load on first use, so that the command line's help and errors come quickly."""
     if name not in __all__:
         raise AttributeError(f"module 'volgrid' has no attribute '{name}'")
-    return getattr(import_module("volgrid.results" if name in ("Results", "load") else "volgrid.api"), name)
+    return getattr(
+        import_module("volgrid.results.study_results" if name in ("Results", "load") else "volgrid.api.functions"), name
+    )
 
 
 def __dir__() -> list[str]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from volgrid.settings import usable_name
-from volgrid.wording import listing
+from volgrid.core.settings import usable_name
+from volgrid.core.wording import listing
 
 
 @dataclass(frozen=True)

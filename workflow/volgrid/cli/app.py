@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
+from volgrid.core.processes import ONE_THREAD, available_cores, spare_the_collector
+from volgrid.core.wording import printable
 from volgrid.io.limits import within_memory
-from volgrid.processes import ONE_THREAD, available_cores, spare_the_collector
 from volgrid.resources import VERSION, bundled
-from volgrid.wording import printable
 
 if TYPE_CHECKING:
     from volgrid.pipeline.session import Request
@@ -53,7 +53,7 @@ def options(
 def _request(study: str, data_dir: Path | None, overwrite: bool) -> "Request":
     print(f"Reading {study} and its prices.", file=sys.stderr, flush=True)
     from volgrid.pipeline.session import Request
-    from volgrid.study import find_study
+    from volgrid.study.definition import find_study
 
     return Request(find_study(study), data_dir, overwrite)
 
@@ -99,7 +99,7 @@ def update(
     The exit status is 0 if all is up to date, 3 if something needs attention, and 1 if nothing was issued.
     """
     request = _request(study, data_dir, overwrite)
-    from volgrid.cli.morning import update_study
+    from volgrid.cli.update import update_study
 
     update_study(request, as_of.date() if as_of else None, cores or available_cores(), refresh, json)
 
@@ -172,7 +172,7 @@ def _numbers(option: str, text: str, kind: Callable[[str], Any]) -> list[Any]:
 def audit(study: Annotated[str, typer.Argument(help=STUDY_HELP)], data_dir: DataDir = None) -> None:
     """Test a study's models for look-ahead, on its own data."""
     from volgrid.cli.audit import audit
-    from volgrid.study import find_study, load_study
+    from volgrid.study.definition import find_study, load_study
 
     audit(load_study(find_study(study), data_dir))
 

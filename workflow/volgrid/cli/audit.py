@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from volgrid.cli.terminal import console
+from volgrid.core.errors import VolgridError, notice_of
 from volgrid.data.series import why_unusable
-from volgrid.engine.entrants import Entrant
-from volgrid.engine.lookahead import Other, find_lookahead
-from volgrid.errors import VolgridError, notice_of
+from volgrid.engine.lookahead_audit import Other, find_lookahead
+from volgrid.engine.model_spec import Entrant
 from volgrid.pipeline.reading import fetch_prices
 from volgrid.run.loading import Dataset, load_data
 from volgrid.run.sources import Files
-from volgrid.study import Study
+from volgrid.study.definition import Study
 
 # A panel model is tested on the first two of this many assets.
 PANEL_ASSETS = 8

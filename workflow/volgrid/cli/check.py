@@ -7,18 +7,18 @@ from datetime import timedelta
 import pandas as pd
 
 from volgrid.cli.terminal import console, status
+from volgrid.core.errors import ERROR, Notice, VolgridError
+from volgrid.core.progress import progress
+from volgrid.core.times import is_intraday, show_time, step
+from volgrid.core.wording import counted, listing
 from volgrid.data.estimators import Estimator, usable_estimators
 from volgrid.data.periods import Examined, examine
 from volgrid.data.rules import REPAIRS, RULES, audit_of, doubts
-from volgrid.errors import ERROR, Notice, VolgridError
 from volgrid.io.names import MEASURES, PRICES, ROLES
 from volgrid.io.reader import read_panel
-from volgrid.progress import progress
-from volgrid.result_files import with_plain_text
+from volgrid.report.table_writing import with_plain_text
 from volgrid.run.sources import Files
 from volgrid.study.asset_entries import AssetEntry
-from volgrid.times import is_intraday, show_time, step
-from volgrid.wording import counted, listing
 
 # A panel with more symbols lists only those that need attention, so that the output fits a screen.
 LISTED_SYMBOLS = 15

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from volgrid.api import prepare_model
+from volgrid.api.functions import prepare_model
 from volgrid.cli.terminal import (
     console,
     first_rows,
@@ -21,22 +21,22 @@ from volgrid.cli.terminal import (
     status,
     symbols_of,
 )
+from volgrid.core.errors import VolgridError
+from volgrid.core.progress import progress
+from volgrid.core.settings import usable_name
+from volgrid.core.times import show_time
+from volgrid.core.wording import level_name
 from volgrid.data.calendar import spans
-from volgrid.errors import VolgridError
 from volgrid.evaluation.columns import Columns
 from volgrid.models.registry import KINDS
-from volgrid.progress import progress
 from volgrid.report.causes import outlook_causes
+from volgrid.risk.forecast_history import Track
 from volgrid.risk.intervals import COVERAGE, intervals
 from volgrid.risk.outlook import last_factor
 from volgrid.risk.tails import violation_rates
-from volgrid.risk.track import Track
-from volgrid.run.core import Run
-from volgrid.run.rows import asset_rows, outlook_tables
+from volgrid.run.outlook_rows import asset_rows, outlook_tables
+from volgrid.run.study_run import Run
 from volgrid.run.walks import early_protocols
-from volgrid.settings import usable_name
-from volgrid.times import show_time
-from volgrid.wording import level_name
 
 MODEL = "model"
 

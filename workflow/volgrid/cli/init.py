@@ -13,11 +13,11 @@ import pandas as pd
 
 from volgrid.cli.check import examine_all, main_estimators, show_symbol
 from volgrid.cli.terminal import console, file_asset, status
+from volgrid.core.errors import VolgridError
+from volgrid.core.times import is_intraday
 from volgrid.data.estimators import usable_estimators
 from volgrid.data.periods import Examined
-from volgrid.errors import VolgridError
 from volgrid.io.offers import flow
-from volgrid.times import is_intraday
 
 FEWEST, SHORT, LONG = 120, 400, 1100
 USUAL_MIN_TRAIN = 750

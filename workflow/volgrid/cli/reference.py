@@ -9,6 +9,7 @@ from typing import Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from volgrid.cli.terminal import console, print_table
+from volgrid.core.settings import Settings
 from volgrid.data.asset import Predictor
 from volgrid.data.estimators import Estimator
 from volgrid.engine.plugins import model_class
@@ -17,14 +18,13 @@ from volgrid.io.source import Reading, Source
 from volgrid.models.base import Model
 from volgrid.models.networks.kinds import Network
 from volgrid.models.registry import BENCHMARK, DEFAULT_KINDS, KINDS
-from volgrid.portfolio.stress import Stress
+from volgrid.portfolio.holdings.portfolio_settings import Portfolio
+from volgrid.portfolio.risk.stress import Stress
 from volgrid.resources import PACKAGE
 from volgrid.risk.risk_settings import Risk
-from volgrid.settings import Settings
 from volgrid.study.asset_entries import AssetEntry
-from volgrid.study.calendars import Events
+from volgrid.study.event_calendars import Events
 from volgrid.study.keys import StudyFile
-from volgrid.study.portfolio_entries import Portfolio
 from volgrid.works import Work, in_order
 
 FILE_KEYS = "These keys apply to an asset and to a predictor, and most to a calendar and a portfolio."

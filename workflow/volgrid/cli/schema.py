@@ -7,15 +7,15 @@ from typing import Annotated, Any, get_args
 from pydantic import TypeAdapter
 from pydantic.fields import FieldInfo
 
+from volgrid.core.settings import Settings
 from volgrid.data.asset import Predictor
 from volgrid.data.estimators import INTRADAY_MEASURES, Estimator
 from volgrid.data.estimators import KINDS as ESTIMATOR_KINDS
 from volgrid.models.registry import KINDS
-from volgrid.settings import Settings
+from volgrid.portfolio.holdings.portfolio_settings import Portfolio
 from volgrid.study.asset_entries import AssetEntry
-from volgrid.study.calendars import Events
+from volgrid.study.event_calendars import Events
 from volgrid.study.keys import StudyFile
-from volgrid.study.portfolio_entries import Portfolio
 
 Schema = dict[str, Any]
 NAME: Schema = {"name": {"description": "The entry's name."}}

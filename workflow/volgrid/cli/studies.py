@@ -17,7 +17,9 @@ from volgrid.cli.terminal import (
     status,
     symbols_of,
 )
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
+from volgrid.core.processes import available_cores
+from volgrid.core.wording import counted, listing
 from volgrid.evaluation.ranking import SLICE
 from volgrid.pipeline.asset_jobs import ScoreFolders
 from volgrid.pipeline.launching import run_snakemake
@@ -27,13 +29,11 @@ from volgrid.pipeline.publishing import end_run, out_of_date
 from volgrid.pipeline.session import Request, Session, known_failures
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.pipeline.table_files import stored_findings, stored_tables
-from volgrid.processes import available_cores
 from volgrid.report.answer import advices, compared, recommendation, target_words
 from volgrid.report.causes import outlook_causes
 from volgrid.report.findings import Findings
 from volgrid.report.risk_verdict import recommended_backtests
-from volgrid.run.scores import failure_lines
-from volgrid.wording import counted, listing
+from volgrid.results.scores import failure_lines
 
 # The rankings that fit on a screen.
 SCREEN_RANKINGS = 12

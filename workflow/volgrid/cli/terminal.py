@@ -14,13 +14,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
+from volgrid.core.settings import usable_name
+from volgrid.core.times import DAILY_PERIODS_A_YEAR, show_time
+from volgrid.core.wording import level_name, listing, printable
 from volgrid.io.yaml_text import read_yaml
 from volgrid.report.causes import Cause
-from volgrid.settings import usable_name
 from volgrid.study.asset_entries import AssetEntry, locate_asset
-from volgrid.times import DAILY_PERIODS_A_YEAR, show_time
-from volgrid.wording import level_name, listing, printable
 
 
 class PlainConsole(Console):

@@ -6,20 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from volgrid.api import prepare
+from volgrid.api.functions import prepare
 from volgrid.cli.terminal import console, status
+from volgrid.core.errors import VolgridError
+from volgrid.core.times import ONE_DAY
 from volgrid.engine.panel_harness import panel_of
-from volgrid.errors import VolgridError
 from volgrid.models.panel import Panel
-from volgrid.models.pooled import Pooled
 from volgrid.models.pooled.examples import REACH
+from volgrid.models.pooled.pooled_model import Pooled
 from volgrid.models.pooled.vintages import train_vintages
 from volgrid.pipeline.reading import fetch_prices
-from volgrid.run.core import Run
 from volgrid.run.loading import load_data
 from volgrid.run.sources import Files
-from volgrid.study import load_study
-from volgrid.times import ONE_DAY
+from volgrid.run.study_run import Run
+from volgrid.study.definition import load_study
 
 
 def train(files: Sequence[Path], settings: dict[str, Any], data_dir: Path | None, output: Path, steps: int) -> None:

@@ -7,9 +7,9 @@ from typing import Annotated, Literal, Self
 import pandas as pd
 from pydantic import BeforeValidator, Field, PositiveFloat, PrivateAttr, model_validator
 
+from volgrid.core.settings import End, Name, Start, as_list
 from volgrid.io.offers import plain, setting
 from volgrid.io.source import Source
-from volgrid.settings import End, Name, Start, as_list
 
 Units = Literal["variance", "percent_variance", "volatility", "percent_volatility"]
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats
+from volgrid.core.robust_scale import count_before
+from volgrid.core.times import DAY, ONE_DAY, Times, instants, step, weekdays
 from volgrid.data.sessions import exchange_code, sessions_of
-from volgrid.times import DAY, ONE_DAY, Times, instants, step, weekdays
-from volgrid.usual import count_before
 
 YEAR_DAYS = 365.25
 # Exchange days, weekday markets, seven-day markets, weeks and months.

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats
+from volgrid.core.robust_scale import previous, usual_move
+from volgrid.core.times import DAY, weekdays
 from volgrid.data import corporate_actions, ranges, selection, units
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
@@ -14,8 +16,6 @@ from volgrid.data.jumps import added_by_adjustment, check_jumps
 from volgrid.data.sessions import NOW, AsOf
 from volgrid.io.data_check import DataCheck
 from volgrid.io.names import CONTRACT_KEYS, PRICES
-from volgrid.times import DAY, weekdays
-from volgrid.usual import previous, usual_move
 
 
 def clean(table: pd.DataFrame, asset: Asset, check: DataCheck, as_of: AsOf = NOW) -> pd.DataFrame:

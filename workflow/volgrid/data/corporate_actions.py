@@ -9,13 +9,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats
+from volgrid.core.errors import VolgridError
+from volgrid.core.robust_scale import following, log_returns, previous
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
-from volgrid.errors import VolgridError
 from volgrid.io.data_check import DataCheck, Rescaling
 from volgrid.io.offers import written
-from volgrid.usual import following, log_returns, previous
 
 # A previous close within this share of the close before it differs by rounding, or by a small dividend.
 SMALLEST_ADJUSTMENT = 0.01

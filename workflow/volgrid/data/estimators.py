@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from volgrid.arrays import Floats, trailing_sum
+from volgrid.core.arrays import Floats, trailing_sum
+from volgrid.core.settings import Settings, unknown
 from volgrid.data.asset import Duration
-from volgrid.settings import Settings, unknown
 from volgrid.works import Work
 
 PARKINSON = Work(

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Ints
+from volgrid.core.arrays import Flags, Ints
+from volgrid.core.errors import Notice, VolgridError
+from volgrid.core.times import ONE_DAY, step
 from volgrid.data.sessions import sessions_of, weekmask
-from volgrid.errors import Notice, VolgridError
-from volgrid.times import ONE_DAY, step
 
 EVENT_PREFIX = "e_"
 # A period's marks are the bits of one integer.

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from volgrid.core.errors import Notice
 from volgrid.data.rules import Finding
 from volgrid.data.sessions import Sessions, closing_group, sessions_of
-from volgrid.errors import Notice
 from volgrid.io.data_check import Currency
 
 

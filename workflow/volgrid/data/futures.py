@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
+from volgrid.core.errors import Notice, VolgridError
+from volgrid.core.robust_scale import previous
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.data.corporate_actions import rescale
 from volgrid.data.selection import CHOOSE_A_ROW
-from volgrid.errors import Notice, VolgridError
 from volgrid.io.contracts import parse_codes
 from volgrid.io.data_check import DataCheck
 from volgrid.io.offers import written
-from volgrid.usual import previous
 
 # The longest time, in a contract's own rows, for which its last volume stands in when no contract trades.
 LONGEST_REST = 3

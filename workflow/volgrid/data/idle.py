@@ -5,17 +5,25 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats
+from volgrid.core.errors import CONSTANT_PRICE, Notice, VolgridError
+from volgrid.core.robust_scale import (
+    count_before,
+    following,
+    log_returns,
+    previous,
+    run_length,
+    times_usual,
+    typical_move,
+)
+from volgrid.core.times import DAY, SATURDAY, is_intraday, weekdays
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.data.calendar import THIN_SHARE
 from volgrid.data.sessions import AsOf, sessions_of
-from volgrid.errors import CONSTANT_PRICE, Notice, VolgridError
 from volgrid.io.data_check import DataCheck
 from volgrid.io.names import PRICES
 from volgrid.io.offers import written
-from volgrid.times import DAY, SATURDAY, is_intraday, weekdays
-from volgrid.usual import count_before, following, log_returns, previous, run_length, times_usual, typical_move
 
 MEMORY = 250
 # A run of unchanged rows is a halt once the asset's own habits make it less likely than this.

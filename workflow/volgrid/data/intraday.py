@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from volgrid.core.errors import VolgridError
+from volgrid.core.robust_scale import log_returns, run_length, typical_move
+from volgrid.core.times import DAY, HOUR, ONE_DAY, SATURDAY, Times, instants, step, weekdays
 from volgrid.data.asset import Asset
 from volgrid.data.estimators import INTRADAY_MEASURES, Estimator
 from volgrid.data.idle import CALM_MOVES
 from volgrid.data.realized import measure_of
 from volgrid.data.selection import LONGEST_MISSING_END
 from volgrid.data.sessions import sessions_of
-from volgrid.errors import VolgridError
 from volgrid.io.clocks import find_night
 from volgrid.io.data_check import DataCheck
-from volgrid.times import DAY, HOUR, ONE_DAY, SATURDAY, Times, instants, step, weekdays
-from volgrid.usual import log_returns, run_length, typical_move
 
 RECENT_PERIODS = 60
 # Of a subsampled measure, as with five-minute returns from one-minute bars.

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats
+from volgrid.core.robust_scale import following, log_returns, median_of_last_three, previous, times_usual, usual_move
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.io.data_check import DataCheck
-from volgrid.usual import following, log_returns, median_of_last_three, previous, times_usual, usual_move
 
 # Sizes of a move, in log prices. Only a collapse in a crisis proves a move of INCREDIBLE size.
 SPIKE, LONE_MOVE, THREE_FOR_TWO, SPLIT, INCREDIBLE = 0.03, 0.1, np.log(1.5), np.log(1.8), np.log(5)

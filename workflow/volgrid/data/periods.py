@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from volgrid.core.errors import VolgridError, about
+from volgrid.core.robust_scale import log_returns
+from volgrid.core.times import instants, is_intraday, step, weekdays
 from volgrid.data.asset import Asset
 from volgrid.data.calendar import periods_spanned
 from volgrid.data.cleaning import clean
@@ -15,10 +18,7 @@ from volgrid.data.intraday import gather
 from volgrid.data.predictors import as_known
 from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.data.sessions import NOW, AsOf
-from volgrid.errors import VolgridError, about
 from volgrid.io.data_check import DataCheck
-from volgrid.times import instants, is_intraday, step, weekdays
-from volgrid.usual import log_returns
 
 
 @dataclass

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats
+from volgrid.core.errors import Notice, VolgridError
+from volgrid.core.times import DAY, FRIDAY, ONE_DAY, Times, instants, is_intraday, step, weekdays
 from volgrid.data.asset import Asset, Predictor
 from volgrid.data.bars import Bars
 from volgrid.data.jumps import lone_spikes
 from volgrid.data.selection import one_row_a_time, stop_at_doubtful_rows
 from volgrid.data.sessions import closing_group
-from volgrid.errors import Notice, VolgridError
 from volgrid.io.data_check import DataCheck
 from volgrid.io.offers import written
-from volgrid.times import DAY, FRIDAY, ONE_DAY, Times, instants, is_intraday, step, weekdays
 
 # A predictor that has stopped must not pass for current.
 STALE_STEPS = 15

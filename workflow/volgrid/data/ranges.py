@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats
+from volgrid.core.errors import VolgridError
+from volgrid.core.robust_scale import count_before, following, log_returns, previous, run_length, times_usual
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
-from volgrid.errors import VolgridError
 from volgrid.io.data_check import DataCheck
-from volgrid.usual import count_before, following, log_returns, previous, run_length, times_usual
 
 # In usual moves: how far an open or a close may lie outside high-low, and a high or a low beyond the other prices.
 OUTSIDE_MOVES, REACH_MOVES = 2.5, 7

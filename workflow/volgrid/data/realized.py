@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 from volgrid.data.estimators import Estimator
 
 # Of the Parzen kernel's best bandwidth, as its authors give it.

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from volgrid.core.errors import Notice
+from volgrid.core.times import DAY, is_intraday, show_time
 from volgrid.data.asset import Asset
 from volgrid.data.calendar import periods_per_year
 from volgrid.data.estimators import Estimator
-from volgrid.errors import Notice
 from volgrid.io.data_check import PARTS_OF_A_FILE, DataCheck
-from volgrid.times import DAY, is_intraday, show_time
 
 RULES = {
     "sheet": "The sheet of a workbook, or the file inside a zip, that was read.",

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from volgrid.arrays import Flags
+from volgrid.core.arrays import Flags
+from volgrid.core.errors import Notice, VolgridError
+from volgrid.core.robust_scale import run_length
+from volgrid.core.times import ONE_DAY, weekdays, within
 from volgrid.data.asset import Asset, DatedSource
 from volgrid.data.bars import Bars
 from volgrid.data.sessions import AsOf, exchange_code, sessions_of
-from volgrid.errors import Notice, VolgridError
 from volgrid.io.data_check import DataCheck
 from volgrid.io.names import MEASURES, PRICES
 from volgrid.io.offers import dates_of, written
-from volgrid.times import ONE_DAY, weekdays, within
-from volgrid.usual import run_length
 
 # More periods than this without a value, at the end of the data, stop the asset.
 LONGEST_MISSING_END = 5

@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats
+from volgrid.core.errors import TOO_SHORT, UNSUITABLE, Notice, VolgridError
+from volgrid.core.robust_scale import count_before, run_length
+from volgrid.core.times import instants, step
+from volgrid.core.wording import counted
 from volgrid.data.asset import Asset
 from volgrid.data.calendar import periods_spanned
 from volgrid.data.estimators import INTRADAY_MEASURES, MEASURE_PREFIX, Estimator
 from volgrid.data.selection import LONGEST_MISSING_END
-from volgrid.errors import TOO_SHORT, UNSUITABLE, Notice, VolgridError
 from volgrid.io.names import MEASURES
 from volgrid.io.offers import written
-from volgrid.times import instants, step
-from volgrid.usual import count_before, run_length
-from volgrid.wording import counted
 
 FLOOR_SHARE = 0.1
 FLOOR_WINDOW = 250

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from volgrid.arrays import Flags, Ints
-from volgrid.times import ONE_DAY, Times
+from volgrid.core.arrays import Flags, Ints
+from volgrid.core.times import ONE_DAY, Times
 
 EVERY_DAY, WEEKDAYS = "1111111", "1111100"
 # The years that an exchange's calendar is built for. Outside them, and its own limits, weekdays stand in.

@@ -6,15 +6,15 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats
+from volgrid.core.errors import VolgridError
+from volgrid.core.robust_scale import log_returns, previous, times_usual
 from volgrid.data.asset import Asset, Units
 from volgrid.data.bars import Bars
 from volgrid.data.calendar import periods_per_year
 from volgrid.data.estimators import MEASURE_PREFIX
-from volgrid.errors import VolgridError
 from volgrid.io.data_check import DataCheck
 from volgrid.io.names import MEASURES, PERCENT
-from volgrid.usual import log_returns, previous, times_usual
 
 # Annual volatilities that are believed of a file without prices: unasked, and once its units are stated.
 UNSTATED_RETURNS, UNSTATED_MEASURE, STATED_MEASURE = 1.0, (0.01, 0.7), (0.003, 4.0)

@@ -8,11 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats, Ints, leading_bits, running_mean
+from volgrid.core.arrays import Floats, Ints, leading_bits, running_mean
+from volgrid.core.errors import VolgridError, about
+from volgrid.core.qlike import STAND_IN_SHARE, qlike
+from volgrid.core.times import show_time
 from volgrid.data.estimators import Estimator
+from volgrid.engine.checkpoints import Bookmark, Inputs, load_fit, scale_free, unchanged_rows
 from volgrid.engine.inputs_read import unread_columns, without_columns
-from volgrid.engine.peeking import after_another_future, is_own, refuse_moved, untouched
-from volgrid.engine.resuming import Bookmark, Inputs, load_fit, scale_free, unchanged_rows
+from volgrid.engine.lookahead_check import after_another_future, is_own, refuse_moved, untouched
 from volgrid.engine.steps import (
     Fitting,
     as_paths,
@@ -25,10 +28,7 @@ from volgrid.engine.steps import (
     without_events,
 )
 from volgrid.engine.walk import Protocol, Walk
-from volgrid.errors import VolgridError, about
 from volgrid.models.base import Fit, History, Model, Recorded, Schedule
-from volgrid.qlike import STAND_IN_SHARE, qlike
-from volgrid.times import show_time
 
 # Origins between the fits that are scored in sample, at first.
 IN_SAMPLE_EVERY = 1008

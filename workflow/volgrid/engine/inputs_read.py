@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 from volgrid.models.base import INPUT_WORDS, History
 
 # Forecasts that a model makes without the given columns.

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Floats, Ints, ahead
-from volgrid.bounded import LEAST_LIMIT
-from volgrid.engine.entrants import Entrant
+from volgrid.core.arrays import Flags, Floats, Ints, ahead
+from volgrid.core.errors import TOO_SHORT, Notice, VolgridError, notice_of
+from volgrid.core.winsorising import LEAST_LIMIT
+from volgrid.engine.model_spec import Entrant
 from volgrid.engine.walk import Refit, Walk
-from volgrid.errors import TOO_SHORT, Notice, VolgridError, notice_of
 from volgrid.models.base import Mixing
 
 # The first step of each range of steps that shares its learnt weights.

@@ -8,19 +8,19 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats, Ints
+from volgrid.core.arrays import Floats, Ints
+from volgrid.core.lazy import derived
+from volgrid.core.times import Times, show_time, step
 from volgrid.data.estimators import Estimator
+from volgrid.engine.checkpoints import load_fit
 from volgrid.engine.inputs_read import unread_columns, without_columns
-from volgrid.engine.lending import borrowed_records
+from volgrid.engine.lookahead_check import after_another_future, is_own, refuse_moved, untouched
 from volgrid.engine.panel_schedule import OriginsNeeded, PanelSchedule, first_change, panel_schedule, stages
-from volgrid.engine.peeking import after_another_future, is_own, refuse_moved, untouched
-from volgrid.engine.resuming import load_fit
+from volgrid.engine.proxy_history import borrowed_records
 from volgrid.engine.steps import Fitting, as_paths, floored_walk, history_for, refuse_other_units
 from volgrid.engine.walk import Protocol, Refit, Walk
-from volgrid.lazy import derived
 from volgrid.models.base import EARLIER_WEIGHTS, Fit, History
 from volgrid.models.panel import LEAST_PERIODS, Panel, PanelModel
-from volgrid.times import Times, show_time, step
 
 
 @dataclass(frozen=True)

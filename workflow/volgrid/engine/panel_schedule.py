@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from volgrid.arrays import Ints
-from volgrid.engine.resuming import scale_free, unchanged_rows
+from volgrid.core.arrays import Ints
+from volgrid.core.errors import TOO_SHORT, Notice, VolgridError
+from volgrid.core.times import Times
+from volgrid.engine.checkpoints import scale_free, unchanged_rows
 from volgrid.engine.walk import Protocol
-from volgrid.errors import TOO_SHORT, Notice, VolgridError
 from volgrid.models.panel import Panel, PanelModel
-from volgrid.times import Times
 
 NEVER = np.datetime64("9999-01-01", "us")
 # Says how many of an asset's last origins are wanted, out of so many in all.

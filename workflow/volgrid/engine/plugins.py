@@ -11,12 +11,12 @@ from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
 
-from volgrid.errors import VolgridError, described
-from volgrid.files import digest, file_digest
+from volgrid.core.errors import VolgridError, described
+from volgrid.core.files import digest, file_digest
+from volgrid.core.settings import unknown
 from volgrid.models.base import Model
-from volgrid.models.learners import is_regressor
+from volgrid.models.learners.learner import is_regressor
 from volgrid.models.registry import KINDS
-from volgrid.settings import unknown
 
 MODULE_PREFIX = "volgrid_plugin_"
 # The folders that plug-ins added to the import path, and the helper files found there.

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Floats, Ints
+from volgrid.core.arrays import Flags, Floats, Ints
+from volgrid.core.errors import UNSUITABLE, Notice, VolgridError
+from volgrid.core.times import Times, show_time
 from volgrid.data.estimators import Estimator
 from volgrid.data.events import EVENT_PREFIX
 from volgrid.data.series import FLOOR_SHARE
-from volgrid.engine.peeking import is_own
-from volgrid.engine.resuming import save_fit
+from volgrid.engine.checkpoints import save_fit
+from volgrid.engine.lookahead_check import is_own
 from volgrid.engine.walk import Refit, Walk
-from volgrid.errors import UNSUITABLE, Notice, VolgridError
 from volgrid.models.base import Fit, History, Model
 from volgrid.models.reactions import Uneventful
-from volgrid.times import Times, show_time
 
 STAND_IN_PERIODS = 22
 # A forecast is seldom this many times the typical variance, or that many times below it.

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from volgrid.files import file_digest
+from volgrid.core.files import file_digest
 from volgrid.resources import PACKAGE
 
 # The SHA-256 of each file, by its path.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from volgrid.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats
 from volgrid.models.base import Model, Schedule
 
 # A saved fit must repeat the forecasts that it made to this tolerance, or it is not continued.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from volgrid.arrays import Floats, Ints
+from volgrid.core.arrays import Floats, Ints
 from volgrid.evaluation.cosine import TOO_FEW, cosine_projections, cosine_terms
 from volgrid.evaluation.scoring import Scoring
 

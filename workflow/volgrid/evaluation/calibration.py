@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 from volgrid.evaluation.cosine import MIN_TERMS, TOO_FEW, cosine_terms, separate_means_test, zero_means_test
 from volgrid.evaluation.newey_west import classic_wald
 from volgrid.works import Work

@@ -7,7 +7,7 @@ With `terms` components, a mean over its standard error follows Student's t with
 import numpy as np
 from scipy import fft, special
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 from volgrid.works import Work
 
 LAZARUS = Work(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats
 from volgrid.data.facts import AssetFacts
 from volgrid.evaluation.columns import Columns, Tables, from_rows
 from volgrid.evaluation.pair_tests import Comparison, against_benchmark
@@ -14,10 +14,10 @@ from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.slices import Cell
 from volgrid.risk.backtests import backtest, fissler_ziegel
 from volgrid.risk.dynamic_quantile import dynamic_quantile
+from volgrid.risk.forecast_history import Track
 from volgrid.risk.outlook import why_no_tail
 from volgrid.risk.tails import Tails, tails
 from volgrid.risk.targeting import performance, performance_fee, positions, sharpe_contributions, trade
-from volgrid.risk.track import Track
 
 BUY_AND_HOLD = "buy and hold"
 MIN_PERIODS = 20

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 
 LAGS = 20
 SHOWN_LAGS = (1, 5, 22)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from volgrid.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats
 from volgrid.evaluation.cosine import MIN_TERMS, TOO_FEW, cosine_terms
 from volgrid.evaluation.pair_tests import diebold_mariano
 from volgrid.works import Work

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
+from volgrid.core.errors import VolgridError, described
+from volgrid.core.settings import Settings, unknown, usable_name
 from volgrid.engine.plugins import plugin_file, plugin_object
-from volgrid.errors import VolgridError, described
 from volgrid.evaluation.losses import LOSS_NAMES, LOSSES, RANKING_LOSSES, ROBUST_LOSSES, Loss, patton
-from volgrid.settings import Settings, unknown, usable_name
 
 OwnLoss = Callable[[Floats, Floats], Floats]
 PATTON_PREFIX, OWN_PREFIX = "patton_", "own_"

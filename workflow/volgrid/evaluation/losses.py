@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
-from volgrid.arrays import Floats
-from volgrid.qlike import qlike
+from volgrid.core.arrays import Floats
+from volgrid.core.qlike import qlike
 from volgrid.works import Work
 
 PATTON = Work(

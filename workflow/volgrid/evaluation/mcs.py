@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from volgrid.arrays import Floats, Ints
+from volgrid.core.arrays import Floats, Ints
 from volgrid.evaluation.bootstrap import Resampled
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.pair_tests import identical

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 from volgrid.evaluation.bootstrap import block_starts, blocks_for
 from volgrid.evaluation.pair_tests import Comparison, diebold_mariano, why_untestable
 from volgrid.evaluation.scoring import Scoring

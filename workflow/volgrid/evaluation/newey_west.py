@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 
 
 def classic_wald(mean: Floats, scores: Floats, memory: int) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from volgrid.arrays import Floats, Ints
+from volgrid.core.arrays import Floats, Ints
 from volgrid.evaluation.cosine import (
     MIN_TERMS,
     TOO_FEW,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from volgrid.engine.entrants import Entrant
+from volgrid.engine.model_spec import Entrant
 
 # What the column `pretrained_on` says of weights that do not list their assets.
 UNLISTED = "unknown"

@@ -13,10 +13,10 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from volgrid.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats
+from volgrid.core.times import ONE_DAY, Times
 from volgrid.evaluation.cosine import MIN_TERMS, cosine_terms
 from volgrid.evaluation.pair_tests import SIZE, diebold_mariano, holm
-from volgrid.times import ONE_DAY, Times
 
 # A perfect forecast has no loss, and no logarithm. It counts as this share of the slice's highest.
 TINY = 1e-12

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from volgrid.core.times import within
 from volgrid.evaluation.columns import Columns, from_rows
 from volgrid.evaluation.pair_tests import Comparison, against_benchmark
 from volgrid.evaluation.ranking import like_with_like
 from volgrid.evaluation.slices import Slice
-from volgrid.times import within
 
 RECENT_PERIODS = 22
 TURBULENT_QUANTILE = 0.8

@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
+from volgrid.core.times import Times
 from volgrid.evaluation.columns import Columns, gathered
 from volgrid.evaluation.slices import Cell
 from volgrid.risk.risk_settings import Risk
 from volgrid.risk.tails import Tails
-from volgrid.times import Times
 
 HISTORY_COLUMNS = (
     *("asset", "estimator", "model", "origin", "horizon", "level", "volatility", "var", "es", "return", "capital"),

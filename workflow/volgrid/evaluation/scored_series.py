@@ -7,14 +7,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats
+from volgrid.core.errors import ERROR, TOO_SHORT, Notice
+from volgrid.core.times import show_time
 from volgrid.data.estimators import Estimator
 from volgrid.data.facts import AssetFacts
 from volgrid.data.series import extreme_limits, why_unusable
-from volgrid.engine.entrants import Entrant
 from volgrid.engine.mixing import Outcome
+from volgrid.engine.model_spec import Entrant
 from volgrid.engine.walk import Walk
-from volgrid.errors import ERROR, TOO_SHORT, Notice
 from volgrid.evaluation.columns import Columns, length
 from volgrid.evaluation.decisions import decision_tables
 from volgrid.evaluation.regimes import turbulent
@@ -22,8 +23,7 @@ from volgrid.evaluation.risk_history import RiskHistory, parted
 from volgrid.evaluation.scoring import Scoring, Variant
 from volgrid.evaluation.slices import Cell, Slice, Targets
 from volgrid.models.base import History, estimator_ratio
-from volgrid.risk.track import Track
-from volgrid.times import show_time
+from volgrid.risk.forecast_history import Track
 
 MIN_TARGETS = 10
 

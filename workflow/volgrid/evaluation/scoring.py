@@ -6,10 +6,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
+from volgrid.core.settings import Choice, End, Name, Settings, Start, as_list, unknown
 from volgrid.evaluation.loss_choice import Chosen, LossChoice, RobustChoice, name_of
 from volgrid.risk.risk_settings import Horizons, Risk
-from volgrid.settings import Choice, End, Name, Settings, Start, as_list, unknown
 
 OVERALL = "overall"
 MAIN_VARIANT = "main"

@@ -6,7 +6,8 @@ from itertools import product
 import numpy as np
 from scipy.special import ndtr
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
+from volgrid.core.qlike import qlike
 from volgrid.data.series import FLOOR_SHARE
 from volgrid.engine.steps import history_for, without_events
 from volgrid.engine.walk import Walk
@@ -16,7 +17,6 @@ from volgrid.evaluation.multi_horizon import MultiHorizon, multi_horizon_test
 from volgrid.evaluation.scored_series import ScoredSeries
 from volgrid.evaluation.slices import Slice, per_target
 from volgrid.models.registry import KINDS
-from volgrid.qlike import qlike
 from volgrid.risk.outlook import last_factor, term_structure
 
 MAX_PARAMETER_ROWS = 250

@@ -5,7 +5,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 from volgrid.evaluation.calibration import mincer_zarnowitz
 from volgrid.evaluation.columns import Columns, from_rows, from_tuples, labelled, stacked
 from volgrid.evaluation.direction import directional_accuracy, is_rise

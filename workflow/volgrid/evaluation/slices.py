@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Flags, Floats, ahead
+from volgrid.core.arrays import Flags, Floats, ahead
+from volgrid.core.qlike import STAND_IN_SHARE
+from volgrid.core.times import Times
 from volgrid.engine.walk import Walk
 from volgrid.evaluation.bootstrap import Resampled
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.loss_choice import Chosen, loss_of
 from volgrid.evaluation.scoring import Scoring
-from volgrid.qlike import STAND_IN_SHARE
-from volgrid.times import Times
 
 ByModel = dict[str, Floats]
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 from volgrid.evaluation.bootstrap import Resampled
 from volgrid.evaluation.pair_tests import identical
 from volgrid.works import Work

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from volgrid.engine.entrants import Entrant
+from volgrid.engine.model_spec import Entrant
 from volgrid.engine.walk import Protocol
 from volgrid.evaluation.explain import both_orders, main_loss_rows
 from volgrid.evaluation.loss_choice import loss_of

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
+from volgrid.core.times import Times
 from volgrid.evaluation.columns import Columns, length
 from volgrid.evaluation.scoring import MAIN_VARIANT
-from volgrid.times import Times
 
 LONG_TABLES = ("scored_losses", "other_losses", "variant_losses")
 # Up to this size the losses stay in memory.

@@ -7,7 +7,7 @@ from numbers import Integral, Real
 
 import pandas as pd
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.io.limits import MAX_CELL_LENGTH
 
 # Marks a cell that the file stores as a number, so that no decimal mark needs deciding.

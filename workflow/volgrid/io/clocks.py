@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
+from volgrid.core.times import DAY, FRIDAY, MONDAY, SATURDAY, SUNDAY, TUESDAY, Times, is_intraday
 from volgrid.io.data_check import DataCheck
-from volgrid.times import DAY, FRIDAY, MONDAY, SATURDAY, SUNDAY, TUESDAY, Times, is_intraday
 
 # The hours from which a stamp can be the start of the next day: on any clock, and in UTC. Auckland's midnight comes
 # sooner, when markets that do trade on Sundays close, so it is told by its summer time.

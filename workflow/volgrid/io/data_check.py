@@ -6,7 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
-from volgrid.errors import Notice
+from volgrid.core.errors import Notice
 
 # These findings say what was read, and are no cause for doubt.
 PARTS_OF_A_FILE = {"sheet": "Sheet", "unused": "Not used"}

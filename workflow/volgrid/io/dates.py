@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api.types import is_datetime64_any_dtype
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.io.cells import STORED, BadCells, text_of
 from volgrid.io.clocks import localize
 from volgrid.io.offers import choices

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.io.cells import as_text
 from volgrid.io.limits import MAX_BYTES, MAX_WORKBOOK_BYTES, check_bytes, check_shape
 from volgrid.io.offers import choices

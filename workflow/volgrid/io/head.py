@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from volgrid.arrays import Floats
-from volgrid.errors import VolgridError
+from volgrid.core.arrays import Floats
+from volgrid.core.errors import VolgridError
 from volgrid.io.cells import STORED, show_row
 from volgrid.io.dates import COUNT, FIRST_UNIX_TIME, LAST_SERIAL_DAY, looks_like_time
 from volgrid.io.names import named_columns

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 
 MAX_BYTES = 500 * 10**6
 MAX_WORKBOOK_BYTES = 200 * 10**6

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_any_real_numeric_dtype
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.io.cells import STORED, BadCells, is_text, text_of
 from volgrid.io.offers import choices
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
+from volgrid.core.times import is_intraday
 from volgrid.io.cells import STORED, BadCells, is_text, text_of
 from volgrid.io.clocks import on_one_clock
 from volgrid.io.contracts import futures_of
@@ -31,7 +32,6 @@ from volgrid.io.roles import MOST_FIELDS
 from volgrid.io.sheets import Sheet
 from volgrid.io.source import Source
 from volgrid.io.unused import separating_column
-from volgrid.times import is_intraday
 
 RATIO = r"([1-9]\d{0,2})[ -]*(?:[:/]|for)[ -]*([1-9]\d{0,2})"
 

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from volgrid.errors import VolgridError, about
+from volgrid.core.errors import VolgridError, about
+from volgrid.core.settings import NAME, usable_name
+from volgrid.core.times import is_intraday
 from volgrid.io.clocks import with_true_dates
 from volgrid.io.data_check import PARTS_OF_A_FILE, DataCheck
 from volgrid.io.formats import open_sheets
@@ -21,8 +23,6 @@ from volgrid.io.parsing import SymbolTable, Unused, sheet_tables
 from volgrid.io.sheets import FrameSheet, Sheet, sheet_check
 from volgrid.io.source import Source
 from volgrid.io.unused import adjusted_close, find_clues, find_currency
-from volgrid.settings import NAME, usable_name
-from volgrid.times import is_intraday
 
 LONG_COLUMNS = ("symbol", "time", *CONTRACT_KEYS, *NUMBERS, *EXTRAS, "utc_offset")
 

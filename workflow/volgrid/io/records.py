@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.io.cells import STORED, show_row, text_of
 from volgrid.io.clocks import on_one_clock
 from volgrid.io.data_check import DataCheck

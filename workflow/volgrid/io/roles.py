@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pandas as pd
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.io.cells import show_row
 from volgrid.io.dates import parse_times
 from volgrid.io.head import Head

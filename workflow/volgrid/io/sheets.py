@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from pandas.api.types import is_any_real_numeric_dtype, is_datetime64_any_dtype, is_integer_dtype
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.io.cells import STORED, as_text, text_of
 from volgrid.io.data_check import DataCheck
 from volgrid.io.dates import SPREADSHEET_EPOCH, STAMP, looks_like_time

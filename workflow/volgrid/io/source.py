@@ -8,9 +8,9 @@ from zoneinfo import available_timezones
 
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
+from volgrid.core.settings import Settings, as_list, unknown
 from volgrid.io.names import ROLES
 from volgrid.io.offers import setting
-from volgrid.settings import Settings, as_list, unknown
 
 Paths = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 

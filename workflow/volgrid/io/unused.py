@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from volgrid.arrays import Flags, Floats
-from volgrid.errors import Notice, VolgridError
+from volgrid.core.arrays import Flags, Floats
+from volgrid.core.errors import Notice, VolgridError
+from volgrid.core.robust_scale import log_returns, usual_move
+from volgrid.core.times import is_intraday, show_time
 from volgrid.io.contracts import parse_codes
 from volgrid.io.data_check import Clue, Currency
 from volgrid.io.names import CASH_FLOW, CURRENCIES, normalise
 from volgrid.io.source import Reading
-from volgrid.times import is_intraday, show_time
-from volgrid.usual import log_returns, usual_move
 
 Label = str | int
 # Fewer rows than this share and this count that repeat a time are corrections, and not another series.

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from volgrid.errors import VolgridError
-from volgrid.files import atomic
+from volgrid.core.errors import VolgridError
+from volgrid.core.files import atomic
 
 PRICES = ["Open", "High", "Low", "Close", "Adj Close"]
 # A download is known by its header, with or without a volume.

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 
 MAX_BYTES = 2 * 10**6
 MAX_DEPTH = 30

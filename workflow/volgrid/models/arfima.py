@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 from scipy import fft
 
-from volgrid.arrays import Floats, Ints
+from volgrid.core.arrays import Floats, Ints
 from volgrid.models.base import (
     Classical,
     Coefficient,
@@ -66,8 +66,6 @@ class Arfima(Classical):
     """Log variance with a long memory, converted back without bias."""
 
     cited_works = (GRANGER_JOYEUX,)
-    latex_equation = r"(1 - \phi L)(1 - L)^d (\log y_t - m) = (1 + \theta L) u_t"
-    refit_seconds = 0.002
     fresh_every = 8
 
     refit_every: RefitEvery = 63

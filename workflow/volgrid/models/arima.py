@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from volgrid.arrays import Floats, Ints
+from volgrid.core.arrays import Floats, Ints
 from volgrid.models.base import Classical, Corrected, Fit, History, RefitEvery, RefitGrowth, mean_correction, steady
 from volgrid.models.search import Limits, Peak, Point, maximise
 from volgrid.works import Work
@@ -39,7 +39,6 @@ class Arima(Classical):
     """ARIMA on log variance by maximum likelihood, converted back without bias."""
 
     cited_works = (BOX_JENKINS,)
-    refit_seconds = 0.025
     fresh_every = 4
     refit_every: RefitEvery = 252
     refit_growth: RefitGrowth = 0.05

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
-from volgrid.arrays import Flags, Floats, Ints, ahead
-from volgrid.bounded import bounded_mean
+from volgrid.core.arrays import Flags, Floats, Ints, ahead
+from volgrid.core.errors import VolgridError
+from volgrid.core.settings import Settings
+from volgrid.core.winsorising import bounded_mean
 from volgrid.data.estimators import (
     OHLC,
     Estimator,
@@ -22,8 +24,6 @@ from volgrid.data.estimators import (
 )
 from volgrid.data.events import EVENT_PREFIX, marked
 from volgrid.data.series import CORE_COLUMNS, FLOOR_SHARE
-from volgrid.errors import VolgridError
-from volgrid.settings import Settings
 from volgrid.works import Work
 
 # The measures that come from prices, with the columns that each needs.
@@ -192,11 +192,8 @@ class Model(Settings):
     """A forecaster. Its fields are its settings, and it keeps no state outside its `Fit`."""
 
     family: ClassVar[str] = "other"
-    # What a paper cites for it, and in LaTeX the equation that its `coefficients` belong to.
+    # What a paper cites for it.
     cited_works: ClassVar[tuple[Work, ...]] = ()
-    latex_equation: ClassVar[str] = ""
-    # Rough CPU seconds of one refit on 1,000 periods, from which jobs are sized.
-    refit_seconds: ClassVar[float] = 0.02
     # After so many refits a built-in model starts afresh, so that late forecasts need no early fit. 0 is never.
     fresh_every: ClassVar[int] = 0
     trains_network: ClassVar[bool] = False
@@ -267,10 +264,6 @@ class Model(Settings):
         return None
 
     @property
-    def stated_equation(self) -> str:
-        return self.latex_equation
-
-    @property
     def equation_form(self) -> str:
         """Words that set it apart, if its settings make it another equation than its kind's."""
         return ""
@@ -325,7 +318,6 @@ class Classical(Model):
 class Recorded(Model):
     """Forecasts that were made elsewhere, and are read from the file at `path`."""
 
-    refit_seconds = 0.0
     has_own_fits = False
     has_path = True
     path: str = Field(description="A CSV, xlsx or parquet file, relative to the study file.")

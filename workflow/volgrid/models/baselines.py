@@ -3,15 +3,13 @@
 import numpy as np
 from pydantic import Field
 
-from volgrid.arrays import Floats, Ints
+from volgrid.core.arrays import Floats, Ints
 from volgrid.models.base import Classical, Fit, History, RefitGrowth
 from volgrid.models.smoothing import smooth
 
 
 class NoChange(Classical):
     """The last value of the estimator, at every step."""
-
-    refit_seconds = 2e-4
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         return np.repeat(history.variance[origins, None], history.max_horizon, axis=1)
@@ -20,7 +18,6 @@ class NoChange(Classical):
 class Ewma(Classical):
     """An exponentially weighted mean of past variances. With the estimator `close`, this is RiskMetrics."""
 
-    refit_seconds = 2e-4
     refit_growth: RefitGrowth = 0.05
     decay: float = Field(0.94, gt=0, lt=1, description="The weight that the previous mean keeps.")
 

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from volgrid.arrays import Floats, Ints, trailing_mean
-from volgrid.bounded import bounded, bounded_mean
+from volgrid.core.arrays import Floats, Ints, trailing_mean
+from volgrid.core.winsorising import bounded, bounded_mean
 from volgrid.models.base import Fit, History, RefitEvery, RefitGrowth
 from volgrid.models.blend_features import Features, Seasons, lagged
 from volgrid.models.information import Informed, UseEvents, is_outside
@@ -78,7 +78,6 @@ class State:
 class Blend(Informed):
     """The mean of two regressions on recent ranges, returns and trends."""
 
-    refit_seconds = 0.002
     fresh_every = 1
     refit_every: RefitEvery = 63
     refit_growth: RefitGrowth = 0.1

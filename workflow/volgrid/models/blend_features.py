@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from volgrid.arrays import Floats, Ints
+from volgrid.core.arrays import Floats, Ints
 from volgrid.models.base import History
 from volgrid.models.information import predictor_names
 from volgrid.models.reactions import EventEffects

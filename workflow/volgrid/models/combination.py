@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
+from volgrid.core.settings import Name, as_list, unknown
 from volgrid.models.base import Composition, Mixing, Model
-from volgrid.settings import Name, as_list, unknown
 from volgrid.works import Work
 
 BATES_GRANGER = Work(

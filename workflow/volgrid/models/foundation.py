@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from volgrid.arrays import Floats, Ints
-from volgrid.errors import VolgridError
+from volgrid.core.arrays import Floats, Ints
+from volgrid.core.errors import VolgridError
 from volgrid.models.base import PRETRAINING, Fit, History, Model, RefitEvery, core_columns, mean_correction, steady
 
 # The correction rests on at most this many of a window's last origins.
@@ -27,7 +27,6 @@ class Foundation(Model):
     """A pretrained Chronos or Tiny Time Mixer, corrected to a mean. Its training may have covered the test period."""
 
     family = "foundation"
-    refit_seconds = 0.5
     fresh_every = 1
     trains_network = True
     has_path = True

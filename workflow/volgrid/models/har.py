@@ -7,8 +7,8 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from volgrid.arrays import Floats, Ints, trailing_mean
-from volgrid.errors import VolgridError
+from volgrid.core.arrays import Floats, Ints, trailing_mean
+from volgrid.core.errors import VolgridError
 from volgrid.models.base import Classical, Coefficient, Corrected, Fit, History, Lags, Model, RefitEvery, Schedule
 from volgrid.models.information import LEAST_KNOWN, Informed, UseEvents, first_rows, note_on, usable
 from volgrid.models.regression import log_corrections, solve_windows
@@ -81,7 +81,6 @@ class Har(Classical):
     """OLS of the variance on its recent means."""
 
     cited_works = (CORSI,)
-    refit_seconds = 2e-6
     measures: ClassVar[tuple[str, ...]] = ()
 
     refit_every: RefitEvery = 1
@@ -266,8 +265,6 @@ class ContinuousHar(Har):
 class LogHar(Har):
     """OLS of log variance on the logs of its recent means, converted back without bias."""
 
-    refit_seconds = 5e-6
-
     log: InLogs = True
 
 
@@ -324,7 +321,5 @@ class HarX(Har, Informed):
 
 class LogHarX(HarX):
     """Log HAR plus the latest value of each of the asset's `predictors`, and the effect of its `events`."""
-
-    refit_seconds = 5e-6
 
     log: InLogs = True

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from volgrid.arrays import Floats
-from volgrid.errors import VolgridError, about
-from volgrid.files import file_digest
+from volgrid.core.arrays import Floats
+from volgrid.core.errors import VolgridError, about
+from volgrid.core.files import file_digest
+from volgrid.core.times import is_intraday, show_time
 from volgrid.io.records import read_records
 from volgrid.io.source import Reading
 from volgrid.models.base import History, Recorded
-from volgrid.times import is_intraday, show_time
 
 
 class Imported(Recorded):

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
+from volgrid.core.errors import UNSUITABLE, Notice, VolgridError
+from volgrid.core.settings import Choice
 from volgrid.data.events import EVENT_PREFIX
 from volgrid.data.series import PREDICTOR_PREFIX
-from volgrid.errors import UNSUITABLE, Notice, VolgridError
 from volgrid.models.base import History, Model
-from volgrid.settings import Choice
 
 UsePredictors = Annotated[Choice, Field(description="The asset's `predictors` to use: true, false or a list of names.")]
 UseEvents = Annotated[Choice, Field(description="The calendars of `events` to use: true, false or a list of names.")]

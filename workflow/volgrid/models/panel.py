@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from volgrid.arrays import Floats, Ints
-from volgrid.lazy import derived
+from volgrid.core.arrays import Floats, Ints
+from volgrid.core.lazy import derived
+from volgrid.core.times import ONE_DAY, Times
 from volgrid.models.base import Fit, History, Model
-from volgrid.times import ONE_DAY, Times
 
 # An asset joins a panel once it has this many periods.
 LEAST_PERIODS = 20

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from volgrid.arrays import Floats
-from volgrid.kernels import kernel
+from volgrid.core.arrays import Floats
+from volgrid.core.kernels import kernel
 
 # Periods summed at a time, which keeps them in the processor's cache.
 BLOCK = 512

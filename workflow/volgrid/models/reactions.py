@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from volgrid.arrays import Flags, Floats, Ints
+from volgrid.core.arrays import Flags, Floats, Ints
 from volgrid.data.events import EVENT_PREFIX, RECENT_EVENTS, marked
 from volgrid.models.base import History
 from volgrid.models.smoothing import smooth

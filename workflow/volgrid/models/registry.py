@@ -1,16 +1,18 @@
 """The model kinds."""
 
-from volgrid.models import arima, baselines, blend, combination, garch, har, imported, learners
+from volgrid.models import arima, baselines, blend, combination, har, imported
 from volgrid.models.arfima import Arfima
 from volgrid.models.base import Model
 from volgrid.models.foundation import Foundation
+from volgrid.models.garch import textbook
 from volgrid.models.garch.garch_midas import GarchMidas
 from volgrid.models.garch.garch_x import GarchX
 from volgrid.models.garch.heavy import Heavy
 from volgrid.models.garch.realized_garch import RealizedGarch
+from volgrid.models.learners import learner
 from volgrid.models.learners.boosting import Boosting
 from volgrid.models.networks import kinds as networks
-from volgrid.models.pooled import Pooled
+from volgrid.models.pooled.pooled_model import Pooled
 
 BENCHMARK = "log_har"
 # Where the tests show no better model, the first of these kinds that a study has is recommended.
@@ -30,21 +32,21 @@ KINDS: dict[str, type[Model]] = {
     "log_har_x": har.LogHarX,
     "arima": arima.Arima,
     "arfima": Arfima,
-    "garch": garch.Garch,
-    "gjr_garch": garch.GjrGarch,
-    "egarch": garch.Egarch,
-    "figarch": garch.Figarch,
-    "aparch": garch.Aparch,
+    "garch": textbook.Garch,
+    "gjr_garch": textbook.GjrGarch,
+    "egarch": textbook.Egarch,
+    "figarch": textbook.Figarch,
+    "aparch": textbook.Aparch,
     "garch_x": GarchX,
     "realized_garch": RealizedGarch,
     "garch_midas": GarchMidas,
     "heavy": Heavy,
-    "ridge": learners.Ridge,
-    "lasso": learners.Lasso,
-    "elastic_net": learners.ElasticNet,
-    "random_forest": learners.RandomForest,
-    "mlp": learners.Mlp,
-    "regressor": learners.Regressor,
+    "ridge": learner.Ridge,
+    "lasso": learner.Lasso,
+    "elastic_net": learner.ElasticNet,
+    "random_forest": learner.RandomForest,
+    "mlp": learner.Mlp,
+    "regressor": learner.Regressor,
     "boosting": Boosting,
     "ewma": baselines.Ewma,
     "no_change": baselines.NoChange,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from volgrid.arrays import Floats, Ints, ahead, leading_bits
-from volgrid.bounded import bounded_mean
-from volgrid.kernels import kernel
+from volgrid.core.arrays import Floats, Ints, ahead, leading_bits
+from volgrid.core.kernels import kernel
+from volgrid.core.winsorising import bounded_mean
 
 # A regressor is left out if the earlier ones explain all but this share of it, as they do a constant one.
 REDUNDANT = 1e-12

@@ -6,7 +6,7 @@ A history holds too few crises to fit this, so it has fixed constants. docs/accu
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats, Ints, running_mean
+from volgrid.core.arrays import Floats, Ints, running_mean
 from volgrid.models.base import History
 
 # The long-run level's weight in the logarithm of a forecast rises to this limit, and is halfway after so many days.

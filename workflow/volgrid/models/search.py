@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 
 # In log-likelihood: a search ends when its next step promises under NEAR, and has failed if it sticks beyond FAR.
 NEAR, FAR = 1e-3, 0.05

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from volgrid.arrays import Floats, Ints
-from volgrid.kernels import kernel
+from volgrid.core.arrays import Floats, Ints
+from volgrid.core.kernels import kernel
 
 # The steps that get their own regressions; others are interpolated. They do not depend on max_horizon.
 KNOTS = np.array([1, 2, 3, 5, 8, 13, 22, 36, 60, 100, 165, 270, 450, 750, 1250])

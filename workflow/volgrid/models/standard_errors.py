@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 from volgrid.models.base import Coefficient
 from volgrid.works import Work
 

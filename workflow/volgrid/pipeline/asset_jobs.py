@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from volgrid.core.files import digest
 from volgrid.data.facts import AssetFacts
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.slices import Cell
 from volgrid.evaluation.tables import Topic
-from volgrid.files import digest
 from volgrid.pipeline import store
 from volgrid.pipeline.forecast_files import ForecastFolders
 from volgrid.pipeline.stored_study import StoredStudy
-from volgrid.result_files import cell_path, history_path, read_cell, write_cells, write_histories
-from volgrid.run.scores import Scores, score
+from volgrid.results.result_files import cell_path, history_path, read_cell, write_cells, write_histories
+from volgrid.results.scores import Scores, score
 
 # In an output: for each asset, a digest of what its results rest on, and the names of their files.
 INDEX = ".assets.json"

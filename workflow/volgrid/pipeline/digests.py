@@ -7,14 +7,14 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
-from volgrid.engine.entrants import Entrant
+from volgrid.core.files import digest, file_digest
+from volgrid.engine.model_spec import Entrant
 from volgrid.engine.plugins import imported_names, loaded_sources, plugin_file, plugin_sources
 from volgrid.engine.user_code import is_user_file
-from volgrid.files import digest, file_digest
-from volgrid.models.learners import Regressor
+from volgrid.models.learners.learner import Regressor
 from volgrid.models.registry import KINDS
 from volgrid.resources import PACKAGE, bundled
-from volgrid.study import Study
+from volgrid.study.definition import Study
 
 DISTRIBUTIONS = {"sklearn": ("scikit-learn",), "tensorflow": ("tensorflow", "tensorflow-cpu"), "yaml": ("pyyaml",)}
 NETWORK_LIBRARIES = {"keras", "tensorflow", "torch", "jax"}
@@ -131,12 +131,12 @@ def runtime_of(leaf: Entrant) -> str:
 def rule_digest(rule: str) -> str:
     """Of the code of a rule after the forecasts, and of the files that ship with it."""
     modules, folder = {
-        "rank_models": (["ledger.issue_scores"], bundled("data/published")),
+        "rank_models": (["monitoring.ledger.issue_scores"], bundled("data/published")),
         "draw_figures": (["report.figures.gallery"], None),
-        "write_paper": (["report.paper"], None),
-        "write_report": (["report.page"], PACKAGE / "report" / "templates"),
+        "write_paper": (["report.paper.writing"], None),
+        "write_report": (["report.page.rendering"], PACKAGE / "report" / "templates"),
     }.get(rule, ([], None))
     shipped = [file_digest(path) for path in sorted(folder.glob("*.*"))] if folder else []
     runners = [_file_digest(PACKAGE / "pipeline" / name) for name in RULE_RUNNERS]
-    code = source_digest(*(f"volgrid.{module}" for module in ["run.scores", "result_files", *modules]))
+    code = source_digest(*(f"volgrid.{module}" for module in ["results.scores", "results.result_files", *modules]))
     return digest(code, shipped, runners)

@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
+from volgrid.core.errors import Notice
+from volgrid.core.times import Times
 from volgrid.engine.walk import Borrowed, Protocol, Refit, Walk
-from volgrid.errors import Notice
 from volgrid.pipeline import store
 from volgrid.pipeline.outputs import FitReport
 from volgrid.pipeline.stored_study import StoredStudy
-from volgrid.run.core import Run
+from volgrid.run.study_run import Run
 from volgrid.run.walker import Walked
 from volgrid.run.walks import Task
-from volgrid.study import Study
-from volgrid.times import Times
+from volgrid.study.definition import Study
 
 # The file's metadata has the record of the refits under this key, as JSON.
 METADATA_KEY = b"volgrid"

@@ -7,18 +7,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 
-from volgrid.engine.lending import borrowed_records
+from volgrid.core.errors import ERROR, OUT_OF_MEMORY, Notice, VolgridError, notice_of
+from volgrid.core.lazy import Lazy
 from volgrid.engine.panel_training import Training
+from volgrid.engine.proxy_history import borrowed_records
 from volgrid.engine.walk import Protocol, Walk
-from volgrid.errors import ERROR, OUT_OF_MEMORY, Notice, VolgridError, notice_of
-from volgrid.lazy import Lazy
 from volgrid.models.networks.device import GPU_VARIABLE
 from volgrid.pipeline import store
 from volgrid.pipeline.forecast_files import BORROWED, ForecastFolders, protocol_name, walk_name, write_borrowed
 from volgrid.pipeline.locking import end_with_run
 from volgrid.pipeline.outputs import FitReport
 from volgrid.pipeline.walk_cache import WalkCache
-from volgrid.run.core import Run
+from volgrid.run.study_run import Run
 from volgrid.run.walker import Walker
 from volgrid.run.walks import Task, tasks_of
 

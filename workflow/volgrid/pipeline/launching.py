@@ -14,14 +14,14 @@ from typing import IO, Any
 
 from platformdirs import user_cache_path
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
+from volgrid.core.processes import available_cores
+from volgrid.core.progress import progress
+from volgrid.core.wording import first_lines
 from volgrid.pipeline.plan import Plan
 from volgrid.pipeline.publishing import begin_run
 from volgrid.pipeline.snakefile import PLANNED_ROOT
-from volgrid.processes import available_cores
-from volgrid.progress import progress
 from volgrid.resources import bundled
-from volgrid.wording import first_lines
 
 # After Ctrl-C, Snakemake gets this long to cancel its jobs on a cluster.
 CANCEL_SECONDS = 10

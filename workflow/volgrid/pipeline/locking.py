@@ -6,7 +6,7 @@ import platform
 import threading
 from pathlib import Path
 
-from volgrid.errors import Notice, VolgridError
+from volgrid.core.errors import Notice, VolgridError
 
 BUSY = "busy"
 # It holds the name of the machine whose run last took the lock.

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from volgrid.core.errors import ERROR, OUT_OF_MEMORY, Notice
 from volgrid.engine.user_code import FileDigests, are_unchanged
-from volgrid.errors import ERROR, OUT_OF_MEMORY, Notice
 from volgrid.pipeline import store
 
 FIT_REPORT = ".report.json"

@@ -4,15 +4,15 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.io.yaml_text import read_yaml
-from volgrid.ledger.issues import ledger_files
+from volgrid.monitoring.ledger.issues import ledger_files
 from volgrid.pipeline.plan import root_of
 from volgrid.pipeline.provenance import study_yaml
 from volgrid.pipeline.publishing import OWNER
 from volgrid.pipeline.stored_study import StoredStudy
-from volgrid.result_names import STUDY_FILE
-from volgrid.study import find_study, is_bundled
+from volgrid.results.file_names import STUDY_FILE
+from volgrid.study.definition import find_study, is_bundled
 
 
 def _address(file: Path) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from volgrid.files import digest, write_if_changed
+from volgrid.core.files import digest, write_if_changed
 
 PLAN_FILE = "store/plan.json"
 # The checked study and what is known of its prices, which every job reads.

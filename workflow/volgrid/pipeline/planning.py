@@ -6,11 +6,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from volgrid.engine.entrants import Entrant
+from volgrid.core.files import digest
+from volgrid.engine.model_spec import Entrant
 from volgrid.evaluation.tables import TOPICS, UNUSED_SETTINGS, Topic
-from volgrid.files import digest
-from volgrid.ledger.issues import ledger_files
 from volgrid.models.panel import IndependentRefits
+from volgrid.monitoring.ledger.issues import ledger_files
 from volgrid.pipeline.asset_jobs import facts_digest
 from volgrid.pipeline.digests import loss_digests, model_digest, model_source_digest, rule_digest, runtime_of
 from volgrid.pipeline.outputs import is_sound
@@ -28,9 +28,9 @@ from volgrid.pipeline.shards import (
 )
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.pipeline.walk_cache import walk_folder, walk_recipe
-from volgrid.report.display import Display
+from volgrid.portfolio.holdings.construction import Book
 from volgrid.run.walks import Task, tasks_of
-from volgrid.study.opening import Book
+from volgrid.study.display import Display
 
 TOPIC_RULES: dict[Topic, str] = {
     "losses": "compute_losses",

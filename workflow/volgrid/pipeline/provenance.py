@@ -8,16 +8,16 @@ from typing import Any
 
 import yaml
 
-from volgrid.engine.entrants import Entrant
+from volgrid.core.files import file_digest
+from volgrid.engine.model_spec import Entrant
 from volgrid.engine.plugins import plugin_file, plugin_sources
-from volgrid.files import file_digest
-from volgrid.models.pooled import Pooled
+from volgrid.models.pooled.pooled_model import Pooled
 from volgrid.pipeline.digests import library_version
-from volgrid.report.page import Provenance
+from volgrid.report.page.rendering import Provenance
 from volgrid.resources import VERSION
-from volgrid.result_names import STUDY_FILE
+from volgrid.results.file_names import STUDY_FILE
 from volgrid.run.loading import Dataset
-from volgrid.study import Study
+from volgrid.study.definition import Study
 
 LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "arch", "sklearn", "keras", "tensorflow", "snakemake")
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from volgrid.files import PARTIAL, remove
+from volgrid.core.files import PARTIAL, remove
 from volgrid.pipeline.plan import PLAN_FILE, STORED_STUDY, Plan
 
 # Walks that the study no longer needs stay, so that undoing a change is quick, up to the size of those that it needs.

@@ -14,11 +14,11 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 
-from volgrid.files import write_if_changed
+from volgrid.core.files import write_if_changed
 from volgrid.pipeline import store
 from volgrid.pipeline.plan import STAGES, Plan
 from volgrid.pipeline.pruning import prune
-from volgrid.result_names import OUT_OF_DATE, OUTLOOK
+from volgrid.results.file_names import OUT_OF_DATE, OUTLOOK
 
 FAILURES = "tables/failures.csv"
 OWNER = ".receipts/owner"
@@ -69,7 +69,7 @@ def _listed_earlier(root: Path) -> Iterator[str]:
             listed = json.loads(path.read_bytes())
             yield from listed if path.suffix == ".files" else listed["files"]
     if (root / "forecasts").exists():
-        from volgrid.result_files import cell_path, own_cells  # This is slow to import, and seldom needed.
+        from volgrid.results.result_files import cell_path, own_cells  # This is slow to import, and seldom needed.
 
         yield from (cell_path(cell) for cell, _ in own_cells(root))
 

@@ -8,18 +8,18 @@ from pathlib import Path
 
 import pandas as pd
 
+from volgrid.core.errors import Notice
+from volgrid.core.files import digest
+from volgrid.core.processes import in_parallel
 from volgrid.data.facts import AssetFacts
 from volgrid.data.sessions import sessions_of
-from volgrid.errors import Notice
-from volgrid.files import digest
 from volgrid.io.yahoo import DownloadFailed, ensure_download
 from volgrid.pipeline import store
 from volgrid.pipeline.store import FrameFolder
-from volgrid.processes import in_parallel
 from volgrid.run.loading import Dataset, Refused, frame_keys, gather_assets, read_entry
 from volgrid.run.sources import Files
-from volgrid.study import Study
 from volgrid.study.asset_entries import AssetEntry
+from volgrid.study.definition import Study
 
 Found = list[AssetFacts | Refused]
 # The files that a process reads at a time. Fewer would not repay its start.

@@ -9,11 +9,11 @@ from typing import Any
 
 import pandas as pd
 
+from volgrid.core.errors import Notice, VolgridError, notice_of
 from volgrid.data.sessions import NOW, AsOf
 from volgrid.engine.steps import needed_columns
-from volgrid.errors import Notice, VolgridError, notice_of
-from volgrid.ledger.issues import LastIssues, latest_issues
-from volgrid.ledger.splits import with_pending_splits
+from volgrid.monitoring.ledger.issues import LastIssues, latest_issues
+from volgrid.monitoring.ledger.splits import with_pending_splits
 from volgrid.pipeline import locking, store
 from volgrid.pipeline.digests import source_digest
 from volgrid.pipeline.ownership import refuse_other_study
@@ -22,9 +22,9 @@ from volgrid.pipeline.planning import plan_study
 from volgrid.pipeline.publishing import has_lost_files
 from volgrid.pipeline.reading import fetch_prices, stored_data
 from volgrid.pipeline.stored_study import StoredStudy
-from volgrid.run.scores import failure_lines, failures_table
+from volgrid.results.scores import failure_lines, failures_table
 from volgrid.run.walks import tasks_of
-from volgrid.study import load_study
+from volgrid.study.definition import load_study
 
 
 @dataclass(frozen=True)

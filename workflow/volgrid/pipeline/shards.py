@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from volgrid.core.files import digest
 from volgrid.data.facts import AssetFacts
 from volgrid.evaluation.tables import Topic
-from volgrid.files import digest
 from volgrid.models.base import Model
 from volgrid.pipeline.plan import Needs
 from volgrid.run.walks import Task
-from volgrid.study import Study
+from volgrid.study.definition import Study
 
 
 class Runtime(NamedTuple):
@@ -30,6 +30,26 @@ RUNTIMES = {
 }
 # A shard's work is at least this many times what its process takes to start, and at most twice that.
 WORK_PER_START = 20
+# Measured CPU seconds of one refit on 1,000 periods. A model takes the figure of the nearest kind that it extends.
+REFIT_SECONDS = {
+    "imported": 0.0,
+    **dict.fromkeys(["har", "har_wls", "harq", "shar", "har_j", "char", "har_x"], 2e-6),
+    **dict.fromkeys(["log_har", "leverage_har", "log_har_x"], 5e-6),
+    **dict.fromkeys(["ewma", "no_change"], 2e-4),
+    **dict.fromkeys(["garch", "gjr_garch", "egarch", "garch_x"], 3e-4),
+    "heavy": 4e-4,
+    "realized_garch": 5e-4,
+    **dict.fromkeys(["blend", "arfima", "figarch"], 0.002),
+    "garch_midas": 0.004,
+    "aparch": 0.005,
+    "arima": 0.025,
+    "boosting": 0.05,
+    "random_forest": 0.08,
+    **dict.fromkeys(["mlp", "regressor"], 0.1),
+    "foundation": 0.5,
+}
+NETWORK_REFIT_SECONDS = 0.15
+OTHER_REFIT_SECONDS = 0.02
 # Seconds for each period of an asset: to train a panel model, and to forecast with it.
 TRAINING_SECONDS, PANEL_SECONDS = 2e-5, 2e-5
 # Seconds for each period, model, estimator and horizon.
@@ -69,7 +89,10 @@ def walk_seconds(task: Task, model: Model, periods: int) -> float:
     if task.leaf.is_panel:
         return PANEL_SECONDS * periods
     schedule = task.protocol.schedule(periods, model)
-    return float(0.01 + model.refit_seconds * (1 + (schedule.ends - schedule.starts) / 1000).sum())
+    usual = NETWORK_REFIT_SECONDS if task.leaf.trains_network else OTHER_REFIT_SECONDS
+    kinds = [kind for kind in task.leaf.specification.ancestors if kind in REFIT_SECONDS]
+    refit_seconds = REFIT_SECONDS[kinds[0]] if kinds else usual
+    return float(0.01 + refit_seconds * (1 + (schedule.ends - schedule.starts) / 1000).sum())
 
 
 def fit_needs(study: Study, runtime: str, seconds: float, periods: Sequence[int], holds_all: bool) -> Needs:

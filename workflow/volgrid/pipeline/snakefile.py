@@ -7,12 +7,12 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
+from volgrid.core.processes import available_cores
+from volgrid.core.wording import printable
 from volgrid.pipeline import publishing
 from volgrid.pipeline.locking import end_with_run
 from volgrid.pipeline.plan import PLAN_FILE, STAGES, STORED_STUDY, Job, Plan
-from volgrid.processes import available_cores
-from volgrid.wording import printable
 
 if TYPE_CHECKING:
     from volgrid.pipeline.session import Session
@@ -59,7 +59,7 @@ def _read_plan(file: Path, modified: int) -> Plan:
 def _session_of(config: Mapping[str, Any], config_files: Sequence[Path]) -> "Session":
     """The key `study` names the study's file. Without it the config is the study, and its last file says where."""
     from volgrid.pipeline.session import Request, Session  # Under `volgrid run`, Snakemake is spared this second.
-    from volgrid.study import find_study
+    from volgrid.study.definition import find_study
 
     overrides = {key: value for key, value in config.items() if key not in ("data_dir", "overwrite")}
     with _as_exit():

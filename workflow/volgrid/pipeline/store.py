@@ -12,8 +12,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from volgrid.errors import VolgridError
-from volgrid.files import atomic, file_digest, remove
+from volgrid.core.errors import VolgridError
+from volgrid.core.files import atomic, file_digest, remove
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from volgrid.engine.entrants import Entrant
+from volgrid.engine.model_spec import Entrant
 from volgrid.pipeline import store
 from volgrid.pipeline.plan import root_of
 from volgrid.run.loading import Dataset
-from volgrid.study import Study
+from volgrid.study.definition import Study
 
 
 @dataclass(frozen=True)

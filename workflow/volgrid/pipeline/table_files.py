@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from volgrid.core.lazy import Lazy
 from volgrid.evaluation.tables import in_declared_order
-from volgrid.lazy import Lazy
 from volgrid.pipeline import store
 from volgrid.pipeline.asset_jobs import ScoreFolders
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.report.findings import Findings
-from volgrid.result_files import write_tables
-from volgrid.run.scores import findings_of
+from volgrid.results.result_files import write_tables
+from volgrid.results.scores import findings_of
 
 # In the output of the figures: their names and captions.
 CAPTIONS = f"{store.PRIVATE}/captions"

@@ -17,15 +17,15 @@ from typing import Any
 
 import pandas as pd
 
-from volgrid.engine.entrants import Entrant
+from volgrid.core.errors import Notice, VolgridError
+from volgrid.core.files import digest, frame_digest, remove
+from volgrid.core.lazy import Lazy
+from volgrid.engine.checkpoints import Bookmark
+from volgrid.engine.model_spec import Entrant
 from volgrid.engine.panel_training import MemberBookmark, Training
 from volgrid.engine.plugins import loaded_sources, plugin_file
-from volgrid.engine.resuming import Bookmark
 from volgrid.engine.user_code import FileDigests, are_unchanged, recording
 from volgrid.engine.walk import Protocol, Walk
-from volgrid.errors import Notice, VolgridError
-from volgrid.files import digest, frame_digest, remove
-from volgrid.lazy import Lazy
 from volgrid.pipeline import store
 from volgrid.pipeline.digests import model_digest, model_source_digest, runtime_of
 from volgrid.pipeline.forecast_files import BORROWED, protocol_name, read_walk, write_borrowed, write_walk

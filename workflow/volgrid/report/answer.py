@@ -6,12 +6,12 @@ from enum import Enum
 
 import pandas as pd
 
+from volgrid.core.wording import listing
 from volgrid.data.series import EXTREME_MULTIPLE
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.verdict import Verdict, verdicts
 from volgrid.models.base import PRETRAINING
 from volgrid.report.findings import Findings, select
-from volgrid.wording import listing
 
 Label = Callable[[str], str]
 Join = Callable[[Iterable[str]], str]

@@ -7,13 +7,13 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from volgrid.core.settings import nearest
+from volgrid.core.wording import counted, listing, sentences
 from volgrid.engine.steps import STAND_IN_PERIODS
 from volgrid.evaluation.scoring import OVERALL
 from volgrid.evaluation.verdict import Verdict
 from volgrid.report.answer import extreme_forecasts, misranking, omitted_assets
 from volgrid.report.findings import Findings
-from volgrid.settings import nearest
-from volgrid.wording import counted, listing, sentences
 
 Item = TypeVar("Item")
 # The most names that a sentence gives of what is left out of the results, and of what is only not shown.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from volgrid.errors import HELD_WARNINGS, PROVISIONAL, Notice
-from volgrid.wording import listing
+from volgrid.core.errors import HELD_WARNINGS, PROVISIONAL, Notice
+from volgrid.core.wording import listing
 
 # What a reader sees for each kind of notice, the gravest first. Any other kind comes after these.
 CAUSES = {

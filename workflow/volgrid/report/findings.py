@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from volgrid.core.times import DAILY_PERIODS_A_YEAR, show_time
+from volgrid.core.wording import counted, listing
 from volgrid.data.estimators import Estimator
 from volgrid.data.facts import AssetFacts
-from volgrid.engine.entrants import Entrant, preferred_models
+from volgrid.engine.model_spec import Entrant, preferred_models
 from volgrid.engine.walk import Protocol
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.ranking import SERIES, like_with_like
 from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.verdict import ranked_rows
-from volgrid.report.display import Display
-from volgrid.times import DAILY_PERIODS_A_YEAR, show_time
-from volgrid.wording import counted, listing
+from volgrid.study.display import Display
 
 BENCHMARK_COLOUR = "#222222"
 PALETTE = (

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from volgrid.wording import sentences
+from volgrid.core.wording import sentences
 
 SPELLINGS = str.maketrans(
     {

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from volgrid.core.wording import counted, level_name, sentences
 from volgrid.evaluation.pair_tests import SIZE, holm
 from volgrid.evaluation.ranking import SLICE
 from volgrid.report.findings import Findings, select
-from volgrid.wording import counted, level_name, sentences
 
 MEASURES = ("var", "es")
 PASSED, FAILED, NOT_TESTED = "passed", "failed", "not tested"

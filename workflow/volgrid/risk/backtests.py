@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr, chdtrc, ndtr, xlogy
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 from volgrid.works import Work
 
 KUPIEC = Work(

@@ -10,9 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from volgrid.arrays import Floats, trailing_sum
+from volgrid.core.arrays import Floats, trailing_sum
+from volgrid.core.robust_scale import previous
 from volgrid.risk.windows import Windows
-from volgrid.usual import previous
 
 # The t-statistics from which each effect begins to count. They are high, since a lucky stock reaches 3 in some window
 # of its life, and its luck must not lower its VaR.

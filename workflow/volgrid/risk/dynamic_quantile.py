@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import chdtrc
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 from volgrid.works import Work
 
 ENGLE_MANGANELLI = Work(

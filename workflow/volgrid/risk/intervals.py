@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from volgrid.arrays import Floats, Ints
-from volgrid.risk.track import Track
+from volgrid.core.arrays import Floats, Ints
+from volgrid.risk.forecast_history import Track
 
 COVERAGE = 0.8
 # Overlapping windows hold few independent outcomes, so their range is too narrow. Each tail is made smaller by

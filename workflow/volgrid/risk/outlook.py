@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from volgrid.arrays import Floats, running_mean
-from volgrid.errors import Notice
+from volgrid.core.arrays import Floats, running_mean
+from volgrid.core.errors import Notice
+from volgrid.core.wording import counted, level_name
+from volgrid.risk.forecast_history import Track
 from volgrid.risk.intervals import intervals
 from volgrid.risk.risk_settings import Risk
 from volgrid.risk.tails import RENEW_EVERY, tails
-from volgrid.risk.track import Track
-from volgrid.wording import counted, level_name
 
 UNCOVERED = Notice("no_path", "The imported file does not hold every path that this needs.")
 # An effect is mentioned if it changes the volatility, or moves the return, by this share of the volatility.

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
-from volgrid.settings import Settings, as_list
+from volgrid.core.settings import Settings, as_list
 
 # The outcomes that must be expected beyond a VaR: those of a 1% VaR on 250 periods, the Basel minimum.
 TAIL_OUTCOMES = 2.5

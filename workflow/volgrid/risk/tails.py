@@ -6,11 +6,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from volgrid.arrays import Floats, Ints
-from volgrid.bounded import limit
-from volgrid.kernels import kernel
+from volgrid.core.arrays import Floats, Ints
+from volgrid.core.kernels import kernel
+from volgrid.core.winsorising import limit
 from volgrid.risk.dependence import random_share
-from volgrid.risk.track import Track
+from volgrid.risk.forecast_history import Track
 from volgrid.risk.windows import Windows
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 from volgrid.risk.risk_settings import Risk
 from volgrid.works import Work
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from volgrid.arrays import Floats, Ints
-from volgrid.bounded import bounded_means, limit
-from volgrid.kernels import kernel
+from volgrid.core.arrays import Floats, Ints
+from volgrid.core.kernels import kernel
+from volgrid.core.winsorising import bounded_means, limit
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from volgrid.core.errors import VolgridError, about
 from volgrid.data.asset import Predictor
 from volgrid.data.estimators import MEASURE_PREFIX, Estimator
 from volgrid.data.facts import AssetFacts
 from volgrid.data.series import PREDICTOR_PREFIX
-from volgrid.errors import VolgridError, about
 from volgrid.io.data_check import DataCheck
 from volgrid.io.names import MEASURES, normalise
 from volgrid.io.offers import choices

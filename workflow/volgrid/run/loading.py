@@ -11,6 +11,11 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
+from volgrid.core.errors import CONSTANT_PRICE, PROVISIONAL, Notice, VolgridError, about, notice_of
+from volgrid.core.files import frame_digest
+from volgrid.core.progress import progress
+from volgrid.core.settings import unknown, usable_name
+from volgrid.core.times import Times, instants, is_intraday, step
 from volgrid.data.calendar import periods_per_year, periods_spanned
 from volgrid.data.corporate_actions import action_table
 from volgrid.data.events import EVENT_PREFIX, event_marks, run_out, upcoming_events
@@ -20,24 +25,19 @@ from volgrid.data.periods import examine
 from volgrid.data.rules import audit_of, doubts, found_by
 from volgrid.data.series import variance_series
 from volgrid.data.sessions import weekmask
-from volgrid.errors import CONSTANT_PRICE, PROVISIONAL, Notice, VolgridError, about, notice_of
+from volgrid.data.staleness import last_repeat, with_frozen_feeds
 from volgrid.evaluation.scored_series import why_not_scored
 from volgrid.evaluation.scoring import Scoring
-from volgrid.files import frame_digest
 from volgrid.io.data_check import DataCheck
 from volgrid.io.reader import safe_names
 from volgrid.io.source import Source
 from volgrid.models.panel import LEAST_PERIODS
-from volgrid.progress import progress
+from volgrid.portfolio.holdings.construction import Book, Listed, open_book
 from volgrid.run.joining import check_predictor, join_measures, predictor_tables, with_a_measure
 from volgrid.run.sources import Files
-from volgrid.run.staleness import last_repeat, with_frozen_feeds
-from volgrid.settings import unknown, usable_name
-from volgrid.study import Study
 from volgrid.study.asset_entries import UNNAMED_PANEL, AssetEntry
-from volgrid.study.calendars import check_calendar
-from volgrid.study.opening import Book, Listed, open_book
-from volgrid.times import Times, instants, is_intraday, step
+from volgrid.study.definition import Study
+from volgrid.study.event_calendars import check_calendar
 
 TEST_SHARE = 0.2
 NO_PRICES = "it has no prices, and so no returns"

@@ -6,15 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from volgrid.errors import VolgridError
-from volgrid.files import file_digest
+from volgrid.core.errors import VolgridError
+from volgrid.core.files import file_digest
 from volgrid.io.data_check import DataCheck
 from volgrid.io.offers import choices
 from volgrid.io.parsing import SymbolTable
 from volgrid.io.reader import frame_panel, read_panel
 from volgrid.io.source import Source
 from volgrid.study.asset_entries import AssetEntry
-from volgrid.study.calendars import Calendar, Events, read_events
+from volgrid.study.event_calendars import Calendar, Events, read_events
 
 
 class Files:

@@ -8,25 +8,25 @@ from typing import TypeVar
 
 import pandas as pd
 
+from volgrid.core.errors import TOO_SHORT, Notice, VolgridError, notice_of
+from volgrid.core.lazy import Lazy
+from volgrid.core.times import Times
 from volgrid.data.series import why_unusable
+from volgrid.engine.checkpoints import Bookmark
 from volgrid.engine.harness import can_start_late, continue_walk, recent_walk, recorded_walk
 from volgrid.engine.panel_harness import PanelBookmark, panel_of, walk_panel
 from volgrid.engine.panel_schedule import OriginsNeeded
 from volgrid.engine.panel_training import MemberBookmark, Training, panel_walks, train, walk_member
 from volgrid.engine.plugins import forget_plugins, plugin_file
-from volgrid.engine.resuming import Bookmark
 from volgrid.engine.steps import history_for, needed_columns
 from volgrid.engine.walk import Walk
-from volgrid.errors import TOO_SHORT, Notice, VolgridError, notice_of
-from volgrid.lazy import Lazy
 from volgrid.models.base import Model, Recorded
 from volgrid.models.networks.device import choose_device
 from volgrid.models.panel import IndependentRefits, Panel, PanelModel
 from volgrid.risk.outlook import origins_needed
 from volgrid.run.loading import Dataset
 from volgrid.run.walks import Task
-from volgrid.study import Study
-from volgrid.times import Times
+from volgrid.study.definition import Study
 
 NOT_IN_PANEL = Notice(
     TOO_SHORT, "the history is too short or too flat, or it ends before any asset has min_train periods"

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from volgrid.engine.entrants import Entrant
+from volgrid.engine.model_spec import Entrant
 from volgrid.engine.walk import Protocol
 from volgrid.evaluation.scoring import MAIN
 from volgrid.models.information import is_outside, outside_name
 from volgrid.run.loading import Dataset
-from volgrid.study import Study
+from volgrid.study.definition import Study
 
 # Earlier forecasts give the outlook its factor, interval and VaR. A short history starts early to have this many.
 WANTED_HISTORY, SHORT_HISTORY = 400, 100

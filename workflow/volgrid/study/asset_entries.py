@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from volgrid.core.errors import VolgridError, about
+from volgrid.core.settings import Name, as_list, quoted
 from volgrid.data.asset import Asset
-from volgrid.errors import VolgridError, about
 from volgrid.io.offers import plain
 from volgrid.io.source import Source
-from volgrid.settings import Name, as_list, quoted
 from volgrid.study.keys import absolute, by_name
 
 UNNAMED_PANEL = "panel-"

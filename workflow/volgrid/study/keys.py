@@ -7,11 +7,11 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
+from volgrid.core.errors import VolgridError, about
+from volgrid.core.settings import Name, as_list, check_name
 from volgrid.engine.walk import Protocol
-from volgrid.errors import VolgridError, about
 from volgrid.evaluation.scoring import MAIN, Scoring, Variant, Window
-from volgrid.report.display import Display
-from volgrid.settings import Name, as_list, check_name
+from volgrid.study.display import Display
 
 MAX_CELLS = 100_000
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import yaml
 
-from volgrid.engine.entrants import Entrant
+from volgrid.core.errors import VolgridError, about
+from volgrid.engine.model_spec import Entrant
 from volgrid.engine.plugins import model_class, plugin_file
-from volgrid.errors import VolgridError, about
 from volgrid.models.base import Mixing, Model
-from volgrid.models.learners import GivenRegressor, Regressor, is_regressor
+from volgrid.models.learners.learner import GivenRegressor, Regressor, is_regressor
 from volgrid.models.registry import BENCHMARK
 from volgrid.study.keys import StudyFile, absolute, by_name
 

@@ -12,9 +12,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from volgrid.arrays import Floats, Ints
+from volgrid.core.arrays import Floats, Ints
 from volgrid.models.base import Coefficient, Fit, History, RefitEvery, RefitGrowth, steady
-from volgrid.models.garch import Garch, GjrGarch, garch_recursion, persistence
 from volgrid.models.garch.returns_model import (
     LARGEST_SLOPE,
     Equation,
@@ -24,6 +23,7 @@ from volgrid.models.garch.returns_model import (
     ReturnsModel,
     Sample,
 )
+from volgrid.models.garch.textbook import Garch, GjrGarch, garch_recursion, persistence
 from volgrid.models.information import LARGEST_SCORE, LEAST_KNOWN, Informed, predictor_names
 from volgrid.models.smoothing import recurse, revert
 from volgrid.works import Work
@@ -56,11 +56,6 @@ class GarchMidas(ReturnsModel, Informed):
     """GARCH around a level that follows `predictors`, or else past returns."""
 
     cited_works = (MIDAS,)
-    latex_equation = (
-        r"h_t = \tau_t g_t, \; g_{t+1} = \omega + (\alpha + \gamma 1_{e_t < 0}) e_t^2 / \tau_t + \beta g_t, \; "
-        r"\log \tau_t = \sum_i \theta_i \sum_k \varphi_k(w_i) x_{i,t-k}"
-    )
-    refit_seconds = 0.004
     fresh_every = 8
 
     refit_every: RefitEvery = 63

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from volgrid.arrays import Floats, Ints
-from volgrid.bounded import bounded
+from volgrid.core.arrays import Floats, Ints
+from volgrid.core.winsorising import bounded
 from volgrid.models.base import Coefficient, Fit, History, steady
-from volgrid.models.garch import Garch
 from volgrid.models.garch.returns_model import Estimate
+from volgrid.models.garch.textbook import Garch
 from volgrid.models.information import Informed, note_on, predictor_names, usable
 from volgrid.models.smoothing import recurse
 
@@ -58,8 +58,6 @@ class State:
 
 class GarchX(Garch, Informed):
     """GARCH(1,1) whose intercept moves with the asset's `predictors`, scaled to the estimator."""
-
-    latex_equation = r"h_{t+1} = \omega \exp(\sum_i \theta_i (x_{it} - \bar{x}_i)) + \alpha e_t^2 + \beta h_t"
 
     def columns(self, available: Sequence[str]) -> list[str]:
         return [*super().columns(available), *self.required(available)]

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from volgrid.arrays import Floats, Ints
+from volgrid.core.arrays import Floats, Ints
 from volgrid.data.estimators import MEASURE_PREFIX, OHLC
 from volgrid.models.base import Classical, Coefficient, Fit, History, RefitGrowth, steady
 from volgrid.models.blend import roll
@@ -77,8 +77,6 @@ class Heavy(Classical):
     """Equations for the returns' variance and for a realized measure, driven by it."""
 
     cited_works = (HEAVY,)
-    latex_equation = r"h_{t+1} = \omega + \alpha y_t + \beta h_t, \; m_{t+1} = \omega_m + \alpha_m y_t + \beta_m m_t"
-    refit_seconds = 4e-4
     fresh_every = 48
     uses_returns = True
 

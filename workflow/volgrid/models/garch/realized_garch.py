@@ -13,8 +13,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from volgrid.arrays import Floats, Ints
-from volgrid.bounded import bounded_mean
+from volgrid.core.arrays import Floats, Ints
+from volgrid.core.winsorising import bounded_mean
 from volgrid.data.series import typical_level
 from volgrid.models.base import Classical, Coefficient, Fit, History, RefitGrowth, Scaled, estimator_ratio
 from volgrid.models.garch.returns_model import FREE
@@ -152,20 +152,10 @@ class RealizedGarch(Classical):
     """GARCH driven by a realized measure, scaled to the estimator."""
 
     cited_works = (REALIZED_GARCH,)
-    refit_seconds = 5e-4
     fresh_every = 48
     uses_returns = True
     refit_growth: RefitGrowth = 0.005
     form: Literal["log_linear", "linear"] = Field("log_linear", description="`linear` is the copper paper's form.")
-
-    @property
-    def stated_equation(self) -> str:
-        if self.form == "linear":
-            return r"h_{t+1} = \omega + \alpha r_t^2 + \beta h_t + \gamma y_t, \; y_t = \xi + \phi h_t + u_t"
-        return (
-            r"\log h_{t+1} = \omega + \beta \log h_t + \gamma \log y_t, \; "
-            r"\log y_t = \xi + \phi \log h_t + \tau_1 z_t + \tau_2 (z_t^2 - 1) + u_t"
-        )
 
     scale: Scaled = True
 

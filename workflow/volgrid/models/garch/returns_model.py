@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 from volgrid.models.base import Classical, Coefficient, Fit, History, RefitGrowth, Scaled, estimator_ratio, steady
 from volgrid.models.garch.shocks import DISTRIBUTIONS, Density
 from volgrid.models.search import Limits, Peak, Point, maximise
@@ -84,7 +84,6 @@ class Equation(NamedTuple):
 class ReturnsModel(Classical):
     """A model of close-to-close returns with a constant mean, scaled to the estimator."""
 
-    refit_seconds = 3e-4
     fresh_every = 48
     uses_returns = True
     # The `Equation` without predictors.

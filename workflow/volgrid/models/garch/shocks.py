@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma, gammaln
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 
 
 class Density(NamedTuple):

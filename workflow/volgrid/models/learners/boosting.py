@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from volgrid.arrays import Floats, Ints
-from volgrid.bounded import bounded, bounded_mean
+from volgrid.core.arrays import Floats, Ints
+from volgrid.core.winsorising import bounded, bounded_mean
 from volgrid.models.base import Fit, History, RefitEvery, RefitGrowth, Seed, core_columns, steady
 from volgrid.models.har import LogHar
 from volgrid.models.information import Informed, PredictorFeatures, UseEvents, note_on
-from volgrid.models.learners import ROUNDING, repeatably
+from volgrid.models.learners.learner import ROUNDING, repeatably
 from volgrid.models.smoothing import between_knots, smooth
 from volgrid.works import Work
 
@@ -48,7 +48,6 @@ class Boosting(Informed):
     """Gradient-boosted trees on QLIKE, which start from log HAR and see returns, ranges and `predictors` too."""
 
     cited_works = (FRIEDMAN,)
-    refit_seconds = 0.05
     fresh_every = 1
     leaves_events_to_harness = True
     refit_every: RefitEvery = 252

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 
 # It is in the environment, so that a plug-in can read it too.
 GPU_VARIABLE = "VOLGRID_GPU"

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from volgrid.arrays import Floats, Ints, ahead, trailing_mean
+from volgrid.core.arrays import Floats, Ints, ahead, trailing_mean
 from volgrid.models.base import History, mean_correction
 from volgrid.models.information import PredictorFeatures
 

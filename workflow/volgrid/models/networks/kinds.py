@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
-from volgrid.arrays import Floats, Ints
+from volgrid.core.arrays import Floats, Ints
 from volgrid.models.base import (
     Composition,
     Fit,
@@ -75,7 +75,6 @@ class Network(Informed):
     """An encoder of the last `lookback` periods, and a head with one output for each step ahead."""
 
     family = "network"
-    refit_seconds = 0.15
     trains_network = True
     leaves_events_to_harness = True
     refit_every: RefitEvery = 252

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from volgrid.errors import VolgridError
+from volgrid.core.errors import VolgridError
 from volgrid.models.networks.device import wants_gpu
 
 USE_GPU = wants_gpu()

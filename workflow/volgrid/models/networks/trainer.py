@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from volgrid.arrays import Floats, Ints
-from volgrid.errors import VolgridError
+from volgrid.core.arrays import Floats, Ints
+from volgrid.core.errors import VolgridError
 from volgrid.models.base import History
 from volgrid.models.networks.framing import Framing
 from volgrid.models.networks.kinds import Network, Progress

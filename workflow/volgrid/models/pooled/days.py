@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from volgrid.arrays import Floats, Ints
+from volgrid.core.arrays import Floats, Ints
+from volgrid.core.times import FRIDAY, MONDAY, ONE_DAY, SATURDAY, Times, weekdays
 from volgrid.data.sessions import weekmask
-from volgrid.times import FRIDAY, MONDAY, ONE_DAY, SATURDAY, Times, weekdays
 
 # Results days recur every 13 weeks. Every input comes from at least 12 weeks before its day, which is this many steps.
 QUARTER_WEEKS, KNOWN_STEPS = 13, 60

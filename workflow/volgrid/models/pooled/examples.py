@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from volgrid.arrays import Ints, ahead
+from volgrid.core.arrays import Ints, ahead
 from volgrid.models.base import History
 from volgrid.models.panel import LEAST_PERIODS, Panel
 from volgrid.models.pooled.days import DAY_INPUTS

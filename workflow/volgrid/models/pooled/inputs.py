@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from volgrid.arrays import Floats, Ints, running_mean
+from volgrid.core.arrays import Floats, Ints, running_mean
 from volgrid.data.estimators import overnight
 from volgrid.models.base import History
 from volgrid.models.blend_features import LEVEL_HALF_LIVES, OFFSET, jump_limits, lagged, smoothed, tamed

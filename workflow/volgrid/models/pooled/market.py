@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from volgrid.arrays import Floats, Ints
+from volgrid.core.arrays import Floats, Ints
+from volgrid.core.times import ONE_DAY, Times
 from volgrid.models.blend_features import lagged, smoothed
 from volgrid.models.panel import LEAST_PERIODS, Panel
 from volgrid.models.pooled.inputs import CHARACTER_HALF_LIFE, AssetInputs
-from volgrid.times import ONE_DAY, Times
 
 # What each asset adds to the state of the market, and how long a shut market's last state still counts.
 STATE_SIZE, STATE_DAYS = 7, 7

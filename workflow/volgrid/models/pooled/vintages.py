@@ -9,15 +9,15 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from volgrid.core.errors import VolgridError
+from volgrid.core.files import atomic
+from volgrid.core.progress import progress
+from volgrid.core.times import Times
 from volgrid.data.series import CORE_COLUMNS
-from volgrid.errors import VolgridError
-from volgrid.files import atomic
 from volgrid.models.base import History
 from volgrid.models.panel import Panel
 from volgrid.models.pooled.examples import Draw, batches, drawn_examples, teachers
 from volgrid.models.pooled.network import BATCH, SIZE, Lesson, trained
-from volgrid.progress import progress
-from volgrid.times import Times
 
 SHIPPED = Path(__file__).with_name("weights.npz")
 # It changes whenever the network's inputs or layers do.

@@ -8,12 +8,12 @@ import seaborn as sns
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 
+from volgrid.core.wording import sentences
 from volgrid.evaluation.explain import MAX_FITTED, both_orders, shap_values
 from volgrid.report.figures.common import GREY, Drawing
 from volgrid.report.figures.grid import COLOUR_BAR, by_row, colour_bar, panels
 from volgrid.report.figures.scales import plain_axis
 from volgrid.report.findings import Findings
-from volgrid.wording import sentences
 
 TOP_FEATURES = 15
 LOW_TO_HIGH = LinearSegmentedColormap.from_list("low_to_high", ["#f0b94d", "#00336b"])

@@ -14,9 +14,9 @@ import pandas as pd
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 
-from volgrid.report.figures import Picture
+from volgrid.report.figures.saved_figures import Picture
 from volgrid.report.findings import Findings
-from volgrid.result_files import write_table
+from volgrid.report.table_writing import write_table
 
 SMALL, NORMAL = 7, 8
 STYLE = {

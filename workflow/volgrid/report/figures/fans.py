@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import pandas as pd
 from matplotlib.figure import Figure
 
+from volgrid.core.times import show_time
 from volgrid.report.figures.common import COLOURS, GREY, print_style
 from volgrid.report.figures.grid import panels
 from volgrid.report.findings import select
-from volgrid.times import show_time
 
 KEYS = ["asset", "estimator", "model"]
 LEGEND = (

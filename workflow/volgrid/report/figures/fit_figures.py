@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
+from volgrid.core.wording import sentences
 from volgrid.report.captions import group_label, input_label, left_out, not_shown
 from volgrid.report.figures.common import (
     COLOURS,
@@ -22,7 +23,6 @@ from volgrid.report.figures.common import (
 from volgrid.report.figures.grid import ROW, columns_for, horizon_panels, horizons_on_a_page, paged, panels
 from volgrid.report.figures.scales import date_axis, log_axis, plain_axis, ratio_axis
 from volgrid.report.findings import Findings, select
-from volgrid.wording import sentences
 
 TRAIN: LineStyle = {"marker": "o", "linestyle": "", "color": INK, "markerfacecolor": "white"}
 TEST: LineStyle = {"marker": "o", "linestyle": "", "color": COLOURS[1], "markersize": 2.8}

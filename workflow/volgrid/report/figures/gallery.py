@@ -7,8 +7,9 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
-from volgrid.report.figures import SavedFigure, attribution, fit_figures, loss_figures, ratios, significance, timelines
+from volgrid.report.figures import attribution, fit_figures, loss_figures, ratios, significance, timelines
 from volgrid.report.figures.common import DPI, Drawing, StyledFigure, print_style
+from volgrid.report.figures.saved_figures import SavedFigure
 from volgrid.report.findings import Findings
 
 

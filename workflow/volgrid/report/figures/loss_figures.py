@@ -10,6 +10,7 @@ import seaborn as sns
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
+from volgrid.core.wording import sentences
 from volgrid.evaluation.losses import LOSS_NAMES, LOSSES
 from volgrid.report.captions import left_out, not_shown
 from volgrid.report.figures.common import GREY, PALE, SMALL, Drawing, labels_of, line_styles, model_legend, shown_models
@@ -26,7 +27,6 @@ from volgrid.report.figures.grid import (
 )
 from volgrid.report.figures.scales import heatmap, log_axis, number, plain_axis
 from volgrid.report.findings import Findings
-from volgrid.wording import sentences
 
 PAPER_METRICS = ("mae_log", "rmse_log", "qlike")
 TREND_METRICS = ("rmse", "mape", "mae", "qlike")

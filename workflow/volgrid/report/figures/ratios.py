@@ -10,6 +10,7 @@ import seaborn as sns
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
+from volgrid.core.wording import sentences
 from volgrid.evaluation.regimes import regime_ratios
 from volgrid.evaluation.verdict import ranked_rows
 from volgrid.report.answer import VERSUS_BENCHMARK
@@ -29,7 +30,6 @@ from volgrid.report.figures.grid import (
 )
 from volgrid.report.figures.scales import OFF_SCALE, heatmap, number, ratio_axis
 from volgrid.report.findings import DEFAULT_ASSETS, Findings, select
-from volgrid.wording import sentences
 
 VERDICTS: dict[str, LineStyle] = {
     "better": {"marker": "o", "color": COLOURS[1]},

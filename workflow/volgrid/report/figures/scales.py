@@ -10,7 +10,7 @@ import seaborn as sns
 from matplotlib.cm import ScalarMappable
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from volgrid.arrays import Floats
+from volgrid.core.arrays import Floats
 from volgrid.report.figures.common import GREY, SMALL
 
 # Ratios beyond this, or its inverse, would squeeze the rest together.

@@ -10,6 +10,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
+from volgrid.core.wording import sentences
 from volgrid.evaluation.explain import both_orders
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.verdict import ranked_rows
@@ -18,7 +19,6 @@ from volgrid.report.figures.common import Drawing, labels_of, shown_models
 from volgrid.report.figures.grid import COLOUR_BAR, PAGE_HEIGHT, PAGE_WIDTH, ROW, colour_bar, paged, panels, text_width
 from volgrid.report.figures.scales import heatmap
 from volgrid.report.findings import Findings
-from volgrid.wording import sentences
 
 CELL_WIDTH = 0.215
 MOST_PANELS = 6

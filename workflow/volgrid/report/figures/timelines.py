@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from volgrid.core.wording import sentences
 from volgrid.evaluation.decisions import BUY_AND_HOLD
 from volgrid.evaluation.slices import by_model
 from volgrid.report.captions import failed_on, not_shown
@@ -15,7 +16,6 @@ from volgrid.report.figures.common import GREY, INK, PALE, Drawing, LineStyle, l
 from volgrid.report.figures.grid import columns_for, horizons_on_a_page, paged, panels
 from volgrid.report.figures.scales import date_axis, log_axis, plain_axis
 from volgrid.report.findings import Findings, select
-from volgrid.wording import sentences
 
 FORECAST_LINES, LINES, HEIGHT = 3, 4, 1.3
 # The share of realized values that may lie below a logarithmic axis. A squared return can be as small as it likes.

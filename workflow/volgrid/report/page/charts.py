@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats, Ints
+from volgrid.core.arrays import Floats, Ints
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.decisions import BUY_AND_HOLD
 from volgrid.evaluation.loss_choice import loss_of

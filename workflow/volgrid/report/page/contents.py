@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from volgrid.core.times import show_time
 from volgrid.evaluation.ranking import SLICE
 from volgrid.evaluation.regimes import regime_ratios
 from volgrid.evaluation.tables import declared
@@ -14,7 +15,6 @@ from volgrid.report.captions import scenario_title
 from volgrid.report.findings import Findings, select
 from volgrid.report.page.problems import problems_by_asset, problems_by_cause
 from volgrid.report.risk_verdict import recommended_backtests
-from volgrid.times import show_time
 
 BACKTEST_RESULTS = (*SLICE, "model", "level", "n", "violations", "violation_rate", "var_result", "es_result")
 

@@ -1,6 +1,6 @@
 """What the page says of its terms, models and estimators."""
 
-from volgrid.engine.entrants import Entrant
+from volgrid.engine.model_spec import Entrant
 from volgrid.models.registry import KINDS
 from volgrid.report.answer import target_words
 from volgrid.report.findings import Findings

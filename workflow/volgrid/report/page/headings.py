@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import pandas as pd
 
 from volgrid.evaluation.losses import LOSSES
-from volgrid.result_files import is_numeric
+from volgrid.report.table_writing import is_numeric
 
 Words = Literal["text", "flag", "asset", "estimator", "model", "models", "assets", "versus", "result"]
 Numbers = Literal[

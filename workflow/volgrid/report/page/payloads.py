@@ -12,12 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from volgrid.core.times import show_time
 from volgrid.evaluation.tables import declared
 from volgrid.report.findings import Findings
 from volgrid.report.page.charts import CellOf, Drawn, asset_charts, chart_data, outlook_charts
 from volgrid.report.page.spans import span_data
-from volgrid.result_files import is_numeric
-from volgrid.times import show_time
+from volgrid.report.table_writing import is_numeric
 
 # About what a point of a line takes, once it is compressed.
 BYTES_PER_POINT = 1.5

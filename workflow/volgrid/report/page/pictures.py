@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from volgrid.report.figures import Picture
+from volgrid.report.figures.saved_figures import Picture
 
 WIDTH = 1400
 # The HTML around a picture, in bytes.

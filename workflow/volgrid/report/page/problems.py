@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from volgrid.core.errors import HELD_WARNINGS, Notice
 from volgrid.data.rules import COPIED_OPENS, REPAIRS, ROUND_THE_CLOCK, SHOWN
-from volgrid.errors import HELD_WARNINGS, Notice
 from volgrid.report.causes import by_cause, gravity, title_of
 from volgrid.report.findings import Findings, select
 

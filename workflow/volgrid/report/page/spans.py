@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from volgrid.arrays import Floats, Ints
+from volgrid.core.arrays import Floats, Ints
+from volgrid.core.times import Times
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.verdict import ranked_rows
 from volgrid.report.findings import Findings, select
 from volgrid.report.page.charts import CellOf, Chart, as_steps, chart_data, losses_of
-from volgrid.times import Times
 
 # The losses are added up by the shortest of these that fits: NumPy's unit, its name, and its days.
 STRETCHES = (("D", "day", 1), ("W", "week", 7), ("M", "month", 30), ("Y", "year", 365))

@@ -8,12 +8,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from volgrid.core.wording import level_name
 from volgrid.evaluation.losses import SHOWN_LOSSES
 from volgrid.evaluation.regimes import RECENT_PERIODS, TURBULENT_QUANTILE
 from volgrid.report.answer import target_words
 from volgrid.report.findings import Findings
 from volgrid.report.page.charts import PAST_PERIODS
-from volgrid.wording import level_name
 
 Axes = tuple[Literal["asset", "portfolio", "estimator", "horizon"], ...]
 SLICE: Axes = ("asset", "estimator", "horizon")

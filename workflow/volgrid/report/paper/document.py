@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from volgrid.core.wording import counted, sentences
 from volgrid.evaluation.verdict import Verdict
 from volgrid.report.answer import caveats_of, target_words, verdict_sentences
 from volgrid.report.captions import group_label, named, named_assets, not_shown, unknown_names
-from volgrid.report.figures import SavedFigure
+from volgrid.report.figures.saved_figures import SavedFigure
 from volgrid.report.findings import Findings
 from volgrid.report.latex import latex_text
 from volgrid.report.paper.bibliography import Bibliography
 from volgrid.report.paper.methods import data_section, methods_section, shap_sentence
-from volgrid.wording import counted, sentences
 
 BIBLIOGRAPHY = "references"
 PREAMBLE = r"""% Compile in this folder: pdflatex paper; bibtex paper; pdflatex paper; pdflatex paper

@@ -6,14 +6,15 @@ from typing import Any
 import pandas as pd
 import yaml
 
+from volgrid.core.wording import counted, sentences
 from volgrid.models.information import CHOSEN_BY
 from volgrid.report.captions import named, not_shown
 from volgrid.report.findings import Findings, select
 from volgrid.report.latex import Markup, latex_text, markup
+from volgrid.report.paper.equations import model_equation
 from volgrid.report.paper.spelling import STARS, fixed, p_value, significant, stars
 from volgrid.report.paper.symbols import symbol
 from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
-from volgrid.wording import counted, sentences
 
 SCALES = {"return": 100, "variance": 1e4, "log_variance": 1}
 IN_UNITS = {"mean": "Mean", "sd": "SD", "min": "Min", "max": "Max"}
@@ -120,7 +121,7 @@ def coefficients(findings: Findings, asset: str) -> Iterator[PaperTable]:
 
 def _notation(findings: Findings, table: pd.DataFrame) -> Markup:
     meanings = list(dict.fromkeys(filter(None, (symbol(name)[1] for name in table["parameter"].unique()))))
-    formulas = {model: findings.models[model].specification.formula for model in table["model"].unique()}
+    formulas = {model: model_equation(findings.models[model]) for model in table["model"].unique()}
     equations = [
         f"{latex_text(findings.label(model))} has ${formula}$." for model, formula in formulas.items() if formula
     ]

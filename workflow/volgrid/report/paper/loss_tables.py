@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from volgrid.core.wording import sentences
 from volgrid.evaluation.explain import both_orders
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.losses import LOSS_NAMES, LOSSES, SHOWN_LOSSES
@@ -32,7 +33,6 @@ from volgrid.report.paper.spelling import (
     with_best,
 )
 from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
-from volgrid.wording import sentences
 
 UNADJUSTED = "They are not adjusted for the number of comparisons, so they are less strict than the ranking's stars."
 

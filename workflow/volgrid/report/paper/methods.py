@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from volgrid.core.wording import counted, level_name, sentences
 from volgrid.evaluation import calibration, cosine, direction, explain, losses, mcs, multi_horizon, pair_tests, spa
 from volgrid.evaluation.loss_choice import Chosen, Patton, loss_label, loss_of
 from volgrid.evaluation.study_tables import COPPER_PAPER, EQUITY_PAPER
@@ -14,7 +15,6 @@ from volgrid.report.latex import latex_text
 from volgrid.report.paper.bibliography import Bibliography
 from volgrid.resources import VERSION
 from volgrid.risk import backtests, dynamic_quantile, targeting
-from volgrid.wording import counted, level_name, sentences
 
 FORMULAS = {"qlike": r"y/f - \log(y/f) - 1", "mse": "(y - f)^2", "mae": "|y - f|"}
 OUTSIDE = (

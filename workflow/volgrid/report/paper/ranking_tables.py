@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from volgrid.core.wording import counted, sentences
 from volgrid.evaluation.explain import main_loss_rows
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.regimes import regime_ratios
@@ -23,7 +24,6 @@ from volgrid.report.paper.spelling import (
     with_best,
 )
 from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
-from volgrid.wording import counted, sentences
 
 RANKING = ["estimator", "horizon"]
 INSIGNIFICANT = "not significant"

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from volgrid.core.wording import counted, sentences
 from volgrid.evaluation.decisions import BUY_AND_HOLD
 from volgrid.evaluation.pair_tests import SIZE
 from volgrid.evaluation.ranking import like_with_like
@@ -23,7 +24,6 @@ from volgrid.report.paper.spelling import (
     with_best,
 )
 from volgrid.report.paper.typesetting import Cell, Column, PaperTable, TablePanel
-from volgrid.wording import counted, sentences
 
 TESTS = {"kupiec_p": "UC", "christoffersen_p": "CC", "dq_p": "DQ", "es_p": "ES"}
 TARGETING = [

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from volgrid.core.wording import sentences
 from volgrid.report.captions import confidence_set_form, dm_variance, failed_on
 from volgrid.report.findings import Findings
 from volgrid.report.latex import Markup
 from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
-from volgrid.wording import sentences
 
 STARS = "*, ** and *** mark p-values below 0.10, 0.05 and 0.01."
 UNDEFINED = "A dash marks a result that is undefined, as when there are too few targets or two models do not differ."

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from volgrid.core.wording import sentences
 from volgrid.evaluation.explain import both_orders, main_loss_rows
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.pair_tests import SIZE
@@ -32,7 +33,6 @@ from volgrid.report.paper.spelling import (
     stars,
 )
 from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
-from volgrid.wording import sentences
 
 SLICE_AND_MODEL = [*RANKING, "model"]
 UNADJUSTED = "The tests are not adjusted for their number."

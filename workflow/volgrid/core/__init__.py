@@ -1,0 +1,1 @@
+"""Small general tools that every other package uses: errors, settings, arrays, times and files."""

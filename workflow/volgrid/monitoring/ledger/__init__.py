@@ -1,0 +1,1 @@
+"""The record of issued forecasts, and their scores against what followed."""

@@ -1,0 +1,116 @@
+"""A portfolio's entry in a study."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from volgrid.core.settings import Name, as_list, quoted
+from volgrid.io.offers import setting
+from volgrid.io.source import Reading
+from volgrid.portfolio.holdings.currencies import PENCE
+from volgrid.portfolio.risk.correlation_models import Correlating
+from volgrid.portfolio.risk.stress import Stress
+
+
+def _currency(code: str) -> str:
+    if not re.fullmatch("[A-Za-z]{3}", code) or code in PENCE:
+        raise ValueError(f"give a currency's three letters, such as USD (got {code})")
+    return code.upper()
+
+
+class Portfolio(Correlating, Reading):
+    """A book of the study's assets. It has one of `weights`, `positions` and `path`."""
+
+    roles = (
+        "symbol",
+        "date",
+        "weight",
+        "position",
+        "quantity",
+        "multiplier",
+        "side",
+        "currency",
+        "type",
+        "price",
+        "value",
+    )
+
+    name: Name = Field(description="The portfolio's name, which no asset may have.")
+    weights: dict[str, float] | Literal["equal"] | None = Field(
+        None, description="Fractions of capital, negative if short, as in `{SPY: 0.6, TLT: 0.4}`; or `equal`."
+    )
+    positions: dict[str, float] | None = Field(None, description="Amounts of the book's money, negative if short.")
+    path: str | None = Field(
+        None,
+        description="A file with the columns `symbol` and one of `quantity`, `position` and `weight`, and optionally "
+        "`date`, `side`, `currency`, `multiplier` and `type`. Any `price` or `value` is checked.",
+    )
+    symbol_map: dict[str, str] = Field(
+        {}, description="The study's symbol for each one that the holdings spell otherwise, as in `{VOD: VOD.L}`."
+    )
+    skip_rows: Annotated[tuple[str, ...], BeforeValidator(as_list)] = Field(
+        (), description="Rows of the holdings to leave out, by their symbol or, without one, by their name."
+    )
+    multipliers: dict[str, PositiveFloat] = Field(
+        {}, description="By symbol, the money that one point of the price is worth: 0.01 for a bond's face value."
+    )
+    currencies: dict[str, Annotated[str, Field(pattern="^[A-Z]{2}[A-Zp]$")]] = Field(
+        {}, description="By symbol, the currency of its prices, in place of the holdings' own. `GBX` is pence."
+    )
+    weight_units: Literal["fraction", "percent"] | None = Field(
+        None, description="The units of a file's weights. Default: as its header or its sum shows."
+    )
+    add_repeated: bool = Field(False, description="Add up rows of one symbol, even if no column tells them apart.")
+    confirmed_quantities: dict[str, float] = Field(
+        {}, description="By symbol, a quantity that is right although an update found its prices adjusted for a split."
+    )
+    currency: Annotated[str, AfterValidator(_currency)] | None = Field(
+        None, description="The book's currency, such as `USD`. A rate is an asset named for its pair, such as EURUSD."
+    )
+    proxies: dict[str, str] = Field(
+        {}, description="For a young or thin asset, the one whose history it borrows. Default: similar assets."
+    )
+    stress: tuple[Stress, ...] = Field((), max_length=200, description="Scenarios, beside the history's worst spans.")
+    capital: PositiveFloat | None = Field(
+        None, description="The money that returns are a share of. Default: the positions' sum without their signs."
+    )
+    join_after: PositiveInt = Field(
+        1000, description="With `weights: equal`, the periods after which an asset that lists late joins the book."
+    )
+
+    def offer_skipping(self, names: Iterable[str]) -> str:
+        """The setting that leaves out these rows, as well as those already named."""
+        return setting("skip_rows", list(dict.fromkeys([*self.skip_rows, *names])))
+
+    @field_validator("weights", "positions", mode="before")
+    @classmethod
+    def _amounts(cls, amounts: Any) -> Any:
+        if amounts is None or (isinstance(amounts, str) and amounts == "equal"):
+            return amounts
+        if not isinstance(amounts, dict):
+            raise ValueError("write an amount for each symbol, as in `{SPY: 0.6, TLT: 0.4}`, or `weights: equal`")
+        for symbol, amount in amounts.items():
+            quoted(symbol, "a symbol")
+            if isinstance(amount, bool) or not np.isfinite(pd.to_numeric(str(amount), errors="coerce")):
+                raise ValueError(f"{symbol} needs a plain number, not {amount!r}")
+        return amounts
+
+    @model_validator(mode="after")
+    def _one_kind_of_holdings(self) -> Self:
+        if sum(given is not None for given in (self.weights, self.positions, self.path)) != 1:
+            raise ValueError("give exactly one of `weights`, `positions` and `path`")
+        if len({scenario.name for scenario in self.stress}) < len(self.stress):
+            raise ValueError("stress: two scenarios have the same name")
+        return self

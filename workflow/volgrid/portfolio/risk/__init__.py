@@ -1,0 +1,1 @@
+"""From the assets' variance forecasts to a portfolio's distribution: correlations, scenarios and stress tests."""

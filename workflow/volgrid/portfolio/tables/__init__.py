@@ -1,0 +1,1 @@
+"""A portfolio's result tables, made from a study's forecasts of its assets."""

@@ -1,0 +1,1 @@
+"""A study's result tables: gathering them, writing and reading their files, and the `Results` object."""

@@ -1,0 +1,41 @@
+"""The settings that change how results are shown, and never a number."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from volgrid.core.settings import Settings, as_list
+
+
+def _distinct(labels: dict[str, str]) -> dict[str, str]:
+    owners: dict[str, str] = {}
+    for name, label in labels.items():
+        if not label.isprintable() or not label.strip():
+            raise ValueError(f"the label of {name} must be one line of visible text")
+        if owners.setdefault(label, name) != name:
+            raise ValueError(f"{owners[label]} and {name} have the same label, so a reader could not tell them apart")
+    return labels
+
+
+Labels = Annotated[dict[str, Annotated[str, Field(max_length=40)]], AfterValidator(_distinct)]
+Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+
+
+class Selection(Settings):
+    """The models and assets that figures show. A caption says what its figure leaves out."""
+
+    models: Names = Field((), description="The models in every figure, beside the benchmark. Default: the best.")
+    assets: Names = Field((), description="The assets that get figures and tables of their own. Default: the first 3.")
+
+
+class Display(Settings):
+    """The keys of a study file that figures and paper tables read."""
+
+    labels: Labels = Field(
+        default_factory=dict, description="What figures and paper tables call a model, an asset or an estimator."
+    )
+    groups: dict[str, Names] = Field(
+        default_factory=dict,
+        description="Sets of assets that the report compares, as in `{banks: [JPM, BAC]}`. Default: the markets.",
+    )
+    figures: Selection = Field(default_factory=Selection, description="The models and assets that figures show.")
