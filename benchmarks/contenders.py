@@ -12,10 +12,10 @@ import pandas as pd
 
 from volgrid.core.arrays import Floats
 from volgrid.core.processes import spare_the_collector
-from volgrid.core.winsorising import bounded_mean
+from volgrid.core.winsorising import winsorised_mean
 from volgrid.data.estimators import Estimator
 from volgrid.engine.harness import walk_forward
-from volgrid.engine.walk import Protocol
+from volgrid.engine.walk import WindowSpec
 from volgrid.models.base import History
 from volgrid.models.registry import KINDS
 
@@ -37,7 +37,7 @@ class Task:
 
 def volgrid(task: Task, series: pd.DataFrame) -> Floats:
     model = KINDS[task.kind](refit_every=task.refit_every)
-    return walk_forward(model, series, ESTIMATOR, Protocol(task.first + 1)).paths[:, np.array(task.horizons) - 1]
+    return walk_forward(model, series, ESTIMATOR, WindowSpec(task.first + 1)).paths[:, np.array(task.horizons) - 1]
 
 
 def plain_keras(task: Task, series: pd.DataFrame) -> Floats:
@@ -138,7 +138,7 @@ def main() -> None:
         spare_the_collector()  # As its jobs do.
     if KINDS[task.kind].trains_network:
         importlib.import_module("volgrid.models.networks.trainer")
-        bounded_mean(np.ones(1))  # Starts numba.
+        winsorised_mean(np.ones(1))  # Starts numba.
     else:
         forecaster(task, series[: task.first + 1])  # Its imports, and any compiled code.
     started = time.process_time()

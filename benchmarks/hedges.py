@@ -14,7 +14,7 @@ import pandas as pd
 import volgrid
 from volgrid.api.functions import prepare
 from volgrid.results.in_memory import all_scores
-from volgrid.results.scores import conclude
+from volgrid.results.scores import aggregate
 
 MODEL = {"models": ["blend"], "benchmark": "blend", "horizons": [1, 10], "risk": {"levels": [0.01]}}
 HEDGES = {
@@ -71,7 +71,7 @@ def trades(data: Path) -> pd.DataFrame:
 def outlook_tables(prices: pd.DataFrame, books: list[dict]) -> dict[str, pd.DataFrame]:
     """The outlook and the contributions, without the cost of a backtest."""
     run = prepare(prices, MODEL | {"portfolios": books})
-    return conclude(run.study, run.data, all_scores(run, 1, backtest=False).values())
+    return aggregate(run.study, run.data, all_scores(run, 1, backtest=False).values())
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from arch import arch_model
 from volgrid.api.functions import prepare
 from volgrid.data.estimators import Estimator
 from volgrid.engine.harness import continue_walk
-from volgrid.engine.walk import Protocol
+from volgrid.engine.walk import WindowSpec
 from volgrid.models.registry import KINDS
 from volgrid.models.search import Limits
 
@@ -34,7 +34,7 @@ ARCH = {
 
 def our_fits(kind: str, series: pd.DataFrame) -> pd.DataFrame:
     """The fit in force after each refit, by the last row of its window."""
-    saved = continue_walk(KINDS[kind](), series, Estimator(kind="close"), Protocol(), None)
+    saved = continue_walk(KINDS[kind](), series, Estimator(kind="close"), WindowSpec(), None)
     estimates = [pickle.loads(fit).state.estimate for fit in saved.fits.values()]
     rows = [{"ours": own.log_likelihood, **{f"our_{k}": v for k, v in own.standard.items()}} for own in estimates]
     table = pd.DataFrame(rows, pd.Index(saved.fits, name="row"))
@@ -63,7 +63,7 @@ def compared(kind: str, series: dict[str, pd.DataFrame]) -> pd.DataFrame:
 def panel_series(data: str) -> dict[str, pd.DataFrame]:
     panel = prepare(Path(data, "panel.parquet"), {"estimators": ["close"]}).data
     series = {name: panel.series(name, "close") for name, asset in panel.assets.items() if "close" in asset.series}
-    return {name: own for name, own in series.items() if len(own) >= Protocol().min_train}
+    return {name: own for name, own in series.items() if len(own) >= WindowSpec().min_train}
 
 
 def main(data: str, *kinds: str) -> None:

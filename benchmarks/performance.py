@@ -26,7 +26,7 @@ from volgrid.api.functions import prepare
 from volgrid.data.estimators import Estimator
 from volgrid.data.series import variance_series
 from volgrid.engine.harness import walk_forward
-from volgrid.engine.walk import Protocol
+from volgrid.engine.walk import WindowSpec
 from volgrid.models.registry import KINDS
 
 FOLDER = Path("results/performance").resolve()
@@ -111,7 +111,7 @@ def long_series(setup: Setup) -> Rows:
         for periods in (1000, LONG, 10 * LONG):
             started = time.process_time()
             with threadpool_limits(1):
-                walk_forward(KINDS[kind](), series[:periods], estimator, Protocol())
+                walk_forward(KINDS[kind](), series[:periods], estimator, WindowSpec())
             seconds.append(time.process_time() - started)
         yield {"Model": f"`{kind}`", "6,500": seconds[1], "65,000": seconds[2], "Ratio": seconds[2] / seconds[1]}
 

@@ -56,7 +56,7 @@ def losses(
                     continue
                 run = replace(whole, data=whole.data.only(asset), walks={}) if alone else whole
                 forecasts = run.forecasts(asset, estimator)
-                for model, outcome in forecasts.made.items():
+                for model, outcome in forecasts.by_model.items():
                     for horizon, target in product(horizons, ["mean"] if horizons == FAR else ["mean", "point"]):
                         cell = Targets(forecasts.series, horizon, target).cell(outcome.walk)
                         loss = qlike(cell["realized"], cell["forecast"], cell["stand_in"])
@@ -169,7 +169,7 @@ def crises(data: Path) -> None:
     """The S&P 500's volatility of the next year, as printed on days when the VIX was above 40, over what followed."""
     run = run_of({"path": data / "sp500.csv"}, ["garch", *ALL], estimators=["close"], horizons=[252])
     forecasts, vix = run.forecasts("sp500", "close"), pd.read_csv(data / "vix.csv", index_col=0, parse_dates=True)
-    for model, track in forecasts.tracks.items():
+    for model, track in forecasts.histories.items():
         variances = {"printed": track.variance(np.arange(len(track)), 252), "followed": track.realized(252)}
         table = np.sqrt(252 * pd.DataFrame(variances, forecasts.series["time"].tail(len(track))))
         tense = table[vix.iloc[:, 0].reindex(table.index) > 40].dropna()

@@ -24,8 +24,8 @@ from volgrid.core.qlike import qlike
 from volgrid.engine.walk import Walk
 from volgrid.evaluation.pair_tests import diebold_mariano
 from volgrid.evaluation.risk_history import parted
-from volgrid.portfolio.holdings.construction import Listed, open_book
-from volgrid.portfolio.holdings.portfolio_settings import Portfolio
+from volgrid.portfolio.holdings.construction import AssetUniverse, build_portfolio
+from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 from volgrid.portfolio.risk.correlation_models import unit_diagonal
 from volgrid.portfolio.risk.correlations import walk_correlations
 from volgrid.portfolio.risk.covariance_matrix import covariance_matrix, safest_weights, trade
@@ -34,7 +34,7 @@ from volgrid.portfolio.risk.prices import Prices, align, outcomes
 from volgrid.portfolio.risk.scenarios import Simulator
 from volgrid.portfolio.tables.backtest_tables import BENCHMARK, BookScorer, Method, first_scored
 from volgrid.portfolio.tables.constituents import Members, periods_to_keep
-from volgrid.portfolio.tables.portfolio_tables import book_tables
+from volgrid.portfolio.tables.portfolio_tables import portfolio_tables
 from volgrid.portfolio.tables.position_forecasts import BookForecasts
 from volgrid.portfolio.tables.valuation import Valuation
 from volgrid.run.study_run import Run
@@ -120,9 +120,11 @@ def skfolio_histories(
     return histories
 
 
-def measure_book(panel: Run, portfolio: Portfolio, start: pd.Timestamp, rivals: bool, cache: Path) -> pd.DataFrame:
+def measure_book(
+    panel: Run, portfolio: PortfolioSettings, start: pd.Timestamp, rivals: bool, cache: Path
+) -> pd.DataFrame:
     study, risk, ahead = panel.study, panel.study.settings.risk, portfolio.rebalance_every
-    book = open_book(portfolio, Listed({name: name for name in panel.data.assets}))
+    book = build_portfolio(portfolio, AssetUniverse({name: name for name in panel.data.assets}))
     members = Members(panel, book.assets, periods_to_keep(study, [1, ahead]))
     valuation = Valuation(book, panel.data, panel.data.returns)
     prices, weights = valuation.prices, valuation.whole_weights
@@ -176,7 +178,7 @@ def measure_realized(data: Path) -> pd.DataFrame:
     names = list(returns)
     columns = [f"{a}_{b}" if f"{a}_{b}" in pairs else f"{b}_{a}" for a in names for b in names]
     run = prepare(100 * np.exp(returns.cumsum()), MODEL)
-    study, options = run.study, Portfolio.parse({"name": "dow8", "weights": "equal"})
+    study, options = run.study, PortfolioSettings.parse({"name": "dow8", "weights": "equal"})
     members = Members(run, names, periods_to_keep(study, [1]))
     prices = align({name: run.data.returns(name) for name in names})
     found = members.volatilities(prices, members.tested["close", "blend"], names)
@@ -208,11 +210,11 @@ def measure_realized(data: Path) -> pd.DataFrame:
     return table
 
 
-def measure_horizon(panel: Run, portfolio: Portfolio, horizon: int = 10) -> str:
+def measure_horizon(panel: Run, portfolio: PortfolioSettings, horizon: int = 10) -> str:
     risk = panel.study.settings.risk.model_copy(update={"horizons": (horizon,)})
     study = replace(panel.study, settings=panel.study.settings.model_copy(update={"risk": risk}))
-    book = open_book(portfolio, Listed({name: name for name in panel.data.assets}))
-    tests = pd.DataFrame(parted(book_tables(replace(panel, study=study), book, True))[0]["portfolio_risk_full"])
+    book = build_portfolio(portfolio, AssetUniverse({name: name for name in panel.data.assets}))
+    tests = pd.DataFrame(parted(portfolio_tables(replace(panel, study=study), book, True))[0]["portfolio_risk_full"])
     row = tests[tests["horizon"] == horizon].iloc[0]
     return f"the {row['level']:.0%} VaR over {horizon} periods was violated from {row['violation_rate']:.2%} of origins"
 
@@ -233,9 +235,13 @@ def main() -> None:
             end = min(given.end, WORLD_END) if name == "world" else given.end
             panel, portfolio = panel_run(given.data, symbols, end, given.cache), {"name": name, "weights": weights}
             if given.part == "horizon":
-                print(f"{name}: {measure_horizon(panel, Portfolio.parse(portfolio | {'correlations': ['dcc']}))}")
+                print(
+                    f"{name}: {measure_horizon(panel, PortfolioSettings.parse(portfolio | {'correlations': ['dcc']}))}"
+                )
                 continue
-            table = measure_book(panel, Portfolio.parse(portfolio), pd.Timestamp(given.start), rivals, given.cache)
+            table = measure_book(
+                panel, PortfolioSettings.parse(portfolio), pd.Timestamp(given.start), rivals, given.cache
+            )
             print(f"\n{name}: {len(symbols)} assets to {end}\n{table.round(3).to_string(na_rep='')}", flush=True)
 
 

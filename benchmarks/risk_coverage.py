@@ -11,7 +11,7 @@ import pandas as pd
 
 from volgrid.api.functions import prepare_model
 from volgrid.risk.backtests import fissler_ziegel
-from volgrid.risk.forecast_history import Track
+from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.risk.intervals import intervals
 from volgrid.risk.tails import tails
 from volgrid.run.study_run import Run
@@ -19,7 +19,7 @@ from volgrid.run.study_run import Run
 MONTH, YEAR, LEVEL = 22, 252, 0.01
 
 
-def figures(track: Track) -> dict[str, float]:
+def figures(track: ForecastHistory) -> dict[str, float]:
     origins = np.arange(track.risk.min_history, len(track) - MONTH)
     origins = origins[np.isfinite(track.outcome(MONTH)[origins])]
     one, ten, root = tails(track, origins, 1), tails(track, origins, 10), np.sqrt(10)
@@ -43,7 +43,7 @@ def figures(track: Track) -> dict[str, float]:
     }
 
 
-def year_ends(track: Track, times: pd.Series, per_year: float) -> pd.DataFrame:
+def year_ends(track: ForecastHistory, times: pd.Series, per_year: float) -> pd.DataFrame:
     times = times.tail(len(track)).reset_index(drop=True)
     origins = np.flatnonzero(times.dt.year.diff(-1) < 0)
     variances = {"printed": track.variance(origins, MONTH), "realized": track.realized(MONTH)[origins]}
@@ -55,8 +55,8 @@ def main(panel: str, model: str = "pooled") -> None:
     for name, facts in run.data.assets.items():
         alone = Run(run.study, run.data.only(name))
         forecasts = alone.forecasts(name, "close")
-        track = alone.current(forecasts).tracks[model]
-        rows[name], ends[name] = figures(track), year_ends(track, forecasts.series["time"], facts.per_year)
+        track = alone.current(forecasts).histories[model]
+        rows[name], ends[name] = figures(track), year_ends(track, forecasts.series["time"], facts.periods_per_year)
     table, years, folder = pd.DataFrame(rows).T, pd.concat(ends), Path("results/coverage")
     folder.mkdir(parents=True, exist_ok=True)
     table.to_csv(folder / "assets.csv")

@@ -7,12 +7,12 @@ from volgrid.pipeline.forecast_files import ForecastFolders
 from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.stored_study import open_study
 from volgrid.pipeline.table_files import save_tables
-from volgrid.results.scores import conclude
+from volgrid.results.scores import aggregate
 
 with logged(snakemake.log[0]):
     stored = open_study(snakemake.input.study)
     folders = [*snakemake.input.losses, *snakemake.input.tests, *snakemake.input.risk, *snakemake.input.portfolios]
-    tables = conclude(stored.study, stored.data, ScoreFolders(stored, folders))
+    tables = aggregate(stored.study, stored.data, ScoreFolders(stored, folders))
     run = ForecastFolders(stored.study, snakemake.input.forecasts).run(stored)
     if (ledger := score_issues(run, issues(stored.root))) is not None:
         tables["ledger"] = ledger

@@ -5,11 +5,11 @@ from pathlib import Path
 from volgrid.pipeline import store
 from volgrid.pipeline.asset_jobs import ScoreFolders
 from volgrid.pipeline.job_log import logged
-from volgrid.pipeline.provenance import report_provenance
 from volgrid.pipeline.stored_study import open_study
 from volgrid.pipeline.table_files import CAPTIONS, stored_findings
 from volgrid.report.figures.saved_figures import Picture
 from volgrid.report.page.rendering import render_page
+from volgrid.results.provenance import report_provenance
 
 with logged(snakemake.log[0]):
     stored = open_study(snakemake.input.study)

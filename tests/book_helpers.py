@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from volgrid.api.functions import prepare
-from volgrid.portfolio.holdings.construction import Listed, open_book
-from volgrid.portfolio.holdings.portfolio_settings import Portfolio
+from volgrid.portfolio.holdings.construction import AssetUniverse, build_portfolio
+from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 from volgrid.portfolio.risk.history import model_histories
 from volgrid.portfolio.tables.constituents import Members, periods_to_keep
 from volgrid.portfolio.tables.portfolio_tables import joint_covariance
 from volgrid.portfolio.tables.position_forecasts import BookForecasts
 from volgrid.portfolio.tables.valuation import Valuation
-from volgrid.results.scores import conclude, score
+from volgrid.results.scores import aggregate, score
 
 DAYS = pd.bdate_range("2010-01-04", periods=900)
 SETTINGS = {"models": ["har"], "benchmark": "har", "min_train": 300, "horizons": [1, 5], "max_horizon": 5}
@@ -40,13 +40,17 @@ class Case:
 
     def book(self, frame=None, **settings):
         data = self.run.data
-        portfolio = Portfolio.parse({"name": "book", **settings, **({} if frame is None else {"path": "frame"})})
-        return open_book(portfolio, Listed({name: name for name in [*data.assets, *data.refused]}, data.assets), frame)
+        portfolio = PortfolioSettings.parse(
+            {"name": "book", **settings, **({} if frame is None else {"path": "frame"})}
+        )
+        return build_portfolio(
+            portfolio, AssetUniverse({name: name for name in [*data.assets, *data.refused]}, data.assets), frame
+        )
 
     def score(self, backtest=False, **settings):
         data = replace(self.run.data, books={"book": self.book(**settings)}, refused={})
         scores = score(replace(self.run, data=replace(data, refused=self.run.data.refused)), "book", backtest)
-        return conclude(self.study, data, [scores])
+        return aggregate(self.study, data, [scores])
 
     def history(self, **settings):
         book = self.book(**settings)
@@ -54,7 +58,7 @@ class Case:
         members = Members(self.run, book.needed, periods_to_keep(self.study, [1, 5]))
         stages = BookForecasts(own, members, members.tested["close", "har"]).stages()
         return model_histories(
-            stages, own.prices, own.whole_weights, book.portfolio, self.study.settings, 0, 5
+            stages, own.prices, own.whole_weights, book.settings, self.study.settings, 0, 5
         ), own.prices
 
     def covariance(self, horizon=1, correlation="dcc", is_cautious=False):

@@ -12,7 +12,7 @@ from helpers import OHLC, asset
 from volgrid.core.errors import VolgridError
 from volgrid.data.estimators import Estimator
 from volgrid.data.periods import examine
-from volgrid.data.rules import doubts
+from volgrid.data.rules import data_warnings
 from volgrid.io.data_check import DataCheck
 
 PRICES = OHLC[1:]
@@ -40,7 +40,7 @@ def passed(table, **settings):
 def warnings_of(table, kind="close", **settings):
     check = DataCheck()
     source = asset(**settings)
-    return list(map(str, doubts(check, examine(table, source, check).checked(), Estimator(kind=kind), source)))
+    return list(map(str, data_warnings(check, examine(table, source, check).checked(), Estimator(kind=kind), source)))
 
 
 @dataclass

@@ -22,7 +22,7 @@ from volgrid.data.periods import examine, to_periods
 from volgrid.data.series import variance_series
 from volgrid.data.sessions import AsOf
 from volgrid.engine.harness import walk_forward
-from volgrid.engine.walk import Protocol
+from volgrid.engine.walk import WindowSpec
 from volgrid.io.data_check import DataCheck
 from volgrid.monitoring.update.updating import update
 from volgrid.pipeline import job_log, locking
@@ -82,8 +82,8 @@ def series_of(periods, kind):
     return variance_series(periods, Estimator(kind=kind))
 
 
-def walk(model, periods, kind, **protocol):
-    return walk_forward(model, series_of(periods, kind), Estimator(kind=kind), Protocol(**protocol))
+def walk(model, periods, kind, **window_spec):
+    return walk_forward(model, series_of(periods, kind), Estimator(kind=kind), WindowSpec(**window_spec))
 
 
 def mean_qlike(result, series, horizon=1):

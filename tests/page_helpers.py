@@ -6,8 +6,8 @@ import pandas as pd
 from simulation import garch_bars
 
 import volgrid
-from volgrid.pipeline.provenance import report_provenance
 from volgrid.report.page.rendering import render_page
+from volgrid.results.provenance import report_provenance
 
 QUICK = {
     "min_train": 200,

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from volgrid.engine.model_spec import Entrant
-from volgrid.engine.walk import Protocol
+from volgrid.engine.model_spec import ModelSpec
+from volgrid.engine.walk import WindowSpec
 from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.slices import Slice
 from volgrid.evaluation.study_tables import StudyScores
@@ -61,10 +61,10 @@ def study_of(slices, failures=(), **settings):
     tables["fits"] = tables["fits"].assign(note="", fell_back_to="")
     tables["assets"] = tables["fits"][["asset"]].drop_duplicates().assign(symbol="")
     tables["model_inputs"] = tables["fits"][["asset", "estimator", "model"]].assign(input="variance")
-    models = dict.fromkeys(tables["losses"]["model"], Entrant.of(Har()))
+    models = dict.fromkeys(tables["losses"]["model"], ModelSpec.of(Har()))
     target_losses = TargetLosses()
     target_losses.add({name: {column: table[column].to_numpy() for column in table} for name, table in tables.items()})
-    add_study_tables(StudyScores(tables, target_losses, windows, models, Scoring(**settings), Protocol()))
+    add_study_tables(StudyScores(tables, target_losses, windows, models, Scoring(**settings), WindowSpec()))
     return tables
 
 

@@ -78,7 +78,7 @@ def test_a_book_waits_for_its_last_market_to_close():
     for now, origin, stale in (("2024-06-28 11:00", "2024-06-27", []), ("2024-06-28 21:00", "2024-06-28", ["US"])):
         with at(now):
             data = prepare(prices, settings | {"portfolios": [{"name": "book", "weights": "equal"}]}).data
-            assert Valuation(data.books["book"], data, data.returns).origin == pd.Timestamp(origin)
+            assert Valuation(data.portfolios["book"], data, data.returns).origin == pd.Timestamp(origin)
             assert list(stale_assets(data.assets, sessions.AsOf(is_update=True))) == stale
 
 

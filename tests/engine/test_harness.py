@@ -8,10 +8,10 @@ from simulation import garch_bars
 import volgrid
 from helpers import OHLC, periods_of, series_of, walk
 from volgrid.core.errors import VolgridError
-from volgrid.core.winsorising import bounded_mean
+from volgrid.core.winsorising import winsorised_mean
 from volgrid.data.estimators import Estimator
 from volgrid.engine.harness import continue_walk, walk_forward
-from volgrid.engine.walk import Protocol
+from volgrid.engine.walk import WindowSpec
 from volgrid.models.arima import Arima
 from volgrid.models.base import Fit, Model
 from volgrid.models.blend import Blend
@@ -32,8 +32,8 @@ class WindowLength(Model):
         return np.full((len(origins), history.max_horizon), fit.state / 1e6)
 
 
-def lengths(model, **protocol):
-    result = walk(model, PERIODS, "parkinson", min_train=100, **protocol)
+def lengths(model, **window_spec):
+    result = walk(model, PERIODS, "parkinson", min_train=100, **window_spec)
     return (1e6 * result.paths[:, 0]).round().tolist(), [record.converged for record in result.records]
 
 
@@ -139,7 +139,7 @@ FITTED = []
 
 @pytest.mark.parametrize(("unpicklable", "scale", "refits"), [(False, 1, 0), (True, 1, 3), (False, 0.5, 3)])
 def test_a_state_that_cannot_be_continued_gets_a_whole_walk(unpicklable, scale, refits):
-    model, rules = Level(refit_every=40, unpicklable=unpicklable), (Estimator(kind="close"), Protocol(100))
+    model, rules = Level(refit_every=40, unpicklable=unpicklable), (Estimator(kind="close"), WindowSpec(100))
     earlier = continue_walk(model, series_of(PERIODS.head(190), "close"), *rules, None)
     later = series_of(PERIODS.assign(**{name: scale * PERIODS[name] for name in OHLC[1:]}), "close")
     FITTED.clear()
@@ -152,9 +152,9 @@ def test_a_state_that_cannot_be_continued_gets_a_whole_walk(unpicklable, scale, 
 @given(st.integers(0, 999), st.floats(1e2, 1e9))
 def test_one_value_supplies_at_most_a_twentieth_of_a_bounded_mean(place, size):
     values = np.linspace(0.5, 1.5, 1000)
-    assert bounded_mean(values) == pytest.approx(1)
+    assert winsorised_mean(values) == pytest.approx(1)
     values[place] = size
-    assert bounded_mean(values) == pytest.approx(np.delete(values, place).sum() / 1000 / 0.95)
+    assert winsorised_mean(values) == pytest.approx(np.delete(values, place).sum() / 1000 / 0.95)
 
 
 @pytest.mark.parametrize("model", [LogHar(), Blend(), Arima()], ids=repr)
@@ -196,8 +196,8 @@ def test_a_plug_in_with_other_units_or_unseeded_noise_fails(change, message):
 
 
 def test_a_long_window_is_refitted_more_seldom_unless_refit_every_is_changed():
-    spaced, asked = (Protocol().schedule(20_000, model).ends for model in (Blend(), Blend(refit_every=60)))
+    spaced, asked = (WindowSpec().schedule(20_000, model).ends for model in (Blend(), Blend(refit_every=60)))
     assert (set(np.diff(asked)), set(np.diff(spaced[spaced < 1300]))) == ({60}, {63})
     assert (np.diff(spaced) <= np.maximum(0.1 * (spaced[:-1] + 1), 63)).all()
     assert len(spaced) < len(asked) / 4
-    np.testing.assert_array_equal(Protocol().schedule(9000, Blend()).ends, spaced[spaced < 9000])
+    np.testing.assert_array_equal(WindowSpec().schedule(9000, Blend()).ends, spaced[spaced < 9000])

@@ -231,7 +231,7 @@ def weights_of(book):
 def book_of(tmp_path, text, **settings):
     (tmp_path / "h.csv").write_text(text, encoding=settings.get("encoding", "utf-8"))
     prices = pd.DataFrame({"date": CLEAN["date"], "A": CLEAN["close"], "B": CLEAN["close"][::-1].to_numpy()})
-    return prepare(prices, {"portfolios": [{"name": "book", "path": tmp_path / "h.csv", **settings}]}).data.books[
+    return prepare(prices, {"portfolios": [{"name": "book", "path": tmp_path / "h.csv", **settings}]}).data.portfolios[
         "book"
     ]
 

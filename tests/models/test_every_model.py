@@ -13,12 +13,12 @@ from pretrained import tiny_pretrained
 from volgrid.data.estimators import Estimator
 from volgrid.engine.harness import continue_walk
 from volgrid.engine.lookahead_audit import find_lookahead
-from volgrid.engine.model_spec import Entrant
-from volgrid.engine.walk import Protocol
+from volgrid.engine.model_spec import ModelSpec
+from volgrid.engine.walk import WindowSpec
 from volgrid.models.garch.returns_model import ReturnsModel
 from volgrid.models.registry import KINDS
-from volgrid.risk.forecast_history import Track
-from volgrid.risk.risk_settings import Risk
+from volgrid.risk.forecast_history import ForecastHistory
+from volgrid.risk.risk_settings import RiskSettings
 from volgrid.risk.tails import tails
 from volgrid.risk.targeting import positions
 
@@ -66,7 +66,7 @@ def tolerance(model):
 def resume(model, prices, earlier=None):
     series = series_of(periods_from(prices), "parkinson")
     stored = pickle.loads(pickle.dumps(earlier))
-    return continue_walk(model, series, Estimator(kind="parkinson"), Protocol(**SMALL), stored)
+    return continue_walk(model, series, Estimator(kind="parkinson"), WindowSpec(**SMALL), stored)
 
 
 @cache
@@ -77,16 +77,16 @@ def usual_walk(model):
 
 @pytest.mark.parametrize(("kind", "window"), [("close", None), ("yang_zhang", 400)])
 def test_no_look_ahead(model, kind, window):
-    protocol = Protocol(window=window, **SMALL)
-    assert find_lookahead(Entrant.of(model), periods_from(bars(600)), Estimator(kind=kind), protocol) is None
+    window_spec = WindowSpec(window=window, **SMALL)
+    assert find_lookahead(ModelSpec.of(model), periods_from(bars(600)), Estimator(kind=kind), window_spec) is None
 
 
 def test_no_look_ahead_from_the_bars_to_var_es_and_positions(model):
-    risk = Risk(levels=[0.05], min_history=100, window=150)
+    risk = RiskSettings(levels=[0.05], min_history=100, window=150)
 
     def outputs(prices, result):
         returns = periods_of(prices)["return"].to_numpy()[-len(result.paths) :]
-        track, origins = Track(result.paths, returns, False, risk), np.arange(121)
+        track, origins = ForecastHistory(result.paths, returns, False, risk), np.arange(121)
         one, several = tails(track, origins, 1), tails(track, origins, 5)
         weights = positions(one.volatility, 252, risk)
         return np.column_stack([result.paths[origins], one.var, one.es, several.var, several.es, weights])
@@ -116,20 +116,20 @@ def test_a_walk_resumes_without_repeating_a_fit(model, monkeypatch):
     monkeypatch.setattr(next(kind for kind in type(model).__mro__ if "fit" in vars(kind)), "fit", counted)
     # The HAR family solves all its windows at once, and calls `fit` only for its diagnostics.
     refits = [399] if model.refit_every == 1 else [399, 549, 699]
-    bookmark = None
+    checkpoint = None
     for days in range(DAYS - 4, DAYS + 1):
         prices = bars(DAYS).head(days).copy()
         prices[OHLC[1:]] *= 0.97 ** (days - DAYS)
-        bookmark = resume(model, prices, bookmark)
+        checkpoint = resume(model, prices, checkpoint)
         assert fitted == [row for row in refits if row < days]
-        assert len(bookmark.walk.paths) == days - 399
-        assert_same(bookmark.walk, expected)
-    assert [record.row for record in bookmark.walk.records] == refits
-    assert max(map(len, bookmark.fits.values())) < 200_000
+        assert len(checkpoint.walk.paths) == days - 399
+        assert_same(checkpoint.walk, expected)
+    assert [record.row for record in checkpoint.walk.records] == refits
+    assert max(map(len, checkpoint.fits.values())) < 200_000
 
     fitted.clear()
     prices.loc[600, "high"] *= 1.02
-    corrected = resume(model, prices, bookmark).walk
+    corrected = resume(model, prices, checkpoint).walk
     assert fitted == [row for row in refits if row >= 600]
     assert_same(corrected, resume(model, prices).walk)
     assert (corrected.paths.shape, corrected.refits) == (expected.paths.shape, expected.refits)

@@ -87,7 +87,10 @@ def test_events_are_taken_out_and_put_back_without_bias_or_look_ahead(estimator)
     study = run.study
     assert (
         find_lookahead(
-            study.models["log_har_x"], run.data.periods("prices"), study.estimators[estimator], study.settings.protocol
+            study.models["log_har_x"],
+            run.data.periods("prices"),
+            study.estimators[estimator],
+            study.settings.window_spec,
         )
         is None
     )

@@ -13,17 +13,17 @@ from helpers import OHLC, periods_of, run_jobs, run_update, series_of, write_stu
 from volgrid.core.errors import VolgridError
 from volgrid.data.estimators import Estimator
 from volgrid.data.events import event_marks
-from volgrid.engine.lookahead_audit import Other, find_lookahead
-from volgrid.engine.model_spec import Entrant
+from volgrid.engine.lookahead_audit import OtherAsset, find_lookahead
+from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.panel_harness import panel_of, walk_panel
-from volgrid.engine.walk import Protocol
+from volgrid.engine.walk import WindowSpec
 from volgrid.models.base import Fit, History
 from volgrid.models.panel import PanelModel
 from volgrid.models.pooled.pooled_model import Pooled
 from volgrid.run.walker import Walker
 from volgrid.study.event_calendars import Events, read_events
 
-RULES, CLOSE = Protocol(300, None, 5), Estimator(kind="close")
+RULES, CLOSE = WindowSpec(300, None, 5), Estimator(kind="close")
 SMALL = {"min_train": 300, "max_horizon": 5, "horizons": [1, 5]}
 PLUGIN = """
 import numpy as np
@@ -101,7 +101,7 @@ def test_reading_another_markets_bar_of_the_same_date_is_a_leak():
         walk(Neighbour(careless=True), {"a": periods(0), "b": periods(1)})
     for together, fault in ((True, None), (False, "peeks")):
         found = find_lookahead(
-            Entrant.of(Neighbour(careless=True)), periods(0), CLOSE, RULES, {"b": Other(periods(1), together)}
+            ModelSpec.of(Neighbour(careless=True)), periods(0), CLOSE, RULES, {"b": OtherAsset(periods(1), together)}
         )
         assert (found and found[:5]) == fault
 
@@ -115,8 +115,12 @@ def test_pooled_does_not_look_ahead(kind):
             volume=np.exp(table["high"] / table["low"]), x_v=np.log(table["low"] / table["high"]), e_e=marks
         )
 
-    others = {"near": Other(enriched(1), True), "far": Other(enriched(2)), "late": Other(enriched(3)[385:])}
-    assert find_lookahead(Entrant.of(Pooled()), enriched(0), Estimator(kind=kind), RULES, others) is None
+    others = {
+        "near": OtherAsset(enriched(1), True),
+        "far": OtherAsset(enriched(2)),
+        "late": OtherAsset(enriched(3)[385:]),
+    }
+    assert find_lookahead(ModelSpec.of(Pooled()), enriched(0), Estimator(kind=kind), RULES, others) is None
 
 
 def test_pooled_serves_a_young_asset_from_closes_with_the_others_errors():

@@ -17,16 +17,16 @@ from volgrid.cli.train import train
 from volgrid.core.errors import VolgridError
 from volgrid.data.estimators import Estimator
 from volgrid.engine import panel_training
-from volgrid.engine.lookahead_audit import Other, find_lookahead
-from volgrid.engine.model_spec import Entrant
+from volgrid.engine.lookahead_audit import OtherAsset, find_lookahead
+from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.panel_harness import panel_of
 from volgrid.engine.panel_training import panel_walks, walk_member
-from volgrid.engine.walk import Protocol
+from volgrid.engine.walk import WindowSpec
 from volgrid.models.pooled import network
 from volgrid.models.pooled.pooled_model import Pooled
 from volgrid.models.pooled.vintages import SHIPPED, Vintages, train_vintages
 
-CLOSE, RULES = Estimator(kind="close"), Protocol(300, None, 5)
+CLOSE, RULES = Estimator(kind="close"), WindowSpec(300, None, 5)
 SMALL = {"min_train": 300, "max_horizon": 5, "horizons": [1, 5], "estimators": ["close"]}
 QUICK = Pooled(steps=100)
 
@@ -121,11 +121,11 @@ def test_a_vintage_knows_nothing_of_its_own_year():
 
 @pytest.mark.parametrize(("model", "window"), [(QUICK, None), (QUICK, 300), (Pooled(steps=9, pretrained=False), None)])
 def test_learning_from_a_panel_does_not_look_ahead(model, window):
-    others = {str(seed): Other(periods(seed)[30 * seed * (seed > 9) :], seed % 2 == 0) for seed in range(1, 14)}
-    assert find_lookahead(Entrant.of(model), periods(0), CLOSE, Protocol(300, window, 5), others) is None
+    others = {str(seed): OtherAsset(periods(seed)[30 * seed * (seed > 9) :], seed % 2 == 0) for seed in range(1, 14)}
+    assert find_lookahead(ModelSpec.of(model), periods(0), CLOSE, WindowSpec(300, window, 5), others) is None
 
 
-@pytest.mark.parametrize("rules", [RULES, Protocol(300, 280, 5)], ids=["expanding", "rolling"])
+@pytest.mark.parametrize("rules", [RULES, WindowSpec(300, 280, 5)], ids=["expanding", "rolling"])
 def test_it_resumes_and_depends_on_neither_names_nor_order(monkeypatch, rules):
     def go_on(now, earlier=None, members=None):
         training = pickle.loads(pickle.dumps(panel_training.train(QUICK, now, rules, earlier)))
@@ -162,7 +162,7 @@ def test_it_learns_a_predictor(assets):
         bars = daily_bars(random.normal(0, np.sqrt(variances)), variances, seed)[OHLC]
         tables[str(seed)] = periods_of(bars).assign(x_tomorrow=logs[1:] / 2)
     for model, low, high in ((Pooled(use_predictors=False), -0.2, 0.2), (Pooled(), 0.6, 1)):
-        paths = panel_walks(model, panel(tables, model), Protocol(1800, None, 5))[str(seed)].paths
+        paths = panel_walks(model, panel(tables, model), WindowSpec(1800, None, 5))[str(seed)].paths
         assert low < np.corrcoef(np.log(paths[:, 0]), logs[-len(paths) :])[0, 1] < high
 
 

@@ -33,7 +33,7 @@ def files(study_file):
     places = {}
 
     def note_place(cache, task, data, write):
-        places[task] = f"{walk_folder(cache.stored, cache._recipe, task.protocol)} {data} {cache._code}"
+        places[task] = f"{walk_folder(cache.stored, cache._recipe, task.window_spec)} {data} {cache._code}"
         raise VolgridError("not fitted")
 
     with session_of(study_file) as opened, mock.patch.object(WalkCache, "_saved", note_place):
@@ -41,10 +41,10 @@ def files(study_file):
         do_jobs(plan, until="fit_")
         shutil.rmtree("results/s/store/forecasts")
     return {
-        (a, e, m): [places[Task(a, e, leaf, stored.study.settings.protocol)] for leaf in entrant.leaves]
+        (a, e, m): [places[Task(a, e, leaf, stored.study.settings.window_spec)] for leaf in spec.leaves]
         for a in stored.data.assets
         for e in stored.study.estimators
-        for m, entrant in stored.study.models.items()
+        for m, spec in stored.study.models.items()
     }
 
 

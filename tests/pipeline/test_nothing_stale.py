@@ -81,7 +81,9 @@ def test_a_foundation_models_key_has_the_commit_that_its_branch_names(monkeypatc
 
 
 def test_a_damaged_cache_of_compiled_code_is_mended(tmp_path):
-    code = "import numpy; from volgrid.core.winsorising import bounded_mean; print(bounded_mean(numpy.arange(5.0)))"
+    code = (
+        "import numpy; from volgrid.core.winsorising import winsorised_mean; print(winsorised_mean(numpy.arange(5.0)))"
+    )
 
     def mean():
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}

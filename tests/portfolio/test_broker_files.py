@@ -27,7 +27,7 @@ def opened(tmp_path, text, **settings):
     (tmp_path / "held.csv").write_text(text)
     book = {"name": "book", "path": tmp_path / "held.csv", "currency": "USD", **settings}
     data = prepare(prices(), SETTINGS | {"portfolios": [book]}).data
-    return Valuation(data.books["book"], data, data.returns)
+    return Valuation(data.portfolios["book"], data, data.returns)
 
 
 def positions(tmp_path, text, **settings):

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from volgrid.portfolio.risk.correlation_models import CompositeLikelihood, Correlating, Recursion, fit_dcc
+from volgrid.portfolio.risk.correlation_models import CompositeLikelihood, CorrelationSettings, Recursion, fit_dcc
 from volgrid.portfolio.risk.correlations import shrunken_target
 from volgrid.portfolio.risk.covariance_matrix import cautious
 
@@ -26,7 +26,7 @@ def equicorrelation(count, rho):
 @pytest.mark.parametrize(("count", "a", "b"), [(5, 0.04, 0.94), (30, 0.02, 0.96)])
 def test_dcc_recovers_its_parameters(count, a, b):
     shocks = simulated_dcc(3000, equicorrelation(count, 0.4), a, b)
-    fitted = fit_dcc(shocks, shrunken_target(shocks), Correlating())
+    fitted = fit_dcc(shocks, shrunken_target(shocks), CorrelationSettings())
     assert fitted.a == pytest.approx(a, abs=0.005)
     assert fitted.decay == pytest.approx(b, abs=0.012)
 
@@ -52,7 +52,7 @@ def test_500_assets_with_fewer_periods_have_a_positive_definite_forecast():
     shocks = (random.standard_normal((300, 1)) + random.standard_normal((300, 500))) / np.sqrt(2)
     shocks[:200, :50], shocks[150:, 50:60], shocks[:, 61] = 0, 0, shocks[:, 60]
     target, truth = shrunken_target(shocks), equicorrelation(500, 0.5)
-    recursion = fit_dcc(shocks, target, Correlating())
+    recursion = fit_dcc(shocks, target, CorrelationSettings())
     assert np.linalg.eigvalsh(recursion.correlation(recursion.start(shocks, target), target))[0] > 0
     assert target[:50, 100:].mean() == pytest.approx(0.5, abs=0.07)
     assert np.abs(target - truth)[100:, 100:].std() < np.abs(np.corrcoef(shocks.T) - truth)[100:, 100:].std()
@@ -60,7 +60,7 @@ def test_500_assets_with_fewer_periods_have_a_positive_definite_forecast():
 
 def test_the_fit_does_not_depend_on_the_order_of_the_assets():
     shocks = simulated_dcc(400, equicorrelation(20, 0.4), 0.03, 0.95)
-    first, second = (fit_dcc(z, shrunken_target(z), Correlating()) for z in (shocks, shocks[:, ::-1]))
+    first, second = (fit_dcc(z, shrunken_target(z), CorrelationSettings()) for z in (shocks, shocks[:, ::-1]))
     assert first == second
 
 

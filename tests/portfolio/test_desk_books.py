@@ -12,7 +12,7 @@ import volgrid
 from book_helpers import prices_of
 from volgrid.api.functions import prepare
 from volgrid.results.in_memory import all_scores
-from volgrid.results.scores import conclude
+from volgrid.results.scores import aggregate
 
 DAYS = pd.bdate_range("2008-01-01", periods=3000)
 SETTINGS = {"models": ["garch"], "benchmark": "garch", "min_train": 300, "horizons": [1, 5], "max_horizon": 5}
@@ -275,7 +275,7 @@ def test_a_shocks_spill_overs_are_steady_are_shown_and_can_be_turned_off():
     implied = []
     for closes in (prices[:-6], wild):
         run = prepare(closes, SETTINGS | {"portfolios": book(held, stress=stress)})
-        tables = conclude(run.study, run.data, all_scores(run, 1, backtest=False).values())
+        tables = aggregate(run.study, run.data, all_scores(run, 1, backtest=False).values())
         implied.append(tables["stress_parts"].set_index(["scenario", "asset"])["return"])
     assert implied[1]["on", "US"] == pytest.approx(implied[0]["on", "US"], abs=0.02)
     assert [implied[1]["off", name] for name in ("US", "EU")] == pytest.approx([0, -0.1])

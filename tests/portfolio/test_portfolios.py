@@ -17,7 +17,7 @@ from volgrid.portfolio.risk.history import normal_tails, riskmetrics
 from volgrid.portfolio.risk.prices import align, outcomes, slower_assets
 from volgrid.portfolio.tables.valuation import Valuation
 from volgrid.results.scores import score
-from volgrid.run.loading import Refused
+from volgrid.run.loading import RefusedAsset
 from volgrid.run.outlook_rows import OUTLOOK_COLUMNS
 
 
@@ -180,7 +180,7 @@ def test_stopped_young_and_failed_assets_are_never_left_out_in_silence():
     assert f"no price on {DAYS[-1]:%F} for C" in warnings
     with pytest.raises(VolgridError, match="NEW"):
         odd.covariance()
-    odd.run.data.refused["B"] = Refused("B", "B", (Notice("error", "its file is damaged"),))
+    odd.run.data.refused["B"] = RefusedAsset("B", "B", (Notice("error", "its file is damaged"),))
     tables = odd.score(True, weights={"A": 0.5, "B": 0.5})
     assert tables["failures"].to_numpy().tolist() == [
         ["book", "close", "har", "it needs B, which failed: its file is damaged"]

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from volgrid.engine.model_spec import Entrant
+from volgrid.engine.model_spec import ModelSpec
 from volgrid.models.base import Mixing
 from volgrid.models.blend import Blend
 from volgrid.report.page.charts import Chart, kept_places
@@ -23,8 +23,8 @@ def test_a_number_in_the_page_rounds_as_the_exact_one_does(number, decimals):
 
 
 def test_a_model_is_described_without_a_role_and_a_tuned_one_as_tuned():
-    assert model_meaning("blend", Entrant.of(Blend())).startswith("The mean of two regressions")
-    assert "candidate" in model_meaning("tuned", replace(Entrant.of(Blend()), mixing=Mixing("best")))
+    assert model_meaning("blend", ModelSpec.of(Blend())).startswith("The mean of two regressions")
+    assert "candidate" in model_meaning("tuned", replace(ModelSpec.of(Blend()), mixing=Mixing("best")))
 
 
 def test_thinning_keeps_the_extremes_the_marks_and_the_latest_dates():

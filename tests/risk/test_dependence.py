@@ -8,8 +8,8 @@ from scipy.stats import norm
 
 import volgrid
 from book_helpers import FIGURES, prices_of
-from volgrid.risk.forecast_history import Track
-from volgrid.risk.risk_settings import Risk
+from volgrid.risk.forecast_history import ForecastHistory
+from volgrid.risk.risk_settings import RiskSettings
 from volgrid.risk.tails import violation_rates
 
 DAYS, MONTH, SIZE = pd.bdate_range("2005-01-03", periods=1600), 22, 0.003
@@ -45,7 +45,9 @@ def test_a_months_var_is_near_the_true_one_alone_and_in_a_book(kind):
 
 
 def track_of(returns):
-    return Track(np.full((len(returns), MONTH), np.mean(returns**2)), returns, True, Risk(levels=(0.05,)))
+    return ForecastHistory(
+        np.full((len(returns), MONTH), np.mean(returns**2)), returns, True, RiskSettings(levels=(0.05,))
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -63,7 +65,7 @@ def test_a_lucky_stock_gets_neither(seed):
 
 def test_later_returns_change_no_earlier_estimate():
     returns, origins = series("stale")[0] - SIZE, np.arange(900)
-    whole, cut = (Track(np.full((n, MONTH), 2e-5), returns[:n], True, Risk()) for n in (1600, 900))
+    whole, cut = (ForecastHistory(np.full((n, MONTH), 2e-5), returns[:n], True, RiskSettings()) for n in (1600, 900))
     assert cut.drift(origins).min() < 0 and cut.variance_ratio(origins, 5).max() > 1
     np.testing.assert_allclose(whole.drift(origins), cut.drift(origins), rtol=1e-9)
     np.testing.assert_allclose(whole.variance_ratio(origins, 5), cut.variance_ratio(origins, 5), rtol=1e-9)

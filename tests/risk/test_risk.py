@@ -8,10 +8,10 @@ from volgrid.core.arrays import ahead
 from volgrid.data.calendar import spans
 from volgrid.evaluation.pair_tests import diebold_mariano
 from volgrid.risk.backtests import backtest, christoffersen, du_escanciano, fissler_ziegel, kupiec, traffic_lights
-from volgrid.risk.forecast_history import Track
+from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.risk.intervals import intervals
-from volgrid.risk.outlook import views
-from volgrid.risk.risk_settings import Risk
+from volgrid.risk.outlook import risk_forecasts
+from volgrid.risk.risk_settings import RiskSettings
 from volgrid.risk.tails import tails, violation_rates
 from volgrid.risk.targeting import performance, positions, sharpe_contributions, trade
 
@@ -20,7 +20,7 @@ def true_track(n, seed, steps=1, scale=1.0, is_close=True, alpha=0.08, beta=0.9,
     """The exact forecasts of a simulated GARCH, times `scale`."""
     returns, variances = garch_returns(n + 1, seed, alpha, beta, freedom)
     paths = 1e-4 + (variances[1:, None] - 1e-4) * (alpha + beta) ** np.arange(steps)
-    return Track(scale * paths, returns[:-1], is_close, Risk(**risk))
+    return ForecastHistory(scale * paths, returns[:-1], is_close, RiskSettings(**risk))
 
 
 def every_tail(track, horizon=1):
@@ -51,7 +51,7 @@ def test_a_range_is_put_in_close_to_close_terms_whatever_its_scale():
 
 @pytest.mark.parametrize(("scale", "factor"), [(1, 1), (1 / 1.4, 1.4), (0.25, 4), (6, 1 / 6)])
 def test_close_is_rescaled_only_for_a_clear_bias_and_var_agrees_with_the_volatility(scale, factor):
-    view = views(true_track(3000, 0, scale=scale), [1], 252)[0]
+    view = risk_forecasts(true_track(3000, 0, scale=scale), [1], 252)[0]
     assert view.factor == pytest.approx(factor, rel=0.06)
     assert view.var / view.volatility * np.sqrt(252) == pytest.approx(stats.norm.ppf(0.99), rel=0.1)
 
@@ -59,15 +59,15 @@ def test_close_is_rescaled_only_for_a_clear_bias_and_var_agrees_with_the_volatil
 @pytest.mark.parametrize("is_close", [True, False])
 def test_one_old_crash_does_not_rule_the_outlook(is_close):
     calm = true_track(1200, 0, 22, is_close=is_close)
-    crashed = Track(calm.paths, np.where(np.arange(1200) == 700, -0.9, calm.returns), is_close, calm.risk)
-    for before, after in zip(views(calm, [1, 22], 252), views(crashed, [1, 22], 252), strict=True):
+    crashed = ForecastHistory(calm.paths, np.where(np.arange(1200) == 700, -0.9, calm.returns), is_close, calm.risk)
+    for before, after in zip(risk_forecasts(calm, [1, 22], 252), risk_forecasts(crashed, [1, 22], 252), strict=True):
         assert after.volatility == pytest.approx(before.volatility, rel=0.03)
         assert (after.var, after.es) == pytest.approx((before.var, before.es), rel=0.2)
         assert after.low < after.volatility < after.high
 
 
 def test_no_var_at_a_level_that_the_history_cannot_support():
-    found = {view.level: view for view in views(true_track(300, 0, levels=(0.001, 0.005, 0.01)), [1], 252)}
+    found = {view.level: view for view in risk_forecasts(true_track(300, 0, levels=(0.001, 0.005, 0.01)), [1], 252)}
     assert [np.isnan([view.var, view.es]).tolist() for view in found.values()] == [[True] * 2] * 2 + [[False] * 2]
     assert "need 500 earlier forecasts, and there are 299" in found[0.005].notices[0].text
     assert "`risk.window` is 1,000" in found[0.001].notices[0].text
@@ -137,7 +137,7 @@ def test_backtests_keep_their_size_and_reject_a_constant_variance():
     rejected, fz_wins = {"true": [], "constant": []}, 0
     for seed in range(100):
         true, losses = true_track(2500, seed, alpha=0.1, beta=0.89, freedom=6, levels=(0.025,)), {}
-        constant = Track(np.full((2500, 1), 1e-4), true.returns, False, true.risk)
+        constant = ForecastHistory(np.full((2500, 1), 1e-4), true.returns, False, true.risk)
         origins, returns = np.arange(1000, 2499), true.returns[1001:]
         for name, track in {"true": true, "constant": constant}.items():
             found = tails(track, origins, 1)
@@ -164,9 +164,9 @@ def test_trading_by_hand():
 def test_targeting_realizes_its_target_within_the_cap():
     track = true_track(6000, 0, scale=0.65, is_close=False)
     volatility = every_tail(track).volatility[250:-1]
-    traded = trade(positions(volatility, 252, Risk()), track.returns[251:], 0)
+    traded = trade(positions(volatility, 252, RiskSettings()), track.returns[251:], 0)
     assert performance(*traded, 252)["realized_volatility"] == pytest.approx(0.1, rel=0.04)
-    assert positions(volatility, 252, Risk(max_leverage=0.7)).max() == 0.7
+    assert positions(volatility, 252, RiskSettings(max_leverage=0.7)).max() == 0.7
 
 
 def test_sharpe_contributions_have_the_ratios_mean_and_variance():
@@ -214,7 +214,7 @@ def test_the_day_on_which_a_backtest_starts_hardly_moves_it():
 
 def test_a_return_that_is_not_one_periods_teaches_and_tests_nothing():
     whole = true_track(1200, 0, 5)
-    holed = Track(whole.paths, np.where(np.arange(1200) == 700, np.nan, whole.returns), True, whole.risk)
+    holed = ForecastHistory(whole.paths, np.where(np.arange(1200) == 700, np.nan, whole.returns), True, whole.risk)
     assert np.isnan(holed.outcome(5)[695:700]).all()
-    for before, after in zip(views(whole, [1, 5], 252), views(holed, [1, 5], 252), strict=True):
+    for before, after in zip(risk_forecasts(whole, [1, 5], 252), risk_forecasts(holed, [1, 5], 252), strict=True):
         assert (after.var, after.es, after.high) == pytest.approx((before.var, before.es, before.high), rel=0.05)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from volgrid.core.winsorising import bounded
+from volgrid.core.winsorising import winsorise
 from volgrid.risk.windows import Windows
 
 
@@ -19,4 +19,4 @@ def test_sliding_statistics_are_those_of_each_window_by_itself(seed, length):
         own = np.sort([value for value in values[max(end - length, 0) : end] if not np.isnan(value)])
         assert [*picked[i], below[i]] == [*np.append(own, [np.inf] * 4)[[0, 3]], np.sum(own < 1)]
         if len(own):
-            assert [means[i], squares[i]] == pytest.approx([bounded(own).mean(), np.mean(bounded(own) ** 2)])
+            assert [means[i], squares[i]] == pytest.approx([winsorise(own).mean(), np.mean(winsorise(own) ** 2)])

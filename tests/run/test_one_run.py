@@ -12,7 +12,7 @@ from simulation import garch_bars
 import volgrid as package
 from helpers import TABLES_ONLY, run_jobs, run_update, table, volgrid, write_panel, write_study
 from volgrid.api.functions import prepare
-from volgrid.engine.model_spec import Entrant
+from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.steps import Fitting
 from volgrid.evaluation.losses import LOSSES, Loss
 from volgrid.evaluation.tables import TABLES, Table
@@ -102,11 +102,11 @@ def test_a_mixtures_floor_applies_to_it():
     models = ["no_change", "ewma", {"name": "mix", "kind": "combination", "of": ["no_change", "ewma"], "floor": 1}]
     run = prepare(garch_bars(400), {"models": models, "min_train": 200})
     found = run.forecasts("prices", "close")
-    mean = (found.made["no_change"].walk.paths + found.made["ewma"].walk.paths) / 2
+    mean = (found.by_model["no_change"].walk.paths + found.by_model["ewma"].walk.paths) / 2
     floor = found.series["typical"].to_numpy()[199:, None]
     assert (mean < floor).any()
-    np.testing.assert_allclose(found.made["mix"].walk.paths, np.maximum(mean, floor))
-    assert [part.model.floor for _, part in Entrant.of(Pooled(floor=0.5)).parts] == [0.5, 0.5]
+    np.testing.assert_allclose(found.by_model["mix"].walk.paths, np.maximum(mean, floor))
+    assert [part.model.floor for _, part in ModelSpec.of(Pooled(floor=0.5)).parts] == [0.5, 0.5]
 
 
 @pytest.mark.parametrize("model", ["pooled", "blend", "log_har", "gjr_garch", "realized_garch", "arima"])

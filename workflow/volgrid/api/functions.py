@@ -22,7 +22,7 @@ from volgrid.models.learners.learner import is_regressor
 from volgrid.models.registry import KINDS
 from volgrid.portfolio.tables.portfolio_tables import joint_covariance
 from volgrid.results.in_memory import all_scores, for_each_asset
-from volgrid.results.scores import Scores, conclude, failure_lines, findings_of
+from volgrid.results.scores import Scores, aggregate, failure_lines, findings_of
 from volgrid.results.study_results import Results
 from volgrid.run.loading import load_data
 from volgrid.run.sources import Files
@@ -95,7 +95,7 @@ def plot_forecast(
 
 def _outlooks(run: Run, cores: int) -> tuple[Run, dict[str, Scores]]:
     # A book, or a tuned model, learns from all earlier forecasts.
-    if not run.data.books and not any(entrant.learns_from_forecasts for entrant in run.study.models.values()):
+    if not run.data.portfolios and not any(spec.learns_from_forecasts for spec in run.study.models.values()):
         run = replace(run, study=replace(run.study, outlook_only=True))
     return run, all_scores(run, cores, backtest=False)
 
@@ -124,7 +124,7 @@ def covariance(
 
 def _concluded(run: Run, scores: Mapping[str, Scores], needed: str) -> dict[str, pd.DataFrame]:
     """Failures are a warning, unless they leave the `needed` table without rows."""
-    tables = conclude(run.study, run.data, scores.values())
+    tables = aggregate(run.study, run.data, scores.values())
     faults = failure_lines(tables["failures"])
     if not len(tables.get(needed, ())):
         raise VolgridError("\n".join(faults))

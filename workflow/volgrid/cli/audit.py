@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from volgrid.cli.terminal import console
 from volgrid.core.errors import VolgridError, notice_of
 from volgrid.data.series import why_unusable
-from volgrid.engine.lookahead_audit import Other, find_lookahead
-from volgrid.engine.model_spec import Entrant
+from volgrid.engine.lookahead_audit import OtherAsset, find_lookahead
+from volgrid.engine.model_spec import ModelSpec
 from volgrid.pipeline.reading import fetch_prices
 from volgrid.run.loading import Dataset, load_data
 from volgrid.run.sources import Files
@@ -28,11 +28,11 @@ def audit(study: Study) -> None:
     if not usable:
         raise VolgridError("no asset can be tested")
     failed = []
-    for name, entrant in study.models.items():
-        if entrant.file:
+    for name, spec in study.models.items():
+        if spec.file:
             console.print(f"{name}: not tested, since imported forecasts cannot be made again")
             continue
-        fault = _first_fault(entrant, usable, study, data)
+        fault = _first_fault(spec, usable, study, data)
         console.print(f"{name}: {fault or 'no look-ahead found'}")
         failed += [name] if fault else []
     if failed:
@@ -47,19 +47,19 @@ def _why_untestable(study: Study, data: Dataset, asset: str) -> str:
     return str(next(filter(None, [*reasons, *facts.faults.values()]), ""))
 
 
-def _first_fault(entrant: Entrant, assets: Sequence[str], study: Study, data: Dataset) -> str | None:
-    tested = entrant.parts[0][1] if entrant.mixing and entrant.mixing.rule == "seeds" else entrant
+def _first_fault(spec: ModelSpec, assets: Sequence[str], study: Study, data: Dataset) -> str | None:
+    tested = spec.parts[0][1] if spec.mixing and spec.mixing.rule == "seeds" else spec
     is_panel = any(leaf.is_panel for leaf in tested.leaves)
     for asset in assets[:2] if is_panel else assets:
         market = data.assets[asset].closing_group
         others = {
-            other: Other(data.periods(other), market is not None and data.assets[other].closing_group == market)
+            other: OtherAsset(data.periods(other), market is not None and data.assets[other].closing_group == market)
             for other in assets[:PANEL_ASSETS]
             if is_panel and other != asset
         }
         for name, estimator in study.estimators.items():
             try:
-                fault = find_lookahead(tested, data.periods(asset), estimator, study.settings.protocol, others)
+                fault = find_lookahead(tested, data.periods(asset), estimator, study.settings.window_spec, others)
             except Exception as error:  # A user's model can raise anything, and one that needs the future often does.
                 fault = f"fails, perhaps because it peeks past the last period ({notice_of(error)})"
             if fault:

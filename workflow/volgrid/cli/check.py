@@ -12,8 +12,8 @@ from volgrid.core.progress import progress
 from volgrid.core.times import is_intraday, show_time, step
 from volgrid.core.wording import counted, listing
 from volgrid.data.estimators import Estimator, usable_estimators
-from volgrid.data.periods import Examined, examine
-from volgrid.data.rules import REPAIRS, RULES, audit_of, doubts
+from volgrid.data.periods import CheckedAsset, examine
+from volgrid.data.rules import REPAIRS, RULES, audit_of, data_warnings
 from volgrid.io.names import MEASURES, PRICES, ROLES
 from volgrid.io.reader import read_panel
 from volgrid.report.table_writing import with_plain_text
@@ -36,7 +36,7 @@ def check(asset: AssetEntry, as_csv: bool, lists_all: bool = False) -> None:
         _print_panel(panel, lists_all or len(panel) <= LISTED_SYMBOLS)
 
 
-def _check_one(examined: Examined, as_csv: bool) -> None:
+def _check_one(examined: CheckedAsset, as_csv: bool) -> None:
     bars, periods = examined.bars, examined.periods
     if bars is None or (periods is None and not as_csv):
         raise VolgridError("\n".join(examined.stops))
@@ -48,7 +48,7 @@ def _check_one(examined: Examined, as_csv: bool) -> None:
         status.print(f"A run would stop: {stop}")
 
 
-def _print_one(bars: pd.DataFrame, periods: pd.DataFrame, examined: Examined) -> None:
+def _print_one(bars: pd.DataFrame, periods: pd.DataFrame, examined: CheckedAsset) -> None:
     times = bars["time"]
     kind = f"bars of {step(times).total_seconds() / 60:g} min" if is_intraday(times) else "bars"
     zone = f" ({times.dt.tz})" if times.dt.tz else ""
@@ -73,7 +73,7 @@ def _print_one(bars: pd.DataFrame, periods: pd.DataFrame, examined: Examined) ->
         console.print("\nNone of this stops a run.")
 
 
-def _warnings(examined: Examined) -> list[str]:
+def _warnings(examined: CheckedAsset) -> list[str]:
     periods = examined.periods
     if periods is None:
         return []
@@ -82,12 +82,12 @@ def _warnings(examined: Examined) -> list[str]:
         dict.fromkeys(
             str(doubt)
             for estimator in estimators
-            for doubt in doubts(examined.check, periods, estimator, examined.asset)
+            for doubt in data_warnings(examined.check, periods, estimator, examined.asset)
         )
     )
 
 
-def _print_panel(panel: dict[str, Examined], lists_all: bool) -> None:
+def _print_panel(panel: dict[str, CheckedAsset], lists_all: bool) -> None:
     """A line a symbol, never folded, so that the output can be searched. Those that would stop come first."""
     stopped = [symbol for symbol, examined in panel.items() if examined.stops]
     console.print(f"{len(panel):,} symbols, of which {len(stopped) or 'none'} would stop a run.")
@@ -119,11 +119,11 @@ def _print_panel(panel: dict[str, Examined], lists_all: bool) -> None:
         console.print("To settle several symbols, join their `overrides` in one mapping.")
 
 
-def _is_doubtful(examined: Examined) -> bool:
+def _is_doubtful(examined: CheckedAsset) -> bool:
     return bool(_warnings(examined)) or any(examined.check.counts.get(rule) for rule in REPAIRS)
 
 
-def _row(symbol: str, examined: Examined) -> list[str]:
+def _row(symbol: str, examined: CheckedAsset) -> list[str]:
     bars = examined.bars
     span = ["-"] * 3 if bars is None else [f"{len(bars):,}", *map(show_time, bars["time"].iloc[[0, -1]])]
     counts = ", ".join(f"{rule} {count:,}" for rule, count in examined.check.counts.items() if count)
@@ -131,7 +131,7 @@ def _row(symbol: str, examined: Examined) -> list[str]:
     return [show_symbol(symbol), *span, "stops" if examined.stops else "ok", " | ".join(findings)]
 
 
-def _write_long(panel: dict[str, Examined]) -> None:
+def _write_long(panel: dict[str, CheckedAsset]) -> None:
     tables = []
     for symbol, examined in panel.items():
         if examined.bars is not None:
@@ -156,17 +156,17 @@ def _write_csv(rows: pd.DataFrame) -> None:
     rows.to_csv(sys.stdout, index=False, float_format="%.15g", lineterminator="\n")
 
 
-def examine_all(entry: AssetEntry) -> dict[str, Examined]:
+def examine_all(entry: AssetEntry) -> dict[str, CheckedAsset]:
     """By symbol, each with its own `overrides`."""
     files = Files()
-    panel: dict[str, Examined] = {}
+    panel: dict[str, CheckedAsset] = {}
     parts = read_panel(entry) if entry.symbol else files.panel(entry)
     for symbol, part in progress("Checking", parts.items()):
         member = entry.member(symbol, entry.name, len(parts) > 1)
         part = files.panel(member)[symbol] if symbol in entry.overrides else part
         check = part.check.copy()
         check.stops += [Notice(ERROR, part.fault)] if part.fault else []
-        panel[symbol] = Examined(check, member) if part.table is None else examine(part.table, member, check)
+        panel[symbol] = CheckedAsset(check, member) if part.table is None else examine(part.table, member, check)
     return panel
 
 

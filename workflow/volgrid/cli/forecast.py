@@ -30,13 +30,13 @@ from volgrid.data.calendar import spans
 from volgrid.evaluation.columns import Columns
 from volgrid.models.registry import KINDS
 from volgrid.report.causes import outlook_causes
-from volgrid.risk.forecast_history import Track
+from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.risk.intervals import COVERAGE, intervals
 from volgrid.risk.outlook import last_factor
 from volgrid.risk.tails import violation_rates
 from volgrid.run.outlook_rows import asset_rows, outlook_tables
 from volgrid.run.study_run import Run
-from volgrid.run.walks import early_protocols
+from volgrid.run.walks import early_window_specs
 
 MODEL = "model"
 
@@ -104,13 +104,15 @@ def _keys(question: Question) -> dict[str, Any]:
 
 def _spans(run: Run, asset: str, estimator: str, question: Question) -> dict[str, int]:
     """By name: the horizons that were asked for, or else the usual ones that the first window can teach."""
-    named, entrant = spans(run.data.series(asset, estimator)["time"]), run.study.models[MODEL]
+    named, spec = spans(run.data.series(asset, estimator)["time"]), run.study.models[MODEL]
     if question.horizons:
         names = {periods: name for name, periods in named.items()}
         return {names.get(h, f"{h} periods"): h for h in run.study.settings.horizons}
-    leaf = entrant.leaves[0]
-    protocol = early_protocols(run.study, run.data, asset, estimator, entrant).get(leaf, run.study.settings.protocol)
-    return {name: n for name, n in named.items() if leaf.model.min_window(n) <= protocol.min_train}
+    leaf = spec.leaves[0]
+    window_spec = early_window_specs(run.study, run.data, asset, estimator, spec).get(
+        leaf, run.study.settings.window_spec
+    )
+    return {name: n for name, n in named.items() if leaf.model.min_window(n) <= window_spec.min_train}
 
 
 def _answer(run: Run, asset: str, question: Question) -> tuple[dict[str, Any], Columns]:
@@ -125,7 +127,7 @@ def _answer(run: Run, asset: str, question: Question) -> tuple[dict[str, Any], C
     current, series = run.current(forecasts), forecasts.series
     if MODEL in current.failed:
         raise VolgridError(current.failed[MODEL])
-    track = current.tracks[MODEL]
+    track = current.histories[MODEL]
     if question.is_short and track.returns is not None:
         track = replace(track, returns=-track.returns)
     columns = dict(asset_rows(run.study, forecasts, MODEL, track, list(named.values())))["outlook"]
@@ -144,7 +146,7 @@ def _answer(run: Run, asset: str, question: Question) -> tuple[dict[str, Any], C
         "model": question.model,
         "estimator": estimator,
         "last_bar": show_time(series["time"].iloc[-1]),
-        "periods_per_year": facts.per_year,
+        "periods_per_year": facts.periods_per_year,
         "earlier_forecasts": min(len(track) - 1, track.risk.window),
         "volatility": {name: _span(track, by_horizon[n][0]) | {"risk": losses(n)} for name, n in named.items()},
         "interval": COVERAGE,
@@ -157,7 +159,7 @@ def _answer(run: Run, asset: str, question: Question) -> tuple[dict[str, Any], C
     return record, columns
 
 
-def _span(track: Track, row: dict[str, Any]) -> dict[str, Any]:
+def _span(track: ForecastHistory, row: dict[str, Any]) -> dict[str, Any]:
     return {
         "periods": row["horizon"],
         **{key: row[key] for key in ("volatility", "low", "high")},

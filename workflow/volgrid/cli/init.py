@@ -16,7 +16,7 @@ from volgrid.cli.terminal import console, file_asset, status
 from volgrid.core.errors import VolgridError
 from volgrid.core.times import is_intraday
 from volgrid.data.estimators import usable_estimators
-from volgrid.data.periods import Examined
+from volgrid.data.periods import CheckedAsset
 from volgrid.io.offers import flow
 
 FEWEST, SHORT, LONG = 120, 400, 1100
@@ -64,7 +64,7 @@ class Described:
 
     name: str
     entry: dict[str, Any]
-    panel: dict[str, Examined]
+    panel: dict[str, CheckedAsset]
     typical: pd.DataFrame
     estimators: list[str]
     columns: list[str]
@@ -116,7 +116,7 @@ def _describe(file: Path, settings: dict[str, Any], folder: Path) -> Described:
     )
 
 
-def _typical(panel: dict[str, Examined], file: Path) -> pd.DataFrame:
+def _typical(panel: dict[str, CheckedAsset], file: Path) -> pd.DataFrame:
     frames = {len(one.periods): one.periods for one in panel.values() if one.periods is not None}
     if not frames:
         stops = "\n".join(next(iter(panel.values())).stops)

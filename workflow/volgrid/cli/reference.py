@@ -18,10 +18,10 @@ from volgrid.io.source import Reading, Source
 from volgrid.models.base import Model
 from volgrid.models.networks.kinds import Network
 from volgrid.models.registry import BENCHMARK, DEFAULT_KINDS, KINDS
-from volgrid.portfolio.holdings.portfolio_settings import Portfolio
+from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 from volgrid.portfolio.risk.stress import Stress
 from volgrid.resources import PACKAGE
-from volgrid.risk.risk_settings import Risk
+from volgrid.risk.risk_settings import RiskSettings
 from volgrid.study.asset_entries import AssetEntry
 from volgrid.study.event_calendars import Events
 from volgrid.study.keys import StudyFile
@@ -98,10 +98,10 @@ def settings_page() -> str:
         ("## Events", "An entry has the keys of a file, and these.", Events, Source),
         ("## Estimator", "", Estimator, Settings),
         ("## Regime", "", Regime, Settings),
-        ("## Portfolio", "An entry has the keys that say how to read a file, and these.", Portfolio, Reading),
+        ("## Portfolio", "An entry has the keys that say how to read a file, and these.", PortfolioSettings, Reading),
         ("## Stress", Stress.__doc__ or "", Stress, Settings),
         ("## Variant", Variant.__doc__ or "", Variant, Settings),
-        ("## Risk", "", Risk, Settings),
+        ("## Risk", "", RiskSettings, Settings),
         ("## Every model", ENTRY_KEYS, Model, Settings),
         ("## Every network", "", Network, Model),
         *((f"### `{kind}`", _summary(model), model, _base_of(model)) for kind, model in KINDS.items()),

@@ -12,7 +12,7 @@ from volgrid.data.asset import Predictor
 from volgrid.data.estimators import INTRADAY_MEASURES, Estimator
 from volgrid.data.estimators import KINDS as ESTIMATOR_KINDS
 from volgrid.models.registry import KINDS
-from volgrid.portfolio.holdings.portfolio_settings import Portfolio
+from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 from volgrid.study.asset_entries import AssetEntry
 from volgrid.study.event_calendars import Events
 from volgrid.study.keys import StudyFile
@@ -24,7 +24,7 @@ ENTRY_CLASSES: dict[str, type[Settings]] = {
     "predictors": Predictor,
     "events": Events,
     "estimators": Estimator,
-    "portfolios": Portfolio,
+    "portfolios": PortfolioSettings,
 }
 
 

@@ -77,8 +77,8 @@ def _report_results(stored: StoredStudy, plan: Plan) -> None:
         lines = "\n".join(failure_lines(tables["failures"]))
         raise VolgridError(f"part of the study failed, and is listed in tables/failures.csv:\n{lines}{logs}")
     # A scheduler must learn that a download failed, although the old prices gave a result.
-    if stored.data.stale:
-        raise VolgridError(not_downloaded(stored.data.stale))
+    if stored.data.failed_downloads:
+        raise VolgridError(not_downloaded(stored.data.failed_downloads))
 
 
 def not_downloaded(assets: Iterable[str]) -> str:

@@ -30,7 +30,7 @@ from volgrid.core.times import show_time
 from volgrid.core.wording import counted, level_name, listing
 from volgrid.data.sessions import AsOf
 from volgrid.monitoring.ledger.splits import describe
-from volgrid.monitoring.update.outcomes import Outcome
+from volgrid.monitoring.update.outcomes import RealizedPnl
 from volgrid.monitoring.update.reconciliation import MissingRow
 from volgrid.monitoring.update.updating import Update, mark_as_old, update
 from volgrid.pipeline.ownership import refuse_second_ledger
@@ -82,8 +82,8 @@ class BookMorning:
 
     forecast: dict[str, Any]
     change: Change
-    last_outcome: Outcome | None
-    outcomes: list[Outcome]
+    last_outcome: RealizedPnl | None
+    outcomes: list[RealizedPnl]
     contributions: list[dict[str, Any]]
     stress: list[dict[str, Any]]
 
@@ -158,7 +158,7 @@ def _record(result: Update, outcome: Status, books: list[BookMorning], assets: p
         "provisional": [{"symbol": symbol, "reason": str(notice)} for symbol, notice in result.doubted.items()],
         "missing": result.missing,
         "gone": result.gone,
-        "not_downloaded": list(result.data.stale),
+        "not_downloaded": list(result.data.failed_downloads),
         "failures": result.failures.to_dict("records"),
         "assets": assets[columns].to_dict("records"),
     }
@@ -243,7 +243,7 @@ def _book_lines(book: BookMorning) -> Iterator[str]:
         yield f"Warning: {own['warnings']}"
 
 
-def _outcome_line(book: BookMorning, outcome: Outcome) -> str:
+def _outcome_line(book: BookMorning, outcome: RealizedPnl) -> str:
     loss, var = (book.amount(abs(book.figure(vars(outcome), name))) for name in ("loss", "var"))
     result = f"{'lost' if outcome.loss > 0 else 'gained'} {loss}"
     if outcome.missing:
@@ -290,6 +290,6 @@ def _faults(result: Update) -> Iterator[str]:
         text = f"The price of {listing(row.symbol for row in rows)} is missing after {show_time(rows[0].last)}{needed}."
         yield f"{text} The close of {show_time(rows[0].expected)} is expected; `--as-of DATE` names another day."
     yield from (f"{symbol}: {notice}" for symbol, notice in result.doubted.items())
-    yield from (describe(book, result.data) for book in result.data.books.values() if book.pending_splits)
-    if result.data.stale:
-        yield f"{not_downloaded(result.data.stale)}."
+    yield from (describe(book, result.data) for book in result.data.portfolios.values() if book.pending_splits)
+    if result.data.failed_downloads:
+        yield f"{not_downloaded(result.data.failed_downloads)}."

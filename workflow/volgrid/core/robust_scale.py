@@ -29,7 +29,7 @@ def typical_move(close: Floats) -> Floats:
     return np.nan_to_num(MEDIAN_TO_DEVIATION * previous(median), nan=FIRST_MOVE)
 
 
-def usual_move(close: Floats) -> Floats:
+def robust_scale(close: Floats) -> Floats:
     """The `typical_move`, or the median move of the last three rows if they were wilder."""
     return np.fmax(typical_move(close), median_of_last_three(np.abs(log_returns(close))))
 

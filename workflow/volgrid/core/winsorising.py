@@ -16,7 +16,7 @@ def limit(count: Ints | int) -> Floats:
     return np.asarray(np.maximum(LARGEST_SHARE * count, LEAST_LIMIT))
 
 
-def bounded_mean(values: Floats, counts: Ints | None = None) -> Floats:
+def winsorised_mean(values: Floats, counts: Ints | None = None) -> Floats:
     """The mean along the last axis, after cutting each value down to `limit` times that mean.
 
     Values are not negative, and NaN is skipped. With `counts`, absent values are zeros instead.
@@ -48,6 +48,6 @@ def bounded_means(values: Floats, starts: Ints, ends: Ints, counts: Ints, times:
     return means
 
 
-def bounded(values: Floats) -> Floats:
+def winsorise(values: Floats) -> Floats:
     """One series, with each value cut down as in `bounded_mean`."""
-    return np.minimum(values, limit(len(values)) * bounded_mean(values))
+    return np.minimum(values, limit(len(values)) * winsorised_mean(values))

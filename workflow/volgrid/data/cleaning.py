@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.arrays import Flags, Floats
-from volgrid.core.robust_scale import previous, usual_move
+from volgrid.core.robust_scale import previous, robust_scale
 from volgrid.core.times import DAY, weekdays
 from volgrid.data import corporate_actions, ranges, selection, units
 from volgrid.data.asset import Asset
@@ -57,7 +57,7 @@ def clean(table: pd.DataFrame, asset: Asset, check: DataCheck, as_of: AsOf = NOW
 
     kept = bars.named_in(asset.keep_rows)
     spanned = periods_spanned(bars.clock, bars.step, asset.market)
-    usual = usual_move(bars["close"]) * np.sqrt(spanned)
+    usual = robust_scale(bars["close"]) * np.sqrt(spanned)
     doubtful = {
         "its date is in the future, after a gap": _after_today(bars),
         "its realized measure leaps, and nothing else does": units.measure_spikes(bars),

@@ -21,7 +21,7 @@ class SeriesFacts:
     times_digest: str
     columns: tuple[str, ...]
     periods: int
-    doubts: list[Notice]
+    warnings: list[Notice]
     unscored: Notice | None
 
 
@@ -52,7 +52,7 @@ class AssetFacts:
     last: pd.Timestamp
     test_start: pd.Timestamp
     intraday: bool
-    per_year: float
+    periods_per_year: float
     per_year_at_start: float
     series: dict[str, SeriesFacts]
     faults: dict[str, Notice]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.arrays import Flags, Floats
-from volgrid.core.robust_scale import following, log_returns, median_of_last_three, previous, times_usual, usual_move
+from volgrid.core.robust_scale import following, log_returns, median_of_last_three, previous, robust_scale, times_usual
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.io.data_check import DataCheck
@@ -104,7 +104,7 @@ def lone_spikes(close: Floats) -> Flags:
     A spike is real if it begins in a crisis, and the values keep moving for as long as it lasts.
     """
     never, returns = np.zeros(len(close), dtype=bool), log_returns(close)
-    spikes = _spikes(Moves(returns, usual_move(close), proven=never, alone=never), never)[0]
+    spikes = _spikes(Moves(returns, robust_scale(close), proven=never, alone=never), never)[0]
     year = pd.Series(close).rolling(250, min_periods=60).median().to_numpy()
     in_crisis = previous(close) > CRISIS_LEVEL * year
     edges = np.flatnonzero(np.diff(spikes, prepend=False, append=False))

@@ -22,7 +22,7 @@ from volgrid.io.data_check import DataCheck
 
 
 @dataclass
-class Examined:
+class CheckedAsset:
     """`bars` and `periods` are None from the step on that failed. The `check` has every reason to stop a run."""
 
     check: DataCheck
@@ -47,9 +47,9 @@ def examine(
     predictors: Mapping[str, pd.DataFrame] | None = None,
     estimators: Iterable[Estimator] = (),
     as_of: AsOf = NOW,
-) -> Examined:
+) -> CheckedAsset:
     """Clean and gather a table that is already read."""
-    examined = Examined(check, asset)
+    examined = CheckedAsset(check, asset)
     try:
         examined.bars = clean(table, asset, check, as_of)
         refuse_constant_price(examined.bars)

@@ -130,7 +130,7 @@ def found_by(check: DataCheck) -> list[Notice]:
     return notices
 
 
-def doubts(check: DataCheck, periods: pd.DataFrame, estimator: Estimator, asset: Asset) -> list[Notice]:
+def data_warnings(check: DataCheck, periods: pd.DataFrame, estimator: Estimator, asset: Asset) -> list[Notice]:
     """The warnings that go with a forecast of this estimator from the last period. Clean data have none."""
     recent = periods.tail(RECENT_PERIODS)
     since = recent["time"].iloc[0]

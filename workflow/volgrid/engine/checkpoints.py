@@ -21,7 +21,7 @@ Inputs = dict[str, NDArray]
 
 
 @dataclass(frozen=True)
-class Bookmark:
+class Checkpoint:
     """A walk, the series that it was made from, and the pickled fit in force after each refit, by the refit's row."""
 
     walk: Walk

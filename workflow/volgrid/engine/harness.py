@@ -13,7 +13,7 @@ from volgrid.core.errors import VolgridError, about
 from volgrid.core.qlike import STAND_IN_SHARE, qlike
 from volgrid.core.times import show_time
 from volgrid.data.estimators import Estimator
-from volgrid.engine.checkpoints import Bookmark, Inputs, load_fit, scale_free, unchanged_rows
+from volgrid.engine.checkpoints import Checkpoint, Inputs, load_fit, scale_free, unchanged_rows
 from volgrid.engine.inputs_read import unread_columns, without_columns
 from volgrid.engine.lookahead_check import after_another_future, is_own, refuse_moved, untouched
 from volgrid.engine.steps import (
@@ -27,8 +27,8 @@ from volgrid.engine.steps import (
     refuse_other_units,
     without_events,
 )
-from volgrid.engine.walk import Protocol, Walk
-from volgrid.models.base import Fit, History, Model, Recorded, Schedule
+from volgrid.engine.walk import Walk, WindowSpec
+from volgrid.models.base import ExternalForecasts, Fit, History, Model, Schedule
 
 # Origins between the fits that are scored in sample, at first.
 IN_SAMPLE_EVERY = 1008
@@ -37,18 +37,18 @@ IN_SAMPLE_SKIP = 250
 PEEK_TEST_EVERY = 3
 
 
-def walk_forward(model: Model, series: pd.DataFrame, estimator: Estimator, protocol: Protocol) -> Walk:
+def walk_forward(model: Model, series: pd.DataFrame, estimator: Estimator, window_spec: WindowSpec) -> Walk:
     """The walk of one model with one seed."""
-    return continue_walk(model, series, estimator, protocol, None).walk
+    return continue_walk(model, series, estimator, window_spec, None).walk
 
 
 def continue_walk(
-    model: Model, series: pd.DataFrame, estimator: Estimator, protocol: Protocol, earlier: Bookmark | None
-) -> Bookmark:
+    model: Model, series: pd.DataFrame, estimator: Estimator, window_spec: WindowSpec, earlier: Checkpoint | None
+) -> Checkpoint:
     """Walk to the series' end, repeating no fit of `earlier` whose data are unchanged."""
     started = time.process_time()
-    history, times = history_for(model, series, estimator, protocol.max_horizon), series["time"].to_numpy()
-    schedule = protocol.schedule(len(history), model)
+    history, times = history_for(model, series, estimator, window_spec.max_horizon), series["time"].to_numpy()
+    schedule = window_spec.schedule(len(history), model)
     unchanged = unchanged_rows(_columns_read(model, earlier.series), _columns_read(model, series)) if earlier else 0
     first, fitting = _valid_part(earlier, unchanged, schedule, model) if earlier else (0, Fitting())
     resumed = earlier if fitting.records else None
@@ -58,11 +58,11 @@ def continue_walk(
         walk = walk.after(resumed.walk, schedule.ends[first] - schedule.ends[0])
         seconds += resumed.walk.cpu_seconds
         if not walk.repeats(resumed.walk, unchanged - schedule.origins[0]):
-            return continue_walk(model, series, estimator, protocol, None)
+            return continue_walk(model, series, estimator, window_spec, None)
     refuse_other_units(model, walk, history)
     given = resumed.walk.inputs if resumed and is_own(model) else _inputs(model, history, schedule, fitting)
     walk = replace(walk, refits=len(schedule.ends), records=fitting.records, cpu_seconds=seconds)
-    return Bookmark(replace(walk, last_fit_failed=fitting.last_failed, inputs=given), series, fitting.saved)
+    return Checkpoint(replace(walk, last_fit_failed=fitting.last_failed, inputs=given), series, fitting.saved)
 
 
 def _columns_read(model: Model, series: pd.DataFrame) -> Inputs:
@@ -90,10 +90,12 @@ def _inputs(model: Model, history: History, schedule: Schedule, fitting: Fitting
     return tuple(model.stated_inputs(name for name in history.distinct_columns if name not in unread))
 
 
-def recent_walk(model: Model, series: pd.DataFrame, estimator: Estimator, protocol: Protocol, origins: int) -> Walk:
+def recent_walk(
+    model: Model, series: pd.DataFrame, estimator: Estimator, window_spec: WindowSpec, origins: int
+) -> Walk:
     """The last so many paths of the whole walk, from only the fits that they rest on."""
-    history = history_for(model, series, estimator, protocol.max_horizon)
-    schedule = protocol.schedule(len(history), model)
+    history = history_for(model, series, estimator, window_spec.max_horizon)
+    schedule = window_spec.schedule(len(history), model)
     first = int(schedule.refit_of_origin[-origins])
     first = next(i for i in range(first, -1, -1) if _starts_afresh(model, i))
     paths = _walk_on(model, history, schedule, first, fitting := Fitting(), with_diagnostics=False)
@@ -113,10 +115,14 @@ def _starts_afresh(model: Model, refit: int) -> bool:
 
 
 def recorded_walk(
-    model: Recorded, history: History, protocol: Protocol, labels: Mapping[str, str], required: Sequence[str]
+    model: ExternalForecasts,
+    history: History,
+    window_spec: WindowSpec,
+    labels: Mapping[str, str],
+    required: Sequence[str],
 ) -> Walk:
     """Forecasts made elsewhere, floored like any other."""
-    first = protocol.min_train - 1
+    first = window_spec.min_train - 1
     paths = model.read(history, first, labels, required)
     ratios, floor = paths / history.column("typical")[first:, None], history.floor[first:, None]
     if np.isfinite(ratios).any():
@@ -130,7 +136,7 @@ def recorded_walk(
     )
 
 
-def _valid_part(earlier: Bookmark, unchanged: int, schedule: Schedule, model: Model) -> tuple[int, Fitting]:
+def _valid_part(earlier: Checkpoint, unchanged: int, schedule: Schedule, model: Model) -> tuple[int, Fitting]:
     """The number of the refit to go on from, and the fits up to it."""
     saved = {row: fit for row, fit in earlier.fits.items() if row < unchanged}
     fit = load_fit(saved)

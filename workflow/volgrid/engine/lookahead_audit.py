@@ -14,10 +14,10 @@ from volgrid.data.series import variance_series
 from volgrid.engine.harness import walk_forward
 from volgrid.engine.lookahead_check import Peeking, with_another_future
 from volgrid.engine.mixing import assemble
-from volgrid.engine.model_spec import Entrant
+from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.panel_harness import panel_of
 from volgrid.engine.panel_training import panel_walks
-from volgrid.engine.walk import Protocol, Walk
+from volgrid.engine.walk import Walk, WindowSpec
 from volgrid.models.panel import PanelModel
 
 TESTED_ORIGINS = 300
@@ -25,7 +25,7 @@ OWN = ""
 
 
 @dataclass(frozen=True)
-class Other:
+class OtherAsset:
     """Another asset of a panel model. `together` says that it closes together with the tested one."""
 
     periods: pd.DataFrame
@@ -33,16 +33,16 @@ class Other:
 
 
 def find_lookahead(
-    entrant: Entrant,
+    spec: ModelSpec,
     periods: pd.DataFrame,
     estimator: Estimator,
-    protocol: Protocol,
-    others: Mapping[str, Other] | None = None,
+    window_spec: WindowSpec,
+    others: Mapping[str, OtherAsset] | None = None,
 ) -> str | None:
     """What the model did wrong, or None. The test covers the first 300 origins after `min_train` periods."""
     others = others or {}
     markets = {OWN: "own"} | {name: "own" if other.together else None for name, other in others.items()}
-    origins = variance_series(periods, estimator)["time"].iloc[protocol.min_train - 1 :].iloc[:TESTED_ORIGINS]
+    origins = variance_series(periods, estimator)["time"].iloc[window_spec.min_train - 1 :].iloc[:TESTED_ORIGINS]
     tables = {OWN: periods} | {name: other.periods for name, other in others.items()}
     tables = {name: table[table["time"] <= origins.iloc[-1]] for name, table in tables.items()}
 
@@ -50,16 +50,16 @@ def find_lookahead(
         series = {name: variance_series(t, estimator) for name, t in given.items() if len(t) > estimator.window}
 
         @cache
-        def walk(leaf: Entrant) -> Walk:
+        def walk(leaf: ModelSpec) -> Walk:
             if isinstance(model := leaf.model, PanelModel):
-                panel = panel_of(model, series, markets, estimator, protocol.max_horizon)
-                return panel_walks(model, panel, protocol)[OWN]
-            return walk_forward(model, series[OWN], estimator, protocol)
+                panel = panel_of(model, series, markets, estimator, window_spec.max_horizon)
+                return panel_walks(model, panel, window_spec)[OWN]
+            return walk_forward(model, series[OWN], estimator, window_spec)
 
-        return assemble(entrant, series[OWN], walk).walk.paths[protocol.min_train - 1 - len(series[OWN]) :]
+        return assemble(spec, series[OWN], walk).walk.paths[window_spec.min_train - 1 - len(series[OWN]) :]
 
     def differing(a: Floats, b: Floats, count: int) -> Ints:
-        tolerance = 1e-5 if any(leaf.trains_network for leaf in entrant.leaves) else 1e-9
+        tolerance = 1e-5 if any(leaf.trains_network for leaf in spec.leaves) else 1e-9
         return np.flatnonzero(~np.isclose(a[:count], b[:count], rtol=tolerance, atol=0).all(axis=1))
 
     try:
@@ -67,7 +67,7 @@ def find_lookahead(
     except Peeking as fault:
         return f"peeks: {fault}"
     # At a refit the model is handed the most periods that it must not use.
-    refits = range(0, max(len(origins) - 1, 1), entrant.refit_every)
+    refits = range(0, max(len(origins) - 1, 1), spec.refit_every)
     for origin, change in (
         (refits[len(refits) // 2], "removed"),
         (refits[-1], "changed"),

@@ -9,7 +9,7 @@ import pandas as pd
 from volgrid.core.arrays import Flags, Floats, Ints, ahead
 from volgrid.core.errors import TOO_SHORT, Notice, VolgridError, notice_of
 from volgrid.core.winsorising import LEAST_LIMIT
-from volgrid.engine.model_spec import Entrant
+from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.walk import Refit, Walk
 from volgrid.models.base import Mixing
 
@@ -20,8 +20,8 @@ PRIOR_STRENGTH = 10.0
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """An entrant's forecasts on one series. `seeds` are the walks of which they are the mean, or the walk itself.
+class ModelForecasts:
+    """A model spec's forecasts on one series. `seeds` are the walks of which they are the mean, or the walk itself.
 
     `choices` gives, for a tuned model, each row at which it changed its candidate and that candidate's name.
     `fell_back_to` names the part that made every forecast, because the leading one had nothing to learn from.
@@ -33,13 +33,13 @@ class Outcome:
     fell_back_to: str = ""
 
 
-def assemble(entrant: Entrant, series: pd.DataFrame, walk_of: Callable[[Entrant], Walk]) -> Outcome:
-    mixing = entrant.mixing
+def assemble(spec: ModelSpec, series: pd.DataFrame, walk_of: Callable[[ModelSpec], Walk]) -> ModelForecasts:
+    mixing = spec.mixing
     if mixing is None:
-        walk = walk_of(entrant)
-        return Outcome(walk, [walk])
+        walk = walk_of(spec)
+        return ModelForecasts(walk, [walk])
     walks: list[Walk] = []
-    for _, part in entrant.parts:
+    for _, part in spec.parts:
         try:
             walks.append(assemble(part, series, walk_of).walk)
         except VolgridError as error:
@@ -48,8 +48,8 @@ def assemble(entrant: Entrant, series: pd.DataFrame, walk_of: Callable[[Entrant]
             raise
     shared = min(len(walk.paths) for walk in walks)
     paths, first = np.array([walk.paths[-shared:] for walk in walks]), len(series) - shared
-    weights, records, choices = _weights(entrant, mixing, paths, series["variance"].to_numpy()[first:], first)
-    shares = np.moveaxis(weights[np.arange(shared) // entrant.refit_every], -1, 0)
+    weights, records, choices = _weights(spec, mixing, paths, series["variance"].to_numpy()[first:], first)
+    shares = np.moveaxis(weights[np.arange(shared) // spec.refit_every], -1, 0)
     if mixing.rule == "led":
         lead = mixing.lead_share * _is_sure(walks[0].records, np.arange(first, len(series)))
         shares, records = np.array([lead, 1 - lead])[:, :, None], walks[0].records.copy()
@@ -63,17 +63,17 @@ def assemble(entrant: Entrant, series: pd.DataFrame, walk_of: Callable[[Entrant]
     inputs = tuple(dict.fromkeys(name for walk in (walks[1:] if has_fallen_back else walks) for name in walk.inputs))
     mixed = Walk(np.maximum(mean, floor), floored, refits, records, seconds, last_fit_failed=failed, inputs=inputs)
     if mixing.rule == "led":
-        mixed = replace(mixed.after(walks[0], len(walks[0].paths) - shared), borrowed=walks[0].borrowed)
-    return Outcome(
-        mixed, walks if mixing.rule == "seeds" else [mixed], choices, entrant.parts[-1][0] if has_fallen_back else ""
+        mixed = replace(mixed.after(walks[0], len(walks[0].paths) - shared), proxy_history=walks[0].proxy_history)
+    return ModelForecasts(
+        mixed, walks if mixing.rule == "seeds" else [mixed], choices, spec.parts[-1][0] if has_fallen_back else ""
     )
 
 
-def _lead_alone(walk: Walk, periods: int) -> Outcome:
+def _lead_alone(walk: Walk, periods: int) -> ModelForecasts:
     """A fit that is not sure serves only an asset that older ones stand behind."""
-    if walk.last_fit_unsure and not walk.borrowed:
+    if walk.last_fit_unsure and not walk.proxy_history:
         raise VolgridError(Notice(TOO_SHORT, f"the history is too short: {periods} periods. {walk.records[-1].note}"))
-    return Outcome(walk, [walk])
+    return ModelForecasts(walk, [walk])
 
 
 def _is_sure(records: Sequence[Refit], rows: Ints) -> Flags:
@@ -82,10 +82,10 @@ def _is_sure(records: Sequence[Refit], rows: Ints) -> Flags:
 
 
 def _weights(
-    entrant: Entrant, mixing: Mixing, paths: Floats, variance: Floats, first: int
+    spec: ModelSpec, mixing: Mixing, paths: Floats, variance: Floats, first: int
 ) -> tuple[Floats, list[Refit], dict[int, str]]:
     """The weights by refit, step and part, with the records of learnt ones and the choices among candidates."""
-    names, refits = [name for name, _ in entrant.parts], np.arange(0, paths.shape[1], entrant.refit_every)
+    names, refits = [name for name, _ in spec.parts], np.arange(0, paths.shape[1], spec.refit_every)
     if mixing.rule == "best":
         best = best_so_far(paths, variance, refits)
         changes = np.flatnonzero(np.diff(best, prepend=-1))

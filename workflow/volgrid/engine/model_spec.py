@@ -9,15 +9,15 @@ from typing import Self
 import yaml
 
 from volgrid.engine.plugins import model_class
-from volgrid.engine.walk import Protocol
-from volgrid.models.base import Mixing, Model, Recorded
+from volgrid.engine.walk import WindowSpec
+from volgrid.models.base import ExternalForecasts, Mixing, Model
 from volgrid.models.panel import IndependentRefits, PanelModel
 from volgrid.models.registry import DEFAULT_KINDS, KINDS
 from volgrid.works import Work
 
 
 @dataclass(frozen=True)
-class Specification:
+class ModelDescription:
     """What tables say of a model. `changed` names its settings that are not the defaults.
 
     `ancestors` are the built-in kinds that its class is or extends, the nearest first.
@@ -27,7 +27,7 @@ class Specification:
     longest_window: int | None
     refit_months: int | None
     changed: tuple[str, ...]
-    description: str
+    summary: str
     references: tuple[Work, ...]
     ancestors: tuple[str, ...]
     pretraining_symbols: tuple[str, ...]
@@ -49,11 +49,11 @@ class Specification:
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ModelSpec:
     """Plain data, so that a job can score a plug-in's forecasts without running its file.
 
     `kind` is a registry name, an absolute `file.py:Class`, or the class of the object `given`. `settings` is JSON.
-    An entrant with `parts` is their mixture, and has no walk of its own. `file` holds forecasts made elsewhere.
+    A model spec with `parts` is their mixture, and has no walk of its own. `file` holds forecasts made elsewhere.
     `min_window` is the model's for the default `max_horizon`. With `needs_no_training`, that is all that it needs.
     """
 
@@ -66,9 +66,9 @@ class Entrant:
     has_own_fits: bool
     trains_network: bool
     file: str | None
-    specification: Specification
+    description: ModelDescription
     needs_no_training: bool = False
-    parts: tuple[tuple[str, "Entrant"], ...] = ()
+    parts: tuple[tuple[str, "ModelSpec"], ...] = ()
     mixing: Mixing | None = None
     given: Model | None = field(default=None, compare=False)
     given_id: int = 0
@@ -77,40 +77,40 @@ class Entrant:
     def of(cls, model: Model, kind: str | None = None) -> Self:
         """Without a `kind`, the model is an object of the user's. `with_parts` completes a model that is not fitted."""
         kind = kind or next((name for name, known in KINDS.items() if known is type(model)), None)
-        entrant = cls(
+        spec = cls(
             kind or type(model).__name__,
             json.dumps(model.model_dump(mode="json", fallback=None if kind else repr)),
             model.family,
             model.refit_every,
-            model.min_window(Protocol.max_horizon),
+            model.min_window(WindowSpec.max_horizon),
             isinstance(model, PanelModel),
             model.has_own_fits,
             model.trains_network or model.family == "network",
-            model.path if isinstance(model, Recorded) else None,
-            Specification.of(model),
+            model.path if isinstance(model, ExternalForecasts) else None,
+            ModelDescription.of(model),
             isinstance(model, IndependentRefits),
             given=None if kind else model,
             given_id=0 if kind else id(model),
         )
-        return entrant.with_parts({}) if model.has_own_fits else entrant
+        return spec.with_parts({}) if model.has_own_fits else spec
 
-    def with_parts(self, others: Mapping[str, "Entrant"]) -> Self:
+    def with_parts(self, others: Mapping[str, "ModelSpec"]) -> Self:
         """`others` are the study's fitted models."""
         model = self.model
         composition = model.composed_of(list(others))
         if composition is None:
             return self
 
-        def entrant_of(part: Model | str) -> Entrant:
+        def spec_of(part: Model | str) -> ModelSpec:
             if isinstance(part, str):
                 return others[part]
-            return Entrant.of(part, self.kind if type(part) is type(model) and not self.given else None)
+            return ModelSpec.of(part, self.kind if type(part) is type(model) and not self.given else None)
 
-        parts = tuple((name, entrant_of(part)) for name, part in composition.parts.items())
+        parts = tuple((name, spec_of(part)) for name, part in composition.parts.items())
         return replace(self, parts=parts, mixing=composition.mixing)
 
-    def without(self, among: Sequence[str], with_terms: bool) -> dict[str, "Entrant"]:
-        """The entrant without each input that it uses `among` the study's predictors and calendars, by its column."""
+    def without(self, among: Sequence[str], with_terms: bool) -> dict[str, "ModelSpec"]:
+        """The model spec without each input that it uses `among` the study's predictors and calendars, by its column."""
         if self.is_tuned:
             own = {name: part.without(among, False) for name, part in self.parts}
             used = dict.fromkeys(column for reduced in own.values() for column in reduced)
@@ -121,15 +121,15 @@ class Entrant:
         models = {name: model.without_input(name, among) for name in among} | (
             model.without_each_term() if with_terms else {}
         )
-        return {name: Entrant.of(own, None if self.given else self.kind) for name, own in models.items() if own}
+        return {name: ModelSpec.of(own, None if self.given else self.kind) for name, own in models.items() if own}
 
     @property
     def model(self) -> Model:
         return self.given or model_class(self.kind).parse(json.loads(self.settings))
 
     @property
-    def leaves(self) -> list["Entrant"]:
-        """The entrants that have walks of their own."""
+    def leaves(self) -> list["ModelSpec"]:
+        """The model specs that have walks of their own."""
         return [leaf for _, part in self.parts for leaf in part.leaves] or [self]
 
     @property
@@ -139,8 +139,7 @@ class Entrant:
             return f"candidates: [{', '.join(name for name, _ in self.parts)}]"
         values = json.loads(self.settings)
         changed = {
-            name: Path(str(values[name])).name if name == "path" else values[name]
-            for name in self.specification.changed
+            name: Path(str(values[name])).name if name == "path" else values[name] for name in self.description.changed
         }
         return yaml.safe_dump(changed, default_flow_style=True, sort_keys=False, width=10**6).strip()[1:-1]
 
@@ -163,11 +162,9 @@ class Entrant:
         return self.mixing is not None and self.mixing.rule == "best"
 
 
-def preferred_models(models: Mapping[str, Entrant], benchmark: str) -> list[str]:
+def preferred_models(models: Mapping[str, ModelSpec], benchmark: str) -> list[str]:
     """Every model, in the order in which to recommend them without a verdict: the default model first."""
     # The default was chosen with its trained weights. Without them, a network must earn its place like any other model.
-    candidates = {
-        name: entrant for name, entrant in models.items() if "pretrained" not in entrant.specification.changed
-    }
-    defaults = [name for kind in DEFAULT_KINDS for name, entrant in candidates.items() if entrant.kind == kind]
+    candidates = {name: spec for name, spec in models.items() if "pretrained" not in spec.description.changed}
+    defaults = [name for kind in DEFAULT_KINDS for name, spec in candidates.items() if spec.kind == kind]
     return list(dict.fromkeys([*defaults, benchmark, *models]))

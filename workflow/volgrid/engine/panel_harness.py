@@ -18,13 +18,13 @@ from volgrid.engine.lookahead_check import after_another_future, is_own, refuse_
 from volgrid.engine.panel_schedule import OriginsNeeded, PanelSchedule, first_change, panel_schedule, stages
 from volgrid.engine.proxy_history import borrowed_records
 from volgrid.engine.steps import Fitting, as_paths, floored_walk, history_for, refuse_other_units
-from volgrid.engine.walk import Protocol, Refit, Walk
+from volgrid.engine.walk import Refit, Walk, WindowSpec
 from volgrid.models.base import EARLIER_WEIGHTS, Fit, History
 from volgrid.models.panel import LEAST_PERIODS, Panel, PanelModel
 
 
 @dataclass(frozen=True)
-class PanelBookmark:
+class PanelCheckpoint:
     """Each asset's walk, the panel behind them, each refit's date and record, and the pickled fits by refit number.
 
     `unread` names the columns that a user's model receives but does not read.
@@ -64,12 +64,12 @@ def panel_of(
 def walk_panel(
     model: PanelModel,
     panel: Panel,
-    protocol: Protocol,
-    earlier: PanelBookmark | None = None,
+    window_spec: WindowSpec,
+    earlier: PanelCheckpoint | None = None,
     needed: OriginsNeeded | None = None,
-) -> PanelBookmark:
+) -> PanelCheckpoint:
     """Walk every asset to its end, repeating no fit of `earlier` whose data are unchanged."""
-    started, schedule = time.process_time(), panel_schedule(model, panel, protocol, needed)
+    started, schedule = time.process_time(), panel_schedule(model, panel, window_spec, needed)
     dates = schedule.dates
     changed = first_change(earlier.panel, panel) if earlier and earlier.dates[0] == dates[0] else None
     fits = {i: saved for i, saved in earlier.fits.items() if earlier.dates[i] <= changed} if earlier and changed else {}
@@ -77,9 +77,9 @@ def walk_panel(
     resumed = earlier if fit else None
     first = max(fits) if resumed else 0
     fitting = Fitting(fit, resumed.records[: first + 1], fits) if resumed else Fitting()
-    walks = _walks(panel, _walk_on(model, panel, protocol, schedule, first, fitting), resumed, dates[first])
+    walks = _walks(panel, _walk_on(model, panel, window_spec, schedule, first, fitting), resumed, dates[first])
     if resumed and changed and not _repeats(resumed, walks, changed):
-        return walk_panel(model, panel, protocol)
+        return walk_panel(model, panel, window_spec)
     seconds = time.process_time() - started + (resumed.cpu_seconds if resumed else 0)
     unread = resumed.unread if resumed else _unread(model, panel, dates[0], fitting)
     for asset, walk in walks.items():
@@ -88,13 +88,13 @@ def walk_panel(
     walks = with_borrowed(walks, schedule, panel)
     # A new panel, without what the model has cached in this one.
     plain = panel.cut({asset: slice(0, len(times)) for asset, times in panel.times.items()})
-    return PanelBookmark(walks, plain, dates, fitting.records, fitting.saved, seconds, unread)
+    return PanelCheckpoint(walks, plain, dates, fitting.records, fitting.saved, seconds, unread)
 
 
 def with_borrowed(walks: Mapping[str, Walk], schedule: PanelSchedule, panel: Panel) -> dict[str, Walk]:
     """The walks, with the track records that the young assets borrow."""
     records = dict(borrowed_records(schedule.young, walks, panel))
-    return {asset: replace(walk, borrowed=records.get(asset)) for asset, walk in walks.items()}
+    return {asset: replace(walk, proxy_history=records.get(asset)) for asset, walk in walks.items()}
 
 
 def finished_walk(
@@ -141,11 +141,11 @@ def _unread(model: PanelModel, panel: Panel, first_date: np.datetime64, fitting:
 
 
 def _walk_on(
-    model: PanelModel, panel: Panel, protocol: Protocol, schedule: PanelSchedule, first: int, fitting: Fitting
+    model: PanelModel, panel: Panel, window_spec: WindowSpec, schedule: PanelSchedule, first: int, fitting: Fitting
 ) -> dict[str, Floats]:
     """Each asset's paths from refit number `first`, or from its first origin if that is later, to its end."""
     made: dict[str, Floats] = {}
-    for stage in stages(panel, schedule, first, protocol.window, joined=False):
+    for stage in stages(panel, schedule, first, window_spec.window, joined=False):
         number = stage.refits.start
         is_fitted = number < len(fitting.records)
         fit = fitting.fit if fitting.fit and is_fitted else fitting.refit(model, stage.known, number)
@@ -153,7 +153,7 @@ def _walk_on(
             # One array from the asset's first origin to its end, since joining pieces would double the memory.
             left = len(panel[asset]) - stage.starts[asset] - stage.origins[asset][0]
             if asset not in made:
-                made[asset] = np.full((left, protocol.max_horizon), np.nan)
+                made[asset] = np.full((left, window_spec.max_horizon), np.nan)
             made[asset][-left:][: len(paths)] = paths
     return made
 
@@ -199,7 +199,7 @@ def _refuse_peeking(
 
 
 def _walks(
-    panel: Panel, made: dict[str, Floats], earlier: PanelBookmark | None, since: np.datetime64
+    panel: Panel, made: dict[str, Floats], earlier: PanelCheckpoint | None, since: np.datetime64
 ) -> dict[str, Walk]:
     """The new paths, after what `earlier` forecast before `since`. It empties `made`, to save memory."""
     walks = {}
@@ -212,7 +212,7 @@ def _walks(
     return walks
 
 
-def _repeats(earlier: PanelBookmark, walks: Mapping[str, Walk], changed: np.datetime64) -> bool:
+def _repeats(earlier: PanelCheckpoint, walks: Mapping[str, Walk], changed: np.datetime64) -> bool:
     """Whether the forecasts from before the change have come out as they did."""
     counts = {asset: earlier.origins_before(asset, changed) for asset in earlier.walks}
     return all(walks[asset].repeats(earlier.walks[asset], count) for asset, count in counts.items() if count)

@@ -10,7 +10,7 @@ from volgrid.core.arrays import Ints
 from volgrid.core.errors import TOO_SHORT, Notice, VolgridError
 from volgrid.core.times import Times
 from volgrid.engine.checkpoints import scale_free, unchanged_rows
-from volgrid.engine.walk import Protocol
+from volgrid.engine.walk import WindowSpec
 from volgrid.models.panel import Panel, PanelModel
 
 NEVER = np.datetime64("9999-01-01", "us")
@@ -31,13 +31,13 @@ class PanelSchedule:
 
 
 def panel_schedule(
-    model: PanelModel, panel: Panel, protocol: Protocol, needed: OriginsNeeded | None = None
+    model: PanelModel, panel: Panel, window_spec: WindowSpec, needed: OriginsNeeded | None = None
 ) -> PanelSchedule:
     """With `needed`, early origins are skipped, unless a young asset still needs the other assets' past."""
-    dates = refit_dates(panel, protocol.min_train, model.refit_months)
-    least = min(model.min_periods or protocol.min_train, protocol.min_train)
+    dates = refit_dates(panel, window_spec.min_train, model.refit_months)
+    least = min(model.min_periods or window_spec.min_train, window_spec.min_train)
     first_rows = {asset: max(int(times.searchsorted(dates[0])), least - 1) for asset, times in panel.times.items()}
-    young = [asset for asset in panel if first_rows[asset] < max(protocol.min_train - 1, model.min_periods or 0)]
+    young = [asset for asset in panel if first_rows[asset] < max(window_spec.min_train - 1, model.min_periods or 0)]
     periods = {asset: len(times) for asset, times in panel.times.items()}
     origins = {asset: periods[asset] - row for asset, row in first_rows.items() if row < periods[asset]}
     if not needed or any(needed(origins[asset]) == origins[asset] for asset in young if asset in origins):

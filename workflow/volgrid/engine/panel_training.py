@@ -10,7 +10,7 @@ import numpy as np
 from volgrid.engine.panel_harness import finished_walk, walk_panel, with_borrowed
 from volgrid.engine.panel_schedule import OriginsNeeded, PanelSchedule, first_change, panel_schedule, stages
 from volgrid.engine.steps import Fitting, floored_walk
-from volgrid.engine.walk import Protocol, Refit, Walk
+from volgrid.engine.walk import Refit, Walk, WindowSpec
 from volgrid.models.base import Fit
 from volgrid.models.panel import IndependentRefits, Panel, PanelModel
 
@@ -31,7 +31,7 @@ class Training:
 
 
 @dataclass(frozen=True)
-class MemberBookmark:
+class AssetCheckpoint:
     """One asset's walk, the `versions` of the refits behind it, and its CPU seconds apart from the training."""
 
     walk: Walk
@@ -42,23 +42,23 @@ class MemberBookmark:
 def train(
     model: IndependentRefits,
     panel: Panel,
-    protocol: Protocol,
+    window_spec: WindowSpec,
     earlier: tuple[Training, Panel] | None = None,
     needed: OriginsNeeded | None = None,
 ) -> Training:
     """Make every refit, except those of an `earlier` training whose data are the same in this panel as in its own."""
-    started, schedule = time.process_time(), panel_schedule(model, panel, protocol, needed)
+    started, schedule = time.process_time(), panel_schedule(model, panel, window_spec, needed)
     saved, kept = Training(schedule, [], [], [], [], 0.0), 0
     if earlier and earlier[0].schedule.dates[0] == schedule.dates[0]:
         saved, changed = earlier[0], first_change(earlier[1], panel)
         kept = int((saved.schedule.dates[: len(schedule.dates)] <= changed).sum())
     fits, first = saved.fits[:kept], max(kept - 1, 0)
     fitting, summaries = Fitting(fits[-1] if fits else None, saved.records[:kept]), saved.summaries[:first]
-    for stage in stages(panel, schedule, first, protocol.window, joined=True):
+    for stage in stages(panel, schedule, first, window_spec.window, joined=True):
         for fit in model.fit_all(stage.seen, schedule.dates[len(fits) : stage.refits.stop]):
             fits.append(fitting.keep(fit, len(fits)))
         summaries += [model.summarise(stage.seen)] * len(stage.dates)
-    if not protocol.window:
+    if not window_spec.window:
         summaries = summaries[-1:] * len(fits)
     versions = saved.versions[:kept] + [os.urandom(8).hex() for _ in fits[kept:]]
     seconds = time.process_time() - started + (saved.cpu_seconds if kept else 0)
@@ -69,9 +69,9 @@ def walk_member(
     model: IndependentRefits,
     training: Training,
     alone: Panel,
-    protocol: Protocol,
-    earlier: MemberBookmark | None = None,
-) -> MemberBookmark | None:
+    window_spec: WindowSpec,
+    earlier: AssetCheckpoint | None = None,
+) -> AssetCheckpoint | None:
     """Forecast the only asset of the panel `alone`, or return None if it has no origin.
 
     What `earlier` forecast before the last refit that is still current is kept.
@@ -81,8 +81,8 @@ def walk_member(
     if first_row >= len(times):
         return None
     current = [old == new for old, new in zip(earlier.versions, training.versions, strict=False)] if earlier else []
-    first, blocks = max(sum(current) - 1, 0), [np.empty((0, protocol.max_horizon))]
-    for stage in stages(alone, schedule, first, protocol.window, joined=True):
+    first, blocks = max(sum(current) - 1, 0), [np.empty((0, window_spec.max_horizon))]
+    for stage in stages(alone, schedule, first, window_spec.window, joined=True):
         if stage.origins:
             fits, summary = training.fits[stage.refits], training.summaries[stage.refits.start]
             blocks.append(model.forecast_each(fits, stage.dates, summary, stage.seen, stage.origins)[asset])
@@ -92,16 +92,16 @@ def walk_member(
         seconds += earlier.cpu_seconds
     with_training = seconds + training.cpu_seconds / len(schedule.first_rows)
     walk = finished_walk(model, walk, history, times, schedule.dates, training.records, with_training)
-    return MemberBookmark(walk, training.versions, seconds)
+    return AssetCheckpoint(walk, training.versions, seconds)
 
 
 def panel_walks(
-    model: PanelModel, panel: Panel, protocol: Protocol, needed: OriginsNeeded | None = None
+    model: PanelModel, panel: Panel, window_spec: WindowSpec, needed: OriginsNeeded | None = None
 ) -> dict[str, Walk]:
     """Every asset's walk under any panel model, made in memory from the start."""
     if not isinstance(model, IndependentRefits):
-        return walk_panel(model, panel, protocol, needed=needed).walks
-    training = train(model, panel, protocol, needed=needed)
-    members = {asset: walk_member(model, training, panel.only(asset), protocol) for asset in panel}
+        return walk_panel(model, panel, window_spec, needed=needed).walks
+    training = train(model, panel, window_spec, needed=needed)
+    members = {asset: walk_member(model, training, panel.only(asset), window_spec) for asset in panel}
     walks = {asset: member.walk for asset, member in members.items() if member}
     return with_borrowed(walks, training.schedule, panel)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from volgrid.core.arrays import Floats
-from volgrid.engine.walk import Borrowed, Walk
+from volgrid.engine.walk import ProxyHistory, Walk
 from volgrid.models.base import History, estimator_ratio
 from volgrid.models.panel import Panel
 
@@ -14,7 +14,9 @@ MOST_LENDERS = 8
 LARGEST_RATIO = 3.0
 
 
-def borrowed_records(young: Sequence[str], walks: Mapping[str, Walk], panel: Panel) -> Iterator[tuple[str, Borrowed]]:
+def borrowed_records(
+    young: Sequence[str], walks: Mapping[str, Walk], panel: Panel
+) -> Iterator[tuple[str, ProxyHistory]]:
     """The record of each young asset that has lenders: the assets whose volatility was nearest to its first forecast.
 
     It holds one walk at a time, so `walks` may load them on demand.
@@ -43,7 +45,7 @@ def borrowed_records(young: Sequence[str], walks: Mapping[str, Walk], panel: Pan
 
 def _record(
     asset: str, first_row: int, level: float, lenders: Sequence[str], walks: Mapping[str, Walk], panel: Panel
-) -> Borrowed:
+) -> ProxyHistory:
     """A stretch from each lender, scaled to end at the level at which the next begins."""
     paths: list[Floats] = []
     returns: list[Floats] = []
@@ -58,7 +60,7 @@ def _record(
         paths.insert(0, theirs * scale)
         returns.insert(0, moves * np.sqrt(scale))
         level = paths[0][0, 0]
-    return Borrowed(np.concatenate(paths), np.concatenate(returns))
+    return ProxyHistory(np.concatenate(paths), np.concatenate(returns))
 
 
 def _squares_over_estimator(young: History, lender: History) -> float:

@@ -12,7 +12,7 @@ REPEAT_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
-class Protocol:
+class WindowSpec:
     """The study's settings that a fit depends on. A `window` of None expands."""
 
     min_train: int = 750
@@ -47,7 +47,7 @@ class Refit:
 
 
 @dataclass(frozen=True)
-class Borrowed:
+class ProxyHistory:
     """Other assets' paths and returns, which stand before a young asset's own as its track record."""
 
     paths: Floats
@@ -68,7 +68,7 @@ class Walk:
     records: list[Refit] = field(default_factory=list)
     cpu_seconds: float = np.nan
     holds_targets: bool = False
-    borrowed: Borrowed | None = None
+    proxy_history: ProxyHistory | None = None
     last_fit_failed: bool = False
     inputs: tuple[str, ...] = ()
 

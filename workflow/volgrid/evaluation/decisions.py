@@ -11,10 +11,10 @@ from volgrid.evaluation.columns import Columns, Tables, from_rows
 from volgrid.evaluation.pair_tests import Comparison, against_benchmark
 from volgrid.evaluation.risk_history import RiskHistory
 from volgrid.evaluation.scoring import Scoring
-from volgrid.evaluation.slices import Cell
+from volgrid.evaluation.slices import CellKey
 from volgrid.risk.backtests import backtest, fissler_ziegel
 from volgrid.risk.dynamic_quantile import dynamic_quantile
-from volgrid.risk.forecast_history import Track
+from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.risk.outlook import why_no_tail
 from volgrid.risk.tails import Tails, tails
 from volgrid.risk.targeting import performance, performance_fee, positions, sharpe_contributions, trade
@@ -37,7 +37,7 @@ Row = dict[str, object]
 
 
 def decision_tables(
-    tracks: Mapping[str, Track], times: pd.Series, asset: AssetFacts, estimator: str, scoring: Scoring
+    tracks: Mapping[str, ForecastHistory], times: pd.Series, asset: AssetFacts, estimator: str, scoring: Scoring
 ) -> Iterator[tuple[str, Columns] | RiskHistory]:
     """`times` are the series'."""
     # Positions are sized by the periods a year that were known before any origin.
@@ -55,8 +55,8 @@ def decision_tables(
                 results = backtest_rows(found, returns, rows, horizon, scoring.benchmark, scoring, list(tracks))
                 yield name, from_rows(results, ["model", *BACKTEST_COLUMNS, "horizon", "left_out", *LATER_COLUMNS])
             for model, own in found.items():
-                cell = Cell(asset.name, estimator, horizon, model)
-                yield RiskHistory.of(cell, when[origins], own, returns, scoring.risk, asset.per_year)
+                cell = CellKey(asset.name, estimator, horizon, model)
+                yield RiskHistory.of(cell, when[origins], own, returns, scoring.risk, asset.periods_per_year)
         if horizon == 1:
             ready = scored & np.all([np.isfinite(tail.volatility + returns) for tail in found.values()], axis=0)
             weights = {m: positions(tail.volatility[ready], per_year, scoring.risk) for m, tail in found.items()}

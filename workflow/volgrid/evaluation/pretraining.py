@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from volgrid.engine.model_spec import Entrant
+from volgrid.engine.model_spec import ModelSpec
 
 # What the column `pretrained_on` says of weights that do not list their assets.
 UNLISTED = "unknown"
@@ -25,9 +25,9 @@ def _comparable(symbol: str) -> str:
     return SAME_INDEX.get(letters, letters)
 
 
-def pretrained_on(model: Entrant, symbols: Mapping[str, str]) -> str:
+def pretrained_on(model: ModelSpec, symbols: Mapping[str, str]) -> str:
     """The assets, among `symbols` by asset, whose symbol or name the model's weights list, with spaces between."""
-    listed = {_comparable(symbol) for leaf in model.leaves for symbol in leaf.specification.pretraining_symbols}
+    listed = {_comparable(symbol) for leaf in model.leaves for symbol in leaf.description.pretraining_symbols}
     if not listed:
         return UNLISTED
     return " ".join(asset for asset, symbol in symbols.items() if {_comparable(asset), _comparable(symbol)} & listed)

@@ -9,8 +9,8 @@ import numpy as np
 from volgrid.core.arrays import Floats
 from volgrid.core.times import Times
 from volgrid.evaluation.columns import Columns, gathered
-from volgrid.evaluation.slices import Cell
-from volgrid.risk.risk_settings import Risk
+from volgrid.evaluation.slices import CellKey
+from volgrid.risk.risk_settings import RiskSettings
 from volgrid.risk.tails import Tails
 
 HISTORY_COLUMNS = (
@@ -22,7 +22,7 @@ HISTORY_COLUMNS = (
 class RiskHistory:
     """Of one model at one horizon, by origin. `var` and `es` have a column for each level. Units are the outlook's."""
 
-    cell: Cell
+    cell: CellKey
     levels: tuple[float, ...]
     origins: Times
     volatility: Floats
@@ -34,11 +34,11 @@ class RiskHistory:
     @classmethod
     def of(
         cls,
-        cell: Cell,
+        cell: CellKey,
         origins: Times,
         tails: Tails,
         returns: Floats,
-        risk: Risk,
+        risk: RiskSettings,
         per_year: float,
         capital: Floats | None = None,
     ) -> Self:

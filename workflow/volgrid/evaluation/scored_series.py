@@ -13,17 +13,17 @@ from volgrid.core.times import show_time
 from volgrid.data.estimators import Estimator
 from volgrid.data.facts import AssetFacts
 from volgrid.data.series import extreme_limits, why_unusable
-from volgrid.engine.mixing import Outcome
-from volgrid.engine.model_spec import Entrant
+from volgrid.engine.mixing import ModelForecasts
+from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.walk import Walk
 from volgrid.evaluation.columns import Columns, length
 from volgrid.evaluation.decisions import decision_tables
 from volgrid.evaluation.regimes import turbulent
 from volgrid.evaluation.risk_history import RiskHistory, parted
 from volgrid.evaluation.scoring import Scoring, Variant
-from volgrid.evaluation.slices import Cell, Slice, Targets
+from volgrid.evaluation.slices import CellKey, Slice, Targets
 from volgrid.models.base import History, estimator_ratio
-from volgrid.risk.forecast_history import Track
+from volgrid.risk.forecast_history import ForecastHistory
 
 MIN_TARGETS = 10
 
@@ -39,31 +39,31 @@ def why_not_scored(series: pd.DataFrame, min_train: int, horizon: int, test_star
 
 
 @dataclass(frozen=True)
-class Forecasts:
+class SeriesForecasts:
     """One series, and by model its outcome or the reason that it failed. `name` is the estimator's.
 
     `returns` are by period, with NaN for any that is not one period's, and None without prices.
     """
 
     asset: AssetFacts
-    name: str
+    estimator_name: str
     estimator: Estimator
     series: pd.DataFrame
     returns: Floats | None
     scoring: Scoring
-    made: dict[str, Outcome]
+    by_model: dict[str, ModelForecasts]
     failed: dict[str, Notice]
 
-    def track(self, walk: Walk) -> Track:
+    def history_of(self, walk: Walk) -> ForecastHistory:
         paths, borrowed = walk.paths, 0
         if walk.holds_targets and self.scoring.target == "mean":
             paths = np.where(np.arange(paths.shape[1]) > 0, np.nan, paths)
         returns = None if self.returns is None else self.returns[-len(paths) :]
-        if walk.borrowed and returns is not None:
-            paths, borrowed = np.concatenate([walk.borrowed.paths, paths]), len(walk.borrowed.paths)
-            returns = np.concatenate([walk.borrowed.returns, returns])
+        if walk.proxy_history and returns is not None:
+            paths, borrowed = np.concatenate([walk.proxy_history.paths, paths]), len(walk.proxy_history.paths)
+            returns = np.concatenate([walk.proxy_history.returns, returns])
         is_close, risk = self.estimator.kind == "close", self.scoring.risk
-        track = Track(paths, returns, is_close, risk, borrowed=borrowed, last_fit_failed=walk.last_fit_failed)
+        track = ForecastHistory(paths, returns, is_close, risk, borrowed=borrowed, last_fit_failed=walk.last_fit_failed)
         if len(track) <= risk.min_history and "return" in self.series:
             track = replace(track, plain_factor=1 / estimator_ratio(History(self.series, self.estimator, 1)))
         return replace(track, last_fit_unsure=walk.last_fit_unsure)
@@ -71,12 +71,12 @@ class Forecasts:
     @property
     def untested(self) -> dict[str, Notice]:
         """`failed`, where a short history says what a backtest would need."""
-        unscored = self.asset.series[self.name].unscored
+        unscored = self.asset.series[self.estimator_name].unscored
         return {model: unscored if unscored and why.kind == TOO_SHORT else why for model, why in self.failed.items()}
 
     @cached_property
-    def tracks(self) -> dict[str, Track]:
-        return {model: self.track(outcome.walk) for model, outcome in self.made.items()}
+    def histories(self) -> dict[str, ForecastHistory]:
+        return {model: self.history_of(outcome.walk) for model, outcome in self.by_model.items()}
 
 
 class ScoredSeries:
@@ -88,20 +88,20 @@ class ScoredSeries:
 
     def __init__(
         self,
-        forecasts: Forecasts,
-        models: Mapping[str, Entrant],
-        current: Mapping[str, Track],
-        variants: Mapping[Variant, Forecasts],
+        forecasts: SeriesForecasts,
+        models: Mapping[str, ModelSpec],
+        current: Mapping[str, ForecastHistory],
+        variants: Mapping[Variant, SeriesForecasts],
         reduced: Mapping[tuple[str, str], Walk],
     ) -> None:
         self.reduced = reduced
         self.forecasts, self.models, self.current, self.variants = forecasts, models, current, variants
         self.asset, self.series, self.scoring = forecasts.asset, forecasts.series, forecasts.scoring
-        self.times, made, benchmark = self.series["time"], forecasts.made, self.scoring.benchmark
+        self.times, made, benchmark = self.series["time"], forecasts.by_model, self.scoring.benchmark
         self.targets = {h: Targets(self.series, h, self.scoring.target) for h in self.scoring.horizons}
         self.cells = {h: {m: own.cell(made[m].walk) for m in made} for h, own in self.targets.items()}
         self.unscored = {model: gap for model in made if (gap := self._gap(model))}
-        reason = self.asset.series[forecasts.name].unscored
+        reason = self.asset.series[forecasts.estimator_name].unscored
         if not reason and (benchmark in self.unscored or benchmark not in made):
             reason = Notice(ERROR, f"it is not scored, because the benchmark {benchmark} failed")
         self.unscored = dict.fromkeys(made, reason) if reason else self.unscored
@@ -122,9 +122,9 @@ class ScoredSeries:
                 return Notice(ERROR, text, "set an earlier one")
         return None
 
-    def finished_cells(self) -> dict[Cell, Columns]:
+    def finished_cells(self) -> dict[CellKey, Columns]:
         return {
-            Cell(self.asset.name, self.forecasts.name, horizon, model): {
+            CellKey(self.asset.name, self.forecasts.estimator_name, horizon, model): {
                 name: values[~np.isnan(cell["forecast"])] for name, values in cell.items()
             }
             for horizon, cells in self.cells.items()
@@ -142,7 +142,9 @@ class ScoredSeries:
         for variant, forecasts in self.variants.items():
             target = variant.target or self.scoring.target
             is_same = target == self.scoring.target
-            walks = {model: own.walk for model, own in forecasts.made.items() if is_same or not own.walk.holds_targets}
+            walks = {
+                model: own.walk for model, own in forecasts.by_model.items() if is_same or not own.walk.holds_targets
+            }
             for horizon in self.scoring.horizons if self.scoring.benchmark in walks else ():
                 whole = self.slice_of(walks, horizon, target)
                 found.append(
@@ -158,7 +160,7 @@ class ScoredSeries:
         """From the first origin that all the cells have."""
         shortest, start = min(cells.values(), key=length), self.asset.test_start
         times, times_made = shortest["target_time"], self.times.to_numpy()
-        first = len(self.times) - len(self.forecasts.tracks[self.scoring.benchmark])
+        first = len(self.times) - len(self.forecasts.histories[self.scoring.benchmark])
         origins, span = times_made.searchsorted(shortest["origin"]), horizon if self.scoring.target == "mean" else 1
         variance = self.series["variance"]
         forecasts = {model: cell["forecast"][length(cell) - len(times) :] for model, cell in cells.items()}
@@ -178,7 +180,7 @@ class ScoredSeries:
             test_start=start,
             scoring=self.scoring,
             kinds={
-                model: f"{self.models[model].kind} {self.models[model].specification.form}".strip() for model in cells
+                model: f"{self.models[model].kind} {self.models[model].description.form}".strip() for model in cells
             },
             failed_fits=self.failed_fits,
             left_out=int((times_made[max(first + horizon, 0) :] >= start).sum() - (times >= start).sum()),
@@ -197,5 +199,5 @@ class ScoredSeries:
         """The risk and trading tables by name, and the histories behind them. Without prices there are none."""
         if "return" not in self.series:
             return {}, []
-        tracks = {model: self.forecasts.tracks[model] for model in self.scored}
-        return parted(decision_tables(tracks, self.times, self.asset, self.forecasts.name, self.scoring))
+        tracks = {model: self.forecasts.histories[model] for model in self.scored}
+        return parted(decision_tables(tracks, self.times, self.asset, self.forecasts.estimator_name, self.scoring))

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 from volgrid.core.errors import VolgridError
 from volgrid.core.settings import Choice, End, Name, Settings, Start, as_list, unknown
 from volgrid.evaluation.loss_choice import Chosen, LossChoice, RobustChoice, name_of
-from volgrid.risk.risk_settings import Horizons, Risk
+from volgrid.risk.risk_settings import Horizons, RiskSettings
 
 OVERALL = "overall"
 MAIN_VARIANT = "main"
@@ -87,7 +87,7 @@ class Scoring(Settings):
         description="Walk each model again without each predictor and calendar, for the table `importance`. "
         "A list limits that to those models, and also leaves out each of their own terms.",
     )
-    risk: Risk = Field(default_factory=Risk, description="Settings of the risk backtests.")
+    risk: RiskSettings = Field(default_factory=RiskSettings, description="Settings of the risk backtests.")
     variants: tuple[Variant, ...] = Field((), max_length=20, description="Robustness checks.")
     replicates: Literal["equity", "copper_daily", "copper_hourly"] | None = Field(
         None, description="The published results to set beside this study's."

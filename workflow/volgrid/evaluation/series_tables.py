@@ -88,7 +88,7 @@ def latest(own: ScoredSeries) -> Columns:
     pieces = []
     for model in own.scored:
         track = own.current[model]
-        volatility, lack = term_structure(track, own.asset.per_year), "the imported file lacks this whole path"
+        volatility, lack = term_structure(track, own.asset.periods_per_year), "the imported file lacks this whole path"
         if np.isfinite(track.paths).all():
             lack = f"rescaling needs {track.risk.min_history} earlier forecasts"
         path = {

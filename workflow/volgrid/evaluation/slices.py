@@ -21,7 +21,7 @@ from volgrid.evaluation.scoring import Scoring
 ByModel = dict[str, Floats]
 
 
-class Cell(NamedTuple):
+class CellKey(NamedTuple):
     asset: str
     estimator: str
     horizon: int

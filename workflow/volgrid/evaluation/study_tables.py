@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from volgrid.engine.model_spec import Entrant
-from volgrid.engine.walk import Protocol
+from volgrid.engine.model_spec import ModelSpec
+from volgrid.engine.walk import WindowSpec
 from volgrid.evaluation.explain import both_orders, main_loss_rows
 from volgrid.evaluation.loss_choice import loss_of
 from volgrid.evaluation.pretraining import pretrained_on
@@ -52,9 +52,9 @@ class StudyScores:
     tables: dict[str, pd.DataFrame]
     target_losses: TargetLosses
     windows: Mapping[str, int]
-    models: Mapping[str, Entrant]
+    models: Mapping[str, ModelSpec]
     scoring: Scoring
-    protocol: Protocol
+    window_spec: WindowSpec
 
     def with_outside_inputs(self, boards: pd.DataFrame) -> pd.DataFrame:
         """With the predictors, the calendars and any pretraining that each model was given."""
@@ -115,9 +115,9 @@ def specifications(study: StudyScores) -> pd.DataFrame:
     """What each scored model was given, and how it was fitted."""
     rows, fits = [], study.tables["fits"]
     for model, given in study.tables["model_inputs"].groupby("model", sort=False):
-        entrant, counts = study.models[model], given.groupby("input", sort=False)["asset"].nunique()
-        own, assets, is_fitted = entrant.specification, given["asset"].nunique(), not entrant.file
-        window = min(filter(None, (study.protocol.window, own.longest_window)), default="expanding")
+        spec, counts = study.models[model], given.groupby("input", sort=False)["asset"].nunique()
+        own, assets, is_fitted = spec.description, given["asset"].nunique(), not spec.file
+        window = min(filter(None, (study.window_spec.window, own.longest_window)), default="expanding")
         notes = [f"Only {n} of {assets} assets have {outside_name(name)}." for name, n in counts.items() if n < assets]
         notes += [f"It is refitted every {own.refit_months} months."] * bool(own.refit_months)
         notes += list(fits.loc[(fits["model"] == model) & (fits["note"] != ""), "note"].unique())
@@ -127,9 +127,9 @@ def specifications(study: StudyScores) -> pd.DataFrame:
                 "model": model,
                 "inputs": ", ".join(map(outside_name, counts.index)),
                 "window": str(window) if is_fitted else "",
-                "refit_every": entrant.refit_every if is_fitted and not own.refit_months else None,
-                "settings": entrant.stated_settings,
-                "kind": "an object" if entrant.given else Path(entrant.kind).name,
+                "refit_every": spec.refit_every if is_fitted and not own.refit_months else None,
+                "settings": spec.stated_settings,
+                "kind": "an object" if spec.given else Path(spec.kind).name,
                 "note": " ".join(notes),
             }
         )

@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 
 from volgrid.core.arrays import Flags, Floats
 from volgrid.core.errors import Notice, VolgridError
-from volgrid.core.robust_scale import log_returns, usual_move
+from volgrid.core.robust_scale import log_returns, robust_scale
 from volgrid.core.times import is_intraday, show_time
 from volgrid.io.contracts import parse_codes
 from volgrid.io.data_check import Clue, Currency
@@ -63,7 +63,7 @@ class _Moves:
         if "previous_close" in table and "adj_close" not in table:
             stated = np.log(close / _positive(table["previous_close"]))
             returns = np.where(np.abs(stated) < np.abs(returns), stated, returns)
-        return cls(close, returns, usual_move(adjusted))
+        return cls(close, returns, robust_scale(adjusted))
 
     def large(self, adjustments: Floats) -> Flags:
         return np.abs(adjustments) > np.maximum(SMALLEST_ADJUSTMENT, self.usual)

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 from volgrid.core.arrays import Flags, Floats, Ints, ahead
 from volgrid.core.errors import VolgridError
 from volgrid.core.settings import Settings
-from volgrid.core.winsorising import bounded_mean
+from volgrid.core.winsorising import winsorised_mean
 from volgrid.data.estimators import (
     OHLC,
     Estimator,
@@ -315,7 +315,7 @@ class Classical(Model):
         return () if self.uses_returns else ("return",)
 
 
-class Recorded(Model):
+class ExternalForecasts(Model):
     """Forecasts that were made elsewhere, and are read from the file at `path`."""
 
     has_own_fits = False
@@ -345,7 +345,7 @@ def core_columns(available: Sequence[str]) -> list[str]:
 
 def mean_correction(history: History, origins: Ints, fitted: Floats) -> Floats:
     """The training mean of realized over fitted for each step, which turns exp(log forecast) into a mean."""
-    return bounded_mean((history.labels[origins] / fitted).T)
+    return winsorised_mean((history.labels[origins] / fitted).T)
 
 
 def steady(values: Floats, step: float) -> Floats:
@@ -355,4 +355,4 @@ def steady(values: Floats, step: float) -> Floats:
 
 def estimator_ratio(history: History) -> float:
     """The training ratio that scales a model of returns to the estimator."""
-    return float(bounded_mean(history.variance) / bounded_mean(history.returns**2))
+    return float(winsorised_mean(history.variance) / winsorised_mean(history.returns**2))

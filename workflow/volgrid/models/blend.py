@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from volgrid.core.arrays import Floats, Ints, trailing_mean
-from volgrid.core.winsorising import bounded, bounded_mean
+from volgrid.core.winsorising import winsorise, winsorised_mean
 from volgrid.models.base import Fit, History, RefitEvery, RefitGrowth
 from volgrid.models.blend_features import Features, Seasons, lagged
-from volgrid.models.information import Informed, UseEvents, is_outside
+from volgrid.models.information import ExogenousModel, UseEvents, is_outside
 from volgrid.models.qlike_regression import log_link_qlike, nonnegative_qlike
 from volgrid.models.reactions import EventEffects
 from volgrid.models.reversion import reverting
@@ -75,7 +75,7 @@ class State:
     additive: Floats
 
 
-class Blend(Informed):
+class Blend(ExogenousModel):
     """The mean of two regressions on recent ranges, returns and trends."""
 
     fresh_every = 1
@@ -99,12 +99,12 @@ class Blend(Informed):
             history.slots, single / EventEffects.learn(history.columns, single, history.floor).factors
         )
         features = Features.of(history, seasons)
-        scaler, mean = Scaler.fit(features), float(bounded_mean(features.target))
+        scaler, mean = Scaler.fit(features), float(winsorised_mean(features.target))
         # The regressions read them column by column.
         design = np.asfortranarray(scaler.design(features, slice(None)))
         terms = np.asfortranarray(_terms(features, mean, slice(None)))
         before = lagged(features.level)
-        target = bounded(features.target / before) * before
+        target = winsorise(features.target / before) * before
         multiplicative: list[Floats] = []
         additive, converged = [], True
         for step in _knots(history.max_horizon):

@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt
 from volgrid.core.arrays import Floats, Ints, trailing_mean
 from volgrid.core.errors import VolgridError
 from volgrid.models.base import Classical, Coefficient, Corrected, Fit, History, Lags, Model, RefitEvery, Schedule
-from volgrid.models.information import LEAST_KNOWN, Informed, UseEvents, first_rows, note_on, usable
+from volgrid.models.information import LEAST_KNOWN, ExogenousModel, UseEvents, first_rows, note_on, usable
 from volgrid.models.regression import log_corrections, solve_windows
 from volgrid.models.standard_errors import newey_west
 from volgrid.works import Work
@@ -279,7 +279,7 @@ class LeverageHar(LogHar):
         return super().regressors(history) | falls
 
 
-class HarX(Har, Informed):
+class HarX(Har, ExogenousModel):
     """HAR plus the latest value of each of the asset's `predictors`, and the effect of its `events`."""
 
     leaves_events_to_harness = True

@@ -15,10 +15,10 @@ from volgrid.core.files import file_digest
 from volgrid.core.times import is_intraday, show_time
 from volgrid.io.records import read_records
 from volgrid.io.source import Reading
-from volgrid.models.base import History, Recorded
+from volgrid.models.base import ExternalForecasts, History
 
 
-class Imported(Recorded):
+class Imported(ExternalForecasts):
     """Forecasts of the study's target from a file with the columns origin, horizon and forecast."""
 
     date_format: str | None = Field(None, description="The `strptime` format of the origins, if it is ambiguous.")

@@ -39,7 +39,7 @@ def outside_name(column: str) -> str:
     return column.partition("_")[2] if is_outside(column) else column
 
 
-class Informed(Model):
+class ExogenousModel(Model):
     """A model that can be given predictors, and calendars too if it declares `use_events`."""
 
     use_predictors: UsePredictors = True

@@ -4,7 +4,7 @@ import numpy as np
 
 from volgrid.core.arrays import Floats, Ints, ahead, leading_bits
 from volgrid.core.kernels import kernel
-from volgrid.core.winsorising import bounded_mean
+from volgrid.core.winsorising import winsorised_mean
 
 # A regressor is left out if the earlier ones explain all but this share of it, as they do a constant one.
 REDUNDANT = 1e-12
@@ -67,5 +67,5 @@ def log_corrections(
         np.exp(ratios, out=ratios)
         ratios *= labels[:, start : start + length]
         ratios[:, -steps:][beyond] = 0
-        corrections[i] = bounded_mean(ratios, length - np.arange(1, steps + 1))
+        corrections[i] = winsorised_mean(ratios, length - np.arange(1, steps + 1))
     return corrections[is_new.cumsum() - 1]

@@ -9,7 +9,7 @@ from pathlib import Path
 from volgrid.core.files import digest
 from volgrid.data.facts import AssetFacts
 from volgrid.evaluation.columns import Columns
-from volgrid.evaluation.slices import Cell
+from volgrid.evaluation.slices import CellKey
 from volgrid.evaluation.tables import Topic
 from volgrid.pipeline import store
 from volgrid.pipeline.forecast_files import ForecastFolders
@@ -78,7 +78,9 @@ class ScoreFolders:
     """Reads outputs of these jobs, one asset at a time. Each lies in a folder named after its topic."""
 
     def __init__(self, stored: StoredStudy, folders: Iterable[str | Path]) -> None:
-        self._folders: dict[str, dict[str, Path]] = {name: {} for name in [*stored.data.assets, *stored.data.books]}
+        self._folders: dict[str, dict[str, Path]] = {
+            name: {} for name in [*stored.data.assets, *stored.data.portfolios]
+        }
         for folder in map(Path, folders):
             topic = "risk" if folder.parent.name == "portfolios" else folder.parent.name
             for file in (folder / store.PRIVATE).iterdir():
@@ -94,5 +96,5 @@ class ScoreFolders:
 
     def cell(self, asset: str, estimator: str, horizon: int, model: str) -> Columns | None:
         folder = self._folders[asset].get("losses")
-        path = folder and folder / cell_path(Cell(asset, estimator, horizon, model))
+        path = folder and folder / cell_path(CellKey(asset, estimator, horizon, model))
         return read_cell(path) if path and path.is_file() else None

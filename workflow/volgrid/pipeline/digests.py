@@ -3,12 +3,12 @@
 import sys
 import sysconfig
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
 from volgrid.core.files import digest, file_digest
-from volgrid.engine.model_spec import Entrant
+from volgrid.core.versions import library_version
+from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.plugins import imported_names, loaded_sources, plugin_file, plugin_sources
 from volgrid.engine.user_code import is_user_file
 from volgrid.models.learners.learner import Regressor
@@ -16,7 +16,6 @@ from volgrid.models.registry import KINDS
 from volgrid.resources import PACKAGE, bundled
 from volgrid.study.definition import Study
 
-DISTRIBUTIONS = {"sklearn": ("scikit-learn",), "tensorflow": ("tensorflow", "tensorflow-cpu"), "yaml": ("pyyaml",)}
 NETWORK_LIBRARIES = {"keras", "tensorflow", "torch", "jax"}
 # A walk runs a model and the engine. Of other packages it needs only the modules that those two name.
 WALK_PACKAGES = ("volgrid.models", "volgrid.engine")
@@ -24,14 +23,6 @@ WALK_PACKAGES = ("volgrid.models", "volgrid.engine")
 WALK_RUNNERS = ("run/walker.py", "pipeline/walk_cache.py", "pipeline/forecast_files.py", "pipeline/store.py")
 # The same for the later rules.
 RULE_RUNNERS = ("asset_jobs.py", "table_files.py", "forecast_files.py", "store.py")
-
-
-@cache
-def library_version(module: str) -> str:
-    for name in DISTRIBUTIONS.get(module, (module,)):
-        for distribution in metadata.distributions(name=name):
-            return distribution.version
-    return ""
 
 
 @cache
@@ -80,14 +71,14 @@ def source_digest(*modules: str) -> str:
     return digest(code.files, code.versions)
 
 
-def _model_code(leaf: Entrant) -> Code:
+def _model_code(leaf: ModelSpec) -> Code:
     harness = "volgrid.engine.panel_training" if leaf.is_panel else "volgrid.engine.harness"
     if plugin_file(leaf.kind):
         return code_of(*sorted(loaded_sources(leaf.kind).outside), harness)
     return code_of(KINDS[leaf.kind].__module__, harness, within=("volgrid",) if leaf.file else WALK_PACKAGES)
 
 
-def model_source_digest(leaf: Entrant) -> str:
+def model_source_digest(leaf: ModelSpec) -> str:
     """Of the source files that a walk runs, and of any file of forecasts. A user's files are read anew at each call."""
     parts: list[object] = [_model_code(leaf).files, [_file_digest(PACKAGE / name) for name in WALK_RUNNERS]]
     if leaf.file and Path(leaf.file).is_file():
@@ -98,12 +89,12 @@ def model_source_digest(leaf: Entrant) -> str:
     return digest(leaf.kind.rpartition(":")[2], parts)
 
 
-def model_digest(leaf: Entrant) -> str:
+def model_digest(leaf: ModelSpec) -> str:
     """Of a model's source files, and of the libraries and weights that it uses."""
     return digest(model_source_digest(leaf), _model_code(leaf).versions, leaf.model.dependency_versions())
 
 
-def runs_user_code(leaf: Entrant) -> bool:
+def runs_user_code(leaf: ModelSpec) -> bool:
     """Whether the model is a plug-in, or a regressor from a package of the user's own."""
     if plugin_file(leaf.kind):
         return True
@@ -118,9 +109,9 @@ def loss_digests(study: Study) -> list[str]:
     return sorted({*imported.values(), *study.loss_modules.values()})
 
 
-def runtime_of(leaf: Entrant) -> str:
+def runtime_of(leaf: ModelSpec) -> str:
     """Which rule fits the model: `fit_builtin`, `fit_network`, `fit_foundation` or `fit_plugin`."""
-    if "foundation" in leaf.specification.ancestors:
+    if "foundation" in leaf.description.ancestors:
         return "foundation"
     if not plugin_file(leaf.kind):
         return "network" if leaf.trains_network else "plugin" if runs_user_code(leaf) else "builtin"

@@ -12,12 +12,12 @@ import pyarrow.parquet as pq
 from volgrid.core.arrays import Floats
 from volgrid.core.errors import Notice
 from volgrid.core.times import Times
-from volgrid.engine.walk import Borrowed, Protocol, Refit, Walk
+from volgrid.engine.walk import ProxyHistory, Refit, Walk, WindowSpec
 from volgrid.pipeline import store
 from volgrid.pipeline.outputs import FitReport
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.run.study_run import Run
-from volgrid.run.walker import Walked
+from volgrid.run.walker import WalkOrFailure
 from volgrid.run.walks import Task
 from volgrid.study.definition import Study
 
@@ -26,13 +26,17 @@ METADATA_KEY = b"volgrid"
 BORROWED = "@borrowed"
 
 
-def protocol_name(protocol: Protocol) -> str:
-    return f"{protocol.min_train}-{protocol.window or 'expanding'}"
+def window_spec_name(window_spec: WindowSpec) -> str:
+    return f"{window_spec.min_train}-{window_spec.window or 'expanding'}"
 
 
 def walk_name(study: Study, task: Task) -> str:
     """The stem of a walk's file: its asset, and its `min_train` and window if they are not the study's own."""
-    return task.asset if task.protocol == study.settings.protocol else f"{task.asset}@{protocol_name(task.protocol)}"
+    return (
+        task.asset
+        if task.window_spec == study.settings.window_spec
+        else f"{task.asset}@{window_spec_name(task.window_spec)}"
+    )
 
 
 def _write(path: Path, first: dict[str, object], paths: Floats, last: dict[str, object], metadata: str = "") -> None:
@@ -76,7 +80,7 @@ def read_walk(path: Path) -> Walk:
     return Walk(paths, floored, **rest)
 
 
-def write_borrowed(path: Path, borrowed: Borrowed) -> None:
+def write_borrowed(path: Path, borrowed: ProxyHistory) -> None:
     _write(path, {"return": borrowed.returns}, borrowed.paths, {})
 
 
@@ -106,7 +110,7 @@ class ForecastFolders:
     def has_file(self, task: Task) -> bool:
         return isinstance(self._walks.get(self._key(task)), Path)
 
-    def walk(self, task: Task) -> Walked:
+    def walk(self, task: Task) -> WalkOrFailure:
         found = self._walks[self._key(task)]
         if isinstance(found, Notice):
             return found
@@ -114,7 +118,7 @@ class ForecastFolders:
         if not isinstance(record, Path):
             return walk
         paths, returns, _ = _read(record, "return")
-        return replace(walk, borrowed=Borrowed(paths, returns.to_numpy()))
+        return replace(walk, proxy_history=ProxyHistory(paths, returns.to_numpy()))
 
     def _key(self, task: Task, suffix: str = "") -> tuple[str, str, str]:
         return self.study.walk_names[task.leaf], task.estimator, walk_name(self.study, task) + suffix

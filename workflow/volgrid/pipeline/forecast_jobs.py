@@ -11,10 +11,10 @@ from volgrid.core.errors import ERROR, OUT_OF_MEMORY, Notice, VolgridError, noti
 from volgrid.core.lazy import Lazy
 from volgrid.engine.panel_training import Training
 from volgrid.engine.proxy_history import borrowed_records
-from volgrid.engine.walk import Protocol, Walk
+from volgrid.engine.walk import Walk, WindowSpec
 from volgrid.models.networks.device import GPU_VARIABLE
 from volgrid.pipeline import store
-from volgrid.pipeline.forecast_files import BORROWED, ForecastFolders, protocol_name, walk_name, write_borrowed
+from volgrid.pipeline.forecast_files import BORROWED, ForecastFolders, walk_name, window_spec_name, write_borrowed
 from volgrid.pipeline.locking import end_with_run
 from volgrid.pipeline.outputs import FitReport
 from volgrid.pipeline.walk_cache import WalkCache
@@ -27,14 +27,14 @@ Files = Callable[[Task], Mapping[Task, Path | Notice]]
 
 
 def train_panel(saved: WalkCache, output: str | Path) -> None:
-    """Train a model such as `pooled` on all assets. The output has a file for each protocol."""
+    """Train a model such as `pooled` on all assets. The output has a file for each window spec."""
     failed = {}
     with store.new_folder(Path(output)) as folder:
-        for protocol in dict.fromkeys(task.protocol for task in _tasks(saved, saved.stored.data.assets)):
+        for window_spec in dict.fromkeys(task.window_spec for task in _tasks(saved, saved.stored.data.assets)):
             try:
-                store.link(saved.training(protocol), folder / protocol_name(protocol))
+                store.link(saved.training(window_spec), folder / window_spec_name(window_spec))
             except VolgridError as error:
-                failed[protocol_name(protocol)] = notice_of(error)
+                failed[window_spec_name(window_spec)] = notice_of(error)
         FitReport(failed, saved.user_modules).write(folder)
 
 
@@ -77,11 +77,11 @@ def lend_history(saved: WalkCache, training: str, forecasts: Sequence[str], outp
     study, data, trained = saved.stored.study, saved.stored.data, _trainings(Path(training))
     folders, tasks = ForecastFolders(study, forecasts), _tasks(saved, data.assets)
     with store.new_folder(Path(output)) as folder:
-        for protocol in dict.fromkeys(task.protocol for task in tasks):
-            made = {task.asset: task for task in tasks if task.protocol == protocol and folders.has_file(task)}
+        for window_spec in dict.fromkeys(task.window_spec for task in tasks):
+            made = {task.asset: task for task in tasks if task.window_spec == window_spec and folders.has_file(task)}
             if made:
-                walker = Walker(study, data, Task("", saved.estimator, saved.leaf, protocol))
-                young, walks = trained(protocol)[0].schedule.young, _walks(folders.run(saved.stored), made)
+                walker = Walker(study, data, Task("", saved.estimator, saved.leaf, window_spec))
+                young, walks = trained(window_spec)[0].schedule.young, _walks(folders.run(saved.stored), made)
                 for asset, record in borrowed_records(young, walks, walker.panel(walker.series, walker.markets)):
                     write_borrowed(folder / f"{walk_name(study, made[asset])}{BORROWED}.parquet", record)
 
@@ -96,13 +96,13 @@ def _tasks(saved: WalkCache, assets: Iterable[str]) -> list[Task]:
     return [task for task in tasks if task.estimator == saved.estimator and task.leaf == saved.leaf]
 
 
-def _trainings(folder: Path) -> Callable[[Protocol], tuple[Training, str]]:
-    """Gives the training under a protocol, with its digest, or raises the reason that it failed."""
+def _trainings(folder: Path) -> Callable[[WindowSpec], tuple[Training, str]]:
+    """Gives the training under a window spec, with its digest, or raises the reason that it failed."""
     failed, digests = FitReport.read(folder).failed, store.contents(folder)
 
     @cache
-    def trained(protocol: Protocol) -> tuple[Training, str]:
-        name = protocol_name(protocol)
+    def trained(window_spec: WindowSpec) -> tuple[Training, str]:
+        name = window_spec_name(window_spec)
         if name in failed:
             raise VolgridError(failed[name])
         return store.load(folder / name)[0], digests[name]
@@ -111,7 +111,7 @@ def _trainings(folder: Path) -> Callable[[Protocol], tuple[Training, str]]:
 
 
 def _member_files(
-    saved: WalkCache, trained: Callable[[Protocol], tuple[Training, str]], task: Task
+    saved: WalkCache, trained: Callable[[WindowSpec], tuple[Training, str]], task: Task
 ) -> dict[Task, Path | Notice]:
     return {task: saved.member_file(task, trained)}
 

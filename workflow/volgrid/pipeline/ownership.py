@@ -8,10 +8,10 @@ from volgrid.core.errors import VolgridError
 from volgrid.io.yaml_text import read_yaml
 from volgrid.monitoring.ledger.issues import ledger_files
 from volgrid.pipeline.plan import root_of
-from volgrid.pipeline.provenance import study_yaml
 from volgrid.pipeline.publishing import OWNER
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.results.file_names import STUDY_FILE
+from volgrid.results.provenance import study_yaml
 from volgrid.study.definition import find_study, is_bundled
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from volgrid.core.files import digest
-from volgrid.engine.model_spec import Entrant
+from volgrid.engine.model_spec import ModelSpec
 from volgrid.evaluation.tables import TOPICS, UNUSED_SETTINGS, Topic
 from volgrid.models.panel import IndependentRefits
 from volgrid.monitoring.ledger.issues import ledger_files
@@ -16,7 +16,6 @@ from volgrid.pipeline.digests import loss_digests, model_digest, model_source_di
 from volgrid.pipeline.outputs import is_sound
 from volgrid.pipeline.ownership import owner_of
 from volgrid.pipeline.plan import Job, Needs, Plan
-from volgrid.pipeline.provenance import provenance_files, report_provenance
 from volgrid.pipeline.shards import (
     fit_needs,
     score_needs,
@@ -28,7 +27,8 @@ from volgrid.pipeline.shards import (
 )
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.pipeline.walk_cache import walk_folder, walk_recipe
-from volgrid.portfolio.holdings.construction import Book
+from volgrid.portfolio.holdings.construction import Portfolio
+from volgrid.results.provenance import provenance_files, report_provenance
 from volgrid.run.walks import Task, tasks_of
 from volgrid.study.display import Display
 
@@ -45,14 +45,14 @@ ENTRIES = {"assets", "predictors", "events", "models", "portfolios"}
 def plan_study(stored: StoredStudy, last: Plan | None) -> Plan:
     """A job whose output cannot be used again gets a new key, as do all that follow from it. Nothing is deleted."""
     planner, study, data = _Planner(stored, last), stored.study, stored.data
-    tasks: dict[tuple[Entrant, str], list[Task]] = {}
+    tasks: dict[tuple[ModelSpec, str], list[Task]] = {}
     for task in (task for asset in data.assets for task in tasks_of(study, data, asset)):
         tasks.setdefault((task.leaf, task.estimator), []).append(task)
     for same_model in tasks.values():
         planner.add_forecasts(same_model)
     for topic in TOPICS:
         planner.add_topic(topic)
-    for book in data.books.values():
+    for book in data.portfolios.values():
         planner.add_portfolio(book)
     planner.add_table_files()
     return Plan(
@@ -103,7 +103,7 @@ class _Planner:
             by_asset.setdefault(task.asset, []).append(task)
 
         def recipe_of(assets: Collection[str], read: Collection[str]) -> list[object]:
-            asked = [repr((task.asset, task.protocol)) for name in assets for task in by_asset[name]]
+            asked = [repr((task.asset, task.window_spec)) for name in assets for task in by_asset[name]]
             markets = [members[name].closing_group for name in read if leaf.is_panel]
             return [recipe, model_digest(leaf), asked, {name: series[name].digest for name in read}, markets]
 
@@ -137,9 +137,9 @@ class _Planner:
 
     def _note_saved_walks(self, tasks: Sequence[Task], recipe: str, holds_all: bool) -> None:
         """What a panel model makes of all assets is saved under no asset's name."""
-        for protocol in dict.fromkeys(task.protocol for task in tasks):
-            assets = [] if holds_all else [task.asset for task in tasks if task.protocol == protocol]
-            folder = walk_folder(self.stored, recipe, protocol)
+        for window_spec in dict.fromkeys(task.window_spec for task in tasks):
+            assets = [] if holds_all else [task.asset for task in tasks if task.window_spec == window_spec]
+            folder = walk_folder(self.stored, recipe, window_spec)
             self.saved_walks.setdefault(folder.name, [""]).extend(assets)
 
     def add_topic(self, topic: Topic) -> None:
@@ -151,7 +151,7 @@ class _Planner:
             inputs = {"forecasts": self._forecasts_of(assets)}
             self.add(rule, f"{topic}/{shard}.", list(facts), needs, inputs, assets=assets, recipe=recipe)
 
-    def add_portfolio(self, book: Book) -> None:
+    def add_portfolio(self, book: Portfolio) -> None:
         rule, assets = "backtest_portfolio", [asset for asset in book.needed if asset in self.data.assets]
         refused = [self.data.refused[name].reason for name in book.needed if name in self.data.refused]
         facts = list(map(self._facts_digest, assets))
@@ -168,7 +168,9 @@ class _Planner:
 
         losses, tests, regimes, risk = (self._of_rule(rule) for rule in TOPIC_RULES.values())
         portfolios, ledger = self._of_rule("backtest_portfolio"), [path.name for path in ledger_files(self.stored.root)]
-        stopped = repr([[refused.notices for refused in data.refused.values()], data.stale, data.unread])
+        stopped = repr(
+            [[refused.notices for refused in data.refused.values()], data.failed_downloads, data.unread_portfolios]
+        )
         rankings = add(
             "rank_models",
             "rankings",

@@ -16,12 +16,12 @@ from volgrid.data.sessions import sessions_of
 from volgrid.io.yahoo import DownloadFailed, ensure_download
 from volgrid.pipeline import store
 from volgrid.pipeline.store import FrameFolder
-from volgrid.run.loading import Dataset, Refused, frame_keys, gather_assets, read_entry
+from volgrid.run.loading import Dataset, RefusedAsset, frame_keys, gather_assets, read_entry
 from volgrid.run.sources import Files
 from volgrid.study.asset_entries import AssetEntry
 from volgrid.study.definition import Study
 
-Found = list[AssetFacts | Refused]
+Found = list[AssetFacts | RefusedAsset]
 # The files that a process reads at a time. Fewer would not repay its start.
 BATCH = 30
 
@@ -67,9 +67,9 @@ def stored_data(study: Study, frames: FrameFolder, cores: int, failed: Mapping[s
         path.unlink()
     for name, failure in failed.items():
         if not failure.has_older_file:
-            found[name] = [Refused(name, study.assets[name].known_as, failure.notices)]
+            found[name] = [RefusedAsset(name, study.assets[name].known_as, failure.notices)]
     stale = {n: Notice("stale", f"The prices may be old: {why}.") for n, why in failed.items() if why.has_older_file}
-    return replace(gather_assets(study, list(chain(*found.values())), files, frames), stale=stale)
+    return replace(gather_assets(study, list(chain(*found.values())), files, frames), failed_downloads=stale)
 
 
 def _key(entry: AssetEntry, study: Study, files: Files, moment: str) -> str:

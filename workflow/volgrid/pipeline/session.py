@@ -59,7 +59,7 @@ class Session:
         study = self.study
         frames = store.FrameFolder(self.root / "store" / "data" / source_digest("volgrid.pipeline.reading"))
         data = stored_data(study, frames, cores, fetch_prices(study, refresh))
-        if any(book.quantities for book in data.books.values()):
+        if any(book.quantities for book in data.portfolios.values()):
             data = with_pending_splits(data, self.last_issues.headlines(next(iter(study.estimators))))
         return StoredStudy(self.request.file, study, data, frames.folder)
 
@@ -74,7 +74,7 @@ class Session:
         """
         study, data = stored.study, stored.data
         tasks = (task for asset in data.assets for task in tasks_of(study, data, asset))
-        if not any(t.protocol.min_train <= data.assets[t.asset].series[t.estimator].periods for t in tasks):
+        if not any(t.window_spec.min_train <= data.assets[t.asset].series[t.estimator].periods for t in tasks):
             raise VolgridError("\n".join(failure_lines(known_failures(stored))))
         if not self.request.overwrite:
             refuse_other_study(stored)

@@ -88,9 +88,9 @@ def shards(assets: Sequence[str], count: int) -> dict[str, list[str]]:
 def walk_seconds(task: Task, model: Model, periods: int) -> float:
     if task.leaf.is_panel:
         return PANEL_SECONDS * periods
-    schedule = task.protocol.schedule(periods, model)
+    schedule = task.window_spec.schedule(periods, model)
     usual = NETWORK_REFIT_SECONDS if task.leaf.trains_network else OTHER_REFIT_SECONDS
-    kinds = [kind for kind in task.leaf.specification.ancestors if kind in REFIT_SECONDS]
+    kinds = [kind for kind in task.leaf.description.ancestors if kind in REFIT_SECONDS]
     refit_seconds = REFIT_SECONDS[kinds[0]] if kinds else usual
     return float(0.01 + refit_seconds * (1 + (schedule.ends - schedule.starts) / 1000).sum())
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from volgrid.engine.model_spec import Entrant
+from volgrid.engine.model_spec import ModelSpec
 from volgrid.pipeline import store
 from volgrid.pipeline.plan import root_of
 from volgrid.run.loading import Dataset
@@ -23,7 +23,7 @@ class StoredStudy:
     def root(self) -> Path:
         return root_of(self.study.settings.name)
 
-    def leaf(self, name: str) -> Entrant:
+    def leaf(self, name: str) -> ModelSpec:
         """The model, or the part of one, whose forecasts are stored under this name."""
         return next(leaf for leaf, known_as in self.study.walk_names.items() if known_as == name)
 

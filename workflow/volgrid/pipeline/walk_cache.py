@@ -20,17 +20,17 @@ import pandas as pd
 from volgrid.core.errors import Notice, VolgridError
 from volgrid.core.files import digest, frame_digest, remove
 from volgrid.core.lazy import Lazy
-from volgrid.engine.checkpoints import Bookmark
-from volgrid.engine.model_spec import Entrant
-from volgrid.engine.panel_training import MemberBookmark, Training
+from volgrid.engine.checkpoints import Checkpoint
+from volgrid.engine.model_spec import ModelSpec
+from volgrid.engine.panel_training import AssetCheckpoint, Training
 from volgrid.engine.plugins import loaded_sources, plugin_file
 from volgrid.engine.user_code import FileDigests, are_unchanged, recording
-from volgrid.engine.walk import Protocol, Walk
+from volgrid.engine.walk import Walk, WindowSpec
 from volgrid.pipeline import store
 from volgrid.pipeline.digests import model_digest, model_source_digest, runtime_of
-from volgrid.pipeline.forecast_files import BORROWED, protocol_name, read_walk, write_borrowed, write_walk
+from volgrid.pipeline.forecast_files import BORROWED, read_walk, window_spec_name, write_borrowed, write_walk
 from volgrid.pipeline.stored_study import StoredStudy
-from volgrid.run.walker import Walked, Walker
+from volgrid.run.walker import Walker, WalkOrFailure
 from volgrid.run.walks import Task
 
 STATE, CODE, FORECASTS, SERIES = "state", "code.json", "forecasts.parquet", "series"
@@ -40,8 +40,8 @@ MOST_UNSAVED_PERIODS = 22
 Writer = Callable[[Path, Path | None], None]
 
 
-def walk_recipe(stored: StoredStudy, leaf: Entrant, estimator: str, source: str) -> str:
-    """A digest of what the walks of a model and estimator depend on, apart from libraries, data and protocol."""
+def walk_recipe(stored: StoredStudy, leaf: ModelSpec, estimator: str, source: str) -> str:
+    """A digest of what the walks of a model and estimator depend on, apart from libraries, data and window spec."""
     study, settings = stored.study, json.loads(leaf.settings)
     if leaf.file:
         settings["path"] = estimator, stored.data.count > 1, len(study.estimators) > 1
@@ -49,9 +49,9 @@ def walk_recipe(stored: StoredStudy, leaf: Entrant, estimator: str, source: str)
     return digest(source, settings, repr(study.estimators[estimator]), study.settings.max_horizon, on_gpu)
 
 
-def walk_folder(stored: StoredStudy, recipe: str, protocol: Protocol) -> Path:
-    """A short history's early protocol changes as it grows, so all of those share a folder."""
-    rules = protocol_name(protocol) if protocol in stored.study.settings.protocols else "early"
+def walk_folder(stored: StoredStudy, recipe: str, window_spec: WindowSpec) -> Path:
+    """A short history's early window spec changes as it grows, so all of those share a folder."""
+    rules = window_spec_name(window_spec) if window_spec in stored.study.settings.window_specs else "early"
     return stored.root / "store" / "walks" / f"{recipe}-{rules}"
 
 
@@ -86,16 +86,16 @@ class WalkCache:
         with self._recording():
             return walker.outcomes(lambda: save(walker))
 
-    def walk(self, task: Task) -> Walked:
+    def walk(self, task: Task) -> WalkOrFailure:
         """The walk of a model of one series, for an update."""
         walker = self._walker(task)
         with self._recording():
             return walker.outcomes(lambda: {task.asset: self._continued(walker)})[task]
 
-    def training(self, protocol: Protocol) -> Path:
+    def training(self, window_spec: WindowSpec) -> Path:
         """The file with the `Training` of an `IndependentRefits` model. Raises VolgridError if that fails."""
         with self._recording():
-            walker = self._walker(Task("", self.estimator, self.leaf, protocol))
+            walker = self._walker(Task("", self.estimator, self.leaf, window_spec))
             frames = {name: walker.series_digest(name) for name in walker.series}
 
             def write(folder: Path, earlier: Path | None) -> None:
@@ -108,17 +108,17 @@ class WalkCache:
                 for name, key in frames.items():
                     store.link(self.stored.frames / key, folder / SERIES / name)
 
-            return self._saved(walker.task, digest(frames, walker.markets, repr(protocol)), write) / STATE
+            return self._saved(walker.task, digest(frames, walker.markets, repr(window_spec)), write) / STATE
 
-    def member_file(self, task: Task, trained: Callable[[Protocol], tuple[Training, str]]) -> Path | Notice:
+    def member_file(self, task: Task, trained: Callable[[WindowSpec], tuple[Training, str]]) -> Path | Notice:
         """The file of one asset's forecasts from such a training, which `trained` gives with its digest."""
         walker = self._walker(task)
 
         def save() -> dict[str, Path]:
-            training, training_digest = trained(task.protocol)
+            training, training_digest = trained(task.window_spec)
 
             def write(folder: Path, earlier: Path | None) -> None:
-                _write_bookmark(folder, walker.walk_member(training, _read_bookmark(earlier)), walker)
+                _write_checkpoint(folder, walker.walk_member(training, _read_checkpoint(earlier)), walker)
 
             # The asset's name is part of it, since each asset has its own first origin in the training.
             return {task.asset: self._saved(task, digest(training_digest, task.asset), write) / FORECASTS}
@@ -133,44 +133,44 @@ class WalkCache:
             return read_walk(self._save_one(walker)[task.asset])
         before = _read_with_series(earlier)
         with self._planned_source(task):
-            bookmark = walker.walk_one(before)
-        if bookmark.fits != before.fits or len(bookmark.series) - len(before.series) > MOST_UNSAVED_PERIODS:
-            self._save_one(walker, bookmark)
-        return bookmark.walk
+            checkpoint = walker.walk_one(before)
+        if checkpoint.fits != before.fits or len(checkpoint.series) - len(before.series) > MOST_UNSAVED_PERIODS:
+            self._save_one(walker, checkpoint)
+        return checkpoint.walk
 
-    def _save_one(self, walker: Walker, made: Bookmark | None = None) -> dict[str, Path]:
+    def _save_one(self, walker: Walker, made: Checkpoint | None = None) -> dict[str, Path]:
         """Make the walk, unless it has just been `made`, and save it."""
         task = walker.task
 
         def write(folder: Path, earlier: Path | None) -> None:
-            bookmark = made or walker.walk_one(_read_with_series(earlier) if earlier else None)
-            _write_bookmark(folder, replace(bookmark, series=pd.DataFrame()), walker)
+            checkpoint = made or walker.walk_one(_read_with_series(earlier) if earlier else None)
+            _write_checkpoint(folder, replace(checkpoint, series=pd.DataFrame()), walker)
             store.link(self.stored.frames / walker.series_digest(task.asset), folder / SERIES)
 
         # A file of forecasts is searched by the asset's name.
         values = frame_digest(walker.columns_read(task.asset)), task.asset if task.leaf.file else ""
-        return {task.asset: self._saved(task, digest(values, repr(task.protocol)), write) / FORECASTS}
+        return {task.asset: self._saved(task, digest(values, repr(task.window_spec)), write) / FORECASTS}
 
     def _save_together(self, walker: Walker) -> dict[str, Path]:
         def write(folder: Path, earlier: Path | None) -> None:
             before = store.load(earlier / STATE) if earlier else None
             if earlier and before:
                 before = replace(before, walks={name: read_walk(earlier / f"{name}.parquet") for name in before.walks})
-            bookmark = walker.walk_together(before)
-            for name, walk in bookmark.walks.items():
+            checkpoint = walker.walk_together(before)
+            for name, walk in checkpoint.walks.items():
                 write_walk(folder / f"{name}.parquet", walk, walker.times(name))
-                if walk.borrowed:
-                    write_borrowed(folder / f"{name}{BORROWED}.parquet", walk.borrowed)
-            walks = {name: _without_forecasts(walk) for name, walk in bookmark.walks.items()}
-            store.save(folder / STATE, replace(bookmark, walks=walks))
+                if walk.proxy_history:
+                    write_borrowed(folder / f"{name}{BORROWED}.parquet", walk.proxy_history)
+            walks = {name: _without_forecasts(walk) for name, walk in checkpoint.walks.items()}
+            store.save(folder / STATE, replace(checkpoint, walks=walks))
 
         values = {name: frame_digest(walker.columns_read(name)) for name in walker.series}
-        saved = self._saved(walker.task, digest(values, walker.markets, repr(walker.protocol)), write)
+        saved = self._saved(walker.task, digest(values, walker.markets, repr(walker.window_spec)), write)
         return {name: file for name in walker.series if (file := saved / f"{name}.parquet").exists()}
 
     def _saved(self, task: Task, data: str, write: Writer) -> Path:
         """The saved walk on the same `data` under any name, or else a new one that goes on from the asset's last."""
-        place = walk_folder(self.stored, self._recipe, task.protocol) / f"{data}-{task.asset}"
+        place = walk_folder(self.stored, self._recipe, task.window_spec) / f"{data}-{task.asset}"
         listing = self._listing(place.parent)
         older = [path for path in listing.by_asset.get(task.asset, ()) if path != place]
         if not self._is_usable(place):
@@ -190,9 +190,9 @@ class WalkCache:
 
     def _earlier(self, task: Task) -> Path | None:
         """The asset's saved walk, if one can go on from it."""
-        if task.protocol not in self.stored.study.settings.protocols:
+        if task.window_spec not in self.stored.study.settings.window_specs:
             return None
-        listing = self._listing(walk_folder(self.stored, self._recipe, task.protocol))
+        listing = self._listing(walk_folder(self.stored, self._recipe, task.window_spec))
         return next(filter(self._is_usable, listing.by_asset.get(task.asset, ())), None)
 
     def _is_usable(self, saved: Path) -> bool:
@@ -245,17 +245,17 @@ class WalkCache:
             raise
 
 
-def _write_bookmark(folder: Path, bookmark: Bookmark | MemberBookmark, walker: Walker) -> None:
-    write_walk(folder / FORECASTS, bookmark.walk, walker.times(walker.task.asset))
-    store.save(folder / STATE, replace(bookmark, walk=_without_forecasts(bookmark.walk)))
+def _write_checkpoint(folder: Path, checkpoint: Checkpoint | AssetCheckpoint, walker: Walker) -> None:
+    write_walk(folder / FORECASTS, checkpoint.walk, walker.times(walker.task.asset))
+    store.save(folder / STATE, replace(checkpoint, walk=_without_forecasts(checkpoint.walk)))
 
 
-def _read_bookmark(folder: Path | None) -> Any:
+def _read_checkpoint(folder: Path | None) -> Any:
     return replace(store.load(folder / STATE), walk=read_walk(folder / FORECASTS)) if folder else None
 
 
-def _read_with_series(folder: Path) -> Bookmark:
-    return replace(_read_bookmark(folder), series=store.load(folder / SERIES))
+def _read_with_series(folder: Path) -> Checkpoint:
+    return replace(_read_checkpoint(folder), series=store.load(folder / SERIES))
 
 
 def _without_forecasts(walk: Walk) -> Walk:

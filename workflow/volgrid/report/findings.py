@@ -14,8 +14,8 @@ from volgrid.core.times import DAILY_PERIODS_A_YEAR, show_time
 from volgrid.core.wording import counted, listing
 from volgrid.data.estimators import Estimator
 from volgrid.data.facts import AssetFacts
-from volgrid.engine.model_spec import Entrant, preferred_models
-from volgrid.engine.walk import Protocol
+from volgrid.engine.model_spec import ModelSpec, preferred_models
+from volgrid.engine.walk import WindowSpec
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.ranking import SERIES, like_with_like
 from volgrid.evaluation.scoring import Scoring
@@ -44,8 +44,8 @@ class Findings:
     assets: dict[str, AssetFacts]
     groups: dict[str, str]
     estimators: dict[str, Estimator]
-    protocol: Protocol
-    models: dict[str, Entrant]
+    window_spec: WindowSpec
+    models: dict[str, ModelSpec]
     portfolios: list[str]
     tables: Mapping[str, pd.DataFrame]
     per_target: Callable[[str, str], pd.DataFrame | None]
@@ -97,7 +97,7 @@ class Findings:
         return [name for name, model in self.models.items() if model.family == "network"]
 
     def annual_percent(self, asset: str, variance: Any) -> Any:
-        return 100 * np.sqrt(variance * self.assets[asset].per_year)
+        return 100 * np.sqrt(variance * self.assets[asset].periods_per_year)
 
     def label(self, name: str) -> str:
         """What a reader sees for a model or an estimator."""
@@ -124,7 +124,7 @@ class Findings:
         facts, (fewest, most) = self.assets.values(), DAILY_PERIODS_A_YEAR
         if all(own.intraday for own in facts):
             return "hour"
-        return "day" if all(fewest <= own.per_year <= most and not own.intraday for own in facts) else "period"
+        return "day" if all(fewest <= own.periods_per_year <= most and not own.intraday for own in facts) else "period"
 
     @property
     def scored_dates(self) -> str:

@@ -42,5 +42,5 @@ def for_each_asset(run: Run, work: Callable[[Run, str], T], cores: int, keep_wal
 
 
 def all_scores(run: Run, cores: int, backtest: bool) -> dict[str, Scores]:
-    scores = for_each_asset(run, partial(score, backtest=backtest), cores, keep_walks=bool(run.data.books))
-    return scores | {name: score(run, name, backtest) for name in progress("Portfolios", run.data.books)}
+    scores = for_each_asset(run, partial(score, backtest=backtest), cores, keep_walks=bool(run.data.portfolios))
+    return scores | {name: score(run, name, backtest) for name in progress("Portfolios", run.data.portfolios)}

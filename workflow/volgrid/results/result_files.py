@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.risk_history import HISTORY_COLUMNS, RiskHistory
-from volgrid.evaluation.slices import Cell
+from volgrid.evaluation.slices import CellKey
 from volgrid.evaluation.tables import declared
 from volgrid.report.table_writing import FORMULA, write_csv, write_table
 from volgrid.results.file_names import HISTORY, OUTLOOK
@@ -40,17 +40,17 @@ def read_table(path: Path) -> pd.DataFrame:
 CELL_COLUMNS = ["origin", "target_time", "forecast", "realized", "stand_in", "floored"]
 
 
-def cell_path(cell: Cell) -> str:
+def cell_path(cell: CellKey) -> str:
     return f"forecasts/{cell.asset}/{cell.estimator}/h{cell.horizon}/{cell.model}.parquet"
 
 
-def _cell_at(path: Path) -> Cell | None:
+def _cell_at(path: Path) -> CellKey | None:
     """The cell that a file under `forecasts/` is named after."""
     asset, estimator, horizon, _ = path.parts[-4:]
-    return Cell(asset, estimator, int(horizon[1:]), path.stem) if horizon[1:].isdecimal() else None
+    return CellKey(asset, estimator, int(horizon[1:]), path.stem) if horizon[1:].isdecimal() else None
 
 
-def write_cells(cells: Iterable[tuple[Cell, Columns]], root: Path) -> None:
+def write_cells(cells: Iterable[tuple[CellKey, Columns]], root: Path) -> None:
     """A file records its own place, which tells it from a copy that a user made."""
     for cell, columns in cells:
         table = pa.table(columns, metadata={"volgrid": json.dumps({"path": cell_path(cell)})})
@@ -89,7 +89,7 @@ def history_path(name: str) -> str:
 def write_histories(histories: Iterable[RiskHistory], root: Path) -> None:
     """A file for each asset or book."""
     for asset, own in groupby(histories, lambda history: history.cell.asset):
-        table, labels = pa.concat_tables(map(_history_table, own)), [*Cell._fields, "level"]
+        table, labels = pa.concat_tables(map(_history_table, own)), [*CellKey._fields, "level"]
         _write_parquet(table, root / history_path(asset), ["origin"], ["var", "es"], labels)
 
 
@@ -107,7 +107,7 @@ def write_tables(tables: Mapping[str, pd.DataFrame], root: Path) -> None:
             write_table(table, root / "tables" / name)
 
 
-def own_cells(root: Path) -> Iterator[tuple[Cell, Path]]:
+def own_cells(root: Path) -> Iterator[tuple[CellKey, Path]]:
     """The files that volgrid wrote under `forecasts/`, and not a user's copies of them."""
     scored = cache(partial(_scored_cells, root))
     for path in sorted(root.glob("forecasts/*/*/h*/*.parquet")):
@@ -120,8 +120,8 @@ def own_cells(root: Path) -> Iterator[tuple[Cell, Path]]:
             yield cell, path
 
 
-def _scored_cells(root: Path) -> set[Cell]:
+def _scored_cells(root: Path) -> set[CellKey]:
     try:
-        return {Cell(*row) for row in read_table(root / "tables" / "losses.csv")[list(Cell._fields)].values}
+        return {CellKey(*row) for row in read_table(root / "tables" / "losses.csv")[list(CellKey._fields)].values}
     except (OSError, ValueError, KeyError):
         return set()

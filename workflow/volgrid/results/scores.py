@@ -24,17 +24,17 @@ from volgrid.evaluation.columns import (
 from volgrid.evaluation.descriptive import describe
 from volgrid.evaluation.risk_history import RiskHistory, parted
 from volgrid.evaluation.scored_series import ScoredSeries
-from volgrid.evaluation.slices import Cell
+from volgrid.evaluation.slices import CellKey
 from volgrid.evaluation.study_tables import StudyScores, estimator_groups
 from volgrid.evaluation.tables import TOPICS, Topic, add_study_tables, declared, in_declared_order, tables_of_series
 from volgrid.evaluation.target_losses import TargetLosses
 from volgrid.evaluation.verdict import Verdict, verdicts
 from volgrid.portfolio.tables.constituents import KeptByCell, keep, periods_to_keep
-from volgrid.portfolio.tables.portfolio_tables import book_tables
+from volgrid.portfolio.tables.portfolio_tables import portfolio_tables
 from volgrid.report.findings import Findings
 from volgrid.run.loading import Dataset
 from volgrid.run.outlook_rows import asset_rows, outlook_tables
-from volgrid.run.study_run import Current, Run
+from volgrid.run.study_run import OutlookHistories, Run
 from volgrid.study.definition import Study
 
 FAILURE_COLUMNS = ("asset", "estimator", "model", "reason")
@@ -48,7 +48,7 @@ class Scores:
     """
 
     tables: dict[str, Columns]
-    cells: dict[Cell, Columns] = field(default_factory=dict)
+    cells: dict[CellKey, Columns] = field(default_factory=dict)
     histories: list[RiskHistory] = field(default_factory=list)
     kept: KeptByCell = field(default_factory=dict)
 
@@ -61,14 +61,14 @@ def score(
     run: Run, name: str, backtest: bool, known: KeptByCell | None = None, topics: Collection[Topic] = TOPICS
 ) -> Scores:
     """The outlook of an asset or a book, and with `backtest` everything else. An asset's may be some `topics` only."""
-    if name in run.data.books:
-        own_tables, own_histories = parted(book_tables(run, run.data.books[name], backtest, known))
+    if name in run.data.portfolios:
+        own_tables, own_histories = parted(portfolio_tables(run, run.data.portfolios[name], backtest, known))
         return Scores(own_tables, histories=own_histories)
     study, facts, settings = run.study, run.data.assets[name], run.study.settings
     with_losses, with_risk = "losses" in topics, "risk" in topics
     tables = list(_data_tables(run, facts)) if backtest and with_losses else []
     failures: list[tuple[str, Columns]] = []
-    cells: dict[Cell, Columns] = {}
+    cells: dict[CellKey, Columns] = {}
     histories: list[RiskHistory] = []
     kept: KeptByCell = {}
     for estimator in study.estimators:
@@ -76,16 +76,16 @@ def score(
             failures.append(_failures(estimator, dict.fromkeys(study.models, facts.faults[estimator])))
             continue
         forecasts = run.forecasts(name, estimator)
-        current = run.current(forecasts) if with_risk else Current({}, {})
-        for model, track in current.tracks.items():
+        current = run.current(forecasts) if with_risk else OutlookHistories({}, {})
+        for model, track in current.histories.items():
             tables += asset_rows(study, forecasts, model, track, settings.outlook_horizons)
         failures.append(_failures(estimator, forecasts.untested if backtest else current.failed))
-        if not backtest and any(name in book.needed for book in run.data.books.values()):
+        if not backtest and any(name in book.needed for book in run.data.portfolios.values()):
             kept |= keep(forecasts, current, periods_to_keep(study, []))
-        if backtest and forecasts.made:
+        if backtest and forecasts.by_model:
             variants = {v: run.forecasts(name, estimator, v) for v in settings.variants if with_losses}
             reduced = run.reduced(forecasts) if with_losses else {}
-            own = ScoredSeries(forecasts, study.models, current.tracks, variants, reduced)
+            own = ScoredSeries(forecasts, study.models, current.histories, variants, reduced)
             failures += [_failures(estimator, own.unscored), *_variant_failures(own)]
             tables += all_labelled(tables_of_series(own, topics), estimator=estimator) if own.scored else ()
             cells |= own.finished_cells() if with_losses else {}
@@ -108,10 +108,10 @@ def _failures(estimator: str, failed: Mapping[str, Notice]) -> tuple[str, Column
 def _variant_failures(own: ScoredSeries) -> Tables:
     for variant, forecasts in own.variants.items():
         failed = {m: replace(why, text=f"variant {variant.name}: {why.text}") for m, why in forecasts.failed.items()}
-        yield _failures(forecasts.name, {model: why for model, why in failed.items() if model in own.scored})
+        yield _failures(forecasts.estimator_name, {model: why for model, why in failed.items() if model in own.scored})
 
 
-def conclude(
+def aggregate(
     study: Study, data: Dataset, scores: Iterable[Scores], earlier: Mapping[tuple[str, int], Verdict] | None = None
 ) -> dict[str, pd.DataFrame]:
     """Every table that the scores allow. If they hold no losses, the `earlier` verdicts choose the models."""
@@ -148,14 +148,17 @@ def regime_tables(study: Study, leaderboard: pd.DataFrame, scores: Iterable[Scor
 
 def _add_study_tables(study: Study, tables: dict[str, pd.DataFrame], target_losses: TargetLosses) -> None:
     windows, settings = {name: estimator.window for name, estimator in study.estimators.items()}, study.settings
-    add_study_tables(StudyScores(tables, target_losses, windows, study.models, settings, settings.protocol))
+    add_study_tables(StudyScores(tables, target_losses, windows, study.models, settings, settings.window_spec))
 
 
 def failures_table(study: Study, data: Dataset, failed: pd.DataFrame) -> pd.DataFrame:
     """The refused assets, then the rows of `failed`, with their reasons as text. A book's cash is no failure."""
-    cells, cash = list(product(study.estimators, study.models)), {n for book in data.books.values() for n in book.cash}
+    cells, cash = (
+        list(product(study.estimators, study.models)),
+        {n for book in data.portfolios.values() for n in book.cash},
+    )
     rows = [(name, *cell, own.reason) for name, own in data.refused.items() if name not in cash for cell in cells]
-    rows += [(name, *cell, str(reason)) for name, reason in data.unread.items() for cell in cells]
+    rows += [(name, *cell, str(reason)) for name, reason in data.unread_portfolios.items() for cell in cells]
     rows += [(asset, estimator, model, str(reason)) for asset, estimator, model, reason in failed.to_numpy()]
     return pd.DataFrame(rows, columns=FAILURE_COLUMNS, dtype="str")
 
@@ -172,7 +175,7 @@ def failure_lines(failures: pd.DataFrame) -> list[str]:
 def _notices_table(data: Dataset, failed: pd.DataFrame, warnings: pd.DataFrame) -> pd.DataFrame:
     """The stops and failures, then the outlook's warnings, then whatever the data check found."""
     found = [(name, notice) for name, refused in data.refused.items() for notice in refused.notices]
-    found += data.unread.items()
+    found += data.unread_portfolios.items()
     for (asset, notice), rows in failed.groupby(["asset", "reason"], sort=False):
         models, estimators = (", ".join(rows[axis].unique()) for axis in ("model", "estimator"))
         found.append((asset, replace(notice, text=f"{models} on {estimators}: {notice.text}")))
@@ -184,7 +187,7 @@ def _notices_table(data: Dataset, failed: pd.DataFrame, warnings: pd.DataFrame) 
 
 def _assets_table(assets: Mapping[str, AssetFacts]) -> pd.DataFrame:
     rows = [
-        (f.name, f.symbol, f.market or "", f.periods, f.first, f.last, f.test_start, f.per_year, f.data_hash)
+        (f.name, f.symbol, f.market or "", f.periods, f.first, f.last, f.test_start, f.periods_per_year, f.data_hash)
         for f in assets.values()
     ]
     names = ["asset", "symbol", "market", "periods", "first", "last", "test_start", "periods_per_year", "data_hash"]
@@ -197,7 +200,7 @@ def findings_of(
     """`scores_of` gives an asset's or a book's scores, with at least the tables of that topic."""
 
     def per_target(asset: str, name: str) -> pd.DataFrame | None:
-        is_known = asset in data.assets or asset in data.books
+        is_known = asset in data.assets or asset in data.portfolios
         columns = scores_of(asset, declared(name).topic).tables.get(name) if is_known else None
         return None if columns is None else pd.DataFrame(columns)
 
@@ -209,8 +212,8 @@ def findings_of(
         assets={name: facts for name, facts in data.assets.items() if name in scored},
         groups=estimator_groups({name: own.window for name, own in study.estimators.items() if name in ranked}),
         estimators=study.estimators,
-        protocol=study.settings.protocol,
-        models={name: entrant for name, entrant in study.models.items() if name in finished},
+        window_spec=study.settings.window_spec,
+        models={name: spec for name, spec in study.models.items() if name in finished},
         portfolios=list(study.portfolios),
         tables=tables,
         per_target=per_target,

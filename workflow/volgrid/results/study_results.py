@@ -18,7 +18,7 @@ from volgrid.core.settings import unknown
 from volgrid.core.wording import listing
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.risk_history import RiskHistory
-from volgrid.evaluation.slices import Cell
+from volgrid.evaluation.slices import CellKey
 from volgrid.evaluation.verdict import Verdict
 from volgrid.monitoring.ledger.issues import read_ledger
 from volgrid.report.answer import caveats_of, verdict_sentences
@@ -53,7 +53,7 @@ class Results:
     name: str
     tables: dict[str, pd.DataFrame]
     outlook: pd.DataFrame
-    cells: Callable[[], Iterable[tuple[Cell, Columns]]]
+    cells: Callable[[], Iterable[tuple[CellKey, Columns]]]
     root: Path | None = None
     findings: Findings | None = None
     notes: list[str] = field(default_factory=list)
@@ -65,7 +65,7 @@ class Results:
         """A row for each asset, estimator, horizon, model and origin whose target is known."""
         cells = dict(self.cells())
         if not cells:
-            return pd.DataFrame(columns=[*Cell._fields, *CELL_COLUMNS])
+            return pd.DataFrame(columns=[*CellKey._fields, *CELL_COLUMNS])
         keys = pd.DataFrame(list(cells))
         rows = keys.loc[keys.index.repeat([len(cell["origin"]) for cell in cells.values()])].reset_index(drop=True)
         return rows.assign(**{name: np.concatenate([cell[name] for cell in cells.values()]) for name in CELL_COLUMNS})
@@ -133,8 +133,8 @@ class Results:
 
     def write_report(self, path: str | os.PathLike[str] = "report.html") -> Path:
         """The report that `volgrid run` writes. An earlier one is replaced."""
-        from volgrid.pipeline.provenance import report_provenance
         from volgrid.report.page.rendering import render_page
+        from volgrid.results.provenance import report_provenance
 
         target = Path(path).expanduser()
         if target.suffix.lower() not in (".html", ".htm"):
@@ -142,7 +142,7 @@ class Results:
         if self.findings and self.study:
             cells, pictures = dict(self.cells()), [drawing.picture() for drawing in self._drawings()]
             page = render_page(
-                self.findings, pictures, report_provenance(self.study), lambda *key: cells.get(Cell(*key))
+                self.findings, pictures, report_provenance(self.study), lambda *key: cells.get(CellKey(*key))
             )
         else:
             page = self._made("report.html").read_text(encoding="utf-8")
@@ -182,7 +182,7 @@ def load(path: str | os.PathLike[str]) -> Results:
     if not tables and not (root / OUTLOOK).is_file() and not (root / "ledger").is_dir():
         raise VolgridError(f"{root} holds no results; give the folder of a study, such as results/demo")
 
-    def cells() -> Iterable[tuple[Cell, Columns]]:
+    def cells() -> Iterable[tuple[CellKey, Columns]]:
         return ((cell, read_cell(file)) for cell, file in own_cells(root))
 
     notes = [" ".join(file.read_text(encoding="utf-8").split()) for file in root.glob(OUT_OF_DATE)]

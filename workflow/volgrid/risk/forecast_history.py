@@ -8,7 +8,7 @@ import numpy as np
 
 from volgrid.core.arrays import Floats, Ints, ahead
 from volgrid.risk.dependence import Dependence, credibility, horizon_multiplier
-from volgrid.risk.risk_settings import Risk
+from volgrid.risk.risk_settings import RiskSettings
 from volgrid.risk.windows import Windows
 
 # A forecast of squared returns stands as it is while their ratio to it is within this many standard errors of 1.
@@ -27,7 +27,7 @@ class Scale(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Track:
+class ForecastHistory:
     """Row t of `paths` is the forecast from origin t, and `returns[t]` the log return of that origin's own period.
 
     A return is NaN where it is not one period's, as across a halt. Nothing is learnt from it or tested on it.
@@ -39,7 +39,7 @@ class Track:
     paths: Floats
     returns: Floats | None
     is_close: bool
-    risk: Risk
+    risk: RiskSettings
     borrowed: int = field(default=0, kw_only=True)
     last_fit_failed: bool = field(default=False, kw_only=True)
     last_fit_unsure: bool = field(default=False, kw_only=True)

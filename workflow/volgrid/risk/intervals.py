@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.risk.forecast_history import Track
+from volgrid.risk.forecast_history import ForecastHistory
 
 COVERAGE = 0.8
 # Overlapping windows hold few independent outcomes, so their range is too narrow. Each tail is made smaller by
@@ -32,7 +32,7 @@ class Intervals:
         return float(held[tested].mean()) if tested.sum() >= LEAST_TESTED else np.nan
 
 
-def intervals(track: Track, origins: Ints, horizon: int) -> Intervals:
+def intervals(track: ForecastHistory, origins: Ints, horizon: int) -> Intervals:
     realized, forecast = track.realized(horizon), track.paths[:, :horizon].mean(axis=1)
     needed = max(track.risk.min_history // 2, min(LEAST_WINDOWS * horizon, track.risk.window))
     ratios = track.known(realized / forecast, origins, horizon)

@@ -8,9 +8,9 @@ import numpy as np
 from volgrid.core.arrays import Floats, running_mean
 from volgrid.core.errors import Notice
 from volgrid.core.wording import counted, level_name
-from volgrid.risk.forecast_history import Track
+from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.risk.intervals import intervals
-from volgrid.risk.risk_settings import Risk
+from volgrid.risk.risk_settings import RiskSettings
 from volgrid.risk.tails import RENEW_EVERY, tails
 
 UNCOVERED = Notice("no_path", "The imported file does not hold every path that this needs.")
@@ -20,7 +20,7 @@ AUTOCORRELATED = "Its returns are autocorrelated"
 
 
 @dataclass(frozen=True)
-class View:
+class RiskForecast:
     """One horizon and level. Volatilities are annualised, and VaR and ES are log-return losses over the horizon.
 
     `volatility` is the root of `factor` x the path's mean x periods a year. The factor includes the
@@ -41,18 +41,18 @@ class View:
     notices: list[Notice]
 
 
-def last_factor(track: Track) -> float:
+def last_factor(track: ForecastHistory) -> float:
     return float(np.nan_to_num(track.scale(np.array([len(track) - 1])).factor[0], nan=track.plain_factor))
 
 
-def term_structure(track: Track, periods_per_year: float) -> Floats:
+def term_structure(track: ForecastHistory, periods_per_year: float) -> Floats:
     """The annualised close-to-close volatility up to each step of the last path."""
     last, means = np.array([len(track) - 1]), running_mean(track.paths[-1])
     ratios = np.concatenate([track.variance_ratio(last, step) for step in range(1, len(means) + 1)])
     return np.sqrt(means * last_factor(track) * ratios * periods_per_year)
 
 
-def views(track: Track, horizons: Sequence[int], periods_per_year: float) -> list[View]:
+def risk_forecasts(track: ForecastHistory, horizons: Sequence[int], periods_per_year: float) -> list[RiskForecast]:
     last, found = np.array([len(track) - 1]), []
     drift = float(track.drift(last)[0])
     for horizon in horizons:
@@ -69,7 +69,7 @@ def views(track: Track, horizons: Sequence[int], periods_per_year: float) -> lis
             blanks = why_blank(track.risk, level, horizon, len(track) - 1, var, bounds[0]) if covered else [UNCOVERED]
             notices = [] if track.returns is None else [*effects, *blanks]
             figures = volatility, bounds[0], bounds[1], level, var, es
-            found.append(View(horizon, *figures, factor, ratio, drift, notices))
+            found.append(RiskForecast(horizon, *figures, factor, ratio, drift, notices))
     return found
 
 
@@ -86,14 +86,14 @@ def dependence_notices(
     return notices
 
 
-def why_blank(risk: Risk, level: float, horizon: int, earlier: int, var: float, low: float) -> list[Notice]:
+def why_blank(risk: RiskSettings, level: float, horizon: int, earlier: int, var: float, low: float) -> list[Notice]:
     """`earlier` counts the forecasts that a VaR and an interval can rest on."""
     no_var = Notice("no_var", why_no_tail(risk, level, earlier))
     no_interval = Notice("no_interval", f"An interval over {counted(horizon, 'period')} needs more earlier forecasts.")
     return [notice for notice, value in ((no_var, var), (no_interval, low)) if np.isnan(value)]
 
 
-def why_no_tail(risk: Risk, level: float, earlier: int) -> str:
+def why_no_tail(risk: RiskSettings, level: float, earlier: int) -> str:
     needed = risk.history_for(level)
     lack = f"`risk.window` is {risk.window:,}" if needed > risk.window else f"there are {earlier:,}"
     if min(earlier, risk.window) >= needed:
@@ -101,7 +101,7 @@ def why_no_tail(risk: Risk, level: float, earlier: int) -> str:
     return f"VaR and ES at {level_name(level)} need {needed:,} earlier forecasts, and {lack}."
 
 
-def origins_needed(risk: Risk, horizon: int, origins: int) -> int:
+def origins_needed(risk: RiskSettings, horizon: int, origins: int) -> int:
     """How many of a track's last origins give the same views up to this horizon as all of them."""
     spare = max(origins - risk.window - max(horizon, RENEW_EVERY) - 1, 0)
     return origins - spare // RENEW_EVERY * RENEW_EVERY

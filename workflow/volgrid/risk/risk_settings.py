@@ -14,7 +14,7 @@ Levels = Annotated[tuple[Level, ...], BeforeValidator(as_list), AfterValidator(l
 Horizons = Annotated[tuple[PositiveInt, ...], BeforeValidator(as_list), AfterValidator(lambda h: tuple(sorted(set(h))))]
 
 
-class Risk(Settings):
+class RiskSettings(Settings):
     """Value at risk, expected shortfall and volatility targeting."""
 
     levels: Levels = Field((0.01, 0.025, 0.05), min_length=1, description="Tail probabilities, as fractions.")

@@ -10,7 +10,7 @@ from volgrid.core.arrays import Floats, Ints
 from volgrid.core.kernels import kernel
 from volgrid.core.winsorising import limit
 from volgrid.risk.dependence import random_share
-from volgrid.risk.forecast_history import Track
+from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.risk.windows import Windows
 
 
@@ -40,7 +40,7 @@ def lower_tail(ordered: Floats, counts: Ints, levels: Floats) -> tuple[Floats, F
     return quantiles, (below + part * quantiles) / position
 
 
-def tails(track: Track, origins: Ints, horizon: int) -> Tails:
+def tails(track: ForecastHistory, origins: Ints, horizon: int) -> Tails:
     risk, (mean_square, factor) = track.risk, track.scale(origins)
     volatility = np.sqrt(factor * track.paths[origins, :horizon].sum(axis=1) * track.variance_ratio(origins, horizon))
     # One period's past shocks keep their own mean. Simulated sums have none, so the drift is added to them.
@@ -61,14 +61,14 @@ def tails(track: Track, origins: Ints, horizon: int) -> Tails:
     return Tails(var * size - mean[:, None], es * size - mean[:, None], rank, volatility)
 
 
-def violation_rates(track: Track, horizon: int) -> list[float]:
+def violation_rates(track: ForecastHistory, horizon: int) -> list[float]:
     """By level, how often the VaR was exceeded so far; NaN if it was never tested."""
     var, returns = tails(track, np.arange(len(track)), horizon).var, track.outcome(horizon)[:, None]
     tested = np.isfinite(var + returns).sum(axis=0)
     return list(map(float, (returns < -var).sum(axis=0) / np.where(tested > 0, tested, np.nan)))
 
 
-def _one_period(track: Track, origins: Ints, mean_square: Floats, outcomes: Floats) -> Tails:
+def _one_period(track: ForecastHistory, origins: Ints, mean_square: Floats, outcomes: Floats) -> Tails:
     """The tails of the past shocks, cut as in their bounded mean square and divided by its root."""
     levels, shocks, spread = np.array(track.risk.levels), track.known(track.shocks, origins, 1), np.sqrt(mean_square)
     lowest, below = shocks.ordered(np.arange(int(levels[-1] * (track.risk.window + 1)) + 2), outcomes * spread)
@@ -77,7 +77,7 @@ def _one_period(track: Track, origins: Ints, mean_square: Floats, outcomes: Floa
     return Tails(-quantiles, -shortfalls, ranks, np.ones(len(origins)))
 
 
-def _several_periods(track: Track, origins: Ints, horizon: int, outcomes: Floats) -> Tails:
+def _several_periods(track: ForecastHistory, origins: Ints, horizon: int, outcomes: Floats) -> Tails:
     # Counted from the asset's own first origin, so that a record which was lent long ago no longer matters.
     renewed = np.maximum(last_renewal(origins, track.borrowed + track.risk.min_history), track.risk.min_history)
     renewals, firsts, counts = np.unique(renewed, return_index=True, return_counts=True)

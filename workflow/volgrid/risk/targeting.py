@@ -3,7 +3,7 @@
 import numpy as np
 
 from volgrid.core.arrays import Floats
-from volgrid.risk.risk_settings import Risk
+from volgrid.risk.risk_settings import RiskSettings
 from volgrid.works import Work
 
 PERFORMANCE_FEE = Work(
@@ -16,7 +16,7 @@ PERFORMANCE_FEE = Work(
 )
 
 
-def positions(volatility: Floats, periods_per_year: float, risk: Risk) -> Floats:
+def positions(volatility: Floats, periods_per_year: float, risk: RiskSettings) -> Floats:
     """`volatility` is the forecast for the next period, not annualised."""
     return np.minimum(risk.target_volatility / (volatility * np.sqrt(periods_per_year)), risk.max_leverage)
 

@@ -22,7 +22,7 @@ from volgrid.data.events import EVENT_PREFIX, event_marks, run_out, upcoming_eve
 from volgrid.data.facts import AssetFacts, Provisional, SeriesFacts
 from volgrid.data.idle import last_seen
 from volgrid.data.periods import examine
-from volgrid.data.rules import audit_of, doubts, found_by
+from volgrid.data.rules import audit_of, data_warnings, found_by
 from volgrid.data.series import variance_series
 from volgrid.data.sessions import weekmask
 from volgrid.data.staleness import last_repeat, with_frozen_feeds
@@ -32,7 +32,7 @@ from volgrid.io.data_check import DataCheck
 from volgrid.io.reader import safe_names
 from volgrid.io.source import Source
 from volgrid.models.panel import LEAST_PERIODS
-from volgrid.portfolio.holdings.construction import Book, Listed, open_book
+from volgrid.portfolio.holdings.construction import AssetUniverse, Portfolio, build_portfolio
 from volgrid.run.joining import check_predictor, join_measures, predictor_tables, with_a_measure
 from volgrid.run.sources import Files
 from volgrid.study.asset_entries import UNNAMED_PANEL, AssetEntry
@@ -52,7 +52,7 @@ class Frames(Protocol):
 
 
 @dataclass(frozen=True)
-class Refused:
+class RefusedAsset:
     """An asset whose data cannot be used.
 
     A panel model still learns from its `earlier` periods, so that a bad bar does not change the others' past forecasts.
@@ -77,16 +77,16 @@ class Dataset:
     """
 
     assets: dict[str, AssetFacts]
-    refused: dict[str, Refused]
-    books: dict[str, Book]
+    refused: dict[str, RefusedAsset]
+    portfolios: dict[str, Portfolio]
     frames: Frames
     count: int
     longest: dict[str, int]
-    stale: dict[str, Notice] = field(default_factory=dict)
-    unread: dict[str, Notice] = field(default_factory=dict)
+    failed_downloads: dict[str, Notice] = field(default_factory=dict)
+    unread_portfolios: dict[str, Notice] = field(default_factory=dict)
 
     def refuse_unread(self) -> None:
-        for name, notice in self.unread.items():
+        for name, notice in self.unread_portfolios.items():
             with about(f"portfolio {name}"):
                 raise VolgridError(notice)
 
@@ -128,7 +128,7 @@ class Dataset:
         """What another process needs for one asset."""
         facts = self.assets[asset]
         frames = {key: self.frames[key] for key in facts.digests}
-        return replace(self, assets={asset: facts}, refused={}, books={}, unread={}, frames=frames)
+        return replace(self, assets={asset: facts}, refused={}, portfolios={}, unread_portfolios={}, frames=frames)
 
 
 def load_data(study: Study, files: Files) -> Dataset:
@@ -140,7 +140,7 @@ def load_data(study: Study, files: Files) -> Dataset:
     return data
 
 
-def gather_assets(study: Study, found: Sequence[AssetFacts | Refused], files: Files, frames: Frames) -> Dataset:
+def gather_assets(study: Study, found: Sequence[AssetFacts | RefusedAsset], files: Files, frames: Frames) -> Dataset:
     """Refuse what is wrong with the assets as a whole, and read the portfolios."""
     if excess := study.settings.excess_cells(len(found)):
         raise VolgridError(excess)
@@ -153,7 +153,7 @@ def gather_assets(study: Study, found: Sequence[AssetFacts | Refused], files: Fi
     for events in study.events.values():
         check_calendar(events, files.events(events), list(dict.fromkeys(chain(*symbols.items()))))
     assets = with_frozen_feeds({asset.name: asset for asset in found if isinstance(asset, AssetFacts)})
-    refused = {asset.name: asset for asset in found if isinstance(asset, Refused)}
+    refused = {asset.name: asset for asset in found if isinstance(asset, RefusedAsset)}
     if not assets:
         raise VolgridError("\n".join(f"{name}: " * (len(found) > 1) + own.reason for name, own in refused.items()))
     predictors = {(own.name, own.path): own for entry in study.assets.values() for own in entry.predictors}
@@ -163,18 +163,18 @@ def gather_assets(study: Study, found: Sequence[AssetFacts | Refused], files: Fi
     data = Dataset(assets, refused, {}, frames, len(found), {})
     constant = [name for name, own in refused.items() if own.notices[0].kind == CONSTANT_PRICE]
     mature = study.settings.min_train + study.settings.risk.min_history
-    listed = Listed(symbols, assets, mature, constant, cache(data.closes))
+    listed = AssetUniverse(symbols, assets, mature, constant, cache(data.closes))
     for name, portfolio in study.portfolios.items():
         try:
-            data.books[name] = open_book(portfolio, listed, files.frames.get(portfolio.path or ""))
+            data.portfolios[name] = build_portfolio(portfolio, listed, files.frames.get(portfolio.path or ""))
         except VolgridError as error:
-            data.unread[name] = notice_of(error)
+            data.unread_portfolios[name] = notice_of(error)
     for name in study.estimators:
         data.longest[name] = max((facts.series[name].periods for facts in data.panel(name).values()), default=0)
     return data
 
 
-def read_entry(entry: AssetEntry, study: Study, files: Files, frames: Frames) -> Iterator[AssetFacts | Refused]:
+def read_entry(entry: AssetEntry, study: Study, files: Files, frames: Frames) -> Iterator[AssetFacts | RefusedAsset]:
     """Each asset of the entry. Its periods and series go into `frames`."""
     for events in study.events.values():
         files.events(events)  # A bad calendar is the study's fault, and not each asset's.
@@ -184,7 +184,7 @@ def read_entry(entry: AssetEntry, study: Study, files: Files, frames: Frames) ->
         try:
             names = safe_names(_symbols(entry, study, files))
         except VolgridError as error:
-            yield Refused(entry.name, entry.name, _without_folders(error, entry))
+            yield RefusedAsset(entry.name, entry.name, _without_folders(error, entry))
             return
         assets = [entry.member(s, name if s else _lone_name(entry), len(names) > 1) for s, name in names.items()]
     for asset in progress("Checking prices", assets) if len(assets) > 1 else assets:
@@ -193,7 +193,7 @@ def read_entry(entry: AssetEntry, study: Study, files: Files, frames: Frames) ->
         except VolgridError as error:
             teaches = study.has_panel_model and error.notices[0].kind != CONSTANT_PRICE
             earlier = _usable_start(asset, study, files, frames) if teaches else None
-            yield Refused(asset.name, asset.known_as, _without_folders(error, asset), earlier)
+            yield RefusedAsset(asset.name, asset.known_as, _without_folders(error, asset), earlier)
 
 
 def _read_for_today(asset: AssetEntry, study: Study, files: Files, frames: Frames) -> AssetFacts:
@@ -216,7 +216,7 @@ def _read_for_today(asset: AssetEntry, study: Study, files: Files, frames: Frame
     if without.last >= day:
         raise doubt
     for series in without.series.values():
-        series.doubts[:] = [notice for notice in series.doubts if notice.dates != (day,)]
+        series.warnings[:] = [notice for notice in series.warnings if notice.dates != (day,)]
     facts = without
     with suppress(VolgridError):
         confirmed = {"keep_rows": (*asset.keep_rows, day), "splits": {day: 1.0} | asset.splits}
@@ -285,7 +285,7 @@ def _read(asset: AssetEntry, study: Study, files: Files, frames: Frames) -> Asse
             faults[name] = notice_of(error)
             continue
         unscored = why_not_scored(own, settings.min_train, settings.horizons[-1], test_start)
-        warnings = doubts(check, periods, estimator, asset) + ended
+        warnings = data_warnings(check, periods, estimator, asset) + ended
         times_digest = frame_digest({"time": own["time"]})
         series[name] = SeriesFacts(frame_digest(own), times_digest, tuple(own), len(own), warnings, unscored)
         frames[series[name].digest] = own
@@ -306,7 +306,7 @@ def _read(asset: AssetEntry, study: Study, files: Files, frames: Frames) -> Asse
         last=times.iloc[-1],
         test_start=test_start,
         intraday=is_intraday(times),
-        per_year=asset.periods_per_year or periods_per_year(times.tail(settings.min_train)),
+        periods_per_year=asset.periods_per_year or periods_per_year(times.tail(settings.min_train)),
         per_year_at_start=asset.periods_per_year or periods_per_year(times.head(settings.min_train)),
         series=series,
         faults=faults,
@@ -358,6 +358,6 @@ def _periods(table: pd.DataFrame, check: DataCheck, asset: AssetEntry, study: St
     return examine(table, asset, check, predictors, estimators, study.as_of).checked()
 
 
-def frame_keys(assets: Iterable[AssetFacts | Refused]) -> list[str]:
-    usable = [asset.earlier if isinstance(asset, Refused) else asset for asset in assets]
+def frame_keys(assets: Iterable[AssetFacts | RefusedAsset]) -> list[str]:
+    usable = [asset.earlier if isinstance(asset, RefusedAsset) else asset for asset in assets]
     return [key for facts in usable if facts for key in facts.digests]

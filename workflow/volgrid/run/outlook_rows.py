@@ -13,10 +13,10 @@ from volgrid.core.times import show_time
 from volgrid.data.series import EXTREME_MULTIPLE, extreme_limits
 from volgrid.data.staleness import stale_assets
 from volgrid.evaluation.columns import Columns, Tables, from_rows, labelled, stacked
-from volgrid.evaluation.scored_series import Forecasts
+from volgrid.evaluation.scored_series import SeriesForecasts
 from volgrid.evaluation.verdict import Verdict
-from volgrid.risk.forecast_history import Track
-from volgrid.risk.outlook import View, views
+from volgrid.risk.forecast_history import ForecastHistory
+from volgrid.risk.outlook import RiskForecast, risk_forecasts
 from volgrid.run.loading import Dataset
 from volgrid.study.definition import Study
 
@@ -46,7 +46,7 @@ FAILED_FIT = Notice("failed_fit", "The last refit failed, so the forecast rests 
 
 
 @dataclass(frozen=True)
-class Forecasted:
+class OutlookSubject:
     """What an outlook is of. Each of the `notices` holds from the horizon beside it.
 
     `squares` are its past squared returns, or its measure if it has no prices.
@@ -78,7 +78,7 @@ class Forecasted:
 
 
 def outlook_rows(
-    study: Study, subject: Forecasted, estimator: str, model: str, found: Sequence[View], **labels: object
+    study: Study, subject: OutlookSubject, estimator: str, model: str, found: Sequence[RiskForecast], **labels: object
 ) -> Tables:
     """Of `outlook` and `recent`. The column `notices` becomes `warnings` once all rows are gathered."""
     notices = list(subject.notices)
@@ -97,24 +97,28 @@ def outlook_rows(
     yield "recent", labelled(subject.recent(), estimator=estimator, model=model)
 
 
-def asset_rows(study: Study, forecasts: Forecasts, model: str, track: Track, horizons: Sequence[int]) -> Tables:
+def asset_rows(
+    study: Study, forecasts: SeriesForecasts, model: str, track: ForecastHistory, horizons: Sequence[int]
+) -> Tables:
     facts, series, times = forecasts.asset, forecasts.series, forecasts.series["time"]
     always = [
-        *facts.series[forecasts.name].doubts,
+        *facts.series[forecasts.estimator_name].warnings,
         *([NO_RETURNS] if track.returns is None else []),
         *([BORROWED] if len(times) < min(len(track), 2 * track.risk.min_history) else []),
         *([FAILED_FIT] if track.last_fit_failed else []),
-        *([UNUSED_WEIGHTS] if track.last_fit_unsure and "path" in study.models[model].specification.changed else []),
+        *([UNUSED_WEIGHTS] if track.last_fit_unsure and "path" in study.models[model].description.changed else []),
         *([EXTREME] if track.paths[-1].max() > extreme_limits(series["variance"].to_numpy())[-1] else []),
         *_recent_jump(track, times),
     ]
     notices = [*((0, notice) for notice in always), *facts.upcoming]
     squares = (series["return"] ** 2 if "return" in series else series["single"]).to_numpy()
-    subject = Forecasted(facts.name, facts.symbol, times.iloc[-1], facts.per_year, notices, squares)
-    return outlook_rows(study, subject, forecasts.name, model, views(track, horizons, facts.per_year))
+    subject = OutlookSubject(facts.name, facts.symbol, times.iloc[-1], facts.periods_per_year, notices, squares)
+    return outlook_rows(
+        study, subject, forecasts.estimator_name, model, risk_forecasts(track, horizons, facts.periods_per_year)
+    )
 
 
-def _recent_jump(track: Track, times: pd.Series) -> list[Notice]:
+def _recent_jump(track: ForecastHistory, times: pd.Series) -> list[Notice]:
     sizes = np.nan_to_num(np.abs(track.shocks[-JUMP_PERIODS - 1 : -1]))
     if not len(sizes) or sizes.max() < JUMP_SIZE:
         return []
@@ -159,13 +163,13 @@ def _is_recommended(
 def _data_notices(study: Study, data: Dataset, origins: Mapping[str, pd.Timestamp]) -> dict[str, list[Notice]]:
     """By asset or portfolio: a failed download, a doubtful newest row, and data that end too early."""
     stale = stale_assets(data.assets, study.as_of)
-    notices = {name: [notice] for name, notice in data.stale.items()}
+    notices = {name: [notice] for name, notice in data.failed_downloads.items()}
     for name, facts in data.assets.items():
         if facts.provisional:
             notices.setdefault(name, []).append(facts.provisional.notice)
         if name in stale:
             notices.setdefault(name, []).append(stale[name].notice)
-    for name in data.books.keys() & origins.keys():
-        ended = [stale[asset] for asset in data.books[name].assets if asset in stale]
+    for name in data.portfolios.keys() & origins.keys():
+        ended = [stale[asset] for asset in data.portfolios[name].assets if asset in stale]
         notices[name] = [own.notice for own in ended if own.last == origins[name]][:1]
     return notices

@@ -12,15 +12,15 @@ from volgrid.core.errors import TOO_SHORT, Notice, VolgridError, notice_of
 from volgrid.core.lazy import Lazy
 from volgrid.core.times import Times
 from volgrid.data.series import why_unusable
-from volgrid.engine.checkpoints import Bookmark
+from volgrid.engine.checkpoints import Checkpoint
 from volgrid.engine.harness import can_start_late, continue_walk, recent_walk, recorded_walk
-from volgrid.engine.panel_harness import PanelBookmark, panel_of, walk_panel
+from volgrid.engine.panel_harness import PanelCheckpoint, panel_of, walk_panel
 from volgrid.engine.panel_schedule import OriginsNeeded
-from volgrid.engine.panel_training import MemberBookmark, Training, panel_walks, train, walk_member
+from volgrid.engine.panel_training import AssetCheckpoint, Training, panel_walks, train, walk_member
 from volgrid.engine.plugins import forget_plugins, plugin_file
 from volgrid.engine.steps import history_for, needed_columns
 from volgrid.engine.walk import Walk
-from volgrid.models.base import Model, Recorded
+from volgrid.models.base import ExternalForecasts, Model
 from volgrid.models.networks.device import choose_device
 from volgrid.models.panel import IndependentRefits, Panel, PanelModel
 from volgrid.risk.outlook import origins_needed
@@ -32,11 +32,11 @@ NOT_IN_PANEL = Notice(
     TOO_SHORT, "the history is too short or too flat, or it ends before any asset has min_train periods"
 )
 # A walk, or the reason that it failed.
-Walked = Walk | Notice
+WalkOrFailure = Walk | Notice
 Result = TypeVar("Result")
 
 
-def make_walks(study: Study, data: Dataset, task: Task) -> dict[Task, Walked]:
+def make_walks(study: Study, data: Dataset, task: Task) -> dict[Task, WalkOrFailure]:
     """In memory and from the start, for every asset that a `shared` task serves."""
     walker = Walker(study, data, task)
     return walker.outcomes(walker.all_walks)
@@ -51,7 +51,7 @@ class Walker:
     def __init__(self, study: Study, data: Dataset, task: Task) -> None:
         self.study, self.data, self.task = study, data, task
         self.members = {task.asset: data.assets[task.asset]} if task.asset else data.panel(task.estimator)
-        self.estimator, self.protocol = study.estimators[task.estimator], task.protocol
+        self.estimator, self.window_spec = study.estimators[task.estimator], task.window_spec
 
     def outcomes(self, walk_all: Callable[[], Mapping[str, Result]]) -> dict[Task, Result | Notice]:
         """For each asset, what `walk_all` makes of it or the reason that there is nothing."""
@@ -98,48 +98,48 @@ class Walker:
 
     def panel(self, series: Mapping[str, pd.DataFrame], markets: Mapping[str, str | None]) -> Panel:
         assert isinstance(self.model, PanelModel)
-        return panel_of(self.model, series, markets, self.estimator, self.protocol.max_horizon)
+        return panel_of(self.model, series, markets, self.estimator, self.window_spec.max_horizon)
 
     def all_walks(self) -> dict[str, Walk]:
         if not isinstance(self.model, PanelModel):
             return {self.task.asset: self.walk_one(None).walk}
         with self._running():
             panel = self.panel(dict(self.series), self.markets)
-            return panel_walks(self.model, panel, self.protocol, self._origins_needed)
+            return panel_walks(self.model, panel, self.window_spec, self._origins_needed)
 
-    def walk_one(self, earlier: Bookmark | None) -> Bookmark:
+    def walk_one(self, earlier: Checkpoint | None) -> Checkpoint:
         """For a model of one series."""
-        model, series, protocol = self.model, self.series[self.task.asset], self.protocol
+        model, series, window_spec = self.model, self.series[self.task.asset], self.window_spec
         with self._running():
-            if isinstance(model, Recorded):
-                history = history_for(model, series, self.estimator, protocol.max_horizon)
+            if isinstance(model, ExternalForecasts):
+                history = history_for(model, series, self.estimator, window_spec.max_horizon)
                 counts = {"asset": self.data.count, "estimator": len(self.study.estimators)}
                 labels = {"asset": self.task.asset, "estimator": self.task.estimator}
                 several = [axis for axis, count in counts.items() if count > 1]
-                return Bookmark(recorded_walk(model, history, protocol, labels, several), series, {})
+                return Checkpoint(recorded_walk(model, history, window_spec, labels, several), series, {})
             if needed := self._origins_needed:
-                origins = needed(len(series) - protocol.min_train + 1)
-                return Bookmark(recent_walk(model, series, self.estimator, protocol, origins), series, {})
-            return continue_walk(model, series, self.estimator, protocol, earlier)
+                origins = needed(len(series) - window_spec.min_train + 1)
+                return Checkpoint(recent_walk(model, series, self.estimator, window_spec, origins), series, {})
+            return continue_walk(model, series, self.estimator, window_spec, earlier)
 
-    def walk_together(self, earlier: PanelBookmark | None) -> PanelBookmark:
+    def walk_together(self, earlier: PanelCheckpoint | None) -> PanelCheckpoint:
         """For a panel model that needs all assets to forecast any."""
         assert isinstance(self.model, PanelModel)
         with self._running():
-            return walk_panel(self.model, self.panel(dict(self.series), self.markets), self.protocol, earlier)
+            return walk_panel(self.model, self.panel(dict(self.series), self.markets), self.window_spec, earlier)
 
     def train(self, earlier: tuple[Training, Panel] | None) -> Training:
         """The first step of an `IndependentRefits` model. It holds one asset's series at a time."""
         assert isinstance(self.model, IndependentRefits)
         with self._running():
-            return train(self.model, self.panel(self.series, self.markets), self.protocol, earlier)
+            return train(self.model, self.panel(self.series, self.markets), self.window_spec, earlier)
 
-    def walk_member(self, training: Training, earlier: MemberBookmark | None) -> MemberBookmark:
+    def walk_member(self, training: Training, earlier: AssetCheckpoint | None) -> AssetCheckpoint:
         """Its second step, for the task's asset."""
         assert isinstance(self.model, IndependentRefits)
         with self._running():
             alone = self.panel(dict(self.series), self.markets)
-            if member := walk_member(self.model, training, alone, self.protocol, earlier) if alone else None:
+            if member := walk_member(self.model, training, alone, self.window_spec, earlier) if alone else None:
                 return member
         raise VolgridError(NOT_IN_PANEL)
 
@@ -161,11 +161,11 @@ class Walker:
         return self.data.frames[self.series_digest(asset)]
 
     def _fault(self, asset: str) -> Notice | None:
-        protocol = self.protocol
-        if self.model.min_window(protocol.max_horizon) > protocol.min_train:
-            text = f"the history is too short for a horizon of {protocol.max_horizon}"
+        window_spec = self.window_spec
+        if self.model.min_window(window_spec.max_horizon) > window_spec.min_train:
+            text = f"the history is too short for a horizon of {window_spec.max_horizon}"
             return Notice(TOO_SHORT, text, "choose a shorter one")
-        if not self.task.leaf.is_panel and (reason := why_unusable(self._series_of(asset), protocol.min_train)):
+        if not self.task.leaf.is_panel and (reason := why_unusable(self._series_of(asset), window_spec.min_train)):
             return reason
         try:
             needed_columns(self.model, self.members[asset].series[self.task.estimator].columns)

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from volgrid.engine.model_spec import Entrant
-from volgrid.engine.walk import Protocol
+from volgrid.engine.model_spec import ModelSpec
+from volgrid.engine.walk import WindowSpec
 from volgrid.evaluation.scoring import MAIN
 from volgrid.models.information import is_outside, outside_name
 from volgrid.run.loading import Dataset
@@ -16,12 +16,12 @@ WANTED_HISTORY, SHORT_HISTORY = 400, 100
 
 @dataclass(frozen=True)
 class Task:
-    """One walk: an entrant without parts, on one series."""
+    """One walk: a model spec without parts, on one series."""
 
     asset: str
     estimator: str
-    leaf: Entrant
-    protocol: Protocol
+    leaf: ModelSpec
+    window_spec: WindowSpec
 
     @property
     def shared(self) -> "Task":
@@ -29,49 +29,49 @@ class Task:
         return replace(self, asset="") if self.leaf.is_panel else self
 
 
-def least_periods(entrant: Entrant) -> int:
+def least_periods(spec: ModelSpec) -> int:
     """The shortest history that gives an outlook."""
-    if entrant.needs_no_training:
-        return entrant.min_window
-    return max(SHORT_HISTORY, *(leaf.min_window for leaf in entrant.leaves)) + SHORT_HISTORY
+    if spec.needs_no_training:
+        return spec.min_window
+    return max(SHORT_HISTORY, *(leaf.min_window for leaf in spec.leaves)) + SHORT_HISTORY
 
 
-def early_protocols(
-    study: Study, data: Dataset, asset: str, estimator: str, entrant: Entrant
-) -> dict[Entrant, Protocol]:
+def early_window_specs(
+    study: Study, data: Dataset, asset: str, estimator: str, spec: ModelSpec
+) -> dict[ModelSpec, WindowSpec]:
     """By leaf: a smaller first window, if `min_train` leaves too few earlier forecasts for a VaR.
 
     Only the outlook uses them. The parts of a led mixture begin when each can.
     """
-    if entrant.is_led:
-        own = [early_protocols(study, data, asset, estimator, part) for _, part in entrant.parts]
-        return {leaf: protocol for protocols in own for leaf, protocol in protocols.items()}
-    settings, is_panel, least = study.settings, any(leaf.is_panel for leaf in entrant.leaves), least_periods(entrant)
+    if spec.is_led:
+        own = [early_window_specs(study, data, asset, estimator, part) for _, part in spec.parts]
+        return {leaf: window_spec for window_specs in own for leaf, window_spec in window_specs.items()}
+    settings, is_panel, least = study.settings, any(leaf.is_panel for leaf in spec.leaves), least_periods(spec)
     periods = data.longest[estimator] if is_panel else data.assets[asset].series[estimator].periods
     first = max(
         periods - WANTED_HISTORY, least - SHORT_HISTORY, SHORT_HISTORY if periods >= 2 * SHORT_HISTORY else least
     )
     is_short = least <= periods < settings.min_train + settings.risk.min_history and first < settings.min_train
-    return dict.fromkeys(entrant.leaves if is_short else (), replace(settings.protocol, min_train=first))
+    return dict.fromkeys(spec.leaves if is_short else (), replace(settings.window_spec, min_train=first))
 
 
-def reduced_models(study: Study, columns: Collection[str]) -> Iterator[tuple[str, str, Entrant]]:
+def reduced_models(study: Study, columns: Collection[str]) -> Iterator[tuple[str, str, ModelSpec]]:
     """Each model, an input that a series with these columns has, and the model without that input."""
-    for model, entrants in study.reduced.items():
-        for left_out, entrant in entrants.items():
+    for model, specs in study.reduced.items():
+        for left_out, spec in specs.items():
             if left_out in columns or not is_outside(left_out):
-                yield model, outside_name(left_out), entrant
+                yield model, outside_name(left_out), spec
 
 
 def tasks_of(study: Study, data: Dataset, asset: str) -> list[Task]:
     tasks, settings = [], study.settings
     for estimator in data.assets[asset].series:
         for variant in (MAIN, *settings.variants):
-            leaves = [leaf for entrant in study.models_of(variant).values() for leaf in entrant.leaves]
-            tasks += [Task(asset, estimator, leaf, settings.protocol_of(variant)) for leaf in leaves]
-        for _, _, entrant in reduced_models(study, data.assets[asset].series[estimator].columns):
-            tasks += [Task(asset, estimator, leaf, settings.protocol) for leaf in entrant.leaves]
-        for entrant in study.models.values():
-            early = early_protocols(study, data, asset, estimator, entrant)
-            tasks += [Task(asset, estimator, leaf, protocol) for leaf, protocol in early.items()]
+            leaves = [leaf for spec in study.models_of(variant).values() for leaf in spec.leaves]
+            tasks += [Task(asset, estimator, leaf, settings.window_spec_of(variant)) for leaf in leaves]
+        for _, _, spec in reduced_models(study, data.assets[asset].series[estimator].columns):
+            tasks += [Task(asset, estimator, leaf, settings.window_spec) for leaf in spec.leaves]
+        for spec in study.models.values():
+            early = early_window_specs(study, data, asset, estimator, spec)
+            tasks += [Task(asset, estimator, leaf, window_spec) for leaf, window_spec in early.items()]
     return list(dict.fromkeys(tasks))

@@ -14,15 +14,15 @@ from volgrid.data.estimators import Estimator
 from volgrid.data.events import EVENT_PREFIX
 from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.data.sessions import NOW, AsOf
-from volgrid.engine.model_spec import Entrant, preferred_models
+from volgrid.engine.model_spec import ModelSpec, preferred_models
 from volgrid.engine.plugins import plugin_file
 from volgrid.engine.user_code import FileDigests, recording
 from volgrid.evaluation.loss_choice import loss_of
 from volgrid.evaluation.scoring import OVERALL, Variant
 from volgrid.io.names import MEASURES
 from volgrid.io.yaml_text import read_yaml
-from volgrid.models.information import CHOSEN_BY, Informed, outside_name
-from volgrid.portfolio.holdings.portfolio_settings import Portfolio
+from volgrid.models.information import CHOSEN_BY, ExogenousModel, outside_name
+from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 from volgrid.resources import bundled
 from volgrid.study.asset_entries import AssetEntry, asset_entries, located
 from volgrid.study.event_calendars import Events
@@ -44,16 +44,16 @@ class Study:
     settings: StudyFile
     assets: dict[str, AssetEntry]
     estimators: dict[str, Estimator]
-    models: dict[str, Entrant]
+    models: dict[str, ModelSpec]
     events: dict[str, Events]
-    portfolios: dict[str, Portfolio]
-    reduced: dict[str, dict[str, Entrant]] = field(default_factory=dict)
-    refitted: dict[int, dict[str, Entrant]] = field(default_factory=dict)
+    portfolios: dict[str, PortfolioSettings]
+    reduced: dict[str, dict[str, ModelSpec]] = field(default_factory=dict)
+    refitted: dict[int, dict[str, ModelSpec]] = field(default_factory=dict)
     outlook_only: bool = False
     as_of: AsOf = NOW
     loss_modules: FileDigests = field(default_factory=dict)
 
-    def models_of(self, variant: Variant) -> dict[str, Entrant]:
+    def models_of(self, variant: Variant) -> dict[str, ModelSpec]:
         return self.refitted[variant.refit_every] if variant.refit_every else self.models
 
     @property
@@ -70,33 +70,33 @@ class Study:
         return any(leaf.is_panel for leaf in self.leaves)
 
     @cached_property
-    def leaves(self) -> dict[Entrant, str]:
-        """The entrants that have walks of their own, each once. A part that is no model is named as in `lstm.2`."""
-        names = {entrant: name for name, entrant in reversed(self.models.items()) if not entrant.parts}
+    def leaves(self) -> dict[ModelSpec, str]:
+        """The model specs that have walks of their own, each once. A part that is no model is named as in `lstm.2`."""
+        names = {spec: name for name, spec in reversed(self.models.items()) if not spec.parts}
         parts = {
             leaf: f"{name}.{number}"
-            for name, entrant in reversed(self.models.items())
-            if entrant.has_own_fits
-            for number, leaf in enumerate(entrant.leaves, 1)
+            for name, spec in reversed(self.models.items())
+            if spec.has_own_fits
+            for number, leaf in enumerate(spec.leaves, 1)
         }
-        return {leaf: names.get(leaf) or parts[leaf] for entrant in self.models.values() for leaf in entrant.leaves}
+        return {leaf: names.get(leaf) or parts[leaf] for spec in self.models.values() for leaf in spec.leaves}
 
     @cached_property
-    def walk_names(self) -> dict[Entrant, str]:
+    def walk_names(self) -> dict[ModelSpec, str]:
         """A distinct name for each of the `leaves`, and for those of the `reduced` and the `refitted` models."""
         reduced = {
             leaf: f"{name}.without.{left_out}.{number}"
-            for name, entrants in self.reduced.items()
-            for left_out, entrant in entrants.items()
-            for number, leaf in enumerate(entrant.leaves, 1)
+            for name, specs in self.reduced.items()
+            for left_out, spec in specs.items()
+            for number, leaf in enumerate(spec.leaves, 1)
         }
         refitted = {
             leaf: f"{name}.every.{every}.{number}"
-            for every, entrants in self.refitted.items()
-            for name, entrant in reversed(entrants.items())
-            for number, leaf in enumerate(entrant.leaves, 1)
+            for every, specs in self.refitted.items()
+            for name, spec in reversed(specs.items())
+            for number, leaf in enumerate(spec.leaves, 1)
         }
-        names: dict[Entrant, str] = {}
+        names: dict[ModelSpec, str] = {}
         for leaf, name in (refitted | reduced | self.leaves).items():
             while name in names.values():  # A model may be called `lstm.2` itself.
                 name += "+"
@@ -139,8 +139,8 @@ def _estimator(name: str, entry: dict[str, Any]) -> Estimator:
     return Estimator.parse({"kind": "realized" if "measure" in entry else name} | entry)
 
 
-def _portfolio(entry: dict[str, Any], data_dir: Path) -> Portfolio:
-    portfolio = Portfolio.parse(entry)
+def _portfolio(entry: dict[str, Any], data_dir: Path) -> PortfolioSettings:
+    portfolio = PortfolioSettings.parse(entry)
     return portfolio.model_copy(update={"path": absolute(data_dir, portfolio.path)}) if portfolio.path else portfolio
 
 
@@ -184,7 +184,7 @@ def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Stu
 def _check_chosen_inputs(study: Study) -> None:
     """Refuse a name in `use_predictors` or `use_events` that the study does not have."""
     for leaf, name in study.leaves.items():
-        for column in model.listed() if isinstance(model := leaf.model, Informed) else ():
+        for column in model.listed() if isinstance(model := leaf.model, ExogenousModel) else ():
             prefix = column.removesuffix(given := outside_name(column))
             known = [outside_name(other) for other in study.outside_columns if other.startswith(prefix)]
             if given not in known:

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from volgrid.core.errors import VolgridError, about
 from volgrid.core.settings import Name, as_list, check_name
-from volgrid.engine.walk import Protocol
+from volgrid.engine.walk import WindowSpec
 from volgrid.evaluation.scoring import MAIN, Scoring, Variant, Window
 from volgrid.study.display import Display
 
@@ -59,19 +59,19 @@ class StudyFile(Display, Scoring):
         return f"{cells:,} cells exceed the limit of {MAX_CELLS:,}; split the study" if cells > MAX_CELLS else ""
 
     @property
-    def protocol(self) -> Protocol:
-        return self.protocol_of(MAIN)
+    def window_spec(self) -> WindowSpec:
+        return self.window_spec_of(MAIN)
 
-    def protocol_of(self, variant: Variant) -> Protocol:
+    def window_spec_of(self, variant: Variant) -> WindowSpec:
         window = variant.window or self.window
-        return Protocol(
+        return WindowSpec(
             variant.min_train or self.min_train, None if window == "expanding" else window, self.max_horizon
         )
 
     @property
-    def protocols(self) -> list[Protocol]:
+    def window_specs(self) -> list[WindowSpec]:
         """The study's own first, then the variants' that differ."""
-        return list(dict.fromkeys([self.protocol, *map(self.protocol_of, self.variants)]))
+        return list(dict.fromkeys([self.window_spec, *map(self.window_spec_of, self.variants)]))
 
 
 T = TypeVar("T")

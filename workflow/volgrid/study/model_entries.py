@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from volgrid.core.errors import VolgridError, about
-from volgrid.engine.model_spec import Entrant
+from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.plugins import model_class, plugin_file
 from volgrid.models.base import Mixing, Model
 from volgrid.models.learners.learner import GivenRegressor, Regressor, is_regressor
@@ -18,7 +18,7 @@ from volgrid.study.keys import StudyFile, absolute, by_name
 MAX_CANDIDATES = 100
 
 
-def model_entries(settings: StudyFile, folder: Path, refit_every: int | None = None) -> dict[str, Entrant]:
+def model_entries(settings: StudyFile, folder: Path, refit_every: int | None = None) -> dict[str, ModelSpec]:
     """`refit_every` is a variant's, and replaces every model's own."""
     entries = list(settings.models)
     names = [entry.get("name", entry.get("kind")) for entry in entries]
@@ -26,17 +26,17 @@ def model_entries(settings: StudyFile, folder: Path, refit_every: int | None = N
         entries.insert(0, {"name": settings.benchmark})
     if refit_every:
         entries = [_refitted(entry, refit_every) for entry in entries]
-    models = by_name("model", entries, lambda name, entry: _entrant(name, entry, settings, folder))
+    models = by_name("model", entries, lambda name, entry: _model_spec(name, entry, settings, folder))
     if models[settings.benchmark].file:
         raise VolgridError(f"the benchmark cannot be imported; use a fitted model such as {BENCHMARK}")
-    imported = [name for name, entrant in models.items() if entrant.file]
+    imported = [name for name, spec in models.items() if spec.file]
     if imported and "target" not in settings.model_fields_set:
         raise VolgridError(
             f"model {imported[0]} reads its forecasts from a file, so the study must say what they forecast. Set "
             "`target: point` if each is the variance of the one period at its horizon, or `target: mean` if it is the "
             "mean variance up to that period"
         )
-    fitted = {name: entrant for name, entrant in models.items() if entrant.has_own_fits}
+    fitted = {name: spec for name, spec in models.items() if spec.has_own_fits}
     for name in [name for name in models if name not in fitted]:
         with about(f"model {name}"):
             models[name] = models[name].with_parts(fitted)
@@ -48,7 +48,7 @@ def _refitted(entry: dict[str, Any], every: int) -> dict[str, Any]:
     return entry | candidates | {"refit_every": every, "refit_growth": 0.0}
 
 
-def _entrant(name: str, entry: dict[str, Any], settings: StudyFile, folder: Path) -> Entrant:
+def _model_spec(name: str, entry: dict[str, Any], settings: StudyFile, folder: Path) -> ModelSpec:
     if "candidates" in entry:
         return _tuned(name, entry, settings, folder)
     given = entry.pop("kind", name)
@@ -76,17 +76,17 @@ def _with_options(entry: dict[str, Any]) -> dict[str, Any]:
     return own | {"options": own.get("options", {}) | options} if options else own
 
 
-def _checked(model: Model, kind: str | None, settings: StudyFile) -> Entrant:
+def _checked(model: Model, kind: str | None, settings: StudyFile) -> ModelSpec:
     needed = model.min_window(settings.max_horizon)
-    if any(min(protocol.min_train, protocol.window or needed) < needed for protocol in settings.protocols):
+    if any(min(window_spec.min_train, window_spec.window or needed) < needed for window_spec in settings.window_specs):
         raise VolgridError(
             f"it needs {needed} periods to train on; raise min_train (and a rolling window) to that, "
             "or lower max_horizon or the model's lookback or lags"
         )
-    return Entrant.of(model, kind)
+    return ModelSpec.of(model, kind)
 
 
-def _tuned(name: str, entry: dict[str, Any], settings: StudyFile, folder: Path) -> Entrant:
+def _tuned(name: str, entry: dict[str, Any], settings: StudyFile, folder: Path) -> ModelSpec:
     candidates = entry.pop("candidates")
     if not isinstance(candidates, list | tuple) or not all(isinstance(own, dict) for own in candidates):
         raise VolgridError("`candidates` is a list of settings, as in [{lags: [1, 5]}, {lags: [1, 5, 22]}]")
@@ -94,10 +94,10 @@ def _tuned(name: str, entry: dict[str, Any], settings: StudyFile, folder: Path) 
         raise VolgridError(f"`candidates` takes 2 to {MAX_CANDIDATES} entries, which have no candidates of their own")
     parts = []
     for own in candidates:
-        entrant = _entrant(name, entry | own, settings, folder)
-        if not entrant.has_own_fits:
-            raise VolgridError(f"a model of the kind {entrant.kind} cannot be a candidate")
-        values = json.loads(entrant.settings) | {"kind": Path(entrant.kind).name}
+        spec = _model_spec(name, entry | own, settings, folder)
+        if not spec.has_own_fits:
+            raise VolgridError(f"a model of the kind {spec.kind} cannot be a candidate")
+        values = json.loads(spec.settings) | {"kind": Path(spec.kind).name}
         shown = {key: (values.get("options", {}) | values)[key] for key in own}
-        parts.append((yaml.safe_dump(shown, default_flow_style=True, width=10**6).strip(), entrant))
+        parts.append((yaml.safe_dump(shown, default_flow_style=True, width=10**6).strip(), spec))
     return replace(parts[0][1], parts=tuple(parts), mixing=Mixing("best"))

@@ -24,7 +24,7 @@ from volgrid.models.garch.returns_model import (
     Sample,
 )
 from volgrid.models.garch.textbook import Garch, GjrGarch, garch_recursion, persistence
-from volgrid.models.information import LARGEST_SCORE, LEAST_KNOWN, Informed, predictor_names
+from volgrid.models.information import LARGEST_SCORE, LEAST_KNOWN, ExogenousModel, predictor_names
 from volgrid.models.smoothing import recurse, revert
 from volgrid.works import Work
 
@@ -52,7 +52,7 @@ class State:
     scales: dict[str, tuple[float, float]]
 
 
-class GarchMidas(ReturnsModel, Informed):
+class GarchMidas(ReturnsModel, ExogenousModel):
     """GARCH around a level that follows `predictors`, or else past returns."""
 
     cited_works = (MIDAS,)

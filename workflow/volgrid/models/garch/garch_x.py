@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.core.winsorising import bounded
+from volgrid.core.winsorising import winsorise
 from volgrid.models.base import Coefficient, Fit, History, steady
 from volgrid.models.garch.returns_model import Estimate
 from volgrid.models.garch.textbook import Garch
-from volgrid.models.information import Informed, note_on, predictor_names, usable
+from volgrid.models.information import ExogenousModel, note_on, predictor_names, usable
 from volgrid.models.smoothing import recurse
 
 # After its window a predictor counts up to this many standard deviations beyond the range that it had.
@@ -56,7 +56,7 @@ class State:
     memory: float
 
 
-class GarchX(Garch, Informed):
+class GarchX(Garch, ExogenousModel):
     """GARCH(1,1) whose intercept moves with the asset's `predictors`, scaled to the estimator."""
 
     def columns(self, available: Sequence[str]) -> list[str]:
@@ -65,7 +65,7 @@ class GarchX(Garch, Informed):
     def fit(self, history: History, previous: Fit | None) -> Fit:
         scaler = Scaler.fit(window := _complete(history))
         estimate = self.search(window, previous, scores := scaler.scores(window))
-        intercepts = bounded(_intercepts(estimate, scores, len(window)))
+        intercepts = winsorise(_intercepts(estimate, scores, len(window)))
         moves = intercepts - intercepts.mean()
         memory = max(moves[1:] @ moves[:-1], 0.0) / (moves @ moves) if moves.any() else 0.0
         raw = self.raw(estimate.standard, estimate.sd)

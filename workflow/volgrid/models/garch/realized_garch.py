@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import Field
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.core.winsorising import bounded_mean
+from volgrid.core.winsorising import winsorised_mean
 from volgrid.data.series import typical_level
 from volgrid.models.base import Classical, Coefficient, Fit, History, RefitGrowth, Scaled, estimator_ratio
 from volgrid.models.garch.returns_model import FREE
@@ -183,7 +183,7 @@ class RealizedGarch(Classical):
             # The mean of h is exp(mean of log h) times E exp(weight * shock) for each shock still to come.
             shocks = sample.measure - xi - phi * state
             weights = gamma * np.clip(persistence, -1, 1) ** np.arange(history.max_horizon - 1)
-            factors[1:] *= np.cumprod(bounded_mean(np.exp(weights[:, None] * shocks)))
+            factors[1:] *= np.cumprod(winsorised_mean(np.exp(weights[:, None] * shocks)))
         p = sample.raw(sample.with_measurement(theta), unit)
         note = "" if sample.logs or sample.identified else UNIDENTIFIED
         return Fit(State(unit, peak, constant, factors), p | {"persistence": persistence}, peak.converged, note=note)

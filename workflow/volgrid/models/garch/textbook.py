@@ -9,7 +9,7 @@ from scipy import fft
 
 from volgrid.core.arrays import Floats, Ints
 from volgrid.core.kernels import kernel
-from volgrid.core.winsorising import bounded, bounded_mean
+from volgrid.core.winsorising import winsorise, winsorised_mean
 from volgrid.models.base import Fit, History, RefitEvery, RefitGrowth
 from volgrid.models.garch.returns_model import (
     FREE,
@@ -179,7 +179,7 @@ class Egarch(ReturnsModel):
         # Student's t that expectation is infinite, so it is taken over the training residuals.
         news = np.minimum(p["alpha"] * (np.abs(z) - np.sqrt(2 / np.pi)) + p["gamma"] * z, np.log(LEEWAY))
         weights = p["beta"] ** np.arange(history.max_horizon - 1)
-        factors = np.cumprod([1.0, *bounded_mean(np.exp(weights[:, None] * news))])
+        factors = np.cumprod([1.0, *winsorised_mean(np.exp(weights[:, None] * news))])
         return self.finished(State(estimate, factors))
 
     def is_usable(self, p: Parameters, sample: Sample) -> bool:
@@ -266,7 +266,7 @@ class Aparch(ReturnsModel):
     def fit(self, history: History, previous: Fit | None) -> Fit:
         estimate = self.search(history, previous)
         p, z = estimate.standard, self.residual_shocks(estimate.standard, estimate.sample(history))
-        sizes = np.sqrt(bounded(z**2)) * (1 - p["gamma"] * np.sign(z))
+        sizes = np.sqrt(winsorise(z**2)) * (1 - p["gamma"] * np.sign(z))
         # What multiplies s: its mean in each bin of the shocks' sizes, and that bin's probability.
         counts, sums = np.histogram(sizes, BINS)[0], np.histogram(sizes, BINS, weights=sizes ** p["delta"])[0]
         # With a large delta, alpha + beta <= 1 does not keep the mean of s from growing without end.

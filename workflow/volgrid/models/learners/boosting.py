@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import Field
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.core.winsorising import bounded, bounded_mean
+from volgrid.core.winsorising import winsorise, winsorised_mean
 from volgrid.models.base import Fit, History, RefitEvery, RefitGrowth, Seed, core_columns, steady
 from volgrid.models.har import LogHar
-from volgrid.models.information import Informed, PredictorFeatures, UseEvents, note_on
+from volgrid.models.information import ExogenousModel, PredictorFeatures, UseEvents, note_on
 from volgrid.models.learners.learner import ROUNDING, repeatably
 from volgrid.models.smoothing import between_knots, smooth
 from volgrid.works import Work
@@ -44,7 +44,7 @@ class State:
     corrections: Floats | float = 1.0
 
 
-class Boosting(Informed):
+class Boosting(ExogenousModel):
     """Gradient-boosted trees on QLIKE, which start from log HAR and see returns, ranges and `predictors` too."""
 
     cited_works = (FRIEDMAN,)
@@ -77,7 +77,7 @@ class Boosting(Informed):
         by_band = [ratios[: len(origins) - band.stop, band].mean(axis=1) for band in bands]
         inputs = _inputs(state, history, origins)
         x = np.concatenate([rows[: len(labels)] for rows, labels in zip(inputs, by_band, strict=True)])
-        y = np.maximum(steady(np.concatenate([bounded(labels) for labels in by_band]), ROUNDING), LEAST_LABEL)
+        y = np.maximum(steady(np.concatenate([winsorise(labels) for labels in by_band]), ROUNDING), LEAST_LABEL)
         trees = HistGradientBoostingRegressor(
             loss="gamma",
             max_iter=self.trees,
@@ -94,7 +94,7 @@ class Boosting(Informed):
         with repeatably():
             errors = y / trees.fit(x, y).predict(x)
         edges = np.cumsum([len(labels) for labels in by_band])[:-1]
-        corrections = np.array([bounded_mean(part) for part in np.split(errors, edges)])
+        corrections = np.array([winsorised_mean(part) for part in np.split(errors, edges)])
         return Fit(replace(state, trees=trees, corrections=corrections), note=note_on(history))
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:

@@ -30,7 +30,7 @@ from volgrid.models.base import (
     steady,
 )
 from volgrid.models.har import without_each_lag
-from volgrid.models.information import Informed, PredictorFeatures, UseEvents, note_on
+from volgrid.models.information import ExogenousModel, PredictorFeatures, UseEvents, note_on
 from volgrid.models.smoothing import between_knots, knots_for
 from volgrid.works import Work
 
@@ -96,7 +96,7 @@ class State:
     corrections: Floats | float = 1.0
 
 
-class Learner(Informed):
+class Learner(ExogenousModel):
     """A regressor of the log ratio of variance to its longest recent mean, converted back without bias."""
 
     family = "learner"

@@ -19,7 +19,7 @@ from volgrid.models.base import (
     core_columns,
     mean_correction,
 )
-from volgrid.models.information import Informed, UseEvents, UsePredictors, note_on
+from volgrid.models.information import ExogenousModel, UseEvents, UsePredictors, note_on
 from volgrid.models.networks.framing import Framing, Loss, Scaling
 from volgrid.works import Work
 
@@ -71,7 +71,7 @@ class State:
     corrections: Floats | float = 1.0
 
 
-class Network(Informed):
+class Network(ExogenousModel):
     """An encoder of the last `lookback` periods, and a head with one output for each step ahead."""
 
     family = "network"

@@ -17,7 +17,7 @@ from volgrid.core.files import file_digest
 from volgrid.core.times import ONE_DAY, Times
 from volgrid.models.base import Composition, Fit, Mixing, Seed
 from volgrid.models.blend import Blend, roll
-from volgrid.models.information import Informed, UseEvents, is_outside, predictor_names
+from volgrid.models.information import ExogenousModel, UseEvents, is_outside, predictor_names
 from volgrid.models.panel import IndependentRefits, Panel
 from volgrid.models.pooled.days import KNOWN_STEPS
 from volgrid.models.pooled.examples import REACH, Draw, batches, drawn_examples, teachers
@@ -58,7 +58,7 @@ class Plan:
     steps: int
 
 
-class Pooled(IndependentRefits, Informed):
+class Pooled(IndependentRefits, ExogenousModel):
     """A neural network that is pretrained on many assets, averaged with the model `blend`."""
 
     family = "pooled"

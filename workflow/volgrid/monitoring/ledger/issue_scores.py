@@ -9,7 +9,7 @@ from volgrid.core.errors import VolgridError
 from volgrid.core.qlike import STAND_IN_SHARE, qlike
 from volgrid.monitoring.ledger.issues import SERIES
 from volgrid.monitoring.ledger.old_issues import OldIssues
-from volgrid.monitoring.ledger.snapshots import SUBJECT_COLUMNS, Market, Subject
+from volgrid.monitoring.ledger.snapshots import SUBJECT_COLUMNS, PositionSnapshot, StudyPrices
 from volgrid.run.study_run import Run
 
 # How the columns of two issues' scores are joined.
@@ -29,7 +29,7 @@ ACROSS_A_GAP = "a return across a gap in the prices is not scored"
 
 def score_issues(run: Run, issues: Iterable[pd.DataFrame]) -> pd.DataFrame | None:
     """A row for each series. An issue counts if its origin is later than any before it, so a revision does not."""
-    market, totals = Market(run.data), None
+    market, totals = StudyPrices(run.data), None
     old = OldIssues(run, market)
     for issue in issues:
         scores = _scores(issue, market, old)
@@ -47,14 +47,14 @@ def score_issues(run: Run, issues: Iterable[pd.DataFrame]) -> pd.DataFrame | Non
     )[COLUMNS]
 
 
-def _scores(issue: pd.DataFrame, market: Market, old: OldIssues) -> pd.DataFrame:
+def _scores(issue: pd.DataFrame, market: StudyPrices, old: OldIssues) -> pd.DataFrame:
     horizons = issue["horizon"].to_numpy()
     returns, squares, typical = np.full((3, len(issue)), np.nan)
     notes = np.full(len(issue), None)
     subjects = {name: issue[name].to_numpy() for name in SUBJECT_COLUMNS if name in issue}
     for (_, origin), rows in sorted(issue.groupby(["asset", "origin"]).indices.items(), key=lambda item: item[1][0]):
         try:
-            if subject := Subject.of_row({name: values[rows[0]] for name, values in subjects.items()}):
+            if subject := PositionSnapshot.of_row({name: values[rows[0]] for name, values in subjects.items()}):
                 position = market.find(subject, pd.Timestamp(origin))
             else:
                 position = old.find(issue.iloc[rows])

@@ -8,8 +8,8 @@ import pandas as pd
 
 from volgrid.core.errors import VolgridError
 from volgrid.core.files import digest
-from volgrid.monitoring.ledger.snapshots import OTHER_PRICES, Holding, Market, Position
-from volgrid.portfolio.holdings.construction import Book
+from volgrid.monitoring.ledger.snapshots import OTHER_PRICES, Holding, Position, StudyPrices
+from volgrid.portfolio.holdings.construction import Portfolio
 from volgrid.portfolio.holdings.positions import Holdings, weighed
 from volgrid.run.study_run import Run
 
@@ -28,8 +28,8 @@ class OldIssues:
     and its settings and holdings give the issue's `data_hash`.
     """
 
-    def __init__(self, run: Run, market: Market) -> None:
-        self.run, self.study, self.books, self.market = run, run.study, run.data.books, market
+    def __init__(self, run: Run, market: StudyPrices) -> None:
+        self.run, self.study, self.books, self.market = run, run.study, run.data.portfolios, market
         self._hashes: dict[str, str] = {}
         self._forecasts: dict[tuple[str, str, str, int], pd.Series] = {}
 
@@ -63,7 +63,7 @@ class OldIssues:
             alone = replace(self.run, study=replace(self.study, models={model: self.study.models[model]}))
             self._forecasts[key] = pd.Series(dtype=float)
             has_series = estimator in self.run.data.assets[asset].series
-            for outcome in alone.forecasts(asset, estimator).made.values() if has_series else ():
+            for outcome in alone.forecasts(asset, estimator).by_model.values() if has_series else ():
                 times = self.run.data.series(asset, estimator)["time"].tail(len(outcome.walk.paths))
                 self._forecasts[key] = pd.Series(outcome.walk.paths[:, :horizon].mean(axis=1), times)
         return self._forecasts[key]
@@ -76,14 +76,14 @@ class OldIssues:
         raise VolgridError(NO_HOLDINGS)
 
 
-def _digests(book: Book, origin: pd.Timestamp) -> Iterator[tuple[list[str], str]]:
+def _digests(book: Portfolio, origin: pd.Timestamp) -> Iterator[tuple[list[str], str]]:
     """The assets and the digest that format 1 gave the book: as it is, and without the rows dated after the origin."""
-    settings, held = book.portfolio.model_dump(mode="json", include=BOOK_SETTINGS), book.holdings
+    settings, held = book.settings.model_dump(mode="json", include=BOOK_SETTINGS), book.holdings
     if not isinstance(held, Holdings):
         yield book.assets, digest(settings, book.assets)
         return
     known = int((held.dates.astype("datetime64[D]") <= origin.to_datetime64()).sum())
-    weights, capital = weighed(held.amounts, held.unit, book.portfolio.capital)
+    weights, capital = weighed(held.amounts, held.unit, book.settings.capital)
     for rows in (len(held.dates), known, known + 1):
         ever = (weights[:rows] != 0).any(axis=0)
         assets = [asset for asset, is_held in zip(book.assets, ever, strict=True) if is_held]

@@ -46,7 +46,7 @@ class Holding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Subject:
+class PositionSnapshot:
     """The holdings at the origin, of which an asset has one, and their last log returns up to it, by time.
 
     `yearly_squares` are the sums of an asset's squared returns up to it, which show a restatement further back.
@@ -99,7 +99,7 @@ class Position:
         return found
 
 
-class Market:
+class StudyPrices:
     """The study's prices, from which each asset's returns are loaded once."""
 
     def __init__(self, data: Dataset) -> None:
@@ -110,7 +110,7 @@ class Market:
         self.returns = lru_cache(maxsize=None)(data.returns)
         self.closes = lru_cache(maxsize=None)(data.closes)
         self.prices = lru_cache(maxsize=len(self.facts) + BOOKS_KEPT)(self._prices)
-        self.valuation = lru_cache(maxsize=None)(lambda name: Valuation(data.books[name], data, self.returns))
+        self.valuation = lru_cache(maxsize=None)(lambda name: Valuation(data.portfolios[name], data, self.returns))
 
     def _prices(self, instruments: tuple[Instrument, ...], across_gaps: bool = False) -> Prices:
         """With `across_gaps`, a return that spans missing periods counts in full, and is not left out."""
@@ -161,7 +161,7 @@ class Market:
 
     def holdings(self, name: str, origin: pd.Timestamp) -> list[Holding]:
         """Of one of the study's assets or books."""
-        if name not in self.data.books:
+        if name not in self.data.portfolios:
             return [Holding(name, self.facts[name].symbol, 1.0)]
         valuation, holdings = self.valuation(name), []
         row = np.searchsorted(valuation.prices.times, origin.to_datetime64(), side="right") - 1
@@ -177,15 +177,17 @@ class Market:
                 holdings.append(Holding(own.asset, symbol, float(weight), *terms))
         return holdings
 
-    def subject(self, name: str, origin: pd.Timestamp) -> Subject:
+    def subject(self, name: str, origin: pd.Timestamp) -> PositionSnapshot:
         holdings = self.holdings(name, origin)
         try:
             position = self.position(holdings, origin)
         except VolgridError:  # A measure without prices.
-            return Subject(holdings, {})
-        return Subject(holdings, position.recent_returns(), position.yearly_squares() if name in self.facts else {})
+            return PositionSnapshot(holdings, {})
+        return PositionSnapshot(
+            holdings, position.recent_returns(), position.yearly_squares() if name in self.facts else {}
+        )
 
-    def find(self, subject: Subject, origin: pd.Timestamp) -> Position:
+    def find(self, subject: PositionSnapshot, origin: pd.Timestamp) -> Position:
         """Raises VolgridError with the reason if the study no longer has this subject's prices."""
         position = self.position(subject.holdings, origin)
         now, then = position.recent_returns(), subject.recent_returns

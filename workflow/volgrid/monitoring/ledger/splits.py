@@ -16,8 +16,8 @@ from volgrid.core.errors import VolgridError
 from volgrid.core.wording import sentences
 from volgrid.data.corporate_actions import is_split
 from volgrid.io.offers import setting
-from volgrid.monitoring.ledger.snapshots import Holding, Market, Subject
-from volgrid.portfolio.holdings.construction import Book
+from volgrid.monitoring.ledger.snapshots import Holding, PositionSnapshot, StudyPrices
+from volgrid.portfolio.holdings.construction import Portfolio
 from volgrid.portfolio.holdings.positions import Holdings
 from volgrid.run.loading import Dataset
 
@@ -32,7 +32,7 @@ class MissedSplit:
     quantity: float
 
 
-def split_since(market: Market, row: Mapping[Any, Any], holding: Holding, origin: pd.Timestamp) -> float:
+def split_since(market: StudyPrices, row: Mapping[Any, Any], holding: Holding, origin: pd.Timestamp) -> float:
     """The shares at `origin` that one share of an issue's holding has become, or 1."""
     if holding.unit != "quantity" or not holding.amount or holding.is_future:
         return 1.0
@@ -50,18 +50,18 @@ def with_pending_splits(data: Dataset, issued: pd.DataFrame) -> Dataset:
 
     `issued` has a row for each recent origin of each book, oldest first.
     """
-    market, books = Market(data), dict(data.books)
+    market, books = StudyPrices(data), dict(data.portfolios)
     for name, rows in issued[issued["asset"].isin(list(books))].groupby("asset"):
         with suppress(VolgridError):
             books[name] = _restated(books[name], _pending(market, rows.to_dict("records")), data)
-    return replace(data, books=books)
+    return replace(data, portfolios=books)
 
 
-def _pending(market: Market, rows: list[dict[Any, Any]]) -> dict[str, float]:
+def _pending(market: StudyPrices, rows: list[dict[Any, Any]]) -> dict[str, float]:
     """By asset: the ratio of the splits, where the quantity is nearer to what it was than to what they make it."""
     row, valuation, pending = rows[-1], market.valuation(rows[-1]["asset"]), {}
     book, amounts = valuation.book, dict(zip(valuation.prices.assets, valuation.amounts[-1], strict=True))
-    *earlier, last = (subject.holdings if (subject := Subject.of_row(own)) else [] for own in rows)
+    *earlier, last = (subject.holdings if (subject := PositionSnapshot.of_row(own)) else [] for own in rows)
     for holding in last if book.holdings.unit == "quantity" else ():
         with suppress(VolgridError):
             asset = market.name_of(holding.symbol, holding.asset)
@@ -72,13 +72,13 @@ def _pending(market: Market, rows: list[dict[Any, Any]]) -> dict[str, float]:
             # A broker may book a split some days before the vendor adjusts its prices.
             before = [own.amount or 0 for holdings in earlier for own in holdings if own.symbol == holding.symbol]
             was_booked = holding.pending_split == 1 and np.isclose(before, amounts[asset] / ratio, rtol=1e-3).any()
-            confirmed = book.portfolio.confirmed_quantities.get(holding.symbol, np.nan)
+            confirmed = book.settings.confirmed_quantities.get(holding.symbol, np.nan)
             if not (was_booked or np.isclose(confirmed, book.quantities[asset])):
                 pending[asset] = ratio
     return pending
 
 
-def _restated(book: Book, pending: dict[str, float], data: Dataset) -> Book:
+def _restated(book: Portfolio, pending: dict[str, float], data: Dataset) -> Portfolio:
     if not pending or not isinstance(book.holdings, Holdings):
         return book
     amounts = book.holdings.amounts * [pending.get(asset, 1.0) for asset in book.assets]
@@ -86,7 +86,7 @@ def _restated(book: Book, pending: dict[str, float], data: Dataset) -> Book:
     return replace(book, note=sentences(f"PROVISIONAL: {describe(book, data)}", book.note))
 
 
-def missed_splits(book: Book, data: Dataset) -> list[MissedSplit]:
+def missed_splits(book: Portfolio, data: Dataset) -> list[MissedSplit]:
     return [
         MissedSplit(book.name, data.assets[asset].symbol, ratio, book.quantities[asset])
         for asset, ratio in book.pending_splits.items()
@@ -97,7 +97,7 @@ def _change(ratio: float) -> str:
     return f"divided by {ratio:.3g}" if ratio > 1 else f"multiplied by {1 / ratio:.3g}"
 
 
-def describe(book: Book, data: Dataset) -> str:
+def describe(book: Portfolio, data: Dataset) -> str:
     """What was found in a book with pending splits, what volgrid assumed, and what settles it."""
     splits = missed_splits(book, data)
     found = [
@@ -105,6 +105,6 @@ def describe(book: Book, data: Dataset) -> str:
         f"still gives {own.quantity:,.10g} shares. Its figures assume {own.quantity * own.ratio:,.0f}."
         for own in splits
     ]
-    confirmed = book.portfolio.confirmed_quantities | {own.symbol: own.quantity for own in splits}
+    confirmed = book.settings.confirmed_quantities | {own.symbol: own.quantity for own in splits}
     offer = setting("confirmed_quantities", confirmed)
     return sentences(*found, f"Give the quantities in today's shares or, if they are right, set {offer}.")

@@ -10,13 +10,13 @@ import pandas as pd
 
 from volgrid.core.errors import VolgridError
 from volgrid.data.staleness import missed_sessions
-from volgrid.monitoring.ledger.snapshots import Holding, Market, Subject
+from volgrid.monitoring.ledger.snapshots import Holding, PositionSnapshot, StudyPrices
 from volgrid.monitoring.ledger.splits import split_since
 from volgrid.portfolio.risk.prices import log_return
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RealizedPnl:
     """The period that ends on `date`, beside the VaR of the last issue before it, which was made at `origin`.
 
     `loss` is a log return, as `var` is, and a gain is negative. It lacks the moves of the symbols that are `missing`.
@@ -35,7 +35,7 @@ class Outcome:
     missing: list[str]
 
 
-def outcomes(market: Market, issued: pd.DataFrame, origins: Mapping[str, pd.Timestamp]) -> Iterator[Outcome]:
+def outcomes(market: StudyPrices, issued: pd.DataFrame, origins: Mapping[str, pd.Timestamp]) -> Iterator[RealizedPnl]:
     """Up to each asset's or book's newest origin. `issued` has a row for each earlier origin, oldest first."""
     rows = issued[issued["horizon"] == 1].dropna(subset="var").to_dict("records")
     following = dict(origins)
@@ -43,14 +43,14 @@ def outcomes(market: Market, issued: pd.DataFrame, origins: Mapping[str, pd.Time
         row["until"], following[row["asset"]] = following[row["asset"]], row["origin"]
     for row in rows:
         with suppress(VolgridError):
-            if subject := Subject.of_row(row):
+            if subject := PositionSnapshot.of_row(row):
                 # A provisional issue rested on prices that may since have arrived or been corrected.
                 if not row["provisional"]:
                     market.find(subject, row["origin"])
                 yield from _periods_after(market, row, [_revalued(market, row, own) for own in subject.holdings])
 
 
-def _revalued(market: Market, row: Mapping[Any, Any], holding: Holding) -> Holding:
+def _revalued(market: StudyPrices, row: Mapping[Any, Any], holding: Holding) -> Holding:
     """With the weight that its quantity has at the origin's prices as they are known now, which may be corrected."""
     if holding.unit != "quantity" or not holding.amount:
         return holding
@@ -60,7 +60,7 @@ def _revalued(market: Market, row: Mapping[Any, Any], holding: Holding) -> Holdi
     return holding._replace(weight=shares * price * rate / row["capital"])
 
 
-def _periods_after(market: Market, row: Mapping[Any, Any], holdings: list[Holding]) -> Iterator[Outcome]:
+def _periods_after(market: StudyPrices, row: Mapping[Any, Any], holdings: list[Holding]) -> Iterator[RealizedPnl]:
     """Quantities are left alone, and money and weights are rebalanced each period."""
     position = market.position(holdings, row["origin"], across_gaps=True)
     times, weights = position.prices.times, position.weights
@@ -75,4 +75,6 @@ def _periods_after(market: Market, row: Mapping[Any, Any], holdings: list[Holdin
         ]
         loss = float(-log_return(np.array(gain)))
         figures = loss, row["var"], -gain * row["capital"], row["var_money"], bool(loss > row["var"])
-        yield Outcome(row["asset"], row["symbol"], row["origin"], date, row["level"], *figures, sorted(set(missing)))
+        yield RealizedPnl(
+            row["asset"], row["symbol"], row["origin"], date, row["level"], *figures, sorted(set(missing))
+        )

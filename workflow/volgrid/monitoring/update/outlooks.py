@@ -18,11 +18,11 @@ from volgrid.pipeline.plan import Job, Plan
 from volgrid.pipeline.shards import UPDATE_SECONDS, update_batches
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.pipeline.walk_cache import WalkCache
-from volgrid.portfolio.holdings.construction import Book
+from volgrid.portfolio.holdings.construction import Portfolio
 from volgrid.portfolio.tables.constituents import KeptByCell
 from volgrid.results.scores import Scores, kept_of, score
 from volgrid.run.study_run import Run
-from volgrid.run.walker import Walked
+from volgrid.run.walker import WalkOrFailure
 from volgrid.run.walks import Task
 
 # A user's code or a network's library may crash its process, so Snakemake runs these rules in an update too.
@@ -30,7 +30,7 @@ ISOLATED_RULES = ("fit_network", "fit_foundation", "fit_plugin")
 LOG = "logs/update.log"
 
 
-def outlook_scores(stored: StoredStudy, plan: Plan, cores: int, earlier: Mapping[str, Book]) -> dict[str, Scores]:
+def outlook_scores(stored: StoredStudy, plan: Plan, cores: int, earlier: Mapping[str, Portfolio]) -> dict[str, Scores]:
     """By asset and portfolio. `earlier` has the last holdings of each portfolio that has traded since."""
     (stored.root / LOG).parent.mkdir(exist_ok=True)
     (stored.root / LOG).write_text("")
@@ -40,11 +40,13 @@ def outlook_scores(stored: StoredStudy, plan: Plan, cores: int, earlier: Mapping
         found |= scores
     books = [
         (replace(book, earlier=earlier.get(name)), kept_of(found[asset] for asset in book.needed if asset in found))
-        for name, book in stored.data.books.items()
+        for name, book in stored.data.portfolios.items()
     ]
     of_books = in_parallel("Portfolios", partial(_of_book, stored, forecasts), books, min(cores, len(batches)))
-    found |= zip(stored.data.books, of_books, strict=True)
-    return {name: _without_waiting(stored, name, found[name]) for name in [*stored.data.assets, *stored.data.books]}
+    found |= zip(stored.data.portfolios, of_books, strict=True)
+    return {
+        name: _without_waiting(stored, name, found[name]) for name in [*stored.data.assets, *stored.data.portfolios]
+    }
 
 
 def _forecast_apart(stored: StoredStudy, plan: Plan, cores: int) -> list[str]:
@@ -91,7 +93,7 @@ def _continuing_run(stored: StoredStudy, forecasts: list[str]) -> Run:
     def saved(model: str, estimator: str) -> WalkCache:
         return WalkCache(stored, model, estimator, model_source_digest(stored.leaf(model)))
 
-    def walk(task: Task) -> Walked:
+    def walk(task: Task) -> WalkOrFailure:
         if task in folders:
             return folders.walk(task)
         return saved(stored.study.walk_names[task.leaf], task.estimator).walk(task)
@@ -105,9 +107,9 @@ def _of_assets(stored: StoredStudy, forecasts: list[str], assets: list[str]) -> 
         return {name: score(run, name, backtest=False) for name in assets}
 
 
-def _of_book(stored: StoredStudy, forecasts: list[str], item: tuple[Book, KeptByCell]) -> Scores:
+def _of_book(stored: StoredStudy, forecasts: list[str], item: tuple[Portfolio, KeptByCell]) -> Scores:
     book, known = item
-    run = replace(_continuing_run(stored, forecasts), data=replace(stored.data, books={book.name: book}))
+    run = replace(_continuing_run(stored, forecasts), data=replace(stored.data, portfolios={book.name: book}))
     with _logged(stored):
         return score(run, book.name, backtest=False, known=known)
 

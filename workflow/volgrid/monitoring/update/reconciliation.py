@@ -12,9 +12,9 @@ from volgrid.core.errors import VolgridError
 from volgrid.core.times import DAY, show_time
 from volgrid.data.sessions import AsOf
 from volgrid.data.staleness import stale_assets
-from volgrid.monitoring.ledger.snapshots import Market, Subject
+from volgrid.monitoring.ledger.snapshots import PositionSnapshot, StudyPrices
 from volgrid.monitoring.ledger.splits import split_since
-from volgrid.portfolio.holdings.construction import Book
+from volgrid.portfolio.holdings.construction import Portfolio
 from volgrid.portfolio.holdings.currencies import Instrument
 from volgrid.portfolio.holdings.positions import ALWAYS, Holdings
 from volgrid.portfolio.tables.valuation import Valuation
@@ -32,7 +32,7 @@ class Restatement:
     when: list[str]
 
 
-def restatements(market: Market, issued: pd.DataFrame) -> Iterator[Restatement]:
+def restatements(market: StudyPrices, issued: pd.DataFrame) -> Iterator[Restatement]:
     """`issued` has the recent issues' rows, oldest first."""
     rows = (
         issued[issued["asset"].isin(list(market.facts))].drop_duplicates("asset", keep="last")
@@ -41,22 +41,22 @@ def restatements(market: Market, issued: pd.DataFrame) -> Iterator[Restatement]:
     )
     for row in rows.to_dict("records"):
         with suppress(VolgridError):
-            if (then := Subject.of_row(row)) and market.facts[row["asset"]].symbol == row["symbol"]:
+            if (then := PositionSnapshot.of_row(row)) and market.facts[row["asset"]].symbol == row["symbol"]:
                 now = market.subject(row["asset"], row["origin"])
                 if when := _changed_dates(then, now) or _changed_years(then, now):
                     yield Restatement(row["asset"], row["symbol"], when)
 
 
-def first_restated(market: Market, restated: list[Restatement]) -> dict[str, pd.Timestamp]:
+def first_restated(market: StudyPrices, restated: list[Restatement]) -> dict[str, pd.Timestamp]:
     """By asset or book: the earliest of its recent prices that has changed. A year alone names no recent price."""
     times = {own.asset: pd.Timestamp(own.when[0]) for own in restated if not own.when[0].isdigit()}
-    for name, book in market.data.books.items():
+    for name, book in market.data.portfolios.items():
         if needed := [times[asset] for asset in book.needed if asset in times]:
             times[name] = min(needed)
     return times
 
 
-def _changed_dates(then: Subject, now: Subject) -> list[str]:
+def _changed_dates(then: PositionSnapshot, now: PositionSnapshot) -> list[str]:
     """A new close moves its own return and the next, which is not named."""
     old, new = then.recent_returns, now.recent_returns
     start = max(min(own, default="9999") for own in (old, new))
@@ -69,7 +69,7 @@ def _changed_dates(then: Subject, now: Subject) -> list[str]:
     ]
 
 
-def _changed_years(then: Subject, now: Subject) -> list[str]:
+def _changed_years(then: PositionSnapshot, now: PositionSnapshot) -> list[str]:
     """The first year of either is passed over, since a vendor may have cut its start."""
     years = [year for year in list(then.yearly_squares)[1:] if year in list(now.yearly_squares)[1:]]
     return [y for y in years if not np.isclose(now.yearly_squares[y], then.yearly_squares[y], rtol=SAME_YEAR, atol=0)]
@@ -91,7 +91,7 @@ class MissingRow:
     is_fault: bool
 
 
-def missing_rows(market: Market, books: list[str], as_of: AsOf) -> Iterator[MissingRow]:
+def missing_rows(market: StudyPrices, books: list[str], as_of: AsOf) -> Iterator[MissingRow]:
     """A missing session is a fault if a book needs it, or if no asset is up to date.
 
     In a study without books every asset counts as held, unless the study gives it an `end`.
@@ -102,7 +102,7 @@ def missing_rows(market: Market, books: list[str], as_of: AsOf) -> Iterator[Miss
     for name, facts in market.facts.items():
         holders = [book for book, assets in needed.items() if name in assets]
         if late := stale.get(name):
-            is_held = bool(holders) if market.data.books else not facts.has_end
+            is_held = bool(holders) if market.data.portfolios else not facts.has_end
             is_fault = is_held or len(stale) == len(market.facts)
             cause: Literal["late", "unknown"] = "late" if late.has_calendar else "unknown"
             yield MissingRow(name, facts.symbol, late.last, late.expected, cause, holders, is_fault)
@@ -114,14 +114,14 @@ def missing_rows(market: Market, books: list[str], as_of: AsOf) -> Iterator[Miss
 class BookChanges:
     """By name, each book that has `traded`, as it was last issued; and the names of those that have not."""
 
-    traded: dict[str, Book] = field(default_factory=dict)
+    traded: dict[str, Portfolio] = field(default_factory=dict)
     untraded: set[str] = field(default_factory=set)
 
 
-def book_changes(market: Market, quoted: pd.DataFrame) -> BookChanges:
+def book_changes(market: StudyPrices, quoted: pd.DataFrame) -> BookChanges:
     changes = BookChanges()
-    for row in quoted[quoted["asset"].isin(list(market.data.books))].to_dict("records"):
-        book, subject = market.data.books[row["asset"]], Subject.of_row(row)
+    for row in quoted[quoted["asset"].isin(list(market.data.portfolios))].to_dict("records"):
+        book, subject = market.data.portfolios[row["asset"]], PositionSnapshot.of_row(row)
         if not subject or not (unit := subject.holdings[0].unit):
             continue
         with suppress(VolgridError):
@@ -134,21 +134,21 @@ def book_changes(market: Market, quoted: pd.DataFrame) -> BookChanges:
             )
             earlier = replace(
                 book,
-                portfolio=book.portfolio.model_copy(update={"capital": capital or book.portfolio.capital}),
+                portfolio=book.settings.model_copy(update={"capital": capital or book.settings.capital}),
                 instruments=list(map(market.instrument, subject.holdings)),
                 holdings=Holdings(np.array([ALWAYS], "datetime64[us]"), amounts, unit),
                 lacking={},
             )
-            if _holds_the_same(market, earlier) and capital in (None, book.portfolio.capital):
+            if _holds_the_same(market, earlier) and capital in (None, book.settings.capital):
                 changes.untraded.add(book.name)
             else:
                 changes.traded[book.name] = earlier
     return changes
 
 
-def _holds_the_same(market: Market, earlier: Book) -> bool:
+def _holds_the_same(market: StudyPrices, earlier: Portfolio) -> bool:
     then, now = _amounts(Valuation(earlier, market.data, market.returns)), _amounts(market.valuation(earlier.name))
-    if earlier.holdings.unit != market.data.books[earlier.name].holdings.unit or then.keys() != now.keys():
+    if earlier.holdings.unit != market.data.portfolios[earlier.name].holdings.unit or then.keys() != now.keys():
         return False
     return all(np.isclose(then[own], now[own], rtol=1e-9, atol=0) for own in now)
 

@@ -14,23 +14,23 @@ from volgrid.core.settings import usable_name
 from volgrid.core.times import DAY, show_time
 from volgrid.evaluation.verdict import Verdict, verdicts
 from volgrid.monitoring.ledger import issues as ledger
-from volgrid.monitoring.ledger.snapshots import Market
+from volgrid.monitoring.ledger.snapshots import StudyPrices
 from volgrid.monitoring.ledger.splits import MissedSplit, missed_splits
 from volgrid.monitoring.update import reconciliation
-from volgrid.monitoring.update.outcomes import Outcome, outcomes
+from volgrid.monitoring.update.outcomes import RealizedPnl, outcomes
 from volgrid.monitoring.update.outlooks import outlook_scores
 from volgrid.pipeline.locking import BUSY
 from volgrid.pipeline.ownership import note_ledger, owned_roots
-from volgrid.pipeline.provenance import versions
 from volgrid.pipeline.pruning import prune
 from volgrid.pipeline.publishing import begin_run, note_out_of_date, out_of_date, write_records
 from volgrid.pipeline.session import Session
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.report.table_writing import write_csv
 from volgrid.results.file_names import OUT_OF_DATE, OUTLOOK, STUDY_FILE
+from volgrid.results.provenance import versions
 from volgrid.results.result_files import read_table
-from volgrid.results.scores import conclude, failure_lines, failures_table
-from volgrid.run.loading import Dataset, Refused
+from volgrid.results.scores import aggregate, failure_lines, failures_table
+from volgrid.run.loading import Dataset, RefusedAsset
 
 BACK_DATED = "back_dated"
 OLD = "OLD: a later update failed, so this is an earlier forecast."
@@ -48,7 +48,7 @@ class Update:
     tables: dict[str, pd.DataFrame]
     before: pd.DataFrame
     untraded: set[str]
-    outcomes: list[Outcome]
+    outcomes: list[RealizedPnl]
     restated: list[reconciliation.Restatement]
     missing: list[reconciliation.MissingRow]
     issue: Path | None
@@ -70,12 +70,12 @@ class Update:
 
     @property
     def missed_splits(self) -> list[MissedSplit]:
-        return [split for book in self.data.books.values() for split in missed_splits(book, self.data)]
+        return [split for book in self.data.portfolios.values() for split in missed_splits(book, self.data)]
 
     @property
     def is_complete(self) -> bool:
         is_late = any(row.is_fault for row in self.missing)
-        return not (len(self.failures) or self.data.stale or self.missed_splits or self.doubted or is_late)
+        return not (len(self.failures) or self.data.failed_downloads or self.missed_splits or self.doubted or is_late)
 
 
 def update(session: Session, cores: int, refresh: bool = False) -> Update:
@@ -87,7 +87,7 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
         failures = failures_table(study, replace(stored.data, refused=cut_short), pd.DataFrame())
         raise VolgridError(Notice(BACK_DATED, "\n".join(failure_lines(failures))))
     begin_run(plan)
-    market = Market(stored.data)
+    market = StudyPrices(stored.data)
     books = _book_origins(market)
     newest = {name: own.last for name, own in market.facts.items()} | books
     restated = list(reconciliation.restatements(market, latest.recent))
@@ -99,7 +99,9 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
     scores = outlook_scores(stored, plan, cores, changes.traded)
     cut_short |= _back_dated(latest, {name: (name, origin) for name, origin in books.items()})
     data = replace(stored.data, refused=stored.data.refused | cut_short)
-    tables = conclude(study, data, (own for name, own in scores.items() if name not in cut_short), _last_verdicts(root))
+    tables = aggregate(
+        study, data, (own for name, own in scores.items() if name not in cut_short), _last_verdicts(root)
+    )
     outlook, issue, gone = tables["outlook"], None, _gone(root, stored.data)
     if outlook.empty:
         raise VolgridError("\n".join(failure_lines(tables["failures"])))
@@ -132,7 +134,7 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
     )
 
 
-def _provisional(market: Market, books: Collection[str]) -> list[str]:
+def _provisional(market: StudyPrices, books: Collection[str]) -> list[str]:
     """The assets whose newest row is in doubt, and the books that rest on one, lack a price or have missed a split."""
     doubted = [name for name, facts in market.facts.items() if facts.provisional]
     valuations = [market.valuation(name) for name in books]
@@ -149,7 +151,7 @@ def _without_doubted_rows(session: Session, stored: StoredStudy, cores: int) -> 
     assets = {name: facts.provisional.without if facts.provisional else facts for name, facts in data.assets.items()}
     other = replace(stored, data=replace(data, assets=assets))
     scores = outlook_scores(other, session.plan(other), cores, {})
-    outlook = conclude(other.study, other.data, scores.values())["outlook"]
+    outlook = aggregate(other.study, other.data, scores.values())["outlook"]
     figures = outlook.columns.intersection(["volatility", "var", "es", "var_money", "es_money"])
     return outlook[ledger.SERIES].join(outlook[figures].add_suffix("_without"))
 
@@ -170,16 +172,16 @@ def mark_as_old(study_file: Path, error: BaseException) -> None:
                     outlook.assign(warnings=warnings).to_csv(temporary, index=False)
 
 
-def _book_origins(market: Market) -> dict[str, pd.Timestamp]:
+def _book_origins(market: StudyPrices) -> dict[str, pd.Timestamp]:
     """Of the books that have prices."""
     origins = {}
-    for name in market.data.books:
+    for name in market.data.portfolios:
         with suppress(VolgridError):
             origins[name] = market.valuation(name).origin
     return origins
 
 
-def _back_dated(latest: ledger.LastIssues, origins: Mapping[str, tuple[str, pd.Timestamp]]) -> dict[str, Refused]:
+def _back_dated(latest: ledger.LastIssues, origins: Mapping[str, tuple[str, pd.Timestamp]]) -> dict[str, RefusedAsset]:
     """Those whose symbol has an issue from a later origin. A mistyped date in the future blocks none."""
     refused = {}
     for name, (symbol, origin) in origins.items():
@@ -189,15 +191,19 @@ def _back_dated(latest: ledger.LastIssues, origins: Mapping[str, tuple[str, pd.T
                 f"the data end on {show_time(origin)}, but the ledger has a forecast from {show_time(issued)} already, "
                 "and takes no back-dated one"
             )
-            refused[name] = Refused(name, symbol, (Notice(BACK_DATED, text, "restore the newer prices", (origin,)),))
+            refused[name] = RefusedAsset(
+                name, symbol, (Notice(BACK_DATED, text, "restore the newer prices", (origin,)),)
+            )
     return refused
 
 
-def _subjects(market: Market, rows: pd.DataFrame) -> pd.DataFrame:
+def _subjects(market: StudyPrices, rows: pd.DataFrame) -> pd.DataFrame:
     """By asset or book: what the ledger keeps to tie its forecasts to what followed."""
     data = market.data
     hashes = {name: facts.data_hash for name, facts in data.assets.items()}
-    hashes |= {name: digest(book.digest, [hashes.get(a) for a in book.needed]) for name, book in data.books.items()}
+    hashes |= {
+        name: digest(book.digest, [hashes.get(a) for a in book.needed]) for name, book in data.portfolios.items()
+    }
     columns = {
         name: {"data_hash": hashes[name], **market.subject(name, origin).columns()}
         for name, origin in rows.groupby("asset")["origin"].max().items()
@@ -216,7 +222,7 @@ def _last_verdicts(root: Path) -> dict[tuple[str, int], Verdict]:
 def _gone(root: Path, data: Dataset) -> list[str]:
     """The symbols of the last outlook that the study no longer holds."""
     present, refused = (
-        {*(f.symbol for f in data.assets.values()), *data.books, *data.unread},
+        {*(f.symbol for f in data.assets.values()), *data.portfolios, *data.unread_portfolios},
         set(map(usable_name, data.refused)),
     )
     with suppress(OSError, ValueError, KeyError):

@@ -18,7 +18,7 @@ from volgrid.portfolio.holdings.currencies import PENCE, Instrument, pair_of, ra
 from volgrid.portfolio.holdings.file_checks import HUNDREDTH, reconcile
 from volgrid.portfolio.holdings.holdings_file import HoldingsTable, holdings_table
 from volgrid.portfolio.holdings.holdings_vocabulary import SUFFIX_CURRENCIES
-from volgrid.portfolio.holdings.portfolio_settings import Portfolio
+from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 from volgrid.portfolio.holdings.positions import EqualWeights, Holdings, dated_holdings
 
 # The other assets that a book of young ones borrows from.
@@ -28,7 +28,7 @@ SMALL_CASH = 0.005
 
 
 @dataclass(frozen=True)
-class Listed:
+class AssetUniverse:
     """The study's assets. `symbols` has all of them, `facts` the usable ones, and an old one `mature` periods.
 
     `constant` names those whose price never moves, and `closes` gives a usable asset's closes.
@@ -71,7 +71,7 @@ def _spelling(symbol: str) -> str:
 
 
 @dataclass(frozen=True)
-class Book:
+class Portfolio:
     """A portfolio with its holdings read. It has an instrument for each asset that it ever holds.
 
     `lacking` says why any of those cannot be valued, and `fault` why none can. `note` names what is not used.
@@ -82,7 +82,7 @@ class Book:
     the ratio of each split that those have missed, by which its holdings are multiplied.
     """
 
-    portfolio: Portfolio
+    settings: PortfolioSettings
     instruments: list[Instrument]
     holdings: Holdings | EqualWeights
     currency: str = ""
@@ -92,7 +92,7 @@ class Book:
     shocked: dict[str, str] = field(default_factory=dict)
     note: str = ""
     fault: str = ""
-    earlier: "Book | None" = None
+    earlier: "Portfolio | None" = None
     cash: tuple[str, ...] = ()
     awaited: pd.Timestamp | None = None
     quantities: dict[str, float] = field(default_factory=dict)
@@ -100,7 +100,7 @@ class Book:
 
     @property
     def name(self) -> str:
-        return self.portfolio.name
+        return self.settings.name
 
     @property
     def assets(self) -> list[str]:
@@ -118,7 +118,7 @@ class Book:
     def digest(self) -> str:
         held = self.holdings
         content = [v.tobytes().hex() for v in (held.dates, held.amounts)] if isinstance(held, Holdings) else []
-        settings = self.portfolio.model_dump(mode="json", exclude={"path"})
+        settings = self.settings.model_dump(mode="json", exclude={"path"})
         return digest(
             settings,
             repr(self.instruments),
@@ -133,20 +133,22 @@ class Book:
         )
 
 
-def open_book(portfolio: Portfolio, listed: Listed, frame: pd.DataFrame | None = None) -> Book:
+def build_portfolio(
+    portfolio: PortfolioSettings, listed: AssetUniverse, frame: pd.DataFrame | None = None
+) -> Portfolio:
     """`frame` stands in for the portfolio's file."""
     if portfolio.name.lower() in map(str.lower, listed.symbols):
         raise VolgridError("an asset has this name too; choose another")
     if portfolio.weights == "equal":
         names = sorted(listed.symbols.keys() - {*listed.constant, *(listed.pairs if portfolio.currency else ())})
         table = HoldingsTable(pd.DataFrame({"symbol": names, "amount": 1.0}), "weight")
-        book = Book(portfolio, list(map(Instrument, names)), EqualWeights(portfolio.join_after))
+        book = Portfolio(portfolio, list(map(Instrument, names)), EqualWeights(portfolio.join_after))
         return _with_other_assets(_with_currencies(book, table, listed), listed)
     table = holdings_table(portfolio, frame, lambda given: bool(listed.find(portfolio.symbol_map.get(given, given))))
     return _with_other_assets(_of_table(portfolio, table, listed), listed)
 
 
-def _of_table(portfolio: Portfolio, table: HoldingsTable, listed: Listed) -> Book:
+def _of_table(portfolio: PortfolioSettings, table: HoldingsTable, listed: AssetUniverse) -> Portfolio:
     """A symbol that the study lacks is an error only if the newest holdings have it."""
     rows = table.rows[~table.rows["symbol"].isin(portfolio.skip_rows)]
     names = {given: listed.find(portfolio.symbol_map.get(given, given)) for given in rows["symbol"].unique()}
@@ -164,7 +166,7 @@ def _of_table(portfolio: Portfolio, table: HoldingsTable, listed: Listed) -> Boo
     table = replace(table, rows=rows, cash=pd.concat([table.cash, constant]))
     assets, holdings = dated_holdings(table.rows, table.unit)
     lacking = {asset: "the study has no such asset" for asset in assets if asset not in listed.symbols}
-    book = Book(portfolio, list(map(Instrument, assets)), holdings, lacking=lacking, note=note, cash=cash)
+    book = Portfolio(portfolio, list(map(Instrument, assets)), holdings, lacking=lacking, note=note, cash=cash)
     book = _with_currencies(book, table, listed)
     with about("holdings"):
         _refuse_foreign_cash(table, book)
@@ -172,7 +174,7 @@ def _of_table(portfolio: Portfolio, table: HoldingsTable, listed: Listed) -> Boo
         return _reconciled(book, table, listed)
 
 
-def _refuse_unknown(symbols: list[str], portfolio: Portfolio, listed: Listed) -> None:
+def _refuse_unknown(symbols: list[str], portfolio: PortfolioSettings, listed: AssetUniverse) -> None:
     if not symbols:
         return
     first = portfolio.symbol_map.get(symbols[0], symbols[0])
@@ -185,7 +187,7 @@ def _refuse_unknown(symbols: list[str], portfolio: Portfolio, listed: Listed) ->
     raise VolgridError(f"holdings: {text}{f'; {guess}' if guess else '.'} {advice}")
 
 
-def _refuse_foreign_cash(table: HoldingsTable, book: Book) -> None:
+def _refuse_foreign_cash(table: HoldingsTable, book: Portfolio) -> None:
     """Cash has no risk only in the book's own currency."""
     cash = table.cash[table.cash["currency"].fillna("").ne("") & table.cash["currency"].ne(book.currency)]
     size = table.rows["value"].abs().sum() if "value" in table.rows else np.nan
@@ -194,7 +196,7 @@ def _refuse_foreign_cash(table: HoldingsTable, book: Book) -> None:
         raise VolgridError(
             f"row {cash.index[0]} is cash in {code}, which has currency risk in a book of {book.currency}. Enter it as "
             f"a holding of the pair {code}{book.currency}. To go on without that risk, set "
-            f"{book.portfolio.offer_skipping(cash['symbol'])}"
+            f"{book.settings.offer_skipping(cash['symbol'])}"
         )
 
 
@@ -203,14 +205,14 @@ def _suffix_currency(symbol: str) -> str:
     return SUFFIX_CURRENCIES.get(symbol.rpartition(".")[2].upper(), "") if "." in symbol else ""
 
 
-def _without_currency(table: HoldingsTable, book: Book, listed: Listed) -> pd.DataFrame:
+def _without_currency(table: HoldingsTable, book: Portfolio, listed: AssetUniverse) -> pd.DataFrame:
     """A row for each held asset whose currency neither the setting nor its price file gives."""
-    given, rows = _given_currencies(book.portfolio, listed), table.rows[table.rows["amount"] != 0]
+    given, rows = _given_currencies(book.settings, listed), table.rows[table.rows["amount"] != 0]
     unstated = [name for name, facts in listed.facts.items() if not facts.currency and name not in given]
     return rows[rows["symbol"].isin(unstated)].drop_duplicates("symbol")
 
 
-def _refuse_unstated_currencies(table: HoldingsTable, book: Book, listed: Listed) -> None:
+def _refuse_unstated_currencies(table: HoldingsTable, book: Portfolio, listed: AssetUniverse) -> None:
     """Quantities of an asset whose symbol or price shows it to be foreign must not be valued in the book's money."""
     rows = _without_currency(table, book, listed)
     if "currency" in rows:
@@ -225,13 +227,13 @@ def _refuse_unstated_currencies(table: HoldingsTable, book: Book, listed: Listed
         codes = dict(zip(rows["written"][foreign.index], foreign.replace("GBP", "GBX"), strict=True))
         raise VolgridError(
             f"{listing(codes)} may be quoted in a foreign currency, which the holdings do not name. Set "
-            f"{setting('currencies', book.portfolio.currencies | codes)}, or whichever currency the price file is in"
+            f"{setting('currencies', book.settings.currencies | codes)}, or whichever currency the price file is in"
         )
 
 
-def _reconciled(book: Book, table: HoldingsTable, listed: Listed) -> Book:
+def _reconciled(book: Portfolio, table: HoldingsTable, listed: AssetUniverse) -> Portfolio:
     """With the amounts that the file's own prices and values confirm."""
-    holdings, portfolio, newest = book.holdings, book.portfolio, table.newest
+    holdings, portfolio, newest = book.holdings, book.settings, table.newest
     if book.fault or not isinstance(holdings, Holdings):
         return book
     amounts = pd.Series(holdings.amounts[-1], book.assets)
@@ -246,9 +248,9 @@ def _reconciled(book: Book, table: HoldingsTable, listed: Listed) -> Book:
     return replace(book, holdings=replace(holdings, amounts=scaled), note=sentences(found.note, book.note))
 
 
-def _refuse_unproven_units(table: HoldingsTable, book: Book, listed: Listed, settled: list[str]) -> None:
+def _refuse_unproven_units(table: HoldingsTable, book: Portfolio, listed: AssetUniverse, settled: list[str]) -> None:
     """A bond or a London share may be quoted in hundredths, unless the file's own figures have `settled` that."""
-    portfolio = book.portfolio
+    portfolio = book.settings
     is_open = table.rows["multiplier"].isna() & (table.rows["amount"] != 0) & ~table.rows["symbol"].isin(settled)
     if bonds := list(table.rows["written"][is_open & table.rows["is_bond"]].unique()):
         face, units = (plain(portfolio.multipliers | dict.fromkeys(bonds, size)) for size in (HUNDREDTH, 1))
@@ -277,11 +279,11 @@ def _one_value(rows: pd.DataFrame, column: str, what: str) -> dict[str, object]:
     return {asset: own[0] for asset, own in values.items()}
 
 
-def _with_currencies(book: Book, table: HoldingsTable, listed: Listed) -> Book:
+def _with_currencies(book: Portfolio, table: HoldingsTable, listed: AssetUniverse) -> Portfolio:
     """Each asset's currency is the one that its holdings, its prices or its name give, or else the book's."""
     stated, futures = _one_value(table.rows, "currency", "currency"), _one_value(table.rows, "is_future", "type")
-    stated |= _given_currencies(book.portfolio, listed)
-    is_in_money = bool(book.portfolio.currency) or table.unit == "quantity"
+    stated |= _given_currencies(book.settings, listed)
+    is_in_money = bool(book.settings.currency) or table.unit == "quantity"
     currencies, units = {}, []
     for asset in book.assets:
         facts, pair = listed.facts.get(asset), listed.pairs.get(asset) if is_in_money else None
@@ -293,9 +295,9 @@ def _with_currencies(book: Book, table: HoldingsTable, listed: Listed) -> Book:
         in_pence = codes if table.unit == "quantity" else [stated.get(asset)] * (table.unit == "local_position")
         units.append(0.01 if set(in_pence) & set(PENCE) else 1.0)
     used, lacking, instruments = list(dict.fromkeys(filter(None, currencies.values()))), dict(book.lacking), []
-    if len(used) > 1 and not book.portfolio.currency:
+    if len(used) > 1 and not book.settings.currency:
         return _without_base(book, used, stated, listed)
-    base = book.portfolio.currency or next(iter(used), "")
+    base = book.settings.currency or next(iter(used), "")
     rows = table.rows.reindex(columns=["symbol", "amount", "multiplier"])
     is_bare = (table.unit == "quantity") & (rows["amount"] != 0) & rows["multiplier"].isna()
     without_multiplier = set(rows["symbol"][is_bare])
@@ -315,7 +317,7 @@ def _with_currencies(book: Book, table: HoldingsTable, listed: Listed) -> Book:
     return replace(book, instruments=instruments, holdings=held, currency=base, lacking=lacking)
 
 
-def _given_currencies(portfolio: Portfolio, listed: Listed) -> dict[str, str]:
+def _given_currencies(portfolio: PortfolioSettings, listed: AssetUniverse) -> dict[str, str]:
     """By asset, those of the setting `currencies`."""
     return {
         listed.find(portfolio.symbol_map.get(given, given)) or given: code
@@ -323,7 +325,7 @@ def _given_currencies(portfolio: Portfolio, listed: Listed) -> dict[str, str]:
     }
 
 
-def _without_base(book: Book, used: list[str], stated: Collection[str], listed: Listed) -> Book:
+def _without_base(book: Portfolio, used: list[str], stated: Collection[str], listed: AssetUniverse) -> Portfolio:
     """Several currencies in the holdings stop their file, and several in the prices only the book."""
     rates = f"add the exchange rates as assets, and give the portfolio {setting('currency', used[0])} or another"
     if stated:
@@ -333,9 +335,9 @@ def _without_base(book: Book, used: list[str], stated: Collection[str], listed: 
     return replace(book, fault=sentences(f"its assets' prices are in {listing(used)}; {rates}.", hedged))
 
 
-def _with_other_assets(book: Book, listed: Listed) -> Book:
+def _with_other_assets(book: Portfolio, listed: AssetUniverse) -> Portfolio:
     """With its proxies, the assets of its shocks and, if all its own are young, some older ones."""
-    portfolio, held = book.portfolio, set(book.assets)
+    portfolio, held = book.settings, set(book.assets)
     with about("proxies"):
         given = {listed.find(name) or name: proxy for name, proxy in portfolio.proxies.items()}
         proxies = {name: listed.named(proxy) for name, proxy in given.items() if name in held}
@@ -357,7 +359,7 @@ def _with_other_assets(book: Book, listed: Listed) -> Book:
     return replace(book, proxies=proxies, lenders=lenders, shocked=shocked, note=note, awaited=_awaited(held, listed))
 
 
-def _awaited(held: Collection[str], listed: Listed) -> pd.Timestamp | None:
+def _awaited(held: Collection[str], listed: AssetUniverse) -> pd.Timestamp | None:
     """The day on which some of the book's markets have closed while another has not, as Tokyo has before New York."""
     assets = [listed.facts[name] for name in held if name in listed.facts and not listed.facts[name].intraday]
     days = np.unique([facts.last.to_datetime64() for facts in assets])[-1:]

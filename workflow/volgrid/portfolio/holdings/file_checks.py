@@ -17,7 +17,7 @@ from volgrid.core.wording import first_lines, listing, sentences
 from volgrid.io.offers import plain, setting
 from volgrid.portfolio.holdings.currencies import Instrument
 from volgrid.portfolio.holdings.holdings_file import HoldingsTable
-from volgrid.portfolio.holdings.portfolio_settings import Portfolio
+from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 
 # A stated figure agrees if it is within this log ratio of volgrid's. That allows for a price taken during the day, or
 # for accrued interest, and still shows the smallest usual split.
@@ -52,7 +52,7 @@ def reconcile(
     amounts: pd.Series,
     instruments: Sequence[Instrument],
     closes_of: ClosesOf,
-    portfolio: Portfolio,
+    portfolio: PortfolioSettings,
 ) -> Reconciled:
     """`amounts` are the book's newest, by asset. Raises VolgridError that names every row which disagrees."""
     stated = _stated(table, amounts)
@@ -208,7 +208,11 @@ def _fitting_row(gaps: dict[str, Floats], count: int, is_dated: bool) -> int:
 
 
 def _refuse_disagreement(
-    gaps: dict[str, Floats], stated: pd.DataFrame, table: HoldingsTable, time: pd.Timestamp, portfolio: Portfolio
+    gaps: dict[str, Floats],
+    stated: pd.DataFrame,
+    table: HoldingsTable,
+    time: pd.Timestamp,
+    portfolio: PortfolioSettings,
 ) -> None:
     lines, multipliers = {}, {}
     for role, gap in gaps.items():

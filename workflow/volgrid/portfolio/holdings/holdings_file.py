@@ -17,7 +17,7 @@ from volgrid.io.records import OtherColumn, Records, named_roles_of, read_all_ro
 from volgrid.portfolio.holdings import holdings_vocabulary as words
 from volgrid.portfolio.holdings.currencies import PENCE
 from volgrid.portfolio.holdings.holdings_rows import CASH, POSITION, SKIPPED, Rows, sorted_rows, wrong_total
-from volgrid.portfolio.holdings.portfolio_settings import Portfolio
+from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 from volgrid.portfolio.holdings.positions import MOST_LEVERAGE, Unit
 
 PLURALS = {"weight": "weights", "position": "positions", "quantity": "quantities"}
@@ -62,7 +62,9 @@ class HoldingsTable:
         return self.rows[self.rows["date"] == self.rows["date"].max()] if "date" in self.rows else self.rows
 
 
-def holdings_table(portfolio: Portfolio, frame: pd.DataFrame | None, is_asset: Callable[[str], bool]) -> HoldingsTable:
+def holdings_table(
+    portfolio: PortfolioSettings, frame: pd.DataFrame | None, is_asset: Callable[[str], bool]
+) -> HoldingsTable:
     """`frame` stands in for the portfolio's file, and `is_asset` says whether the study has a symbol."""
     if isinstance(amounts := portfolio.weights or portfolio.positions or {}, dict) and not portfolio.path:
         rows = pd.DataFrame({"symbol": list(amounts), "amount": np.array(list(amounts.values()), dtype=float)})
@@ -77,7 +79,7 @@ def holdings_table(portfolio: Portfolio, frame: pd.DataFrame | None, is_asset: C
         return _read(path, portfolio, is_asset)
 
 
-def _read(given: Path | pd.DataFrame, portfolio: Portfolio, is_asset: Callable[[str], bool]) -> HoldingsTable:
+def _read(given: Path | pd.DataFrame, portfolio: PortfolioSettings, is_asset: Callable[[str], bool]) -> HoldingsTable:
     whole, ignored = _with_checks(read_all_rows(given, words.WANTED, portfolio, LAYOUT))
     _refuse_trades(whole)
     kinds = sorted_rows(whole, portfolio, is_asset)
@@ -133,7 +135,7 @@ def _with_checks(records: Records) -> tuple[Records, tuple[str, ...]]:
     return replace(records, columns=columns | ignored), tuple(ignored)
 
 
-def _with_amount(records: Records, ignored: tuple[str, ...], portfolio: Portfolio) -> tuple[Records, str]:
+def _with_amount(records: Records, ignored: tuple[str, ...], portfolio: PortfolioSettings) -> tuple[Records, str]:
     """The role that says how much is held. Any other amount is kept as a check on it."""
     columns, headers = dict(records.columns), records.headers
     if chosen := [role for role in PLURALS if role in portfolio.columns]:
@@ -163,7 +165,7 @@ def _with_amount(records: Records, ignored: tuple[str, ...], portfolio: Portfoli
     return replace(records, columns=columns), amount
 
 
-def _meaning_of_position(records: Records, portfolio: Portfolio) -> str:
+def _meaning_of_position(records: Records, portfolio: PortfolioSettings) -> str:
     """volgrid's own header `position` is money, but brokers write share counts under Position."""
     header = records.headers["position"]
     if "value" in records:
@@ -185,7 +187,7 @@ def _meaning_of_position(records: Records, portfolio: Portfolio) -> str:
     return "position"
 
 
-def _refuse_blanks(table: pd.DataFrame, amount: str, kinds: Rows, portfolio: Portfolio) -> None:
+def _refuse_blanks(table: pd.DataFrame, amount: str, kinds: Rows, portfolio: PortfolioSettings) -> None:
     blank = table.isna().any(axis=1) | (table["symbol"] == "")
     if blank.any():
         skip = portfolio.offer_skipping(kinds.names[table.index[blank]])
@@ -211,7 +213,7 @@ def _currency_in(header: str) -> str:
     return next((name for name in names if name in CURRENCIES), "")
 
 
-def _unit(records: Records, amount: str, table: pd.DataFrame, portfolio: Portfolio) -> Unit:
+def _unit(records: Records, amount: str, table: pd.DataFrame, portfolio: PortfolioSettings) -> Unit:
     """A position is in the currency of its row, unless its header names one."""
     if amount != "position":
         return "weight" if amount == "weight" else "quantity"
@@ -229,7 +231,7 @@ def _is_in_base(header: str) -> bool:
 
 
 def _with_instruments(
-    table: pd.DataFrame, records: Records, others: list[OtherColumn], amount: str, portfolio: Portfolio
+    table: pd.DataFrame, records: Records, others: list[OtherColumn], amount: str, portfolio: PortfolioSettings
 ) -> pd.DataFrame:
     """With each row's multiplier, type and currency, where the file has them. A quantity is multiplied."""
     if amount != "quantity" and ("multiplier" in portfolio.columns or portfolio.multipliers):
@@ -295,7 +297,7 @@ def _cash(records: Records, kinds: Rows) -> pd.DataFrame:
     return pd.DataFrame({"symbol": names, "currency": named.mask(named == "", stated), "value": values})
 
 
-def _refuse_purchases(table: pd.DataFrame, records: Records, portfolio: Portfolio) -> None:
+def _refuse_purchases(table: pd.DataFrame, records: Records, portfolio: PortfolioSettings) -> None:
     """Each date's rows replace the book, which would leave only the last of a list of purchases."""
     header = records.headers.get("date", "date")
     is_export = records.others or "price" in records or "value" in records
@@ -324,7 +326,7 @@ def _account_columns(records: Records) -> list[int]:
     ]
 
 
-def _refuse_repeats(table: pd.DataFrame, records: Records, kinds: Rows, portfolio: Portfolio) -> None:
+def _refuse_repeats(table: pd.DataFrame, records: Records, kinds: Rows, portfolio: PortfolioSettings) -> None:
     """Rows of one symbol are added up later. That needs an account, a lot or a section that tells them apart."""
     keys = [table["symbol"].str.casefold(), *([table["date"]] if "date" in table else [])]
     counts, sums = (table["amount"].groupby(keys).transform(how) for how in ("size", "sum"))
@@ -373,7 +375,7 @@ def _amounts(records: Records, amount: str) -> pd.Series:
     return values
 
 
-def _weight_divisor(whole: Records, kinds: Rows, portfolio: Portfolio) -> int:
+def _weight_divisor(whole: Records, kinds: Rows, portfolio: PortfolioSettings) -> int:
     """100 if the weights are percentages: as a setting or the header says, or as a sum of 100 shows."""
     if portfolio.weight_units:
         return 100 if portfolio.weight_units == "percent" else 1
@@ -403,7 +405,7 @@ def _signed(amounts: pd.Series, sides: pd.Series) -> pd.Series:
 
 
 def _refuse_meaningful(
-    others: list[OtherColumn], amount: str, is_checked: bool, records: Records, portfolio: Portfolio
+    others: list[OtherColumn], amount: str, is_checked: bool, records: Records, portfolio: PortfolioSettings
 ) -> None:
     """With `is_checked`, a market value will confirm the amounts, so no further number can change them."""
     unproven = [other for other in others if other.holds_dates or not (is_checked and other.holds_numbers)]
@@ -415,7 +417,7 @@ def _refuse_meaningful(
         )
 
 
-def _doubt(other: OtherColumn, amount: str, records: Records, portfolio: Portfolio) -> str:
+def _doubt(other: OtherColumn, amount: str, records: Records, portfolio: PortfolioSettings) -> str:
     """How a column could change what the amounts mean, or nothing if it cannot."""
     values = other.values.drop_duplicates()
     varies = len(values) > 1 or len(other.values) < len(records.cells)

@@ -14,7 +14,7 @@ from volgrid.io.head import NUMBER
 from volgrid.io.names import CURRENCIES, TICKER
 from volgrid.io.records import Records, named_roles_of
 from volgrid.portfolio.holdings import holdings_vocabulary as words
-from volgrid.portfolio.holdings.portfolio_settings import Portfolio
+from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 
 POSITION, CASH, TOTAL, DETAIL, NOTE, SKIPPED = "position", "cash", "total", "detail", "note", "skipped"
 # A total may differ from the sum of its rows by this share of their size, since each was rounded.
@@ -48,7 +48,7 @@ class Rows:
         )
 
 
-def sorted_rows(records: Records, portfolio: Portfolio, is_asset: Callable[[str], bool]) -> Rows:
+def sorted_rows(records: Records, portfolio: PortfolioSettings, is_asset: Callable[[str], bool]) -> Rows:
     """A row that names one of the study's assets is a position, whatever else it says."""
     texts = records.table.apply(lambda column: column.str.removeprefix(STORED))
     symbols = records.labels("symbol").replace(r"^(?:[-–—]+|(?i:n/a))$", "", regex=True)

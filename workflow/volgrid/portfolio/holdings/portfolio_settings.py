@@ -20,7 +20,7 @@ from volgrid.core.settings import Name, as_list, quoted
 from volgrid.io.offers import setting
 from volgrid.io.source import Reading
 from volgrid.portfolio.holdings.currencies import PENCE
-from volgrid.portfolio.risk.correlation_models import Correlating
+from volgrid.portfolio.risk.correlation_models import CorrelationSettings
 from volgrid.portfolio.risk.stress import Stress
 
 
@@ -30,7 +30,7 @@ def _currency(code: str) -> str:
     return code.upper()
 
 
-class Portfolio(Correlating, Reading):
+class PortfolioSettings(CorrelationSettings, Reading):
     """A book of the study's assets. It has one of `weights`, `positions` and `path`."""
 
     roles = (

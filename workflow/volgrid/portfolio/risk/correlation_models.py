@@ -17,7 +17,7 @@ Correlations = Annotated[
 ]
 
 
-class Correlating(Settings):
+class CorrelationSettings(Settings):
     """How a portfolio's correlations are forecast and compared."""
 
     correlations: Correlations = Field(
@@ -69,7 +69,7 @@ def unit_diagonal(matrix: Floats) -> Floats:
     return np.asarray(matrix * np.outer(scale, scale))
 
 
-def fit_constant(shocks: Floats, target: Floats, options: Correlating) -> Recursion:
+def fit_constant(shocks: Floats, target: Floats, options: CorrelationSettings) -> Recursion:
     """The shrunken target, until the next fit."""
     return Recursion(share=0.0, decay=0.0)
 
@@ -78,7 +78,7 @@ def fit_constant(shocks: Floats, target: Floats, options: Correlating) -> Recurs
 TARGET_SHARE = 0.05
 
 
-def fit_ewma(shocks: Floats, target: Floats, options: Correlating) -> Recursion:
+def fit_ewma(shocks: Floats, target: Floats, options: CorrelationSettings) -> Recursion:
     return Recursion(1 - TARGET_SHARE, options.decay, reverts=False)
 
 
@@ -133,7 +133,7 @@ def _mean_loss(shocks: Floats, first: Ints, second: Ints, target: Floats, a: flo
     return float((total + np.log(determinants)) / max(count, 1))
 
 
-def fit_dcc(shocks: Floats, target: Floats, options: Correlating) -> Recursion:
+def fit_dcc(shocks: Floats, target: Floats, options: CorrelationSettings) -> Recursion:
     """Dynamic conditional correlation, by the composite likelihood of a bounded number of pairs."""
     from scipy.optimize import minimize
 

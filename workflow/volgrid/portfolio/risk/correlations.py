@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from volgrid.core.arrays import Flags, Floats, Ints
-from volgrid.core.winsorising import bounded_mean, limit
-from volgrid.portfolio.risk.correlation_models import FITS, Correlating, Recursion, unit_diagonal
+from volgrid.core.winsorising import limit, winsorised_mean
+from volgrid.portfolio.risk.correlation_models import FITS, CorrelationSettings, Recursion, unit_diagonal
 from volgrid.portfolio.risk.volatilities import Volatilities
 
 LEAST_SHOCKS = 30
@@ -53,13 +53,13 @@ class Correlations:
         return dated / horizon + (1 - 1 / horizon) * self.synchronised.over(model, horizon)
 
 
-def last_correlations(found: Volatilities, model: str, options: Correlating) -> Correlations | None:
+def last_correlations(found: Volatilities, model: str, options: CorrelationSettings) -> Correlations | None:
     last = np.array([len(found.prices.times) - 1])
     return next(walk_correlations(found, last, [model], options), None)
 
 
 def walk_correlations(
-    found: Volatilities, origins: Ints, models: Sequence[str], options: Correlating
+    found: Volatilities, origins: Ints, models: Sequence[str], options: CorrelationSettings
 ) -> Iterator[Correlations]:
     """The forecasts from those of the `origins` that have any."""
     origins = origins[origins >= found.start]
@@ -80,7 +80,7 @@ def walk_correlations(
 
 
 def _after_fit(
-    shocks: Floats, fitted: int, wanted: Ints, models: Sequence[str], options: Correlating
+    shocks: Floats, fitted: int, wanted: Ints, models: Sequence[str], options: CorrelationSettings
 ) -> Iterator[CorrelationForecast]:
     """Fit on the first `fitted` shocks, and forecast once each of the `wanted` numbers of shocks is known."""
     target = shrunken_target(shocks[:fitted])
@@ -98,7 +98,7 @@ def _standardised(shocks: Floats, fitted: int) -> Floats:
     """With a variance of 1 over each asset's time in the first `fitted` periods, and cut so that no period rules."""
     counts = np.maximum.accumulate(shocks[:fitted] != 0).sum(axis=0)
     largest = np.sqrt(limit(counts))
-    return np.asarray(np.clip(shocks / np.sqrt(bounded_mean(shocks[:fitted].T ** 2, counts)), -largest, largest))
+    return np.asarray(np.clip(shocks / np.sqrt(winsorised_mean(shocks[:fitted].T ** 2, counts)), -largest, largest))
 
 
 FOLDS = 5

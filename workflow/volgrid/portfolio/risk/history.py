@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from volgrid.core.arrays import Flags, Floats, Ints
 from volgrid.evaluation.scoring import Scoring
-from volgrid.portfolio.risk.correlation_models import Correlating
+from volgrid.portfolio.risk.correlation_models import CorrelationSettings
 from volgrid.portfolio.risk.correlations import walk_correlations
 from volgrid.portfolio.risk.covariance_matrix import covariance_matrix, safest_weights, trade
 from volgrid.portfolio.risk.distribution import distributions
@@ -31,7 +31,7 @@ def model_histories(
     stages: Iterable[tuple[Volatilities, Ints]],
     prices: Prices,
     weights: Floats,
-    options: Correlating,
+    options: CorrelationSettings,
     scoring: Scoring,
     first: int,
     ahead: int,
@@ -61,7 +61,7 @@ def model_histories(
     return {m: BookHistory(by_model[m], *trade(safest[m], prices, options.rebalance_every)) for m in by_model}
 
 
-def _chooses(origin: int, first: int, held: Flags, options: Correlating) -> bool:
+def _chooses(origin: int, first: int, held: Flags, options: CorrelationSettings) -> bool:
     return origin % options.rebalance_every == 0 and origin + options.rebalance_every > first and held.sum() > 1
 
 
@@ -94,7 +94,7 @@ def normal_tails(variance: Floats, outcomes: Floats, levels: Floats) -> Tails:
 
 
 def benchmark_history(
-    prices: Prices, weights: Floats, options: Correlating, scoring: Scoring, first: int
+    prices: Prices, weights: Floats, options: CorrelationSettings, scoring: Scoring, first: int
 ) -> BookHistory:
     variance, safest = np.empty(len(weights)), {}
     for origin, covariance in enumerate(riskmetrics(prices)):

@@ -7,15 +7,15 @@ import numpy as np
 
 from volgrid.core.arrays import Floats, Ints
 from volgrid.core.robust_scale import previous
-from volgrid.portfolio.risk.correlation_models import Correlating
+from volgrid.portfolio.risk.correlation_models import CorrelationSettings
 from volgrid.portfolio.risk.correlations import Correlations, last_correlations, walk_correlations
 from volgrid.portfolio.risk.distribution import Distribution, distributions, is_covered
 from volgrid.portfolio.risk.prices import outcomes
 from volgrid.portfolio.risk.scenarios import Simulator
 from volgrid.portfolio.risk.volatilities import Volatilities
-from volgrid.risk.forecast_history import Track
+from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.risk.intervals import intervals
-from volgrid.risk.risk_settings import Risk
+from volgrid.risk.risk_settings import RiskSettings
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Latest:
 
 
 @dataclass(frozen=True)
-class _BookTrack(Track):
+class _BookTrack(ForecastHistory):
     """The book's implied variances beside its returns, with the variance that its scenarios gave last."""
 
     expected: float
@@ -45,7 +45,7 @@ class _BookTrack(Track):
 
 
 def latest(
-    found: Volatilities, weights: Floats, horizons: Sequence[int], options: Correlating, risk: Risk
+    found: Volatilities, weights: Floats, horizons: Sequence[int], options: CorrelationSettings, risk: RiskSettings
 ) -> dict[int, Latest]:
     """By horizon, with the first correlation model. A horizon is absent if a held asset lacks a forecast of it."""
     model, last = options.correlations[0], len(weights) - 1
@@ -74,7 +74,7 @@ def latest(
 
 
 def last_distribution(
-    found: Volatilities, weights: Floats, horizon: int, options: Correlating, risk: Risk
+    found: Volatilities, weights: Floats, horizon: int, options: CorrelationSettings, risk: RiskSettings
 ) -> Distribution | None:
     """That of `latest`, without the walk that its interval needs."""
     model, simulator = options.correlations[0], Simulator(found, weights, risk)

@@ -35,7 +35,7 @@ HEAD_START, THIN = 21, 0.5
 
 
 @dataclass(frozen=True)
-class Loan:
+class ProxyBasket:
     """The borrower's correlation with the mean return of the `lenders`, and its variance over that return's."""
 
     lenders: Ints
@@ -65,7 +65,7 @@ def is_thin(prices: Prices) -> Flags:
     return np.asarray((moves < THIN * age) & (age >= HEAD_START) & (not prices.intraday))
 
 
-class Borrowing:
+class ProxyBackfill:
     """Assets are columns of `found`. Some `may_borrow` and some `may_lend`, and `proxies` names a borrower's lender.
 
     A loan rests only on the rows up to the one at which it is set, so a backtest does not know its future.
@@ -92,7 +92,7 @@ class Borrowing:
         set_at = [max(a for a in (*AGES, age[i] // RECENT * RECENT) if a <= age[i]) for i in borrowers]
         return tuple((int(i), int(self.first[i] + own)) for i, own in zip(borrowers, set_at, strict=True))
 
-    def loan(self, asset: int, row: int, since: int) -> Loan | None:
+    def loan(self, asset: int, row: int, since: int) -> ProxyBasket | None:
         """As it is set at `row`, from lenders that began by the row `since` or, without any, from the oldest."""
         lenders = self._lenders(asset, row, since)
         if not len(lenders):
@@ -100,12 +100,12 @@ class Borrowing:
         returns = _row_means(self.found.returns[:, lenders])
         [measured], count = self._correlations(asset, returns[:, None], row)
         correlation = _with_guess(measured, count, self._guess(asset).correlation, CORRELATION_WEIGHT)
-        return Loan(lenders, float(correlation), self._ratios(asset, returns**2)[row])
+        return ProxyBasket(lenders, float(correlation), self._ratios(asset, returns**2)[row])
 
     def _guess(self, asset: int) -> Guess:
         return NAMED if asset in self.proxies else SIMILAR
 
-    def filled(self, terms: Terms) -> tuple[Volatilities, dict[int, Loan]]:
+    def filled(self, terms: Terms) -> tuple[Volatilities, dict[int, ProxyBasket]]:
         """The forecasts with these loans, and each loan that found a lender."""
         loans = {asset: (row, self.loan(asset, row, row - self.window)) for asset, row in terms}
         made = {asset: loan for asset, (_, loan) in loans.items() if loan}
@@ -166,7 +166,7 @@ class Borrowing:
         count = np.cumsum(known & self.moved[:, asset])
         return _with_guess(own / np.maximum(basket, 1e-300), count, self._guess(asset).ratio, RATIO_WEIGHT)
 
-    def _fill(self, filled: Volatilities, asset: int, loan: Loan, row: int) -> None:
+    def _fill(self, filled: Volatilities, asset: int, loan: ProxyBasket, row: int) -> None:
         found, rows = self.found, np.arange(len(self.moved))
         returns, variances = self._basket(loan.lenders, row)
         level = self._ratios(asset, previous(variances)) * variances

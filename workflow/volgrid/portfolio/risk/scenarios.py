@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from volgrid.core.arrays import Flags, Floats, Ints
-from volgrid.core.winsorising import bounded_mean, limit
+from volgrid.core.winsorising import limit, winsorised_mean
 from volgrid.portfolio.risk.correlations import LEAST_SHOCKS
 from volgrid.portfolio.risk.quantiles import Dominance, dominance, rank_weights, sample_tail, smoothed_quantiles
 from volgrid.portfolio.risk.spreads import SpreadPart, Spreads
 from volgrid.portfolio.risk.volatilities import Volatilities
 from volgrid.risk.dependence import random_share
-from volgrid.risk.risk_settings import Risk
+from volgrid.risk.risk_settings import RiskSettings
 from volgrid.risk.tails import last_renewal, simulate_sums
 from volgrid.risk.windows import Windows
 
@@ -101,7 +101,7 @@ class Scenarios:
 class Simulator:
     """Makes scenarios for origins in rising order, and keeps what one origin shares with the next."""
 
-    def __init__(self, found: Volatilities, weights: Floats, risk: Risk) -> None:
+    def __init__(self, found: Volatilities, weights: Floats, risk: RiskSettings) -> None:
         self.found, self.weights, self.risk = found, weights, risk
         self.spreads = Spreads(found, risk.window)
         self._shocks = np.ascontiguousarray(found.shocks.T)
@@ -134,7 +134,7 @@ class Simulator:
         """The window's shocks, capped and with a mean square of 1, or None if an asset never moved in it."""
         if self._last_window[0] != origin:
             shocks = self._window(held, periods)
-            mean_square = bounded_mean(shocks**2, np.full(len(shocks), len(periods)))
+            mean_square = winsorised_mean(shocks**2, np.full(len(shocks), len(periods)))
             largest = float(np.sqrt(limit(len(periods))))
             scaled = np.clip(shocks / np.sqrt(mean_square)[:, None], -largest, largest) if mean_square.all() else None
             self._last_window = origin, scaled

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from volgrid.core.arrays import Flags, Floats, Ints
-from volgrid.core.winsorising import bounded
+from volgrid.core.winsorising import winsorise
 from volgrid.models.smoothing import recurse
 from volgrid.portfolio.risk.correlations import LEAST_EIGENVALUE, LEAST_SHOCKS
 from volgrid.portfolio.risk.prices import sums_ahead
@@ -104,7 +104,7 @@ class Spreads:
         self, part: Floats, projection: Floats, held: Flags, horizon: int, periods: Ints
     ) -> SpreadPart | None:
         """Of a mixture of the held assets that lies in spreads."""
-        squares = bounded((part @ self._simple(held, periods, 1)) ** 2 + 1e-300)
+        squares = winsorise((part @ self._simple(held, periods, 1)) ** 2 + 1e-300)
         usual, priced = squares.mean(), self._priced(held, periods, projection)
         recent = usual + (1 - DECAY) * recurse(np.concatenate([[0.0], squares[priced] - usual]), DECAY)
         recent = recent[np.concatenate([[0], priced.cumsum()])]
@@ -115,7 +115,7 @@ class Spreads:
             return None
         returns = self._simple(held, periods[starts], horizon)
         squares = (part @ returns) ** 2 / variances[starts]
-        cut = np.divide(bounded(squares + 1e-300), squares, out=np.ones(len(squares)), where=squares > 0)
+        cut = np.divide(winsorise(squares + 1e-300), squares, out=np.ones(len(squares)), where=squares > 0)
         return SpreadPart(projection, part, returns, np.sqrt(variances[-1] / variances[starts] * cut))
 
     def _priced(self, held: Flags, origins: Ints, projection: Floats | None = None) -> Flags:

@@ -13,7 +13,7 @@ from volgrid.core.errors import VolgridError
 from volgrid.core.settings import End, Name, Settings, Start
 from volgrid.core.times import ONE_DAY, Times, within
 from volgrid.data.calendar import LONG_WEEKEND
-from volgrid.portfolio.risk.correlation_models import Correlating
+from volgrid.portfolio.risk.correlation_models import CorrelationSettings
 from volgrid.portfolio.risk.correlations import last_correlations
 from volgrid.portfolio.risk.volatilities import Volatilities
 
@@ -51,7 +51,7 @@ def rows_between(times: Times, start: datetime, end: datetime) -> tuple[int, int
     return int(rows[0]), int(rows[-1])
 
 
-def spread_shocks(found: Volatilities, shocks: Mapping[int, float], options: Correlating) -> Floats:
+def spread_shocks(found: Volatilities, shocks: Mapping[int, float], options: CorrelationSettings) -> Floats:
     """Every asset's expected log return, given these simple returns of some, or NaN if it has no forecast.
 
     The regression uses long-run correlations and median volatilities, as if all markets closed together. A shock is

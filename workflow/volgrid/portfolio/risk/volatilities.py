@@ -13,7 +13,7 @@ from volgrid.core.times import Times, instants
 from volgrid.data.series import FLOOR_SHARE
 from volgrid.models.smoothing import smooth
 from volgrid.portfolio.risk.prices import Prices
-from volgrid.risk.forecast_history import Track
+from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.risk.tails import revisions
 
 # Before a model's first forecast, returns are standardised by a moving average. It is never used as a forecast.
@@ -39,7 +39,7 @@ class Record:
     revised: dict[int, Floats]
 
 
-def record_of(track: Track, series: pd.DataFrame, kept: Mapping[int, int]) -> Record:
+def record_of(track: ForecastHistory, series: pd.DataFrame, kept: Mapping[int, int]) -> Record:
     """`kept` gives the periods to keep for each horizon."""
     own = track.paths[track.borrowed :]
     origins, early = len(own), len(series) - len(own)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from volgrid.core.errors import Notice
-from volgrid.evaluation.scored_series import Forecasts
+from volgrid.evaluation.scored_series import SeriesForecasts
 from volgrid.portfolio.risk.prices import Prices
 from volgrid.portfolio.risk.volatilities import Record, Volatilities, on_calendar, record_of
-from volgrid.risk.risk_settings import Risk
+from volgrid.risk.risk_settings import RiskSettings
 from volgrid.risk.tails import RENEW_EVERY
-from volgrid.run.study_run import Current, Run
+from volgrid.run.study_run import OutlookHistories, Run
 from volgrid.study.definition import Study
 
 ALL = 10**9
@@ -25,9 +25,9 @@ class AssetRecords:
 
     made: dict[str, Record] = field(default_factory=dict)
     failed: dict[str, Notice] = field(default_factory=dict)
-    risks: dict[str, Risk] = field(default_factory=dict)
+    risks: dict[str, RiskSettings] = field(default_factory=dict)
 
-    def add(self, asset: str, record: Record | Notice, risk: Risk) -> None:
+    def add(self, asset: str, record: Record | Notice, risk: RiskSettings) -> None:
         if isinstance(record, Notice):
             self.failed[asset] = record
         else:
@@ -40,18 +40,18 @@ class Kept:
 
     current: Record | Notice
     tested: Record | Notice
-    risk: Risk
+    risk: RiskSettings
 
 
 # By asset, estimator and model.
 KeptByCell = dict[tuple[str, str, str], Kept]
 
 
-def keep(forecasts: Forecasts, now: Current, periods: Mapping[int, int]) -> KeptByCell:
+def keep(forecasts: SeriesForecasts, now: OutlookHistories, periods: Mapping[int, int]) -> KeptByCell:
     """`periods` gives those to keep for each horizon."""
     found = {}
-    for model in [*forecasts.made, *forecasts.failed]:
-        track, own = now.tracks.get(model), forecasts.tracks.get(model)
+    for model in [*forecasts.by_model, *forecasts.failed]:
+        track, own = now.histories.get(model), forecasts.histories.get(model)
         tested = record_of(own, forecasts.series, periods) if own else forecasts.untested[model]
         current = (
             now.failed[model]
@@ -61,7 +61,7 @@ def keep(forecasts: Forecasts, now: Current, periods: Mapping[int, int]) -> Kept
             else record_of(track, forecasts.series, periods)
         )
         risk = track.risk if track else forecasts.scoring.risk
-        found[forecasts.asset.name, forecasts.name, model] = Kept(current, tested, risk)
+        found[forecasts.asset.name, forecasts.estimator_name, model] = Kept(current, tested, risk)
     return found
 
 
@@ -92,7 +92,7 @@ class Members:
         markets = [self.facts[asset].closing_group for asset in prices.assets]
         return on_calendar(prices, records.made, markets, self.horizons, leading)
 
-    def risk(self, records: AssetRecords, assets: Iterable[str]) -> Risk:
+    def risk(self, records: AssetRecords, assets: Iterable[str]) -> RiskSettings:
         """The settings of the longest history among these assets."""
         own = [records.risks[asset] for asset in assets if asset in records.risks]
         return max(own, key=lambda risk: risk.min_history, default=self.study.settings.risk)

@@ -14,9 +14,9 @@ from volgrid.portfolio.holdings.positions import Holdings
 from volgrid.portfolio.risk.latest import Latest, latest
 from volgrid.portfolio.risk.prices import log_return
 from volgrid.portfolio.tables.position_forecasts import BookForecasts
-from volgrid.risk.outlook import AUTOCORRELATED, View, dependence_notices, why_blank
-from volgrid.risk.risk_settings import Risk
-from volgrid.run.outlook_rows import Forecasted, outlook_rows
+from volgrid.risk.outlook import AUTOCORRELATED, RiskForecast, dependence_notices, why_blank
+from volgrid.risk.risk_settings import RiskSettings
+from volgrid.run.outlook_rows import OutlookSubject, outlook_rows
 from volgrid.study.definition import Study
 
 MONEY_COLUMNS = ("correlation", "capital", "var_money", "es_money", "currency", "borrowed")
@@ -42,7 +42,7 @@ NO_PATH = Notice("no_path", "A held asset lacks a forecast this far ahead.")
 
 
 @dataclass(frozen=True)
-class BookView(View):
+class BookView(RiskForecast):
     """With the simple losses in money."""
 
     capital: float = np.nan
@@ -67,7 +67,7 @@ class BookOutlook:
 
     def tables(self) -> Tables:
         """Raises VolgridError if the book has no forecast from its last period."""
-        portfolio, risk, horizons = self.book.portfolio, self.forecasts.risk, self.study.settings.outlook_horizons
+        portfolio, risk, horizons = self.book.settings, self.forecasts.risk, self.study.settings.outlook_horizons
         found = self.forecasts.latest
         by_horizon = latest(found, self.weights, horizons, portfolio, risk)
         if not by_horizon:
@@ -77,7 +77,7 @@ class BookOutlook:
         views = [view for h in horizons for view in self._views(by_horizon.get(h), h, risk, earlier)]
         is_held = self.weights[-1] != 0
         squares = log_return(np.expm1(found.returns[:, is_held]) @ self.weights[-1, is_held]) ** 2
-        subject = Forecasted(self.book.name, self.book.name, self.origin, self.per_year, self._notices(), squares)
+        subject = OutlookSubject(self.book.name, self.book.name, self.origin, self.per_year, self._notices(), squares)
         correlation = portfolio.correlations[0]
         terms = {"correlation": correlation, "currency": self.book.currency, "borrowed": self._borrowed}
         yield from outlook_rows(self.study, subject, self.estimator, self.model, views, **terms)
@@ -109,7 +109,7 @@ class BookOutlook:
             text = f"PROVISIONAL: the newest price of {listing(doubted)} is in doubt."
             notices.append((0, Notice(PROVISIONAL, text, dates=(self.origin,))))
         if doubted := [
-            name for name in self.held if estimator in facts[name].series and facts[name].series[estimator].doubts
+            name for name in self.held if estimator in facts[name].series and facts[name].series[estimator].warnings
         ]:
             notices.append((0, Notice(HELD_WARNINGS, f"Some of its holdings have data warnings: {listing(doubted)}.")))
         firsts = {name: facts[name].upcoming[0][0] for name in self.held if facts[name].upcoming}
@@ -139,7 +139,7 @@ class BookOutlook:
         named = {reason: listing(prices.names(chosen)) for reason, chosen in reasons.items() if chosen.any()}
         return [f"It leaves out assets that {reason}: {names}." for reason, names in named.items()]
 
-    def _views(self, own: Latest | None, horizon: int, risk: Risk, earlier: int) -> Iterator[BookView]:
+    def _views(self, own: Latest | None, horizon: int, risk: RiskSettings, earlier: int) -> Iterator[BookView]:
         capital, blank = self.capital, np.nan
         if own is None:
             for level in risk.levels:

@@ -13,9 +13,9 @@ from volgrid.core.errors import Notice, VolgridError, about, notice_of
 from volgrid.core.wording import listing
 from volgrid.evaluation.columns import Columns, Tables, all_labelled, from_rows, from_tuples, labelled
 from volgrid.evaluation.risk_history import RiskHistory
-from volgrid.evaluation.slices import Cell, per_target
-from volgrid.portfolio.holdings.construction import Book
-from volgrid.portfolio.risk.correlation_models import Correlating
+from volgrid.evaluation.slices import CellKey, per_target
+from volgrid.portfolio.holdings.construction import Portfolio
+from volgrid.portfolio.risk.correlation_models import CorrelationSettings
 from volgrid.portfolio.risk.correlations import last_correlations
 from volgrid.portfolio.risk.covariance_matrix import Use, covariance_matrix
 from volgrid.portfolio.risk.history import BookHistory, benchmark_history, model_histories
@@ -38,8 +38,8 @@ from volgrid.run.study_run import Run
 from volgrid.study.definition import Study
 
 
-def book_tables(
-    run: Run, book: Book, backtest: bool, known: KeptByCell | None = None
+def portfolio_tables(
+    run: Run, book: Portfolio, backtest: bool, known: KeptByCell | None = None
 ) -> Iterator[tuple[str, Columns] | RiskHistory]:
     """Its outlook, contributions, stresses and failures, and with `backtest` its backtests and histories too."""
     study, settings = run.study, run.study.settings
@@ -53,7 +53,7 @@ def book_tables(
     except VolgridError as error:
         failed = dict.fromkeys(keys, notice_of(error))
     else:
-        ahead, earlier = min(book.portfolio.rebalance_every, settings.max_horizon), _earlier(run, book, returns_of)
+        ahead, earlier = min(book.settings.rebalance_every, settings.max_horizon), _earlier(run, book, returns_of)
         assets = dict.fromkeys([*valuation.market.assets, *(earlier.market.assets if earlier else ())])
         members = Members(run, assets, periods_to_keep(study, [*settings.outlook_horizons, ahead] * backtest), known)
         yield from _outlooks(valuation, earlier, members, failed)
@@ -63,7 +63,7 @@ def book_tables(
     yield "failures", from_tuples(rows, ["asset", "estimator", "model", "reason"])
 
 
-def _earlier(run: Run, book: Book, returns_of: Callable[[str], pd.Series]) -> Valuation | None:
+def _earlier(run: Run, book: Portfolio, returns_of: Callable[[str], pd.Series]) -> Valuation | None:
     with suppress(VolgridError):
         if book.earlier:
             (valuation := Valuation(book.earlier, run.data, returns_of)).check()
@@ -99,7 +99,7 @@ def _outlooks(
 
 def _untraded(forecasts: BookForecasts, study: Study) -> Tables:
     """The VaR that an earlier issue's holdings would have today."""
-    (weights, capital), portfolio = forecasts.valuation.weighed, forecasts.valuation.book.portfolio
+    (weights, capital), portfolio = forecasts.valuation.weighed, forecasts.valuation.book.settings
     horizon, found = study.settings.outlook_horizons[0], forecasts.latest
     if distribution := last_distribution(found, weights, horizon, portfolio, forecasts.risk):
         losses = distribution.losses()
@@ -111,7 +111,7 @@ def _backtests(
     valuation: Valuation, members: Members, ahead: int, failed: dict[tuple[str, str], Notice]
 ) -> Iterator[tuple[str, Columns] | RiskHistory]:
     """The minimum-variance backtest looks `ahead` periods. A model that cannot be tested is added to `failed`."""
-    prices, weights, portfolio = valuation.prices, valuation.whole_weights, valuation.book.portfolio
+    prices, weights, portfolio = valuation.prices, valuation.whole_weights, valuation.book.settings
     settings = members.study.settings
     test_start, per_year = first_target(settings, prices.times), valuation.per_year(settings.min_train)
     first = first_scored(prices, test_start) - 1
@@ -129,7 +129,10 @@ def _backtests(
             own = model_histories(forecasts.stages(), prices, weights, portfolio, settings, first, ahead)
             histories |= {Method(model, correlation): history for correlation, history in own.items()}
             for horizon, tails in own[portfolio.correlations[0]].tails.items():
-                subject, returns = Cell(portfolio.name, estimator, horizon, model), outcomes(prices, weights, horizon)
+                subject, returns = (
+                    CellKey(portfolio.name, estimator, horizon, model),
+                    outcomes(prices, weights, horizon),
+                )
                 yield RiskHistory.of(
                     subject, prices.times, tails, returns, settings.risk, per_year, valuation.weighed[1]
                 )
@@ -150,7 +153,7 @@ def _with_note(tables: Tables, note: str) -> Tables:
 
 def _var_lines(valuation: Valuation, histories: dict[Method, BookHistory]) -> Columns:
     """Each model's one-period VaR at the first level and with the first correlation model, beside the return."""
-    prices, correlation = valuation.prices, valuation.book.portfolio.correlations[0]
+    prices, correlation = valuation.prices, valuation.book.settings.correlations[0]
     limits = {
         own.model: history.tails[1].var[:-1, 0] for own, history in histories.items() if own.correlation == correlation
     }
@@ -166,7 +169,7 @@ def joint_covariance(run: Run, horizon: int, correlation: str, is_cautious: bool
 
     It gives a book of these assets the volatility of its outlook, unless it `is_cautious` for an optimiser.
     """
-    options, assets = Correlating.parse({"correlations": [correlation]}), [*run.data.assets, *run.data.refused]
+    options, assets = CorrelationSettings.parse({"correlations": [correlation]}), [*run.data.assets, *run.data.refused]
     with about("covariance"):
         prices = _aligned(run, assets)
         members = Members(run, assets, {horizon: 10})

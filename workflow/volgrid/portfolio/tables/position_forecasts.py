@@ -8,7 +8,7 @@ import numpy as np
 
 from volgrid.core.arrays import Flags, Floats, Ints
 from volgrid.core.errors import TOO_SHORT, UNSUITABLE
-from volgrid.portfolio.risk.proxy_backfill import Borrowing, Loan, is_thin
+from volgrid.portfolio.risk.proxy_backfill import ProxyBackfill, ProxyBasket, is_thin
 from volgrid.portfolio.risk.volatilities import Volatilities
 from volgrid.portfolio.tables.constituents import AssetRecords, Members
 from volgrid.portfolio.tables.valuation import Valuation, blame
@@ -25,7 +25,7 @@ class BookForecasts:
         ]
         proxies = {market.assets.index(a): market.assets.index(p) for a, p in book.proxies.items() if a in held}
         found = members.volatilities(market, records, lenders)
-        self.borrowing = Borrowing(
+        self.borrowing = ProxyBackfill(
             found, np.array(may_borrow), np.isin(market.assets, lenders), proxies, self.risk.window
         )
 
@@ -40,7 +40,7 @@ class BookForecasts:
         return held
 
     @cached_property
-    def now(self) -> tuple[Volatilities, dict[int, Loan]]:
+    def now(self) -> tuple[Volatilities, dict[int, ProxyBasket]]:
         """Of the market's assets, with the loans of the last period."""
         weights = self.valuation.weighed[0]
         return self.borrowing.filled(self.borrowing.terms(len(weights) - 1, self._among_market(weights[-1])))

@@ -30,7 +30,7 @@ class _Played:
 def stress_tables(forecasts: BookForecasts, horizons: list[int]) -> Tables:
     """The book's own scenarios, and the worst span at each of the horizons."""
     valuation = forecasts.valuation
-    given, (weights, capital) = valuation.book.portfolio.stress, (own[-1] for own in valuation.weighed)
+    given, (weights, capital) = valuation.book.settings.stress, (own[-1] for own in valuation.weighed)
     names, is_held = {own.name for own in given}, weights != 0
     usual = [Stress(name=f"worst_{h}", worst=h) for h in horizons if f"worst_{h}" not in names]
     rows, held, weights = [], valuation.held, weights[is_held]
@@ -86,7 +86,7 @@ def _play(forecasts: BookForecasts, scenario: Stress) -> _Played:
         shocks = {market.assets.index(name): size for name, size in shocked.items()}
         if not scenario.spill_over:
             return _Played(np.log1p([shocks.get(i, 0.0) for i in range(len(market.assets))]))
-        moves = spread_shocks(forecasts.now[0], shocks, valuation.book.portfolio)
+        moves = spread_shocks(forecasts.now[0], shocks, valuation.book.settings)
         return _Played(moves, borrowers=[name for name in forecasts.lenders if name not in shocked])
     if scenario.start and scenario.end:
         first, last = rows_between(market.times, scenario.start, scenario.end)

@@ -13,7 +13,7 @@ from volgrid.core.times import DAY, Times, instants, show_time
 from volgrid.core.wording import listing
 from volgrid.data.calendar import periods_per_year
 from volgrid.data.staleness import missed_sessions
-from volgrid.portfolio.holdings.construction import Book
+from volgrid.portfolio.holdings.construction import Portfolio
 from volgrid.portfolio.holdings.currencies import Conversion
 from volgrid.portfolio.holdings.positions import ALWAYS, Holdings, weighed
 from volgrid.portfolio.risk.prices import align, calendar_of, slower_assets, spacings
@@ -28,7 +28,7 @@ class Valuation:
     `market` has a column for each asset that the book needs, and `prices` one for each usable instrument.
     """
 
-    def __init__(self, book: Book, data: Dataset, returns_of: Callable[[str], pd.Series]) -> None:
+    def __init__(self, book: Portfolio, data: Dataset, returns_of: Callable[[str], pd.Series]) -> None:
         if book.fault:
             raise VolgridError(book.fault)
         self.book, self.data = book, data
@@ -88,7 +88,7 @@ class Valuation:
         times = self.prices.times[-recent:]
         for own in self.instruments:
             if np.array_equal(self.returns[own.asset].index[-recent:], times):
-                return self.data.assets[own.asset].per_year
+                return self.data.assets[own.asset].periods_per_year
         return periods_per_year(pd.Series(times))
 
     @cached_property
@@ -145,7 +145,7 @@ class Valuation:
     @cached_property
     def weighed(self) -> tuple[Floats, Floats]:
         """The weights and the capital after each period, without any position that cannot be valued then."""
-        return weighed(np.nan_to_num(self._values), self.book.holdings.unit, self.book.portfolio.capital)
+        return weighed(np.nan_to_num(self._values), self.book.holdings.unit, self.book.settings.capital)
 
     @cached_property
     def is_whole(self) -> Flags:

@@ -122,8 +122,8 @@ def shown_models(findings: Findings, most: int = MOST_ROWS, among: Sequence[str]
 def _kin(findings: Findings, model: str, ranked: list[str]) -> str:
     """The built-in model that it extends, or else the best of its family, or else itself."""
     own, built_in = findings.models[model], {name: findings.models[name] for name in ranked}
-    built_in = {name: entrant for name, entrant in built_in.items() if not entrant.is_users_own}
-    parents = [name for kind in own.specification.ancestors for name, other in built_in.items() if other.kind == kind]
+    built_in = {name: spec for name, spec in built_in.items() if not spec.is_users_own}
+    parents = [name for kind in own.description.ancestors for name, other in built_in.items() if other.kind == kind]
     return [*parents, *(name for name, other in built_in.items() if other.family == own.family), model][0]
 
 

@@ -1,6 +1,6 @@
 """What the page says of its terms, models and estimators."""
 
-from volgrid.engine.model_spec import Entrant
+from volgrid.engine.model_spec import ModelSpec
 from volgrid.models.registry import KINDS
 from volgrid.report.answer import target_words
 from volgrid.report.findings import Findings
@@ -66,21 +66,21 @@ def terms(findings: Findings) -> dict[str, str]:
 
 def model_terms(findings: Findings) -> str:
     """The abbreviations in the descriptions of the study's models."""
-    descriptions = " ".join(entrant.specification.description for entrant in findings.models.values())
+    descriptions = " ".join(spec.description.summary for spec in findings.models.values())
     return " ".join(meaning for word, meaning in MODEL_TERMS.items() if word in descriptions)
 
 
-def model_meaning(name: str, entrant: Entrant | None) -> str:
+def model_meaning(name: str, spec: ModelSpec | None) -> str:
     """A plug-in's kind holds its author's folder, and is not shown."""
-    if entrant is None:
+    if spec is None:
         return "It could not be scored."
-    if entrant.is_tuned:
+    if spec.is_tuned:
         return (
             "At each refit, the candidate whose earlier forecasts had the lowest error. The Data tab lists its choices."
         )
-    own = entrant.specification
-    line = own.description.replace("`", "") + "".join(f" See {work.citation}." for work in own.references)
-    if entrant.kind not in KINDS:
+    own = spec.description
+    line = own.summary.replace("`", "") + "".join(f" See {work.citation}." for work in own.references)
+    if spec.kind not in KINDS:
         return f"A model supplied by the study's author. {line}".strip()
-    kind = "" if name == entrant.kind else f" It is a {entrant.kind} model, with the settings on the Data tab."
+    kind = "" if name == spec.kind else f" It is a {spec.kind} model, with the settings on the Data tab."
     return line + kind

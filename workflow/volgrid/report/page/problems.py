@@ -38,7 +38,7 @@ def copied_opens(findings: Findings) -> dict[str, dict[str, float]]:
         shares = []
         for row in select(findings.tables["audit"], check=check).to_dict("records"):
             facts = findings.assets.get(row["asset"])
-            if facts and (check != "stale_open" or facts.per_year < ROUND_THE_CLOCK):
+            if facts and (check != "stale_open" or facts.periods_per_year < ROUND_THE_CLOCK):
                 shares.append((min(row["count"] / facts.periods, 1), facts.name))
         found[check] = {name: share for share, name in sorted(shares, reverse=True) if share >= DISTORTING_SHARE}
     return {check: shares for check, shares in found.items() if shares}

@@ -2,7 +2,7 @@
 
 import json
 
-from volgrid.engine.model_spec import Entrant
+from volgrid.engine.model_spec import ModelSpec
 
 EQUATIONS = {
     "arfima": r"(1 - \phi L)(1 - L)^d (\log y_t - m) = (1 + \theta L) u_t",
@@ -25,9 +25,9 @@ EQUATIONS = {
 LINEAR_REALIZED_GARCH = r"h_{t+1} = \omega + \alpha r_t^2 + \beta h_t + \gamma y_t, \; y_t = \xi + \phi h_t + u_t"
 
 
-def model_equation(entrant: Entrant) -> str:
+def model_equation(spec: ModelSpec) -> str:
     """The equation of the nearest built-in kind that the model is or extends, or an empty string."""
-    kind = next((kind for kind in entrant.specification.ancestors if kind in EQUATIONS), "")
-    if kind == "realized_garch" and json.loads(entrant.settings)["form"] == "linear":
+    kind = next((kind for kind in spec.description.ancestors if kind in EQUATIONS), "")
+    if kind == "realized_garch" and json.loads(spec.settings)["form"] == "linear":
         return LINEAR_REALIZED_GARCH
     return EQUATIONS.get(kind, "")

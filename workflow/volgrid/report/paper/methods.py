@@ -68,29 +68,35 @@ def methods_section(findings: Findings, cite: Bibliography) -> Iterator[str]:
 def _models(findings: Findings, cite: Bibliography) -> Iterator[str]:
     """Models of one kind share an entry."""
     alike: dict[str, list[str]] = {}
-    for name, entrant in findings.models.items():
-        own = entrant.specification
-        text = latex_text(own.description.replace("`", "")) or "A model that the authors supplied."
+    for name, spec in findings.models.items():
+        own = spec.description
+        text = latex_text(own.summary.replace("`", "")) or "A model that the authors supplied."
         first, stop, rest = text.removesuffix(".").partition(". ")
         remarks = [
             f"{first}{cite.see(*own.references)}{stop}{rest}.",
             f"It is fitted {own.form}." * bool(own.form),
-            "At each refit it takes the candidate with the lowest QLIKE so far." * entrant.is_tuned,
+            "At each refit it takes the candidate with the lowest QLIKE so far." * spec.is_tuned,
         ]
         alike.setdefault(sentences(*remarks), []).append(findings.label(name))
     return (rf"\item[{{{latex_text(', '.join(labels))}}}] {text}" for text, labels in alike.items())
 
 
 def _forecasts(findings: Findings) -> str:
-    protocol, period, starts = findings.protocol, findings.period, {own.test_start for own in findings.assets.values()}
-    window = f"a rolling window of at most {protocol.window:,} {period}s" if protocol.window else "an expanding window"
+    window_spec, period, starts = (
+        findings.window_spec,
+        findings.period,
+        {own.test_start for own in findings.assets.values()},
+    )
+    window = (
+        f"a rolling window of at most {window_spec.window:,} {period}s" if window_spec.window else "an expanding window"
+    )
     target = (
         "the estimator at $t+h$" if findings.scoring.target == "point" else "the estimator's mean over $t+1$ to $t+h$"
     )
     pretrained = select(findings.tables["parameters"], parameter="vintage")["model"].unique()
     start = " and ".join(f"{day:%Y-%m-%d}" for day in sorted({min(starts), max(starts)}))
     return sentences(
-        f"Every forecast is out of sample. The first is made after {protocol.min_train:,} {period}s, and the models "
+        f"Every forecast is out of sample. The first is made after {window_spec.min_train:,} {period}s, and the models "
         f"are then refitted on {window}. Between refits a model still sees each new {period}. Scaling, tuning and "
         "corrections use only what was known at the origin $t$.",
         f"The target is {target}, for $h$ = {captions.named(findings.horizons)}.",
@@ -183,7 +189,7 @@ def _further_tests(findings: Findings, cite: Bibliography) -> Iterator[str]:
     if len(tables["nested"]):
         yield f"Nested models are compared by the test of {cite.of(pair_tests.CLARK_WEST)}."
     if len(tables["coefficients"]):
-        is_har = tables["coefficients"]["model"].map(lambda m: "har" in findings.models[m].specification.ancestors)
+        is_har = tables["coefficients"]["model"].map(lambda m: "har" in findings.models[m].description.ancestors)
         errors = dict.fromkeys(standard_errors.NEWEY_WEST if own else standard_errors.SANDWICH for own in is_har)
         yield f"Coefficients have robust standard errors{cite.see(*errors)}."
 

@@ -9,10 +9,10 @@ from typing import Any
 import yaml
 
 from volgrid.core.files import file_digest
-from volgrid.engine.model_spec import Entrant
+from volgrid.core.versions import library_version
+from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.plugins import plugin_file, plugin_sources
 from volgrid.models.pooled.pooled_model import Pooled
-from volgrid.pipeline.digests import library_version
 from volgrid.report.page.rendering import Provenance
 from volgrid.resources import VERSION
 from volgrid.results.file_names import STUDY_FILE
@@ -70,7 +70,7 @@ def _as_yaml(study: Study, show: Callable[[str], str]) -> str:
         "assets": assets,
         "events": [events.model_dump(mode="json") for events in study.events.values()],
         "estimators": [{"name": name, **estimator.model_dump()} for name, estimator in study.estimators.items()],
-        "models": [{"name": name, **_model(entrant)} for name, entrant in study.models.items()],
+        "models": [{"name": name, **_model(spec)} for name, spec in study.models.items()],
         "portfolios": [portfolio.model_dump(mode="json") for portfolio in study.portfolios.values()],
     }
     return yaml.safe_dump(
@@ -78,10 +78,10 @@ def _as_yaml(study: Study, show: Callable[[str], str]) -> str:
     )
 
 
-def _model(entrant: Entrant) -> dict[str, Any]:
-    if not entrant.is_tuned:
-        return {"kind": entrant.kind, **json.loads(entrant.settings)}
-    candidates = [_model(part) for _, part in entrant.parts]
+def _model(spec: ModelSpec) -> dict[str, Any]:
+    if not spec.is_tuned:
+        return {"kind": spec.kind, **json.loads(spec.settings)}
+    candidates = [_model(part) for _, part in spec.parts]
     shared = {k: v for k, v in candidates[0].items() if all(k in own and own[k] == v for own in candidates)}
     return shared | {"candidates": [{k: v for k, v in own.items() if k not in shared} for own in candidates]}
 
