@@ -110,7 +110,7 @@ class ModelSpec:
         return replace(self, parts=parts, mixing=composition.mixing)
 
     def without(self, among: Sequence[str], with_terms: bool) -> dict[str, "ModelSpec"]:
-        """The model spec without each input that it uses `among` the study's predictors and calendars, by its column."""
+        """The spec without each input that it uses `among` the study's predictors and calendars, by its column."""
         if self.is_tuned:
             own = {name: part.without(among, False) for name, part in self.parts}
             used = dict.fromkeys(column for reduced in own.values() for column in reduced)

@@ -65,7 +65,7 @@ def write_walk(path: Path, walk: Walk, times: Times) -> None:
     rows, steps = np.divmod(np.flatnonzero(walk.floored), walk.floored.shape[1])
     offsets = rows.searchsorted(np.arange(len(walk.paths) + 1)).astype(np.int32)
     floored = pa.ListArray.from_arrays(offsets, (steps + 1).astype(np.int16))
-    rest = {name: value for name, value in vars(walk).items() if name not in ("paths", "floored", "borrowed")}
+    rest = {name: value for name, value in vars(walk).items() if name not in ("paths", "floored", "proxy_history")}
     metadata = json.dumps(rest, default=lambda value: vars(value) if isinstance(value, Refit) else value.tolist())
     _write(path, {"origin": times[-len(walk.paths) :]}, walk.paths, {"floored": floored}, metadata)
 

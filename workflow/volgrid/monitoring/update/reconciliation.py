@@ -134,7 +134,7 @@ def book_changes(market: StudyPrices, quoted: pd.DataFrame) -> BookChanges:
             )
             earlier = replace(
                 book,
-                portfolio=book.settings.model_copy(update={"capital": capital or book.settings.capital}),
+                settings=book.settings.model_copy(update={"capital": capital or book.settings.capital}),
                 instruments=list(map(market.instrument, subject.holdings)),
                 holdings=Holdings(np.array([ALWAYS], "datetime64[us]"), amounts, unit),
                 lacking={},
