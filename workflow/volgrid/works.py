@@ -1,4 +1,8 @@
-"""A published work. Each is declared once, beside the model, estimator or test that comes from it."""
+"""Bibliographic references.
+
+Each `Work` is declared once, as a constant beside the model, estimator or test that it describes. The manual's page of
+references and the bibliography of a generated paper are both built from these.
+"""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +15,11 @@ from volgrid.core.wording import listing
 
 @dataclass(frozen=True)
 class Work:
-    """`authors` are written as in "Zhang, C., Pu, X. and Dong, X.". `source` is the journal or book that holds it."""
+    """A published article or book.
+
+    `authors` are written as in "Zhang, C., Pu, X. and Dong, X.". `source` is the journal or book that the work appears
+    in, and `kind` is its BibTeX entry type.
+    """
 
     authors: str
     year: int
@@ -24,32 +32,34 @@ class Work:
 
     @property
     def each_author(self) -> list[str]:
-        """Each as "Surname, I.". They may be parted by "and", "&", a semicolon, or a comma after the initials."""
+        """The authors, each as "Surname, I.", split at "and", "&", a semicolon, or a comma that follows initials."""
         return re.split(r"[,;]? (?:and|&) |; |(?<=\.), (?!Jr\b)", self.authors)
 
     @property
     def names(self) -> str:
+        """The surnames as a citation gives them: "Garman and Klass", or "Zhang et al." for four authors or more."""
         surnames = [author.partition(",")[0] for author in self.each_author]
         return listing(surnames) if len(surnames) < 4 else f"{surnames[0]} et al."
 
     @property
     def citation(self) -> str:
+        """The citation in running text, such as "Garman and Klass (1980)"."""
         return f"{self.names} ({self.year})"
 
     @property
     def key(self) -> str:
+        """The BibTeX key and the anchor in the manual, such as "garman-and-klass-1980"."""
         return f"{usable_name(self.names).lower().replace('_', '-')}-{self.year}"
 
     @property
     def entry(self) -> str:
-        """As a list of references prints it."""
-        place = ", ".join(
-            filter(None, [f"{self.source} {self.volume or ''}".strip(), self.publisher, self.pages.replace("-", "–")])
-        )
+        """The full entry in a list of references, as plain text."""
+        source_and_volume = f"{self.source} {self.volume or ''}".strip()
+        details = ", ".join(filter(None, [source_and_volume, self.publisher, self.pages.replace("-", "–")]))
         title = self.title if self.title.endswith("?") else f"{self.title}."
-        return f"{listing(self.each_author, None)} ({self.year}). {title} {place}."
+        return f"{listing(self.each_author, named=None)} ({self.year}). {title} {details}."
 
 
 def in_order(works: Iterable[Work]) -> list[Work]:
-    """Each once, as a list of references has them."""
+    """Return the distinct works, sorted by author and then by year."""
     return sorted(set(works), key=lambda work: (work.authors.lower(), work.year))

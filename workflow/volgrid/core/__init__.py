@@ -1,1 +1,1 @@
-"""Small general tools that every other package uses: errors, settings, arrays, times and files."""
+"""General tools that every other package uses: errors, settings, arrays, times, files and robust statistics."""

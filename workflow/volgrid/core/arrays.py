@@ -1,4 +1,7 @@
-"""Array types, and windows over a series."""
+"""The array types used throughout volgrid, and lags, leads and moving windows of a time series.
+
+In every array the first axis is time, with the oldest row first, and NaN stands for a value that is not known.
+"""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,13 +12,23 @@ Flags = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 
 
+def previous(values: Floats) -> Floats:
+    """Lag a series by one row: row t holds values[t - 1], and the first row is NaN."""
+    return np.concatenate([[np.nan], values[:-1]])
+
+
+def following(values: Floats) -> Floats:
+    """Lead a series, or each column of a matrix, by one row: row t holds values[t + 1], and the last row is NaN."""
+    return np.concatenate([values[1:], np.full((1, *values.shape[1:]), np.nan)])
+
+
 def ahead(values: Floats, steps: int) -> Floats:
-    """Row t holds values[t+1..t+steps], and NaN past the end. Shape (n, steps), read-only."""
+    """Return a read-only view of shape (n, steps), whose row t holds values[t + 1..t + steps], or NaN past the end."""
     return sliding_window_view(np.concatenate([values[1:], np.full(steps, np.nan)]), steps)
 
 
 def trailing_sum(values: Floats, length: int) -> Floats:
-    """The sum of the last `length` values at each row, and NaN until there are that many."""
+    """Return the sum of the `length` values that end at each row, or NaN until there are that many."""
     return np.concatenate([np.full(length - 1, np.nan), np.convolve(values, np.ones(length), "valid")])[: len(values)]
 
 
@@ -24,10 +37,26 @@ def trailing_mean(values: Floats, length: int) -> Floats:
 
 
 def running_mean(paths: Floats) -> Floats:
-    """Column h of the result is the mean of the first h + 1 columns."""
+    """Return the cumulative mean along the last axis: column h is the mean of the first h + 1 columns."""
     return np.cumsum(paths, axis=-1) / np.arange(1, paths.shape[-1] + 1)
 
 
+def count_before(flags: Flags, length: int) -> Ints:
+    """Count the true flags among the `length` rows before each row. The row itself is not counted."""
+    totals = np.concatenate([np.zeros(length + 1, dtype=np.int64), np.cumsum(flags)])
+    return totals[length:-1] - totals[: len(flags)]
+
+
+def run_length(flags: Flags) -> Ints:
+    """Count the consecutive true flags that end at each row, so that [1, 1, 0, 1] gives [1, 2, 0, 1]."""
+    row_numbers = np.arange(1, len(flags) + 1)
+    return row_numbers - np.maximum.accumulate(np.where(flags, 0, row_numbers))
+
+
 def leading_bits(counts: Ints, bits: int) -> Ints:
-    """Each count, rounded down to so many binary digits. Among large counts, the result changes ever more seldom."""
+    """Round each count down to `bits` significant binary digits.
+
+    With 3 bits the results are 0, 1, ..., 8, 10, 12, 14, 16, 20, 24, ... Work that is redone only when the rounded size
+    of a sample changes is thus redone ever less often as the sample grows.
+    """
     return np.asarray(counts - counts % 2 ** np.maximum(np.frexp(counts)[1] - bits, 0))

@@ -1,4 +1,9 @@
-"""What volgrid tells a user: a notice of a doubt, a repair, a stop or a failure, and the error that carries it."""
+"""Notices, and the error and the warning that volgrid raises.
+
+A notice is one message for the user: a data warning, a repair, or the reason why an asset or a model failed. It is kept
+as data, so that reports can group notices and code can react to one without parsing its text. Notices travel in lists
+beside the results, or inside a `VolgridError` when the work cannot go on.
+"""
 
 import os
 import sysconfig
@@ -11,15 +16,42 @@ from pathlib import Path
 
 from volgrid.resources import PACKAGE
 
-# The kinds that code acts on. The data check's are in `data/rules.py`, and the outlook's in `run/outlook_rows.py`.
-ERROR, OUT_OF_MEMORY, TOO_SHORT, UNSUITABLE = "error", "out_of_memory", "too_short", "unsuitable"
-CONSTANT_PRICE, PROVISIONAL, HELD_WARNINGS = "constant_price", "provisional", "held_warnings"
-LIBRARY_FOLDERS = ("stdlib", "scripts")
+# A notice's kind is a short label for its cause. Most kinds only group notices for display, and are written as plain
+# strings where they arise: the data check uses the names of its rules (see `data/rules.py`), and the outlook has kinds
+# such as "no_var". The kinds below have constants because other modules decide what to do by them.
+
+# A failure with no more specific kind. It may not recur, so the workflow tries the job again in the next run.
+ERROR = "error"
+# The work raised MemoryError. The workflow retries it.
+OUT_OF_MEMORY = "out_of_memory"
+# The history is too short so far. An update does not count that as a failure, since new data will cure it.
+TOO_SHORT = "too_short"
+# The series does not suit the model, as when it lacks a measure or predictor, or is nearly always zero.
+UNSUITABLE = "unsuitable"
+# The price never moves, as with a money market fund. It gets no forecast, and a portfolio counts it as cash.
+CONSTANT_PRICE = "constant_price"
+# An update suspects the newest row, and gives its figures both with and without that row.
+PROVISIONAL = "provisional"
+# Some of a portfolio's holdings have data warnings. Reports skip this summary, since they list those warnings.
+HELD_WARNINGS = "held_warnings"
 
 
 @dataclass(frozen=True)
 class Notice:
-    """`text` says what happened, on the `dates`, and `advice` what settles it."""
+    """One message for the user.
+
+    Attributes
+    ----------
+    kind
+        The label of its cause: one of the constants above, or the name of a rule or check.
+    text
+        What happened.
+    advice
+        What the user can do about it, often with a setting to paste. It is printed after the text: as a new sentence
+        if it begins with a capital, and otherwise after a semicolon.
+    dates
+        The rows of data that it concerns, if any.
+    """
 
     kind: str
     text: str
@@ -29,13 +61,14 @@ class Notice:
     def __str__(self) -> str:
         if not self.advice:
             return self.text
-        return f"{self.text}{'.' if self.advice[0].isupper() else ';'} {self.advice}"
+        separator = ". " if self.advice[0].isupper() else "; "
+        return self.text + separator + self.advice
 
 
 class VolgridError(Exception):
     """A fault in a study or a file. The message says what to change, and is shown without a traceback.
 
-    It takes a message, or one or more notices.
+    Its arguments are one or more notices. A plain string counts as a notice of the kind `ERROR`.
     """
 
     @property
@@ -51,26 +84,28 @@ class VolgridWarning(UserWarning):
 
 
 @contextmanager
-def about(subject: object) -> Iterator[None]:
-    """Put the subject, such as a file or an asset, in front of any VolgridError raised inside."""
+def about(prefix: object) -> Iterator[None]:
+    """Put a prefix, such as the name of a file or an asset, in front of any VolgridError raised inside the block."""
     try:
         yield
     except VolgridError as error:
         first, *others = error.notices
-        raise VolgridError(replace(first, text=f"{subject}: {first.text}"), *others) from error
+        raise VolgridError(replace(first, text=f"{prefix}: {first.text}"), *others) from error
 
 
 def notice_of(error: BaseException) -> Notice:
-    """Why something failed, in one notice."""
+    """Turn any exception into a single notice, so that a failure can be recorded and the other work can go on."""
     if not isinstance(error, VolgridError):
         return Notice(OUT_OF_MEMORY if isinstance(error, MemoryError) else ERROR, described(error))
     return error.notices[0] if len(error.notices) == 1 else Notice(ERROR, str(error))
 
 
 def described(error: BaseException) -> str:
-    """Its type and message, and the last line of a user's own code that it passed through."""
-    libraries = tuple(f"{folder}{os.sep}" for folder in (PACKAGE, *map(sysconfig.get_path, LIBRARY_FOLDERS)))
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [f for f in frames if f.line and not f.filename.startswith(libraries) and "-packages" not in f.filename]
-    place = f" (in {Path(own[-1].filename).name}, line {own[-1].lineno}: {own[-1].line})" if own else ""
-    return f"{type(error).__name__}: {error}{place}"
+    """Return an exception's type and message, and the last line of the user's own code, such as a plug-in, that ran."""
+    library_folders = (PACKAGE, sysconfig.get_path("stdlib"), sysconfig.get_path("scripts"))
+    library_prefixes = tuple(f"{folder}{os.sep}" for folder in library_folders)
+    description = f"{type(error).__name__}: {error}"
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.line and not frame.filename.startswith(library_prefixes) and "-packages" not in frame.filename:
+            return f"{description} (in {Path(frame.filename).name}, line {frame.lineno}: {frame.line})"
+    return description

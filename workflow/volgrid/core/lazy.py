@@ -1,17 +1,21 @@
-"""A mapping that loads a value each time it is asked for, so that a large study never sits in memory whole."""
+"""A mapping that loads a value each time it is asked for.
+
+The workflow passes the series and forecasts of many assets around in these, so that a large study never has to fit in
+memory all at once.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 Value = TypeVar("Value")
-Other = TypeVar("Other")
 
 
 class Lazy(Mapping[str, Value]):
-    """Has these `names` as its keys, and keeps none of the values that `load` returns."""
+    """A read-only mapping whose keys are `names`. Every look-up calls `load(name)`, and nothing is cached."""
 
     def __init__(self, names: Iterable[str], load: Callable[[str], Value]) -> None:
-        self._names, self._load = dict.fromkeys(names), load
+        self._names = dict.fromkeys(names)
+        self._load = load
 
     def __getitem__(self, name: str) -> Value:
         if name not in self._names:
@@ -19,6 +23,7 @@ class Lazy(Mapping[str, Value]):
         return self._load(name)
 
     def __contains__(self, name: object) -> bool:
+        # The inherited method would load the value.
         return name in self._names
 
     def __iter__(self) -> Iterator[str]:
@@ -28,7 +33,7 @@ class Lazy(Mapping[str, Value]):
         return len(self._names)
 
 
-def derived(source: Mapping[str, Other], names: Iterable[str], make: Callable[[str], Value]) -> Mapping[str, Value]:
-    """The values that `make` derives from `source`: on demand if the source is lazy, and otherwise all at once."""
+def derived(source: Mapping[str, object], names: Iterable[str], make: Callable[[str], Value]) -> Mapping[str, Value]:
+    """Map each name to `make(name)`: lazily if `source`, which `make` reads, is lazy, and otherwise all at once."""
     values = Lazy(names, make)
     return values if isinstance(source, Lazy) else dict(values)

@@ -1,4 +1,8 @@
-"""How volgrid's processes use the machine."""
+"""Process-level tuning, and a parallel map for the work that is done outside Snakemake's jobs.
+
+The commands and the jobs apply the thread and garbage-collector settings at start-up. Reading prices and the daily
+update use `parallel_map`.
+"""
 
 import atexit
 import gc
@@ -14,29 +18,35 @@ from typing import Any, TypeVar
 from volgrid.core.errors import VolgridError
 
 Result = TypeVar("Result")
-# The matrices are small, and one thread gives the same sums on any core count.
+# Environment variables that give linear algebra one thread. The matrices are small, and a single thread rounds its sums
+# in the same way on any number of cores.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# Net allocations between garbage collections. Scanning the libraries' objects at Python's default rate, and again at
+# exit, costs a short job a third of its time.
+ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def spare_the_collector() -> None:
-    """Collect garbage seldom, and not at exit. Scanning libraries' objects costs a short job a third of its time."""
-    gc.set_threshold(100_000)
+    """Make this process collect garbage seldom, and not at all when it exits."""
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     atexit.register(gc.freeze)
 
 
 def available_cores() -> int:
+    """Count the cores that this process may use, which on a cluster can be fewer than the machine has."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def in_parallel(label: str, function: Callable[[Any], Result], items: Sequence[Any], cores: int) -> list[Result]:
-    """Apply a function to each item, with a progress bar. One core or one item needs no further process."""
+    """Apply a function to each item in up to `cores` processes, with a progress bar. The results keep their order."""
     from volgrid.core.progress import progress
 
-    if min(cores, len(items)) <= 1:
+    workers = min(cores, len(items))
+    if workers <= 1:
         return list(progress(label, map(function, items), len(items)))
 
     # A forked process need not import the libraries again, which would take as long as much of the work.
-    with ProcessPoolExecutor(min(cores, len(items)), multiprocessing.get_context("fork"), _end_with_parent) as pool:
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), initializer=_end_with_parent) as pool:
         try:
             return list(progress(label, pool.map(function, items), len(items)))
         except BrokenExecutor:
@@ -44,10 +54,11 @@ def in_parallel(label: str, function: Callable[[Any], Result], items: Sequence[A
 
 
 def _end_with_parent() -> None:
-    """End this process at Ctrl-C, and as soon as its parent ends, whose lock on the results it would otherwise keep."""
+    """Make a worker exit at Ctrl-C or when its parent ends. An orphan would keep the lock on the results folder."""
 
     def wait_for_parent() -> None:
-        if parent := multiprocessing.parent_process():
+        parent = multiprocessing.parent_process()
+        if parent:
             parent.join()
             os._exit(1)
 

@@ -1,13 +1,18 @@
-"""The QLIKE loss, which training diagnostics and scoring share."""
+"""The QLIKE loss of a variance forecast. It is in `core` because both the models and the scoring use it."""
 
 import numpy as np
 
 from volgrid.core.arrays import Floats
 
-# Of the typical variance. A third of the default floor keeps the loss of a zero above zero, so ratios stay defined.
+# The stand-in for a realized variance of zero, as a share of the series' typical variance. It is a third of the default
+# floor on forecasts, which keeps the loss of a zero positive, so that ratios of losses stay defined.
 STAND_IN_SHARE = 1 / 30
 
 
 def qlike(realized: Floats, forecast: Floats, stand_in: Floats) -> Floats:
-    """y/f - ln(y/f) - 1. A zero y stays in y/f; `stand_in`, the same for all models, replaces it in the logarithm."""
+    """Return y/f - ln(y/f) - 1 for each realized variance y and forecast f.
+
+    Where y is zero, `stand_in` replaces it in the logarithm only. All models get the same stand-in, so it cancels from
+    the differences between their losses.
+    """
     return realized / forecast - np.log(np.where(realized == 0, stand_in, realized) / forecast) - 1

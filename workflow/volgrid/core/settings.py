@@ -1,4 +1,7 @@
-"""The base of every settings class, and its error messages."""
+"""`Settings`, the Pydantic base class of every part of a study file, and the field types that those parts share.
+
+It also words the errors. A mistake in the YAML becomes one line that names the key and, where possible, the fix.
+"""
 
 import re
 import unicodedata
@@ -22,33 +25,38 @@ from pydantic import (
 
 from volgrid.core.errors import VolgridError
 
+# The names of assets, models and the like become parts of file names, so they are short and plain.
 NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,38}[A-Za-z0-9])?")
 
 
-def nearest(given: object, known: Iterable[str]) -> str:
-    """A question about the name that was probably meant, or nothing."""
-    names = {name.lower(): name for name in known}
-    return "".join(f"did you mean '{names[name]}'?" for name in get_close_matches(str(given).lower(), names, n=1))
+def nearest(misspelt: object, known: Iterable[str]) -> str:
+    """Return "did you mean 'x'?" for the known name that is closest, ignoring case, or "" if none is close."""
+    by_lower_case = {name.lower(): name for name in known}
+    matches = get_close_matches(str(misspelt).lower(), by_lower_case, n=1)
+    return f"did you mean '{by_lower_case[matches[0]]}'?" if matches else ""
 
 
-def unknown(what: str, given: object, known: Collection[str]) -> str:
-    """A message about a name that does not exist."""
-    return f"unknown {what} '{given}'; {nearest(given, known) or 'choose from ' + ', '.join(known)}"
+def unknown(noun: str, name: object, known: Collection[str]) -> str:
+    """Return a message such as "unknown model 'garhc'; did you mean 'garch'?", or one that lists the choices."""
+    return f"unknown {noun} '{name}'; {nearest(name, known) or 'choose from ' + ', '.join(known)}"
 
 
 def usable_name(text: str) -> str:
+    """Turn any text into a name that matches `NAME_PATTERN`, so that "S&P 500" becomes "S_P_500"."""
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9]+", "_", letters)[:40].strip("_") or "unnamed"
 
 
-def quoted(value: object, what: str) -> str:
+def quoted(value: object, description: str) -> str:
+    """Return the value if it is a string. Without quotes, YAML reads a name like ON or 7203 as another type."""
     if not isinstance(value, str):
-        raise ValueError(f"YAML read {what} as {value!r}, not as text; put it in quotes")
+        raise ValueError(f"YAML read {description} as {value!r}, not as text; put it in quotes")
     return value
 
 
-def check_name(given: object) -> str:
-    name = quoted(given, "this name")
+def check_name(value: object) -> str:
+    """Return the value if it is a valid name, and otherwise raise a ValueError that suggests one."""
+    name = quoted(value, "this name")
     if not NAME.fullmatch(name):
         raise ValueError(
             f"'{name}' cannot be a name (up to 40 letters and digits, with _ . - inside); use '{usable_name(name)}'"
@@ -57,10 +65,12 @@ def check_name(given: object) -> str:
 
 
 def as_list(value: object) -> Sequence[object]:
+    """Let a user write a single value where a list is expected."""
     return value if isinstance(value, list | tuple) else [value]
 
 
-def _choice(value: object) -> bool | tuple[str, ...]:
+def _boolean_or_names(value: object) -> bool | tuple[str, ...]:
+    """Read true, false or a list of names. Repeated names are dropped, and an empty list means false."""
     with suppress(ValidationError):
         return TypeAdapter(bool).validate_python(value)
     if not all(isinstance(name, str) for name in as_list(value)):
@@ -68,27 +78,30 @@ def _choice(value: object) -> bool | tuple[str, ...]:
     return tuple(dict.fromkeys(map(check_name, as_list(value)))) or False
 
 
-def _moment(value: object) -> object:
+def _refuse_number(value: object) -> object:
+    """Refuse a number such as 2020 for a date, since Pydantic would read it as seconds since 1970."""
     if isinstance(value, int | float):
         raise ValueError(f"write a full date such as 2020-08-01, not {value}")
     return value
 
 
 def _end_of_day(value: object) -> object:
+    """Extend a date without a time to its last instant, so that an end date includes the whole day."""
     if isinstance(value, str) and len(value) == len("2020-08-01"):
         value = date.fromisoformat(value)
-    return datetime.combine(value, time.max) if type(value) is date else _moment(value)
+    return datetime.combine(value, time.max) if type(value) is date else _refuse_number(value)
 
 
-def _without_zone(moment: datetime) -> datetime:
+def _to_naive_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
 Name = Annotated[str, BeforeValidator(check_name)]
-# All, none, or those named.
-Choice = Annotated[bool | tuple[str, ...], PlainValidator(_choice), PlainSerializer(lambda choice: choice)]
-Start = Annotated[datetime, BeforeValidator(_moment), AfterValidator(_without_zone)]
-End = Annotated[datetime, BeforeValidator(_end_of_day), AfterValidator(_without_zone)]
+# A selection: true for all, false for none, or a list of names.
+Choice = Annotated[bool | tuple[str, ...], PlainValidator(_boolean_or_names), PlainSerializer(lambda choice: choice)]
+# The inclusive bounds of a span of time, without a time zone. A time that is given with a zone is converted to UTC.
+Start = Annotated[datetime, BeforeValidator(_refuse_number), AfterValidator(_to_naive_utc)]
+End = Annotated[datetime, BeforeValidator(_end_of_day), AfterValidator(_to_naive_utc)]
 
 
 class Settings(BaseModel):
@@ -98,24 +111,27 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(unknown("key", key, cls.model_fields))
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        """Refuse an unknown key before Pydantic does, so that the message can suggest the right spelling."""
+        if isinstance(values, dict):
+            for key in values:
+                if key not in cls.model_fields:
+                    raise ValueError(unknown("key", key, cls.model_fields))
         return values
 
     @classmethod
     def parse(cls, values: object) -> Self:
-        """Validate, or raise a VolgridError with one line for each fault."""
+        """Build the settings from plain values, or raise a VolgridError with one line for each fault."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            # A list whose entries all fail is also reported as too short.
+            # Pydantic also calls a list too short when its entries are all invalid, which would only confuse.
             faults = [fault for fault in error.errors() if fault["type"] != "too_short"] or error.errors()
             raise VolgridError("\n".join(map(_explain, faults))) from None
 
 
 def _explain(fault: Any) -> str:
+    """Reword one of Pydantic's errors in terms of the YAML, as in "horizons (entry 1): should be greater than 0"."""
     place = "".join(f" (entry {part + 1})" if isinstance(part, int) else f".{part}" for part in fault["loc"])
     if fault["type"] == "value_error":
         message = str(fault["ctx"]["error"])

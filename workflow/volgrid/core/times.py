@@ -1,4 +1,7 @@
-"""The spacing of a column of times, and how a time is shown."""
+"""Helpers for columns of timestamps: their spacing, their weekdays, and how they are printed.
+
+Tables hold times as pandas columns, which may have a time zone. Numerical code uses `Times` arrays, which have none.
+"""
 
 from datetime import datetime
 
@@ -7,42 +10,50 @@ import pandas as pd
 from numpy.typing import NDArray
 
 Times = NDArray[np.datetime64]
-MONDAY, TUESDAY, FRIDAY, SATURDAY, SUNDAY = 0, 1, 4, 5, 6
-DAY, HOUR = pd.Timedelta(days=1), pd.Timedelta(hours=1)
-# Periods that come this often are days.
-DAILY_PERIODS_A_YEAR = (200, 366)
-# For arrays of times.
+MONDAY, TUESDAY, THURSDAY, FRIDAY, SATURDAY, SUNDAY = 0, 1, 3, 4, 5, 6
+# DAY and HOUR go with pandas objects, and ONE_DAY with NumPy arrays.
+DAY = pd.Timedelta(days=1)
+HOUR = pd.Timedelta(hours=1)
 ONE_DAY = np.timedelta64(1, "D")
+# A series whose number of periods a year lies in this range is a daily one.
+DAILY_PERIODS_A_YEAR = (200, 366)
+# Bars are intraday if at least two fit in a day.
+MAX_INTRADAY_SPACING = 12 * HOUR
+# A series' spacing is judged on this many of its oldest distinct times, so that later rows cannot change it.
+SPACING_SAMPLE_TIMES = 200
 
 
 def instants(times: pd.Series) -> Times:
-    """The times as an array, in UTC if they have a zone."""
+    """Return the times as an array in microseconds, converted to UTC if they have a zone."""
     return times.to_numpy(dtype="datetime64[us]")
 
 
 def weekdays(times: Times) -> NDArray[np.int64]:
-    """Monday is 0."""
-    return (times.astype("datetime64[D]").astype(np.int64) + 3) % 7
+    """Return the weekday of each time, from 0 for Monday to 6 for Sunday."""
+    # NumPy counts days from 1 January 1970, which was a Thursday.
+    return (times.astype("datetime64[D]").astype(np.int64) + THURSDAY) % 7
 
 
 def step(times: pd.Series) -> pd.Timedelta:
-    """The most common spacing of the oldest 200 times, so that later rows cannot change it."""
-    ordered = np.sort(instants(times), kind="stable")
-    spacings = np.diff(ordered)
-    spacings, counts = np.unique(spacings[spacings > np.timedelta64(0, "us")][:199], return_counts=True)
+    """Return the most common spacing between the oldest times, or one day if there is only one distinct time."""
+    intervals = np.diff(np.sort(instants(times), kind="stable"))
+    oldest = intervals[intervals > np.timedelta64(0, "us")][: SPACING_SAMPLE_TIMES - 1]
+    spacings, counts = np.unique(oldest, return_counts=True)
     return pd.Timedelta(spacings[counts.argmax()]) if len(counts) else DAY
 
 
 def is_intraday(times: pd.Series) -> bool:
-    return bool(step(times) <= 12 * HOUR)
+    return bool(step(times) <= MAX_INTRADAY_SPACING)
 
 
 def show_time(time: object) -> str:
+    """Format a timestamp as a date, with hours and minutes unless it is at midnight. Any other value goes to `str`."""
     if not isinstance(time, pd.Timestamp):
         return str(time)
     return f"{time:%Y-%m-%d}" if time == time.normalize() else f"{time:%Y-%m-%d %H:%M}"
 
 
 def within(times: Times, start: datetime | None, end: datetime | None) -> NDArray[np.bool_]:
-    moments = times.astype("datetime64[us]")
-    return (moments >= np.datetime64(start or datetime.min)) & (moments <= np.datetime64(end or datetime.max))
+    """Flag the times from `start` to `end`, both included. A bound of None leaves that side open."""
+    times = times.astype("datetime64[us]")
+    return (times >= np.datetime64(start or datetime.min)) & (times <= np.datetime64(end or datetime.max))

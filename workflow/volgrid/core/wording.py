@@ -1,20 +1,23 @@
-"""Pieces of sentences."""
+"""Small text formatters that error messages, the terminal output, the report and the paper share."""
 
 import re
 from collections.abc import Iterable
 
-NAMED = 5
-# What a terminal would obey: control characters other than tab and newline, and those that reorder text.
-CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# The characters that a terminal would obey: control codes other than tab and newline, and those that reorder text.
+CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
-    """The text with each control character spelt out, so that a name from a file cannot command a terminal."""
-    return CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+    """Replace each control character with its escape code, so that text from a file cannot command a terminal."""
+    return CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def listing(names: Iterable[str], named: int | None = NAMED, rest: str = "others") -> str:
-    """`a, b and c`, with a count in place of the end of a long list, unless `named` is None."""
+def listing(names: Iterable[str], named: int | None = 5, rest: str = "others") -> str:
+    """Join names as "a, b and c".
+
+    A long list is cut after `named` names, and ends with a count and the word `rest`, as in "a, b and 7 others". It is
+    never cut to save a single name, or if `named` is None.
+    """
     shown = list(names)
     if named is not None and len(shown) > named + 1:
         shown = [*shown[:named], f"{len(shown) - named} {rest}"]
@@ -22,16 +25,20 @@ def listing(names: Iterable[str], named: int | None = NAMED, rest: str = "others
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, as in "1 period" or "1,000 periods"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def level_name(level: float) -> str:
+    """Write a probability as a percentage, so that 0.025 becomes "2.5%"."""
     return f"{100 * level:g}%"
 
 
 def sentences(*parts: str) -> str:
+    """Join the parts with spaces, skipping any that are empty."""
     return " ".join(filter(None, parts))
 
 
 def first_lines(lines: list[str], rest: str, most: int = 20) -> list[str]:
-    return lines[:most] + [f"... and {len(lines) - most} more {rest}"] * (len(lines) > most)
+    """Keep at most `most` lines, and count the others in a last line. `rest` is the plural noun for them."""
+    return [*lines[:most], f"... and {len(lines) - most} more {rest}"] if len(lines) > most else lines[:]

@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from volgrid.core.arrays import Flags, Floats, Ints
-from volgrid.core.robust_scale import previous
+from volgrid.core.arrays import Flags, Floats, Ints, previous
 from volgrid.core.times import HOUR, Times, instants, step
 from volgrid.data.estimators import MEASURE_PREFIX
 from volgrid.io.names import PRICES

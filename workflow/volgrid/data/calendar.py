@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from volgrid.core.arrays import Flags, Floats
-from volgrid.core.robust_scale import count_before
+from volgrid.core.arrays import Flags, Floats, count_before
 from volgrid.core.times import DAY, ONE_DAY, Times, instants, step, weekdays
 from volgrid.data.sessions import exchange_code, sessions_of
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from volgrid.core.arrays import Flags, Floats
-from volgrid.core.robust_scale import previous, robust_scale
+from volgrid.core.arrays import Flags, Floats, previous
+from volgrid.core.robust_scale import robust_scale
 from volgrid.core.times import DAY, weekdays
 from volgrid.data import corporate_actions, ranges, selection, units
 from volgrid.data.asset import Asset

@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from volgrid.core.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats, following, previous
 from volgrid.core.errors import VolgridError
-from volgrid.core.robust_scale import following, log_returns, previous
+from volgrid.core.robust_scale import log_returns
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.io.data_check import DataCheck, Rescaling

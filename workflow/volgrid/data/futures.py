@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from volgrid.core.arrays import Floats
+from volgrid.core.arrays import Floats, previous
 from volgrid.core.errors import Notice, VolgridError
-from volgrid.core.robust_scale import previous
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.data.corporate_actions import rescale

@@ -5,17 +5,9 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from volgrid.core.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats, count_before, following, previous, run_length
 from volgrid.core.errors import CONSTANT_PRICE, Notice, VolgridError
-from volgrid.core.robust_scale import (
-    count_before,
-    following,
-    log_returns,
-    previous,
-    run_length,
-    times_usual,
-    typical_move,
-)
+from volgrid.core.robust_scale import baseline_scale, log_returns, times_usual
 from volgrid.core.times import DAY, SATURDAY, is_intraday, weekdays
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
@@ -184,7 +176,7 @@ def is_unfinished(bars: Bars, asset: Asset, as_of: AsOf, check: DataCheck) -> bo
     today = bars.step <= DAY and not has_closed and bars.moment(-1).date() >= date.today()
     if not (tiny or today):
         return False
-    move = np.nan_to_num(abs(log_returns(bars["close"])[-1]) / typical_move(bars["close"])[-1])
+    move = np.nan_to_num(abs(log_returns(bars["close"])[-1]) / baseline_scale(bars["close"])[-1])
     partial = today and (move < 1 if np.isnan(width) and np.isnan(volume) else np.fmin(width, volume) < PARTIAL)
     if (tiny or partial) and move < CALM_MOVES:
         check.note("unfinished_period", bars.time[last])

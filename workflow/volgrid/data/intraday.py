@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from volgrid.core.arrays import run_length
 from volgrid.core.errors import VolgridError
-from volgrid.core.robust_scale import log_returns, run_length, typical_move
+from volgrid.core.robust_scale import baseline_scale, log_returns
 from volgrid.core.times import DAY, HOUR, ONE_DAY, SATURDAY, Times, instants, step, weekdays
 from volgrid.data.asset import Asset
 from volgrid.data.estimators import INTRADAY_MEASURES, Estimator
@@ -185,7 +186,7 @@ def _doubt_of_last_period(periods: pd.DataFrame, is_short: bool, asset: Asset) -
     if not is_short:
         return None
     close = periods["close"].to_numpy()
-    is_calm = not abs(log_returns(close)[-1]) > CALM_MOVES * typical_move(close)[-1]
+    is_calm = not abs(log_returns(close)[-1]) > CALM_MOVES * baseline_scale(close)[-1]
     return "unfinished_period" if is_calm or asset.period == "hour" else "possibly_unfinished"
 
 

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from volgrid.core.arrays import Flags, Floats
-from volgrid.core.robust_scale import following, log_returns, median_of_last_three, previous, robust_scale, times_usual
+from volgrid.core.arrays import Flags, Floats, following, previous
+from volgrid.core.robust_scale import log_returns, median_of_last_three, robust_scale, times_usual
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.io.data_check import DataCheck

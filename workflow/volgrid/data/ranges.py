@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from volgrid.core.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats, count_before, following, previous, run_length
 from volgrid.core.errors import VolgridError
-from volgrid.core.robust_scale import count_before, following, log_returns, previous, run_length, times_usual
+from volgrid.core.robust_scale import log_returns, times_usual
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.io.data_check import DataCheck

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from volgrid.core.arrays import Flags
+from volgrid.core.arrays import Flags, run_length
 from volgrid.core.errors import Notice, VolgridError
-from volgrid.core.robust_scale import run_length
 from volgrid.core.times import ONE_DAY, weekdays, within
 from volgrid.data.asset import Asset, DatedSource
 from volgrid.data.bars import Bars

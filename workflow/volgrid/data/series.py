@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from volgrid.core.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats, count_before, run_length
 from volgrid.core.errors import TOO_SHORT, UNSUITABLE, Notice, VolgridError
-from volgrid.core.robust_scale import count_before, run_length
 from volgrid.core.times import instants, step
 from volgrid.core.wording import counted
 from volgrid.data.asset import Asset

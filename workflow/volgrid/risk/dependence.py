@@ -10,8 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from volgrid.core.arrays import Floats, trailing_sum
-from volgrid.core.robust_scale import previous
+from volgrid.core.arrays import Floats, previous, trailing_sum
 from volgrid.risk.windows import Windows
 
 # The t-statistics from which each effect begins to count. They are high, since a lucky stock reaches 3 in some window

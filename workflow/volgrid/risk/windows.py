@@ -7,7 +7,7 @@ import numpy as np
 
 from volgrid.core.arrays import Floats, Ints
 from volgrid.core.kernels import kernel
-from volgrid.core.winsorising import bounded_means, limit
+from volgrid.core.winsorising import limit, window_means
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Windows:
     def bounded_moments(self) -> tuple[Floats, Floats]:
         """The bounded mean of values that are not negative, and their mean square once they are cut down to match."""
         values, counts = np.where(np.isnan(self.values), 0.0, self.values), np.maximum(self.counts, 1)
-        means = bounded_means(values, self.starts, self.ends, counts, limit(counts))
+        means = window_means(values, self.starts, self.ends, counts, limit(counts))
         return means, _sums_of_squares(values, self.starts, self.ends, limit(counts) * means) / counts
 
 
