@@ -17,7 +17,7 @@ from measure import ONE_THREAD, measure
 from pooled import KEYS, SINCE
 from pooled_weights import DAILY, FOLDER, panel_assets
 
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.core.qlike import STAND_IN_SHARE, qlike
 from volgrid.data.series import FLOOR_SHARE
 from volgrid.run.loading import Dataset

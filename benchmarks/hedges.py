@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import volgrid
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.results.in_memory import all_scores
 from volgrid.results.scores import aggregate
 

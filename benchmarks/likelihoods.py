@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from arch import arch_model
 
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.data.estimators import Estimator
 from volgrid.engine.harness import continue_walk
 from volgrid.engine.walk import WindowSpec

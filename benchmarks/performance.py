@@ -22,7 +22,7 @@ from measure import ONE_THREAD, VOLGRID, Usage, measure
 from simulation import garch_bars
 from threadpoolctl import threadpool_limits
 
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.data.estimators import Estimator
 from volgrid.data.series import variance_series
 from volgrid.engine.harness import walk_forward

@@ -18,7 +18,7 @@ import pandas as pd
 from pooled_weights import DAILY, FOLDER, dow_entry, panel_assets, prices_entry, universe_assets, world_assets
 from scipy import stats
 
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.core.qlike import qlike
 from volgrid.evaluation.ranking import Losses
 from volgrid.evaluation.slices import Targets

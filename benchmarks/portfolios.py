@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.core.arrays import Floats
 from volgrid.core.qlike import qlike
 from volgrid.engine.walk import Walk

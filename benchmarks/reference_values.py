@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.data.estimators import Estimator
 from volgrid.data.realized import measure_of
 from volgrid.models.base import History

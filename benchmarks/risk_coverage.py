@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from volgrid.api.functions import prepare_model
+from volgrid.api.arguments import prepare_forecast
 from volgrid.risk.backtests import fissler_ziegel
 from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.risk.intervals import intervals
@@ -51,7 +51,7 @@ def year_ends(track: ForecastHistory, times: pd.Series, per_year: float) -> pd.D
 
 
 def main(panel: str, model: str = "pooled") -> None:
-    run, rows, ends = prepare_model(panel, model, "close", {"max_horizon": YEAR}), {}, {}
+    run, rows, ends = prepare_forecast(panel, model, "close", {"max_horizon": YEAR}), {}, {}
     for name, facts in run.data.assets.items():
         alone = Run(run.study, run.data.only(name))
         forecasts = alone.forecasts(name, "close")

@@ -24,7 +24,7 @@ def loaded_by(code):
 
 def test_heavy_libraries_load_only_where_needed():
     heavy = {"tensorflow", "arch", "statsmodels", "matplotlib", "seaborn", "shap", "sklearn"}
-    assert not loaded_by("import volgrid.cli.studies, volgrid.cli.forecast") & heavy
+    assert not loaded_by("import volgrid.cli.run_study, volgrid.cli.forecast") & heavy
     assert "pandas" not in loaded_by("import volgrid.cli")
 
 

@@ -1,6 +1,7 @@
 """The manual's examples run, and print what the manual shows."""
 
 import contextlib
+import doctest
 import io
 import json
 import os
@@ -45,6 +46,15 @@ def test_examples(page, tmp_path, monkeypatch):
                 shows(subprocess.run(command, shell=True, capture_output=True, text=True, check=True).stdout, shown)
                 checked += 1
     assert checked >= 2
+
+
+@pytest.mark.parametrize("name", ["read", "backtest", "forecast", "covariance", "load", "Results"])
+def test_the_docstrings_examples(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
+    for examples in doctest.DocTestFinder().find(getattr(volgrid, name), globs={}):
+        runner.run(examples)
+    assert runner.tries > 0 and runner.failures == 0
 
 
 def test_the_notebook_runs_and_shows_its_charts(tmp_path, monkeypatch):

@@ -7,9 +7,10 @@ import pytest
 import yaml
 from simulation import garch_bars
 
+from volgrid.cli.assignments import file_asset, parse_assignments
 from volgrid.cli.check import check
 from volgrid.cli.init import init
-from volgrid.cli.terminal import file_asset, parse_assignments, status
+from volgrid.cli.terminal import status
 from volgrid.core.errors import VolgridError
 from volgrid.study.definition import load_study
 

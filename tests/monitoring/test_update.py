@@ -89,7 +89,7 @@ def test_the_ledger_keeps_each_issue_once_and_a_revision_adds_to_it(feed):
     first = run_update(feed.show(500))
     assert run_update(feed.study).issue is None
     second = run_update(feed.show(501))
-    np.testing.assert_allclose(second.before["volatility"], first.outlook["volatility"])
+    np.testing.assert_allclose(second.previous["volatility"], first.outlook["volatility"])
     files = feed.ledger_files()
     feed.prices.loc[499, ["close", "high"]] *= 1.01
     revised = pd.read_parquet(feed.folder / run_update(feed.show(501)).issue)
@@ -139,7 +139,10 @@ def test_the_ledger_follows_symbols_and_refuses_rolled_back_data(feed):
     assert (set(result.outlook["asset"]), set(result.failures["asset"])) == ({"B"}, {"A"})
     feed.prices["symbol"] = feed.prices["symbol"].replace({"B": "A"})
     result = run_update(feed.show(503))
-    assert (result.gone, result.before["volatility"][result.outlook["symbol"] == "A"].isna().all()) == (["B"], True)
+    assert (result.dropped_symbols, result.previous["volatility"][result.outlook["symbol"] == "A"].isna().all()) == (
+        ["B"],
+        True,
+    )
     run_jobs(feed.show(520))
     scored = table(feed.folder, "ledger").query("model == 'har' and horizon == 1 and level == 0.01")
     assert scored[["asset", "symbol", "issued", "n"]].values.tolist()[:2] == [["A", "^A", 1, 1], ["B", "B", 2, 0]]
@@ -162,7 +165,7 @@ def test_an_issue_is_scored_on_what_it_was_about(tmp_path, is_old):
 
     with_book(feed, {"A": 1.0, "B": -0.5})
     if is_old:  # The same three issues, as release 0.2.0 wrote them.
-        shutil.copytree(ROOT / "tests/ledger/format_1", feed.root / "ledger")
+        shutil.copytree(ROOT / "tests/monitoring/format_1", feed.root / "ledger")
     for days in () if is_old else (500, 506, 512):
         run_update(feed.show(days))
     issued = read_ledger(feed.root)

@@ -11,7 +11,7 @@ from simulation import garch_bars
 
 import volgrid as package
 from helpers import TABLES_ONLY, run_jobs, run_update, table, volgrid, write_panel, write_study
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.steps import Fitting
 from volgrid.evaluation.losses import LOSSES, Loss

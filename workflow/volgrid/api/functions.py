@@ -1,103 +1,304 @@
-"""The functions of `import volgrid`."""
+"""The functions of `import volgrid`. They run the same code as the commands, in memory, and write no file."""
 
 import os
-import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-import numpy as np
 import pandas as pd
 
+from volgrid.api.arguments import DEFAULT_MODEL, AnyModel, Prices, prepare, prepare_forecast
 from volgrid.core.errors import VolgridError, VolgridWarning
 from volgrid.core.settings import as_list, usable_name
 from volgrid.core.wording import printable
 from volgrid.evaluation.tables import declared
 from volgrid.io.reader import long_frame, read_panel
 from volgrid.io.source import Source
-from volgrid.models.base import Model
-from volgrid.models.learners.learner import is_regressor
-from volgrid.models.registry import KINDS
 from volgrid.portfolio.tables.portfolio_tables import joint_covariance
 from volgrid.results.in_memory import all_scores, for_each_asset
 from volgrid.results.scores import Scores, aggregate, failure_lines, findings_of
 from volgrid.results.study_results import Results
-from volgrid.run.loading import load_data
-from volgrid.run.sources import Files
 from volgrid.run.study_run import Run
-from volgrid.study.asset_entries import AssetEntry
-from volgrid.study.definition import build_study
-from volgrid.study.keys import StudyFile
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_CHARTS = 24
-DEFAULT_MODEL = "pooled"
-Prices: TypeAlias = pd.DataFrame | pd.Series | str | os.PathLike[str]
-# A name, an entry, a model or its class, or a scikit-learn regressor.
-AnyModel: TypeAlias = Any
+# More panels than this cannot be read in one figure.
+MAX_PLOTTED_ASSETS = 24
+
+FilePath: TypeAlias = str | os.PathLike[str]
+Date: TypeAlias = str | date
+# A list of entries as in a study file, such as [{"name": "vix", "path": frame}].
+Entries: TypeAlias = Sequence[Mapping[str, Any]]
 
 
-def read(path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], **settings: Any) -> pd.DataFrame:
-    """A long frame of a price file: `symbol`, `time` and the prices. `settings` are those of files, like `decimal`."""
+def read(
+    path: FilePath | Sequence[FilePath],
+    *,
+    columns: Mapping[str, str | int] | None = None,
+    date_format: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    sheet: str | int | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Read a price file as a vendor or a spreadsheet wrote it.
+
+    The layout, the separator and the spelling of dates and numbers are detected. If the file is ambiguous, the error
+    names the setting that settles it. The prices are not cleaned: `forecast` and `backtest` do that.
+
+    Parameters
+    ----------
+    path
+        A CSV, Excel or Parquet file of one or many symbols, or several parts of one series.
+    columns
+        The header of each role that is not recognised, such as ``{"close": "Last"}``.
+    date_format
+        The `strptime` format of the dates, such as ``"%d/%m/%Y"``.
+    decimal
+        The decimal mark.
+    sheet
+        The sheet of a workbook.
+    **settings
+        Any other key under "Files" in docs/settings.md.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each symbol and time, with the columns `symbol`, `time` and the prices that the file has.
+
+    Raises
+    ------
+    VolgridError
+        If the file cannot be read. If only some symbols cannot, a `VolgridWarning` names them.
+
+    Examples
+    --------
+    >>> import pathlib, volgrid
+    >>> _ = pathlib.Path("dax.csv").write_text("Datum;Schluss\\n27.06.2024;18.210,55\\n28.06.2024;18.235,45\\n")
+    >>> volgrid.read("dax.csv")
+      symbol       time     close
+    0    dax 2024-06-27  18210.55
+    1    dax 2024-06-28  18235.45
+    """
     paths = [os.path.expanduser(str(file)) for file in as_list(path)]
+    settings |= _without_none(columns=columns, date_format=date_format, decimal=decimal, sheet=sheet)
     panel = read_panel(Source.parse(settings | {"path": paths}))
     for part in panel.values():
-        # The frame would lose the column that explains a jump.
+        # The frame would lose the column that explains a jump in the price, such as one of split ratios.
         if part.check.clues:
             part.table, part.fault = None, str(part.check.clues[0].stop)
     frame = long_frame({symbol or usable_name(Path(paths[0]).stem): part for symbol, part in panel.items()})
-    _warn([f"{symbol}: {part.fault}" for symbol, part in panel.items() if part.fault])
+    _warn_of_omissions([f"{symbol}: {part.fault}" for symbol, part in panel.items() if part.fault])
     return frame
 
 
-def backtest(prices: Prices, *, cores: int = 1, **settings: Any) -> Results:
-    """Run a study in memory. `settings` are any keys of a study or of an asset; `models` may hold model objects."""
+def backtest(
+    prices: Prices,
+    *,
+    models: Sequence[AnyModel] | Mapping[str, AnyModel] | None = None,
+    estimators: str | Sequence[str | Mapping[str, Any]] | None = None,
+    horizons: int | Sequence[int] | None = None,
+    benchmark: str | None = None,
+    test_start: Date | None = None,
+    min_train: int | None = None,
+    window: int | Literal["expanding"] | None = None,
+    symbols: Sequence[str] | Literal["all"] | None = None,
+    market: str | None = None,
+    start: Date | None = None,
+    end: Date | None = None,
+    predictors: Entries | None = None,
+    events: Entries | None = None,
+    portfolios: Entries | None = None,
+    risk: Mapping[str, Any] | None = None,
+    cores: int = 1,
+    **settings: Any,
+) -> Results:
+    """Compare volatility models out of sample, and test whether their differences are significant.
+
+    Each model is refitted as time goes on, and forecasts from every date with only the data up to that date.
+    An argument that is None takes the default of a study file.
+
+    Parameters
+    ----------
+    prices
+        A pandas or Polars frame, or a file's path. It may be one asset's bars, a long table with a column of symbols,
+        or a wide one with a column of closes for each symbol.
+    models
+        A list, or a mapping from names. Each is a built-in kind such as ``"garch"``, an entry such as
+        ``{"kind": "har", "lags": [1, 5]}``, a `Model` or a scikit-learn regressor. The benchmark is always added.
+    estimators
+        The measures of variance to forecast, such as ``"close"`` (squared returns, the default) or ``"parkinson"``.
+    horizons
+        The horizons in periods, by default 1, 5 and 22. A forecast is of the mean variance over its horizon.
+    benchmark
+        The name of the model that the others are compared with, by default ``"log_har"``.
+    test_start
+        The first date that is scored. By default, each asset's last 20% of periods are scored.
+    min_train
+        The periods before the first forecast, by default 750.
+    window
+        The periods of a rolling training window. By default the window expands.
+    symbols
+        The symbols to use, by default all.
+    market
+        The assets' exchange, such as ``"us"`` or ``"XLON"``. It gives their holidays and their common close.
+    start, end
+        The first and the last date of the prices to use.
+    predictors, events, portfolios
+        Lists of entries as in a study file. An entry's `path` may be a frame.
+    risk
+        The settings of VaR and ES, such as ``{"levels": [0.01]}``.
+    cores
+        The number of processes.
+    **settings
+        Any other key of a study or of an asset in docs/settings.md.
+
+    Returns
+    -------
+    Results
+        The verdict, all tables, and every out-of-sample forecast.
+
+    Raises
+    ------
+    VolgridError
+        If a setting is wrong, or no model can be scored. If only some assets or models fail, a `VolgridWarning`
+        names them.
+
+    Examples
+    --------
+    >>> import volgrid
+    >>> from arch.data import sp500
+    >>> results = volgrid.backtest(sp500.load(), models=["har", "ewma"], estimators="parkinson", horizons=[1])
+    >>> results.tables["leaderboard"][["model", "qlike_ratio"]].round(2)
+         model  qlike_ratio
+    0  log_har         1.00
+    1      har         1.04
+    2     ewma         1.17
+    """
+    settings |= _without_none(
+        models=models,
+        estimators=estimators,
+        horizons=horizons,
+        benchmark=benchmark,
+        test_start=test_start,
+        min_train=min_train,
+        window=window,
+        symbols=symbols,
+        market=market,
+        start=start,
+        end=end,
+        predictors=predictors,
+        events=events,
+        portfolios=portfolios,
+        risk=risk,
+    )
     run = prepare(prices, settings)
     scores = all_scores(run, cores, backtest=True)
-    tables = _concluded(run, scores, needed="losses")
-    findings = findings_of(run.study, run.data, tables, lambda name, topic: scores[name])
-    cells = [cell for own in scores.values() for cell in own.cells.items()]
-    published = {name: table for name, table in tables.items() if declared(name).files}
-    outlook = published.pop("outlook")
-    histories = [history for own in scores.values() for history in own.histories]
-    name = run.study.settings.name
-    return Results(name, published, outlook, lambda: cells, findings=findings, histories=histories, study=run.study)
+    tables = _aggregate_or_raise(run, scores, required_table="losses")
+    published = {name: table for name, table in tables.items() if declared(name).files and name != "outlook"}
+    cells = [cell for asset_scores in scores.values() for cell in asset_scores.cells.items()]
+    return Results(
+        run.study.settings.name,
+        published,
+        tables["outlook"],
+        lambda: cells,
+        findings=findings_of(run.study, run.data, tables, lambda name, topic: scores[name]),
+        histories=[history for asset_scores in scores.values() for history in asset_scores.histories],
+        study=run.study,
+    )
 
 
 def forecast(
-    prices: Prices, model: AnyModel = None, estimator: str | None = None, *, cores: int = 1, **settings: Any
+    prices: Prices,
+    model: AnyModel = None,
+    estimator: str | None = None,
+    *,
+    horizons: int | Sequence[int] | None = None,
+    risk: Mapping[str, Any] | None = None,
+    symbols: Sequence[str] | Literal["all"] | None = None,
+    market: str | None = None,
+    start: Date | None = None,
+    end: Date | None = None,
+    predictors: Entries | None = None,
+    events: Entries | None = None,
+    portfolios: Entries | None = None,
+    cores: int = 1,
+    **settings: Any,
 ) -> pd.DataFrame:
-    """The rows of outlook.csv from each asset's last bar. `settings` are any keys of a study or of an asset.
+    """Forecast volatility, value at risk (VaR) and expected shortfall (ES) from each asset's last bar.
 
-    The default model is `pooled`. The default estimator is `close`, or `realized` for measures without prices.
+    Parameters
+    ----------
+    prices
+        A pandas or Polars frame, or a file's path, of one asset or many.
+    model
+        A built-in kind, an entry as in a study file, a `Model` or a scikit-learn regressor. By default ``"pooled"``.
+    estimator
+        The measure of variance that the model forecasts. By default ``"close"``, or ``"realized"`` without prices.
+    horizons
+        The horizons in periods, by default 1, 5 and 22.
+    risk
+        The settings of VaR and ES. The default levels are ``{"levels": [0.01, 0.025, 0.05]}``.
+    symbols, market, start, end, predictors, events, portfolios, cores, **settings
+        As for `backtest`. Each portfolio gets rows like an asset's, and its VaR and ES in money too.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each asset, horizon and level. `volatility` is annualised, and `low` and `high` are its 80%
+        interval. `var` and `es` are losses over the whole horizon, as positive log returns. Read the column `warnings`
+        before you use them. docs/risk.md describes the other columns.
+
+    Raises
+    ------
+    VolgridError
+        If a setting is wrong, or no forecast can be made. If only some assets fail, a `VolgridWarning` names them.
+
+    Examples
+    --------
+    >>> import volgrid
+    >>> from arch.data import sp500
+    >>> outlook = volgrid.forecast(sp500.load(), "garch", horizons=[1, 10], risk={"levels": [0.01]})
+    >>> outlook[["horizon", "volatility", "var", "es"]].round(2)
+       horizon  volatility   var    es
+    0        1        0.30  0.06  0.08
+    1       10        0.29  0.16  0.21
     """
-    run, scores = _outlooks(prepare_model(prices, model, estimator, settings), cores)
-    return _concluded(run, scores, needed="outlook")["outlook"]
+    settings |= _without_none(
+        horizons=horizons,
+        risk=risk,
+        symbols=symbols,
+        market=market,
+        start=start,
+        end=end,
+        predictors=predictors,
+        events=events,
+        portfolios=portfolios,
+    )
+    run = _for_outlook_only(prepare_forecast(prices, model, estimator, settings))
+    return _aggregate_or_raise(run, all_scores(run, cores, backtest=False), required_table="outlook")["outlook"]
 
 
 def plot_forecast(
     prices: Prices, model: AnyModel = None, estimator: str | None = None, *, cores: int = 1, **settings: Any
 ) -> "Figure":
-    """A chart of `forecast`: each asset's recent volatility, running into its forecast and the 80% interval."""
+    """Draw each asset's recent volatility, running into its forecast and the 80% interval.
+
+    It takes the arguments of `forecast`, for up to 24 assets, and returns a matplotlib figure.
+    """
     from volgrid.report.figures.fans import fan_figure  # Importing matplotlib takes a second.
 
-    run = prepare_model(prices, model, estimator, settings)
-    if len(run.data.assets) > MOST_CHARTS:
-        raise VolgridError(f"a chart holds up to {MOST_CHARTS} assets; choose some, as with symbols=['SPY', 'TLT']")
-    run, scores = _outlooks(run, cores)
-    recent = {name: pd.DataFrame(own.tables.get("recent")) for name, own in scores.items()}
-    return fan_figure(_concluded(run, scores, needed="outlook")["outlook"], recent)
-
-
-def _outlooks(run: Run, cores: int) -> tuple[Run, dict[str, Scores]]:
-    # A book, or a tuned model, learns from all earlier forecasts.
-    if not run.data.portfolios and not any(spec.learns_from_forecasts for spec in run.study.models.values()):
-        run = replace(run, study=replace(run.study, outlook_only=True))
-    return run, all_scores(run, cores, backtest=False)
+    run = _for_outlook_only(prepare_forecast(prices, model, estimator, settings))
+    if len(run.data.assets) > MAX_PLOTTED_ASSETS:
+        raise VolgridError(
+            f"a chart holds up to {MAX_PLOTTED_ASSETS} assets; choose some, as with symbols=['SPY', 'TLT']"
+        )
+    scores = all_scores(run, cores, backtest=False)
+    recent = {name: pd.DataFrame(asset_scores.tables.get("recent")) for name, asset_scores in scores.items()}
+    return fan_figure(_aggregate_or_raise(run, scores, required_table="outlook")["outlook"], recent)
 
 
 def covariance(
@@ -108,106 +309,84 @@ def covariance(
     correlation: str | None = None,
     *,
     cautious: bool = False,
+    symbols: Sequence[str] | Literal["all"] | None = None,
+    market: str | None = None,
+    start: Date | None = None,
+    end: Date | None = None,
     cores: int = 1,
     **settings: Any,
 ) -> pd.DataFrame:
-    """The covariance of all assets' returns per period, over the next `horizon` periods, indexed by symbol.
+    """Forecast the covariance matrix of the assets' log returns, from their last bar.
 
-    It agrees with a book's volatility in the outlook. With `cautious` it trusts hedges less, which suits an optimiser.
+    The matrix gives a portfolio of these assets the same volatility as `forecast` does.
+
+    Parameters
+    ----------
+    prices
+        A pandas or Polars frame, or a file's path, of several assets.
+    model, estimator
+        The model of each asset's variance, and the measure that it forecasts, as for `forecast`.
+    horizon
+        The periods ahead that the forecast covers.
+    correlation
+        The model of the correlations, by default ``"dcc"``. docs/portfolios.md lists the others.
+    cautious
+        Whether to trust hedges less, which suits an optimiser that would exploit errors in the correlations.
+    symbols, market, start, end, cores, **settings
+        As for `backtest`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The covariances per period, in squared log returns, with the symbols as rows and columns. Multiply them by
+        `horizon` for the whole span, or by the periods in a year to annualise them.
+
+    Raises
+    ------
+    VolgridError
+        If any asset cannot be forecast, or its prices stop before the others'.
+
+    Examples
+    --------
+    >>> import pandas as pd, volgrid
+    >>> from arch.data import nasdaq, sp500
+    >>> closes = pd.DataFrame({"SPX": sp500.load()["Close"], "NDX": nasdaq.load()["Close"]})
+    >>> (252 * volgrid.covariance(closes, "garch", horizon=5, market="us")).round(2)
+          SPX   NDX
+    SPX  0.09  0.10
+    NDX  0.10  0.12
     """
     for plural in sorted(settings.keys() & {"horizons", "estimators", "models"}):
         raise VolgridError(f"a covariance matrix is for one {plural[:-1]}; give `{plural[:-1]}` in place of `{plural}`")
-    run = prepare_model(prices, model, estimator, settings | {"horizons": [horizon]})
+    settings |= _without_none(horizons=[horizon], symbols=symbols, market=market, start=start, end=end)
+    run = prepare_forecast(prices, model, estimator, settings)
+    # Fit every asset's model now, on all cores. The run keeps the forecasts for the next step.
     for_each_asset(run, lambda run, asset: None, cores, keep_walks=True)
     return joint_covariance(run, horizon, correlation or "dcc", cautious)
 
 
-def _concluded(run: Run, scores: Mapping[str, Scores], needed: str) -> dict[str, pd.DataFrame]:
-    """Failures are a warning, unless they leave the `needed` table without rows."""
+def _without_none(**arguments: Any) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def _for_outlook_only(run: Run) -> Run:
+    """Let the run skip the early forecasts that no outlook needs. A portfolio or a tuned model learns from them all."""
+    if run.data.portfolios or any(spec.learns_from_forecasts for spec in run.study.models.values()):
+        return run
+    return replace(run, study=replace(run.study, outlook_only=True))
+
+
+def _aggregate_or_raise(run: Run, scores: Mapping[str, Scores], required_table: str) -> dict[str, pd.DataFrame]:
+    """Gather the study's tables. Failures are a warning, unless they leave the required table empty."""
     tables = aggregate(run.study, run.data, scores.values())
-    faults = failure_lines(tables["failures"])
-    if not len(tables.get(needed, ())):
-        raise VolgridError("\n".join(faults))
-    _warn(faults, stacklevel=4)
+    failures = failure_lines(tables["failures"])
+    if not len(tables.get(required_table, ())):
+        raise VolgridError("\n".join(failures))
+    _warn_of_omissions(failures, stacklevel=4)
     return tables
 
 
-def prepare_model(prices: Prices, model: AnyModel, estimator: str | None, settings: dict[str, Any]) -> Run:
-    """A study with no benchmark beside the models that were asked for."""
-    for key, given in (("model", model), ("estimator", estimator)):
-        if given is not None and f"{key}s" in settings:
-            raise VolgridError(f"give either `{key}` or `{key}s`, and not both")
-    models = _model_entries(settings.get("models", [DEFAULT_MODEL if model is None else model]))
-    first = models[0].get("name", models[0].get("kind"))
-    chosen = {"estimators": [estimator]} if estimator else {}
-    return prepare(prices, {**chosen, **settings, "models": models, "benchmark": first, "importance": False})
-
-
-def prepare(prices: Prices, settings: Mapping[str, Any]) -> Run:
-    """The study that a call stands for, with its data."""
-    frames: dict[str, pd.DataFrame | pd.Series] = {}
-    of_assets = AssetEntry.model_fields.keys() - StudyFile.model_fields.keys()
-    entry = {"path": prices} | {key: value for key, value in settings.items() if key in of_assets}
-    entry = ({"name": usable_name(str(entry["symbol"]))} if "symbol" in entry else {"symbols": "all"}) | entry
-    if "name" in settings or not isinstance(prices, str | os.PathLike | list | tuple):
-        # The name of a lone series. The symbols of a panel have their own.
-        entry.setdefault("name", settings.get("name", "prices"))
-    content = {"name": "study", **{key: value for key, value in settings.items() if key not in of_assets}}
-    content["assets"] = [entry, *as_list(content.get("assets", []))]
-    if "models" in content:
-        content["models"] = _model_entries(content["models"])
-    content = _with_paths(content, frames)
-    if not isinstance(content["assets"][0]["path"], str | list):
-        raise VolgridError(
-            f"prices must be a path or a pandas or Polars frame, not a {type(prices).__name__}; "
-            "convert it, as with `.collect()` or `.to_pandas()`"
-        )
-    horizons = [h for h in as_list(content.get("horizons", [])) if isinstance(h, int)]
-    content.setdefault("max_horizon", max([StudyFile.model_fields["max_horizon"].default, *horizons]))
-    study = build_study(content, Path.cwd(), Path.cwd())
-    data = load_data(study, Files(frames))
-    if "estimators" not in settings and not any(facts.has_prices for facts in data.assets.values()):
-        return prepare(prices, {**settings, "estimators": ["realized"]})
-    return Run(study, data)
-
-
-def _model_entries(models: Any) -> list[dict[str, Any]]:
-    """Entries from names, objects, classes and entries, or from a mapping of names to any of those."""
-    if isinstance(models, Mapping) and not models.keys() & {"name", "kind"}:
-        return [_model_entry(model) | {"name": name} for name, model in models.items()]
-    return [_model_entry(model) for model in as_list(models)]
-
-
-def _model_entry(model: Any) -> dict[str, Any]:
-    entry = dict(model) if isinstance(model, Mapping) else {"kind": model}
-    kind = entry.get("kind")
-    if isinstance(kind, Model | type) or is_regressor(kind):
-        its_class = kind if isinstance(kind, type) else type(kind)
-        own = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", its_class.__name__).lower()
-        entry.setdefault("name", next((name for name, known in KINDS.items() if known is its_class), usable_name(own)))
-    elif isinstance(kind, str) and ":" in kind:
-        entry.setdefault("name", usable_name(kind.rpartition(":")[2]))
-    return entry
-
-
-def _with_paths(value: Any, frames: dict[str, pd.DataFrame | pd.Series]) -> Any:
-    """Settings as a study file would hold them. Each frame moves to `frames`, and leaves a made-up path."""
-    if hasattr(value, "to_pandas"):  # Polars and Arrow.
-        value = value.to_pandas()
-    if isinstance(value, pd.DataFrame | pd.Series):
-        path = os.path.abspath(f"/frame {len(frames) + 1}")
-        frames[path] = value
-        return path
-    if isinstance(value, Mapping):
-        amounts = {
-            k: v.to_dict() for k, v in value.items() if k in ("weights", "positions") and isinstance(v, pd.Series)
-        }
-        return {key: _with_paths(item, frames) for key, item in {**value, **amounts}.items()}
-    if isinstance(value, list | tuple | range | pd.Index | np.ndarray):
-        return [_with_paths(item, frames) for item in (value.tolist() if hasattr(value, "tolist") else value)]
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
-def _warn(faults: Sequence[str], stacklevel: int = 3) -> None:
-    if faults:
-        warnings.warn(printable("Left out:\n" + "\n".join(faults)), VolgridWarning, stacklevel=stacklevel)
+def _warn_of_omissions(reasons: Sequence[str], stacklevel: int = 3) -> None:
+    """Warn at the line of the user's own call, which is `stacklevel` frames up."""
+    if reasons:
+        warnings.warn(printable("Left out:\n" + "\n".join(reasons)), VolgridWarning, stacklevel=stacklevel)

@@ -1,4 +1,4 @@
-"""The commands. `app` declares their arguments."""
+"""The command line. `app` declares the commands and their arguments, and each has a module that does its work."""
 
 from volgrid.cli.app import main
 

@@ -1,4 +1,8 @@
-"""The command line. Each command imports what it needs when it runs, so that help and errors come quickly."""
+"""The `volgrid` command line: each command's arguments and help text, and the entry point `main`.
+
+A command's work is in a module of its own in this package. That is imported only when the command runs, so that help
+and errors do not wait for pandas to load.
+"""
 
 import os
 import sys
@@ -25,18 +29,18 @@ app = typer.Typer(
 )
 STUDY_HELP = "A YAML file, or demo, equity, equity_published, copper_daily, copper_hourly, harq or learners."
 DataDir = Annotated[Path | None, typer.Option(help="The folder that the assets' paths start from.")]
-Parts = Annotated[list[Path], typer.Argument(metavar="FILE...", help="A price file, or several parts of one series.")]
+PriceFiles = Annotated[
+    list[Path], typer.Argument(metavar="FILE...", help="A price file, or several parts of one series.")
+]
 Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An asset setting.")]
-
-
 Cores = Annotated[int | None, typer.Option(min=1, help="Jobs at a time. Default: all cores.")]
 Refresh = Annotated[bool, typer.Option("--refresh", help="Download the study's tickers again.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, with fractions in place of percentages.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the results of another study of this name.")]
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
+def _show_version(is_requested: bool) -> None:
+    if is_requested:
         print(f"volgrid {VERSION}")
         raise typer.Exit
 
@@ -70,11 +74,15 @@ def run(
     overwrite: Overwrite = False,
 ) -> None:
     """Run a study, or what has changed in it. The default is the demo."""
-    study, *passed = arguments if arguments and not arguments[0].startswith("-") else ["demo", *(arguments or [])]
+    if not arguments or arguments[0].startswith("-"):
+        arguments = ["demo", *(arguments or [])]
+    study, *snakemake_args = arguments
+    if slurm:
+        snakemake_args += ["--profile", str(bundled("profiles/slurm"))]
     request = _request(study, data_dir, overwrite)
-    from volgrid.cli.studies import run_study
+    from volgrid.cli.run_study import run_study
 
-    run_study(request, cores, refresh, [*passed, *(["--profile", str(bundled("profiles/slurm"))] if slurm else [])])
+    run_study(request, cores, refresh, snakemake_args)
 
 
 @app.command()
@@ -106,16 +114,16 @@ def update(
 
 @app.command()
 def check(
-    files: Parts,
+    files: PriceFiles,
     csv: Annotated[bool, typer.Option("--csv", help="Print only the cleaned bars.")] = False,
     lists_all: Annotated[bool, typer.Option("--all", help="List every symbol of a large file.")] = False,
     assignments: Assignments = None,
 ) -> None:
     """Show what is read from a price file, and what is suspect."""
+    from volgrid.cli.assignments import file_asset, parse_assignments
     from volgrid.cli.check import check
-    from volgrid.cli.terminal import file_asset, parse_assignments
 
-    check(file_asset(files, parse_assignments(assignments or [])), csv, lists_all)
+    check(file_asset(files, parse_assignments(assignments)), csv, lists_all)
 
 
 @app.command()
@@ -125,15 +133,15 @@ def init(
     assignments: Assignments = None,
 ) -> None:
     """Write a commented study that suits these price files."""
+    from volgrid.cli.assignments import parse_assignments
     from volgrid.cli.init import init
-    from volgrid.cli.terminal import parse_assignments
 
-    init(files, parse_assignments(assignments or []), output)
+    init(files, parse_assignments(assignments), output)
 
 
 @app.command()
 def forecast(
-    files: Parts,
+    files: PriceFiles,
     model: Annotated[str, typer.Option(help="A model kind, or file.py:Class.")] = "pooled",
     estimator: Annotated[
         str | None, typer.Option(help="The variance estimator. Default: close, or realized without prices.")
@@ -150,22 +158,28 @@ def forecast(
     ] = None,
 ) -> None:
     """Forecast volatility, VaR and ES from the last bar of a file, or of each symbol in it."""
-    from volgrid.cli.forecast import Question, forecast
-    from volgrid.cli.terminal import parse_assignments
+    from volgrid.cli.assignments import parse_assignments
+    from volgrid.cli.forecast import ForecastOptions, forecast
 
-    lists = _numbers("--horizons", horizons, int), _numbers("--levels", levels, float)
-    model_settings = parse_assignments(model_assignments or [])
-    question = Question(model, estimator, min_train, *lists, model_settings, events or [], short)
-    forecast(files, parse_assignments(assignments or []), question, json)
+    forecast_options = ForecastOptions(
+        model=model,
+        estimator=estimator,
+        min_train=min_train,
+        horizons=_parse_numbers("--horizons", horizons, int),
+        levels=_parse_numbers("--levels", levels, float),
+        model_settings=parse_assignments(model_assignments),
+        events=events or [],
+        is_short=short,
+    )
+    forecast(files, parse_assignments(assignments), forecast_options, json)
 
 
-def _numbers(option: str, text: str, kind: Callable[[str], Any]) -> list[Any]:
+def _parse_numbers(option: str, text: str, number_type: Callable[[str], Any]) -> list[Any]:
     try:
-        return [kind(part) for part in text.replace(",", " ").split()]
+        return [number_type(part) for part in text.replace(",", " ").split()]
     except ValueError:
-        raise VolgridError(
-            f"{option} takes {'whole ' * (kind is int)}numbers with commas between (got {text})"
-        ) from None
+        expected = "whole numbers" if number_type is int else "numbers"
+        raise VolgridError(f"{option} takes {expected} with commas between (got {text})") from None
 
 
 @app.command()
@@ -186,10 +200,10 @@ def train(
     assignments: Assignments = None,
 ) -> None:
     """Train weights for the model pooled on your own assets, one set for each year."""
-    from volgrid.cli.terminal import parse_assignments
+    from volgrid.cli.assignments import parse_assignments
     from volgrid.cli.train import train
 
-    train(files, parse_assignments(assignments or []), data_dir, output, steps)
+    train(files, parse_assignments(assignments), data_dir, output, steps)
 
 
 @app.command()
@@ -209,6 +223,7 @@ def schema() -> None:
 
 
 def main() -> None:
+    """Run the command line. A fault in the user's files or settings is printed without a traceback."""
     os.environ.update(ONE_THREAD)
     spare_the_collector()
     try:

@@ -1,29 +1,57 @@
-"""volgrid init"""
+"""The command `volgrid init`: write a commented study file that suits some price files.
+
+It chooses the estimators and models that the files' columns allow, and shortens the training window and the horizons
+if the history is short.
+"""
 
 import os
 import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from statistics import median_high
 from typing import Any
 
 import pandas as pd
 
-from volgrid.cli.check import examine_all, main_estimators, show_symbol
-from volgrid.cli.terminal import console, file_asset, status
+from volgrid.cli.assignments import file_asset
+from volgrid.cli.check import check_symbols, default_estimators, show_symbol
+from volgrid.cli.terminal import console, distinct_texts, status
 from volgrid.core.errors import VolgridError
 from volgrid.core.times import is_intraday
 from volgrid.data.estimators import usable_estimators
 from volgrid.data.periods import CheckedAsset
 from volgrid.io.offers import flow
 
-FEWEST, SHORT, LONG = 120, 400, 1100
+# With fewer periods than this, no study can both train and test its models.
+MIN_PERIODS = 120
+# With fewer than this, the study leaves out the monthly horizon.
+SHORT_PERIODS = 400
+# From this many on, the usual first training window leaves enough to test on. Below it, the window is a share of all.
+AMPLE_PERIODS = 1100
 USUAL_MIN_TRAIN = 750
+SHORT_TRAIN_SHARE = Fraction(3, 5)
+# The `test_start` that the file suggests is volgrid's default, after this share of the periods.
+SHARE_BEFORE_TEST = Fraction(4, 5)
+# A repeated asset name is cut to this length before it is numbered, since a name has at most 40 characters.
+NUMBERED_NAME_LENGTH = 36
 # The share of a panel's symbols that must support an estimator or a model.
-MOST = 0.75
-MODELS = ("pooled", "blend", "log_har", "har", "har_wls", "leverage_har", "garch", "gjr_garch", "ewma", "no_change")
+MAJORITY_SHARE = 0.75
+# The models for files of one series each, with those that need realized measures, and the fewer for a large panel.
+SERIES_MODELS = (
+    "pooled",
+    "blend",
+    "log_har",
+    "har",
+    "har_wls",
+    "leverage_har",
+    "garch",
+    "gjr_garch",
+    "ewma",
+    "no_change",
+)
 MEASURE_MODELS = ("realized_garch", "harq", "shar")
 PANEL_MODELS = ("pooled", "blend", "log_har", "garch")
 NEEDED_COLUMNS = {
@@ -59,13 +87,25 @@ PANEL_HELP = """\
 
 
 @dataclass
-class Described:
-    """One file's entry in the study. `typical` holds the periods of its symbol of median length."""
+class PriceFile:
+    """What `volgrid init` has learnt of one price file.
+
+    Attributes
+    ----------
+    entry
+        The file's entry under `assets` in the study.
+    panel
+        Its checked series, by symbol.
+    median_series
+        The periods of its symbol of median length.
+    estimators, columns
+        Those that most of its symbols have.
+    """
 
     name: str
     entry: dict[str, Any]
     panel: dict[str, CheckedAsset]
-    typical: pd.DataFrame
+    median_series: pd.DataFrame
     estimators: list[str]
     columns: list[str]
 
@@ -77,101 +117,115 @@ class Described:
 def init(files: Sequence[Path], settings: dict[str, Any], output: Path) -> None:
     if os.path.lexists(output):
         raise VolgridError(f"{output} exists already and is left as it is; choose another file with --output")
-    described: list[Described] = []
+    price_files: list[PriceFile] = []
     for file in files:
-        new = _describe(file, settings, output.resolve().parent)
-        if new.name.lower() in [other.name.lower() for other in described]:
-            new.name = f"{new.name[:36]}_{len(described) + 1}"
-        described.append(new)
-    shortest = min(len(one.typical) for one in described)
-    min_train = 3 * shortest // 5 if shortest < LONG else USUAL_MIN_TRAIN
-    text = _render(described, min_train, output)
+        price_file = _inspect(file, settings, output.resolve().parent)
+        if price_file.name.lower() in [other.name.lower() for other in price_files]:
+            price_file.name = f"{price_file.name[:NUMBERED_NAME_LENGTH]}_{len(price_files) + 1}"
+        price_files.append(price_file)
+    shortest = min(len(price_file.median_series) for price_file in price_files)
+    min_train = int(SHORT_TRAIN_SHARE * shortest) if shortest < AMPLE_PERIODS else USUAL_MIN_TRAIN
+    text = _study_text(price_files, min_train, output)
     with output.open("x", encoding="utf-8") as stream:
         stream.write(text)
-    for one in described:
-        _warn(one, min_train)
+    for price_file in price_files:
+        _print_problems(price_file, min_train)
     console.print(f"Wrote {output}. Next: volgrid run {shlex.quote(str(output))}")
 
 
-def _describe(file: Path, settings: dict[str, Any], folder: Path) -> Described:
+def _inspect(file: Path, settings: dict[str, Any], folder: Path) -> PriceFile:
     asset = file_asset([file], settings)
-    panel = examine_all(asset)
-    typical = _typical(panel, file)
-    intraday = any(is_intraday(one.bars["time"]) for one in panel.values() if one.bars is not None)
-    if intraday and len(typical) < 2 * FEWEST and "period" not in settings:
+    panel = check_symbols(asset)
+    median_series = _median_series(panel, file)
+    intraday = any(is_intraday(checked.bars["time"]) for checked in panel.values() if checked.bars is not None)
+    # Intraday bars that cover too few days are forecast by the hour.
+    if intraday and len(median_series) < 2 * MIN_PERIODS and "period" not in settings:
         settings = settings | {"period": "hour"}
-        panel = examine_all(file_asset([file], settings))
-        typical = _typical(panel, file)
-    if len(typical) < FEWEST:
-        raise VolgridError(f"{file}: the history is too short: {len(typical)} periods, where a study needs {FEWEST}")
-    frames = [one.periods for one in panel.values() if one.periods is not None and len(one.periods) >= FEWEST]
+        panel = check_symbols(file_asset([file], settings))
+        median_series = _median_series(panel, file)
+    if len(median_series) < MIN_PERIODS:
+        raise VolgridError(
+            f"{file}: the history is too short: {len(median_series)} periods, where a study needs {MIN_PERIODS}"
+        )
+    frames = [
+        checked.periods
+        for checked in panel.values()
+        if checked.periods is not None and len(checked.periods) >= MIN_PERIODS
+    ]
     entry = {"path": os.path.relpath(file.resolve(), folder)} | ({"symbols": "all"} if len(panel) > 1 else {})
-    return Described(
+    return PriceFile(
         asset.name,
         entry | {key: value for key, value in settings.items() if key not in ("name", "path")},
         panel,
-        typical,
-        _in_most([usable_estimators(frame) for frame in frames], MOST),
-        _in_most([list(frame) for frame in frames], MOST),
+        median_series,
+        _common_items([usable_estimators(frame) for frame in frames], MAJORITY_SHARE),
+        _common_items([list(frame) for frame in frames], MAJORITY_SHARE),
     )
 
 
-def _typical(panel: dict[str, CheckedAsset], file: Path) -> pd.DataFrame:
-    frames = {len(one.periods): one.periods for one in panel.values() if one.periods is not None}
+def _median_series(panel: dict[str, CheckedAsset], file: Path) -> pd.DataFrame:
+    frames = {len(checked.periods): checked.periods for checked in panel.values() if checked.periods is not None}
     if not frames:
         stops = "\n".join(next(iter(panel.values())).stops)
         raise VolgridError(stops if stops.startswith(str(file)) else f"{file}: {stops}")
-    lengths = [len(one.periods) for one in panel.values() if one.periods is not None]
-    return frames[median_high([length for length in lengths if length >= FEWEST] or lengths)]
+    lengths = [len(checked.periods) for checked in panel.values() if checked.periods is not None]
+    return frames[median_high([length for length in lengths if length >= MIN_PERIODS] or lengths)]
 
 
-def _in_most(lists: list[list[str]], share: float) -> list[str]:
+def _common_items(lists: list[list[str]], share: float) -> list[str]:
+    """List the items that are in at least this share of the lists."""
     counts = Counter(item for items in lists for item in items)
     return [item for item, count in counts.items() if count >= share * len(lists)]
 
 
-def _warn(one: Described, min_train: int) -> None:
-    for parts in dict.fromkeys(filter(None, (examined.check.parts_read for examined in one.panel.values()))):
-        status.print(f"{one.name}: {parts}")
-    for symbol, examined in one.panel.items():
-        for stop in examined.stops:
-            if one.is_panel:
+def _print_problems(price_file: PriceFile, min_train: int) -> None:
+    for parts_read in distinct_texts(checked.check.parts_read for checked in price_file.panel.values()):
+        status.print(f"{price_file.name}: {parts_read}")
+    for symbol, checked in price_file.panel.items():
+        for stop in checked.stops:
+            if price_file.is_panel:
                 status.print(f"A run will leave out {show_symbol(symbol)} until this is settled: {stop}")
             else:
-                status.print(f"Before you run, add a setting to the asset {one.name}: {stop}")
-    lengths = {symbol: len(own.periods) for symbol, own in one.panel.items() if own.periods is not None}
+                status.print(f"Before you run, add a setting to the asset {price_file.name}: {stop}")
+    lengths = {
+        symbol: len(checked.periods) for symbol, checked in price_file.panel.items() if checked.periods is not None
+    }
     if young := [show_symbol(symbol) for symbol, length in lengths.items() if length <= min_train]:
         status.print(
             f"Too short to compare models on after {min_train} periods, so left out of the ranking: {', '.join(young)}"
         )
 
 
-def _render(described: list[Described], min_train: int, output: Path) -> str:
-    usable = _in_most([one.estimators for one in described], 1)
-    estimators = main_estimators(usable)
+def _study_text(price_files: list[PriceFile], min_train: int, output: Path) -> str:
+    usable = _common_items([price_file.estimators for price_file in price_files], 1)
+    estimators = default_estimators(usable)
     if not estimators:
         raise VolgridError("the files support no estimator in common; write a study for each kind")
     others = ", ".join(kind for kind in usable if kind not in estimators)
-    columns = set(_in_most([one.columns for one in described], 1))
-    has_panel = any(one.is_panel for one in described)
-    models = PANEL_MODELS if has_panel else MODELS + MEASURE_MODELS
-    shortest = min((one.typical for one in described), key=len)
-    n, training = len(shortest), ""
-    if n < LONG:
+    columns = set(_common_items([price_file.columns for price_file in price_files], 1))
+    has_panel = any(price_file.is_panel for price_file in price_files)
+    models = PANEL_MODELS if has_panel else SERIES_MODELS + MEASURE_MODELS
+    shortest = min((price_file.median_series for price_file in price_files), key=len)
+    periods = len(shortest)
+    training = ""
+    if periods < AMPLE_PERIODS:
         history = "A typical history" if has_panel else "The shortest history"
-        training = f"\n# {history} has only {n} periods, so forecasts start early and tests will be weak.\n"
-        training += f"min_train: {min_train}\n" + ("max_horizon: 5\n" if n < SHORT else "")
-    entries = [one.entry if one.is_panel else {"name": one.name} | one.entry for one in described]
+        training = f"\n# {history} has only {periods} periods, so forecasts start early and tests will be weak.\n"
+        training += f"min_train: {min_train}\n" + ("max_horizon: 5\n" if periods < SHORT_PERIODS else "")
+    entries = [
+        price_file.entry if price_file.is_panel else {"name": price_file.name} | price_file.entry
+        for price_file in price_files
+    ]
     return TEMPLATE.format(
         file=shlex.quote(" ".join(output.name.split())),
         # Another study in this folder may have the same first asset, but not the same file name.
-        name=flow(described[0].name if output.stem == "study" else file_asset([output], {}).name),
+        name=flow(price_files[0].name if output.stem == "study" else file_asset([output], {}).name),
         assets="\n".join(f"  - {flow(entry)}" for entry in entries),
         panel_help=PANEL_HELP if has_panel else "",
         others=f"These files also support {others}." if others else "These files support nothing else.",
         estimators=", ".join(estimators),
-        horizons="1, 5" if n < SHORT else "1, 5, 22",
+        horizons="1, 5" if periods < SHORT_PERIODS else "1, 5, 22",
         models=", ".join(model for model in models if columns >= NEEDED_COLUMNS.get(model, set())),
         training=training,
-        test_start=f"{shortest['time'].iloc[4 * n // 5]:%Y-%m-%d}",
+        test_start=f"{shortest['time'].iloc[int(SHARE_BEFORE_TEST * periods)]:%Y-%m-%d}",
     )

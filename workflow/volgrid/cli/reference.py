@@ -1,4 +1,8 @@
-"""volgrid models, and the settings page of the manual, both from the settings classes."""
+"""Reference text that is generated from the code, so that it cannot go out of date.
+
+The command `volgrid models` and the manual's page docs/settings.md are made from the pydantic settings classes.
+The page docs/references.md is made from the published works that the modules declare. `make docs` writes both pages.
+"""
 
 import json
 import re
@@ -28,7 +32,7 @@ from volgrid.study.keys import StudyFile
 from volgrid.works import Work, in_order
 
 FILE_KEYS = "These keys apply to an asset and to a predictor, and most to a calendar and a portfolio."
-# By the module or package under `models` that holds a kind.
+# The family under which `volgrid models` lists a kind, by the module or package under `models` that defines it.
 FAMILIES = {
     **dict.fromkeys(("pooled", "blend"), "Defaults"),
     "har": "HAR",
@@ -47,11 +51,12 @@ ENTRY_KEYS = (
 
 
 def _default(field: FieldInfo) -> str:
-    if field.is_required() or field.default_factory:
-        return "required" if field.is_required() else ""
+    if field.is_required():
+        return "required"
     if isinstance(field.default, timedelta):
         return f"{field.default.total_seconds() / 60:g}min"
-    return "" if field.default in (None, (), {}) else json.dumps(field.default).replace('"', "")
+    is_empty = field.default_factory or field.default in (None, (), {})
+    return "" if is_empty else json.dumps(field.default).replace('"', "")
 
 
 def _meaning(field: FieldInfo) -> str:
@@ -60,19 +65,16 @@ def _meaning(field: FieldInfo) -> str:
     return f"{field.description} One of {', '.join(choices)}." if len(choices) > 1 else str(field.description or "")
 
 
-def settings_rows(settings: type[Settings], beyond: type[Settings] = Settings) -> list[tuple[str, str, str]]:
-    """Key, default and meaning of each setting that `beyond` does not have in the same form."""
-    shared = settings_rows(beyond) if beyond is not Settings else []
+def settings_rows(settings: type[Settings], base: type[Settings] = Settings) -> list[tuple[str, str, str]]:
+    """List each setting's key, default and meaning, except those that it has unchanged from its `base`."""
+    inherited = settings_rows(base) if base is not Settings else []
     fields = sorted(settings.model_fields.items(), key=lambda item: not item[1].is_required())
-    return [row for name, field in fields if (row := (name, _default(field), _meaning(field))) not in shared]
+    rows = [(name, _default(field), _meaning(field)) for name, field in fields]
+    return [row for row in rows if row not in inherited]
 
 
 def _summary(model: type[Model]) -> str:
     return model.described() + "".join(f" See {work.citation}." for work in model.cited_works)
-
-
-def _base_of(model: type[Model]) -> type[Model]:
-    return Network if issubclass(model, Network) else Model
 
 
 def print_models(kind: str | None) -> None:
@@ -90,6 +92,7 @@ def print_models(kind: str | None) -> None:
 
 
 def settings_page() -> str:
+    # Each section has a title, an introduction, a class of settings, and a base whose keys are described elsewhere.
     sections: list[tuple[str, str, type[Settings], type[Settings]]] = [
         ("## Study", "", StudyFile, Settings),
         ("## Files", FILE_KEYS, Source, Settings),
@@ -104,26 +107,30 @@ def settings_page() -> str:
         ("## Risk", "", RiskSettings, Settings),
         ("## Every model", ENTRY_KEYS, Model, Settings),
         ("## Every network", "", Network, Model),
-        *((f"### `{kind}`", _summary(model), model, _base_of(model)) for kind, model in KINDS.items()),
+        ("## Model kinds", "", Settings, Settings),
+        *(
+            (f"### `{kind}`", _summary(model), model, Network if issubclass(model, Network) else Model)
+            for kind, model in KINDS.items()
+        ),
     ]
     parts = ["# Settings", "`make docs` writes this page from the settings classes. [Studies](study.md) has examples."]
-    for title, text, settings, beyond in sections:
+    for title, text, settings, base in sections:
         rows = [
             f"| `{key}` | {default and f'`{default}`'} | {meaning} |"
-            for key, default, meaning in settings_rows(settings, beyond)
+            for key, default, meaning in settings_rows(settings, base)
         ]
         table = "\n".join(["| Key | Default | Meaning |", "|---|---|---|", *rows]) if rows else ""
-        parts += filter(None, ["## Model kinds" * (settings is next(iter(KINDS.values()))), title, text, table])
+        parts += filter(None, [title, text, table])
     return "\n\n".join(parts) + "\n"
 
 
 def declared_works() -> list[Work]:
-    """Those of every model, estimator and test, from the modules that declare any."""
+    """Collect the works that models, estimators and tests cite, by importing each module that declares a `Work`."""
     files = [
         file for file in PACKAGE.rglob("*.py") if re.search(r"(?m)^\w+ = Work\(", file.read_text(encoding="utf-8"))
     ]
     names = [".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts) for file in files]
-    modules = [import_module(name.removesuffix(".__init__")) for name in names]
+    modules = [import_module(name) for name in names]
     return in_order(value for module in modules for value in vars(module).values() if isinstance(value, Work))
 
 

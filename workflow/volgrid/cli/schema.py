@@ -1,4 +1,8 @@
-"""The JSON schema of a study file, from the settings classes. An editor completes and checks the keys with it."""
+"""The command `volgrid schema`: the JSON schema of a study file, with which an editor completes and checks its keys.
+
+It is built from the pydantic settings classes. Pydantic's own schema would refuse the short forms that a study allows,
+such as a bare word for an entry or a single entry for a list.
+"""
 
 import json
 from collections.abc import Iterator
@@ -18,7 +22,7 @@ from volgrid.study.event_calendars import Events
 from volgrid.study.keys import StudyFile
 
 Schema = dict[str, Any]
-NAME: Schema = {"name": {"description": "The entry's name."}}
+NAME_KEY: Schema = {"name": {"description": "The entry's name."}}
 ENTRY_CLASSES: dict[str, type[Settings]] = {
     "assets": AssetEntry,
     "predictors": Predictor,
@@ -29,8 +33,10 @@ ENTRY_CLASSES: dict[str, type[Settings]] = {
 
 
 def study_schema() -> str:
-    schema = _mapping(StudyFile)
-    entries = {key: _mapping(settings, NAME) for key, settings in ENTRY_CLASSES.items()} | {"models": _model_entry()}
+    schema = _settings_schema(StudyFile)
+    entries = {key: _settings_schema(settings, NAME_KEY) for key, settings in ENTRY_CLASSES.items()} | {
+        "models": _model_entry_schema()
+    }
     entries["estimators"] |= _bare_word([*ESTIMATOR_KINDS, *INTRADAY_MEASURES[1:]])
     entries["models"] |= _bare_word(list(KINDS))
     for key, entry in entries.items():
@@ -39,12 +45,13 @@ def study_schema() -> str:
     return json.dumps(head | {"required": ["name", "assets"]} | schema, indent=1)
 
 
-def _mapping(settings: type[Settings], further: Schema | None = None) -> Schema:
-    """It names no type, since a bare word may stand for an entry."""
+def _settings_schema(settings: type[Settings], further_keys: Schema | None = None) -> Schema:
+    """Describe the keys of a settings class. No type is required, since a bare word may stand for an entry."""
     keys = {
-        name: {"description": field.description or ""} | _value(field) for name, field in settings.model_fields.items()
+        name: {"description": field.description or ""} | _field_schema(field)
+        for name, field in settings.model_fields.items()
     }
-    return {"properties": (further or {}) | keys, "additionalProperties": False}
+    return {"properties": (further_keys or {}) | keys, "additionalProperties": False}
 
 
 def _bare_word(kinds: list[str]) -> Schema:
@@ -56,28 +63,32 @@ def _one_or_many(entry: Schema) -> Schema:
     return {"if": {"type": "array"}, "then": {"items": entry}, "else": entry}
 
 
-def _value(field: FieldInfo) -> Schema:
-    """A value that volgrid converts before it checks it may be written in many ways, so the schema allows any."""
-    nested = [part for part in _parts(field.annotation) if isinstance(part, type) and issubclass(part, Settings)]
+def _field_schema(field: FieldInfo) -> Schema:
+    """Describe one key's value. Any value is allowed where volgrid converts it first, as it does dates."""
+    nested = [part for part in _nested_types(field.annotation) if isinstance(part, type) and issubclass(part, Settings)]
     if nested:
-        is_by_name = dict in _parts(field.annotation)
-        return {"additionalProperties": _mapping(nested[0])} if is_by_name else _one_or_many(_mapping(nested[0]))
+        is_by_name = dict in _nested_types(field.annotation)
+        return (
+            {"additionalProperties": _settings_schema(nested[0])}
+            if is_by_name
+            else _one_or_many(_settings_schema(nested[0]))
+        )
     annotation: Any = Annotated[field.annotation, None, *field.metadata]
     adapter = TypeAdapter(annotation)
     is_plain = all(part not in repr(adapter.core_schema) for part in ("'function-", "'date", "'time"))
     return adapter.json_schema() if is_plain else {}
 
 
-def _parts(annotation: Any) -> Iterator[Any]:
-    """A type, and every type inside it."""
+def _nested_types(annotation: Any) -> Iterator[Any]:
+    """Yield a type, and every type inside it."""
     yield getattr(annotation, "__origin__", annotation)
     for argument in get_args(annotation):
-        yield from _parts(argument)
+        yield from _nested_types(argument)
 
 
-def _model_entry() -> Schema:
-    """A built-in kind has its own keys. A user's model may have any."""
-    shared = NAME | {
+def _model_entry_schema() -> Schema:
+    """Describe an entry of `models`. A built-in kind has its own keys, and a user's model may have any."""
+    shared = NAME_KEY | {
         "kind": {"description": "A built-in kind, or file.py:Class. Default: the name.", "examples": list(KINDS)},
         "candidates": {"description": "Settings to choose among, by their past forecasts."},
     }
@@ -90,7 +101,7 @@ def _model_entry() -> Schema:
                     {"properties": {"name": {"const": kind}, "kind": False}, "required": ["name"]},
                 ],
             },
-            "then": _mapping(model, dict.fromkeys(shared, True)),
+            "then": _settings_schema(model, dict.fromkeys(shared, True)),
         }
         for kind, model in KINDS.items()
     ]

@@ -1,4 +1,7 @@
-"""volgrid train"""
+"""The command `volgrid train`: train weights for the model `pooled` on a user's own assets.
+
+It writes a *vintage* of weights for each year, trained only on earlier data, so that a backtest cannot look ahead.
+"""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -6,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.cli.terminal import console, status
 from volgrid.core.errors import VolgridError
 from volgrid.core.times import ONE_DAY
@@ -41,7 +44,7 @@ def train(files: Sequence[Path], settings: dict[str, Any], data_dir: Path | None
 
 
 def _read(file: Path, settings: dict[str, Any], data_dir: Path | None) -> Run:
-    """A price file is learnt on every estimator of `close`, `parkinson` and `realized` that it supports."""
+    """Read a study, or a price file with each of the estimators `close`, `parkinson` and `realized` that it allows."""
     if file.suffix.lower() not in (".yaml", ".yml"):
         return prepare(file, {"estimators": ["close", "parkinson", "realized"], **settings})
     if settings:
@@ -53,7 +56,7 @@ def _read(file: Path, settings: dict[str, Any], data_dir: Path | None) -> Run:
 
 
 def _panels(file: Path, run: Run) -> Iterator[Panel]:
-    """One for each estimator. Predictors are left out, since another study's would mean something else."""
+    """Yield the assets' histories under each estimator. Predictors are left out, since they differ between studies."""
     if run.data.refused:
         status.print(
             f"{file}: `volgrid check` says why these stop early or are left out: {', '.join(run.data.refused)}"
@@ -63,7 +66,7 @@ def _panels(file: Path, run: Run) -> Iterator[Panel]:
         series = {asset: run.data.frames[facts.series[name].digest] for asset, facts in members.items()}
         markets = {asset: facts.closing_group for asset, facts in members.items()}
         panel = panel_of(Pooled(use_predictors=False), series, markets, estimator, REACH)
-        if other := [asset for asset in panel if panel.lengths[asset] != ONE_DAY]:
-            raise VolgridError(f"{file}: the weights are for daily periods, and those of {other[0]} are not days")
+        if not_daily := [asset for asset in panel if panel.lengths[asset] != ONE_DAY]:
+            raise VolgridError(f"{file}: the weights are for daily periods, and those of {not_daily[0]} are not days")
         if panel:
             yield panel

@@ -1,1 +1,4 @@
-"""Forecasting day by day: the ledger of issued forecasts, and the update that adds to it."""
+"""Forecasting day by day.
+
+`update` makes each morning's forecasts, and `ledger` records them. One such set of forecasts is an *issue*.
+"""

@@ -1,9 +1,9 @@
-"""The results of a study, in memory or from its folder."""
+"""`Results`, which `volgrid.backtest` returns from memory and `volgrid.load` reads from a finished run's folder."""
 
 import html
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +24,7 @@ from volgrid.monitoring.ledger.issues import read_ledger
 from volgrid.report.answer import caveats_of, verdict_sentences
 from volgrid.report.findings import Findings
 from volgrid.results.file_names import HISTORY, OUT_OF_DATE, OUTLOOK
+from volgrid.results.provenance import report_provenance
 from volgrid.results.result_files import (
     CELL_COLUMNS,
     history_frame,
@@ -43,26 +44,66 @@ if TYPE_CHECKING:
 
     from volgrid.report.figures.common import Drawing
 
-SHOWN = ["group", "model", "qlike_ratio", "low", "high", "versus_benchmark"]
+# The columns of the leaderboard that a printed `Results` shows.
+SUMMARY_COLUMNS = ["group", "model", "qlike_ratio", "low", "high", "versus_benchmark"]
 
 
 @dataclass(repr=False)
 class Results:
-    """`tables` holds every table by name, `outlook` the forecasts from the last bar, and `forecasts` all the others."""
+    """The results of a study. Get them from `volgrid.backtest` or `volgrid.load`.
+
+    Attributes
+    ----------
+    name : str
+        The study's name.
+    verdict : str
+        Which model is best, and whether the difference is significant, in sentences.
+    tables : dict of pandas.DataFrame
+        Every table by name, such as `leaderboard`, `losses`, `dm` and `risk`. docs/study.md describes them.
+    outlook : pandas.DataFrame
+        Each model's volatility, VaR and ES from the last bar, as `volgrid.forecast` gives them.
+    forecasts : pandas.DataFrame
+        Every out-of-sample forecast beside the variance that followed, in squared log returns per period.
+    risk_history : pandas.DataFrame
+        Every date's volatility, VaR and ES, with the return that followed.
+    failures : pandas.DataFrame
+        Each asset, estimator and model that is missing, and why.
+    ledger : pandas.DataFrame
+        The forecasts that `volgrid update` has issued, if the results were loaded from its folder.
+    figures : list of str
+        The names that `plot` takes.
+    findings
+        What `volgrid.report.paper.write_paper` takes. Loaded results have None.
+
+    Examples
+    --------
+    >>> import volgrid
+    >>> from arch.data import sp500
+    >>> results = volgrid.backtest(sp500.load(), models=["ewma"], estimators="parkinson", horizons=[1])
+    >>> list(results.tables["leaderboard"]["model"])
+    ['log_har', 'ewma']
+    >>> results.forecasts.groupby("model").size().to_dict()
+    {'ewma': 4281, 'log_har': 4281}
+    >>> results.failures.empty
+    True
+    """
 
     name: str
     tables: dict[str, pd.DataFrame]
     outlook: pd.DataFrame
+    # Loads the forecasts of each asset, estimator, horizon and model, which may be many.
     cells: Callable[[], Iterable[tuple[CellKey, Columns]]]
+    # Loaded results have their folder, and notes on any file in it that is old or unreadable.
     root: Path | None = None
-    findings: Findings | None = None
     notes: list[str] = field(default_factory=list)
+    # Results in memory have these instead.
+    findings: Findings | None = None
     histories: list[RiskHistory] = field(default_factory=list)
     study: Study | None = None
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
-        """A row for each asset, estimator, horizon, model and origin whose target is known."""
+        """A row for each asset, estimator, horizon, model and origin whose outcome is known."""
         cells = dict(self.cells())
         if not cells:
             return pd.DataFrame(columns=[*CellKey._fields, *CELL_COLUMNS])
@@ -77,6 +118,7 @@ class Results:
 
     @property
     def failures(self) -> pd.DataFrame:
+        """Each asset, estimator and model that has no results, with the reason."""
         return self.tables.get("failures", pd.DataFrame(columns=FAILURE_COLUMNS))
 
     @cached_property
@@ -88,17 +130,21 @@ class Results:
     def verdict(self) -> str:
         """What the tests say, in sentences."""
         sentences = list(self.notes)
-        leaderboard = self.tables.get("leaderboard", pd.DataFrame())
-        # Release 0.1 lacks the columns that a verdict rests on.
-        for group, board in leaderboard.groupby("group", sort=False) if "deciding_asset" in leaderboard else ():
-            verdict = Verdict.of(board)
-            sentences.append(f"{group}: {' '.join([*verdict_sentences(verdict), *caveats_of(verdict, self.failures)])}")
+        # The leaderboard of release 0.1 lacks the columns that a verdict needs.
+        if "deciding_asset" in self.tables.get("leaderboard", ()):
+            for group, ranking in self.tables["leaderboard"].groupby("group", sort=False):
+                verdict = Verdict.of(ranking)
+                text = " ".join([*verdict_sentences(verdict), *caveats_of(verdict, self.failures)])
+                sentences.append(f"{group}: {text}")
         if len(self.failures):
             sentences.append(f"Some models failed on {listing(self.failures['asset'].unique())}; `failures` says why.")
         return "\n".join(sentences)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the tables, the outlook and the forecasts into a new or empty folder, which `volgrid.load` opens."""
+        """Write the tables, the outlook and the forecasts into a new or empty folder, which `volgrid.load` opens.
+
+        Figures and the report are not saved. Returns the folder's path.
+        """
         root = Path(path).expanduser()
         if root.exists() and (not root.is_dir() or any(root.iterdir())):
             raise VolgridError(f"{root} is not empty and is left as it is; choose another folder")
@@ -115,10 +161,13 @@ class Results:
         """The names that `plot` takes."""
         if self.findings:
             return [drawing.name for drawing in self._drawings()]
-        return sorted(file.stem for file in self._made("figures").glob("*.png"))
+        return sorted(file.stem for file in self._published("figures").glob("*.png"))
 
     def plot(self, name: str = "leaderboard") -> "Figure":
-        """One of the `figures`, with its caption as its label. That of a loaded run is its picture."""
+        """Draw one of the `figures` as a matplotlib figure, whose label is its caption.
+
+        Loaded results show the picture that their run saved.
+        """
         from volgrid.report.figures.gallery import picture_figure  # Importing matplotlib takes a second.
 
         names = []
@@ -127,25 +176,27 @@ class Results:
                 drawing.figure.set_label(drawing.caption)
                 return drawing.figure
             names.append(drawing.name)
-        if not self.findings and name in (names := self.figures):
-            return picture_figure(self._made("figures") / f"{name}.png")
+        if not self.findings:
+            names = self.figures
+            if name in names:
+                return picture_figure(self._published("figures") / f"{name}.png")
         raise VolgridError(unknown("figure", name, names))
 
     def write_report(self, path: str | os.PathLike[str] = "report.html") -> Path:
-        """The report that `volgrid run` writes. An earlier one is replaced."""
+        """Write the interactive report as one HTML file, in place of any earlier one, and return its path."""
         from volgrid.report.page.rendering import render_page
-        from volgrid.results.provenance import report_provenance
 
         target = Path(path).expanduser()
         if target.suffix.lower() not in (".html", ".htm"):
             raise VolgridError(f"the report is a web page, so end its name in .html (got {target})")
         if self.findings and self.study:
-            cells, pictures = dict(self.cells()), [drawing.picture() for drawing in self._drawings()]
+            cells = dict(self.cells())
+            pictures = [drawing.picture() for drawing in self._drawings()]
             page = render_page(
                 self.findings, pictures, report_provenance(self.study), lambda *key: cells.get(CellKey(*key))
             )
         else:
-            page = self._made("report.html").read_text(encoding="utf-8")
+            page = self._published("report.html").read_text(encoding="utf-8")
         write_if_changed(target, page.encode())
         return target
 
@@ -154,32 +205,57 @@ class Results:
 
         return draw(self.findings) if self.findings else iter(())
 
-    def _made(self, name: str) -> Path:
-        """A file or folder of a loaded run."""
+    def _published(self, name: str) -> Path:
+        """Give the path of a file or folder that a loaded run wrote, or raise VolgridError if there is none."""
         if not self.root or not (self.root / name).exists():
             raise VolgridError(f"these results have no {name}; use those that `backtest` returns, or of `volgrid run`")
         return self.root / name
 
-    def _board(self) -> pd.DataFrame:
-        board = self.tables.get("leaderboard", pd.DataFrame(columns=SHOWN))
+    def _summary_table(self) -> pd.DataFrame:
+        board = self.tables.get("leaderboard", pd.DataFrame(columns=SUMMARY_COLUMNS))
         return board.loc[:, :"versus_benchmark"].round(3)
 
     def __repr__(self) -> str:
-        board, tables = self._board().to_string(index=False), ", ".join(sorted(self.tables))
-        return f"Results of {self.name}\n{self.verdict}\n\n{board}\n\nTables: {tables}"
+        board = self._summary_table().to_string(index=False)
+        return f"Results of {self.name}\n{self.verdict}\n\n{board}\n\nTables: {', '.join(sorted(self.tables))}"
 
     def _repr_html_(self) -> str:
         lines = "".join(f"<p>{html.escape(line)}</p>" for line in self.verdict.splitlines())
         tables = html.escape(", ".join(sorted(self.tables)))
-        board = self._board().to_html(index=False, border=0)
+        board = self._summary_table().to_html(index=False, border=0)
         return f"<h4>Results of {html.escape(self.name)}</h4>{lines}{board}<p><small>Tables: {tables}</small></p>"
 
 
 def load(path: str | os.PathLike[str]) -> Results:
-    """The results of a finished run, or of `Results.save`, from their folder."""
+    """Open the results of `volgrid run`, or those that `Results.save` wrote.
+
+    Parameters
+    ----------
+    path
+        The study's folder, such as ``"results/demo"``. Folders of earlier releases open too.
+
+    Returns
+    -------
+    Results
+        The tables are read at once, and the forecasts when they are first used. If the folder is out of date, or a
+        table cannot be read, `Results.verdict` says so.
+
+    Raises
+    ------
+    VolgridError
+        If the folder holds no results.
+
+    Examples
+    --------
+    >>> import volgrid
+    >>> from arch.data import sp500
+    >>> folder = volgrid.backtest(sp500.load(), models=["ewma"], horizons=[1]).save("saved")
+    >>> sorted(volgrid.load(folder).tables["leaderboard"]["model"])
+    ['ewma', 'log_har']
+    """
     root = Path(path).expanduser()
-    tables: Mapping[str, Path] = {file.stem: file for file in sorted(root.glob("tables/*.csv"))}
-    if not tables and not (root / OUTLOOK).is_file() and not (root / "ledger").is_dir():
+    table_files = sorted(root.glob("tables/*.csv"))
+    if not table_files and not (root / OUTLOOK).is_file() and not (root / "ledger").is_dir():
         raise VolgridError(f"{root} holds no results; give the folder of a study, such as results/demo")
 
     def cells() -> Iterable[tuple[CellKey, Columns]]:
@@ -187,14 +263,10 @@ def load(path: str | os.PathLike[str]) -> Results:
 
     notes = [" ".join(file.read_text(encoding="utf-8").split()) for file in root.glob(OUT_OF_DATE)]
     outlook = read_table(root / OUTLOOK) if (root / OUTLOOK).is_file() else pd.DataFrame()
-    return Results(root.resolve().name, _readable(tables, notes), outlook, cells, root, notes=notes)
-
-
-def _readable(files: Mapping[str, Path], notes: list[str]) -> dict[str, pd.DataFrame]:
     tables = {}
-    for name, file in files.items():
+    for file in table_files:
         try:
-            tables[name] = read_table(file)
+            tables[file.stem] = read_table(file)
         except ValueError:
             notes.append(f"tables/{file.name} cannot be read, and is left out.")
-    return tables
+    return Results(root.resolve().name, tables, outlook, cells, root, notes)

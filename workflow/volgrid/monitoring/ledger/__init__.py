@@ -1,1 +1,1 @@
-"""The record of issued forecasts, and their scores against what followed."""
+"""The permanent record of issued forecasts, and of the positions that they were made for."""

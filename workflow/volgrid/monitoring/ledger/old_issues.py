@@ -1,91 +1,99 @@
-"""Issues of the ledger's format 1, which do not say what they were about. This works that out where it can."""
+"""Work out which positions an issue of the ledger's format 1 was made for, since it has no position snapshot."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from volgrid.core.errors import VolgridError
 from volgrid.core.files import digest
-from volgrid.monitoring.ledger.snapshots import OTHER_PRICES, Holding, Position, StudyPrices
+from volgrid.monitoring.ledger.snapshots import OTHER_PRICES, Holding, PricedPosition, StudyPrices
 from volgrid.portfolio.holdings.construction import Portfolio
 from volgrid.portfolio.holdings.positions import Holdings, weighed
 from volgrid.run.study_run import Run
 
 NO_HOLDINGS = "it was issued before holdings were recorded, and the study's are not provably the same"
-SAME_FORECAST = 0.005
-BOOK_SETTINGS = {
+# The study reproduces an issued variance if it comes within this share of it, which allows for later refinements.
+SAME_FORECAST_TOLERANCE = 0.005
+# The settings of a portfolio that went into its `data_hash` in format 1.
+HASHED_PORTFOLIO_SETTINGS = {
     *("name", "weights", "positions", "capital", "join_after", "date_format", "decimal"),
     *("correlations", "correlation_window", "refit_every", "decay", "rebalance_every"),
 }
 
 
-class OldIssues:
-    """Give it the issues in order, and each one's assets before its books.
+class Format1Matcher:
+    """Finds the positions of issues in the ledger's format 1, which has no position snapshots.
 
-    An asset is the same if the study still makes the forecast that was issued. A book is the same if its assets are,
-    and its settings and holdings give the issue's `data_hash`.
+    An asset is taken to be the same if the study still makes the forecast that was issued. A portfolio is the same if
+    its assets are, and its settings and holdings give the issue's `data_hash`. So `match` must be given the issues in
+    order, and each issue's assets before its portfolios.
     """
 
-    def __init__(self, run: Run, market: StudyPrices) -> None:
-        self.run, self.study, self.books, self.market = run, run.study, run.data.portfolios, market
-        self._hashes: dict[str, str] = {}
-        self._forecasts: dict[tuple[str, str, str, int], pd.Series] = {}
+    def __init__(self, run: Run, prices: StudyPrices) -> None:
+        self.run, self.prices = run, prices
+        # The `data_hash` that each asset had in the last issue in which it was matched.
+        self._asset_hashes: dict[str, str] = {}
+        self._mean_forecasts = cache(self._compute_mean_forecasts)
 
-    def find(self, rows: pd.DataFrame) -> Position:
-        """`rows` are one asset's or book's in one issue. Raises VolgridError with the reason if it cannot be tied."""
+    def match(self, rows: pd.DataFrame) -> PricedPosition:
+        """Find the position of one asset's or portfolio's rows in an issue, or raise VolgridError with the reason."""
         first = rows.iloc[0]
         name, origin = first["asset"], first["origin"]
-        if pd.notna(first.get("correlation")):
-            return self.market.position(self._holdings(name, origin, first["data_hash"]), origin)
-        self._hashes.pop(name, None)
-        holding = Holding(name, first["symbol"], 1.0)
-        position = self.market.position([holding], origin)
-        if not self._is_repeated(rows, self.market.name_of(holding.symbol, name)):
+        if pd.notna(first.get("correlation")):  # Only a portfolio has a correlation model.
+            return self.prices.position(self._portfolio_holdings(name, origin, first["data_hash"]), origin)
+        self._asset_hashes.pop(name, None)
+        position = self.prices.position([Holding(name, first["symbol"], 1.0)], origin)
+        if not self._is_reproduced(rows, self.prices.asset_of(first["symbol"], name)):
             raise VolgridError(OTHER_PRICES)
-        self._hashes[name] = first["data_hash"]
+        self._asset_hashes[name] = first["data_hash"]
         return position
 
-    def _is_repeated(self, rows: pd.DataFrame, asset: str) -> bool:
-        study = self.study
+    def _is_reproduced(self, rows: pd.DataFrame, asset: str) -> bool:
+        """Check one issued forecast against the study's own, preferring the benchmark's."""
+        study = self.run.study
         rows = rows[rows["model"].isin(study.models) & rows["estimator"].isin(study.estimators)].dropna(subset="factor")
         if rows.empty:
             return False
         row = rows.iloc[(rows["model"] == study.settings.benchmark).argmax()]
-        issued = row["volatility"] ** 2 / row["factor"] / row["periods_per_year"]
-        now = self._forecast(asset, row["estimator"], row["model"], row["horizon"]).get(row["origin"], np.nan)
-        return bool(abs(now / issued - 1) < SAME_FORECAST)
+        issued_variance = row["volatility"] ** 2 / row["factor"] / row["periods_per_year"]
+        variances = self._mean_forecasts(asset, row["estimator"], row["model"], row["horizon"])
+        return bool(abs(variances.get(row["origin"], np.nan) / issued_variance - 1) < SAME_FORECAST_TOLERANCE)
 
-    def _forecast(self, asset: str, estimator: str, model: str, horizon: int) -> pd.Series:
-        key = asset, estimator, model, horizon
-        if key not in self._forecasts:
-            alone = replace(self.run, study=replace(self.study, models={model: self.study.models[model]}))
-            self._forecasts[key] = pd.Series(dtype=float)
-            has_series = estimator in self.run.data.assets[asset].series
-            for outcome in alone.forecasts(asset, estimator).by_model.values() if has_series else ():
-                times = self.run.data.series(asset, estimator)["time"].tail(len(outcome.walk.paths))
-                self._forecasts[key] = pd.Series(outcome.walk.paths[:, :horizon].mean(axis=1), times)
-        return self._forecasts[key]
+    def _compute_mean_forecasts(self, asset: str, estimator: str, model: str, horizon: int) -> pd.Series:
+        """Give a model's forecasts of the mean variance over the horizon, by origin. There are none if it fails."""
+        study, data = self.run.study, self.run.data
+        if estimator in data.assets[asset].series:
+            one_model_run = replace(self.run, study=replace(study, models={model: study.models[model]}))
+            if forecasts := one_model_run.forecasts(asset, estimator).by_model.get(model):
+                origins = data.series(asset, estimator)["time"].tail(len(forecasts.walk.paths))
+                return pd.Series(forecasts.walk.paths[:, :horizon].mean(axis=1), origins)
+        return pd.Series(dtype=float)
 
-    def _holdings(self, name: str, origin: pd.Timestamp, data_hash: str) -> list[Holding]:
-        book = self.books.get(name)
-        for assets, own in _digests(book, origin) if book else ():
-            if digest(own, [self._hashes.get(asset) for asset in assets]) == data_hash:
-                return self.market.holdings(name, origin)
+    def _portfolio_holdings(self, name: str, origin: pd.Timestamp, data_hash: str) -> list[Holding]:
+        if name in self.run.data.portfolios:
+            for assets, holdings_digest in _format_1_digests(self.run.data.portfolios[name], origin):
+                if digest(holdings_digest, [self._asset_hashes.get(asset) for asset in assets]) == data_hash:
+                    return self.prices.holdings(name, origin)
         raise VolgridError(NO_HOLDINGS)
 
 
-def _digests(book: Portfolio, origin: pd.Timestamp) -> Iterator[tuple[list[str], str]]:
-    """The assets and the digest that format 1 gave the book: as it is, and without the rows dated after the origin."""
-    settings, held = book.settings.model_dump(mode="json", include=BOOK_SETTINGS), book.holdings
-    if not isinstance(held, Holdings):
-        yield book.assets, digest(settings, book.assets)
+def _format_1_digests(portfolio: Portfolio, origin: pd.Timestamp) -> Iterator[tuple[list[str], str]]:
+    """Yield each list of assets and digest that format 1 may have given a portfolio at this origin.
+
+    Its holdings file may have grown since, so the digest is also taken without the later rows.
+    """
+    settings = portfolio.settings.model_dump(mode="json", include=HASHED_PORTFOLIO_SETTINGS)
+    holdings = portfolio.holdings
+    if not isinstance(holdings, Holdings):
+        yield portfolio.assets, digest(settings, portfolio.assets)
         return
-    known = int((held.dates.astype("datetime64[D]") <= origin.to_datetime64()).sum())
-    weights, capital = weighed(held.amounts, held.unit, book.settings.capital)
-    for rows in (len(held.dates), known, known + 1):
-        ever = (weights[:rows] != 0).any(axis=0)
-        assets = [asset for asset, is_held in zip(book.assets, ever, strict=True) if is_held]
-        content = [v.tobytes().hex() for v in (held.dates[:rows], weights[:rows, ever], capital[:rows])]
-        yield assets, digest(settings, assets, content)
+    rows_at_origin = int((holdings.dates.astype("datetime64[D]") <= origin.to_datetime64()).sum())
+    weights, capital = weighed(holdings.amounts, holdings.unit, portfolio.settings.capital)
+    for rows in (len(holdings.dates), rows_at_origin, rows_at_origin + 1):
+        ever_held = (weights[:rows] != 0).any(axis=0)
+        assets = [asset for asset, is_held in zip(portfolio.assets, ever_held, strict=True) if is_held]
+        arrays = holdings.dates[:rows], weights[:rows, ever_held], capital[:rows]
+        yield assets, digest(settings, assets, [array.tobytes().hex() for array in arrays])

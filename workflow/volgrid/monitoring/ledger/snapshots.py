@@ -1,10 +1,15 @@
-"""What an issued forecast was about, and the prices of today's study that are the same thing."""
+"""Record which positions a forecast was made for, and find those positions in a study's prices later.
+
+A study can change after it issues a forecast: a portfolio trades, an asset's name passes to another symbol, or a vendor
+restates prices. So each issue in the ledger carries a `PositionSnapshot`, and is scored on that. `StudyPrices` takes
+the snapshots, and matches old ones with today's prices. A single asset counts as one holding with a weight of 1.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, NamedTuple, Self
+from functools import cache, lru_cache
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,20 +22,38 @@ from volgrid.portfolio.risk.prices import Prices, align, calendar_of, log_return
 from volgrid.portfolio.tables.valuation import Valuation
 from volgrid.run.loading import Dataset
 
+# A snapshot keeps the returns of so many periods, which is enough to recognise a series.
 RECENT_PERIODS = 10
-# Two series are one if most of their recent returns differ by less than this share of a usual one.
-SAME_RETURNS = 0.1
+# Two series are the same if the median difference of those returns is under this share of their mean size.
+SAME_SERIES_TOLERANCE = 0.1
+# Returns that differ by less than this differ only by rounding, as those of a perfect hedge do.
+RETURN_ROUNDING = 1e-9
+# The aligned prices of so many portfolios stay in memory, beside those of every single asset.
+CACHED_PORTFOLIOS = 8
+SNAPSHOT_COLUMNS = ("holdings", "recent_returns", "yearly_squares")
 SYMBOL_GONE = "the study has no usable prices of this symbol now"
 OTHER_PRICES = "the study's prices of this symbol are not those that it was issued on"
-BOOKS_KEPT = 8
-SUBJECT_COLUMNS = ("holdings", "recent_returns", "yearly_squares")
+
+# One row of the ledger, by column.
+LedgerRow: TypeAlias = Mapping[Any, Any]
 
 
 class Holding(NamedTuple):
-    """A book's also has its `amount` in a `unit`, and its instrument. `rates` are symbols, each with its power.
+    """One position at a forecast's origin. The fields' names are keys in the ledger's JSON, and must not change.
 
-    A quantity has a `reference`: a recent time, and the price then of one share as it is at the origin. A later split
-    changes that price. `pending_split` is the ratio by which volgrid multiplied a quantity that had missed one.
+    Attributes
+    ----------
+    weight
+        The position's value as a share of the capital.
+    amount, unit
+        A portfolio's position as its holdings state it: a quantity, money or a weight.
+    rates
+        The symbol of each exchange rate that converts it to the portfolio's currency, with its power (1 or -1).
+    reference
+        For a quantity of shares: a recent time, and the price then of one of the origin's shares. If the vendor's
+        price for that time changes later, the share has split.
+    pending_split
+        The ratio by which volgrid multiplied a quantity that had not been adjusted for a split.
     """
 
     asset: str
@@ -47,17 +70,24 @@ class Holding(NamedTuple):
 
 @dataclass(frozen=True)
 class PositionSnapshot:
-    """The holdings at the origin, of which an asset has one, and their last log returns up to it, by time.
+    """What a forecast was made for. Each field is a JSON column of the ledger.
 
-    `yearly_squares` are the sums of an asset's squared returns up to it, which show a restatement further back.
+    Attributes
+    ----------
+    holdings
+        The positions at the origin.
+    recent_returns
+        The last log returns of those positions up to the origin, by time.
+    yearly_squares
+        A single asset's sum of squared log returns in each year, which shows a restatement further back.
     """
 
     holdings: list[Holding]
     recent_returns: dict[str, float]
     yearly_squares: dict[str, float] = field(default_factory=dict)
 
-    def columns(self) -> dict[str, str]:
-        """As the ledger keeps it."""
+    def to_columns(self) -> dict[str, str]:
+        """Write each field as JSON. A holding's fields that have their default are left out."""
         holdings = [
             {key: value for key, value in holding._asdict().items() if value != Holding._field_defaults.get(key)}
             for holding in self.holdings
@@ -65,133 +95,155 @@ class PositionSnapshot:
         return {name: json.dumps(value) for name, value in (vars(self) | {"holdings": holdings}).items()}
 
     @classmethod
-    def of_row(cls, row: Mapping[str, Any]) -> Self | None:
-        """Of a row of the ledger, if its release kept that."""
-        parts = [json.loads(row[name]) for name in SUBJECT_COLUMNS if isinstance(row.get(name), str)]
-        return cls([Holding(**holding) for holding in parts[0]], *parts[1:]) if parts else None
+    def from_row(cls, row: LedgerRow) -> Self | None:
+        """Read the snapshot in a row of the ledger. Rows of format 1 have none."""
+        fields = [json.loads(row[name]) for name in SNAPSHOT_COLUMNS if isinstance(row.get(name), str)]
+        return cls([Holding(**holding) for holding in fields[0]], *fields[1:]) if fields else None
 
 
 @dataclass(frozen=True)
-class Position:
-    """Holdings among the study's prices, at one of their rows."""
+class PricedPosition:
+    """Holdings together with the study's prices of them. `weights` are those at the row `origin_row` of `prices`."""
 
     prices: Prices
     weights: Floats
-    row: int
+    origin_row: int
 
     def recent_returns(self) -> dict[str, float]:
-        rows = slice(max(self.row + 1 - RECENT_PERIODS, 0), self.row + 1)
+        """Give the holdings' last log returns up to the origin, by time, to four significant digits."""
+        rows = slice(max(self.origin_row + 1 - RECENT_PERIODS, 0), self.origin_row + 1)
         returns = log_return(np.expm1(np.nan_to_num(self.prices.returns[rows])) @ self.weights)
         times = np.datetime_as_string(self.prices.times[rows], "m")
         return {str(time): float(f"{value:.4g}") for time, value in zip(times, returns, strict=True)}
 
     def yearly_squares(self) -> dict[str, float]:
-        """Of the first asset."""
-        years, places = np.unique(self.prices.times[: self.row + 1].astype("datetime64[Y]"), return_inverse=True)
-        sums = np.bincount(places, np.nan_to_num(self.prices.returns[: self.row + 1, 0]) ** 2)
+        """Sum the first asset's squared log returns in each year up to the origin."""
+        rows = slice(self.origin_row + 1)
+        years, year_of_row = np.unique(self.prices.times[rows].astype("datetime64[Y]"), return_inverse=True)
+        sums = np.bincount(year_of_row, np.nan_to_num(self.prices.returns[rows, 0]) ** 2)
         return {str(year): float(f"{total:.5g}") for year, total in zip(years, sums, strict=True)}
 
-    def returns_since(self, periods: int) -> Floats:
-        """The log return of the holdings, left alone, over 1 to `periods` periods; NaN where it is not known."""
-        rows, found = slice(self.row + 1, self.row + 1 + periods), np.full(periods, np.nan)
-        moves = np.where(self.prices.in_gap[rows], np.nan, self.prices.returns[rows])
-        found[: len(moves)] = log_return(np.expm1(moves.cumsum(axis=0)) @ self.weights)
-        return found
+    def cumulative_returns(self, periods: int) -> Floats:
+        """Give the buy-and-hold log return over 1, 2, ... `periods` periods after the origin, or NaN if unknown."""
+        rows = slice(self.origin_row + 1, self.origin_row + 1 + periods)
+        asset_returns = np.where(self.prices.in_gap[rows], np.nan, self.prices.returns[rows])
+        cumulative = np.full(periods, np.nan)
+        cumulative[: len(asset_returns)] = log_return(np.expm1(asset_returns.cumsum(axis=0)) @ self.weights)
+        return cumulative
 
 
 class StudyPrices:
-    """The study's prices, from which each asset's returns are loaded once."""
+    """Today's prices of a study's assets and portfolios, each loaded once.
+
+    A method raises VolgridError if the study has no usable prices of a symbol that it needs.
+    """
 
     def __init__(self, data: Dataset) -> None:
-        self.data, self.facts = data, data.assets
-        self._named: dict[str, list[str]] = {}
-        for name, own in self.facts.items():
-            self._named.setdefault(own.symbol, []).append(name)
-        self.returns = lru_cache(maxsize=None)(data.returns)
-        self.closes = lru_cache(maxsize=None)(data.closes)
-        self.prices = lru_cache(maxsize=len(self.facts) + BOOKS_KEPT)(self._prices)
-        self.valuation = lru_cache(maxsize=None)(lambda name: Valuation(data.portfolios[name], data, self.returns))
+        self.data = data
+        self._assets_by_symbol: dict[str, list[str]] = {}
+        for name, facts in data.assets.items():
+            self._assets_by_symbol.setdefault(facts.symbol, []).append(name)
+        self.returns, self.closes = cache(data.returns), cache(data.closes)
+        self.valuation = cache(lambda name: Valuation(data.portfolios[name], data, self.returns))
+        self._aligned_prices = lru_cache(maxsize=len(data.assets) + CACHED_PORTFOLIOS)(self._align)
 
-    def _prices(self, instruments: tuple[Instrument, ...], across_gaps: bool = False) -> Prices:
-        """With `across_gaps`, a return that spans missing periods counts in full, and is not left out."""
+    def _align(self, instruments: tuple[Instrument, ...], across_gaps: bool) -> Prices:
+        """Put the instruments' returns on one calendar, and convert them to the portfolio's currency."""
         returns_of = (lambda name: np.log(self.closes(name)["adjusted"]).diff()) if across_gaps else self.returns
-        held = {own.asset: returns_of(own.asset) for own in instruments}
-        rates = {rate.asset: returns_of(rate.asset) for own in instruments for rate in own.rates}
-        market = align(held | rates, calendar_of(list(held.values())))
-        return Conversion(instruments, market.assets).prices(market)
+        held = {instrument.asset: returns_of(instrument.asset) for instrument in instruments}
+        rates = {rate.asset: returns_of(rate.asset) for instrument in instruments for rate in instrument.rates}
+        aligned = align(held | rates, calendar_of(list(held.values())))
+        return Conversion(instruments, aligned.assets).prices(aligned)
 
-    def name_of(self, symbol: str, asset: str = "") -> str:
-        """An asset's name can pass to another symbol, so the symbol decides."""
-        names = self._named.get(symbol, [])
+    def asset_of(self, symbol: str, former_name: str = "") -> str:
+        """Name the asset that has this symbol today. If several have it, prefer the `former_name`."""
+        names = self._assets_by_symbol.get(symbol, [])
         if not names:
             raise VolgridError(SYMBOL_GONE)
-        return asset if asset in names else names[0]
+        return former_name if former_name in names else names[0]
 
-    def close(self, symbol: str, time: pd.Timestamp) -> float:
-        """The last one up to the time, as it was quoted."""
-        return float(self.closes(self.name_of(symbol))["quoted"].asof(time))
+    def exchange_rate(self, holding: Holding, time: pd.Timestamp) -> float:
+        """Give the value of one unit of the holding's currency in the portfolio's, at the last quotes up to `time`."""
+        quotes = [(self.closes(self.asset_of(symbol))["quoted"].asof(time), power) for symbol, power in holding.rates]
+        return float(np.prod([float(quote) ** power for quote, power in quotes]))
 
     def share_price(self, asset: str, time: pd.Timestamp, origin: pd.Timestamp) -> float:
-        """The price at `time` of one share as it is at `origin`: the quoted close, divided by any splits between."""
+        """Give the price at `time` of a share as it is at `origin`: the quoted close, divided by any splits between."""
         closes = self.closes(asset)
         return float(closes["quoted"].asof(time) * closes["shares"].asof(time) / closes["shares"].asof(origin))
 
-    def _reference(self, asset: str, origin: pd.Timestamp) -> tuple[str, float]:
-        """Some periods before the origin, since a vendor may still correct the newest prices."""
+    def _reference_price(self, asset: str, origin: pd.Timestamp) -> tuple[str, float]:
+        """Pick a price from some periods before the origin, since a vendor may still correct the newest ones."""
         time = self.closes(asset)[:origin].index[-RECENT_PERIODS:][0]
         return time.isoformat(), self.share_price(asset, time, origin)
 
     def instrument(self, holding: Holding) -> Instrument:
-        rates = tuple(Rate(self.name_of(symbol), power) for symbol, power in holding.rates)
-        return Instrument(self.name_of(holding.symbol, holding.asset), holding.currency, rates, holding.is_future)
+        """Translate a recorded holding's symbols into today's assets."""
+        rates = tuple(Rate(self.asset_of(symbol), power) for symbol, power in holding.rates)
+        return Instrument(self.asset_of(holding.symbol, holding.asset), holding.currency, rates, holding.is_future)
 
-    def position(self, holdings: list[Holding], origin: pd.Timestamp, across_gaps: bool = False) -> Position:
+    def position(self, holdings: list[Holding], origin: pd.Timestamp, across_gaps: bool = False) -> PricedPosition:
+        """Attach today's prices to holdings. A return that spans missing periods counts only with `across_gaps`."""
         weights: dict[Instrument, float] = {}
         for holding in holdings:
             instrument = self.instrument(holding)
             weights[instrument] = weights.get(instrument, 0.0) + holding.weight
         try:
-            prices = self.prices(tuple(weights), across_gaps)
+            prices = self._aligned_prices(tuple(weights), across_gaps)
         except VolgridError:
             raise VolgridError(SYMBOL_GONE) from None
-        row = int(np.searchsorted(prices.times, origin.to_datetime64(), side="right")) - 1
+        row = _last_row_up_to(prices, origin)
         if row < 0 or not prices.live[row].all():
             raise VolgridError(SYMBOL_GONE)
-        return Position(prices, np.array(list(weights.values())), row)
+        return PricedPosition(prices, np.array(list(weights.values())), row)
 
     def holdings(self, name: str, origin: pd.Timestamp) -> list[Holding]:
-        """Of one of the study's assets or books."""
+        """List what one of the study's assets or portfolios holds at the origin."""
+        assets = self.data.assets
         if name not in self.data.portfolios:
-            return [Holding(name, self.facts[name].symbol, 1.0)]
-        valuation, holdings = self.valuation(name), []
-        row = np.searchsorted(valuation.prices.times, origin.to_datetime64(), side="right") - 1
-        for own, weight, amount in zip(
-            valuation.instruments, valuation.weighed[0][row], valuation.amounts[row], strict=True
-        ):
-            rates = tuple((self.facts[rate.asset].symbol, rate.power) for rate in own.rates)
-            unit, symbol = valuation.book.holdings.unit, self.facts[own.asset].symbol
-            if weight:
-                reference = self._reference(own.asset, origin) if unit == "quantity" and not own.is_future else None
-                pending = valuation.book.pending_splits.get(own.asset, 1.0)
-                terms = float(amount), unit, own.currency, rates, own.is_future, reference, pending
-                holdings.append(Holding(own.asset, symbol, float(weight), *terms))
-        return holdings
+            return [Holding(name, assets[name].symbol, 1.0)]
+        portfolio, valuation = self.data.portfolios[name], self.valuation(name)
+        row = _last_row_up_to(valuation.prices, origin)
+        has_quantities = portfolio.holdings.unit == "quantity"
+        positions = zip(valuation.instruments, valuation.weighed[0][row], valuation.amounts[row], strict=True)
+        return [
+            Holding(
+                asset=held.asset,
+                symbol=assets[held.asset].symbol,
+                weight=float(weight),
+                amount=float(amount),
+                unit=portfolio.holdings.unit,
+                currency=held.currency,
+                rates=tuple((assets[rate.asset].symbol, rate.power) for rate in held.rates),
+                is_future=held.is_future,
+                reference=self._reference_price(held.asset, origin) if has_quantities and not held.is_future else None,
+                pending_split=portfolio.pending_splits.get(held.asset, 1.0),
+            )
+            for held, weight, amount in positions
+            if weight
+        ]
 
-    def subject(self, name: str, origin: pd.Timestamp) -> PositionSnapshot:
+    def snapshot(self, name: str, origin: pd.Timestamp) -> PositionSnapshot:
+        """Take the snapshot of an asset or a portfolio at the origin."""
         holdings = self.holdings(name, origin)
         try:
             position = self.position(holdings, origin)
-        except VolgridError:  # A measure without prices.
+        except VolgridError:  # The asset is a realized measure without prices.
             return PositionSnapshot(holdings, {})
-        return PositionSnapshot(
-            holdings, position.recent_returns(), position.yearly_squares() if name in self.facts else {}
-        )
+        yearly_squares = position.yearly_squares() if name in self.data.assets else {}
+        return PositionSnapshot(holdings, position.recent_returns(), yearly_squares)
 
-    def find(self, subject: PositionSnapshot, origin: pd.Timestamp) -> Position:
-        """Raises VolgridError with the reason if the study no longer has this subject's prices."""
-        position = self.position(subject.holdings, origin)
-        now, then = position.recent_returns(), subject.recent_returns
-        differences = [abs(now.get(time, np.inf) - value) for time, value in then.items()]
-        if not then or np.median(differences) > SAME_RETURNS * np.mean(np.abs(list(then.values()))) + 1e-9:
+    def match(self, snapshot: PositionSnapshot, origin: pd.Timestamp) -> PricedPosition:
+        """Find a snapshot's positions in today's prices. Raise VolgridError if their recent returns disagree."""
+        position = self.position(snapshot.holdings, origin)
+        current, recorded = position.recent_returns(), snapshot.recent_returns
+        if recorded:
+            difference = np.median([abs(current.get(time, np.inf) - value) for time, value in recorded.items()])
+            tolerance = SAME_SERIES_TOLERANCE * np.mean(np.abs(list(recorded.values()))) + RETURN_ROUNDING
+        if not recorded or difference > tolerance:
             raise VolgridError(OTHER_PRICES)
         return position
+
+
+def _last_row_up_to(prices: Prices, time: pd.Timestamp) -> int:
+    return int(np.searchsorted(prices.times, time.to_datetime64(), side="right")) - 1

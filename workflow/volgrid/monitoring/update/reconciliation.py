@@ -1,4 +1,8 @@
-"""What has changed since the last issue: restated prices, missing rows and trades."""
+"""Reconcile today's prices and holdings with those of the last issues.
+
+`volgrid update` reports three kinds of difference: prices that the vendor has restated, rows that are missing, and
+portfolios that have traded. The fields of `Restatement` and `MissingRow` are keys of its JSON.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,73 +17,88 @@ from volgrid.core.times import DAY, show_time
 from volgrid.data.sessions import AsOf
 from volgrid.data.staleness import stale_assets
 from volgrid.monitoring.ledger.snapshots import PositionSnapshot, StudyPrices
-from volgrid.monitoring.ledger.splits import split_since
+from volgrid.monitoring.ledger.splits import split_ratio_since
 from volgrid.portfolio.holdings.construction import Portfolio
 from volgrid.portfolio.holdings.currencies import Instrument
 from volgrid.portfolio.holdings.positions import ALWAYS, Holdings
 from volgrid.portfolio.tables.valuation import Valuation
 
-# A return has been restated if it moved by more than this, and a year if its squares' sum did by this share.
-SAME_RETURN, SAME_YEAR = 5e-4, 2e-3
+# A log return has been restated if it moved by more than this. Rounding adjusted prices anew moves it by less.
+RESTATED_RETURN = 5e-4
+# A year has been restated if its sum of squared returns moved by more than this share.
+RESTATED_YEAR_SHARE = 2e-3
+# Amounts that differ by less than this share differ only by floating-point error.
+SAME_AMOUNT_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
 class Restatement:
-    """`when` has the dates of recent prices that have changed since the last issue, or else the years of older ones."""
+    """An asset whose past prices have changed. `when` has the dates of recent ones, or else the years of older ones."""
 
     asset: str
     symbol: str
     when: list[str]
 
 
-def restatements(market: StudyPrices, issued: pd.DataFrame) -> Iterator[Restatement]:
-    """`issued` has the recent issues' rows, oldest first."""
-    rows = (
-        issued[issued["asset"].isin(list(market.facts))].drop_duplicates("asset", keep="last")
-        if len(issued)
-        else issued
-    )
-    for row in rows.to_dict("records"):
+def restatements(prices: StudyPrices, issued: pd.DataFrame) -> Iterator[Restatement]:
+    """Compare each asset's prices with the snapshot in its last row of `issued`, which is in order of issue."""
+    assets = prices.data.assets
+    if issued.empty:
+        return
+    for row in issued[issued["asset"].isin(list(assets))].drop_duplicates("asset", keep="last").to_dict("records"):
         with suppress(VolgridError):
-            if (then := PositionSnapshot.of_row(row)) and market.facts[row["asset"]].symbol == row["symbol"]:
-                now = market.subject(row["asset"], row["origin"])
-                if when := _changed_dates(then, now) or _changed_years(then, now):
+            recorded = PositionSnapshot.from_row(row)
+            if recorded and assets[row["asset"]].symbol == row["symbol"]:
+                current = prices.snapshot(row["asset"], row["origin"])
+                if when := _restated_dates(recorded, current) or _restated_years(recorded, current):
                     yield Restatement(row["asset"], row["symbol"], when)
 
 
-def first_restated(market: StudyPrices, restated: list[Restatement]) -> dict[str, pd.Timestamp]:
-    """By asset or book: the earliest of its recent prices that has changed. A year alone names no recent price."""
-    times = {own.asset: pd.Timestamp(own.when[0]) for own in restated if not own.when[0].isdigit()}
-    for name, book in market.data.portfolios.items():
-        if needed := [times[asset] for asset in book.needed if asset in times]:
-            times[name] = min(needed)
+def first_restated_times(prices: StudyPrices, restated: list[Restatement]) -> dict[str, pd.Timestamp]:
+    """Give the time of the earliest recent price that has changed, by asset and portfolio. Whole years do not count."""
+    times = {change.asset: pd.Timestamp(change.when[0]) for change in restated if not change.when[0].isdigit()}
+    for name, portfolio in prices.data.portfolios.items():
+        if asset_times := [times[asset] for asset in portfolio.needed if asset in times]:
+            times[name] = min(asset_times)
     return times
 
 
-def _changed_dates(then: PositionSnapshot, now: PositionSnapshot) -> list[str]:
-    """A new close moves its own return and the next, which is not named."""
-    old, new = then.recent_returns, now.recent_returns
-    start = max(min(own, default="9999") for own in (old, new))
-    times = [time for time in sorted({*old, *new}) if time >= start]
+def _restated_dates(recorded: PositionSnapshot, current: PositionSnapshot) -> list[str]:
+    """List the dates whose close has changed, among those that both snapshots cover.
+
+    A changed close moves its own return, and the next return by the opposite amount. The second is not listed.
+    """
+    old, new = recorded.recent_returns, current.recent_returns
+    if not old or not new:
+        return []
+    times = [time for time in sorted({*old, *new}) if time >= max(min(old), min(new))]
     changes = [new.get(time, 0.0) - old.get(time, 0.0) for time in times]
     return [
         show_time(pd.Timestamp(time))
-        for time, change, earlier in zip(times, changes, [0.0, *changes], strict=False)
-        if abs(change) > SAME_RETURN and abs(change + earlier) > SAME_RETURN
+        for time, change, previous_change in zip(times, changes, [0.0, *changes], strict=False)
+        if abs(change) > RESTATED_RETURN and abs(change + previous_change) > RESTATED_RETURN
     ]
 
 
-def _changed_years(then: PositionSnapshot, now: PositionSnapshot) -> list[str]:
-    """The first year of either is passed over, since a vendor may have cut its start."""
-    years = [year for year in list(then.yearly_squares)[1:] if year in list(now.yearly_squares)[1:]]
-    return [y for y in years if not np.isclose(now.yearly_squares[y], then.yearly_squares[y], rtol=SAME_YEAR, atol=0)]
+def _restated_years(recorded: PositionSnapshot, current: PositionSnapshot) -> list[str]:
+    """List the years whose returns have changed. Each first year is skipped, since a vendor may cut a file's start."""
+    old, new = recorded.yearly_squares, current.yearly_squares
+    years = [year for year in list(old)[1:] if year in list(new)[1:]]
+    return [year for year in years if not np.isclose(new[year], old[year], rtol=RESTATED_YEAR_SHARE, atol=0)]
 
 
 @dataclass(frozen=True)
 class MissingRow:
-    """An asset whose `last` price is from before the day `expected`. `books` need that price.
+    """An asset whose `last` price is from before the day that is `expected`.
 
-    It is `late` if its exchange traded that day, and on `holiday` if not. Without a calendar the cause is `unknown`.
+    Attributes
+    ----------
+    cause
+        It is `late` if its exchange traded that day, `holiday` if not, and `unknown` if it has no calendar.
+    books
+        The portfolios that need the price.
+    is_fault
+        Whether the update must exit with an error because of it.
     """
 
     asset: str
@@ -91,68 +110,77 @@ class MissingRow:
     is_fault: bool
 
 
-def missing_rows(market: StudyPrices, books: list[str], as_of: AsOf) -> Iterator[MissingRow]:
-    """A missing session is a fault if a book needs it, or if no asset is up to date.
+def missing_rows(prices: StudyPrices, portfolios: list[str], as_of: AsOf) -> Iterator[MissingRow]:
+    """Find the assets without a price for the expected day.
 
-    In a study without books every asset counts as held, unless the study gives it an `end`.
+    That is a fault if a portfolio needs the price, or if no asset is up to date. In a study without portfolios every
+    asset counts as held, unless the study gives it an `end`.
     """
-    stale = stale_assets(market.facts, as_of)
-    needed = {name: market.valuation(name).priced_now for name in books}
-    newest = pd.Timestamp(as_of.day or max(facts.last for facts in market.facts.values())).normalize()
-    for name, facts in market.facts.items():
-        holders = [book for book, assets in needed.items() if name in assets]
+    assets = prices.data.assets
+    stale = stale_assets(assets, as_of)
+    needed_prices = {name: prices.valuation(name).priced_now for name in portfolios}
+    today = pd.Timestamp(as_of.day or max(facts.last for facts in assets.values())).normalize()
+    for name, facts in assets.items():
+        holders = [portfolio for portfolio, needed in needed_prices.items() if name in needed]
         if late := stale.get(name):
-            is_held = bool(holders) if market.data.portfolios else not facts.has_end
-            is_fault = is_held or len(stale) == len(market.facts)
+            is_held = bool(holders) if prices.data.portfolios else not facts.has_end
+            is_fault = is_held or len(stale) == len(assets)
             cause: Literal["late", "unknown"] = "late" if late.has_calendar else "unknown"
             yield MissingRow(name, facts.symbol, late.last, late.expected, cause, holders, is_fault)
-        elif facts.last < newest and facts.spacing <= DAY and facts.sessions.is_holiday(newest.to_datetime64()):
-            yield MissingRow(name, facts.symbol, facts.last, newest, "holiday", holders, False)
+        elif facts.last < today and facts.spacing <= DAY and facts.sessions.is_holiday(today.to_datetime64()):
+            yield MissingRow(name, facts.symbol, facts.last, today, "holiday", holders, is_fault=False)
 
 
 @dataclass(frozen=True)
-class BookChanges:
-    """By name, each book that has `traded`, as it was last issued; and the names of those that have not."""
+class Trades:
+    """Which portfolios have traded since their last issue. One that cannot be compared with it is in neither field."""
 
-    traded: dict[str, Portfolio] = field(default_factory=dict)
+    # Each portfolio that has traded, by name, with the holdings of its last issue.
+    before_trades: dict[str, Portfolio] = field(default_factory=dict)
     untraded: set[str] = field(default_factory=set)
 
 
-def book_changes(market: StudyPrices, quoted: pd.DataFrame) -> BookChanges:
-    changes = BookChanges()
-    for row in quoted[quoted["asset"].isin(list(market.data.portfolios))].to_dict("records"):
-        book, subject = market.data.portfolios[row["asset"]], PositionSnapshot.of_row(row)
-        if not subject or not (unit := subject.holdings[0].unit):
+def find_trades(prices: StudyPrices, last_headlines: pd.DataFrame) -> Trades:
+    """Compare each portfolio's holdings with those in its row of `last_headlines`, allowing for splits since."""
+    trades = Trades()
+    for row in last_headlines[last_headlines["asset"].isin(list(prices.data.portfolios))].to_dict("records"):
+        portfolio, snapshot = prices.data.portfolios[row["asset"]], PositionSnapshot.from_row(row)
+        unit = snapshot.holdings[0].unit if snapshot else None
+        if not snapshot or not unit or (pd.notna(row["currency"]) and row["currency"] != portfolio.currency):
             continue
         with suppress(VolgridError):
-            if pd.notna(row["currency"]) and row["currency"] != book.currency:
-                continue
+            # Weights say nothing of size, so a change of their capital is a trade too.
             capital = row["capital"] if unit == "weight" and pd.notna(row["capital"]) else None
-            now = market.valuation(book.name).origin
-            amounts = np.array(
-                [[own.amount * split_since(market, row, own, now) for own in subject.holdings if own.amount]]
-            )
-            earlier = replace(
-                book,
-                settings=book.settings.model_copy(update={"capital": capital or book.settings.capital}),
-                instruments=list(map(market.instrument, subject.holdings)),
-                holdings=Holdings(np.array([ALWAYS], "datetime64[us]"), amounts, unit),
+            origin = prices.valuation(portfolio.name).origin
+            amounts = [
+                holding.amount * split_ratio_since(prices, row, holding, origin)
+                for holding in snapshot.holdings
+                if holding.amount
+            ]
+            as_issued = replace(
+                portfolio,
+                settings=portfolio.settings.model_copy(update={"capital": capital or portfolio.settings.capital}),
+                instruments=list(map(prices.instrument, snapshot.holdings)),
+                holdings=Holdings(np.array([ALWAYS], "datetime64[us]"), np.array([amounts]), unit),
                 lacking={},
             )
-            if _holds_the_same(market, earlier) and capital in (None, book.settings.capital):
-                changes.untraded.add(book.name)
+            if _holds_the_same_today(prices, as_issued) and capital in (None, portfolio.settings.capital):
+                trades.untraded.add(portfolio.name)
             else:
-                changes.traded[book.name] = earlier
-    return changes
+                trades.before_trades[portfolio.name] = as_issued
+    return trades
 
 
-def _holds_the_same(market: StudyPrices, earlier: Portfolio) -> bool:
-    then, now = _amounts(Valuation(earlier, market.data, market.returns)), _amounts(market.valuation(earlier.name))
-    if earlier.holdings.unit != market.data.portfolios[earlier.name].holdings.unit or then.keys() != now.keys():
-        return False
-    return all(np.isclose(then[own], now[own], rtol=1e-9, atol=0) for own in now)
+def _holds_the_same_today(prices: StudyPrices, as_issued: Portfolio) -> bool:
+    old = _last_amounts(Valuation(as_issued, prices.data, prices.returns))
+    new = _last_amounts(prices.valuation(as_issued.name))
+    return (
+        as_issued.holdings.unit == prices.data.portfolios[as_issued.name].holdings.unit
+        and old.keys() == new.keys()
+        and all(np.isclose(old[held], new[held], rtol=SAME_AMOUNT_TOLERANCE, atol=0) for held in new)
+    )
 
 
-def _amounts(valuation: Valuation) -> dict[Instrument, float]:
-    """After the last period, and so after any split."""
-    return {own: amount for own, amount in zip(valuation.instruments, valuation.amounts[-1], strict=True) if amount}
+def _last_amounts(valuation: Valuation) -> dict[Instrument, float]:
+    """Give the open positions after the last period, and so after any split."""
+    return {held: amount for held, amount in zip(valuation.instruments, valuation.amounts[-1], strict=True) if amount}

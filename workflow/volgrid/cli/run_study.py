@@ -1,4 +1,7 @@
-"""volgrid run"""
+"""The command `volgrid run`: plan a study, start Snakemake, and print the recommended models and their forecasts.
+
+It exits with an error if any part of the study failed, although the rest is published.
+"""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -6,17 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from volgrid.cli.terminal import (
-    SCREEN_ROWS,
-    SCREEN_WARNINGS,
-    console,
-    first_rows,
-    print_rows,
-    print_table,
-    print_warnings,
-    status,
-    symbols_of,
-)
+from volgrid.cli.outlook_display import MAX_SCREEN_ASSETS, headline_rows, print_forecasts, print_warnings
+from volgrid.cli.terminal import console, print_table, status
 from volgrid.core.errors import VolgridError
 from volgrid.core.processes import available_cores
 from volgrid.core.wording import counted, listing
@@ -35,16 +29,16 @@ from volgrid.report.findings import Findings
 from volgrid.report.risk_verdict import recommended_backtests
 from volgrid.results.scores import failure_lines
 
-# The rankings that fit on a screen.
-SCREEN_RANKINGS = 12
+# So many rankings, each of one estimator and horizon, fit on a screen.
+MAX_SCREEN_RANKINGS = 12
 
 
 def run_study(request: Request, cores: int | None, refresh: bool, snakemake_args: Sequence[str]) -> None:
-    """The plan is made before Snakemake starts, so that bad data are named at once."""
+    """Run the command. The prices are checked before Snakemake starts, so that bad data are reported at once."""
     stored, plan = Session(request).prepare(cores or available_cores(), refresh)
-    left = sum(job.rule.startswith("fit_") and not Path(job.output).exists() for job in plan.jobs.values())
+    pending_fits = sum(job.rule.startswith("fit_") and not Path(job.output).exists() for job in plan.jobs.values())
     assets = counted(len(stored.data.assets), "asset")
-    status.print(f"Study {plan.study_name}: {assets}, {counted(left, 'forecasting job')} to run.")
+    status.print(f"Study {plan.study_name}: {assets}, {counted(pending_fits, 'forecasting job')} to run.")
     for line in failure_lines(known_failures(stored)):
         status.print(f"Not compared: {line}")
     outcome = run_snakemake(plan, cores, snakemake_args)
@@ -60,33 +54,33 @@ def run_study(request: Request, cores: int | None, refresh: bool, snakemake_args
 
 
 def _report_results(stored: StoredStudy, plan: Plan) -> None:
-    """Print the answer, and raise if anything is missing from it."""
+    """Print the rankings and the outlook, and raise VolgridError if any part of the study failed."""
     folders = [folder for folder in plan.outputs("rank_models", "tabulate_regimes") if folder.exists()]
     tables = stored_tables(folders)
     if findings := stored_findings(stored, folders, ScoreFolders(stored, [])):
         _print_ranking(findings)
-    if tables and len(rows := first_rows(tables["outlook"].query("recommended"))):
+    if tables and len(rows := headline_rows(tables["outlook"].query("recommended"))):
         _print_outlook(rows, findings, tables["warnings"])
     has_report = (plan.outputs("write_report")[0] / "report.html").exists()
     console.print(f"Report: {plan.root}/report.html" if has_report else f"Results are in {plan.root}/.")
     if stale := out_of_date(plan):
         console.print(f"Still from an earlier run, and out of date: {', '.join(stale)}.")
     if len(tables.get("failures", ())):
-        raised = any(FitReport.read(Path(job.output)).is_worth_retrying for job in plan.jobs.values())
-        logs = f"\nA model's traceback is in {plan.root}/logs/forecasts/." * raised
+        has_traceback = any(FitReport.read(Path(job.output)).is_worth_retrying for job in plan.jobs.values())
+        logs = f"\nA model's traceback is in {plan.root}/logs/forecasts/." if has_traceback else ""
         lines = "\n".join(failure_lines(tables["failures"]))
         raise VolgridError(f"part of the study failed, and is listed in tables/failures.csv:\n{lines}{logs}")
     # A scheduler must learn that a download failed, although the old prices gave a result.
     if stored.data.failed_downloads:
-        raise VolgridError(not_downloaded(stored.data.failed_downloads))
+        raise VolgridError(failed_download_message(stored.data.failed_downloads))
 
 
-def not_downloaded(assets: Iterable[str]) -> str:
+def failed_download_message(assets: Iterable[str]) -> str:
     return f"{listing(assets)} could not be downloaded, so the earlier prices were used"
 
 
 def _print_ranking(findings: Findings) -> None:
-    """The recommended model for each estimator and horizon, and one line of advice."""
+    """Print the recommended model for each estimator and horizon, and one sentence of advice."""
     scored, benchmark = compared(advices(findings)), findings.benchmark_label
     if not scored:
         return
@@ -103,26 +97,30 @@ def _print_ranking(findings: Findings) -> None:
             "" if advice.ratio is None else f"{advice.ratio:.3f}",
             advice.versus_benchmark,
         )
-        for advice in scored[:SCREEN_RANKINGS]
+        for advice in scored[:MAX_SCREEN_RANKINGS]
     ]
     print_table(["Estimator", "Horizon", "Recommended", "Error ratio", f"Against {benchmark}"], rows)
     if len(scored) > len(rows):
         console.print(f"The report has {len(scored) - len(rows)} more rankings.")
     estimator = scored[0].estimator
-    advice = recommendation(findings, compared(scored, estimator))
-    several = len({own.estimator for own in scored}) > 1
-    console.print(f"\n{f'For {findings.label(estimator)}, u{advice[1:]}' if several else advice}\n", soft_wrap=False)
+    sentence = recommendation(findings, compared(scored, estimator))
+    if len({advice.estimator for advice in scored}) > 1:
+        sentence = f"For {findings.label(estimator)}, {sentence[0].lower()}{sentence[1:]}"
+    console.print(f"\n{sentence}\n", soft_wrap=False)
 
 
 def _print_outlook(rows: pd.DataFrame, findings: Findings | None, warnings: pd.DataFrame) -> None:
-    """The next forecasts with their backtests, and the warnings. A long list of assets cannot hide a portfolio."""
-    causes, is_portfolio = outlook_causes(warnings, rows), rows["asset"].isin(findings.portfolios if findings else [])
+    """Print the next forecasts with the results of their VaR backtests, and the warnings."""
+    causes = outlook_causes(warnings, rows)
+    is_portfolio = rows["asset"].isin(findings.portfolios if findings else [])
     if findings:
         results = recommended_backtests(findings)[[*SLICE, "level", "var_result"]]
+        # The table has room for "passed" or "failed", but not for the details in brackets.
         backtests = rows.merge(results, how="left")["var_result"].fillna("").str.partition(" (")[0].to_numpy()
         labels = (
             rows["asset"].map(findings.asset_label).where(rows["asset"].isin(list(findings.assets)), rows["symbol"])
         )
         rows = rows.assign(backtest=backtests, symbol=labels, model=rows["model"].map(findings.label))
-    print_rows(rows.assign(percentile=rows["percentile"].mask(is_portfolio, np.inf)), SCREEN_ROWS)
-    print_warnings(causes, symbols_of(rows), SCREEN_WARNINGS)
+    # The highest percentiles are shown first, so a long list of assets cannot hide a portfolio.
+    print_forecasts(rows.assign(percentile=rows["percentile"].mask(is_portfolio, np.inf)), MAX_SCREEN_ASSETS)
+    print_warnings(causes, rows, fit_screen=True)
