@@ -18,9 +18,15 @@ from volgrid.io.yaml_text import read_yaml
 
 DAYS = pd.bdate_range("2023-03-06", periods=40, unit="us")
 RANDOM = np.random.default_rng(1)
-PATHS = (50 * np.exp(RANDOM.normal(0, 0.002, 40 * 30).cumsum())).reshape(40, 30).round(3)
+INTRADAY_PATHS = (50 * np.exp(RANDOM.normal(0, 0.002, 40 * 30).cumsum())).reshape(40, 30).round(3)
 BARS = pd.DataFrame(
-    {"time": DAYS, "open": PATHS[:, 0], "high": PATHS.max(axis=1), "low": PATHS.min(axis=1), "close": PATHS[:, -1]}
+    {
+        "time": DAYS,
+        "open": INTRADAY_PATHS[:, 0],
+        "high": INTRADAY_PATHS.max(axis=1),
+        "low": INTRADAY_PATHS.min(axis=1),
+        "close": INTRADAY_PATHS[:, -1],
+    }
 )
 VOLUME = RANDOM.integers(2 * 10**8, 9 * 10**8, 40)
 MILLISECONDS = DAYS.astype("int64") // 1000
@@ -55,7 +61,7 @@ MISLEADING = {
     "a start and an end": BARS.assign(begin=DAYS, end=DAYS + pd.Timedelta("23:59:59")).drop(columns="time"),
     "unknown high and low": renamed("date", "open", "ylin", "alin", "close"),
     "unknown open, beside an average": renamed("date", "avaus", "ylin", "alin", "close").assign(
-        mean=PATHS.mean(axis=1)
+        mean=INTRADAY_PATHS.mean(axis=1)
     ),
     "Unix times whose unit changes": BARS.assign(time=np.where(np.arange(40) < 9, MILLISECONDS // 1000, MILLISECONDS)),
     "a clock that changes later": BARS.assign(time=DAYS - pd.to_timedelta(1 * (DAYS > "2023-03-12"), unit="h")),
@@ -71,7 +77,7 @@ def test_the_cells_decide_what_a_column_is(read, form):
 
 
 @pytest.mark.parametrize("width", [0.0002, 0.02, 0.1])
-def test_quotes_and_bands_around_the_close_are_no_range(read, width):
+def test_quotes_and_bands_around_the_close_are_not_read_as_high_and_low(read, width):
     closes = BARS[["time", "close"]]
     table = read(closes.assign(upper=closes["close"] * (1 + width), lower=closes["close"] * (1 - width)))
     assert list(table) == ["time", "close"]
@@ -112,11 +118,11 @@ def test_hourly_stamps(read, stamps, first):
 
 
 def test_serial_days_count_from_the_epoch_of_the_workbook(read, tmp_path):
-    book = openpyxl.Workbook()
-    book.epoch = CALENDAR_MAC_1904
+    workbook = openpyxl.Workbook()
+    workbook.epoch = CALENDAR_MAC_1904
     for row in (["Date", "Close"], [43841, 5.5], [43842, 5.6]):
-        book.active.append(row)
-    book.save(tmp_path / "a.xlsx")
+        workbook.active.append(row)
+    workbook.save(tmp_path / "a.xlsx")
     assert read(None, "a.xlsx")["time"].tolist() == [pd.Timestamp("2024-01-12"), pd.Timestamp("2024-01-13")]
 
 
@@ -153,7 +159,7 @@ def test_advice_works_as_pasted_and_loses_no_column(read, form):
         ("Date,000001,NO\n2024-01-15,5.5,6.5\n", "close", 5.5),
     ],
 )
-def test_the_first_setting_offered_settles_the_doubt(read, text, column, value):
+def test_the_first_setting_offered_settles_the_ambiguity(read, text, column, value):
     with pytest.raises(VolgridError) as error:
         read(text)
     advice = re.findall(r"`(\w+: [^`]*)`", str(error.value))[0]
@@ -167,7 +173,7 @@ def test_the_advice_on_encodings_names_asian_ones(read):
     assert read(content, encoding="gbk")["close"][0] == 5.5
 
 
-def test_packed_files_that_stand_for_too_much(read, tmp_path):
+def test_compressed_files_that_unpack_beyond_the_limits_are_refused(read, tmp_path):
     with pytest.raises(VolgridError, match="20,000 columns"):
         read(gzip.compress(b"date,close\n2020-01-01,1\n" + b"," * 10**5), "a.csv.gz")
     with pytest.raises(VolgridError, match="6,000,000 rows"):
@@ -178,16 +184,17 @@ def test_packed_files_that_stand_for_too_much(read, tmp_path):
         read(None, "a.parquet")
 
 
-def chain(link, length):
+def alias_chain(link, length):
+    """Return YAML in which each anchor holds `link`, with @ standing for an alias of the anchor before."""
     return "a0: &a0 {x: 1}\n" + "".join(f"a{i + 1}: &a{i + 1} {link.replace('@', f'*a{i}')}\n" for i in range(length))
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (chain("[@, @, @, @, @, @, @, @, @]", 12), "200,000 values"),
-        (chain("{<<: [@, @, @, @, @, @, @, @, @]}", 12), "200,000 values"),
-        (chain("[@]", 2000), "nested deeper"),
+        (alias_chain("[@, @, @, @, @, @, @, @, @]", 12), "200,000 values"),
+        (alias_chain("{<<: [@, @, @, @, @, @, @, @, @]}", 12), "200,000 values"),
+        (alias_chain("[@]", 2000), "nested deeper"),
         ("a: " + "[" * 100 + "]" * 100, "nested deeper"),
         ("a: &a [*a]", "its own anchor"),
         ("#" * 3_000_000, "size limit"),
@@ -195,7 +202,7 @@ def chain(link, length):
     ],
     ids=lambda text: text[:40],
 )
-def test_yaml_beyond_the_limits(text, message):
+def test_yaml_beyond_the_limits_is_refused(text, message):
     with pytest.raises(VolgridError, match=message):
         read_yaml(text)
 

@@ -14,6 +14,8 @@ from data_helpers import market
 from helpers import periods_in
 from volgrid.api.functions import prepare
 from volgrid.core.errors import VolgridError
+from volgrid.io.reader import frame_panel
+from volgrid.io.source import Source
 from volgrid.portfolio.holdings.positions import weighed
 
 CLEAN = market("close", 400).rename(columns={"time": "date"})
@@ -21,26 +23,35 @@ ROWS = np.arange(400)
 RETURNS = np.log(CLEAN["close"]).diff()
 
 
-def stop_of(prices, **settings):
+def stop_message(prices, **settings):
+    """Return the message with which the file, or some of its assets, stop."""
     try:
         refused = prepare(prices, settings).data.refused
     except VolgridError as error:
         return str(error)
     assert refused, "nothing stopped"
-    return "\n".join(own.reason for own in refused.values())
+    return "\n".join(asset.reason for asset in refused.values())
+
+
+def jump_notice(prices):
+    """Return the notice about the jumps that an unused column of one series explains."""
+    return frame_panel(prices, Source())[""].check.clues[0].stop
 
 
 def offers(message):
+    """Return the settings that a message offers, as a study would read them."""
     return [yaml.safe_load(text) for text in re.findall(r"`(\w+: [^`]+)`", message) if "NAME" not in text]
 
 
-def after_advice(prices, **settings):
-    return periods_in(prices, **settings | offers(stop_of(prices, **settings))[0])
+def periods_after_advice(prices, **settings):
+    """Return each asset's periods, once the first setting that the stop offers is applied."""
+    return periods_in(prices, **settings | offers(stop_message(prices, **settings))[0])
 
 
+# RAW has an false fall, by a factor of 1.08, on row 300. Each of the columns below accounts for it in another form.
 FACTOR = np.where(ROWS < 300, 1.08, 1.0)
 RAW = CLEAN.assign(close=CLEAN["close"] * FACTOR)
-WITNESSES = {
+EXPLAINING_COLUMNS = {
     "a simple return": np.expm1(RETURNS).round(6),
     "a percentage with its sign": (100 * np.expm1(RETURNS)).map("{:.4f}%".format),
     "a log return": RETURNS,
@@ -56,11 +67,13 @@ WITNESSES = {
 }
 
 
-@pytest.mark.parametrize("witness", WITNESSES)
-def test_a_column_that_explains_a_jump_stops_until_it_adjusts_the_prices(witness):
-    prices = RAW.assign(zzz=WITNESSES[witness])[::-1]
-    np.testing.assert_allclose(after_advice(prices)["prices"]["return"], RETURNS, atol=1e-5)
-    ignored = periods_in(prices, **offers(stop_of(prices))[-1])["prices"]
+@pytest.mark.parametrize("form", EXPLAINING_COLUMNS)
+def test_a_column_that_explains_a_jump_stops_until_it_adjusts_the_prices(form):
+    prices = RAW.assign(zzz=EXPLAINING_COLUMNS[form])[::-1]
+    notice = jump_notice(prices)
+    assert (notice.kind, notice.dates) == ("explained_jumps", (CLEAN["date"][300],))
+    np.testing.assert_allclose(periods_after_advice(prices)["prices"]["return"], RETURNS, atol=1e-5)
+    ignored = periods_in(prices, **offers(stop_message(prices))[-1])["prices"]
     assert ignored["return"][300] == pytest.approx(RETURNS[300] - np.log(1.08))
     for settled in ({"splits": {CLEAN["date"][300]: 1.08}}, {"end": CLEAN["date"][299]}):
         np.testing.assert_allclose(periods_in(prices, **settled)["prices"]["return"][:300], RETURNS[:300], atol=1e-12)
@@ -68,24 +81,26 @@ def test_a_column_that_explains_a_jump_stops_until_it_adjusts_the_prices(witness
 
 def test_splits_and_dividends_may_have_a_column_each():
     paid = np.where(ROWS == 200, 0.1 * RAW["close"], 0)
-    prices = RAW.assign(close=RAW["close"] * np.where(ROWS < 200, 1.1, 1), paid=paid, split=WITNESSES["a ratio"])
-    np.testing.assert_allclose(after_advice(prices)["prices"]["return"], RETURNS, atol=1e-9)
+    prices = RAW.assign(
+        close=RAW["close"] * np.where(ROWS < 200, 1.1, 1), paid=paid, split=EXPLAINING_COLUMNS["a ratio"]
+    )
+    np.testing.assert_allclose(periods_after_advice(prices)["prices"]["return"], RETURNS, atol=1e-9)
 
 
 def test_gross_returns_are_not_prices_but_a_pegged_price_is():
-    assert "gross returns" in stop_of(CLEAN.assign(close=np.exp(RETURNS))[1:])
+    assert "gross returns" in stop_message(CLEAN.assign(close=np.exp(RETURNS))[1:])
     assert periods_in(CLEAN.assign(close=1 + RETURNS.fillna(0).ewm(alpha=0.3).mean() / 10))
 
 
-def test_a_second_block_is_told_by_its_serial_days(tmp_path):
-    own = CLEAN.drop(index=range(10, 50, 7)).reset_index(drop=True)
-    serial = (own["date"] - pd.Timestamp("1899-12-30")).dt.days
-    table = pd.concat([CLEAN, serial, own["close"]], axis=1).set_axis(["date", "A", "", "B"], axis=1)
+def test_a_second_block_is_recognised_by_its_serial_days(tmp_path):
+    second = CLEAN.drop(index=range(10, 50, 7)).reset_index(drop=True)
+    serial = (second["date"] - pd.Timestamp("1899-12-30")).dt.days
+    table = pd.concat([CLEAN, serial, second["close"]], axis=1).set_axis(["date", "A", "", "B"], axis=1)
     table.to_csv(tmp_path / "p.csv", index=False)
-    assert periods_in(tmp_path / "p.csv")["B"]["time"].tolist() == own["date"].tolist()
+    assert periods_in(tmp_path / "p.csv")["B"]["time"].tolist() == second["date"].tolist()
 
 
-def test_reading_does_not_lose_such_a_column(tmp_path):
+def test_read_stops_at_a_column_that_explains_a_jump_instead_of_dropping_it(tmp_path):
     RAW.assign(zzz=FACTOR).to_csv(tmp_path / "a.csv", index=False)
     with pytest.raises(VolgridError, match="zzz") as error:
         volgrid.read(tmp_path / "a.csv")
@@ -98,12 +113,15 @@ def test_reading_does_not_lose_such_a_column(tmp_path):
 def test_a_label_that_changes_with_the_jumps_is_a_contract_or_stops():
     month = ROWS // 40
     rolled = CLEAN.assign(close=CLEAN["close"] * 1.04**month)
-    joined = after_advice(rolled.assign(series=[f"{2003 + m // 12}-{m % 12 + 1:02}" for m in month]))["prices"]
+    joined = periods_after_advice(rolled.assign(series=[f"{2003 + m // 12}-{m % 12 + 1:02}" for m in month]))["prices"]
     np.testing.assert_allclose(joined["return"], RETURNS.mask(ROWS % 40 == 0), atol=1e-12)
     switched = CLEAN.assign(
         close=CLEAN["close"] * np.where(ROWS < 200, 1, 1.15), unit=np.where(ROWS < 200, "EUR", "USD")
     )
-    assert "the column unit changes on 2001-10-08" in stop_of(switched)
+    notice = jump_notice(switched)
+    assert (notice.kind, notice.dates) == ("explained_jumps", (CLEAN["date"][200],))
+    assert str(notice) in stop_message(switched)
+    assert offers(notice.advice) == [{"columns": {"symbol": "unit"}}, {"ignore_columns": ["unit"]}]
 
 
 def test_harmless_columns_are_named_and_change_nothing():
@@ -123,18 +141,18 @@ def test_harmless_columns_are_named_and_change_nothing():
 
 def test_a_column_that_tells_the_rows_of_a_date_apart_is_the_symbol():
     long = pd.concat([CLEAN.assign(wkn="X"), CLEAN.assign(wkn="Y", close=50 * np.exp(2 * RETURNS.fillna(0).cumsum()))])
-    for found in (periods_in(long), after_advice(long.assign(wkn=long["wkn"].map({"X": 81, "Y": 82})))):
-        first, second = found.values()
+    for assets in (periods_in(long), periods_after_advice(long.assign(wkn=long["wkn"].map({"X": 81, "Y": 82})))):
+        first, second = assets.values()
         np.testing.assert_allclose([first["return"], second["return"]], [RETURNS, 2 * RETURNS], atol=1e-12)
     fields = long.assign(wkn=long["wkn"].map({"X": "Open", "Y": "Close"}))
-    assert "wkn tells apart rows" in stop_of(fields)
+    assert "wkn tells apart rows" in stop_message(fields)
 
 
 def test_every_sheet_with_prices_is_offered_and_the_one_read_is_named(tmp_path):
-    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
-        CLEAN.assign(close=5.5).rename(columns={"close": "AAA"}).assign(BBB=7.5).to_excel(book, sheet_name="Wide")
-        CLEAN.to_excel(book, sheet_name="One", index=False)
-    assert offers(stop_of(tmp_path / "a.xlsx")) == [{"sheet": "Wide"}, {"sheet": "One"}]
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as workbook:
+        CLEAN.assign(close=5.5).rename(columns={"close": "AAA"}).assign(BBB=7.5).to_excel(workbook, sheet_name="Wide")
+        CLEAN.to_excel(workbook, sheet_name="One", index=False)
+    assert offers(stop_message(tmp_path / "a.xlsx")) == [{"sheet": "Wide"}, {"sheet": "One"}]
     assert prepare(tmp_path / "a.xlsx", {"sheet": "One"}).data.assets["a"].parts_read == "Sheet: One."
 
 
@@ -144,42 +162,42 @@ def test_variances_are_not_taken_for_prices(layout, scale):
     truth = pd.DataFrame({name: garch_bars(400, seed)["realized"] for seed, name in enumerate("AB")})
     wide = (scale * truth).assign(date=CLEAN["date"])
     prices = wide if layout == "wide" else wide.melt("date", var_name="symbol", value_name="realized")
-    assert "look like variances" in stop_of(prices)
-    np.testing.assert_allclose(after_advice(prices)["B"]["realized"], truth["B"])
-    assert "move like prices" in stop_of(CLEAN, realized_units="percent_variance")
+    assert "look like variances" in stop_message(prices)
+    np.testing.assert_allclose(periods_after_advice(prices)["B"]["realized"], truth["B"])
+    assert "move like prices" in stop_message(CLEAN, realized_units="percent_variance")
 
 
 @pytest.mark.parametrize("scale", [1, 100])
 def test_wide_returns_need_only_their_units(scale):
     wide = (scale * np.expm1(pd.DataFrame({"A": RETURNS, "B": -2 * RETURNS}))).assign(date=CLEAN["date"])[1:]
-    found = after_advice(wide)
-    np.testing.assert_allclose([found["A"]["return"], found["B"]["return"]], [RETURNS[1:], -2 * RETURNS[1:]])
+    assets = periods_after_advice(wide)
+    np.testing.assert_allclose([assets["A"]["return"], assets["B"]["return"]], [RETURNS[1:], -2 * RETURNS[1:]])
 
 
-def test_closes_that_alone_are_adjusted_serve_without_their_ranges():
+def test_adjusted_closes_beside_unadjusted_ranges_are_read_without_the_ranges():
     bars = market("ohlc", 400).assign(close=0.8 * CLEAN["close"])
-    for found in (after_advice(bars), periods_in(bars, columns=["time", "_", "_", "_", "close"])):
-        assert "high" not in found["prices"]
-        np.testing.assert_allclose(found["prices"]["return"], RETURNS, atol=1e-12)
+    for assets in (periods_after_advice(bars), periods_in(bars, columns=["time", "_", "_", "_", "close"])):
+        assert "high" not in assets["prices"]
+        np.testing.assert_allclose(assets["prices"]["return"], RETURNS, atol=1e-12)
 
 
-def test_advice_in_a_panel_is_for_its_symbol_alone_and_adds_up():
+def test_advice_in_a_panel_applies_to_its_own_symbol_and_keeps_earlier_advice():
     wide = pd.DataFrame({"date": CLEAN["date"], **dict.fromkeys("ABC", CLEAN["close"])})
     wide.loc[100, "A"] *= 1.5
     wide.loc[200, "B"] *= 1.5
-    settings = offers(stop_of(wide))[0]
-    found = after_advice(wide, **settings)
-    assert {name: len(own) for name, own in found.items()} == {"A": 399, "B": 399, "C": 400}
+    settings = offers(stop_message(wide))[0]
+    assets = periods_after_advice(wide, **settings)
+    assert {name: len(periods) for name, periods in assets.items()} == {"A": 399, "B": 399, "C": 400}
 
 
 def test_a_splits_ratio_is_called_a_guess_and_its_neighbour_is_offered():
-    message = stop_of(CLEAN.assign(close=CLEAN["close"] * np.where(ROWS < 300, 1, 1.13 / 5)))
+    message = stop_message(CLEAN.assign(close=CLEAN["close"] * np.where(ROWS < 300, 1, 1.13 / 5)))
     assert "guess" in message
     assert [next(iter(offer["splits"].values())) for offer in offers(message)[-2:]] == [4, 5]
 
 
 def test_levels_that_cross_zero_get_a_short_stop():
-    message = stop_of(CLEAN.assign(close=np.sin(ROWS / 9) + 0.5))
+    message = stop_message(CLEAN.assign(close=np.sin(ROWS / 9) + 0.5))
     assert ("cross zero" in message, offers(message), len(message) < 300) == (True, [], True)
 
 
@@ -200,7 +218,7 @@ def test_other_formats_read_alike(tmp_path, name, write):
 
 def test_frames_of_other_libraries():
     pd.testing.assert_frame_equal(periods_in(pa.table(CLEAN))["prices"], periods_in(CLEAN)["prices"])
-    assert "to_pandas" in stop_of(object())
+    assert "to_pandas" in stop_message(object())
 
 
 @pytest.mark.parametrize(
@@ -219,21 +237,20 @@ def test_frames_of_other_libraries():
         ),
     ],
 )
-def test_what_is_not_read_is_named(tmp_path, name, write, message):
+def test_the_error_for_an_unreadable_file_says_what_the_file_is(tmp_path, name, write, message):
     write(tmp_path / name)
-    assert message in stop_of(tmp_path / name)
+    assert message in stop_message(tmp_path / name)
 
 
-def weights_of(book):
-    return weighed(book.holdings.amounts, book.holdings.unit, None)[0]
+def weights_of(portfolio):
+    return weighed(portfolio.holdings.amounts, portfolio.holdings.unit, None)[0]
 
 
-def book_of(tmp_path, text, **settings):
+def read_portfolio(tmp_path, text, **settings):
     (tmp_path / "h.csv").write_text(text, encoding=settings.get("encoding", "utf-8"))
     prices = pd.DataFrame({"date": CLEAN["date"], "A": CLEAN["close"], "B": CLEAN["close"][::-1].to_numpy()})
-    return prepare(prices, {"portfolios": [{"name": "book", "path": tmp_path / "h.csv", **settings}]}).data.portfolios[
-        "book"
-    ]
+    entry = {"name": "book", "path": tmp_path / "h.csv", **settings}
+    return prepare(prices, {"portfolios": [entry]}).data.portfolios["book"]
 
 
 @pytest.mark.parametrize(
@@ -247,7 +264,7 @@ def book_of(tmp_path, text, **settings):
     ],
 )
 def test_holdings_as_people_write_them(tmp_path, text):
-    assert weights_of(book_of(tmp_path, text)).tolist() == [pytest.approx([0.6, -0.4])]
+    assert weights_of(read_portfolio(tmp_path, text)).tolist() == [pytest.approx([0.6, -0.4])]
 
 
 @pytest.mark.parametrize(
@@ -263,8 +280,8 @@ def test_holdings_as_people_write_them(tmp_path, text):
 )
 def test_a_column_that_could_change_the_holdings_stops_until_it_is_used(tmp_path, text):
     with pytest.raises(VolgridError) as error:
-        book_of(tmp_path, text)
-    assert weights_of(book_of(tmp_path, text, **offers(str(error.value))[0]))[-1] == pytest.approx([0.6, -0.4])
+        read_portfolio(tmp_path, text)
+    assert weights_of(read_portfolio(tmp_path, text, **offers(str(error.value))[0]))[-1] == pytest.approx([0.6, -0.4])
 
 
 @pytest.mark.parametrize(
@@ -281,16 +298,16 @@ def test_a_column_that_could_change_the_holdings_stops_until_it_is_used(tmp_path
 )
 def test_holdings_that_cannot_be_read_as_they_are(tmp_path, text, message):
     with pytest.raises(VolgridError, match=message):
-        book_of(tmp_path, text)
+        read_portfolio(tmp_path, text)
 
 
 def test_holdings_take_the_settings_of_a_price_file_and_name_what_is_not_used(tmp_path):
     text, settings = "Titre;Société;Montant\nA;Société A;600\nB;Société B;-400", {"symbol": "Titre", "position": 3}
-    book = book_of(tmp_path, text, columns=settings, encoding="cp1252")
-    assert (weights_of(book).tolist(), "Société" in book.note) == ([[0.6, -0.4]], True)
+    portfolio = read_portfolio(tmp_path, text, columns=settings, encoding="cp1252")
+    assert (weights_of(portfolio).tolist(), "Société" in portfolio.note) == ([[0.6, -0.4]], True)
 
 
-def test_a_book_of_prices_in_several_currencies_is_refused():
+def test_a_portfolio_of_prices_in_several_currencies_is_refused():
     prices = pd.concat([CLEAN.assign(symbol="A", quote="USD"), CLEAN.assign(symbol="B", quote="JPY")])
     settings = {"model": "har", "min_train": 100, "portfolios": [{"name": "book", "weights": "equal"}]}
     with pytest.warns(volgrid.VolgridWarning, match="USD and JPY") as caught:
@@ -314,7 +331,7 @@ def test_a_calendar_of_several_kinds_stops_and_one_with_harmless_labels_does_not
     kinds = pd.DataFrame({"date": [*DATES, *CLEAN["date"][10::63]], "id": [1] * 6 + [2] * 7})
     flags = pd.DataFrame({"date": CLEAN["date"], "is_on": CLEAN["date"].isin(DATES).astype(int)})
     for calendar in (kinds, flags):
-        assert "into kinds" in stop_of(CLEAN, events=events(calendar))
+        assert "into kinds" in stop_message(CLEAN, events=events(calendar))
     assert periods_in(CLEAN, events=events(pd.DataFrame({"date": CLEAN["date"][10::30], "hour": [8, 17] * 6 + [8]})))
 
 
@@ -326,5 +343,5 @@ def test_calendars_as_people_write_them(tmp_path, form):
     CALENDARS[form].to_csv(tmp_path / "e.csv", index=False)
     settings = {}
     if form in ("an unknown symbol column", "a second date"):
-        [settings, *_] = offers(stop_of(CLEAN, events=[{"name": "e", "path": tmp_path / "e.csv"}]))
+        [settings, *_] = offers(stop_message(CLEAN, events=[{"name": "e", "path": tmp_path / "e.csv"}]))
     assert np.flatnonzero(marks(**settings) & 1).tolist() == list(DATES.index)

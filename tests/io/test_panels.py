@@ -1,3 +1,5 @@
+"""Tables of many symbols are read alike in every layout, and a fault in one symbol leaves the others intact."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,14 +32,14 @@ YFINANCE = LONG.rename(columns=str.title).pivot(index="Time", columns="Symbol")
 YFINANCE = YFINANCE.rename_axis(index="Date", columns=["Price", "Ticker"])
 
 
-def assert_panel(panel, fields=FIELDS, but=()):
+def assert_panel(panel, fields=FIELDS, except_for=()):
     assert set(panel) == set(SYMBOLS)
-    for symbol in set(SYMBOLS) - set(but):
+    for symbol in set(SYMBOLS) - set(except_for):
         assert panel[symbol].fault == ""
         pd.testing.assert_frame_equal(panel[symbol].table, TABLES[symbol][["time", *fields]])
 
 
-def saved(tmp_path, text, name="panel.csv", **settings):
+def saved_source(tmp_path, text, name="panel.csv", **settings):
     (tmp_path / name).write_text(text)
     return Source(path=str(tmp_path / name), **settings)
 
@@ -87,8 +89,8 @@ def test_a_workbook_writes_each_field_once_above_its_tickers(tmp_path):
 
 def test_wide_tables_hold_closes(tmp_path):
     assert_panel(frame_panel(WIDE, Source()), ["close"])
-    assert_panel(read_panel(saved(tmp_path, WIDE.to_csv(sep=";", decimal=","))), ["close"])
-    assert_panel(read_panel(saved(tmp_path, "Name,Closes\n" + WIDE.rename_axis(None).to_csv())), ["close"])
+    assert_panel(read_panel(saved_source(tmp_path, WIDE.to_csv(sep=";", decimal=","))), ["close"])
+    assert_panel(read_panel(saved_source(tmp_path, "Name,Closes\n" + WIDE.rename_axis(None).to_csv())), ["close"])
 
 
 @pytest.mark.parametrize(
@@ -104,13 +106,13 @@ def test_wide_tables_hold_closes(tmp_path):
 )
 def test_tickers_that_look_like_roles_or_dates_stay_tickers(tmp_path, names):
     closes = pd.DataFrame({name: bars(seed)["close"] for seed, name in enumerate(names)}).set_axis(DAYS)
-    panel = read_panel(saved(tmp_path, closes.to_csv()))
+    panel = read_panel(saved_source(tmp_path, closes.to_csv()))
     assert {symbol: part.table["close"].tolist() for symbol, part in panel.items()} == closes.to_dict("list")
 
 
 @pytest.mark.parametrize("settings", [{"symbol": "000001"}, {"columns": {"close": "000001"}}])
-def test_one_column_of_a_wide_file_takes_no_other_for_its_low(tmp_path, settings):
-    table = table_of(saved(tmp_path, WIDE.to_csv(), **settings))[0]
+def test_a_series_chosen_from_a_wide_file_does_not_take_the_ticker_low_as_its_low(tmp_path, settings):
+    table = table_of(saved_source(tmp_path, WIDE.to_csv(), **settings))[0]
     pd.testing.assert_frame_equal(table, TABLES["000001"][["time", "close"]])
 
 
@@ -134,42 +136,42 @@ def test_a_blank_inside_a_wide_column_is_a_missing_close():
 def test_a_bad_cell_in_a_long_file_costs_only_its_symbol(tmp_path, column, cell, fault):
     cells = LONG.astype(str)
     cells.loc[65, column] = cell
-    panel = read_panel(saved(tmp_path, cells.to_csv(index=False)))
+    panel = read_panel(saved_source(tmp_path, cells.to_csv(index=False)))
     assert panel["OPEN"].table is None
     assert fault in panel["OPEN"].fault
-    assert_panel(panel, but=["OPEN"])
+    assert_panel(panel, except_for=["OPEN"])
 
 
 def test_a_bad_cell_or_a_repeated_name_in_a_wide_file_costs_only_its_symbol(tmp_path):
     cells = WIDE.astype(object)
     cells.loc[DAYS[3], "LOW"] = "halted"
-    panel = read_panel(saved(tmp_path, pd.concat([cells, cells["OPEN"]], axis=1).to_csv()))
+    panel = read_panel(saved_source(tmp_path, pd.concat([cells, cells["OPEN"]], axis=1).to_csv()))
     assert "line 5: the close 'halted'" in panel["LOW"].fault
     assert "twice" in panel["OPEN"].fault
-    assert_panel(panel, ["close"], but=["LOW", "OPEN"])
+    assert_panel(panel, ["close"], except_for=["LOW", "OPEN"])
 
 
 @pytest.mark.parametrize("above", ["Report\n", "sep=,\n", "Source,vendor\nExported,today\n", "```\n"])
-def test_titles_are_no_tickers(tmp_path, above):
-    assert_panel(read_panel(saved(tmp_path, above + LONG[["symbol", "time", *FIELDS]].to_csv(index=False))))
+def test_titles_are_not_taken_for_tickers(tmp_path, above):
+    assert_panel(read_panel(saved_source(tmp_path, above + LONG[["symbol", "time", *FIELDS]].to_csv(index=False))))
 
 
 @pytest.mark.parametrize("header", ["Date,AAA,Date,BBB", "AAA,,BBB,\nDate,Last,Date,Last", "day_a,AAA,day_b,BBB"])
 def test_series_side_by_side_keep_their_own_dates(tmp_path, header):
     text = f"{header}\n2024-01-15,5.5,2024-01-16,70.5\n2024-01-16,5.6,2024-01-18,71.5\n2024-01-17,5.7,,\n"
-    panel = read_panel(saved(tmp_path, text))
-    found = {symbol: dict(zip(p.table["time"].dt.day, p.table["close"], strict=True)) for symbol, p in panel.items()}
-    assert found == {"AAA": {15: 5.5, 16: 5.6, 17: 5.7}, "BBB": {16: 70.5, 18: 71.5}}
+    panel = read_panel(saved_source(tmp_path, text))
+    closes = {symbol: dict(zip(p.table["time"].dt.day, p.table["close"], strict=True)) for symbol, p in panel.items()}
+    assert closes == {"AAA": {15: 5.5, 16: 5.6, 17: 5.7}, "BBB": {16: 70.5, 18: 71.5}}
 
 
 def test_a_long_file_may_start_with_years_of_blanks(tmp_path):
     blanks = pd.DataFrame({"time": pd.bdate_range("2021-01-01", periods=300), "symbol": "YOUNG"})
-    panel = read_panel(saved(tmp_path, pd.concat([blanks, LONG]).to_csv(index=False)))
+    panel = read_panel(saved_source(tmp_path, pd.concat([blanks, LONG]).to_csv(index=False)))
     assert panel.pop("YOUNG").table["close"].isna().sum() == 300
     assert_panel(panel)
 
 
-def test_a_symbol_spelt_otherwise_is_the_same_unless_both_trade_at_once():
+def test_spellings_of_a_symbol_are_merged_unless_they_share_times():
     symbols = LONG["symbol"].copy()
     symbols[[3, 65]] = ["low", "OPEN."]
     assert_panel(frame_panel(LONG.assign(symbol=symbols), Source()))
@@ -183,15 +185,17 @@ def test_rows_without_a_symbol_are_named():
 
 def test_a_panel_in_several_files(tmp_path):
     early = LONG["time"] < DAYS[45]
-    parts = [saved(tmp_path, LONG[rows].to_csv(index=False), name) for name, rows in (("a", ~early), ("b", early))]
+    parts = [
+        saved_source(tmp_path, LONG[rows].to_csv(index=False), name) for name, rows in (("a", ~early), ("b", early))
+    ]
     assert_panel(read_panel(Source(path=[part.path[0] for part in parts])))
 
 
 def test_single_series_and_their_keys(tmp_path):
     table = TABLES["LOW"]
     closes = table.set_index("time")["close"]
-    assert list(read_panel(saved(tmp_path, table.to_csv()))) == [""]
-    assert list(read_panel(saved(tmp_path, table.assign(ticker="X").to_csv()))) == ["X"]
+    assert list(read_panel(saved_source(tmp_path, table.to_csv()))) == [""]
+    assert list(read_panel(saved_source(tmp_path, table.assign(ticker="X").to_csv()))) == ["X"]
     assert list(frame_panel(YFINANCE.xs("C", level=1, axis=1, drop_level=False), Source())) == ["C"]
     for name, key in ((None, ""), ("Close", ""), ("LOW", "LOW")):
         pd.testing.assert_frame_equal(frame_panel(closes.rename(name), Source())[key].table, table[["time", "close"]])
@@ -231,7 +235,7 @@ def test_safe_names():
 
 def test_a_calendar_with_optional_columns(tmp_path):
     text = "Earnings\n\nTicker;Date;Known from\nNA;01/02/2024;15/01/2024\n000001;03/04/2024;\n;;\n"
-    [path] = saved(tmp_path, text).path
+    [path] = saved_source(tmp_path, text).path
     records = read_records(tmp_path / path, ["date"], ["symbol", "note", "known_from"], Source())
     times = records.times("date", "known_from")
     assert records.labels("symbol").to_dict() == {4: "NA", 5: "000001"}
@@ -252,8 +256,8 @@ def test_a_small_table_in_parquet(tmp_path):
 @pytest.mark.parametrize("row", ["BBB,2024-01-17,1,070.5", "BBB,2024-01-17"])
 def test_a_ragged_row_costs_only_its_symbol(tmp_path, row):
     text = f"symbol,date,close\nAAA,2024-01-16,5.5\nBBB,2024-01-16,70.5\n{row}\nAAA,2024-01-17,5.6\n"
-    panel = read_panel(saved(tmp_path, text))
+    panel = read_panel(saved_source(tmp_path, text))
     assert panel["AAA"].table["close"].tolist() == [5.5, 5.6]
     assert "line 4 has" in panel["BBB"].fault
     with pytest.raises(VolgridError, match="line 4 has"):
-        read_panel(saved(tmp_path, text.replace(row, row[1:])))
+        read_panel(saved_source(tmp_path, text.replace(row, row[1:])))

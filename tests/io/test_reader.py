@@ -1,3 +1,5 @@
+"""A single series is read alike in every vendor's form, and a broken or ambiguous file says what to do."""
+
 import gzip
 import zipfile
 
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 from helpers import OHLC, read
 from volgrid.core.errors import VolgridError
 from volgrid.io import limits
-from volgrid.io.numbers import parse_numbers, tidy
+from volgrid.io.numbers import parse_numbers, standardise
 
 BARS = pd.DataFrame(
     {
@@ -93,19 +95,19 @@ def test_other_containers(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("a.csv", CLEAN)
         archive.writestr("readme.txt", "notes")
-    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
-        pd.DataFrame({"notes": ["none"]}).to_excel(book, sheet_name="Notes")
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as workbook:
+        pd.DataFrame({"notes": ["none"]}).to_excel(workbook, sheet_name="Notes")
         chinese = BARS.set_axis(["日期", "开盘价(元)", "最高价(元)", "最低价(元)", "收盘价(元)"], axis=1)
-        chinese.to_excel(book, sheet_name="Data", startrow=2, startcol=1, index=False)
-        book.sheets["Data"]["B9"] = "数据来源"
+        chinese.to_excel(workbook, sheet_name="Data", startrow=2, startcol=1, index=False)
+        workbook.sheets["Data"]["B9"] = "数据来源"
     for name in ("a.parquet", "a.csv.gz", "a.zip", "a.xlsx"):
         assert_reads(tmp_path / name)
 
 
 def test_two_sheets_of_prices_need_the_setting(tmp_path):
-    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
-        BARS.head(2).to_excel(book, sheet_name="One", index=False)
-        BARS.to_excel(book, sheet_name="Two", index=False)
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as workbook:
+        BARS.head(2).to_excel(workbook, sheet_name="One", index=False)
+        BARS.to_excel(workbook, sheet_name="Two", index=False)
     with pytest.raises(VolgridError, match="`sheet`"):
         read(tmp_path / "a.xlsx")
     assert_reads(tmp_path / "a.xlsx", sheet="Two")
@@ -233,4 +235,4 @@ def test_size_limit(tmp_path):
 @given(st.integers(1, 10**11), st.sampled_from([(".", ","), (",", "."), (",", "\u00a0"), (".", "'"), (",", "")]))
 def test_numbers_survive_any_spelling(cents, marks):
     text = f"{cents / 100:,.2f}".translate({ord("."): marks[0], ord(","): marks[1]})
-    assert parse_numbers(tidy(pd.Series([text], dtype="str")), marks[0], "close")[0] == cents / 100
+    assert parse_numbers(standardise(pd.Series([text], dtype="str")), marks[0], "close")[0] == cents / 100

@@ -1,3 +1,5 @@
+"""Downloads from a mocked Yahoo never lose data, and never replace a file that the user supplied."""
+
 import pandas as pd
 import pytest
 import yfinance
@@ -17,7 +19,7 @@ def history(days):
 
 @pytest.fixture
 def yahoo(monkeypatch):
-    """The replies to give, in order."""
+    """Mock Yahoo. A test appends the replies, or the exceptions, that it should give in turn."""
     replies = []
 
     def reply(ticker, **options):
@@ -88,7 +90,7 @@ def test_a_download_without_volume_refreshes(tmp_path, yahoo):
     assert read(tmp_path / "a.csv")[0]["volume"].tolist() == list(range(1, 30))
 
 
-def test_days_that_slide_out_of_yahoos_reach_are_kept_on_the_new_basis(tmp_path, yahoo):
+def test_days_that_yahoo_no_longer_gives_are_kept_and_rescaled(tmp_path, yahoo):
     century = history(102 * 365).iloc[::30]
     yahoo += [century, century.iloc[36:].assign(**{"Adj Close": 5.0})]
     download("X", tmp_path / "a.csv")
@@ -97,7 +99,7 @@ def test_days_that_slide_out_of_yahoos_reach_are_kept_on_the_new_basis(tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("ticker", "now", "zone", "closed"),
+    ("ticker", "local_time", "zone", "closed"),
     [
         ("SPY", "2024-06-05 15:59", "America/New_York", False),
         ("SPY", "2024-06-05 17:00", "America/New_York", True),
@@ -107,12 +109,12 @@ def test_days_that_slide_out_of_yahoos_reach_are_kept_on_the_new_basis(tmp_path,
         ("BTC-USD", "2024-06-07 23:00", "UTC", False),
     ],
 )
-def test_todays_bar_is_final_after_the_close(ticker, now, zone, closed):
-    assert has_closed(ticker, pd.Timestamp(now, tz=zone)) == closed
+def test_todays_bar_is_final_after_the_close(ticker, local_time, zone, closed):
+    assert has_closed(ticker, pd.Timestamp(local_time, tz=zone)) == closed
 
 
 @pytest.mark.parametrize("lost", [[20, 21, 22, 23], [26, 27, 28, 29], list(range(25))])
-def test_days_that_a_reply_lacks_are_kept_on_its_basis(tmp_path, yahoo, lost):
+def test_days_that_a_reply_lacks_are_kept_and_rescaled_to_match_it(tmp_path, yahoo, lost):
     split = history(30) * [0.5, 0.5, 0.5, 0.5, 0.4, 1]
     yahoo += [history(30), split.drop(split.index[lost])]
     download("X", tmp_path / "a.csv")
@@ -122,7 +124,7 @@ def test_days_that_a_reply_lacks_are_kept_on_its_basis(tmp_path, yahoo, lost):
     assert saved[["High", "Close", "Adj Close"]].round(9).drop_duplicates().values.tolist() == [[6, 5.5, 2.2]]
 
 
-def test_a_failed_refresh_names_its_cause_and_the_old_prices_serve(tmp_path, monkeypatch):
+def test_a_failed_refresh_names_its_cause_and_the_old_prices_are_used(tmp_path, monkeypatch):
     def limited(ticker, **options):
         if yfinance.config.debug.hide_exceptions:
             return pd.DataFrame()

@@ -1,4 +1,8 @@
-"""A table's cells as text, and the error for those that cannot be read."""
+"""Convert a table's cells to text, and report the cells that cannot be read.
+
+Workbooks and DataFrames have typed cells, and CSV files only text. Converting them all to text lets one set of rules
+find the header, the dates and the numbers in every format.
+"""
 
 from collections.abc import Hashable
 from datetime import date, time
@@ -10,23 +14,30 @@ import pandas as pd
 from volgrid.core.errors import VolgridError
 from volgrid.io.limits import MAX_CELL_LENGTH
 
-# Marks a cell that the file stores as a number, so that no decimal mark needs deciding.
+# This private-use character is put before the text of a cell that the file stores as a number. Such a cell always has
+# a decimal point, whatever mark the file's text cells use.
 STORED = "\ue000"
 
 
-class BadCells(VolgridError):
-    """Cells, by line, that share a fault. In `template`, {line} and {cell} stand for one of them."""
+class BadCellsError(VolgridError):
+    """Some cells cannot be read, all for the same reason. The error's message names the first of them.
+
+    `cells` holds them, indexed by line number, so that a panel can give up only the symbols that they belong to.
+    `template` is the message, with the placeholders {line} and {cell}.
+    """
 
     def __init__(self, cells: pd.Series, template: str) -> None:
-        self.cells, self.template = cells, template
-        super().__init__(self.explain(cells.index[0]))
+        self.cells = cells
+        self.template = template
+        super().__init__(self.message_for(cells.index[0]))
 
-    def explain(self, line: Hashable) -> str:
-        cell = str(self.cells.loc[[line]].iloc[0]).removeprefix(STORED)[:40]
-        return self.template.replace("{line}", str(line)).replace("{cell}", cell)
+    def message_for(self, line: Hashable) -> str:
+        cell = str(self.cells.loc[[line]].iloc[0]).removeprefix(STORED)
+        return self.template.replace("{line}", str(line)).replace("{cell}", f"{cell:.40}")
 
 
-def as_text(value: object) -> str:
+def cell_to_text(value: object) -> str:
+    """Return a cell as text: blank for None, NaT and NA, tagged for a number, and in ISO form for a date or a time."""
     if isinstance(value, str):
         return value.strip()[:MAX_CELL_LENGTH]
     if value is None or value is pd.NaT or value is pd.NA:
@@ -46,14 +57,16 @@ def is_text(cells: pd.Series) -> bool:
     return isinstance(cells.dtype, pd.StringDtype)
 
 
-def text_of(cells: pd.Series) -> pd.Series:
-    """A column of any type as text, blank where it has no value."""
+def column_to_text(cells: pd.Series) -> pd.Series:
+    """Return a column of any type as text, blank where it has no value. Each distinct value is converted once."""
     if is_text(cells):
         return cells
     codes, distinct = pd.factorize(cells)
-    texts = pd.array([*(as_text(value) for value in distinct), ""], dtype="str")
+    # A missing value has the code -1, which picks the blank at the end.
+    texts = pd.array([*map(cell_to_text, distinct), ""], dtype="str")
     return pd.Series(texts.take(codes), cells.index)
 
 
-def show_row(row: list[str]) -> str:
-    return f"'{', '.join(row).replace(STORED, '')[:100]}'"
+def quote_row(row: list[str]) -> str:
+    """Return the start of a row in quotes, for a message."""
+    return f"'{', '.join(row).replace(STORED, ''):.100}'"

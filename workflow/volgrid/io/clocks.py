@@ -1,4 +1,8 @@
-"""Put one series' times on one clock and their true dates: daily bars, intraday bars and night sessions."""
+"""Put one series' timestamps on one clock, and move rows that a vendor dated a day off to their true dates.
+
+`dates.parse_times` reads the timestamps as they are written. This module then gives daily bars plain dates and intraday
+bars a time zone. It also recognises night sessions, which some exchanges stamp with the date of the next trading day.
+"""
 
 from typing import NamedTuple
 
@@ -6,30 +10,55 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.times import DAY, FRIDAY, MONDAY, SATURDAY, SUNDAY, TUESDAY, Times, is_intraday
+from volgrid.core.times import DAY, FRIDAY, HOUR, MONDAY, SATURDAY, SUNDAY, TUESDAY, Times, is_intraday
 from volgrid.io.data_check import DataCheck
 
-# The hours from which a stamp can be the start of the next day: on any clock, and in UTC. Auckland's midnight comes
-# sooner, when markets that do trade on Sundays close, so it is told by its summer time.
-EVENING, FIRST_MIDNIGHT_IN_UTC, AUCKLAND = 20, 13, {11, 12}
+# From this hour on, a daily bar's stamp may mark the start of the next trading day.
+EVENING_HOUR = 20
+# For stamps in UTC the limit is earlier, since midnight in Asia and Australia falls from this hour on.
+EARLIEST_MIDNIGHT_UTC_HOUR = 13
+# Midnight in Auckland falls earlier still, at hours when markets that do trade on Sundays close. It is recognised by
+# its daylight saving, which makes the stamps alternate between these two hours.
+AUCKLAND_MIDNIGHT_UTC_HOURS = {11, 12}
+# A weekday has taken another's place if it has over this many times the other's rows, so that a few odd rows on the
+# other day do not hide the shift.
+MIN_WEEKDAY_RATIO = 4
+# It must also have over this share of all rows. An ordinary trading day has about a fifth.
+MIN_WEEKDAY_SHARE = 0.1
+
+# A pause that ends before this time of day is a lunch break, and does not start a night session.
+EARLIEST_NIGHT_START = np.timedelta64(14, "h")
+# Trading must pause for at least this long, beyond the spacing of the bars, before a night session.
+MIN_PAUSE_BEFORE_NIGHT = np.timedelta64(30, "m")
+# Evenings are moved only if the prices favour that on this share of dates. Chance alone gives about a half.
+MIN_NIGHT_FIRST_SHARE = 0.75
+# With fewer dates than this, that share says too little.
+MIN_NIGHT_DATES = 4
 
 
-def on_one_clock(times: pd.DataFrame, timezone: str | None, check: DataCheck) -> pd.Series:
-    """`times` is as `parse_times` gives it."""
-    wall, has_offsets = times["wall"], times["offset"].notna().all()
+def resolve_times(times: pd.DataFrame, timezone: str | None, check: DataCheck) -> pd.Series:
+    """Return one series' times on one clock. `times` has the columns `wall` and `offset` of `parse_times`.
+
+    Daily bars get dates without a time of day. Intraday bars are put in `timezone`. Without that setting they are put
+    in UTC if the file gives offsets, and otherwise stay as written.
+    """
+    wall = times["wall"]
+    # A date at midnight is meant as written. Any other time is an instant, whose date depends on the zone.
     if (wall.to_numpy() == wall.to_numpy().astype("datetime64[D]")).all():
-        return wall  # A date at midnight is meant as written. Any other time is an instant, with a date in each zone.
+        return wall
+    has_offsets = times["offset"].notna().all()
     instants = (wall - times["offset"]).dt.tz_localize("UTC").dt.tz_convert(timezone or "UTC")
     if not is_intraday(wall):
         in_utc = timezone in (None, "UTC") and (times["offset"] == pd.Timedelta(0)).all()
         stamps = instants.dt.tz_localize(None) if timezone and has_offsets else wall
-        return _dates(stamps, in_utc, check)
+        return _trading_dates(stamps, in_utc, check)
     if has_offsets:
         return instants
     return localize(wall, timezone) if timezone else wall
 
 
 def localize(wall: pd.Series, timezone: str) -> pd.Series:
+    """Attach a zone to wall-clock times. The order of the rows settles the hour that a clock change repeats."""
     ascending = wall if wall.iloc[0] <= wall.iloc[-1] else wall.iloc[::-1]
     try:
         return ascending.dt.tz_localize(timezone, ambiguous="infer").reindex(wall.index)
@@ -40,73 +69,84 @@ def localize(wall: pd.Series, timezone: str) -> pd.Series:
         ) from error
 
 
-def _dates(stamps: pd.Series, in_utc: bool, check: DataCheck) -> pd.Series:
-    """On another clock than its market's, a daily bar can show the evening before its day, or the night after."""
-    days = stamps.dt.normalize()
-    hours = (stamps - days) / pd.Timedelta(hours=1)
-    evening = (hours >= (FIRST_MIDNIGHT_IN_UTC if in_utc else EVENING)) | (in_utc and set(hours.unique()) == AUCKLAND)
-    if _trades_on(days[evening], SUNDAY, instead_of=FRIDAY):
-        early = evening
-    else:  # Midnight, in the part of the year when only one of the two clocks has changed.
-        early = (hours == 23) & (hours == 0).any() & hours.isin([0, 1, 23]).all()
-    shift = early.astype(int)
+def _trading_dates(stamps: pd.Series, in_utc: bool, check: DataCheck) -> pd.Series:
+    """Return the trading date of each daily bar, from stamps that have a time of day.
+
+    On another clock than its market's, a bar can be stamped on the evening before its day, or in the night after it.
+    The weekdays show which: the week then runs from Sunday to Thursday, or from Tuesday to Saturday.
+    """
+    dates = stamps.dt.normalize()
+    hours = (stamps - dates) / HOUR
+    is_auckland = in_utc and set(hours.unique()) == AUCKLAND_MIDNIGHT_UTC_HOURS
+    is_evening = is_auckland | (hours >= (EARLIEST_MIDNIGHT_UTC_HOUR if in_utc else EVENING_HOUR))
+    if _trades_on(dates[is_evening], SUNDAY, instead_of=FRIDAY):
+        shift_days = is_evening.astype(int)
+    else:
+        # Stamps at midnight slip to 23:00 in the weeks when only one of two clocks has changed for daylight saving.
+        are_near_midnight = (hours == 0).any() and hours.isin([0, 1, 23]).all()
+        shift_days = ((hours == 23) & are_near_midnight).astype(int)
     # Weekly bars may be dated on Saturdays, so there must be Tuesdays too.
-    if all(_trades_on(days + shift * DAY, weekday, instead_of=MONDAY) for weekday in (TUESDAY, SATURDAY)):
-        shift -= 1
-    days = days + shift * DAY
-    if shift.any():
-        check.note("evening_stamps", days[shift != 0])
-    return days
+    if all(_trades_on(dates + shift_days * DAY, weekday, instead_of=MONDAY) for weekday in (TUESDAY, SATURDAY)):
+        shift_days -= 1
+    dates = dates + shift_days * DAY
+    if shift_days.any():
+        check.note("evening_stamps", dates[shift_days != 0])
+    return dates
 
 
-def _trades_on(days: pd.Series, weekday: int, instead_of: int) -> bool:
-    weekdays = days.dt.day_of_week
-    return bool((weekdays == weekday).sum() > max(4 * (weekdays == instead_of).sum(), 0.1 * len(days)))
+def _trades_on(dates: pd.Series, weekday: int, instead_of: int) -> bool:
+    """Return whether `weekday` is common among the dates, while the weekday `instead_of` is rare."""
+    weekdays = dates.dt.day_of_week
+    threshold = max(MIN_WEEKDAY_RATIO * (weekdays == instead_of).sum(), MIN_WEEKDAY_SHARE * len(dates))
+    return bool((weekdays == weekday).sum() > threshold)
 
 
-# A pause that ends before this time of day is a lunch break.
-AFTERNOON = np.timedelta64(14, "h")
-SHORTEST_PAUSE = np.timedelta64(30, "m")
-# The share of dates on which the prices must show that the night came first, and the fewest such dates.
-CLEAR_MAJORITY, FEWEST_DATES = 0.75, 4
-
-
-class Night(NamedTuple):
-    """The time of day at which the night session starts, and the length of the pause before it."""
+class NightSession(NamedTuple):
+    """A night session starts at the time of day `start`, after trading has paused for `pause`."""
 
     start: np.timedelta64
     pause: np.timedelta64
 
 
-def find_night(clock: Times) -> Night | None:
-    """What follows the longest pause of the afternoon or evening that all these days share."""
-    times = np.sort(pd.unique(clock - clock.astype("datetime64[D]")))
-    spacings = np.diff(times)
-    if not (times[1:] >= AFTERNOON).any():
+def find_night(clock: Times) -> NightSession | None:
+    """Return the session that follows the longest afternoon or evening pause that all days share, if there is one.
+
+    `clock` holds the local times of intraday bars.
+    """
+    times_of_day = np.sort(pd.unique(clock - clock.astype("datetime64[D]")))
+    is_late = times_of_day[1:] >= EARLIEST_NIGHT_START
+    if not is_late.any():
         return None
-    pauses = np.where(times[1:] >= AFTERNOON, spacings - np.median(spacings), 0 * SHORTEST_PAUSE)
-    return Night(times[pauses.argmax() + 1], pauses.max()) if pauses.max() >= SHORTEST_PAUSE else None
+    spacings = np.diff(times_of_day)
+    pauses = np.where(is_late, spacings - np.median(spacings), np.timedelta64(0, "m"))
+    if pauses.max() < MIN_PAUSE_BEFORE_NIGHT:
+        return None
+    return NightSession(times_of_day[pauses.argmax() + 1], pauses.max())
 
 
-def with_true_dates(table: pd.DataFrame, check: DataCheck) -> pd.DataFrame:
-    """Move each evening to the date before, if its prices lead into the morning of its own date. Rows are in order."""
+def redate_night_sessions(table: pd.DataFrame, check: DataCheck) -> pd.DataFrame:
+    """Move each night session to the date before, if its prices lead into the morning of the date that it bears.
+
+    `table` is one series, oldest first. For each date, the price gaps between sessions are added up in both orders:
+    with the night after that date's day session, and with the night before it. The true order has the smaller gaps.
+    """
     if "close" not in table or not is_intraday(table["time"]):
         return table
     clock = table["time"].dt.tz_localize(None) + table.get("utc_offset", pd.Timedelta(0))
-    night = find_night(clock.to_numpy())
-    if night is None:
+    session = find_night(clock.to_numpy())
+    if session is None:
         return table
     dates = clock.dt.normalize()
-    is_late = clock - dates >= night.start
+    is_night = clock - dates >= session.start
     prices = pd.DataFrame({"first": table.get("open", table["close"]), "last": table["close"]})
-    day, evening = (
+    day, night = (
         prices[rows].groupby(dates[rows]).agg({"first": "first", "last": "last"}).reindex(dates.unique())
-        for rows in (~is_late, is_late)
+        for rows in (~is_night, is_night)
     )
-    as_stamped = (evening["first"] - day["last"]).abs() + (day["first"].shift(-1) - evening["last"]).abs()
-    night_first = (evening["first"] - day["last"].shift()).abs() + (day["first"] - evening["last"]).abs()
-    gains = (as_stamped - night_first).dropna()
-    if len(gains) < FEWEST_DATES or (gains > 0).mean() < CLEAR_MAJORITY:
+    gaps_as_stamped = (night["first"] - day["last"]).abs() + (day["first"].shift(-1) - night["last"]).abs()
+    gaps_night_first = (night["first"] - day["last"].shift()).abs() + (day["first"] - night["last"]).abs()
+    improvements = (gaps_as_stamped - gaps_night_first).dropna()
+    if len(improvements) < MIN_NIGHT_DATES or (improvements > 0).mean() < MIN_NIGHT_FIRST_SHARE:
         return table
-    check.note("night_dates", dates[is_late].drop_duplicates())
-    return table.assign(time=table["time"].mask(is_late, table["time"] - DAY)).sort_values("time", kind="stable")
+    check.note("night_dates", dates[is_night].drop_duplicates())
+    return table.assign(time=table["time"].mask(is_night, table["time"] - DAY)).sort_values("time", kind="stable")

@@ -1,65 +1,78 @@
-"""The names of futures contracts, and the future to which each row of a table belongs."""
+"""Parse the names of futures contracts, and work out the future and the contract of each row of a table.
+
+A future, such as crude oil, has a root (CL) and a contract for each delivery month (CLZ12). `sheet_parser` groups a
+file's rows by future, and `data.futures` then joins each future's contracts into one series.
+"""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import pandas as pd
 
+# The exchanges' codes for January to December.
 MONTH_LETTERS = "FGHJKMNQUVXZ"
 MONTH_NAMES = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
-_LETTER, _NUMBER = f"(?P<month>[{MONTH_LETTERS}])", "(?P<month>0[1-9]|1[0-2])"
-_YEAR, _EXCHANGE = r"(?P<year>(?:19|20)\d\d|\d\d?)", r"(?:[. ][A-Za-z]+)?"
-# CLZ2012, CLZ12.NYM and CLZ2 Comdty.
-TICKER_FORM = rf"(?P<root>.*?){_LETTER} ?{_YEAR}{_EXCHANGE}"
-FORMS = (
+
+_MONTH_LETTER = f"(?P<month>[{MONTH_LETTERS}])"
+_MONTH_NUMBER = "(?P<month>0[1-9]|1[0-2])"
+_YEAR = r"(?P<year>(?:19|20)\d\d|\d\d?)"
+_EXCHANGE = r"(?:[. ][A-Za-z]+)?"
+CONTRACT_TICKER_PATTERN = rf"(?P<root>.*?){_MONTH_LETTER} ?{_YEAR}{_EXCHANGE}"
+CONTRACT_PATTERNS = (
     rf"(?i)(?P<root>.*?)(?P<month>{'|'.join(MONTH_NAMES)})[A-Z]*[ '-]*{_YEAR}",  # Crude Dec 12
-    TICKER_FORM,
-    rf"(?P<root>\D*)(?P<year>(?:19|20)\d\d)[-/]?{_NUMBER}(?:-?\d\d)?",  # 201212, 2012-12
-    rf"(?P<root>\D+)(?P<year>\d\d?){_NUMBER}{_EXCHANGE}",  # cu1212.SHF, SR212
-    rf"(?P<root>.*?){_YEAR}{_LETTER}",  # CL2012Z
-    f"(?i){TICKER_FORM}",
+    CONTRACT_TICKER_PATTERN,  # CLZ2012, CLZ12.NYM, CLZ2 Comdty
+    rf"(?P<root>\D*)(?P<year>(?:19|20)\d\d)[-/]?{_MONTH_NUMBER}(?:-?\d\d)?",  # 201212, 2012-12
+    rf"(?P<root>\D+)(?P<year>\d\d?){_MONTH_NUMBER}{_EXCHANGE}",  # cu1212.SHF, SR212
+    rf"(?P<root>.*?){_YEAR}{_MONTH_LETTER}",  # CL2012Z
+    f"(?i){CONTRACT_TICKER_PATTERN}",  # clz12
 )
 
 
 @dataclass(frozen=True)
-class Code:
-    """What a contract's name says. `year` may be only its last digits."""
+class ContractCode:
+    """The parts of a contract's name. `root` may be blank, and `year` may be only the year's last one or two digits."""
 
     root: str
     year: str
     month: int
 
 
-def parse_codes(names: Collection[str]) -> dict[str, Code]:
-    """The names that show a month. CU2012 has two readings, so the form that fits the most names comes first."""
-    readings = [{name: _code(parts) for name in names if (parts := re.fullmatch(form, name))} for form in FORMS]
-    readings.sort(key=lambda codes: (-len(codes), len({code.root for code in codes.values()})))
-    return {name: code for codes in reversed(readings) for name, code in codes.items()}
+def parse_codes(names: Collection[str]) -> dict[str, ContractCode]:
+    """Return the code of each name that shows a delivery month. Other names are left out.
+
+    A name can fit several patterns: CU2012 is C for September 2012, or CU for December 2020. The pattern that fits the
+    most names wins, and among those the one that gives the fewest roots.
+    """
+    codes_by_pattern = [
+        {name: _contract_code(match) for name in names if (match := re.fullmatch(pattern, name))}
+        for pattern in CONTRACT_PATTERNS
+    ]
+    codes_by_pattern.sort(key=lambda codes: (-len(codes), len({code.root for code in codes.values()})))
+    # The best pattern is applied last, so that it overwrites the others.
+    return {name: code for codes in reversed(codes_by_pattern) for name, code in codes.items()}
 
 
-def _code(parts: re.Match[str]) -> Code:
-    month = parts["month"].upper()
-    names = MONTH_NAMES if len(month) == 3 else tuple(MONTH_LETTERS)
-    return Code(parts["root"].strip(" _-/"), parts["year"], int(month) if month.isdigit() else names.index(month) + 1)
+def _contract_code(match: re.Match[str]) -> ContractCode:
+    month = match["month"].upper()
+    spellings = MONTH_NAMES if month in MONTH_NAMES else tuple(MONTH_LETTERS)
+    return ContractCode(
+        root=match["root"].strip(" _-/"),
+        year=match["year"],
+        month=int(month) if month.isdigit() else spellings.index(month) + 1,
+    )
 
 
-def are_contracts(symbols: pd.Series) -> bool:
-    """Whether all the symbols are tickers such as CLZ12, with several months for each root, as shares never have."""
-    months: dict[str, set[str]] = {}
-    for symbol in symbols.unique():
-        parts = re.fullmatch(TICKER_FORM, symbol)
-        if not (parts and parts["root"]):
-            return False
-        months.setdefault(parts["root"], set()).add(parts["month"])
-    return all(len(own) > 1 for own in months.values())
-
-
-def futures_of(
+def futures_and_contracts(
     symbols: pd.Series | None, contracts: pd.Series | None, expiries: pd.Series | None
 ) -> tuple[pd.Series, pd.Series | None]:
-    """Each row's symbol and contract, from the text of those columns that a table has. One of them must be given."""
-    if symbols is not None and (are_contracts(symbols) or _one_code_each(symbols, expiries)):
+    """Return the symbol of each row's series, and its contract. The contracts are None if the rows are not futures.
+
+    The arguments are the text of the table's columns with these roles, or None where it has no such column. At least
+    one must be present. Vendors use the headers loosely, so the values decide what each column holds.
+    """
+    if symbols is not None and _are_contract_names(symbols, expiries):
         return _roots(symbols), symbols
     if contracts is None:
         if symbols is not None:
@@ -68,23 +81,35 @@ def futures_of(
         return pd.Series("", expiries.index, dtype="str"), expiries
     roots = _roots(contracts)
     if symbols is None:
-        # Such a column names the future, as in Gold, and only the expiry tells its contracts apart.
-        names_futures = expiries is not None and (roots == "").all() and _most(contracts, expiries) > 2
+        # A contract column may name the future, as in Gold, so that only the expiry tells its contracts apart.
+        names_futures = expiries is not None and (roots == "").all() and _max_distinct(expiries, per=contracts) > 2
         return (contracts, expiries) if names_futures else (roots, contracts)
-    # A column such as Name may describe the contract, and not its future.
-    describes = (roots != "").all() and _most(symbols, contracts) == 1 and roots.nunique() < symbols.nunique()
-    return (roots if describes else symbols), contracts
+    # A symbol column such as Name may describe each contract, and not its future.
+    describes_contracts = (
+        (roots != "").all() and _max_distinct(contracts, per=symbols) == 1 and roots.nunique() < symbols.nunique()
+    )
+    return (roots if describes_contracts else symbols), contracts
 
 
-def _one_code_each(symbols: pd.Series, expiries: pd.Series | None) -> bool:
-    return expiries is not None and bool((_roots(symbols) != "").all()) and _most(symbols, expiries) == 1
+def _are_contract_names(symbols: pd.Series, expiries: pd.Series | None) -> bool:
+    """Return whether a column of symbols names futures contracts.
+
+    It does if every symbol is a ticker such as CLZ12 and every root has several delivery months, as the tickers of
+    shares never have. It also does if every symbol parses as a contract's name and has one expiry.
+    """
+    matches = [re.fullmatch(CONTRACT_TICKER_PATTERN, symbol) for symbol in symbols.unique()]
+    months_per_root = Counter(root for root, _ in {match.group("root", "month") for match in matches if match})
+    if all(matches) and all(root and months > 1 for root, months in months_per_root.items()):
+        return True
+    return expiries is not None and bool((_roots(symbols) != "").all()) and _max_distinct(expiries, per=symbols) == 1
 
 
 def _roots(contracts: pd.Series) -> pd.Series:
+    """Return the root of each row's contract, blank where its name shows none."""
     roots = {name: code.root for name, code in parse_codes(contracts.unique()).items()}
     return contracts.map(roots).astype("str").fillna("")
 
 
-def _most(groups: pd.Series, values: pd.Series) -> int:
-    """The most distinct values that any group has."""
-    return int(values.groupby(groups).nunique().max())
+def _max_distinct(values: pd.Series, per: pd.Series) -> int:
+    """Return the largest number of distinct `values` that go with one value of `per`."""
+    return int(values.groupby(per).nunique().max())

@@ -1,4 +1,8 @@
-"""The record of what was dropped, changed or found suspect in an asset's data."""
+"""The record of what was dropped, changed or suspect in one asset's data.
+
+Reading a file starts a `DataCheck`, and the cleaning steps in `volgrid.data` add to it. `volgrid check`, the audit
+table and the data warnings are all built from it. `data.rules` describes each rule that it can name.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -8,13 +12,17 @@ import pandas as pd
 
 from volgrid.core.errors import Notice
 
-# These findings say what was read, and are no cause for doubt.
+# These rules only say which parts of a file were read, and are no cause for a warning. Each has its label for users.
 PARTS_OF_A_FILE = {"sheet": "Sheet", "unused": "Not used"}
 
 
 @dataclass(frozen=True)
-class Clue:
-    """An unused column that explains the price's jumps at these `times`. `stop` says so, with the settings."""
+class SuspectedCorporateAction:
+    """An unused column suggests that the price's jumps at these `times` are not returns.
+
+    They may be splits, payouts, deposits, or changes of contract or currency. Cleaning stops the asset with `notice`,
+    unless its settings already account for those rows.
+    """
 
     times: list[pd.Timestamp]
     stop: Notice
@@ -22,7 +30,7 @@ class Clue:
 
 @dataclass(frozen=True)
 class Currency:
-    """What an unused `column` says that the prices are quoted in."""
+    """The `code` of the currency that the prices are quoted in, and the unused `column` that states it."""
 
     code: str
     column: str | int
@@ -30,7 +38,11 @@ class Currency:
 
 @dataclass(frozen=True)
 class Rescaling:
-    """The `factors`, by the file's clock, that an asset's prices were multiplied by, and what called for them."""
+    """An adjustment of an asset's prices.
+
+    `factors` are what the prices were multiplied by, indexed by the file's own times. `source` says what called for
+    them: the file's adjusted or previous close, the setting `splits`, or a roll between futures contracts.
+    """
 
     factors: pd.Series
     source: Literal["file", "splits", "roll"]
@@ -38,37 +50,56 @@ class Rescaling:
 
 @dataclass
 class DataCheck:
-    """`found` holds each rule's findings, as times or descriptions. `stops` say why the asset must stop.
+    """What reading and cleaning have learnt about one asset's data.
 
-    `rescalings` are the adjustments that were made to the prices.
+    Attributes
+    ----------
+    findings
+        For each rule that was applied, the times or descriptions of what it flagged. An empty list means it passed.
+    stops
+        The reasons why the asset cannot be used. It is usable if there are none.
+    suspected_actions
+        The jumps that unused columns account for.
+    currency
+        The currency of the prices, if the file states one.
+    rescalings
+        The adjustments that were applied to the prices, in order.
     """
 
     found: dict[str, list[object]] = field(default_factory=dict)
     stops: list[Notice] = field(default_factory=list)
-    clues: list[Clue] = field(default_factory=list)
+    clues: list[SuspectedCorporateAction] = field(default_factory=list)
     currency: Currency | None = None
     rescalings: list[Rescaling] = field(default_factory=list)
 
     def copy(self) -> "DataCheck":
-        found = {rule: list(own) for rule, own in self.found.items()}
+        """Return a check that can be added to without changing this one."""
         return replace(
-            self, found=found, stops=list(self.stops), clues=list(self.clues), rescalings=list(self.rescalings)
+            self,
+            found={rule: list(flagged) for rule, flagged in self.found.items()},
+            stops=list(self.stops),
+            clues=list(self.clues),
+            rescalings=list(self.rescalings),
         )
 
     def note(self, rule: str, where: Iterable[object]) -> None:
-        """Add findings. A rule with none is recorded as passed."""
+        """Record the times or descriptions that a rule flagged. A rule that flagged nothing is recorded as passed."""
         self.found.setdefault(rule, []).extend(where)
 
     def stop(self, rule: str, dates: Iterable[pd.Timestamp], text: str, advice: str) -> None:
-        """The asset cannot be used. The check goes on, so that every cause is named at once."""
+        """Record that the asset cannot be used. Nothing is raised, so that the user learns of every cause at once."""
         self.stops.append(Notice(rule, text, advice, tuple(dates)))
 
     @property
     def counts(self) -> dict[str, int]:
-        return {rule: len(findings) for rule, findings in self.found.items() if rule not in PARTS_OF_A_FILE}
+        """The number of findings of each rule that judges the data."""
+        return {rule: len(flagged) for rule, flagged in self.found.items() if rule not in PARTS_OF_A_FILE}
 
     @property
     def parts_read(self) -> str:
-        """Sentences on the sheet that was read and on what was not used, or nothing."""
-        named = {label: self.found.get(rule, []) for rule, label in PARTS_OF_A_FILE.items()}
-        return " ".join(f"{label}: {', '.join(map(str, names))}." for label, names in named.items() if names)
+        """Sentences that name the sheet that was read and the parts that were not used, or an empty string."""
+        return " ".join(
+            f"{label}: {', '.join(map(str, self.found[rule]))}."
+            for rule, label in PARTS_OF_A_FILE.items()
+            if self.found.get(rule)
+        )

@@ -1,8 +1,13 @@
-"""Part a table's first rows into titles, header and data, and say what each column holds."""
+"""Split a table's first rows into titles, a header and data, and say what kind of value each column holds.
+
+Exports often start with titles, or have several header rows or none. The `TableHead` that `find_table_head` returns is
+a sample of the table, from which `layout` and `column_roles` decide what each column means. Cells are text throughout,
+and columns are counted from 0.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -11,19 +16,45 @@ import numpy as np
 
 from volgrid.core.arrays import Floats
 from volgrid.core.errors import VolgridError
-from volgrid.io.cells import STORED, show_row
-from volgrid.io.dates import COUNT, FIRST_UNIX_TIME, LAST_SERIAL_DAY, looks_like_time
-from volgrid.io.names import named_columns
-from volgrid.io.numbers import MISSING
+from volgrid.io.cells import STORED, quote_row
+from volgrid.io.dates import COUNT_PATTERN, FIRST_UNIX_SECONDS, LAST_SERIAL_DAY, looks_like_time
+from volgrid.io.names import UserColumns, columns_by_name
+from volgrid.io.numbers import MISSING_PATTERN
 
+# A number with either decimal mark, and perhaps a currency sign, brackets or a percent sign.
 NUMBER = re.compile(rf"{STORED}.*|(?:US|R|C|A|HK)?[^\w]*\d[\d.,'\s]*([eE][-+]?\d+)?[^\w]*")
-CLOCK = re.compile(rf"{STORED}?\d{{1,6}}(?:\.0)?|.*\d:\d\d.*|\d+[- ]?[AaPp][Mm]|{STORED}0\.\d+")
-TITLE_ROWS, SAMPLED_CELLS = 10, 20
+# A time of day: 93000, 9:30, 9 AM, or a spreadsheet's fraction of a day.
+CLOCK_PATTERN = re.compile(rf"{STORED}?\d{{1,6}}(?:\.0)?|.*\d:\d\d.*|\d+[- ]?[AaPp][Mm]|{STORED}0\.\d+")
+
+# A column of dates must show one within this many cells. Most other columns are then dismissed quickly.
+FIRST_DATE_WITHIN_CELLS = 5
+# In a column of counted dates, the steps in one direction must exceed those in the other by this share of all steps.
+# It is below 1, because a panel's dates start again at each symbol.
+MIN_NET_DIRECTION_SHARE = 0.6
+# A column without a name needs this many steps before their size is taken as evidence of serial days.
+MIN_SERIAL_DAY_STEPS = 5
+# Dates that run across a table are looked for in this many rows and columns of its top left corner.
+CORNER_ROWS = 10
+CORNER_COLUMNS = 20
 
 
 @dataclass(frozen=True)
-class Head:
-    """`above` holds the rows above the data, `header` among them, and `body` the first data rows."""
+class TableHead:
+    """The first rows of a table.
+
+    Attributes
+    ----------
+    rows_above
+        All the rows above the data, the header among them.
+    header
+        The row that names the columns. It is empty if the table has none.
+    body
+        The first rows of data.
+    date_format
+        The user's setting, which widens what counts as a date.
+    width
+        The number of columns.
+    """
 
     above: list[list[str]]
     header: list[str]
@@ -31,144 +62,179 @@ class Head:
     date_format: str | None
     width: int
 
-    def without(self, columns: Collection[int]) -> Self:
-        """With these columns blank."""
+    def with_blanks(self, columns: Collection[int]) -> Self:
+        """Return a copy in which these columns are blank. The other columns keep their positions."""
 
-        def blanked(row: list[str]) -> list[str]:
+        def blank(row: list[str]) -> list[str]:
             return ["" if i in columns else cell for i, cell in enumerate(row)]
 
         if not columns:
             return self
-        above, body = list(map(blanked, self.above)), list(map(blanked, self.body))
-        return replace(self, above=above, header=blanked(self.header), body=body)
+        return replace(
+            self,
+            above=list(map(blank, self.above)),
+            header=blank(self.header),
+            body=list(map(blank, self.body)),
+        )
 
-    def label(self, i: int) -> str | int:
-        """What a setting can call a column: its name if no other has it, or else its position."""
-        name = self.name(i)
+    def name(self, column: int) -> str:
+        return self.header[column] if column < len(self.header) else ""
+
+    def label(self, column: int) -> str | int:
+        """Return what a setting can call a column: its name if no other has it, or else its position from 1."""
+        name = self.name(column)
         is_unique = [cell.casefold() for cell in self.header].count(name.casefold()) == 1
-        return name if name and is_unique and "`" not in name else i + 1
+        return name if name and is_unique and "`" not in name else column + 1
 
-    def name(self, i: int) -> str:
-        return self.header[i] if i < len(self.header) else ""
+    def cells(self, column: int) -> list[str]:
+        """Return a column's cells in the first rows of data, without the blank ones."""
+        return [row[column] for row in self.body if column < len(row) and row[column]]
 
-    def column(self, i: int) -> list[str]:
-        return [row[i] for row in self.body if i < len(row) and row[i]]
+    def holds_numbers(self, column: int) -> bool:
+        """Return whether a column has a number, or has no value yet, as when its symbol was listed later."""
+        cells = self.cells(column)
+        return any(map(NUMBER.fullmatch, cells)) or all(re.fullmatch(MISSING_PATTERN, cell) for cell in cells)
 
-    def holds_numbers(self, i: int) -> bool:
-        """Also true of a column that starts blank, as a young symbol's does."""
-        cells = self.column(i)
-        return any(map(NUMBER.fullmatch, cells)) or all(re.fullmatch(MISSING, cell) for cell in cells)
+    def holds_prices(self, column: int) -> bool:
+        """Return whether most cells are numbers with decimals, which no symbol or time of day has."""
+        return _majority([re.fullmatch(rf"{STORED}?\d+[.,]\d*[1-9]\d*", cell) for cell in self.cells(column)])
 
-    def holds_prices(self, i: int) -> bool:
-        """Numbers with a fraction, which no symbol or time of day has."""
-        return _most([bool(re.fullmatch(rf"{STORED}?\d+[.,]\d*[1-9]\d*", cell)) for cell in self.column(i)])
+    def holds_clocks(self, column: int) -> bool:
+        """Return whether most cells are times of day, or whole timestamps."""
+        return _majority([CLOCK_PATTERN.fullmatch(cell) or looks_like_time(cell) for cell in self.cells(column)])
 
-    def holds_clocks(self, i: int) -> bool:
-        return _most([bool(CLOCK.fullmatch(cell)) or looks_like_time(cell) for cell in self.column(i)])
+    def holds_written_dates(self, column: int) -> bool:
+        """Return whether most cells are dates that are written out, and not counts of days or seconds."""
+        cells = self.cells(column)
+        starts_with_date = any(_is_written_date(cell, self.date_format) for cell in cells[:FIRST_DATE_WITHIN_CELLS])
+        return starts_with_date and _majority([_is_written_date(cell, self.date_format) for cell in cells])
 
-    def holds_written_dates(self, i: int) -> bool:
-        cells = self.column(i)
-        if not any(_is_written(cell, self.date_format) for cell in cells[:5]):
+    def holds_counted_dates(self, column: int) -> bool:
+        """Return whether a column holds serial days or Unix times.
+
+        Unlike volumes and times of day, these run mostly one way, and their size is that of a plausible date.
+        """
+        cells = self.cells(column)
+        if not cells or not all(re.match(COUNT_PATTERN, cell) for cell in cells):
             return False
-        return _most([_is_written(cell, self.date_format) for cell in cells])
+        counts = self._counts(column)
+        directions = np.sign(np.diff(counts))
+        runs_one_way = abs(directions.sum()) >= MIN_NET_DIRECTION_SHARE * np.count_nonzero(directions)
+        return bool(runs_one_way and (counts.max() < LAST_SERIAL_DAY or counts.min() >= FIRST_UNIX_SECONDS))
 
-    def holds_counted_dates(self, i: int) -> bool:
-        """Serial days or Unix times. Unlike volumes and times of day, they run one way and lie in our era."""
-        cells = self.column(i)
-        if not cells or not all(re.match(COUNT, cell) for cell in cells):
+    def holds_serial_days(self, column: int) -> bool:
+        """Return whether counted dates step one way, mostly by a day or a week, as prices do not."""
+        if not self.holds_counted_dates(column):
             return False
-        counts = _counts(cells)
-        steps = np.sign(np.diff(counts))
-        one_way = abs(steps.sum()) >= 0.6 * np.count_nonzero(steps)
-        return bool(one_way and (counts.max() < LAST_SERIAL_DAY or counts.min() >= FIRST_UNIX_TIME))
+        steps = np.diff(self._counts(column))
+        return (
+            len(steps) >= MIN_SERIAL_DAY_STEPS
+            and _majority([abs(step) in (1, 7) for step in steps])
+            and len(set(np.sign(steps))) == 1
+        )
 
-    def holds_serial_days(self, i: int) -> bool:
-        """Counted dates that step as a calendar does, so that no name is needed to tell them from prices."""
-        if not self.holds_counted_dates(i):
-            return False
-        steps = np.diff(_counts(self.column(i)))
-        return len(steps) > 4 and _most(list(np.isin(np.abs(steps), (1, 7)))) and len(set(np.sign(steps))) == 1
+    def _counts(self, column: int) -> Floats:
+        return np.array([float(cell.removeprefix(STORED).replace(",", ".")) for cell in self.cells(column)])
 
 
-def find_head(rows: list[list[str]], given: Mapping[str, str | int], date_format: str | None) -> Head:
+def find_table_head(rows: list[list[str]], user_columns: UserColumns, date_format: str | None) -> TableHead:
+    """Find the header and the start of the data among a sheet's first rows, or raise if they hold no prices."""
     rows = [[cell.strip() for cell in row] for row in rows]
     if not any(map(any, rows)):
         raise VolgridError("the file is empty; export it again")
-    _refuse_dates_across(rows, date_format)
-    is_data, is_dated = _data_rows(rows, date_format)
-    labels = [[cell.removeprefix(STORED) for cell in row] for row in rows]
+    _refuse_transposed(rows, date_format)
+    is_data, has_date = _classify_rows(rows, date_format)
+    texts = [[cell.removeprefix(STORED) for cell in row] for row in rows]
+
+    # The likeliest header is the undated row that names the most roles. Among equals, it has the most cells filled.
     scores = [
-        (0, 0) if dated else (len(named_columns(row, given)), sum(map(bool, row)))
-        for row, dated in zip(labels, is_dated, strict=True)
+        (0, 0) if dated else (len(columns_by_name(row, user_columns)), _count_filled(row))
+        for row, dated in zip(texts, has_date, strict=True)
     ]
-    top = scores.index(max(scores)) if max(scores)[0] else -1
-    first = next((i for i in range(top + 1, len(rows)) if is_data[i]), None)
-    if first is None:
-        sample = next((row for row in rows[top + 1 :] if any(row)), None)
-        if sample is None:
+    roles_named, cells_filled = max(scores)
+    header_row = scores.index(max(scores)) if roles_named else -1
+
+    first_data = next((i for i in range(header_row + 1, len(rows)) if is_data[i]), None)
+    if first_data is None:
+        example = next((row for row in rows[header_row + 1 :] if any(row)), None)
+        if example is None:
             raise VolgridError("the file has a header but no data rows")
         raise VolgridError(
-            f"found no row with a date and a price in rows like {show_row(sample)}; if these have dates, "
+            f"found no row with a date and a price in rows like {quote_row(example)}; if these have dates, "
             "give their `date_format`, such as `date_format: '%d/%m/%Y %H:%M'`"
         )
-    while first > top + 1 and is_dated[first - 1] and len(rows[first - 1]) == len(rows[first]):
-        first -= 1
-    # The dates' column may have no name, as pandas writes it.
-    nearest = next((row for row in reversed(labels[:first]) if any(row[1:])), [])
-    # A title may hold one word such as Name, above a header of nothing but tickers.
-    is_title = top < 0 or (scores[top][0] == 1 and scores[top][1] < sum(map(bool, nearest)))
-    body = [row for row, data in zip(rows[first:], is_data[first:], strict=True) if data]
-    header = nearest if is_title else labels[top]
+    # The data may start with rows that have a date but no price yet.
+    while (
+        first_data > header_row + 1 and has_date[first_data - 1] and len(rows[first_data - 1]) == len(rows[first_data])
+    ):
+        first_data -= 1
+
+    # A header of nothing but tickers names no role, while a title above it may hold one word such as Name. The header
+    # is then the last row before the data that has text beyond its first cell, which pandas leaves blank.
+    last_text_row = next((row for row in reversed(texts[:first_data]) if any(row[1:])), [])
+    is_title = roles_named == 1 and cells_filled < _count_filled(last_text_row)
+    header = texts[header_row] if roles_named and not is_title else last_text_row
+    body = [rows[i] for i in range(first_data, len(rows)) if is_data[i]]
     width = max(i + 1 for row in ([header] if any(header) else body) for i, cell in enumerate(row) if cell)
-    return Head(labels[:first], header, body, date_format, width)
+    return TableHead(texts[:first_data], header, body, date_format, width)
 
 
-def _refuse_dates_across(rows: list[list[str]], date_format: str | None) -> None:
-    for row, below in pairwise(rows[:TITLE_ROWS]):
-        dates = [i for i, cell in enumerate(row[: len(below)][:SAMPLED_CELLS]) if _is_written(cell, date_format)]
-        numbers = [i for i in dates if NUMBER.fullmatch(below[i]) or not below[i]]
-        if len(numbers) > 2 and not any(_is_written(cell, date_format) for cell in below[:SAMPLED_CELLS]):
+def _refuse_transposed(rows: list[list[str]], date_format: str | None) -> None:
+    """Raise if a row has more than two dates with numbers or blanks beneath them, and the next row has no date."""
+    corner = [row[:CORNER_COLUMNS] for row in rows[:CORNER_ROWS]]
+    for i, (row, below) in enumerate(pairwise(corner)):
+        dates_over_numbers = sum(
+            _is_written_date(cell, date_format) and bool(NUMBER.fullmatch(beneath) or not beneath)
+            for cell, beneath in zip(row, below, strict=False)
+        )
+        if dates_over_numbers > 2 and not any(_is_written_date(cell, date_format) for cell in below):
             raise VolgridError(
-                f"the dates run across the table, in {show_row(row)}; transpose it, so that each row is one date"
+                f"the dates run across the table, in {quote_row(rows[i])}; transpose it, so that each row is one date"
             )
 
 
-def _data_rows(rows: list[list[str]], date_format: str | None) -> tuple[list[bool], list[bool]]:
-    """Which rows have a date and a number, and which have at least a date where the others do."""
-    is_data = [_is_data(row, date_format) for row in rows]
-    if not any(is_data):  # The first symbol of a panel may be blank for years.
+def _classify_rows(rows: list[list[str]], date_format: str | None) -> tuple[list[bool], list[bool]]:
+    """Return which rows are data (they have a date and a number), and which have a date where the data rows do."""
+    is_data = [_has_date_and_number(row, date_format) for row in rows]
+    if not any(is_data):
+        # The first symbol of a panel may be blank for years, so a date and a missing value must do.
         is_data = [
-            any(_is_written(cell, date_format) for cell in row) and bool(re.fullmatch(MISSING, row[-1])) for row in rows
+            any(_is_written_date(cell, date_format) for cell in row) and bool(re.fullmatch(MISSING_PATTERN, row[-1]))
+            for row in rows
         ]
-    written = Counter(
-        next((i for i, cell in enumerate(row) if _is_written(cell, date_format)), None)
+    date_columns = Counter(
+        next((i for i, cell in enumerate(row) if _is_written_date(cell, date_format)), None)
         for row, data in zip(rows, is_data, strict=True)
         if data
     )
-    column = written.most_common(1)[0][0] if written else None
-    if column is None:
+    date_column = date_columns.most_common(1)[0][0] if date_columns else None
+    if date_column is None:
         return is_data, is_data
-    # A header of symbols such as 10001 would pass for a serial day and prices.
-    is_dated = [column < len(row) and looks_like_time(row[column], date_format) for row in rows]
-    return [data and dated for data, dated in zip(is_data, is_dated, strict=True)], is_dated
+    # The date must be in that column, or a header of symbols such as 10001 would pass for a serial day and prices.
+    has_date = [date_column < len(row) and looks_like_time(row[date_column], date_format) for row in rows]
+    return [data and dated for data, dated in zip(is_data, has_date, strict=True)], has_date
 
 
-def _is_data(row: list[str], date_format: str | None) -> bool:
-    time = next((i for i, cell in enumerate(row) if looks_like_time(cell, date_format)), None)
-    return time is not None and any(NUMBER.fullmatch(cell) for i, cell in enumerate(row) if i != time)
+def _has_date_and_number(row: list[str], date_format: str | None) -> bool:
+    time_column = next((i for i, cell in enumerate(row) if looks_like_time(cell, date_format)), None)
+    return time_column is not None and any(NUMBER.fullmatch(cell) for i, cell in enumerate(row) if i != time_column)
 
 
-def _is_written(cell: str, date_format: str | None) -> bool:
-    """A date that is no count of days or seconds. Eight digits must spell one, or a volume would pass."""
-    digits = re.fullmatch(rf"{STORED}?(\d+)(?:[.,]\d+)?", cell)
-    if digits and not date_format:
-        return bool(re.fullmatch(r"(1[89]|20)\d\d(0\d|1[0-2])[0-3]\d(\d{4}|\d{6})?", digits[1]))
-    return looks_like_time(cell, date_format) and not (digits and re.match(COUNT, cell))
+def _is_written_date(cell: str, date_format: str | None) -> bool:
+    """Return whether a cell is a date other than a count of days or seconds.
+
+    A bare number must spell a date such as 20240131, or any volume of eight digits would pass.
+    """
+    number = re.fullmatch(rf"{STORED}?(\d+)(?:[.,]\d+)?", cell)
+    if number and not date_format:
+        return bool(re.fullmatch(r"(1[89]|20)\d\d(0\d|1[0-2])[0-3]\d(\d{4}|\d{6})?", number[1]))
+    return looks_like_time(cell, date_format) and not re.match(COUNT_PATTERN, cell)
 
 
-def _counts(cells: list[str]) -> Floats:
-    return np.array([float(cell.removeprefix(STORED).replace(",", ".")) for cell in cells])
+def _count_filled(row: list[str]) -> int:
+    return sum(map(bool, row))
 
 
-def _most(holds: list[bool]) -> bool:
-    return 2 * sum(holds) > len(holds)
+def _majority(results: Collection[object]) -> bool:
+    """Return whether more than half of the results are true."""
+    return 2 * sum(map(bool, results)) > len(results)

@@ -1,288 +1,380 @@
-"""Find how a table is laid out: as one series, long (a symbol column) or wide (columns for each symbol)."""
+"""Find how a price table is laid out, and so which columns belong to which symbol.
+
+A table is one of these:
+
+- a single series, whose columns are its fields (`date,open,high,low,close`);
+- long, with a column that names each row's symbol or contract;
+- wide, with a column of closes for each symbol (`date,SPY,TLT`), or with several fields for each, which are labelled by
+  two header rows or by names such as `SPY.Close`;
+- several blocks side by side, each with its own dates.
+
+`reader` calls `find_layouts` on the table's first rows, and passes the result to `sheet_parser`. Columns are counted
+from 0 here, and from 1 in settings and messages.
+"""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
 from volgrid.core.errors import VolgridError
-from volgrid.io.head import Head
+from volgrid.io.column_roles import (
+    MAX_FIELDS,
+    RoleColumns,
+    assign_roles,
+    columns_with_labels,
+    free_number_columns,
+    hinted_roles,
+    infer_price_roles,
+    no_close_error,
+    no_header_error,
+    refuse_repeated_roles,
+)
+from volgrid.io.head import TableHead
 from volgrid.io.names import (
     ADJUSTMENT,
-    CASH_FLOW,
-    FIELD_WORDS,
-    IDENTIFIER,
-    KEYS,
-    LONG_KEYS,
-    NOT_PRICES,
+    CASH_FLOW_PATTERN,
+    FIELD_HEADERS,
+    IDENTIFIER_PATTERN,
+    KEY_ROLES,
+    LONG_ROLES,
+    NON_PRICE_PREFIXES,
     PRICES,
     TICKER,
-    named_columns,
+    columns_by_name,
+    field_role,
     normalise,
-    role_of,
 )
 from volgrid.io.offers import setting
-from volgrid.io.roles import (
-    MOST_FIELDS,
-    bars_by_shape,
-    columns_called,
-    hinted_roles,
-    named_roles,
-    no_close,
-    no_header,
-    refuse_repeats,
-    unused_numbers,
-)
-from volgrid.io.shapes import log_prices, moves_with_another
+from volgrid.io.ohlc_inference import log_prices, tracks_another_column
 from volgrid.io.source import Source
 
-# Among more columns than this, a word such as BID or RV is taken for a ticker.
-MOST_MIXED = 20
-_FIELD = r"(?P<field>(?i:open|high|low|close|adj[._ ]?close|adjusted|volume))"
-JOINED = (rf"(?P<symbol>{TICKER})[._ ]{_FIELD}", rf"{_FIELD}[._ ](?P<symbol>{TICKER})")
+# Up to this many columns, a header such as BID or RV is taken for a field. Among more, it is taken for a ticker.
+MAX_COLUMNS_FOR_FIELD_HEADERS = 20
+# A word in capitals of up to this many letters, such as LAST or VOLV, may be a ticker. A longer one is just a word.
+MAX_AMBIGUOUS_TICKER_LENGTH = 4
 
-Roles = dict[str, int]
+_FIELD = r"(?P<field>(?i:open|high|low|close|adj[._ ]?close|adjusted|volume))"
+# Headers such as SPY.Close, and such as Close_SPY.
+JOINED_HEADER_PATTERNS = (
+    rf"(?P<symbol>{TICKER})[._ ]{_FIELD}",
+    rf"{_FIELD}[._ ](?P<symbol>{TICKER})",
+)
+
+# For each column of a wide table, its symbol and its field.
+WideLabels = dict[int, tuple[str, str]]
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Columns by role, counted from 0. `keys` holds the times and labels, and `series` the numbers of each symbol.
+    """The meaning of the columns of a table, or of one block of it.
 
-    A table that is not wide has one series, under "" unless its header names a symbol. `inferred` holds the roles that
-    the numbers revealed, and `repeated` the symbols that have two columns for one role.
+    Attributes
+    ----------
+    head
+        The table's first rows, in which ignored columns and other blocks are blank.
+    keys
+        The columns that identify a row: its time, and in a long table its symbol or contract.
+    series
+        For each symbol, its columns of numbers. A single series or a long table has one entry, under the symbol that
+        its header names, or else under "".
+    is_wide
+        Whether several symbols have columns of their own.
+    inferred
+        The roles that the cells revealed and no header named. The audit reports them.
+    repeated_symbols
+        The symbols that have two columns for one role, and so cannot be read.
     """
 
-    head: Head
-    keys: Roles
-    series: dict[str, Roles]
+    head: TableHead
+    keys: RoleColumns
+    series: dict[str, RoleColumns]
     is_wide: bool = False
-    inferred: Roles = field(default_factory=dict)
-    repeated: frozenset[str] = frozenset()
+    inferred: RoleColumns = field(default_factory=dict)
+    repeated_symbols: frozenset[str] = frozenset()
 
     @cached_property
     def used(self) -> set[int]:
+        """The columns that have a role."""
         return {*self.keys.values(), *(i for roles in self.series.values() for i in roles.values())}
 
     @cached_property
     def unused(self) -> list[int]:
-        """The other columns that have a name or a value."""
-        head = self.head
-        return [i for i in range(head.width) if i not in self.used and (head.name(i) or head.column(i))]
+        """The columns that have a name or a value, but no role."""
+        return [i for i in range(self.head.width) if i not in self.used and (self.head.name(i) or self.head.cells(i))]
 
 
-def find_layouts(head: Head, source: Source) -> list[Layout]:
-    """One layout, or one for each block of columns where series stand side by side with their own dates."""
-    head = head.without(columns_called(head.header, source.ignore_columns))
+def find_layouts(head: TableHead, source: Source) -> list[Layout]:
+    """Return the table's layout, or one for each block where series stand side by side with their own dates."""
+    head = head.with_blanks(columns_with_labels(head.header, source.ignore_columns))
     if not head.header and not source.columns:
-        raise no_header(head)
-    layouts = [_layout(block, source) for block in _blocks(head, source)]
-    return [_without_roles(layout, source) for layout in (_named_blocks(layouts) if len(layouts) > 1 else layouts)]
+        raise no_header_error(head)
+    layouts = [_find_layout(block, source) for block in _split_into_blocks(head, source)]
+    if len(layouts) > 1:
+        layouts = _name_blocks(layouts)
+    return [_drop_ignored_roles(layout, source) for layout in layouts]
 
 
-def _blocks(head: Head, source: Source) -> list[Head]:
-    """The table with all but one block blank, for each block. With `columns`, only the block that they lie in."""
-    is_date = [normalise(head.name(i)) in ("date", "dates") for i in range(head.width)]
+def is_long(roles: RoleColumns) -> bool:
+    return any(role in roles for role in LONG_ROLES)
+
+
+def _split_into_blocks(head: TableHead, source: Source) -> list[TableHead]:
+    """Return a copy of the table for each block, with the other blocks blank. A table without blocks is returned whole.
+
+    A block is a column of dates, with the columns of numbers up to the next one. If the setting `columns` names
+    columns of one block, only that block is returned.
+    """
     starts = [
         i
-        for i, named in enumerate(is_date)
-        if head.holds_written_dates(i) or head.holds_serial_days(i) or (named and not head.holds_prices(i))
+        for i in range(head.width)
+        if head.holds_written_dates(i)
+        or head.holds_serial_days(i)
+        or (normalise(head.name(i)) in ("date", "dates") and not head.holds_prices(i))
     ]
     if len(starts) < 2 or "time" in source.columns:
         return [head]
     spans = [range(start, end) for start, end in pairwise([*starts, head.width])]
-    named, numbers = named_columns(head.header, source.columns), set(unused_numbers(head, {})) - set(starts)
-    alike = len({normalise(head.name(i)).rstrip("0123456789") for i in starts}) == 1
-    if named.keys() & set(LONG_KEYS) or not all(numbers.intersection(span) for span in spans):
+    named = columns_by_name(head.header, source.columns)
+    numbers = set(free_number_columns(head, {})) - set(starts)
+    if named.keys() & set(LONG_ROLES) or not all(numbers.intersection(span) for span in spans):
         return [head]
-    blocks = [head.without(set(range(head.width)) - set(span)) for span in spans]
-    given = columns_called(head.header, source.columns.values())
-    if not given:
-        return blocks if alike or not ("close" in named or hinted_roles(head, {})) else [head]
-    for span, block in list(zip(spans, blocks, strict=True))[1:]:
-        if given <= set(span) and alike:
+
+    blocks = [head.with_blanks(set(range(head.width)) - set(span)) for span in spans]
+    # Headers such as Date, Date.1 and Date.2 show blocks. Different ones may be two dates of the same series.
+    date_headers_match = len({normalise(head.name(i)).rstrip("0123456789") for i in starts}) == 1
+    chosen = columns_with_labels(head.header, source.columns.values())
+    if not chosen:
+        return blocks if date_headers_match or not ("close" in named or hinted_roles(head, {})) else [head]
+    for span, block in zip(spans, blocks, strict=True):
+        if chosen <= set(span) and date_headers_match:
             return [block]
-        if given <= set(span):
-            first, own = (source.offer_columns(time=head.label(i)) for i in (starts[0], span[0]))
-            raise VolgridError(f"the table has several columns of dates; say which counts, with {own} or {first}")
-    return blocks[:1] if alike and given <= set(spans[0]) else [head]
+        if chosen <= set(span) and span.start != starts[0]:
+            nearest, first = (source.offer_columns(time=head.label(i)) for i in (span.start, starts[0]))
+            raise VolgridError(f"the table has several columns of dates; say which counts, with {nearest} or {first}")
+    return [head]
 
 
-def _named_blocks(layouts: list[Layout]) -> list[Layout]:
-    """A block whose header names no symbol takes the title above it."""
+def _name_blocks(layouts: list[Layout]) -> list[Layout]:
+    """Give every block a distinct symbol, or raise. A block whose header names none takes the title above it."""
     named = []
     for layout in layouts:
         if "" in layout.series:
-            head, roles = layout.head, layout.series[""]
-            titles = [cell for row in head.above if row != head.header for cell in row if cell]
-            layout = replace(layout, series={titles[-1] if titles else head.name(min(roles.values())): roles})
+            roles = layout.series[""]
+            titles = [cell for row in layout.head.above if row != layout.head.header for cell in row if cell]
+            layout = replace(layout, series={titles[-1] if titles else layout.head.name(min(roles.values())): roles})
         named.append(layout)
     symbols = [symbol for layout in named for symbol in layout.series]
     if len(set(symbols)) < len(symbols) or "" in symbols:
-        last = layouts[-1].keys | next(iter(layouts[-1].series.values()))
+        last_block = layouts[-1].keys | next(iter(layouts[-1].series.values()))
+        offer = setting("columns", {role: i + 1 for role, i in last_block.items()})
         raise VolgridError(
             "several series stand side by side, each with its own dates; write each one's name above its dates, or "
-            f"read one by its positions, as in {setting('columns', {role: i + 1 for role, i in last.items()})}"
+            f"read one by its positions, as in {offer}"
         )
     return named
 
 
-def _without_roles(layout: Layout, source: Source) -> Layout:
-    def kept(roles: Roles) -> Roles:
+def _drop_ignored_roles(layout: Layout, source: Source) -> Layout:
+    """Remove the roles that `ignore_columns` names. The time and the close cannot be ignored."""
+
+    def remaining(roles: RoleColumns) -> RoleColumns:
         return {role: i for role, i in roles.items() if role in ("time", "close") or role not in source.ignore_columns}
 
-    series = {symbol: kept(roles) for symbol, roles in layout.series.items()}
-    return replace(layout, keys=kept(layout.keys), series=series, inferred=kept(layout.inferred))
+    return replace(
+        layout,
+        keys=remaining(layout.keys),
+        series={symbol: remaining(roles) for symbol, roles in layout.series.items()},
+        inferred=remaining(layout.inferred),
+    )
 
 
-def _layout(head: Head, source: Source) -> Layout:
-    given = source.columns
-    named = named_roles(head, given)
+def _find_layout(head: TableHead, source: Source) -> Layout:
+    """Return the layout of a table, or of a block, that has one column of dates."""
+    named = assign_roles(head, source.columns)
     roles = {role: columns[0] for role, columns in named.items()}
-    keys = {role: i for role, i in roles.items() if role in KEYS}
-    values_given = bool(given.keys() - set(KEYS))
-    if not (values_given or is_long(keys)) and (labels := _two_row_labels(head, keys) or _joined_labels(head, keys)):
-        return _wide(head, keys, labels)
-    if not is_long(keys) and _are_symbols(head, roles, source):
-        if not values_given:
-            series = [i for i in unused_numbers(head, keys) if not _is_no_price(head.name(i))]
-            return _wide(head, keys, {i: (head.name(i), "close") for i in series})
-        roles = {role: i for role, i in roles.items() if role in keys or role in given}
-    refuse_repeats({role: named[role] for role in roles})
-    return _one_series(head, roles, source)
+    keys = {role: i for role, i in roles.items() if role in KEY_ROLES}
+    if not is_long(keys):
+        # A user who names a column of numbers wants one series, even from a wide table.
+        user_chose_series = any(role not in KEY_ROLES for role in source.columns)
+        labels = {} if user_chose_series else (_two_row_labels(head, keys) or _joined_header_labels(head, keys))
+        if labels:
+            return _wide_layout(head, keys, labels)
+        candidates = [i for i in free_number_columns(head, keys) if not _is_cash_flow_or_identifier(head.name(i))]
+        if _are_separate_series(head, candidates, roles, keys, source):
+            if not user_chose_series:
+                return _wide_layout(head, keys, {i: (head.name(i), "close") for i in candidates})
+            # A ticker such as LOW must not become the low of the chosen series.
+            roles = {role: i for role, i in roles.items() if role in keys or role in source.columns}
+    refuse_repeated_roles({role: named[role] for role in roles})
+    return _single_series_layout(head, _fall_back_on_adjusted_close(roles), keys, source)
 
 
-def is_long(keys: Roles) -> bool:
-    return bool(keys.keys() & set(LONG_KEYS))
-
-
-def _wide(head: Head, keys: Roles, labels: Mapping[int, tuple[str, str]]) -> Layout:
+def _wide_layout(head: TableHead, keys: RoleColumns, labels: WideLabels) -> Layout:
+    """Build the layout of a wide table from each column's symbol and role."""
     for i in range(min(labels), max(labels)):
         if i != keys["time"] and head.holds_written_dates(i):
+            offer = setting("columns", {"time": i + 1, "close": i + 2})
             raise VolgridError(
                 f"column {i + 1} holds dates too, so each series may have its own; put them all against one column of "
-                f"dates, or read one by its positions, as in {setting('columns', {'time': i + 1, 'close': i + 2})}"
+                f"dates, or read one by its positions, as in {offer}"
             )
-    series: dict[str, Roles] = {}
-    repeated = set()
+    series: dict[str, RoleColumns] = {}
     for i, (symbol, role) in labels.items():
-        if series.setdefault(symbol, {}).setdefault(role, i) != i:
-            repeated.add(symbol)
-    series = {symbol: _with_close(roles) for symbol, roles in series.items()}
-    return Layout(head, keys, series, is_wide=len(series) > 1, repeated=frozenset(repeated))
+        series.setdefault(symbol, {}).setdefault(role, i)
+    return Layout(
+        head,
+        keys,
+        series={symbol: _fall_back_on_adjusted_close(roles) for symbol, roles in series.items()},
+        is_wide=len(series) > 1,
+        repeated_symbols=frozenset(symbol for i, (symbol, role) in labels.items() if series[symbol][role] != i),
+    )
 
 
-def _two_row_labels(head: Head, keys: Roles) -> dict[int, tuple[str, str]]:
-    """Each column's symbol and role, from a row of each in either order, as yfinance writes them."""
+def _two_row_labels(head: TableHead, keys: RoleColumns) -> WideLabels:
+    """Return each column's symbol and role from a row of each, in either order, as yfinance writes them.
+
+    The result is empty if the table has no such rows.
+    """
     columns = [i for i in range(max(map(len, head.body))) if i not in keys.values()]
-    padded = [row + [""] * (max(*keys.values(), *columns, 0) + 1 - len(row)) for row in head.above]
-    rows = [row for row in padded if any(row[i] for i in columns)][-2:]
-    if len(rows) < 2 or not all(rows[1][i] for i in columns if head.column(i)):
+    width = max([*keys.values(), *columns]) + 1
+    padded = [row + [""] * (width - len(row)) for row in head.above]
+    label_rows = [row for row in padded if any(row[i] for i in columns)][-2:]
+    if len(label_rows) < 2 or not all(label_rows[1][i] for i in columns if head.cells(i)):
         return {}
-    upper, lower = (_filled(row, [i for i in columns if rows[1][i]]) for row in rows)
-    corners = [normalise(row[keys["time"]]) for row in rows]
-    # Without this, a title or a row of units would pass for the one symbol.
+    columns = [i for i in columns if label_rows[1][i]]
+    upper, lower = (_fill_blanks([row[i] for i in columns]) for row in label_rows)
+    # A lone symbol counts only if the cells above the dates announce it. Otherwise it may be a title or a row of units.
+    corners = [normalise(row[keys["time"]]) for row in label_rows]
     is_announced = "ticker" in corners or (corners[0] == corners[1] != "")
-    for fields, symbols in sorted([(upper, lower), (lower, upper)], key=lambda pair: -_count_roles(pair[0])):
-        pairs = {i: (symbols[i], fields[i]) for i in fields}
-        distinct = set(symbols.values())
-        is_whole = "" not in distinct and len(set(pairs.values())) == len(pairs)
-        if is_whole and (len(distinct) > 1 or is_announced) and (labels := _with_roles(pairs)):
+    # The row that names more roles is tried first as the row of fields.
+    orders = sorted([(upper, lower), (lower, upper)], key=lambda rows: -sum(bool(field_role(cell)) for cell in rows[0]))
+    for fields, symbols in orders:
+        pairs = list(zip(symbols, fields, strict=True))
+        is_complete = all(symbols) and len(set(pairs)) == len(pairs)
+        labels = _fields_to_roles(dict(zip(columns, pairs, strict=True)))
+        if labels and is_complete and (len(set(symbols)) > 1 or is_announced):
             return labels
     return {}
 
 
-def _joined_labels(head: Head, keys: Roles) -> dict[int, tuple[str, str]]:
-    """Each column's symbol and role, from names such as SPY.Close or Close_SPY."""
-    for pattern in JOINED:
-        parts = {i: re.fullmatch(pattern, head.name(i)) for i in unused_numbers(head, keys)}
-        pairs = {i: (part["symbol"], part["field"]) for i, part in parts.items() if part}
-        if len(pairs) == len(parts) and len({symbol for symbol, _ in pairs.values()}) > 1:
-            return _with_roles(pairs)
+def _fill_blanks(labels: list[str]) -> list[str]:
+    """Repeat each label over the blanks to its right, since a workbook writes it once for all the columns it spans."""
+    filled = list(labels)
+    for i in range(1, len(filled)):
+        filled[i] = filled[i] or filled[i - 1]
+    return filled
+
+
+def _joined_header_labels(head: TableHead, keys: RoleColumns) -> WideLabels:
+    """Return each column's symbol and role from headers such as SPY.Close, if all are such and the symbols differ."""
+    for pattern in JOINED_HEADER_PATTERNS:
+        matches = {i: re.fullmatch(pattern, head.name(i)) for i in free_number_columns(head, keys)}
+        labels = {i: (match["symbol"], match["field"]) for i, match in matches.items() if match}
+        if len(labels) == len(matches) and len({symbol for symbol, _ in labels.values()}) > 1:
+            return _fields_to_roles(labels)
     return {}
 
 
-def _filled(row: list[str], columns: list[int]) -> dict[int, str]:
-    """A workbook writes a label once for the columns that it spans."""
-    labels, last = {}, ""
-    for i in columns:
-        labels[i] = last = row[i] or last
-    return labels
+def _fields_to_roles(labels: WideLabels) -> WideLabels:
+    """Replace each field's header by its role, and drop those without one. Return nothing if a symbol has no close."""
+    with_roles = {i: (symbol, role) for i, (symbol, header) in labels.items() if (role := field_role(header))}
+    with_close = {symbol for symbol, role in with_roles.values() if role in ("close", "adj_close")}
+    return with_roles if with_close == {symbol for symbol, _ in labels.values()} else {}
 
 
-def _count_roles(labels: Mapping[int, str]) -> int:
-    return sum(bool(role_of(label)) for label in labels.values())
-
-
-def _with_roles(pairs: Mapping[int, tuple[str, str]]) -> dict[int, tuple[str, str]]:
-    """Empty unless every symbol has a close."""
-    labels = {i: (symbol, role) for i, (symbol, name) in pairs.items() if (role := role_of(name))}
-    closed = {symbol for symbol, role in labels.values() if role in ("close", "adj_close")}
-    return labels if closed == {symbol for symbol, _ in pairs.values()} else {}
-
-
-def _are_symbols(head: Head, roles: Roles, source: Source) -> bool:
-    """Whether the columns of numbers are different series, and not the fields of one."""
-    keys = {role: i for role, i in roles.items() if role in KEYS}
-    columns = [i for i in unused_numbers(head, keys) if not _is_no_price(head.name(i))]
+def _are_separate_series(
+    head: TableHead, columns: list[int], roles: RoleColumns, keys: RoleColumns, source: Source
+) -> bool:
+    """Return whether these columns of numbers are the closes of different symbols, and not the fields of one."""
     if source.symbol and source.symbol in map(head.name, columns):
         return True
     if not head.header or len(columns) < 2:
         return False
+
+    # A column that is named as a close shows one series, except that among many tickers LAST and PRC are two more.
     tickers = [i for i in columns if re.fullmatch(TICKER, head.name(i)) and "_" not in head.name(i)]
-    closes = [i for i in columns if role_of(head.name(i)) in ("close", "adj_close")]
-    closes += [roles["close"]] if "close" in roles and "close" not in source.columns else []
-    # Among many tickers, LAST and PRC are two more.
-    if any(len(tickers) <= MOST_FIELDS or i not in tickers or len(head.name(i)) > 4 for i in closes):
+    closes = [i for i in columns if field_role(head.name(i)) in ("close", "adj_close")]
+    if "close" in roles and "close" not in source.columns:
+        closes.append(roles["close"])
+    closes_may_be_tickers = all(
+        len(tickers) > MAX_FIELDS and i in tickers and len(head.name(i)) <= MAX_AMBIGUOUS_TICKER_LENGTH for i in closes
+    )
+    if not closes_may_be_tickers:
         return False
-    if len(columns) <= MOST_MIXED:
-        if hinted_roles(head, keys) or any(normalise(head.name(i)) in FIELD_WORDS for i in columns):
+
+    if len(columns) <= MAX_COLUMNS_FOR_FIELD_HEADERS:
+        if hinted_roles(head, keys) or any(normalise(head.name(i)) in FIELD_HEADERS for i in columns):
             return False
-        priced = [roles[role] for role in PRICES if roles.get(role) in columns and role not in source.columns]
-        if len(priced) == len(columns) or any(moves_with_another(log_prices(head.body, columns), i) for i in priced):
+        # OPEN and LOW are also tickers, so they count as fields only if all columns are such, or if the numbers agree.
+        prices = [roles[role] for role in PRICES if roles.get(role) in columns and role not in source.columns]
+        if len(prices) == len(columns) or any(tracks_another_column(log_prices(head.body, columns), i) for i in prices):
             return False
-    is_bar = bars_by_shape(head, keys, strict=True) or (not tickers and "open" in bars_by_shape(head, keys, False))
-    return not is_bar
+
+    # Lastly the numbers may make bars. Where no header looks like a ticker, weaker evidence is enough.
+    return not (
+        infer_price_roles(head, keys, strict=True)
+        or (not tickers and "open" in infer_price_roles(head, keys, strict=False))
+    )
 
 
-def _is_no_price(header: str) -> bool:
-    """Whether a header names a cash flow or a security's number. In capitals it could be a ticker, such as FLOW."""
-    is_ticker = re.fullmatch(r"[A-Z]{1,5}", header)
-    return bool(not is_ticker and re.fullmatch(f"{CASH_FLOW}|{IDENTIFIER}", normalise(header)))
+def _is_cash_flow_or_identifier(header: str) -> bool:
+    """Return whether a header names a cash flow or a security's number, and is not a ticker such as FLOW."""
+    return bool(
+        re.fullmatch(f"{CASH_FLOW_PATTERN}|{IDENTIFIER_PATTERN}", normalise(header))
+        and not re.fullmatch(r"[A-Z]{1,5}", header)
+    )
 
 
-def _one_series(head: Head, roles: Roles, source: Source) -> Layout:
-    given, symbol = source.columns, ""
-    keys = {role: i for role, i in roles.items() if role in KEYS}
-    roles = _with_close(roles)
-    others = [i for i, cell in enumerate(head.header) if cell and i not in keys.values() and i != roles.get(ADJUSTMENT)]
-    if any(_is_no_price(head.name(i)) for i in others):
-        others = [i for i in others if head.holds_numbers(i) and not _is_no_price(head.name(i))]
-    if len(others) == 1 and not roles.keys() & {"close", *given} - {*KEYS, ADJUSTMENT}:
-        name = head.name(others[0])
-        not_prices = normalise(name).startswith(NOT_PRICES)
-        is_word = normalise(name) in FIELD_WORDS or hinted_roles(head, keys) or (not_prices and name[4:].isalpha())
-        is_ticker = name == source.symbol or (re.fullmatch(TICKER, name) and not is_word)
-        if is_ticker or not (roles.keys() - {*keys, ADJUSTMENT} or not_prices):
-            adjustment = {role: i for role, i in roles.items() if role == ADJUSTMENT}
-            roles, symbol = keys | adjustment | {"close": others[0]}, name if is_ticker and not is_long(keys) else ""
+def _single_series_layout(head: TableHead, roles: RoleColumns, keys: RoleColumns, source: Source) -> Layout:
+    """Build the layout of a table whose columns are the fields of one series, or of each symbol in a long table."""
+    roles, ticker = _take_only_column_as_close(head, roles, keys, source)
     if not roles.keys() & {"close", "return", "realized"}:
-        raise no_close(head, roles, given)
-    inferred: Roles = {}
-    by_position = any(isinstance(column, int) for column in given.values())
-    if "close" in roles and not set(PRICES) <= roles.keys() and not by_position and not _is_adjusted(head, roles):
-        inferred = {role: i for role, i in bars_by_shape(head, roles, strict=True).items() if role not in roles}
-    numbers = {role: i for role, i in (roles | inferred).items() if role not in KEYS}
-    return Layout(head, keys, {symbol: numbers}, inferred=inferred)
+        raise no_close_error(head, roles, source.columns)
+    # Missing prices are looked for among the unknown columns, unless the user gave positions or the close is adjusted.
+    inferred: RoleColumns = {}
+    if (
+        "close" in roles
+        and not set(PRICES) <= roles.keys()
+        and not any(isinstance(label, int) for label in source.columns.values())
+        and field_role(head.name(roles["close"])) != "adj_close"
+    ):
+        inferred = {role: i for role, i in infer_price_roles(head, roles, strict=True).items() if role not in roles}
+    numbers = {role: i for role, i in (roles | inferred).items() if role not in KEY_ROLES}
+    return Layout(head, keys, {"" if is_long(keys) else ticker: numbers}, inferred=inferred)
 
 
-def _is_adjusted(head: Head, roles: Roles) -> bool:
-    return role_of(head.name(roles["close"])) == "adj_close"
+def _take_only_column_as_close(
+    head: TableHead, roles: RoleColumns, keys: RoleColumns, source: Source
+) -> tuple[RoleColumns, str]:
+    """Make a table's only column of values its close, unless its header names something else, such as a return.
+
+    Return the roles, and that column's header if it is a ticker, or else "".
+    """
+    columns = [i for i, name in enumerate(head.header) if name and i not in (*keys.values(), roles.get(ADJUSTMENT))]
+    if any(_is_cash_flow_or_identifier(head.name(i)) for i in columns):
+        columns = [i for i in columns if head.holds_numbers(i) and not _is_cash_flow_or_identifier(head.name(i))]
+    value_roles = roles.keys() - {*KEY_ROLES, ADJUSTMENT}
+    if len(columns) != 1 or value_roles & {"close", *source.columns}:
+        return roles, ""
+
+    name = head.name(columns[0])
+    has_non_price_prefix = normalise(name).startswith(NON_PRICE_PREFIXES)
+    is_field = (
+        normalise(name) in FIELD_HEADERS
+        or hinted_roles(head, keys)
+        or (has_non_price_prefix and name[MAX_AMBIGUOUS_TICKER_LENGTH:].isalpha())
+    )
+    is_ticker = name == source.symbol or (re.fullmatch(TICKER, name) and not is_field)
+    if not is_ticker and (value_roles or has_non_price_prefix):
+        return roles, ""
+    other_roles = {role: i for role, i in roles.items() if role not in value_roles}
+    return other_roles | {"close": columns[0]}, name if is_ticker else ""
 
 
-def _with_close(roles: Roles) -> Roles:
-    """An adjusted close serves as the close where there is no other, but does not belong with the other prices."""
+def _fall_back_on_adjusted_close(roles: RoleColumns) -> RoleColumns:
+    """Use the adjusted close as the close if there is no other, and drop the prices that are not on its basis."""
     if "close" in roles or "adj_close" not in roles:
         return roles
-    unadjusted = (*PRICES, "adj_close", "previous_close")
-    return {role: i for role, i in roles.items() if role not in unadjusted} | {"close": roles["adj_close"]}
+    price_roles = (*PRICES, "adj_close", "previous_close")
+    return {role: i for role, i in roles.items() if role not in price_roles} | {"close": roles["adj_close"]}

@@ -1,32 +1,43 @@
-"""How much one file may hold. Packing lets a small file stand for more than any memory can take."""
+"""Limits on how much one file may hold, which the readers check before they unpack or parse it.
+
+A small compressed file can stand for more data than any memory holds. The limits turn that into an error that says
+what to do. docs/files.md lists them for users.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from volgrid.core.errors import VolgridError
 
+# This applies to any file as it is stored, and to text once it is unpacked.
 MAX_BYTES = 500 * 10**6
+# These apply to a workbook's XML and to a parquet file's columns, once they are unpacked.
 MAX_WORKBOOK_BYTES = 200 * 10**6
+MAX_PARQUET_BYTES = 2 * MAX_BYTES
 MAX_ROWS = 6_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 100_000_000
-# No date, number or symbol is this long, so the rest of a cell is never needed.
+# No date, number or symbol has this many characters, so the rest of a cell is never needed.
 MAX_CELL_LENGTH = 100
+# A table with more symbols than this takes minutes to read.
+MANY_SYMBOLS = 1000
+# That time is wasted if they have fewer rows each than this, as when the table is transposed.
+MIN_ROWS_PER_SYMBOL = 20
 
-# A table of very many symbols takes minutes to read, which is wasted if each has only a few rows.
-MANY_SYMBOLS, FEWEST_ROWS = 1000, 20
 
-
-def check_symbols(symbols: int, rows_each: int) -> None:
-    if symbols > MANY_SYMBOLS and rows_each < FEWEST_ROWS:
+def check_symbols(symbol_count: int, rows_per_symbol: int) -> None:
+    """Refuse a table of very many symbols that have only a few rows each."""
+    if symbol_count > MANY_SYMBOLS and rows_per_symbol < MIN_ROWS_PER_SYMBOL:
         raise VolgridError(
-            f"its {symbols:,} symbols have about {rows_each} rows each, where a table of over {MANY_SYMBOLS:,} needs "
-            f"{FEWEST_ROWS}; supply a longer history, or transpose the table if its dates run across"
+            f"its {symbol_count:,} symbols have about {rows_per_symbol} rows each, where a table of over "
+            f"{MANY_SYMBOLS:,} needs {MIN_ROWS_PER_SYMBOL}; supply a longer history, or transpose the table if its "
+            "dates run across"
         )
 
 
 @contextmanager
 def within_memory() -> Iterator[None]:
+    """Turn a `MemoryError` raised inside into an error that tells the user what to do."""
     try:
         yield
     except MemoryError:
@@ -35,17 +46,18 @@ def within_memory() -> Iterator[None]:
 
 def check_bytes(size: int, limit: int = MAX_BYTES) -> None:
     if size > limit:
-        raise _too_large(f"{limit // 10**6} MB")
+        raise _too_large_error(f"{limit // 10**6} MB")
 
 
 def check_shape(rows: int = 0, columns: int = 0, cells: int = 0) -> None:
+    """Refuse a table that is too large. The caller gives whichever counts it knows so far."""
     if rows > MAX_ROWS:
-        raise _too_large(f"{MAX_ROWS:,} rows")
+        raise _too_large_error(f"{MAX_ROWS:,} rows")
     if columns > MAX_COLUMNS:
-        raise _too_large(f"{MAX_COLUMNS:,} columns")
+        raise _too_large_error(f"{MAX_COLUMNS:,} columns")
     if max(cells, rows * columns) > MAX_CELLS:
-        raise _too_large(f"{MAX_CELLS:,} cells")
+        raise _too_large_error(f"{MAX_CELLS:,} cells")
 
 
-def _too_large(limit: str) -> VolgridError:
+def _too_large_error(limit: str) -> VolgridError:
     return VolgridError(f"the data exceed the size limit of {limit} a file; split them into several files under `path`")

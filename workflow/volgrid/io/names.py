@@ -1,12 +1,35 @@
-"""The column names that vendors use for each role."""
+"""The roles that a column of a price file can have, and the headers that vendors use for each.
+
+A role is what a column means to volgrid, such as `time`, `symbol` or `close`. This module matches headers only.
+`column_roles` then checks each match against the cells beneath it. To support a vendor's header, add it to
+`VENDOR_HEADERS`.
+"""
 
 import re
 import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
 
-# Within a role, an earlier name wins when a file has several.
-NAMES = {
+# The user's setting `columns`: for each role that it names, a header or a position from 1.
+UserColumns = Mapping[str, str | int]
+
+PRICES = ("open", "high", "low", "close")
+MEASURES = ("realized", "bipower", "downside", "upside", "quarticity")
+# A cell in one of these columns must be a number or a mark for a missing value.
+NUMBER_ROLES = (*PRICES, "adj_close", "return", *MEASURES)
+# These columns are only evidence for the data check, so a cell that cannot be read is missing, and never an error.
+EVIDENCE_ROLES = ("volume", "previous_close")
+CONTRACT_KEYS = ("contract", "expiry")
+# A table with any of these is long: each symbol or contract has rows of its own.
+LONG_ROLES = ("symbol", *CONTRACT_KEYS)
+# These identify a row. `clock` is the time of day, where that has a column of its own.
+KEY_ROLES = ("time", "clock", *LONG_ROLES)
+# This is a column of any kind that shows splits and dividends. Reading turns it into an adjusted close.
+ADJUSTMENT = "adjustment"
+ROLES = (*KEY_ROLES, *NUMBER_ROLES, *EVIDENCE_ROLES, ADJUSTMENT)
+
+# If a file has several of a role's headers, the one that is listed first wins.
+VENDOR_HEADERS = {
     "time": "datetime, date time, date, timestamp, observation date, trade date, trading date, dtyyyymmdd, open time, "
     "dates, datadate, dlycaldt, time, gmt time, local time, day, "
     "fecha, datum, data, tarih, дата, 日期, 交易日期, 时间, 日付, 날짜, t",
@@ -31,37 +54,24 @@ NAMES = {
     "contract": "contract, contract code, contract month, contract name, delivery month, 合约, 合约代码",
     "expiry": "expiry, expiry date, expiry dt, expiration, expiration date, last trading day, 到期日, 最后交易日",
 }
-# A file's only other column is taken for the close, unless its name starts like this.
-NOT_PRICES = ("vol", "ret", "change", "chg", "pct")
-MEASURES = ("realized", "bipower", "downside", "upside", "quarticity")
-PRICES = ("open", "high", "low", "close")
-NUMBERS = (*PRICES, "adj_close", "return", *MEASURES)
-# Evidence for the data check. A cell of theirs that cannot be read is missing, never an error.
-EXTRAS = ("volume", "previous_close")
-CONTRACT_KEYS = ("contract", "expiry")
-# A table with any of these has rows of its own for each symbol or contract.
-LONG_KEYS = ("symbol", *CONTRACT_KEYS)
-KEYS = ("time", "clock", *LONG_KEYS)
-# A column of any kind that shows splits and dividends. Reading turns it into an adjusted close.
-ADJUSTMENT = "adjustment"
-ROLES = (*KEYS, *NUMBERS, *EXTRAS, ADJUSTMENT)
-# These are roles only in a header that has o, h, l and c. On its own, a letter is a ticker.
-LETTERS = frozenset("tohlcv")
-PERCENT = r"(?i)%|percent|pct"
-# Headers, as `normalise` leaves them, of money paid into or out of an account, and of a security's number.
-CASH_FLOW = r"(net|external)?(deposit|withdrawal|contribution|(cash|in|out)?flow|transfer)s?(amount|withdrawals?)?"
-IDENTIFIER = (
+# These letters name roles only in a header that has all of o, h, l and c. Otherwise a single letter is a ticker.
+ROLE_LETTERS = frozenset("tohlcv")
+
+# The next few constants are matched against headers as `normalise_header` leaves them.
+# A file's only column of numbers is taken for the close, unless its header starts with one of these.
+NON_PRICE_PREFIXES = ("vol", "ret", "change", "chg", "pct")
+# Under these headers, CRSP marks a day without trades by writing the midpoint of bid and ask with a minus sign.
+CRSP_PRICE_HEADERS = ("prc", "dlyprc")
+# Headers of money that is paid into or out of an account.
+CASH_FLOW_PATTERN = (
+    r"(net|external)?(deposit|withdrawal|contribution|(cash|in|out)?flow|transfer)s?(amount|withdrawals?)?"
+)
+# Headers of a number that identifies a security.
+IDENTIFIER_PATTERN = (
     r"(scheme|fund|security|sec|stock|share|company|asset|instrument|account)(code|id|number|no)|id|gvkey|cusip|cik"
 )
-TICKER = r"[\^.]?[A-Z0-9][A-Z0-9.=/_&-]{0,14}"
-_CURRENCY_CODES = (
-    "USD EUR JPY GBP GBp GBX CHF CAD AUD NZD CNY CNH HKD SGD TWD KRW INR IDR MYR THB SEK NOK DKK PLN CZK HUF RUB TRY "
-    "ILS SAR AED ZAR BRL MXN CLP"
-)
-CURRENCIES = frozenset(_CURRENCY_CODES.split())
-# CRSP writes the midpoint of bid and ask with a minus sign, on a day without trades.
-MIDPOINT_CLOSES = ("prc", "dlyprc")
-HINTS = {
+# Headers of returns and realized measures. Their units are unknown, so these roles are suggested and never assumed.
+HINT_PATTERNS = {
     "return": r"(log|daily|simple)?(ret|retx|rets|return.*)",
     "realized": r"r[vk]\d*(min)?|reali[sz]ed(?!quart|semi).*",
     "bipower": r"bp?v\d*|bipower.*",
@@ -70,40 +80,61 @@ HINTS = {
     "quarticity": r"rq\d*|(reali[sz]ed)?quarticity",
 }
 
+# The rest are matched against text as it is written.
+PERCENT = r"(?i)%|percent|pct"
+TICKER = r"[\^.]?[A-Z0-9][A-Z0-9.=/_&-]{0,14}"
+_CURRENCY_CODES = (
+    "USD EUR JPY GBP GBp GBX CHF CAD AUD NZD CNY CNH HKD SGD TWD KRW INR IDR MYR THB SEK NOK DKK PLN CZK HUF RUB TRY "
+    "ILS SAR AED ZAR BRL MXN CLP"
+)
+CURRENCIES = frozenset(_CURRENCY_CODES.split())
+
 
 @lru_cache(maxsize=50_000)
 def normalise(header: str) -> str:
-    """A header without case, accents, punctuation, a unit in brackets or a prefix such as `SPY.` and `1. `."""
+    """Return a header without case, accents, punctuation, a unit in brackets or a prefix such as `SPY.` or `1. `."""
     text = unicodedata.normalize("NFKD", header).casefold().replace("ı", "i")
+    # "(adj)", "adj." and "prev." are part of the name, and stay.
     text = re.sub(r"\((?!adj).*?\)|\[.*?\]|^\d+\. |^(?!adj|prev)[^\s.]+\.(?=[a-z]{3})", "", text.strip())
     return "".join(character for character in text if character.isalnum())
 
 
-SPELLINGS = {role: [normalise(name) for name in names.split(", ")] for role, names in NAMES.items()}
-# Words that show the columns beside them to be fields of one series, and not symbols.
-FIELD_WORDS = {
+# For each role, its normalised headers in order of preference.
+SPELLINGS = {role: [normalise(name) for name in names.split(", ")] for role, names in VENDOR_HEADERS.items()}
+# One of these headers shows that the columns beside it are the fields of one series, and not different symbols.
+FIELD_HEADERS = {
     *SPELLINGS["volume"],
     *SPELLINGS["previous_close"],
     *("bid", "ask", "mid", "vwap", "change", "chg", "pctchange", "turnover", "openinterest", "dividends"),
-} - LETTERS
-_ROLE_OF = {name: role for role in (*PRICES, "adj_close", *EXTRAS) for name in SPELLINGS[role] if name not in LETTERS}
+} - ROLE_LETTERS
+_ROLE_BY_SPELLING = {
+    spelling: role
+    for role in (*PRICES, "adj_close", *EVIDENCE_ROLES)
+    for spelling in SPELLINGS[role]
+    if spelling not in ROLE_LETTERS
+}
 
 
-def role_of(header: str) -> str | None:
-    """The kind of number that a header names, if it does."""
-    return _ROLE_OF.get(normalise(header))
+def field_role(header: str) -> str | None:
+    """Return the role of a header that names a field of a bar, such as a price or the volume, or else None."""
+    return _ROLE_BY_SPELLING.get(normalise(header))
 
 
-def named_columns(header: list[str], given: Mapping[str, str | int]) -> dict[str, list[int]]:
-    """For each role, the columns that bear the name that the user gave, or else its most preferred one."""
+def columns_by_name(header: list[str], user_columns: UserColumns) -> dict[str, list[int]]:
+    """Return the columns, counted from 0, whose header names each role. Roles that none names are left out.
+
+    A role goes by the header that the user gave it, or else by the most preferred of its headers that the file has.
+    It has several columns if the file repeats that header.
+    """
     names = [normalise(cell) for cell in header]
-    known = set(names) if set("ohlc") <= set(names) else set(names) - LETTERS
-    found = {}
+    usable = set(names) if set("ohlc") <= set(names) else set(names) - ROLE_LETTERS
+    columns = {}
     for role, spellings in SPELLINGS.items():
-        if best := next((spelling for spelling in spellings if spelling in known), None):
-            found[role] = [i for i, name in enumerate(names) if name == best]
-    for role, wanted in given.items():
-        if isinstance(wanted, str):
-            exact = [i for i, cell in enumerate(header) if cell.casefold() == wanted.casefold()]
-            found[role] = exact or [i for i, name in enumerate(names) if name and name == normalise(wanted)]
-    return {role: columns for role, columns in found.items() if columns}
+        preferred = next((spelling for spelling in spellings if spelling in usable), None)
+        if preferred:
+            columns[role] = [i for i, name in enumerate(names) if name == preferred]
+    for role, label in user_columns.items():
+        if isinstance(label, str):
+            exact = [i for i, cell in enumerate(header) if cell.casefold() == label.casefold()]
+            columns[role] = exact or [i for i, name in enumerate(names) if name and name == normalise(label)]
+    return {role: positions for role, positions in columns.items() if positions}

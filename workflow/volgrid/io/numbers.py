@@ -1,4 +1,8 @@
-"""Read columns of numbers. The decimal mark is decided once, from all rows."""
+"""Parse columns of numbers as people and vendors write them, with either decimal mark, thousands marks and signs.
+
+A caller first passes each column through `standardise`. It then lets `infer_decimal_mark` choose one mark for the whole
+file, and converts the columns with `parse_numbers` or `parse_leniently`. Columns are indexed by line number.
+"""
 
 from collections.abc import Iterable
 
@@ -7,106 +11,130 @@ import pandas as pd
 from pandas.api.types import is_any_real_numeric_dtype
 
 from volgrid.core.errors import VolgridError
-from volgrid.io.cells import STORED, BadCells, is_text, text_of
+from volgrid.io.cells import STORED, BadCellsError, column_to_text, is_text
 from volgrid.io.offers import choices
 
-MISSING = rf"(?i){STORED}?(?:|[-.–—?]+|nan|n/?a|n\.a\.|nd|null|none|[-+]?inf(?:inity)?|∞|#.*)"
-FORMS = {
-    mark: rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:(?:[{group}]\d\d)*[{group}]\d{{3}})+|\d+)"
+# The ways in which a cell can say that it has no value, a spreadsheet's errors such as #N/A among them.
+MISSING_PATTERN = rf"(?i){STORED}?(?:|[-.–—?]+|nan|n/?a|n\.a\.|nd|null|none|[-+]?inf(?:inity)?|∞|#.*)"
+# A number, for each decimal mark. Its digits may be grouped in threes or, as in India, in twos before the last three.
+PATTERN_BY_DECIMAL_MARK = {
+    mark: rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:(?:[{group_marks}]\d\d)*[{group_marks}]\d{{3}})+|\d+)"
     rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
-    for mark, group in ((".", ", '’"), (",", ". '’"))
+    for mark, group_marks in ((".", ", '’"), (",", ". '’"))
 }
 CURRENCY_SIGN = r"(?:US|R|C|A|HK)?\$|[€£¥₹₺₩]"
-FIRST_ROWS = 2000
+# The suffixes of abbreviated volumes, such as 1.64B.
 MULTIPLIERS = {"k": 1e3, "K": 1e3, "m": 1e6, "M": 1e6, "b": 1e9, "B": 1e9, "T": 1e12, "万": 1e4, "亿": 1e8, "億": 1e8}
+# The decimal mark is first looked for in this many rows, which spares a pass over the whole of a large file.
+DECIMAL_SAMPLE_ROWS = 2000
 
 
-def tidy(cells: pd.Series) -> pd.Series:
-    """Cells without currency signs or typographic forms, and NaN where a cell says that there is no value."""
+def standardise(cells: pd.Series) -> pd.Series:
+    """Remove currency signs and typographic forms from text cells, and put NaN where a cell says it has no value.
+
+    The accountant's (1.5) and 1.5- both become -1.5. A column that is already numeric is returned as it is.
+    """
     if is_any_real_numeric_dtype(cells):
         return cells
-    cells = text_of(cells)
-    unusual = cells.notna() & ~cells.str.fullmatch(rf"{STORED}?[0-9][0-9.,]*")
-    if not unusual.any():
+    cells = column_to_text(cells)
+    is_unusual = cells.notna() & ~cells.str.fullmatch(rf"{STORED}?[0-9][0-9.,]*")
+    if not is_unusual.any():
         return cells
-    plain = cells[unusual].str.normalize("NFKC").str.replace("−", "-")
-    plain = plain.str.replace(CURRENCY_SIGN, "", regex=True).str.strip()
-    plain = plain.str.replace(r"^\((.*)\)$", r"-\1", regex=True).str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
-    return cells.mask(unusual, plain.mask(plain.str.fullmatch(MISSING)))
+    cleaned = (
+        cells[is_unusual]
+        .str.normalize("NFKC")
+        .str.replace("−", "-")
+        .str.replace(CURRENCY_SIGN, "", regex=True)
+        .str.strip()
+        .str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+        .str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
+    )
+    return cells.mask(is_unusual, cleaned.mask(cleaned.str.fullmatch(MISSING_PATTERN)))
 
 
-def _written(cells: pd.Series) -> pd.Series:
-    return cells[cells.notna() & ~cells.str.startswith(STORED)]
+def infer_decimal_mark(columns: list[pd.Series], other_cells: list[str], separator: str) -> str:
+    """Return the decimal mark of these standardised columns, or raise if their values depend on it and it is unknown.
 
-
-def _votes(columns: Iterable[pd.Series]) -> dict[str, int]:
-    """For each mark, the cells that only it can explain."""
-    votes = dict.fromkeys(FORMS, 0)
-    for cells in map(_written, columns):
-        point, comma = (cells.str.fullmatch(form) for form in FORMS.values())
-        votes["."] += int((point & ~comma).sum())
-        votes[","] += int((comma & ~point).sum())
-    return votes
-
-
-def decide_decimal(columns: list[pd.Series], other_cells: list[str], separator: str) -> str:
-    """The prices decide; if they cannot, the other columns (such as `3,77%`); and then the file's convention."""
+    The columns decide by a vote of the cells that only one mark can explain. If they have none, `other_cells` from the
+    rest of the table vote, such as `3,77%`. `separator` is the mark between a text file's cells.
+    """
     columns = [cells for cells in columns if is_text(cells)]
     if not columns:
         return "."
-    others = pd.Series(other_cells, dtype="str").str.replace(r"\s*[%KMB]$", "", regex=True)
-    for evidence in ([cells.head(FIRST_ROWS) for cells in columns], columns, [others]):
-        votes = _votes(evidence)
-        if any(votes.values()):
-            return max(votes, key=lambda mark: votes[mark])
-    for cells in map(_written, columns):
-        # A file with semicolons comes from a place where the point may group thousands.
-        doubtful = cells[cells.str.contains("[.,]" if separator == ";" else ",")]
-        if len(doubtful):
+    other_numbers = pd.Series(other_cells, dtype="str").str.replace(r"\s*[%KMB]$", "", regex=True)
+    for evidence in ([cells.head(DECIMAL_SAMPLE_ROWS) for cells in columns], columns, [other_numbers]):
+        point_votes, comma_votes = _count_votes(evidence)
+        if point_votes or comma_votes:
+            return "," if comma_votes > point_votes else "."
+    for cells in map(_written_cells, columns):
+        # 41.340 is taken at face value, except in a file with semicolons, where a point may well group thousands.
+        ambiguous = cells[cells.str.contains("[.,]" if separator == ";" else ",")]
+        if len(ambiguous):
             raise VolgridError(
-                f"the decimal mark is ambiguous: '{doubtful.iloc[0]}' on line {doubtful.index[0]} may have a decimal "
-                f"or a thousands mark; set {choices('decimal', list(FORMS))}"
+                f"the decimal mark is ambiguous: '{ambiguous.iloc[0]}' on line {ambiguous.index[0]} may have a decimal "
+                f"or a thousands mark; set {choices('decimal', list(PATTERN_BY_DECIMAL_MARK))}"
             )
     return "."
 
 
-def parse_leniently(cells: pd.Series, decimal: str) -> pd.Series:
-    """Numbers that may have a multiplier, as in `1.64B`, and NaN for whatever else."""
-    cells = tidy(cells)
-    if not is_text(cells):
-        return _finite(cells)
-    factor = pd.Series(1.0, cells.index)
-    if cells.str.contains(f"[{''.join(MULTIPLIERS)}]$").any():
-        factor = cells.str[-1].map(MULTIPLIERS).astype(float).fillna(1.0)
-        cells = cells.mask(factor > 1, cells.str[:-1].str.strip())
-    return _convert(cells.where(_readable(cells, decimal)), decimal) * factor
+def _written_cells(cells: pd.Series) -> pd.Series:
+    """Return the cells that the file stores as text, which are the ones that depend on the decimal mark."""
+    return cells[cells.notna() & ~cells.str.startswith(STORED)]
+
+
+def _count_votes(columns: Iterable[pd.Series]) -> tuple[int, int]:
+    """Return how many cells are numbers only with a decimal point, and how many only with a decimal comma."""
+    point_votes = comma_votes = 0
+    for cells in map(_written_cells, columns):
+        fits_point, fits_comma = (cells.str.fullmatch(pattern) for pattern in PATTERN_BY_DECIMAL_MARK.values())
+        point_votes += int((fits_point & ~fits_comma).sum())
+        comma_votes += int((fits_comma & ~fits_point).sum())
+    return point_votes, comma_votes
 
 
 def parse_numbers(cells: pd.Series, decimal: str, role: str) -> pd.Series:
-    """`cells` are as `tidy` gives them."""
+    """Convert standardised cells to floats. Any that is no number raises a `BadCellsError` that names the `role`."""
     if not is_text(cells):
-        return _finite(cells)
-    bad = cells.notna() & ~_readable(cells, decimal)
-    if bad.any():
-        advice = "correct or empty that cell, or set `decimal`"
-        if cells[bad].str.endswith("%").all():
+        return _finite_floats(cells)
+    is_bad = cells.notna() & ~_is_number(cells, decimal)
+    if is_bad.any():
+        if cells[is_bad].str.endswith("%").all():
             advice = "remove the % signs, and for returns set `return_units: percent_simple`"
-        fault = f"line {{line}}: the {role} '{{cell}}' is not a number with the decimal mark '{decimal}'"
-        raise BadCells(cells[bad], f"{fault}; {advice}")
-    return _convert(cells, decimal)
+        else:
+            advice = "correct or empty that cell, or set `decimal`"
+        raise BadCellsError(
+            cells[is_bad],
+            f"line {{line}}: the {role} '{{cell}}' is not a number with the decimal mark '{decimal}'; {advice}",
+        )
+    return _text_to_floats(cells, decimal)
 
 
-def _readable(cells: pd.Series, decimal: str) -> pd.Series:
-    return cells.str.fullmatch(f"(?:{FORMS[decimal]}|{STORED}{FORMS['.']})")
+def parse_leniently(cells: pd.Series, decimal: str) -> pd.Series:
+    """Convert any cells to floats, with NaN for those that are no number. A multiplier, as in `1.64B`, is applied."""
+    cells = standardise(cells)
+    if not is_text(cells):
+        return _finite_floats(cells)
+    multipliers = pd.Series(1.0, cells.index)
+    if cells.str.contains(f"[{''.join(MULTIPLIERS)}]$").any():
+        multipliers = cells.str[-1].map(MULTIPLIERS).astype(float).fillna(1.0)
+        cells = cells.mask(multipliers > 1, cells.str[:-1].str.strip())
+    return _text_to_floats(cells.where(_is_number(cells, decimal)), decimal) * multipliers
 
 
-def _convert(cells: pd.Series, decimal: str) -> pd.Series:
+def _is_number(cells: pd.Series, decimal: str) -> pd.Series:
+    return cells.str.fullmatch(f"(?:{PATTERN_BY_DECIMAL_MARK[decimal]}|{STORED}{PATTERN_BY_DECIMAL_MARK['.']})")
+
+
+def _text_to_floats(cells: pd.Series, decimal: str) -> pd.Series:
+    """Convert cells that are known to be numbers or NaN. Plain numbers with a decimal point need no rewriting."""
     if decimal == "," or cells.str.contains(f"[ '’,{STORED}]").any():
-        written = cells.str.replace(f"[ '’{',' if decimal == '.' else '.'}]", "", regex=True).str.replace(",", ".")
-        cells = written.mask(cells.str.startswith(STORED), cells.str[1:])
-    return _finite(cells.astype("float64[pyarrow]"))
+        group_marks = "[ '’,]" if decimal == "." else "[ '’.]"
+        rewritten = cells.str.replace(group_marks, "", regex=True).str.replace(",", ".")
+        cells = rewritten.mask(cells.str.startswith(STORED), cells.str[1:])
+    return _finite_floats(cells.astype("float64[pyarrow]"))
 
 
-def _finite(cells: pd.Series) -> pd.Series:
+def _finite_floats(cells: pd.Series) -> pd.Series:
+    """Return a numeric column as NumPy floats, with NaN in place of infinities."""
     numbers = cells.to_numpy(dtype="float64", na_value=np.nan)
     return pd.Series(np.where(np.isfinite(numbers), numbers, np.nan), cells.index)

@@ -1,41 +1,52 @@
-"""Settings and dates as a message offers them: ready to paste into a study, or after --set."""
+"""Format settings and dates for messages, so that a user can paste them into a study file or after --set.
+
+Whenever volgrid stops at an ambiguous file, its message offers the setting that settles the matter.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 
 import yaml
 
-MOST_CHOICES = 6
+# A message lists at most this many alternatives, so that it stays readable for a file of many symbols or sheets.
+MAX_CHOICES = 6
 
 
-class _WithoutAliases(yaml.SafeDumper):
+class _DumperWithoutAliases(yaml.SafeDumper):
+    """This dumper writes a repeated value out again, where YAML would refer back to it as *id001."""
+
     def ignore_aliases(self, data: object) -> bool:
         return True
 
 
 def flow(value: object) -> str:
-    """A value as YAML on one line, which can stand inside braces."""
-    text = yaml.dump(
-        [value], Dumper=_WithoutAliases, default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**9
+    """Return a value as YAML on one line, quoted so that it can stand inside braces or brackets."""
+    in_brackets = yaml.dump(
+        [value], Dumper=_DumperWithoutAliases, default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**9
     )
-    return text.strip()[1:-1]
+    return in_brackets.strip()[1:-1]
 
 
 def setting(key: str, value: object) -> str:
+    """Return a setting in backquotes, such as `sheet: Daily`."""
     return f"`{key}: {flow(value)}`"
 
 
 def choices(key: str, values: Sequence[object]) -> str:
-    more = f" (of {len(values):,} in all)" if len(values) > MOST_CHOICES else ""
-    return f"`{key}`, as in " + " or ".join(setting(key, value) for value in values[:MOST_CHOICES]) + more
+    """Return the alternatives for a setting, such as "`sheet`, as in `sheet: Daily` or `sheet: Weekly`"."""
+    settings = " or ".join(setting(key, value) for value in values[:MAX_CHOICES])
+    total = f" (of {len(values):,} in all)" if len(values) > MAX_CHOICES else ""
+    return f"`{key}`, as in {settings}{total}"
 
 
-def as_setting(moment: datetime) -> date | str:
+def _date_or_iso_time(moment: datetime) -> date | str:
+    """Return the date of a moment at the very start or end of its day, and otherwise the whole moment in ISO form."""
     return moment.date() if moment.time() in (time.min, time.max) else moment.isoformat()
 
 
 def written(moment: datetime) -> str:
-    return str(as_setting(moment))
+    """Return a date or a time as a user would write it in a setting."""
+    return str(_date_or_iso_time(moment))
 
 
 def dates_of(moments: Iterable[datetime]) -> str:
@@ -43,7 +54,7 @@ def dates_of(moments: Iterable[datetime]) -> str:
 
 
 def plain(value: object) -> object:
-    """A setting's value as YAML can write it."""
+    """Convert a setting's value to the plain types that YAML can write. Fractions keep six significant digits."""
     if isinstance(value, Mapping):
         return {plain(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -52,4 +63,4 @@ def plain(value: object) -> object:
         return int(value) if value.is_integer() else float(f"{value:.6g}")
     if isinstance(value, timedelta):
         return f"{value.total_seconds():g}s"
-    return as_setting(value) if isinstance(value, datetime) else value
+    return _date_or_iso_time(value) if isinstance(value, datetime) else value

@@ -1,4 +1,8 @@
-"""Read a small table that is not prices, such as holdings or a calendar, by the same rules as prices."""
+"""Read a small table that is not prices, such as holdings, an event calendar or imported forecasts.
+
+The file formats, dates and numbers are those of price files. The caller says which roles (such as `date` or `weight`)
+the header must name, and gets `Records`, whose cells it converts role by role. Columns are counted from 0.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,22 +12,46 @@ from pathlib import Path
 import pandas as pd
 
 from volgrid.core.errors import VolgridError
-from volgrid.io.cells import STORED, show_row, text_of
-from volgrid.io.clocks import on_one_clock
+from volgrid.io.cells import STORED, column_to_text, quote_row
+from volgrid.io.clocks import resolve_times
+from volgrid.io.column_roles import RoleColumns, columns_with_labels
 from volgrid.io.data_check import DataCheck
 from volgrid.io.dates import parse_times
 from volgrid.io.formats import open_sheets
-from volgrid.io.head import NUMBER, Head
-from volgrid.io.names import SPELLINGS, normalise
-from volgrid.io.numbers import CURRENCY_SIGN, MISSING, decide_decimal, parse_leniently, parse_numbers, tidy
+from volgrid.io.head import NUMBER, TableHead
+from volgrid.io.names import SPELLINGS, UserColumns, normalise
+from volgrid.io.numbers import (
+    CURRENCY_SIGN,
+    MISSING_PATTERN,
+    infer_decimal_mark,
+    parse_leniently,
+    parse_numbers,
+    standardise,
+)
 from volgrid.io.offers import choices
-from volgrid.io.roles import columns_called
-from volgrid.io.sheets import HEAD_ROWS, FrameSheet, Sheet, sheet_check
+from volgrid.io.sheets import HEAD_ROWS, FrameSheet, Sheet, start_check
 from volgrid.io.source import Reading
 
-# By role, the other headers that it may have, as `normalise` leaves them. An earlier one wins.
-Synonyms = Mapping[str, Sequence[str]]
-SYNONYMS = {"date": SPELLINGS["time"], "symbol": SPELLINGS["symbol"], "asset": ["symbol", "ticker"]}
+
+@dataclass(frozen=True)
+class Wanted:
+    """The roles that a kind of table has.
+
+    Its header must name all the `required` roles, may name the `optional` ones, and must name at least one of `one_of`
+    if that is given. A role goes by its own name or else by one of its `synonyms`, which are normalised headers in
+    order of preference.
+    """
+
+    required: Sequence[str]
+    optional: Sequence[str]
+    one_of: Sequence[str] = ()
+    synonyms: Mapping[str, Sequence[str]] = field(
+        default_factory=lambda: {
+            "date": SPELLINGS["time"],
+            "symbol": SPELLINGS["symbol"],
+            "asset": ["symbol", "ticker"],
+        }
+    )
 
 
 @dataclass(frozen=True)
@@ -38,15 +66,30 @@ class OtherColumn:
 
 @dataclass(frozen=True)
 class Records:
-    """The rows below a header. `table` has every cell as text, by line and position. `columns` places each role.
+    """The rows below a table's header.
 
-    `names` are the headers as the file has them, while `head` lacks the columns that a setting ignores.
+    Attributes
+    ----------
+    table
+        Every cell as text, indexed by line number, with the columns labelled by position.
+    columns
+        The position of each role that the table has.
+    raw_header
+        The header as the file has it.
+    head
+        The table's first rows, in which the columns that `ignore_columns` names are blank.
+    check
+        The record of which sheet was read, and of what was not used.
+    sheet
+        The sheet that the rows come from.
+    reading
+        The user's settings.
     """
 
     table: pd.DataFrame
-    columns: dict[str, int]
+    columns: RoleColumns
     names: list[str]
-    head: Head
+    head: TableHead
     check: DataCheck
     sheet: Sheet
     reading: Reading
@@ -61,77 +104,93 @@ class Records:
 
     @property
     def headers(self) -> dict[str, str]:
+        """The header of each role's column."""
         return {role: self.names[i] for role, i in self.columns.items()}
 
     @cached_property
     def others(self) -> list[OtherColumn]:
-        """The columns that have values, but no role, and that no setting ignores."""
-        head, others = replace(self.head, body=self.table.head(HEAD_ROWS).to_numpy().tolist()), []
-        for i in range(head.width):
-            values = self.table[i][self.table[i] != ""]
-            if head.name(i) and i not in self.columns.values() and len(values):
-                text = values.str.removeprefix(STORED)
-                others.append(OtherColumn(head.label(i), text, head.holds_written_dates(i), _are_numbers(values)))
-        return others
+        """The columns that have a header and values, but no role, and that no setting ignores."""
+        head = replace(self.head, body=self.table.head(HEAD_ROWS).to_numpy().tolist())
+        values_by_column = {
+            i: self.table[i][self.table[i] != ""]
+            for i in range(head.width)
+            if head.name(i) and i not in self.columns.values()
+        }
+        return [
+            OtherColumn(
+                label=head.label(i),
+                values=values.str.removeprefix(STORED),
+                holds_dates=head.holds_written_dates(i),
+                holds_numbers=all(map(NUMBER.fullmatch, _without_missing(values).unique())),
+            )
+            for i, values in values_by_column.items()
+            if len(values)
+        ]
 
     def only(self, rows: pd.Series) -> "Records":
+        """Return the records of the rows that are flagged."""
         return replace(self, table=self.table[rows])
 
     def labels(self, role: str) -> pd.Series:
+        """Return a role's cells as plain text."""
         return self.cells[role].str.removeprefix(STORED)
 
     def numbers(self, *roles: str) -> dict[str, pd.Series]:
-        """Each role's numbers, with an error for a cell that is none. A percent sign divides by 100."""
-        decimal = self._decimal(roles)
-        return {role: parse_numbers(self._plain(role), decimal, role) / self._divisors(role) for role in roles}
+        """Return each role's numbers, or raise for a cell that is no number. A percent sign divides by 100."""
+        decimal = self._decimal_mark(roles)
+        return {role: parse_numbers(self._number_texts(role), decimal, role) / self._divisors(role) for role in roles}
 
     def numbers_if_any(self, role: str) -> pd.Series:
-        """The same, with NaN for a cell that is no number."""
-        return parse_leniently(self._plain(role), self._decimal([role])) / self._divisors(role)
+        """Return a role's numbers as `numbers` does, but with NaN for a cell that is no number."""
+        return parse_leniently(self._number_texts(role), self._decimal_mark([role])) / self._divisors(role)
 
-    def _plain(self, role: str) -> pd.Series:
-        return tidy(self.cells[role].str.removesuffix("%").str.strip())
+    def _number_texts(self, role: str) -> pd.Series:
+        return standardise(self.cells[role].str.removesuffix("%").str.strip())
 
     def _divisors(self, role: str) -> pd.Series:
+        """Return 100 for each cell that ends in a percent sign, and 1 for the others."""
         return 100 ** self.cells[role].str.endswith("%").astype(int)
 
-    def _decimal(self, roles: Sequence[str]) -> str:
-        """These columns settle the decimal mark or, if they cannot, the table's other numbers."""
-        others = pd.Series(self.table.head(HEAD_ROWS).to_numpy().ravel(), dtype="str")
-        others = others.str.replace(CURRENCY_SIGN, "", regex=True).str.strip().tolist()
-        return self.reading.decimal or decide_decimal(list(map(self._plain, roles)), others, self.sheet.separator)
+    def _decimal_mark(self, roles: Sequence[str]) -> str:
+        """Return the user's decimal mark, or else the one that these roles' cells or the table's other cells show."""
+        first_cells = pd.Series(self.table.head(HEAD_ROWS).to_numpy().ravel(), dtype="str")
+        other_cells = first_cells.str.replace(CURRENCY_SIGN, "", regex=True).str.strip().tolist()
+        return self.reading.decimal or infer_decimal_mark(
+            [self._number_texts(role) for role in roles], other_cells, self.sheet.separator
+        )
 
     def times(self, *roles: str, in_utc: bool = True) -> dict[str, pd.Series]:
-        """All the columns together settle the order of day and month. A blank cell is NaT.
+        """Return the times of those roles that the table has, without a zone, and with NaT for a blank cell.
 
-        Intraday times with an offset come in UTC, or else as they are written.
+        The columns are parsed together, so that each helps to settle the order of day and month. Intraday times that
+        have an offset or a `timezone` are converted to UTC. With `in_utc` false, they stay on their local clock.
         """
-        stamps = {role: self.cells[role][~self.cells[role].str.fullmatch(MISSING)] for role in roles if role in self}
-        columns = {role: pd.Series(pd.NaT, self.cells.index, "datetime64[us]") for role in stamps}
+        stamps = {role: _without_missing(self.cells[role]) for role in roles if role in self}
         if not any(map(len, stamps.values())):
-            return columns
+            return {role: pd.Series(pd.NaT, self.cells.index, "datetime64[us]") for role in stamps}
         zone = self.reading.timezone
-        times = parse_times(pd.concat(stamps.values()), self.reading.date_format, zone, self.sheet.epoch)
-        start = 0
+        remaining = parse_times(pd.concat(stamps.values()), self.reading.date_format, zone, self.sheet.epoch)
+        columns = {}
         for role, cells in stamps.items():
-            own, start = times.iloc[start : start + len(cells)], start + len(cells)
-            column = on_one_clock(own, zone, DataCheck()) if in_utc or zone else own["wall"]
-            if column.dt.tz:
-                column = column.dt.tz_convert(None) if in_utc else column.dt.tz_localize(None)
-            columns[role] = column.reindex(self.cells.index)
+            parsed, remaining = remaining.iloc[: len(cells)], remaining.iloc[len(cells) :]
+            times = resolve_times(parsed, zone, DataCheck()) if in_utc or zone else parsed["wall"]
+            if times.dt.tz:
+                times = times.dt.tz_convert(None) if in_utc else times.dt.tz_localize(None)
+            columns[role] = times.reindex(self.cells.index)
         return columns
 
 
 def read_records(
-    table: Path | pd.DataFrame, required: Sequence[str], optional: Sequence[str], reading: Reading, layout: str = ""
+    table: Path | pd.DataFrame, required: Sequence[str], optional: Sequence[str], reading: Reading, advice: str = ""
 ) -> Records:
-    """The rows that have a cell in some role. `layout` is advice for when no header fits.
+    """Read the rows that have a value in some role. A row with too few or too many cells is an error.
 
-    A required `date` may have any name, if no other column holds dates.
+    A required `date` may have any header, if no other column holds dates. `advice` ends the error for a table in which
+    no header fits.
     """
-    records = read_all_rows(table, Wanted(required, optional), reading, layout)
-    for fault in records.sheet.ragged.values():
-        raise VolgridError(fault)
+    records = read_all_rows(table, Wanted(required, optional), reading, advice)
+    if records.sheet.ragged:
+        raise VolgridError(next(iter(records.sheet.ragged.values())))
     records = records.only((records.cells != "").any(axis=1))
     if records.table.empty:
         raise VolgridError("the file has a header but no data rows")
@@ -139,75 +198,85 @@ def read_records(
     return records
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """The roles that a header must name, those that it may name, and those of which it must name at least one."""
+def read_all_rows(table: Path | pd.DataFrame, spec: Wanted, reading: Reading, advice: str = "") -> Records:
+    """Read every row below the header that is not empty, for a caller that sorts out totals and notes itself.
 
-    required: Sequence[str]
-    optional: Sequence[str]
-    one_of: Sequence[str] = ()
-    synonyms: Synonyms = field(default_factory=lambda: SYNONYMS)
-
-
-def read_all_rows(table: Path | pd.DataFrame, wanted: Wanted, reading: Reading, layout: str = "") -> Records:
-    """Every row below the header that is not empty. The sheet's `ragged` names those with too few or many cells."""
+    Rows with too few or too many cells are included, and are listed in the sheet's `ragged_rows`.
+    """
     sheets: list[Sheet] = [FrameSheet(table)] if isinstance(table, pd.DataFrame) else open_sheets(table, reading)
-    found = [(sheet, header) for sheet in sheets if (header := _find_header(sheet, wanted, reading))]
-    if not found:
-        needed = ", ".join(wanted.required) + (" and an amount" if wanted.one_of else "")
-        raise VolgridError(f"found no header with the columns {needed}" + (layout and f"; {layout}"))
-    if len(found) > 1:
-        raise VolgridError(f"several sheets hold such a table; set {choices('sheet', [s.name for s, _ in found])}")
-    [(sheet, (head, columns))] = found
-    names = [cell.strip() for cell in list(sheet.head.values())[len(head.above) - 1]]
-    cells = sheet.cells(len(head.above), list(range(head.width)), head.width).apply(text_of).replace(f"{STORED}nan", "")
-    return Records(cells[(cells != "").any(axis=1)], columns, names, head, sheet_check(sheet, sheets), sheet, reading)
+    headers = {sheet: header for sheet in sheets if (header := _find_header(sheet, spec, reading))}
+    if not headers:
+        needed = ", ".join(spec.required) + (" and an amount" if spec.one_of else "")
+        raise VolgridError(f"found no header with the columns {needed}" + (f"; {advice}" if advice else ""))
+    if len(headers) > 1:
+        names = [sheet.name for sheet in headers]
+        raise VolgridError(f"several sheets hold such a table; set {choices('sheet', names)}")
+    [(sheet, (head, columns))] = headers.items()
+    raw_header = [cell.strip() for cell in list(sheet.first_rows.values())[len(head.above) - 1]]
+    cells = (
+        sheet.read_columns(len(head.above), list(range(head.width)), head.width)
+        .apply(column_to_text)
+        .replace(f"{STORED}nan", "")
+    )
+    rows = cells[(cells != "").any(axis=1)]
+    return Records(rows, columns, raw_header, head, start_check(sheet, sheets), sheet, reading)
 
 
-def _are_numbers(cells: pd.Series) -> bool:
-    return all(NUMBER.fullmatch(cell) for cell in cells[~cells.str.fullmatch(MISSING)].unique())
-
-
-def _find_header(sheet: Sheet, wanted: Wanted, reading: Reading) -> tuple[Head, dict[str, int]] | None:
-    rows = [[cell.strip() for cell in row] for row in sheet.head.values()]
-    undated = None
-    for top, row in enumerate(rows):
-        if not any(row):
-            continue
-        body = [row for row in rows[top + 1 :] if any(row)]
-        width = max(i + 1 for i, cell in enumerate(row) if cell)
-        head = Head(rows[: top + 1], row, body, reading.date_format, width)
-        head = head.without(columns_called(row, reading.ignore_columns))
-        columns = named_roles_of(head.header, wanted, reading.columns)
-        # A title such as "Date, 1 March" has the one required word, and a header below it.
-        is_title = len(columns) <= 1 and any(cell.removeprefix(STORED)[:1].isdigit() for cell in row)
-        missing = {*wanted.required, *reading.columns} - columns.keys()
-        if not missing and not is_title and (not wanted.one_of or columns.keys() & set(wanted.one_of)):
-            return head, columns
-        # The header of a table whose dates have another name is the last row above the first date.
-        if missing == {"date"} and "date" not in reading.columns and not undated and not is_title:
-            below = replace(head, body=body[:1])
-            undated = (head, columns) if any(map(below.holds_written_dates, range(width))) else None
-    return _with_dates(*undated, reading) if undated else None
-
-
-def named_roles_of(header: list[str], wanted: Wanted, given: Mapping[str, str | int]) -> dict[str, int]:
-    """The position of each role that the user has `given` a column, or that the header names."""
-    roles = [*wanted.required, *wanted.one_of, *wanted.optional]
-    columns = {role: min(found) for role, label in given.items() if (found := columns_called(header, [label]))}
-    columns = {role: i for role, i in columns.items() if i < len(header)}
+def named_roles_of(header: list[str], spec: Wanted, user_columns: UserColumns) -> RoleColumns:
+    """Return the position of each role in a header. The user's choices come first, then exact names, then synonyms."""
+    columns = {}
+    for role, label in user_columns.items():
+        position = min(columns_with_labels(header, [label]), default=len(header))
+        if position < len(header):
+            columns[role] = position
     names = [normalise(cell) for cell in header]
-    for spellings in ({role: [normalise(role)] for role in roles}, wanted.synonyms):
-        for role in (role for role in roles if role not in columns and role not in given):
-            known = [names.index(name) for name in spellings.get(role, []) if name in names]
-            if free := [i for i in known if i not in columns.values()]:
-                columns[role] = free[0]
+    roles = [role for role in (*spec.required, *spec.one_of, *spec.optional) if role not in user_columns]
+    attempts = [(role, normalise(role)) for role in roles]
+    attempts += [(role, synonym) for role in roles for synonym in spec.synonyms.get(role, [])]
+    for role, name in attempts:
+        if role not in columns and name in names and names.index(name) not in columns.values():
+            columns[role] = names.index(name)
     return columns
 
 
-def _with_dates(head: Head, columns: dict[str, int], reading: Reading) -> tuple[Head, dict[str, int]] | None:
-    dated = [i for i in range(head.width) if i not in columns.values() and head.holds_written_dates(i)]
-    if len(dated) > 1:
-        offers = " or ".join(reading.offer_columns(date=head.label(i)) for i in dated)
-        raise VolgridError(f"several columns of {show_row(head.header)} hold dates; say which counts, with {offers}")
-    return (head, columns | {"date": dated[0]}) if dated else None
+def _find_header(sheet: Sheet, spec: Wanted, reading: Reading) -> tuple[TableHead, RoleColumns] | None:
+    """Return the table's head and its roles, taking the first row that names all the roles that it must as the header.
+
+    Failing that, the header is the first row that lacks only `date` and has a date right below it.
+    """
+    rows = [[cell.strip() for cell in row] for row in sheet.first_rows.values()]
+    lacking_date = None
+    for position, row in enumerate(rows):
+        if not any(row):
+            continue
+        head = TableHead(
+            above=rows[: position + 1],
+            header=row,
+            body=[below for below in rows[position + 1 :] if any(below)],
+            date_format=reading.date_format,
+            width=max(i + 1 for i, cell in enumerate(row) if cell),
+        ).with_blanks(columns_with_labels(row, reading.ignore_columns))
+        columns = named_roles_of(head.header, spec, reading.columns)
+        # A title such as "Date, 1 March" names one role, but has a number where a header has none.
+        if len(columns) <= 1 and any(cell.removeprefix(STORED)[:1].isdigit() for cell in row):
+            continue
+        missing = {*spec.required, *reading.columns} - columns.keys()
+        if not missing and (not spec.one_of or columns.keys() & set(spec.one_of)):
+            return head, columns
+        if missing == {"date"} and "date" not in reading.columns and not lacking_date:
+            next_row_only = replace(head, body=head.body[:1])
+            lacking_date = (head, columns) if any(map(next_row_only.holds_written_dates, range(head.width))) else None
+    return _add_date_column(*lacking_date, reading) if lacking_date else None
+
+
+def _add_date_column(head: TableHead, columns: RoleColumns, reading: Reading) -> tuple[TableHead, RoleColumns] | None:
+    """Give the role `date` to the free column that holds dates. Return None if none does, and raise if several do."""
+    candidates = [i for i in range(head.width) if i not in columns.values() and head.holds_written_dates(i)]
+    if len(candidates) > 1:
+        offers = " or ".join(reading.offer_columns(date=head.label(i)) for i in candidates)
+        raise VolgridError(f"several columns of {quote_row(head.header)} hold dates; say which counts, with {offers}")
+    return (head, columns | {"date": candidates[0]}) if candidates else None
+
+
+def _without_missing(cells: pd.Series) -> pd.Series:
+    return cells[~cells.str.fullmatch(MISSING_PATTERN)]

@@ -1,4 +1,8 @@
-"""The settings that say how to read a file."""
+"""The user's settings that say how to read a file.
+
+`Reading` applies to any table, holdings included. `Source` adds the path and the symbol, and is the base of the
+settings of assets, predictors and event calendars. Field descriptions and class docstrings are shown to users.
+"""
 
 import codecs
 import re
@@ -12,6 +16,7 @@ from volgrid.core.settings import Settings, as_list, unknown
 from volgrid.io.names import ROLES
 from volgrid.io.offers import setting
 
+# A user may write one path, or a list of them.
 Paths = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 
 
@@ -35,28 +40,33 @@ class Reading(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _roles_in_order(cls, values: Any) -> Any:
-        """A list of roles becomes their positions, and each `_` in it a column to ignore."""
+    def _expand_role_list(cls, values: Any) -> Any:
+        """Turn `columns` given as roles in order, such as `[time, _, close]`, into positions. A `_` is ignored."""
         columns = values.get("columns") if isinstance(values, dict) else None
         if isinstance(columns, str):
             columns = [role.strip() for role in columns.split(",")]
         if not isinstance(columns, list):
             return values
-        skipped = [i for i, role in enumerate(columns, 1) if role in (None, "_")]
-        named = [(str(role).lower(), i) for i, role in enumerate(columns, 1) if i not in skipped]
-        if len(dict(named).keys() - {"volume"}) < sum(role != "volume" for role, _ in named):
+        skipped = [position for position, role in enumerate(columns, 1) if role in (None, "_")]
+        roles = {position: str(role).lower() for position, role in enumerate(columns, 1) if position not in skipped}
+        # Some vendors give two volumes. The last one is then used.
+        single_roles = [role for role in roles.values() if role != "volume"]
+        if len(set(single_roles)) < len(single_roles):
             raise ValueError("columns: a role is given twice; write _ for a column to skip")
-        ignored = [*as_list(values.get("ignore_columns", [])), *skipped]
-        return values | {"columns": dict(named), "ignore_columns": ignored}
+        return values | {
+            "columns": {role: position for position, role in roles.items()},
+            "ignore_columns": [*as_list(values.get("ignore_columns", [])), *skipped],
+        }
 
     @field_validator("columns")
     @classmethod
     def _known_roles(cls, columns: dict[str, str | int]) -> dict[str, str | int]:
+        """Accept `date` and `time` for each other. In a price file that has both, `time` is the time of day."""
         if "date" in cls.roles:
-            renamed = {"time": "date"}
+            aliases = {"time": "date"}
         else:
-            renamed = {"date": "time", "time": "clock"} if "date" in columns else {}
-        columns = {renamed.get(role, role): column for role, column in columns.items()}
+            aliases = {"date": "time", "time": "clock"} if "date" in columns else {}
+        columns = {aliases.get(role, role): column for role, column in columns.items()}
         for role in columns.keys() - set(cls.roles):
             raise ValueError(unknown("column role", role, cls.roles))
         return columns
@@ -84,10 +94,11 @@ class Reading(Settings):
         return zone
 
     def offer_columns(self, **roles: str | int) -> str:
-        """The setting that adds these roles to those already given, since a pasted setting replaces them."""
+        """Return a `columns` setting to paste. It repeats the roles already given, since pasting replaces them."""
         return setting("columns", self.columns | roles)
 
     def offer_ignoring(self, columns: Sequence[str | int]) -> str:
+        """Return an `ignore_columns` setting to paste, with these columns added to those already ignored."""
         return setting("ignore_columns", [*self.ignore_columns, *columns])
 
 

@@ -1,4 +1,8 @@
-"""Download a ticker's daily prices, outside the workflow."""
+"""Download a ticker's daily prices from Yahoo Finance to a CSV file, which is then read like any other.
+
+`pipeline.reading` calls `ensure_download` for each asset that has a `ticker`. A download never replaces a file that the
+user supplied, never loses a date that an earlier download had, and leaves out a bar that is not final yet.
+"""
 
 import logging
 import re
@@ -9,12 +13,13 @@ import pandas as pd
 
 from volgrid.core.errors import VolgridError
 from volgrid.core.files import atomic
+from volgrid.core.times import FRIDAY
 
-PRICES = ["Open", "High", "Low", "Close", "Adj Close"]
-# A download is known by its header, with or without a volume.
-HEADERS = [",".join(["Date", *PRICES, *volume, "Ticker"]).encode() for volume in ([], ["Volume"])]
-# When the day's bar is final, by the exchange's zone: the close, and time for Yahoo's delay.
-FINAL = {
+PRICE_COLUMNS = ["Open", "High", "Low", "Close", "Adj Close"]
+# A file is recognised as a download by its header, with or without a volume.
+DOWNLOAD_HEADERS = [",".join(["Date", *PRICE_COLUMNS, *volume, "Ticker"]).encode() for volume in ([], ["Volume"])]
+# The local time from which the day's bar is final: the exchange's close, and a margin for Yahoo's delay.
+FINAL_TIME_BY_ZONE = {
     "America/New_York": time(16, 30),
     "America/Toronto": time(16, 30),
     "America/Chicago": time(15, 45),
@@ -30,29 +35,35 @@ FINAL = {
     "Asia/Kolkata": time(16),
     "Australia/Sydney": time(16, 45),
 }
-FINAL_ELSEWHERE, FRIDAY_FINAL_IN_NEW_YORK = time(19), time(17, 30)
-# Currencies, futures, and German exchanges that trade into the night.
-TRADES_LATE = re.compile(r"=[XF]$|\.(NYB|CME|CBT|NYM|CMX|F|SG|MU|DU|BE|HM|HA)$", re.IGNORECASE)
+# In any other zone, a late hour is assumed.
+DEFAULT_FINAL_TIME = time(19)
+# Currencies, futures and some German exchanges trade into the night, so today's bar is final only when their week ends.
+LATE_TRADING_PATTERN = re.compile(r"=[XF]$|\.(NYB|CME|CBT|NYM|CMX|F|SG|MU|DU|BE|HM|HA)$", re.IGNORECASE)
+WEEK_END_IN_NEW_YORK = time(17, 30)
 
 
 class DownloadFailed(VolgridError):
-    """`has_older_file` says that the file holds an earlier download of the same ticker, which can serve."""
+    """No prices were downloaded. `has_older_file` says that the existing file can be used instead."""
 
-    def __init__(self, message: str, has_older_file: bool = False) -> None:
+    def __init__(self, message: str, has_older_file: bool) -> None:
         super().__init__(message)
         self.has_older_file = has_older_file
 
 
 def fetch(ticker: str) -> pd.DataFrame:
-    """Yahoo's reply. Left to its defaults, yfinance gives one month of adjusted prices, and no reply for an error."""
+    """Return Yahoo's whole unadjusted daily history, indexed by times in the exchange's zone.
+
+    Left to its defaults, yfinance would give one month of adjusted prices, and an empty frame in place of an error.
+    """
     import yfinance
 
     logging.getLogger("yfinance").setLevel(logging.CRITICAL)
-    hidden, yfinance.config.debug.hide_exceptions = yfinance.config.debug.hide_exceptions, False
+    was_hiding = yfinance.config.debug.hide_exceptions
+    yfinance.config.debug.hide_exceptions = False
     try:
         return yfinance.Ticker(ticker).history(period="max", interval="1d", auto_adjust=False, actions=False)
     finally:
-        yfinance.config.debug.hide_exceptions = hidden
+        yfinance.config.debug.hide_exceptions = was_hiding
 
 
 def ensure_download(ticker: str, path: Path, refresh: bool = False) -> None:
@@ -62,62 +73,77 @@ def ensure_download(ticker: str, path: Path, refresh: bool = False) -> None:
 
 
 def download(ticker: str, path: Path) -> None:
-    """Write the ticker's history to `path`. A failed or empty reply changes nothing, and no date is ever lost."""
-    held = _downloaded_ticker(path) if path.exists() else None
-    if path.exists() and held is None:
-        message = f"{path.name} is your own file, not a download, so it is kept; move it away to download anew"
-        raise DownloadFailed(message, has_older_file=True)
+    """Write the ticker's history to `path`. If that fails, raise `DownloadFailed` and leave the file as it is."""
+    saved_ticker = _downloaded_ticker(path) if path.exists() else None
+    if path.exists() and saved_ticker is None:
+        raise DownloadFailed(
+            f"{path.name} is your own file, not a download, so it is kept; move it away to download anew",
+            has_older_file=True,
+        )
+    is_refresh = saved_ticker == ticker.upper()
     try:
-        table = _finished_days(ticker, fetch(ticker))
-        cause = "" if len(table) else "the reply was empty"
+        table = _final_bars(ticker, fetch(ticker))
+        failure = "" if len(table) else "the reply was empty"
     except Exception as error:  # yfinance passes on the errors of several libraries.
-        cause = f"{type(error).__name__}: {error}"[:200]
-    if not cause and held == ticker.upper():
-        kept = pd.read_csv(path, index_col="Date").drop(columns="Ticker")
-        if kept.index.isin(table.index).any():
-            table = _with_missing_days(table, kept)
+        failure = f"{type(error).__name__}: {error}"[:200]
+    if is_refresh and not failure:
+        saved = pd.read_csv(path, index_col="Date").drop(columns="Ticker")
+        if saved.index.isin(table.index).any():
+            table = _add_missing_days(table, saved)
         else:
-            cause = "the reply has none of the file's dates"
-    if cause:
-        supply = f"supply daily prices (date, open, high, low, close) as {path}"
-        advice = f"{path.name} is unchanged, and holds {held}" if held else supply
-        raise DownloadFailed(f"could not download {ticker} from Yahoo ({cause}); {advice}", held == ticker.upper())
+            failure = "the reply has none of the file's dates"
+    if failure:
+        advice = (
+            f"{path.name} is unchanged, and holds {saved_ticker}"
+            if saved_ticker
+            else f"supply daily prices (date, open, high, low, close) as {path}"
+        )
+        raise DownloadFailed(f"could not download {ticker} from Yahoo ({failure}); {advice}", has_older_file=is_refresh)
     with atomic(path) as temporary:
         table.assign(Ticker=ticker).to_csv(temporary)
 
 
 def _downloaded_ticker(path: Path) -> str | None:
-    """The ticker that a download holds, or None for a user's own file."""
+    """Return the ticker that a download holds, in capitals, or None for a file that the user supplied."""
+    # The lengths are limited, because the user's file may be binary, with no line ends.
     with path.open("rb") as file:
-        header, row = file.readline(200).strip(), file.readline(1000).strip()
-    return row.rpartition(b",")[2].decode(errors="replace").upper() if header in HEADERS else None
+        header, first_row = file.readline(200).strip(), file.readline(1000).strip()
+    return first_row.rpartition(b",")[2].decode(errors="replace").upper() if header in DOWNLOAD_HEADERS else None
 
 
-def _finished_days(ticker: str, reply: pd.DataFrame) -> pd.DataFrame:
+def _final_bars(ticker: str, reply: pd.DataFrame) -> pd.DataFrame:
+    """Return the bars of Yahoo's reply that have a close and are final, indexed by their dates as text."""
     if reply.empty:
         return reply
-    table = reply[PRICES].assign(Volume=reply.get("Volume")).dropna(subset="Close")
-    # The index is in the exchange's zone.
-    now, dates = pd.Timestamp.now(table.index.tz), table.index.date
-    table = table[(dates < now.date()) | ((dates == now.date()) & has_closed(ticker, now))]
+    table = reply[PRICE_COLUMNS].assign(Volume=reply.get("Volume")).dropna(subset="Close")
+    local_time = pd.Timestamp.now(table.index.tz)
+    dates = table.index.date
+    table = table[dates <= local_time.date() if has_closed(ticker, local_time) else dates < local_time.date()]
     return table.set_axis(table.index.strftime("%Y-%m-%d")).rename_axis("Date")
 
 
-def has_closed(ticker: str, now: pd.Timestamp) -> bool:
-    """Whether today's bar is final. `now` is in the exchange's zone, which is UTC for coins."""
-    if now.tz is None or str(now.tz) == "UTC":
+def has_closed(ticker: str, local_time: pd.Timestamp) -> bool:
+    """Return whether today's bar is final. `local_time` is the present time in the exchange's zone.
+
+    Yahoo gives cryptocurrencies the zone UTC, and they never close.
+    """
+    if local_time.tz is None or str(local_time.tz) == "UTC":
         return False
-    if TRADES_LATE.search(ticker):
-        new_york = now.tz_convert("America/New_York")
-        return now.day_of_week == new_york.day_of_week == 4 and new_york.time() >= FRIDAY_FINAL_IN_NEW_YORK
-    return bool(now.time() >= FINAL.get(str(now.tz), FINAL_ELSEWHERE))
+    if LATE_TRADING_PATTERN.search(ticker):
+        new_york = local_time.tz_convert("America/New_York")
+        return local_time.day_of_week == new_york.day_of_week == FRIDAY and new_york.time() >= WEEK_END_IN_NEW_YORK
+    return bool(local_time.time() >= FINAL_TIME_BY_ZONE.get(str(local_time.tz), DEFAULT_FINAL_TIME))
 
 
-def _with_missing_days(reply: pd.DataFrame, kept: pd.DataFrame) -> pd.DataFrame:
-    """The reply with the file's days that it lacks, which are put on its basis by the nearest day that both have."""
-    missing = ~kept.index.isin(reply.index)
-    if not missing.any():
+def _add_missing_days(reply: pd.DataFrame, saved: pd.DataFrame) -> pd.DataFrame:
+    """Return the reply, with the saved days that it lacks.
+
+    Yahoo restates history after a split or a dividend. The saved days are therefore rescaled by the ratio of new to
+    saved prices on the last earlier day that both have, or else on the first later one.
+    """
+    is_missing = ~saved.index.isin(reply.index)
+    if not is_missing.any():
         return reply
-    bases = {name: (reply[name].reindex(kept.index) / kept[name]).ffill().bfill() for name in ("Close", "Adj Close")}
-    rescaled = {name: kept[name] * bases.get(name, bases["Close"]) for name in PRICES}
-    return pd.concat([kept.assign(**rescaled)[missing], reply])[reply.columns].sort_index()
+    ratios = {name: (reply[name].reindex(saved.index) / saved[name]).ffill().bfill() for name in ("Close", "Adj Close")}
+    rescaled = {name: saved[name] * ratios.get(name, ratios["Close"]) for name in PRICE_COLUMNS}
+    return pd.concat([saved.assign(**rescaled)[is_missing], reply])[reply.columns].sort_index()
