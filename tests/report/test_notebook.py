@@ -1,4 +1,4 @@
-"""Figures and the report from Python."""
+"""`Results.plot` and `Results.write_report`, as a user calls them from Python or a notebook."""
 
 import io
 
@@ -12,16 +12,16 @@ from page_helpers import Run, panel
 
 @pytest.fixture(scope="module")
 def results():
-    return Run(panel(a=400), models={"own": Ridge()}, horizons=[1], refit_every=250).results
+    return Run(panel(a=400), models={"my_ridge": Ridge()}, horizons=[1], refit_every=250).results
 
 
-def test_an_unknown_figure_is_answered_with_the_nearest(results):
+def test_an_unknown_figure_name_gets_a_suggestion(results):
     with pytest.raises(volgrid.VolgridError, match="did you mean 'leaderboard'"):
         results.plot("leaderbord")
 
 
 def test_a_report_of_model_objects_is_written_but_not_over_other_files(results, tmp_path):
-    assert "own" in results.write_report(tmp_path / "new" / "mine.html").read_text()
+    assert "my_ridge" in results.write_report(tmp_path / "new" / "mine.html").read_text()
     (tmp_path / "prices.csv").write_text("kept")
     with pytest.raises(volgrid.VolgridError, match=r"end its name in \.html"):
         results.write_report(tmp_path / "prices.csv")

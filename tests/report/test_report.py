@@ -1,4 +1,4 @@
-"""A whole study from an unpacked wheel, then its tables, LaTeX and page."""
+"""Run a whole study from the built wheel, and check its tables, figures, LaTeX and report page."""
 
 import os
 import shutil
@@ -20,20 +20,22 @@ PUBLIC_COLUMNS = {
     "mcs": "asset estimator horizon model p_value included",
     "risk": "asset estimator model level n violation_rate",
 }
-HOSTILE = "<img src=x onerror=alert(1)> & 50% $x_1#.csv"
+# A file name with characters that HTML and LaTeX treat specially.
+AWKWARD_FILE_NAME = "<img src=x onerror=alert(1)> & 50% $x_1#.csv"
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
+    """The folder in which the study `s` was run. Its model `twin` is a copy of the benchmark."""
     folder = tmp_path_factory.mktemp("report")
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder], cwd=ROOT, check=True)
     zipfile.ZipFile(next(folder.glob("*.whl"))).extractall(folder / "site")
     write_prices(folder / "sp500.csv", 700)
-    write_prices(folder / HOSTILE, 650, seed=1)
+    write_prices(folder / AWKWARD_FILE_NAME, 650, seed=1)
     network = {"name": "lstm", "lookback": 10, "epochs": 2, "seeds": 2}
     write_study(
         folder,
-        assets=["sp500", {"name": "b_2", "path": HOSTILE}],
+        assets=["sp500", {"name": "b_2", "path": AWKWARD_FILE_NAME}],
         horizons=[1, 5],
         models=[{"name": "garch", "refit_every": 200}, {"name": "twin", "kind": "log_har"}, network],
         regimes=[{"name": "never", "end": "1990-01-01"}],
@@ -74,7 +76,7 @@ def test_a_networks_forecast_is_the_mean_of_its_seeds(folder):
     assert (table(folder, "seeds")["sd"] > 0).sum() == 4
 
 
-def test_published_values_stand_beside_ours(folder):
+def test_the_replication_table_pairs_published_losses_with_ours(folder):
     row = table(folder, "replication").query("horizon == 5 and model == 'lstm' and metric == 'qlike'").iloc[0]
     ours = table(folder, "losses").query("asset == 'sp500' and horizon == 5 and model == 'lstm'")["qlike"].item()
     assert (row["published"], row["ours"]) == (0.767843, ours)
@@ -101,10 +103,10 @@ def test_the_latex_compiles(folder):
     body = "\n\n".join(rf"\input{{{file}}}" for file in files)
     preamble = r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
     (folder / "all.tex").write_text(preamble + body + r"\end{document}")
-    done = subprocess.run(
+    process = subprocess.run(
         ["pdflatex", "-halt-on-error", "all.tex"], cwd=folder, capture_output=True, stdin=subprocess.DEVNULL
     )
-    assert done.returncode == 0, done.stdout[-800:]
+    assert process.returncode == 0, process.stdout[-800:]
 
 
 def test_snakemakes_own_report_shows_the_results(folder):

@@ -1,185 +1,146 @@
-"""Sentences that figures and paper tables share, above all about what they leave out."""
+"""Phrases and sentences that the figures' captions and the paper's table notes share.
 
-from collections.abc import Iterable, Sequence
+Most of them tell the reader what a figure or table omits. "Not shown" is said of results that exist but get no room,
+and "left out" of models or assets that could not be ranked. All return plain text, and a sentence with nothing to
+report is an empty string, which `sentences` drops.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
-import numpy as np
 import pandas as pd
 
 from volgrid.core.settings import nearest
 from volgrid.core.wording import counted, listing, sentences
-from volgrid.engine.steps import STAND_IN_PERIODS
 from volgrid.evaluation.scoring import OVERALL
 from volgrid.evaluation.verdict import Verdict
-from volgrid.report.answer import extreme_forecasts, misranking, omitted_assets
+from volgrid.report.answer import misranking, omitted_assets
 from volgrid.report.findings import Findings
 
-Item = TypeVar("Item")
-# The most names that a sentence gives of what is left out of the results, and of what is only not shown.
-MOST_NAMED, MOST_ABSENT = 30, 6
+# A sentence about the data or a ranking names up to this many assets, and only counts a longer list.
+MAX_NAMED_ASSETS = 30
+# The same limit for what is merely not shown. It is lower, since those results are still in the tables.
+MAX_NAMED_NOT_SHOWN = 6
 
 
-def named(names: Iterable[object]) -> str:
+def list_all(names: Iterable[object]) -> str:
+    """The names as "a, b and c", however many there are."""
     return listing(map(str, names), None)
 
 
-def named_assets(names: Iterable[str]) -> str:
-    """All of them, or their number if there are too many."""
-    listed = list(names)
-    return named(listed) if len(listed) <= MOST_NAMED else counted(len(listed), "asset")
-
-
-def spread(items: Sequence[Item], count: int = 3) -> list[Item]:
-    """At most `count` of the items, from the first to the last."""
-    return [items[i] for i in np.unique(np.linspace(0, len(items) - 1, count).round().astype(int))]
+def list_or_count_assets(labels: Iterable[str]) -> str:
+    labels = list(labels)
+    return list_all(labels) if len(labels) <= MAX_NAMED_ASSETS else counted(len(labels), "asset")
 
 
 def group_label(findings: Findings, group: str) -> str:
-    return named(map(findings.label, findings.estimators_in(group))) + ("" if group == OVERALL else " (overlapping)")
+    """The title of a ranking: the estimators in its group. A rolling estimator has a group to itself."""
+    estimators = list_all(map(findings.label, findings.estimators_in(group)))
+    return estimators if group == OVERALL else f"{estimators} (overlapping)"
 
 
-def not_shown(
+def not_shown_note(
     findings: Findings,
     *,
-    models: Sequence[str] | None = None,
-    assets: Sequence[str] | None = None,
-    estimators: Sequence[str] | None = None,
-    horizons: Sequence[int] | None = None,
-    start: str = "Not shown",
+    models: Collection[str] | None = None,
+    assets: Collection[str] | None = None,
+    estimators: Collection[str] | None = None,
+    horizons: Collection[int] | None = None,
+    opening: str = "Not shown",
 ) -> str:
-    """Names the rest of each axis that is given."""
-    absent = {
+    """A sentence such as "Not shown: the models har and garch; the horizon 22."
+
+    The arguments list what is shown, and the sentence names the rest of the study. None means that all are shown.
+    """
+    hidden_labels = {
         "model": [findings.label(name) for name in findings.models if models is not None and name not in models],
         "asset": [findings.asset_label(name) for name in findings.assets if assets is not None and name not in assets],
-        "estimator": [findings.label(e) for e in findings.groups if estimators is not None and e not in estimators],
-        "horizon": [str(h) for h in findings.horizons if horizons is not None and h not in horizons],
+        "estimator": [
+            findings.label(name) for name in findings.groups if estimators is not None and name not in estimators
+        ],
+        "horizon": [str(horizon) for horizon in findings.horizons if horizons is not None and horizon not in horizons],
     }
-    parts = [
-        f"the {kind}{'s' * (len(names) > 1)} {named(names)}"
-        if len(names) <= MOST_ABSENT
-        else f"the other {counted(len(names), kind)}"
-        for kind, names in absent.items()
-        if names
-    ]
-    return f"{start}: {'; '.join(parts)}." if parts else ""
+    phrases = [_name_or_count(noun, labels) for noun, labels in hidden_labels.items() if labels]
+    return f"{opening}: {'; '.join(phrases)}." if phrases else ""
 
 
-def left_out(findings: Findings, boards: pd.DataFrame | None = None) -> str:
-    """What these rows of `leaderboard` or `rankings` leave out. Without any, what `Findings.compared` does."""
-    table = findings.tables["rankings"] if boards is None else boards
-    scopes = table.drop_duplicates(["left_out_models", "left_out_assets", "short_assets"])
-    found = [Verdict.of(scopes.iloc[[row]]) for row in range(len(scopes))]
-    found = [replace(verdict, short_assets=[]) for verdict in found] if boards is None else found
-    # A model that finished nowhere is in no table, and the verdict says why.
-    partial = [model for verdict in found for model in verdict.left_out_models if model in findings.models]
-    unranked = f"{findings.labels(partial)} failed on too many assets to be ranked." if partial else ""
-    return sentences(unranked, omitted_assets(found, findings.label, findings.asset_label, named_assets))
+def _name_or_count(noun: str, labels: Sequence[str]) -> str:
+    if len(labels) > MAX_NAMED_NOT_SHOWN:
+        return f"the other {counted(len(labels), noun)}"
+    return f"the {noun} {labels[0]}" if len(labels) == 1 else f"the {noun}s {list_all(labels)}"
 
 
-def replaced(findings: Findings, table: pd.DataFrame) -> str:
-    """How many of the forecasts behind these rows of `losses` or of a ranking were replaced, or were extreme."""
-    counts = table.groupby("model", sort=False)[["floored", "extreme"]].sum()
-    parts = [f"{count:,.0f} of {findings.label(str(model))}" for model, count in counts["floored"].items() if count]
-    floored = (
-        "Forecasts under the floor were raised to it, and any that were not positive were replaced by the mean "
-        f"variance of the last {STAND_IN_PERIODS} periods: {named(parts)}."
+def left_out_note(findings: Findings, rankings: pd.DataFrame | None = None) -> str:
+    """Name the models and assets that some rankings leave out.
+
+    `rankings` holds rows of the table `leaderboard` or `rankings`. Omit it for a mean over
+    `Findings.comparable_rows`, which drops what failed but keeps the assets that are only too short to rank.
+    """
+    table = findings.tables["rankings"] if rankings is None else rankings
+    distinct_omissions = table.drop_duplicates(["left_out_models", "left_out_assets", "short_assets"])
+    verdicts = [Verdict.of(distinct_omissions.iloc[[row]]) for row in range(len(distinct_omissions))]
+    if rankings is None:
+        verdicts = [replace(verdict, short_assets=[]) for verdict in verdicts]
+    # A model that failed on every asset is not in `findings.models`. The verdict's caveats report that one.
+    unranked = [model for verdict in verdicts for model in verdict.left_out_models if model in findings.models]
+    return sentences(
+        f"{findings.labels(unranked)} failed on too many assets to be ranked." if unranked else "",
+        omitted_assets(verdicts, findings.label, findings.asset_label, list_or_count_assets),
     )
-    return sentences(floored if parts else "", extreme_forecasts(counts["extreme"].to_dict(), findings.label))
+
+
+def failed_models_note(findings: Findings, asset: str) -> str:
+    """Name the models that lack a loss on this asset for some estimator or horizon."""
+    losses = findings.tables["losses"]
+    counts = losses.loc[losses["asset"] == asset, "model"].value_counts()
+    expected_count = len(findings.groups) * len(findings.horizons)
+    failed = [findings.label(model) for model in findings.models if counts.get(model, 0) < expected_count]
+    return f"Some or all results of {list_all(failed)} are missing, since a fit or its data failed." if failed else ""
 
 
 def loss_caveat(findings: Findings) -> str:
+    """Warn if the loss that ranks the models is not robust to the noise in a variance estimator."""
     return misranking(Verdict.of(findings.boards[findings.main_group]))
 
 
-def failed_on(findings: Findings, assets: Sequence[str]) -> str:
-    """The models that lack results for some of these assets."""
-    losses = findings.tables["losses"]
-    counts = losses[losses["asset"].isin(assets)].groupby("model").size()
-    whole = len(assets) * len(findings.groups) * len(findings.horizons)
-    lacking = [findings.label(model) for model in findings.models if counts.get(model, 0) < whole]
-    return f"Some or all results of {named(lacking)} are missing, since a fit or its data failed." if lacking else ""
-
-
-def unknown_names(findings: Findings) -> list[str]:
-    """A sentence for each name in `labels`, `groups` or `figures` that the study does not have."""
-    failures, display = findings.tables["failures"], findings.display
+def unknown_name_warnings(findings: Findings) -> list[str]:
+    """A sentence for each name in the settings `labels`, `figures` or `groups` that the study does not have."""
+    failures = findings.tables["failures"]
+    display = findings.display
+    # What failed is still part of the study, and an asset may be given by its symbol.
     assets = [*findings.assets, *(facts.symbol for facts in findings.assets.values()), *failures["asset"].unique()]
     models = [*findings.models, *failures["model"].unique()]
-    anything = [*models, *findings.groups, *failures["estimator"].unique(), *assets]
-    checks = [
-        ("labels", "name", list(display.labels), anything),
-        ("figures.models", "model", list(display.figures.models), models),
-        ("figures.assets", "asset", list(display.figures.assets), assets),
-        ("groups", "asset", [name for own in display.groups.values() for name in own], assets),
-    ]
+    all_names = [*models, *findings.groups, *failures["estimator"].unique(), *assets]
+    grouped_assets = [asset for members in display.groups.values() for asset in members]
     return [
-        f"The setting {key} has an unknown {kind} '{name}', which is ignored"
-        + (f"; {hint}" if (hint := nearest(name, known)) else ".")
-        for key, kind, given, known in checks
-        for name in given
-        if name not in known
+        *_unknown_names("labels", "name", display.labels, all_names),
+        *_unknown_names("figures.models", "model", display.figures.models, models),
+        *_unknown_names("figures.assets", "asset", display.figures.assets, assets),
+        *_unknown_names("groups", "asset", grouped_assets, assets),
     ]
 
 
-def dm_variance(findings: Findings) -> str:
+def _unknown_names(setting: str, noun: str, names: Iterable[str], valid_names: list[str]) -> Iterator[str]:
+    for name in names:
+        if name not in valid_names:
+            suggestion = nearest(name, valid_names)
+            ending = f"; {suggestion}" if suggestion else "."
+            yield f"The setting {setting} has an unknown {noun} '{name}', which is ignored{ending}"
+
+
+def dm_variance_name(findings: Findings) -> str:
+    """The estimator of the long-run variance in the study's Diebold-Mariano tests."""
     return f"{'Bartlett' if findings.scoring.dm_test == 'classic' else 'equal-weighted cosine'} long-run variance"
 
 
-def resamples(findings: Findings) -> str:
-    scoring = findings.scoring
-    blocks = counted(scoring.mcs_block, "period") if scoring.mcs_block else "a length set by the horizon and sample"
-    return f"{scoring.mcs_draws:,} circular resamples in blocks of {blocks}"
-
-
-def confidence_set_form(findings: Findings) -> str:
-    form = "textbook form" if findings.scoring.mcs_test == "classic" else "cosine variances where errors overlap"
-    return f"{form}; {findings.scoring.mcs_statistic} statistic; {resamples(findings)}"
-
-
-def conditional_form(findings: Findings) -> str:
-    if findings.scoring.conditional_test == "classic":
-        return "The statistic is Wald's in its textbook form, with a Newey-West variance and a chi-squared p-value."
-    return (
-        "The statistic has a cosine variance. It is Wald's where errors do not overlap, and otherwise the larger of "
-        "two squared t statistics, with its p-value doubled."
-    )
-
-
-def calibration_form(findings: Findings) -> str:
-    if findings.scoring.calibration_test == "classic":
-        return "It is the textbook form: ordinary least squares, and Wald's test with a Newey-West variance."
-    return (
-        "Both sides are divided by the forecast. The coefficients cap the largest outcomes, so that one crisis cannot "
-        "decide them. The test uses all outcomes, and a cosine estimate of the long-run variance."
-    )
-
-
-def horizons_form(findings: Findings) -> str:
-    if findings.scoring.horizons_test == "classic":
-        return f"They have the textbook form: quadratic spectral variances, and {resamples(findings)}."
-    return "They have cosine variances, and the uniform test's p-value is the largest of the horizons' own."
-
-
-def direction_form(findings: Findings) -> str:
-    if findings.scoring.direction_test == "classic":
-        return "Pesaran and Timmermann's test against chance has its textbook form, for independent periods."
-    return "Pesaran and Timmermann's test against chance has a cosine variance."
-
-
-def quantile_form(findings: Findings) -> str:
-    is_classic = findings.scoring.quantile_test == "classic"
-    return f"Its p-value is {'chi-squared, as in the textbook' if is_classic else 'simulated for the sample size'}."
-
-
 def input_label(name: str) -> str:
-    """Of a row of the table `importance`."""
+    """The printed name of a model's input in the table `importance`: `mean_5` becomes "5-period mean"."""
     periods = name.removeprefix("mean_")
     return f"{periods}-period mean" if name.startswith("mean_") and periods.isdecimal() else name
 
 
 def scenario_title(name: str, kind: str, period: str = "period") -> str:
-    """The name of a stress test. Those that volgrid adds, such as `worst_10`, are put in words."""
+    """The printed name of a stress scenario. A built-in one such as `worst_10` becomes "worst past 10 periods"."""
     if kind != "worst":
         return name
     count = name.removeprefix("worst_")

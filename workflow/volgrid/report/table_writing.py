@@ -1,6 +1,9 @@
-"""Write one table as CSV and as LaTeX."""
+"""Write a result table as a CSV file and, where its declaration asks for one, as a plain LaTeX table.
 
-from collections.abc import Callable
+These are the files in `tables/`, which hold every row and column. The tables of the paper, which select and arrange
+the same numbers, are made in `report.paper`.
+"""
+
 from pathlib import Path
 
 import pandas as pd
@@ -8,15 +11,64 @@ import pandas as pd
 from volgrid.core.times import show_time
 from volgrid.evaluation.tables import declared
 from volgrid.report.latex import latex_number, latex_text
+from volgrid.report.latex_tables import latex_row, latex_table
 
-ROWS_ON_A_PAGE = 45
+# A table with more rows is taken not to fit on one page, and becomes a longtable.
+MAX_ROWS_ON_A_PAGE = 45
+# A spreadsheet runs a cell as a formula if it begins with one of these characters.
 FORMULA = r"[-=+@\t\r]"
 
 
-def show(value: object) -> str:
-    """Four significant digits, and a blank for what is undefined."""
+def write_table(table: pd.DataFrame, stem: Path) -> None:
+    """Write `<stem>.csv`, and `<stem>.tex` if the table that is named like the stem declares such a file."""
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    write_csv(table, stem.with_suffix(".csv"))
+    if "tex" in declared(stem.name).files:
+        stem.with_suffix(".tex").write_text(to_latex(table), encoding="utf-8")
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    with_plain_text(table).to_csv(path, index=False)
+
+
+def with_plain_text(table: pd.DataFrame) -> pd.DataFrame:
+    """A copy of the table with an apostrophe before each text that a spreadsheet would run as a formula."""
+    texts = {name: table[name].str.replace(f"^({FORMULA})", r"'\1", regex=True) for name in table.select_dtypes("str")}
+    return table.assign(**texts)
+
+
+def to_latex(table: pd.DataFrame) -> str:
+    """The whole table as LaTeX, with numbers aligned right and everything else left."""
+    columns = [column for _, column in table.items()]
+    rows = zip(*map(_latex_cells, columns), strict=True)
+    latex = latex_table(
+        column_spec="".join("r" if is_numeric(column) else "l" for column in columns),
+        header=[latex_row(latex_text(str(name)) for name in table)],
+        body=list(map(latex_row, rows)),
+        multipage=len(table) > MAX_ROWS_ON_A_PAGE,
+    )
+    return latex + "\n"
+
+
+def is_numeric(column: pd.Series) -> bool:
+    """Whether the column holds numbers. Booleans do not count."""
+    return bool(pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column))
+
+
+def _latex_cells(column: pd.Series) -> list[str]:
+    """The column's values as LaTeX. Each distinct value is formatted only once, which is faster in a long table."""
+    typeset = latex_number if is_numeric(column) else latex_text
+    if column.dtype == object:  # Factorising a column of mixed types would take True for 1.
+        return [typeset(_format_value(value)) for value in column]
+    codes, distinct_values = pd.factorize(column)
+    # A missing value has the code -1, which selects the blank at the end.
+    cells = [*(typeset(_format_value(value)) for value in distinct_values.tolist()), ""]
+    return [cells[code] for code in codes.tolist()]
+
+
+def _format_value(value: object) -> str:
     if isinstance(value, float):
-        return _show_float(value)
+        return _format_float(value)
     if pd.isna(value):
         return ""
     if isinstance(value, bool):
@@ -24,57 +76,11 @@ def show(value: object) -> str:
     return show_time(value)
 
 
-def _show_float(value: float) -> str:
-    size = abs(value)
-    if size >= 1000 or value.is_integer():
+def _format_float(value: float) -> str:
+    """Four significant digits, except that whole numbers and those from 1,000 up get no decimals. NaN is blank."""
+    magnitude = abs(value)
+    if magnitude >= 1000 or value.is_integer():
         return f"{value:.0f}"
-    return f"{value:#.4g}" if size >= 1e-3 else f"{value:.3e}" if size > 0 else ""
-
-
-def _shown_column(column: pd.Series, spell: Callable[[str], str] = str) -> list[str]:
-    """Each distinct value is spelt once."""
-    if column.dtype == object:  # Factorising would take True for 1.
-        return [spell(show(value)) for value in column]
-    codes, values = pd.factorize(column)
-    texts = [*(spell(show(value)) for value in values.tolist()), ""]
-    return [texts[code] for code in codes.tolist()]
-
-
-def is_numeric(column: pd.Series) -> bool:
-    return bool(pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column))
-
-
-def to_latex(table: pd.DataFrame) -> str:
-    """A tabular, or a longtable for more rows than a page holds."""
-    numeric = [is_numeric(table[name]) for name in table]
-    columns = [_shown_column(c, latex_number if is_numeric(c) else latex_text) for _, c in table.items()]
-    rows = [" & ".join(row) + r" \\" for row in zip(*columns, strict=True)]
-    is_long = len(rows) > ROWS_ON_A_PAGE
-    environment = "longtable" if is_long else "tabular"
-    lines = [
-        rf"\begin{{{environment}}}{{{''.join('r' if number else 'l' for number in numeric)}}}",
-        r"\toprule",
-        " & ".join(latex_text(str(name)) for name in table) + r" \\",
-        r"\midrule" + (r" \endhead" if is_long else ""),
-        *rows,
-        r"\bottomrule",
-        rf"\end{{{environment}}}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def with_plain_text(table: pd.DataFrame) -> pd.DataFrame:
-    """With an apostrophe before any cell that a spreadsheet would run as a formula."""
-    texts = {name: table[name].str.replace(f"^({FORMULA})", r"'\1", regex=True) for name in table.select_dtypes("str")}
-    return table.assign(**texts)
-
-
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    with_plain_text(table).to_csv(path, index=False)
-
-
-def write_table(table: pd.DataFrame, stem: Path) -> None:
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    write_csv(table, stem.with_suffix(".csv"))
-    if "tex" in declared(stem.name).files:
-        stem.with_suffix(".tex").write_text(to_latex(table), encoding="utf-8")
+    if magnitude >= 1e-3:
+        return f"{value:#.4g}"
+    return f"{value:.3e}" if magnitude > 0 else ""

@@ -1,65 +1,103 @@
-"""SHAP figures."""
+"""The SHAP figures, which show whether the asset, the estimator, the horizon or the model matters most for a score.
+
+`evaluation.explain` fits boosted trees to a table of results, and attributes each row's score to its features, such as
+"model: garch". This module draws those values for the QLIKE losses and for the Diebold-Mariano statistics.
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.colors import LinearSegmentedColormap
 
 from volgrid.core.wording import sentences
 from volgrid.evaluation.explain import MAX_FITTED, both_orders, shap_values
 from volgrid.report.figures.common import GREY, Drawing
-from volgrid.report.figures.grid import COLOUR_BAR, by_row, colour_bar, panels
-from volgrid.report.figures.scales import plain_axis
+from volgrid.report.figures.grid import ColourScale, keeping_row_labels, panel_grid
+from volgrid.report.figures.scales import set_linear_ticks
 from volgrid.report.findings import Findings
 
-TOP_FEATURES = 15
-LOW_TO_HIGH = LinearSegmentedColormap.from_list("low_to_high", ["#f0b94d", "#00336b"])
+# Only the most important features get a row, which keeps the figure short.
+MAX_FEATURE_ROWS = 15
+# The density of the dots is counted in this many bins along the x axis. More bins give a rougher outline.
+SWARM_BINS = 80
+# The furthest that a dot lies from the middle of its row, in rows. Below 0.5, neighbouring rows do not touch.
+MAX_JITTER_ROWS = 0.4
+# The colours run from light to dark, so that they can be read in grey.
+FEATURE_COLOURS = ColourScale(
+    colormap=LinearSegmentedColormap.from_list("low_to_high", ["#f0b94d", "#00336b"]),
+    label="The factor's value",
+    ticks={0.0: "absent or low", 1.0: "present or high"},
+)
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
-    scores = {
-        "shap_qlike": (findings.tables["losses"], "qlike", "QLIKE"),
-        "shap_dm": (both_orders(findings.tables["dm"]), "statistic", "DM statistic"),
-    }
-    for name, (table, column, label) in scores.items():
-        if len(values := shap_values(table, column)) and values["shap"].any():
-            yield _bars_and_swarm(findings, name, values, label, is_sampled=len(table) > MAX_FITTED)
+    yield from _draw_shap(findings, "shap_qlike", findings.tables["losses"], "qlike", "QLIKE")
+    yield from _draw_shap(findings, "shap_dm", both_orders(findings.tables["dm"]), "statistic", "DM statistic")
+
+
+def _draw_shap(findings: Findings, name: str, table: pd.DataFrame, score: str, score_label: str) -> Iterator[Drawing]:
+    """Explain the column `score` by bars of mean absolute SHAP values and a beeswarm plot, if anything explains it."""
+    values = shap_values(table, score)
+    if not values["shap"].any():
+        return
+    importance = values["shap"].abs().groupby(values["feature"]).mean().nlargest(MAX_FEATURE_ROWS)
+    importance = importance[importance > 0]
+    figure, (bars, swarm) = panel_grid(
+        titles=["", ""],
+        columns=2,
+        row_labels=[_feature_label(findings, feature) for feature in importance.index],
+        colour_scale=FEATURE_COLOURS,
+    )
+
+    with keeping_row_labels(bars):
+        sns.barplot(x=importance.to_numpy(), y=importance.index, color=GREY, width=0.67, ax=bars)
+    bars.set(xlabel=f"Mean absolute SHAP value ({score_label})", xlim=(0, None))
+    set_linear_ticks(bars.xaxis)
+
+    dots = values[values["feature"].isin(importance.index)]
+    with keeping_row_labels(swarm):
+        sns.scatterplot(
+            dots.assign(height=_swarm_heights(dots["shap"], importance.index.get_indexer(dots["feature"]))),
+            x="shap",
+            y="height",
+            hue="value",
+            hue_norm=(0, 1),
+            palette=FEATURE_COLOURS.colormap,
+            s=3,
+            linewidth=0,
+            legend=False,
+            ax=swarm,
+        )
+    swarm.axvline(0, color=GREY, linewidth=0.6, zorder=0)
+    swarm.set_xlabel(f"SHAP value ({score_label})")
+    set_linear_ticks(swarm.xaxis)
+
+    caption = sentences(
+        f"Which matters most for the {score_label}: the asset, the estimator, the horizon or the model? A longer bar "
+        "matters more. A dark dot to the right means that the factor goes with a worse score. These are SHAP values of "
+        f"boosted trees that were fitted to the table of results (R² {values['r_squared'].iloc[0]:.2f}).",
+        f"The trees saw a sample of {MAX_FITTED:,} of its rows." if len(table) > MAX_FITTED else "",
+    )
+    yield Drawing(name, figure, caption, data=values)
 
 
 def _feature_label(findings: Findings, feature: str) -> str:
-    axis, _, name = feature.partition(": ")
-    return f"{axis}: {findings.asset_label(name) if axis == 'asset' else findings.label(name)}" if name else axis
+    """Put the user's label into a feature such as "asset: SPY". The feature "horizon" has no name to replace."""
+    dimension, _, name = feature.partition(": ")
+    if not name:
+        return dimension
+    return f"{dimension}: {findings.asset_label(name) if dimension == 'asset' else findings.label(name)}"
 
 
-def _bars_and_swarm(findings: Findings, name: str, values: pd.DataFrame, label: str, is_sampled: bool) -> Drawing:
-    importance = values["shap"].abs().groupby(values["feature"]).mean().nlargest(TOP_FEATURES)
-    importance = importance[importance > 0]
-    rows = [_feature_label(findings, feature) for feature in importance.index]
-    figure, (bars, swarm) = panels(["", ""], 2, rows=rows, footer=COLOUR_BAR)
-    dots = values[values["feature"].isin(importance.index)]
-    row, bins = importance.index.get_indexer(dots["feature"]), pd.cut(dots["shap"], 80, labels=False)
-    crowd = bins.groupby([row, bins]).transform("size")
-    widths = np.sqrt(crowd / crowd.groupby(row).transform("max"))
-    dots = dots.assign(height=row + np.random.default_rng(0).uniform(-0.4, 0.4, len(dots)) * widths)
-    look = {"palette": LOW_TO_HIGH, "hue_norm": (0, 1), "s": 3, "linewidth": 0, "legend": False}
-    with by_row(bars):
-        sns.barplot(x=importance.to_numpy(), y=importance.index, color=GREY, width=0.67, ax=bars)
-    with by_row(swarm):
-        sns.scatterplot(dots, x="shap", y="height", hue="value", ax=swarm, **look)
-    bars.set(xlabel=f"Mean absolute SHAP value ({label})", xlim=(0, None))
-    swarm.axvline(0, color=GREY, linewidth=0.6, zorder=0)
-    swarm.set_xlabel(f"SHAP value ({label})")
-    plain_axis(bars.xaxis)
-    plain_axis(swarm.xaxis)
-    ticks = {0.0: "absent or low", 1.0: "present or high"}
-    colour_bar(figure, ScalarMappable(Normalize(0, 1), LOW_TO_HIGH), "The factor's value", ticks)
-    caption = sentences(
-        f"Which matters most for the {label}: the asset, the estimator, the horizon or the model? A longer bar matters "
-        "more. A dark dot to the right means that the factor goes with a worse score. These are SHAP values of boosted "
-        f"trees that were fitted to the table of results (R² {values['r_squared'].iloc[0]:.2f}).",
-        f"The trees saw a sample of {MAX_FITTED:,} of its rows." if is_sampled else "",
-    )
-    return Drawing(name, figure, caption, values)
+def _swarm_heights(shap: pd.Series, rows: np.ndarray) -> pd.Series:
+    """Each dot's y position: its feature's row, plus a random jitter that is wider where the dots are dense.
+
+    The jitter's range is proportional to the square root of the number of dots in the same row and bin.
+    """
+    bins = pd.cut(shap, SWARM_BINS, labels=False)
+    bin_counts = bins.groupby([rows, bins]).transform("size")
+    relative_widths = np.sqrt(bin_counts / bin_counts.groupby(rows).transform("max"))
+    jitter = np.random.default_rng(0).uniform(-MAX_JITTER_ROWS, MAX_JITTER_ROWS, len(shap))
+    return rows + jitter * relative_widths

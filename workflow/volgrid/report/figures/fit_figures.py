@@ -1,185 +1,250 @@
-"""Figures of how the models were fitted."""
+"""Figures of how the models were fitted.
 
+They compare the error in training with that in the scored (test) period, and show what each input adds, how GARCH
+parameters move from refit to refit, and the networks' learning curves. Each is drawn only if some model provides it.
+"""
+
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from volgrid.core.wording import sentences
-from volgrid.report.captions import group_label, input_label, left_out, not_shown
-from volgrid.report.figures.common import (
-    COLOURS,
-    DASHES,
-    GREY,
-    INK,
-    MOST_ROWS,
-    Drawing,
-    LineStyle,
-    labels_of,
-    shown_models,
-)
-from volgrid.report.figures.grid import ROW, columns_for, horizon_panels, horizons_on_a_page, paged, panels
-from volgrid.report.figures.scales import date_axis, log_axis, plain_axis, ratio_axis
+from volgrid.report.captions import group_label, input_label, left_out_note, not_shown_note
+from volgrid.report.figures.common import BLACK, BLUE, DASHES, GREY, VERMILION, Drawing, LineStyle
+from volgrid.report.figures.grid import LINE_HEIGHT_INCHES, panel_grid
+from volgrid.report.figures.horizon_pages import horizon_columns, horizon_grid, horizons_per_page, paginate
+from volgrid.report.figures.model_display import MAX_MODEL_ROWS, model_labels, shown_models
+from volgrid.report.figures.scales import set_date_ticks, set_linear_ticks, set_log_scale, set_ratio_scale
 from volgrid.report.findings import Findings, select
 
-TRAIN: LineStyle = {"marker": "o", "linestyle": "", "color": INK, "markerfacecolor": "white"}
-TEST: LineStyle = {"marker": "o", "linestyle": "", "color": COLOURS[1], "markersize": 2.8}
-SAMPLES = [("Training QLIKE", TRAIN), ("Test QLIKE", TEST)]
-SOLID: LineStyle = {"color": INK}
-DASHED: LineStyle = {"color": COLOURS[0], "linestyle": DASHES[0]}
-COEFFICIENTS = {"persistence": SOLID, "beta": DASHED, "alpha": {"color": COLOURS[1], "linestyle": DASHES[1]}}
-SYMBOLS = ("Persistence", "β", "α")
-MOST_NETWORKS, CURVES_HEIGHT = 6, 0.78
+TRAIN_MARKER: LineStyle = {"marker": "o", "linestyle": "", "color": BLACK, "markerfacecolor": "white"}
+TEST_MARKER: LineStyle = {"marker": "o", "linestyle": "", "color": BLUE, "markersize": 2.8}
+TRAIN_TEST_LEGEND = [("Training QLIKE", TRAIN_MARKER), ("Test QLIKE", TEST_MARKER)]
+SOLID: LineStyle = {"color": BLACK}
+DASHED: LineStyle = {"color": VERMILION, "linestyle": DASHES[0]}
+# The legend entry of each GARCH parameter that has no unit, so that they can share a panel.
+COEFFICIENT_LEGEND: dict[str, tuple[str, LineStyle]] = {
+    "persistence": ("Persistence", SOLID),
+    "beta": ("β", DASHED),
+    "alpha": ("α", {"color": BLUE, "linestyle": DASHES[1]}),
+}
+# The most pairs of an input and a model that get a row. This many fill most of a page.
+MAX_IMPORTANCE_ROWS = 40
+# The most horizons that are labelled under a panel a third of the page wide.
+MAX_HORIZON_TICKS = 11
+# The most networks whose learning curves are drawn. Each takes a row of panels.
+MAX_NETWORKS = 6
+# The height of those panels, at which that many rows fit on a page.
+CURVE_HEIGHT_INCHES = 0.78
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
-    table, horizons = findings.compared(findings.tables["train_test"]), findings.horizons
-    table = table[table["train"].notna().groupby([table["estimator"], table["model"]]).transform("all")]
-    if models := shown_models(findings, among=list(table["model"].unique())):
-        most = horizons_on_a_page(len(horizons), len(findings.groups), ROW * len(models))
-        for figure in (train_test, train_test_ratio):
-            yield from paged(horizons, most, partial(figure, findings, table, models))
+    yield from _train_test_figures(findings)
     if "importance" in findings.tables:
-        yield from paged(horizons, columns_for(len(horizons)), partial(importance, findings))
-    garch = [name for name, model in findings.models.items() if model.kind in ("garch", "gjr_garch")]
-    parameters = findings.tables["parameters"]
-    parameters = parameters[
-        parameters["asset"].isin(findings.shown_assets) & (parameters["parameter"] == "persistence")
-    ]
-    if fitted := shown_models(findings, among=[model for model in garch if (parameters["model"] == model).any()]):
-        yield garch_parameters(findings, fitted[0], select(parameters, model=fitted[0])["estimator"].iloc[0])
-    curves = findings.tables["learning_curves"]
-    for asset in findings.shown_assets:
-        own = select(curves, asset=asset)
-        if models := shown_models(findings, MOST_NETWORKS, list(own["model"].unique())):
-            most = horizons_on_a_page(len(horizons), len(models), CURVES_HEIGHT)
-            yield from paged(horizons, most, partial(learning_curves, findings, own[own["model"].isin(models)]))
-            break
+        per_page = horizon_columns(len(findings.horizons))
+        yield from paginate(findings.horizons, per_page, partial(draw_importance, findings))
+    yield from _garch_figure(findings)
+    yield from _learning_curve_figures(findings)
 
 
-def train_test(findings: Findings, table: pd.DataFrame, models: list[str], horizons: Sequence[int]) -> Drawing:
+def _train_test_figures(findings: Findings) -> Iterator[Drawing]:
+    errors = findings.compared(findings.tables["train_test"])
+    # Under each estimator, a model is shown only if it has a training error on every asset and horizon.
+    errors = errors[errors["train"].notna().groupby([errors["estimator"], errors["model"]]).transform("all")]
+    models = shown_models(findings, among=set(errors["model"]))
+    if models:
+        per_page = horizons_per_page(len(findings.horizons), len(findings.groups), LINE_HEIGHT_INCHES * len(models))
+        for draw_figure in (draw_train_test, draw_train_test_ratio):
+            yield from paginate(findings.horizons, per_page, partial(draw_figure, findings, errors, models))
+
+
+def draw_train_test(findings: Findings, errors: pd.DataFrame, models: list[str], horizons: Sequence[int]) -> Drawing:
+    """Each model's mean QLIKE in training and in the test period. `errors` holds rows of the table `train_test`."""
+    figure, panels = horizon_grid(
+        findings.groups,
+        findings.label,
+        horizons,
+        row_labels=model_labels(findings, models),
+        xlabel="QLIKE (log scale)",
+        legend=TRAIN_TEST_LEGEND,
+    )
     rows = np.arange(len(models))
-    look = {"rows": labels_of(findings, models), "xlabel": "QLIKE (log scale)", "legend": SAMPLES}
-    figure, made = horizon_panels(findings.groups, findings.label, horizons, **look)
-    for (estimator, horizon), axes in made.items():
-        means = select(table, estimator=estimator, horizon=horizon).groupby("model")[["train", "test"]].mean()
+    for (estimator, horizon), axes in panels.items():
+        means = select(errors, estimator=estimator, horizon=horizon).groupby("model")[["train", "test"]].mean()
         train, test = means.reindex(models).to_numpy().T
         axes.hlines(rows, train, test, GREY, linewidth=0.7)
-        axes.plot(train, rows, **TRAIN)
-        axes.plot(test, rows, **TEST)
-        log_axis(axes.xaxis, [train, test])
+        axes.plot(train, rows, **TRAIN_MARKER)
+        axes.plot(test, rows, **TEST_MARKER)
+        set_log_scale(axes.xaxis, [train, test])
     caption = sentences(
         "QLIKE in training and in the scored (test) period, as means over assets. A test error far to the right "
         "suggests overfitting, unless all models shift alike: then the two periods differ.",
-        not_shown(findings, models=models),
-        left_out(findings),
+        not_shown_note(findings, models=models),
+        left_out_note(findings),
     )
     return Drawing("train_test", figure, caption)
 
 
-def train_test_ratio(findings: Findings, table: pd.DataFrame, models: list[str], horizons: Sequence[int]) -> Drawing:
-    rows = np.arange(len(models))
-    look = {"rows": labels_of(findings, models), "xlabel": "Training over test QLIKE"}
-    figure, made = horizon_panels(findings.boards, partial(group_label, findings), horizons, **look)
-    for (group, horizon), axes in made.items():
-        ratios = findings.in_group(select(table, horizon=horizon), group).groupby("model")["ratio"]
-        low, middle, high = ratios.agg(["min", "median", "max"]).reindex(models).to_numpy().T
-        axes.hlines(rows, low, high, GREY, linewidth=0.7)
-        axes.plot(middle, rows, "o", color=INK)
-        ratio_axis(axes, [low, high])
+def draw_train_test_ratio(
+    findings: Findings, errors: pd.DataFrame, models: list[str], horizons: Sequence[int]
+) -> Drawing:
+    """The median and range of each model's training error over its test error, by ranking and horizon."""
+    figure, panels = horizon_grid(
+        findings.boards,
+        partial(group_label, findings),
+        horizons,
+        row_labels=model_labels(findings, models),
+        xlabel="Training over test QLIKE",
+    )
+    for (group, horizon), axes in panels.items():
+        ratios = findings.in_group(select(errors, horizon=horizon), group).groupby("model")["ratio"]
+        ranges = ratios.agg(["min", "median", "max"]).reindex(models)
+        _draw_ranges(axes, ranges)
+        set_ratio_scale(axes, ranges)
     caption = sentences(
         "The error in training divided by that in the scored period: the median, and the range over assets and "
         "estimators. Below 1 a model did worse out of sample. A shift that all models share is a difference between "
         "the periods, not overfitting.",
-        not_shown(findings, models=models),
-        left_out(findings),
+        not_shown_note(findings, models=models),
+        left_out_note(findings),
     )
     return Drawing("train_test_ratio", figure, caption)
 
 
-def importance(findings: Findings, horizons: Sequence[int]) -> Drawing:
+def draw_importance(findings: Findings, horizons: Sequence[int]) -> Drawing:
+    """The percentage by which each input lowers a model's QLIKE, under the first estimator that has such results."""
     table = findings.tables["importance"]
     estimator = next(name for name in findings.groups if name in set(table["estimator"]))
     table = select(table, estimator=estimator)
-    models = (
-        shown_models(findings, MOST_ROWS, list(table["model"].unique())) or list(table["model"].unique())[:MOST_ROWS]
+    measured_models = list(table["model"].unique())
+    models = shown_models(findings, among=measured_models) or measured_models[:MAX_MODEL_ROWS]
+    means = table[table["model"].isin(models)].groupby(["input", "model"], sort=False)["importance"].mean()
+    largest = means.abs().nlargest(MAX_IMPORTANCE_ROWS).index
+    pairs = [(name, model) for name in means.index.unique("input") for model in models if (name, model) in largest]
+    figure, panels = horizon_grid(
+        [estimator],
+        findings.label,
+        horizons,
+        row_labels=[f"{input_label(name)} in {findings.label(model)}" for name, model in pairs],
+        xlabel="Lowers QLIKE by (%)",
     )
-    every = table[table["model"].isin(models)].groupby(["input", "model"], sort=False)["importance"].mean()
-    kept = every.abs().nlargest(2 * MOST_ROWS).index
-    pairs = [(name, model) for name in every.index.unique("input") for model in models if (name, model) in kept]
-    labels, rows = [f"{input_label(name)} in {findings.label(model)}" for name, model in pairs], np.arange(len(pairs))
-    figure, made = horizon_panels([estimator], findings.label, horizons, rows=labels, xlabel="Lowers QLIKE by (%)")
-    for (_, horizon), axes in made.items():
-        shares = select(table, horizon=horizon).groupby(["input", "model"])["importance"]
-        low, mean, high = 100 * shares.agg(["min", "mean", "max"]).reindex(pairs).to_numpy().T
+    for (_, horizon), axes in panels.items():
+        importances = select(table, horizon=horizon).groupby(["input", "model"])["importance"]
         axes.axvline(0, color=GREY, linewidth=0.6, linestyle=":")
-        axes.hlines(rows, low, high, GREY, linewidth=0.7)
-        axes.plot(mean, rows, "o", color=INK)
-        plain_axis(axes.xaxis)
+        _draw_ranges(axes, 100 * importances.agg(["min", "mean", "max"]).reindex(pairs))
+        set_linear_ticks(axes.xaxis)
     caption = sentences(
         "How much each input lowers a model's error, against the same model fitted without it: the mean and the range "
         "over the assets that have the input. Left of zero, the model is better without it.",
-        f"The {len(pairs)} largest of {len(every)} are shown." if len(pairs) < len(every) else "",
-        not_shown(findings, estimators=[estimator]),
+        f"The {len(pairs)} largest of {len(means)} are shown." if len(pairs) < len(means) else "",
+        not_shown_note(findings, estimators=[estimator]),
     )
     return Drawing("importance", figure, caption)
 
 
-def garch_parameters(findings: Findings, model: str, estimator: str) -> Drawing:
-    parameters, losses = (
-        select(findings.tables[name], estimator=estimator, model=model) for name in ("parameters", "train_test")
-    )
+def _draw_ranges(axes: Axes, ranges: pd.DataFrame) -> None:
+    """Draw each row as a line from its first column to its third, with a dot at its second."""
+    low, centre, high = ranges.to_numpy().T
+    rows = np.arange(len(ranges))
+    axes.hlines(rows, low, high, GREY, linewidth=0.7)
+    axes.plot(centre, rows, "o", color=BLACK)
+
+
+def _garch_figure(findings: Findings) -> Iterator[Drawing]:
+    """The parameters of the first GARCH or GJR-GARCH model that was fitted on a featured asset, if there is one."""
+    fits = select(findings.tables["parameters"], parameter="persistence")
+    fits = fits[fits["asset"].isin(findings.shown_assets)]
+    garch_models = {name for name, spec in findings.models.items() if spec.kind in ("garch", "gjr_garch")}
+    models = shown_models(findings, among=garch_models.intersection(fits["model"]))
+    if models:
+        yield draw_garch_parameters(findings, models[0], select(fits, model=models[0])["estimator"].iloc[0])
+
+
+def draw_garch_parameters(findings: Findings, model: str, estimator: str) -> Drawing:
+    """Three panels for each featured asset: the coefficients and ω at each refit, and the errors by horizon."""
+    parameters = select(findings.tables["parameters"], estimator=estimator, model=model)
+    errors = select(findings.tables["train_test"], estimator=estimator, model=model)
     assets = [asset for asset in findings.shown_assets if (parameters["asset"] == asset).any()]
-    titles, horizons = [findings.asset_label(asset) for asset in assets for _ in range(3)], findings.horizons
-    figure, made = panels(
-        titles, 3, xlabel="Date of the refit", legend=[*zip(SYMBOLS, COEFFICIENTS.values(), strict=True), *SAMPLES]
+    figure, panels = panel_grid(
+        [findings.asset_label(asset) for asset in assets for _ in range(3)],
+        columns=3,
+        xlabel="Date of the refit",
+        legend=[*COEFFICIENT_LEGEND.values(), *TRAIN_TEST_LEGEND],
     )
-    for i, asset in enumerate(assets):
-        left, middle, right = made[3 * i : 3 * i + 3]
-        paths = select(parameters, asset=asset).pivot_table("value", "time", "parameter")
-        alone = {"marker": "o" if len(paths) == 1 else ""}
-        for name, style in COEFFICIENTS.items():
-            left.plot(paths.reindex(columns=[name]), **style, **alone)
-        middle.plot(1e4 * paths.reindex(columns=["omega"]), color=GREY, **alone)
-        own = select(losses, asset=asset).set_index("horizon").reindex(horizons)
-        right.plot(own["train"].to_numpy(), **TRAIN)
-        right.plot(own["test"].to_numpy(), **TEST)
-        ticks = range(0, len(horizons), -(-len(horizons) // 11))
-        right.set_xticks(ticks, [horizons[tick] for tick in ticks])
-        right.set(xlabel="Horizon (periods)", xlim=(-0.5, len(horizons) - 0.5))
-        for axes, label in {left: "Coefficient", middle: "ω (squared %)", right: "QLIKE"}.items():
+    horizons = findings.horizons
+    tick_step = math.ceil(len(horizons) / MAX_HORIZON_TICKS)
+    for row, asset in enumerate(assets):
+        coefficient_axes, omega_axes, error_axes = panels[3 * row : 3 * row + 3]
+        refits = select(parameters, asset=asset).pivot_table("value", "time", "parameter")
+        marker = "o" if len(refits) == 1 else ""  # A line through a single point would be invisible.
+        for parameter, (_, style) in COEFFICIENT_LEGEND.items():
+            coefficient_axes.plot(refits.reindex(columns=[parameter]), marker=marker, **style)
+        omega_axes.plot(100**2 * refits.reindex(columns=["omega"]), color=GREY, marker=marker)
+        set_date_ticks(coefficient_axes)
+        set_date_ticks(omega_axes)
+
+        asset_errors = select(errors, asset=asset).set_index("horizon").reindex(horizons)
+        error_axes.plot(asset_errors["train"].to_numpy(), **TRAIN_MARKER)
+        error_axes.plot(asset_errors["test"].to_numpy(), **TEST_MARKER)
+        error_axes.set_xticks(range(0, len(horizons), tick_step), list(map(str, horizons[::tick_step])))
+        error_axes.set(xlabel="Horizon (periods)", xlim=(-0.5, len(horizons) - 0.5))
+        for axes, label in {coefficient_axes: "Coefficient", omega_axes: "ω (squared %)", error_axes: "QLIKE"}.items():
             axes.set_ylabel(label)
-            plain_axis(axes.yaxis)
-        date_axis(left)
-        date_axis(middle)
+            set_linear_ticks(axes.yaxis)
     caption = sentences(
         f"The parameters of {findings.label(model)} at each refit, with its error in training and in the scored period "
         f"on {findings.label(estimator)}. Persistence below 1 means that variance reverts to a finite level; smooth "
         "paths mean stable estimates.",
-        not_shown(findings, assets=assets, estimators=[estimator]),
+        not_shown_note(findings, assets=assets, estimators=[estimator]),
     )
     return Drawing("garch_parameters", figure, caption)
 
 
-def learning_curves(findings: Findings, table: pd.DataFrame, horizons: Sequence[int]) -> Drawing:
-    asset, estimator = table.iloc[0][["asset", "estimator"]]
-    table = select(table, estimator=estimator)
-    models = list(table["model"].unique())
-    look = {"xlabel": "Epoch", "ylabel": "Objective", "legend": [("Training", SOLID), ("Validation", DASHED)]}
-    figure, made = horizon_panels(models, findings.label, horizons, height=CURVES_HEIGHT, **look)
-    for (model, horizon), axes in made.items():
-        for part, line in select(table, model=model, horizon=horizon).groupby("part"):
-            style = (SOLID if part == "training" else DASHED) | {"marker": "o" if len(line) == 1 else ""}
-            axes.plot(line["epoch"].to_numpy(), line["loss"].to_numpy(), **style)
-        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
-        plain_axis(axes.yaxis, 3)
-    others = [model for model in findings.models if model not in findings.networks]
+def _learning_curve_figures(findings: Findings) -> Iterator[Drawing]:
+    """The learning curves on the first featured asset that has any."""
+    for asset in findings.shown_assets:
+        curves = select(findings.tables["learning_curves"], asset=asset)
+        models = shown_models(findings, MAX_NETWORKS, among=set(curves["model"]))
+        if models:
+            per_page = horizons_per_page(len(findings.horizons), len(models), CURVE_HEIGHT_INCHES)
+            shown_curves = curves[curves["model"].isin(models)]
+            yield from paginate(findings.horizons, per_page, partial(draw_learning_curves, findings, shown_curves))
+            return
+
+
+def draw_learning_curves(findings: Findings, curves: pd.DataFrame, horizons: Sequence[int]) -> Drawing:
+    """The training and validation loss by epoch, from one asset's rows of `learning_curves` and its first estimator."""
+    asset, estimator = curves.iloc[0][["asset", "estimator"]]
+    curves = select(curves, estimator=estimator)
+    models = list(curves["model"].unique())
+    figure, panels = horizon_grid(
+        models,
+        findings.label,
+        horizons,
+        panel_height=CURVE_HEIGHT_INCHES,
+        xlabel="Epoch",
+        ylabel="Objective",
+        legend=[("Training", SOLID), ("Validation", DASHED)],
+    )
+    for (model, horizon), axes in panels.items():
+        for sample, curve in select(curves, model=model, horizon=horizon).groupby("part"):
+            style = SOLID if sample == "training" else DASHED
+            axes.plot(
+                curve["epoch"].to_numpy(), curve["loss"].to_numpy(), marker="o" if len(curve) == 1 else "", **style
+            )
+        axes.xaxis.set_major_locator(MaxNLocator(nbins=4, integer=True, min_n_ticks=1))
+        set_linear_ticks(axes.yaxis, max_intervals=3)
+    # Only networks have learning curves, so the caption does not report the other models as missing.
+    other_models = [model for model in findings.models if model not in findings.networks]
     caption = sentences(
         f"Each network's first fit on {findings.asset_label(asset)}, {findings.label(estimator)}: its own error on the "
         "training block and on any validation block. The epoch with the lowest validation error over all steps is "
         "kept.",
-        not_shown(findings, models=[*models, *others], assets=[asset], estimators=[estimator]),
+        not_shown_note(findings, models=[*models, *other_models], assets=[asset], estimators=[estimator]),
     )
     return Drawing("learning_curves", figure, caption)

@@ -1,4 +1,8 @@
-"""All the figures of a study."""
+"""Draw and save all the figures of a study.
+
+The workflow's rule `draw_figures`, `write_paper` and `Results.plot` start here. Each module in `FIGURE_MODULES` has a
+function `draw`, which yields those of its figures that apply to the study.
+"""
 
 import os
 from collections.abc import Iterator
@@ -8,13 +12,18 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 from volgrid.report.figures import attribution, fit_figures, loss_figures, ratios, significance, timelines
-from volgrid.report.figures.common import DPI, Drawing, StyledFigure, print_style
+from volgrid.report.figures.common import FILE_DPI, Drawing, StyledFigure, print_style
 from volgrid.report.figures.saved_figures import SavedFigure
 from volgrid.report.findings import Findings
 
+# The figures appear in the paper and on the report page in this order.
+FIGURE_MODULES = (ratios, loss_figures, significance, timelines, fit_figures, attribution)
+
 
 def draw(findings: Findings) -> Iterator[Drawing]:
-    for module in (ratios, loss_figures, significance, timelines, fit_figures, attribution):
+    """Draw the figures one module at a time, so that a caller who wants only one can stop early."""
+    for module in FIGURE_MODULES:
+        # Yielding inside the context would leave the print style in force in the caller's code.
         with print_style():
             drawings = list(module.draw(findings))
         yield from drawings
@@ -30,8 +39,9 @@ def save_figures(findings: Findings, folder: str | os.PathLike[str]) -> list[Sav
 
 
 def picture_figure(png: Path) -> Figure:
-    """A saved figure, at its own size."""
+    """Load a saved PNG file into a matplotlib figure of the size that it was drawn at."""
     pixels = imread(png)
-    figure = StyledFigure((pixels.shape[1] / DPI, pixels.shape[0] / DPI))
+    height, width = pixels.shape[:2]
+    figure = StyledFigure((width / FILE_DPI, height / FILE_DPI))
     figure.add_axes((0, 0, 1, 1), frame_on=False, xticks=[], yticks=[]).imshow(pixels)
     return figure

@@ -1,132 +1,200 @@
-"""A grid of panels at a journal's widths. Margins are worked out from the texts, which is far cheaper than a layout
-engine. Lengths are in inches.
+"""Lay out an empty grid of panels at a journal's width, with a legend or a colour bar under it.
+
+Every figure starts from `panel_grid`. All lengths are in inches.
+
+The margins are fixed, or computed from the width of the labels, because matplotlib's layout engines are slower. On
+the 19 figures of a study of three assets (matplotlib 3.11), running the engine only once before saving both formats
+added 23% to the CPU time with constrained layout, and 20% with tight layout. Hiding the data from the engine and
+placing the axis labels by hand still left 10% and 5.5%. Nor does an engine choose a figure's size, so the sums below
+would be needed with one too.
 """
 
+import math
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from itertools import product
-from typing import Any
+from typing import Literal, NamedTuple
 
-import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Colormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 
-from volgrid.report.figures.common import NORMAL, SMALL, Drawing, LineStyle, StyledFigure
+from volgrid.report.figures.common import FONT_POINTS, SMALL_FONT_POINTS, LineStyle, StyledFigure
 
-PAGE_WIDTH, COLUMN_WIDTH, PAGE_HEIGHT = 6.5, 3.3, 8.4
-ROW, LINE, MARGIN = 0.135, 0.135, 0.1
-X_AXIS, Y_AXIS, COLOUR_BAR = 0.38, 0.52, 0.45
-NARROWEST_PLOT, FOOTER, MOST_COLUMNS = 2.0, 0.3, 4
+# The width of a journal's text block, and of the paper that volgrid writes.
+PAGE_WIDTH_INCHES = 6.5
+# The width of one column in a two-column journal, which a single column of panels gets.
+COLUMN_WIDTH_INCHES = 3.3
+# The tallest figure that leaves room on its page for a caption.
+PAGE_HEIGHT_INCHES = 8.4
+# A single column of panels takes the page's width if its row labels would leave less than this for the data.
+MIN_PANEL_WIDTH_INCHES = 2.0
+# The usual height of a panel that has a y axis.
+PANEL_HEIGHT_INCHES = 1.3
+# The height of a line of text, and so of a labelled row.
+LINE_HEIGHT_INCHES = 0.135
+# A panel with fewer labelled rows is still this tall, so that it does not shrink to a strip.
+MIN_PANEL_ROWS = 3
+# The margin at the figure's right edge, and between its left edge and the row labels.
+MARGIN_INCHES = 0.1
+# The space between neighbouring panels that share their row labels.
+ROW_PANEL_GAP_INCHES = 0.2
+# The space that keeps a title or a y label clear of the neighbouring panel.
+PADDING_INCHES = 0.05
+# The room for tick labels and an axis label under a panel, and for tick labels alone beside it.
+AXIS_INCHES = 0.38
+# The room for tick labels and an axis label beside a panel.
+LABELLED_Y_AXIS_INCHES = 0.52
+# The distance from a panel to its x label, which clears one line of tick labels.
+X_LABEL_OFFSET_INCHES = 0.17
+# The distance from a panel to its y label, which clears the widest usual tick label.
+Y_LABEL_OFFSET_INCHES = 0.37
+# The width of a legend entry apart from its label: the line sample and the spaces around it.
+LEGEND_HANDLE_INCHES = 0.6
+# The height of a row of the legend.
+LEGEND_ROW_INCHES = 0.17
+# The space between the legend and the panels.
+LEGEND_GAP_INCHES = 0.06
+# The room under the panels for a colour bar with its tick labels and its label.
+COLOUR_BAR_ROOM_INCHES = 0.45
+# Text is wrapped by its number of characters. Filling only this share of a line allows for wide letters.
+LINE_FILL_SHARE = 0.9
+# Shorter lines would break most words.
+MIN_LINE_CHARACTERS = 8
 
 
-def text_width(texts: Sequence[str], size: float = SMALL) -> float:
-    font = FontProperties(size=size)
-    return max((text_to_path.get_text_width_height_descent(text, font, False)[0] for text in texts), default=0) / 72
+class ColourScale(NamedTuple):
+    """A mapping from values to colours, and the colour bar that explains it."""
+
+    colormap: str | Colormap
+    label: str
+    # The label of each tick, by its value. The scale runs from the lowest tick to the highest.
+    ticks: dict[float, str]
+    # The ends of the bar that get an arrow, because values can lie beyond them.
+    extend: Literal["neither", "max", "both"] = "neither"
+
+    @property
+    def norm(self) -> Normalize:
+        return Normalize(min(self.ticks), max(self.ticks))
 
 
-def panels(
+def panel_grid(
     titles: Sequence[str],
     columns: int,
     *,
-    height: float = 1.3,
-    rows: Sequence[str] = (),
+    panel_height: float = PANEL_HEIGHT_INCHES,
+    row_labels: Sequence[str] = (),
     xlabel: str = "",
     ylabel: str = "",
     legend: Sequence[tuple[str, LineStyle]] = (),
-    below: float = X_AXIS,
-    footer: float = 0.0,
-    wide: bool = False,
-) -> tuple[Figure, list[Any]]:
-    """One panel for each title. With `rows`, each has those labelled rows from the top, in place of a y axis.
+    colour_scale: ColourScale | None = None,
+    x_axis_height: float = AXIS_INCHES,
+    full_width: bool = False,
+) -> tuple[Figure, list[Axes]]:
+    """A new figure, and its empty panels in reading order, one for each title.
 
-    `below` is the room under each panel, and `footer` that under them all. A single column is narrow unless `wide`.
+    Parameters
+    ----------
+    columns : The most panels side by side.
+    row_labels : If given, each panel has these rows in place of a y axis, at y = 0, 1, ... from the top, and they
+        decide its height. Only the leftmost panels print them.
+    xlabel, ylabel : The axis labels. Only the leftmost panels get `ylabel`. With neither that nor `row_labels`, there
+        is room for the caller to give every panel a y label of its own.
+    legend : The label and style of each entry in a legend under the panels.
+    colour_scale : Its colour bar is drawn under the panels. A figure has either this or a legend.
+    x_axis_height : The room under each panel.
+    full_width : Take the page's width even for a single column of panels.
     """
     columns = min(columns, len(titles))
-    left, gap = (text_width(rows) + MARGIN, 0.2) if rows else (Y_AXIS, 0.38 if ylabel else Y_AXIS + 0.05)
-    width = PAGE_WIDTH if wide or columns > 1 or left + NARROWEST_PLOT > COLUMN_WIDTH else COLUMN_WIDTH
-    own_width = (width - left - MARGIN - gap * (columns - 1)) / columns
-    wrapped = [_wrapped(title, own_width + 0.1) for title in titles]
-    above = 0.05 + LINE * max(title.count("\n") + bool(title) for title in wrapped)
-    own_height = ROW * max(len(rows), 3) if rows else height
-    legend_columns = max(int(width / (0.6 + text_width([label for label, _ in legend], NORMAL))), 1)
-    footer += 0.17 * -(-len(legend) // legend_columns) + 0.06 * bool(legend)
-    step = above + own_height + below
-    total = step * -(-len(titles) // columns) + footer
+    if row_labels:
+        left_margin = text_width(row_labels) + MARGIN_INCHES
+        gap = ROW_PANEL_GAP_INCHES
+        panel_height = LINE_HEIGHT_INCHES * max(len(row_labels), MIN_PANEL_ROWS)
+    else:
+        left_margin = LABELLED_Y_AXIS_INCHES
+        gap = AXIS_INCHES if ylabel else LABELLED_Y_AXIS_INCHES + PADDING_INCHES
+    needs_page_width = full_width or columns > 1 or left_margin + MIN_PANEL_WIDTH_INCHES > COLUMN_WIDTH_INCHES
+    width = PAGE_WIDTH_INCHES if needs_page_width else COLUMN_WIDTH_INCHES
+    panel_width = (width - left_margin - MARGIN_INCHES - gap * (columns - 1)) / columns
 
-    figure, made = StyledFigure((width, total)), []
-    for i, title in enumerate(wrapped):
-        row, column = divmod(i, columns)
-        x, y = left + column * (own_width + gap), total - row * step - above - own_height
-        axes = figure.add_axes((x / width, y / total, own_width / width, own_height / total))
-        axes.set(title=title, xlabel=_wrapped(xlabel, own_width + 0.1), ylabel="" if column else ylabel)
-        axes.xaxis.set_label_coords(0.5, -0.17 / own_height)
-        axes.yaxis.set_label_coords(-0.37 / own_width, 0.5)
-        if rows:
-            axes.set_ylim(len(rows) - 0.5, -0.5)
-            labels = () if column else rows
-            axes.set_yticks(range(len(labels)), labels)
-        made.append(axes)
+    titles = [_wrap(title, panel_width + MARGIN_INCHES) for title in titles]
+    title_height = PADDING_INCHES + LINE_HEIGHT_INCHES * max(len(title.splitlines()) for title in titles)
+    legend_entry_width = LEGEND_HANDLE_INCHES + text_width([label for label, _ in legend], FONT_POINTS)
+    legend_columns = max(int(width / legend_entry_width), 1)
+    footer_height = COLOUR_BAR_ROOM_INCHES if colour_scale else 0.0
     if legend:
-        handles, labels = [Line2D([], [], **style) for _, style in legend], [label for label, _ in legend]
-        options = {"handlelength": 2.8, "columnspacing": 1.2, "labelspacing": 0.3, "borderaxespad": 0.1}
-        figure.legend(handles, labels, loc="lower center", ncols=legend_columns, **options)
-    return figure, made
+        footer_height += LEGEND_ROW_INCHES * math.ceil(len(legend) / legend_columns) + LEGEND_GAP_INCHES
+    grid_row_height = title_height + panel_height + x_axis_height
+    height = grid_row_height * math.ceil(len(titles) / columns) + footer_height
+
+    figure = StyledFigure((width, height))
+    for index, title in enumerate(titles):
+        row, column = divmod(index, columns)
+        left = left_margin + column * (panel_width + gap)
+        bottom = height - row * grid_row_height - title_height - panel_height
+        axes = figure.add_axes((left / width, bottom / height, panel_width / width, panel_height / height))
+        axes.set(title=title, xlabel=_wrap(xlabel, panel_width + MARGIN_INCHES), ylabel=ylabel if column == 0 else "")
+        axes.xaxis.set_label_coords(0.5, -X_LABEL_OFFSET_INCHES / panel_height)
+        axes.yaxis.set_label_coords(-Y_LABEL_OFFSET_INCHES / panel_width, 0.5)
+        if row_labels:
+            axes.set_ylim(len(row_labels) - 0.5, -0.5)
+            printed_labels = row_labels if column == 0 else ()
+            axes.set_yticks(range(len(printed_labels)), printed_labels)
+    panels = figure.get_axes()
+    if legend:
+        figure.legend(
+            handles=[Line2D([], [], **style) for _, style in legend],
+            labels=[label for label, _ in legend],
+            loc="lower center",
+            ncols=legend_columns,
+            handlelength=2.8,
+            columnspacing=1.2,
+            labelspacing=0.3,
+            borderaxespad=0.1,
+        )
+    if colour_scale:
+        _add_colour_bar(figure, colour_scale)
+    return figure, panels
+
+
+def _add_colour_bar(
+    figure: Figure, scale: ColourScale, length: float = 2.4, thickness: float = 0.07, bottom: float = 0.33
+) -> None:
+    """Centre a horizontal bar in the footer. Its tick labels and its label take the `bottom` inches under it."""
+    width, height = figure.get_size_inches()
+    axes = figure.add_axes((0.5 - length / 2 / width, bottom / height, length / width, thickness / height))
+    colours = ScalarMappable(scale.norm, scale.colormap)
+    bar = figure.colorbar(colours, cax=axes, orientation="horizontal", extend=scale.extend, label=scale.label)
+    bar.set_ticks(list(scale.ticks), labels=list(scale.ticks.values()))
+    axes.xaxis.set_label_coords(x=0.5, y=-2.3)  # In multiples of the bar's thickness, just under the tick labels.
 
 
 @contextmanager
-def by_row(axes: Any) -> Iterator[None]:
-    """Draw with seaborn on a panel with labelled rows. It would put its own labels on them."""
-    ticks, labels = axes.get_yticks(), [label.get_text() for label in axes.get_yticklabels()]
-    kept = {"xlabel": axes.get_xlabel(), "ylabel": "", "ylim": axes.get_ylim()}
-    axes.set_yticks(np.arange(0, kept["ylim"][0]))
+def keeping_row_labels(axes: Axes) -> Iterator[None]:
+    """Draw with seaborn on a panel with labelled rows, and then restore the labels and limits that it replaces."""
+    ticks = axes.get_yticks()
+    labels = [label.get_text() for label in axes.get_yticklabels()]
+    xlabel = axes.get_xlabel()
+    bottom, top = axes.get_ylim()
+    axes.set_yticks(range(math.ceil(bottom)))  # Seaborn needs a tick on every row, even where none is printed.
     yield
     axes.set_yticks(ticks, labels)
-    axes.set(**kept)
+    axes.set(xlabel=xlabel, ylabel="", ylim=(bottom, top))
 
 
-def _wrapped(text: str, room: float) -> str:
-    width = text_width([text], NORMAL)
-    return text if width <= room else textwrap.fill(text, max(int(0.9 * len(text) * room / width), 8))
+def text_width(texts: Sequence[str], font_points: float = SMALL_FONT_POINTS) -> float:
+    """The width of the widest text in inches (of 72 points), or 0 if there is none."""
+    font = FontProperties(size=font_points)
+    return max((text_to_path.get_text_width_height_descent(text, font, False)[0] for text in texts), default=0) / 72
 
 
-def colour_bar(figure: Figure, colours: Any, label: str, ticks: dict[float, str], extend: str = "neither") -> None:
-    """Into a `footer` of `COLOUR_BAR`."""
-    width, height = figure.get_size_inches()
-    place = figure.add_axes((0.5 - 1.2 / width, 0.33 / height, 2.4 / width, 0.07 / height))
-    bar = figure.colorbar(colours, cax=place, orientation="horizontal", extend=extend, label=label)
-    bar.set_ticks(list(ticks), labels=list(ticks.values()))
-    place.xaxis.set_label_coords(0.5, -2.3)
-
-
-def columns_for(horizons: int) -> int:
-    return horizons if horizons <= MOST_COLUMNS else 3 if horizons in (5, 6, 9) else MOST_COLUMNS
-
-
-def horizon_panels(
-    keys: Iterable[str], label: Callable[[str], str], horizons: Sequence[int], **look: Any
-) -> tuple[Figure, dict[tuple[str, int], Any]]:
-    """A row of panels for each key, and a column for each horizon. Those of a single key may fill several rows."""
-    places = list(product(keys, horizons))
-    titles = [f"{label(key)}, horizon {horizon}" for key, horizon in places]
-    figure, made = panels(titles, columns_for(len(horizons)), **look)
-    return figure, dict(zip(places, made, strict=True))
-
-
-def horizons_on_a_page(horizons: int, keys: int, height: float) -> int:
-    """Of `horizon_panels` that are this high."""
-    rows = 1 if keys > 1 else max(int((PAGE_HEIGHT - FOOTER) // (height + X_AXIS + 2 * LINE)), 1)
-    return columns_for(horizons) * rows
-
-
-def paged(horizons: Sequence[int], most: int, draw: Callable[[Sequence[int]], Drawing]) -> Iterator[Drawing]:
-    """A figure of every horizon. If a page cannot hold them all, it goes on in `<name>_part2` and so on."""
-    count = -(-len(horizons) // most)
-    size = -(-len(horizons) // count)
-    for part, first in enumerate(range(0, len(horizons), size), 1):
-        drawing = draw(horizons[first : first + size])
-        caption = f"Part {part} of {count}. " * (count > 1) + drawing.caption
-        yield replace(drawing, name=drawing.name + f"_part{part}" * (part > 1), caption=caption)
+def _wrap(text: str, max_width: float) -> str:
+    """Break a title or an axis label into lines if it is too wide."""
+    width = text_width([text], FONT_POINTS)
+    if width <= max_width:
+        return text
+    return textwrap.fill(text, max(int(LINE_FILL_SHARE * len(text) * max_width / width), MIN_LINE_CHARACTERS))

@@ -1,5 +1,10 @@
-"""Figures of average losses."""
+"""Figures of the models' mean losses in their own units: bars, heatmaps, lines over the horizon, and a replication.
 
+Losses are averaged over the assets that all the compared models completed. They are never averaged across variance
+estimators, whose losses differ in scale, so each estimator has its own panels.
+"""
+
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
@@ -7,148 +12,206 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import seaborn as sns
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 
 from volgrid.core.wording import sentences
 from volgrid.evaluation.losses import LOSS_NAMES, LOSSES
-from volgrid.report.captions import left_out, not_shown
-from volgrid.report.figures.common import GREY, PALE, SMALL, Drawing, labels_of, line_styles, model_legend, shown_models
+from volgrid.report.captions import left_out_note, not_shown_note
+from volgrid.report.figures.common import GREY, LIGHT_GREY, SMALL_FONT_POINTS, Drawing
 from volgrid.report.figures.grid import (
-    COLOUR_BAR,
-    PAGE_HEIGHT,
-    PAGE_WIDTH,
-    ROW,
-    by_row,
-    colour_bar,
-    paged,
-    panels,
+    LINE_HEIGHT_INCHES,
+    PAGE_HEIGHT_INCHES,
+    PAGE_WIDTH_INCHES,
+    ColourScale,
+    keeping_row_labels,
+    panel_grid,
     text_width,
 )
-from volgrid.report.figures.scales import heatmap, log_axis, number, plain_axis
+from volgrid.report.figures.horizon_pages import paginate
+from volgrid.report.figures.model_display import line_styles, model_labels, model_legend, shown_models
+from volgrid.report.figures.scales import draw_heatmap, format_compact, set_linear_ticks, set_log_scale
 from volgrid.report.findings import Findings
 
-PAPER_METRICS = ("mae_log", "rmse_log", "qlike")
-TREND_METRICS = ("rmse", "mape", "mae", "qlike")
-MOST_LINES = 6
-CELL_WIDTH = 0.36
+# The losses in the bars and heatmaps, and those in the lines. Both follow the papers in docs/replication.md.
+SUMMARY_LOSSES = ("mae_log", "rmse_log", "qlike")
+HORIZON_LOSSES = ("rmse", "mape", "mae", "qlike")
+# A bar longer than this multiple of the median is cut off, so that it does not shrink the others.
+MAX_BAR_TO_MEDIAN = 4
+# The axis is this multiple of the longest whole bar, which leaves room for the numbers at its right.
+BAR_AXIS_FACTOR = 1.3
+# A bar that is cut off is drawn at this multiple of the longest whole bar, and so runs past the end of the axis.
+CUT_BAR_FACTOR = 1.5
+# The width that a heatmap cell needs for a loss.
+HEATMAP_CELL_INCHES = 0.36
+# The width that the margins and gaps take from a row of heatmaps.
+HEATMAP_MARGINS_INCHES = 0.6
+# The height that a heatmap needs for its title and x axis.
+HEATMAP_FRAME_INCHES = 0.55
+EXCESS_LOSS_COLOURS = ColourScale(
+    "Blues_r", "Error above the column's lowest (%)", {percent: str(percent) for percent in range(0, 26, 5)}, "max"
+)
+# The most models in a panel of lines. More would be hard to follow.
+MAX_LINES = 6
+# More horizons than this get panels of double width, unless three or more estimators would make the figure too tall.
+MAX_HORIZONS_IN_NARROW_PANEL = 5
+# The most horizons that are labelled across the page, in all its panels together.
+MAX_HORIZON_TICKS = 24
+# An axis is logarithmic if the largest loss is more than this multiple of the smallest.
+LOG_SCALE_RATIO = 5
+# The panels of a row share about this width, which is also used for their height so that they are square.
+REPLICATION_ROW_INCHES = 5
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
     losses = findings.compared(findings.tables["losses"])
-    means = losses.groupby(["estimator", "model", "horizon"])[list({*PAPER_METRICS, *TREND_METRICS})].mean()
-    yield mean_losses(findings, means)
-    yield from loss_heatmaps(findings, means)
+    # The functions below take these means over assets: a column for each loss, by estimator, model and horizon.
+    means = losses.groupby(["estimator", "model", "horizon"])[list({*SUMMARY_LOSSES, *HORIZON_LOSSES})].mean()
+    yield draw_mean_losses(findings, means)
+    yield from draw_loss_heatmaps(findings, means)
     if len(findings.horizons) > 1:
-        yield loss_by_horizon(findings, means)
+        yield draw_loss_by_horizon(findings, means)
     if "replication" in findings.tables:
-        table = findings.tables["replication"]
-        if len(table := table[(table["published"] > 0) & table["model"].isin(shown_models(findings))]):
-            yield replication(findings, table)
+        replication = findings.tables["replication"]
+        replication = replication[(replication["published"] > 0) & replication["model"].isin(shown_models(findings))]
+        if len(replication):
+            yield draw_replication(findings, replication)
 
 
-def _by_horizon(means: pd.DataFrame, estimator: str, metric: str, models: Sequence[str]) -> pd.DataFrame:
-    return means.loc[estimator, metric].unstack().reindex(models)
+def _models_by_horizons(means: pd.DataFrame, estimator: str, loss: str, models: Sequence[str]) -> pd.DataFrame:
+    return means.loc[estimator, loss].unstack().reindex(models)
 
 
-def mean_losses(findings: Findings, means: pd.DataFrame) -> Drawing:
-    models, keys = shown_models(findings), list(product(findings.groups, PAPER_METRICS))
-    figure, made = panels([findings.label(estimator) for estimator, _ in keys], 3, rows=labels_of(findings, models))
-    for axes, (estimator, metric) in zip(made, keys, strict=True):
-        values = _by_horizon(means, estimator, metric, models).mean(axis=1).to_numpy()
-        longest = np.nanmax(values[values <= 4 * np.nanmedian(values)], initial=1e-12)
-        with by_row(axes):
-            sns.barplot(x=np.where(values > longest, 1.5 * longest, values), y=models, color=PALE, width=0.67, ax=axes)
+def draw_mean_losses(findings: Findings, means: pd.DataFrame) -> Drawing:
+    """A bar for each model's mean loss over all horizons, with a panel for each estimator and loss."""
+    models = shown_models(findings)
+    keys = list(product(findings.groups, SUMMARY_LOSSES))
+    titles = [findings.label(estimator) for estimator, _ in keys]
+    figure, panels = panel_grid(titles, len(SUMMARY_LOSSES), row_labels=model_labels(findings, models))
+    for axes, (estimator, loss) in zip(panels, keys, strict=True):
+        values = _models_by_horizons(means, estimator, loss, models).mean(axis=1).to_numpy()
+        # `initial` gives the axis a length even if no value is positive.
+        longest = np.nanmax(values[values <= MAX_BAR_TO_MEDIAN * np.nanmedian(values)], initial=1e-12)
+        lengths = np.where(values > longest, CUT_BAR_FACTOR * longest, values)
+        with keeping_row_labels(axes):
+            sns.barplot(x=lengths, y=models, color=LIGHT_GREY, width=0.67, ax=axes)
         for row, value in enumerate(values):
-            text = number(value) + " →" * int(value > longest)
-            axes.text(1, row, text, size=SMALL, ha="right", va="center_baseline", transform=axes.get_yaxis_transform())
-        axes.set(xlabel=LOSS_NAMES[metric], xlim=(0, 1.3 * longest))
-        plain_axis(axes.xaxis)
+            axes.text(
+                x=1,
+                y=row,
+                s=f"{format_compact(value)} →" if value > longest else format_compact(value),
+                size=SMALL_FONT_POINTS,
+                ha="right",
+                va="center_baseline",
+                transform=axes.get_yaxis_transform(),
+            )
+        axes.set(xlabel=LOSS_NAMES[loss], xlim=(0, BAR_AXIS_FACTOR * longest))
+        set_linear_ticks(axes.xaxis)
     caption = sentences(
         "Mean errors over assets and horizons. Shorter is better, and an arrow marks a bar that is cut off. Compare "
         "only within a panel.",
-        not_shown(findings, models=models),
-        left_out(findings),
+        not_shown_note(findings, models=models),
+        left_out_note(findings),
     )
     return Drawing("mean_losses", figure, caption)
 
 
-def loss_heatmaps(findings: Findings, means: pd.DataFrame) -> Iterator[Drawing]:
-    labels, count = labels_of(findings, shown_models(findings)), len(findings.groups) * len(PAPER_METRICS)
-    cells = int((PAGE_WIDTH - 0.6 - text_width(labels)) / CELL_WIDTH)
-    is_stacked = 3 * len(findings.horizons) > cells and count * (ROW * len(labels) + 0.55) < PAGE_HEIGHT
-    most = max(cells if is_stacked else cells // 3, 1)
-    return paged(findings.horizons, most, partial(_heatmaps, findings, means, is_stacked))
+def draw_loss_heatmaps(findings: Findings, means: pd.DataFrame) -> Iterator[Drawing]:
+    """A heatmap of models by horizons for each estimator and loss.
+
+    An estimator's heatmaps stand side by side. If that leaves too little width for the horizons, they are stacked,
+    provided that the stack fits on a page. Horizons that still do not fit continue in a further figure.
+    """
+    labels = model_labels(findings, shown_models(findings))
+    cells_across = int((PAGE_WIDTH_INCHES - HEATMAP_MARGINS_INCHES - text_width(labels)) / HEATMAP_CELL_INCHES)
+    heatmap_height = LINE_HEIGHT_INCHES * len(labels) + HEATMAP_FRAME_INCHES
+    is_too_wide = len(SUMMARY_LOSSES) * len(findings.horizons) > cells_across
+    stack_fits = len(findings.groups) * len(SUMMARY_LOSSES) * heatmap_height < PAGE_HEIGHT_INCHES
+    columns = 1 if is_too_wide and stack_fits else len(SUMMARY_LOSSES)
+    per_page = max(cells_across // columns, 1)
+    return paginate(findings.horizons, per_page, partial(_draw_heatmap_page, findings, means, columns))
 
 
-def _heatmaps(findings: Findings, means: pd.DataFrame, is_stacked: bool, horizons: Sequence[int]) -> Drawing:
-    models, keys = shown_models(findings), list(product(findings.groups, PAPER_METRICS))
-    labels = labels_of(findings, models)
-    titles = [f"{findings.label(estimator)}: {LOSS_NAMES[metric]}" for estimator, metric in keys]
-    figure, made = panels(
-        titles, 1 if is_stacked else 3, rows=labels, xlabel="Horizon (periods)", footer=COLOUR_BAR, wide=True
+def _draw_heatmap_page(findings: Findings, means: pd.DataFrame, columns: int, horizons: Sequence[int]) -> Drawing:
+    models = shown_models(findings)
+    keys = list(product(findings.groups, SUMMARY_LOSSES))
+    figure, panels = panel_grid(
+        [f"{findings.label(estimator)}: {LOSS_NAMES[loss]}" for estimator, loss in keys],
+        columns,
+        row_labels=model_labels(findings, models),
+        xlabel="Horizon (periods)",
+        colour_scale=EXCESS_LOSS_COLOURS,
+        full_width=True,
     )
-    colours = ScalarMappable(Normalize(0, 25), "Blues_r")
-    for axes, (estimator, metric) in zip(made, keys, strict=True):
-        values = _by_horizon(means, estimator, metric, models)[list(horizons)]
-        heatmap(axes, 100 * (values / values.min() - 1).to_numpy(), values.map(number).to_numpy(), colours, horizons)
-    colour_bar(figure, colours, "Error above the column's lowest (%)", {n: str(n) for n in range(0, 26, 5)}, "max")
+    for axes, (estimator, loss) in zip(panels, keys, strict=True):
+        values = _models_by_horizons(means, estimator, loss, models)[list(horizons)]
+        excess_percent = 100 * (values / values.min() - 1).to_numpy()
+        draw_heatmap(axes, excess_percent, values.map(format_compact), EXCESS_LOSS_COLOURS, horizons)
     caption = sentences(
         "Mean error over assets. The darkest cell of a column has its lowest error.",
-        not_shown(findings, models=models),
-        left_out(findings),
+        not_shown_note(findings, models=models),
+        left_out_note(findings),
     )
     return Drawing("loss_heatmaps", figure, caption)
 
 
-def loss_by_horizon(findings: Findings, means: pd.DataFrame) -> Drawing:
-    models, keys = shown_models(findings, MOST_LINES), list(product(findings.groups, TREND_METRICS))
-    styles, horizons = line_styles(findings, models, markers=True), findings.horizons
+def draw_loss_by_horizon(findings: Findings, means: pd.DataFrame) -> Drawing:
+    """A line for each model's loss against the horizon, with a panel for each estimator and loss."""
+    models = shown_models(findings, MAX_LINES)
+    styles = line_styles(findings, models, markers=True)
+    keys = list(product(findings.groups, HORIZON_LOSSES))
+    horizons = findings.horizons
+    columns = 2 if len(horizons) > MAX_HORIZONS_IN_NARROW_PANEL and len(findings.groups) < 3 else 4
     titles = [findings.label(estimator) for estimator, _ in keys]
-    columns = 2 if len(horizons) > 5 and len(findings.groups) < 3 else 4
-    figure, made = panels(titles, columns, xlabel="Horizon (periods)", legend=model_legend(findings, styles))
-    ticks = range(0, len(horizons), -(-len(horizons) * columns // 24))
-    for axes, (estimator, metric) in zip(made, keys, strict=True):
-        values, name = _by_horizon(means, estimator, metric, models), LOSS_NAMES[metric]
-        if LOSSES[metric].in_variance_units and (typical := values.median(axis=None)) > 0:
-            power = int(np.floor(np.log10(typical)))
-            values, name = values / 10.0**power, f"{name} (units of 1e{power})".replace("-", "−")
+    figure, panels = panel_grid(titles, columns, xlabel="Horizon (periods)", legend=model_legend(findings, styles))
+    tick_step = math.ceil(len(horizons) * columns / MAX_HORIZON_TICKS)
+    for axes, (estimator, loss) in zip(panels, keys, strict=True):
+        values = _models_by_horizons(means, estimator, loss, models)
+        axes.set_ylabel(LOSS_NAMES[loss])
+        median = values.median(axis=None)
+        if LOSSES[loss].in_variance_units and median > 0:
+            # Variances are tiny numbers, so a power of ten moves from the ticks to the label.
+            exponent = int(np.floor(np.log10(median)))
+            values = values / 10.0**exponent
+            axes.set_ylabel(f"{LOSS_NAMES[loss]} (units of 1e{exponent})".replace("-", "−"))
         for model, line in values.iterrows():
             axes.plot(line.to_numpy(), markersize=2.5, **styles[model])
-        if values.max(axis=None) > 5 * values.min(axis=None):
-            log_axis(axes.yaxis, values)
+        if values.max(axis=None) > LOG_SCALE_RATIO * values.min(axis=None):
+            set_log_scale(axes.yaxis, values)
         else:
-            plain_axis(axes.yaxis)
-        axes.set_xticks(ticks, [horizons[i] for i in ticks])
-        axes.set_ylabel(name)
+            set_linear_ticks(axes.yaxis)
+        axes.set_xticks(range(0, len(horizons), tick_step), list(map(str, horizons[::tick_step])))
     caption = sentences(
         "Mean error over assets against the horizon. Lower is better. The horizons are spaced evenly, and an error "
         "axis with a wide range is logarithmic.",
-        not_shown(findings, models=models),
-        left_out(findings),
+        not_shown_note(findings, models=models),
+        left_out_note(findings),
     )
     return Drawing("loss_by_horizon", figure, caption)
 
 
-def replication(findings: Findings, table: pd.DataFrame) -> Drawing:
-    metrics, models = list(table["metric"].unique()), list(table["model"].unique())
-    styles = {
-        m: style | {"linestyle": "", "fillstyle": "none"} for m, style in line_styles(findings, models, True).items()
-    }
-    columns = 3 if len(metrics) == 3 else 2
-    titles, legend = [LOSS_NAMES[metric] for metric in metrics], model_legend(findings, styles)
-    figure, made = panels(titles, columns, height=5 / columns, xlabel="Published", ylabel="Ours", legend=legend)
-    for axes, metric in zip(made, metrics, strict=True):
-        part = table[table["metric"] == metric]
-        for model, own in part.groupby("model"):
-            axes.plot(own["published"], own["ours"], **styles[model])
-        both = part[["published", "ours"]].to_numpy()
-        log_axis(axes.xaxis, both)
-        log_axis(axes.yaxis, both)
+def draw_replication(findings: Findings, replication: pd.DataFrame) -> Drawing:
+    """A scatter plot of this study's losses against those of the paper that it replicates, for each loss."""
+    losses = list(replication["metric"].unique())
+    models = list(replication["model"].unique())
+    styles = line_styles(findings, models, markers=True, linestyle="", fillstyle="none")
+    columns = 3 if len(losses) == 3 else 2
+    figure, panels = panel_grid(
+        [LOSS_NAMES[loss] for loss in losses],
+        columns,
+        panel_height=REPLICATION_ROW_INCHES / columns,
+        xlabel="Published",
+        ylabel="Ours",
+        legend=model_legend(findings, styles),
+    )
+    for axes, (_, points) in zip(panels, replication.groupby("metric", sort=False), strict=True):
+        for model, model_points in points.groupby("model"):
+            axes.plot(model_points["published"], model_points["ours"], **styles[model])
+        # Both axes get the same limits, so the diagonal is the line of equality.
+        set_log_scale(axes.xaxis, points[["published", "ours"]])
+        set_log_scale(axes.yaxis, points[["published", "ours"]])
         axes.plot(axes.get_xlim(), axes.get_xlim(), color=GREY, linewidth=0.6, zorder=0)
     caption = sentences(
         "Each marker is one asset, estimator, horizon and model. On the line we match the paper; below it our error is "
         "lower. Values that the paper prints as 0 are left out.",
-        not_shown(findings, models=models),
+        not_shown_note(findings, models=models),
     )
     return Drawing("replication", figure, caption)

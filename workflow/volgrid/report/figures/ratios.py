@@ -1,4 +1,8 @@
-"""Figures of loss ratios to the benchmark."""
+"""Figures of each model's loss divided by the benchmark's: the leaderboard, its spread over assets, and its regimes.
+
+A ratio below 1 beats the benchmark. A study has one ranking for each group of estimators: the ordinary ones together,
+and each rolling estimator by itself.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -7,165 +11,209 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import seaborn as sns
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.axes import Axes
 
 from volgrid.core.wording import sentences
 from volgrid.evaluation.regimes import regime_ratios
 from volgrid.evaluation.verdict import ranked_rows
 from volgrid.report.answer import VERSUS_BENCHMARK
-from volgrid.report.captions import group_label, left_out, loss_caveat, not_shown, unknown_names
-from volgrid.report.figures.common import COLOURS, GREY, INK, SMALL, Drawing, LineStyle, labels_of, shown_models
+from volgrid.report.captions import group_label, left_out_note, loss_caveat, not_shown_note, unknown_name_warnings
+from volgrid.report.figures.common import BLACK, BLUE, GREY, SKY_BLUE, SMALL_FONT_POINTS, VERMILION, Drawing, LineStyle
 from volgrid.report.figures.grid import (
-    COLOUR_BAR,
-    ROW,
-    X_AXIS,
-    by_row,
-    colour_bar,
-    horizon_panels,
-    horizons_on_a_page,
-    paged,
-    panels,
+    AXIS_INCHES,
+    LINE_HEIGHT_INCHES,
+    ColourScale,
+    keeping_row_labels,
+    panel_grid,
     text_width,
 )
-from volgrid.report.figures.scales import OFF_SCALE, heatmap, number, ratio_axis
+from volgrid.report.figures.horizon_pages import horizon_grid, horizons_per_page, paginate
+from volgrid.report.figures.model_display import model_labels, shown_models
+from volgrid.report.figures.scales import draw_heatmap, format_compact, set_ratio_scale
 from volgrid.report.findings import DEFAULT_ASSETS, Findings, select
 
-VERDICTS: dict[str, LineStyle] = {
-    "better": {"marker": "o", "color": COLOURS[1]},
-    "not separated": {"marker": "o", "color": INK, "markerfacecolor": "white"},
-    "worse": {"marker": "X", "color": COLOURS[0], "markersize": 4.5, "markeredgewidth": 0},
-    "benchmark": {"marker": "s", "color": INK},
+# The marker for each value of the leaderboard's column `versus_benchmark`.
+VERDICT_MARKERS: dict[str, LineStyle] = {
+    "better": {"marker": "o", "color": BLUE},
+    "not separated": {"marker": "o", "color": BLACK, "markerfacecolor": "white"},
+    "worse": {"marker": "X", "color": VERMILION, "markersize": 4.5, "markeredgewidth": 0},
+    "benchmark": {"marker": "s", "color": BLACK},
 }
-RATIO_TICKS = (0.7, 0.85, 1, 1.2, 1 / 0.7)
+# A ratio beyond this, or its inverse, would squeeze the others together, so it is marked at the panel's edge.
+MAX_PLOTTED_RATIO = 3.0
+# The ticks of the regimes' colour bar. Its ends are reciprocals, so 1 is white on the logarithmic scale.
+REGIME_RATIO_TICKS = (0.7, 0.85, 1, 1.2, 1 / 0.7)
+# The width that a heatmap cell needs for a ratio.
+REGIME_CELL_INCHES = 0.42
+# Regime names that are wider would touch their neighbours, so they are slanted.
+MAX_UPRIGHT_NAME_INCHES = 0.4
+# Slanted names need this share of their length under a panel: about the sine of their angle of 35 degrees.
+SLANTED_HEIGHT_SHARE = 0.6
+# They also need this much for the height of their letters and a margin.
+SLANTED_MARGIN_INCHES = 0.2
+# The room for row labels and cells in a figure as wide as the page, after its margins and the gap between panels.
+PAGE_ROOM_INCHES = 6
+# The same in a figure as wide as one column of a journal.
+COLUMN_ROOM_INCHES = 3
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
-    yield leaderboard(findings)
-    if len(findings.assets) > DEFAULT_ASSETS and len(shown_models(findings)) > 1:
-        most = horizons_on_a_page(len(findings.horizons), len(findings.groups), ROW * len(shown_models(findings)))
-        yield from paged(findings.horizons, most, partial(distribution, findings))
-    yield regimes(findings)
+    yield draw_leaderboard(findings)
+    model_count = len(shown_models(findings))
+    if len(findings.assets) > DEFAULT_ASSETS and model_count > 1:
+        per_page = horizons_per_page(len(findings.horizons), len(findings.groups), LINE_HEIGHT_INCHES * model_count)
+        yield from paginate(findings.horizons, per_page, partial(draw_distribution, findings))
+    yield draw_regimes(findings)
 
 
-def _axis_label(findings: Findings) -> str:
+def draw_leaderboard(findings: Findings) -> Drawing:
+    """Each model's overall ratio with its 95% interval, and a marker for the verdict against the benchmark."""
+    models = _shown_models_by_rank(findings)
+    figure, panels = panel_grid(
+        [group_label(findings, group) for group in findings.boards],
+        columns=2,
+        row_labels=model_labels(findings, models),
+        xlabel=_ratio_label(findings),
+        legend=[
+            (VERSUS_BENCHMARK[verdict], marker | {"linestyle": ""})
+            for verdict, marker in VERDICT_MARKERS.items()
+            if verdict != "benchmark"
+        ],
+    )
+    for axes, ranking in zip(panels, findings.boards.values(), strict=True):
+        ranking = ranking[ranking["model"].isin(models)]
+        for entry in ranking.itertuples():
+            row = models.index(entry.model)
+            if _is_on_scale(entry.loss_ratio):
+                marker = VERDICT_MARKERS[entry.versus_benchmark]
+                axes.plot([entry.low, entry.loss_ratio, entry.high], [row] * 3, markevery=[1], **marker)
+            else:
+                _write_at_edge(axes, row, entry.loss_ratio)
+        plotted = ranking.loc[_is_on_scale(ranking["loss_ratio"]), ["loss_ratio", "low", "high"]]
+        set_ratio_scale(axes, plotted.clip(1 / MAX_PLOTTED_RATIO, MAX_PLOTTED_RATIO))
+    leaderboard = findings.tables["leaderboard"]
+    caption = sentences(
+        f"Each model's {findings.loss_label} error over that of the benchmark, {findings.benchmark_label}, as a "
+        "geometric mean over assets, estimators and horizons, with its 95% interval. Left of the line is better. "
+        "The marker gives the verdict, which allows for the number of models and so is stricter than the interval.",
+        "A ratio without an interval has too few forecasts for a test." if leaderboard["low"].isna().any() else "",
+        "" if _is_on_scale(leaderboard["loss_ratio"]).all() else "A ratio far from 1 is written at the edge.",
+        not_shown_note(findings, models=shown_models(findings)),
+        left_out_note(findings, leaderboard),
+        loss_caveat(findings),
+        *unknown_name_warnings(findings),
+    )
+    return Drawing("leaderboard", figure, caption)
+
+
+def draw_distribution(findings: Findings, horizons: Sequence[int]) -> Drawing:
+    """Box plots of the assets' ratios, with a panel for each estimator and each of these horizons."""
+    rivals = [model for model in shown_models(findings) if model != findings.benchmark]
+    rankings = findings.tables["rankings"]
+    figure, panels = horizon_grid(
+        findings.groups,
+        findings.label,
+        horizons,
+        row_labels=model_labels(findings, rivals),
+        xlabel=_ratio_label(findings),
+    )
+    for (estimator, horizon), axes in panels.items():
+        losses = ranked_rows(
+            select(findings.tables["losses"], estimator=estimator, horizon=horizon),
+            select(rankings, estimator=estimator, horizon=horizon),
+        )
+        _draw_boxes(axes, losses.pivot(index="asset", columns="model", values="loss_ratio").reindex(columns=rivals))
+    caption = sentences(
+        f"The distribution across assets of each model's {findings.loss_label} error over that of "
+        f"{findings.benchmark_label}. A box spans the quartiles around the median, its line the 5th to the 95th "
+        f"percentile, and dots are the assets beyond. Left of 1 is better. Any ratio above {MAX_PLOTTED_RATIO:g} or "
+        f"under 1/{MAX_PLOTTED_RATIO:g} is marked at the edge.",
+        not_shown_note(findings, models=shown_models(findings)),
+        left_out_note(findings, rankings),
+    )
+    return Drawing("ratio_distribution", figure, caption)
+
+
+def _draw_boxes(axes: Axes, ratios: pd.DataFrame) -> None:
+    """Draw a box for each column of `ratios` (assets by models), or write its median if that is off the scale."""
+    medians = ratios.median().to_numpy()
+    for row in np.flatnonzero(np.isfinite(medians) & ~_is_on_scale(medians)):
+        _write_at_edge(axes, int(row), medians[row])
+    clipped = ratios.clip(1 / MAX_PLOTTED_RATIO, MAX_PLOTTED_RATIO)
+    # A model without a box keeps its column, filled with NaN, so that the others stay in their rows.
+    plotted = clipped.loc[:, _is_on_scale(medians)].reindex(columns=ratios.columns)
+    if plotted.notna().any(axis=None):
+        with keeping_row_labels(axes):
+            sns.boxplot(
+                plotted,
+                orient="h",
+                whis=(5, 95),
+                width=0.6,
+                color=SKY_BLUE,
+                linecolor=BLACK,
+                linewidth=0.6,
+                showcaps=False,
+                flierprops={"marker": ".", "markerfacecolor": GREY, "markeredgewidth": 0},
+                ax=axes,
+            )
+    for arrow, is_clipped in {">": ratios > MAX_PLOTTED_RATIO, "<": ratios < 1 / MAX_PLOTTED_RATIO}.items():
+        edges = plotted.where(is_clipped).max().to_numpy()
+        axes.plot(edges, np.arange(len(edges)), arrow, color=GREY, markeredgewidth=0)
+    set_ratio_scale(axes, plotted)
+
+
+def draw_regimes(findings: Findings) -> Drawing:
+    """A heatmap of the mean ratios, models by regimes, for each ranking."""
+    models = _shown_models_by_rank(findings)
+    labels = model_labels(findings, models)
+    regimes = list(findings.tables["regimes"]["regime"].unique())
+    cells_width = len(regimes) * REGIME_CELL_INCHES
+    is_slanted = text_width(regimes) > MAX_UPRIGHT_NAME_INCHES
+    ticks = {np.log(ratio): f"{ratio:.3g}" for ratio in REGIME_RATIO_TICKS}
+    colour_scale = ColourScale("RdBu_r", _ratio_label(findings), ticks, extend="both")
+    figure, panels = panel_grid(
+        [group_label(findings, group) for group in findings.boards],
+        columns=2 if text_width(labels) + 2 * cells_width < PAGE_ROOM_INCHES else 1,
+        row_labels=labels,
+        xlabel="" if is_slanted else "Regime",
+        x_axis_height=SLANTED_MARGIN_INCHES + SLANTED_HEIGHT_SHARE * text_width(regimes) if is_slanted else AXIS_INCHES,
+        colour_scale=colour_scale,
+        full_width=text_width(labels) + cells_width > COLUMN_ROOM_INCHES,
+    )
+    for axes, group in zip(panels, findings.boards, strict=True):
+        ratios = regime_ratios(findings.ranked_in("regimes", group), findings.benchmark)
+        ratios = ratios.reindex(index=models, columns=regimes)
+        draw_heatmap(axes, np.log(ratios.to_numpy()), ratios.map(format_compact), colour_scale, regimes)
+        if is_slanted:
+            axes.tick_params("x", labelrotation=35, labelrotation_mode="xtick")
+    caption = sentences(
+        f"Each model's {findings.loss_label} error over that of {findings.benchmark_label} in each regime, as a "
+        "geometric mean, from all out-of-sample forecasts. Below 1 is better, and a blank has no forecasts. These "
+        "means are not tested.",
+        not_shown_note(findings, models=shown_models(findings)),
+        left_out_note(findings, findings.tables["leaderboard"]),
+    )
+    return Drawing("regimes", figure, caption)
+
+
+def _ratio_label(findings: Findings) -> str:
     return f"{findings.loss_label} ratio to the benchmark"
 
 
-def _by_rank(findings: Findings) -> list[str]:
+def _shown_models_by_rank(findings: Findings) -> list[str]:
     shown = shown_models(findings)
     return [model for model in dict.fromkeys(findings.tables["leaderboard"]["model"]) if model in shown]
 
 
 def _is_on_scale(ratios: Any) -> Any:
-    return (ratios <= OFF_SCALE) & (ratios >= 1 / OFF_SCALE)
+    """Whether a ratio, or each one in an array, is close enough to 1 to be plotted."""
+    return (ratios <= MAX_PLOTTED_RATIO) & (ratios >= 1 / MAX_PLOTTED_RATIO)
 
 
-def _write_at_edge(axes: Any, row: int, ratio: float) -> None:
-    x, side, text = (1, "right", f"{number(ratio)} →") if ratio > 1 else (0.01, "left", f"← {number(ratio)}")
-    axes.text(x, row, text, ha=side, va="center", size=SMALL, transform=axes.get_yaxis_transform())
-
-
-def leaderboard(findings: Findings) -> Drawing:
-    models, table = _by_rank(findings), findings.tables["leaderboard"]
-    figure, made = panels(
-        [group_label(findings, group) for group in findings.boards],
-        2,
-        rows=labels_of(findings, models),
-        xlabel=_axis_label(findings),
-        legend=[
-            (VERSUS_BENCHMARK[verdict], style | {"linestyle": ""})
-            for verdict, style in VERDICTS.items()
-            if verdict != "benchmark"
-        ],
-    )
-    for axes, board in zip(made, findings.boards.values(), strict=True):
-        board = board[board["model"].isin(models)]
-        for entry in board.itertuples():
-            row, style = models.index(entry.model), VERDICTS[entry.versus_benchmark]
-            if _is_on_scale(entry.loss_ratio):
-                axes.plot([entry.low, entry.loss_ratio, entry.high], [row] * 3, markevery=[1], **style)
-            else:
-                _write_at_edge(axes, row, entry.loss_ratio)
-        near = board.loc[_is_on_scale(board["loss_ratio"]), ["loss_ratio", "low", "high"]]
-        ratio_axis(axes, near.clip(1 / OFF_SCALE, OFF_SCALE))
-    caption = sentences(
-        f"Each model's {findings.loss_label} error over that of the benchmark, {findings.benchmark_label}, as a "
-        "geometric mean over assets, estimators and horizons, with its 95% interval. Left of the line is better. "
-        "The marker gives the verdict, which allows for the number of models and so is stricter than the interval.",
-        "A ratio without an interval has too few forecasts for a test." if table["low"].isna().any() else "",
-        "" if _is_on_scale(table["loss_ratio"]).all() else "A ratio far from 1 is written at the edge.",
-        not_shown(findings, models=shown_models(findings)),
-        left_out(findings, table),
-        loss_caveat(findings),
-        *unknown_names(findings),
-    )
-    return Drawing("leaderboard", figure, caption)
-
-
-def distribution(findings: Findings, horizons: Sequence[int]) -> Drawing:
-    models = [model for model in shown_models(findings) if model != findings.benchmark]
-    rankings = findings.tables["rankings"]
-    look = {"rows": labels_of(findings, models), "xlabel": _axis_label(findings)}
-    figure, made = horizon_panels(findings.groups, findings.label, horizons, **look)
-    for (estimator, horizon), axes in made.items():
-        losses, board = (select(t, estimator=estimator, horizon=horizon) for t in (findings.tables["losses"], rankings))
-        ratios = ranked_rows(losses, board).pivot(index="asset", columns="model", values="loss_ratio")
-        _boxes(axes, ratios.reindex(columns=models))
-    caption = sentences(
-        f"The distribution across assets of each model's {findings.loss_label} error over that of "
-        f"{findings.benchmark_label}. A "
-        "box spans the quartiles around the median, its line the 5th to the 95th percentile, and dots are the assets "
-        f"beyond. Left of 1 is better. Any ratio above {OFF_SCALE:g} or under 1/{OFF_SCALE:g} is marked at the edge.",
-        not_shown(findings, models=shown_models(findings)),
-        left_out(findings, rankings),
-    )
-    return Drawing("ratio_distribution", figure, caption)
-
-
-def _boxes(axes: Any, ratios: pd.DataFrame) -> None:
-    medians = ratios.median().to_numpy()
-    for row in np.flatnonzero(np.isfinite(medians) & ~_is_on_scale(medians)):
-        _write_at_edge(axes, int(row), medians[row])
-    drawn = ratios.clip(1 / OFF_SCALE, OFF_SCALE).loc[:, _is_on_scale(medians)].reindex(columns=ratios.columns)
-    dots = {"marker": ".", "markerfacecolor": GREY, "markeredgewidth": 0}
-    look = {"color": COLOURS[5], "linecolor": INK, "linewidth": 0.6, "showcaps": False, "flierprops": dots}
-    if drawn.notna().any(axis=None):
-        with by_row(axes):
-            sns.boxplot(drawn, orient="h", whis=(5, 95), width=0.6, ax=axes, **look)
-    for marker, beyond in {">": ratios > OFF_SCALE, "<": ratios < 1 / OFF_SCALE}.items():
-        edges = drawn.where(beyond).max().to_numpy()
-        axes.plot(edges, np.arange(len(edges)), marker, color=GREY, markeredgewidth=0)
-    ratio_axis(axes, drawn)
-
-
-def regimes(findings: Findings) -> Drawing:
-    models, names = _by_rank(findings), list(findings.tables["regimes"]["regime"].unique())
-    labels, needed = labels_of(findings, models), len(names) * 0.42
-    is_slanted = text_width(names) > 0.4
-    figure, made = panels(
-        [group_label(findings, group) for group in findings.boards],
-        2 if text_width(labels) + 2 * needed < 6 else 1,
-        rows=labels,
-        xlabel="" if is_slanted else "Regime",
-        below=0.2 + 0.6 * text_width(names) if is_slanted else X_AXIS,
-        footer=COLOUR_BAR,
-        wide=text_width(labels) + needed > 3,
-    )
-    colours = ScalarMappable(Normalize(*np.log([RATIO_TICKS[0], RATIO_TICKS[-1]])), "RdBu_r")
-    for axes, group in zip(made, findings.boards, strict=True):
-        ratios = regime_ratios(findings.ranked_in("regimes", group), findings.benchmark).reindex(
-            index=models, columns=names
-        )
-        heatmap(axes, np.log(ratios.to_numpy()), ratios.map(number).to_numpy(), colours, names)
-        if is_slanted:
-            axes.tick_params("x", labelrotation=35, labelrotation_mode="xtick")
-    colour_bar(figure, colours, _axis_label(findings), {np.log(r): f"{r:.3g}" for r in RATIO_TICKS}, "both")
-    caption = sentences(
-        f"Each model's {findings.loss_label} error over that of {findings.benchmark_label} in each regime, as a "
-        "geometric mean, from all out-of-sample forecasts. Below 1 is better, and a blank has no forecasts. These "
-        "means are not tested.",
-        not_shown(findings, models=shown_models(findings)),
-        left_out(findings, findings.tables["leaderboard"]),
-    )
-    return Drawing("regimes", figure, caption)
+def _write_at_edge(axes: Axes, row: int, ratio: float) -> None:
+    """Write a ratio that is off the scale at that edge of its row, with an arrow that points outward."""
+    write = partial(axes.text, va="center", size=SMALL_FONT_POINTS, transform=axes.get_yaxis_transform())
+    if ratio > 1:
+        write(1, row, f"{format_compact(ratio)} →", ha="right")
+    else:
+        write(0.01, row, f"← {format_compact(ratio)}", ha="left")

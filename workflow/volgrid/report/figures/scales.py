@@ -1,5 +1,10 @@
-"""Axes with few, plain ticks, and heatmaps whose cells carry their values, so that they can be read in grey."""
+"""Ticks, scales and heatmaps for the small panels of the figures.
 
+Matplotlib's automatic ticks crowd a panel that is an inch or two wide, and are computed again at each drawing. The
+`set_...` functions fix a few round ticks once. Call them after plotting, when the axis has its limits.
+"""
+
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,85 +12,133 @@ import matplotlib.dates as mdates
 import numpy as np
 import pandas as pd
 import seaborn as sns
-from matplotlib.cm import ScalarMappable
+from matplotlib.axes import Axes
+from matplotlib.axis import XAxis, YAxis
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from volgrid.core.arrays import Floats
-from volgrid.report.figures.common import GREY, SMALL
+from volgrid.report.figures.common import GREY, SMALL_FONT_POINTS
+from volgrid.report.figures.grid import ColourScale
 
-# Ratios beyond this, or its inverse, would squeeze the rest together.
-OFF_SCALE = 3.0
+# Ticks are a power of ten times one of these apart.
+ROUND_STEPS = [1, 2, 5, 10]
+# A tick closer to zero than this share of the axis is zero with a rounding error.
+ZERO_TOLERANCE = 1e-9
+# A logarithmic axis extends past the data by this share of their range, so that no marker is cut off.
+LOG_MARGIN_SHARE = 0.06
+# It extends by at least this factor, so that equal values still get an axis of some length.
+MIN_LOG_MARGIN_FACTOR = 1.002
+# Below this ratio of its ends, a logarithmic axis is close to linear, and gets evenly spaced ticks.
+NEARLY_LINEAR_RATIO = 4
+# From this ratio of its ends on, ticks at 1, 2 and 5 in each decade would crowd, so only powers of ten get one.
+POWERS_OF_TEN_RATIO = 60
+# The most ticks at powers of ten. A wider range skips some powers.
+MAX_POWER_TICKS = 4
+# An axis of ratios covers at least this range, so that it always shows 1.
+MIN_RATIO_RANGE = (0.995, 1.005)
+# A date axis that spans more days than the key gets ticks of this pandas frequency, with labels in this format that
+# need this many inches each. The thresholds ensure at least two ticks.
+DATE_TICKS = {
+    740: ("YS", "%Y", 0.36),
+    65: ("MS", "%b %Y", 0.55),
+    2: ("D", "%d %b", 0.55),
+    -math.inf: ("h", "%H:%M", 0.55),
+}
 
 
-def tick_text(value: float) -> str:
-    return f"{value:zg}".replace("e-0", "e-").replace("e+0", "e").replace("-", "−")
-
-
-def plain_axis(axis: Any, count: int = 4) -> None:
-    """Call it after plotting. Fixed ticks are not worked out again at each drawing."""
+def set_linear_ticks(axis: XAxis | YAxis, max_intervals: int = 4) -> None:
     low, high = axis.get_view_interval()
-    ticks = [tick for tick in MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(low, high) if low <= tick <= high]
-    axis.set_ticks(ticks, [tick_text(round(tick, 30) if abs(tick) > 1e-9 * (high - low) else 0) for tick in ticks])
+    ticks = [
+        tick for tick in MaxNLocator(max_intervals, steps=ROUND_STEPS).tick_values(low, high) if low <= tick <= high
+    ]
+    axis.set_ticks(ticks, [_tick_label(tick if abs(tick) > ZERO_TOLERANCE * (high - low) else 0) for tick in ticks])
 
 
-def log_axis(axis: Any, values: Any) -> None:
-    """A logarithmic scale over the positive values. If they span 1, it has a tick there."""
+def set_log_scale(axis: XAxis | YAxis, values: Any) -> None:
+    """Make the axis logarithmic, and fit it to the positive finite values, which may be an array of any shape."""
     values = np.asarray(values, dtype=float)
     values = values[np.isfinite(values) & (values > 0)]
     low, high = (values.min(), values.max()) if len(values) else (1.0, 1.0)
-    margin = max((high / low) ** 0.06, 1.002)
+    margin = max((high / low) ** LOG_MARGIN_SHARE, MIN_LOG_MARGIN_FACTOR)
     low, high = low / margin, high * margin
     axis.axes.set(**{f"{axis.axis_name}scale": "log", f"{axis.axis_name}lim": (low, high)})
-    if high / low < 4:
-        ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
-    elif high / low < 60:
-        ticks = np.outer(10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high)), [1, 2, 5]).ravel()
+    if high / low < NEARLY_LINEAR_RATIO:
+        ticks = np.asarray(MaxNLocator(nbins=6, steps=ROUND_STEPS).tick_values(low, high))
+    elif high / low < POWERS_OF_TEN_RATIO:
+        decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high))
+        ticks = np.outer(decades, [1, 2, 5]).ravel()
     else:
-        stride = np.ceil(np.log10(high / low) / 4)
+        # The exponents are multiples of the stride, so 1 gets a tick if it is in range.
+        stride = np.ceil(np.log10(high / low) / MAX_POWER_TICKS)
         ticks = 10.0 ** (stride * np.arange(np.floor(np.log10(low) / stride), np.log10(high) / stride))
     ticks = ticks[(ticks >= low) & (ticks <= high)]
-    axis.set_ticks(ticks, list(map(tick_text, ticks)))
+    axis.set_ticks(ticks, list(map(_tick_label, ticks)))
     axis.set_minor_locator(NullLocator())
 
 
-def ratio_axis(axes: Any, values: Any) -> None:
-    """The x axis, with a tick and a line at 1."""
-    log_axis(axes.xaxis, np.append(np.asarray(values, dtype=float), [0.995, 1.005]))
+def set_ratio_scale(axes: Axes, ratios: Any) -> None:
+    """Give the panel a logarithmic x axis for these ratios, with a vertical line at 1."""
+    set_log_scale(axes.xaxis, np.append(np.asarray(ratios, dtype=float), MIN_RATIO_RANGE))
     axes.axvline(1, color=GREY, linewidth=0.6, zorder=0)
 
 
-def date_axis(axes: Any) -> None:
-    """Call it after plotting. Each label says its year, or its month if the span is days."""
-    low, high = axes.get_xlim()
-    first, last = (pd.Timestamp(mdates.num2date(limit)).tz_localize(None) for limit in (low, high))
-    days = (last - first).days
-    unit, form = (
-        ("YS", "%Y") if days > 740 else ("MS", "%b %Y") if days > 65 else ("D", "%d %b") if days > 2 else ("h", "%H:%M")
+def set_date_ticks(axes: Axes) -> None:
+    """Label the x axis with as many years, months, days or hours as fit."""
+    first, last = (pd.Timestamp(mdates.num2date(limit)).tz_localize(None) for limit in axes.get_xlim())
+    frequency, date_format, label_width = next(
+        style for days, style in DATE_TICKS.items() if (last - first).days > days
     )
-    most = int(axes.get_position().width * axes.figure.get_figwidth() / (0.36 if unit == "YS" else 0.55))
-    ticks = pd.date_range(first.normalize(), last, freq=unit)
+    panel_width = axes.get_position().width * axes.figure.figure.get_figwidth()
+    max_ticks = max(int(panel_width / label_width), 2)
+    ticks = pd.date_range(first.normalize(), last, freq=frequency)
     ticks = ticks[ticks >= first]
-    ticks = ticks[:: max(-(-len(ticks) // max(most, 2)), 1)]
-    axes.set_xticks(mdates.date2num(ticks), ticks.strftime(form))
+    ticks = ticks[:: max(math.ceil(len(ticks) / max_ticks), 1)]
+    axes.set_xticks(mdates.date2num(ticks), ticks.strftime(date_format))
 
 
-def heatmap(axes: Any, values: Floats, texts: Any, colours: ScalarMappable, columns: Sequence[object]) -> None:
-    """Onto a panel with labelled rows. NaN is left white."""
-    rows, xlabel = [label.get_text() for label in axes.get_yticklabels()], axes.get_xlabel()
-    look = {"cmap": colours.cmap, "norm": colours.norm, "cbar": False, "annot_kws": {"size": SMALL}}
-    sns.heatmap(values, annot=np.asarray(texts), fmt="", xticklabels=False, yticklabels=False, ax=axes, **look)
-    axes.set_xticks(np.arange(len(columns)) + 0.5, columns)
-    axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
+def draw_heatmap(axes: Axes, values: Floats, texts: Any, scale: ColourScale, column_labels: Sequence[Any]) -> None:
+    """Fill a panel that has labelled rows with coloured cells. Each carries a text, so that it can be read in grey.
+
+    `values` decide the colours, and NaN is left white. They and `texts` have the shape (rows, columns).
+    """
+    row_labels = [label.get_text() for label in axes.get_yticklabels()]
+    xlabel = axes.get_xlabel()
+    sns.heatmap(
+        values,
+        cmap=scale.colormap,
+        norm=scale.norm,
+        cbar=False,
+        annot=np.asarray(texts),
+        annot_kws={"size": SMALL_FONT_POINTS},
+        fmt="",
+        xticklabels=False,
+        yticklabels=False,
+        ax=axes,
+    )
+    # Seaborn clears the labels, and centres cell i on i + 0.5.
+    axes.set_xticks(np.arange(len(column_labels)) + 0.5, column_labels)
+    axes.set_yticks(np.arange(len(row_labels)) + 0.5, row_labels)
     axes.set_xlabel(xlabel)
     axes.tick_params(length=0)
 
 
-def number(value: float) -> str:
-    """A loss or a ratio, in at most seven characters."""
+def format_compact(value: float) -> str:
+    """A loss or a ratio in at most seven characters, or a blank if it is not finite."""
     if not np.isfinite(value):
         return ""
-    if 0.1 <= value < 1e5:
-        return f"{value:.{3 if value < 10 else 1 if value < 1000 else 0}f}"
     if 1e-3 <= value < 0.1:
         return f"{value:#.3g}"
-    return f"{value:.1e}".replace("e-0", "e-").replace("e+0", "e")
+    if 0.1 <= value < 10:
+        return f"{value:.3f}"
+    if 10 <= value < 1e5:
+        return f"{value:.1f}" if value < 1000 else f"{value:.0f}"
+    return _shorten_exponent(f"{value:.1e}")
+
+
+def _tick_label(value: float) -> str:
+    """The tick's shortest form, with a typographic minus sign."""
+    return _shorten_exponent(f"{value:zg}").replace("-", "−")
+
+
+def _shorten_exponent(number: str) -> str:
+    return number.replace("e-0", "e-").replace("e+0", "e")

@@ -1,202 +1,269 @@
-"""One asset's forecasts through time, and what they lead to."""
+"""Figures of one asset through time: its forecasts, each model's gain over the benchmark, and its VaR and wealth.
+
+They are drawn from the asset's long tables, such as `scored_forecasts`. Those have a row for each estimator, horizon
+and `target_time`, and a column for each model, whose name is prefixed with a colon.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from volgrid.core.wording import sentences
 from volgrid.evaluation.decisions import BUY_AND_HOLD
 from volgrid.evaluation.slices import by_model
-from volgrid.report.captions import failed_on, not_shown
-from volgrid.report.figures.common import GREY, INK, PALE, Drawing, LineStyle, line_styles, model_legend, shown_models
-from volgrid.report.figures.grid import columns_for, horizons_on_a_page, paged, panels
-from volgrid.report.figures.scales import date_axis, log_axis, plain_axis
+from volgrid.report.captions import failed_models_note, not_shown_note
+from volgrid.report.figures.common import BLACK, GREY, LIGHT_GREY, Drawing, LineStyle
+from volgrid.report.figures.grid import PANEL_HEIGHT_INCHES, panel_grid
+from volgrid.report.figures.horizon_pages import horizon_columns, horizons_per_page, paginate
+from volgrid.report.figures.model_display import line_styles, model_legend, shown_models
+from volgrid.report.figures.scales import set_date_ticks, set_linear_ticks, set_log_scale
 from volgrid.report.findings import Findings, select
 
-FORECAST_LINES, LINES, HEIGHT = 3, 4, 1.3
-# The share of realized values that may lie below a logarithmic axis. A squared return can be as small as it likes.
-CUT_OFF = 0.1
-REALIZED: LineStyle = {"color": PALE, "linewidth": 0.5}
+# Forecasts lie close together and hide one another, so a panel shows only this many.
+MAX_FORECAST_LINES = 3
+# The most models' lines in a panel of the other figures, whose lines are further apart.
+MAX_LINES = 4
+# The share of realized values that may lie below the logarithmic axis. A squared return can be arbitrarily small.
+SHARE_BELOW_AXIS = 0.1
+REALIZED_STYLE: LineStyle = {"color": LIGHT_GREY, "linewidth": 0.5}
+CRITICAL_VALUE_STYLE: LineStyle = {"color": BLACK, "linewidth": 0.6}
+BUY_AND_HOLD_STYLE: LineStyle = {"color": LIGHT_GREY, "linewidth": 1.2}
+
+# The rows of one long table, by estimator and horizon. Each such slice gets a panel.
 Slices = dict[tuple[str, int], pd.DataFrame]
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
     for asset in findings.shown_assets:
-        slices = _slices(findings, asset, "scored_forecasts", list(findings.groups))
-        networks = [model for model in _scored(slices) if model in findings.networks]
-        classical = shown_models(findings, FORECAST_LINES, [m for m in _scored(slices) if m not in networks])
-        if classical:
-            yield from _paged(slices, partial(forecast_panels, findings, asset, "classical", classical))
-        if set(models := shown_models(findings, FORECAST_LINES, [findings.benchmark, *networks])) & set(networks):
-            yield from _paged(slices, partial(forecast_panels, findings, asset, "networks", models))
-    for i, asset in enumerate(findings.chosen_assets or findings.shown_assets[:1]):
-        suffix = f"_{asset}" if i else ""
-        slices = _slices(findings, asset, "scored_losses", findings.estimators_in(findings.main_group))
-        if len(models := shown_models(findings, LINES + 1, _scored(slices))) > 1:
-            for figure in (cumulative_loss, fluctuation):
-                yield from _paged(slices, partial(figure, findings, asset, suffix, models))
-    priced = (asset for asset in findings.chosen_assets or findings.assets if _has_var(findings, asset))
-    for i, asset in enumerate(priced):
-        yield risk(findings, asset, f"_{asset}" if i else "")
+        yield from _forecast_figures(findings, asset)
+    # Unless the setting `figures.assets` asks for several assets, the other figures show only one.
+    for index, asset in enumerate(findings.chosen_assets or findings.shown_assets[:1]):
+        yield from _loss_difference_figures(findings, asset, suffix=f"_{asset}" if index > 0 else "")
+    traded_assets = (asset for asset in findings.chosen_assets or findings.assets if _has_targeting(findings, asset))
+    for index, asset in enumerate(traded_assets):
+        yield draw_risk(findings, asset, name=f"risk_{asset}" if index > 0 else "risk")
         if not findings.chosen_assets:
             break
 
 
-def _paged(slices: Slices, figure: Callable[[Slices], Drawing]) -> Iterator[Drawing]:
-    estimators, horizons = (list(dict.fromkeys(axis)) for axis in zip(*slices, strict=True))
-    most = horizons_on_a_page(len(horizons), len(estimators), HEIGHT)
-    return paged(horizons, most, lambda shown: figure({key: own for key, own in slices.items() if key[1] in shown}))
+def _forecast_figures(findings: Findings, asset: str) -> Iterator[Drawing]:
+    """One figure for the classical models, and one for the neural networks beside the benchmark."""
+    slices = _load_slices(findings, asset, "scored_forecasts", list(findings.groups))
+    networks = _models_in(slices) & set(findings.networks)
+    classical_models = shown_models(findings, MAX_FORECAST_LINES, among=_models_in(slices) - networks)
+    if classical_models:
+        yield from _paginate_slices(slices, partial(draw_forecasts, findings, asset, "classical", classical_models))
+    network_models = shown_models(findings, MAX_FORECAST_LINES, among=networks | {findings.benchmark})
+    if networks.intersection(network_models):
+        yield from _paginate_slices(slices, partial(draw_forecasts, findings, asset, "networks", network_models))
 
 
-def _has_var(findings: Findings, asset: str) -> bool:
-    table = findings.tables.get("targeting")
-    return table is not None and bool((select(table, asset=asset)["n"] > 0).any())
+def _loss_difference_figures(findings: Findings, asset: str, suffix: str) -> Iterator[Drawing]:
+    slices = _load_slices(findings, asset, "scored_losses", findings.estimators_in(findings.main_group))
+    models = shown_models(findings, MAX_LINES + 1, among=_models_in(slices))  # The benchmark needs no line.
+    if len(models) > 1:
+        for draw_figure in (draw_cumulative_loss, draw_fluctuation):
+            yield from _paginate_slices(slices, partial(draw_figure, findings, asset, suffix, models))
 
 
-def _slices(findings: Findings, asset: str, name: str, preferred: Sequence[str]) -> Slices:
-    """A per-target table, less failed models. Only the preferred estimators, if it has any."""
-    table = findings.per_target(asset, name)
-    assert table is not None
-    is_preferred = table["estimator"].isin(preferred)
-    table = table[is_preferred | ~is_preferred.any()]
-    return {key: part.dropna(axis=1, how="all") for key, part in table.groupby(["estimator", "horizon"], sort=False)}
-
-
-def _scored(slices: Slices) -> list[str]:
-    return list({name[1:] for part in slices.values() for name in part if name.startswith(":")})
-
-
-def _time_panels(
-    findings: Findings, slices: Slices, ylabel: str, legend: list[tuple[str, LineStyle]]
-) -> tuple[Figure, list[Any]]:
-    titles = [f"{findings.label(estimator)}, horizon {horizon}" for estimator, horizon in slices]
-    columns = columns_for(len({horizon for _, horizon in slices}))
-    return panels(titles, columns, height=HEIGHT, xlabel="Target date", ylabel=ylabel, legend=legend, wide=True)
-
-
-def _finish(made: list[Any]) -> None:
-    for axes in made:
+def draw_forecasts(findings: Findings, asset: str, family: str, models: list[str], slices: Slices) -> Drawing:
+    """The models' forecasts over the realized values, as annualised volatility. `family` goes into the name."""
+    styles = line_styles(findings, models, linewidth=0.6)
+    legend = [("Realized", REALIZED_STYLE | {"linewidth": 1.5}), *model_legend(findings, styles)]
+    figure, panels = _slice_grid(findings, slices, "Volatility (% a year)", legend)
+    for axes, rows in zip(panels, slices.values(), strict=True):
+        times = rows["target_time"].to_numpy()
+        realized = findings.annual_percent(asset, rows["realized"].to_numpy())
+        forecasts = {
+            model: findings.annual_percent(asset, rows[f":{model}"].to_numpy())
+            for model in models
+            if f":{model}" in rows
+        }
+        lowest = np.min([np.quantile(realized[realized > 0], SHARE_BELOW_AXIS), *map(np.min, forecasts.values())])
+        # Zero has no logarithm, so the lowest realized values are raised, to a level that is still below the axis.
+        axes.plot(times, np.maximum(realized, lowest / 2), **REALIZED_STYLE)
+        for model, forecast in forecasts.items():
+            axes.plot(times, forecast, **styles[model])
         axes.margins(x=0)
-        date_axis(axes)
-        plain_axis(axes.yaxis, 5)
-
-
-def _rest(findings: Findings, asset: str, models: list[str], slices: Slices, other_assets: bool = True) -> str:
-    estimators = [estimator for estimator, _ in slices]
-    assets = (findings.chosen_assets or [asset]) if other_assets else findings.shown_assets
-    absent = not_shown(findings, models=models, assets=assets, estimators=estimators)
-    return sentences(absent, failed_on(findings, [asset]))
-
-
-def forecast_panels(findings: Findings, asset: str, kind: str, models: list[str], slices: Slices) -> Drawing:
-    styles = {model: style | {"linewidth": 0.6} for model, style in line_styles(findings, models).items()}
-    legend = [("Realized", REALIZED | {"linewidth": 1.5}), *model_legend(findings, styles)]
-    figure, made = _time_panels(findings, slices, "Volatility (% a year)", legend)
-    for axes, part in zip(made, slices.values(), strict=True):
-        times, realized = part["target_time"].to_numpy(), findings.annual_percent(asset, part["realized"].to_numpy())
-        lines = {m: findings.annual_percent(asset, part[f":{m}"].to_numpy()) for m in models if f":{m}" in part}
-        lowest = np.min([np.quantile(realized[realized > 0], CUT_OFF), *map(np.min, lines.values())])
-        axes.plot(times, np.maximum(realized, lowest / 2), **REALIZED)
-        for model, line in lines.items():
-            axes.plot(times, line, **styles[model])
-        axes.margins(x=0)
-        date_axis(axes)
-        log_axis(axes.yaxis, [lowest, realized.max(), *map(np.max, lines.values())])
+        set_date_ticks(axes)
+        set_log_scale(axes.yaxis, [lowest, realized.max(), *map(np.max, forecasts.values())])
     caption = sentences(
         f"Forecasts for {findings.asset_label(asset)} at the dates that they are about, over what happened, as "
         "annualised volatility on a logarithmic axis. The lowest realized values lie below it.",
-        _rest(findings, asset, models, slices, other_assets=False),
+        _omissions_note(findings, asset, models, slices, assets_with_figure=findings.shown_assets),
     )
-    return Drawing(f"forecasts_{kind}_{asset}", figure, caption)
+    return Drawing(f"forecasts_{family}_{asset}", figure, caption)
 
 
-def _differences(findings: Findings, part: pd.DataFrame, models: list[str]) -> pd.DataFrame:
-    losses = by_model(part)
-    others = [model for model in models if model in losses and model != findings.benchmark]
-    return losses[others].sub(losses[findings.benchmark], axis=0)
-
-
-def _rival_styles(findings: Findings, models: list[str]) -> dict[str, LineStyle]:
-    return line_styles(findings, [model for model in models if model != findings.benchmark])
-
-
-def cumulative_loss(findings: Findings, asset: str, suffix: str, models: list[str], slices: Slices) -> Drawing:
-    styles = _rival_styles(findings, models)
-    figure, made = _time_panels(findings, slices, "Summed loss difference", model_legend(findings, styles))
-    for axes, part in zip(made, slices.values(), strict=True):
-        axes.plot(part["target_time"].to_numpy()[[0, -1]], [0, 0], color=INK, linewidth=0.5)
-        for model, line in _differences(findings, part, models).cumsum().items():
-            axes.plot(line.index.to_numpy(), line.to_numpy(), **styles[model])
-    _finish(made)
+def draw_cumulative_loss(findings: Findings, asset: str, suffix: str, models: list[str], slices: Slices) -> Drawing:
+    """The running sum of each model's loss minus the benchmark's."""
+    styles = line_styles(findings, [model for model in models if model != findings.benchmark])
+    figure, panels = _slice_grid(findings, slices, "Summed loss difference", model_legend(findings, styles))
+    for axes, rows in zip(panels, slices.values(), strict=True):
+        axes.plot(rows["target_time"].to_numpy()[[0, -1]], [0, 0], color=BLACK, linewidth=0.5)
+        for model, running_sum in _loss_differences(findings, rows, models).cumsum().items():
+            axes.plot(running_sum.index.to_numpy(), running_sum.to_numpy(), **styles[model])
+        _set_ticks(axes)
     caption = sentences(
         f"Each model's {findings.loss_label} loss minus that of {findings.benchmark_label} on "
-        f"{findings.asset_label(asset)}, summed over time. A steady fall is a steady gain; "
-        "a single step is one day's luck.",
-        _rest(findings, asset, models, slices),
+        f"{findings.asset_label(asset)}, summed over time. A steady fall is a steady gain; a single step is one day's "
+        "luck.",
+        _omissions_note(findings, asset, models, slices, assets_with_figure=findings.chosen_assets or [asset]),
     )
     return Drawing(f"cumulative_loss{suffix}", figure, caption)
 
 
-def fluctuation(findings: Findings, asset: str, suffix: str, models: list[str], slices: Slices) -> Drawing:
-    styles, bound = _rival_styles(findings, models), {"color": INK, "linewidth": 0.6}
-    legend = [*model_legend(findings, styles), ("5% critical values", bound)]
-    figure, made = _time_panels(findings, slices, "Fluctuation statistic", legend)
-    table = select(findings.tables["fluctuation"], asset=asset).dropna(subset="statistic")
-    for axes, ((estimator, horizon), part) in zip(made, slices.items(), strict=True):
-        tests = select(table, estimator=estimator, horizon=horizon)
-        differences, times = _differences(findings, part, models), part["target_time"].to_numpy()
-        first = int(tests["window"].iloc[0]) - 1 if len(tests) else 0
-        axes.plot(times[[first, -1]], [0, 0], color=PALE, linewidth=0.6)
+def draw_fluctuation(findings: Findings, asset: str, suffix: str, models: list[str], slices: Slices) -> Drawing:
+    """The rolling statistic of the Giacomini-Rossi fluctuation test for each model, between its critical values."""
+    styles = line_styles(findings, [model for model in models if model != findings.benchmark])
+    legend = [*model_legend(findings, styles), ("5% critical values", CRITICAL_VALUE_STYLE)]
+    figure, panels = _slice_grid(findings, slices, "Fluctuation statistic", legend)
+    asset_tests = select(findings.tables["fluctuation"], asset=asset).dropna(subset="statistic")
+    for axes, ((estimator, horizon), rows) in zip(panels, slices.items(), strict=True):
+        tests = select(asset_tests, estimator=estimator, horizon=horizon)
+        differences = _loss_differences(findings, rows, models)
+        window = int(tests["window"].iloc[0]) if len(tests) else 1
+        times = rows["target_time"].to_numpy()[window - 1 :]
+        axes.plot(times[[0, -1]], [0, 0], color=LIGHT_GREY, linewidth=0.6)
         for test in tests[tests["model"].isin(differences.columns)].itertuples():
-            # The path is a multiple of the rolling sum, and the table has its largest size.
-            sums = differences[test.model].rolling(first + 1).sum().to_numpy()[first:]
-            axes.plot(times[first:], sums * test.statistic / np.abs(sums).max(), **styles[test.model])
+            # The rolling statistic is not stored. It is a multiple of the rolling sum, and the test's statistic is its
+            # largest absolute value, which gives the multiple.
+            sums = differences[test.model].rolling(window).sum().to_numpy()[window - 1 :]
+            axes.plot(times, sums * test.statistic / np.abs(sums).max(), **styles[test.model])
         if len(tests):
-            axes.plot(times[[first, -1]], np.outer([1, 1], [-1, 1]) * tests["critical_value"].iloc[0], **bound)
+            bound = tests["critical_value"].iloc[0]
+            axes.plot(times[[0, -1]], [[-bound, bound], [-bound, bound]], **CRITICAL_VALUE_STYLE)
         else:
             axes.text(0.5, 0.7, "No test", ha="center", color=GREY, transform=axes.transAxes)
             axes.set_ylim(-3, 3)
-    _finish(made)
+        _set_ticks(axes)
     caption = sentences(
         f"The Giacomini-Rossi fluctuation test on {findings.asset_label(asset)}: each model's {findings.loss_label} "
         f"error minus that of {findings.benchmark_label} in a moving window of 30% of the forecasts, standardised. "
         "A path that falls below the lower line was ahead for a while; one that rises above the upper line was behind. "
         "A model without a path has too few forecasts, or the same errors as the benchmark.",
-        _rest(findings, asset, models, slices),
+        _omissions_note(findings, asset, models, slices, assets_with_figure=findings.chosen_assets or [asset]),
     )
     return Drawing(f"fluctuation{suffix}", figure, caption)
 
 
-def risk(findings: Findings, asset: str, suffix: str) -> Drawing:
-    limits, wealth = findings.per_target(asset, "scored_var"), findings.per_target(asset, "scored_wealth")
-    assert limits is not None and wealth is not None
-    estimator = wealth["estimator"].iloc[0]
-    limits, capital = select(limits, estimator=estimator), by_model(select(wealth, estimator=estimator))
-    var, returns = 100 * by_model(limits), 100 * limits.set_index("target_time")["return"]
-    models = shown_models(findings, LINES, list(capital.dropna(axis=1)))
-    best = next(model for model in findings.boards[findings.groups[estimator]]["model"] if model in models)
+def draw_risk(findings: Findings, asset: str, name: str) -> Drawing:
+    """Two panels: the returns against the best model's one-period VaR, and wealth under volatility targeting."""
+    wealth_rows = _long_table(findings, asset, "scored_wealth")
+    estimator = wealth_rows["estimator"].iloc[0]
+    wealth = by_model(select(wealth_rows, estimator=estimator))
+    models = shown_models(findings, MAX_LINES, among=list(wealth.dropna(axis=1)))
+    best_model = next(model for model in findings.boards[findings.groups[estimator]]["model"] if model in models)
     styles = line_styles(findings, models)
-    level, held = f"{100 * findings.scoring.risk.levels[0]:.4g}%", {"color": PALE, "linewidth": 1.2}
-    titles = [f"{level} VaR of {findings.label(best)}", "Volatility targeting, after costs"]
-    legend = [(BUY_AND_HOLD, held), *model_legend(findings, styles)]
-    figure, (left, right) = panels(titles, 2, height=1.9, xlabel="Date", legend=legend)
-    left.plot(returns, **REALIZED)
-    left.plot(-var[best], color=styles[best]["color"], linewidth=0.7)
-    left.plot(returns[returns < -var[best]], "x", color=INK)
-    left.set_ylabel("Log return (%)")
-    for model, style in ({BUY_AND_HOLD: held} | styles).items():
-        right.plot(capital[model], **style)
-    right.set_ylabel("Value of 1 invested")
-    _finish([left, right])
+    figure, (var_axes, wealth_axes) = panel_grid(
+        titles=[
+            f"{100 * findings.scoring.risk.levels[0]:.4g}% VaR of {findings.label(best_model)}",
+            "Volatility targeting, after costs",
+        ],
+        columns=2,
+        panel_height=1.9,
+        xlabel="Date",
+        legend=[(BUY_AND_HOLD, BUY_AND_HOLD_STYLE), *model_legend(findings, styles)],
+    )
+
+    var_rows = select(_long_table(findings, asset, "scored_var"), estimator=estimator)
+    var_percent = 100 * by_model(var_rows)[best_model]
+    return_percent = 100 * var_rows.set_index("target_time")["return"]
+    var_axes.plot(return_percent, **REALIZED_STYLE)
+    var_axes.plot(-var_percent, color=styles[best_model]["color"], linewidth=0.7)
+    var_axes.plot(return_percent[return_percent < -var_percent], "x", color=BLACK)
+    var_axes.set_ylabel("Log return (%)")
+    _set_ticks(var_axes)
+
+    for strategy, style in ({BUY_AND_HOLD: BUY_AND_HOLD_STYLE} | styles).items():
+        wealth_axes.plot(wealth[strategy], **style)
+    wealth_axes.set_ylabel("Value of 1 invested")
+    _set_ticks(wealth_axes)
+
     caption = sentences(
         f"{findings.asset_label(asset)}, with forecasts of {findings.label(estimator)}. Left: returns (grey) and the "
         "VaR set one period earlier. Crosses are violations, which should be rare and not bunched. Right: capital "
         "under volatility targeting, beside buy and hold, which may carry much more or less risk.",
-        "The VaR is missing where too few earlier forecasts exist for its level." if var[best].isna().any() else "",
-        not_shown(findings, models=models, assets=findings.chosen_assets or [asset], estimators=[estimator]),
+        "The VaR is missing where too few earlier forecasts exist for its level." if var_percent.isna().any() else "",
+        not_shown_note(findings, models=models, assets=findings.chosen_assets or [asset], estimators=[estimator]),
     )
-    return Drawing(f"risk{suffix}", figure, caption)
+    return Drawing(name, figure, caption)
+
+
+def _has_targeting(findings: Findings, asset: str) -> bool:
+    """Whether volatility targeting was backtested on the asset, which needs prices and enough forecasts."""
+    targeting = findings.tables.get("targeting")
+    return targeting is not None and bool((select(targeting, asset=asset)["n"] > 0).any())
+
+
+def _long_table(findings: Findings, asset: str, name: str) -> pd.DataFrame:
+    table = findings.per_target(asset, name)
+    assert table is not None
+    return table
+
+
+def _load_slices(findings: Findings, asset: str, name: str, estimators: Sequence[str]) -> Slices:
+    """The slices of a long table for these estimators, or for all if it has none of them. Failed models are dropped."""
+    table = _long_table(findings, asset, name)
+    is_wanted = table["estimator"].isin(estimators)
+    if is_wanted.any():
+        table = table[is_wanted]
+    return {key: rows.dropna(axis=1, how="all") for key, rows in table.groupby(["estimator", "horizon"], sort=False)}
+
+
+def _models_in(slices: Slices) -> set[str]:
+    return {column.removeprefix(":") for rows in slices.values() for column in rows if column.startswith(":")}
+
+
+def _loss_differences(findings: Findings, rows: pd.DataFrame, models: list[str]) -> pd.DataFrame:
+    """Each model's loss minus the benchmark's, by target time."""
+    losses = by_model(rows)
+    rivals = [model for model in models if model in losses and model != findings.benchmark]
+    return losses[rivals].sub(losses[findings.benchmark], axis=0)
+
+
+def _paginate_slices(slices: Slices, draw_page: Callable[[Slices], Drawing]) -> Iterator[Drawing]:
+    """Draw the slices in one figure, or in several if there are too many horizons for a page."""
+    estimators = {estimator for estimator, _ in slices}
+    horizons = list(dict.fromkeys(horizon for _, horizon in slices))
+
+    def draw_horizons(page: Sequence[int]) -> Drawing:
+        return draw_page(
+            {(estimator, horizon): rows for (estimator, horizon), rows in slices.items() if horizon in page}
+        )
+
+    return paginate(horizons, horizons_per_page(len(horizons), len(estimators), PANEL_HEIGHT_INCHES), draw_horizons)
+
+
+def _slice_grid(
+    findings: Findings, slices: Slices, ylabel: str, legend: list[tuple[str, LineStyle]]
+) -> tuple[Figure, list[Axes]]:
+    return panel_grid(
+        [f"{findings.label(estimator)}, horizon {horizon}" for estimator, horizon in slices],
+        columns=horizon_columns(len({horizon for _, horizon in slices})),
+        xlabel="Target date",
+        ylabel=ylabel,
+        legend=legend,
+        full_width=True,
+    )
+
+
+def _set_ticks(axes: Axes) -> None:
+    axes.margins(x=0)
+    set_date_ticks(axes)
+    set_linear_ticks(axes.yaxis, max_intervals=5)
+
+
+def _omissions_note(
+    findings: Findings, asset: str, models: list[str], slices: Slices, assets_with_figure: list[str]
+) -> str:
+    """Name the models, estimators and assets that have no such figure, and the models that failed on this asset."""
+    estimators = [estimator for estimator, _ in slices]
+    return sentences(
+        not_shown_note(findings, models=models, assets=assets_with_figure, estimators=estimators),
+        failed_models_note(findings, asset),
+    )

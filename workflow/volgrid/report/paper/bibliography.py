@@ -1,39 +1,41 @@
-"""The works that a paper cites, as a BibTeX file and as the list that stands in until BibTeX has run."""
+"""The works that the paper cites. The text cites them through a `Bibliography`, which therefore lists no others."""
 
 from volgrid.report.latex import latex_text
 from volgrid.works import Work, in_order
 
 
 class Bibliography:
-    """A work enters it by being cited."""
+    """It returns natbib's citation commands, and records each work that is cited."""
 
     def __init__(self) -> None:
-        self.works: set[Work] = set()
+        self.cited: set[Work] = set()
 
-    def of(self, *works: Work) -> str:
-        """As in "Corsi (2009)"."""
-        self.works.update(works)
+    def citet(self, *works: Work) -> str:
+        """A citation that is part of a sentence, printed as "Corsi (2009)"."""
+        self.cited.update(works)
         return rf"\citet{{{','.join(work.key for work in works)}}}"
 
-    def see(self, *works: Work) -> str:
-        """As in " (Corsi, 2009)", with its space, or nothing."""
-        return " " + self.of(*works).replace("citet", "citep", 1) if works else ""
+    def citep(self, *works: Work) -> str:
+        """A citation in parentheses, printed as " (Corsi, 2009)" with the leading space. Without works it is empty."""
+        self.cited.update(works)
+        return rf" \citep{{{','.join(work.key for work in works)}}}" if works else ""
 
     def to_bibtex(self) -> str:
-        return "\n".join(map(_bibtex, in_order(self.works)))
+        return "\n".join(map(_bibtex_entry, in_order(self.cited)))
 
     def to_latex(self) -> str:
+        """The list of references as LaTeX, for a user who does not run BibTeX."""
         items = [
             rf"\bibitem[{latex_text(work.names)}({work.year})]{{{work.key}}} {latex_text(work.entry)}"
-            for work in in_order(self.works)
+            for work in in_order(self.cited)
         ]
         return "\n".join([r"\begin{thebibliography}{}", *items, r"\end{thebibliography}"])
 
 
-def _bibtex(work: Work) -> str:
+def _bibtex_entry(work: Work) -> str:
     fields = {
         "author": latex_text(" and ".join(work.each_author)),
-        # The braces keep its capitals.
+        # The extra braces stop BibTeX from changing the title's capitals.
         "title": f"{{{latex_text(work.title)}}}",
         "journal" if work.kind == "article" else "booktitle": latex_text(work.source),
         "volume": work.volume,

@@ -1,18 +1,24 @@
-"""The paper as one LaTeX document: a short main part, and an appendix with all the rest."""
+r"""Compose paper.tex: a short main part (abstract, data, methods and results), the references, and an appendix.
+
+The tables and figures are files of their own, which `writing` has saved and this document includes with \input and
+\includegraphics. The functions here return paragraphs of LaTeX, of which the empty ones are dropped.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from volgrid.core.wording import counted, sentences
+from volgrid.evaluation.explain import SHAP
 from volgrid.evaluation.verdict import Verdict
 from volgrid.report.answer import caveats_of, target_words, verdict_sentences
-from volgrid.report.captions import group_label, named, named_assets, not_shown, unknown_names
+from volgrid.report.captions import group_label, list_all, list_or_count_assets, not_shown_note, unknown_name_warnings
 from volgrid.report.figures.saved_figures import SavedFigure
 from volgrid.report.findings import Findings
 from volgrid.report.latex import latex_text
 from volgrid.report.paper.bibliography import Bibliography
-from volgrid.report.paper.methods import data_section, methods_section, shap_sentence
+from volgrid.report.paper.methods import data_section, methods_section
 
-BIBLIOGRAPHY = "references"
+BIBTEX_STEM = "references"
 PREAMBLE = r"""% Compile in this folder: pdflatex paper; bibtex paper; pdflatex paper; pdflatex paper
 \documentclass[10pt]{article}
 \usepackage[a4paper,textwidth=6.5in,textheight=9.8in]{geometry}
@@ -31,10 +37,10 @@ PREAMBLE = r"""% Compile in this folder: pdflatex paper; bibtex paper; pdflatex 
 \graphicspath{{../../figures/}}
 \raggedbottom
 \sloppy"""
-# In inches. A taller figure is scaled down, to leave room for its caption.
-TALLEST = 8.4
-# What the text says of each table of the results, after its number.
-INTRODUCTIONS = {
+# A taller figure is scaled down to this height, to leave room on the page for its caption.
+MAX_FIGURE_HEIGHT_INCHES = 8.4
+# What the section "Results" says of each table, after "Table N".
+TABLE_INTRODUCTIONS = {
     "leaderboard": "ranks the models over all horizons",
     "ratios": "gives the ratios at each horizon",
     "by_asset": "gives them for each asset",
@@ -45,113 +51,139 @@ INTRODUCTIONS = {
     "importance": "measures what each input adds",
     "robustness": "repeats the ranking under other settings",
 }
+# The only other tables there are `ratios_<loss>`.
+OTHER_LOSS_INTRODUCTION = "gives them under another loss"
 
 
-class Document:
-    """`results`, `general` and `own` hold the LaTeX of each table's file by its name, and `own` those by asset.
+class TableFiles(NamedTuple):
+    """The tables that have been saved, by their place in the paper. Each mapping gives a table's LaTeX by its name."""
 
-    `results` are the main part's, after the two that describe the data and the models.
-    """
-
-    def __init__(
-        self,
-        findings: Findings,
-        results: Mapping[str, str],
-        general: Mapping[str, str],
-        own: Mapping[str, Mapping[str, str]],
-        figures: Sequence[SavedFigure],
-    ) -> None:
-        self.findings, self.results, self.general, self.own = findings, results, general, own
-        main = ["leaderboard", f"forecasts_classical_{findings.shown_assets[0]}", "cumulative_loss"]
-        self.main_figures = [figure for figure in figures if figure.name in main]
-        self.other_figures = [figure for figure in figures if figure.name not in main]
-        self.cite = Bibliography()
-
-    def to_latex(self) -> str:
-        """It fills `cite`."""
-        main, appendix = list(self._main()), list(self._appendix())
-        references = [
-            r"\bibliographystyle{plainnat}",
-            rf"\bibliography{{{BIBLIOGRAPHY}}}",
-            "% The same list, for as long as BibTeX has not been run.",
-            rf"\IfFileExists{{\jobname.bbl}}{{}}{{{self.cite.to_latex()}}}",
-        ]
-        parts = [PREAMBLE, r"\begin{document}", *main, r"\clearpage", "\n".join(references), *appendix]
-        return "\n\n".join([*filter(None, parts), "\\end{document}\n"])
-
-    def _main(self) -> Iterator[str]:
-        findings = self.findings
-        yield rf"\title{{Volatility forecasts compared: {latex_text(findings.name)}}}\author{{}}\date{{}}\maketitle"
-        yield rf"\vspace{{-4em}}\begin{{abstract}}\noindent {latex_text(self._abstract())}\end{{abstract}}"
-        yield from map(latex_text, unknown_names(findings))
-        yield from (r"\section{Data}", *data_section(findings, self.cite))
-        yield r"Table~\ref{tab:descriptive} describes the series." + "\n" + self._input("descriptive")
-        yield from (r"\section{Methods}", *methods_section(findings, self.cite), self._input("specifications"))
-        yield r"\section{Results}"
-        said: set[str] = set()
-        for group in findings.boards:
-            start = f"The ranking on {group_label(findings, group)}."
-            yield rf"\paragraph{{{latex_text(start)}}} {latex_text(sentences(*self._verdict(group, said)))}"
-        names = [name for name in self.results if name not in ("descriptive", "specifications")]
-        yield sentences(*(rf"Table~\ref{{tab:{name}}} {_introduction(name)}." for name in names), self._figure_list())
-        yield from map(self._input, names)
-        yield from map(_figure, self.main_figures)
-
-    def _verdict(self, group: str, said: set[str]) -> list[str]:
-        """Without the caveats already `said`, to which its own are added."""
-        verdict, label = Verdict.of(self.findings.boards[group]), self.findings.label
-        caveats = caveats_of(verdict, self.findings.tables["failures"], label, self.findings.asset_label, named_assets)
-        unsaid = [caveat for caveat in caveats if caveat not in said]
-        said.update(caveats)
-        return [*verdict_sentences(verdict, label, named), *unsaid]
-
-    def _abstract(self) -> str:
-        findings = self.findings
-        return sentences(
-            f"We compare the out-of-sample variance forecasts of {counted(len(findings.models), 'model')} on "
-            f"{counted(len(findings.assets), 'asset')}, up to {findings.span(findings.horizons[-1])} ahead.",
-            f"Each forecast is scored against {target_words(findings)}.",
-            f"The main ranking is on {group_label(findings, findings.main_group)}." * (len(findings.boards) > 1),
-            *self._verdict(findings.main_group, set()),
-        )
-
-    def _figure_list(self) -> str:
-        numbers = [rf"\ref{{fig:{figure.name}}}" for figure in self.main_figures]
-        start = "Figures" if len(numbers) > 1 else "Figure"
-        return f"See also {start}~{named(numbers)}." * bool(numbers)
-
-    def _input(self, name: str) -> str:
-        """A longtable is no float, and must not overtake those that wait."""
-        return r"\clearpage" * (r"\begin{longtable}" in self.results.get(name, "")) + rf"\input{{{name}.tex}}"
-
-    def _appendix(self) -> Iterator[str]:
-        findings = self.findings
-        yield r"\clearpage\appendix\floatplacement{table}{H}\floatplacement{figure}{H}"
-        yield r"\setcounter{table}{0}\renewcommand{\thetable}{A\arabic{table}}"
-        yield r"\setcounter{figure}{0}\renewcommand{\thefigure}{A\arabic{figure}}"
-        yield r"\section{Further tests}"
-        yield latex_text(not_shown(findings, assets=findings.shown_assets, start="Without a section of their own"))
-        yield from map(self._input, self.general)
-        yield r"\clearpage\section{Single assets}"
-        for asset, tables in self.own.items():
-            yield from (rf"\subsection{{{latex_text(findings.asset_label(asset))}}}", *map(self._input, tables))
-            yield r"\clearpage"
-        if self.other_figures:
-            yield r"\section{Further figures}"
-            yield shap_sentence(self.cite) if self.other_figures[-1].name.startswith("shap_") else ""
-            yield from map(_figure, self.other_figures)
+    main: Mapping[str, str]
+    # The appendix's tables over all assets.
+    appendix: Mapping[str, str]
+    # The appendix's tables of each featured asset.
+    by_asset: Mapping[str, Mapping[str, str]]
 
 
-def _introduction(name: str) -> str:
-    return INTRODUCTIONS.get(name, "gives them under another loss")
-
-
-def _figure(figure: SavedFigure) -> str:
-    size = f"[height={TALLEST}in]" if figure.height > TALLEST else ""
-    lines = [
-        r"\begin{figure}",
-        rf"\centering\includegraphics{size}{{{figure.name}.pdf}}",
-        rf"\caption{{{latex_text(figure.caption)}}}\label{{fig:{figure.name}}}",
-        r"\end{figure}",
+def compose_paper(findings: Findings, tables: TableFiles, figures: Sequence[SavedFigure], bib: Bibliography) -> str:
+    """The text of paper.tex. The works that it cites are added to `bib`."""
+    main_names = ("leaderboard", f"forecasts_classical_{findings.shown_assets[0]}", "cumulative_loss")
+    main_part = _main_part(findings, tables.main, [figure for figure in figures if figure.name in main_names], bib)
+    appendix = list(_appendix(findings, tables, [figure for figure in figures if figure.name not in main_names], bib))
+    # The references stand before the appendix, but can be listed only once it has cited its works too.
+    references = [
+        r"\bibliographystyle{plainnat}",
+        rf"\bibliography{{{BIBTEX_STEM}}}",
+        "% The same list, for as long as BibTeX has not been run.",
+        rf"\IfFileExists{{\jobname.bbl}}{{}}{{{bib.to_latex()}}}",
     ]
-    return "\n".join(lines)
+    paragraphs = [PREAMBLE, r"\begin{document}", *main_part, r"\clearpage", "\n".join(references), *appendix]
+    return "\n\n".join([*filter(None, paragraphs), "\\end{document}\n"])
+
+
+def _main_part(
+    findings: Findings, tables: Mapping[str, str], figures: Sequence[SavedFigure], bib: Bibliography
+) -> list[str]:
+    def include(name: str) -> str:
+        # A longtable is not a float, so it would overtake the floats that still wait for a place.
+        is_longtable = r"\begin{longtable}" in tables.get(name, "")
+        return (r"\clearpage" if is_longtable else "") + _include_table(name)
+
+    result_tables = [name for name in tables if name not in ("descriptive", "specifications")]
+    return [
+        rf"\title{{Volatility forecasts compared: {latex_text(findings.name)}}}\author{{}}\date{{}}\maketitle",
+        rf"\vspace{{-4em}}\begin{{abstract}}\noindent {latex_text(_abstract(findings))}\end{{abstract}}",
+        *map(latex_text, unknown_name_warnings(findings)),
+        r"\section{Data}",
+        data_section(findings, bib),
+        "Table~\\ref{tab:descriptive} describes the series.\n" + include("descriptive"),
+        r"\section{Methods}",
+        *methods_section(findings, bib),
+        include("specifications"),
+        r"\section{Results}",
+        *_ranking_paragraphs(findings),
+        _results_overview(result_tables, figures),
+        *map(include, result_tables),
+        *map(_include_figure, figures),
+    ]
+
+
+def _abstract(findings: Findings) -> str:
+    """The abstract, as plain text."""
+    verdict = Verdict.of(findings.boards[findings.main_group])
+    return sentences(
+        f"We compare the out-of-sample variance forecasts of {counted(len(findings.models), 'model')} on "
+        f"{counted(len(findings.assets), 'asset')}, up to {findings.span(findings.horizons[-1])} ahead.",
+        f"Each forecast is scored against {target_words(findings)}.",
+        f"The main ranking is on {group_label(findings, findings.main_group)}." if len(findings.boards) > 1 else "",
+        *verdict_sentences(verdict, findings.label, list_all),
+        *_caveats(findings, verdict),
+    )
+
+
+def _ranking_paragraphs(findings: Findings) -> Iterator[str]:
+    """A paragraph with the verdict of each group of estimators. A caveat that several share is given only once."""
+    earlier_caveats: list[str] = []
+    for group, ranking in findings.boards.items():
+        verdict = Verdict.of(ranking)
+        caveats = [caveat for caveat in _caveats(findings, verdict) if caveat not in earlier_caveats]
+        earlier_caveats += caveats
+        heading = f"The ranking on {group_label(findings, group)}."
+        text = sentences(*verdict_sentences(verdict, findings.label, list_all), *caveats)
+        yield rf"\paragraph{{{latex_text(heading)}}} {latex_text(text)}"
+
+
+def _caveats(findings: Findings, verdict: Verdict) -> list[str]:
+    return caveats_of(verdict, findings.tables["failures"], findings.label, findings.asset_label, list_or_count_assets)
+
+
+def _results_overview(table_names: list[str], figures: Sequence[SavedFigure]) -> str:
+    """A paragraph that refers to each table and figure of the results."""
+    numbers = [rf"\ref{{fig:{figure.name}}}" for figure in figures]
+    noun = "Figures" if len(figures) > 1 else "Figure"
+    return sentences(
+        *(
+            rf"Table~\ref{{tab:{name}}} {TABLE_INTRODUCTIONS.get(name, OTHER_LOSS_INTRODUCTION)}."
+            for name in table_names
+        ),
+        f"See also {noun}~{list_all(numbers)}." if figures else "",
+    )
+
+
+def _appendix(
+    findings: Findings, tables: TableFiles, figures: Sequence[SavedFigure], bib: Bibliography
+) -> Iterator[str]:
+    yield from [
+        # Floats stay exactly where they are put, and are numbered A1, A2 and so on.
+        r"\clearpage\appendix\floatplacement{table}{H}\floatplacement{figure}{H}",
+        r"\setcounter{table}{0}\renewcommand{\thetable}{A\arabic{table}}",
+        r"\setcounter{figure}{0}\renewcommand{\thefigure}{A\arabic{figure}}",
+        r"\section{Further tests}",
+        latex_text(not_shown_note(findings, assets=findings.shown_assets, opening="Without a section of their own")),
+        *map(_include_table, tables.appendix),
+        r"\clearpage\section{Single assets}",
+    ]
+    for asset, asset_tables in tables.by_asset.items():
+        heading = rf"\subsection{{{latex_text(findings.asset_label(asset))}}}"
+        yield from [heading, *map(_include_table, asset_tables), r"\clearpage"]
+    if figures:
+        yield r"\section{Further figures}"
+        if figures[-1].name.startswith("shap_"):
+            yield f"The last figures explain the scores by SHAP values{bib.citep(SHAP)}."
+        yield from map(_include_figure, figures)
+
+
+def _include_table(name: str) -> str:
+    return rf"\input{{{name}.tex}}"
+
+
+def _include_figure(figure: SavedFigure) -> str:
+    size = f"[height={MAX_FIGURE_HEIGHT_INCHES}in]" if figure.height_inches > MAX_FIGURE_HEIGHT_INCHES else ""
+    return "\n".join(
+        [
+            r"\begin{figure}",
+            rf"\centering\includegraphics{size}{{{figure.name}.pdf}}",
+            rf"\caption{{{latex_text(figure.caption)}}}\label{{fig:{figure.name}}}",
+            r"\end{figure}",
+        ]
+    )

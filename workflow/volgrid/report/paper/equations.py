@@ -1,9 +1,14 @@
-"""The equations that the paper prints beneath a table of coefficients, in LaTeX."""
+"""The equations of the built-in models in LaTeX, which the paper prints beneath a table of their coefficients.
+
+In them, y is the variance estimator, r the return, h its conditional variance, e = r - mu, z = e / sqrt(h), x a
+predictor and L the lag operator. The coefficients have the symbols that `symbols` gives their rows in the table.
+"""
 
 import json
 
 from volgrid.engine.model_spec import ModelSpec
 
+# The equation of each kind of model. HAR regressions have none, since the notes explain each of their slopes.
 EQUATIONS = {
     "arfima": r"(1 - \phi L)(1 - L)^d (\log y_t - m) = (1 + \theta L) u_t",
     "garch": r"h_{t+1} = \omega + \alpha e_t^2 + \beta h_t",

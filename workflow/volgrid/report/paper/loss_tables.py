@@ -1,145 +1,201 @@
-"""One asset's losses, with their Diebold-Mariano tests and confidence sets."""
+"""The appendix's tables of one asset's losses: their means, their ratios to the benchmark, and tests between models.
 
+The stars here come from single Diebold-Mariano tests. They are less strict than those in `ranking_tables`, which allow
+for the number of models.
+"""
+
+import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from volgrid.core.wording import sentences
 from volgrid.evaluation.explain import both_orders
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.losses import LOSS_NAMES, LOSSES, SHOWN_LOSSES
-from volgrid.report.captions import not_shown, replaced, spread
+from volgrid.report.captions import not_shown_note
 from volgrid.report.findings import Findings, select
 from volgrid.report.latex import Markup
-from volgrid.report.paper.ranking_tables import RANKING, regime_note
-from volgrid.report.paper.spelling import (
-    STARS,
-    UNDEFINED,
+from volgrid.report.paper import table_notes
+from volgrid.report.paper.number_formats import STARS_NOTE, format_fixed, format_significant, starred_cell, stars
+from volgrid.report.paper.table_building import (
+    SLICE_KEYS,
     asset_table,
-    confidence_set,
-    dm_name,
-    fixed,
     horizon_column,
+    mark_lowest,
     model_rows,
-    power_of_ten,
-    sample_note,
-    significant,
     slice_columns,
     slice_rows,
-    starred,
-    stars,
-    target_note,
-    with_best,
 )
-from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
+from volgrid.report.paper.table_parts import PaperTable, TableCell, TableColumn, TablePanel, TableRow
 
-UNADJUSTED = "They are not adjusted for the number of comparisons, so they are less strict than the ranking's stars."
+# The matrices of tests and the table of regimes would be very large with every horizon, so they show only this many.
+MAX_SAMPLED_HORIZONS = 3
+UNADJUSTED_NOTE = (
+    "They are not adjusted for the number of comparisons, so they are less strict than the ranking's stars."
+)
 
 
-def tables(findings: Findings, asset: str) -> Iterator[PaperTable]:
-    yield losses(findings, asset)
+def asset_tables(findings: Findings, asset: str) -> Iterator[PaperTable]:
+    yield losses_table(findings, asset)
     if len(findings.models) > 1:
-        yield from (ratios(findings, asset, loss) for loss in findings.scoring.tested)
-        yield from (dm_matrices(findings, asset, loss) for loss in findings.scoring.tested)
-        yield regimes(findings, asset)
+        yield from (ratios_table(findings, asset, loss) for loss in findings.scoring.tested)
+        yield from (dm_table(findings, asset, loss) for loss in findings.scoring.tested)
+        yield regimes_table(findings, asset)
 
 
-def losses(findings: Findings, asset: str) -> PaperTable:
-    table, panels = select(findings.tables["losses"], asset=asset), []
-    for metric in SHOWN_LOSSES:
-        power = power_of_ten(table[metric]) if LOSSES[metric].in_variance_units else 0
-        scaled = with_best(table.assign(value=table[metric] / 10.0**power), "value", RANKING)
-        title = Markup(rf"{LOSS_NAMES[metric]}, in units of $10^{{{power}}}$") if power else LOSS_NAMES[metric]
-        panels.append(
-            TablePanel(title, slice_rows(findings, scaled, lambda r: Cell(significant(r.value), bold=r.best)))
-        )
-    notes = sentences(
-        "Mean losses, with the lowest of each column in bold. Variances are squared log returns per period. MAPE is a "
-        "fraction of the realized variance; it and the log errors use the periods in which that is positive.",
-        target_note(findings),
-        sample_note(findings, asset),
-        replaced(findings, select(findings.tables["losses"], asset=asset)),
+def losses_table(findings: Findings, asset: str) -> PaperTable:
+    """Each model's mean loss by estimator and horizon, with a panel for each loss function."""
+    losses = select(findings.tables["losses"], asset=asset)
+    return asset_table(
+        findings,
+        asset,
+        name="losses",
+        caption="Out-of-sample losses",
+        columns=slice_columns(findings),
+        panels=[_loss_panel(findings, losses, loss) for loss in SHOWN_LOSSES],
+        notes=sentences(
+            "Mean losses, with the lowest of each column in bold. Variances are squared log returns per period. MAPE "
+            "is a fraction of the realized variance; it and the log errors use the periods in which that is positive.",
+            table_notes.target_note(findings),
+            table_notes.sample_note(findings, asset),
+            table_notes.adjusted_forecasts_note(findings, losses),
+        ),
     )
-    return asset_table(findings, asset, "losses", "Out-of-sample losses", slice_columns(findings), panels, notes)
 
 
-def _pairs(findings: Findings, asset: str, loss: str) -> pd.DataFrame:
+def _loss_panel(findings: Findings, losses: pd.DataFrame, loss: str) -> TablePanel:
+    """A loss in units of variance is tiny, so it is divided by the power of ten that puts its median from 1 to 10."""
+    median = losses[loss].median()
+    exponent = math.floor(math.log10(median)) if LOSSES[loss].in_variance_units and 0 < median < math.inf else 0
+    scaled = mark_lowest(losses.assign(value=losses[loss] / 10.0**exponent), "value", SLICE_KEYS)
+    return TablePanel(
+        title=Markup(rf"{LOSS_NAMES[loss]}, in units of $10^{{{exponent}}}$") if exponent else LOSS_NAMES[loss],
+        rows=slice_rows(findings, scaled, lambda row: TableCell(format_significant(row.value), bold=row.is_lowest)),
+    )
+
+
+def ratios_table(findings: Findings, asset: str, loss: str) -> PaperTable:
+    """Each model's loss over the benchmark's, with stars from its test against it and a dagger if it is in the MCS."""
+    keys = [*SLICE_KEYS, "model"]
+    losses = select(findings.tables["losses"], asset=asset)
+    benchmark_losses = select(losses, model=findings.benchmark).rename(columns={loss: "benchmark_loss"})
+    tests = select(_dm_tests(findings, asset, loss), rival=findings.benchmark)
+    sets = select(findings.tables["mcs"], asset=asset, loss=loss)
+    results = (
+        losses[[*keys, loss]]
+        .merge(benchmark_losses[[*SLICE_KEYS, "benchmark_loss"]])
+        .merge(tests[[*keys, "p_value"]], how="left")
+        .merge(sets[keys].assign(in_set=sets["included"] & sets["p_value"].notna()))
+        .assign(ratio=lambda merged: merged[loss] / merged["benchmark_loss"])
+    )
+
+    def to_cell(row: Any) -> TableCell:
+        return TableCell(format_fixed(row.ratio), stars(row.p_value) + ("†" if row.in_set else ""), row.is_lowest)
+
+    return asset_table(
+        findings,
+        asset,
+        name=f"ratios_{loss}",
+        caption=f"{loss_label(loss)} loss relative to {findings.benchmark_label}",
+        columns=slice_columns(findings),
+        panels=[TablePanel("", slice_rows(findings, mark_lowest(results, loss, SLICE_KEYS), to_cell))],
+        notes=sentences(
+            f"Each model's {loss_label(loss)} loss over that of {findings.benchmark_label}, with the lowest in bold. "
+            f"Stars are from the {table_notes.dm_test_name(findings)} against {findings.benchmark_label}:",
+            STARS_NOTE,
+            UNADJUSTED_NOTE,
+            f"† marks the {table_notes.confidence_set_name(findings)} under that loss.",
+            "Some of the tests are undefined, and give no star." if tests["p_value"].isna().any() else "",
+            table_notes.target_note(findings),
+            table_notes.sample_note(findings, asset),
+            table_notes.adjusted_forecasts_note(findings, losses),
+        ),
+    )
+
+
+def dm_table(findings: Findings, asset: str, loss: str) -> PaperTable:
+    """The lower triangle of the matrix of Diebold-Mariano statistics, with a panel for each estimator and horizon."""
+    tests = _dm_tests(findings, asset, loss)
+    horizons = _sampled_horizons(findings)
+    numbers = {model: number for number, model in enumerate(findings.models, 1)}
+    columns = {model: TableColumn(f"({number})") for model, number in numbers.items()}
+    panels = []
+    for (estimator, horizon), slice_tests in tests[tests["horizon"].isin(horizons)].groupby(SLICE_KEYS, sort=False):
+        # A blank on the diagonal keeps the first model's row, which has no test of its own, from being dropped.
+        cells = {model: {columns[model]: TableCell(" ", is_text=True)} for model in findings.models}
+        for test in slice_tests.itertuples():
+            if numbers[test.rival] < numbers[test.model]:
+                cells[test.model][columns[test.rival]] = starred_cell(test.statistic, test.p_value)
+        rows = [TableRow(f"({numbers[model]}) {findings.label(model)}", cells[model]) for model in findings.models]
+        panels.append(TablePanel(f"{findings.label(estimator)}, h = {horizon}", rows))
+    return asset_table(
+        findings,
+        asset,
+        name=f"dm_{loss}",
+        caption=f"Diebold-Mariano tests under the {loss_label(loss)} loss",
+        columns=list(columns.values())[:-1],  # The last model's column would hold only its diagonal.
+        panels=panels,
+        notes=sentences(
+            f"Statistics of the {table_notes.dm_test_name(findings)} of equal {loss_label(loss)} loss. A negative one "
+            "means that the row's model has a lower loss than the column's.",
+            STARS_NOTE,
+            UNADJUSTED_NOTE,
+            table_notes.DASH_NOTE if tests["statistic"].isna().any() else "",
+            not_shown_note(findings, horizons=horizons),
+        ),
+    )
+
+
+def regimes_table(findings: Findings, asset: str) -> PaperTable:
+    """Loss ratios by regime and horizon, with a panel for each estimator that ends with the numbers of targets."""
+    results = select(findings.tables["regimes"], asset=asset)
+    horizons = _sampled_horizons(findings)
+    has_forecasts = results.groupby("regime")["n"].transform("max") > 0
+    shown = mark_lowest(
+        results[results["horizon"].isin(horizons) & has_forecasts], "loss_ratio", [*SLICE_KEYS, "regime"]
+    )
+
+    def to_cells(row: Any) -> dict[TableColumn, TableCell]:
+        cell = TableCell(format_fixed(row.loss_ratio), stars(row.p_value), row.is_lowest)
+        return {horizon_column(row.regime, row.horizon): cell}
+
+    panels = []
+    for estimator, ratios in shown.groupby("estimator", sort=False):
+        target_counts = {
+            horizon_column(row.regime, row.horizon): TableCell(str(row.n))
+            for row in select(ratios, model=findings.benchmark).itertuples()
+        }
+        rows = [*model_rows(findings, ratios, to_cells), TableRow("Targets", target_counts)]
+        panels.append(TablePanel(findings.label(estimator), rows))
+    regimes = results["regime"].unique()
+    return asset_table(
+        findings,
+        asset,
+        name="regimes",
+        caption=f"{findings.loss_label} ratios by regime",
+        columns=[horizon_column(regime, horizon) for regime in regimes for horizon in horizons],
+        panels=panels,
+        notes=sentences(
+            f"Each model's {findings.loss_label} loss over that of {findings.benchmark_label}, with the lowest in "
+            f"bold. Stars are from the {table_notes.dm_test_name(findings)} within the regime, with no adjustment for "
+            "the number of models or regimes:",
+            STARS_NOTE,
+            table_notes.regime_note(findings),
+            "A regime without forecasts is left out." if shown["regime"].nunique() < len(regimes) else "",
+            not_shown_note(findings, horizons=horizons),
+        ),
+    )
+
+
+def _dm_tests(findings: Findings, asset: str, loss: str) -> pd.DataFrame:
+    """The asset's tests, each listed from both sides. The `statistic` is negative if `model` beats `rival`."""
     return both_orders(select(findings.tables["dm"], asset=asset, loss=loss))
 
 
-def ratios(findings: Findings, asset: str, loss: str) -> PaperTable:
-    table = select(findings.tables["losses"], asset=asset)[[*RANKING, "model", loss]]
-    base = select(table, model=findings.benchmark)[[*RANKING, loss]].rename(columns={loss: "base"})
-    tests = select(_pairs(findings, asset, loss), rival=findings.benchmark)[[*RANKING, "model", "p_value"]]
-    sets = select(findings.tables["mcs"], asset=asset, loss=loss)
-    sets = sets.assign(inside=sets["included"] & sets["p_value"].notna())[[*RANKING, "model", "inside"]]
-    table = table.merge(base).merge(tests, how="left").merge(sets)
-
-    def cell(row: Any) -> Cell:
-        return Cell(fixed(row.ratio), stars(row.p_value) + "†" * row.inside, row.best)
-
-    rows = slice_rows(findings, with_best(table.assign(ratio=table[loss] / table["base"]), loss, RANKING), cell)
-    name, benchmark = f"{loss_label(loss)} loss", findings.benchmark_label
-    notes = sentences(
-        f"Each model's {name} over that of {benchmark}, with the lowest in bold. Stars are from the "
-        f"{dm_name(findings)} against {benchmark}:",
-        STARS,
-        UNADJUSTED,
-        f"† marks the {confidence_set(findings)} under that loss.",
-        "Some of the tests are undefined, and give no star." if tests["p_value"].isna().any() else "",
-        target_note(findings),
-        sample_note(findings, asset),
-        replaced(findings, select(findings.tables["losses"], asset=asset)),
-    )
-    title = f"{name} relative to {benchmark}"
-    return asset_table(findings, asset, f"ratios_{loss}", title, slice_columns(findings), [TablePanel("", rows)], notes)
-
-
-def dm_matrices(findings: Findings, asset: str, loss: str) -> PaperTable:
-    tests, horizons = _pairs(findings, asset, loss), spread(findings.horizons)
-    numbers = {model: i for i, model in enumerate(findings.models, 1)}
-    columns = {model: Column("", f"({number})") for model, number in numbers.items()}
-    panels = []
-    for (estimator, horizon), part in tests[tests["horizon"].isin(horizons)].groupby(RANKING, sort=False):
-        cells = {model: {columns[model]: Cell(" ", is_text=True)} for model in findings.models}
-        for row in part.itertuples():
-            if numbers[row.rival] < numbers[row.model]:
-                cells[row.model][columns[row.rival]] = starred(row.statistic, row.p_value)
-        rows = [Row(f"({numbers[model]}) {findings.label(model)}", own) for model, own in cells.items()]
-        panels.append(TablePanel(f"{findings.label(estimator)}, h = {horizon}", rows))
-    notes = sentences(
-        f"Statistics of the {dm_name(findings)} of equal {loss_label(loss)} loss. A negative one means that the "
-        "row's model has a lower loss than the column's.",
-        STARS,
-        UNADJUSTED,
-        UNDEFINED if tests["statistic"].isna().any() else "",
-        not_shown(findings, horizons=horizons),
-    )
-    title = f"Diebold-Mariano tests under the {loss_label(loss)} loss"
-    return asset_table(findings, asset, f"dm_{loss}", title, list(columns.values())[:-1], panels, notes)
-
-
-def regimes(findings: Findings, asset: str) -> PaperTable:
-    table, horizons = select(findings.tables["regimes"], asset=asset), spread(findings.horizons)
-    reached = table[table["horizon"].isin(horizons) & (table.groupby("regime")["n"].transform("max") > 0)]
-
-    def cells(row: Any) -> dict[Column, Cell]:
-        return {horizon_column(row.regime, row.horizon): Cell(fixed(row.loss_ratio), stars(row.p_value), row.best)}
-
-    panels = []
-    for estimator, part in with_best(reached, "loss_ratio", [*RANKING, "regime"]).groupby("estimator", sort=False):
-        counts = select(part, model=findings.benchmark).itertuples()
-        targets = Row("Targets", {horizon_column(row.regime, row.horizon): Cell(str(row.n)) for row in counts})
-        panels.append(TablePanel(findings.label(estimator), [*model_rows(findings, part, cells), targets]))
-    benchmark = findings.benchmark_label
-    notes = sentences(
-        f"Each model's {findings.loss_label} loss over that of {benchmark}, with the lowest in bold. Stars are from "
-        f"the {dm_name(findings)} within the regime, with no adjustment for the number of models or regimes:",
-        STARS,
-        regime_note(findings),
-        "A regime without forecasts is left out." if reached["regime"].nunique() < table["regime"].nunique() else "",
-        not_shown(findings, horizons=horizons),
-    )
-    columns = [horizon_column(regime, horizon) for regime in table["regime"].unique() for horizon in horizons]
-    return asset_table(findings, asset, "regimes", f"{findings.loss_label} ratios by regime", columns, panels, notes)
+def _sampled_horizons(findings: Findings) -> list[int]:
+    """A few of the study's horizons, evenly spread from the first to the last."""
+    positions = np.linspace(0, len(findings.horizons) - 1, MAX_SAMPLED_HORIZONS).round().astype(int)
+    return [findings.horizons[position] for position in np.unique(positions)]

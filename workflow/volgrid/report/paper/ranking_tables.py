@@ -1,4 +1,9 @@
-"""Tables of the rankings over all assets. Their stars are the verdict's, and no other test's."""
+"""The paper's tables that rank the models over all assets, by their loss relative to the benchmark's.
+
+A ratio is a geometric mean over assets, and one below 1 beats the benchmark. Stars come only from the verdict, the
+test behind all of volgrid's rankings, which allows for the number of models. The leaderboard has one ranking for each
+group of estimators, over all horizons. The table `rankings` has one for each estimator and horizon.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,27 +16,20 @@ from volgrid.evaluation.explain import main_loss_rows
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.regimes import regime_ratios
 from volgrid.evaluation.verdict import ranked_rows
-from volgrid.report.captions import group_label, left_out, loss_caveat, named, replaced
+from volgrid.report.captions import group_label, left_out_note, list_all, loss_caveat
 from volgrid.report.findings import Findings, select
-from volgrid.report.paper.spelling import (
-    confidence_set,
-    fixed,
-    model_rows,
-    sample_note,
-    slice_columns,
-    slice_rows,
-    target_note,
-    with_best,
-)
-from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
+from volgrid.report.paper import table_notes
+from volgrid.report.paper.number_formats import format_fixed
+from volgrid.report.paper.table_building import SLICE_KEYS, mark_lowest, model_rows, slice_columns, slice_rows
+from volgrid.report.paper.table_parts import PaperTable, TableCell, TableColumn, TablePanel, TableRow
 
-RANKING = ["estimator", "horizon"]
-INSIGNIFICANT = "not significant"
-VERDICT = (
+NOT_SIGNIFICANT = "not significant"
+VERDICT_NOTE = (
     "** marks a ratio that differs from 1 at the 5% level, by a two-sided t test of the log ratio with a cosine "
     "long-run variance, and Holm's adjustment for the number of models. No other level is tested."
 )
-CHANGES = {
+# How the notes word each setting that a variant of the study can change.
+VARIANT_PHRASES = {
     "window": "a rolling window of {:,} periods",
     "min_train": "a first window of {:,} periods",
     "refit_every": "refits at intervals of {:,}",
@@ -39,220 +37,253 @@ CHANGES = {
     "test_start": "the targets from {:%Y-%m-%d}",
     "test_end": "the targets up to {:%Y-%m-%d}",
 }
-QUANTILES = {"Lowest": 0, "10%": 0.1, "25%": 0.25, "Median": 0.5, "75%": 0.75, "90%": 0.9, "Highest": 1}
+QUANTILES_BY_HEADING = {"Lowest": 0, "10%": 0.1, "25%": 0.25, "Median": 0.5, "75%": 0.75, "90%": 0.9, "Highest": 1}
 
 
-def _ratio(row: Any) -> Cell:
-    return Cell(fixed(row.loss_ratio), "**" * (row.versus_benchmark in ("better", "worse")), row.best)
-
-
-def _definition(findings: Findings, over: str, loss: str = "") -> str:
-    loss = loss or findings.scoring.loss_name
-    ratio = f"a model's {loss_label(loss)} loss over that of {findings.benchmark_label}"
-    mean = f"A ratio is {ratio}, as a geometric mean over {over}. The lowest is in bold."
-    return sentences(mean, loss_caveat(findings) * (loss == findings.scoring.loss_name))
-
-
-def _untested(boards: pd.DataFrame) -> str:
-    return "Some ratios have too few targets for a test." if boards["low"].isna().any() else ""
-
-
-def leaderboard(findings: Findings) -> PaperTable:
-    headings = [
-        f"{findings.loss_label} ratio",
-        "95% interval",
-        "Against the benchmark",
-        "Against the best",
-        "In the set (%)",
+def leaderboard_table(findings: Findings) -> PaperTable:
+    """The models from best to worst, with their intervals and verdicts, and a panel for each group of estimators."""
+    columns = [
+        TableColumn(f"{findings.loss_label} ratio"),
+        TableColumn("95% interval"),
+        TableColumn("Against the benchmark"),
+        TableColumn("Against the best"),
+        TableColumn("In the set (%)"),
     ]
-    columns, panels = [Column("", heading) for heading in headings], []
-    for group, board in findings.boards.items():
+    panels = []
+    for group, ranking in findings.boards.items():
         rows = []
-        for i, row in enumerate(with_best(board, "loss_ratio", ["group"]).itertuples()):
-            tested, is_benchmark = not np.isnan(row.low), row.model == findings.benchmark
-            versus_best = "lowest loss" if i == 0 else "worse" if row.separated_from_best else INSIGNIFICANT
-            versus_benchmark = INSIGNIFICANT if row.versus_benchmark == "not separated" else row.versus_benchmark
-            cells = [
-                _ratio(row),
-                Cell(f"[{fixed(row.low)}, {fixed(row.high)}]" * (tested and not is_benchmark), is_text=True),
-                Cell(versus_benchmark * (tested or is_benchmark), is_text=True),
-                Cell(versus_best * (tested or i == 0), is_text=True),
-                Cell(fixed(100 * row.mcs_share, 0)),
-            ]
-            rows.append(Row(findings.label(row.model), dict(zip(columns, cells, strict=True))))
-        panels.append(TablePanel(f"{group_label(findings, group)}: {counted(board['assets'].iloc[0], 'asset')}", rows))
-    table, loss = findings.tables["leaderboard"], main_loss_rows(findings.tables["mcs"])["loss"].iloc[0]
-    notes = sentences(
-        _definition(findings, "assets, estimators and horizons"),
-        VERDICT,
-        "An interval is not adjusted, so it can exclude 1 without a star. A model is worse than the best if the one "
-        "with the lowest loss is significantly better; the benchmark is worse if any model is. That test allows for "
-        "all pairs of models, so it is the stricter of the two. The last column is the share of "
-        f"assets, estimators and horizons in which the model is in the {confidence_set(findings)} under "
-        f"the {loss_label(loss)} loss.",
-        _untested(table),
-        left_out(findings, table),
-        replaced(findings, table),
+        for place, row in enumerate(mark_lowest(ranking, "loss_ratio", ["group"]).itertuples(), 1):
+            cells = _leaderboard_cells(row, is_leader=place == 1, is_benchmark=row.model == findings.benchmark)
+            rows.append(TableRow(findings.label(row.model), dict(zip(columns, cells, strict=True))))
+        panels.append(
+            TablePanel(f"{group_label(findings, group)}: {counted(ranking['assets'].iloc[0], 'asset')}", rows)
+        )
+    leaderboard = findings.tables["leaderboard"]
+    set_loss = main_loss_rows(findings.tables["mcs"])["loss"].iloc[0]
+    return PaperTable(
+        name="leaderboard",
+        caption="Ranking of the models",
+        columns=columns,
+        panels=panels,
+        notes=sentences(
+            _ratio_note(findings, averaged_over="assets, estimators and horizons"),
+            VERDICT_NOTE,
+            "An interval is not adjusted, so it can exclude 1 without a star. A model is worse than the best if the "
+            "one with the lowest loss is significantly better; the benchmark is worse if any model is. That test "
+            "allows for all pairs of models, so it is the stricter of the two. The last column is the share of assets, "
+            f"estimators and horizons in which the model is in the {table_notes.confidence_set_name(findings)} under "
+            f"the {loss_label(set_loss)} loss.",
+            _untested_note(leaderboard),
+            left_out_note(findings, leaderboard),
+            table_notes.adjusted_forecasts_note(findings, leaderboard),
+        ),
     )
-    return PaperTable("leaderboard", "Ranking of the models", columns, panels, notes)
 
 
-def ranked_assets(findings: Findings, table: pd.DataFrame) -> pd.DataFrame:
-    """A table's rows of the assets and models that the ranking of their estimator and horizon rests on."""
-    boards = findings.tables["rankings"].groupby(RANKING, sort=False)
-    return pd.concat(ranked_rows(select(table, estimator=e, horizon=h), board) for (e, h), board in boards)
+def _leaderboard_cells(row: Any, is_leader: bool, is_benchmark: bool) -> list[TableCell]:
+    """One model's cells. With too few targets for a test, its interval and verdicts are left undefined."""
+    is_tested = not np.isnan(row.low)
+    interval = f"[{format_fixed(row.low)}, {format_fixed(row.high)}]"
+    versus_benchmark = NOT_SIGNIFICANT if row.versus_benchmark == "not separated" else row.versus_benchmark
+    versus_best = "worse" if row.separated_from_best else NOT_SIGNIFICANT
+    if is_leader:
+        versus_best = "lowest loss"
+    return [
+        _ratio_cell(row),
+        TableCell(interval if is_tested and not is_benchmark else "", is_text=True),
+        TableCell(versus_benchmark if is_tested or is_benchmark else "", is_text=True),
+        TableCell(versus_best if is_tested or is_leader else "", is_text=True),
+        TableCell(format_fixed(100 * row.mcs_share, 0)),
+    ]
 
 
-def ratios(findings: Findings) -> Iterator[PaperTable]:
-    """Under the loss that ranks, and then under each other one that is tested."""
-    yield _ratios(findings, "ratios", findings.tables["rankings"])
+def ratio_tables(findings: Findings) -> Iterator[PaperTable]:
+    """The ratios by estimator and horizon: under the loss that ranks, and then under each other loss that is tested."""
+    yield _ratio_table(findings, "ratios", findings.tables["rankings"])
     if "other_rankings" in findings.tables:
         for loss, rankings in findings.tables["other_rankings"].groupby("loss", sort=False):
-            yield _ratios(findings, f"ratios_{loss}", rankings)
+            yield _ratio_table(findings, f"ratios_{loss}", rankings)
 
 
-def _ratios(findings: Findings, name: str, rankings: pd.DataFrame) -> PaperTable:
-    loss, several = rankings["loss"].iloc[0], len(findings.assets) > 1
-    sets = ranked_assets(findings, select(findings.tables["mcs"], loss=loss)).dropna(subset="p_value")
-    inside = sets.groupby([*RANKING, "model"], as_index=False).agg(inside=("included", "sum"))
-    table = with_best(rankings, "loss_ratio", RANKING).merge(inside, how="left")
-
-    def cell(row: Any) -> Cell:
-        return _ratio(row)._replace(marks=_ratio(row).marks + "†" * (row.inside == row.assets))
-
-    dagger = (
-        f"† marks a model in the {confidence_set(findings)}{' of every asset' * several}, which is a separate test."
+def _ratio_table(findings: Findings, name: str, rankings: pd.DataFrame) -> PaperTable:
+    loss = rankings["loss"].iloc[0]
+    sets = ranked_only(findings, select(findings.tables["mcs"], loss=loss)).dropna(subset="p_value")
+    set_counts = sets.groupby([*SLICE_KEYS, "model"], as_index=False).agg(assets_in_set=("included", "sum"))
+    results = mark_lowest(rankings, "loss_ratio", SLICE_KEYS).merge(set_counts, how="left")
+    rows = slice_rows(findings, results, lambda row: _ratio_cell(row, in_set=row.assets_in_set == row.assets))
+    dagger_note = (
+        f"† marks a model in the {table_notes.confidence_set_name(findings)}"
+        f"{' of every asset' if len(findings.assets) > 1 else ''}, which is a separate test."
     )
-    notes = sentences(
-        _definition(findings, "assets", loss),
-        VERDICT,
-        dagger * bool(len(sets)),
-        target_note(findings),
-        sample_note(findings, *ranked_assets(findings, findings.tables["losses"])["asset"].unique()),
-        _untested(rankings),
-        left_out(findings, rankings),
-        replaced(findings, rankings),
-    )
-    caption = f"Out-of-sample {loss_label(loss)} loss relative to {findings.benchmark_label}"
     return PaperTable(
-        name, caption, slice_columns(findings), [TablePanel("", slice_rows(findings, table, cell))], notes
+        name=name,
+        caption=f"Out-of-sample {loss_label(loss)} loss relative to {findings.benchmark_label}",
+        columns=slice_columns(findings),
+        panels=[TablePanel("", rows)],
+        notes=sentences(
+            _ratio_note(findings, averaged_over="assets", loss=loss),
+            VERDICT_NOTE,
+            dagger_note if len(sets) else "",
+            table_notes.target_note(findings),
+            table_notes.sample_note(findings, *ranked_only(findings, findings.tables["losses"])["asset"].unique()),
+            _untested_note(rankings),
+            left_out_note(findings, rankings),
+            table_notes.adjusted_forecasts_note(findings, rankings),
+        ),
+    )
+
+
+def by_asset_table(findings: Findings) -> PaperTable:
+    """Each model's ratio on each asset, as a mean over estimators and horizons."""
+
+    def to_cells(row: Any) -> dict[TableColumn, TableCell]:
+        return {
+            TableColumn(findings.asset_label(row.asset)): TableCell(format_fixed(row.loss_ratio), bold=row.is_lowest)
+        }
+
+    return PaperTable(
+        name="by_asset",
+        caption=f"{findings.loss_label} ratios by asset",
+        columns=[TableColumn(findings.asset_label(asset)) for asset in findings.assets],
+        panels=[
+            TablePanel(group_label(findings, group), model_rows(findings, _asset_ratios(findings, group), to_cells))
+            for group in findings.boards
+        ],
+        notes=sentences(
+            _ratio_note(findings, averaged_over="estimators and horizons"),
+            "These means are not tested.",
+            left_out_note(findings, findings.tables["leaderboard"]),
+        ),
+    )
+
+
+def distribution_table(findings: Findings) -> PaperTable:
+    """Quantiles of each model's ratio over the assets, and the share of assets on which it beats the benchmark."""
+    columns = [
+        *(TableColumn(heading, group="Quantiles over assets") for heading in QUANTILES_BY_HEADING),
+        TableColumn("Below 1 (%)"),
+    ]
+    panels = []
+    for group, ranking in findings.boards.items():
+        ratios = _asset_ratios(findings, group).pivot(index="asset", columns="model", values="loss_ratio")
+        rows = []
+        for model in ranking["model"][ranking["model"] != findings.benchmark]:
+            texts = [
+                *map(format_fixed, ratios[model].quantile(list(QUANTILES_BY_HEADING.values()))),
+                format_fixed(100 * (ratios[model] < 1).mean(), 0),
+            ]
+            rows.append(TableRow(findings.label(model), dict(zip(columns, map(TableCell, texts), strict=True))))
+        panels.append(TablePanel(f"{group_label(findings, group)}: {counted(len(ratios), 'asset')}", rows))
+    return PaperTable(
+        name="distribution",
+        caption=f"Distribution of {findings.loss_label} ratios across assets",
+        columns=columns,
+        panels=panels,
+        notes=sentences(
+            f"An asset's ratio is a model's {findings.loss_label} loss over that of {findings.benchmark_label}, as a "
+            "geometric mean over estimators and horizons. The last column is the share of assets on which the model "
+            "has the lower loss.",
+            left_out_note(findings, findings.tables["leaderboard"]),
+            table_notes.adjusted_forecasts_note(findings, findings.tables["leaderboard"]),
+        ),
     )
 
 
 def _asset_ratios(findings: Findings, group: str) -> pd.DataFrame:
+    """The geometric mean `loss_ratio` of each `asset` and `model` in a group's ranking, with each asset's lowest."""
     losses = findings.ranked_in("losses", group)
-    logs = np.log(losses["loss_ratio"]).groupby([losses["asset"], losses["model"]], sort=False).mean()
-    return np.exp(logs).reset_index()
+    mean_logs = np.log(losses["loss_ratio"]).groupby([losses["asset"], losses["model"]], sort=False).mean()
+    return mark_lowest(np.exp(mean_logs).reset_index(), "loss_ratio", ["asset"])
 
 
-def by_asset(findings: Findings) -> PaperTable:
-    def cells(row: Any) -> dict[Column, Cell]:
-        return {Column("", findings.asset_label(row.asset)): Cell(fixed(row.loss_ratio), bold=row.best)}
-
+def regimes_table(findings: Findings) -> PaperTable:
+    """Each model's ratio within each regime, such as the turbulent periods."""
     panels = []
     for group in findings.boards:
-        table = with_best(_asset_ratios(findings, group), "loss_ratio", ["asset"])
-        panels.append(TablePanel(group_label(findings, group), model_rows(findings, table, cells)))
-    notes = sentences(
-        _definition(findings, "estimators and horizons"),
-        "These means are not tested.",
-        left_out(findings, findings.tables["leaderboard"]),
-    )
-    columns = [Column("", findings.asset_label(asset)) for asset in findings.assets]
-    return PaperTable("by_asset", f"{findings.loss_label} ratios by asset", columns, panels, notes)
-
-
-def distribution(findings: Findings) -> PaperTable:
-    columns = [*(Column("Quantiles over assets", heading) for heading in QUANTILES), Column("", "Below 1 (%)")]
-    panels = []
-    for group, board in findings.boards.items():
-        by_asset = _asset_ratios(findings, group).pivot(index="asset", columns="model", values="loss_ratio")
-        rows = []
-        for model in board["model"][board["model"] != findings.benchmark]:
-            texts = [
-                *map(fixed, by_asset[model].quantile(list(QUANTILES.values()))),
-                fixed(100 * (by_asset[model] < 1).mean(), 0),
-            ]
-            rows.append(Row(findings.label(model), dict(zip(columns, map(Cell, texts), strict=True))))
-        panels.append(TablePanel(f"{group_label(findings, group)}: {counted(len(by_asset), 'asset')}", rows))
-    notes = sentences(
-        f"An asset's ratio is a model's {findings.loss_label} loss over that of {findings.benchmark_label}, as a "
-        "geometric mean over estimators and horizons. "
-        "The last column is the share of assets on which the model has the lower loss.",
-        left_out(findings, findings.tables["leaderboard"]),
-        replaced(findings, findings.tables["leaderboard"]),
-    )
-    return PaperTable(
-        "distribution", f"Distribution of {findings.loss_label} ratios across assets", columns, panels, notes
-    )
-
-
-def regimes(findings: Findings) -> PaperTable:
-    panels = []
-    for group in findings.boards:
-        means = regime_ratios(findings.ranked_in("regimes", group), findings.benchmark)
-        long = means.rename_axis(index="model").reset_index().melt("model", var_name="regime", value_name="ratio")
+        wide = regime_ratios(findings.ranked_in("regimes", group), findings.benchmark)
+        long = wide.rename_axis(index="model").reset_index().melt("model", var_name="regime", value_name="ratio")
         rows = model_rows(
             findings,
-            with_best(long, "ratio", ["regime"]),
-            lambda row: {Column("", row.regime): Cell(fixed(row.ratio), bold=row.best)},
+            mark_lowest(long, "ratio", ["regime"]),
+            lambda row: {TableColumn(row.regime): TableCell(format_fixed(row.ratio), bold=row.is_lowest)},
         )
         panels.append(TablePanel(group_label(findings, group), rows))
-    notes = sentences(
-        _definition(findings, "the assets, estimators and horizons that reach the regime"),
-        regime_note(findings),
-        "These means are not tested. A dash marks a regime without forecasts.",
-        left_out(findings, findings.tables["leaderboard"]),
-    )
-    columns = [Column("", regime) for regime in findings.tables["regimes"]["regime"].unique()]
-    return PaperTable("regimes", f"{findings.loss_label} ratios by regime", columns, panels, notes)
-
-
-def regime_note(findings: Findings) -> str:
-    spans = [
-        sentences(
-            f"{regime.name} has the targets",
-            f"from {regime.start:%Y-%m-%d}" if regime.start else "",
-            f"up to {regime.end:%Y-%m-%d}" if regime.end else "",
-        )
-        for regime in findings.scoring.regimes
-    ]
-    return sentences(
-        "All out-of-sample forecasts count, also those before the test period. A forecast is turbulent if the mean "
-        "variance of the 22 periods up to its origin was above the 80th percentile of its past, and otherwise calm.",
-        f"The regime {'; '.join(spans)}." if spans else "",
+    return PaperTable(
+        name="regimes",
+        caption=f"{findings.loss_label} ratios by regime",
+        columns=[TableColumn(regime) for regime in findings.tables["regimes"]["regime"].unique()],
+        panels=panels,
+        notes=sentences(
+            _ratio_note(findings, averaged_over="the assets, estimators and horizons that reach the regime"),
+            table_notes.regime_note(findings),
+            "These means are not tested. A dash marks a regime without forecasts.",
+            left_out_note(findings, findings.tables["leaderboard"]),
+        ),
     )
 
 
-def _change(key: str, value: Any) -> str:
-    return "an expanding window" if value == "expanding" else CHANGES[key].format(value)
-
-
-def robustness(findings: Findings) -> PaperTable:
-    table = findings.tables["robustness"]
-    scored = with_best(table.dropna(subset="loss_ratio"), "loss_ratio", ["variant", *RANKING])
-
-    def cell(row: Any) -> Cell:
-        return _ratio(row)._replace(aside=str(row.rank))
-
+def robustness_table(findings: Findings) -> PaperTable:
+    """The ratios and ranks in each variant, which repeats the study with another window, refit interval or target."""
+    results = findings.tables["robustness"]
+    scored = mark_lowest(results.dropna(subset="loss_ratio"), "loss_ratio", ["variant", *SLICE_KEYS])
     panels = []
-    for variant, rows in scored.groupby("variant", sort=False):
-        counts = " to ".join(f"{n:.0f}" for n in dict.fromkeys([rows["assets"].min(), rows["assets"].max()]))
-        title = f"{variant}: {counts} asset{'s' * (counts != '1')}"
-        panels.append(TablePanel(title, slice_rows(findings, rows, cell)))
-    changes = [
-        f"{variant.name} has " + named(_change(key, value) for key, value in changed.items())
-        for variant in findings.scoring.variants
-        if (changed := variant.model_dump(exclude={"name"}, exclude_none=True))
-    ]
-    empty = table.loc[table["loss_ratio"].isna(), "variant"].unique()
-    notes = sentences(
-        _definition(findings, "the assets that all of a panel's models completed"),
-        "The model's rank is in parentheses. A variant applies to the benchmark too.",
-        VERDICT,
-        f"The variant {'; '.join(changes)}." if changes else "",
-        f"No asset has enough targets in the variant {named(empty)}." if len(empty) else "",
-        _untested(scored),
+    for variant, rankings in scored.groupby("variant", sort=False):
+        count_range = " to ".join(f"{count:.0f}" for count in rankings["assets"].agg(["min", "max"]).unique())
+        title = f"{variant}: {count_range} {'asset' if count_range == '1' else 'assets'}"
+        panels.append(
+            TablePanel(title, slice_rows(findings, rankings, lambda row: _ratio_cell(row, aside=str(row.rank))))
+        )
+    changes = {
+        variant.name: variant.model_dump(exclude={"name"}, exclude_none=True) for variant in findings.scoring.variants
+    }
+    descriptions = [f"{name} has {_describe_settings(settings)}" for name, settings in changes.items() if settings]
+    unscored = results.loc[results["loss_ratio"].isna(), "variant"].unique()
+    return PaperTable(
+        name="robustness",
+        caption=f"{findings.loss_label} ratios under other settings",
+        columns=slice_columns(findings),
+        panels=panels,
+        notes=sentences(
+            _ratio_note(findings, averaged_over="the assets that all of a panel's models completed"),
+            "The model's rank is in parentheses. A variant applies to the benchmark too.",
+            VERDICT_NOTE,
+            f"The variant {'; '.join(descriptions)}." if descriptions else "",
+            f"No asset has enough targets in the variant {list_all(unscored)}." if len(unscored) else "",
+            _untested_note(scored),
+        ),
     )
-    caption = f"{findings.loss_label} ratios under other settings"
-    return PaperTable("robustness", caption, slice_columns(findings), panels, notes)
+
+
+def _describe_settings(settings: dict[str, Any]) -> str:
+    return list_all(
+        "an expanding window" if value == "expanding" else VARIANT_PHRASES[name].format(value)
+        for name, value in settings.items()
+    )
+
+
+def ranked_only(findings: Findings, results: pd.DataFrame) -> pd.DataFrame:
+    """Keep the rows whose asset and model take part in the ranking of their estimator and horizon."""
+    return pd.concat(
+        ranked_rows(select(results, estimator=estimator, horizon=horizon), ranking)
+        for (estimator, horizon), ranking in findings.tables["rankings"].groupby(SLICE_KEYS, sort=False)
+    )
+
+
+def _ratio_cell(row: Any, in_set: bool = False, aside: str = "") -> TableCell:
+    """A ranked ratio, with two stars if it differs significantly from 1, and a dagger if `in_set`."""
+    stars = "**" if row.versus_benchmark in ("better", "worse") else ""
+    return TableCell(format_fixed(row.loss_ratio), f"{stars}†" if in_set else stars, row.is_lowest, aside=aside)
+
+
+def _ratio_note(findings: Findings, averaged_over: str, loss: str = "") -> str:
+    """Define a table's ratios under the loss, by default the one that ranks."""
+    loss = loss or findings.scoring.loss_name
+    return sentences(
+        f"A ratio is a model's {loss_label(loss)} loss over that of {findings.benchmark_label}, as a geometric mean "
+        f"over {averaged_over}. The lowest is in bold.",
+        loss_caveat(findings) if loss == findings.scoring.loss_name else "",
+    )
+
+
+def _untested_note(rankings: pd.DataFrame) -> str:
+    return "Some ratios have too few targets for a test." if rankings["low"].isna().any() else ""

@@ -1,6 +1,10 @@
-"""Tables of the VaR backtests and of volatility targeting."""
+"""The appendix's tables of VaR and expected shortfall backtests, and of a volatility-targeting strategy.
 
-from collections.abc import Callable, Iterator
+Each comes in two forms, for one asset and as a summary over all assets. They are made from the result tables `risk`
+and `targeting`, which a study without prices lacks. A row there with `n` = 0 had too few forecasts for a backtest.
+"""
+
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -9,134 +13,179 @@ from volgrid.core.wording import counted, sentences
 from volgrid.evaluation.decisions import BUY_AND_HOLD
 from volgrid.evaluation.pair_tests import SIZE
 from volgrid.evaluation.ranking import like_with_like
-from volgrid.report.captions import not_shown, quantile_form
+from volgrid.report.captions import not_shown_note
 from volgrid.report.findings import Findings, select
-from volgrid.report.paper.spelling import (
-    STARS,
-    UNDEFINED,
-    asset_table,
-    dm_name,
-    fixed,
-    model_rows,
-    p_value,
-    starred,
-    stars,
-    with_best,
-)
-from volgrid.report.paper.typesetting import Cell, Column, PaperTable, TablePanel
+from volgrid.report.paper.number_formats import STARS_NOTE, format_fixed, p_value_cell, stars
+from volgrid.report.paper.table_building import SLICE_KEYS, asset_table, mark_lowest, model_rows
+from volgrid.report.paper.table_notes import DASH_NOTE, dm_test_name
+from volgrid.report.paper.table_parts import PaperTable, TableCell, TableColumn, TablePanel
 
-TESTS = {"kupiec_p": "UC", "christoffersen_p": "CC", "dq_p": "DQ", "es_p": "ES"}
-TARGETING = [
-    Column("", h) for h in ("Return (%)", "Volatility (%)", "Sharpe ratio", "Drawdown (%)", "Turnover", "Fee (bp)")
+# The heading for each backtest's p-value: unconditional and conditional coverage, dynamic quantile, and shortfall.
+BACKTEST_HEADINGS = {"kupiec_p": "UC", "christoffersen_p": "CC", "dq_p": "DQ", "es_p": "ES"}
+TARGETING_COLUMNS = [
+    TableColumn(heading)
+    for heading in ("Return (%)", "Volatility (%)", "Sharpe ratio", "Drawdown (%)", "Turnover", "Fee (bp)")
 ]
 
 
-def tables(findings: Findings, asset: str) -> Iterator[PaperTable]:
-    if len(table := _made(findings, "risk", asset=asset)):
-        yield risk(findings, asset, table)
-    if len(table := _made(findings, "targeting", asset=asset)):
-        yield targeting(findings, asset, table)
+def asset_tables(findings: Findings, asset: str) -> Iterator[PaperTable]:
+    for name, make_table in {"risk": backtest_table, "targeting": targeting_table}.items():
+        if name in findings.tables:
+            results = select(findings.tables[name], asset=asset)
+            if (results["n"] > 0).any():
+                yield make_table(findings, asset, results)
 
 
-def summaries(findings: Findings) -> Iterator[PaperTable]:
-    if len(table := _made(findings, "risk")):
-        yield risk_summary(findings, table[table["n"] > 0])
-    if len(table := _made(findings, "targeting")):
-        yield targeting_summary(findings, table[table["n"] > 0])
+def summary_tables(findings: Findings) -> Iterator[PaperTable]:
+    for name, make_table in {"risk": backtest_summary_table, "targeting": targeting_summary_table}.items():
+        if name in findings.tables:
+            results = findings.tables[name]
+            if (results["n"] > 0).any():
+                yield make_table(findings, results[results["n"] > 0])
 
 
-def _made(findings: Findings, name: str, **keys: str) -> pd.DataFrame:
-    """Empty unless some of the rows have results. A study without prices has no such table."""
-    table = findings.tables.get(name, pd.DataFrame(columns=["asset", "n"]))
-    table = select(table, **keys) if keys else table
-    return table if (table["n"] > 0).any() else table.iloc[:0]
+def backtest_table(findings: Findings, asset: str, backtests: pd.DataFrame) -> PaperTable:
+    """At each VaR level: a model's violation rate, the p-values of four backtests, and its Fissler-Ziegel loss."""
+
+    def to_cells(row: Any) -> dict[TableColumn, TableCell]:
+        cells = [
+            TableCell(format_fixed(100 * row.violation_rate, 2)),
+            *(p_value_cell(getattr(row, test)) for test in BACKTEST_HEADINGS),
+            TableCell(format_fixed(row.fz_loss), stars(row.fz_p), row.is_lowest),
+        ]
+        return dict(zip(_level_columns(row.level, "FZ"), cells, strict=True))
+
+    backtests = mark_lowest(backtests, "fz_loss", [*SLICE_KEYS, "level"])
+    return asset_table(
+        findings,
+        asset,
+        name="risk",
+        caption="Backtests of value at risk and expected shortfall",
+        columns=[column for level in findings.scoring.risk.levels for column in _level_columns(level, "FZ")],
+        panels=[
+            TablePanel(_backtest_title(findings, estimator, horizon), model_rows(findings, results, to_cells))
+            for (estimator, horizon), results in backtests.groupby(SLICE_KEYS, sort=False)
+        ],
+        notes=sentences(
+            "Rate is the percentage of losses beyond the VaR, over at most "
+            f"{counted(backtests['n'].max(), 'origin')}. The next four columns are p-values.",
+            _backtests_note(findings),
+            "FZ is the Fissler-Ziegel loss of VaR and ES together, with the lowest in bold. Its stars are from the "
+            f"{dm_test_name(findings)} against {findings.benchmark_label}:",
+            STARS_NOTE,
+            DASH_NOTE if (backtests["n"] == 0).any() else "",
+        ),
+    )
 
 
-def _test_names(findings: Findings) -> str:
+def backtest_summary_table(findings: Findings, backtests: pd.DataFrame) -> PaperTable:
+    """At each VaR level: a model's mean violation rate, and the number of assets on which each backtest rejects it."""
+
+    def to_cells(row: Any) -> dict[TableColumn, TableCell]:
+        cells = [
+            TableCell(format_fixed(100 * row.mean_rate, 2)),
+            *(TableCell(f"{getattr(row, test)}/{row.assets}") for test in BACKTEST_HEADINGS),
+        ]
+        return dict(zip(_level_columns(row.level), cells, strict=True))
+
+    comparable = pd.concat(like_with_like(results) for _, results in backtests.groupby(SLICE_KEYS, sort=False))
+    panels = []
+    for (estimator, horizon), results in comparable.groupby(SLICE_KEYS, sort=False):
+        rejections = results.assign(**{test: results[test] < SIZE for test in BACKTEST_HEADINGS})
+        totals = rejections.groupby(["model", "level"], as_index=False).agg(
+            mean_rate=("violation_rate", "mean"),
+            assets=("n", "size"),
+            **{test: (test, "sum") for test in BACKTEST_HEADINGS},
+        )
+        panels.append(TablePanel(_backtest_title(findings, estimator, horizon), model_rows(findings, totals, to_cells)))
+    return PaperTable(
+        name="risk",
+        caption="Backtests of value at risk and expected shortfall across assets",
+        columns=[column for level in findings.scoring.risk.levels for column in _level_columns(level)],
+        panels=panels,
+        notes=sentences(
+            "Rate is the percentage of losses beyond the VaR, as a mean over assets. The other columns count the "
+            "assets on which a test rejects at the 5% level.",
+            _backtests_note(findings),
+            _comparable_note(findings, comparable),
+        ),
+    )
+
+
+def _level_columns(level: float, *further_headings: str) -> list[TableColumn]:
+    headings = ["Rate", *BACKTEST_HEADINGS.values(), *further_headings]
+    return [TableColumn(heading, group=f"{100 * level:.4g}% VaR") for heading in headings]
+
+
+def _backtest_title(findings: Findings, estimator: str, horizon: int) -> str:
+    return f"{findings.label(estimator)}, returns over {counted(horizon, 'period')}"
+
+
+def _backtests_note(findings: Findings) -> str:
+    is_classic = findings.scoring.quantile_test == "classic"
     return (
         "UC is Kupiec's test of that rate, CC Christoffersen's of the rate and independence together, and ES Du and "
         "Escanciano's of the expected shortfall. Beyond one period, these allow for the overlap of returns. DQ is "
         "Engle and Manganelli's test with four lags and the VaR, on returns that do not overlap. "
-        + quantile_form(findings)
+        f"Its p-value is {'chi-squared, as in the textbook' if is_classic else 'simulated for the sample size'}."
     )
 
 
-def _level_columns(level: float, last: list[str]) -> list[Column]:
-    return [Column(f"{100 * level:.4g}% VaR", heading) for heading in ["Rate", *TESTS.values(), *last]]
+def targeting_table(findings: Findings, asset: str, strategies: pd.DataFrame) -> PaperTable:
+    """The performance of a position that is scaled to a target volatility by each model's forecasts."""
 
+    def to_cells(row: Any) -> dict[TableColumn, TableCell]:
+        return _targeting_cells(row, sharpe_stars=stars(row.sharpe_p))
 
-def _risk_title(findings: Findings, estimator: str, horizon: int) -> str:
-    return f"{findings.label(estimator)}, returns over {counted(horizon, 'period')}"
-
-
-def risk(findings: Findings, asset: str, table: pd.DataFrame) -> PaperTable:
-    def cells(row: Any) -> dict[Column, Cell]:
-        tests = [p_value(getattr(row, name)) for name in TESTS]
-        rate, loss = Cell(fixed(100 * row.violation_rate, 2)), Cell(fixed(row.fz_loss), stars(row.fz_p), row.best)
-        return dict(zip(_level_columns(row.level, ["FZ"]), [rate, *tests, loss], strict=True))
-
-    table = with_best(table, "fz_loss", ["estimator", "horizon", "level"])
-    panels = [
-        TablePanel(_risk_title(findings, estimator, horizon), model_rows(findings, part, cells))
-        for (estimator, horizon), part in table.groupby(["estimator", "horizon"], sort=False)
-    ]
-    notes = sentences(
-        f"Rate is the percentage of losses beyond the VaR, over at most {counted(table['n'].max(), 'origin')}. The "
-        "next four columns are p-values.",
-        _test_names(findings),
-        f"FZ is the Fissler-Ziegel loss of VaR and ES together, with the lowest in bold. Its stars are from the "
-        f"{dm_name(findings)} against {findings.benchmark_label}:",
-        STARS,
-        UNDEFINED if (table["n"] == 0).any() else "",
-    )
-    columns = [column for level in findings.scoring.risk.levels for column in _level_columns(level, ["FZ"])]
     return asset_table(
-        findings, asset, "risk", "Backtests of value at risk and expected shortfall", columns, panels, notes
+        findings,
+        asset,
+        name="targeting",
+        caption="Volatility targeting",
+        columns=TARGETING_COLUMNS,
+        panels=[
+            TablePanel(findings.label(estimator), model_rows(findings, results, to_cells))
+            for estimator, results in strategies.groupby("estimator", sort=False)
+        ],
+        notes=sentences(
+            _targeting_note(findings),
+            "Stars are from a two-sided test that the Sharpe ratio equals the benchmark's:",
+            STARS_NOTE,
+            DASH_NOTE if (strategies["n"] == 0).any() else "",
+        ),
     )
 
 
-def risk_summary(findings: Findings, table: pd.DataFrame) -> PaperTable:
-    def cells(row: Any) -> dict[Column, Cell]:
-        counts = [Cell(f"{getattr(row, name)}/{row.assets}") for name in TESTS]
-        return dict(zip(_level_columns(row.level, []), [Cell(fixed(100 * row.rate, 2)), *counts], strict=True))
-
-    panels, used = [], []
-    for (estimator, horizon), part in table.groupby(["estimator", "horizon"], sort=False):
-        used.append(part := like_with_like(part))
-        flags = part.assign(**{name: part[name] < SIZE for name in TESTS}).groupby(["model", "level"], as_index=False)
-        totals = flags.agg(
-            rate=("violation_rate", "mean"), assets=("n", "size"), **{name: (name, "sum") for name in TESTS}
-        )
-        panels.append(TablePanel(_risk_title(findings, estimator, horizon), model_rows(findings, totals, cells)))
-    notes = sentences(
-        "Rate is the percentage of losses beyond the VaR, as a mean over assets. The other columns count the assets on "
-        "which a test rejects at the 5% level.",
-        _test_names(findings),
-        _scope(findings, used),
+def targeting_summary_table(findings: Findings, strategies: pd.DataFrame) -> PaperTable:
+    """The columns of `targeting_table`, as medians over assets."""
+    comparable = pd.concat(like_with_like(results) for _, results in strategies.groupby("estimator", sort=False))
+    panels = []
+    for estimator, results in comparable.groupby("estimator", sort=False):
+        medians = results.groupby("model", as_index=False).median(numeric_only=True)
+        title = f"{findings.label(estimator)}: {counted(results['asset'].nunique(), 'asset')}"
+        panels.append(TablePanel(title, model_rows(findings, medians, _targeting_cells)))
+    return PaperTable(
+        name="targeting",
+        caption="Volatility targeting across assets",
+        columns=TARGETING_COLUMNS,
+        panels=panels,
+        notes=sentences(
+            "Each entry is a median over assets.", _targeting_note(findings), _comparable_note(findings, comparable)
+        ),
     )
-    columns = [column for level in findings.scoring.risk.levels for column in _level_columns(level, [])]
-    return PaperTable("risk", "Backtests of value at risk and expected shortfall across assets", columns, panels, notes)
 
 
-def _scope(findings: Findings, used: list[pd.DataFrame]) -> str:
-    rows = pd.concat(used)
-    absent = not_shown(findings, models=list(rows["model"].unique()), assets=list(rows["asset"].unique()))
-    return sentences("A panel uses the assets on which all of its models have results.", absent)
-
-
-def _targeting_cells(sharpe: Callable[[Any], Cell]) -> Callable[[Any], dict[Column, Cell]]:
-    def cells(row: Any) -> dict[Column, Cell]:
-        values = [
-            Cell(fixed(100 * row.annual_return, 2)),
-            Cell(fixed(100 * row.realized_volatility, 2)),
-            sharpe(row),
-            Cell(fixed(100 * row.max_drawdown, 1)),
-            Cell(fixed(row.turnover, 1)),
-            Cell(fixed(1e4 * row.performance_fee, 0)),
-        ]
-        return dict(zip(TARGETING, values, strict=True))
-
-    return cells
+def _targeting_cells(row: Any, sharpe_stars: str = "") -> dict[TableColumn, TableCell]:
+    """One strategy's cells. The results are fractions, which are printed as percent and, for the fee, basis points."""
+    cells = [
+        TableCell(format_fixed(100 * row.annual_return, 2)),
+        TableCell(format_fixed(100 * row.realized_volatility, 2)),
+        TableCell(format_fixed(row.sharpe, 2), sharpe_stars),
+        TableCell(format_fixed(100 * row.max_drawdown, 1)),
+        TableCell(format_fixed(row.turnover, 1)),
+        TableCell(format_fixed(1e4 * row.performance_fee, 0)),
+    ]
+    return dict(zip(TARGETING_COLUMNS, cells, strict=True))
 
 
 def _targeting_note(findings: Findings) -> str:
@@ -150,25 +199,9 @@ def _targeting_note(findings: Findings) -> str:
     )
 
 
-def targeting(findings: Findings, asset: str, table: pd.DataFrame) -> PaperTable:
-    cells = _targeting_cells(lambda row: starred(row.sharpe, row.sharpe_p))
-    parts = table.groupby("estimator", sort=False)
-    panels = [TablePanel(findings.label(estimator), model_rows(findings, part, cells)) for estimator, part in parts]
-    notes = sentences(
-        _targeting_note(findings),
-        "Stars are from a two-sided test that the Sharpe ratio equals the benchmark's:",
-        STARS,
-        UNDEFINED if (table["n"] == 0).any() else "",
+def _comparable_note(findings: Findings, comparable: pd.DataFrame) -> str:
+    """Explain that a summary compares the models on the same assets, and name what is missing from these rows."""
+    return sentences(
+        "A panel uses the assets on which all of its models have results.",
+        not_shown_note(findings, models=set(comparable["model"]), assets=set(comparable["asset"])),
     )
-    return asset_table(findings, asset, "targeting", "Volatility targeting", TARGETING, panels, notes)
-
-
-def targeting_summary(findings: Findings, table: pd.DataFrame) -> PaperTable:
-    cells, panels, used = _targeting_cells(lambda row: Cell(fixed(row.sharpe, 2))), [], []
-    for estimator, part in table.groupby("estimator", sort=False):
-        used.append(part := like_with_like(part))
-        medians = part.groupby("model", as_index=False).median(numeric_only=True)
-        title = f"{findings.label(estimator)}: {counted(part['asset'].nunique(), 'asset')}"
-        panels.append(TablePanel(title, model_rows(findings, medians, cells)))
-    notes = sentences("Each entry is a median over assets.", _targeting_note(findings), _scope(findings, used))
-    return PaperTable("targeting", "Volatility targeting across assets", TARGETING, panels, notes)

@@ -1,80 +1,90 @@
-"""The conditional, fluctuation and nested tests of one asset."""
+"""The appendix's tables of three further tests on one asset: Giacomini-White, Giacomini-Rossi and Clark-West.
+
+Each table has a starred statistic for every estimator and horizon, and is made from the result table of the same name.
+"""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from volgrid.core.wording import sentences
 from volgrid.evaluation.losses import LOSS_NAMES
-from volgrid.report.captions import conditional_form
 from volgrid.report.findings import Findings, select
-from volgrid.report.paper.spelling import (
-    STARS,
-    UNDEFINED,
-    asset_table,
-    horizon_column,
-    sample_note,
-    slice_columns,
-    slice_rows,
-    starred,
-)
-from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
-
-UNADJUSTED = "They are not adjusted for the number of models."
+from volgrid.report.paper.number_formats import STARS_NOTE, starred_cell
+from volgrid.report.paper.table_building import asset_table, slice_column, slice_columns, slice_rows
+from volgrid.report.paper.table_notes import DASH_NOTE, conditional_test_note, sample_note
+from volgrid.report.paper.table_parts import PaperTable, TableCell, TableColumn, TablePanel, TableRow
 
 
-def tables(findings: Findings, asset: str) -> Iterator[PaperTable]:
-    for name, make in {"conditional": conditional, "fluctuation": fluctuation, "nested": nested}.items():
-        if name in findings.tables and len(table := select(findings.tables[name], asset=asset)):
-            caption, panels, description = make(findings, table)
-            undefined = UNDEFINED if table["statistic"].isna().any() else ""
-            notes = description, STARS, UNADJUSTED, undefined, sample_note(findings, asset)
-            yield asset_table(findings, asset, name, caption, slice_columns(findings), panels, *notes)
+class SignificanceContent(NamedTuple):
+    """The parts of a table that differ from test to test. The `description` opens its notes."""
+
+    caption: str
+    panels: list[TablePanel]
+    description: str
 
 
-def _statistic(row: Any) -> Cell:
-    return starred(row.statistic, row.p_value)
+def asset_tables(findings: Findings, asset: str) -> Iterator[PaperTable]:
+    """A table for each of the tests that was run on the asset."""
+    for name, arrange in {"conditional": _conditional, "fluctuation": _fluctuation, "nested": _nested}.items():
+        tests = select(findings.tables.get(name, pd.DataFrame(columns=["asset"])), asset=asset)
+        if len(tests):
+            content = arrange(findings, tests)
+            yield asset_table(
+                findings,
+                asset,
+                name=name,
+                caption=content.caption,
+                columns=slice_columns(findings),
+                panels=content.panels,
+                notes=sentences(
+                    content.description,
+                    STARS_NOTE,
+                    "They are not adjusted for the number of models.",
+                    DASH_NOTE if tests["statistic"].isna().any() else "",
+                    sample_note(findings, asset),
+                ),
+            )
 
 
-def conditional(findings: Findings, table: pd.DataFrame) -> tuple[str, list[TablePanel], str]:
-    description = (
-        f"The Giacomini-White test that a model's {findings.loss_label} loss minus that of "
+def _conditional(findings: Findings, tests: pd.DataFrame) -> SignificanceContent:
+    return SignificanceContent(
+        caption="Tests of conditional predictive ability",
+        panels=[TablePanel("", slice_rows(findings, tests, lambda test: starred_cell(test.statistic, test.p_value)))],
+        description=f"The Giacomini-White test that a model's {findings.loss_label} loss minus that of "
         f"{findings.benchmark_label} has mean zero and is unrelated to the last such difference known at the origin. "
-        f"{conditional_form(findings)} It does not say which model is better."
-    )
-    return (
-        "Tests of conditional predictive ability",
-        [TablePanel("", slice_rows(findings, table, _statistic))],
-        description,
+        f"{conditional_test_note(findings)} It does not say which model is better.",
     )
 
 
-def fluctuation(findings: Findings, table: pd.DataFrame) -> tuple[str, list[TablePanel], str]:
-    def extreme(row: Any) -> Cell:
-        return starred(row.lowest if -row.lowest > row.highest else row.highest, row.p_value)
+def _fluctuation(findings: Findings, tests: pd.DataFrame) -> SignificanceContent:
+    def signed_extreme(test: Any) -> TableCell:
+        return starred_cell(test.lowest if -test.lowest > test.highest else test.highest, test.p_value)
 
-    description = (
-        "The Giacomini-Rossi test, with a window of 30% of the targets and a cosine variance. Each entry is the value "
-        "of the rolling statistic that is largest in size: negative if the model was then ahead of "
-        f"{findings.benchmark_label} under the {findings.loss_label} loss, and positive if it was behind."
+    return SignificanceContent(
+        caption="Fluctuation tests",
+        panels=[TablePanel("", slice_rows(findings, tests, signed_extreme))],
+        description="The Giacomini-Rossi test, with a window of 30% of the targets and a cosine variance. Each entry "
+        "is the value of the rolling statistic that is largest in size: negative if the model was then ahead of "
+        f"{findings.benchmark_label} under the {findings.loss_label} loss, and positive if it was behind.",
     )
-    return "Fluctuation tests", [TablePanel("", slice_rows(findings, table, extreme))], description
 
 
-def nested(findings: Findings, table: pd.DataFrame) -> tuple[str, list[TablePanel], str]:
-    panels = [TablePanel(LOSS_NAMES[loss], _pair_rows(findings, part)) for loss, part in table.groupby("loss")]
-    description = (
-        "One-sided Clark-West statistics, with a cosine variance. A large positive one says that the first model has "
-        "information that the "
-        "second, which it contains, lacks; not that it forecasts better. The MSE form is the published test, and the "
-        "QLIKE form an extension."
+def _nested(findings: Findings, tests: pd.DataFrame) -> SignificanceContent:
+    return SignificanceContent(
+        caption="Tests of nested models",
+        panels=[TablePanel(LOSS_NAMES[loss], _pair_rows(findings, pairs)) for loss, pairs in tests.groupby("loss")],
+        description="One-sided Clark-West statistics, with a cosine variance. A large positive one says that the first "
+        "model has information that the second, which it contains, lacks; not that it forecasts better. The MSE form "
+        "is the published test, and the QLIKE form an extension.",
     )
-    return "Tests of nested models", panels, description
 
 
-def _pair_rows(findings: Findings, table: pd.DataFrame) -> list[Row]:
-    found: dict[str, dict[Column, Cell]] = {}
-    for row in table.itertuples():
-        label = f"{findings.label(row.large)} over {findings.label(row.small)}"
-        found.setdefault(label, {})[horizon_column(findings.label(row.estimator), row.horizon)] = _statistic(row)
-    return [Row(label, cells) for label, cells in found.items()]
+def _pair_rows(findings: Findings, tests: pd.DataFrame) -> list[TableRow]:
+    """A row for each pair of a `large` model and the `small` one that it nests."""
+    cells_by_label: dict[str, dict[TableColumn, TableCell]] = {}
+    for test in tests.itertuples():
+        label = f"{findings.label(test.large)} over {findings.label(test.small)}"
+        cells_by_label.setdefault(label, {})[slice_column(findings, test)] = starred_cell(test.statistic, test.p_value)
+    return [TableRow(label, cells) for label, cells in cells_by_label.items()]

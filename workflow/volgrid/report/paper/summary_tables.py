@@ -1,4 +1,8 @@
-"""Each test over all assets: one asset's own result, or else a median and a count."""
+"""The paper's tables that summarise a test, which was run on each asset by itself, over all assets.
+
+In a study of one asset, a cell holds that asset's result with its significance stars. With several, it holds the
+median result, and in parentheses a count of assets, usually those on which the test rejects.
+"""
 
 from typing import Any
 
@@ -8,196 +12,232 @@ from volgrid.core.wording import sentences
 from volgrid.evaluation.explain import both_orders, main_loss_rows
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.pair_tests import SIZE
-from volgrid.report.captions import (
-    calibration_form,
-    conditional_form,
-    direction_form,
-    horizons_form,
-    input_label,
-    left_out,
-    named,
-)
+from volgrid.report.captions import input_label, left_out_note, list_all
 from volgrid.report.findings import Findings, select
-from volgrid.report.paper.ranking_tables import RANKING, ranked_assets
-from volgrid.report.paper.spelling import (
-    STARS,
-    UNDEFINED,
-    confidence_set,
-    dm_name,
-    fixed,
-    horizon_column,
-    model_rows,
-    p_value,
-    slice_columns,
-    slice_rows,
-    stars,
-)
-from volgrid.report.paper.typesetting import Cell, Column, PaperTable, Row, TablePanel
+from volgrid.report.paper import table_notes
+from volgrid.report.paper.number_formats import STARS_NOTE, format_fixed, p_value_cell, stars
+from volgrid.report.paper.ranking_tables import ranked_only
+from volgrid.report.paper.table_building import SLICE_KEYS, model_rows, slice_column, slice_columns, slice_rows
+from volgrid.report.paper.table_parts import PaperTable, TableCell, TableColumn, TablePanel, TableRow
 
-SLICE_AND_MODEL = [*RANKING, "model"]
-UNADJUSTED = "The tests are not adjusted for their number."
+SLICE_AND_MODEL = [*SLICE_KEYS, "model"]
 
 
-def _summary(table: pd.DataFrame, keys: list[str], value: str, p: str = "p_value", size: float = SIZE) -> pd.DataFrame:
-    """The median `value` and `p`, and the assets on which the test was `made`, and `rejected` or `kept` its null."""
-    flags = table.assign(value=table[value], p=table[p], rejected=table[p] < size, kept=table[p] >= size)
-    totals = {"made": ("p", "count"), "rejected": ("rejected", "sum"), "kept": ("kept", "sum")}
-    return flags.groupby(keys, sort=False, as_index=False).agg(value=("value", "median"), p=("p", "median"), **totals)
+def _summarise(
+    tests: pd.DataFrame, keys: list[str], value_column: str, p_column: str = "p_value", size: float = SIZE
+) -> pd.DataFrame:
+    """Aggregate the assets' tests to one row for each combination of `keys`.
+
+    The result has the medians `value` and `p_value`, the number of assets that were `tested` (that have a p-value),
+    and the number on which the test `rejected` its null hypothesis at this `size`.
+    """
+    flagged = tests.assign(rejected=tests[p_column] < size)
+    return flagged.groupby(keys, sort=False, as_index=False).agg(
+        value=(value_column, "median"),
+        p_value=(p_column, "median"),
+        tested=(p_column, "count"),
+        rejected=("rejected", "sum"),
+    )
 
 
-def _has_several(findings: Findings) -> bool:
-    return len(findings.assets) > 1
+def _summary_cell(findings: Findings, row: Any, text: str) -> TableCell:
+    """The cell for a row of `_summarise`: the text, with stars for one asset or the count of rejections for several."""
+    if len(findings.assets) == 1:
+        return TableCell(text, stars(row.p_value))
+    return TableCell(text, aside=str(row.rejected) if row.tested else "")
 
 
-def _tested(findings: Findings, text: str, row: Any) -> Cell:
-    if _has_several(findings):
-        return Cell(text, aside=str(row.rejected) if row.made else "")
-    return Cell(text, stars(row.p))
-
-
-def _tested_note(findings: Findings, table: pd.DataFrame, null: str) -> str:
-    """Explains `_tested`."""
-    how = f"Stars are from the test {null}: {STARS}"
-    if _has_several(findings):
-        how = (
-            f"Each entry is a median over the {table['made'].max()} assets. In parentheses is the number on which the "
-            f"test {null} rejects at the 5% level."
+def _summary_note(findings: Findings, summary: pd.DataFrame, hypothesis: str) -> str:
+    """Explain the cells of `_summary_cell`. `hypothesis` follows "the test", as in "the test against chance"."""
+    if len(findings.assets) == 1:
+        explanation = f"Stars are from the test {hypothesis}: {STARS_NOTE}"
+    else:
+        explanation = (
+            f"Each entry is a median over the {summary['tested'].max()} assets. In parentheses is the number on which "
+            f"the test {hypothesis} rejects at the 5% level."
         )
-    untested = "Some tests are undefined, as when there are too few targets." * (table["made"].nunique() > 1)
-    return sentences(how, UNADJUSTED, untested, left_out(findings, findings.tables["rankings"]))
-
-
-def confidence_sets(findings: Findings) -> PaperTable:
-    sets = ranked_assets(findings, main_loss_rows(findings.tables["mcs"]))
-    spa = ranked_assets(findings, main_loss_rows(findings.tables["spa"]).assign(model=findings.benchmark))
-    size, several = findings.scoring.mcs_size, _has_several(findings)
-    table = _summary(sets, SLICE_AND_MODEL, "p_value", size=size)
-
-    def cell(row: Any, count: int) -> Cell:
-        return p_value(row.value, 2)._replace(aside=str(count) * bool(row.made)) if several else p_value(row.value)
-
-    def member(row: Any) -> Cell:
-        return cell(row, row.kept)._replace(bold=row.value >= size)
-
-    def superiority(label: str, column: str) -> Row:
-        rows = _summary(spa, RANKING, column, column).itertuples()
-        return Row(label, {horizon_column(findings.label(r.estimator), r.horizon): cell(r, r.rejected) for r in rows})
-
-    tests = [superiority("Hansen's SPA", "p_value"), superiority("Reality check", "reality_check_p")]
-    panels = [
-        TablePanel("Model confidence set", slice_rows(findings, table, member)),
-        TablePanel(f"Does any model beat {findings.benchmark_label}?", tests),
-    ]
-    counts = (
-        f"Each is a median over the {table['made'].max()} assets. In parentheses is the number of assets whose set "
-        "holds the model or, in the last two rows, on which the test rejects at the 5% level."
+    return sentences(
+        explanation,
+        "The tests are not adjusted for their number.",
+        "Some tests are undefined, as when there are too few targets." if summary["tested"].nunique() > 1 else "",
+        left_out_note(findings, findings.tables["rankings"]),
     )
-    notes = sentences(
-        f"p-values under the {loss_label(sets['loss'].iloc[0])} loss. A model whose p-value is {size:g} or more, in "
-        f"bold, is in the {confidence_set(findings)}. The last two rows have the same form and resamples. A small "
-        "p-value there says that some model beats the benchmark, allowing for the number tried.",
-        counts * several,
-        UNDEFINED * bool(table["value"].isna().any()),
-        left_out(findings, findings.tables["rankings"]),
-    )
-    return PaperTable("confidence_sets", "Model confidence sets", slice_columns(findings), panels, notes)
 
 
-def calibration(findings: Findings) -> PaperTable:
-    table = _summary(ranked_assets(findings, findings.tables["calibration"]), SLICE_AND_MODEL, "slope")
-    rows = slice_rows(findings, table, lambda row: _tested(findings, fixed(row.value, 2), row))
-    notes = sentences(
-        "The slope of the Mincer-Zarnowitz regression of the outcome on its forecast. Below 1, the forecasts move too "
-        "much.",
-        calibration_form(findings),
-        _tested_note(findings, table, "of a zero intercept and a unit slope"),
+def confidence_sets_table(findings: Findings) -> PaperTable:
+    """Each model's p-value in the model confidence set, then those of two tests that no model beats the benchmark."""
+    size = findings.scoring.mcs_size
+    sets = ranked_only(findings, main_loss_rows(findings.tables["mcs"]))
+    set_summary = _summarise(sets, SLICE_AND_MODEL, "p_value", size=size)
+    # These tests are about no single model, but `ranked_only` needs one that is always ranked.
+    spa_tests = ranked_only(findings, main_loss_rows(findings.tables["spa"]).assign(model=findings.benchmark))
+
+    def counted_cell(row: Any, asset_count: int) -> TableCell:
+        if len(findings.assets) == 1:
+            return p_value_cell(row.value)
+        return p_value_cell(row.value, decimals=2)._replace(aside=str(asset_count) if row.tested else "")
+
+    def membership_cell(row: Any) -> TableCell:
+        return counted_cell(row, row.tested - row.rejected)._replace(bold=row.value >= size)
+
+    def spa_row(label: str, p_column: str) -> TableRow:
+        summary = _summarise(spa_tests, SLICE_KEYS, p_column, p_column)
+        return TableRow(
+            label, {slice_column(findings, row): counted_cell(row, row.rejected) for row in summary.itertuples()}
+        )
+
+    counts_note = (
+        f"Each is a median over the {set_summary['tested'].max()} assets. In parentheses is the number of assets whose "
+        "set holds the model or, in the last two rows, on which the test rejects at the 5% level."
     )
     return PaperTable(
-        "calibration", "Calibration of the forecasts", slice_columns(findings), [TablePanel("", rows)], notes
+        name="confidence_sets",
+        caption="Model confidence sets",
+        columns=slice_columns(findings),
+        panels=[
+            TablePanel("Model confidence set", slice_rows(findings, set_summary, membership_cell)),
+            TablePanel(
+                f"Does any model beat {findings.benchmark_label}?",
+                [spa_row("Hansen's SPA", "p_value"), spa_row("Reality check", "reality_check_p")],
+            ),
+        ],
+        notes=sentences(
+            f"p-values under the {loss_label(sets['loss'].iloc[0])} loss. A model whose p-value is {size:g} or more, "
+            f"in bold, is in the {table_notes.confidence_set_name(findings)}. The last two rows have the same form and "
+            "resamples. A small p-value there says that some model beats the benchmark, allowing for the number tried.",
+            counts_note if len(findings.assets) > 1 else "",
+            table_notes.DASH_NOTE if set_summary["value"].isna().any() else "",
+            left_out_note(findings, findings.tables["rankings"]),
+        ),
     )
 
 
-def direction(findings: Findings) -> PaperTable:
-    table = _summary(ranked_assets(findings, findings.tables["direction"]), SLICE_AND_MODEL, "hit_rate")
-    rows = slice_rows(findings, table, lambda row: _tested(findings, fixed(100 * row.value, 1), row))
-    notes = sentences(
-        "The percentage of forecasts that say rightly whether the target will be above its own value at the origin. "
-        "The noise in an estimator makes that easy, so a model should be read against the benchmark's row.",
-        direction_form(findings),
-        _tested_note(findings, table, "against chance"),
+def calibration_table(findings: Findings) -> PaperTable:
+    """The slopes of the Mincer-Zarnowitz regressions, which are 1 for a calibrated forecast."""
+    summary = _summarise(ranked_only(findings, findings.tables["calibration"]), SLICE_AND_MODEL, "slope")
+    rows = slice_rows(findings, summary, lambda row: _summary_cell(findings, row, format_fixed(row.value, 2)))
+    return PaperTable(
+        name="calibration",
+        caption="Calibration of the forecasts",
+        columns=slice_columns(findings),
+        panels=[TablePanel("", rows)],
+        notes=sentences(
+            "The slope of the Mincer-Zarnowitz regression of the outcome on its forecast. Below 1, the forecasts move "
+            "too much.",
+            table_notes.calibration_test_note(findings),
+            _summary_note(findings, summary, "of a zero intercept and a unit slope"),
+        ),
     )
-    return PaperTable("direction", "Directional accuracy", slice_columns(findings), [TablePanel("", rows)], notes)
 
 
-def multi_horizon(findings: Findings) -> PaperTable:
+def direction_table(findings: Findings) -> PaperTable:
+    """The percentage of forecasts that have the right direction, with the Pesaran-Timmermann test."""
+    summary = _summarise(ranked_only(findings, findings.tables["direction"]), SLICE_AND_MODEL, "hit_rate")
+    rows = slice_rows(findings, summary, lambda row: _summary_cell(findings, row, format_fixed(100 * row.value, 1)))
+    return PaperTable(
+        name="direction",
+        caption="Directional accuracy",
+        columns=slice_columns(findings),
+        panels=[TablePanel("", rows)],
+        notes=sentences(
+            "The percentage of forecasts that say rightly whether the target will be above its own value at the "
+            "origin. The noise in an estimator makes that easy, so a model should be read against the benchmark's row.",
+            table_notes.direction_test_note(findings),
+            _summary_note(findings, summary, "against chance"),
+        ),
+    )
+
+
+def multi_horizon_table(findings: Findings) -> PaperTable:
+    """Quaedvlieg's statistics of uniform and of average superior predictive ability over all horizons."""
     tests = findings.compared(main_loss_rows(findings.tables["multi_horizon"]))
-    kinds = {"Uniform": "uniform", "Average": "average"}
-    table = pd.concat(
-        _summary(tests, ["estimator", "model"], f"{kind}_statistic", f"{kind}_p").assign(heading=heading)
-        for heading, kind in kinds.items()
+    kinds = ("uniform", "average")
+    summary = pd.concat(
+        _summarise(tests, ["estimator", "model"], f"{kind}_statistic", f"{kind}_p").assign(kind=kind) for kind in kinds
     )
 
-    def cells(row: Any) -> dict[Column, Cell]:
-        return {Column(findings.label(row.estimator), row.heading): _tested(findings, fixed(row.value, 2), row)}
+    def to_cells(row: Any) -> dict[TableColumn, TableCell]:
+        column = TableColumn(row.kind.title(), group=findings.label(row.estimator))
+        return {column: _summary_cell(findings, row, format_fixed(row.value, 2))}
 
-    notes = sentences(
-        f"Quaedvlieg's one-sided statistics over the horizons {named(findings.horizons)}, under the "
-        f"{loss_label(tests['loss'].iloc[0])} loss. A large one says that the model beats {findings.benchmark_label} "
-        "at every horizon (uniform), or in the mean over horizons (average).",
-        horizons_form(findings),
-        _tested_note(findings, table, "of no such gain"),
+    return PaperTable(
+        name="multi_horizon",
+        caption="Tests over all horizons",
+        columns=[TableColumn(kind.title(), group=findings.label(name)) for name in findings.groups for kind in kinds],
+        panels=[TablePanel("", model_rows(findings, summary, to_cells))],
+        notes=sentences(
+            f"Quaedvlieg's one-sided statistics over the horizons {list_all(findings.horizons)}, under the "
+            f"{loss_label(tests['loss'].iloc[0])} loss. A large one says that the model beats "
+            f"{findings.benchmark_label} at every horizon (uniform), or in the mean over horizons (average).",
+            table_notes.multi_horizon_test_note(findings),
+            _summary_note(findings, summary, "of no such gain"),
+        ),
     )
-    columns = [Column(findings.label(estimator), heading) for estimator in findings.groups for heading in kinds]
-    panels = [TablePanel("", model_rows(findings, table, cells))]
-    return PaperTable("multi_horizon", "Tests over all horizons", columns, panels, notes)
 
 
-def importance(findings: Findings) -> PaperTable:
-    table, panels = findings.tables["importance"], []
-    shares = table.groupby(["input", *SLICE_AND_MODEL], sort=False, as_index=False)["importance"]
-    means = shares.agg(mean="mean", helped=lambda own: (own > 0).sum(), assets="size")
+def importance_table(findings: Findings) -> PaperTable:
+    """The percentage by which each input lowers a model's QLIKE, as a mean over assets, with a panel for each input."""
+    has_several_assets = len(findings.assets) > 1
+    importances = findings.tables["importance"].groupby(["input", *SLICE_AND_MODEL], sort=False, as_index=False)
+    summary = importances["importance"].agg(mean="mean", helped=lambda values: (values > 0).sum(), assets="size")
 
-    def cell(row: Any) -> Cell:
-        return Cell(fixed(100 * row.mean, 1), aside=str(row.helped) * _has_several(findings))
+    def to_cell(row: Any) -> TableCell:
+        return TableCell(format_fixed(100 * row.mean, 1), aside=str(row.helped) if has_several_assets else "")
 
-    for name, own in means.groupby("input", sort=False):
-        count = own["assets"].max()
-        assets = f": {count} of the assets" if count < len(findings.assets) else ""
-        panels.append(TablePanel(input_label(name) + assets, slice_rows(findings, own, cell)))
-    notes = sentences(
-        "The percentage by which an input lowers a model's QLIKE loss, against the same model fitted without it.",
-        "Each entry is a mean over assets, with the number on which it is positive in parentheses."
-        * _has_several(findings),
-        "Two inputs that say the same can both look useless. These figures are not tested.",
+    panels = []
+    for name, results in summary.groupby("input", sort=False):
+        asset_count = results["assets"].max()
+        coverage = f": {asset_count} of the assets" if asset_count < len(findings.assets) else ""
+        panels.append(TablePanel(input_label(name) + coverage, slice_rows(findings, results, to_cell)))
+    counts_note = "Each entry is a mean over assets, with the number on which it is positive in parentheses."
+    return PaperTable(
+        name="importance",
+        caption="The importance of each input",
+        columns=slice_columns(findings),
+        panels=panels,
+        notes=sentences(
+            "The percentage by which an input lowers a model's QLIKE loss, against the same model fitted without it.",
+            counts_note if has_several_assets else "",
+            "Two inputs that say the same can both look useless. These figures are not tested.",
+        ),
     )
-    return PaperTable("importance", "The importance of each input", slice_columns(findings), panels, notes)
 
 
-def rejections(findings: Findings) -> PaperTable:
-    """One row for each model."""
-    tables = {name: ranked_assets(findings, findings.tables[name]) for name in ("conditional", "fluctuation")}
-    tests: dict[Column, tuple[pd.DataFrame, pd.Series | bool]] = {}
+def rejections_table(findings: Findings) -> PaperTable:
+    """For each model, the percentage of assets, estimators and horizons where a test against the benchmark rejects."""
+    rates = {}
     for loss in findings.scoring.tested:
-        pairs = select(both_orders(select(findings.tables["dm"], loss=loss)), rival=findings.benchmark)
-        pairs, group = ranked_assets(findings, pairs), f"Diebold-Mariano, {loss_label(loss)}"
-        tests[Column(group, "Better")] = pairs, pairs["statistic"] < 0
-        tests[Column(group, "Worse")] = pairs, pairs["statistic"] > 0
-    tests[Column("", "Giacomini-White")] = tables["conditional"], True
-    tests[Column("", "Giacomini-Rossi")] = tables["fluctuation"], True
-    shares = []
-    for column, (table, side) in tests.items():
-        rejected = ((table["p_value"] < SIZE) & side).astype(float).where(table["p_value"].notna())
-        shares += [(model, column, share) for model, share in rejected.groupby(table["model"]).mean().items()]
-    table = pd.DataFrame(shares, columns=["model", "column", "share"])
-    rows = model_rows(findings, table, lambda row: {row.column: Cell(fixed(100 * row.share, 0))})
-    notes = sentences(
-        f"The percentage of assets, estimators and horizons on which a test against {findings.benchmark_label} rejects "
-        f"at the 5% level. Better and worse are from the {dm_name(findings)}. The other two tests are under the "
-        f"{findings.loss_label} loss, and do not say which model is ahead. Giacomini-Rossi has a cosine variance, and "
-        "Giacomini-White is made as follows.",
-        conditional_form(findings),
-        "Nothing is adjusted for the number of tests, and assets share their bad days, so these shares describe the "
-        "tests and are not themselves one.",
-        left_out(findings, findings.tables["rankings"]),
+        tests = both_orders(select(findings.tables["dm"], loss=loss))
+        tests = ranked_only(findings, select(tests, rival=findings.benchmark))
+        group = f"Diebold-Mariano, {loss_label(loss)}"
+        rates[TableColumn("Better", group)] = _rejection_rates(tests, only_where=tests["statistic"] < 0)
+        rates[TableColumn("Worse", group)] = _rejection_rates(tests, only_where=tests["statistic"] > 0)
+    rates[TableColumn("Giacomini-White")] = _rejection_rates(ranked_only(findings, findings.tables["conditional"]))
+    rates[TableColumn("Giacomini-Rossi")] = _rejection_rates(ranked_only(findings, findings.tables["fluctuation"]))
+    results = pd.DataFrame(
+        [(model, column, rate) for column, by_model in rates.items() for model, rate in by_model.items()],
+        columns=["model", "column", "rate"],
     )
-    return PaperTable("rejections", "Rejections across assets", list(tests), [TablePanel("", rows)], notes)
+    rows = model_rows(findings, results, lambda row: {row.column: TableCell(format_fixed(100 * row.rate, 0))})
+    return PaperTable(
+        name="rejections",
+        caption="Rejections across assets",
+        columns=list(rates),
+        panels=[TablePanel("", rows)],
+        notes=sentences(
+            f"The percentage of assets, estimators and horizons on which a test against {findings.benchmark_label} "
+            f"rejects at the 5% level. Better and worse are from the {table_notes.dm_test_name(findings)}. The other "
+            f"two tests are under the {findings.loss_label} loss, and do not say which model is ahead. Giacomini-Rossi "
+            "has a cosine variance, and Giacomini-White is made as follows.",
+            table_notes.conditional_test_note(findings),
+            "Nothing is adjusted for the number of tests, and assets share their bad days, so these shares describe "
+            "the tests and are not themselves one.",
+            left_out_note(findings, findings.tables["rankings"]),
+        ),
+    )
+
+
+def _rejection_rates(tests: pd.DataFrame, only_where: pd.Series | bool = True) -> pd.Series:
+    """By model, the share of its tests with a p-value that reject. `only_where` restricts which rejections count."""
+    rejected = (tests["p_value"] < SIZE) & only_where
+    return rejected.astype(float).where(tests["p_value"].notna()).groupby(tests["model"]).mean()

@@ -1,188 +1,126 @@
-"""A paper's table, and its LaTeX."""
+"""Turn a `PaperTable` into the LaTeX of its file, with its caption and notes.
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import groupby
-from typing import NamedTuple
+A table that is too wide for the line is split by columns into parts, which follow one another under the same number.
+Each part is a float, or a longtable if one page cannot hold it. The result needs only the packages array, booktabs
+and longtable, so that users can put it into papers of their own.
+"""
 
-from volgrid.report.latex import Markup, latex_number, latex_text
+from collections.abc import Iterator
 
-# In points, for 8 pt type on a line of 6.5 inches.
-LINE_WIDTH, LETTER, CAPITAL, MARK, PADDING = 465, 4.3, 6.6, 3.8, 5
-ASIDE, BRACKETS = 3.8, 7
-# 7 pt type is this much narrower.
-SMALLER = 0.95
-LINES_IN_A_FLOAT, ROWS_KEPT_TOGETHER = 50, 30
-MISSING = "--"
+from volgrid.report.latex import latex_number, latex_text
+from volgrid.report.latex_tables import latex_row, latex_table
+from volgrid.report.paper.table_parts import PaperTable, TableCell, TableColumn, TablePanel, column_groups
+from volgrid.report.paper.table_widths import TableWidths, estimate_text_width
 
-
-class Cell(NamedTuple):
-    """`text` is a formatted number, or words if `is_text`. `marks` are stars and daggers.
-
-    `aside` is a count or a rank, which follows in parentheses.
-    """
-
-    text: str
-    marks: str = ""
-    bold: bool = False
-    is_text: bool = False
-    aside: str = ""
+# A little less than the line of 6.5 inches (470 points), since the widths of tables are only estimates.
+LINE_WIDTH_POINTS = 465
+# The width of a text in 7 pt type (\scriptsize), as a share of its width in 8 pt (\footnotesize).
+SMALL_TYPE_WIDTH_SHARE = 0.95
+# A body with more lines leaves no room on the page for its caption and notes, and becomes a longtable.
+LINES_IN_A_FLOAT = 50
+# The lines that a panel takes for its title and the space above it.
+PANEL_TITLE_LINES = 1.5
+# A longtable breaks a page inside a panel only if it has more rows than this. Otherwise it starts a new page.
+MAX_UNBROKEN_ROWS = 30
+# A float's columns are spread over at most this multiple of their natural width, so that the eye can follow a row.
+MAX_STRETCH = 1.8
+# A float is still at least this share of the line wide, since its caption and notes have the same width.
+MIN_FLOAT_SHARE = 0.6
 
 
-class Column(NamedTuple):
-    """Neighbours with the same `group` share it as an upper heading."""
-
-    group: str
-    heading: str
-
-
-class Row(NamedTuple):
-    """A column that `cells` lacks is left empty. A cell without text is undefined, and shows a dash."""
-
-    label: str
-    cells: Mapping[Column, Cell]
-
-
-class TablePanel(NamedTuple):
-    title: str
-    rows: Sequence[Row]
+def typeset(table: PaperTable) -> str:
+    """The table's LaTeX. It is in 8 pt type, or in 7 pt if that needs fewer parts."""
+    widths = TableWidths(table)
+    parts = widths.split(LINE_WIDTH_POINTS)
+    type_size = r"\footnotesize"
+    parts_in_small_type = widths.split(LINE_WIDTH_POINTS / SMALL_TYPE_WIDTH_SHARE)
+    if len(parts_in_small_type) < len(parts):
+        parts = parts_in_small_type
+        type_size = r"\scriptsize"
+    # Each caption advances the table counter, so it is set back between the parts.
+    return "\n\\addtocounter{table}{-1}\n".join(
+        _typeset_part(table, columns, widths, type_size, is_first=index == 0, is_last=index == len(parts) - 1)
+        for index, columns in enumerate(parts)
+    )
 
 
-@dataclass(frozen=True)
-class PaperTable:
-    """`name` is the file's. `corner` heads the rows' labels. Columns that no row fills are not printed."""
-
-    name: str
-    caption: str
-    columns: Sequence[Column]
-    panels: Sequence[TablePanel]
-    notes: str
-    corner: str = "Model"
-
-    @cached_property
-    def rows(self) -> list[Row]:
-        return [row for panel in self.panels for row in panel.rows if row.cells]
-
-    def to_latex(self) -> str:
-        """A float, or a longtable if a page cannot hold it. Columns that do not fit continue in a further one."""
-        usual, small = self._parts(LINE_WIDTH), self._parts(LINE_WIDTH / SMALLER)
-        parts, size = (small, r"\scriptsize") if len(small) < len(usual) else (usual, r"\footnotesize")
-        return "\n".join(line for part in parts for line in self._part(part, size, part is parts[0], part is parts[-1]))
-
-    def _cells(self, column: Column) -> list[Cell]:
-        return [row.cells[column] for row in self.rows if column in row.cells]
-
-    def _marks_width(self, column: Column) -> float:
-        """With the asides, which also hang to the right of the aligned numbers."""
-        cells = self._cells(column)
-        return max(MARK * len(cell.marks) + (ASIDE * len(cell.aside) + BRACKETS) * bool(cell.aside) for cell in cells)
-
-    @cached_property
-    def _column_widths(self) -> dict[Column, float]:
-        return {
-            column: PADDING + self._marks_width(column) + max(_width(column.heading), *map(_cell_width, cells))
-            for column in self.columns
-            if (cells := self._cells(column))
-        }
-
-    @cached_property
-    def _labels_width(self) -> float:
-        return max(_width(self.corner), *(_width(row.label) for row in self.rows))
-
-    def _width_with(self, columns: list[Column]) -> float:
-        return self._labels_width + sum(
-            max(_width(group[0].group) + PADDING, sum(self._column_widths[column] for column in group))
-            for group in _groups(columns)
-        )
-
-    def _parts(self, room: float) -> list[list[Column]]:
-        """The columns in runs that fit. A group is cut only if it does not fit alone, and then evenly."""
-        parts: list[list[Column]] = [[]]
-        for group in _groups(list(self._column_widths)):
-            cuts = [_cut(group, count) for count in range(1, len(group) + 1)]
-            for piece in next((cut for cut in cuts if max(map(self._width_with, cut)) <= room), cuts[-1]):
-                if parts[-1] and self._width_with(parts[-1] + piece) > room:
-                    parts.append([])
-                parts[-1] += piece
-        return parts
-
-    def _part(self, columns: list[Column], size: str, is_first: bool, is_last: bool) -> Iterator[str]:
-        panels = [TablePanel(title, [r for r in rows if r.cells.keys() & columns]) for title, rows in self.panels]
-        panels = [panel for panel in panels if panel.rows]
-        is_long = sum(len(panel.rows) + 1.5 for panel in panels) > LINES_IN_A_FLOAT
-        kerns = [self._marks_width(column) for column in columns]
-        form = r"@{\extracolsep{\fill}}l" + "".join(rf"r<{{\kern{k:.0f}pt}}" if k else "r" for k in kerns) + "@{}"
-        continued = rf"\caption[]{{{latex_text(self.caption)} (continued)}}"
-        caption = rf"\caption{{{latex_text(self.caption)}}}\label{{tab:{self.name}}}" if is_first else continued
-        head, body = list(self._head(columns)), list(_body(panels, columns, is_long))
-        notes = [rf"\par\smallskip\noindent\textit{{Notes:}} {latex_text(self.notes)}\par"] * is_last
-        style = size + r"\setlength{\tabcolsep}{2pt}"
-        if not is_first:
-            yield r"\addtocounter{table}{-1}"
-        if is_long:
-            yield rf"\begingroup{style}\setlength{{\LTleft}}{{0pt plus 1fil}}\setlength{{\LTright}}{{0pt plus 1fil}}"
-            yield r"\setlength{\LTpost}{0pt}\setlength{\LTcapwidth}{\linewidth}"
-            yield from (rf"\begin{{longtable}}{{{form}}}", rf"{caption} \\", *head, r"\endfirsthead")
-            yield from (rf"{continued} \\", *head, r"\endhead", r"\bottomrule", r"\endfoot")
-            yield from (*body, r"\end{longtable}", *notes, "\\endgroup\\bigskip\n")
-        else:
-            needed = max(1.8 * self._width_with(columns), *(_width(panel.title) for panel in panels))
-            share = min(max(needed / LINE_WIDTH, 0.6), 1)
-            yield from (r"\begin{table}", rf"\centering\begin{{minipage}}{{{share:.2f}\linewidth}}", caption, style)
-            yield from (rf"\begin{{tabular*}}{{\linewidth}}{{{form}}}", *head, *body, r"\bottomrule", r"\end{tabular*}")
-            yield from (*notes, r"\end{minipage}", "\\end{table}\n")
-
-    def _head(self, columns: list[Column]) -> Iterator[str]:
-        yield r"\toprule"
-        if any(column.group for column in columns):
-            groups = _groups(columns)
-            yield _line(["", *(rf"\multicolumn{{{len(g)}}}{{c}}{{{latex_text(g[0].group)}}}" for g in groups)])
-            spans = [(columns.index(g[0]) + 2, columns.index(g[-1]) + 2) for g in groups if g[0].group]
-            yield " ".join(rf"\cmidrule{{{first}-{last}}}" for first, last in spans)
-        yield _line([latex_text(self.corner), *(latex_text(column.heading) for column in columns)])
-        yield r"\midrule"
+def _typeset_part(
+    table: PaperTable, columns: list[TableColumn], widths: TableWidths, type_size: str, is_first: bool, is_last: bool
+) -> str:
+    """A float or a longtable of these columns. The first part carries the table's label, and the last its notes."""
+    panels = [TablePanel(title, [row for row in rows if row.cells.keys() & columns]) for title, rows in table.panels]
+    panels = [panel for panel in panels if panel.rows]
+    multipage = sum(len(panel.rows) + PANEL_TITLE_LINES for panel in panels) > LINES_IN_A_FLOAT
+    continued_caption = rf"\caption[]{{{latex_text(table.caption)} (continued)}}"
+    caption = rf"\caption{{{latex_text(table.caption)}}}\label{{tab:{table.name}}}" if is_first else continued_caption
+    environment = latex_table(
+        _column_spec([widths.overhangs[column] for column in columns]),
+        header=list(_header_lines(table.row_heading, columns)),
+        body=list(_body_lines(panels, columns, multipage)),
+        multipage=multipage,
+        full_width=True,
+        captions=(caption, continued_caption),
+    )
+    style = type_size + r"\setlength{\tabcolsep}{2pt}"
+    notes = [rf"\par\smallskip\noindent\textit{{Notes:}} {latex_text(table.notes)}\par"] if is_last else []
+    if multipage:
+        lines = [
+            rf"\begingroup{style}\setlength{{\LTleft}}{{0pt plus 1fil}}\setlength{{\LTright}}{{0pt plus 1fil}}",
+            r"\setlength{\LTpost}{0pt}\setlength{\LTcapwidth}{\linewidth}",
+            environment,
+            *notes,
+            r"\endgroup\bigskip",
+        ]
+    else:
+        width = max(MAX_STRETCH * widths.total(columns), *(estimate_text_width(panel.title) for panel in panels))
+        line_share = min(max(width / LINE_WIDTH_POINTS, MIN_FLOAT_SHARE), 1)
+        lines = [
+            r"\begin{table}",
+            rf"\centering\begin{{minipage}}{{{line_share:.2f}\linewidth}}",
+            caption,
+            style,
+            environment,
+            *notes,
+            r"\end{minipage}",
+            r"\end{table}",
+        ]
+    return "\n".join(lines) + "\n"
 
 
-def _body(panels: list[TablePanel], columns: list[Column], is_long: bool) -> Iterator[str]:
-    for i, (title, rows) in enumerate(panels):
-        if i:
+def _column_spec(overhangs: list[float]) -> str:
+    """Row labels on the left, then right-aligned columns, each followed by so many points of room for its marks."""
+    columns = "".join(rf"r<{{\kern{points:.0f}pt}}" if points else "r" for points in overhangs)
+    return r"@{\extracolsep{\fill}}l" + columns + "@{}"
+
+
+def _header_lines(row_heading: str, columns: list[TableColumn]) -> Iterator[str]:
+    """Any upper headings, each with a short rule under it, and then the columns' own headings."""
+    if any(column.group for column in columns):
+        runs = column_groups(columns)
+        yield latex_row(["", *(rf"\multicolumn{{{len(run)}}}{{c}}{{{latex_text(run[0].group)}}}" for run in runs)])
+        # LaTeX counts columns from 1, and the first holds the row labels.
+        spans = [(columns.index(run[0]) + 2, columns.index(run[-1]) + 2) for run in runs if run[0].group]
+        yield " ".join(rf"\cmidrule{{{first}-{last}}}" for first, last in spans)
+    yield latex_row([latex_text(row_heading), *(latex_text(column.heading) for column in columns)])
+
+
+def _body_lines(panels: list[TablePanel], columns: list[TableColumn], multipage: bool) -> Iterator[str]:
+    no_break = "*" if multipage else ""  # In a longtable, a star after a row forbids a page break there.
+    for index, (title, rows) in enumerate(panels):
+        if index > 0:
             yield r"\addlinespace"
         if title:
-            yield rf"\multicolumn{{{len(columns) + 1}}}{{@{{}}l}}{{\textit{{{latex_text(title)}}}}} \\" + "*" * is_long
-        for j, row in enumerate(rows, 1):
+            title_cell = rf"\multicolumn{{{len(columns) + 1}}}{{@{{}}l}}{{\textit{{{latex_text(title)}}}}}"
+            yield latex_row([title_cell]) + no_break
+        for number, row in enumerate(rows, 1):
             cells = [_latex_cell(row.cells[column]) if column in row.cells else "" for column in columns]
-            yield _line([latex_text(row.label), *cells]) + "*" * (is_long and j < len(rows) <= ROWS_KEPT_TOGETHER)
+            line = latex_row([latex_text(row.label), *cells])
+            yield line + no_break if number < len(rows) <= MAX_UNBROKEN_ROWS else line
 
 
-def _line(cells: list[str]) -> str:
-    return " & ".join(cells) + r" \\"
-
-
-def _latex_cell(cell: Cell) -> str:
-    text = latex_text(cell.text) if cell.is_text else latex_number(cell.text, cell.bold)
-    marks = cell.marks.replace("†", r"\dagger")
-    hanging = f"$^{{{marks}}}$" * bool(marks) + rf"\,\scriptsize({cell.aside})" * bool(cell.aside)
-    return (text or MISSING) + (rf"\rlap{{{hanging}}}" if hanging else "")
-
-
-def _groups(columns: list[Column]) -> list[list[Column]]:
-    return [list(group) for _, group in groupby(columns, lambda column: column.group)]
-
-
-def _cut(columns: list[Column], count: int) -> list[list[Column]]:
-    return [columns[i * len(columns) // count : (i + 1) * len(columns) // count] for i in range(count)]
-
-
-def _width(text: str) -> float:
-    if isinstance(text, Markup):
-        text = re.sub(r"\\[a-z]+|[${}^_]", "", text) + "x"
-    return sum(LETTER * 8 if ord(c) > 0x3FF else CAPITAL if c.isupper() or c in "mw%&#@" else LETTER for c in text)
-
-
-def _cell_width(cell: Cell) -> float:
-    if cell.is_text:
-        return _width(cell.text)
-    extra = 2.3 * (cell.text.count("-") + cell.text.count("<")) - 2 * cell.text.count(".") + 10 * ("e" in cell.text)
-    return (LETTER * len(cell.text) + extra) * (1.15 if cell.bold else 1)
+def _latex_cell(cell: TableCell) -> str:
+    r"""The cell's value, or a dash. Its marks and aside are in \rlap, which has no width, so the numbers align."""
+    value = latex_text(cell.text) if cell.is_text else latex_number(cell.text, cell.bold)
+    marks = f"$^{{{cell.marks}}}$".replace("†", r"\dagger") if cell.marks else ""
+    aside = rf"\,\scriptsize({cell.aside})" if cell.aside else ""
+    return (value or "--") + (rf"\rlap{{{marks}{aside}}}" if marks or aside else "")
