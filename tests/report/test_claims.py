@@ -1,4 +1,4 @@
-"""What the results say of a model is true to what ran."""
+"""Tests that what the results say about a model (its pretraining, fallback and inputs) matches what really ran."""
 
 import numpy as np
 import pytest
@@ -10,12 +10,16 @@ from volgrid.works import Work
 
 
 class MeanVariance(Model):
+    """A plug-in that reads only the estimated variance."""
+
     def forecast(self, fit, history, origins):
         means = np.cumsum(history.variance) / np.arange(1, len(history) + 1)
         return means[origins, None] * np.ones(history.max_horizon)
 
 
 class MeanSquaredReturn(Model):
+    """A plug-in that also reads the returns."""
+
     def forecast(self, fit, history, origins):
         means = np.nancumsum(history.column("return") ** 2) / np.arange(1, len(history) + 1)
         return means[origins, None] * np.ones(history.max_horizon)
@@ -31,7 +35,7 @@ def test_the_verdict_and_the_abstract_say_which_assets_a_model_was_pretrained_on
     assert "pretrained" in abstract.partition(r"\begin{abstract}")[2]
 
 
-def test_a_network_without_weights_is_told_as_the_model_that_ran_and_is_no_default():
+def test_a_network_without_weights_is_reported_as_its_fallback_and_is_not_the_default():
     run = Run(panel(a=500), models=[{"name": "cold", "kind": "pooled", "pretrained": False}, "blend"])
     losses = run.tables["losses"].pivot(index="horizon", columns="model", values="qlike")
     assert list(losses["cold"]) == pytest.approx(list(losses["blend"]))
@@ -45,7 +49,7 @@ def test_a_plugins_inputs_are_those_that_it_reads():
     assert (inputs["levels"], inputs["squares"]) == ("variance", "variance, returns")
 
 
-def test_a_model_that_lacks_a_measure_is_told_once_with_the_measure():
+def test_a_model_that_lacks_a_measure_is_reported_once_with_that_measure():
     verdict = Run(panel(a=300, b=300), models=["harq"]).results.verdict
     assert verdict.count("harq") == 1 and "quarticity" in verdict
 
@@ -54,7 +58,7 @@ def test_a_model_that_lacks_a_measure_is_told_once_with_the_measure():
     "authors",
     ["Zhang, C., Pu, X. and Dong, X.", "Zhang, C. and Pu, X. and Dong, X.", "Zhang, C., Pu, X., & Dong, X."],
 )
-def test_a_work_has_all_its_authors(authors):
+def test_a_cited_work_keeps_all_its_authors(authors):
     work = Work(authors, 2024, "A title", "A journal")
     assert work.each_author == ["Zhang, C.", "Pu, X.", "Dong, X."]
     assert work.citation == "Zhang, Pu and Dong (2024)"

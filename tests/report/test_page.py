@@ -1,4 +1,4 @@
-"""The report, as a reader meets it in a browser."""
+"""Tests the report page in a real browser, as a reader meets it. The tests are skipped without chromium."""
 
 import csv
 import io
@@ -15,13 +15,15 @@ from playwright.sync_api import expect, sync_playwright
 from helpers import table, volgrid, write_panel, write_study
 from page_helpers import Run, bars, panel
 from volgrid.report.figures.saved_figures import Picture
-from volgrid.report.page.payloads import Room
+from volgrid.report.page.payloads import PageBudget
 from volgrid.study.definition import load_study
 
-HOSTILE = "</script><img src=x onerror=alert(1)>%{x}"[:40]
-FORMULA = '=HYPERLINK("x"), <b>y</b>'
-FORECASTS = "[data-source=forecasts]"
-PAPER_WIDTH = 688
+# A user's text must stay text, even if HTML, plotly or a spreadsheet could read it as code.
+MARKUP_LABEL = "</script><img src=x onerror=alert(1)>%{x}"[:40]
+FORMULA_TEXT = '=HYPERLINK("x"), <b>y</b>'
+FORECAST_CHART = "[data-source=forecasts]"
+# This is an A4 sheet less the page's margins.
+PAPER_WIDTH_PIXELS = 688
 expect.set_options(timeout=15_000)
 
 
@@ -32,39 +34,42 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(folder):
-    """`b` has stale opens, `young` is too short to score, and `book` is a portfolio."""
+    """Run a study in which `b` has stale opens, `young` is too short to score, and `book` is a portfolio.
+
+    Some tables are added afterwards: two that no view lists, and three that only a slow study would make.
+    """
     prices = panel(a=900, b=900, young=205)
     stale = (prices["symbol"] == "b") & (np.arange(len(prices)) % 5 < 2) & (prices.index > 0)
     prices["open"] = np.where(stale, prices["close"].shift(), prices["open"])
     prices = prices.assign(high=prices[["open", "high"]].max(axis=1), low=prices[["open", "low"]].min(axis=1))
     prices.to_csv(folder / "prices.csv", index=False)
-    made = Run(
+    study_run = Run(
         folder / "prices.csv",
         periods_per_year=252,
         estimators=["parkinson", "yang_zhang"],
-        labels={"har": HOSTILE},
+        labels={"har": MARKUP_LABEL},
         groups={"first": ["a"], "both": ["a", "b"]},
         regimes=[{"name": "early", "end": f"{prices['time'].iloc[400]:%Y-%m-%d}"}],
         portfolios=[{"name": "book", "positions": {"a": 6000, "b": 4000}, "correlations": ["constant"]}],
         risk={"min_history": 100, "levels": [0.025, 0.05]},
     )
-    made.tables["novelty"] = pd.DataFrame({"remark": [FORMULA], "size": [-1.5]})
+    study_run.tables["novelty"] = pd.DataFrame({"remark": [FORMULA_TEXT], "size": [-1.5]})
     sizes = [0.14484, 1.2e-6, 1234567.8, *range(147)]
-    made.tables["long"] = pd.DataFrame({"entry": [f"entry_{i}" for i in range(150)], "coefficient_size": sizes})
+    study_run.tables["long"] = pd.DataFrame({"entry": [f"entry_{i}" for i in range(150)], "coefficient_size": sizes})
     cell = {"asset": ["a"], "estimator": "parkinson", "horizon": 1}
     loss = {"model": "ewma", "metric": "qlike", "published": 2.0, "ours": 0.5, "ratio": 0.25}
     pair = {"model_a": "ewma", "model_b": "log_har", "published": 11.954, "ours": -2.164}
     seeds = {"model": "ewma", "seeds": 3, "qlike_of_mean": 0.5, "best_seed": 0.51, "worst_seed": 0.6, "sd": 0.04}
     for name, row in {"replication": loss, "replication_dm": pair, "seeds": seeds}.items():
-        made.tables[name] = pd.DataFrame(cell | row)
-    return made
+        study_run.tables[name] = pd.DataFrame(cell | row)
+    return study_run
 
 
 @pytest.fixture(scope="module")
 def report(run, folder):
     png = io.BytesIO()
     Image.new("RGB", (300, 200), "red").save(png, "PNG")
-    (folder / "report.html").write_text(run.page([Picture("heat", HOSTILE, png.getvalue())]), encoding="utf-8")
+    (folder / "report.html").write_text(run.page([Picture("heat", MARKUP_LABEL, png.getvalue())]), encoding="utf-8")
     return folder / "report.html"
 
 
@@ -79,7 +84,10 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """West of Greenwich, where a date that is read as UTC midnight shows as the day before."""
+    """Open a page that fails the test on any script error, dialog or network request.
+
+    Its time zone is west of Greenwich, where a date that is read as UTC midnight would show as the day before.
+    """
     page = browser.new_page(viewport={"width": 1366, "height": 800}, timezone_id="America/Los_Angeles")
     problems = []
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
@@ -93,12 +101,13 @@ def page(browser):
 
 
 def visit(page, report, view, selection=""):
+    """Open a view and wait until it is drawn. `selection` is the rest of the address, such as "asset=a"."""
     page.goto(f"{report.as_uri()}#view={view}&{selection}")
     expect(page.locator(f"#view-{view}")).to_be_visible()
     expect(page.locator("body")).to_have_attribute("aria-busy", "false")
 
 
-def views(page, report):
+def view_names(page, report):
     visit(page, report, "summary")
     names = page.eval_on_selector_all("nav a", "links => links.map((link) => link.dataset.view)")
     assert len(names) >= 8
@@ -106,6 +115,7 @@ def views(page, report):
 
 
 def column(page, source, name):
+    """Locate the cells of one column, in the visible panel that has this source."""
     return page.locator(f".view:visible [data-source={source}] [data-column={name}]")
 
 
@@ -116,6 +126,7 @@ def download(page, source, button):
 
 
 def expect_losses(page, run, asset, estimator, horizon):
+    """Check that the menus show this selection, and that the table of accuracy shows its loss ratios."""
     rows = run.tables["losses"].query("asset == @asset and estimator == @estimator and horizon == @horizon")
     assert len(rows) == 3
     expect(column(page, "losses", "loss_ratio")).to_have_text([f"{r:.3f}" for r in sorted(rows["qlike_ratio"])])
@@ -124,7 +135,7 @@ def expect_losses(page, run, asset, estimator, horizon):
 
 
 def dates_in_sight(page):
-    return page.locator(f"{FORECASTS} .plot").evaluate("(plot) => plot.layout.xaxis.range")
+    return page.locator(f"{FORECAST_CHART} .plot").evaluate("(plot) => plot.layout.xaxis.range")
 
 
 def tile(page, name):
@@ -133,8 +144,8 @@ def tile(page, name):
 
 def test_the_first_screen_draws_the_forecast_and_the_models(page, run, report):
     visit(page, report, "summary", "asset=a")
-    quoted = run.tables["outlook"].query("recommended and estimator == 'parkinson' and level == 0.025")
-    rows = quoted.query("horizon == 1").set_index("asset").loc[["book", "a", "b"]]
+    recommended = run.tables["outlook"].query("recommended and estimator == 'parkinson' and level == 0.025")
+    rows = recommended.query("horizon == 1").set_index("asset").loc[["book", "a", "b"]]
     assert column(page, "overview", "var").all_inner_texts()[1:4] == [f"{var:.2%}" for var in rows["var"]]
     expect(tile(page, "volatility")).to_have_text(f"{rows['volatility']['a']:.1%}")
     expect(page.locator("[data-source=advice] .card:visible").first).to_contain_text(
@@ -168,19 +179,23 @@ def top_of(page, source):
     return page.locator(f".view:visible [data-source={source}]").first.bounding_box()["y"]
 
 
-def test_the_place_the_zoom_and_the_order_outlast_a_selection_a_reload_and_back(page, report):
+def test_scroll_position_zoom_and_sort_order_survive_a_selection_a_reload_and_back(page, report):
     visit(page, report, "forecasts")
     page.get_by_role("button", name="Zoom in").click()
     page.locator("[data-source=losses]").get_by_role("button", name="Model").click()
     page.evaluate("scrollBy(0, document.querySelector('[data-source=losses]').getBoundingClientRect().top - 70)")
-    state = lambda: (dates_in_sight(page), column(page, "losses", "model").all_inner_texts())  # noqa: E731
-    before, top = state(), top_of(page, "losses")
+
+    def zoom_and_order():
+        return dates_in_sight(page), column(page, "losses", "model").all_inner_texts()
+
+    before = zoom_and_order()
+    top = top_of(page, "losses")
     assert page.evaluate("scrollY") > 400
 
     def select():
         page.focus("#asset")
         page.select_option("#asset", "b")
-        expect(page.locator(f"{FORECASTS} .scope")).to_contain_text("b · ")
+        expect(page.locator(f"{FORECAST_CHART} .scope")).to_contain_text("b · ")
 
     def leave_and_return():
         page.get_by_role("link", name="Terms").click()
@@ -190,9 +205,9 @@ def test_the_place_the_zoom_and_the_order_outlast_a_selection_a_reload_and_back(
 
     for action in (select, page.reload, leave_and_return):
         action()
-        expect(page.locator(f"{FORECASTS} .main-svg").first).to_be_visible()
+        expect(page.locator(f"{FORECAST_CHART} .main-svg").first).to_be_visible()
         assert top_of(page, "losses") == pytest.approx(top, abs=2)
-        assert state() == before
+        assert zoom_and_order() == before
 
 
 def test_a_tap_reads_a_zoomed_chart_and_keeps_the_zoom(browser, report):
@@ -200,10 +215,10 @@ def test_a_tap_reads_a_zoomed_chart_and_keeps_the_zoom(browser, report):
     visit(page, report, "forecasts")
     page.get_by_role("button", name="Zoom in").tap()
     first, last = dates_in_sight(page)
-    page.locator(f"{FORECASTS} .plot").tap(position={"x": 150, "y": 150})
+    page.locator(f"{FORECAST_CHART} .plot").tap(position={"x": 150, "y": 150})
     page.wait_for_timeout(400)
     assert dates_in_sight(page) == [first, last]
-    assert first < page.locator(f"{FORECASTS} .readout").inner_text()[:10] < last
+    assert first < page.locator(f"{FORECAST_CHART} .readout").inner_text()[:10] < last
     page.close()
 
 
@@ -232,14 +247,14 @@ def test_a_search_prefers_whole_cells_and_numbers_are_rounded_once(page, report)
 
 
 def type_dates(page, source, *dates):
-    """Key by key, as month, day and year."""
+    """Type the first and the last date into a chart's fields, key by key, as month, day and year."""
     for name, date in zip(("From", "to"), dates, strict=True):
         field = page.locator(f".view:visible [data-source={source}]").get_by_label(name, exact=True)
         field.click(position={"x": 12, "y": 10})
         page.keyboard.type(f"{pd.Timestamp(date):%m%d%Y}", delay=30)
 
 
-def test_a_download_holds_the_typed_span_and_a_reversed_span_gets_a_message(page, report):
+def test_a_download_holds_the_typed_dates_and_reversed_dates_get_a_message(page, report):
     visit(page, report, "forecasts", "asset=a")
     type_dates(page, "forecasts", "2003-01-01", "2003-12-31")
     expect(page.locator("#view-forecasts .dates")).to_have_text("From 2003-01-01 to 2003-12-31.")
@@ -250,12 +265,13 @@ def test_a_download_holds_the_typed_span_and_a_reversed_span_gets_a_message(page
     expect(column(page, "span", "loss_ratio")).to_have_count(0)
 
 
-def test_any_span_is_ranked_as_its_forecasts_are(page, run, report):
+def test_the_ranking_between_two_dates_agrees_with_the_forecasts(page, run, report):
     forecasts = run.results.forecasts.query("estimator == 'parkinson' and horizon == 5")
     first, last = (f"{time:%F}" for time in forecasts["target_time"].iloc[[100, 300]])
-    own = forecasts[forecasts["target_time"].between(first, last)]
-    over = own["realized"] / own["forecast"]
-    losses = (over - np.log(over) - 1).groupby([own["asset"], own["model"]]).mean().unstack()
+    chosen = forecasts[forecasts["target_time"].between(first, last)]
+    outcome_ratio = chosen["realized"] / chosen["forecast"]
+    qlike = outcome_ratio - np.log(outcome_ratio) - 1
+    losses = qlike.groupby([chosen["asset"], chosen["model"]]).mean().unstack()
     ratios = losses.div(losses["log_har"], axis=0)
     visit(page, report, "ranking", "horizon=5")
     type_dates(page, "lead", first, last)
@@ -270,7 +286,8 @@ def test_the_terminal_the_page_and_the_paper_show_the_same_ratios(page, tmp_path
     write_panel(tmp_path / "prices.csv", ["a", "b"], 600)
     grid = {"estimators": ["close", "parkinson", "yang_zhang"], "horizons": [1, 5, 22], "max_horizon": 22}
     study = write_study(tmp_path, assets=[{"path": "prices.csv", "symbols": "all"}], models=["blend", "har"], **grid)
-    output, root = volgrid(tmp_path, "run", study), tmp_path / "results/s"
+    output = volgrid(tmp_path, "run", study)
+    root = tmp_path / "results/s"
     assert len(output.split()) < 200
 
     selection = "estimator == 'parkinson' and horizon == 22"
@@ -292,8 +309,8 @@ def test_the_terminal_the_page_and_the_paper_show_the_same_ratios(page, tmp_path
     for view in ("summary", "ranking"):
         visit(page, root / "report.html", view, "asset=a&estimator=parkinson&horizon=22")
         panels = ".view:visible :is(.tiles, [data-source=ranking]), .card:visible:has-text('22 days ahead')"
-        told = re.findall(r"(\d\.\d{3}) times that of", " ".join(page.locator(panels).all_inner_texts()))
-        assert told and set(told) <= {overall[model], overall.iloc[0]}
+        stated = re.findall(r"(\d\.\d{3}) times that of", " ".join(page.locator(panels).all_inner_texts()))
+        assert stated and set(stated) <= {overall[model], overall.iloc[0]}
         traces = page.locator(".view:visible [data-kind=intervals] .plot").evaluate("(plot) => plot.data")
         assert sorted({f"{x:.3f}" for trace in traces for x in trace["x"]} & set(overall)) == sorted(overall)
 
@@ -303,7 +320,7 @@ def test_the_terminal_the_page_and_the_paper_show_the_same_ratios(page, tmp_path
         assert [re.findall(r"\d\.\d+", row)[5] for row in rows.values()] == list(expected[["blend", "har"]])
 
 
-def test_groups_show_where_the_quoted_model_wins(page, run, report):
+def test_groups_show_where_the_recommended_model_wins(page, run, report):
     visit(page, report, "assets")
     expect(column(page, "groups", "group")).to_have_text(["All assets", "first", "both"])
     model, against = (column(page, "groups", name).first.inner_text() for name in ("model", "against"))
@@ -319,12 +336,17 @@ def test_every_models_violations_can_be_seen(page, report):
 
 
 @pytest.fixture(scope="module")
-def desk(tmp_path_factory):
-    """`old` stopped long ago, `bad` cannot be read, the book `broken` holds it, and the calendar has run out."""
-    prices, folder = panel(a=700, b=700, old=500, bad=700).reset_index(drop=True), tmp_path_factory.mktemp("desk")
+def portfolio_report(tmp_path_factory):
+    """Return a study of three portfolios, and the path of its report.
+
+    The prices of `old` stopped long ago, `bad` cannot be read, the portfolio `broken` holds `bad`, and the calendar of
+    events has run out.
+    """
+    folder = tmp_path_factory.mktemp("portfolios")
+    prices = panel(a=700, b=700, old=500, bad=700).reset_index(drop=True)
     prices.loc[prices.index[-9], ["open", "high", "low", "close"]] *= -1
     pd.DataFrame({"date": prices["time"][:600:30]}).to_csv(folder / "meetings.csv", index=False)
-    books = [
+    portfolios = [
         {
             "name": "long",
             "positions": {"a": 6e6, "b": 4e6},
@@ -335,21 +357,23 @@ def desk(tmp_path_factory):
         {"name": "broken", "positions": {"bad": 1e6}},
     ]
     events = [{"name": "meetings", "path": folder / "meetings.csv"}]
-    made = Run(prices, models=["blend"], portfolios=books, events=events, risk={"min_history": 100, "levels": [0.05]})
-    return made, made.results.write_report(folder / "report.html")
+    study_run = Run(
+        prices, models=["blend"], portfolios=portfolios, events=events, risk={"min_history": 100, "levels": [0.05]}
+    )
+    return study_run, study_run.results.write_report(folder / "report.html")
 
 
-def test_a_book_is_shown_in_money_with_its_own_rows(page, desk):
-    run, report = desk
-    quoted = run.tables["outlook"].query("recommended and horizon == 1").set_index("asset")
+def test_a_portfolio_is_shown_in_money_with_its_own_rows(page, portfolio_report):
+    run, report = portfolio_report
+    recommended = run.tables["outlook"].query("recommended and horizon == 1").set_index("asset")
     visit(page, report, "summary")
-    expect(tile(page, "var")).to_have_text(f"{quoted['var_money']['long']:,.0f} USD")
+    expect(tile(page, "var")).to_have_text(f"{recommended['var_money']['long']:,.0f} USD")
     for part in ("[data-source=var] .plot", "[data-source=contributions] .bars", "[data-source=stress] .bars"):
         expect(page.locator(f"#view-summary {part}").first).to_be_in_viewport()
     loss = run.tables["stress"].query("scenario == 'fall'")["loss_money"].item()
     assert f"{loss:,.0f}" in column(page, "stress", "loss_money").all_inner_texts()
     history = run.results.risk_history.query("asset == 'long' and horizon == 1")
-    history = history[history["model"] == quoted["model"]["long"]].dropna(subset=["var", "return"])
+    history = history[history["model"] == recommended["model"]["long"]].dropna(subset=["var", "return"])
     marks = page.locator("#view-summary [data-source=var] .plot").evaluate("(plot) => plot.data.at(-1).x")
     assert len(marks) == (history["return"] < -history["var"]).sum() > 0
     visit(page, report, "portfolios", "asset=short")
@@ -359,9 +383,9 @@ def test_a_book_is_shown_in_money_with_its_own_rows(page, desk):
     expect(page.locator("#view-risk").get_by_text("no backtest")).to_be_hidden()
 
 
-def test_a_book_stays_selected_in_every_view(page, desk):
-    _, report = desk
-    names = views(page, report)
+def test_a_portfolio_stays_selected_in_every_view(page, portfolio_report):
+    _, report = portfolio_report
+    names = view_names(page, report)
     page.select_option("#asset", "short")
     for view in [*names, "risk"]:
         page.locator(f"nav a[data-view={view}]").click()
@@ -371,8 +395,8 @@ def test_a_book_stays_selected_in_every_view(page, desk):
     expect(column(page, "backtests", "var_result").first).to_be_in_viewport()
 
 
-def test_failures_old_forecasts_and_an_expired_calendar_are_named(page, desk):
-    _, report = desk
+def test_failures_old_forecasts_and_an_expired_calendar_are_named(page, portfolio_report):
+    _, report = portfolio_report
     visit(page, report, "portfolios", "asset=broken")
     expect(page.locator(".asset-note:visible")).to_contain_text("it needs bad, which failed")
     assert page.locator("#view-portfolios :is(td, .card):visible").count() == 0
@@ -381,10 +405,9 @@ def test_failures_old_forecasts_and_an_expired_calendar_are_named(page, desk):
     visit(page, report, "summary", "asset=a")
     expect(page.locator(".tiles + .warning:visible")).to_contain_text("meetings")
     visit(page, report, "assets")
-    now, old = (
-        own.locator("tbody a").all_inner_texts() for own in page.locator("#view-assets [data-source=overview]").all()
-    )
-    assert "old" not in now and old == ["old"]
+    overviews = page.locator("#view-assets [data-source=overview]").all()
+    current, old = (overview.locator("tbody a").all_inner_texts() for overview in overviews)
+    assert "old" not in current and old == ["old"]
     causes, affected = (column(page, "problems", name).all_inner_texts() for name in ("cause", "affected"))
     assert list(dict.fromkeys(causes)) == ["Failed", "Prices out of date", "Event dates have ended"]
     assert len(causes) == 4 and affected[2] == "old"
@@ -413,14 +436,15 @@ def test_back_a_reload_and_a_link_restore_the_selection(page, run, report):
     visit(page, report, "forecasts", "asset=b&estimator=yang_zhang&horizon=5&models=ewma")
     page.reload()
     expect_losses(page, run, "b", "yang_zhang", 5)
-    expect(page.locator(f"{FORECASTS} [aria-pressed=true]")).to_have_text(["ewma"])
+    expect(page.locator(f"{FORECAST_CHART} [aria-pressed=true]")).to_have_text(["ewma"])
     visit(page, report, "summary", "asset=gone")
     expect(page.locator("#problem")).to_contain_text("no asset “gone”")
 
 
 def test_a_chart_has_every_date_and_zooms_and_reads_by_mouse_and_keyboard(page, run, report):
     visit(page, report, "forecasts", "models=ewma")
-    cell, plot = run.cells["a", "parkinson", 1, "ewma"], page.locator(f"{FORECASTS} .plot")
+    cell = run.cells["a", "parkinson", 1, "ewma"]
+    plot = page.locator(f"{FORECAST_CHART} .plot")
     dates = list(pd.DatetimeIndex(cell["target_time"]).strftime("%Y-%m-%d"))
     volatility = dict(zip(dates, run.findings.annual_percent("a", cell["forecast"]), strict=True))
     saved = pd.read_csv(download(page, "forecasts", "Download CSV"))
@@ -441,7 +465,7 @@ def test_a_chart_has_every_date_and_zooms_and_reads_by_mouse_and_keyboard(page, 
     assert dates[0] < first < last < dates[-1]
     page.mouse.move(box["x"] + 500, box["y"] + 140, steps=2)
     expect(plot.locator(".hoverlayer")).to_contain_text("ewma")
-    readout = page.locator(f"{FORECASTS} .readout")
+    readout = page.locator(f"{FORECAST_CHART} .readout")
     text = readout.inner_text()
     date, value = text[:10], float(text.split()[-1].rstrip("%"))
     assert first < date < last
@@ -458,11 +482,11 @@ def test_a_chart_has_every_date_and_zooms_and_reads_by_mouse_and_keyboard(page, 
 
 def test_the_keyboard_keeps_its_focus(page, report):
     visit(page, report, "forecasts", "models=log_har")
-    button = page.locator(FORECASTS).get_by_role("button", name="ewma")
+    button = page.locator(FORECAST_CHART).get_by_role("button", name="ewma")
     button.press("Enter")
     expect(button).to_have_attribute("aria-pressed", "true")
     expect(button).to_be_focused()
-    expect(page.locator(f"{FORECASTS} .scatterlayer .trace")).to_have_count(3)
+    expect(page.locator(f"{FORECAST_CHART} .scatterlayer .trace")).to_have_count(3)
     assert "ewma" in page.url
     heading = page.locator("[data-source=losses]").get_by_role("button", name="Error ratio")
     before = column(page, "losses", "loss_ratio").all_inner_texts()
@@ -480,7 +504,7 @@ def test_the_overview_is_searched_and_opens_an_asset(page, report):
     expect(page.locator("#asset")).to_have_value("young")
     expect(page.locator(".asset-note:visible")).to_contain_text("Missing for")
     page.get_by_role("link", name="Forecasts").click()
-    expect(page.locator(FORECASTS)).to_contain_text("no scored forecasts")
+    expect(page.locator(FORECAST_CHART)).to_contain_text("no scored forecasts")
 
 
 def test_pairs_show_their_p_values_and_regimes_their_winner_and_dates(page, run, report):
@@ -506,17 +530,17 @@ def test_downloads_hold_the_numbers_and_users_text_stays_text(page, run, report,
     rows = run.tables["losses"].query("asset == 'a' and estimator == 'parkinson' and horizon == 1").set_index("model")
     np.testing.assert_allclose(saved.loc[rows.index, ["qlike", "mse"]], rows[["qlike", "mse"]], rtol=1e-5)
     assert Image.open(download(page, "forecasts", "Download PNG")).width == 2200
-    page.locator(f"{FORECASTS} .plot").press("ArrowLeft")
-    expect(page.locator(f"{FORECASTS} .hoverlayer")).to_contain_text(HOSTILE)
+    page.locator(f"{FORECAST_CHART} .plot").press("ArrowLeft")
+    expect(page.locator(f"{FORECAST_CHART} .hoverlayer")).to_contain_text(MARKUP_LABEL)
     visit(page, report, "figures")
-    expect(page.locator("figcaption")).to_have_text(HOSTILE)
+    expect(page.locator("figcaption")).to_have_text(MARKUP_LABEL)
     assert Image.open(download(page, "figures", "Download PNG")).size == (300, 200)
     assert page.locator("img").count() == 1
 
     visit(page, report, "data")
-    expect(column(page, "novelty", "remark")).to_have_text([FORMULA])
+    expect(column(page, "novelty", "remark")).to_have_text([FORMULA_TEXT])
     lines = download(page, "novelty", "Download CSV").read_text().splitlines()
-    assert list(csv.reader(lines))[1] == [f"'{FORMULA}", "-1.5"]
+    assert list(csv.reader(lines))[1] == [f"'{FORMULA_TEXT}", "-1.5"]
     shutil.copy(download(page, "settings", "Download study.yaml"), folder / "again.yaml")
     assert load_study(folder / "again.yaml").models == run.study.models
     assert folder.name not in report.read_text() + page.content()
@@ -533,7 +557,7 @@ def test_a_portfolios_parts_add_up_to_its_forecast(page, report):
 
 
 def test_every_view_fits_a_phone_and_a_sheet_of_paper(page, report):
-    for view in views(page, report):
+    for view in view_names(page, report):
         page.set_viewport_size({"width": 375, "height": 800})
         page.emulate_media(media="screen", color_scheme="dark")
         visit(page, report, view)
@@ -544,19 +568,19 @@ def test_every_view_fits_a_phone_and_a_sheet_of_paper(page, report):
             assert frame.evaluate("(frame) => { frame.scrollLeft = 300; return frame.scrollLeft }") == 300
             assert frame.locator("tbody th").first.bounding_box()["x"] >= 0
 
-        page.set_viewport_size({"width": PAPER_WIDTH, "height": 800})
+        page.set_viewport_size({"width": PAPER_WIDTH_PIXELS, "height": 800})
         page.evaluate("dispatchEvent(new Event('beforeprint'))")
         page.emulate_media(media="print")
         edges = page.locator(".view:visible :is(h2, table, .main-svg, img):visible").evaluate_all(
             "(parts) => parts.map((part) => part.getBoundingClientRect().right)"
         )
-        assert PAPER_WIDTH / 2 < max(edges) <= PAPER_WIDTH, view
+        assert PAPER_WIDTH_PIXELS / 2 < max(edges) <= PAPER_WIDTH_PIXELS, view
         if view == "forecasts":
-            expect(page.locator(f"{FORECASTS} [aria-pressed=true] .dot").first).to_have_css(
+            expect(page.locator(f"{FORECAST_CHART} [aria-pressed=true] .dot").first).to_have_css(
                 "print-color-adjust", "exact"
             )
-            expect(page.locator(f"{FORECASTS} [aria-pressed=true]").first).to_be_visible()
-            assert page.locator(f"{FORECASTS} .plot").evaluate("(plot) => plot.layout.paper_bgcolor") == "#ffffff"
+            expect(page.locator(f"{FORECAST_CHART} [aria-pressed=true]").first).to_be_visible()
+            assert page.locator(f"{FORECAST_CHART} .plot").evaluate("(plot) => plot.layout.paper_bgcolor") == "#ffffff"
         page.evaluate("dispatchEvent(new Event('afterprint'))")
 
 
@@ -567,7 +591,7 @@ def test_a_measure_without_prices_has_no_risk_and_every_view_opens(page, tmp_pat
     report.write_text(
         Run(measure, columns={"realized": "rv"}, estimators=["realized"], models=["log_har"]).page(), encoding="utf-8"
     )
-    for view in views(page, report):
+    for view in view_names(page, report):
         visit(page, report, view)
     assert "Only log_har was run" in report.read_text()
     visit(page, report, "risk")
@@ -578,11 +602,12 @@ def test_a_measure_without_prices_has_no_risk_and_every_view_opens(page, tmp_pat
     expect(page.locator("#view-forecasts")).not_to_contain_text("with the range that should hold it")
 
 
-def test_a_page_that_lacks_room_says_what_it_leaves_out(page, tmp_path):
-    run, report = Run(panel(a=600, b=600), figures={"assets": ["a"]}), tmp_path / "report.html"
-    report.write_text(run.page(room=Room(data=20_000, details=1)), encoding="utf-8")
+def test_a_page_over_its_budget_says_what_it_leaves_out(page, tmp_path):
+    run = Run(panel(a=600, b=600), figures={"assets": ["a"]})
+    report = tmp_path / "report.html"
+    report.write_text(run.page(budget=PageBudget(data=20_000, tables=1)), encoding="utf-8")
     visit(page, report, "forecasts", "asset=b")
-    expect(page.locator(FORECASTS)).to_contain_text("dates: the latest ones, and the extremes")
+    expect(page.locator(FORECAST_CHART)).to_contain_text("dates: the latest ones, and the extremes")
     expect(page.locator("[data-source=regimes]")).to_contain_text("They are in tables/regimes.csv")
     expect_losses(page, run, "b", "close", 1)
 
@@ -591,7 +616,7 @@ def test_static_figures_take_only_the_room_that_is_left(run, report):
     png = io.BytesIO()
     Image.effect_noise((200, 200), 100).save(png, "PNG")
     limit = report.stat().st_size + 60_000
-    html = run.page([Picture(f"noise_{i}", "", png.getvalue()) for i in range(3)], room=Room(page=limit))
+    html = run.page([Picture(f"noise_{i}", "", png.getvalue()) for i in range(3)], budget=PageBudget(page=limit))
     assert len(html.encode()) <= limit
     assert 'alt="noise 0"' in html
     assert "noise_1, noise_2." in html

@@ -1,4 +1,4 @@
-"""The sentences on which model to use, and on its backtests."""
+"""Tests the sentences that say which model to use, and how its VaR and ES fared in the backtests."""
 
 from dataclasses import replace
 
@@ -20,54 +20,54 @@ def findings():
     return Run(panel(a=900, b=900), estimators=["close", "parkinson"]).findings
 
 
-def changed(findings, **tables):
+def with_tables(findings, **tables):
     return replace(findings, tables=findings.tables | tables)
 
 
-def quoting(findings, model):
+def with_recommended(findings, model):
+    """Mark this model as the recommended one throughout the outlook."""
     outlook = findings.tables["outlook"]
-    return changed(findings, outlook=outlook.assign(recommended=outlook["model"] == model))
+    return with_tables(findings, outlook=outlook.assign(recommended=outlook["model"] == model))
 
 
-def ranked(findings, order, separated, versus="not separated", low=0.8):
-    """Every ranking becomes this one."""
-    board = pd.DataFrame({"model": order, "qlike_ratio": [0.9, 0.95, 1.0], "separated_from_best": separated})
-    board = board.assign(versus_benchmark=[versus, "not separated", "benchmark"], low=low, high=low + 0.15)
+def with_ranking(findings, order, separated, versus="not separated", low=0.8):
+    """Replace every ranking by one of three models in this `order`, of which the last is the benchmark.
+
+    `separated` flags the models that are significantly worse than the first. `versus` is the first one's outcome
+    against the benchmark, and `low` is the lower end of the intervals, or NaN for a ranking without tests.
+    """
+    ranking = pd.DataFrame({"model": order, "qlike_ratio": [0.9, 0.95, 1.0], "separated_from_best": separated})
+    ranking = ranking.assign(versus_benchmark=[versus, "not separated", "benchmark"], low=low, high=low + 0.15)
     keys = findings.tables["rankings"][["estimator", "horizon"]].drop_duplicates()
-    return changed(findings, rankings=keys.merge(board, how="cross"))
+    return with_tables(findings, rankings=keys.merge(ranking, how="cross"))
 
 
 @pytest.mark.parametrize(
-    ("quoted", "separated", "standing", "words"),
+    ("model", "separated", "standing", "opening"),
     [
         ("har", [False, True, True], Standing.WINNER, "Use har: it is significantly better than every other"),
         ("har", [False, False, True], Standing.LEADS, "Use har: it has the lowest error, but is not"),
         ("log_har", [False, False, False], Standing.TIED, "Use log_har: it is the default model"),
-        (
-            "ewma",
-            [False, False, True],
-            Standing.BEATS_DEFAULT,
-            "Use ewma: it is the best of those",
-        ),
+        ("ewma", [False, False, True], Standing.BEATS_DEFAULT, "Use ewma: it is the best of those"),
     ],
 )
-def test_the_model_to_use_is_the_one_quoted_and_its_standing_is_told(findings, quoted, separated, standing, words):
-    made = ranked(quoting(findings, quoted), ["har", "ewma", "log_har"], separated, "better")
-    assert {(advice.model, advice.standing) for advice in advices(made)} == {(quoted, standing)}
-    assert recommendation(made, compared(advices(made), "close")).startswith(words)
+def test_the_recommendation_names_the_outlooks_model_and_its_standing(findings, model, separated, standing, opening):
+    edited = with_ranking(with_recommended(findings, model), ["har", "ewma", "log_har"], separated, "better")
+    assert {(choice.model, choice.standing) for choice in advices(edited)} == {(model, standing)}
+    assert recommendation(edited, compared(advices(edited), "close")).startswith(opening)
 
 
 def test_a_beaten_default_gives_way_to_the_best_that_beats_it():
-    random, noise = np.random.default_rng(0), np.random.default_rng(1).normal(0, 1, 900)
+    random = np.random.default_rng(0)
+    noise = np.random.default_rng(1).normal(0, 1, 900)
     default = 5 + random.normal(0, 0.1, 900)
     steady = default - 0.05 + random.normal(0, 0.1, 900)
     values = np.column_stack([default, steady, steady + 0.02, default - 0.07 + 3 * (noise - noise.mean())])
-    piece = Losses("a", pd.bdate_range("2020", periods=900).to_numpy(), values, 1)
-    board = pd.DataFrame(rank_models([piece], ["default", "steady", "second", "erratic"], "default"))
-    assert (board["model"][0], Verdict.of(board).winner) == ("erratic", None)
-    assert [Verdict.of(board).recommended(default, set(board["model"])) for default in ("default", "steady")] == [
-        "steady"
-    ] * 2
+    losses = Losses("a", pd.bdate_range("2020", periods=900).to_numpy(), values, 1)
+    ranking = pd.DataFrame(rank_models([losses], ["default", "steady", "second", "erratic"], "default"))
+    assert (ranking["model"][0], Verdict.of(ranking).winner) == ("erratic", None)
+    for default_model in ("default", "steady"):
+        assert Verdict.of(ranking).recommended(default_model, set(ranking["model"])) == "steady"
 
 
 @pytest.mark.parametrize("target", [None, "point"])
@@ -84,29 +84,30 @@ def test_a_study_is_ranked_on_one_target_which_by_default_is_the_mean(target):
 
 def test_every_printed_var_is_backtested(findings):
     keys = ["asset", "estimator", "model", "horizon", "level"]
-    printed, tested = findings.tables["outlook"], findings.tables["risk"].query("n > 0")
+    printed = findings.tables["outlook"]
+    tested = findings.tables["risk"].query("n > 0")
     assert set(printed[keys].itertuples(index=False)) == set(tested[keys].itertuples(index=False))
 
 
 @pytest.mark.parametrize("form", ["ewc", "classic"])
 def test_one_slices_verdict_claims_no_more_than_its_dm_test(form):
-    times, claims = pd.bdate_range("2020", periods=400).to_numpy(), 0
+    times = pd.bdate_range("2020", periods=400).to_numpy()
+    claims = 0
     for seed in range(150):
         random = np.random.default_rng(seed)
         values = random.lognormal(0, 1.5, (400, 1)) * random.lognormal([0, -0.1], 0.2, (400, 2))
-        board = pd.DataFrame(rank_models([Losses("a", times, values, 1, 0, form)], ["base", "own"], "base")).set_index(
-            "model"
-        )
-        if board["versus_benchmark"]["own"] == "better" or board["high"]["own"] < 1:
+        losses = Losses("a", times, values, 1, 0, form)
+        ranking = pd.DataFrame(rank_models([losses], ["base", "rival"], "base")).set_index("model")
+        if ranking["versus_benchmark"]["rival"] == "better" or ranking["high"]["rival"] < 1:
             claims += 1
             assert diebold_mariano(values[:, 0], values[:, 1], 1, form).p_value < 0.05
     assert claims > 30
 
 
 def test_a_model_is_said_to_beat_the_benchmark_only_after_a_test(findings):
-    def reasons(**board):
-        made = ranked(quoting(findings, "har"), ["har", "ewma", "log_har"], [False] * 3, **board)
-        return " ".join(advices(made)[0].reasons)
+    def reasons(**ranking):
+        edited = with_ranking(with_recommended(findings, "har"), ["har", "ewma", "log_har"], [False] * 3, **ranking)
+        return " ".join(advices(edited)[0].reasons)
 
     assert "har is significantly better than the benchmark" in reasons(versus="better")
     assert "0.900 times that of log_har (95% interval 0.800 to 0.950" in reasons()
@@ -115,12 +116,12 @@ def test_a_model_is_said_to_beat_the_benchmark_only_after_a_test(findings):
     assert "significantly" not in reasons(low=np.nan)
 
 
-def test_a_model_that_stands_in_is_named(findings):
+def test_a_model_that_replaces_the_recommended_one_on_an_asset_is_named(findings):
     outlook = findings.tables["outlook"]
-    quoted = outlook["model"] == np.where(outlook["asset"] == "b", "ewma", "har")
-    made = changed(findings, outlook=outlook.assign(recommended=quoted))
-    made = ranked(made, ["har", "ewma", "log_har"], [False, True, True])
-    assert "ewma is used for b, where har has no forecast." in advices(made)[0].caveats
+    is_recommended = outlook["model"] == np.where(outlook["asset"] == "b", "ewma", "har")
+    edited = with_tables(findings, outlook=outlook.assign(recommended=is_recommended))
+    edited = with_ranking(edited, ["har", "ewma", "log_har"], [False, True, True])
+    assert "ewma is used for b, where har has no forecast." in advices(edited)[0].caveats
 
 
 def test_the_var_and_the_es_each_report_their_own_backtest_and_why_it_failed(findings):
@@ -129,8 +130,15 @@ def test_the_var_and_the_es_each_report_their_own_backtest_and_why_it_failed(fin
     scored, full = passing.copy(), passing.copy()
     scored.loc[is_a, ["independence_p", "christoffersen_p"]] = 0.01
     full.loc[is_b, ["kupiec_p", "violation_rate", "es_p", "es_statistic"]] = [0.01, 0.2, 0.01, 2.6]
-    made = changed(quoting(findings, "har"), risk=scored, risk_full=full)
-    results = recommended_backtests(made)[["asset", "estimator", "var_result", "es_result"]]
+    edited = with_tables(with_recommended(findings, "har"), risk=scored, risk_full=full)
+    backtests = recommended_backtests(edited)
+    flags = backtests[["asset", "estimator", "var_failed", "es_failed", "var_outcome"]]
+    assert set(flags.itertuples(index=False, name=None)) == {
+        ("a", "close", True, False, "failed: clustered breaches"),
+        ("b", "close", True, True, "failed: too many breaches"),
+        *((asset, "parkinson", False, False, "passed") for asset in "ab"),
+    }
+    results = backtests[["asset", "estimator", "var_result", "es_result"]]
     assert set(results.itertuples(index=False, name=None)) == {
         ("a", "close", "failed: clustered breaches (but passed over the full history)", "passed"),
         (
@@ -141,14 +149,14 @@ def test_the_var_and_the_es_each_report_their_own_backtest_and_why_it_failed(fin
         ),
         *((asset, "parkinson", "passed", "passed") for asset in "ab"),
     }
-    assert "the VaR fails 6 of 6 backtests, and the ES fails 3" in risk_paragraphs(made, "close")[0]
+    assert "the VaR fails 6 of 6 backtests, and the ES fails 3" in risk_paragraphs(edited, "close")[0]
 
 
-def test_the_sharpe_gap_is_the_quoted_models_own(findings):
+def test_the_sharpe_gap_is_that_of_the_recommended_model(findings):
     table = findings.tables["targeting"]
     sharpe = np.where((table["model"] == "har") & (table["asset"] == "a"), 1.24, 0.5)
-    made = changed(quoting(findings, "har"), targeting=table.assign(sharpe=sharpe, sharpe_p=0.001))
-    sentence = risk_paragraphs(made, "close")[-1]
+    edited = with_tables(with_recommended(findings, "har"), targeting=table.assign(sharpe=sharpe, sharpe_p=0.001))
+    sentence = risk_paragraphs(edited, "close")[-1]
     assert "by +0.00 to +0.74" in sentence and "better than the benchmark in 1 of 2" in sentence
 
 

@@ -1,1 +1,4 @@
-"""Tables to figures, LaTeX and the report page."""
+"""Presents a study's result tables: as sentences, static figures, a LaTeX paper and an interactive HTML page.
+
+Everything here reads a `findings.Findings`. Nothing here fits a model.
+"""

@@ -1,15 +1,18 @@
-"""Warnings grouped by their cause, the gravest first."""
+"""Groups many assets' warnings by their cause, so that a reader gets one line for each cause, the most severe first.
+
+A warning is a `Notice`, and its cause is the notice's `kind`. The terminal and the report page both print these.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import pandas as pd
 
-from volgrid.core.errors import HELD_WARNINGS, PROVISIONAL, Notice
+from volgrid.core.errors import ERROR, HELD_WARNINGS, PROVISIONAL, UNSUITABLE, Notice
 from volgrid.core.wording import listing
 
-# What a reader sees for each kind of notice, the gravest first. Any other kind comes after these.
-CAUSES = {
+# The title that a reader sees for each kind of notice, the most severe first.
+CAUSE_TITLES = {
     PROVISIONAL: "Doubtful newest price",
     "stale": "Download failed",
     "stopped": "Prices out of date",
@@ -35,15 +38,19 @@ CAUSES = {
     "holdings": "Note on the holdings",
     "rolling": "Rolling estimator",
 }
-# The notices of these kinds say unrelated things, so only those with the same text are alike.
-MIXED_KINDS = ("holdings", "error", "unsuitable")
-# A line names this many assets, and counts the rest.
+# One of these kinds covers unrelated problems, so two of its notices share a cause only if their text is the same.
+CATCH_ALL_KINDS = ("holdings", ERROR, UNSUITABLE)
+# A line names this many assets and counts the rest, which keeps it short in a study of hundreds.
 NAMED_ASSETS = 3
 
 
 @dataclass(frozen=True)
 class Cause:
-    """The `assets` that have one kind of warning. `notice` is the first one's, and the others' may differ in detail."""
+    """One kind of warning, with the assets that have it.
+
+    `notice` is that of the first asset. Unless `is_same_for_all`, the other assets' notices differ from it in details
+    such as dates.
+    """
 
     notice: Notice
     assets: list[str]
@@ -51,40 +58,45 @@ class Cause:
 
     @property
     def title(self) -> str:
-        return title_of(self.notice.kind)
+        return cause_title(self.notice.kind)
 
     def line(self, label: Callable[[str], str] = str) -> str:
+        """Return the warning as one line of text. `label` gives the name that a reader sees for an asset."""
         first, *others = map(label, self.assets)
         if self.is_same_for_all:
             return f"{listing([first, *others], NAMED_ASSETS)}: {self.notice}"
         return f"{first}: {self.notice} Likewise for {listing(others, NAMED_ASSETS)}."
 
 
-def title_of(kind: str) -> str:
-    return CAUSES.get(kind, kind.replace("_", " ").capitalize())
+def cause_title(kind: str) -> str:
+    return CAUSE_TITLES.get(kind, kind.replace("_", " ").capitalize())
 
 
-def gravity(kind: str) -> int:
-    """Lower is graver."""
-    return list(CAUSES).index(kind) if kind in CAUSES else len(CAUSES)
+def severity_rank(kind: str) -> int:
+    """Return a sort key that is 0 for the most severe kind of notice. Kinds without a title come last."""
+    return list(CAUSE_TITLES).index(kind) if kind in CAUSE_TITLES else len(CAUSE_TITLES)
 
 
-def by_cause(notices: Iterable[tuple[str, Notice]]) -> list[Cause]:
-    """From pairs of an asset and its notice. A portfolio's pointer to its holdings' warnings is no cause of its own."""
-    groups: dict[tuple[str, str], dict[str, Notice]] = {}
-    for asset, notice in notices:
+def group_by_cause(asset_notices: Iterable[tuple[str, Notice]]) -> list[Cause]:
+    """Group pairs of an asset and a notice by cause, keeping each asset's first notice of each cause."""
+    notices_by_cause: dict[tuple[str, str], dict[str, Notice]] = {}
+    for asset, notice in asset_notices:
+        # A portfolio's HELD_WARNINGS notice only points to the warnings of its holdings, which are listed anyway.
         if notice.kind != HELD_WARNINGS:
-            groups.setdefault((notice.kind, notice.text if notice.kind in MIXED_KINDS else ""), {}).setdefault(
-                asset, notice
-            )
+            key = (notice.kind, notice.text if notice.kind in CATCH_ALL_KINDS else "")
+            notices_by_cause.setdefault(key, {}).setdefault(asset, notice)
     causes = [
-        Cause(next(iter(group.values())), list(group), len(set(map(str, group.values()))) == 1)
-        for group in groups.values()
+        Cause(
+            notice=next(iter(notice_by_asset.values())),
+            assets=list(notice_by_asset),
+            is_same_for_all=len(set(map(str, notice_by_asset.values()))) == 1,
+        )
+        for notice_by_asset in notices_by_cause.values()
     ]
-    return sorted(causes, key=lambda cause: gravity(cause.notice.kind))
+    return sorted(causes, key=lambda cause: severity_rank(cause.notice.kind))
 
 
 def outlook_causes(warnings: pd.DataFrame, outlook: pd.DataFrame) -> list[Cause]:
-    """Of these rows of the outlook, from the table `warnings`."""
+    """Group the rows of the table `warnings` that concern the given rows of the table `outlook`."""
     rows = warnings.merge(outlook[["asset", "estimator", "model", "horizon", "level"]])
-    return by_cause(zip(rows["asset"], rows["notice"], strict=True))
+    return group_by_cause(zip(rows["asset"], rows["notice"], strict=True))

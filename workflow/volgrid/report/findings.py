@@ -1,4 +1,8 @@
-"""A study's results, as figures and the page see them."""
+"""`Findings` holds a finished study's tables and settings, and is the one input of the figures, paper and page.
+
+`results.scores` builds it. Its methods answer the questions that all of those share: what a model or an asset is
+called, which colour a model has, which assets are featured, and which rows of a table may be compared.
+"""
 
 import colorsys
 from collections import Counter
@@ -27,16 +31,46 @@ PALETTE = (
     *("#d62728", "#1f77b4", "#2ca02c", "#ff7f0e", "#9467bd", "#17becf", "#8c564b", "#e377c2", "#bcbd22", "#393b79"),
     *("#e7ba52", "#006d5b", "#7b4173", "#637939", "#6baed6", "#ad494a", "#74c476", "#fd9a8b", "#b39ddb", "#a1761c"),
 )
+# Models beyond the palette get hues this fraction of a turn apart. The golden ratio keeps any number of them spread.
+HUE_STEP_TURNS = 0.618
+# Those colours are mid-tones, which show on both a light and a dark page.
+MID_TONE = {"l": 0.45, "s": 0.55}
+# Unless the study names its featured assets, it features this many. Each one adds figures and tables of its own.
 DEFAULT_ASSETS = 3
 
 
 def select(table: pd.DataFrame, **keys: object) -> pd.DataFrame:
-    return table[np.all([table[name] == value for name, value in keys.items()], axis=0)]
+    """Return the rows in which each named column has the given value, as in `select(losses, horizon=5)`."""
+    return table[np.all([table[column] == value for column, value in keys.items()], axis=0)]
 
 
 @dataclass(frozen=True)
 class Findings:
-    """`groups` maps each estimator to its ranking. `per_target(asset, name)` loads one of an asset's long tables."""
+    """A finished study's result tables, with the settings that are needed to present them.
+
+    Attributes
+    ----------
+    name
+        The study's name.
+    scoring, display, window_spec
+        The study's settings for scoring, for presentation and for the walk-forward windows.
+    assets
+        The assets that were scored. Portfolios and assets that failed are not among them.
+    group_by_estimator
+        The ranking group of each scored estimator. Single-period estimators share the group `overall`, and each
+        rolling-window estimator is a group of its own.
+    estimators
+        All of the study's estimators, scored or not.
+    models
+        The models that finished on at least one asset.
+    portfolios
+        The names of the study's portfolios.
+    tables
+        The result tables by name, as `evaluation.tables` declares them.
+    load_long_table
+        Takes an asset (or portfolio) and a table's name, and loads a table that has a row for each date. Such tables
+        are too large to keep in `tables`. It returns None if the asset has no such table.
+    """
 
     name: str
     scoring: Scoring
@@ -50,8 +84,11 @@ class Findings:
     tables: Mapping[str, pd.DataFrame]
     per_target: Callable[[str, str], pd.DataFrame | None]
 
+    # Models and horizons
+
     @property
     def horizons(self) -> list[int]:
+        """The horizons at which the models were scored. The outlook may have others, for a VaR alone."""
         return list(self.scoring.horizons)
 
     @property
@@ -59,23 +96,28 @@ class Findings:
         return self.scoring.benchmark
 
     @property
-    def loss_label(self) -> str:
-        """Of the loss that ranks."""
-        return loss_label(self.scoring.loss_name)
+    def default_model(self) -> str:
+        """The model that is recommended unless another is significantly better."""
+        return preferred_models(self.models, self.benchmark)[0]
 
     @property
-    def default_model(self) -> str:
-        return preferred_models(self.models, self.benchmark)[0]
+    def networks(self) -> list[str]:
+        """The models that are neural networks."""
+        return [name for name, spec in self.models.items() if spec.family == "network"]
 
     @cached_property
     def colours(self) -> dict[str, str]:
+        """Each model's colour, as `#rrggbb`."""
         others = [model for model in self.models if model != self.benchmark]
-        hues = [colorsys.hls_to_rgb(i * 0.618 % 1, 0.45, 0.55) for i in range(len(others))]
-        palette = [*PALETTE, *("#" + "".join(f"{round(255 * part):02x}" for part in hue) for hue in hues)]
-        return {self.benchmark: BENCHMARK_COLOUR} | dict(zip(others, palette, strict=False))
+        extra_rgbs = [colorsys.hls_to_rgb(index * HUE_STEP_TURNS % 1, **MID_TONE) for index in range(len(others))]
+        extra_colours = ["#" + bytes(round(255 * channel) for channel in rgb).hex() for rgb in extra_rgbs]
+        return {self.benchmark: BENCHMARK_COLOUR} | dict(zip(others, [*PALETTE, *extra_colours], strict=False))
+
+    # Rankings and rows of tables
 
     @cached_property
     def boards(self) -> dict[str, pd.DataFrame]:
+        """Each ranking group's rows of `leaderboard`, the ranking over all horizons. The main group comes first."""
         return {str(group): board for group, board in self.tables["leaderboard"].groupby("group", sort=False)}
 
     @property
@@ -83,104 +125,130 @@ class Findings:
         return next(iter(self.boards))
 
     def estimators_in(self, group: str) -> list[str]:
-        return [estimator for estimator, its_group in self.groups.items() if its_group == group]
+        return [estimator for estimator in self.groups if self.groups[estimator] == group]
+
+    @property
+    def ranked_estimators(self) -> list[str]:
+        """The estimators that have a ranking, beginning with those of the main group."""
+        return [estimator for group in self.boards for estimator in self.estimators_in(group)]
 
     def in_group(self, table: pd.DataFrame, group: str) -> pd.DataFrame:
+        """Return the rows whose estimator belongs to a ranking group."""
         return table[table["estimator"].isin(self.estimators_in(group))]
 
     def ranked_in(self, name: str, group: str) -> pd.DataFrame:
-        """The rows of a table that a group's ranking rests on."""
+        """Return the named table's rows for the estimators, models and assets that a group's ranking includes."""
         return ranked_rows(self.in_group(self.tables[name], group), self.boards[group])
 
+    def compared(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return the rows that may be averaged over assets.
+
+        Failed models or assets are dropped until, under each estimator, all the models have the same assets.
+        """
+        return table.merge(self._comparable_keys)
+
+    @cached_property
+    def _comparable_keys(self) -> pd.DataFrame:
+        finished = self.tables["losses"][[*SERIES, "model"]].drop_duplicates()
+        return pd.concat(like_with_like(rows) for _, rows in finished.groupby("estimator", sort=False))
+
     @property
-    def networks(self) -> list[str]:
-        return [name for name, model in self.models.items() if model.family == "network"]
+    def recommended_outlook(self) -> pd.DataFrame:
+        """The rows of `outlook`, the forecasts from the last bar, that come from the recommended models."""
+        return self.tables["outlook"][self.tables["outlook"]["recommended"].astype(bool)]
+
+    @property
+    def asset_failures(self) -> pd.DataFrame:
+        """The rows of `failures`, except for models that finished on no asset. The ranking reports those once."""
+        failures = self.tables["failures"]
+        return failures[failures["model"].isin([*self.models, ""])]
+
+    # Assets
+
+    @cached_property
+    def chosen_assets(self) -> list[str]:
+        """The scored assets that the setting `figures.assets` asks for."""
+        return self._scored_assets_among(self.display.figures.assets)
+
+    @property
+    def shown_assets(self) -> list[str]:
+        """The featured assets, which get figures and tables of their own."""
+        return self.chosen_assets or list(self.assets)[:DEFAULT_ASSETS]
+
+    @cached_property
+    def asset_groups(self) -> dict[str, list[str]]:
+        """The scored assets in each group of the setting `groups` or, without that setting, in each market."""
+        groups = {group: self._scored_assets_among(members) for group, members in self.display.groups.items()}
+        if not groups:
+            for asset, facts in self.assets.items():
+                groups.setdefault(facts.market or "", []).append(asset)
+        return {group: assets for group, assets in groups.items() if group and assets}
+
+    def _scored_assets_among(self, names_or_symbols: Iterable[str]) -> list[str]:
+        asset_of = {symbol: asset for asset, symbol in self._unique_symbols.items()}
+        asset_of |= {asset: asset for asset in self.assets}
+        return list(dict.fromkeys(asset_of[name] for name in names_or_symbols if name in asset_of))
+
+    @cached_property
+    def _unique_symbols(self) -> dict[str, str]:
+        """Each asset's symbol, if it can be printed and no other asset has it."""
+        counts = Counter(facts.symbol for facts in self.assets.values())
+        return {
+            asset: facts.symbol
+            for asset, facts in self.assets.items()
+            if facts.symbol and facts.symbol.isprintable() and counts[facts.symbol] == 1
+        }
 
     def annual_percent(self, asset: str, variance: Any) -> Any:
+        """Convert a variance per period (a number, array or series) to an annualised volatility in percent."""
         return 100 * np.sqrt(variance * self.assets[asset].periods_per_year)
 
+    # Words for the reader
+
     def label(self, name: str) -> str:
-        """What a reader sees for a model or an estimator."""
+        """Return what a reader sees for a model or an estimator: its entry in the setting `labels`, or its name."""
         return self.display.labels.get(name, name)
+
+    def labels(self, names: Iterable[str]) -> str:
+        """List models or estimators as a sentence does, each once: "har, garch and ewma"."""
+        return listing(map(self.label, dict.fromkeys(names)))
+
+    def asset_label(self, asset: str) -> str:
+        """Return what a reader sees for an asset: its entry in the setting `labels`, its symbol, or its name."""
+        symbol = self._unique_symbols.get(asset, asset)
+        return self.display.labels.get(asset) or self.display.labels.get(symbol) or symbol
+
+    def list_asset_labels(self, assets: Iterable[str]) -> str:
+        """List assets as a sentence does, each once."""
+        return listing(map(self.asset_label, dict.fromkeys(assets)))
 
     @property
     def benchmark_label(self) -> str:
         return self.label(self.benchmark)
 
-    def labels(self, names: Iterable[str]) -> str:
-        """Of some models or estimators, each once, as a sentence lists them."""
-        return listing(map(self.label, dict.fromkeys(names)))
-
-    def asset_labels(self, assets: Iterable[str]) -> str:
-        return listing(map(self.asset_label, dict.fromkeys(assets)))
-
-    def asset_label(self, asset: str) -> str:
-        symbol, labels = self._own_symbols.get(asset, asset), self.display.labels
-        return labels.get(asset) or labels.get(symbol) or symbol
+    @property
+    def loss_label(self) -> str:
+        """The name of the loss by which the models are ranked, such as "QLIKE"."""
+        return loss_label(self.scoring.loss_name)
 
     @cached_property
     def period(self) -> str:
-        """`day` or `hour` if that is every asset's period."""
-        facts, (fewest, most) = self.assets.values(), DAILY_PERIODS_A_YEAR
-        if all(own.intraday for own in facts):
+        """The word for one period: "hour" if all assets are intraday, "day" if all are daily, and else "period"."""
+        if all(facts.intraday for facts in self.assets.values()):
             return "hour"
-        return "day" if all(fewest <= own.periods_per_year <= most and not own.intraday for own in facts) else "period"
-
-    @property
-    def scored_dates(self) -> str:
-        """From the most common first date to the last of any asset."""
-        starts = self.tables["assets"].set_index("asset")["test_start"][list(self.assets)]
-        dates = f"{show_time(starts.mode().iloc[0])} to {show_time(self.tables['rankings']['through'].max())}"
-        return dates if starts.nunique() == 1 else f"{dates} (other dates for some assets)"
+        fewest, most = DAILY_PERIODS_A_YEAR
+        is_daily = all(
+            fewest <= facts.periods_per_year <= most and not facts.intraday for facts in self.assets.values()
+        )
+        return "day" if is_daily else "period"
 
     def span(self, horizon: int) -> str:
+        """Spell out a number of periods, as in "5 days"."""
         return counted(horizon, self.period)
 
     @property
-    def quoted(self) -> pd.DataFrame:
-        """The outlook of the recommended models."""
-        return self.tables["outlook"][self.tables["outlook"]["recommended"].astype(bool)]
-
-    @property
-    def asset_failures(self) -> pd.DataFrame:
-        """The failures, without those of a model that finished nowhere. The ranking tells of that once."""
-        failures = self.tables["failures"]
-        return failures[failures["model"].isin([*self.models, ""])]
-
-    @cached_property
-    def _own_symbols(self) -> dict[str, str]:
-        """By asset, the symbols that can be printed and that no other asset shares."""
-        counts = Counter(facts.symbol for facts in self.assets.values())
-        symbols = {name: facts.symbol for name, facts in self.assets.items()}
-        return {name: text for name, text in symbols.items() if text and text.isprintable() and counts[text] == 1}
-
-    @cached_property
-    def chosen_assets(self) -> list[str]:
-        """The scored assets in `figures.assets`, where each is given by its name or its symbol."""
-        return self._named(self.display.figures.assets)
-
-    def _named(self, assets: Iterable[str]) -> list[str]:
-        names = {symbol: name for name, symbol in self._own_symbols.items()} | {name: name for name in self.assets}
-        return list(dict.fromkeys(names[given] for given in assets if given in names))
-
-    @cached_property
-    def asset_groups(self) -> dict[str, list[str]]:
-        """The scored assets of each of the study's `groups`, or else of each market."""
-        groups = {group: self._named(assets) for group, assets in self.display.groups.items()}
-        for name, facts in () if groups else self.assets.items():
-            groups.setdefault(facts.market or "", []).append(name)
-        return {group: assets for group, assets in groups.items() if group and assets}
-
-    @property
-    def shown_assets(self) -> list[str]:
-        """The assets that get figures and tables of their own."""
-        return self.chosen_assets or list(self.assets)[:DEFAULT_ASSETS]
-
-    @cached_property
-    def _compared(self) -> pd.DataFrame:
-        done = self.tables["losses"][[*SERIES, "model"]].drop_duplicates()
-        return pd.concat(like_with_like(part) for _, part in done.groupby("estimator", sort=False))
-
-    def compared(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The rows that may be averaged over assets: under each estimator, all the models left have the same assets."""
-        return table.merge(self._compared)
+    def scored_dates(self) -> str:
+        """The scored period in words, from the assets' most common first date to the latest last date."""
+        starts = self.tables["assets"].set_index("asset")["test_start"][list(self.assets)]
+        dates = f"{show_time(starts.mode().iloc[0])} to {show_time(self.tables['rankings']['through'].max())}"
+        return dates if starts.nunique() == 1 else f"{dates} (other dates for some assets)"

@@ -1,4 +1,8 @@
-"""What the backtests say of the recommended model."""
+"""Judges the recommended model's VaR and ES backtests as passed or failed, and puts the outcome into sentences.
+
+The p-values come from the tables `risk` and `portfolio_risk`, which cover the scored period, and from their `_full`
+twins, which cover all forecasts. A backtest must pass in both. The terminal and the report page print the results.
+"""
 
 from collections.abc import Iterator
 
@@ -10,136 +14,159 @@ from volgrid.evaluation.pair_tests import SIZE, holm
 from volgrid.evaluation.ranking import SLICE
 from volgrid.report.findings import Findings, select
 
-MEASURES = ("var", "es")
-PASSED, FAILED, NOT_TESTED = "passed", "failed", "not tested"
-# A backtest that expects fewer separate losses beyond VaR could hardly fail.
-FEW_VIOLATIONS = 3
-# Each VaR faces two tests at 5%.
-CHANCE_FAILURES = 0.1
-BY_CHANCE = "Even a correct model fails about one in ten."
+# A backtest that expects fewer non-overlapping VaR breaches than this could hardly fail, so its pass says little.
+MIN_EXPECTED_BREACHES = 3
+# The share of backtests that a correct model fails. Each VaR faces two tests at 5%.
+CHANCE_FAILURE_RATE = 0.1
+CHANCE_FAILURE_NOTE = "Even a correct model fails about one in ten."
+# The columns that `recommended_backtests` always has, even without rows.
+BACKTEST_COLUMNS = (*SLICE, "model", "level", "n", "violations", "violation_rate", "var_result", "es_result")
 
 
 def recommended_backtests(findings: Findings) -> pd.DataFrame:
-    """The backtests of the recommended VaR and ES, whose `subject` is an asset or a portfolio.
+    """Return the scored-period backtests of the recommended models, for assets and portfolios, with their outcome.
 
-    `var_result` and `es_result` say how each fared in the scored period and, if it passed there, over all forecasts.
-    A failure gives its reason, as in "failed: too many breaches".
+    A portfolio's name stands in the column `asset`. These columns are added:
+
+    - `subject`: "asset" or "portfolio".
+    - `var_failed`, `es_failed`: whether that measure failed, in the scored period or over all forecasts.
+    - `failed`: whether either did.
+    - `var_outcome`, `es_outcome`: "passed", "not tested", or a failure such as "failed: too many breaches".
+    - `var_result`, `es_result`: the outcome, and in brackets how the full history differs from the scored period.
     """
-    keys, parts = [*SLICE, "model"], []
-    for subject, name, more in (("asset", "risk", []), ("portfolio", "portfolio_risk", ["correlation"])):
-        if not len(findings.tables.get(name, pd.DataFrame(columns=["n"])).query("n > 0")):
+    parts = []
+    for subject, table_name, extra_keys in (("asset", "risk", []), ("portfolio", "portfolio_risk", ["correlation"])):
+        if table_name not in findings.tables or not (findings.tables[table_name]["n"] > 0).any():
             continue
-        recommended = findings.quoted[[*keys, *more]].dropna().drop_duplicates()
-        scored, full = (
-            findings.tables[table].rename(columns={"portfolio": "asset"}) for table in (name, f"{name}_full")
+        keys = [*SLICE, "model", *extra_keys]
+        recommended = findings.recommended_outlook[keys].dropna().drop_duplicates()
+        scored = findings.tables[table_name].rename(columns={"portfolio": "asset"}).query("n > 0").merge(recommended)
+        full = findings.tables[f"{table_name}_full"].rename(columns={"portfolio": "asset"})
+        full = scored[[*keys, "level"]].merge(full, how="left")
+        parts.append(
+            scored.assign(
+                subject=subject,
+                **_outcome_columns("var", _var_faults(scored), _var_faults(full), scored["kupiec_p"].notna()),
+                **_outcome_columns("es", _es_faults(scored), _es_faults(full), scored["es_p"].notna()),
+                failed=lambda rows: rows["var_failed"] | rows["es_failed"],
+            )
         )
-        scored = scored.query("n > 0").merge(recommended)
-        full = scored[[*keys, *more, "level"]].merge(full, how="left")
-        results = {
-            "var_result": _results(_var_faults(scored), _var_faults(full), scored["kupiec_p"].notna()),
-            "es_result": _results(_es_faults(scored), _es_faults(full), scored["es_p"].notna()),
-        }
-        parts.append(scored.assign(subject=subject, **results))
-    columns = [*keys, "level", "n", "violations", "violation_rate", "subject", "var_result", "es_result"]
-    rows = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
-    return rows.assign(failed=_has_failed(rows, "var") | _has_failed(rows, "es"))
+    if not parts:
+        return pd.DataFrame(columns=[*BACKTEST_COLUMNS, "var_outcome"])
+    return pd.concat(parts, ignore_index=True)
 
 
 def _var_faults(backtests: pd.DataFrame) -> pd.Series:
-    """What Kupiec's and Christoffersen's tests reject, or nothing."""
+    """Say for each backtest why Kupiec's or Christoffersen's test rejects the VaR, or give "" if neither does.
+
+    The fault is the breach rate or the clustering of breaches, whichever has the smaller p-value.
+    """
     is_rejected = (backtests[["kupiec_p", "christoffersen_p"]] < SIZE).any(axis=1)
-    is_rate_wrong = backtests["kupiec_p"] <= backtests["independence_p"].fillna(1)
-    wrong_rate = np.where(backtests["violation_rate"] > backtests["level"], "too many breaches", "too few breaches")
-    faults = pd.Series(np.where(is_rate_wrong, wrong_rate, "clustered breaches"), backtests.index)
-    return faults.where(is_rejected, "")
+    is_rate_at_fault = backtests["kupiec_p"] <= backtests["independence_p"].fillna(1)
+    rate_fault = np.where(backtests["violation_rate"] > backtests["level"], "too many breaches", "too few breaches")
+    faults = np.where(is_rate_at_fault, rate_fault, "clustered breaches")
+    return pd.Series(faults, backtests.index).where(is_rejected, "")
 
 
 def _es_faults(backtests: pd.DataFrame) -> pd.Series:
-    faults = pd.Series(
-        np.where(backtests["es_statistic"] > 0, "it understates losses", "it overstates losses"), backtests.index
+    """Say for each backtest why Du and Escanciano's test rejects the ES, or give "" if it does not."""
+    faults = np.where(backtests["es_statistic"] > 0, "it understates losses", "it overstates losses")
+    return pd.Series(faults, backtests.index).where(backtests["es_p"] < SIZE, "")
+
+
+def _outcome_columns(
+    measure: str, scored_faults: pd.Series, full_faults: pd.Series, is_tested: pd.Series
+) -> dict[str, pd.Series | np.ndarray]:
+    """Combine the faults of one measure ("var" or "es") in the scored period and over the full history."""
+    fails_scored = scored_faults != ""
+    fails_full = full_faults != ""
+    outcome = np.select(
+        [fails_scored, fails_full, is_tested],
+        ["failed: " + scored_faults, "failed: " + full_faults, "passed"],
+        default="not tested",
     )
-    return faults.where(backtests["es_p"] < SIZE, "")
+    remark = np.select(
+        [scored_faults == full_faults, fails_scored & fails_full, fails_scored],
+        ["", " (and " + full_faults + " over the full history)", " (but passed over the full history)"],
+        default=" (over the full history)",
+    )
+    return {
+        f"{measure}_failed": fails_scored | fails_full,
+        f"{measure}_outcome": outcome,
+        f"{measure}_result": outcome + remark,
+    }
 
 
-def _results(scored_faults: pd.Series, full_faults: pd.Series, is_tested: pd.Series) -> np.ndarray:
-    also = (" (and " + full_faults + " over the full history)").where(full_faults != scored_faults, "")
-    recently = also.where(full_faults != "", " (but passed over the full history)")
-    results = [
-        f"{FAILED}: " + scored_faults + recently,
-        f"{FAILED}: " + full_faults + " (over the full history)",
-        PASSED,
-    ]
-    return np.select([scored_faults != "", full_faults != "", is_tested], results, NOT_TESTED)
-
-
-def _has_failed(backtests: pd.DataFrame, measure: str) -> pd.Series:
-    return backtests[f"{measure}_result"].astype(str).str.startswith(FAILED)
-
-
-def failed_backtests(backtests: pd.DataFrame) -> list[int]:
-    """How many the VaR failed, and how many the ES."""
-    return [int(_has_failed(backtests, measure).sum()) for measure in MEASURES]
-
-
-def failure_counts(backtests: pd.DataFrame) -> str:
-    """As in "the VaR fails 2 of 6 backtests, and the ES none"."""
-    var, es = failed_backtests(backtests)
-    return f"the VaR fails {var or 'none'} of {counted(len(backtests), 'backtest')}, and the ES fails {es or 'none'}"
+def failure_counts_clause(backtests: pd.DataFrame) -> str:
+    """Count the failures among rows of `recommended_backtests`: "the VaR fails 2 of 6 backtests, and the ES ..."."""
+    return (
+        f"the VaR fails {backtests['var_failed'].sum() or 'none'} of {counted(len(backtests), 'backtest')}, "
+        f"and the ES fails {backtests['es_failed'].sum() or 'none'}"
+    )
 
 
 def risk_paragraphs(findings: Findings, estimator: str) -> list[str]:
+    """Sum up one estimator's backtests, a paragraph for each horizon, and then its volatility targeting."""
     if "risk" not in findings.tables:
         return ["There are no prices, so there is no backtest."]
     backtests = select(recommended_backtests(findings), estimator=estimator)
     if backtests.empty:
         return ["The recommended model has too few past forecasts for a backtest."]
-    groups = backtests.groupby(["subject", "horizon"])
-    paragraphs = [sentences(*_backtest_sentences(findings, rows)) for _, rows in groups]
+    paragraphs = [
+        sentences(*_backtest_sentences(findings, rows)) for _, rows in backtests.groupby(["subject", "horizon"])
+    ]
     if backtests["failed"].any():
-        paragraphs.append(BY_CHANCE)
+        paragraphs.append(CHANCE_FAILURE_NOTE)
     return [*paragraphs, *_targeting_sentences(findings, estimator)]
 
 
 def _backtest_sentences(findings: Findings, backtests: pd.DataFrame) -> Iterator[str]:
-    """`backtests` are of one subject, estimator and horizon."""
+    """Describe the backtests of one estimator and horizon, which are all of assets or all of portfolios."""
     subjects = counted(backtests["asset"].nunique(), backtests["subject"].iloc[0])
     scope = f"{subjects} at {counted(backtests['level'].nunique(), 'level')}, by {findings.labels(backtests['model'])}"
-    yield f"{findings.span(backtests['horizon'].iloc[0])} ahead ({scope}): {failure_counts(backtests)}."
-    expected = backtests["n"] * backtests["level"] / backtests["horizon"]
-    if not backtests["failed"].any() and expected.min() < FEW_VIOLATIONS:
+    yield f"{findings.span(backtests['horizon'].iloc[0])} ahead ({scope}): {failure_counts_clause(backtests)}."
+
+    expected_breaches = backtests["n"] * backtests["level"] / backtests["horizon"]
+    if not backtests["failed"].any() and expected_breaches.min() < MIN_EXPECTED_BREACHES:
         yield "Some have too few data to detect a fault."
-    level = backtests["level"].min()
-    rates = select(backtests, level=level)["violation_rate"]
-    yield f"The {level_name(level)} VaR was exceeded {_range(rates, '.2%')} of the time."
+
+    lowest_level = backtests["level"].min()
+    breach_rates = select(backtests, level=lowest_level)["violation_rate"]
+    yield f"The {level_name(lowest_level)} VaR was exceeded {_format_range(breach_rates, '.2%')} of the time."
+
+    # The Diebold-Mariano statistic of the Fissler-Ziegel loss is negative where the model beats the benchmark.
     tested = backtests.dropna(subset="fz_p")
-    if outcome := _significant(-tested["fz_dm"], tested["fz_p"]):
-        yield f"Scored together, its VaR and ES are {outcome}."
+    significance = _significance_clause(-tested["fz_dm"], tested["fz_p"])
+    if significance:
+        yield f"Scored together, its VaR and ES are {significance}."
 
 
 def _targeting_sentences(findings: Findings, estimator: str) -> list[str]:
-    trading = select(findings.tables["targeting"], estimator=estimator).query("n > 0")
-    quoted = select(findings.quoted, estimator=estimator)
-    quoted = quoted[quoted["horizon"] == quoted["horizon"].min()]
-    rows = trading.merge(quoted[["asset", "model"]].drop_duplicates()).dropna(subset="sharpe_p")
+    """Compare the Sharpe ratios of volatility targeting with the recommended model and with the benchmark."""
+    strategies = select(findings.tables["targeting"], estimator=estimator).query("n > 0")
+    outlook = select(findings.recommended_outlook, estimator=estimator)
+    recommended = select(outlook, horizon=outlook["horizon"].min())[["asset", "model"]].drop_duplicates()
+    rows = strategies.merge(recommended).dropna(subset="sharpe_p")
     if rows.empty:
         return []
-    gains = rows["sharpe"] - rows["asset"].map(select(trading, model=findings.benchmark).set_index("asset")["sharpe"])
-    outcome = _significant(gains, rows["sharpe_p"]) or "no significant change"
+    benchmark_sharpe = select(strategies, model=findings.benchmark).set_index("asset")["sharpe"]
+    gains = rows["sharpe"] - rows["asset"].map(benchmark_sharpe)
+    significance = _significance_clause(gains, rows["sharpe_p"]) or "no significant change"
     return [
         f"Volatility targeting with {findings.labels(rows['model'])} in place of the benchmark changes the Sharpe "
-        f"ratio by {_range(gains, '+.2f')}{', depending on the asset' * (len(rows) > 1)}. That is {outcome}."
+        f"ratio by {_format_range(gains, '+.2f')}{', depending on the asset' if len(rows) > 1 else ''}. "
+        f"That is {significance}."
     ]
 
 
-def _range(values: pd.Series, style: str) -> str:
-    return " to ".join(dict.fromkeys(format(value, style) for value in (values.min(), values.max())))
+def _format_range(values: pd.Series, format_spec: str) -> str:
+    """Return "lowest to highest", or one number if the two are printed alike."""
+    return " to ".join(dict.fromkeys(format(value, format_spec) for value in (values.min(), values.max())))
 
 
-def _significant(gains: pd.Series, p_values: pd.Series) -> str:
-    """In how many cases the gain is significant, allowing for their number; or nothing."""
-    significant = holm(p_values.to_numpy(dtype=float)) < SIZE
-    sides = {"better": (significant & (gains > 0)).sum(), "worse": (significant & (gains < 0)).sum()}
-    counts = " and ".join(
-        f"significantly {side} than the benchmark in {count:,}" for side, count in sides.items() if count
-    )
-    return counts and f"{counts} of {counted(len(gains), 'case')}"
+def _significance_clause(gains: pd.Series, p_values: pd.Series) -> str:
+    """Count the significant gains and losses against the benchmark, after Holm's adjustment. Give "" if none is."""
+    is_significant = holm(p_values.to_numpy(dtype=float)) < SIZE
+    counts = {"better": (is_significant & (gains > 0)).sum(), "worse": (is_significant & (gains < 0)).sum()}
+    clauses = [f"significantly {side} than the benchmark in {count:,}" for side, count in counts.items() if count]
+    return f"{' and '.join(clauses)} of {counted(len(gains), 'case')}" if clauses else ""

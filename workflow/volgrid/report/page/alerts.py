@@ -1,102 +1,131 @@
-"""What in the data or the run should worry a reader."""
+"""Writes the "Warnings" panel of the report's Summary tab.
+
+Each alert is a sentence on something that should make a reader careful: a failed asset, a data warning, a failed
+backtest or refit, or a fault in the prices. It links to the panel that has the details.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from volgrid.core.wording import counted, listing
 from volgrid.data.rules import COPIED_OPENS, REPAIRS
-from volgrid.report.causes import gravity, outlook_causes, title_of
+from volgrid.report.causes import cause_title, outlook_causes, severity_rank
 from volgrid.report.findings import Findings, select
-from volgrid.report.page.problems import FAILED, copied_opens, estimators_of_opens
+from volgrid.report.page.problems import FAILED_TITLE, copied_open_shares, estimators_using_opens
 from volgrid.report.risk_verdict import (
-    BY_CHANCE,
-    CHANCE_FAILURES,
-    failed_backtests,
-    failure_counts,
+    CHANCE_FAILURE_NOTE,
+    CHANCE_FAILURE_RATE,
+    failure_counts_clause,
     recommended_backtests,
 )
 
 
 @dataclass(frozen=True)
-class Worry:
-    """The details are in the panel of a `view` that has this `source`, where the `asset` is selected.
+class PageAlert:
+    """A warning on the page, with the target of its "Details" link.
 
-    `estimators` are those whose verdict it bears on. A `search` of that panel finds its rows.
+    Attributes
+    ----------
+    asset
+        The asset that the link selects. If it is blank, the reader's selection stays.
+    view, source
+        The link opens this tab, at the panel that has this source.
+    search
+        The link types this into that panel's search field.
+    estimators
+        The alert is repeated beside the rankings of these estimators.
     """
 
     text: str
     asset: str = ""
     view: str = "assets"
     source: str = "problems"
-    estimators: tuple[str, ...] = ()
     search: str = ""
+    estimators: tuple[str, ...] = ()
 
 
-def worries(findings: Findings, estimator: str, of_opens: list[Worry]) -> list[Worry]:
-    """Those of one estimator's forecasts and of the whole study, the gravest first."""
+def summary_alerts(findings: Findings, estimator: str, open_alerts: list[PageAlert]) -> list[PageAlert]:
+    """Return the alerts to show while an estimator is selected, the most severe first.
+
+    `open_alerts` comes from `copied_open_alerts`, and is the same for every estimator.
+    """
+    causes = outlook_causes(findings.tables["warnings"], select(findings.recommended_outlook, estimator=estimator))
     return [
-        *_failures(findings, estimator),
-        *_warnings(findings, estimator),
-        *_backtests(findings, estimator),
-        *of_opens,
-        *_failed_fits(findings, estimator),
-        *_repairs(findings),
+        *_failure_alerts(findings, estimator),
+        *(PageAlert(cause.line(findings.asset_label), search=cause.title) for cause in causes),
+        *_backtest_alerts(findings, estimator),
+        *open_alerts,
+        *_failed_refit_alerts(findings, estimator),
+        *_price_fault_alerts(findings),
     ]
 
 
-def open_worries(findings: Findings) -> list[Worry]:
-    distorted, found = estimators_of_opens(findings), []
-    for check, shares in copied_opens(findings).items():
-        named = listing(f"{findings.asset_label(name)} ({share:.0%})" for name, share in shares.items())
-        fact = f"Many opening prices of {named} only repeat {COPIED_OPENS[check]}."
-        effect = f"That distorts the estimator {findings.labels(distorted)}, and can change its ranking."
-        found.append(Worry(f"{fact} {effect}", next(iter(shares)), "data", "own_problems", distorted))
-    return found
-
-
-def _failures(findings: Findings, estimator: str) -> Iterator[Worry]:
-    failures = findings.asset_failures
-    is_scored = failures["asset"].isin([*findings.assets, *set(findings.portfolios) & set(findings.quoted["asset"])])
-    if failed := list(failures["asset"][~is_scored].unique()):
-        yield Worry(f"Failed or could not be scored: {findings.asset_labels(failed)}.", search=FAILED)
-    if others := set(failures["estimator"][is_scored]) - {estimator}:
-        yield Worry(f"Some results are missing for the estimator {findings.labels(sorted(others))}.", search=FAILED)
-    if len(partial := select(failures[is_scored], estimator=estimator)):
-        models, assets = findings.labels(partial["model"]), list(partial["asset"].unique())
-        yield Worry(f"Some results of {models} are missing for {findings.asset_labels(assets)}.", search=FAILED)
-
-
-def _backtests(findings: Findings, estimator: str) -> Iterator[Worry]:
-    """One for each horizon at which the VaR or the ES failed more often than chance would have it."""
-    for horizon, backtests in select(recommended_backtests(findings), estimator=estimator).groupby("horizon"):
-        failures = backtests["asset"][backtests["failed"]].value_counts()
-        if max(failed_backtests(backtests)) > CHANCE_FAILURES * len(backtests):
-            span = findings.span(int(str(horizon)))
-            text = f"{span} ahead, over all assets and VaR levels, {failure_counts(backtests)}. {BY_CHANCE}"
-            text += f" They fail for {findings.asset_labels(failures.index)}."
-            yield Worry(text, str(failures.index[0]), "risk", "backtests")
-
-
-def _warnings(findings: Findings, estimator: str) -> Iterator[Worry]:
-    for cause in outlook_causes(findings.tables["warnings"], select(findings.quoted, estimator=estimator)):
-        yield Worry(cause.line(findings.asset_label), search=cause.title)
-
-
-def _failed_fits(findings: Findings, estimator: str) -> Iterator[Worry]:
-    quoted = select(findings.quoted, estimator=estimator)[["asset", "estimator", "model"]].drop_duplicates()
-    fits = findings.tables["fits"].merge(quoted)
-    if failed := int(fits["failed_fits"].sum()):
-        assets = list(fits["asset"][fits["failed_fits"] > 0])
-        text = f"{counted(failed, 'refit')} of a recommended model failed on {findings.asset_labels(assets)}"
-        yield Worry(f"{text}, so older fits were used.", assets[0], "data", "fits")
-
-
-def _repairs(findings: Findings) -> Iterator[Worry]:
-    audit = findings.tables["audit"]
-    found = audit[audit["check"].isin(REPAIRS) & (audit["count"] > 0)].sort_values("count", ascending=False)
-    for check in sorted(set(found["check"]), key=gravity):
-        assets = findings.asset_labels(select(found, check=check)["asset"])
-        yield Worry(
-            f"{assets}: the data check found a fault in the price history ({title_of(check).lower()}).",
-            search=title_of(check),
+def copied_open_alerts(findings: Findings) -> list[PageAlert]:
+    """Warn of assets whose opening prices often copy a close, which distorts the estimators that use the open."""
+    distorted = estimators_using_opens(findings)
+    alerts = []
+    for check, shares in copied_open_shares(findings).items():
+        assets = listing(f"{findings.asset_label(asset)} ({share:.0%})" for asset, share in shares.items())
+        text = (
+            f"Many opening prices of {assets} only repeat {COPIED_OPENS[check]}. "
+            f"That distorts the estimator {findings.labels(distorted)}, and can change its ranking."
         )
+        worst_asset = next(iter(shares))
+        alerts.append(PageAlert(text, worst_asset, view="data", source="own_problems", estimators=distorted))
+    return alerts
+
+
+def _failure_alerts(findings: Findings, estimator: str) -> Iterator[PageAlert]:
+    """Report the assets that have no results, then gaps under other estimators, then gaps under this one."""
+    failures = findings.asset_failures
+    forecast_portfolios = set(findings.portfolios) & set(findings.recommended_outlook["asset"])
+    has_results = failures["asset"].isin([*findings.assets, *forecast_portfolios])
+    if not has_results.all():
+        assets = findings.list_asset_labels(failures["asset"][~has_results])
+        yield PageAlert(f"Failed or could not be scored: {assets}.", search=FAILED_TITLE)
+
+    other_estimators = sorted(set(failures["estimator"][has_results]) - {estimator})
+    if other_estimators:
+        text = f"Some results are missing for the estimator {findings.labels(other_estimators)}."
+        yield PageAlert(text, search=FAILED_TITLE)
+
+    gaps = select(failures[has_results], estimator=estimator)
+    if len(gaps):
+        assets = findings.list_asset_labels(gaps["asset"])
+        text = f"Some results of {findings.labels(gaps['model'])} are missing for {assets}."
+        yield PageAlert(text, search=FAILED_TITLE)
+
+
+def _backtest_alerts(findings: Findings, estimator: str) -> Iterator[PageAlert]:
+    """Report each horizon at which the VaR or the ES fails more backtests than a correct model would by chance."""
+    for _, backtests in select(recommended_backtests(findings), estimator=estimator).groupby("horizon"):
+        if backtests[["var_failed", "es_failed"]].sum().max() > CHANCE_FAILURE_RATE * len(backtests):
+            assets_worst_first = backtests["asset"][backtests["failed"]].value_counts().index
+            text = (
+                f"{findings.span(backtests['horizon'].iloc[0])} ahead, over all assets and VaR levels, "
+                f"{failure_counts_clause(backtests)}. {CHANCE_FAILURE_NOTE} "
+                f"They fail for {findings.list_asset_labels(assets_worst_first)}."
+            )
+            yield PageAlert(text, str(assets_worst_first[0]), view="risk", source="backtests")
+
+
+def _failed_refit_alerts(findings: Findings, estimator: str) -> Iterator[PageAlert]:
+    outlook = select(findings.recommended_outlook, estimator=estimator)
+    fits = findings.tables["fits"].merge(outlook[["asset", "estimator", "model"]].drop_duplicates())
+    assets = list(fits["asset"][fits["failed_fits"] > 0])
+    if assets:
+        text = (
+            f"{counted(int(fits['failed_fits'].sum()), 'refit')} of a recommended model failed on "
+            f"{findings.list_asset_labels(assets)}, so older fits were used."
+        )
+        yield PageAlert(text, assets[0], view="data", source="fits")
+
+
+def _price_fault_alerts(findings: Findings) -> Iterator[PageAlert]:
+    """Report each fault that the data check found and that a sound price file never has."""
+    audit = findings.tables["audit"]
+    faults = audit[audit["check"].isin(REPAIRS) & (audit["count"] > 0)].sort_values("count", ascending=False)
+    for check in sorted(set(faults["check"]), key=severity_rank):
+        assets = findings.list_asset_labels(select(faults, check=check)["asset"])
+        text = f"{assets}: the data check found a fault in the price history ({cause_title(check).lower()})."
+        yield PageAlert(text, search=cause_title(check))

@@ -1,14 +1,16 @@
-"""What the page says of its terms, models and estimators."""
+"""Explains terms and models to a reader of the report page.
 
+These texts fill the Terms tab and the Summary tab's list of models, and recur in the captions of several panels.
+"""
+
+import numpy as np
+
+from volgrid.core.wording import level_name
 from volgrid.engine.model_spec import ModelSpec
 from volgrid.models.registry import KINDS
 from volgrid.report.answer import target_words
 from volgrid.report.findings import Findings
 
-QLIKE = (
-    "The error of a variance forecast f, when the outcome is y: y/f − ln(y/f) − 1. It is zero for a perfect forecast, "
-    "and penalises one that is too low more than one that is too high."
-)
 RISK_TERMS = {
     "Value at risk (VaR)": "A 1% VaR is the loss that should be exceeded 1 time in 100. As a percentage it is a log "
     "return, which is a little larger than the share of value lost.",
@@ -25,7 +27,7 @@ PORTFOLIO_TERMS = {
     "riskmetrics": "The simple method that a portfolio's forecasts are compared with: an exponentially weighted "
     "covariance matrix, with normally distributed returns.",
 }
-# By a word that a model's description may use.
+# Each of these sentences is shown if its key occurs in the description of one of the study's models.
 MODEL_TERMS = {
     "HAR": "HAR is a regression of future variance on its means over the last day, week and month.",
     "OLS": "OLS is ordinary least squares.",
@@ -34,7 +36,8 @@ MODEL_TERMS = {
 }
 
 
-def terms(findings: Findings) -> dict[str, str]:
+def glossary_terms(findings: Findings) -> dict[str, str]:
+    """Return each term with its meaning. Those on risk and portfolios are included only if the study has these."""
     return {
         "Volatility": "The standard deviation of returns, annualised. Its square is the variance.",
         "Estimator": f"Variance cannot be observed, so an estimator measures it for each {findings.period}. The models "
@@ -45,7 +48,8 @@ def terms(findings: Findings) -> dict[str, str]:
         "Scored period": "The most recent part of the forecasts, on which the models are ranked: "
         f"{findings.scored_dates}.",
         "Full history": "All out-of-sample forecasts, including those before the scored period.",
-        "QLIKE": QLIKE,
+        "QLIKE": "The error of a variance forecast f, when the outcome is y: y/f − ln(y/f) − 1. It is zero for a "
+        "perfect forecast, and penalises one that is too low more than one that is too high.",
         "Benchmark": f"The standard model that the others are compared with: {findings.benchmark_label}.",
         "Error ratio": "A model's mean forecast error divided by the benchmark's. 0.95 is 5% better, and 1.05 is 5% "
         "worse. Papers call it the loss ratio, and so do the files.",
@@ -64,23 +68,47 @@ def terms(findings: Findings) -> dict[str, str]:
     }
 
 
-def model_terms(findings: Findings) -> str:
-    """The abbreviations in the descriptions of the study's models."""
+def explain_model_abbreviations(findings: Findings) -> str:
     descriptions = " ".join(spec.description.summary for spec in findings.models.values())
     return " ".join(meaning for word, meaning in MODEL_TERMS.items() if word in descriptions)
 
 
-def model_meaning(name: str, spec: ModelSpec | None) -> str:
-    """A plug-in's kind holds its author's folder, and is not shown."""
+def describe_model(name: str, spec: ModelSpec | None) -> str:
+    """Say what a model is, with its references. `spec` is None for a model that could not be scored."""
     if spec is None:
         return "It could not be scored."
     if spec.is_tuned:
         return (
             "At each refit, the candidate whose earlier forecasts had the lowest error. The Data tab lists its choices."
         )
-    own = spec.description
-    line = own.summary.replace("`", "") + "".join(f" See {work.citation}." for work in own.references)
+    citations = "".join(f" See {work.citation}." for work in spec.description.references)
+    summary = spec.description.summary.replace("`", "") + citations
     if spec.kind not in KINDS:
-        return f"A model supplied by the study's author. {line}".strip()
-    kind = "" if name == spec.kind else f" It is a {spec.kind} model, with the settings on the Data tab."
-    return line + kind
+        # A plug-in's kind holds the path of its author's file, which the page must not reveal.
+        return f"A model supplied by the study's author. {summary}".strip()
+    if name == spec.kind:
+        return summary
+    return f"{summary} It is a {spec.kind} model, with the settings on the Data tab."
+
+
+def lowest_var_level(findings: Findings) -> str:
+    """Name the VaR level that the page's summaries and charts show, such as "1%"."""
+    return level_name(findings.scoring.risk.levels[0])
+
+
+def explain_var(findings: Findings) -> str:
+    """Return sentences on VaR and ES to append to a caption, with a leading space, or "" if the study has no VaR."""
+    if "risk" not in findings.tables:
+        return ""
+    level = lowest_var_level(findings)
+    return (
+        f" The {level} value at risk (VaR) is the loss that should be exceeded {level} of the time. Expected shortfall "
+        "(ES) is the mean loss when it is. Backtests compare past forecasts with the returns that followed."
+    )
+
+
+def explain_forecast_columns(findings: Findings) -> str:
+    """Return the caption of a table of the latest forecasts."""
+    has_interval = np.isfinite(findings.tables["outlook"]["high"]).any()
+    interval_note = " The outcome should lie between the 80% low and high 8 times in 10." if has_interval else ""
+    return f"Volatility is the mean over the horizon, annualised.{interval_note}{explain_var(findings)}"

@@ -1,4 +1,8 @@
-"""The heading, format and meaning of each column. `table.column` goes before `column`."""
+"""Gives each column of the report page's tables a heading, a format and an explanation.
+
+`rendering` passes these to the browser, where `templates/formats.js` applies the format. A column that is not listed
+here is still shown, under a heading made from its name.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -8,24 +12,30 @@ import pandas as pd
 from volgrid.evaluation.losses import LOSSES
 from volgrid.report.table_writing import is_numeric
 
-Words = Literal["text", "flag", "asset", "estimator", "model", "models", "assets", "versus", "result"]
-Numbers = Literal[
+# `asset`, `estimator` and `model` show a name's label, and `assets` and `models` do so for names separated by spaces.
+# `versus` is the outcome of a test against the benchmark, and `result` that of a backtest.
+TextFormat = Literal["text", "flag", "asset", "estimator", "model", "models", "assets", "versus", "result"]
+# `number` chooses its decimals from the column's values. `ratio` has three decimals and `statistic` two. `percent` has
+# one and `fine_percent` two. `backtest` is a p-value that is marked if it fails, and `level` is a VaR level.
+NumberFormat = Literal[
     "number", "count", "horizon", "ratio", "statistic", "p", "backtest", "percent", "fine_percent", "level", "money"
 ]
 
 
 @dataclass(frozen=True)
 class Heading:
+    """How a column is shown. Its `meaning`, if it has one, is listed under the table."""
+
     heading: str
-    format: Words | Numbers
+    format: TextFormat | NumberFormat
     meaning: str = ""
 
 
-KEYS = ("asset", "portfolio", "estimator", "horizon", "model")
-RANKINGS = ("rankings", "other_rankings", "leaderboard", "robustness")
-LOW = Heading("95% low", "ratio", "This and the next column give the ratio's 95% confidence interval.")
-HIGH = Heading("95% high", "ratio")
-COLUMNS = {
+# These columns mean the same in every table.
+KEY_COLUMNS = ("asset", "portfolio", "estimator", "horizon", "model")
+RANKING_TABLES = ("rankings", "other_rankings", "leaderboard", "robustness")
+# A key is a column's name. Where a name means something else in one table, "table.column" overrides it there.
+HEADINGS = {
     "asset": Heading("Asset", "asset"),
     "portfolio": Heading("Portfolio", "text"),
     "estimator": Heading("Estimator", "estimator"),
@@ -80,8 +90,13 @@ COLUMNS = {
     "loss_ratio": Heading("Error ratio", "ratio", "The forecast error divided by the benchmark's. Under 1 is better."),
     "loss": Heading("Error measure", "text"),
     "qlike_ratio": Heading("QLIKE ratio", "ratio"),
-    **{f"{table}.low": LOW for table in RANKINGS},
-    **{f"{table}.high": HIGH for table in RANKINGS},
+    **{
+        f"{table}.low": Heading(
+            "95% low", "ratio", "This and the next column give the ratio's 95% confidence interval."
+        )
+        for table in RANKING_TABLES
+    },
+    **{f"{table}.high": Heading("95% high", "ratio") for table in RANKING_TABLES},
     "versus_benchmark": Heading(
         "Against the benchmark",
         "versus",
@@ -246,20 +261,25 @@ COLUMNS = {
 }
 
 
-def column_of(table: str, values: pd.Series, is_known: bool) -> Heading:
-    """A column that is not listed gets its name, and a format from its type.
+def column_heading(table_name: str, column: pd.Series, is_known_table: bool) -> Heading:
+    """Look up how to show a column, or else derive that from its name and type.
 
-    So does any but a key in a table that is not known, where `low` or `var` could mean something else.
+    In a table that no view lists, only the key columns are looked up, since a `low` or a `var` there could mean
+    something else. An entry with a number format is not applied to a column of text.
     """
-    name, numeric = str(values.name), is_numeric(values)
-    known = COLUMNS.get(f"{table}.{name}") or COLUMNS.get(name)
-    if known and (is_known or name in KEYS) and (numeric or values.isna().all() or known.format in get_args(Words)):
-        return known
-    heading = name.replace("_", " ").capitalize()
-    if table == "regime_winners" and name.startswith("best_"):
+    name = str(column.name)
+    has_numbers = is_numeric(column)
+    listed = HEADINGS.get(f"{table_name}.{name}") or HEADINGS.get(name)
+    if listed and (is_known_table or name in KEY_COLUMNS):
+        format_fits = has_numbers or column.isna().all() or listed.format in get_args(TextFormat)
+        if format_fits:
+            return listed
+    # This table has the columns `best_<family>` and `<family>_ratio` for each family of models in the study.
+    if table_name == "regime_winners" and name.startswith("best_"):
         return Heading(f"Best in the family “{name.removeprefix('best_')}”", "model")
-    if table == "regime_winners" and numeric:
+    if table_name == "regime_winners" and has_numbers:
         return Heading("Its error ratio", "ratio")
-    if numeric:
+    heading = name.replace("_", " ").capitalize()
+    if has_numbers:
         return Heading(heading, "p" if name.endswith("_p") else "number")
-    return Heading(heading, "flag" if pd.api.types.is_bool_dtype(values) else "text")
+    return Heading(heading, "flag" if pd.api.types.is_bool_dtype(column) else "text")

@@ -1,97 +1,132 @@
-"""The failures, old prices and warnings of a study, and what to do about each."""
+"""Builds the report page's two tables of problems: failures, data warnings and faults in the prices, with advice.
 
-from collections.abc import Iterator
+"What needs attention" on the Assets tab has a row for each cause. "Problems" on the Data tab has the rows of the
+selected asset. Both come from the study's table `notices`, without the notices that a reader need not act on.
+"""
+
 from typing import NamedTuple
 
 import pandas as pd
 
 from volgrid.core.errors import HELD_WARNINGS, Notice
 from volgrid.data.rules import COPIED_OPENS, REPAIRS, ROUND_THE_CLOCK, SHOWN
-from volgrid.report.causes import by_cause, gravity, title_of
+from volgrid.report.causes import cause_title, group_by_cause, severity_rank
 from volgrid.report.findings import Findings, select
 
-FAILED = "Failed"
-OUT_OF_DATE = ("stale", "stopped")
-# For a notice that has no advice of its own.
-FAILED_ADVICE = "Correct the cause and run the study again, or leave the asset out."
+FAILED_TITLE = "Failed"
+OUT_OF_DATE_KINDS = ("stale", "stopped")
+# A notice that has no advice of its own gets one of these.
+FAILURE_ADVICE = "Correct the cause and run the study again, or leave the asset out."
 OUT_OF_DATE_ADVICE = "Update the prices, or leave the asset out."
-REPAIR_ADVICE = "Check these dates against another source. Correct any that are wrong, or list them in drop_rows."
-# With this share of copied opens, an estimator that uses them is distorted.
-DISTORTING_SHARE = 0.05
+PRICE_FAULT_ADVICE = "Check these dates against another source. Correct any that are wrong, or list them in drop_rows."
+# From this share of copied opens on, an estimator that uses the open counts as distorted. A lower share would also
+# flag sound files, in which an open now and then equals a close by chance.
+MIN_COPIED_OPEN_SHARE = 0.05
 
 
 class Problem(NamedTuple):
+    """One notice on one asset or portfolio. `latest_dates` lists the last few dates on which the problem arose."""
+
     asset: str
     notice: Notice
-    dates: str
-    has_failed: bool
+    latest_dates: str = ""
+    is_failure: bool = False
 
 
-def estimators_of_opens(findings: Findings) -> tuple[str, ...]:
+def estimators_using_opens(findings: Findings) -> tuple[str, ...]:
     return tuple(name for name, estimator in findings.estimators.items() if "open" in estimator.columns)
 
 
-def copied_opens(findings: Findings) -> dict[str, dict[str, float]]:
-    """By check and asset, the share of opens that copy a close, where that distorts an estimator, worst first."""
-    found = {}
-    for check in COPIED_OPENS if estimators_of_opens(findings) else ():
+def copied_open_shares(findings: Findings) -> dict[str, dict[str, float]]:
+    """Find the assets whose opens copy a close so often that one of the study's estimators is distorted.
+
+    The result maps the data check's rule (a key of `COPIED_OPENS`) and then the asset to the share of copied opens.
+    The worst asset comes first.
+    """
+    if not estimators_using_opens(findings):
+        return {}
+    shares_by_check: dict[str, dict[str, float]] = {}
+    for check in COPIED_OPENS:
         shares = []
         for row in select(findings.tables["audit"], check=check).to_dict("records"):
             facts = findings.assets.get(row["asset"])
+            # A market that trades round the clock rightly opens at its previous close.
             if facts and (check != "stale_open" or facts.periods_per_year < ROUND_THE_CLOCK):
                 shares.append((min(row["count"] / facts.periods, 1), facts.name))
-        found[check] = {name: share for share, name in sorted(shares, reverse=True) if share >= DISTORTING_SHARE}
-    return {check: shares for check, shares in found.items() if shares}
+        for share, asset in sorted(shares, reverse=True):
+            if share >= MIN_COPIED_OPEN_SHARE:
+                shares_by_check.setdefault(check, {})[asset] = share
+    return shares_by_check
 
 
-def problems(findings: Findings) -> list[Problem]:
-    """The gravest first. Harmless findings of the data check, and warnings on other models, are left out."""
+def list_problems(findings: Findings) -> list[Problem]:
+    """Return the study's problems: the failures, and then the others by severity."""
+    problems = _problems_in_notices(findings)
+    for check, shares in copied_open_shares(findings).items():
+        advice = f"Rely on an estimator other than {findings.labels(estimators_using_opens(findings))}."
+        for asset, share in shares.items():
+            text = f"{share:.0%} of the opening prices only repeat {COPIED_OPENS[check]}."
+            problems.append(Problem(asset, Notice(check, text, advice)))
+    return sorted(problems, key=lambda problem: (not problem.is_failure, severity_rank(problem.notice.kind)))
+
+
+def _problems_in_notices(findings: Findings) -> list[Problem]:
+    """Sort the rows of `notices` into warnings on a forecast, findings of the data check, and failures.
+
+    Warnings that concern no recommended model are dropped, and so are harmless findings. The table does not say
+    where a notice came from, and a warning can have the same kind as a finding, so a warning is known by its text.
+    """
     tables = findings.tables
     warnings = tables["warnings"].assign(text=[notice.text for notice in tables["warnings"]["notice"]])
-    is_recommended = warnings.groupby(["asset", "text"])["recommended"].any().to_dict()
-    checked = set(zip(tables["audit"]["asset"], tables["audit"]["check"], strict=True))
-    failed, found = set(tables["failures"]["asset"]), []
+    warns_recommended_model = warnings.groupby(["asset", "text"])["recommended"].any().to_dict()
+    checks_applied = set(zip(tables["audit"]["asset"], tables["audit"]["check"], strict=True))
+    failed_assets = set(tables["failures"]["asset"])
+    problems = []
     for asset, kind, dates, text, advice in tables["notices"].itertuples(index=False):
-        is_warning = (asset, text) in is_recommended
-        is_finding = not is_warning and (asset, kind) in checked and not advice
-        if (is_warning and not is_recommended[asset, text]) or (is_finding and kind not in REPAIRS):
-            continue
-        has_failed = asset in failed and not is_warning and not is_finding
-        usual = FAILED_ADVICE if has_failed else OUT_OF_DATE_ADVICE if kind in OUT_OF_DATE else ""
-        latest = "; ".join(dates.split("; ")[-SHOWN:])
-        text = f"{text} Latest: {latest}." if is_finding and latest else text
-        notice = Notice(kind, text, advice or (REPAIR_ADVICE if is_finding else usual))
-        found.append(Problem(asset, notice, latest, has_failed))
-    for check, shares in copied_opens(findings).items():
-        advice = f"Rely on an estimator other than {findings.labels(estimators_of_opens(findings))}."
-        for asset, share in shares.items():
-            notice = Notice(check, f"{share:.0%} of the opening prices only repeat {COPIED_OPENS[check]}.", advice)
-            found.append(Problem(asset, notice, "", has_failed=False))
-    return sorted(found, key=lambda problem: (not problem.has_failed, gravity(problem.notice.kind)))
+        latest_dates = "; ".join(dates.split("; ")[-SHOWN:])
+        is_warning = (asset, text) in warns_recommended_model
+        if not is_warning and (asset, kind) in checks_applied and not advice:
+            if kind in REPAIRS:
+                notice = Notice(kind, f"{text} Latest: {latest_dates}." if latest_dates else text, PRICE_FAULT_ADVICE)
+                problems.append(Problem(asset, notice, latest_dates))
+        elif not is_warning and asset in failed_assets:
+            problems.append(Problem(asset, Notice(kind, text, advice or FAILURE_ADVICE), latest_dates, is_failure=True))
+        elif not is_warning or warns_recommended_model[asset, text]:
+            default_advice = OUT_OF_DATE_ADVICE if kind in OUT_OF_DATE_KINDS else ""
+            problems.append(Problem(asset, Notice(kind, text, advice or default_advice), latest_dates))
+    return problems
 
 
-def problems_by_cause(findings: Findings) -> pd.DataFrame:
-    """A row for each cause. A failure's advice is its asset's own, so failures are joined only if they are the same."""
-    found = problems(findings)
-    failures: dict[Notice, list[str]] = {}
-    for problem in (problem for problem in found if problem.has_failed):
-        failures.setdefault(problem.notice, []).append(problem.asset)
-    rows = [(FAILED, " ".join(assets), notice.text, notice.advice) for notice, assets in failures.items()]
-    for cause in by_cause((problem.asset, problem.notice) for problem in found if not problem.has_failed):
-        example = "" if cause.is_same_for_all else f"For example, {findings.asset_label(cause.assets[0])}: "
-        rows.append((cause.title, " ".join(cause.assets), example + cause.notice.text, cause.notice.advice))
+def problems_by_cause(findings: Findings, problems: list[Problem]) -> pd.DataFrame:
+    """Return a row for each cause, with the names of the `affected` assets separated by spaces.
+
+    A failure's advice is specific to its asset, so failures share a row only if their notices are equal.
+    """
+    assets_by_failure: dict[Notice, list[str]] = {}
+    for problem in problems:
+        if problem.is_failure:
+            assets_by_failure.setdefault(problem.notice, []).append(problem.asset)
+    rows = [
+        (FAILED_TITLE, " ".join(assets), notice.text, notice.advice) for notice, assets in assets_by_failure.items()
+    ]
+    for cause in group_by_cause((problem.asset, problem.notice) for problem in problems if not problem.is_failure):
+        prefix = "" if cause.is_same_for_all else f"For example, {findings.asset_label(cause.assets[0])}: "
+        rows.append((cause.title, " ".join(cause.assets), prefix + cause.notice.text, cause.notice.advice))
     return pd.DataFrame(rows, columns=["cause", "affected", "text", "advice"])
 
 
-def problems_by_asset(findings: Findings) -> pd.DataFrame:
-    """Each `asset`'s own and, for a portfolio, those of its holdings. `about` names whose each is."""
-    return pd.DataFrame(_rows_by_asset(findings), columns=["asset", "about", "cause", "text", "dates", "advice"])
+def problems_by_asset(findings: Findings, problems: list[Problem]) -> pd.DataFrame:
+    """Return a row for each problem, and a copy of it for each portfolio that holds its asset.
 
-
-def _rows_by_asset(findings: Findings) -> Iterator[tuple[str, ...]]:
-    held = findings.tables.get("contributions", pd.DataFrame(columns=["portfolio", "asset"]))
-    holdings = {name: set(select(held, portfolio=name)["asset"]) for name in findings.portfolios}
-    for asset, notice, dates, has_failed in problems(findings):
+    The page shows a row while its `asset` is selected. `about` names the asset that has the problem.
+    """
+    contributions = findings.tables.get("contributions", pd.DataFrame(columns=["portfolio", "asset"]))
+    holdings = {name: set(select(contributions, portfolio=name)["asset"]) for name in findings.portfolios}
+    rows = []
+    for asset, notice, latest_dates, is_failure in problems:
+        # A portfolio's HELD_WARNINGS notice only points to its holdings' problems, which it gets here in full.
         if notice.kind != HELD_WARNINGS:
-            for owner in (asset, *(name for name, assets in holdings.items() if asset in assets)):
-                yield owner, asset, FAILED if has_failed else title_of(notice.kind), notice.text, dates, notice.advice
+            title = FAILED_TITLE if is_failure else cause_title(notice.kind)
+            holders = [portfolio for portfolio, held_assets in holdings.items() if asset in held_assets]
+            rows += [(name, asset, title, notice.text, latest_dates, notice.advice) for name in (asset, *holders)]
+    return pd.DataFrame(rows, columns=["asset", "about", "cause", "text", "dates", "advice"])

@@ -1,7 +1,10 @@
-"""The report: one HTML file that needs no network."""
+"""Renders report.html, the interactive report, from a study's findings. It is the entry point of this package.
+
+The file holds everything that it needs: the text from the Jinja templates, a JSON description of the study and of the
+page's layout, the compressed tables and charts, plotly.js, and the script that draws them in the browser.
+"""
 
 from dataclasses import asdict, dataclass
-from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -12,44 +15,43 @@ from volgrid.evaluation.ranking import SHORT_SHARE
 from volgrid.evaluation.verdict import Verdict
 from volgrid.report.answer import (
     VERSUS_BENCHMARK,
+    Recommendation,
     advices,
     compared,
+    merged_caveats,
     recommendation,
-    shared_caveats,
     target_words,
-    verdict_sentences,
 )
 from volgrid.report.figures.saved_figures import Picture
 from volgrid.report.findings import Findings
-from volgrid.report.page.alerts import open_worries, worries
-from volgrid.report.page.axes import axes_of, leading_models
-from volgrid.report.page.charts import CellOf
-from volgrid.report.page.contents import page_tables, regime_dates
-from volgrid.report.page.glossary import model_terms, terms
-from volgrid.report.page.headings import column_of
+from volgrid.report.page.alerts import copied_open_alerts, summary_alerts
+from volgrid.report.page.bundling import bundle_scripts
+from volgrid.report.page.charts import CellLoader, ModelsToDraw
+from volgrid.report.page.date_ranking import LOG_SCALE, date_ranking_payloads
+from volgrid.report.page.embedded_figures import embed_figures
+from volgrid.report.page.glossary import explain_model_abbreviations, glossary_terms
+from volgrid.report.page.headings import column_heading
+from volgrid.report.page.page_encoding import compress
+from volgrid.report.page.page_tables import page_tables, regime_dates
+from volgrid.report.page.panels import PagePanel, PageView
 from volgrid.report.page.payloads import (
-    Room,
+    PageBudget,
+    asset_table_payloads,
     chart_payloads,
-    compressed,
     outlook_payloads,
-    span_payloads,
-    table_payloads,
+    study_tables_payload,
 )
-from volgrid.report.page.pictures import gallery_of
-from volgrid.report.page.spans import LOG_SCALE
-from volgrid.report.page.views import PagePanel, views_of
+from volgrid.report.page.selection_options import SelectionOptions, leading_models, selection_options
+from volgrid.report.page.views import page_views
 from volgrid.report.risk_verdict import risk_paragraphs
+from volgrid.report.verdict_text import verdict_sentences
 
-SCRIPTS = (
-    *("elements.js", "store.js", "address.js", "numbers.js", "downloads.js", "tables.js", "grids.js"),
-    *("tiles.js", "spans.js", "plots.js", "intervals.js", "lines.js", "place.js", "views.js"),
-)
-ROOM = Room()
+DEFAULT_BUDGET = PageBudget()
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """`settings` is the study as YAML, and `versions` are by library."""
+    """What a reader needs to run the study again: its `settings` as YAML, and the `versions` of the libraries."""
 
     settings: str
     versions: dict[str, str]
@@ -59,81 +61,128 @@ def render_page(
     findings: Findings,
     pictures: list[Picture],
     provenance: Provenance,
-    cell_of: CellOf,
-    room: Room = ROOM,
+    load_cell: CellLoader,
+    budget: PageBudget = DEFAULT_BUDGET,
 ) -> str:
-    """`cell_of` gives the forecasts of the whole out-of-sample period."""
-    axes, advice = axes_of(findings), advices(findings)
-    assets, names = [asset.name for asset in axes.asset], [estimator.name for estimator in axes.estimator]
-    portfolios_first = [asset.name for asset in sorted(axes.asset, key=lambda asset: not asset.is_portfolio)]
-    tables = page_tables(findings, portfolios_first, names, advice)
-    views = views_of(findings, tables, bool(pictures))
-    panels = {f"{view.name}-{place}": panel for view in views for place, panel in enumerate(view.panels)}
-    tabular = [panel for panel in panels.values() if panel.kind not in ("text", "lines")]
-    held = {panel.source: panel for panel in tabular}
+    """Return the HTML of the report.
 
-    whole = {panel.source: tables[panel.source] for panel in tabular if not panel.is_about_an_asset}
-    by_asset = {name: tables[name] for name in held if name not in whole}
-    payloads = table_payloads(whole, by_asset, assets, [*findings.portfolios, *findings.shown_assets], room)
-    payloads |= outlook_payloads(findings, assets) | span_payloads(findings, cell_of, room.spans)
-    leading = leading_models(findings, advice, axes)
-    scored = {(e, h): models for (e, h), models in leading.items() if e in findings.groups and h in findings.horizons}
-    left = room.data - sum(map(len, payloads.values()))
-    payloads |= chart_payloads(findings, assets, scored, cell_of, left, room.featured)
+    `pictures` are the study's static figures. `load_cell(asset, estimator, horizon, model)` returns all of a model's
+    out-of-sample forecasts, including those before the scored period, or None if the model failed.
+    """
+    options = selection_options(findings)
+    recommendations = advices(findings)
+    leading = leading_models(findings, recommendations, options)
+    tables = page_tables(findings, options, recommendations)
+    views = page_views(findings, tables, has_figures=bool(pictures))
 
-    study = asdict(axes) | {
+    # A table is split by asset, so that the browser need only unpack one asset's rows, unless a panel shows it whole.
+    table_panels = [panel for view in views for panel in view.panels if panel.kind not in ("text", "lines")]
+    study_tables = {panel.source: tables[panel.source] for panel in table_panels if not panel.is_about_an_asset}
+    asset_tables = {panel.source: tables[panel.source] for panel in table_panels if panel.source not in study_tables}
+    layouts = {
+        panel.source: _table_layout(panel, tables[panel.source], is_split_by_asset=panel.source in asset_tables)
+        for panel in table_panels
+    }
+
+    templates = Environment(loader=PackageLoader("volgrid.report"), autoescape=True, undefined=StrictUndefined)
+    templates.filters |= {"label": findings.label, "horizon_label": findings.span}
+    template = templates.get_template("report.html")
+    variables = _text_variables(findings, options, recommendations) | {
+        "findings": findings,
+        "provenance": provenance,
+        "options": options,
+        "views": views,
+        "panel_keys": {(view.name, panel.source): key for view in views for key, panel in view.panels_by_key.items()},
+        "figure_names": [picture.name for picture in pictures],
+        "study": _study_json(findings, options, views, layouts, leading),
+        "payloads": _payloads(findings, options, study_tables, asset_tables, leading, load_cell, budget),
+        "script": bundle_scripts(),
+    }
+    # A first rendering, without the static figures, measures the room that is left for them.
+    spare_bytes = budget.page - len(template.render(variables, embedded_figures=[]).encode())
+    return template.render(variables, embedded_figures=embed_figures(pictures, min(spare_bytes, budget.figures)))
+
+
+def _text_variables(
+    findings: Findings, options: SelectionOptions, recommendations: list[Recommendation]
+) -> dict[str, object]:
+    """Return the sentences that `templates/texts.html` lays out. Most are given for each estimator."""
+    estimators = [estimator.name for estimator in options.estimator]
+    scored = {estimator: compared(recommendations, estimator) for estimator in estimators}
+    open_alerts = copied_open_alerts(findings)
+    return {
+        "recommendations": recommendations,
+        "scored_recommendations": scored,
+        "recommendation_sentences": {
+            estimator: recommendation(findings, choices) for estimator, choices in scored.items() if choices
+        },
+        "caveats": {estimator: merged_caveats(choices) for estimator, choices in scored.items()},
+        "target": target_words(findings),
+        "copied_open_alerts": open_alerts,
+        "alerts": {estimator: summary_alerts(findings, estimator, open_alerts) for estimator in estimators},
+        "risk_paragraphs": {estimator: risk_paragraphs(findings, estimator) for estimator in estimators},
+        "leaderboard_sentences": {
+            group: verdict_sentences(Verdict.of(board), findings.label) for group, board in findings.boards.items()
+        },
+        "glossary": glossary_terms(findings),
+        "model_abbreviations": explain_model_abbreviations(findings),
+    }
+
+
+def _study_json(
+    findings: Findings,
+    options: SelectionOptions,
+    views: list[PageView],
+    table_layouts: dict[str, dict[str, object]],
+    leading: ModelsToDraw,
+) -> dict[str, object]:
+    """Describe the study and the page's layout to the browser, as the `Study` of `templates/types.d.ts`."""
+    return asdict(options) | {
         "name": findings.name,
         "benchmark": findings.benchmark,
         "period": findings.period.capitalize(),
         "view": [{"name": view.name, "label": view.label} for view in views],
-        "panels": {key: asdict(panel) for key, panel in panels.items()},
-        "tables": {name: _layout(panel, tables[name], name in by_asset) for name, panel in held.items()},
+        "panels": {key: asdict(panel) for view in views for key, panel in view.panels_by_key.items()},
+        "tables": table_layouts,
         "first_shown": {f"{estimator}|{horizon}": models for (estimator, horizon), models in leading.items()},
         "log_scale": LOG_SCALE,
         "short_share": SHORT_SHARE,
         "regimes": regime_dates(findings),
         "versus_benchmark": VERSUS_BENCHMARK,
     }
-    of_opens, scored_advice = open_worries(findings), {name: compared(advice, name) for name in names}
-    render = partial(
-        _templates(findings).get_template("report.html").render,
-        findings=findings,
-        provenance=provenance,
-        axes=axes,
-        views=views,
-        panel_keys={(key.split("-")[0], panel.source): key for key, panel in panels.items()},
-        scored_advices=scored_advice,
-        recommendations={name: recommendation(findings, own) for name, own in scored_advice.items() if own},
-        caveats={name: shared_caveats(own) for name, own in scored_advice.items()},
-        advices=advice,
-        target=target_words(findings),
-        open_worries=of_opens,
-        worries_by_estimator={name: worries(findings, name, of_opens) for name in names},
-        risk_verdicts={name: risk_paragraphs(findings, name) for name in names},
-        pooled_verdicts={
-            group: verdict_sentences(Verdict.of(board), findings.label) for group, board in findings.boards.items()
-        },
-        study=study,
-        payloads=payloads | {"plotly": compressed(_plotly_script())},
-    )
-    spare = room.page - len(render(gallery=gallery_of(pictures, 0)).encode())
-    return render(gallery=gallery_of(pictures, min(spare, room.figures)))
 
 
-def _layout(panel: PagePanel, table: pd.DataFrame, by_asset: bool) -> dict[str, object]:
-    columns = [asdict(column_of(panel.source, table[name], panel.is_known)) | {"name": str(name)} for name in table]
-    return {"columns": columns, "by_asset": by_asset}
+def _table_layout(panel: PagePanel, table: pd.DataFrame, is_split_by_asset: bool) -> dict[str, object]:
+    columns = [
+        asdict(column_heading(panel.source, table[name], panel.is_known)) | {"name": str(name)} for name in table
+    ]
+    return {"columns": columns, "by_asset": is_split_by_asset}
 
 
-def _templates(findings: Findings) -> Environment:
-    loader = PackageLoader("volgrid.report")
-    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    templates.filters["label"] = findings.label
-    scripts = [loader.get_source(templates, name)[0] for name in SCRIPTS]
-    templates.globals |= {"scripts": scripts, "glossary": terms(findings), "model_terms": model_terms(findings)}
-    return templates
-
-
-def _plotly_script() -> bytes:
-    """Read as a file, since the Python half of plotly is not needed."""
-    return Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js"))).read_bytes()
+def _payloads(
+    findings: Findings,
+    options: SelectionOptions,
+    study_tables: dict[str, pd.DataFrame],
+    asset_tables: dict[str, pd.DataFrame],
+    leading: ModelsToDraw,
+    load_cell: CellLoader,
+    budget: PageBudget,
+) -> dict[str, str]:
+    """Return the compressed parts of the page, by the id of their element. The charts get the bytes that are left."""
+    assets = [asset.name for asset in options.asset]
+    payloads = {
+        "tables": study_tables_payload(study_tables),
+        **asset_table_payloads(asset_tables, assets, [*findings.portfolios, *findings.shown_assets], budget.tables),
+        **outlook_payloads(findings, assets),
+        **date_ranking_payloads(findings, load_cell, budget.date_ranking),
+    }
+    leading_where_scored = {
+        (estimator, horizon): models
+        for (estimator, horizon), models in leading.items()
+        if estimator in findings.groups and horizon in findings.horizons
+    }
+    chart_bytes = budget.data - sum(map(len, payloads.values()))
+    payloads |= chart_payloads(findings, assets, leading_where_scored, load_cell, chart_bytes, budget.featured_charts)
+    # plotly.js is read as a file, which avoids importing the Python half of plotly.
+    plotly_file = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
+    return payloads | {"plotly": compress(plotly_file.read_bytes())}

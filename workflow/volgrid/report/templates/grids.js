@@ -1,54 +1,112 @@
-// Tables with a model in each row, against its rivals or against regimes.
+// Draws the report page's two grids, which have a row for each model: one against the other models, with their
+// Diebold-Mariano tests, and one against the regimes, with the loss ratios.
 
-const distinct = (rows, name) => [...new Set(rows.map((row) => row[name]))];
+import { unique } from "./arrays.js";
+import { addTableDownload } from "./downloads.js";
+import { addElement, addNote, addToolbar } from "./elements.js";
+import { SIGNIFICANCE_LEVEL, formatInteger, formatPValue } from "./formats.js";
+import { labelOf, study } from "./study.js";
+import { addHeader, addRowNotes, addTableFrame } from "./table_parts.js";
+import { addModelLabel } from "./theme.js";
 
-function drawPairs(box, panel, selection, rows) {
-  for (const loss of distinct(rows, "loss")) {
+/** @import { PageSelection, Panel, Row } from "./types.js" */
+
+/**
+ * @param {Row[]} rows
+ * @param {string} column
+ */
+function uniqueValues(rows, column) {
+  return unique(rows.map((row) => row[column]));
+}
+
+/**
+ * Appends a row that is headed by a model, and returns it.
+ * @param {Element} body
+ * @param {string} model
+ */
+function addModelRow(body, model) {
+  const tableRow = addElement(body, "tr");
+  addModelLabel(addHeader(tableRow, "row"), model);
+  return tableRow;
+}
+
+/**
+ * Shows a test from the side of `model`: the statistic is negative if that model has the lower loss.
+ * @param {Element} cell
+ * @param {Row} test
+ * @param {string} model
+ */
+function fillTestCell(cell, test, model) {
+  const statistic = test.model_a === model ? test.statistic : -test.statistic;
+  cell.append(statistic.toFixed(2));
+  addElement(cell, "small", `p ${formatPValue(test.p_value)}`);
+  addElement(cell, "small", `Holm ${formatPValue(test.p_holm)}`);
+  if (test.p_value < SIGNIFICANCE_LEVEL) cell.classList.add(statistic < 0 ? "good" : "bad");
+}
+
+/**
+ * Draws a grid of models against models for each loss.
+ * @param {HTMLElement} box
+ * @param {Panel} panel
+ * @param {PageSelection} selection
+ * @param {Row[]} rows Rows of the table `dm`, which has each pair of models in one order only.
+ */
+export function drawPairGrid(box, panel, selection, rows) {
+  for (const loss of uniqueValues(rows, "loss")) {
     const tests = rows.filter((row) => row.loss === loss);
-    const models = [...new Set([...distinct(tests, "model_a"), ...distinct(tests, "model_b")])];
-    const byPair = new Map(tests.map((test) => [`${test.model_a}|${test.model_b}`, test]));
-    const { head, body } = addFrame(box, panel);
-    addHeader(head, "col", loss.toUpperCase());
-    for (const model of models) addHeader(head, "col", label("model", model), "number");
+    const models = unique([...uniqueValues(tests, "model_a"), ...uniqueValues(tests, "model_b")]);
+    const testByPair = new Map(tests.map((test) => [`${test.model_a}|${test.model_b}`, test]));
+    const { headerRow, body } = addTableFrame(box, panel);
+    addHeader(headerRow, "col", loss.toUpperCase());
+    for (const model of models) addHeader(headerRow, "col", labelOf("model", model), "number");
     for (const model of models) {
-      const line = add(body, "tr");
-      addModel(addHeader(line, "row"), model);
+      const tableRow = addModelRow(body, model);
       for (const rival of models) {
-        const test = byPair.get(`${model}|${rival}`) ?? byPair.get(`${rival}|${model}`);
-        const cell = add(line, "td", "", "number");
-        if (!test || test.statistic === null) continue;
-        const statistic = test.model_a === model ? test.statistic : -test.statistic;
-        cell.append(statistic.toFixed(2));
-        add(cell, "small", `p ${pValue(test.p_value)}`);
-        add(cell, "small", `Holm ${pValue(test.p_holm)}`);
-        if (test.p_value < SIZE) cell.classList.add(statistic < 0 ? "good" : "bad");
+        const cell = addElement(tableRow, "td", "", "number");
+        const test = testByPair.get(`${model}|${rival}`) ?? testByPair.get(`${rival}|${model}`);
+        if (test && test.statistic !== null) fillTestCell(cell, test, model);
       }
     }
   }
-  for (const note of distinct(rows, "note").filter(Boolean)) add(box, "p", `Blank: ${note}.`, "note");
-  addRowsDownload(add(box, "div", "", "tools"), panel, selection, () => rows);
+  for (const note of uniqueValues(rows, "note").filter(Boolean)) addNote(box, `Blank: ${note}.`);
+  addTableDownload(addToolbar(box), panel, selection, () => rows);
 }
 
-function drawRegimes(box, panel, selection, rows) {
-  const { head, body } = addFrame(box, panel);
-  addHeader(head, "col", "Model");
-  const regimes = distinct(rows, "regime").map((name) => {
-    const own = rows.filter((row) => row.regime === name);
-    const header = addHeader(head, "col", name, "number");
-    add(header, "small", study.regimes[name]);
-    if ("n" in own[0]) add(header, "small", `${fixed(0)(Math.max(...own.map((row) => row.n)))} forecasts`);
-    return { own, lowest: Math.min(...own.map((row) => row.loss_ratio ?? Infinity)) };
+/**
+ * Draws a grid of models against regimes, in which a star marks each regime's lowest loss ratio.
+ * @param {HTMLElement} box
+ * @param {Panel} panel
+ * @param {PageSelection} selection
+ * @param {Row[]} rows A row for each model and regime. Those of a single asset also have `n` and `p_value`.
+ */
+export function drawRegimeGrid(box, panel, selection, rows) {
+  const regimes = uniqueValues(rows, "regime").map((name) => {
+    const results = rows.filter((row) => row.regime === name);
+    return { name, results, lowestRatio: Math.min(...results.map((row) => row.loss_ratio ?? Infinity)) };
   });
-  for (const model of distinct(rows, "model")) {
-    const line = add(body, "tr");
-    addModel(addHeader(line, "row"), model);
-    for (const { own, lowest } of regimes) {
-      const { loss_ratio: ratio = null, p_value: p = null } = own.find((row) => row.model === model) ?? {};
-      const cell = add(line, "td", "", ratio === lowest ? "number good" : "number");
-      if (ratio !== null) cell.append((ratio === lowest ? "★ " : "") + ratio.toFixed(3));
-      if (p !== null) add(cell, "small", `p ${pValue(p)}`);
+
+  const { headerRow, body } = addTableFrame(box, panel);
+  addHeader(headerRow, "col", "Model");
+  for (const { name, results } of regimes) {
+    const header = addHeader(headerRow, "col", name, "number");
+    addElement(header, "small", study.regimes[name]);
+    if ("n" in results[0]) {
+      addElement(header, "small", `${formatInteger(Math.max(...results.map((row) => row.n)))} forecasts`);
     }
   }
-  addNotes(box, rows, (row) => row.regime);
-  addRowsDownload(add(box, "div", "", "tools"), panel, selection, () => rows);
+
+  for (const model of uniqueValues(rows, "model")) {
+    const tableRow = addModelRow(body, model);
+    for (const { results, lowestRatio } of regimes) {
+      const result = results.find((row) => row.model === model);
+      const ratio = result?.loss_ratio ?? null;
+      const pValue = result?.p_value ?? null;
+      const isLowest = ratio === lowestRatio;
+      const cell = addElement(tableRow, "td", "", isLowest ? "number good" : "number");
+      if (ratio !== null) cell.append((isLowest ? "★ " : "") + ratio.toFixed(3));
+      if (pValue !== null) addElement(cell, "small", `p ${formatPValue(pValue)}`);
+    }
+  }
+  addRowNotes(box, rows, (row) => row.regime);
+  addTableDownload(addToolbar(box), panel, selection, () => rows);
 }

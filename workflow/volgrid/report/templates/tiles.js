@@ -1,50 +1,80 @@
-// The selected asset's figures, in large type.
+// Draws the selected asset's latest forecast in large type, at the top of the report's Summary and Portfolios tabs.
+// There is a tile each for the volatility, the VaR, the ES and the recommended model.
 
-const hasFailed = (result) => result?.startsWith("failed");
+import { updateLink } from "./address.js";
+import { describeBacktest } from "./backtests.js";
+import { addElement, addNote } from "./elements.js";
+import { columnFormatter, percentFormat } from "./formats.js";
+import { labelOf, study } from "./study.js";
 
-/** The result of one measure's own backtest, at the level of its tile. */
-function backtestNote(row, measure) {
-  const result = row[`${measure}_result`];
-  if (!result || result === "not tested") return "There are too few past forecasts for a backtest.";
-  const expected = fixed(0)(row.n * row.level);
-  const isRateTold = measure === "var" && !result.includes("full history");
-  const rate = isRateTold ? ` ${fixed(0)(row.violations)} of the last ${fixed(0)(row.n)} returns breached it; ${expected} were expected.` : "";
-  return `${hasFailed(result) ? "✗" : "✓"} Backtest ${result}.${rate}`;
+/** @import { PageSelection, Panel, Row } from "./types.js" */
+
+const RISK_MEASURES = { var: "value at risk (VaR)", es: "expected shortfall (ES)" };
+
+/**
+ * @param {string} format
+ * @param {number | null} value
+ */
+function formatValue(format, value) {
+  return columnFormatter(format, [value])(value);
 }
 
-function drawTiles(box, panel, selection, [row]) {
-  const spell = (format, name) => formatter({ format }, [row[name]])(row[name]);
-  const has = (name) => (row[name] ?? null) !== null;
-  const unit = study.period.toLowerCase();
-  if (has("origin")) {
-    const span = selection.horizon === "1" ? `first trading ${unit}` : `${selection.horizon} trading ${unit}s`;
-    add(box, "p", `For the ${span} after ${row.origin}, when the data end.`, "dates");
+/**
+ * @param {Element} tiles
+ * @param {{column: string, title: string, value: string, note: string}} tile `column` is where the value comes from.
+ */
+function addTile(tiles, { column, title, value, note }) {
+  const tile = addElement(tiles, "div", "", "card");
+  addElement(tile, "h3", title);
+  addElement(tile, "p", value, "use").dataset.column = column;
+  addNote(tile, note);
+}
+
+/**
+ * @param {HTMLElement} box
+ * @param {Panel} panel
+ * @param {PageSelection} selection
+ * @param {Row[]} rows The one row of the table `overview` that matches the selection.
+ */
+export function drawTiles(box, panel, selection, [row]) {
+  /** @param {string} column */
+  const hasValue = (column) => (row[column] ?? null) !== null;
+
+  if (hasValue("origin")) {
+    const period = study.period.toLowerCase();
+    const horizon = selection.horizon === "1" ? `first trading ${period}` : `${selection.horizon} trading ${period}s`;
+    addElement(box, "p", `For the ${horizon} after ${row.origin}, when the data end.`, "dates");
   }
-  const tiles = add(box, "div", "", "tiles");
-  function addTile(name, title, text, ...notes) {
-    const tile = add(tiles, "div", "", "card");
-    add(tile, "h3", title);
-    add(tile, "p", text, "use").dataset.column = name;
-    add(tile, "p", notes.filter(Boolean).join(" "), "note");
+  const tiles = addElement(box, "div", "", "tiles");
+
+  if (hasValue("volatility")) {
+    addTile(tiles, {
+      column: "volatility",
+      title: "Volatility (annualised)",
+      value: formatValue("percent", row.volatility),
+      note: hasValue("percentile") ? `Higher than in ${percentFormat(0)(row.percentile)} of past months.` : "",
+    });
   }
 
-  if (has("volatility")) {
-    const unusual = has("percentile") && `Higher than in ${percent(0)(row.percentile)} of past months.`;
-    addTile("volatility", "Volatility (annualised)", spell("percent", "volatility"), unusual);
-  }
-  for (const [name, title] of Object.entries({ var: "value at risk (VaR)", es: "expected shortfall (ES)" })) {
-    const [heading, money] = [`${spell("level", "level")} ${title}`, `${name}_money`];
-    if (has(money)) {
-      const amount = `${spell("money", money)} ${row.currency ?? ""}`.trim();
-      addTile(name, heading, amount, `On a capital of ${spell("money", "capital")}.`, backtestNote(row, name));
-    } else if (has(name)) {
-      addTile(name, heading, spell("fine_percent", name), backtestNote(row, name));
+  for (const [column, name] of Object.entries(RISK_MEASURES)) {
+    const title = `${formatValue("level", row.level)} ${name}`;
+    const backtest = describeBacktest(row, column);
+    if (hasValue(`${column}_money`)) {
+      const value = `${formatValue("money", row[`${column}_money`])} ${row.currency ?? ""}`.trim();
+      const note = `On a capital of ${formatValue("money", row.capital)}. ${backtest}`;
+      addTile(tiles, { column, title, value, note });
+    } else if (hasValue(column)) {
+      addTile(tiles, { column, title, value: formatValue("fine_percent", row[column]), note: backtest });
     }
   }
-  if (!has("model")) return;
-  addTile("model", "Recommended model", label("model", row.model), row.comparison);
-  if (!row.warnings) return;
-  const link = add(add(box, "p", `${row.warnings} `, "warning"), "a", "Details");
-  link.dataset.view = "data";
-  pointLink(link);
+
+  if (!hasValue("model")) return;
+  const value = labelOf("model", row.model);
+  addTile(tiles, { column: "model", title: "Recommended model", value, note: row.comparison ?? "" });
+  if (row.warnings) {
+    const warning = addElement(box, "p", `${row.warnings} `, "warning");
+    const link = addElement(warning, "a", "Details");
+    link.dataset.view = "data";
+    updateLink(link);
+  }
 }

@@ -1,150 +1,187 @@
-// Shows the view that the address names, and fills its panels.
+// Shows the view (the tab) of the report page that the address names, and fills its panels for the selection.
+// report.html has an empty box for every panel. Each kind of panel is drawn by a module of its own.
 
-const DRAW = {
-  ...{ tiles: drawTiles, table: drawTable, span: drawSpan, pairs: drawPairs, regimes: drawRegimes },
-  ...{ intervals: drawIntervals, lines: drawLines },
+import { MENUS, readSelection, unknownNamesInAddress, updateAllLinks } from "./address.js";
+import { drawDateRanking, loadRankingInputs } from "./date_ranking.js";
+import { addNote, findAll, findOne } from "./elements.js";
+import { drawPairGrid, drawRegimeGrid } from "./grids.js";
+import { drawIntervalChart } from "./interval_chart.js";
+import { drawLineChart } from "./line_chart.js";
+import { loadChart, loadPlotly, loadRows } from "./payloads.js";
+import { keepHeadingsInSight, markWideTables, restoreScrollPosition } from "./scrolling.js";
+import { findOption, labelOf, scopeLabel, study } from "./study.js";
+import { drawTable } from "./tables.js";
+import { drawTiles } from "./tiles.js";
+
+/** @import { PageSelection, Panel, Redraw } from "./types.js" */
+
+/** A panel's content is this if the selection has nothing for it. */
+const NOTHING = Symbol("nothing to show");
+/** It is this if its rows exist, but were left out to keep the page small. */
+const LEFT_OUT = Symbol("left out of the page");
+
+/** These tables have rows for portfolios as well as for single assets. */
+const TABLES_WITH_PORTFOLIOS = ["backtests", "own_problems"];
+
+/**
+ * The function that draws each kind of panel, from the content that `loadContent` gives for that kind.
+ * @type {Record<string, (box: HTMLElement, panel: Panel, selection: PageSelection, content: any) => Redraw | void>}
+ */
+const DRAW_BY_KIND = {
+  tiles: drawTiles,
+  table: drawTable,
+  span: drawDateRanking,
+  pairs: drawPairGrid,
+  regimes: drawRegimeGrid,
+  intervals: drawIntervalChart,
+  lines: drawLineChart,
 };
-let redraws = [];
-let currentView = null;
-let latestRender = 0;
 
-function scopeOf(panel, selection) {
-  if (!panel.follows.length) return "Whole study";
-  const part = (axis) => (panel.follows.includes(axis) ? label(axis, selection[axis]) : null);
-  const subject = panel.follows.includes("portfolio") ? label("asset", selection.asset) : part("asset");
-  return [subject ?? "All assets", part("estimator"), part("horizon")].filter(Boolean).join(" · ") + panel.aside;
+/**
+ * The functions that draw the present view's panels again.
+ * @type {Redraw[]}
+ */
+let redraws = [];
+let shownView = "";
+/** This counts the calls of `showView`, so that one which a later call has overtaken can stop. */
+let latestRequest = 0;
+
+/**
+ * Returns what a panel draws, or NOTHING, or LEFT_OUT.
+ * @param {Panel} panel
+ * @param {PageSelection} selection
+ */
+async function loadContent(panel, selection) {
+  if (panel.kind === "text" || (panel.follows.includes("portfolio") && !selection.portfolio)) return NOTHING;
+  if (panel.kind === "span") return (await loadRankingInputs(panel, selection)) ?? NOTHING;
+  if (panel.kind === "lines" || panel.kind === "intervals") await loadPlotly();
+  if (panel.kind === "lines") return (await loadChart(panel, selection)) ?? NOTHING;
+  const rows = await loadRows(panel, selection);
+  if (rows === null) return LEFT_OUT;
+  return rows.length ? rows : NOTHING;
 }
 
-function whyEmpty(panel, selection, content) {
-  if (content === null && panel.kind !== "lines") {
-    return `To keep this page small, these rows are left out for this asset. They are in tables/${panel.source}.csv.`;
-  }
-  if (panel.follows.includes("horizon") && !entry("horizon", selection.horizon).is_compared) {
+/**
+ * Says whether a panel with nothing to show stays on the page, to say why. A panel for single assets does not
+ * while a portfolio is selected.
+ * @param {Panel} panel
+ * @param {PageSelection} selection
+ */
+function staysWhenEmpty(panel, selection) {
+  const isForSingleAssets = panel.follows.includes("asset") && !TABLES_WITH_PORTFOLIOS.includes(panel.source);
+  return Boolean(panel.empty) && !(selection.portfolio && isForSingleAssets);
+}
+
+/**
+ * @param {Panel} panel
+ * @param {PageSelection} selection
+ */
+function emptyMessage(panel, selection) {
+  if (panel.follows.includes("horizon") && !findOption("horizon", selection.horizon)?.is_compared) {
     return "This horizon has a value at risk, but the models were not compared at it.";
   }
   return panel.empty;
 }
 
-async function contentOf(panel, selection) {
-  if (panel.kind === "text" || (panel.follows.includes("portfolio") && !selection.portfolio)) return [];
-  if (panel.kind === "span") return spanContent(panel, selection);
-  if (["lines", "intervals"].includes(panel.kind)) await loadPlotly();
-  return panel.kind === "lines" ? chartOf(panel, selection) : rowsOf(panel, selection);
-}
-
+/**
+ * @param {HTMLElement} element
+ * @param {Panel} panel
+ * @param {PageSelection} selection
+ * @param {unknown} content
+ */
 function fillPanel(element, panel, selection, content) {
-  element.querySelector(".scope").textContent = scopeOf(panel, selection);
+  findOne(".scope", element).textContent = scopeLabel(panel, selection);
   if (panel.kind === "text") return;
-  const box = element.querySelector(".content");
-  for (const area of all(".plot", box)) Plotly.purge(area);
+  const box = findOne(".content", element);
+  for (const area of findAll(".plot", box)) Plotly.purge(area);
   box.replaceChildren();
-  const isEmpty = !content || content.length === 0;
-  const reason = isEmpty ? whyEmpty(panel, selection, content) : "";
-  const isOfAssets = panel.follows.includes("asset") && !["backtests", "own_problems"].includes(panel.source);
-  const isExpected = panel.empty && !(selection.portfolio && isOfAssets);
-  element.hidden = isEmpty && !isExpected && (content !== null || panel.kind === "lines");
-  if (isEmpty) add(box, "p", reason, "note");
-  else redraws.push(DRAW[panel.kind](box, panel, selection, content));
+  element.hidden = content === NOTHING && !staysWhenEmpty(panel, selection);
+  if (content === NOTHING) {
+    addNote(box, emptyMessage(panel, selection));
+  } else if (content === LEFT_OUT) {
+    const file = `tables/${panel.source}.csv`;
+    addNote(box, `To keep this page small, these rows are left out for this asset. They are in ${file}.`);
+  } else {
+    const redraw = DRAW_BY_KIND[panel.kind](box, panel, selection, content);
+    if (redraw) redraws.push(redraw);
+  }
 }
 
-function showSelection(selection) {
-  for (const axis of AXES) document.getElementById(axis).value = selection[axis];
-  for (const axis of ["estimator", "horizon"]) {
-    for (const element of all(`[data-${axis}]`)) element.hidden = element.dataset[axis] !== selection[axis];
+/**
+ * Makes the menus, the tabs and the window's title match the selection, and shows the selected view.
+ * @param {PageSelection} selection
+ */
+function showNavigation(selection) {
+  for (const menu of MENUS) /** @type {HTMLSelectElement} */ (findOne(`#${menu}`)).value = selection[menu];
+  for (const option of /** @type {HTMLOptionElement[]} */ (findAll("#asset option"))) {
+    option.disabled = selection.view === "portfolios" && !findOption("asset", option.value)?.is_portfolio;
   }
-  for (const option of all("#asset option")) {
-    option.disabled = selection.view === "portfolios" && !entry("asset", option.value).is_portfolio;
-  }
-  all("a[data-view]").forEach(pointLink);
-  for (const link of all("nav a")) link.ariaCurrent = link.dataset.view === selection.view ? "page" : null;
-  for (const section of all(".view")) section.hidden = section.id !== `view-${selection.view}`;
-  const isForAssets = selection.portfolio && ["forecasts", "tests"].includes(selection.view);
-  const elsewhere = "This is a portfolio. The Portfolios tab has its charts and tests.";
-  const notes = [isForAssets && elsewhere, entry("asset", selection.asset).note];
-  for (const note of all(".asset-note")) note.textContent = notes.filter(Boolean).join(" ");
-  const unknown = unknownInAddress().join(" or ");
-  document.getElementById("problem").textContent = unknown && `This study has no ${unknown}, so another is shown.`;
-  document.title = `${study.name}: ${label("view", selection.view)}`;
+  updateAllLinks();
+  for (const tab of findAll("nav a")) tab.ariaCurrent = tab.dataset.view === selection.view ? "page" : null;
+  for (const section of findAll(".view")) section.hidden = section.id !== `view-${selection.view}`;
+  document.title = `${study.name}: ${labelOf("view", selection.view)}`;
 }
 
-async function render() {
+/**
+ * Shows the sentences that belong to the selection: the text panels' parts, and the notes above the panels.
+ * @param {PageSelection} selection
+ */
+function showTexts(selection) {
+  for (const key of /** @type {const} */ (["estimator", "horizon"])) {
+    for (const element of findAll(`[data-${key}]`)) element.hidden = element.dataset[key] !== selection[key];
+  }
+  const notes = [findOption("asset", selection.asset)?.note];
+  if (selection.portfolio && ["forecasts", "tests"].includes(selection.view)) {
+    notes.unshift("This is a portfolio. The Portfolios tab has its charts and tests.");
+  }
+  for (const element of findAll(".asset-note")) element.textContent = notes.filter(Boolean).join(" ");
+  const unknownNames = unknownNamesInAddress().join(" or ");
+  findOne("#problem").textContent = unknownNames ? `This study has no ${unknownNames}, so another is shown.` : "";
+}
+
+/** On a narrow screen the tabs scroll sideways. This brings the selected one to the middle. */
+function centreSelectedTab() {
+  const tabs = findOne("nav");
+  const selectedTab = findOne("nav [aria-current]");
+  tabs.scrollLeft = selectedTab.offsetLeft - (tabs.clientWidth - selectedTab.offsetWidth) / 2;
+}
+
+/** Loads and draws the view and the selection that the address names. */
+export async function showView() {
+  latestRequest += 1;
+  const request = latestRequest;
   const selection = readSelection();
-  const turn = ++latestRender;
-  const section = document.getElementById(`view-${selection.view}`);
-  const elements = all("[data-panel]", section);
-  const panels = elements.map(({ dataset }) => ({ ...study.panels[dataset.panel], key: dataset.panel }));
-  document.body.ariaBusy = true;
-  const contents = await Promise.all(panels.map((panel) => contentOf(panel, selection)));
-  if (turn !== latestRender) return;
+  const section = findOne(`#view-${selection.view}`);
+  const elements = findAll("[data-panel]", section);
+  const panels = elements.map((element) => {
+    const key = /** @type {string} */ (element.dataset.panel);
+    return { ...study.panels[key], key };
+  });
+  document.body.ariaBusy = "true";
+  const contents = await Promise.all(panels.map((panel) => loadContent(panel, selection)));
+  if (request !== latestRequest) return;
 
-  // Headings and numbers change together, so that no number is ever under the wrong name.
-  const cameFromView = document.activeElement.closest(".view");
-  showSelection(selection);
-  section.style.minHeight = `${section.offsetHeight}px`; // Keeps the page from jumping while panels are empty.
+  // Nothing is awaited from here on, so headings and numbers change together and no number is under a wrong name.
+  const hadFocusInView = Boolean(document.activeElement?.closest(".view"));
+  showNavigation(selection);
+  showTexts(selection);
+  // The view keeps its height while its panels are empty, or the page would jump.
+  section.style.minHeight = `${section.offsetHeight}px`;
   redraws = [];
-  elements.forEach((element, i) => fillPanel(element, panels[i], selection, contents[i]));
+  elements.forEach((element, index) => fillPanel(element, panels[index], selection, contents[index]));
   section.style.minHeight = "";
   markWideTables();
-  goToPlace(section);
+  restoreScrollPosition(section);
   keepHeadingsInSight();
-  if (currentView !== selection.view && cameFromView) section.focus({ preventScroll: true });
-  const [nav, current] = ["nav", "nav [aria-current]"].map((selector) => document.querySelector(selector));
-  nav.scrollLeft = current.offsetLeft - (nav.clientWidth - current.offsetWidth) / 2;
-  currentView = selection.view;
-  document.body.ariaBusy = false;
+  // A link in the previous view had the keyboard's focus, and is hidden.
+  if (hadFocusInView && shownView !== selection.view) section.focus({ preventScroll: true });
+  centreSelectedTab();
+  shownView = selection.view;
+  document.body.ariaBusy = "false";
 }
 
-function redrawAll() {
-  for (const redraw of redraws) redraw?.();
+/** Draws the present view's panels again, from the content that they already have. */
+export function redrawPanels() {
+  for (const redraw of redraws) redraw();
   markWideTables();
 }
-
-function setPrinting(on) {
-  printing = on;
-  redrawAll();
-  keepHeadingsInSight();
-  for (const details of all(on ? "details:not([open])" : "details.opened-for-print")) {
-    details.open = on;
-    details.classList.toggle("opened-for-print", on);
-  }
-  // Paper cannot scroll, so a table that is too wide is made smaller.
-  for (const table of all(".view:not([hidden]) table")) {
-    table.classList.toggle("on-paper", on);
-    table.style.cssText = on ? "width: min-content" : "";
-    if (on) table.style.cssText = `zoom: ${Math.min(1, (0.97 * PRINT_WIDTH) / table.offsetWidth)}`;
-  }
-}
-
-function renderOrSay() {
-  render().catch((error) => {
-    document.getElementById("problem").textContent = `This browser could not draw the report (${error.message}).`;
-    document.body.ariaBusy = false;
-    throw error;
-  });
-}
-
-function start() {
-  let width = innerWidth;
-  document.getElementById("selection").onchange = ({ target }) => {
-    remember({ at: currentPlace() });
-    location.hash = addressOf({ [target.id]: target.value });
-  };
-  document.getElementById("save-settings").onclick = () =>
-    saveText("study.yaml", document.getElementById("settings").textContent);
-  for (const button of all("figure button")) {
-    button.onclick = () => save(button.value, button.closest("figure").querySelector("img").src);
-  }
-  window.addEventListener("hashchange", renderOrSay);
-  window.addEventListener("pageshow", renderOrSay);
-  window.addEventListener("redraw", redrawAll);
-  followScrolling();
-  window.addEventListener("resize", () => {
-    if (width !== innerWidth && !printing) redrawAll();
-    width = innerWidth;
-  });
-  window.addEventListener("beforeprint", () => setPrinting(true));
-  window.addEventListener("afterprint", () => setPrinting(false));
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redrawAll);
-}
-
-start();
