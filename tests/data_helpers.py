@@ -1,4 +1,4 @@
-"""Shared by the tests of cleaning."""
+"""Simulated price tables, and shortcuts for running the data check on them."""
 
 import re
 from dataclasses import dataclass
@@ -9,13 +9,14 @@ import yaml
 from simulation import garch_bars
 
 from helpers import OHLC, asset
-from volgrid.core.errors import VolgridError
+from volgrid.core.errors import Notice, VolgridError
 from volgrid.data.estimators import Estimator
 from volgrid.data.periods import examine
 from volgrid.data.rules import data_warnings
 from volgrid.io.data_check import DataCheck
 
 PRICES = OHLC[1:]
+# The sets of columns that price files commonly have. Each gives the checks different evidence.
 LAYOUTS = {
     "close": ["time", "close"],
     "close_volume": ["time", "close", "volume"],
@@ -26,33 +27,55 @@ LAYOUTS = {
 
 
 def market(layout="ohlcv", n=200):
-    """Clean weekday bars. The adjusted close reflects a dividend of 0.5% every 60 days."""
+    """Return clean weekday bars from 2001-01-01. The adjusted close reflects a dividend of 0.5% every 60 days."""
     bars = garch_bars(n)
     bars["volume"] = np.random.default_rng(0).integers(800_000, 1_200_000, n).astype(float)
     bars["adj_close"] = bars["close"] * 0.995 ** (np.arange(n)[::-1] // 60)
     return bars[LAYOUTS[layout]]
 
 
-def passed(table, **settings):
+def checked_periods(table, **settings):
+    """Return the periods of a table that must pass the data check, with these asset settings."""
     return examine(table, asset(**settings), DataCheck()).checked()
 
 
-def warnings_of(table, kind="close", **settings):
-    check = DataCheck()
-    source = asset(**settings)
-    return list(map(str, data_warnings(check, examine(table, source, check).checked(), Estimator(kind=kind), source)))
+def warnings_of(table, estimator="close", **settings):
+    """Return the notices that would go with a forecast from the table's last period."""
+    check, source = DataCheck(), asset(**settings)
+    return data_warnings(check, examine(table, source, check).checked(), Estimator(kind=estimator), source)
+
+
+def kinds_and_dates(notices):
+    """Return each notice's kind and its dates as text, for comparing with a literal."""
+    return [(notice.kind, [f"{date:%F}" for date in notice.dates]) for notice in notices]
 
 
 @dataclass
 class Stop:
-    message: str
+    """The notices with which the data check refused an asset."""
+
+    notices: tuple[Notice, ...]
+
+    @property
+    def kinds(self):
+        return [notice.kind for notice in self.notices]
+
+    @property
+    def message(self):
+        return str(VolgridError(*self.notices))
 
     def offers(self, key):
-        """The values that the message advises for a setting, read as a study would read them."""
+        """Return the values that the message advises for a setting, read as a study would read them."""
         return [yaml.safe_load(text)[key] for text in re.findall(f"`({key}: [^`]+)`", self.message)]
 
 
-def stop(table, **settings):
+def stop_from(function, *arguments, **settings):
+    """Call a function that must raise a VolgridError, and return the stop."""
     with pytest.raises(VolgridError) as raised:
-        passed(table, **settings)
-    return Stop(str(raised.value))
+        function(*arguments, **settings)
+    return Stop(raised.value.notices)
+
+
+def stop_of(table, **settings):
+    """Return the stop of a table that must fail the data check."""
+    return stop_from(checked_periods, table, **settings)

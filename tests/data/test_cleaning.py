@@ -1,18 +1,21 @@
+"""The data check as a whole: its audit counts, splits, units of returns and measures, and repeated dates."""
+
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
 from simulation import garch_bars
 
-from data_helpers import passed, stop
+from data_helpers import PRICES, checked_periods, kinds_and_dates, stop_from, stop_of
 from helpers import OHLC, asset, load_periods, periods_of, series_of
 from volgrid.core.errors import VolgridError
 from volgrid.data.estimators import usable_estimators
 from volgrid.io.data_check import DataCheck
 
-PRICES = OHLC[1:]
-
 
 def with_split(ratio):
+    """Return unadjusted bars with a split on 2001-05-21, which is row 100."""
     bars = garch_bars(200)[OHLC]
     bars.loc[:99, PRICES] *= ratio
     return bars
@@ -26,12 +29,12 @@ def test_the_audit_counts_each_defect():
     bars.loc[30, "close"] = -1
     bars.loc[40, "low"] = np.nan
     bars.loc[4, "time"] += pd.Timedelta(days=1)
-    audit = DataCheck()
-    periods = periods_of(bars.drop(index=range(60, 70)), audit)
+    check = DataCheck()
+    periods = periods_of(bars.drop(index=range(60, 70)), check)
     once = ["zero_range", "zero_return", "stale_open", "non_positive", "missing_close", "missing_open_high_low"]
     expected = dict.fromkeys([*once, "gaps", "long_gaps", "weekend_rows"], 1) | {"close_outside_range": 2}
-    assert {check: count for check, count in audit.counts.items() if count} == expected
-    assert audit.found["close_outside_range"] == list(pd.to_datetime(["2001-01-15", "2001-01-16"]))
+    assert {rule: count for rule, count in check.counts.items() if count} == expected
+    assert check.found["close_outside_range"] == list(pd.to_datetime(["2001-01-15", "2001-01-16"]))
     assert periods["high"][10] == periods["close"][10]
     assert len(periods) == 189
 
@@ -40,8 +43,9 @@ def test_the_audit_counts_each_defect():
 def test_a_split_stops_the_run_until_it_is_settled(tmp_path, ratio):
     with_split(ratio).to_csv(tmp_path / "a.csv", index=False)
     path, expected = str(tmp_path / "a.csv"), periods_of(with_split(1))["return"]
-    with pytest.raises(VolgridError, match=f"likely split on 2001-05-21.*2001-05-21: {ratio}}}"):
-        load_periods(asset(path=path))
+    stop = stop_from(load_periods, asset(path=path))
+    assert kinds_and_dates(stop.notices) == [("likely_splits", ["2001-05-21"])]
+    assert {date(2001, 5, 21): ratio} in stop.offers("splits")
     np.testing.assert_allclose(load_periods(asset(path=path, splits={"2001-05-21": ratio}))[0]["return"], expected)
     confirmed = load_periods(asset(path=path, splits={"2001-05-21": 1}))[0]
     assert confirmed["return"][100] == pytest.approx(expected[100] - np.log(ratio))
@@ -55,16 +59,16 @@ def test_a_split_that_did_not_happen_is_refused():
 def test_a_wrong_ratio_or_an_unadjusted_adjusted_close_does_not_hide_a_split():
     bars = with_split(4)
     for table, settings in ((bars, {"splits": {"2001-05-21": 2}}), (bars.assign(adj_close=bars["close"]), {})):
-        audit = DataCheck()
-        periods_of(table, audit, **settings)
-        assert "likely split" in audit.stops[0].text
+        check = DataCheck()
+        periods_of(table, check, **settings)
+        assert check.stops[0].kind == "likely_splits"
 
 
 def test_a_crash_that_traded_within_the_day_is_no_split():
-    bars, audit = with_split(2), DataCheck()
+    bars, check = with_split(2), DataCheck()
     bars.loc[100, ["open", "high"]] = bars.loc[99, "close"]
-    periods_of(bars, audit)
-    assert not audit.stops
+    periods_of(bars, check)
+    assert not check.stops
 
 
 def test_an_adjusted_close_adjusts_all_four_prices():
@@ -89,49 +93,51 @@ def test_a_file_of_returns_needs_no_prices():
     assert periods_of(returns, return_units="percent_log")["return"].tolist() == [0.01, -0.02, 0.005]
 
 
-def test_calm_returns_in_percent_are_not_taken_for_wild_ones():
+def test_calm_returns_in_percent_are_not_taken_for_volatile_ones():
     returns = pd.DataFrame({"time": pd.bdate_range("2020-01-01", periods=100), "return": np.resize([0.2, -0.1], 100)})
-    assert stop(returns).offers("return_units") == ["percent_log", "log", "percent_simple", "simple"]
+    assert stop_of(returns).offers("return_units") == ["percent_log", "log", "percent_simple", "simple"]
     assert periods_of(returns, return_units="percent_log")["return"][0] == 0.002
     assert periods_of(returns, return_units="log")["return"][0] == 0.2
 
 
 def test_returns_read_as_closes_are_named():
     table = pd.DataFrame({"time": pd.bdate_range("2020-01-01", periods=40), "close": np.resize([0.01, -0.01], 40)})
-    found = stop(table, columns={"time": "Day", "close": "P&L, net"})
-    assert "look like returns" in found.message
-    assert passed(table, return_units=found.offers("return_units")[0])["return"][1] == pytest.approx(np.log(0.99))
+    stop = stop_of(table, columns={"time": "Day", "close": "P&L, net"})
+    assert "look like returns" in stop.message
+    assert checked_periods(table, return_units=stop.offers("return_units")[0])["return"][1] == pytest.approx(
+        np.log(0.99)
+    )
 
 
 def test_measures_need_no_prices_but_plausible_units():
     truth = garch_bars(100)[["time", "realized"]]
     percent = truth.assign(realized=1e4 * truth["realized"])
-    assert stop(percent).offers("realized_units")[0] == "percent_variance"
-    periods = passed(percent, realized_units="percent_variance")
+    assert stop_of(percent).offers("realized_units")[0] == "percent_variance"
+    periods = checked_periods(percent, realized_units="percent_variance")
     assert "return" not in periods
     np.testing.assert_allclose(series_of(periods, "realized")["variance"], truth["realized"])
-    assert "realized_units" in stop(truth, realized_units="percent_variance").message
+    assert "realized_units" in stop_of(truth, realized_units="percent_variance").message
 
 
 def test_a_measure_may_start_late():
     bars = garch_bars(100)
     bars.loc[:69, "realized"] = np.nan
-    assert "realized" in usable_estimators(passed(bars))
-    assert len(series_of(passed(bars), "realized")) == 30
+    assert "realized" in usable_estimators(checked_periods(bars))
+    assert len(series_of(checked_periods(bars), "realized")) == 30
 
 
 @pytest.mark.parametrize(("columns", "row"), [(["time", "realized"], 99), ([*OHLC, "realized"], 50)])
-def test_a_wild_measure_stops_the_run(columns, row):
+def test_a_spike_in_a_measure_stops_the_run(columns, row):
     bars = garch_bars(100)[columns]
     bars.loc[row, "realized"] *= 500
-    assert stop(bars).offers("drop_rows") == [[bars["time"][row].date()]]
+    assert stop_of(bars).offers("drop_rows") == [[bars["time"][row].date()]]
 
 
 def test_repeated_dates_stop_only_inside_the_span_and_a_setting_chooses():
     bars = garch_bars(30)[["time", "close"]]
-    again = bars.loc[[5]].assign(close=bars["close"][5] + 0.5)
-    table = pd.concat([bars, again]).sort_values("time", kind="stable")
-    assert stop(table).offers("repeated_dates") == ["last", "first"]
-    assert passed(table, repeated_dates="first")["close"][5] == bars["close"][5]
-    assert passed(table, repeated_dates="last")["close"][5] == bars["close"][5] + 0.5
-    assert len(passed(table, start="2001-01-09")) == 24
+    conflicting = bars.loc[[5]].assign(close=bars["close"][5] + 0.5)
+    table = pd.concat([bars, conflicting]).sort_values("time", kind="stable")
+    assert stop_of(table).offers("repeated_dates") == ["last", "first"]
+    assert checked_periods(table, repeated_dates="first")["close"][5] == bars["close"][5]
+    assert checked_periods(table, repeated_dates="last")["close"][5] == bars["close"][5] + 0.5
+    assert len(checked_periods(table, start="2001-01-09")) == 24

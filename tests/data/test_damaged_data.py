@@ -1,4 +1,4 @@
-"""Properties of cleaning under damage anywhere in a clean series."""
+"""Property tests: damage anywhere in a clean series does little harm, and cleaning never looks ahead."""
 
 from functools import cache
 
@@ -7,31 +7,31 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data_helpers import LAYOUTS, market, passed
+from data_helpers import LAYOUTS, checked_periods, market
 from helpers import periods_of, series_of, walk
 from volgrid.core.errors import VolgridError
 from volgrid.models.blend import Blend
 
-N = 600
-ROWS = st.one_of(st.sampled_from([0, N - 2, N - 1]), st.integers(0, N - 1))
+ROW_COUNT = 600
+ROWS = st.one_of(st.sampled_from([0, ROW_COUNT - 2, ROW_COUNT - 1]), st.integers(0, ROW_COUNT - 1))
 FACTORS = st.sampled_from([np.nan, -1, 0, 0.001, 0.01, 0.1, 0.5, 0.8, 1.25, 2, 10, 100])
 
 
 def month_volatility(table):
-    periods = passed(table)
+    periods = checked_periods(table)
     paths = walk(Blend(), periods, "close", min_train=len(series_of(periods, "close")), max_horizon=22).paths
     return np.sqrt(paths[-1].mean())
 
 
 @cache
 def clean_volatility(layout):
-    return month_volatility(market(layout, N))
+    return month_volatility(market(layout, ROW_COUNT))
 
 
 @st.composite
 def corrupted_cell(draw):
     layout = draw(st.sampled_from(list(LAYOUTS)))
-    table = market(layout, N)
+    table = market(layout, ROW_COUNT)
     table.loc[draw(ROWS), draw(st.sampled_from(LAYOUTS[layout][1:]))] *= draw(FACTORS)
     return layout, table
 
@@ -39,7 +39,7 @@ def corrupted_cell(draw):
 @st.composite
 def filler_rows(draw):
     layout, row, length = draw(st.sampled_from(list(LAYOUTS))), draw(ROWS), draw(st.integers(1, 80))
-    table = market(layout, N)
+    table = market(layout, ROW_COUNT)
     filler = table.loc[[row] * length]
     if draw(st.booleans()):
         filler = filler.assign(open=filler["close"], high=filler["close"], low=filler["close"], volume=0.0)
@@ -62,7 +62,7 @@ def test_damage_stops_the_asset_or_barely_moves_the_forecast(damaged):
 
 
 @settings(max_examples=60)
-@given(DAMAGE, st.integers(30, N))
+@given(DAMAGE, st.integers(30, ROW_COUNT))
 def test_later_rows_change_no_earlier_period(damaged, cut):
     early, whole = periods_of(damaged[1][:cut]), periods_of(damaged[1])
     pd.testing.assert_frame_equal(early, whole.head(len(early)), check_exact=True)

@@ -1,3 +1,5 @@
+"""The variance estimators against R's TTR package, their stand-ins, and the number of periods in a year."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,8 +36,8 @@ def test_close_is_the_squared_log_return():
 def test_no_estimator_is_negative_whatever_the_order_of_the_prices(rows):
     bars = pd.DataFrame(rows, columns=["open", "high", "low", "close"])
     # A file in which most closes lie outside their ranges is refused.
-    sound = pd.DataFrame({"open": 99.0, "high": 111.0, "low": 89.0, "close": 100 + np.sin(np.arange(31))})
-    bars = pd.concat([sound, bars], ignore_index=True)
+    valid = pd.DataFrame({"open": 99.0, "high": 111.0, "low": 89.0, "close": 100 + np.sin(np.arange(31))})
+    bars = pd.concat([valid, bars], ignore_index=True)
     periods = periods_of(bars.assign(time=pd.bdate_range("2020-01-01", periods=len(bars))))
     for kind in TTR:
         assert not (Estimator(kind=kind).single(periods) < 0).any()
@@ -62,8 +64,8 @@ def test_a_missing_price_gets_a_stand_in_and_keeps_its_return():
     series, whole = series_of(periods_of(bars), "parkinson"), series_of(truth, "parkinson")
     np.testing.assert_array_equal(series["return"], whole["return"])
     assert series.index[~series["observed"]].tolist() == [30]
-    proven = truth["return"][30] ** 2 / (4 * np.log(2))
-    assert series["variance"][30] == pytest.approx(max(whole["variance"][20:30].mean(), proven))
+    lower_bound = truth["return"][30] ** 2 / (4 * np.log(2))
+    assert series["variance"][30] == pytest.approx(max(whole["variance"][20:30].mean(), lower_bound))
     rolling = series_of(periods_of(bars), "yang_zhang")
     assert (~rolling["observed"]).sum() == 21
     assert np.isfinite(Estimator(kind="yang_zhang").known_part(rolling, 5)[15:]).all()

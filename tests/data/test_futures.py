@@ -1,8 +1,10 @@
+"""Futures contracts are joined into one series without false jumps or look-ahead."""
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from data_helpers import PRICES, market, passed, stop
+from data_helpers import PRICES, checked_periods, kinds_and_dates, market, stop_of
 from volgrid.io.contracts import parse_codes
 from volgrid.io.reader import frame_panel, long_frame, read_panel
 from volgrid.io.source import Source
@@ -12,13 +14,13 @@ SPOT = market(n=70)
 
 
 def contracts(carry=0.0):
-    """Each contract is 20% dearer than the last, and loses most of its volume ten days before it expires."""
+    """Return contracts that are each 20% dearer than the last, and lose most volume ten days before they expire."""
     parts = []
     for number, (name, expiry) in enumerate(EXPIRIES.items()):
         rows = SPOT[SPOT["time"] <= expiry].assign(contract=name, expiry=pd.Timestamp(expiry))
         rows[PRICES] = rows[PRICES].mul(1.2**number * np.exp(carry * number * rows.index), axis=0)
-        dying = (rows["expiry"] - rows["time"]).dt.days <= 10
-        parts.append(rows.assign(volume=rows["volume"] / np.where(dying, 4, 1) / 2**number))
+        near_expiry = (rows["expiry"] - rows["time"]).dt.days <= 10
+        parts.append(rows.assign(volume=rows["volume"] / np.where(near_expiry, 4, 1) / 2**number))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -42,7 +44,7 @@ def table_of(frame, **settings):
 def test_a_roll_leaves_no_jump_in_any_price(frame, tmp_path):
     frame.to_csv(tmp_path / "in.csv", index=False)
     [part] = read_panel(Source(path=str(tmp_path / "in.csv"))).values()
-    np.testing.assert_allclose(passed(part.table)[PRICES], SPOT[PRICES])
+    np.testing.assert_allclose(checked_periods(part.table)[PRICES], SPOT[PRICES])
 
 
 @pytest.mark.parametrize(
@@ -54,7 +56,7 @@ def test_a_roll_leaves_no_jump_in_any_price(frame, tmp_path):
     ],
 )
 def test_each_return_is_that_of_the_contract_chosen_the_day_before(settings, first_days):
-    periods = passed(table_of(contracts(carry=0.001)), **settings)
+    periods = checked_periods(table_of(contracts(carry=0.001)), **settings)
     held = pd.DatetimeIndex(first_days).searchsorted(periods["time"], side="right")
     np.testing.assert_allclose(periods["return"], np.log(SPOT["close"]).diff() + 0.001 * held)
 
@@ -62,24 +64,29 @@ def test_each_return_is_that_of_the_contract_chosen_the_day_before(settings, fir
 @pytest.mark.parametrize("last", ["2001-01-12", "2001-01-15", "2001-02-20"])
 def test_later_rows_change_no_period(last):
     frame = contracts(carry=0.001)
-    early = passed(table_of(frame[frame["time"] <= last]))
-    pd.testing.assert_frame_equal(early, passed(table_of(frame))[: len(early)], check_exact=True)
+    early = checked_periods(table_of(frame[frame["time"] <= last]))
+    pd.testing.assert_frame_equal(early, checked_periods(table_of(frame))[: len(early)], check_exact=True)
 
 
 def test_a_negative_settlement_stops_until_the_roll_comes_earlier():
     frame = contracts().drop(columns="volume")
     frame.loc[(frame["contract"] == "CLH2001") & (frame["time"] == "2001-02-19"), "close"] = -37.0
-    found = stop(table_of(frame), roll_days=0)
-    assert "CLH2001 settled at -37 on 2001-02-19" in found.message
-    np.testing.assert_allclose(passed(table_of(frame), roll_days=found.offers("roll_days")[0])["close"], SPOT["close"])
-    assert len(passed(table_of(frame), roll_days=0, drop_rows=found.offers("drop_rows")[0])) == 69
+    stop = stop_of(table_of(frame), roll_days=0)
+    assert kinds_and_dates(stop.notices) == [("non_positive", ["2001-02-19"])]
+    assert "CLH2001 settled at -37" in stop.message
+    np.testing.assert_allclose(
+        checked_periods(table_of(frame), roll_days=stop.offers("roll_days")[0])["close"], SPOT["close"]
+    )
+    assert len(checked_periods(table_of(frame), roll_days=0, drop_rows=stop.offers("drop_rows")[0])) == 69
 
 
 def test_with_one_contract_a_day_a_roll_starts_from_the_open_or_has_no_return():
     front = contracts().drop_duplicates("time")
     row = SPOT.index[SPOT["time"] == "2001-01-23"][0]
-    assert passed(table_of(front))["return"][row] == pytest.approx(np.log(SPOT["close"][row] / SPOT["open"][row]))
-    returns = passed(table_of(front[["time", "contract", "close"]]))["return"]
+    assert checked_periods(table_of(front))["return"][row] == pytest.approx(
+        np.log(SPOT["close"][row] / SPOT["open"][row])
+    )
+    returns = checked_periods(table_of(front[["time", "contract", "close"]]))["return"]
     assert np.isnan(returns[row])
     assert returns[row + 1] == pytest.approx(np.log(SPOT["close"]).diff()[row + 1])
 
@@ -90,28 +97,28 @@ def test_intraday_contracts_are_joined_too():
     both = pd.concat(
         [hours.assign(contract="G", expiry="2001-01-22"), dearer.assign(contract="H", expiry="2001-02-20")]
     )
-    pd.testing.assert_frame_equal(passed(table_of(both)), passed(hours))
+    pd.testing.assert_frame_equal(checked_periods(table_of(both)), checked_periods(hours))
 
 
 def test_roots_make_a_panel_that_survives_a_round_trip():
     gas = contracts().assign(contract=lambda rows: rows["contract"].str.replace("CL", "NG"))
     panel = frame_panel(pd.concat([contracts(), gas]), Source())
-    again = frame_panel(long_frame(panel), Source())
-    assert list(panel) == list(again) == ["CL", "NG"]
-    pd.testing.assert_frame_equal(again["NG"].table, panel["NG"].table)
+    round_trip = frame_panel(long_frame(panel), Source())
+    assert list(panel) == list(round_trip) == ["CL", "NG"]
+    pd.testing.assert_frame_equal(round_trip["NG"].table, panel["NG"].table)
     named = pd.concat([contracts().assign(symbol="crude"), gas.assign(symbol="gas")])
     assert list(frame_panel(named, Source())) == ["crude", "gas"]
 
 
 def test_symbol_picks_one_contract():
     table = table_of(contracts(), symbol="CLH2001")
-    np.testing.assert_allclose(passed(table)["close"][:30], 1.2 * SPOT["close"][:30])
+    np.testing.assert_allclose(checked_periods(table)["close"][:30], 1.2 * SPOT["close"][:30])
     assert list(frame_panel(contracts(), Source(columns={"symbol": "contract"}))) == list(EXPIRIES)
 
 
 def test_names_without_a_month_are_not_joined():
     frame = pd.concat([SPOT.assign(contract="Gold"), SPOT.assign(contract="Silver")])
-    [columns] = [offer for offer in stop(table_of(frame)).offers("columns") if "symbol" in offer]
+    [columns] = [offer for offer in stop_of(table_of(frame)).offers("columns") if "symbol" in offer]
     assert list(frame_panel(frame, Source(columns=columns))) == ["Gold", "Silver"]
     shares = pd.concat([SPOT.assign(ticker="USIM3"), SPOT.assign(ticker="USIM5")])
     assert list(frame_panel(shares, Source())) == ["USIM3", "USIM5"]

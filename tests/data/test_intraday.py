@@ -1,8 +1,10 @@
+"""Intraday bars become the right hours and trading days, across sessions, breaks and clock changes."""
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from data_helpers import passed, stop
+from data_helpers import checked_periods, stop_of
 from helpers import periods_of, read
 from volgrid.io.data_check import DataCheck
 
@@ -12,6 +14,7 @@ def bars_at(times, log_prices, zone=None):
 
 
 def diffusion(days, variance=1e-4):
+    """Return one-minute closes of a round-the-clock random walk with this daily variance."""
     times = pd.date_range("2024-01-01", periods=days * 1440, freq="min")
     return bars_at(times, np.random.default_rng(0).normal(0, np.sqrt(variance / 1440), len(times)).cumsum())
 
@@ -37,12 +40,12 @@ def test_a_session_across_midnight_and_a_clock_change():
     # Chicago's 17:00 is 23:00 UTC before 10 March 2024, and 22:00 UTC after it.
     times = pd.date_range("2024-03-07 23:00", "2024-03-12 20:59", freq="min")
     times = times[(times < "2024-03-08 22:00") | (times >= "2024-03-10 22:00")]
-    audit = DataCheck()
+    check = DataCheck()
     bars = bars_at(times, 0.001 * (np.arange(len(times)) % 2), "UTC")
-    days = periods_of(bars, audit, session="17:00-16:00", session_timezone="America/Chicago", sampling="1min")
+    days = periods_of(bars, check, session="17:00-16:00", session_timezone="America/Chicago", sampling="1min")
     assert days["time"].dt.strftime("%a %d").tolist() == ["Fri 08", "Mon 11", "Tue 12"]
     np.testing.assert_allclose(days["realized"], (23 * 60 - 1) * 1e-6)
-    assert audit.counts["outside_session"] == 60
+    assert check.counts["outside_session"] == 60
 
 
 def test_the_hour_that_repeats_in_autumn_is_two_hours(tmp_path):
@@ -75,10 +78,10 @@ def test_a_diffusion_gives_its_variance():
 
 
 def test_thin_and_unfinished_periods_are_dropped_and_counted():
-    bars, audit = diffusion(6), DataCheck()
-    days = periods_of(bars.drop(index=range(2 * 1440, 2 * 1440 + 1000)).iloc[:-400], audit)
+    bars, check = diffusion(6), DataCheck()
+    days = periods_of(bars.drop(index=range(2 * 1440, 2 * 1440 + 1000)).iloc[:-400], check)
     assert days["time"].dt.day.tolist() == [1, 2, 4, 5]
-    assert (audit.counts["thin_periods"], audit.counts["unfinished_period"]) == (1, 1)
+    assert (check.counts["thin_periods"], check.counts["unfinished_period"]) == (1, 1)
 
 
 @pytest.mark.parametrize("period", ["hour", "day"])
@@ -90,7 +93,7 @@ def test_later_bars_change_no_earlier_period(period):
 
 
 def round_the_week(zone, daily_break=False):
-    """Four weeks of hourly bars from Sunday 17:00 to Friday 17:00 in New York, across its clock change."""
+    """Return four weeks of hourly bars from Sunday 17:00 to Friday 17:00 in New York, across its clock change."""
     times = pd.date_range("2024-02-25 17:00", "2024-03-22 16:00", freq="h", tz="America/New_York")
     trading_day = (times.tz_localize(None) + pd.Timedelta(hours=7)).day_of_week
     times = times[(trading_day < 5) & ~(daily_break & (times.hour == 17))]
@@ -122,6 +125,6 @@ def test_filled_weekend_bars_make_no_period():
 def test_a_bad_tick_is_named_by_the_files_own_clock():
     bars = diffusion(3).assign(time=lambda table: table["time"].dt.tz_localize("Asia/Tokyo"))
     bars.loc[2000, "close"] *= 1.1
-    (rows,) = stop(bars).offers("drop_rows")
+    (rows,) = stop_of(bars).offers("drop_rows")
     assert rows == ["2024-01-02T09:20:00"]
-    assert passed(bars, drop_rows=rows)["realized"].max() < 1.5e-4
+    assert checked_periods(bars, drop_rows=rows)["realized"].max() < 1.5e-4

@@ -1,8 +1,13 @@
+"""A predictor's value reaches an asset only once it could have been published."""
+
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
 from simulation import garch_bars
 
+from data_helpers import stop_from
 from helpers import OHLC, asset
 from volgrid.core.errors import VolgridError
 from volgrid.data.periods import examine
@@ -12,7 +17,7 @@ DAYS = ["2001-01-02", "2001-01-03", "2001-01-05", "2001-01-08"]
 
 
 def joined(bars, times, values=None, period="day", **settings):
-    """The predictor by period. Its values count from 1 unless they are given."""
+    """Return the predictor as each period sees it. Its values count from 1 unless they are given."""
     table = pd.DataFrame({"time": pd.to_datetime(times), "close": values or np.arange(1.0, len(times) + 1)})
     source = asset(period=period, predictors=[{"name": "x", "log": False, **settings}])
     return examine(bars, source, DataCheck(), {"x": table}).checked().set_index("time")["x_x"]
@@ -57,7 +62,7 @@ def test_an_hour_does_not_know_its_own_days_predictor():
     ("times", "settings", "message"),
     [(DAYS, {}, "no recent value"), (DAYS, {"lag": 10**12}, "lag"), ([*DAYS, DAYS[-1]], {}, "repeated_dates")],
 )
-def test_refusals(times, settings, message):
+def test_a_stale_predictor_a_huge_lag_and_repeated_dates_are_refused(times, settings, message):
     with pytest.raises(VolgridError, match=message):
         joined(garch_bars(50), times, **settings)
 
@@ -83,7 +88,6 @@ def test_only_lag_says_that_a_monthly_figure_is_published_sooner(settings, known
 def test_a_bad_print_in_a_predictor_stops_until_it_is_dropped():
     bars, other = garch_bars(100), garch_bars(100, 1)
     values = (other["close"] * np.where(other.index == 50, 0.2, 1)).tolist()
-    with pytest.raises(VolgridError, match=r"`drop_rows: \[2001-03-12\]`"):
-        joined(bars, other["time"], values, log=True)
+    assert stop_from(joined, bars, other["time"], values, log=True).offers("drop_rows") == [[date(2001, 3, 12)]]
     dropped = joined(bars, other["time"], values, log=True, drop_rows=["2001-03-12"])
     assert dropped.iloc[51] == np.log(other["close"][49])

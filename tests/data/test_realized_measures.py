@@ -1,3 +1,5 @@
+"""Realized measures on simulated trades and by hand, and a user's own columns of measures."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,14 +13,15 @@ MEASURES = ["realized", "subsampled", "kernel", "two_scale", "medrv", "minrv", "
 
 
 def series_by_measure(prices, measures, **settings):
-    entries = [{"name": name, "kind": "realized", **own} for name, own in measures.items()]
+    """Map each estimator's name to its variances, or to the notice that says why it has none."""
+    entries = [{"name": name, "kind": "realized", **options} for name, options in measures.items()]
     data = prepare(prices, {"estimators": entries, **settings}).data
     [facts] = data.assets.values()
     return {name: data.series(facts.name, name)["variance"].to_numpy() for name in facts.series} | facts.faults
 
 
 def trades(days=40, every=10, noise=0.0, jump=0.0):
-    """Each day's variance is 1e-4."""
+    """Return a price every so many seconds. Each day's variance is 1e-4, before any noise or jump."""
     random, count = np.random.default_rng(0), 23400 // every
     times = pd.bdate_range("2020-01-06 09:30", periods=days, normalize=False).to_numpy()[:, None]
     times = times + (np.arange(count) * every).astype("timedelta64[s]")
@@ -29,35 +32,36 @@ def trades(days=40, every=10, noise=0.0, jump=0.0):
     )
 
 
-def means(prices, **own):
-    found = series_by_measure(
-        prices, {name: {"measure": name, **own} for name in MEASURES}, keep_rows=prices["time"][1170::2340].tolist()
+def means(prices, **options):
+    """Return each measure's mean as a multiple of the true variance."""
+    variances = series_by_measure(
+        prices, {name: {"measure": name, **options} for name in MEASURES}, keep_rows=prices["time"][1170::2340].tolist()
     )
-    return {name: values.mean() / 1e-4 for name, values in found.items()}
+    return {name: values.mean() / 1e-4 for name, values in variances.items()}
 
 
 def test_every_measure_is_unbiased_on_clean_prices():
     assert means(trades()) == pytest.approx(dict.fromkeys(MEASURES, 1), abs=0.08)
 
 
-def test_the_kernel_and_two_scales_see_through_noise():
-    found = means(trades(noise=3e-4), sampling="10s")
-    assert found["realized"] == pytest.approx(1 + 2 * 2340 * 9e-8 / 1e-4, rel=0.03)
-    assert (found["kernel"], found["two_scale"]) == pytest.approx((1, 1), abs=0.1)
+def test_the_kernel_and_two_scales_are_robust_to_noise():
+    ratios = means(trades(noise=3e-4), sampling="10s")
+    assert ratios["realized"] == pytest.approx(1 + 2 * 2340 * 9e-8 / 1e-4, rel=0.03)
+    assert (ratios["kernel"], ratios["two_scale"]) == pytest.approx((1, 1), abs=0.1)
 
 
 def test_medrv_and_minrv_leave_a_jump_out():
-    found = means(trades(jump=0.01), sampling="1min")
-    assert found["realized"] == pytest.approx(2, abs=0.1)
-    assert (found["medrv"], found["minrv"]) == pytest.approx((1, 1), abs=0.06)
+    ratios = means(trades(jump=0.01), sampling="1min")
+    assert ratios["realized"] == pytest.approx(2, abs=0.1)
+    assert (ratios["medrv"], ratios["minrv"]) == pytest.approx((1, 1), abs=0.06)
 
 
 def test_values_by_hand():
-    r = np.array([1, -2, 3, -1, 2, 2]) * 1e-3
+    returns = np.array([1, -2, 3, -1, 2, 2]) * 1e-3
     prices = pd.DataFrame(
         {
             "time": pd.date_range("2020-01-06 10:00", periods=7, freq="min"),
-            "close": 100 * np.exp(np.append(0, r.cumsum())),
+            "close": 100 * np.exp(np.append(0, returns.cumsum())),
         }
     )
     prices = pd.concat(prices.assign(time=prices["time"] + pd.Timedelta(days=day)) for day in range(3))
@@ -68,11 +72,11 @@ def test_values_by_hand():
         "two_scale": ({"bandwidth": 2}, ((1 + 1 + 4 + 1 + 16) / 2 - 3 / 7 * 23) / (1 - 3 / 7)),
         "subsampled": ({"sampling": "2min", "bandwidth": 2}, ((1 + 1 + 1 + 4) + (1 + 4 + 16)) / 2),
     }
-    found = series_by_measure(
-        prices, {name: {"measure": name, **own} for name, (own, _) in measures.items()}, sampling="1min"
+    variances = series_by_measure(
+        prices, {name: {"measure": name, **options} for name, (options, _) in measures.items()}, sampling="1min"
     )
-    assert {name: 1e6 * own[0] for name, own in found.items()} == pytest.approx(
-        {name: v for name, (_, v) in measures.items()}
+    assert {name: 1e6 * values[0] for name, values in variances.items()} == pytest.approx(
+        {name: expected for name, (_, expected) in measures.items()}
     )
 
 
@@ -91,10 +95,10 @@ def test_a_users_columns_stand_side_by_side_as_each_would_alone(with_prices):
     )
     np.testing.assert_array_equal(rows[["forecast", "realized"]], alone[["forecast", "realized"]])
     assert "unused" not in set(both.tables["audit"].query("count > 0")["check"])
-    found = series_by_measure(
+    variances = series_by_measure(
         frame, {"a": {"measure": "rv5"}, "b": {"measure": "rq"}}, realized_units="percent_variance"
     )
-    assert "no column rq" in str(found["b"])
+    assert "no column rq" in str(variances["b"])
     with pytest.raises(VolgridError, match="read as percent_variance, rk"):
         volgrid.backtest(frame.assign(RK=frame["RK"] * 1e-4), estimators=estimators, **settings)
 

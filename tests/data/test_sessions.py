@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from simulation import garch_bars
 
-from data_helpers import passed, warnings_of
+from data_helpers import checked_periods, kinds_and_dates, warnings_of
 from helpers import OHLC
 from volgrid.api.functions import prepare
 from volgrid.core.times import DAY
@@ -29,10 +29,10 @@ def bars_on(days, seed=0):
 
 
 @contextmanager
-def at(moment):
-    """The clock stands at this time, in UTC."""
-    now = pd.Timestamp(moment)
-    with mock.patch.object(sessions, "_clock", return_value=(np.datetime64(now.date()), now.to_datetime64())):
+def frozen_clock(moment):
+    """Freeze the clock at this time, in UTC."""
+    time = pd.Timestamp(moment)
+    with mock.patch.object(sessions, "_clock", return_value=(np.datetime64(time.date()), time.to_datetime64())):
         yield
 
 
@@ -52,7 +52,7 @@ def test_a_long_holiday_is_one_period_and_missing_sessions_are_not():
 
 def test_rows_on_holidays_and_outside_the_calendars_years_do_not_stop_an_asset():
     bars = bars_on(pd.bdate_range("1996-01-01", periods=600))
-    pd.testing.assert_frame_equal(passed(bars, market="XTKS"), passed(bars))
+    pd.testing.assert_frame_equal(checked_periods(bars, market="XTKS"), checked_periods(bars))
 
 
 def test_an_event_after_a_holiday_is_counted_in_sessions():
@@ -61,29 +61,29 @@ def test_an_event_after_a_holiday_is_counted_in_sessions():
     assert [event_marks(events, times, market)[-1] for market in ("us", None)] == [1 << 1, 1 << 2]
 
 
-@pytest.mark.parametrize(("now", "last"), [("2024-06-28 19:59", "2024-06-27"), ("2024-06-28 20:01", "2024-06-28")])
-def test_todays_row_counts_once_its_session_has_closed(now, last):
-    with at(now):
-        assert passed(bars_on(days_of("us", "2024-01-01", "2024-06-28")), market="us")["time"].iloc[-1] == pd.Timestamp(
-            last
-        )
+@pytest.mark.parametrize(("utc_time", "last"), [("2024-06-28 19:59", "2024-06-27"), ("2024-06-28 20:01", "2024-06-28")])
+def test_todays_row_counts_once_its_session_has_closed(utc_time, last):
+    with frozen_clock(utc_time):
+        assert checked_periods(bars_on(days_of("us", "2024-01-01", "2024-06-28")), market="us")["time"].iloc[
+            -1
+        ] == pd.Timestamp(last)
 
 
-def test_a_book_waits_for_its_last_market_to_close():
+def test_a_portfolio_waits_for_its_last_market_to_close():
     markets = {"US": ("us", "2024-06-27"), "JP": ("XTKS", "2024-06-28")}
     prices = pd.concat(
-        bars_on(days_of(own, "2023-01-01", last)).assign(symbol=name) for name, (own, last) in markets.items()
+        bars_on(days_of(market, "2023-01-01", last)).assign(symbol=name) for name, (market, last) in markets.items()
     )
-    settings = {"overrides": {name: {"market": own} for name, (own, _) in markets.items()}}
-    for now, origin, stale in (("2024-06-28 11:00", "2024-06-27", []), ("2024-06-28 21:00", "2024-06-28", ["US"])):
-        with at(now):
+    settings = {"overrides": {name: {"market": market} for name, (market, _) in markets.items()}}
+    for utc_time, origin, stale in (("2024-06-28 11:00", "2024-06-27", []), ("2024-06-28 21:00", "2024-06-28", ["US"])):
+        with frozen_clock(utc_time):
             data = prepare(prices, settings | {"portfolios": [{"name": "book", "weights": "equal"}]}).data
             assert Valuation(data.portfolios["book"], data, data.returns).origin == pd.Timestamp(origin)
             assert list(stale_assets(data.assets, sessions.AsOf(is_update=True))) == stale
 
 
 def half_day(fall):
-    """Half-hour bars up to the early close after Thanksgiving."""
+    """Return half-hour bars up to the early close after Thanksgiving."""
     days = days_of("us", "2023-08-01", "2023-11-24")
     times = pd.DatetimeIndex([day + pd.Timedelta(minutes=570 + 30 * bar) for day in days for bar in range(13)])[:-6]
     returns = np.random.default_rng(0).normal(0, 0.002, len(times))
@@ -96,12 +96,10 @@ def half_day(fall):
     [(0, {}, 22), (0, {"market": "us"}, 24), (0, {"keep_rows": "2023-11-24"}, 24), (0.05, {}, 24)],
 )
 def test_a_half_day_is_kept_by_its_calendar_a_setting_or_a_large_move(fall, settings, last):
-    assert passed(half_day(fall), **settings)["time"].iloc[-1].day == last
+    assert checked_periods(half_day(fall), **settings)["time"].iloc[-1].day == last
 
 
 def test_a_missing_session_among_the_last_rows_is_named():
     bars = bars_on(days_of("us", "2024-01-01", "2024-06-28"))
-    assert (
-        "lacks the market's session before 2024-06-26"
-        in warnings_of(bars[bars["time"] != "2024-06-25"], market="us")[0]
-    )
+    warnings = warnings_of(bars[bars["time"] != "2024-06-25"], market="us")
+    assert kinds_and_dates(warnings)[0] == ("missing_sessions", ["2024-06-26"])

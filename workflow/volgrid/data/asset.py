@@ -1,4 +1,8 @@
-"""The settings that say how to turn one asset's files into periods."""
+"""The settings of an asset and of its predictors, as a user writes them under `assets` in a study file.
+
+`Source`, the base class, says how to read the files. The settings here say how to clean the rows and turn them into
+periods. The fields' descriptions are shown in the manual.
+"""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
@@ -14,7 +18,8 @@ from volgrid.io.source import Source
 Units = Literal["variance", "percent_variance", "volatility", "percent_volatility"]
 
 
-def _duration(value: object) -> timedelta:
+def _parse_duration(value: object) -> timedelta:
+    """Read a duration such as "5min". A bare number is refused, since pandas would take it for nanoseconds."""
     if not isinstance(value, timedelta) and str(value)[-1:].isdigit():
         raise ValueError(f"give a unit, as in 5min or 1h (got {value})")
     duration = pd.Timedelta(value)
@@ -23,9 +28,8 @@ def _duration(value: object) -> timedelta:
     return duration.to_pytimedelta()
 
 
-Duration = Annotated[timedelta, BeforeValidator(_duration)]
-Rows = Annotated[tuple[Start, ...], BeforeValidator(as_list)]
-LONGEST_LAG = 1000
+Duration = Annotated[timedelta, BeforeValidator(_parse_duration)]
+RowTimes = Annotated[tuple[Start, ...], BeforeValidator(as_list)]
 
 
 class DatedSource(Source):
@@ -34,15 +38,15 @@ class DatedSource(Source):
     repeated_dates: Literal["first", "last"] | None = Field(
         None, description="Which of several different rows with one time counts, in the file's order. Default: stop."
     )
-    drop_rows: Rows = Field((), description="The dates or times of rows to leave out.")
-    keep_rows: Rows = Field((), description="The dates or times of rows that look wrong but are right.")
+    drop_rows: RowTimes = Field((), description="The dates or times of rows to leave out.")
+    keep_rows: RowTimes = Field((), description="The dates or times of rows that look wrong but are right.")
 
     def offer(self, key: str, value: object) -> str:
-        """A setting, ready to paste."""
+        """Format a setting as YAML for a message, so that the user can paste it into the study file."""
         return setting(key, plain(value))
 
     def offer_rows(self, key: Literal["drop_rows", "keep_rows"], rows: Iterable[datetime]) -> str:
-        """The rows already given are repeated, since the pasted setting replaces them."""
+        """Format a setting that adds `rows` to those already listed, which a pasted setting would otherwise lose."""
         return self.offer(key, sorted({*getattr(self, key), *rows}))
 
 
@@ -53,7 +57,7 @@ class Predictor(DatedSource):
     lag: int | None = Field(
         None,
         ge=0,
-        le=LONGEST_LAG,
+        le=1000,
         description="Rows of delay. 0 says that it closes together with the asset. "
         "Default: a value counts from the date after its own day or week, or after the next month or quarter.",
     )
@@ -115,26 +119,31 @@ class Asset(DatedSource):
     periods_per_year: PositiveFloat | None = Field(None, description="For annualising. Default: from the calendar.")
     predictors: tuple[Predictor, ...] = Field((), description="Other series, for the models that use them.")
 
-    # Of one symbol among a file's many: the `overrides` of all of them.
+    # If this asset is one of many symbols in a file, this is the entry's `overrides`, which hold settings by symbol.
     _overrides: Mapping[str, Mapping[str, object]] | None = PrivateAttr(None)
 
     @property
     def known_as(self) -> str:
+        """The symbol as the file or Yahoo spells it, such as "^GSPC", which need not be a valid asset name."""
         return self.symbol or self.ticker or self.name
 
     @property
     def has_measure_files(self) -> bool:
+        """Whether realized measures come in separate files. Only the subclass for a study's entries allows that."""
         return False
 
     def offer(self, key: str, value: object) -> str:
-        """A setting for this asset alone, ready to paste. It repeats what it would replace."""
+        """Format a setting that applies to this asset alone, ready to paste.
+
+        For one symbol among many that is the whole of `overrides`, with the new value added to the existing ones.
+        """
         if self._overrides is None or self.symbol is None:
             return super().offer(key, value)
-        own = {**self._overrides.get(self.symbol, {}), key: value}
-        return setting("overrides", plain({**self._overrides, self.symbol: own}))
+        symbol_settings = {**self._overrides.get(self.symbol, {}), key: value}
+        return setting("overrides", plain({**self._overrides, self.symbol: symbol_settings}))
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_consistency(self) -> Self:
         if self.start and self.end and self.start > self.end:
             raise ValueError("start comes after end")
         if self.sample and (self.path or self.ticker):

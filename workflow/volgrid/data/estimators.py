@@ -1,4 +1,9 @@
-"""Variance estimators. Every value is in squared log returns per period."""
+"""Variance estimators: the measures of a period's variance that the models forecast.
+
+The functions here are the textbook formulas, in which o, h, l and c are a period's log open, high, low and close. An
+`Estimator` is a study's choice of one of them, and `series.py` applies it to an asset's periods. Realized measures are
+computed earlier, in `intraday.py`, and are only looked up here. Every variance is in squared log returns per period.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -87,12 +92,12 @@ TRUNCATION = Work(
     "75-93",
 )
 
-# Columns by name.
+# The columns of an asset's periods by name: a frame, or plain arrays where speed matters.
 Periods: TypeAlias = pd.DataFrame | Mapping[str, NDArray]
 
 
-def _log_ratio(periods: Periods, top: str, bottom: str) -> Floats:
-    return np.log(np.asarray(periods[top]) / np.asarray(periods[bottom]))
+def _log_ratio(periods: Periods, numerator: str, denominator: str) -> Floats:
+    return np.log(np.asarray(periods[numerator]) / np.asarray(periods[denominator]))
 
 
 def squared_return(periods: Periods) -> Floats:
@@ -100,76 +105,87 @@ def squared_return(periods: Periods) -> Floats:
 
 
 def parkinson(periods: Periods) -> Floats:
+    """Return (h - l)^2 / (4 ln 2)."""
     return _log_ratio(periods, "high", "low") ** 2 / (4 * np.log(2))
 
 
 def garman_klass(periods: Periods) -> Floats:
-    body = _log_ratio(periods, "close", "open")
-    return 0.5 * _log_ratio(periods, "high", "low") ** 2 - (2 * np.log(2) - 1) * body**2
+    """Return (h - l)^2 / 2 - (2 ln 2 - 1) (c - o)^2."""
+    open_to_close = _log_ratio(periods, "close", "open")
+    return 0.5 * _log_ratio(periods, "high", "low") ** 2 - (2 * np.log(2) - 1) * open_to_close**2
 
 
 def rogers_satchell(periods: Periods) -> Floats:
-    up = _log_ratio(periods, "high", "close") * _log_ratio(periods, "high", "open")
-    return up + _log_ratio(periods, "low", "close") * _log_ratio(periods, "low", "open")
+    """Return (h - c) (h - o) + (l - c) (l - o)."""
+    high_term = _log_ratio(periods, "high", "close") * _log_ratio(periods, "high", "open")
+    return high_term + _log_ratio(periods, "low", "close") * _log_ratio(periods, "low", "open")
 
 
 def overnight(periods: Periods) -> Floats:
-    """The log return from the previous close to the open."""
+    """Return the log return from the previous close to the open."""
     return np.asarray(periods["return"]) - _log_ratio(periods, "close", "open")
 
 
 @dataclass(frozen=True)
-class Meaning:
-    """What a reader is told of an estimator."""
+class EstimatorDescription:
+    """How the report and the paper describe an estimator, and the work that they cite for it."""
 
     text: str
     reference: Work | None = None
 
 
 @dataclass(frozen=True)
-class Kind:
+class EstimatorKind:
+    """A built-in estimator: the columns that it reads, and the `formula` that is averaged over its window."""
+
     columns: tuple[str, ...]
-    measure: Callable[[Periods], Floats]
-    meaning: Meaning
-    window: int = 1
+    formula: Callable[[Periods], Floats]
+    description: EstimatorDescription
+    default_window: int = 1
 
 
-# The measures that intraday prices give.
-MEASURE_MEANINGS = {
-    "realized": Meaning(
+# The realized measures that can be computed from intraday prices.
+MEASURE_DESCRIPTIONS = {
+    "realized": EstimatorDescription(
         "the variance realized within each period, such as the sum of its squared intraday returns", ANDERSEN_BOLLERSLEV
     ),
-    "bipower": Meaning("bipower variation, which leaves jumps out", BIPOWER),
-    "subsampled": Meaning("the mean of the realized variances on several shifted grids", TWO_SCALES),
-    "kernel": Meaning("the realized kernel, which allows for noise in prices", KERNEL),
-    "two_scale": Meaning("the two-scale realized variance, which allows for noise in prices", TWO_SCALES),
-    "medrv": Meaning("the realized variance of the medians of neighbouring returns' sizes", TRUNCATION),
-    "minrv": Meaning("the realized variance of the smaller of neighbouring returns' sizes", TRUNCATION),
+    "bipower": EstimatorDescription("bipower variation, which leaves jumps out", BIPOWER),
+    "subsampled": EstimatorDescription("the mean of the realized variances on several shifted grids", TWO_SCALES),
+    "kernel": EstimatorDescription("the realized kernel, which allows for noise in prices", KERNEL),
+    "two_scale": EstimatorDescription("the two-scale realized variance, which allows for noise in prices", TWO_SCALES),
+    "medrv": EstimatorDescription("the realized variance of the medians of neighbouring returns' sizes", TRUNCATION),
+    "minrv": EstimatorDescription("the realized variance of the smaller of neighbouring returns' sizes", TRUNCATION),
 }
-INTRADAY_MEASURES = tuple(MEASURE_MEANINGS)
+INTRADAY_MEASURES = tuple(MEASURE_DESCRIPTIONS)
 OHLC = ("open", "high", "low", "close")
 KINDS = {
-    "close": Kind(("return",), squared_return, Meaning("the squared return from close to close")),
-    "parkinson": Kind(
-        ("high", "low"), parkinson, Meaning("the variance implied by the range from low to high", PARKINSON)
+    "close": EstimatorKind(("return",), squared_return, EstimatorDescription("the squared return from close to close")),
+    "parkinson": EstimatorKind(
+        ("high", "low"),
+        parkinson,
+        EstimatorDescription("the variance implied by the range from low to high", PARKINSON),
     ),
-    "garman_klass": Kind(
-        OHLC, garman_klass, Meaning("the variance implied by the open, high, low and close", GARMAN_KLASS)
+    "garman_klass": EstimatorKind(
+        OHLC, garman_klass, EstimatorDescription("the variance implied by the open, high, low and close", GARMAN_KLASS)
     ),
-    "rogers_satchell": Kind(
+    "rogers_satchell": EstimatorKind(
         OHLC,
         rogers_satchell,
-        Meaning("the variance implied by the open, high, low and close, whatever the trend", ROGERS_SATCHELL),
+        EstimatorDescription(
+            "the variance implied by the open, high, low and close, whatever the trend", ROGERS_SATCHELL
+        ),
     ),
-    "yang_zhang": Kind(
+    "yang_zhang": EstimatorKind(
         (*OHLC, "return"),
         rogers_satchell,
-        Meaning("the variance of the overnight and the daytime moves together", YANG_ZHANG),
-        window=21,
+        EstimatorDescription("the variance of the overnight and the daytime moves together", YANG_ZHANG),
+        default_window=21,
     ),
-    "realized": Kind(("realized",), lambda periods: np.asarray(periods["realized"]), MEASURE_MEANINGS["realized"]),
+    "realized": EstimatorKind(
+        ("realized",), lambda periods: np.asarray(periods["realized"]), MEASURE_DESCRIPTIONS["realized"]
+    ),
 }
-# The start of the name of any column that is there for one estimator.
+# A realized measure that one estimator asked for, such as a kernel or a user's column, has a column with this prefix.
 MEASURE_PREFIX = "m_"
 
 
@@ -195,18 +211,21 @@ class Estimator(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _kind_window(cls, values: Any) -> Any:
+    def _resolve_kind(cls, values: Any) -> Any:
+        """Expand a shorthand such as `medrv` to the kind `realized` with that measure, and set the default window."""
         if values.get("kind") in INTRADAY_MEASURES[1:]:
             values = {"measure": values["kind"], **values, "kind": "realized"}
         if str(values.get("kind")) not in KINDS:
             raise ValueError(unknown("estimator", values.get("kind"), KINDS))
         if values["kind"] == "yang_zhang" and values.get("window") == 1:
             raise ValueError("yang_zhang needs a window of 2 or more")
-        return {"window": KINDS[values["kind"]].window, **values}
+        return {"window": KINDS[values["kind"]].default_window, **values}
 
     @model_validator(mode="after")
-    def _settings_apply(self) -> Self:
-        applies = dict.fromkeys(["measure", "sampling"], self.kind == "realized") | {
+    def _refuse_unused_settings(self) -> Self:
+        applies = {
+            "measure": self.kind == "realized",
+            "sampling": self.kind == "realized",
             "bandwidth": self.measure in ("kernel", "two_scale", "subsampled"),
             "weights": self.measure == "kernel",
         }
@@ -219,67 +238,84 @@ class Estimator(Settings):
 
     @property
     def measure_column(self) -> str:
-        """The column of the periods that holds a realized estimator's values."""
-        own = [f"{name}={getattr(self, name)}" for name in ("sampling", "bandwidth") if getattr(self, name)]
-        if self.measure in ("realized", "bipower") and not own:
+        """The column of the periods that holds a realized estimator's values, such as "m_kernel bandwidth=10"."""
+        options = [f"{name}={getattr(self, name)}" for name in ("sampling", "bandwidth") if getattr(self, name)]
+        if self.measure in ("realized", "bipower") and not options:
             return self.measure
-        return MEASURE_PREFIX + " ".join([self.measure, *own, *[self.weights] * (self.weights != "parzen")])
+        if self.weights != "parzen":
+            options.append(self.weights)
+        return MEASURE_PREFIX + " ".join([self.measure, *options])
 
     @property
-    def meaning(self) -> Meaning:
-        own = KINDS[self.kind].meaning
+    def meaning(self) -> EstimatorDescription:
+        description = KINDS[self.kind].description
         if self.kind == "realized":
-            own = MEASURE_MEANINGS.get(self.measure, Meaning(f"the realized measure {self.measure}"))
-        return replace(own, text=own.text + f", over a rolling window of {self.window} periods" * self.overlaps)
+            user_column = EstimatorDescription(f"the realized measure {self.measure}")
+            description = MEASURE_DESCRIPTIONS.get(self.measure, user_column)
+        window_text = f", over a rolling window of {self.window} periods" if self.overlaps else ""
+        return replace(description, text=description.text + window_text)
 
     @property
     def overlaps(self) -> bool:
+        """Whether successive values share periods, so that part of a future value is already known."""
         return self.window > 1
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """The columns of the periods that it reads."""
         return (self.measure_column,) if self.kind == "realized" else KINDS[self.kind].columns
 
-    def _parts(self, periods: Periods) -> tuple[Floats, list[Floats]]:
-        """The part that is averaged over the window, and the returns whose sample variance is added."""
-        measure = (
-            np.asarray(periods[self.measure_column]) if self.kind == "realized" else KINDS[self.kind].measure(periods)
+    def _terms(self, periods: Periods) -> tuple[Floats, list[Floats]]:
+        """Return the term that is averaged over the window, and the returns whose sample variances are added to it.
+
+        Only Yang-Zhang has such returns. It is var(overnight) + k var(c - o) + (1 - k) mean(Rogers-Satchell), where
+        k = 0.34 / (1.34 + (n + 1) / (n - 1)) for a window of n periods.
+        """
+        averaged = (
+            np.asarray(periods[self.measure_column]) if self.kind == "realized" else KINDS[self.kind].formula(periods)
         )
-        returns = []
+        return_series = []
         if self.kind == "yang_zhang":
             k = 0.34 / (1.34 + (self.window + 1) / (self.window - 1))
-            measure = (1 - k) * measure
-            returns = [overnight(periods), np.sqrt(k) * _log_ratio(periods, "close", "open")]
-        unknown = np.isnan(measure + sum(returns))
-        if "single" not in periods or not unknown.any():
-            return measure, returns
-        # A series has a stand-in for each period that lacks a price.
-        return np.where(unknown, periods["single"], measure), [np.where(unknown, 0.0, r) for r in returns]
+            averaged = (1 - k) * averaged
+            return_series = [overnight(periods), np.sqrt(k) * _log_ratio(periods, "close", "open")]
+        missing = np.isnan(averaged + sum(return_series))
+        if "single" not in periods or not missing.any():
+            return averaged, return_series
+        # In a variance series, the column `single` holds a stand-in for each period that lacks a price.
+        averaged = np.where(missing, periods["single"], averaged)
+        return averaged, [np.where(missing, 0.0, returns) for returns in return_series]
 
     def single(self, periods: Periods) -> Floats:
-        """What each period adds to the estimate: the estimator itself when the window is 1."""
-        averaged, returns = self._parts(periods)
-        return averaged + sum(r**2 for r in returns)
+        """Return the estimate from each single period. With a window of 1, that is the estimator itself."""
+        averaged, return_series = self._terms(periods)
+        return averaged + sum(returns**2 for returns in return_series)
 
     def variance(self, periods: Periods) -> Floats:
+        """Return the estimate over the window that ends at each period, or NaN until there is a full window."""
         return self.known_part(periods, 0)
 
     def known_part(self, periods: Periods, step: int) -> Floats:
-        """The share of the estimate `step` periods ahead that the periods up to each row already fix.
+        """Return, for each row t, the part of the estimate at t + `step` that the periods up to t already fix.
 
-        With zero-mean returns, the expected estimate is this plus the expected sum of `single` over the
-        window's other periods, divided by the window.
+        This lets a model of single periods forecast a rolling estimator. With zero-mean returns, the expected estimate
+        is this part plus the expected sum of `single` over the window's other periods, divided by the window.
         """
-        n, known = self.window, self.window - step
-        if known <= 0:
+        known_periods = self.window - step
+        if known_periods <= 0:
             return np.zeros(len(periods[self.columns[0]]))
-        averaged, returns = self._parts(periods)
-        spreads = [(trailing_sum(r**2, known) - trailing_sum(r, known) ** 2 / n) / (n - 1) for r in returns]
-        return np.maximum(trailing_sum(averaged, known) / n + sum(spreads), 0.0)
+        averaged, return_series = self._terms(periods)
+        sample_variances = [
+            (trailing_sum(returns**2, known_periods) - trailing_sum(returns, known_periods) ** 2 / self.window)
+            / (self.window - 1)
+            for returns in return_series
+        ]
+        return np.maximum(trailing_sum(averaged, known_periods) / self.window + sum(sample_variances), 0.0)
 
 
 def usable_estimators(periods: pd.DataFrame) -> list[str]:
-    """The kinds whose columns are there, and filled in most periods from their first value on."""
+    """List the kinds of estimator whose columns exist, and are at least half filled from their first value on."""
     filled = periods.notna()
-    usable = set(periods.columns[filled.any() & (2 * filled.sum() >= filled.cummax().sum())])
-    return [name for name, kind in KINDS.items() if usable >= set(kind.columns)]
+    rows_since_first_value = filled.cummax().sum()
+    usable_columns = set(periods.columns[filled.any() & (2 * filled.sum() >= rows_since_first_value)])
+    return [name for name, kind in KINDS.items() if usable_columns >= set(kind.columns)]

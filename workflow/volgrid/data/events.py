@@ -1,68 +1,85 @@
-"""Scheduled events, as marks on an asset's periods."""
+"""Place scheduled events, such as earnings dates, on an asset's daily periods.
+
+A calendar of events is a frame with the columns `date` and `known_from`. It becomes one column `e_<name>` of the
+periods, which holds *marks*: integers whose bit k is set if an event was then known to fall k periods later. A model
+can thus see coming events without look-ahead. This module also words the outlook's notices about events.
+"""
 
 import numpy as np
 import pandas as pd
 
 from volgrid.core.arrays import Flags, Ints
 from volgrid.core.errors import Notice, VolgridError
-from volgrid.core.times import ONE_DAY, step
+from volgrid.core.times import DAY, ONE_DAY, step
 from volgrid.data.sessions import sessions_of, weekmask
 
 EVENT_PREFIX = "e_"
-# A period's marks are the bits of one integer.
-FURTHEST_STEP = 62
+# The highest bit of a signed 64-bit integer, apart from the sign. Events further ahead are not marked.
+MAX_STEPS_AHEAD = 62
+# An event on a day without a period falls on the next one, if that comes sooner than this, as after a long weekend.
+MAX_EVENT_DELAY = 5 * ONE_DAY
+# A calendar's usual spacing is judged on this many of its last events, which is two years of quarterly ones.
 RECENT_EVENTS = 8
-# Between events, in a calendar that has only one.
-FIRST_GAP = np.timedelta64(91, "D")
+# A calendar with a single event is assumed to be quarterly.
+DEFAULT_EVENT_SPACING = 91 * ONE_DAY
 
 
 def marked(marks: Ints, steps: int) -> Flags:
-    """Shape (rows, 1 + steps): whether an event is known to fall in the row's own period, or that many later."""
-    bits = np.arange(steps + 1)
-    return np.asarray((marks[:, None] >> np.minimum(bits, FURTHEST_STEP + 1)) & 1 == 1)
+    """Unpack marks to shape (rows, 1 + steps). Column k says whether an event is known to fall k periods later."""
+    # Steps beyond the last mark all read the sign bit, which is never set.
+    bits = np.minimum(np.arange(steps + 1), MAX_STEPS_AHEAD + 1)
+    return np.asarray((marks[:, None] >> bits) & 1 == 1)
 
 
 def event_marks(events: pd.DataFrame, times: pd.Series, market: str | None = None) -> Ints:
-    """For each period, bit k is set if an event was then known to fall k periods later.
+    """Return the marks of each period.
 
-    The periods ahead are the sessions of the market's calendar or, without one, weekdays.
+    The periods ahead are counted in the market's sessions, and not in the asset's later rows, which were not yet known.
     """
-    if step(times) != pd.Timedelta(days=1):
+    if step(times) != DAY:
         raise VolgridError("events need daily periods; remove them from this study")
     days = times.to_numpy("datetime64[D]")
-    marks, sessions = np.zeros(len(days), dtype=np.int64), sessions_of(market, weekmask(days))
-    for date, known in events[["date", "known_from"]].to_numpy("datetime64[D]"):
-        row, first = np.searchsorted(days, [date, known])
-        if 0 < row < len(days) and first <= row and days[row] - date < 5 * ONE_DAY:
-            marks[row] |= 1
-        before = np.arange(max(first, row - FURTHEST_STEP), row)
-        steps = sessions.count(days[before], date - ONE_DAY) + 1
-        near = steps <= FURTHEST_STEP
-        marks[before[near]] |= 1 << steps[near]
+    sessions = sessions_of(market, weekmask(days))
+    marks = np.zeros(len(days), dtype=np.int64)
+    for date, known_from in events[["date", "known_from"]].to_numpy("datetime64[D]"):
+        event_row, first_known_row = np.searchsorted(days, [date, known_from])
+        if 0 < event_row < len(days) and first_known_row <= event_row and days[event_row] - date < MAX_EVENT_DELAY:
+            marks[event_row] |= 1
+        earlier_rows = np.arange(max(first_known_row, event_row - MAX_STEPS_AHEAD), event_row)
+        steps = sessions.count(days[earlier_rows], date - ONE_DAY) + 1
+        fits = steps <= MAX_STEPS_AHEAD
+        marks[earlier_rows[fits]] |= 1 << steps[fits]
     return marks
 
 
 def upcoming_events(name: str, events: pd.DataFrame, times: pd.Series, market: str | None) -> list[tuple[int, Notice]]:
-    """The step and a notice for each event that is known at the last period and whose move may be still to come."""
+    """Return the number of periods ahead, and a notice, for each coming event that is known at the last period.
+
+    An event on the last day itself counts as one period ahead, since it may have come after the close.
+    """
     days = times.to_numpy("datetime64[D]")
-    known = events[(events["date"] >= days[-1]) & (events["known_from"] <= days[-1])]
-    dates = np.unique(known["date"].to_numpy("datetime64[D]"))
-    steps = sessions_of(market, weekmask(days)).count(days[-1], dates - ONE_DAY) + 1
+    announced = events[(events["date"] >= days[-1]) & (events["known_from"] <= days[-1])]
+    dates = np.unique(announced["date"].to_numpy("datetime64[D]"))
+    steps = np.maximum(sessions_of(market, weekmask(days)).count(days[-1], dates - ONE_DAY) + 1, 1)
     return [
         (
-            max(int(ahead), 1),
+            int(steps_ahead),
             Notice("event", f"The event {name} of {date} falls within the horizon.", dates=(pd.Timestamp(date),)),
         )
-        for ahead, date in zip(np.where(dates > days[-1], steps, 1), dates, strict=True)
-        if ahead <= FURTHEST_STEP
+        for steps_ahead, date in zip(steps, dates, strict=True)
+        if steps_ahead <= MAX_STEPS_AHEAD
     ]
 
 
-def run_out(name: str, events: pd.DataFrame, times: pd.Series, notice: int) -> list[Notice]:
-    """A warning if the calendar's next event should have been known by the last period."""
+def run_out(name: str, events: pd.DataFrame, times: pd.Series, notice_days: int) -> list[Notice]:
+    """Return a warning if the calendar has ended, in that its next event should be known by the last period.
+
+    `notice_days` is how long in advance an event is normally announced.
+    """
     dates = np.unique(events["date"].to_numpy("datetime64[D]"))
-    gap = np.median(np.diff(dates[-RECENT_EVENTS:])) if len(dates) > 1 else FIRST_GAP
-    if dates[-1] + max(gap - notice * ONE_DAY, ONE_DAY) > times.to_numpy("datetime64[D]")[-1]:
+    spacing = np.median(np.diff(dates[-RECENT_EVENTS:])) if len(dates) > 1 else DEFAULT_EVENT_SPACING
+    next_announcement = dates[-1] + max(spacing - notice_days * ONE_DAY, ONE_DAY)
+    if next_announcement > times.to_numpy("datetime64[D]")[-1]:
         return []
     text = f"The dates of {name} end on {dates[-1]}. Later ones are estimated from their usual spacing"
     return [Notice("calendar_ended", text, "Add the later dates to the events file.", (pd.Timestamp(dates[-1]),))]

@@ -1,76 +1,92 @@
-"""What is known of an asset's data once they are checked."""
+"""Small records that describe an asset's checked data, without holding the data.
+
+`run/loading.py` builds one `AssetFacts` for each asset. Planning, scoring, updates and reports read these records, and
+load a large frame only when they need it, by the digest (content hash) that the record gives.
+"""
 
 from dataclasses import dataclass
 
 import pandas as pd
 
 from volgrid.core.errors import Notice
-from volgrid.data.rules import Finding
+from volgrid.data.rules import AuditRow
 from volgrid.data.sessions import Sessions, closing_group, sessions_of
 from volgrid.io.data_check import Currency
 
 
 @dataclass(frozen=True)
 class SeriesFacts:
-    """Of one estimator. `doubts` go with a forecast from the last period, and `unscored` says why none is scored.
+    """A description of an asset's variance series for one estimator."""
 
-    `digest` is of the whole series, and `times_digest` of its times alone.
-    """
-
+    # The digests of the whole series, and of its times alone.
     digest: str
     times_digest: str
     columns: tuple[str, ...]
     periods: int
+    # The data warnings that go with a forecast from the last period.
     warnings: list[Notice]
+    # Why no forecast of this series can be scored, if that is so.
     unscored: Notice | None
 
 
 @dataclass(frozen=True)
 class AssetFacts:
-    """`files` maps file names to their SHA-256, and `data_hash` is a digest of the checked periods.
-
-    `per_year` counts the periods in a recent year, and `per_year_at_start` those known at the first origin.
-    Each estimator is in `series`, or has in `faults` the reason that it is not.
-    `audit` and `notices` are what the data check found, and `parts_read` names the sheet and what was not used.
-    `upcoming` has the step of each known event, and `calendars` names those that hold events of this asset.
-    `actions` is the digest of its table of corporate actions, if it has any.
-    `gap_rows` are the periods whose return spans a gap, and `spacing` is the usual time from one period to the next.
-    `weekmask` has the weekdays on which it trades. `last_seen` is `last`, but later for a thin asset's rows without
-    a trade, and earlier if a frozen feed copied its last row.
-    `has_end` says that the study ends it on purpose, and `repeat` that its last close equals the one before.
-    In an update, `provisional` marks a doubtful newest row.
-    """
+    """A description of one asset that has passed the data check."""
 
     name: str
+    # The symbol as the file spells it.
     symbol: str
     market: str | None
+    # The SHA-256 of each source file, by file name.
     files: dict[str, str]
+    # The digest of the checked periods.
     data_hash: str
+    # Whether the periods have returns. A realized measure that comes alone has none.
     has_prices: bool
+    # The number of periods, and the times of the first, the last, and the first whose forecast is scored.
     periods: int
     first: pd.Timestamp
     last: pd.Timestamp
     test_start: pd.Timestamp
     intraday: bool
+    # The periods in a year, by recent data and by the data before the first forecast. Backtests of trading size their
+    # positions with the second, to avoid look-ahead.
     periods_per_year: float
     per_year_at_start: float
+    # By estimator: either its series, or the reason why it has none.
     series: dict[str, SeriesFacts]
     faults: dict[str, Notice]
-    audit: list[Finding]
+    # The findings of the data check, as rows of the audit table and as notices.
+    audit: list[AuditRow]
     notices: list[Notice]
+    # A sentence that names the sheet that was read and the columns that were not used. It may be empty.
     parts_read: str
+    # For each coming event: how many periods ahead it falls, and its notice.
     upcoming: list[tuple[int, Notice]]
+    # The names of the study's event calendars that have events for this asset.
     calendars: tuple[str, ...]
+    # The currency that a column of the file gives, if any.
     currency: Currency | None
+    # The digest of the table of corporate actions, or None if the prices needed no adjustment.
     actions: str | None
+    # Whether the file quotes closes, which valuing a quantity needs, rather than only returns.
     has_closes: bool
+    # Whether the series was joined from futures contracts.
     has_contracts: bool
+    # The positions of the periods whose return spans a gap.
     gap_rows: tuple[int, ...]
+    # The usual time from one period to the next.
     spacing: pd.Timedelta
+    # The weekdays on which it trades, as a NumPy week mask.
     weekmask: str
+    # The time up to which the data are current. It is `last`, but later if a thinly traded asset has further rows
+    # without a trade, and earlier if the last row is a copy from a frozen feed.
     last_seen: pd.Timestamp
+    # Whether the study sets `end`, so that old data are intended.
     has_end: bool
-    repeat: "Repeat | None"
+    # This is set if the file has only closes, and the last one equals the one before.
+    repeat: "RepeatedClose | None"
+    # This is set if an update suspects the newest row.
     provisional: "Provisional | None" = None
 
     @property
@@ -80,7 +96,7 @@ class AssetFacts:
 
     @property
     def last_new(self) -> pd.Timestamp:
-        """The time of its last price that is no copy from a frozen feed."""
+        """The time of its last period that is not a copy from a frozen feed."""
         return min(self.last, self.last_seen)
 
     @property
@@ -89,22 +105,24 @@ class AssetFacts:
 
     @property
     def digests(self) -> list[str]:
-        """Of all its frames."""
-        own = [self.data_hash, *filter(None, [self.actions]), *(series.digest for series in self.series.values())]
-        return own + (self.provisional.without.digests if self.provisional else [])
+        """The digests of all the frames that belong to this asset."""
+        digests = [self.data_hash, *filter(None, [self.actions]), *(series.digest for series in self.series.values())]
+        return digests + (self.provisional.without.digests if self.provisional else [])
 
 
 @dataclass(frozen=True)
-class Repeat:
-    """The last close is that of the period `since`. The asset repeats a close on this `share` of its recent periods."""
+class RepeatedClose:
+    """An asset's last close repeats the one before, which may be chance or a frozen feed."""
 
-    since: pd.Timestamp
-    share: float
+    # The time of the period whose close is repeated.
+    original_time: pd.Timestamp
+    # The share of the asset's recent periods whose close was unchanged.
+    frequency: float
 
 
 @dataclass(frozen=True)
 class Provisional:
-    """Why an asset's newest row is doubted, and what the asset is `without` that row."""
+    """An update's record of a suspect newest row: why it is suspect, and the same asset read without that row."""
 
     notice: Notice
     without: AssetFacts

@@ -1,4 +1,9 @@
-"""Join the contracts of a future into one series, in which every return lies within one contract."""
+"""Join the contracts of a future into one continuous series, in which every return lies within one contract.
+
+`cleaning.py` calls this for a file that has a column of contracts. Each day the series holds one contract, chosen
+without look-ahead. At a change of contract, a *roll*, the new one's prices are rescaled to continue from the old one's.
+Earlier prices therefore never change, but the level drifts away from the market's.
+"""
 
 from dataclasses import replace
 
@@ -10,71 +15,74 @@ from volgrid.core.errors import Notice, VolgridError
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.data.corporate_actions import rescale
-from volgrid.data.selection import CHOOSE_A_ROW
+from volgrid.data.selection import REPEATED_DATES_ADVICE
 from volgrid.io.contracts import parse_codes
 from volgrid.io.data_check import DataCheck
-from volgrid.io.offers import written
 
-# The longest time, in a contract's own rows, for which its last volume stands in when no contract trades.
-LONGEST_REST = 3
+# On days when no contract trades, as on a holiday, each one's last volume is carried forward for up to this many rows.
+MAX_VOLUME_FILL_ROWS = 3
 
 
-def roll(bars: Bars, contracts: pd.DataFrame, asset: Asset, check: DataCheck) -> Bars:
-    """The rows of each day's contract, scaled to go on from the prices before them, which never change.
+def join_contracts(bars: Bars, contracts: pd.DataFrame, asset: Asset, check: DataCheck) -> Bars:
+    """Return the bars of each day's held contract, rescaled at the rolls.
 
-    `contracts` has each row's `contract`, and perhaps its `expiry`. The new column `unlinked` is 1 where the file
-    does not tell the return into a new contract.
+    `contracts` gives the `contract` of each bar, and perhaps its `expiry`. If the file does not tell the return into
+    some new contract, the result gains a column `unlinked` that is 1 in those rows.
     """
     if "close" not in bars:
         raise VolgridError("contracts can be joined only by their closes; name those with `columns`, or set `symbol`")
-    rows = _rows(bars, contracts, asset, check)
-    held = _held(rows, asset)
-    rows = rows.merge(held[["day", "contract", "before"]], on=["day", "contract"])
-    _refuse_negative(rows, bars, asset)
-    bars = bars.only(np.isin(np.arange(len(bars)), rows["row"]))
+    quotes = _quote_table(bars, contracts, asset, check)
+    held = quotes.merge(_choose_contracts(quotes, asset), on=["day", "contract"])
+    _refuse_negative_prices(held, bars, asset)
+    bars = bars.select(np.isin(np.arange(len(bars)), held["row"]))
     columns = {name: values for name, values in bars.columns.items() if name not in ("adj_close", "previous_close")}
-    scale, unlinked = _scale(rows, bars, check)
-    bars = replace(bars, columns=columns | ({"unlinked": unlinked} if unlinked.any() else {}))
-    rescale(bars, check, scale, "roll")
+    factors, unlinked = _roll_factors(held, bars, check)
+    if unlinked.any():
+        columns["unlinked"] = unlinked
+    bars = replace(bars, columns=columns)
+    rescale(bars, check, factors, "roll")
     return bars
 
 
-def _rows(bars: Bars, contracts: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
-    """One row for each time and contract. A close of zero is missing."""
-    rows = contracts.reset_index(drop=True).assign(
+def _quote_table(bars: Bars, contracts: pd.DataFrame, asset: Asset, check: DataCheck) -> pd.DataFrame:
+    """Return a table with one row for each time and contract. Its column `row` is the position in `bars`."""
+    quotes = contracts.reset_index(drop=True).assign(
         row=np.arange(len(bars)),
         time=bars.time,
-        day=pd.DatetimeIndex(bars.clock).normalize(),
+        day=pd.DatetimeIndex(bars.local_time).normalize(),
         close=np.where(bars["close"] == 0, np.nan, bars["close"]),
         volume=bars["volume"],
     )
-    rows["expiry"] = _expiries(rows)
-    copies = rows.duplicated(["time", "contract", "close"])
-    check.note("duplicates", rows["time"][copies])
-    rows = rows[~copies]
-    surplus = rows.duplicated(["time", "contract"], keep=asset.repeated_dates or "first")
-    if surplus.any() and not asset.repeated_dates:
-        first = rows[surplus].iloc[0]
+    quotes["expiry"] = _expiries(quotes)
+    duplicate = quotes.duplicated(["time", "contract", "close"])
+    check.note("duplicates", quotes["time"][duplicate])
+    quotes = quotes[~duplicate]
+    conflicting = quotes.duplicated(["time", "contract"], keep=asset.repeated_dates or "first")
+    if conflicting.any() and not asset.repeated_dates:
+        first = quotes[conflicting].iloc[0]
         raise VolgridError(
-            f"{first['contract']} has rows with different closes on {bars.date(first['row'])}. {CHOOSE_A_ROW}. "
-            "If the data hold several futures, name their column with `columns: {symbol: NAME}`"
+            f"{first['contract']} has rows with different closes on {bars.date_text(first['row'])}. "
+            f"{REPEATED_DATES_ADVICE}. If the data hold several futures, name their column with "
+            "`columns: {symbol: NAME}`"
         )
-    check.note("repeated_dates", rows["time"][surplus])
-    rows = rows[~surplus]
-    if (twins := rows.duplicated(["time", "expiry"], keep=False)).any():
+    check.note("repeated_dates", quotes["time"][conflicting])
+    quotes = quotes[~conflicting]
+    expire_together = quotes["contract"][quotes.duplicated(["time", "expiry"], keep=False)].unique()
+    if len(expire_together):
         raise VolgridError(
-            f"the contracts {' and '.join(rows['contract'][twins].unique()[:2])} expire together, so the data may hold "
+            f"the contracts {' and '.join(expire_together[:2])} expire together, so the data may hold "
             "several futures; name their column with `columns: {symbol: NAME}`, or pick one contract with `symbol`"
         )
-    return rows
+    return quotes
 
 
-def _expiries(rows: pd.DataFrame) -> pd.Series:
-    """As the file gives them, or else the last day of the month in the contract's name."""
-    given = rows["expiry"] if "expiry" in rows else pd.Series(pd.NaT, rows.index, "datetime64[us]")
-    expiries = given.groupby(rows["contract"]).ffill()
-    undated, codes = rows[expiries.isna()], parse_codes(rows["contract"].unique())
-    for (name, year), own in undated.groupby(["contract", undated["day"].dt.year]):
+def _expiries(quotes: pd.DataFrame) -> pd.Series:
+    """Return each row's expiry as the file gives it, or else the last day of the month in the contract's name."""
+    stated = quotes["expiry"] if "expiry" in quotes else pd.Series(pd.NaT, quotes.index, "datetime64[us]")
+    expiries = stated.groupby(quotes["contract"]).ffill()
+    codes = parse_codes(quotes["contract"].unique())
+    undated = quotes[expiries.isna()]
+    for (name, quote_year), rows in undated.groupby(["contract", undated["day"].dt.year]):
         code = codes.get(name)
         if code is None:
             raise VolgridError(
@@ -82,68 +90,79 @@ def _expiries(rows: pd.DataFrame) -> pd.Series:
                 "the expiries with `columns: {expiry: NAME}`, or pick one contract with `symbol`. If these are "
                 "separate series, name their column with `columns: {symbol: contract}`"
             )
-        # The first year with these last digits in which the contract can still have had this row.
-        delivery = year - 1 + (int(code.year) - year + 1) % 10 ** min(len(code.year), 2)
-        expiries[own.index] = pd.Timestamp(delivery, code.month, 1) + pd.offsets.MonthEnd()
+        # A name may give only the last digits of its year. Take the first year that ends in them, counting from the
+        # year before the quote.
+        delivery_year = quote_year - 1 + (int(code.year) - quote_year + 1) % 10 ** min(len(code.year), 2)
+        expiries[rows.index] = pd.Timestamp(delivery_year, code.month, 1) + pd.offsets.MonthEnd()
     return expiries
 
 
-def _held(rows: pd.DataFrame, asset: Asset) -> pd.DataFrame:
-    """Each day's contract, with its close on the day `before`. Only that day's volume and the calendar choose it."""
-    days = rows.groupby(["day", "contract"], as_index=False).agg(
+def _choose_contracts(quotes: pd.DataFrame, asset: Asset) -> pd.DataFrame:
+    """Return each `day`, the `contract` held on it, and that contract's `prior_close` on the trading day before."""
+    daily = quotes.groupby(["day", "contract"], as_index=False).agg(
         close=("close", "last"), volume=("volume", "sum"), expiry=("expiry", "last")
     )
-    priced = days[days["close"].notna()]
-    number, contract = priced["day"].rank(method="dense"), priced["contract"]
-    days["before"] = priced["close"].groupby(contract).shift().where(number.groupby(contract).diff() == 1)
-    volume = days["volume"].where(days["volume"].groupby(days["day"]).transform("sum") > 0)
-    last_volume = volume.groupby(days["contract"]).ffill(limit=LONGEST_REST).groupby(days["contract"]).shift()
-    drawbacks = pd.DataFrame(
+    priced = daily[daily["close"].notna()]
+    priced_day_before = priced["day"].rank(method="dense").groupby(priced["contract"]).diff() == 1
+    daily["prior_close"] = priced["close"].groupby(priced["contract"]).shift().where(priced_day_before)
+    volume = daily["volume"].where(daily["volume"].groupby(daily["day"]).transform("sum") > 0)
+    prior_volume = (
+        volume.groupby(daily["contract"]).ffill(limit=MAX_VOLUME_FILL_ROWS).groupby(daily["contract"]).shift()
+    )
+    # Each day's contracts are sorted by these keys, in this order, and the lowest is held.
+    sort_keys = pd.DataFrame(
         {
-            "day": days["day"],
-            "no_close": days["close"].isna(),
-            "expired": days["expiry"] < days["day"],
-            "no_return": days["before"].isna(),
-            "days_late": (asset.roll_days - (days["expiry"] - days["day"]).dt.days).clip(lower=0),
-            "less_traded": -last_volume.fillna(0) if asset.roll == "volume" else 0,
-            "expiry": days["expiry"],
+            "day": daily["day"],
+            "no_close": daily["close"].isna(),
+            "expired": daily["expiry"] < daily["day"],
+            "no_return": daily["prior_close"].isna(),
+            "days_past_roll": (asset.roll_days - (daily["expiry"] - daily["day"]).dt.days).clip(lower=0),
+            "minus_volume": -prior_volume.fillna(0) if asset.roll == "volume" else 0,
+            "expiry": daily["expiry"],
         }
     )
-    return days.loc[drawbacks.sort_values(list(drawbacks)).drop_duplicates("day").index]
+    best = sort_keys.sort_values(list(sort_keys)).drop_duplicates("day").index
+    return daily.loc[best, ["day", "contract", "prior_close"]]
 
 
-def _refuse_negative(rows: pd.DataFrame, bars: Bars, asset: Asset) -> None:
-    negative = rows[(rows["close"] < 0) | (rows["before"] < 0)]
-    if negative.empty:
+def _refuse_negative_prices(held: pd.DataFrame, bars: Bars, asset: Asset) -> None:
+    """Raise if a return would need a negative close, as crude oil had in April 2020, and offer an earlier roll."""
+    affected = held[(held["close"] < 0) | (held["prior_close"] < 0)]
+    if affected.empty:
         return
-    # The day of a negative close is known even where only the return after it is used.
-    first = negative.iloc[0]
-    below = (bars["close"] < 0) & (bars.clock <= bars.clock[negative["row"].max()])
-    when = bars.moment(first["row"] if first["close"] < 0 else int(np.flatnonzero(below[: first["row"]])[-1]))
-    days = max(int((negative["expiry"] - negative["day"]).dt.days.max()) + 1, 0)
-    rolling = asset.offer("roll_days", days)
-    earlier = f"Leave each contract earlier, with {rolling}, or leave" if days > asset.roll_days else "Leave"
-    dates = bars.moments(below & (bars.clock >= np.datetime64(when)))
-    price = first["close"] if first["close"] < 0 else first["before"]
-    text = f"{first['contract']} settled at {price:g} on {written(when)}, and a negative price has no log return"
-    advice = f"{earlier} out the day with {asset.offer_rows('drop_rows', dates)}"
+    first = affected.iloc[0]
+    is_negative = (bars["close"] < 0) & (bars.local_time <= bars.local_time[affected["row"].max()])
+    if first["close"] < 0:
+        price, row = first["close"], first["row"]
+    else:
+        # The contract was not held when it closed below zero, but its first return starts from that close.
+        price, row = first["prior_close"], int(np.flatnonzero(is_negative[: first["row"]])[-1])
+    dates = bars.moments(is_negative & (bars.local_time >= bars.local_time[row]))
+    safe_roll_days = max(int((affected["expiry"] - affected["day"]).dt.days.max()) + 1, 0)
+    opening = "Leave"
+    if safe_roll_days > asset.roll_days:
+        opening = f"Leave each contract earlier, with {asset.offer('roll_days', safe_roll_days)}, or leave"
+    text = f"{first['contract']} settled at {price:g} on {bars.date_text(row)}, and a negative price has no log return"
+    advice = f"{opening} out the day with {asset.offer_rows('drop_rows', dates)}"
     raise VolgridError(Notice("non_positive", text, advice, tuple(dates)))
 
 
-def _scale(rows: pd.DataFrame, bars: Bars, check: DataCheck) -> tuple[Floats, Floats]:
-    """The factor of each row's prices, and 1 where its return is unknown.
+def _roll_factors(held: pd.DataFrame, bars: Bars, check: DataCheck) -> tuple[Floats, Floats]:
+    """Return the factor for each row's prices, and an array that is 1 where the row's return is unknown.
 
-    A new contract is joined at its previous close. A file with one contract a day has only its open to offer.
+    A roll multiplies the factor by the old contract's last close over the new one's entry price. That is its prior
+    close or, in a file with one contract a day, its open. If it has neither, the return is unknown.
     """
-    priced = rows[rows["close"].notna()]
+    priced = held[held["close"].notna()]
     if priced.empty:
-        return np.ones(len(rows)), np.zeros(len(rows))
-    rolled = (priced["contract"] != priced["contract"].shift()).to_numpy() & (np.arange(len(priced)) > 0)
-    opens = pd.Series(np.where(bars["open"] > 0, bars["open"], np.nan), rows.index)
-    joint = priced["before"].fillna(opens)
-    steps = np.where(rolled, previous(priced["close"].to_numpy()) / joint.fillna(priced["close"]), 1.0)
-    check.note("rolls", priced["time"][rolled])
-    check.note("roll_without_overlap", priced["time"][rolled & priced["before"].isna()])
+        return np.ones(len(held)), np.zeros(len(held))
+    is_roll = (priced["contract"] != priced["contract"].shift()).to_numpy() & (np.arange(len(priced)) > 0)
+    opens = pd.Series(np.where(bars["open"] > 0, bars["open"], np.nan), held.index)
+    entry_price = priced["prior_close"].fillna(opens)
+    ratios = np.where(is_roll, previous(priced["close"].to_numpy()) / entry_price.fillna(priced["close"]), 1.0)
+    check.note("rolls", priced["time"][is_roll])
+    check.note("roll_without_overlap", priced["time"][is_roll & priced["prior_close"].isna()])
     check.note("last_contract", [f"{priced['contract'].iloc[-1]} at {priced['close'].iloc[-1]:.10g}"])
-    scale = pd.Series(steps.cumprod(), priced.index).reindex(rows.index, fill_value=1.0)
-    return scale.to_numpy(), (rolled & joint.isna()).reindex(rows.index, fill_value=False).to_numpy(dtype=float)
+    factors = pd.Series(ratios.cumprod(), priced.index).reindex(held.index, fill_value=1.0)
+    unlinked = (is_roll & entry_price.isna()).reindex(held.index, fill_value=False)
+    return factors.to_numpy(), unlinked.to_numpy(dtype=float)

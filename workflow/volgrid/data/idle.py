@@ -1,201 +1,111 @@
-"""Find the rows that would pass for calm periods: filled-in weekends, holidays, halts and an unfinished last row."""
+"""Find the rows without trading: weekends, holidays and halts that a vendor filled with the last price.
 
-from datetime import date
+Such an *idle* row would pass for a period of zero variance, so `cleaning.py` sets it aside. A day that traded and
+closed unchanged is real, and stays. The two are told apart by volume, and by how often the asset has stood still.
+"""
 
 import numpy as np
 import pandas as pd
 
-from volgrid.core.arrays import Flags, Floats, count_before, following, previous, run_length
+from volgrid.core.arrays import Flags, count_before, previous, run_length
 from volgrid.core.errors import CONSTANT_PRICE, Notice, VolgridError
-from volgrid.core.robust_scale import baseline_scale, log_returns, times_usual
 from volgrid.core.times import DAY, SATURDAY, is_intraday, weekdays
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
-from volgrid.data.calendar import THIN_SHARE
-from volgrid.data.sessions import AsOf, sessions_of
+from volgrid.data.calendar import HABIT_ROWS, THIN_SHARE
 from volgrid.io.data_check import DataCheck
 from volgrid.io.names import PRICES
-from volgrid.io.offers import written
 
-MEMORY = 250
-# A run of unchanged rows is a halt once the asset's own habits make it less likely than this.
-UNLIKELY = 1e-3
+# Unchanged prices are not put down to chance if the asset's own history makes them less likely than this.
+MIN_CHANCE_PROBABILITY = 1e-3
+# The rate of standing still is estimated as if one stall had been seen in this many extra rows, to steady it early on.
+PRIOR_ROWS = 20
+# That rate is capped below 1, so that a long enough run is a halt in any asset.
+MAX_STALL_RATE = 0.9
+# If high equals low on more than this share of the rows so far, a bar without a range is normal for the asset.
 SINGLE_PRICE_SHARE = 0.01
-# A price is constant if, in a file of so many rows, it repeats on this share of them and stays within this range.
-CONSTANT_ROWS, CONSTANT_SHARE, CONSTANT_RANGE = 20, 0.5, 0.001
-# Of this many weekends on which the price moves, so many must be straight lines for them to count as made up.
-WEEKENDS, STRAIGHT_WEEKENDS = 12, 10
+# A file's way of filling rows is judged on this many earlier ones, which is enough to include a weekend.
+RECENT_ROWS = 10
 
-# A price is a slower one if it moves this many times running at a steady interval of at least so many rows.
-SLOW_MOVES, SLOW_ROWS = 12, 4
-# It is interpolated if on this share of so many rows it changes as it did before, to within this share of the change.
-LINE_SHARE, LINE_ROWS, STRAIGHT = 0.55, 120, 0.05
-# Or if on this share of twice as many rows two changes differ by less than this share of their sum. By chance, 30% do.
-CURVE_SHARE, GENTLE = 0.6, 0.5
-# A cash fund or a crawling peg is smooth too, but its moves one way outnumber the others by this share of all.
-ACCRUING_SHARE = 0.8
+# A shorter file is too short to call its price constant.
+CONSTANT_MIN_ROWS = 20
+# A constant price repeats on at least this share of the rows, which allows for a last digit that flickers.
+CONSTANT_REPEAT_SHARE = 0.5
+# Its highest and lowest values differ by at most this share of the price.
+CONSTANT_MAX_RANGE = 0.001
 
 
-def idle_rows(bars: Bars, asset: Asset) -> Flags:
-    """Each row is judged on itself and on earlier rows, so the first rows of a halt may stay."""
-    still, volume = _unchanged(bars), bars["volume"]
-    if not still.any():
-        return still
-    copied = volume == previous(volume)
-    traded = (volume > 0) & ~copied
-    has_volume = np.maximum.accumulate(volume > 0)
-    weekend = (weekdays(bars.clock) >= 5) & (bars.step <= DAY)
-    shut = still & weekend & (count_before(weekend & ~still, MEMORY) <= count_before(weekend & still, MEMORY))
-    no_volume = still & has_volume & (volume == 0)
-
-    quiet = still & ~traded
-    run = run_length(quiet)
-    share = (count_before((run == 1) & ~shut, MEMORY) + 1) / (count_before(~still, MEMORY) + 20)
-    halted = (run >= 2) & (np.minimum(share, 0.9) ** run < UNLIKELY)
-    if bars.intraday:
-        return no_volume | (halted & (run >= asset.session_break / bars.step))
-
-    # A whole bar that stands still is rare, unless the asset has days with a single price.
-    has_range = np.isfinite(bars["high"] - bars["low"])
-    single_price = (bars["high"] == bars["low"]) & ~still
-    has_single_prices = np.cumsum(single_price) > SINGLE_PRICE_SHARE * np.arange(len(bars))
-    telling = (has_range & ~has_single_prices) | (count_before(shut, 10) > 0)
-    telling |= copied & (count_before(traded, 10) > 5)
-    return shut | no_volume | halted | (quiet & telling & (share < THIN_SHARE))
-
-
-def refuse_constant_price(bars: pd.DataFrame) -> None:
-    """A money market fund keeps one price. It has no volatility to forecast, and a portfolio counts it as cash."""
-    if "close" not in bars or len(bars) < CONSTANT_ROWS or {"return", "realized"} & set(bars):
-        return
-    prices, close = bars.filter(PRICES).to_numpy(), bars["close"].to_numpy()
-    is_narrow = np.nanmax(prices) - np.nanmin(prices) <= CONSTANT_RANGE * close[-1]
-    if is_narrow and np.mean(close[1:] == close[:-1]) >= CONSTANT_SHARE and not is_intraday(bars["time"]):
-        text = f"its price stays at {close[-1]:g}, so it has no volatility to forecast"
-        raise VolgridError(Notice(CONSTANT_PRICE, text, "a portfolio that holds it counts it as cash"))
-
-
-def without_repeats(bars: Bars, asset: Asset, check: DataCheck) -> Bars:
-    """Weekly or monthly prices on daily rows stop the asset, until `drop_repeats` leaves only the new ones."""
-    still = _unchanged(bars)
-    if asset.drop_repeats:
-        check.note("no_trading", bars.time[still])
-        return bars.only(~still)
-    if bars.intraday:
-        return bars
-    if (slow := _slower_rhythm(bars, still)).any():
-        check.note("slow_prices", bars.time[slow])
-        text = (
-            f"up to {written(bars.moments(slow)[-1])} the price is new only every few rows, at a steady rhythm, "
-            "and repeated between, so those rows are not periods"
-        )
-        advice = f"Use only the new prices, with {asset.offer('drop_repeats', True)}"
-        raise VolgridError(Notice("slow_prices", text, advice, tuple(bars.moments(slow))))
-    changes = np.diff(bars["close"])
-    straight = np.abs(np.diff(changes)) < STRAIGHT * np.abs(changes[1:])
-    is_line = (count_before(straight, LINE_ROWS) > LINE_SHARE * LINE_ROWS).any()
-    sizes = np.abs(changes[1:]) + np.abs(changes[:-1])
-    gentle = count_before(np.abs(np.diff(changes)) < GENTLE * sizes, 2 * LINE_ROWS) > 2 * CURVE_SHARE * LINE_ROWS
-    accrues = abs(np.nansum(np.sign(changes))) > ACCRUING_SHARE * np.count_nonzero(changes)
-    if "close" not in asset.columns and not accrues and (is_line or (bars.step == DAY and gentle.any())):
-        check.note("slow_prices", bars.time[2:][straight])
-        raise VolgridError(
-            "the closes run in lines or curves, as when weekly or monthly prices are interpolated, so they hide the "
-            "true moves. Supply only the observed prices. If these are, name their column with `columns: {close: NAME}`"
-        )
-    return bars
-
-
-def _slower_rhythm(bars: Bars, still: Flags) -> Flags:
-    """The price moves at a steady interval of rows, or on some weekdays and never on two others."""
-    moves, slow = np.flatnonzero(~still), np.zeros(len(bars), dtype=bool)
-    rows = np.diff(moves)
-    is_regular = (rows[1:] >= SLOW_ROWS) & (np.abs(np.diff(rows)) <= 1 + rows[1:] // 5)
-    slow[moves[2:]] = run_length(is_regular) >= SLOW_MOVES
-    days, (never, always) = weekdays(bars.clock), np.zeros((2, len(bars)), dtype=bool)
-    for own in (days == weekday for weekday in range(5)):
-        never[own], always[own] = run_length(still[own]) >= SLOW_MOVES, run_length(~still[own]) >= SLOW_MOVES
-    return slow | (always & (count_before(never, 4) >= 2))
-
-
-def check_weekends(bars: Bars, asset: Asset, check: DataCheck) -> None:
-    """Stop where weekends are interpolated, or copied from Monday. Only a later row shows that, so none is repaired."""
-    if bars.step != DAY:
-        return
-    sunday = bars["close"]
-    saturday, monday, days = previous(sunday), following(sunday), weekdays(bars.clock).astype(float)
-    friday = previous(saturday)
-    moved = np.flatnonzero((days == 6) & (previous(days) == 5) & (np.abs(saturday - friday) > 0))
-    straight = (np.abs(sunday - (saturday + monday) / 2) < 0.03 * np.abs(monday - friday))[moved]
-    if (count_before(np.append(straight, False), WEEKENDS) >= STRAIGHT_WEEKENDS).any():
-        check.note("made_up_weekends", bars.time[moved[straight]])
-        check.stop(
-            "made_up_weekends",
-            bars.moments(moved[straight]),
-            f"weekends such as that of {bars.date(moved[straight][-1])} hold prices made from Monday's, by "
-            "copying or interpolation, and no trading",
-            f"Leave them out with {asset.offer('drop_weekends', True)}",
-        )
-
-
-def _unchanged(bars: Bars) -> Flags:
-    """The row has no price but the previous close, or is a copy of the previous row."""
+def unchanged_rows(bars: Bars) -> Flags:
+    """Flag the rows that show nothing new: they have no price but the previous close, or copy the previous row."""
     measure = bars["realized"]
     no_new_measure = (measure == 0) | (measure == previous(measure))
     if "close" not in bars:
         return no_new_measure
     close = bars["close"]
-    flat = copy = close == previous(close)
+    is_flat = is_copy = close == previous(close)
     for name in ("open", "high", "low"):
-        values = bars[name]
-        flat = flat & (np.isnan(values) | (values == close))
-        copy = copy & (np.isnan(values) | (values == previous(values)))
-    return (flat | copy) & (no_new_measure | np.isnan(measure))
+        prices = bars[name]
+        is_flat = is_flat & (np.isnan(prices) | (prices == close))
+        is_copy = is_copy & (np.isnan(prices) | (prices == previous(prices)))
+    return (is_flat | is_copy) & (no_new_measure | np.isnan(measure))
 
 
-# Shares of the usual range and volume. A half day before a holiday has about a third of each.
-TINY_RANGE, TINY_VOLUME, PARTIAL = 0.2, 0.15, 0.6
-# A return within this many typical moves is calm. A larger one is kept, since a crash or a limit day must count.
-CALM_MOVES = 2
+def idle_rows(bars: Bars, asset: Asset) -> Flags:
+    """Flag the unchanged rows that had no trading.
+
+    Each row is judged on itself and on earlier rows, so the first rows of a halt may go unflagged.
+    """
+    unchanged = unchanged_rows(bars)
+    if not unchanged.any():
+        return unchanged
+    volume = bars["volume"]
+    volume_copied = volume == previous(volume)
+    traded = (volume > 0) & ~volume_copied
+    # A zero says nothing in a file that has never recorded a volume.
+    zero_volume = unchanged & np.maximum.accumulate(volume > 0) & (volume == 0)
+    weekend = (weekdays(bars.local_time) >= SATURDAY) & (bars.spacing <= DAY)
+    weekends_closed = count_before(weekend & ~unchanged, HABIT_ROWS) <= count_before(weekend & unchanged, HABIT_ROWS)
+    closed_weekend = unchanged & weekend & weekends_closed
+
+    # A stall is a run of unchanged rows without new volume. It is a halt if it is too long for the asset's usual rate.
+    stalled = unchanged & ~traded
+    stall_length = run_length(stalled)
+    earlier_stalls = count_before((stall_length == 1) & ~closed_weekend, HABIT_ROWS)
+    stall_rate = (earlier_stalls + 1) / (count_before(~unchanged, HABIT_ROWS) + PRIOR_ROWS)
+    halted = (stall_length >= 2) & (np.minimum(stall_rate, MAX_STALL_RATE) ** stall_length < MIN_CHANCE_PROBABILITY)
+    if bars.intraday:
+        return zero_volume | (halted & (stall_length >= asset.session_break / bars.spacing))
+
+    # In a liquid asset, even one stalled row is a holiday if there is further evidence. That is a whole bar standing
+    # still where bars normally have a range, a file that also fills weekends, or a copied volume where most are new.
+    single_price = (bars["high"] == bars["low"]) & ~unchanged
+    single_prices_are_normal = np.cumsum(single_price) > SINGLE_PRICE_SHARE * np.arange(len(bars))
+    looks_filled = (
+        (np.isfinite(bars["high"] - bars["low"]) & ~single_prices_are_normal)
+        | (count_before(closed_weekend, RECENT_ROWS) > 0)
+        | (volume_copied & (count_before(traded, RECENT_ROWS) > RECENT_ROWS / 2))
+    )
+    return closed_weekend | zero_volume | halted | (stalled & looks_filled & (stall_rate < THIN_SHARE))
 
 
-def is_unfinished(bars: Bars, asset: Asset, as_of: AsOf, check: DataCheck) -> bool:
-    """Whether a daily file's last row looks as if it was saved during trading hours, and would pass for a calm day."""
-    if bars.intraday or len(bars) < 20:
-        return False
-    last, sessions = np.arange(len(bars)) == len(bars) - 1, sessions_of(asset.market)
-    if sessions.share_of(bars.clock[-1:]) < 1:  # A half day is quiet by nature.
-        return False
-    widths = bars.widths if "high" in bars and "low" in bars else np.sqrt(bars["realized"])
-    width = 0.0 if widths[-1] == 0 else times_usual(widths, last)[-1]
-    volume = times_usual(bars["volume"], last)[-1]
-    tiny = width < TINY_RANGE and _is_rare(widths) and not volume > PARTIAL
-    tiny |= volume < TINY_VOLUME and _is_rare(bars["volume"]) and not width > 1
-    # A download holds today's bar only once the market has closed, and a calendar has removed any unclosed one.
-    has_closed = asset.ticker or as_of.day or sessions.is_known(bars.clock[-1])
-    today = bars.step <= DAY and not has_closed and bars.moment(-1).date() >= date.today()
-    if not (tiny or today):
-        return False
-    move = np.nan_to_num(abs(log_returns(bars["close"])[-1]) / baseline_scale(bars["close"])[-1])
-    partial = today and (move < 1 if np.isnan(width) and np.isnan(volume) else np.fmin(width, volume) < PARTIAL)
-    if (tiny or partial) and move < CALM_MOVES:
-        check.note("unfinished_period", bars.time[last])
-        return True
-    check.note("possibly_unfinished", bars.time[last])
-    return False
-
-
-def _is_rare(values: Floats) -> bool:
-    """Whether the last value is below nearly all of the 60 before it, as it is not in a thinly traded asset."""
-    return bool((values[-61:-1] <= values[-1]).sum() <= 2)
+def refuse_constant_price(table: pd.DataFrame) -> None:
+    """Raise if cleaned bars keep one price, as a money market fund's do. A portfolio counts such an asset as cash."""
+    if "close" not in table or len(table) < CONSTANT_MIN_ROWS or {"return", "realized"} & set(table):
+        return
+    prices, close = table.filter(PRICES).to_numpy(), table["close"].to_numpy()
+    is_narrow = np.nanmax(prices) - np.nanmin(prices) <= CONSTANT_MAX_RANGE * close[-1]
+    if is_narrow and np.mean(close[1:] == close[:-1]) >= CONSTANT_REPEAT_SHARE and not is_intraday(table["time"]):
+        text = f"its price stays at {close[-1]:g}, so it has no volatility to forecast"
+        raise VolgridError(Notice(CONSTANT_PRICE, text, "a portfolio that holds it counts it as cash"))
 
 
 def last_seen(times: pd.Series, check: DataCheck) -> pd.Timestamp:
-    """The time of the last period or, for a thinly traded asset, of any later row that only repeats its price.
+    """Return the time up to which an asset's data are current, given the times of its periods.
 
-    For any other asset, such rows mean a halt or a frozen feed.
+    That is the last period or, for a thinly traded asset, any later idle row. In other assets, idle rows at the end
+    mean a halt or a frozen feed.
     """
-    recent, last = times.tail(MEMORY), times.iloc[-1]
-    idle = pd.DatetimeIndex(check.found.get("no_trading", [])).tz_localize(None)
-    habitual = (idle > recent.iloc[0]) & (idle < last) & (idle.day_of_week < SATURDAY)
-    return max(last, idle.max()) if habitual.sum() > THIN_SHARE * MEMORY else last
+    year_start, last_period = times.tail(HABIT_ROWS).iloc[0], times.iloc[-1]
+    idle_times = pd.DatetimeIndex(check.found.get("no_trading", [])).tz_localize(None)
+    idle_weekdays = (idle_times > year_start) & (idle_times < last_period) & (idle_times.day_of_week < SATURDAY)
+    return max(last_period, idle_times.max()) if idle_weekdays.sum() > THIN_SHARE * HABIT_ROWS else last_period

@@ -1,8 +1,16 @@
-"""Tell real moves of the close from typos, changes of unit and missed splits."""
+"""Tell real moves of the close from typos, changes of unit and missed splits.
 
-from collections.abc import Iterable
+`cleaning.py` calls `check_jumps` once all prices are adjusted. Nothing is repaired here, since the evidence often lies
+in later rows: a suspect close stops the asset until the user drops or confirms the row. A large move is *corroborated*,
+and passes, if the bar's range, volume or realized variance shows that the market really was in turmoil.
+
+Returns and ranges are in log prices. A *scale* is the robust standard deviation of a row's return (see
+`core/robust_scale.py`). Lower thresholds would catch more typos, and stop more real crashes. A missing range or volume
+is NaN, so a test written as `~(x > limit)` holds where the file has no such evidence.
+"""
+
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,228 +19,249 @@ from volgrid.core.arrays import Flags, Floats, following, previous
 from volgrid.core.robust_scale import log_returns, median_of_last_three, robust_scale, times_usual
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
+from volgrid.data.calendar import HABIT_ROWS
+from volgrid.data.likely_splits import (
+    ALWAYS_SUSPECT_LOG_RETURN,
+    RECENT_ROWS,
+    SPLIT_SCALES,
+    SPLIT_SIZED_LOG_RETURN,
+    looks_like_split,
+    stop_at_splits,
+)
 from volgrid.io.data_check import DataCheck
 
-# Sizes of a move, in log prices. Only a collapse in a crisis proves a move of INCREDIBLE size.
-SPIKE, LONE_MOVE, THREE_FOR_TWO, SPLIT, INCREDIBLE = 0.03, 0.1, np.log(1.5), np.log(1.8), np.log(5)
-# The same, in usual moves.
-SPLIT_MOVES, LARGE_MOVES, SPIKE_MOVES, LONE_MOVES, STRETCH_MOVES = 6, 8, 10, 12, 15
-LONGEST_STRETCH = 10
-# The least typo that is looked for in intraday bars, and the volume, over the usual, that shows a move to be real.
-INTRADAY_SPIKE, BUSY = 0.01, 2.5
-# The largest return that a split's own day is expected to have.
-OWN_MOVE = 0.16
-# The last rows rule the forecast, so a smaller spike is enough to doubt them.
-RECENT_ROWS, RECENT_SPIKE_MOVES = 44, 5
-# These splits look like an ordinary crash. They are doubted for a year, after which they barely move a forecast.
-SMALL_SPLITS, SMALL_SPLIT_ROWS = (5 / 4, 4 / 3), 250
-# A collapse has a log range above this on its own day, and above that on the days before. No split comes with those.
-COLLAPSE_RANGE, CRISIS_RANGE = 0.3, 0.08
-# A fall by more than this log ratio is a change of unit, as from pence to pounds, even in a crisis.
-LARGEST_COLLAPSE = np.log(50)
-# A series such as an implied volatility is in a crisis at this many times its median of the last year.
-CRISIS_LEVEL = 2
-# No dividend or split adds this much to a move.
-ADDED_MOVE, ADDED_MOVES = 0.03, 3
+
+class JumpThreshold(NamedTuple):
+    """A move exceeds this if it is larger both than a fixed log return and than a number of scales."""
+
+    log_return: float
+    scales: float
+
+    def size(self, scale: Floats) -> Floats:
+        return np.maximum(self.log_return, self.scales * scale)
+
+
+# A jump of this size is a typo if the next row reverses it.
+SPIKE = JumpThreshold(log_return=0.03, scales=10)
+# The last rows dominate the forecast, so there a smaller spike is suspect if the bar has no range.
+RECENT_SPIKE = JumpThreshold(log_return=0.03, scales=5)
+# Intraday returns are small, so a smaller close that the next open reverses is suspect.
+INTRADAY_SPIKE = JumpThreshold(log_return=0.01, scales=10)
+# A jump of this size may start several rows in a wrong unit, so its reversal may come later than the next row.
+LONG_SPIKE = JumpThreshold(log_return=0.03, scales=15)
+# So may a jump as large as a split.
+SPLIT_SIZED = JumpThreshold(log_return=SPLIT_SIZED_LOG_RETURN, scales=SPLIT_SCALES)
+# The first or last close has only one neighbour. Without a range, it is suspect if it is this far from that one.
+END_JUMP = JumpThreshold(log_return=0.1, scales=12)
+# An intraday open or close that is this far from the prices around it is a bad tick.
+BAD_TICK = JumpThreshold(log_return=0.03, scales=12)
+# An uncorroborated move of this size is kept, but reported.
+REPORTED_MOVE = JumpThreshold(log_return=0.03, scales=8)
+# Adjusting for a real dividend or split makes a move smaller, so an adjusted close that adds this much is wrong.
+ADDED_BY_ADJUSTMENT = JumpThreshold(log_return=0.03, scales=3)
+
+# A long spike must be reversed within this many rows, two weeks of daily bars.
+MAX_SPIKE_ROWS = 10
+# A jump is reversed if no more than this share of it remains. Ranges below this share of a jump count as calm.
+RESIDUAL_SHARE = 1 / 4
+# What remains of a spike must also be within this many standard deviations of the returns since it began.
+RESIDUAL_SCALES = 3
+# The reversal must come in one return of at least this share of the jump, since a real recovery is gradual.
+REVERSAL_SHARE = 0.7
+# A panic continues if the next bar's range is over the jump divided by this.
+CONTINUED_RANGE_DIVISOR = 3
+
+# A range of this share of the return corroborates it, since much of the move then traded within the bar.
+CORROBORATING_RANGE_SHARE = 1 / 2
+# A range of this share does so if it is also unusually wide. So does a realized variance of this share of the square.
+MIN_TRADED_SHARE = 1 / 8
+# A range or a volume is unusual above this multiple of its recent median.
+UNUSUAL_MULTIPLE = 2.5
+# More is asked of the product of those two multiples, or of the volume's in a bar that has no range.
+STRONG_MULTIPLE = 3
+
+# A collapse, such as a bank failure, passes at any size if the day's range is over this (35%). No split has that.
+COLLAPSE_LOG_RANGE = 0.3
+# The days before it must have had a median range over this, as in a crisis.
+CRISIS_LOG_RANGE = 0.08
+# A fall by more than this is a change of unit, as from pence to pounds, even in a crisis.
+MAX_COLLAPSE_LOG_RETURN = np.log(50)
+# A series such as an implied volatility is in a crisis above this multiple of its median of the last year.
+CRISIS_LEVEL_MULTIPLE = 2
+# That median needs this many rows, about a quarter.
+MIN_LEVEL_ROWS = 60
 
 
 @dataclass(frozen=True)
-class Moves:
-    """`proven` marks the large moves for which the bar's range or volume vouches, and `alone` bars with no range."""
+class CloseMoves:
+    """A series' close-to-close log returns, with the evidence on each row."""
 
     returns: Floats
-    usual: Floats
-    proven: Flags
-    alone: Flags
+    scale: Floats
+    # Whether the bar's range, volume or realized variance shows a large return to be real.
+    corroborated: Flags
+    has_no_range: Flags
 
     @classmethod
-    def of(cls, bars: Bars, close: Floats, usual: Floats) -> Self:
+    def from_bars(cls, bars: Bars, close: Floats, scale: Floats) -> Self:
         returns = log_returns(close)
-        size, width = np.abs(returns), bars.widths
-        large = size > RECENT_SPIKE_MOVES * usual
-        wide = times_usual(width, large)
+        size, log_range = np.abs(returns), bars.widths
+        large = size > RECENT_SPIKE.scales * scale
+        range_multiple = times_usual(log_range, large)
         # A split multiplies the volume by its ratio, so only what exceeds that counts.
-        busy = times_usual(bars["volume"], large) * np.exp(-size)
-        turmoil = (width > size / 8) & ((wide > 2.5) | (wide * busy > 3))
-        proven = (width > size / 2) | turmoil | (np.isnan(width) & (busy > 3)) | (bars["realized"] > size**2 / 8)
-        collapse = (returns < 0) & (size < LARGEST_COLLAPSE) & (width > COLLAPSE_RANGE)
-        collapse &= (median_of_last_three(width) > CRISIS_RANGE) & (times_usual(bars["volume"], collapse) > BUSY)
-        return cls(returns, usual, (proven & (size < INCREDIBLE)) | collapse, np.isnan(width))
+        volume_multiple = times_usual(bars["volume"], large) * np.exp(-size)
+        is_unusual = (range_multiple > UNUSUAL_MULTIPLE) | (range_multiple * volume_multiple > STRONG_MULTIPLE)
+        has_evidence = (
+            (log_range > CORROBORATING_RANGE_SHARE * size)
+            | ((log_range > MIN_TRADED_SHARE * size) & is_unusual)
+            | (np.isnan(log_range) & (volume_multiple > STRONG_MULTIPLE))
+            | (bars["realized"] > MIN_TRADED_SHARE * size**2)
+        )
+        collapse = (returns < 0) & (size < MAX_COLLAPSE_LOG_RETURN) & (log_range > COLLAPSE_LOG_RANGE)
+        collapse &= (median_of_last_three(log_range) > CRISIS_LOG_RANGE) & _has_heavy_volume(bars, collapse)
+        return cls(returns, scale, (has_evidence & (size < ALWAYS_SUSPECT_LOG_RETURN)) | collapse, np.isnan(log_range))
 
     @property
-    def recent(self) -> Flags:
+    def is_recent(self) -> Flags:
         return np.arange(len(self.returns)) >= len(self.returns) - RECENT_ROWS
 
-    def over(self, least: float, moves: float) -> Flags:
-        return np.abs(self.returns) > np.maximum(least, moves * self.usual)
+    def exceed(self, threshold: JumpThreshold) -> Flags:
+        return np.abs(self.returns) > threshold.size(self.scale)
+
+
+def _has_heavy_volume(bars: Bars, rows: Flags) -> Flags:
+    return times_usual(bars["volume"], rows) > UNUSUAL_MULTIPLE
 
 
 def check_jumps(
-    bars: Bars, asset: Asset, usual: Floats, confirmed: Flags, bad_closes: Flags, check: DataCheck
+    bars: Bars, asset: Asset, scale: Floats, confirmed: Flags, bad_closes: Flags, check: DataCheck
 ) -> Flags:
-    """Stop at likely splits, and return the other rows whose close is doubtful.
+    """Add a stop to `check` for any likely splits, and flag the other rows whose close is suspect.
 
-    `bad_closes` are doubted already. The middle of their range stands in, so that they are not reported twice.
+    `confirmed` flags the rows that the user has accepted. `bad_closes` flags those already found to lie outside their
+    range. The middle of the range stands in for them, so that they are not reported twice.
     """
-    close = np.where(bad_closes, np.sqrt(bars["high"] * bars["low"]), bars["close"])
-    moves = Moves.of(bars, np.where(np.isnan(close), bars["close"], close), usual)
-    doubtful, explained = _spikes(moves, confirmed)
-    stray = _stray_closes(bars, moves) & ~explained
-    doubtful, explained = doubtful | stray, explained | stray | np.roll(stray, 1)
+    mid_range = np.sqrt(bars["high"] * bars["low"])
+    moves = CloseMoves.from_bars(bars, np.where(bad_closes & ~np.isnan(mid_range), mid_range, bars["close"]), scale)
+
+    # A bad close explains two returns: the one into its row, and the one out of it.
+    suspect, explained = _reversed_spikes(moves, confirmed)
+    reversed_closes = _closes_reversed_by_open(bars, moves) & ~explained
+    suspect |= reversed_closes
+    explained |= reversed_closes | np.roll(reversed_closes, 1)
     if bars.intraday:
-        doubtful |= _stray_prices(bars, moves) & ~explained
-    open_question = ~(moves.proven | confirmed | explained)
-    like_split = _like_split(bars, moves) & open_question
-    lone = moves.over(LONE_MOVE, LONE_MOVES) & open_question & moves.alone
+        suspect |= _bad_ticks(bars, moves) & ~explained
+
+    unexplained = ~(moves.corroborated | confirmed | explained)
+    like_split = looks_like_split(bars, moves.returns, scale) & unexplained
     if len(bars) > 2:
-        # With nothing on its other side, the first or last close may be a typo.
-        doubtful[0] |= (lone[1] or like_split[1]) and not (confirmed[0] or "return" in bars)
-        like_split[1] &= not (doubtful[0] or confirmed[0])
-        doubtful[-1] |= lone[-1] and not like_split[-1]
-    if "return" in bars:
-        return doubtful | like_split
+        # No reversal can show a typo in the first or last close. A jump into the second row is blamed on the first.
+        end_jump = moves.exceed(END_JUMP) & unexplained & moves.has_no_range
+        suspect[0] |= (end_jump[1] or like_split[1]) and not (confirmed[0] or "return" in bars)
+        like_split[1] &= not (suspect[0] or confirmed[0])
+        suspect[-1] |= end_jump[-1] and not like_split[-1]
+    if "return" in bars:  # The setting `splits` adjusts prices, so it cannot correct a file of returns.
+        return suspect | like_split
     if not asset.has_splits:
-        like_split &= np.abs(moves.returns) >= INCREDIBLE
-    _stop_at_splits(bars, asset, moves, like_split, check)
-    check.note("unproven_move", bars.time[moves.over(SPIKE, LARGE_MOVES) & open_question & ~like_split & ~doubtful])
-    return doubtful
+        like_split &= np.abs(moves.returns) >= ALWAYS_SUSPECT_LOG_RETURN
+    stop_at_splits(bars, asset, moves.returns, scale, like_split, check)
+    check.note("unproven_move", bars.time[moves.exceed(REPORTED_MOVE) & unexplained & ~like_split & ~suspect])
+    return suspect
 
 
-def lone_spikes(close: Floats) -> Flags:
-    """The rows from a very large jump to the one that undoes it, in a series that may move as fast as the VIX.
+def predictor_spikes(values: Floats) -> Flags:
+    """Flag the rows from a very large jump until it is reversed, in a series that may move as fast as the VIX.
 
-    A spike is real if it begins in a crisis, and the values keep moving for as long as it lasts.
+    A spike is real, and is not flagged, if it begins in a crisis and the values keep moving for as long as it lasts.
     """
-    never, returns = np.zeros(len(close), dtype=bool), log_returns(close)
-    spikes = _spikes(Moves(returns, robust_scale(close), proven=never, alone=never), never)[0]
-    year = pd.Series(close).rolling(250, min_periods=60).median().to_numpy()
-    in_crisis = previous(close) > CRISIS_LEVEL * year
-    edges = np.flatnonzero(np.diff(spikes, prepend=False, append=False))
-    for first, end in edges.reshape(-1, 2):
+    returns = log_returns(values)
+    no_rows = np.zeros(len(values), dtype=bool)
+    moves = CloseMoves(returns, robust_scale(values), corroborated=no_rows, has_no_range=no_rows)
+    in_spike, _ = _reversed_spikes(moves, confirmed=no_rows)
+    yearly_median = pd.Series(values).rolling(HABIT_ROWS, min_periods=MIN_LEVEL_ROWS).median().to_numpy()
+    in_crisis = previous(values) > CRISIS_LEVEL_MULTIPLE * yearly_median
+    for first, end in np.flatnonzero(np.diff(in_spike, prepend=False, append=False)).reshape(-1, 2):
         keeps_moving = end - first > 1 and returns[first + 1 : end].all()
-        if in_crisis[first] and keeps_moving and returns[first] < INCREDIBLE:
-            spikes[first:end] = False
-    return spikes
+        if in_crisis[first] and keeps_moving and returns[first] < ALWAYS_SUSPECT_LOG_RETURN:
+            in_spike[first:end] = False
+    return in_spike
 
 
-def added_by_adjustment(raw_close: Floats, close: Floats, usual: Floats) -> Flags:
-    """The rows whose adjusted close makes a jump that the close does not, without those where it jumps back."""
-    added = np.abs(log_returns(close)) - np.abs(log_returns(raw_close))
-    jumps = added > np.maximum(ADDED_MOVE, ADDED_MOVES * usual)
+def jumps_from_adjustment(unadjusted_close: Floats, adjusted_close: Floats, scale: Floats) -> Flags:
+    """Flag the rows where the adjusted close jumps and the close does not, but not the rows where it jumps back."""
+    added = np.abs(log_returns(adjusted_close)) - np.abs(log_returns(unadjusted_close))
+    jumps = added > ADDED_BY_ADJUSTMENT.size(scale)
+    # A jump into the second row that does not come back means that the first row is the wrong one.
     if len(jumps) > 2 and jumps[1] and not jumps[2]:
         jumps[:2] = True, False
     jumps[1:] &= ~jumps[:-1]
     return jumps
 
 
-def _spikes(moves: Moves, confirmed: Flags) -> tuple[Flags, Flags]:
-    """The rows from a jump to the one that undoes it: without that last row, and with it."""
-    returns = moves.returns
-    away, explained = np.zeros((2, len(returns)), dtype=bool)
-    huge, may_last = moves.over(SPLIT, SPLIT_MOVES), moves.over(SPIKE, STRETCH_MOVES)
-    recent = moves.recent & moves.over(SPIKE, RECENT_SPIKE_MOVES) & moves.alone
-    for row in np.flatnonzero(moves.over(SPIKE, SPIKE_MOVES) | huge | recent):
+def _reversed_spikes(moves: CloseMoves, confirmed: Flags) -> tuple[Flags, Flags]:
+    """Find jumps that a later return reverses.
+
+    The first result flags the suspect closes, from the jump to just before the reversal. The second flags the returns
+    that are thereby explained, which include the reversal, and also those of spikes that the user has confirmed.
+    """
+    suspect, explained = np.zeros((2, len(moves.returns)), dtype=bool)
+    split_sized = moves.exceed(SPLIT_SIZED)
+    may_last = split_sized | moves.exceed(LONG_SPIKE)
+    recent_spike = moves.is_recent & moves.exceed(RECENT_SPIKE) & moves.has_no_range
+    for row in np.flatnonzero(moves.exceed(SPIKE) | split_sized | recent_spike):
         if explained[row]:
             continue
-        size = abs(returns[row])
-        path = returns[row : row + 1 + (LONGEST_STRETCH if huge[row] or may_last[row] else 1)]
-        near = size / 4 if huge[row] else np.minimum(size / 4, 3 * moves.usual[row] * np.sqrt(np.arange(len(path)) + 1))
-        undone = (np.abs(path.cumsum()) < near) & (np.abs(path) > 0.7 * size)
-        if not undone.any():
+        size = abs(moves.returns[row])
+        returns = moves.returns[row : row + 1 + (MAX_SPIKE_ROWS if may_last[row] else 1)]
+        tolerance = RESIDUAL_SHARE * size
+        if not split_sized[row]:
+            tolerance = np.minimum(tolerance, RESIDUAL_SCALES * moves.scale[row] * np.sqrt(np.arange(len(returns)) + 1))
+        reverses = (np.abs(returns.cumsum()) < tolerance) & (np.abs(returns) > REVERSAL_SHARE * size)
+        if not reverses.any():
             continue
-        back = row + int(undone.argmax())
-        proofs = moves.proven[[row, back]]
+        reversal_row = row + int(reverses.argmax())
+        # Evidence at either end clears a spike, but one as large as a split needs it at both.
+        evidence = moves.corroborated[[row, reversal_row]]
         if confirmed[row]:
-            explained[row : back + 1] = True
-        elif not (proofs.all() if huge[row] else proofs.any()):
-            away[row:back] = explained[row : back + 1] = True
-    return away, explained
+            explained[row : reversal_row + 1] = True
+        elif not (evidence.all() if split_sized[row] else evidence.any()):
+            suspect[row:reversal_row] = explained[row : reversal_row + 1] = True
+    return suspect, explained
 
 
-def _stray_closes(bars: Bars, moves: Moves) -> Flags:
-    """A close that the next bar's open takes back. Its own range proves nothing, as the typo may be there too."""
-    returns, gap = moves.returns, following(bars.overnight)
-    stray = moves.over(INTRADAY_SPIKE if bars.intraday else SPIKE, SPIKE_MOVES)
-    # Thin shares do close on stray trades, which matter only if they are recent or large.
-    stray &= bars.intraday | moves.recent | (np.abs(returns) > LONE_MOVE)
-    stray &= np.abs(returns + gap) < np.abs(returns) / 4
+def _closes_reversed_by_open(bars: Bars, moves: CloseMoves) -> Flags:
+    """Flag the closes that the next open reverses. The bar's range is no evidence, as it may contain the same typo."""
+    size = np.abs(moves.returns)
+    suspect = moves.exceed(INTRADAY_SPIKE if bars.intraday else SPIKE)
+    # Thinly traded shares do close on outlying trades, which matter only if they are recent or large.
+    suspect &= bars.intraday | moves.is_recent | (size > END_JUMP.log_return)
+    suspect &= np.abs(moves.returns + following(bars.overnight_returns)) < RESIDUAL_SHARE * size
     # A real panic shows in the volume, or in the range of the next bar.
-    stray &= ~(times_usual(bars["volume"], stray) > BUSY)
-    return stray & ~(following(bars.widths) > np.abs(returns) / 3)
+    return suspect & ~_has_heavy_volume(bars, suspect) & ~(following(bars.widths) > size / CONTINUED_RANGE_DIVISOR)
 
 
-def _stray_prices(bars: Bars, moves: Moves) -> Flags:
-    """Intraday typos that reach into the bar's range, or into the next bar, and so seem to prove themselves.
+def _bad_ticks(bars: Bars, moves: CloseMoves) -> Flags:
+    """Flag intraday typos that also got into the bar's range or the next open, and so seem to corroborate themselves.
 
-    They are an open that its close takes back, a close that the next close takes back, and the very last close.
+    They are an open that the bar's close reverses, a close that the next close reverses, and the very last close. In
+    each case the bars around it are calm.
     """
-    returns, width = moves.returns, bars.widths
-    leap, inside = np.abs(bars.overnight), np.abs(np.log(bars["close"] / bars["open"]))
-    least = np.maximum(SPIKE, LONE_MOVES * moves.usual)
-    opens = (leap > least) & (np.abs(returns) < leap / 4) & (following(width) < leap / 4)
-    closes = moves.over(SPIKE, LONE_MOVES) & (inside > least) & ~(previous(width) > inside / 4)
-    closes &= ~(np.abs(returns + following(returns)) > inside / 4) & ~(following(following(width)) > inside / 4)
-    closes &= ~(times_usual(bars["volume"], closes) > BUSY)
-    # The next bar's open may be a copy of such a close.
-    return opens | closes | ((previous(closes.astype(float)) > 0) & (leap < inside / 4))
-
-
-def _split_move(bars: Bars, moves: Moves) -> Floats:
-    """A split happens overnight, so the open tells its ratio best."""
-    return np.where(np.abs(bars.overnight) > np.abs(moves.returns) / 2, bars.overnight, moves.returns)
-
-
-def _like_split(bars: Bars, moves: Moves) -> Flags:
-    gap = _split_move(bars, moves)
-    small = ~moves.alone & (np.abs(gap[:, None] + np.log(SMALL_SPLITS)) < 0.025).any(axis=1)
-    # Further back, the day must also be an ordinary one apart from its gap.
-    small &= moves.recent | (_is_ordinary_day(bars, small) & (np.arange(len(gap)) >= len(gap) - SMALL_SPLIT_ROWS))
-    exact = moves.over(0, SPLIT_MOVES) & (small | (np.abs(gap + THREE_FOR_TWO) < 0.04))
-    return exact | moves.over(SPLIT, SPLIT_MOVES) | (np.abs(moves.returns) >= INCREDIBLE)
-
-
-def _is_ordinary_day(bars: Bars, rows: Flags) -> Flags:
-    """Whether, at these rows, the range and the volume are both within twice the usual."""
-    return (times_usual(bars.widths, rows) < 2) & ~(times_usual(bars["volume"], rows) > 2)
-
-
-def _ratios(move: float, usual: float) -> tuple[float, float]:
-    """New shares per old share: the nearest ratio that a split or a change of unit has, and the next if it is near."""
-    factor = float(np.exp(abs(move)))
-    power = 10.0 ** round(np.log10(factor))
-    plain = {*SMALL_SPLITS, 1.5, 2.5, max(np.floor(factor), 2), max(np.ceil(factor), 2)}
-    first, second = sorted(plain, key=lambda ratio: abs(ratio - factor))[:2]
-    if power > 1 and abs(np.log(factor / power)) < 0.1:
-        first = second = power
-    elif abs(np.log(factor / second)) > max(OWN_MOVE, 3 * usual):
-        second = first
-    return (float(first), float(second)) if move < 0 else (float(1 / first), float(1 / second))
-
-
-def _stop_at_splits(bars: Bars, asset: Asset, moves: Moves, likely: Flags, check: DataCheck) -> None:
-    check.note("likely_splits", bars.time[likely])
-    rows = np.flatnonzero(likely).tolist()
-    if not rows:
-        return
-    close, overnight = bars["close"], _split_move(bars, moves)
-    places = "; ".join(f"{bars.date(row)} (from {close[row - 1]:g} to {close[row]:g})" for row in rows)
-
-    def offer(ratios: Iterable[float], times_given: bool = True) -> str:
-        given = asset.splits if times_given else {}
-        new = {day: given.get(day, 1) * ratio for day, ratio in zip(bars.moments(likely), ratios, strict=True)}
-        return asset.offer("splits", dict(sorted({**asset.splits, **new}.items())))
-
-    guesses = dict.fromkeys(map(offer, zip(*(_ratios(overnight[row], moves.usual[row]) for row in rows), strict=True)))
-    real = offer([1.0] * len(rows), times_given=False)
-    if (np.abs(moves.returns[rows]) < INCREDIBLE).all():
-        real = f"{asset.offer('has_splits', False)} for an asset that never splits, such as a coin, or else {real}"
-    typo = f". If the last row is a typo, leave it out with {asset.offer_rows('drop_rows', [bars.moment(-1)])}"
-    check.stop(
-        "likely_splits",
-        bars.moments(likely),
-        f"likely split on {places}, unless the move is real: nothing in the file tells which",
-        f"If it is real, keep it with {real}. For a split or a change of unit, set {' or '.join(guesses)}. The ratio "
-        "is a guess from the move, which holds that day's own return too, so look it up"
-        + (". This comes after the splits already given, so check those" if check.found.get("splits") else "")
-        + (typo if likely[-1] else ""),
+    returns, log_range = moves.returns, bars.widths
+    opening_gap = np.abs(bars.overnight_returns)
+    open_to_close = np.abs(np.log(bars["close"] / bars["open"]))
+    bad_open = (
+        (opening_gap > BAD_TICK.size(moves.scale))
+        & (np.abs(returns) < RESIDUAL_SHARE * opening_gap)
+        & (following(log_range) < RESIDUAL_SHARE * opening_gap)
     )
+    calm = RESIDUAL_SHARE * open_to_close
+    bad_close = (
+        moves.exceed(BAD_TICK)
+        & (open_to_close > BAD_TICK.size(moves.scale))
+        & ~(previous(log_range) > calm)
+        & ~(np.abs(returns + following(returns)) > calm)
+        & ~(following(following(log_range)) > calm)
+    )
+    bad_close &= ~_has_heavy_volume(bars, bad_close)
+    copied_open = (previous(bad_close.astype(float)) > 0) & (opening_gap < calm)
+    return bad_open | bad_close | copied_open

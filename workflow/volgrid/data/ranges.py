@@ -1,4 +1,11 @@
-"""Check the four prices of each bar against each other."""
+"""Check each bar's open, high, low and close against each other.
+
+A range estimator squares ln(high / low), so one bad tick can ruin it. `cleaning.py` calls these steps. A bad open, high
+or low is discarded, and the row keeps its return. A bad close cannot be repaired, so it is reported.
+
+Distances are in log prices, and `scale` is the robust standard deviation of each row's return. `user_kept` flags the
+rows in the setting `keep_rows`, which are trusted. A missing price or volume is NaN, which fails every comparison.
+"""
 
 import numpy as np
 import pandas as pd
@@ -10,78 +17,122 @@ from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.io.data_check import DataCheck
 
-# In usual moves: how far an open or a close may lie outside high-low, and a high or a low beyond the other prices.
-OUTSIDE_MOVES, REACH_MOVES = 2.5, 7
-# In log prices: the least distance that is ever doubted, and the reach that neither volume nor habit excuses.
-LEAST_OUTSIDE, LEAST_DAILY_REACH, LEAST_INTRADAY_REACH, GREATEST_REACH = 0.002, 0.01, 0.03, np.log(1.8)
-# Signs of a flash crash: this many times the usual volume, or that ratio times the return in usual moves.
-BUSY_VOLUME, BUSY_MOVE = 2.5, 4
-# A wide range in one of the last rows is a sign too, unless the volume is quiet.
-TURMOIL_ROWS, QUIET_VOLUME = 3, 1.5
-LONGEST_ZERO_RANGE = 2
+# An open or a close may lie this many scales outside high-low, as an auction or a settlement price can.
+OUTSIDE_SCALES = 2.5
+# This distance outside is always allowed, so that rounding does not count in a very calm asset.
+MIN_OUTSIDE_DISTANCE = 0.002
+# Without a usable range, the open is compared with the closes on both sides, and is allowed this many times as much.
+NO_RANGE_TOLERANCE_MULTIPLE = 3
+
+# A *wick* is how far the high or low lies beyond the open, the close and the previous close. It is suspect above this
+# many scales. A lower limit would catch more bad ticks, and discard more real flash crashes.
+WICK_SCALES = 7
+# A daily wick under this size is never suspect, however calm the asset.
+MIN_DAILY_WICK = 0.01
+# The same for an intraday bar, whose scale is tiny beside the moves that news can cause.
+MIN_INTRADAY_WICK = 0.03
+# Nothing excuses a wick, or a close outside its range, by a factor of 1.8, which is the size of a split.
+MAX_EXCUSED_DISTANCE = np.log(1.8)
+# A wick is in proportion if it is under this multiple of the row's return or of recent ranges.
+PROPORTIONATE_MULTIPLE = WICK_SCALES / 2
+# Volume above this multiple of its recent median shows a real flash crash.
+HEAVY_VOLUME_MULTIPLE = 2.5
+# So does a smaller rise in volume, if that multiple times the return in scales exceeds this.
+VOLUME_TIMES_SCALES = 4
+# A wide range in one of this many previous rows excuses a wick too, since turmoil lasts.
+TURMOIL_ROWS = 3
+# That excuse fails if the row's volume is under this multiple of the median.
+QUIET_VOLUME_MULTIPLE = 1.5
+
+# High may equal low on this many rows running. In a longer run with a moving close, the range was not recorded.
+MAX_ZERO_RANGE_ROWS = 2
 # A price that is locked at its daily limit truly has no range. It repeats a log return of at least this size.
-SMALLEST_LIMIT = 0.03
-ALIGNMENT_ROWS = 60
+MIN_LIMIT_RETURN = 0.03
+# Successive limit moves agree to within this share, since limits are rounded to a tick.
+LIMIT_TOLERANCE = 0.1
+
+# A file of up to this many rows is too short to conclude that its closes have another adjustment than its ranges.
+SHORT_FILE_ROWS = 20
+# Misaligned closes are looked for in windows of this many rows, since a vendor's fault may begin at any date.
+ALIGNMENT_WINDOW_ROWS = 60
+# A shorter window than this is no evidence.
+MIN_ALIGNMENT_ROWS = 15
+# In that check, prices count as equal if they differ by less than this share of the bar's range.
+ALIGNMENT_TOLERANCE = 0.1
+# The close must equal the open on this share of a window, far more than chance would give.
+MISALIGNED_SHARE = 0.8
 
 
-def _outside(price: Floats, low: Floats, high: Floats) -> Floats:
-    """The log distance from a range, which is negative inside it."""
+def _distance_outside(price: Floats, low: Floats, high: Floats) -> Floats:
+    """Return the log distance of a price from a range, which is negative inside it."""
     return np.maximum(np.log(price / high), np.log(low / price))
 
 
-def repair_ranges(bars: Bars, usual: Floats, kept: Flags, check: DataCheck) -> Flags:
-    """Discard each open, high and low that its own row and the previous close disprove.
+def _distance(price: Floats, other: Floats) -> Floats:
+    return np.abs(np.log(price / other))
 
-    Returns the rows in which the close is the doubtful price. Those cannot be repaired.
+
+def repair_ranges(bars: Bars, scale: Floats, user_kept: Flags, check: DataCheck) -> Flags:
+    """Discard each open, high and low that its own row and the previous close show to be wrong.
+
+    The result flags the rows in which the close is the suspect price instead.
     """
-    close, before = bars["close"], previous(bars["close"])
-    tolerance = np.where(kept, np.inf, np.maximum(OUTSIDE_MOVES * usual, LEAST_OUTSIDE))
-    _note_disorder(bars, check)
+    _note_inconsistent_bars(bars, check)
+    opens, close = bars["open"], bars["close"]
+    last_close = previous(close)
     low, high = np.minimum(bars["low"], bars["high"]), np.maximum(bars["low"], bars["high"])
-    beyond = _outside(close, low, high)
-    crossed = (bars["high"] < bars["low"]) & (beyond > 0) & ~kept
-    far = (beyond > tolerance) & ~crossed
-    # The close stays with the previous one while the other three prices leave it.
-    displaced = far & (np.abs(np.log(close / before)) < _outside(before, low, high) / 2)
-    bad_high, bad_low = _overreaching(bars, low, high, usual, kept)
-    bad_range = crossed | displaced | bad_high | bad_low
+    tolerance = np.where(user_kept, np.inf, np.maximum(OUTSIDE_SCALES * scale, MIN_OUTSIDE_DISTANCE))
+    close_distance = _distance_outside(close, low, high)
+    # A high below the low is only a swap if the close lies between the two.
+    crossed = (bars["high"] < bars["low"]) & (close_distance > 0) & ~user_kept
+    close_outside = (close_distance > tolerance) & ~crossed
+    # If the close is much nearer to the previous close than the range is, it is the other three prices that are wrong.
+    range_displaced = close_outside & (_distance(close, last_close) < _distance_outside(last_close, low, high) / 2)
+    bad_range = crossed | range_displaced | _has_bad_wick(bars, low, high, scale, user_kept)
 
-    opens = bars["open"]
-    leap = np.minimum(np.abs(np.log(opens / close)), np.nan_to_num(np.abs(np.log(opens / before)), nan=np.inf))
-    stray = np.where(np.isnan(beyond) | crossed, leap > 3 * tolerance, _outside(opens, low, high) > tolerance)
-    bad_open = displaced | (stray & ~far & ~(leap < usual))
+    open_to_nearest_close = np.fmin(_distance(opens, close), _distance(opens, last_close))
+    open_outside = np.where(
+        np.isnan(close_distance) | crossed,
+        open_to_nearest_close > NO_RANGE_TOLERANCE_MULTIPLE * tolerance,
+        _distance_outside(opens, low, high) > tolerance,
+    )
+    bad_open = range_displaced | (open_outside & ~close_outside & ~(open_to_nearest_close < scale))
     check.note("bad_open", bars.time[bad_open & np.isfinite(opens)])
     check.note("bad_high_low", bars.time[bad_range])
     bars.discard(bad_open, "open")
     bars.discard(bad_range, "high", "low")
 
     # A next bar that goes on from the close shows that the close was right, as a settlement price often is.
-    upcoming = following(np.where(np.isnan(low), close, np.sqrt(low * high)))
-    continued = np.abs(np.log(upcoming / close)) < _outside(upcoming, low, high)
-    return far & ~displaced & ~(continued & (beyond < GREATEST_REACH))
+    next_level = following(np.where(np.isnan(low), close, np.sqrt(low * high)))
+    continues_from_close = _distance(next_level, close) < _distance_outside(next_level, low, high)
+    return close_outside & ~range_displaced & ~(continues_from_close & (close_distance < MAX_EXCUSED_DISTANCE))
 
 
-def _overreaching(bars: Bars, low: Floats, high: Floats, usual: Floats, kept: Flags) -> tuple[Flags, Flags]:
-    """Highs and lows far beyond the row's other prices, with no move, volume or recent turmoil to show for it."""
-    close = bars["close"]
-    others = [close, previous(close), bars["open"]]
-    above, below = np.log(high / np.fmax.reduce(others)), np.log(np.fmin.reduce(others) / low)
-    reach = np.maximum(above, below)
-    least = LEAST_INTRADAY_REACH if bars.intraday else LEAST_DAILY_REACH
-    far = (reach > np.maximum(REACH_MOVES * usual, least)) & ~kept
-    if not far.any():
-        return far, far
-    move, width, volume = np.abs(log_returns(close)), np.log(high / low), times_usual(bars["volume"], far)
-    excused = (reach < REACH_MOVES / 2 * move) | (times_usual(width, far) < REACH_MOVES / 2)
-    excused |= (volume > BUSY_VOLUME) | ((volume > 1) & (volume * move / usual > BUSY_MOVE))
-    excused &= reach <= GREATEST_REACH
-    last_widths = pd.Series(np.where(far & ~excused, np.nan, width)).rolling(TURMOIL_ROWS, min_periods=1).max()
-    in_turmoil = reach < np.minimum(REACH_MOVES / 2 * previous(last_widths.to_numpy()), GREATEST_REACH)
-    far &= ~excused & ~(in_turmoil & ~(volume < QUIET_VOLUME))
-    return far & (above >= below), far & (above < below)
+def _has_bad_wick(bars: Bars, low: Floats, high: Floats, scale: Floats, user_kept: Flags) -> Flags:
+    """Flag the rows whose high or low is far out, with no large return, heavy volume or recent turmoil to excuse it."""
+    body = [bars["close"], previous(bars["close"]), bars["open"]]
+    wick = np.maximum(np.log(high / np.fmax.reduce(body)), np.log(np.fmin.reduce(body) / low))
+    min_wick = MIN_INTRADAY_WICK if bars.intraday else MIN_DAILY_WICK
+    suspect = (wick > np.maximum(WICK_SCALES * scale, min_wick)) & ~user_kept
+    if not suspect.any():
+        return suspect
+    return_size, log_range = np.abs(log_returns(bars["close"])), np.log(high / low)
+    volume_multiple = times_usual(bars["volume"], suspect)
+    excused = (wick <= MAX_EXCUSED_DISTANCE) & (
+        (wick < PROPORTIONATE_MULTIPLE * return_size)
+        | (times_usual(log_range, suspect) < PROPORTIONATE_MULTIPLE)
+        | (volume_multiple > HEAVY_VOLUME_MULTIPLE)
+        | ((volume_multiple > 1) & (volume_multiple * return_size / scale > VOLUME_TIMES_SCALES))
+    )
+    suspect &= ~excused
+    # A range that is itself suspect cannot excuse the next one.
+    widest_recent = pd.Series(np.where(suspect, np.nan, log_range)).rolling(TURMOIL_ROWS, min_periods=1).max()
+    in_turmoil = wick < np.minimum(PROPORTIONATE_MULTIPLE * previous(widest_recent.to_numpy()), MAX_EXCUSED_DISTANCE)
+    return suspect & (~in_turmoil | (volume_multiple < QUIET_VOLUME_MULTIPLE))
 
 
-def _note_disorder(bars: Bars, check: DataCheck) -> None:
+def _note_inconsistent_bars(bars: Bars, check: DataCheck) -> None:
+    """Record for the audit every open or close outside its range, however slightly, and every range of zero."""
     if "high" not in bars or "low" not in bars:
         return
     for name in ("close", "open"):
@@ -90,10 +141,10 @@ def _note_disorder(bars: Bars, check: DataCheck) -> None:
     check.note("zero_range", bars.time[bars["high"] == bars["low"]])
 
 
-def refuse_other_basis(bars: Bars, asset: Asset) -> None:
-    """Stop where only the closes are adjusted, which would otherwise make every row doubtful."""
+def refuse_mixed_adjustment(bars: Bars, asset: Asset) -> None:
+    """Raise if most closes lie outside their ranges, as when only they are adjusted. Every row would be suspect."""
     outside = (bars["close"] > bars["high"]) | (bars["close"] < bars["low"])
-    if len(bars) > 20 and outside.mean() > 0.5:
+    if len(bars) > SHORT_FILE_ROWS and outside.mean() > 1 / 2:
         ignored = [*asset.ignore_columns, "open", "high", "low"]
         raise VolgridError(
             "most closes lie outside high-low, as when only they are adjusted. Use the closes alone, with "
@@ -101,45 +152,59 @@ def refuse_other_basis(bars: Bars, asset: Asset) -> None:
         )
 
 
-def complete_ranges(bars: Bars, kept: Flags, check: DataCheck) -> None:
-    """Widen high-low to contain the open and the close, and discard ranges that only repeat a moving close."""
+def complete_ranges(bars: Bars, user_kept: Flags, check: DataCheck) -> None:
+    """Discard ranges that only repeat a moving close, and widen the others to contain the open and the close."""
     if "high" not in bars or "low" not in bars:
         return
     if not bars.intraday:
-        single = bars["high"] == bars["low"]
-        moves = single & (bars["close"] != previous(bars["close"]))
-        unrecorded = (run_length(single) > LONGEST_ZERO_RANGE) & (moves | (count_before(moves, 2) == 2)) & ~kept
+        zero_range = bars["high"] == bars["low"]
+        moved = zero_range & (bars["close"] != previous(bars["close"]))
+        keeps_moving = moved | (count_before(moved, MAX_ZERO_RANGE_ROWS) == MAX_ZERO_RANGE_ROWS)
         returns = log_returns(bars["close"])
-        is_locked = (np.abs(returns) > SMALLEST_LIMIT) & (np.abs(returns - previous(returns)) < 0.1 * np.abs(returns))
-        unrecorded &= ~is_locked
+        repeats_last_return = np.abs(returns - previous(returns)) < LIMIT_TOLERANCE * np.abs(returns)
+        at_limit = (np.abs(returns) > MIN_LIMIT_RETURN) & repeats_last_return
+        unrecorded = (run_length(zero_range) > MAX_ZERO_RANGE_ROWS) & keeps_moving & ~at_limit & ~user_kept
         check.note("unrecorded_range", bars.time[unrecorded])
         bars.discard(unrecorded, "open", "high", "low")
-    prices, unknown = [bars[name] for name in bars.prices], np.isnan(bars["high"] - bars["low"])
+    no_range = np.isnan(bars["high"] - bars["low"])
+    prices = bars.stacked(bars.price_columns)
     bars.columns.update(high=np.fmax.reduce(prices), low=np.fmin.reduce(prices))
-    bars.discard(unknown, "high", "low")
+    bars.discard(no_range, "high", "low")
 
 
 def check_alignment(bars: Bars, asset: Asset, check: DataCheck) -> None:
-    """Stop where the close repeats the open, and a row's range holds the next row's return."""
+    """Look for daily bars whose close nearly always equals their open, and decide which of the two is the copy.
+
+    If the ranges contain the next close more often than the previous one, each close was really taken at the start of
+    its day, and the asset is stopped. Otherwise the open is a copy of the close, which is only recorded.
+    """
     close, low, high = bars["close"], bars["low"], bars["high"]
-    repeats = np.abs(close - bars["open"]) < 0.1 * (high - low)
-    window = min(ALIGNMENT_ROWS, len(bars) - 1)
-    mostly = count_before(repeats, window) >= 0.8 * window
-    if bars.intraday or window < 15 or not mostly.any():
+    equals_open = np.abs(close - bars["open"]) < ALIGNMENT_TOLERANCE * (high - low)
+    window = min(ALIGNMENT_WINDOW_ROWS, len(bars) - 1)
+    affected = count_before(equals_open, window) >= MISALIGNED_SHARE * window
+    if bars.intraday or window < MIN_ALIGNMENT_ROWS or not affected.any():
         return
-    holds_next, holds_last = (
-        count_before(_outside(other, low, high) <= 0.1 * np.log(high / low), window)
-        for other in (following(close), previous(close))
-    )
-    if holds_next[mostly].mean() <= holds_last[mostly].mean():
-        check.note("open_is_close", bars.time[mostly & repeats])
+    tolerance = ALIGNMENT_TOLERANCE * bars.widths
+    contains_next = count_before(_distance_outside(following(close), low, high) <= tolerance, window)
+    contains_previous = count_before(_distance_outside(previous(close), low, high) <= tolerance, window)
+    if contains_next[affected].mean() <= contains_previous[affected].mean():
+        check.note("open_is_close", bars.time[affected & equals_open])
         return
-    first = max(int(mostly.argmax()) - window, 0)
-    check.note("close_is_open", bars.time[first:][repeats[first:]])
+    first = max(int(affected.argmax()) - window, 0)
+    check.note("close_is_open", bars.time[first:][equals_open[first:]])
     check.stop(
         "close_is_open",
-        [bars.moment(first)],
-        f"from about {bars.date(first)} the close repeats the open, so each row's range holds the next "
+        [bars.timestamp(first)],
+        f"from about {bars.date_text(first)} the close repeats the open, so each row's range holds the next "
         "row's return, as in Yahoo's currency bars",
         f"Realign the bars with {asset.offer('close_from_next_open', True)}",
     )
+
+
+def close_from_next_open(bars: Bars, check: DataCheck) -> Bars:
+    """Apply the setting that `check_alignment` offers. The last bar is dropped, since its close is not known yet."""
+    if "open" not in bars or len(bars) < 2:
+        raise VolgridError("`close_from_next_open` needs opens, and two rows or more; remove it")
+    bars.columns["close"] = following(np.where(np.isnan(bars["open"]), bars["close"], bars["open"]))
+    check.note("unfinished_period", bars.time[-1:])
+    return bars.select(np.isfinite(bars["close"]))

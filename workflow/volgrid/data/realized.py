@@ -1,56 +1,82 @@
-"""Realized measures of one period's intraday log returns. NaN is a period that has too few, or a value under zero."""
+"""Realized measures of one period's variance, from its intraday log returns.
+
+`intraday.py` calls `realized_measure` for each period, where an estimator asks for more than the standard columns. The
+papers behind the measures are declared in `estimators.py`. Every result is in squared log returns per period.
+"""
 
 import numpy as np
 
 from volgrid.core.arrays import Floats
 from volgrid.data.estimators import Estimator
 
-# Of the Parzen kernel's best bandwidth, as its authors give it.
+# The constant c in the Parzen kernel's optimal bandwidth, from Barndorff-Nielsen et al. (2009).
 PARZEN_CONSTANT = 3.5134
 
 
-def measure_of(estimator: Estimator, returns: Floats, usual: Floats) -> float:
-    """`usual` are the same period's returns at the asset's own sampling, from which a bandwidth is chosen."""
+def measure_of(estimator: Estimator, returns: Floats, coarse_returns: Floats) -> float:
+    """Return the estimator's measure of the M `returns` r, or NaN if they are too few or the result is negative.
+
+    - realized: sum of r[i]^2
+    - bipower: pi / 2 * sum of |r[i]| |r[i-1]|
+    - minrv: pi / (pi - 2) * M / (M - 1) * sum of min(|r[i]|, |r[i-1]|)^2
+    - medrv: pi / (6 - 4 sqrt(3) + pi) * M / (M - 2) * sum of median(|r[i-1]|, |r[i]|, |r[i+1]|)^2
+
+    `coarse_returns` are the same period's returns at the asset's own sampling, such as five minutes. They set the
+    default bandwidths of `kernel` and `two_scale`.
+    """
     count, sizes = len(returns), np.abs(returns)
     match estimator.measure:
         case "realized":
-            return float(returns @ returns)
+            value = float(returns @ returns)
         case "bipower" if count > 1:
-            return float(np.pi / 2 * sizes[1:] @ sizes[:-1])
+            value = float(np.pi / 2 * sizes[1:] @ sizes[:-1])
         case "minrv" if count > 1:
-            least = np.minimum(sizes[1:], sizes[:-1])
-            return float(np.pi / (np.pi - 2) * count / (count - 1) * least @ least)
+            minima = np.minimum(sizes[1:], sizes[:-1])
+            value = float(np.pi / (np.pi - 2) * count / (count - 1) * minima @ minima)
         case "medrv" if count > 2:
-            middle = np.median([sizes[2:], sizes[1:-1], sizes[:-2]], axis=0)
-            return float(np.pi / (6 - 4 * np.sqrt(3) + np.pi) * count / (count - 2) * middle @ middle)
+            medians = np.median([sizes[2:], sizes[1:-1], sizes[:-2]], axis=0)
+            value = float(np.pi / (6 - 4 * np.sqrt(3) + np.pi) * count / (count - 2) * medians @ medians)
         case "kernel":
-            value = kernel(returns, estimator.bandwidth or _best_bandwidth(returns, usual), estimator.weights)
+            bandwidth = estimator.bandwidth or _optimal_bandwidth(returns, coarse_returns)
+            value = realized_kernel(returns, bandwidth, estimator.weights)
         case "two_scale":
-            value = two_scale(returns, estimator.bandwidth or max(round(count / max(len(usual), 1)), 2))
+            prices_per_interval = round(count / max(len(coarse_returns), 1))
+            value = two_scale_variance(returns, estimator.bandwidth or max(prices_per_interval, 2))
         case _:
             value = np.nan
     return value if value >= 0 else np.nan
 
 
-def _best_bandwidth(returns: Floats, usual: Floats) -> int:
-    noise = returns @ returns / (2 * max(int(np.count_nonzero(returns)), 1))
-    share = noise / (usual @ usual) if usual.any() else 0.0
-    return int(np.ceil(PARZEN_CONSTANT * share**0.4 * len(returns) ** 0.6))
+def _optimal_bandwidth(returns: Floats, coarse_returns: Floats) -> int:
+    """Return c (noise variance / integrated variance)^(2/5) M^(3/5), rounded up, for M returns."""
+    noise_variance = returns @ returns / (2 * max(int(np.count_nonzero(returns)), 1))
+    noise_to_signal = noise_variance / (coarse_returns @ coarse_returns) if coarse_returns.any() else 0.0
+    return int(np.ceil(PARZEN_CONSTANT * noise_to_signal**0.4 * len(returns) ** 0.6))
 
 
-def kernel(returns: Floats, bandwidth: int, weights: str) -> float:
-    """The sum of squares plus twice the weighted autocovariances. Parzen's weights keep it positive."""
+def realized_kernel(returns: Floats, bandwidth: int, weights: str) -> float:
+    """Return the sum of squares plus twice the weighted autocovariances at lags h = 1..bandwidth.
+
+    Parzen's weights, a function of x = h / (bandwidth + 1), keep the result from being negative. The rectangular
+    weights M / (M - h) only make up for the terms that an autocovariance of M returns lacks.
+    """
     lags = np.arange(1, min(bandwidth, len(returns) - 1) + 1)
     x = lags / (bandwidth + 1)
     parzen = np.where(x < 0.5, 1 - 6 * x**2 + 6 * x**3, 2 * (1 - x) ** 3)
-    by_lag = parzen if weights == "parzen" else len(returns) / (len(returns) - lags)
-    return float(returns @ returns + 2 * by_lag @ np.array([returns[lag:] @ returns[:-lag] for lag in lags]))
+    lag_weights = parzen if weights == "parzen" else len(returns) / (len(returns) - lags)
+    autocovariances = np.array([returns[lag:] @ returns[:-lag] for lag in lags])
+    return float(returns @ returns + 2 * lag_weights @ autocovariances)
 
 
-def two_scale(returns: Floats, slow: int) -> float:
-    """The mean variance of all grids of every so many prices, less the noise."""
-    prices = np.append(0.0, np.cumsum(returns))
-    if len(prices) <= slow:
+def two_scale_variance(returns: Floats, slow_step: int) -> float:
+    """Return (slow RV - w * fast RV) / (1 - w), the two-scale realized variance with its small-sample correction.
+
+    The fast RV uses every price, and mostly measures noise. The slow RV is the mean over all grids of every
+    `slow_step`-th price. w is the mean number of observations in such a grid, as a share of all.
+    """
+    log_prices = np.append(0.0, np.cumsum(returns))
+    if len(log_prices) <= slow_step:
         return np.nan
-    moves, share = prices[slow:] - prices[:-slow], (len(prices) - slow + 1) / slow / len(prices)
-    return float((moves @ moves / slow - share * returns @ returns) / (1 - share))
+    slow_returns = log_prices[slow_step:] - log_prices[:-slow_step]
+    w = (len(log_prices) - slow_step + 1) / slow_step / len(log_prices)
+    return float((slow_returns @ slow_returns / slow_step - w * returns @ returns) / (1 - w))

@@ -1,4 +1,9 @@
-"""The rules of the data check, and the notices that their findings become."""
+"""The rules of the data check, and how their findings are reported.
+
+The cleaning steps record what they find in a `DataCheck`, under the names in `RULES`. This module turns that record
+into the audit table, which covers the whole file, and into data warnings, which cover only what bears on the latest
+forecast. The texts are shown to users, and the manual repeats those of `RULES`.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.errors import Notice
-from volgrid.core.times import DAY, is_intraday, show_time
+from volgrid.core.times import DAY, MONDAY, SATURDAY, is_intraday, show_time
 from volgrid.data.asset import Asset
-from volgrid.data.calendar import periods_per_year
+from volgrid.data.calendar import FREQUENCY_PERIODS, periods_per_year
 from volgrid.data.estimators import Estimator
 from volgrid.io.data_check import PARTS_OF_A_FILE, DataCheck
 
@@ -67,20 +72,22 @@ RULES = {
     "possibly_unfinished": "The last row may be partial, but it is not calm. Kept.",
 }
 
-
-RECENT_PERIODS = 22
-# The dates that a sentence or the audit names, and those that a notice holds.
-SHOWN, MOST_DATES = 3, 100
-# A market with this many gaps has long holidays.
+# A finding causes a warning only within this many last periods, the month that weighs most in a forecast.
+WARNING_PERIODS = 22
+# A sentence or an audit row names this many dates, to stay short.
+SHOWN = 3
+# A notice holds at most this many dates, since some rules fire on nearly every row.
+MOST_DATES = 100
+# From this many on, gaps or missing sessions are normal for the asset, as with long holidays, and cause no warning.
 HABITUAL_GAPS = 5
-# The rules whose findings no sound price file has.
+# The rules that find nothing in a sound price file.
 REPAIRS = ("bad_high_low", "bad_open", "non_positive", "unrecorded_range", "long_gaps", "unproven_move")
-# What an open can be a copy of.
+# The rules that find copied opens, each with what the open is a copy of.
 COPIED_OPENS = {"stale_open": "the previous close", "open_is_close": "the close"}
 # A market with this many periods a year never closes on a weekday, so its open is rightly the previous close.
 ROUND_THE_CLOCK = 260
-# Why the rows after the last period are not used.
-LEFT_OUT = {
+# By rule, why a row after the last period is not used. Each text completes "The period of <date> ...".
+LEFT_OUT_REASONS = {
     "unfinished_period": "looks unfinished",
     "session_open": "has not closed yet",
     "thin_periods": "has too few bars",
@@ -88,7 +95,8 @@ LEFT_OUT = {
     "missing_measure": "has no realized measure",
     "dropped_rows": "is in drop_rows",
 }
-RECENT = {
+# By rule, the warning about a recent finding. The dates replace {}.
+RECENT_WARNINGS = {
     "long_gaps": "Data are missing before {}; the return across the gap was scaled to one period.",
     "gaps": "There are no rows for over five days before {}; the return across them counts as one period.",
     "missing_sessions": "The file lacks the market's session before {}; the return across it counts as one period.",
@@ -101,8 +109,8 @@ RECENT = {
 }
 
 
-class Finding(NamedTuple):
-    """A row of the table `audit`."""
+class AuditRow(NamedTuple):
+    """A row of the table `audit`: a rule's name, how often and where it applied, and its description."""
 
     check: str
     times_found: int
@@ -110,87 +118,101 @@ class Finding(NamedTuple):
     rule: str
 
 
-def audit_of(check: DataCheck) -> list[Finding]:
-    """Every rule that was applied, even if it found nothing."""
-    findings = []
-    for name, rule in RULES.items():
+def audit_of(check: DataCheck) -> list[AuditRow]:
+    """Return a row for every rule that was applied, even if it found nothing."""
+    rows = []
+    for name, description in RULES.items():
         if name in check.found:
-            examples = check.found[name][: None if name in PARTS_OF_A_FILE else SHOWN]
-            findings.append(Finding(name, len(check.found[name]), "; ".join(map(show_time, examples)), rule))
-    return findings
+            findings = check.found[name]
+            examples = findings if name in PARTS_OF_A_FILE else findings[:SHOWN]
+            rows.append(AuditRow(name, len(findings), "; ".join(map(show_time, examples)), description))
+    return rows
 
 
 def found_by(check: DataCheck) -> list[Notice]:
-    """A notice for each rule that found something, with the latest dates."""
+    """Return a notice for each rule that found something, with the latest dates."""
     notices = []
-    for name, count, examples, rule in audit_of(check):
-        dates = [found for found in check.found[name][-MOST_DATES:] if isinstance(found, pd.Timestamp)]
+    for name, count, examples, description in audit_of(check):
         if count:
-            notices.append(Notice(name, f"{rule} Found: {f'{count:,}' if dates else examples}.", dates=tuple(dates)))
+            dates = tuple(finding for finding in check.found[name][-MOST_DATES:] if isinstance(finding, pd.Timestamp))
+            summary = f"{count:,}" if dates else examples
+            notices.append(Notice(name, f"{description} Found: {summary}.", dates=dates))
     return notices
 
 
 def data_warnings(check: DataCheck, periods: pd.DataFrame, estimator: Estimator, asset: Asset) -> list[Notice]:
-    """The warnings that go with a forecast of this estimator from the last period. Clean data have none."""
-    recent = periods.tail(RECENT_PERIODS)
-    since = recent["time"].iloc[0]
-    found = {rule: _since(check, rule, since) for rule in RECENT}
-    if found["long_gaps"] or len(check.found.get("gaps", [])) >= HABITUAL_GAPS:
-        found["gaps"] = []
-    if found["long_gaps"] or len(found["missing_sessions"]) >= HABITUAL_GAPS:
-        found["missing_sessions"] = []
-    notices = _older_start(check, recent["time"], asset)
-    notices += [_dated(rule, RECENT[rule], times) for rule, times in found.items() if times]
-    for late in check.found.get("late_predictors", []):
-        notices.append(Notice("late_predictors", f"The predictor {late}, and its last value stands in."))
-    if set(estimator.columns) <= set(recent.columns):
-        known = np.isfinite(estimator.single(periods))
-        missing = (~known & np.maximum.accumulate(known))[-len(recent) :]
-        repaired = {*found["bad_high_low"], *found["bad_open"]}
-        if unknown := [time for time in recent["time"][missing] if time not in repaired]:
-            text = estimator.kind + " cannot be computed on {}; its recent level stands in."
-            notices.append(_dated("missing_values", text, unknown))
-    for rule, what in COPIED_OPENS.items():
-        is_common = 2 * len(_since(check, rule, since)) > len(recent) and "open" in estimator.columns
-        if is_common and (rule != "stale_open" or periods_per_year(periods["time"].tail(750)) < ROUND_THE_CLOCK):
-            text = f"Most recent opens repeat {what}, which distorts {estimator.kind}"
+    """Return the warnings that go with a forecast of this estimator from the last period. Clean data have none."""
+    recent_times = periods["time"].tail(WARNING_PERIODS)
+    recent = {rule: _findings_since(check, rule, recent_times.iloc[0]) for rule in RECENT_WARNINGS}
+    # The warning about a long gap already covers these two.
+    if recent["long_gaps"] or len(check.found.get("gaps", [])) >= HABITUAL_GAPS:
+        recent["gaps"] = []
+    if recent["long_gaps"] or len(recent["missing_sessions"]) >= HABITUAL_GAPS:
+        recent["missing_sessions"] = []
+    notices = _unused_last_rows(check, recent_times, asset)
+    notices += [_dated_notice(rule, RECENT_WARNINGS[rule], times) for rule, times in recent.items() if times]
+    for finding in check.found.get("late_predictors", []):
+        notices.append(Notice("late_predictors", f"The predictor {finding}, and its last value stands in."))
+
+    if set(estimator.columns) <= set(periods.columns):
+        has_value = np.isfinite(estimator.single(periods))
+        is_stand_in = (~has_value & np.maximum.accumulate(has_value))[-WARNING_PERIODS:]
+        already_named = {*recent["bad_high_low"], *recent["bad_open"]}
+        stand_in_times = [time for time in recent_times[is_stand_in] if time not in already_named]
+        if stand_in_times:
+            template = estimator.kind + " cannot be computed on {}; its recent level stands in."
+            notices.append(_dated_notice("missing_values", template, stand_in_times))
+
+    for rule, original in COPIED_OPENS.items():
+        copies = len(_findings_since(check, rule, recent_times.iloc[0]))
+        if "open" not in estimator.columns or copies <= len(recent_times) / 2:
+            continue
+        if rule != "stale_open" or periods_per_year(periods["time"].tail(FREQUENCY_PERIODS)) < ROUND_THE_CLOCK:
+            text = f"Most recent opens repeat {original}, which distorts {estimator.kind}"
             notices.append(Notice(rule, text, "parkinson needs none."))
     return notices
 
 
-def _since(check: DataCheck, rule: str, since: pd.Timestamp) -> list[pd.Timestamp]:
-    """The findings from a time on, in UTC like the periods."""
+def _findings_since(check: DataCheck, rule: str, start: pd.Timestamp) -> list[pd.Timestamp]:
+    """Return the times of a rule's findings from `start` on, in UTC like the periods. They are recorded in order."""
     times: list[pd.Timestamp] = []
     for finding in reversed(check.found.get(rule, [])):
         if isinstance(finding, pd.Timestamp):
             time = finding.tz_convert(None) if finding.tz else finding
-            if time < since:
+            if time < start:
                 break
             times.append(time)
     return times[::-1]
 
 
-def _dated(kind: str, text: str, times: list[pd.Timestamp]) -> Notice:
-    """The times stand in place of {} in the text."""
+def _dated_notice(kind: str, template: str, times: list[pd.Timestamp]) -> Notice:
+    """Make a notice whose text names the latest of the times in place of {}."""
     more = f" and {len(times) - SHOWN} earlier" if len(times) > SHOWN else ""
-    return Notice(kind, text.format(", ".join(map(show_time, times[-SHOWN:])) + more), dates=tuple(times))
+    return Notice(kind, template.format(", ".join(map(show_time, times[-SHOWN:])) + more), dates=tuple(times))
 
 
-def _older_start(check: DataCheck, times: pd.Series, asset: Asset) -> list[Notice]:
-    """Why the forecast starts before the file's last row."""
-    last = times.iloc[-1]
-    after = last + (pd.Timedelta(seconds=1) if is_intraday(times) else DAY)
-    start = f"the forecast starts from {show_time(last)}"
+def _unused_last_rows(check: DataCheck, recent_times: pd.Series, asset: Asset) -> list[Notice]:
+    """Return notices that explain why the forecast starts before the file's last row, if it does."""
+    last = recent_times.iloc[-1]
+    after_last = last + (pd.Timedelta(seconds=1) if is_intraday(recent_times) else DAY)
+    consequence = f"the forecast starts from {show_time(last)}"
     notices = []
-    for rule, reason in LEFT_OUT.items():
-        if left := _since(check, rule, after):
-            notice = _dated(rule, f"The period of {{}} {reason}, so {start}", left)
+    for rule, reason in LEFT_OUT_REASONS.items():
+        left_out = _findings_since(check, rule, after_last)
+        if left_out:
+            notice = _dated_notice(rule, f"The period of {{}} {reason}, so {consequence}", left_out)
             if rule in ("unfinished_period", "thin_periods") and not asset.close_from_next_open:
-                notices.append(replace(notice, advice=f"If it is complete, set {asset.offer_rows('keep_rows', left)}."))
+                advice = f"If it is complete, set {asset.offer_rows('keep_rows', left_out)}."
+                notices.append(replace(notice, advice=advice))
             else:
                 notices.append(replace(notice, text=f"{notice.text}."))
-    usual_days = set(times.dt.day_of_week) | set(range(5))
-    if idle := [time for time in _since(check, "no_trading", after) if time.day_of_week in usual_days]:
-        text = f"Trading has stopped: the rows up to {{}} show none, so {start}; the move when trading resumes may be"
-        notices.append(_dated("no_trading", f"{text} far larger.", idle[-1:]))
+    # A filled-in weekend at the end of the file is no halt, unless the asset trades at weekends.
+    trading_weekdays = set(recent_times.dt.day_of_week) | set(range(MONDAY, SATURDAY))
+    halted = [time for time in _findings_since(check, "no_trading", after_last) if time.day_of_week in trading_weekdays]
+    if halted:
+        template = (
+            f"Trading has stopped: the rows up to {{}} show none, so {consequence}; the move when trading resumes may "
+            "be far larger."
+        )
+        notices.append(_dated_notice("no_trading", template, halted[-1:]))
     return notices

@@ -1,7 +1,8 @@
-"""The days on which a market trades, and which of them have closed.
+"""Market calendars: the days on which a market trades (its sessions), and which of them have closed.
 
-A `market` that names an exchange takes its sessions from exchange_calendars. Any other is assumed to trade on every
-weekday, since nothing says when it has a holiday.
+An asset's `market` setting may name an exchange, whose sessions then come from the library exchange_calendars. Any
+other market is assumed to have no holidays. The data check uses sessions to tell a holiday from missing data and to
+drop an unfinished day, events use them to count the days ahead, and updates to tell which close is due.
 """
 
 from dataclasses import dataclass
@@ -12,59 +13,72 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from volgrid.core.arrays import Flags, Ints
+from volgrid.core.arrays import Flags, Floats, Ints
 from volgrid.core.times import ONE_DAY, Times
 
+# NumPy week masks, with a digit for each day from Monday to Sunday.
 EVERY_DAY, WEEKDAYS = "1111111", "1111100"
-# The years that an exchange's calendar is built for. Outside them, and its own limits, weekdays stand in.
+# An exchange's calendar is built for this span, as far as the library covers it. Outside it, there are no holidays.
 FIRST_DAY, LAST_DAY = pd.Timestamp("1970-01-01"), pd.Timestamp("2040-12-31")
-# An exchange's regular session is the median of this many, which follows a change in its hours.
-REGULAR_SESSIONS = 21
+# The regular length of a session is the median of this many recent ones, so that it follows a change of hours.
+REGULAR_LENGTH_SESSIONS = 21
+# Whether a market trades at weekends is judged on this many days, two or three months.
+WEEKMASK_SAMPLE_DAYS = 60
+# It does so if more than this share of them are weekend days. In a seven-day market, the share is 2/7.
+SEVEN_DAY_WEEKEND_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class Sessions:
-    """A market's trading `days`, in order.
+    """A market's trading calendar. Its methods ignore the time of day in their arguments.
 
-    `closes` holds each day's closing time in UTC, or NaT where no exchange calendar covers it. `shares` holds each
-    session's length as a share of the regular one, which is below 1 on a half day.
+    Attributes
+    ----------
+    days
+        The trading days, in order.
+    closes
+        Each day's closing time in UTC, or NaT where no exchange calendar covers the day.
+    lengths
+        Each session's length as a share of the regular one, which is below 1 on a half day.
     """
 
     days: Times
     closes: Times
-    shares: NDArray[np.float64]
+    lengths: Floats
 
     def count(self, after: Times, through: Times) -> Ints:
-        """The number of sessions after each day, up to and including the other."""
-        return np.asarray(self._up_to(through) - self._up_to(after))
+        """Count the sessions later than `after`, up to and including `through`, element by element."""
+        return np.asarray(self._count_through(through) - self._count_through(after))
 
     def between(self, after: np.datetime64, through: np.datetime64) -> Times:
-        """The sessions after one day, up to and including another."""
-        return self.days[self._up_to(after) : self._up_to(through)]
+        """Return the sessions later than `after`, up to and including `through`."""
+        return self.days[self._count_through(after) : self._count_through(through)]
 
-    def is_known(self, days: Times | np.datetime64) -> Flags:
-        """Whether an exchange calendar covers each day."""
-        return np.asarray(~np.isnat(self.closes[self._up_to(days) - 1]))
+    def has_calendar(self, days: Times | np.datetime64) -> Flags:
+        """Flag the days that an exchange calendar covers."""
+        return np.asarray(~np.isnat(self.closes[self._count_through(days) - 1]))
 
-    def share_of(self, days: Times) -> NDArray[np.float64]:
-        """How long each day's session is, as a share of the regular one. It is 1 on a day without a session."""
-        rows = self._up_to(days) - 1
-        return np.where(self.days[rows] == days.astype("datetime64[D]"), self.shares[rows], 1.0)
+    def relative_length(self, days: Times) -> Floats:
+        """Return each day's session length as a share of the regular one, and 1 for a day without a session."""
+        rows = self._count_through(days) - 1
+        return np.where(self.days[rows] == days.astype("datetime64[D]"), self.lengths[rows], 1.0)
 
     def next_to_close(self) -> np.datetime64:
-        """The first session that has not closed yet. Without a closing time, a session ends with its day."""
-        today, now = _clock()
-        near = slice(self._up_to(today - 3 * ONE_DAY), None)
-        is_open = np.where(np.isnat(self.closes[near]), self.days[near] >= today, self.closes[near] > now)
-        return np.datetime64(self.days[near][is_open.argmax()])
+        """Return the first session that has not closed yet. Without a closing time, a session ends with its day."""
+        today, utc_time = _clock()
+        # The search starts early enough for any difference between the time zones of this computer and the exchange.
+        nearby = slice(self._count_through(today - 3 * ONE_DAY), None)
+        not_closed = np.where(np.isnat(self.closes[nearby]), self.days[nearby] >= today, self.closes[nearby] > utc_time)
+        return np.datetime64(self.days[nearby][not_closed.argmax()])
 
     def unclosed(self, days: Times) -> Flags:
-        """Whether the exchange's calendar shows each day's session to be under way, or about to begin.
+        """Flag the days whose session, by the exchange's calendar, is under way or about to begin.
 
-        Later days are not flagged, since simulated prices may run into the future.
+        Days after tomorrow are not flagged, since simulated prices may run into the future.
         """
-        days, tomorrow = days.astype("datetime64[D]"), _clock()[0] + ONE_DAY
-        return np.asarray((days >= self.next_to_close()) & (days <= tomorrow) & self.is_known(tomorrow))
+        days = days.astype("datetime64[D]")
+        tomorrow = _clock()[0] + ONE_DAY
+        return np.asarray((days >= self.next_to_close()) & (days <= tomorrow) & self.has_calendar(tomorrow))
 
     def is_under_way(self, day: np.datetime64) -> bool:
         """Whether the exchange trades on this day, and has not closed yet."""
@@ -73,21 +87,25 @@ class Sessions:
     def is_holiday(self, day: np.datetime64) -> bool:
         """Whether the exchange's calendar shows it to be closed on this weekday."""
         is_weekday = np.is_busday(day.astype("datetime64[D]"))
-        return bool(is_weekday and self.is_known(day) and not len(self.between(day - ONE_DAY, day)))
+        return bool(is_weekday and self.has_calendar(day) and not len(self.between(day - ONE_DAY, day)))
 
-    def _up_to(self, days: Times | np.datetime64) -> Ints:
+    def _count_through(self, days: Times | np.datetime64) -> Ints:
         return np.searchsorted(self.days, days.astype("datetime64[D]"), side="right")
 
 
 @dataclass(frozen=True)
 class AsOf:
-    """When prices are judged. `day` is the day whose close an update expects; without it, the clock decides."""
+    """The moment at which prices are judged.
+
+    The daily update (`is_update`) expects a particular close to be in the files: that of `day`, which comes from
+    `--as-of`, or otherwise the latest close by the clock.
+    """
 
     is_update: bool = False
     day: date | None = None
 
     def last_expected(self, sessions: Sessions) -> np.datetime64:
-        """The last day for which the market's close should be in the files."""
+        """Return the last day for which the market's close should be in the files."""
         return np.datetime64(self.day) if self.day else sessions.next_to_close() - ONE_DAY
 
 
@@ -96,13 +114,13 @@ NOW = AsOf()
 
 
 def _clock() -> tuple[np.datetime64, np.datetime64]:
-    """This computer's date, and the time in UTC."""
+    """Return this computer's date and the time in UTC. Tests replace this function."""
     return np.datetime64(date.today()), pd.Timestamp.now("UTC").tz_localize(None).to_datetime64()
 
 
 @cache
 def exchange_code(market: str | None) -> str | None:
-    """The code of the exchange that a market names, in any letter case, or None if it is only a label."""
+    """Return the code of the exchange that a market names, in any letter case, or None if it is only a label."""
     if not market:
         return None
     import exchange_calendars
@@ -112,23 +130,24 @@ def exchange_code(market: str | None) -> str | None:
 
 
 def closing_group(market: str | None) -> str | None:
-    """A name that markets share if they close together, as `us`, `NYSE` and `XNYS` do."""
+    """Return a name that markets share if they close together, as `us`, `NYSE` and `XNYS` do."""
     return exchange_code(market) or market
 
 
 def weekmask(days: Times) -> str:
-    """The weekdays on which a market trades, as the first 60 of these days show."""
-    return EVERY_DAY if np.mean(~np.is_busday(days[:60].astype("datetime64[D]"))) > 0.2 else WEEKDAYS
+    """Infer from the first of these days whether a market trades `EVERY_DAY` or only on `WEEKDAYS`."""
+    is_weekend = ~np.is_busday(days[:WEEKMASK_SAMPLE_DAYS].astype("datetime64[D]"))
+    return EVERY_DAY if np.mean(is_weekend) > SEVEN_DAY_WEEKEND_SHARE else WEEKDAYS
 
 
 def sessions_of(market: str | None, mask: str = WEEKDAYS) -> Sessions:
-    """The exchange's sessions or, if the market names none, every day of the week that `mask` allows."""
+    """Return the exchange's sessions or, if the market names none, every day of the week that `mask` allows."""
     code = exchange_code(market)
-    return _exchange_sessions(code) if code else _plain_sessions(mask)
+    return _exchange_sessions(code) if code else _sessions_without_holidays(mask)
 
 
 @cache
-def _plain_sessions(mask: str) -> Sessions:
+def _sessions_without_holidays(mask: str) -> Sessions:
     days = np.arange("1800-01-01", "2200-01-01", dtype="datetime64[D]")
     days = days[np.is_busday(days, weekmask=mask)]
     return Sessions(days, np.full(len(days), np.datetime64("NaT", "us")), np.ones(len(days)))
@@ -138,19 +157,20 @@ def _plain_sessions(mask: str) -> Sessions:
 def _exchange_sessions(code: str) -> Sessions:
     import exchange_calendars
 
-    rules = type(exchange_calendars.get_calendar(code))
-    first, last = max(rules.bound_min() or FIRST_DAY, FIRST_DAY), min(rules.bound_max() or LAST_DAY, LAST_DAY)
-    calendar = rules(start=first, end=last)
-    hours = (calendar.closes - calendar.opens).dt.total_seconds()
-    regular = hours.rolling(REGULAR_SESSIONS, min_periods=1).median()
-    plain = _plain_sessions(EVERY_DAY if code == "24/7" else WEEKDAYS)
-    before, after = plain.days < np.datetime64(first), plain.days > np.datetime64(last)
+    calendar_class = type(exchange_calendars.get_calendar(code))
+    first = max(calendar_class.bound_min() or FIRST_DAY, FIRST_DAY)
+    last = min(calendar_class.bound_max() or LAST_DAY, LAST_DAY)
+    calendar = calendar_class(start=first, end=last)
+    seconds = (calendar.closes - calendar.opens).dt.total_seconds()
+    regular_seconds = seconds.rolling(REGULAR_LENGTH_SESSIONS, min_periods=1).median()
+    fallback = _sessions_without_holidays(EVERY_DAY if code == "24/7" else WEEKDAYS)
+    before, after = fallback.days < np.datetime64(first), fallback.days > np.datetime64(last)
 
-    def extended(known: NDArray, others: NDArray) -> NDArray:
-        return np.concatenate([others[before], known, others[after]])
+    def extended(from_calendar: NDArray, from_fallback: NDArray) -> NDArray:
+        return np.concatenate([from_fallback[before], from_calendar, from_fallback[after]])
 
     return Sessions(
-        extended(calendar.sessions.to_numpy("datetime64[D]"), plain.days),
-        extended(calendar.closes.to_numpy("datetime64[us]"), plain.closes),
-        extended(np.minimum(hours / regular, 1).to_numpy(), plain.shares),
+        extended(calendar.sessions.to_numpy("datetime64[D]"), fallback.days),
+        extended(calendar.closes.to_numpy("datetime64[us]"), fallback.closes),
+        extended(np.minimum(seconds / regular_seconds, 1).to_numpy(), fallback.lengths),
     )
