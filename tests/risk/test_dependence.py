@@ -17,7 +17,7 @@ SETTINGS = {"model": "har", "horizons": [1, MONTH], "min_train": 300, "risk": {"
 
 
 def series(kind, count=1600):
-    """The returns, and the true mean and standard deviation of a month's."""
+    """Return daily returns, and the true mean and standard deviation of their sum over a month."""
     noise = SIZE * np.random.default_rng(4).standard_normal(count + 1)
     if kind == "stale":
         variance = 4 / 3 * (MONTH + 2 * sum((MONTH - lag) * 0.5**lag for lag in range(1, MONTH)))
@@ -32,10 +32,10 @@ KINDS = ["stale", "bouncing", "falling", "rising"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_months_var_is_near_the_true_one_alone_and_in_a_book(kind):
+def test_a_months_var_is_near_the_true_one_alone_and_in_a_portfolio(kind):
     returns, mean, deviation = series(kind)
-    books = [{"name": "book", "weights": {"X": 1.0}}]
-    outlook = volgrid.forecast(prices_of({"X": returns}, DAYS), portfolios=books, **SETTINGS).set_index("asset")
+    portfolios = [{"name": "book", "weights": {"X": 1.0}}]
+    outlook = volgrid.forecast(prices_of({"X": returns}, DAYS), portfolios=portfolios, **SETTINGS).set_index("asset")
     month = outlook.loc["X"].iloc[-1]
     assert month["var"] == pytest.approx(norm.isf(0.01) * deviation - mean, abs=0.4 * deviation)
     assert month["volatility"] == pytest.approx(deviation * np.sqrt(260 / MONTH), rel=0.17)
@@ -44,23 +44,23 @@ def test_a_months_var_is_near_the_true_one_alone_and_in_a_book(kind):
     assert outlook.loc["book", FIGURES].to_numpy() == pytest.approx(outlook.loc["X", FIGURES].to_numpy(), rel=1e-9)
 
 
-def track_of(returns):
+def history_of(returns):
     return ForecastHistory(
         np.full((len(returns), MONTH), np.mean(returns**2)), returns, True, RiskSettings(levels=(0.05,))
     )
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_it_is_violated_as_often_as_its_level_says(kind):
-    assert violation_rates(track_of(series(kind, 20_000)[0]), MONTH) == pytest.approx([0.05], abs=0.02)
+def test_a_months_var_is_violated_as_often_as_its_level_says(kind):
+    assert violation_rates(history_of(series(kind, 20_000)[0]), MONTH) == pytest.approx([0.05], abs=0.02)
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_lucky_stock_gets_neither(seed):
+def test_a_lucky_stock_gets_no_drift_or_autocorrelation(seed):
     returns = np.random.default_rng(seed).standard_t(5, 1001) * 0.01
     # A Sharpe ratio of 1.9 over four years.
-    track, last = track_of(returns - returns.mean() + 0.12 * returns.std()), np.array([1000])
-    assert (track.drift(last), track.variance_ratio(last, MONTH)) == (0, 1)
+    history, last = history_of(returns - returns.mean() + 0.12 * returns.std()), np.array([1000])
+    assert (history.drift(last), history.variance_ratio(last, MONTH)) == (0, 1)
 
 
 def test_later_returns_change_no_earlier_estimate():

@@ -1,119 +1,146 @@
-"""A model's track record: its paths beside the returns that followed, and what each origin knew of them."""
+"""`ForecastHistory`: one model's forecasts of one asset, beside the returns that followed them.
 
-from dataclasses import dataclass, field
+An *origin* is the last period that a forecast uses, and a *path* is its forecast of the variance of each later period.
+A *shock* is a return divided by its forecast volatility. The rest of the package builds intervals, VaR and ES from the
+shocks. Methods take `origins` as ascending row numbers, and use at each one only the errors that were known by then.
+"""
+
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from volgrid.core.arrays import Floats, Ints, ahead
-from volgrid.risk.dependence import Dependence, credibility, horizon_multiplier
+from volgrid.risk.dependence import ReturnDependence, random_share, shrinkage_weight
 from volgrid.risk.risk_settings import RiskSettings
 from volgrid.risk.windows import Windows
 
-# A forecast of squared returns stands as it is while their ratio to it is within this many standard errors of 1.
-# Further out, the bias is removed by a share that rises quickly to the whole.
-TOLERATED_ERRORS = 2.5
+# A forecast of squared returns is left as it is while its bias is within this many standard errors, since correcting
+# an unbiased model would only add noise. Further out, the share that is removed rises quickly to the whole.
+BIAS_T_THRESHOLD = 2.5
 
 
-class Scale(NamedTuple):
-    """By origin: the bounded mean square of the past shocks, and what turns the path into a variance of returns.
+class ShockScale(NamedTuple):
+    """How large the past shocks were, at each origin."""
 
-    The mean square is NaN until there are `min_history` earlier origins.
-    """
-
+    # Their winsorised mean square, or NaN until there are `min_history` earlier origins.
     mean_square: Floats
+    # The multiplier that turns the model's forecast into a variance of close-to-close returns.
     factor: Floats
 
 
 @dataclass(frozen=True)
 class ForecastHistory:
-    """Row t of `paths` is the forecast from origin t, and `returns[t]` the log return of that origin's own period.
+    """A model's forecasts from successive origins, and the asset's returns.
 
-    A return is NaN where it is not one period's, as across a halt. Nothing is learnt from it or tested on it.
-    `is_close` says that the paths forecast squared returns, not a range or a realized measure. A measure that
-    comes without prices has no `returns`, and stands as it is. The first `borrowed` rows are other assets'.
-    `plain_factor` is the series' squared returns over its estimator, for a record too short to give a factor.
+    Attributes
+    ----------
+    paths
+        Shape (origins, steps). Row t holds the variances that were forecast for periods t + 1, t + 2 and so on.
+    returns
+        The log return of each origin's own period. It is NaN where it is not one period's, as across a halt, and is
+        then neither learnt from nor tested. A realized measure that comes without prices has None.
+    is_close
+        Whether the paths forecast squared returns, and not a range or a realized measure, which miss part of a day.
+    risk
+        The study's risk settings.
+    proxy_rows
+        How many of the first rows come from other assets, to backfill a history that is too short.
+    last_fit_failed
+        Whether the latest fit did not converge, so that earlier parameters were used.
+    last_fit_unreliable
+        Whether the model reported that its latest fit had too little to learn from.
+    fallback_factor
+        The series' mean squared return over its mean estimator. It replaces `factor` while there are too few shocks.
     """
 
     paths: Floats
     returns: Floats | None
     is_close: bool
     risk: RiskSettings
-    borrowed: int = field(default=0, kw_only=True)
-    last_fit_failed: bool = field(default=False, kw_only=True)
-    last_fit_unsure: bool = field(default=False, kw_only=True)
-    plain_factor: float = field(default=np.nan, kw_only=True)
+    _: KW_ONLY
+    borrowed: int = 0
+    last_fit_failed: bool = False
+    last_fit_unsure: bool = False
+    plain_factor: float = np.nan
 
     def __len__(self) -> int:
         return len(self.paths)
 
     @cached_property
     def shocks(self) -> Floats:
-        """The return after each origin over its forecast volatility; NaN at the last."""
+        """The return after each origin over its forecast volatility. The last is NaN."""
         return self.outcome(1) / np.sqrt(self.paths[:, 0])
 
     def covers(self, horizon: int) -> bool:
-        """Whether every earlier origin has this many steps, as imported forecasts may not."""
+        """Whether every origin before the last has a forecast for this many steps. Imported forecasts may not."""
         return bool(np.isfinite(self.paths[:-1, :horizon]).all())
 
     def outcome(self, horizon: int) -> Floats:
-        """The log return over the `horizon` periods after each origin; NaN where they have not passed."""
-        return np.asarray(ahead(self._known_returns, horizon).sum(axis=1))
+        """Return the log return over the `horizon` periods after each origin, or NaN where they have not passed."""
+        return np.asarray(ahead(self._returns_or_nan, horizon).sum(axis=1))
 
     def realized(self, horizon: int) -> Floats:
-        """The mean squared return over the same periods."""
-        return np.asarray(ahead(self._known_returns**2, horizon).mean(axis=1))
+        """Return the mean squared return over the `horizon` periods after each origin."""
+        return np.asarray(ahead(self._returns_or_nan**2, horizon).mean(axis=1))
 
     @property
-    def _known_returns(self) -> Floats:
+    def _returns_or_nan(self) -> Floats:
         return np.full(len(self), np.nan) if self.returns is None else self.returns
 
-    def known(self, values: Floats, origins: Ints, delay: int) -> Windows:
-        """For each origin, the latest values, each of which is known `delay` periods after its own origin."""
+    def known_windows(self, values: Floats, origins: Ints, delay: int) -> Windows:
+        """Return the latest `risk.window` values that each origin knew, if values[t] is known at t + `delay`."""
         ends = np.maximum(origins + 1 - delay, 0)
         return Windows(values, np.maximum(ends - self.risk.window, 0), ends)
 
-    def scale(self, origins: Ints) -> Scale:
-        """From the shocks before each origin. The last answer is kept, since every horizon asks for the same."""
+    def scale(self, origins: Ints) -> ShockScale:
+        """Return the scale of the shocks before each origin. The last result is cached, as each horizon asks for it."""
         key = origins.tobytes()
-        if key not in self._last_scale:
-            self._last_scale.clear()
-            self._last_scale[key] = self._scale(origins)
-        return self._last_scale[key]
+        if key not in self._scale_cache:
+            self._scale_cache.clear()
+            self._scale_cache[key] = self._estimate_scale(origins)
+        return self._scale_cache[key]
 
     @cached_property
-    def _last_scale(self) -> dict[bytes, Scale]:
+    def _scale_cache(self) -> dict[bytes, ShockScale]:
         return {}
 
-    def _scale(self, origins: Ints) -> Scale:
-        squares = self.known(self.shocks**2, origins, 1)
-        counts, (mean, fourth) = np.maximum(squares.counts, 1), squares.bounded_moments()
-        is_ready = (origins >= self.risk.min_history) & (2 * counts >= self.risk.min_history) & (mean > 0)
-        mean_square = np.where(is_ready, mean, np.nan)
+    def _estimate_scale(self, origins: Ints) -> ShockScale:
+        squared_shocks = self.known_windows(self.shocks**2, origins, delay=1)
+        counts = np.maximum(squared_shocks.counts, 1)
+        second_moment, fourth_moment = squared_shocks.winsorised_moments()
+        # Up to half of the shocks may be missing.
+        is_ready = (origins >= self.risk.min_history) & (2 * counts >= self.risk.min_history) & (second_moment > 0)
+        mean_square = np.where(is_ready, second_moment, np.nan)
         if not self.is_close and self.returns is not None:
-            return Scale(mean_square, mean_square)
-        bias, error = np.log(mean_square), np.sqrt(np.maximum(fourth / mean_square**2 - 1, 0) / counts)
-        believed = credibility(bias / np.maximum(error, 1e-12), TOLERATED_ERRORS)
-        return Scale(mean_square, np.exp(np.nan_to_num(bias * believed)))
+            return ShockScale(mean_square, factor=mean_square)
+        # A forecast of squared returns is corrected only for a significant bias. Without returns, the factor is 1.
+        log_bias = np.log(mean_square)
+        standard_error = np.sqrt(np.maximum(fourth_moment / mean_square**2 - 1, 0) / counts)
+        weight = shrinkage_weight(log_bias / np.maximum(standard_error, 1e-12), BIAS_T_THRESHOLD)
+        return ShockScale(mean_square, factor=np.exp(np.nan_to_num(log_bias * weight)))
+
+    def variance(self, origins: Ints, horizon: int) -> Floats:
+        """Return the expected mean of the squared close-to-close returns of the next `horizon` periods."""
+        return self.scale(origins).factor * self.paths[origins, :horizon].mean(axis=1)
 
     def drift(self, origins: Ints) -> Floats:
-        """The expected log return per period after each origin."""
+        """Return the expected log return per period after each origin, which is 0 for most assets."""
         return self._dependence.drift[origins]
 
     def variance_ratio(self, origins: Ints, horizon: int) -> Floats:
-        """The variance per period of the return over the horizon, divided by that of a single period's return."""
+        """Return the factor by which autocorrelation multiplies `variance` over the horizon, which is usually 1."""
         ratio = self._dependence.variance_ratio(horizon)[origins]
         if (ratio == 1).all():
             return ratio
-        return horizon_multiplier(ratio, self.drift(origins), self.variance(origins, horizon))
+        # Autocorrelation does not act on the part of the squared return that is drift.
+        share = np.nan_to_num(random_share(self.drift(origins), self.variance(origins, horizon)), nan=1.0)
+        return np.asarray(1 + (ratio - 1) * share)
 
     @cached_property
-    def _dependence(self) -> Dependence:
-        """Of every origin, from the asset's own returns alone."""
-        own = np.where(np.arange(len(self)) < self.borrowed, np.nan, self.shocks)
-        return Dependence(self.known(own, np.arange(len(self)), 1), np.sqrt(self.paths[:, 0]))
-
-    def variance(self, origins: Ints, horizon: int) -> Floats:
-        """The expected mean of the squared close-to-close returns of the next `horizon` periods."""
-        return self.scale(origins).factor * self.paths[origins, :horizon].mean(axis=1)
+    def _dependence(self) -> ReturnDependence:
+        """The drift and autocorrelation at every origin. Proxy rows are left out, as they are other assets'."""
+        origins = np.arange(len(self))
+        asset_shocks = np.where(origins < self.borrowed, np.nan, self.shocks)
+        return ReturnDependence(self.known_windows(asset_shocks, origins, delay=1), np.sqrt(self.paths[:, 0]))

@@ -1,4 +1,8 @@
-"""Intervals for the volatility that will be realized, from the model's past ratios of outcome to forecast."""
+"""Prediction intervals for the variance that will be realized over a horizon.
+
+The bounds are today's forecast times two quantiles of the model's past ratios of realized to forecast variance, so they
+assume no distribution. The outlook prints their square roots as the interval of the volatility.
+"""
 
 from dataclasses import dataclass
 
@@ -7,18 +11,20 @@ import numpy as np
 from volgrid.core.arrays import Floats, Ints
 from volgrid.risk.forecast_history import ForecastHistory
 
+# The probability with which an interval should contain the outcome.
 COVERAGE = 0.8
-# Overlapping windows hold few independent outcomes, so their range is too narrow. Each tail is made smaller by
-# this, divided by the number of separate windows.
-WIDENING = 0.35
-LEAST_WINDOWS = 5
-# Fewer outcomes say nothing of how often an interval holds.
-LEAST_TESTED = 20
+# Overlapping horizons hold few independent outcomes, so their quantiles lie too close together. Each tail probability
+# is lowered by this, divided by the number of non-overlapping horizons in the sample.
+TAIL_REDUCTION = 0.35
+# An interval needs past ratios that span this many non-overlapping horizons, or else a full window of them.
+MIN_SEPARATE_HORIZONS = 5
+# Fewer outcomes than this say nothing of how often an interval holds.
+MIN_TESTED_OUTCOMES = 20
 
 
 @dataclass(frozen=True)
-class Intervals:
-    """Variances per period, by origin. The bounds are NaN where the history is too short."""
+class VarianceIntervals:
+    """The bounds and the outcome at each origin, as variances per period. Too short a history gives NaN bounds."""
 
     low: Floats
     high: Floats
@@ -26,20 +32,23 @@ class Intervals:
 
     @property
     def coverage(self) -> float:
-        """How often the outcome lay within the bounds."""
+        """The share of the known outcomes that lay within their bounds."""
         tested = np.isfinite(self.low + self.realized)
-        held = (self.low <= self.realized) & (self.realized <= self.high)
-        return float(held[tested].mean()) if tested.sum() >= LEAST_TESTED else np.nan
+        inside = (self.low <= self.realized) & (self.realized <= self.high)
+        return float(inside[tested].mean()) if tested.sum() >= MIN_TESTED_OUTCOMES else np.nan
 
 
-def intervals(track: ForecastHistory, origins: Ints, horizon: int) -> Intervals:
-    realized, forecast = track.realized(horizon), track.paths[:, :horizon].mean(axis=1)
-    needed = max(track.risk.min_history // 2, min(LEAST_WINDOWS * horizon, track.risk.window))
-    ratios = track.known(realized / forecast, origins, horizon)
-    tail = np.maximum((1 - COVERAGE) / 2 - WIDENING * horizon / np.maximum(ratios.counts, 1), 0)
-    left_out = np.round(tail * ratios.counts).astype(int)
-    bounds, _ = ratios.ordered(np.column_stack([left_out, ratios.counts - 1 - left_out]))
-    bounds[(ratios.counts[:, None] < needed) | np.isinf(bounds)] = np.nan
-    low, high = (bounds * forecast[origins, None]).T
-    expected = track.variance(origins, horizon)
-    return Intervals(np.minimum(low, expected), np.maximum(high, expected), realized[origins])
+def intervals(history: ForecastHistory, origins: Ints, horizon: int) -> VarianceIntervals:
+    """Return the interval at each of these forecast origins, for the mean squared return over the horizon."""
+    realized = history.realized(horizon)
+    forecast = history.paths[:, :horizon].mean(axis=1)
+    ratios = history.known_windows(realized / forecast, origins, delay=horizon)
+    tail_probability = np.maximum((1 - COVERAGE) / 2 - TAIL_REDUCTION * horizon / np.maximum(ratios.counts, 1), 0)
+    tail_counts = np.round(tail_probability * ratios.counts).astype(int)
+    quantiles, _ = ratios.order_statistics(np.column_stack([tail_counts, ratios.counts - 1 - tail_counts]))
+    ratios_needed = max(history.risk.min_history // 2, min(MIN_SEPARATE_HORIZONS * horizon, history.risk.window))
+    quantiles[(ratios.counts[:, None] < ratios_needed) | np.isinf(quantiles)] = np.nan
+    low, high = (quantiles * forecast[origins, None]).T
+    # The interval is widened where necessary, so that it contains the forecast that is printed beside it.
+    expected = history.variance(origins, horizon)
+    return VarianceIntervals(np.minimum(low, expected), np.maximum(high, expected), realized[origins])

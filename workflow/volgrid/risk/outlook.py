@@ -1,4 +1,9 @@
-"""What a model says from the last period: volatility, its interval, VaR and ES, all from one track record."""
+"""The outlook of one model for one asset: its volatility, interval, VaR and ES from the last period.
+
+These are the figures that `volgrid forecast` prints and that `outlook.csv` holds. They come from the same functions as
+the past figures that are backtested, applied to the last row of a `ForecastHistory`. This module also words the notices
+that explain a blank figure, or an effect of drift or autocorrelation.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,95 +18,116 @@ from volgrid.risk.intervals import intervals
 from volgrid.risk.risk_settings import RiskSettings
 from volgrid.risk.tails import RENEW_EVERY, tails
 
-UNCOVERED = Notice("no_path", "The imported file does not hold every path that this needs.")
-# An effect is mentioned if it changes the volatility, or moves the return, by this share of the volatility.
-NOTABLE = 0.05
+MISSING_PATHS = Notice("no_path", "The imported file does not hold every path that this needs.")
 AUTOCORRELATED = "Its returns are autocorrelated"
+# An effect is mentioned if it changes the volatility, or moves the return, by more than this share of the volatility.
+NOTABLE_SHARE = 0.05
 
 
 @dataclass(frozen=True)
 class RiskForecast:
-    """One horizon and level. Volatilities are annualised, and VaR and ES are log-return losses over the horizon.
-
-    `volatility` is the root of `factor` x the path's mean x periods a year. The factor includes the
-    `variance_ratio`, which is the effect of autocorrelation. `drift` is the expected log return per period.
-    `notices` explain any blank.
-    """
+    """The outlook for one horizon and level. The fields' names become the columns of `outlook.csv`."""
 
     horizon: int
+    # The annualised volatility over the horizon, and the bounds of its interval.
     volatility: float
     low: float
     high: float
+    # VaR and ES at the tail probability `level`, as positive log-return losses over the horizon.
     level: float
     var: float
     es: float
+    # The volatility is sqrt(factor * the model's mean variance forecast * periods a year).
     factor: float
+    # The effect of autocorrelation on the variance, which `factor` includes.
     variance_ratio: float
+    # The expected log return per period.
     drift: float
     notices: list[Notice]
 
 
-def last_factor(track: ForecastHistory) -> float:
-    return float(np.nan_to_num(track.scale(np.array([len(track) - 1])).factor[0], nan=track.plain_factor))
+def last_factor(history: ForecastHistory) -> float:
+    """Return the multiplier that turns the latest forecast into a variance of close-to-close returns."""
+    factor = history.scale(np.array([len(history) - 1])).factor[0]
+    return float(np.nan_to_num(factor, nan=history.plain_factor))
 
 
-def term_structure(track: ForecastHistory, periods_per_year: float) -> Floats:
-    """The annualised close-to-close volatility up to each step of the last path."""
-    last, means = np.array([len(track) - 1]), running_mean(track.paths[-1])
-    ratios = np.concatenate([track.variance_ratio(last, step) for step in range(1, len(means) + 1)])
-    return np.sqrt(means * last_factor(track) * ratios * periods_per_year)
+def term_structure(history: ForecastHistory, periods_per_year: float) -> Floats:
+    """Return the latest forecast's annualised close-to-close volatility, for every horizon from 1 to the longest."""
+    last_origin = np.array([len(history) - 1])
+    mean_variances = running_mean(history.paths[-1])
+    ratios = np.concatenate([history.variance_ratio(last_origin, h + 1) for h in range(len(mean_variances))])
+    return np.sqrt(mean_variances * last_factor(history) * ratios * periods_per_year)
 
 
-def risk_forecasts(track: ForecastHistory, horizons: Sequence[int], periods_per_year: float) -> list[RiskForecast]:
-    last, found = np.array([len(track) - 1]), []
-    drift = float(track.drift(last)[0])
+def risk_forecasts(history: ForecastHistory, horizons: Sequence[int], periods_per_year: float) -> list[RiskForecast]:
+    """Return the outlook for each horizon and each of the levels in `history.risk`."""
+    risk = history.risk
+    last_origin = np.array([len(history) - 1])
+    drift = float(history.drift(last_origin)[0])
+    forecasts = []
     for horizon in horizons:
-        bounds, losses = np.full(2, np.nan), np.full((2, len(track.risk.levels)), np.nan)
-        ratio = float(track.variance_ratio(last, horizon)[0])
-        factor = last_factor(track) * ratio
-        volatility = np.sqrt(track.paths[-1, :horizon].mean() * factor * periods_per_year)
-        if covered := track.covers(horizon) and np.isfinite(track.paths[-1, :horizon]).all():
-            interval, tail = intervals(track, last, horizon), tails(track, last, horizon)
-            bounds = np.sqrt(np.array([interval.low[0], interval.high[0]]) * ratio * periods_per_year)
-            losses = np.array([tail.var[0], tail.es[0]])
+        path = history.paths[-1, :horizon]
+        ratio = float(history.variance_ratio(last_origin, horizon)[0])
+        factor = last_factor(history) * ratio
+        volatility = np.sqrt(path.mean() * factor * periods_per_year)
+        low, high = np.full(2, np.nan)
+        var_and_es = np.full((len(risk.levels), 2), np.nan)
+        has_paths = history.covers(horizon) and np.isfinite(path).all()
+        if has_paths:
+            interval = intervals(history, last_origin, horizon)
+            low, high = np.sqrt(np.array([interval.low[0], interval.high[0]]) * ratio * periods_per_year)
+            tail = tails(history, last_origin, horizon)
+            var_and_es = np.column_stack([tail.var[0], tail.es[0]])
         effects = dependence_notices(horizon, volatility / np.sqrt(periods_per_year), ratio, drift)
-        for level, (var, es) in zip(track.risk.levels, losses.T, strict=True):
-            blanks = why_blank(track.risk, level, horizon, len(track) - 1, var, bounds[0]) if covered else [UNCOVERED]
-            notices = [] if track.returns is None else [*effects, *blanks]
-            figures = volatility, bounds[0], bounds[1], level, var, es
-            found.append(RiskForecast(horizon, *figures, factor, ratio, drift, notices))
-    return found
+        for level, (var, es) in zip(risk.levels, var_and_es, strict=True):
+            blanks = why_blank(risk, level, horizon, len(history) - 1, var, low) if has_paths else [MISSING_PATHS]
+            # A measure without prices never has an interval or a VaR, so their absence needs no notice.
+            notices = [] if history.returns is None else [*effects, *blanks]
+            forecasts.append(
+                RiskForecast(horizon, volatility, low, high, level, var, es, factor, ratio, drift, notices)
+            )
+    return forecasts
 
 
 def dependence_notices(
     horizon: int, volatility: float, variance_ratio: float, drift: float, cause: str = AUTOCORRELATED
 ) -> list[Notice]:
-    """Say so where autocorrelation or drift has a notable effect. `volatility` and `drift` are per period."""
-    notices, periods = [], counted(horizon, "period")
-    if abs(change := np.sqrt(variance_ratio) - 1) > NOTABLE:
+    """Return notices of any notable effect of autocorrelation or drift. `volatility` and `drift` are per period."""
+    notices = []
+    periods = counted(horizon, "period")
+    change = np.sqrt(variance_ratio) - 1
+    if abs(change) > NOTABLE_SHARE:
         text = f"{cause}, which changes the volatility over {periods} by {change:+.0%}."
         notices.append(Notice("autocorrelation", text))
-    if horizon > 1 and abs(drift) * np.sqrt(horizon) > NOTABLE * volatility:
+    if horizon > 1 and abs(drift) * np.sqrt(horizon) > NOTABLE_SHARE * volatility:
         notices.append(Notice("drift", f"VaR and ES include a steady drift of {horizon * drift:+.2%} over {periods}."))
     return notices
 
 
-def why_blank(risk: RiskSettings, level: float, horizon: int, earlier: int, var: float, low: float) -> list[Notice]:
-    """`earlier` counts the forecasts that a VaR and an interval can rest on."""
-    no_var = Notice("no_var", why_no_tail(risk, level, earlier))
+def why_blank(
+    risk: RiskSettings, level: float, horizon: int, earlier_forecasts: int, var: float, low: float
+) -> list[Notice]:
+    """Return a notice if the VaR is NaN, and one if the interval's lower bound is."""
+    no_var = Notice("no_var", why_no_tail(risk, level, earlier_forecasts))
     no_interval = Notice("no_interval", f"An interval over {counted(horizon, 'period')} needs more earlier forecasts.")
     return [notice for notice, value in ((no_var, var), (no_interval, low)) if np.isnan(value)]
 
 
-def why_no_tail(risk: RiskSettings, level: float, earlier: int) -> str:
+def why_no_tail(risk: RiskSettings, level: float, earlier_forecasts: int) -> str:
+    """Explain why there is no VaR or ES at this level."""
     needed = risk.history_for(level)
-    lack = f"`risk.window` is {risk.window:,}" if needed > risk.window else f"there are {earlier:,}"
-    if min(earlier, risk.window) >= needed:
+    if min(earlier_forecasts, risk.window) >= needed:
         return "Too few earlier forecasts are usable for VaR or ES, as when the price has not moved."
-    return f"VaR and ES at {level_name(level)} need {needed:,} earlier forecasts, and {lack}."
+    available = f"`risk.window` is {risk.window:,}" if needed > risk.window else f"there are {earlier_forecasts:,}"
+    return f"VaR and ES at {level_name(level)} need {needed:,} earlier forecasts, and {available}."
 
 
 def origins_needed(risk: RiskSettings, horizon: int, origins: int) -> int:
-    """How many of a track's last origins give the same views up to this horizon as all of them."""
-    spare = max(origins - risk.window - max(horizon, RENEW_EVERY) - 1, 0)
-    return origins - spare // RENEW_EVERY * RENEW_EVERY
+    """Return how many of a history's last origins give the same outlook, up to this horizon, as all `origins` do.
+
+    A caller that wants only the outlook can skip the earlier forecasts. They are skipped in whole multiples of the
+    simulation's renewal interval, so that it is renewed on the same dates.
+    """
+    skippable = max(origins - risk.window - max(horizon, RENEW_EVERY) - 1, 0)
+    return origins - skippable // RENEW_EVERY * RENEW_EVERY

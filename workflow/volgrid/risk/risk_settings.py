@@ -1,4 +1,7 @@
-"""The settings of VaR, ES and volatility targeting."""
+"""The `risk` section of a study file: the settings of value at risk (VaR), expected shortfall (ES) and targeting.
+
+The fields' descriptions are shown in the manual. A standardised return is a return divided by its forecast volatility.
+"""
 
 import math
 from typing import Annotated, Self
@@ -7,11 +10,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_
 
 from volgrid.core.settings import Settings, as_list
 
-# The outcomes that must be expected beyond a VaR: those of a 1% VaR on 250 periods, the Basel minimum.
-TAIL_OUTCOMES = 2.5
+# A VaR needs enough history to expect this many violations. A 1% VaR has as many in 250 periods, the Basel minimum.
+MIN_EXPECTED_VIOLATIONS = 2.5
+SortedDistinct = AfterValidator(lambda values: tuple(sorted(set(values))))
 Level = Annotated[float, Field(ge=0.001, le=0.25)]
-Levels = Annotated[tuple[Level, ...], BeforeValidator(as_list), AfterValidator(lambda ls: tuple(sorted(set(ls))))]
-Horizons = Annotated[tuple[PositiveInt, ...], BeforeValidator(as_list), AfterValidator(lambda h: tuple(sorted(set(h))))]
+Levels = Annotated[tuple[Level, ...], BeforeValidator(as_list), SortedDistinct]
+Horizons = Annotated[tuple[PositiveInt, ...], BeforeValidator(as_list), SortedDistinct]
 
 
 class RiskSettings(Settings):
@@ -27,11 +31,12 @@ class RiskSettings(Settings):
     risk_aversion: float = Field(5.0, gt=0, le=50, description="The investor's risk aversion, for the performance fee.")
 
     @model_validator(mode="after")
-    def _enough_history(self) -> Self:
+    def _check_window(self) -> Self:
         if self.min_history > self.window:
             raise ValueError("min_history must not exceed window")
         return self
 
     def history_for(self, level: float) -> int:
-        """The earlier forecasts that a VaR or ES at this level needs."""
-        return max(self.min_history, math.ceil(TAIL_OUTCOMES / level - 1e-9))
+        """Return the number of earlier forecasts that a VaR or ES at this level needs."""
+        # The small subtraction keeps a rounding error from raising a whole number.
+        return max(self.min_history, math.ceil(MIN_EXPECTED_VIOLATIONS / level - 1e-9))

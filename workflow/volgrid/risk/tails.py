@@ -1,4 +1,9 @@
-"""Value at risk and expected shortfall: the model's volatility times the tail of its own standardised errors."""
+"""Value at risk (VaR) and expected shortfall (ES) of one asset, by filtered historical simulation.
+
+A *shock* is a past return divided by the volatility that the model forecast for it. For one period, VaR and ES are
+today's volatility times the tail of the recent shocks. For several periods, the tail is that of simulated sums of
+shocks. The outlook and the backtests both call `tail_forecasts`, and portfolios reuse the simulation.
+"""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -13,13 +18,28 @@ from volgrid.risk.dependence import random_share
 from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.risk.windows import Windows
 
+# The number of simulated sums, which puts 80 beyond a 1% VaR. More would be more precise, and slower.
+DRAWS = 8000
+# The simulation is renewed after this many origins, about a quarter, since the distribution's shape changes slowly.
+RENEW_EVERY = 63
+# One period may multiply or divide the simulated variance by at most this, so that a crash cannot compound unchecked.
+MAX_REVISION = 4.0
+# This many simulations are held in memory at a time.
+SIMULATIONS_PER_BATCH = 32
+
 
 @dataclass(frozen=True)
 class Tails:
-    """VaR and ES as positive log-return losses, shape (origins, levels); NaN where the history is too short.
+    """Risk forecasts for one horizon, at several forecast origins. They are NaN where the history is too short.
 
-    `rank` is where the return that followed fell in the distribution, from 0 to 1, and `volatility` is the
-    distribution's standard deviation.
+    Attributes
+    ----------
+    var, es
+        VaR and ES as positive log-return losses over the horizon, of shape (origins, levels).
+    rank
+        Where the return that followed fell in the forecast distribution, from 0 to 1.
+    volatility
+        The forecast volatility over the whole horizon, not annualised.
     """
 
     var: Floats
@@ -28,120 +48,150 @@ class Tails:
     volatility: Floats
 
 
-def lower_tail(ordered: Floats, counts: Ints, levels: Floats) -> tuple[Floats, Floats]:
-    """The quantile at each level, and the mean below it, of each sorted row of `counts` values."""
-    # A new draw falls below the k-th smallest of n with probability k / (n + 1).
+def lower_tail(sorted_samples: Floats, counts: Ints, levels: Floats) -> tuple[Floats, Floats]:
+    """Return the quantile at each level, and the mean below it, each of shape (samples, levels).
+
+    Row i of `sorted_samples` holds a sample of counts[i] values in ascending order. Only its lowest values are read.
+    """
+    # A new draw falls below the k-th smallest of n values with probability k / (n + 1).
     position = np.maximum(levels * (counts[:, None] + 1), 1)
-    whole = (position + 1e-9).astype(int)
-    part = position - whole
-    low, high = np.take_along_axis(ordered, whole - 1, axis=1), np.take_along_axis(ordered, whole, axis=1)
-    quantiles = low + part * (high - low)
-    below = np.take_along_axis(ordered[:, : whole.max()].cumsum(axis=1), whole - 1, axis=1)
-    return quantiles, (below + part * quantiles) / position
+    k = (position + 1e-9).astype(int)
+    fraction = position - k
+    low, high = np.take_along_axis(sorted_samples, k - 1, axis=1), np.take_along_axis(sorted_samples, k, axis=1)
+    quantiles = low + fraction * (high - low)
+    sum_of_lowest = np.take_along_axis(sorted_samples[:, : k.max()].cumsum(axis=1), k - 1, axis=1)
+    return quantiles, (sum_of_lowest + fraction * quantiles) / position
 
 
-def tails(track: ForecastHistory, origins: Ints, horizon: int) -> Tails:
-    risk, (mean_square, factor) = track.risk, track.scale(origins)
-    volatility = np.sqrt(factor * track.paths[origins, :horizon].sum(axis=1) * track.variance_ratio(origins, horizon))
+def tails(history: ForecastHistory, origins: Ints, horizon: int) -> Tails:
+    """Return VaR and ES over the horizon at each of the `origins`, which are ascending rows of the history."""
+    risk = history.risk
+    mean_square, factor = history.scale(origins)
+    summed_forecast = history.paths[origins, :horizon].sum(axis=1)
+    volatility = np.sqrt(factor * summed_forecast * history.variance_ratio(origins, horizon))
     # One period's past shocks keep their own mean. Simulated sums have none, so the drift is added to them.
-    drift = track.drift(origins) if horizon > 1 else np.zeros(len(origins))
-    mean, deviation = horizon * drift, volatility * np.sqrt(random_share(drift, volatility**2 / horizon))
-    outcomes = (track.outcome(horizon)[origins] - mean) / deviation
+    drift = history.drift(origins) if horizon > 1 else np.zeros(len(origins))
+    mean = horizon * drift
+    deviation = volatility * np.sqrt(random_share(drift, volatility**2 / horizon))
+
+    # Find the tails of the standardised return, and then scale and shift them.
+    outcomes = (history.outcome(horizon)[origins] - mean) / deviation
     var, es = np.full((2, len(origins), len(risk.levels)), np.nan)
-    rank, ready = np.full(len(origins), np.nan), np.isfinite(mean_square * volatility)
+    rank = np.full(len(origins), np.nan)
+    ready = np.isfinite(mean_square * volatility)
     if ready.any():
-        unit = (
-            _one_period(track, origins[ready], mean_square[ready], outcomes[ready])
+        var[ready], es[ready], rank[ready] = (
+            _historical_tails(history, origins[ready], mean_square[ready], outcomes[ready])
             if horizon == 1
-            else _several_periods(track, origins[ready], horizon, outcomes[ready])
+            else _simulated_tails(history, origins[ready], horizon, outcomes[ready])
         )
-        var[ready], es[ready], rank[ready] = unit.var, unit.es, unit.rank
-    supported = np.minimum(origins, risk.window)[:, None] >= [risk.history_for(level) for level in risk.levels]
-    size = np.where(supported, deviation[:, None], np.nan)
-    return Tails(var * size - mean[:, None], es * size - mean[:, None], rank, volatility)
+    has_enough_history = np.minimum(origins, risk.window)[:, None] >= [risk.history_for(level) for level in risk.levels]
+    multiplier = np.where(has_enough_history, deviation[:, None], np.nan)
+    return Tails(var * multiplier - mean[:, None], es * multiplier - mean[:, None], rank, volatility)
 
 
-def violation_rates(track: ForecastHistory, horizon: int) -> list[float]:
-    """By level, how often the VaR was exceeded so far; NaN if it was never tested."""
-    var, returns = tails(track, np.arange(len(track)), horizon).var, track.outcome(horizon)[:, None]
+def violation_rates(history: ForecastHistory, horizon: int) -> list[float]:
+    """Return, for each level, the share of past VaRs that were exceeded, or NaN if none has been tested."""
+    var = tails(history, np.arange(len(history)), horizon).var
+    returns = history.outcome(horizon)[:, None]
     tested = np.isfinite(var + returns).sum(axis=0)
     return list(map(float, (returns < -var).sum(axis=0) / np.where(tested > 0, tested, np.nan)))
 
 
-def _one_period(track: ForecastHistory, origins: Ints, mean_square: Floats, outcomes: Floats) -> Tails:
-    """The tails of the past shocks, cut as in their bounded mean square and divided by its root."""
-    levels, shocks, spread = np.array(track.risk.levels), track.known(track.shocks, origins, 1), np.sqrt(mean_square)
-    lowest, below = shocks.ordered(np.arange(int(levels[-1] * (track.risk.window + 1)) + 2), outcomes * spread)
-    lowest = np.maximum(lowest / spread[:, None], -np.sqrt(limit(shocks.counts))[:, None])
-    (quantiles, shortfalls), ranks = lower_tail(lowest, shocks.counts, levels), (below + 0.5) / (shocks.counts + 1)
-    return Tails(-quantiles, -shortfalls, ranks, np.ones(len(origins)))
+def _historical_tails(
+    history: ForecastHistory, origins: Ints, mean_square: Floats, outcomes: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Return the VaR, the ES and the outcome's rank among the past shocks, once those have a mean square of 1."""
+    levels = np.array(history.risk.levels)
+    shocks = history.known_windows(history.shocks, origins, delay=1)
+    root_mean_square = np.sqrt(mean_square)
+    ranks_needed = np.arange(int(levels[-1] * (history.risk.window + 1)) + 2)
+    lowest, counts_below = shocks.order_statistics(ranks_needed, thresholds=outcomes * root_mean_square)
+    # The shocks are capped where their squares were in the winsorised mean square.
+    lowest = np.maximum(lowest / root_mean_square[:, None], -np.sqrt(limit(shocks.counts))[:, None])
+    quantiles, tail_means = lower_tail(lowest, shocks.counts, levels)
+    return -quantiles, -tail_means, (counts_below + 0.5) / (shocks.counts + 1)
 
 
-def _several_periods(track: ForecastHistory, origins: Ints, horizon: int, outcomes: Floats) -> Tails:
-    # Counted from the asset's own first origin, so that a record which was lent long ago no longer matters.
-    renewed = np.maximum(last_renewal(origins, track.borrowed + track.risk.min_history), track.risk.min_history)
-    renewals, firsts, counts = np.unique(renewed, return_index=True, return_counts=True)
-    revised, parts, below = revisions(track.paths, horizon), [], []
-    for start in range(0, len(renewals), BATCH):
-        batch = slice(start, start + BATCH)
-        sums = np.sort(simulate_sums(track.known(track.shocks, renewals[batch], 1), revised, horizon))
-        parts.append(lower_tail(sums, np.full(len(sums), DRAWS), np.array(track.risk.levels)))
-        for own, first, count in zip(sums, firsts[batch], counts[batch], strict=True):
-            below.append(own.searchsorted(outcomes[first : first + count]))
-    quantiles, shortfalls = np.concatenate(parts, axis=1).repeat(counts, axis=1)
-    return Tails(-quantiles, -shortfalls, (np.concatenate(below) + 0.5) / (DRAWS + 1), np.ones(len(origins)))
-
-
-DRAWS = 8000
-# The simulation is renewed after this many origins, since the shape of the distribution changes slowly.
-RENEW_EVERY = 63
-LARGEST_REVISION = 4.0
-# Simulations held at a time.
-BATCH = 32
+def _simulated_tails(
+    history: ForecastHistory, origins: Ints, horizon: int, outcomes: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Return the same as `_historical_tails` for simulated sums. Each origin uses the latest renewal's simulation."""
+    risk = history.risk
+    # Renewals are counted from the asset's own first origin, so that their dates do not depend on any proxy rows.
+    latest_renewals = np.maximum(last_renewal(origins, history.borrowed + risk.min_history), risk.min_history)
+    renewals, first_users, user_counts = np.unique(latest_renewals, return_index=True, return_counts=True)
+    revision_factors = revisions(history.paths, horizon)
+    batch_tails, counts_below = [], []
+    for start in range(0, len(renewals), SIMULATIONS_PER_BATCH):
+        batch = slice(start, start + SIMULATIONS_PER_BATCH)
+        shocks = history.known_windows(history.shocks, renewals[batch], delay=1)
+        simulations = np.sort(simulate_sums(shocks, revision_factors, horizon))
+        batch_tails.append(lower_tail(simulations, np.full(len(simulations), DRAWS), np.array(risk.levels)))
+        for sums, first, count in zip(simulations, first_users[batch], user_counts[batch], strict=True):
+            counts_below.append(sums.searchsorted(outcomes[first : first + count]))
+    quantiles, tail_means = np.concatenate(batch_tails, axis=1).repeat(user_counts, axis=1)
+    return -quantiles, -tail_means, (np.concatenate(counts_below) + 0.5) / (DRAWS + 1)
 
 
 def last_renewal(origins: Ints, first: int) -> Ints:
+    """Return, for each origin, the latest origin at which a simulation that began at `first` was renewed."""
     return origins - (origins - first) % RENEW_EVERY
 
 
 def revisions(paths: Floats, horizon: int) -> Floats:
-    """Row t: the factor by which the period after origin t changed the forecast of the periods that follow it."""
+    """Return, for each origin t, the factor by which period t + 1 changed the variance forecast of later periods.
+
+    A revision fades with distance, and only one factor is kept. It is measured over two thirds of the remaining steps.
+    """
     steps = max(2 * (horizon - 1) // 3, 1)
     ratios = paths[1:, :steps].sum(axis=1) / paths[:-1, 1 : steps + 1].sum(axis=1)
-    return np.asarray(np.clip(ratios, 1 / LARGEST_REVISION, LARGEST_REVISION))
+    return np.asarray(np.clip(ratios, 1 / MAX_REVISION, MAX_REVISION))
 
 
 @lru_cache(maxsize=8)
-def _shuffles(horizon: int) -> NDArray[np.uint32]:
-    """A column for each step, of the numbers up to DRAWS. Scaled down, they draw every period equally often."""
+def _permutations(horizon: int) -> NDArray[np.uint32]:
+    """Return an array of shape (DRAWS, horizon), in which each column is a fixed permutation of range(DRAWS).
+
+    Scaled down to a window's length, a column draws every past period about equally often, which lowers the noise.
+    """
     numbers = np.random.default_rng(0).permuted(np.tile(np.arange(DRAWS), (horizon, 1)), axis=1)
     return np.ascontiguousarray(numbers.T, np.uint32)
 
 
-def simulate_sums(shocks: Windows, revised: Floats, horizon: int) -> Floats:
-    """For each window, DRAWS returns over `horizon` periods with a variance of 1, from its shocks and revisions.
+def simulate_sums(shocks: Windows, revision_factors: Floats, horizon: int) -> Floats:
+    """Simulate returns over `horizon` periods from each window of shocks, with a mean of 0 and a variance of 1.
 
-    Chaining whole periods lets a bad day raise the volatility of the days after it, as much as the model itself does.
+    Each step draws a past period, adds its winsorised shock at the current volatility, and then revises the volatility
+    as the model did after that period. A bad day thus raises the volatility of the days after it, whatever the model.
+    The result has the shape (windows, DRAWS).
     """
-    mean_squares, _ = replace(shocks, values=shocks.values**2).bounded_moments()
-    largest = np.sqrt(limit(shocks.counts) * mean_squares)
-    return _chained(shocks.values, revised, shocks.starts, shocks.ends, largest, _shuffles(horizon))
+    mean_squares, _ = replace(shocks, values=shocks.values**2).winsorised_moments()
+    caps = np.sqrt(limit(shocks.counts) * mean_squares)
+    return _simulate(shocks.values, revision_factors, shocks.starts, shocks.ends, caps, _permutations(horizon))
 
 
 @kernel
-def _chained(
-    all_shocks: Floats, revised: Floats, starts: Ints, ends: Ints, largest: Floats, shuffles: NDArray[np.uint32]
+def _simulate(
+    all_shocks: Floats,
+    revision_factors: Floats,
+    starts: Ints,
+    ends: Ints,
+    caps: Floats,
+    permutations: NDArray[np.uint32],
 ) -> Floats:
     sums = np.empty((len(ends), DRAWS))
     for i in range(len(ends)):
         periods = starts[i] + np.flatnonzero(~np.isnan(all_shocks[starts[i] : ends[i]]))
-        shocks = np.minimum(np.maximum(all_shocks[periods], -largest[i]), largest[i])
-        shocks, growth = shocks - shocks.mean(), np.sqrt(revised[periods] / revised[periods].mean())
+        shocks = np.minimum(np.maximum(all_shocks[periods], -caps[i]), caps[i])
+        shocks = shocks - shocks.mean()
+        volatility_growth = np.sqrt(revision_factors[periods] / revision_factors[periods].mean())
         for draw in range(DRAWS):
             total, volatility = 0.0, 1.0
-            for number in shuffles[draw]:
+            for number in permutations[draw]:
                 period = np.uint32(number * len(periods)) // np.uint32(DRAWS)
-                total, volatility = total + volatility * shocks[period], volatility * growth[period]
+                total = total + volatility * shocks[period]
+                volatility = volatility * volatility_growth[period]
             sums[i, draw] = total
         centred = sums[i] - sums[i].sum() / DRAWS
         sums[i] = centred / max(np.sqrt((centred**2).sum() / DRAWS), 1e-300)
