@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORES ?= $(shell $(PYTHON) -c "import os; print(os.cpu_count())")
 BIN := .venv/bin
 
-.PHONY: install demo test lint docs dag pins bench slurm-test
+.PHONY: install demo test lint lint-js foundation coverage docs dag pins bench slurm-test
 
 install: .venv/.installed
 
@@ -21,18 +21,26 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/snakefmt --check Snakefile workflow/rules
 	$(BIN)/snakemake --lint
 
-# The extra `foundation`, for its tests. granite-tsfm asks for older releases of torch and scikit-learn than it needs.
-.venv/.foundation: envs/foundation.txt .venv/.installed
-	grep -v granite-tsfm $< | $(BIN)/pip install --quiet --constraint envs/requirements.txt --requirement /dev/stdin
-	$(BIN)/pip install --quiet --no-deps $$(grep granite-tsfm $<)
-	touch $@
+# Needs Node.js.
+lint-js:
+	npm ci --no-audit --no-fund
+	npm run lint
 
-test: lint .venv/.foundation
+test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The model `foundation` needs PyTorch, so it is installed as a user would install it, in an environment of its own.
+foundation:
+	test -x .venv-foundation/bin/pip || $(PYTHON) -m venv .venv-foundation
+	.venv-foundation/bin/pip install --quiet --constraint envs/foundation.txt ".[foundation]" pytest hypothesis
+	.venv-foundation/bin/pytest tests/models/test_foundation.py tests/models/test_every_model.py -k foundation
+
+coverage: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --cov --cov-report term --cov-report html
 
 docs: install
 	$(BIN)/python -c "from volgrid.cli.reference import settings_page; print(settings_page(), end='')" > docs/settings.md
@@ -46,6 +54,7 @@ dag: install
 # Needs uv.
 pins:
 	uv pip compile pyproject.toml --extra slurm --extra dev --universal --python-version 3.11 --no-annotate --no-header -o envs/requirements.txt
+	uv pip compile pyproject.toml --extra foundation --universal --python-version 3.11 --no-annotate --no-header -o envs/foundation.txt
 
 .venv-%/.installed: envs/%.txt
 	$(PYTHON) -m venv $(@D)
