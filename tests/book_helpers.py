@@ -1,4 +1,4 @@
-"""Books whose true risk is known."""
+"""Simulated prices whose true risk is known, and a helper that builds and scores portfolios of them."""
 
 from dataclasses import replace
 from functools import cache
@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from volgrid.api.functions import prepare
-from volgrid.portfolio.holdings.construction import AssetUniverse, build_portfolio
+from volgrid.portfolio.holdings.asset_universe import AssetUniverse
+from volgrid.portfolio.holdings.construction import build_portfolio
 from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 from volgrid.portfolio.risk.history import model_histories
 from volgrid.portfolio.tables.constituents import Members, periods_to_keep
@@ -22,44 +23,63 @@ FIGURES = ["volatility", "low", "high", "var", "es"]
 
 
 def prices_of(returns, days=DAYS):
+    """Turn a dictionary of log returns by symbol into a table of closes on the first of the `days`."""
     return 100 * np.exp(pd.DataFrame(returns, index=days[: len(next(iter(returns.values())))]).cumsum())
 
 
 @cache
 def market():
-    """Normal returns. A, B and C have volatilities of 1%, 2% and 1%, and correlations of 0.5."""
-    common, *own = np.random.default_rng(1).standard_normal((4, len(DAYS))) * np.sqrt(0.5)
-    prices = prices_of({"A": 0.01 * (common + own[0]), "B": 0.02 * (common + own[1]), "C": 0.01 * (common + own[2])})
+    """Return closes with normal returns.
+
+    A, B and C have daily volatilities of 1%, 2% and 1%, and correlations of 0.5. TWIN has the same returns as A.
+    """
+    common, a, b, c = np.random.default_rng(1).standard_normal((4, len(DAYS))) * np.sqrt(0.5)
+    prices = prices_of({"A": 0.01 * (common + a), "B": 0.02 * (common + b), "C": 0.01 * (common + c)})
     return prices.assign(TWIN=3 * prices["A"])
 
 
-class Case:
+def notice_kinds(tables):
+    """Return the kinds of all notices on the outlook's rows."""
+    return {notice.kind for notice in tables["warnings"]["notice"]}
+
+
+class PortfolioCase:
+    """A study of some prices. Its assets are forecast once, and any number of portfolios can then be tried on them.
+
+    The methods take a portfolio's settings as keywords, and `frame` in place of a holdings file.
+    """
+
     def __init__(self, prices, **settings):
         self.run = prepare(prices, SETTINGS | settings)
         self.study = self.run.study
 
-    def book(self, frame=None, **settings):
+    def portfolio(self, frame=None, **settings):
         data = self.run.data
-        portfolio = PortfolioSettings.parse(
-            {"name": "book", **settings, **({} if frame is None else {"path": "frame"})}
-        )
-        return build_portfolio(
-            portfolio, AssetUniverse({name: name for name in [*data.assets, *data.refused]}, data.assets), frame
-        )
+        entry = PortfolioSettings.parse({"name": "book", **settings, **({} if frame is None else {"path": "frame"})})
+        universe = AssetUniverse({name: name for name in [*data.assets, *data.refused]}, data.assets)
+        return build_portfolio(entry, universe, frame)
 
     def score(self, backtest=False, **settings):
-        data = replace(self.run.data, books={"book": self.book(**settings)}, refused={})
-        scores = score(replace(self.run, data=replace(data, refused=self.run.data.refused)), "book", backtest)
-        return aggregate(self.study, data, [scores])
+        """Return the result tables of the portfolio alone. Refused assets get no rows of their own in `failures`."""
+        data = replace(self.run.data, portfolios={"book": self.portfolio(**settings)})
+        scores = score(replace(self.run, data=data), "book", backtest)
+        return aggregate(self.study, replace(data, refused={}), [scores])
 
-    def history(self, **settings):
-        book = self.book(**settings)
-        own = Valuation(book, self.run.data, self.run.data.returns)
-        members = Members(self.run, book.needed, periods_to_keep(self.study, [1, 5]))
-        stages = BookForecasts(own, members, members.tested["close", "har"]).stages()
+    def histories(self, **settings):
+        """Return the portfolio's forecasts from every origin, by correlation model."""
+        portfolio = self.portfolio(**settings)
+        valuation = Valuation(portfolio, self.run.data, self.run.data.returns)
+        constituents = Members(self.run, portfolio.needed, periods_to_keep(self.study, [1, 5]))
+        stages = BookForecasts(valuation, constituents, constituents.tested["close", "har"]).stages()
         return model_histories(
-            stages, own.prices, own.whole_weights, book.settings, self.study.settings, 0, 5
-        ), own.prices
+            stages,
+            valuation.prices,
+            valuation.whole_weights,
+            portfolio.settings,
+            self.study.settings,
+            first_traded=0,
+            trading_horizon=5,
+        )
 
     def covariance(self, horizon=1, correlation="dcc", is_cautious=False):
         return joint_covariance(self.run, horizon, correlation, is_cautious)

@@ -13,34 +13,38 @@ from volgrid.api.functions import prepare
 from volgrid.core.errors import VolgridError
 from volgrid.portfolio.tables.valuation import Valuation
 
-CONTROL = {"AAA": 80_000, "BRK-B": 20_000}
+# The positions, in dollars, that those holdings are worth.
+TRUE_POSITIONS = {"AAA": 80_000, "BRK-B": 20_000}
 
 
 @cache
 def prices():
+    """Return closes that include a London share in pence, a bond in percent, a money market fund and a rate."""
     closes = market().tail(500).set_axis(["AAA", "BRK-B", "LON.L", "GOV"], axis=1)
     closes = closes / closes.iloc[-1] * [80, 40, 250, 95]
     return closes.assign(MMF=1.0, GBPUSD=1.25 * (closes["GOV"] / 95) ** 0.3)
 
 
-def opened(tmp_path, text, **settings):
+def valuation_of(tmp_path, text, **settings):
+    """Value a portfolio in dollars whose holdings file has this text."""
     (tmp_path / "held.csv").write_text(text)
-    book = {"name": "book", "path": tmp_path / "held.csv", "currency": "USD", **settings}
-    data = prepare(prices(), SETTINGS | {"portfolios": [book]}).data
+    portfolio = {"name": "book", "path": tmp_path / "held.csv", "currency": "USD", **settings}
+    data = prepare(prices(), SETTINGS | {"portfolios": [portfolio]}).data
     return Valuation(data.portfolios["book"], data, data.returns)
 
 
 def positions(tmp_path, text, **settings):
-    valuation = opened(tmp_path, text, **settings)
-    weights, capital = (own[-1] for own in valuation.weighed)
+    """Return the last positions in dollars. Weights are taken to be of a capital of 100,000."""
+    valuation = valuation_of(tmp_path, text, **settings)
+    weights, capital = valuation.weighed.weights[-1], valuation.weighed.capital[-1]
     return dict(zip(valuation.prices.assets, weights * (1e5 if pd.isna(capital) else capital), strict=True))
 
 
-def stop(tmp_path, text, **settings):
-    """The message, and the settings that it offers."""
+def error_and_offers(tmp_path, text, **settings):
+    """Return the message of the error that this file must cause, and the settings that it offers."""
     with pytest.raises(VolgridError) as raised:
-        opened(tmp_path, text, **settings)
-    return str(raised.value), [yaml.safe_load(own) for own in re.findall(r"`(\w+: [^`]+)`", str(raised.value))]
+        valuation_of(tmp_path, text, **settings)
+    return str(raised.value), [yaml.safe_load(offer) for offer in re.findall(r"`(\w+: [^`]+)`", str(raised.value))]
 
 
 EXPORTS = {
@@ -105,7 +109,7 @@ Summary,BRK-B,500,
 
 @pytest.mark.parametrize("form", EXPORTS)
 def test_an_export_holds_what_the_clean_file_does(tmp_path, form):
-    assert positions(tmp_path, EXPORTS[form]) == pytest.approx(CONTROL)
+    assert positions(tmp_path, EXPORTS[form]) == pytest.approx(TRUE_POSITIONS)
 
 
 @pytest.mark.parametrize(
@@ -122,16 +126,16 @@ def test_a_heading_or_a_trailing_minus_marks_a_short_position(tmp_path, text):
 
 
 def test_weights_that_fall_short_of_the_whole_are_noted(tmp_path):
-    assert "add up to 60%" in opened(tmp_path, "Ticker,Weight,Shares\nAAA,48,1000\nBRK-B,12,500\n").book.note
+    assert "add up to 60%" in valuation_of(tmp_path, "Ticker,Weight,Shares\nAAA,48,1000\nBRK-B,12,500\n").book.note
 
 
 def test_what_is_left_out_is_named(tmp_path):
-    note = opened(tmp_path, EXPORTS["title, cash and total"]).book.note
+    note = valuation_of(tmp_path, EXPORTS["title, cash and total"]).book.note
     assert "Cash & Cash Investments" in note and "Account Total" in note and "Ratings" in note
 
 
 @pytest.mark.parametrize(
-    ("text", "more"),
+    ("text", "further_positions"),
     [
         ("Symbol,Position\nAAA,1000\nBRK-B,500\n", {}),
         ("Symbol,Quantity\nAAA,600\nAAA,400\nBRK-B,500\n", {}),
@@ -146,20 +150,20 @@ def test_what_is_left_out_is_named(tmp_path):
         ("Symbol,Quantity,Date\nAAA,1000,2011-03-01\nBRK-B,500,2011-06-01\nGOV,10,2012-01-05\n", {"GOV": 950}),
     ],
 )
-def test_the_first_setting_offered_settles_an_ambiguous_file(tmp_path, text, more):
-    _, [setting, *_] = stop(tmp_path, text)
-    assert positions(tmp_path, text, **setting) == pytest.approx(CONTROL | more)
+def test_the_first_setting_offered_settles_an_ambiguous_file(tmp_path, text, further_positions):
+    _, [setting, *_] = error_and_offers(tmp_path, text)
+    assert positions(tmp_path, text, **setting) == pytest.approx(TRUE_POSITIONS | further_positions)
 
 
 def test_weights_that_could_be_leverage_need_their_units(tmp_path):
-    _, [setting, _] = stop(tmp_path, text := "Ticker,Weight\nAAA,8\nBRK-B,2\n")
+    _, [setting, _] = error_and_offers(tmp_path, text := "Ticker,Weight\nAAA,8\nBRK-B,2\n")
     assert positions(tmp_path, text, **setting) == pytest.approx({"AAA": 8000, "BRK-B": 2000})
 
 
 def test_other_tickers_are_mapped_or_skipped(tmp_path):
-    message, [_, skipping] = stop(tmp_path, text := "Symbol,Quantity\nFIRST,1000\nBRK-B,500\nXYZ,7\n")
+    message, [_, skipping] = error_and_offers(tmp_path, text := "Symbol,Quantity\nFIRST,1000\nBRK-B,500\nXYZ,7\n")
     assert "FIRST" in message and skipping == {"skip_rows": ["FIRST", "XYZ"]}
-    assert positions(tmp_path, text, symbol_map={"FIRST": "AAA"}, skip_rows="XYZ") == pytest.approx(CONTROL)
+    assert positions(tmp_path, text, symbol_map={"FIRST": "AAA"}, skip_rows="XYZ") == pytest.approx(TRUE_POSITIONS)
 
 
 @pytest.mark.parametrize(
@@ -189,20 +193,23 @@ def test_the_files_values_show_pence_and_percent_of_face_value(tmp_path, setting
     ],
 )
 def test_a_file_that_disagrees_stops_at_its_row(tmp_path, text, settings, message):
-    assert re.search(message, stop(tmp_path, text, **settings)[0])
+    assert re.search(message, error_and_offers(tmp_path, text, **settings)[0])
 
 
 def test_an_old_export_is_checked_at_its_own_day(tmp_path):
     day = (prices()["BRK-B"].tail(100) / 40 - 1).abs().idxmax()
     rows = "".join(f"{name},{size},{prices().at[day, name]}\n" for name, size in {"AAA": 1000, "BRK-B": 500}.items())
-    assert positions(tmp_path, "Symbol,Quantity,Price\n" + rows) == pytest.approx(CONTROL)
-    assert "so it may be old" in opened(tmp_path, "Symbol,Quantity,Price\n" + rows).book.note
+    assert positions(tmp_path, "Symbol,Quantity,Price\n" + rows) == pytest.approx(TRUE_POSITIONS)
+    assert "so it may be old" in valuation_of(tmp_path, "Symbol,Quantity,Price\n" + rows).book.note
 
 
 @pytest.mark.filterwarnings("error::volgrid.VolgridWarning")
 def test_a_fund_at_a_constant_price_is_cash_and_no_failure():
-    books = [{"name": "with", "positions": CONTROL | {"MMF": 5e4}}, {"name": "without", "positions": CONTROL}]
-    var = volgrid.forecast(prices(), portfolios=books, **SETTINGS).groupby("asset")["var_money"].last()
+    portfolios = [
+        {"name": "with", "positions": TRUE_POSITIONS | {"MMF": 5e4}},
+        {"name": "without", "positions": TRUE_POSITIONS},
+    ]
+    var = volgrid.forecast(prices(), portfolios=portfolios, **SETTINGS).groupby("asset")["var_money"].last()
     assert var["with"] == var["without"] > 0
 
 
@@ -211,8 +218,10 @@ def test_a_fund_at_a_constant_price_is_cash_and_no_failure():
 def test_one_dated_set_of_holdings_with_a_young_stock_is_backtested(day):
     closes = market()[["A", "B"]].assign(NEW=market()["C"].tail(80))
     held = pd.DataFrame({"symbol": ["A", "B", "NEW"], "quantity": [100, 50, 10]})
-    books = [{"name": "dated", "path": held.assign(date=day)}, {"name": "undated", "path": held}]
-    results = volgrid.backtest(closes, portfolios=[own | {"correlations": ["dcc"]} for own in books], **SETTINGS)
+    portfolios = [{"name": "dated", "path": held.assign(date=day)}, {"name": "undated", "path": held}]
+    results = volgrid.backtest(
+        closes, portfolios=[entry | {"correlations": ["dcc"]} for entry in portfolios], **SETTINGS
+    )
     dated, undated = (rows.reset_index() for _, rows in results.tables["portfolio_risk"].groupby("portfolio"))
     assert list(dated["violations"]) == list(undated["violations"]) and dated["n"].min() > 100
     assert dated["note"].str.contains("assume that those were held before").any()
@@ -224,7 +233,7 @@ def test_a_dated_quantity_follows_a_small_split(shown):
     close, day = market()["A"], DAYS[-30]
     quoted = pd.DataFrame({"date": DAYS, "close": close * (1 + 0.1 * (day > DAYS))})
     quoted = quoted if shown == "declared" else quoted.assign(adj_close=close)
-    book = {"name": "book", "path": pd.DataFrame({"date": [DAYS[0]], "symbol": ["prices"], "quantity": [1000]})}
+    portfolio = {"name": "book", "path": pd.DataFrame({"date": [DAYS[0]], "symbol": ["prices"], "quantity": [1000]})}
     splits = {} if shown == "adjusted close" else {day: 1.1}
-    outlook = volgrid.forecast(quoted, portfolios=[book], splits=splits, **SETTINGS)
+    outlook = volgrid.forecast(quoted, portfolios=[portfolio], splits=splits, **SETTINGS)
     assert outlook["capital"].iloc[-1] == pytest.approx(1100 * close.iloc[-1])

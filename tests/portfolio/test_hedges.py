@@ -1,4 +1,4 @@
-"""Books whose positions all but cancel."""
+"""Portfolios whose positions almost cancel, so that their risk must come from the spread's own returns."""
 
 from functools import cache
 
@@ -8,12 +8,16 @@ import pytest
 from scipy.stats import norm
 from simulation import garch_bars
 
-from book_helpers import Case
+from book_helpers import PortfolioCase
 
 
 @cache
 def hedged():
-    """FUND follows INDEX with noise that does not add up, and has ranges. CROSS is the product of INDEX and OTHER."""
+    """Return a study of an INDEX and its near copies.
+
+    BARS has the same closes with ranges, and LATE has only the last 900. FUND follows it with noise that does not
+    accumulate. CROSS is the product of INDEX and OTHER with such noise, as in a triangle of currency pairs.
+    """
     bars = garch_bars(1500)[["time", "open", "high", "low", "close"]]
     index, other = bars[["time", "close"]], garch_bars(1500, 1)[["time", "close"]]
     noise = np.exp(np.random.default_rng(7).normal(0, 3e-4, (2, 1500)))
@@ -26,7 +30,7 @@ def hedged():
         "CROSS": index.assign(close=index["close"] * other["close"] * noise[1]),
     }
     prices = pd.concat(frame.assign(symbol=symbol) for symbol, frame in frames.items())
-    return Case(prices, models=[{"name": "har", "kind": "blend", "refit_every": 250}])
+    return PortfolioCase(prices, models=[{"name": "har", "kind": "blend", "refit_every": 250}])
 
 
 @pytest.mark.parametrize("copy", ["BARS", "LATE"])
@@ -54,11 +58,11 @@ def test_a_tight_hedge_has_the_risk_of_its_noise_at_every_horizon(weights):
 
 
 @pytest.mark.parametrize("leverage", [1, -3])
-def test_a_geared_fund_with_a_blank_close_is_still_a_hedge(leverage):
+def test_a_leveraged_fund_with_a_blank_close_is_still_a_hedge(leverage):
     index = garch_bars(1000)[["time", "close"]]
     noise = np.random.default_rng(3).choice([-2e-4, 2e-4], 1000)
     moves = leverage * index["close"].pct_change().fillna(0) + noise
     fund = index.assign(close=(1 + moves).cumprod()).drop(index=moves[-10:-2].abs().idxmax())
-    case = Case(pd.concat([index.assign(symbol="A"), fund.assign(symbol="B")]))
+    case = PortfolioCase(pd.concat([index.assign(symbol="A"), fund.assign(symbol="B")]))
     held = pd.Series({"A": -leverage, "B": 1})
     assert np.sqrt(held @ case.covariance() @ held) == pytest.approx(2e-4, rel=0.1)

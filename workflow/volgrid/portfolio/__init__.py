@@ -1,1 +1,5 @@
-"""From the assets' variance paths to a book's: correlations, joint scenarios, contributions and backtests."""
+"""Portfolio risk, built on a study's volatility forecasts of single assets.
+
+The subpackages are layers. `risk` has the numerical methods, `holdings` reads and checks what a portfolio holds, and
+`tables` applies both to a study's run and produces the result tables. docs/portfolios.md explains the methods.
+"""

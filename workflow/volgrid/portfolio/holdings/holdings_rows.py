@@ -1,4 +1,8 @@
-"""Part the rows of a holdings file into positions, cash, totals and notes, and check the totals."""
+"""Classify the rows of a holdings file as positions, cash, totals and notes, and check the totals.
+
+A broker's export mixes all of these below one header. `holdings_file.py` reads the positions, and tells the user about
+every other row. The `Records` have all cells as text, and name their columns by role, such as `symbol` or `price`.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -13,165 +17,209 @@ from volgrid.io.cells import STORED
 from volgrid.io.head import NUMBER
 from volgrid.io.names import CURRENCIES, TICKER
 from volgrid.io.records import Records, named_roles_of
-from volgrid.portfolio.holdings import holdings_vocabulary as words
+from volgrid.portfolio.holdings import holdings_vocabulary as vocabulary
 from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 
+# The kinds of row. A detail is a lot or an account that a summary row already includes. A note is a heading, a footnote
+# or a line of another table. A skipped row is one that the setting `skip_rows` names.
 POSITION, CASH, TOTAL, DETAIL, NOTE, SKIPPED = "position", "cash", "total", "detail", "note", "skipped"
-# A total may differ from the sum of its rows by this share of their size, since each was rounded.
-ROUNDING = {"value": 1e-3, "position": 1e-3, "weight": 1e-2}
+# Brokers differ in what they add up, so a total may be the sum of any of these sets of rows.
+KINDS_IN_A_TOTAL = ([POSITION], [POSITION, CASH], [POSITION, SKIPPED], [CASH], [POSITION, CASH, SKIPPED])
+# By role, the share of the positions' gross size by which a total may miss their sum, since each row was rounded.
+# Weights have the fewest digits. The first of these roles that a file has is the one that is checked.
+TOTAL_TOLERANCES = {"value": 1e-3, "position": 1e-3, "weight": 1e-2}
+# A price within this of 1 rounds to 1.00, as that of cash or of a money market fund does.
+PAR_TOLERANCE = 0.005
 
 
 @dataclass(frozen=True)
-class Rows:
-    """By line: each row's kind, its symbol if it has one, and the name by which `skip_rows` can name it.
+class ClassifiedRows:
+    """What each row of a holdings file is. Every Series is indexed by line.
 
-    Headings and totals part the rows into numbered `sections`, and a heading may say that its section `is_short`.
+    Attributes
+    ----------
+    kinds
+        One of the kinds above.
+    symbols
+        The row's symbol, or "".
+    names
+        What messages and `skip_rows` call the row: its symbol, or else its longest text.
+    sections
+        A number that rises at each note and each total.
+    in_short_section
+        Whether the row is below a heading such as "Securities sold short".
     """
 
     kinds: pd.Series
     symbols: pd.Series
     names: pd.Series
     sections: pd.Series
-    is_short: pd.Series
+    in_short_section: pd.Series
+
+    def are(self, *kinds: str) -> pd.Series:
+        return self.kinds.isin(kinds)
 
     @property
     def note(self) -> str:
-        """What is left out, in sentences."""
-        cash, skipped = (listing(self.names[self.kinds == kind].unique()) for kind in (CASH, SKIPPED))
-        totals = listing(self.names[self.kinds == TOTAL].unique())
-        notes = listing(map(str, self.kinds.index[self.kinds.isin([NOTE, DETAIL])]))
-        return sentences(
-            cash and f"Left out as cash, which has no risk: {cash}.",
-            totals and f"Left out as a total: {totals}.",
-            skipped and f"Left out by `skip_rows`, so their risk is not counted: {skipped}.",
-            notes and f"These lines of the holdings hold no further position: {notes}.",
-        )
+        """Sentences that name every row that is not a position."""
+        left_out = {
+            "Left out as cash, which has no risk": self.names[self.are(CASH)].unique(),
+            "Left out as a total": self.names[self.are(TOTAL)].unique(),
+            "Left out by `skip_rows`, so their risk is not counted": self.names[self.are(SKIPPED)].unique(),
+            "These lines of the holdings hold no further position": map(str, self.kinds.index[self.are(NOTE, DETAIL)]),
+        }
+        listed = {reason: listing(names) for reason, names in left_out.items()}
+        return sentences(*(f"{reason}: {names}." for reason, names in listed.items() if names))
 
 
-def sorted_rows(records: Records, portfolio: PortfolioSettings, is_asset: Callable[[str], bool]) -> Rows:
-    """A row that names one of the study's assets is a position, whatever else it says."""
+def classify_rows(records: Records, settings: PortfolioSettings, is_asset: Callable[[str], bool]) -> ClassifiedRows:
+    """Give each row its kind. A row whose symbol `is_asset` of the study is never taken for cash or for a total."""
     texts = records.table.apply(lambda column: column.str.removeprefix(STORED))
-    symbols = records.labels("symbol").replace(r"^(?:[-–—]+|(?i:n/a))$", "", regex=True)
+    symbols = records.labels("symbol").replace(vocabulary.BLANK_SYMBOL, "", regex=True)
     names = symbols.mask(symbols == "", texts[symbols == ""].apply(_longest_text, axis=1, result_type="reduce"))
-    known = symbols.map({symbol: bool(symbol) and is_asset(symbol) for symbol in symbols.unique()})
-    has_amount = _has_number(records, words.AMOUNTS)
-    inside = ~_other_tables(records, texts[~has_amount & ~known])
-    kinds = pd.Series(POSITION, symbols.index).where(inside, NOTE)
-    kinds[~known & ~has_amount & ~symbols.str.fullmatch(TICKER)] = NOTE
-    is_cash = _is_cash(records.only(inside), texts[inside], symbols[inside], known[inside])
-    kinds[~known & is_cash.reindex(kinds.index, fill_value=False)] = CASH
-    says_total = texts.apply(lambda cells: cells.str.fullmatch(words.TOTAL)).any(axis=1)
-    is_total = names.str.fullmatch(words.TOTAL) | (says_total & (symbols == "")) | (names == "")
-    kinds[inside & ~known & is_total & ~_has_number(records, ["price"])] = TOTAL
-    kinds[names.str.casefold().isin([name.casefold() for name in portfolio.skip_rows])] = SKIPPED
-    is_detail = _repeats_a_summary(records.only(kinds == POSITION), says_total)
+    is_known = symbols.map({symbol: bool(symbol) and is_asset(symbol) for symbol in symbols.unique()})
+    is_only_text = ~is_known & ~_has_number(records, vocabulary.AMOUNT_ROLES)
+    in_table = ~_is_outside_table(records, texts[is_only_text])
+
+    # Each rule overrides those before it.
+    kinds = pd.Series(POSITION, symbols.index).where(in_table, NOTE)
+    kinds[is_only_text & ~symbols.str.fullmatch(TICKER)] = NOTE
+    is_cash = _is_cash(records.only(in_table), texts[in_table], symbols[in_table], is_known[in_table])
+    kinds[~is_known & is_cash.reindex(kinds.index, fill_value=False)] = CASH
+    says_total = texts.apply(lambda cells: cells.str.fullmatch(vocabulary.TOTAL_LABEL)).any(axis=1)
+    is_total = names.str.fullmatch(vocabulary.TOTAL_LABEL) | (says_total & (symbols == "")) | (names == "")
+    kinds[in_table & ~is_known & is_total & ~_has_number(records, ["price"])] = TOTAL
+    kinds[names.str.casefold().isin([name.casefold() for name in settings.skip_rows])] = SKIPPED
+    is_detail = _is_detail_of_summary(records.only(kinds == POSITION), says_total)
     kinds[is_detail.index[is_detail]] = DETAIL
-    for line, fault in records.sheet.ragged.items():
+
+    # A row with too few or too many cells is an error only if it is a position.
+    for line, message in records.sheet.ragged.items():
         if kinds.get(line) == POSITION:
-            raise VolgridError(fault)
-    return Rows(kinds, symbols, names, kinds.isin([NOTE, TOTAL]).cumsum(), _in_short_section(records, kinds, names))
+            raise VolgridError(message)
+    sections = kinds.isin([NOTE, TOTAL]).cumsum()
+    return ClassifiedRows(kinds, symbols, names, sections, _in_short_section(records, kinds, names))
 
 
-def _in_short_section(records: Records, kinds: pd.Series, names: pd.Series) -> pd.Series:
-    """The rows below a heading such as "Securities sold short", up to the next heading or total."""
-    is_heading = (kinds == NOTE) & (names != records.headers["symbol"])
-    is_short = (is_heading & names.str.contains(words.SHORT_SECTION)).astype(float)
-    titles = [cell for row in records.head.above[:-1] for cell in row if cell]
-    begins_short = bool(titles and re.search(words.SHORT_SECTION, titles[-1]))
-    return is_short.where(is_heading | (kinds == TOTAL)).ffill().fillna(float(begins_short)).astype(bool)
+def total_error(records: Records, lines: ClassifiedRows) -> str:
+    """Return a message for the first total that matches no sum of rows, or "" if all match.
+
+    A total may sum all rows, those above it back to any heading or total, or those below it to the next one or the end.
+    """
+    role = next((role for role in TOTAL_TOLERANCES if role in records), None)
+    # Values in several currencies do not add up to a total in one.
+    has_mixed_currencies = "currency" in records and records.labels("currency")[lines.are(POSITION)].nunique() > 1
+    if role is None or has_mixed_currencies or not lines.are(TOTAL).any():
+        return ""
+    values = records.only(~lines.are(NOTE)).numbers_if_any(role).reindex(lines.kinds.index).to_numpy()
+    signed_values = np.where(lines.in_short_section, -np.abs(values), values)
+    # There is a row for each way of adding up. Column i has the sum of the file's rows before its row i.
+    running_sums = np.array(
+        [
+            np.nancumsum([0, *(version * lines.are(*kinds))])
+            for version in (values, signed_values)
+            for kinds in KINDS_IN_A_TOTAL
+        ]
+    )
+    boundaries = np.append(0, np.flatnonzero(lines.are(TOTAL, NOTE)))
+    tolerance = TOTAL_TOLERANCES[role] * np.nansum(np.abs(values[lines.are(POSITION)]))
+    for row in np.flatnonzero(lines.are(TOTAL) & np.isfinite(values)):
+        sums_above = running_sums[:, [row]] - running_sums[:, boundaries[boundaries <= row]]
+        sums_below = running_sums[:, [*boundaries[boundaries > row][:1], -1]] - running_sums[:, [row]]
+        if np.abs(np.hstack([sums_above, sums_below, running_sums[:, -1:]]) - values[row]).min() > tolerance:
+            return (
+                f"line {lines.kinds.index[row]} gives a total of {values[row]:,.10g} under {records.headers[role]}, "
+                f"but the rows add up to {running_sums[-1, -1]:,.10g}. A row may be missing or listed twice; export "
+                "the file again"
+            )
+    return ""
+
+
+def _longest_text(row: pd.Series) -> str:
+    """Return the row's longest cell that has two letters in a row, or ""."""
+    return str(max((cell for cell in row if re.search(r"[^\W\d]{2}", cell)), key=len, default=""))
 
 
 def _has_number(records: Records, roles: Sequence[str]) -> pd.Series:
-    """Whether each row has a number in any of these roles."""
-    found = pd.Series(False, records.table.index)
+    """Mark the rows that have a number in any of these roles."""
+    has_number = pd.Series(False, records.table.index)
     for role in roles:
-        found |= role in records and records.cells[role].str.fullmatch(NUMBER.pattern)
-    return found
+        if role in records:
+            has_number |= records.cells[role].str.fullmatch(NUMBER.pattern)
+    return has_number
 
 
-def _repeats_a_summary(positions: Records, says_total: pd.Series) -> pd.Series:
-    """The lots or accounts of a symbol whose sum has a row of its own, as under "Summary" or "All accounts"."""
+def _is_outside_table(records: Records, text_rows: pd.DataFrame) -> pd.Series:
+    """Mark the lines that repeat the header, and those of a table of transactions. One of `text_rows` begins each."""
+    lines, width = records.table.index, records.table.shape[1]
+    header = (records.names + [""] * width)[:width]
+    is_outside = pd.Series(False, lines)
+    for line, row in text_rows.iterrows():
+        roles = named_roles_of(list(row), vocabulary.WANTED_ROLES, {})
+        if list(row) == header:
+            is_outside[lines > line] = False
+            is_outside[line] = True
+        # A header has several cells, unlike a footnote that mentions transactions.
+        elif row.str.contains(vocabulary.TRANSACTIONS_HEADER).any() and (row != "").sum() > 2:
+            is_outside[lines >= line] = True
+        elif "symbol" in roles and roles.keys() & set(vocabulary.AMOUNT_ROLES):
+            raise VolgridError(f"line {line} begins another table, with other columns; put all holdings in one table")
+    return is_outside
+
+
+def _is_cash(records: Records, texts: pd.DataFrame, symbols: pd.Series, is_known: pd.Series) -> pd.Series:
+    """Mark the rows that are named as cash, and those that mention it and are priced like it.
+
+    A mention alone is not enough, since brokers also write "Cash" for the type of the account that holds a share. Nor
+    is a symbol such as CASH or USD, since those are tickers too.
+    """
+    has_cash_symbol = (
+        symbols.str.contains(vocabulary.CASH_WORD)
+        | symbols.isin(CURRENCIES)
+        | symbols.str.fullmatch(vocabulary.CASH_SYMBOL)
+    )
+    descriptions = texts.drop(columns=records.columns["symbol"])
+    names_currency = descriptions.apply(lambda cells: cells.str.fullmatch(vocabulary.CURRENCY_NAME))
+    mentions = descriptions.apply(lambda cells: cells.str.contains(vocabulary.CASH_WORD)) | names_currency
+    # A column that mentions cash for one of the study's assets too is no description.
+    is_described_as_cash = mentions.loc[:, ~mentions[is_known].any()].any(axis=1)
+    has_amount = _has_number(records, vocabulary.AMOUNT_ROLES)
+    if "quantity" not in records or not ("price" in records or "value" in records):
+        return has_cash_symbol | (is_described_as_cash & has_amount)
+    quantities = records.numbers_if_any("quantity")
+    prices = records.numbers_if_any("value") / quantities if "value" in records else records.numbers_if_any("price")
+    is_at_par = (prices - 1).abs() < PAR_TOLERANCE
+    is_ticker = symbols.str.fullmatch("[A-Z]{3,4}") & prices.notna() & ~is_at_par & ~is_described_as_cash
+    has_mention = mentions.any(axis=1)
+    is_money_fund = is_at_par & (has_mention | (symbols == "") | symbols.str.fullmatch(vocabulary.MONEY_FUND_SYMBOL))
+    is_balance = (has_mention & quantities.isna() & has_amount) | (names_currency.any(axis=1) & (symbols == ""))
+    return (has_cash_symbol & ~is_ticker) | is_money_fund | is_balance
+
+
+def _is_detail_of_summary(positions: Records, says_total: pd.Series) -> pd.Series:
+    """Mark the lots or accounts of a symbol whose sum has a row of its own, such as "Summary" or "All accounts"."""
     is_summary = says_total[positions.table.index]
     if not is_summary.any():
         return is_summary
-    role = next(role for role in words.AMOUNTS if role in positions)
-    keys = [positions.cells[key] for key in ("symbol", "date") if key in positions]
-    amounts = positions.numbers_if_any(role)
-    summed, detailed = (amounts.where(rows).groupby(keys).transform("sum") for rows in (is_summary, ~is_summary))
+    amounts = positions.numbers_if_any(next(role for role in vocabulary.AMOUNT_ROLES if role in positions))
+    keys = [positions.cells[role] for role in ("symbol", "date") if role in positions]
+    summaries = amounts.where(is_summary).groupby(keys).transform("sum")
+    sums_of_details = amounts.mask(is_summary).groupby(keys).transform("sum")
     is_detail = ~is_summary & is_summary.groupby(keys).transform("any")
-    if (differs := is_detail & ~np.isclose(summed, detailed, rtol=ROUNDING["value"])).any():
+    differs = is_detail & ~np.isclose(summaries, sums_of_details, rtol=TOTAL_TOLERANCES["value"])
+    if differs.any():
         raise VolgridError(
             f"row {differs.idxmax()} and its symbol's other rows do not add up to their summary; keep one or the other"
         )
     return is_detail
 
 
-def _longest_text(row: pd.Series) -> str:
-    return str(max((cell for cell in row if re.search(r"[^\W\d]{2}", cell)), key=len, default=""))
-
-
-def _is_cash(records: Records, texts: pd.DataFrame, symbols: pd.Series, known: pd.Series) -> pd.Series:
-    """Rows that are named as cash, and rows that mention it and are priced like it.
-
-    A mention alone is not enough, since brokers also write "Cash" for the type of the account that holds a share.
-    Nor is a symbol such as CASH or USD, which are tickers too.
-    """
-    is_named = symbols.str.contains(words.CASH) | symbols.isin(CURRENCIES) | symbols.str.fullmatch(r"(?i)cash[\W_]\w+")
-    described = texts.drop(columns=records.columns["symbol"])
-    is_currency = described.apply(lambda cells: cells.str.fullmatch(words.CURRENCY_NAME))
-    mentions = described.apply(lambda cells: cells.str.contains(words.CASH)) | is_currency
-    has_amount = _has_number(records, words.AMOUNTS)
-    is_described = mentions.loc[:, ~mentions[known].any()].any(axis=1)
-    if "quantity" not in records or not ("price" in records or "value" in records):
-        return is_named | (is_described & has_amount)
-    quantities, is_mentioned = records.numbers_if_any("quantity"), mentions.any(axis=1)
-    prices = records.numbers_if_any("value") / quantities if "value" in records else records.numbers_if_any("price")
-    is_at_par = (prices - 1).abs() < 0.005
-    is_ticker = symbols.str.fullmatch("[A-Z]{3,4}") & prices.notna() & ~is_at_par & ~is_described
-    is_money_fund = is_at_par & (is_mentioned | (symbols == "") | symbols.str.fullmatch(words.MONEY_FUND))
-    is_balance = (is_mentioned & quantities.isna() & has_amount) | (is_currency.any(axis=1) & (symbols == ""))
-    return (is_named & ~is_ticker) | is_money_fund | is_balance
-
-
-def _other_tables(records: Records, candidates: pd.DataFrame) -> pd.Series:
-    """The lines that repeat the header, and those of any table of transactions below the holdings."""
-    lines = records.table.index
-    outside = pd.Series(False, lines)
-    header = (records.names + [""] * records.table.shape[1])[: records.table.shape[1]]
-    for line, row in candidates.iterrows():
-        roles = named_roles_of(list(row), words.WANTED, {})
-        if list(row) == header:
-            outside[lines >= line] = False
-            outside[line] = True
-        elif row.str.contains(words.TRANSACTIONS).any() and (row != "").sum() > 2:
-            outside[lines >= line] = True
-        elif "symbol" in roles and roles.keys() & set(words.AMOUNTS):
-            raise VolgridError(f"line {line} begins another table, with other columns; put all holdings in one table")
-    return outside
-
-
-def wrong_total(records: Records, rows: Rows) -> str:
-    """Why a total is not the sum of all rows or of a section, with or without the cash; or nothing."""
-    role = next((role for role in ROUNDING if role in records), None)
-    is_total = (rows.kinds == TOTAL).to_numpy()
-    # Values in several currencies do not add up to a total in one.
-    is_mixed = "currency" in records and records.labels("currency")[rows.kinds == POSITION].nunique() > 1
-    if role is None or is_mixed or not is_total.any():
-        return ""
-    values = records.only(rows.kinds != NOTE).numbers_if_any(role).reindex(rows.kinds.index).to_numpy()
-    counted = ([POSITION], [POSITION, CASH], [POSITION, SKIPPED], [CASH], [POSITION, CASH, SKIPPED])
-    signed = np.where(rows.is_short, -np.abs(values), values)
-    sums = np.array(
-        [np.nancumsum([0, *(own * rows.kinds.isin(kinds))]) for own in (values, signed) for kinds in counted]
-    )
-    starts = np.append(0, np.flatnonzero(rows.kinds.isin([TOTAL, NOTE])))
-    slack = ROUNDING[role] * np.nansum(np.abs(values[rows.kinds == POSITION]))
-    for row in np.flatnonzero(is_total & np.isfinite(values)):
-        above = sums[:, [row]] - sums[:, starts[starts <= row]]
-        below = sums[:, [*starts[starts > row][:1], -1]] - sums[:, [row]]
-        if np.abs(np.hstack([above, below, sums[:, -1:]]) - values[row]).min() > slack:
-            return (
-                f"line {rows.kinds.index[row]} gives a total of {values[row]:,.10g} under {records.headers[role]}, but "
-                f"the rows add up to {sums[-1, -1]:,.10g}. A row may be missing or listed twice; export the file again"
-            )
-    return ""
+def _in_short_section(records: Records, kinds: pd.Series, names: pd.Series) -> pd.Series:
+    """Mark the rows below a heading such as "Securities sold short", up to the next heading or total."""
+    # A repeated header does not end a section.
+    is_heading = (kinds == NOTE) & (names != records.headers["symbol"])
+    is_short_heading = (is_heading & names.str.contains(vocabulary.SHORT_SECTION_HEADING)).astype(float)
+    # The last title above the header is the first section's heading.
+    titles = [cell for row in records.head.above[:-1] for cell in row if cell]
+    begins_short = bool(titles and re.search(vocabulary.SHORT_SECTION_HEADING, titles[-1]))
+    return is_short_heading.where(is_heading | (kinds == TOTAL)).ffill().fillna(float(begins_short)).astype(bool)

@@ -1,4 +1,8 @@
-"""A portfolio's entry in a study."""
+"""The settings of one entry under `portfolios` in a study file.
+
+They say what is held, or which file lists it and how to read that file, and how the risk is to be measured.
+`construction.py` turns them into a `Portfolio`, whose holdings have been read and matched to the study's assets.
+"""
 
 import re
 from collections.abc import Iterable
@@ -24,7 +28,7 @@ from volgrid.portfolio.risk.correlation_models import CorrelationSettings
 from volgrid.portfolio.risk.stress import Stress
 
 
-def _currency(code: str) -> str:
+def _check_currency(code: str) -> str:
     if not re.fullmatch("[A-Za-z]{3}", code) or code in PENCE:
         raise ValueError(f"give a currency's three letters, such as USD (got {code})")
     return code.upper()
@@ -33,6 +37,7 @@ def _currency(code: str) -> str:
 class PortfolioSettings(CorrelationSettings, Reading):
     """A book of the study's assets. It has one of `weights`, `positions` and `path`."""
 
+    # What a column of the holdings file can be declared to hold, with the setting `columns`.
     roles = (
         "symbol",
         "date",
@@ -76,7 +81,7 @@ class PortfolioSettings(CorrelationSettings, Reading):
     confirmed_quantities: dict[str, float] = Field(
         {}, description="By symbol, a quantity that is right although an update found its prices adjusted for a split."
     )
-    currency: Annotated[str, AfterValidator(_currency)] | None = Field(
+    currency: Annotated[str, AfterValidator(_check_currency)] | None = Field(
         None, description="The book's currency, such as `USD`. A rate is an asset named for its pair, such as EURUSD."
     )
     proxies: dict[str, str] = Field(
@@ -91,12 +96,12 @@ class PortfolioSettings(CorrelationSettings, Reading):
     )
 
     def offer_skipping(self, names: Iterable[str]) -> str:
-        """The setting that leaves out these rows, as well as those already named."""
+        """Return the `skip_rows` setting, ready to paste, that leaves out these rows too. Error messages offer it."""
         return setting("skip_rows", list(dict.fromkeys([*self.skip_rows, *names])))
 
     @field_validator("weights", "positions", mode="before")
     @classmethod
-    def _amounts(cls, amounts: Any) -> Any:
+    def _check_amounts(cls, amounts: Any) -> Any:
         if amounts is None or (isinstance(amounts, str) and amounts == "equal"):
             return amounts
         if not isinstance(amounts, dict):
@@ -108,8 +113,8 @@ class PortfolioSettings(CorrelationSettings, Reading):
         return amounts
 
     @model_validator(mode="after")
-    def _one_kind_of_holdings(self) -> Self:
-        if sum(given is not None for given in (self.weights, self.positions, self.path)) != 1:
+    def _check_holdings_and_stress(self) -> Self:
+        if sum(source is not None for source in (self.weights, self.positions, self.path)) != 1:
             raise ValueError("give exactly one of `weights`, `positions` and `path`")
         if len({scenario.name for scenario in self.stress}) < len(self.stress):
             raise ValueError("stress: two scenarios have the same name")

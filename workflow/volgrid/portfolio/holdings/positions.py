@@ -1,7 +1,10 @@
-"""What a book holds after each period."""
+"""What a portfolio holds after each period: either dated amounts, or equal weights in all assets.
+
+`construction.py` makes one of the two for each portfolio, and `tables/valuation.py` turns its amounts into weights.
+"""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,79 +15,102 @@ from volgrid.core.times import ONE_DAY, Times
 from volgrid.data.calendar import LONG_WEEKEND
 from volgrid.portfolio.risk.prices import Prices
 
+# Undated holdings get this date, which comes before any price, so that they are held throughout.
 ALWAYS = pd.Timestamp("1700-01-01")
-# Weights that add up to more than this, without their signs, are percentages or money.
-MOST_LEVERAGE = 20
-# In a book of equal weights, assets whose prices begin this soon after the first are held from their start.
-FOUNDING = np.timedelta64(31, "D")
-# The periods that dated holdings must cover to be backtested by themselves: a year, as in the Basel rules.
-SHORTEST_RECORD = 250
+# Absolute weights that add up to more than this are almost certainly percentages or money, so they are refused.
+MAX_LEVERAGE = 20
+# With equal weights, assets whose prices begin this soon after the first are held from their start. Files that were cut
+# at one date still begin some days apart.
+COMMON_START_TOLERANCE = np.timedelta64(31, "D")
+# Dated holdings must cover this many periods to be backtested by themselves: a year, as in the Basel rules.
+MIN_HISTORY_PERIODS = 250
 
-
-# What an amount counts: a fraction of the capital, the book's money, the money of the asset's own currency, or shares.
+# What an amount counts: a fraction of the capital, money in the portfolio's currency, money in the asset's currency,
+# or shares and contracts.
 Unit = Literal["weight", "position", "local_position", "quantity"]
 
 
 @dataclass(frozen=True)
 class Holdings:
-    """Row k of `amounts` is held from the close of `dates[k]` on. A quantity has been multiplied by its multiplier."""
+    """Row k of `amounts`, which has a column for each asset, is held from the close of `dates[k]` until the next date.
+
+    A quantity has already been multiplied by its contract's multiplier.
+    """
 
     dates: Times
     amounts: Floats
     unit: Unit
 
-    def at(self, prices: Prices) -> Floats:
-        """The amounts after each period, which earn the next return.
+    def by_period(self, prices: Prices) -> Floats:
+        """Return the amounts after each period, which earn the next period's return.
 
-        None is held before the first date, unless the record `is_short`. Its first holdings then stand in.
+        Nothing is held before the first date, unless the history is short. Then the first holdings are assumed.
         """
         days = self.dates.astype("datetime64[D]").astype(self.dates.dtype)
-        # A date without a time stands for the end of that day.
-        known = np.where(self.dates == days, days + np.timedelta64(86_399, "s"), self.dates)
-        order = np.argsort(known if prices.intraday else self.dates, kind="stable")
-        rows = np.searchsorted((known if prices.intraday else days)[order], prices.times, side="right") - 1
-        return np.where((rows[:, None] >= 0) | self.is_short(prices), self.amounts[order[np.maximum(rows, 0)]], 0.0)
+        if prices.intraday:
+            # A date without a time stands for the last second of that day.
+            starts = np.where(self.dates == days, days + ONE_DAY - np.timedelta64(1, "s"), self.dates)
+        else:
+            starts = days
+        order = np.argsort(starts if prices.intraday else self.dates, kind="stable")
+        rows = np.searchsorted(starts[order], prices.times, side="right") - 1
+        is_held = (rows >= 0) | self.has_short_history(prices)
+        return np.where(is_held[:, None], self.amounts[order[np.maximum(rows, 0)]], 0.0)
 
-    def is_short(self, prices: Prices) -> bool:
-        """Whether the dated holdings cover too few periods for a backtest or an interval of their own.
+    def has_short_history(self, prices: Prices) -> bool:
+        """Return whether the dated holdings cover too few periods for a backtest or an interval of their own.
 
-        A file exported on the morning after the last close is dated after it, and counts too.
+        That includes a file that was exported in the days after the last close, and so covers none.
         """
-        return bool(prices.times[-SHORTEST_RECORD:][0] < self.dates[0] <= prices.times[-1] + LONG_WEEKEND * ONE_DAY)
+        return bool(prices.times[-MIN_HISTORY_PERIODS:][0] < self.dates[0] <= prices.times[-1] + LONG_WEEKEND * ONE_DAY)
 
 
 @dataclass(frozen=True)
 class EqualWeights:
-    """The same weight in every asset that is trading. One that lists late joins after `join_after` returns."""
+    """The same weight in every asset that is trading. An asset that lists late joins after `join_after` returns."""
 
     join_after: int
     unit: Unit = "weight"
 
-    def at(self, prices: Prices) -> Floats:
-        founders = prices.first <= prices.first.min() + FOUNDING
-        held = prices.live & (founders | (prices.own_periods >= self.join_after))
+    def by_period(self, prices: Prices) -> Floats:
+        """Return the weights after each period, with shape (periods, assets)."""
+        is_original = prices.first_times <= prices.first_times.min() + COMMON_START_TOLERANCE
+        held = prices.live & (is_original | (prices.return_counts >= self.join_after))
         return np.asarray(held / np.maximum(held.sum(axis=1, keepdims=True), 1))
 
 
-def weighed(values: Floats, unit: Unit, capital: float | None) -> tuple[Floats, Floats]:
-    """Each row's fractions of its capital, and that capital, from weights or from values in the book's money."""
+class Allocation(NamedTuple):
+    """The `weights` of shape (periods, assets) are fractions of each period's `capital`, which is money or NaN."""
+
+    weights: Floats
+    capital: Floats
+
+
+def weighed(values: Floats, unit: Unit, capital: float | None) -> Allocation:
+    """Convert `values` of shape (periods, assets), which are weights or money, to weights and capital.
+
+    Without a stated `capital`, that of money is the sum of the absolute positions, and that of weights is NaN.
+    """
     if unit == "weight":
-        return values, np.full(len(values), capital or np.nan, dtype=float)
+        return Allocation(values, np.full(len(values), capital or np.nan, dtype=float))
     money = np.full(len(values), capital, dtype=float) if capital else np.abs(values).sum(axis=1)
-    return values / np.where(money > 0, money, 1)[:, None], money
+    return Allocation(values / np.where(money > 0, money, 1)[:, None], money)
 
 
-def dated_holdings(table: pd.DataFrame, unit: Unit) -> tuple[list[str], Holdings]:
-    """The assets that are ever held, and their holdings. The rows of one date are the whole book, and are added up."""
-    table = table if "date" in table else table.assign(date=ALWAYS)
-    wide = table.groupby(["date", "symbol"])["amount"].sum().unstack(fill_value=0.0).astype(float)
-    wide = wide.loc[:, (wide != 0).any()]
-    if wide.empty:
+def holdings_from_rows(rows: pd.DataFrame, unit: Unit) -> tuple[list[str], Holdings]:
+    """Return the assets that are ever held, and their holdings, from rows of `symbol`, `amount` and perhaps `date`.
+
+    The rows of one date are the whole portfolio. Several rows of one symbol are added up.
+    """
+    dated = rows if "date" in rows else rows.assign(date=ALWAYS)
+    amounts = dated.groupby(["date", "symbol"])["amount"].sum().unstack(fill_value=0.0).astype(float)
+    amounts = amounts.loc[:, (amounts != 0).any()]
+    if amounts.empty:
         raise VolgridError("it holds nothing")
-    amounts, gross = wide.to_numpy(), wide.abs().sum(axis=1).to_numpy()
-    if unit == "weight" and gross.max() > MOST_LEVERAGE:
+    leverage = amounts.abs().sum(axis=1).max()
+    if unit == "weight" and leverage > MAX_LEVERAGE:
         raise VolgridError(
-            f"the weights add up to {gross.max():,.6g} times the capital. Write 60% as 0.6, "
+            f"the weights add up to {leverage:,.6g} times the capital. Write 60% as 0.6, "
             "or give money as positions, with `capital` if the book is leveraged"
         )
-    return list(wide.columns), Holdings(wide.index.to_numpy("datetime64[us]"), amounts, unit)
+    return list(amounts.columns), Holdings(amounts.index.to_numpy("datetime64[us]"), amounts.to_numpy(), unit)

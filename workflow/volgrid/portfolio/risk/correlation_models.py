@@ -1,4 +1,9 @@
-"""The correlation models: their settings, the recursion that they share, and the fit of each."""
+"""The correlation models `dcc`, `ewma` and `constant`, and how each is fitted to one window of shocks.
+
+A shock is a return divided by its forecast volatility. Shocks come in arrays of shape (periods, assets), in which a
+zero marks a missing value. All three models are cases of one recursion around a long-run correlation matrix, which is
+called the target. `correlations.py` refits them and walks them forward.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -11,16 +16,35 @@ from volgrid.core.arrays import Floats, Ints
 from volgrid.core.kernels import kernel
 from volgrid.core.settings import Settings, as_list
 
-Correlation = Literal["dcc", "ewma", "constant"]
-Correlations = Annotated[
-    tuple[Correlation, ...], BeforeValidator(as_list), AfterValidator(lambda names: tuple(dict.fromkeys(names)))
+# More folds would estimate each eigenvector from more data, at the cost of one eigendecomposition each.
+SHRINKAGE_FOLDS = 5
+# This floor on the eigenvalues keeps a correlation matrix invertible, even if two assets are identical.
+MIN_EIGENVALUE = 1e-6
+# The target's weight in `ewma`. It keeps the matrix positive definite when assets outnumber the periods that count.
+EWMA_TARGET_SHARE = 0.05
+# DCC is fitted on at most this many pairs of assets, so that the cost of a fit does not grow with the portfolio.
+MAX_PAIRS = 100
+# From one sampled pair to the next, the distance between the two assets grows by this many places, wrapping around.
+# The sample then has both similar and dissimilar assets.
+PAIR_STRIDE = 7
+# The starting simplex of DCC's search, as (dynamic_share, decay). These are typical values for daily returns.
+DCC_SIMPLEX = ((0.5, 0.97), (0.75, 0.97), (0.5, 0.99))
+# The lower and upper bounds of dynamic_share, and then of decay. Both stay below 1, so that DCC reverts to its target.
+DCC_BOUNDS = ((0.01, 0.99), (0.7, 0.998))
+# The search stops early, trading precision for speed, since it runs at every refit. `xatol` is on the logit scale.
+DCC_STOPPING_RULE = {"xatol": 0.1, "fatol": 1e-4, "maxfev": 80}
+
+CorrelationModelNames = Annotated[
+    tuple[Literal["dcc", "ewma", "constant"], ...],
+    BeforeValidator(as_list),
+    AfterValidator(lambda names: tuple(dict.fromkeys(names))),
 ]
 
 
 class CorrelationSettings(Settings):
     """How a portfolio's correlations are forecast and compared."""
 
-    correlations: Correlations = Field(
+    correlations: CorrelationModelNames = Field(
         ("dcc", "ewma", "constant"),
         min_length=1,
         description="The correlation models to backtest: `dcc`, `ewma` or `constant`. The outlook uses the first.",
@@ -32,124 +56,161 @@ class CorrelationSettings(Settings):
 
 
 @dataclass(frozen=True)
-class Recursion:
-    """Q = (1 - share) x the target + share x an exponentially weighted mean of the shocks' products.
+class CorrelationRecursion:
+    """The parameters of the recursion that all correlation models share.
 
-    The mean starts at the target, and keeps `decay` of itself each period. This is Engle's DCC, with
-    a = share x (1 - decay) and b = decay. While `share` is below 1, Q is positive definite if the target is.
+    With shocks z, the moving average M starts at the target, and the forecast is Q rescaled to a unit diagonal:
+
+        M[t] = decay * M[t-1] + (1 - decay) * z[t] z[t]'
+        Q[t] = (1 - dynamic_share) * target + dynamic_share * M[t]
+
+    This is Engle's DCC with a = dynamic_share * (1 - decay) and b = decay. While `dynamic_share` is below 1, Q is
+    positive definite if the target is. If the model `reverts`, forecasts of later steps approach the target.
     """
 
-    share: float
+    dynamic_share: float
     decay: float
     reverts: bool = True
 
     @property
     def a(self) -> float:
-        return self.share * (1 - self.decay)
+        """DCC's weight on the newest product of shocks."""
+        return self.dynamic_share * (1 - self.decay)
 
-    def start(self, shocks: Floats, target: Floats) -> Floats:
-        """The weighted mean after these shocks, of shape (periods, assets)."""
+    def moving_average(self, shocks: Floats, target: Floats) -> Floats:
+        """Return M after all these shocks."""
         weights = (1 - self.decay) * self.decay ** np.arange(len(shocks))[::-1]
-        scaled = shocks * np.sqrt(weights)[:, None]
-        return np.asarray(self.decay ** len(shocks) * target + scaled.T @ scaled)
+        weighted_shocks = shocks * np.sqrt(weights)[:, None]
+        return np.asarray(self.decay ** len(shocks) * target + weighted_shocks.T @ weighted_shocks)
 
-    def advance(self, mean: Floats, shock: Floats) -> Floats:
-        return self.decay * mean + (1 - self.decay) * np.outer(shock, shock) if self.share else mean
+    def update(self, average: Floats, shock: Floats) -> Floats:
+        """Return M after one more period. A constant model skips the work, since it never reads M."""
+        return self.decay * average + (1 - self.decay) * np.outer(shock, shock) if self.dynamic_share else average
 
-    def correlation(self, mean: Floats, target: Floats) -> Floats:
-        return unit_diagonal((1 - self.share) * target + self.share * mean) if self.share else target
+    def correlation(self, average: Floats, target: Floats) -> Floats:
+        """Return the next period's correlation matrix, given M."""
+        share = self.dynamic_share
+        return unit_diagonal((1 - share) * target + share * average) if share else target
 
-    def remaining(self, horizon: int) -> float:
-        """The share of the next period's distance from the target that remains, on average, over the horizon."""
+    def mean_persistence(self, horizon: int) -> float:
+        """Return the share of the next period's distance from the target that remains, on average over the horizon."""
         return float(np.mean((self.a + self.decay) ** np.arange(horizon))) if self.reverts else 1.0
 
 
 def unit_diagonal(matrix: Floats) -> Floats:
+    """Rescale a covariance matrix to a correlation matrix."""
     scale = 1 / np.sqrt(np.diag(matrix))
     return np.asarray(matrix * np.outer(scale, scale))
 
 
-def fit_constant(shocks: Floats, target: Floats, options: CorrelationSettings) -> Recursion:
-    """The shrunken target, until the next fit."""
-    return Recursion(share=0.0, decay=0.0)
+def shrunken_target(shocks: Floats) -> Floats:
+    """Estimate a positive definite long-run correlation matrix, by cross-validated shrinkage of its eigenvalues.
+
+    A sample matrix spreads its eigenvalues too far, so that some combinations of many assets look safer than they are.
+    Each eigenvalue is therefore replaced by the variance that its eigenvector had on periods left out of the estimate.
+    An isotonic regression then restores the eigenvalues' order.
+    """
+    from scipy.optimize import isotonic_regression
+
+    # Each pair is scaled over the periods in which both were listed, so that a late listing does not look uncorrelated.
+    moved = shocks != 0
+    is_listed = np.maximum.accumulate(moved) & np.maximum.accumulate(moved[::-1])[::-1]
+    overlap_squares = (shocks**2).T @ is_listed.astype(float)
+    scale = np.sqrt(np.maximum(overlap_squares * overlap_squares.T, 1e-300))
+    sample = shocks.T @ shocks / scale
+    eigenvalues = np.zeros(shocks.shape[1])
+    for fold in range(SHRINKAGE_FOLDS):
+        left_out = shocks[fold::SHRINKAGE_FOLDS].T @ shocks[fold::SHRINKAGE_FOLDS] / scale
+        eigenvectors = np.linalg.eigh(sample - left_out).eigenvectors
+        eigenvalues += (eigenvectors * (left_out @ eigenvectors)).sum(axis=0)
+    eigenvalues = np.maximum(isotonic_regression(eigenvalues).x, MIN_EIGENVALUE)
+    root = np.linalg.eigh(sample).eigenvectors * np.sqrt(eigenvalues)
+    return unit_diagonal(root @ root.T)
 
 
-# A little of the target keeps the matrix positive definite when the assets outnumber the periods that count.
-TARGET_SHARE = 0.05
+def fit_recursion(model: str, shocks: Floats, target: Floats, settings: CorrelationSettings) -> CorrelationRecursion:
+    """Return the parameters of the named correlation model. Only those of `dcc` depend on the data."""
+    if model == "ewma":
+        return CorrelationRecursion(1 - EWMA_TARGET_SHARE, settings.decay, reverts=False)
+    if model == "dcc" and len(target) > 1:
+        return fit_dcc(shocks, target)
+    return CorrelationRecursion(dynamic_share=0.0, decay=0.0)
 
 
-def fit_ewma(shocks: Floats, target: Floats, options: CorrelationSettings) -> Recursion:
-    return Recursion(1 - TARGET_SHARE, options.decay, reverts=False)
+def fit_dcc(shocks: Floats, target: Floats) -> CorrelationRecursion:
+    """Fit dynamic conditional correlation to two or more assets, by the composite likelihood of pairs of them."""
+    from scipy.optimize import minimize
 
-
-MOST_PAIRS = 100
-# Each is (share, decay).
-FIRST_GUESSES = ((0.5, 0.97), (0.75, 0.97), (0.5, 0.99))
-LEAST, MOST = (0.01, 0.7), (0.99, 0.998)
-
-
-def chosen_pairs(target: Floats) -> tuple[Ints, Ints]:
-    """All pairs of a few assets. Many are ordered by their mean correlation, which no name changes, and sampled."""
-    count = len(target)
-    if count * (count - 1) // 2 <= MOST_PAIRS:
-        first, second = np.triu_indices(count, 1)
-        return first, second
-    order, turn = np.argsort(target.sum(axis=1), kind="stable"), np.arange(MOST_PAIRS)
-    places = turn * count // MOST_PAIRS
-    return order[places], order[(places + 1 + turn * 7 % (count - 1)) % count]
+    loss = CompositeLikelihood(shocks, target)
+    # Nelder-Mead only compares values, so the last digits of the data cannot move the result.
+    optimum = minimize(
+        lambda logits: loss(CorrelationRecursion(*expit(logits))),
+        logit(DCC_SIMPLEX[0]),
+        method="Nelder-Mead",
+        bounds=logit(DCC_BOUNDS),
+        options={"initial_simplex": logit(DCC_SIMPLEX), **DCC_STOPPING_RULE},
+    )
+    return CorrelationRecursion(*expit(optimum.x).tolist())
 
 
 class CompositeLikelihood:
-    """Minus twice the Gaussian log-likelihood of the pairs' correlations, per pair and period. A zero is absent."""
+    """DCC's loss function: minus twice the bivariate Gaussian log-likelihood, averaged over pairs and periods."""
 
     def __init__(self, shocks: Floats, target: Floats) -> None:
-        first, second = chosen_pairs(target)
-        used, places = np.unique([first, second], return_inverse=True)
-        self.first, self.second = places.reshape(2, -1)
-        self.shocks, self.target = np.ascontiguousarray(shocks[:, used]), target[first, second]
+        first_assets, second_assets = _sample_pairs(target)
+        used_assets, columns = np.unique([first_assets, second_assets], return_inverse=True)
+        self.first_columns, self.second_columns = columns.reshape(2, -1)
+        self.shocks = np.ascontiguousarray(shocks[:, used_assets])
+        self.targets = target[first_assets, second_assets]
 
-    def __call__(self, recursion: Recursion) -> float:
-        return _mean_loss(self.shocks, self.first, self.second, self.target, recursion.a, recursion.decay)
+    def __call__(self, recursion: CorrelationRecursion) -> float:
+        return _mean_pair_loss(
+            self.shocks, self.first_columns, self.second_columns, self.targets, recursion.a, recursion.decay
+        )
+
+
+def _sample_pairs(target: Floats) -> tuple[Ints, ...]:
+    """Return the first and the second asset of each pair: of all pairs if they are few, and otherwise of a sample.
+
+    The sample is spread evenly over the assets, ranked by their mean correlation, so that it does not depend on their
+    names or order.
+    """
+    count = len(target)
+    if count * (count - 1) // 2 <= MAX_PAIRS:
+        return np.triu_indices(count, 1)
+    ranked = np.argsort(target.sum(axis=1), kind="stable")
+    first_ranks = np.arange(MAX_PAIRS) * count // MAX_PAIRS
+    distances = 1 + np.arange(MAX_PAIRS) * PAIR_STRIDE % (count - 1)
+    return ranked[first_ranks], ranked[(first_ranks + distances) % count]
 
 
 @kernel
-def _mean_loss(shocks: Floats, first: Ints, second: Ints, target: Floats, a: float, decay: float) -> float:
-    """The logarithm is taken of many determinants at a time, since it would cost more than all the rest."""
-    own_news, shared_news = np.zeros(shocks.shape[1]), np.zeros(len(target))
-    scale, total, determinants, count = np.ones(shocks.shape[1]), 0.0, 1.0, 0
+def _mean_pair_loss(shocks: Floats, first: Ints, second: Ints, targets: Floats, a: float, b: float) -> float:
+    """Average log(1 - rho^2) + (x^2 + y^2 - 2 rho x y) / (1 - rho^2) over the periods and pairs with no missing shock.
+
+    Pair k has the shocks x and y of the columns first[k] and second[k], and the long-run correlation targets[k]. rho is
+    its DCC forecast. Each entry of DCC's Q is its target plus a times its `news`, which is the sum of the past products
+    of shocks less that target, discounted by b.
+    """
+    variance_news = np.zeros(shocks.shape[1])
+    covariance_news = np.zeros(len(targets))
+    scale = np.ones(shocks.shape[1])
+    total, count = 0.0, 0
+    determinants = 1.0
     for row in shocks:
-        for i in range(len(row)):
-            scale[i] = 1 / np.sqrt(1 + a * own_news[i])
-            own_news[i] = decay * own_news[i] + row[i] ** 2 - 1
-        for pair in range(len(target)):
+        for asset in range(len(row)):
+            scale[asset] = 1 / np.sqrt(1 + a * variance_news[asset])
+            variance_news[asset] = b * variance_news[asset] + row[asset] ** 2 - 1
+        for pair in range(len(targets)):
             x, y = row[first[pair]], row[second[pair]]
-            rho = (target[pair] + a * shared_news[pair]) * scale[first[pair]] * scale[second[pair]]
-            shared_news[pair] = decay * shared_news[pair] + x * y - target[pair]
+            rho = (targets[pair] + a * covariance_news[pair]) * scale[first[pair]] * scale[second[pair]]
+            covariance_news[pair] = b * covariance_news[pair] + x * y - targets[pair]
             if x * y != 0:
-                total, count = total + (x * x + y * y - 2 * rho * x * y) / (1 - rho**2), count + 1
+                total += (x * x + y * y - 2 * rho * x * y) / (1 - rho**2)
+                count += 1
                 determinants *= 1 - rho**2
+            # A logarithm costs more than all the rest, so it is taken only when the product is about to underflow.
             if determinants < 1e-200:
-                total, determinants = total + np.log(determinants), 1.0
+                total += np.log(determinants)
+                determinants = 1.0
     return float((total + np.log(determinants)) / max(count, 1))
-
-
-def fit_dcc(shocks: Floats, target: Floats, options: CorrelationSettings) -> Recursion:
-    """Dynamic conditional correlation, by the composite likelihood of a bounded number of pairs."""
-    from scipy.optimize import minimize
-
-    if len(target) < 2:
-        return Recursion(0.0, 0.0)
-    loss, guesses = CompositeLikelihood(shocks, target), logit(FIRST_GUESSES)
-    # The simplex only compares values, so the last digits of the data cannot move the result.
-    found = minimize(
-        lambda point: loss(Recursion(*expit(point))),
-        guesses[0],
-        method="Nelder-Mead",
-        bounds=list(zip(logit(LEAST), logit(MOST), strict=True)),
-        options={"initial_simplex": guesses, "xatol": 0.1, "fatol": 1e-4, "maxfev": 80},
-    )
-    share, decay = expit(found.x)
-    return Recursion(float(share), float(decay))
-
-
-FITS = {"dcc": fit_dcc, "ewma": fit_ewma, "constant": fit_constant}

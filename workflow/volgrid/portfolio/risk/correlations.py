@@ -1,164 +1,143 @@
-"""Walk the correlation models forward. Each fit rests on its own window alone, so any origin can be had by itself."""
+"""Walk the correlation models forward, and forecast the assets' correlations from each origin.
+
+The models are refitted every `refit_every` periods, and see each new shock (standardised return) in between. A fit
+depends only on its own window, so the forecast from one origin can be computed without the earlier ones. The forecasts
+feed the portfolio's distribution and the covariance matrix.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from volgrid.core.arrays import Flags, Floats, Ints
 from volgrid.core.winsorising import limit, winsorised_mean
-from volgrid.portfolio.risk.correlation_models import FITS, CorrelationSettings, Recursion, unit_diagonal
-from volgrid.portfolio.risk.volatilities import Volatilities
+from volgrid.portfolio.risk.aligned_variances import AlignedVariances
+from volgrid.portfolio.risk.correlation_models import (
+    CorrelationRecursion,
+    CorrelationSettings,
+    fit_recursion,
+    shrunken_target,
+)
+from volgrid.portfolio.risk.lead_lag import lead_slopes, synchronise
 
-LEAST_SHOCKS = 30
+# The smallest sample for correlations, scenarios or spreads. With less, estimates would start sooner but be noisier.
+MIN_SHOCKS = 30
 
 
 @dataclass(frozen=True)
 class CorrelationForecast:
-    """The long-run `target`, and by correlation model the forecast of the next period."""
+    """The long-run `target` and, by correlation model, the fitted recursion and the next period's matrix."""
 
     target: Floats
-    recursions: dict[str, Recursion]
+    recursions: dict[str, CorrelationRecursion]
     next_period: dict[str, Floats]
 
-    def over(self, model: str, horizon: int) -> Floats:
-        """The mean correlation of the next `horizon` periods."""
-        return self.target + self.recursions[model].remaining(horizon) * (self.next_period[model] - self.target)
+    def matrix(self, model: str, horizon: int) -> Floats:
+        """Return the mean of the correlation matrices of the next `horizon` periods."""
+        return self.target + self.recursions[model].mean_persistence(horizon) * (self.next_period[model] - self.target)
 
     def variance(self, model: str, horizon: int, exposures: Floats) -> float:
-        """That of a mixture of standardised returns under the same correlations, without forming their matrix."""
-        usual, soon = (float(exposures @ matrix @ exposures) for matrix in (self.target, self.next_period[model]))
-        return usual + self.recursions[model].remaining(horizon) * (soon - usual)
+        """Return `exposures @ self.matrix(model, horizon) @ exposures`, without forming that matrix."""
+        long_run = float(exposures @ self.target @ exposures)
+        next_period = float(exposures @ self.next_period[model] @ exposures)
+        return long_run + self.recursions[model].mean_persistence(horizon) * (next_period - long_run)
 
 
 @dataclass(frozen=True)
-class Correlations:
-    """The forecasts from one origin. The matrices span the assets that are `known`.
+class OriginCorrelations:
+    """The correlation forecasts from one origin.
 
-    `dated` is of returns with the same date. `synchronised` is as if all markets closed together, which is the same
-    forecast unless some market leads another.
+    Attributes
+    ----------
+    origin
+        The row of the last period that they use.
+    covered
+        Which assets had enough shocks at the last refit. The matrices span only these.
+    dated
+        The forecast for returns that have the same date.
+    synchronised
+        The forecast as if all markets closed together. It is the same object as `dated` unless a market leads another.
     """
 
     origin: int
-    known: Flags
+    covered: Flags
     dated: CorrelationForecast
     synchronised: CorrelationForecast
 
-    def over(self, model: str, horizon: int) -> Floats:
-        """The correlation of returns over the horizon. News that arrives a date late is missed in only one period."""
-        dated = self.dated.over(model, horizon)
-        if self.synchronised is self.dated:
-            return dated
-        return dated / horizon + (1 - 1 / horizon) * self.synchronised.over(model, horizon)
+    @property
+    def has_leads(self) -> bool:
+        return self.synchronised is not self.dated
+
+    def matrix(self, model: str, horizon: int, assets: Flags) -> Floats:
+        """Return the correlations of the `assets`' returns over the horizon. All of them must be covered.
+
+        News that reaches a market a day late is missed in only one period of the horizon, so the dated forecast gets
+        the weight 1 / horizon, and the synchronised one the rest.
+        """
+        matrix = self.dated.matrix(model, horizon)
+        if self.has_leads:
+            matrix = matrix / horizon + (1 - 1 / horizon) * self.synchronised.matrix(model, horizon)
+        selected = assets[self.covered]
+        return matrix if selected.all() else matrix[np.ix_(selected, selected)]
 
 
-def last_correlations(found: Volatilities, model: str, options: CorrelationSettings) -> Correlations | None:
-    last = np.array([len(found.prices.times) - 1])
-    return next(walk_correlations(found, last, [model], options), None)
+def last_correlations(
+    forecasts: AlignedVariances, model: str, settings: CorrelationSettings
+) -> OriginCorrelations | None:
+    """Return one model's forecast from the last period, or None if the history is too short."""
+    last_origin = len(forecasts.prices.times) - 1
+    return next(walk_correlations(forecasts, np.array([last_origin]), [model], settings), None)
 
 
 def walk_correlations(
-    found: Volatilities, origins: Ints, models: Sequence[str], options: CorrelationSettings
-) -> Iterator[Correlations]:
-    """The forecasts from those of the `origins` that have any."""
-    origins = origins[origins >= found.start]
-    refits = origins - (origins - found.start) % options.refit_every
+    forecasts: AlignedVariances, origins: Ints, models: Sequence[str], settings: CorrelationSettings
+) -> Iterator[OriginCorrelations]:
+    """Yield the forecasts from the `origins`, which must rise. Origins with too little history are skipped."""
+    origins = origins[origins >= forecasts.first_origin]
+    refits = origins - (origins - forecasts.first_origin) % settings.refit_every
     for refit in np.unique(refits):
-        first, served = max(refit - options.correlation_window, 0), origins[refits == refit]
-        shocks, fitted = np.nan_to_num(found.shocks[first : served[-1]]), refit - first
-        known = np.count_nonzero(shocks[:fitted], axis=0) >= LEAST_SHOCKS
-        if not known.any():
+        refit_origins = origins[refits == refit]
+        window_start = max(refit - settings.correlation_window, 0)
+        fit_length = refit - window_start
+        shocks = np.nan_to_num(forecasts.shocks[window_start : refit_origins[-1]])
+        covered = np.count_nonzero(shocks[:fit_length], axis=0) >= MIN_SHOCKS
+        if not covered.any():
             continue
-        versions = [_standardised(shocks[:, known], fitted)]
-        markets = [market for market, kept in zip(found.markets, known, strict=True) if kept]
-        if (slopes := leads(versions[0][:fitted], markets)).any():
-            versions.append(_standardised(synchronised(versions[0], slopes), fitted))
-        walks = [_after_fit(own, fitted, served - first, models, options) for own in versions]
-        for origin, forecasts in zip(served, zip(*walks, strict=True), strict=True):
-            yield Correlations(int(origin), known, forecasts[0], forecasts[-1])
+        # The first version of the shocks is as dated. The last is synchronised, and without leads that is the same one.
+        versions = [_standardise(shocks[:, covered], fit_length)]
+        markets = [market for market, is_covered in zip(forecasts.markets, covered, strict=True) if is_covered]
+        slopes = lead_slopes(versions[0][:fit_length], markets)
+        if slopes.any():
+            versions.append(_standardise(synchronise(versions[0], slopes), fit_length))
+        lengths = refit_origins - window_start
+        walks = [_fit_and_forecast(version, fit_length, lengths, models, settings) for version in versions]
+        for origin, *by_version in zip(refit_origins, *walks, strict=True):
+            yield OriginCorrelations(int(origin), covered, dated=by_version[0], synchronised=by_version[-1])
 
 
-def _after_fit(
-    shocks: Floats, fitted: int, wanted: Ints, models: Sequence[str], options: CorrelationSettings
+def _fit_and_forecast(
+    shocks: Floats, fit_length: int, lengths: Ints, models: Sequence[str], settings: CorrelationSettings
 ) -> Iterator[CorrelationForecast]:
-    """Fit on the first `fitted` shocks, and forecast once each of the `wanted` numbers of shocks is known."""
-    target = shrunken_target(shocks[:fitted])
-    recursions = {model: FITS[model](shocks[:fitted], target, options) for model in models}
-    means = {model: recursion.start(shocks[:fitted], target) for model, recursion in recursions.items()}
-    for count in range(fitted, wanted[-1] + 1):
-        if count > fitted:
-            means = {model: recursions[model].advance(means[model], shocks[count - 1]) for model in models}
-        if count in wanted:
-            matrices = {model: recursions[model].correlation(means[model], target) for model in models}
-            yield CorrelationForecast(target, recursions, matrices)
+    """Fit the models on `shocks[:fit_length]`, and yield the forecast from `shocks[:length]` for each of `lengths`."""
+    window = shocks[:fit_length]
+    target = shrunken_target(window)
+    recursions = {model: fit_recursion(model, window, target, settings) for model in models}
+    averages = {model: recursions[model].moving_average(window, target) for model in models}
+    for length in range(fit_length, lengths[-1] + 1):
+        if length > fit_length:
+            averages = {model: recursions[model].update(averages[model], shocks[length - 1]) for model in models}
+        if length in lengths:
+            next_period = {model: recursions[model].correlation(averages[model], target) for model in models}
+            yield CorrelationForecast(target, recursions, next_period)
 
 
-def _standardised(shocks: Floats, fitted: int) -> Floats:
-    """With a variance of 1 over each asset's time in the first `fitted` periods, and cut so that no period rules."""
-    counts = np.maximum.accumulate(shocks[:fitted] != 0).sum(axis=0)
-    largest = np.sqrt(limit(counts))
-    return np.asarray(np.clip(shocks / np.sqrt(winsorised_mean(shocks[:fitted].T ** 2, counts)), -largest, largest))
+def _standardise(shocks: Floats, fit_length: int) -> Floats:
+    """Scale each asset's shocks to a variance of 1 in the first `fit_length` periods, and cap the extreme ones.
 
-
-FOLDS = 5
-LEAST_EIGENVALUE = 1e-6
-
-
-def shrunken_target(shocks: Floats) -> Floats:
-    """A positive definite correlation matrix of shocks of shape (periods, assets), in which a zero is absent.
-
-    A sample matrix spreads its eigenvalues too far, so that some mixtures of many assets look safer than they are.
-    Each eigenvalue is replaced by the variance that its direction had on periods left out of the estimate.
+    The variance is a winsorised mean over the periods since the asset's first shock, so one crash cannot dominate it.
     """
-    from scipy.optimize import isotonic_regression
-
-    # Each pair is scaled over the periods since both began, so a late listing does not look uncorrelated.
-    overlap = (shocks**2).T @ _listed(shocks)
-    scale = np.sqrt(np.maximum(overlap * overlap.T, 1e-300))
-    sample, variances = shocks.T @ shocks / scale, np.zeros(shocks.shape[1])
-    for fold in range(FOLDS):
-        left_out = shocks[fold::FOLDS].T @ shocks[fold::FOLDS] / scale
-        directions = np.linalg.eigh(sample - left_out)[1]
-        variances += (directions * (left_out @ directions)).sum(axis=0)
-    variances = np.maximum(isotonic_regression(variances).x, LEAST_EIGENVALUE)
-    root = np.linalg.eigh(sample)[1] * np.sqrt(variances)
-    return unit_diagonal(root @ root.T)
-
-
-def _listed(shocks: Floats) -> Floats:
-    moved = shocks != 0
-    return np.asarray(np.maximum.accumulate(moved) & np.maximum.accumulate(moved[::-1])[::-1], dtype=float)
-
-
-# The t-statistic that shows a lead between two markets that are known to differ.
-KNOWN_THRESHOLD = 2.5
-# Among assets whose markets are unknown, the chance of finding any lead where there is none.
-FALSE_ALARM = 0.01
-
-
-def leads(shocks: Floats, markets: Sequence[str | None]) -> Floats:
-    """Row i holds the slopes of asset i's shock on the other assets' shocks of the period before.
-
-    Where markets close at different times, news after one's close reaches its price on the next date. The slopes are
-    zero within a market, and wherever the data show no clear lead.
-    """
-    now, before, count = shocks[1:], shocks[:-1], len(markets)
-    lagged, noise = now.T @ before, np.sqrt((now**2).T @ before**2)
-    names, known = np.array([market or "" for market in markets]), np.array([bool(market) for market in markets])
-    threshold = np.where(np.outer(known, known), KNOWN_THRESHOLD, -ndtri(FALSE_ALARM / 2 / max(count**2 - count, 1)))
-    apart = (names[:, None] != names) | ~known
-    # A reversal that two assets share runs both ways, and is no lead.
-    one_way = np.abs(lagged) - np.abs(lagged.T) > 2 * noise
-    mixtures = np.where(apart & one_way & (np.abs(lagged) > threshold * noise), lagged, 0.0)
-    followers = mixtures.any(axis=1)
-    # Each follower is regressed on one mixture of its leaders, since they move together.
-    signals = before @ mixtures[followers].T * (now[:, followers] != 0)
-    mixtures[followers] *= ((signals * now[:, followers]).sum(axis=0) / (signals**2).sum(axis=0))[:, None]
-    return mixtures
-
-
-def synchronised(shocks: Floats, slopes: Floats) -> Floats:
-    """The shocks as if all markets closed with the last: each follower gets today's news in place of yesterday's."""
-    change = np.diff(shocks, axis=0, prepend=np.zeros((1, shocks.shape[1])))
-    return np.asarray(shocks + (change @ slopes.T) * np.maximum.accumulate(shocks != 0))
+    counts = np.maximum.accumulate(shocks[:fit_length] != 0).sum(axis=0)
+    volatilities = np.sqrt(winsorised_mean(shocks[:fit_length].T ** 2, counts))
+    caps = np.sqrt(limit(counts))
+    return np.asarray(np.clip(shocks / volatilities, -caps, caps))

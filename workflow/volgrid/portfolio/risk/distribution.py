@@ -1,4 +1,9 @@
-"""A book's distribution from one origin. The outlook, the backtests and the marginal VaR all read it from here."""
+"""The distribution of a portfolio's return from one origin over one horizon, with its VaR, ES and their slopes.
+
+The historical scenarios of `scenarios.py` give the distribution its shape, and the correlation forecast its width. The
+outlook, the backtests and the contributions all read this one distribution, so what is printed is what was tested.
+Returns and losses are fractions of the capital.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,21 +11,22 @@ from functools import cached_property
 import numpy as np
 
 from volgrid.core.arrays import Flags, Floats
-from volgrid.portfolio.risk.correlations import Correlations
-from volgrid.portfolio.risk.prices import LEAST_LEFT, log_return
+from volgrid.portfolio.risk.correlations import OriginCorrelations
+from volgrid.portfolio.risk.prices import MIN_CAPITAL_SHARE, log_return
 from volgrid.portfolio.risk.quantiles import rank_weights, sample_tail, smoothed_quantiles
 from volgrid.portfolio.risk.scenarios import Scenarios, Simulator
 from volgrid.risk.dependence import LEAST_RANDOM_SHARE
 
-# A hedge that leaves less than this share of its positions' volatility is perfect, and the rest is rounding.
-ROUNDING = 1e-9
+# A hedge that leaves less than this share of its positions' volatility is perfect, and the rest is rounding error.
+PERFECT_HEDGE_SHARE = 1e-9
 
 
 @dataclass(frozen=True)
 class TailLosses:
-    """By level. `var` and `es` are log-return losses, and the others simple ones, which scale to money.
+    """VaR and ES by level, with losses positive.
 
-    A loss of all the capital has no log return, so `var` and `es` are NaN where they would rest on one.
+    `var` and `es` are in log returns, and are NaN where they would include a loss of all the capital. `simple_var` and
+    `simple_es` are in simple returns, so multiplying them by the capital gives money.
     """
 
     var: Floats
@@ -30,10 +36,15 @@ class TailLosses:
 
 
 @dataclass(frozen=True)
-class Distribution:
-    """The scenarios, scaled so that their part outside spreads has the variance that the `correlation` forecast gives.
+class PortfolioDistribution:
+    """The portfolio's scenarios, rescaled to agree with a forecast of the held assets' `correlation` matrix.
 
-    `supported` says at which of the `levels` the history is long enough.
+    The portfolio has a part in tight spreads and an outright part, which is the rest. Its return in a scenario is
+
+        scale * (outright gains) + (outright return from drift) + (return of the part in spreads)
+
+    where `scale` gives the outright part the variance that `correlation` implies. `supported` marks the levels for
+    which the history is long enough, and the other levels get NaN. Losses are written `0 - x`, which avoids -0.0.
     """
 
     scenarios: Scenarios
@@ -41,165 +52,184 @@ class Distribution:
     supported: Flags
 
     @property
-    def levels(self) -> tuple[float, ...]:
-        return self.scenarios.levels
-
-    @property
     def variance(self) -> float:
-        """Over the whole horizon."""
+        """The variance over the whole horizon. The two parts are taken to be uncorrelated."""
         return self._outright_variance + self._spread_variance
 
     @cached_property
     def returns(self) -> Floats:
-        """The book's simple return in each scenario."""
-        own = self.scenarios
-        returns = self._scale * own.book_gains + own.weights @ own.mean_gains
-        return returns + own.spread.scenarios[own.spread_columns] if own.spread and self._spread_variance else returns
+        """The portfolio's simple return in each scenario."""
+        scenarios = self.scenarios
+        returns = self._scale * scenarios.outright_gains + scenarios.outright_weights @ scenarios.drift_gains
+        if scenarios.spread and self._spread_variance:
+            returns += scenarios.spread.scenarios[scenarios.spread_indices]
+        return returns
 
     @cached_property
-    def ordered(self) -> Floats:
-        """The same, worst first."""
+    def sorted_returns(self) -> Floats:
         return np.sort(self.returns)
 
     @property
-    def can_ruin(self) -> bool:
-        return bool(self.supported.any() and self.ordered[0] < LEAST_LEFT - 1)
+    def can_lose_all(self) -> bool:
+        """Whether some scenario loses all the capital."""
+        return bool(self.supported.any() and self.sorted_returns[0] < MIN_CAPITAL_SHARE - 1)
 
     def log_losses(self) -> tuple[Floats, Floats]:
-        """VaR and ES for the backtests, in which a ruinous loss counts as nearly all the capital."""
+        """Return VaR and ES in log returns for a backtest. A loss of all the capital counts as one of nearly all."""
         if not self.supported.any():
-            return np.full(len(self.levels), np.nan), np.full(len(self.levels), np.nan)
+            return np.full(len(self.supported), np.nan), np.full(len(self.supported), np.nan)
         var = 0 - log_return(-self._simple_var)
-        return var, np.maximum(self._shortfall(log_return(self._worst)), var)
+        return var, np.maximum(self._shortfall(log_return(self._tail_returns)), var)
 
     def losses(self) -> TailLosses:
+        """Return VaR and ES as the outlook prints them."""
         var, es = self.log_losses()
         if not self.supported.any():
             return TailLosses(var, es, var, es)
-        simple_es = np.maximum(self._shortfall(self._worst), self._simple_var)
-        if self.can_ruin:
-            var, es = np.where(self._simple_var < 1 - LEAST_LEFT, var, np.nan), es * np.nan
-        return TailLosses(var, es, self._simple_var, simple_es)
+        if self.can_lose_all:
+            var = np.where(self._simple_var < 1 - MIN_CAPITAL_SHARE, var, np.nan)
+            es = es * np.nan
+        return TailLosses(var, es, self._simple_var, np.maximum(self._shortfall(self._tail_returns), self._simple_var))
 
     def rank(self, outcome: float) -> float:
-        """Where a log return falls in the distribution, from 0 to 1."""
+        """Return where a realised log return falls in the distribution, from 0 to 1."""
         if not self.supported.any():
             return np.nan
-        return float((np.searchsorted(self.ordered, np.expm1(outcome)) + 0.5) / (len(self.ordered) + 1))
+        return float((np.searchsorted(self.sorted_returns, np.expm1(outcome)) + 0.5) / (len(self.returns) + 1))
 
     def volatility_shares(self) -> Floats:
-        """Each held position's covariance with the book, as a share of the book's variance."""
-        own = self.scenarios
+        """Return each held position's covariance with the portfolio, as a share of the portfolio's variance."""
+        spread, weights = self.scenarios.spread, self.scenarios.whole_weights
         if not self.variance:
-            return np.zeros(len(own.weights))
-        covariances = self._by_whole_weights(self._covariances) + (own.spread.covariances if own.spread else 0)
-        parts = covariances * own.whole_weights
-        return np.asarray(parts / parts.sum())
+            return np.zeros(len(weights))
+        covariances = self._to_whole_weights(self._outright_covariances) + (spread.covariances if spread else 0)
+        contributions = covariances * weights
+        return np.asarray(contributions / contributions.sum())
 
     def marginal_var(self) -> Floats:
-        """Shape (levels, held assets): the simple VaR's slope in each weight. Times the weights, they sum to it."""
-        own = self.scenarios
+        """Return the derivative of the simple VaR with respect to each weight, with shape (levels, held assets).
+
+        Multiplied by the weights, each row adds up to its VaR (Euler's theorem).
+        """
+        scenarios = self.scenarios
         if not (self.supported.any() and self.variance):
-            return np.outer(np.where(self.supported, 0.0, np.nan), np.ones(len(own.weights)))
-        by_rank, weights = rank_weights(len(self.returns), self.levels), np.zeros((len(self.levels), len(self.returns)))
-        weights[:, np.argsort(self.returns)[: by_rank.shape[1]]] = by_rank
-        slopes = self._scale * weights @ own.gains.T + np.outer(weights @ own.book_gains, self._scale_slopes)
-        slopes = self._by_whole_weights(slopes + own.mean_gains)
-        if own.spread and self._spread_variance:
-            slopes += weights @ own.spread.slopes[:, own.spread_columns].T
-        part, share, share_slopes = own.dominance
-        if share:
-            # Row i holds the slopes of part i's variance. Its unsmoothing grows with the root of that.
-            of_parts = self._by_whole_weights(np.diag(2 * own.weights * own.volatilities**2))
-            of_parts = np.vstack([of_parts, 2 * own.spread.covariances if own.spread else 0 * own.weights])
-            growth = share_slopes @ of_parts + share * of_parts[part] / (2 * own.part_variances[part])
-            slopes += np.outer(own.unsmoothing, growth)
+            return np.outer(np.where(self.supported, 0.0, np.nan), np.ones(len(scenarios.outright_weights)))
+        # The smoothed quantile is a weighted mean of the scenarios, so its slope is the same mean of their slopes.
+        by_rank = rank_weights(len(self.returns), scenarios.levels)
+        by_scenario = np.zeros((len(scenarios.levels), len(self.returns)))
+        by_scenario[:, np.argsort(self.returns)[: by_rank.shape[1]]] = by_rank
+        slopes = self._to_whole_weights(
+            self._scale * by_scenario @ scenarios.gains.T
+            + np.outer(by_scenario @ scenarios.outright_gains, self._scale_slopes())
+            + scenarios.drift_gains
+        )
+        if scenarios.spread and self._spread_variance:
+            slopes += by_scenario @ scenarios.spread.slopes[:, scenarios.spread_indices].T
+        if scenarios.dominance.weight:
+            slopes += self._correction_slopes()
         return np.where(self.supported[:, None], -slopes, np.nan)
+
+    def _correction_slopes(self) -> Floats:
+        """Return the derivatives of the correction in `_simple_var`, with shape (levels, held assets)."""
+        scenarios, spread = self.scenarios, self.scenarios.spread
+        dominant, weight, weight_slopes = scenarios.dominance
+        # Row i has the derivatives of component i's variance.
+        variance_slopes = np.vstack(
+            [
+                self._to_whole_weights(np.diag(2 * scenarios.outright_weights * scenarios.volatilities**2)),
+                2 * spread.covariances if spread else 0 * scenarios.outright_weights,
+            ]
+        )
+        # By the product rule. The correction is proportional to the root of the dominant component's variance.
+        through_size = weight * variance_slopes[dominant] / (2 * scenarios.component_variances[dominant])
+        return np.outer(scenarios.smoothing_correction, weight_slopes @ variance_slopes + through_size)
 
     @cached_property
     def _simple_var(self) -> Floats:
-        """The smoothed quantile. It goes over to the sample quantile as one position or spread makes up the book."""
-        quantiles = smoothed_quantiles(self.ordered, self.levels)
-        if self.variance and (share := self.scenarios.dominance.share):
-            quantiles = quantiles + share * self.scenarios.unsmoothing
+        """Minus the smoothed quantile, which becomes the sample quantile as one component makes up the portfolio."""
+        quantiles = smoothed_quantiles(self.sorted_returns, self.scenarios.levels)
+        if self.variance and self.scenarios.dominance.weight:
+            quantiles += self.scenarios.dominance.weight * self.scenarios.smoothing_correction
         return np.where(self.supported, 0 - quantiles, np.nan)
 
     @property
-    def _worst(self) -> Floats:
-        """The scenarios that the ES rests on."""
-        return self.ordered[: int(self.levels[-1] * (len(self.ordered) + 1)) + 2]
+    def _tail_returns(self) -> Floats:
+        """The worst returns, as many as the ES at the highest level needs."""
+        return self.sorted_returns[: int(self.scenarios.levels[-1] * (len(self.returns) + 1)) + 2]
 
-    def _shortfall(self, worst: Floats) -> Floats:
-        return 0 - sample_tail(worst, len(self.ordered), self.levels)[1]
+    def _shortfall(self, tail_returns: Floats) -> Floats:
+        _, tail_means = sample_tail(tail_returns, len(self.returns), self.scenarios.levels)
+        return 0 - tail_means
 
     @cached_property
-    def _covariances(self) -> Floats:
-        """Of each asset with the book's part outside spreads."""
-        own = self.scenarios
-        return own.volatilities * (self.correlation @ (own.weights * own.volatilities))
+    def _outright_covariances(self) -> Floats:
+        """The covariance of each held asset with the outright part."""
+        volatilities = self.scenarios.volatilities
+        return volatilities * (self.correlation @ (self.scenarios.outright_weights * volatilities))
 
     @cached_property
     def _outright_variance(self) -> float:
-        return self._beyond_rounding(float(self.scenarios.weights @ self._covariances))
+        return self._zero_if_negligible(float(self.scenarios.outright_weights @ self._outright_covariances))
 
     @cached_property
     def _spread_variance(self) -> float:
-        return self._beyond_rounding(self.scenarios.spread.variance) if self.scenarios.spread else 0.0
+        return self._zero_if_negligible(self.scenarios.spread.variance) if self.scenarios.spread else 0.0
 
-    def _beyond_rounding(self, variance: float) -> float:
-        size = np.abs(self.scenarios.whole_weights) @ self.scenarios.volatilities
-        return variance if variance > (ROUNDING * size) ** 2 else 0.0
-
-    @cached_property
-    def _random_variance(self) -> float:
-        """The variance outside spreads, without the part of it that is drift."""
-        own, whole = self.scenarios, self._outright_variance
-        return max(whole - own.horizon * float(own.weights @ own.drift) ** 2, LEAST_RANDOM_SHARE * whole)
+    def _zero_if_negligible(self, variance: float) -> float:
+        undiversified_volatility = np.abs(self.scenarios.whole_weights) @ self.scenarios.volatilities
+        return variance if variance > (PERFECT_HEDGE_SHARE * undiversified_volatility) ** 2 else 0.0
 
     @cached_property
     def _scale(self) -> float:
-        sampled = float(np.mean(self.scenarios.book_deviations**2))
-        return float(np.sqrt(self._random_variance / sampled)) if self._outright_variance and sampled else 0.0
+        """The root of the outright part's forecast variance, net of drift, over its variance in the scenarios."""
+        scenarios = self.scenarios
+        from_drift = scenarios.horizon * float(scenarios.outright_weights @ scenarios.drift) ** 2
+        forecast = max(self._outright_variance - from_drift, LEAST_RANDOM_SHARE * self._outright_variance)
+        sampled = float(np.mean(scenarios.outright_deviations**2))
+        return float(np.sqrt(forecast / sampled)) if self._outright_variance and sampled else 0.0
 
-    @property
     def _scale_slopes(self) -> Floats:
-        own = self.scenarios
-        if not self._scale:
-            return np.zeros(len(own.weights))
-        wanted = self._covariances - own.horizon * (own.weights @ own.drift) * own.drift
-        wanted = (
-            wanted / (own.weights @ wanted) if own.weights @ wanted > 0 else self._covariances / self._outright_variance
-        )
-        sampled = own.deviations @ own.book_deviations / (own.book_deviations @ own.book_deviations)
-        return np.asarray(self._scale * (wanted - sampled))
+        """Return the derivative of `_scale` with respect to each outright weight.
 
-    def _by_whole_weights(self, slopes: Floats) -> Floats:
-        """Slopes in the weights outside spreads, as slopes in the whole weights. The last axis is the assets'."""
+        The log of the scale is that of the forecast volatility less that of the sampled one, and the derivative of the
+        log of a portfolio's volatility is each asset's beta on that portfolio.
+        """
+        scenarios, weights = self.scenarios, self.scenarios.outright_weights
+        if not self._scale:
+            return np.zeros(len(weights))
+        covariances = self._outright_covariances - scenarios.horizon * (weights @ scenarios.drift) * scenarios.drift
+        if weights @ covariances > 0:
+            forecast_betas = covariances / (weights @ covariances)
+        else:
+            forecast_betas = self._outright_covariances / self._outright_variance
+        sampled = scenarios.outright_deviations
+        return np.asarray(self._scale * (forecast_betas - scenarios.deviations @ sampled / (sampled @ sampled)))
+
+    def _to_whole_weights(self, slopes: Floats) -> Floats:
+        """Turn derivatives in the outright weights into derivatives in the whole weights, along the last axis."""
         spread = self.scenarios.spread
         return slopes - slopes @ spread.projection if spread else slopes
 
 
-def held_correlation(forecast: Correlations, model: str, horizon: int, held: Flags) -> Floats:
-    """The correlation matrix of the held assets' returns over the horizon."""
-    chosen, matrix = held[forecast.known], forecast.over(model, horizon)
-    return matrix if chosen.all() else matrix[np.ix_(chosen, chosen)]
+def can_forecast(held: Flags, variances: Floats, correlations: OriginCorrelations) -> bool:
+    """Return whether something is held, and every held asset has a variance and correlations."""
+    return bool(held.any() and correlations.covered[held].all() and np.isfinite(variances[held]).all())
 
 
-def is_covered(held: Flags, variances: Floats, forecast: Correlations) -> bool:
-    """Whether something is held, and every held asset has a variance and correlations."""
-    return bool(held.any() and forecast.known[held].all() and np.isfinite(variances[held]).all())
-
-
-def distributions(simulator: Simulator, forecast: Correlations, horizon: int) -> dict[str, Distribution]:
-    """By correlation model. There are none if any held asset lacks a forecast."""
-    origin, risk, held = forecast.origin, simulator.risk, simulator.weights[forecast.origin] != 0
-    if not is_covered(held, simulator.found.variances(origin, horizon), forecast):
+def portfolio_distributions(
+    simulator: Simulator, correlations: OriginCorrelations, horizon: int
+) -> dict[str, PortfolioDistribution]:
+    """Return the distribution under each correlation model, or none at all if a held asset lacks a forecast."""
+    origin = correlations.origin
+    held = simulator.weights[origin] != 0
+    if not can_forecast(held, simulator.forecasts.horizon_variances(origin, horizon), correlations):
         return {}
-    if (scenarios := simulator.scenarios(origin, horizon)) is None:
+    scenarios = simulator.scenarios(origin, horizon)
+    if scenarios is None:
         return {}
-    needed = np.array([risk.history_for(level) for level in risk.levels])
-    supported = (scenarios.count >= needed) & (scenarios.moves is not None)
+    needed_lengths = np.array([simulator.risk.history_for(level) for level in scenarios.levels])
+    supported = (scenarios.history_length >= needed_lengths) & (scenarios.shocks is not None)
     return {
-        model: Distribution(scenarios, held_correlation(forecast, model, horizon, held), supported)
-        for model in forecast.dated.next_period
+        model: PortfolioDistribution(scenarios, correlations.matrix(model, horizon, held), supported)
+        for model in correlations.dated.next_period
     }

@@ -1,6 +1,10 @@
-"""A book's forecasts from every origin, by one volatility model or by the benchmark."""
+"""A portfolio's forecasts from every past origin, by a volatility model or by the RiskMetrics benchmark.
 
-from collections.abc import Iterable, Iterator, Sequence
+Each history has the VaR, ES and volatility of the portfolio, and the returns of the minimum-variance portfolio of the
+same assets. `tables/backtest_tables.py` scores them. `weights` are fractions of capital, of shape (origins, assets).
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,99 +12,129 @@ from scipy.special import ndtr, ndtri
 
 from volgrid.core.arrays import Flags, Floats, Ints
 from volgrid.evaluation.scoring import Scoring
+from volgrid.portfolio.risk.aligned_variances import AlignedVariances
 from volgrid.portfolio.risk.correlation_models import CorrelationSettings
 from volgrid.portfolio.risk.correlations import walk_correlations
 from volgrid.portfolio.risk.covariance_matrix import covariance_matrix, safest_weights, trade
-from volgrid.portfolio.risk.distribution import distributions
+from volgrid.portfolio.risk.distribution import portfolio_distributions
 from volgrid.portfolio.risk.prices import Prices, log_return, outcomes
 from volgrid.portfolio.risk.scenarios import Simulator
-from volgrid.portfolio.risk.volatilities import Volatilities
 from volgrid.risk.tails import Tails
+
+# The benchmark uses RiskMetrics' published decay for daily returns.
+RISKMETRICS_DECAY = 0.94
 
 
 @dataclass(frozen=True)
 class BookHistory:
-    """`tails` are by horizon. The rest are the return and the trade of the minimum-variance portfolio, by origin."""
+    """One method's forecasts of a portfolio. Arrays have a row for each origin.
+
+    Attributes
+    ----------
+    tails
+        By horizon: the VaR, the ES, the volatility, and the rank of the return that followed. NaN without a forecast.
+    minimum_variance_returns
+        The simple return of the minimum-variance portfolio in the period after each origin. NaN while it is not held.
+    minimum_variance_turnover
+        The share of that portfolio's capital that was traded at each origin.
+    """
 
     tails: dict[int, Tails]
     safest_returns: Floats
-    safest_trades: Floats
+    minimum_variance_turnover: Floats
 
 
 def model_histories(
-    stages: Iterable[tuple[Volatilities, Ints]],
+    stages: Iterable[tuple[AlignedVariances, Ints]],
     prices: Prices,
     weights: Floats,
-    options: CorrelationSettings,
+    settings: CorrelationSettings,
     scoring: Scoring,
-    first: int,
-    ahead: int,
+    first_traded: int,
+    trading_horizon: int,
 ) -> dict[str, BookHistory]:
-    """By correlation model. Each of the `stages` has forecasts, and the origins that they serve.
+    """Return one volatility model's history under each correlation model.
 
-    The minimum-variance portfolio is held from origin `first`, and looks `ahead` periods.
+    Each of the `stages` has the assets' forecasts and the origins at which they apply. There are several if the proxy
+    backfill of a young asset changes over time. The minimum-variance portfolio is held from the origin `first_traded`,
+    and minimises the variance over the next `trading_horizon` periods.
     """
-    following = {horizon: outcomes(prices, weights, horizon) for horizon in scoring.outlook_horizons}
-    safest: dict[str, dict[int, Floats]] = {model: {} for model in options.correlations}
-    by_model = {model: {h: _blank(len(weights), scoring.risk.levels) for h in following} for model in safest}
-    for found, origins in stages:
-        simulator = Simulator(found, weights, scoring.risk)
-        for forecast in walk_correlations(found, origins, options.correlations, options):
-            origin, held = forecast.origin, weights[forecast.origin] != 0
+    realised = {horizon: outcomes(prices, weights, horizon) for horizon in scoring.outlook_horizons}
+    tails_by_model: dict[str, dict[int, Tails]] = {
+        model: {horizon: _blank_tails(len(weights), len(scoring.risk.levels)) for horizon in realised}
+        for model in settings.correlations
+    }
+    target_weights: dict[str, dict[int, Floats]] = {model: {} for model in settings.correlations}
+    for forecasts, origins in stages:
+        simulator = Simulator(forecasts, weights, scoring.risk)
+        for correlations in walk_correlations(forecasts, origins, settings.correlations, settings):
+            origin = correlations.origin
             for horizon in scoring.outlook_horizons:
-                for model, distribution in distributions(simulator, forecast, horizon).items():
-                    tails = by_model[model][horizon]
+                for model, distribution in portfolio_distributions(simulator, correlations, horizon).items():
+                    tails = tails_by_model[model][horizon]
                     tails.var[origin], tails.es[origin] = distribution.log_losses()
-                    tails.rank[origin] = distribution.rank(following[horizon][origin])
+                    tails.rank[origin] = distribution.rank(realised[horizon][origin])
                     tails.volatility[origin] = np.sqrt(distribution.variance)
-            for model in options.correlations if _chooses(origin, first, held, options) else ():
-                if (
-                    covariance := covariance_matrix(simulator, forecast, model, ahead, held, "cautious_dated")
-                ) is not None:
-                    safest[model][origin] = safest_weights(covariance, held)
-    return {m: BookHistory(by_model[m], *trade(safest[m], prices, options.rebalance_every)) for m in by_model}
-
-
-def _chooses(origin: int, first: int, held: Flags, options: CorrelationSettings) -> bool:
-    return origin % options.rebalance_every == 0 and origin + options.rebalance_every > first and held.sum() > 1
-
-
-def _blank(periods: int, levels: Sequence[float]) -> Tails:
-    var, es = np.full((2, periods, len(levels)), np.nan)
-    return Tails(var, es, np.full(periods, np.nan), np.full(periods, np.nan))
-
-
-# The benchmark is RiskMetrics' exponentially weighted covariance of returns, with normal tails.
-DECAY = 0.94
-
-
-def riskmetrics(prices: Prices) -> Iterator[Floats]:
-    """The forecast from each period in turn. An asset's weights add up to 1 from its own first return."""
-    count = len(prices.assets)
-    products, weight = np.zeros((count, count)), np.zeros(count)
-    for returns, present in zip(np.nan_to_num(prices.returns), ~np.isnan(prices.returns), strict=True):
-        products *= DECAY
-        products += np.outer(returns, returns)
-        weight = DECAY * weight + present
-        scale = np.maximum(weight, 1e-100) ** -0.5
-        yield products * np.outer(scale, scale)
-
-
-def normal_tails(variance: Floats, outcomes: Floats, levels: Floats) -> Tails:
-    volatility, quantiles = np.sqrt(np.maximum(variance, 0)), ndtri(levels)
-    means = -np.exp(-(quantiles**2) / 2) / np.sqrt(2 * np.pi) / levels
-    var, es = (-log_return(np.expm1(np.outer(volatility, unit))) for unit in (quantiles, means))
-    return Tails(var, es, ndtr(outcomes / np.maximum(volatility, 1e-100)), volatility)
+            held = weights[origin] != 0
+            if _is_rebalanced(origin, first_traded, held, settings.rebalance_every):
+                for model in settings.correlations:
+                    matrix = covariance_matrix(simulator, correlations, model, trading_horizon, held, "cautious_dated")
+                    if matrix is not None:
+                        target_weights[model][origin] = safest_weights(matrix, held)
+    return {
+        model: BookHistory(tails_by_model[model], *trade(target_weights[model], prices, settings.rebalance_every))
+        for model in settings.correlations
+    }
 
 
 def benchmark_history(
-    prices: Prices, weights: Floats, options: CorrelationSettings, scoring: Scoring, first: int
+    prices: Prices, weights: Floats, settings: CorrelationSettings, scoring: Scoring, first_traded: int
 ) -> BookHistory:
-    variance, safest = np.empty(len(weights)), {}
+    """Return the history of RiskMetrics: an exponentially weighted covariance, normal tails and square-root scaling."""
+    variances = np.empty(len(weights))
+    target_weights = {}
     for origin, covariance in enumerate(riskmetrics(prices)):
-        variance[origin], held = weights[origin] @ covariance @ weights[origin], weights[origin] != 0
-        if _chooses(origin, first, held, options):
-            safest[origin] = safest_weights(covariance[np.ix_(held, held)], held)
-    levels = np.array(scoring.risk.levels)
-    tails = {h: normal_tails(h * variance, outcomes(prices, weights, h), levels) for h in scoring.outlook_horizons}
-    return BookHistory(tails, *trade(safest, prices, options.rebalance_every))
+        variances[origin] = weights[origin] @ covariance @ weights[origin]
+        held = weights[origin] != 0
+        if _is_rebalanced(origin, first_traded, held, settings.rebalance_every):
+            target_weights[origin] = safest_weights(covariance[np.ix_(held, held)], held)
+    tails = {
+        horizon: normal_tails(horizon * variances, outcomes(prices, weights, horizon), np.array(scoring.risk.levels))
+        for horizon in scoring.outlook_horizons
+    }
+    return BookHistory(tails, *trade(target_weights, prices, settings.rebalance_every))
+
+
+def riskmetrics(prices: Prices) -> Iterator[Floats]:
+    """Yield the exponentially weighted covariance matrix of the log returns up to each period.
+
+    Each asset's weights are normalised over its own returns, so that a late listing does not start at zero variance.
+    """
+    products = np.zeros((len(prices.assets), len(prices.assets)))
+    weight_sums = np.zeros(len(prices.assets))
+    for returns, is_present in zip(np.nan_to_num(prices.returns), ~np.isnan(prices.returns), strict=True):
+        products *= RISKMETRICS_DECAY
+        products += np.outer(returns, returns)
+        weight_sums = RISKMETRICS_DECAY * weight_sums + is_present
+        scale = np.maximum(weight_sums, 1e-100) ** -0.5
+        yield products * np.outer(scale, scale)
+
+
+def normal_tails(variances: Floats, realised: Floats, levels: Floats) -> Tails:
+    """Return the VaR and ES of normal log returns with a mean of zero, and the ranks of the `realised` ones."""
+    volatilities = np.sqrt(np.maximum(variances, 0))
+    quantiles = ndtri(levels)
+    tail_means = -np.exp(-(quantiles**2) / 2) / np.sqrt(2 * np.pi) / levels
+    # The round trip through simple returns applies the same cap on a loss as the models' forecasts have.
+    var, es = (-log_return(np.expm1(np.outer(volatilities, multiples))) for multiples in (quantiles, tail_means))
+    return Tails(var, es, ndtr(realised / np.maximum(volatilities, 1e-100)), volatilities)
+
+
+def _is_rebalanced(origin: int, first_traded: int, held: Flags, every: int) -> bool:
+    """Return whether the minimum-variance portfolio, which needs two assets, gets new weights at this origin."""
+    return origin % every == 0 and origin + every > first_traded and held.sum() > 1
+
+
+def _blank_tails(origin_count: int, level_count: int) -> Tails:
+    var, es = np.full((2, origin_count, level_count), np.nan)
+    return Tails(var, es, np.full(origin_count, np.nan), np.full(origin_count, np.nan))

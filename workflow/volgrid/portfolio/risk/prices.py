@@ -1,4 +1,8 @@
-"""The assets' returns on one calendar, which is the book's."""
+"""Put the log returns of several assets on one calendar, and compute what holdings in them earned.
+
+Assets have different holidays, listing dates and trading weeks. The rest of the portfolio code works on the arrays of
+`AlignedPrices`, which have a row for each of the portfolio's periods and a column for each asset.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,107 +16,155 @@ from volgrid.core.arrays import Flags, Floats, Ints
 from volgrid.core.times import DAY, Times, instants, is_intraday, step, weekdays
 from volgrid.data.calendar import LONGEST_HOLIDAY
 
-# A scenario or an outcome that leaves less than this share of the capital is taken to leave this much.
-LEAST_LEFT = 1e-4
-LEAST_FOR_SPACING = 20
+# Losing all the capital has no log return, so a larger loss is taken to leave this share of the capital.
+MIN_CAPITAL_SHARE = 1e-4
+# A series with fewer rows than this does not reliably show the length of its periods.
+MIN_ROWS_FOR_PERIOD_LENGTH = 20
+# An asset has stopped trading once it has had no price for longer than both this many periods and any holiday.
+MAX_UNPRICED_PERIODS = 3
+# Period lengths within this ratio count as equal, since calendar months, for example, differ in length.
+SAME_LENGTH_RATIO = 1.2
+
 Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
 class Prices:
-    """Arrays have a row for each of the book's periods and a column for each asset.
+    """The price histories of several assets on one calendar. Two-dimensional arrays have shape (periods, assets).
 
-    `returns` are log returns since the row before: 0 on the asset's holiday, and NaN before it listed or once it has
-    stopped. An asset is `live` from its first price until it has had none for longer than any holiday, so that the
-    flag is known at its own row. `own_periods` counts the asset's returns so far.
-
-    A return that is not one period's is NaN too. `in_gap` marks its row, those that it spans and those after the
-    last price. That is known only afterwards, so it serves to leave outcomes unscored, and no forecast may use it.
+    Attributes
+    ----------
+    assets
+        The name of each column.
+    times
+        The time of each row.
+    returns
+        Log returns since the row before. They are 0 on an asset's holiday. They are NaN before it listed, after it has
+        stopped trading, and where a return spans a gap in its data.
+    live
+        True from an asset's first price until it has had none for longer than any holiday. It uses no later data.
+    return_counts
+        The number of returns that each asset has had so far, on its own calendar.
+    first_times, last_times
+        The time of each asset's first and last price.
+    intraday
+        Whether the periods are shorter than a day.
+    in_gap
+        True on the rows that a gap in the data spans, and after an asset's last price. This is known only afterwards,
+        so it may be used to leave outcomes unscored, but never in a forecast.
     """
 
     assets: list[str]
     times: Times
     returns: Floats
     live: Flags
-    own_periods: Ints
-    first: Times
-    last: Times
+    return_counts: Ints
+    first_times: Times
+    last_times: Times
     intraday: bool
     in_gap: Flags
 
-    @property
-    def listed(self) -> Flags:
-        return self.times[:, None] >= self.first
-
-    def names(self, chosen: Flags) -> list[str]:
-        return [asset for asset, is_chosen in zip(self.assets, chosen, strict=True) if is_chosen]
+    def names(self, selected: Flags) -> list[str]:
+        """Return the names of the assets that a boolean mask selects."""
+        return [asset for asset, is_selected in zip(self.assets, selected, strict=True) if is_selected]
 
 
 def align(returns: Mapping[str, pd.Series], calendar: Times | None = None) -> Prices:
-    """`returns` are each asset's log returns by time, from its first price on. The `calendar` is theirs by default."""
-    own = [instants(series.index.to_series()) for series in returns.values()]
+    """Put each asset's log returns on the `calendar`, which is their joint calendar by default.
+
+    Each series is indexed by time, and begins with NaN at its asset's first price. Any later NaN marks a return across
+    a gap. Returns that fall between two times of the calendar, such as a coin's at the weekend, are added up.
+    """
+    asset_times = [instants(series.index.to_series()) for series in returns.values()]
     times = calendar_of(list(returns.values())) if calendar is None else calendar
-    spacing, intraday = step(pd.Series(times)), is_intraday(pd.Series(times))
-    rows, _, live = _latest_rows(own, times, spacing)
-    moves, in_gap = np.full(rows.shape, np.nan), np.zeros(rows.shape, dtype=bool)
-    for i, series in enumerate(returns.values()):
-        period, values = np.searchsorted(times, own[i]), series.to_numpy()
-        moves[:, i] = np.bincount(period, values, len(times) + 1)[:-1]
-        for row in np.flatnonzero(np.isnan(values[1:])):
-            in_gap[min(period[row] + 1, period[row + 1]) : period[row + 1] + 1, i] = True
-        in_gap[period[-1] + 1 :, i] = True
-    moves[1:][~live[:-1]], moves[0] = np.nan, np.nan
-    first, last = (np.array([its[end] for its in own]) for end in (0, -1))
-    return Prices(list(returns), times, moves, live, np.maximum(rows, 0), first, last, intraday, in_gap)
+    latest_rows, _, live = _latest_prices(asset_times, times, step(pd.Series(times)))
+    aligned = np.full(live.shape, np.nan)
+    in_gap = np.zeros(live.shape, dtype=bool)
+    for column, series in enumerate(returns.values()):
+        calendar_rows = np.searchsorted(times, asset_times[column])
+        # The extra bin takes the returns that come after the calendar's end.
+        aligned[:, column] = np.bincount(calendar_rows, series.to_numpy(), len(times) + 1)[:-1]
+        for before_gap in np.flatnonzero(np.isnan(series.to_numpy()[1:])):
+            last_priced, next_priced = calendar_rows[before_gap : before_gap + 2]
+            in_gap[min(last_priced + 1, next_priced) : next_priced + 1, column] = True
+        in_gap[calendar_rows[-1] + 1 :, column] = True
+    # A return needs a live price in the row before.
+    aligned[0] = np.nan
+    aligned[1:][~live[:-1]] = np.nan
+    return Prices(
+        assets=list(returns),
+        times=times,
+        returns=aligned,
+        live=live,
+        return_counts=np.maximum(latest_rows, 0),
+        first_times=np.array([stamps[0] for stamps in asset_times]),
+        last_times=np.array([stamps[-1] for stamps in asset_times]),
+        intraday=is_intraday(pd.Series(times)),
+        in_gap=in_gap,
+    )
 
 
-def _latest_rows(own: Sequence[Times], times: Times, spacing: pd.Timedelta) -> tuple[Ints, Flags, Flags]:
-    """By time and asset: its latest row or -1, whether that is of this very time, and whether the asset is live."""
-    rows = np.column_stack([np.searchsorted(its, times, side="right") - 1 for its in own])
-    waited = np.column_stack([times - its[its_rows] for its, its_rows in zip(own, rows.T, strict=True)])
-    patience = max(LONGEST_HOLIDAY * DAY, 3 * spacing).to_timedelta64()
-    return rows, waited == np.timedelta64(0, "us"), (rows >= 0) & (waited <= patience)
+def _latest_prices(asset_times: Sequence[Times], times: Times, period: pd.Timedelta) -> tuple[Ints, Flags, Flags]:
+    """Find each asset's latest price at each of the `times`. All three results have shape (times, assets).
+
+    They are the price's row in the asset's own series (-1 before the first), whether the price is of that very time,
+    and whether it is recent enough for the asset to be live.
+    """
+    rows = np.column_stack([np.searchsorted(stamps, times, side="right") - 1 for stamps in asset_times])
+    ages = np.column_stack([times - stamps[rows[:, column]] for column, stamps in enumerate(asset_times)])
+    max_age = max(LONGEST_HOLIDAY * DAY, MAX_UNPRICED_PERIODS * period).to_timedelta64()
+    return rows, ages == np.timedelta64(0, "us"), (rows >= 0) & (ages <= max_age)
 
 
 def calendar_of(returns: Sequence[pd.Series]) -> Times:
-    """Every time at which one of the assets has a price. A weekend counts only if all of them trade on it."""
-    own = [instants(series.index.to_series()) for series in returns]
-    if len(own) == 1:
-        return own[0]
-    times, spacing = np.unique(np.concatenate(own)), min(spacings(dict(enumerate(returns))).values())
-    _, is_priced, live = _latest_rows(own, times, spacing)
-    return np.asarray(times[(weekdays(times) < 5) | (spacing != DAY) | (~live | is_priced).all(axis=1)])
+    """Return every time at which any series has a price. Daily data keep a weekend only if all live assets trade."""
+    asset_times = [instants(series.index.to_series()) for series in returns]
+    if len(asset_times) == 1:
+        return asset_times[0]
+    times = np.unique(np.concatenate(asset_times))
+    period = min(period_lengths(dict(enumerate(returns))).values())
+    _, is_priced, live = _latest_prices(asset_times, times, period)
+    all_trade = (~live | is_priced).all(axis=1)
+    return np.asarray(times[(weekdays(times) < 5) | (period != DAY) | all_trade])
 
 
-def spacings(returns: Mapping[Key, pd.Series]) -> dict[Key, pd.Timedelta]:
-    """The length of each asset's periods. A few rows do not show it, so those count only if there are no others."""
-    known = {key: series for key, series in returns.items() if len(series) >= LEAST_FOR_SPACING} or returns
-    return {key: step(series.index.to_series()) for key, series in known.items()}
+def period_lengths(returns: Mapping[Key, pd.Series]) -> dict[Key, pd.Timedelta]:
+    """Return the length of each series' periods. Very short series are left out, unless all are short."""
+    long_enough = {key: series for key, series in returns.items() if len(series) >= MIN_ROWS_FOR_PERIOD_LENGTH}
+    return {key: step(series.index.to_series()) for key, series in (long_enough or returns).items()}
 
 
 def slower_assets(returns: Mapping[str, pd.Series]) -> dict[str, str]:
-    """Those whose periods are longer than another's, with the reason that they cannot be held beside it."""
-    own = spacings(returns)
-    shortest = min(own, key=own.__getitem__, default="")
-    reason = "the periods of {} are longer than those of {}; a portfolio needs one length of period"
-    return {asset: reason.format(asset, shortest) for asset in own if own[asset] > 1.2 * own[shortest]}
+    """Return an error message for each asset whose periods are longer than the shortest among these."""
+    lengths = period_lengths(returns)
+    fastest = min(lengths, key=lengths.__getitem__, default="")
+    return {
+        asset: f"the periods of {asset} are longer than those of {fastest}; a portfolio needs one length of period"
+        for asset, length in lengths.items()
+        if length > SAME_LENGTH_RATIO * lengths[fastest]
+    }
 
 
 def log_return(simple: Floats) -> Floats:
-    return np.log1p(np.maximum(simple, LEAST_LEFT - 1))
+    """Convert simple returns to log returns, with a floor that keeps a loss of all the capital finite."""
+    return np.log1p(np.maximum(simple, MIN_CAPITAL_SHARE - 1))
 
 
 def sums_ahead(values: NDArray, horizon: int) -> Floats:
-    """Row t holds the sum of the rows t+1..t+horizon, for every t that has them."""
-    return np.asarray(sum(values[k : len(values) - horizon + k] for k in range(1, horizon + 1)))
+    """Return in row t the sum of the rows t+1..t+horizon. The result is `horizon` rows shorter than `values`."""
+    return np.asarray(sum(values[offset : len(values) - horizon + offset] for offset in range(1, horizon + 1)))
 
 
 def outcomes(prices: Prices, weights: Floats, horizon: int) -> Floats:
-    """The log return of each origin's holdings, left alone for `horizon` periods; NaN where it is not known."""
-    periods, held = len(weights) - horizon, weights != 0
-    found = np.full(len(weights), np.nan)
-    if periods > 0:
-        moves, gaps = (sums_ahead(values, horizon) for values in (np.nan_to_num(prices.returns), prices.in_gap))
-        gains = log_return((weights[:periods] * np.expm1(moves)).sum(axis=1))
-        found[:periods] = np.where((held[:periods] & (gaps > 0)).any(axis=1), np.nan, gains)
-    return np.where(held.any(axis=1) & (prices.live | ~held).all(axis=1), found, np.nan)
+    """Return the log return that each period's holdings earned over the next `horizon` periods, without rebalancing.
+
+    `weights` are fractions of the capital, of shape (periods, assets). The result is NaN where nothing is held, where a
+    held asset is not live or has a gap within the horizon, and for the last `horizon` periods.
+    """
+    held = weights != 0
+    returns = np.full(len(weights), np.nan)
+    if len(weights) > horizon:
+        asset_returns = np.expm1(sums_ahead(np.nan_to_num(prices.returns), horizon))
+        has_gap = (held[:-horizon] & (sums_ahead(prices.in_gap, horizon) > 0)).any(axis=1)
+        returns[:-horizon] = np.where(has_gap, np.nan, log_return((weights[:-horizon] * asset_returns).sum(axis=1)))
+    return np.where(held.any(axis=1) & (prices.live | ~held).all(axis=1), returns, np.nan)

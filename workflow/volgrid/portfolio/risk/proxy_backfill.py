@@ -1,192 +1,290 @@
-"""A young or thin asset borrows the history that it lacks from a basket of others.
+"""Fill in the missing history of a young or thinly traded asset from a basket of other assets, its proxies.
 
-Its variance is a multiple of the basket's. Each missing shock is the basket's of that period, mixed with noise.
+Joint scenarios need a shock (a standardised return) of every held asset in every past period, so one new listing would
+otherwise leave a whole portfolio without a VaR. With rho the asset's correlation with the basket, a missing shock is
+rho * (the basket's shock) + sqrt(1 - rho^2) * noise. A missing variance forecast is a multiple of the basket's.
+
+This is not the same thing as `engine/proxy_history.py`. That module gives a young single asset the past forecast errors
+of similar assets, from any dates, for its own VaR and interval. This one makes returns that line up with the other
+assets' by date, because a portfolio's risk depends on how they move together. `tables/position_forecasts.py` uses it.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from volgrid.core.arrays import Flags, Floats, Ints
 from volgrid.core.robust_scale import previous
 from volgrid.models.smoothing import recurse
+from volgrid.portfolio.risk.aligned_variances import AlignedVariances
 from volgrid.portfolio.risk.prices import Prices
-from volgrid.portfolio.risk.volatilities import Volatilities
 
 
-@dataclass(frozen=True)
-class Guess:
-    """Of an asset without returns: its correlation with the basket, and its variance over the basket's."""
+class ProxyPrior(NamedTuple):
+    """What is assumed of an asset without returns: its correlation with the basket, and its variance over theirs."""
 
     correlation: float
-    ratio: float
+    variance_multiple: float
 
 
-NAMED, SIMILAR = Guess(0.95, 1.0), Guess(0.5, 9.0)
-# A guess counts as so many returns at first, and as none once the asset has ten times as many of its own.
-CORRELATION_WEIGHT, RATIO_WEIGHT = 10, 3
-BASKET, RECENT, DECAY, NOISE_FREEDOM, LARGEST_SHOCK = 3, 250, 0.99, 5, 6.0
-# The ages at which a loan is set anew. After these, it is every RECENT periods.
-AGES = (0, 20, 40, 80, 160)
-# An asset is young beside those that began this many periods earlier, and thin if it moves on less than this share.
-HEAD_START, THIN = 21, 0.5
+# A proxy that the user names is taken to be nearly the same asset.
+NAMED_PROXY_PRIOR = ProxyPrior(correlation=0.95, variance_multiple=1.0)
+# Otherwise the asset is cautiously taken to have three times the basket's volatility.
+AUTOMATIC_PROXY_PRIOR = ProxyPrior(correlation=0.5, variance_multiple=9.0)
+# At first the prior correlation counts as this many returns. More would be steadier, but slower to learn.
+CORRELATION_PRIOR_RETURNS = 10
+# The same for the prior variance multiple.
+VARIANCE_PRIOR_RETURNS = 3
+# A prior loses the weight of one return for every this many real ones, so that both are gone after 100.
+PRIOR_FADE_RETURNS = 10
+# A basket's mean squared shock is shrunk towards 1, as if there were this many more shocks of that size.
+SHOCK_PRIOR_RETURNS = 20
+# In that mean square, a shock counts as at most this many standard deviations, so that one crash cannot dominate.
+MAX_SHOCK = 6.0
+# With fewer price changes than this, correlations are too noisy to choose proxies by, and all candidates are used.
+MIN_MOVES_TO_CHOOSE = 19
+# The most proxies that are chosen by correlation. A larger basket is steadier, but less like the asset.
+MAX_PROXIES = 3
+# Thin trading is judged over this many periods, or about a year, and correlations over as many price changes.
+LOOKBACK_PERIODS = 250
+# The variance multiple is a ratio of exponentially weighted sums with this decay, a half-life of 69 periods.
+VARIANCE_MULTIPLE_DECAY = 0.99
+# The noise is Student's t with this many degrees of freedom, since returns have fat tails.
+NOISE_DEGREES_OF_FREEDOM = 5
+# A basket is estimated anew at these ages in periods, and then every LOOKBACK_PERIODS. Each estimate costs a backtest
+# another backfill, so they grow rarer as new returns matter less.
+ESTIMATION_AGES = (0, 20, 40, 80, 160)
+# Assets that listed within this many periods of each other, or about a month, count as equally old.
+SAME_AGE_PERIODS = 21
+# An asset is thin if its price moved in less than this share of the recent periods.
+MIN_MOVING_SHARE = 0.5
 
 
 @dataclass(frozen=True)
 class ProxyBasket:
-    """The borrower's correlation with the mean return of the `lenders`, and its variance over that return's."""
+    """The columns of an asset's `proxies`, its correlation with their mean return, and its variance over that one's."""
 
-    lenders: Ints
+    proxies: Ints
     correlation: float
-    ratio: float
-
-
-# Each asset that borrows, with the row at which its loan was set.
-Terms = tuple[tuple[int, int], ...]
-
-
-def _with_guess(measured: Floats | float, count: Ints | int, guess: float, weight: float) -> Floats:
-    left = np.maximum(weight - count / 10, 0)
-    return np.asarray((count * measured + left * guess) / (count + left))
-
-
-def _row_means(values: Floats) -> Floats:
-    counts = np.isfinite(values).sum(axis=1)
-    return np.asarray(np.nansum(values, axis=1) / np.where(counts > 0, counts, np.nan))
+    variance_multiple: float
 
 
 def is_thin(prices: Prices) -> Flags:
-    """By period and asset. Markets of different hours are not thin beside each other."""
-    rows, totals = np.arange(len(prices.times)), np.cumsum(np.nan_to_num(prices.returns) != 0, axis=0)
-    age = np.minimum(rows[:, None] - np.searchsorted(prices.times, prices.first), RECENT)
-    moves = totals - totals[np.maximum(rows - RECENT, 0)]
-    return np.asarray((moves < THIN * age) & (age >= HEAD_START) & (not prices.intraday))
+    """Mark, by period and asset, where an asset has lately been thinly traded.
+
+    Intraday assets never are, since a market with shorter hours would look thin beside the others. Nor is a new one.
+    """
+    rows = np.arange(len(prices.times))
+    moves_so_far = np.cumsum(np.nan_to_num(prices.returns) != 0, axis=0)
+    recent_moves = moves_so_far - moves_so_far[np.maximum(rows - LOOKBACK_PERIODS, 0)]
+    recent_periods = np.minimum(rows[:, None] - np.searchsorted(prices.times, prices.first_times), LOOKBACK_PERIODS)
+    is_quiet = recent_moves < MIN_MOVING_SHARE * recent_periods
+    return np.asarray(is_quiet & (recent_periods >= SAME_AGE_PERIODS) & (not prices.intraday))
 
 
 class ProxyBackfill:
-    """Assets are columns of `found`. Some `may_borrow` and some `may_lend`, and `proxies` names a borrower's lender.
+    """Chooses proxies for the assets that need them, and fills in those assets' forecasts and returns.
 
-    A loan rests only on the rows up to the one at which it is set, so a backtest does not know its future.
+    An asset is identified by its column. A basket that is estimated at a row uses no later data, so a backtest has no
+    look-ahead.
+
+    Parameters
+    ----------
+    forecasts
+        The forecasts of all assets, before any backfill.
+    may_be_filled, may_be_proxy
+        Masks of the assets that may get a backfill, and of those that may be chosen as proxies.
+    named_proxies
+        The proxy that the user has named for any asset.
+    window
+        The number of past periods from which scenarios are made. An asset with a shorter history may be young.
     """
 
     def __init__(
-        self, found: Volatilities, may_borrow: Flags, may_lend: Flags, proxies: Mapping[int, int], window: int
+        self,
+        forecasts: AlignedVariances,
+        may_be_filled: Flags,
+        may_be_proxy: Flags,
+        named_proxies: Mapping[int, int],
+        window: int,
     ) -> None:
-        self.found, self.may_borrow, self.proxies, self.window = found, may_borrow, proxies, window
-        self.may_lend = may_lend & np.isfinite(found.next_period).any(axis=0)
-        self.first = np.searchsorted(found.prices.times, found.prices.first)
-        self.moved, self.is_thin = np.nan_to_num(found.returns) != 0, is_thin(found.prices)
+        self.forecasts = forecasts
+        self.may_be_filled = may_be_filled
+        self.may_be_proxy = may_be_proxy & np.isfinite(forecasts.next_period).any(axis=0)
+        self.named_proxies = named_proxies
+        self.window = window
+        self.first_rows = np.searchsorted(forecasts.prices.times, forecasts.prices.first_times)
+        self.moved = np.nan_to_num(forecasts.returns) != 0
+        self.is_thin = is_thin(forecasts.prices)
 
     @cached_property
     def lacks_forecast(self) -> Flags:
-        return np.isnan(self.found.factor * next(iter(self.found.sums.values()))) | self.is_thin
+        """Where, by origin and asset, there is no forecast, or only one from thin trading."""
+        shortest_horizon_sums = next(iter(self.forecasts.path_sums.values()))
+        return np.isnan(self.forecasts.factor * shortest_horizon_sums) | self.is_thin
 
-    def terms(self, origin: int, held: Flags) -> Terms:
-        age, lenders = origin - self.first, self.may_lend & ~self.lacks_forecast[origin]
-        if not lenders.any():
-            return ()
-        is_young = (age < self.window) & (self.first > self.first[lenders].min() + HEAD_START)
-        borrowers = np.flatnonzero(held & self.may_borrow & (age >= 0) & (is_young | self.lacks_forecast[origin]))
-        set_at = [max(a for a in (*AGES, age[i] // RECENT * RECENT) if a <= age[i]) for i in borrowers]
-        return tuple((int(i), int(self.first[i] + own)) for i, own in zip(borrowers, set_at, strict=True))
+    def estimation_rows(self, origin: int, held: Flags) -> dict[int, int]:
+        """Return the held assets that need a backfill at the origin, each with the row of its basket's estimate."""
+        candidates = self.may_be_proxy & ~self.lacks_forecast[origin]
+        if not candidates.any():
+            return {}
+        ages = origin - self.first_rows
+        is_young = (ages < self.window) & (self.first_rows > self.first_rows[candidates].min() + SAME_AGE_PERIODS)
+        needs_backfill = held & self.may_be_filled & (ages >= 0) & (is_young | self.lacks_forecast[origin])
+        return {
+            int(asset): int(self.first_rows[asset] + _last_estimation_age(ages[asset]))
+            for asset in np.flatnonzero(needs_backfill)
+        }
 
-    def loan(self, asset: int, row: int, since: int) -> ProxyBasket | None:
-        """As it is set at `row`, from lenders that began by the row `since` or, without any, from the oldest."""
-        lenders = self._lenders(asset, row, since)
-        if not len(lenders):
+    def fill(self, estimation_rows: Mapping[int, int]) -> tuple[AlignedVariances, dict[int, ProxyBasket]]:
+        """Return the forecasts with these assets filled in, and the basket of each one for which proxies exist."""
+        attempts = {asset: self._basket(asset, row, row - self.window) for asset, row in estimation_rows.items()}
+        baskets = {asset: basket for asset, basket in attempts.items() if basket}
+        if not baskets:
+            return self.forecasts, {}
+        all_columns = list(range(len(self.first_rows)))
+        filled = self.forecasts.copy_columns(all_columns, self.forecasts.prices, self.forecasts.returns.copy())
+        for asset, basket in baskets.items():
+            self._fill_asset(filled, asset, basket, estimation_rows[asset])
+        return filled, baskets
+
+    def expected_returns(self, returns: Floats, asset: int, since: int) -> Floats | None:
+        """Return the asset's beta times its basket's log returns, for a stress test that starts at the row `since`.
+
+        `returns` are those of all assets. The result is None if there is no proxy.
+        """
+        basket = self._basket(asset, len(returns) - 1, since)
+        if not basket:
             return None
-        returns = _row_means(self.found.returns[:, lenders])
-        [measured], count = self._correlations(asset, returns[:, None], row)
-        correlation = _with_guess(measured, count, self._guess(asset).correlation, CORRELATION_WEIGHT)
-        return ProxyBasket(lenders, float(correlation), self._ratios(asset, returns**2)[row])
+        return basket.correlation * np.sqrt(basket.variance_multiple) * _row_means(returns[:, basket.proxies])
 
-    def _guess(self, asset: int) -> Guess:
-        return NAMED if asset in self.proxies else SIMILAR
+    def _prior(self, asset: int) -> ProxyPrior:
+        return NAMED_PROXY_PRIOR if asset in self.named_proxies else AUTOMATIC_PROXY_PRIOR
 
-    def filled(self, terms: Terms) -> tuple[Volatilities, dict[int, ProxyBasket]]:
-        """The forecasts with these loans, and each loan that found a lender."""
-        loans = {asset: (row, self.loan(asset, row, row - self.window)) for asset, row in terms}
-        made = {asset: loan for asset, (_, loan) in loans.items() if loan}
-        if not made:
-            return self.found, {}
-        found = self.found
-        filled = found.of_columns(list(range(len(self.first))), found.prices, found.returns.copy())
-        for asset, loan in made.items():
-            self._fill(filled, asset, loan, loans[asset][0])
-        return filled, made
+    def _basket(self, asset: int, row: int, since: int) -> ProxyBasket | None:
+        """Estimate the asset's basket at `row`, with proxies whose history should reach back to the row `since`."""
+        proxies = self._choose_proxies(asset, row, since)
+        if not len(proxies):
+            return None
+        basket_returns = _row_means(self.forecasts.returns[:, proxies])
+        [measured], count = self._correlations(asset, basket_returns[:, None], row)
+        correlation = _shrink_to_prior(measured, count, self._prior(asset).correlation, CORRELATION_PRIOR_RETURNS)
+        return ProxyBasket(proxies, float(correlation), self._variance_multiples(asset, basket_returns**2)[row])
 
-    def expected_moves(self, moves: Floats, asset: int, since: int) -> Floats | None:
-        """What the asset's log returns would have been from the row `since` on, given the other assets' `moves`."""
-        loan = self.loan(asset, len(moves) - 1, since)
-        return loan.correlation * np.sqrt(loan.ratio) * _row_means(moves[:, loan.lenders]) if loan else None
+    def _choose_proxies(self, asset: int, row: int, since: int) -> Ints:
+        """Return the named proxy, or else the few assets whose mean return is most correlated with this one's.
 
-    def _lenders(self, asset: int, row: int, since: int) -> Ints:
-        if asset in self.proxies:
-            return np.array([self.proxies[asset]])
-        able = self.may_lend & self.found.prices.live[row] & ~self.is_thin[row] & (self.first < row)
-        able[asset] = False
-        if not able.any():
-            return np.flatnonzero(able)
-        able &= self.first <= max(since, self.first[able].min() + HEAD_START)
-        if self.moved[: row + 1, asset].sum() < AGES[1] - 1:
-            same = able & [market == self.found.markets[asset] for market in self.found.markets]
-            return np.flatnonzero(same if same.any() else able)
-        others, returns = np.flatnonzero(able), self.found.returns[: row + 1]
-        closest = others[np.argsort(-self._correlations(asset, returns[:, others], row)[0], kind="stable")[:BASKET]]
-        baskets = np.column_stack([_row_means(returns[:, closest[: count + 1]]) for count in range(len(closest))])
-        return np.sort(closest[: self._correlations(asset, baskets, row)[0].argmax() + 1])
+        The candidates trade actively at `row`. They listed by the row `since` or, if none did, are the oldest.
+        """
+        if asset in self.named_proxies:
+            return np.array([self.named_proxies[asset]])
+        eligible = self.may_be_proxy & self.forecasts.prices.live[row] & ~self.is_thin[row] & (self.first_rows < row)
+        eligible[asset] = False
+        if not eligible.any():
+            return np.flatnonzero(eligible)
+        eligible &= self.first_rows <= max(since, self.first_rows[eligible].min() + SAME_AGE_PERIODS)
+        if self.moved[: row + 1, asset].sum() < MIN_MOVES_TO_CHOOSE:
+            in_same_market = eligible & [market == self.forecasts.markets[asset] for market in self.forecasts.markets]
+            return np.flatnonzero(in_same_market if in_same_market.any() else eligible)
+        candidates = np.flatnonzero(eligible)
+        returns = self.forecasts.returns[: row + 1]
+        correlations, _ = self._correlations(asset, returns[:, candidates], row)
+        closest = candidates[np.argsort(-correlations, kind="stable")[:MAX_PROXIES]]
+        # Try the closest asset alone, then the closest two, and so on.
+        baskets = np.column_stack([_row_means(returns[:, closest[: extra + 1]]) for extra in range(len(closest))])
+        basket_correlations, _ = self._correlations(asset, baskets, row)
+        return np.sort(closest[: basket_correlations.argmax() + 1])
 
-    def _correlations(self, asset: int, others: Floats, row: int) -> tuple[Floats, int]:
-        """Of the asset's recent moves with each column's returns since the move before, and the number of moves."""
-        ends = np.flatnonzero(self.moved[: row + 1, asset])[-RECENT - 1 :]
-        rows = slice(ends[0] if len(ends) else row, row + 1)
-        totals = np.nancumsum(np.column_stack([self.found.returns[rows, asset], others[rows]]), axis=0)
-        moves = np.diff(totals[ends - rows.start], axis=0)
-        sizes = np.sqrt((moves**2).sum(axis=0))
-        return np.clip(moves[:, 0] @ moves[:, 1:] / np.maximum(sizes[0] * sizes[1:], 1e-300), -1, 1), len(moves)
+    def _correlations(self, asset: int, other_returns: Floats, row: int) -> tuple[Floats, int]:
+        """Return the asset's recent correlation with each column of `other_returns`, and the size of the sample.
 
-    def _basket(self, lenders: Ints, row: int) -> tuple[Floats, Floats]:
-        """Its returns, and from each origin their variance."""
-        returns = _row_means(self.found.returns[:, lenders])
-        variances = np.exp(_row_means(np.log(self.found.next_period[:, lenders])))
-        return returns, variances * self._mean_square(returns, variances, row)
+        Returns are summed from one change of the asset's price to the next, so that thin trading does not bias the
+        correlations towards zero.
+        """
+        move_rows = np.flatnonzero(self.moved[: row + 1, asset])[-LOOKBACK_PERIODS - 1 :]
+        rows = slice(move_rows[0] if len(move_rows) else row, row + 1)
+        log_prices = np.nancumsum(np.column_stack([self.forecasts.returns[rows, asset], other_returns[rows]]), axis=0)
+        moves = np.diff(log_prices[move_rows - rows.start], axis=0)
+        norms = np.sqrt((moves**2).sum(axis=0))
+        return np.clip(moves[:, 0] @ moves[:, 1:] / np.maximum(norms[0] * norms[1:], 1e-300), -1, 1), len(moves)
 
-    def _mean_square(self, returns: Floats, variances: Floats, row: int) -> float:
-        """Of the shocks in the window up to the row. It is near 1 if there are few."""
-        squares = (returns[1 : row + 1] ** 2 / variances[:row])[-self.window :].clip(max=LARGEST_SHOCK**2)
-        return float((np.nansum(squares) + AGES[1]) / (np.isfinite(squares).sum() + AGES[1]))
+    def _mean_squared_shock(self, returns: Floats, variances: Floats, row: int) -> float:
+        """Return the mean of returns[t+1]^2 / variances[t] in the window up to `row`. With few data it is near 1."""
+        squares = (returns[1 : row + 1] ** 2 / variances[:row])[-self.window :].clip(max=MAX_SHOCK**2)
+        return float((np.nansum(squares) + SHOCK_PRIOR_RETURNS) / (np.isfinite(squares).sum() + SHOCK_PRIOR_RETURNS))
 
-    def _ratios(self, asset: int, squares: Floats) -> Floats:
-        """Up to each row, the asset's squared returns over these, which are the basket's or their forecasts."""
-        returns = self.found.returns[:, asset]
-        known = np.isfinite(returns + squares)
-        own, basket = recurse(np.where(known, [returns**2, squares], 0.0), DECAY)
-        count = np.cumsum(known & self.moved[:, asset])
-        return _with_guess(own / np.maximum(basket, 1e-300), count, self._guess(asset).ratio, RATIO_WEIGHT)
+    def _variance_multiples(self, asset: int, basket_squares: Floats) -> Floats:
+        """Return, at each row, the ratio of the asset's recent squared returns to the basket's, real or forecast."""
+        returns = self.forecasts.returns[:, asset]
+        has_both = np.isfinite(returns + basket_squares)
+        asset_sums, basket_sums = recurse(
+            np.where(has_both, [returns**2, basket_squares], 0.0), VARIANCE_MULTIPLE_DECAY
+        )
+        return _shrink_to_prior(
+            measured=asset_sums / np.maximum(basket_sums, 1e-300),
+            count=np.cumsum(has_both & self.moved[:, asset]),
+            prior=self._prior(asset).variance_multiple,
+            prior_returns=VARIANCE_PRIOR_RETURNS,
+        )
 
-    def _fill(self, filled: Volatilities, asset: int, loan: ProxyBasket, row: int) -> None:
-        found, rows = self.found, np.arange(len(self.moved))
-        returns, variances = self._basket(loan.lenders, row)
-        level = self._ratios(asset, previous(variances)) * variances
-        thin, next_period = self.is_thin[:, asset], filled.next_period[:, asset]
-        np.copyto(next_period, level, where=np.isnan(next_period) | thin)
-        lacks = self.lacks_forecast[:, asset] & found.prices.live[:, asset]
-        filled.factor[lacks, asset], filled.drift[lacks, asset] = 1.0, 0.0
-        for horizon, sums in found.sums.items():
-            shapes = _row_means(sums[:, loan.lenders] / found.next_period[:, loan.lenders])
-            filled.sums[horizon][lacks, asset] = (level * shapes)[lacks]
-            filled.ratios[horizon][lacks, asset] = 1.0
-        is_missing = (rows <= self.first[asset]) | thin
-        for horizon, revised in found.revised.items():
-            rest = is_missing | np.isnan(found.next_period[:, asset])
-            filled.revised[horizon][rest, asset] = revised[rest][:, loan.lenders].mean(axis=1)
-        # Assets that list on one day need different noise.
-        seed = [int(self.first[asset]), int((self.first[:asset] == self.first[asset]).sum())]
-        noise = np.random.default_rng(seed).standard_t(NOISE_FREEDOM, len(rows) - 1) * np.sqrt(1 - 2 / NOISE_FREEDOM)
-        shocks = loan.correlation * returns[1:] / np.sqrt(variances[:-1]) + np.sqrt(1 - loan.correlation**2) * noise
-        # They get the size of the asset's own shocks, which a forecast of a range leaves above 1.
-        size = self._mean_square(np.where(is_missing, np.nan, found.returns[:, asset]), next_period, row)
-        next_period[: self.first[asset]] = loan.ratio * variances[: self.first[asset]] / size
-        np.copyto(filled.returns[1:, asset], shocks * np.sqrt(size * next_period[:-1]), where=is_missing[1:])
+    def _fill_asset(self, filled: AlignedVariances, asset: int, basket: ProxyBasket, row: int) -> None:
+        """Write the asset's missing forecasts and returns into `filled`, from the basket estimated at `row`."""
+        original, proxies = self.forecasts, basket.proxies
+        first_row = self.first_rows[asset]
+        # The basket's variance is the geometric mean of the proxies' forecasts, scaled to fit its own returns.
+        basket_returns = _row_means(original.returns[:, proxies])
+        basket_variances = np.exp(_row_means(np.log(original.next_period[:, proxies])))
+        basket_variances *= self._mean_squared_shock(basket_returns, basket_variances, row)
+
+        # The forecasts are a multiple of that, with the proxies' term structure, and without drift or autocorrelation.
+        variances = self._variance_multiples(asset, previous(basket_variances)) * basket_variances
+        next_period = filled.next_period[:, asset]
+        np.copyto(next_period, variances, where=np.isnan(next_period) | self.is_thin[:, asset])
+        needs_forecast = self.lacks_forecast[:, asset] & original.prices.live[:, asset]
+        filled.factor[needs_forecast, asset] = 1.0
+        filled.drift[needs_forecast, asset] = 0.0
+        for horizon, sums in original.path_sums.items():
+            term_structure = _row_means(sums[:, proxies] / original.next_period[:, proxies])
+            filled.path_sums[horizon][needs_forecast, asset] = (variances * term_structure)[needs_forecast]
+            filled.variance_ratios[horizon][needs_forecast, asset] = 1.0
+        needs_return = (np.arange(len(variances)) <= first_row) | self.is_thin[:, asset]
+        needs_revision = needs_return | np.isnan(original.next_period[:, asset])
+        for horizon, revisions in original.revisions.items():
+            filled.revisions[horizon][needs_revision, asset] = revisions[needs_revision][:, proxies].mean(axis=1)
+
+        # The new shocks get the mean square of the asset's real ones, which is above 1 if the model forecasts a range.
+        rho = basket.correlation
+        noise = self._noise(asset)
+        shocks = rho * basket_returns[1:] / np.sqrt(basket_variances[:-1]) + np.sqrt(1 - rho**2) * noise
+        real_returns = np.where(needs_return, np.nan, original.returns[:, asset])
+        mean_square = self._mean_squared_shock(real_returns, next_period, row)
+        next_period[:first_row] = basket.variance_multiple * basket_variances[:first_row] / mean_square
+        np.copyto(filled.returns[1:, asset], shocks * np.sqrt(mean_square * next_period[:-1]), where=needs_return[1:])
+
+    def _noise(self, asset: int) -> Floats:
+        """Draw noise with a variance of 1 for every period but the first. Its seed does not depend on any name."""
+        # Assets that listed on the same day need different noise.
+        earlier_twins = (self.first_rows[:asset] == self.first_rows[asset]).sum()
+        generator = np.random.default_rng([int(self.first_rows[asset]), int(earlier_twins)])
+        draws = generator.standard_t(NOISE_DEGREES_OF_FREEDOM, len(self.moved) - 1)
+        return np.asarray(draws * np.sqrt(1 - 2 / NOISE_DEGREES_OF_FREEDOM))
+
+
+def _last_estimation_age(age: int) -> int:
+    latest_multiple = age // LOOKBACK_PERIODS * LOOKBACK_PERIODS
+    return max(scheduled for scheduled in (*ESTIMATION_AGES, latest_multiple) if scheduled <= age)
+
+
+def _shrink_to_prior(measured: Floats | float, count: Ints | int, prior: float, prior_returns: float) -> Floats:
+    """Average a value that was measured on `count` returns with a prior whose weight fades as the count grows."""
+    prior_weight = np.maximum(prior_returns - count / PRIOR_FADE_RETURNS, 0)
+    return np.asarray((count * measured + prior_weight * prior) / (count + prior_weight))
+
+
+def _row_means(values: Floats) -> Floats:
+    """Return each row's mean without NaN. Unlike `np.nanmean`, this does not warn about an empty row."""
+    counts = np.isfinite(values).sum(axis=1)
+    return np.asarray(np.nansum(values, axis=1) / np.where(counts > 0, counts, np.nan))

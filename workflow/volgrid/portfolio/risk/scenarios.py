@@ -1,4 +1,9 @@
-"""Joint scenarios: whole past periods of the held assets' standardised returns, at today's volatilities."""
+"""Joint scenarios of the held assets' returns, by filtered historical simulation.
+
+A one-period scenario is one past period's shocks (standardised returns) of all held assets, multiplied by today's
+volatility forecasts. Assets that crashed together therefore do so again. A scenario of several periods is a random
+chain of such periods. `distribution.py` scales the scenarios to the forecast correlations, and gives VaR and ES.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +12,10 @@ import numpy as np
 
 from volgrid.core.arrays import Flags, Floats, Ints
 from volgrid.core.winsorising import limit, winsorised_mean
-from volgrid.portfolio.risk.correlations import LEAST_SHOCKS
-from volgrid.portfolio.risk.quantiles import Dominance, dominance, rank_weights, sample_tail, smoothed_quantiles
-from volgrid.portfolio.risk.spreads import SpreadPart, Spreads
-from volgrid.portfolio.risk.volatilities import Volatilities
+from volgrid.portfolio.risk.aligned_variances import AlignedVariances
+from volgrid.portfolio.risk.correlations import MIN_SHOCKS
+from volgrid.portfolio.risk.quantiles import Dominance, measure_dominance, rank_weights, sample_tail, smoothed_quantiles
+from volgrid.portfolio.risk.spreads import SpreadModel, SpreadPart
 from volgrid.risk.dependence import random_share
 from volgrid.risk.risk_settings import RiskSettings
 from volgrid.risk.tails import last_renewal, simulate_sums
@@ -19,144 +24,181 @@ from volgrid.risk.windows import Windows
 
 @dataclass(frozen=True)
 class Scenarios:
-    """For one origin and horizon. Arrays have a row for each held asset.
+    """The scenarios from one origin over one horizon. The first axis of each array runs over the held assets.
 
-    `weights` leave out the book's part in spreads, which `spread` holds. `volatilities` are over the whole horizon, and
-    `drift` is per period. `moves` are standardised returns over the horizon, with a column for each scenario, or None
-    if the history is too short. They rest on `count` past periods.
+    Attributes
+    ----------
+    horizon, levels
+        The number of periods, and the tail probabilities of the VaR in rising order.
+    outright_weights
+        The fractions of the capital that lie outside tight spreads. Without a `spread`, these are the whole weights.
+    volatilities
+        The root of each asset's expected squared log return over the whole horizon.
+    drift
+        Each asset's expected log return per period.
+    shocks
+        Standardised returns over the horizon, with shape (assets, scenarios). None if the history is too short.
+    history_length
+        The number of past periods in which all held assets have a shock.
+    spread
+        The portfolio's part in tight spreads, if any, which has scenarios of its own.
     """
 
     horizon: int
     levels: tuple[float, ...]
-    weights: Floats
+    outright_weights: Floats
     volatilities: Floats
     drift: Floats
-    moves: Floats | None
-    count: int
+    shocks: Floats | None
+    history_length: int
     spread: SpreadPart | None
 
     @cached_property
     def whole_weights(self) -> Floats:
-        return self.weights + self.spread.weights if self.spread else self.weights
+        return self.outright_weights + self.spread.weights if self.spread else self.outright_weights
 
     @cached_property
-    def mean_gains(self) -> Floats:
+    def drift_gains(self) -> Floats:
         """Each asset's simple return from its drift alone."""
         return np.expm1(self.horizon * self.drift)
 
     @cached_property
     def deviations(self) -> Floats:
-        """Each asset's log return less its drift, by scenario."""
-        assert self.moves is not None
-        shares = random_share(self.drift, self.volatilities**2 / self.horizon)
-        return (self.volatilities * np.sqrt(shares))[:, None] * self.moves
+        """Each asset's log return less its drift, with shape (assets, scenarios)."""
+        assert self.shocks is not None
+        random_shares = random_share(self.drift, self.volatilities**2 / self.horizon)
+        return (self.volatilities * np.sqrt(random_shares))[:, None] * self.shocks
 
     @cached_property
     def gains(self) -> Floats:
-        """Each asset's simple return less that of its drift, by scenario."""
-        return (
-            np.expm1(self.deviations) * (1 + self.mean_gains[:, None])
-            if self.drift.any()
-            else np.expm1(self.deviations)
-        )
+        """Each asset's simple return less `drift_gains`, with shape (assets, scenarios)."""
+        gains = np.expm1(self.deviations)
+        return gains * (1 + self.drift_gains[:, None]) if self.drift.any() else gains
 
     @cached_property
-    def book_deviations(self) -> Floats:
-        return self.weights @ self.deviations
+    def outright_deviations(self) -> Floats:
+        return self.outright_weights @ self.deviations
 
     @cached_property
-    def book_gains(self) -> Floats:
-        return self.weights @ self.gains
+    def outright_gains(self) -> Floats:
+        return self.outright_weights @ self.gains
 
     @cached_property
-    def spread_columns(self) -> Ints:
-        """The spread's scenario in each of these. Over one period it is the same day, and otherwise independent."""
-        assert self.spread and self.moves is not None
-        return np.arange(self.moves.shape[1]) * len(self.spread.scenarios) // self.moves.shape[1]
+    def spread_indices(self) -> Ints:
+        """The spread's scenario that goes with each of these: the same day at horizon 1, and otherwise unrelated."""
+        assert self.spread and self.shocks is not None
+        return np.arange(self.shocks.shape[1]) * len(self.spread.scenarios) // self.shocks.shape[1]
 
     @cached_property
-    def part_variances(self) -> Floats:
-        """Of each position by itself, and last of the book's part in spreads."""
-        return np.append((self.weights * self.volatilities) ** 2, self.spread.variance if self.spread else 0.0)
+    def component_variances(self) -> Floats:
+        """The variance of each outright position by itself, followed by that of the part in spreads."""
+        return np.append((self.outright_weights * self.volatilities) ** 2, self.spread.variance if self.spread else 0.0)
 
     @cached_property
     def dominance(self) -> Dominance:
-        return dominance(self.part_variances)
+        return measure_dominance(self.component_variances)
 
     @cached_property
-    def unsmoothing(self) -> Floats:
-        """By level: the sample quantile of the dominant part alone, less its smoothed quantile."""
-        part = self.dominance.part
-        if self.spread and part == len(self.weights):
-            ordered = np.sort(self.spread.scenarios[self.spread_columns])
+    def smoothing_correction(self) -> Floats:
+        """By level, the sample quantile of the dominant component's return alone, less its smoothed quantile."""
+        component = self.dominance.component
+        if self.spread and component == len(self.outright_weights):
+            ordered = np.sort(self.spread.scenarios[self.spread_indices])
             return sample_tail(ordered, len(ordered), self.levels)[0] - smoothed_quantiles(ordered, self.levels)
-        # An asset's own quantile is that of its log returns.
-        size, sign = self.weights[part] * (1 + self.mean_gains[part]), np.sign(self.weights[part])
-        ordered = np.sort(sign * self.deviations[part])
+        # The sample quantile is interpolated between log returns, as it is in a single asset's VaR.
+        side = np.sign(self.outright_weights[component])
+        ordered = np.sort(side * self.deviations[component])
+        sample = np.expm1(side * sample_tail(ordered, len(ordered), self.levels)[0])
         weights = rank_weights(len(ordered), self.levels)
-        sample = np.expm1(sign * sample_tail(ordered, len(ordered), self.levels)[0])
-        return np.asarray(size * (sample - weights @ np.expm1(sign * ordered[: weights.shape[1]])))
+        smoothed = weights @ np.expm1(side * ordered[: weights.shape[1]])
+        return np.asarray(self.outright_weights[component] * (1 + self.drift_gains[component]) * (sample - smoothed))
 
 
 class Simulator:
-    """Makes scenarios for origins in rising order, and keeps what one origin shares with the next."""
+    """Makes the scenarios of a portfolio whose `weights` have shape (origins, assets).
 
-    def __init__(self, found: Volatilities, weights: Floats, risk: RiskSettings) -> None:
-        self.found, self.weights, self.risk = found, weights, risk
-        self.spreads = Spreads(found, risk.window)
-        self._shocks = np.ascontiguousarray(found.shocks.T)
-        self._held, self._whole = np.zeros(0, dtype=bool), np.zeros(0, dtype=np.int64)
+    It caches what neighbouring origins share, so it is fastest when the origins come in rising order.
+    """
+
+    def __init__(self, forecasts: AlignedVariances, weights: Floats, risk: RiskSettings) -> None:
+        self.forecasts = forecasts
+        self.weights = weights
+        self.risk = risk
+        self.spreads = SpreadModel(forecasts, risk.window)
+        self._shocks = np.ascontiguousarray(forecasts.shocks.T)
+        # The assets that were last held, and all origins at which each of them has a shock.
+        self._last_held = np.zeros(0, dtype=bool)
+        self._complete_origins = np.zeros(0, dtype=np.int64)
+        # The last origin, with its one-period shocks.
         self._last_window: tuple[int, Floats | None] = -1, None
-        self._sums: dict[int, tuple[bytes, dict[int, Floats]]] = {}
+        # By horizon: the past origins of the last simulation, with the chains of each asset that it has so far.
+        self._last_chains: dict[int, tuple[bytes, dict[int, Floats]]] = {}
 
-    def periods(self, held: Flags, origin: int) -> Ints:
-        """The periods before the origin in which all held assets have a shock: the model's own, once it has enough."""
-        if not np.array_equal(held, self._held):
-            self._held, self._whole = held, np.flatnonzero(~np.isnan(self._shocks[held]).any(axis=0))
-        first = max(origin - self.risk.window, self.found.start if self._is_mature(origin) else 0)
-        return self._whole[slice(*np.searchsorted(self._whole, [first, origin]))]
+    def past_origins(self, held: Flags, origin: int) -> Ints:
+        """Return the earlier origins, within the risk window, at which all held assets have a shock.
+
+        Shocks from before the model's first forecast count only until the model has enough of its own.
+        """
+        if not np.array_equal(held, self._last_held):
+            self._last_held = held
+            self._complete_origins = np.flatnonzero(~np.isnan(self._shocks[held]).any(axis=0))
+        earliest = max(origin - self.risk.window, self.forecasts.first_origin if self._has_history(origin) else 0)
+        return self._complete_origins[slice(*np.searchsorted(self._complete_origins, [earliest, origin]))]
 
     def scenarios(self, origin: int, horizon: int) -> Scenarios | None:
+        """Return None if the held assets have too few joint shocks, or if one of them never moved."""
         held = self.weights[origin] != 0
-        periods, weights = self.periods(held, origin), self.weights[origin, held]
-        if len(periods) < LEAST_SHOCKS or (shocks := self._standardised(held, origin, periods)) is None:
+        past_origins = self.past_origins(held, origin)
+        window = self._one_period_shocks(held, origin, past_origins) if len(past_origins) >= MIN_SHOCKS else None
+        if window is None:
             return None
-        volatilities = np.sqrt(self.found.variances(origin, horizon)[held])
-        spread = self.spreads.part(self.weights[origin], origin, horizon, periods)
-        weights = weights - spread.weights if spread else weights
-        # One period's past shocks keep their own mean. Simulated sums have none, so the drift is added to them.
-        drift, moves = self.found.drift[origin, held] * (horizon > 1), None
-        if self._is_mature(origin) and len(periods) >= self.risk.min_history:
-            moves = shocks if horizon == 1 else self._several_periods(held, origin, horizon)
-        return Scenarios(horizon, self.risk.levels, weights, volatilities, drift, moves, len(periods), spread)
+        shocks = None
+        if self._has_history(origin) and len(past_origins) >= self.risk.min_history:
+            shocks = window if horizon == 1 else self._chained_shocks(held, origin, horizon)
+        spread = self.spreads.split_off(self.weights[origin], origin, horizon, past_origins)
+        return Scenarios(
+            horizon=horizon,
+            levels=self.risk.levels,
+            outright_weights=self.weights[origin, held] - (spread.weights if spread else 0),
+            volatilities=np.sqrt(self.forecasts.horizon_variances(origin, horizon)[held]),
+            # One period's past shocks keep their own mean. Chains are centred, so only they need the drift.
+            drift=self.forecasts.drift[origin, held] * (horizon > 1),
+            shocks=shocks,
+            history_length=len(past_origins),
+            spread=spread,
+        )
 
-    def _standardised(self, held: Flags, origin: int, periods: Ints) -> Floats | None:
-        """The window's shocks, capped and with a mean square of 1, or None if an asset never moved in it."""
+    def _has_history(self, origin: int) -> bool:
+        return origin - self.forecasts.first_origin >= self.risk.min_history
+
+    def _one_period_shocks(self, held: Flags, origin: int, past_origins: Ints) -> Floats | None:
+        """Return the held assets' past shocks, capped and with a mean square of 1, or None if one never moved."""
         if self._last_window[0] != origin:
-            shocks = self._window(held, periods)
-            mean_square = winsorised_mean(shocks**2, np.full(len(shocks), len(periods)))
-            largest = float(np.sqrt(limit(len(periods))))
-            scaled = np.clip(shocks / np.sqrt(mean_square)[:, None], -largest, largest) if mean_square.all() else None
+            # Slicing copies nothing, so rows and columns are picked only if some must be left out.
+            shocks = self._shocks[:, past_origins[0] : past_origins[-1] + 1]
+            shocks = shocks if held.all() else shocks[held]
+            shocks = shocks if shocks.shape[1] == len(past_origins) else shocks[:, past_origins - past_origins[0]]
+            mean_squares = winsorised_mean(shocks**2, np.full(len(shocks), len(past_origins)))
+            cap = float(np.sqrt(limit(len(past_origins))))
+            scaled = np.clip(shocks / np.sqrt(mean_squares)[:, None], -cap, cap) if mean_squares.all() else None
             self._last_window = origin, scaled
         return self._last_window[1]
 
-    def _is_mature(self, origin: int) -> bool:
-        return origin - self.found.start >= self.risk.min_history
+    def _chained_shocks(self, held: Flags, origin: int, horizon: int) -> Floats | None:
+        """Return the held assets' standardised returns over random chains of `horizon` past periods.
 
-    def _window(self, held: Flags, periods: Ints) -> Floats:
-        span = self._shocks[:, periods[0] : periods[-1] + 1]
-        span = span if held.all() else span[held]
-        return span if span.shape[1] == len(periods) else span[:, periods - periods[0]]
-
-    def _several_periods(self, held: Flags, origin: int, horizon: int) -> Floats | None:
-        """Every asset goes through the same draws of periods, with its own revisions of volatility."""
-        periods = self.periods(held, int(last_renewal(np.array(origin), self.found.start + self.risk.min_history)))
-        if len(periods) < self.risk.min_history:
+        All assets go through the same chains, each with its own revisions of volatility along the way. The simulation
+        is renewed every few months. The result is None if the history was too short at the last renewal.
+        """
+        renewal = int(last_renewal(np.array(origin), self.forecasts.first_origin + self.risk.min_history))
+        past_origins = self.past_origins(held, renewal)
+        if len(past_origins) < self.risk.min_history:
             return None
-        if horizon not in self._sums or self._sums[horizon][0] != periods.tobytes():
-            self._sums[horizon] = periods.tobytes(), {}
-        sums, assets = self._sums[horizon][1], np.flatnonzero(held).tolist()
-        for i in set(assets) - sums.keys():
-            shocks = Windows(self._shocks[i, periods], np.array([0]), np.array([len(periods)]))
-            [sums[i]] = simulate_sums(shocks, self.found.revised[horizon][periods, i], horizon)
-        return np.array([sums[i] for i in assets])
+        if horizon not in self._last_chains or self._last_chains[horizon][0] != past_origins.tobytes():
+            self._last_chains[horizon] = past_origins.tobytes(), {}
+        _, chains = self._last_chains[horizon]
+        assets = np.flatnonzero(held).tolist()
+        for asset in set(assets) - chains.keys():
+            window = Windows(self._shocks[asset, past_origins], np.array([0]), np.array([len(past_origins)]))
+            [chains[asset]] = simulate_sums(window, self.forecasts.revisions[horizon][past_origins, asset], horizon)
+        return np.array([chains[asset] for asset in assets])

@@ -1,7 +1,9 @@
-"""Spreads: mixtures of assets whose moves all but cancel, such as a fund against its index, or a currency triangle.
+"""Find tight spreads, and forecast their risk from their own returns.
 
-Each asset's volatility forecast has an error of its own, which would pass for risk in such a mixture. So a book is
-split. The part that lies in spreads is forecast from its own past returns, and the rest from the assets' forecasts.
+A spread is a combination of assets whose moves almost cancel, such as a fund against its index, or a triangle of
+currency pairs. Each asset's volatility forecast has an error of its own, which would look like risk in a spread. So the
+portfolio's weights are split. The part in spreads is forecast here, and the rest, the outright part, from the assets'
+forecasts in `scenarios.py`. The covariance matrix gets the same treatment.
 """
 
 from dataclasses import dataclass
@@ -12,36 +14,51 @@ import numpy as np
 from volgrid.core.arrays import Flags, Floats, Ints
 from volgrid.core.winsorising import winsorise
 from volgrid.models.smoothing import recurse
-from volgrid.portfolio.risk.correlations import LEAST_EIGENVALUE, LEAST_SHOCKS
+from volgrid.portfolio.risk.aligned_variances import AlignedVariances
+from volgrid.portfolio.risk.correlation_models import MIN_EIGENVALUE
+from volgrid.portfolio.risk.correlations import MIN_SHOCKS
 from volgrid.portfolio.risk.prices import sums_ahead
-from volgrid.portfolio.risk.volatilities import Volatilities
 from volgrid.risk.tails import last_renewal
 
-# A spread keeps less than this share of its legs' variance, as two assets do whose correlation is above 1 less it.
-TIGHT = 0.04
-# An asset is a leg of the spreads if this share of it lies in them.
-LEAST_LEG = 0.05
-# A spread's variance: this share of a mean with this decay, and the rest of its window's mean. With each step ahead the
-# share falls to this much of itself.
-RECENT_SHARE, DECAY, PERSISTENCE = 0.7, 0.94, 0.97
+# A spread is an eigenvector of the correlation matrix with an eigenvalue below this. It keeps less than this share of
+# its legs' variance, as two assets do whose correlation is above 0.96.
+MAX_SPREAD_EIGENVALUE = 0.04
+# An asset is a leg of the spreads if more than this share of it lies in them. Smaller shares are estimation noise.
+MIN_LEG_SHARE = 0.05
+# A spread's next variance gives this weight to an exponentially weighted mean of its squared returns, and the rest to
+# the mean of the whole window. A higher weight reacts sooner, but is noisier.
+RECENT_WEIGHT = 0.7
+# That exponentially weighted mean has RiskMetrics' decay per period.
+RECENT_DECAY = 0.94
+# With each step ahead, the weight is multiplied by this, so that the forecast reverts to the window's mean.
+RECENT_WEIGHT_PERSISTENCE = 0.97
 
 
 @dataclass(frozen=True)
 class SpreadPart:
-    """The part of a book that lies in spreads, over one horizon.
+    """The part of a portfolio that lies in spreads, with its historical scenarios over one horizon.
 
-    `returns` are the held assets' simple returns over that horizon from past origins, of shape (assets, origins), and
-    `rescaling` takes each origin's to today's volatility.
+    Attributes
+    ----------
+    projection
+        The matrix that takes the held assets' weights to their part in spreads.
+    weights
+        That part of each held asset's weight.
+    asset_returns
+        The held assets' simple returns over the horizon from past origins, with shape (assets, origins).
+    rescaling
+        For each of those origins, the factor that takes the spread's return to today's volatility.
     """
 
     projection: Floats
     weights: Floats
-    returns: Floats
+    asset_returns: Floats
     rescaling: Floats
 
     @cached_property
     def scenarios(self) -> Floats:
-        return self.weights @ self.returns * self.rescaling
+        """This part's simple return in each scenario, as a fraction of the portfolio's capital."""
+        return self.weights @ self.asset_returns * self.rescaling
 
     @cached_property
     def variance(self) -> float:
@@ -49,107 +66,128 @@ class SpreadPart:
 
     @property
     def slopes(self) -> Floats:
-        """Shape (assets, origins): how each scenario changes with each of the book's weights."""
-        return np.asarray(self.projection.T @ self.returns * self.rescaling)
+        """The derivative of each scenario with respect to each whole weight, with shape (assets, origins)."""
+        return np.asarray(self.projection.T @ self.asset_returns * self.rescaling)
 
     @property
     def covariances(self) -> Floats:
-        """Of each held asset's part in the spreads with the book's."""
+        """The covariance of each held asset's part in spreads with the portfolio's part in them."""
         return self.slopes @ self.scenarios / len(self.rescaling)
 
 
-class Spreads:
-    """Finds them from the last `window` periods, anew every few months, and keeps the last that it found."""
+class SpreadModel:
+    """Searches the last `window` periods for spreads among the held assets, and forecasts them.
 
-    def __init__(self, found: Volatilities, window: int) -> None:
-        self.found, self.window = found, window
-        self._last: tuple[bytes, int, Floats | None] = b"", 0, None
-        self._returns: dict[int, Floats] = {}
-        # Of the return after each origin, with a row for each asset.
-        is_new = np.diff(found.prices.own_periods, axis=0, prepend=-1) > 0
-        self._is_known = np.isfinite(found.returns[1:]).T.copy()
-        self._is_priced = self._is_known & (is_new[:-1] & is_new[1:]).T
+    The search is repeated every few months, or when other assets are held. In all methods, `held` is a mask over all
+    assets, and `past_origins` are earlier origins after which every held asset has a return.
+    """
 
-    def projection(self, held: Flags, origin: int) -> Floats | None:
-        """The matrix that takes the held assets' weights to their part in spreads; None if there are no spreads."""
-        renewal = int(last_renewal(np.array(origin), self.found.start))
-        if self._last[:2] != (held.tobytes(), renewal):
-            self._last = held.tobytes(), renewal, self._project(held, renewal)
-        return self._last[2]
+    def __init__(self, forecasts: AlignedVariances, window: int) -> None:
+        self.forecasts = forecasts
+        self.window = window
+        self._last_search: tuple[bytes, int] | None = None
+        self._last_projection: Floats | None = None
+        self._returns_by_horizon: dict[int, Floats] = {}
+        # These two have shape (assets, origins), and describe the return after each origin.
+        self._has_return = np.isfinite(forecasts.returns[1:]).T.copy()
+        has_new_price = np.diff(forecasts.prices.return_counts, axis=0, prepend=-1) > 0
+        self._has_fresh_return = self._has_return & (has_new_price[:-1] & has_new_price[1:]).T
 
-    def _project(self, held: Flags, renewal: int) -> Floats | None:
-        origins = np.arange(max(renewal - self.window, 0), renewal)
-        returns, variances = self._simple(held, origins, 1).T, self.found.next_period[origins][:, held]
-        whole = np.isfinite(variances).all(axis=1) & self._priced(held, origins)
-        if not 1 < held.sum() < whole.sum() or whole.sum() < LEAST_SHOCKS:
-            return None
-        # All assets are divided by one volatility, which keeps any exact relation among them.
-        common = (variances[whole] / variances[whole].mean(axis=0)).mean(axis=1)
-        returns = returns[whole] / np.sqrt(common)[:, None]
-        sizes = np.sqrt(np.mean(returns**2, axis=0)).clip(min=1e-300)
-        shares, mixtures = np.linalg.eigh((returns / sizes).T @ (returns / sizes) / len(returns))
-        # Among many assets, chance alone lowers the smallest shares by this factor.
-        tight = mixtures[:, shares < TIGHT * (1 - np.sqrt(held.sum() / len(returns))) ** 2]
-        return tight @ tight.T * sizes / sizes[:, None] if tight.size else None
-
-    def part(self, weights: Floats, origin: int, horizon: int, periods: Ints) -> SpreadPart | None:
-        """`weights` span all assets. `periods` are past origins after which every held asset has a return."""
+    def split_off(self, weights: Floats, origin: int, horizon: int, past_origins: Ints) -> SpreadPart | None:
+        """Return the part in spreads of `weights`, which span all assets. None if there is none, or too few data."""
         held = weights != 0
-        projection = self.projection(held, origin)
-        if projection is None or len(periods) < LEAST_SHOCKS + horizon:
+        projection = self._projection(held, origin)
+        if projection is None or len(past_origins) < MIN_SHOCKS + horizon:
             return None
-        return self._forecast(projection @ weights[held], projection, held, horizon, periods)
+        return self._forecast(projection @ weights[held], projection, held, horizon, past_origins)
 
-    def _forecast(
-        self, part: Floats, projection: Floats, held: Flags, horizon: int, periods: Ints
-    ) -> SpreadPart | None:
-        """Of a mixture of the held assets that lies in spreads."""
-        squares = winsorise((part @ self._simple(held, periods, 1)) ** 2 + 1e-300)
-        usual, priced = squares.mean(), self._priced(held, periods, projection)
-        recent = usual + (1 - DECAY) * recurse(np.concatenate([[0.0], squares[priced] - usual]), DECAY)
-        recent = recent[np.concatenate([[0], priced.cumsum()])]
-        variances = usual + _recent_share(horizon) * (recent - usual)
-        # A spread's moves partly undo each other, so several periods are taken as they came, and not drawn one by one.
-        starts = np.flatnonzero(periods[horizon - 1 :] - periods[: len(periods) - horizon + 1] == horizon - 1)
-        if len(starts) < LEAST_SHOCKS:
-            return None
-        returns = self._simple(held, periods[starts], horizon)
-        squares = (part @ returns) ** 2 / variances[starts]
-        cut = np.divide(winsorise(squares + 1e-300), squares, out=np.ones(len(squares)), where=squares > 0)
-        return SpreadPart(projection, part, returns, np.sqrt(variances[-1] / variances[starts] * cut))
+    def adjust_covariance(
+        self, covariance: Floats, held: Flags, origin: int, horizon: int, past_origins: Ints
+    ) -> Floats:
+        """Adjust the held assets' covariance matrix per period, so that spreads get the variance of their own returns.
 
-    def _priced(self, held: Flags, origins: Ints, projection: Floats | None = None) -> Flags:
-        """The returns with a new price of every leg at both ends, if they are most. Others only seem to move."""
-        legs = np.flatnonzero(held)[slice(None) if projection is None else np.diag(projection) > LEAST_LEG]
-        whole, priced = (np.asarray(flags[legs].all(axis=0))[origins] for flags in (self._is_known, self._is_priced))
-        return np.asarray(priced if 2 * priced.sum() > whole.sum() else whole)
-
-    def _simple(self, held: Flags, origins: Ints, horizon: int) -> Floats:
-        if horizon not in self._returns:
-            self._returns[horizon] = np.expm1(sums_ahead(self.found.returns, horizon))
-        return self._returns[horizon][origins][:, held].T
-
-    def respected_in(self, covariance: Floats, held: Flags, origin: int, horizon: int, periods: Ints) -> Floats:
-        """The covariance per period, with that of the spreads taken from their own returns, as a book's is.
-
-        The spreads are parted into mixtures whose returns are uncorrelated, and each gets the variance of `part`.
+        The spreads are rotated into combinations with uncorrelated returns, and each is forecast as in `split_off`.
         """
-        projection = self.projection(held, origin)
-        if projection is None or len(periods) < LEAST_SHOCKS + horizon:
+        projection = self._projection(held, origin)
+        if projection is None or len(past_origins) < MIN_SHOCKS + horizon:
             return covariance
-        directions, sizes, _ = np.linalg.svd(projection)
-        basis = directions[:, sizes > 0.5]
-        returns = basis.T @ self._simple(held, periods, 1)
-        basis = basis @ np.linalg.eigh(returns @ returns.T)[1]
-        parts = [self._forecast(mixture, projection, held, horizon, periods) for mixture in basis.T]
+        # The singular values of a projection are either 0 or at least 1.
+        directions, singular_values, _ = np.linalg.svd(projection)
+        basis = directions[:, singular_values > 0.5]
+        basis_returns = basis.T @ self._simple_returns(held, past_origins, 1)
+        basis = basis @ np.linalg.eigh(basis_returns @ basis_returns.T).eigenvectors
+        parts = [self._forecast(weights, projection, held, horizon, past_origins) for weights in basis.T]
         if not all(parts):
             return covariance
         loadings = basis.T @ projection
-        own = loadings.T * [part.variance / horizon for part in parts if part] @ loadings
-        rest = np.eye(len(covariance)) - projection
-        joined = rest.T @ covariance @ rest + own + LEAST_EIGENVALUE * np.diag(np.diag(covariance))
-        return np.asarray((joined + joined.T) / 2)
+        spread_covariance = loadings.T * [part.variance / horizon for part in parts if part] @ loadings
+        outright = np.eye(len(covariance)) - projection
+        adjusted = (
+            outright.T @ covariance @ outright + spread_covariance + MIN_EIGENVALUE * np.diag(np.diag(covariance))
+        )
+        return np.asarray((adjusted + adjusted.T) / 2)
 
+    def _projection(self, held: Flags, origin: int) -> Floats | None:
+        """Return the result of the latest scheduled search, and keep it for the next origin."""
+        search_origin = int(last_renewal(np.array(origin), self.forecasts.first_origin))
+        if self._last_search != (held.tobytes(), search_origin):
+            self._last_search = held.tobytes(), search_origin
+            self._last_projection = self._search(held, search_origin)
+        return self._last_projection
 
-def _recent_share(horizon: int) -> float:
-    return RECENT_SHARE * float(np.mean(PERSISTENCE ** np.arange(horizon)))
+    def _search(self, held: Flags, origin: int) -> Floats | None:
+        """Return the matrix that takes the held assets' weights to their part in spreads, or None without spreads."""
+        origins = np.arange(max(origin - self.window, 0), origin)
+        variances = self.forecasts.next_period[origins][:, held]
+        usable = np.isfinite(variances).all(axis=1) & self._is_fresh(np.flatnonzero(held), origins)
+        if not 1 < held.sum() < usable.sum() or usable.sum() < MIN_SHOCKS:
+            return None
+        # All assets are divided by one common volatility, which preserves any exact relation among them.
+        common_variance = (variances[usable] / variances[usable].mean(axis=0)).mean(axis=1)
+        returns = self._simple_returns(held, origins, 1).T[usable] / np.sqrt(common_variance)[:, None]
+        scales = np.sqrt(np.mean(returns**2, axis=0)).clip(min=1e-300)
+        eigenvalues, eigenvectors = np.linalg.eigh((returns / scales).T @ (returns / scales) / len(returns))
+        # Among many assets, chance alone lowers the smallest eigenvalues by this factor (the Marchenko-Pastur edge).
+        sampling_factor = (1 - np.sqrt(held.sum() / len(returns))) ** 2
+        spreads = eigenvectors[:, eigenvalues < MAX_SPREAD_EIGENVALUE * sampling_factor]
+        return spreads @ spreads.T * scales / scales[:, None] if spreads.size else None
+
+    def _forecast(
+        self, weights: Floats, projection: Floats, held: Flags, horizon: int, past_origins: Ints
+    ) -> SpreadPart | None:
+        """Rescale the past returns of `weights`, which lie in spreads, to their present volatility."""
+        squares = winsorise((weights @ self._simple_returns(held, past_origins, 1)) ** 2 + 1e-300)
+        long_run = squares.mean()
+        legs = np.flatnonzero(held)[np.diag(projection) > MIN_LEG_SHARE]
+        is_fresh = self._is_fresh(legs, past_origins)
+        recent = long_run + (1 - RECENT_DECAY) * recurse(np.append(0.0, squares[is_fresh] - long_run), RECENT_DECAY)
+        # `recent` and `variances` get a value for each past origin, and a last one for the present.
+        recent = recent[np.append(0, is_fresh.cumsum())]
+        recent_weight = RECENT_WEIGHT * float(np.mean(RECENT_WEIGHT_PERSISTENCE ** np.arange(horizon)))
+        variances = long_run + recent_weight * (recent - long_run)
+        # A spread's moves partly undo each other, so a scenario is an unbroken run of periods, not a random draw.
+        run_lengths = past_origins[horizon - 1 :] - past_origins[: len(past_origins) - horizon + 1] + 1
+        starts = np.flatnonzero(run_lengths == horizon)
+        if len(starts) < MIN_SHOCKS:
+            return None
+        asset_returns = self._simple_returns(held, past_origins[starts], horizon)
+        squared_shocks = (weights @ asset_returns) ** 2 / variances[starts]
+        capping = np.divide(
+            winsorise(squared_shocks + 1e-300), squared_shocks, out=np.ones(len(starts)), where=squared_shocks > 0
+        )
+        return SpreadPart(projection, weights, asset_returns, np.sqrt(variances[-1] / variances[starts] * capping))
+
+    def _is_fresh(self, legs: Ints, origins: Ints) -> Flags:
+        """Mark the origins whose next return has a new price of every leg at both ends.
+
+        On one leg's holiday a spread only seems to move. If most origins lack such prices, any return is accepted.
+        """
+        has_return = np.asarray(self._has_return[legs].all(axis=0))[origins]
+        is_fresh = np.asarray(self._has_fresh_return[legs].all(axis=0))[origins]
+        return np.asarray(is_fresh if 2 * is_fresh.sum() > has_return.sum() else has_return)
+
+    def _simple_returns(self, held: Flags, origins: Ints, horizon: int) -> Floats:
+        """Return the held assets' simple returns over the horizon after each origin, with shape (assets, origins)."""
+        if horizon not in self._returns_by_horizon:
+            self._returns_by_horizon[horizon] = np.expm1(sums_ahead(self.forecasts.returns, horizon))
+        return self._returns_by_horizon[horizon][origins][:, held].T

@@ -1,4 +1,8 @@
-"""What today's positions would lose in a span of the past, in the worst such span, or under shocks to some assets."""
+"""The settings of a stress test, and the market moves that they stand for.
+
+A stress test replays a past span of dates, replays the worst span of some length, or shocks some assets.
+`tables/stress_tables.py` applies the moves to today's positions.
+"""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -13,9 +17,9 @@ from volgrid.core.errors import VolgridError
 from volgrid.core.settings import End, Name, Settings, Start
 from volgrid.core.times import ONE_DAY, Times, within
 from volgrid.data.calendar import LONG_WEEKEND
+from volgrid.portfolio.risk.aligned_variances import AlignedVariances
 from volgrid.portfolio.risk.correlation_models import CorrelationSettings
 from volgrid.portfolio.risk.correlations import last_correlations
-from volgrid.portfolio.risk.volatilities import Volatilities
 
 
 class Stress(Settings):
@@ -31,7 +35,7 @@ class Stress(Settings):
     spill_over: bool = Field(True, description="With `shocks`, the other assets follow by their long-run covariances.")
 
     @model_validator(mode="after")
-    def _one_kind(self) -> Self:
+    def _check_one_kind(self) -> Self:
         kinds = [self.start or self.end, self.worst, self.shocks]
         if sum(map(bool, kinds)) != 1 or bool(self.start) != bool(self.end):
             raise ValueError("give `start` and `end`, or `worst`, or `shocks`")
@@ -41,31 +45,38 @@ class Stress(Settings):
 
 
 def rows_between(times: Times, start: datetime, end: datetime) -> tuple[int, int]:
-    """The first and the last row of a span that the prices cover."""
-    rows, slack = np.flatnonzero(within(times, start, end)), (LONG_WEEKEND - 1) * ONE_DAY
+    """Return the first and the last row of a span. It may reach beyond the `times` by a long weekend at most."""
+    slack = (LONG_WEEKEND - 1) * ONE_DAY
     if np.datetime64(start) < times[0] - slack or np.datetime64(end) > times[-1] + slack:
-        first, last = np.datetime_as_string(times[[0, -1]], "D")
-        raise VolgridError(f"the book's prices cover only {first} to {last}")
+        first_day, last_day = np.datetime_as_string(times[[0, -1]], "D")
+        raise VolgridError(f"the book's prices cover only {first_day} to {last_day}")
+    rows = np.flatnonzero(within(times, start, end))
     if len(rows) < 2:
         raise VolgridError("the span holds fewer than two closes")
     return int(rows[0]), int(rows[-1])
 
 
-def spread_shocks(found: Volatilities, shocks: Mapping[int, float], options: CorrelationSettings) -> Floats:
-    """Every asset's expected log return, given these simple returns of some, or NaN if it has no forecast.
+def conditional_returns(
+    forecasts: AlignedVariances, shocks: Mapping[int, float], settings: CorrelationSettings
+) -> Floats:
+    """Return every asset's expected log return, given `shocks`, which are the simple returns of some columns.
 
-    The regression uses long-run correlations and median volatilities, as if all markets closed together. A shock is
-    many days' worth of moves, so a few wild days must not decide what goes with it.
+    This is the regression C[:, s] C[s, s]^-1 r[s] on the log returns r of the shocked assets s. It is NaN for an asset
+    without a forecast. The covariances C use median volatilities and long-run correlations, as if all markets closed
+    together. A shock is many days' worth of moves, so a few wild days must not decide what goes with it.
     """
-    last, shocked = len(found.prices.times) - 1, list(shocks)
-    forecast = last_correlations(found, "constant", options)
-    covariance = np.full((len(found.markets),) * 2, np.nan)
-    if forecast:
-        variances = pd.DataFrame(found.next_period[-options.correlation_window :]).median().to_numpy()
-        volatilities = np.sqrt(variances * found.factor[last])
-        covariance[np.ix_(forecast.known, forecast.known)] = forecast.synchronised.target
+    correlations = last_correlations(forecasts, "constant", settings)
+    covariance = np.full((len(forecasts.markets),) * 2, np.nan)
+    if correlations:
+        median_variances = pd.DataFrame(forecasts.next_period[-settings.correlation_window :]).median().to_numpy()
+        volatilities = np.sqrt(median_variances * forecasts.factor[-1])
+        covariance[np.ix_(correlations.covered, correlations.covered)] = correlations.synchronised.target
         covariance *= np.outer(volatilities, volatilities)
-    among, given = covariance[np.ix_(shocked, shocked)], np.log1p(list(shocks.values()))
-    moves = covariance[:, shocked] @ (np.linalg.solve(among, given) if np.isfinite(among).all() else given * np.nan)
-    moves[shocked] = given
-    return np.asarray(moves)
+    shocked = list(shocks)
+    shocked_returns = np.log1p(list(shocks.values()))
+    shocked_covariance = covariance[np.ix_(shocked, shocked)]
+    returns = np.full(len(covariance), np.nan)
+    if np.isfinite(shocked_covariance).all():
+        returns = covariance[:, shocked] @ np.linalg.solve(shocked_covariance, shocked_returns)
+    returns[shocked] = shocked_returns
+    return returns

@@ -1,6 +1,12 @@
-"""The backtest tables of one book and estimator. All forecasts in a table are scored on the same origins."""
+"""Score a portfolio's past forecasts against the RiskMetrics benchmark, in four tables.
+
+`portfolio_risk` tests VaR and ES in the test period, and `portfolio_risk_full` over all origins. `portfolio_variance`
+compares variance forecasts by QLIKE, and `portfolio_minimum_variance` compares the portfolios that the covariance
+matrices choose. Within a table, all methods are scored on the same origins. `portfolio_tables.py` is the caller.
+"""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -16,32 +22,29 @@ from volgrid.portfolio.risk.history import BookHistory
 from volgrid.portfolio.risk.prices import Prices, outcomes
 from volgrid.risk.tails import Tails
 
-LABELS = ("portfolio", "model", "correlation")
+LABEL_COLUMNS = ("portfolio", "model", "correlation")
 RISK_COLUMNS = (
-    *LABELS,
-    "horizon",
-    "level",
-    "n",
-    "violation_rate",
-    "estimator",
-    *BACKTEST_COLUMNS[3:],
-    "left_out",
-    *LATER_COLUMNS,
+    *(*LABEL_COLUMNS, "horizon", "level", "n", "violation_rate", "estimator"),
+    *(*BACKTEST_COLUMNS[3:], "left_out", *LATER_COLUMNS),
 )
-VARIANCE_COLUMNS = (*LABELS, "horizon", "n", "qlike", "ratio", "dm", "dm_p", "estimator", "note")
-MINIMUM_COLUMNS = (*LABELS, "n", "realized_volatility", "ratio", "turnover", "dm", "dm_p", "estimator", "note")
+# The columns of each table, in order.
 BACKTEST_TABLES = {
     "portfolio_risk": RISK_COLUMNS,
     "portfolio_risk_full": RISK_COLUMNS,
-    "portfolio_variance": VARIANCE_COLUMNS,
-    "portfolio_minimum_variance": MINIMUM_COLUMNS,
+    "portfolio_variance": (*LABEL_COLUMNS, "horizon", "n", "qlike", "ratio", "dm", "dm_p", "estimator", "note"),
+    "portfolio_minimum_variance": (
+        *(*LABEL_COLUMNS, "n", "realized_volatility", "ratio", "turnover"),
+        *("dm", "dm_p", "estimator", "note"),
+    ),
 }
-NO_RISK = "the book has no risk, so there is nothing to test"
-NO_FORECASTS = "the model never has a forecast this far ahead for every held asset"
-FEW_ASSETS = "too few scored periods in which the book holds two or more assets"
+NO_RISK_NOTE = "the book has no risk, so there is nothing to test"
+NO_FORECASTS_NOTE = "the model never has a forecast this far ahead for every held asset"
+FEW_ASSETS_NOTE = "too few scored periods in which the book holds two or more assets"
 
 
 class Method(NamedTuple):
+    """A volatility model paired with a correlation model. The field names are columns of the tables."""
+
     model: str
     correlation: str
 
@@ -50,77 +53,99 @@ BENCHMARK = Method("riskmetrics", "riskmetrics")
 
 
 def first_scored(prices: Prices, test_start: pd.Timestamp) -> int:
+    """Return the row of the first period that is scored."""
     return int(np.searchsorted(prices.times, test_start.to_datetime64()))
 
 
+@dataclass(frozen=True)
 class BookScorer:
-    """`histories` include the benchmark's. One that has no forecasts at all is named, and costs the others nothing."""
+    """Scores the `histories` of one portfolio and estimator, which must include the benchmark's.
 
-    def __init__(
-        self, histories: Mapping[Method, BookHistory], prices: Prices, weights: Floats, scoring: Scoring
-    ) -> None:
-        self.histories, self.prices, self.weights, self.scoring = histories, prices, weights, scoring
+    `weights` have shape (origins, assets). A method without any forecasts gets a row with a note, and takes no origins
+    away from the others.
+    """
 
-    def tables(self, test_start: pd.Timestamp, per_year: float, unvalued: Flags | bool = False) -> Tables:
-        """`unvalued` are the origins at which the book held something that has no value. They are `left_out`."""
-        origins, first = np.arange(len(self.weights)), first_scored(self.prices, test_start)
+    histories: Mapping[Method, BookHistory]
+    prices: Prices
+    weights: Floats
+    scoring: Scoring
+
+    def tables(self, test_start: pd.Timestamp, periods_per_year: float, is_unvalued: Flags | bool = False) -> Tables:
+        """Yield the tables. `is_unvalued` marks the origins with an unvalued position, which count as `left_out`."""
+        origins = np.arange(len(self.weights))
+        first_row = first_scored(self.prices, test_start)
+        is_invested = self.weights.any(axis=1) | is_unvalued
         for horizon in self.scoring.outlook_horizons:
-            returns, holds = outcomes(self.prices, self.weights, horizon), (self.weights != 0).any(axis=1)
-            due = (holds | unvalued) & (origins + horizon < len(origins))
-            scored = due & (origins + horizon >= first)
-            yield "portfolio_risk", from_rows(self._risk(returns, scored, horizon))
-            yield "portfolio_risk_full", from_rows(self._risk(returns, due, horizon))
-            yield "portfolio_variance", from_rows(self._variance(returns, scored, horizon))
-        yield "portfolio_minimum_variance", from_rows(self._minimum_variance(origins + 1 >= first, per_year))
+            returns = outcomes(self.prices, self.weights, horizon)
+            has_outcome = is_invested & (origins + horizon < len(origins))
+            in_test_period = has_outcome & (origins + horizon >= first_row)
+            yield "portfolio_risk", from_rows(self._risk_rows(returns, in_test_period, horizon))
+            yield "portfolio_risk_full", from_rows(self._risk_rows(returns, has_outcome, horizon))
+            yield "portfolio_variance", from_rows(self._variance_rows(returns, in_test_period, horizon))
+        rows = self._minimum_variance_rows(origins + 1 >= first_row, periods_per_year)
+        yield "portfolio_minimum_variance", from_rows(rows)
 
-    def _comparable(self, returns: Floats, wanted: Flags, horizon: int) -> tuple[dict[Method, Tails], Flags, str]:
-        """The methods that have forecasts, the origins that they share, and the note for a test without enough."""
-        every = {method: history.tails[horizon] for method, history in self.histories.items()}
-        found = {method: tails for method, tails in every.items() if np.isfinite(tails.volatility).any()}
-        volatilities = np.array([tails.volatility for tails in found.values()])
-        rows = wanted & np.isfinite(returns) & (volatilities > 0).all(axis=0) & self.weights.any(axis=1)
-        return found, rows, NO_RISK if (volatilities[:, wanted] == 0).any() and not rows.any() else FEW_FORECASTS
+    def _common_sample(self, returns: Floats, wanted: Flags, horizon: int) -> tuple[dict[Method, Tails], Flags, str]:
+        """Return the methods that have forecasts, the `wanted` origins that they share, and a note if those are few."""
+        tails_by_method = {
+            method: history.tails[horizon]
+            for method, history in self.histories.items()
+            if np.isfinite(history.tails[horizon].volatility).any()
+        }
+        volatilities = np.array([tails.volatility for tails in tails_by_method.values()])
+        scored = wanted & np.isfinite(returns) & (volatilities > 0).all(axis=0) & self.weights.any(axis=1)
+        is_riskless = (volatilities[:, wanted] == 0).any() and not scored.any()
+        return tails_by_method, scored, NO_RISK_NOTE if is_riskless else FEW_FORECASTS
 
-    def _risk(self, returns: Floats, wanted: Flags, horizon: int) -> list[Row]:
-        found, rows, lack = self._comparable(returns, wanted, horizon)
-        methods, named = {str(m): m for m in self.histories}, {str(method): tails for method, tails in found.items()}
-        results = backtest_rows(named, returns, rows, horizon, str(BENCHMARK), self.scoring, list(methods))
-        for row in results:
-            method = methods[str(row["model"])]
-            note = NO_FORECASTS if method not in found else lack if row["note"] == FEW_FORECASTS else row["note"]
-            row |= method._asdict() | {"left_out": wanted.sum() - row["n"], "note": note}
-        return results
+    def _risk_rows(self, returns: Floats, wanted: Flags, horizon: int) -> list[Row]:
+        tails_by_method, scored, too_few_note = self._common_sample(returns, wanted, horizon)
+        # `backtest_rows` knows a model by a single name.
+        method_of = {str(method): method for method in self.histories}
+        tails_by_name = {str(method): tails for method, tails in tails_by_method.items()}
+        rows = backtest_rows(tails_by_name, returns, scored, horizon, str(BENCHMARK), self.scoring, list(method_of))
+        for row in rows:
+            method = method_of[str(row["model"])]
+            row |= method._asdict() | {"left_out": wanted.sum() - row["n"]}
+            if method not in tails_by_method:
+                row["note"] = NO_FORECASTS_NOTE
+            elif row["note"] == FEW_FORECASTS:
+                row["note"] = too_few_note
+        return rows
 
-    def _variance(self, returns: Floats, wanted: Flags, horizon: int) -> list[Row]:
-        found, rows, lack = self._comparable(returns, wanted, horizon)
-        if rows.sum() < MIN_PERIODS * horizon:
-            return [method._asdict() | {"horizon": horizon, "n": 0, "note": lack} for method in self.histories]
-        variances = {method: tails.volatility[rows] ** 2 for method, tails in found.items()}
+    def _variance_rows(self, returns: Floats, wanted: Flags, horizon: int) -> list[Row]:
+        tails_by_method, scored, too_few_note = self._common_sample(returns, wanted, horizon)
+        if scored.sum() < MIN_PERIODS * horizon:
+            return [method._asdict() | {"horizon": horizon, "n": 0, "note": too_few_note} for method in self.histories]
+        variances = {method: tails.volatility[scored] ** 2 for method, tails in tails_by_method.items()}
+        # QLIKE needs a positive value in place of a squared return of zero. It is the same for all methods.
         stand_in = STAND_IN_SHARE * variances[BENCHMARK]
-        losses = {method: qlike(returns[rows] ** 2, variance, stand_in) for method, variance in variances.items()}
-        results = self._compared(losses, horizon)
+        losses = {method: qlike(returns[scored] ** 2, variance, stand_in) for method, variance in variances.items()}
+        rows = self._diebold_mariano_rows(losses, horizon)
         for method, loss in losses.items():
-            results[method] |= {"qlike": loss.mean(), "ratio": loss.mean() / losses[BENCHMARK].mean()}
-        return [row | {"horizon": horizon} for row in results.values()]
+            rows[method] |= {"qlike": loss.mean(), "ratio": loss.mean() / losses[BENCHMARK].mean()}
+        return [row | {"horizon": horizon} for row in rows.values()]
 
-    def _minimum_variance(self, wanted: Flags, per_year: float) -> list[Row]:
-        found = {m: history for m, history in self.histories.items() if np.isfinite(history.safest_returns).any()}
-        rows = wanted & np.all([np.isfinite(history.safest_returns) for history in found.values()], axis=0)
-        if not found or rows.sum() < MIN_PERIODS:
-            return [method._asdict() | {"n": 0, "note": FEW_ASSETS} for method in self.histories]
-        squares = {method: history.safest_returns[rows] ** 2 for method, history in found.items()}
-        results = self._compared(squares, 1)
-        for method, history in found.items():
-            results[method] |= {
-                "realized_volatility": np.sqrt(squares[method].mean() * per_year),
+    def _minimum_variance_rows(self, wanted: Flags, periods_per_year: float) -> list[Row]:
+        traded = {
+            method: history for method, history in self.histories.items() if np.isfinite(history.safest_returns).any()
+        }
+        scored = wanted & np.all([np.isfinite(history.safest_returns) for history in traded.values()], axis=0)
+        if not traded or scored.sum() < MIN_PERIODS:
+            return [method._asdict() | {"n": 0, "note": FEW_ASSETS_NOTE} for method in self.histories]
+        squares = {method: history.safest_returns[scored] ** 2 for method, history in traded.items()}
+        rows = self._diebold_mariano_rows(squares, 1)
+        for method, history in traded.items():
+            rows[method] |= {
+                "realized_volatility": np.sqrt(squares[method].mean() * periods_per_year),
                 "ratio": np.sqrt(squares[method].mean() / max(squares[BENCHMARK].mean(), 1e-300)),
-                "turnover": history.safest_trades[rows].mean() * per_year,
+                "turnover": history.minimum_variance_turnover[scored].mean() * periods_per_year,
             }
-        return list(results.values())
+        return list(rows.values())
 
-    def _compared(self, losses: Mapping[Method, Floats], horizon: int) -> dict[Method, Row]:
-        results = {method: method._asdict() | {"n": 0, "note": NO_FORECASTS} for method in self.histories}
+    def _diebold_mariano_rows(self, losses: Mapping[Method, Floats], horizon: int) -> dict[Method, Row]:
+        """Begin a row for every method, with the test of its losses against the benchmark's if it has any."""
+        rows = {method: method._asdict() | {"n": 0, "note": NO_FORECASTS_NOTE} for method in self.histories}
         for method, loss in losses.items():
             test = against_benchmark(loss, losses[BENCHMARK], horizon, self.scoring.dm_test)
-            results[method] |= {"n": len(loss), "dm": test.statistic, "dm_p": test.p_value, "note": test.note}
-        return results
+            rows[method] |= {"n": len(loss), "dm": test.statistic, "dm_p": test.p_value, "note": test.note}
+        return rows

@@ -1,4 +1,8 @@
-"""What a book keeps of its assets. Each is loaded once, and its walks are dropped before the next."""
+"""Gather what a portfolio needs of its assets' forecasts, for every estimator and model of the study.
+
+An asset's full forecasts are large. Each asset is therefore loaded once and reduced to `AssetVariances` before the next
+is loaded. `position_forecasts.py` puts the results on the portfolio's calendar.
+"""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,100 +10,113 @@ from itertools import product
 
 from volgrid.core.errors import Notice
 from volgrid.evaluation.scored_series import SeriesForecasts
+from volgrid.portfolio.risk.aligned_variances import (
+    AlignedVariances,
+    AssetVariances,
+    align_variances,
+    summarise_history,
+)
 from volgrid.portfolio.risk.prices import Prices
-from volgrid.portfolio.risk.volatilities import Record, Volatilities, on_calendar, record_of
 from volgrid.risk.risk_settings import RiskSettings
 from volgrid.risk.tails import RENEW_EVERY
 from volgrid.run.study_run import OutlookHistories, Run
 from volgrid.study.definition import Study
 
-ALL = 10**9
-
-
-@dataclass
-class AssetRecords:
-    """By asset, for one estimator and model: a record, or the reason that there is none.
-
-    `risks` has the study's settings, with less history asked for where an asset's is short.
-    """
-
-    made: dict[str, Record] = field(default_factory=dict)
-    failed: dict[str, Notice] = field(default_factory=dict)
-    risks: dict[str, RiskSettings] = field(default_factory=dict)
-
-    def add(self, asset: str, record: Record | Notice, risk: RiskSettings) -> None:
-        if isinstance(record, Notice):
-            self.failed[asset] = record
-        else:
-            self.made[asset], self.risks[asset] = record, risk
+# This is more periods than any series has.
+ALL_PERIODS = 10**9
+# An outlook keeps this many of an asset's periods for each of the portfolio's. A coin among shares has 1.4.
+ASSET_PERIODS_MARGIN = 1.5
 
 
 @dataclass(frozen=True)
-class Kept:
-    """Of one asset, estimator and model. `current` is behind the outlook, and `tested` behind the backtests."""
+class ForecastSummary:
+    """One model's forecasts of one asset and estimator. A Notice in their place says why there are none.
 
-    current: Record | Notice
-    tested: Record | Notice
-    risk: RiskSettings
+    The forecasts `for_outlook` and `for_backtest` differ for an asset that is too young to be backtested, for example.
+    `outlook_risk` is the study's risk settings, with less history required if the asset's is short.
+    """
+
+    for_outlook: AssetVariances | Notice
+    for_backtest: AssetVariances | Notice
+    outlook_risk: RiskSettings
 
 
-# By asset, estimator and model.
-KeptByCell = dict[tuple[str, str, str], Kept]
+# The keys are (asset, estimator, model).
+KeptByCell = dict[tuple[str, str, str], ForecastSummary]
 
 
-def keep(forecasts: SeriesForecasts, now: OutlookHistories, periods: Mapping[int, int]) -> KeptByCell:
-    """`periods` gives those to keep for each horizon."""
-    found = {}
+def keep(forecasts: SeriesForecasts, outlooks: OutlookHistories, lengths: Mapping[int, int]) -> KeptByCell:
+    """Summarise all models' forecasts of one series. For each horizon, `lengths` says how many origins to keep."""
+    summaries = {}
     for model in [*forecasts.by_model, *forecasts.failed]:
-        track, own = now.histories.get(model), forecasts.histories.get(model)
-        tested = record_of(own, forecasts.series, periods) if own else forecasts.untested[model]
-        current = (
-            now.failed[model]
-            if track is None
-            else tested
-            if track is own
-            else record_of(track, forecasts.series, periods)
-        )
-        risk = track.risk if track else forecasts.scoring.risk
-        found[forecasts.asset.name, forecasts.estimator_name, model] = Kept(current, tested, risk)
-    return found
+        tested, latest = forecasts.histories.get(model), outlooks.histories.get(model)
+        for_backtest = summarise_history(tested, forecasts.series, lengths) if tested else forecasts.untested[model]
+        if latest is None:
+            summary = ForecastSummary(outlooks.failed[model], for_backtest, forecasts.scoring.risk)
+        else:
+            for_outlook = for_backtest if latest is tested else summarise_history(latest, forecasts.series, lengths)
+            summary = ForecastSummary(for_outlook, for_backtest, latest.risk)
+        summaries[forecasts.asset.name, forecasts.estimator_name, model] = summary
+    return summaries
+
+
+@dataclass
+class VariancesByAsset:
+    """For one estimator and model: each asset's `variances` and `risk_settings`, or the reason why it `failed`."""
+
+    variances: dict[str, AssetVariances] = field(default_factory=dict)
+    risk_settings: dict[str, RiskSettings] = field(default_factory=dict)
+    failed: dict[str, Notice] = field(default_factory=dict)
+
+    def add(self, asset: str, outcome: AssetVariances | Notice, risk: RiskSettings) -> None:
+        if isinstance(outcome, Notice):
+            self.failed[asset] = outcome
+        else:
+            self.variances[asset] = outcome
+            self.risk_settings[asset] = risk
 
 
 class Members:
-    """By estimator and model, `current` has the records behind the outlook, and `tested` those of the backtests.
+    """The forecasts of some of a run's `assets`, `for_outlook` and `for_backtest`, each keyed by (estimator, model).
 
-    `periods` gives those to keep for each horizon. An asset that is not `known` already is loaded.
+    For each horizon, `lengths` says how many origins to keep. An asset is loaded unless it is already `summarised`.
     """
 
     def __init__(
-        self, run: Run, assets: Iterable[str], periods: Mapping[int, int], known: KeptByCell | None = None
+        self, run: Run, assets: Iterable[str], lengths: Mapping[int, int], summarised: KeptByCell | None = None
     ) -> None:
-        self.study, self.facts, self.horizons = run.study, run.data.assets, sorted(periods)
-        keys, known = list(product(run.study.estimators, run.study.models)), dict(known or {})
-        self.current = {key: AssetRecords() for key in keys}
-        self.tested = {key: AssetRecords() for key in keys}
+        self.study = run.study
+        self.facts = run.data.assets
+        self.horizons = sorted(lengths)
+        keys = list(product(run.study.estimators, run.study.models))
+        self.for_outlook = {key: VariancesByAsset() for key in keys}
+        self.tested = {key: VariancesByAsset() for key in keys}
+        summaries = dict(summarised or {})
         for asset, (estimator, model) in product(assets, keys):
             if fault := self.facts[asset].faults.get(estimator):
-                known[asset, estimator, model] = Kept(fault, fault, run.study.settings.risk)
-            elif (asset, estimator, model) not in known:
+                summaries[asset, estimator, model] = ForecastSummary(fault, fault, run.study.settings.risk)
+            elif (asset, estimator, model) not in summaries:
                 forecasts = run.forecasts(asset, estimator)
-                known |= keep(forecasts, run.current(forecasts), periods)
-            kept = known[asset, estimator, model]
-            self.current[estimator, model].add(asset, kept.current, kept.risk)
-            self.tested[estimator, model].add(asset, kept.tested, run.study.settings.risk)
+                summaries |= keep(forecasts, run.current(forecasts), lengths)
+            summary = summaries[asset, estimator, model]
+            self.for_outlook[estimator, model].add(asset, summary.for_outlook, summary.outlook_risk)
+            self.tested[estimator, model].add(asset, summary.for_backtest, run.study.settings.risk)
 
-    def volatilities(self, prices: Prices, records: AssetRecords, leading: Collection[str]) -> Volatilities:
+    def volatilities(
+        self, prices: Prices, by_asset: VariancesByAsset, starting_assets: Collection[str]
+    ) -> AlignedVariances:
+        """Put the forecasts on the calendar of `prices`. They begin with the earliest of the `starting_assets`."""
         markets = [self.facts[asset].closing_group for asset in prices.assets]
-        return on_calendar(prices, records.made, markets, self.horizons, leading)
+        return align_variances(prices, by_asset.variances, markets, self.horizons, starting_assets)
 
-    def risk(self, records: AssetRecords, assets: Iterable[str]) -> RiskSettings:
-        """The settings of the longest history among these assets."""
-        own = [records.risks[asset] for asset in assets if asset in records.risks]
-        return max(own, key=lambda risk: risk.min_history, default=self.study.settings.risk)
+    def risk_settings(self, by_asset: VariancesByAsset, assets: Iterable[str]) -> RiskSettings:
+        """Return the risk settings of the one among these assets that has the longest history."""
+        candidates = [by_asset.risk_settings[asset] for asset in assets if asset in by_asset.risk_settings]
+        return max(candidates, key=lambda risk: risk.min_history, default=self.study.settings.risk)
 
 
-def periods_to_keep(study: Study, tested: Sequence[int]) -> dict[int, int]:
-    """By horizon: all of those `tested`, and of the others what the outlook needs, also of a seven-day market."""
+def periods_to_keep(study: Study, backtest_horizons: Sequence[int]) -> dict[int, int]:
+    """Return, by horizon, how many last origins are needed: all for a backtest, and the risk window for an outlook."""
     settings = study.settings
-    recent = 3 * (settings.risk.window + settings.outlook_horizons[-1] + RENEW_EVERY) // 2
-    return dict.fromkeys(settings.outlook_horizons, recent) | dict.fromkeys(tested, ALL)
+    for_outlook = int(ASSET_PERIODS_MARGIN * (settings.risk.window + settings.outlook_horizons[-1] + RENEW_EVERY))
+    return dict.fromkeys(settings.outlook_horizons, for_outlook) | dict.fromkeys(backtest_horizons, ALL_PERIODS)

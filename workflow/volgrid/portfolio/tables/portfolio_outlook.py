@@ -1,4 +1,8 @@
-"""A book's rows of outlook.csv, and its positions' contributions."""
+"""A portfolio's rows of the outlook, which is the forecast from the last period, and its positions' contributions.
+
+The portfolio appears in outlook.csv like an asset, with further columns in money. `contributions` splits its
+volatility, VaR and ES into parts that add up. `portfolio_tables.py` calls this for each estimator and model.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,181 +15,227 @@ from volgrid.core.times import show_time
 from volgrid.core.wording import listing
 from volgrid.evaluation.columns import Tables, all_labelled, labelled
 from volgrid.portfolio.holdings.positions import Holdings
-from volgrid.portfolio.risk.latest import Latest, latest
+from volgrid.portfolio.risk.distribution import PortfolioDistribution
+from volgrid.portfolio.risk.latest_forecast import LatestForecast, latest_forecasts
 from volgrid.portfolio.risk.prices import log_return
 from volgrid.portfolio.tables.position_forecasts import BookForecasts
 from volgrid.risk.outlook import AUTOCORRELATED, RiskForecast, dependence_notices, why_blank
-from volgrid.risk.risk_settings import RiskSettings
 from volgrid.run.outlook_rows import OutlookSubject, outlook_rows
 from volgrid.study.definition import Study
 
-MONEY_COLUMNS = ("correlation", "capital", "var_money", "es_money", "currency", "borrowed")
+# The columns of the outlook that only a portfolio's rows fill.
+PORTFOLIO_OUTLOOK_COLUMNS = ("correlation", "capital", "var_money", "es_money", "currency", "borrowed")
 CONTRIBUTION_COLUMNS = (
     *("portfolio", "estimator", "model", "correlation", "origin", "horizon", "level", "asset", "symbol", "weight"),
-    *(
-        "position",
-        "volatility",
-        "var",
-        "es",
-        "var_money",
-        "es_money",
-        "marginal_var",
-        "currency",
-        "is_future",
-        "lenders",
-    ),
+    *("position", "volatility", "var", "es", "var_money", "es_money", "marginal_var"),
+    *("currency", "is_future", "lenders"),
 )
-RUIN = Notice(
+RUIN_NOTICE = Notice(
     "ruin", "Some scenarios lose all the capital, which a log return cannot show", "read VaR and ES in money."
 )
-NO_PATH = Notice("no_path", "A held asset lacks a forecast this far ahead.")
+NO_PATH_NOTICE = Notice("no_path", "A held asset lacks a forecast this far ahead.")
 
 
 @dataclass(frozen=True)
-class BookView(RiskForecast):
-    """With the simple losses in money."""
+class PortfolioRiskForecast(RiskForecast):
+    """A row of the outlook with figures in money, which are NaN without a capital. The field names are its columns."""
 
-    capital: float = np.nan
-    var_money: float = np.nan
-    es_money: float = np.nan
+    capital: float
+    var_money: float
+    es_money: float
 
 
-class BookOutlook:
-    """Of one estimator and model."""
+class PortfolioOutlook:
+    """The outlook of one portfolio, from one estimator's and model's `positions` forecasts."""
 
-    def __init__(self, study: Study, forecasts: BookForecasts, estimator: str, model: str) -> None:
-        self.study, self.forecasts, self.estimator, self.model = study, forecasts, estimator, model
-        self.valuation = valuation = forecasts.valuation
-        self.book, self.facts, self.held, self.origin = (
-            valuation.book,
-            valuation.data.assets,
-            valuation.held,
-            valuation.origin,
-        )
-        (self.weights, capital), self.per_year = valuation.weighed, valuation.per_year(study.settings.min_train)
-        self.capital = capital[-1]
+    def __init__(self, study: Study, positions: BookForecasts, estimator: str, model: str) -> None:
+        self.study = study
+        self.positions = positions
+        self.estimator = estimator
+        self.model = model
+        self.valuation = positions.valuation
+        # The weights and the capital are those after the last period.
+        self.weights = self.valuation.weighed.weights[-1]
+        self.capital = self.valuation.weighed.capital[-1]
+        self.periods_per_year = self.valuation.per_year(study.settings.min_train)
 
     def tables(self) -> Tables:
-        """Raises VolgridError if the book has no forecast from its last period."""
-        portfolio, risk, horizons = self.book.settings, self.forecasts.risk, self.study.settings.outlook_horizons
-        found = self.forecasts.latest
-        by_horizon = latest(found, self.weights, horizons, portfolio, risk)
+        """Yield `outlook`, `recent` and `contributions`. Raises VolgridError if no horizon has a forecast."""
+        portfolio, forecasts = self.valuation.book, self.positions.latest
+        horizons = self.study.settings.outlook_horizons
+        held = self.weights != 0
+        by_horizon = latest_forecasts(
+            forecasts, self.valuation.weighed.weights, horizons, portfolio.settings, self.positions.risk
+        )
         if not by_horizon:
-            lacking = (self.weights[-1] != 0) & np.isnan(found.variances(-1, horizons[0]))
-            raise too_few_forecasts(found.prices.names(lacking))
-        earlier = len(self.weights) - 1 - found.start
-        views = [view for h in horizons for view in self._views(by_horizon.get(h), h, risk, earlier)]
-        is_held = self.weights[-1] != 0
-        squares = log_return(np.expm1(found.returns[:, is_held]) @ self.weights[-1, is_held]) ** 2
-        subject = OutlookSubject(self.book.name, self.book.name, self.origin, self.per_year, self._notices(), squares)
-        correlation = portfolio.correlations[0]
-        terms = {"correlation": correlation, "currency": self.book.currency, "borrowed": self._borrowed}
-        yield from outlook_rows(self.study, subject, self.estimator, self.model, views, **terms)
-        labels = {"estimator": self.estimator, "model": self.model, "correlation": correlation}
-        for horizon, own in by_horizon.items():
-            yield from all_labelled(self._contributions(own, horizon), portfolio=self.book.name, **labels)
+            lacks_forecast = held & np.isnan(forecasts.horizon_variances(-1, horizons[0]))
+            raise too_few_forecasts_error(forecasts.prices.names(lacks_forecast))
+        rows = [row for horizon in horizons for row in self._risk_forecasts(by_horizon.get(horizon), horizon)]
+        # The outlook's percentile compares the forecast with what today's weights would have earned in the past.
+        past_squares = log_return(np.expm1(forecasts.returns[:, held]) @ self.weights[held]) ** 2
+        subject = OutlookSubject(
+            portfolio.name,
+            portfolio.name,
+            self.valuation.origin,
+            self.periods_per_year,
+            [*((0, notice) for notice in self._notices()), *self._event_notices()],
+            past_squares,
+        )
+        correlation = portfolio.settings.correlations[0]
+        extra_columns = {"correlation": correlation, "currency": portfolio.currency, "borrowed": self._backfilled_share}
+        yield from outlook_rows(self.study, subject, self.estimator, self.model, rows, **extra_columns)
+        for horizon, forecast in by_horizon.items():
+            yield from all_labelled(
+                self._contributions(forecast.distribution, horizon),
+                portfolio=portfolio.name,
+                estimator=self.estimator,
+                model=self.model,
+                correlation=correlation,
+            )
 
     @property
-    def _borrowed(self) -> float:
-        """The share of the positions, without their signs, whose risk rests on other assets' history."""
-        sizes = np.abs(self.weights[-1])
-        return float(sizes[np.isin(self.valuation.prices.assets, list(self.forecasts.lenders))].sum() / sizes.sum())
+    def _backfilled_share(self) -> float:
+        """The share of the absolute positions whose history is partly filled in from proxies."""
+        sizes = np.abs(self.weights)
+        return float(sizes[np.isin(self.valuation.prices.assets, list(self.positions.proxies))].sum() / sizes.sum())
 
-    def _notices(self) -> list[tuple[int, Notice]]:
-        facts, day, estimator = self.facts, show_time(self.origin), self.estimator
-        notices = [(0, Notice("holdings", text)) for text in self._holding_notes() if text]
-        if lenders := self.forecasts.lenders:
-            loans = listing(f"{name} from {listing(own, 2)}" for name, own in lenders.items())
-            text = f"{self._borrowed:.2%} of the portfolio is too new, and uses the history of similar assets: {loans}."
-            notices.append((0, Notice("borrowed", text)))
-        unpriced = [name for name in self.valuation.priced_now if facts[name].last < self.origin]
-        if late := self.valuation.late:
-            text = f"There is no price on {day} for {listing(late)}, so the last one stands."
-            notices.append((0, Notice("no_price", text, dates=(self.origin,))))
-        if resting := [name for name in unpriced if name not in late]:
-            text = f"{listing(resting)} did not trade on {day}, so the last price stands."
-            notices.append((0, Notice("holiday", text, dates=(self.origin,))))
-        if doubted := [name for name in self.valuation.priced_now if facts[name].provisional]:
-            text = f"PROVISIONAL: the newest price of {listing(doubted)} is in doubt."
-            notices.append((0, Notice(PROVISIONAL, text, dates=(self.origin,))))
-        if doubted := [
-            name for name in self.held if estimator in facts[name].series and facts[name].series[estimator].warnings
-        ]:
-            notices.append((0, Notice(HELD_WARNINGS, f"Some of its holdings have data warnings: {listing(doubted)}.")))
-        firsts = {name: facts[name].upcoming[0][0] for name in self.held if facts[name].upcoming}
-        for step in sorted(set(firsts.values())):
-            eventful = listing(name for name, first in firsts.items() if first == step)
-            notices.append((step, Notice("event", f"A scheduled event for {eventful} falls within the horizon.")))
-        return notices
-
-    def _holding_notes(self) -> list[str]:
-        holdings, prices, unusable = self.book.holdings, self.valuation.prices, self.valuation.unusable
-        if isinstance(holdings, Holdings):
-            gone = f"It no longer holds {listing(unusable)}, which cannot be valued. Backtests leave out those days."
-            newest = holdings.dates[-1]
-            later = (
-                f"The holdings of {show_time(pd.Timestamp(newest))} come after the last price, and do not count yet."
-            )
-            return [
-                later if newest.astype("datetime64[D]") > prices.times[-1] and len(holdings.dates) > 1 else "",
-                self.valuation.assumed_history,
-                gone * bool(unusable),
-                self.book.note,
-            ]
-        reasons = {
-            f"have fewer than {holdings.join_after:,} periods": (self.weights[-1] == 0) & prices.live[-1],
-            "have stopped": ~prices.live[-1],
-        }
-        named = {reason: listing(prices.names(chosen)) for reason, chosen in reasons.items() if chosen.any()}
-        return [f"It leaves out assets that {reason}: {names}." for reason, names in named.items()]
-
-    def _views(self, own: Latest | None, horizon: int, risk: RiskSettings, earlier: int) -> Iterator[BookView]:
-        capital, blank = self.capital, np.nan
-        if own is None:
+    def _risk_forecasts(self, forecast: LatestForecast | None, horizon: int) -> Iterator[PortfolioRiskForecast]:
+        """Yield the horizon's row for each level. Without a `forecast`, the rows are blank and say why."""
+        risk = self.positions.risk
+        if forecast is None:
             for level in risk.levels:
-                yield BookView(horizon, blank, blank, blank, level, blank, blank, blank, 1.0, 0.0, [NO_PATH], capital)
+                yield PortfolioRiskForecast(
+                    horizon=horizon,
+                    volatility=np.nan,
+                    low=np.nan,
+                    high=np.nan,
+                    level=level,
+                    var=np.nan,
+                    es=np.nan,
+                    factor=np.nan,
+                    variance_ratio=1.0,
+                    drift=0.0,
+                    notices=[NO_PATH_NOTICE],
+                    capital=self.capital,
+                    var_money=np.nan,
+                    es_money=np.nan,
+                )
             return
-        distribution, losses, scenarios = own.distribution, own.distribution.losses(), own.distribution.scenarios
-        variances = np.array([distribution.variance / horizon, own.low, own.high])
-        volatility, low, high = np.sqrt(variances * self.per_year)
-        drift = float(self.weights[-1] @ self.forecasts.latest.drift[-1])
-        cause = "Its markets close at different times" if own.has_leads else AUTOCORRELATED
-        notices = dependence_notices(horizon, np.sqrt(variances[0]), own.variance_ratio, drift, cause)
-        notices += [RUIN] if distribution.can_ruin else []
-        usable = min(earlier, scenarios.count)
-        for i, level in enumerate(risk.levels):
-            blanks = why_blank(risk, level, horizon, usable, losses.simple_var[i], low)
-            figures = volatility, low, high, level, losses.var[i], losses.es[i], own.factor, own.variance_ratio, drift
-            money = capital, capital * losses.simple_var[i], capital * losses.simple_es[i]
-            yield BookView(horizon, *figures, [*notices, *blanks], *money)
+        distribution = forecast.distribution
+        losses = distribution.losses()
+        variance = distribution.variance / horizon
+        volatility, low, high = np.sqrt(np.array([variance, forecast.low, forecast.high]) * self.periods_per_year)
+        drift = float(self.weights @ self.positions.latest.drift[-1])
+        cause = "Its markets close at different times" if forecast.has_leads else AUTOCORRELATED
+        notices = dependence_notices(horizon, np.sqrt(variance), forecast.variance_ratio, drift, cause)
+        if distribution.can_lose_all:
+            notices.append(RUIN_NOTICE)
+        earlier_origins = len(self.valuation.prices.times) - 1 - self.positions.latest.first_origin
+        history_length = min(earlier_origins, distribution.scenarios.history_length)
+        for index, level in enumerate(risk.levels):
+            yield PortfolioRiskForecast(
+                horizon=horizon,
+                volatility=volatility,
+                low=low,
+                high=high,
+                level=level,
+                var=losses.var[index],
+                es=losses.es[index],
+                factor=forecast.factor,
+                variance_ratio=forecast.variance_ratio,
+                drift=drift,
+                notices=[*notices, *why_blank(risk, level, horizon, history_length, losses.simple_var[index], low)],
+                capital=self.capital,
+                var_money=self.capital * losses.simple_var[index],
+                es_money=self.capital * losses.simple_es[index],
+            )
 
-    def _contributions(self, view: Latest, horizon: int) -> Tables:
-        distribution, losses, held, capital = view.distribution, view.distribution.losses(), self.held, self.capital
-        weights, shares = self.weights[-1][self.weights[-1] != 0], distribution.volatility_shares()
-        volatility = np.sqrt(distribution.variance / horizon * self.per_year)
-        positions = {
-            "asset": held,
-            "symbol": [self.facts[name].symbol for name in held],
-            "weight": weights,
-            "position": capital * weights,
-            "volatility": volatility * shares,
-        }
-        instruments = [own for own in self.valuation.instruments if own.asset in held]
-        terms = {
-            "currency": [own.currency for own in instruments],
-            "is_future": [own.is_future for own in instruments],
-            "lenders": [" ".join(self.forecasts.lenders.get(name, ())) for name in held],
-        }
-        slopes = distribution.marginal_var()
-        for i, level in enumerate(distribution.levels):
-            of_var = weights * slopes[i] / losses.simple_var[i] if losses.simple_var[i] else shares
-            parts = {"var": of_var * losses.var[i], "es": of_var * losses.es[i]}
-            parts["var_money"] = of_var * capital * losses.simple_var[i]
-            parts["es_money"] = of_var * capital * losses.simple_es[i]
-            parts["marginal_var"] = slopes[i]
-            yield "contributions", labelled(positions | parts | terms, origin=self.origin, horizon=horizon, level=level)
+    def _contributions(self, distribution: PortfolioDistribution, horizon: int) -> Tables:
+        """Yield the positions' rows for each level. A part of the VaR is a weight times its marginal VaR."""
+        names = self.valuation.held_assets
+        instruments = [instrument for instrument in self.valuation.instruments if instrument.asset in names]
+        weights = self.weights[self.weights != 0]
+        losses = distribution.losses()
+        volatility_shares = distribution.volatility_shares()
+        marginal_var = distribution.marginal_var()
+        for index, level in enumerate(distribution.scenarios.levels):
+            simple_var = losses.simple_var[index]
+            # The ES is split in the same shares as the VaR.
+            shares = weights * marginal_var[index] / simple_var if simple_var else volatility_shares
+            columns = {
+                "asset": names,
+                "symbol": [self.valuation.data.assets[name].symbol for name in names],
+                "weight": weights,
+                "position": self.capital * weights,
+                "volatility": np.sqrt(distribution.variance / horizon * self.periods_per_year) * volatility_shares,
+                "var": shares * losses.var[index],
+                "es": shares * losses.es[index],
+                "var_money": shares * self.capital * simple_var,
+                "es_money": shares * self.capital * losses.simple_es[index],
+                "marginal_var": marginal_var[index],
+                "currency": [instrument.currency for instrument in instruments],
+                "is_future": [instrument.is_future for instrument in instruments],
+                "lenders": [" ".join(self.positions.proxies.get(name, ())) for name in names],
+            }
+            yield "contributions", labelled(columns, origin=self.valuation.origin, horizon=horizon, level=level)
+
+    def _notices(self) -> Iterator[Notice]:
+        """Yield the warnings that apply at every horizon: on the holdings, the backfill and the last prices."""
+        valuation, facts = self.valuation, self.valuation.data.assets
+        yield from (Notice("holdings", text) for text in self._holdings_notes() if text)
+        if self.positions.proxies:
+            sources = listing(f"{name} from {listing(proxies, 2)}" for name, proxies in self.positions.proxies.items())
+            yield Notice(
+                "borrowed",
+                f"{self._backfilled_share:.2%} of the portfolio is too new, and uses the history of similar assets: "
+                f"{sources}.",
+            )
+        day, dates = show_time(valuation.origin), (valuation.origin,)
+        stale = valuation.late
+        if stale:
+            text = f"There is no price on {day} for {listing(stale)}, so the last one stands."
+            yield Notice("no_price", text, dates=dates)
+        closed = [name for name in valuation.priced_now if facts[name].last < valuation.origin and name not in stale]
+        if closed:
+            yield Notice("holiday", f"{listing(closed)} did not trade on {day}, so the last price stands.", dates=dates)
+        if provisional := listing(name for name in valuation.priced_now if facts[name].provisional):
+            yield Notice(PROVISIONAL, f"PROVISIONAL: the newest price of {provisional} is in doubt.", dates=dates)
+        with_warnings = [
+            name
+            for name in valuation.held_assets
+            if self.estimator in facts[name].series and facts[name].series[self.estimator].warnings
+        ]
+        if with_warnings:
+            yield Notice(HELD_WARNINGS, f"Some of its holdings have data warnings: {listing(with_warnings)}.")
+
+    def _event_notices(self) -> Iterator[tuple[int, Notice]]:
+        """Yield a warning of the held assets' next scheduled events, each with the first horizon that includes it."""
+        facts = self.valuation.data.assets
+        first_steps = {name: facts[name].upcoming[0][0] for name in self.valuation.held_assets if facts[name].upcoming}
+        for step in sorted(set(first_steps.values())):
+            names = listing(name for name, first_step in first_steps.items() if first_step == step)
+            yield step, Notice("event", f"A scheduled event for {names} falls within the horizon.")
+
+    def _holdings_notes(self) -> Iterator[str]:
+        """Yield what the holdings leave out or assume. Some of the texts may be empty."""
+        valuation, prices = self.valuation, self.valuation.prices
+        holdings = valuation.book.holdings
+        if isinstance(holdings, Holdings):
+            if holdings.dates[-1].astype("datetime64[D]") > prices.times[-1] and len(holdings.dates) > 1:
+                day = show_time(pd.Timestamp(holdings.dates[-1]))
+                yield f"The holdings of {day} come after the last price, and do not count yet."
+            yield valuation.assumed_history_note
+            if sold := listing(valuation.unusable):
+                yield f"It no longer holds {sold}, which cannot be valued. Backtests leave out those days."
+            yield valuation.book.note
+        else:
+            if too_new := listing(prices.names((self.weights == 0) & prices.live[-1])):
+                yield f"It leaves out assets that have fewer than {holdings.join_after:,} periods: {too_new}."
+            if stopped := listing(prices.names(~prices.live[-1])):
+                yield f"It leaves out assets that have stopped: {stopped}."
 
 
-def too_few_forecasts(assets: Sequence[str]) -> VolgridError:
+def too_few_forecasts_error(assets: Sequence[str]) -> VolgridError:
+    """Return the error for assets with too short a history. If none is named, their joint history is short."""
     text = f"there are too few earlier forecasts of {listing(assets) or 'the assets together'}"
     return VolgridError(Notice(TOO_SHORT, text, "supply more data or lower min_train"))

@@ -1,4 +1,8 @@
-"""One model's forecasts of a book's positions: its assets' own, with what they borrow, in the book's currency."""
+"""One model's variance forecasts of a portfolio's positions, ready for the outlook, stress tests and backtests.
+
+The assets' own forecasts go through three steps here. They are put on the portfolio's calendar, young and thin assets
+are filled in from their proxies, and foreign ones are converted to the portfolio's currency.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -6,65 +10,80 @@ from itertools import groupby
 
 import numpy as np
 
-from volgrid.core.arrays import Flags, Floats, Ints
+from volgrid.core.arrays import Floats, Ints
 from volgrid.core.errors import TOO_SHORT, UNSUITABLE
+from volgrid.portfolio.risk.aligned_variances import AlignedVariances
 from volgrid.portfolio.risk.proxy_backfill import ProxyBackfill, ProxyBasket, is_thin
-from volgrid.portfolio.risk.volatilities import Volatilities
-from volgrid.portfolio.tables.constituents import AssetRecords, Members
-from volgrid.portfolio.tables.valuation import Valuation, blame
+from volgrid.portfolio.tables.constituents import Members, VariancesByAsset
+from volgrid.portfolio.tables.valuation import Valuation, failed_assets_error
 
 
 class BookForecasts:
-    def __init__(self, valuation: Valuation, members: Members, records: AssetRecords) -> None:
-        self.valuation, self.records = valuation, records
-        book, market, held = valuation.book, valuation.market, valuation.prices.assets
-        lenders = [*held, *book.proxies.values(), *book.lenders]
-        self.risk = members.risk(records, lenders)
-        may_borrow = [
-            a in held and self._may_borrow(a, thin) for a, thin in zip(market.assets, is_thin(market)[-1], strict=True)
-        ]
-        proxies = {market.assets.index(a): market.assets.index(p) for a, p in book.proxies.items() if a in held}
-        found = members.volatilities(market, records, lenders)
-        self.borrowing = ProxyBackfill(
-            found, np.array(may_borrow), np.isin(market.assets, lenders), proxies, self.risk.window
+    """The forecasts `by_asset`, which are one estimator's and model's among the `constituents`, applied to a portfolio.
+
+    `backfill` works on the columns of `valuation.market`, which include exchange rates and proxies. `risk` has the risk
+    settings that the longest history among the held assets and their proxies allows.
+    """
+
+    def __init__(self, valuation: Valuation, constituents: Members, by_asset: VariancesByAsset) -> None:
+        self.valuation = valuation
+        self.failed = by_asset.failed
+        market, held = valuation.market, valuation.prices.assets
+        possible_proxies = [*held, *valuation.book.outside_proxies]
+        self.risk = constituents.risk_settings(by_asset, possible_proxies)
+        thin_assets = market.names(is_thin(market)[-1])
+        self.backfill = ProxyBackfill(
+            constituents.volatilities(market, by_asset, possible_proxies),
+            may_be_filled=np.array([name in held and self._may_be_filled(name, thin_assets) for name in market.assets]),
+            may_be_proxy=np.isin(market.assets, possible_proxies),
+            named_proxies={
+                market.assets.index(name): market.assets.index(proxy)
+                for name, proxy in valuation.book.proxies.items()
+                if name in held
+            },
+            window=self.risk.window,
         )
 
-    def _may_borrow(self, asset: str, is_thin_now: bool) -> bool:
-        """A model's failure for any other reason than a short or thin history is a fault to mend."""
-        notice = self.records.failed.get(asset)
-        return notice is None or notice.kind == TOO_SHORT or (notice.kind == UNSUITABLE and is_thin_now)
+    def _may_be_filled(self, asset: str, thin_assets: list[str]) -> bool:
+        """A backfill makes up for a short or thin history. It must not hide a model's failure for any other reason."""
+        notice = self.failed.get(asset)
+        return notice is None or notice.kind == TOO_SHORT or (notice.kind == UNSUITABLE and asset in thin_assets)
 
-    def _among_market(self, weights: Floats) -> Flags:
+    def _estimation_rows(self, weights: Floats, origin: int) -> dict[int, int]:
+        """Return the backfill that the positions need at an origin, in the form that `ProxyBackfill.fill` takes."""
         held = np.zeros(len(self.valuation.market.assets), dtype=bool)
-        held[self.valuation.conversion.columns] = weights != 0
-        return held
+        held[self.valuation.conversion.columns] = weights[origin] != 0
+        return self.backfill.estimation_rows(origin, held)
 
     @cached_property
-    def now(self) -> tuple[Volatilities, dict[int, ProxyBasket]]:
-        """Of the market's assets, with the loans of the last period."""
-        weights = self.valuation.weighed[0]
-        return self.borrowing.filled(self.borrowing.terms(len(weights) - 1, self._among_market(weights[-1])))
+    def latest_backfill(self) -> tuple[AlignedVariances, dict[int, ProxyBasket]]:
+        """The forecasts of `valuation.market` with the last period's backfill, and each filled column's basket."""
+        weights = self.valuation.weighed.weights
+        return self.backfill.fill(self._estimation_rows(weights, len(weights) - 1))
 
     @cached_property
-    def lenders(self) -> dict[str, list[str]]:
-        """By each asset that borrows now."""
+    def latest(self) -> AlignedVariances:
+        """The forecasts of the positions in the portfolio's currency, with the last period's backfill."""
+        forecasts, _ = self.latest_backfill
+        return self.valuation.conversion.variances(forecasts)
+
+    @cached_property
+    def proxies(self) -> dict[str, list[str]]:
+        """The proxies of each asset that is backfilled in the last period."""
         names = self.valuation.market.assets
-        return {names[asset]: [names[i] for i in loan.lenders] for asset, loan in self.now[1].items()}
+        _, baskets = self.latest_backfill
+        return {names[asset]: [names[proxy] for proxy in basket.proxies] for asset, basket in baskets.items()}
 
     def check(self) -> None:
-        """Raises VolgridError if a model failed on an asset or a rate that the book needs now, and cannot borrow."""
-        failed = self.records.failed
-        names = [name for name in self.valuation.priced_now if name in failed and name not in self.lenders]
+        """Raise VolgridError if the model failed on a held asset or on its rate, and no backfill makes up for that."""
+        names = [name for name in self.valuation.priced_now if name in self.failed and name not in self.proxies]
         if names:
-            raise blame({name: failed[name] for name in names})
+            raise failed_assets_error({name: self.failed[name] for name in names})
 
-    @cached_property
-    def latest(self) -> Volatilities:
-        return self.valuation.conversion.volatilities(self.now[0])
-
-    def stages(self) -> Iterator[tuple[Volatilities, Ints]]:
-        """For a backtest: forecasts, and the origins at which their loans stand."""
+    def stages(self) -> Iterator[tuple[AlignedVariances, Ints]]:
+        """For a backtest, yield the positions' forecasts under each backfill in turn, and the origins that use it."""
         weights = self.valuation.whole_weights
-        origins = range(self.borrowing.found.start, len(weights))
-        for terms, served in groupby(origins, lambda row: self.borrowing.terms(row, self._among_market(weights[row]))):
-            yield self.valuation.conversion.volatilities(self.borrowing.filled(terms)[0]), np.array(list(served))
+        origins = range(self.backfill.forecasts.first_origin, len(weights))
+        for estimation_rows, stage_origins in groupby(origins, lambda origin: self._estimation_rows(weights, origin)):
+            forecasts, _ = self.backfill.fill(estimation_rows)
+            yield self.valuation.conversion.variances(forecasts), np.array(list(stage_origins))

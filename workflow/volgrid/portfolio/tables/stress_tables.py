@@ -1,6 +1,10 @@
-"""A book's tables `stress` and `stress_parts`."""
+"""Apply stress scenarios to a portfolio's latest positions, giving the tables `stress` and `stress_parts`.
 
-from dataclasses import dataclass, field
+A scenario replays a span of dates, replays the past span of some length that would cost most, or shocks some assets.
+Each gives a log return for every asset and exchange rate, from which the positions' losses follow. A loss is positive.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,109 +14,153 @@ from volgrid.core.errors import VolgridError
 from volgrid.core.wording import listing, sentences
 from volgrid.evaluation.columns import Tables, from_rows, labelled
 from volgrid.portfolio.risk.prices import sums_ahead
-from volgrid.portfolio.risk.stress import Stress, rows_between, spread_shocks
+from volgrid.portfolio.risk.stress import Stress, conditional_returns, rows_between
 from volgrid.portfolio.tables.position_forecasts import BookForecasts
 from volgrid.portfolio.tables.valuation import Valuation
 
 STRESS_COLUMNS = ("portfolio", "scenario", "loss", "loss_money", "kind", "start", "end", "borrowed", "note")
-PART_COLUMNS = ("portfolio", "scenario", "asset", "symbol", "weight", "position", "return", "loss", "loss_money")
+STRESS_PART_COLUMNS = ("portfolio", "scenario", "asset", "symbol", "weight", "position", "return", "loss", "loss_money")
 
 
 @dataclass(frozen=True)
-class _Played:
-    """The log return of each asset of the market, any rows that it runs between, and the assets that borrowed."""
+class _StressedMarket:
+    """What a scenario does to the market.
 
-    moves: Floats
-    rows: tuple[int, int] | None = None
-    borrowers: list[str] = field(default_factory=list)
+    Attributes
+    ----------
+    returns
+        The log return of each asset of `Valuation.market`, or NaN where it is not known.
+    backfilled
+        The held assets whose return comes from their proxies.
+    span
+        For a replay, the times of its first and last close.
+    """
+
+    returns: Floats
+    backfilled: list[str]
+    span: tuple[pd.Timestamp, pd.Timestamp] | None = None
 
 
-def stress_tables(forecasts: BookForecasts, horizons: list[int]) -> Tables:
-    """The book's own scenarios, and the worst span at each of the horizons."""
-    valuation = forecasts.valuation
-    given, (weights, capital) = valuation.book.settings.stress, (own[-1] for own in valuation.weighed)
-    names, is_held = {own.name for own in given}, weights != 0
-    usual = [Stress(name=f"worst_{h}", worst=h) for h in horizons if f"worst_{h}" not in names]
-    rows, held, weights = [], valuation.held, weights[is_held]
-    for scenario in [*given, *usual]:
-        kind = "shocks" if scenario.shocks else "worst" if scenario.worst else "replay"
-        row: dict[str, object] = {"scenario": scenario.name, "kind": kind, "start": pd.NaT, "end": pd.NaT, "note": ""}
+def stress_tables(positions: BookForecasts, horizons: list[int]) -> Tables:
+    """Yield the results of the portfolio's own scenarios, and of the worst past span of each horizon.
+
+    A scenario that cannot be applied gets a row with the reason in its `note`.
+    """
+    valuation = positions.valuation
+    own_scenarios = valuation.book.settings.stress
+    taken_names = {scenario.name for scenario in own_scenarios}
+    worst_spans = [Stress(name=f"worst_{horizon}", worst=horizon) for horizon in horizons]
+    is_held = valuation.weighed.weights[-1] != 0
+    weights, capital = valuation.weighed.weights[-1, is_held], valuation.weighed.capital[-1]
+    rows = []
+    for scenario in [*own_scenarios, *(span for span in worst_spans if span.name not in taken_names)]:
+        row: dict[str, object] = {"scenario": scenario.name, "kind": _kind(scenario), "start": pd.NaT, "end": pd.NaT}
         try:
-            played = _play(forecasts, scenario)
-            gains = valuation.conversion.gains(played.moves[None])[0, is_held]
-            if np.isnan(gains).any():
-                lacking = np.isnan(played.moves) & np.isin(valuation.market.assets, valuation.priced_now)
-                raise VolgridError(f"the return of {listing(valuation.market.names(lacking))} is not known")
+            stressed = _shock(positions, scenario) if scenario.shocks else _replay(positions, scenario)
+            returns = valuation.conversion.simple_returns(stressed.returns[None])[0, is_held]
+            if np.isnan(returns).any():
+                is_unknown = np.isnan(stressed.returns) & np.isin(valuation.market.assets, valuation.priced_now)
+                raise VolgridError(f"the return of {listing(valuation.market.names(is_unknown))} is not known")
         except VolgridError as error:
             rows.append(row | {"note": str(error)})
             continue
-        losses = 0 - weights * gains
-        borrowed = np.abs(weights[np.isin(held, played.borrowers)]).sum() / np.abs(weights).sum()
-        row |= {"loss": losses.sum(), "loss_money": capital * losses.sum(), "borrowed": borrowed}
-        if played.rows:
-            row["start"], row["end"] = map(pd.Timestamp, valuation.prices.times[list(played.rows)])
-        borrowing = f"The return of {listing(played.borrowers)} is borrowed." if played.borrowers else ""
-        row["note"] = sentences(_shocks_note(forecasts.valuation, scenario, played.moves), borrowing)
+        # Subtracting from 0 avoids a loss of -0.0.
+        losses = 0 - weights * returns
+        if stressed.span:
+            row["start"], row["end"] = stressed.span
+        row |= {
+            "loss": losses.sum(),
+            "loss_money": capital * losses.sum(),
+            "borrowed": np.abs(weights[np.isin(valuation.held_assets, stressed.backfilled)]).sum()
+            / np.abs(weights).sum(),
+            "note": sentences(
+                _shocks_note(valuation, scenario, stressed.returns) if scenario.shocks else "",
+                f"The return of {listing(stressed.backfilled)} is borrowed." if stressed.backfilled else "",
+            ),
+        }
         rows.append(row)
-        symbols = [valuation.data.assets[name].symbol for name in held]
-        parts = {"asset": held, "symbol": symbols, "weight": weights, "position": capital * weights, "return": gains}
-        yield "stress_parts", labelled(parts | {"loss": losses, "loss_money": capital * losses}, scenario=scenario.name)
+        parts = {
+            "asset": valuation.held_assets,
+            "symbol": [valuation.data.assets[name].symbol for name in valuation.held_assets],
+            "weight": weights,
+            "position": capital * weights,
+            "return": returns,
+            "loss": losses,
+            "loss_money": capital * losses,
+        }
+        yield "stress_parts", labelled(parts, scenario=scenario.name)
+    # The caller adds the first column.
     yield "stress", from_rows(rows, STRESS_COLUMNS[1:])
 
 
-def _shocks_note(valuation: Valuation, scenario: Stress, moves: Floats) -> str:
-    """The shocks, and the largest moves of the book's other prices and rates that they imply."""
-    if not scenario.shocks:
-        return ""
-    given = listing((f"{symbol} {size:+.1%}" for symbol, size in scenario.shocks.items()), None)
-    shocked = {valuation.book.shocked[symbol] for symbol in scenario.shocks}
-    returns = dict(zip(valuation.market.assets, np.expm1(moves), strict=True))
-    others = sorted(
-        (name for name in valuation.priced_now if name not in shocked), key=lambda name: -abs(returns[name])
-    )
-    if not (scenario.spill_over and others):
-        return f"Shocked: {given}. Nothing else moves."
-    implied = (f"{valuation.data.assets[name].symbol} {returns[name]:+.1%}" for name in others)
-    return f"Shocked: {given}. The largest implied moves: {listing(implied, rest='smaller ones')}."
-
-
-def _play(forecasts: BookForecasts, scenario: Stress) -> _Played:
-    valuation = forecasts.valuation
-    market = valuation.market
+def _kind(scenario: Stress) -> str:
     if scenario.shocks:
-        shocked = {valuation.book.shocked[symbol]: size for symbol, size in scenario.shocks.items()}
-        for name in (name for name in shocked if name not in market.assets):
-            raise VolgridError(f"{name} cannot be shocked: {valuation.faults[name].text}")
-        shocks = {market.assets.index(name): size for name, size in shocked.items()}
-        if not scenario.spill_over:
-            return _Played(np.log1p([shocks.get(i, 0.0) for i in range(len(market.assets))]))
-        moves = spread_shocks(forecasts.now[0], shocks, valuation.book.settings)
-        return _Played(moves, borrowers=[name for name in forecasts.lenders if name not in shocked])
+        return "shocks"
+    return "worst" if scenario.worst else "replay"
+
+
+def _shock(positions: BookForecasts, scenario: Stress) -> _StressedMarket:
+    """Give the shocked assets their returns. The others follow by regression or, without `spill_over`, stand still."""
+    valuation, assets = positions.valuation, positions.valuation.market.assets
+    by_name = {valuation.book.shocked_assets[symbol]: size for symbol, size in scenario.shocks.items()}
+    for name in by_name:
+        if name not in assets:
+            raise VolgridError(f"{name} cannot be shocked: {valuation.load_errors[name].text}")
+    if not scenario.spill_over:
+        return _StressedMarket(np.log1p([by_name.get(name, 0.0) for name in assets]), backfilled=[])
+    forecasts, _ = positions.latest_backfill
+    by_column = {assets.index(name): size for name, size in by_name.items()}
+    returns = conditional_returns(forecasts, by_column, valuation.book.settings)
+    return _StressedMarket(returns, backfilled=[name for name in positions.proxies if name not in by_name])
+
+
+def _shocks_note(valuation: Valuation, scenario: Stress, log_returns: Floats) -> str:
+    """Name the shocks, and the largest moves that they imply for the portfolio's other prices and rates."""
+    shocks = listing((f"{symbol} {size:+.1%}" for symbol, size in scenario.shocks.items()), None)
+    shocked = {valuation.book.shocked_assets[symbol] for symbol in scenario.shocks}
+    others = [name for name in valuation.priced_now if name not in shocked]
+    if not (scenario.spill_over and others):
+        return f"Shocked: {shocks}. Nothing else moves."
+    returns = dict(zip(valuation.market.assets, np.expm1(log_returns), strict=True))
+    others.sort(key=lambda name: -abs(returns[name]))
+    implied = [f"{valuation.data.assets[name].symbol} {returns[name]:+.1%}" for name in others]
+    return f"Shocked: {shocks}. The largest implied moves: {listing(implied, rest='smaller ones')}."
+
+
+def _replay(positions: BookForecasts, scenario: Stress) -> _StressedMarket:
+    """Move every asset as it moved in the scenario's span of dates, or in the worst span of its length."""
+    valuation, market = positions.valuation, positions.valuation.market
     if scenario.start and scenario.end:
         first, last = rows_between(market.times, scenario.start, scenario.end)
-        moves = _with_borrowed(forecasts, first)
+        returns = _backfilled_returns(positions, since=first)
     else:
-        moves = _with_borrowed(forecasts, 0)
-        first, last = _worst_rows(forecasts, moves, scenario.worst or 1)
-    young = market.names(market.first > market.times[first])
-    return _Played(moves[first + 1 : last + 1].sum(axis=0), (first, last), [a for a in young if a in valuation.held])
+        returns = _backfilled_returns(positions, since=0)
+        first, last = _worst_span(valuation, returns, scenario.worst or 1)
+    unlisted = market.names(market.first_times > market.times[first])
+    return _StressedMarket(
+        returns[first + 1 : last + 1].sum(axis=0),
+        backfilled=[name for name in unlisted if name in valuation.held_assets],
+        span=(pd.Timestamp(market.times[first]), pd.Timestamp(market.times[last])),
+    )
 
 
-def _with_borrowed(forecasts: BookForecasts, since: int) -> Floats:
-    """The market's moves. Before its first price, a held asset has those that its lenders imply."""
-    valuation, borrowing = forecasts.valuation, forecasts.borrowing
-    own = valuation.moves
-    moves = own.copy()
-    for asset in np.flatnonzero((borrowing.first > since) & np.isin(valuation.market.assets, valuation.held)):
-        if (expected := borrowing.expected_moves(own, int(asset), since)) is not None:
-            moves[: borrowing.first[asset] + 1, asset] = expected[: borrowing.first[asset] + 1]
-    return moves
+def _backfilled_returns(positions: BookForecasts, since: int) -> Floats:
+    """Return the market's log returns. A held asset that listed after the row `since` gets those its proxies imply."""
+    valuation, first_rows = positions.valuation, positions.backfill.first_rows
+    observed = valuation.returns_across_gaps
+    returns = observed.copy()
+    for asset in np.flatnonzero((first_rows > since) & np.isin(valuation.market.assets, valuation.held_assets)):
+        expected = positions.backfill.expected_returns(observed, int(asset), since)
+        if expected is not None:
+            returns[: first_rows[asset] + 1, asset] = expected[: first_rows[asset] + 1]
+    return returns
 
 
-def _worst_rows(forecasts: BookForecasts, moves: Floats, periods: int) -> tuple[int, int]:
-    weights = forecasts.valuation.weighed[0][-1]
-    spans = sums_ahead(moves, min(periods, len(moves)))
-    gains = forecasts.valuation.conversion.gains(spans)[:, weights != 0] @ weights[weights != 0]
+def _worst_span(valuation: Valuation, market_returns: Floats, periods: int) -> tuple[int, int]:
+    """Return the first and last row of the span of so many periods in which today's weights would have lost most."""
+    weights = valuation.weighed.weights[-1]
+    span_returns = valuation.conversion.simple_returns(sums_ahead(market_returns, min(periods, len(market_returns))))
+    gains = span_returns[:, weights != 0] @ weights[weights != 0]
     if not np.isfinite(gains).any():
         raise VolgridError("the history is shorter than the span")
     first = int(np.nanargmin(gains))

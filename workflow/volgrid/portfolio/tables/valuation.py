@@ -1,6 +1,10 @@
-"""A book's prices in its own currency, and its positions' weights through time. No model is needed for these."""
+"""Value a portfolio: its assets' returns in its own currency, and its weights and capital after each period.
 
-from collections.abc import Callable
+No volatility model is involved. The outlook, the stress tests, the backtests and the ledger all start from a
+`Valuation`. Splits come from the study's table of corporate actions, through `Dataset.closes`.
+"""
+
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,197 +17,236 @@ from volgrid.core.times import DAY, Times, instants, show_time
 from volgrid.core.wording import listing
 from volgrid.data.calendar import periods_per_year
 from volgrid.data.staleness import missed_sessions
-from volgrid.portfolio.holdings.construction import Portfolio
-from volgrid.portfolio.holdings.currencies import Conversion
-from volgrid.portfolio.holdings.positions import ALWAYS, Holdings, weighed
-from volgrid.portfolio.risk.prices import align, calendar_of, slower_assets, spacings
+from volgrid.portfolio.holdings.currencies import Conversion, Instrument
+from volgrid.portfolio.holdings.positions import ALWAYS, Allocation, Holdings, weighed
+from volgrid.portfolio.holdings.resolved_portfolio import Portfolio
+from volgrid.portfolio.risk.prices import align, calendar_of, period_lengths, slower_assets
 from volgrid.run.loading import Dataset
-
-NO_CLOSES = Notice(ERROR, "its file has returns, and a quantity needs prices", "give its position in money")
 
 
 class Valuation:
-    """`returns_of` gives an asset's returns. `unusable` says why any asset that the book ever holds is left out.
+    """A portfolio on its own calendar, with the study's prices. Arrays have a row for each of its periods.
 
-    `market` has a column for each asset that the book needs, and `prices` one for each usable instrument.
+    An asset that cannot be valued is left out, which matters only while it is held: `check` raises an error if that is
+    now. The constructor raises VolgridError if nothing can be valued. `returns_of` loads an asset's log returns, so
+    that the caller can cache them.
+
+    Attributes
+    ----------
+    returns
+        The log returns of each asset that the portfolio needs, on the asset's own calendar.
+    load_errors
+        Why any other needed asset has no usable returns.
+    unusable
+        Why any asset that the portfolio ever holds cannot be valued, which may be for want of its rate or proxy.
+    instruments
+        The instruments that can be valued.
+    market
+        The aligned `returns`, in the assets' own currencies. It includes exchange rates, proxies and shocked assets.
+    prices
+        The returns of the `instruments` in the portfolio's currency.
+    conversion
+        It takes arrays with the columns of `market` to arrays with those of `prices`.
     """
 
-    def __init__(self, book: Portfolio, data: Dataset, returns_of: Callable[[str], pd.Series]) -> None:
-        if book.fault:
-            raise VolgridError(book.fault)
-        self.book, self.data = book, data
-        self.returns: dict[str, pd.Series] = {}
-        self.faults = {name: Notice(ERROR, reason) for name, reason in book.lacking.items() if name not in data.assets}
-        for name in (name for name in book.needed if name not in self.faults):
-            try:
-                self.returns[name] = returns_of(name)
-            except VolgridError as error:
-                self.faults[name] = notice_of(error)
-        self._drop_slow_assets()
-        self.unusable = {own.asset: why for own in book.instruments if (why := self._why_unusable(own.asset))}
-        self.instruments = [own for own in book.instruments if own.asset not in self.unusable]
+    def __init__(self, portfolio: Portfolio, data: Dataset, returns_of: Callable[[str], pd.Series]) -> None:
+        if portfolio.error:
+            raise VolgridError(portfolio.error)
+        self.book = portfolio
+        self.data = data
+        absent = {name: Notice(ERROR, reason) for name, reason in portfolio.lacking.items() if name not in data.assets}
+        self.returns, errors = load_returns([name for name in portfolio.needed if name not in absent], returns_of)
+        self.load_errors = absent | errors
+        self._drop_slower_assets()
+        self.unusable = {held.asset: notice for held in portfolio.instruments if (notice := self._why_unusable(held))}
+        self._is_usable = np.array([asset not in self.unusable for asset in portfolio.assets])
+        self.instruments = [held for held in portfolio.instruments if held.asset not in self.unusable]
         if not self.instruments:
-            raise blame(self.unusable)
+            raise failed_assets_error(self.unusable)
         self.market = align(self.returns, self._calendar())
         self.conversion = Conversion(self.instruments, self.market.assets)
         self.prices = self.conversion.prices(self.market)
 
-    def _drop_slow_assets(self) -> None:
-        """One that trades every few days is thin. Weekly prices among daily ones are so only if they have a proxy."""
-        lengths = spacings(self.returns)
+    def _drop_slower_assets(self) -> None:
+        """Drop the assets whose periods are longer than the others', unless they are held and just thinly traded.
+
+        Among daily prices, an asset with a price every few days counts as thin. So does any with a named proxy.
+        """
+        lengths = period_lengths(self.returns)
         for name, reason in slower_assets(self.returns).items():
-            may_be_thin = min(lengths.values()) == DAY and (lengths[name] < 7 * DAY or name in self.book.proxies)
-            if not (may_be_thin and name in self.book.assets):
-                self.faults[name] = Notice(ERROR, reason)
+            is_thin = min(lengths.values()) == DAY and (lengths[name] < 7 * DAY or name in self.book.proxies)
+            if not (is_thin and name in self.book.assets):
+                self.load_errors[name] = Notice(ERROR, reason)
                 del self.returns[name]
 
-    def _why_unusable(self, asset: str) -> Notice | None:
-        if asset in self.faults:
-            return self.faults[asset]
+    def _why_unusable(self, instrument: Instrument) -> Notice | None:
+        asset = instrument.asset
+        if asset in self.load_errors:
+            return self.load_errors[asset]
         if asset in self.book.lacking:
             return Notice(ERROR, self.book.lacking[asset])
-        rates = [rate.asset for own in self.book.instruments if own.asset == asset for rate in own.rates]
-        for role, name in [*(("rate", rate) for rate in rates), ("proxy", self.book.proxies.get(asset))]:
-            if name in self.faults:
-                return replace(self.faults[name], text=f"its {role} {name}: {self.faults[name].text}")
-        return NO_CLOSES if self.book.holdings.unit == "quantity" and not self.data.assets[asset].has_closes else None
+        needs = [*(("rate", rate.asset) for rate in instrument.rates), ("proxy", self.book.proxies.get(asset))]
+        for role, name in needs:
+            if name in self.load_errors:
+                return replace(self.load_errors[name], text=f"its {role} {name}: {self.load_errors[name].text}")
+        if self.book.holdings.unit == "quantity" and not self.data.assets[asset].has_closes:
+            return Notice(ERROR, "its file has returns, and a quantity needs prices", "give its position in money")
+        return None
 
     def _calendar(self) -> Times:
-        """That of the held assets. Before the first of them, and if all are thin, it is that of the lenders."""
-        lenders = [name for name in [*self.book.proxies.values(), *self.book.lenders] if name in self.returns]
-        times = calendar_of([self.returns[own.asset] for own in self.instruments])
-        times = times[times < self.book.awaited.to_datetime64()] if self.book.awaited else times
-        if not lenders:
+        """Return the held assets' joint calendar. The proxies' extends it backwards, or fills it in if all are thin."""
+        times = calendar_of([self.returns[held.asset] for held in self.instruments])
+        if self.book.unfinished_day:
+            times = times[times < self.book.unfinished_day.to_datetime64()]
+        proxy_returns = [self.returns[name] for name in self.book.outside_proxies if name in self.returns]
+        if not proxy_returns:
             return times
-        lent = calendar_of([self.returns[name] for name in lenders])
-        is_thin = all(own.asset in slower_assets(self.returns) for own in self.instruments)
-        return np.union1d(times, lent if is_thin else lent[lent < times[0]])
+        proxy_times = calendar_of(proxy_returns)
+        all_are_thin = all(held.asset in slower_assets(self.returns) for held in self.instruments)
+        return np.union1d(times, proxy_times if all_are_thin else proxy_times[proxy_times < times[0]])
 
     @property
     def origin(self) -> pd.Timestamp:
+        """The last period, from which the outlook is made."""
         return pd.Timestamp(self.prices.times[-1])
 
-    def per_year(self, recent: int) -> float:
-        """That of an asset whose recent periods are the book's, so that its own `periods_per_year` counts."""
-        times = self.prices.times[-recent:]
-        for own in self.instruments:
-            if np.array_equal(self.returns[own.asset].index[-recent:], times):
-                return self.data.assets[own.asset].periods_per_year
+    def per_year(self, recent_periods: int) -> float:
+        """Return the number of periods in a year, for annualising.
+
+        If an asset's recent calendar is the portfolio's, its number is used, which respects a setting of that asset.
+        """
+        times = self.prices.times[-recent_periods:]
+        for held in self.instruments:
+            if np.array_equal(self.returns[held.asset].index[-recent_periods:], times):
+                return self.data.assets[held.asset].periods_per_year
         return periods_per_year(pd.Series(times))
 
     @cached_property
-    def _closes(self) -> dict[str, Floats]:
-        """The logarithms of the columns of `Dataset.closes`, by period and asset of the `market`."""
-        found = {kind: np.full(self.market.returns.shape, np.nan) for kind in ("adjusted", "quoted", "shares")}
-        for i, name in enumerate(self.market.assets):
+    def _log_closes(self) -> dict[str, Floats]:
+        """The logarithms of the three columns of `Dataset.closes`, each in the shape of `market.returns`."""
+        tables = {column: np.full(self.market.returns.shape, np.nan) for column in ("adjusted", "quoted", "shares")}
+        for index, name in enumerate(self.market.assets):
             closes = np.log(self.data.closes(name))
             rows = np.searchsorted(instants(closes.index.to_series()), self.market.times, side="right") - 1
-            for kind, table in found.items():
-                table[:, i] = np.where(rows >= 0, closes[kind].to_numpy()[rows], np.nan)
-        return found
+            for column, table in tables.items():
+                table[:, index] = np.where(rows >= 0, closes[column].to_numpy()[rows], np.nan)
+        return tables
 
     @property
-    def moves(self) -> Floats:
-        """The log returns of the `market`, also across a halt."""
-        return np.diff(self._closes["adjusted"], axis=0, prepend=np.nan)
+    def returns_across_gaps(self) -> Floats:
+        """The log returns of `market`, except that a move across a halt or a gap counts, as a stress test needs."""
+        return np.diff(self._log_closes["adjusted"], axis=0, prepend=np.nan)
 
     @cached_property
     def _all_amounts(self) -> Floats:
-        """With a column for each of the book's instruments, usable or not."""
-        held, usable = self.book.holdings, [own.asset not in self.unusable for own in self.book.instruments]
-        if isinstance(held, Holdings):
-            return held.at(self.prices)
-        amounts = np.zeros((len(self.prices.times), len(usable)))
-        amounts[:, usable] = held.at(self.prices)
-        # An asset that cannot be read might belong in the book.
-        amounts[-1, np.logical_not(usable)] = np.nan
+        """The amounts as the holdings state them, with a column for each of the portfolio's assets, usable or not."""
+        holdings = self.book.holdings
+        if isinstance(holdings, Holdings):
+            return holdings.by_period(self.prices)
+        amounts = np.zeros((len(self.prices.times), len(self._is_usable)))
+        amounts[:, self._is_usable] = holdings.by_period(self.prices)
+        # Whether an unusable asset belongs among the equal weights is not known, so it counts as held now.
+        amounts[-1, ~self._is_usable] = np.nan
         return amounts
 
     @cached_property
     def amounts(self) -> Floats:
-        """By period and usable instrument. Quantities are in the shares of their own day."""
-        usable = [own.asset not in self.unusable for own in self.book.instruments]
-        amounts, held = self._all_amounts[:, usable], self.book.holdings
-        if not (isinstance(held, Holdings) and held.unit == "quantity"):
+        """The amount of each of the `instruments`. A quantity follows every split since the date of its holdings."""
+        amounts, holdings = self._all_amounts[:, self._is_usable], self.book.holdings
+        if not (isinstance(holdings, Holdings) and holdings.unit == "quantity"):
             return amounts
-        splits = np.nan_to_num(self._closes["shares"][:, self.conversion.columns])
-        days = held.dates.astype("datetime64[D]") + 1
-        rows = np.where(held.dates == ALWAYS, -1, np.maximum(np.searchsorted(self.prices.times, days) - 1, 0))
-        stated = replace(held, amounts=splits[rows]).at(self.prices)
-        return np.asarray(amounts * np.exp(splits - stated))
+        log_shares = np.nan_to_num(self._log_closes["shares"][:, self.conversion.columns])
+        # A dated quantity is in the shares of its date's last period, and an undated one in today's.
+        date_rows = np.maximum(np.searchsorted(self.prices.times, holdings.dates.astype("datetime64[D]") + 1) - 1, 0)
+        log_shares_by_date = log_shares[np.where(holdings.dates == ALWAYS, -1, date_rows)]
+        log_shares_when_stated = replace(holdings, amounts=log_shares_by_date).by_period(self.prices)
+        return np.asarray(amounts * np.exp(log_shares - log_shares_when_stated))
 
     @cached_property
     def _values(self) -> Floats:
-        """In the book's money, or as weights. An asset is not held before its first price."""
+        """The amounts as weights, or as money in the portfolio's currency. No asset is held before its first price."""
         unit, values = self.book.holdings.unit, self.amounts
         if unit in ("local_position", "quantity"):
-            quoted = self._closes["quoted"]
-            prices = quoted[:, self.conversion.columns] if unit == "quantity" else 0
-            values = values * np.exp(prices + self.conversion.rates(quoted))
-        return np.where(self.prices.listed & (self.amounts != 0), values, 0.0)
+            quoted = self._log_closes["quoted"]
+            log_prices = quoted[:, self.conversion.columns] if unit == "quantity" else 0
+            values = values * np.exp(log_prices + self.conversion.log_rates(quoted))
+        is_listed = self.prices.times[:, None] >= self.prices.first_times
+        return np.where(is_listed & (self.amounts != 0), values, 0.0)
 
     @cached_property
-    def weighed(self) -> tuple[Floats, Floats]:
-        """The weights and the capital after each period, without any position that cannot be valued then."""
+    def weighed(self) -> Allocation:
+        """The weights of the `instruments` and the capital. A position without a value in a period counts as 0."""
         return weighed(np.nan_to_num(self._values), self.book.holdings.unit, self.book.settings.capital)
 
     @cached_property
-    def is_whole(self) -> Flags:
-        """By period: whether every position has a value."""
-        lacking = [own.asset in self.unusable for own in self.book.instruments]
-        return np.asarray(np.isfinite(self._values).all(axis=1) & (self._all_amounts[:, lacking] == 0).all(axis=1))
+    def is_fully_valued(self) -> Flags:
+        """By period, whether every position has a value."""
+        holds_only_usable = (self._all_amounts[:, ~self._is_usable] == 0).all(axis=1)
+        return np.asarray(np.isfinite(self._values).all(axis=1) & holds_only_usable)
 
     @cached_property
     def whole_weights(self) -> Floats:
-        """For a backtest: nothing is held while a position cannot be valued."""
-        return np.asarray(self.weighed[0] * self.is_whole[:, None])
+        """The weights for a backtest. They are all 0 while any position has no value, so those periods go unscored."""
+        return np.asarray(self.weighed.weights * self.is_fully_valued[:, None])
 
     @property
-    def held(self) -> list[str]:
-        return self.prices.names(self.weighed[0][-1] != 0)
+    def held_assets(self) -> list[str]:
+        """The assets with a weight after the last period."""
+        return self.prices.names(self.weighed.weights[-1] != 0)
 
     @cached_property
     def priced_now(self) -> list[str]:
-        """The assets that it holds after the last period, and their rates."""
-        held = [own for own, amount in zip(self.instruments, self.amounts[-1], strict=True) if amount]
-        return list(dict.fromkeys([*(own.asset for own in held), *(rate.asset for own in held for rate in own.rates)]))
+        """The assets whose prices the last period's value depends on: those that are held, and their exchange rates."""
+        held = [instrument for instrument, amount in zip(self.instruments, self.amounts[-1], strict=True) if amount]
+        rates = [rate.asset for instrument in held for rate in instrument.rates]
+        return list(dict.fromkeys([*(instrument.asset for instrument in held), *rates]))
 
     @property
     def late(self) -> list[str]:
-        """Those of the `priced_now` that lack a session up to the book's last period."""
-        origin = self.prices.times[-1]
-        return [name for name in self.priced_now if len(missed_sessions(self.data.assets[name], origin))]
+        """Those of the `current_assets` that lack a price for a session of their own market, up to the last period."""
+        return [name for name in self.priced_now if len(missed_sessions(self.data.assets[name], self.prices.times[-1]))]
 
     @property
-    def assumed_history(self) -> str:
-        """A sentence that says so if the first holdings stand in for earlier ones, or nothing."""
-        held = self.book.holdings
-        if not (isinstance(held, Holdings) and held.is_short(self.prices)):
+    def assumed_history_note(self) -> str:
+        """A sentence for the user if the first dated holdings are assumed to have been held before, or else ""."""
+        holdings = self.book.holdings
+        if not (isinstance(holdings, Holdings) and holdings.has_short_history(self.prices)):
             return ""
-        first = show_time(pd.Timestamp(held.dates[0]))
-        users = "all figures" if held.dates[0] >= self.origin + DAY else "backtests and intervals"
-        return f"The holdings begin on {first}, so {users} assume that those were held before."
+        first_date = show_time(pd.Timestamp(holdings.dates[0]))
+        affected = "all figures" if holdings.dates[0] >= self.origin + DAY else "backtests and intervals"
+        return f"The holdings begin on {first_date}, so {affected} assume that those were held before."
 
     def check(self) -> None:
-        """Raises VolgridError unless every position of the last period has a value."""
-        now = zip(self.book.assets, self._all_amounts[-1] != 0, strict=True)
-        if unusable := {name: self.unusable[name] for name, is_held in now if is_held and name in self.unusable}:
-            raise blame(unusable)
-        is_held, day = self.amounts[-1] != 0, show_time(self.origin)
-        if not is_held.any():
-            raise VolgridError(f"it holds nothing after the last period, {day}")
-        stopped = [name for name in self.market.names(~self.market.live[-1]) if name in self.priced_now]
-        if stopped:
+        """Raise VolgridError unless something is held after the last period, and all of it can be valued."""
+        last_amounts = dict(zip(self.book.assets, self._all_amounts[-1], strict=True))
+        if still_held := {name: notice for name, notice in self.unusable.items() if last_amounts[name] != 0}:
+            raise failed_assets_error(still_held)
+        if not self.amounts[-1].any():
+            raise VolgridError(f"it holds nothing after the last period, {show_time(self.origin)}")
+        if stopped := [name for name in self.market.names(~self.market.live[-1]) if name in self.priced_now]:
             verb = "still holds" if stopped[0] in self.prices.assets else "needs the rate"
             raise VolgridError(
                 f"it {verb} {listing(stopped)}, but the data of {stopped[0]} end on "
-                f"{show_time(self.data.assets[stopped[0]].last)}, while others run to {day}; "
+                f"{show_time(self.data.assets[stopped[0]].last)}, while others run to {show_time(self.origin)}; "
                 "supply the prices, or close the position with dated holdings"
             )
 
 
-def blame(reasons: dict[str, Notice]) -> VolgridError:
-    """One reason for a book, from those of its assets."""
-    (name, notice), *others = reasons.items()
-    text = f"it needs {listing(reasons)}, which failed: {f'{name}: ' * bool(others)}{notice.text}"
-    return VolgridError(replace(notice, text=text))
+def load_returns(
+    assets: Iterable[str], returns_of: Callable[[str], pd.Series]
+) -> tuple[dict[str, pd.Series], dict[str, Notice]]:
+    """Return the log returns of the assets that have any, and the reason for each of the others."""
+    returns, errors = {}, {}
+    for name in assets:
+        try:
+            returns[name] = returns_of(name)
+        except VolgridError as error:
+            errors[name] = notice_of(error)
+    return returns, errors
+
+
+def failed_assets_error(reasons: dict[str, Notice]) -> VolgridError:
+    """Return a portfolio's error, which names all the assets that failed and gives the first one's reason."""
+    name, notice = next(iter(reasons.items()))
+    reason = f"{name}: {notice.text}" if len(reasons) > 1 else notice.text
+    return VolgridError(replace(notice, text=f"it needs {listing(reasons)}, which failed: {reason}"))
