@@ -1,6 +1,10 @@
-"""ARFIMA on log variance y: (1 - ar L) (1 - L)^d (y - mean) = (1 + ma L) e, by least squares on the innovations e."""
+"""ARFIMA(p, d, q) for the log variance, with p and q of at most 1.
 
-from dataclasses import dataclass
+The parameters minimise the sum of squared innovations, for which all values before the training window are taken to
+equal the mean. Every filter is a convolution, done by FFT, so the long memory is never truncated.
+"""
+
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
@@ -9,20 +13,13 @@ from pydantic import Field
 from scipy import fft
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.models.base import (
-    Classical,
-    Coefficient,
-    Corrected,
-    Fit,
-    History,
-    RefitEvery,
-    RefitGrowth,
-    mean_correction,
-    steady,
-)
-from volgrid.models.search import Limits, Peak, Point, maximise
+from volgrid.models.base import Fit, History, mean_correction
+from volgrid.models.classical import Classical
+from volgrid.models.numerics import round_to_step
+from volgrid.models.search import LikelihoodPoint, Limits, Optimum, maximise
+from volgrid.models.setting_types import Corrected, RefitEvery, RefitGrowth
 from volgrid.models.smoothing import recurse
-from volgrid.models.standard_errors import Likelihood, small_steps
+from volgrid.models.standard_errors import Coefficient, MaximisedLikelihood, derivative_steps
 from volgrid.works import Work
 
 GRANGER_JOYEUX = Work(
@@ -35,35 +32,47 @@ GRANGER_JOYEUX = Work(
 )
 
 Order = Annotated[int, Field(ge=0, le=1)]
+# The bounds stop just short of a unit root.
 BOUNDS = {"d": (0.0, 0.99), "ar": (-0.99, 0.99), "ma": (-0.99, 0.99)}
-GUESSES = [{"d": 0.4, "ar": 0.2, "ma": -0.5}, {"d": 0.1, "ar": 0.95, "ma": -0.8}]
+# Persistence can come from the long memory or from the AR term, and each may be a local optimum.
+STARTING_VALUES = [{"d": 0.4, "ar": 0.2, "ma": -0.5}, {"d": 0.1, "ar": 0.95, "ma": -0.8}]
+# Log variances are rounded to this before the search; `round_to_step` says why.
+LOG_VARIANCE_ROUNDING = 2.0**-18
 
 
-def _filtered(weights: Floats, values: Floats) -> Floats:
-    """Each value's weighted sum with those before it. Values before the first are zero."""
+def _convolve(weights: Floats, values: Floats) -> Floats:
+    """Return sum_k weights[..., k] values[t-k] for each period t. Values before the first count as zero."""
     size = fft.next_fast_len(2 * len(values), real=True)
     return fft.irfft(fft.rfft(weights, size) * fft.rfft(values, size), size)[..., : len(values)]
 
 
-def _lagged(values: Floats) -> Floats:
+def _shift(values: Floats) -> Floats:
+    """Apply the lag operator, with a zero before the first value."""
     return np.append(0.0, values[:-1])
 
 
-def _weights(d: float, ar: float, ma: float, count: int) -> Floats:
-    """The coefficients of (1 - L)^d (1 - ar L) / (1 + ma L)."""
+def _lag_polynomial(d: float, ar: float, ma: float, count: int) -> Floats:
+    """Return the first `count` coefficients of (1 - L)^d (1 - ar L) / (1 + ma L)."""
     fractional = np.cumprod(np.append(1.0, 1 - (d + 1) / np.arange(1, count)))
-    return recurse(fractional - ar * _lagged(fractional), -ma)
+    return recurse(fractional - ar * _shift(fractional), -ma)
 
 
 @dataclass(frozen=True)
-class State:
+class ArfimaState:
+    """The window's mean log variance, the estimates, and each step's factor from exp(log forecast) to a mean."""
+
     mean: float
-    peak: Peak
+    optimum: Optimum
     corrections: Floats | float = 1.0
 
 
 class Arfima(Classical):
-    """Log variance with a long memory, converted back without bias."""
+    """Log variance with a long memory, converted back without bias.
+
+        (1 - ar L) (1 - L)^d (y - mean) = (1 + ma L) e
+
+    y is the log variance, L the lag operator and e the innovation.
+    """
 
     cited_works = (GRANGER_JOYEUX,)
     fresh_every = 8
@@ -75,51 +84,70 @@ class Arfima(Classical):
 
     @property
     def _names(self) -> list[str]:
-        return ["d", *["ar"] * self.order[0], *["ma"] * self.order[1]]
+        """The names of the parameters that are estimated, in the order of the search's vector theta."""
+        return [name for name, order in zip(("d", "ar", "ma"), (1, *self.order), strict=True) if order]
 
     def _parameters(self, theta: Floats) -> dict[str, float]:
+        """Return d, ar and ma by name, with 0 for a term that the model lacks."""
         return {"ar": 0.0, "ma": 0.0} | dict(zip(self._names, theta.tolist(), strict=True))
 
-    def _innovations(self, values: Floats, theta: Floats) -> Floats:
-        return _filtered(_weights(**self._parameters(theta), count=len(values)), values)
+    def _innovations(self, centred: Floats, theta: Floats) -> Floats:
+        return _convolve(_lag_polynomial(**self._parameters(theta), count=len(centred)), centred)
 
-    def _objective(self, values: Floats, theta: Floats) -> Point:
-        p, errors = self._parameters(theta), self._innovations(values, theta)
-        by_name = {
-            "d": _filtered(np.append(0.0, 1 / np.arange(1, len(errors))), errors),
-            "ar": recurse(_lagged(errors), p["ar"]),
-            "ma": recurse(_lagged(errors), -p["ma"]),
+    def _objective(self, centred: Floats, theta: Floats) -> LikelihoodPoint:
+        """Evaluate the concentrated Gaussian log-likelihood, -n/2 log(mean of e^2)."""
+        params = self._parameters(theta)
+        innovations = self._innovations(centred, theta)
+        # These are minus the derivatives of e. That for d uses -log(1 - L) = L + L^2/2 + L^3/3 + ...
+        by_parameter = {
+            "d": _convolve(np.append(0.0, 1 / np.arange(1, len(innovations))), innovations),
+            "ar": recurse(_shift(innovations), params["ar"]),
+            "ma": recurse(_shift(innovations), -params["ma"]),
         }
-        slopes, noise = np.array([by_name[name] for name in self._names]), np.mean(errors**2) + 1e-12
-        return Point(-len(errors) / 2 * np.log(noise), slopes @ errors / noise, lambda: slopes @ slopes.T / noise)
+        derivatives = np.array([by_parameter[name] for name in self._names])
+        noise_variance = np.mean(innovations**2) + 1e-12
+        return LikelihoodPoint(
+            value=-len(innovations) / 2 * np.log(noise_variance),
+            gradient=derivatives @ innovations / noise_variance,
+            information=lambda: derivatives @ derivatives.T / noise_variance,
+        )
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
-        mean, limits = float(history.log_variance.mean()), Limits.of({name: BOUNDS[name] for name in self._names})
-        objective = partial(self._objective, steady(history.log_variance - mean, 2.0**-18))
-        guesses = np.array([[guess[name] for name in self._names] for guess in GUESSES])
-        state = State(mean, maximise(objective, limits, previous.state.peak if previous else None, lambda: guesses))
+        mean = float(history.log_variance.mean())
+        optimum = maximise(
+            partial(self._objective, round_to_step(history.log_variance - mean, LOG_VARIANCE_ROUNDING)),
+            Limits.of({name: BOUNDS[name] for name in self._names}),
+            previous.state.optimum if previous else None,
+            lambda: np.array([[start[name] for name in self._names] for start in STARTING_VALUES]),
+        )
+        state = ArfimaState(mean, optimum)
         if self.correction:
             origins = np.arange(len(history))
-            state = State(
-                mean, state.peak, mean_correction(history, origins, self.forecast(Fit(state), history, origins))
-            )
-        return Fit(state, {"mean": mean, **dict(zip(self._names, state.peak.theta, strict=True))}, state.peak.converged)
+            uncorrected = self.forecast(Fit(state), history, origins)
+            state = replace(state, corrections=mean_correction(history, origins, uncorrected))
+        return Fit(state, {"mean": mean, **dict(zip(self._names, optimum.theta, strict=True))}, optimum.converged)
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
-        state: State = fit.state
-        p, errors = (
-            self._parameters(state.peak.theta),
-            self._innovations(history.log_variance - state.mean, state.peak.theta),
-        )
-        responses = _weights(-p["d"], -p["ma"], -p["ar"], len(history) + history.max_horizon)
-        later = np.lib.stride_tricks.sliding_window_view(responses[1:], len(history))
-        return np.exp(state.mean + _filtered(later, errors).T[origins]) * state.corrections
+        """Forecast y[t+h] as the mean plus sum_k psi[h+k] e[t-k], where psi is the impulse response."""
+        state: ArfimaState = fit.state
+        params = self._parameters(state.optimum.theta)
+        innovations = self._innovations(history.log_variance - state.mean, state.optimum.theta)
+        # The inverse filter has the same form, with the signs changed and the AR and MA terms swapped.
+        responses = _lag_polynomial(-params["d"], -params["ma"], -params["ar"], len(history) + history.max_horizon)
+        responses_by_step = np.lib.stride_tricks.sliding_window_view(responses[1:], len(history))
+        return np.exp(state.mean + _convolve(responses_by_step, innovations).T[origins]) * state.corrections
 
     def coefficients(self, history: History) -> list[Coefficient]:
-        state: State = self.fit(history, None).state
-        values, theta = history.log_variance - state.mean, state.peak.theta
-        noise, bounds = np.mean(self._innovations(values, theta) ** 2), np.array([BOUNDS[name] for name in self._names])
-        likelihood = Likelihood(
-            lambda at: -(self._innovations(values, at) ** 2) / noise / 2, theta, bounds, small_steps(theta)
+        state: ArfimaState = self.fit(history, None).state
+        centred = history.log_variance - state.mean
+        estimates = state.optimum.theta
+        noise_variance = np.mean(self._innovations(centred, estimates) ** 2)
+        likelihood = MaximisedLikelihood(
+            lambda theta: -(self._innovations(centred, theta) ** 2) / noise_variance / 2,
+            estimates,
+            np.array([BOUNDS[name] for name in self._names]),
+            derivative_steps(estimates),
         )
-        return likelihood.coefficients(lambda at: dict(zip(self._names, at, strict=True)), state.peak.converged)
+        return likelihood.coefficients(
+            lambda theta: dict(zip(self._names, theta, strict=True)), state.optimum.converged
+        )

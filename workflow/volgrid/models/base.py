@@ -1,46 +1,117 @@
-"""What a model receives, what it returns and the class that it extends."""
+"""The contract of a forecasting model: the class that it extends, what it receives and what it returns.
+
+A model extends `Model`. The walk-forward harness in `volgrid.engine` calls its `fit` with a `History` and gets a
+`Fit`, which it passes to `forecast`. docs/own-models.md shows how to use your own model in a study.
+
+All variances are squared log returns per period. An *origin* is the last period that a forecast may use, and a *path*
+is the forecasts for the steps 1 to `max_horizon` after one origin.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from pydantic import AfterValidator, Field, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
 from volgrid.core.arrays import Flags, Floats, Ints, ahead
 from volgrid.core.errors import VolgridError
-from volgrid.core.settings import Settings
 from volgrid.core.winsorising import winsorised_mean
-from volgrid.data.estimators import (
-    OHLC,
-    Estimator,
-    Periods,
-    garman_klass,
-    overnight,
-    parkinson,
-    squared_return,
-)
+from volgrid.data.estimators import OHLC, Estimator, Periods, garman_klass, overnight, parkinson, squared_return
 from volgrid.data.events import EVENT_PREFIX, marked
-from volgrid.data.series import CORE_COLUMNS, FLOOR_SHARE
+from volgrid.data.series import FLOOR_SHARE
+from volgrid.models.composition import (
+    Composition,  # noqa: F401  MOVED
+    Mixing,  # noqa: F401  MOVED
+)
+from volgrid.models.hooks import ModelHooks
+from volgrid.models.input_names import (
+    EARLIER_WEIGHTS,  # noqa: F401  MOVED
+    INPUT_WORDS,  # noqa: F401  MOVED
+    PRETRAINING,  # noqa: F401  MOVED
+    core_columns,
+)
+from volgrid.models.numerics import estimator_ratio  # noqa: F401  MOVED
+from volgrid.models.refit_schedule import Schedule  # noqa: F401  MOVED
+from volgrid.models.setting_types import RefitEvery, RefitGrowth
 from volgrid.works import Work
 
-# The measures that come from prices, with the columns that each needs.
-MEASURED = {
+# The measures of variance that are computed from prices: the columns that each needs, and its formula.
+PRICE_MEASURES = {
     "close": (("return",), squared_return),
     "overnight": (("open",), lambda periods: overnight(periods) ** 2),
     "parkinson": (("high", "low"), parkinson),
     "garman_klass": (OHLC, garman_klass),
 }
+# The smallest training window has this many origins with known outcomes, enough for a regression on a few terms.
+MIN_TRAINING_ORIGINS = 30
 
 
 class History:
-    """Consecutive periods, oldest first, as `columns` of arrays. The harness decides where they start and end."""
+    """One asset's consecutive periods, oldest first.
+
+    The harness decides where a history starts and ends. `len(history)` is its number of periods, called n below, and
+    `history[start:stop]` is the history of those rows.
+
+    Parameters
+    ----------
+    periods : DataFrame or mapping of str to array
+        The columns, each of length n. docs/own-models.md lists them. Among them are `variance`; `single`, which is
+        one period's own variance even where the estimator is a rolling one; and `typical`, the median positive
+        variance of the last 250 periods.
+    estimator : Estimator
+        The measure of variance that is to be forecast. Its `kind` is a name such as "parkinson", and its `window`
+        is the number of periods that one value spans.
+    max_horizon : int
+        The number of steps in a path.
+    floor_share : float, optional
+        The floor, as a share of the column `typical`.
+
+    Attributes
+    ----------
+    columns : dict of str to ndarray
+        The columns by name.
+    frame : DataFrame
+        The same columns as a table.
+    variance : ndarray of shape (n,)
+        The estimator's value in each period, in squared log returns per period. It can be zero.
+    returns : ndarray of shape (n,)
+        Close-to-close log returns, not in percent. Reading them raises `VolgridError` if the asset has no prices.
+    floor : ndarray of shape (n,)
+        The lowest value that a forecast from each origin may take, in the units of `variance`.
+    log_variance : ndarray of shape (n,)
+        log(max(variance, floor)).
+    labels : ndarray of shape (n, max_horizon)
+        Row t holds the variance at t+1 to t+max_horizon, and NaN where that lies beyond the history. Use it in `fit`
+        only, since in `forecast` it holds the outcomes that are to be forecast.
+    slots : ndarray of shape (n,)
+        Each period's weekday, or its hour of the session, as an integer.
+    measures : dict of str to ndarray of shape (n,)
+        Every one-period measure of variance that the columns allow, with NaN where a period lacks it.
+
+    Examples
+    --------
+    >>> from volgrid.data.estimators import Estimator
+    >>> periods = {"variance": [1e-4, 4e-4, 0.0], "typical": [2e-4, 2e-4, 2e-4]}
+    >>> history = History(periods, Estimator(kind="close"), max_horizon=2)
+    >>> len(history), len(history[:2])
+    (3, 2)
+    >>> history.labels.tolist()
+    [[0.0004, 0.0], [0.0, nan], [nan, nan]]
+
+    The zero is raised to the floor, a tenth of the typical variance, before its logarithm is taken.
+
+    >>> history.log_variance.round(2).tolist()
+    [-9.21, -7.82, -10.82]
+    """
 
     def __init__(self, periods: Periods, estimator: Estimator, max_horizon: int, floor_share: float = FLOOR_SHARE):
         self.columns = {str(name): np.asarray(values) for name, values in periods.items()}
-        self.estimator, self.max_horizon, self.floor_share = estimator, max_horizon, floor_share
+        self.estimator = estimator
+        self.max_horizon = max_horizon
+        self.floor_share = floor_share
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -49,12 +120,12 @@ class History:
         return self.of({name: values[rows] for name, values in self.columns.items()})
 
     def of(self, periods: Periods) -> "History":
-        """With other periods."""
+        """Return a history of these columns, with the same estimator, horizon and floor share."""
         return History(periods, self.estimator, self.max_horizon, self.floor_share)
 
     @property
     def distinct_columns(self) -> list[str]:
-        """Without the realized measure that `variance` repeats."""
+        """The names of the columns, without that of a realized measure of which `variance` is a copy."""
         repeated = self.estimator.columns if self.estimator.kind == "realized" else ()
         return [name for name in self.columns if name not in repeated]
 
@@ -77,7 +148,6 @@ class History:
 
     @cached_property
     def slots(self) -> Ints:
-        """Each period's weekday, or its hour of the session."""
         return self.columns["slot"]
 
     @cached_property
@@ -90,30 +160,65 @@ class History:
 
     @cached_property
     def labels(self) -> Floats:
-        """Row t holds the variance at t+1..t+max_horizon, and NaN where that period has not passed."""
         return ahead(self.variance, self.max_horizon)
 
     @cached_property
     def measures(self) -> dict[str, Floats]:
-        """Every one-period measure of variance that the columns allow, with NaN where a period lacks it."""
-        found = {name: self.column(name) for name in ("realized", "bipower", "downside") if name in self.columns}
-        return found | {name: of(self.columns) for name, (needs, of) in MEASURED.items() if {*needs} <= {*self.columns}}
+        realized = {name: self.column(name) for name in ("realized", "bipower", "downside") if name in self.columns}
+        return realized | {
+            name: formula(self.columns)
+            for name, (required, formula) in PRICE_MEASURES.items()
+            if set(required) <= set(self.columns)
+        }
 
     def events(self, name: str) -> Flags:
-        """Shape (periods, 1 + max_horizon): whether an event of this calendar is known at t to fall at t, t+1, ..."""
+        """Return which periods are known in advance to hold an event.
+
+        Parameters
+        ----------
+        name : str
+            The name of one of the study's event calendars.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n, 1 + max_horizon)
+            Entry [t, h] says whether it was known at t that an event falls in period t+h.
+        """
         return marked(self.columns[EVENT_PREFIX + name], self.max_horizon)
 
     def log(self, values: Floats) -> Floats:
-        """The logarithm of one variance for each period, after the floor."""
+        """Return log(max(values, floor)) for an array of shape (n,) that holds one variance for each period."""
         return np.log(np.maximum(values, self.floor))
 
 
 @dataclass(frozen=True)
 class Fit:
-    """The result of fitting one window. `state` is the model's own; the rest goes to the diagnostics.
+    """The result of fitting a model on one training window.
 
-    A fit that is not `is_sure` had too little to learn from, and gets no share of a mixture that its model leads.
-    One that `is_pretrained` started from weights that were trained before the study.
+    Attributes
+    ----------
+    state : object, optional
+        Everything that the model learnt, in any form. Only the model reads it. If it can be pickled, a run on newer
+        data continues from the last fit.
+    parameters : dict of str to float, optional
+        Named estimates, for `tables/parameters.csv`.
+    converged : bool, default True
+        False makes the harness keep the last fit that did converge, if there is one, and count the failure.
+    curves : dict of str to list, optional
+        A network's "training" and "validation" losses, each as nested lists of shape (epochs, max_horizon).
+    note : str, optional
+        A sentence about this fit, which the tables show to the user.
+    is_reliable : bool, default True
+        False says that the window had too little to learn from. If the model leads a mixture, as the network of
+        `pooled` does, it then gets no weight in it.
+    is_pretrained : bool, default False
+        True says that the fit started from weights that were trained before the study.
+
+    Examples
+    --------
+    >>> fit = Fit(state=1.5e-4, parameters={"mean": 1.5e-4})
+    >>> fit.state, fit.converged
+    (0.00015, True)
     """
 
     state: Any = None
@@ -125,194 +230,113 @@ class Fit:
     is_pretrained: bool = False
 
 
-@dataclass(frozen=True)
-class Coefficient:
-    """An estimate on a whole series, with a standard error that is robust to the shocks' distribution."""
+class Model(ModelHooks):
+    """A forecaster of one asset's variance.
 
-    parameter: str
-    estimate: float
-    standard_error: float
+    A subclass defines `forecast`, and `fit` if it has anything to estimate. Its annotated attributes are its settings,
+    which a study file or the constructor can give. A model is immutable, and keeps all that it learns in its `Fit`.
+    Reports describe it by the first line of its docstring.
 
-    def per(self, unit: float) -> "Coefficient":
-        """From a slope on a standard score, that on the value itself."""
-        return Coefficient(self.parameter, self.estimate / unit, self.standard_error / unit)
+    Parameters
+    ----------
+    refit_every : int, default 22
+        The number of periods between refits. Between them the model still sees each new period.
+    refit_growth : float, default 0
+        In a long window, the gap between refits may grow to this share of the window's length.
+    floor : float, default 0.1
+        The lowest forecast, as a share of the median positive variance of the last 250 periods.
 
+    Attributes
+    ----------
+    family : str
+        A class attribute that names the model's group. "network" gives its jobs the resources of a neural network.
+    cited_works : tuple of Work
+        A class attribute with the sources that a paper cites for the model.
 
-@dataclass(frozen=True)
-class Schedule:
-    """Refit i sees rows starts[i]..ends[i], and serves the origins from ends[i] up to the next refit."""
+    Examples
+    --------
+    This model forecasts the mean variance of the last few periods, at every step.
 
-    starts: Ints
-    ends: Ints
-    origins: Ints
-
-    @property
-    def refit_of_origin(self) -> Ints:
-        return np.searchsorted(self.ends, self.origins, side="right") - 1
-
-    def since(self, refit: int) -> "Schedule":
-        return Schedule(self.starts[refit:], self.ends[refit:], self.origins[self.ends[refit] - self.ends[0] :])
-
-
-@dataclass(frozen=True)
-class Mixing:
-    """How a composite model weighs its parts: as `seeds` of one model, `equal`, `learnt`, the `best` so far, or `led`.
-
-    A `led` mixture has two parts. The first serves alone until the second begins, and then gets `lead_share` wherever
-    its fit is sure. `floor` applies to the mixture.
+    >>> import numpy as np
+    >>> import volgrid
+    >>> from arch.data import sp500
+    >>> class RecentMean(Model):
+    ...     '''The mean of the recent variances.'''
+    ...
+    ...     periods: int = 10
+    ...
+    ...     def forecast(self, fit, history, origins):
+    ...         means = history.frame["variance"].rolling(self.periods, min_periods=1).mean().to_numpy()
+    ...         return np.repeat(means[origins, None], history.max_horizon, axis=1)
+    >>> outlook = volgrid.forecast(sp500.load().tail(1000), RecentMean(periods=22), horizons=[1])
+    >>> outlook["model"].unique().tolist()
+    ['recent_mean']
     """
 
-    rule: Literal["seeds", "equal", "learnt", "best", "led"]
-    lead_share: float = 0.0
-    floor: float = 0.0
-
-
-# Settings that several kinds have, each with its own default.
-RefitEvery = Annotated[int, Field(ge=1, description="Periods between refits.")]
-RefitGrowth = Annotated[
-    float,
-    Field(ge=0, le=1, description="Space refits by up to this share of a long window. 0 if you change `refit_every`."),
-]
-Seed = Annotated[int, Field(ge=0, lt=2**31, description="The random seed.")]
-Scaled = Annotated[bool, Field(description="Scale to the estimator by its training ratio to squared returns.")]
-Corrected = Annotated[bool, Field(description="Correct exp(log forecast) to a mean. False gives plain exp.")]
-Lags = Annotated[
-    tuple[PositiveInt, ...],
-    AfterValidator(lambda lags: tuple(sorted(set(lags)))),
-    Field(min_length=1, description="Lengths of the means, in periods."),
-]
-# What tables call the columns that are not named as they are. Those with no word are not data of their own.
-INPUT_WORDS = {"return": "returns", "high": "ranges"}
-INPUT_WORDS |= dict.fromkeys(["time", "single", "typical", "observed", "slot", "open", "low", "close"], "")
-# The inputs of a model that learnt from other data before the study: from data of any date, or only from earlier years.
-PRETRAINING, EARLIER_WEIGHTS = "pretraining", "pretraining on earlier years"
-
-
-class Model(Settings):
-    """A forecaster. Its fields are its settings, and it keeps no state outside its `Fit`."""
-
     family: ClassVar[str] = "other"
-    # What a paper cites for it.
     cited_works: ClassVar[tuple[Work, ...]] = ()
-    # After so many refits a built-in model starts afresh, so that late forecasts need no early fit. 0 is never.
-    fresh_every: ClassVar[int] = 0
-    trains_network: ClassVar[bool] = False
-    # False for a model that only passes on other forecasts, which cannot be a part of another.
-    has_own_fits: ClassVar[bool] = True
-    # The harness takes the events' effects out of this model's history, and puts them back into its paths.
-    leaves_events_to_harness: ClassVar[bool] = False
-    # The setting `path` is relative to the study file.
-    has_path: ClassVar[bool] = False
+
     refit_every: RefitEvery = 22
     refit_growth: RefitGrowth = 0.0
     floor: float = Field(FLOOR_SHARE, gt=0, le=1, description="The floor, as a share of the recent median variance.")
 
     @model_validator(mode="before")
     @classmethod
-    def _refits_as_asked(cls, values: Any) -> Any:
-        usual = cls.model_fields["refit_every"].default
-        return values if values.get("refit_every", usual) == usual else {"refit_growth": 0.0, **values}
-
-    @classmethod
-    def described(cls) -> str:
-        """The first line of its docstring."""
-        return (cls.__doc__ or "").strip().partition("\n")[0]
-
-    @property
-    def stated_description(self) -> str:
-        """What a report says that it is, with these settings."""
-        return self.described()
-
-    @property
-    def pretraining_symbols(self) -> tuple[str, ...]:
-        """The symbols of the assets that it was pretrained on, if they are known."""
-        return ()
-
-    @property
-    def warmup(self) -> int:
-        """Rows at the start of a history from which the model cannot forecast."""
-        return 0
-
-    def min_window(self, max_horizon: int) -> int:
-        return self.warmup + max_horizon + 30
-
-    def columns(self, available: Sequence[str]) -> list[str]:
-        """The columns that the model needs. It receives only these, and only a change in these refits it."""
-        return list(available)
-
-    @property
-    def ignored_columns(self) -> tuple[str, ...]:
-        """Those of its `columns` that it does not forecast from."""
-        return ()
-
-    def stated_inputs(self, columns: Iterable[str]) -> list[str]:
-        """What it forecasts from, given its columns. A predictor and a calendar keep their column's prefix."""
-        used = [name for name in columns if name not in self.ignored_columns]
-        return list(filter(None, (INPUT_WORDS.get(name, name) for name in sorted(used, key="variance".__ne__))))
-
-    def without_input(self, name: str, among: Sequence[str]) -> "Model | None":
-        """Without one of the study's predictors and calendars, which are named as columns. None if it is unused."""
-        return None
-
-    def without_each_term(self) -> "dict[str, Model]":
-        """Without each of the terms that it takes from the asset itself, by the term's name."""
-        return {}
-
-    @property
-    def longest_window(self) -> int | None:
-        """The most periods of the study's window that it fits on."""
-        return None
-
-    @property
-    def equation_form(self) -> str:
-        """Words that set it apart, if its settings make it another equation than its kind's."""
-        return ""
-
-    def dependency_versions(self) -> list[str]:
-        """Versions or digests of whatever its settings name, so that a change in those refits it."""
-        return []
-
-    def composed_of(self, others: Sequence[str]) -> "Composition | None":
-        """For a model that mixes parts, in place of a walk of its own. `others` name the study's fitted models."""
-        return None
+    def _keep_a_chosen_refit_interval(cls, values: Any) -> Any:
+        """A user who changes `refit_every` gets exactly that interval, unless they also set `refit_growth`."""
+        default = cls.model_fields["refit_every"].default
+        return values if values.get("refit_every", default) == default else {"refit_growth": 0.0, **values}
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
-        """Fit on one window. `previous` is the last good fit, for a warm start."""
+        """Estimate the model on one training window. The default estimates nothing.
+
+        Parameters
+        ----------
+        history : History
+            The training window. All of it may be used.
+        previous : Fit or None
+            The last fit that converged, for a warm start, or None if there is none.
+
+        Returns
+        -------
+        Fit
+        """
         return Fit()
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
-        """Variance paths, shape (len(origins), max_horizon). The row for origin t may use rows up to t."""
+        """Forecast the conditional mean of the estimator at every step from each origin.
+
+        Parameters
+        ----------
+        fit : Fit
+            What `fit` returned.
+        history : History
+            The training window, extended to the last origin. The path from origin t may use only the rows up to t.
+        origins : ndarray of int
+            Row numbers of `history`, in ascending order. Some may lie inside the training window.
+
+        Returns
+        -------
+        ndarray of shape (len(origins), history.max_horizon)
+            Variances, in squared log returns per period. Entry [i, h - 1] is for the period origins[i] + h.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define forecast(fit, history, origins)")
 
-    def forecast_all(self, history: History, schedule: Schedule) -> Floats | None:
-        """Optionally, the paths of a whole schedule at once: what `fit` and `forecast` would give, but faster."""
-        return None
+    @property
+    def warmup(self) -> int:
+        """The number of rows at the start of a history that cannot be origins, because they lack enough lags."""
+        return 0
 
-    def coefficients(self, history: History) -> list[Coefficient]:
-        """The one-step equation fitted on all of `history`, for the table `coefficients`. No forecast uses it."""
-        return []
-
-
-class Composition(NamedTuple):
-    """Each of the named `parts` is a model, or the name of one in the study."""
-
-    parts: Mapping[str, Model | str]
-    mixing: Mixing
-
-
-class Classical(Model):
-    """A textbook model of the estimator and the returns alone."""
-
-    family = "classical"
-    uses_returns: ClassVar[bool] = False
-    fresh_every = 1
+    def min_window(self, max_horizon: int) -> int:
+        """Return the fewest periods that a training window must have."""
+        return self.warmup + max_horizon + MIN_TRAINING_ORIGINS
 
     def columns(self, available: Sequence[str]) -> list[str]:
-        return core_columns(available)
+        """Return the names of the columns that the model needs, by default all that are `available`.
 
-    @property
-    def ignored_columns(self) -> tuple[str, ...]:
-        return () if self.uses_returns else ("return",)
+        Its histories hold only these, and a change in any other column does not refit it.
+        """
+        return list(available)
 
 
 class ExternalForecasts(Model):
@@ -339,20 +363,24 @@ class ExternalForecasts(Model):
         raise NotImplementedError
 
 
-def core_columns(available: Sequence[str]) -> list[str]:
-    return [name for name in CORE_COLUMNS if name in available]
-
-
 def mean_correction(history: History, origins: Ints, fitted: Floats) -> Floats:
-    """The training mean of realized over fitted for each step, which turns exp(log forecast) into a mean."""
+    """Return the factors that turn forecasts of a median or of a logarithm into forecasts of the mean.
+
+    The factor of a step is the mean of outcome / forecast over the origins whose outcome is known. That mean is
+    winsorised, so that one crash cannot dominate it.
+
+    Parameters
+    ----------
+    history : History
+        The training window.
+    origins : ndarray of int
+        The rows from which the forecasts were made.
+    fitted : ndarray of shape (len(origins), max_horizon), or (len(origins), 1) for flat paths
+        The uncorrected forecasts of the variance, such as exp(forecast of the log variance).
+
+    Returns
+    -------
+    ndarray of shape (max_horizon,)
+        Multiply later paths by these factors.
+    """
     return winsorised_mean((history.labels[origins] / fitted).T)
-
-
-def steady(values: Floats, step: float) -> Floats:
-    """Values rounded to a tiny step, for an optimiser that would magnify the last bits of rescaled prices."""
-    return np.round(values / step) * step
-
-
-def estimator_ratio(history: History) -> float:
-    """The training ratio that scales a model of returns to the estimator."""
-    return float(winsorised_mean(history.variance) / winsorised_mean(history.returns**2))

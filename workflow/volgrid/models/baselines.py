@@ -1,25 +1,36 @@
-"""Baselines with nothing to estimate."""
+"""Two baselines that estimate nothing, and forecast the same variance at every step ahead."""
 
 import numpy as np
 from pydantic import Field
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.models.base import Classical, Fit, History, RefitGrowth
+from volgrid.models.base import Fit, History
+from volgrid.models.classical import Classical
+from volgrid.models.setting_types import RefitGrowth
 from volgrid.models.smoothing import smooth
 
 
 class NoChange(Classical):
-    """The last value of the estimator, at every step."""
+    """The last value of the estimator, at every step.
+
+    forecast[t+h] = variance[t]
+    """
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
         return np.repeat(history.variance[origins, None], history.max_horizon, axis=1)
 
 
 class Ewma(Classical):
-    """An exponentially weighted mean of past variances. With the estimator `close`, this is RiskMetrics."""
+    """An exponentially weighted mean of past variances. With the estimator `close`, this is RiskMetrics.
+
+        forecast[t+h] = sum_k decay^k v[t-k] / sum_k decay^k
+
+    v is each period's own variance, the column `single`, so that a rolling estimator is not smoothed twice.
+    """
 
     refit_growth: RefitGrowth = 0.05
     decay: float = Field(0.94, gt=0, lt=1, description="The weight that the previous mean keeps.")
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
-        return np.repeat(smooth(history.column("single"), self.decay)[origins, None], history.max_horizon, axis=1)
+        means = smooth(history.column("single"), self.decay)
+        return np.repeat(means[origins, None], history.max_horizon, axis=1)

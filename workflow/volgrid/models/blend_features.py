@@ -1,118 +1,99 @@
-"""The regressors of `blend`: every variance measure in the data, smoothed, trends in the returns, and seasons."""
+"""The regressors of the model `blend`: smoothed measures of variance, trends in the returns, and predictors.
+
+Seasonal patterns and scheduled events are first divided out of every series, and jumps are damped. Row t of each array
+uses only the periods up to t. docs/accuracy.md says on which data the constants were tuned.
+"""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from volgrid.core.arrays import Floats, Ints
+from volgrid.core.arrays import Floats
 from volgrid.models.base import History
 from volgrid.models.information import predictor_names
+from volgrid.models.predictor_features import RECENT_HALF_LIFE
 from volgrid.models.reactions import EventEffects
-from volgrid.models.smoothing import smooth
+from volgrid.models.seasonality import Seasonality
+from volgrid.models.smoothing import half_life_means
+from volgrid.models.variance_level import LEVEL_HALF_LIVES, LOG_RATIO_OFFSET, damp_jumps, jump_thresholds, recent_level
 
-HALF_LIVES = (1, 5, 25)
-LEVEL_HALF_LIVES = (4, 16, 64)
+# Each measure of variance is smoothed at these half-lives, in periods: about the day, week and month of a HAR.
+MEASURE_HALF_LIVES = (1, 5, 25)
+# The standardised returns are smoothed at these half-lives, in periods, for the effect of short and long falls.
 TREND_HALF_LIVES = (2, 8, 32)
-# Keeps the logarithm of a measure finite through a run of zeros.
-OFFSET = 0.05
-RETURN_LIMIT = 6.0
-# Beyond this many times the level before it, a period counts only by a power of its size: a jump raises the
-# variance of the days that follow, but by far less than its own.
-JUMP_LIMIT, JUMP_POWER = 15.0, 0.6
-
-
-SLOTS = 24
-SPIKE = 10.0
+# A return is clipped at this many standard deviations, so that one crash does not make a trend.
+MAX_STANDARDISED_RETURN = 6.0
 
 
 @dataclass(frozen=True)
-class Seasons:
-    """A factor for each slot (weekday, or hour of the session), and the slot that usually follows it."""
+class BlendFeatures:
+    """Everything that `blend` derives from a history. Each array has a row for each period.
 
-    factors: Floats
-    successor: Ints
+    Attributes
+    ----------
+    adjusted_variance : ndarray of shape (periods,)
+        Each period's variance without seasonality and events. It is what the regressions forecast, so it alone holds
+        jumps in full.
+    level : ndarray of shape (periods,)
+        The recent level of that variance.
+    multiplicative : ndarray of shape (periods, regressors)
+        The regressors of the log-link regression: the log level, the log of each smoothed measure over the level, the
+        trends, and their negative parts.
+    additive : ndarray of shape (periods, regressors)
+        The regressors of the additive regression, which are all variances: the smoothed measures, a slow mean, the
+        smoothed variance of falling periods, and the squares of negative trends.
+    predictors : ndarray of shape (periods, 2 x predictors)
+        Each predictor, and then each one less its recent mean. They are NaN before a predictor starts.
+    events : EventEffects
+        The effects of events that were divided out.
+    """
 
-    @classmethod
-    def fit(cls, slots: Ints, values: Floats) -> Self:
-        """Each slot's mean ratio to the level around it, shrunk towards 1 as far as noise explains the pattern."""
-        span = np.ones(min(2 * len(np.unique(slots)) + 1, len(values)))
-        level = np.convolve(values, span, "same") / np.convolve(np.ones(len(values)), span, "same")
-        ratios = np.minimum(np.divide(values, level, out=np.ones(len(values)), where=level > 0), SPIKE)
-        ratios /= ratios.mean()
-        counts = np.bincount(slots, minlength=SLOTS)
-        means = np.divide(np.bincount(slots, ratios, SLOTS), counts, out=np.ones(SLOTS), where=counts > 0)
-        logs = np.log(np.maximum(means, 1 / SPIKE**2))
-        noise = np.var(ratios / np.exp(logs)[slots]) / np.maximum(counts, 1) + 1e-12
-        signal = max(np.average(logs**2 - 2 * noise, weights=counts), 0.0)
-        moves = np.bincount(slots[:-1] * SLOTS + slots[1:], minlength=SLOTS**2).reshape(SLOTS, SLOTS)
-        return cls(
-            np.exp(logs * signal / (signal + noise)), np.where(moves.any(axis=1), moves.argmax(axis=1), slots[0])
-        )
-
-    def ahead(self, slots: Ints, steps: int) -> Floats:
-        """The factors of the periods expected after each slot. Future times are not known, so none are used."""
-        factors = np.empty((len(slots), steps))
-        for step in range(steps):
-            slots = self.successor[slots]
-            factors[:, step] = self.factors[slots]
-        return factors
-
-
-def smoothed(values: Floats, half_lives: tuple[float, ...], rows: Ints | slice = slice(None)) -> Floats:
-    """Shape (rows, half-lives x series)."""
-    return smooth(values, 0.5 ** (1 / np.array(half_lives))).reshape(-1, values.shape[-1])[:, rows].T
-
-
-def lagged(values: Floats) -> Floats:
-    return np.concatenate([values[:1], values[:-1]])
-
-
-def jump_limits(target: Floats, typical: Floats) -> Floats:
-    level = smoothed(np.minimum(target, 3 * JUMP_LIMIT * typical), LEVEL_HALF_LIVES).mean(axis=1)
-    return JUMP_LIMIT * np.maximum(np.concatenate([[0.0], level[:-1]]), typical)
-
-
-def tamed(values: Floats, limits: Floats) -> Floats:
-    return values * np.maximum(values / limits, 1.0) ** (JUMP_POWER - 1)
-
-
-@dataclass(frozen=True)
-class Features:
-    """Everything is adjusted for seasons and events, and row t uses rows up to t. Only `target` holds jumps in full."""
-
-    target: Floats
+    adjusted_variance: Floats
     level: Floats
-    relative: Floats
+    multiplicative: Floats
     additive: Floats
     predictors: Floats
     events: EventEffects
 
     @classmethod
-    def of(cls, history: History, seasons: Seasons) -> Self:
-        season = seasons.factors[history.slots]
-        events = EventEffects.learn(history.columns, history.column("single") / season, history.floor)
-        season = season * events.factors
-        target = history.column("single") / season
-        limits = jump_limits(target, history.column("typical"))
-        returns = history.returns / np.sqrt(season) if "return" in history.columns else np.zeros(len(target))
-        returns = np.sign(returns) * np.sqrt(tamed(returns**2, limits))
-        others = [values for name, values in history.measures.items() if name != history.estimator.kind]
-        measures = tamed(np.array([target, *(np.where(np.isnan(m), target, m / season) for m in others)]), limits)
-        level = np.maximum(smoothed(measures[0], LEVEL_HALF_LIVES).mean(axis=1), history.floor)
-        means = smoothed(measures, HALF_LIVES)
-        trends = smoothed(np.clip(returns / np.sqrt(level), -RETURN_LIMIT, RETURN_LIMIT), TREND_HALF_LIVES)
-        relative = [np.log(level), np.log(means / level[:, None] + OFFSET), trends, np.minimum(trends, 0)]
-        on_falls = smoothed(2 * np.array([measures.mean(axis=0), returns**2]) * (returns < 0), HALF_LIVES)
-        falls = np.minimum(trends, 0) ** 2 * TREND_HALF_LIVES * level[:, None]
-        additive = [means, smoothed(measures[0], LEVEL_HALF_LIVES[-1:]), on_falls, falls]
-        return cls(target, level, np.column_stack(relative), np.hstack(additive), _predictors(history), events)
+    def of(cls, history: History, seasonality: Seasonality) -> Self:
+        seasonal_factors = seasonality.factors[history.slots]
+        events = EventEffects.estimate(history.columns, history.column("single") / seasonal_factors, history.floor)
+        adjustment = seasonal_factors * events.factors
+        variance = history.column("single") / adjustment
+        thresholds = jump_thresholds(variance, history.column("typical"))
+
+        returns = history.returns / np.sqrt(adjustment) if "return" in history.columns else np.zeros(len(variance))
+        returns = np.sign(returns) * np.sqrt(damp_jumps(returns**2, thresholds))
+        other_measures = [
+            np.where(np.isnan(values), variance, values / adjustment)
+            for name, values in history.measures.items()
+            if name != history.estimator.kind
+        ]
+        measures = damp_jumps(np.array([variance, *other_measures]), thresholds)
+        level = recent_level(measures[0], history.floor)
+
+        means = half_life_means(measures, MEASURE_HALF_LIVES)
+        shocks = np.clip(returns / np.sqrt(level), -MAX_STANDARDISED_RETURN, MAX_STANDARDISED_RETURN)
+        trends = half_life_means(shocks, TREND_HALF_LIVES)
+        down_trends = np.minimum(trends, 0)
+        # About half of all periods are falls, so doubling puts this on the scale of the other measures.
+        downside = 2 * np.array([measures.mean(axis=0), returns**2]) * (returns < 0)
+        multiplicative = [np.log(level), np.log(means / level[:, None] + LOG_RATIO_OFFSET), trends, down_trends]
+        additive = [
+            means,
+            half_life_means(measures[0], LEVEL_HALF_LIVES[-1:]),
+            half_life_means(downside, MEASURE_HALF_LIVES),
+            # The variance of a trend falls in proportion to its half-life, which the product undoes.
+            down_trends**2 * TREND_HALF_LIVES * level[:, None],
+        ]
+        return cls(variance, level, np.column_stack(multiplicative), np.hstack(additive), _predictors(history), events)
 
 
 def _predictors(history: History) -> Floats:
-    """Each predictor, and its surprise over its own recent mean."""
     names = predictor_names(history.columns)
     if not names:
         return np.empty((len(history), 0))
     values = history.frame[names]
-    return np.hstack([values, values - values.ewm(halflife=HALF_LIVES[1]).mean()])
+    return np.hstack([values, values - values.ewm(halflife=RECENT_HALF_LIFE).mean()])

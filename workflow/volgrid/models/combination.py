@@ -1,4 +1,7 @@
-"""`combination`: a mixture of a study's other models."""
+"""The model `combination`: a weighted mean of the forecasts of a study's other models.
+
+This module only declares the parts. `volgrid.engine.mixing` estimates the weights and averages the forecasts.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -7,7 +10,8 @@ from pydantic import BeforeValidator, Field
 
 from volgrid.core.errors import VolgridError
 from volgrid.core.settings import Name, as_list, unknown
-from volgrid.models.base import Composition, Mixing, Model
+from volgrid.models.base import Model
+from volgrid.models.composition import Composition, Mixing
 from volgrid.works import Work
 
 BATES_GRANGER = Work(
@@ -21,7 +25,10 @@ BATES_GRANGER = Work(
 
 
 class Combination(Model):
-    """A weighted mean of the study's other models, which refits nothing."""
+    """A weighted mean of the study's other models, which refits nothing.
+
+    forecast = sum_i w_i forecast_i, with w_i >= 0 and sum_i w_i = 1
+    """
 
     cited_works = (BATES_GRANGER,)
     family = "combination"
@@ -39,6 +46,7 @@ class Combination(Model):
         for name in self.of:
             if name not in others:
                 raise VolgridError(f"`of` takes fitted models of this study: {unknown('model', name, others)}")
-        if len(set(self.of or others)) < 2:
+        parts = {name: name for name in self.of or others}
+        if len(parts) < 2:
             raise VolgridError("a combination needs two or more other models")
-        return Composition({name: name for name in self.of or others}, Mixing(self.weights, floor=self.floor))
+        return Composition(parts, Mixing(self.weights, floor=self.floor))

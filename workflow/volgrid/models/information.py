@@ -1,142 +1,109 @@
-"""Which predictors and calendars a model is given, and what a window can use of a predictor that starts late."""
+"""Which exogenous inputs a model uses: predictors, such as the VIX, and calendars of scheduled events.
+
+Each is a column of the model's history, with the prefix `x_` or `e_`. The settings `use_predictors` and `use_events`
+choose among them. A predictor that starts later than the asset is NaN until then, and the functions at the end say
+which training windows have enough of it.
+"""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
-import pandas as pd
-from pydantic import Field
 
-from volgrid.core.arrays import Floats
 from volgrid.core.errors import UNSUITABLE, Notice, VolgridError
-from volgrid.core.settings import Choice
 from volgrid.data.events import EVENT_PREFIX
 from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.models.base import History, Model
+from volgrid.models.setting_types import UsePredictors
 
-UsePredictors = Annotated[Choice, Field(description="The asset's `predictors` to use: true, false or a list of names.")]
-UseEvents = Annotated[Choice, Field(description="The calendars of `events` to use: true, false or a list of names.")]
 # The setting that chooses among the columns with each prefix.
 CHOSEN_BY = {PREDICTOR_PREFIX: "use_predictors", EVENT_PREFIX: "use_events"}
-# A predictor that starts within a window is used once it has this many periods, plus the horizon.
-LEAST_KNOWN = 250
-LEFT_OUT = f"A predictor was left out of the fits that had fewer than {LEAST_KNOWN} periods of it, plus the horizon."
-LARGEST_SCORE = 6.0
+# A predictor that starts within a training window is used once it has this many periods, plus the horizon. The HAR and
+# GARCH models drop the rows that lack a predictor, so a shorter wait would leave them too little to fit on.
+MIN_PREDICTOR_PERIODS = 250
+LEFT_OUT_NOTE = (
+    f"A predictor was left out of the fits that had fewer than {MIN_PREDICTOR_PERIODS} periods of it, plus the horizon."
+)
+# A predictor's z-score is clipped at this size, so that a value far outside the training range has a bounded effect.
+MAX_PREDICTOR_Z_SCORE = 6.0
 
 
 def predictor_names(columns: Iterable[str]) -> list[str]:
+    """Return the columns that hold predictors."""
     return [name for name in columns if name.startswith(PREDICTOR_PREFIX)]
 
 
 def is_outside(column: str) -> bool:
-    """Whether it is a predictor or a calendar, and not the asset's own data."""
+    """Return whether a column holds a predictor or an event calendar, and not the asset's own data."""
     return column.startswith(tuple(CHOSEN_BY))
 
 
 def outside_name(column: str) -> str:
-    """The name that the study gives it."""
+    """Return the name that the study gives a predictor or calendar: "vix" for `x_vix`. Other columns keep theirs."""
     return column.partition("_")[2] if is_outside(column) else column
 
 
+def _setting_for(column: str) -> str:
+    return next(setting for prefix, setting in CHOSEN_BY.items() if column.startswith(prefix))
+
+
 class ExogenousModel(Model):
-    """A model that can be given predictors, and calendars too if it declares `use_events`."""
+    """A model that can use predictors, and event calendars too if it declares the setting `use_events`."""
 
     use_predictors: UsePredictors = True
 
-    def chosen(self, available: Iterable[str]) -> list[str]:
-        """The columns of the predictors and calendars that it uses."""
-        return [
-            name for name in filter(is_outside, available) if _is_chosen(name, getattr(self, _setting(name), False))
-        ]
+    def _is_chosen(self, column: str) -> bool:
+        choice = getattr(self, _setting_for(column), False)
+        return choice if isinstance(choice, bool) else outside_name(column) in choice
 
-    def required(self, available: Sequence[str]) -> list[str]:
-        """As `chosen`, for a model that is there to use some."""
-        if self.use_predictors and not self.chosen(available):
+    def chosen_columns(self, available: Iterable[str]) -> list[str]:
+        """Return the columns of the available predictors and calendars that the settings choose."""
+        return [name for name in available if is_outside(name) and self._is_chosen(name)]
+
+    def required_columns(self, available: Sequence[str]) -> list[str]:
+        """Return the `chosen_columns` of a model that needs at least one, unless `use_predictors` is false."""
+        chosen = self.chosen_columns(available)
+        if self.use_predictors and not chosen:
             advice = "add one to the study or the asset, or remove the model"
             raise VolgridError(
                 Notice(UNSUITABLE, "it needs `predictors`, and this asset has none that it uses", advice)
             )
-        return self.chosen(available)
+        return chosen
 
-    def without_input(self, name: str, among: Sequence[str]) -> Self | None:
-        if name not in (used := self.chosen(among)):
-            return None
-        rest = tuple(outside_name(other) for other in used if other != name and _setting(other) == _setting(name))
-        return self.model_copy(
-            update={_setting(name): rest or False} | ({"use_predictors": False} if used == [name] else {})
-        )
+    def without_unchosen(self, available: Sequence[str]) -> list[str]:
+        """Return all the available columns, except the predictors and calendars that the settings leave out."""
+        return [name for name in available if not is_outside(name) or self._is_chosen(name)]
 
     def listed(self) -> list[str]:
-        """The columns that its settings name."""
+        """Return the columns that the settings list by name, so that the study can check that they exist."""
         choices = {prefix: getattr(self, setting, False) for prefix, setting in CHOSEN_BY.items()}
         return [prefix + name for prefix, names in choices.items() if isinstance(names, tuple) for name in names]
 
+    def without_input(self, name: str, among: Sequence[str]) -> Self | None:
+        chosen = self.chosen_columns(among)
+        if name not in chosen:
+            return None
+        setting = _setting_for(name)
+        remaining = tuple(outside_name(other) for other in chosen if other != name and _setting_for(other) == setting)
+        changes = {setting: remaining or False}
+        if chosen == [name]:
+            # Otherwise `required_columns` would refuse the model that is left.
+            changes["use_predictors"] = False
+        return self.model_copy(update=changes)
 
-def _setting(column: str) -> str:
-    return next(setting for prefix, setting in CHOSEN_BY.items() if column.startswith(prefix))
 
-
-def _is_chosen(column: str, choice: Choice) -> bool:
-    return choice if isinstance(choice, bool) else outside_name(column) in choice
-
-
-def first_rows(history: History) -> dict[str, int]:
-    """For each predictor, the row from which it has values."""
+def predictor_starts(history: History) -> dict[str, int]:
+    """Return the first row in which each predictor has a value, or the history's length if it has none."""
     missing = {name: np.isnan(history.column(name)) for name in predictor_names(history.columns)}
     return {name: len(history) if flags.all() else int(flags.argmin()) for name, flags in missing.items()}
 
 
-def usable(history: History) -> dict[str, int]:
-    """The `first_rows` of the predictors that this window can use."""
-    latest = max(len(history) - LEAST_KNOWN - history.max_horizon, 0)
-    return {name: row for name, row in first_rows(history).items() if row <= latest}
+def usable_predictor_starts(history: History) -> dict[str, int]:
+    """Return the first rows of only those predictors that start early enough for this training window."""
+    latest_start = max(len(history) - MIN_PREDICTOR_PERIODS - history.max_horizon, 0)
+    return {name: row for name, row in predictor_starts(history).items() if row <= latest_start}
 
 
-def note_on(history: History) -> str:
-    return LEFT_OUT if len(usable(history)) < len(first_rows(history)) else ""
-
-
-@dataclass(frozen=True)
-class PredictorScale:
-    """A predictor's mean and spread in a window, and the slope of its standard score on the log level."""
-
-    mean: float
-    spread: float
-    slope: float
-    mean_level: float
-
-    @classmethod
-    def fit(cls, values: Floats, log_level: Floats) -> Self:
-        spread, centred = float(values.std()) if np.ptp(values) else 1.0, log_level - log_level.mean()
-        slope = np.mean(centred * values / spread) / (centred.var() + 1e-12)
-        return cls(float(values.mean()), spread, float(slope), float(log_level.mean()))
-
-    def features(self, values: Floats, log_level: Floats) -> list[Floats]:
-        """What the level does not explain of it, and its surprise over its own recent mean."""
-        scores = pd.Series((values - self.mean) / self.spread)
-        unexplained = scores - self.slope * (log_level - self.mean_level)
-        return [unexplained.to_numpy(), (scores - scores.ewm(halflife=5).mean()).to_numpy()]
-
-
-@dataclass(frozen=True)
-class PredictorFeatures:
-    """For the learners and the networks. `scales` are of the predictors that the training window could use."""
-
-    scales: dict[str, PredictorScale]
-
-    @classmethod
-    def fit(cls, history: History, log_level: Floats, first: int = 0) -> Self:
-        """`first` is the first row that has a level."""
-        rows = {name: max(row, first) for name, row in usable(history).items()}
-        return cls(
-            {name: PredictorScale.fit(history.column(name)[row:], log_level[row:]) for name, row in rows.items()}
-        )
-
-    def of(self, history: History, log_level: Floats) -> Floats:
-        """Two columns for each predictor, which are 0 where it is not known or not used."""
-        columns = [np.empty((len(history), 0))]
-        for name in predictor_names(history.columns):
-            scale = self.scales.get(name)
-            columns += scale.features(history.column(name), log_level) if scale else [np.zeros((len(history), 2))]
-        return np.clip(np.nan_to_num(np.column_stack(columns)), -LARGEST_SCORE, LARGEST_SCORE)
+def late_predictor_note(history: History) -> str:
+    """Return the note for a fit whose window cannot use one of its predictors, and otherwise an empty string."""
+    return LEFT_OUT_NOTE if len(usable_predictor_starts(history)) < len(predictor_starts(history)) else ""

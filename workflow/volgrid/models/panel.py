@@ -1,4 +1,8 @@
-"""What a model of many assets receives, and the class that it extends."""
+"""The contract of a model that learns from all of a study's assets at once.
+
+Such a model extends `PanelModel` and receives a `Panel` in place of one `History`. Markets close at different times,
+so the panel also says which of another asset's periods were known at each origin. docs/own-models.md has an example.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,15 +17,22 @@ from volgrid.core.lazy import derived
 from volgrid.core.times import ONE_DAY, Times
 from volgrid.models.base import Fit, History, Model
 
-# An asset joins a panel once it has this many periods.
+# An asset joins a panel once it has this many periods. Before that, its recent level is mostly noise.
 LEAST_PERIODS = 20
 
 
 @dataclass(frozen=True)
 class Panel(Mapping[str, History]):
-    """Each asset's history by name, in an order that the names do not affect.
+    """A mapping from each asset's name to its history, in an order that does not depend on the names.
 
-    Assets with the same entry in `markets` close together. `lengths` gives the length of each one's periods.
+    Attributes
+    ----------
+    histories : mapping of str to History
+        The assets' histories, which can cover different dates.
+    markets : mapping of str to str or None
+        Each asset's market. Assets of the same market close at the same time. None means that it is not known.
+    period_lengths : mapping of str to timedelta64
+        The length of each asset's periods, such as one day.
     """
 
     histories: Mapping[str, History]
@@ -32,6 +43,7 @@ class Panel(Mapping[str, History]):
         return self.histories[asset]
 
     def __contains__(self, asset: object) -> bool:
+        # The inherited method would load the history.
         return asset in self.histories
 
     def __iter__(self) -> Iterator[str]:
@@ -42,42 +54,71 @@ class Panel(Mapping[str, History]):
 
     @cached_property
     def times(self) -> dict[str, Times]:
+        """The time of each period, by asset."""
         return {asset: history.columns["time"].astype("datetime64[us]", copy=False) for asset, history in self.items()}
 
     def together(self, asset: str, other: str) -> bool:
+        """Return whether two assets' periods close at the same time, so that each may use the other's latest one."""
         same_market = self.markets[asset] is not None and self.markets[asset] == self.markets[other]
         return asset == other or (same_market and self.lengths[asset] == self.lengths[other])
 
     def passed(self, asset: str) -> Times:
-        """When each of an asset's periods is known to markets that close at other times."""
+        """Return when each of an asset's periods is known in every market: one period later, and at least a day."""
         return self.times[asset] + max(self.lengths[asset], ONE_DAY)
 
     def rows_passed(self, asset: str, time: np.datetime64) -> int:
-        """How many of an asset's periods every market knows at this time."""
+        """Return how many of an asset's periods are known in every market at this time."""
         return int(self.times[asset].searchsorted(time - max(self.lengths[asset], ONE_DAY), side="right"))
 
     def known_rows(self, asset: str, other: str) -> Ints:
-        """For each row of `asset`, the last row of `other` that is known by then, or -1 until it has joined."""
-        known = self.times[other] if self.together(asset, other) else self.passed(other)
-        rows = np.searchsorted(known, self.times[asset], side="right") - 1
+        """For each row of `asset`, return the last row of `other` that is known by then, or -1 before it joins."""
+        known_from = self.times[other] if self.together(asset, other) else self.passed(other)
+        rows = np.searchsorted(known_from, self.times[asset], side="right") - 1
         return rows if asset == other else np.where(rows >= LEAST_PERIODS - 1, rows, -1)
 
     def as_known(self, asset: str, other: str, values: Floats) -> Floats:
-        """`values` has one entry for each row of `other`. Returns the latest known at each row of `asset`, or NaN."""
+        """Align a series of another asset with the rows of `asset`, without look-ahead.
+
+        Parameters
+        ----------
+        asset : str
+            The asset that is being forecast.
+        other : str
+            The asset that the values belong to.
+        values : ndarray of shape (len(panel[other]),)
+            One value for each row of `other`.
+
+        Returns
+        -------
+        ndarray of shape (len(panel[asset]),)
+            The latest value that was known at each row of `asset`, or NaN before `other` has joined the panel.
+        """
         rows = self.known_rows(asset, other)
         return np.where(rows >= 0, values[rows], np.nan)
 
     def cut(self, rows: Mapping[str, slice]) -> "Panel":
-        """Without the assets that have too few rows by then."""
-        kept = [asset for asset in self if rows[asset].stop >= LEAST_PERIODS]
-        return replace(self, histories=derived(self.histories, kept, lambda asset: self[asset][rows[asset]]))
+        """Return a panel of these rows of each asset, without the assets that have not joined by their last row."""
+        joined = [asset for asset in self if rows[asset].stop >= LEAST_PERIODS]
+        return replace(self, histories=derived(self.histories, joined, lambda asset: self[asset][rows[asset]]))
 
     def only(self, asset: str) -> "Panel":
+        """Return a panel of this asset alone."""
         return replace(self, histories={asset: self[asset]})
 
 
 class PanelModel(Model):
-    """A forecaster that learns from all of a study's assets at once."""
+    """A forecaster that learns from all of a study's assets at once.
+
+    It is written like a `Model`, but `fit` and `forecast` receive a `Panel`. Assets have different trading days, so
+    refits follow the calendar and not a count of periods.
+
+    Parameters
+    ----------
+    refit_months : int, default 12
+        The number of calendar months between refits. `refit_every` is not used.
+    floor : float, default 0.1
+        The lowest forecast, as a share of the asset's median positive variance of the last 250 periods.
+    """
 
     family = "panel"
 
@@ -87,40 +128,76 @@ class PanelModel(Model):
 
     @property
     def min_periods(self) -> int | None:
-        """The periods that a young asset needs for a forecast. None means the study's `min_train`."""
+        """The periods that a young asset needs before it is forecast. None means the study's `min_train`."""
         return None
 
     def stated_inputs(self, columns: Iterable[str]) -> list[str]:
         return [*super().stated_inputs(columns), "other assets"]
 
     def fit(self, panel: Panel, previous: Fit | None) -> Fit:  # type: ignore[override]
-        """Fit on the periods that every market knows on the refit's date."""
+        """Estimate the model on all assets. The default estimates nothing.
+
+        Parameters
+        ----------
+        panel : Panel
+            The periods that are known in every market on the refit's date. All of them may be used.
+        previous : Fit or None
+            The last fit that converged, for a warm start, or None if there is none.
+
+        Returns
+        -------
+        Fit
+            One fit for the whole panel.
+        """
         return Fit()
 
     def forecast(  # type: ignore[override]
         self, fit: Fit, panel: Panel, origins: Mapping[str, Ints]
     ) -> Mapping[str, Floats]:
-        """Each asset's variance paths from its origins. For origin t, only another's `known_rows` may be used."""
+        """Forecast the conditional mean of the estimator at every step from each asset's origins.
+
+        Parameters
+        ----------
+        fit : Fit
+            What `fit` returned.
+        panel : Panel
+            The periods up to the next refit. The path from an asset's row t may use its own rows up to t, and another
+            asset's only as `Panel.as_known` gives them.
+        origins : mapping of str to ndarray of int
+            For each asset that is to be forecast, row numbers of its history.
+
+        Returns
+        -------
+        mapping of str to ndarray of shape (len(origins[asset]), max_horizon)
+            For each asset in `origins`, variances in squared log returns per period.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define forecast(fit, panel, origins)")
 
 
 class IndependentRefits(PanelModel):
-    """A panel model whose refits owe nothing to earlier ones, so that one pass over the assets serves many of them.
+    """A panel model whose refits do not depend on each other, so that one pass over the assets can make many of them.
 
-    The panel that it gets runs past the refits' dates, and it must itself keep to what each date knew.
+    It defines the three methods below in place of `fit` and `forecast`. They let a large study train in one job and
+    then forecast its assets in separate jobs. The panel that they receive runs past the dates of the refits, so the
+    model itself must use only what was known on each date.
     """
 
     fresh_every = 1
 
     def fit_all(self, panel: Panel, dates: Times) -> list[Fit]:
+        """Return one fit for each date."""
         raise NotImplementedError
 
     def summarise(self, panel: Panel) -> Any:
-        """What one asset's forecasts need to know of the other assets. It must be small, and fit to be pickled."""
+        """Return what one asset's forecasts need to know of the other assets. It must be small and picklable."""
         raise NotImplementedError
 
     def forecast_each(
         self, fits: Sequence[Fit], dates: Times, summary: Any, panel: Panel, origins: Mapping[str, Ints]
     ) -> dict[str, Floats]:
-        """Each origin uses the fit of the latest date that is not after it. `panel` may hold only these assets."""
+        """Return each asset's forecasts, of shape (origins, max_horizon).
+
+        An origin uses the fit of the latest date that is not after it. `summary` comes from `summarise`, since `panel`
+        may hold only the assets in `origins`.
+        """
         raise NotImplementedError

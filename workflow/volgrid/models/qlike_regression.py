@@ -1,73 +1,107 @@
-"""Regressions that are fitted on QLIKE."""
+"""The two ridge regressions of `blend`, which are fitted on the QLIKE loss.
+
+The QLIKE of a forecast f of a variance y is y / f + log f, up to a constant. Its minimiser is the conditional mean,
+and it is far less swayed by crises than the squared error. In both functions, the regressors `x` have the shape
+(n, k), and `y` has the shape (n,) and is a ratio to the recent level of variance, so it is near 1.
+"""
 
 import numpy as np
 
 from volgrid.core.arrays import Floats
 from volgrid.core.kernels import kernel
 
-# Periods summed at a time, which keeps them in the processor's cache.
-BLOCK = 512
+# The intercept's penalty is only large enough to keep the Hessian invertible.
+INTERCEPT_PENALTY = 1e-6
+# The most Newton steps. The loss is convex, so a fit that needs more has failed.
+MAX_NEWTON_STEPS = 50
+# The Hessian is the costly part, and hardly changes near the minimum. So it is renewed only every so many steps.
+HESSIAN_EVERY_STEPS = 4
+# The search ends when gradient' step, which is twice the predicted fall of the summed loss, is below this.
+DECREMENT_TOLERANCE = 1e-3
+# The reweighting takes a fitted ratio to be at least this, so that a few low forecasts cannot get most of the weight.
+MIN_FITTED_RATIO = 0.3
+# The periods that are summed at a time, which keeps them in the processor's cache.
+BLOCK_PERIODS = 512
 
 
 def log_link_qlike(x: Floats, y: Floats, ridge: float, start: Floats) -> tuple[Floats, bool]:
-    """Minimise the QLIKE of exp(x b) plus a ridge penalty on all but the intercept, by damped Newton steps."""
-    penalty = np.concatenate([[1e-6], np.full(x.shape[1] - 1, ridge)])
+    """Minimise sum(y exp(-x b) + x b) + ridge |b|^2 / 2 over b, by damped Newton steps from `start`.
 
+    This is a gamma regression with a log link. The first column of `x` is the intercept, which is not penalised.
+    Returns b, and whether the search converged.
+    """
+    penalty = np.concatenate([[INTERCEPT_PENALTY], np.full(x.shape[1] - 1, ridge)])
     columns = np.ascontiguousarray(x.T)
 
-    def objective(b: Floats) -> tuple[float, Floats]:
-        fitted = b @ columns
-        ratios = y * np.exp(-fitted)
-        return float(np.sum(ratios + fitted) + penalty @ b**2 / 2), ratios
+    def loss_and_ratios(b: Floats) -> tuple[float, Floats]:
+        log_fitted = b @ columns
+        ratios = y * np.exp(-log_fitted)
+        return float(np.sum(ratios + log_fitted) + penalty @ b**2 / 2), ratios
 
     b = start
-    value, ratios = objective(b)
-    for count in range(50):
-        # The curvature is the costly part, and near the minimum it hardly changes.
-        if count % 4 == 0:
-            curvature = cross_products(columns, ratios) + np.diag(penalty)
+    loss, ratios = loss_and_ratios(b)
+    for iteration in range(MAX_NEWTON_STEPS):
+        if iteration % HESSIAN_EVERY_STEPS == 0:
+            hessian = cross_products(columns, ratios) + np.diag(penalty)
         gradient = columns @ (1 - ratios) + penalty * b
-        move = np.linalg.solve(curvature, gradient)
-        if gradient @ move < 1e-3:
-            return b - move, True
-        while (trial := objective(b - move))[0] > value and np.abs(move).max() > 1e-12:
-            move = move / 2
-        b, (value, ratios) = b - move, trial
+        step = np.linalg.solve(hessian, gradient)
+        if gradient @ step < DECREMENT_TOLERANCE:
+            return b - step, True
+        previous_loss = loss
+        loss, ratios = loss_and_ratios(b - step)
+        while loss > previous_loss and np.abs(step).max() > 1e-12:
+            step = step / 2
+            loss, ratios = loss_and_ratios(b - step)
+        b = b - step
     return b, False
 
 
 def nonnegative_qlike(x: Floats, y: Floats, ridge: float) -> Floats:
-    """Weights b >= 0 for y = x b, by least squares reweighted towards QLIKE. Both are ratios to the level."""
+    """Return coefficients b >= 0 for the forecast x b, with a ridge penalty.
+
+    A first fit by least squares is repeated once with the weights 1 / (x b)^2. That is one step of the iteratively
+    reweighted least squares whose fixed point minimises QLIKE.
+    """
     from scipy.optimize import nnls
 
-    columns, b = np.vstack([x.T, y]), None
-    for _ in range(2):
-        sums = cross_products(columns, np.ones(len(y)) if b is None else 1 / np.maximum(b @ columns[:-1], 0.3) ** 2)
+    columns = np.vstack([x.T, y])
+
+    def weighted_fit(weights: Floats) -> Floats:
+        # With X'WX + ridge I = R R', the problem shrinks to the least squares of R^-1 X'Wy on R'.
+        sums = cross_products(columns, weights)
         root = np.linalg.cholesky(sums[:-1, :-1] + ridge * np.eye(x.shape[1]))
-        b = nnls(root.T, np.linalg.solve(root, sums[-1, :-1]))[0]
-    return np.asarray(b)
+        return np.asarray(nnls(root.T, np.linalg.solve(root, sums[-1, :-1]))[0])
+
+    fitted = weighted_fit(np.ones(len(y))) @ columns[:-1]
+    return weighted_fit(1 / np.maximum(fitted, MIN_FITTED_RATIO) ** 2)
 
 
 @kernel
 def cross_products(columns: Floats, weights: Floats) -> Floats:
-    """The weighted sum of products of each pair of rows. For a few long rows, this is several times as fast as BLAS."""
+    """Return the matrix (columns * weights) @ columns.T, for `columns` of shape (k, n).
+
+    For a few long rows, this is several times as fast as BLAS. It multiplies the weighted row i by four other rows at
+    a time, a, b, c and d, and computes only one triangle.
+    """
     k, n = columns.shape
-    sums, weighted = np.zeros((k + 3, k)), np.empty(BLOCK)
-    for first in range(0, n, BLOCK):
-        rows = slice(first, min(first + BLOCK, n))
+    # The three spare rows take the results of a group of four that runs past the last row.
+    sums = np.zeros((k + 3, k))
+    weighted = np.empty(BLOCK_PERIODS)
+    for first in range(0, n, BLOCK_PERIODS):
+        block = slice(first, min(first + BLOCK_PERIODS, n))
         for i in range(k):
-            own, weight = columns[i, rows], weights[rows]
-            for t in range(len(own)):
-                weighted[t] = own[t] * weight[t]
+            row, block_weights = columns[i, block], weights[block]
+            for t in range(len(row)):
+                weighted[t] = row[t] * block_weights[t]
             for j in range(0, i + 1, 4):
-                a, b = columns[j, rows], columns[min(j + 1, i), rows]
-                c, d = columns[min(j + 2, i), rows], columns[min(j + 3, i), rows]
-                by_a = by_b = by_c = by_d = 0.0
-                for t in range(len(own)):
-                    by_a, by_b = by_a + weighted[t] * a[t], by_b + weighted[t] * b[t]
-                    by_c, by_d = by_c + weighted[t] * c[t], by_d + weighted[t] * d[t]
-                for place, total in enumerate((by_a, by_b, by_c, by_d)):
-                    sums[j + place, i] += total
+                a, b = columns[j, block], columns[min(j + 1, i), block]
+                c, d = columns[min(j + 2, i), block], columns[min(j + 3, i), block]
+                sum_a = sum_b = sum_c = sum_d = 0.0
+                for t in range(len(row)):
+                    sum_a, sum_b = sum_a + weighted[t] * a[t], sum_b + weighted[t] * b[t]
+                    sum_c, sum_d = sum_c + weighted[t] * c[t], sum_d + weighted[t] * d[t]
+                for offset, total in enumerate((sum_a, sum_b, sum_c, sum_d)):
+                    sums[j + offset, i] += total
     for i in range(k):
         for j in range(i):
             sums[i, j] = sums[j, i]

@@ -1,134 +1,145 @@
-"""What scheduled events do to variance, learnt as they pass. Row t uses rows up to t."""
+"""The effect of scheduled events, such as a company's results, on the variance.
+
+An event multiplies the variance of its own day and of the next, since its news may come after the close. The two
+factors are estimated from the events so far, so row t uses only the periods up to t. A model is fitted with these
+factors divided out, and its forecasts are multiplied by the factors that are expected. `blend` and `pooled` do this
+themselves, with `EventEffects`; the harness does it for other models, with `EventAdjustedHistory`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtr
 
 from volgrid.core.arrays import Flags, Floats, Ints
-from volgrid.data.events import EVENT_PREFIX, RECENT_EVENTS, marked
+from volgrid.data.events import EVENT_PREFIX, marked
 from volgrid.models.base import History
+from volgrid.models.event_timing import unannounced_probabilities
+from volgrid.models.path_building import window_sums
 from volgrid.models.smoothing import smooth
 
-# The variance on an event's day and the next, over the usual, before any has been seen; and that guess's weight.
-FIRST_GUESS, GUESS_WEIGHT = (2.0, 1.5), 1.5
-LARGEST_REACTION = 100.0
+# The factors of an event's day and of the next before any event has been seen. They suit a company's results.
+PRIOR_FACTORS = (2.0, 1.5)
+# That prior counts as this many events, so a few observed ones outweigh it.
+PRIOR_EVENTS = 1.5
+# One period's ratio to the level is capped here, which bounds its influence on the factors.
+MAX_RATIO = 100.0
+# The decay per period of the level against which events are measured. The half-life is about a month.
 LEVEL_DECAY = 0.97
-# The odds that a calendar has no entry for its next event.
-RUNS_OUT = 0.05
-# An unlisted event shows as this many times the level, on a day from which at least this factor was expected.
-LEAP, DUE_FACTOR = 6.0, 1.05
-# The power of the variance that each column is in.
-POWERS = dict.fromkeys(["single", "realized", "bipower", "downside", "upside"], 1.0)
-POWERS |= {"return": 0.5, "quarticity": 2.0}
+# After a calendar has run out, a period is taken for an unlisted event if its variance is this multiple of the level,
+UNLISTED_EVENT_RATIO = 6.0
+# and if an event was due, so that at least this factor was expected for it.
+MIN_EXPECTED_FACTOR = 1.05
+# The power of the variance that each column scales with.
+VARIANCE_POWERS = {
+    **dict.fromkeys(["single", "realized", "bipower", "downside", "upside"], 1.0),
+    "return": 0.5,
+    "quarticity": 2.0,
+}
 
 
 @dataclass(frozen=True)
-class Reactions:
-    """One calendar. `sizes[t]` holds the factors of an event's day and of the next, from the events before row t.
+class CalendarEffect:
+    """The effect of one calendar's events on one series.
 
-    An event's time of day is not known, so its move may come on either. `ratios` are each period's
-    variance over the level.
+    Attributes
+    ----------
+    marks : ndarray of int, of shape (periods,)
+        Bit k of a period's entry is set if an event was then known to fall k periods later.
+    estimates : ndarray of shape (periods, 2)
+        The factors of an event's day and of the next, as estimated from the periods before each row. They are at
+        least 1.
+    ratios : ndarray of shape (periods,)
+        Each period's variance over the recent level of the periods without events.
     """
 
     marks: Ints
-    sizes: Floats
+    estimates: Floats
     ratios: Floats
 
     @classmethod
-    def learn(cls, marks: Ints, values: Floats, floor: Floats) -> Self:
-        on, after = _days(marks)
-        quiet = ~(on | after)
-        level = smooth(values * quiet, LEVEL_DECAY) / np.maximum(smooth(quiet.astype(float), LEVEL_DECAY), 1e-9)
-        ratios = np.minimum(values / np.maximum(level, floor), LARGEST_REACTION)
-        sizes = [
-            (np.cumsum(ratios * days) - ratios * days + GUESS_WEIGHT * guess) / (np.cumsum(days) - days + GUESS_WEIGHT)
-            for days, guess in zip((on, after), FIRST_GUESS, strict=True)
+    def estimate(cls, marks: Ints, variances: Floats, floor: Floats) -> Self:
+        """Estimate each factor as the mean ratio on the earlier days of its type, shrunk towards its prior."""
+        is_event, is_day_after = _event_days(marks)
+        is_quiet = ~(is_event | is_day_after)
+        quiet_share = np.maximum(smooth(is_quiet.astype(float), LEVEL_DECAY), 1e-9)
+        level = smooth(variances * is_quiet, LEVEL_DECAY) / quiet_share
+        ratios = np.minimum(variances / np.maximum(level, floor), MAX_RATIO)
+        estimates = [
+            (_sum_before(ratios * days) + PRIOR_EVENTS * prior) / (np.cumsum(days) - days + PRIOR_EVENTS)
+            for days, prior in zip((is_event, is_day_after), PRIOR_FACTORS, strict=True)
         ]
-        return cls(marks, np.maximum(np.column_stack(sizes), 1.0), ratios)
+        return cls(marks, np.maximum(np.column_stack(estimates), 1.0), ratios)
 
     @property
     def factors(self) -> Floats:
-        """Where the calendar has run out, a leap on a day that was due is taken for the event."""
-        on, after = _days(self.marks)
-        leaps, unmarked = np.flatnonzero((self.ratios[1:] > LEAP) & (self.marks[:-1] == 0)), np.ones(len(self.marks))
-        due = leaps[self.ahead(leaps, 1)[:, 0] > DUE_FACTOR] + 1
-        unmarked[due] = np.minimum(self.ratios[due], self.sizes[due].max(axis=1))
-        return np.where(on, self.sizes[:, 0], np.where(after, self.sizes[:, 1], unmarked))
+        """The factor of each past period. It is 1 away from events.
 
-    def ahead(self, origins: Ints, steps: int) -> Floats:
-        """The expected factor of each step, from the events that are known and those that are due."""
-        chance = np.maximum(marked(self.marks[origins], steps), self._due(origins, steps))
-        on, after = (self.sizes[origins] - 1).T[:, :, None]
-        return 1 + on * chance[:, 1:] + after * chance[:, :-1] * (1 - chance[:, 1:])
-
-    def _due(self, origins: Ints, steps: int) -> Floats:
-        """The chance of an event that is not announced yet, if the calendar keeps its recent rhythm.
-
-        An event that should have been announced by now is not coming, unless the calendar has run out. That grows
-        likelier the longer it is silent, and is judged from the silence alone, which each origin knows.
+        Where the calendar has run out, a spike in a period in which an event was due is taken for that event.
         """
-        events, chance = np.flatnonzero(self.marks & 1), np.zeros((len(origins), steps + 1))
-        last = np.searchsorted(events, origins, side="right") - 1
-        rows = np.flatnonzero(last >= 2)
-        if not len(rows):
-            return chance
-        # The notice of an event is the run of periods before it in which one was marked ahead.
-        silent = np.maximum.accumulate(np.where(self.marks > 1, -1, np.arange(len(self.marks))))
-        history = pd.DataFrame({"gap": np.diff(events, prepend=np.nan), "notice": events - 1 - silent[events - 1]})
-        gap, notice = history.rolling(RECENT_EVENTS, min_periods=1).median().to_numpy()[last[rows]].T[:, :, None]
-        furthest = np.frexp(self.marks[origins[rows]].astype(float))[1][:, None] - 1
-        anchor = np.where(furthest > 0, furthest, (events[last[rows]] - origins[rows])[:, None])
-        ahead, passed = np.arange(steps + 1), np.floor(np.maximum(-anchor, 0) / gap)
-        jitter = 0.06 * gap + 0.4
-        for turn in range(int(steps / gap.min()) + 3):
-            count = passed + turn
-            spread = jitter * np.sqrt(np.maximum(count, 1))
-            density = np.exp(-(((ahead - anchor - count * gap) / spread) ** 2) / 2) / (spread * np.sqrt(2 * np.pi))
-            chance[rows] += density * (count > 0) * (turn <= steps / gap + 1 + (passed > 0))
-        unannounced = np.where(furthest > 0, furthest + gap / 2, notice)
-        scatter = np.fmax(history["gap"].rolling(RECENT_EVENTS, 1).std().to_numpy()[last[rows], None], jitter)
-        silence = ndtr((anchor + gap - notice) / scatter)
-        has_run_out = np.where(silence < 0.5, (1 - 2 * silence) * RUNS_OUT / (RUNS_OUT + silence), 0.0)
-        chance[rows] *= np.where(ahead > unannounced, 1.0, has_run_out * (furthest <= 0))
-        return np.minimum(chance, 1.0)
+        is_event, is_day_after = _event_days(self.marks)
+        before_spikes = np.flatnonzero((self.ratios[1:] > UNLISTED_EVENT_RATIO) & (self.marks[:-1] == 0))
+        unlisted = before_spikes[self.factors_ahead(before_spikes, 1)[:, 0] > MIN_EXPECTED_FACTOR] + 1
+        factors = np.ones(len(self.marks))
+        factors[unlisted] = np.minimum(self.ratios[unlisted], self.estimates[unlisted].max(axis=1))
+        return np.where(is_event, self.estimates[:, 0], np.where(is_day_after, self.estimates[:, 1], factors))
+
+    def factors_ahead(self, origins: Ints, steps: int) -> Floats:
+        """Return the expected factors, of shape (origins, steps), from announced events and likely ones."""
+        announced = marked(self.marks[origins], steps)
+        probability = np.maximum(announced, unannounced_probabilities(self.marks, origins, steps))
+        on_step, on_step_before = probability[:, 1:], probability[:, :-1]
+        event_excess, day_after_excess = (self.estimates[origins] - 1).T[:, :, None]
+        return 1 + event_excess * on_step + day_after_excess * on_step_before * (1 - on_step)
 
 
-def _days(marks: Ints) -> tuple[Flags, Flags]:
-    on = marks & 1 == 1
-    return on, np.concatenate([[False], on[:-1]]) & ~on
+def _event_days(marks: Ints) -> tuple[Flags, Flags]:
+    """Return which periods hold an event, and which follow one without holding another."""
+    is_event = marks & 1 == 1
+    return is_event, np.concatenate([[False], is_event[:-1]]) & ~is_event
+
+
+def _sum_before(values: Floats) -> Floats:
+    return np.cumsum(values) - values
 
 
 @dataclass(frozen=True)
 class EventEffects:
-    """All of a series' calendars together."""
+    """The effects of all of a series' calendars. `factors` is their product in each past period, or 1 without any."""
 
-    reactions: list[Reactions]
+    calendars: list[CalendarEffect]
     factors: Floats
 
     @classmethod
-    def learn(cls, columns: Mapping[str, NDArray], values: Floats, floor: Floats) -> Self:
-        reactions, factors = [], np.ones(len(values))
-        for name in (name for name in columns if name.startswith(EVENT_PREFIX)):
-            reactions.append(Reactions.learn(columns[name], values / factors, floor))
-            factors = factors * reactions[-1].factors
-        return cls(reactions, factors)
+    def estimate(cls, columns: Mapping[str, NDArray], variances: Floats, floor: Floats) -> Self:
+        """Estimate each calendar among a history's `columns` on the variances that the earlier ones leave."""
+        calendars = []
+        factors = np.ones(len(variances))
+        for name, marks in columns.items():
+            if name.startswith(EVENT_PREFIX):
+                calendars.append(CalendarEffect.estimate(marks, variances / factors, floor))
+                factors = factors * calendars[-1].factors
+        return cls(calendars, factors)
 
-    def ahead(self, origins: Ints, steps: int) -> Floats:
-        return np.asarray(
-            np.prod([np.ones((len(origins), steps)), *(r.ahead(origins, steps) for r in self.reactions)], 0)
-        )
+    def factors_ahead(self, origins: Ints, steps: int) -> Floats:
+        """Return the product of the calendars' expected factors, in the shape (origins, steps)."""
+        by_calendar = [calendar.factors_ahead(origins, steps) for calendar in self.calendars]
+        return np.asarray(np.prod([np.ones((len(origins), steps)), *by_calendar], axis=0))
 
 
 @dataclass(frozen=True)
 class Uneventful:
-    """A `history` with the events' effects divided out, for a model that knows nothing of calendars.
+    """A history with the effects of events divided out, for a model that knows nothing of calendars.
 
-    `excess` is what they added to each period's share of the estimator.
+    Attributes
+    ----------
+    history : History
+        The adjusted history. Its returns, measures and price ranges are all shrunk on event days.
+    effects : EventEffects
+    excess : ndarray of shape (periods,)
+        The variance that events added to each single period.
     """
 
     history: History
@@ -137,25 +148,33 @@ class Uneventful:
 
     @classmethod
     def of(cls, history: History) -> Self:
-        single, columns = history.column("single"), dict(history.columns)
-        effects = EventEffects.learn(columns, single, history.floor)
-        excess, window = single - single / effects.factors, history.estimator.window
-        for name in columns.keys() & POWERS.keys():
-            columns[name] = columns[name] / effects.factors ** POWERS[name]
-        for name in columns.keys() & {"open", "high", "low"} if "close" in columns else ():
-            columns[name] = columns["close"] * (columns[name] / columns["close"]) ** effects.factors**-0.5
-        columns["variance"] = np.maximum(history.variance - _last_sums(excess, window) / window, 0)
+        columns = dict(history.columns)
+        period_variance = history.column("single")
+        effects = EventEffects.estimate(columns, period_variance, history.floor)
+        excess = period_variance - period_variance / effects.factors
+        for name in columns.keys() & VARIANCE_POWERS.keys():
+            columns[name] = columns[name] / effects.factors ** VARIANCE_POWERS[name]
+        if "close" in columns:
+            # The log distance of these prices from the close scales like a return.
+            for name in columns.keys() & {"open", "high", "low"}:
+                columns[name] = columns["close"] * (columns[name] / columns["close"]) ** effects.factors**-0.5
+        window = history.estimator.window
+        columns["variance"] = np.maximum(history.variance - _trailing_sums(excess, window) / window, 0)
         return cls(history.of(columns), effects, excess)
 
     def restored(self, paths: Floats) -> Floats:
-        """The paths from the last origins, with the events that are due and those still in a rolling window."""
-        origins, window = np.arange(len(self.excess))[-len(paths) :], self.history.estimator.window
-        added = np.cumsum(paths * (self.effects.ahead(origins, paths.shape[1]) - 1), axis=1)
-        added[:, window:] -= added[:, :-window].copy()
+        """Put the effects of events back into forecasts, of shape (origins, steps), from the history's last rows.
+
+        A rolling estimator also gets back the excess of the past events that will still be in its window.
+        """
+        origins = np.arange(len(self.excess))[-len(paths) :]
+        window = self.history.estimator.window
+        added = window_sums(paths * (self.effects.factors_ahead(origins, paths.shape[1]) - 1), window)
         for step in range(min(window - 1, paths.shape[1])):
-            added[:, step] += _last_sums(self.excess, window - 1 - step)[origins]
+            added[:, step] += _trailing_sums(self.excess, window - 1 - step)[origins]
         return paths + added / window
 
 
-def _last_sums(values: Floats, length: int) -> Floats:
+def _trailing_sums(values: Floats, length: int) -> Floats:
+    """Return the sum of the last `length` values at each row, or of all so far where they are fewer."""
     return np.convolve(values, np.ones(length))[: len(values)]

@@ -1,4 +1,8 @@
-"""Least squares for every step ahead and every refit at once, from running sums."""
+"""Weighted least squares for every step ahead and every training window at once.
+
+The HAR models refit one regression for each step in every period. Cumulative sums of the cross products give any
+window's normal equations by one subtraction, so the cost of a refit does not grow with the window's length.
+"""
 
 import numpy as np
 
@@ -6,21 +10,26 @@ from volgrid.core.arrays import Floats, Ints, ahead, leading_bits
 from volgrid.core.kernels import kernel
 from volgrid.core.winsorising import winsorised_mean
 
-# A regressor is left out if the earlier ones explain all but this share of it, as they do a constant one.
-REDUNDANT = 1e-12
-# A correction is renewed when its window's length changes in this many leading bits: every 1.6% to 3.1% of growth.
-LEADING_BITS = 6
+# A regressor gets the coefficient 0 if the earlier ones explain all but this share of its sum of squares. That is the
+# case for one that is constant within a window.
+COLLINEAR_SHARE = 1e-12
+# A bias correction is renewed when its window's length changes in this many leading bits, which is after every 1.6%
+# to 3.1% of growth. Renewing it in every period would make the cost quadratic in the length of the series.
+CORRECTION_LENGTH_BITS = 6
 
 
 @kernel
 def solve_windows(x: Floats, y: Floats, weights: Floats, starts: Ints, ends: Ints, steps: int) -> Floats:
-    """Coefficients of y[t+h] on x[t], shape (windows, steps, regressors).
+    """Regress y[t+h] on x[t] with the weights[t], for each step h = 1..steps and each window.
 
-    Window i uses the pairs that lie wholly within rows starts[i]..ends[i].
+    `x` has the shape (n, k), and `y` and `weights` have the shape (n,). Window i uses the pairs for which both t and
+    t+h lie within the rows starts[i] to ends[i]. The coefficients have the shape (windows, steps, k).
     """
     n, k = x.shape
-    coefficients, system = np.zeros((len(ends), steps, k)), np.empty((k, k + 1))
-    # Before each row: the sums of products of the regressors with each other, and then with the response.
+    coefficients = np.zeros((len(ends), steps, k))
+    # The normal equations [X'WX | X'Wy], of which only the upper triangle is filled. a, b and c index its columns.
+    system = np.empty((k, k + 1))
+    # sums[t] holds that matrix for the rows before t. Its last column is rewritten for each step.
     sums = np.zeros((n + 1, k, k + 1))
     for t in range(n):
         for a in range(k):
@@ -31,16 +40,17 @@ def solve_windows(x: Floats, y: Floats, weights: Floats, starts: Ints, ends: Int
             for a in range(k):
                 sums[t + 1, a, k] = sums[t, a, k] + weights[t] * x[t, a] * y[t + h]
         for i in range(len(ends)):
-            first, last = starts[i], ends[i] - h + 1
+            start, stop = starts[i], ends[i] - h + 1
             for a in range(k):
                 for b in range(a, k + 1):
-                    system[a, b] = sums[last, a, b] - sums[first, a, b]
+                    system[a, b] = sums[stop, a, b] - sums[start, a, b]
             # Gaussian elimination, which leaves the inverse of each pivot in its place.
             for a in range(k):
-                system[a, a] = 1 / system[a, a] if system[a, a] > REDUNDANT * sums[last, a, a] else 0.0
+                system[a, a] = 1 / system[a, a] if system[a, a] > COLLINEAR_SHARE * sums[stop, a, a] else 0.0
                 for b in range(a + 1, k):
                     for c in range(b, k + 1):
                         system[b, c] -= system[a, b] * system[a, a] * system[a, c]
+            # Back substitution.
             for a in range(k - 1, -1, -1):
                 for b in range(a + 1, k):
                     system[a, k] -= system[a, b] * coefficients[i, h - 1, b]
@@ -49,23 +59,27 @@ def solve_windows(x: Floats, y: Floats, weights: Floats, starts: Ints, ends: Int
 
 
 def log_corrections(
-    x: Floats, y: Floats, weights: Floats, realized: Floats, starts: Ints, ends: Ints, steps: int
+    x: Floats, y: Floats, weights: Floats, variance: Floats, starts: Ints, ends: Ints, steps: int
 ) -> Floats:
-    """Each window's bounded mean of realized[t+h] / exp(fitted), shape (windows, steps), in a regression of y on x.
+    """Return the factors, of shape (windows, steps), that turn exp(forecast of y) into a mean of the variance.
 
-    That takes a pass over the window. So it leaves out its last few rows, and serves the next windows too.
+    `y` is the log of `variance`, and the other arguments are those of `solve_windows`. A factor is the window's
+    winsorised mean of variance[t+h] / exp(fitted y[t+h]). That takes a pass over the whole window, so each window's
+    length is first rounded down, and consecutive windows that then coincide share their factors.
     """
-    lengths = leading_bits(ends + 1 - starts, LEADING_BITS)
+    lengths = leading_bits(ends + 1 - starts, CORRECTION_LENGTH_BITS)
     is_new = (np.diff(starts, prepend=-1) != 0) | (np.diff(lengths, prepend=-1) != 0)
     starts, lengths = starts[is_new], lengths[is_new]
     coefficients = solve_windows(x, y, weights, starts, starts + lengths - 1, steps)
-    labels, corrections = ahead(realized, steps).T, np.empty((len(starts), steps))
-    # The labels of a window's last rows that lie beyond it.
-    beyond = np.arange(steps)[::-1] <= np.arange(steps)[:, None]
+    outcomes = ahead(variance, steps).T
+    corrections = np.empty((len(starts), steps))
+    # By step, which of a window's last `steps` rows have their outcome after the window's end.
+    is_after_window = np.arange(steps)[::-1] <= np.arange(steps)[:, None]
     for i, (start, length) in enumerate(zip(starts, lengths, strict=True)):
+        # These are computed in place, in the shape (steps, rows), since they are the costly part.
         ratios = -coefficients[i] @ x[start : start + length].T
         np.exp(ratios, out=ratios)
-        ratios *= labels[:, start : start + length]
-        ratios[:, -steps:][beyond] = 0
+        ratios *= outcomes[:, start : start + length]
+        ratios[:, -steps:][is_after_window] = 0
         corrections[i] = winsorised_mean(ratios, length - np.arange(1, steps + 1))
     return corrections[is_new.cumsum() - 1]

@@ -1,54 +1,65 @@
-"""First-order recursions, and interpolation along a path."""
+"""First-order linear recursions and exponentially weighted means.
 
-from collections.abc import Sequence
+The GARCH filters, the inputs of `blend` and `pooled`, and the portfolio code all use them. Every result at period t
+depends only on the values up to t.
+"""
 
 import numpy as np
 
 from volgrid.core.arrays import Floats, Ints
 from volgrid.core.kernels import kernel
 
-# The steps that get their own regressions; others are interpolated. They do not depend on max_horizon.
-KNOTS = np.array([1, 2, 3, 5, 8, 13, 22, 36, 60, 100, 165, 270, 450, 750, 1250])
+ALL_ROWS = slice(None)
 
 
 def recurse(inputs: Floats, decay: float | Floats, as_mean: bool = False) -> Floats:
-    """y[t] = decay * y[t-1] + inputs[t] along the last axis, from zero. `as_mean` divides by the weights' sum.
+    """Compute y[t] = decay * y[t-1] + inputs[t] along the last axis, with y[-1] = 0.
 
-    Several decays give a new first axis.
+    With `as_mean`, y[t] is divided by the sum of the weights, 1 + decay + ... + decay^t. The result has the shape of
+    `inputs`, with a new first axis if `decay` is an array.
     """
-    rows = inputs.reshape(-1, inputs.shape[-1]).astype(float, copy=False)
-    return _recurse(rows, np.array(decay, float, ndmin=1), as_mean).reshape(np.shape(decay) + inputs.shape)
+    series = inputs.reshape(-1, inputs.shape[-1]).astype(float, copy=False)
+    filtered = _filter_each(series, np.array(decay, float, ndmin=1), as_mean)
+    return filtered.reshape(np.shape(decay) + inputs.shape)
 
 
 @kernel
-def _recurse(rows: Floats, decays: Floats, as_mean: bool) -> Floats:
-    found = np.empty((len(decays), *rows.shape))
+def _filter_each(series: Floats, decays: Floats, as_mean: bool) -> Floats:
+    """Filter each row of `series` with each decay. The result has the shape (decays, series, periods)."""
+    filtered = np.empty((len(decays), *series.shape))
     for k, decay in enumerate(decays):
-        for i in range(len(rows)):
+        for i in range(len(series)):
             total = weight = 0.0
-            for t in range(rows.shape[1]):
-                total, weight = decay * total + rows[i, t], decay * weight + 1
-                found[k, i, t] = total / weight if as_mean else total
-    return found
+            for t in range(series.shape[1]):
+                total = decay * total + series[i, t]
+                weight = decay * weight + 1
+                filtered[k, i, t] = total / weight if as_mean else total
+    return filtered
 
 
 def smooth(values: Floats, decay: float | Floats) -> Floats:
-    """The exponentially weighted mean up to each period, along the last axis."""
+    """Return the exponentially weighted mean up to each period, along the last axis.
+
+    It is sum_k decay^k values[t-k] / sum_k decay^k. An array of decays adds a first axis.
+    """
     return recurse(values, decay, as_mean=True)
 
 
-def revert(first: Floats, constant: float, persistence: float, steps: int) -> Floats:
-    """Paths that start at `first` and follow y[k+1] = constant + persistence * y[k]."""
-    powers = persistence ** np.arange(steps)
-    return first[:, None] * powers + constant * (np.cumsum(powers) - powers)
+def half_life_means(values: Floats, half_lives: tuple[float, ...], rows: Ints | slice = ALL_ROWS) -> Floats:
+    """Return exponentially weighted means at several half-lives (in periods), as the columns of a table.
+
+    `values` has the shape (periods,) or (series, periods). The result has a row for each of the periods in `rows`.
+    Its columns hold every series at the first half-life, then every series at the second, and so on.
+    """
+    means = smooth(values, 0.5 ** (1 / np.array(half_lives)))
+    return means.reshape(-1, values.shape[-1])[:, rows].T
 
 
-def knots_for(max_horizon: int) -> Ints:
-    return KNOTS[: np.searchsorted(KNOTS, max_horizon) + 1]
+def half_life_mean(values: Floats, half_life: float) -> Floats:
+    """Return the exponentially weighted mean of one series at one half-life, in the shape (periods,)."""
+    return half_life_means(values, (half_life,))[:, 0]
 
 
-def between_knots(values: Floats, log_knots: Sequence[float] | Floats, steps: int) -> Floats:
-    """Paths from their values at a few steps, which are joined by straight lines in the logarithm of the step."""
-    return values @ np.array(
-        [np.interp(np.log(np.arange(1, steps + 1)), log_knots, at) for at in np.eye(len(log_knots))]
-    )
+def lagged(values: Floats) -> Floats:
+    """Return the previous row's value for each row. The first row keeps its own."""
+    return np.concatenate([values[:1], values[:-1]])

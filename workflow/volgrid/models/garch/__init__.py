@@ -1,1 +1,4 @@
-"""The GARCH family: models of returns that are fitted by maximum likelihood."""
+"""The GARCH family: models of the conditional variance of returns, fitted by maximum likelihood.
+
+`returns_model` holds what most of them share, and `shocks` the distributions. Each other module holds one model.
+"""

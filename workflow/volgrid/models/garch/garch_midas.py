@@ -1,31 +1,37 @@
-"""GARCH-MIDAS: the variance is a slow part, tau, times a GARCH of the returns over its root.
+"""GARCH-MIDAS: a GARCH around a slowly moving level, which follows the lags of a low-frequency variable.
 
-log tau = the sum over drivers of theta times a weighted mean of the driver's lags. Lag k has the weight
-(1 - k / (lags + 1))^(w - 1). The GARCH's intercept is free, and stands for the constant in tau.
+That variable is called a *driver* here. The drivers are the asset's predictors or, if none can be used, its own mean
+squared return. The time between a driver's lags, such as a month, is the *span*. Lags are counted back from each
+period's own date, so the level can move in any period. `ReturnsModel` does the fitting.
 """
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.models.base import Coefficient, Fit, History, RefitEvery, RefitGrowth, steady
+from volgrid.models.base import Fit, History
 from volgrid.models.garch.returns_model import (
-    LARGEST_SLOPE,
-    Equation,
-    Estimate,
-    Filtered,
+    PREDICTOR_ROUNDING,
+    PREDICTOR_SLOPE_BOUNDS,
+    FilteredVariance,
+    GarchState,
     Parameters,
+    ParameterSpace,
     ReturnsModel,
     Sample,
 )
-from volgrid.models.garch.textbook import Garch, GjrGarch, garch_recursion, persistence
-from volgrid.models.information import LARGEST_SCORE, LEAST_KNOWN, ExogenousModel, predictor_names
-from volgrid.models.smoothing import recurse, revert
+from volgrid.models.garch.textbook import Garch, GjrGarch, filter_garch, persistence
+from volgrid.models.information import MAX_PREDICTOR_Z_SCORE, MIN_PREDICTOR_PERIODS, ExogenousModel, predictor_names
+from volgrid.models.numerics import round_to_step
+from volgrid.models.path_building import ar1_paths
+from volgrid.models.setting_types import RefitEvery, RefitGrowth
+from volgrid.models.smoothing import recurse
+from volgrid.models.standard_errors import Coefficient
 from volgrid.works import Work
 
 MIDAS = Work(
@@ -37,23 +43,46 @@ MIDAS = Work(
     "776-797",
 )
 
-# The driver in the absence of predictors: the log of the mean squared return over each span.
-OWN_DRIVER = "squared_returns"
-TOO_LATE = f"A predictor was left out of the fits that had fewer than {LEAST_KNOWN} periods with all its lags."
+# The name of the driver that is used without predictors: the log of the mean squared return over the last span.
+RETURNS_DRIVER = "squared_returns"
+# That mean is at least this share of the mean so far, so that a span without any movement has a logarithm.
+MIN_SQUARED_RETURN_SHARE = 0.01
+LATE_PREDICTOR_NOTE = (
+    f"A predictor was left out of the fits that had fewer than {MIN_PREDICTOR_PERIODS} periods with all its lags."
+)
+# The bounds of log w. At w = 1 all lags weigh the same, and a large w puts the weight on the first ones.
+LOG_W_BOUNDS = (0.0, float(np.log(300)))
+# The search starts each driver at this theta, for its z-score, and this log w. With theta = 0, w would have no effect.
+DRIVER_STARTING_VALUES = (0.2, 1.0)
+# Each span as an argument of pandas' DateOffset and its value, and as a frequency of pandas' Period.
 SPANS = {"day": ("days", 1, "D"), "week": ("weeks", 1, "W"), "month": ("months", 1, "M"), "quarter": ("months", 3, "Q")}
-LARGEST_LOG_W = float(np.log(300))
+
+
+class DriverScale(NamedTuple):
+    """A driver's mean and standard deviation in the training window."""
+
+    mean: float
+    sd: float
 
 
 @dataclass(frozen=True)
-class State:
-    """`scales` has each driver's mean and standard deviation."""
+class MidasState(GarchState):
+    """`scales` has an entry for each driver that the fit used."""
 
-    estimate: Estimate
-    scales: dict[str, tuple[float, float]]
+    scales: dict[str, DriverScale]
 
 
 class GarchMidas(ReturnsModel, ExogenousModel):
-    """GARCH around a level that follows `predictors`, or else past returns."""
+    """GARCH around a level that follows `predictors`, or else past returns.
+
+        h = tau g
+        log tau = the sum over the drivers of theta times a weighted mean of the driver's lags
+        g' = omega + (alpha + gamma [e < 0]) e^2 / tau + beta g
+
+    h is the conditional variance, tau its long-run and g its short-run component, and e the return less its mean.
+    Lag k has a weight in proportion to (1 - k / (lags + 1))^(w - 1). omega is free, and takes the place of a constant
+    in log tau. A driver's theta is named for its column, and its log w is `log_w_<column>`.
+    """
 
     cited_works = (MIDAS,)
     fresh_every = 8
@@ -67,110 +96,150 @@ class GarchMidas(ReturnsModel, ExogenousModel):
     asymmetric: bool = Field(True, description="Let a fall raise the variance more than a rise, as in `gjr_garch`.")
 
     def columns(self, available: Sequence[str]) -> list[str]:
-        return [*super().columns(available), *self.chosen(available)]
+        return [*super().columns(available), *self.chosen_columns(available)]
 
-    def equation(self, predictors: Collection[str]) -> Equation:
-        short = GjrGarch if self.asymmetric else Garch
-        bounds = dict(short.bounds)
+    def parameter_space(self, predictors: Collection[str]) -> ParameterSpace:
+        short_run = GjrGarch if self.asymmetric else Garch
+        bounds = dict(short_run.bounds)
         for name in predictors:
-            bounds |= {name: (-LARGEST_SLOPE, LARGEST_SLOPE), f"log_w_{name}": (0.0, LARGEST_LOG_W)}
-        guesses = [(*guess, *[0.2, 1.0] * len(predictors)) for guess in (short.guesses[0], short.guesses[-1])]
-        return Equation(bounds, short.sums, guesses)
+            bounds |= {name: PREDICTOR_SLOPE_BOUNDS, f"log_w_{name}": LOG_W_BOUNDS}
+        # The level supplies the long memory, so only the typical and the short-memory start of the GARCH are tried.
+        garch_starts = short_run.starting_values[0], short_run.starting_values[-1]
+        starts = [(*start, *DRIVER_STARTING_VALUES * len(predictors)) for start in garch_starts]
+        return ParameterSpace(bounds, short_run.sums, starts)
 
-    def _slow_part(self, p: Parameters, sample: Sample) -> tuple[Floats, Floats]:
-        """log tau for every period and the one after the last, and its slope in each driver's two parameters."""
-        logs, slopes = np.zeros(len(sample.returns)), list[Floats]()
-        fading = np.log(1 - np.arange(1, self.lags + 1) / (self.lags + 1))
+    def _log_tau(self, params: Parameters, sample: Sample) -> tuple[Floats, Floats]:
+        """Return log tau, of shape (n + 1,), and its derivatives by each driver's theta and log w, as rows.
+
+        Each of the sample's predictors holds a driver's lags, in the shape (lags, n). The lags that are known at t set
+        tau for t + 1, and the first period shares the second's.
+        """
+        log_tau = np.zeros(len(sample.returns))
+        derivatives = []
+        log_bases = np.log(1 - np.arange(1, self.lags + 1) / (self.lags + 1))
         for name, lags in sample.predictors.items():
-            w = np.exp(p[f"log_w_{name}"])
-            weights = np.exp((w - 1) * (fading - fading[0]))
+            w = np.exp(params[f"log_w_{name}"])
+            weights = np.exp((w - 1) * (log_bases - log_bases[0]))
             weights /= weights.sum()
-            mean, by_w = np.array([weights, w * weights * (fading - weights @ fading)]) @ lags
-            logs, slopes = logs + p[name] * mean, [*slopes, mean, p[name] * by_w]
-        return np.append(logs[0], logs), np.pad(slopes, ((0, 0), (1, 0)), "edge")
+            weights_by_log_w = w * weights * (log_bases - weights @ log_bases)
+            weighted_mean, mean_by_log_w = np.array([weights, weights_by_log_w]) @ lags
+            log_tau = log_tau + params[name] * weighted_mean
+            derivatives += [weighted_mean, params[name] * mean_by_log_w]
+        return np.append(log_tau[0], log_tau), np.pad(derivatives, ((0, 0), (1, 0)), "edge")
 
-    def recursion(self, p: Parameters, sample: Sample) -> Filtered:
-        logs, by_slow = self._slow_part(p, sample)
-        scales = np.exp(-logs[:-1] / 2)
-        errors, gamma = (sample.returns - p["mu"]) * scales, p.get("gamma", 0.0)
-        equation = p["omega"], p["alpha"], gamma, p["beta"]
-        short, slopes = garch_recursion(errors, np.ones(len(logs)), sample.presample, *equation, "gamma" in p)
-        response = (p["alpha"] + gamma * (errors < 0)) * errors
-        news = np.pad(np.vstack([-2 * response * scales, -response * errors * by_slow[:, :-1]]), ((0, 0), (1, 0)))
-        moves = recurse(news, p["beta"]) / short
-        return Filtered(short * np.exp(logs), np.vstack([moves[0], slopes[1:], moves[1:] + by_slow]))
+    def recursion(self, params: Parameters, sample: Sample) -> FilteredVariance:
+        log_tau, log_tau_derivatives = self._log_tau(params, sample)
+        inverse_root_tau = np.exp(-log_tau[:-1] / 2)
+        residuals = (sample.returns - params["mu"]) * inverse_root_tau
+        short_run = filter_garch(params, residuals, np.ones(len(log_tau)), sample.presample)
+        # mu and the drivers' parameters change g through these rescaled residuals. `response` is half the derivative
+        # of g' by one of them.
+        response = (params["alpha"] + params.get("gamma", 0.0) * (residuals < 0)) * residuals
+        by_mu = -2 * response * inverse_root_tau
+        by_drivers = -response * residuals * log_tau_derivatives[:, :-1]
+        direct_effects = np.pad(np.vstack([by_mu, by_drivers]), ((0, 0), (1, 0)))
+        through_g = recurse(direct_effects, params["beta"]) / short_run.variances
+        log_derivatives = np.vstack([through_g[0], short_run.log_derivatives[1:], through_g[1:] + log_tau_derivatives])
+        return FilteredVariance(short_run.variances * np.exp(log_tau), log_derivatives)
 
-    def _lagged_rows(self, history: History, count: int) -> Ints:
-        """Shape (count, periods): the last row at or before 0, 1, 2, ... spans ago, or -1."""
-        (unit, size, _), times = SPANS[self.span], pd.DatetimeIndex(history.columns["time"])
+    def parts(self, params: Parameters, sample: Sample) -> tuple[Floats, Floats]:
+        """Return tau and the whole variance h, for every period and the one after the last."""
+        log_tau, _ = self._log_tau(params, sample)
+        return np.exp(log_tau), self.recursion(params, sample).variances
+
+    def _lag_rows(self, history: History, count: int) -> Ints:
+        """Return the last row at or before 0, 1, 2, ... spans ago, or -1 for none, in the shape (count, periods)."""
+        unit, size, _ = SPANS[self.span]
+        times = pd.DatetimeIndex(history.columns["time"])
         return np.array(
-            [times.searchsorted(times - pd.DateOffset(**{unit: size * k}), "right") - 1 for k in range(count)]
+            [times.searchsorted(times - pd.DateOffset(**{unit: size * lag}), "right") - 1 for lag in range(count)]
         )
 
-    def _lags(self, history: History, names: Collection[str]) -> dict[str, Floats]:
-        """Each driver's lags as each row knew them, shape (lags, periods), with NaN where it is unknown."""
-        rows = self._lagged_rows(history, max(self.lags, 2))
-        drivers = {name: history.column(name) for name in names if name != OWN_DRIVER}
-        if OWN_DRIVER in names:
-            sums, count = np.append(np.cumsum(history.returns**2), 0), np.arange(len(history)) - rows[1]
-            least = 0.01 * sums[:-1] / np.arange(1, len(history) + 1) + 1e-300
-            drivers[OWN_DRIVER] = np.where(
-                rows[1] < 0, np.nan, np.log(np.maximum((sums[:-1] - sums[rows[1]]) / count, least))
-            )
+    def _driver_lags(self, history: History, names: Collection[str]) -> dict[str, Floats]:
+        """Return each driver's lags as of each period, in the shape (lags, periods), with NaN where one is unknown."""
+        rows = self._lag_rows(history, max(self.lags, 2))
+        drivers = {name: history.column(name) for name in names if name != RETURNS_DRIVER}
+        if RETURNS_DRIVER in names:
+            drivers[RETURNS_DRIVER] = _log_mean_squares(history.returns, rows[1])
+        # The row -1 selects the appended NaN.
         return {name: np.append(values, np.nan)[rows[: self.lags]] for name, values in drivers.items()}
 
-    def _window(self, history: History) -> tuple[dict[str, tuple[float, float]], int, dict[str, Floats]]:
-        """The drivers that it can use with their scales, the first row that has their lags, and the lags' scores."""
-        lags = self._lags(history, [*predictor_names(history.columns), OWN_DRIVER])
-        own = {OWN_DRIVER: lags.pop(OWN_DRIVER)}
-        firsts = {name: int(np.isnan(values[-1]).sum()) for name, values in lags.items()}
-        lags = {name: values for name, values in lags.items() if firsts[name] <= len(history) - LEAST_KNOWN}
-        first = max((firsts[name] for name in lags), default=0)
-        known = {name: values[0][~np.isnan(values[0])] for name, values in (lags or own).items()}
-        scales = {
-            name: (v.mean(), v.std() if np.ptp(v) else 1.0) if len(v) else (0.0, 1.0) for name, v in known.items()
-        }
-        return scales, first, _scores(lags or own, scales, first)
+    def _training_data(self, history: History) -> tuple[History, dict[str, DriverScale], dict[str, Floats]]:
+        """Choose the drivers. Return the rows that have all their lags, their scales and their z-scores."""
+        predictors = predictor_names(history.columns)
+        lags = self._driver_lags(history, [*predictors, RETURNS_DRIVER])
+        first_rows = {name: int(np.isnan(lags[name][-1]).sum()) for name in predictors}
+        usable = [name for name in predictors if first_rows[name] <= len(history) - MIN_PREDICTOR_PERIODS]
+        first_row = max((first_rows[name] for name in usable), default=0)
+        scales = {name: _scale_of(lags[name][0]) for name in usable or [RETURNS_DRIVER]}
+        return history[first_row:], scales, _z_scores(lags, scales, first_row)
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
-        scales, first, scores = self._window(history)
-        estimate = self.search(window := history[first:], previous, scores)
-        p = _published(self.raw(estimate.standard, estimate.sd), scales)
-        slow, whole = self.parts(estimate.standard, estimate.sample(window, scores))
-        spans = pd.DatetimeIndex(window.columns["time"]).to_period(SPANS[self.span][2])
-        p |= {"persistence": persistence(p), "variance_ratio": variance_ratio(slow[:-1], whole[:-1], spans)}
+        window, scales, z_scores = self._training_data(history)
+        estimate = self.maximise_likelihood(window, previous, z_scores)
+        params = self.published(estimate.standard, estimate.sd)
+        params |= {name: params[name] / scale.sd for name, scale in scales.items()}
+        tau, variances = self.parts(estimate.standard, estimate.sample(window, z_scores))
+        _, _, frequency = SPANS[self.span]
+        spans = pd.DatetimeIndex(window.columns["time"]).to_period(frequency)
+        params |= {
+            "persistence": persistence(params),
+            "variance_ratio": variance_ratio(tau[:-1], variances[:-1], spans),
+        }
         left_out = set(predictor_names(history.columns)) - scales.keys()
-        return Fit(State(estimate, scales), p, estimate.converged, note=TOO_LATE if left_out else "")
-
-    def parts(self, p: Parameters, sample: Sample) -> tuple[Floats, Floats]:
-        """Tau and the whole variance, for every period and the one after the last."""
-        return np.exp(self._slow_part(p, sample)[0]), self.recursion(p, sample).variances
+        return Fit(
+            MidasState(estimate, scales), params, estimate.converged, note=LATE_PREDICTOR_NOTE if left_out else ""
+        )
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
-        """Tau keeps its next value. The filter starts with the history, also where the likelihood began later."""
-        estimate: Estimate = fit.state.estimate
-        scores = _scores(self._lags(history, fit.state.scales), fit.state.scales, 0)
-        slow, whole = (part[origins + 1] for part in self.parts(estimate.standard, estimate.sample(history, scores)))
-        short = revert(whole / slow, estimate.standard["omega"], fit.parameters["persistence"], history.max_horizon)
-        return estimate.ratio * estimate.sd**2 * slow[:, None] * short
+        """Hold tau at its next value, and let g revert as in a GARCH.
 
-    def coefficients(self, history: History, robust: bool = True, predictors: object = None) -> list[Coefficient]:
-        scales, first, scores = self._window(history)
-        units = {name: spread for name, (_, spread) in scales.items()}
-        return [own.per(units.get(own.parameter, 1)) for own in super().coefficients(history[first:], robust, scores)]
+        The filter starts at the history's first row, even if the likelihood began later.
+        """
+        state: MidasState = fit.state
+        params = state.estimate.standard
+        z_scores = _z_scores(self._driver_lags(history, state.scales), state.scales, first_row=0)
+        tau, variances = self.parts(params, state.estimate.sample(history, z_scores))
+        next_tau, next_variance = tau[origins + 1], variances[origins + 1]
+        g = ar1_paths(next_variance / next_tau, params["omega"], fit.parameters["persistence"], history.max_horizon)
+        return state.estimate.forecast_scale * next_tau[:, None] * g
 
-
-def _scores(lags: dict[str, Floats], scales: dict[str, tuple[float, float]], first: int) -> dict[str, Floats]:
-    """A lag that is not known stands at the mean."""
-    scores = {name: np.nan_to_num((lags[name][:, first:] - mean) / sd) for name, (mean, sd) in scales.items()}
-    return {name: steady(np.clip(own, -LARGEST_SCORE, LARGEST_SCORE), 2.0**-20) for name, own in scores.items()}
-
-
-def _published(raw: dict[str, float], scales: dict[str, tuple[float, float]]) -> dict[str, float]:
-    return raw | {name: raw[name] / spread for name, (_, spread) in scales.items()}
+    def coefficients(self, history: History, robust: bool = True) -> list[Coefficient]:
+        window, scales, z_scores = self._training_data(history)
+        driver_sds = {name: scale.sd for name, scale in scales.items()}
+        return self.coefficients_with_predictors(window, robust, z_scores, driver_sds)
 
 
-def variance_ratio(slow: Floats, whole: Floats, spans: Sequence[object]) -> float:
-    """The percentage of the variation in log variance from span to span that tau explains."""
-    variances = np.log(pd.DataFrame({"slow": slow, "whole": whole}).groupby(pd.Index(spans)).mean()).var()
-    return float(100 * variances["slow"] / variances["whole"])
+def _log_mean_squares(returns: Floats, span_ago: Ints) -> Floats:
+    """Return the log of the mean squared return after the row span_ago[t] up to t, or NaN where that row is -1."""
+    rows = np.arange(len(returns))
+    sums = np.cumsum(returns**2)
+    means = (sums - sums[span_ago]) / (rows - span_ago)
+    floor = MIN_SQUARED_RETURN_SHARE * sums / (rows + 1) + 1e-300
+    return np.where(span_ago < 0, np.nan, np.log(np.maximum(means, floor)))
+
+
+def _scale_of(driver: Floats) -> DriverScale:
+    known = driver[~np.isnan(driver)]
+    if not len(known):
+        return DriverScale(0.0, 1.0)
+    return DriverScale(known.mean(), known.std() if np.ptp(known) else 1.0)
+
+
+def _z_scores(lags: dict[str, Floats], scales: dict[str, DriverScale], first_row: int) -> dict[str, Floats]:
+    """Standardise the lags of the drivers in `scales`, from `first_row` on. An unknown lag gets the score 0."""
+    z_scores = {name: np.nan_to_num((lags[name][:, first_row:] - mean) / sd) for name, (mean, sd) in scales.items()}
+    return {
+        name: round_to_step(np.clip(scores, -MAX_PREDICTOR_Z_SCORE, MAX_PREDICTOR_Z_SCORE), PREDICTOR_ROUNDING)
+        for name, scores in z_scores.items()
+    }
+
+
+def variance_ratio(tau: Floats, variances: Floats, spans: Sequence[object]) -> float:
+    """Return 100 Var(log tau) / Var(log h), the percentage of the variation between spans that tau explains.
+
+    `spans` labels each period with its span. Both series are averaged within a span before the logarithm is taken.
+    """
+    span_means = pd.DataFrame({"tau": tau, "variance": variances}).groupby(pd.Index(spans)).mean()
+    variation = np.log(span_means).var()
+    return float(100 * variation["tau"] / variation["variance"])

@@ -1,7 +1,8 @@
-"""HEAVY: two equations, each fitted by quasi-likelihood, in which the last realized measure x is the only news.
+"""The HEAVY model: two GARCH-like equations that are driven by a realized measure in place of the squared return.
 
-returns:  h' = omega + alpha x + beta h,                 the mean of the next squared return
-measure:  m' = omega_rm + alpha_rm x + beta_rm m,        the mean of the next x
+One equation is for the variance of returns, and the other for the measure itself. Each is fitted on its own by Gaussian
+quasi-likelihood, on data that are divided by their training mean. The estimator `close` is forecast by the first
+equation, and any other estimator by the second.
 """
 
 from collections.abc import Sequence
@@ -12,12 +13,15 @@ import numpy as np
 
 from volgrid.core.arrays import Floats, Ints
 from volgrid.data.estimators import MEASURE_PREFIX, OHLC
-from volgrid.models.base import Classical, Coefficient, Fit, History, RefitGrowth, steady
-from volgrid.models.blend import roll
-from volgrid.models.garch.returns_model import ROUNDING
-from volgrid.models.search import Limits, Peak, Point, maximise
-from volgrid.models.smoothing import recurse, revert
-from volgrid.models.standard_errors import Likelihood, small_steps
+from volgrid.models.base import Fit, History
+from volgrid.models.classical import Classical
+from volgrid.models.garch.returns_model import RETURN_ROUNDING
+from volgrid.models.numerics import round_to_step
+from volgrid.models.path_building import ar1_paths, to_estimator_paths
+from volgrid.models.search import LikelihoodPoint, Limits, Optimum, maximise
+from volgrid.models.setting_types import RefitGrowth
+from volgrid.models.smoothing import recurse
+from volgrid.models.standard_errors import Coefficient, MaximisedLikelihood, derivative_steps
 from volgrid.works import Work
 
 HEAVY = Work(
@@ -29,52 +33,70 @@ HEAVY = Work(
     "197-231",
 )
 
-# Each equation, by the suffix of its parameters' names.
-RETURNS, MEASURE = "", "_rm"
-NAMES = ("omega", "alpha", "beta")
-BOUNDS = dict(zip(NAMES, [(1e-6, 10.0), (0.0, 5.0), (0.0, 0.9999)], strict=True))
-LIMITS = {RETURNS: Limits.of(BOUNDS), MEASURE: Limits.of(BOUNDS, [({"alpha": 1, "beta": 1}, 1)])}
-GUESSES = np.array([[0.05, 0.35, 0.6], [0.02, 0.06, 0.92]])
+# Each equation is known by the suffix of its parameters' names.
+RETURNS_EQUATION = ""
+MEASURE_EQUATION = "_rm"
+# An equation's vector theta has these parameters, in this order.
+BOUNDS = {"omega": (1e-6, 10.0), "alpha": (0.0, 5.0), "beta": (0.0, 0.9999)}
+# Only the measure's equation feeds back on itself, so only it must be kept from exploding.
+CONSTRAINTS = {RETURNS_EQUATION: Limits.of(BOUNDS), MEASURE_EQUATION: Limits.of(BOUNDS, [({"alpha": 1, "beta": 1}, 1)])}
+# The first reacts quickly, which suits a precise measure. The second suits a noisy one, such as the squared return.
+STARTING_VALUES = np.array([[0.05, 0.35, 0.6], [0.02, 0.06, 0.92]])
 
 
-def _means(theta: Floats, measure: Floats) -> Floats:
-    """Of every period and the one after the last, from a start of 1."""
-    return recurse(np.append(1.0, theta[0] + theta[1] * measure), theta[2])
+def _conditional_means(theta: Floats, measure: Floats) -> Floats:
+    """Run m' = omega + alpha measure + beta m from m = 1. The result also covers the period after the last."""
+    omega, alpha, beta = theta
+    return recurse(np.append(1.0, omega + alpha * measure), beta)
 
 
 @dataclass(frozen=True)
-class Equation:
-    """The measure and the outcomes, each in units of its own mean."""
+class HeavyEquation:
+    """One equation's training data: the measure that drives it and the outcomes that it explains, each of mean 1."""
 
     measure: Floats
     outcomes: Floats
 
     def log_likelihoods(self, theta: Floats) -> Floats:
-        means = _means(theta, self.measure)[:-1]
+        """Return each period's quasi-log-likelihood, -(log m + outcome / m) / 2."""
+        means = _conditional_means(theta, self.measure)[:-1]
         return -(np.log(means) + self.outcomes / means) / 2
 
-    def objective(self, theta: Floats) -> Point:
-        means = _means(theta, self.measure)[:-1]
+    def objective(self, theta: Floats) -> LikelihoodPoint:
+        means = _conditional_means(theta, self.measure)[:-1]
         ratios = self.outcomes / means
-        slopes = recurse(np.array([np.ones(len(means)), self.measure, means])[:, :-1], theta[2]) / means[1:]
-        return Point(-np.sum(np.log(means) + ratios) / 2, slopes @ (ratios[1:] - 1) / 2, lambda: slopes @ slopes.T / 2)
+        # The derivatives of log m start with the second period, since the first m is fixed.
+        direct_effects = np.array([np.ones(len(means)), self.measure, means])[:, :-1]
+        log_derivatives = recurse(direct_effects, theta[-1]) / means[1:]
+        return LikelihoodPoint(
+            value=-np.sum(np.log(means) + ratios) / 2,
+            gradient=log_derivatives @ (ratios[1:] - 1) / 2,
+            information=lambda: log_derivatives @ log_derivatives.T / 2,
+        )
 
 
 @dataclass(frozen=True)
-class State:
-    """By equation: the mean of its outcomes, and its peak."""
+class HeavyState:
+    """By equation: the training mean by which its outcomes were divided, and its estimates."""
 
-    units: dict[str, float]
-    peaks: dict[str, Peak]
+    scales: dict[str, float]
+    optima: dict[str, Optimum]
 
-    def raw(self, equation: str, theta: Floats) -> dict[str, float]:
-        unit = self.units[equation]
-        values = theta * [unit, unit / self.units[MEASURE], 1]
-        return {name + equation: value for name, value in zip(NAMES, values, strict=True)}
+    def published(self, equation: str, theta: Floats) -> dict[str, float]:
+        """Return an equation's parameters by name, in the units of the raw data."""
+        scale = self.scales[equation]
+        values = theta * [scale, scale / self.scales[MEASURE_EQUATION], 1]
+        return {name + equation: value for name, value in zip(BOUNDS, values, strict=True)}
 
 
 class Heavy(Classical):
-    """Equations for the returns' variance and for a realized measure, driven by it."""
+    """Equations for the returns' variance and for a realized measure, driven by it.
+
+        h' = omega + alpha x + beta h
+        m' = omega_rm + alpha_rm x + beta_rm m
+
+    x is a period's realized measure. h' and m' are the expectations of the next squared return and of the next x.
+    """
 
     cited_works = (HEAVY,)
     fresh_every = 48
@@ -83,52 +105,58 @@ class Heavy(Classical):
     refit_growth: RefitGrowth = 0.005
 
     def columns(self, available: Sequence[str]) -> list[str]:
-        return [
-            *super().columns(available),
-            *(n for n in available if n in ("realized", *OHLC) or n.startswith(MEASURE_PREFIX)),
-        ]
+        measure_columns = [name for name in available if name in ("realized", *OHLC) or name.startswith(MEASURE_PREFIX)]
+        return [*super().columns(available), *measure_columns]
 
     def _measure(self, history: History) -> Floats:
-        """The estimator's own value. Squared returns are forecast from a better measure, if the data have one."""
-        single, measures = history.column("single"), history.measures
-        better = measures.get("realized", measures.get("parkinson", single))
-        return np.where(np.isnan(better), single, better) if history.estimator.kind == "close" else single
+        """Return x: the estimator's one-period value or, for squared returns, a less noisy measure if there is one."""
+        period_variance = history.column("single")
+        if history.estimator.kind != "close":
+            return period_variance
+        less_noisy = history.measures.get("realized", history.measures.get("parkinson", period_variance))
+        return np.where(np.isnan(less_noisy), period_variance, less_noisy)
 
-    def _equations(self, history: History) -> tuple[dict[str, float], dict[str, Equation]]:
-        outcomes = {MEASURE: self._measure(history)} | (
-            {RETURNS: history.returns**2} if "return" in history.columns else {}
-        )
-        units = {name: float(values.mean()) or 1.0 for name, values in outcomes.items()}
-        scaled = {name: steady(values / units[name], ROUNDING) for name, values in outcomes.items()}
-        return units, {name: Equation(scaled[MEASURE], values) for name, values in scaled.items()}
+    def _equations(self, history: History) -> tuple[dict[str, float], dict[str, HeavyEquation]]:
+        """Return each equation's scale and its data. Without returns, there is only the measure's equation."""
+        outcomes = {MEASURE_EQUATION: self._measure(history)}
+        if "return" in history.columns:
+            outcomes[RETURNS_EQUATION] = history.returns**2
+        scales = {name: float(values.mean()) or 1.0 for name, values in outcomes.items()}
+        scaled = {name: round_to_step(values / scales[name], RETURN_ROUNDING) for name, values in outcomes.items()}
+        return scales, {name: HeavyEquation(scaled[MEASURE_EQUATION], values) for name, values in scaled.items()}
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
-        units, equations = self._equations(history)
-        state = State(units, {})
+        scales, equations = self._equations(history)
+        state = HeavyState(scales, optima={})
+        parameters: dict[str, float] = {}
         for name, equation in equations.items():
-            warm = previous.state.peaks[name] if previous else None
-            state.peaks[name] = maximise(equation.objective, LIMITS[name], warm, lambda: GUESSES)
-        parameters = {
-            key: value for name, peak in state.peaks.items() for key, value in state.raw(name, peak.theta).items()
-        }
-        return Fit(state, parameters, all(peak.converged for peak in state.peaks.values()))
+            warm_start = previous.state.optima[name] if previous else None
+            state.optima[name] = maximise(equation.objective, CONSTRAINTS[name], warm_start, lambda: STARTING_VALUES)
+            parameters |= state.published(name, state.optima[name].theta)
+        return Fit(state, parameters, all(optimum.converged for optimum in state.optima.values()))
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
-        state: State = fit.state
-        measure, theta = self._measure(history) / state.units[MEASURE], state.peaks[MEASURE].theta
-        paths = revert(_means(theta, measure)[origins + 1], theta[0], theta[1] + theta[2], history.max_horizon)
-        target = RETURNS if history.estimator.kind == "close" else MEASURE
-        if target == RETURNS:
-            theta = state.peaks[RETURNS].theta
-            news = np.column_stack([_means(theta, measure)[origins + 1], theta[0] + theta[1] * paths[:, :-1]])
-            paths = recurse(news, theta[2])
-        paths = paths * state.units[target]
-        return roll(paths, history, origins) if history.estimator.overlaps else paths
+        state: HeavyState = fit.state
+        measure = self._measure(history) / state.scales[MEASURE_EQUATION]
+        omega, alpha, beta = theta = state.optima[MEASURE_EQUATION].theta
+        paths = ar1_paths(_conditional_means(theta, measure)[origins + 1], omega, alpha + beta, history.max_horizon)
+        if history.estimator.kind != "close":
+            return to_estimator_paths(paths * state.scales[MEASURE_EQUATION], history, origins)
+        # Beyond the first step, the returns' equation is driven by those forecasts of the measure.
+        omega, alpha, beta = theta = state.optima[RETURNS_EQUATION].theta
+        increments = np.column_stack([_conditional_means(theta, measure)[origins + 1], omega + alpha * paths[:, :-1]])
+        return to_estimator_paths(recurse(increments, beta) * state.scales[RETURNS_EQUATION], history, origins)
 
     def coefficients(self, history: History) -> list[Coefficient]:
-        state, found = self.fit(history, None).state, []
-        for name, equation in self._equations(history)[1].items():
-            peak = state.peaks[name]
-            likelihood = Likelihood(equation.log_likelihoods, peak.theta, LIMITS[name].bounds, small_steps(peak.theta))
-            found += likelihood.coefficients(partial(state.raw, name), peak.converged)
-        return found
+        state: HeavyState = self.fit(history, None).state
+        _, equations = self._equations(history)
+        coefficients = []
+        for name, optimum in state.optima.items():
+            likelihood = MaximisedLikelihood(
+                equations[name].log_likelihoods,
+                optimum.theta,
+                CONSTRAINTS[name].bounds,
+                derivative_steps(optimum.theta),
+            )
+            coefficients += likelihood.coefficients(partial(state.published, name), optimum.converged)
+        return coefficients

@@ -1,9 +1,8 @@
-"""Realized GARCH(1,1): returns and a realized measure x in one Gaussian likelihood, with a zero mean.
+"""Realized GARCH(1,1): a joint Gaussian model of returns, which have a zero mean, and a realized measure.
 
-log-linear: log h' = omega + beta log h + gamma log x,   log x = xi + phi log h + tau1 z + tau2 (z^2 - 1) + u
-linear:     h' = omega + alpha r^2 + beta h + gamma x,   x = xi + phi h + u
-
-Given h, the measurement equation is a regression, so the optimiser searches the variance equation alone.
+`RealizedGarch` gives the equations. Given the variance h, the measurement equation is a linear regression. So its
+parameters are concentrated out of the likelihood, and the search covers only the variance equation, whose parameters
+are the vector `theta`. The filter's *state* is log h in the log-linear form, and h in the linear form.
 """
 
 from dataclasses import dataclass
@@ -16,11 +15,15 @@ from pydantic import Field
 from volgrid.core.arrays import Floats, Ints
 from volgrid.core.winsorising import winsorised_mean
 from volgrid.data.series import typical_level
-from volgrid.models.base import Classical, Coefficient, Fit, History, RefitGrowth, Scaled, estimator_ratio
-from volgrid.models.garch.returns_model import FREE
-from volgrid.models.search import Limits, Peak, Point, maximise
-from volgrid.models.smoothing import recurse, revert
-from volgrid.models.standard_errors import Likelihood, small_steps
+from volgrid.models.base import Fit, History
+from volgrid.models.classical import Classical
+from volgrid.models.garch.returns_model import UNBOUNDED
+from volgrid.models.numerics import estimator_ratio
+from volgrid.models.path_building import ar1_paths
+from volgrid.models.search import LikelihoodPoint, Limits, Optimum, maximise
+from volgrid.models.setting_types import RefitGrowth, Scaled
+from volgrid.models.smoothing import recurse
+from volgrid.models.standard_errors import Coefficient, MaximisedLikelihood, derivative_steps
 from volgrid.works import Work
 
 REALIZED_GARCH = Work(
@@ -32,177 +35,257 @@ REALIZED_GARCH = Work(
     "877-906",
 )
 
-UNIDENTIFIED = (
+UNIDENTIFIED_NOTE = (
     "The measure is the squared return, so only alpha + gamma is identified: "
     "gamma is fixed at 0 and the model is a zero-mean GARCH(1,1)."
 )
+# The bounds of each form, for returns with a mean square of 1. They are wide, and only keep the search from diverging.
+LOG_LINEAR_BOUNDS = {"omega": (-10.0, 10.0), "gamma": (0.0, 2.0), "beta": (0.0, 0.9999)}
+LINEAR_BOUNDS = {"omega": (1e-6, 10.0), "alpha": (0.0, 5.0), "gamma": (0.0, 5.0), "beta": (0.0, 0.9999)}
+# The search starts with each of these total weights on the last period's data: for a noisy measure and a precise one.
+STARTING_NEWS_WEIGHTS = (0.1, 0.35)
+# Beta starts at the rest of this persistence, which is typical of daily data.
+STARTING_PERSISTENCE = 0.95
+# With that persistence, this intercept gives the linear form a mean variance of 1.
+STARTING_LINEAR_OMEGA = 0.05
+# A fit with this persistence or more is explosive, and fails. One just above 1 is kept, and forecast as if it were 1.
+MAX_PERSISTENCE = 1.01
+# The search clips log h at this size, to prevent overflow at extreme parameters.
+MAX_LOG_VARIANCE = 30
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Returns and the measure in units of the training window's mean squared return, where h starts at 1."""
+class RealizedGarchLikelihood:
+    """The likelihood of one sample, which is scaled so that the training window's mean squared return is 1.
+
+    Attributes
+    ----------
+    returns : ndarray of shape (n,)
+    measure : ndarray of shape (n,)
+        The realized measure x or, in the log-linear form, its logarithm.
+    in_logs : bool
+        Whether the form is log-linear.
+    has_measurement : bool
+        False for the linear form when x is the squared return itself. The model is then a plain GARCH, with neither a
+        gamma nor a measurement equation.
+    """
 
     returns: Floats
     measure: Floats
-    logs: bool
-    identified: bool
+    in_logs: bool
+    has_measurement: bool
 
     @cached_property
-    def inputs(self) -> dict[str, Floats]:
-        """What each parameter other than beta multiplies."""
-        inputs = {"omega": np.ones(len(self.returns)), "alpha": self.returns**2, "gamma": self.measure}
-        unused = "alpha" if self.logs else None if self.identified else "gamma"
-        return {name: values for name, values in inputs.items() if name != unused}
+    def bounds(self) -> dict[str, tuple[float, float]]:
+        """The bounds of theta, by name. Beta is the last parameter."""
+        if self.in_logs:
+            return LOG_LINEAR_BOUNDS
+        return {name: bounds for name, bounds in LINEAR_BOUNDS.items() if name != "gamma" or self.has_measurement}
+
+    @cached_property
+    def inputs(self) -> Floats:
+        """The series that each parameter other than beta multiplies, in the shape (parameters - 1, n)."""
+        series = {"omega": np.ones(len(self.returns)), "alpha": self.returns**2, "gamma": self.measure}
+        return np.array([series[name] for name in self.bounds if name != "beta"])
 
     @property
-    def limits(self) -> Limits:
-        first, others = ((-10.0, 10.0), (0.0, 2.0)) if self.logs else ((1e-6, 10.0), (0.0, 5.0))
-        sums = [] if self.logs or self.identified else [({"alpha": 1.0, "beta": 1.0}, 1.0)]
-        return Limits.of(dict.fromkeys(self.inputs, others) | {"omega": first, "beta": (0.0, 0.9999)}, sums)
+    def constraints(self) -> Limits:
+        return Limits.of(self.bounds, [] if self.has_measurement else [({"alpha": 1.0, "beta": 1.0}, 1.0)])
 
-    @property
-    def guesses(self) -> Floats:
-        if self.logs:
-            return np.array([[-gamma * self.measure.mean(), gamma, 0.95 - gamma] for gamma in (0.1, 0.35)])
-        slopes = len(self.inputs) - 1
-        return np.array([[0.05, *[news / slopes] * slopes, 0.95 - news] for news in (0.1, 0.35)])
+    def starting_values(self) -> Floats:
+        starts = []
+        for weight in STARTING_NEWS_WEIGHTS:
+            omega = -weight * self.measure.mean() if self.in_logs else STARTING_LINEAR_OMEGA
+            slopes = len(self.inputs) - 1
+            starts.append([omega, *[weight / slopes] * slopes, STARTING_PERSISTENCE - weight])
+        return np.array(starts)
 
     def filter(self, theta: Floats) -> Floats:
-        """h, or log h, for every period and the one after the last. Beta is the last of theta."""
-        news = theta[:-1] @ np.array(list(self.inputs.values()))
-        return recurse(np.concatenate([[0.0 if self.logs else 1.0], news]), theta[-1])
+        """Return the state in every period and the one after the last, starting from h = 1."""
+        return recurse(np.concatenate([[0.0 if self.in_logs else 1.0], theta[:-1] @ self.inputs]), theta[-1])
 
-    def design(self, state: Floats) -> tuple[Floats, Floats]:
-        """The measurement equation's regressors, and the standardised returns."""
-        z = self.returns * (np.exp(-state / 2) if self.logs else state**-0.5)
-        return np.array([np.ones(len(z)), state, *([z, z**2 - 1] if self.logs else [])]), z
+    def _measurement_design(self, state: Floats) -> tuple[Floats, Floats]:
+        """Return the measurement equation's regressors, as rows, and the standardised returns z."""
+        z = self.returns * (np.exp(-state / 2) if self.in_logs else state**-0.5)
+        leverage_terms = [z, z**2 - 1] if self.in_logs else []
+        return np.array([np.ones(len(z)), state, *leverage_terms]), z
 
-    def regress(self, state: Floats) -> tuple[Floats, Floats, Floats]:
-        """The measurement equation's coefficients and residuals, and the standardised returns."""
-        x, z = self.design(state)
-        coefficients = np.linalg.lstsq(x @ x.T, x @ self.measure, rcond=1e-13)[0]
-        return np.asarray(coefficients, float), self.measure - coefficients @ x, z
+    def fit_measurement(self, state: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the measurement equation's least-squares (xi, phi, and any tau1, tau2), its residuals u, and z."""
+        design, z = self._measurement_design(state)
+        coefficients = np.linalg.lstsq(design @ design.T, design @ self.measure, rcond=1e-13)[0]
+        return np.asarray(coefficients, float), self.measure - coefficients @ design, z
 
     def persistence(self, theta: Floats) -> float:
-        p, phi = dict(zip([*self.inputs, "beta"], theta, strict=True)), self.regress(self.filter(theta)[:-1])[0][1]
-        return float(p.get("alpha", 0.0) + p["beta"] + p.get("gamma", 0.0) * phi)
+        """Return alpha + beta + gamma phi, the rate at which the expected state decays."""
+        params = dict(zip(self.bounds, theta, strict=True))
+        (_, phi, *_), _, _ = self.fit_measurement(self.filter(theta)[:-1])
+        return float(params.get("alpha", 0.0) + params["beta"] + params.get("gamma", 0.0) * phi)
 
     def is_usable(self, theta: Floats) -> bool:
-        return abs(self.persistence(theta)) < 1.01
+        return abs(self.persistence(theta)) < MAX_PERSISTENCE
 
-    def objective(self, theta: Floats) -> Point:
-        """The log-likelihood, but for a constant."""
+    def objective(self, theta: Floats) -> LikelihoodPoint:
+        """Evaluate the concentrated log-likelihood -(sum(log h + z^2) + n log(mean of u^2)) / 2, up to a constant."""
         state = self.filter(theta)[:-1]
-        state = np.clip(state, -30, 30) if self.logs else np.maximum(state, 1e-9)
-        coefficients, u, z = self.regress(state)
-        value, by_log = np.sum((state if self.logs else np.log(state)) + z**2), 1.0 if self.logs else 1 / state
-        slope, weights = (1 - z**2) * by_log, np.broadcast_to(by_log**2 / 2, len(z))
-        if self.logs or self.identified:
-            noise = u @ u / len(u) + 1e-12
-            response = coefficients[1] - (z * (coefficients[2] / 2 + coefficients[3] * z) if self.logs else 0)
-            value, slope = value + len(u) * np.log(noise), slope - 2 * u * response / noise
-        # How each parameter moves the state of every period but the first.
-        moves = recurse(np.array([*self.inputs.values(), state])[:, :-1], theta[-1])
+        if self.in_logs:
+            state = log_variance = np.clip(state, -MAX_LOG_VARIANCE, MAX_LOG_VARIANCE)
+            log_variance_by_state = np.ones(len(state))
+        else:
+            state = np.maximum(state, 1e-9)
+            log_variance, log_variance_by_state = np.log(state), 1 / state
+        (_, phi, *taus), u, z = self.fit_measurement(state)
+        # The deviance is -2 times the log-likelihood.
+        deviance = np.sum(log_variance + z**2)
+        deviance_by_state = (1 - z**2) * log_variance_by_state
+        if self.has_measurement:
+            noise_variance = u @ u / len(u) + 1e-12
+            # In the log-linear form, the state also moves the fitted measure through z.
+            fitted_by_state = phi - z * (taus[0] / 2 + taus[1] * z) if self.in_logs else phi
+            deviance = deviance + len(u) * np.log(noise_variance)
+            deviance_by_state = deviance_by_state - 2 * u * fitted_by_state / noise_variance
+        # The derivatives of the state by theta start with the second period, since the first state is fixed.
+        derivatives = recurse(np.vstack([self.inputs, state])[:, :-1], theta[-1])
 
         def information() -> Floats:
-            own = moves * weights[1:] @ moves.T
-            if not (self.logs or self.identified):
-                return own
-            # The measurement equation's own coefficients take up a shift or a scaling of the state.
-            x = np.array([np.ones(len(state) - 1), state[1:]])
-            rest = moves - np.linalg.lstsq(x @ x.T, x @ moves.T)[0].T @ x
-            return own + coefficients[1] ** 2 / noise * rest @ rest.T
+            from_returns = derivatives * (log_variance_by_state[1:] ** 2 / 2) @ derivatives.T
+            if not self.has_measurement:
+                return from_returns
+            # xi and phi absorb any shift or scaling of the state, so the measure is informative only about the rest.
+            design = np.array([np.ones(len(state) - 1), state[1:]])
+            rest = derivatives - np.linalg.lstsq(design @ design.T, design @ derivatives.T)[0].T @ design
+            return from_returns + phi**2 / noise_variance * rest @ rest.T
 
-        return Point(-value / 2, moves @ slope[1:] / -2, information)
+        return LikelihoodPoint(-deviance / 2, derivatives @ deviance_by_state[1:] / -2, information)
 
-    def with_measurement(self, theta: Floats) -> Floats:
-        """Theta, then the measurement equation's coefficients and sigma_u if the model has that equation."""
-        coefficients, u, _ = self.regress(self.filter(theta)[:-1])
-        return np.concatenate([theta, coefficients, [u.std()]]) if self.logs or self.identified else theta
+    def all_parameters(self, theta: Floats) -> Floats:
+        """Return theta, followed by the measurement equation's coefficients and sigma_u if the model has them."""
+        coefficients, u, _ = self.fit_measurement(self.filter(theta)[:-1])
+        return np.concatenate([theta, coefficients, [u.std()]]) if self.has_measurement else theta
 
-    def log_likelihoods(self, everything: Floats) -> Floats:
-        """Each period's, but for a constant, at the parameters of `with_measurement`."""
-        theta, measurement = np.split(everything, [len(self.inputs) + 1])
+    def log_likelihoods(self, all_parameters: Floats) -> Floats:
+        """Return each period's joint log-likelihood, up to a constant, with nothing concentrated out."""
+        theta, measurement = np.split(all_parameters, [len(self.bounds)])
         state = self.filter(theta)[:-1]
-        x, z = self.design(state)
-        value = -((state if self.logs else np.log(state)) + z**2) / 2
-        if not len(measurement):
-            return value
-        return value - np.log(measurement[-1]) - ((self.measure - measurement[:-1] @ x) / measurement[-1]) ** 2 / 2
+        design, z = self._measurement_design(state)
+        of_returns = -((state if self.in_logs else np.log(state)) + z**2) / 2
+        if not self.has_measurement:
+            return of_returns
+        coefficients, sigma_u = measurement[:-1], measurement[-1]
+        return of_returns - np.log(sigma_u) - ((self.measure - coefficients @ design) / sigma_u) ** 2 / 2
 
-    def raw(self, everything: Floats, unit: float) -> dict[str, float]:
-        """The parameters of `with_measurement` by name, in the units of raw log returns."""
-        names = [*self.inputs, "beta", "xi", "phi", *(["tau1", "tau2"] if self.logs else []), "sigma_u"]
-        p = dict(zip(names, everything, strict=False))
-        if not self.logs:
-            return p | {name: p[name] * unit for name in ("omega", "xi", "sigma_u") if name in p}
-        shift = np.log(unit)
-        return p | {"omega": p["omega"] + (1 - p["beta"] - p["gamma"]) * shift, "xi": p["xi"] + (1 - p["phi"]) * shift}
+    def published(self, all_parameters: Floats, mean_square: float) -> dict[str, float]:
+        """Return the parameters by name, for raw log returns whose mean square is `mean_square`."""
+        names = [*self.bounds, "xi", "phi", *(["tau1", "tau2"] if self.in_logs else []), "sigma_u"]
+        # Without a measurement equation, the values end after theta.
+        params = dict(zip(names, all_parameters, strict=False))
+        if not self.in_logs:
+            return params | {name: params[name] * mean_square for name in ("omega", "xi", "sigma_u") if name in params}
+        shift = np.log(mean_square)
+        return params | {
+            "omega": params["omega"] + (1 - params["beta"] - params["gamma"]) * shift,
+            "xi": params["xi"] + (1 - params["phi"]) * shift,
+        }
 
 
 @dataclass(frozen=True)
-class State:
-    unit: float
-    peak: Peak
+class RealizedGarchState:
+    """The estimates of one training window.
+
+    Attributes
+    ----------
+    mean_square : float
+        The window's mean squared return, by which variances were divided.
+    optimum : Optimum
+    constant : float
+        omega + gamma xi. The expected state follows state' = constant + persistence * state.
+    factors : ndarray of shape (max_horizon,)
+        Each step's factor from the expected h, or from exp(the expected log h), to a forecast of the estimator.
+    """
+
+    mean_square: float
+    optimum: Optimum
     constant: float
     factors: Floats
 
 
 class RealizedGarch(Classical):
-    """GARCH driven by a realized measure, scaled to the estimator."""
+    """GARCH driven by a realized measure, scaled to the estimator.
+
+        log-linear:  log h' = omega + beta log h + gamma log x
+                     log x = xi + phi log h + tau1 z + tau2 (z^2 - 1) + u
+        linear:      h' = omega + alpha r^2 + beta h + gamma x
+                     x = xi + phi h + u
+
+    r is a period's return, h its conditional variance, h' the next period's, and z = r / sqrt(h). x is the estimator's
+    one-period value, and u is a normal error with the standard deviation sigma_u.
+    """
 
     cited_works = (REALIZED_GARCH,)
     fresh_every = 48
     uses_returns = True
+
     refit_growth: RefitGrowth = 0.005
     form: Literal["log_linear", "linear"] = Field("log_linear", description="`linear` is the copper paper's form.")
-
     scale: Scaled = True
 
-    def _sample(self, history: History, unit: float) -> Sample:
-        measure, logs = history.column("single"), self.form == "log_linear"
-        if logs:
-            floor = self.floor * typical_level(measure) if history.estimator.overlaps else history.floor
-            measure = np.log(np.maximum(measure, floor) / unit)
-        returns = history.returns / np.sqrt(unit)
-        return Sample(returns, measure if logs else measure / unit, logs, history.estimator.kind != "close")
+    def _likelihood(self, history: History, mean_square: float) -> RealizedGarchLikelihood:
+        measure = history.column("single")
+        returns = history.returns / np.sqrt(mean_square)
+        if self.form == "linear":
+            has_measurement = history.estimator.kind != "close"
+            return RealizedGarchLikelihood(returns, measure / mean_square, False, has_measurement)
+        # A rolling estimator's floor is too high for its noisier one-period values, which get a floor of their own.
+        floor = self.floor * typical_level(measure) if history.estimator.overlaps else history.floor
+        log_measure = np.log(np.maximum(measure, floor) / mean_square)
+        return RealizedGarchLikelihood(returns, log_measure, in_logs=True, has_measurement=True)
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
-        unit = float(np.mean(history.returns**2))
-        sample, warm = self._sample(history, unit), previous.state.peak if previous else None
-        peak = maximise(sample.objective, sample.limits, warm, lambda: sample.guesses, sample.is_usable)
-        theta = peak.theta
-        p = dict(zip([*sample.inputs, "beta"], theta, strict=True))
-        state = sample.filter(theta)[:-1]
-        coefficients, _, _ = sample.regress(state)
-        (xi, phi), gamma = coefficients[:2], p.get("gamma", 0.0)
-        persistence = sample.persistence(theta)
-        factors = np.full(history.max_horizon, unit * (estimator_ratio(history) if self.scale else 1.0))
-        constant = p["omega"] + gamma * xi
-        if sample.logs:
-            # The mean of h is exp(mean of log h) times E exp(weight * shock) for each shock still to come.
-            shocks = sample.measure - xi - phi * state
+        mean_square = float(np.mean(history.returns**2))
+        likelihood = self._likelihood(history, mean_square)
+        optimum = maximise(
+            likelihood.objective,
+            likelihood.constraints,
+            previous.state.optimum if previous else None,
+            likelihood.starting_values,
+            likelihood.is_usable,
+        )
+        params = dict(zip(likelihood.bounds, optimum.theta, strict=True))
+        gamma = params.get("gamma", 0.0)
+        state = likelihood.filter(optimum.theta)[:-1]
+        (xi, phi, *_), _, _ = likelihood.fit_measurement(state)
+        persistence = likelihood.persistence(optimum.theta)
+        factors = np.full(history.max_horizon, mean_square * (estimator_ratio(history) if self.scale else 1.0))
+        if likelihood.in_logs:
+            # E h is exp(E log h) times E exp(gamma persistence^k shock) for the shock k periods earlier, for each shock
+            # still to come. That expectation is taken over the training window.
+            shocks = likelihood.measure - xi - phi * state
             weights = gamma * np.clip(persistence, -1, 1) ** np.arange(history.max_horizon - 1)
             factors[1:] *= np.cumprod(winsorised_mean(np.exp(weights[:, None] * shocks)))
-        p = sample.raw(sample.with_measurement(theta), unit)
-        note = "" if sample.logs or sample.identified else UNIDENTIFIED
-        return Fit(State(unit, peak, constant, factors), p | {"persistence": persistence}, peak.converged, note=note)
+        return Fit(
+            RealizedGarchState(mean_square, optimum, params["omega"] + gamma * xi, factors),
+            likelihood.published(likelihood.all_parameters(optimum.theta), mean_square) | {"persistence": persistence},
+            optimum.converged,
+            note="" if likelihood.has_measurement else UNIDENTIFIED_NOTE,
+        )
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
-        state: State = fit.state
-        sample = self._sample(history, state.unit)
-        following = sample.filter(state.peak.theta)[origins + 1]
-        paths = revert(following, state.constant, min(fit.parameters["persistence"], 1.0), history.max_horizon)
-        return (np.exp(paths) if sample.logs else paths) * state.factors
+        state: RealizedGarchState = fit.state
+        likelihood = self._likelihood(history, state.mean_square)
+        first_step = likelihood.filter(state.optimum.theta)[origins + 1]
+        paths = ar1_paths(first_step, state.constant, min(fit.parameters["persistence"], 1.0), history.max_horizon)
+        return (np.exp(paths) if likelihood.in_logs else paths) * state.factors
 
     def coefficients(self, history: History) -> list[Coefficient]:
-        """Both equations, with robust errors."""
+        """Return the parameters of both equations with sandwich errors, or nothing if the data are degenerate."""
         try:
-            fit = self.fit(history, None)
+            state: RealizedGarchState = self.fit(history, None).state
         except (ValueError, ArithmeticError):
             return []
-        sample = self._sample(history, fit.state.unit)
-        everything = sample.with_measurement(fit.state.peak.theta)
-        bounds = np.vstack([sample.limits.bounds, *[FREE] * (len(everything) - len(fit.state.peak.theta))])
-        likelihood = Likelihood(sample.log_likelihoods, everything, bounds, small_steps(everything))
-        return likelihood.coefficients(lambda at: sample.raw(at, fit.state.unit), fit.converged)
+        likelihood = self._likelihood(history, state.mean_square)
+        estimates = likelihood.all_parameters(state.optimum.theta)
+        bounds = np.array([*likelihood.bounds.values(), *[UNBOUNDED] * (len(estimates) - len(likelihood.bounds))])
+        joint = MaximisedLikelihood(likelihood.log_likelihoods, estimates, bounds, derivative_steps(estimates))
+        return joint.coefficients(
+            lambda values: likelihood.published(values, state.mean_square), state.optimum.converged
+        )

@@ -1,7 +1,15 @@
-"""What the GARCH family shares: maximum likelihood on returns in units of their standard deviation."""
+"""The base class of the GARCH models, which fits any variance recursion by maximum likelihood.
+
+The returns are r = mu + sqrt(h) z, where h is the conditional variance and the shock z has one of the distributions in
+`shocks`. A subclass supplies the recursion for h with its derivatives, the parameters' bounds and starting values, and
+its forecast. The bounds, and the variance before the first period, are those of the arch package.
+
+The search works on *standardised* returns, which are divided by the training window's standard deviation, so that the
+same bounds and starting values suit every asset. Parameters are converted back to raw log returns for the tables.
+"""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import ClassVar, Literal, NamedTuple
 
@@ -9,76 +17,139 @@ import numpy as np
 from pydantic import Field
 
 from volgrid.core.arrays import Floats
-from volgrid.models.base import Classical, Coefficient, Fit, History, RefitGrowth, Scaled, estimator_ratio, steady
-from volgrid.models.garch.shocks import DISTRIBUTIONS, Density
-from volgrid.models.search import Limits, Peak, Point, maximise
-from volgrid.models.standard_errors import Likelihood, small_steps
+from volgrid.models.base import Fit, History
+from volgrid.models.classical import Classical
+from volgrid.models.garch.shocks import DISTRIBUTIONS, LogDensity
+from volgrid.models.numerics import estimator_ratio, round_to_step
+from volgrid.models.search import LikelihoodPoint, Limits, Optimum, maximise
+from volgrid.models.setting_types import RefitGrowth, Scaled
+from volgrid.models.smoothing import smooth
+from volgrid.models.standard_errors import Coefficient, MaximisedLikelihood, derivative_steps
 
-Distribution = Literal["normal", "t", "skewed_t", "ged"]
-SHOCKS = "The distribution of the shocks."
+DistributionName = Literal["normal", "t", "skewed_t", "ged"]
+DISTRIBUTION_DESCRIPTION = "The distribution of the shocks."
 Parameters = Mapping[str, float]
-FREE = (-np.inf, np.inf)
-# The variance before a window is a weighted mean of its first squared residuals.
-PRESAMPLE_WEIGHTS = 0.94 ** np.arange(75)
-# A shock's size puts a kink in the likelihood wherever the mean equals a return. A shorter step, such as arch's,
-# measures one kink and not the curvature.
-MEAN_STEP = 0.01
-# Of the log intercept, for one standard deviation of a predictor.
-LARGEST_SLOPE = 3.0
-ROUNDING = 2.0**-26
+
+UNBOUNDED = (-np.inf, np.inf)
+UNIT_INTERVAL = (0.0, 1.0)
+# The bounds of the intercept omega, for returns of variance 1.
+INTERCEPT_BOUNDS = (1e-8, 10.0)
+# The bounds of a predictor's slope: the change in the log variance or log intercept for one standard deviation of it.
+PREDICTOR_SLOPE_BOUNDS = (-3.0, 3.0)
+# The decay per period of a recent mean of squared residuals, as in RiskMetrics.
+RECENT_DECAY = 0.94
+# As in arch, the variance before a window is the mean of its first 75 squared residuals with these weights.
+PRESAMPLE_WEIGHTS = RECENT_DECAY ** np.arange(75)
+# The step of the numerical derivatives by mu, in standard deviations. A term in |z| puts a kink in the likelihood
+# wherever mu equals a return, so a shorter step, such as arch's, would measure one kink and not the curvature.
+MEAN_DERIVATIVE_STEP = 0.01
+# Standardised returns, and the z-scores of predictors, are rounded to these; `round_to_step` says why.
+RETURN_ROUNDING = 2.0**-26
+PREDICTOR_ROUNDING = 2.0**-20
+# A warm start rescales the last estimates by a ratio of standard deviations, which is rounded for the same reason.
+SD_RATIO_DECIMALS = 7
+# `variance_limits` let a variance be this many times too high or too low, so they stop only a diverging filter.
+VARIANCE_LIMIT_FACTOR = 100.0
 
 
 class Sample(NamedTuple):
-    """Returns and the variance before them, in units of a window's. `predictors` are standard scores, by name."""
+    """The data that a recursion filters.
+
+    Attributes
+    ----------
+    returns : ndarray of shape (n,)
+        The standardised returns.
+    presample : float
+        The variance before the first period, in the same units.
+    predictors : mapping of str to ndarray
+        Each predictor's z-scores, with the periods along the last axis.
+    """
 
     returns: Floats
     presample: float
     predictors: Mapping[str, Floats]
 
 
-class Filtered(NamedTuple):
-    """The variance of every period and of the one after the last.
+class FilteredVariance(NamedTuple):
+    """The result of a recursion over n returns.
 
-    `slopes` are those of its logarithm, with a row for the mean and for each parameter of the variance equation.
+    Attributes
+    ----------
+    variances : ndarray of shape (n + 1,)
+        The conditional variance h of each period, and of the period after the last. So variances[t + 1] is the
+        one-step forecast from origin t.
+    log_derivatives : ndarray of shape (parameters, n + 1)
+        The derivatives of log h: a row for mu, and then one for each parameter of the variance equation.
     """
 
     variances: Floats
-    slopes: Floats
+    log_derivatives: Floats
+
+
+class ParameterSpace(NamedTuple):
+    """The region in which to search for the parameters of a variance equation.
+
+    Attributes
+    ----------
+    bounds
+        Each parameter's lowest and highest value. Their order is that of the recursion's derivatives.
+    sums
+        Upper limits on weighted sums: ({"alpha": 1, "beta": 1}, 1) says alpha + beta <= 1.
+    starting_values
+        The points from which to search. There is one near each kind of optimum that the likelihood tends to have.
+    """
+
+    bounds: dict[str, tuple[float, float]]
+    sums: list[tuple[dict[str, float], float]]
+    starting_values: list[tuple[float, ...]]
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """`standard` holds the parameters for returns divided by `sd`. `ratio` scales their variance to the estimator."""
+class GarchEstimate:
+    """The maximum-likelihood estimate on one training window.
+
+    Attributes
+    ----------
+    standard : dict of str to float
+        The parameters for standardised returns.
+    sd : float
+        The standard deviation by which the returns were divided.
+    presample : float
+        The variance before the window, for standardised returns.
+    estimator_ratio : float
+        The factor from the variance of returns to the estimator that is forecast.
+    log_likelihood : float
+        The maximised log-likelihood of the raw returns.
+    optimum : Optimum
+        Where the search ended, for the next refit's warm start.
+    """
 
     standard: dict[str, float]
     sd: float
     presample: float
-    ratio: float
+    estimator_ratio: float
     log_likelihood: float
-    peak: Peak
+    optimum: Optimum
 
     @property
     def converged(self) -> bool:
-        return self.peak.converged
+        return self.optimum.converged
+
+    @property
+    def forecast_scale(self) -> float:
+        """The factor from a variance of standardised returns to a forecast of the estimator."""
+        return self.estimator_ratio * self.sd**2
 
     def sample(self, history: History, predictors: Mapping[str, Floats] | None = None) -> Sample:
+        """Standardise the returns of a history that starts where the training window did."""
         return Sample(history.returns / self.sd, self.presample, predictors or {})
 
 
 @dataclass(frozen=True)
-class State:
-    """`shocks` is what a model's path needs to know of the training window's standardised residuals."""
+class GarchState:
+    """The state in a GARCH model's `Fit`. A model whose forecasts need more than the estimate extends it."""
 
-    estimate: Estimate
-    shocks: Floats = field(default_factory=lambda: np.empty(0))
-
-
-class Equation(NamedTuple):
-    """Each parameter's range, weighted sums with their upper limits, and first guesses."""
-
-    bounds: dict[str, tuple[float, float]]
-    sums: list[tuple[dict[str, float], float]]
-    guesses: list[tuple[float, ...]]
+    estimate: GarchEstimate
 
 
 class ReturnsModel(Classical):
@@ -86,13 +157,13 @@ class ReturnsModel(Classical):
 
     fresh_every = 48
     uses_returns = True
-    # The `Equation` without predictors.
+    # A subclass declares these fields of its `ParameterSpace`, without any predictors.
     bounds: ClassVar[dict[str, tuple[float, float]]]
     sums: ClassVar[list[tuple[dict[str, float], float]]] = []
-    guesses: ClassVar[list[tuple[float, ...]]]
+    starting_values: ClassVar[list[tuple[float, ...]]]
 
     refit_growth: RefitGrowth = 0.005
-    distribution: Distribution = Field("normal", description=SHOCKS)
+    distribution: DistributionName = Field("normal", description=DISTRIBUTION_DESCRIPTION)
     scale: Scaled = True
     presample: Literal["start", "mean"] = Field(
         "start", description="The variance before the window: that of its first 75 periods, or of all of it."
@@ -102,106 +173,152 @@ class ReturnsModel(Classical):
     def ignored_columns(self) -> tuple[str, ...]:
         return ("variance",)
 
-    def equation(self, predictors: Collection[str]) -> Equation:
-        slopes = dict.fromkeys(predictors, (-LARGEST_SLOPE, LARGEST_SLOPE))
-        return Equation(self.bounds | slopes, self.sums, [(*guess, *[0.0] * len(slopes)) for guess in self.guesses])
+    def parameter_space(self, predictors: Collection[str]) -> ParameterSpace:
+        """Return the model's own parameters, followed by a slope for each predictor, which starts at 0."""
+        slopes = dict.fromkeys(predictors, PREDICTOR_SLOPE_BOUNDS)
+        starts = [(*start, *[0.0] * len(slopes)) for start in self.starting_values]
+        return ParameterSpace(self.bounds | slopes, self.sums, starts)
 
-    def recursion(self, p: Parameters, sample: Sample) -> Filtered:
+    def recursion(self, params: Parameters, sample: Sample) -> FilteredVariance:
+        """Run the variance equation over the sample."""
         raise NotImplementedError
 
-    def is_usable(self, p: Parameters, sample: Sample) -> bool:
-        """Whether a peak of the likelihood can forecast beyond its window."""
+    def is_usable(self, params: Parameters, sample: Sample) -> bool:
+        """Return whether the model can forecast beyond its window with the parameters of an optimum."""
         return True
 
-    def rescaled(self, p: Parameters, factor: float) -> dict[str, float]:
-        """The parameters for returns that are so many times as large."""
-        return {**p, "mu": p["mu"] * factor, "omega": p["omega"] * factor**2}
+    def rescaled(self, params: Parameters, factor: float) -> dict[str, float]:
+        """Return the parameters of the same model for returns that are `factor` times as large."""
+        return {**params, "mu": params["mu"] * factor, "omega": params["omega"] * factor**2}
 
-    def raw(self, standard: Parameters, sd: float) -> dict[str, float]:
-        """The parameters as they are published, for raw log returns."""
-        return self.rescaled(standard, sd) | {n: 1 / standard[n] for n in DISTRIBUTIONS[self.distribution].inverted}
+    def published(self, params: Parameters, sd: float) -> dict[str, float]:
+        """Convert the search's parameters to those of the tables: for raw log returns, and with no shape inverted."""
+        shapes = {name: 1 / params[name] for name in DISTRIBUTIONS[self.distribution].inverted}
+        return self.rescaled(params, sd) | shapes
 
-    def search(
+    def standardised_residuals(self, params: Parameters, sample: Sample) -> Floats:
+        """Return the shocks z = (r - mu) / sqrt(h)."""
+        return (sample.returns - params["mu"]) / np.sqrt(self.recursion(params, sample).variances[:-1])
+
+    def maximise_likelihood(
         self, history: History, previous: Fit | None, predictors: Mapping[str, Floats] | None = None
-    ) -> Estimate:
-        sd, predictors = float(history.returns.std()) or 1.0, predictors or {}
-        returns = steady(history.returns / sd, ROUNDING)
-        first = (returns[: len(PRESAMPLE_WEIGHTS)] - (mean := returns.mean())) ** 2
-        weights = PRESAMPLE_WEIGHTS[: len(first)]
-        presample = 1.0 if self.presample == "mean" else max(float(first @ weights / weights.sum()), 1e-8)
-        sample, (names, limits) = Sample(returns, presample, predictors), _limits(self, tuple(predictors))
-        warm, last = None, previous and previous.state.estimate
-        if last and list(last.standard) == names:
-            theta = list(self.rescaled(last.standard, round(last.sd / sd, 7)).values())
-            warm = last.peak._replace(theta=np.clip(theta, *limits.bounds.T))
-        shape = DISTRIBUTIONS[self.distribution].guess
-        peak = maximise(
-            lambda theta: self._point(dict(zip(names, theta.tolist(), strict=True)), sample),
-            limits,
-            warm,
-            lambda: np.array([[mean, *guess, *shape] for guess in self.equation(predictors).guesses]),
-            lambda theta: self.is_usable(dict(zip(names, theta.tolist(), strict=True)), sample),
+    ) -> GarchEstimate:
+        """Estimate the parameters on a training window, starting from the `previous` fit if it had the same ones."""
+        predictors = predictors or {}
+        sd = float(history.returns.std()) or 1.0
+        returns = round_to_step(history.returns / sd, RETURN_ROUNDING)
+        sample = Sample(returns, 1.0 if self.presample == "mean" else _early_variance(returns), predictors)
+        names, constraints = _names_and_constraints(self, tuple(predictors))
+
+        def named(theta: Floats) -> dict[str, float]:
+            return dict(zip(names, theta.tolist(), strict=True))
+
+        warm_start = None
+        if previous and list(previous.state.estimate.standard) == names:
+            last: GarchEstimate = previous.state.estimate
+            rescaled = self.rescaled(last.standard, round(last.sd / sd, SD_RATIO_DECIMALS))
+            warm_start = last.optimum._replace(theta=np.clip(list(rescaled.values()), *constraints.bounds.T))
+
+        def starting_values() -> Floats:
+            shape = DISTRIBUTIONS[self.distribution].starting_values
+            starts = self.parameter_space(predictors).starting_values
+            return np.array([[returns.mean(), *start, *shape] for start in starts])
+
+        optimum = maximise(
+            lambda theta: self.evaluate_likelihood(named(theta), sample),
+            constraints,
+            warm_start,
+            starting_values,
+            lambda theta: self.is_usable(named(theta), sample),
         )
-        standard, value = dict(zip(names, peak.theta.tolist(), strict=True)), peak.value - len(returns) * np.log(sd)
-        ratio = estimator_ratio(history) if self.scale else 1.0
-        return Estimate(standard, sd, presample, ratio, value, peak)
+        return GarchEstimate(
+            standard=named(optimum.theta),
+            sd=sd,
+            presample=sample.presample,
+            estimator_ratio=estimator_ratio(history) if self.scale else 1.0,
+            log_likelihood=optimum.value - len(returns) * np.log(sd),
+            optimum=optimum,
+        )
 
-    def _density(self, p: Parameters, sample: Sample, variances: Floats) -> tuple[Density, Floats, Floats]:
-        """That of the shocks, the shocks themselves, and what the residuals were multiplied by to give them."""
-        shocks, scales = DISTRIBUTIONS[self.distribution], 1 / np.sqrt(variances[:-1])
-        z = (sample.returns - p["mu"]) * scales
-        return shocks.density(z, *(p[name] for name in shocks.bounds)), z, scales
+    def _log_density(self, params: Parameters, shocks: Floats) -> LogDensity:
+        distribution = DISTRIBUTIONS[self.distribution]
+        return distribution.log_density(shocks, *(params[name] for name in distribution.bounds))
 
-    def _point(self, p: Parameters, sample: Sample) -> Point:
-        variances, slopes = self.recursion(p, sample)
-        density, z, scales = self._density(p, sample, variances)
-        by_variance, by_mean, slopes = (z * density.slopes + 1) * -0.5, density.slopes * scales, slopes[:, :-1]
-        gradient = np.array([*(slopes @ by_variance), *(own.sum() for own in density.by_shape)])
-        gradient[0] -= by_mean.sum()
+    def evaluate_likelihood(self, params: Parameters, sample: Sample) -> LikelihoodPoint:
+        """Evaluate the sum of log f(z) - log(h) / 2 over the periods, and its gradient by the chain rule."""
+        filtered = self.recursion(params, sample)
+        log_derivatives = filtered.log_derivatives[:, :-1]
+        inverse_sd = 1 / np.sqrt(filtered.variances[:-1])
+        shocks = (sample.returns - params["mu"]) * inverse_sd
+        density = self._log_density(params, shocks)
+        # The derivatives of each period's log-likelihood by log h, and by the residual r - mu.
+        by_log_variance = (shocks * density.by_shock + 1) * -0.5
+        by_residual = density.by_shock * inverse_sd
+        gradient = np.array([*(log_derivatives @ by_log_variance), *(scores.sum() for scores in density.by_shape)])
+        gradient[0] -= by_residual.sum()
 
         def information() -> Floats:
             if not density.by_shape:
-                # Returns have fatter tails than the normal, so its scores would overstate the curvature.
-                expected = slopes @ slopes.T / 2
-                expected[0, 0] += scales @ scales
+                # For normal shocks, use the expected information. Returns have fatter tails than the normal, so the
+                # outer product of the scores would overstate the curvature.
+                expected = log_derivatives @ log_derivatives.T / 2
+                expected[0, 0] += inverse_sd @ inverse_sd
                 return expected
-            scores = np.vstack([slopes * by_variance, *density.by_shape])
-            scores[0] -= by_mean
+            scores = np.vstack([log_derivatives * by_log_variance, *density.by_shape])
+            scores[0] -= by_residual
             return scores @ scores.T
 
-        return Point(density.logs.sum() + np.log(scales).sum(), gradient, information)
+        return LikelihoodPoint(density.values.sum() + np.log(inverse_sd).sum(), gradient, information)
 
-    def residual_shocks(self, p: Parameters, sample: Sample) -> Floats:
-        """The standardised residuals."""
-        return (sample.returns - p["mu"]) / np.sqrt(self.recursion(p, sample).variances[:-1])
-
-    def finished(self, state: State) -> Fit:
+    def as_fit(self, state: GarchState) -> Fit:
         estimate = state.estimate
-        return Fit(state, self.raw(estimate.standard, estimate.sd), estimate.converged)
+        return Fit(state, self.published(estimate.standard, estimate.sd), estimate.converged)
 
-    def coefficients(
-        self, history: History, robust: bool = True, predictors: Mapping[str, Floats] | None = None
+    def coefficients(self, history: History, robust: bool = True) -> list[Coefficient]:
+        """Return the estimates with sandwich errors or, if not `robust`, with those of the Hessian alone."""
+        return self.coefficients_with_predictors(history, robust, predictors={}, predictor_sds={})
+
+    def coefficients_with_predictors(
+        self, history: History, robust: bool, predictors: Mapping[str, Floats], predictor_sds: Mapping[str, float]
     ) -> list[Coefficient]:
-        """With sandwich errors, or if not `robust` those of the Hessian alone."""
-        estimate = self.search(history, None, predictors)
-        sample, (names, limits) = estimate.sample(history, predictors), _limits(self, tuple(predictors or ()))
+        """`predictors` holds z-scores, and `predictor_sds` converts their slopes to the predictors' own units."""
+        estimate = self.maximise_likelihood(history, None, predictors)
+        sample = estimate.sample(history, predictors)
+        names, constraints = _names_and_constraints(self, tuple(predictors))
 
-        def log_likelihoods(at: Floats) -> Floats:
-            p = dict(zip(names, at.tolist(), strict=True))
-            density, _, scales = self._density(p, sample, self.recursion(p, sample).variances)
-            return density.logs + np.log(scales)
+        def log_likelihoods(theta: Floats) -> Floats:
+            params = dict(zip(names, theta.tolist(), strict=True))
+            inverse_sd = 1 / np.sqrt(self.recursion(params, sample).variances[:-1])
+            return self._log_density(params, (sample.returns - params["mu"]) * inverse_sd).values + np.log(inverse_sd)
 
-        def raw(at: Floats) -> dict[str, float]:
-            return self.raw(dict(zip(names, at, strict=True)), estimate.sd)
+        steps = np.concatenate([[MEAN_DERIVATIVE_STEP], derivative_steps(estimate.optimum.theta[1:])])
+        likelihood = MaximisedLikelihood(log_likelihoods, estimate.optimum.theta, constraints.bounds, steps)
+        coefficients = likelihood.coefficients(
+            lambda theta: self.published(dict(zip(names, theta, strict=True)), estimate.sd), estimate.converged, robust
+        )
+        return [coefficient.divided_by(predictor_sds.get(coefficient.parameter, 1)) for coefficient in coefficients]
 
-        theta = np.array(list(estimate.standard.values()))
-        steps = np.concatenate([[MEAN_STEP], small_steps(theta[1:])])
-        return Likelihood(log_likelihoods, theta, limits.bounds, steps).coefficients(raw, estimate.converged, robust)
+
+def _early_variance(returns: Floats) -> float:
+    """Return a weighted mean of the first squared residuals, which is positive even if they are all zero."""
+    squares = (returns[: len(PRESAMPLE_WEIGHTS)] - returns.mean()) ** 2
+    weights = PRESAMPLE_WEIGHTS[: len(squares)]
+    return max(float(squares @ weights / weights.sum()), 1e-8)
 
 
 @cache
-def _limits(model: ReturnsModel, predictors: tuple[str, ...]) -> tuple[list[str], Limits]:
-    """The names of all parameters, and their limits."""
-    equation = model.equation(predictors)
-    bounds = {"mu": FREE} | equation.bounds | DISTRIBUTIONS[model.distribution].bounds
-    return list(bounds), Limits.of(bounds, equation.sums, mean="mu")
+def _names_and_constraints(model: ReturnsModel, predictors: tuple[str, ...]) -> tuple[list[str], Limits]:
+    """Return the order of the search's vector theta (mu, the variance equation, the shape) and its constraints."""
+    space = model.parameter_space(predictors)
+    bounds = {"mu": UNBOUNDED} | space.bounds | DISTRIBUTIONS[model.distribution].bounds
+    return list(bounds), Limits.of(bounds, space.sums, mean="mu")
+
+
+def variance_limits(residuals: Floats) -> Floats:
+    """Return the lowest and the highest variance of each period and the next, in the shape (2, n + 1).
+
+    EGARCH and APARCH can fit their window well and then collapse or explode. So their forecasts start from a variance
+    within VARIANCE_LIMIT_FACTOR of the window's, which is 1, or of the recent mean of the squared `residuals`.
+    """
+    recent = np.concatenate([[1.0], smooth(residuals**2, RECENT_DECAY)])
+    return np.array([np.clip(recent, 1e-6, 1) / VARIANCE_LIMIT_FACTOR, np.maximum(recent, 1) * VARIANCE_LIMIT_FACTOR])

@@ -1,5 +1,5 @@
-"""Machine-learning regressors as forecasters of log variance. A plug-in extends `Learner`."""
+"""Machine-learning regressors from scikit-learn as forecasters of variance. A plug-in extends `Learner`."""
 
-from volgrid.models.learners.learner import Learner
+from volgrid.models.learners.base_learner import Learner
 
 __all__ = ["Learner"]

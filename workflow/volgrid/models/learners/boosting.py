@@ -1,7 +1,12 @@
-"""`boosting`: gradient-boosted trees, trained on QLIKE, that correct the forecasts of log HAR."""
+"""The model `boosting`: gradient-boosted trees that correct the forecasts of a log HAR.
+
+The trees learn the ratio of the outcome to the log HAR's forecast, under the gamma loss, which is QLIKE. Steps are
+grouped into *bands* (1, 2 to 4, 5 to 10 and so on), each with the mean of its steps' ratios as its label. One ensemble
+covers all bands, and takes the band as a feature. docs/accuracy.md says on which data the constants were tuned.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,11 +14,16 @@ from pydantic import Field
 
 from volgrid.core.arrays import Floats, Ints
 from volgrid.core.winsorising import winsorise, winsorised_mean
-from volgrid.models.base import Fit, History, RefitEvery, RefitGrowth, Seed, core_columns, steady
+from volgrid.models.base import Fit, History
 from volgrid.models.har import LogHar
-from volgrid.models.information import ExogenousModel, PredictorFeatures, UseEvents, note_on
-from volgrid.models.learners.learner import ROUNDING, repeatably
-from volgrid.models.smoothing import between_knots, smooth
+from volgrid.models.information import ExogenousModel, late_predictor_note
+from volgrid.models.input_names import core_columns
+from volgrid.models.learners.repeatability import FEATURE_ROUNDING, single_threaded
+from volgrid.models.numerics import round_to_step
+from volgrid.models.path_building import interpolate_knots
+from volgrid.models.predictor_features import PredictorFeatures
+from volgrid.models.setting_types import RefitEvery, RefitGrowth, Seed, UseEvents
+from volgrid.models.smoothing import smooth
 from volgrid.works import Work
 
 FRIEDMAN = Work(
@@ -25,31 +35,42 @@ FRIEDMAN = Work(
     "1189-1232",
 )
 
-BASE = LogHar()
-# The first step of each band of steps that shares a label, the mean of their ratios to log HAR.
-BANDS = np.array([1, 2, 5, 11, 23, 50, 110, 250, 550])
-DECAYS = (0.0, 0.6, 0.85, 0.97)
-MEASURES = ("realized", "bipower", "downside")
-# The gamma loss is QLIKE, but refuses a label of zero. This adds at most a thousandth to a forecast.
-LEAST_LABEL = 1e-3
+LOG_HAR = LogHar()
+REALIZED_MEASURES = ("realized", "bipower", "downside")
+# The first step of each band. Bands about double in length, since far steps differ little from their neighbours.
+BAND_STARTS = np.array([1, 2, 5, 11, 23, 50, 110, 250, 550])
+# Features are smoothed with these decays per period: the last value, and half-lives of about a day, a week and a month.
+FEATURE_DECAYS = (0.0, 0.6, 0.85, 0.97)
+# The decay per period of the level to which the features are relative. Its half-life is about seven periods.
+LEVEL_DECAY = 0.9
+# It is added to a ratio to the level before the logarithm is taken, which keeps that finite at zero.
+LOG_RATIO_OFFSET = 0.01
+# The gamma loss refuses a label of zero. Raising labels to this adds at most a thousandth to a forecast.
+MIN_LABEL = 1e-3
+# Each feature is cut into this many bins. Fewer bins than scikit-learn's 255 are faster, and allow only coarser splits.
+FEATURE_BINS = 32
 
 
 @dataclass(frozen=True)
-class State:
-    """`corrections` are each band's ratio of labels to fitted values."""
+class BoostingState:
+    """The fitted log HAR, the predictors' scales, the trees, and each band's training mean of label / prediction."""
 
-    base: Fit
+    log_har: Fit
     predictors: PredictorFeatures
-    trees: Any = None
-    corrections: Floats | float = 1.0
+    trees: Any
+    corrections: Floats
 
 
 class Boosting(ExogenousModel):
-    """Gradient-boosted trees on QLIKE, which start from log HAR and see returns, ranges and `predictors` too."""
+    """Gradient-boosted trees on QLIKE, which start from log HAR and see returns, ranges and `predictors` too.
+
+    forecast[t+h] = log_har[t+h] * correction * exp(sum_i tree_i(features[t], band of h))
+    """
 
     cited_works = (FRIEDMAN,)
     fresh_every = 1
     leaves_events_to_harness = True
+
     refit_every: RefitEvery = 252
     refit_growth: RefitGrowth = 0.075
     trees: int = Field(60, ge=1, le=5000, description="The number of trees.")
@@ -62,22 +83,26 @@ class Boosting(ExogenousModel):
 
     @property
     def warmup(self) -> int:
-        return BASE.warmup
+        return LOG_HAR.warmup
 
     def columns(self, available: Sequence[str]) -> list[str]:
-        others = [name for name in ("high", "low", "close", "slot", *MEASURES) if name in available]
-        return [*core_columns(available), *others, *self.chosen(available)]
+        further = [name for name in ("high", "low", "close", "slot", *REALIZED_MEASURES) if name in available]
+        return [*core_columns(available), *further, *self.chosen_columns(available)]
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         from sklearn.ensemble import HistGradientBoostingRegressor
 
-        state = State(BASE.fit(history, None), PredictorFeatures.fit(history, np.log(_level(history))))
-        origins, bands = np.arange(self.warmup, len(history)), _bands(history.max_horizon)
-        ratios = history.labels[origins] / BASE.forecast(state.base, history, origins)
-        by_band = [ratios[: len(origins) - band.stop, band].mean(axis=1) for band in bands]
-        inputs = _inputs(state, history, origins)
-        x = np.concatenate([rows[: len(labels)] for rows, labels in zip(inputs, by_band, strict=True)])
-        y = np.maximum(steady(np.concatenate([winsorise(labels) for labels in by_band]), ROUNDING), LEAST_LABEL)
+        log_har = LOG_HAR.fit(history, None)
+        predictors = PredictorFeatures.fit(history, np.log(_level(history)))
+        origins = np.arange(self.warmup, len(history))
+        ratios = history.labels[origins] / LOG_HAR.forecast(log_har, history, origins)
+        # A band's examples end at the last origin whose outcomes are all known. The bands' examples are then stacked.
+        band_labels = [ratios[: len(origins) - band.stop, band].mean(axis=1) for band in _bands(history.max_horizon)]
+        counts = [len(labels) for labels in band_labels]
+        band_features = _features_by_band(history, predictors, origins)
+        features = np.concatenate([rows[:count] for rows, count in zip(band_features, counts, strict=True)])
+        labels = round_to_step(np.concatenate([winsorise(labels) for labels in band_labels]), FEATURE_ROUNDING)
+        labels = np.maximum(labels, MIN_LABEL)
         trees = HistGradientBoostingRegressor(
             loss="gamma",
             max_iter=self.trees,
@@ -86,44 +111,54 @@ class Boosting(ExogenousModel):
             learning_rate=self.learning_rate,
             min_samples_leaf=self.min_leaf,
             max_features=self.feature_share,
+            # This about halves the value of a leaf of the smallest size.
             l2_regularization=self.min_leaf,
-            max_bins=32,
+            max_bins=FEATURE_BINS,
             early_stopping=False,
             random_state=self.seed,
         )
-        with repeatably():
-            errors = y / trees.fit(x, y).predict(x)
-        edges = np.cumsum([len(labels) for labels in by_band])[:-1]
-        corrections = np.array([winsorised_mean(part) for part in np.split(errors, edges)])
-        return Fit(replace(state, trees=trees, corrections=corrections), note=note_on(history))
+        with single_threaded():
+            errors = labels / trees.fit(features, labels).predict(features)
+        corrections = np.array([winsorised_mean(part) for part in np.split(errors, np.cumsum(counts)[:-1])])
+        return Fit(BoostingState(log_har, predictors, trees, corrections), note=late_predictor_note(history))
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
-        state: State = fit.state
-        inputs, steps = _inputs(state, history, origins), np.arange(1, history.max_horizon + 1)
-        with repeatably():
-            ratios = state.trees.predict(np.concatenate(inputs)).reshape(len(inputs), -1).T * state.corrections
-        middles = [np.log(steps[band]).mean() for band in _bands(history.max_horizon)]
-        return BASE.forecast(state.base, history, origins) * between_knots(ratios, middles, history.max_horizon)
+        state: BoostingState = fit.state
+        steps = history.max_horizon
+        band_features = _features_by_band(history, state.predictors, origins)
+        with single_threaded():
+            predictions = state.trees.predict(np.concatenate(band_features))
+        ratios = predictions.reshape(len(band_features), -1).T * state.corrections
+        log_midpoints = [np.log(np.arange(band.start, band.stop) + 1).mean() for band in _bands(steps)]
+        return LOG_HAR.forecast(state.log_har, history, origins) * interpolate_knots(ratios, log_midpoints, steps)
 
 
 def _bands(max_horizon: int) -> list[slice]:
-    firsts = BANDS[max_horizon >= BANDS] - 1
-    return [slice(first, end) for first, end in zip(firsts, [*firsts[1:], max_horizon], strict=True)]
+    """Return the columns of a path that belong to each band."""
+    starts = BAND_STARTS[max_horizon >= BAND_STARTS] - 1
+    return [slice(start, stop) for start, stop in zip(starts, [*starts[1:], max_horizon], strict=True)]
 
 
 def _level(history: History) -> Floats:
-    return np.maximum(smooth(history.variance, 0.9), history.floor)
+    return np.maximum(smooth(history.variance, LEVEL_DECAY), history.floor)
 
 
-def _inputs(state: State, history: History, origins: Ints) -> list[Floats]:
-    """For each band, a row for each origin. Each input is relative to the recent level, itself left to log HAR."""
-    frame, level, single = history.frame, _level(history), history.column("single")
-    used = [name for name in (*MEASURES, "parkinson", "close") if name in history.measures]
-    measures = [single, *(history.measures[name] for name in used)]
-    columns: list[Any] = [smooth(history.returns, decay) / np.sqrt(level) for decay in DECAYS if "return" in frame]
-    known = np.array([np.where(np.isnan(values), single, values) for values in measures])
-    columns += [row for decay in DECAYS for row in np.log(smooth(known, decay) / level + 0.01)]
-    columns += [history.slots] if "slot" in frame else []
-    columns += [state.predictors.of(history, np.log(level))]
-    rows = steady(np.column_stack(columns)[origins], ROUNDING)
-    return [np.column_stack([rows, np.full(len(rows), band.start)]) for band in _bands(history.max_horizon)]
+def _features_by_band(history: History, predictors: PredictorFeatures, origins: Ints) -> list[Floats]:
+    """Return a table of shape (origins, features) for each band. They differ only in their last column, the band.
+
+    Returns and variances are relative to the recent level. The level itself is no feature, and is left to the log HAR.
+    """
+    level = _level(history)
+    period_variance = history.column("single")
+    names = [name for name in (*REALIZED_MEASURES, "parkinson", "close") if name in history.measures]
+    measures = np.array([period_variance, *(history.measures[name] for name in names)])
+    measures = np.where(np.isnan(measures), period_variance, measures)
+    columns: list[Any] = []
+    if "return" in history.columns:
+        columns += [smooth(history.returns, decay) / np.sqrt(level) for decay in FEATURE_DECAYS]
+    columns += [np.log(smooth(measures, decay) / level + LOG_RATIO_OFFSET).T for decay in FEATURE_DECAYS]
+    if "slot" in history.columns:
+        columns.append(history.slots)
+    columns.append(predictors.transform(history, np.log(level)))
+    features = round_to_step(np.column_stack(columns)[origins], FEATURE_ROUNDING)
+    return [np.column_stack([features, np.full(len(features), band.start)]) for band in _bands(history.max_horizon)]

@@ -1,11 +1,14 @@
-"""Whether the networks of this process train on a GPU, which must be settled before TensorFlow starts."""
+"""The choice between CPU and GPU for this process's networks.
+
+The choice must be made before `runtime` imports TensorFlow, and cannot change afterwards.
+"""
 
 import os
 import sys
 
 from volgrid.core.errors import VolgridError
 
-# It is in the environment, so that a plug-in can read it too.
+# The choice is kept in this environment variable, so that a plug-in can read it too. "1" means the GPU.
 GPU_VARIABLE = "VOLGRID_GPU"
 
 
@@ -14,6 +17,7 @@ def wants_gpu() -> bool:
 
 
 def choose_device(gpu: bool) -> None:
+    """Record the choice, or raise an error if TensorFlow has already started on the other device."""
     if "volgrid.models.networks.runtime" in sys.modules and gpu != wants_gpu():
         raise VolgridError(
             f"TensorFlow has started {'without' if gpu else 'on'} a GPU in this process, and cannot change; "

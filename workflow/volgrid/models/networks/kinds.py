@@ -1,82 +1,73 @@
-"""The network kinds: their settings, and how a refit continues from the last one."""
+"""`Network`, the base class of the Keras models: their shared settings, and how they are fitted and refitted.
+
+A subclass, in `architectures` or in a plug-in, defines only its encoder. `network_transform` prepares the inputs and
+labels, and `trainer` runs TensorFlow. `trainer` is imported only inside the methods that need it, so that reading a
+study does not load TensorFlow.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.models.base import (
-    Composition,
-    Fit,
-    History,
-    Mixing,
-    Model,
-    RefitEvery,
-    RefitGrowth,
-    core_columns,
-    mean_correction,
-)
-from volgrid.models.information import ExogenousModel, UseEvents, UsePredictors, note_on
-from volgrid.models.networks.framing import Framing, Loss, Scaling
-from volgrid.works import Work
+from volgrid.models.base import Fit, History, mean_correction
+from volgrid.models.composition import Composition, Mixing
+from volgrid.models.information import ExogenousModel, late_predictor_note
+from volgrid.models.input_names import core_columns
+from volgrid.models.networks.framing import Framing, Scaling, TrainingLoss
+from volgrid.models.setting_types import RefitEvery, RefitGrowth, UseEvents, UsePredictors
 
-ELMAN = Work("Elman, J. L.", 1990, "Finding structure in time", "Cognitive Science", 14, "179-211")
-LSTM = Work("Hochreiter, S. and Schmidhuber, J.", 1997, "Long short-term memory", "Neural Computation", 9, "1735-1780")
-GRU = Work(
-    "Cho, K. and van Merriënboer, B. and Gulcehre, C. and Bahdanau, D. and Bougares, F. and Schwenk, H. and Bengio, Y.",
-    2014,
-    "Learning phrase representations using RNN encoder-decoder for statistical machine translation",
-    "Proceedings of the 2014 Conference on Empirical Methods in Natural Language Processing",
-    pages="1724-1734",
-    kind="inproceedings",
-)
-TRANSFORMER = Work(
-    "Vaswani, A. and Shazeer, N. and Parmar, N. and Uszkoreit, J. and Jones, L. "
-    "and Gomez, A. N. and Kaiser, Ł. and Polosukhin, I.",
-    2017,
-    "Attention is all you need",
-    "Advances in Neural Information Processing Systems",
-    30,
-    kind="inproceedings",
-)
-PATCHTST = Work(
-    "Nie, Y. and Nguyen, N. H. and Sinthong, P. and Kalagnanam, J.",
-    2023,
-    "A time series is worth 64 words: Long-term forecasting with Transformers",
-    "International Conference on Learning Representations",
-    kind="inproceedings",
-)
+# The smallest window has this many origins for training and validation together, about one batch.
+MIN_NETWORK_ORIGINS = 60
 
 
 @dataclass(frozen=True)
-class Progress:
-    """All that the next refit continues from: the weights, the optimiser, and the random states.
+class TrainingState:
+    """Everything that training continues from, as plain arrays that can be pickled.
 
-    `untrained` are the layers' other variables, such as dropout's seeds and a batch normalisation's means.
+    Attributes
+    ----------
+    weights : ndarray
+        All the trainable weights, in one flat array.
+    optimizer : list of ndarray
+        The optimiser's variables.
+    non_trainable : list of ndarray
+        The layers' other variables, such as dropout's seeds and a batch normalisation's means.
+    shuffle_state : dict
+        The state of the random generator that orders the examples.
     """
 
     weights: Floats
     optimizer: list[Any]
-    untrained: list[Any]
-    shuffling: Any
+    non_trainable: list[Any]
+    shuffle_state: Any
 
 
 @dataclass(frozen=True)
-class State:
-    progress: Progress
-    framing: Framing
+class NetworkState:
+    """A fitted network. `corrections` are each step's factor from exp(log forecast) to a mean, under `log_mse`."""
+
+    training: TrainingState
+    transform: Framing
     corrections: Floats | float = 1.0
 
 
 class Network(ExogenousModel):
-    """An encoder of the last `lookback` periods, and a head with one output for each step ahead."""
+    """An encoder of the last `lookback` periods, and a head with one output for each step ahead.
+
+        outputs = head(encode(sequences), context)
+
+    The sequences hold the log variances and the returns, relative to the recent level. The context holds HAR-like means
+    and any predictors. By default, output h is the log ratio of the variance h steps ahead to a linear forecast.
+    """
 
     family = "network"
     trains_network = True
     leaves_events_to_harness = True
+
     refit_every: RefitEvery = 252
     refit_growth: RefitGrowth = 0.05
     lookback: int = Field(120, ge=3, le=1000, description="Periods in the input sequence.")
@@ -84,7 +75,7 @@ class Network(ExogenousModel):
     use_predictors: UsePredictors = False
     use_events: UseEvents = False
     scaling: Scaling = Field("relative", description="Centre on the recent level, or scale by the training window.")
-    loss: Loss = Field("qlike", description="The training loss. `mse` works on levels, the others on logs.")
+    loss: TrainingLoss = Field("qlike", description="The training loss. `mse` works on levels, the others on logs.")
     correction: bool = Field(True, description="Under `log_mse`, correct exp(log forecast) to a mean.")
     dense: tuple[PositiveInt, ...] = Field((), description="Sizes of LeakyReLU layers between encoder and head.")
     dropout: float = Field(0.2, ge=0, lt=1, description="Dropout on the encoder's output.")
@@ -109,7 +100,7 @@ class Network(ExogenousModel):
     seeds: int = Field(1, ge=1, le=100, description="Seeds to train. The forecast is their mean.")
 
     def encode(self, sequences: Any) -> Any:
-        """The Keras layers from (batch, lookback, channels) to (batch, features)."""
+        """Apply new Keras layers to a tensor of shape (batch, lookback, channels), and return (batch, features)."""
         raise NotImplementedError
 
     @property
@@ -117,150 +108,71 @@ class Network(ExogenousModel):
         return self.lookback - 1
 
     def min_window(self, max_horizon: int) -> int:
-        return self.warmup + 2 * max_horizon + 60
+        # One horizon is lost at the window's end, and one between training and validation.
+        return self.warmup + 2 * max_horizon + MIN_NETWORK_ORIGINS
 
     def columns(self, available: Sequence[str]) -> list[str]:
-        return [*core_columns(available), *self.chosen(available)]
+        return [*core_columns(available), *self.chosen_columns(available)]
 
     @property
     def ignored_columns(self) -> tuple[str, ...]:
         return () if self.use_returns else ("return",)
 
-    def without_each_term(self) -> dict[str, Model]:
+    def without_each_term(self) -> dict[str, Self]:
         return {"returns": self.model_copy(update={"use_returns": False})} if self.use_returns else {}
 
     def composed_of(self, others: Sequence[str]) -> Composition | None:
+        """With several `seeds`, the model is the mean of one network for each."""
         parts = {str(i + 1): self.model_copy(update={"seed": self.seed + i, "seeds": 1}) for i in range(self.seeds)}
         return Composition(parts, Mixing("seeds")) if self.seeds > 1 else None
 
     def split(self, history: History) -> tuple[Ints, Ints]:
-        """Training and validation origins. No training label falls among the validation labels."""
+        """Return the training origins and the later validation origins. The two share no outcome."""
         origins = np.arange(self.warmup, len(history) - history.max_horizon)
-        held = min(int(self.validation * len(origins)), self.max_validation)
-        if not held:
+        held_out = min(int(self.validation * len(origins)), self.max_validation)
+        if not held_out:
             return origins, origins[:0]
-        return origins[: max(len(origins) - held - history.max_horizon + 1, 1)], origins[-held:]
+        training_count = max(len(origins) - held_out - history.max_horizon + 1, 1)
+        return origins[:training_count], origins[-held_out:]
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
-        from volgrid.models.networks.trainer import Examples, compiled
+        from volgrid.models.networks.trainer import Examples, cached_trainer
 
-        training, validation = self.split(history)
+        training_origins, validation_origins = self.split(history)
         use_returns = self.use_returns and "return" in history.columns
-        framing = Framing(self.lookback, self.scaling, self.loss, use_returns).fitted(history, training)
+        transform = Framing(self.lookback, self.scaling, self.loss, use_returns).fitted(history, training_origins)
         if self.short_windows:
-            framing = framing.with_linear_start(history, len(training))
-        train = Examples.of(framing, history, training)
-        trainer = compiled(self, train.shapes)
-        start = previous.state.progress if previous else trainer.fresh
+            transform = transform.with_linear_start(history, len(training_origins))
+        training = Examples.of(transform, history, training_origins)
+        validation = Examples.of(transform, history, validation_origins) if len(validation_origins) else None
+
+        trainer = cached_trainer(self, training.shapes)
+        start = previous.state.training if previous else trainer.initial_state
         if not self.warm_start:
-            start = replace(start, weights=trainer.fresh.weights, optimizer=trainer.fresh.optimizer)
-        progress, curves = trainer.train(
-            start,
-            train,
-            Examples.of(framing, history, validation) if len(validation) else None,
-            self.refit_epochs if previous and self.warm_start else self.epochs,
-        )
-        state = State(progress, framing)
+            # The random generators still continue, so that each refit gets new draws.
+            start = replace(start, weights=trainer.initial_state.weights, optimizer=trainer.initial_state.optimizer)
+        epochs = self.refit_epochs if previous and self.warm_start else self.epochs
+        trained, curves = trainer.train(start, training, validation, epochs)
+
+        state = NetworkState(trained, transform)
         if self.loss == "log_mse" and self.correction:
             origins = np.arange(self.warmup, len(history))
-            plain = self.forecast(Fit(state), history, origins)
-            state = replace(state, corrections=mean_correction(history, origins, plain))
+            uncorrected = self.forecast(Fit(state), history, origins)
+            state = replace(state, corrections=mean_correction(history, origins, uncorrected))
         converged = bool(np.isfinite(curves["training"]).all())
-        return Fit(state, {"epochs": len(curves["training"])}, converged, curves if converged else {}, note_on(history))
+        return Fit(
+            state,
+            parameters={"epochs": len(curves["training"])},
+            converged=converged,
+            curves=curves if converged else {},
+            note=late_predictor_note(history),
+        )
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
-        from volgrid.models.networks.trainer import compiled
+        from volgrid.models.networks.trainer import cached_trainer
 
-        state: State = fit.state
-        sequences, context = state.framing.inputs(history, origins)
-        trainer = compiled(self, (sequences.shape[1:], context.shape[1:], (history.max_horizon,)))
-        outputs = trainer.predict(state.progress, sequences, context)
-        return state.framing.variances(history, origins, outputs) * state.corrections
-
-
-class Lstm(Network):
-    """A long short-term memory network."""
-
-    cited_works = (LSTM,)
-
-    cell: ClassVar[str] = "LSTM"
-
-    units: int = Field(16, ge=1, le=1024, description="Units in each recurrent layer.")
-    layers: int = Field(1, ge=1, le=8, description="Recurrent layers.")
-
-    def encode(self, sequences: Any) -> Any:
-        from volgrid.models.networks.layers import recurrent
-
-        return recurrent(sequences, self.cell, self.units, self.layers)
-
-
-class Rnn(Lstm):
-    """A plain recurrent network with tanh units."""
-
-    cited_works = (ELMAN,)
-    cell = "SimpleRNN"
-
-
-class Gru(Lstm):
-    """A gated recurrent network."""
-
-    cited_works = (GRU,)
-    cell = "GRU"
-
-
-class CnnLstm(Lstm):
-    """A causal convolution and pooling, then an LSTM."""
-
-    filters: int = Field(8, ge=1, le=1024, description="Convolution filters.")
-    kernel: int = Field(5, ge=1, description="Periods that a filter spans.")
-    pool: int = Field(2, ge=1, le=3, description="Periods averaged after the convolution.")
-
-    def encode(self, sequences: Any) -> Any:
-        from volgrid.models.networks.layers import convolve
-
-        return super().encode(convolve(sequences, self.filters, self.kernel, self.pool))
-
-
-class Attention(Network):
-    width: int = Field(8, ge=1, le=1024, description="The size of a token.")
-    heads: int = Field(2, ge=1, description="Attention heads; they must divide the width.")
-    blocks: int = Field(2, ge=1, le=12, description="Encoder blocks.")
-
-    @model_validator(mode="after")
-    def _heads_divide_width(self) -> Self:
-        if self.width % self.heads:
-            raise ValueError(f"heads ({self.heads}) must divide width ({self.width})")
-        return self
-
-
-class Transformer(Attention):
-    """A Transformer encoder over single periods, read out at the last one."""
-
-    cited_works = (TRANSFORMER,)
-
-    refit_epochs: int = Field(1, ge=0, description="The most epochs of a refit that continues.")
-
-    def encode(self, sequences: Any) -> Any:
-        from volgrid.models.networks.layers import attend
-
-        return attend(sequences, self.width, self.heads, self.blocks, read_all=False)
-
-
-class PatchTst(Attention):
-    """A Transformer network that reads the recent history in short, overlapping patches."""
-
-    cited_works = (PATCHTST,)
-
-    patch: int = Field(16, ge=1, description="Periods in a patch.")
-    stride: int = Field(8, ge=1, description="Periods from one patch to the next.")
-
-    @model_validator(mode="after")
-    def _patch_fits(self) -> Self:
-        if self.patch > self.lookback:
-            raise ValueError(f"patch ({self.patch}) must not exceed lookback ({self.lookback})")
-        return self
-
-    def encode(self, sequences: Any) -> Any:
-        from volgrid.models.networks.layers import attend, patches
-
-        return attend(patches(sequences, self.patch, self.stride), self.width, self.heads, self.blocks, read_all=True)
+        state: NetworkState = fit.state
+        sequences, context = state.transform.inputs(history, origins)
+        trainer = cached_trainer(self, (sequences.shape[1:], context.shape[1:], (history.max_horizon,)))
+        outputs = trainer.predict(state.training, sequences, context)
+        return state.transform.variances(history, origins, outputs) * state.corrections

@@ -1,4 +1,8 @@
-"""Import TensorFlow on one thread, so that results do not depend on the core count."""
+"""Import and configure TensorFlow and Keras. The other modules take `tf` and `keras` from here.
+
+TensorFlow reads its environment variables when it is imported, so they are set first. It runs on one thread, so that
+results do not depend on the core count, and on the device that `device` has recorded.
+"""
 
 import os
 import random
@@ -9,7 +13,7 @@ from volgrid.core.errors import VolgridError
 from volgrid.models.networks.device import wants_gpu
 
 USE_GPU = wants_gpu()
-# A GPU needs op determinism for repeatable results, and Keras does not use XLA under it (`model_supports_jit`).
+# A GPU gives repeatable results only with TensorFlow's op determinism, under which Keras does not use the XLA compiler.
 USE_XLA = not USE_GPU
 
 os.environ.update(KERAS_BACKEND="tensorflow", TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
@@ -32,7 +36,7 @@ __all__ = ["USE_XLA", "keras", "seeded", "tf"]
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Keras draws each layer's seed from Python's generator, which is given back to the caller as it was."""
+    """Seed Python's random generator, from which Keras draws each layer's seed, and restore its state afterwards."""
     state = random.getstate()
     random.seed(seed)
     try:

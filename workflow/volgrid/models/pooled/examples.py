@@ -1,80 +1,103 @@
-"""The examples from which the pooled network learns, for several dates in one pass over the assets."""
+"""Draw the pooled network's training examples: random origins of each asset, with their inputs and labels.
+
+Every refit needs a sample of its own, of origins whose outcomes were known on its date. Computing an asset's inputs is
+the costly part, so all the samples are drawn in one pass over the assets, and share the examples that they have in
+common.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from volgrid.core.arrays import Ints, ahead
 from volgrid.models.base import History
 from volgrid.models.panel import LEAST_PERIODS, Panel
-from volgrid.models.pooled.days import DAY_INPUTS
-from volgrid.models.pooled.inputs import AssetInputs
-from volgrid.models.pooled.market import Market
-from volgrid.models.pooled.network import BATCH, INPUTS, SPANS, UNIT, Examples
+from volgrid.models.pooled.asset_inputs import AssetInputs
+from volgrid.models.pooled.day_inputs import DAY_INPUTS
+from volgrid.models.pooled.market_inputs import MarketSummary
+from volgrid.models.pooled.network import INPUTS, SPANS, PooledExamples
 
-WARMUP, REACH = 32, SPANS[-1][1]
-# A span's mean counts as at most this many times the level. Every value must stay under 32, to fit in 16 bits.
-LABEL_LIMIT = 25.0
+# An asset's first rows are not used as origins, since their inputs average too few periods.
+WARMUP_PERIODS = 32
+# The furthest step that a label covers.
+REACH = SPANS[-1][1]
+# Examples are stored as 16-bit multiples of this. That saves memory, and hides the last bits of rescaled prices.
+STORAGE_UNIT = 2.0**-10
+# A label is capped at this multiple of the level. Every value must stay below 32 to fit in that storage.
+MAX_LABEL = 25.0
 
 
 @dataclass(frozen=True)
-class Draw:
-    """Up to so many origins of each asset, whose labels every market knew on this date."""
+class SampleRequest:
+    """Asks for up to `origins_per_asset` examples of each asset, whose labels were known in every market on `date`."""
 
     date: np.datetime64
-    origins: int
+    origins_per_asset: int
 
 
-def teachers(panel: Panel, date: np.datetime64) -> list[str]:
-    """The assets that have an example by then."""
-    return [asset for asset in panel if panel.rows_passed(asset, date) > WARMUP + REACH]
+def training_assets(panel: Panel, date: np.datetime64) -> list[str]:
+    """Return the assets that have at least one example by this date."""
+    return [asset for asset in panel if panel.rows_passed(asset, date) > WARMUP_PERIODS + REACH]
 
 
-def drawn_examples(panels: Sequence[Panel], draws: Sequence[Draw], seed: int) -> tuple[Examples, list[Ints]]:
-    """All the draws' examples in UNIT, and each draw's places among them."""
-    chosen = [{asset: _drawn(panel, asset, draws, seed) for asset in panel} for panel in panels]
-    count = sum(len(rows) for own in chosen for rows, _ in own.values())
-    shapes = (count, INPUTS), (count, len(SPANS), DAY_INPUTS), (count, len(SPANS))
-    examples, start = Examples(*(np.empty(shape, np.int16) for shape in shapes)), 0
-    places: list[list[Ints]] = [[] for _ in draws]
+def draw_examples(
+    panels: Sequence[Panel], requests: Sequence[SampleRequest], seed: int
+) -> tuple[PooledExamples, list[Ints]]:
+    """Return the examples of all the requests, in multiples of STORAGE_UNIT, and each request's positions among them.
+
+    An asset sees the other assets of its own panel only.
+    """
+    # The origins are chosen first, so that the arrays can be allocated once at their full size.
+    chosen = [{asset: _choose_origins(panel, asset, requests, seed) for asset in panel} for panel in panels]
+    count = sum(len(origins) for by_asset in chosen for origins, _ in by_asset.values())
+    examples = PooledExamples(
+        inputs=np.empty((count, INPUTS), np.int16),
+        day_inputs=np.empty((count, len(SPANS), DAY_INPUTS), np.int16),
+        labels=np.empty((count, len(SPANS)), np.int16),
+    )
+    positions_by_request: list[list[Ints]] = [[] for _ in requests]
+    start = 0
     for panel, by_asset in zip(panels, chosen, strict=True):
-        market = Market(panel)
-        for asset, (rows, by_draw) in by_asset.items():
-            for joined, own in zip(places, by_draw, strict=True):
-                joined.append(start + own)
-            if len(rows):
-                for whole, part in zip(examples, _examples(market, panel, asset, rows), strict=True):
-                    whole[start : start + len(rows)] = np.rint(part / UNIT)
-            start += len(rows)
-    return examples, [np.concatenate(own) for own in places]
+        market = MarketSummary(panel)
+        for asset, (origins, indices_by_request) in by_asset.items():
+            for positions, indices in zip(positions_by_request, indices_by_request, strict=True):
+                positions.append(start + indices)
+            if len(origins):
+                for stored, values in zip(examples, _asset_examples(market, panel, asset, origins), strict=True):
+                    stored[start : start + len(origins)] = np.rint(values / STORAGE_UNIT)
+            start += len(origins)
+    return examples, [np.concatenate(positions) for positions in positions_by_request]
 
 
-def _drawn(panel: Panel, asset: str, draws: Sequence[Draw], seed: int) -> tuple[Ints, list[Ints]]:
-    """The rows that any draw takes, and each one's places among those."""
-    order = _order(panel[asset], seed)
-    rows = [order[order < panel.rows_passed(asset, draw.date) - REACH][: draw.origins] for draw in draws]
-    taken = np.unique(np.concatenate(rows))
-    return taken, [np.searchsorted(taken, own) for own in rows]
+def _choose_origins(panel: Panel, asset: str, requests: Sequence[SampleRequest], seed: int) -> tuple[Ints, list[Ints]]:
+    """Return the asset's origins that any request takes, in ascending order, and each request's indices into them."""
+    order = _random_order(panel[asset], seed)
+    samples = [
+        order[order < panel.rows_passed(asset, request.date) - REACH][: request.origins_per_asset]
+        for request in requests
+    ]
+    origins = np.unique(np.concatenate(samples))
+    return origins, [np.searchsorted(origins, sample) for sample in samples]
 
 
-def _order(history: History, seed: int) -> Ints:
-    """The origins in a random order that depends on neither the asset's name nor its later rows."""
-    random = np.random.default_rng([seed, *np.argsort(history.variance[:LEAST_PERIODS].round(12), kind="stable")])
-    return WARMUP + np.argsort(random.random(max(len(history) - WARMUP, 0)))
+def _random_order(history: History, seed: int) -> Ints:
+    """Return the origins in a random order that depends on neither the asset's name nor its later rows.
+
+    The generator is seeded with the ranks of the asset's first variances. Each row then gets one random key, so
+    further rows leave the order of the earlier ones as it is.
+    """
+    ranks = np.argsort(history.variance[:LEAST_PERIODS].round(12), kind="stable")
+    keys = np.random.default_rng([seed, *ranks]).random(max(len(history) - WARMUP_PERIODS, 0))
+    return WARMUP_PERIODS + np.argsort(keys)
 
 
-def _examples(market: Market, panel: Panel, asset: str, rows: Ints) -> Examples:
-    own = AssetInputs(panel[asset])
-    ratios = ahead(own.single, REACH)[rows] / own.level[rows, None]
+def _asset_examples(market: MarketSummary, panel: Panel, asset: str, origins: Ints) -> PooledExamples:
+    asset_inputs = AssetInputs(panel[asset])
+    ratios = ahead(asset_inputs.variance, REACH)[origins] / asset_inputs.level[origins, None]
     labels = np.column_stack([ratios[:, first - 1 : last].mean(axis=1) for first, last in SPANS])
-    inputs = market.inputs(panel, asset, own, rows)
-    return Examples(inputs, own.days.means(rows, SPANS), np.minimum(labels, LABEL_LIMIT))
-
-
-def batches(places: Ints, steps: int, most_passes: int, random: np.random.Generator) -> NDArray:
-    """A row of places for each step of training."""
-    steps = min(steps, most_passes * len(places) // BATCH)
-    passes = [random.permutation(places) for _ in range(steps * BATCH // max(len(places), 1) + 1)]
-    return np.concatenate(passes)[: steps * BATCH].reshape(steps, BATCH)
+    return PooledExamples(
+        inputs=market.network_inputs(panel, asset, asset_inputs, origins),
+        day_inputs=asset_inputs.days.span_means(origins, SPANS),
+        labels=np.minimum(labels, MAX_LABEL),
+    )

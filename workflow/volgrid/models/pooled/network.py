@@ -1,4 +1,16 @@
-"""The pooled network and its training on QLIKE. It is small enough for NumPy to train it before Keras has loaded."""
+"""The pooled network: its layers, its forward pass, and the gradient of its QLIKE loss.
+
+It is a feed-forward network with two hidden layers beside a linear path. It is written in NumPy, since it is small
+enough to be trained in the time that Keras takes to load. All its weights are kept in one flat array.
+
+The steps ahead are grouped into *spans*. For each span, the network forecasts the log of the mean variance over the
+asset's recent level, as
+
+    log ratio[span] = intercept[span] + day_coefficients . (the span's mean day inputs)
+
+Both the intercepts and the coefficients are outputs, so the weight of a weekday or a seasonal lag (see `day_inputs`)
+depends on the asset and on its state. A change to the layers needs a new `FORMAT` in `vintages`, and new weights.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -6,141 +18,145 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from volgrid.models.pooled.days import DAY_INPUTS
-from volgrid.models.pooled.market import SHARED_INPUTS
+from volgrid.models.pooled.day_inputs import DAY_INPUTS
 
-INPUTS, FIRST, SECOND = 157, 64, 32
-# The first and last step of each span whose mean variance is an output. Later labels taught it only dates.
+# The number of columns that `MarketSummary.network_inputs` returns.
+INPUTS = 157
+# The sizes of the hidden layers. They trade accuracy against training time and the size of the shipped weights.
+FIRST_UNITS = 64
+SECOND_UNITS = 32
+# The first and the last step of each span. From labels beyond a month, the network learnt only the dates of crises.
 SPANS = [(1, 1), (2, 2), (3, 3), (4, 6), (7, 10), (11, 16), (17, 28)]
+SPAN_MIDPOINTS = np.mean(SPANS, axis=1)
 OUTPUTS = len(SPANS) + DAY_INPUTS
-# Near steps are the more predictable, and count more.
-EMPHASIS = (1 / np.mean(SPANS, axis=1) / np.sum(1 / np.mean(SPANS, axis=1))).astype(np.float32)
-BATCH = 512
-# Examples are kept as whole numbers of this, which saves memory and hides the last bits of rescaled prices.
-UNIT = 2.0**-10
-# All assets share the market's state, so the network could learn dates from it. Noise in training prevents that.
-SHARED_NOISE, OWN_NOISE = 0.35, 0.05
-LONGEST_GRADIENT, MOMENTUM_RATE, SQUARES_RATE = 2.0, 0.1, 0.002
+# Each span's weight in the loss is in inverse proportion to its distance, since near steps are the more predictable.
+SPAN_WEIGHTS = (1 / SPAN_MIDPOINTS / np.sum(1 / SPAN_MIDPOINTS)).astype(np.float32)
+# In the gradient, a log ratio counts as at least this, since QLIKE's slope grows exponentially for low forecasts.
+MIN_LOG_RATIO = -5
+
+# The shapes of the fields of `LayerWeights`, and where each ends in the flat array.
+LAYER_SHAPES = [
+    (INPUTS, FIRST_UNITS),
+    (FIRST_UNITS, SECOND_UNITS),
+    (SECOND_UNITS, OUTPUTS),
+    (INPUTS, OUTPUTS),
+    (FIRST_UNITS,),
+    (SECOND_UNITS,),
+    (OUTPUTS,),
+]
+LAYER_ENDS = np.cumsum([np.prod(shape) for shape in LAYER_SHAPES])
+WEIGHT_COUNT = int(LAYER_ENDS[-1])
+# The four matrices come before this position, and the biases from it on.
+BIASES_START = int(LAYER_ENDS[3])
 
 
-class Examples(NamedTuple):
-    """By origin: the inputs, each span's mean inputs of its days, and each span's mean variance over the level."""
+class PooledExamples(NamedTuple):
+    """Training examples, with one origin of one asset in each row.
+
+    Attributes
+    ----------
+    inputs : ndarray of shape (examples, INPUTS)
+    day_inputs : ndarray of shape (examples, spans, DAY_INPUTS)
+        The mean inputs of each span's days.
+    labels : ndarray of shape (examples, spans)
+        Each span's mean variance over the level at the origin.
+    """
 
     inputs: NDArray
-    days: NDArray
+    day_inputs: NDArray
     labels: NDArray
 
 
-class Layers(NamedTuple):
-    """Two hidden layers, and a `direct` linear path beside them."""
+class LayerWeights(NamedTuple):
+    """The weights by layer. `first` and `second` are the hidden layers, and `linear` leads from inputs to outputs."""
 
     first: NDArray
     second: NDArray
-    last: NDArray
-    direct: NDArray
+    output: NDArray
+    linear: NDArray
     first_bias: NDArray
     second_bias: NDArray
-    last_bias: NDArray
+    output_bias: NDArray
 
     @classmethod
-    def within(cls, weights: NDArray) -> Self:
-        """Views of one flat array."""
-        return cls(*(part.reshape(shape) for part, shape in zip(np.split(weights, ENDS[:-1]), SHAPES, strict=True)))
-
-
-SHAPES = [(INPUTS, FIRST), (FIRST, SECOND), (SECOND, OUTPUTS), (INPUTS, OUTPUTS), (FIRST,), (SECOND,), (OUTPUTS,)]
-ENDS = np.cumsum([np.prod(shape) for shape in SHAPES])
-SIZE, FIRST_BIAS = int(ENDS[-1]), int(ENDS[3])
+    def views_of(cls, weights: NDArray) -> Self:
+        """Return views of the flat array, so that writing to a layer changes it."""
+        parts = np.split(weights, LAYER_ENDS[:-1])
+        return cls(*(part.reshape(shape) for part, shape in zip(parts, LAYER_SHAPES, strict=True)))
 
 
 @dataclass(frozen=True)
-class Pass:
-    """The network on some inputs. A day's log ratio to the level is its span's `logs` plus `gates` times its inputs."""
+class ForwardPass:
+    """The network's values on a batch of inputs. Each array has a row for each example.
+
+    Attributes
+    ----------
+    first, second : ndarray
+        The hidden layers' activations.
+    first_derivative, second_derivative : ndarray
+        The derivatives of their activation function, for the gradient.
+    intercepts : ndarray of shape (examples, spans)
+    day_coefficients : ndarray of shape (examples, DAY_INPUTS)
+    """
 
     first: NDArray
-    first_slope: NDArray
+    first_derivative: NDArray
     second: NDArray
-    second_slope: NDArray
-    logs: NDArray
-    gates: NDArray
+    second_derivative: NDArray
+    intercepts: NDArray
+    day_coefficients: NDArray
 
     @classmethod
     def of(cls, weights: NDArray, inputs: NDArray) -> Self:
-        layers = Layers.within(weights)
-        first, first_slope = _swish(inputs @ layers.first + layers.first_bias)
-        second, second_slope = _swish(first @ layers.second + layers.second_bias)
-        outputs = second @ layers.last + layers.last_bias + inputs @ layers.direct
-        return cls(first, first_slope, second, second_slope, outputs[:, : len(SPANS)], outputs[:, len(SPANS) :])
+        layers = LayerWeights.views_of(weights)
+        first, first_derivative = _swish(inputs @ layers.first + layers.first_bias)
+        second, second_derivative = _swish(first @ layers.second + layers.second_bias)
+        outputs = second @ layers.output + layers.output_bias + inputs @ layers.linear
+        return cls(
+            first, first_derivative, second, second_derivative, outputs[:, : len(SPANS)], outputs[:, len(SPANS) :]
+        )
 
-    def log_ratios(self, days: NDArray) -> NDArray:
-        return np.asarray(self.logs + (days @ self.gates[:, :, None])[:, :, 0])
+    def log_ratios(self, day_inputs: NDArray) -> NDArray:
+        """Return the forecasts, of shape (examples, spans), from day inputs of shape (examples, spans, DAY_INPUTS)."""
+        return np.asarray(self.intercepts + (day_inputs @ self.day_coefficients[:, :, None])[:, :, 0])
 
 
 def _swish(values: NDArray) -> tuple[NDArray, NDArray]:
-    """With its derivative."""
-    share = 0.5 + 0.5 * np.tanh(0.5 * values)
-    passed = values * share
-    return passed, share + passed * (1 - share)
+    """Return the activation x sigmoid(x), and its derivative. With tanh, the sigmoid cannot overflow."""
+    sigmoid = 0.5 + 0.5 * np.tanh(0.5 * values)
+    activation = values * sigmoid
+    return activation, sigmoid + activation * (1 - sigmoid)
 
 
-def gradient(weights: NDArray, batch: Examples) -> NDArray:
-    """Of the batch's mean QLIKE, with EMPHASIS on the spans."""
-    layers, run = Layers.within(weights), Pass.of(weights, batch.inputs)
-    errors = EMPHASIS / len(batch.labels) * (1 - batch.labels * np.exp(-np.maximum(run.log_ratios(batch.days), -5)))
-    last = np.hstack([errors, (errors[:, None] @ batch.days)[:, 0]])
-    second = last @ layers.last.T * run.second_slope
-    first = second @ layers.second.T * run.first_slope
-    matrices = batch.inputs.T @ first, run.first.T @ second, run.second.T @ last, batch.inputs.T @ last
-    return np.concatenate([*(m.ravel() for m in matrices), first.sum(axis=0), second.sum(axis=0), last.sum(axis=0)])
+def loss_gradient(weights: NDArray, batch: PooledExamples) -> NDArray:
+    """Return the gradient of the loss by the flat weights, by backpropagation.
+
+    The loss is the batch's mean of sum over spans of SPAN_WEIGHTS (label exp(-log ratio) + log ratio), which is QLIKE.
+    """
+    layers = LayerWeights.views_of(weights)
+    forward = ForwardPass.of(weights, batch.inputs)
+    log_ratios = np.maximum(forward.log_ratios(batch.day_inputs), MIN_LOG_RATIO)
+    # These are the loss's derivatives by the log ratios, by the outputs, and by the hidden layers before activation.
+    by_log_ratios = SPAN_WEIGHTS / len(batch.labels) * (1 - batch.labels * np.exp(-log_ratios))
+    by_outputs = np.hstack([by_log_ratios, (by_log_ratios[:, None] @ batch.day_inputs)[:, 0]])
+    by_second = by_outputs @ layers.output.T * forward.second_derivative
+    by_first = by_second @ layers.second.T * forward.first_derivative
+    gradient = LayerWeights(
+        first=batch.inputs.T @ by_first,
+        second=forward.first.T @ by_second,
+        output=forward.second.T @ by_outputs,
+        linear=batch.inputs.T @ by_outputs,
+        first_bias=by_first.sum(axis=0),
+        second_bias=by_second.sum(axis=0),
+        output_bias=by_outputs.sum(axis=0),
+    )
+    return np.concatenate([layer.ravel() for layer in gradient])
 
 
-def untrained(random: np.random.Generator) -> NDArray:
-    """Its outputs are zero, so it forecasts the level."""
-    layers = Layers.within(weights := np.zeros(SIZE, np.float32))
+def initial_weights(random: np.random.Generator) -> NDArray:
+    """Return weights with random hidden layers and outputs of zero, which forecast the level."""
+    weights = np.zeros(WEIGHT_COUNT, np.float32)
+    layers = LayerWeights.views_of(weights)
     for matrix in (layers.first, layers.second):
         matrix[:] = random.normal(0, len(matrix) ** -0.5, matrix.shape)
-    return weights
-
-
-class Lesson(NamedTuple):
-    """How to train. The learning `rate` may differ by weight.
-
-    With `earlier` weights, a label counts by its span's `trust`, and their forecast makes up the rest.
-    """
-
-    rate: NDArray | float
-    decay: float
-    earlier: NDArray | None = None
-    trust: NDArray | float = 1.0
-
-
-def trained(
-    start: NDArray | None, examples: Examples, batches: NDArray, lesson: Lesson, random: np.random.Generator
-) -> NDArray:
-    """By Adam with decoupled decay, a step for each row of `batches`, on examples in UNIT. The rate falls to zero."""
-    weights = untrained(random) if start is None else start.astype(np.float32)
-    rate = np.asarray(lesson.rate, np.float32)
-    earlier = None if lesson.earlier is None else lesson.earlier.astype(np.float32)
-    momentum, squares, is_seen = np.zeros_like(weights), np.zeros_like(weights), np.zeros(INPUTS, bool)
-    noise = random.standard_normal((4 * BATCH, INPUTS), np.float32)
-    noise *= np.where(np.arange(INPUTS) < INPUTS - SHARED_INPUTS, OWN_NOISE, SHARED_NOISE)
-    for count, rows in enumerate(batches, 1):
-        inputs, days, labels = (values[rows].astype(np.float32) * UNIT for values in examples)
-        if earlier is not None:
-            labels += (1 - lesson.trust) * (np.exp(Pass.of(earlier, inputs).log_ratios(days)) - labels)
-        # A zero says that the asset has no such input.
-        is_given, offset = inputs != 0, random.integers(len(noise) - len(rows))
-        is_seen |= is_given.any(axis=0)
-        slopes = gradient(weights, Examples(inputs + is_given * noise[offset : offset + len(rows)], days, labels))
-        slopes /= max(np.sqrt(np.square(slopes).sum()) / LONGEST_GRADIENT, 1)
-        momentum += MOMENTUM_RATE * (slopes - momentum)
-        squares += SQUARES_RATE * (slopes**2 - squares)
-        spread = np.sqrt(squares / (1 - (1 - SQUARES_RATE) ** count)) + 1e-8
-        move = momentum / (1 - (1 - MOMENTUM_RATE) ** count) / spread
-        move[:FIRST_BIAS] += lesson.decay * weights[:FIRST_BIAS]
-        progress = (count - 0.5) / len(batches)
-        weights -= min(20 * progress, 1) * (1 - progress) * rate * move
-    if start is None:
-        # Or an input that it meets later would act through weights that are still random.
-        Layers.within(weights).first[~is_seen] = 0
     return weights

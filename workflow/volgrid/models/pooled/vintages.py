@@ -1,4 +1,8 @@
-"""Weights that were trained beforehand, one set for each date: their file, and their training."""
+"""The pooled network's pretrained weights: their file, and their training by `volgrid train`.
+
+Weights that were trained on later years would give a backtest knowledge of its future. So there is one set of weights,
+a *vintage*, for each 1 January, and it is trained only on the outcomes before that date.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,28 +20,49 @@ from volgrid.core.times import Times
 from volgrid.data.series import CORE_COLUMNS
 from volgrid.models.base import History
 from volgrid.models.panel import Panel
-from volgrid.models.pooled.examples import Draw, batches, drawn_examples, teachers
-from volgrid.models.pooled.network import BATCH, SIZE, Lesson, trained
+from volgrid.models.pooled.adam import BATCH_SIZE, MAX_PASSES, TrainingSettings, shuffled_batches, train_network
+from volgrid.models.pooled.examples import SampleRequest, draw_examples, training_assets
+from volgrid.models.pooled.network import WEIGHT_COUNT
 
 SHIPPED = Path(__file__).with_name("weights.npz")
-# It changes whenever the network's inputs or layers do.
+# The version of a file of weights. Raise it whenever the network's inputs or layers change.
 FORMAT = 1
-MOST_PASSES, RATE, DECAY = 6, 4e-3, 0.4
-# By span, the weight of a label beside the last vintage's forecast, so that one year's crisis cannot rule the next.
-TRUST = np.array([0.7, 0.6, 0.55, 0.45, 0.4, 0.35, 0.3])
-# A vintage is made once there are this many examples. They are at most so many, and so many for each series.
-LEAST_EXAMPLES, MOST_EXAMPLES, MOST_OF_A_SERIES = 20 * BATCH, 700_000, 2000
-# The network must serve files of every size, so it learns from its panels cut into groups of these sizes.
+
+# Adam's largest learning rate and its weight decay. They equal the defaults of the model `pooled`.
+LEARNING_RATE = 4e-3
+WEIGHT_DECAY = 0.4
+# By span of steps, the share of the observed outcome in a label. The rest is the previous vintage's forecast, so that
+# one year's crisis cannot dominate the next year's weights. Far steps have fewer independent outcomes, and get less.
+LABEL_SHARES = np.array([0.7, 0.6, 0.55, 0.45, 0.4, 0.35, 0.3])
+# A year gets a vintage only if it has this many examples, since fewer would allow only a few steps of training.
+MIN_EXAMPLES = 20 * BATCH_SIZE
+# It uses at most this many, which bounds the memory.
+MAX_EXAMPLES = 700_000
+# At most this many come from one series, so that a few long series do not dominate.
+MAX_EXAMPLES_PER_SERIES = 2000
+
+# Users' files are smaller and have fewer columns than the training data. So the training panels are cut into groups of
+# these sizes in turn, and an asset sees only the others of its group. Two in five assets are alone.
 GROUP_SIZES = (60, *[1] * 35, 2, 3, 5, 10, *[1] * 35, 25)
-# The shares of the groups that lose their `market`, and of the series that lose their volume, or all but their target.
-WITHOUT_MARKET, WITHOUT_VOLUME, TARGET_ALONE = 0.35, 0.1, 0.15
+# For the same reason, this share of the groups loses its `market`,
+NO_MARKET_SHARE = 0.35
+# this share of the series keeps only the columns that its estimator needs,
+ESTIMATOR_ONLY_SHARE = 0.15
+# and this further share loses its volume.
+NO_VOLUME_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Vintages:
-    """Row i of `weights` was trained on labels that all ended before `dates[i]`.
+    """The contents of a file of weights.
 
-    `symbols` names the assets that they were trained on. Files from before release 0.5 do not list them.
+    Attributes
+    ----------
+    dates : ndarray of shape (vintages,)
+        In ascending order. Each vintage was trained on labels that all ended before its date.
+    weights : ndarray of shape (vintages, WEIGHT_COUNT)
+    symbols : tuple of str
+        The assets that they were trained on. Files from before release 0.5 do not list them.
     """
 
     dates: Times
@@ -48,65 +73,83 @@ class Vintages:
     def load(cls, path: Path) -> Self:
         try:
             with np.load(path, allow_pickle=False) as file:
-                version, dates, weights = file["format"], file["dates"].astype("datetime64[us]"), file["weights"]
+                version = file["format"]
                 symbols = tuple(map(str, file.get("symbols", ())))
+                vintages = cls(file["dates"].astype("datetime64[us]"), file["weights"], symbols)
         except FileNotFoundError:
             raise VolgridError(f"there is no file {path}") from None
         except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile):
             raise VolgridError(f"{path} is not a file that `volgrid train` wrote") from None
-        if version != FORMAT or weights.shape != (len(dates), SIZE):
+        if version != FORMAT or vintages.weights.shape != (len(vintages.dates), WEIGHT_COUNT):
             raise VolgridError(f"{path} is for another release's network; run `volgrid train` again")
-        return cls(dates, weights, symbols)
+        return vintages
 
     def save(self, path: Path) -> None:
         with atomic(path) as temporary, temporary.open("wb") as file:
-            dates, symbols = self.dates.astype("datetime64[D]"), np.array(self.symbols, dtype=str)
-            np.savez_compressed(file, format=FORMAT, dates=dates, weights=self.weights, symbols=symbols)
+            np.savez_compressed(
+                file,
+                format=FORMAT,
+                dates=self.dates.astype("datetime64[D]"),
+                weights=self.weights,
+                symbols=np.array(self.symbols, dtype=str),
+            )
 
-    def latest(self, date: np.datetime64) -> int | None:
-        """The last one that may be used on this date."""
+    def latest_index(self, date: np.datetime64) -> int | None:
+        """Return the index of the latest vintage that may be used on this date, or None before the first."""
         count = int(np.searchsorted(self.dates, date, side="right"))
         return count - 1 if count else None
 
 
 def train_vintages(panels: Sequence[Panel], steps: int, seed: int = 0) -> Vintages:
-    """One for each 1 January up to the first after the data, each trained afresh."""
+    """Train a vintage for each 1 January that has enough examples, up to the first after the data.
+
+    Each starts from random weights, and takes at most `steps` steps.
+    """
     years = np.concatenate([times[[0, -1]] for panel in panels for times in panel.times.values()]).astype("M8[Y]")
     dates = np.arange(years.min() + 1, years.max() + 2).astype("datetime64[us]")
-    counts = [sum(len(teachers(panel, date)) for panel in panels) for date in dates]
-    draws = [Draw(d, min(MOST_EXAMPLES // max(n, 1), MOST_OF_A_SERIES)) for d, n in zip(dates, counts, strict=True)]
+    series_counts = [sum(len(training_assets(panel, date)) for panel in panels) for date in dates]
+    requests = [
+        SampleRequest(date, min(MAX_EXAMPLES // max(count, 1), MAX_EXAMPLES_PER_SERIES))
+        for date, count in zip(dates, series_counts, strict=True)
+    ]
     random = np.random.default_rng(seed)
-    examples, places = drawn_examples([group for panel in panels for group in _groups(panel, random)], draws, seed)
-    made = [i for i, own in enumerate(places) if len(own) >= LEAST_EXAMPLES]
-    if not made:
+    groups = [group for panel in panels for group in _random_groups(panel, random)]
+    examples, samples = draw_examples(groups, requests, seed)
+    trainable = [i for i, sample in enumerate(samples) if len(sample) >= MIN_EXAMPLES]
+    if not trainable:
         raise VolgridError(
-            f"training needs {LEAST_EXAMPLES:,} examples, and these prices give {len(places[-1]):,}. "
-            f"A series gives one for each day beyond its first 60, up to {MOST_OF_A_SERIES:,}"
+            f"training needs {MIN_EXAMPLES:,} examples, and these prices give {len(samples[-1]):,}. "
+            f"A series gives one for each day beyond its first 60, up to {MAX_EXAMPLES_PER_SERIES:,}"
         )
     weights: list[NDArray] = []
-    for i in progress("Training", made):
+    for i in progress("Training", trainable):
+        # Each year has a generator of its own, so that adding later data leaves the earlier vintages as they are.
         random = np.random.default_rng([seed, dates[i].item().year])
-        lesson = Lesson(RATE, DECAY, weights[-1] if weights else None, TRUST)
-        weights.append(trained(None, examples, batches(places[i], steps, MOST_PASSES, random), lesson, random))
-    return Vintages(dates[made], np.array(weights, np.float16))
+        batches = shuffled_batches(samples[i], steps, MAX_PASSES, random)
+        settings = TrainingSettings(LEARNING_RATE, WEIGHT_DECAY, weights[-1] if weights else None, LABEL_SHARES)
+        weights.append(train_network(None, examples, batches, settings, random))
+    return Vintages(dates[trainable], np.array(weights, np.float16))
 
 
-def _groups(panel: Panel, random: np.random.Generator) -> Iterator[Panel]:
-    """The panel as users' files might hold parts of it."""
+def _random_groups(panel: Panel, random: np.random.Generator) -> Iterator[Panel]:
+    """Split a panel into smaller ones with fewer columns, which resemble users' files."""
     assets = list(random.permutation(list(panel)))
     while assets:
         for size in GROUP_SIZES:
             members, assets = assets[:size], assets[size:]
-            markets = dict.fromkeys(members) if random.random() < WITHOUT_MARKET else panel.markets
+            markets = dict.fromkeys(members) if random.random() < NO_MARKET_SHARE else panel.markets
             if members:
-                yield replace(
-                    panel, histories={a: _poorer(panel[a], random.random()) for a in members}, markets=markets
-                )
+                histories = {asset: _drop_columns(panel[asset], random.random()) for asset in members}
+                yield replace(panel, histories=histories, markets=markets)
 
 
-def _poorer(history: History, lot: float) -> History:
-    kept = [name for name in history.columns if name != "volume" or lot > TARGET_ALONE + WITHOUT_VOLUME]
-    if lot < TARGET_ALONE:
-        own = [name for name in CORE_COLUMNS if name != "return" or history.estimator.kind != "realized"]
-        kept = [name for name in kept if name in (*own, "close", *history.estimator.columns)]
-    return history.of({name: history.columns[name] for name in kept})
+def _drop_columns(history: History, draw: float) -> History:
+    """Return the history without the columns that a uniform random `draw` takes from it."""
+    names = set(history.columns)
+    if draw <= ESTIMATOR_ONLY_SHARE + NO_VOLUME_SHARE:
+        names.discard("volume")
+    if draw < ESTIMATOR_ONLY_SHARE:
+        # A file of realized measures may have no returns.
+        core = [name for name in CORE_COLUMNS if name != "return" or history.estimator.kind != "realized"]
+        names &= {*core, "close", *history.estimator.columns}
+    return history.of({name: values for name, values in history.columns.items() if name in names})
