@@ -1,14 +1,25 @@
-"""Tiny pretrained forecasters with random weights, saved as the real ones are."""
+"""Tiny models with random weights, which let the tests of the model `foundation` run offline.
+
+Each has the architecture of a real pretrained forecaster, and is saved to a folder in Hugging Face's format.
+"""
 
 import tempfile
 from functools import cache
 
 import pytest
 
-T5 = {"d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 2, "pad_token_id": 0}
-PATCHES = {"context_length": 64, "input_patch_size": 8, "input_patch_stride": 8, "use_reg_token": True}
-PATCHES |= {"quantiles": [level / 10 for level in range(1, 10)]}
-SAMPLING = {
+# The sizes of the T5 Transformer inside every Chronos model.
+T5_SIZES = {"d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 2, "pad_token_id": 0}
+# The settings of Chronos-Bolt and Chronos-2, which read patches and forecast quantiles.
+PATCH_CONFIG = {
+    "context_length": 64,
+    "input_patch_size": 8,
+    "input_patch_stride": 8,
+    "use_reg_token": True,
+    "quantiles": [level / 10 for level in range(1, 10)],
+}
+# The settings of the first Chronos, which samples paths of tokens.
+SAMPLING_CONFIG = {
     "tokenizer_class": "MeanScaleUniformBins",
     "tokenizer_kwargs": {"low_limit": -2.0, "high_limit": 2.0},
     "context_length": 64,
@@ -27,12 +38,13 @@ SAMPLING = {
 
 
 @cache
-def _folder(kind):
+def _saved_model(kind):
+    """Return the temporary folder itself, so that the cache keeps it from being deleted."""
     torch = pytest.importorskip("torch")
     torch.manual_seed(0)
     folder = tempfile.TemporaryDirectory()
-    model = _model(kind)
-    if kind == "mixer":  # Its noise would otherwise be as large as the series'.
+    model = _build_model(kind)
+    if kind == "mixer":  # Its random forecasts would otherwise vary as much as the series does.
         for weights in model.head.parameters():
             weights.data *= 0.1
     model.save_pretrained(folder.name)
@@ -40,11 +52,11 @@ def _folder(kind):
 
 
 def tiny_pretrained(kind):
-    """The folder of a `mixer`, `bolt`, `chronos2` or `t5`."""
-    return _folder(kind).name
+    """Return the path of a model of the kind "mixer", "bolt", "chronos2" or "t5". Without PyTorch, skip the test."""
+    return _saved_model(kind).name
 
 
-def _model(kind):
+def _build_model(kind):
     if kind == "mixer":
         from tsfm_public.models.tinytimemixer import TinyTimeMixerConfig, TinyTimeMixerForPrediction
 
@@ -56,10 +68,13 @@ def _model(kind):
 
     if kind == "t5":
         return T5ForConditionalGeneration(
-            T5Config(**T5, vocab_size=16, decoder_start_token_id=0, chronos_config=SAMPLING)
+            T5Config(**T5_SIZES, vocab_size=16, decoder_start_token_id=0, chronos_config=SAMPLING_CONFIG)
         )
     if kind == "bolt":
-        own = {"chronos_config": PATCHES | {"prediction_length": 8}, "chronos_pipeline_class": "ChronosBoltPipeline"}
-        return ChronosBoltModelForForecasting(T5Config(**T5, **own, decoder_start_token_id=0))
-    own = {"chronos_config": PATCHES | {"output_patch_size": 8}, "chronos_pipeline_class": "Chronos2Pipeline"}
-    return Chronos2Model(Chronos2CoreConfig(**T5, **own))
+        chronos = {
+            "chronos_config": PATCH_CONFIG | {"prediction_length": 8},
+            "chronos_pipeline_class": "ChronosBoltPipeline",
+        }
+        return ChronosBoltModelForForecasting(T5Config(**T5_SIZES, **chronos, decoder_start_token_id=0))
+    chronos = {"chronos_config": PATCH_CONFIG | {"output_patch_size": 8}, "chronos_pipeline_class": "Chronos2Pipeline"}
+    return Chronos2Model(Chronos2CoreConfig(**T5_SIZES, **chronos))

@@ -1,4 +1,4 @@
-"""Scenarios that every kind in the registry must pass."""
+"""What every model in the registry must do: avoid look-ahead, resume exactly, be unbiased, and ignore units."""
 
 import pickle
 from functools import cache
@@ -22,7 +22,7 @@ from volgrid.risk.risk_settings import RiskSettings
 from volgrid.risk.tails import tails
 from volgrid.risk.targeting import positions
 
-# These kinds have no walk of their own on one series.
+# The kinds that are fitted on one series at a time.
 FITTED = [
     name
     for name, kind in KINDS.items()
@@ -32,7 +32,7 @@ FITTED = [
 SMALL = {"min_train": 400, "max_horizon": 5}
 MEASURES = ["realized", "bipower", "downside", "quarticity"]
 # With SMALL, the refits are at the rows 399, 549 and 699.
-DAYS, EVERY = 702, 150
+DAYS, REFIT_EVERY = 702, 150
 
 
 @cache
@@ -42,7 +42,7 @@ def bars(n, seed=0, alpha=0.08, beta=0.9):
 
 
 def periods_from(prices):
-    """With a predictor that starts late, so that the first fit of SMALL cannot use it."""
+    """Return the periods, with a predictor that starts so late that the first fit under SMALL cannot use it."""
     periods = periods_of(prices)
     predictor = np.log(periods["realized"].rolling(5).mean())
     return periods.assign(x_other=predictor.where(periods.index >= 200))
@@ -53,10 +53,10 @@ def periods_from(prices):
 def model(request):
     kind = KINDS[request.param]
     if kind.family == "network":
-        return kind(lookback=24, refit_every=EVERY, epochs=8)
+        return kind(lookback=24, refit_every=REFIT_EVERY, epochs=8)
     if kind.family == "foundation":
-        return kind(path=tiny_pretrained("mixer"), lookback=64, refit_every=EVERY)
-    return kind(refit_every=1 if kind().refit_every == 1 else EVERY)
+        return kind(path=tiny_pretrained("mixer"), lookback=64, refit_every=REFIT_EVERY)
+    return kind(refit_every=1 if kind().refit_every == 1 else REFIT_EVERY)
 
 
 def tolerance(model):
@@ -64,14 +64,15 @@ def tolerance(model):
 
 
 def resume(model, prices, earlier=None):
+    """Run the model to the end of the prices, from a pickled copy of the `earlier` checkpoint if there is one."""
     series = series_of(periods_from(prices), "parkinson")
     stored = pickle.loads(pickle.dumps(earlier))
     return continue_walk(model, series, Estimator(kind="parkinson"), WindowSpec(**SMALL), stored)
 
 
 @cache
-def usual_walk(model):
-    """The walk from nothing that several scenarios compare with."""
+def reference_walk(model):
+    """Return the walk-forward run, made in one go, that several tests compare with."""
     return resume(model, bars(DAYS)).walk
 
 
@@ -86,31 +87,31 @@ def test_no_look_ahead_from_the_bars_to_var_es_and_positions(model):
 
     def outputs(prices, result):
         returns = periods_of(prices)["return"].to_numpy()[-len(result.paths) :]
-        track, origins = ForecastHistory(result.paths, returns, False, risk), np.arange(121)
-        one, several = tails(track, origins, 1), tails(track, origins, 5)
+        past, origins = ForecastHistory(result.paths, returns, False, risk), np.arange(121)
+        one, several = tails(past, origins, 1), tails(past, origins, 5)
         weights = positions(one.volatility, 252, risk)
         return np.column_stack([result.paths[origins], one.var, one.es, several.var, several.es, weights])
 
     whole, replaced = bars(DAYS), bars(DAYS).copy()
     replaced.iloc[520:, 1:] = bars(DAYS, 9).iloc[520:, 1:]
     replaced.loc[520:, OHLC[1:]] *= whole["close"][519] / bars(DAYS, 9)["close"][519]
-    expected = outputs(whole, usual_walk(model))
+    expected = outputs(whole, reference_walk(model))
     assert np.isfinite(expected[-1]).all()
     for prices in (replaced.head(560), whole.head(520)):
         np.testing.assert_allclose(outputs(prices, resume(model, prices).walk), expected, rtol=tolerance(model))
 
 
 def test_a_walk_resumes_without_repeating_a_fit(model, monkeypatch):
-    expected, fit, fitted = usual_walk(model), type(model).fit, []
+    expected, fit, fitted = reference_walk(model), type(model).fit, []
 
     def counted(self, history, previous):
         if self is model:
             fitted.append(len(history) - 1)
         return fit(self, history, previous)
 
-    def assert_same(found, wanted):
-        np.testing.assert_allclose(found.paths, wanted.paths[: len(found.paths)], rtol=tolerance(model))
-        assert np.array_equal(found.floored, wanted.floored[: len(found.paths)])
+    def assert_same(actual, wanted):
+        np.testing.assert_allclose(actual.paths, wanted.paths[: len(actual.paths)], rtol=tolerance(model))
+        assert np.array_equal(actual.floored, wanted.floored[: len(actual.paths)])
 
     # Patched where it is defined, since a subclass with a `fit` of its own is walked differently.
     monkeypatch.setattr(next(kind for kind in type(model).__mro__ if "fit" in vars(kind)), "fit", counted)
@@ -143,7 +144,8 @@ def test_a_shock_moves_the_forecast_on_its_day_and_not_before(model):
     shocked.loc[1081:, ["open", "high"]] *= 0.9
     shocked.loc[1080, MEASURES] += [0.004, 0.003, 0.004, 1e-5]
     before, after = (
-        walk(model, periods_from(b), "parkinson", min_train=1000, max_horizon=5).paths for b in (calm, shocked)
+        walk(model, periods_from(prices), "parkinson", min_train=1000, max_horizon=5).paths
+        for prices in (calm, shocked)
     )
     np.testing.assert_allclose(after[:81], before[:81], rtol=tolerance(model))
     assert after[81, 0] > 1.05 * before[81, 0]
@@ -164,9 +166,12 @@ def test_forecasts_scale_with_the_square_of_log_prices(model):
     small = bars(DAYS).copy()
     small[OHLC[1:]] **= 0.1
     small[MEASURES] *= [1e-2, 1e-2, 1e-2, 1e-4]
-    usual, scaled = usual_walk(model), resume(model, small).walk
+    usual, scaled = reference_walk(model), resume(model, small).walk
     np.testing.assert_allclose(scaled.paths, 0.01 * usual.paths, rtol=2e-3)
-    losses = [mean_qlike(w, series_of(periods_of(b), "parkinson")) for w, b in ((usual, bars(DAYS)), (scaled, small))]
+    losses = [
+        mean_qlike(result, series_of(periods_of(prices), "parkinson"))
+        for result, prices in ((usual, bars(DAYS)), (scaled, small))
+    ]
     assert losses[1] == pytest.approx(losses[0], rel=1e-3)
 
 
@@ -186,7 +191,7 @@ def test_zeros_and_bad_ranges_stay_in_the_sample(model, kind):
 
 @cache
 def predictable(seed, periods=1000, persistence=0.9, news=0.35, noise=0.2):
-    """Realized variance whose logarithm is an AR(1) with a little noise, and its best one-step forecast."""
+    """Return prices whose log realized variance is an AR(1) plus noise, and the best one-step forecast of it."""
     random = np.random.default_rng(seed)
     state = lfilter([1], [1, -persistence], random.normal(0, news, periods))
     variance = 1e-4 * np.exp(state)
@@ -203,19 +208,17 @@ def test_three_years_are_enough_to_come_near_the_best_forecast(model):
     # A model of returns alone sees far less of the state, and a moving average is not fitted.
     sees_the_measure = not isinstance(model, ReturnsModel) and type(model) not in (KINDS["ewma"], KINDS["no_change"])
     model = model.model_copy(update={"epochs": type(model)().epochs}) if model.family == "network" else model
-    ours, best, flat = [], [], []
+    model_losses, best_losses, flat_losses = [], [], []
     for seed in range(2):
         prices, ideal = predictable(seed)
         periods = periods_from(prices)
-        paths, outcomes = (
-            walk(model, periods, "realized", min_train=750, max_horizon=5).paths,
-            periods["realized"][750:],
-        )
+        paths = walk(model, periods, "realized", min_train=750, max_horizon=5).paths
+        outcomes = periods["realized"][750:]
         for losses, forecast in (
-            (ours, paths[:-1, 0]),
-            (best, ideal[749:-1]),
-            (flat, periods["realized"][:750].mean()),
+            (model_losses, paths[:-1, 0]),
+            (best_losses, ideal[749:-1]),
+            (flat_losses, periods["realized"][:750].mean()),
         ):
             losses.append(np.mean(outcomes / forecast - np.log(outcomes / forecast) - 1))
-    # `best` knows the state, which the noise hides, so even a log HAR has 1.22 times its loss.
-    assert np.mean(ours) < (1.4 * np.mean(best) if sees_the_measure else np.mean(flat))
+    # The best forecast knows the state, which the noise hides, so even a log HAR has 1.22 times its loss.
+    assert np.mean(model_losses) < (1.4 * np.mean(best_losses) if sees_the_measure else np.mean(flat_losses))

@@ -1,4 +1,4 @@
-"""ARFIMA, HEAVY and GARCH-MIDAS recover the parameters that made their data. So do the log forms of HAR."""
+"""ARFIMA, HEAVY and GARCH-MIDAS recover the parameters of simulated data, and the log forms of HAR are unbiased."""
 
 import numpy as np
 import pandas as pd
@@ -25,9 +25,11 @@ def history_of(variance, kind="realized", steps=5, **columns):
 
 
 def assert_recovered(model, history, truth):
-    found = {own.parameter: own for own in model.coefficients(history)}
+    """Each estimate must be within 3.5 standard errors of the truth, and those errors must be small."""
+    coefficients = {coefficient.parameter: coefficient for coefficient in model.coefficients(history)}
     for name, value in truth.items():
-        assert abs(found[name].estimate - value) < 3.5 * found[name].standard_error < 0.6 * abs(value), found[name]
+        fitted = coefficients[name]
+        assert abs(fitted.estimate - value) < 3.5 * fitted.standard_error < 0.6 * abs(value), fitted
 
 
 @pytest.mark.parametrize("truth", [{"d": 0.4}, {"d": 0.3, "ar": 0.5}, {"d": 0.45, "ma": -0.3}])
@@ -37,12 +39,15 @@ def test_arfima_recovers_its_parameters_and_forecasts_as_its_autoregression_does
     logs = lfilter([1, truth.get("ma", 0)], [1, -truth.get("ar", 0)], fractional) - 9
     model, history = Arfima(order=("ar" in truth, "ma" in truth), correction=False), history_of(np.exp(logs))
     assert_recovered(model, history, truth)
-    p = (fit := model.fit(history, None)).parameters
-    weights = lfilter([1, -p.get("ar", 0)], [1, p.get("ma", 0)], binom(p["d"], lags) * (-1.0) ** lags)
-    known = list(logs[:501] - p["mean"])
+    fit = model.fit(history, None)
+    params = fit.parameters
+    weights = lfilter([1, -params.get("ar", 0)], [1, params.get("ma", 0)], binom(params["d"], lags) * (-1.0) ** lags)
+    known = list(logs[:501] - params["mean"])
     for _ in range(5):
         known.append(-weights[1 : len(known) + 1] @ known[::-1])
-    assert np.log(model.forecast(fit, history, np.array([500]))[0]) - p["mean"] == pytest.approx(known[-5:], abs=1e-8)
+    assert np.log(model.forecast(fit, history, np.array([500]))[0]) - params["mean"] == pytest.approx(
+        known[-5:], abs=1e-8
+    )
 
 
 def test_heavy_recovers_both_equations_and_iterates_them():
@@ -71,10 +76,8 @@ def test_garch_midas_recovers_a_weekly_driver():
         shocks.append(e := np.sqrt(g) * z)
         g = 0.08 + (0.04 + 0.1 * (e < 0)) * e**2 + 0.83 * g
     returns = 0.01 * np.sqrt(tau) * shocks
-    history, model = (
-        history_of(returns**2, "close", **{"return": returns, "x_z": known}),
-        GarchMidas(span="week", lags=lags),
-    )
+    history = history_of(returns**2, "close", **{"return": returns, "x_z": known})
+    model = GarchMidas(span="week", lags=lags)
     assert_recovered(model, history, {"gamma": 0.1, "beta": 0.83, "x_z": 0.7, "log_w_x_z": np.log(4)})
 
 
@@ -86,25 +89,32 @@ def test_garch_midas_reverts_by_the_share_of_variance_that_skewed_falls_supply()
     returns, model = 0.01 * np.array(returns), GarchMidas(distribution="skewed_t")
     history = history_of(returns**2, "close", **{"return": returns})
     fit = model.fit(history, None)
-    p, path = fit.parameters, model.forecast(fit, history, np.array([2999]))[0]
-    draws = SkewStudent(seed=1).simulate([p["eta"], p["lambda"]])(400_000)
+    params, path = fit.parameters, model.forecast(fit, history, np.array([2999]))[0]
+    draws = SkewStudent(seed=1).simulate([params["eta"], params["lambda"]])(400_000)
     falls = np.mean(draws**2 * (draws < 0))
     assert falls > 0.6
-    assert (path[2] - path[1]) / (path[1] - path[0]) == pytest.approx(p["alpha"] + p["gamma"] * falls + p["beta"], 2e-3)
+    assert (path[2] - path[1]) / (path[1] - path[0]) == pytest.approx(
+        params["alpha"] + params["gamma"] * falls + params["beta"], 2e-3
+    )
 
 
 @pytest.mark.parametrize("asymmetric", [True, False])
 def test_garch_midas_gradients_are_exact(asymmetric):
     model, random = GarchMidas(lags=6, asymmetric=asymmetric), np.random.default_rng(0)
     sample = Sample(random.standard_t(5, 300), 1.3, {name: random.standard_normal((6, 300)) for name in "ab"})
-    equation = model.equation(sample.predictors)
-    p = {"mu": 0.05, **dict(zip(equation.bounds, equation.guesses[0], strict=True))}
-    values = [[model._point(p | {name: p[name] + step}, sample).value for step in (1e-6, -1e-6)] for name in p]
-    assert model._point(p, sample).gradient == pytest.approx(np.array(values) @ [5e5, -5e5], rel=1e-5, abs=1e-4)
+    space = model.parameter_space(sample.predictors)
+    params = {"mu": 0.05, **dict(zip(space.bounds, space.starting_values[0], strict=True))}
+    values = [
+        [model.evaluate_likelihood(params | {name: params[name] + step}, sample).value for step in (1e-6, -1e-6)]
+        for name in params
+    ]
+    assert model.evaluate_likelihood(params, sample).gradient == pytest.approx(
+        np.array(values) @ [5e5, -5e5], rel=1e-5, abs=1e-4
+    )
 
 
 @pytest.mark.parametrize("kind", ["har", "har_wls", "harq", "shar", "har_j", "char"])
-def test_the_log_form_of_a_har_is_a_mean_and_scales(kind):
+def test_the_log_form_of_a_har_is_unbiased_and_scales_with_the_data(kind):
     bars = garch_bars(1500)
     series = series_of(periods_of(bars.assign(bipower=bars["realized"] * np.linspace(0.7, 1.05, 1500))), "realized")
     small = series.assign(**{name: series[name] * 0.01 for name in series.select_dtypes(float)})

@@ -1,3 +1,5 @@
+"""The Keras networks: training, seeds, early stopping, corrections and the fast LSTM."""
+
 import random
 
 import numpy as np
@@ -8,7 +10,7 @@ import volgrid
 from helpers import mean_qlike, periods_of, series_of, sp500, walk
 from volgrid.data.estimators import Estimator
 from volgrid.models.base import History
-from volgrid.models.networks.kinds import Lstm
+from volgrid.models.networks.architectures import Lstm
 from volgrid.models.registry import KINDS
 from volgrid.study.definition import find_study, load_study
 
@@ -17,9 +19,9 @@ HISTORY = History(series_of(PERIODS, "parkinson"), Estimator(kind="parkinson"), 
 
 
 def trainer_of(model, state, history):
-    from volgrid.models.networks.trainer import Examples, compiled
+    from volgrid.models.networks.trainer import Examples, cached_trainer
 
-    return compiled(model, Examples.of(state.framing, history, np.array([model.warmup])).shapes)
+    return cached_trainer(model, Examples.of(state.transform, history, np.array([model.warmup])).shapes)
 
 
 @pytest.mark.parametrize("kind", ["lstm", "cnn_lstm", "transformer", "patchtst"])
@@ -31,11 +33,11 @@ def test_training_beats_the_untrained_network_and_moves_the_encoder(kind):
     state = model.fit(history[:1200], None).state
     trainer = trainer_of(model, state, history)
     origins = np.arange(1199, len(series))
-    outputs = trainer.predict(trainer.fresh, *state.framing.inputs(history, origins))
-    untrained = type(trained)(state.framing.variances(history, origins, outputs), trained.floored, 0, [], 0)
+    outputs = trainer.predict(trainer.initial_state, *state.transform.inputs(history, origins))
+    untrained = type(trained)(state.transform.variances(history, origins, outputs), trained.floored, 0, [], 0)
     np.testing.assert_allclose(untrained.paths[:, 0], series["variance"].rolling(22).mean()[1199:])
     assert mean_qlike(trained, series) < 0.95 * mean_qlike(untrained, series)
-    assert np.abs(state.progress.weights - trainer.fresh.weights)[:16].max() > 0.01
+    assert np.abs(state.training.weights - trainer.initial_state.weights)[:16].max() > 0.01
 
 
 def test_a_seed_repeats_in_a_new_trainer_and_another_seed_differs():
@@ -62,11 +64,11 @@ def test_early_stopping_keeps_the_best_epoch():
 
     model = Lstm(lookback=12, epochs=200, patience=3, learning_rate=0.03)
     fit = model.fit(HISTORY, None)
-    curve = np.mean(fit.curves["validation"] / fit.state.framing.output_spread**2, axis=1)
+    curve = np.mean(fit.curves["validation"] / fit.state.transform.output_scale**2, axis=1)
     assert len(curve) == curve.argmin() + 4
-    examples = Examples.of(fit.state.framing, HISTORY, model.split(HISTORY)[1])
+    examples = Examples.of(fit.state.transform, HISTORY, model.split(HISTORY)[1])
     trainer = trainer_of(model, fit.state, HISTORY)
-    trainer.weights.assign(fit.state.progress.weights)
+    trainer.weights.assign(fit.state.training.weights)
     assert trainer._loss_by_step(examples).mean() == pytest.approx(curve.min())
 
 
@@ -90,20 +92,20 @@ def test_the_copper_papers_gru_has_its_layers_and_scaling():
         if "Input" not in type(layer).__name__
     ]
     assert layers == ["GRU", "Dropout", "Dense", "LeakyReLU", "Dense"]
-    assert len(state.progress.weights) == 3 * (16 * 17 + 32) + (16 * 4 + 4) + (4 * 5 + 5)
-    sequences, _ = state.framing.inputs(HISTORY, np.arange(11, len(HISTORY)))
+    assert len(state.training.weights) == 3 * (16 * 17 + 32) + (16 * 4 + 4) + (4 * 5 + 5)
+    sequences, _ = state.transform.inputs(HISTORY, np.arange(11, len(HISTORY)))
     assert (sequences.shape[1:], sequences.min(), sequences.max()) == ((12, 1), 0, 1)
 
 
 def test_an_epoch_has_the_same_steps_on_any_window():
     def steps(periods):
         state = Lstm(lookback=12, epochs=1).fit(HISTORY[:periods], None).state
-        return int(state.progress.optimizer[0])
+        return int(state.training.optimizer[0])
 
     assert steps(200) == steps(700) == 2048 // 64
 
 
-def test_a_call_needs_no_prices_leaves_random_states_alone_and_heeds_gpu():
+def test_a_backtest_needs_no_prices_keeps_the_global_random_states_and_warns_of_a_late_gpu_choice():
     measures = garch_bars(500)[["time", "realized"]]
     settings = {"models": [Lstm(lookback=13, epochs=1)], "min_train": 400, "horizons": [1], "max_horizon": 1}
     before = random.getstate(), np.random.get_state()[1].tolist()  # noqa: NPY002
@@ -114,11 +116,12 @@ def test_a_call_needs_no_prices_leaves_random_states_alone_and_heeds_gpu():
         volgrid.backtest(measures, realized_units="variance", gpu=True, **settings)
 
 
-def test_the_fast_lstm_is_keras_own():
+def test_the_fast_lstm_matches_the_keras_lstm():
     from volgrid.models.networks.layers import LastStateLstm, keras
 
     sequences = np.random.default_rng(0).standard_normal((7, 30, 2)).astype("float32")
-    ours, theirs = LastStateLstm(5, bias_initializer="random_normal"), keras.layers.LSTM(5)
-    found, _ = ours(sequences), theirs(sequences)
-    theirs.set_weights(ours.get_weights())
-    np.testing.assert_allclose(found, theirs(sequences), atol=1e-6)
+    fast, reference = LastStateLstm(5, bias_initializer="random_normal"), keras.layers.LSTM(5)
+    states = fast(sequences)
+    reference(sequences)  # The first call creates the weights.
+    reference.set_weights(fast.get_weights())
+    np.testing.assert_allclose(states, reference(sequences), atol=1e-6)

@@ -1,4 +1,4 @@
-"""Models of many assets, and event calendars."""
+"""Panel models, which see other assets only once those are known, and the effect of event calendars."""
 
 from functools import cache
 from unittest import mock
@@ -23,7 +23,7 @@ from volgrid.models.pooled.pooled_model import Pooled
 from volgrid.run.walker import Walker
 from volgrid.study.event_calendars import Events, read_events
 
-RULES, CLOSE = WindowSpec(300, None, 5), Estimator(kind="close")
+WINDOW_SPEC, CLOSE = WindowSpec(300, None, 5), Estimator(kind="close")
 SMALL = {"min_train": 300, "max_horizon": 5, "horizons": [1, 5]}
 PLUGIN = """
 import numpy as np
@@ -46,7 +46,9 @@ def periods(seed, n=700):
 
 def walk(model, tables, markets=None, earlier=None, estimator=CLOSE):
     series = {name: series_of(table, estimator.kind) for name, table in tables.items()}
-    return walk_panel(model, panel_of(model, series, markets or dict.fromkeys(series), estimator, 5), RULES, earlier)
+    return walk_panel(
+        model, panel_of(model, series, markets or dict.fromkeys(series), estimator, 5), WINDOW_SPEC, earlier
+    )
 
 
 def long_frame(bars):
@@ -62,7 +64,7 @@ class Mean(PanelModel):
 
 
 class Neighbour(PanelModel):
-    """Forecasts the other asset's latest variance: as known, or carelessly by its row."""
+    """Forecasts the other asset's latest known variance or, if `careless`, that of the same row."""
 
     careless: bool = False
 
@@ -85,25 +87,29 @@ class Neighbour(PanelModel):
 
 @pytest.mark.parametrize(("markets", "lag"), [((None, None), 1), (("us", "jp"), 1), (("us", "us"), 0)])
 def test_another_asset_counts_from_the_next_date_unless_they_close_together(markets, lag):
-    found = walk(Neighbour(), {"a": periods(0), "b": periods(1)}, dict(zip("ab", markets, strict=True)))
-    np.testing.assert_allclose(found.walks["a"].paths[:, 0], periods(1)["return"].shift(lag)[300:] ** 2 + 1e-4)
+    result = walk(Neighbour(), {"a": periods(0), "b": periods(1)}, dict(zip("ab", markets, strict=True)))
+    np.testing.assert_allclose(result.walks["a"].paths[:, 0], periods(1)["return"].shift(lag)[300:] ** 2 + 1e-4)
 
 
 def test_refits_follow_the_calendar_and_see_only_earlier_dates():
-    found = walk(Neighbour(refit_months=6), {"a": periods(0), "b": periods(1)})
-    assert found.dates.astype("M8[D]").astype(str).tolist() == ["2002-02-25", "2002-07-01", "2003-01-01", "2003-07-01"]
-    seen = [str(np.datetime64(int(record.parameters["last"]), "D")) for record in found.records]
+    result = walk(Neighbour(refit_months=6), {"a": periods(0), "b": periods(1)})
+    assert result.dates.astype("M8[D]").astype(str).tolist() == ["2002-02-25", "2002-07-01", "2003-01-01", "2003-07-01"]
+    seen = [str(np.datetime64(int(record.parameters["last"]), "D")) for record in result.records]
     assert seen == ["2002-02-22", "2002-06-28", "2002-12-31", "2003-06-30"]
 
 
-def test_reading_another_markets_bar_of_the_same_date_is_a_leak():
+def test_reading_another_markets_bar_of_the_same_date_is_look_ahead():
     with pytest.raises(VolgridError, match="looks ahead"):
         walk(Neighbour(careless=True), {"a": periods(0), "b": periods(1)})
     for together, fault in ((True, None), (False, "peeks")):
-        found = find_lookahead(
-            ModelSpec.of(Neighbour(careless=True)), periods(0), CLOSE, RULES, {"b": OtherAsset(periods(1), together)}
+        finding = find_lookahead(
+            ModelSpec.of(Neighbour(careless=True)),
+            periods(0),
+            CLOSE,
+            WINDOW_SPEC,
+            {"b": OtherAsset(periods(1), together)},
         )
-        assert (found and found[:5]) == fault
+        assert (finding and finding[:5]) == fault
 
 
 @pytest.mark.parametrize("kind", ["close", "yang_zhang"])
@@ -120,10 +126,10 @@ def test_pooled_does_not_look_ahead(kind):
         "far": OtherAsset(enriched(2)),
         "late": OtherAsset(enriched(3)[385:]),
     }
-    assert find_lookahead(ModelSpec.of(Pooled()), enriched(0), Estimator(kind=kind), RULES, others) is None
+    assert find_lookahead(ModelSpec.of(Pooled()), enriched(0), Estimator(kind=kind), WINDOW_SPEC, others) is None
 
 
-def test_pooled_serves_a_young_asset_from_closes_with_the_others_errors():
+def test_pooled_forecasts_a_young_asset_from_closes_with_the_others_errors():
     bars = {f"s{seed}": garch_bars(900, seed)[["time", "close"]] for seed in range(8)}
     bars["young"] = garch_bars(900, 9)[["time", "close"]].tail(61)
     with pytest.warns(volgrid.VolgridWarning, match="young.*too short"):

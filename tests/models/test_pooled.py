@@ -1,4 +1,4 @@
-"""`pooled`: its network, the weights that it ships with, and its path out to a year."""
+"""The model `pooled`: its network, its pretrained weights, young assets, and its forecasts out to a year."""
 
 import pickle
 import subprocess
@@ -26,7 +26,7 @@ from volgrid.models.pooled import network
 from volgrid.models.pooled.pooled_model import Pooled
 from volgrid.models.pooled.vintages import SHIPPED, Vintages, train_vintages
 
-CLOSE, RULES = Estimator(kind="close"), WindowSpec(300, None, 5)
+CLOSE, WINDOW_SPEC = Estimator(kind="close"), WindowSpec(300, None, 5)
 SMALL = {"min_train": 300, "max_horizon": 5, "horizons": [1, 5], "estimators": ["close"]}
 QUICK = Pooled(steps=100)
 
@@ -52,18 +52,22 @@ def forecasts(prices, models, **settings):
 
 def test_the_gradient_is_that_of_the_loss():
     random = np.random.default_rng(0)
-    weights, spans = random.normal(0, 0.05, network.SIZE), len(network.SPANS)
+    weights, spans = random.normal(0, 0.05, network.WEIGHT_COUNT), len(network.SPANS)
     shapes = (9, network.INPUTS), (9, spans, network.DAY_INPUTS)
-    batch = network.Examples(*(random.normal(0, 0.5, shape) for shape in shapes), random.exponential(1, (9, spans)))
+    batch = network.PooledExamples(
+        *(random.normal(0, 0.5, shape) for shape in shapes), random.exponential(1, (9, spans))
+    )
 
     def loss(weights):
-        logs = network.Pass.of(weights, batch.inputs).log_ratios(batch.days)
-        return np.mean((batch.labels * np.exp(-logs) + logs) @ network.EMPHASIS)
+        logs = network.ForwardPass.of(weights, batch.inputs).log_ratios(batch.day_inputs)
+        return np.mean((batch.labels * np.exp(-logs) + logs) @ network.SPAN_WEIGHTS)
 
-    for first, end in zip([0, *network.ENDS], network.ENDS, strict=False):
-        move = np.zeros(network.SIZE)
+    for first, end in zip([0, *network.LAYER_ENDS], network.LAYER_ENDS, strict=False):
+        move = np.zeros(network.WEIGHT_COUNT)
         move[first:end] = random.normal(0, 1e-6, end - first)
-        assert 2 * network.gradient(weights, batch) @ move == pytest.approx(loss(weights + move) - loss(weights - move))
+        assert 2 * network.loss_gradient(weights, batch) @ move == pytest.approx(
+            loss(weights + move) - loss(weights - move)
+        )
 
 
 def test_the_shipped_weights_are_small_plain_and_yearly():
@@ -75,15 +79,15 @@ def test_the_shipped_weights_are_small_plain_and_yearly():
 
 def test_a_lone_asset_needs_neither_training_nor_tensorflow():
     code = """
-import sys, volgrid, volgrid.models.pooled
+import sys, volgrid, volgrid.models.pooled.pooled_model
 from arch.data import sp500
-volgrid.models.pooled.trained = None
+volgrid.models.pooled.pooled_model.train_network = None
 print(*set(volgrid.forecast(sp500.load())["model"]), *{"tensorflow", "keras"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["pooled"]
 
 
-def test_alone_on_real_prices_it_beats_the_benchmark():
+def test_on_one_real_asset_pooled_beats_the_benchmark():
     results = volgrid.backtest(sp500(), estimators=["close", "parkinson"], test_start="2005-01-01")
     ratios = results.tables["leaderboard"].query("group == 'overall'").set_index("model")["qlike_ratio"]
     assert ratios["pooled"] < 0.975
@@ -91,17 +95,17 @@ def test_alone_on_real_prices_it_beats_the_benchmark():
 
 def test_each_origin_uses_the_latest_vintage_and_none_before_the_first(tmp_path):
     def constant(*ratios):
-        """Networks that forecast so many times the level, from 2003 and 2004."""
-        weights = np.zeros((2, network.SIZE))
-        for own, ratio in zip(weights, ratios, strict=True):
-            network.Layers.within(own).last_bias[: len(network.SPANS)] = np.log(ratio)
+        """Return a model whose vintages of 2003 and 2004 forecast these multiples of the level."""
+        weights = np.zeros((2, network.WEIGHT_COUNT))
+        for vintage, ratio in zip(weights, ratios, strict=True):
+            network.LayerWeights.views_of(vintage).output_bias[: len(network.SPANS)] = np.log(ratio)
         Vintages(np.array(["2003", "2004"], "M8[us]"), weights).save(path := tmp_path / f"{ratios}.npz")
         return {"kind": "pooled", "path": str(path)}
 
     models = {"low": constant(1, 1), "high": constant(2, 4), "blend": "blend"}
-    found = forecasts(garch_bars(1000)[OHLC], models).xs(1, level="horizon").droplevel("asset")
-    np.testing.assert_allclose(found["high"][:"2002"], found["blend"][:"2002"])
-    ratios = (found["high"] - 0.35 * found["blend"]) / (found["low"] - 0.35 * found["blend"])
+    one_step = forecasts(garch_bars(1000)[OHLC], models).xs(1, level="horizon").droplevel("asset")
+    np.testing.assert_allclose(one_step["high"][:"2002"], one_step["blend"][:"2002"])
+    ratios = (one_step["high"] - 0.35 * one_step["blend"]) / (one_step["low"] - 0.35 * one_step["blend"])
     np.testing.assert_allclose(ratios["2003"], 2)
     np.testing.assert_allclose(ratios["2004":], 4)
 
@@ -125,36 +129,42 @@ def test_learning_from_a_panel_does_not_look_ahead(model, window):
     assert find_lookahead(ModelSpec.of(model), periods(0), CLOSE, WindowSpec(300, window, 5), others) is None
 
 
-@pytest.mark.parametrize("rules", [RULES, WindowSpec(300, 280, 5)], ids=["expanding", "rolling"])
-def test_it_resumes_and_depends_on_neither_names_nor_order(monkeypatch, rules):
-    def go_on(now, earlier=None, members=None):
-        training = pickle.loads(pickle.dumps(panel_training.train(QUICK, now, rules, earlier)))
-        return (training, now), {
-            a: walk_member(QUICK, training, now.only(a), rules, (members or {}).get(a)) for a in now
+@pytest.mark.parametrize("window_spec", [WINDOW_SPEC, WindowSpec(300, 280, 5)], ids=["expanding", "rolling"])
+def test_pooled_resumes_and_depends_on_neither_names_nor_order(monkeypatch, window_spec):
+    def resume(assets, earlier=None, members=None):
+        training = pickle.loads(pickle.dumps(panel_training.train(QUICK, assets, window_spec, earlier)))
+        return (training, assets), {
+            name: walk_member(QUICK, training, assets.only(name), window_spec, (members or {}).get(name))
+            for name in assets
         }
 
     def tables(days, scale=1.0):
         bars = {f"s{seed}": garch_bars(700, seed)[OHLC][462 * (seed == 10) : days] for seed in range(11)}
-        return {name: periods_of(b.assign(**{p: scale * b[p] for p in OHLC[1:]})) for name, b in bars.items()}
+        return {
+            name: periods_of(table.assign(**{price: scale * table[price] for price in OHLC[1:]}))
+            for name, table in bars.items()
+        }
 
     fits, fit_all = [], Pooled.fit_all
-    monkeypatch.setattr(Pooled, "fit_all", lambda *given: fits.extend(given[2]) or fit_all(*given))
-    found = first = go_on(panel(tables(521)))
+    monkeypatch.setattr(
+        Pooled, "fit_all", lambda model, assets, dates: fits.extend(dates) or fit_all(model, assets, dates)
+    )
+    latest = first = resume(panel(tables(521)))
     for days in range(522, 525):
-        found = go_on(panel(tables(days, days / 700)), *found)
+        latest = resume(panel(tables(days, days / 700)), *latest)
     assert len(fits) == 2
     corrected = tables(525)
     corrected["s1"].loc[400, "return"] *= 2
     # The assets' own walks may be older than the last training, as after a run that was stopped.
-    _, members = go_on(panel(corrected), found[0], first[1])
+    _, members = resume(panel(corrected), latest[0], first[1])
     assert len(fits) == 3
-    fresh = panel_walks(QUICK, panel({name.upper(): table for name, table in reversed(corrected.items())}), rules)
+    fresh = panel_walks(QUICK, panel({name.upper(): table for name, table in reversed(corrected.items())}), window_spec)
     for name, member in members.items():
         np.testing.assert_allclose(member.walk.paths, fresh[name.upper()].paths, rtol=1e-9)
 
 
 @pytest.mark.parametrize("assets", [1, 12])
-def test_it_learns_a_predictor(assets):
+def test_pooled_learns_a_predictor(assets):
     random, tables = np.random.default_rng(0), {}
     for seed in range(assets):
         logs = random.normal(0, 0.8, 2001)
@@ -178,10 +188,10 @@ def test_a_young_asset_keeps_its_own_ratio_of_returns_to_ranges():
     young = garch_bars(700, 9)[OHLC].tail(80).assign(symbol="young")
     wide = young.assign(**{name: young["close"] * (young[name] / young["close"]) ** 1.4 for name in ("high", "low")})
     rows = [
-        volgrid.forecast(pd.concat([long_frame(3), own]), **SMALL | {"estimators": ["parkinson"]})
-        for own in (young, wide)
+        volgrid.forecast(pd.concat([long_frame(3), prices]), **SMALL | {"estimators": ["parkinson"]})
+        for prices in (young, wide)
     ]
-    plain, widened = (own.query("asset == 'young'").iloc[0] for own in rows)
+    plain, widened = (outlook.query("asset == 'young'").iloc[0] for outlook in rows)
     assert widened["factor"] < 0.6 * plain["factor"]
     assert widened["volatility"] == pytest.approx(plain["volatility"], rel=0.15)
 
@@ -204,11 +214,11 @@ def test_a_shorter_history_is_refused():
 
 
 @pytest.mark.parametrize("spacing", ["h", "W"])
-def test_where_the_periods_are_not_days_blend_serves(spacing):
+def test_where_the_periods_are_not_days_blend_forecasts_alone(spacing):
     settings = {"period": "hour"} if spacing == "h" else {}
     prices = garch_bars(500)[OHLC].assign(time=pd.date_range("2010", periods=500, freq=spacing))
-    ours, blend = (volgrid.forecast(prices, model, **settings) for model in ("pooled", "blend"))
-    pd.testing.assert_frame_equal(ours.drop(columns="model"), blend.drop(columns="model"))
+    pooled, blend = (volgrid.forecast(prices, model, **settings) for model in ("pooled", "blend"))
+    pd.testing.assert_frame_equal(pooled.drop(columns="model"), blend.drop(columns="model"))
     named = volgrid.forecast(prices, {"kind": "pooled", "path": str(SHIPPED)}, **settings)
     assert named["warnings"].str.contains("weights of `path` are not for these periods").all()
     with pytest.raises(VolgridError, match=r"too short: 149 periods.*neither pretrained weights.*about 200"):
@@ -218,10 +228,10 @@ def test_where_the_periods_are_not_days_blend_serves(spacing):
 def test_weights_are_trained_from_a_file_and_used(tmp_path):
     long_frame(30).to_parquet(prices := tmp_path / "p.parquet")
     train([prices], {}, None, weights := tmp_path / "w.npz", steps=150)
-    models = {"own": {"kind": "pooled", "path": str(weights), "with_blend": False}, "ewma": "ewma"}
-    found = forecasts(garch_bars(1500, 99)[OHLC], models).xs(1, level="horizon").tail(600)
-    errors = np.log(found.div(garch_returns(1500, 99)[1][-600:], axis=0)).abs().mean()
-    assert errors["own"] < min(errors["ewma"], 0.15)
+    models = {"trained": {"kind": "pooled", "path": str(weights), "with_blend": False}, "ewma": "ewma"}
+    one_step = forecasts(garch_bars(1500, 99)[OHLC], models).xs(1, level="horizon").tail(600)
+    errors = np.log(one_step.div(garch_returns(1500, 99)[1][-600:], axis=0)).abs().mean()
+    assert errors["trained"] < min(errors["ewma"], 0.15)
     with pytest.raises(VolgridError, match="exists already"):
         train([prices], {}, None, weights, steps=1)
     long_frame(2).to_parquet(prices)
@@ -240,21 +250,22 @@ def test_a_file_that_holds_no_weights_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("model", ["blend", "pooled"])
-class TestTheYear:
+class TestForecastsForAYear:
     @staticmethod
     def volatilities(model, variances, seed):
+        """Return the forecasts for a day and a year, relative to a daily volatility of 1%."""
         returns = np.random.default_rng(seed).normal(0, np.sqrt(variances))
         rows = volgrid.forecast(daily_bars(returns, variances, seed)[OHLC], model, horizons=[1, 252])
         return rows.groupby("horizon")["volatility"].first() / np.sqrt(260e-4)
 
-    def test_a_steady_variance_stays(self, model):
-        found = [self.volatilities(model, np.full(2000, 1e-4), seed)[252] for seed in range(4)]
-        assert np.mean(found) == pytest.approx(1, abs=0.04)
+    def test_a_constant_variance_is_forecast_to_stay(self, model):
+        ratios = [self.volatilities(model, np.full(2000, 1e-4), seed)[252] for seed in range(4)]
+        assert np.mean(ratios) == pytest.approx(1, abs=0.04)
 
-    def test_a_crisis_passes(self, model):
-        found = self.volatilities(model, np.append(garch_returns(2000, 0)[1], np.geomspace(2e-4, 25e-4, 25)), 0)
-        assert found[1] > 2.5
-        assert 1.1 < found[252] < 0.65 * found[1]
+    def test_a_crisis_is_forecast_to_fade(self, model):
+        ratios = self.volatilities(model, np.append(garch_returns(2000, 0)[1], np.geomspace(2e-4, 25e-4, 25)), 0)
+        assert ratios[1] > 2.5
+        assert 1.1 < ratios[252] < 0.65 * ratios[1]
 
     def test_the_first_steps_do_not_depend_on_the_last(self, model):
         short, long = (
