@@ -24,41 +24,41 @@ CLASSIC = dict.fromkeys(["mcs_test", "conditional_test", "calibration_test", "di
 
 @pytest.fixture(scope="module", params=["range", "max"])
 def study(request):
-    """Its statistic, its tables, and by horizon each model's forecasts and losses."""
+    """Return the confidence set's statistic, the tables, and the scored forecasts and losses by horizon and model."""
     settings = CLASSIC | {"mcs_statistic": request.param, "mcs_block": 20, "mcs_draws": 500, "mcs_seed": 3}
     prices = garch_bars(2000)[["time", "close"]]
     results = volgrid.backtest(prices, models=MODELS, horizons=[1, 5], target="point", **settings)
     rows = results.forecasts.sort_values("target_time")
     rows = rows.assign(loss=qlike(rows["realized"], rows["forecast"], np.nan))
-    scored = {key: own.tail(results.tables["losses"]["n"].iloc[0]) for key, own in rows.groupby(["horizon", "model"])}
+    scored = {key: cell.tail(results.tables["losses"]["n"].iloc[0]) for key, cell in rows.groupby(["horizon", "model"])}
     return request.param, results.tables, scored
 
 
 @pytest.mark.parametrize("horizon", [1, 5])
 class TestAStudy:
-    def test_the_confidence_set_is_archs(self, study, horizon):
+    def test_the_confidence_set_matches_arch(self, study, horizon):
         statistic, tables, scored = study
         losses = np.column_stack([scored[horizon, model]["loss"] for model in MODELS])
-        theirs = MCS(losses, 0.1, 500, 20, {"range": "r", "max": "max"}[statistic], "circular", seed=3)
-        theirs.compute()
-        ours = tables["mcs"].query("horizon == @horizon").set_index("model")["p_value"][MODELS]
-        assert ours.tolist() == pytest.approx(theirs.pvalues.sort_index()["Pvalue"].tolist())
-        assert ours.min() < 0.9
+        reference = MCS(losses, 0.1, 500, 20, {"range": "r", "max": "max"}[statistic], "circular", seed=3)
+        reference.compute()
+        p_values = tables["mcs"].query("horizon == @horizon").set_index("model")["p_value"][MODELS]
+        assert p_values.tolist() == pytest.approx(reference.pvalues.sort_index()["Pvalue"].tolist())
+        assert p_values.min() < 0.9
 
-    def test_directional_accuracy_is_statsmodels(self, study, horizon):
+    def test_directional_accuracy_matches_statsmodels(self, study, horizon):
         _, tables, scored = study
-        own, bars = scored[horizon, "garch"], garch_bars(2000).set_index("time")
-        previous = (np.log(bars["close"]).diff() ** 2)[own["origin"]].to_numpy()
-        test = pesaran_timmermann(own["realized"] - previous, own["forecast"] - previous, alternative="larger")
+        cell, bars = scored[horizon, "garch"], garch_bars(2000).set_index("time")
+        previous = (np.log(bars["close"]).diff() ** 2)[cell["origin"]].to_numpy()
+        test = pesaran_timmermann(cell["realized"] - previous, cell["forecast"] - previous, alternative="larger")
         row = tables["direction"].set_index(["horizon", "model"]).loc[horizon, "garch"]
         assert row["statistic"] == pytest.approx(test[0], rel=1e-9) and row["p_value"] == pytest.approx(test[1])
 
-    def test_the_reality_check_is_archs(self, study, horizon):
+    def test_the_reality_check_matches_arch(self, study, horizon):
         _, tables, scored = study
         benchmark, *rivals = (scored[horizon, model]["loss"].to_numpy() for model in MODELS)
-        theirs = SPA(benchmark, np.column_stack(rivals), 20, 500, "circular", studentize=False, seed=3)
-        theirs.compute()
-        assert tables["spa"].query("horizon == @horizon")["reality_check_p"].item() == theirs.pvalues["upper"]
+        reference = SPA(benchmark, np.column_stack(rivals), 20, 500, "circular", studentize=False, seed=3)
+        reference.compute()
+        assert tables["spa"].query("horizon == @horizon")["reality_check_p"].item() == reference.pvalues["upper"]
 
     def test_giacomini_white_is_the_papers_wald_statistic(self, study, horizon):
         _, tables, scored = study
@@ -72,37 +72,35 @@ class TestAStudy:
 
     def test_mincer_zarnowitz_is_least_squares_with_newey_west(self, study, horizon):
         _, tables, scored = study
-        own = 1e4 * scored[horizon, "har"][["realized", "forecast"]].to_numpy()
-        fit = sm.OLS(own[:, 0], sm.add_constant(own[:, 1])).fit(cov_type="HAC", cov_kwds={"maxlags": horizon - 1})
+        values = 1e4 * scored[horizon, "har"][["realized", "forecast"]].to_numpy()
+        fit = sm.OLS(values[:, 0], sm.add_constant(values[:, 1])).fit(cov_type="HAC", cov_kwds={"maxlags": horizon - 1})
         expected = *fit.params, fit.rsquared, fit.wald_test((np.eye(2), [0, 1]), scalar=True).pvalue
         row = tables["calibration"].query("horizon == @horizon and model == 'har'").iloc[0]
         assert (1e4 * row["intercept"], row["slope"], row["r_squared"], row["p_value"]) == pytest.approx(expected)
 
 
-def test_a_block_that_the_sample_cannot_fill_is_named():
+def test_a_block_that_the_sample_cannot_fill_gets_a_note():
     losses = dict(zip("ab", np.random.default_rng(0).exponential(size=(2, 200)), strict=True))
-    found = confidence_set(Resampled(losses, 1, Scoring(mcs_block=50)))
-    assert np.isnan(found["p_value"]).all()
-    assert "`mcs_block` is too long" in found["note"][0]
+    result = confidence_set(Resampled(losses, 1, Scoring(mcs_block=50)))
+    assert np.isnan(result["p_value"]).all()
+    assert "`mcs_block` is too long" in result["note"][0]
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_superior_predictive_ability_is_near_archs(seed):
-    """arch estimates each resample's variance anew, where Hansen keeps the sample's."""
+def test_superior_predictive_ability_is_close_to_arch(seed):
+    """arch estimates each resample's variance anew, where Hansen keeps the bootstrap's."""
     values = np.random.default_rng(seed).normal([5, 4.95, 5.06, 5.6], [1, 0.5, 1, 3], (1500, 4))
-    sample = Resampled(dict(zip("abcd", values.T, strict=True)), 1, Scoring(mcs_block=5))
-    ours, theirs = (
-        superior_predictive_ability(sample, "a"),
-        SPA(values[:, 0], values[:, 1:], 5, 1000, "circular", seed=0),
-    )
-    theirs.compute()
-    assert (ours.p_lower, ours.p_value, ours.p_upper) == pytest.approx(tuple(theirs.pvalues), abs=0.015)
+    bootstrap = Resampled(dict(zip("abcd", values.T, strict=True)), 1, Scoring(mcs_block=5))
+    result = superior_predictive_ability(bootstrap, "a")
+    reference = SPA(values[:, 0], values[:, 1:], 5, 1000, "circular", seed=0)
+    reference.compute()
+    assert (result.p_lower, result.p_value, result.p_upper) == pytest.approx(tuple(reference.pvalues), abs=0.015)
 
 
 def test_a_copy_of_the_benchmark_is_no_rival():
     losses = np.random.default_rng(0).exponential(size=300)
-    found = superior_predictive_ability(Resampled({"a": losses, "b": losses.copy()}, 1, Scoring()), "a")
-    assert np.isnan(found.p_value) and "no other model" in found.note
+    result = superior_predictive_ability(Resampled({"a": losses, "b": losses.copy()}, 1, Scoring()), "a")
+    assert np.isnan(result.p_value) and "no other model" in result.note
 
 
 def test_quaedvliegs_tests_equal_those_computed_in_r():
@@ -117,14 +115,14 @@ def test_quaedvliegs_tests_equal_those_computed_in_r():
 
 def test_a_gain_at_two_horizons_of_three_is_not_uniform():
     random = np.random.default_rng(0)
-    own = 5 + random.normal(size=(1000, 3))
-    noise = random.normal(size=own.shape)
-    test = multi_horizon_test(own, own + noise - noise.mean(axis=0) + [0.5, 0.5, 0], [1, 5, 22], Scoring())
+    losses = 5 + random.normal(size=(1000, 3))
+    noise = random.normal(size=losses.shape)
+    test = multi_horizon_test(losses, losses + noise - noise.mean(axis=0) + [0.5, 0.5, 0], [1, 5, 22], Scoring())
     assert test.uniform_p == pytest.approx(0.5) and test.average_p < 0.001
 
 
 def test_the_dynamic_quantile_statistic_equals_that_computed_in_r():
-    """By the regression of `DQOOStest` in the R package GAS, with a constant, the VaR and four lags."""
+    """The reference is the regression of `DQOOStest` in R's package GAS, on a constant, the VaR and four lags."""
     t = np.arange(1, 1001)
     returns, var = 1.25 * np.sin(t**2 / 11), 1.3 + 0.3 * np.sin(t / 40)
     statistic, p_value = dynamic_quantile(returns, var, 0.05, 1, "classic")
@@ -136,7 +134,7 @@ def test_the_dynamic_quantile_test_holds_its_size_with_few_violations():
     volatilities = np.exp(0.3 * np.sin(np.arange(500) / 30))
     draws = volatilities * random.normal(size=(2000, 500))
     simulated, classic = (
-        np.mean([dynamic_quantile(own, 2.3263 * volatilities, 0.01, 1, form)[1] < 0.05 for own in draws])
+        np.mean([dynamic_quantile(returns, 2.3263 * volatilities, 0.01, 1, form)[1] < 0.05 for returns in draws])
         for form in ("simulated", "classic")
     )
     assert 0.03 < simulated < 0.07 and classic > 0.09

@@ -1,4 +1,4 @@
-"""The tables of one slice."""
+"""The tables of one slice, which is all models' forecasts of one asset, estimator and horizon."""
 
 from dataclasses import replace
 
@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from scoring_helpers import cosine_t, losses_of, made_slice, study_of, tables_of
+from scoring_helpers import cosine_t, losses_of, simulated_slice, study_of, tables_of
 from volgrid.core.errors import VolgridError
-from volgrid.evaluation.explain import both_orders
 from volgrid.evaluation.scoring import Scoring
+from volgrid.evaluation.verdict import both_orders
 
 MODELS = {"log_har": 0.3, "leverage_har": 0.1, "ewma": 0.5}
 
@@ -19,8 +19,8 @@ def differences(cells, model):
     return (losses_of(cells)[model] - losses_of(cells)["log_har"]).to_numpy()
 
 
-def test_each_test_loss_has_its_own_rows_after_the_released_columns():
-    cells = made_slice(MODELS)
+def test_each_test_loss_has_its_own_rows_and_is_named_in_the_last_column():
+    cells = simulated_slice(MODELS)
     default, both = tables_of(cells), tables_of(cells, test_losses=["mse", "qlike"])
     assert list(both["dm"]) == ["model_a", "model_b", "statistic", "p_value", "p_holm", "note", "loss"]
     assert list(both["mcs"]) == ["model", "p_value", "included", "note", "loss"]
@@ -33,18 +33,18 @@ def test_each_test_loss_has_its_own_rows_after_the_released_columns():
 
 
 def test_every_test_spans_the_horizon_and_the_overlap():
-    cells = made_slice(MODELS, horizon=2)
+    cells = simulated_slice(MODELS, horizon=2)
     rolling, long = tables_of(replace(cells, overlap=20)), tables_of(replace(cells, horizon=22))
     for name in ("dm", "mcs", "calibration", "conditional", "fluctuation", "nested", "regimes", "winners"):
         pd.testing.assert_frame_equal(rolling[name], long[name])
     assert rolling["dm"]["statistic"][0] == pytest.approx(cosine_t(-differences(cells, "leverage_har"), 9))
-    short = tables_of(made_slice(MODELS, n=60, overlap=20))
+    short = tables_of(simulated_slice(MODELS, n=60, overlap=20))
     for name in ("dm", "mcs", "calibration", "conditional", "fluctuation", "nested", "winners"):
         assert set(short[name]["note"]) == {"too few targets for this horizon"}, name
 
 
-def test_the_new_tests_find_the_better_model():
-    tables = tables_of(made_slice(MODELS))
+def test_the_conditional_fluctuation_and_nested_tests_find_the_better_model():
+    tables = tables_of(simulated_slice(MODELS))
     conditional, fluctuation = (tables[name].set_index("model") for name in ("conditional", "fluctuation"))
     assert list(conditional.index) == list(fluctuation.index) == ["leverage_har", "ewma"]
     assert conditional["preferred_share"].round().tolist() == [1, 0]
@@ -57,20 +57,22 @@ def test_the_new_tests_find_the_better_model():
 
 
 def test_the_conditional_test_uses_only_losses_known_at_the_origin_when_targets_are_skipped():
-    cells = made_slice(MODELS, horizon=5)
-    kept = np.arange(600) % 7 != 3
+    cells = simulated_slice(MODELS, horizon=5)
+    is_observed = np.arange(600) % 7 != 3
     arrays = ("times", "origins", "realized", "stand_in", "is_turbulent")
-    cells = replace(cells, **{name: getattr(cells, name)[kept] for name in arrays})
-    cells = replace(cells, forecasts={model: own[kept] for model, own in cells.forecasts.items()})
-    d = pd.Series(differences(cells, "ewma"), pd.DatetimeIndex(cells.times))
-    known = d.asof(pd.DatetimeIndex(cells.origins)).to_numpy()
+    cells = replace(cells, **{name: getattr(cells, name)[is_observed] for name in arrays})
+    cells = replace(cells, forecasts={model: forecast[is_observed] for model, forecast in cells.forecasts.items()})
+    difference = pd.Series(differences(cells, "ewma"), pd.DatetimeIndex(cells.times))
+    known = difference.asof(pd.DatetimeIndex(cells.origins)).to_numpy()
     usable = np.isfinite(known)
     row = tables_of(cells)["conditional"].iloc[1]
-    assert (row["n"], row["slope"]) == pytest.approx((usable.sum(), stats.linregress(known[usable], d[usable]).slope))
+    assert (row["n"], row["slope"]) == pytest.approx(
+        (usable.sum(), stats.linregress(known[usable], difference[usable]).slope)
+    )
 
 
 def test_a_target_is_turbulent_if_its_origin_was():
-    cells = made_slice(MODELS, horizon=5)
+    cells = simulated_slice(MODELS, horizon=5)
     days = pd.bdate_range(end="2024-12-31", periods=605)
     turbulent = pd.Series((np.arange(605) >= 100) & (np.arange(605) < 300), days)
     table = tables_of(replace(cells, is_turbulent=turbulent[cells.origins].to_numpy()))["regimes"].set_index(
@@ -86,7 +88,7 @@ def test_a_target_is_turbulent_if_its_origin_was():
 
 
 def test_date_regimes_cover_all_forecasts_and_explain_their_blanks():
-    cells = made_slice(MODELS)
+    cells = simulated_slice(MODELS)
     times = pd.DatetimeIndex(cells.times)
     imported = cells.forecasts | {"ewma": np.where(times >= times[300], cells.forecasts["ewma"], np.nan)}
     cells = replace(cells, forecasts=imported, test_start=times[300])
@@ -107,12 +109,12 @@ def test_date_regimes_cover_all_forecasts_and_explain_their_blanks():
 @pytest.mark.parametrize("models", [MODELS, {"log_har": 0.3}])
 @pytest.mark.filterwarnings("error")
 def test_tiny_slices_have_every_table_and_column(n, models):
-    full, tables = study_of({"a": made_slice(MODELS)}), study_of({"a": made_slice(models, n)})
+    full, tables = study_of({"a": simulated_slice(MODELS)}), study_of({"a": simulated_slice(models, n)})
     for name in full.keys() - {"scored_losses", "scored_forecasts"}:
         assert list(tables[name]) == list(full[name]), name
 
 
-def test_doubtful_test_settings_are_refused():
+def test_invalid_test_settings_are_refused():
     with pytest.raises(VolgridError, match="unknown test loss 'mape'"):
         Scoring.parse({"test_losses": ["mape"]})
     for pair, message in {("har", "harx"): "did you mean 'har", ("har", "har"): "two different models"}.items():

@@ -1,10 +1,19 @@
-"""The Mincer-Zarnowitz regression of the outcome on its forecast."""
+"""The Mincer-Zarnowitz regression of realized variance on its forecast, which shows whether a forecast is biased.
+
+`slice_tables.py` calls it for each model on each asset, estimator and horizon, to fill the table `calibration`.
+"""
 
 import numpy as np
 
 from volgrid.core.arrays import Floats
-from volgrid.evaluation.cosine import MIN_TERMS, TOO_FEW, cosine_terms, separate_means_test, zero_means_test
-from volgrid.evaluation.newey_west import classic_wald
+from volgrid.evaluation.cosine import (
+    MIN_TERMS,
+    TOO_FEW,
+    bonferroni_wald_test,
+    cosine_terms,
+    joint_wald_test,
+    newey_west_wald_test,
+)
 from volgrid.works import Work
 
 MINCER_ZARNOWITZ = Work(
@@ -26,45 +35,69 @@ WEIGHTED_REGRESSION = Work(
     publisher="Springer",
 )
 
-
-# A crisis that no forecast foresaw raises the outcomes of about two horizons' worth of origins. Capping more than this
-# share of a short sample would bias the slope.
-EPISODE_HORIZONS, MOST_CAPPED = 2, 0.05
-
-
-def winsorised(ratios: Floats, memory: int) -> Floats:
-    """The ratios of outcome to forecast, with as many of the highest capped as one episode can raise."""
-    capped = min(EPISODE_HORIZONS * memory, int(MOST_CAPPED * len(ratios)))
-    return np.minimum(ratios, np.sort(ratios)[-capped - 1])
+# A crisis that no forecast foresaw raises the outcomes of about this many memories' worth of origins.
+CRISIS_MEMORIES = 2
+# Winsorising more than this share of a short sample would bias the slope.
+MAX_WINSORISED_SHARE = 0.05
+# A series counts as constant if its standard deviation is below this share of the mean forecast.
+CONSTANT_TOLERANCE = 1e-9
 
 
 def mincer_zarnowitz(realized: Floats, forecast: Floats, memory: int, method: str = "ewc") -> dict[str, float | str]:
-    """Unless it is `classic`, both sides are divided by the forecast, and the coefficients are of winsorised outcomes.
+    """Fit realized = intercept + slope * forecast, and test the null hypothesis of intercept 0 and slope 1.
 
-    `memory` is the horizon plus the estimator's overlap.
+    By default both sides are divided by the forecast, as in Patton and Sheppard (2009). The coefficients and R² are
+    then fitted to winsorised outcomes, but the test uses every outcome as it is. Its statistic is the Wald statistic,
+    with a cosine long-run variance, that the forecast errors are orthogonal to both regressors. With
+    `method="classic"` the regression is ordinary least squares, and the Wald statistic has a Newey-West variance.
+
+    `realized` and `forecast` are variances per period. `memory` is the number of periods over which their errors
+    overlap. Returns `intercept` (a variance), `slope`, `r_squared`, `p_value`, `mean_ratio` (the mean of
+    realized / forecast) and a `note` that explains any NaN.
     """
-    unit = forecast.mean()
-    result: dict[str, float | str] = dict.fromkeys(("intercept", "slope", "r_squared", "p_value"), np.nan)
-    result |= {"mean_ratio": float(np.mean(realized / forecast)), "note": ""}
-    if forecast.std() < 1e-9 * unit or realized.std() < 1e-9 * unit:
+    # The constant regressor is the mean forecast and not 1, so that both regressors have a similar size.
+    mean_forecast = forecast.mean()
+    result: dict[str, float | str] = {
+        **dict.fromkeys(("intercept", "slope", "r_squared", "p_value"), np.nan),
+        "mean_ratio": float(np.mean(realized / forecast)),
+        "note": "",
+    }
+    if forecast.std() < CONSTANT_TOLERANCE * mean_forecast or realized.std() < CONSTANT_TOLERANCE * mean_forecast:
         return result | {"note": "the forecast or the target is constant"}
-    scale = np.full(len(forecast), unit) if method == "classic" else forecast
-    x, y = np.column_stack([unit / scale, forecast / scale]), realized / scale
-    outcomes = y if method == "classic" else winsorised(y, memory)
-    intercept, slope = np.linalg.lstsq(x, outcomes)[0]
-    # R² is that of this same regression, against one with the same weights on the constant alone.
-    residuals = outcomes - x @ [intercept, slope]
-    about_mean = outcomes - x[:, 0] * (x[:, 0] @ outcomes) / (x[:, 0] @ x[:, 0])
-    r_squared = 1 - (residuals @ residuals) / (about_mean @ about_mean)
-    result |= {"intercept": intercept * unit, "slope": slope, "r_squared": r_squared}
-    terms, errors = cosine_terms(len(y), memory), y - x[:, 1]
+
+    divisor = np.full(len(forecast), mean_forecast) if method == "classic" else forecast
+    regressors = np.column_stack([mean_forecast / divisor, forecast / divisor])
+    constant = regressors[:, 0]
+    outcomes = realized / divisor
+    errors = outcomes - regressors[:, 1]
+    if method != "classic":
+        outcomes = _winsorised(outcomes, memory)
+    intercept, slope = np.linalg.lstsq(regressors, outcomes)[0]
+    residuals = outcomes - regressors @ [intercept, slope]
+    # R² compares this regression with one that has the same weights and only the constant.
+    constant_residuals = outcomes - constant * (constant @ outcomes) / (constant @ constant)
+    result |= {
+        "intercept": intercept * mean_forecast,
+        "slope": slope,
+        "r_squared": 1 - (residuals @ residuals) / (constant_residuals @ constant_residuals),
+    }
+
+    terms = cosine_terms(len(errors), memory)
     if terms < MIN_TERMS:
         return result | {"note": TOO_FEW}
-    scores = x * errors[:, None]
+    moments = regressors * errors[:, None]
     if method == "classic":
-        return result | {"p_value": classic_wald(scores.mean(axis=0), x * residuals[:, None], memory)[1]}
-    if memory == 1:
-        return result | {"p_value": zero_means_test(scores, terms)[1]}
-    # The two scores find a wrong intercept and a wrong slope. Tested one by one, they miss the two offsetting.
-    tilt = (x[:, 0] - x[:, 0].mean()) * errors
-    return result | {"p_value": separate_means_test(np.column_stack([scores, tilt]), terms)[1]}
+        _, p_value = newey_west_wald_test(moments.mean(axis=0), regressors * residuals[:, None], memory)
+    elif memory == 1:
+        _, p_value = joint_wald_test(moments, terms)
+    else:
+        # Tested one at a time, the two moments miss a wrong intercept and a wrong slope that offset each other.
+        # The third moment finds that case.
+        _, p_value = bonferroni_wald_test(np.column_stack([moments, (constant - constant.mean()) * errors]), terms)
+    return result | {"p_value": p_value}
+
+
+def _winsorised(ratios: Floats, memory: int) -> Floats:
+    """Cap as many of the highest ratios of outcome to forecast as one crisis can raise."""
+    capped_count = min(CRISIS_MEMORIES * memory, int(MAX_WINSORISED_SHARE * len(ratios)))
+    return np.minimum(ratios, np.sort(ratios)[-capped_count - 1])

@@ -1,4 +1,9 @@
-"""The risk and trading tables of one asset and estimator."""
+"""The VaR and ES backtests and the volatility-targeting strategy of one asset and estimator, for all models.
+
+The statistics come from the package `risk`. This module chooses the origins, which are the same for all models, and
+builds the tables `risk`, `risk_full`, `targeting`, `scored_var` and `scored_wealth`. An origin is the last period that
+a forecast uses. The backtests of portfolios share `backtest_rows`.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -6,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.arrays import Flags, Floats
+from volgrid.core.times import Times
 from volgrid.data.facts import AssetFacts
 from volgrid.evaluation.columns import Columns, Tables, from_rows
 from volgrid.evaluation.pair_tests import Comparison, against_benchmark
 from volgrid.evaluation.risk_history import RiskHistory
 from volgrid.evaluation.scoring import Scoring
-from volgrid.evaluation.slices import CellKey
+from volgrid.evaluation.slices import CellKey, per_target
 from volgrid.risk.backtests import backtest, fissler_ziegel
 from volgrid.risk.dynamic_quantile import dynamic_quantile
 from volgrid.risk.forecast_history import ForecastHistory
@@ -19,16 +25,18 @@ from volgrid.risk.outlook import why_no_tail
 from volgrid.risk.tails import Tails, tails
 from volgrid.risk.targeting import performance, performance_fee, positions, sharpe_contributions, trade
 
+# The name of the row of `targeting` that always holds the asset without leverage.
 BUY_AND_HOLD = "buy and hold"
+# A backtest needs this many origins for each period of its horizon, that is, this many returns that do not overlap.
 MIN_PERIODS = 20
-UNCOVERED = "the imported file lacks forecasts for some out-of-sample origins"
+IMPORT_GAPS_NOTE = "the imported file lacks forecasts for some out-of-sample origins"
 FEW_FORECASTS = "too few periods after the first min_history forecasts"
+# The tables of assets and of portfolios put their own columns between these two groups.
 BACKTEST_COLUMNS = (
     *("level", "n", "violation_rate", "violations", "kupiec", "kupiec_p", "independence_p", "christoffersen"),
     *("christoffersen_p", "traffic_light", "es_statistic", "es_p", "fz_loss", "fz_dm", "fz_p", "note"),
 )
-DQ_COLUMNS = ("dq", "dq_p")
-LATER_COLUMNS = (*DQ_COLUMNS, "worst_traffic_light", "worst_violations")
+LATER_COLUMNS = ("dq", "dq_p", "worst_traffic_light", "worst_violations")
 TARGETING_COLUMNS = (
     *("model", "n", "target_volatility", "realized_volatility", "annual_return", "sharpe", "max_drawdown"),
     *("turnover", "sharpe_p", "note", "performance_fee"),
@@ -36,98 +44,156 @@ TARGETING_COLUMNS = (
 Row = dict[str, object]
 
 
-def decision_tables(
-    tracks: Mapping[str, ForecastHistory], times: pd.Series, asset: AssetFacts, estimator: str, scoring: Scoring
+def backtest_asset(
+    histories: Mapping[str, ForecastHistory], times: pd.Series, asset: AssetFacts, estimator: str, scoring: Scoring
 ) -> Iterator[tuple[str, Columns] | RiskHistory]:
-    """`times` are the series'."""
-    # Positions are sized by the periods a year that were known before any origin.
-    test_start, per_year = asset.test_start, asset.per_year_at_start
-    shared = min(map(len, tracks.values()))
-    when, benchmark = times.to_numpy()[-shared:], tracks[scoring.benchmark]
-    origins = np.arange(scoring.risk.min_history, len(when))
+    """Yield pieces of the tables, and each model's risk history at each horizon.
+
+    `histories` has each model's past forecasts, and `times` the times of the series. All end at the last period, but
+    may start at different ones. Only the periods that they share are used. `risk` tests the returns that end from the
+    asset's `test_start` on, and `risk_full` tests all of them.
+    """
+    models = list(histories)
+    period_count = min(map(len, histories.values()))
+    shared_times = times.to_numpy()[-period_count:]
+    origins = np.arange(scoring.risk.min_history, period_count)
+    # The trading strategy needs the horizon 1, even if the study reports no VaR for it.
     for horizon in sorted({1, *scoring.outlook_horizons}):
-        returns, ends = benchmark.outcome(horizon)[origins - shared], np.minimum(origins + horizon, len(when) - 1)
-        due = origins + horizon < len(when)
-        scored = due & (when[ends] >= test_start)
-        found = {m: tails(t, origins + len(t) - shared, horizon) for m, t in tracks.items() if t.covers(horizon)}
+        # These negative rows count from the end, which all histories share.
+        returns = histories[scoring.benchmark].outcome(horizon)[origins - period_count]
+        end_times = shared_times[np.minimum(origins + horizon, period_count - 1)]
+        has_ended = origins + horizon < period_count
+        is_scored = has_ended & (end_times >= asset.test_start)
+        tails_by_model = {
+            model: tails(history, origins + len(history) - period_count, horizon)
+            for model, history in histories.items()
+            if history.covers(horizon)
+        }
         if horizon in scoring.outlook_horizons:
-            for name, rows in {"risk": scored, "risk_full": due}.items():
-                results = backtest_rows(found, returns, rows, horizon, scoring.benchmark, scoring, list(tracks))
-                yield name, from_rows(results, ["model", *BACKTEST_COLUMNS, "horizon", "left_out", *LATER_COLUMNS])
-            for model, own in found.items():
+            for name, is_wanted in {"risk": is_scored, "risk_full": has_ended}.items():
+                rows = backtest_rows(tails_by_model, returns, is_wanted, horizon, scoring.benchmark, scoring, models)
+                yield name, from_rows(rows, ["model", *BACKTEST_COLUMNS, "horizon", "left_out", *LATER_COLUMNS])
+            for model, tail in tails_by_model.items():
                 cell = CellKey(asset.name, estimator, horizon, model)
-                yield RiskHistory.of(cell, when[origins], own, returns, scoring.risk, asset.periods_per_year)
+                yield RiskHistory.of(cell, shared_times[origins], tail, returns, scoring.risk, asset.periods_per_year)
         if horizon == 1:
-            ready = scored & np.all([np.isfinite(tail.volatility + returns) for tail in found.values()], axis=0)
-            weights = {m: positions(tail.volatility[ready], per_year, scoring.risk) for m, tail in found.items()}
-            yield from _targeting(weights, returns[ready], when[ends][ready], list(tracks), per_year, scoring)
-            if ready.sum() >= MIN_PERIODS:
-                limits = {f":{model}": tail.var[ready, 0] for model, tail in found.items()}
-                yield "scored_var", {"target_time": when[ends][ready], **limits, "return": returns[ready]}
+            # To avoid look-ahead, positions use the number of periods a year that was known at the first origin.
+            yield from _one_period_tables(
+                tails_by_model, returns, is_scored, end_times, models, asset.per_year_at_start, scoring
+            )
 
 
 def backtest_rows(
-    found: Mapping[str, Tails],
+    tails_by_model: Mapping[str, Tails],
     returns: Floats,
-    wanted: Flags,
+    is_wanted: Flags,
     horizon: int,
     benchmark: str,
     scoring: Scoring,
     models: list[str],
 ) -> list[Row]:
-    """A row for each level and model, on the `wanted` origins that have a return and a VaR of all `found`."""
-    results: list[Row] = []
-    for i, level in enumerate(scoring.risk.levels):
-        rows = wanted & np.all([np.isfinite(tail.var[:, i] + returns) for tail in found.values()], axis=0)
-        losses = {m: fissler_ziegel(returns[rows], t.var[rows, i], t.es[rows, i], level) for m, t in found.items()}
+    """Backtest the VaR and ES of each model at each level, and compare its Fissler-Ziegel loss with the benchmark's.
+
+    The arrays have a row for each origin, and `returns` are the log returns over the horizon that followed. The tests
+    use the wanted origins that have a return and a VaR from every model in `tails_by_model`, and `left_out` counts the
+    other wanted ones. Any of the `models` that cannot be tested gets a row whose `note` says why.
+    """
+    rows: list[Row] = []
+    for column, level in enumerate(scoring.risk.levels):
+        is_known = np.all([np.isfinite(tail.var[:, column] + returns) for tail in tails_by_model.values()], axis=0)
+        is_tested = is_wanted & is_known
+        tested_returns = returns[is_tested]
+        fz_losses = {
+            model: fissler_ziegel(tested_returns, tail.var[is_tested, column], tail.es[is_tested, column], level)
+            for model, tail in tails_by_model.items()
+        }
         for model in models:
             row: Row = {"model": model, "level": level, "horizon": horizon}
-            if model not in found or rows.sum() < MIN_PERIODS * horizon:
-                too_low = scoring.risk.history_for(level) > scoring.risk.window
-                lack = why_no_tail(scoring.risk, level, 0) if too_low else FEW_FORECASTS
-                results.append(
-                    row
-                    | {
-                        "n": 0,
-                        "traffic_light": "",
-                        "worst_traffic_light": "",
-                        "note": lack if model in found else UNCOVERED,
-                    }
+            if model not in tails_by_model or is_tested.sum() < MIN_PERIODS * horizon:
+                note = _why_too_few_origins(scoring, level) if model in tails_by_model else IMPORT_GAPS_NOTE
+                row |= {"n": 0, "traffic_light": "", "worst_traffic_light": "", "note": note}
+            else:
+                var = tails_by_model[model].var[is_tested, column]
+                fz_test = (
+                    against_benchmark(fz_losses[model], fz_losses[benchmark], horizon, scoring.dm_test)
+                    if np.isfinite(fz_losses[model] + fz_losses[benchmark]).all()
+                    else Comparison(note="the FZ loss needs a positive ES")
                 )
-                continue
-            test = Comparison(note="the FZ loss needs a positive ES")
-            if np.isfinite(losses[model] + losses[benchmark]).all():
-                test = against_benchmark(losses[model], losses[benchmark], horizon, scoring.dm_test)
-            row |= backtest(returns[rows], found[model].var[rows, i], found[model].rank[rows], level, horizon)
-            row |= {"fz_loss": losses[model].mean(), "fz_dm": test.statistic, "fz_p": test.p_value, "note": test.note}
-            dq = dynamic_quantile(returns[rows], found[model].var[rows, i], level, horizon, scoring.quantile_test)
-            results.append(row | dict(zip(DQ_COLUMNS, dq, strict=True)))
-    return [row | {"left_out": wanted.sum() - row["n"]} for row in results]
+                dq_statistic, dq_p_value = dynamic_quantile(tested_returns, var, level, horizon, scoring.quantile_test)
+                row |= {
+                    **backtest(tested_returns, var, tails_by_model[model].rank[is_tested], level, horizon),
+                    "fz_loss": fz_losses[model].mean(),
+                    "fz_dm": fz_test.statistic,
+                    "fz_p": fz_test.p_value,
+                    "note": fz_test.note,
+                    "dq": dq_statistic,
+                    "dq_p": dq_p_value,
+                }
+            rows.append(row | {"left_out": is_wanted.sum() - row["n"]})
+    return rows
 
 
-def _targeting(
-    weights: dict[str, Floats], returns: Floats, times: Floats, models: list[str], per_year: float, scoring: Scoring
+def _why_too_few_origins(scoring: Scoring, level: float) -> str:
+    """Return the note of a backtest with too few origins. The window of past errors may be too short for the level."""
+    risk = scoring.risk
+    return why_no_tail(risk, level, 0) if risk.history_for(level) > risk.window else FEW_FORECASTS
+
+
+def _one_period_tables(
+    tails_by_model: Mapping[str, Tails],
+    returns: Floats,
+    is_scored: Flags,
+    end_times: Times,
+    models: list[str],
+    periods_per_year: float,
+    scoring: Scoring,
 ) -> Tables:
-    held = weights | {BUY_AND_HOLD: np.ones(len(returns))} if len(returns) >= MIN_PERIODS else {}
-    trades = {model: trade(sizes, returns, scoring.risk.cost_bps) for model, sizes in held.items()}
-    rows = [_targeting_row(model, trades, per_year, scoring) for model in trades]
+    """Trade on each model's one-period volatility, and yield `targeting`, `scored_wealth` and `scored_var`.
+
+    The last two are for charts. They hold each strategy's wealth, and each model's VaR at the first level.
+    """
+    is_traded = is_scored & np.all([np.isfinite(tail.volatility + returns) for tail in tails_by_model.values()], axis=0)
+    returns, end_times = returns[is_traded], end_times[is_traded]
+    strategies = {}
+    if len(returns) >= MIN_PERIODS:
+        weights = {
+            model: positions(tail.volatility[is_traded], periods_per_year, scoring.risk)
+            for model, tail in tails_by_model.items()
+        } | {BUY_AND_HOLD: np.ones(len(returns))}
+        strategies = {model: trade(sizes, returns, scoring.risk.cost_bps) for model, sizes in weights.items()}
+        wealth = {model: np.asarray(np.cumprod(1 + net_returns)) for model, (net_returns, _) in strategies.items()}
+        yield "scored_wealth", per_target(end_times, wealth)
+        var = {model: tail.var[is_traded, 0] for model, tail in tails_by_model.items()}
+        yield "scored_var", per_target(end_times, var) | {"return": returns}
+    rows = [_targeting_row(model, strategies, periods_per_year, scoring) for model in strategies]
     rows += [
-        {"model": m, "n": 0, "note": FEW_FORECASTS if m in weights else UNCOVERED} for m in models if m not in trades
+        {"model": model, "n": 0, "note": FEW_FORECASTS if model in tails_by_model else IMPORT_GAPS_NOTE}
+        for model in models
+        if model not in strategies
     ]
     yield "targeting", from_rows(rows, TARGETING_COLUMNS)
-    if trades:
-        yield "scored_wealth", {"target_time": times} | {f":{m}": np.cumprod(1 + r) for m, (r, _) in trades.items()}
 
 
-def _targeting_row(model: str, trades: Mapping[str, tuple[Floats, Floats]], per_year: float, scoring: Scoring) -> Row:
-    own, benchmark = trades[model][0], trades[scoring.benchmark][0]
-    sharpes = {name: sharpe_contributions(trades[name][0]) for name in (model, scoring.benchmark)}
-    test = against_benchmark(sharpes[model], sharpes[scoring.benchmark], 1, scoring.dm_test)
+def _targeting_row(
+    model: str, strategies: Mapping[str, tuple[Floats, Floats]], periods_per_year: float, scoring: Scoring
+) -> Row:
+    """Measure one strategy, and test the null hypothesis that its Sharpe ratio equals the benchmark's.
+
+    `strategies` gives each model's simple returns after costs and the amounts that it traded. The statistic is the
+    Diebold-Mariano statistic of the periods' contributions to the two Sharpe ratios.
+    """
+    net_returns, traded = strategies[model]
+    benchmark_returns, _ = strategies[scoring.benchmark]
+    # For the benchmark itself both keys give one array, by which `against_benchmark` recognises its row.
+    contributions = {name: sharpe_contributions(strategies[name][0]) for name in (model, scoring.benchmark)}
+    test = against_benchmark(contributions[model], contributions[scoring.benchmark], 1, scoring.dm_test)
     return {
         "model": model,
         "target_volatility": np.nan if model == BUY_AND_HOLD else scoring.risk.target_volatility,
-        **performance(*trades[model], per_year),
+        **performance(net_returns, traded, periods_per_year),
         "sharpe_p": test.p_value,
         "note": test.note,
-        "performance_fee": performance_fee(own, benchmark, per_year, scoring.risk.risk_aversion),
+        "performance_fee": performance_fee(
+            net_returns, benchmark_returns, periods_per_year, scoring.risk.risk_aversion
+        ),
     }

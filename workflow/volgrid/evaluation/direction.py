@@ -1,4 +1,7 @@
-"""Directional accuracy: does a forecast say whether the variance will rise or fall?"""
+"""The Pesaran-Timmermann (1992) test of whether a forecast tells a rise in variance from a fall.
+
+`slice_tables.py` calls it for each model on each asset, estimator and horizon, to fill the table `direction`.
+"""
 
 from typing import NamedTuple
 
@@ -19,11 +22,16 @@ PESARAN_TIMMERMANN = Work(
     "461-465",
 )
 
+# A rise must exceed this relative change, so that rounding never turns a forecast of no change into a rise.
+MIN_RELATIVE_RISE = 1e-9
 
-class Direction(NamedTuple):
-    """`chance_rate` is the hit rate of forecasts that rise as often, but at random."""
 
+class DirectionResult(NamedTuple):
+    """The fields are columns of the table `direction`. If the statistic and p-value are NaN, `note` says why."""
+
+    # The share of the targets whose direction was forecast rightly.
     hit_rate: float
+    # The hit rate to expect from forecasts that predict a rise as often, but at random.
     chance_rate: float
     statistic: float = np.nan
     p_value: float = np.nan
@@ -31,21 +39,30 @@ class Direction(NamedTuple):
 
 
 def is_rise(values: Floats, previous: Floats) -> Flags:
-    """A forecast of no change is no rise, however it was rounded."""
-    return values > previous * (1 + 1e-9)
+    return values > previous * (1 + MIN_RELATIVE_RISE)
 
 
-def directional_accuracy(rises: Flags, said: Flags, memory: int, method: str = "ewc") -> Direction:
-    """One-sided: the statistic is positive when the forecasts are right more often than by chance."""
-    n, share, said_share = len(rises), rises.mean(), said.mean()
-    rates = Direction(float(np.mean(rises == said)), share * said_share + (1 - share) * (1 - said_share))
-    if share in (0, 1) or said_share in (0, 1):
-        return rates._replace(note="the forecast or the target always has the same direction")
+def directional_accuracy(rises: Flags, predicted_rises: Flags, memory: int, method: str = "ewc") -> DirectionResult:
+    """Test the null hypothesis that the predicted direction is independent of the actual one.
+
+    The statistic is the covariance of the two indicators over its standard error. The test is one-sided: a positive
+    statistic means that the forecasts are right more often than by chance. By default the standard error allows for
+    errors that overlap for `memory` periods. With `method="classic"` the periods count as independent.
+    """
+    n = len(rises)
+    rise_share, predicted_share = rises.mean(), predicted_rises.mean()
+    result = DirectionResult(
+        hit_rate=float(np.mean(rises == predicted_rises)),
+        chance_rate=rise_share * predicted_share + (1 - rise_share) * (1 - predicted_share),
+    )
+    if rise_share in (0, 1) or predicted_share in (0, 1):
+        return result._replace(note="the forecast or the target always has the same direction")
     if cosine_terms(n, memory) < MIN_TERMS:
-        return rates._replace(note=TOO_FEW)
-    # Their mean is half of the hit rate's excess over chance.
-    products = (rises - share) * (said - said_share)
+        return result._replace(note=TOO_FEW)
+    # The mean of these products is half of the hit rate's excess over the chance rate.
+    products = (rises - rise_share) * (predicted_rises - predicted_share)
     if method == "classic":
-        statistic = float(products.mean() * np.sqrt(n) / (rises.std() * said.std()))
-        return rates._replace(statistic=statistic, p_value=special.ndtr(-statistic))
-    return rates._replace(**diebold_mariano(products, np.zeros(n), memory).one_sided()._asdict())
+        statistic = float(products.mean() * np.sqrt(n) / (rises.std() * predicted_rises.std()))
+        return result._replace(statistic=statistic, p_value=special.ndtr(-statistic))
+    # A Diebold-Mariano test against zeros is a t test of the mean with a long-run variance.
+    return result._replace(**diebold_mariano(products, np.zeros(n), memory).one_sided()._asdict())

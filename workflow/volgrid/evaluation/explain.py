@@ -1,9 +1,14 @@
-"""SHAP analysis: which axes of the grid explain a score."""
+"""SHAP values that show whether a score depends most on the asset, the estimator, the horizon or the model.
+
+`report/figures/attribution.py` draws them for QLIKE and for the Diebold-Mariano statistics, and publishes them as the
+tables `shap_qlike` and `shap_dm`.
+"""
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array
 
+from volgrid.evaluation.verdict import both_orders, main_loss_rows  # noqa: F401  MOVED
 from volgrid.works import Work
 
 SHAP = Work(
@@ -15,57 +20,51 @@ SHAP = Work(
     kind="inproceedings",
 )
 
-TREES = 200
+# More boosted trees fit the scores more closely, and take longer to fit and to explain.
+TREE_COUNT = 200
+# A table with fewer rows is not explained, since the trees would only memorise it.
 MIN_ROWS = 12
+# The trees are fitted to a random sample of at most this many rows, which limits the time in a large study.
 MAX_FITTED = 6000
-MAX_EXPLAINED = 600
+# SHAP values are computed for at most this many of those rows. Each becomes a dot in the figure.
+MAX_EXPLAINED_ROWS = 600
+# Each asset is a feature, so only the most important features are returned, to keep the table small.
 MAX_FEATURES = 50
-FEATURES = ["asset", "estimator", "model"]
 
 
 def shap_values(table: pd.DataFrame, score: str) -> pd.DataFrame:
-    """Fit boosted trees to `score` on one-hot axes and the horizon, and attribute each row's fitted value.
+    """Fit boosted trees to the column `score`, and split each row's fitted value among its features.
 
-    Returns `row, feature, value, shap, r_squared`, with `value` scaled to 0..1. Empty if the grid is too small.
-    A large grid is sampled, and only its most important features are returned.
+    The features are indicators of the `asset`, `estimator` and `model`, and the `horizon` scaled to run from 0 to 1.
+    The result has a row for each explained `row` and `feature`, with the feature's `value`, its `shap` value in the
+    units of the score, and the `r_squared` of the trees. It is empty if the table is too small or the score constant.
     """
-    table = _sample(table[np.isfinite(table[score].astype(float))], MAX_FITTED)
+    table = _sample_rows(table[np.isfinite(table[score].astype(float))], MAX_FITTED)
     if len(table) < MIN_ROWS or table[score].nunique() == 1:
         return pd.DataFrame(columns=["row", "feature", "value", "shap", "r_squared"])
     from shap import TreeExplainer
     from sklearn.ensemble import GradientBoostingRegressor
 
     horizons = table["horizon"] - table["horizon"].min()
-    features = pd.get_dummies(table[FEATURES], prefix_sep=": ").assign(horizon=horizons / (horizons.max() or 1))
+    features = pd.get_dummies(table[["asset", "estimator", "model"]], prefix_sep=": ")
+    features["horizon"] = horizons / (horizons.max() or 1)
     features = features.loc[:, features.nunique() > 1].astype(np.float32)
-    sparse = csc_array(features.to_numpy())
-    trees = GradientBoostingRegressor(n_estimators=TREES, random_state=0).fit(sparse, table[score])
-    shown = _sample(features, MAX_EXPLAINED)
-    shares = TreeExplainer(trees).shap_values(shown.to_numpy())
-    kept = np.sort(np.argsort(-np.abs(shares).mean(axis=0), kind="stable")[:MAX_FEATURES])
+    sparse_features = csc_array(features.to_numpy())
+    trees = GradientBoostingRegressor(n_estimators=TREE_COUNT, random_state=0).fit(sparse_features, table[score])
+
+    explained = _sample_rows(features, MAX_EXPLAINED_ROWS)
+    attributions = TreeExplainer(trees).shap_values(explained.to_numpy())
+    top_features = np.sort(np.argsort(-np.abs(attributions).mean(axis=0), kind="stable")[:MAX_FEATURES])
     return pd.DataFrame(
         {
-            "row": np.repeat(np.arange(len(shown)), len(kept)),
-            "feature": np.tile(features.columns[kept], len(shown)),
-            "value": shown.to_numpy(dtype=float)[:, kept].ravel(),
-            "shap": shares[:, kept].ravel(),
-            "r_squared": trees.score(sparse.tocsr(), table[score]),
+            "row": np.repeat(np.arange(len(explained)), len(top_features)),
+            "feature": np.tile(features.columns[top_features], len(explained)),
+            "value": explained.to_numpy(dtype=float)[:, top_features].ravel(),
+            "shap": attributions[:, top_features].ravel(),
+            "r_squared": trees.score(sparse_features.tocsr(), table[score]),
         }
     )
 
 
-def _sample(table: pd.DataFrame, count: int) -> pd.DataFrame:
-    return table.sample(count, random_state=0).sort_index() if len(table) > count else table
-
-
-def main_loss_rows(tests: pd.DataFrame) -> pd.DataFrame:
-    """The rows of `dm`, `mcs` or `spa` under the first loss that is tested."""
-    return tests[tests["loss"].isin(tests["loss"].head(1))]
-
-
-def both_orders(dm: pd.DataFrame) -> pd.DataFrame:
-    """Each DM test under the main loss, from both sides: `statistic` is negative when `model` beats `rival`."""
-    dm = main_loss_rows(dm)
-    first = dm.rename(columns={"model_a": "model", "model_b": "rival"})
-    second = dm.rename(columns={"model_b": "model", "model_a": "rival"}).assign(statistic=-dm["statistic"])
-    return pd.concat([first, second], ignore_index=True)
+def _sample_rows(table: pd.DataFrame, max_rows: int) -> pd.DataFrame:
+    return table.sample(max_rows, random_state=0).sort_index() if len(table) > max_rows else table

@@ -1,4 +1,8 @@
-"""The loss that a study chooses: one of ours, a member of Patton's family, or a user's function."""
+"""The values of a study's settings `loss` and `test_losses`, and the `Loss` that each one selects.
+
+A value is the name of a built-in loss, a member of Patton's family, or a user's function of the realized variances and
+the forecasts. `Scoring` validates the settings with the types here. A user's function is checked on every call.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,19 +18,28 @@ from volgrid.core.settings import Settings, unknown, usable_name
 from volgrid.engine.plugins import plugin_file, plugin_object
 from volgrid.evaluation.losses import LOSS_NAMES, LOSSES, RANKING_LOSSES, ROBUST_LOSSES, Loss, patton
 
-OwnLoss = Callable[[Floats, Floats], Floats]
-PATTON_PREFIX, OWN_PREFIX = "patton_", "own_"
-OTHER_FORMS = "Patton's family is written as {patton: -1}, and your own function as file.py:function"
+# A user's function takes the realized variances and the forecasts, and returns each period's loss.
+UserLoss = Callable[[Floats, Floats], Floats]
+# The tables call a member of Patton's family by this prefix and its b, as in `patton_-1`.
+PATTON_PREFIX = "patton_"
+# A user's loss may fall below zero by this share of its largest value, which allows for rounding.
+NEGATIVE_TOLERANCE = 1e-9
+# A user's loss is probed for robustness around these variances per period: volatilities of 0.1%, 1% and 10%.
+PROBED_VARIANCES = (1e-6, 1e-4, 1e-2)
+# A probed difference of losses counts as linear if its second differences stay below this share of its largest value.
+LINEARITY_TOLERANCE = 1e-8
 
 
 class Patton(Settings):
+    # The parameter b of the family, which a study writes as `loss: {patton: -1}`.
     patton: float = Field(ge=-5, le=2)
 
 
-Chosen = str | Patton | OwnLoss
+# A string is a key of LOSSES, or names a user's function as "file.py:function".
+Chosen = str | Patton | UserLoss
 
 
-def _chosen(value: Any) -> Chosen:
+def _parse_ranking_loss(value: Any) -> Chosen:
     if isinstance(value, dict | Patton):
         return Patton.model_validate(value)
     if callable(value) or (isinstance(value, str) and plugin_file(value)):
@@ -37,99 +50,115 @@ def _chosen(value: Any) -> Chosen:
         return str(value).lower()
     if str(value).lower() in LOSSES:
         raise ValueError(f"{value} is reported but cannot rank; choose from {', '.join(RANKING_LOSSES)}")
-    raise ValueError(f"{unknown('loss', value, RANKING_LOSSES)} ({OTHER_FORMS})")
+    raise ValueError(
+        f"{unknown('loss', value, RANKING_LOSSES)} "
+        "(Patton's family is written as {patton: -1}, and your own function as file.py:function)"
+    )
 
 
-def _robust(value: Any) -> Chosen:
-    if not isinstance(value, dict | Patton) and value not in ROBUST_LOSSES:
-        if value in LOSSES:
-            raise ValueError(
-                f"unknown test loss '{value}': the tests need a robust one, such as {' or '.join(ROBUST_LOSSES)}"
-            )
-        raise ValueError(unknown("test loss", value, ROBUST_LOSSES))
-    return _chosen(value)
+def _parse_test_loss(value: Any) -> Chosen:
+    if isinstance(value, dict | Patton) or value in ROBUST_LOSSES:
+        return _parse_ranking_loss(value)
+    if value in LOSSES:
+        raise ValueError(
+            f"unknown test loss '{value}': the tests need a robust one, such as {' or '.join(ROBUST_LOSSES)}"
+        )
+    raise ValueError(unknown("test loss", value, ROBUST_LOSSES))
 
 
-def _written(chosen: Chosen) -> object:
-    return chosen.model_dump() if isinstance(chosen, Patton) else chosen if isinstance(chosen, str) else name_of(chosen)
+def _serialise(spec: Chosen) -> object:
+    """Return the value as a study file writes it. A function object can only be named."""
+    if isinstance(spec, Patton):
+        return spec.model_dump()
+    return spec if isinstance(spec, str) else name_in_tables(spec)
 
 
-LossChoice = Annotated[Chosen, PlainValidator(_chosen), PlainSerializer(_written)]
-RobustChoice = Annotated[Chosen, PlainValidator(_robust), PlainSerializer(_written)]
+RankingLossSetting = Annotated[Chosen, PlainValidator(_parse_ranking_loss), PlainSerializer(_serialise)]
+RobustLossSetting = Annotated[Chosen, PlainValidator(_parse_test_loss), PlainSerializer(_serialise)]
 
 
-def name_of(chosen: Chosen) -> str:
-    """What the tables call it."""
-    if isinstance(chosen, Patton):
-        return f"{PATTON_PREFIX}{chosen.patton:zg}"
-    if isinstance(chosen, str) and chosen in LOSSES:
-        return chosen
-    name = chosen.rpartition(":")[2] if isinstance(chosen, str) else getattr(chosen, "__name__", "loss")
-    return OWN_PREFIX + usable_name(name)
+def name_in_tables(spec: Chosen) -> str:
+    """Return the name that tables use for a loss, such as `qlike`, `patton_-1` or, for a user's function, `own_f`."""
+    if isinstance(spec, Patton):
+        return f"{PATTON_PREFIX}{spec.patton:zg}"
+    if isinstance(spec, str) and spec in LOSSES:
+        return spec
+    function_name = spec.rpartition(":")[2] if isinstance(spec, str) else getattr(spec, "__name__", "loss")
+    return f"own_{usable_name(function_name)}"
 
 
 def loss_label(name: str) -> str:
-    """What a sentence calls the loss of this name. It reads well before "loss" and "ratio"."""
+    """Turn a loss's name in the tables into the label that sentences put before "loss" or "ratio"."""
     if name.startswith(PATTON_PREFIX):
         return f"Patton (b = {name.removeprefix(PATTON_PREFIX).replace('-', '−')})"
     return LOSS_NAMES.get(name, name)
 
 
-def loss_of(chosen: Chosen) -> Loss:
-    label = loss_label(name_of(chosen))
-    if isinstance(chosen, Patton):
-        return Loss(label, "", partial(patton, chosen.patton), is_robust=True)
-    if isinstance(chosen, str) and chosen in LOSSES:
-        return LOSSES[chosen]
-    function = plugin_object(chosen) if isinstance(chosen, str) else chosen
+def loss_of(spec: Chosen) -> Loss:
+    """Return the `Loss` that a setting selects. A user's function is loaded, and probed for robustness."""
+    label = loss_label(name_in_tables(spec))
+    if isinstance(spec, Patton):
+        return Loss(label, "", partial(patton, spec.patton), is_robust=True)
+    if isinstance(spec, str) and spec in LOSSES:
+        return LOSSES[spec]
+    function = plugin_object(spec) if isinstance(spec, str) else spec
     if not callable(function):
-        file, _, name = str(chosen).rpartition(":")
+        file, _, name = str(spec).rpartition(":")
         raise VolgridError(f"loss: {file} has no function {name}")
-    meaning = ((function.__doc__ or "") if isfunction(function) else "").strip().partition("\n")[0]
+    docstring = function.__doc__ if isfunction(function) else None
     if isfunction(function) and list(signature(function).parameters) == ["forecast", "realized"]:
-        function = partial(_in_order, function)
-    return Loss(label, meaning, partial(_checked, function), is_robust=_is_robust(function))
+        function = partial(_call_with_forecast_first, function)
+    meaning = (docstring or "").strip().partition("\n")[0]
+    return Loss(label, meaning, partial(_checked_losses, function), is_robust=_is_robust(function))
 
 
-def _in_order(function: OwnLoss, realized: Floats, forecast: Floats) -> Floats:
+def _call_with_forecast_first(function: UserLoss, realized: Floats, forecast: Floats) -> Floats:
     return function(forecast, realized)
 
 
-def _called(function: OwnLoss, realized: Floats, forecast: Floats) -> Floats:
+def _checked_losses(function: UserLoss, realized: Floats, forecast: Floats, stand_in: Floats) -> Floats:
+    """Call a user's function on the periods that have a forecast, and return NaN for the others.
+
+    Raises VolgridError unless it gives each of those periods a finite loss that is not negative. `stand_in` is unused,
+    and only completes the signature that `Loss` expects.
+    """
+    rows = np.flatnonzero(np.isfinite(forecast))
     try:
         with np.errstate(all="ignore"):
-            losses = np.asarray(function(realized.copy(), forecast.copy()), dtype=float)
+            # Indexing by `rows` copies the arrays, so the function cannot change the originals.
+            values = np.asarray(function(realized[rows], forecast[rows]), dtype=float)
     except Exception as error:
         raise VolgridError(
             f"loss: it gets two arrays, realized and forecast, and failed: {described(error)}"
         ) from error
-    if losses.shape != realized.shape:
+    if values.shape != rows.shape:
         raise VolgridError("loss: it must return an array with a loss for each period, and not their mean")
-    return losses
-
-
-def _checked(function: OwnLoss, realized: Floats, forecast: Floats, stand_in: Floats) -> Floats:
-    """A period without a forecast has no loss."""
-    made, losses = np.isfinite(forecast), np.full(len(forecast), np.nan)
-    losses[made] = own = _called(function, realized[made], forecast[made])
-    is_bad = ~np.isfinite(own) | (own < -1e-9 * np.abs(own).max(initial=0))
-    if is_bad.any():
-        at = np.flatnonzero(made)[is_bad.argmax()]
-        advice = "add a case for a variance of zero" if realized[at] == 0 else "make it zero for a perfect forecast"
+    losses = np.full(len(forecast), np.nan)
+    losses[rows] = values
+    is_invalid = ~np.isfinite(values) | (values < -NEGATIVE_TOLERANCE * np.abs(values).max(initial=0))
+    if is_invalid.any():
+        row = rows[is_invalid.argmax()]
+        advice = "add a case for a variance of zero" if realized[row] == 0 else "make it zero for a perfect forecast"
         raise VolgridError(
-            f"loss: it gives {losses[at]:.3g} for the realized value {realized[at]:.3g} and the forecast "
-            f"{forecast[at]:.3g}. Models are ranked by ratios, so a loss must be finite and not negative; {advice}"
+            f"loss: it gives {losses[row]:.3g} for the realized value {realized[row]:.3g} and the forecast "
+            f"{forecast[row]:.3g}. Models are ranked by ratios, so a loss must be finite and not negative; {advice}"
         )
     return losses
 
 
-def _is_robust(function: OwnLoss) -> bool:
-    """Noise in the outcome cancels between two forecasts exactly if their losses differ by a line in the outcome."""
-    for unit in (1e-6, 1e-4, 1e-2):
-        outcomes = unit * np.linspace(0.1, 10, 100)
-        gaps = np.subtract(
-            *(_checked(function, outcomes, np.full(len(outcomes), unit * size), outcomes) for size in (0.7, 3.0))
+def _is_robust(function: UserLoss) -> bool:
+    """Probe whether a user's loss is robust to noise in the realized variance.
+
+    Unbiased noise cancels out of a comparison exactly if the difference between two forecasts' losses is linear in the
+    outcome. The probe compares one low and one high forecast on an even grid of outcomes around them.
+    """
+    for variance in PROBED_VARIANCES:
+        outcomes = variance * np.linspace(0.1, 10, 100)
+        low_losses, high_losses = (
+            _checked_losses(function, outcomes, np.full(len(outcomes), variance * multiple), outcomes)
+            for multiple in (0.7, 3.0)
         )
-        if not np.abs(np.diff(gaps, 2)).max() <= 1e-8 * np.abs(gaps).max():
+        differences = low_losses - high_losses
+        if not np.abs(np.diff(differences, 2)).max() <= LINEARITY_TOLERANCE * np.abs(differences).max():
             return False
     return True

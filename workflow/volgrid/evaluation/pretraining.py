@@ -1,14 +1,17 @@
-"""Which of a study's assets a model was pretrained on."""
+"""Finds which of a study's assets were in the data that a model was pretrained on.
+
+Such a model may have seen the test period of those assets, so the rankings name them in the column `pretrained_on`.
+"""
 
 import re
 from collections.abc import Mapping
 
 from volgrid.engine.model_spec import ModelSpec
 
-# What the column `pretrained_on` says of weights that do not list their assets.
-UNLISTED = "unknown"
-# Vendors name the main indices differently. Each of these stands for the symbol beside it.
-SAME_INDEX = {
+# The value of `pretrained_on` for weights that do not list their training assets.
+UNKNOWN_ASSETS = "unknown"
+# Vendors name the main indices differently. This maps each other name to the one that is compared.
+INDEX_ALIASES = {
     **dict.fromkeys(("gspc", "sp500", "inx", "spxrv"), "spx"),
     **dict.fromkeys(("nasdaq", "comp", "ccmp"), "ixic"),
     **dict.fromkeys(("djia", "indu"), "dji"),
@@ -19,15 +22,17 @@ SAME_INDEX = {
 }
 
 
-def _comparable(symbol: str) -> str:
-    """Without letter case, punctuation or the suffix of a vendor, so that `^GSPC` is `SPX` and `BRK.B` is `brk-b`."""
+def pretrained_on(model: ModelSpec, symbol_by_asset: Mapping[str, str]) -> str:
+    """Return the assets whose name or symbol the model's weights list, separated by spaces."""
+    training_symbols = {_normalise(symbol) for leaf in model.leaves for symbol in leaf.description.pretraining_symbols}
+    if not training_symbols:
+        return UNKNOWN_ASSETS
+    return " ".join(
+        asset for asset, symbol in symbol_by_asset.items() if {_normalise(asset), _normalise(symbol)} & training_symbols
+    )
+
+
+def _normalise(symbol: str) -> str:
+    """Drop letter case, punctuation and a vendor's suffix, so that `^GSPC` is `SPX` and `BRK.B` is `brk-b`."""
     letters = re.sub(r"=x$|\.us$|[\W_]", "", symbol.casefold())
-    return SAME_INDEX.get(letters, letters)
-
-
-def pretrained_on(model: ModelSpec, symbols: Mapping[str, str]) -> str:
-    """The assets, among `symbols` by asset, whose symbol or name the model's weights list, with spaces between."""
-    listed = {_comparable(symbol) for leaf in model.leaves for symbol in leaf.description.pretraining_symbols}
-    if not listed:
-        return UNLISTED
-    return " ".join(asset for asset, symbol in symbols.items() if {_comparable(asset), _comparable(symbol)} & listed)
+    return INDEX_ALIASES.get(letters, letters)

@@ -1,7 +1,12 @@
-"""All models' forecasts of one asset under one estimator, and which of them can be scored."""
+"""All models' forecasts of one series, which is one asset under one volatility estimator, prepared for scoring.
+
+`Run.forecasts` collects the models' walks (their walk-forward runs) in a `SeriesForecasts`. `ScoredSeries` pairs those
+with the outcomes, decides which models can be scored, and is what the functions in `series_tables.py` receive.
+A cell is one model's forecasts at one horizon, and a slice is all models' cells side by side.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,113 +21,158 @@ from volgrid.data.series import extreme_limits, why_unusable
 from volgrid.engine.mixing import ModelForecasts
 from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.walk import Walk
-from volgrid.evaluation.columns import Columns, length
-from volgrid.evaluation.decisions import decision_tables
-from volgrid.evaluation.regimes import turbulent
-from volgrid.evaluation.risk_history import RiskHistory, parted
+from volgrid.evaluation.columns import Columns, row_count
+from volgrid.evaluation.decisions import backtest_asset
+from volgrid.evaluation.regimes import is_turbulent
+from volgrid.evaluation.risk_history import BacktestOutput, parted
 from volgrid.evaluation.scoring import Scoring, Variant
 from volgrid.evaluation.slices import CellKey, Slice, Targets
 from volgrid.models.base import History, estimator_ratio
 from volgrid.risk.forecast_history import ForecastHistory
 
+# A series, or a variant of the study, is scored only if it has this many targets. A mean of fewer says next to nothing.
 MIN_TARGETS = 10
 
 
 def why_not_scored(series: pd.DataFrame, min_train: int, horizon: int, test_start: pd.Timestamp) -> Notice | None:
-    """What the data alone decide. `horizon` is the longest."""
+    """Say why the data rule out scoring any model on this series, or return None. `horizon` is the study's longest."""
     if reason := why_unusable(series, min_train, horizon + MIN_TARGETS):
         return reason
     if (series["observed"] & (series["time"] >= test_start)).sum() >= MIN_TARGETS:
         return None
-    text = f"fewer than {MIN_TARGETS} periods lie after test_start ({show_time(test_start)}), since the data end on"
-    return Notice(TOO_SHORT, f"{text} {show_time(series['time'].iloc[-1])}", "set an earlier test_start")
+    return Notice(
+        TOO_SHORT,
+        f"fewer than {MIN_TARGETS} periods lie after test_start ({show_time(test_start)}), since the data end on "
+        f"{show_time(series['time'].iloc[-1])}",
+        "set an earlier test_start",
+    )
 
 
 @dataclass(frozen=True)
 class SeriesForecasts:
-    """One series, and by model its outcome or the reason that it failed. `name` is the estimator's.
-
-    `returns` are by period, with NaN for any that is not one period's, and None without prices.
-    """
+    """One variance series, with each model's forecasts of it or the reason that there are none."""
 
     asset: AssetFacts
     estimator_name: str
     estimator: Estimator
+    # The frame that the models received, with a row for each period.
     series: pd.DataFrame
+    # Each period's log return, with NaN for one that spans a gap. It is None if the asset has no prices.
     returns: Floats | None
     scoring: Scoring
+    # The forecasts of the models that finished, and the reasons of those that failed.
     by_model: dict[str, ModelForecasts]
     failed: dict[str, Notice]
 
     def history_of(self, walk: Walk) -> ForecastHistory:
-        paths, borrowed = walk.paths, 0
+        """Pair a walk's forecasts with the asset's returns, from which the package `risk` derives VaR and ES."""
+        paths = walk.paths
         if walk.holds_targets and self.scoring.target == "mean":
+            # Imported means over several periods are not forecasts of single steps, so only the first step is usable.
             paths = np.where(np.arange(paths.shape[1]) > 0, np.nan, paths)
         returns = None if self.returns is None else self.returns[-len(paths) :]
         if walk.proxy_history and returns is not None:
-            paths, borrowed = np.concatenate([walk.proxy_history.paths, paths]), len(walk.proxy_history.paths)
+            # A young asset's history is backfilled with the forecasts and returns of other assets.
+            paths = np.concatenate([walk.proxy_history.paths, paths])
             returns = np.concatenate([walk.proxy_history.returns, returns])
-        is_close, risk = self.estimator.kind == "close", self.scoring.risk
-        track = ForecastHistory(paths, returns, is_close, risk, borrowed=borrowed, last_fit_failed=walk.last_fit_failed)
-        if len(track) <= risk.min_history and "return" in self.series:
-            track = replace(track, plain_factor=1 / estimator_ratio(History(self.series, self.estimator, 1)))
-        return replace(track, last_fit_unsure=walk.last_fit_unsure)
+        # Too short a history cannot show how to scale forecasts to squared returns, so the series' own ratio does.
+        is_short = len(paths) <= self.scoring.risk.min_history and "return" in self.series
+        return ForecastHistory(
+            paths,
+            returns,
+            self.estimator.kind == "close",
+            self.scoring.risk,
+            borrowed=len(paths) - len(walk.paths),
+            last_fit_failed=walk.last_fit_failed,
+            last_fit_unsure=walk.last_fit_unsure,
+            plain_factor=1 / estimator_ratio(History(self.series, self.estimator, 1)) if is_short else np.nan,
+        )
 
     @property
     def untested(self) -> dict[str, Notice]:
-        """`failed`, where a short history says what a backtest would need."""
+        """Return `failed`, but where the history was too short, with the notice that says what a backtest needs."""
         unscored = self.asset.series[self.estimator_name].unscored
-        return {model: unscored if unscored and why.kind == TOO_SHORT else why for model, why in self.failed.items()}
+        return {
+            model: unscored if unscored and reason.kind == TOO_SHORT else reason
+            for model, reason in self.failed.items()
+        }
 
     @cached_property
     def histories(self) -> dict[str, ForecastHistory]:
-        return {model: self.history_of(outcome.walk) for model, outcome in self.by_model.items()}
+        return {model: self.history_of(forecasts.walk) for model, forecasts in self.by_model.items()}
 
 
 class ScoredSeries:
-    """`scored` has the models that can be scored, and `unscored` says why any other that finished cannot.
+    """The forecasts of one series, paired with their outcomes at each of the study's horizons.
 
-    `current` are the tracks behind the outlook, and `variants` the forecasts under each of the study's variants.
-    `reduced` has each model's walk without each input.
+    Attributes
+    ----------
+    specs
+        The specification of each of the study's models.
+    outlook_histories
+        Each model's forecast history behind the outlook. For a short series it starts earlier than the scored one.
+    variants
+        The forecasts under each of the study's variants.
+    walks_without_input
+        For a model and one of its inputs, that model's walk without the input.
+    targets, cells
+        The outcomes by horizon, and the cells by horizon and then by model.
+    scored, unscored
+        The forecasts of the models that can be scored, and the reason for each other model that finished.
     """
 
     def __init__(
         self,
         forecasts: SeriesForecasts,
-        models: Mapping[str, ModelSpec],
-        current: Mapping[str, ForecastHistory],
+        specs: Mapping[str, ModelSpec],
+        outlook_histories: Mapping[str, ForecastHistory],
         variants: Mapping[Variant, SeriesForecasts],
-        reduced: Mapping[tuple[str, str], Walk],
+        walks_without_input: Mapping[tuple[str, str], Walk],
     ) -> None:
-        self.reduced = reduced
-        self.forecasts, self.models, self.current, self.variants = forecasts, models, current, variants
-        self.asset, self.series, self.scoring = forecasts.asset, forecasts.series, forecasts.scoring
-        self.times, made, benchmark = self.series["time"], forecasts.by_model, self.scoring.benchmark
-        self.targets = {h: Targets(self.series, h, self.scoring.target) for h in self.scoring.horizons}
-        self.cells = {h: {m: own.cell(made[m].walk) for m in made} for h, own in self.targets.items()}
-        self.unscored = {model: gap for model in made if (gap := self._gap(model))}
-        reason = self.asset.series[forecasts.estimator_name].unscored
-        if not reason and (benchmark in self.unscored or benchmark not in made):
-            reason = Notice(ERROR, f"it is not scored, because the benchmark {benchmark} failed")
-        self.unscored = dict.fromkeys(made, reason) if reason else self.unscored
-        self.scored = {model: outcome for model, outcome in made.items() if model not in self.unscored}
+        self.forecasts = forecasts
+        self.specs = specs
+        self.outlook_histories = outlook_histories
+        self.variants = variants
+        self.walks_without_input = walks_without_input
+        self.asset, self.frame, self.scoring = forecasts.asset, forecasts.series, forecasts.scoring
+        self.times = self.frame["time"]
+        self.targets = {horizon: Targets(self.frame, horizon, self.scoring.target) for horizon in self.scoring.horizons}
+        self.cells = {
+            horizon: {model: targets.cell(result.walk) for model, result in forecasts.by_model.items()}
+            for horizon, targets in self.targets.items()
+        }
+        self.unscored = self._unscored_models()
+        self.scored = {model: result for model, result in forecasts.by_model.items() if model not in self.unscored}
 
-    def _gap(self, model: str) -> Notice | None:
+    def _unscored_models(self) -> dict[str, Notice]:
+        """Give the reason for each model that cannot be scored. No model can if the data or the benchmark fail."""
+        finished, benchmark = self.forecasts.by_model, self.scoring.benchmark
+        incomplete = {model: reason for model in finished if (reason := self._why_incomplete(model))}
+        shared_reason = self.asset.series[self.forecasts.estimator_name].unscored
+        if not shared_reason and (benchmark in incomplete or benchmark not in finished):
+            shared_reason = Notice(ERROR, f"it is not scored, because the benchmark {benchmark} failed")
+        return dict.fromkeys(finished, shared_reason) if shared_reason else incomplete
+
+    def _why_incomplete(self, model: str) -> Notice | None:
+        """Check that the model has a forecast of every scored target, and that there are at least two of those."""
         for horizon, cells in self.cells.items():
-            wanted = cells[model]["target_time"] >= self.asset.test_start
-            missing = cells[model]["origin"][wanted & ~np.isfinite(cells[model]["forecast"])]
-            if len(missing):
-                text = (
-                    f"the file lacks {len(missing):,} of the {wanted.sum():,} scored forecasts at horizon {horizon}, "
-                    f"first from the origin {show_time(pd.Timestamp(missing[0]))}"
+            is_scored = cells[model]["target_time"] >= self.asset.test_start
+            missing_origins = cells[model]["origin"][is_scored & ~np.isfinite(cells[model]["forecast"])]
+            if len(missing_origins):
+                return Notice(
+                    ERROR,
+                    f"the file lacks {len(missing_origins):,} of the {is_scored.sum():,} scored forecasts at horizon "
+                    f"{horizon}, first from the origin {show_time(pd.Timestamp(missing_origins[0]))}",
+                    "add them, or set a later test_start",
                 )
-                return Notice(ERROR, text, "add them, or set a later test_start")
-            if wanted.sum() < 2:
-                text = f"hardly any target at horizon {horizon} was observed after test_start"
-                return Notice(ERROR, text, "set an earlier one")
+            if is_scored.sum() < 2:
+                return Notice(
+                    ERROR, f"hardly any target at horizon {horizon} was observed after test_start", "set an earlier one"
+                )
         return None
 
-    def finished_cells(self) -> dict[CellKey, Columns]:
+    def published_cells(self) -> dict[CellKey, Columns]:
+        """Return the cells of every model that finished, scored or not, without the rows that have no forecast."""
         return {
             CellKey(self.asset.name, self.forecasts.estimator_name, horizon, model): {
                 name: values[~np.isnan(cell["forecast"])] for name, values in cell.items()
@@ -133,71 +183,84 @@ class ScoredSeries:
 
     @cached_property
     def slices(self) -> list[Slice]:
-        return [self._slice(horizon, {m: cells[m] for m in self.scored}) for horizon, cells in self.cells.items()]
+        """Return the slice of the scored models at each horizon."""
+        return [
+            self._build_slice(horizon, {model: cells[model] for model in self.scored})
+            for horizon, cells in self.cells.items()
+        ]
 
     @cached_property
     def variant_slices(self) -> list[tuple[str, Slice]]:
-        """The scored part of each that has enough targets, with its variant's name."""
-        found = []
+        """Return the scored part of each variant's slices that have enough targets, with the variant's name."""
+        named_slices = []
         for variant, forecasts in self.variants.items():
             target = variant.target or self.scoring.target
-            is_same = target == self.scoring.target
+            # Imported forecasts of the study's target say nothing about another kind of target.
             walks = {
-                model: own.walk for model, own in forecasts.by_model.items() if is_same or not own.walk.holds_targets
+                model: result.walk
+                for model, result in forecasts.by_model.items()
+                if target == self.scoring.target or not result.walk.holds_targets
             }
-            for horizon in self.scoring.horizons if self.scoring.benchmark in walks else ():
-                whole = self.slice_of(walks, horizon, target)
-                found.append(
-                    (variant.name, whole.between(variant.test_start or self.asset.test_start, variant.test_end))
-                )
-        return [(name, cells) for name, cells in found if len(cells.times) >= MIN_TARGETS]
+            if self.scoring.benchmark not in walks:
+                continue
+            for horizon in self.scoring.horizons:
+                targets = Targets(self.frame, horizon, target)
+                whole = self._build_slice(horizon, {model: targets.cell(walk) for model, walk in walks.items()})
+                scored_part = whole.between(variant.test_start or self.asset.test_start, variant.test_end)
+                named_slices.append((variant.name, scored_part))
+        return [(name, cells) for name, cells in named_slices if len(cells.times) >= MIN_TARGETS]
 
-    def slice_of(self, walks: Mapping[str, Walk], horizon: int, target: str) -> Slice:
-        targets = Targets(self.series, horizon, target)
-        return self._slice(horizon, {model: targets.cell(walk) for model, walk in walks.items()})
+    def _build_slice(self, horizon: int, cells: Mapping[str, Columns]) -> Slice:
+        """Put the models' cells side by side, from the first origin that all of them have."""
+        shortest = min(cells.values(), key=row_count)
+        target_times = shortest["target_time"]
+        first_rows = {model: row_count(cell) - len(target_times) for model, cell in cells.items()}
+        forecasts = {model: cell["forecast"][first_rows[model] :] for model, cell in cells.items()}
+        test_start = self.asset.test_start
+        is_scored = target_times >= test_start.to_datetime64()
 
-    def _slice(self, horizon: int, cells: Mapping[str, Columns]) -> Slice:
-        """From the first origin that all the cells have."""
-        shortest, start = min(cells.values(), key=length), self.asset.test_start
-        times, times_made = shortest["target_time"], self.times.to_numpy()
-        first = len(self.times) - len(self.forecasts.histories[self.scoring.benchmark])
-        origins, span = times_made.searchsorted(shortest["origin"]), horizon if self.scoring.target == "mean" else 1
-        variance = self.series["variance"]
-        forecasts = {model: cell["forecast"][length(cell) - len(times) :] for model, cell in cells.items()}
-        is_scored, limits = times >= start.to_datetime64(), extreme_limits(variance.to_numpy())[origins]
+        times, variance = self.times.to_numpy(), self.frame["variance"]
+        origin_rows = times.searchsorted(shortest["origin"])
+        limits = extreme_limits(variance.to_numpy())[origin_rows]
+        target_periods = horizon if self.scoring.target == "mean" else 1
+        # The benchmark would have forecast these periods, had every one of them been observed.
+        first_origin_row = len(times) - len(self.forecasts.histories[self.scoring.benchmark])
+        possible_targets = times[max(first_origin_row + horizon, 0) :]
         return Slice(
-            horizon,
-            self.forecasts.estimator.window - 1,
-            times,
-            shortest["origin"],
-            shortest["realized"],
-            shortest["stand_in"],
+            horizon=horizon,
+            overlap=self.forecasts.estimator.window - 1,
+            times=target_times,
+            origins=shortest["origin"],
+            realized=shortest["realized"],
+            stand_in=shortest["stand_in"],
             forecasts=forecasts,
-            extreme={model: int((is_scored & (forecast > limits)).sum()) for model, forecast in forecasts.items()},
-            floored={model: cell["floored"][length(cell) - len(times) :] for model, cell in cells.items()},
-            is_turbulent=self._turbulent[origins],
-            previous=variance.rolling(span, min_periods=1).mean().to_numpy()[origins],
-            test_start=start,
+            floored={model: cell["floored"][first_rows[model] :] for model, cell in cells.items()},
+            is_turbulent=self._is_turbulent[origin_rows],
+            previous=variance.rolling(target_periods, min_periods=1).mean().to_numpy()[origin_rows],
+            test_start=test_start,
             scoring=self.scoring,
-            kinds={
-                model: f"{self.models[model].kind} {self.models[model].description.form}".strip() for model in cells
-            },
+            kinds={model: f"{self.specs[model].kind} {self.specs[model].description.form}".strip() for model in cells},
             failed_fits=self.failed_fits,
-            left_out=int((times_made[max(first + horizon, 0) :] >= start).sum() - (times >= start).sum()),
+            left_out=int((possible_targets >= test_start).sum() - is_scored.sum()),
+            extreme={model: int((is_scored & (forecast > limits)).sum()) for model, forecast in forecasts.items()},
         )
 
     @cached_property
-    def _turbulent(self) -> Flags:
-        return turbulent(self.series).to_numpy(dtype=bool)
+    def _is_turbulent(self) -> Flags:
+        return is_turbulent(self.frame).to_numpy(dtype=bool)
 
     @cached_property
     def failed_fits(self) -> dict[str, int]:
-        return {m: sum(not r.converged for walk in o.seeds for r in walk.records) for m, o in self.scored.items()}
+        """Count each scored model's fits that did not converge, over all of its seeds."""
+        return {
+            model: sum(not refit.converged for walk in result.seeds for refit in walk.records)
+            for model, result in self.scored.items()
+        }
 
     @cached_property
-    def decisions(self) -> tuple[dict[str, Columns], list[RiskHistory]]:
-        """The risk and trading tables by name, and the histories behind them. Without prices there are none."""
-        if "return" not in self.series:
-            return {}, []
-        tracks = {model: self.forecasts.histories[model] for model in self.scored}
-        return parted(decision_tables(tracks, self.times, self.asset, self.forecasts.estimator_name, self.scoring))
+    def risk_backtest(self) -> BacktestOutput:
+        """Return the tables of the VaR, ES and trading backtests, and their risk histories. They need prices."""
+        if "return" not in self.frame:
+            return BacktestOutput({}, [])
+        histories = {model: self.forecasts.histories[model] for model in self.scored}
+        return parted(backtest_asset(histories, self.times, self.asset, self.forecasts.estimator_name, self.scoring))

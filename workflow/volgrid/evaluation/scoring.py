@@ -1,4 +1,8 @@
-"""The settings that say how forecasts are scored."""
+"""The settings of a study that say how its forecasts are scored, tested and ranked.
+
+`Scoring` is a base class of the study file's settings, and the only part of them that this package reads.
+The fields' descriptions are shown to users, in docs/settings.md and the JSON schema.
+"""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -8,15 +12,17 @@ from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from volgrid.core.errors import VolgridError
 from volgrid.core.settings import Choice, End, Name, Settings, Start, as_list, unknown
-from volgrid.evaluation.loss_choice import Chosen, LossChoice, RobustChoice, name_of
+from volgrid.evaluation.loss_choice import Chosen, RankingLossSetting, RobustLossSetting, name_in_tables
 from volgrid.risk.risk_settings import Horizons, RiskSettings
 
+# The group of the leaderboard that ranks all estimators together, except the rolling ones.
 OVERALL = "overall"
+# The name under which the table `robustness` lists the study's own settings.
 MAIN_VARIANT = "main"
+# A training window is a number of periods that rolls forward, or all the data so far.
 Window = PositiveInt | Literal["expanding"]
-# A test's form: with the cosine variance, which holds its size, or as the textbook has it.
-Form = Literal["ewc", "classic"]
-BUILT_IN_REGIMES = ("calm", "turbulent")
+# A test uses the equal-weighted cosine long-run variance, which holds its size better, or has its textbook form.
+FormOfTest = Literal["ewc", "classic"]
 
 
 class Regime(Settings):
@@ -27,7 +33,7 @@ class Regime(Settings):
     end: End | None = Field(None, description="The last date.")
 
     @model_validator(mode="after")
-    def _ordered(self) -> Self:
+    def _check_dates_are_ordered(self) -> Self:
         if (self.start or datetime.min) > (self.end or datetime.max):
             raise ValueError("start comes after end")
         return self
@@ -45,6 +51,7 @@ class Variant(Settings):
     test_end: End | None = Field(None, description="The last target scored.")
 
 
+# The variant that changes nothing.
 MAIN = Variant(name=MAIN_VARIANT)
 
 
@@ -57,28 +64,28 @@ class Scoring(Settings):
     )
     benchmark: Name = Field("log_har", description="The model that ratios and tests compare with.")
     regimes: tuple[Regime, ...] = Field((), description="Date spans to score, besides `calm` and `turbulent`.")
-    loss: LossChoice = Field(
+    loss: RankingLossSetting = Field(
         "qlike", description="What ranks the models: `qlike`, `mse`, `mae`, `{patton: b}` or `file.py:function`."
     )
-    test_losses: Annotated[tuple[RobustChoice, ...], BeforeValidator(as_list)] = Field(
+    test_losses: Annotated[tuple[RobustLossSetting, ...], BeforeValidator(as_list)] = Field(
         (), description="The losses of the tests: any of `qlike`, `mse` and `{patton: b}`. Default: `loss`."
     )
     nested: tuple[tuple[Name, Name], ...] | None = Field(
         None, description="Pairs `[small, large]` of models for the Clark-West test. Default: from the models' kinds."
     )
-    dm_test: Form = Field("ewc", description="The Diebold-Mariano test's long-run variance.")
+    dm_test: FormOfTest = Field("ewc", description="The Diebold-Mariano test's long-run variance.")
     mcs_size: float = Field(0.10, gt=0, lt=1, description="The size of the model confidence set's tests.")
-    mcs_test: Form = Field("ewc", description="The form of the model confidence set, and of the table `spa`.")
+    mcs_test: FormOfTest = Field("ewc", description="The form of the model confidence set, and of the table `spa`.")
     mcs_statistic: Literal["range", "max"] = Field(
         "range", description="Its statistic: over pairs, or against the mean."
     )
     mcs_block: PositiveInt | None = Field(None, description="Its bootstrap's block length. Default: from the sample.")
     mcs_draws: int = Field(1000, ge=100, le=20_000, description="Its bootstrap's resamples.")
     mcs_seed: int = Field(0, ge=0, description="Its bootstrap's seed.")
-    conditional_test: Form = Field("ewc", description="The form of the Giacomini-White test.")
-    calibration_test: Form = Field("ewc", description="The form of the Mincer-Zarnowitz regression and its test.")
-    horizons_test: Form = Field("ewc", description="The form of Quaedvlieg's tests over all horizons.")
-    direction_test: Form = Field("ewc", description="The form of the test of directional accuracy.")
+    conditional_test: FormOfTest = Field("ewc", description="The form of the Giacomini-White test.")
+    calibration_test: FormOfTest = Field("ewc", description="The form of the Mincer-Zarnowitz regression and its test.")
+    horizons_test: FormOfTest = Field("ewc", description="The form of Quaedvlieg's tests over all horizons.")
+    direction_test: FormOfTest = Field("ewc", description="The form of the test of directional accuracy.")
     quantile_test: Literal["simulated", "classic"] = Field(
         "simulated", description="The p-value of the dynamic quantile test."
     )
@@ -94,29 +101,34 @@ class Scoring(Settings):
     )
 
     @model_validator(mode="after")
-    def _distinct_names(self) -> Self:
-        names = [*BUILT_IN_REGIMES, *(regime.name for regime in self.regimes)]
-        if len(set(names)) < len(names):
+    def _check_names_are_distinct(self) -> Self:
+        regime_names = ["calm", "turbulent", *(regime.name for regime in self.regimes)]
+        if len(set(regime_names)) < len(regime_names):
             raise ValueError("regimes need distinct names, other than calm and turbulent")
-        names = [MAIN_VARIANT, *(variant.name for variant in self.variants)]
-        if len(set(names)) < len(names):
+        variant_names = [MAIN_VARIANT, *(variant.name for variant in self.variants)]
+        if len(set(variant_names)) < len(variant_names):
             raise ValueError(f"variants need distinct names, other than {MAIN_VARIANT}")
         return self
 
     @property
     def loss_name(self) -> str:
-        return name_of(self.loss)
+        """Return the name that the tables use for the loss that ranks."""
+        return name_in_tables(self.loss)
 
     @property
     def tested(self) -> dict[str, Chosen]:
-        """The losses of `dm`, `mcs` and `spa` by name. The one that ranks is first, if it is among them."""
-        chosen = {name_of(loss): loss for loss in self.test_losses}
-        is_left_out = self.loss == "qlike" and chosen and "qlike" not in chosen
-        return chosen if is_left_out else {self.loss_name: self.loss} | chosen
+        """Map names to the losses that the tables `dm`, `mcs`, `spa` and `multi_horizon` test.
+
+        They are the loss that ranks, followed by `test_losses`. Only the default, QLIKE, can be left out, by a list of
+        `test_losses` that omits it.
+        """
+        listed = {name_in_tables(loss): loss for loss in self.test_losses}
+        omits_qlike = self.loss == "qlike" and listed and "qlike" not in listed
+        return listed if omits_qlike else {self.loss_name: self.loss} | listed
 
     @property
     def outlook_horizons(self) -> list[int]:
-        """Those at which VaR and ES are printed, and so backtested."""
+        """Return the horizons at which VaR and ES are reported, and therefore backtested."""
         return sorted({*self.horizons, *self.risk.horizons})
 
     def check_nested(self, models: Collection[str]) -> None:

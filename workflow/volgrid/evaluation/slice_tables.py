@@ -1,4 +1,9 @@
-"""The tables of one slice: all models' forecasts of one asset, estimator and horizon."""
+"""The tables that are computed once for each slice: all models' forecasts of one asset, estimator and horizon.
+
+Each public function builds the table of its name, or returns None if the study has no such table. `tables.py` declares
+them, and the columns `asset`, `estimator` and `horizon` are added afterwards. All of them use `cells.scored`, the part
+of the slice from `test_start` on. The statistical tests are described where they are defined.
+"""
 
 from collections.abc import Mapping
 from itertools import combinations, product
@@ -13,7 +18,7 @@ from volgrid.evaluation.losses import COPPER_LOSSES, LOSSES, ROBUST_LOSSES, Loss
 from volgrid.evaluation.mcs import confidence_set
 from volgrid.evaluation.pair_tests import (
     Comparison,
-    Conditional,
+    GiacominiWhiteResult,
     against_benchmark,
     clark_west,
     diebold_mariano,
@@ -28,135 +33,193 @@ from volgrid.evaluation.spa import superior_predictive_ability
 from volgrid.evaluation.verdict import Verdict, rank_models
 
 
-def _mean_losses(scored: Slice, wanted: Mapping[str, Loss]) -> Columns:
-    means = {
-        name: [loss.mean(scored.realized, own, scored.stand_in) for own in scored.forecasts.values()]
-        for name, loss in wanted.items()
+def _mean_losses(scored: Slice, loss_by_name: Mapping[str, Loss]) -> Columns:
+    """Return a column for each loss, with each model's mean."""
+    return {
+        name: [loss.mean(scored.realized, forecast, scored.stand_in) for forecast in scored.forecasts.values()]
+        for name, loss in loss_by_name.items()
     }
-    return {"model": list(scored.forecasts), **means}
 
 
 def losses(cells: Slice) -> Columns:
-    scored, models = cells.scored, list(cells.forecasts)
-    table = {"model": models, "n": [len(scored.times)] * len(models), **_mean_losses(scored, LOSSES)}
-    table |= {
-        "qlike_ratio": scored.ratios(scored.qlikes),
+    """Give each model's mean losses, their ratios to the benchmark's, and counts of what may distort them."""
+    scored = cells.scored
+    models = list(scored.forecasts)
+    return {
+        "model": models,
+        "n": [len(scored.times)] * len(models),
+        **_mean_losses(scored, LOSSES),
+        "qlike_ratio": scored.ratios_to_benchmark(scored.qlikes),
         "floored": [int(scored.floored[model].sum()) for model in models],
         "left_out": [cells.left_out] * len(models),
         "failed_fits": [cells.failed_fits[model] for model in models],
-        "loss_ratio": scored.ratios(scored.losses),
+        "loss_ratio": scored.ratios_to_benchmark(scored.losses),
+        # This adds a column for a tested loss that is not built in.
+        **{name: [by_model[model].mean() for model in models] for name, by_model in scored.tested_losses.items()},
+        "extreme": [cells.extreme.get(model, 0) for model in models],
     }
-    table |= {name: [own.mean() for own in losses.values()] for name, losses in scored.tested.items()}
-    return table | {"extreme": [cells.extreme.get(model, 0) for model in models]}
 
 
 def copper_losses(cells: Slice) -> Columns | None:
-    return _mean_losses(cells.scored, COPPER_LOSSES) if str(cells.scoring.replicates).startswith("copper") else None
+    """Give the mean losses as the paper on copper futures defines them, if the study replicates that paper."""
+    if not str(cells.scoring.replicates).startswith("copper"):
+        return None
+    return {"model": list(cells.scored.forecasts), **_mean_losses(cells.scored, COPPER_LOSSES)}
 
 
 def calibration(cells: Slice) -> Columns:
-    realized, method = cells.scored.realized, cells.scoring.calibration_test
-    forecasts = cells.scored.forecasts.items()
-    return from_rows([{"model": m, **mincer_zarnowitz(realized, own, cells.memory, method)} for m, own in forecasts])
+    """Run each model's Mincer-Zarnowitz regression."""
+    scored, method = cells.scored, cells.scoring.calibration_test
+    return from_rows(
+        [
+            {"model": model, **mincer_zarnowitz(scored.realized, forecast, cells.memory, method)}
+            for model, forecast in scored.forecasts.items()
+        ]
+    )
 
 
 def direction(cells: Slice) -> Columns:
-    scored, method = cells.scored, cells.scoring.direction_test
+    """Test each model's directional accuracy against chance.
+
+    `benchmark_p` is of a Diebold-Mariano test that the model and the benchmark miss the direction equally often.
+    """
+    scored, scoring = cells.scored, cells.scoring
     rises = is_rise(scored.realized, scored.previous)
-    said = {model: is_rise(own, scored.previous) for model, own in scored.forecasts.items()}
-    misses = {model: (own != rises).astype(float) for model, own in said.items()}
-    rows = []
-    for model, own in said.items():
-        base = misses[cells.scoring.benchmark]
-        versus = against_benchmark(misses[model], base, cells.horizon, cells.scoring.dm_test, cells.overlap)
-        test = directional_accuracy(rises, own, cells.memory, method)
-        rows.append({"model": model, **test._asdict(), "benchmark_p": versus.p_value})
+    predicted_rises = {model: is_rise(forecast, scored.previous) for model, forecast in scored.forecasts.items()}
+    misses = {model: (predicted != rises).astype(float) for model, predicted in predicted_rises.items()}
+    rows = [
+        {
+            "model": model,
+            **directional_accuracy(rises, predicted, cells.memory, scoring.direction_test)._asdict(),
+            "benchmark_p": against_benchmark(
+                misses[model], misses[scoring.benchmark], cells.horizon, scoring.dm_test, cells.overlap
+            ).p_value,
+        }
+        for model, predicted in predicted_rises.items()
+    ]
     return from_rows(rows)
 
 
 def dm(cells: Slice) -> Columns:
+    """Run the Diebold-Mariano test on each pair of models under each tested loss. `p_holm` adjusts over the pairs."""
     pieces = []
-    for loss, by_model in cells.scored.tested.items():
+    for loss, by_model in cells.scored.tested_losses.items():
         rows = []
-        for a, b in combinations(by_model, 2):
-            test = diebold_mariano(by_model[a], by_model[b], cells.horizon, cells.scoring.dm_test, cells.overlap)
-            rows.append({"model_a": a, "model_b": b, **test._asdict(), "loss": loss})
+        for model_a, model_b in combinations(by_model, 2):
+            test = diebold_mariano(
+                by_model[model_a], by_model[model_b], cells.horizon, cells.scoring.dm_test, cells.overlap
+            )
+            rows.append({"model_a": model_a, "model_b": model_b, **test._asdict(), "loss": loss})
         table = from_rows(rows, ["model_a", "model_b", "statistic", "p_value", "p_holm", "note", "loss"])
         pieces.append(table | {"p_holm": holm(np.array(table["p_value"]))})
     return stacked(pieces)
 
 
 def mcs(cells: Slice) -> Columns:
-    count = len(cells.forecasts)
-    return stacked([confidence_set(own) | {"loss": [loss] * count} for loss, own in cells.scored.resampled.items()])
+    """Find the model confidence set under each tested loss."""
+    return stacked(
+        [
+            confidence_set(bootstrap) | {"loss": [loss] * len(cells.forecasts)}
+            for loss, bootstrap in cells.scored.bootstraps.items()
+        ]
+    )
 
 
 def spa(cells: Slice) -> Columns:
-    benchmark, samples = cells.scoring.benchmark, cells.scored.resampled.items()
-    return from_rows([{"loss": loss, **superior_predictive_ability(own, benchmark)._asdict()} for loss, own in samples])
+    """Test whether any model beats the benchmark, under each tested loss."""
+    return from_rows(
+        [
+            {"loss": loss, **superior_predictive_ability(bootstrap, cells.scoring.benchmark)._asdict()}
+            for loss, bootstrap in cells.scored.bootstraps.items()
+        ]
+    )
 
 
 def winners(cells: Slice) -> Columns:
-    """The ranking of the slice, in one row."""
-    scored, models = cells.scored, list(cells.forecasts)
-    values = np.column_stack(list(scored.losses.values()))
-    whole = Losses(
-        "", scored.times, values, cells.memory, cells.overlap, cells.scoring.dm_test, cells.scoring.loss != "qlike"
+    """Rank the models on this slice alone, and summarise the ranking in one row."""
+    slice_losses = Losses(
+        asset="",
+        times=cells.scored.times,
+        values=np.column_stack(list(cells.scored.losses.values())),
+        memory=cells.memory,
+        overlap=cells.overlap,
+        dm_test=cells.scoring.dm_test,
+        is_spiky=cells.scoring.loss != "qlike",
     )
-    board = rank_models([whole], models, cells.scoring.benchmark)
-    verdict = Verdict.of(board)
-    row = verdict.leader, " ".join(verdict.rivals), board["deciding_day"][0], " ".join(verdict.found("better"))
-    names = ["best", "not_separated_from", "deciding_day", "beat_benchmark", "note"]
-    return from_tuples([(*row, board["note"][0])], names)
+    ranking = rank_models([slice_losses], list(cells.forecasts), cells.scoring.benchmark)
+    verdict = Verdict.of(ranking)
+    return {
+        "best": [verdict.leader],
+        "not_separated_from": [" ".join(verdict.rivals)],
+        "deciding_day": ranking["deciding_day"][:1],
+        "beat_benchmark": [" ".join(verdict.found("better"))],
+        "note": ranking["note"][:1],
+    }
 
 
-def _beside_benchmark(cells: Slice) -> list[tuple[str, Floats, Floats]]:
-    """Each other model, its scored losses and the benchmark's."""
+def _pairs_with_benchmark(cells: Slice) -> list[tuple[str, Floats, Floats]]:
+    """Return the name of each model but the benchmark, with its losses and the benchmark's."""
     by_model, benchmark = cells.scored.losses, cells.scoring.benchmark
-    return [(model, own, by_model[benchmark]) for model, own in by_model.items() if model != benchmark]
+    return [(model, by_model[model], by_model[benchmark]) for model in by_model if model != benchmark]
 
 
 def conditional(cells: Slice) -> Columns:
+    """Run the Giacomini-White test of each model against the benchmark."""
     last_known = np.searchsorted(cells.scored.times, cells.scored.origins, side="right") - 1
     rows = [
-        {
-            "model": model,
-            **giacomini_white(own, base, last_known, cells.memory, cells.scoring.conditional_test)._asdict(),
-        }
-        for model, own, base in _beside_benchmark(cells)
+        (
+            model,
+            *giacomini_white(model_losses, benchmark_losses, last_known, cells.memory, cells.scoring.conditional_test),
+        )
+        for model, model_losses, benchmark_losses in _pairs_with_benchmark(cells)
     ]
-    return from_rows(rows, ["model", *Conditional._fields])
+    return from_tuples(rows, ["model", *GiacominiWhiteResult._fields])
 
 
 def fluctuation(cells: Slice) -> Columns:
+    """Run the fluctuation test of each model against the benchmark. `lowest` and `highest` are its path's extremes."""
     rows = []
-    for model, own, base in _beside_benchmark(cells):
-        test = fluctuation_test(own, base, cells.memory)
+    for model, model_losses, benchmark_losses in _pairs_with_benchmark(cells):
+        test = fluctuation_test(model_losses, benchmark_losses, cells.memory)
         path = test.path[test.window - 1 :]
-        extremes = path.min(), path.max()
-        rows.append((model, test.statistic, test.critical_value, test.p_value, *extremes, test.window, test.note))
-    names = ["model", "statistic", "critical_value", "p_value", "lowest", "highest", "window", "note"]
-    return from_tuples(rows, names)
+        rows.append(
+            (model, test.statistic, test.critical_value, test.p_value, path.min(), path.max(), test.window, test.note)
+        )
+    return from_tuples(rows, ["model", "statistic", "critical_value", "p_value", "lowest", "highest", "window", "note"])
 
 
 def nested(cells: Slice) -> Columns:
-    scored, rows = cells.scored, []
+    """Run the Clark-West test on each nested pair of models, under each built-in robust loss."""
+    scored = cells.scored
+    rows = []
     for (small, large), loss in product(nested_pairs(cells.kinds, cells.scoring.nested), ROBUST_LOSSES):
-        forecasts = scored.forecasts[small], scored.forecasts[large]
-        test = clark_west(scored.realized, *forecasts, scored.stand_in, LOSSES[loss], cells.memory)
-        rows.append({"small": small, "large": large, "loss": loss, **test._asdict()})
-    return from_rows(rows, ["small", "large", "loss", *Comparison._fields])
+        test = clark_west(
+            scored.realized,
+            scored.forecasts[small],
+            scored.forecasts[large],
+            scored.stand_in,
+            LOSSES[loss],
+            cells.memory,
+        )
+        rows.append((small, large, loss, *test))
+    return from_tuples(rows, ["small", "large", "loss", *Comparison._fields])
 
 
 def scored_losses(cells: Slice) -> Columns:
+    """List each model's loss at each target, under the loss that ranks."""
     return per_target(cells.scored.times, cells.scored.losses)
 
 
 def other_losses(cells: Slice) -> Columns | None:
-    """As `scored_losses`, under each further loss that is tested."""
-    others = [(name, own) for name, own in cells.scored.tested.items() if name != cells.scoring.loss_name]
-    return stacked([labelled(per_target(cells.scored.times, own), loss=name) for name, own in others]) or None
+    """List each model's loss at each target, under each tested loss other than the one that ranks."""
+    pieces = [
+        labelled(per_target(cells.scored.times, by_model), loss=name)
+        for name, by_model in cells.scored.tested_losses.items()
+        if name != cells.scoring.loss_name
+    ]
+    return stacked(pieces) or None
 
 
 def scored_forecasts(cells: Slice) -> Columns:
+    """List each model's forecast of each target, beside the outcome."""
     return per_target(cells.scored.times, cells.scored.forecasts) | {"realized": cells.scored.realized}

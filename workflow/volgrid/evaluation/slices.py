@@ -1,4 +1,9 @@
-"""A cell is one model's forecasts of one series at one horizon. A slice is the cells of all models, side by side."""
+"""Lines up forecasts with the outcomes that they are scored against.
+
+A cell is one model's forecasts of one asset and estimator at one horizon. A slice is all models' cells side by side,
+on the same targets. `ScoredSeries` builds both, and the functions in `slice_tables.py` compute tables from a slice.
+Variances are in squared log returns per period.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -18,7 +23,10 @@ from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.loss_choice import Chosen, loss_of
 from volgrid.evaluation.scoring import Scoring
 
+# Maps each model to an array with a value for each target.
 ByModel = dict[str, Floats]
+# A table with a column for each model puts this before the models' names, to keep them apart from its other columns.
+MODEL_PREFIX = ":"
 
 
 class CellKey(NamedTuple):
@@ -29,41 +37,73 @@ class CellKey(NamedTuple):
 
 
 class Targets:
-    """The outcomes at one horizon, for every origin of a series whose target was observed."""
+    """The outcomes of a variance series at one horizon h, for every origin t whose outcome was fully observed.
+
+    With `target="mean"` the outcome is the mean variance of the periods t+1 to t+h, and with "point" that of t+h.
+    """
 
     def __init__(self, series: pd.DataFrame, horizon: int, target: str) -> None:
-        self.horizon, self.periods = horizon, len(series)
+        self.horizon = horizon
+        self.times = series["time"].to_numpy()
+        # The steps of a forecast path that the target averages, counted from 0.
         self.steps = slice(0 if target == "mean" else horizon - 1, horizon)
-        times, observed = series["time"].to_numpy(), series["observed"].to_numpy(dtype=float)
-        self.origins = np.flatnonzero(ahead(observed, horizon)[:, self.steps].min(axis=1) == 1)
-        self.origin_times, self.times = times[self.origins], times[self.origins + horizon]
-        self.realized = ahead(series["variance"].to_numpy(), horizon)[self.origins, self.steps].mean(axis=1)
-        self.stand_in = STAND_IN_SHARE * series["typical"].to_numpy()[self.origins + horizon]
+        observed_ahead = ahead(series["observed"].to_numpy(dtype=float), horizon)[:, self.steps]
+        self.origin_rows = np.flatnonzero(observed_ahead.min(axis=1) == 1)
+        self.origins, self.target_times = self.times[self.origin_rows], self.times[self.origin_rows + horizon]
+        self.realized = ahead(series["variance"].to_numpy(), horizon)[self.origin_rows, self.steps].mean(axis=1)
+        self.stand_in = STAND_IN_SHARE * series["typical"].to_numpy()[self.origin_rows + horizon]
 
     def cell(self, walk: Walk) -> Columns:
-        """The forecast is NaN where an imported file has none."""
-        first = self.periods - len(walk.paths)
-        made = slice(np.searchsorted(self.origins, first), None)
-        rows = self.origins[made] - first
+        """Pair the forecasts of a model's walk-forward run with these outcomes, from the run's first origin on.
+
+        The forecast is NaN where an imported file has none. `floored` is 1 if any of its steps was raised to the floor
+        or replaced.
+        """
+        first_origin_row = len(self.times) - len(walk.paths)
+        covered = slice(np.searchsorted(self.origin_rows, first_origin_row), None)
+        path_rows = self.origin_rows[covered] - first_origin_row
+        # An imported file may forecast the target itself in place of single steps.
         steps = slice(self.horizon - 1, self.horizon) if walk.holds_targets else self.steps
         return {
-            "origin": self.origin_times[made],
-            "target_time": self.times[made],
-            "forecast": walk.paths[rows, steps].mean(axis=1),
-            "realized": self.realized[made],
-            "stand_in": self.stand_in[made],
-            "floored": walk.floored[rows, steps].any(axis=1).astype(np.int8),
+            "origin": self.origins[covered],
+            "target_time": self.target_times[covered],
+            "forecast": walk.paths[path_rows, steps].mean(axis=1),
+            "realized": self.realized[covered],
+            "stand_in": self.stand_in[covered],
+            "floored": walk.floored[path_rows, steps].any(axis=1).astype(np.int8),
         }
 
 
 @dataclass(frozen=True)
 class Slice:
-    """Arrays by target time. A forecast is NaN where an imported file has none.
+    """All models' forecasts of one asset and estimator at one horizon. Every array has a value for each target.
 
-    `overlap` is the estimator's window less one, and `is_turbulent` is about each target's origin.
-    `previous` is what the target measures, up to its origin.
-    `kinds` and `failed_fits` are by model. `left_out` counts the periods that were due, but not observed.
-    `extreme` counts, by model, the scored forecasts that lie far above any variance seen by their origin.
+    Attributes
+    ----------
+    overlap
+        The estimator's window less one. It is 0 unless the estimator is a rolling one.
+    times, origins
+        The time of each target's last period, and the time from which it was forecast.
+    realized
+        The outcomes.
+    stand_in
+        The small variances that replace an outcome of zero inside QLIKE's logarithm.
+    forecasts
+        Each model's forecasts, with NaN where an imported file has none.
+    floored
+        For each model, 1 where its forecast was raised to the floor or replaced.
+    is_turbulent
+        Whether the market was turbulent at the origin.
+    previous
+        The same measure as the target, over the periods up to the origin. A rise or fall is judged against it.
+    test_start
+        The first target time that is scored. A slice also holds earlier forecasts, and `scored` drops them.
+    kinds, failed_fits
+        Each model's kind, and its number of fits that did not converge.
+    left_out
+        The number of targets from `test_start` on that were not observed.
+    extreme
+        For each model, the number of scored forecasts far above the highest variance seen until their origin.
     """
 
     horizon: int
@@ -85,44 +125,50 @@ class Slice:
 
     @property
     def memory(self) -> int:
-        """The periods over which forecast errors are shared."""
+        """Return the number of periods over which successive forecast errors overlap."""
         return self.horizon + self.overlap
 
-    def under(self, loss: Chosen) -> ByModel:
-        of = loss_of(loss).of
-        return {model: of(self.realized, own, self.stand_in) for model, own in self.forecasts.items()}
+    def losses_under(self, loss: Chosen) -> ByModel:
+        loss_function = loss_of(loss).of
+        return {
+            model: loss_function(self.realized, forecast, self.stand_in) for model, forecast in self.forecasts.items()
+        }
 
     @cached_property
     def losses(self) -> ByModel:
-        """Under the loss that ranks."""
-        return self.under(self.scoring.loss)
+        """Return each model's losses under the loss that ranks the study's models."""
+        return self.losses_under(self.scoring.loss)
 
     @cached_property
     def qlikes(self) -> ByModel:
-        return self.losses if self.scoring.loss == "qlike" else self.under("qlike")
+        return self.losses if self.scoring.loss == "qlike" else self.losses_under("qlike")
 
     @cached_property
-    def tested(self) -> dict[str, ByModel]:
-        """By the name of each loss that is tested."""
-        ranks = self.scoring.loss_name
-        return {name: self.losses if name == ranks else self.under(loss) for name, loss in self.scoring.tested.items()}
+    def tested_losses(self) -> dict[str, ByModel]:
+        """Map the name of each loss that the tests use to the models' losses under it."""
+        return {
+            name: self.losses if name == self.scoring.loss_name else self.losses_under(loss)
+            for name, loss in self.scoring.tested.items()
+        }
 
     @cached_property
-    def resampled(self) -> dict[str, Resampled]:
-        return {name: Resampled(losses, self.memory, self.scoring) for name, losses in self.tested.items()}
+    def bootstraps(self) -> dict[str, Resampled]:
+        """Map the name of each loss that the tests use to a bootstrap, which the tables `mcs` and `spa` share."""
+        return {name: Resampled(losses, self.memory, self.scoring) for name, losses in self.tested_losses.items()}
 
-    def ratios(self, losses: ByModel) -> Floats:
-        """Of each model's mean to the benchmark's."""
-        return np.array([own.mean() for own in losses.values()]) / losses[self.scoring.benchmark].mean()
+    def ratios_to_benchmark(self, losses: ByModel) -> Floats:
+        """Return each model's mean loss over the benchmark's."""
+        return np.array([values.mean() for values in losses.values()]) / losses[self.scoring.benchmark].mean()
 
     @cached_property
     def scored(self) -> "Slice":
+        """Return the part of the slice from `test_start` on."""
         return self.between(self.test_start)
 
     def between(self, start: datetime, end: datetime | None = None) -> "Slice":
-        """Those targets, and the models that have a forecast of each."""
+        """Keep the targets from `start` to `end` inclusive, and the models that have a forecast of all of them."""
         rows = pd.DatetimeIndex(self.times).slice_indexer(start, end)
-        models = [model for model, own in self.forecasts.items() if np.isfinite(own[rows]).all()]
+        models = [model for model, forecast in self.forecasts.items() if np.isfinite(forecast[rows]).all()]
         return replace(
             self,
             times=self.times[rows],
@@ -137,10 +183,11 @@ class Slice:
 
 
 def per_target(times: Times, values: ByModel) -> Columns:
-    """Models are columns here, and the prefix keeps their names apart from the other columns'."""
-    return {"target_time": times} | {f":{model}": column for model, column in values.items()}
+    """Build a table with a row for each `target_time` and a prefixed column for each model."""
+    return {"target_time": times} | {MODEL_PREFIX + model: column for model, column in values.items()}
 
 
 def by_model(table: pd.DataFrame) -> pd.DataFrame:
-    """The model columns of a per-target table, indexed by target time."""
-    return table.set_index("target_time").filter(regex="^:").rename(columns=lambda name: name[1:])
+    """Return the models' columns of a `per_target_table` without their prefix, indexed by target time."""
+    columns = table.set_index("target_time").filter(regex=f"^{MODEL_PREFIX}")
+    return columns.rename(columns=lambda name: name.removeprefix(MODEL_PREFIX))

@@ -1,4 +1,8 @@
-"""Does any model beat the benchmark? Hansen's superior predictive ability, and White's reality check."""
+"""Hansen's (2005) test of superior predictive ability, and White's (2000) reality check.
+
+Both ask whether any model beats the benchmark, allowing for the number of models tried. `slice_tables.py` calls them
+for each asset, estimator, horizon and tested loss, to fill the table `spa`.
+"""
 
 from typing import NamedTuple
 
@@ -6,7 +10,7 @@ import numpy as np
 
 from volgrid.core.arrays import Floats
 from volgrid.evaluation.bootstrap import Resampled
-from volgrid.evaluation.pair_tests import identical
+from volgrid.evaluation.pair_tests import are_identical
 from volgrid.works import Work
 
 SUPERIOR_ABILITY = Work(
@@ -20,8 +24,11 @@ SUPERIOR_ABILITY = Work(
 REALITY_CHECK = Work("White, H.", 2000, "A reality check for data snooping", "Econometrica", 68, "1097-1126")
 
 
-class Superiority(NamedTuple):
-    """`p_value` is Hansen's consistent one, which lies between `p_lower` and `p_upper`."""
+class SpaResult(NamedTuple):
+    """The fields are columns of the table `spa`. If the p-values are NaN, `note` says why.
+
+    `p_value` is Hansen's consistent p-value, which lies between his bounds `p_lower` and `p_upper`.
+    """
 
     p_value: float = np.nan
     p_lower: float = np.nan
@@ -30,21 +37,29 @@ class Superiority(NamedTuple):
     note: str = ""
 
 
-def superior_predictive_ability(sample: Resampled, benchmark: str) -> Superiority:
-    rivals = [not identical(sample.losses[benchmark], own) for own in sample.losses.values()]
-    if sample.note or not any(rivals):
-        return Superiority(note=sample.note or "there is no other model to test against")
-    units = np.eye(len(rivals))
-    gains, errors, spreads = sample.contrasts(units[list(sample.losses).index(benchmark)] - units[rivals])
+def superior_predictive_ability(bootstrap: Resampled, benchmark: str) -> SpaResult:
+    """Test the null hypothesis that no model has a lower expected loss than the benchmark.
 
-    def p_value(handicaps: Floats) -> float:
-        """A model that is taken to be worse than the benchmark keeps its handicap in the resamples."""
-        return float(np.mean((errors + handicaps[:, None]).max(axis=0) > gains.max()))
+    A model's gain is the benchmark's mean loss less its own. Hansen's statistic is the largest studentised gain, and
+    White's is the largest gain in units of the loss. A model with the same losses as the benchmark is left out.
+    """
+    is_rival = [not are_identical(bootstrap.losses[benchmark], losses) for losses in bootstrap.losses.values()]
+    if bootstrap.note or not any(is_rival):
+        return SpaResult(note=bootstrap.note or "there is no other model to test against")
+    unit_weights = np.eye(len(is_rival))
+    weights = unit_weights[list(bootstrap.losses).index(benchmark)] - unit_weights[is_rival]
+    gains, null_draws, standard_errors = bootstrap.contrasts(weights)
 
-    is_clearly_worse = gains < -np.sqrt(2 * np.log(np.log(len(sample.values))))
-    return Superiority(
-        p_value(np.where(is_clearly_worse, gains, 0.0)),
-        p_value(np.minimum(gains, 0.0)),
-        p_value(np.zeros(len(gains))),
-        float(np.mean((errors * spreads[:, None]).max(axis=0) > (gains * spreads).max())),
+    def p_value(null_means: Floats) -> float:
+        """Return the p-value if the rivals' studentised gains have these means under the null hypothesis."""
+        return float(np.mean((null_draws + null_means[:, None]).max(axis=0) > gains.max()))
+
+    # Hansen's threshold, sqrt(2 ln ln n), comes from the law of the iterated logarithm.
+    is_clearly_worse = gains < -np.sqrt(2 * np.log(np.log(len(bootstrap.loss_matrix))))
+    largest_null_gains = (null_draws * standard_errors[:, None]).max(axis=0)
+    return SpaResult(
+        p_value=p_value(np.where(is_clearly_worse, gains, 0.0)),
+        p_lower=p_value(np.minimum(gains, 0.0)),
+        p_upper=p_value(np.zeros(len(gains))),
+        reality_check_p=float(np.mean(largest_null_gains > (gains * standard_errors).max())),
     )

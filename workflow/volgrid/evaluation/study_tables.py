@@ -1,133 +1,70 @@
-"""The tables that span assets."""
+"""The tables that span all of a study's assets: the rankings of the models, and summaries of other tables.
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+Each function of a `StudyScores` builds the table of its name, or returns None if the study has no such table.
+`tables.py` declares them. docs/tests.md explains the columns of the rankings.
+"""
+
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from volgrid.engine.model_spec import ModelSpec
-from volgrid.engine.walk import WindowSpec
-from volgrid.evaluation.explain import both_orders, main_loss_rows
 from volgrid.evaluation.loss_choice import loss_of
 from volgrid.evaluation.pretraining import pretrained_on
-from volgrid.evaluation.ranking import SERIES, SLICE, Losses, like_with_like, short_assets
-from volgrid.evaluation.regimes import regime_ratios, regime_winners
+from volgrid.evaluation.ranking import SERIES, SLICE
+from volgrid.evaluation.regimes import best_by_family, regime_ratios
+from volgrid.evaluation.replication import COPPER_PAPER, EQUITY_PAPER  # noqa: F401  MOVED
 from volgrid.evaluation.scoring import MAIN_VARIANT, OVERALL, Scoring
-from volgrid.evaluation.target_losses import SliceName, TargetLosses
-from volgrid.evaluation.verdict import rank_models, ranked_rows
+from volgrid.evaluation.study_scores import StudyScores
+from volgrid.evaluation.verdict import main_loss_rows, ranked_rows
 from volgrid.models.base import EARLIER_WEIGHTS, PRETRAINING
 from volgrid.models.information import is_outside, outside_name
-from volgrid.resources import bundled
-from volgrid.works import Work
 
-MAY_HAVE_SEEN = "It was pretrained on other data, which may include the test period."
-SCOPE = ("assets", "left_out_models", "left_out_assets", "short_assets")
+# The order of the columns in the published files. Every ranking starts with the first group, after its own keys.
+VERDICT_COLUMNS = ("model", "qlike_ratio", "low", "high", "versus_benchmark", "separated_from_best")
+COVERAGE_COLUMNS = ("deciding_asset", "assets", "left_out_models", "left_out_assets", "short_assets", "beaten_by")
+CONTEXT_COLUMNS = (
+    *("through", "outside_inputs", "loss_ratio", "loss", "loss_is_robust", "extreme"),
+    *("target", "is_pretrained", "pretrained_on", "fell_back_to"),
+)
 
 
 def estimator_groups(windows: Mapping[str, int]) -> dict[str, str]:
-    """The ranking that each estimator belongs to: `overall`, or its own if it overlaps."""
-    return {name: OVERALL if window == 1 else name for name, window in windows.items()}
+    """Map each estimator to its group in the leaderboard, from the estimators' windows in periods.
 
-
-@dataclass(frozen=True)
-class _Ranked:
-    """A ranking, the rows of `losses` that it rests on, and the columns that name what it leaves out."""
-
-    board: pd.DataFrame
-    cells: pd.DataFrame
-    scope: dict[str, object]
-
-    def rows_of(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A table's rows of the ranked models and series."""
-        return table.merge(self.cells[[*SERIES, "model"]].drop_duplicates())
-
-
-@dataclass
-class StudyScores:
-    """`tables` are all assets' tables, stacked. `target_losses` has their long ones. `windows` is by estimator."""
-
-    tables: dict[str, pd.DataFrame]
-    target_losses: TargetLosses
-    windows: Mapping[str, int]
-    models: Mapping[str, ModelSpec]
-    scoring: Scoring
-    window_spec: WindowSpec
-
-    def with_outside_inputs(self, boards: pd.DataFrame) -> pd.DataFrame:
-        """With the predictors, the calendars and any pretraining that each model was given."""
-        inputs = self.tables["model_inputs"].drop_duplicates(["model", "input"])
-        inputs = inputs[inputs["input"].map(is_outside) | (inputs["input"] == PRETRAINING)]
-        names = {model: " ".join(sorted(map(outside_name, own))) for model, own in inputs.groupby("model")["input"]}
-        return boards.assign(outside_inputs=[names.get(model, "") for model in boards["model"]])
-
-    def with_what_ran(self, boards: pd.DataFrame) -> pd.DataFrame:
-        """With the target, and for each model its pretraining and any model that it fell back to on every series."""
-        inputs, fits, assets = (self.tables[name] for name in ("model_inputs", "fits", "assets"))
-        pretrained = inputs["model"][inputs["input"].isin([PRETRAINING, EARLIER_WEIGHTS])].unique()
-        symbols = dict(zip(assets["asset"], assets["symbol"], strict=True))
-        covered = {model: pretrained_on(self.models[model], symbols) for model in pretrained}
-        fallbacks = fits.groupby("model")["fell_back_to"].min()
-        return boards.assign(
-            target=self.scoring.target,
-            is_pretrained=boards["model"].isin(pretrained),
-            pretrained_on=[covered.get(model, "") for model in boards["model"]],
-            fell_back_to=boards["model"].map(fallbacks),
-        )
-
-    def ranked(
-        self, cells: pd.DataFrame, estimators: list[str], loss: str | None = None, variant: str = MAIN_VARIANT
-    ) -> _Ranked:
-        """Rank some rows of `losses`, under the study's own loss and settings unless others are named."""
-
-        def losses_of(asset: str, estimator: str, horizon: int, models: list[str]) -> Losses:
-            times, values = self.target_losses.take(SliceName(asset, estimator, horizon, loss, variant), models)
-            overlap, is_spiky = self.windows[estimator] - 1, (loss or self.scoring.loss_name) != "qlike"
-            return Losses(asset, times, values, horizon + overlap, overlap, self.scoring.dm_test, is_spiky)
-
-        return _rank(cells, losses_of, _failed_cells(self.tables["failures"], estimators), self.scoring.benchmark)
-
-    def with_loss(self, boards: pd.DataFrame, name: str | None = None) -> pd.DataFrame:
-        """With the loss that ranks them named. Its ratio stands before its interval, unless QLIKE's is that ratio."""
-        name = name or self.scoring.loss_name
-        others = list(boards.columns.drop(["qlike_ratio", "loss_ratio"]))
-        first, last = (
-            ("qlike_ratio", "loss_ratio") if name == self.scoring.loss == "qlike" else ("loss_ratio", "qlike_ratio")
-        )
-        others.insert(others.index("model") + 1, first)
-        boards = boards.assign(qlike_ratio=boards["loss_ratio"]) if name == "qlike" else boards
-        loss = loss_of(self.scoring.tested.get(name, self.scoring.loss))
-        return boards[[*others, last]].assign(loss=name, loss_is_robust=loss.is_robust)
-
-    @cached_property
-    def by_group(self) -> dict[str, _Ranked]:
-        losses, groups, found = self.tables["losses"], estimator_groups(self.windows), {}
-        for group in sorted(dict.fromkeys(groups.values()), key=lambda name: name != OVERALL):
-            estimators = [name for name in groups if groups[name] == group]
-            if len(cells := losses[losses["estimator"].isin(estimators)]):
-                found[group] = self.ranked(cells, estimators)
-        return found
+    Part of a rolling estimator's future value is already known, which favours some models, so it is a group by itself.
+    All others are in the group `overall`.
+    """
+    return {estimator: OVERALL if window == 1 else estimator for estimator, window in windows.items()}
 
 
 def specifications(study: StudyScores) -> pd.DataFrame:
-    """What each scored model was given, and how it was fitted."""
-    rows, fits = [], study.tables["fits"]
-    for model, given in study.tables["model_inputs"].groupby("model", sort=False):
-        spec, counts = study.models[model], given.groupby("input", sort=False)["asset"].nunique()
-        own, assets, is_fitted = spec.description, given["asset"].nunique(), not spec.file
-        window = min(filter(None, (study.window_spec.window, own.longest_window)), default="expanding")
-        notes = [f"Only {n} of {assets} assets have {outside_name(name)}." for name, n in counts.items() if n < assets]
-        notes += [f"It is refitted every {own.refit_months} months."] * bool(own.refit_months)
-        notes += list(fits.loc[(fits["model"] == model) & (fits["note"] != ""), "note"].unique())
-        notes += [MAY_HAVE_SEEN] * (PRETRAINING in counts)
+    """State each scored model's inputs and settings, and how it was fitted."""
+    fits = study.tables["fits"]
+    rows = []
+    for model, inputs in study.tables["model_inputs"].groupby("model", sort=False):
+        spec = study.models[model]
+        refit_months = spec.description.refit_months
+        asset_count = inputs["asset"].nunique()
+        assets_by_input = inputs.groupby("input", sort=False)["asset"].nunique()
+        notes = [
+            f"Only {count} of {asset_count} assets have {outside_name(name)}."
+            for name, count in assets_by_input.items()
+            if count < asset_count
+        ]
+        if refit_months:
+            notes.append(f"It is refitted every {refit_months} months.")
+        notes.extend(fits.loc[(fits["model"] == model) & (fits["note"] != ""), "note"].unique())
+        if PRETRAINING in assets_by_input:
+            notes.append("It was pretrained on other data, which may include the test period.")
+        window = min(filter(None, (study.window_spec.window, spec.description.longest_window)), default="expanding")
+        # A model with a `file` is a set of imported forecasts, which volgrid did not fit.
         rows.append(
             {
                 "model": model,
-                "inputs": ", ".join(map(outside_name, counts.index)),
-                "window": str(window) if is_fitted else "",
-                "refit_every": spec.refit_every if is_fitted and not own.refit_months else None,
+                "inputs": ", ".join(map(outside_name, assets_by_input.index)),
+                "window": "" if spec.file else str(window),
+                "refit_every": None if spec.file or refit_months else spec.refit_every,
                 "settings": spec.stated_settings,
                 "kind": "an object" if spec.given else Path(spec.kind).name,
                 "note": " ".join(notes),
@@ -137,164 +74,127 @@ def specifications(study: StudyScores) -> pd.DataFrame:
 
 
 def leaderboard(study: StudyScores) -> pd.DataFrame:
-    boards = {}
-    for group, ranked in study.by_group.items():
-        sets, fits = ranked.rows_of(main_loss_rows(study.tables["mcs"])), ranked.rows_of(study.tables["fits"])
-        counts = {
-            "cells": ranked.cells.groupby("model").size(),
-            "mcs_share": sets.dropna(subset="p_value").groupby("model")["included"].mean(),
-            "failed_fits": fits.groupby("model")["failed_fits"].sum(),
-            "floored": ranked.cells.groupby("model")["floored"].sum(),
-            "cpu_seconds": fits.groupby("model")["cpu_seconds"].sum(min_count=1),
-            "extreme": ranked.cells.groupby("model")["extreme"].sum(),
+    """Rank the models over all assets and horizons, once for each group of estimators, with `overall` first."""
+    losses = study.tables["losses"]
+    group_by_estimator = estimator_groups(study.estimator_windows)
+    by_group = {}
+    for group in sorted(dict.fromkeys(group_by_estimator.values()), key=lambda name: name != OVERALL):
+        estimators = [estimator for estimator in group_by_estimator if group_by_estimator[estimator] == group]
+        group_cells = losses[losses["estimator"].isin(estimators)]
+        if group_cells.empty:
+            continue
+        ranking, cells = study.rank_cells(group_cells, estimators)
+        ranked_keys = cells[[*SERIES, "model"]].drop_duplicates()
+        confidence_sets = main_loss_rows(study.tables["mcs"]).merge(ranked_keys).dropna(subset="p_value")
+        fits = study.tables["fits"].merge(ranked_keys).groupby("model")
+        totals = {
+            "cells": cells.groupby("model").size(),
+            "mcs_share": confidence_sets.groupby("model")["included"].mean(),
+            "failed_fits": fits["failed_fits"].sum(),
+            "floored": cells.groupby("model")["floored"].sum(),
+            "cpu_seconds": fits["cpu_seconds"].sum(min_count=1),
+            "extreme": cells.groupby("model")["extreme"].sum(),
         }
-        boards[group] = ranked.board.join(pd.DataFrame(counts), on="model").assign(**ranked.scope)
-    table = pd.concat(boards, names=["group"]).reset_index("group")
-    table = _ending_with(table, ["note", "deciding_asset", *SCOPE, "beaten_by"]).assign(
-        through=study.target_losses.through
-    )
-    return study.with_what_ran(_ending_with(study.with_loss(study.with_outside_inputs(table)), ["extreme"]))
+        by_group[group] = ranking.join(pd.DataFrame(totals), on="model")
+    table = pd.concat(by_group, names=["group"]).reset_index("group")
+    columns = [
+        *("group", *VERDICT_COLUMNS, "deciding_day", "cells", "mcs_share", "failed_fits", "floored", "cpu_seconds"),
+        *("note", *COVERAGE_COLUMNS, *CONTEXT_COLUMNS),
+    ]
+    return _in_published_form(_with_context(table, study), columns, study.scoring)
 
 
-def rankings(study: StudyScores) -> pd.DataFrame:
-    return _by_slice(study)
+def rankings(study: StudyScores, loss: str | None = None) -> pd.DataFrame:
+    """Rank the models over all assets, once for each estimator and horizon. The default `loss` is the study's own."""
+    keys = ["estimator", "horizon"]
+    by_key = {}
+    for (estimator, horizon), rows in study.tables["losses"].groupby(keys, sort=False):
+        ranking, cells = study.rank_cells(rows, [estimator], loss)
+        by_key[estimator, horizon] = ranking.join(cells.groupby("model")[["floored", "extreme"]].sum(), on="model")
+    table = pd.concat(by_key, names=keys).reset_index(keys)
+    columns = [*keys, *VERDICT_COLUMNS, "note", "deciding_day", *COVERAGE_COLUMNS, "floored", *CONTEXT_COLUMNS]
+    return _in_published_form(_with_context(table, study), columns, study.scoring, loss)
 
 
 def other_rankings(study: StudyScores) -> pd.DataFrame | None:
-    """Under each further loss that is tested."""
-    boards = [_by_slice(study, loss) for loss in study.scoring.tested if loss != study.scoring.loss_name]
-    return pd.concat(boards) if boards else None
-
-
-def _by_slice(study: StudyScores, loss: str | None = None) -> pd.DataFrame:
-    """A ranking for each estimator and horizon."""
-    boards = {}
-    for (estimator, horizon), own in study.tables["losses"].groupby(["estimator", "horizon"], sort=False):
-        ranked = study.ranked(own, [estimator], loss)
-        counts = ranked.cells.groupby("model")[["floored", "extreme"]].sum()
-        boards[estimator, horizon] = ranked.board.assign(**ranked.scope).join(counts, on="model")
-    table = pd.concat(boards, names=["estimator", "horizon"]).reset_index(["estimator", "horizon"])
-    table = _ending_with(table, ["beaten_by", "floored"]).assign(through=study.target_losses.through)
-    return study.with_what_ran(_ending_with(study.with_loss(study.with_outside_inputs(table), loss), ["extreme"]))
-
-
-def _ending_with(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    return table[[*table.columns.drop(names), *names]]
-
-
-def winners_by_regime(study: StudyScores) -> pd.DataFrame:
-    winners, regimes = {}, study.tables["regimes"]
-    groups = regimes["estimator"].map(estimator_groups(study.windows))
-    for group, board in study.tables["leaderboard"].groupby("group", sort=False):
-        ratios = regime_ratios(ranked_rows(regimes[groups == group], board), study.scoring.benchmark)
-        winners[group] = regime_winners(ratios, {name: own.family for name, own in study.models.items()})
-    return pd.concat(winners, names=["group"]).reset_index("group")
-
-
-def loss_by_horizon(study: StudyScores) -> pd.DataFrame:
-    long = study.tables["losses"].melt([*SLICE, "model"], ["rmse", "mape", "mae", "qlike"], "metric")
-    wide = long.set_index([*SERIES, "metric", "model", "horizon"])["value"].unstack()
-    return wide.add_prefix("h").reset_index().rename_axis(columns=None)
+    """Repeat `rankings` under each tested loss other than the study's own."""
+    tables = [rankings(study, loss) for loss in study.scoring.tested if loss != study.scoring.loss_name]
+    return pd.concat(tables) if tables else None
 
 
 def robustness(study: StudyScores) -> pd.DataFrame | None:
-    """The ranking of each variant, estimator and horizon."""
+    """Rank the models for each estimator and horizon, under the study's own settings and under each variant."""
     if not study.scoring.variants:
         return None
-    tables, keys, boards = study.tables, ["variant", "estimator", "horizon"], []
-    cells = pd.concat([tables["losses"].assign(variant=MAIN_VARIANT), tables.get("variant_cells")])
-    for (variant, estimator, horizon), own in cells.groupby(keys, sort=False):
-        ranked = study.ranked(own, [estimator], variant=variant)
-        targets = ranked.cells.drop_duplicates("asset")["n"].sum()
-        scope = {"assets": ranked.scope["assets"], "targets": targets, "note": ranked.board["note"]}
-        board = ranked.board.loc[:, "model":"separated_from_best"].assign(**scope, rank=ranked.board.index + 1)
-        board["qlike_ratio"] = ranked.board["qlike_ratio"]
-        boards.append(board.assign(variant=variant, estimator=estimator, horizon=horizon))
-    scored = set(cells["variant"])
-    if absent := [variant.name for variant in study.scoring.variants if variant.name not in scored]:
-        boards.append(pd.DataFrame({"variant": absent, "note": "no asset has enough targets in this variant"}))
-    table = pd.concat(boards, ignore_index=True).astype({"horizon": "Int64", "rank": "Int64"})
-    return study.with_loss(table[[*keys, *table.columns.drop(keys)]])
+    keys = ["variant", "estimator", "horizon"]
+    all_cells = pd.concat([study.tables["losses"].assign(variant=MAIN_VARIANT), study.tables.get("variant_cells")])
+    pieces = []
+    for (variant, estimator, horizon), rows in all_cells.groupby(keys, sort=False):
+        ranking, cells = study.rank_cells(rows, [estimator], variant=variant)
+        targets = cells.drop_duplicates("asset")["n"].sum()
+        pieces.append(
+            ranking.assign(
+                variant=variant, estimator=estimator, horizon=horizon, targets=targets, rank=ranking.index + 1
+            )
+        )
+    scored_variants = set(all_cells["variant"])
+    unscored = [variant.name for variant in study.scoring.variants if variant.name not in scored_variants]
+    if unscored:
+        pieces.append(pd.DataFrame({"variant": unscored, "note": "no asset has enough targets in this variant"}))
+    table = pd.concat(pieces, ignore_index=True).astype({"horizon": "Int64", "rank": "Int64"})
+    columns = [*keys, *VERDICT_COLUMNS, "assets", "targets", "note", "rank", "loss_ratio", "loss", "loss_is_robust"]
+    return _in_published_form(table, columns, study.scoring)
 
 
-def _failed_cells(failures: pd.DataFrame, estimators: list[str]) -> pd.DataFrame:
-    """The failures under some estimators. One without an estimator is under each of them."""
-    rows = failures[[*SERIES, "model"]].astype(object).fillna("").itertuples(index=False)
-    cells = [(asset, name, model) for asset, given, model in rows for name in estimators if given in ("", name)]
-    return pd.DataFrame(cells, columns=[*SERIES, "model"])
+def _with_context(table: pd.DataFrame, study: StudyScores) -> pd.DataFrame:
+    """Add to a ranking what was scored, and what each model had beyond the asset's own prices."""
+    inputs = study.tables["model_inputs"].drop_duplicates(["model", "input"])
+    outside = inputs[inputs["input"].map(is_outside) | (inputs["input"] == PRETRAINING)].groupby("model")["input"]
+    outside_names = {model: " ".join(sorted(map(outside_name, names))) for model, names in outside}
+    pretrained = inputs["model"][inputs["input"].isin([PRETRAINING, EARLIER_WEIGHTS])].unique()
+    symbol_by_asset = dict(zip(study.tables["assets"]["asset"], study.tables["assets"]["symbol"], strict=True))
+    training_assets = {model: pretrained_on(study.models[model], symbol_by_asset) for model in pretrained}
+    return table.assign(
+        through=study.target_losses.last_target_time,
+        outside_inputs=[outside_names.get(model, "") for model in table["model"]],
+        target=study.scoring.target,
+        is_pretrained=table["model"].isin(pretrained),
+        pretrained_on=[training_assets.get(model, "") for model in table["model"]],
+        # The minimum is blank unless the model fell back on every series, since an empty string sorts first.
+        fell_back_to=table["model"].map(study.tables["fits"].groupby("model")["fell_back_to"].min()),
+    )
 
 
-def _rank(cells: pd.DataFrame, losses_of: Callable[..., Losses], failed: pd.DataFrame, benchmark: str) -> _Ranked:
-    complete = like_with_like(cells)
-    models = list(complete["model"].unique())
-    keys = complete[SLICE].drop_duplicates().to_numpy()
-    slices = [losses_of(asset, estimator, horizon, models) for asset, estimator, horizon in keys]
-    short = short_assets(slices)
-    board = pd.DataFrame(rank_models([piece for piece in slices if piece.asset not in short], models, benchmark))
-    used, asked = complete[~complete["asset"].isin(short)], pd.concat([cells[failed.columns], failed])
-    board["qlike_ratio"] = board["model"].map(np.exp(np.log(used["qlike_ratio"]).groupby(used["model"]).mean()))
-    scope = {
-        "assets": used["asset"].nunique(),
-        "left_out_models": " ".join(name for name in asked["model"].unique() if name and name not in models),
-        "left_out_assets": " ".join(_missing_series(asked, complete)),
-        "short_assets": " ".join(short),
-    }
-    return _Ranked(board, used, scope)
+def _in_published_form(
+    table: pd.DataFrame, columns: Sequence[str], scoring: Scoring, loss_name: str | None = None
+) -> pd.DataFrame:
+    """Name the loss that a ranking used, which is by default the study's own, and put its `columns` in order.
+
+    `columns` has `qlike_ratio` in front of the interval `low` to `high`. That interval belongs to `loss_ratio`, so the
+    two change places unless QLIKE ranks both this table and the study.
+    """
+    loss_name = loss_name or scoring.loss_name
+    table = table.assign(loss=loss_name, loss_is_robust=loss_of(scoring.tested.get(loss_name, scoring.loss)).is_robust)
+    if loss_name == "qlike":
+        # The two were computed separately, and could differ in their last digits.
+        table["qlike_ratio"] = table["loss_ratio"]
+    swaps = {} if loss_name == scoring.loss == "qlike" else {"qlike_ratio": "loss_ratio", "loss_ratio": "qlike_ratio"}
+    return table[[swaps.get(name, name) for name in columns]]
 
 
-def _missing_series(asked: pd.DataFrame, complete: pd.DataFrame) -> list[str]:
-    """An asset's name if all of it is missing, and otherwise `asset/estimator`."""
-    present, assets = set(zip(complete["asset"], complete["estimator"], strict=True)), set(complete["asset"])
-    series = asked[SERIES].drop_duplicates().to_numpy()
-    names = [f"{a}/{e}" if a in assets else a for a, e in series if a and (a, e) not in present]
-    return list(dict.fromkeys(names))
+def regime_winners(study: StudyScores) -> pd.DataFrame:
+    """Name each model family's best model in each regime, over the assets and models of each group's leaderboard."""
+    regimes = study.tables["regimes"]
+    row_groups = regimes["estimator"].map(estimator_groups(study.estimator_windows))
+    by_group = {}
+    for group, ranking in study.tables["leaderboard"].groupby("group", sort=False):
+        ratios = regime_ratios(ranked_rows(regimes[row_groups == group], ranking), study.scoring.benchmark)
+        by_group[group] = best_by_family(ratios, {model: spec.family for model, spec in study.models.items()})
+    return pd.concat(by_group, names=["group"]).reset_index("group")
 
 
-EQUITY_PAPER = Work(
-    "Taneva-Angelova, G. and Granchev, D.",
-    2025,
-    "Deep learning and Transformer architectures for volatility forecasting: Evidence from U.S. equity indices",
-    "Journal of Risk and Financial Management",
-    18,
-    "685",
-)
-COPPER_PAPER = Work(
-    "Wang, Z. and Lu, X.",
-    2024,
-    "COMEX copper futures volatility forecasting: Econometric models and deep learning",
-    "arXiv 2409.08356",
-)
-CELL = [*SLICE, "model"]
-COPPER_PERIODS = {"h": 1, "d": 1, "w": 7, "m": 30}
-COPPER_METRICS = {"rmse": "rmse", "mae": "mae", "mape": "mape_of_forecast", "qlike": "half_mse"}
-
-
-def _published(name: str) -> pd.DataFrame:
-    return pd.read_csv(bundled("data/published") / f"{name}.csv")
-
-
-def replication(study: StudyScores) -> pd.DataFrame | None:
-    """A paper's values beside ours, in its definitions. Rows are matched by asset, estimator and model names."""
-    paper, ours = study.scoring.replicates, study.tables["losses"]
-    if paper is None:
-        return None
-    if paper == "equity":
-        published = _published("equity_losses").melt(CELL, var_name="metric", value_name="published")
-        metrics = ["qlike", "mae_log", "rmse_log"]
-    else:
-        published = _published("copper_losses").rename(columns={"value": "published"})
-        published = published[published.pop("frequency") == paper.removeprefix("copper_")]
-        periods = published["horizon"].map(lambda label: int(label[:-1]) * COPPER_PERIODS[label[-1]])
-        published = published.assign(horizon=periods, metric=published["metric"].map(COPPER_METRICS))
-        ours, metrics = ours.merge(study.tables["copper_losses"], on=CELL), list(COPPER_METRICS.values())
-    table = ours.melt(CELL, metrics, "metric", "ours").merge(published)[[*CELL, "metric", "published", "ours"]]
-    return table.assign(ratio=table["ours"] / table["published"].where(table["published"] != 0))
-
-
-def replication_dm(study: StudyScores) -> pd.DataFrame | None:
-    if study.scoring.replicates != "equity":
-        return None
-    tests = both_orders(study.tables["dm"].query("loss == 'qlike'"))
-    tests = tests.rename(columns={"model": "model_a", "rival": "model_b", "statistic": "ours"})
-    published = _published("equity_dm").rename(columns={"statistic": "published"})
-    return published.merge(tests)[[*published, "ours"]]
+def loss_by_horizon(study: StudyScores) -> pd.DataFrame:
+    """Reshape four of the losses to have a column for each horizon, such as `h5`."""
+    long = study.tables["losses"].melt([*SLICE, "model"], ["rmse", "mape", "mae", "qlike"], "metric")
+    wide = long.set_index([*SERIES, "metric", "model", "horizon"])["value"].unstack()
+    return wide.add_prefix("h").reset_index().rename_axis(columns=None)

@@ -1,4 +1,9 @@
-"""A ranking as the rows of `leaderboard` or `rankings`, and the verdict that is read from them."""
+"""Writes a ranking as table rows, and reads the conclusions back from those rows.
+
+`rank_models` gives the rows of the tables `leaderboard` and `rankings`. A `Verdict` is built from such rows, whether
+they were just computed or loaded from a CSV file. The report's sentences and the outlook's recommended model use it.
+The functions at the end select the rows of other tables that the report shows beside a ranking.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,42 +14,76 @@ import pandas as pd
 
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.cosine import TOO_FEW
-from volgrid.evaluation.pretraining import UNLISTED
+from volgrid.evaluation.pretraining import UNKNOWN_ASSETS
 from volgrid.evaluation.ranking import Losses, rank
 
 
 def rank_models(slices: Sequence[Losses], models: Sequence[str], benchmark: str) -> Columns:
-    """Best first. `low` and `high` bound each ratio alone; the two verdict columns allow for all comparisons."""
-    base = models.index(benchmark)
-    ranking = rank(slices, base)
-    sides = [np.arange(len(models)) == base, ranking.beats[:, base], ranking.beats[base]]
-    is_best = np.arange(len(models)) == ranking.order[0]
+    """Rank the `models`, which name the columns of the slices' losses, and return a row for each, lowest loss first.
+
+    `low` and `high` are the 95% interval of one loss ratio by itself. `versus_benchmark`, `separated_from_best` and
+    `beaten_by` allow for the number of comparisons, and so are stricter.
+    """
+    benchmark_column = models.index(benchmark)
+    ranking = rank(slices, benchmark_column)
+    positions = np.arange(len(models))
+    is_leader = positions == ranking.order[0]
     table = {
         "model": models,
         "loss_ratio": np.exp(ranking.log_ratios),
         "low": np.exp(ranking.log_ratios - ranking.margins),
         "high": np.exp(ranking.log_ratios + ranking.margins),
-        "versus_benchmark": np.select(sides, ["benchmark", "better", "worse"], "not separated"),
+        "versus_benchmark": np.select(
+            [positions == benchmark_column, ranking.beats[:, benchmark_column], ranking.beats[benchmark_column]],
+            ["benchmark", "better", "worse"],
+            default="not separated",
+        ),
         "separated_from_best": ranking.separated_from_best,
         "note": ["" if ranking.tested else TOO_FEW] * len(models),
-        "deciding_day": np.where(is_best, ranking.deciding_day, ""),
-        "deciding_asset": np.where(is_best, ranking.deciding_asset, ""),
-        "beaten_by": [" ".join(models[i] for i in ranking.order if ranking.beats[i, j]) for j in range(len(models))],
+        "deciding_day": np.where(is_leader, ranking.deciding_day, ""),
+        "deciding_asset": np.where(is_leader, ranking.deciding_asset, ""),
+        "beaten_by": [
+            " ".join(models[rival] for rival in ranking.order if is_beaten_by[rival])
+            for is_beaten_by in ranking.beats.T
+        ],
     }
     return {name: np.asarray(values)[ranking.order].tolist() for name, values in table.items()}
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """What the tests say in one ranking. `models` begin with the one that has the lowest loss.
+    """The conclusions of one ranking, with the caveats that a reader needs.
 
-    `rivals` are the others that are not significantly worse than it, and `beaten_by` gives those that beat each model.
-    `ratios` are to the benchmark, and `versus_benchmark` says whether each differs from 1. The leader's `interval` is
-    None if there are too few targets for a test. Without a deciding day or asset, another model would lead.
-    The `loss` that ranks `can_misrank` if it is not robust to the noise in an estimator.
-    `extreme` counts the forecasts far above any variance seen before, for the models that made any.
-    `pretrained` gives, for each pretrained model, the study's assets that its training covered, or None if unknown.
-    `fallbacks` names, by model, another that made all of its forecasts.
+    Attributes
+    ----------
+    models
+        The ranked models, from the lowest loss to the highest. The first is the leader.
+    rivals
+        The other models that the tests do not rule out as the best.
+    beaten_by
+        For each model, those that are significantly better.
+    ratios
+        Each model's loss over the benchmark's.
+    versus_benchmark
+        For each model, "better", "worse", "not separated" (no significant difference) or "benchmark".
+    interval
+        The 95% interval of the leader's ratio, or None if there are too few targets for a test.
+    deciding
+        Under the keys "day" and "asset", any date or asset without which another model would lead.
+    left_out_models, left_out_assets
+        Those that failures keep out of the ranking. An entry such as "SPY/parkinson" means only that estimator.
+    short_assets
+        The assets that are left out for having too few scored forecasts.
+    outside_inputs
+        Each model's predictors, calendars and pretraining.
+    loss, can_misrank
+        The name of the loss that ranks, and whether it lacks robustness to the noise in a volatility estimator.
+    extreme
+        For each model that made any, the number of forecasts far above the highest variance seen until then.
+    pretrained
+        For each pretrained model, the study's assets that were in its training data, or None if that is unknown.
+    fallbacks
+        For each model whose forecasts were all made by another model, the name of that other.
     """
 
     models: list[str]
@@ -65,69 +104,88 @@ class Verdict:
     fallbacks: dict[str, str]
 
     @classmethod
-    def of(cls, board: pd.DataFrame | Columns) -> Self:
-        """The board may have been read back from CSV, and from a release that lacked some columns."""
-        rows = [dict(zip(board, row, strict=True)) for row in zip(*(board[name] for name in board), strict=True)]
-
-        def words(row: Mapping[str, Any], column: str) -> list[str]:
-            return str(row[column]).split() if pd.notna(row.get(column)) else []
-
-        best = rows[0]
+    def of(cls, ranking: pd.DataFrame | Columns) -> Self:
+        """Read the rows of one ranking. Many columns are optional, since `rank_models` and older releases lack them."""
+        columns = (ranking[name] for name in ranking)
+        rows = [dict(zip(ranking, values, strict=True)) for values in zip(*columns, strict=True)]
+        leader = rows[0]
         return cls(
             models=[row["model"] for row in rows],
             rivals=[row["model"] for row in rows[1:] if not row.get("separated_from_best")],
-            beaten_by={row["model"]: words(row, "beaten_by") for row in rows},
+            beaten_by={row["model"]: _names_in(row, "beaten_by") for row in rows},
             ratios={row["model"]: row["loss_ratio" if "loss_ratio" in row else "qlike_ratio"] for row in rows},
             versus_benchmark={row["model"]: row["versus_benchmark"] for row in rows},
-            interval=(best["low"], best["high"]) if pd.notna(best["low"]) else None,
-            deciding={what: words(best, f"deciding_{what}") for what in ("day", "asset")},
-            left_out_models=words(best, "left_out_models"),
-            left_out_assets=words(best, "left_out_assets"),
-            short_assets=words(best, "short_assets"),
-            outside_inputs={row["model"]: words(row, "outside_inputs") for row in rows},
-            loss=best.get("loss", "qlike"),
-            can_misrank=not best.get("loss_is_robust", True),
+            interval=(leader["low"], leader["high"]) if pd.notna(leader["low"]) else None,
+            deciding={"day": _names_in(leader, "deciding_day"), "asset": _names_in(leader, "deciding_asset")},
+            left_out_models=_names_in(leader, "left_out_models"),
+            left_out_assets=_names_in(leader, "left_out_assets"),
+            short_assets=_names_in(leader, "short_assets"),
+            outside_inputs={row["model"]: _names_in(row, "outside_inputs") for row in rows},
+            loss=leader.get("loss", "qlike"),
+            can_misrank=not leader.get("loss_is_robust", True),
             extreme={row["model"]: int(row["extreme"]) for row in rows if row.get("extreme", 0) > 0},
             pretrained={
-                row["model"]: None if row["pretrained_on"] == UNLISTED else words(row, "pretrained_on")
+                row["model"]: None if row["pretrained_on"] == UNKNOWN_ASSETS else _names_in(row, "pretrained_on")
                 for row in rows
                 if row.get("is_pretrained")
             },
-            fallbacks={row["model"]: other for row in rows for other in words(row, "fell_back_to")},
+            fallbacks={row["model"]: fallback for row in rows for fallback in _names_in(row, "fell_back_to")},
         )
 
     @property
     def leader(self) -> str:
+        """Return the model with the lowest loss, whether or not its lead is significant."""
         return self.models[0]
 
     @property
     def winner(self) -> str | None:
-        """The model that is significantly better than every other, if there is one."""
+        """Return the model that is significantly better than every other, if there is one."""
         return self.leader if len(self.models) > 1 and not self.rivals else None
 
     def found(self, versus_benchmark: str) -> list[str]:
-        """The models that are `better`, `worse`, `not separated` or the `benchmark` itself."""
+        """List the models that are "better", "worse", "not separated" or the "benchmark" itself."""
         return [model for model in self.models if self.versus_benchmark[model] == versus_benchmark]
 
     def recommended(self, default: str, among: Collection[str]) -> str:
-        """The winner. Without one, the best of the models that beat `default`, or else `default` itself.
+        """Return the winner, else the model with the lowest loss among those that beat `default`, else `default`.
 
-        Only those `among` count, since the study may have lost some since they were ranked.
+        Only the models in `among` count, because the study may have dropped some since they were ranked.
         """
-        others = [model for model in self.rivals if model in among]
-        if len(self.models) > 1 and self.leader in among and not others:
+        has_rival = any(model in among for model in self.rivals)
+        if len(self.models) > 1 and self.leader in among and not has_rival:
             return self.leader
         return next((model for model in self.beaten_by.get(default, ()) if model in among), default)
 
 
-def verdicts(boards: pd.DataFrame) -> dict[tuple[str, int], Verdict]:
-    """Of each estimator and horizon in `rankings`."""
-    return {key: Verdict.of(board) for key, board in boards.groupby(["estimator", "horizon"], sort=False)}
+def _names_in(row: Mapping[str, Any], column: str) -> list[str]:
+    """Split a space-separated list of names. A missing or blank value gives no names."""
+    return str(row[column]).split() if pd.notna(row.get(column)) else []
 
 
-def ranked_rows(table: pd.DataFrame, board: pd.DataFrame) -> pd.DataFrame:
-    """A table's rows of the models and assets that one ranking of `leaderboard` or `rankings` rests on."""
-    verdict = Verdict.of(board)
-    absent = [*verdict.left_out_assets, *verdict.short_assets]
-    is_absent = table["asset"].isin(absent) | (table["asset"] + "/" + table["estimator"]).isin(absent)
-    return table[table["model"].isin(board["model"]) & ~is_absent]
+def verdicts(rankings: pd.DataFrame) -> dict[tuple[str, int], Verdict]:
+    """Return the verdict for each estimator and horizon of the table `rankings`."""
+    return {key: Verdict.of(rows) for key, rows in rankings.groupby(["estimator", "horizon"], sort=False)}
+
+
+def ranked_rows(table: pd.DataFrame, ranking: pd.DataFrame) -> pd.DataFrame:
+    """Keep a table's rows of the models and assets that entered one ranking of `leaderboard` or `rankings`."""
+    verdict = Verdict.of(ranking)
+    left_out = [*verdict.left_out_assets, *verdict.short_assets]
+    is_left_out = table["asset"].isin(left_out) | (table["asset"] + "/" + table["estimator"]).isin(left_out)
+    return table[table["model"].isin(ranking["model"]) & ~is_left_out]
+
+
+def main_loss_rows(tests: pd.DataFrame) -> pd.DataFrame:
+    """Keep the rows of the table `dm`, `mcs` or `spa` that belong to the first of the tested losses."""
+    return tests[tests["loss"].isin(tests["loss"].head(1))]
+
+
+def both_orders(dm: pd.DataFrame) -> pd.DataFrame:
+    """List each test of the table `dm` under the first tested loss twice, once from each model's side.
+
+    The two models are called `model` and `rival`, and `statistic` is negative when `model` is better.
+    """
+    dm = main_loss_rows(dm)
+    as_listed = dm.rename(columns={"model_a": "model", "model_b": "rival"})
+    swapped = dm.rename(columns={"model_b": "model", "model_a": "rival"}).assign(statistic=-dm["statistic"])
+    return pd.concat([as_listed, swapped], ignore_index=True)

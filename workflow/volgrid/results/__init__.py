@@ -1,1 +1,1 @@
-"""A study's result tables: gathering them, writing and reading their files, and the `Results` object."""
+"""A study's results: gathering its tables, writing and reading their files, and the `Results` object that users get."""

@@ -1,4 +1,8 @@
-"""A run whose walks are in memory, on one core or several."""
+"""Runs a study in memory, on one core or several, for the Python functions such as `volgrid.backtest`.
+
+It takes the place of the Snakemake workflow and its store of files. A walk is one model's walk-forward run on one
+series, and a task names a walk.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,34 +17,47 @@ from volgrid.run.study_run import Run
 from volgrid.run.walker import make_walks
 from volgrid.run.walks import tasks_of
 
-# The assets whose walks are held at a time.
-BATCH = 32
-T = TypeVar("T")
+# The walks of this many assets are computed together. More keep many cores busier, but take more memory.
+ASSETS_PER_BATCH = 32
+Result = TypeVar("Result")
 
 
-def for_each_asset(run: Run, work: Callable[[Run, str], T], cores: int, keep_walks: bool) -> dict[str, T]:
-    """Make every asset's walks, and do the `work` on them. With `keep_walks` they stay in the run, as for a book."""
+def for_each_asset(run: Run, work: Callable[[Run, str], Result], cores: int, keep_walks: bool) -> dict[str, Result]:
+    """Compute every asset's walks, call `work` on each asset, and return the results by asset.
+
+    `work` receives a run that holds only that asset, and the asset's name. The walks are then freed, unless
+    `keep_walks` leaves them in `run.walks`, where a portfolio needs them.
+    """
     if isinstance(cores, bool) or not isinstance(cores, int) or cores < 1:
         raise VolgridError(f"cores must be a whole number of 1 or more (got {cores!r})")
-    study, data, names, done = run.study, run.data, list(run.data.assets), {}
-    tasks = {name: tasks_of(study, data, name) for name in names}
-    steps = len({task.shared for own in tasks.values() for task in own}) + len(names)
+    study, data = run.study, run.data
+    assets = list(data.assets)
+    tasks = {asset: tasks_of(study, data, asset) for asset in assets}
+    # A model that learns from all assets at once has one shared task, which has no asset and computes all its walks.
+    steps = len({task.shared for asset in assets for task in tasks[asset]}) + len(assets)
+    take_walk = run.walks.__getitem__ if keep_walks else run.walks.pop
+    results = {}
     with parallel_config("loky", inner_max_num_threads=1), progress("Forecasting", total=steps) as bar:
         parallel = Parallel(cores, return_as="generator", max_nbytes=None)
-        for batch in (names[first : first + BATCH] for first in range(0, len(names), BATCH)):
-            wanted = dict.fromkeys(task.shared for name in batch for task in tasks[name] if task not in run.walks)
-            needed = {task: data.only(task.asset) if task.asset else data for task in wanted}
-            for walks in parallel(delayed(make_walks)(study, own, task) for task, own in needed.items()):
+        for first in range(0, len(assets), ASSETS_PER_BATCH):
+            batch = assets[first : first + ASSETS_PER_BATCH]
+            pending = dict.fromkeys(task.shared for asset in batch for task in tasks[asset] if task not in run.walks)
+            # Each process is sent only the data that its task reads.
+            task_data = {task: data.only(task.asset) if task.asset else data for task in pending}
+            for walks in parallel(delayed(make_walks)(study, task_data[task], task) for task in pending):
                 run.walks.update(walks)
                 bar.update()
-            take = run.walks.__getitem__ if keep_walks else run.walks.pop
-            alone = {name: Run(study, data.only(name), {task: take(task) for task in tasks[name]}) for name in batch}
-            for name, result in zip(batch, parallel(delayed(work)(alone[name], name) for name in batch), strict=True):
-                done[name] = result
+            asset_runs = {
+                asset: Run(study, data.only(asset), {task: take_walk(task) for task in tasks[asset]}) for asset in batch
+            }
+            batch_results = parallel(delayed(work)(asset_runs[asset], asset) for asset in batch)
+            for asset, result in zip(batch, batch_results, strict=True):
+                results[asset] = result
                 bar.update()
-    return done
+    return results
 
 
 def all_scores(run: Run, cores: int, backtest: bool) -> dict[str, Scores]:
+    """Score every asset and then every portfolio. Without `backtest`, only their latest forecasts are computed."""
     scores = for_each_asset(run, partial(score, backtest=backtest), cores, keep_walks=bool(run.data.portfolios))
     return scores | {name: score(run, name, backtest) for name in progress("Portfolios", run.data.portfolios)}

@@ -1,4 +1,8 @@
-"""What a result was made from: the settings, the files and the libraries."""
+"""Records what a study's results were computed from: its settings, its input files and the libraries' versions.
+
+The workflow publishes the record as `study.yaml` and `provenance.json`. The report and each entry of the ledger of
+issued forecasts hold a part of it.
+"""
 
 import json
 import platform
@@ -20,75 +24,104 @@ from volgrid.run.loading import Dataset
 from volgrid.study.definition import Study
 
 LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "arch", "sklearn", "keras", "tensorflow", "snakemake")
+# The settings whose value may be a path. `kind` and `loss` are paths in the form "file.py:name".
+PATH_SETTINGS = ("path", "kind", "loss")
 
 
 def versions() -> dict[str, str]:
-    return {"volgrid": VERSION, "python": platform.python_version()} | {n: library_version(n) for n in LIBRARIES}
+    """Return the versions of volgrid, Python and the main libraries."""
+    return {
+        "volgrid": VERSION,
+        "python": platform.python_version(),
+        **{library: library_version(library) for library in LIBRARIES},
+    }
 
 
 def report_provenance(study: Study) -> Provenance:
-    return Provenance(shareable_yaml(study), versions())
+    """Return the settings and versions for the report. Paths become file names, so that it reveals no folders."""
+    return Provenance(study_yaml(study, show_path=lambda path: Path(path).name), versions())
 
 
 def provenance_files(study: Study, data: Dataset) -> dict[str, str]:
-    """The texts of study.yaml, and of provenance.json with the SHA-256 of every file that the study read."""
-    plugins, libraries, imported, weights = {}, versions(), {}, {}
-    for leaf in study.leaves:
-        if (file := plugin_file(leaf.kind)) and file.is_file():
+    """Return the texts of `study.yaml` and `provenance.json`, by file name.
+
+    The second has the libraries' versions, and the SHA-256 of every data file, plug-in, file of imported forecasts and
+    file of weights that the study read.
+    """
+    record: dict[str, dict[str, Any]] = {
+        "versions": versions(),
+        "data": {name: {"files": asset.files, "data_hash": asset.data_hash} for name, asset in data.assets.items()},
+        "plugins": {},
+        "imported": {},
+        "weights": {},
+    }
+    # The leaves are the models that are actually fitted, including the parts of combinations.
+    for spec in study.leaves:
+        file = plugin_file(spec.kind)
+        if file and file.is_file():
             sources = plugin_sources(file, everywhere=True)
-            plugins[Path(leaf.kind).name] = sources.files
-            libraries |= {n: library_version(n) for n in sorted(sources.outside) if n and library_version(n)}
-        if leaf.file and Path(leaf.file).is_file():
-            imported[Path(leaf.file).name] = file_digest(Path(leaf.file))
-        if leaf.is_panel and isinstance(model := leaf.model, Pooled) and model.path:
-            weights[Path(model.path).name] = file_digest(Path(model.path))
+            record["plugins"][Path(spec.kind).name] = sources.files
+            record["versions"] |= {
+                library: library_version(library)
+                for library in sorted(sources.outside)
+                if library and library_version(library)
+            }
+        if spec.file and Path(spec.file).is_file():
+            record["imported"][Path(spec.file).name] = file_digest(Path(spec.file))
+        model = spec.model if spec.is_panel else None
+        if isinstance(model, Pooled) and model.path:
+            record["weights"][Path(model.path).name] = file_digest(Path(model.path))
     if study.loss_file:
-        plugins[Path(str(study.settings.loss)).name] = plugin_sources(study.loss_file, everywhere=True).files
-    files = {name: {"files": facts.files, "data_hash": facts.data_hash} for name, facts in data.assets.items()}
-    record = {"versions": libraries, "data": files, "plugins": plugins, "imported": imported, "weights": weights}
+        record["plugins"][Path(str(study.settings.loss)).name] = plugin_sources(study.loss_file, everywhere=True).files
     return {STUDY_FILE: study_yaml(study), "provenance.json": json.dumps(record, indent=1)}
 
 
-def study_yaml(study: Study) -> str:
-    """With every default filled in and absolute paths, so that it runs from any folder."""
-    return _as_yaml(study, str)
+def study_yaml(study: Study, show_path: Callable[[str], str] = str) -> str:
+    """Write the study as a study file with every default filled in.
 
-
-def shareable_yaml(study: Study) -> str:
-    """With file names in place of paths, so that a shared report shows none of its author's folders."""
-    return _as_yaml(study, lambda path: Path(path).name)
-
-
-def _as_yaml(study: Study, show: Callable[[str], str]) -> str:
-    entries = {"assets", "predictors", "events", "estimators", "models", "portfolios"}
-    content = study.settings.model_dump(mode="json", exclude=entries)
-    assets = [
-        asset.model_dump(mode="json", exclude={"path"} if asset.sample else None) for asset in study.assets.values()
-    ]
-    lists = {
-        "name": content.pop("name"),
-        "assets": assets,
+    Its paths are absolute, so that it runs from any folder, unless `show_path` rewrites them.
+    """
+    settings = study.settings.model_dump(
+        mode="json", exclude={"assets", "predictors", "events", "estimators", "models", "portfolios"}
+    )
+    # The lists are taken from the resolved study, in which each symbol of a panel is an asset with its own predictors.
+    content = {
+        "name": settings.pop("name"),
+        "assets": [
+            asset.model_dump(mode="json", exclude={"path"} if asset.sample else None) for asset in study.assets.values()
+        ],
         "events": [events.model_dump(mode="json") for events in study.events.values()],
         "estimators": [{"name": name, **estimator.model_dump()} for name, estimator in study.estimators.items()],
-        "models": [{"name": name, **_model(spec)} for name, spec in study.models.items()],
+        "models": [{"name": name, **_model_entry(spec)} for name, spec in study.models.items()],
         "portfolios": [portfolio.model_dump(mode="json") for portfolio in study.portfolios.values()],
+        **settings,
     }
     return yaml.safe_dump(
-        _with_paths(lists | content, show), sort_keys=False, default_flow_style=None, allow_unicode=True, width=100
+        _rewrite_paths(content, show_path), sort_keys=False, default_flow_style=None, allow_unicode=True, width=100
     )
 
 
-def _model(spec: ModelSpec) -> dict[str, Any]:
+def _model_entry(spec: ModelSpec) -> dict[str, Any]:
+    """Return a model's settings. A tuned model states once what its candidates share, and lists their differences."""
     if not spec.is_tuned:
         return {"kind": spec.kind, **json.loads(spec.settings)}
-    candidates = [_model(part) for _, part in spec.parts]
-    shared = {k: v for k, v in candidates[0].items() if all(k in own and own[k] == v for own in candidates)}
-    return shared | {"candidates": [{k: v for k, v in own.items() if k not in shared} for own in candidates]}
+    candidates = [_model_entry(part) for _, part in spec.parts]
+    shared = {
+        key: value
+        for key, value in candidates[0].items()
+        if all(key in candidate and candidate[key] == value for candidate in candidates)
+    }
+    return shared | {
+        "candidates": [
+            {key: value for key, value in candidate.items() if key not in shared} for candidate in candidates
+        ]
+    }
 
 
-def _with_paths(value: Any, show: Callable[[str], str], key: str = "") -> Any:
+def _rewrite_paths(value: Any, show_path: Callable[[str], str], key: str = "") -> Any:
+    """Apply `show_path` to the `PATH_SETTINGS` at any depth. `key` is the setting that `value` belongs to."""
     if isinstance(value, dict):
-        return {name: _with_paths(item, show, name) for name, item in value.items()}
+        return {name: _rewrite_paths(item, show_path, name) for name, item in value.items()}
     if isinstance(value, list):
-        return [_with_paths(item, show, key) for item in value]
-    return show(value) if key in ("path", "kind", "loss") and isinstance(value, str) else value
+        return [_rewrite_paths(item, show_path, key) for item in value]
+    return show_path(value) if key in PATH_SETTINGS and isinstance(value, str) else value

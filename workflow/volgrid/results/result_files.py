@@ -1,4 +1,8 @@
-"""The documented files under a results folder: tables as CSV and LaTeX, and cells as Parquet."""
+"""Writes and reads the files of a results folder: tables as CSV and LaTeX, and forecasts and risk histories as Parquet.
+
+The workflow's jobs and `Results.save` write them, and `volgrid.load` reads them. A cell is one model's forecasts of one
+asset, estimator and horizon, and has a file of its own. A folder may also hold files of older releases, and the user's.
+"""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,95 +15,27 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from volgrid.evaluation.columns import Columns
-from volgrid.evaluation.risk_history import HISTORY_COLUMNS, RiskHistory
+from volgrid.evaluation.risk_history import RiskHistory
 from volgrid.evaluation.slices import CellKey
-from volgrid.evaluation.tables import declared
+from volgrid.evaluation.tables import TABLES, ColumnType, declared
 from volgrid.report.table_writing import FORMULA, write_csv, write_table
 from volgrid.results.file_names import HISTORY, OUTLOOK
 
-TEXTS = (
-    *("asset", "estimator", "model", "model_a", "model_b", "symbol", "market", "group", "regime", "variant", "best"),
-    *("portfolio", "warnings", "note", "reason", "data_hash", "events", "beaten_by", "dates", "text", "advice"),
-    *("input", "inputs", "outside_inputs", "settings", "scenario", "currency", "lenders"),
-    *("deciding_asset", "deciding_day", "left_out_models", "left_out_assets", "short_assets", "examples"),
-    *("pretrained_on", "fell_back_to"),
-)
-TIMES = ("origin", "time", "first", "last", "test_start", "through", "start", "end")
-
-
-def read_table(path: Path) -> pd.DataFrame:
-    """A table's CSV file. Names such as NA and 000001 stay text, and the guard against formulas is taken off."""
-    table = pd.read_csv(path, dtype=dict.fromkeys(TEXTS, "str"), keep_default_na=False, na_values=[""])
-    for name in table.select_dtypes("str"):
-        table[name] = table[name].fillna("").str.replace(f"^'({FORMULA})", r"\1", regex=True)
-    for name in table.columns.intersection(TIMES):
-        table[name] = pd.to_datetime(table[name], format="ISO8601")
-    return table
-
-
 CELL_COLUMNS = ["origin", "target_time", "forecast", "realized", "stand_in", "floored"]
-
-
-def cell_path(cell: CellKey) -> str:
-    return f"forecasts/{cell.asset}/{cell.estimator}/h{cell.horizon}/{cell.model}.parquet"
-
-
-def _cell_at(path: Path) -> CellKey | None:
-    """The cell that a file under `forecasts/` is named after."""
-    asset, estimator, horizon, _ = path.parts[-4:]
-    return CellKey(asset, estimator, int(horizon[1:]), path.stem) if horizon[1:].isdecimal() else None
-
-
-def write_cells(cells: Iterable[tuple[CellKey, Columns]], root: Path) -> None:
-    """A file records its own place, which tells it from a copy that a user made."""
-    for cell, columns in cells:
-        table = pa.table(columns, metadata={"volgrid": json.dumps({"path": cell_path(cell)})})
-        _write_parquet(table, root / cell_path(cell), ["origin", "target_time"], ["forecast", "realized", "stand_in"])
-
-
-def _write_parquet(
-    table: pa.Table, path: Path, times: list[str], figures: list[str], labels: Sequence[str] = ()
-) -> None:
-    """With the encodings that suit rising `times`, `figures` that seldom repeat, and `labels` that often do."""
-    encodings = dict.fromkeys(times, "DELTA_BINARY_PACKED") | dict.fromkeys(figures, "BYTE_STREAM_SPLIT")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    options = {"compression": "zstd", "write_statistics": False}
-    pq.write_table(table, path, use_dictionary=list(labels), column_encoding=encodings, **options)
-
-
-def read_cell(path: Path) -> Columns:
-    table = pq.ParquetFile(path).read(CELL_COLUMNS, use_threads=False)
-    return {name: table[name].to_numpy() for name in CELL_COLUMNS}
-
-
-def _history_table(own: RiskHistory) -> pa.Table:
-    labels = {name: pa.repeat(value, len(own)) for name, value in own.cell._asdict().items()}
-    return pa.table(labels | own.figures()).select(HISTORY_COLUMNS)
-
-
-def history_frame(histories: Iterable[RiskHistory]) -> pd.DataFrame:
-    tables = list(map(_history_table, histories))
-    return pa.concat_tables(tables).to_pandas() if tables else pd.DataFrame(columns=HISTORY_COLUMNS)
-
-
-def history_path(name: str) -> str:
-    return f"{HISTORY}/{name}.parquet"
-
-
-def write_histories(histories: Iterable[RiskHistory], root: Path) -> None:
-    """A file for each asset or book."""
-    for asset, own in groupby(histories, lambda history: history.cell.asset):
-        table, labels = pa.concat_tables(map(_history_table, own)), [*CellKey._fields, "level"]
-        _write_parquet(table, root / history_path(asset), ["origin"], ["var", "es"], labels)
-
-
-def read_histories(root: Path) -> pd.DataFrame:
-    tables = [pq.read_table(file) for file in sorted(root.glob(f"{HISTORY}/[!._]*.parquet"))]
-    tables = [table for table in tables if table.column_names == list(HISTORY_COLUMNS)]
-    return pa.concat_tables(tables).to_pandas() if tables else history_frame([])
+HISTORY_COLUMNS = [
+    *("asset", "estimator", "model", "origin", "horizon", "level", "volatility", "var", "es", "return", "capital"),
+]
+# These text columns are read with the type that pandas infers, so that loaded results are the same in every release.
+# One that is wholly blank is therefore NaN, and one that holds only digits, such as a rolling `window`, is a number.
+INFERRED_TEXT_COLUMNS = {
+    *("beat_benchmark", "candidate", "check", "correlation", "feature", "kind", "large", "loss", "metric"),
+    *("not_separated_from", "parameter", "part", "rule", "series", "small", "target", "test_note", "traffic_light"),
+    *("versus_benchmark", "window", "worst_traffic_light"),
+}
 
 
 def write_tables(tables: Mapping[str, pd.DataFrame], root: Path) -> None:
+    """Write the outlook into the results folder `root`, and the other published tables into its `tables/`."""
     for name, table in tables.items():
         if name == "outlook":
             write_csv(table, root / OUTLOOK)
@@ -107,21 +43,130 @@ def write_tables(tables: Mapping[str, pd.DataFrame], root: Path) -> None:
             write_table(table, root / "tables" / name)
 
 
+def read_table(path: Path) -> pd.DataFrame:
+    """Read a table's CSV file, with the text and time columns that are declared for the file's name.
+
+    Text such as NA or 000001 stays as it is, and a blank is an empty string. The apostrophe that keeps a spreadsheet
+    from running text as a formula is removed. pandas infers the numbers, the flags and the columns that are declared
+    by a pattern.
+    """
+    types = types_of_undeclared_columns()
+    if path.stem in TABLES and TABLES[path.stem].files:
+        types |= TABLES[path.stem].column_types
+    text_columns = {name for name, kind in types.items() if kind == "text"} - INFERRED_TEXT_COLUMNS
+    table = pd.read_csv(path, dtype=dict.fromkeys(text_columns, "str"), keep_default_na=False, na_values=[""])
+    for name in table.select_dtypes("str"):
+        table[name] = table[name].fillna("").str.replace(f"^'({FORMULA})", r"\1", regex=True)
+    for name in table.columns.intersection([name for name, kind in types.items() if kind == "time"]):
+        table[name] = pd.to_datetime(table[name], format="ISO8601")
+    return table
+
+
+def cell_path(cell: CellKey) -> str:
+    return f"forecasts/{cell.asset}/{cell.estimator}/h{cell.horizon}/{cell.model}.parquet"
+
+
+def write_cells(cells: Iterable[tuple[CellKey, Columns]], root: Path) -> None:
+    """Write each cell to its file. The file records its own path, which tells it from a user's copy of it."""
+    for cell, columns in cells:
+        _write_parquet(
+            pa.table(columns, metadata={"volgrid": json.dumps({"path": cell_path(cell)})}),
+            root / cell_path(cell),
+            times=["origin", "target_time"],
+            numbers=["forecast", "realized", "stand_in"],
+        )
+
+
+def read_cell(path: Path) -> Columns:
+    table = pq.ParquetFile(path).read(CELL_COLUMNS, use_threads=False)
+    return {name: table[name].to_numpy() for name in CELL_COLUMNS}
+
+
 def own_cells(root: Path) -> Iterator[tuple[CellKey, Path]]:
-    """The files that volgrid wrote under `forecasts/`, and not a user's copies of them."""
-    scored = cache(partial(_scored_cells, root))
+    """Find the cells' files that volgrid wrote under `forecasts/`, and skip a user's own files and copies."""
+    old_cells = cache(partial(cells_of_release_0_1, root))
     for path in sorted(root.glob("forecasts/*/*/h*/*.parquet")):
+        asset, estimator, horizon_folder, _ = path.parts[-4:]
         try:
-            place = json.loads(pq.read_metadata(path).metadata[b"volgrid"]).get("path")
+            recorded_path = json.loads(pq.read_metadata(path).metadata[b"volgrid"]).get("path")
         except (OSError, ValueError, KeyError, TypeError):
             continue
-        # The cells of release 0.1 record no place, so they are known by its table of losses.
-        if (cell := _cell_at(path)) and (place == cell_path(cell) if place else cell in scored()):
+        if not horizon_folder[1:].isdecimal():
+            continue
+        cell = CellKey(asset, estimator, int(horizon_folder[1:]), path.stem)
+        if recorded_path == cell_path(cell) or (not recorded_path and cell in old_cells()):
             yield cell, path
 
 
-def _scored_cells(root: Path) -> set[CellKey]:
+def history_path(name: str) -> str:
+    """Return the path, within a results folder, of an asset's or a portfolio's risk history."""
+    return f"{HISTORY}/{name}.parquet"
+
+
+def write_histories(histories: Iterable[RiskHistory], root: Path) -> None:
+    """Write one file for each asset or portfolio. The histories of each must be adjacent."""
+    for asset, asset_histories in groupby(histories, lambda history: history.cell.asset):
+        _write_parquet(
+            pa.concat_tables(map(_history_table, asset_histories)),
+            root / history_path(asset),
+            times=["origin"],
+            numbers=["var", "es"],
+            labels=[*CellKey._fields, "level"],
+        )
+
+
+def read_histories(root: Path) -> pd.DataFrame:
+    """Read all risk histories of a results folder into one frame, skipping files with other columns."""
+    tables = [pq.read_table(file) for file in sorted(root.glob(f"{HISTORY}/[!._]*.parquet"))]
+    return _stack_histories([table for table in tables if table.column_names == HISTORY_COLUMNS])
+
+
+def history_frame(histories: Iterable[RiskHistory]) -> pd.DataFrame:
+    """Return risk histories that are in memory as the frame that `read_histories` would give."""
+    return _stack_histories([_history_table(history) for history in histories])
+
+
+def _stack_histories(tables: list[pa.Table]) -> pd.DataFrame:
+    return pa.concat_tables(tables).to_pandas() if tables else pd.DataFrame(columns=HISTORY_COLUMNS)
+
+
+def _history_table(history: RiskHistory) -> pa.Table:
+    labels = {name: pa.repeat(value, history.var.size) for name, value in history.cell._asdict().items()}
+    return pa.table(labels | history.to_columns()).select(HISTORY_COLUMNS)
+
+
+def _write_parquet(
+    table: pa.Table, path: Path, times: list[str], numbers: list[str], labels: Sequence[str] = ()
+) -> None:
+    """Write a table with the encodings that suit ascending `times`, distinct `numbers` and repeated `labels`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(
+        table,
+        path,
+        use_dictionary=list(labels),
+        column_encoding=dict.fromkeys(times, "DELTA_BINARY_PACKED") | dict.fromkeys(numbers, "BYTE_STREAM_SPLIT"),
+        compression="zstd",
+        write_statistics=False,
+    )
+
+
+# The functions below open the results folders of older releases.
+
+
+def types_of_undeclared_columns() -> dict[str, ColumnType]:
+    """Return types by column name, for a table or a column that this release does not declare.
+
+    Older releases wrote other tables, such as `outlook_rankings`, and other columns. Such a column is read like the
+    column of the same name in a published table of this release. So is a column in a CSV file of the user's own.
+    """
+    return {name: kind for table in TABLES.values() if table.files for name, kind in table.column_types.items()}
+
+
+def cells_of_release_0_1(root: Path) -> set[CellKey]:
+    """Return the cells that the table `losses` lists, by which release 0.1's files are known: they record no path."""
     try:
-        return {CellKey(*row) for row in read_table(root / "tables" / "losses.csv")[list(CellKey._fields)].values}
+        losses = pd.read_csv(root / "tables" / "losses.csv", dtype=str, keep_default_na=False)
+        keys = losses[list(CellKey._fields)].astype({"horizon": int})
     except (OSError, ValueError, KeyError):
         return set()
+    return set(map(CellKey._make, keys.itertuples(index=False)))

@@ -1,4 +1,9 @@
-"""The tables of one asset or book, and a study's tables from all of those."""
+"""Scores one asset or portfolio at a time, and aggregates those scores into the tables of a whole study.
+
+The workflow's jobs, `volgrid update` and the Python functions all call `score` and then `aggregate`, so they give the
+same numbers. `evaluation/tables.py` declares the tables. The outlook is the table of forecasts from the last period,
+and a `Notice` is a typed message about a failure, a repair or a warning.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,16 +22,24 @@ from volgrid.evaluation.columns import (
     all_labelled,
     from_rows,
     from_tuples,
-    gathered,
     labelled,
+    stack_by_name,
     stacked,
 )
 from volgrid.evaluation.descriptive import describe
 from volgrid.evaluation.risk_history import RiskHistory, parted
 from volgrid.evaluation.scored_series import ScoredSeries
 from volgrid.evaluation.slices import CellKey
-from volgrid.evaluation.study_tables import StudyScores, estimator_groups
-from volgrid.evaluation.tables import TOPICS, Topic, add_study_tables, declared, in_declared_order, tables_of_series
+from volgrid.evaluation.study_scores import StudyScores
+from volgrid.evaluation.study_tables import estimator_groups
+from volgrid.evaluation.tables import (
+    TOPICS,
+    Topic,
+    add_study_tables,
+    declaration_of,
+    in_declared_order,
+    tables_of_series,
+)
 from volgrid.evaluation.target_losses import TargetLosses
 from volgrid.evaluation.verdict import Verdict, verdicts
 from volgrid.portfolio.tables.constituents import KeptByCell, keep, periods_to_keep
@@ -42,129 +55,173 @@ FAILURE_COLUMNS = ("asset", "estimator", "model", "reason")
 
 @dataclass(frozen=True)
 class Scores:
-    """Of one asset or book. Each `reason` in its table `failures` is a Notice.
+    """The results of one asset or portfolio."""
 
-    Without a backtest, an asset also has what is `kept` of it for the books, which then need not load it again.
-    """
-
+    # Its rows of each table. In `failures`, each `reason` is still a Notice and not yet text.
     tables: dict[str, Columns]
+    # An asset's out-of-sample forecasts and their outcomes, by estimator, horizon and model.
     cells: dict[CellKey, Columns] = field(default_factory=dict)
     histories: list[RiskHistory] = field(default_factory=list)
-    kept: KeptByCell = field(default_factory=dict)
+    # Without a backtest, this has what portfolios need of an asset that they hold, so that they need not load it again.
+    for_portfolios: KeptByCell = field(default_factory=dict)
 
 
-def kept_of(scores: Iterable[Scores]) -> KeptByCell:
-    return {cell: kept for own in scores for cell, kept in own.kept.items()}
+def kept_of(all_scores: Iterable[Scores]) -> KeptByCell:
+    """Merge what some assets' scores hold for the portfolios, for passing to `score` as its `constituents`."""
+    return {key: forecasts for scores in all_scores for key, forecasts in scores.for_portfolios.items()}
 
 
 def score(
     run: Run, name: str, backtest: bool, known: KeptByCell | None = None, topics: Collection[Topic] = TOPICS
 ) -> Scores:
-    """The outlook of an asset or a book, and with `backtest` everything else. An asset's may be some `topics` only."""
-    if name in run.data.portfolios:
-        own_tables, own_histories = parted(portfolio_tables(run, run.data.portfolios[name], backtest, known))
-        return Scores(own_tables, histories=own_histories)
-    study, facts, settings = run.study, run.data.assets[name], run.study.settings
+    """Compute the outlook of the asset or portfolio `name`, and with `backtest` all of its other tables too.
+
+    For a portfolio, `constituents` may give its assets' forecasts if they are already loaded. For an asset, `topics`
+    may limit the tables. The outlook belongs to the topic `risk`, and the failures, cells and audit to `losses`.
+    """
+    if name not in run.data.portfolios:
+        return _score_asset(run, run.data.assets[name], backtest, topics)
+    output = parted(portfolio_tables(run, run.data.portfolios[name], backtest, known))
+    return Scores(output.tables, histories=output.histories)
+
+
+def _score_asset(run: Run, asset: AssetFacts, backtest: bool, topics: Collection[Topic]) -> Scores:
+    study = run.study
     with_losses, with_risk = "losses" in topics, "risk" in topics
-    tables = list(_data_tables(run, facts)) if backtest and with_losses else []
-    failures: list[tuple[str, Columns]] = []
-    cells: dict[CellKey, Columns] = {}
-    histories: list[RiskHistory] = []
-    kept: KeptByCell = {}
+    scores = Scores({})
+    pieces = list(_data_tables(run, asset)) if backtest and with_losses else []
     for estimator in study.estimators:
-        if estimator in facts.faults:
-            failures.append(_failures(estimator, dict.fromkeys(study.models, facts.faults[estimator])))
+        if estimator in asset.faults:
+            pieces.append(_failure_rows(estimator, dict.fromkeys(study.models, asset.faults[estimator])))
             continue
-        forecasts = run.forecasts(name, estimator)
-        current = run.current(forecasts) if with_risk else OutlookHistories({}, {})
-        for model, track in current.histories.items():
-            tables += asset_rows(study, forecasts, model, track, settings.outlook_horizons)
-        failures.append(_failures(estimator, forecasts.untested if backtest else current.failed))
-        if not backtest and any(name in book.needed for book in run.data.portfolios.values()):
-            kept |= keep(forecasts, current, periods_to_keep(study, []))
-        if backtest and forecasts.by_model:
-            variants = {v: run.forecasts(name, estimator, v) for v in settings.variants if with_losses}
-            reduced = run.reduced(forecasts) if with_losses else {}
-            own = ScoredSeries(forecasts, study.models, current.histories, variants, reduced)
-            failures += [_failures(estimator, own.unscored), *_variant_failures(own)]
-            tables += all_labelled(tables_of_series(own, topics), estimator=estimator) if own.scored else ()
-            cells |= own.finished_cells() if with_losses else {}
-            histories += own.decisions[1] if own.scored and with_risk else ()
-    tables += failures if with_losses else ()
-    return Scores(gathered(all_labelled(tables, asset=name)), cells, histories, kept)
+        forecasts = run.forecasts(asset.name, estimator)
+        outlook = run.current(forecasts) if with_risk else OutlookHistories({}, {})
+        for model, history in outlook.histories.items():
+            pieces += asset_rows(study, forecasts, model, history, study.settings.outlook_horizons)
+        pieces.append(_failure_rows(estimator, forecasts.untested if backtest else outlook.failed))
+        if not backtest and any(asset.name in portfolio.needed for portfolio in run.data.portfolios.values()):
+            scores.for_portfolios.update(keep(forecasts, outlook, periods_to_keep(study, [])))
+        if not backtest or not forecasts.by_model:
+            continue
+
+        variants = study.settings.variants if with_losses else ()
+        series = ScoredSeries(
+            forecasts,
+            study.models,
+            outlook.histories,
+            variants={variant: run.forecasts(asset.name, estimator, variant) for variant in variants},
+            walks_without_input=run.reduced(forecasts) if with_losses else {},
+        )
+        pieces += _scoring_failures(series)
+        if series.scored:
+            pieces += all_labelled(tables_of_series(series, topics), estimator=estimator)
+        if series.scored and with_risk:
+            scores.histories.extend(series.risk_backtest.histories)
+        if with_losses:
+            scores.cells.update(series.published_cells())
+    # The job of every topic meets the same failures, so only one of them reports these.
+    pieces = [(name, columns) for name, columns in pieces if with_losses or name != "failures"]
+    return replace(scores, tables=stack_by_name(all_labelled(pieces, asset=asset.name)))
 
 
-def _data_tables(run: Run, facts: AssetFacts) -> Tables:
-    yield "audit", from_tuples(facts.audit, ["check", "count", "examples", "rule"])
-    if facts.has_prices and facts.periods >= run.study.settings.min_train:
-        returns = run.data.returns(facts.name).dropna().to_numpy()
+def _data_tables(run: Run, asset: AssetFacts) -> Tables:
+    """Yield the rows that depend on no estimator: the data check's findings, and the description of the returns."""
+    yield "audit", from_tuples(asset.audit, ["check", "count", "examples", "rule"])
+    if asset.has_prices and asset.periods >= run.study.settings.min_train:
+        returns = run.data.returns(asset.name).dropna().to_numpy()
         yield "descriptive", from_rows([{"estimator": "", "series": "return", **describe(returns)}])
 
 
-def _failures(estimator: str, failed: Mapping[str, Notice]) -> tuple[str, Columns]:
-    return "failures", labelled({"model": list(failed), "reason": list(failed.values())}, estimator=estimator)
+def _failure_rows(estimator: str, reasons: Mapping[str, Notice]) -> tuple[str, Columns]:
+    return "failures", labelled({"model": list(reasons), "reason": list(reasons.values())}, estimator=estimator)
 
 
-def _variant_failures(own: ScoredSeries) -> Tables:
-    for variant, forecasts in own.variants.items():
-        failed = {m: replace(why, text=f"variant {variant.name}: {why.text}") for m, why in forecasts.failed.items()}
-        yield _failures(forecasts.estimator_name, {model: why for model, why in failed.items() if model in own.scored})
+def _scoring_failures(series: ScoredSeries) -> Tables:
+    """Yield the models that finished but cannot be scored, and the scored models that failed under a variant."""
+    estimator = series.forecasts.estimator_name
+    yield _failure_rows(estimator, series.unscored)
+    for variant, forecasts in series.variants.items():
+        reasons = {
+            model: replace(reason, text=f"variant {variant.name}: {reason.text}")
+            for model, reason in forecasts.failed.items()
+            if model in series.scored
+        }
+        yield _failure_rows(estimator, reasons)
 
 
 def aggregate(
-    study: Study, data: Dataset, scores: Iterable[Scores], earlier: Mapping[tuple[str, int], Verdict] | None = None
+    study: Study,
+    data: Dataset,
+    all_scores: Iterable[Scores],
+    earlier_verdicts: Mapping[tuple[str, int], Verdict] | None = None,
 ) -> dict[str, pd.DataFrame]:
-    """Every table that the scores allow. If they hold no losses, the `earlier` verdicts choose the models."""
-    pieces: dict[str, list[Columns]] = {"outlook": [], "failures": []}
+    """Stack the scores of all assets and portfolios, and compute every table of the whole study that they allow.
+
+    The result has the published tables, and also `warnings` and `untraded`, which the commands print. The rankings
+    choose the outlook's recommended models. If the scores hold no losses, as in an update, the `earlier_verdicts` by
+    estimator and horizon choose them instead.
+    """
+    pieces: dict[str, list[Columns]] = {"outlook": [], "failures": [from_rows([], FAILURE_COLUMNS)]}
     target_losses = TargetLosses()
-    for own in scores:
-        target_losses.add(own.tables)
-        for name, columns in own.tables.items():
-            if not declared(name).is_long:
+    for scores in all_scores:
+        target_losses.add(scores.tables)
+        for name, columns in scores.tables.items():
+            if not declaration_of(name).is_long:
                 pieces.setdefault(name, []).append(columns)
-    rows = pieces.pop("outlook")
-    failed = pd.DataFrame(stacked([from_rows([], FAILURE_COLUMNS), *pieces.pop("failures")]))
+    outlook_pieces = pieces.pop("outlook")
     tables = {name: pd.DataFrame(stacked(parts)) for name, parts in pieces.items()}
-    held = set(tables["contributions"]["asset"]) if "contributions" in tables else set()
-    # A book borrows what its young assets lack, so they have not failed. Their notices still say what they lack.
-    is_waiting = failed["asset"].isin(held) & (failed["reason"].map(lambda notice: notice.kind) == TOO_SHORT)
-    tables |= {"failures": failures_table(study, data, failed[~is_waiting]), "assets": _assets_table(data.assets)}
+
+    # A portfolio backfills a young holding from proxy assets, so its short history is a notice but not a failure.
+    failed = tables["failures"]
+    held_assets = set(tables["contributions"]["asset"]) if "contributions" in tables else set()
+    is_backfilled = failed["asset"].isin(held_assets) & (failed["reason"].map(lambda notice: notice.kind) == TOO_SHORT)
+    tables |= {"failures": failures_table(study, data, failed[~is_backfilled]), "assets": _assets_table(data)}
     if "losses" in tables:
         _add_study_tables(study, tables, target_losses)
-        earlier = verdicts(tables["rankings"])
-    tables |= outlook_tables(study, data, rows, earlier or {})
+    current_verdicts = verdicts(tables["rankings"]) if "rankings" in tables else earlier_verdicts
+    tables |= outlook_tables(study, data, outlook_pieces, current_verdicts or {})
     tables["notices"] = _notices_table(data, failed, tables["warnings"])
-    names = [name for name in in_declared_order(tables) if declared(name).files or name in ("warnings", "untraded")]
-    return {name: tables[name] for name in names}
+    return {
+        name: tables[name]
+        for name in in_declared_order(tables)
+        if declaration_of(name).files or name in ("warnings", "untraded")
+    }
 
 
-def regime_tables(study: Study, leaderboard: pd.DataFrame, scores: Iterable[Scores]) -> dict[str, pd.DataFrame]:
-    """The tables that `conclude` leaves out if its scores lack the topic `regimes`, from scores that have it."""
-    pieces = [own.tables["regimes"] for own in scores if "regimes" in own.tables]
+def regime_tables(study: Study, leaderboard: pd.DataFrame, all_scores: Iterable[Scores]) -> dict[str, pd.DataFrame]:
+    """Compute only the tables of the topic `regimes`, which the workflow does in a rule after the rankings."""
+    pieces = [scores.tables["regimes"] for scores in all_scores if "regimes" in scores.tables]
     tables = {"regimes": pd.DataFrame(stacked(pieces)), "leaderboard": leaderboard}
     _add_study_tables(study, tables, TargetLosses())
-    return {name: table for name, table in tables.items() if declared(name).topic == "regimes"}
+    return {name: table for name, table in tables.items() if declaration_of(name).topic == "regimes"}
 
 
 def _add_study_tables(study: Study, tables: dict[str, pd.DataFrame], target_losses: TargetLosses) -> None:
-    windows, settings = {name: estimator.window for name, estimator in study.estimators.items()}, study.settings
-    add_study_tables(StudyScores(tables, target_losses, windows, study.models, settings, settings.window_spec))
+    windows = {name: estimator.window for name, estimator in study.estimators.items()}
+    add_study_tables(
+        StudyScores(tables, target_losses, windows, study.models, study.settings, study.settings.window_spec)
+    )
 
 
 def failures_table(study: Study, data: Dataset, failed: pd.DataFrame) -> pd.DataFrame:
-    """The refused assets, then the rows of `failed`, with their reasons as text. A book's cash is no failure."""
-    cells, cash = (
-        list(product(study.estimators, study.models)),
-        {n for book in data.portfolios.values() for n in book.cash},
-    )
-    rows = [(name, *cell, own.reason) for name, own in data.refused.items() if name not in cash for cell in cells]
-    rows += [(name, *cell, str(reason)) for name, reason in data.unread_portfolios.items() for cell in cells]
+    """Build the table `failures`, with its reasons as text.
+
+    An asset or a portfolio that could not be read has a row for every estimator and model, unless the asset is a
+    portfolio's cash. The rows of `failed`, which has the `FAILURE_COLUMNS`, follow.
+    """
+    cash = {name for portfolio in data.portfolios.values() for name in portfolio.cash}
+    unread = [(name, refused.reason) for name, refused in data.refused.items() if name not in cash]
+    unread += [(name, str(reason)) for name, reason in data.unread_portfolios.items()]
+    rows = [
+        (name, estimator, model, reason)
+        for (name, reason), estimator, model in product(unread, study.estimators, study.models)
+    ]
     rows += [(asset, estimator, model, str(reason)) for asset, estimator, model, reason in failed.to_numpy()]
     return pd.DataFrame(rows, columns=FAILURE_COLUMNS, dtype="str")
 
 
 def failure_lines(failures: pd.DataFrame) -> list[str]:
-    """One line for each reason, with the assets, estimators and models that it costs."""
+    """Summarise the table `failures` in one line for each reason, with the assets, models and estimators affected."""
     lines = []
     for reason, rows in failures.groupby("reason", sort=False):
         assets, estimators, models = (listing(rows[name].unique()) for name in ("asset", "estimator", "model"))
@@ -173,48 +230,63 @@ def failure_lines(failures: pd.DataFrame) -> list[str]:
 
 
 def _notices_table(data: Dataset, failed: pd.DataFrame, warnings: pd.DataFrame) -> pd.DataFrame:
-    """The stops and failures, then the outlook's warnings, then whatever the data check found."""
-    found = [(name, notice) for name, refused in data.refused.items() for notice in refused.notices]
-    found += data.unread_portfolios.items()
-    for (asset, notice), rows in failed.groupby(["asset", "reason"], sort=False):
-        models, estimators = (", ".join(rows[axis].unique()) for axis in ("model", "estimator"))
-        found.append((asset, replace(notice, text=f"{models} on {estimators}: {notice.text}")))
-    found += dict.fromkeys(zip(warnings["asset"], warnings["notice"], strict=True))
-    found += [(name, notice) for name, facts in data.assets.items() for notice in facts.notices]
-    rows = [(a, n.kind, "; ".join(map(show_time, n.dates[-MOST_DATES:])), n.text, n.advice) for a, n in found]
+    """List the unread assets and portfolios, the failed models, the outlook's warnings and the data check's notices."""
+    notices = [(name, notice) for name, refused in data.refused.items() for notice in refused.notices]
+    notices += data.unread_portfolios.items()
+    for (asset, notice), failures in failed.groupby(["asset", "reason"], sort=False):
+        models, estimators = (", ".join(failures[name].unique()) for name in ("model", "estimator"))
+        notices.append((asset, replace(notice, text=f"{models} on {estimators}: {notice.text}")))
+    # Many rows of the outlook carry the same warning, which is listed once.
+    notices += dict.fromkeys(zip(warnings["asset"], warnings["notice"], strict=True))
+    notices += [(name, notice) for name, asset in data.assets.items() for notice in asset.notices]
+    rows = [
+        (name, notice.kind, "; ".join(map(show_time, notice.dates[-MOST_DATES:])), notice.text, notice.advice)
+        for name, notice in notices
+    ]
     return pd.DataFrame(rows, columns=["asset", "kind", "dates", "text", "advice"], dtype="str")
 
 
-def _assets_table(assets: Mapping[str, AssetFacts]) -> pd.DataFrame:
+def _assets_table(data: Dataset) -> pd.DataFrame:
     rows = [
-        (f.name, f.symbol, f.market or "", f.periods, f.first, f.last, f.test_start, f.periods_per_year, f.data_hash)
-        for f in assets.values()
+        (
+            *(asset.name, asset.symbol, asset.market or "", asset.periods, asset.first, asset.last),
+            *(asset.test_start, asset.periods_per_year, asset.data_hash),
+        )
+        for asset in data.assets.values()
     ]
     names = ["asset", "symbol", "market", "periods", "first", "last", "test_start", "periods_per_year", "data_hash"]
-    return pd.DataFrame(rows, columns=names).assign(events=[" ".join(f.calendars) for f in assets.values()])
+    return pd.DataFrame(rows, columns=names).assign(
+        events=[" ".join(asset.calendars) for asset in data.assets.values()]
+    )
 
 
 def findings_of(
     study: Study, data: Dataset, tables: Mapping[str, pd.DataFrame], scores_of: Callable[[str, Topic], Scores]
 ) -> Findings:
-    """`scores_of` gives an asset's or a book's scores, with at least the tables of that topic."""
+    """Collect what the figures, the paper and the report need, limited to the assets and models that were scored.
 
-    def per_target(asset: str, name: str) -> pd.DataFrame | None:
+    `scores_of` returns an asset's or a portfolio's scores, with at least the tables of the given topic. It is called
+    only when one of the long tables, which are never stacked, is needed.
+    """
+
+    def load_long_table(asset: str, name: str) -> pd.DataFrame | None:
         is_known = asset in data.assets or asset in data.portfolios
-        columns = scores_of(asset, declared(name).topic).tables.get(name) if is_known else None
+        columns = scores_of(asset, declaration_of(name).topic).tables.get(name) if is_known else None
         return None if columns is None else pd.DataFrame(columns)
 
-    scored, ranked, finished = (set(tables["losses"][axis]) for axis in ("asset", "estimator", "model"))
+    scored = {column: set(tables["losses"][column]) for column in ("asset", "estimator", "model")}
     return Findings(
         name=study.settings.name,
         scoring=study.settings,
         display=study.settings,
-        assets={name: facts for name, facts in data.assets.items() if name in scored},
-        groups=estimator_groups({name: own.window for name, own in study.estimators.items() if name in ranked}),
+        assets={name: asset for name, asset in data.assets.items() if name in scored["asset"]},
+        groups=estimator_groups(
+            {name: estimator.window for name, estimator in study.estimators.items() if name in scored["estimator"]}
+        ),
         estimators=study.estimators,
         window_spec=study.settings.window_spec,
-        models={name: spec for name, spec in study.models.items() if name in finished},
+        models={name: spec for name, spec in study.models.items() if name in scored["model"]},
         portfolios=list(study.portfolios),
         tables=tables,
-        per_target=per_target,
+        per_target=load_long_table,
     )
