@@ -40,12 +40,12 @@ def with_plain_text(table: pd.DataFrame) -> pd.DataFrame:
 def to_latex(table: pd.DataFrame) -> str:
     """The whole table as LaTeX, with numbers aligned right and everything else left."""
     columns = [column for _, column in table.items()]
-    rows = zip(*map(_latex_cells, columns), strict=True)
+    rows = list(map(latex_row, zip(*map(_latex_cells, columns), strict=True)))
     latex = latex_table(
         column_spec="".join("r" if is_numeric(column) else "l" for column in columns),
         header=[latex_row(latex_text(str(name)) for name in table)],
-        body=list(map(latex_row, rows)),
-        multipage=len(table) > MAX_ROWS_ON_A_PAGE,
+        body=rows,
+        multipage=len(rows) > MAX_ROWS_ON_A_PAGE,
     )
     return latex + "\n"
 

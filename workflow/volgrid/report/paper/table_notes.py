@@ -1,7 +1,7 @@
 """Sentences and phrases that several of the paper's tables, and its methods section, use in their notes.
 
-A table must be understood by itself, so its notes state the target, the sample and the exact form of each test. Every
-test has a textbook form, which the setting "classic" selects, and a default form. The default estimates the long-run
+A table must be understood by itself, so its notes state the target, the sample and the exact form of each test. Most
+tests have a textbook form, which the setting "classic" selects, and a default form. The default estimates the long-run
 variance by equal-weighted cosines, so as to keep the test's size when the forecasts' targets overlap.
 """
 
