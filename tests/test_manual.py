@@ -70,8 +70,8 @@ def test_the_notebook_runs_and_shows_its_charts(tmp_path, monkeypatch):
     assert [figure._repr_png_()[1:4] for figure in (fan, *figures)] == [b"PNG"] * 3
     assert "NASDAQ" in figures[1]._repr_html_() or "SP500" in figures[1]._repr_html_()
     past, path = fan.axes[0].lines
-    own = table[table["symbol"] == fan.axes[0].get_title().partition(":")[0]]
-    assert list(path.get_ydata()) == pytest.approx(list(100 * own["volatility"])) and past.get_xdata()[-1] == 0
+    plotted = table[table["symbol"] == fan.axes[0].get_title().partition(":")[0]]
+    assert list(path.get_ydata()) == pytest.approx(list(100 * plotted["volatility"])) and past.get_xdata()[-1] == 0
     assert 'data-source="rankings"' in report.read_text() and "data:image/png" in report.read_text()
 
 

@@ -56,7 +56,7 @@ def test_check(capsys):
     assert "2 bars from 2024-01-01 to 2024-01-02" in capsys.readouterr().out
 
 
-def test_check_prints_the_doubts_about_the_last_periods(capsys):
+def test_check_prints_the_warnings_about_the_last_periods(capsys):
     bars = garch_bars(200, 0)[OHLC]
     bars.drop(index=range(150, 190)).to_csv("a.csv", index=False)
     run_check("a.csv")

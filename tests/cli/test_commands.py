@@ -82,7 +82,7 @@ def test_a_short_history_gets_no_one_percent_var_and_is_told_why(tmp_path):
     assert "too short" in volgrid(tmp_path, "forecast", "a.csv", "--model", "blend", ok=False)
 
 
-def test_a_doubt_travels_to_the_text_and_the_json(tmp_path):
+def test_a_data_warning_reaches_the_text_and_the_json(tmp_path):
     bars = write_prices(tmp_path / "a.csv", 500)
     bars.loc[480:, OHLC[1:]] = bars.loc[479, "close"]
     bars.to_csv("a.csv", index=False)

@@ -22,9 +22,9 @@ MARKETS = {"us": ["A", "B", "OLD", "NEW"], "XETR": ["E", "F"], "fx": ["EURUSD"]}
 
 class Desk:
     def __init__(self, folder):
-        common, *own = (garch_returns(len(DAYS), seed)[0] for seed in range(8))
+        common, *specific = (garch_returns(len(DAYS), seed)[0] for seed in range(8))
         names = [name for names in MARKETS.values() for name in names]
-        returns = {name: 0.7 * common * (name != "EURUSD") + 0.7 * own[i] for i, name in enumerate(names)}
+        returns = {name: 0.7 * common * (name != "EURUSD") + 0.7 * specific[i] for i, name in enumerate(names)}
         for name in ("A", "B"):
             returns[name][FIRST + 1] = -0.06
         self.folder, self.prices = folder, prices_of(returns, DAYS)
@@ -157,7 +157,7 @@ def test_ten_mornings(desk):
     assert desk.morning(9)[0] == 0 and not volgrid.load("results/s").outlook["warnings"].str.contains("OLD:").any()
 
 
-def test_a_book_that_doubles_is_issued_again(desk):
+def test_a_portfolio_that_doubles_is_issued_again(desk):
     before = desk.morning(0)[2]["books"][0]["forecast"]["var_money"]
     desk.trades = [(day, name, 2 * size, currency) for day, name, size, currency in desk.trades]
     desk.morning(0)
@@ -187,7 +187,7 @@ def test_a_dead_feed_is_no_holiday_and_the_breach_that_it_hid_is_reported(desk):
     assert len(data["books"][0]["outcomes"]) == 4 and len(desk.morning(5)[2]["books"][0]["outcomes"]) == 1
 
 
-def test_a_frozen_feed_is_late_and_its_day_is_reported_again_once_it_is_mended(desk):
+def test_a_frozen_feed_is_late_and_its_day_is_reported_again_once_it_is_fixed(desk):
     desk.morning(0)
     whole = desk.prices.copy()
     desk.prices.loc[DAYS[FIRST + 1], ["A", "B", "OLD"]] = whole.loc[DAYS[FIRST], ["A", "B", "OLD"]]
@@ -198,13 +198,13 @@ def test_a_frozen_feed_is_late_and_its_day_is_reported_again_once_it_is_mended(d
     assert status == 0 and f"it lost {dollar_losses(desk).iloc[FIRST + 1]:,.0f}, a BREACH" in text
 
 
-def test_the_day_of_a_mistyped_price_is_valued_again_once_it_is_mended(desk):
+def test_the_day_of_a_mistyped_price_is_valued_again_once_it_is_fixed(desk):
     desk.morning(-2)
     whole = desk.prices.copy()
     desk.prices.loc[DAYS[FIRST - 1], "A"] /= 10
     assert desk.morning(-1)[0] == 3
     desk.prices = whole
-    losses = [own["loss_money"] for own in desk.morning(0)[2]["books"][0]["outcomes"]]
+    losses = [pnl["loss_money"] for pnl in desk.morning(0)[2]["books"][0]["outcomes"]]
     assert losses == pytest.approx(list(dollar_losses(desk)[FIRST - 1 : FIRST + 1]))
 
 
@@ -212,7 +212,7 @@ def test_every_day_since_the_last_issue_is_reported(desk):
     desk.morning(-2)
     _, _, data = desk.morning(2)
     outcomes = data["books"][0]["outcomes"]
-    assert [own["loss_money"] for own in outcomes] == pytest.approx(list(dollar_losses(desk)[FIRST - 1 : FIRST + 3]))
+    assert [pnl["loss_money"] for pnl in outcomes] == pytest.approx(list(dollar_losses(desk)[FIRST - 1 : FIRST + 3]))
     assert outcomes[2]["is_breach"]
 
 
@@ -234,26 +234,29 @@ def test_as_of_leaves_out_later_rows(desk):
 
 
 @pytest.mark.parametrize("factor", [0.7, -0.5])
-def test_a_doubtful_newest_row_gives_the_figures_with_and_without_it(desk, factor):
+def test_a_suspect_newest_row_gives_the_figures_with_and_without_it(desk, factor):
     desk.morning(-1)
     without = desk.morning(0, late=["A"])[2]["books"][0]["forecast"]["var_money"]
     desk.prices.loc[DAYS[FIRST] :, "A"] *= factor
     status, text, data = desk.morning(0)
     forecast = data["books"][0]["forecast"]
     assert status == 3 and forecast["provisional"] and f"Without it, the VaR is {without:,.0f}" in text
-    assert [own["symbol"] for own in data["provisional"]] == ["A"]
+    assert [entry["symbol"] for entry in data["provisional"]] == ["A"]
     assert (forecast["var_money"] > 1.5 * without) if factor > 0 else (forecast["var_money"] == pytest.approx(without))
 
 
 @pytest.mark.parametrize("mend", ["quantities", "setting"])
-def test_a_split_that_the_vendor_adjusts_is_a_fault_until_it_is_mended(desk, mend):
+def test_a_split_that_the_vendor_adjusts_is_a_fault_until_it_is_fixed(desk, mend):
     desk.morning(0)
     dollars = desk.prices.assign(E=desk.prices["E"] * desk.prices["EURUSD"])
     capital = dollars[["A", "B", "E", "OLD"]] @ [1000, 500, 400, 200]
     desk.prices[["A", "E"]] /= 2
     for day in (1, 2):
         status, text, data = desk.morning(day)
-        assert status == 3 and {own["symbol"]: round(own["ratio"], 6) for own in data["rescaled"]} == {"A": 2, "E": 2}
+        assert status == 3 and {split["symbol"]: round(split["ratio"], 6) for split in data["rescaled"]} == {
+            "A": 2,
+            "E": 2,
+        }
         assert data["books"][0]["forecast"]["capital"] == pytest.approx(capital.iloc[FIRST + day])
     if mend == "quantities":
         desk.trades = [(day, name, size * (1 + (name in "AE")), currency) for day, name, size, currency in desk.trades]

@@ -156,7 +156,7 @@ def with_book(feed, weights):
 
 
 @pytest.mark.parametrize("is_old", [False, True])
-def test_an_issue_is_scored_on_what_it_was_about(tmp_path, is_old):
+def test_an_issue_is_scored_on_its_own_positions(tmp_path, is_old):
     feed = Feed(tmp_path, models=["har"], benchmark="har", horizons=[5], risk={"levels": [0.25]})
 
     def scores():

@@ -77,17 +77,17 @@ def test_long_wide_and_single_frames_agree():
 
 def test_objects_keep_their_settings_and_seeds_are_averaged():
     models = {"short": Har(lags=(1, 3)), "named": {"kind": "har", "lags": [1, 3]}, "mean": Seeded(seeds=3)}
-    found = volgrid.backtest(PANEL, models=models, **SMALL)
-    assert cell(found, "short")["forecast"].equals(cell(found, "named")["forecast"])
-    assert cell(found, "mean")["forecast"].to_numpy() == pytest.approx(2e-4)
-    assert "<table" in found._repr_html_()
-    assert "short" in repr(found)
+    results = volgrid.backtest(PANEL, models=models, **SMALL)
+    assert cell(results, "short")["forecast"].equals(cell(results, "named")["forecast"])
+    assert cell(results, "mean")["forecast"].to_numpy() == pytest.approx(2e-4)
+    assert "<table" in results._repr_html_()
+    assert "short" in repr(results)
 
 
 def test_settings_for_all_symbols_can_be_overridden_for_one_and_measures_join(tmp_path):
     write_panel(tmp_path / "p.csv", ["A", "B"])
     measures = pd.DataFrame({s: 1e4 * garch_bars(500, i)["realized"] for i, s in enumerate("AB")})
-    found = volgrid.backtest(
+    results = volgrid.backtest(
         tmp_path / "p.csv",
         start="2001-02-01",
         overrides={"B": {"start": "2001-03-01", "name": "other"}},
@@ -97,18 +97,18 @@ def test_settings_for_all_symbols_can_be_overridden_for_one_and_measures_join(tm
         models=["har"],
         **SMALL,
     )
-    assert found.tables["assets"].set_index("asset")["first"].dt.month.to_dict() == {"A": 2, "other": 3}
-    assert cell(found, "har", asset="other")["realized"].iloc[-1] == pytest.approx(measures["B"].iloc[-1] / 1e4)
+    assert results.tables["assets"].set_index("asset")["first"].dt.month.to_dict() == {"A": 2, "other": 3}
+    assert cell(results, "har", asset="other")["realized"].iloc[-1] == pytest.approx(measures["B"].iloc[-1] / 1e4)
 
 
 def test_a_blank_high_keeps_its_return_and_is_not_a_target():
     blank = garch_bars(900)[OHLC]
     blank.loc[850, "high"] = np.nan
-    whole, found = (
+    whole, results = (
         volgrid.backtest(b, estimators="parkinson", models="har", **SMALL) for b in (garch_bars(900)[OHLC], blank)
     )
-    assert set(whole.forecasts["target_time"]) - set(found.forecasts["target_time"]) == {blank["time"][850]}
-    assert found.tables["targeting"].iloc[-1]["annual_return"] == whole.tables["targeting"].iloc[-1]["annual_return"]
+    assert set(whole.forecasts["target_time"]) - set(results.forecasts["target_time"]) == {blank["time"][850]}
+    assert results.tables["targeting"].iloc[-1]["annual_return"] == whole.tables["targeting"].iloc[-1]["annual_return"]
 
 
 def test_the_leaderboard_and_train_test_hold_the_losses_of_the_cells(results):

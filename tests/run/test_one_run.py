@@ -58,12 +58,12 @@ def test_python_the_commands_and_the_jobs_agree(folder):
         np.testing.assert_allclose(ours, table(folder, name)[list(ours)].astype(float), rtol=1e-9)
     printed = volgrid(folder, "forecast", prices, "--model", "log_har", "--horizons", "1,5", "--json")
     for record in json.loads(printed[printed.index("[") :]):
-        own = expected.loc[record["asset"]]
-        np.testing.assert_allclose(own, expected.loc[f"of_{record['asset']}"], rtol=1e-9)
-        np.testing.assert_allclose([row["var"] for row in record["risk"]], own["var"], rtol=1e-9)
+        rows = expected.loc[record["asset"]]
+        np.testing.assert_allclose(rows, expected.loc[f"of_{record['asset']}"], rtol=1e-9)
+        np.testing.assert_allclose([row["var"] for row in record["risk"]], rows["var"], rtol=1e-9)
         volatility = record["volatility"]["day"]["volatility"]
         matrix = package.covariance(prices, "log_har", symbols=[record["asset"]])
-        assert [volatility, np.sqrt(260 * matrix.iloc[0, 0])] == pytest.approx([own["volatility"].iloc[0]] * 2)
+        assert [volatility, np.sqrt(260 * matrix.iloc[0, 0])] == pytest.approx([rows["volatility"].iloc[0]] * 2)
 
 
 def test_a_class_that_cannot_be_imported_runs_on_several_cores(folder):
@@ -75,7 +75,7 @@ def test_a_class_that_cannot_be_imported_runs_on_several_cores(folder):
     pd.testing.assert_frame_equal(one, two)
 
 
-def test_notices_hold_every_stop_repair_and_doubt(tmp_path):
+def test_notices_hold_every_stop_repair_and_warning(tmp_path):
     prices = write_panel(tmp_path / "p.csv", ["TYPO", "WICK"])
     prices.loc[300, ["open", "high", "low", "close"]] *= 10
     prices.loc[995, "high"] *= 3
@@ -101,11 +101,11 @@ def test_a_loss_or_a_table_takes_one_line(monkeypatch):
 def test_a_mixtures_floor_applies_to_it():
     models = ["no_change", "ewma", {"name": "mix", "kind": "combination", "of": ["no_change", "ewma"], "floor": 1}]
     run = prepare(garch_bars(400), {"models": models, "min_train": 200})
-    found = run.forecasts("prices", "close")
-    mean = (found.by_model["no_change"].walk.paths + found.by_model["ewma"].walk.paths) / 2
-    floor = found.series["typical"].to_numpy()[199:, None]
+    forecasts = run.forecasts("prices", "close")
+    mean = (forecasts.by_model["no_change"].walk.paths + forecasts.by_model["ewma"].walk.paths) / 2
+    floor = forecasts.series["typical"].to_numpy()[199:, None]
     assert (mean < floor).any()
-    np.testing.assert_allclose(found.by_model["mix"].walk.paths, np.maximum(mean, floor))
+    np.testing.assert_allclose(forecasts.by_model["mix"].walk.paths, np.maximum(mean, floor))
     assert [part.model.floor for _, part in ModelSpec.of(Pooled(floor=0.5)).parts] == [0.5, 0.5]
 
 

@@ -14,7 +14,7 @@ from volgrid.api.arguments import DEFAULT_MODEL, AnyModel, Prices, prepare, prep
 from volgrid.core.errors import VolgridError, VolgridWarning
 from volgrid.core.settings import as_list, usable_name
 from volgrid.core.wording import printable
-from volgrid.evaluation.tables import declared
+from volgrid.evaluation.tables import declaration_of
 from volgrid.io.reader import long_frame, read_panel
 from volgrid.io.source import Source
 from volgrid.portfolio.tables.portfolio_tables import joint_covariance
@@ -198,7 +198,7 @@ def backtest(
     run = prepare(prices, settings)
     scores = all_scores(run, cores, backtest=True)
     tables = _aggregate_or_raise(run, scores, required_table="losses")
-    published = {name: table for name, table in tables.items() if declared(name).files and name != "outlook"}
+    published = {name: table for name, table in tables.items() if declaration_of(name).files and name != "outlook"}
     cells = [cell for asset_scores in scores.values() for cell in asset_scores.cells.items()]
     return Results(
         run.study.settings.name,

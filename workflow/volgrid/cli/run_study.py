@@ -114,9 +114,8 @@ def _print_outlook(rows: pd.DataFrame, findings: Findings | None, warnings: pd.D
     causes = outlook_causes(warnings, rows)
     is_portfolio = rows["asset"].isin(findings.portfolios if findings else [])
     if findings:
-        results = recommended_backtests(findings)[[*SLICE, "level", "var_result"]]
-        # The table has room for "passed" or "failed", but not for the details in brackets.
-        backtests = rows.merge(results, how="left")["var_result"].fillna("").str.partition(" (")[0].to_numpy()
+        results = recommended_backtests(findings)[[*SLICE, "level", "var_outcome"]]
+        backtests = rows.merge(results, how="left")["var_outcome"].fillna("").to_numpy()
         labels = (
             rows["asset"].map(findings.asset_label).where(rows["asset"].isin(list(findings.assets)), rows["symbol"])
         )

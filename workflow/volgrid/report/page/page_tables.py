@@ -11,7 +11,7 @@ import pandas as pd
 from volgrid.core.times import show_time
 from volgrid.evaluation.ranking import SLICE
 from volgrid.evaluation.regimes import regime_ratios
-from volgrid.evaluation.tables import declared
+from volgrid.evaluation.tables import declaration_of
 from volgrid.evaluation.verdict import ranked_rows
 from volgrid.report.answer import Recommendation
 from volgrid.report.captions import scenario_title
@@ -25,7 +25,7 @@ def page_tables(
     findings: Findings, options: SelectionOptions, recommendations: list[Recommendation]
 ) -> dict[str, pd.DataFrame]:
     """Return every table of the page by name. An adapted table replaces the study's table of the same name."""
-    tables = {name: findings.tables[name] for name in findings.tables if declared(name).page != "never"}
+    tables = {name: findings.tables[name] for name in findings.tables if declaration_of(name).page != "never"}
     backtests = recommended_backtests(findings)
     problems = list_problems(findings)
     # A reader knows a ranking group by its estimators.
