@@ -1,10 +1,19 @@
-"""Compare the models within each regime, for a shard of assets."""
+"""Compare the models within each regime, such as turbulent periods, for a shard (a group of assets).
+
+Snakemake runs this for the rule `compare_regimes` in workflow/rules/evaluate.smk. It reads the assets' stored
+forecasts, and its tables go to `tabulate_regimes`.
+"""
 
 from volgrid.pipeline.asset_jobs import score_shard
 from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.stored_study import open_study
 
 with logged(snakemake.log[0]):
-    stored = open_study(snakemake.input.study)
-    assets, recipe = snakemake.params.assets, snakemake.params.recipe
-    score_shard(stored, "regimes", assets, snakemake.input.forecasts, recipe, snakemake.output.tables)
+    score_shard(
+        open_study(snakemake.input.study),
+        topic="regimes",
+        assets=snakemake.params.assets,
+        forecasts=snakemake.input.forecasts,
+        scoring_digest=snakemake.params.scoring_digest,
+        output=snakemake.output.tables,
+    )

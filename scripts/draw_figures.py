@@ -1,6 +1,7 @@
-"""Draw the figures as PNG and PDF, and keep their captions for the paper and the report."""
+"""Draw the study's figures as PNG and PDF, and save their captions for the paper and the report.
 
-from pathlib import Path
+Snakemake runs this for the rule `draw_figures` in workflow/rules/report.smk. It draws none if nothing could be scored.
+"""
 
 from volgrid.pipeline import store
 from volgrid.pipeline.asset_jobs import ScoreFolders
@@ -13,5 +14,5 @@ with logged(snakemake.log[0]):
     stored = open_study(snakemake.input.study)
     scores = ScoreFolders(stored, snakemake.input.scores)
     findings = stored_findings(stored, snakemake.input.tables, scores)
-    with store.new_folder(Path(snakemake.output.figures)) as folder:
+    with store.new_folder(snakemake.output.figures) as folder:
         store.save(folder / CAPTIONS, save_figures(findings, folder) if findings else [])

@@ -1,4 +1,8 @@
-"""Delete the outputs, logs and saved fits that the study no longer needs."""
+"""Delete the job outputs, logs and saved fits that the study no longer needs from its cache, the store.
+
+Snakemake runs this for the rule `prune_store` in workflow/rules/publish.smk. It runs after the last results have been
+published, and deletes none of those.
+"""
 
 from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.plan import Plan

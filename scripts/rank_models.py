@@ -1,4 +1,8 @@
-"""Stack all assets' tables, rank the models, and score the ledger's issued forecasts."""
+"""Stack all assets' tables into those of the study, rank the models, and recommend one.
+
+Snakemake runs this for the rule `rank_models` in workflow/rules/evaluate.smk. If updates have issued forecasts into the
+study's ledger, it also scores those against their outcomes.
+"""
 
 from volgrid.monitoring.ledger.issue_scores import score_issues
 from volgrid.monitoring.ledger.issues import issues
@@ -13,7 +17,8 @@ with logged(snakemake.log[0]):
     stored = open_study(snakemake.input.study)
     folders = [*snakemake.input.losses, *snakemake.input.tests, *snakemake.input.risk, *snakemake.input.portfolios]
     tables = aggregate(stored.study, stored.data, ScoreFolders(stored, folders))
-    run = ForecastFolders(stored.study, snakemake.input.forecasts).run(stored)
-    if (ledger := score_issues(run, issues(stored.root))) is not None:
-        tables["ledger"] = ledger
+    run = ForecastFolders(stored.study, snakemake.input.forecasts).as_run(stored)
+    ledger_scores = score_issues(run, issues(stored.root))
+    if ledger_scores is not None:
+        tables["ledger"] = ledger_scores
     save_tables(tables, snakemake.output.tables)

@@ -1,4 +1,8 @@
-"""Stack all assets' regimes, and name each family's best model in each regime."""
+"""Stack all assets' comparisons by regime, and name each family's best model in each regime.
+
+Snakemake runs this for the rule `tabulate_regimes` in workflow/rules/evaluate.smk. It makes no tables if no model could
+be ranked.
+"""
 
 from volgrid.pipeline.asset_jobs import ScoreFolders
 from volgrid.pipeline.job_log import logged

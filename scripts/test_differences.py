@@ -1,10 +1,19 @@
-"""Make the Diebold-Mariano tests, the model confidence sets and the other tests, for a shard of assets."""
+"""Make the Diebold-Mariano tests, model confidence sets and other tests, for a shard (a group of assets).
+
+Snakemake runs this for the rule `test_differences` in workflow/rules/evaluate.smk. It reads the assets' stored
+forecasts, and its tables go to `rank_models`. It is not a unit test.
+"""
 
 from volgrid.pipeline.asset_jobs import score_shard
 from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.stored_study import open_study
 
 with logged(snakemake.log[0]):
-    stored = open_study(snakemake.input.study)
-    assets, recipe = snakemake.params.assets, snakemake.params.recipe
-    score_shard(stored, "tests", assets, snakemake.input.forecasts, recipe, snakemake.output.tables)
+    score_shard(
+        open_study(snakemake.input.study),
+        topic="tests",
+        assets=snakemake.params.assets,
+        forecasts=snakemake.input.forecasts,
+        scoring_digest=snakemake.params.scoring_digest,
+        output=snakemake.output.tables,
+    )

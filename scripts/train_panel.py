@@ -1,4 +1,8 @@
-"""Train one model of all assets, for one estimator."""
+"""Train a model that learns from all assets at once, such as `pooled`, for one estimator.
+
+Snakemake runs this for the rule `train_panel` in workflow/rules/forecast.smk. The model's `fit_*` jobs then forecast
+each group of assets from these fits.
+"""
 
 from volgrid.pipeline.forecast_jobs import train_panel
 from volgrid.pipeline.job_log import logged
@@ -7,5 +11,5 @@ from volgrid.pipeline.walk_cache import WalkCache
 
 with logged(snakemake.log[0]):
     stored = open_study(snakemake.input.study)
-    saved = WalkCache(stored, snakemake.wildcards.model, snakemake.wildcards.estimator, snakemake.params.source)
-    train_panel(saved, snakemake.output.training)
+    walk_cache = WalkCache(stored, snakemake.wildcards.model, snakemake.wildcards.estimator, snakemake.params.source)
+    train_panel(walk_cache, snakemake.output.training)

@@ -1,4 +1,8 @@
-"""Write the interactive report."""
+"""Write the interactive report, report.html, with the figures embedded in it.
+
+Snakemake runs this for the rule `write_report` in workflow/rules/report.smk. Its output is empty if nothing could be
+scored.
+"""
 
 from pathlib import Path
 
@@ -15,12 +19,12 @@ with logged(snakemake.log[0]):
     stored = open_study(snakemake.input.study)
     scores = ScoreFolders(stored, snakemake.input.scores)
     findings = stored_findings(stored, snakemake.input.tables, scores)
-    drawn = Path(snakemake.input.figures[0])
+    figures_output = Path(snakemake.input.figures[0])
     pictures = [
-        Picture(figure.name, figure.caption, (drawn / "figures" / f"{figure.name}.png").read_bytes())
-        for figure in store.load(drawn / CAPTIONS)
+        Picture(figure.name, figure.caption, (figures_output / "figures" / f"{figure.name}.png").read_bytes())
+        for figure in store.load(figures_output / CAPTIONS)
     ]
-    with store.new_folder(Path(snakemake.output.page)) as folder:
+    with store.new_folder(snakemake.output.page) as folder:
         if findings:
             page = render_page(findings, pictures, report_provenance(stored.study), scores.cell)
             (folder / "report.html").write_text(page, encoding="utf-8")

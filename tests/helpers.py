@@ -1,3 +1,5 @@
+"""Helpers for all tests: simulated prices and studies, and ways to run a study with and without Snakemake."""
+
 import re
 import runpy
 import subprocess
@@ -26,10 +28,11 @@ from volgrid.engine.walk import WindowSpec
 from volgrid.io.data_check import DataCheck
 from volgrid.monitoring.update.updating import update
 from volgrid.pipeline import job_log, locking
-from volgrid.pipeline.outputs import FINISHED
+from volgrid.pipeline.outputs import FINISHED_MARKER
 from volgrid.pipeline.plan import STORED_STUDY
 from volgrid.pipeline.publishing import begin_run, end_run
 from volgrid.pipeline.session import Request, Session
+from volgrid.pipeline.shards import FIT_JOBS
 from volgrid.results.result_files import read_table as read_result
 from volgrid.run.sources import Files
 from volgrid.run.walker import Walker
@@ -39,6 +42,9 @@ ROOT = Path(__file__).parents[1]
 OHLC = ["time", "open", "high", "low", "close"]
 VOLGRID = [sys.executable, "-m", "volgrid"]
 TABLES_ONLY = ["--", "--until", "write_tables"]
+# Any other job's script is named after its rule.
+SCRIPTS = {f"fit_{runtime}": "fit_model" for runtime in FIT_JOBS}
+SCRIPTS["lend_history"] = "build_proxy_history"
 
 
 def asset(**settings):
@@ -46,30 +52,33 @@ def asset(**settings):
 
 
 def table_of(source):
-    """A file's one series, and what reading it found."""
+    """Return a file's one series, and what reading it found."""
     return Files().table(source)
 
 
 def load_periods(source):
+    """Return an asset's checked periods, and its data check."""
     table, check = table_of(source)
     return examine(table, source, check).checked(), check
 
 
 def read(path, **settings):
-    """The cleaned bars of a file, and its audit."""
-    source = asset(path=[str(p) for p in np.atleast_1d(path)], **settings)
-    table, audit = table_of(source)
-    return clean(table, source, audit), audit
+    """Return the cleaned bars of one or more files, and their data check."""
+    source = asset(path=[str(file) for file in np.atleast_1d(path)], **settings)
+    table, check = table_of(source)
+    return clean(table, source, check), check
 
 
 def periods_in(prices, **settings):
-    """By asset, as a study would read them."""
+    """Return each asset's periods as a study would read them. Raise if any asset is refused."""
     data = prepare(prices, settings).data
     return {name: data.periods(name) for name in [*data.assets, *data.refused]}
 
 
 def periods_of(bars, audit=None, **settings):
-    source, audit = asset(**settings), audit or DataCheck()
+    """Return the periods of some bars. `audit` is a DataCheck that collects what is found, but nothing is refused."""
+    source = asset(**settings)
+    audit = audit or DataCheck()
     return to_periods(clean(bars, source, audit), source, audit)
 
 
@@ -83,22 +92,26 @@ def series_of(periods, kind):
 
 
 def walk(model, periods, kind, **window_spec):
+    """Return a model's walk on these periods, under the estimator of this kind."""
     return walk_forward(model, series_of(periods, kind), Estimator(kind=kind), WindowSpec(**window_spec))
 
 
 def mean_qlike(result, series, horizon=1):
+    """Return the mean QLIKE of a walk's forecasts of the single period `horizon` steps ahead."""
     tail = series.tail(len(result.paths) - horizon)
     forecasts = result.paths[:-horizon, horizon - 1]
     return qlike(tail["variance"].to_numpy(), forecasts, 0.1 * tail["typical"].to_numpy()).mean()
 
 
 def write_prices(path, n=500, seed=0):
+    """Write `n` simulated daily bars as CSV, and return them."""
     bars = garch_bars(n, seed)[OHLC]
     bars.to_csv(path, index=False)
     return bars
 
 
 def write_study(folder, **changes):
+    """Write a small study called `s`, which reads a.csv, and return its path."""
     study = {
         "name": "s",
         "assets": ["a"],
@@ -113,6 +126,7 @@ def write_study(folder, **changes):
 
 
 def volgrid(folder, *arguments, ok=True, env=None):
+    """Run the command in a folder, check that it succeeds or fails as `ok` says, and return its output."""
     done = subprocess.run([*VOLGRID, *map(str, arguments)], cwd=folder, env=env, capture_output=True, text=True)
     # Progress lines appear only on a slow machine, so no test may depend on them.
     output = done.stdout + re.sub(r"(?m)^.*\| [\d:]+ so far\n", "", done.stderr)
@@ -122,7 +136,7 @@ def volgrid(folder, *arguments, ok=True, env=None):
 
 
 def write_panel(path, symbols, n=500):
-    """A long file of simulated assets, each with its own seed."""
+    """Write a long file of simulated assets, each with its own seed, and return its rows."""
     panel = pd.concat([garch_bars(n, seed)[OHLC].assign(symbol=symbol) for seed, symbol in enumerate(symbols)])
     panel.to_csv(path, index=False)
     return panel.reset_index(drop=True)
@@ -130,38 +144,38 @@ def write_panel(path, symbols, n=500):
 
 @contextmanager
 def session_of(study_file, **options):
-    """In the study's folder, and without the lock."""
+    """Open a study with its folder as the working directory, and without taking the lock."""
     with chdir(study_file.parent), mock.patch.object(locking, "hold_lock"):
         yield Session(Request(study_file, **options))
 
 
 def plan_of(study_file, **options):
-    with session_of(study_file, **options) as opened:
-        return opened.prepare(1)[1]
+    with session_of(study_file, **options) as session:
+        return session.prepare(1)[1]
 
 
 def run_script(job):
     """Run a job's script in this process, with what Snakemake would give it."""
     *_, model, estimator, name = Path(job.output).parts
-    outputs = dict.fromkeys(["training", "forecasts", "borrowed", "tables", "figures", "paper", "page"], job.output)
+    output_names = ["training", "forecasts", "proxy_history", "tables", "figures", "paper", "page"]
     snakemake = SimpleNamespace(
         input=SimpleNamespace(study=Path(*Path(job.output).parts[:2], STORED_STUDY), **job.inputs),
-        output=SimpleNamespace(**outputs),
+        output=SimpleNamespace(**dict.fromkeys(output_names, job.output)),
         params=SimpleNamespace(**job.params),
         wildcards=SimpleNamespace(model=model, estimator=estimator, portfolio=name.rpartition(".")[0]),
         resources=SimpleNamespace(gpu=0, attempts_left=1),
         log=[""],
     )
-    script = "fit_model" if job.rule.startswith("fit_") else job.rule
+    script = SCRIPTS.get(job.rule, job.rule)
     with mock.patch.object(job_log, "logged", nullcontext):
         runpy.run_path(str(ROOT / "scripts" / f"{script}.py"), {"snakemake": snakemake})
-    Path(job.output, FINISHED).touch()
+    Path(job.output, FINISHED_MARKER).touch()
 
 
 def do_jobs(plan, until="tabulate_regimes"):
-    """Those whose outputs are missing, up to the last job of a rule. Returns the jobs."""
+    """Run the jobs whose outputs are missing, up to the last one whose rule starts with `until`. Return them."""
     jobs = list(plan.jobs.values())
-    last = max(place for place, job in enumerate(jobs) if job.rule.startswith(until))
+    last = max(position for position, job in enumerate(jobs) if job.rule.startswith(until))
     missing = [job for job in jobs[: last + 1] if not Path(job.output).exists()]
     for job in missing:
         run_script(job)
@@ -169,25 +183,27 @@ def do_jobs(plan, until="tabulate_regimes"):
 
 
 def run_jobs(study_file, refresh=False, **options):
-    """Run a study as far as the tables, without Snakemake. Returns the asset and kind of each walk that was made."""
-    made, running = [], Walker._running
+    """Run a study as far as the tables, without Snakemake. Return the asset and kind of each walk that was made."""
+    walks = []
+    running_model = Walker._running_model
 
-    def note(walker):
-        made.append((walker.task.asset, Path(walker.task.leaf.kind).name))
-        return running(walker)
+    def record_walk(walker):
+        walks.append((walker.task.asset, Path(walker.task.leaf.kind).name))
+        return running_model(walker)
 
-    with session_of(study_file, **options) as opened, mock.patch.object(Walker, "_running", note):
-        _, plan = opened.prepare(1, refresh)
+    with session_of(study_file, **options) as session, mock.patch.object(Walker, "_running_model", record_walk):
+        _, plan = session.prepare(1, refresh)
         begin_run(plan)
         do_jobs(plan)
         end_run(plan)
-    return sorted(made)
+    return sorted(walks)
 
 
 def run_update(study_file, day=None):
-    with session_of(study_file, as_of=AsOf(is_update=True, day=day)) as opened:
-        return update(opened, 1)
+    with session_of(study_file, as_of=AsOf(is_update=True, day=day)) as session:
+        return update(session, 1)
 
 
 def table(folder, name):
+    """Read a published table of the study `s`."""
     return read_result(folder / "results/s/tables" / f"{name}.csv")

@@ -1,4 +1,4 @@
-"""Real runs that fail, are killed or collide."""
+"""Real runs of `volgrid run` in which a model fails, a job is killed, or a second run starts."""
 
 import errno
 import os
@@ -59,7 +59,7 @@ def wait_for(condition):
 
 
 def is_running(session):
-    """Whether a process that a command started is still at work."""
+    """Return whether any process that a command started in this session is still at work."""
     for process in psutil.process_iter(["status"]):
         with suppress(ProcessLookupError):
             if os.getsid(process.pid) == session and process.info["status"] != psutil.STATUS_ZOMBIE:
@@ -82,11 +82,11 @@ def test_interrupts_kills_and_a_second_run(folder):
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(first.pid, signal.SIGKILL)
-    (fit,) = folder.glob("results/s/store/walks/*/[!.]*")
-    written = fit.stat().st_mtime_ns
+    [saved_walk] = folder.glob("results/s/store/walks/*/[!.]*")
+    written = saved_walk.stat().st_mtime_ns
     (folder / "open").touch()
     volgrid(folder, "run", "study.yaml", *TABLES_ONLY)
-    assert (list(table(folder, "losses")["model"]), fit.stat().st_mtime_ns) == (["log_har", "gate"], written)
+    assert (list(table(folder, "losses")["model"]), saved_walk.stat().st_mtime_ns) == (["log_har", "gate"], written)
 
 
 def test_a_model_that_fails_or_crashes_costs_only_itself_and_is_tried_again(folder):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from itertools import chain, product
 from unittest import mock
 
 import pytest
@@ -13,11 +14,11 @@ from helpers import ROOT, do_jobs, plan_of, session_of, write_prices, write_stud
 from volgrid.core.errors import VolgridError
 from volgrid.pipeline import digests
 from volgrid.pipeline.plan import STAGES
-from volgrid.pipeline.walk_cache import WalkCache, walk_folder
+from volgrid.pipeline.walk_cache import WalkCache, walks_folder
 from volgrid.run.walks import Task
 
 BASE = {"assets": ["a", "b"], "estimators": ["close", "parkinson"], "models": ["garch", "blend"]}
-ALL = {(a, e, m) for a in BASE["assets"] for e in BASE["estimators"] for m in ["log_har", *BASE["models"]]}
+ALL = set(product(BASE["assets"], BASE["estimators"], ["log_har", *BASE["models"]]))
 
 
 @pytest.fixture(autouse=True)
@@ -28,23 +29,25 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def files(study_file):
-    """What decides whether a saved walk serves each asset, estimator and model. Nothing is fitted."""
-    places = {}
+def walk_keys(study_file):
+    """Return, by asset, estimator and model, all that decides whether a saved walk is reused. Nothing is fitted."""
+    keys = {}
 
-    def note_place(cache, task, data, write):
-        places[task] = f"{walk_folder(cache.stored, cache._recipe, task.window_spec)} {data} {cache._code}"
+    def record_key(cache, task, data_digest, write):
+        folder = walks_folder(cache.stored, cache._settings_digest, task.window_spec)
+        keys[task] = f"{folder} {data_digest} {cache._code_digest}"
         raise VolgridError("not fitted")
 
-    with session_of(study_file) as opened, mock.patch.object(WalkCache, "_saved", note_place):
-        stored, plan = opened.prepare(1)
+    with session_of(study_file) as session, mock.patch.object(WalkCache, "_find_or_write", record_key):
+        stored, plan = session.prepare(1)
         do_jobs(plan, until="fit_")
         shutil.rmtree("results/s/store/forecasts")
+    window_spec = stored.study.settings.window_spec
     return {
-        (a, e, m): [places[Task(a, e, leaf, stored.study.settings.window_spec)] for leaf in spec.leaves]
-        for a in stored.data.assets
-        for e in stored.study.estimators
-        for m, spec in stored.study.models.items()
+        (asset, estimator, model): [keys[Task(asset, estimator, leaf, window_spec)] for leaf in spec.leaves]
+        for asset in stored.data.assets
+        for estimator in stored.study.estimators
+        for model, spec in stored.study.models.items()
     }
 
 
@@ -54,15 +57,16 @@ def stage_keys(study_file):
 
 
 def fits(folder, **changes):
-    return files(write_study(folder, **BASE | changes))
+    return walk_keys(write_study(folder, **BASE | changes))
 
 
 def refitted(before, after):
-    return {cell for cell, keys in after.items() if keys not in before.values()}
+    return {walk for walk, keys in after.items() if keys not in before.values()}
 
 
-def having(word):
-    return {cell for cell in ALL if word in cell}
+def having(name):
+    """Return the walks of the asset, estimator or model with this name."""
+    return {walk for walk in ALL if name in walk}
 
 
 @pytest.mark.parametrize(
@@ -78,12 +82,13 @@ def having(word):
         ({"window": 200}, ALL),
     ],
 )
-def test_settings(folder, changes, expected):
+def test_a_changed_setting_refits_only_what_depends_on_it(folder, changes, expected):
     assert refitted(fits(folder), fits(folder, **changes)) == expected
 
 
 def test_a_changed_price_refits_what_uses_it_even_with_an_old_file_time(folder):
-    before, bars = fits(folder), write_prices(folder / "a.csv")
+    before = fits(folder)
+    bars = write_prices(folder / "a.csv")
     bars.loc[300, "high"] *= 1.01
     bars.to_csv(folder / "a.csv", index=False)
     os.utime(folder / "a.csv", (0, 0))
@@ -104,21 +109,31 @@ def test_another_seed_adds_one_fit(folder):
 
 
 def test_a_new_library_version_refits_its_users(folder, monkeypatch):
-    before, version = fits(folder), digests.library_version
+    before = fits(folder)
+    version = digests.library_version
     monkeypatch.setattr(digests, "library_version", lambda name: "99" if name == "arch" else version(name))
     after = fits(folder)
     assert refitted(before, after) == having("garch")
 
 
-def test_source_files(folder):
+def test_every_module_that_the_digests_name_exists():
+    """A module that was renamed would silently drop out of the keys."""
+    modules = {digests.SERIES_HARNESS, digests.PANEL_HARNESS, *digests.WALK_PACKAGES, *digests.WALK_RUNNERS}
+    modules |= {*digests.RULE_RUNNERS, *digests.SCORING_MODULES, *chain(*digests.RULE_MODULES.values())}
+    assert set(digests.code_dependencies(*modules, follow=()).files) == modules
+    assert all(folder.is_dir() for folder in digests.RULE_FOLDERS.values())
+
+
+def test_an_edited_source_file_reruns_only_what_imports_it(folder):
     """A copy of the tree stands for a reinstall; then one file at a time is edited."""
-    before, copy = fits(folder), folder / "copy"
+    before = fits(folder)
+    copy = folder / "copy"
     for part in ("workflow", "scripts", "data/published", "config"):
         shutil.copytree(ROOT / part, copy / part, copy_function=shutil.copy)
     code = (
-        "import json, pathlib; from test_keys import files, stage_keys;"
+        "import json, pathlib; from test_keys import walk_keys, stage_keys;"
         "study = pathlib.Path('study.yaml').resolve();"
-        "print(json.dumps([list(files(study).items()), stage_keys(study)]))"
+        "print(json.dumps([list(walk_keys(study).items()), stage_keys(study)]))"
     )
 
     def after_editing(*files):
@@ -128,7 +143,7 @@ def test_source_files(folder):
         paths = copy / "workflow", ROOT / "tests", ROOT / "tests/pipeline", ROOT / "benchmarks"
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
         entries, stages = json.loads(subprocess.check_output([sys.executable, "-c", code], env=environment))
-        return {tuple(cell): keys for cell, keys in entries}, stages
+        return {tuple(walk): keys for walk, keys in entries}, stages
 
     stages = stage_keys(folder / "study.yaml")
     after, new_stages = after_editing("report/templates/report.html")

@@ -1,4 +1,4 @@
-"""An edit reruns what it bears on, the record describes the last run, and a broken cache stops nothing."""
+"""An edit reruns what depends on it, the provenance describes the last run, and a broken cache stops nothing."""
 
 import json
 import os
@@ -43,7 +43,8 @@ class Mine(Ridge):
 def test_an_edit_to_any_module_that_a_fit_loaded_refits_it(tmp_path, kind, source):
     write_prices(tmp_path / "a.csv")
     (tmp_path / "mine.py").write_text(source)
-    study, forecasts = write_study(tmp_path, models=[{"name": "mine", "kind": kind}]), []
+    study = write_study(tmp_path, models=[{"name": "mine", "kind": kind}])
+    forecasts = []
     for factor in ("1.0", "1.25"):
         (tmp_path / "factor.py").write_text(f"FACTOR = {factor}")
         volgrid(tmp_path, "run", study, "--", "--until", "fit_plugin", env=os.environ | {"PYTHONPATH": str(tmp_path)})
@@ -57,7 +58,8 @@ def test_a_users_config_may_have_its_own_key_results(tmp_path):
 
 
 def test_the_provenance_describes_the_last_run(tmp_path):
-    prices, root = write_prices(tmp_path / "a.csv"), tmp_path / "results/s"
+    prices = write_prices(tmp_path / "a.csv")
+    root = tmp_path / "results/s"
     (tmp_path / "mine.npz").write_bytes(Path(SHIPPED).read_bytes())
     models = [{"name": "pooled", "path": "mine.npz"}]
     run_jobs(write_study(tmp_path, models=models))
@@ -80,7 +82,7 @@ def test_a_foundation_models_key_has_the_commit_that_its_branch_names(monkeypatc
     foundation._resolved.cache_clear()
 
 
-def test_a_damaged_cache_of_compiled_code_is_mended(tmp_path):
+def test_a_damaged_cache_of_compiled_code_is_rebuilt(tmp_path):
     code = (
         "import numpy; from volgrid.core.winsorising import winsorised_mean; print(winsorised_mean(numpy.arange(5.0)))"
     )
@@ -120,7 +122,7 @@ def test_saved_results_keep_numeric_names_and_go_to_the_home_folder(tmp_path, mo
         (package.covariance, {"horizons": [5]}),
     ],
 )
-def test_no_argument_is_dropped_in_silence(function, arguments):
+def test_no_argument_is_silently_dropped(function, arguments):
     with pytest.raises(package.VolgridError, match=f"`{list(arguments)[-1]}`"):
         function(garch_bars(300), **arguments)
 

@@ -25,7 +25,7 @@ SNAKEMAKE = [sys.executable, "-m", "snakemake", "-c2"]
 
 
 def run(folder, **changes):
-    """Run as far as the tables. Returns the cells and the number of walks that were written."""
+    """Run as far as the tables. Return the cells that were written, and the number of walks that were saved."""
 
     def times():
         files = [*folder.glob("results/s/forecasts/**/*.parquet"), *folder.glob("results/s/store/walks/*/*/state")]
@@ -39,6 +39,7 @@ def run(folder, **changes):
 
 
 def results(folder):
+    """Return the content of every published file."""
     files = (folder / "results/s").rglob("*")
     return {
         path: path.read_bytes() for path in files if path.is_file() and not {"store", "logs", ".lock"} & set(path.parts)
@@ -112,8 +113,8 @@ def test_a_users_panel_model_asks_for_memory_by_its_assets():
 
 def test_additions_compute_only_their_own_cells_and_removals_disappear(folder):
     cells = folder / "results/s/forecasts/a/parkinson/h1"
-    own = [folder / "results/s/tables/mine.csv", cells / "kept.parquet"]
-    for path in own:
+    user_files = [folder / "results/s/tables/mine.csv", cells / "my_copy.parquet"]
+    for path in user_files:
         shutil.copy(cells / "har.parquet", path)
     assert run(folder, horizons=[1, 5]) == ({"a/h5/har", "a/h5/log_har"}, 0)
     written, walks = run(folder, assets=["a", "b"], models=["no_change"], test_start="2002-01-01")
@@ -121,7 +122,7 @@ def test_additions_compute_only_their_own_cells_and_removals_disappear(folder):
     assert set(table(folder, "losses")["model"]) == {"log_har", "no_change"}
     assert set(table(folder, "losses")["n"]) == {239}
     assert not [*folder.glob("results/s/forecasts/**/har.parquet"), *folder.glob("results/s/forecasts/*/*/h5")]
-    assert all(path.exists() for path in own)
+    assert all(path.exists() for path in user_files)
 
 
 def test_changing_a_setting_and_changing_it_back_leaves_no_stale_number(folder):
@@ -156,15 +157,16 @@ def test_earlier_results_stay_whole_and_are_marked_until_new_ones_replace_them(f
 @pytest.mark.parametrize(
     "pattern",
     [
-        *("store/walks/*/*/state", "store/data/*/*", "store/forecasts/**/*.parquet", "store/tests/*/.private/*"),
-        *(
-            "store/rankings/*/.contents.json",
-            "store/plan.json",
-            "store/study.pickle",
-            "tables/dm.csv",
-            "outlook.csv",
-            "forecasts/**/har.*",
-        ),
+        "store/walks/*/*/state",
+        "store/data/*/*",
+        "store/forecasts/**/*.parquet",
+        "store/tests/*/.private/*",
+        "store/rankings/*/.contents.json",
+        "store/plan.json",
+        "store/study.pickle",
+        "tables/dm.csv",
+        "outlook.csv",
+        "forecasts/**/har.*",
     ],
 )
 def test_a_truncated_file_is_rebuilt(folder, pattern):
@@ -201,7 +203,8 @@ def test_forecasts_are_stored_once_as_plain_parquet(finished):
     steps = {f"h{step}": "double" for step in range(1, 6)}
     assert types == {"origin": "timestamp[us]", **steps, "floored": "list<element: int16>"}
     assert any(saved.samefile(file) for saved in finished.glob("results/s/store/walks/*/*/*.parquet"))
-    paths, cell = pd.read_parquet(file), pd.read_parquet(finished / "results/s/forecasts/a/parkinson/h1/har.parquet")
+    paths = pd.read_parquet(file)
+    cell = pd.read_parquet(finished / "results/s/forecasts/a/parkinson/h1/har.parquet")
     assert paths[["origin", "h1"]][:-1].values.tolist() == cell[["origin", "forecast"]].values.tolist()
 
 

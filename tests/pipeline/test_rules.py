@@ -32,30 +32,31 @@ OTHER_VALUES = {
 def test_a_topic_does_not_read_the_settings_that_its_key_leaves_out(topic):
     def tables(**settings):
         run = prepare(garch_bars(700)[OHLC], SMALL | {"models": ["har"]} | settings)
-        found = score(run, "prices", backtest=True, topics=[topic]).tables
+        scores = score(run, "prices", backtest=True, topics=[topic]).tables
         return {
             name: pd.DataFrame(columns).drop(columns="cpu_seconds", errors="ignore").to_csv()
-            for name, columns in found.items()
+            for name, columns in scores.items()
         }
 
     changed = {name: OTHER_VALUES.get(name, "classic") for name in UNUSED_SETTINGS[topic]}
     assert tables(**changed) == tables() != {}
 
 
-def test_pooled_trains_once_forecasts_by_shard_and_lends_to_a_young_asset(tmp_path, monkeypatch):
+def test_pooled_trains_once_forecasts_by_shard_and_gives_a_young_asset_a_proxy_history(tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "WORK_PER_START", 0.03)
     prices = write_panel(tmp_path / "p.csv", [f"S{i}" for i in range(11)], 620)
     prices = prices.drop(prices.index[:500])
     settings = SMALL | {"models": [{"name": "pooled", "steps": 100, "with_blend": False}]}
     study = write_study(tmp_path, assets=[{"path": "p.csv", "symbols": "all"}], **settings)
-    for last in ("2003-05-01", "2004"):  # The second run goes on from the first.
+    for last in ("2003-05-01", "2004"):  # The second run resumes from the first.
         prices[prices["time"] < last].to_csv(tmp_path / "p.csv", index=False)
         run_jobs(study)
     rules = [job.rule for job in plan_of(study).jobs.values() if "/pooled/" in job.output]
     assert rules == ["train_panel", *["fit_builtin"] * (len(rules) - 2), "lend_history"] and len(rules) > 3
     with pytest.warns(volgrid.VolgridWarning, match="too short"):
         in_memory = volgrid.backtest(tmp_path / "p.csv", **settings)
-    stored, figures = volgrid.load(tmp_path / "results/s"), ["asset", "model", "volatility", "var", "es"]
+    stored = volgrid.load(tmp_path / "results/s")
+    figures = ["asset", "model", "volatility", "var", "es"]
     assert stored.outlook.query("asset == 'S0' and model == 'pooled'")["var"].notna().all()
     pd.testing.assert_frame_equal(stored.outlook[figures], in_memory.outlook[figures], rtol=1e-9)
     for name, column in {"losses": "qlike", "dm": "statistic", "regimes": "qlike", "risk": "violation_rate"}.items():

@@ -99,7 +99,7 @@ def test_as_a_module_a_failing_model_fails_the_run_after_all_else_is_published(f
     assert (folder / "results/s/report.html").exists() and not (folder / "results/s/OUT_OF_DATE.txt").exists()
 
 
-def test_an_included_workflow_goes_on_after_kill_9(folder):
+def test_an_included_workflow_resumes_after_kill_9(folder):
     run_jobs(write_study(folder))
     (folder / "Snakefile").write_text(INCLUDING)
     write_study(folder, models=["har", {"name": "slow", "kind": "models.py:Waiting"}])

@@ -53,8 +53,8 @@ def test_faults_say_what_to_change(tmp_path, monkeypatch, changes, message):
     monkeypatch.chdir(tmp_path)
     write_prices(tmp_path / "a.csv")[["time", "close"]].to_csv(tmp_path / "closes.csv", index=False)
     with pytest.raises(VolgridError, match=message) as fault:
-        with session_of(write_study(tmp_path, **changes)) as opened:
-            stored, _ = opened.prepare(1)
+        with session_of(write_study(tmp_path, **changes)) as session:
+            stored, _ = session.prepare(1)
         raise VolgridError(known_failures(stored)["reason"][0])
     assert len(str(fault.value).replace(str(tmp_path), "")) < 250
 
@@ -70,7 +70,8 @@ def test_broken_yaml(tmp_path, text, message):
 
 def test_the_benchmark_is_added_and_paths_follow_the_study_or_the_data_dir(tmp_path):
     study = load_study(write_study(tmp_path, refit_every=5, models=["har", {"name": "garch", "refit_every": 9}]))
-    assert {name: e.model.refit_every for name, e in study.models.items()} == {"log_har": 5, "har": 5, "garch": 9}
+    refits = {name: spec.model.refit_every for name, spec in study.models.items()}
+    assert refits == {"log_har": 5, "har": 5, "garch": 9}
     assert study.assets["a"].path == (str(tmp_path / "a.csv"),)
     assert load_study(tmp_path / "study.yaml", tmp_path / "d").assets["a"].path == (str(tmp_path / "d/a.csv"),)
 

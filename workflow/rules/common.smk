@@ -1,11 +1,15 @@
+# Functions through which the rules read the study's plan. `VOLGRID` is the WorkflowStudy that the Snakefile makes.
+
 from volgrid.pipeline.publishing import stage_of
 
 
 def planned_job(wildcards):
+    """Return the planned job whose output has this key in its name."""
     return VOLGRID.job(wildcards.key)
 
 
 def planned_input(name):
+    """Return an input function that gives the output folders which the plan lists under this name."""
     return lambda wildcards: planned_job(wildcards).inputs[name]
 
 
@@ -14,7 +18,7 @@ def planned_param(name):
 
 
 def planned_megabytes(wildcards, attempt):
-    """Each retry asks for twice as much."""
+    """Return the memory to ask for. It doubles with each retry, as does the run time."""
     return int(planned_job(wildcards).needs.megabytes) * 2 ** (attempt - 1)
 
 
@@ -23,18 +27,24 @@ def planned_minutes(wildcards, attempt):
 
 
 def outputs_of_stage(stage):
-    """The outputs that hold the results of one stage of publishing."""
+    """Return the output folders that hold the results of one stage of publishing, such as the figures."""
     return [job.output for job in VOLGRID.plan.of_rules(*VOLGRID.stages[stage])]
 
 
 def earlier_stage(wildcards):
-    """Stages are published one after another, since they share one list of published files."""
+    """Return the file that marks the stage before this one as published.
+
+    Stages are published one after another, since they share one list of published files.
+    """
     stages = list(VOLGRID.stages)
     return VOLGRID.store / "runs" / wildcards.plan / stages[stages.index(wildcards.stage) - 1]
 
 
 def inputs_of_result(wildcards):
-    """The file `planned` is newer than any result of an earlier plan, so Snakemake takes none of those for current."""
+    """Return the inputs of a result that is asked for by name.
+
+    The file `planned` is newer than any result of an earlier plan, so Snakemake takes none of those for current.
+    """
     stage = stage_of(wildcards.result)
-    run = VOLGRID.plan.run_folder
-    return {"folders": outputs_of_stage(stage), "planned": run / "planned", "published": run / stage}
+    run_folder = VOLGRID.plan.run_folder
+    return {"folders": outputs_of_stage(stage), "planned": run_folder / "planned", "published": run_folder / stage}

@@ -1,4 +1,9 @@
-# Each forecast beside what happened, the losses, and the fits' diagnostics, for a shard of assets.
+# These rules score the stored forecasts. The first four each make one topic's tables for a shard (a group of assets),
+# so a changed setting reruns only its own topic. The last two stack those tables for the whole study.
+# The pickled study is `ancient`, since every run writes it anew, and each output's key covers what its job reads of it.
+
+
+# Set each forecast beside its outcome, and compute the losses and the fits' diagnostics.
 rule compute_losses:
     input:
         study=ancient(VOLGRID.file),
@@ -14,12 +19,12 @@ rule compute_losses:
         runtime=planned_minutes,
     params:
         assets=planned_param("assets"),
-        recipe=planned_param("recipe"),
+        scoring_digest=planned_param("scoring_digest"),
     script:
         "../../scripts/compute_losses.py"
 
 
-# Diebold-Mariano tests, model confidence sets and the other tests.
+# Make the Diebold-Mariano tests, the model confidence sets and the other tests.
 rule test_differences:
     input:
         study=ancient(VOLGRID.file),
@@ -35,12 +40,12 @@ rule test_differences:
         runtime=planned_minutes,
     params:
         assets=planned_param("assets"),
-        recipe=planned_param("recipe"),
+        scoring_digest=planned_param("scoring_digest"),
     script:
         "../../scripts/test_differences.py"
 
 
-# Losses and tests within each regime.
+# Compute the losses and tests within each regime.
 rule compare_regimes:
     input:
         study=ancient(VOLGRID.file),
@@ -56,12 +61,12 @@ rule compare_regimes:
         runtime=planned_minutes,
     params:
         assets=planned_param("assets"),
-        recipe=planned_param("recipe"),
+        scoring_digest=planned_param("scoring_digest"),
     script:
         "../../scripts/compare_regimes.py"
 
 
-# The outlook, the backtests of VaR and ES, and volatility targeting.
+# Make the outlook, and backtest VaR, ES and volatility targeting.
 rule backtest_risk:
     input:
         study=ancient(VOLGRID.file),
@@ -77,12 +82,12 @@ rule backtest_risk:
         runtime=planned_minutes,
     params:
         assets=planned_param("assets"),
-        recipe=planned_param("recipe"),
+        scoring_digest=planned_param("scoring_digest"),
     script:
         "../../scripts/backtest_risk.py"
 
 
-# The outlook, stress tests and backtests of one portfolio.
+# Make the outlook, the stress tests and the backtests of one portfolio.
 rule backtest_portfolio:
     input:
         study=ancient(VOLGRID.file),

@@ -1,4 +1,9 @@
-# Only Snakemake's main process tries a fit again. A job on a cluster reads this file too, and could not ask for more memory.
+# These rules fit the models and write their forecasts. A job handles one model and one estimator, for a shard (a group
+# of assets) or for all assets. The four `fit_*` rules share one script, and differ in their environment and resources.
+# The pickled study is `ancient`, since every run writes it anew, and each output's key covers what its job reads of it.
+
+# A fit that crashes is tried this many times more, each with twice the memory and time. Only Snakemake's main process
+# retries. A job on a cluster reads this file too, and could not ask for more memory.
 FIT_RETRIES = 2
 
 
@@ -23,7 +28,7 @@ rule train_panel:
 
 
 # Walk one classical model forward over one estimator's series of a shard of assets, and write its forecasts as parquet.
-# At the last attempt, a walk that crashes costs only itself.
+# At the last attempt, a crash on one series fails only that series.
 rule fit_builtin:
     input:
         study=ancient(VOLGRID.file),
@@ -48,7 +53,7 @@ rule fit_builtin:
         "../../scripts/fit_model.py"
 
 
-# The same for a neural network. These jobs are the longest, so they start first.
+# Do the same for a neural network. These jobs are the longest, so they start first.
 use rule fit_builtin as fit_network with:
     output:
         forecasts=directory(VOLGRID.store / "forecasts/network/{model}/{estimator}/{shard}.{key}"),
@@ -59,7 +64,7 @@ use rule fit_builtin as fit_network with:
         "../../envs/networks.yaml"
 
 
-# The same for a pretrained foundation model.
+# Do the same for a pretrained foundation model.
 use rule fit_builtin as fit_foundation with:
     output:
         forecasts=directory(VOLGRID.store / "forecasts/foundation/{model}/{estimator}/{shard}.{key}"),
@@ -70,7 +75,7 @@ use rule fit_builtin as fit_foundation with:
         "../../envs/foundation.yaml"
 
 
-# The same for a user's own model.
+# Do the same for a user's own model.
 use rule fit_builtin as fit_plugin with:
     output:
         forecasts=directory(VOLGRID.store / "forecasts/plugin/{model}/{estimator}/{shard}.{key}"),
@@ -78,16 +83,16 @@ use rule fit_builtin as fit_plugin with:
         VOLGRID.logs / "forecasts/plugin/{model}/{estimator}/{shard}.{key}.log",
 
 
-# Give each young asset of a panel a track record, from the forecasts of older assets.
-rule lend_history:
+# Give each young asset of a panel model past forecast errors, taken from older assets of similar volatility.
+rule build_proxy_history:
     input:
         study=ancient(VOLGRID.file),
         training=planned_input("training"),
         forecasts=planned_input("forecasts"),
     output:
-        borrowed=directory(VOLGRID.store / "forecasts/borrowed/{model}/{estimator}/{key}"),
+        proxy_history=directory(VOLGRID.store / "forecasts/proxy_history/{model}/{estimator}/{key}"),
     log:
-        VOLGRID.logs / "forecasts/borrowed/{model}/{estimator}/{key}.log",
+        VOLGRID.logs / "forecasts/proxy_history/{model}/{estimator}/{key}.log",
     conda:
         "../../envs/classical.yaml"
     resources:
@@ -96,4 +101,4 @@ rule lend_history:
     params:
         source=planned_param("source"),
     script:
-        "../../scripts/lend_history.py"
+        "../../scripts/build_proxy_history.py"

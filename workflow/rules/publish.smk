@@ -1,5 +1,6 @@
-# Snakemake deletes a job's outputs before it runs. So the files that users read are hard links to those outputs,
-# which stay until they are replaced. Each of these rules leaves an empty file to say that it is done.
+# These rules publish the jobs' outputs under results/<name>/, and end the run. Snakemake deletes a job's outputs before
+# it runs, so the files that users read are hard links to those outputs, which stay until they are replaced.
+# Each rule but the last leaves an empty file in a folder named after the plan, so it runs again for every new plan.
 
 
 # Publish the tables, the forecasts and the outlook.
@@ -73,7 +74,7 @@ rule check_failures:
         "../../scripts/check_failures.py"
 
 
-# This runs only for a result that is asked for by name, on the command line or as the input of a user's rule.
+# Link a result that is asked for by name, on the command line or as the input of a user's rule.
 rule restore_result:
     input:
         unpack(inputs_of_result),

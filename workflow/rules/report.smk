@@ -1,4 +1,8 @@
-# The figures, as PNG and PDF.
+# These rules present the results. Each reads the study's `tables`, and single assets' `scores` where it needs them.
+# The pickled study is `ancient`, since every run writes it anew, and each output's key covers what its job reads of it.
+
+
+# Draw the figures, as PNG and PDF.
 rule draw_figures:
     input:
         study=ancient(VOLGRID.file),
@@ -19,7 +23,7 @@ rule draw_figures:
         "../../scripts/draw_figures.py"
 
 
-# The LaTeX tables for a paper, and a paper.tex that gathers them.
+# Write the LaTeX tables for a paper, and a paper.tex that gathers them.
 rule write_paper:
     input:
         study=ancient(VOLGRID.file),
@@ -39,7 +43,7 @@ rule write_paper:
         "../../scripts/write_paper.py"
 
 
-# The interactive report.
+# Write the interactive report.
 rule write_report:
     input:
         study=ancient(VOLGRID.file),

@@ -1,223 +1,259 @@
-"""The walk of a model of one series. It refits after every so many periods."""
+"""The walk-forward loop for a model of one series.
+
+The loop refits the model on a schedule, and asks each fit for the paths (forecasts for the steps 1..max_horizon) from
+every origin up to the next refit. The result is a `Walk`. `continue_walk` can resume from a checkpoint, and
+`recent_walk` makes only the latest forecasts. A user's model is also checked for look-ahead on the way.
+`run.walker` calls both, and `panel_harness` is the counterpart for models of many assets.
+"""
 
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from volgrid.core.arrays import Floats, Ints, leading_bits, running_mean
-from volgrid.core.errors import VolgridError, about
+from volgrid.core.errors import VolgridError
 from volgrid.core.qlike import STAND_IN_SHARE, qlike
 from volgrid.core.times import show_time
 from volgrid.data.estimators import Estimator
-from volgrid.engine.checkpoints import Checkpoint, Inputs, load_fit, scale_free, unchanged_rows
+from volgrid.engine.checkpoints import Checkpoint, Fitting, unchanged_rows, unpickle_latest_fit
 from volgrid.engine.inputs_read import unread_columns, without_columns
-from volgrid.engine.lookahead_check import after_another_future, is_own, refuse_moved, untouched
+from volgrid.engine.lookahead_check import (
+    FUTURE_FACTOR,
+    check_forecasts_unmoved,
+    copy_fit,
+    history_with_changed_future,
+    is_user_model,
+)
 from volgrid.engine.steps import (
-    Fitting,
     as_paths,
-    check_ratio,
+    check_units,
+    columns_read,
     floored_paths,
     floored_walk,
     history_for,
-    needed_columns,
-    refuse_other_units,
     without_events,
 )
 from volgrid.engine.walk import Walk, WindowSpec
-from volgrid.models.base import ExternalForecasts, Fit, History, Model, Schedule
+from volgrid.models.base import Fit, History, Model, Schedule
 
-# Origins between the fits that are scored in sample, at first.
-IN_SAMPLE_EVERY = 1008
-# Origins left out of the in-sample loss, so that models with different lags are scored on the same ones.
-IN_SAMPLE_SKIP = 250
-PEEK_TEST_EVERY = 3
+# Scoring a fit in sample means forecasting its whole window, so only one fit in so many origins (four years of trading
+# days) is scored.
+IN_SAMPLE_EVERY_ORIGINS = 1008
+# The count of such intervals is rounded down to this many binary digits. So the gap doubles after 8, 16, 32... of
+# them, and a very long series stays cheap.
+IN_SAMPLE_INTERVAL_BITS = 3
+# The in-sample loss skips a window's first origins, so that models with different lags are scored on the same ones.
+IN_SAMPLE_SKIPPED_ORIGINS = 250
+# In a short window, it skips at most one origin in so many.
+IN_SAMPLE_SKIPPED_ONE_IN = 3
+# The look-ahead check repeats a forecast twice, so it runs at only one refit in so many.
+LOOKAHEAD_CHECK_EVERY_REFITS = 3
 
 
 def walk_forward(model: Model, series: pd.DataFrame, estimator: Estimator, window_spec: WindowSpec) -> Walk:
-    """The walk of one model with one seed."""
+    """Walk a model over a whole variance series, from the first origin to the last period."""
     return continue_walk(model, series, estimator, window_spec, None).walk
 
 
 def continue_walk(
     model: Model, series: pd.DataFrame, estimator: Estimator, window_spec: WindowSpec, earlier: Checkpoint | None
 ) -> Checkpoint:
-    """Walk to the series' end, repeating no fit of `earlier` whose data are unchanged."""
+    """Walk to the end of the series, and repeat no fit of the `earlier` checkpoint whose data are unchanged.
+
+    If the saved fit does not reproduce the forecasts that it made, the walk starts again from the beginning.
+    """
     started = time.process_time()
-    history, times = history_for(model, series, estimator, window_spec.max_horizon), series["time"].to_numpy()
+    history = history_for(model, series, estimator, window_spec.max_horizon)
     schedule = window_spec.schedule(len(history), model)
-    unchanged = unchanged_rows(_columns_read(model, earlier.series), _columns_read(model, series)) if earlier else 0
-    first, fitting = _valid_part(earlier, unchanged, schedule, model) if earlier else (0, Fitting())
-    resumed = earlier if fitting.records else None
-    walk = floored_walk(_walk_on(model, history, schedule, first, fitting), history, times)
-    seconds = time.process_time() - started
+    unchanged = unchanged_rows(columns_read(model, earlier.series), columns_read(model, series)) if earlier else 0
+    first_refit, fitting = _resume_point(model, earlier, unchanged, schedule) if earlier else (0, Fitting())
+    resumed = earlier.walk if earlier and fitting.records else None
+
+    paths = _paths_from_refit(model, history, schedule, first_refit, fitting)
+    walk = floored_walk(paths, history, series["time"].to_numpy())
+    cpu_seconds = time.process_time() - started
     if resumed:
-        walk = walk.after(resumed.walk, schedule.ends[first] - schedule.ends[0])
-        seconds += resumed.walk.cpu_seconds
-        if not walk.repeats(resumed.walk, unchanged - schedule.origins[0]):
+        walk = walk.preceded_by(resumed, schedule.ends[first_refit] - schedule.ends[0])
+        cpu_seconds += resumed.cpu_seconds
+        if not walk.reproduces(resumed, unchanged - schedule.origins[0]):
             return continue_walk(model, series, estimator, window_spec, None)
-    refuse_other_units(model, walk, history)
-    given = resumed.walk.inputs if resumed and is_own(model) else _inputs(model, history, schedule, fitting)
-    walk = replace(walk, refits=len(schedule.ends), records=fitting.records, cpu_seconds=seconds)
-    return Checkpoint(replace(walk, last_fit_failed=fitting.last_failed, inputs=given), series, fitting.saved)
 
-
-def _columns_read(model: Model, series: pd.DataFrame) -> Inputs:
-    return scale_free({name: series[name].to_numpy() for name in ("time", *needed_columns(model, series))})
-
-
-def _inputs(model: Model, history: History, schedule: Schedule, fitting: Fitting) -> tuple[str, ...]:
-    """What the model forecasts from. A user's model receives every column by default, and may read few of them."""
-    unread: set[str] = set()
-    if is_own(model) and (last_fit := fitting.fit):
-        origins = schedule.origins[schedule.origins >= schedule.ends[-1]] - schedule.starts[-1]
-        latest, first = (
-            history[int(schedule.starts[-1]) :],
-            history[int(schedule.starts[0]) : int(schedule.ends[0]) + 1],
-        )
-
-        def forecast(withheld: Collection[str]) -> Floats:
-            return model.forecast(untouched(last_fit), without_columns(latest, withheld), origins)
-
-        def fit_and_forecast(withheld: Collection[str]) -> Floats:
-            window = without_columns(first, withheld)
-            return model.forecast(model.fit(window, None), window, np.array([len(window) - 1]))
-
-        unread = unread_columns(history.distinct_columns, forecast, fit_and_forecast)
-    return tuple(model.stated_inputs(name for name in history.distinct_columns if name not in unread))
+    check_units(model, walk, history)
+    walk = replace(
+        walk,
+        refits=len(schedule.ends),
+        records=fitting.records,
+        cpu_seconds=cpu_seconds,
+        last_fit_failed=fitting.last_failed,
+        # Finding the inputs of a user's model takes further fits, so a resumed walk keeps the earlier answer.
+        inputs=resumed.inputs if resumed and is_user_model(model) else _inputs(model, history, schedule, fitting.fit),
+    )
+    return Checkpoint(walk, series, fitting.pickled)
 
 
 def recent_walk(
-    model: Model, series: pd.DataFrame, estimator: Estimator, window_spec: WindowSpec, origins: int
+    model: Model, series: pd.DataFrame, estimator: Estimator, window_spec: WindowSpec, origin_count: int
 ) -> Walk:
-    """The last so many paths of the whole walk, from only the fits that they rest on."""
+    """Return the last `origin_count` paths of the whole walk, and make only the fits that those depend on.
+
+    Warm starts chain each fit to the one before, so this begins at the last cold start before those origins.
+    """
     history = history_for(model, series, estimator, window_spec.max_horizon)
     schedule = window_spec.schedule(len(history), model)
-    first = int(schedule.refit_of_origin[-origins])
-    first = next(i for i in range(first, -1, -1) if _starts_afresh(model, i))
-    paths = _walk_on(model, history, schedule, first, fitting := Fitting(), with_diagnostics=False)
-    if first and fitting.records and not fitting.records[0].converged:
-        # In the whole walk, an earlier fit stands in for this one.
-        paths = _walk_on(model, history, schedule, 0, fitting := Fitting(), with_diagnostics=False)
-    walk = floored_walk(paths[-origins:], history, series["time"].to_numpy())
+    first_needed = int(schedule.refit_of_origin[-origin_count])
+    first_refit = next(refit for refit in range(first_needed, -1, -1) if _is_cold_start(model, refit))
+    fitting = Fitting()
+    paths = _paths_from_refit(model, history, schedule, first_refit, fitting, score_in_sample=False)
+    if first_refit and fitting.records and not fitting.records[0].converged:
+        # In the whole walk an earlier fit would replace this one, so the earlier fits are needed after all.
+        fitting = Fitting()
+        paths = _paths_from_refit(model, history, schedule, 0, fitting, score_in_sample=False)
+    walk = floored_walk(paths[-origin_count:], history, series["time"].to_numpy())
     return replace(walk, last_fit_failed=fitting.last_failed)
 
 
 def can_start_late(model: Model) -> bool:
-    return bool(model.fresh_every) and not is_own(model)
+    """Return whether the model has regular cold starts, so that its late forecasts need none of its early fits."""
+    return bool(model.fresh_every) and not is_user_model(model)
 
 
-def _starts_afresh(model: Model, refit: int) -> bool:
+def _is_cold_start(model: Model, refit: int) -> bool:
     return can_start_late(model) and refit % model.fresh_every == 0
 
 
-def recorded_walk(
-    model: ExternalForecasts,
-    history: History,
-    window_spec: WindowSpec,
-    labels: Mapping[str, str],
-    required: Sequence[str],
-) -> Walk:
-    """Forecasts made elsewhere, floored like any other."""
-    first = window_spec.min_train - 1
-    paths = model.read(history, first, labels, required)
-    ratios, floor = paths / history.column("typical")[first:, None], history.floor[first:, None]
-    if np.isfinite(ratios).any():
-        with about(Path(model.path).name):
-            check_ratio(ratios[np.isfinite(ratios)])
-    return Walk(
-        np.maximum(paths, floor),
-        paths < floor,
-        holds_targets=True,
-        inputs=tuple(model.stated_inputs(history.distinct_columns)),
-    )
-
-
-def _valid_part(earlier: Checkpoint, unchanged: int, schedule: Schedule, model: Model) -> tuple[int, Fitting]:
-    """The number of the refit to go on from, and the fits up to it."""
-    saved = {row: fit for row, fit in earlier.fits.items() if row < unchanged}
-    fit = load_fit(saved)
+def _resume_point(model: Model, earlier: Checkpoint, unchanged: int, schedule: Schedule) -> tuple[int, Fitting]:
+    """Return the number of the refit to resume at, and the saved fits that saw only the first `unchanged` rows."""
+    pickled = {row: fit for row, fit in earlier.fits.items() if row < unchanged}
+    fit = unpickle_latest_fit(pickled)
     if fit is None:
         return 0, Fitting()
-    last = unchanged - 1 if _forecasts_at_once(model) else max(saved)
-    records = [record for record in earlier.walk.records if record.row <= max(saved)]
-    return int(np.searchsorted(schedule.ends, last, side="right")) - 1, Fitting(fit, records, saved)
+    last_fit_row = max(pickled)
+    # `forecast_all` makes its own fits, so it can resume at any refit, and not only at a saved one.
+    resume_row = unchanged - 1 if _has_forecast_all(model) else last_fit_row
+    records = [record for record in earlier.walk.records if record.row <= last_fit_row]
+    return int(np.searchsorted(schedule.ends, resume_row, side="right")) - 1, Fitting(fit, records, pickled)
 
 
-def _forecasts_at_once(model: Model) -> bool:
-    """An inherited `forecast_all` knows nothing of a subclass's own `fit` or `forecast`, and must not replace them."""
-    for kind in type(model).__mro__:
-        if vars(kind).keys() & {"forecast_all", "fit", "forecast"}:
-            return kind is not Model and "forecast_all" in vars(kind)
+def _has_forecast_all(model: Model) -> bool:
+    """Return whether the model can forecast a whole schedule at once.
+
+    An inherited `forecast_all` does not count once a subclass overrides `fit` or `forecast`, since it would skip them.
+    """
+    for cls in type(model).__mro__:
+        if vars(cls).keys() & {"forecast_all", "fit", "forecast"}:
+            return cls is not Model and "forecast_all" in vars(cls)
     return False
 
 
-def _walk_on(
-    model: Model, history: History, schedule: Schedule, first: int, fitting: Fitting, with_diagnostics: bool = True
+def _paths_from_refit(
+    model: Model, history: History, schedule: Schedule, first_refit: int, fitting: Fitting, score_in_sample: bool = True
 ) -> Floats:
-    """The paths from refit number `first` to the end."""
-    quiet = without_events(model, history)
-    history = quiet.history if quiet else history
-    remaining = schedule.since(first)
-    at_once = model.forecast_all(history, remaining) if _forecasts_at_once(model) else None
-    if at_once is not None and is_own(model):
-        _refuse_peeking(lambda seen: model.forecast_all(seen, remaining), history, remaining.origins, at_once)
-    in_sample = np.diff(leading_bits((schedule.ends - schedule.ends[0]) // IN_SAMPLE_EVERY, 3), prepend=-1) > 0
-    in_sample &= with_diagnostics
-    done = fitting.records[-1].row if fitting.records else -1
-    if at_once is None and 0 <= done < remaining.ends[0]:
-        raise VolgridError("forecast_all must return paths for every schedule, or None for every one")
-    blocks, stops = [], [*schedule.ends[1:], len(history)]
-    for i in range(first, len(schedule.ends)) if at_once is None else np.flatnonzero(in_sample):
-        start, end = int(schedule.starts[i]), int(schedule.ends[i])
-        if end > done:
+    """Return the unfloored paths from refit number `first_refit` to the end, and add the new fits to `fitting`."""
+    event_free = without_events(model, history)
+    history = event_free.history if event_free else history
+    intervals = (schedule.ends - schedule.ends[0]) // IN_SAMPLE_EVERY_ORIGINS
+    starts_interval = np.diff(leading_bits(intervals, IN_SAMPLE_INTERVAL_BITS), prepend=-1) > 0
+    is_scored = starts_interval & score_in_sample
+    last_saved_row = fitting.records[-1].row if fitting.records else -1
+
+    def fit_unless_saved(refit: int) -> None:
+        start, end = int(schedule.starts[refit]), int(schedule.ends[refit])
+        if end > last_saved_row:
             window = history[start : end + 1]
-            fit = fitting.refit(model, window, end, afresh=_starts_afresh(model, int(i)))
-            if in_sample[i]:
+            fit = fitting.refit(model, window, end, cold_start=_is_cold_start(model, refit))
+            if is_scored[refit]:
                 fitting.records[-1].in_sample.update(_in_sample_qlike(model, fit, window))
-        if at_once is None:
-            test = is_own(model) and (i - first) % PEEK_TEST_EVERY == 0
+
+    remaining = schedule.since(first_refit)
+    paths = model.forecast_all(history, remaining) if _has_forecast_all(model) else None
+    if paths is not None:
+        if is_user_model(model):
+            _check_lookahead(lambda visible: model.forecast_all(visible, remaining), history, remaining.origins, paths)
+        # The forecasts are complete. These few fits only supply the diagnostics.
+        for refit in np.flatnonzero(is_scored).tolist():
+            fit_unless_saved(refit)
+    elif 0 <= last_saved_row < remaining.ends[0]:
+        # The saved walk used `forecast_all`, so it has no fit to resume from here.
+        raise VolgridError("forecast_all must return paths for every schedule, or None for every one")
+    else:
+        blocks = []
+        block_ends = [*schedule.ends[1:], len(history)]
+        for refit in range(first_refit, len(schedule.ends)):
+            fit_unless_saved(refit)
             assert fitting.fit
-            blocks.append(_block(model, fitting.fit, history[start : stops[i]], end - start, test))
-    paths = np.concatenate(blocks) if at_once is None else at_once
-    return quiet.restored(paths) if quiet else paths
+            visible = history[schedule.starts[refit] : block_ends[refit]]
+            origins = np.arange(schedule.ends[refit] - schedule.starts[refit], len(visible))
+            is_checked = is_user_model(model) and (refit - first_refit) % LOOKAHEAD_CHECK_EVERY_REFITS == 0
+            blocks.append(_forecast_block(model, fitting.fit, visible, origins, is_checked))
+        paths = np.concatenate(blocks)
+    return event_free.restored(paths) if event_free else paths
 
 
-def _block(model: Model, fit: Fit, seen: History, first: int, test_for_peeking: bool) -> Floats:
-    origins, unused = np.arange(first, len(seen)), untouched(fit) if test_for_peeking else fit
-    paths = as_paths(model.forecast(fit, seen, origins), origins, seen)
-    if test_for_peeking:
-        _refuse_peeking(lambda other: model.forecast(untouched(unused), other, origins), seen, origins, paths)
+def _forecast_block(model: Model, fit: Fit, visible: History, origins: Ints, check_lookahead: bool) -> Floats:
+    """Return one fit's paths. `visible` runs from the start of its training window to the last of the `origins`."""
+    unused_fit = copy_fit(fit) if check_lookahead else fit
+    paths = as_paths(model.forecast(fit, visible, origins), origins, visible)
+    if check_lookahead:
+        _check_lookahead(lambda other: model.forecast(copy_fit(unused_fit), other, origins), visible, origins, paths)
     return paths
 
 
-def _refuse_peeking(
+def _check_lookahead(
     forecast: Callable[[History], Floats | None], history: History, origins: Ints, paths: Floats
 ) -> None:
-    # A median or a maximum of later periods may follow only a fall, or only a rise.
-    for count, factor in ((1, 3.0), ((len(origins) + 1) // 2, 1 / 3)) if len(origins) > 1 else ():
-        last = int(origins[count - 1])
-        when = show_time(history.frame["time"].iloc[last]) if "time" in history.columns else f"row {last}"
-        fault = (
+    """Raise if the `paths` that `forecast` gave on this history move when the data after their origins are changed.
+
+    The moves are enlarged after the first origin, and then shrunk after the middle one, since a median or a maximum
+    of later periods may follow only a rise or only a fall.
+    """
+    if len(origins) <= 1:
+        return
+    for origin_count, factor in ((1, FUTURE_FACTOR), ((len(origins) + 1) // 2, 1 / FUTURE_FACTOR)):
+        last_row = int(origins[origin_count - 1])
+        when = show_time(history.frame["time"].iloc[last_row]) if "time" in history.columns else f"row {last_row}"
+        message = (
             f"a forecast made by {when} moved when later data were changed. "
             "The row for an origin may use only the rows up to it"
         )
-        refuse_moved(forecast, history, after_another_future(history, last, factor), paths[:count], fault)
+        changed = history_with_changed_future(history, last_row, factor)
+        check_forecasts_unmoved(forecast, history, changed, paths[:origin_count], message)
 
 
 def _in_sample_qlike(model: Model, fit: Fit, window: History) -> dict[str, list[float]]:
-    """A fit's QLIKE on its own window at every horizon, for both kinds of target."""
-    labelled = len(window) - window.max_horizon
-    origins = np.arange(max(model.warmup, min(labelled // 3, IN_SAMPLE_SKIP)), labelled)
+    """Return a fit's mean QLIKE on its training window at each horizon, for the targets "point" and "mean"."""
+    # These rows have all their outcomes inside the window.
+    labelled_rows = len(window) - window.max_horizon
+    skipped = min(labelled_rows // IN_SAMPLE_SKIPPED_ONE_IN, IN_SAMPLE_SKIPPED_ORIGINS)
+    origins = np.arange(max(model.warmup, skipped), labelled_rows)
     if not len(origins):
         return {}
-    paths, _ = floored_paths(as_paths(model.forecast(fit, window, origins), origins, window), window[:labelled])
-    origins, paths = origins[np.isfinite(paths[:, 0])], paths[np.isfinite(paths[:, 0])]
-    labels, stand_in = window.labels[origins], STAND_IN_SHARE * window.column("typical")[origins, None]
+    paths, _ = floored_paths(as_paths(model.forecast(fit, window, origins), origins, window), window[:labelled_rows])
+    has_forecast = np.isfinite(paths[:, 0])
+    origins, paths = origins[has_forecast], paths[has_forecast]
+    outcomes = window.labels[origins]
+    stand_in = STAND_IN_SHARE * window.column("typical")[origins, None]
     return {
-        "point": qlike(labels, paths, stand_in).mean(axis=0).tolist(),
-        "mean": qlike(running_mean(labels), running_mean(paths), stand_in).mean(axis=0).tolist(),
+        "point": qlike(outcomes, paths, stand_in).mean(axis=0).tolist(),
+        "mean": qlike(running_mean(outcomes), running_mean(paths), stand_in).mean(axis=0).tolist(),
     }
+
+
+def _inputs(model: Model, history: History, schedule: Schedule, last_fit: Fit | None) -> tuple[str, ...]:
+    """Name what the model forecasts from. A user's model receives every column by default, and may read few of them."""
+    unread: set[str] = set()
+    if last_fit and is_user_model(model):
+        last_origins = schedule.origins[schedule.origins >= schedule.ends[-1]] - schedule.starts[-1]
+
+        def forecast(withheld: Collection[str]) -> Floats:
+            visible = without_columns(history[schedule.starts[-1] :], withheld)
+            return model.forecast(copy_fit(last_fit), visible, last_origins)
+
+        def fit_and_forecast(withheld: Collection[str]) -> Floats:
+            first_window = without_columns(history[schedule.starts[0] : schedule.ends[0] + 1], withheld)
+            return model.forecast(model.fit(first_window, None), first_window, np.array([len(first_window) - 1]))
+
+        unread = unread_columns(history.distinct_columns, forecast, fit_and_forecast)
+    return tuple(model.stated_inputs(name for name in history.distinct_columns if name not in unread))

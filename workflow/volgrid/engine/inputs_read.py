@@ -1,4 +1,8 @@
-"""Find which columns a user's model reads, by withholding them."""
+"""Find which columns of a series a user's model really reads, by withholding them and comparing its forecasts.
+
+A user's model receives every column by default. The harnesses call this so that the table `specifications` lists
+only the inputs that the model uses.
+"""
 
 from collections.abc import Callable, Collection, Iterable
 
@@ -7,26 +11,31 @@ import numpy as np
 from volgrid.core.arrays import Floats
 from volgrid.models.base import INPUT_WORDS, History
 
-# Forecasts that a model makes without the given columns.
-Probe = Callable[[Collection[str]], Floats]
+# Forecasts within this relative difference are the same but for rounding.
+SAME_FORECAST_TOLERANCE = 1e-9
+
+# A function that takes the names of the columns to withhold, and returns the model's forecasts without them.
+ForecastWithout = Callable[[Collection[str]], Floats]
 
 
 def without_columns(history: History, names: Collection[str]) -> History:
     return history.of({name: values for name, values in history.columns.items() if name not in names})
 
 
-def unread_columns(columns: Iterable[str], forecast: Probe, fit_and_forecast: Probe) -> set[str]:
-    """Those without which the model runs, and gives the same forecasts.
+def unread_columns(columns: Iterable[str], forecast: ForecastWithout, fit_and_forecast: ForecastWithout) -> set[str]:
+    """Return the columns without which the model still runs and gives the same forecasts.
 
-    `forecast` uses a fit that exists, so it is cheap to try for each column. `fit_and_forecast` is tried for them all.
+    `forecast` uses an existing fit, so it is cheap enough to try for each column. A column may matter only to the fit,
+    so `fit_and_forecast` is then tried without all the candidates at once. If that differs, all count as read.
     """
-    stated = [name for name in columns if name != "variance" and INPUT_WORDS.get(name, name)]
-    unread = {name for name in stated if _is_unchanged(forecast, [name])}
-    return unread if unread and _is_unchanged(fit_and_forecast, unread) else set()
+    # The columns whose word is empty are never listed as inputs, so they need no test.
+    listed = [name for name in columns if name != "variance" and INPUT_WORDS.get(name, name)]
+    candidates = {name for name in listed if _is_same_without(forecast, [name])}
+    return candidates if candidates and _is_same_without(fit_and_forecast, candidates) else set()
 
 
-def _is_unchanged(probe: Probe, withheld: Collection[str]) -> bool:
+def _is_same_without(forecast: ForecastWithout, withheld: Collection[str]) -> bool:
     try:
-        return np.allclose(probe(withheld), probe(()), rtol=1e-9, atol=0, equal_nan=True)
+        return np.allclose(forecast(withheld), forecast(()), rtol=SAME_FORECAST_TOLERANCE, atol=0, equal_nan=True)
     except Exception:  # A user's model can raise anything when a column that it reads is missing.
         return False

@@ -1,4 +1,8 @@
-"""The look-ahead test: changing or removing what is not known at T must change no forecast made up to T."""
+"""The full test for look-ahead: changing or removing what is not known at T must change no forecast made up to T.
+
+`volgrid audit` and the tests of the built-in models call `find_lookahead`. The quick check in `lookahead_check` only
+repeats forecasts. This test repeats whole walks, so it also covers the fits, the floors and the mixing weights.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,21 +16,26 @@ from volgrid.core.times import show_time
 from volgrid.data.estimators import Estimator
 from volgrid.data.series import variance_series
 from volgrid.engine.harness import walk_forward
-from volgrid.engine.lookahead_check import Peeking, with_another_future
-from volgrid.engine.mixing import assemble
+from volgrid.engine.lookahead_check import LookaheadError, with_changed_future
+from volgrid.engine.mixing import assemble_forecasts
 from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.panel_harness import panel_of
 from volgrid.engine.panel_training import panel_walks
 from volgrid.engine.walk import Walk, WindowSpec
 from volgrid.models.panel import PanelModel
 
+# The test covers this many first origins. They span several refits, and are few enough to be walked four times.
 TESTED_ORIGINS = 300
-OWN = ""
+# The relative change that a forecast may show. Networks compute in single precision.
+TOLERANCE = 1e-9
+NETWORK_TOLERANCE = 1e-5
+# The tested asset's name in the panel. No real asset can have it.
+TESTED_ASSET = ""
 
 
 @dataclass(frozen=True)
 class OtherAsset:
-    """Another asset of a panel model. `together` says that it closes together with the tested one."""
+    """An asset that a panel model sees beside the tested one, and whether the two close at the same time."""
 
     periods: pd.DataFrame
     together: bool = False
@@ -39,53 +48,61 @@ def find_lookahead(
     window_spec: WindowSpec,
     others: Mapping[str, OtherAsset] | None = None,
 ) -> str | None:
-    """What the model did wrong, or None. The test covers the first 300 origins after `min_train` periods."""
+    """Test a model on one asset's `periods`. Return a phrase that says what it did wrong, or None if it passes."""
     others = others or {}
-    markets = {OWN: "own"} | {name: "own" if other.together else None for name, other in others.items()}
-    origins = variance_series(periods, estimator)["time"].iloc[window_spec.min_train - 1 :].iloc[:TESTED_ORIGINS]
-    tables = {OWN: periods} | {name: other.periods for name, other in others.items()}
-    tables = {name: table[table["time"] <= origins.iloc[-1]] for name, table in tables.items()}
+    markets = {TESTED_ASSET: "same"} | {name: "same" if other.together else None for name, other in others.items()}
+    origin_times = variance_series(periods, estimator)["time"].iloc[window_spec.min_train - 1 :].iloc[:TESTED_ORIGINS]
+    original = {TESTED_ASSET: periods} | {name: other.periods for name, other in others.items()}
+    original = {name: table[table["time"] <= origin_times.iloc[-1]] for name, table in original.items()}
+    tolerance = NETWORK_TOLERANCE if any(leaf.trains_network for leaf in spec.leaves) else TOLERANCE
 
-    def paths(given: Mapping[str, pd.DataFrame]) -> Floats:
-        series = {name: variance_series(t, estimator) for name, t in given.items() if len(t) > estimator.window}
+    def paths_on(tables: Mapping[str, pd.DataFrame]) -> Floats:
+        """Walk the model on each asset's periods, and return the tested asset's paths from `min_train` on."""
+        series = {
+            name: variance_series(table, estimator) for name, table in tables.items() if len(table) > estimator.window
+        }
 
         @cache
-        def walk(leaf: ModelSpec) -> Walk:
-            if isinstance(model := leaf.model, PanelModel):
+        def walk_of(leaf: ModelSpec) -> Walk:
+            model = leaf.model
+            if isinstance(model, PanelModel):
                 panel = panel_of(model, series, markets, estimator, window_spec.max_horizon)
-                return panel_walks(model, panel, window_spec)[OWN]
-            return walk_forward(model, series[OWN], estimator, window_spec)
+                return panel_walks(model, panel, window_spec)[TESTED_ASSET]
+            return walk_forward(model, series[TESTED_ASSET], estimator, window_spec)
 
-        return assemble(spec, series[OWN], walk).walk.paths[window_spec.min_train - 1 - len(series[OWN]) :]
+        paths = assemble_forecasts(spec, series[TESTED_ASSET], walk_of).walk.paths
+        return paths[window_spec.min_train - 1 - len(series[TESTED_ASSET]) :]
 
-    def differing(a: Floats, b: Floats, count: int) -> Ints:
-        tolerance = 1e-5 if any(leaf.trains_network for leaf in spec.leaves) else 1e-9
-        return np.flatnonzero(~np.isclose(a[:count], b[:count], rtol=tolerance, atol=0).all(axis=1))
+    def moved_origins(tables: Mapping[str, pd.DataFrame], origin_count: int) -> Ints:
+        """Return those of the first origins whose paths on these periods differ from the original ones."""
+        is_same = np.isclose(original_paths[:origin_count], paths_on(tables)[:origin_count], rtol=tolerance, atol=0)
+        return np.flatnonzero(~is_same.all(axis=1))
 
     try:
-        whole = paths(tables)
-    except Peeking as fault:
-        return f"peeks: {fault}"
-    # At a refit the model is handed the most periods that it must not use.
-    refits = range(0, max(len(origins) - 1, 1), spec.refit_every)
+        original_paths = paths_on(original)
+    except LookaheadError as error:
+        return f"peeks: {error}"
+    # Two of the three trials are at a refit, where the model is handed the most periods that it must not use.
+    refit_origins = range(0, max(len(origin_times) - 1, 1), spec.refit_every)
     for origin, change in (
-        (refits[len(refits) // 2], "removed"),
-        (refits[-1], "changed"),
-        (len(origins) // 3, "changed"),
+        (refit_origins[len(refit_origins) // 2], "removed"),
+        (refit_origins[-1], "changed"),
+        (len(origin_times) // 3, "changed"),
     ):
-        time, changed = origins.iloc[origin], {}
-        for name, table in tables.items():
-            known = int(table["time"].searchsorted(time, side="right" if markets[name] else "left"))
-            changed[name] = (
-                table.iloc[:known] if change == "removed" or not known else with_another_future(table, known - 1)
-            )
-        moved = differing(whole, paths(changed), origin + 1)
-        if len(moved) and len(differing(whole, paths(tables), len(whole))):
+        time = origin_times.iloc[origin]
+        altered = {}
+        for name, table in original.items():
+            # Another market's row of the same date is not yet known.
+            known_rows = int(table["time"].searchsorted(time, side="right" if markets[name] else "left"))
+            is_cut = change == "removed" or not known_rows
+            altered[name] = table.iloc[:known_rows] if is_cut else with_changed_future(table, known_rows - 1)
+        moved = moved_origins(altered, origin + 1)
+        if len(moved) and len(moved_origins(original, len(original_paths))):
             return "gives different forecasts on the same data, so it cannot be tested; seed its random numbers"
         if len(moved):
             elsewhere = ", and other markets' data of that date," if others else ""
             return (
-                f"peeks: its forecast from {show_time(origins.iloc[moved[0]])} moved when the data after "
+                f"peeks: its forecast from {show_time(origin_times.iloc[moved[0]])} moved when the data after "
                 f"{show_time(time)}{elsewhere} were {change}"
             )
     return None

@@ -1,4 +1,8 @@
-"""The quick look-ahead test that runs within the walk of every model that a user wrote."""
+"""The quick check for look-ahead, which the harnesses run during the walk of every model that a user wrote.
+
+The data after an origin are changed, and the model is asked for the same forecast again. If the forecast moves, it
+used data from the future. `lookahead_audit` has the slower and fuller test of `volgrid audit`.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,55 +17,75 @@ from volgrid.core.errors import VolgridError
 from volgrid.data.estimators import OHLC
 from volgrid.models.base import Fit, History
 
-# Wide enough for single precision, and far below what a leak needs to matter.
-TOLERANCE = 1e-5
+# This relative change in a forecast is wide enough for single precision, and far below what a leak needs to matter.
+MOVE_TOLERANCE = 1e-5
+# Later price moves are made this many times as large, so that any use of them shows far above the tolerance.
+FUTURE_FACTOR = 3.0
 UNREPEATABLE = (
     "it gives other forecasts when asked again with the same data, so it cannot be tested for look-ahead; "
     "seed its random numbers in each call, as with `np.random.default_rng(0)`"
 )
 
-Seen = TypeVar("Seen")
+# What a model receives: a `History` or a `Panel`.
+ModelData = TypeVar("ModelData")
 
 
-class Peeking(VolgridError):
+class LookaheadError(VolgridError):
     """A forecast depends on data after its origin."""
 
 
-def is_own(model: object) -> bool:
+def is_user_model(model: object) -> bool:
+    """Return whether the model's class is defined outside volgrid, as a user's subclass of a built-in model is too."""
     return not type(model).__module__.startswith("volgrid.")
 
 
-def untouched(fit: Fit) -> Fit:
-    """A copy, so that a cache or a random generator in the state cannot make one forecast hide what the next reads."""
+def copy_fit(fit: Fit) -> Fit:
+    """Return a deep copy of a fit, or the fit itself if it cannot be copied.
+
+    A forecast may fill a cache or advance a random generator in the fit's state. The check repeats forecasts on copies,
+    since such a state would otherwise hide a leak.
+    """
     with suppress(Exception):  # Copying runs the code of whatever a user's state holds.
         return deepcopy(fit)
     return fit
 
 
-def with_another_future(periods: pd.DataFrame, last: int, factor: float = 3.0) -> pd.DataFrame:
-    """The same periods up to row `last`, and after it moves `factor` times as large, in the other direction."""
-    past, future = periods.iloc[: last + 1], periods.iloc[last + 1 :]
+def with_changed_future(periods: pd.DataFrame, last_row: int, factor: float = FUTURE_FACTOR) -> pd.DataFrame:
+    """Return the periods unchanged up to `last_row`, and with the later moves reversed and `factor` times as large.
+
+    A later return r becomes -factor * r, and a later price p becomes c * (p / c) ** -factor, where c is the last
+    unchanged close. Every other column of floats is multiplied by factor ** 2, as a variance would be.
+    """
+    past, future = periods.iloc[: last_row + 1], periods.iloc[last_row + 1 :]
     changed = {name: factor**2 * values for name, values in future.select_dtypes("float").items()}
     if "return" in future:
         changed["return"] = -factor * future["return"]
     if "close" in future:
-        close = past["close"].iloc[-1]
-        changed |= {name: close * (future[name] / close) ** -factor for name in OHLC if name in future}
+        last_close = past["close"].iloc[-1]
+        changed |= {name: last_close * (future[name] / last_close) ** -factor for name in OHLC if name in future}
     if "high" in future and "low" in future:
         changed["high"], changed["low"] = changed["low"], changed["high"]
     return pd.concat([past, future.assign(**changed)])
 
 
-def after_another_future(history: History, last: int, factor: float = 3.0) -> History:
-    return history.of(with_another_future(history.frame, last, factor))
+def history_with_changed_future(history: History, last_row: int, factor: float = FUTURE_FACTOR) -> History:
+    return history.of(with_changed_future(history.frame, last_row, factor))
 
 
-def refuse_moved(forecast: Callable[[Seen], Any], seen: Seen, changed: Seen, paths: Floats, fault: str) -> None:
-    """Raise if the first `paths` move on data with a `changed` future, or do not repeat on the same data."""
+def check_forecasts_unmoved(
+    forecast: Callable[[ModelData], Any], original: ModelData, changed: ModelData, paths: Floats, message: str
+) -> None:
+    """Raise a `LookaheadError` with this message if `forecast` no longer begins with `paths` on the `changed` data.
 
-    def moves(data: Seen) -> bool:
-        again = forecast(data)
-        return again is not None and not np.allclose(again[: len(paths)], paths, TOLERANCE, 0, equal_nan=True)
+    `paths` are the forecasts that it gave on the `original` data, from the origins before the change. If they do not
+    even repeat on the original data, the model is random, and the error says so instead.
+    """
 
-    if moves(changed):
-        raise VolgridError(UNREPEATABLE) if moves(seen) else Peeking(f"it looks ahead: {fault}")
+    def differs_on(data: ModelData) -> bool:
+        repeated = forecast(data)
+        return repeated is not None and not np.allclose(
+            repeated[: len(paths)], paths, rtol=MOVE_TOLERANCE, atol=0, equal_nan=True
+        )
+
+    if differs_on(changed):
+        raise VolgridError(UNREPEATABLE) if differs_on(original) else LookaheadError(f"it looks ahead: {message}")

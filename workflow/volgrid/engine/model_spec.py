@@ -1,4 +1,9 @@
-"""A model as a study holds it: its settings, and the walks that it needs."""
+"""A model as a study holds it: plain data that name its class, its settings and, for a composite model, its parts.
+
+`study.model_entries` makes one `ModelSpec` for each model of a study file. A spec is hashable, and can be pickled and
+read without running a plug-in's code. So it identifies a walk, and jobs can score and describe a model through it.
+The specs without parts are called leaves. Only they are fitted, and `mixing` combines their forecasts.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -10,7 +15,7 @@ import yaml
 
 from volgrid.engine.plugins import model_class
 from volgrid.engine.walk import WindowSpec
-from volgrid.models.base import ExternalForecasts, Mixing, Model
+from volgrid.models.base import Mixing, Model
 from volgrid.models.panel import IndependentRefits, PanelModel
 from volgrid.models.registry import DEFAULT_KINDS, KINDS
 from volgrid.works import Work
@@ -18,43 +23,76 @@ from volgrid.works import Work
 
 @dataclass(frozen=True)
 class ModelDescription:
-    """What tables say of a model. `changed` names its settings that are not the defaults.
+    """What the tables, the paper and the report say of a model.
 
-    `ancestors` are the built-in kinds that its class is or extends, the nearest first.
+    Attributes
+    ----------
+    equation_form
+        Words that set it apart, if its settings make it another equation than its kind's usual one.
+    longest_window
+        The most periods that it is fitted on, if it has a limit of its own.
+    refit_months
+        The calendar months between the refits of a panel model.
+    changed_settings
+        The names of the settings that differ from their defaults.
+    summary
+        One line that says what the model is.
+    references
+        The works that a paper cites for it.
+    builtin_kinds
+        The built-in kinds that its class is or extends, the nearest first.
+    pretraining_symbols
+        The symbols of the assets that it was pretrained on.
     """
 
     form: str
     longest_window: int | None
     refit_months: int | None
-    changed: tuple[str, ...]
+    changed_settings: tuple[str, ...]
     summary: str
     references: tuple[Work, ...]
     ancestors: tuple[str, ...]
     pretraining_symbols: tuple[str, ...]
 
-    @classmethod
-    def of(cls, model: Model) -> Self:
-        fields = type(model).model_fields
-        changed = tuple(name for name, own in fields.items() if repr(getattr(model, name)) != repr(own.default))
-        return cls(
-            model.equation_form,
-            model.longest_window,
-            model.refit_months if isinstance(model, PanelModel) else None,
-            changed,
-            model.stated_description,
-            tuple(model.cited_works),
-            tuple(kind for parent in type(model).__mro__ for kind, known in KINDS.items() if known is parent),
-            model.pretraining_symbols,
-        )
+
+def _describe(model: Model) -> ModelDescription:
+    settings = type(model).model_fields
+    return ModelDescription(
+        form=model.equation_form,
+        longest_window=model.longest_window,
+        refit_months=model.refit_months if isinstance(model, PanelModel) else None,
+        changed_settings=tuple(name for name in settings if repr(getattr(model, name)) != repr(settings[name].default)),
+        summary=model.stated_description,
+        references=tuple(model.cited_works),
+        ancestors=tuple(kind for parent in type(model).__mro__ for kind, cls in KINDS.items() if cls is parent),
+        pretraining_symbols=model.pretraining_symbols,
+    )
 
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """Plain data, so that a job can score a plug-in's forecasts without running its file.
+    """One model of a study, or one part of such a model.
 
-    `kind` is a registry name, an absolute `file.py:Class`, or the class of the object `given`. `settings` is JSON.
-    A model spec with `parts` is their mixture, and has no walk of its own. `file` holds forecasts made elsewhere.
-    `min_window` is the model's for the default `max_horizon`. With `needs_no_training`, that is all that it needs.
+    Attributes
+    ----------
+    kind
+        A name in the registry, an absolute `file.py:Class`, or the name of the class of `model_object`.
+    settings
+        All of the model's settings, as JSON.
+    family, refit_every, has_own_fits, trains_network
+        These are copied from the `Model`. Combinations and imported forecasts have no fits of their own.
+    min_window
+        The fewest periods that it can be trained on, for the default `max_horizon`.
+    is_panel
+        Whether it is fitted on all assets at once.
+    path
+        The file or folder that its setting `path` names, such as its weights or its imported forecasts.
+    needs_no_training
+        Whether it can forecast an asset from `min_window` periods alone, as a pretrained model can.
+    parts, mixing
+        The named parts of a composite model, and the rule that weighs them.
+    model_object, object_id
+        A model that the user passed as a Python object, and its `id`. Specs compare by the id, and not by the object.
     """
 
     kind: str
@@ -65,106 +103,138 @@ class ModelSpec:
     is_panel: bool
     has_own_fits: bool
     trains_network: bool
-    file: str | None
+    path: str | None
     description: ModelDescription
     needs_no_training: bool = False
     parts: tuple[tuple[str, "ModelSpec"], ...] = ()
     mixing: Mixing | None = None
     given: Model | None = field(default=None, compare=False)
-    given_id: int = 0
+    object_id: int = 0
 
     @classmethod
     def of(cls, model: Model, kind: str | None = None) -> Self:
-        """Without a `kind`, the model is an object of the user's. `with_parts` completes a model that is not fitted."""
-        kind = kind or next((name for name, known in KINDS.items() if known is type(model)), None)
+        """Return the spec of a model. If it is not built in and no `kind` is given, the spec holds the object itself.
+
+        A combination's parts are other models of the study, so the caller must add those through `with_parts`.
+        """
+        kind = kind or next((name for name, builtin in KINDS.items() if builtin is type(model)), None)
         spec = cls(
-            kind or type(model).__name__,
-            json.dumps(model.model_dump(mode="json", fallback=None if kind else repr)),
-            model.family,
-            model.refit_every,
-            model.min_window(WindowSpec.max_horizon),
-            isinstance(model, PanelModel),
-            model.has_own_fits,
-            model.trains_network or model.family == "network",
-            model.path if isinstance(model, ExternalForecasts) else None,
-            ModelDescription.of(model),
-            isinstance(model, IndependentRefits),
+            kind=kind or type(model).__name__,
+            settings=json.dumps(model.model_dump(mode="json", fallback=None if kind else repr)),
+            family=model.family,
+            refit_every=model.refit_every,
+            min_window=model.min_window(WindowSpec.max_horizon),
+            is_panel=isinstance(model, PanelModel),
+            has_own_fits=model.has_own_fits,
+            trains_network=model.trains_network or model.family == "network",
+            path=getattr(model, "path", None) if model.has_path else None,
+            description=_describe(model),
+            needs_no_training=isinstance(model, IndependentRefits),
             given=None if kind else model,
-            given_id=0 if kind else id(model),
+            object_id=0 if kind else id(model),
         )
         return spec.with_parts({}) if model.has_own_fits else spec
 
-    def with_parts(self, others: Mapping[str, "ModelSpec"]) -> Self:
-        """`others` are the study's fitted models."""
+    def with_parts(self, fitted_models: Mapping[str, "ModelSpec"]) -> Self:
+        """Return the spec with its parts, if it has any. A part may be the name of one of the study's fitted models."""
         model = self.model
-        composition = model.composed_of(list(others))
+        composition = model.composed_of(list(fitted_models))
         if composition is None:
             return self
 
         def spec_of(part: Model | str) -> ModelSpec:
             if isinstance(part, str):
-                return others[part]
+                return fitted_models[part]
             return ModelSpec.of(part, self.kind if type(part) is type(model) and not self.given else None)
 
         parts = tuple((name, spec_of(part)) for name, part in composition.parts.items())
         return replace(self, parts=parts, mixing=composition.mixing)
 
-    def without(self, among: Sequence[str], with_terms: bool) -> dict[str, "ModelSpec"]:
-        """The spec without each input that it uses `among` the study's predictors and calendars, by its column."""
+    def without_each_input(self, columns: Sequence[str], with_terms: bool) -> dict[str, "ModelSpec"]:
+        """Return, by input, the spec of this model without that one input. The table `importance` compares them.
+
+        The inputs are those of the `columns` (the study's predictors and calendars) that the model uses. With
+        `with_terms`, they include the terms that it takes from the asset itself, except in a tuned model.
+        """
         if self.is_tuned:
-            own = {name: part.without(among, False) for name, part in self.parts}
-            used = dict.fromkeys(column for reduced in own.values() for column in reduced)
+            reduced = {name: part.without_each_input(columns, with_terms=False) for name, part in self.parts}
+            used_columns = dict.fromkeys(column for specs in reduced.values() for column in specs)
             return {
-                c: replace(self, parts=tuple((name, own[name].get(c, part)) for name, part in self.parts)) for c in used
+                column: replace(self, parts=tuple((name, reduced[name].get(column, part)) for name, part in self.parts))
+                for column in used_columns
             }
         model = self.model
-        models = {name: model.without_input(name, among) for name in among} | (
-            model.without_each_term() if with_terms else {}
-        )
-        return {name: ModelSpec.of(own, None if self.given else self.kind) for name, own in models.items() if own}
+        models = {column: model.without_input(column, columns) for column in columns}
+        if with_terms:
+            models |= model.without_each_term()
+        kind = None if self.given else self.kind
+        return {name: ModelSpec.of(smaller, kind) for name, smaller in models.items() if smaller}
 
     @property
     def model(self) -> Model:
+        """The model itself. For a plug-in, this runs the user's file."""
         return self.given or model_class(self.kind).parse(json.loads(self.settings))
 
     @property
     def leaves(self) -> list["ModelSpec"]:
-        """The model specs that have walks of their own."""
+        """The specs that have walks of their own: the parts at any depth, or else this spec."""
         return [leaf for _, part in self.parts for leaf in part.leaves] or [self]
 
     @property
     def stated_settings(self) -> str:
-        """Those that are not the defaults, as a study would write them. A file is named without its folder."""
+        """The settings that are not the defaults, as one line of YAML. A file is named without its folder."""
         if self.is_tuned:
             return f"candidates: [{', '.join(name for name, _ in self.parts)}]"
         values = json.loads(self.settings)
         changed = {
-            name: Path(str(values[name])).name if name == "path" else values[name] for name in self.description.changed
+            name: Path(str(values[name])).name if name == "path" else values[name]
+            for name in self.description.changed_settings
         }
-        return yaml.safe_dump(changed, default_flow_style=True, sort_keys=False, width=10**6).strip()[1:-1]
+        return one_line_yaml(changed, sort_keys=False)[1:-1]
 
     @property
     def learns_from_forecasts(self) -> bool:
-        """Whether its weights rest on all of its parts' earlier forecasts."""
+        """Whether its weights, or those of a part, depend on all earlier forecasts, so that none can be skipped."""
         learns = self.mixing is not None and self.mixing.rule in ("learnt", "best")
         return learns or any(part.learns_from_forecasts for _, part in self.parts)
 
     @property
+    def is_imported(self) -> bool:
+        """Whether its forecasts were made elsewhere, and are read from the file at `path`."""
+        return "imported" in self.description.ancestors
+
+    @property
+    def file(self) -> str | None:
+        """The file of imported forecasts, or None for any other model."""
+        return self.path if self.is_imported else None
+
+    @property
     def is_users_own(self) -> bool:
+        """Whether the user supplied it, as a plug-in, an object, a regressor or imported forecasts."""
         return self.kind not in KINDS or self.kind in ("regressor", "imported")
 
     @property
     def is_led(self) -> bool:
+        """Whether it mixes two parts in fixed shares, of which the first forecasts alone until the second can begin."""
         return self.mixing is not None and self.mixing.rule == "led"
 
     @property
     def is_tuned(self) -> bool:
+        """Whether its parts are candidates, among which it chooses the best so far."""
         return self.mixing is not None and self.mixing.rule == "best"
 
 
+def one_line_yaml(settings: dict[str, object], sort_keys: bool) -> str:
+    """Return settings as in `{lags: [1, 5], floor: 0.2}`."""
+    return yaml.safe_dump(settings, default_flow_style=True, sort_keys=sort_keys, width=10**6).strip()
+
+
 def preferred_models(models: Mapping[str, ModelSpec], benchmark: str) -> list[str]:
-    """Every model, in the order in which to recommend them without a verdict: the default model first."""
+    """Return the models' names in the order in which to recommend them when no test can tell them apart.
+
+    The default models come first, then the benchmark, and then the others in the study's order.
+    """
     # The default was chosen with its trained weights. Without them, a network must earn its place like any other model.
-    candidates = {name: spec for name, spec in models.items() if "pretrained" not in spec.description.changed}
-    defaults = [name for kind in DEFAULT_KINDS for name, spec in candidates.items() if spec.kind == kind]
+    eligible = {name: spec for name, spec in models.items() if "pretrained" not in spec.description.changed_settings}
+    defaults = [name for kind in DEFAULT_KINDS for name, spec in eligible.items() if spec.kind == kind]
     return list(dict.fromkeys([*defaults, benchmark, *models]))

@@ -1,4 +1,9 @@
-"""The walk of an `IndependentRefits` model in two steps: train on all assets, and then forecast each one alone."""
+"""The walk-forward run of a panel model such as `pooled`, in two steps: train on all assets, then forecast each alone.
+
+This works for an `IndependentRefits` model, whose refits need no warm start. Neither step holds all assets in memory,
+and the second can be divided among jobs. Both resume from their earlier results when new data arrive. `run.walker`
+calls them, and `panel_harness` walks any other panel model.
+"""
 
 import os
 import time
@@ -7,35 +12,44 @@ from typing import Any
 
 import numpy as np
 
-from volgrid.engine.panel_harness import finished_walk, walk_panel, with_borrowed
+from volgrid.engine.checkpoints import Fitting
+from volgrid.engine.panel_harness import walk_panel, with_diagnostics
 from volgrid.engine.panel_schedule import OriginsNeeded, PanelSchedule, first_change, panel_schedule, stages
-from volgrid.engine.steps import Fitting, floored_walk
+from volgrid.engine.proxy_history import with_proxy_histories
+from volgrid.engine.steps import floored_walk
 from volgrid.engine.walk import Refit, Walk, WindowSpec
 from volgrid.models.base import Fit
 from volgrid.models.panel import IndependentRefits, Panel, PanelModel
 
 
 @dataclass(frozen=True)
-class Training:
-    """All that one asset's forecasts need of the other assets. Each list has an entry for each refit.
+class PanelTraining:
+    """All that one asset's forecasts need from the other assets. Each list has one entry for each refit.
 
-    A refit keeps its entry in `versions` for as long as no data before its date change.
+    Attributes
+    ----------
+    fits, records
+        The fit in force after the refit, and its diagnostics.
+    summaries
+        What the model's `summarise` kept of all assets, such as their mean state on each date.
+    fit_ids
+        A random name for the fit. It stays the same in later trainings, until data before the refit's date change.
     """
 
     schedule: PanelSchedule
     fits: list[Fit]
     records: list[Refit]
     summaries: list[Any]
-    versions: list[str]
+    fit_ids: list[str]
     cpu_seconds: float
 
 
 @dataclass(frozen=True)
 class AssetCheckpoint:
-    """One asset's walk, the `versions` of the refits behind it, and its CPU seconds apart from the training."""
+    """One asset's walk, the ids of the fits that made it, and the CPU seconds that it took beside the training."""
 
     walk: Walk
-    versions: list[str]
+    fit_ids: list[str]
     cpu_seconds: float
 
 
@@ -43,65 +57,81 @@ def train(
     model: IndependentRefits,
     panel: Panel,
     window_spec: WindowSpec,
-    earlier: tuple[Training, Panel] | None = None,
+    earlier: tuple[PanelTraining, Panel] | None = None,
     needed: OriginsNeeded | None = None,
-) -> Training:
-    """Make every refit, except those of an `earlier` training whose data are the same in this panel as in its own."""
-    started, schedule = time.process_time(), panel_schedule(model, panel, window_spec, needed)
-    saved, kept = Training(schedule, [], [], [], [], 0.0), 0
+) -> PanelTraining:
+    """Make every refit. `earlier` is a training with its panel, and its fits are reused up to the first change."""
+    started = time.process_time()
+    schedule = panel_schedule(model, panel, window_spec, needed)
+    saved = PanelTraining(schedule, fits=[], records=[], summaries=[], fit_ids=[], cpu_seconds=0.0)
+    reused = 0
     if earlier and earlier[0].schedule.dates[0] == schedule.dates[0]:
-        saved, changed = earlier[0], first_change(earlier[1], panel)
-        kept = int((saved.schedule.dates[: len(schedule.dates)] <= changed).sum())
-    fits, first = saved.fits[:kept], max(kept - 1, 0)
-    fitting, summaries = Fitting(fits[-1] if fits else None, saved.records[:kept]), saved.summaries[:first]
-    for stage in stages(panel, schedule, first, window_spec.window, joined=True):
-        for fit in model.fit_all(stage.seen, schedule.dates[len(fits) : stage.refits.stop]):
-            fits.append(fitting.keep(fit, len(fits)))
-        summaries += [model.summarise(stage.seen)] * len(stage.dates)
+        saved, saved_panel = earlier
+        reused = int((saved.schedule.dates[: len(schedule.dates)] <= first_change(saved_panel, panel)).sum())
+
+    fits = saved.fits[:reused]
+    fitting = Fitting(fits[-1] if fits else None, saved.records[:reused])
+    # The last reused fit forecasts the changed periods too, so its summary is made again.
+    first_refit = max(reused - 1, 0)
+    summaries = saved.summaries[:first_refit]
+    for stage in stages(panel, schedule, first_refit, window_spec.window, merge=True):
+        for fit in model.fit_all(stage.visible, schedule.dates[len(fits) : stage.refits.stop]):
+            fits.append(fitting.add(fit, len(fits)))
+        summaries += [model.summarise(stage.visible)] * len(stage.dates)
     if not window_spec.window:
+        # In an expanding window, the last summary covers all periods.
         summaries = summaries[-1:] * len(fits)
-    versions = saved.versions[:kept] + [os.urandom(8).hex() for _ in fits[kept:]]
-    seconds = time.process_time() - started + (saved.cpu_seconds if kept else 0)
-    return Training(schedule, fits, fitting.records, summaries, versions, seconds)
+    return PanelTraining(
+        schedule,
+        fits,
+        fitting.records,
+        summaries,
+        fit_ids=saved.fit_ids[:reused] + [os.urandom(8).hex() for _ in fits[reused:]],
+        cpu_seconds=time.process_time() - started + (saved.cpu_seconds if reused else 0),
+    )
 
 
 def walk_member(
     model: IndependentRefits,
-    training: Training,
-    alone: Panel,
+    training: PanelTraining,
+    single_asset: Panel,
     window_spec: WindowSpec,
     earlier: AssetCheckpoint | None = None,
 ) -> AssetCheckpoint | None:
-    """Forecast the only asset of the panel `alone`, or return None if it has no origin.
+    """Forecast the only asset of a panel from a training, or return None if that asset has no origin.
 
-    What `earlier` forecast before the last refit that is still current is kept.
+    The `earlier` forecasts are kept up to the date of the last fit that they share with this training.
     """
-    [(asset, history)], schedule = alone.items(), training.schedule
-    started, times, first_row = time.process_time(), alone.times[asset], schedule.first_rows[asset]
-    if first_row >= len(times):
+    [(asset, history)] = single_asset.items()
+    started = time.process_time()
+    schedule = training.schedule
+    times = single_asset.times[asset]
+    origin_count = len(times) - schedule.first_rows[asset]
+    if origin_count <= 0:
         return None
-    current = [old == new for old, new in zip(earlier.versions, training.versions, strict=False)] if earlier else []
-    first, blocks = max(sum(current) - 1, 0), [np.empty((0, window_spec.max_horizon))]
-    for stage in stages(alone, schedule, first, window_spec.window, joined=True):
+    shared_fits = len(set(earlier.fit_ids) & set(training.fit_ids)) if earlier else 0
+    blocks = [np.empty((0, window_spec.max_horizon))]
+    for stage in stages(single_asset, schedule, max(shared_fits - 1, 0), window_spec.window, merge=True):
         if stage.origins:
             fits, summary = training.fits[stage.refits], training.summaries[stage.refits.start]
-            blocks.append(model.forecast_each(fits, stage.dates, summary, stage.seen, stage.origins)[asset])
-    walk, seconds = floored_walk(np.concatenate(blocks), history, times), time.process_time() - started
-    if earlier and any(current):
-        walk = walk.after(earlier.walk, len(times) - first_row - len(walk.paths))
-        seconds += earlier.cpu_seconds
-    with_training = seconds + training.cpu_seconds / len(schedule.first_rows)
-    walk = finished_walk(model, walk, history, times, schedule.dates, training.records, with_training)
-    return AssetCheckpoint(walk, training.versions, seconds)
+            blocks.append(model.forecast_each(fits, stage.dates, summary, stage.visible, stage.origins)[asset])
+    walk = floored_walk(np.concatenate(blocks), history, times)
+    cpu_seconds = time.process_time() - started
+    if earlier and shared_fits:
+        walk = walk.preceded_by(earlier.walk, origin_count - len(walk.paths))
+        cpu_seconds += earlier.cpu_seconds
+    with_share_of_training = cpu_seconds + training.cpu_seconds / len(schedule.first_rows)
+    walk = with_diagnostics(model, walk, history, times, schedule.dates, training.records, with_share_of_training)
+    return AssetCheckpoint(walk, training.fit_ids, cpu_seconds)
 
 
 def panel_walks(
     model: PanelModel, panel: Panel, window_spec: WindowSpec, needed: OriginsNeeded | None = None
 ) -> dict[str, Walk]:
-    """Every asset's walk under any panel model, made in memory from the start."""
+    """Return every asset's walk under any panel model, made in memory and without a checkpoint."""
     if not isinstance(model, IndependentRefits):
         return walk_panel(model, panel, window_spec, needed=needed).walks
     training = train(model, panel, window_spec, needed=needed)
-    members = {asset: walk_member(model, training, panel.only(asset), window_spec) for asset in panel}
-    walks = {asset: member.walk for asset, member in members.items() if member}
-    return with_borrowed(walks, training.schedule, panel)
+    checkpoints = {asset: walk_member(model, training, panel.only(asset), window_spec) for asset in panel}
+    walks = {asset: checkpoint.walk for asset, checkpoint in checkpoints.items() if checkpoint}
+    return with_proxy_histories(walks, training.schedule.young, panel)

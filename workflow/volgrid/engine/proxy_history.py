@@ -1,6 +1,15 @@
-"""A young asset's track record: the earlier forecasts and returns of the assets that are most like it."""
+"""Past forecast errors for a young asset, taken from the older assets (its proxies) that are nearest in volatility.
+
+A panel model can forecast an asset soon after it lists, but an interval, a VaR and an ES need hundreds of past errors.
+So stretches of the proxies' earlier forecasts and returns are rescaled, and laid end to end before the asset's first
+origin. They use only what was known at that origin. The panel harnesses and the rule `build_proxy_history` call this.
+
+This concerns one asset's own errors, whose dates do not matter. It is not `portfolio.risk.proxy_backfill`, which fills
+in a young holding's returns on the real dates, so that they move jointly with the rest of a portfolio.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,62 +18,89 @@ from volgrid.engine.walk import ProxyHistory, Walk
 from volgrid.models.base import History, estimator_ratio
 from volgrid.models.panel import Panel
 
-BORROWED_PERIODS = 1000
-MOST_LENDERS = 8
-LARGEST_RATIO = 3.0
+# The longest proxy history, about four years of trading days. The proxies supply equal parts of it.
+PROXY_HISTORY_PERIODS = 1000
+# With more proxies, no single asset's luck decides the tails, but the further ones are less like the young asset.
+MAX_PROXIES = 8
+# A proxy must have made enough forecasts to fill its part.
+MIN_PROXY_FORECASTS = PROXY_HISTORY_PERIODS // MAX_PROXIES
+# The correction for the estimator comes from the young asset's few periods, so it is kept within this factor of 1.
+MAX_ESTIMATOR_CORRECTION = 3.0
 
 
-def borrowed_records(
-    young: Sequence[str], walks: Mapping[str, Walk], panel: Panel
+def with_proxy_histories(walks: Mapping[str, Walk], young: Sequence[str], panel: Panel) -> dict[str, Walk]:
+    """Return all walks, with a proxy history in that of each `young` asset that has proxies."""
+    histories = dict(proxy_histories(walks, young, panel))
+    return {asset: replace(walk, proxy_history=histories.get(asset)) for asset, walk in walks.items()}
+
+
+def proxy_histories(
+    walks: Mapping[str, Walk], young: Sequence[str], panel: Panel
 ) -> Iterator[tuple[str, ProxyHistory]]:
-    """The record of each young asset that has lenders: the assets whose volatility was nearest to its first forecast.
+    """Yield each `young` asset that has proxies, with its proxy history.
 
-    It holds one walk at a time, so `walks` may load them on demand.
+    The proxies are the assets with the least |log(m / f)|. Here f is the young asset's first one-step forecast, and m
+    is the mean of the other asset's latest path at that time. Both assets need returns.
+    This holds one walk at a time, so `walks` may load them on demand.
     """
-    borrowers = [asset for asset in young if asset in walks and "return" in panel[asset].columns]
-    if not borrowers:
+    young = [asset for asset in young if asset in walks and "return" in panel[asset].columns]
+    if not young:
         return
-    first_rows, levels = [], []
-    for asset in borrowers:
+    first_rows = {}
+    first_forecasts = {}
+    for asset in young:
         paths = walks[asset].paths
-        first_rows.append(len(panel.times[asset]) - len(paths))
-        levels.append(paths[0, 0])
-    first_times = np.array([panel.times[asset][row] for asset, row in zip(borrowers, first_rows, strict=True)])
+        first_rows[asset] = len(panel.times[asset]) - len(paths)
+        first_forecasts[asset] = paths[0, 0]
+    first_times = np.array([panel.times[asset][row] for asset, row in first_rows.items()])
+    levels = np.array(list(first_forecasts.values()))
+
     candidates = [asset for asset in panel if asset in walks]
-    distances = np.full((len(candidates), len(borrowers)), np.inf)
-    for row, other in zip(distances, candidates, strict=True):
-        paths = walks[other].paths
-        made = panel.passed(other).searchsorted(first_times, side="right") - (len(panel.times[other]) - len(paths))
-        can_lend = (made >= BORROWED_PERIODS // MOST_LENDERS) & ("return" in panel[other].columns)
-        row[can_lend] = np.abs(np.log(paths[made[can_lend] - 1].mean(axis=1) / np.array(levels)[can_lend]))
-    for asset, first_row, level, column in zip(borrowers, first_rows, levels, distances.T, strict=True):
-        nearest = np.argsort(column, kind="stable")[:MOST_LENDERS]
-        if lenders := [candidates[i] for i in nearest if np.isfinite(column[i])]:
-            yield asset, _record(asset, first_row, level, lenders, walks, panel)
+    distances = np.full((len(candidates), len(young)), np.inf)
+    for index, candidate in enumerate(candidates):
+        paths = walks[candidate].paths
+        rows_known = panel.passed(candidate).searchsorted(first_times, side="right")
+        paths_known = rows_known - (len(panel.times[candidate]) - len(paths))
+        is_eligible = (paths_known >= MIN_PROXY_FORECASTS) & ("return" in panel[candidate].columns)
+        latest_means = paths[paths_known[is_eligible] - 1].mean(axis=1)
+        distances[index, is_eligible] = np.abs(np.log(latest_means / levels[is_eligible]))
+
+    for asset, distance in zip(young, distances.T, strict=True):
+        nearest = np.argsort(distance, kind="stable")[:MAX_PROXIES]
+        if proxies := [candidates[index] for index in nearest if np.isfinite(distance[index])]:
+            yield asset, _splice(asset, first_rows[asset], first_forecasts[asset], proxies, walks, panel)
 
 
-def _record(
-    asset: str, first_row: int, level: float, lenders: Sequence[str], walks: Mapping[str, Walk], panel: Panel
+def _splice(
+    asset: str, first_row: int, level: float, proxies: Sequence[str], walks: Mapping[str, Walk], panel: Panel
 ) -> ProxyHistory:
-    """A stretch from each lender, scaled to end at the level at which the next begins."""
+    """Join each proxy's last stretch before the asset's first origin, with the nearest proxy at the end.
+
+    The last stretch is scaled to end at `level`, the asset's first forecast, and each other one to end at the forecast
+    with which the next begins. Returns are scaled by the square root, so their ratio to forecast volatility is kept.
+    """
     paths: list[Floats] = []
     returns: list[Floats] = []
-    young = panel[asset][: first_row + 1]
-    for other in lenders:
-        all_paths, end = walks[other].paths, panel.rows_passed(other, panel.times[asset][first_row])
-        made = end - (len(panel.times[other]) - len(all_paths))
-        theirs = all_paths[:made][-(BORROWED_PERIODS // len(lenders)) :]
-        periods = panel[other][end - len(theirs) : end]
-        moves = periods.returns * np.sqrt(_squares_over_estimator(young, periods))
-        scale = level / theirs[-1, 0]
-        paths.insert(0, theirs * scale)
-        returns.insert(0, moves * np.sqrt(scale))
+    young_periods = panel[asset][: first_row + 1]
+    for proxy in proxies:
+        all_paths = walks[proxy].paths
+        rows_known = panel.rows_passed(proxy, panel.times[asset][first_row])
+        paths_known = rows_known - (len(panel.times[proxy]) - len(all_paths))
+        stretch = all_paths[:paths_known][-(PROXY_HISTORY_PERIODS // len(proxies)) :]
+        proxy_periods = panel[proxy][rows_known - len(stretch) : rows_known]
+        corrected_returns = proxy_periods.returns * np.sqrt(_estimator_correction(young_periods, proxy_periods))
+        scale = level / stretch[-1, 0]
+        paths.insert(0, stretch * scale)
+        returns.insert(0, corrected_returns * np.sqrt(scale))
         level = paths[0][0, 0]
     return ProxyHistory(np.concatenate(paths), np.concatenate(returns))
 
 
-def _squares_over_estimator(young: History, lender: History) -> float:
-    """The young asset's ratio over its lender's. A range misses a stock's overnight gaps, but nothing of a currency."""
+def _estimator_correction(young: History, proxy: History) -> float:
+    """Return the young asset's ratio of squared returns to the estimator, divided by the proxy's.
+
+    The ratio differs between assets: a daily range misses a stock's overnight gaps, but nothing of a currency's moves.
+    """
     with np.errstate(all="ignore"):
-        ratio = np.nan_to_num(np.divide(estimator_ratio(lender), estimator_ratio(young)), nan=1.0)
-    return float(np.clip(ratio, 1 / LARGEST_RATIO, LARGEST_RATIO))
+        ratio = np.nan_to_num(np.divide(estimator_ratio(proxy), estimator_ratio(young)), nan=1.0)
+    return float(np.clip(ratio, 1 / MAX_ESTIMATOR_CORRECTION, MAX_ESTIMATOR_CORRECTION))

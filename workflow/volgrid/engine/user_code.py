@@ -1,6 +1,8 @@
-"""Record which of the user's own Python files a piece of work runs, so that an edit to any of them repeats it.
+"""Record which of the user's own Python files a piece of work runs, so that an edit to any of them repeats the work.
 
-Reading import statements misses modules that are loaded by name, as with importlib. Python's audit events do not.
+Reading import statements, as `import_graph` does, misses modules that are loaded by name, as with importlib. Python's
+audit events miss none. `pipeline.walk_cache` records each walk of a user's model in this way, and `study.definition`
+the trial of a user's loss.
 """
 
 import os
@@ -17,20 +19,21 @@ from volgrid.resources import PACKAGE
 
 # The SHA-256 of each file, by its path.
 FileDigests = dict[str, str]
+# There is one record for each open `recording_user_files` block. Only the innermost is written to.
 _open_records: list[FileDigests] = []
 
 
 def is_user_file(path: str) -> bool:
-    """Whether this is a file that belongs neither to Python, nor to volgrid, nor to an installed library."""
+    """Return whether this is a file that belongs neither to Python, nor to volgrid, nor to an installed library."""
     folders = (PACKAGE, sysconfig.get_path("stdlib"), sysconfig.get_path("scripts"))
     is_installed = "-packages" in path or path.startswith(tuple(f"{folder}{os.sep}" for folder in folders))
     return not is_installed and os.path.isfile(path)
 
 
 @contextmanager
-def recording(record: FileDigests) -> Iterator[None]:
-    """Add to `record` each of the user's files that Python executes inside the block."""
-    _listen_once()
+def recording_user_files(record: FileDigests) -> Iterator[None]:
+    """Add to `record` each of the user's files that Python executes inside the block, under its absolute path."""
+    _add_audit_hook_once()
     _open_records.append(record)
     try:
         yield
@@ -38,18 +41,18 @@ def recording(record: FileDigests) -> Iterator[None]:
         _open_records.pop()
 
 
-def are_unchanged(record: Mapping[str, str], folder: Path) -> bool:
-    """Whether every file still has its digest. Relative paths start from `folder`."""
-    return all((folder / name).is_file() and file_digest(folder / name) == known for name, known in record.items())
+def files_are_unchanged(record: Mapping[str, str], folder: Path) -> bool:
+    """Return whether every recorded file still has its digest. Relative paths start from `folder`."""
+    return all((folder / name).is_file() and file_digest(folder / name) == digest for name, digest in record.items())
 
 
 @cache
-def _listen_once() -> None:
-    """An audit hook cannot be removed, so it is only added once a study runs a user's code."""
-    sys.addaudithook(_note_execution)
+def _add_audit_hook_once() -> None:
+    """Start listening to audit events. A hook cannot be removed, so this waits until a study runs a user's code."""
+    sys.addaudithook(_record_execution)
 
 
-def _note_execution(event: str, arguments: tuple[Any, ...]) -> None:
+def _record_execution(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "exec" and _open_records:
         path = getattr(arguments[0], "co_filename", "")
         if is_user_file(path):

@@ -1,1 +1,6 @@
-"""A study as Snakemake's jobs: their outputs and keys, what each does, and how results are published."""
+"""A study as Snakemake's jobs.
+
+`session` reads the prices into the store (the cache in results/<name>/store), and `planning` lists the jobs. The
+Snakefile runs those through `forecast_jobs`, `asset_jobs` and `table_files`. `publishing` then puts their outputs
+among the results that users read.
+"""

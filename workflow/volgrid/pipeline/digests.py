@@ -1,4 +1,8 @@
-"""Digests of the source code and library versions that a job runs."""
+"""Digests of the source code and library versions that each job runs.
+
+They go into the jobs' keys and the saved walks' names. So an edit to a module, or a new version of a library, reruns
+the work that depends on it, and no other. The modules are found by following import statements from those named here.
+"""
 
 import sys
 import sysconfig
@@ -8,41 +12,47 @@ from typing import NamedTuple
 
 from volgrid.core.files import digest, file_digest
 from volgrid.core.versions import library_version
+from volgrid.engine.import_graph import imported_names, plugin_sources
 from volgrid.engine.model_spec import ModelSpec
-from volgrid.engine.plugins import imported_names, loaded_sources, plugin_file, plugin_sources
-from volgrid.engine.user_code import is_user_file
-from volgrid.models.learners.learner import Regressor
+from volgrid.engine.plugins import loaded_sources, plugin_file
 from volgrid.models.registry import KINDS
 from volgrid.resources import PACKAGE, bundled
 from volgrid.study.definition import Study
 
-NETWORK_LIBRARIES = {"keras", "tensorflow", "torch", "jax"}
-# A walk runs a model and the engine. Of other packages it needs only the modules that those two name.
-WALK_PACKAGES = ("volgrid.models", "volgrid.engine")
-# These start every walk, but what they import does not bear on it.
-WALK_RUNNERS = ("run/walker.py", "pipeline/walk_cache.py", "pipeline/forecast_files.py", "pipeline/store.py")
-# The same for the later rules.
-RULE_RUNNERS = ("asset_jobs.py", "table_files.py", "forecast_files.py", "store.py")
+SERIES_HARNESS = "volgrid.engine.harness"
+PANEL_HARNESS = "volgrid.engine.panel_training"
+# For a built-in model, imports are followed only through these packages: the models, the engine, and the readers of any
+# file that a model opens. A module of another package counts if one of these names it, but its own imports do not.
+WALK_PACKAGES = ("volgrid.models", "volgrid.engine", "volgrid.io")
+# These modules start the walks and save them. They count, but what they import does not bear on a forecast.
+WALK_RUNNERS = (
+    "volgrid.engine.imported_walk",
+    "volgrid.run.walker",
+    "volgrid.pipeline.walk_cache",
+    "volgrid.pipeline.forecast_files",
+    "volgrid.pipeline.store",
+)
+# These do the same for the rules after the forecasts.
+RULE_RUNNERS = (
+    "volgrid.pipeline.asset_jobs",
+    "volgrid.pipeline.table_files",
+    "volgrid.pipeline.forecast_files",
+    "volgrid.pipeline.store",
+)
+# All of those rules run these modules, with everything that they import.
+SCORING_MODULES = ("volgrid.results.scores", "volgrid.results.result_files")
+# Some also run a module of their own, and read a folder that ships with volgrid.
+RULE_MODULES = {
+    "rank_models": ("volgrid.monitoring.ledger.issue_scores",),
+    "draw_figures": ("volgrid.report.figures.gallery",),
+    "write_paper": ("volgrid.report.paper.writing",),
+    "write_report": ("volgrid.report.page.rendering",),
+}
+RULE_FOLDERS = {"rank_models": bundled("data/published"), "write_report": PACKAGE / "report" / "templates"}
 
 
-@cache
-def _own_file(module: str) -> Path | None:
-    base = PACKAGE.parent.joinpath(*module.split("."))
-    return next((file for file in (base.with_name(f"{base.name}.py"), base / "__init__.py") if file.is_file()), None)
-
-
-@cache
-def _file_digest(file: Path) -> str:
-    return file_digest(file)
-
-
-@cache
-def _imports(file: Path) -> frozenset[str]:
-    return imported_names(file.read_bytes())
-
-
-class Code(NamedTuple):
-    """The digest of each of volgrid's modules that some work runs, and the names of the libraries that they import."""
+class CodeDependencies(NamedTuple):
+    """The SHA-256 of each of volgrid's modules that some work runs, and the names of the libraries that they import."""
 
     files: dict[str, str]
     libraries: frozenset[str]
@@ -53,81 +63,84 @@ class Code(NamedTuple):
 
 
 @cache
-def code_of(*modules: str, within: tuple[str, ...] = ("volgrid",)) -> Code:
-    """Of these modules, and of all that those `within` some packages import."""
-    files, libraries, pending = {}, {"scipy"}, list(modules)  # SciPy is the optimiser inside arch and statsmodels.
+def code_dependencies(*modules: str, follow: tuple[str, ...] = ("volgrid",)) -> CodeDependencies:
+    """Collect these modules and what they import. Only the imports of modules in the packages `follow` are followed."""
+    files = {}
+    libraries = {"scipy"}  # SciPy is the optimiser inside arch and statsmodels.
+    pending = list(modules)
     while pending:
         module = pending.pop()
         libraries.add(module.split(".")[0])
-        if module.startswith("volgrid.") and module not in files and (file := _own_file(module)):
-            files[module] = _file_digest(file)
-            pending += _imports(file) if module.startswith(within) else ()
-    return Code(files, frozenset(libraries - {"", "volgrid", *sys.stdlib_module_names}))
+        if module.startswith("volgrid.") and module not in files and (file := _module_file(module)):
+            files[module] = _cached_file_digest(file)
+            if module.startswith(follow):
+                pending += _imports_of(file)
+    return CodeDependencies(files, frozenset(libraries - {"", "volgrid", *sys.stdlib_module_names}))
+
+
+@cache
+def _module_file(module: str) -> Path | None:
+    """Return the file of one of volgrid's modules, or None if the name is that of something inside a module."""
+    base = PACKAGE.parent.joinpath(*module.split("."))
+    return next((file for file in (base.with_name(f"{base.name}.py"), base / "__init__.py") if file.is_file()), None)
+
+
+# volgrid's own files are taken not to change while it runs. A user's files may, so they never go through this cache.
+_cached_file_digest = cache(file_digest)
+
+
+@cache
+def _imports_of(file: Path) -> frozenset[str]:
+    return imported_names(file.read_bytes())
 
 
 def source_digest(*modules: str) -> str:
-    """Of these modules, of all of volgrid that they import, and of the versions of their libraries."""
-    code = code_of(*modules)
+    """Return a digest of these modules, of all of volgrid that they import, and of their libraries' versions."""
+    code = code_dependencies(*modules)
     return digest(code.files, code.versions)
 
 
-def _model_code(leaf: ModelSpec) -> Code:
-    harness = "volgrid.engine.panel_training" if leaf.is_panel else "volgrid.engine.harness"
-    if plugin_file(leaf.kind):
-        return code_of(*sorted(loaded_sources(leaf.kind).outside), harness)
-    return code_of(KINDS[leaf.kind].__module__, harness, within=("volgrid",) if leaf.file else WALK_PACKAGES)
-
-
 def model_source_digest(leaf: ModelSpec) -> str:
-    """Of the source files that a walk runs, and of any file of forecasts. A user's files are read anew at each call."""
-    parts: list[object] = [_model_code(leaf).files, [_file_digest(PACKAGE / name) for name in WALK_RUNNERS]]
-    if leaf.file and Path(leaf.file).is_file():
-        parts.append(file_digest(Path(leaf.file)))
+    """Return a digest of the files behind a model's walks: its code, and any file that its setting `path` names.
+
+    That file holds its weights, or its imported forecasts. A user's files are read anew at each call, so that a job can
+    tell whether they have changed since it was planned. Libraries are left out, since a job may have its own.
+    """
+    parts: list[object] = [_model_code(leaf).files, code_dependencies(*WALK_RUNNERS, follow=()).files]
+    if leaf.path and Path(leaf.path).is_file():
+        parts.append(file_digest(leaf.path))
     if file := plugin_file(leaf.kind):
-        sources = loaded_sources(leaf.kind).files
-        parts += [sources[file.name], {name: content for name, content in sources.items() if name != file.name}]
+        # The plug-in's own file counts by its content alone, so that renaming it refits nothing.
+        helpers = loaded_sources(leaf.kind).files
+        parts += [helpers.pop(file.name), helpers]
     return digest(leaf.kind.rpartition(":")[2], parts)
 
 
 def model_digest(leaf: ModelSpec) -> str:
-    """Of a model's source files, and of the libraries and weights that it uses."""
+    """Return a digest of a model's files, of its libraries' versions, and of whatever else it says it depends on."""
     return digest(model_source_digest(leaf), _model_code(leaf).versions, leaf.model.dependency_versions())
 
 
-def runs_user_code(leaf: ModelSpec) -> bool:
-    """Whether the model is a plug-in, or a regressor from a package of the user's own."""
+def _model_code(leaf: ModelSpec) -> CodeDependencies:
+    harness = PANEL_HARNESS if leaf.is_panel else SERIES_HARNESS
     if plugin_file(leaf.kind):
-        return True
-    return isinstance(model := leaf.model, Regressor) and is_user_file(model.source_file)
+        return code_dependencies(*sorted(loaded_sources(leaf.kind).outside), harness)
+    return code_dependencies(KINDS[leaf.kind].__module__, harness, follow=WALK_PACKAGES)
 
 
 def loss_digests(study: Study) -> list[str]:
-    """Of the files behind a user's own loss: those that it imports, and any others that it was seen to load."""
+    """Return the digests of the files behind a user's own loss: those that it imports, and any that it loaded."""
     if not study.loss_file:
         return []
     imported = plugin_sources(study.loss_file, everywhere=True).files
     return sorted({*imported.values(), *study.loss_modules.values()})
 
 
-def runtime_of(leaf: ModelSpec) -> str:
-    """Which rule fits the model: `fit_builtin`, `fit_network`, `fit_foundation` or `fit_plugin`."""
-    if "foundation" in leaf.description.ancestors:
-        return "foundation"
-    if not plugin_file(leaf.kind):
-        return "network" if leaf.trains_network else "plugin" if runs_user_code(leaf) else "builtin"
-    libraries = {name.split(".")[0] for name in loaded_sources(leaf.kind).outside}
-    return "network" if leaf.trains_network or libraries & NETWORK_LIBRARIES else "plugin"
-
-
 def rule_digest(rule: str) -> str:
-    """Of the code of a rule after the forecasts, and of the files that ship with it."""
-    modules, folder = {
-        "rank_models": (["monitoring.ledger.issue_scores"], bundled("data/published")),
-        "draw_figures": (["report.figures.gallery"], None),
-        "write_paper": (["report.paper.writing"], None),
-        "write_report": (["report.page.rendering"], PACKAGE / "report" / "templates"),
-    }.get(rule, ([], None))
-    shipped = [file_digest(path) for path in sorted(folder.glob("*.*"))] if folder else []
-    runners = [_file_digest(PACKAGE / "pipeline" / name) for name in RULE_RUNNERS]
-    code = source_digest(*(f"volgrid.{module}" for module in ["results.scores", "results.result_files", *modules]))
-    return digest(code, shipped, runners)
+    """Return a digest of the code of a rule after the forecasts, and of the shipped files that it reads."""
+    shipped_files = sorted(RULE_FOLDERS[rule].glob("*.*")) if rule in RULE_FOLDERS else []
+    return digest(
+        source_digest(*SCORING_MODULES, *RULE_MODULES.get(rule, ())),
+        [file_digest(path) for path in shipped_files],
+        code_dependencies(*RULE_RUNNERS, follow=()).files,
+    )

@@ -1,4 +1,10 @@
-"""Forecasts as parquet. A file holds one walk: a row for each origin, and a column for each step ahead."""
+"""The parquet files in which the store keeps forecasts, and an index of those that some jobs have written.
+
+A file holds one walk (one model's walk-forward run on one series). It has a row for each origin, and the columns
+`origin`, `h1`, `h2`, ... and `floored`. The walk's diagnostics are JSON in the file's metadata. A young asset's proxy
+history is a second file beside it, with the columns `return`, `h1`, `h2`, ... The forecasting jobs write these files,
+and all later jobs read them through `ForecastFolders`.
+"""
 
 import json
 from collections.abc import Iterable
@@ -21,107 +27,125 @@ from volgrid.run.walker import WalkOrFailure
 from volgrid.run.walks import Task
 from volgrid.study.definition import Study
 
-# The file's metadata has the record of the refits under this key, as JSON.
 METADATA_KEY = b"volgrid"
-BORROWED = "@borrowed"
+# The file of a proxy history has its walk's name with this ending. No asset's name can hold an "@".
+PROXY_SUFFIX = "@proxy"
 
 
 def window_spec_name(window_spec: WindowSpec) -> str:
     return f"{window_spec.min_train}-{window_spec.window or 'expanding'}"
 
 
-def walk_name(study: Study, task: Task) -> str:
-    """The stem of a walk's file: its asset, and its `min_train` and window if they are not the study's own."""
-    return (
-        task.asset
-        if task.window_spec == study.settings.window_spec
-        else f"{task.asset}@{window_spec_name(task.window_spec)}"
-    )
-
-
-def _write(path: Path, first: dict[str, object], paths: Floats, last: dict[str, object], metadata: str = "") -> None:
-    steps = {f"h{step}": column for step, column in enumerate(np.ascontiguousarray(paths.T), 1)}
-    table = pa.table(first | steps | last)
-    schema = pa.schema([field.with_nullable(False) for field in table.schema], {METADATA_KEY: metadata})
-    options = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
-    pq.write_table(pa.table(table.columns, schema=schema), path, use_byte_stream_split=list(steps), **options)
-
-
-def _read(path: Path, other_column: str) -> tuple[Floats, pa.Array, bytes]:
-    """The paths, one other column and the metadata."""
-    try:
-        with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
-            table, metadata = file.read(use_threads=False), file.metadata.metadata[METADATA_KEY]
-    except (OSError, pa.ArrowException) as error:
-        raise OSError(f"{path} was damaged; run the study again") from error
-    steps = [
-        column.to_numpy() for name, column in zip(table.column_names, table.columns, strict=True) if name[0] == "h"
-    ]
-    return np.column_stack(steps), table[other_column].combine_chunks(), metadata
+def walk_file_stem(study: Study, task: Task) -> str:
+    """Name a walk's file after its asset, and after its window spec if that is not the study's own."""
+    if task.window_spec == study.settings.window_spec:
+        return task.asset
+    return f"{task.asset}@{window_spec_name(task.window_spec)}"
 
 
 def write_walk(path: Path, walk: Walk, times: Times) -> None:
-    """`times` are those of the whole series. The column `floored` lists the steps that were raised or replaced."""
-    rows, steps = np.divmod(np.flatnonzero(walk.floored), walk.floored.shape[1])
+    """Write a walk, without its proxy history. `times` are those of the whole series, whose last are the origins."""
+    # For each origin, the column `floored` lists the steps that were raised or replaced.
+    rows, columns = np.divmod(np.flatnonzero(walk.floored), walk.floored.shape[1])
     offsets = rows.searchsorted(np.arange(len(walk.paths) + 1)).astype(np.int32)
-    floored = pa.ListArray.from_arrays(offsets, (steps + 1).astype(np.int16))
-    rest = {name: value for name, value in vars(walk).items() if name not in ("paths", "floored", "proxy_history")}
-    metadata = json.dumps(rest, default=lambda value: vars(value) if isinstance(value, Refit) else value.tolist())
-    _write(path, {"origin": times[-len(walk.paths) :]}, walk.paths, {"floored": floored}, metadata)
+    floored_steps = pa.ListArray.from_arrays(offsets, (columns + 1).astype(np.int16))
+    fields = {name: value for name, value in vars(walk).items() if name not in ("paths", "floored", "proxy_history")}
+    metadata = json.dumps(fields, default=lambda value: vars(value) if isinstance(value, Refit) else value.tolist())
+    _write_paths(path, {"origin": times[-len(walk.paths) :]}, walk.paths, {"floored": floored_steps}, metadata)
 
 
 def read_walk(path: Path) -> Walk:
-    paths, floored_steps, metadata = _read(path, "floored")
+    paths, floored_steps, metadata = _read_paths(path, "floored")
     floored = np.zeros(paths.shape, dtype=bool)
     rows = np.repeat(np.arange(len(paths)), np.diff(floored_steps.offsets.to_numpy()))
     floored[rows, floored_steps.values.to_numpy() - 1] = True
-    rest = json.loads(metadata)
-    rest |= {"records": [Refit(**record) for record in rest["records"]], "inputs": tuple(rest["inputs"])}
-    return Walk(paths, floored, **rest)
+    fields = json.loads(metadata)
+    fields |= {"records": [Refit(**record) for record in fields["records"]], "inputs": tuple(fields["inputs"])}
+    return Walk(paths, floored, **fields)
 
 
-def write_borrowed(path: Path, borrowed: ProxyHistory) -> None:
-    _write(path, {"return": borrowed.returns}, borrowed.paths, {})
+def write_proxy_history(path: Path, history: ProxyHistory) -> None:
+    _write_paths(path, {"return": history.returns}, history.paths, {})
+
+
+def _write_paths(
+    path: Path, columns_before: dict[str, object], paths: Floats, columns_after: dict[str, object], metadata: str = ""
+) -> None:
+    """Write an array of shape (origins, steps) as one column for each step, between some other columns."""
+    steps = {f"h{step}": column for step, column in enumerate(np.ascontiguousarray(paths.T), 1)}
+    table = pa.table(columns_before | steps | columns_after)
+    schema = pa.schema([field.with_nullable(False) for field in table.schema], {METADATA_KEY: metadata})
+    pq.write_table(
+        pa.table(table.columns, schema=schema),
+        path,
+        # Forecasts seldom repeat, so a dictionary would not help. Splitting their bytes compresses them better.
+        use_dictionary=False,
+        use_byte_stream_split=list(steps),
+        write_statistics=False,
+        write_page_checksum=True,
+    )
+
+
+def _read_paths(path: Path, other_column: str) -> tuple[Floats, pa.Array, bytes]:
+    """Return a file's forecasts as (origins, steps), one of its other columns, and its metadata."""
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
+            table = file.read(use_threads=False)
+            metadata = file.metadata.metadata[METADATA_KEY]
+    except (OSError, pa.ArrowException) as error:
+        raise OSError(f"{path} was damaged; run the study again") from error
+    steps = [table[name].to_numpy() for name in table.column_names if name.startswith("h")]
+    return np.column_stack(steps), table[other_column].combine_chunks(), metadata
 
 
 class ForecastFolders:
-    """Finds any walk among some outputs of the forecasting rules, whose paths end in model, estimator and shard."""
+    """Finds the walk of any task in some outputs of the forecasting rules.
+
+    The path of each output folder ends in `<model>/<estimator>/<shard and key>`.
+    """
 
     def __init__(self, study: Study, folders: Iterable[str | Path]) -> None:
-        self.study = study
-        self._walks: dict[tuple[str, str, str], Path | Notice] = {}
-        self._digests: dict[str, list[str]] = {}
+        self._study = study
+        # By model, estimator and file stem: the file, or the reason that there is none.
+        self._files: dict[tuple[str, str, str], Path | Notice] = {}
+        self._digests_by_asset: dict[str, list[str]] = {}
         for folder in map(Path, folders):
             model, estimator, _ = folder.parts[-3:]
-            digests = {name.removesuffix(".parquet"): content for name, content in store.contents(folder).items()}
-            found: dict[str, Path | Notice] = {name: folder / f"{name}.parquet" for name in digests if name[0] != "."}
-            for name, walk in (found | FitReport.read(folder).failed).items():
-                self._walks[model, estimator, name] = walk
-                content = digests.get(name, repr(walk))
-                self._digests.setdefault(name.partition("@")[0], []).append(f"{model} {estimator} {name} {content}")
-
-    def digests_of(self, asset: str) -> list[str]:
-        """Of all the asset's walks and failures."""
-        return sorted(self._digests.get(asset, ()))
+            digests = {name.removesuffix(".parquet"): digest for name, digest in store.listed_digests(folder).items()}
+            files: dict[str, Path | Notice] = {
+                stem: folder / f"{stem}.parquet" for stem in digests if not stem.startswith(".")
+            }
+            for stem, file in (files | FitReport.read(folder).failed).items():
+                self._files[model, estimator, stem] = file
+                entry = f"{model} {estimator} {stem} {digests.get(stem, repr(file))}"
+                self._digests_by_asset.setdefault(stem.partition("@")[0], []).append(entry)
 
     def __contains__(self, task: Task) -> bool:
-        return self._key(task) in self._walks
+        """Return whether the folders have the task's walk, or the reason that it failed."""
+        return self._key(task) in self._files
 
     def has_file(self, task: Task) -> bool:
-        return isinstance(self._walks.get(self._key(task)), Path)
+        return isinstance(self._files.get(self._key(task)), Path)
+
+    def digests_of(self, asset: str) -> list[str]:
+        """Return a list that changes whenever any of an asset's walks or failures does."""
+        return sorted(self._digests_by_asset.get(asset, ()))
 
     def walk(self, task: Task) -> WalkOrFailure:
-        found = self._walks[self._key(task)]
-        if isinstance(found, Notice):
-            return found
-        walk, record = read_walk(found), self._walks.get(self._key(task, BORROWED))
-        if not isinstance(record, Path):
+        """Read a task's walk together with any proxy history, or return the reason that it failed."""
+        file = self._files[self._key(task)]
+        if isinstance(file, Notice):
+            return file
+        walk = read_walk(file)
+        proxy_file = self._files.get(self._key(task, PROXY_SUFFIX))
+        if not isinstance(proxy_file, Path):
             return walk
-        paths, returns, _ = _read(record, "return")
+        paths, returns, _ = _read_paths(proxy_file, "return")
         return replace(walk, proxy_history=ProxyHistory(paths, returns.to_numpy()))
 
-    def _key(self, task: Task, suffix: str = "") -> tuple[str, str, str]:
-        return self.study.walk_names[task.leaf], task.estimator, walk_name(self.study, task) + suffix
-
-    def run(self, stored: StoredStudy) -> Run:
+    def as_run(self, stored: StoredStudy) -> Run:
+        """Return a `Run` that reads its walks from these folders."""
         return Run(stored.study, stored.data, stored=self.walk)
+
+    def _key(self, task: Task, suffix: str = "") -> tuple[str, str, str]:
+        return self._study.walk_names[task.leaf], task.estimator, walk_file_stem(self._study, task) + suffix

@@ -1,4 +1,9 @@
-"""Start Snakemake for a planned study, and show progress in place of its log."""
+"""Start Snakemake for a planned study, and show a progress bar in place of its log.
+
+`volgrid run` calls this, and so does `volgrid update` for the models that need a process of their own. Snakemake runs
+as a subprocess, and writes its log to results/<name>/logs/snakemake.log. The logger plug-in
+`snakemake_logger_plugin_volgrid` reports each job through a pipe, as a line of JSON.
+"""
 
 import argparse
 import json
@@ -20,24 +25,32 @@ from volgrid.core.progress import progress
 from volgrid.core.wording import first_lines
 from volgrid.pipeline.plan import Plan
 from volgrid.pipeline.publishing import begin_run
-from volgrid.pipeline.snakefile import PLANNED_ROOT
+from volgrid.pipeline.snakefile import PLANNED_ROOT_KEY
 from volgrid.resources import bundled
 
 # After Ctrl-C, Snakemake gets this long to cancel its jobs on a cluster.
 CANCEL_SECONDS = 10
-# This rule fails if the study lists failures, of which the command says more itself.
-CHECKING_RULE = "check_failures"
-# This rule fails if it is asked for a result that the study does not make.
-TARGET_RULE = "restore_result"
-USAGE_ERROR = 2
-RESUME = "Finished jobs are kept; the same command resumes it."
+# An error message names this many failed jobs or, if none failed, quotes this many lines of Snakemake's log. More would
+# scroll the start of the message off the screen.
+MAX_FAILED_JOBS_SHOWN = 10
+LOG_LINES_SHOWN = 6
+# Snakemake's exit status for a mistake in its arguments.
+USAGE_ERROR_STATUS = 2
+RESUME_ADVICE = "Finished jobs are kept; the same command resumes it."
 
 
 @dataclass
-class Outcome:
-    """Whether Snakemake ran the workflow or only answered a question, and how many of the plan's jobs it finished.
+class SnakemakeOutcome:
+    """How a call of Snakemake ended.
 
-    `error` says why the study is not complete, if it is not.
+    Attributes
+    ----------
+    executed
+        Whether it ran the workflow, and did not only answer a query such as `--dry-run`.
+    jobs_done
+        How many of the plan's jobs it finished.
+    error
+        Why the study is not complete, if it is not. A failed asset or model does not count as an error here.
     """
 
     executed: bool = False
@@ -47,21 +60,29 @@ class Outcome:
 
 @dataclass
 class _Monitor:
-    """Follows the events of snakemake_logger_plugin_volgrid.
+    """Follows the logger plug-in's events, moves the progress bar, and collects what went wrong.
 
-    `failures` has the cause of each job that failed, and `errors` what is wrong with the user's request.
+    Attributes
+    ----------
+    job_failures
+        The cause of each failed job, by Snakemake's job id. A retry that succeeds removes it.
+    request_errors
+        What is wrong with the user's request, such as a target that no rule makes.
+    study_lists_failures
+        Whether the rule `check_failures` failed. It does so on purpose if tables/failures.csv has any row.
     """
 
     plan: Plan
-    outcome: Outcome = field(default_factory=Outcome)
-    failures: dict[int, str] = field(default_factory=dict)
-    errors: list[str] = field(default_factory=list)
-    lists_failures: bool = False
+    outcome: SnakemakeOutcome = field(default_factory=SnakemakeOutcome)
+    job_failures: dict[int, str] = field(default_factory=dict)
+    request_errors: list[str] = field(default_factory=list)
+    study_lists_failures: bool = False
 
     def follow(self, events: Iterator[Mapping[str, Any]]) -> None:
-        missing = [job for job in self.plan.jobs.values() if not Path(job.output).exists()]
-        seconds = {}  # The estimated work of each job that has started.
-        with progress("Running", total=sum(job.needs.seconds for job in missing)) as bar:
+        pending = [job for job in self.plan.jobs.values() if not Path(job.output).exists()]
+        # The estimated seconds of each job that has started, by its id. They are 0 for one that is not in the plan.
+        started_seconds = {}
+        with progress("Running", total=sum(job.needs.seconds for job in pending)) as bar:
             for event in events:
                 match event["event"]:
                     case "workflow_started":
@@ -69,88 +90,92 @@ class _Monitor:
                         begin_run(self.plan)
                     case "job_info":
                         job = self.plan.jobs.get(event["key"])
-                        seconds[event["job"]] = job.needs.seconds if job else 0
+                        started_seconds[event["job"]] = job.needs.seconds if job else 0
                     case "job_finished":
-                        self.failures.pop(event["job"], None)
-                        self.outcome.jobs_done += seconds.get(event["job"], 0) > 0
-                        bar.update(min(seconds.get(event["job"], 0), bar.total - bar.n))
-                    case "job_error" if event["rule"] == CHECKING_RULE:
-                        self.lists_failures = True
-                    case "job_error" if event["rule"] == TARGET_RULE:
-                        self.errors.append(_last_lines(Path(event["logs"][0]), 1))
-                    case "error" if not seconds:
-                        self.errors.append(f"Snakemake says: {' '.join(event['message'].split())}")
+                        self.job_failures.pop(event["job"], None)
+                        if seconds := started_seconds.get(event["job"]):
+                            self.outcome.jobs_done += 1
+                            bar.update(min(seconds, bar.total - bar.n))
+                    case "job_error" if event["rule"] == "check_failures":
+                        self.study_lists_failures = True
+                    case "job_error" if event["rule"] == "restore_result":
+                        # The user asked by name for a result that the study does not make.
+                        self.request_errors.append(_last_lines(Path(event["logs"][0]), 1))
                     case "job_error":
                         for log in map(Path, event["logs"]):
                             cause = _last_lines(log, 1) or "it was stopped, or ran out of memory or disk"
-                            self.failures[event["job"]] = f"{event['rule']} failed: {cause}\n  log: {log}"
+                            self.job_failures[event["job"]] = f"{event['rule']} failed: {cause}\n  log: {log}"
+                    case "error" if not started_seconds:
+                        self.request_errors.append(f"Snakemake says: {' '.join(event['message'].split())}")
 
 
-def run_snakemake(plan: Plan, cores: int | None, snakemake_args: Sequence[str]) -> Outcome:
-    """The caller holds the lock. `snakemake_args` are the user's own, and may name targets."""
-    command = [*_snakemake(), *snakemake_args, *_own_arguments(plan, cores, snakemake_args)]
-    log, monitor = plan.root / "logs" / "snakemake.log", _Monitor(plan)
+def run_snakemake(plan: Plan, cores: int | None, snakemake_args: Sequence[str]) -> SnakemakeOutcome:
+    """Run the plan's missing jobs. The caller must hold the lock. `snakemake_args` are further options or targets."""
+    log = plan.root / "logs" / "snakemake.log"
+    command = _command(plan, cores, snakemake_args)
+    monitor = _Monitor(plan)
     log.parent.mkdir(exist_ok=True)
-    with log.open("w") as stream, _started(command, stream, _environment(plan.root)) as (process, events):
+    with log.open("w") as stream, _snakemake_process(command, stream, _environment(plan.root)) as (process, events):
         monitor.follow(map(json.loads, events))
         status = process.wait()
-    if status == USAGE_ERROR and not monitor.outcome.executed:
+    if status == USAGE_ERROR_STATUS and not monitor.outcome.executed:
         raise VolgridError(_last_lines(log, 1))
-    if status and monitor.errors and not monitor.failures:
-        monitor.outcome.error = VolgridError(*monitor.errors)
-    elif status and (monitor.failures or not monitor.lists_failures):
-        causes = first_lines(list(monitor.failures.values()), "jobs", most=10)
-        details = "\n".join(causes) or f"{_last_lines(log, 6)}\n  log: {log}"
-        monitor.outcome.error = VolgridError(f"the study is not complete. {RESUME}\n{details}")
+    if status and monitor.request_errors and not monitor.job_failures:
+        monitor.outcome.error = VolgridError(*monitor.request_errors)
+    elif status and (monitor.job_failures or not monitor.study_lists_failures):
+        causes = first_lines(list(monitor.job_failures.values()), "jobs", most=MAX_FAILED_JOBS_SHOWN)
+        details = "\n".join(causes) or f"{_last_lines(log, LOG_LINES_SHOWN)}\n  log: {log}"
+        monitor.outcome.error = VolgridError(f"the study is not complete. {RESUME_ADVICE}\n{details}")
     return monitor.outcome
 
 
-def _snakemake() -> list[str]:
-    """Its jobs import from the working directory only if this process does."""
-    return [sys.executable, *([] if os.getcwd() in sys.path else ["-P"]), "-m", "snakemake"]
-
-
-def _own_arguments(plan: Plan, cores: int | None, snakemake_args: Sequence[str]) -> list[str]:
+def _command(plan: Plan, cores: int | None, snakemake_args: Sequence[str]) -> list[str]:
+    """Return Snakemake's command line. Raise if the user's arguments would change the study behind the plan."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--config", "-C", "--configfile", "--configfiles", "--directory", "-d", nargs="*")
     parser.add_argument("--cores", "-c", nargs="*")
-    given = parser.parse_known_args(snakemake_args)[0]
-    if given.config is not None:
+    user_options, _ = parser.parse_known_args(snakemake_args)
+    if user_options.config is not None:
         raise VolgridError(
             "--config, --configfile and --directory cannot be passed on; change the study file or folder"
         )
+    # With -P, Snakemake and its jobs cannot import from the working directory. They may only if this process can.
+    python = [sys.executable] if os.getcwd() in sys.path else [sys.executable, "-P"]
+    core_option = ["--cores", str(cores or available_cores())] if cores or user_options.cores is None else []
     return [
-        *(["--cores", str(cores or available_cores())] if cores or given.cores is None else []),
-        *("--snakefile", str(bundled("Snakefile")), "--workflow-profile", str(bundled("profiles/default"))),
-        *("--config", f"{PLANNED_ROOT}={plan.root}", "--nocolor"),
+        *(*python, "-m", "snakemake", *snakemake_args, *core_option),
+        *("--snakefile", str(bundled("Snakefile"))),
+        *("--workflow-profile", str(bundled("profiles/default"))),
+        *("--config", f"{PLANNED_ROOT_KEY}={plan.root}"),
+        "--nocolor",
     ]
 
 
 @contextmanager
-def _started(
+def _snakemake_process(
     command: Sequence[str], log: IO[str], environment: Mapping[str, str]
 ) -> Iterator[tuple[subprocess.Popen[bytes], IO[str]]]:
-    """Snakemake's process, and the pipe on which it reports. It ends by itself if this process does."""
-    reading, writing = os.pipe()
-    arguments = [*command, "--logger", "volgrid", "--logger-volgrid-descriptor", str(writing)]
-    process = subprocess.Popen(arguments, stderr=log, env=environment, pass_fds=[writing])
-    os.close(writing)
-    with open(reading) as events:
+    """Start Snakemake, and yield its process and the pipe of its events. It exits by itself if this process does."""
+    read_end, write_end = os.pipe()
+    arguments = [*command, "--logger", "volgrid", "--logger-volgrid-descriptor", str(write_end)]
+    process = subprocess.Popen(arguments, stderr=log, env=environment, pass_fds=[write_end])
+    os.close(write_end)
+    with open(read_end) as events:
         try:
             yield process, events
         except KeyboardInterrupt:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(CANCEL_SECONDS)
-            print(f"The study was stopped. {RESUME}", file=sys.stderr)
+            print(f"The study was stopped. {RESUME_ADVICE}", file=sys.stderr)
             raise
 
 
 def _environment(root: Path) -> dict[str, str]:
-    """Snakemake cannot start without a cache folder, which it makes under the home folder. That may be read-only."""
-    folder = user_cache_path("snakemake")
+    """Return Snakemake's environment. It needs a cache folder, and gets one in `root` if the usual one is read-only."""
+    cache_folder = user_cache_path("snakemake")
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryDirectory(dir=folder).cleanup()
+        cache_folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryDirectory(dir=cache_folder).cleanup()
     except OSError:
         return os.environ | {"XDG_CACHE_HOME": str((root / ".cache").absolute())}
     return dict(os.environ)

@@ -1,4 +1,8 @@
-"""One run at a time in a results folder, and no job that outlives its run."""
+"""Allow one run at a time in a results folder, and let no job outlive its run.
+
+The process that plans a run holds an exclusive `flock` on a file in the folder. The system releases that when the
+process ends, even by `kill -9`, so no stale lock is ever left. Each job waits for that release, and then exits.
+"""
 
 import fcntl
 import os
@@ -8,13 +12,14 @@ from pathlib import Path
 
 from volgrid.core.errors import Notice, VolgridError
 
+# The kind of the notice that another run holds the lock.
 BUSY = "busy"
-# It holds the name of the machine whose run last took the lock.
+# This file holds the name of the machine whose run last took the lock.
 LOCK_FILE = ".lock"
 
 
 def hold_lock(root: Path) -> None:
-    """Lock the folder until this process ends, however it ends."""
+    """Lock a results folder until this process ends. Raise if another process has locked it."""
     root.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(root / LOCK_FILE, os.O_CREAT | os.O_RDWR, 0o666)
     try:
@@ -25,17 +30,17 @@ def hold_lock(root: Path) -> None:
     os.write(descriptor, platform.node().encode())
 
 
-def end_with_run(root: Path) -> None:
-    """End this process as soon as the lock's holder ends. Otherwise it could write among the files of a later run.
+def exit_when_run_ends(root: Path) -> None:
+    """Have this process exit as soon as the lock's holder does, so that it cannot write among a later run's files.
 
-    A job on another machine is left to the cluster, since a lock may not be visible there.
+    A job on another machine is left to the cluster, since the lock may not be visible there.
     """
     file = root / LOCK_FILE
     if not file.is_file() or file.read_text() != platform.node():
         return
 
-    def wait_for_lock() -> None:
+    def exit_on_release() -> None:
         fcntl.flock(os.open(file, os.O_RDONLY), fcntl.LOCK_SH)
         os._exit(1)
 
-    threading.Thread(target=wait_for_lock, daemon=True).start()
+    threading.Thread(target=exit_on_release, daemon=True).start()

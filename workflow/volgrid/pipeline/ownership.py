@@ -1,4 +1,10 @@
-"""Which study file a results folder belongs to, so that another study of the same name does not overwrite it."""
+"""Keep each study file tied to its own results folder and its own ledger (the record of its issued forecasts).
+
+The folder results/<name> depends only on the study's `name` and on the working directory, which allows two accidents.
+Another study of the same name could overwrite it, so the folder records which study file owns it. And an update from
+another directory could start a second ledger, so a hidden file beside the study file records where the first one is.
+`session` and `volgrid update` call these checks before they change anything.
+"""
 
 import os
 from contextlib import suppress
@@ -7,42 +13,57 @@ from pathlib import Path
 from volgrid.core.errors import VolgridError
 from volgrid.io.yaml_text import read_yaml
 from volgrid.monitoring.ledger.issues import ledger_files
-from volgrid.pipeline.plan import root_of
-from volgrid.pipeline.publishing import OWNER
+from volgrid.pipeline.plan import results_folder
+from volgrid.pipeline.publishing import OWNER_FILE
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.results.file_names import STUDY_FILE
 from volgrid.results.provenance import study_yaml
 from volgrid.study.definition import find_study, is_bundled
 
 
-def _address(file: Path) -> str:
-    """Relative to the working directory, so that the study and its results can move together."""
-    return file.stem if is_bundled(file) else os.path.relpath(file.resolve(), Path.cwd().resolve())
+def owner_to_record(stored: StoredStudy) -> str | None:
+    """Return the name under which the results record their study file. The copy among the results claims nothing."""
+    return None if _runs_from_results_copy(stored) else _owner_name(stored.file)
 
 
-def _is_own_copy(stored: StoredStudy) -> bool:
-    return stored.file.resolve() == (stored.root / STUDY_FILE).resolve()
+def owned_roots(study_file: Path) -> list[Path]:
+    """Return the results folders that a study file has claimed. This works even if the file can no longer be read."""
+    owner_files = results_folder("").glob(f"*/{OWNER_FILE}")
+    return [file.parents[1] for file in owner_files if file.read_text(encoding="utf-8") == _owner_name(study_file)]
 
 
 def refuse_other_study(stored: StoredStudy) -> None:
-    owner = (stored.root / OWNER).read_text(encoding="utf-8") if (stored.root / OWNER).is_file() else ""
-    copy = stored.root / STUDY_FILE
-    if owner == _address(stored.file) or _is_own_copy(stored):
+    """Raise if the study's results folder holds the results of a different study."""
+    owner_file = stored.root / OWNER_FILE
+    owner = owner_file.read_text(encoding="utf-8") if owner_file.is_file() else ""
+    if owner == _owner_name(stored.file) or _runs_from_results_copy(stored):
         return
-    if copy.is_file() and copy.read_bytes() == study_yaml(stored.study).encode():
+    published_study = stored.root / STUDY_FILE
+    if published_study.is_file() and published_study.read_bytes() == study_yaml(stored.study).encode():
         return
-    # A study whose file was renamed, or that release 0.1 ran, is known by its assets.
-    assets = {path.name for path in stored.root.glob("forecasts/*")}
-    if _still_claims(owner, stored.study.settings.name) or (
-        assets and assets.isdisjoint([*stored.data.assets, *stored.data.refused])
-    ):
+    # A study whose file was renamed, or that release 0.1 ran without recording an owner, is known by its assets.
+    published_assets = {path.name for path in stored.root.glob("forecasts/*")}
+    has_other_assets = published_assets and published_assets.isdisjoint([*stored.data.assets, *stored.data.refused])
+    if _is_study_named(owner, stored.study.settings.name) or has_other_assets:
+        which = f" ({owner})" if owner else ""
         raise VolgridError(
-            f"{stored.root} holds the results of another study{f' ({owner})' if owner else ''}. Give this one its "
+            f"{stored.root} holds the results of another study{which}. Give this one its "
             "own `name`, or replace those results with --overwrite"
         )
 
 
-def _still_claims(owner: str, name: str) -> bool:
+def _owner_name(study_file: Path) -> str:
+    """Return a bundled study's name, or else a relative path, so that a study and its results can move together."""
+    return study_file.stem if is_bundled(study_file) else os.path.relpath(study_file.resolve(), Path.cwd().resolve())
+
+
+def _runs_from_results_copy(stored: StoredStudy) -> bool:
+    """Return whether the study was read from the study.yaml among its own results."""
+    return stored.file.resolve() == (stored.root / STUDY_FILE).resolve()
+
+
+def _is_study_named(owner: str, name: str) -> bool:
+    """Return whether a recorded owner still exists, and still gives its results this name."""
     try:
         content = read_yaml(find_study(owner).read_bytes())
     except (VolgridError, OSError):
@@ -50,37 +71,31 @@ def _still_claims(owner: str, name: str) -> bool:
     return isinstance(content, dict) and content.get("name") == name
 
 
-def owner_of(stored: StoredStudy) -> str | None:
-    """How the results name their study's file. The copy of the study among them claims nothing."""
-    return None if _is_own_copy(stored) else _address(stored.file)
-
-
-def owned_roots(study_file: Path) -> list[Path]:
-    """The results that this file has claimed, even if it can no longer be read."""
-    owners = root_of("").glob(f"*/{OWNER}")
-    return [file.parents[1] for file in owners if file.read_text(encoding="utf-8") == _address(study_file)]
-
-
-def _ledger_note(study_file: Path) -> Path:
-    return study_file.resolve().with_name(f".{study_file.resolve().name}.ledger")
-
-
 def note_ledger(stored: StoredStudy) -> None:
-    """Record beside the study file where its ledger is, since the results' place depends on the working directory."""
-    note, root = _ledger_note(stored.file), stored.root.resolve()
-    if not is_bundled(stored.file) and not _is_own_copy(stored) and root != (note.parent / stored.root).resolve():
+    """Record beside the study file where its results are, unless they are in that file's own folder."""
+    pointer = _ledger_pointer(stored.file)
+    root = stored.root.resolve()
+    is_beside_study = root == (pointer.parent / stored.root).resolve()
+    if not (is_bundled(stored.file) or _runs_from_results_copy(stored) or is_beside_study):
         with suppress(OSError):  # The study's folder may be read-only.
-            note.write_text(os.path.relpath(root, note.parent), encoding="utf-8")
+            pointer.write_text(os.path.relpath(root, pointer.parent), encoding="utf-8")
 
 
 def refuse_second_ledger(study_file: Path, name: str) -> None:
-    folder, note = study_file.resolve().parent, _ledger_note(study_file)
-    if ledger_files(root_of(name)):
+    """Raise if the study has no ledger under the working directory, but has one elsewhere."""
+    if ledger_files(results_folder(name)) or is_bundled(study_file):
         return
-    noted = [folder / note.read_text(encoding="utf-8")] if note.is_file() else []
-    for root in (place.resolve() for place in [*noted, folder / root_of(name), folder]):
-        if root.name == name and not is_bundled(study_file) and ledger_files(root):
+    pointer = _ledger_pointer(study_file)
+    study_folder = pointer.parent
+    recorded = [study_folder / pointer.read_text(encoding="utf-8")] if pointer.is_file() else []
+    # The study's folder is itself the results folder if the study is the copy among its results.
+    for root in map(Path.resolve, [*recorded, study_folder / results_folder(name), study_folder]):
+        if root.name == name and ledger_files(root):
             raise VolgridError(
                 f"this study's ledger is {root / 'ledger'}, and an update from here would start a second one. Run it "
                 f"from {root.parents[1]}, or give a copy of the study another `name`"
             )
+
+
+def _ledger_pointer(study_file: Path) -> Path:
+    return study_file.resolve().with_name(f".{study_file.resolve().name}.ledger")

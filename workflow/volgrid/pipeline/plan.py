@@ -1,6 +1,8 @@
-"""A study's jobs, as Snakemake's rules read them. An output's name holds a key: a digest of all that it depends on.
+"""The plan of a run: every job of a study, with its inputs, params, resources and output.
 
-This module and the others that the Snakefile needs import no numerical library, so that Snakemake starts quickly.
+`planning` makes the plan, which is saved as JSON in the store. Each of Snakemake's rules then finds its job there by
+the key in its output's name. The key is a digest of the code, settings and data behind the output, so an output that
+exists is current. Like all that the Snakefile imports, this module loads no numerical library, for a quick start.
 """
 
 import json
@@ -11,10 +13,10 @@ from typing import Any, NamedTuple, Self
 
 from volgrid.core.files import digest, write_if_changed
 
+# These two paths are inside the results folder. The second holds the `StoredStudy` that every job reads.
 PLAN_FILE = "store/plan.json"
-# The checked study and what is known of its prices, which every job reads.
 STORED_STUDY = "store/study.pickle"
-# Results are published in these stages, each from the outputs of these rules.
+# Results are published in these stages, in this order. Each takes the outputs of the rules beside it.
 STAGES = {
     "tables": ("compute_losses", "backtest_risk", "backtest_portfolio", "rank_models", "tabulate_regimes"),
     "figures": ("draw_figures",),
@@ -23,13 +25,12 @@ STAGES = {
 }
 
 
-def root_of(name: str) -> Path:
-    """The results folder of the study of this name."""
-    return Path("results", name)
+def results_folder(study_name: str) -> Path:
+    return Path("results", study_name)
 
 
-class Needs(NamedTuple):
-    """`seconds` is a rough estimate of the work, and the rest what a cluster is asked for."""
+class JobResources(NamedTuple):
+    """A rough estimate of a job's CPU `seconds`, and the memory, run time and GPUs that a cluster is asked for."""
 
     seconds: float
     megabytes: float
@@ -39,28 +40,49 @@ class Needs(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """One job of a rule. Its `output` is a folder, and its `inputs` and `params` go by the names that the rule uses.
+    """One job of a Snakemake rule.
 
-    `key` is its `digest`, unless an output with that key could not be used.
+    Attributes
+    ----------
+    digest
+        A digest of everything that the output depends on.
+    key
+        The end of the output's name. It equals `digest`, unless an output with that key was damaged or had failed.
+    output
+        The folder that the job writes.
+    inputs, params
+        The outputs of earlier jobs and the further arguments, under the names that the rule has for them.
     """
 
     rule: str
     digest: str
     key: str
     output: str
-    needs: Needs
+    needs: JobResources
     inputs: dict[str, list[str]]
     params: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`jobs` are by key, each after those that it needs. Paths are relative to the working directory.
+    """The jobs of a study as it is now, and what publishing and pruning need. Paths start from the working directory.
 
-    `study_file` is where the study came from, and `owner` how the results name it, or None if they must not.
-    `records` are the texts of study.yaml and provenance.json, by file name.
-    `frames` are the files of checked prices, and `saved_walks` the assets in each folder of saved walks.
-    A new `name` makes Snakemake publish again.
+    Attributes
+    ----------
+    study_file
+        The file that the study was read from.
+    owner
+        The name under which the results folder records that file as its owner, or None if it must not.
+    jobs
+        The jobs by key. Each comes after those that it needs.
+    records
+        The texts of study.yaml and provenance.json, by file name.
+    frames
+        The files of checked prices that the study uses.
+    saved_walks
+        For each folder of saved walks that the study uses, the assets that it needs there.
+    name
+        A random name. A plan with a new one makes Snakemake publish the results again.
     """
 
     study_name: str
@@ -75,29 +97,28 @@ class Plan:
     @classmethod
     def read(cls, file: str | Path) -> Self:
         content = json.loads(Path(file).read_bytes())
-        jobs = {key: Job(**job | {"needs": Needs(*job["needs"])}) for key, job in content["jobs"].items()}
+        jobs = {key: Job(**job | {"needs": JobResources(*job["needs"])}) for key, job in content["jobs"].items()}
         return cls(**content | {"jobs": jobs})
 
     @classmethod
-    def find(cls, root: Path) -> Self | None:
-        """The last plan of a results folder, unless it is missing, damaged or from another release."""
+    def last_saved(cls, root: Path) -> Self | None:
+        """Return a results folder's last plan, or None if it is missing, damaged or in another release's format."""
         try:
             return cls.read(root / PLAN_FILE)
         except (OSError, ValueError, TypeError, KeyError):
             return None
 
     def save(self) -> None:
-        content = json.dumps(self, default=vars).encode()
-        write_if_changed(self.root / PLAN_FILE, content, sync=False)
+        write_if_changed(self.root / PLAN_FILE, json.dumps(self, default=vars).encode(), sync=False)
         write_if_changed(self.run_folder / "planned", b"", sync=False)
 
     @property
     def root(self) -> Path:
-        return root_of(self.study_name)
+        return results_folder(self.study_name)
 
     @property
     def run_folder(self) -> Path:
-        """Holds an empty file for each step that has been done under this plan."""
+        """The folder that holds an empty file for each step, such as a stage, that has been done under this plan."""
         return self.root / "store" / "runs" / self.name
 
     def of_rules(self, *rules: str) -> list[Job]:
@@ -107,7 +128,8 @@ class Plan:
         return [Path(job.output) for job in self.of_rules(*rules)]
 
     def stage_key(self, stage: str) -> str:
+        """Return a digest that changes whenever any result of this stage of publishing may."""
         return digest([job.key for job in self.of_rules(*STAGES[stage])])
 
-    def log(self, job: Job) -> Path:
+    def log_file(self, job: Job) -> Path:
         return self.root / "logs" / f"{Path(job.output).relative_to(self.root / 'store')}.log"

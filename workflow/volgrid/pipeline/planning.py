@@ -1,5 +1,11 @@
-"""List a study's jobs, and give each the key of its output."""
+"""List all the jobs of a study as a `Plan`, from the fits to the report. `session` calls this before Snakemake starts.
 
+Each job's output is named by a key: a digest of its code, settings and data, and of the keys of the jobs that feed it.
+So a change gives new names to exactly the outputs that depend on it, and Snakemake runs the jobs whose outputs are
+missing. An output that cannot be reused gets a new key too, so planning never has to delete anything.
+"""
+
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
@@ -11,193 +17,242 @@ from volgrid.engine.model_spec import ModelSpec
 from volgrid.evaluation.tables import TOPICS, UNUSED_SETTINGS, Topic
 from volgrid.models.panel import IndependentRefits
 from volgrid.monitoring.ledger.issues import ledger_files
+from volgrid.pipeline import shards
 from volgrid.pipeline.asset_jobs import facts_digest
-from volgrid.pipeline.digests import loss_digests, model_digest, model_source_digest, rule_digest, runtime_of
-from volgrid.pipeline.outputs import is_sound
-from volgrid.pipeline.ownership import owner_of
-from volgrid.pipeline.plan import Job, Needs, Plan
-from volgrid.pipeline.shards import (
-    fit_needs,
-    score_needs,
-    shard_count,
-    shards,
-    study_needs,
-    training_needs,
-    walk_seconds,
-)
+from volgrid.pipeline.digests import loss_digests, model_digest, model_source_digest, rule_digest
+from volgrid.pipeline.outputs import is_reusable
+from volgrid.pipeline.ownership import owner_to_record
+from volgrid.pipeline.plan import Job, JobResources, Plan
 from volgrid.pipeline.stored_study import StoredStudy
-from volgrid.pipeline.walk_cache import walk_folder, walk_recipe
+from volgrid.pipeline.walk_cache import model_settings_digest, walks_folder
 from volgrid.portfolio.holdings.construction import Portfolio
 from volgrid.results.provenance import provenance_files, report_provenance
+from volgrid.run.dataset import frame_keys
 from volgrid.run.walks import Task, tasks_of
 from volgrid.study.display import Display
 
+# The rule that makes each topic's tables for a shard of assets.
 TOPIC_RULES: dict[Topic, str] = {
     "losses": "compute_losses",
     "tests": "test_differences",
     "regimes": "compare_regimes",
     "risk": "backtest_risk",
 }
-# The keys of a study file that list its axes. Jobs depend on what these stand for, and not on how they are written.
-ENTRIES = {"assets", "predictors", "events", "models", "portfolios"}
+# The keys of a study file that list entries. Jobs depend on what these stand for, and not on how they are written.
+ENTRY_KEYS = {"assets", "predictors", "events", "models", "portfolios"}
 
 
 def plan_study(stored: StoredStudy, last: Plan | None) -> Plan:
-    """A job whose output cannot be used again gets a new key, as do all that follow from it. Nothing is deleted."""
-    planner, study, data = _Planner(stored, last), stored.study, stored.data
-    tasks: dict[tuple[ModelSpec, str], list[Task]] = {}
+    """Plan every job of a study. A job that is unchanged since the `last` plan keeps the key that it had there."""
+    study, data = stored.study, stored.data
+    tasks_by_model: dict[tuple[ModelSpec, str], list[Task]] = defaultdict(list)
     for task in (task for asset in data.assets for task in tasks_of(study, data, asset)):
-        tasks.setdefault((task.leaf, task.estimator), []).append(task)
-    for same_model in tasks.values():
-        planner.add_forecasts(same_model)
+        tasks_by_model[task.leaf, task.estimator].append(task)
+    planner = _Planner(stored, last)
+    for (leaf, estimator), tasks in tasks_by_model.items():
+        planner.add_forecast_jobs(leaf, estimator, tasks)
     for topic in TOPICS:
-        planner.add_topic(topic)
-    for book in data.portfolios.values():
-        planner.add_portfolio(book)
-    planner.add_table_files()
+        planner.add_scoring_jobs(topic)
+    for portfolio in data.portfolios.values():
+        planner.add_portfolio_job(portfolio)
+    planner.add_study_jobs()
     return Plan(
         study_name=study.settings.name,
         study_file=str(stored.file),
-        owner=owner_of(stored),
+        owner=owner_to_record(stored),
         jobs=planner.jobs,
         records=provenance_files(study, data),
-        frames=[str(stored.frames / key) for key in data.digests],
+        frames=[str(stored.frames / key) for key in frame_keys([*data.assets.values(), *data.refused.values()])],
         saved_walks=planner.saved_walks,
     )
 
 
 class _Planner:
+    """Collects the jobs of a plan. Each must be added after those that feed it."""
+
     def __init__(self, stored: StoredStudy, last: Plan | None) -> None:
-        self._last_keys = {job.digest: job.key for job in last.jobs.values()} if last else {}
-        self.stored, self.study, self.data = stored, stored.study, stored.data
+        self.stored = stored
+        self.study = stored.study
+        self.data = stored.data
         self.jobs: dict[str, Job] = {}
         self.saved_walks: dict[str, list[str]] = {}
-        self._forecasts: list[tuple[Job, set[str]]] = []
+        self._last_keys = {job.digest: job.key for job in last.jobs.values()} if last else {}
+        # Each job that writes forecasts, with the assets that it covers.
+        self._forecast_jobs: list[tuple[Job, set[str]]] = []
         self._facts_digest = cache(lambda asset: facts_digest(self.data.assets[asset]))
 
     def add(
-        self, rule: str, place: str, basis: object, needs: Needs, inputs: Mapping[str, Iterable[Job]], **params: Any
+        self,
+        rule: str,
+        prefix: str,
+        depends_on: object,
+        needs: JobResources,
+        inputs: Mapping[str, Sequence[Job]],
+        **params: Any,
     ) -> Job:
-        """`place` is the output's path below the store, up to its key. The key covers `basis`, inputs and params."""
-        upstream = {name: list(jobs) for name, jobs in inputs.items()}
-        content = digest(rule, place, basis, params, [job.key for jobs in upstream.values() for job in jobs])
-        stem, key = f"{self.stored.root}/store/{place}", self._last_keys.get(content, content)
-        while Path(stem + key).exists() and not is_sound(Path(stem + key), self.stored.file):
+        """Add one job, whose output is `store/<prefix><key>`.
+
+        The key covers the `inputs`, the `params` and `depends_on`, which is anything else that the output depends on.
+        """
+        job_digest = digest(rule, prefix, depends_on, params, [job.key for jobs in inputs.values() for job in jobs])
+        stem = f"{self.stored.root}/store/{prefix}"
+        key = self._last_keys.get(job_digest, job_digest)
+        while Path(stem + key).exists() and not is_reusable(Path(stem + key), self.stored.file):
             key = digest(key)
-        folders = {name: [job.output for job in jobs] for name, jobs in upstream.items()}
-        self.jobs[key] = Job(rule, content, key, stem + key, needs, folders, params)
+        input_folders = {name: [job.output for job in jobs] for name, jobs in inputs.items()}
+        self.jobs[key] = Job(rule, job_digest, key, stem + key, needs, input_folders, params)
         return self.jobs[key]
 
-    def add_forecasts(self, tasks: Sequence[Task]) -> None:
-        """Of one model and estimator."""
-        leaf, estimator = tasks[0].leaf, tasks[0].estimator
-        model, runtime, source = leaf.model, runtime_of(leaf), model_source_digest(leaf)
-        place, members = f"{self.study.walk_names[leaf]}/{estimator}/", self.data.panel(estimator)
-        series = {name: facts.series[estimator] for name, facts in members.items()}
-        recipe = walk_recipe(self.stored, leaf, estimator, source)
-        is_trained_apart = isinstance(model, IndependentRefits)
-        holds_all = leaf.is_panel and not is_trained_apart
-        self._note_saved_walks(tasks, recipe, holds_all)
-        by_asset: dict[str, list[Task]] = {}
-        for task in tasks:
-            by_asset.setdefault(task.asset, []).append(task)
+    def add_forecast_jobs(self, leaf: ModelSpec, estimator: str, tasks: Sequence[Task]) -> None:
+        """Add the jobs that make one model's walks of one estimator.
 
-        def recipe_of(assets: Collection[str], read: Collection[str]) -> list[object]:
-            asked = [repr((task.asset, task.window_spec)) for name in assets for task in by_asset[name]]
-            markets = [members[name].closing_group for name in read if leaf.is_panel]
-            return [recipe, model_digest(leaf), asked, {name: series[name].digest for name in read}, markets]
+        A model of one series gets a job for each shard. A model such as `pooled` also gets a training before those, and
+        the proxy histories after them. Any other panel model holds all assets at once, in a single job.
+        """
+        model = leaf.model
+        runtime = shards.runtime_of(leaf)
+        source = model_source_digest(leaf)
+        settings_digest = model_settings_digest(self.stored, leaf, estimator, source)
+        folder = f"{self.study.walk_names[leaf]}/{estimator}/"
+        panel = self.data.panel(estimator)
+        series = {asset: facts.series[estimator] for asset, facts in panel.items()}
+        is_trained_apart = isinstance(model, IndependentRefits)
+        holds_all_assets = leaf.is_panel and not is_trained_apart
+        self._record_saved_walks(tasks, settings_digest, holds_all_assets)
+        tasks_by_asset: dict[str, list[Task]] = defaultdict(list)
+        for task in tasks:
+            tasks_by_asset[task.asset].append(task)
+
+        def dependencies(assets_forecast: Collection[str], assets_read: Collection[str]) -> list[object]:
+            return [
+                settings_digest,
+                model_digest(leaf),
+                [repr((asset, task.window_spec)) for asset in assets_forecast for task in tasks_by_asset[asset]],
+                {asset: series[asset].digest for asset in assets_read},
+                [panel[asset].closing_group for asset in assets_read if leaf.is_panel],
+            ]
 
         training = []
         if is_trained_apart:
-            needs, whole = training_needs([facts.periods for facts in series.values()]), recipe_of(by_asset, members)
-            training = [self.add("train_panel", f"forecasts/training/{place}", whole, needs, {}, source=source)]
-        seconds = {name: sum(walk_seconds(t, model, series[name].periods) for t in by_asset[name]) for name in by_asset}
-        forecasts = []
-        for shard, assets in shards(
-            list(by_asset), 1 if holds_all else shard_count(sum(seconds.values()), runtime)
-        ).items():
-            read = list(members) if holds_all else assets
-            work, periods = sum(seconds[name] for name in assets), [series[name].periods for name in read]
+            needs = shards.training_needs([facts.periods for facts in series.values()])
+            depends_on = dependencies(tasks_by_asset, panel)
+            training = [self.add("train_panel", f"forecasts/training/{folder}", depends_on, needs, {}, source=source)]
+
+        seconds = {
+            asset: sum(shards.walk_seconds(task, model, series[asset].periods) for task in asset_tasks)
+            for asset, asset_tasks in tasks_by_asset.items()
+        }
+        shard_count = 1 if holds_all_assets else shards.shard_count(sum(seconds.values()), runtime)
+        fits = []
+        for shard, assets in shards.divide(list(tasks_by_asset), shard_count).items():
+            assets_read = list(panel) if holds_all_assets else assets
+            periods = [series[asset].periods for asset in assets_read]
             job = self.add(
                 f"fit_{runtime}",
-                f"forecasts/{runtime}/{place}{shard}.",
-                recipe_of(assets, read),
-                fit_needs(self.study, runtime, work, periods, holds_all),
+                f"forecasts/{runtime}/{folder}{shard}.",
+                dependencies(assets, assets_read),
+                shards.fit_needs(self.study, runtime, sum(seconds[name] for name in assets), periods, holds_all_assets),
                 {"training": training},
                 assets=assets,
                 source=source,
             )
-            forecasts.append(job)
-            self._forecasts.append((job, set(assets)))
-        # Where all assets have the same times, none is younger than another.
-        if training and len({facts.times_digest for facts in series.values()}) > 1:
-            inputs, needs = {"training": training, "forecasts": forecasts}, training[0].needs._replace(seconds=1)
-            job = self.add("lend_history", f"forecasts/borrowed/{place}", [], needs, inputs, source=source)
-            self._forecasts.append((job, set(by_asset)))
+            fits.append(job)
+            self._forecast_jobs.append((job, set(assets)))
 
-    def _note_saved_walks(self, tasks: Sequence[Task], recipe: str, holds_all: bool) -> None:
-        """What a panel model makes of all assets is saved under no asset's name."""
+        # Where all assets have the same times, none is younger than another, so none needs a proxy history.
+        if training and len({facts.times_digest for facts in series.values()}) > 1:
+            job = self.add(
+                "lend_history",
+                f"forecasts/proxy_history/{folder}",
+                [],
+                training[0].needs._replace(seconds=shards.TRAINING_JOB.start_seconds),
+                {"training": training, "forecasts": fits},
+                source=source,
+            )
+            self._forecast_jobs.append((job, set(tasks_by_asset)))
+
+    def _record_saved_walks(self, tasks: Sequence[Task], settings_digest: str, holds_all_assets: bool) -> None:
+        """List the saved walks that these tasks use, so that pruning keeps them. The name "" stands for all assets."""
         for window_spec in dict.fromkeys(task.window_spec for task in tasks):
-            assets = [] if holds_all else [task.asset for task in tasks if task.window_spec == window_spec]
-            folder = walk_folder(self.stored, recipe, window_spec)
+            assets = [] if holds_all_assets else [task.asset for task in tasks if task.window_spec == window_spec]
+            folder = walks_folder(self.stored, settings_digest, window_spec)
             self.saved_walks.setdefault(folder.name, [""]).extend(assets)
 
-    def add_topic(self, topic: Topic) -> None:
-        rule, periods = TOPIC_RULES[topic], {name: facts.periods for name, facts in self.data.assets.items()}
-        count = shard_count(score_needs(self.study, list(periods.values()), topic).seconds)
-        recipe = self._scoring_recipe(rule, UNUSED_SETTINGS[topic])
-        for shard, assets in shards(list(periods), count).items():
-            needs, facts = score_needs(self.study, [periods[a] for a in assets], topic), map(self._facts_digest, assets)
-            inputs = {"forecasts": self._forecasts_of(assets)}
-            self.add(rule, f"{topic}/{shard}.", list(facts), needs, inputs, assets=assets, recipe=recipe)
+    def add_scoring_jobs(self, topic: Topic) -> None:
+        """Add a job for each shard of assets, which makes their tables of one topic."""
+        rule = TOPIC_RULES[topic]
+        scoring_digest = self._scoring_digest(rule, UNUSED_SETTINGS[topic])
+        periods = {asset: facts.periods for asset, facts in self.data.assets.items()}
+        shard_count = shards.shard_count(shards.scoring_needs(self.study, list(periods.values()), topic).seconds)
+        for shard, assets in shards.divide(list(periods), shard_count).items():
+            self.add(
+                rule,
+                f"{topic}/{shard}.",
+                [self._facts_digest(asset) for asset in assets],
+                shards.scoring_needs(self.study, [periods[asset] for asset in assets], topic),
+                {"forecasts": self._forecast_jobs_of(assets)},
+                assets=assets,
+                scoring_digest=scoring_digest,
+            )
 
-    def add_portfolio(self, book: Portfolio) -> None:
-        rule, assets = "backtest_portfolio", [asset for asset in book.needed if asset in self.data.assets]
-        refused = [self.data.refused[name].reason for name in book.needed if name in self.data.refused]
-        facts = list(map(self._facts_digest, assets))
-        recipe = [self._scoring_recipe(rule, UNUSED_SETTINGS["risk"]), facts, refused, book.digest]
-        needs = score_needs(self.study, [self.data.assets[name].periods for name in assets], None)
-        self.add(rule, f"portfolios/{book.name}.", recipe, needs, {"forecasts": self._forecasts_of(assets)})
+    def add_portfolio_job(self, portfolio: Portfolio) -> None:
+        assets = [asset for asset in portfolio.needed if asset in self.data.assets]
+        depends_on = [
+            self._scoring_digest("backtest_portfolio", UNUSED_SETTINGS["risk"]),
+            [self._facts_digest(asset) for asset in assets],
+            [self.data.refused[asset].reason for asset in portfolio.needed if asset in self.data.refused],
+            portfolio.digest,
+        ]
+        self.add(
+            "backtest_portfolio",
+            f"portfolios/{portfolio.name}.",
+            depends_on,
+            shards.scoring_needs(self.study, [self.data.assets[asset].periods for asset in assets], topic=None),
+            {"forecasts": self._forecast_jobs_of(assets)},
+        )
 
-    def add_table_files(self) -> None:
+    def add_study_jobs(self) -> None:
+        """Add the jobs that gather all assets: the rankings, the regime tables, the figures, the paper, the report."""
         study, data = self.study, self.data
         cells = len(data.assets) * len(study.estimators) * len(study.settings.horizons) * len(study.models)
 
-        def add(rule: str, folder: str, recipe: object, **inputs: list[Job]) -> list[Job]:
-            return [self.add(rule, f"{folder}/", [rule_digest(rule), recipe], study_needs(rule, cells), inputs)]
+        def add(rule: str, folder: str, depends_on: object, **inputs: list[Job]) -> list[Job]:
+            needs = shards.study_job_needs(rule, cells)
+            return [self.add(rule, f"{folder}/", [rule_digest(rule), depends_on], needs, inputs)]
 
-        losses, tests, regimes, risk = (self._of_rule(rule) for rule in TOPIC_RULES.values())
-        portfolios, ledger = self._of_rule("backtest_portfolio"), [path.name for path in ledger_files(self.stored.root)]
-        stopped = repr(
-            [[refused.notices for refused in data.refused.values()], data.failed_downloads, data.unread_portfolios]
+        losses, tests, regimes, risk, portfolios = (
+            [job for job in self.jobs.values() if job.rule == rule]
+            for rule in (*TOPIC_RULES.values(), "backtest_portfolio")
         )
+        ledger = [path.name for path in ledger_files(self.stored.root)]
+        faults = [[asset.notices for asset in data.refused.values()], data.failed_downloads, data.unread_portfolios]
         rankings = add(
             "rank_models",
             "rankings",
-            [[*data.assets, *data.refused], stopped, ledger],
+            [[*data.assets, *data.refused], repr(faults), ledger],
             losses=losses,
             tests=tests,
             risk=risk,
             portfolios=portfolios,
-            forecasts=self._forecasts_of(data.assets) if ledger else [],
+            # This job reads forecasts only to score the ledger's issued ones.
+            forecasts=self._forecast_jobs_of(data.assets) if ledger else [],
         )
         tables = rankings + add("tabulate_regimes", "regime_tables", [], regimes=regimes, rankings=rankings)
-        shown = {"tables": tables, "scores": losses + risk + portfolios}
-        figures = add("draw_figures", "figures", study.settings.model_dump(mode="json", exclude=ENTRIES), **shown)
-        add("write_paper", "paper", [], **shown, figures=figures)
-        files = [facts.files for facts in data.assets.values()]
-        add("write_report", "report", [asdict(report_provenance(study)), files], **shown, figures=figures)
+        results = {"tables": tables, "scores": losses + risk + portfolios}
+        figures = add("draw_figures", "figures", study.settings.model_dump(mode="json", exclude=ENTRY_KEYS), **results)
+        add("write_paper", "paper", [], **results, figures=figures)
+        provenance = [asdict(report_provenance(study)), [facts.files for facts in data.assets.values()]]
+        add("write_report", "report", provenance, **results, figures=figures)
 
-    def _scoring_recipe(self, rule: str, unused: set[str]) -> str:
-        study, left_out = self.study, {"name", *ENTRIES, *Display.model_fields, *unused}
-        settings = study.settings.model_dump(mode="json", exclude=left_out)
-        if study.loss_file and "loss" in settings:
-            settings["loss"] = [study.settings.loss_name, loss_digests(study)]
-        return digest(rule, rule_digest(rule), settings, repr(study.models))
+    def _scoring_digest(self, rule: str, unused_settings: set[str]) -> str:
+        """Return a digest of a scoring rule's code, of the settings that it reads, and of the study's models."""
+        left_out = {"name", *ENTRY_KEYS, *Display.model_fields, *unused_settings}
+        settings = self.study.settings.model_dump(mode="json", exclude=left_out)
+        if self.study.loss_file and "loss" in settings:
+            # A user's loss counts by the content of its files, and not by their path.
+            settings["loss"] = [self.study.settings.loss_name, loss_digests(self.study)]
+        return digest(rule, rule_digest(rule), settings, repr(self.study.models))
 
-    def _forecasts_of(self, assets: Iterable[str]) -> list[Job]:
+    def _forecast_jobs_of(self, assets: Iterable[str]) -> list[Job]:
         wanted = set(assets)
-        return [job for job, served in self._forecasts if not served.isdisjoint(wanted)]
-
-    def _of_rule(self, rule: str) -> list[Job]:
-        return [job for job in self.jobs.values() if job.rule == rule]
+        return [job for job, covered in self._forecast_jobs if not covered.isdisjoint(wanted)]

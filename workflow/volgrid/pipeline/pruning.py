@@ -1,4 +1,7 @@
-"""Clear a results folder of the outputs, logs and saved walks that its study no longer needs."""
+"""Delete from a results folder the job outputs, logs and saved walks that its study no longer needs.
+
+This runs at the end of a run or an update, and keeps whatever the current `Plan` names. It deletes no published result.
+"""
 
 import os
 from pathlib import Path
@@ -6,47 +9,59 @@ from pathlib import Path
 from volgrid.core.files import PARTIAL, remove
 from volgrid.pipeline.plan import PLAN_FILE, STORED_STUDY, Plan
 
-# Walks that the study no longer needs stay, so that undoing a change is quick, up to the size of those that it needs.
-LEAST_SPARE_BYTES = 100 * 10**6
+# Saved walks that the study no longer needs stay for a while, so that undoing a change is quick. They may take as much
+# disk as the needed ones, and in a small study this much.
+MIN_SPARE_BYTES = 100 * 10**6
 
 
 def prune(plan: Plan) -> None:
-    root, jobs = plan.root, plan.jobs.values()
-    frames = list(map(Path, plan.frames))
-    kept = {*frames, *frames[0].parent.glob("*.assets"), *(Path(job.output) for job in jobs), *map(plan.log, jobs)}
-    kept |= {root / name for name in ("store/walks", PLAN_FILE, STORED_STUDY)}
-    kept |= {plan.run_folder, root / "logs" / "runs" / plan.name}
-    on_the_way = {folder for path in kept for folder in path.parents}
-    pending = [root / "store", *(folder for folder in root.glob("logs/*") if folder in on_the_way)]
-    for folder in pending:
-        for path in set(folder.glob("*")) - kept:
-            if path in on_the_way:
+    """Delete everything in the store, and in the log folders of the plan's jobs, that the plan does not name."""
+    root = plan.root
+    needed = {
+        *map(Path, plan.frames),
+        *Path(plan.frames[0]).parent.glob("*.assets"),
+        *(Path(job.output) for job in plan.jobs.values()),
+        *map(plan.log_file, plan.jobs.values()),
+        *(root / name for name in ("store/walks", PLAN_FILE, STORED_STUDY)),
+        plan.run_folder,
+        root / "logs" / "runs" / plan.name,
+    }
+    parents_of_needed = {folder for path in needed for folder in path.parents}
+    pending = [root / "store", *(folder for folder in root.glob("logs/*") if folder in parents_of_needed)]
+    while pending:
+        for path in set(pending.pop().glob("*")) - needed:
+            if path in parents_of_needed:
                 pending.append(path)
             else:
                 remove(path)
-    for path in [*_unfinished(root), *_spare_walks(plan)]:
+    for path in [*_partial_files(root), *_walks_to_delete(plan)]:
         remove(path)
 
 
-def _unfinished(root: Path) -> list[Path]:
-    """What a killed process was writing among the results and the saved walks."""
-    found = list(root.glob(f"store/walks/*/.*{PARTIAL}")) + list(root.glob(f"ledger/*/.*{PARTIAL}"))
+def _partial_files(root: Path) -> list[Path]:
+    """Return what killed processes left half written among the results, the ledger and the saved walks."""
+    partial = [*root.glob(f"store/walks/*/.*{PARTIAL}"), *root.glob(f"ledger/*/.*{PARTIAL}")]
     for folder, subfolders, files in os.walk(root):
         subfolders[:] = [name for name in subfolders if name != "store" or folder != str(root)]
-        found += [Path(folder, name) for name in files if name.startswith(".") and name.endswith(PARTIAL)]
-    return found
+        partial += [Path(folder, name) for name in files if name.startswith(".") and name.endswith(PARTIAL)]
+    return partial
 
 
-def _spare_walks(plan: Plan) -> list[Path]:
-    """The saved walks that the study does not need, and that there is no room for. Older releases' are plain files."""
-    wanted = {(folder, asset) for folder, assets in plan.saved_walks.items() for asset in assets}
+def _walks_to_delete(plan: Plan) -> list[Path]:
+    """Return the saved walks that the study does not need, except for the newest that there is room for."""
+    needed = {(folder, asset) for folder, assets in plan.saved_walks.items() for asset in assets}
     saved = set(plan.root.glob("store/walks/*/[!.]*"))
-    files = {path for path in saved if not path.is_dir()}
-    others = {path for path in saved - files if (path.parent.name, path.name.partition("-")[2]) not in wanted}
-    room = max(sum(map(_size, saved - files - others)), LEAST_SPARE_BYTES) if others else 0
-    newest_first = sorted(others, key=lambda path: -path.stat().st_mtime)
-    return [*files, *(path for path in newest_first if (room := room - _size(path)) < 0)]
+    # A saved walk is a folder called `<digest>-<asset>`. Older releases saved plain files, which are of no use.
+    folders = {path for path in saved if path.is_dir()}
+    spare = {path for path in folders if (path.parent.name, path.name.partition("-")[2]) not in needed}
+    room = max(sum(map(_folder_bytes, folders - spare)), MIN_SPARE_BYTES) if spare else 0
+    to_delete = list(saved - folders)
+    for path in sorted(spare, key=os.path.getmtime, reverse=True):
+        room -= _folder_bytes(path)
+        if room < 0:
+            to_delete.append(path)
+    return to_delete
 
 
-def _size(folder: Path) -> int:
+def _folder_bytes(folder: Path) -> int:
     return sum(os.path.getsize(os.path.join(parent, name)) for parent, _, names in os.walk(folder) for name in names)

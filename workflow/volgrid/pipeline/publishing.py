@@ -1,7 +1,9 @@
-"""Put a stage's files among the results, in place of its earlier ones.
+"""Publish the jobs' outputs as the files that users read under results/<name>/, and keep track of those files.
 
-Snakemake deletes a job's output before the job runs, so users get hard links, which stay until they are replaced.
-A stage's receipt lists the files that it published, with their digests. Only files on such a list are ever deleted.
+Snakemake deletes a job's output before the job runs. So users get hard links to the outputs, which stay until new ones
+replace them. Results are published in stages: the tables, the figures, the paper and the report. Each stage has a
+receipt, which lists the files that it published. Only files on a receipt are ever deleted, so a user's own are safe.
+The publishing rules call this, and so do `volgrid run` and `volgrid update` at their start and end.
 """
 
 import csv
@@ -13,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
+from typing import NamedTuple
 
 from volgrid.core.files import write_if_changed
 from volgrid.pipeline import store
@@ -20,149 +23,51 @@ from volgrid.pipeline.plan import STAGES, Plan
 from volgrid.pipeline.pruning import prune
 from volgrid.results.file_names import OUT_OF_DATE, OUTLOOK
 
-FAILURES = "tables/failures.csv"
-OWNER = ".receipts/owner"
-RECEIPTS = ".receipts/published.json"
-# Releases before 0.4 kept a receipt for each of other stages, and listed no cells.
-OLD_RECEIPTS = (".receipts/*.receipt", ".receipts/*-*")
-RESULT = (
+# These paths are inside the results folder.
+FAILURES_TABLE = "tables/failures.csv"
+OWNER_FILE = ".receipts/owner"
+RECEIPTS_FILE = ".receipts/published.json"
+# This matches the path of any result that can be a target of Snakemake.
+RESULT_PATTERN = (
     r"(?:tables|figures)/.+\.(?:csv|tex|bib|png|pdf)|(?:forecasts|risk_history)/.+\.parquet|outlook\.csv|report\.html"
 )
+# What a message calls the results of each stage.
+STAGE_RESULTS = {
+    "tables": [OUTLOOK, "tables/ and forecasts/"],
+    "figures": ["figures/"],
+    "paper": ["tables/paper/"],
+    "report": ["report.html"],
+}
 
 
 @dataclass(frozen=True)
 class Receipt:
+    """What one stage has published.
+
+    `files` has the SHA-256 of each file, by its path in the results folder. `key` is the plan's `stage_key` that they
+    were published under, and is empty while publishing is under way.
+    """
+
     key: str = ""
     files: dict[str, str] = field(default_factory=dict)
 
 
-def stage_of(name: str) -> str:
-    """The stage that makes a result."""
-    if name.startswith(("figures/", "tables/shap_")):
-        return "figures"
-    if name.startswith("tables/paper/"):
-        return "paper"
-    return "report" if name == "report.html" else "tables"
+class StoredResult(NamedTuple):
+    """A result's file in a job's output, and its SHA-256."""
 
-
-def receipts(root: Path) -> dict[str, Receipt]:
-    """By stage. They name no file outside the results."""
-    found = {stage: Receipt() for stage in STAGES}
-    with suppress(OSError, ValueError, TypeError):
-        found |= {stage: Receipt(**own) for stage, own in json.loads((root / RECEIPTS).read_bytes()).items()}
-    if not (root / RECEIPTS).exists() or _old_receipts(root):
-        for name in _listed_earlier(root):
-            found[stage_of(name)].files.setdefault(name, "")
-    for receipt in found.values():
-        for name in [name for name in receipt.files if name.startswith((".", "/")) or "/../" in name]:
-            del receipt.files[name]
-    return found
-
-
-def _old_receipts(root: Path) -> list[Path]:
-    return [path for pattern in OLD_RECEIPTS for path in root.glob(pattern)]
-
-
-def _listed_earlier(root: Path) -> Iterator[str]:
-    for path in _old_receipts(root):
-        with suppress(OSError, ValueError, TypeError, KeyError):
-            listed = json.loads(path.read_bytes())
-            yield from listed if path.suffix == ".files" else listed["files"]
-    if (root / "forecasts").exists():
-        from volgrid.results.result_files import cell_path, own_cells  # This is slow to import, and seldom needed.
-
-        yield from (cell_path(cell) for cell, _ in own_cells(root))
-
-
-def _write_receipts(root: Path, found: Mapping[str, Receipt]) -> None:
-    write_if_changed(root / RECEIPTS, json.dumps({stage: vars(own) for stage, own in found.items()}).encode())
-    for path in _old_receipts(root):
-        path.unlink()
-
-
-def _files_in(folders: Iterable[str | Path]) -> dict[str, tuple[Path, str]]:
-    """The place in the store and the digest of each result in some jobs' outputs."""
-    return {
-        name: (Path(folder, name), content)
-        for folder in folders
-        for name, content in store.contents(Path(folder)).items()
-        if not name.startswith(".")
-    }
-
-
-def missing_result(name: str, folders: Iterable[str | Path]) -> str:
-    """The message about a result that is in none of its stage's outputs."""
-    if name.startswith(("forecasts/", "risk_history/")):
-        return f"this study makes no file {name}. If its asset or model failed, tables/failures.csv says why"
-    closest = get_close_matches(name, _files_in(folders), n=1)
-    return f"this study makes no file {name}" + "".join(f"; did you mean {other}?" for other in closest)
-
-
-def has_failures(root: Path) -> bool:
-    """Whether the published results list any failed asset or model."""
-    with suppress(FileNotFoundError), open(root / FAILURES, encoding="utf-8", newline="") as table:
-        return next(csv.DictReader(table), None) is not None
-    return False
-
-
-def _is_same_file(first: Path, second: Path) -> bool:
-    with suppress(OSError):
-        return first.samefile(second)
-    return False
-
-
-def has_lost_files(plan: Plan) -> bool:
-    """Whether a result that was published under this plan has since been changed or removed."""
-    for stage, rules in STAGES.items():
-        if (plan.run_folder / stage).exists():
-            folders = plan.outputs(*rules)
-            if receipts(plan.root)[stage].key != plan.stage_key(stage) or not all(map(Path.exists, folders)):
-                return True
-            sources = _files_in(folders).items()
-            copies = {
-                name: content for name, (source, content) in sources if not _is_same_file(source, plan.root / name)
-            }
-            if not store.holds(plan.root, copies):
-                return True
-    return False
-
-
-def publish(plan: Plan, stage: str, folders: Iterable[str | Path]) -> None:
-    """`folders` are the outputs of the stage's jobs."""
-    root, found, sources = plan.root, receipts(plan.root), _files_in(folders)
-    earlier, files = found[stage].files, {name: content for name, (_, content) in sources.items()}
-    _write_receipts(root, found | {stage: Receipt(files=earlier | files)})
-    for name, (source, content) in sources.items():
-        if _is_same_file(source, root / name):
-            continue
-        if store.holds(root, {name: content}):
-            store.link(root / name, source)  # The result keeps its time, and the store drops its own copy.
-        else:
-            store.link(source, root / name)
-    for name in earlier.keys() - files.keys():
-        (root / name).unlink(missing_ok=True)
-        with suppress(OSError):
-            os.removedirs((root / name).parent)
-    if stage == "tables":
-        write_records(plan)
-    _write_receipts(root, found | {stage: Receipt(plan.stage_key(stage), files)})
-    begin_run(plan)
-
-
-def write_records(plan: Plan) -> None:
-    for name, text in plan.records.items():
-        write_if_changed(plan.root / name, text.encode())
+    path: Path
+    digest: str
 
 
 def begin_run(plan: Plan) -> None:
-    """Claim the folder for this study, and say which of its results are out of date. A query does neither."""
+    """Claim the results folder for this study, and note which results are out of date. A dry run does neither."""
     if plan.owner is not None:
-        write_if_changed(plan.root / OWNER, plan.owner.encode())
+        write_if_changed(plan.root / OWNER_FILE, plan.owner.encode())
     note_out_of_date(plan.root, out_of_date(plan))
 
 
 def end_run(plan: Plan) -> None:
-    """Publish what a run that stopped early has made, and clear the store of what the study no longer needs."""
+    """Publish any complete stage that a run left unpublished by stopping early, and prune the store."""
     for stage, rules in STAGES.items():
         folders = plan.outputs(*rules)
         if not (plan.run_folder / stage).exists() and all(map(Path.exists, folders)):
@@ -172,20 +77,47 @@ def end_run(plan: Plan) -> None:
     prune(plan)
 
 
+def publish(plan: Plan, stage: str, folders: Iterable[str | Path]) -> None:
+    """Link the files in a stage's output `folders` among the results, and delete those that it no longer makes."""
+    root = plan.root
+    receipts = _read_receipts(root)
+    results = _stored_results(folders)
+    old_files = receipts[stage].files
+    new_files = {name: result.digest for name, result in results.items()}
+    # Until this is done, the receipt lists both sets of files, so that a crash leaves none unaccounted for.
+    _write_receipts(root, receipts | {stage: Receipt(files=old_files | new_files)})
+    for name, result in results.items():
+        if _is_same_file(result.path, root / name):
+            continue
+        if store.has_files(root, {name: result.digest}):
+            store.link(root / name, result.path)  # The unchanged result keeps its time, and the store drops its copy.
+        else:
+            store.link(result.path, root / name)
+    for name in old_files.keys() - new_files.keys():
+        (root / name).unlink(missing_ok=True)
+        with suppress(OSError):  # Only empty folders can be removed.
+            os.removedirs((root / name).parent)
+    if stage == "tables":
+        write_records(plan)
+    _write_receipts(root, receipts | {stage: Receipt(plan.stage_key(stage), new_files)})
+    begin_run(plan)  # This brings the note about outdated results up to date.
+
+
+def write_records(plan: Plan) -> None:
+    """Write study.yaml and provenance.json, which record what the results were made from."""
+    for name, text in plan.records.items():
+        write_if_changed(plan.root / name, text.encode())
+
+
 def out_of_date(plan: Plan) -> list[str]:
-    """The published results that come from an earlier state of the study or its data."""
-    places = {
-        "tables": [OUTLOOK, "tables/ and forecasts/"],
-        "figures": ["figures/"],
-        "paper": ["tables/paper/"],
-        "report": ["report.html"],
-    }
-    found = receipts(plan.root)
-    stale = [stage for stage in STAGES if found[stage].files and found[stage].key != plan.stage_key(stage)]
-    return [place for stage in stale for place in places[stage]]
+    """Name the published results that come from an earlier state of the study or its data."""
+    receipts = _read_receipts(plan.root)
+    stale = [stage for stage in STAGES if receipts[stage].files and receipts[stage].key != plan.stage_key(stage)]
+    return [name for stage in stale for name in STAGE_RESULTS[stage]]
 
 
 def note_out_of_date(root: Path, stale: Sequence[str]) -> None:
+    """Write the file that tells users which results are `stale`, or remove it if none is."""
     if not stale:
         (root / OUT_OF_DATE).unlink(missing_ok=True)
         return
@@ -196,14 +128,128 @@ def note_out_of_date(root: Path, stale: Sequence[str]) -> None:
     write_if_changed(root / OUT_OF_DATE, note.encode())
 
 
+def has_lost_files(plan: Plan) -> bool:
+    """Return whether any result that was published under this plan has since been changed or removed."""
+    for stage, rules in STAGES.items():
+        if (plan.run_folder / stage).exists():
+            folders = plan.outputs(*rules)
+            if _read_receipts(plan.root)[stage].key != plan.stage_key(stage) or not all(map(Path.exists, folders)):
+                return True
+            # Planning has checked the outputs, and so their hard links. Only the other files need to be read.
+            not_linked = {
+                name: result.digest
+                for name, result in _stored_results(folders).items()
+                if not _is_same_file(result.path, plan.root / name)
+            }
+            if not store.has_files(plan.root, not_linked):
+                return True
+    return False
+
+
+def has_failures(root: Path) -> bool:
+    """Return whether the published results list any failed asset or model."""
+    with suppress(FileNotFoundError), open(root / FAILURES_TABLE, encoding="utf-8", newline="") as table:
+        return next(csv.DictReader(table), None) is not None
+    return False
+
+
+def stage_of(name: str) -> str:
+    """Return the stage that publishes the result with this path."""
+    if name.startswith(("figures/", "tables/shap_")):
+        return "figures"
+    if name.startswith("tables/paper/"):
+        return "paper"
+    return "report" if name == "report.html" else "tables"
+
+
 def result_pattern(root: Path) -> str:
-    """What Snakemake can be asked for by name. A user's own files are not, since it would delete them to make them."""
-    own = {name for receipt in receipts(root).values() for name in receipt.files}
+    """Return the regular expression of the results that Snakemake can be asked for by name.
+
+    It excludes the files that a user has put among them, since Snakemake would delete such a file in order to make it.
+    """
+    published = {name for receipt in _read_receipts(root).values() for name in receipt.files}
     present = {
         os.path.relpath(os.path.join(folder, name), root)
-        for part in ("tables", "figures", "forecasts", "risk_history")
-        for folder, _, names in os.walk(root / part)
+        for top_folder in ("tables", "figures", "forecasts", "risk_history")
+        for folder, _, names in os.walk(root / top_folder)
         for name in names
     }
-    foreign = "|".join(map(re.escape, sorted(present - own))).replace("{", "x7b").replace("}", "x7d")
-    return rf"(?!(?:{foreign})$)(?:{RESULT})"
+    user_files = "|".join(map(re.escape, sorted(present - published)))
+    # Snakemake would take a brace for a wildcard. Each already has a backslash, so it becomes a hexadecimal escape.
+    user_files = user_files.replace("{", "x7b").replace("}", "x7d")
+    return rf"(?!(?:{user_files})$)(?:{RESULT_PATTERN})"
+
+
+def missing_result_message(name: str, folders: Iterable[str | Path]) -> str:
+    """Return the error message for a result that was asked for, but is in none of its stage's output `folders`."""
+    if name.startswith(("forecasts/", "risk_history/")):
+        return f"this study makes no file {name}. If its asset or model failed, tables/failures.csv says why"
+    closest = get_close_matches(name, _stored_results(folders), n=1)
+    suggestion = f"; did you mean {closest[0]}?" if closest else ""
+    return f"this study makes no file {name}{suggestion}"
+
+
+def _stored_results(folders: Iterable[str | Path]) -> dict[str, StoredResult]:
+    """Return the files in some jobs' outputs that are for users, by their path in the results folder."""
+    return {
+        name: StoredResult(Path(folder, name), digest)
+        for folder in folders
+        for name, digest in store.listed_digests(Path(folder)).items()
+        if not name.startswith(".")
+    }
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    """Return whether both paths exist, and are links to one file."""
+    with suppress(OSError):
+        return first.samefile(second)
+    return False
+
+
+def _read_receipts(root: Path) -> dict[str, Receipt]:
+    """Return every stage's receipt. Missing or damaged ones are empty."""
+    receipts = {stage: Receipt() for stage in STAGES}
+    with suppress(OSError, ValueError, TypeError):
+        saved = json.loads((root / RECEIPTS_FILE).read_bytes())
+        receipts |= {stage: Receipt(**fields) for stage, fields in saved.items()}
+    for name in files_published_by_old_releases(root, has_current_receipts=(root / RECEIPTS_FILE).exists()):
+        receipts[stage_of(name)].files.setdefault(name, "")
+    # Listed files get deleted, so a receipt that was tampered with must not name one outside the results.
+    for receipt in receipts.values():
+        for name in [name for name in receipt.files if name.startswith((".", "/")) or "/../" in name]:
+            del receipt.files[name]
+    return receipts
+
+
+def _write_receipts(root: Path, receipts: Mapping[str, Receipt]) -> None:
+    write_if_changed(root / RECEIPTS_FILE, json.dumps(receipts, default=vars).encode())
+    remove_old_receipts(root)
+
+
+# The functions below take over the results folders of releases before 0.4. Those kept one receipt file for each of
+# other stages, and listed no files under forecasts/.
+
+
+def files_published_by_old_releases(root: Path, has_current_receipts: bool) -> Iterator[str]:
+    """Yield the paths of the results that an old release published, unless the folder has since been taken over."""
+    old_receipts = _old_receipt_files(root)
+    if has_current_receipts and not old_receipts:
+        return
+    for path in old_receipts:
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            listed = json.loads(path.read_bytes())
+            yield from listed if path.suffix == ".files" else listed["files"]
+    if (root / "forecasts").exists():
+        from volgrid.results.result_files import cell_path, own_cells  # This is slow to import, and seldom needed.
+
+        yield from (cell_path(cell) for cell, _ in own_cells(root))
+
+
+def remove_old_receipts(root: Path) -> None:
+    """Delete an old release's receipts. Call this only once the current ones list their files."""
+    for path in _old_receipt_files(root):
+        path.unlink()
+
+
+def _old_receipt_files(root: Path) -> list[Path]:
+    return [*root.glob(".receipts/*.receipt"), *root.glob(".receipts/*-*")]

@@ -1,4 +1,8 @@
-"""One use of a study's results folder: lock it, read the prices into its store, and plan the jobs."""
+"""Prepare a study for a run: lock its results folder, read its prices into the store, and plan its jobs.
+
+`volgrid run` and `volgrid update` do this before anything is fitted, so that bad data are named at once. Under plain
+`snakemake`, the Snakefile does it. None of it changes a published result.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,10 +21,10 @@ from volgrid.monitoring.ledger.splits import with_pending_splits
 from volgrid.pipeline import locking, store
 from volgrid.pipeline.digests import source_digest
 from volgrid.pipeline.ownership import refuse_other_study
-from volgrid.pipeline.plan import STORED_STUDY, Plan, root_of
+from volgrid.pipeline.plan import STORED_STUDY, Plan, results_folder
 from volgrid.pipeline.planning import plan_study
 from volgrid.pipeline.publishing import has_lost_files
-from volgrid.pipeline.reading import fetch_prices, stored_data
+from volgrid.pipeline.reading import fetch_prices, read_into_store
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.results.scores import failure_lines, failures_table
 from volgrid.run.walks import tasks_of
@@ -29,7 +33,19 @@ from volgrid.study.definition import load_study
 
 @dataclass(frozen=True)
 class Request:
-    """A study file, and how to run it."""
+    """A study file, and the options with which to run it.
+
+    Attributes
+    ----------
+    data_dir
+        The folder from which the paths of data files start, if it is not the default.
+    overwrite
+        Whether to replace the results of another study of the same name.
+    overrides
+        Values that replace some of the file's top-level keys.
+    as_of
+        Whether this is an update, and which day's close that expects.
+    """
 
     file: Path
     data_dir: Path | None = None
@@ -39,59 +55,59 @@ class Request:
 
 
 class Session:
-    """Making one reads the study file, and no prices."""
+    """One command's use of a study and its results folder. Making one reads the study file, but no prices."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
         self.study = replace(load_study(request.file, request.data_dir, request.overrides), as_of=request.as_of)
-        self.root = root_of(self.study.settings.name)
+        self.root = results_folder(self.study.settings.name)
 
     def prepare(self, cores: int, refresh: bool = False) -> tuple[StoredStudy, Plan]:
-        """Lock the folder, read the prices and plan the jobs. This changes no result, so a dry run may do it too."""
+        """Lock the folder, read and check the prices, and plan the jobs. `refresh` downloads all prices again."""
         locking.hold_lock(self.root)
-        stored = self._read(cores, refresh)
-        if not self.study.as_of.is_update:
-            stored.data.refuse_unread()
-        return stored, self.plan(stored)
-
-    def _read(self, cores: int, refresh: bool) -> StoredStudy:
-        """Fetch missing prices, and read and check them all. Every fault in the data is found here."""
         study = self.study
-        frames = store.FrameFolder(self.root / "store" / "data" / source_digest("volgrid.pipeline.reading"))
-        data = stored_data(study, frames, cores, fetch_prices(study, refresh))
-        if any(book.quantities for book in data.portfolios.values()):
+        # The folder is named after the code that reads prices, so a change in that reads them all again.
+        frames = store.FrameFolder(self.root / "store" / "data" / source_digest(read_into_store.__module__))
+        data = read_into_store(study, frames, cores, fetch_prices(study, refresh))
+        if any(portfolio.quantities for portfolio in data.portfolios.values()):
             data = with_pending_splits(data, self.last_issues.headlines(next(iter(study.estimators))))
-        return StoredStudy(self.request.file, study, data, frames.folder)
+        # An update goes on without a portfolio that cannot be read, and reports it at the end.
+        if not study.as_of.is_update:
+            data.require_all_portfolios()
+        stored = StoredStudy(self.request.file, study, data, frames.folder)
+        return stored, self.plan(stored)
 
     @cached_property
     def last_issues(self) -> LastIssues:
+        """The latest entries of the ledger, which records the forecasts that updates have issued."""
         return latest_issues(self.root)
 
     def plan(self, stored: StoredStudy) -> Plan:
-        """List the jobs, and save them and the study for Snakemake.
-
-        A plan like the last one keeps that one's name, so that nothing is published again.
-        """
+        """Plan the jobs, and save the plan and the study for Snakemake. Raise if no asset is long enough for any."""
         study, data = stored.study, stored.data
-        tasks = (task for asset in data.assets for task in tasks_of(study, data, asset))
-        if not any(t.window_spec.min_train <= data.assets[t.asset].series[t.estimator].periods for t in tasks):
+        if not any(
+            task.window_spec.min_train <= facts.series[task.estimator].periods
+            for asset, facts in data.assets.items()
+            for task in tasks_of(study, data, asset)
+        ):
             raise VolgridError("\n".join(failure_lines(known_failures(stored))))
         if not self.request.overwrite:
             refuse_other_study(stored)
-        last = Plan.find(self.root)
+        last = Plan.last_saved(self.root)
         plan = plan_study(stored, last)
-        plan = last if last and last == plan and not has_lost_files(last) else plan
+        if last and last == plan and not has_lost_files(last):
+            plan = last  # This keeps the plan's random name, so that nothing is published again.
         store.save(self.root / STORED_STUDY, stored)
         plan.save()
         return plan
 
 
 def known_failures(stored: StoredStudy) -> pd.DataFrame:
-    """The rows of `failures` that the data alone decide."""
-    study, rows = stored.study, []
+    """Return the rows of the table `failures` that follow from the data alone, before anything is fitted."""
+    study = stored.study
 
     @cache
-    def lacks_columns(model: str, columns: tuple[str, ...]) -> Notice | None:
+    def why_columns_unsuitable(model: str, columns: tuple[str, ...]) -> Notice | None:
         try:
             for leaf in study.models[model].leaves:
                 needed_columns(leaf.model, columns)
@@ -99,8 +115,11 @@ def known_failures(stored: StoredStudy) -> pd.DataFrame:
             return notice_of(error)
         return None
 
-    for (name, facts), estimator, model in product(stored.data.assets.items(), study.estimators, study.models):
+    rows = []
+    for (asset, facts), estimator, model in product(stored.data.assets.items(), study.estimators, study.models):
         series = facts.series.get(estimator)
-        if reason := (series.unscored or lacks_columns(model, series.columns)) if series else facts.faults[estimator]:
-            rows.append((name, estimator, model, reason))
+        if series is None:
+            rows.append((asset, estimator, model, facts.faults[estimator]))
+        elif reason := series.unscored or why_columns_unsuitable(model, series.columns):
+            rows.append((asset, estimator, model, reason))
     return failures_table(study, stored.data, pd.DataFrame(rows))

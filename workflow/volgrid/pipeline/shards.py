@@ -1,36 +1,65 @@
-"""How a study's assets are divided among jobs, and what each job needs."""
+"""Divide a study's assets into shards, which are the groups that one job handles, and estimate what each job needs.
+
+`planning` uses the estimated CPU seconds to choose the number of shards, and the progress bar uses them too. The memory
+and the run time are what a cluster is asked for at first, and a retry doubles them. No result depends on any of this.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from volgrid.core.files import digest
 from volgrid.data.facts import AssetFacts
+from volgrid.engine.model_spec import ModelSpec
+from volgrid.engine.plugins import loaded_sources, plugin_file
+from volgrid.engine.user_code import is_user_file
 from volgrid.evaluation.tables import Topic
 from volgrid.models.base import Model
-from volgrid.pipeline.plan import Needs
+from volgrid.models.learners.learner import Regressor
+from volgrid.pipeline.plan import JobResources
 from volgrid.run.walks import Task
 from volgrid.study.definition import Study
 
+# The software that a model needs. Each has its own rule, `fit_<runtime>`, with its own environment and resources.
+Runtime = Literal["builtin", "network", "foundation", "plugin"]
+GPU_RUNTIMES = ("network", "foundation")
+NETWORK_LIBRARIES = {"keras", "tensorflow", "torch", "jax"}
 
-class Runtime(NamedTuple):
-    """What an empty job takes, and the minutes that a cluster allows it for each second of estimated work."""
+
+class JobOverhead(NamedTuple):
+    """What a job with no work needs, and the minutes that a cluster is asked for per estimated second of work."""
 
     start_seconds: float
     megabytes: float
     minutes: float
-    allowance: float
+    minutes_per_second: float
+
+    def with_work(self, seconds: float, megabytes: float, gpus: int = 0) -> JobResources:
+        return JobResources(
+            seconds=self.start_seconds + seconds,
+            megabytes=self.megabytes + megabytes,
+            minutes=self.minutes + self.minutes_per_second * seconds,
+            gpus=gpus,
+        )
 
 
-RUNTIMES = {
-    "builtin": Runtime(1, 900, 5, 0.2),
-    "network": Runtime(7, 2000, 10, 0.4),
-    "foundation": Runtime(7, 2000, 10, 0.4),
-    "plugin": Runtime(1, 2000, 20, 0.4),
+# The run times allow a dozen times the estimate or more, since a job that is killed costs more than a generous request.
+FIT_JOBS = {
+    "builtin": JobOverhead(start_seconds=1, megabytes=900, minutes=5, minutes_per_second=0.2),
+    "network": JobOverhead(start_seconds=7, megabytes=2000, minutes=10, minutes_per_second=0.4),
+    "foundation": JobOverhead(start_seconds=7, megabytes=2000, minutes=10, minutes_per_second=0.4),
+    "plugin": JobOverhead(start_seconds=1, megabytes=2000, minutes=20, minutes_per_second=0.4),
 }
-# A shard's work is at least this many times what its process takes to start, and at most twice that.
+TRAINING_JOB = JobOverhead(start_seconds=1, megabytes=1500, minutes=10, minutes_per_second=0.2)
+SCORING_JOB = JobOverhead(start_seconds=1, megabytes=900, minutes=5, minutes_per_second=0.5)
+STUDY_JOB = JobOverhead(start_seconds=3, megabytes=1200, minutes=5, minutes_per_second=2)
+FIGURES_JOB = STUDY_JOB._replace(minutes=10)
+
+# A shard's work is at least this many times what its process takes to start, and at most twice that. Smaller shards
+# would spread better over cores, but waste more on starting.
 WORK_PER_START = 20
-# Measured CPU seconds of one refit on 1,000 periods. A model takes the figure of the nearest kind that it extends.
+
+# The measured CPU seconds of one refit. A model takes the figure of the nearest built-in kind that it extends.
 REFIT_SECONDS = {
     "imported": 0.0,
     **dict.fromkeys(["har", "har_wls", "harq", "shar", "har_j", "char", "har_x"], 2e-6),
@@ -48,82 +77,138 @@ REFIT_SECONDS = {
     **dict.fromkeys(["mlp", "regressor"], 0.1),
     "foundation": 0.5,
 }
+# These apply to a model that extends none of those.
 NETWORK_REFIT_SECONDS = 0.15
 OTHER_REFIT_SECONDS = 0.02
-# Seconds for each period of an asset: to train a panel model, and to forecast with it.
-TRAINING_SECONDS, PANEL_SECONDS = 2e-5, 2e-5
-# Seconds for each period, model, estimator and horizon.
-TOPIC_SECONDS: dict[Topic, float] = {"losses": 1.2e-6, "tests": 1.2e-6, "regimes": 0.5e-6, "risk": 2e-6}
-PORTFOLIO_SECONDS = 2e-5
-# Megabytes for each period: of a panel model that holds all paths of 22 steps, of one that is trained apart,
-# and of one of a portfolio's arrays.
-PANEL_MEGABYTES, TRAINING_MEGABYTES, PORTFOLIO_MEGABYTES = 1e-3, 5e-5, 3e-5
-# An update spends this long on one walk and its outlook. Beyond UPDATE_SECONDS in all, it shares the work among cores.
-NEW_DAY_SECONDS, UPDATE_SECONDS, BATCHES_PER_CORE = 0.03, 6, 4
-# For the rules that gather all assets: the megabytes for each cell, and the minutes of an empty job.
-STUDY_NEEDS = {
-    "rank_models": (0.03, 5),
-    "tabulate_regimes": (0.01, 5),
-    "draw_figures": (0.03, 10),
-    "write_paper": (0.02, 5),
-    "write_report": (0.04, 5),
+# A refit is taken to cost its figure once, and once more for every so many periods of its window.
+PERIODS_PER_REFIT_COST = 1000
+# What any walk of one series costs beside its refits.
+WALK_OVERHEAD_SECONDS = 0.01
+# The seconds to train a panel model, and to forecast with one, for each period of each asset.
+TRAINING_SECONDS_PER_PERIOD = 2e-5
+PANEL_SECONDS_PER_PERIOD = 2e-5
+# The seconds to score one forecast, which is one period of one model, estimator and horizon.
+TOPIC_SECONDS_PER_FORECAST: dict[Topic, float] = {"losses": 1.2e-6, "tests": 1.2e-6, "regimes": 0.5e-6, "risk": 2e-6}
+PORTFOLIO_SECONDS_PER_FORECAST = 2e-5
+# The seconds of a rule that gathers all assets, for each cell (one asset, estimator, horizon and model).
+STUDY_SECONDS_PER_CELL = 1e-3
+
+# The memory of a job that holds one asset at a time, for each period of its longest.
+FIT_MEGABYTES_PER_PERIOD = 0.03
+SCORING_MEGABYTES_PER_PERIOD = 0.04
+# The memory of a panel model that holds all assets' paths, for each period. It grows with paths over so many steps.
+PANEL_MEGABYTES_PER_PERIOD = 1e-3
+PANEL_MEMORY_STEPS = 22
+# The memory of a training, for each period of all assets.
+TRAINING_MEGABYTES_PER_PERIOD = 5e-5
+# The memory of a portfolio, which holds all its assets' forecasts at once.
+PORTFOLIO_MEGABYTES_PER_FORECAST = 6e-5
+# The memory of the rules that gather all assets.
+STUDY_MEGABYTES_PER_CELL = {
+    "rank_models": 0.03,
+    "tabulate_regimes": 0.01,
+    "draw_figures": 0.03,
+    "write_paper": 0.02,
+    "write_report": 0.04,
 }
 
+# An update spends this long on one walk and its outlook.
+NEW_DAY_SECONDS = 0.03
+# An update with less work than this stays in one process, since further ones would not repay their start.
+UPDATE_SECONDS = 6
+# A longer one gives each core this many batches of assets, so that the cores finish at about the same time.
+BATCHES_PER_CORE = 4
 
-def shard_count(seconds: float, runtime: str = "builtin") -> int:
-    """A power of two, so that a finer division only splits the shards of a coarser one."""
-    return int(2 ** math.floor(math.log2(max(seconds / (WORK_PER_START * RUNTIMES[runtime].start_seconds), 1))))
+
+def runtime_of(leaf: ModelSpec) -> Runtime:
+    """Return the runtime that fits a model. A plug-in that imports a library of neural networks counts as a network."""
+    if "foundation" in leaf.description.ancestors:
+        return "foundation"
+    if leaf.trains_network:
+        return "network"
+    if plugin_file(leaf.kind):
+        libraries = {name.split(".")[0] for name in loaded_sources(leaf.kind).outside}
+        return "network" if libraries & NETWORK_LIBRARIES else "plugin"
+    model = leaf.model
+    return "plugin" if isinstance(model, Regressor) and is_user_file(model.source_file) else "builtin"
 
 
-def shards(assets: Sequence[str], count: int) -> dict[str, list[str]]:
-    """An asset's shard follows from its name, so that a new asset moves no other. A few get one each."""
-    if count > 1 and 2 * count >= len(assets):
+def uses_gpu(study: Study, leaf: ModelSpec) -> bool:
+    return study.settings.gpu and runtime_of(leaf) in GPU_RUNTIMES
+
+
+def shard_count(seconds: float, runtime: Runtime = "builtin") -> int:
+    """Return the number of shards for this much work.
+
+    It is a power of two, so that a finer division only splits the shards of a coarser one.
+    """
+    shard_seconds = WORK_PER_START * FIT_JOBS[runtime].start_seconds
+    return int(2 ** math.floor(math.log2(max(seconds / shard_seconds, 1))))
+
+
+def divide(assets: Sequence[str], count: int) -> dict[str, list[str]]:
+    """Divide the assets into about `count` shards, with names such as `3of8`.
+
+    An asset's shard follows from a hash of its name, so that a new asset moves no other. With at most two assets to a
+    shard, hashing would be too uneven, so each asset is then a shard of its own.
+    """
+    if count > 1 and len(assets) <= 2 * count:
         return {asset: [asset] for asset in assets}
-    found: dict[str, list[str]] = {}
+    shards: dict[str, list[str]] = {}
     for asset in assets:
-        found.setdefault(f"{int(digest(asset), 16) % count + 1}of{count}", []).append(asset)
-    return found
+        shards.setdefault(f"{int(digest(asset), 16) % count + 1}of{count}", []).append(asset)
+    return shards
 
 
 def walk_seconds(task: Task, model: Model, periods: int) -> float:
+    """Estimate the CPU seconds of one task's walk, on a series of this many periods."""
     if task.leaf.is_panel:
-        return PANEL_SECONDS * periods
+        return PANEL_SECONDS_PER_PERIOD * periods
+    measured = (REFIT_SECONDS[kind] for kind in task.leaf.description.ancestors if kind in REFIT_SECONDS)
+    refit_seconds = next(measured, NETWORK_REFIT_SECONDS if task.leaf.trains_network else OTHER_REFIT_SECONDS)
     schedule = task.window_spec.schedule(periods, model)
-    usual = NETWORK_REFIT_SECONDS if task.leaf.trains_network else OTHER_REFIT_SECONDS
-    kinds = [kind for kind in task.leaf.description.ancestors if kind in REFIT_SECONDS]
-    refit_seconds = REFIT_SECONDS[kinds[0]] if kinds else usual
-    return float(0.01 + refit_seconds * (1 + (schedule.ends - schedule.starts) / 1000).sum())
+    relative_costs = 1 + (schedule.ends - schedule.starts) / PERIODS_PER_REFIT_COST
+    return float(WALK_OVERHEAD_SECONDS + refit_seconds * relative_costs.sum())
 
 
-def fit_needs(study: Study, runtime: str, seconds: float, periods: Sequence[int], holds_all: bool) -> Needs:
-    """A user's panel model `holds_all` its assets at once, and any other model one at a time."""
-    empty, steps = RUNTIMES[runtime], max(study.settings.max_horizon / 22, 1)
-    held = PANEL_MEGABYTES * sum(periods) * steps if holds_all else 0.03 * max(periods)
-    gpus = int(study.settings.gpu and runtime in ("network", "foundation"))
-    return Needs(seconds + empty.start_seconds, empty.megabytes + held, empty.minutes + empty.allowance * seconds, gpus)
+def fit_needs(
+    study: Study, runtime: Runtime, seconds: float, periods: Sequence[int], holds_all_assets: bool
+) -> JobResources:
+    """Return what a job needs for so many `seconds` of walks, on assets with these numbers of `periods`."""
+    if holds_all_assets:
+        megabytes = PANEL_MEGABYTES_PER_PERIOD * sum(periods) * max(study.settings.max_horizon / PANEL_MEMORY_STEPS, 1)
+    else:
+        megabytes = FIT_MEGABYTES_PER_PERIOD * max(periods)
+    return FIT_JOBS[runtime].with_work(seconds, megabytes, gpus=int(study.settings.gpu and runtime in GPU_RUNTIMES))
 
 
-def training_needs(periods: Sequence[int]) -> Needs:
-    seconds = TRAINING_SECONDS * sum(periods)
-    return Needs(seconds + 1, 1500 + TRAINING_MEGABYTES * sum(periods), 10 + 0.2 * seconds)
+def training_needs(periods: Sequence[int]) -> JobResources:
+    total = sum(periods)
+    return TRAINING_JOB.with_work(TRAINING_SECONDS_PER_PERIOD * total, TRAINING_MEGABYTES_PER_PERIOD * total)
 
 
-def score_needs(study: Study, periods: Sequence[int], topic: Topic | None) -> Needs:
-    """Without a topic, of a portfolio."""
+def scoring_needs(study: Study, periods: Sequence[int], topic: Topic | None) -> JobResources:
+    """Return what it takes to make one topic's tables for some assets or, without a topic, to score their portfolio."""
     forecasts = len(study.estimators) * len(study.models) * len(study.settings.outlook_horizons) * sum(periods)
-    seconds = forecasts * (TOPIC_SECONDS[topic] if topic else PORTFOLIO_SECONDS)
-    held = 0 if topic else 2 * PORTFOLIO_MEGABYTES * forecasts
-    return Needs(seconds + 1, 900 + 0.04 * max(periods, default=0) + held, 5 + 0.5 * seconds)
+    megabytes = SCORING_MEGABYTES_PER_PERIOD * max(periods, default=0)
+    if topic:
+        return SCORING_JOB.with_work(forecasts * TOPIC_SECONDS_PER_FORECAST[topic], megabytes)
+    return SCORING_JOB.with_work(
+        forecasts * PORTFOLIO_SECONDS_PER_FORECAST, megabytes + PORTFOLIO_MEGABYTES_PER_FORECAST * forecasts
+    )
 
 
-def study_needs(rule: str, cells: int) -> Needs:
-    megabytes, minutes = STUDY_NEEDS[rule]
-    return Needs(3 + cells / 1000, 1200 + megabytes * cells, minutes + 0.002 * cells)
+def study_job_needs(rule: str, cells: int) -> JobResources:
+    """Return what one of the rules that gather all assets needs, in a study with this many cells."""
+    overhead = FIGURES_JOB if rule == "draw_figures" else STUDY_JOB
+    return overhead.with_work(STUDY_SECONDS_PER_CELL * cells, STUDY_MEGABYTES_PER_CELL[rule] * cells)
 
 
 def update_batches(study: Study, assets: Mapping[str, AssetFacts], cores: int) -> list[list[str]]:
-    """The assets of an update, in a single batch unless it is long enough to repay further processes."""
-    names, walks = list(assets), len(study.leaves) * len(study.estimators)
-    if NEW_DAY_SECONDS * walks * len(names) < UPDATE_SECONDS:
+    """Divide an update's assets among processes. They stay in one batch unless the work repays further processes."""
+    names = list(assets)
+    walks_per_asset = len(study.leaves) * len(study.estimators)
+    if NEW_DAY_SECONDS * walks_per_asset * len(names) < UPDATE_SECONDS:
         return [names]
-    return [batch for first in range(BATCHES_PER_CORE * cores) if (batch := names[first :: BATCHES_PER_CORE * cores])]
+    batch_count = min(BATCHES_PER_CORE * cores, len(names))
+    return [names[first::batch_count] for first in range(batch_count)]

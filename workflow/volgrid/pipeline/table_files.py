@@ -1,4 +1,8 @@
-"""The outputs of the jobs that gather all assets into the study's tables."""
+"""Write and read the outputs of `rank_models` and `tabulate_regimes`, which hold the tables of the whole study.
+
+The scripts of the figures, the paper and the report read them through `stored_findings`, as does `volgrid run` when it
+prints its summary.
+"""
 
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
@@ -15,27 +19,32 @@ from volgrid.report.findings import Findings
 from volgrid.results.result_files import write_tables
 from volgrid.results.scores import findings_of
 
-# In the output of the figures: their names and captions.
+# The file in the output of `draw_figures` that lists the figures' names and captions.
 CAPTIONS = f"{store.PRIVATE}/captions"
+# Figures ask for one asset's scores several times in a row, so this many stay in memory. More would only take memory.
+CACHED_SCORES = 4
 
 
 def save_tables(tables: Mapping[str, pd.DataFrame], output: str) -> None:
-    """For users as CSV and LaTeX, and for later jobs with their exact types."""
-    with store.new_folder(Path(output)) as folder:
+    """Write the tables as CSV and LaTeX for users, and as pickles, which keep their exact types, for later jobs."""
+    with store.new_folder(output) as folder:
         write_tables(tables, folder)
         for name, table in tables.items():
             store.save(folder / store.PRIVATE / name, table)
 
 
 def stored_tables(folders: Iterable[str | Path]) -> Mapping[str, pd.DataFrame]:
-    """The tables in outputs of these jobs. Each is read when it is first needed."""
+    """Return the tables that `save_tables` wrote into these folders. Each is read when it is first needed."""
     files = {file.name: file for folder in folders for file in sorted(Path(folder, store.PRIVATE).glob("*"))}
     return Lazy(in_declared_order(files), cache(lambda name: store.load(files[name])))
 
 
 def stored_findings(stored: StoredStudy, tables: Iterable[str | Path], scores: ScoreFolders) -> Findings | None:
-    """What figures, the paper and the report show, or None if nothing could be scored."""
-    found = stored_tables(tables)
-    if "losses" not in found:
+    """Return what the figures, the paper and the report show, or None if nothing could be scored.
+
+    `tables` are the output folders with the study's tables, and `scores` gives those of single assets.
+    """
+    study_tables = stored_tables(tables)
+    if "losses" not in study_tables:
         return None
-    return findings_of(stored.study, stored.data, found, lru_cache(maxsize=4)(scores.of))
+    return findings_of(stored.study, stored.data, study_tables, lru_cache(maxsize=CACHED_SCORES)(scores.load))

@@ -1,7 +1,12 @@
-"""Saved walks, from which later ones go on. They lie beside the jobs' outputs, so a failed job loses no fit.
+"""The saved walks in the store, from which later walks resume. A walk is one model's walk-forward run on one series.
 
-A saved walk is a folder: its forecasts as parquet, a hard link to the series that they came from, and the fits as a
-pickle. A job's output has hard links to the same parquet files.
+The forecasting jobs and `volgrid update` get their forecasts through a `WalkCache`. It reuses a saved walk whose data
+are the same, and otherwise resumes the asset's last one. Walks are saved apart from the jobs' outputs, so a failed job
+loses no fit. An output has hard links to the same parquet files.
+
+Each saved walk is a folder, `store/walks/<model settings digest>-<window>/<data digest>-<asset>/`. It holds the
+forecasts as parquet, the fits as a pickle, a hard link to the series, and a record of the code that ran. What a panel
+model makes of all assets at once is saved under an empty asset name.
 """
 
 import json
@@ -13,227 +18,290 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from volgrid.core.errors import Notice, VolgridError
-from volgrid.core.files import digest, frame_digest, remove
+from volgrid.core.files import digest, remove
 from volgrid.core.lazy import Lazy
 from volgrid.engine.checkpoints import Checkpoint
 from volgrid.engine.model_spec import ModelSpec
-from volgrid.engine.panel_training import AssetCheckpoint, Training
+from volgrid.engine.panel_training import AssetCheckpoint, PanelTraining
 from volgrid.engine.plugins import loaded_sources, plugin_file
-from volgrid.engine.user_code import FileDigests, are_unchanged, recording
+from volgrid.engine.user_code import FileDigests, files_are_unchanged, recording_user_files
 from volgrid.engine.walk import Walk, WindowSpec
 from volgrid.pipeline import store
-from volgrid.pipeline.digests import model_digest, model_source_digest, runtime_of
-from volgrid.pipeline.forecast_files import BORROWED, read_walk, window_spec_name, write_borrowed, write_walk
+from volgrid.pipeline.digests import model_digest, model_source_digest
+from volgrid.pipeline.forecast_files import PROXY_SUFFIX, read_walk, window_spec_name, write_proxy_history, write_walk
+from volgrid.pipeline.shards import uses_gpu
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.run.walker import Walker, WalkOrFailure
-from volgrid.run.walks import Task
+from volgrid.run.walks import Task, series_labels
 
-STATE, CODE, FORECASTS, SERIES = "state", "code.json", "forecasts.parquet", "series"
-# Forecasting a month of days again costs an update less than writing all of a walk's forecasts.
-MOST_UNSAVED_PERIODS = 22
-# Fills a new folder, going on from an earlier one if there is any.
-Writer = Callable[[Path, Path | None], None]
+# The files of a saved walk.
+STATE = "state"
+CODE = "code.json"
+FORECASTS = "forecasts.parquet"
+SERIES = "series"
+# An update leaves a walk unsaved for up to this many new periods. Forecasting a month of days again costs less than
+# writing all of the walk's forecasts.
+MAX_UNSAVED_PERIODS = 22
 
-
-def walk_recipe(stored: StoredStudy, leaf: ModelSpec, estimator: str, source: str) -> str:
-    """A digest of what the walks of a model and estimator depend on, apart from libraries, data and window spec."""
-    study, settings = stored.study, json.loads(leaf.settings)
-    if leaf.file:
-        settings["path"] = estimator, stored.data.count > 1, len(study.estimators) > 1
-    on_gpu = study.settings.gpu and runtime_of(leaf) in ("network", "foundation")
-    return digest(source, settings, repr(study.estimators[estimator]), study.settings.max_horizon, on_gpu)
+# A function that fills a new folder with a walk. Its second argument is the saved walk to resume from, if there is one.
+WalkWriter = Callable[[Path, Path | None], None]
 
 
-def walk_folder(stored: StoredStudy, recipe: str, window_spec: WindowSpec) -> Path:
-    """A short history's early window spec changes as it grows, so all of those share a folder."""
-    rules = window_spec_name(window_spec) if window_spec in stored.study.settings.window_specs else "early"
-    return stored.root / "store" / "walks" / f"{recipe}-{rules}"
+class LoadedTraining(NamedTuple):
+    """The refits of a model such as `pooled`, and the SHA-256 of the file that they were read from."""
+
+    training: PanelTraining
+    digest: str
 
 
-class _Listing:
-    """The saved walks in a folder, each named after the digest of the values that it read and after its asset."""
+def model_settings_digest(stored: StoredStudy, leaf: ModelSpec, estimator: str, source: str) -> str:
+    """Return a digest of what one model's walks of an estimator depend on, but for libraries, data and window spec.
+
+    `source` is the model's `model_source_digest`.
+    """
+    study = stored.study
+    return digest(
+        source,
+        json.loads(leaf.settings),
+        repr(study.estimators[estimator]),
+        study.settings.max_horizon,
+        uses_gpu(study, leaf),
+        series_labels(study, stored.data, Task("", estimator, leaf, study.settings.window_spec)),
+    )
+
+
+def walks_folder(stored: StoredStudy, settings_digest: str, window_spec: WindowSpec) -> Path:
+    """Return the folder of one model's saved walks under a window spec.
+
+    The early window spec of a short history changes as that grows, so all such walks share one folder.
+    """
+    window = window_spec_name(window_spec) if window_spec in stored.study.settings.window_specs else "early"
+    return stored.root / "store" / "walks" / f"{settings_digest}-{window}"
+
+
+class _FolderIndex:
+    """The saved walks in one folder, by the digest of their data and by their asset."""
 
     def __init__(self, folder: Path) -> None:
         self.by_data: dict[str, list[Path]] = {}
         self.by_asset: dict[str, list[Path]] = {}
         for path in folder.glob("[!.]*"):
-            data, _, asset = path.name.partition("-")
-            self.by_data.setdefault(data, []).append(path)
+            data_digest, _, asset = path.name.partition("-")
+            self.by_data.setdefault(data_digest, []).append(path)
             self.by_asset.setdefault(asset, []).append(path)
 
 
 class WalkCache:
-    """The saved walks of one model and estimator. `source` is the digest of the model's source files when planned.
+    """Makes, saves and finds the walks of one model and estimator.
 
-    `user_modules` are the user's files that the walks ran, now or when they were saved, beyond those in `source`.
-    A path inside the study's folder is relative to it, so that the study can be moved.
+    Parameters
+    ----------
+    model
+        The model's name among the study's `walk_names`.
+    source
+        The model's `model_source_digest` at the time when the run was planned.
+
+    Attributes
+    ----------
+    user_modules
+        The user's files that the walks ran, now or when they were saved, beyond those that `source` covers. A path
+        inside the study's folder is relative to it, so that the study can be moved.
     """
 
     def __init__(self, stored: StoredStudy, model: str, estimator: str, source: str) -> None:
-        self.stored, self.leaf, self.estimator, self.source = stored, stored.leaf(model), estimator, source
+        self.stored = stored
+        self.leaf = stored.leaf(model)
+        self.estimator = estimator
         self.user_modules: FileDigests = {}
-        self._executed: FileDigests = {}
-        self._listing = cache(_Listing)
+        self._planned_source = source
+        self._executed_files: FileDigests = {}
+        # Each folder is listed once, since listing it for every asset would take quadratic time.
+        self._index_of = cache(_FolderIndex)
 
-    def files(self, task: Task) -> dict[Task, Path | Notice]:
-        """The file of forecasts for each asset of a shared task, or the reason that there is none."""
-        walker, save = self._walker(task), self._save_together if task.leaf.is_panel else self._save_one
-        with self._recording():
-            return walker.outcomes(lambda: save(walker))
+    def forecast_files(self, task: Task) -> dict[Task, Path | Notice]:
+        """Return the file of forecasts for each asset of a `shared` task, or the reason that it has none."""
+        walker = self.walker(task)
+        save = self._save_whole_panel if self.leaf.is_panel else self._save_one
+        with self._recording_user_files():
+            return walker.results_by_task(lambda: save(walker))
 
     def walk(self, task: Task) -> WalkOrFailure:
-        """The walk of a model of one series, for an update."""
-        walker = self._walker(task)
-        with self._recording():
-            return walker.outcomes(lambda: {task.asset: self._continued(walker)})[task]
+        """Return the walk of a model of one series for an update, which saves it only when that is worth the time."""
+        walker = self.walker(task)
+        with self._recording_user_files():
+            return walker.results_by_task(lambda: {task.asset: self._resume_for_update(walker)})[task]
 
-    def training(self, window_spec: WindowSpec) -> Path:
-        """The file with the `Training` of an `IndependentRefits` model. Raises VolgridError if that fails."""
-        with self._recording():
-            walker = self._walker(Task("", self.estimator, self.leaf, window_spec))
-            frames = {name: walker.series_digest(name) for name in walker.series}
+    def training_file(self, window_spec: WindowSpec) -> Path:
+        """Train an `IndependentRefits` model, or raise why that fails.
+
+        The returned file holds the `PanelTraining`, and then the market of each asset that it was trained on.
+        """
+        with self._recording_user_files():
+            walker = self.walker(Task("", self.estimator, self.leaf, window_spec))
+            series_digests = {asset: walker.series_digest(asset) for asset in walker.series}
 
             def write(folder: Path, earlier: Path | None) -> None:
-                before = None
+                earlier_training = None
                 if earlier:
                     training, markets = store.load(earlier / STATE)
                     series = Lazy(markets, lambda asset: store.load(earlier / SERIES / asset))
-                    before = training, walker.panel(series, markets)
-                store.save(folder / STATE, (walker.train(before), {name: walker.markets[name] for name in frames}))
-                for name, key in frames.items():
-                    store.link(self.stored.frames / key, folder / SERIES / name)
+                    earlier_training = training, walker.panel(series, markets)
+                training = walker.train(earlier_training)
+                store.save(folder / STATE, (training, {asset: walker.markets[asset] for asset in series_digests}))
+                for asset, key in series_digests.items():
+                    store.link(self.stored.frames / key, folder / SERIES / asset)
 
-            return self._saved(walker.task, digest(frames, walker.markets, repr(window_spec)), write) / STATE
+            data_digest = digest(series_digests, walker.markets, repr(window_spec))
+            return self._find_or_write(walker.task, data_digest, write) / STATE
 
-    def member_file(self, task: Task, trained: Callable[[WindowSpec], tuple[Training, str]]) -> Path | Notice:
-        """The file of one asset's forecasts from such a training, which `trained` gives with its digest."""
-        walker = self._walker(task)
+    def files_from_training(
+        self, load_training: Callable[[WindowSpec], LoadedTraining], task: Task
+    ) -> dict[Task, Path | Notice]:
+        """Return the file of one asset's forecasts from such a training, or the reason that it has none."""
+        walker = self.walker(task)
 
         def save() -> dict[str, Path]:
-            training, training_digest = trained(task.window_spec)
+            training, training_digest = load_training(task.window_spec)
 
             def write(folder: Path, earlier: Path | None) -> None:
-                _write_checkpoint(folder, walker.walk_member(training, _read_checkpoint(earlier)), walker)
+                checkpoint = walker.walk_from_training(training, _read_checkpoint(earlier) if earlier else None)
+                _write_checkpoint(folder, checkpoint, walker)
 
-            # The asset's name is part of it, since each asset has its own first origin in the training.
-            return {task.asset: self._saved(task, digest(training_digest, task.asset), write) / FORECASTS}
+            # The training's digest covers every asset's data, and the name says which of them this is.
+            return {task.asset: self._find_or_write(task, digest(training_digest, task.asset), write) / FORECASTS}
 
-        with self._recording():
-            return walker.outcomes(save)[task]
+        with self._recording_user_files():
+            return walker.results_by_task(save)
 
-    def _continued(self, walker: Walker) -> Walk:
-        """Go on from the asset's saved walk. That is replaced only after a new fit, or once it is far behind."""
+    def walker(self, task: Task) -> Walker:
+        return Walker(self.stored.study, self.stored.data, task)
+
+    def _resume_for_update(self, walker: Walker) -> Walk:
+        """Resume the asset's saved walk. That is replaced only after a new fit, or once it is far behind."""
         task = walker.task
-        if (earlier := self._earlier(task)) is None:
+        earlier = self._last_saved(task)
+        if earlier is None:
             return read_walk(self._save_one(walker)[task.asset])
-        before = _read_with_series(earlier)
-        with self._planned_source(task):
-            checkpoint = walker.walk_one(before)
-        if checkpoint.fits != before.fits or len(checkpoint.series) - len(before.series) > MOST_UNSAVED_PERIODS:
+        saved = _read_checkpoint_with_series(earlier)
+        with self._requiring_planned_source(task):
+            checkpoint = walker.walk_one(saved)
+        if checkpoint.fits != saved.fits or len(checkpoint.series) - len(saved.series) > MAX_UNSAVED_PERIODS:
             self._save_one(walker, checkpoint)
         return checkpoint.walk
 
-    def _save_one(self, walker: Walker, made: Checkpoint | None = None) -> dict[str, Path]:
-        """Make the walk, unless it has just been `made`, and save it."""
+    def _save_one(self, walker: Walker, finished: Checkpoint | None = None) -> dict[str, Path]:
+        """Save the walk of a model of one series, after making it unless it is `finished`. Return its file by asset."""
         task = walker.task
 
         def write(folder: Path, earlier: Path | None) -> None:
-            checkpoint = made or walker.walk_one(_read_with_series(earlier) if earlier else None)
+            checkpoint = finished or walker.walk_one(_read_checkpoint_with_series(earlier) if earlier else None)
+            # The series is already in the store, so it is linked instead of pickled.
             _write_checkpoint(folder, replace(checkpoint, series=pd.DataFrame()), walker)
             store.link(self.stored.frames / walker.series_digest(task.asset), folder / SERIES)
 
-        # A file of forecasts is searched by the asset's name.
-        values = frame_digest(walker.columns_read(task.asset)), task.asset if task.leaf.file else ""
-        return {task.asset: self._saved(task, digest(values, repr(task.window_spec)), write) / FORECASTS}
+        labels = series_labels(self.stored.study, self.stored.data, task)
+        data_digest = digest(walker.input_digest(task.asset), labels, repr(task.window_spec))
+        return {task.asset: self._find_or_write(task, data_digest, write) / FORECASTS}
 
-    def _save_together(self, walker: Walker) -> dict[str, Path]:
+    def _save_whole_panel(self, walker: Walker) -> dict[str, Path]:
+        """Make and save the walks of a panel model that holds all assets at once. Return their files by asset."""
+
         def write(folder: Path, earlier: Path | None) -> None:
-            before = store.load(earlier / STATE) if earlier else None
-            if earlier and before:
-                before = replace(before, walks={name: read_walk(earlier / f"{name}.parquet") for name in before.walks})
-            checkpoint = walker.walk_together(before)
-            for name, walk in checkpoint.walks.items():
-                write_walk(folder / f"{name}.parquet", walk, walker.times(name))
+            saved = None
+            if earlier:
+                saved = store.load(earlier / STATE)
+                saved = replace(saved, walks={asset: read_walk(earlier / f"{asset}.parquet") for asset in saved.walks})
+            checkpoint = walker.walk_whole_panel(saved)
+            for asset, walk in checkpoint.walks.items():
+                write_walk(folder / f"{asset}.parquet", walk, walker.times(asset))
                 if walk.proxy_history:
-                    write_borrowed(folder / f"{name}{BORROWED}.parquet", walk.proxy_history)
-            walks = {name: _without_forecasts(walk) for name, walk in checkpoint.walks.items()}
-            store.save(folder / STATE, replace(checkpoint, walks=walks))
+                    write_proxy_history(folder / f"{asset}{PROXY_SUFFIX}.parquet", walk.proxy_history)
+            placeholders = {asset: _placeholder(walk) for asset, walk in checkpoint.walks.items()}
+            store.save(folder / STATE, replace(checkpoint, walks=placeholders))
 
-        values = {name: frame_digest(walker.columns_read(name)) for name in walker.series}
-        saved = self._saved(walker.task, digest(values, walker.markets, repr(walker.window_spec)), write)
-        return {name: file for name in walker.series if (file := saved / f"{name}.parquet").exists()}
+        input_digests = {asset: walker.input_digest(asset) for asset in walker.series}
+        data_digest = digest(input_digests, walker.markets, repr(walker.task.window_spec))
+        saved_folder = self._find_or_write(walker.task, data_digest, write)
+        files = {asset: saved_folder / f"{asset}.parquet" for asset in walker.series}
+        return {asset: file for asset, file in files.items() if file.exists()}
 
-    def _saved(self, task: Task, data: str, write: Writer) -> Path:
-        """The saved walk on the same `data` under any name, or else a new one that goes on from the asset's last."""
-        place = walk_folder(self.stored, self._recipe, task.window_spec) / f"{data}-{task.asset}"
-        listing = self._listing(place.parent)
-        older = [path for path in listing.by_asset.get(task.asset, ()) if path != place]
-        if not self._is_usable(place):
-            same = next(filter(self._is_usable, listing.by_data.get(data, ())), None)
-            with store.new_folder(place) as folder:
-                if same:
-                    for name in store.contents(same):
-                        store.link(same / name, folder / name)
+    def _find_or_write(self, task: Task, data_digest: str, write: WalkWriter) -> Path:
+        """Return the folder of the task's walk on these data, and delete the asset's walks on other data.
+
+        If there is none, a walk of the same data under another asset's name is linked. Failing that, `write` makes one.
+        """
+        path = walks_folder(self.stored, self._settings_digest, task.window_spec) / f"{data_digest}-{task.asset}"
+        index = self._index_of(path.parent)
+        if not self._is_usable(path):
+            twin = next(filter(self._is_usable, index.by_data.get(data_digest, ())), None)
+            with store.new_folder(path) as folder:
+                if twin:
+                    for name in store.listed_digests(twin):
+                        store.link(twin / name, folder / name)
                 else:
-                    with self._planned_source(task):
-                        write(folder, self._earlier(task))
-                    self._note_user_modules()
-                    (folder / CODE).write_text(json.dumps([self._code, self.user_modules]))
-        for path in older:
-            remove(path)
-        return place
+                    with self._requiring_planned_source(task):
+                        write(folder, self._last_saved(task))
+                    self._add_executed_user_modules()
+                    (folder / CODE).write_text(json.dumps([self._code_digest, self.user_modules]))
+        for outdated in set(index.by_asset.get(task.asset, ())) - {path}:
+            remove(outdated)
+        return path
 
-    def _earlier(self, task: Task) -> Path | None:
-        """The asset's saved walk, if one can go on from it."""
+    def _last_saved(self, task: Task) -> Path | None:
+        """Return the asset's saved walk, if it can be resumed. One with an early window spec never can."""
         if task.window_spec not in self.stored.study.settings.window_specs:
             return None
-        listing = self._listing(walk_folder(self.stored, self._recipe, task.window_spec))
-        return next(filter(self._is_usable, listing.by_asset.get(task.asset, ())), None)
+        index = self._index_of(walks_folder(self.stored, self._settings_digest, task.window_spec))
+        return next(filter(self._is_usable, index.by_asset.get(task.asset, ())), None)
 
     def _is_usable(self, saved: Path) -> bool:
-        """Whether a saved walk is whole, and ran the libraries and the user's modules as they are now."""
-        if not store.is_whole_folder(saved):
+        """Return whether a saved walk is intact, and ran the libraries and the user's modules as they are now.
+
+        If so, its modules are added to `user_modules`.
+        """
+        if not store.is_intact_folder(saved):
             return False
-        code, modules = json.loads((saved / CODE).read_bytes())
-        if code != self._code or not are_unchanged(modules, self.stored.file.parent):
+        code_digest, modules = json.loads((saved / CODE).read_bytes())
+        if code_digest != self._code_digest or not files_are_unchanged(modules, self.stored.file.parent):
             return False
         self.user_modules |= modules
         return True
 
     @cached_property
-    def _recipe(self) -> str:
-        return walk_recipe(self.stored, self.leaf, self.estimator, self.source)
+    def _settings_digest(self) -> str:
+        return model_settings_digest(self.stored, self.leaf, self.estimator, self._planned_source)
 
     @cached_property
-    def _code(self) -> str:
-        """With the libraries of this process, which in a conda environment are not those of the planner."""
+    def _code_digest(self) -> str:
+        """The model's digest with the libraries of this process, which in a conda environment are not the planner's."""
         return model_digest(self.leaf)
 
-    def _walker(self, task: Task) -> Walker:
-        return Walker(self.stored.study, self.stored.data, task)
-
-    def _recording(self) -> AbstractContextManager[None]:
+    def _recording_user_files(self) -> AbstractContextManager[None]:
         may_run_user_code = plugin_file(self.leaf.kind) or self.leaf.kind == "regressor"
-        return recording(self._executed) if may_run_user_code else nullcontext()
+        return recording_user_files(self._executed_files) if may_run_user_code else nullcontext()
 
-    def _note_user_modules(self) -> None:
-        in_source = loaded_sources(self.leaf.kind).files.values() if plugin_file(self.leaf.kind) else ()
-        folder = Path(os.path.abspath(self.stored.file.parent))
-        for path, content in self._executed.items():
-            if content not in in_source:
-                self.user_modules[path.removeprefix(f"{folder}{os.sep}")] = content
+    def _add_executed_user_modules(self) -> None:
+        """Add to `user_modules` the files that were executed, but that no import statement of the plug-in names."""
+        covered = loaded_sources(self.leaf.kind).files.values() if plugin_file(self.leaf.kind) else ()
+        study_folder = os.path.abspath(self.stored.file.parent)
+        for path, content in self._executed_files.items():
+            if content not in covered:
+                self.user_modules[path.removeprefix(f"{study_folder}{os.sep}")] = content
 
     @contextmanager
-    def _planned_source(self, task: Task) -> Iterator[None]:
-        """A walk is saved under the digest of the source that was planned, so other source must not make it."""
+    def _requiring_planned_source(self, task: Task) -> Iterator[None]:
+        """Raise if the model's files differ from the planned ones before or after the block, and log any failure.
+
+        A walk is saved under the digest of the planned files, so it must not be made from others.
+        """
 
         def check() -> None:
-            if model_source_digest(self.leaf) != self.source:
+            if model_source_digest(self.leaf) != self._planned_source:
                 raise VolgridError("its source or file changed during this run; run the study again")
 
         try:
@@ -246,18 +314,20 @@ class WalkCache:
 
 
 def _write_checkpoint(folder: Path, checkpoint: Checkpoint | AssetCheckpoint, walker: Walker) -> None:
+    """Save a checkpoint's walk as parquet, and the rest of it as a pickle."""
     write_walk(folder / FORECASTS, checkpoint.walk, walker.times(walker.task.asset))
-    store.save(folder / STATE, replace(checkpoint, walk=_without_forecasts(checkpoint.walk)))
+    store.save(folder / STATE, replace(checkpoint, walk=_placeholder(checkpoint.walk)))
 
 
-def _read_checkpoint(folder: Path | None) -> Any:
-    return replace(store.load(folder / STATE), walk=read_walk(folder / FORECASTS)) if folder else None
+def _read_checkpoint(folder: Path) -> Any:
+    """Return the `Checkpoint` or `AssetCheckpoint` that `_write_checkpoint` saved."""
+    return replace(store.load(folder / STATE), walk=read_walk(folder / FORECASTS))
 
 
-def _read_with_series(folder: Path) -> Checkpoint:
+def _read_checkpoint_with_series(folder: Path) -> Checkpoint:
     return replace(_read_checkpoint(folder), series=store.load(folder / SERIES))
 
 
-def _without_forecasts(walk: Walk) -> Walk:
-    """What stands in a pickle for a walk that is saved as parquet."""
+def _placeholder(walk: Walk) -> Walk:
+    """Return an empty walk, to stand in a pickle for one that is saved as parquet."""
     return Walk(walk.paths[:0].copy(), walk.floored[:0].copy())

@@ -1,1 +1,4 @@
-"""One study, from its files to its tables. Python, the commands and the jobs all go through this layer."""
+"""One study of single assets: from its files to checked data, to each model's forecasts, to the rows of the outlook.
+
+The Python functions, the commands and the workflow's jobs all go through this package, so they give the same numbers.
+"""

@@ -1,6 +1,10 @@
-"""Join to an asset's own rows what other columns and files hold of it: realized measures and predictors."""
+"""Join an asset's realized measures and predictors to its own rows, from further columns or from other files.
 
-from collections.abc import Iterable
+A realized measure, such as the 5-minute realized variance, becomes a column of the asset's table. A predictor, such as
+the VIX, is returned as a table of its own, which `data.periods` aligns in time. `loading` calls all of these.
+"""
+
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,53 +23,65 @@ from volgrid.run.sources import Files
 from volgrid.study.asset_entries import AssetEntry
 
 
-def _named_measures(entry: AssetEntry, estimators: Iterable[Estimator]) -> list[str]:
-    """Those that could be columns of the asset's own file."""
-    own = [e.measure for e in estimators if e.measure_column == MEASURE_PREFIX + e.measure]
-    return [name for name in dict.fromkeys(own) if name not in entry.measures]
+def with_default_measure(entry: AssetEntry, estimators: Collection[Estimator], files: Files) -> AssetEntry:
+    """Return the entry with a column chosen as `realized`, if its file holds only measures and it names none.
 
-
-def _reading_as_realized(entry: AssetEntry, column: str) -> AssetEntry:
-    others = {role: given for role, given in entry.columns.items() if given != column}
-    return entry.model_copy(update={"columns": others | {"realized": column}})
-
-
-def with_a_measure(entry: AssetEntry, estimators: Iterable[Estimator], files: Files) -> AssetEntry:
-    """A file of measures alone can be read only once one is named. The estimators name them, so the first serves."""
-    estimators = list(estimators)
-    is_named = "realized" in {*entry.columns, *entry.measures} or any("realized" in e.columns for e in estimators)
-    for column in () if is_named else _named_measures(entry, estimators):
-        named = _reading_as_realized(entry, column)
+    A file without prices can be read only once one of its columns is the realized measure. The first column that an
+    estimator names, and that can be read, is taken.
+    """
+    uses_realized = any("realized" in estimator.columns for estimator in estimators)
+    if uses_realized or "realized" in {*entry.columns, *entry.measures}:
+        return entry
+    for column in _measures_in_own_file(entry, estimators):
+        with_measure = _with_realized_column(entry, column)
         with suppress(VolgridError):
-            tables = [part.table for part in files.panel(named).values()]
-            return entry if any(table is not None and "close" in table for table in tables) else named
+            tables = [symbol.table for symbol in files.panel(with_measure).values()]
+            has_prices = any(table is not None and "close" in table for table in tables)
+            return entry if has_prices else with_measure
     return entry
 
 
 def join_measures(
     table: pd.DataFrame, check: DataCheck, asset: AssetEntry, estimators: Iterable[Estimator], files: Files
 ) -> None:
-    """From the asset's `measures`, and from the columns of its file that estimators name."""
+    """Add to `table` the measures from the asset's `measures` files, and those columns that the estimators name."""
     for measure, source in asset.measures.items():
         with about(f"measures.{measure}"):
             symbol = source.symbol or asset.symbol or asset.name
-            if (panel := files.panel(source)).keys() & {symbol, ""}:
+            panel = files.panel(source)
+            # The file has this asset's symbol, or else a single series without any symbol.
+            if symbol in panel or "" in panel:
                 values, _ = files.table(source.model_copy(update={"symbol": symbol if symbol in panel else None}))
                 column = measure if measure in MEASURES else MEASURE_PREFIX + measure
-                table[column] = _matched(table, values, measure if measure in values else "close")
-    headers = [*check.found.get("unused", []), *asset.columns.values()]
-    for measure in _named_measures(asset, estimators):
-        if normalise(measure) in (normalise(str(header)) for header in headers):
+                # A lone column of numbers, as in a wide file, is read as "close".
+                table[column] = _matched_by_time(table, values, measure if measure in values else "close")
+    headers = {normalise(str(header)) for header in (*check.found.get("unused", []), *asset.columns.values())}
+    for measure in _measures_in_own_file(asset, estimators):
+        if normalise(measure) in headers:
             with about(f"measure {measure}"):
-                table[MEASURE_PREFIX + measure] = _matched(
-                    table, files.table(_reading_as_realized(asset, measure))[0], "realized"
-                )
+                values, _ = files.table(_with_realized_column(asset, measure))
+                table[MEASURE_PREFIX + measure] = _matched_by_time(table, values, "realized")
             check.found["unused"] = [
-                name for name in check.found.get("unused", []) if normalise(str(name)) != normalise(measure)
+                header for header in check.found.get("unused", []) if normalise(str(header)) != normalise(measure)
             ]
 
 
-def _matched(table: pd.DataFrame, values: pd.DataFrame, column: str) -> pd.Series:
+def _measures_in_own_file(entry: AssetEntry, estimators: Iterable[Estimator]) -> list[str]:
+    """Return the measures that estimators name, such as `rv10`, and that no other file of the entry supplies."""
+    names = [
+        estimator.measure for estimator in estimators if estimator.measure_column == MEASURE_PREFIX + estimator.measure
+    ]
+    return [name for name in dict.fromkeys(names) if name not in entry.measures]
+
+
+def _with_realized_column(entry: AssetEntry, column: str) -> AssetEntry:
+    """Return the entry with this column of its file as the realized measure, and in no other role."""
+    other_roles = {role: header for role, header in entry.columns.items() if header != column}
+    return entry.model_copy(update={"columns": other_roles | {"realized": column}})
+
+
+def _matched_by_time(table: pd.DataFrame, values: pd.DataFrame, column: str) -> pd.Series:
+    """Return a column of `values` at the times of `table`, with NaN where it has none."""
     if values["time"].equals(table["time"]):
         return values[column]
     if not values["time"].is_unique:
@@ -74,40 +90,44 @@ def _matched(table: pd.DataFrame, values: pd.DataFrame, column: str) -> pd.Serie
 
 
 def predictor_tables(asset: AssetEntry, check: DataCheck, files: Files) -> dict[str, pd.DataFrame]:
-    """By name, those of the asset's predictors that have values for it."""
+    """Return the table of each predictor that has values for this asset, by name. Note the others in `check`."""
     tables = {}
     for predictor in asset.predictors:
         with about(f"predictor {predictor.name}"):
-            if source := _own_part(predictor, asset, files):
+            if source := _source_for_asset(predictor, asset, files):
                 tables[predictor.name], _ = files.table(source)
             else:
                 check.note("no_predictor", [predictor.name])
     return tables
 
 
-def _own_part(predictor: Predictor, asset: AssetEntry, files: Files) -> Source | None:
-    """A file of several symbols gives each asset its own."""
-    if predictor.symbol or len(symbols := files.panel(predictor)) < 2:
+def _source_for_asset(predictor: Predictor, asset: AssetEntry, files: Files) -> Source | None:
+    """Return the series of a predictor that applies to this asset. A file of several symbols gives each its own."""
+    if predictor.symbol or len(files.panel(predictor)) < 2:
         return predictor
-    names = [name.upper() for name in (asset.known_as, asset.name)]
-    own = sorted((symbol for symbol in symbols if symbol.upper() in names), key=asset.known_as.__ne__)
-    return predictor.model_copy(update={"symbol": own[0]}) if own else None
+    names = (asset.known_as.upper(), asset.name.upper())
+    matches = [symbol for symbol in files.panel(predictor) if symbol.upper() in names]
+    if not matches:
+        return None
+    return predictor.model_copy(update={"symbol": asset.known_as if asset.known_as in matches else matches[0]})
 
 
 def check_predictor(predictor: Predictor, assets: Iterable[AssetFacts], files: Files) -> None:
-    """Refuse a file whose symbols fit no asset, or that gives one asset's own series to others without being asked."""
-    column, file = PREDICTOR_PREFIX + predictor.name, Path(predictor.path[0]).name
-    readers = [facts for facts in assets if file in facts.files and facts.series]
+    """Raise if the symbols of a predictor's file match no asset, or if one asset's series would go to others too."""
+    readers = [facts for facts in assets if Path(predictor.path[0]).name in facts.files and facts.series]
     symbols = list(filter(None, files.panel(predictor))) if readers and not predictor.symbol else []
-    served = [facts for facts in readers if any(column in series.columns for series in facts.series.values())]
-    shared = f"To give one series to every asset, set {choices('symbol', symbols)}" if symbols else ""
-    if len(symbols) > 1 and not served:
+    if not symbols:
+        return
+    column = PREDICTOR_PREFIX + predictor.name
+    receivers = [facts for facts in readers if any(column in series.columns for series in facts.series.values())]
+    advice = f"To give one series to every asset, set {choices('symbol', symbols)}"
+    if len(symbols) > 1 and not receivers:
         raise VolgridError(
-            f"its file holds several tickers, and none is an asset's. {shared}. If these are no tickers, name the "
+            f"its file holds several tickers, and none is an asset's. {advice}. If these are no tickers, name the "
             "values with `columns`"
         )
-    if len(symbols) == 1 < len(served) and symbols[0].upper() in (facts.symbol.upper() for facts in served):
+    if len(symbols) == 1 and len(receivers) > 1 and symbols[0].upper() in (facts.symbol.upper() for facts in receivers):
         raise VolgridError(
-            f"its file holds only {symbols[0]}, which is one of the assets. {shared}. If it is for that asset alone, "
+            f"its file holds only {symbols[0]}, which is one of the assets. {advice}. If it is for that asset alone, "
             "move the predictor to the asset's entry or `overrides`"
         )

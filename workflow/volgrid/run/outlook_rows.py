@@ -1,6 +1,11 @@
-"""The rows of outlook.csv, for assets and books alike."""
+"""Build the outlook: the table of the volatility, interval, VaR and ES forecasts from the last period, with warnings.
 
-from collections.abc import Mapping, Sequence
+`risk.outlook` computes the figures. This module labels them, and attaches the notices (warnings as typed records) that
+apply at each horizon, for assets and portfolios alike. `outlook_tables` then stacks all rows into outlook.csv, and
+marks the recommended model. `results.scores` and `portfolio.tables` call it.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,27 +22,35 @@ from volgrid.evaluation.scored_series import SeriesForecasts
 from volgrid.evaluation.verdict import Verdict
 from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.risk.outlook import RiskForecast, risk_forecasts
-from volgrid.run.loading import Dataset
+from volgrid.run.dataset import Dataset
 from volgrid.study.definition import Study
 
+# The first columns of outlook.csv, which it always has.
 OUTLOOK_COLUMNS = (
     *("asset", "estimator", "model", "origin", "horizon", "volatility", "low", "high", "level", "var", "es"),
     *("warnings", "recommended", "symbol", "factor", "periods_per_year"),
 )
-LATER_COLUMNS = ("percentile", "currency", "borrowed", "variance_ratio", "drift")
-# A move of this many forecast volatilities within these last periods gets a warning.
-JUMP_SIZE, JUMP_PERIODS = 8, 5
-MONTH = 22
-# The periods of the table `recent`.
-RECENT = 126
+# Those of these columns that it has come last, so that the others keep their places.
+LAST_COLUMNS = ("percentile", "currency", "borrowed", "variance_ratio", "drift")
+# A return of this many forecast volatilities gets a warning. A lower limit would warn of ordinary fat tails.
+JUMP_VOLATILITIES = 8
+# The warning lasts for this many periods, a week of trading days.
+JUMP_WARNING_PERIODS = 5
+# Past volatility is measured over a month of trading days.
+MONTH_PERIODS = 22
+# The table `recent` covers half a year of trading days.
+RECENT_PERIODS = 126
+
 NO_RETURNS = Notice(
     "no_prices", "The file has no prices, so this is the volatility of the measure itself, with no interval, VaR or ES."
 )
-BORROWED = Notice("borrowed", "The history is short, so the interval, VaR and ES rest mostly on other assets' errors.")
+MOSTLY_PROXY_HISTORY = Notice(
+    "borrowed", "The history is short, so the interval, VaR and ES rest mostly on other assets' errors."
+)
 UNUSED_WEIGHTS = Notice(
     "unused_weights", "The weights of `path` are not for these periods or dates, and were not used."
 )
-EXTREME = Notice(
+EXTREME_FORECAST = Notice(
     "extreme",
     f"The forecast is over {EXTREME_MULTIPLE} times the highest variance seen so far",
     "compare another model.",
@@ -47,9 +60,16 @@ FAILED_FIT = Notice("failed_fit", "The last refit failed, so the forecast rests 
 
 @dataclass(frozen=True)
 class OutlookSubject:
-    """What an outlook is of. Each of the `notices` holds from the horizon beside it.
+    """The asset or portfolio that an outlook is about.
 
-    `squares` are its past squared returns, or its measure if it has no prices.
+    Attributes
+    ----------
+    origin
+        The time of its last period.
+    notices
+        Each notice, after the shortest horizon to which it applies. That is 0 for one that always does.
+    squared_returns
+        Its past squared log returns or, if it has no prices, its realized measure.
     """
 
     name: str
@@ -60,108 +80,142 @@ class OutlookSubject:
     squares: Floats
 
     @cached_property
-    def months(self) -> Floats:
-        """The variance of the month up to each period."""
+    def _monthly_variances(self) -> Floats:
+        """The mean squared return over the month up to each period, from the first full month on."""
         squares = self.squares[np.isfinite(self.squares)]
-        return trailing_mean(squares, MONTH)[MONTH - 1 :] if len(squares) >= MONTH else np.empty(0)
+        if len(squares) < MONTH_PERIODS:
+            return np.empty(0)
+        return trailing_mean(squares, MONTH_PERIODS)[MONTH_PERIODS - 1 :]
 
-    def recent(self) -> Columns:
-        """The volatility of the last such months. `step` is 0 for the one that ends at the origin."""
-        volatility = np.sqrt(self.months[-RECENT:] * self.per_year)
+    def recent_volatility(self) -> Columns:
+        """Return the annualised volatility of the month up to each recent period. `step` is 0 at the origin."""
+        volatility = np.sqrt(self._monthly_variances[-RECENT_PERIODS:] * self.per_year)
         return {"step": np.arange(1 - len(volatility), 1), "volatility": volatility}
 
     def percentiles(self, volatilities: Floats) -> Floats:
-        """The share of its past months that were calmer than each."""
-        past = np.sort(self.months)
+        """Return the share of its past months that were calmer than each of these annualised volatilities."""
+        past = np.sort(self._monthly_variances)
         shares = np.searchsorted(past, volatilities**2 / self.per_year) / (len(past) or np.nan)
         return np.where(np.isnan(volatilities), np.nan, shares)
 
 
 def outlook_rows(
-    study: Study, subject: OutlookSubject, estimator: str, model: str, found: Sequence[RiskForecast], **labels: object
+    study: Study,
+    subject: OutlookSubject,
+    estimator: str,
+    model: str,
+    forecasts: Sequence[RiskForecast],
+    **labels: object,
 ) -> Tables:
-    """Of `outlook` and `recent`. The column `notices` becomes `warnings` once all rows are gathered."""
+    """Yield one model's rows of the tables `outlook` and `recent`. `labels` are further columns of `outlook`.
+
+    The rows have a column `notices`, which `outlook_tables` turns into `warnings`.
+    """
     notices = list(subject.notices)
     if study.estimators[estimator].overlaps:
         text = f"{estimator} averages over a rolling window, so it lags the market"
         notices.append((0, Notice("rolling", text, "close or parkinson reacts sooner.")))
-    notices.sort(key=lambda dated: dated[0])
-    rows = [
-        vars(view) | {"notices": [*(notice for step, notice in notices if step <= view.horizon), *view.notices]}
-        for view in found
-    ]
+    notices.sort(key=lambda pair: pair[0])
+    rows = []
+    for forecast in forecasts:
+        applicable = [notice for first_horizon, notice in notices if first_horizon <= forecast.horizon]
+        rows.append(vars(forecast) | {"notices": [*applicable, *forecast.notices]})
+    # The past months are measured on single periods, so the effect of autocorrelation is taken out for the comparison.
+    single_period = np.array([forecast.volatility / np.sqrt(forecast.variance_ratio) for forecast in forecasts])
+    columns = from_rows(rows) | {"percentile": subject.percentiles(single_period)}
     constants = {"origin": subject.origin, "symbol": subject.symbol, "periods_per_year": subject.per_year}
-    of_single_periods = np.array([view.volatility / np.sqrt(view.variance_ratio) for view in found])
-    columns = from_rows(rows) | {"percentile": subject.percentiles(of_single_periods)}
     yield "outlook", labelled(columns, asset=subject.name, estimator=estimator, model=model, **constants, **labels)
-    yield "recent", labelled(subject.recent(), estimator=estimator, model=model)
+    yield "recent", labelled(subject.recent_volatility(), estimator=estimator, model=model)
 
 
 def asset_rows(
-    study: Study, forecasts: SeriesForecasts, model: str, track: ForecastHistory, horizons: Sequence[int]
+    study: Study, forecasts: SeriesForecasts, model: str, history: ForecastHistory, horizons: Sequence[int]
 ) -> Tables:
-    facts, series, times = forecasts.asset, forecasts.series, forecasts.series["time"]
-    always = [
+    """Yield the rows of `outlook` and `recent` for one model of one asset's series, from its forecast history."""
+    facts, series = forecasts.asset, forecasts.series
+    at_every_horizon = [
         *facts.series[forecasts.estimator_name].warnings,
-        *([NO_RETURNS] if track.returns is None else []),
-        *([BORROWED] if len(times) < min(len(track), 2 * track.risk.min_history) else []),
-        *([FAILED_FIT] if track.last_fit_failed else []),
-        *([UNUSED_WEIGHTS] if track.last_fit_unsure and "path" in study.models[model].description.changed else []),
-        *([EXTREME] if track.paths[-1].max() > extreme_limits(series["variance"].to_numpy())[-1] else []),
-        *_recent_jump(track, times),
+        *_model_notices(study, model, history, series),
     ]
-    notices = [*((0, notice) for notice in always), *facts.upcoming]
-    squares = (series["return"] ** 2 if "return" in series else series["single"]).to_numpy()
-    subject = OutlookSubject(facts.name, facts.symbol, times.iloc[-1], facts.periods_per_year, notices, squares)
+    subject = OutlookSubject(
+        facts.name,
+        facts.symbol,
+        origin=series["time"].iloc[-1],
+        per_year=facts.periods_per_year,
+        notices=[*((0, notice) for notice in at_every_horizon), *facts.upcoming],
+        squares=(series["return"] ** 2 if "return" in series else series["single"]).to_numpy(),
+    )
     return outlook_rows(
-        study, subject, forecasts.estimator_name, model, risk_forecasts(track, horizons, facts.periods_per_year)
+        study, subject, forecasts.estimator_name, model, risk_forecasts(history, horizons, facts.periods_per_year)
     )
 
 
-def _recent_jump(track: ForecastHistory, times: pd.Series) -> list[Notice]:
-    sizes = np.nan_to_num(np.abs(track.shocks[-JUMP_PERIODS - 1 : -1]))
-    if not len(sizes) or sizes.max() < JUMP_SIZE:
-        return []
-    day = times.iloc[int(sizes.argmax()) - len(sizes)]
-    text = f"The move of {show_time(day)} was {sizes.max():.0f} times its forecast volatility"
-    return [Notice("jump", f"{text}, so this forecast is more uncertain than usual.", dates=(day,))]
+def _model_notices(study: Study, model: str, history: ForecastHistory, series: pd.DataFrame) -> Iterator[Notice]:
+    """Yield the warnings about one model's latest forecast of a series."""
+    if history.returns is None:
+        yield NO_RETURNS
+    # Only a proxy history makes the forecast history longer than the series. Its share fades as the asset ages.
+    if len(series) < min(len(history), 2 * history.risk.min_history):
+        yield MOSTLY_PROXY_HISTORY
+    if history.last_fit_failed:
+        yield FAILED_FIT
+    if history.last_fit_unsure and "path" in study.models[model].description.changed_settings:
+        yield UNUSED_WEIGHTS
+    if history.paths[-1].max() > extreme_limits(series["variance"].to_numpy())[-1]:
+        yield EXTREME_FORECAST
+    # A shock is the return after an origin over its forecast volatility, so the last origin has none yet.
+    sizes = np.nan_to_num(np.abs(history.shocks[-JUMP_WARNING_PERIODS - 1 : -1]))
+    if len(sizes) and sizes.max() >= JUMP_VOLATILITIES:
+        day = series["time"].iloc[int(sizes.argmax()) - len(sizes)]
+        text = f"The move of {show_time(day)} was {sizes.max():.0f} times its forecast volatility"
+        yield Notice("jump", f"{text}, so this forecast is more uncertain than usual.", dates=(day,))
 
 
 def outlook_tables(
-    study: Study, data: Dataset, pieces: Sequence[Columns], found: Mapping[tuple[str, int], Verdict]
+    study: Study, data: Dataset, pieces: Sequence[Columns], verdicts: Mapping[tuple[str, int], Verdict]
 ) -> dict[str, pd.DataFrame]:
-    """`outlook`, with the recommended model marked, and `warnings`, with a row for each of its rows' notices."""
+    """Stack the `pieces` from `outlook_rows` into the tables `outlook` and `warnings`.
+
+    `warnings` has one row for each notice of each row of `outlook`. The `verdicts`, by estimator and horizon, decide
+    which model is marked as recommended.
+    """
+    # The two empty pieces fix the order of the columns, and supply them when there are no rows.
     table = pd.DataFrame(stacked([from_rows([], [*OUTLOOK_COLUMNS, "notices"]), *pieces, {"percentile": []}]))
-    later = [name for name in LATER_COLUMNS if name in table]
-    table = table[[*table.columns.drop(later), *later]]
-    of_data = _data_notices(study, data, dict(zip(table["asset"], table["origin"], strict=True)))
-    notices = [[*of_data.get(asset, ()), *own] for asset, own in zip(table["asset"], table.pop("notices"), strict=True)]
-    table["warnings"] = pd.Series([" ".join(map(str, own)) for own in notices], dtype="str")
-    table["recommended"] = _is_recommended(study, data, table, found)
+    last_columns = [name for name in LAST_COLUMNS if name in table]
+    table = table[[*table.columns.drop(last_columns), *last_columns]]
+    data_notices = _data_notices(study, data, dict(zip(table["asset"], table["origin"], strict=True)))
+    notices_by_row = [
+        [*data_notices.get(asset, ()), *notices]
+        for asset, notices in zip(table["asset"], table.pop("notices"), strict=True)
+    ]
+    table["warnings"] = pd.Series([" ".join(map(str, notices)) for notices in notices_by_row], dtype="str")
+    table["recommended"] = _is_recommended(study, data, table, verdicts)
     warnings = table[["asset", "estimator", "model", "horizon", "level", "recommended"]].assign(
-        notice=pd.Series(notices, dtype=object)
+        notice=pd.Series(notices_by_row, dtype=object)
     )
     return {"outlook": table, "warnings": warnings.explode("notice").dropna(subset="notice").drop_duplicates()}
 
 
 def _is_recommended(
-    study: Study, data: Dataset, table: pd.DataFrame, found: Mapping[tuple[str, int], Verdict]
+    study: Study, data: Dataset, table: pd.DataFrame, verdicts: Mapping[tuple[str, int], Verdict]
 ) -> pd.Series:
-    """The verdict's choice or, where that has no forecast for an asset, the first of the preferred models that has.
+    """Flag the rows of the recommended model for each asset, estimator and horizon.
 
-    The verdict says nothing of an asset with fewer than `min_train` periods.
+    The verdict's choice ranks first, and then the study's preferred models in their order. A model without a forecast
+    ranks after all that have one. An asset with no more than `min_train` periods was not tested, so no verdict applies.
     """
-    order = {model: place for place, model in enumerate(study.preferred_models, 1)}
-    chosen = {key: verdict.recommended(study.preferred_models[0], study.models) for key, verdict in found.items()}
-    young = [name for name, facts in data.assets.items() if facts.periods <= study.settings.min_train]
+    preferred = study.preferred_models
+    chosen = {key: verdict.recommended(preferred[0], study.models) for key, verdict in verdicts.items()}
+    untested = [name for name, facts in data.assets.items() if facts.periods <= study.settings.min_train]
     is_chosen = table["model"] == [chosen.get(key) for key in zip(table["estimator"], table["horizon"], strict=True)]
-    place = table["model"].map(order).mask(is_chosen & ~table["asset"].isin(young), 0)
-    place += (len(order) + 1) * table["volatility"].isna()
-    return place == place.groupby([table["asset"], table["estimator"], table["horizon"]]).transform("min")
+    rank = table["model"].map({model: place for place, model in enumerate(preferred, 1)})
+    rank = rank.mask(is_chosen & ~table["asset"].isin(untested), 0)
+    rank += (len(preferred) + 1) * table["volatility"].isna()
+    return rank == rank.groupby([table["asset"], table["estimator"], table["horizon"]]).transform("min")
 
 
 def _data_notices(study: Study, data: Dataset, origins: Mapping[str, pd.Timestamp]) -> dict[str, list[Notice]]:
-    """By asset or portfolio: a failed download, a doubtful newest row, and data that end too early."""
+    """Return, by asset or portfolio, the notices of a failed download, a provisional last row or stale prices."""
     stale = stale_assets(data.assets, study.as_of)
     notices = {name: [notice] for name, notice in data.failed_downloads.items()}
     for name, facts in data.assets.items():
@@ -170,6 +224,7 @@ def _data_notices(study: Study, data: Dataset, origins: Mapping[str, pd.Timestam
         if name in stale:
             notices.setdefault(name, []).append(stale[name].notice)
     for name in data.portfolios.keys() & origins.keys():
-        ended = [stale[asset] for asset in data.portfolios[name].assets if asset in stale]
-        notices[name] = [own.notice for own in ended if own.last == origins[name]][:1]
+        # A portfolio takes the notice of one stale holding whose prices end at the portfolio's own origin.
+        stale_holdings = [stale[asset] for asset in data.portfolios[name].assets if asset in stale]
+        notices[name] = [holding.notice for holding in stale_holdings if holding.last == origins[name]][:1]
     return notices

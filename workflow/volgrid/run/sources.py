@@ -1,8 +1,10 @@
-"""The files and frames that a study reads. Each is parsed once."""
+"""A cache of the files that a study reads, so that one which holds many assets or predictors is parsed only once.
+
+`loading` and `joining` get every table through it. It also stands in for files when a Python user passes frames.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -18,53 +20,61 @@ from volgrid.study.event_calendars import Calendar, Events, read_events
 
 
 class Files:
-    """`frames` are a user's own, under the made-up paths by which the study refers to them."""
+    """Parses price files and event calendars on demand, and remembers the results.
+
+    `frames` are the data frames that a user passed in Python, under the made-up paths that the study has for them.
+    """
 
     def __init__(self, frames: Mapping[str, pd.DataFrame | pd.Series] | None = None) -> None:
         self.frames = frames or {}
+        # The key is a source's paths, and its reading settings as JSON. A fault is remembered too.
         self._panels: dict[tuple[tuple[str, ...], str], dict[str, SymbolTable] | VolgridError] = {}
         self._digests: dict[str, str] = {}
-        self._events: dict[str, Calendar] = {}
+        self._calendars: dict[str, Calendar] = {}
 
     def panel(self, source: Source) -> dict[str, SymbolTable]:
-        """Every symbol of the source."""
-        return self._parsed(Source.model_construct(**reading_settings(source)))
+        """Return the table of every symbol in a source's files. A series without a symbol is under ""."""
+        return self._parse(source, symbol=None)
 
     def table(self, source: Source) -> tuple[pd.DataFrame, DataCheck]:
-        """The source's one series, with a check of its own to add to."""
-        own = Source.model_construct(**reading_settings(source), symbol=source.symbol)
+        """Return the table of a source's one series and what parsing it found, as copies that the caller may change."""
         try:
             panel = self.panel(source)
             panel = {source.symbol: panel[source.symbol]} if source.symbol else panel
         except (VolgridError, KeyError):
-            # Read for itself, a symbol may still be whole, or gets a message that lists the others.
-            panel = self._parsed(own)
+            # Parsed alone, the symbol may be free of the others' faults. If it is absent, the message lists the others.
+            panel = self._parse(source, source.symbol)
         if len(panel) > 1:
             raise VolgridError(
                 f"the data hold several tickers; choose one with {choices('symbol', list(filter(None, panel)))}, "
                 "or take them all with `symbols: all`. If these are no tickers, name the close with `columns`"
             )
-        [part] = panel.values()
-        if part.table is None:
-            raise VolgridError(part.fault)
-        return part.table.copy(), part.check.copy()
+        [parsed] = panel.values()
+        if parsed.table is None:
+            raise VolgridError(parsed.fault)
+        return parsed.table.copy(), parsed.check.copy()
 
     def events(self, events: Events) -> Calendar:
-        if events.name not in self._events:
-            self._events[events.name] = read_events(events, self.frames.get(events.path[0]))
-        return self._events[events.name]
-
-    def forget(self, next_assets: Sequence[AssetEntry]) -> None:
-        """Free the tables that these assets do not need."""
-        needed = {source.path for asset in next_assets for source in asset.sources}
-        self._panels = {key: panel for key, panel in self._panels.items() if key[0] in needed}
+        if events.name not in self._calendars:
+            self._calendars[events.name] = read_events(events, self.frames.get(events.path[0]))
+        return self._calendars[events.name]
 
     def digest(self, path: str) -> str:
+        """Return a file's SHA-256, or "" if there is no such file."""
         if path not in self._digests:
             self._digests[path] = file_digest(Path(path)) if Path(path).is_file() else ""
         return self._digests[path]
 
-    def _parsed(self, source: Source) -> dict[str, SymbolTable]:
+    def keep_only(self, assets: Sequence[AssetEntry]) -> None:
+        """Free the memory of the parsed files that these assets do not read."""
+        needed = {source.path for asset in assets for source in asset.sources}
+        self._panels = {key: panel for key, panel in self._panels.items() if key[0] in needed}
+
+    def _parse(self, source: Source, symbol: str | None) -> dict[str, SymbolTable]:
+        """Parse one symbol of a source's files, or all of them."""
+        # An asset or a predictor has further settings. Without those, all that read a file alike share one parse.
+        settings = {name: getattr(source, name) for name in Source.model_fields if name != "symbol"}
+        source = Source.model_construct(**settings, symbol=symbol)
         key = source.path, source.model_dump_json()
         if key not in self._panels:
             frame = self.frames.get(source.path[0])
@@ -72,12 +82,7 @@ class Files:
                 self._panels[key] = read_panel(source) if frame is None else frame_panel(frame, source)
             except VolgridError as error:
                 self._panels[key] = error
-        found = self._panels[key]
-        if isinstance(found, VolgridError):
-            raise found
-        return found
-
-
-def reading_settings(source: Source) -> dict[str, Any]:
-    """The settings that decide how a file is parsed."""
-    return {name: getattr(source, name) for name in Source.model_fields if name != "symbol"}
+        panel = self._panels[key]
+        if isinstance(panel, VolgridError):
+            raise panel
+        return panel

@@ -1,4 +1,8 @@
-"""A study with its data and its walks, wherever those are kept."""
+"""A study together with its data and its walks, from which every model's forecasts of any series can be had.
+
+A walk is one fitted model's walk-forward run on one series. A `Run` finds or makes the walks that a model needs,
+combines them if the model is composite, and records why any model fails. `results.scores` scores what it returns.
+"""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -6,21 +10,27 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from volgrid.core.errors import TOO_SHORT, Notice, VolgridError, notice_of
-from volgrid.engine.mixing import ModelForecasts, assemble
+from volgrid.engine.mixing import ModelForecasts, assemble_forecasts
 from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.walk import Walk, WindowSpec
 from volgrid.evaluation.scored_series import SeriesForecasts
 from volgrid.evaluation.scoring import MAIN, Variant
 from volgrid.risk.forecast_history import ForecastHistory
-from volgrid.run.loading import Dataset
+from volgrid.run.dataset import Dataset
 from volgrid.run.walker import WalkOrFailure, make_walks
-from volgrid.run.walks import SHORT_HISTORY, Task, early_window_specs, least_periods, reduced_models
+from volgrid.run.walks import (
+    MIN_SHORT_HISTORY_PERIODS,
+    Task,
+    early_window_specs,
+    min_periods_for_outlook,
+    reduced_models,
+)
 from volgrid.study.definition import Study
 
 
 @dataclass(frozen=True)
 class OutlookHistories:
-    """By model: the track behind the outlook, or the reason that there is none."""
+    """For one series, the forecast history behind each model's outlook, or the reason that the model has none."""
 
     histories: dict[str, ForecastHistory]
     failed: dict[str, Notice]
@@ -28,7 +38,15 @@ class OutlookHistories:
 
 @dataclass(frozen=True)
 class Run:
-    """`stored` finds the walks of a workflow's jobs. Without it they are made here when needed, and kept in `walks`."""
+    """One run of a study, in memory or on the outputs of the workflow's jobs.
+
+    Attributes
+    ----------
+    walks
+        The walks that have been made in memory.
+    find_stored_walk
+        A function that reads a walk from the store. Without it, a walk is made in memory when it is first needed.
+    """
 
     study: Study
     data: Dataset
@@ -36,6 +54,7 @@ class Run:
     stored: Callable[[Task], WalkOrFailure] | None = None
 
     def walk(self, task: Task) -> Walk:
+        """Return a task's walk, or raise the reason that it failed."""
         if not self.stored and task not in self.walks:
             self.walks.update(make_walks(self.study, self.data, task.shared))
         walk = self.stored(task) if self.stored else self.walks[task]
@@ -44,70 +63,84 @@ class Run:
         return walk
 
     def forecasts(self, asset: str, estimator: str, variant: Variant = MAIN) -> SeriesForecasts:
-        """Of a series that the asset has, under the study's own settings or a variant's."""
-        facts, settings = self.data.assets[asset], self.study.settings
+        """Return every model's forecasts of one series, under the study's own settings or a variant's."""
+        facts = self.data.assets[asset]
+        settings = self.study.settings
         returns = self.data.returns(asset).to_numpy() if facts.has_prices else None
         series = self.data.series(asset, estimator)
-        found = SeriesForecasts(facts, estimator, self.study.estimators[estimator], series, returns, settings, {}, {})
+        forecasts = SeriesForecasts(
+            facts, estimator, self.study.estimators[estimator], series, returns, settings, by_model={}, failed={}
+        )
         for model, spec in self.study.models_of(variant).items():
             try:
-                found.by_model[model] = self._outcome(found, spec, settings.window_spec_of(variant))
+                forecasts.by_model[model] = self._model_forecasts(forecasts, spec, settings.window_spec_of(variant))
             except VolgridError as error:
-                found.failed[model] = notice_of(error)
-        return found
+                forecasts.failed[model] = notice_of(error)
+        return forecasts
 
     def reduced(self, forecasts: SeriesForecasts) -> dict[tuple[str, str], Walk]:
-        """By model and input: the walk without that input, if the model can do without."""
+        """Return, by model and input, the walk of that model without that input. One that fails is left out."""
         walks = {}
         for model, left_out, spec in reduced_models(self.study, forecasts.series.columns):
             with suppress(VolgridError):
-                walks[model, left_out] = self._outcome(forecasts, spec, self.study.settings.window_spec).walk
+                walks[model, left_out] = self._model_forecasts(forecasts, spec, self.study.settings.window_spec).walk
         return walks
 
     def current(self, forecasts: SeriesForecasts) -> OutlookHistories:
-        """The study's own tracks, preceded in a short history by the paths of smaller windows."""
-        found = OutlookHistories({}, {})
+        """Return the forecast histories behind the outlook. For a short series, they start before `min_train`."""
+        outlook = OutlookHistories(histories={}, failed={})
         for model, spec in self.study.models.items():
-            track, failure = forecasts.histories.get(model), forecasts.failed.get(model)
+            history, failure = forecasts.histories.get(model), forecasts.failed.get(model)
             try:
                 if failure is None or failure.kind == TOO_SHORT:
-                    track = self._early_track(forecasts, model, spec) or track
+                    history = self._history_with_early_start(forecasts, model, spec) or history
             except VolgridError as error:
                 failure = notice_of(error)
-            if track:
-                found.histories[model] = track
+            if history:
+                outlook.histories[model] = history
             elif failure:
-                found.failed[model] = failure
-        return found
+                outlook.failed[model] = failure
+        return outlook
 
-    def _outcome(
+    def _model_forecasts(
         self,
         forecasts: SeriesForecasts,
         spec: ModelSpec,
         window_spec: WindowSpec,
         early: Mapping[ModelSpec, WindowSpec] | None = None,
     ) -> ModelForecasts:
+        """Return one model's forecasts of the series of `forecasts`. `early` overrides some leaves' window spec."""
+
         def walk_of(leaf: ModelSpec) -> Walk:
-            return self.walk(
-                Task(forecasts.asset.name, forecasts.estimator_name, leaf, (early or {}).get(leaf, window_spec))
-            )
+            leaf_window_spec = early.get(leaf, window_spec) if early else window_spec
+            return self.walk(Task(forecasts.asset.name, forecasts.estimator_name, leaf, leaf_window_spec))
 
-        return assemble(spec, forecasts.series, walk_of)
+        return assemble_forecasts(spec, forecasts.series, walk_of)
 
-    def _early_track(self, forecasts: SeriesForecasts, model: str, spec: ModelSpec) -> ForecastHistory | None:
-        periods, needed = len(forecasts.series), least_periods(spec)
+    def _history_with_early_start(
+        self, forecasts: SeriesForecasts, model: str, spec: ModelSpec
+    ) -> ForecastHistory | None:
+        """Return a model's forecast history, preceded by forecasts from smaller windows, or None if it gets none.
+
+        Raise if the series is too short even for those.
+        """
+        settings = self.study.settings
+        periods = len(forecasts.series)
         early = early_window_specs(self.study, self.data, forecasts.asset.name, forecasts.estimator_name, spec)
-        if not early and periods < needed < self.study.settings.min_train:
-            hourly = "set `period: hour`, or " * ("realized" in forecasts.series and not forecasts.asset.intraday)
-            text = f"the history is too short: {periods} periods, where {Path(spec.kind).name} needs {needed}"
-            raise VolgridError(Notice(TOO_SHORT, text, f"{hourly}supply more data"))
         if not early:
+            needed = min_periods_for_outlook(spec)
+            if periods < needed < settings.min_train:
+                could_use_hours = "realized" in forecasts.series and not forecasts.asset.intraday
+                text = f"the history is too short: {periods} periods, where {Path(spec.kind).name} needs {needed}"
+                advice = "set `period: hour`, or supply more data" if could_use_hours else "supply more data"
+                raise VolgridError(Notice(TOO_SHORT, text, advice))
             return None
-        walk = self._outcome(forecasts, spec, self.study.settings.window_spec, early).walk
-        if periods >= self.study.settings.min_train and model in forecasts.by_model:
-            later = forecasts.by_model[model].walk
-            walk = later.after(walk, len(walk.paths) - len(later.paths))
-        track = forecasts.history_of(walk)
-        if len(track) > track.risk.min_history:
-            return track
-        return replace(track, risk=track.risk.model_copy(update={"min_history": SHORT_HISTORY}))
+        walk = self._model_forecasts(forecasts, spec, settings.window_spec, early).walk
+        if periods >= settings.min_train and model in forecasts.by_model:
+            # From `min_train` on, the outlook uses the same forecasts as the backtests.
+            regular_walk = forecasts.by_model[model].walk
+            walk = regular_walk.preceded_by(walk, len(walk.paths) - len(regular_walk.paths))
+        history = forecasts.history_of(walk)
+        if len(history) > history.risk.min_history:
+            return history
+        return replace(history, risk=history.risk.model_copy(update={"min_history": MIN_SHORT_HISTORY_PERIODS}))

@@ -1,4 +1,9 @@
-"""The walks that a study needs."""
+"""List the walks that a study needs. A walk is one model's walk-forward run on one series.
+
+Each asset needs one for every estimator and every leaf (a model, or a part of one, that is fitted itself). Further
+walks serve the study's variants, the table `importance`, and the outlook of an asset with a short history.
+`pipeline.planning` divides these tasks among jobs, and `walker` carries one out.
+"""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -6,17 +11,24 @@ from dataclasses import dataclass, replace
 from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.walk import WindowSpec
 from volgrid.evaluation.scoring import MAIN
+from volgrid.models.imported import SeriesLabels
 from volgrid.models.information import is_outside, outside_name
-from volgrid.run.loading import Dataset
+from volgrid.run.dataset import Dataset
 from volgrid.study.definition import Study
 
-# Earlier forecasts give the outlook its factor, interval and VaR. A short history starts early to have this many.
-WANTED_HISTORY, SHORT_HISTORY = 400, 100
+# The outlook's interval and VaR come from past forecast errors. In a short history the forecasts start early, to give
+# this many. More would make the tails steadier, but take the first fits from fewer periods.
+WANTED_PAST_FORECASTS = 400
+# The fewest past errors that such an outlook accepts. It is also the shortest first window of a fitted model.
+MIN_SHORT_HISTORY_PERIODS = 100
 
 
 @dataclass(frozen=True)
 class Task:
-    """One walk: a model spec without parts, on one series."""
+    """One walk to make: that of a model spec without parts, on one asset's series under one estimator.
+
+    An empty `asset` stands for all assets of a panel model.
+    """
 
     asset: str
     estimator: str
@@ -25,53 +37,80 @@ class Task:
 
     @property
     def shared(self) -> "Task":
-        """A panel model walks all assets at once, so its task for any of them is the same."""
+        """The task that makes this walk: itself or, for a panel model, the one that walks all assets at once."""
         return replace(self, asset="") if self.leaf.is_panel else self
 
 
-def least_periods(spec: ModelSpec) -> int:
-    """The shortest history that gives an outlook."""
-    if spec.needs_no_training:
-        return spec.min_window
-    return max(SHORT_HISTORY, *(leaf.min_window for leaf in spec.leaves)) + SHORT_HISTORY
-
-
-def early_window_specs(
-    study: Study, data: Dataset, asset: str, estimator: str, spec: ModelSpec
-) -> dict[ModelSpec, WindowSpec]:
-    """By leaf: a smaller first window, if `min_train` leaves too few earlier forecasts for a VaR.
-
-    Only the outlook uses them. The parts of a led mixture begin when each can.
-    """
-    if spec.is_led:
-        own = [early_window_specs(study, data, asset, estimator, part) for _, part in spec.parts]
-        return {leaf: window_spec for window_specs in own for leaf, window_spec in window_specs.items()}
-    settings, is_panel, least = study.settings, any(leaf.is_panel for leaf in spec.leaves), least_periods(spec)
-    periods = data.longest[estimator] if is_panel else data.assets[asset].series[estimator].periods
-    first = max(
-        periods - WANTED_HISTORY, least - SHORT_HISTORY, SHORT_HISTORY if periods >= 2 * SHORT_HISTORY else least
-    )
-    is_short = least <= periods < settings.min_train + settings.risk.min_history and first < settings.min_train
-    return dict.fromkeys(spec.leaves if is_short else (), replace(settings.window_spec, min_train=first))
+def tasks_of(study: Study, data: Dataset, asset: str) -> list[Task]:
+    """Return every walk that an asset needs, each once."""
+    settings = study.settings
+    tasks = []
+    for estimator, series in data.assets[asset].series.items():
+        for variant in (MAIN, *settings.variants):
+            leaves = [leaf for spec in study.models_of(variant).values() for leaf in spec.leaves]
+            tasks += [Task(asset, estimator, leaf, settings.window_spec_of(variant)) for leaf in leaves]
+        for _, _, spec in reduced_models(study, series.columns):
+            tasks += [Task(asset, estimator, leaf, settings.window_spec) for leaf in spec.leaves]
+        for spec in study.models.values():
+            early = early_window_specs(study, data, asset, estimator, spec)
+            tasks += [Task(asset, estimator, leaf, window_spec) for leaf, window_spec in early.items()]
+    return list(dict.fromkeys(tasks))
 
 
 def reduced_models(study: Study, columns: Collection[str]) -> Iterator[tuple[str, str, ModelSpec]]:
-    """Each model, an input that a series with these columns has, and the model without that input."""
+    """Yield each model's name, an input's name, and the model without that input, for the table `importance`.
+
+    A predictor or a calendar is skipped unless it is among a series' `columns`.
+    """
     for model, specs in study.reduced.items():
         for left_out, spec in specs.items():
             if left_out in columns or not is_outside(left_out):
                 yield model, outside_name(left_out), spec
 
 
-def tasks_of(study: Study, data: Dataset, asset: str) -> list[Task]:
-    tasks, settings = [], study.settings
-    for estimator in data.assets[asset].series:
-        for variant in (MAIN, *settings.variants):
-            leaves = [leaf for spec in study.models_of(variant).values() for leaf in spec.leaves]
-            tasks += [Task(asset, estimator, leaf, settings.window_spec_of(variant)) for leaf in leaves]
-        for _, _, spec in reduced_models(study, data.assets[asset].series[estimator].columns):
-            tasks += [Task(asset, estimator, leaf, settings.window_spec) for leaf in spec.leaves]
-        for spec in study.models.values():
-            early = early_window_specs(study, data, asset, estimator, spec)
-            tasks += [Task(asset, estimator, leaf, window_spec) for leaf, window_spec in early.items()]
-    return list(dict.fromkeys(tasks))
+def min_periods_for_outlook(spec: ModelSpec) -> int:
+    """Return the shortest history from which a model gives an outlook: a first window, and then some past errors."""
+    if spec.needs_no_training:
+        return spec.min_window
+    return max(MIN_SHORT_HISTORY_PERIODS, *(leaf.min_window for leaf in spec.leaves)) + MIN_SHORT_HISTORY_PERIODS
+
+
+def early_window_specs(
+    study: Study, data: Dataset, asset: str, estimator: str, spec: ModelSpec
+) -> dict[ModelSpec, WindowSpec]:
+    """Return a window spec with a smaller `min_train` for each leaf, if the study's leaves too few errors for a VaR.
+
+    The result is empty if the history is long enough without them, or too short even with them. Only the outlook uses
+    these early forecasts. A panel model goes by the longest asset, since it begins for all assets at once.
+    """
+    if spec.is_led:
+        # Each of the two parts begins as soon as it can.
+        by_part = [early_window_specs(study, data, asset, estimator, part) for _, part in spec.parts]
+        return {leaf: window_spec for window_specs in by_part for leaf, window_spec in window_specs.items()}
+    settings = study.settings
+    is_panel = any(leaf.is_panel for leaf in spec.leaves)
+    periods = data.longest_series[estimator] if is_panel else data.assets[asset].series[estimator].periods
+    min_periods = min_periods_for_outlook(spec)
+    min_train = max(
+        periods - WANTED_PAST_FORECASTS,
+        min_periods - MIN_SHORT_HISTORY_PERIODS,
+        # This matters only to a pretrained model, which in a very short history begins at its own minimum.
+        MIN_SHORT_HISTORY_PERIODS if periods >= 2 * MIN_SHORT_HISTORY_PERIODS else min_periods,
+    )
+    if min_periods <= periods < settings.min_train + settings.risk.min_history and min_train < settings.min_train:
+        return dict.fromkeys(spec.leaves, replace(settings.window_spec, min_train=min_train))
+    return {}
+
+
+def series_labels(study: Study, data: Dataset, task: Task) -> SeriesLabels | None:
+    """Return the names that a walk depends on, or None if it depends only on its series' values.
+
+    Imported forecasts are looked up in their file by the names of the asset and the estimator. No other model is.
+    """
+    if not task.leaf.is_imported:
+        return None
+    counts = {"asset": data.count, "estimator": len(study.estimators)}
+    return SeriesLabels(
+        values={"asset": task.asset, "estimator": task.estimator},
+        required=[column for column, count in counts.items() if count > 1],
+    )

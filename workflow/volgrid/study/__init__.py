@@ -1,1 +1,1 @@
-"""The study file, and the checked settings that it stands for."""
+"""The study file, and the checked `Study` that it stands for. Nothing here reads any prices."""

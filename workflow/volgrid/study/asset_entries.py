@@ -1,7 +1,11 @@
-"""A study's asset entries: one series, or many symbols of one file."""
+"""The entries under a study file's `assets`. Each is one price series, or many symbols of one long or wide file.
+
+`definition.build_study` calls `asset_entries`, which checks the entries, adds the study's shared predictors, and makes
+every path absolute. An entry of many symbols is split into assets only later, when `run.loading` has read its file.
+"""
 
 import importlib.util
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -12,19 +16,24 @@ from volgrid.core.settings import Name, as_list, quoted
 from volgrid.data.asset import Asset
 from volgrid.io.offers import plain
 from volgrid.io.source import Source
-from volgrid.study.keys import absolute, by_name
+from volgrid.study.keys import absolute_path, build_by_name
 
+# An entry of many symbols needs no name. It gets this prefix and its position in the list.
 UNNAMED_PANEL = "panel-"
-S = TypeVar("S", bound=Source)
-A = TypeVar("A", bound=Asset)
+SourceType = TypeVar("SourceType", bound=Source)
+AssetType = TypeVar("AssetType", bound=Asset)
 
 
-def _texts(symbols: object) -> object:
+def _as_symbols(symbols: object) -> object:
+    """Return "all", or a list of symbols. Refuse one that YAML has read as something other than text."""
     return symbols if symbols == "all" else [quoted(symbol, "a symbol") for symbol in as_list(symbols)]
 
 
-Symbols = Annotated[Literal["all"] | tuple[str, ...], BeforeValidator(_texts)]
-MeasureFile = Annotated[Source, BeforeValidator(lambda f: f if isinstance(f, dict | Source) else {"path": f})]
+Symbols = Annotated[Literal["all"] | tuple[str, ...], BeforeValidator(_as_symbols)]
+# A file of realized measures may be written as a bare path.
+MeasureFile = Annotated[
+    Source, BeforeValidator(lambda file: file if isinstance(file, dict | Source) else {"path": file})
+]
 
 
 class AssetEntry(Asset):
@@ -41,7 +50,7 @@ class AssetEntry(Asset):
     )
 
     @model_validator(mode="after")
-    def _one_or_many(self) -> Self:
+    def _check_symbols(self) -> Self:
         if self.symbols is None and self.overrides:
             raise ValueError("`overrides` needs `symbols`")
         if self.symbols is not None and (self.symbol or self.ticker or self.sample or not self.path):
@@ -49,7 +58,11 @@ class AssetEntry(Asset):
         return self
 
     def member(self, symbol: str, name: str, has_siblings: bool = True) -> "AssetEntry":
-        """One symbol as an asset of its own."""
+        """Return one of the entry's symbols as an asset of its own, with that symbol's overrides applied.
+
+        If the entry has other assets or any overrides, the asset remembers the overrides. Advice about a fault then
+        offers a setting for this symbol alone, and not one for the whole file.
+        """
         shared = self.model_dump(exclude_unset=True, exclude={"symbols", "overrides"})
         member = AssetEntry.parse(shared | {"name": name, "symbol": symbol or None} | self.overrides.get(symbol, {}))
         member._overrides = self.overrides if has_siblings or self.overrides else None
@@ -61,7 +74,7 @@ class AssetEntry(Asset):
 
     @property
     def sources(self) -> list[Source]:
-        """Every file that the entry may read."""
+        """Every source that the entry may read: its prices, predictors and measures, and those of its overrides."""
         members = [self, *(self.member(symbol, self.name) for symbol in self.overrides)]
         return [source for asset in members for source in (asset, *asset.predictors, *asset.measures.values())]
 
@@ -69,48 +82,55 @@ class AssetEntry(Asset):
 def asset_entries(
     entries: Sequence[dict[str, Any]], predictors: Sequence[dict[str, Any]], data_dir: Path
 ) -> dict[str, AssetEntry]:
+    """Return the checked entries by name. Each gets the study's `predictors`, and its paths start from `data_dir`."""
+
     def build(name: str, entry: dict[str, Any]) -> AssetEntry:
-        asset = _located_entry(_with_predictors(entry, predictors) | {"name": name}, data_dir)
+        asset = _parse_entry(entry | {"name": name}, predictors, data_dir)
+        shared = {key: value for key, value in entry.items() if key not in ("symbols", "overrides")}
         overrides = {}
-        for symbol, own in asset.overrides.items():
+        for symbol, changes in asset.overrides.items():
             with about(f"overrides for {symbol}"):
-                if refused := own.keys() & {"symbol", "symbols", "overrides", "path", "ticker", "sample"}:
+                if forbidden := changes.keys() & {"symbol", "symbols", "overrides", "path", "ticker", "sample"}:
                     raise VolgridError(
-                        f"`{refused.pop()}` cannot differ by symbol; give this asset an entry of its own"
+                        f"`{forbidden.pop()}` cannot differ by symbol; give this asset an entry of its own"
                     )
-                merged = {key: value for key, value in entry.items() if key not in ("symbols", "overrides")} | own
-                member = _located_entry({"name": name} | _with_predictors(merged, predictors), data_dir)
-                overrides[symbol] = plain(member.model_dump(include=set(own), exclude_unset=True))
+                # Parsing the symbol's whole entry checks its overrides, and makes their paths absolute.
+                member = _parse_entry({"name": name} | shared | changes, predictors, data_dir)
+                overrides[symbol] = plain(member.model_dump(include=set(changes), exclude_unset=True))
         return asset.model_copy(update={"overrides": overrides})
 
-    named = [
-        ({"name": f"{UNNAMED_PANEL}{i}"} if "symbols" in entry else {}) | entry for i, entry in enumerate(entries, 1)
+    named_entries = [
+        {"name": f"{UNNAMED_PANEL}{position}"} | entry if "symbols" in entry else entry
+        for position, entry in enumerate(entries, 1)
     ]
-    return by_name("asset", named, build)
+    return build_by_name("asset", named_entries, build)
 
 
-def _with_predictors(entry: Mapping[str, Any], shared: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """The entry with the study's predictors, unless it has its own of that name."""
-    own = [p if isinstance(p, dict) else {"name": p} for p in as_list(entry.get("predictors", []))]
-    names = [predictor.get("name") for predictor in own]
-    predictors = [*own, *(predictor for predictor in shared if predictor.get("name") not in names)]
-    return dict(entry) | ({"predictors": predictors} if predictors else {})
+def _parse_entry(entry: dict[str, Any], study_predictors: Sequence[dict[str, Any]], data_dir: Path) -> AssetEntry:
+    """Parse one entry, with absolute paths. It gets each of the study's predictors, unless it has one of that name."""
+    predictors = [
+        predictor if isinstance(predictor, dict) else {"name": predictor}
+        for predictor in as_list(entry.get("predictors", []))
+    ]
+    names = [predictor.get("name") for predictor in predictors]
+    predictors += [predictor for predictor in study_predictors if predictor.get("name") not in names]
+    asset = locate_asset(AssetEntry.parse(entry | {"predictors": predictors} if predictors else entry), data_dir)
+    measures = {name: locate_source(source, name, data_dir) for name, source in asset.measures.items()}
+    return asset.model_copy(update={"measures": measures})
 
 
-def _located_entry(entry: dict[str, Any], data_dir: Path) -> AssetEntry:
-    asset = locate_asset(AssetEntry.parse(entry), data_dir)
-    return asset.model_copy(update={"measures": {m: located(file, m, data_dir) for m, file in asset.measures.items()}})
+def locate_source(source: SourceType, name: str, data_dir: Path) -> SourceType:
+    """Return the source with absolute paths. One without a path reads `<name>.csv`."""
+    paths = source.path or [f"{name}.csv"]
+    return source.model_copy(update={"path": tuple(absolute_path(data_dir, path) for path in paths)})
 
 
-def located(source: S, name: str, data_dir: Path) -> S:
-    return source.model_copy(update={"path": tuple(absolute(data_dir, p) for p in source.path or [f"{name}.csv"])})
-
-
-def locate_asset(asset: A, data_dir: Path) -> A:
+def locate_asset(asset: AssetType, data_dir: Path) -> AssetType:
+    """Return the asset with absolute paths for its prices and predictors. A `sample` is a data set of `arch`."""
     if asset.sample:
-        arch = importlib.util.find_spec("arch")
+        arch = importlib.util.find_spec("arch")  # This finds the package without the cost of importing it.
         assert arch
-        samples = Path(str(arch.origin)).parent / "data" / asset.sample
-        asset = asset.model_copy(update={"path": (str(samples / f"{asset.sample}.csv.gz"),)})
-    predictors = tuple(located(predictor, predictor.name, data_dir) for predictor in asset.predictors)
-    return located(asset, asset.name, data_dir).model_copy(update={"predictors": predictors})
+        folder = Path(str(arch.origin)).parent / "data" / asset.sample
+        asset = asset.model_copy(update={"path": (str(folder / f"{asset.sample}.csv.gz"),)})
+    predictors = tuple(locate_source(predictor, predictor.name, data_dir) for predictor in asset.predictors)
+    return locate_source(asset, asset.name, data_dir).model_copy(update={"predictors": predictors})

@@ -1,4 +1,8 @@
-"""A study: its file, and the checked settings that it stands for."""
+"""Load a study file into a `Study`: the checked assets, estimators, models, events and portfolios, each by name.
+
+The commands call `load_study`, and the Python functions call `build_study` with the same keys. Mistakes in the study
+are raised here, before any price is read. Everything that runs a study starts from the result.
+"""
 
 import os
 from collections.abc import Mapping
@@ -16,7 +20,7 @@ from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.data.sessions import NOW, AsOf
 from volgrid.engine.model_spec import ModelSpec, preferred_models
 from volgrid.engine.plugins import plugin_file
-from volgrid.engine.user_code import FileDigests, recording
+from volgrid.engine.user_code import FileDigests, recording_user_files
 from volgrid.evaluation.loss_choice import loss_of
 from volgrid.evaluation.scoring import OVERALL, Variant
 from volgrid.io.names import MEASURES
@@ -24,21 +28,32 @@ from volgrid.io.yaml_text import read_yaml
 from volgrid.models.information import CHOSEN_BY, ExogenousModel, outside_name
 from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 from volgrid.resources import bundled
-from volgrid.study.asset_entries import AssetEntry, asset_entries, located
+from volgrid.study.asset_entries import AssetEntry, asset_entries, locate_source
 from volgrid.study.event_calendars import Events
-from volgrid.study.keys import StudyFile, absolute, by_name
+from volgrid.study.keys import StudyFile, absolute_path, build_by_name
 from volgrid.study.model_entries import model_entries
 
 
 @dataclass(frozen=True)
 class Study:
-    """A checked study, with every path absolute and every axis by name. One entry of `assets` may hold many.
+    """A checked study, in which every path is absolute.
 
-    `reduced` has each model without each of its inputs, for the table `importance`.
-    `refitted` has the models under each `refit_every` that a variant sets.
-    With `outlook_only`, nothing reads the early forecasts, so they need not be made.
-    `as_of` says whether the prices are read for an update, and which close that expects.
-    `loss_modules` are the files that a user's own loss ran when it was tried.
+    Attributes
+    ----------
+    settings
+        The study file's keys. Its lists of entries are as they were written, and the next fields hold them checked.
+    assets
+        The asset entries. One entry may stand for many symbols of a file.
+    reduced_models
+        By model and input, the model without that input, for the table `importance`.
+    models_by_refit_every
+        The models under each `refit_every` that a variant sets.
+    outlook_only
+        True if only the outlook is wanted, so that the early forecasts need not be made.
+    as_of
+        Whether the prices are read for an update, and which day's close that expects.
+    loss_modules
+        The user's files that their own loss function ran when it was tried.
     """
 
     settings: StudyFile
@@ -48,21 +63,22 @@ class Study:
     events: dict[str, Events]
     portfolios: dict[str, PortfolioSettings]
     reduced: dict[str, dict[str, ModelSpec]] = field(default_factory=dict)
-    refitted: dict[int, dict[str, ModelSpec]] = field(default_factory=dict)
+    models_by_refit_every: dict[int, dict[str, ModelSpec]] = field(default_factory=dict)
     outlook_only: bool = False
     as_of: AsOf = NOW
     loss_modules: FileDigests = field(default_factory=dict)
 
     def models_of(self, variant: Variant) -> dict[str, ModelSpec]:
-        return self.refitted[variant.refit_every] if variant.refit_every else self.models
+        return self.models_by_refit_every[variant.refit_every] if variant.refit_every else self.models
 
     @property
     def preferred_models(self) -> list[str]:
+        """The models' names, in the order in which to recommend them when no test can tell them apart."""
         return preferred_models(self.models, self.settings.benchmark)
 
     @property
     def loss_file(self) -> Path | None:
-        """That of a user's own loss."""
+        """The file of the user's own loss, if the study names one as `file.py:function`."""
         return plugin_file(self.settings.loss) if isinstance(self.settings.loss, str) else None
 
     @property
@@ -71,122 +87,160 @@ class Study:
 
     @cached_property
     def leaves(self) -> dict[ModelSpec, str]:
-        """The model specs that have walks of their own, each once. A part that is no model is named as in `lstm.2`."""
-        names = {spec: name for name, spec in reversed(self.models.items()) if not spec.parts}
-        parts = {
+        """The name of each model spec that is walked itself, and not combined from others.
+
+        A leaf that is one of the study's models has that model's name. Any other is numbered as a part, as in `lstm.2`.
+        """
+        # Going through the models in reverse lets the first of several equal specs give the name.
+        model_names = {spec: name for name, spec in reversed(self.models.items()) if not spec.parts}
+        part_names = {
             leaf: f"{name}.{number}"
             for name, spec in reversed(self.models.items())
             if spec.has_own_fits
             for number, leaf in enumerate(spec.leaves, 1)
         }
-        return {leaf: names.get(leaf) or parts[leaf] for spec in self.models.values() for leaf in spec.leaves}
+        names = part_names | model_names
+        return {leaf: names[leaf] for spec in self.models.values() for leaf in spec.leaves}
 
     @cached_property
     def walk_names(self) -> dict[ModelSpec, str]:
-        """A distinct name for each of the `leaves`, and for those of the `reduced` and the `refitted` models."""
-        reduced = {
+        """A distinct name for every leaf, those of variants and reduced models included. It names the leaf's folder."""
+        reduced_names = {
             leaf: f"{name}.without.{left_out}.{number}"
             for name, specs in self.reduced.items()
             for left_out, spec in specs.items()
             for number, leaf in enumerate(spec.leaves, 1)
         }
-        refitted = {
-            leaf: f"{name}.every.{every}.{number}"
-            for every, specs in self.refitted.items()
+        variant_names = {
+            leaf: f"{name}.every.{refit_every}.{number}"
+            for refit_every, specs in self.models_by_refit_every.items()
             for name, spec in reversed(specs.items())
             for number, leaf in enumerate(spec.leaves, 1)
         }
         names: dict[ModelSpec, str] = {}
-        for leaf, name in (refitted | reduced | self.leaves).items():
+        for leaf, name in (variant_names | reduced_names | self.leaves).items():
             while name in names.values():  # A model may be called `lstm.2` itself.
                 name += "+"
             names[leaf] = name
         return names
 
     @property
-    def outside_columns(self) -> list[str]:
-        """Of every predictor and calendar that some asset may have."""
+    def exogenous_columns(self) -> list[str]:
+        """The column name of every predictor and event calendar that any asset may have."""
         sources = [source for entry in self.assets.values() for source in entry.sources]
         predictors = [PREDICTOR_PREFIX + source.name for source in sources if isinstance(source, Predictor)]
         return list(dict.fromkeys([*predictors, *(EVENT_PREFIX + name for name in self.events)]))
 
 
 def find_study(name: str) -> Path:
-    studies = {path.stem: path for path in sorted(bundled("config").glob("*.yaml"))}
+    """Return the study file at this path, or else the bundled study of this name, such as `demo`."""
     if Path(name).is_file():
         return Path(name)
+    studies = {path.stem: path for path in sorted(bundled("config").glob("*.yaml"))}
     if name not in studies:
         raise VolgridError(f"there is no file {name}, and it is an {unknown('bundled study', name, studies)}")
     return studies[name]
 
 
 def is_bundled(path: Path) -> bool:
+    """Return whether this is one of the study files that ship with volgrid."""
     return path.parent.resolve() == bundled("config").resolve()
 
 
 def load_study(path: Path, data_dir: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Study:
+    """Read and check a study file. `overrides` replace some of its top-level keys.
+
+    Data files are found from `data_dir`. That defaults to the study's folder, or to `data/` for a bundled study.
+    """
     folder = Path(os.path.abspath(path)).parent
+    default_data_dir = Path("data") if is_bundled(path) else folder
     with about(path.name):
         content = read_yaml(path.read_bytes())
         if not isinstance(content, dict):
             raise VolgridError("a study is a YAML mapping with the keys name and assets; `volgrid init` writes one")
-        return build_study(
-            {**content, **(overrides or {})}, folder, data_dir or (Path("data") if is_bundled(path) else folder)
-        )
-
-
-def _estimator(name: str, entry: dict[str, Any]) -> Estimator:
-    return Estimator.parse({"kind": "realized" if "measure" in entry else name} | entry)
-
-
-def _portfolio(entry: dict[str, Any], data_dir: Path) -> PortfolioSettings:
-    portfolio = PortfolioSettings.parse(entry)
-    return portfolio.model_copy(update={"path": absolute(data_dir, portfolio.path)}) if portfolio.path else portfolio
+        return build_study({**content, **(overrides or {})}, folder, data_dir or default_data_dir)
 
 
 def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Study:
+    """Check a study's keys. Paths of data start from `data_dir`, and those of models and losses from `folder`."""
+
+    def build_estimator(name: str, entry: dict[str, Any]) -> Estimator:
+        return Estimator.parse({"kind": "realized" if "measure" in entry else name} | entry)
+
+    def build_events(name: str, entry: dict[str, Any]) -> Events:
+        return locate_source(Events.parse(entry | {"name": name}), name, data_dir)
+
+    def build_portfolio(name: str, entry: dict[str, Any]) -> PortfolioSettings:
+        portfolio = PortfolioSettings.parse(entry | {"name": name})
+        if not portfolio.path:
+            return portfolio
+        return portfolio.model_copy(update={"path": absolute_path(data_dir, portfolio.path)})
+
     settings = StudyFile.parse(content)
+    # `loss_of` tries a user's function, so that a fault in it shows before anything is fitted.
     loss_modules: FileDigests = {}
     if isinstance(settings.loss, str) and plugin_file(settings.loss):
-        settings = settings.model_copy(update={"loss": absolute(folder, settings.loss)})
-        with recording(loss_modules):
+        settings = settings.model_copy(update={"loss": absolute_path(folder, settings.loss)})
+        with recording_user_files(loss_modules):
             loss_of(settings.loss)
-    loss_of(settings.loss)  # A user's function is tried before anything is fitted.
+    else:
+        loss_of(settings.loss)
     study = Study(
         settings,
-        asset_entries(settings.assets, settings.predictors, data_dir),
-        by_name("estimator", settings.estimators, _estimator),
-        model_entries(settings, folder),
-        by_name("events", settings.events, lambda name, e: located(Events.parse(e | {"name": name}), name, data_dir)),
-        by_name("portfolio", settings.portfolios, lambda name, entry: _portfolio(entry | {"name": name}, data_dir)),
+        assets=asset_entries(settings.assets, settings.predictors, data_dir),
+        estimators=build_by_name("estimator", settings.estimators, build_estimator),
+        models=model_entries(settings, folder),
+        events=build_by_name("events", settings.events, build_events),
+        portfolios=build_by_name("portfolio", settings.portfolios, build_portfolio),
         loss_modules=loss_modules,
     )
     if OVERALL in study.estimators:
         raise VolgridError(
             f"an estimator cannot be called {OVERALL}, which names the main ranking; choose another name"
         )
-    for every in dict.fromkeys(filter(None, (variant.refit_every for variant in settings.variants))):
-        study.refitted[every] = model_entries(settings, folder, every)
+    for refit_every in dict.fromkeys(variant.refit_every for variant in settings.variants if variant.refit_every):
+        study.models_by_refit_every[refit_every] = model_entries(settings, folder, refit_every)
     settings.check_nested(study.models)
     _check_chosen_inputs(study)
-    measures = [*MEASURES, *(estimator.measure for estimator in study.estimators.values())]
-    for name in (name for entry in study.assets.values() for name in entry.measures):
-        if name not in measures:
-            raise VolgridError(f"measures: {unknown('measure', name, dict.fromkeys(measures))}")
-    wanted = settings.importance
-    for name in wanted if isinstance(wanted, tuple) else study.models if wanted else ():
-        if name not in study.models:
-            raise VolgridError(f"importance: {unknown('model', name, study.models)}")
-        study.reduced[name] = study.models[name].without(study.outside_columns, with_terms=wanted is not True)
+    _check_measure_names(study)
+    _add_reduced_models(study)
     return study
 
 
 def _check_chosen_inputs(study: Study) -> None:
-    """Refuse a name in `use_predictors` or `use_events` that the study does not have."""
-    for leaf, name in study.leaves.items():
-        for column in model.listed() if isinstance(model := leaf.model, ExogenousModel) else ():
-            prefix = column.removesuffix(given := outside_name(column))
-            known = [outside_name(other) for other in study.outside_columns if other.startswith(prefix)]
-            if given not in known:
-                fault = unknown("name", given, known) if known else f"it names {given}, but the study has none"
-                raise VolgridError(f"model {name}: {CHOSEN_BY[prefix]}: {fault}")
+    """Raise if a model's `use_predictors` or `use_events` names something that the study does not have."""
+    for leaf, model_name in study.leaves.items():
+        model = leaf.model
+        if not isinstance(model, ExogenousModel):
+            continue
+        for column in model.listed():
+            name = outside_name(column)
+            prefix = column.removesuffix(name)
+            known = [outside_name(other) for other in study.exogenous_columns if other.startswith(prefix)]
+            if name not in known:
+                fault = unknown("name", name, known) if known else f"it names {name}, but the study has none"
+                raise VolgridError(f"model {model_name}: {CHOSEN_BY[prefix]}: {fault}")
+
+
+def _check_measure_names(study: Study) -> None:
+    """Raise if an asset has a file for a measure that is not a standard one, and that no estimator names."""
+    known = dict.fromkeys([*MEASURES, *(estimator.measure for estimator in study.estimators.values())])
+    for name in (name for entry in study.assets.values() for name in entry.measures):
+        if name not in known:
+            raise VolgridError(f"measures: {unknown('measure', name, known)}")
+
+
+def _add_reduced_models(study: Study) -> None:
+    """Fill in the models without each input, as the key `importance` asks.
+
+    With `true`, every model goes without each predictor and calendar. The models in a list also go without each of
+    their own terms.
+    """
+    importance = study.settings.importance
+    names = study.models if importance is True else importance or ()
+    for name in names:
+        if name not in study.models:
+            raise VolgridError(f"importance: {unknown('model', name, study.models)}")
+        study.reduced[name] = study.models[name].without_each_input(
+            study.exogenous_columns, with_terms=importance is not True
+        )

@@ -1,4 +1,7 @@
-"""The settings that change how results are shown, and never a number."""
+"""The keys of a study file that change how results are shown, and never a number.
+
+`StudyFile` inherits them. They stand apart so that changing one reruns only the figures, the paper and the report.
+"""
 
 from typing import Annotated
 
@@ -6,18 +9,24 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from volgrid.core.settings import Settings, as_list
 
+# A longer label would crowd a legend or a table's heading.
+MAX_LABEL_CHARACTERS = 40
 
-def _distinct(labels: dict[str, str]) -> dict[str, str]:
-    owners: dict[str, str] = {}
+
+def _check_labels(labels: dict[str, str]) -> dict[str, str]:
+    name_by_label: dict[str, str] = {}
     for name, label in labels.items():
         if not label.isprintable() or not label.strip():
             raise ValueError(f"the label of {name} must be one line of visible text")
-        if owners.setdefault(label, name) != name:
-            raise ValueError(f"{owners[label]} and {name} have the same label, so a reader could not tell them apart")
+        if label in name_by_label:
+            raise ValueError(
+                f"{name_by_label[label]} and {name} have the same label, so a reader could not tell them apart"
+            )
+        name_by_label[label] = name
     return labels
 
 
-Labels = Annotated[dict[str, Annotated[str, Field(max_length=40)]], AfterValidator(_distinct)]
+Labels = Annotated[dict[str, Annotated[str, Field(max_length=MAX_LABEL_CHARACTERS)]], AfterValidator(_check_labels)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 
 

@@ -1,4 +1,8 @@
-"""The keys of a study file, and its lists of entries by name."""
+"""The top-level keys of a study file, with their defaults and limits, and helpers for its lists of entries.
+
+`StudyFile` checks the keys, and inherits those of scoring and display. It leaves each entry of `assets`, `models` and
+the other lists as a plain dictionary, which `definition.build_study` then checks through `build_by_name`.
+"""
 
 import os
 from collections.abc import Callable, Sequence
@@ -13,15 +17,18 @@ from volgrid.engine.walk import WindowSpec
 from volgrid.evaluation.scoring import MAIN, Scoring, Variant, Window
 from volgrid.study.display import Display
 
+# A cell is one model's forecasts of one asset, estimator and horizon, and is published as a file. This limit stops a
+# study that is far larger than intended before it fills the disk.
 MAX_CELLS = 100_000
+Built = TypeVar("Built")
 
 
-def _entries(entries: object) -> object:
-    """A bare word stands for an entry of that name."""
+def _as_entries(entries: object) -> object:
+    """Return a list of dictionaries, in which a bare word has become an entry of that name."""
     return [entry if isinstance(entry, dict) else {"name": entry} for entry in as_list(entries)]
 
 
-Entries = Annotated[tuple[dict[str, Any], ...], BeforeValidator(_entries)]
+Entries = Annotated[tuple[dict[str, Any], ...], BeforeValidator(_as_entries)]
 
 
 class StudyFile(Display, Scoring):
@@ -45,49 +52,58 @@ class StudyFile(Display, Scoring):
     gpu: bool = Field(False, description="Train the networks on a GPU.")
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if (longest := self.outlook_horizons[-1]) > self.max_horizon:
+    def _check_limits(self) -> Self:
+        longest = self.outlook_horizons[-1]
+        if longest > self.max_horizon:
             raise ValueError(
                 f"horizon {longest} is above max_horizon ({self.max_horizon}); set `max_horizon: {longest}`"
             )
-        if excess := self.excess_cells(len(self.assets)):
-            raise ValueError(excess)
+        if message := self.too_many_cells(len(self.assets)):
+            raise ValueError(message)
         return self
 
-    def excess_cells(self, assets: int) -> str:
-        cells = assets * len(self.estimators) * len(self.horizons) * len(self.models)
-        return f"{cells:,} cells exceed the limit of {MAX_CELLS:,}; split the study" if cells > MAX_CELLS else ""
+    def too_many_cells(self, asset_count: int) -> str | None:
+        """Return an error message if this many assets would make the study too large."""
+        cells = asset_count * len(self.estimators) * len(self.horizons) * len(self.models)
+        return f"{cells:,} cells exceed the limit of {MAX_CELLS:,}; split the study" if cells > MAX_CELLS else None
 
     @property
     def window_spec(self) -> WindowSpec:
+        """The study's own window settings, without any variant."""
         return self.window_spec_of(MAIN)
 
     def window_spec_of(self, variant: Variant) -> WindowSpec:
         window = variant.window or self.window
         return WindowSpec(
-            variant.min_train or self.min_train, None if window == "expanding" else window, self.max_horizon
+            min_train=variant.min_train or self.min_train,
+            window=None if window == "expanding" else window,
+            max_horizon=self.max_horizon,
         )
 
     @property
     def window_specs(self) -> list[WindowSpec]:
-        """The study's own first, then the variants' that differ."""
+        """The study's own window spec, followed by those of its variants that differ."""
         return list(dict.fromkeys([self.window_spec, *map(self.window_spec_of, self.variants)]))
 
 
-T = TypeVar("T")
+def build_by_name(
+    noun: str, entries: Sequence[dict[str, Any]], build: Callable[[str, dict[str, Any]], Built]
+) -> dict[str, Built]:
+    """Check the names in a list of entries, and return what `build` makes of each, by name.
 
-
-def by_name(what: str, entries: Sequence[dict[str, Any]], build: Callable[[str, dict[str, Any]], T]) -> dict[str, T]:
-    built: dict[str, T] = {}
+    `build` gets the name and the entry's other keys. An entry without a `name` is named after its `kind`. Any error
+    is prefixed with the `noun` and the name, as in "model har: ...".
+    """
+    built: dict[str, Built] = {}
     for position, entry in enumerate(entries, 1):
-        given = entry.get("name", entry.get("kind"))
-        with about(f"{what} {given or position}"):
-            if given is None:
+        written_name = entry.get("name", entry.get("kind"))
+        with about(f"{noun} {written_name or position}"):
+            if written_name is None:
                 raise VolgridError("the entry needs a `name`")
             try:
-                name = check_name(given)
+                name = check_name(written_name)
             except ValueError as error:
-                raise VolgridError(f"{error}") from None
+                raise VolgridError(str(error)) from None
             # Names become file names, and some file systems ignore case.
             if name.lower() in map(str.lower, built):
                 raise VolgridError("this name is used twice; give each entry its own `name`")
@@ -95,5 +111,6 @@ def by_name(what: str, entries: Sequence[dict[str, Any]], build: Callable[[str, 
     return built
 
 
-def absolute(folder: Path, path: str) -> str:
+def absolute_path(folder: Path, path: str) -> str:
+    """Return a path from a study file as an absolute one. A relative one starts from `folder`, and `~` is expanded."""
     return os.path.abspath(folder / os.path.expanduser(path))
