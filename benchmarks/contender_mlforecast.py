@@ -20,7 +20,7 @@ from pooled_weights import DAILY, FOLDER, panel_assets
 from volgrid.api.arguments import prepare
 from volgrid.core.qlike import STAND_IN_SHARE, qlike
 from volgrid.data.series import FLOOR_SHARE
-from volgrid.run.loading import Dataset
+from volgrid.run.dataset import Dataset
 
 
 def stacked(series: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.arrays import Floats
-from volgrid.core.processes import spare_the_collector
+from volgrid.core.processes import reduce_garbage_collection
 from volgrid.core.winsorising import winsorised_mean
 from volgrid.data.estimators import Estimator
 from volgrid.engine.harness import walk_forward
@@ -43,9 +43,9 @@ def volgrid(task: Task, series: pd.DataFrame) -> Floats:
 def plain_keras(task: Task, series: pd.DataFrame) -> Floats:
     """The same layers, inputs, loss and optimiser, with one `fit` from scratch for each horizon and refit."""
     from volgrid.models.networks import layers
-    from volgrid.models.networks.framing import Framing
+    from volgrid.models.networks.network_transform import NetworkTransform
     from volgrid.models.networks.runtime import keras
-    from volgrid.models.networks.trainer import Examples, build, losses
+    from volgrid.models.networks.trainer import NetworkExamples, build, losses
 
     settings, history = KINDS[task.kind](), History(series, ESTIMATOR, max(task.horizons))
     layers.LastStateLstm = keras.layers.LSTM
@@ -54,14 +54,14 @@ def plain_keras(task: Task, series: pd.DataFrame) -> Floats:
     for end, stop in task.blocks(len(series)):
         window, origins = history[: end + 1], np.arange(end, stop)
         parts = settings.split(window)
-        framing = Framing(settings.lookback, settings.scaling, settings.loss, settings.use_returns).fitted(
+        framing = NetworkTransform(settings.lookback, settings.scaling, settings.loss, settings.use_returns).fitted(
             window, parts[0]
         )
-        training, validation = (Examples.of(framing, window, part) for part in parts)
+        training, validation = (NetworkExamples.of(framing, window, part) for part in parts)
         outputs = np.zeros((len(origins), history.max_horizon))
         for h in task.horizons:
             keras.backend.clear_session()
-            network, spread = build(settings, (*training.shapes[:2], (1,))), float(training.spread[h - 1])
+            network, spread = build(settings, (*training.shapes[:2], (1,))), float(training.output_scale[h - 1])
             adam = keras.optimizers.Adam(
                 settings.learning_rate, weight_decay=settings.weight_decay, global_clipnorm=settings.clip_norm
             )
@@ -135,7 +135,7 @@ def main() -> None:
     }
     forecaster = volgrid if task.side == "volgrid" else plain.get(task.kind, plain_keras)
     if task.side == "volgrid":
-        spare_the_collector()  # As its jobs do.
+        reduce_garbage_collection()  # As its jobs do.
     if KINDS[task.kind].trains_network:
         importlib.import_module("volgrid.models.networks.trainer")
         winsorised_mean(np.ones(1))  # Starts numba.

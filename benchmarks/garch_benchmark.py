@@ -13,7 +13,7 @@ import pandas as pd
 
 from volgrid.data.estimators import Estimator
 from volgrid.models.base import History
-from volgrid.models.garch.textbook import Garch
+from volgrid.models.garch.standard_garch import Garch
 
 # For returns in percent. The standard errors are those of the Hessian.
 PUBLISHED = pd.DataFrame(

@@ -17,8 +17,8 @@ from volgrid.api.arguments import prepare
 from volgrid.data.estimators import Estimator
 from volgrid.engine.harness import continue_walk
 from volgrid.engine.walk import WindowSpec
+from volgrid.models.likelihood_search import LinearConstraints
 from volgrid.models.registry import KINDS
-from volgrid.models.search import Limits
 
 FOLDER = Path("results/likelihoods")
 TOLERANCE = 0.01
@@ -55,8 +55,11 @@ def compared(kind: str, series: dict[str, pd.DataFrame]) -> pd.DataFrame:
         fits = [arch_fit(kind, series[name]["return"].to_numpy()[: row + 1]) for name, row in refits]
         pd.DataFrame(fits, refits).to_parquet(path)
     theirs, model = pd.read_parquet(path), KINDS[kind]
-    limits, equation = Limits.of(model.bounds, model.sums), theirs.iloc[:, 2 : 2 + len(model.bounds)].to_numpy()
-    table = theirs.assign(outside=(equation @ limits.rows.T > limits.most + 1e-6).any(axis=1)).join(ours)
+    limits, equation = (
+        LinearConstraints.of(model.bounds, model.sums),
+        theirs.iloc[:, 2 : 2 + len(model.bounds)].to_numpy(),
+    )
+    table = theirs.assign(outside=(equation @ limits.matrix.T > limits.upper_limits + 1e-6).any(axis=1)).join(ours)
     return table.assign(short=table["arch"] - table["ours"])
 
 

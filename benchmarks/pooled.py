@@ -20,7 +20,7 @@ from scipy import stats
 
 from volgrid.api.arguments import prepare
 from volgrid.core.qlike import qlike
-from volgrid.evaluation.ranking import Losses
+from volgrid.evaluation.ranking import SliceLosses
 from volgrid.evaluation.slices import Targets
 from volgrid.evaluation.verdict import rank_models
 from volgrid.run.study_run import Run
@@ -74,7 +74,7 @@ def show(title: str, table: pd.DataFrame) -> None:
     """Each column's geometric-mean ratio to the first, with its 95% interval and its worst cell."""
     cells = table.dropna().groupby(KEYS[:3])
     slices = [
-        Losses(a, part.index.get_level_values("time").to_numpy(), part.to_numpy(), h) for (a, _, h), part in cells
+        SliceLosses(a, part.index.get_level_values("time").to_numpy(), part.to_numpy(), h) for (a, _, h), part in cells
     ]
     board = pd.DataFrame(rank_models(slices, list(table), table.columns[0])).set_index("model")
     ratios = cells.mean().div(cells.mean().iloc[:, 0], axis=0)

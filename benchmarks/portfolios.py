@@ -23,22 +23,29 @@ from volgrid.core.arrays import Floats
 from volgrid.core.qlike import qlike
 from volgrid.engine.walk import Walk
 from volgrid.evaluation.pair_tests import diebold_mariano
-from volgrid.evaluation.risk_history import parted
-from volgrid.portfolio.holdings.construction import AssetUniverse, build_portfolio
+from volgrid.evaluation.risk_history import split_backtest_output
+from volgrid.portfolio.holdings.asset_universe import AssetUniverse
+from volgrid.portfolio.holdings.construction import build_portfolio
 from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
+from volgrid.portfolio.risk.backtest_history import (
+    PortfolioHistory,
+    benchmark_history,
+    model_histories,
+    normal_tails,
+    riskmetrics_covariances,
+)
 from volgrid.portfolio.risk.correlation_models import unit_diagonal
 from volgrid.portfolio.risk.correlations import walk_correlations
-from volgrid.portfolio.risk.covariance_matrix import covariance_matrix, safest_weights, trade
-from volgrid.portfolio.risk.history import BookHistory, benchmark_history, model_histories, normal_tails, riskmetrics
-from volgrid.portfolio.risk.prices import Prices, align, outcomes
-from volgrid.portfolio.risk.scenarios import Simulator
-from volgrid.portfolio.tables.backtest_tables import BENCHMARK, BookScorer, Method, first_scored
-from volgrid.portfolio.tables.constituents import Members, periods_to_keep
+from volgrid.portfolio.risk.covariance_matrix import covariance_matrix, minimum_variance_weights, returns_and_turnover
+from volgrid.portfolio.risk.prices import AlignedPrices, align_returns, holding_period_returns
+from volgrid.portfolio.risk.scenarios import ScenarioSimulator
+from volgrid.portfolio.tables.backtest_tables import RISKMETRICS, PortfolioMethod, PortfolioScorer, first_scored_row
+from volgrid.portfolio.tables.constituents import Constituents, origins_to_keep
 from volgrid.portfolio.tables.portfolio_tables import portfolio_tables
-from volgrid.portfolio.tables.position_forecasts import BookForecasts
+from volgrid.portfolio.tables.position_forecasts import PositionForecasts
 from volgrid.portfolio.tables.valuation import Valuation
 from volgrid.run.study_run import Run
-from volgrid.run.walks import Task
+from volgrid.run.walk_tasks import WalkTask
 
 MODEL = {"models": ["blend"], "benchmark": "blend", "horizons": [1]}
 WORLD = ["N225", "HSI", "AXJO", "GDAXI", "FCHI", "FTSE", "GSPTSE", "SPY"]
@@ -69,7 +76,7 @@ def panel_run(data: Path, symbols: list[str], end: str, cache: Path) -> Run:
     """Some assets of the panel up to a date. No forecast depends on later data, so whole walks are cut to fit."""
     whole, cut = (prepare(data / "panel.parquet", {"symbols": symbols, **MODEL, **rest}) for rest in ({}, {"end": end}))
 
-    def stored(task: Task) -> Walk:
+    def stored(task: WalkTask) -> Walk:
         walk = cached(cache / f"{task.asset}.pickle", lambda: replace(whole, walks={}).walk(task))
         later = len(whole.data.series(task.asset, "close")) - len(cut.data.series(task.asset, "close"))
         return Walk(walk.paths[: len(walk.paths) - later], walk.floored[: len(walk.paths) - later])
@@ -77,7 +84,7 @@ def panel_run(data: Path, symbols: list[str], end: str, cache: Path) -> Run:
     return replace(cut, stored=stored)
 
 
-def skfolio_forecasts(prices: Prices, first: int) -> Iterator[tuple[str, Iterator[Floats]]]:
+def skfolio_forecasts(prices: AlignedPrices, first: int) -> Iterator[tuple[str, Iterator[Floats]]]:
     """Each estimator's covariance from every origin from `first` on. Those without updates refit every 5 periods."""
     from skfolio import moments
 
@@ -104,8 +111,8 @@ def skfolio_forecasts(prices: Prices, first: int) -> Iterator[tuple[str, Iterato
 
 
 def skfolio_histories(
-    prices: Prices, weights: Floats, first: int, every: int, levels: Floats
-) -> dict[Method, BookHistory]:
+    prices: AlignedPrices, weights: Floats, first: int, every: int, levels: Floats
+) -> dict[PortfolioMethod, PortfolioHistory]:
     histories = {}
     for name, forecasts in skfolio_forecasts(prices, first):
         variance, safest = np.full(len(weights), np.nan), {}
@@ -114,9 +121,11 @@ def skfolio_histories(
             among = matrix[np.ix_(held, held)]
             variance[origin] = weights[origin, held] @ among @ weights[origin, held]
             if origin % every == 0:
-                safest[origin] = safest_weights(among, held)
-        tails = normal_tails(variance, outcomes(prices, weights, 1), levels)
-        histories[Method("skfolio", name)] = BookHistory({1: tails}, *trade(safest, prices, every))
+                safest[origin] = minimum_variance_weights(among, held)
+        tails = normal_tails(variance, holding_period_returns(prices, weights, 1), levels)
+        histories[PortfolioMethod("skfolio", name)] = PortfolioHistory(
+            {1: tails}, *returns_and_turnover(safest, prices, every)
+        )
     return histories
 
 
@@ -125,18 +134,18 @@ def measure_book(
 ) -> pd.DataFrame:
     study, risk, ahead = panel.study, panel.study.settings.risk, portfolio.rebalance_every
     book = build_portfolio(portfolio, AssetUniverse({name: name for name in panel.data.assets}))
-    members = Members(panel, book.assets, periods_to_keep(study, [1, ahead]))
+    members = Constituents(panel, book.assets, origins_to_keep(study, [1, ahead]))
     valuation = Valuation(book, panel.data, panel.data.returns)
-    prices, weights = valuation.prices, valuation.whole_weights
-    first = first_scored(prices, start) - 10
-    stages = BookForecasts(valuation, members, members.tested["close", "blend"]).stages()
+    prices, weights = valuation.prices, valuation.backtest_weights
+    first = first_scored_row(prices, start) - 10
+    stages = PositionForecasts(valuation, members, members.for_backtest["close", "blend"]).stages()
     own = model_histories(stages, prices, weights, portfolio, study.settings, first, ahead)
-    histories = {Method("blend", name): history for name, history in own.items()}
-    histories[BENCHMARK] = benchmark_history(prices, weights, portfolio, study.settings, first)
+    histories = {PortfolioMethod("blend", name): history for name, history in own.items()}
+    histories[RISKMETRICS] = benchmark_history(prices, weights, portfolio, study.settings, first)
 
-    def scored(histories: dict[Method, BookHistory]) -> dict[str, pd.DataFrame]:
-        tables = BookScorer(histories, prices, weights, study.settings).tables(
-            start, valuation.per_year(study.settings.min_train)
+    def scored(histories: dict[PortfolioMethod, PortfolioHistory]) -> dict[str, pd.DataFrame]:
+        tables = PortfolioScorer(histories, prices, weights, study.settings).tables(
+            start, valuation.periods_per_year(study.settings.min_train)
         )
         frames = {name: pd.DataFrame(columns).set_index("correlation") for name, columns in tables}
         return {name: frame[frame["level"] == 0.01] if "level" in frame else frame for name, frame in frames.items()}
@@ -146,12 +155,12 @@ def measure_book(
         settings = prices, weights, first, portfolio.rebalance_every, np.array(risk.levels)
         path = cache / f"skfolio {book.name} {start:%F} {valuation.origin:%F}.pickle"
         histories |= cached(path, lambda: skfolio_histories(*settings))
-    tables, default = scored(histories), histories[Method("blend", portfolio.correlations[0])]
+    tables, default = scored(histories), histories[PortfolioMethod("blend", portfolio.correlations[0])]
     tested, variance, safest = (tables[f"portfolio_{name}"] for name in ("risk", "variance", "minimum_variance"))
     rows = np.flatnonzero(prices.times[1:] >= start.to_datetime64())
-    squares = outcomes(prices, weights, 1)[rows] ** 2
+    squares = holding_period_returns(prices, weights, 1)[rows] ** 2
 
-    def p_values(loss: Callable[[BookHistory], Floats]) -> dict[str, float]:
+    def p_values(loss: Callable[[PortfolioHistory], Floats]) -> dict[str, float]:
         return {m.correlation: diebold_mariano(loss(default), loss(h), 1).p_value for m, h in histories.items()}
 
     return pd.DataFrame(
@@ -164,7 +173,7 @@ def measure_book(
             "QLIKE ratio": variance["ratio"],
             "p, default": p_values(lambda h: qlike(squares, h.tails[1].volatility[rows] ** 2, np.ones(1))),
             "safest %": 100 * safest["realized_volatility"],
-            "p": p_values(lambda h: h.safest_returns[rows] ** 2),
+            "p": p_values(lambda h: h.minimum_variance_returns[rows] ** 2),
             "turnover": safest["turnover"],
         },
         index=tested.index,
@@ -179,18 +188,18 @@ def measure_realized(data: Path) -> pd.DataFrame:
     columns = [f"{a}_{b}" if f"{a}_{b}" in pairs else f"{b}_{a}" for a in names for b in names]
     run = prepare(100 * np.exp(returns.cumsum()), MODEL)
     study, options = run.study, PortfolioSettings.parse({"name": "dow8", "weights": "equal"})
-    members = Members(run, names, periods_to_keep(study, [1]))
-    prices = align({name: run.data.returns(name) for name in names})
-    found = members.volatilities(prices, members.tested["close", "blend"], names)
+    members = Constituents(run, names, origins_to_keep(study, [1]))
+    prices = align_returns({name: run.data.returns(name) for name in names})
+    found = members.aligned_variances(prices, members.for_backtest["close", "blend"], names)
     realized = pairs.loc[prices.times, columns].to_numpy().reshape(-1, len(names), len(names))
-    simulator = Simulator(found, np.ones(prices.returns.shape), study.settings.risk)
-    benchmark, losses = list(riskmetrics(prices)), []
+    simulator = ScenarioSimulator(found, np.ones(prices.returns.shape), study.settings.risk)
+    benchmark, losses = list(riskmetrics_covariances(prices)), []
     for forecast in walk_correlations(found, np.arange(len(prices.times) - 1), options.correlations, options):
         origin, outcome = forecast.origin, realized[forecast.origin + 1]
         following, chosen = prices.returns[origin + 1], np.ones(len(names), dtype=bool)
         matrices = {name: covariance_matrix(simulator, forecast, name, 1, chosen) for name in options.correlations}
         for name, matrix in (matrices | {"riskmetrics": benchmark[origin]}).items():
-            ratio, safest = np.linalg.solve(matrix, outcome), safest_weights(matrix, chosen)
+            ratio, safest = np.linalg.solve(matrix, outcome), minimum_variance_weights(matrix, chosen)
             losses.append(
                 {
                     "correlation": name,
@@ -214,7 +223,9 @@ def measure_horizon(panel: Run, portfolio: PortfolioSettings, horizon: int = 10)
     risk = panel.study.settings.risk.model_copy(update={"horizons": (horizon,)})
     study = replace(panel.study, settings=panel.study.settings.model_copy(update={"risk": risk}))
     book = build_portfolio(portfolio, AssetUniverse({name: name for name in panel.data.assets}))
-    tests = pd.DataFrame(parted(portfolio_tables(replace(panel, study=study), book, True))[0]["portfolio_risk_full"])
+    tests = pd.DataFrame(
+        split_backtest_output(portfolio_tables(replace(panel, study=study), book, True))[0]["portfolio_risk_full"]
+    )
     row = tests[tests["horizon"] == horizon].iloc[0]
     return f"the {row['level']:.0%} VaR over {horizon} periods was violated from {row['violation_rate']:.2%} of origins"
 

@@ -14,10 +14,10 @@ import pandas as pd
 
 from volgrid.api.arguments import prepare
 from volgrid.data.estimators import Estimator
-from volgrid.data.realized import measure_of
+from volgrid.data.realized import realized_measure
 from volgrid.models.base import History
 from volgrid.models.garch.garch_midas import GarchMidas, variance_ratio
-from volgrid.models.garch.returns_model import Sample
+from volgrid.models.garch.returns_model import GarchSample
 
 # What, the published value, ours, and ours under the package's convention.
 Rows = Iterator[tuple[str, float, float, float]]
@@ -39,7 +39,7 @@ def with_a_zero(prices: pd.Series, **estimator: object) -> np.ndarray:
     for _, day in np.log(prices).groupby(prices.index.date):
         grid = pd.date_range(day.index[0].floor("5min"), periods=79, freq="5min")
         returns = np.diff(day.asof(grid).fillna(day.iloc[0]), prepend=day.iloc[0])
-        days.append(measure_of(Estimator.parse({"kind": "realized", **estimator}), returns, returns))
+        days.append(realized_measure(Estimator.parse({"kind": "realized", **estimator}), returns, returns))
     return np.array(days)
 
 
@@ -73,8 +73,8 @@ def midas(data: Path) -> Rows:
         model, persistence = GarchMidas(span="week", lags=52, asymmetric=gamma > 0), alpha + gamma / 2 + beta
         p = {"mu": mu, "omega": np.exp(m) * (1 - persistence), "alpha": alpha, "gamma": gamma, "beta": beta}
         before = (np.exp(m) * rows["return"].var() - p["omega"]) / persistence
-        sample = Sample(rows["return"].to_numpy()[later], before, lags)
-        slow, whole = model.parts(p | {"nfci": theta, "log_w_nfci": np.log(w)}, sample)
+        sample = GarchSample(rows["return"].to_numpy()[later], before, lags)
+        slow, whole = model.components(p | {"nfci": theta, "log_w_nfci": np.log(w)}, sample)
         ours = model.fit(history, None).parameters["variance_ratio"]
         yield f"variance ratio, gamma {gamma:.2f}", published, ours, variance_ratio(slow[:-1], whole[:-1], week[later])
 

@@ -12,8 +12,8 @@ import pandas as pd
 from volgrid.api.arguments import prepare_forecast
 from volgrid.risk.backtests import fissler_ziegel
 from volgrid.risk.forecast_history import ForecastHistory
-from volgrid.risk.intervals import intervals
-from volgrid.risk.tails import tails
+from volgrid.risk.intervals import variance_intervals
+from volgrid.risk.tails import tail_forecasts
 from volgrid.run.study_run import Run
 
 MONTH, YEAR, LEVEL = 22, 252, 0.01
@@ -21,9 +21,9 @@ MONTH, YEAR, LEVEL = 22, 252, 0.01
 
 def figures(track: ForecastHistory) -> dict[str, float]:
     origins = np.arange(track.risk.min_history, len(track) - MONTH)
-    origins = origins[np.isfinite(track.outcome(MONTH)[origins])]
-    one, ten, root = tails(track, origins, 1), tails(track, origins, 10), np.sqrt(10)
-    day, days = track.outcome(1)[origins], track.outcome(10)[origins]
+    origins = origins[np.isfinite(track.horizon_return(MONTH)[origins])]
+    one, ten, root = tail_forecasts(track, origins, 1), tail_forecasts(track, origins, 10), np.sqrt(10)
+    day, days = track.horizon_return(1)[origins], track.horizon_return(10)[origins]
     printed, raw = track.variance(origins, MONTH), track.paths[origins, :MONTH].mean(axis=1)
     month = track.realized(MONTH)[origins]
     return {
@@ -33,13 +33,15 @@ def figures(track: ForecastHistory) -> dict[str, float]:
         "rescaled": np.mean(printed != raw),
         "1-day violations": np.mean(day < -one.var[:, 0]),
         "10-day violations": np.mean(days < -ten.var[:, 0]),
-        "22-day violations": np.mean(track.outcome(MONTH)[origins] < -tails(track, origins, MONTH).var[:, 0]),
+        "22-day violations": np.mean(
+            track.horizon_return(MONTH)[origins] < -tail_forecasts(track, origins, MONTH).var[:, 0]
+        ),
         "with drift": np.mean(track.drift(origins) != 0),
         "with autocorrelation": np.mean(track.variance_ratio(origins, MONTH) != 1),
         "10-day by root": np.mean(days < -root * one.var[:, 0]),
         "fz": fissler_ziegel(days, ten.var[:, 0], ten.es[:, 0], LEVEL).mean(),
         "fz by root": fissler_ziegel(days, root * one.var[:, 0], root * one.es[:, 0], LEVEL).mean(),
-        **{f"interval {h}": intervals(track, origins, h).coverage for h in (1, 5, MONTH, 63, YEAR)},
+        **{f"interval {h}": variance_intervals(track, origins, h).coverage for h in (1, 5, MONTH, 63, YEAR)},
     }
 
 
@@ -55,7 +57,7 @@ def main(panel: str, model: str = "pooled") -> None:
     for name, facts in run.data.assets.items():
         alone = Run(run.study, run.data.only(name))
         forecasts = alone.forecasts(name, "close")
-        track = alone.current(forecasts).histories[model]
+        track = alone.outlook_histories(forecasts).histories[model]
         rows[name], ends[name] = figures(track), year_ends(track, forecasts.series["time"], facts.periods_per_year)
     table, years, folder = pd.DataFrame(rows).T, pd.concat(ends), Path("results/coverage")
     folder.mkdir(parents=True, exist_ok=True)

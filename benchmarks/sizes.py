@@ -18,14 +18,14 @@ from scipy import optimize, signal, special
 
 from volgrid.core.arrays import Floats, trailing_mean, trailing_sum
 from volgrid.core.qlike import qlike
-from volgrid.evaluation.bootstrap import Resampled
+from volgrid.evaluation.bootstrap import LossBootstrap
 from volgrid.evaluation.calibration import mincer_zarnowitz
 from volgrid.evaluation.direction import directional_accuracy
 from volgrid.evaluation.losses import LOSSES, ROBUST_LOSSES
 from volgrid.evaluation.mcs import confidence_set
 from volgrid.evaluation.multi_horizon import multi_horizon_test
 from volgrid.evaluation.pair_tests import clark_west, diebold_mariano, fluctuation_test, giacomini_white
-from volgrid.evaluation.ranking import Losses, rank
+from volgrid.evaluation.ranking import SliceLosses, rank
 from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.spa import superior_predictive_ability
 from volgrid.risk.dynamic_quantile import dynamic_quantile
@@ -99,19 +99,19 @@ def slice_rejections(
     fitted = market.blind * np.exp(coefficient[rows:-horizon] * useless[TRAINING:])
 
     for loss in ROBUST_LOSSES:
-        losses, name = LOSSES[loss].of(y, forecasts, y), loss.upper()
+        losses, name = LOSSES[loss].per_period(y, forecasts, y), loss.upper()
         yield f"Diebold-Mariano, {name}", diebold_mariano(*losses[:2], horizon, "ewc", overlap).p_value
         for how, large in {"fitted": fitted, "noisy": forecasts[0]}.items():
             yield f"Clark-West, {name}, {how}", clark_west(y, market.blind, large, y, LOSSES[loss], memory).p_value
         if with_sets:
-            found = confidence_set(Resampled(dict(zip("abcd", losses, strict=True)), memory, Scoring()))
+            found = confidence_set(LossBootstrap(dict(zip("abcd", losses, strict=True)), memory, Scoring()))
             yield f"Confidence set, {name}", found["p_value"].min()
     for label, scoring in OTHER_SETS.items() if with_sets else ():
-        found = confidence_set(Resampled(dict(zip("abcd", qlike(y, forecasts, y), strict=True)), memory, scoring))
+        found = confidence_set(LossBootstrap(dict(zip("abcd", qlike(y, forecasts, y), strict=True)), memory, scoring))
         yield f"Confidence set, {label}", found["p_value"].min()
     if with_sets:
         found = superior_predictive_ability(
-            Resampled(dict(zip("abcd", qlike(y, forecasts, y), strict=True)), memory, Scoring()), "a"
+            LossBootstrap(dict(zip("abcd", qlike(y, forecasts, y), strict=True)), memory, Scoring()), "a"
         )
         yield from {"Superior predictive ability": found.p_value, "Reality check": found.reality_check_p}.items()
     a, b = qlike(y, forecasts[:2], y)
@@ -137,7 +137,7 @@ def slice_rejections(
     yield "Diebold-Mariano, moving sums", diebold_mariano(a, b, horizon, "ewc", overlap).p_value
     yield "Giacomini-White, moving sums", giacomini_white(a, b, np.arange(n) - memory, memory).p_value
     if with_sets:
-        found = confidence_set(Resampled(dict(zip("abcd", [a, b, *others], strict=True)), memory, Scoring()))
+        found = confidence_set(LossBootstrap(dict(zip("abcd", [a, b, *others], strict=True)), memory, Scoring()))
         yield "Confidence set, moving sums", found["p_value"].min()
 
 
@@ -192,12 +192,12 @@ def ranking_errors(random: np.random.Generator, n: int, horizon: int, window: in
         market = simulate(random, (states[asset] + states[-1]) / np.sqrt(2), horizon, window)
         forecasts = market.blind * np.exp(ERROR_SD * (errors[asset] + errors[-1]) / np.sqrt(2))
         losses = qlike(market.target, forecasts, market.target).T
-        slices.append(Losses(str(asset), times[start:], losses[start:], horizon + window - 1))
+        slices.append(SliceLosses(str(asset), times[start:], losses[start:], horizon + window - 1))
         squared = ((market.target - forecasts) ** 2).T[start:]
         squares.append(replace(slices[-1], values=squared, is_spiky=True))
     for scope, chosen in {"one asset": slices[:1], "three assets": slices, "three assets, MSE": squares}.items():
         ranking = rank(chosen, benchmark=0)
-        if ranking.tested:
+        if ranking.is_tested:
             yield f"Interval misses, {scope}", abs(ranking.log_ratios[1]) > ranking.margins[1]
             yield f"Any `better` or `worse`, {scope}", (ranking.beats[0] | ranking.beats[:, 0]).any()
             yield f"Any `separated_from_best`, {scope}", ranking.separated_from_best.any()

@@ -4,7 +4,7 @@ Snakemake runs this for the rule `build_proxy_history` in workflow/rules/forecas
 `fit_*` jobs. The young assets' intervals, VaR and ES start from these errors.
 """
 
-from volgrid.pipeline.forecast_jobs import lend_history
+from volgrid.pipeline.forecast_jobs import build_proxy_history
 from volgrid.pipeline.job_log import logged
 from volgrid.pipeline.stored_study import open_study
 from volgrid.pipeline.walk_cache import WalkCache
@@ -12,4 +12,6 @@ from volgrid.pipeline.walk_cache import WalkCache
 with logged(snakemake.log[0]):
     stored = open_study(snakemake.input.study)
     walk_cache = WalkCache(stored, snakemake.wildcards.model, snakemake.wildcards.estimator, snakemake.params.source)
-    lend_history(walk_cache, snakemake.input.training[0], snakemake.input.forecasts, snakemake.output.proxy_history)
+    build_proxy_history(
+        walk_cache, snakemake.input.training[0], snakemake.input.forecasts, snakemake.output.proxy_history
+    )

@@ -5,8 +5,8 @@ published, and deletes none of those.
 """
 
 from volgrid.pipeline.job_log import logged
-from volgrid.pipeline.plan import Plan
+from volgrid.pipeline.plan import JobPlan
 from volgrid.pipeline.pruning import prune
 
 with logged(snakemake.log[0]):
-    prune(Plan.read(snakemake.params.plan_file))
+    prune(JobPlan.read(snakemake.params.plan_file))

@@ -5,11 +5,11 @@ tables, the figures, the paper or the report.
 """
 
 from volgrid.pipeline.job_log import logged
-from volgrid.pipeline.plan import Plan
+from volgrid.pipeline.plan import JobPlan
 from volgrid.pipeline.publishing import FAILURES_TABLE, has_failures, publish
 
 with logged(snakemake.log[0]) as terminal:
-    plan = Plan.read(snakemake.params.plan_file)
+    plan = JobPlan.read(snakemake.params.plan_file)
     publish(plan, snakemake.params.stage, snakemake.input.folders)
     # A user's own rule may read these tables in a run that never comes to `check_failures`.
     if snakemake.params.stage == "tables" and has_failures(plan.root):

@@ -4,8 +4,8 @@ Snakemake runs this for the rule `rank_models` in workflow/rules/evaluate.smk. I
 study's ledger, it also scores those against their outcomes.
 """
 
-from volgrid.monitoring.ledger.issue_scores import score_issues
-from volgrid.monitoring.ledger.issues import issues
+from volgrid.monitoring.issue_scores import score_issues
+from volgrid.monitoring.ledger.issues import read_issues
 from volgrid.pipeline.asset_jobs import ScoreFolders
 from volgrid.pipeline.forecast_files import ForecastFolders
 from volgrid.pipeline.job_log import logged
@@ -18,7 +18,7 @@ with logged(snakemake.log[0]):
     folders = [*snakemake.input.losses, *snakemake.input.tests, *snakemake.input.risk, *snakemake.input.portfolios]
     tables = aggregate(stored.study, stored.data, ScoreFolders(stored, folders))
     run = ForecastFolders(stored.study, snakemake.input.forecasts).as_run(stored)
-    ledger_scores = score_issues(run, issues(stored.root))
+    ledger_scores = score_issues(run, read_issues(stored.root))
     if ledger_scores is not None:
         tables["ledger"] = ledger_scores
     save_tables(tables, snakemake.output.tables)

@@ -11,7 +11,7 @@ from simulation import garch_bars
 from helpers import OHLC, asset
 from volgrid.core.errors import Notice, VolgridError
 from volgrid.data.estimators import Estimator
-from volgrid.data.periods import examine
+from volgrid.data.periods import check_asset
 from volgrid.data.rules import data_warnings
 from volgrid.io.data_check import DataCheck
 
@@ -36,13 +36,13 @@ def market(layout="ohlcv", n=200):
 
 def checked_periods(table, **settings):
     """Return the periods of a table that must pass the data check, with these asset settings."""
-    return examine(table, asset(**settings), DataCheck()).checked()
+    return check_asset(table, asset(**settings), DataCheck()).periods_or_raise()
 
 
 def warnings_of(table, estimator="close", **settings):
     """Return the notices that would go with a forecast from the table's last period."""
     check, source = DataCheck(), asset(**settings)
-    return data_warnings(check, examine(table, source, check).checked(), Estimator(kind=estimator), source)
+    return data_warnings(check, check_asset(table, source, check).periods_or_raise(), Estimator(kind=estimator), source)
 
 
 def kinds_and_dates(notices):

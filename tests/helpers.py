@@ -15,12 +15,12 @@ import pandas as pd
 import yaml
 from simulation import garch_bars
 
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.core.qlike import qlike
 from volgrid.data.asset import Asset
 from volgrid.data.cleaning import clean
 from volgrid.data.estimators import Estimator
-from volgrid.data.periods import examine, to_periods
+from volgrid.data.periods import check_asset, to_periods
 from volgrid.data.series import variance_series
 from volgrid.data.sessions import AsOf
 from volgrid.engine.harness import walk_forward
@@ -31,10 +31,10 @@ from volgrid.pipeline import job_log, locking
 from volgrid.pipeline.outputs import FINISHED_MARKER
 from volgrid.pipeline.plan import STORED_STUDY
 from volgrid.pipeline.publishing import begin_run, end_run
-from volgrid.pipeline.session import Request, Session
+from volgrid.pipeline.session import RunRequest, Session
 from volgrid.pipeline.shards import FIT_JOBS
 from volgrid.results.result_files import read_table as read_result
-from volgrid.run.sources import Files
+from volgrid.run.source_files import SourceFiles
 from volgrid.run.walker import Walker
 from volgrid.study.asset_entries import locate_asset
 
@@ -44,7 +44,6 @@ VOLGRID = [sys.executable, "-m", "volgrid"]
 TABLES_ONLY = ["--", "--until", "write_tables"]
 # Any other job's script is named after its rule.
 SCRIPTS = {f"fit_{runtime}": "fit_model" for runtime in FIT_JOBS}
-SCRIPTS["lend_history"] = "build_proxy_history"
 
 
 def asset(**settings):
@@ -53,13 +52,13 @@ def asset(**settings):
 
 def table_of(source):
     """Return a file's one series, and what reading it found."""
-    return Files().table(source)
+    return SourceFiles().table(source)
 
 
 def load_periods(source):
     """Return an asset's checked periods, and its data check."""
     table, check = table_of(source)
-    return examine(table, source, check).checked(), check
+    return check_asset(table, source, check).periods_or_raise(), check
 
 
 def read(path, **settings):
@@ -146,7 +145,7 @@ def write_panel(path, symbols, n=500):
 def session_of(study_file, **options):
     """Open a study with its folder as the working directory, and without taking the lock."""
     with chdir(study_file.parent), mock.patch.object(locking, "hold_lock"):
-        yield Session(Request(study_file, **options))
+        yield Session(RunRequest(study_file, **options))
 
 
 def plan_of(study_file, **options):

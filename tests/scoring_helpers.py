@@ -69,7 +69,7 @@ def study_of(slices, failures=(), **settings):
     tables["failures"] = pd.DataFrame(list(failures), columns=["asset", "estimator", "model"]).assign(reason="broke")
     tables["assets"] = tables["fits"][["asset"]].drop_duplicates().assign(symbol="")
     tables["model_inputs"] = tables["fits"][["asset", "estimator", "model"]].assign(input="variance")
-    models = dict.fromkeys(tables["losses"]["model"], ModelSpec.of(Har()))
+    models = dict.fromkeys(tables["losses"]["model"], ModelSpec.from_model(Har()))
     target_losses = TargetLosses()
     target_losses.add({name: {column: table[column].to_numpy() for column in table} for name, table in tables.items()})
     add_study_tables(StudyScores(tables, target_losses, windows, models, Scoring(**settings), WindowSpec()))

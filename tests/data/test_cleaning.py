@@ -34,7 +34,7 @@ def test_the_audit_counts_each_defect():
     once = ["zero_range", "zero_return", "stale_open", "non_positive", "missing_close", "missing_open_high_low"]
     expected = dict.fromkeys([*once, "gaps", "long_gaps", "weekend_rows"], 1) | {"close_outside_range": 2}
     assert {rule: count for rule, count in check.counts.items() if count} == expected
-    assert check.found["close_outside_range"] == list(pd.to_datetime(["2001-01-15", "2001-01-16"]))
+    assert check.findings["close_outside_range"] == list(pd.to_datetime(["2001-01-15", "2001-01-16"]))
     assert periods["high"][10] == periods["close"][10]
     assert len(periods) == 189
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from data_helpers import PRICES, checked_periods, kinds_and_dates, market, stop_of
-from volgrid.io.contracts import parse_codes
-from volgrid.io.reader import frame_panel, long_frame, read_panel
+from volgrid.io.contracts import parse_contract_names
+from volgrid.io.reader import panel_from_frame, read_panel, to_long_frame
 from volgrid.io.source import Source
 
 EXPIRIES = {"CLG2001": "2001-01-22", "CLH2001": "2001-02-20", "CLJ2001": "2001-03-20", "CLK2001": "2001-04-20"}
@@ -25,7 +25,7 @@ def contracts(carry=0.0):
 
 
 def table_of(frame, **settings):
-    [part] = frame_panel(frame, Source(**settings)).values()
+    [part] = panel_from_frame(frame, Source(**settings)).values()
     return part.table
 
 
@@ -102,26 +102,26 @@ def test_intraday_contracts_are_joined_too():
 
 def test_roots_make_a_panel_that_survives_a_round_trip():
     gas = contracts().assign(contract=lambda rows: rows["contract"].str.replace("CL", "NG"))
-    panel = frame_panel(pd.concat([contracts(), gas]), Source())
-    round_trip = frame_panel(long_frame(panel), Source())
+    panel = panel_from_frame(pd.concat([contracts(), gas]), Source())
+    round_trip = panel_from_frame(to_long_frame(panel), Source())
     assert list(panel) == list(round_trip) == ["CL", "NG"]
     pd.testing.assert_frame_equal(round_trip["NG"].table, panel["NG"].table)
     named = pd.concat([contracts().assign(symbol="crude"), gas.assign(symbol="gas")])
-    assert list(frame_panel(named, Source())) == ["crude", "gas"]
+    assert list(panel_from_frame(named, Source())) == ["crude", "gas"]
 
 
 def test_symbol_picks_one_contract():
     table = table_of(contracts(), symbol="CLH2001")
     np.testing.assert_allclose(checked_periods(table)["close"][:30], 1.2 * SPOT["close"][:30])
-    assert list(frame_panel(contracts(), Source(columns={"symbol": "contract"}))) == list(EXPIRIES)
+    assert list(panel_from_frame(contracts(), Source(columns={"symbol": "contract"}))) == list(EXPIRIES)
 
 
 def test_names_without_a_month_are_not_joined():
     frame = pd.concat([SPOT.assign(contract="Gold"), SPOT.assign(contract="Silver")])
     [columns] = [offer for offer in stop_of(table_of(frame)).offers("columns") if "symbol" in offer]
-    assert list(frame_panel(frame, Source(columns=columns))) == ["Gold", "Silver"]
+    assert list(panel_from_frame(frame, Source(columns=columns))) == ["Gold", "Silver"]
     shares = pd.concat([SPOT.assign(ticker="USIM3"), SPOT.assign(ticker="USIM5")])
-    assert list(frame_panel(shares, Source())) == ["USIM3", "USIM5"]
+    assert list(panel_from_frame(shares, Source())) == ["USIM3", "USIM5"]
 
 
 @pytest.mark.parametrize(
@@ -137,5 +137,5 @@ def test_names_without_a_month_are_not_joined():
     ],
 )
 def test_a_contracts_name_gives_its_root_and_month(names, root):
-    code = parse_codes(names)[names[0]]
+    code = parse_contract_names(names)[names[0]]
     assert (code.root, code.month) == (root, 12)

@@ -10,7 +10,7 @@ from simulation import garch_bars
 from data_helpers import stop_from
 from helpers import OHLC, asset
 from volgrid.core.errors import VolgridError
-from volgrid.data.periods import examine
+from volgrid.data.periods import check_asset
 from volgrid.io.data_check import DataCheck
 
 DAYS = ["2001-01-02", "2001-01-03", "2001-01-05", "2001-01-08"]
@@ -20,7 +20,7 @@ def joined(bars, times, values=None, period="day", **settings):
     """Return the predictor as each period sees it. Its values count from 1 unless they are given."""
     table = pd.DataFrame({"time": pd.to_datetime(times), "close": values or np.arange(1.0, len(times) + 1)})
     source = asset(period=period, predictors=[{"name": "x", "log": False, **settings}])
-    return examine(bars, source, DataCheck(), {"x": table}).checked().set_index("time")["x_x"]
+    return check_asset(bars, source, DataCheck(), {"x": table}).periods_or_raise().set_index("time")["x_x"]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_a_stale_predictor_a_huge_lag_and_repeated_dates_are_refused(times, sett
 def test_a_predictor_of_the_assets_own_market_closes_with_it(settings, value):
     table = pd.DataFrame({"time": pd.to_datetime(DAYS), "close": [1.0, 2, 3, 4]})
     source = asset(market="us", predictors=[{"name": "x", "log": False, **settings}])
-    assert examine(garch_bars(5), source, DataCheck(), {"x": table}).checked()["x_x"][2] == value
+    assert check_asset(garch_bars(5), source, DataCheck(), {"x": table}).periods_or_raise()["x_x"][2] == value
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_a_predictor_of_the_assets_own_market_closes_with_it(settings, value):
 def test_only_lag_says_that_a_monthly_figure_is_published_sooner(settings, known):
     table = pd.DataFrame({"time": pd.date_range("2001-01-31", periods=9, freq="ME"), "close": 1.0})
     source = asset(market="us", predictors=[{"name": "x", **settings}])
-    periods = examine(garch_bars(99), source, DataCheck(), {"x": table}).checked()
+    periods = check_asset(garch_bars(99), source, DataCheck(), {"x": table}).periods_or_raise()
     assert periods.set_index("time")["x_x"].first_valid_index() == pd.Timestamp(known)
 
 

@@ -6,7 +6,7 @@ import pytest
 from simulation import garch_bars
 
 import volgrid
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.core.errors import VolgridError
 
 MEASURES = ["realized", "subsampled", "kernel", "two_scale", "medrv", "minrv", "bipower"]

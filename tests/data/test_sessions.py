@@ -10,7 +10,7 @@ from simulation import garch_bars
 
 from data_helpers import checked_periods, kinds_and_dates, warnings_of
 from helpers import OHLC
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.core.times import DAY
 from volgrid.data import sessions
 from volgrid.data.calendar import periods_spanned

@@ -11,7 +11,7 @@ from statsmodels.stats.sandwich_covariance import S_hac_simple
 
 import volgrid
 from volgrid.core.qlike import qlike
-from volgrid.evaluation.bootstrap import Resampled
+from volgrid.evaluation.bootstrap import LossBootstrap
 from volgrid.evaluation.mcs import confidence_set
 from volgrid.evaluation.multi_horizon import multi_horizon_test
 from volgrid.evaluation.scoring import Scoring
@@ -81,7 +81,7 @@ class TestAStudy:
 
 def test_a_block_that_the_sample_cannot_fill_gets_a_note():
     losses = dict(zip("ab", np.random.default_rng(0).exponential(size=(2, 200)), strict=True))
-    result = confidence_set(Resampled(losses, 1, Scoring(mcs_block=50)))
+    result = confidence_set(LossBootstrap(losses, 1, Scoring(mcs_block=50)))
     assert np.isnan(result["p_value"]).all()
     assert "`mcs_block` is too long" in result["note"][0]
 
@@ -90,7 +90,7 @@ def test_a_block_that_the_sample_cannot_fill_gets_a_note():
 def test_superior_predictive_ability_is_close_to_arch(seed):
     """arch estimates each resample's variance anew, where Hansen keeps the bootstrap's."""
     values = np.random.default_rng(seed).normal([5, 4.95, 5.06, 5.6], [1, 0.5, 1, 3], (1500, 4))
-    bootstrap = Resampled(dict(zip("abcd", values.T, strict=True)), 1, Scoring(mcs_block=5))
+    bootstrap = LossBootstrap(dict(zip("abcd", values.T, strict=True)), 1, Scoring(mcs_block=5))
     result = superior_predictive_ability(bootstrap, "a")
     reference = SPA(values[:, 0], values[:, 1:], 5, 1000, "circular", seed=0)
     reference.compute()
@@ -99,7 +99,7 @@ def test_superior_predictive_ability_is_close_to_arch(seed):
 
 def test_a_copy_of_the_benchmark_is_no_rival():
     losses = np.random.default_rng(0).exponential(size=300)
-    result = superior_predictive_ability(Resampled({"a": losses, "b": losses.copy()}, 1, Scoring()), "a")
+    result = superior_predictive_ability(LossBootstrap({"a": losses, "b": losses.copy()}, 1, Scoring()), "a")
     assert np.isnan(result.p_value) and "no other model" in result.note
 
 

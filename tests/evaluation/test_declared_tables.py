@@ -37,7 +37,7 @@ def test_a_backtest_yields_only_declared_tables_and_columns_of_the_declared_type
     tables = results.tables | {"outlook": results.outlook}
     assert tables.keys() >= {"portfolio_risk", "stress", "regimes", "robustness", "importance", "other_rankings"}
     unpublished = (name for name, table in TABLES.items() if not table.files)
-    tables |= {name: rows for name in unpublished if (rows := results.findings.per_target("A", name)) is not None}
+    tables |= {name: rows for name in unpublished if (rows := results.findings.load_long_table("A", name)) is not None}
     for name, table in tables.items():
         declared_types = declaration_of(name).column_types
         for column, values in table.items():

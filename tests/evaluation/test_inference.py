@@ -14,7 +14,7 @@ from statsmodels.tsa.stattools import acf, adfuller
 
 from scoring_helpers import cosine_t
 from volgrid.core.qlike import STAND_IN_SHARE, qlike
-from volgrid.evaluation.bootstrap import Resampled
+from volgrid.evaluation.bootstrap import LossBootstrap
 from volgrid.evaluation.calibration import mincer_zarnowitz
 from volgrid.evaluation.descriptive import describe
 from volgrid.evaluation.losses import LOSSES
@@ -134,7 +134,7 @@ def test_the_confidence_set_matches_arch(n, block):
     losses = noisy_losses(n, a=1.03, b=1, c=1.01, difference=1.06, e=1.04)
     reference = MCS(pd.DataFrame(losses), 0.1, reps=1000, block_size=block, bootstrap="circular", seed=0)
     reference.compute()
-    result = confidence_set(Resampled(losses, 1, Scoring()))
+    result = confidence_set(LossBootstrap(losses, 1, Scoring()))
     assert len(set(result["p_value"])) > 2
     np.testing.assert_allclose(result["p_value"], reference.pvalues["Pvalue"][list(losses)])
     assert list(np.array(result["model"])[result["included"]]) == reference.included
@@ -143,19 +143,19 @@ def test_the_confidence_set_matches_arch(n, block):
 def test_the_confidence_set_has_its_size_with_few_long_blocks_and_drops_the_clearly_worse():
     random = np.random.default_rng(0)
     sets = [
-        confidence_set(Resampled({model: moving_sum_noise(random, 400, 22) for model in "abcd"}, 22, Scoring()))
+        confidence_set(LossBootstrap({model: moving_sum_noise(random, 400, 22) for model in "abcd"}, 22, Scoring()))
         for _ in range(400)
     ]
     assert 0.06 < np.mean([not result["included"].all() for result in sets]) < 0.15
     losses = {model: moving_sum_noise(random, 1200, 22) + shift for model, shift in {"best": 0, "bad": 1}.items()}
-    assert confidence_set(Resampled(losses, 22, Scoring()))["included"].tolist() == [True, False]
+    assert confidence_set(LossBootstrap(losses, 22, Scoring()))["included"].tolist() == [True, False]
 
 
 def test_the_confidence_set_of_identical_models_and_of_one_model():
     losses = noisy_losses(a=1, bad=2)
-    duplicated = confidence_set(Resampled(losses | {"b": losses["a"]}, 1, Scoring()))
+    duplicated = confidence_set(LossBootstrap(losses | {"b": losses["a"]}, 1, Scoring()))
     assert (duplicated["included"].tolist(), duplicated["note"]) == ([True, False, True], ["", "", "identical to a"])
-    alone = confidence_set(Resampled({"a": losses["a"]}, 1, Scoring()))
+    alone = confidence_set(LossBootstrap({"a": losses["a"]}, 1, Scoring()))
     assert np.isnan(alone["p_value"][0])
     assert alone["included"][0]
     assert "no other model" in alone["note"][0]

@@ -13,7 +13,7 @@ from simulation import garch_bars
 import volgrid
 from helpers import run_jobs, table, write_panel, write_study
 from volgrid.evaluation.losses import patton
-from volgrid.evaluation.ranking import Losses, rank
+from volgrid.evaluation.ranking import SliceLosses, rank
 from volgrid.report.paper.writing import write_paper
 
 PRICES = pd.concat([garch_bars(700, seed)[["time", "close"]].assign(symbol=symbol) for seed, symbol in enumerate("AB")])
@@ -127,7 +127,9 @@ def test_a_crisis_that_dominates_all_squared_errors_makes_no_false_winner():
         variance = np.exp(signal.lfilter([0.24], [1, -0.97], random.normal(size=1000)))
         errors = signal.lfilter([0.09], [1, -0.9], random.normal(size=(2, 1000)))
         outcomes = variance * random.gamma(2.5, 0.4, (4, 1000))
-        slices = [Losses(str(i), times, ((y - variance * np.exp(errors)) ** 2).T, 1) for i, y in enumerate(outcomes)]
+        slices = [
+            SliceLosses(str(i), times, ((y - variance * np.exp(errors)) ** 2).T, 1) for i, y in enumerate(outcomes)
+        ]
         rejections.append(
             [rank([replace(losses, is_spiky=flag) for losses in slices], 0).beats.any() for flag in (False, True)]
         )

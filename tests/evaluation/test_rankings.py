@@ -9,9 +9,9 @@ import pytest
 from scipy import signal, stats
 
 from scoring_helpers import cosine_t, losses_of, simulated_slice, study_of
-from volgrid.evaluation.ranking import Losses
+from volgrid.evaluation.ranking import SliceLosses
 from volgrid.evaluation.verdict import Verdict, rank_models, verdicts
-from volgrid.report.answer import caveats_of, verdict_sentences
+from volgrid.report.verdict_text import ranking_caveats, verdict_sentences
 
 MODELS = {"log_har": 0.3, "good": 0.1, "bad": 0.5}
 WITHOUT_GOOD = {"log_har": 0.3, "bad": 0.5}
@@ -22,7 +22,7 @@ NO_FAILURES = pd.DataFrame(columns=["model", "reason"])
 
 def ranking_of(*frames, memory=1):
     """Rank the models from one frame of losses for each asset. All frames end on the last day."""
-    slices = [Losses(f"asset{i}", DAYS[-len(frame) :], frame.to_numpy(), memory) for i, frame in enumerate(frames)]
+    slices = [SliceLosses(f"asset{i}", DAYS[-len(frame) :], frame.to_numpy(), memory) for i, frame in enumerate(frames)]
     return pd.DataFrame(rank_models(slices, list(frames[0]), "base"))
 
 
@@ -33,7 +33,12 @@ def noisy_losses(n=1296, seed=0, **means):
 
 
 def verdict_text(ranking):
-    return " ".join([*verdict_sentences(Verdict.of(ranking)), *caveats_of(Verdict.of(ranking), NO_FAILURES)])
+    return " ".join(
+        [
+            *verdict_sentences(Verdict.from_ranking(ranking)),
+            *ranking_caveats(Verdict.from_ranking(ranking), NO_FAILURES),
+        ]
+    )
 
 
 def recommended_models(rankings, default):
@@ -94,7 +99,7 @@ def test_no_verdict_contradicts_another():
         losses = noisy_losses(300, seed, base=1, near=0.96, far=0.95, worse=1.04)
         losses["steady"] = 0.99 * losses["base"] * np.random.default_rng(seed).normal(1, 0.05, 300)
         ranking = ranking_of(losses)
-        versus, rivals = ranking["versus_benchmark"], Verdict.of(ranking).rivals
+        versus, rivals = ranking["versus_benchmark"], Verdict.from_ranking(ranking).rivals
         if ranking["model"][0] == "base":
             assert (ranking["separated_from_best"] == (versus == "worse")).all()
         else:
@@ -111,16 +116,16 @@ def test_one_slice_has_the_same_verdict_in_every_table(seed):
     tables = study_of({"a": simulated_slice({"log_har": 0.3, "x": 0.26, "y": 0.24, "z": 0.35}, seed=seed)})
     (row,) = tables["winners"].itertuples()
     for ranking in (tables["leaderboard"], tables["rankings"]):
-        assert (ranking["model"][0], Verdict.of(ranking).rivals) == (row.best, row.not_separated_from.split())
+        assert (ranking["model"][0], Verdict.from_ranking(ranking).rivals) == (row.best, row.not_separated_from.split())
         assert ranking["model"][ranking["versus_benchmark"] == "better"].tolist() == row.beat_benchmark.split()
     assert recommended_models(tables["rankings"], "blend") == {
-        ("close", 1): "blend" if Verdict.of(ranking).rivals else row.best
+        ("close", 1): "blend" if Verdict.from_ranking(ranking).rivals else row.best
     }
 
 
 def test_identical_models_are_not_separated_and_a_perfect_forecast_wins():
     losses = noisy_losses(base=1, good=0.5)
-    assert Verdict.of(ranking_of(losses.assign(twin=losses["good"]))).rivals == ["twin"]
+    assert Verdict.from_ranking(ranking_of(losses.assign(twin=losses["good"]))).rivals == ["twin"]
     assert verdict_text(ranking_of(losses.assign(oracle=0.0))).startswith("oracle has the lowest")
 
 

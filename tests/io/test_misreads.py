@@ -10,7 +10,7 @@ import pytest
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 from helpers import table_of
-from volgrid.cli.terminal import parse_assignments
+from volgrid.cli.assignments import parse_assignments
 from volgrid.core.errors import VolgridError
 from volgrid.io import limits
 from volgrid.io.source import Source

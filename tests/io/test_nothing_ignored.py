@@ -12,11 +12,11 @@ from simulation import garch_bars
 import volgrid
 from data_helpers import market
 from helpers import periods_in
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.core.errors import VolgridError
-from volgrid.io.reader import frame_panel
+from volgrid.io.reader import panel_from_frame
 from volgrid.io.source import Source
-from volgrid.portfolio.holdings.positions import weighed
+from volgrid.portfolio.holdings.positions import weights_and_capital
 
 CLEAN = market("close", 400).rename(columns={"time": "date"})
 ROWS = np.arange(400)
@@ -35,7 +35,7 @@ def stop_message(prices, **settings):
 
 def jump_notice(prices):
     """Return the notice about the jumps that an unused column of one series explains."""
-    return frame_panel(prices, Source())[""].check.clues[0].stop
+    return panel_from_frame(prices, Source())[""].check.suspected_actions[0].notice
 
 
 def offers(message):
@@ -243,7 +243,7 @@ def test_the_error_for_an_unreadable_file_says_what_the_file_is(tmp_path, name, 
 
 
 def weights_of(portfolio):
-    return weighed(portfolio.holdings.amounts, portfolio.holdings.unit, None)[0]
+    return weights_and_capital(portfolio.holdings.amounts, portfolio.holdings.unit, None)[0]
 
 
 def read_portfolio(tmp_path, text, **settings):

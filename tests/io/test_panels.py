@@ -6,8 +6,8 @@ import pytest
 
 from helpers import table_of
 from volgrid.core.errors import VolgridError
-from volgrid.core.settings import NAME
-from volgrid.io.reader import frame_panel, long_frame, read_panel, safe_names
+from volgrid.core.settings import NAME_PATTERN
+from volgrid.io.reader import panel_from_frame, read_panel, safe_names, to_long_frame
 from volgrid.io.records import read_records
 from volgrid.io.source import Source
 
@@ -71,7 +71,7 @@ OTHER_FRAMES = {
 def test_frames_read_alike_and_are_left_unchanged(form):
     frame = (FRAMES | OTHER_FRAMES)[form]
     before = frame.copy(deep=True)
-    assert_panel(frame_panel(frame, Source()))
+    assert_panel(panel_from_frame(frame, Source()))
     pd.testing.assert_frame_equal(frame, before)
 
 
@@ -88,7 +88,7 @@ def test_a_workbook_writes_each_field_once_above_its_tickers(tmp_path):
 
 
 def test_wide_tables_hold_closes(tmp_path):
-    assert_panel(frame_panel(WIDE, Source()), ["close"])
+    assert_panel(panel_from_frame(WIDE, Source()), ["close"])
     assert_panel(read_panel(saved_source(tmp_path, WIDE.to_csv(sep=";", decimal=","))), ["close"])
     assert_panel(read_panel(saved_source(tmp_path, "Name,Closes\n" + WIDE.rename_axis(None).to_csv())), ["close"])
 
@@ -120,7 +120,7 @@ def test_a_blank_inside_a_wide_column_is_a_missing_close():
     closes = WIDE.copy()
     closes.loc[DAYS[10], "LOW"] = np.nan
     closes["NEW"] = np.nan
-    panel = frame_panel(closes, Source())
+    panel = panel_from_frame(closes, Source())
     assert panel["LOW"].table["close"].isna().tolist() == [day == DAYS[10] for day in DAYS]
     assert "no values" in panel["NEW"].fault
 
@@ -174,12 +174,12 @@ def test_a_long_file_may_start_with_years_of_blanks(tmp_path):
 def test_spellings_of_a_symbol_are_merged_unless_they_share_times():
     symbols = LONG["symbol"].copy()
     symbols[[3, 65]] = ["low", "OPEN."]
-    assert_panel(frame_panel(LONG.assign(symbol=symbols), Source()))
-    assert {"low", "LOW"} <= set(frame_panel(LONG.replace({"symbol": {"OPEN": "low"}}), Source()))
+    assert_panel(panel_from_frame(LONG.assign(symbol=symbols), Source()))
+    assert {"low", "LOW"} <= set(panel_from_frame(LONG.replace({"symbol": {"OPEN": "low"}}), Source()))
 
 
 def test_rows_without_a_symbol_are_named():
-    panel = frame_panel(LONG.assign(symbol=LONG["symbol"].mask(LONG["symbol"] == "NA")), Source())
+    panel = panel_from_frame(LONG.assign(symbol=LONG["symbol"].mask(LONG["symbol"] == "NA")), Source())
     assert "row 146 has no symbol" in panel[""].fault
 
 
@@ -196,13 +196,17 @@ def test_single_series_and_their_keys(tmp_path):
     closes = table.set_index("time")["close"]
     assert list(read_panel(saved_source(tmp_path, table.to_csv()))) == [""]
     assert list(read_panel(saved_source(tmp_path, table.assign(ticker="X").to_csv()))) == ["X"]
-    assert list(frame_panel(YFINANCE.xs("C", level=1, axis=1, drop_level=False), Source())) == ["C"]
+    assert list(panel_from_frame(YFINANCE.xs("C", level=1, axis=1, drop_level=False), Source())) == ["C"]
     for name, key in ((None, ""), ("Close", ""), ("LOW", "LOW")):
-        pd.testing.assert_frame_equal(frame_panel(closes.rename(name), Source())[key].table, table[["time", "close"]])
+        pd.testing.assert_frame_equal(
+            panel_from_frame(closes.rename(name), Source())[key].table, table[["time", "close"]]
+        )
 
 
 def test_a_long_table_of_one_measure_arrives_as_closes():
-    assert_panel(frame_panel(LONG[["time", "symbol", "close"]].rename(columns={"close": "rv5"}), Source()), ["close"])
+    assert_panel(
+        panel_from_frame(LONG[["time", "symbol", "close"]].rename(columns={"close": "rv5"}), Source()), ["close"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -215,10 +219,10 @@ def test_a_long_table_of_one_measure_arrives_as_closes():
     ],
 )
 def test_the_long_frame_reads_back_as_the_same_tables(frame, settings):
-    panel = frame_panel(frame, Source(**settings))
-    assert list(long_frame(panel))[:2] == ["symbol", "time"]
+    panel = panel_from_frame(frame, Source(**settings))
+    assert list(to_long_frame(panel))[:2] == ["symbol", "time"]
     for source in (Source(), Source(**settings)):
-        again = frame_panel(long_frame(panel), source)
+        again = panel_from_frame(to_long_frame(panel), source)
         assert list(again) == list(panel)
         for symbol, part in panel.items():
             pd.testing.assert_frame_equal(again[symbol].table, part.table)
@@ -228,7 +232,7 @@ def test_safe_names():
     symbols = ["BRK.B", "BRK/B", "BRK B", "^GSPC", "GSPC", "abc", "ABC", "EURUSD=X", "平安", "茅台", "A" * 50, "A" * 51]
     names = safe_names(symbols)
     assert names == safe_names(reversed(symbols))
-    assert all(map(NAME.fullmatch, names.values()))
+    assert all(map(NAME_PATTERN.fullmatch, names.values()))
     assert len({name.lower() for name in names.values()}) == len(symbols)
     assert [names[symbol] for symbol in ("BRK.B", "GSPC", "ABC", "EURUSD=X")] == ["BRK.B", "GSPC", "ABC", "EURUSD_X"]
 

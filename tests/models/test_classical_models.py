@@ -15,7 +15,7 @@ from volgrid.models.arima import Arima
 from volgrid.models.base import History
 from volgrid.models.baselines import Ewma, NoChange
 from volgrid.models.garch.realized_garch import RealizedGarch
-from volgrid.models.garch.textbook import Garch, GjrGarch
+from volgrid.models.garch.standard_garch import Garch, GjrGarch
 from volgrid.models.har import (
     ContinuousHar,
     Har,

@@ -19,8 +19,8 @@ from volgrid.models.garch.returns_model import ReturnsModel
 from volgrid.models.registry import KINDS
 from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.risk.risk_settings import RiskSettings
-from volgrid.risk.tails import tails
-from volgrid.risk.targeting import positions
+from volgrid.risk.tails import tail_forecasts
+from volgrid.risk.targeting import target_positions
 
 # The kinds that are fitted on one series at a time.
 FITTED = [
@@ -79,7 +79,9 @@ def reference_walk(model):
 @pytest.mark.parametrize(("kind", "window"), [("close", None), ("yang_zhang", 400)])
 def test_no_look_ahead(model, kind, window):
     window_spec = WindowSpec(window=window, **SMALL)
-    assert find_lookahead(ModelSpec.of(model), periods_from(bars(600)), Estimator(kind=kind), window_spec) is None
+    assert (
+        find_lookahead(ModelSpec.from_model(model), periods_from(bars(600)), Estimator(kind=kind), window_spec) is None
+    )
 
 
 def test_no_look_ahead_from_the_bars_to_var_es_and_positions(model):
@@ -88,8 +90,8 @@ def test_no_look_ahead_from_the_bars_to_var_es_and_positions(model):
     def outputs(prices, result):
         returns = periods_of(prices)["return"].to_numpy()[-len(result.paths) :]
         past, origins = ForecastHistory(result.paths, returns, False, risk), np.arange(121)
-        one, several = tails(past, origins, 1), tails(past, origins, 5)
-        weights = positions(one.volatility, 252, risk)
+        one, several = tail_forecasts(past, origins, 1), tail_forecasts(past, origins, 5)
+        weights = target_positions(one.volatility, 252, risk)
         return np.column_stack([result.paths[origins], one.var, one.es, several.var, several.es, weights])
 
     whole, replaced = bars(DAYS), bars(DAYS).copy()

@@ -15,7 +15,7 @@ from sklearn.tree import ExtraTreeRegressor
 
 import volgrid
 from helpers import run_jobs, run_update, table, write_study
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.core.errors import VolgridError
 from volgrid.engine.lookahead_audit import find_lookahead
 

@@ -14,7 +14,7 @@ from volgrid.models.arfima import Arfima
 from volgrid.models.base import History
 from volgrid.models.garch.garch_midas import GarchMidas
 from volgrid.models.garch.heavy import Heavy
-from volgrid.models.garch.returns_model import Sample
+from volgrid.models.garch.returns_model import GarchSample
 from volgrid.models.registry import KINDS
 
 
@@ -101,7 +101,7 @@ def test_garch_midas_reverts_by_the_share_of_variance_that_skewed_falls_supply()
 @pytest.mark.parametrize("asymmetric", [True, False])
 def test_garch_midas_gradients_are_exact(asymmetric):
     model, random = GarchMidas(lags=6, asymmetric=asymmetric), np.random.default_rng(0)
-    sample = Sample(random.standard_t(5, 300), 1.3, {name: random.standard_normal((6, 300)) for name in "ab"})
+    sample = GarchSample(random.standard_t(5, 300), 1.3, {name: random.standard_normal((6, 300)) for name in "ab"})
     space = model.parameter_space(sample.predictors)
     params = {"mu": 0.05, **dict(zip(space.bounds, space.starting_values[0], strict=True))}
     values = [

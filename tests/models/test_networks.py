@@ -19,9 +19,9 @@ HISTORY = History(series_of(PERIODS, "parkinson"), Estimator(kind="parkinson"), 
 
 
 def trainer_of(model, state, history):
-    from volgrid.models.networks.trainer import Examples, cached_trainer
+    from volgrid.models.networks.trainer import NetworkExamples, cached_trainer
 
-    return cached_trainer(model, Examples.of(state.transform, history, np.array([model.warmup])).shapes)
+    return cached_trainer(model, NetworkExamples.of(state.transform, history, np.array([model.warmup])).shapes)
 
 
 @pytest.mark.parametrize("kind", ["lstm", "cnn_lstm", "transformer", "patchtst"])
@@ -60,13 +60,13 @@ def test_validation_is_the_last_block_and_shares_no_label_with_training():
 
 
 def test_early_stopping_keeps_the_best_epoch():
-    from volgrid.models.networks.trainer import Examples
+    from volgrid.models.networks.trainer import NetworkExamples
 
     model = Lstm(lookback=12, epochs=200, patience=3, learning_rate=0.03)
     fit = model.fit(HISTORY, None)
     curve = np.mean(fit.curves["validation"] / fit.state.transform.output_scale**2, axis=1)
     assert len(curve) == curve.argmin() + 4
-    examples = Examples.of(fit.state.transform, HISTORY, model.split(HISTORY)[1])
+    examples = NetworkExamples.of(fit.state.transform, HISTORY, model.split(HISTORY)[1])
     trainer = trainer_of(model, fit.state, HISTORY)
     trainer.weights.assign(fit.state.training.weights)
     assert trainer._loss_by_step(examples).mean() == pytest.approx(curve.min())
@@ -117,7 +117,8 @@ def test_a_backtest_needs_no_prices_keeps_the_global_random_states_and_warns_of_
 
 
 def test_the_fast_lstm_matches_the_keras_lstm():
-    from volgrid.models.networks.layers import LastStateLstm, keras
+    from volgrid.models.networks.layers import LastStateLstm
+    from volgrid.models.networks.runtime import keras
 
     sequences = np.random.default_rng(0).standard_normal((7, 30, 2)).astype("float32")
     fast, reference = LastStateLstm(5, bias_initializer="random_normal"), keras.layers.LSTM(5)

@@ -15,7 +15,7 @@ from volgrid.data.estimators import Estimator
 from volgrid.data.events import event_marks
 from volgrid.engine.lookahead_audit import OtherAsset, find_lookahead
 from volgrid.engine.model_spec import ModelSpec
-from volgrid.engine.panel_harness import panel_of, walk_panel
+from volgrid.engine.panel_harness import build_panel, walk_panel
 from volgrid.engine.walk import WindowSpec
 from volgrid.models.base import Fit, History
 from volgrid.models.panel import PanelModel
@@ -47,7 +47,7 @@ def periods(seed, n=700):
 def walk(model, tables, markets=None, earlier=None, estimator=CLOSE):
     series = {name: series_of(table, estimator.kind) for name, table in tables.items()}
     return walk_panel(
-        model, panel_of(model, series, markets or dict.fromkeys(series), estimator, 5), WINDOW_SPEC, earlier
+        model, build_panel(model, series, markets or dict.fromkeys(series), estimator, 5), WINDOW_SPEC, earlier
     )
 
 
@@ -103,7 +103,7 @@ def test_reading_another_markets_bar_of_the_same_date_is_look_ahead():
         walk(Neighbour(careless=True), {"a": periods(0), "b": periods(1)})
     for together, fault in ((True, None), (False, "peeks")):
         finding = find_lookahead(
-            ModelSpec.of(Neighbour(careless=True)),
+            ModelSpec.from_model(Neighbour(careless=True)),
             periods(0),
             CLOSE,
             WINDOW_SPEC,
@@ -126,7 +126,9 @@ def test_pooled_does_not_look_ahead(kind):
         "far": OtherAsset(enriched(2)),
         "late": OtherAsset(enriched(3)[385:]),
     }
-    assert find_lookahead(ModelSpec.of(Pooled()), enriched(0), Estimator(kind=kind), WINDOW_SPEC, others) is None
+    assert (
+        find_lookahead(ModelSpec.from_model(Pooled()), enriched(0), Estimator(kind=kind), WINDOW_SPEC, others) is None
+    )
 
 
 def test_pooled_forecasts_a_young_asset_from_closes_with_the_others_errors():
@@ -174,7 +176,7 @@ def test_a_bad_last_bar_leaves_the_other_assets_past_alone():
 
 
 def test_an_asset_is_unknown_to_others_until_it_has_joined():
-    panel = panel_of(
+    panel = build_panel(
         Mean(),
         {"a": series_of(periods(0), "close"), "b": series_of(periods(1)[600:], "close")},
         dict.fromkeys("ab"),

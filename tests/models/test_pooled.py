@@ -19,12 +19,12 @@ from volgrid.data.estimators import Estimator
 from volgrid.engine import panel_training
 from volgrid.engine.lookahead_audit import OtherAsset, find_lookahead
 from volgrid.engine.model_spec import ModelSpec
-from volgrid.engine.panel_harness import panel_of
-from volgrid.engine.panel_training import panel_walks, walk_member
+from volgrid.engine.panel_harness import build_panel
+from volgrid.engine.panel_training import panel_walks, walk_asset
 from volgrid.engine.walk import WindowSpec
 from volgrid.models.pooled import network
 from volgrid.models.pooled.pooled_model import Pooled
-from volgrid.models.pooled.vintages import SHIPPED, Vintages, train_vintages
+from volgrid.models.pooled.vintages import SHIPPED_WEIGHTS, Vintages, train_vintages
 
 CLOSE, WINDOW_SPEC = Estimator(kind="close"), WindowSpec(300, None, 5)
 SMALL = {"min_train": 300, "max_horizon": 5, "horizons": [1, 5], "estimators": ["close"]}
@@ -38,7 +38,7 @@ def periods(seed, n=700):
 
 def panel(tables, model=QUICK):
     series = {name: series_of(table, "close") for name, table in tables.items()}
-    return panel_of(model, series, dict.fromkeys(series), CLOSE, 5)
+    return build_panel(model, series, dict.fromkeys(series), CLOSE, 5)
 
 
 def long_frame(count, n=700):
@@ -71,8 +71,8 @@ def test_the_gradient_is_that_of_the_loss():
 
 
 def test_the_shipped_weights_are_small_plain_and_yearly():
-    vintages = Vintages.load(SHIPPED)
-    assert SHIPPED.stat().st_size < 2e6
+    vintages = Vintages.load(SHIPPED_WEIGHTS)
+    assert SHIPPED_WEIGHTS.stat().st_size < 2e6
     assert np.isfinite(vintages.weights).all()
     assert set(np.diff(vintages.dates.astype("M8[M]")).astype(int)) == {12}
 
@@ -126,7 +126,7 @@ def test_a_vintage_knows_nothing_of_its_own_year():
 @pytest.mark.parametrize(("model", "window"), [(QUICK, None), (QUICK, 300), (Pooled(steps=9, pretrained=False), None)])
 def test_learning_from_a_panel_does_not_look_ahead(model, window):
     others = {str(seed): OtherAsset(periods(seed)[30 * seed * (seed > 9) :], seed % 2 == 0) for seed in range(1, 14)}
-    assert find_lookahead(ModelSpec.of(model), periods(0), CLOSE, WindowSpec(300, window, 5), others) is None
+    assert find_lookahead(ModelSpec.from_model(model), periods(0), CLOSE, WindowSpec(300, window, 5), others) is None
 
 
 @pytest.mark.parametrize("window_spec", [WINDOW_SPEC, WindowSpec(300, 280, 5)], ids=["expanding", "rolling"])
@@ -134,7 +134,7 @@ def test_pooled_resumes_and_depends_on_neither_names_nor_order(monkeypatch, wind
     def resume(assets, earlier=None, members=None):
         training = pickle.loads(pickle.dumps(panel_training.train(QUICK, assets, window_spec, earlier)))
         return (training, assets), {
-            name: walk_member(QUICK, training, assets.only(name), window_spec, (members or {}).get(name))
+            name: walk_asset(QUICK, training, assets.only(name), window_spec, (members or {}).get(name))
             for name in assets
         }
 
@@ -219,7 +219,7 @@ def test_where_the_periods_are_not_days_blend_forecasts_alone(spacing):
     prices = garch_bars(500)[OHLC].assign(time=pd.date_range("2010", periods=500, freq=spacing))
     pooled, blend = (volgrid.forecast(prices, model, **settings) for model in ("pooled", "blend"))
     pd.testing.assert_frame_equal(pooled.drop(columns="model"), blend.drop(columns="model"))
-    named = volgrid.forecast(prices, {"kind": "pooled", "path": str(SHIPPED)}, **settings)
+    named = volgrid.forecast(prices, {"kind": "pooled", "path": str(SHIPPED_WEIGHTS)}, **settings)
     assert named["warnings"].str.contains("weights of `path` are not for these periods").all()
     with pytest.raises(VolgridError, match=r"too short: 149 periods.*neither pretrained weights.*about 200"):
         volgrid.forecast(prices[:150], **settings)

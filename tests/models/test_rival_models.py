@@ -14,14 +14,14 @@ from volgrid.core.errors import UNSUITABLE, VolgridError
 from volgrid.data.estimators import Estimator
 from volgrid.data.series import typical_level
 from volgrid.models.base import History
+from volgrid.models.exogenous import LEFT_OUT_NOTE
 from volgrid.models.garch.aparch import Aparch
 from volgrid.models.garch.egarch import Egarch
 from volgrid.models.garch.figarch import Figarch
 from volgrid.models.garch.garch_x import GarchX
 from volgrid.models.garch.realized_garch import RealizedGarch
-from volgrid.models.garch.textbook import Garch, GjrGarch
+from volgrid.models.garch.standard_garch import Garch, GjrGarch
 from volgrid.models.har import HarX, LogHar
-from volgrid.models.information import LEFT_OUT_NOTE
 from volgrid.models.learners.boosting import Boosting
 
 RETURNS = sp500()["return"].to_numpy()[-1500:]

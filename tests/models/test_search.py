@@ -16,9 +16,9 @@ from volgrid.models.garch.aparch import Aparch
 from volgrid.models.garch.egarch import Egarch
 from volgrid.models.garch.figarch import Figarch
 from volgrid.models.garch.realized_garch import RealizedGarch
-from volgrid.models.garch.returns_model import Sample
-from volgrid.models.garch.textbook import Garch, GjrGarch
-from volgrid.models.search import LikelihoodPoint, Limits, Optimum, maximise
+from volgrid.models.garch.returns_model import GarchSample
+from volgrid.models.garch.standard_garch import Garch, GjrGarch
+from volgrid.models.likelihood_search import LikelihoodPoint, LinearConstraints, Optimum, maximise
 
 # The arguments of `arch_model` for each class, and arch's names of the distributions.
 ARCH_ARGUMENTS = {
@@ -62,7 +62,7 @@ def test_gradients_are_exact(kind, shocks):
         **dict.fromkeys(predictors, 0.3),
         **shape,
     }
-    sample = Sample(random.standard_t(5, 300), 1.3, predictors)
+    sample = GarchSample(random.standard_t(5, 300), 1.3, predictors)
     values = [
         [model.evaluate_likelihood(params | {name: params[name] + step}, sample).value for step in (1e-6, -1e-6)]
         for name in params
@@ -99,7 +99,7 @@ def test_the_constrained_optimum_of_a_quadratic_matches_scipy(seed):
     def point(theta):
         return LikelihoodPoint((top - theta) @ hessian @ (theta - top) / 2, hessian @ (top - theta), lambda: hessian)
 
-    constraints = Limits.of(dict.fromkeys("abc", (0.0, 1.0)), [({"a": 1, "b": 0.5, "c": 1}, 1)])
+    constraints = LinearConstraints.of(dict.fromkeys("abc", (0.0, 1.0)), [({"a": 1, "b": 0.5, "c": 1}, 1)])
     optimum = maximise(point, constraints, None, lambda: np.full((1, 3), 0.2))
     options = {"bounds": [(0, 1)] * 3, "constraints": LinearConstraint([1, 0.5, 1], ub=1), "tol": 1e-12}
     assert optimum.converged
@@ -112,7 +112,7 @@ def test_a_warm_start_whose_hessian_is_singular_still_converges(perturbation):
         return LikelihoodPoint(-50 * ((theta - 0.3) ** 2).sum(), -100 * (theta - 0.3), lambda: 100 * np.eye(2))
 
     flat = 1e6 * np.array([[1, 1], [1, 1 + perturbation]])
-    constraints = Limits.of({"a": (0, 1), "b": (0, 1)}, [({"a": 1, "b": 1}, 1)])
+    constraints = LinearConstraints.of({"a": (0, 1), "b": (0, 1)}, [({"a": 1, "b": 1}, 1)])
     optimum = maximise(bowl, constraints, Optimum(np.array([0.1, 0.8]), flat), lambda: np.array([[0.5, 0.4]]))
     assert optimum.theta == pytest.approx([0.3, 0.3], abs=0.005)
     assert np.linalg.eigvalsh(optimum.hessian).min() > 1
@@ -125,7 +125,7 @@ def test_the_highest_usable_optimum_is_taken():
             10 * x - 100 * (x**2 - 1) ** 2, np.array([10 - 400 * x * (x**2 - 1)]), lambda: 800 * np.eye(1)
         )
 
-    constraints, starts = Limits.of({"x": (-2, 2)}), lambda: np.array([[0.8], [-0.8]])
+    constraints, starts = LinearConstraints.of({"x": (-2, 2)}), lambda: np.array([[0.8], [-0.8]])
     assert maximise(two_optima, constraints, None, starts).theta[0] == pytest.approx(1, abs=0.02)
     usable = maximise(two_optima, constraints, None, starts, lambda theta: theta[0] < 0)
     assert usable.converged and usable.theta[0] == pytest.approx(-1, abs=0.02)
@@ -175,7 +175,7 @@ def test_a_stalled_search_fixes_only_a_mean_return():
         return LikelihoodPoint(-0.01 * gaps[0] ** 2 - 50 * abs(gaps[1]), gradient, lambda: np.diag([0.02, 1.0]))
 
     bounds, starts = {"first": (-9.0, 9.0), "mu": (-9.0, 9.0)}, np.array([[-3.0, 0.3]])
-    held = maximise(objective, Limits.of(bounds, mean="mu"), None, lambda: starts)
+    held = maximise(objective, LinearConstraints.of(bounds, mean="mu"), None, lambda: starts)
     assert held.converged and held.theta[0] == pytest.approx(3, abs=0.3)
-    free = maximise(objective, Limits.of(bounds), None, lambda: starts)
+    free = maximise(objective, LinearConstraints.of(bounds), None, lambda: starts)
     assert not free.converged or free.theta[0] == pytest.approx(3, abs=0.3)

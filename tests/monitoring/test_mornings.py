@@ -11,7 +11,7 @@ from simulation import garch_returns
 from typer.testing import CliRunner
 
 import volgrid
-from book_helpers import prices_of
+from portfolio_helpers import prices_of
 from volgrid.cli.app import app
 from volgrid.pipeline import locking
 

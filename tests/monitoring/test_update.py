@@ -191,7 +191,7 @@ def test_an_update_from_another_folder_names_the_ledger(feed, monkeypatch):
         (feed.folder / name).mkdir(exist_ok=True)
         monkeypatch.chdir(feed.folder / name)
         refuse_second_ledger(feed.study, "s")
-        return update(session.Session(session.Request(feed.study)), 1)
+        return update(session.Session(session.RunRequest(feed.study)), 1)
 
     monkeypatch.setattr(locking, "hold_lock", lambda root: None)
     feed.show(500)

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from helpers import TABLES_ONLY, VOLGRID, plan_of, table, volgrid, write_panel, write_prices, write_study
-from volgrid.core.files import atomic
+from volgrid.core.files import atomic_path
 
 PLUGIN = """
 import os, pathlib, time
@@ -129,7 +129,7 @@ def test_bad_and_young_assets_are_named_at_the_start_and_the_rest_are_published(
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
     (tmp_path / "result").write_text("whole")
-    with pytest.raises(OSError, match="full"), atomic(tmp_path / "result") as temporary:
+    with pytest.raises(OSError, match="full"), atomic_path(tmp_path / "result") as temporary:
         temporary.write_text("ha")
         raise OSError(errno.ENOSPC, "full")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"result": "whole"}

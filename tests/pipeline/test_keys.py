@@ -15,7 +15,7 @@ from volgrid.core.errors import VolgridError
 from volgrid.pipeline import digests
 from volgrid.pipeline.plan import STAGES
 from volgrid.pipeline.walk_cache import WalkCache, walks_folder
-from volgrid.run.walks import Task
+from volgrid.run.walk_tasks import WalkTask
 
 BASE = {"assets": ["a", "b"], "estimators": ["close", "parkinson"], "models": ["garch", "blend"]}
 ALL = set(product(BASE["assets"], BASE["estimators"], ["log_har", *BASE["models"]]))
@@ -44,7 +44,7 @@ def walk_keys(study_file):
         shutil.rmtree("results/s/store/forecasts")
     window_spec = stored.study.settings.window_spec
     return {
-        (asset, estimator, model): [keys[Task(asset, estimator, leaf, window_spec)] for leaf in spec.leaves]
+        (asset, estimator, model): [keys[WalkTask(asset, estimator, leaf, window_spec)] for leaf in spec.leaves]
         for asset in stored.data.assets
         for estimator in stored.study.estimators
         for model, spec in stored.study.models.items()
@@ -149,6 +149,8 @@ def test_an_edited_source_file_reruns_only_what_imports_it(folder):
     after, new_stages = after_editing("report/templates/report.html")
     assert after == before
     assert {stage for stage in stages if stages[stage] != new_stages[stage]} == {"report"}
-    assert after_editing("models/registry.py", "models/arima.py", "evaluation/mcs.py", "io/names.py")[0] == before
+    assert (
+        after_editing("models/registry.py", "models/arima.py", "evaluation/mcs.py", "io/column_names.py")[0] == before
+    )
     assert refitted(before, after_editing("models/regression.py")[0]) == having("log_har")
     assert refitted(before, after_editing("engine/harness.py")[0]) == ALL

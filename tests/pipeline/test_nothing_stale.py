@@ -16,7 +16,7 @@ import volgrid as package
 from helpers import ROOT, run_jobs, volgrid, write_panel, write_prices, write_study
 from volgrid.models import foundation
 from volgrid.models.baselines import Ewma
-from volgrid.models.pooled.pooled_model import SHIPPED
+from volgrid.models.pooled.vintages import SHIPPED_WEIGHTS
 from volgrid.pipeline.snakefile import WorkflowStudy
 
 BY_NAME = """
@@ -60,7 +60,7 @@ def test_a_users_config_may_have_its_own_key_results(tmp_path):
 def test_the_provenance_describes_the_last_run(tmp_path):
     prices = write_prices(tmp_path / "a.csv")
     root = tmp_path / "results/s"
-    (tmp_path / "mine.npz").write_bytes(Path(SHIPPED).read_bytes())
+    (tmp_path / "mine.npz").write_bytes(Path(SHIPPED_WEIGHTS).read_bytes())
     models = [{"name": "pooled", "path": "mine.npz"}]
     run_jobs(write_study(tmp_path, models=models))
     before = json.loads((root / "provenance.json").read_text())
@@ -75,11 +75,11 @@ def test_a_foundation_models_key_has_the_commit_that_its_branch_names(monkeypatc
     def versions(commit):
         hub = types.SimpleNamespace(hf_hub_download=lambda *_, **__: f"hub/snapshots/{commit}/config.json")
         monkeypatch.setitem(sys.modules, "huggingface_hub", hub)
-        foundation._resolved.cache_clear()
+        foundation._resolve_commit.cache_clear()
         return foundation.Foundation().dependency_versions()
 
     assert versions("aaa") != versions("bbb")
-    foundation._resolved.cache_clear()
+    foundation._resolve_commit.cache_clear()
 
 
 def test_a_damaged_cache_of_compiled_code_is_rebuilt(tmp_path):

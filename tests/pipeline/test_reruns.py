@@ -15,7 +15,7 @@ from simulation import garch_bars
 
 import volgrid as package
 from helpers import ROOT, TABLES_ONLY, plan_of, run_jobs, table, volgrid, write_panel, write_prices, write_study
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.core.errors import VolgridError
 from volgrid.core.files import file_digest
 from volgrid.evaluation.tables import TOPICS

@@ -6,7 +6,7 @@ from simulation import garch_bars
 
 import volgrid
 from helpers import OHLC, plan_of, run_jobs, write_panel, write_study
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.evaluation.tables import TOPICS, UNUSED_SETTINGS
 from volgrid.pipeline import shards
 from volgrid.results.scores import score
@@ -52,7 +52,7 @@ def test_pooled_trains_once_forecasts_by_shard_and_gives_a_young_asset_a_proxy_h
         prices[prices["time"] < last].to_csv(tmp_path / "p.csv", index=False)
         run_jobs(study)
     rules = [job.rule for job in plan_of(study).jobs.values() if "/pooled/" in job.output]
-    assert rules == ["train_panel", *["fit_builtin"] * (len(rules) - 2), "lend_history"] and len(rules) > 3
+    assert rules == ["train_panel", *["fit_builtin"] * (len(rules) - 2), "build_proxy_history"] and len(rules) > 3
     with pytest.warns(volgrid.VolgridWarning, match="too short"):
         in_memory = volgrid.backtest(tmp_path / "p.csv", **settings)
     stored = volgrid.load(tmp_path / "results/s")

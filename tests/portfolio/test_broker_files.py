@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 import volgrid
-from book_helpers import DAYS, SETTINGS, market
-from volgrid.api.functions import prepare
+from portfolio_helpers import DAYS, SETTINGS, market
+from volgrid.api.arguments import prepare
 from volgrid.core.errors import VolgridError
 from volgrid.portfolio.tables.valuation import Valuation
 
@@ -36,7 +36,7 @@ def valuation_of(tmp_path, text, **settings):
 def positions(tmp_path, text, **settings):
     """Return the last positions in dollars. Weights are taken to be of a capital of 100,000."""
     valuation = valuation_of(tmp_path, text, **settings)
-    weights, capital = valuation.weighed.weights[-1], valuation.weighed.capital[-1]
+    weights, capital = valuation.allocation.weights[-1], valuation.allocation.capital[-1]
     return dict(zip(valuation.prices.assets, weights * (1e5 if pd.isna(capital) else capital), strict=True))
 
 
@@ -126,11 +126,11 @@ def test_a_heading_or_a_trailing_minus_marks_a_short_position(tmp_path, text):
 
 
 def test_weights_that_fall_short_of_the_whole_are_noted(tmp_path):
-    assert "add up to 60%" in valuation_of(tmp_path, "Ticker,Weight,Shares\nAAA,48,1000\nBRK-B,12,500\n").book.note
+    assert "add up to 60%" in valuation_of(tmp_path, "Ticker,Weight,Shares\nAAA,48,1000\nBRK-B,12,500\n").portfolio.note
 
 
 def test_what_is_left_out_is_named(tmp_path):
-    note = valuation_of(tmp_path, EXPORTS["title, cash and total"]).book.note
+    note = valuation_of(tmp_path, EXPORTS["title, cash and total"]).portfolio.note
     assert "Cash & Cash Investments" in note and "Account Total" in note and "Ratings" in note
 
 
@@ -200,7 +200,7 @@ def test_an_old_export_is_checked_at_its_own_day(tmp_path):
     day = (prices()["BRK-B"].tail(100) / 40 - 1).abs().idxmax()
     rows = "".join(f"{name},{size},{prices().at[day, name]}\n" for name, size in {"AAA": 1000, "BRK-B": 500}.items())
     assert positions(tmp_path, "Symbol,Quantity,Price\n" + rows) == pytest.approx(TRUE_POSITIONS)
-    assert "so it may be old" in valuation_of(tmp_path, "Symbol,Quantity,Price\n" + rows).book.note
+    assert "so it may be old" in valuation_of(tmp_path, "Symbol,Quantity,Price\n" + rows).portfolio.note
 
 
 @pytest.mark.filterwarnings("error::volgrid.VolgridWarning")

@@ -9,8 +9,8 @@ import pytest
 from simulation import garch_returns
 
 import volgrid
-from book_helpers import prices_of
-from volgrid.api.functions import prepare
+from portfolio_helpers import prices_of
+from volgrid.api.arguments import prepare
 from volgrid.results.in_memory import all_scores
 from volgrid.results.scores import aggregate
 

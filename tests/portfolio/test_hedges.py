@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import norm
 from simulation import garch_bars
 
-from book_helpers import PortfolioCase
+from portfolio_helpers import PortfolioCase
 
 
 @cache

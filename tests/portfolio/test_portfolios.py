@@ -9,15 +9,15 @@ from scipy.stats import norm
 from simulation import garch_bars
 
 import volgrid
-from book_helpers import DAYS, FIGURES, SETTINGS, PortfolioCase, market, notice_kinds, prices_of
+from portfolio_helpers import DAYS, FIGURES, SETTINGS, PortfolioCase, market, notice_kinds, prices_of
 from volgrid.core.errors import Notice, VolgridError
-from volgrid.portfolio.risk.covariance_matrix import safest_weights, trade
-from volgrid.portfolio.risk.history import normal_tails, riskmetrics
+from volgrid.portfolio.risk.backtest_history import normal_tails, riskmetrics_covariances
+from volgrid.portfolio.risk.covariance_matrix import minimum_variance_weights, returns_and_turnover
 from volgrid.portfolio.risk.lead_lag import lead_slopes
-from volgrid.portfolio.risk.prices import align, outcomes, slower_assets
+from volgrid.portfolio.risk.prices import align_returns, holding_period_returns, slower_assets
 from volgrid.portfolio.tables.valuation import Valuation
 from volgrid.results.scores import score
-from volgrid.run.loading import RefusedAsset
+from volgrid.run.dataset import RefusedAsset
 from volgrid.run.outlook_rows import OUTLOOK_COLUMNS
 
 
@@ -130,7 +130,7 @@ def test_later_data_change_no_earlier_forecast(holdings):
         forecasts.append(
             np.column_stack([values[:791] for tail in tails for values in (tail.var, tail.es, tail.volatility)])
         )
-        forecasts[-1][:790, -1] += histories["dcc"].safest_returns[:790]
+        forecasts[-1][:790, -1] += histories["dcc"].minimum_variance_returns[:790]
     assert np.isfinite(forecasts[0][[600, 720, 790]]).all()
     for other in forecasts[1:]:
         np.testing.assert_allclose(other, forecasts[0], rtol=1e-9)
@@ -142,14 +142,16 @@ def test_holidays_weekends_listings_and_delistings():
 
     share = series("2024-01-01", [0.01] * 25).drop(pd.Timestamp("2024-01-03"))
     coin, brief = series("2024-01-01", [0.1] * 35, "D"), series("2024-01-04", [0.02] * 3)
-    prices = align({"share": share, "coin": coin, "brief": brief})
+    prices = align_returns({"share": share, "coin": coin, "brief": brief})
     assert list(prices.times) == list(pd.bdate_range("2024-01-01", periods=26))
     expected = [[0.01, 0.1, np.nan], [0, 0.1, np.nan], [0.01, 0.1, np.nan], [0.01, 0.1, 0.02], [0.01, 0.3, 0.02]]
     np.testing.assert_allclose(prices.returns[1:6], expected)
     # Its last price is of 9 January, and only on the 23rd has the pause outlasted any holiday.
     assert list(prices.times[prices.live[:, 2]][[0, -1]]) == list(pd.to_datetime(["2024-01-04", "2024-01-22"]))
     weights = np.tile([0.5, -0.25, 0.0], (26, 1))
-    assert outcomes(prices, weights, 2)[3] == pytest.approx(np.log(1 + 0.5 * np.expm1(0.02) - 0.25 * np.expm1(0.4)))
+    assert holding_period_returns(prices, weights, 2)[3] == pytest.approx(
+        np.log(1 + 0.5 * np.expm1(0.02) - 0.25 * np.expm1(0.4))
+    )
     assert list(slower_assets({"share": share, "weekly": series("2024-01-01", [0.01] * 29, "W")})) == ["weekly"]
 
 
@@ -159,7 +161,9 @@ def test_a_dated_row_earns_the_returns_after_its_date(case, tmp_path):
     portfolio = pickle.loads(pickle.dumps(case.portfolio(path=str(path))))
     valuation = Valuation(portfolio, case.run.data, case.run.data.returns)
     simple = market().pct_change()
-    returns = pd.Series(outcomes(valuation.prices, valuation.weighed.weights, 1), valuation.prices.times).shift()
+    returns = pd.Series(
+        holding_period_returns(valuation.prices, valuation.allocation.weights, 1), valuation.prices.times
+    ).shift()
     assert returns[:"2010-01-13"].isna().all()
     assert np.expm1(returns["2010-01-14"]) == pytest.approx(simple.loc["2010-01-14"] @ [300.5, -99.5, 0, 0] / 400)
     # The row of a Saturday is first known at Monday's close.
@@ -224,12 +228,12 @@ def test_the_covariance_matrix():
 
 def test_riskmetrics_and_the_minimum_variance_portfolio():
     returns = pd.DataFrame({"A": [np.nan, 0.01, -0.02, 0.0], "B": [np.nan, 0.03, 0.01, np.log(1.1)]}, DAYS[:4])
-    prices = align(dict(returns.items()))
-    assert list(riskmetrics(prices))[2][0, 1] == pytest.approx((0.94 * 3e-4 - 2e-4) / 1.94)
+    prices = align_returns(dict(returns.items()))
+    assert list(riskmetrics_covariances(prices))[2][0, 1] == pytest.approx((0.94 * 3e-4 - 2e-4) / 1.94)
     tails = normal_tails(np.array([1e-4]), np.array([0.0]), np.array([0.01]))
     assert [tails.var.item(), tails.es.item()] == pytest.approx([0.023263, 0.026652], abs=1e-6)
-    assert safest_weights(np.diag([1.0, 4.0]), np.array([True, False, True])) == pytest.approx([0.8, 0, 0.2])
-    gains, traded = trade({2: np.array([0.5, 0.5])}, prices, 5)
+    assert minimum_variance_weights(np.diag([1.0, 4.0]), np.array([True, False, True])) == pytest.approx([0.8, 0, 0.2])
+    gains, traded = returns_and_turnover({2: np.array([0.5, 0.5])}, prices, 5)
     assert [gains[2], traded[3]] == pytest.approx([0.05, 0.05 / 1.05])
 
 

@@ -60,5 +60,5 @@ def test_a_model_that_lacks_a_measure_is_reported_once_with_that_measure():
 )
 def test_a_cited_work_keeps_all_its_authors(authors):
     work = Work(authors, 2024, "A title", "A journal")
-    assert work.each_author == ["Zhang, C.", "Pu, X.", "Dong, X."]
+    assert work.author_list == ["Zhang, C.", "Pu, X.", "Dong, X."]
     assert work.citation == "Zhang, Pu and Dong (2024)"

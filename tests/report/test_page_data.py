@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from volgrid.engine.model_spec import ModelSpec
-from volgrid.models.base import Mixing
 from volgrid.models.blend import Blend
+from volgrid.models.composition import Mixing
 from volgrid.report.page.charts import Chart
 from volgrid.report.page.glossary import describe_model
 from volgrid.report.page.page_encoding import json_values, thinned_indices
@@ -25,8 +25,8 @@ def test_a_number_in_the_page_rounds_as_the_exact_one_does(number, decimals):
 
 
 def test_a_model_is_described_without_a_role_and_a_tuned_one_as_tuned():
-    assert describe_model("blend", ModelSpec.of(Blend())).startswith("The mean of two regressions")
-    assert "candidate" in describe_model("tuned", replace(ModelSpec.of(Blend()), mixing=Mixing("best")))
+    assert describe_model("blend", ModelSpec.from_model(Blend())).startswith("The mean of two regressions")
+    assert "candidate" in describe_model("tuned", replace(ModelSpec.from_model(Blend()), mixing=Mixing("best")))
 
 
 def test_thinning_keeps_the_extremes_the_breaches_and_the_latest_dates():

@@ -16,12 +16,12 @@ from simulation import garch_bars
 
 import volgrid
 from volgrid.core.errors import VolgridError, VolgridWarning
-from volgrid.evaluation.explain import shap_values
 from volgrid.evaluation.pair_tests import fluctuation_test
-from volgrid.evaluation.slices import by_model
+from volgrid.evaluation.shap_analysis import shap_values
+from volgrid.evaluation.slices import model_columns
 from volgrid.models.baselines import Ewma
 from volgrid.report.figures import gallery, loss_figures, ratios, timelines
-from volgrid.report.figures.common import print_style
+from volgrid.report.figures.drawing import print_style
 from volgrid.report.findings import select
 from volgrid.report.paper import typesetting
 from volgrid.report.paper.writing import write_paper
@@ -79,7 +79,7 @@ def paper(findings, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def drawings(findings):
-    return {drawing.name: drawing for drawing in gallery.draw(findings)}
+    return {drawing.name: drawing for drawing in gallery.draw_all_figures(findings)}
 
 
 def table_rows(path, panel=None):
@@ -317,7 +317,7 @@ def test_the_dm_figure_has_the_sign_of_dm_csv(findings, drawings):
 
 
 def test_the_fluctuation_figure_draws_the_tests_path(findings, drawings):
-    losses = by_model(select(findings.per_target("A", "scored_losses"), horizon=5))
+    losses = model_columns(select(findings.per_target("A", "scored_losses"), horizon=5))
     test = fluctuation_test(losses["leverage_har"].to_numpy(), losses["log_har"].to_numpy(), 5)
     _, path, *_, lower, upper = drawings["fluctuation"].figure.axes[1].lines
     np.testing.assert_allclose(path.get_ydata(), test.path[test.window - 1 :], atol=1e-9)
@@ -403,7 +403,7 @@ def test_one_model_on_a_realized_measure_has_no_tables_of_returns(tmp_path):
         "calibration",
         "direction",
     }
-    names = {drawing.name for drawing in gallery.draw(results.findings)}
+    names = {drawing.name for drawing in gallery.draw_all_figures(results.findings)}
     assert "leaderboard" in names and not names & {"risk", "fluctuation", "dm_statistics_overall"}
 
 

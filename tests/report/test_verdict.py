@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from page_helpers import Run, panel
-from volgrid.core.wording import listing
+from volgrid.core.wording import join_names
 from volgrid.evaluation.pair_tests import diebold_mariano
-from volgrid.evaluation.ranking import Losses
+from volgrid.evaluation.ranking import SliceLosses
 from volgrid.evaluation.verdict import Verdict, rank_models
-from volgrid.report.answer import Standing, advices, compared, recommendation
+from volgrid.report.recommendations import Standing, at_scored_horizons, recommend_models, recommendation_sentence
 from volgrid.report.risk_verdict import recommended_backtests, risk_paragraphs
 
 
@@ -53,8 +53,8 @@ def with_ranking(findings, order, separated, versus="not separated", low=0.8):
 )
 def test_the_recommendation_names_the_outlooks_model_and_its_standing(findings, model, separated, standing, opening):
     edited = with_ranking(with_recommended(findings, model), ["har", "ewma", "log_har"], separated, "better")
-    assert {(choice.model, choice.standing) for choice in advices(edited)} == {(model, standing)}
-    assert recommendation(edited, compared(advices(edited), "close")).startswith(opening)
+    assert {(choice.model, choice.standing) for choice in recommend_models(edited)} == {(model, standing)}
+    assert recommendation_sentence(edited, at_scored_horizons(recommend_models(edited), "close")).startswith(opening)
 
 
 def test_a_beaten_default_gives_way_to_the_best_that_beats_it():
@@ -63,11 +63,11 @@ def test_a_beaten_default_gives_way_to_the_best_that_beats_it():
     default = 5 + random.normal(0, 0.1, 900)
     steady = default - 0.05 + random.normal(0, 0.1, 900)
     values = np.column_stack([default, steady, steady + 0.02, default - 0.07 + 3 * (noise - noise.mean())])
-    losses = Losses("a", pd.bdate_range("2020", periods=900).to_numpy(), values, 1)
+    losses = SliceLosses("a", pd.bdate_range("2020", periods=900).to_numpy(), values, 1)
     ranking = pd.DataFrame(rank_models([losses], ["default", "steady", "second", "erratic"], "default"))
-    assert (ranking["model"][0], Verdict.of(ranking).winner) == ("erratic", None)
+    assert (ranking["model"][0], Verdict.from_ranking(ranking).winner) == ("erratic", None)
     for default_model in ("default", "steady"):
-        assert Verdict.of(ranking).recommended(default_model, set(ranking["model"])) == "steady"
+        assert Verdict.from_ranking(ranking).recommended(default_model, set(ranking["model"])) == "steady"
 
 
 @pytest.mark.parametrize("target", [None, "point"])
@@ -96,7 +96,7 @@ def test_one_slices_verdict_claims_no_more_than_its_dm_test(form):
     for seed in range(150):
         random = np.random.default_rng(seed)
         values = random.lognormal(0, 1.5, (400, 1)) * random.lognormal([0, -0.1], 0.2, (400, 2))
-        losses = Losses("a", times, values, 1, 0, form)
+        losses = SliceLosses("a", times, values, 1, 0, form)
         ranking = pd.DataFrame(rank_models([losses], ["base", "rival"], "base")).set_index("model")
         if ranking["versus_benchmark"]["rival"] == "better" or ranking["high"]["rival"] < 1:
             claims += 1
@@ -107,7 +107,7 @@ def test_one_slices_verdict_claims_no_more_than_its_dm_test(form):
 def test_a_model_is_said_to_beat_the_benchmark_only_after_a_test(findings):
     def reasons(**ranking):
         edited = with_ranking(with_recommended(findings, "har"), ["har", "ewma", "log_har"], [False] * 3, **ranking)
-        return " ".join(advices(edited)[0].reasons)
+        return " ".join(recommend_models(edited)[0].reasons)
 
     assert "har is significantly better than the benchmark" in reasons(versus="better")
     assert "0.900 times that of log_har (95% interval 0.800 to 0.950" in reasons()
@@ -121,7 +121,7 @@ def test_a_model_that_replaces_the_recommended_one_on_an_asset_is_named(findings
     is_recommended = outlook["model"] == np.where(outlook["asset"] == "b", "ewma", "har")
     edited = with_tables(findings, outlook=outlook.assign(recommended=is_recommended))
     edited = with_ranking(edited, ["har", "ewma", "log_har"], [False, True, True])
-    assert "ewma is used for b, where har has no forecast." in advices(edited)[0].caveats
+    assert "ewma is used for b, where har has no forecast." in recommend_models(edited)[0].caveats
 
 
 def test_the_var_and_the_es_each_report_their_own_backtest_and_why_it_failed(findings):
@@ -165,4 +165,4 @@ def test_the_benchmark_alone_is_compared_with_nothing():
 
 
 def test_a_long_list_ends_in_a_count():
-    assert [listing(names) for names in ("a", "abc", "abcdefg")] == ["a", "a, b and c", "a, b, c, d, e and 2 others"]
+    assert [join_names(names) for names in ("a", "abc", "abcdefg")] == ["a", "a, b and c", "a, b, c, d, e and 2 others"]

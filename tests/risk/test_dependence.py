@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 from scipy.stats import norm
 
 import volgrid
-from book_helpers import FIGURES, prices_of
+from portfolio_helpers import FIGURES, prices_of
 from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.risk.risk_settings import RiskSettings
 from volgrid.risk.tails import violation_rates

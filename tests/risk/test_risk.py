@@ -6,16 +6,16 @@ import pytest
 from scipy import stats
 from simulation import garch_returns
 
-from volgrid.core.arrays import ahead
-from volgrid.data.calendar import spans
+from volgrid.core.arrays import future_windows
+from volgrid.data.calendar import named_horizons
 from volgrid.evaluation.pair_tests import diebold_mariano
 from volgrid.risk.backtests import backtest, christoffersen, du_escanciano, fissler_ziegel, kupiec, traffic_lights
 from volgrid.risk.forecast_history import ForecastHistory
-from volgrid.risk.intervals import intervals
+from volgrid.risk.intervals import variance_intervals
 from volgrid.risk.outlook import risk_forecasts
 from volgrid.risk.risk_settings import RiskSettings
-from volgrid.risk.tails import tails, violation_rates
-from volgrid.risk.targeting import performance, positions, sharpe_contributions, trade
+from volgrid.risk.tails import tail_forecasts, violation_rates
+from volgrid.risk.targeting import sharpe_contributions, simulate_trading, strategy_performance, target_positions
 
 
 def true_history(n, seed, steps=1, scale=1.0, is_close=True, alpha=0.08, beta=0.9, freedom=None, **risk):
@@ -26,7 +26,7 @@ def true_history(n, seed, steps=1, scale=1.0, is_close=True, alpha=0.08, beta=0.
 
 
 def tails_at_every_origin(history, horizon=1):
-    return tails(history, np.arange(len(history)), horizon)
+    return tail_forecasts(history, np.arange(len(history)), horizon)
 
 
 def hits(count, n):
@@ -91,7 +91,7 @@ def test_ten_day_var_is_that_of_the_true_process_and_not_a_square_root():
     for _ in range(10):
         moves = np.sqrt(variance) * random.standard_normal(len(variance))
         total, variance = total + moves, 5e-6 + 0.2 * moves**2 + 0.75 * variance
-    truth, one, ten = -np.quantile(total, 0.01), *(tails(history, np.array([origin]), h) for h in (1, 10))
+    truth, one, ten = -np.quantile(total, 0.01), *(tail_forecasts(history, np.array([origin]), h) for h in (1, 10))
     assert ten.var[0, 0] == pytest.approx(truth, rel=0.06)
     assert ten.es[0, 0] == pytest.approx(-total[total < -truth].mean(), rel=0.1)
     assert one.var[0, 0] * np.sqrt(10) < 0.85 * truth
@@ -99,7 +99,7 @@ def test_ten_day_var_is_that_of_the_true_process_and_not_a_square_root():
 
 def test_the_last_origin_alone_gets_what_the_backtest_gets():
     history = true_history(900, 0, 5)
-    assert tails(history, np.array([899]), 5).es[0] == pytest.approx(
+    assert tail_forecasts(history, np.array([899]), 5).es[0] == pytest.approx(
         tails_at_every_origin(history, 5).es[-1], rel=1e-12
     )
 
@@ -107,7 +107,7 @@ def test_the_last_origin_alone_gets_what_the_backtest_gets():
 def test_backtests_of_overlapping_windows_keep_their_size():
     random, rejected = np.random.default_rng(0), []
     for _ in range(400):
-        sums = ahead(random.standard_normal(3010), 10)[:3000].sum(axis=1) / np.sqrt(10)
+        sums = future_windows(random.standard_normal(3010), 10)[:3000].sum(axis=1) / np.sqrt(10)
         result = backtest(sums, np.full(3000, stats.norm.ppf(0.95)), stats.norm.cdf(sums), 0.05, 10)
         rejected.append([result[f"{test}_p"] < 0.05 for test in ("kupiec", "independence", "christoffersen", "es")])
     assert (np.mean(rejected, axis=0) <= 0.08).all()
@@ -153,7 +153,7 @@ def test_backtests_keep_their_size_and_reject_a_constant_variance():
         constant = ForecastHistory(np.full((2500, 1), 1e-4), true.returns, False, true.risk)
         origins, returns = np.arange(1000, 2499), true.returns[1001:]
         for name, history in {"true": true, "constant": constant}.items():
-            tail = tails(history, origins, 1)
+            tail = tail_forecasts(history, origins, 1)
             result = backtest(returns, tail.var[:, 0], tail.rank, 0.025)
             rejected[name].append(
                 [result[f"{test}_p"] < 0.05 for test in ("kupiec", "independence", "christoffersen", "es")]
@@ -166,10 +166,10 @@ def test_backtests_keep_their_size_and_reject_a_constant_variance():
 
 
 def test_trading_by_hand():
-    returns, traded = trade(np.array([2.0, 0.5]), np.log([1.1, 0.8]), 10)
+    returns, traded = simulate_trading(np.array([2.0, 0.5]), np.log([1.1, 0.8]), 10)
     assert traded == pytest.approx([2, 2.2 / 1.2 - 0.5])
     assert returns == pytest.approx([0.2 - 0.002, -0.1 - 0.001 * (2.2 / 1.2 - 0.5)])
-    summary = performance(np.array([0.1, -0.2, 0.1, 0.2]), np.array([1.0, 0, 0, 1]), 4)
+    summary = strategy_performance(np.array([0.1, -0.2, 0.1, 0.2]), np.array([1.0, 0, 0, 1]), 4)
     expected = {"max_drawdown": 0.2, "turnover": 2, "annual_return": 0.1616, "sharpe": 0.2 / np.sqrt(0.12)}
     assert {name: summary[name] for name in expected} == pytest.approx(expected)
 
@@ -177,9 +177,9 @@ def test_trading_by_hand():
 def test_targeting_realizes_its_target_within_the_cap():
     history = true_history(6000, 0, scale=0.65, is_close=False)
     volatility = tails_at_every_origin(history).volatility[250:-1]
-    traded = trade(positions(volatility, 252, RiskSettings()), history.returns[251:], 0)
-    assert performance(*traded, 252)["realized_volatility"] == pytest.approx(0.1, rel=0.04)
-    assert positions(volatility, 252, RiskSettings(max_leverage=0.7)).max() == 0.7
+    traded = simulate_trading(target_positions(volatility, 252, RiskSettings()), history.returns[251:], 0)
+    assert strategy_performance(*traded, 252)["realized_volatility"] == pytest.approx(0.1, rel=0.04)
+    assert target_positions(volatility, 252, RiskSettings(max_leverage=0.7)).max() == 0.7
 
 
 def test_sharpe_contributions_have_the_ratios_mean_and_variance():
@@ -190,21 +190,25 @@ def test_sharpe_contributions_have_the_ratios_mean_and_variance():
 
 @pytest.mark.parametrize("horizon", [1, 5, 22])
 def test_intervals_cover_what_they_claim(horizon):
-    coverages = [intervals(true_history(5000, seed, 22), np.arange(5000), horizon).coverage for seed in range(4)]
+    coverages = [
+        variance_intervals(true_history(5000, seed, 22), np.arange(5000), horizon).coverage for seed in range(4)
+    ]
     assert np.mean(coverages) == pytest.approx(0.805, abs=0.02)
 
 
 @pytest.mark.parametrize("horizon", [63, 252])
 def test_intervals_hold_for_a_quarter_and_a_year(horizon):
-    coverages = [intervals(true_history(6000, seed, horizon), np.arange(6000), horizon).coverage for seed in range(12)]
+    coverages = [
+        variance_intervals(true_history(6000, seed, horizon), np.arange(6000), horizon).coverage for seed in range(12)
+    ]
     assert 0.75 < np.mean(coverages) < 0.85
 
 
 def test_spans_follow_the_calendar():
     weekdays, days, hours = (pd.Series(pd.date_range("2020", periods=500, freq=step)) for step in "BDh")
-    assert spans(weekdays) == {"day": 1, "week": 5, "month": 22}
-    assert spans(days) == {"day": 1, "week": 7, "month": 30}
-    assert spans(hours) == {"hour": 1, "day": 24, "week": 168, "month": 730}
+    assert named_horizons(weekdays) == {"day": 1, "week": 5, "month": 22}
+    assert named_horizons(days) == {"day": 1, "week": 7, "month": 30}
+    assert named_horizons(hours) == {"hour": 1, "day": 24, "week": 168, "month": 730}
 
 
 def test_a_biased_model_gets_its_var_right_and_an_unbiased_one_is_left_alone():
@@ -217,7 +221,7 @@ def test_a_biased_model_gets_its_var_right_and_an_unbiased_one_is_left_alone():
 
 
 def test_the_day_on_which_a_backtest_starts_hardly_moves_it():
-    sums = ahead(np.random.default_rng(5).standard_t(4, 800), 10)[:780].sum(axis=1) / np.sqrt(20)
+    sums = future_windows(np.random.default_rng(5).standard_t(4, 800), 10)[:780].sum(axis=1) / np.sqrt(20)
     sums[:10] = 0
     results = [backtest(sums[k:], np.full(780 - k, 1.9), stats.norm.cdf(sums[k:]), 0.01, 10) for k in range(10)]
     assert len({result["violations"] for result in results}) == 1
@@ -228,6 +232,6 @@ def test_the_day_on_which_a_backtest_starts_hardly_moves_it():
 def test_a_return_that_spans_a_gap_is_neither_learnt_from_nor_tested():
     whole = true_history(1200, 0, 5)
     with_gap = ForecastHistory(whole.paths, np.where(np.arange(1200) == 700, np.nan, whole.returns), True, whole.risk)
-    assert np.isnan(with_gap.outcome(5)[695:700]).all()
+    assert np.isnan(with_gap.horizon_return(5)[695:700]).all()
     for before, after in zip(risk_forecasts(whole, [1, 5], 252), risk_forecasts(with_gap, [1, 5], 252), strict=True):
         assert (after.var, after.es, after.high) == pytest.approx((before.var, before.es, before.high), rel=0.05)

@@ -8,7 +8,8 @@ from simulation import garch_bars
 
 import volgrid
 from helpers import OHLC, run_jobs, write_panel, write_study
-from volgrid.models.base import Composition, Fit, Mixing, Model
+from volgrid.models.base import Fit, Model
+from volgrid.models.composition import Composition, Mixing
 from volgrid.models.har import Har
 
 SMALL = {"min_train": 200, "max_horizon": 5, "horizons": [1, 5]}

@@ -12,8 +12,8 @@ from simulation import garch_bars
 import volgrid as package
 from helpers import TABLES_ONLY, run_jobs, run_update, table, volgrid, write_panel, write_study
 from volgrid.api.arguments import prepare
+from volgrid.engine.checkpoints import FitSequence
 from volgrid.engine.model_spec import ModelSpec
-from volgrid.engine.steps import Fitting
 from volgrid.evaluation.losses import LOSSES, Loss
 from volgrid.evaluation.tables import TABLES, Table
 from volgrid.models.baselines import Ewma
@@ -106,13 +106,13 @@ def test_a_mixtures_floor_applies_to_it():
     floor = forecasts.series["typical"].to_numpy()[199:, None]
     assert (mean < floor).any()
     np.testing.assert_allclose(forecasts.by_model["mix"].walk.paths, np.maximum(mean, floor))
-    assert [part.model.floor for _, part in ModelSpec.of(Pooled(floor=0.5)).parts] == [0.5, 0.5]
+    assert [part.model.floor for _, part in ModelSpec.from_model(Pooled(floor=0.5)).parts] == [0.5, 0.5]
 
 
 @pytest.mark.parametrize("model", ["pooled", "blend", "log_har", "gjr_garch", "realized_garch", "arima"])
 def test_forecast_skips_early_fits_and_gives_a_studys_outlook(model, monkeypatch):
-    prices, fitted, refit = garch_bars(2600).iloc[:, :5], [], Fitting.refit
-    monkeypatch.setattr(Fitting, "refit", lambda *given, **named: fitted.append(given[3]) or refit(*given, **named))
+    prices, fitted, refit = garch_bars(2600).iloc[:, :5], [], FitSequence.refit
+    monkeypatch.setattr(FitSequence, "refit", lambda *given, **named: fitted.append(given[3]) or refit(*given, **named))
     settings = {"min_train": 300, "risk": {"window": 400}, "estimators": ["parkinson"]}
     quick = package.forecast(prices, model, **settings)
     assert min(fitted, default=np.inf) > 1000

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from volgrid.core.settings import usable_name
-from volgrid.core.wording import listing
+from volgrid.core.settings import to_valid_name
+from volgrid.core.wording import join_names
 
 
 @dataclass(frozen=True)
@@ -31,25 +31,25 @@ class Work:
     publisher: str = ""
 
     @property
-    def each_author(self) -> list[str]:
+    def author_list(self) -> list[str]:
         """The authors, each as "Surname, I.", split at "and", "&", a semicolon, or a comma that follows initials."""
         return re.split(r"[,;]? (?:and|&) |; |(?<=\.), (?!Jr\b)", self.authors)
 
     @property
-    def names(self) -> str:
+    def short_authors(self) -> str:
         """The surnames as a citation gives them: "Garman and Klass", or "Zhang et al." for four authors or more."""
-        surnames = [author.partition(",")[0] for author in self.each_author]
-        return listing(surnames) if len(surnames) < 4 else f"{surnames[0]} et al."
+        surnames = [author.partition(",")[0] for author in self.author_list]
+        return join_names(surnames) if len(surnames) < 4 else f"{surnames[0]} et al."
 
     @property
     def citation(self) -> str:
         """The citation in running text, such as "Garman and Klass (1980)"."""
-        return f"{self.names} ({self.year})"
+        return f"{self.short_authors} ({self.year})"
 
     @property
     def key(self) -> str:
         """The BibTeX key and the anchor in the manual, such as "garman-and-klass-1980"."""
-        return f"{usable_name(self.names).lower().replace('_', '-')}-{self.year}"
+        return f"{to_valid_name(self.short_authors).lower().replace('_', '-')}-{self.year}"
 
     @property
     def entry(self) -> str:
@@ -57,9 +57,9 @@ class Work:
         source_and_volume = f"{self.source} {self.volume or ''}".strip()
         details = ", ".join(filter(None, [source_and_volume, self.publisher, self.pages.replace("-", "–")]))
         title = self.title if self.title.endswith("?") else f"{self.title}."
-        return f"{listing(self.each_author, named=None)} ({self.year}). {title} {details}."
+        return f"{join_names(self.author_list, named=None)} ({self.year}). {title} {details}."
 
 
-def in_order(works: Iterable[Work]) -> list[Work]:
+def sort_works(works: Iterable[Work]) -> list[Work]:
     """Return the distinct works, sorted by author and then by year."""
     return sorted(set(works), key=lambda work: (work.authors.lower(), work.year))

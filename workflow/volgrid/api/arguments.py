@@ -14,16 +14,16 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.settings import as_list, usable_name
+from volgrid.core.settings import as_list, to_valid_name
 from volgrid.models.base import Model
-from volgrid.models.learners.learner import is_regressor
+from volgrid.models.learners.user_regressors import is_regressor
 from volgrid.models.registry import KINDS
 from volgrid.run.loading import load_data
-from volgrid.run.sources import Files
+from volgrid.run.source_files import SourceFiles
 from volgrid.run.study_run import Run
 from volgrid.study.asset_entries import AssetEntry
 from volgrid.study.definition import build_study
-from volgrid.study.keys import StudyFile
+from volgrid.study.study_file import StudyFile
 
 DEFAULT_MODEL = "pooled"
 Prices: TypeAlias = pd.DataFrame | pd.Series | str | os.PathLike[str]
@@ -35,7 +35,7 @@ def prepare(prices: Prices, settings: Mapping[str, Any]) -> Run:
     """Build the study of these prices and settings, with its data loaded and checked."""
     asset_keys = AssetEntry.model_fields.keys() - StudyFile.model_fields.keys()
     entry = {"path": prices} | {key: value for key, value in settings.items() if key in asset_keys}
-    entry = ({"name": usable_name(str(entry["symbol"]))} if "symbol" in entry else {"symbols": "all"}) | entry
+    entry = ({"name": to_valid_name(str(entry["symbol"]))} if "symbol" in entry else {"symbols": "all"}) | entry
     if "name" in settings or not isinstance(prices, str | os.PathLike | list | tuple):
         # This names a lone series that has no file to be named after. The symbols of a panel name themselves.
         entry.setdefault("name", settings.get("name", "prices"))
@@ -53,7 +53,7 @@ def prepare(prices: Prices, settings: Mapping[str, Any]) -> Run:
     horizons = [horizon for horizon in as_list(content.get("horizons", [])) if isinstance(horizon, int)]
     content.setdefault("max_horizon", max([StudyFile.model_fields["max_horizon"].default, *horizons]))
     study = build_study(content, Path.cwd(), Path.cwd())
-    data = load_data(study, Files(frames))
+    data = load_data(study, SourceFiles(frames))
     if "estimators" not in settings and not any(facts.has_prices for facts in data.assets.values()):
         return prepare(prices, {**settings, "estimators": ["realized"]})
     return Run(study, data)
@@ -83,10 +83,10 @@ def _model_entry(model: AnyModel) -> dict[str, Any]:
     kind = entry.get("kind")
     if isinstance(kind, Model | type) or is_regressor(kind):
         model_class = kind if isinstance(kind, type) else type(kind)
-        snake_case = usable_name(re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", model_class.__name__).lower())
+        snake_case = to_valid_name(re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", model_class.__name__).lower())
         entry.setdefault("name", next((name for name in KINDS if KINDS[name] is model_class), snake_case))
     elif isinstance(kind, str) and ":" in kind:
-        entry.setdefault("name", usable_name(kind.rpartition(":")[2]))
+        entry.setdefault("name", to_valid_name(kind.rpartition(":")[2]))
     return entry
 
 

@@ -12,14 +12,14 @@ import pandas as pd
 
 from volgrid.api.arguments import DEFAULT_MODEL, AnyModel, Prices, prepare, prepare_forecast
 from volgrid.core.errors import VolgridError, VolgridWarning
-from volgrid.core.settings import as_list, usable_name
+from volgrid.core.settings import as_list, to_valid_name
 from volgrid.core.wording import printable
 from volgrid.evaluation.tables import declaration_of
-from volgrid.io.reader import long_frame, read_panel
+from volgrid.io.reader import read_panel, to_long_frame
 from volgrid.io.source import Source
 from volgrid.portfolio.tables.portfolio_tables import joint_covariance
 from volgrid.results.in_memory import all_scores, for_each_asset
-from volgrid.results.scores import Scores, aggregate, failure_lines, findings_of
+from volgrid.results.scores import Scores, aggregate, build_findings, failure_lines
 from volgrid.results.study_results import Results
 from volgrid.run.study_run import Run
 
@@ -88,9 +88,9 @@ def read(
     panel = read_panel(Source.parse(settings | {"path": paths}))
     for part in panel.values():
         # The frame would lose the column that explains a jump in the price, such as one of split ratios.
-        if part.check.clues:
-            part.table, part.fault = None, str(part.check.clues[0].stop)
-    frame = long_frame({symbol or usable_name(Path(paths[0]).stem): part for symbol, part in panel.items()})
+        if part.check.suspected_actions:
+            part.table, part.fault = None, str(part.check.suspected_actions[0].notice)
+    frame = to_long_frame({symbol or to_valid_name(Path(paths[0]).stem): part for symbol, part in panel.items()})
     _warn_of_omissions([f"{symbol}: {part.fault}" for symbol, part in panel.items() if part.fault])
     return frame
 
@@ -205,7 +205,7 @@ def backtest(
         published,
         tables["outlook"],
         lambda: cells,
-        findings=findings_of(run.study, run.data, tables, lambda name, topic: scores[name]),
+        findings=build_findings(run.study, run.data, tables, lambda name, topic: scores[name]),
         histories=[history for asset_scores in scores.values() for history in asset_scores.histories],
         study=run.study,
     )

@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.processes import ONE_THREAD, available_cores, spare_the_collector
+from volgrid.core.processes import ONE_THREAD, available_cores, reduce_garbage_collection
 from volgrid.core.wording import printable
 from volgrid.io.limits import within_memory
 from volgrid.resources import VERSION, bundled
 
 if TYPE_CHECKING:
-    from volgrid.pipeline.session import Request
+    from volgrid.pipeline.session import RunRequest
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -54,12 +54,12 @@ def options(
     """Find which model forecasts an asset's volatility best."""
 
 
-def _request(study: str, data_dir: Path | None, overwrite: bool) -> "Request":
+def _request(study: str, data_dir: Path | None, overwrite: bool) -> "RunRequest":
     print(f"Reading {study} and its prices.", file=sys.stderr, flush=True)
-    from volgrid.pipeline.session import Request
+    from volgrid.pipeline.session import RunRequest
     from volgrid.study.definition import find_study
 
-    return Request(find_study(study), data_dir, overwrite)
+    return RunRequest(find_study(study), data_dir, overwrite)
 
 
 @app.command()
@@ -225,7 +225,7 @@ def schema() -> None:
 def main() -> None:
     """Run the command line. A fault in the user's files or settings is printed without a traceback."""
     os.environ.update(ONE_THREAD)
-    spare_the_collector()
+    reduce_garbage_collection()
     try:
         with within_memory():
             app()

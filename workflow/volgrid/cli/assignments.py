@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.settings import usable_name
+from volgrid.core.settings import to_valid_name
 from volgrid.io.yaml_text import read_yaml
 from volgrid.study.asset_entries import AssetEntry, locate_asset
 
@@ -36,7 +36,7 @@ def parse_assignments(assignments: Sequence[str] | None) -> dict[str, Any]:
 
 def file_asset(files: Sequence[Path], settings: dict[str, Any]) -> AssetEntry:
     """Make the entry that a study would have for these files, named after the first."""
-    entry = {"name": usable_name(files[0].stem), **settings, "path": [str(file) for file in files]}
+    entry = {"name": to_valid_name(files[0].stem), **settings, "path": [str(file) for file in files]}
     if "overrides" in settings:  # Overrides are by symbol, so they imply a file of many.
         entry["symbols"] = "all"
     return locate_asset(AssetEntry.parse(entry), Path())

@@ -7,13 +7,14 @@ A model looks ahead if changing or removing data after a forecast's origin chang
 from collections.abc import Sequence
 
 from volgrid.cli.terminal import console
-from volgrid.core.errors import VolgridError, notice_of
+from volgrid.core.errors import VolgridError, failure_notice
 from volgrid.data.series import why_unusable
 from volgrid.engine.lookahead_audit import OtherAsset, find_lookahead
 from volgrid.engine.model_spec import ModelSpec
-from volgrid.pipeline.reading import fetch_prices
-from volgrid.run.loading import Dataset, load_data
-from volgrid.run.sources import Files
+from volgrid.pipeline.stored_prices import fetch_prices
+from volgrid.run.dataset import Dataset
+from volgrid.run.loading import load_data
+from volgrid.run.source_files import SourceFiles
 from volgrid.study.definition import Study
 
 # A model of many assets is slow to test, so it sees only the study's first few assets, and is tested on fewer still.
@@ -26,7 +27,7 @@ MIN_TEST_PERIODS = 3
 def audit(study: Study) -> None:
     for failure in fetch_prices(study).values():
         raise failure
-    data = load_data(study, Files())
+    data = load_data(study, SourceFiles())
     reasons = {name: _why_untestable(study, data, name) for name in [*data.refused, *data.assets]}
     for name, reason in reasons.items():
         if reason:
@@ -36,7 +37,7 @@ def audit(study: Study) -> None:
         raise VolgridError("no asset can be tested")
     failed = []
     for name, spec in study.models.items():
-        if spec.file:
+        if spec.is_imported:
             console.print(f"{name}: not tested, since imported forecasts cannot be made again")
             continue
         fault = _first_fault(spec, usable, study, data)
@@ -76,7 +77,7 @@ def _first_fault(spec: ModelSpec, assets: Sequence[str], study: Study, data: Dat
             try:
                 fault = find_lookahead(tested, data.periods(asset), estimator, study.settings.window_spec, others)
             except Exception as error:  # A user's model can raise anything, and one that needs the future often does.
-                fault = f"fails, perhaps because it peeks past the last period ({notice_of(error)})"
+                fault = f"fails, perhaps because it peeks past the last period ({failure_notice(error)})"
             if fault:
                 return f"{fault} (on {asset}, {name})"
     return None

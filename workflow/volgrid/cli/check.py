@@ -13,15 +13,15 @@ import pandas as pd
 from volgrid.cli.terminal import console, distinct_texts, status
 from volgrid.core.errors import ERROR, Notice, VolgridError
 from volgrid.core.progress import progress
-from volgrid.core.times import is_intraday, show_time, step
-from volgrid.core.wording import counted, listing
+from volgrid.core.times import is_intraday, modal_spacing, show_time
+from volgrid.core.wording import format_count, join_names
 from volgrid.data.estimators import Estimator, usable_estimators
-from volgrid.data.periods import CheckedAsset, examine
-from volgrid.data.rules import REPAIRS, RULES, audit_of, data_warnings
-from volgrid.io.names import MEASURES, PRICES, ROLES
+from volgrid.data.periods import CheckedAsset, check_asset
+from volgrid.data.rules import DEFECT_RULES, RULES, audit_rows, data_warnings
+from volgrid.io.column_names import MEASURE_ROLES, PRICE_ROLES, ROLES
 from volgrid.io.reader import read_panel
-from volgrid.report.table_writing import with_plain_text
-from volgrid.run.sources import Files
+from volgrid.report.table_writing import escape_formulas
+from volgrid.run.source_files import SourceFiles
 from volgrid.study.asset_entries import AssetEntry
 
 # A panel with more symbols lists only those that need attention, so that the output fits a screen.
@@ -55,10 +55,10 @@ def _check_one(checked: CheckedAsset, as_csv: bool) -> None:
 
 def _print_one(bars: pd.DataFrame, periods: pd.DataFrame, checked: CheckedAsset) -> None:
     times = bars["time"]
-    kind = f"bars of {step(times).total_seconds() / 60:g} min" if is_intraday(times) else "bars"
+    kind = f"bars of {modal_spacing(times).total_seconds() / 60:g} min" if is_intraday(times) else "bars"
     zone = f" ({times.dt.tz})" if times.dt.tz else ""
     last_close = f" Last close: {bars['close'].iloc[-1]:.10g}." if "close" in bars else ""
-    for contract in checked.check.found.get("last_contract", []):
+    for contract in checked.check.findings.get("last_contract", []):
         last_close = f" Last close: {contract}."
     console.print(f"{len(bars):,} {kind} from {show_time(times.iloc[0])} to {show_time(times.iloc[-1])}{zone}.")
     console.print(f"Columns: {', '.join(name for name in bars if name in ROLES)}.{last_close}")
@@ -69,8 +69,8 @@ def _print_one(bars: pd.DataFrame, periods: pd.DataFrame, checked: CheckedAsset)
     warnings = _warnings(checked)
     for warning in warnings:
         console.print(f"Warning: {warning}")
-    findings = [row for row in audit_of(checked.check) if checked.check.counts.get(row.check)]
-    for row in sorted(findings, key=lambda row: row.check not in REPAIRS):
+    findings = [row for row in audit_rows(checked.check) if checked.check.counts.get(row.check)]
+    for row in sorted(findings, key=lambda row: row.check not in DEFECT_RULES):
         console.print(f"{row.check} ({row.times_found:,}, such as {row.examples}): {row.rule}")
     if not (findings or warnings or checked.stops):
         console.print("Nothing is suspect.")
@@ -104,7 +104,7 @@ def _print_panel(panel: dict[str, CheckedAsset], lists_all: bool) -> None:
         symbol: checked.bars["time"].iloc[-1].date() for symbol, checked in panel.items() if checked.bars is not None
     }
     if early := [show_symbol(symbol) for symbol, end in ends.items() if end < max(ends.values()) - LONGEST_HOLIDAY]:
-        console.print(f"The prices run to {max(ends.values())}, but end over a week earlier for {listing(early)}.")
+        console.print(f"The prices run to {max(ends.values())}, but end over a week earlier for {join_names(early)}.")
     flagged = [symbol for symbol, checked in panel.items() if not checked.stops and _needs_attention(checked)]
     listed = list(panel) if lists_all else [*stopped, *flagged[: max(MAX_LISTED_SYMBOLS - len(stopped), 0)]]
     if listed:
@@ -124,15 +124,15 @@ def _print_panel(panel: dict[str, CheckedAsset], lists_all: bool) -> None:
         console.print(f"{rest}. Add --all to list every symbol.")
     console.print()
     counts = Counter(rule for checked in panel.values() for rule, count in checked.check.counts.items() if count)
-    for rule in sorted((rule for rule in RULES if rule in counts), key=lambda rule: rule not in REPAIRS):
-        console.print(f"{rule} ({counted(counts[rule], 'symbol')}): {RULES[rule]}")
+    for rule in sorted((rule for rule in RULES if rule in counts), key=lambda rule: rule not in DEFECT_RULES):
+        console.print(f"{rule} ({format_count(counts[rule], 'symbol')}): {RULES[rule]}")
     console.print("\nAdd --set symbol=SYMBOL to see one in full.")
     if stopped:
         console.print("To settle several symbols, join their `overrides` in one mapping.")
 
 
 def _needs_attention(checked: CheckedAsset) -> bool:
-    return bool(_warnings(checked)) or any(checked.check.counts.get(rule) for rule in REPAIRS)
+    return bool(_warnings(checked)) or any(checked.check.counts.get(rule) for rule in DEFECT_RULES)
 
 
 def _symbol_row(symbol: str, checked: CheckedAsset) -> list[str]:
@@ -152,15 +152,15 @@ def _write_panel_csv(panel: dict[str, CheckedAsset]) -> None:
             status.print(f"A run would stop for {show_symbol(symbol)}: {stop}")
     if not tables:
         raise VolgridError("no symbol could be read")
-    rows = with_plain_text(pd.concat(tables, ignore_index=True))
-    _write_csv(rows[[name for name in ("symbol", "time", *PRICES, *MEASURES) if name in rows]])
+    rows = escape_formulas(pd.concat(tables, ignore_index=True))
+    _write_csv(rows[[name for name in ("symbol", "time", *PRICE_ROLES, *MEASURE_ROLES) if name in rows]])
 
 
 def _export_columns(bars: pd.DataFrame) -> pd.DataFrame:
     """Select the times, as ISO text, and the prices. Bars without prices give their realized measures."""
     times = bars["time"]
     iso = times.map(lambda time: time.isoformat()) if is_intraday(times) else times.dt.strftime("%Y-%m-%d")
-    columns = [name for name in (PRICES if "close" in bars else MEASURES) if name in bars]
+    columns = [name for name in (PRICE_ROLES if "close" in bars else MEASURE_ROLES) if name in bars]
     return bars[["time", *columns]].assign(time=iso)
 
 
@@ -170,7 +170,7 @@ def _write_csv(rows: pd.DataFrame) -> None:
 
 def check_symbols(entry: AssetEntry) -> dict[str, CheckedAsset]:
     """Read and check each symbol of an entry's files, with any `overrides` of its own. A fault raises nothing."""
-    files = Files()
+    files = SourceFiles()
     panel: dict[str, CheckedAsset] = {}
     parts = read_panel(entry) if entry.symbol else files.panel(entry)
     for symbol, part in progress("Checking", parts.items()):
@@ -179,7 +179,7 @@ def check_symbols(entry: AssetEntry) -> dict[str, CheckedAsset]:
         check = part.check.copy()
         if part.fault:
             check.stops.append(Notice(ERROR, part.fault))
-        panel[symbol] = CheckedAsset(check, member) if part.table is None else examine(part.table, member, check)
+        panel[symbol] = CheckedAsset(check, member) if part.table is None else check_asset(part.table, member, check)
     return panel
 
 

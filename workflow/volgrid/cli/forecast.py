@@ -18,20 +18,20 @@ from volgrid.cli.outlook_display import headline_rows, print_forecasts, print_wa
 from volgrid.cli.terminal import console, distinct_texts, percent, print_json, print_table, status
 from volgrid.core.errors import VolgridError
 from volgrid.core.progress import progress
-from volgrid.core.settings import usable_name
+from volgrid.core.settings import to_valid_name
 from volgrid.core.times import show_time
-from volgrid.core.wording import level_name
-from volgrid.data.calendar import spans
+from volgrid.core.wording import format_level
+from volgrid.data.calendar import named_horizons
 from volgrid.evaluation.columns import Columns
 from volgrid.models.registry import KINDS
 from volgrid.report.causes import outlook_causes
 from volgrid.risk.forecast_history import ForecastHistory
-from volgrid.risk.intervals import COVERAGE, intervals
+from volgrid.risk.intervals import COVERAGE, variance_intervals
 from volgrid.risk.outlook import last_factor
 from volgrid.risk.tails import violation_rates
-from volgrid.run.outlook_rows import asset_rows, outlook_tables
+from volgrid.run.outlook_rows import asset_outlook_rows, outlook_tables
 from volgrid.run.study_run import Run
-from volgrid.run.walks import early_window_specs
+from volgrid.run.walk_tasks import early_window_specs
 
 # The name of the one model in the study that this command makes.
 MODEL_NAME = "model"
@@ -57,7 +57,7 @@ def forecast(files: Sequence[Path], settings: dict[str, Any], options: ForecastO
     entry = {**options.model_settings, "name": MODEL_NAME, "kind": options.model}
     run = prepare_forecast([str(file) for file in files], entry, options.estimator, settings | _study_settings(options))
     faults = {name: refused.reason for name, refused in run.data.refused.items()}
-    is_panel = run.data.count > 1
+    is_panel = run.data.asset_count > 1
     records, outlook_parts = [], []
     for name in progress("Forecasting", run.data.assets):
         try:
@@ -95,14 +95,14 @@ def _study_settings(options: ForecastOptions) -> dict[str, Any]:
     return {
         "min_train": options.min_train,
         "horizons": list(options.horizons) or [1],
-        "events": [{"name": usable_name(file.stem), "path": file} for file in options.events],
+        "events": [{"name": to_valid_name(file.stem), "path": file} for file in options.events],
         "risk": {"levels": list(options.levels)} if options.levels else {},
     }
 
 
 def _named_horizons(run: Run, asset: str, estimator: str, options: ForecastOptions) -> dict[str, int]:
     """Give the horizons in periods, by their names. The default ones are dropped where the history is too short."""
-    horizons = spans(run.data.series(asset, estimator)["time"])
+    horizons = named_horizons(run.data.series(asset, estimator)["time"])
     if options.horizons:
         names = {periods: name for name, periods in horizons.items()}
         return {names.get(periods, f"{periods} periods"): periods for periods in run.study.settings.horizons}
@@ -125,13 +125,13 @@ def _forecast_asset(run: Run, asset: str, options: ForecastOptions) -> tuple[dic
     settings = settings.model_copy(update={"max_horizon": max(settings.max_horizon, *horizons.values())})
     run = replace(run, study=replace(run.study, settings=settings))
     forecasts = run.forecasts(asset, estimator)
-    current = run.current(forecasts)
+    current = run.outlook_histories(forecasts)
     if MODEL_NAME in current.failed:
         raise VolgridError(current.failed[MODEL_NAME])
     history = current.histories[MODEL_NAME]
     if options.is_short and history.returns is not None:
         history = replace(history, returns=-history.returns)
-    columns = dict(asset_rows(run.study, forecasts, MODEL_NAME, history, list(horizons.values())))["outlook"]
+    columns = dict(asset_outlook_rows(run.study, forecasts, MODEL_NAME, history, list(horizons.values())))["outlook"]
     by_horizon = {int(horizon): rows.to_dict("records") for horizon, rows in pd.DataFrame(columns).groupby("horizon")}
 
     @cache
@@ -166,7 +166,7 @@ def _volatility_record(history: ForecastHistory, row: dict[str, Any]) -> dict[st
     return {
         "periods": row["horizon"],
         **{key: row[key] for key in ("volatility", "low", "high")},
-        "coverage": intervals(history, np.arange(len(history)), row["horizon"]).coverage,
+        "coverage": variance_intervals(history, np.arange(len(history)), row["horizon"]).coverage,
         **{key: row[key] for key in ("percentile", "factor", "variance_ratio", "drift")},
     }
 
@@ -196,7 +196,7 @@ def _print_record(record: dict[str, Any]) -> None:
         "Percentile: the share of past months that were calmer than this forecast."
     )
     tail_risk = [
-        (span, level_name(row["level"]), *(percent(row[name], ".2%") for name in ("var", "es", "violation_rate")))
+        (span, format_level(row["level"]), *(percent(row[name], ".2%") for name in ("var", "es", "violation_rate")))
         for span, horizon in by_horizon.items()
         for row in horizon["risk"]
         if percent(row["var"])

@@ -23,7 +23,7 @@ from volgrid.core.errors import VolgridError
 from volgrid.core.times import is_intraday
 from volgrid.data.estimators import usable_estimators
 from volgrid.data.periods import CheckedAsset
-from volgrid.io.offers import flow
+from volgrid.io.setting_offers import inline_yaml
 
 # With fewer periods than this, no study can both train and test its models.
 MIN_PERIODS = 120
@@ -219,8 +219,8 @@ def _study_text(price_files: list[PriceFile], min_train: int, output: Path) -> s
     return TEMPLATE.format(
         file=shlex.quote(" ".join(output.name.split())),
         # Another study in this folder may have the same first asset, but not the same file name.
-        name=flow(price_files[0].name if output.stem == "study" else file_asset([output], {}).name),
-        assets="\n".join(f"  - {flow(entry)}" for entry in entries),
+        name=inline_yaml(price_files[0].name if output.stem == "study" else file_asset([output], {}).name),
+        assets="\n".join(f"  - {inline_yaml(entry)}" for entry in entries),
         panel_help=PANEL_HELP if has_panel else "",
         others=f"These files also support {others}." if others else "These files support nothing else.",
         estimators=", ".join(estimators),

@@ -6,7 +6,7 @@ import pandas as pd
 
 from volgrid.cli.terminal import console, percent, print_table
 from volgrid.core.times import DAILY_PERIODS_A_YEAR, show_time
-from volgrid.core.wording import level_name, listing
+from volgrid.core.wording import format_level, join_names
 from volgrid.report.causes import Cause
 
 # So many assets and lines of warnings fit on one screen, beside the rest of a command's output.
@@ -44,8 +44,8 @@ def print_forecasts(rows: pd.DataFrame, max_rows: int | None = None) -> None:
         "Model": [] if is_one_model else models[shown.index],
         "Volatility": shown["volatility"].map(percent),
         "Change": shown.get("change", []),
-        f"{level_name(level)} VaR": [percent(value, ".2%") for value in shown["var"]],
-        f"{level_name(level)} ES": [percent(value, ".2%") for value in shown["es"]],
+        f"{format_level(level)} VaR": [percent(value, ".2%") for value in shown["var"]],
+        f"{format_level(level)} ES": [percent(value, ".2%") for value in shown["es"]],
         "VaR backtest": shown.get("backtest", []),
     }
     columns = {name: texts for name, texts in columns.items() if any(texts)}
@@ -70,4 +70,4 @@ def print_warnings(causes: Sequence[Cause], rows: pd.DataFrame, fit_screen: bool
     for cause in printed:
         console.print(f"Warning: {cause.line(symbols.__getitem__)}", soft_wrap=not fit_screen)
     if others := causes[len(printed) :]:
-        console.print(f"Further warnings: {listing(dict.fromkeys(cause.title.lower() for cause in others))}.")
+        console.print(f"Further warnings: {join_names(dict.fromkeys(cause.title.lower() for cause in others))}.")

@@ -13,7 +13,7 @@ import pandas as pd
 from volgrid.cli.outlook_display import horizon_words
 from volgrid.cli.terminal import console, percent, print_table
 from volgrid.core.times import show_time
-from volgrid.core.wording import level_name, listing
+from volgrid.core.wording import format_level, join_names
 from volgrid.monitoring.update.realized_pnl import RealizedPnl
 from volgrid.monitoring.update.updating import Update
 from volgrid.report.captions import scenario_title
@@ -104,7 +104,7 @@ def summarise_portfolio(result: Update, outlook_row: int) -> PortfolioSummary:
 def print_portfolios(portfolios: list[PortfolioSummary]) -> None:
     """Print a table with a row for each portfolio, and then a paragraph on each."""
     first = portfolios[0].forecast
-    level = level_name(first["level"])
+    level = format_level(first["level"])
     title = f"Portfolio risk for the next {horizon_words(first['horizon'], [first['periods_per_year']])}."
     header = ["Portfolio", "Data to", f"{level} VaR", f"{level} ES"]
     if any(pd.notna(portfolio.change.total) for portfolio in portfolios):
@@ -172,7 +172,7 @@ def _pnl_line(portfolio: PortfolioSummary, pnl: RealizedPnl) -> str:
     if pnl.missing:
         comparison = f"already a BREACH of its VaR of {var}" if pnl.is_breach else f"and its VaR was {var}"
         return (
-            f"On {show_time(pnl.date)} its result is not known, for lack of {listing(pnl.missing)}. "
+            f"On {show_time(pnl.date)} its result is not known, for lack of {join_names(pnl.missing)}. "
             f"The rest {result}, {comparison}."
         )
     unbreached = "within its VaR" if pnl.loss > 0 else "with a VaR"

@@ -28,8 +28,8 @@ from volgrid.resources import PACKAGE
 from volgrid.risk.risk_settings import RiskSettings
 from volgrid.study.asset_entries import AssetEntry
 from volgrid.study.event_calendars import Events
-from volgrid.study.keys import StudyFile
-from volgrid.works import Work, in_order
+from volgrid.study.study_file import StudyFile
+from volgrid.works import Work, sort_works
 
 FILE_KEYS = "These keys apply to an asset and to a predictor, and most to a calendar and a portfolio."
 # The family under which `volgrid models` lists a kind, by the module or package under `models` that defines it.
@@ -74,7 +74,7 @@ def settings_rows(settings: type[Settings], base: type[Settings] = Settings) -> 
 
 
 def _summary(model: type[Model]) -> str:
-    return model.described() + "".join(f" See {work.citation}." for work in model.cited_works)
+    return model.summary_line() + "".join(f" See {work.citation}." for work in model.cited_works)
 
 
 def print_models(kind: str | None) -> None:
@@ -131,7 +131,7 @@ def declared_works() -> list[Work]:
     ]
     names = [".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts) for file in files]
     modules = [import_module(name) for name in names]
-    return in_order(value for module in modules for value in vars(module).values() if isinstance(value, Work))
+    return sort_works(value for module in modules for value in vars(module).values() if isinstance(value, Work))
 
 
 def references_page() -> str:

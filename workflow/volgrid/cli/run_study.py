@@ -13,19 +13,24 @@ from volgrid.cli.outlook_display import MAX_SCREEN_ASSETS, headline_rows, print_
 from volgrid.cli.terminal import console, print_table, status
 from volgrid.core.errors import VolgridError
 from volgrid.core.processes import available_cores
-from volgrid.core.wording import counted, listing
+from volgrid.core.wording import format_count, join_names
 from volgrid.evaluation.ranking import SLICE
 from volgrid.pipeline.asset_jobs import ScoreFolders
 from volgrid.pipeline.launching import run_snakemake
 from volgrid.pipeline.outputs import FitReport
-from volgrid.pipeline.plan import Plan
+from volgrid.pipeline.plan import JobPlan
 from volgrid.pipeline.publishing import end_run, out_of_date
-from volgrid.pipeline.session import Request, Session, known_failures
+from volgrid.pipeline.session import RunRequest, Session, known_failures
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.pipeline.table_files import stored_findings, stored_tables
-from volgrid.report.answer import advices, compared, recommendation, target_words
 from volgrid.report.causes import outlook_causes
 from volgrid.report.findings import Findings
+from volgrid.report.recommendations import (
+    at_scored_horizons,
+    describe_target,
+    recommend_models,
+    recommendation_sentence,
+)
 from volgrid.report.risk_verdict import recommended_backtests
 from volgrid.results.scores import failure_lines
 
@@ -33,12 +38,12 @@ from volgrid.results.scores import failure_lines
 MAX_SCREEN_RANKINGS = 12
 
 
-def run_study(request: Request, cores: int | None, refresh: bool, snakemake_args: Sequence[str]) -> None:
+def run_study(request: RunRequest, cores: int | None, refresh: bool, snakemake_args: Sequence[str]) -> None:
     """Run the command. The prices are checked before Snakemake starts, so that bad data are reported at once."""
     stored, plan = Session(request).prepare(cores or available_cores(), refresh)
     pending_fits = sum(job.rule.startswith("fit_") and not Path(job.output).exists() for job in plan.jobs.values())
-    assets = counted(len(stored.data.assets), "asset")
-    status.print(f"Study {plan.study_name}: {assets}, {counted(pending_fits, 'forecasting job')} to run.")
+    assets = format_count(len(stored.data.assets), "asset")
+    status.print(f"Study {plan.study_name}: {assets}, {format_count(pending_fits, 'forecasting job')} to run.")
     for line in failure_lines(known_failures(stored)):
         status.print(f"Not compared: {line}")
     outcome = run_snakemake(plan, cores, snakemake_args)
@@ -53,7 +58,7 @@ def run_study(request: Request, cores: int | None, refresh: bool, snakemake_args
         _report_results(stored, plan)
 
 
-def _report_results(stored: StoredStudy, plan: Plan) -> None:
+def _report_results(stored: StoredStudy, plan: JobPlan) -> None:
     """Print the rankings and the outlook, and raise VolgridError if any part of the study failed."""
     folders = [folder for folder in plan.outputs("rank_models", "tabulate_regimes") if folder.exists()]
     tables = stored_tables(folders)
@@ -76,23 +81,23 @@ def _report_results(stored: StoredStudy, plan: Plan) -> None:
 
 
 def failed_download_message(assets: Iterable[str]) -> str:
-    return f"{listing(assets)} could not be downloaded, so the earlier prices were used"
+    return f"{join_names(assets)} could not be downloaded, so the earlier prices were used"
 
 
 def _print_ranking(findings: Findings) -> None:
     """Print the recommended model for each estimator and horizon, and one sentence of advice."""
-    scored, benchmark = compared(advices(findings)), findings.benchmark_label
+    scored, benchmark = at_scored_horizons(recommend_models(findings)), findings.benchmark_label
     if not scored:
         return
     console.print(
-        f"\nError ratio: the {findings.loss_label} error in forecasting {target_words(findings)}, divided by that of "
-        f"the benchmark, {benchmark}. Under 1 is better.\n",
+        f"\nError ratio: the {findings.loss_label} error in forecasting {describe_target(findings)}, divided by that "
+        f"of the benchmark, {benchmark}. Under 1 is better.\n",
         soft_wrap=False,
     )
     rows = [
         (
             findings.label(advice.estimator),
-            advice.span,
+            advice.horizon_label,
             findings.label(advice.model),
             "" if advice.ratio is None else f"{advice.ratio:.3f}",
             advice.versus_benchmark,
@@ -103,7 +108,7 @@ def _print_ranking(findings: Findings) -> None:
     if len(scored) > len(rows):
         console.print(f"The report has {len(scored) - len(rows)} more rankings.")
     estimator = scored[0].estimator
-    sentence = recommendation(findings, compared(scored, estimator))
+    sentence = recommendation_sentence(findings, at_scored_horizons(scored, estimator))
     if len({advice.estimator for advice in scored}) > 1:
         sentence = f"For {findings.label(estimator)}, {sentence[0].lower()}{sentence[1:]}"
     console.print(f"\n{sentence}\n", soft_wrap=False)

@@ -19,7 +19,7 @@ from volgrid.models.registry import KINDS
 from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 from volgrid.study.asset_entries import AssetEntry
 from volgrid.study.event_calendars import Events
-from volgrid.study.keys import StudyFile
+from volgrid.study.study_file import StudyFile
 
 Schema = dict[str, Any]
 NAME_KEY: Schema = {"name": {"description": "The entry's name."}}

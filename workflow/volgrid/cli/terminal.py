@@ -13,7 +13,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from volgrid.cli.assignments import parse_assignments  # noqa: F401  MOVED
 from volgrid.core.times import show_time
 from volgrid.core.wording import printable
 

@@ -13,14 +13,14 @@ from volgrid.api.arguments import prepare
 from volgrid.cli.terminal import console, status
 from volgrid.core.errors import VolgridError
 from volgrid.core.times import ONE_DAY
-from volgrid.engine.panel_harness import panel_of
+from volgrid.engine.panel_harness import build_panel
 from volgrid.models.panel import Panel
-from volgrid.models.pooled.examples import REACH
+from volgrid.models.pooled.examples import LAST_TRAINED_STEP
 from volgrid.models.pooled.pooled_model import Pooled
 from volgrid.models.pooled.vintages import train_vintages
-from volgrid.pipeline.reading import fetch_prices
+from volgrid.pipeline.stored_prices import fetch_prices
 from volgrid.run.loading import load_data
-from volgrid.run.sources import Files
+from volgrid.run.source_files import SourceFiles
 from volgrid.run.study_run import Run
 from volgrid.study.definition import load_study
 
@@ -52,7 +52,7 @@ def _read(file: Path, settings: dict[str, Any], data_dir: Path | None) -> Run:
     study = load_study(file, data_dir)
     for failure in fetch_prices(study).values():
         raise failure
-    return Run(study, load_data(study, Files()))
+    return Run(study, load_data(study, SourceFiles()))
 
 
 def _panels(file: Path, run: Run) -> Iterator[Panel]:
@@ -62,11 +62,11 @@ def _panels(file: Path, run: Run) -> Iterator[Panel]:
             f"{file}: `volgrid check` says why these stop early or are left out: {', '.join(run.data.refused)}"
         )
     for name, estimator in run.study.estimators.items():
-        members = run.data.panel(name)
+        members = run.data.panel_assets(name)
         series = {asset: run.data.frames[facts.series[name].digest] for asset, facts in members.items()}
         markets = {asset: facts.closing_group for asset, facts in members.items()}
-        panel = panel_of(Pooled(use_predictors=False), series, markets, estimator, REACH)
-        if not_daily := [asset for asset in panel if panel.lengths[asset] != ONE_DAY]:
+        panel = build_panel(Pooled(use_predictors=False), series, markets, estimator, LAST_TRAINED_STEP)
+        if not_daily := [asset for asset in panel if panel.period_lengths[asset] != ONE_DAY]:
             raise VolgridError(f"{file}: the weights are for daily periods, and those of {not_daily[0]} are not days")
         if panel:
             yield panel

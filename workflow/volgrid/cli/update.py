@@ -17,15 +17,15 @@ from volgrid.cli.outlook_display import MAX_SCREEN_ASSETS, headline_rows, print_
 from volgrid.cli.portfolio_summary import PortfolioSummary, print_portfolios, summarise_portfolio
 from volgrid.cli.run_study import failed_download_message
 from volgrid.cli.terminal import console, print_json, status
-from volgrid.core.errors import PROVISIONAL, VolgridError, notice_of
+from volgrid.core.errors import PROVISIONAL, VolgridError, failure_notice
 from volgrid.core.times import show_time
-from volgrid.core.wording import counted, listing
+from volgrid.core.wording import format_count, join_names
 from volgrid.data.sessions import AsOf
 from volgrid.monitoring.ledger.splits import missed_split_message
 from volgrid.monitoring.update.reconciliation import MissingRow
 from volgrid.monitoring.update.updating import Update, mark_outlook_as_old, update
 from volgrid.pipeline.ownership import refuse_second_ledger
-from volgrid.pipeline.session import Request, Session
+from volgrid.pipeline.session import RunRequest, Session
 from volgrid.report.causes import outlook_causes
 from volgrid.results.scores import failure_lines
 from volgrid.run.outlook_rows import OUTLOOK_COLUMNS
@@ -52,7 +52,7 @@ class ExitStatus(IntEnum):
         return self.name.lower().replace("_", " ")
 
 
-def update_study(request: Request, day: date | None, cores: int, refresh: bool, as_json: bool) -> None:
+def update_study(request: RunRequest, day: date | None, cores: int, refresh: bool, as_json: bool) -> None:
     """Run the command. `day` is the day whose close is expected, or None to go by the clock."""
     try:
         session = Session(replace(request, as_of=AsOf(is_update=True, day=day)))
@@ -61,7 +61,7 @@ def update_study(request: Request, day: date | None, cores: int, refresh: bool, 
     except Exception as error:
         mark_outlook_as_old(request.file, error)
         if as_json:
-            print_json({"status": ExitStatus.NOTHING_ISSUED.json_text, "error": str(notice_of(error))})
+            print_json({"status": ExitStatus.NOTHING_ISSUED.json_text, "error": str(failure_notice(error))})
         if isinstance(error, VolgridError):
             raise VolgridError(f"no forecast was made.\n{error}") from error
         raise
@@ -127,15 +127,15 @@ def _news_lines(result: Update, portfolios: set[str]) -> Iterator[str]:
     breaches = [pnl for pnl in result.pnl if pnl.is_breach and pnl.asset not in portfolios]
     for day in sorted({pnl.date for pnl in breaches}):
         worst_first = sorted((pnl for pnl in breaches if pnl.date == day), key=lambda pnl: pnl.var - pnl.loss)
-        losses = listing(
+        losses = join_names(
             f"{pnl.symbol} lost {-np.expm1(-pnl.loss):.1%} (VaR {-np.expm1(-pnl.var):.1%})" for pnl in worst_first
         )
-        yield f"On {show_time(day)}, {counted(len(worst_first), 'asset')} breached the VaR: {losses}."
+        yield f"On {show_time(day)}, {format_count(len(worst_first), 'asset')} breached the VaR: {losses}."
     for restatement in result.restated:
-        yield f"Restated since the last update: the prices of {restatement.symbol} for {listing(restatement.when)}."
+        yield f"Restated since the last update: the prices of {restatement.symbol} for {join_names(restatement.when)}."
     for rows in _group_by_cause_and_dates(result.missing):
         yield MISSING_ROW_MESSAGES[rows[0].cause].format(
-            assets=listing((row.symbol for row in rows), MAX_NAMED_SYMBOLS),
+            assets=join_names((row.symbol for row in rows), MAX_NAMED_SYMBOLS),
             last=show_time(rows[0].last),
             expected=show_time(rows[0].expected),
         )
@@ -155,10 +155,10 @@ def _fault_lines(result: Update) -> Iterator[str]:
     if len(result.failures):
         yield from ("There is no forecast for:", *failure_lines(result.failures))
     for rows in _group_by_cause_and_dates([row for row in result.missing if row.is_fault]):
-        holders = listing(dict.fromkeys(name for row in rows for name in row.books))
+        holders = join_names(dict.fromkeys(name for row in rows for name in row.books))
         needed_by = f", and {holders} needs it" if holders else ""
         yield (
-            f"The price of {listing(row.symbol for row in rows)} is missing after {show_time(rows[0].last)}"
+            f"The price of {join_names(row.symbol for row in rows)} is missing after {show_time(rows[0].last)}"
             f"{needed_by}. The close of {show_time(rows[0].expected)} is expected; `--as-of DATE` names another day."
         )
     yield from (f"{symbol}: {notice}" for symbol, notice in result.suspect_prices.items())

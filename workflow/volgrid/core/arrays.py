@@ -22,7 +22,7 @@ def following(values: Floats) -> Floats:
     return np.concatenate([values[1:], np.full((1, *values.shape[1:]), np.nan)])
 
 
-def ahead(values: Floats, steps: int) -> Floats:
+def future_windows(values: Floats, steps: int) -> Floats:
     """Return a read-only view of shape (n, steps), whose row t holds values[t + 1..t + steps], or NaN past the end."""
     return sliding_window_view(np.concatenate([values[1:], np.full(steps, np.nan)]), steps)
 
@@ -53,7 +53,7 @@ def run_length(flags: Flags) -> Ints:
     return row_numbers - np.maximum.accumulate(np.where(flags, 0, row_numbers))
 
 
-def leading_bits(counts: Ints, bits: int) -> Ints:
+def round_down_to_bits(counts: Ints, bits: int) -> Ints:
     """Round each count down to `bits` significant binary digits.
 
     With 3 bits the results are 0, 1, ..., 8, 10, 12, 14, 16, 20, 24, ... Work that is redone only when the rounded size

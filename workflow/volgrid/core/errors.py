@@ -33,7 +33,7 @@ CONSTANT_PRICE = "constant_price"
 # An update suspects the newest row, and gives its figures both with and without that row.
 PROVISIONAL = "provisional"
 # Some of a portfolio's holdings have data warnings. Reports skip this summary, since they list those warnings.
-HELD_WARNINGS = "held_warnings"
+HOLDINGS_HAVE_WARNINGS = "held_warnings"
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class VolgridWarning(UserWarning):
 
 
 @contextmanager
-def about(prefix: object) -> Iterator[None]:
+def prefix_errors(prefix: object) -> Iterator[None]:
     """Put a prefix, such as the name of a file or an asset, in front of any VolgridError raised inside the block."""
     try:
         yield
@@ -93,14 +93,14 @@ def about(prefix: object) -> Iterator[None]:
         raise VolgridError(replace(first, text=f"{prefix}: {first.text}"), *others) from error
 
 
-def notice_of(error: BaseException) -> Notice:
+def failure_notice(error: BaseException) -> Notice:
     """Turn any exception into a single notice, so that a failure can be recorded and the other work can go on."""
     if not isinstance(error, VolgridError):
-        return Notice(OUT_OF_MEMORY if isinstance(error, MemoryError) else ERROR, described(error))
+        return Notice(OUT_OF_MEMORY if isinstance(error, MemoryError) else ERROR, describe_exception(error))
     return error.notices[0] if len(error.notices) == 1 else Notice(ERROR, str(error))
 
 
-def described(error: BaseException) -> str:
+def describe_exception(error: BaseException) -> str:
     """Return an exception's type and message, and the last line of the user's own code, such as a plug-in, that ran."""
     library_folders = (PACKAGE, sysconfig.get_path("stdlib"), sysconfig.get_path("scripts"))
     library_prefixes = tuple(f"{folder}{os.sep}" for folder in library_folders)

@@ -17,17 +17,17 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # The ending of a file or folder that is still being written, or that a killed process left behind.
-PARTIAL = ".partial"
+PARTIAL_SUFFIX = ".partial"
 
 
 @contextmanager
-def atomic(path: Path, sync: bool = True) -> Iterator[Path]:
+def atomic_path(path: Path, sync: bool = True) -> Iterator[Path]:
     """Yield a temporary path at which to write a file or folder, and rename it to `path` if the block succeeds.
 
     With `sync`, the file is flushed to disk first, so that it also survives a power cut.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}{PARTIAL}")
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}{PARTIAL_SUFFIX}")
     try:
         yield temporary
         if sync:
@@ -49,7 +49,7 @@ def remove(path: Path) -> None:
 def write_if_changed(path: Path, content: bytes, sync: bool = True) -> None:
     """Write a file atomically, unless it already has this content and so can keep its modification time."""
     if not path.is_file() or path.read_bytes() != content:
-        with atomic(path, sync) as temporary:
+        with atomic_path(path, sync) as temporary:
             temporary.write_bytes(content)
 
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 Value = TypeVar("Value")
 
 
-class Lazy(Mapping[str, Value]):
+class LazyMapping(Mapping[str, Value]):
     """A read-only mapping whose keys are `names`. Every look-up calls `load(name)`, and nothing is cached."""
 
     def __init__(self, names: Iterable[str], load: Callable[[str], Value]) -> None:
@@ -33,7 +33,9 @@ class Lazy(Mapping[str, Value]):
         return len(self._names)
 
 
-def derived(source: Mapping[str, object], names: Iterable[str], make: Callable[[str], Value]) -> Mapping[str, Value]:
+def derive_mapping(
+    source: Mapping[str, object], names: Iterable[str], make: Callable[[str], Value]
+) -> Mapping[str, Value]:
     """Map each name to `make(name)`: lazily if `source`, which `make` reads, is lazy, and otherwise all at once."""
-    values = Lazy(names, make)
-    return values if isinstance(source, Lazy) else dict(values)
+    values = LazyMapping(names, make)
+    return values if isinstance(source, LazyMapping) else dict(values)

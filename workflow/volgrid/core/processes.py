@@ -26,7 +26,7 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 ALLOCATIONS_PER_COLLECTION = 100_000
 
 
-def spare_the_collector() -> None:
+def reduce_garbage_collection() -> None:
     """Make this process collect garbage seldom, and not at all when it exits."""
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     atexit.register(gc.freeze)
@@ -37,7 +37,7 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def in_parallel(label: str, function: Callable[[Any], Result], items: Sequence[Any], cores: int) -> list[Result]:
+def parallel_map(label: str, function: Callable[[Any], Result], items: Sequence[Any], cores: int) -> list[Result]:
     """Apply a function to each item in up to `cores` processes, with a progress bar. The results keep their order."""
     from volgrid.core.progress import progress
 

@@ -8,7 +8,7 @@ earlier rows, so that new data never change them.
 import numpy as np
 import pandas as pd
 
-from volgrid.core.arrays import Flags, Floats, following, previous  # noqa: F401  MOVED
+from volgrid.core.arrays import Flags, Floats, previous
 
 # The window of the median absolute return: about a quarter of daily bars.
 SCALE_WINDOW_ROWS = 60
@@ -49,7 +49,7 @@ def median_of_last_three(values: Floats) -> Floats:
     return np.asarray(np.maximum(np.minimum(lag_1, lag_2), np.minimum(np.maximum(lag_1, lag_2), previous(lag_2))))
 
 
-def times_usual(values: Floats, rows: Flags) -> Floats:
+def ratio_to_recent_median(values: Floats, rows: Flags) -> Floats:
     """Divide each value by the median of the positive values in the `RATIO_WINDOW_ROWS` rows before it.
 
     To save time, only the flagged `rows` are computed. The result is NaN at the others, and wherever the value is not

@@ -26,28 +26,28 @@ from pydantic import (
 from volgrid.core.errors import VolgridError
 
 # The names of assets, models and the like become parts of file names, so they are short and plain.
-NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,38}[A-Za-z0-9])?")
+NAME_PATTERN = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,38}[A-Za-z0-9])?")
 
 
-def nearest(misspelt: object, known: Iterable[str]) -> str:
+def did_you_mean(misspelt: object, known: Iterable[str]) -> str:
     """Return "did you mean 'x'?" for the known name that is closest, ignoring case, or "" if none is close."""
     by_lower_case = {name.lower(): name for name in known}
     matches = get_close_matches(str(misspelt).lower(), by_lower_case, n=1)
     return f"did you mean '{by_lower_case[matches[0]]}'?" if matches else ""
 
 
-def unknown(noun: str, name: object, known: Collection[str]) -> str:
+def unknown_name_message(noun: str, name: object, known: Collection[str]) -> str:
     """Return a message such as "unknown model 'garhc'; did you mean 'garch'?", or one that lists the choices."""
-    return f"unknown {noun} '{name}'; {nearest(name, known) or 'choose from ' + ', '.join(known)}"
+    return f"unknown {noun} '{name}'; {did_you_mean(name, known) or 'choose from ' + ', '.join(known)}"
 
 
-def usable_name(text: str) -> str:
+def to_valid_name(text: str) -> str:
     """Turn any text into a name that matches `NAME_PATTERN`, so that "S&P 500" becomes "S_P_500"."""
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9]+", "_", letters)[:40].strip("_") or "unnamed"
 
 
-def quoted(value: object, description: str) -> str:
+def require_string(value: object, description: str) -> str:
     """Return the value if it is a string. Without quotes, YAML reads a name like ON or 7203 as another type."""
     if not isinstance(value, str):
         raise ValueError(f"YAML read {description} as {value!r}, not as text; put it in quotes")
@@ -56,10 +56,10 @@ def quoted(value: object, description: str) -> str:
 
 def check_name(value: object) -> str:
     """Return the value if it is a valid name, and otherwise raise a ValueError that suggests one."""
-    name = quoted(value, "this name")
-    if not NAME.fullmatch(name):
+    name = require_string(value, "this name")
+    if not NAME_PATTERN.fullmatch(name):
         raise ValueError(
-            f"'{name}' cannot be a name (up to 40 letters and digits, with _ . - inside); use '{usable_name(name)}'"
+            f"'{name}' cannot be a name (up to 40 letters and digits, with _ . - inside); use '{to_valid_name(name)}'"
         )
     return name
 
@@ -98,10 +98,12 @@ def _to_naive_utc(moment: datetime) -> datetime:
 
 Name = Annotated[str, BeforeValidator(check_name)]
 # A selection: true for all, false for none, or a list of names.
-Choice = Annotated[bool | tuple[str, ...], PlainValidator(_boolean_or_names), PlainSerializer(lambda choice: choice)]
+BooleanOrNames = Annotated[
+    bool | tuple[str, ...], PlainValidator(_boolean_or_names), PlainSerializer(lambda choice: choice)
+]
 # The inclusive bounds of a span of time, without a time zone. A time that is given with a zone is converted to UTC.
-Start = Annotated[datetime, BeforeValidator(_refuse_number), AfterValidator(_to_naive_utc)]
-End = Annotated[datetime, BeforeValidator(_end_of_day), AfterValidator(_to_naive_utc)]
+StartTime = Annotated[datetime, BeforeValidator(_refuse_number), AfterValidator(_to_naive_utc)]
+EndTime = Annotated[datetime, BeforeValidator(_end_of_day), AfterValidator(_to_naive_utc)]
 
 
 class Settings(BaseModel):
@@ -116,7 +118,7 @@ class Settings(BaseModel):
         if isinstance(values, dict):
             for key in values:
                 if key not in cls.model_fields:
-                    raise ValueError(unknown("key", key, cls.model_fields))
+                    raise ValueError(unknown_name_message("key", key, cls.model_fields))
         return values
 
     @classmethod

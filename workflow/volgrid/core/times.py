@@ -23,7 +23,7 @@ MAX_INTRADAY_SPACING = 12 * HOUR
 SPACING_SAMPLE_TIMES = 200
 
 
-def instants(times: pd.Series) -> Times:
+def to_utc_array(times: pd.Series) -> Times:
     """Return the times as an array in microseconds, converted to UTC if they have a zone."""
     return times.to_numpy(dtype="datetime64[us]")
 
@@ -34,16 +34,16 @@ def weekdays(times: Times) -> NDArray[np.int64]:
     return (times.astype("datetime64[D]").astype(np.int64) + THURSDAY) % 7
 
 
-def step(times: pd.Series) -> pd.Timedelta:
+def modal_spacing(times: pd.Series) -> pd.Timedelta:
     """Return the most common spacing between the oldest times, or one day if there is only one distinct time."""
-    intervals = np.diff(np.sort(instants(times), kind="stable"))
+    intervals = np.diff(np.sort(to_utc_array(times), kind="stable"))
     oldest = intervals[intervals > np.timedelta64(0, "us")][: SPACING_SAMPLE_TIMES - 1]
     spacings, counts = np.unique(oldest, return_counts=True)
     return pd.Timedelta(spacings[counts.argmax()]) if len(counts) else DAY
 
 
 def is_intraday(times: pd.Series) -> bool:
-    return bool(step(times) <= MAX_INTRADAY_SPACING)
+    return bool(modal_spacing(times) <= MAX_INTRADAY_SPACING)
 
 
 def show_time(time: object) -> str:
@@ -53,7 +53,7 @@ def show_time(time: object) -> str:
     return f"{time:%Y-%m-%d}" if time == time.normalize() else f"{time:%Y-%m-%d %H:%M}"
 
 
-def within(times: Times, start: datetime | None, end: datetime | None) -> NDArray[np.bool_]:
+def is_between(times: Times, start: datetime | None, end: datetime | None) -> NDArray[np.bool_]:
     """Flag the times from `start` to `end`, both included. A bound of None leaves that side open."""
     times = times.astype("datetime64[us]")
     return (times >= np.datetime64(start or datetime.min)) & (times <= np.datetime64(end or datetime.max))

@@ -13,14 +13,14 @@ from volgrid.core.kernels import kernel
 MAX_SHARE_OF_SUM = 0.05
 # In a short sample a value may still be this many times the mean, so that ordinary large moves count in full. For a
 # squared return, that is a move of 5.5 standard deviations.
-LEAST_LIMIT = 30.0
+MIN_CAP_MULTIPLE = 30.0
 # Relative differences below this are rounding error.
 TOLERANCE = 1e-12
 
 
-def limit(count: Ints | int) -> Floats:
+def cap_multiple(count: Ints | int) -> Floats:
     """Return k, the cap as a multiple of the mean, for a sample of `count` values."""
-    return np.asarray(np.maximum(MAX_SHARE_OF_SUM * count, LEAST_LIMIT))
+    return np.asarray(np.maximum(MAX_SHARE_OF_SUM * count, MIN_CAP_MULTIPLE))
 
 
 def winsorised_mean(values: Floats, counts: Ints | None = None) -> Floats:
@@ -31,7 +31,7 @@ def winsorised_mean(values: Floats, counts: Ints | None = None) -> Floats:
     samples = values.reshape(-1, values.shape[-1])
     counts = samples.shape[1] - np.isnan(samples).sum(axis=1) if counts is None else counts.ravel()
     edges = np.arange(len(samples) + 1) * samples.shape[1]
-    return window_means(samples.ravel(), edges[:-1], edges[1:], counts, limit(counts)).reshape(values.shape[:-1])
+    return window_means(samples.ravel(), edges[:-1], edges[1:], counts, cap_multiple(counts)).reshape(values.shape[:-1])
 
 
 @kernel
@@ -63,4 +63,4 @@ def window_means(values: Floats, starts: Ints, ends: Ints, counts: Ints, multipl
 
 def winsorise(values: Floats) -> Floats:
     """Cap the values of one series, so that their plain mean is their `winsorised_mean`."""
-    return np.minimum(values, limit(len(values)) * winsorised_mean(values))
+    return np.minimum(values, cap_multiple(len(values)) * winsorised_mean(values))

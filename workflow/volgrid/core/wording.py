@@ -12,7 +12,7 @@ def printable(text: str) -> str:
     return CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def listing(names: Iterable[str], named: int | None = 5, rest: str = "others") -> str:
+def join_names(names: Iterable[str], named: int | None = 5, rest: str = "others") -> str:
     """Join names as "a, b and c".
 
     A long list is cut after `named` names, and ends with a count and the word `rest`, as in "a, b and 7 others". It is
@@ -24,21 +24,21 @@ def listing(names: Iterable[str], named: int | None = 5, rest: str = "others") -
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
-def counted(count: int, noun: str) -> str:
+def format_count(count: int, noun: str) -> str:
     """Return a count with its noun, as in "1 period" or "1,000 periods"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def level_name(level: float) -> str:
+def format_level(level: float) -> str:
     """Write a probability as a percentage, so that 0.025 becomes "2.5%"."""
     return f"{100 * level:g}%"
 
 
-def sentences(*parts: str) -> str:
+def join_sentences(*parts: str) -> str:
     """Join the parts with spaces, skipping any that are empty."""
     return " ".join(filter(None, parts))
 
 
-def first_lines(lines: list[str], rest: str, most: int = 20) -> list[str]:
+def truncate_lines(lines: list[str], rest: str, most: int = 20) -> list[str]:
     """Keep at most `most` lines, and count the others in a last line. `rest` is the plural noun for them."""
     return [*lines[:most], f"... and {len(lines) - most} more {rest}"] if len(lines) > most else lines[:]

@@ -11,8 +11,8 @@ from typing import Annotated, Literal, Self
 import pandas as pd
 from pydantic import BeforeValidator, Field, PositiveFloat, PrivateAttr, model_validator
 
-from volgrid.core.settings import End, Name, Start, as_list
-from volgrid.io.offers import plain, setting
+from volgrid.core.settings import EndTime, Name, StartTime, as_list
+from volgrid.io.setting_offers import format_setting, to_yaml_value
 from volgrid.io.source import Source
 
 Units = Literal["variance", "percent_variance", "volatility", "percent_volatility"]
@@ -29,7 +29,7 @@ def _parse_duration(value: object) -> timedelta:
 
 
 Duration = Annotated[timedelta, BeforeValidator(_parse_duration)]
-RowTimes = Annotated[tuple[Start, ...], BeforeValidator(as_list)]
+RowTimes = Annotated[tuple[StartTime, ...], BeforeValidator(as_list)]
 
 
 class DatedSource(Source):
@@ -43,7 +43,7 @@ class DatedSource(Source):
 
     def offer(self, key: str, value: object) -> str:
         """Format a setting as YAML for a message, so that the user can paste it into the study file."""
-        return setting(key, plain(value))
+        return format_setting(key, to_yaml_value(value))
 
     def offer_rows(self, key: Literal["drop_rows", "keep_rows"], rows: Iterable[datetime]) -> str:
         """Format a setting that adds `rows` to those already listed, which a pasted setting would otherwise lose."""
@@ -76,9 +76,9 @@ class Asset(DatedSource):
         description="The exchange whose calendar applies: `us`, or a code such as `XTKS`. Any other text is a label. "
         "Assets with the same market close together.",
     )
-    start: Start | None = Field(None, description="The first date to use.")
-    end: End | None = Field(None, description="The last date to use.")
-    splits: dict[Start, PositiveFloat] = Field(
+    start: StartTime | None = Field(None, description="The first date to use.")
+    end: EndTime | None = Field(None, description="The last date to use.")
+    splits: dict[StartTime, PositiveFloat] = Field(
         {}, description="New shares per old share, by the first date at the new price. 1 confirms a real move."
     )
     has_splits: bool = Field(True, description="False says that the asset never splits, so that a crash is no split.")
@@ -123,7 +123,7 @@ class Asset(DatedSource):
     _overrides: Mapping[str, Mapping[str, object]] | None = PrivateAttr(None)
 
     @property
-    def known_as(self) -> str:
+    def source_symbol(self) -> str:
         """The symbol as the file or Yahoo spells it, such as "^GSPC", which need not be a valid asset name."""
         return self.symbol or self.ticker or self.name
 
@@ -140,7 +140,7 @@ class Asset(DatedSource):
         if self._overrides is None or self.symbol is None:
             return super().offer(key, value)
         symbol_settings = {**self._overrides.get(self.symbol, {}), key: value}
-        return setting("overrides", plain({**self._overrides, self.symbol: symbol_settings}))
+        return format_setting("overrides", to_yaml_value({**self._overrides, self.symbol: symbol_settings}))
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:

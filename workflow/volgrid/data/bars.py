@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.arrays import Flags, Floats, Ints, previous
-from volgrid.core.times import MAX_INTRADAY_SPACING, Times, instants, step
+from volgrid.core.times import MAX_INTRADAY_SPACING, Times, modal_spacing, to_utc_array
 from volgrid.data.estimators import MEASURE_PREFIX
-from volgrid.io.names import PRICES
-from volgrid.io.offers import written
+from volgrid.io.column_names import PRICE_ROLES
+from volgrid.io.setting_offers import format_moment
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Bars:
             local_time = local_time + table["utc_offset"].to_numpy(dtype="timedelta64[us]")
         numeric = [name for name in table.columns if name not in ("time", "utc_offset")]
         columns = {name: table[name].to_numpy(dtype=float, copy=True) for name in numeric}
-        return cls(time, local_time, columns, step(table["time"]), "utc_offset" in table)
+        return cls(time, local_time, columns, modal_spacing(table["time"]), "utc_offset" in table)
 
     def __len__(self) -> int:
         return len(self.local_time)
@@ -69,10 +69,10 @@ class Bars:
     @property
     def price_columns(self) -> list[str]:
         """The names of the columns that an adjustment, such as for a split, must rescale."""
-        return [name for name in (*PRICES, "previous_close") if name in self]
+        return [name for name in (*PRICE_ROLES, "previous_close") if name in self]
 
     @property
-    def own_measures(self) -> list[str]:
+    def measure_columns(self) -> list[str]:
         """The names of the columns that hold realized measures to be forecast."""
         return [name for name in self.columns if name == "realized" or name.startswith(MEASURE_PREFIX)]
 
@@ -81,7 +81,7 @@ class Bars:
         return np.reshape([self[name] for name in names], (len(names), len(self)))
 
     @property
-    def widths(self) -> Floats:
+    def log_ranges(self) -> Floats:
         """ln(high / low) for each row."""
         return np.log(self["high"] / self["low"])
 
@@ -109,15 +109,15 @@ class Bars:
     def timestamp(self, row: int) -> pd.Timestamp:
         return pd.Timestamp(self.local_time[row])
 
-    def moments(self, rows: Flags | Ints) -> list[pd.Timestamp]:
+    def timestamps(self, rows: Flags | Ints) -> list[pd.Timestamp]:
         return list(pd.DatetimeIndex(self.local_time[rows]))
 
     def date_text(self, row: int) -> str:
         """Return a row's local date or time as a message shows it."""
-        return written(self.timestamp(row))
+        return format_moment(self.timestamp(row))
 
     def to_table(self) -> pd.DataFrame:
         table = pd.DataFrame({"time": self.time, **self.columns})
         if self.has_offsets:
-            table["utc_offset"] = self.local_time - instants(table["time"])
+            table["utc_offset"] = self.local_time - to_utc_array(table["time"])
         return table

@@ -9,7 +9,16 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.arrays import Flags, Floats, count_before
-from volgrid.core.times import DAILY_PERIODS_A_YEAR, DAY, ONE_DAY, SATURDAY, Times, instants, step, weekdays
+from volgrid.core.times import (
+    DAILY_PERIODS_A_YEAR,
+    DAY,
+    ONE_DAY,
+    SATURDAY,
+    Times,
+    modal_spacing,
+    to_utc_array,
+    weekdays,
+)
 from volgrid.data.sessions import exchange_code, sessions_of
 
 YEAR_DAYS = 365.25
@@ -23,13 +32,13 @@ THIN_SHARE = 0.06
 SEVEN_DAY_SATURDAY_SHARE = 0.1
 
 # The most days from one row to the next across a long weekend, such as Easter.
-LONG_WEEKEND = 5
+LONG_WEEKEND_DAYS = 5
 # A gap must also exceed this many spacings, so that weekly or monthly rows are not gaps.
 GAP_SPACINGS = 3
 # A pause of up to this many days passes for a holiday in any market that has holidays.
 ORDINARY_HOLIDAY_DAYS = 7
 # A pause of up to this many days does so if it recurs yearly, as the Lunar New Year does in Taiwan.
-LONGEST_HOLIDAY = 13
+LONGEST_HOLIDAY_DAYS = 13
 # A yearly holiday may move by this many days from one year to the next.
 HOLIDAY_DRIFT_DAYS = 25
 # Vendors and calendars disagree about single days, so one missing session is not a gap.
@@ -51,7 +60,7 @@ def _days_since_previous(times: Times) -> Floats:
 
 def follows_pause(times: Times, spacing: pd.Timedelta) -> Flags:
     """Flag the rows that follow a pause longer than a long weekend, which may be a holiday or a gap."""
-    return _days_since_previous(times) > max(LONG_WEEKEND, GAP_SPACINGS * spacing / DAY)
+    return _days_since_previous(times) > max(LONG_WEEKEND_DAYS, GAP_SPACINGS * spacing / DAY)
 
 
 def _recurs_yearly(times: Times, after_pause: Flags) -> Flags:
@@ -98,7 +107,7 @@ def _spanned_without_calendar(times: Times, spacing: pd.Timedelta) -> Floats:
     days = _days_since_previous(times)
     saturdays = count_before(weekdays(times) == SATURDAY, HABIT_ROWS)
     trades_every_day = saturdays > SEVEN_DAY_SATURDAY_SHARE * np.minimum(np.arange(len(times)), HABIT_ROWS)
-    is_holiday = (days <= ORDINARY_HOLIDAY_DAYS) | ((days <= LONGEST_HOLIDAY) & _recurs_yearly(times, after_pause))
+    is_holiday = (days <= ORDINARY_HOLIDAY_DAYS) | ((days <= LONGEST_HOLIDAY_DAYS) & _recurs_yearly(times, after_pause))
     after_gap = after_pause & (~is_holiday | trades_every_day)
     ordinary = ~after_gap & (days > 0)
     mean_days = (np.cumsum(days * ordinary) + spacing / DAY) / (np.cumsum(ordinary) + 1)
@@ -110,7 +119,7 @@ def periods_per_year(times: pd.Series) -> float:
 
     It is measured on the whole weeks that no gap touches, and then rounded to a customary number if one is near.
     """
-    stamps, spacing = instants(times), step(times)
+    stamps, spacing = to_utc_array(times), modal_spacing(times)
     weeks = (stamps - stamps[0]) // np.timedelta64(7, "D")
     periods_by_week = np.bincount(weeks)[:-1].astype(float)
     after_gap = follows_pause(stamps, spacing)
@@ -129,7 +138,7 @@ def periods_per_year(times: pd.Series) -> float:
     return customary if abs(measured / customary - 1) < CUSTOMARY_YEAR_TOLERANCE else round(measured, 1)
 
 
-def spans(times: pd.Series) -> dict[str, int]:
+def named_horizons(times: pd.Series) -> dict[str, int]:
     """Return the default horizons of `volgrid forecast` in periods, such as {"day": 1, "week": 5, "month": 22}."""
     times = times.tail(FREQUENCY_PERIODS)
     per_year = periods_per_year(times)

@@ -19,16 +19,16 @@ from volgrid.data.futures import join_contracts
 from volgrid.data.idle import idle_rows
 from volgrid.data.jumps import check_jumps, jumps_from_adjustment
 from volgrid.data.last_bar import is_unfinished
-from volgrid.data.sessions import NOW, AsOf
+from volgrid.data.sessions import DEFAULT_AS_OF, AsOf
+from volgrid.io.column_names import CONTRACT_ROLES, PRICE_ROLES
 from volgrid.io.data_check import DataCheck
-from volgrid.io.names import CONTRACT_KEYS, PRICES
 
 # Weekend rows are normal, and are not reported, if Saturdays and Sundays are each over this share of the rows. That is
 # about a third of their share in a market that trades every day.
 NORMAL_WEEKEND_DAY_SHARE = 0.05
 
 
-def clean(table: pd.DataFrame, asset: Asset, check: DataCheck, as_of: AsOf = NOW) -> pd.DataFrame:
+def clean(table: pd.DataFrame, asset: Asset, check: DataCheck, as_of: AsOf = DEFAULT_AS_OF) -> pd.DataFrame:
     """Return the table's rows, repaired and adjusted for corporate actions.
 
     Every finding is recorded in `check`, and suspect prices are added to `check.stops`. A fault that makes further
@@ -36,7 +36,7 @@ def clean(table: pd.DataFrame, asset: Asset, check: DataCheck, as_of: AsOf = NOW
     without trading, and an unfinished last row.
     """
     # Reduce the table to one row for each time, with a usable value.
-    contracts = table.filter(CONTRACT_KEYS)
+    contracts = table.filter(CONTRACT_ROLES)
     bars = Bars.from_table(table.drop(columns=contracts.columns))
     last_time_in_file = bars.local_time[-1]
     wanted = selection.wanted_rows(bars, asset, as_of, check)
@@ -45,7 +45,7 @@ def clean(table: pd.DataFrame, asset: Asset, check: DataCheck, as_of: AsOf = NOW
         bars = join_contracts(bars, contracts[wanted], asset, check)
         asset = asset.model_copy(update={"has_splits": False})
     bars = selection.drop_repeated_times(bars, asset, check)
-    units.settle_kind(bars, asset)
+    units.reinterpret_closes(bars, asset)
     if "return" in bars:
         units.convert_returns(bars, asset)
     bars = selection.drop_missing(bars, asset, check)
@@ -105,7 +105,7 @@ def _restore_idle_rows(table: pd.DataFrame, idle_bars: Bars) -> pd.DataFrame:
     idle_table = idle_bars.to_table().filter(table.columns).assign(used=False)
     if "close" in table:
         last_close = table["close"].to_numpy()[table["time"].searchsorted(idle_table["time"]) - 1]
-        idle_table = idle_table.assign(**{name: last_close for name in PRICES if name in table})
+        idle_table = idle_table.assign(**{name: last_close for name in PRICE_ROLES if name in table})
     return pd.concat([table, idle_table]).sort_values("time", ignore_index=True)
 
 
@@ -133,11 +133,11 @@ def _stop_at_suspected_actions(bars: Bars, settled: Flags, check: DataCheck) -> 
 
     That stop goes first, since a column of the file is better evidence than any guess from the prices.
     """
-    for action in check.clues:
+    for action in check.suspected_actions:
         rows = bars.time.isin(action.times) & ~settled
         if rows[1:].any():
             check.note("explained_jumps", bars.time[rows])
-            check.stops.insert(0, action.stop)
+            check.stops.insert(0, action.notice)
 
 
 def _note_calendar_findings(bars: Bars, asset: Asset, check: DataCheck) -> None:

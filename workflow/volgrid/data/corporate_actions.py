@@ -16,7 +16,7 @@ from volgrid.core.robust_scale import log_returns
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.io.data_check import DataCheck, Rescaling
-from volgrid.io.offers import written
+from volgrid.io.setting_offers import format_moment
 
 # A smaller log difference between two prices or factors comes from rounding or a small dividend, and is ignored.
 MIN_LOG_ADJUSTMENT = 0.01
@@ -59,8 +59,8 @@ def apply_splits(bars: Bars, asset: Asset, check: DataCheck) -> Flags:
         observed_ratio = bars["close"][row - 1] / bars["close"][row]
         if abs(np.log(observed_ratio / ratio)) > abs(np.log(observed_ratio)):
             raise VolgridError(
-                f"`splits` gives {ratio:g} for {written(date)}, but the price was divided by {observed_ratio:.3g} "
-                "then; check the date, or remove the entry if the prices are already adjusted"
+                f"`splits` gives {ratio:g} for {format_moment(date)}, but the price was divided by "
+                f"{observed_ratio:.3g} then; check the date, or remove the entry if the prices are already adjusted"
             )
         if ratio == 1:
             real_moves[row] = True

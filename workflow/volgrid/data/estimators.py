@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from volgrid.core.arrays import Floats, trailing_sum
-from volgrid.core.settings import Settings, unknown
+from volgrid.core.settings import Settings, unknown_name_message
 from volgrid.data.asset import Duration
 from volgrid.works import Work
 
@@ -121,7 +121,7 @@ def rogers_satchell(periods: Periods) -> Floats:
     return high_term + _log_ratio(periods, "low", "close") * _log_ratio(periods, "low", "open")
 
 
-def overnight(periods: Periods) -> Floats:
+def overnight_return(periods: Periods) -> Floats:
     """Return the log return from the previous close to the open."""
     return np.asarray(periods["return"]) - _log_ratio(periods, "close", "open")
 
@@ -216,7 +216,7 @@ class Estimator(Settings):
         if values.get("kind") in INTRADAY_MEASURES[1:]:
             values = {"measure": values["kind"], **values, "kind": "realized"}
         if str(values.get("kind")) not in KINDS:
-            raise ValueError(unknown("estimator", values.get("kind"), KINDS))
+            raise ValueError(unknown_name_message("estimator", values.get("kind"), KINDS))
         if values["kind"] == "yang_zhang" and values.get("window") == 1:
             raise ValueError("yang_zhang needs a window of 2 or more")
         return {"window": KINDS[values["kind"]].default_window, **values}
@@ -247,7 +247,7 @@ class Estimator(Settings):
         return MEASURE_PREFIX + " ".join([self.measure, *options])
 
     @property
-    def meaning(self) -> EstimatorDescription:
+    def description(self) -> EstimatorDescription:
         description = KINDS[self.kind].description
         if self.kind == "realized":
             user_column = EstimatorDescription(f"the realized measure {self.measure}")
@@ -278,7 +278,7 @@ class Estimator(Settings):
         if self.kind == "yang_zhang":
             k = 0.34 / (1.34 + (self.window + 1) / (self.window - 1))
             averaged = (1 - k) * averaged
-            return_series = [overnight(periods), np.sqrt(k) * _log_ratio(periods, "close", "open")]
+            return_series = [overnight_return(periods), np.sqrt(k) * _log_ratio(periods, "close", "open")]
         missing = np.isnan(averaged + sum(return_series))
         if "single" not in periods or not missing.any():
             return averaged, return_series

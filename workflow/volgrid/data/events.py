@@ -10,7 +10,7 @@ import pandas as pd
 
 from volgrid.core.arrays import Flags, Ints
 from volgrid.core.errors import Notice, VolgridError
-from volgrid.core.times import DAY, ONE_DAY, step
+from volgrid.core.times import DAY, ONE_DAY, modal_spacing
 from volgrid.data.sessions import sessions_of, weekmask
 
 EVENT_PREFIX = "e_"
@@ -24,7 +24,7 @@ RECENT_EVENTS = 8
 DEFAULT_EVENT_SPACING = 91 * ONE_DAY
 
 
-def marked(marks: Ints, steps: int) -> Flags:
+def unpack_marks(marks: Ints, steps: int) -> Flags:
     """Unpack marks to shape (rows, 1 + steps). Column k says whether an event is known to fall k periods later."""
     # Steps beyond the last mark all read the sign bit, which is never set.
     bits = np.minimum(np.arange(steps + 1), MAX_STEPS_AHEAD + 1)
@@ -36,7 +36,7 @@ def event_marks(events: pd.DataFrame, times: pd.Series, market: str | None = Non
 
     The periods ahead are counted in the market's sessions, and not in the asset's later rows, which were not yet known.
     """
-    if step(times) != DAY:
+    if modal_spacing(times) != DAY:
         raise VolgridError("events need daily periods; remove them from this study")
     days = times.to_numpy("datetime64[D]")
     sessions = sessions_of(market, weekmask(days))
@@ -71,7 +71,7 @@ def upcoming_events(name: str, events: pd.DataFrame, times: pd.Series, market: s
     ]
 
 
-def run_out(name: str, events: pd.DataFrame, times: pd.Series, notice_days: int) -> list[Notice]:
+def calendar_end_warnings(name: str, events: pd.DataFrame, times: pd.Series, notice_days: int) -> list[Notice]:
     """Return a warning if the calendar has ended, in that its next event should be known by the last period.
 
     `notice_days` is how long in advance an event is normally announced.

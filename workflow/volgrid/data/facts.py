@@ -11,7 +11,7 @@ import pandas as pd
 from volgrid.core.errors import Notice
 from volgrid.data.rules import AuditRow
 from volgrid.data.sessions import Sessions, closing_group, sessions_of
-from volgrid.io.data_check import Currency
+from volgrid.io.data_check import QuoteCurrency
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class SeriesFacts:
     # The data warnings that go with a forecast from the last period.
     warnings: list[Notice]
     # Why no forecast of this series can be scored, if that is so.
-    unscored: Notice | None
+    unscored_reason: Notice | None
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class AssetFacts:
     # The periods in a year, by recent data and by the data before the first forecast. Backtests of trading size their
     # positions with the second, to avoid look-ahead.
     periods_per_year: float
-    per_year_at_start: float
+    initial_periods_per_year: float
     # By estimator: either its series, or the reason why it has none.
     series: dict[str, SeriesFacts]
     faults: dict[str, Notice]
@@ -62,13 +62,13 @@ class AssetFacts:
     # A sentence that names the sheet that was read and the columns that were not used. It may be empty.
     parts_read: str
     # For each coming event: how many periods ahead it falls, and its notice.
-    upcoming: list[tuple[int, Notice]]
+    upcoming_events: list[tuple[int, Notice]]
     # The names of the study's event calendars that have events for this asset.
-    calendars: tuple[str, ...]
+    event_calendars: tuple[str, ...]
     # The currency that a column of the file gives, if any.
-    currency: Currency | None
+    currency: QuoteCurrency | None
     # The digest of the table of corporate actions, or None if the prices needed no adjustment.
-    actions: str | None
+    actions_digest: str | None
     # Whether the file quotes closes, which valuing a quantity needs, rather than only returns.
     has_closes: bool
     # Whether the series was joined from futures contracts.
@@ -81,11 +81,11 @@ class AssetFacts:
     weekmask: str
     # The time up to which the data are current. It is `last`, but later if a thinly traded asset has further rows
     # without a trade, and earlier if the last row is a copy from a frozen feed.
-    last_seen: pd.Timestamp
+    current_through: pd.Timestamp
     # Whether the study sets `end`, so that old data are intended.
     has_end: bool
     # This is set if the file has only closes, and the last one equals the one before.
-    repeat: "RepeatedClose | None"
+    repeated_close: "RepeatedClose | None"
     # This is set if an update suspects the newest row.
     provisional: "Provisional | None" = None
 
@@ -95,9 +95,9 @@ class AssetFacts:
         return closing_group(self.market)
 
     @property
-    def last_new(self) -> pd.Timestamp:
+    def last_fresh(self) -> pd.Timestamp:
         """The time of its last period that is not a copy from a frozen feed."""
-        return min(self.last, self.last_seen)
+        return min(self.last, self.current_through)
 
     @property
     def sessions(self) -> Sessions:
@@ -106,8 +106,12 @@ class AssetFacts:
     @property
     def digests(self) -> list[str]:
         """The digests of all the frames that belong to this asset."""
-        digests = [self.data_hash, *filter(None, [self.actions]), *(series.digest for series in self.series.values())]
-        return digests + (self.provisional.without.digests if self.provisional else [])
+        digests = [
+            self.data_hash,
+            *filter(None, [self.actions_digest]),
+            *(series.digest for series in self.series.values()),
+        ]
+        return digests + (self.provisional.without_row.digests if self.provisional else [])
 
 
 @dataclass(frozen=True)
@@ -125,4 +129,4 @@ class Provisional:
     """An update's record of a suspect newest row: why it is suspect, and the same asset read without that row."""
 
     notice: Notice
-    without: AssetFacts
+    without_row: AssetFacts

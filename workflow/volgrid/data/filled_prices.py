@@ -14,7 +14,7 @@ from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.data.idle import unchanged_rows
 from volgrid.io.data_check import DataCheck
-from volgrid.io.offers import written
+from volgrid.io.setting_offers import format_moment
 
 # A pattern of price changes must hold this many times running, which is about a quarter of weekly prices.
 PATTERN_REPEATS = 12
@@ -77,9 +77,9 @@ def _refuse_repeated_prices(bars: Bars, unchanged: Flags, asset: Asset, check: D
 
     if in_pattern.any():
         check.note("slow_prices", bars.time[in_pattern])
-        dates = tuple(bars.moments(in_pattern))
+        dates = tuple(bars.timestamps(in_pattern))
         text = (
-            f"up to {written(dates[-1])} the price is new only every few rows, at a steady rhythm, "
+            f"up to {format_moment(dates[-1])} the price is new only every few rows, at a steady rhythm, "
             "and repeated between, so those rows are not periods"
         )
         advice = f"Use only the new prices, with {asset.offer('drop_repeats', True)}"
@@ -120,7 +120,7 @@ def check_weekends(bars: Bars, asset: Asset, check: DataCheck) -> None:
         check.note("made_up_weekends", bars.time[made_up])
         check.stop(
             "made_up_weekends",
-            bars.moments(made_up),
+            bars.timestamps(made_up),
             f"weekends such as that of {bars.date_text(made_up[-1])} hold prices made from Monday's, by "
             "copying or interpolation, and no trading",
             f"Leave them out with {asset.offer('drop_weekends', True)}",

@@ -16,7 +16,7 @@ from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.data.corporate_actions import rescale
 from volgrid.data.selection import REPEATED_DATES_ADVICE
-from volgrid.io.contracts import parse_codes
+from volgrid.io.contracts import parse_contract_names
 from volgrid.io.data_check import DataCheck
 
 # On days when no contract trades, as on a holiday, each one's last volume is carried forward for up to this many rows.
@@ -80,7 +80,7 @@ def _expiries(quotes: pd.DataFrame) -> pd.Series:
     """Return each row's expiry as the file gives it, or else the last day of the month in the contract's name."""
     stated = quotes["expiry"] if "expiry" in quotes else pd.Series(pd.NaT, quotes.index, "datetime64[us]")
     expiries = stated.groupby(quotes["contract"]).ffill()
-    codes = parse_codes(quotes["contract"].unique())
+    codes = parse_contract_names(quotes["contract"].unique())
     undated = quotes[expiries.isna()]
     for (name, quote_year), rows in undated.groupby(["contract", undated["day"].dt.year]):
         code = codes.get(name)
@@ -137,7 +137,7 @@ def _refuse_negative_prices(held: pd.DataFrame, bars: Bars, asset: Asset) -> Non
     else:
         # The contract was not held when it closed below zero, but its first return starts from that close.
         price, row = first["prior_close"], int(np.flatnonzero(is_negative[: first["row"]])[-1])
-    dates = bars.moments(is_negative & (bars.local_time >= bars.local_time[row]))
+    dates = bars.timestamps(is_negative & (bars.local_time >= bars.local_time[row]))
     safe_roll_days = max(int((affected["expiry"] - affected["day"]).dt.days.max()) + 1, 0)
     opening = "Leave"
     if safe_roll_days > asset.roll_days:

@@ -13,8 +13,8 @@ from volgrid.core.times import DAY, SATURDAY, is_intraday, weekdays
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.data.calendar import HABIT_ROWS, THIN_SHARE
+from volgrid.io.column_names import PRICE_ROLES
 from volgrid.io.data_check import DataCheck
-from volgrid.io.names import PRICES
 
 # Unchanged prices are not put down to chance if the asset's own history makes them less likely than this.
 MIN_CHANCE_PROBABILITY = 1e-3
@@ -92,20 +92,20 @@ def refuse_constant_price(table: pd.DataFrame) -> None:
     """Raise if cleaned bars keep one price, as a money market fund's do. A portfolio counts such an asset as cash."""
     if "close" not in table or len(table) < CONSTANT_MIN_ROWS or {"return", "realized"} & set(table):
         return
-    prices, close = table.filter(PRICES).to_numpy(), table["close"].to_numpy()
+    prices, close = table.filter(PRICE_ROLES).to_numpy(), table["close"].to_numpy()
     is_narrow = np.nanmax(prices) - np.nanmin(prices) <= CONSTANT_MAX_RANGE * close[-1]
     if is_narrow and np.mean(close[1:] == close[:-1]) >= CONSTANT_REPEAT_SHARE and not is_intraday(table["time"]):
         text = f"its price stays at {close[-1]:g}, so it has no volatility to forecast"
         raise VolgridError(Notice(CONSTANT_PRICE, text, "a portfolio that holds it counts it as cash"))
 
 
-def last_seen(times: pd.Series, check: DataCheck) -> pd.Timestamp:
+def current_through(times: pd.Series, check: DataCheck) -> pd.Timestamp:
     """Return the time up to which an asset's data are current, given the times of its periods.
 
     That is the last period or, for a thinly traded asset, any later idle row. In other assets, idle rows at the end
     mean a halt or a frozen feed.
     """
     year_start, last_period = times.tail(HABIT_ROWS).iloc[0], times.iloc[-1]
-    idle_times = pd.DatetimeIndex(check.found.get("no_trading", [])).tz_localize(None)
+    idle_times = pd.DatetimeIndex(check.findings.get("no_trading", [])).tz_localize(None)
     idle_weekdays = (idle_times > year_start) & (idle_times < last_period) & (idle_times.day_of_week < SATURDAY)
     return max(last_period, idle_times.max()) if idle_weekdays.sum() > THIN_SHARE * HABIT_ROWS else last_period

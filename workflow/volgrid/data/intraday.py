@@ -15,11 +15,11 @@ import pandas as pd
 from volgrid.core.arrays import run_length
 from volgrid.core.errors import VolgridError
 from volgrid.core.robust_scale import baseline_scale, log_returns
-from volgrid.core.times import HOUR, step
+from volgrid.core.times import HOUR, modal_spacing
 from volgrid.data.asset import Asset
 from volgrid.data.estimators import INTRADAY_MEASURES, Estimator
 from volgrid.data.last_bar import MAX_CALM_SCALES
-from volgrid.data.realized import measure_of
+from volgrid.data.realized import realized_measure
 from volgrid.data.selection import MAX_MISSING_AT_END
 from volgrid.data.sessions import sessions_of
 from volgrid.data.trading_days import place_bars
@@ -44,7 +44,7 @@ def aggregate_bars(
 
     The standard realized measures are always computed. Each of the `estimators` that needs another adds a column.
     """
-    bar_length = step(bars["time"])
+    bar_length = modal_spacing(bars["time"])
     if asset.period == "hour" and bar_length > HOUR:
         raise VolgridError(f"bars of {bar_length} cannot make hours; use `period: day`")
     placement = place_bars(bars, asset, bar_length)
@@ -134,7 +134,7 @@ def _estimator_measure(
     coarse_returns = {time: returns.to_numpy() for time, returns in returns_at(asset_sampling).groupby(level=0)}
     return pd.Series(
         {
-            time: measure_of(estimator, returns.to_numpy(), coarse_returns[time])
+            time: realized_measure(estimator, returns.to_numpy(), coarse_returns[time])
             for time, returns in returns_at(estimator.sampling or default_sampling).groupby(level=0)
         }
     )

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.arrays import Flags, Floats, following, previous
-from volgrid.core.robust_scale import log_returns, median_of_last_three, robust_scale, times_usual
+from volgrid.core.robust_scale import log_returns, median_of_last_three, ratio_to_recent_median, robust_scale
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.data.calendar import HABIT_ROWS
@@ -105,11 +105,11 @@ class CloseMoves:
     @classmethod
     def from_bars(cls, bars: Bars, close: Floats, scale: Floats) -> Self:
         returns = log_returns(close)
-        size, log_range = np.abs(returns), bars.widths
+        size, log_range = np.abs(returns), bars.log_ranges
         large = size > RECENT_SPIKE.scales * scale
-        range_multiple = times_usual(log_range, large)
+        range_multiple = ratio_to_recent_median(log_range, large)
         # A split multiplies the volume by its ratio, so only what exceeds that counts.
-        volume_multiple = times_usual(bars["volume"], large) * np.exp(-size)
+        volume_multiple = ratio_to_recent_median(bars["volume"], large) * np.exp(-size)
         is_unusual = (range_multiple > UNUSUAL_MULTIPLE) | (range_multiple * volume_multiple > STRONG_MULTIPLE)
         has_evidence = (
             (log_range > CORROBORATING_RANGE_SHARE * size)
@@ -130,7 +130,7 @@ class CloseMoves:
 
 
 def _has_heavy_volume(bars: Bars, rows: Flags) -> Flags:
-    return times_usual(bars["volume"], rows) > UNUSUAL_MULTIPLE
+    return ratio_to_recent_median(bars["volume"], rows) > UNUSUAL_MULTIPLE
 
 
 def check_jumps(
@@ -237,7 +237,7 @@ def _closes_reversed_by_open(bars: Bars, moves: CloseMoves) -> Flags:
     suspect &= bars.intraday | moves.is_recent | (size > END_JUMP.log_return)
     suspect &= np.abs(moves.returns + following(bars.overnight_returns)) < RESIDUAL_SHARE * size
     # A real panic shows in the volume, or in the range of the next bar.
-    return suspect & ~_has_heavy_volume(bars, suspect) & ~(following(bars.widths) > size / CONTINUED_RANGE_DIVISOR)
+    return suspect & ~_has_heavy_volume(bars, suspect) & ~(following(bars.log_ranges) > size / CONTINUED_RANGE_DIVISOR)
 
 
 def _bad_ticks(bars: Bars, moves: CloseMoves) -> Flags:
@@ -246,7 +246,7 @@ def _bad_ticks(bars: Bars, moves: CloseMoves) -> Flags:
     They are an open that the bar's close reverses, a close that the next close reverses, and the very last close. In
     each case the bars around it are calm.
     """
-    returns, log_range = moves.returns, bars.widths
+    returns, log_range = moves.returns, bars.log_ranges
     opening_gap = np.abs(bars.overnight_returns)
     open_to_close = np.abs(np.log(bars["close"] / bars["open"]))
     bad_open = (

@@ -9,7 +9,7 @@ from datetime import date
 import numpy as np
 
 from volgrid.core.arrays import Floats
-from volgrid.core.robust_scale import RATIO_WINDOW_ROWS, baseline_scale, log_returns, times_usual
+from volgrid.core.robust_scale import RATIO_WINDOW_ROWS, baseline_scale, log_returns, ratio_to_recent_median
 from volgrid.core.times import DAY
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
@@ -38,10 +38,10 @@ def is_unfinished(bars: Bars, asset: Asset, as_of: AsOf, check: DataCheck) -> bo
     if sessions.relative_length(bars.local_time[-1:]) < 1:  # A scheduled half day is quiet by nature.
         return False
     is_last = np.arange(len(bars)) == len(bars) - 1
-    ranges = bars.widths if "high" in bars and "low" in bars else np.sqrt(bars["realized"])
+    ranges = bars.log_ranges if "high" in bars and "low" in bars else np.sqrt(bars["realized"])
     # Either ratio is NaN if the file lacks the columns. A tiny value counts unless the other contradicts it.
-    range_ratio = 0.0 if ranges[-1] == 0 else times_usual(ranges, is_last)[-1]
-    volume_ratio = times_usual(bars["volume"], is_last)[-1]
+    range_ratio = 0.0 if ranges[-1] == 0 else ratio_to_recent_median(ranges, is_last)[-1]
+    volume_ratio = ratio_to_recent_median(bars["volume"], is_last)[-1]
     is_tiny = range_ratio < TINY_RANGE_SHARE and _is_rarely_so_small(ranges) and not volume_ratio > PARTIAL_DAY_SHARE
     is_tiny |= volume_ratio < TINY_VOLUME_SHARE and _is_rarely_so_small(bars["volume"]) and not range_ratio > 1
     # A download holds today's bar only once the market has closed, and a calendar has removed any unclosed one.

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.arrays import Flags, Floats
-from volgrid.core.robust_scale import times_usual
+from volgrid.core.robust_scale import ratio_to_recent_median
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.io.data_check import DataCheck
@@ -49,11 +49,11 @@ def _split_moves(bars: Bars, returns: Floats) -> Floats:
 def looks_like_split(bars: Bars, returns: Floats, scale: Floats) -> Flags:
     size, moves = np.abs(returns), _split_moves(bars, returns)
     rows_from_end = np.arange(len(bars), 0, -1)
-    small_split = ~np.isnan(bars.widths) & (np.abs(moves[:, None] + np.log(SMALL_SPLITS)) < SMALL_SPLIT_TOLERANCE).any(
-        axis=1
-    )
-    ordinary_range = times_usual(bars.widths, small_split) < ORDINARY_MULTIPLE
-    heavy_volume = times_usual(bars["volume"], small_split) > ORDINARY_MULTIPLE
+    small_split = ~np.isnan(bars.log_ranges) & (
+        np.abs(moves[:, None] + np.log(SMALL_SPLITS)) < SMALL_SPLIT_TOLERANCE
+    ).any(axis=1)
+    ordinary_range = ratio_to_recent_median(bars.log_ranges, small_split) < ORDINARY_MULTIPLE
+    heavy_volume = ratio_to_recent_median(bars["volume"], small_split) > ORDINARY_MULTIPLE
     small_split &= (rows_from_end <= RECENT_ROWS) | (
         ordinary_range & ~heavy_volume & (rows_from_end <= SMALL_SPLIT_ROWS)
     )
@@ -82,7 +82,7 @@ def stop_at_splits(bars: Bars, asset: Asset, returns: Floats, scale: Floats, lik
     rows = np.flatnonzero(likely).tolist()
     if not rows:
         return
-    dates = bars.moments(likely)
+    dates = bars.timestamps(likely)
 
     def splits_setting(new_splits: dict[pd.Timestamp, float]) -> str:
         return asset.offer("splits", dict(sorted({**asset.splits, **new_splits}.items())))
@@ -103,7 +103,7 @@ def stop_at_splits(bars: Bars, asset: Asset, returns: Floats, scale: Floats, lik
         f"If it is real, keep it with {if_real}. For a split or a change of unit, set {' or '.join(split_settings)}. "
         "The ratio is a guess from the move, which holds that day's own return too, so look it up"
     )
-    if check.found.get("splits"):
+    if check.findings.get("splits"):
         advice += ". This comes after the splits already given, so check those"
     if likely[-1]:
         advice += f". If the last row is a typo, leave it out with {asset.offer_rows('drop_rows', dates[-1:])}"

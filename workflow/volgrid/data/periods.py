@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from volgrid.core.errors import VolgridError, about
+from volgrid.core.errors import VolgridError, prefix_errors
 from volgrid.core.robust_scale import log_returns
-from volgrid.core.times import instants, is_intraday, step, weekdays
+from volgrid.core.times import is_intraday, modal_spacing, to_utc_array, weekdays
 from volgrid.data.asset import Asset
 from volgrid.data.calendar import periods_spanned
 from volgrid.data.cleaning import clean
@@ -21,7 +21,7 @@ from volgrid.data.idle import refuse_constant_price
 from volgrid.data.intraday import aggregate_bars
 from volgrid.data.predictors import align_predictor
 from volgrid.data.series import PREDICTOR_PREFIX
-from volgrid.data.sessions import NOW, AsOf
+from volgrid.data.sessions import DEFAULT_AS_OF, AsOf
 from volgrid.io.data_check import DataCheck
 
 
@@ -43,20 +43,20 @@ class CheckedAsset:
         """The reasons why the asset cannot be used, as text."""
         return list(map(str, self.check.stops))
 
-    def checked(self) -> pd.DataFrame:
+    def periods_or_raise(self) -> pd.DataFrame:
         """Return the periods, or raise a VolgridError with every reason why they cannot be used."""
         if self.periods is None or self.check.stops:
             raise VolgridError(*self.check.stops)
         return self.periods
 
 
-def examine(
+def check_asset(
     table: pd.DataFrame,
     asset: Asset,
     check: DataCheck,
     predictors: Mapping[str, pd.DataFrame] | None = None,
     estimators: Iterable[Estimator] = (),
-    as_of: AsOf = NOW,
+    as_of: AsOf = DEFAULT_AS_OF,
 ) -> CheckedAsset:
     """Clean a table that the reader made, and turn it into periods. Faults are recorded in `check`, and not raised."""
     result = CheckedAsset(check, asset)
@@ -96,19 +96,19 @@ def to_periods(
     if bars.empty:
         raise VolgridError("no period has enough bars; check `session` and `min_coverage`")
 
-    times = pd.Series(instants(bars["time"]))
+    times = pd.Series(to_utc_array(bars["time"]))
     columns = {name: bars[name].to_numpy() for name in bars.columns if name not in ("time", "utc_offset")}
     if "volume" in columns:
         # Until a volume has been recorded, a zero means that it is unknown.
         columns["volume"] = np.where(np.maximum.accumulate(columns["volume"] > 0), columns["volume"], np.nan)
     if "close" in columns and "return" not in columns:
-        spanned = periods_spanned(instants(times), step(times), asset.market)
+        spanned = periods_spanned(to_utc_array(times), modal_spacing(times), asset.market)
         check.note("long_gaps", times[spanned > 1])
         columns["return"] = np.where(return_unknown, np.nan, log_returns(columns["close"]) / np.sqrt(spanned))
     if "slot" not in columns:
-        columns["slot"] = times.dt.hour.to_numpy() if is_intraday(times) else weekdays(instants(times))
+        columns["slot"] = times.dt.hour.to_numpy() if is_intraday(times) else weekdays(to_utc_array(times))
     for predictor in asset.predictors:
-        with about(f"predictor {predictor.name}"):
+        with prefix_errors(f"predictor {predictor.name}"):
             table = (predictors or {})[predictor.name]
             columns[PREDICTOR_PREFIX + predictor.name] = align_predictor(predictor, table, asset, times, check)
     return pd.DataFrame({"time": times, **columns})

@@ -12,14 +12,24 @@ import pandas as pd
 
 from volgrid.core.arrays import Flags, Floats
 from volgrid.core.errors import Notice, VolgridError
-from volgrid.core.times import DAY, FRIDAY, ONE_DAY, SPACING_SAMPLE_TIMES, Times, instants, is_intraday, step, weekdays
+from volgrid.core.times import (
+    DAY,
+    FRIDAY,
+    ONE_DAY,
+    SPACING_SAMPLE_TIMES,
+    Times,
+    is_intraday,
+    modal_spacing,
+    to_utc_array,
+    weekdays,
+)
 from volgrid.data.asset import Asset, Predictor
 from volgrid.data.bars import Bars
 from volgrid.data.jumps import predictor_spikes
 from volgrid.data.selection import drop_repeated_times, stop_at_suspect_rows
 from volgrid.data.sessions import closing_group
 from volgrid.io.data_check import DataCheck
-from volgrid.io.offers import written
+from volgrid.io.setting_offers import format_moment
 
 # A value older than this many of the predictor's own periods stops the asset, so that it cannot pass for current.
 STALE_PERIODS = 15
@@ -61,8 +71,8 @@ def align_predictor(
     if predictor.lag is None and closes_together and bars.spacing < MIN_MONTHLY_SPACING:
         predictor = predictor.model_copy(update={"lag": 0})
 
-    period_ends = instants(times if is_intraday(times) else times + DAY)
-    known_from = _known_from(bars, predictor, step(times))
+    period_ends = to_utc_array(times if is_intraday(times) else times + DAY)
+    known_from = _known_from(bars, predictor, modal_spacing(times))
     same_moment_counts = predictor.lag is not None or bars.intraday
     # For each period: the predictor's latest known row, and the row that is used after any lag.
     latest_rows = np.searchsorted(known_from, period_ends, side="right" if same_moment_counts else "left") - 1
@@ -77,11 +87,13 @@ def align_predictor(
     if stale.any():
         time = times.iloc[int(stale.argmax())]
         advice = f"extend it, or give the asset {asset.offer('end', (time - DAY).normalize())}"
-        raise VolgridError(Notice("late_predictors", f"it has no recent value on {written(time)}", advice, (time,)))
+        raise VolgridError(
+            Notice("late_predictors", f"it has no recent value on {format_moment(time)}", advice, (time,))
+        )
     is_old = ages[-1] > (LATE_PERIODS * predictor_period + HOLIDAY_ALLOWANCE).to_timedelta64()
     # A daily predictor of a daily asset needs no allowance, since the asset's own rows show the trading days.
     periods_on_last_value = len(times) - np.searchsorted(latest_rows, latest_rows[-1])
-    is_overused = periods_on_last_value > LATE_PERIODS and bars.spacing <= DAY <= step(times)
+    is_overused = periods_on_last_value > LATE_PERIODS and bars.spacing <= DAY <= modal_spacing(times)
     if latest_rows[-1] == len(bars) - 1 and (is_old or is_overused):
         check.note("late_predictors", [f"{predictor.name} ends on {bars.date_text(-1)}"])
 
@@ -121,7 +133,7 @@ def _known_from(bars: Bars, predictor: Predictor, asset_spacing: pd.Timedelta) -
 
     That is the end of the value's own period or, for a monthly or quarterly figure without `lag`, of the next one.
     """
-    stamps = instants(pd.Series(bars.time))
+    stamps = to_utc_array(pd.Series(bars.time))
     if bars.intraday:
         return stamps + bars.spacing.to_timedelta64() if predictor.stamp == "start" else stamps
     is_monthly = bars.spacing >= MIN_MONTHLY_SPACING

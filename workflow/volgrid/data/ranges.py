@@ -12,7 +12,7 @@ import pandas as pd
 
 from volgrid.core.arrays import Flags, Floats, count_before, following, previous, run_length
 from volgrid.core.errors import VolgridError
-from volgrid.core.robust_scale import log_returns, times_usual
+from volgrid.core.robust_scale import log_returns, ratio_to_recent_median
 from volgrid.data.asset import Asset
 from volgrid.data.bars import Bars
 from volgrid.io.data_check import DataCheck
@@ -117,10 +117,10 @@ def _has_bad_wick(bars: Bars, low: Floats, high: Floats, scale: Floats, user_kep
     if not suspect.any():
         return suspect
     return_size, log_range = np.abs(log_returns(bars["close"])), np.log(high / low)
-    volume_multiple = times_usual(bars["volume"], suspect)
+    volume_multiple = ratio_to_recent_median(bars["volume"], suspect)
     excused = (wick <= MAX_EXCUSED_DISTANCE) & (
         (wick < PROPORTIONATE_MULTIPLE * return_size)
-        | (times_usual(log_range, suspect) < PROPORTIONATE_MULTIPLE)
+        | (ratio_to_recent_median(log_range, suspect) < PROPORTIONATE_MULTIPLE)
         | (volume_multiple > HEAVY_VOLUME_MULTIPLE)
         | ((volume_multiple > 1) & (volume_multiple * return_size / scale > VOLUME_TIMES_SCALES))
     )
@@ -184,7 +184,7 @@ def check_alignment(bars: Bars, asset: Asset, check: DataCheck) -> None:
     affected = count_before(equals_open, window) >= MISALIGNED_SHARE * window
     if bars.intraday or window < MIN_ALIGNMENT_ROWS or not affected.any():
         return
-    tolerance = ALIGNMENT_TOLERANCE * bars.widths
+    tolerance = ALIGNMENT_TOLERANCE * bars.log_ranges
     contains_next = count_before(_distance_outside(following(close), low, high) <= tolerance, window)
     contains_previous = count_before(_distance_outside(previous(close), low, high) <= tolerance, window)
     if contains_next[affected].mean() <= contains_previous[affected].mean():

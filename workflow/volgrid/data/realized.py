@@ -13,7 +13,7 @@ from volgrid.data.estimators import Estimator
 PARZEN_CONSTANT = 3.5134
 
 
-def measure_of(estimator: Estimator, returns: Floats, coarse_returns: Floats) -> float:
+def realized_measure(estimator: Estimator, returns: Floats, coarse_returns: Floats) -> float:
     """Return the estimator's measure of the M `returns` r, or NaN if they are too few or the result is negative.
 
     - realized: sum of r[i]^2

@@ -16,7 +16,7 @@ from volgrid.core.times import DAY, MONDAY, SATURDAY, is_intraday, show_time
 from volgrid.data.asset import Asset
 from volgrid.data.calendar import FREQUENCY_PERIODS, periods_per_year
 from volgrid.data.estimators import Estimator
-from volgrid.io.data_check import PARTS_OF_A_FILE, DataCheck
+from volgrid.io.data_check import FILE_PART_LABELS, DataCheck
 
 RULES = {
     "sheet": "The sheet of a workbook, or the file inside a zip, that was read.",
@@ -75,17 +75,17 @@ RULES = {
 # A finding causes a warning only within this many last periods, the month that weighs most in a forecast.
 WARNING_PERIODS = 22
 # A sentence or an audit row names this many dates, to stay short.
-SHOWN = 3
+DATES_SHOWN = 3
 # A notice holds at most this many dates, since some rules fire on nearly every row.
-MOST_DATES = 100
+MAX_NOTICE_DATES = 100
 # From this many on, gaps or missing sessions are normal for the asset, as with long holidays, and cause no warning.
 HABITUAL_GAPS = 5
 # The rules that find nothing in a sound price file.
-REPAIRS = ("bad_high_low", "bad_open", "non_positive", "unrecorded_range", "long_gaps", "unproven_move")
+DEFECT_RULES = ("bad_high_low", "bad_open", "non_positive", "unrecorded_range", "long_gaps", "unproven_move")
 # The rules that find copied opens, each with what the open is a copy of.
 COPIED_OPENS = {"stale_open": "the previous close", "open_is_close": "the close"}
 # A market with this many periods a year never closes on a weekday, so its open is rightly the previous close.
-ROUND_THE_CLOCK = 260
+ROUND_THE_CLOCK_PERIODS_A_YEAR = 260
 # By rule, why a row after the last period is not used. Each text completes "The period of <date> ...".
 LEFT_OUT_REASONS = {
     "unfinished_period": "looks unfinished",
@@ -118,23 +118,25 @@ class AuditRow(NamedTuple):
     rule: str
 
 
-def audit_of(check: DataCheck) -> list[AuditRow]:
+def audit_rows(check: DataCheck) -> list[AuditRow]:
     """Return a row for every rule that was applied, even if it found nothing."""
     rows = []
     for name, description in RULES.items():
-        if name in check.found:
-            findings = check.found[name]
-            examples = findings if name in PARTS_OF_A_FILE else findings[:SHOWN]
+        if name in check.findings:
+            findings = check.findings[name]
+            examples = findings if name in FILE_PART_LABELS else findings[:DATES_SHOWN]
             rows.append(AuditRow(name, len(findings), "; ".join(map(show_time, examples)), description))
     return rows
 
 
-def found_by(check: DataCheck) -> list[Notice]:
+def audit_notices(check: DataCheck) -> list[Notice]:
     """Return a notice for each rule that found something, with the latest dates."""
     notices = []
-    for name, count, examples, description in audit_of(check):
+    for name, count, examples, description in audit_rows(check):
         if count:
-            dates = tuple(finding for finding in check.found[name][-MOST_DATES:] if isinstance(finding, pd.Timestamp))
+            dates = tuple(
+                finding for finding in check.findings[name][-MAX_NOTICE_DATES:] if isinstance(finding, pd.Timestamp)
+            )
             summary = f"{count:,}" if dates else examples
             notices.append(Notice(name, f"{description} Found: {summary}.", dates=dates))
     return notices
@@ -145,13 +147,13 @@ def data_warnings(check: DataCheck, periods: pd.DataFrame, estimator: Estimator,
     recent_times = periods["time"].tail(WARNING_PERIODS)
     recent = {rule: _findings_since(check, rule, recent_times.iloc[0]) for rule in RECENT_WARNINGS}
     # The warning about a long gap already covers these two.
-    if recent["long_gaps"] or len(check.found.get("gaps", [])) >= HABITUAL_GAPS:
+    if recent["long_gaps"] or len(check.findings.get("gaps", [])) >= HABITUAL_GAPS:
         recent["gaps"] = []
     if recent["long_gaps"] or len(recent["missing_sessions"]) >= HABITUAL_GAPS:
         recent["missing_sessions"] = []
     notices = _unused_last_rows(check, recent_times, asset)
     notices += [_dated_notice(rule, RECENT_WARNINGS[rule], times) for rule, times in recent.items() if times]
-    for finding in check.found.get("late_predictors", []):
+    for finding in check.findings.get("late_predictors", []):
         notices.append(Notice("late_predictors", f"The predictor {finding}, and its last value stands in."))
 
     if set(estimator.columns) <= set(periods.columns):
@@ -167,7 +169,10 @@ def data_warnings(check: DataCheck, periods: pd.DataFrame, estimator: Estimator,
         copies = len(_findings_since(check, rule, recent_times.iloc[0]))
         if "open" not in estimator.columns or copies <= len(recent_times) / 2:
             continue
-        if rule != "stale_open" or periods_per_year(periods["time"].tail(FREQUENCY_PERIODS)) < ROUND_THE_CLOCK:
+        if (
+            rule != "stale_open"
+            or periods_per_year(periods["time"].tail(FREQUENCY_PERIODS)) < ROUND_THE_CLOCK_PERIODS_A_YEAR
+        ):
             text = f"Most recent opens repeat {original}, which distorts {estimator.kind}"
             notices.append(Notice(rule, text, "parkinson needs none."))
     return notices
@@ -176,7 +181,7 @@ def data_warnings(check: DataCheck, periods: pd.DataFrame, estimator: Estimator,
 def _findings_since(check: DataCheck, rule: str, start: pd.Timestamp) -> list[pd.Timestamp]:
     """Return the times of a rule's findings from `start` on, in UTC like the periods. They are recorded in order."""
     times: list[pd.Timestamp] = []
-    for finding in reversed(check.found.get(rule, [])):
+    for finding in reversed(check.findings.get(rule, [])):
         if isinstance(finding, pd.Timestamp):
             time = finding.tz_convert(None) if finding.tz else finding
             if time < start:
@@ -187,8 +192,8 @@ def _findings_since(check: DataCheck, rule: str, start: pd.Timestamp) -> list[pd
 
 def _dated_notice(kind: str, template: str, times: list[pd.Timestamp]) -> Notice:
     """Make a notice whose text names the latest of the times in place of {}."""
-    more = f" and {len(times) - SHOWN} earlier" if len(times) > SHOWN else ""
-    return Notice(kind, template.format(", ".join(map(show_time, times[-SHOWN:])) + more), dates=tuple(times))
+    more = f" and {len(times) - DATES_SHOWN} earlier" if len(times) > DATES_SHOWN else ""
+    return Notice(kind, template.format(", ".join(map(show_time, times[-DATES_SHOWN:])) + more), dates=tuple(times))
 
 
 def _unused_last_rows(check: DataCheck, recent_times: pd.Series, asset: Asset) -> list[Notice]:

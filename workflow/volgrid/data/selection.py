@@ -11,13 +11,13 @@ import numpy as np
 
 from volgrid.core.arrays import Flags, run_length
 from volgrid.core.errors import Notice, VolgridError
-from volgrid.core.times import ONE_DAY, SATURDAY, weekdays, within
+from volgrid.core.times import ONE_DAY, SATURDAY, is_between, weekdays
 from volgrid.data.asset import Asset, DatedSource
 from volgrid.data.bars import Bars
 from volgrid.data.sessions import AsOf, exchange_code, sessions_of
+from volgrid.io.column_names import MEASURE_ROLES, PRICE_ROLES
 from volgrid.io.data_check import DataCheck
-from volgrid.io.names import MEASURES, PRICES
-from volgrid.io.offers import dates_of, written
+from volgrid.io.setting_offers import format_moment, format_moments
 
 # More periods than this without a value, at the end of the data, stop the asset, since its forecast would be old.
 MAX_MISSING_AT_END = 5
@@ -51,7 +51,7 @@ FREQUENCIES = (
 
 def wanted_rows(bars: Bars, asset: Asset, as_of: AsOf, check: DataCheck) -> Flags:
     """Flag the rows that remain after `start`, `end`, `drop_rows` and `drop_weekends`, and that are not too new."""
-    in_span = within(bars.local_time, asset.start, asset.end)
+    in_span = is_between(bars.local_time, asset.start, asset.end)
     if not in_span.any():
         raise VolgridError(
             f"no row lies between `start` and `end`; the file covers {bars.date_text(0)} to {bars.date_text(-1)}"
@@ -96,9 +96,9 @@ def drop_repeated_times(bars: Bars, source: DatedSource, check: DataCheck) -> Ba
     """Keep one row for each time as `repeated_dates` says, or raise. The reader has already merged identical rows."""
     surplus = bars.time.duplicated(keep=source.repeated_dates or "first")
     if surplus.any() and not source.repeated_dates:
-        repeated = sorted(set(bars.moments(surplus)))
+        repeated = sorted(set(bars.timestamps(surplus)))
         more = " and more" if len(repeated) > MAX_REPEATS_LISTED else ""
-        text = f"duplicate times have conflicting values: {dates_of(repeated[:MAX_REPEATS_LISTED])}{more}"
+        text = f"duplicate times have conflicting values: {format_moments(repeated[:MAX_REPEATS_LISTED])}{more}"
         advice = (
             f"{REPEATED_DATES_ADVICE}. If the data hold several tickers, name their column in `columns` and set "
             "`symbol`"
@@ -112,7 +112,7 @@ def drop_repeated_times(bars: Bars, source: DatedSource, check: DataCheck) -> Ba
 
 def drop_missing(bars: Bars, asset: Asset, check: DataCheck) -> Bars:
     """Blank impossible values, and drop the rows that have no close or, in a file without prices, no measure."""
-    measures = [name for name in MEASURES if name in bars]
+    measures = [name for name in MEASURE_ROLES if name in bars]
     required = [name for name in ("close", "adj_close") if name in bars] or measures[:1]
     if not required:
         raise VolgridError("the data have no close, return or realized measure; name the column with `columns`")
@@ -120,15 +120,15 @@ def drop_missing(bars: Bars, asset: Asset, check: DataCheck) -> Bars:
     if negative.sum() > MAX_NEGATIVE_CLOSES:
         raise VolgridError(
             f"these are not prices, since they cross zero: the close is negative on {negative.sum():,} rows, from "
-            f"{written(bars.moments(negative)[0])}. A yield, a spread or a power price has no log return; supply the "
-            "price or the returns of something that can be held"
+            f"{format_moment(bars.timestamps(negative)[0])}. A yield, a spread or a power price has no log return; "
+            "supply the price or the returns of something that can be held"
         )
 
-    prices = [name for name in (*PRICES, "adj_close") if name in bars]
+    prices = [name for name in (*PRICE_ROLES, "adj_close") if name in bars]
     check.note("non_positive", bars.time[(bars.stacked(prices) <= 0).any(axis=0)])
     for name in (*prices, "previous_close"):
         bars.discard((bars[name] <= 0) | np.isinf(bars[name]), name)
-    for name in (*MEASURES, *bars.own_measures, "volume"):
+    for name in (*MEASURE_ROLES, *bars.measure_columns, "volume"):
         bars.discard((bars[name] < 0) | np.isinf(bars[name]), name)
 
     missing = np.isnan(bars.stacked(required).sum(axis=0))
@@ -154,18 +154,18 @@ def _stop_at_unusable_closes(
         cause = "is negative, which has no log return," if ends_negative else "is missing or zero"
         check.stop(
             "missing_close",
-            bars.moments(np.arange(last_usable + 1, len(bars))),
+            bars.timestamps(np.arange(last_usable + 1, len(bars))),
             f"the {column_name} {cause} from {bars.date_text(last_usable + 1)} to the last row, so a forecast would "
             "start from an old price",
             f"Supply positive values, or accept that with {asset.offer('end', bars.timestamp(last_usable))}",
         )
     elif negative.any():
-        dates = bars.moments(negative)
+        dates = bars.timestamps(negative)
         restart = bars.timestamp(np.flatnonzero(negative)[-1] + 1)
         check.stop(
             "non_positive",
             dates,
-            f"the close is negative on {dates_of(dates)}, and has no log return there",
+            f"the close is negative on {format_moments(dates)}, and has no log return there",
             f"Take the return across it, with {asset.offer_rows('drop_rows', dates)}, or use what follows, with "
             f"{asset.offer('start', restart)}. For a future, a file of its contracts avoids it",
         )
@@ -183,11 +183,11 @@ def stop_at_suspect_rows(
     for reason, rows in suspects.items():
         new_rows = rows & ~confirmed & ~unsettled
         if new_rows.any():
-            clauses.append(f"doubtful row on {dates_of(bars.moments(new_rows))}: {reason}")
+            clauses.append(f"doubtful row on {format_moments(bars.timestamps(new_rows))}: {reason}")
         unsettled |= new_rows
     check.note("doubtful_rows", bars.time[unsettled])
     if clauses:
-        dates = bars.moments(unsettled)
+        dates = bars.timestamps(unsettled)
         check.stop(
             "doubtful_rows",
             dates,
@@ -218,7 +218,7 @@ def check_frequency(bars: Bars, asset: Asset, check: DataCheck) -> None:
         "frequency_change",
         [start],
         f"the bars change their frequency: they are {first_frequency.name} at first, and {last_frequency.name} from "
-        f"{written(start)}",
+        f"{format_moment(start)}",
         f"Use the last part, with {asset.offer('start', start)}, or the first, with "
         f"{asset.offer('end', bars.timestamp(end_of_first + 1))}",
     )

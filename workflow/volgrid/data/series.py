@@ -9,14 +9,14 @@ import pandas as pd
 
 from volgrid.core.arrays import Flags, Floats, count_before, run_length
 from volgrid.core.errors import TOO_SHORT, UNSUITABLE, Notice, VolgridError
-from volgrid.core.times import instants, step
-from volgrid.core.wording import counted
+from volgrid.core.times import modal_spacing, to_utc_array
+from volgrid.core.wording import format_count
 from volgrid.data.asset import Asset
 from volgrid.data.calendar import periods_spanned
 from volgrid.data.estimators import INTRADAY_MEASURES, MEASURE_PREFIX, Estimator
 from volgrid.data.selection import MAX_MISSING_AT_END
-from volgrid.io.names import MEASURES
-from volgrid.io.offers import written
+from volgrid.io.column_names import MEASURE_ROLES
+from volgrid.io.setting_offers import format_moment
 
 # The columns that a model reads unless it declares others.
 CORE_COLUMNS = ("time", "return", "variance", "single", "typical", "observed")
@@ -69,7 +69,7 @@ def variance_series(periods: pd.DataFrame, estimator: Estimator, asset: Asset | 
         raise _too_short((~missing).sum())
     unobserved = missing.copy()
     if "return" in estimator.columns:
-        unobserved |= periods_spanned(instants(periods["time"]), step(periods["time"]), asset.market) > 1
+        unobserved |= periods_spanned(to_utc_array(periods["time"]), modal_spacing(periods["time"]), asset.market) > 1
 
     first = int(missing.argmin())
     other_measures = [name for name in periods if name.startswith(MEASURE_PREFIX) and name not in estimator.columns]
@@ -90,7 +90,7 @@ def variance_series(periods: pd.DataFrame, estimator: Estimator, asset: Asset | 
 
 
 def _too_short(period_count: int) -> VolgridError:
-    text = f"the history is too short: it has {counted(period_count, 'period')}"
+    text = f"the history is too short: it has {format_count(period_count, 'period')}"
     return VolgridError(Notice(TOO_SHORT, text, "supply a longer history"))
 
 
@@ -129,12 +129,12 @@ def _refuse_long_runs(times: pd.Series, missing: Flags, estimator: Estimator, as
     if run_lengths[-1] > MAX_MISSING_AT_END:
         last = len(missing) - 1
         first = last + 1 - run_lengths[last]
-        where = f"in the last {run_lengths[last]} periods, from {written(times.iloc[first])}"
+        where = f"in the last {run_lengths[last]} periods, from {format_moment(times.iloc[first])}"
         advice = f"accept an old forecast with {asset.offer('end', times.iloc[first - 1])}"
     elif run_lengths.max() > MAX_MISSING_RUN:
         last = int(np.flatnonzero(run_lengths > MAX_MISSING_RUN)[-1])
         first = last + 1 - run_lengths[last]
-        where = f"from {written(times.iloc[first])} to {written(times.iloc[last])}"
+        where = f"from {format_moment(times.iloc[first])} to {format_moment(times.iloc[last])}"
         advice = f"use what follows with {asset.offer('start', times.iloc[last + 1])}"
     else:
         return
@@ -159,7 +159,7 @@ def _fill_stand_ins(series: pd.DataFrame, single: Floats, missing: Flags, estima
     lower_bound = series["return"].to_numpy() ** 2 / (4 * np.log(2)) if "return" in series else 0.0
     single = np.where(missing, np.maximum(_recent_mean(single), lower_bound), single)
     if estimator.kind == "realized":
-        for name in {*MEASURES, *estimator.columns} & set(series.columns):
+        for name in {*MEASURE_ROLES, *estimator.columns} & set(series.columns):
             values = series[name].to_numpy()
             stand_in = single if name in estimator.columns else _recent_mean(values)
             series[name] = np.where(missing & np.isnan(values), stand_in, values)

@@ -110,7 +110,7 @@ class AsOf:
 
 
 # Outside an update, no particular close is expected.
-NOW = AsOf()
+DEFAULT_AS_OF = AsOf()
 
 
 def _clock() -> tuple[np.datetime64, np.datetime64]:

@@ -37,14 +37,14 @@ class Staleness:
         return Notice("stopped", text, dates=(self.last,))
 
 
-def last_repeat(periods: pd.DataFrame) -> RepeatedClose | None:
+def find_repeated_close(periods: pd.DataFrame) -> RepeatedClose | None:
     """Describe an unchanged last close, in periods that have no high and low to show whether there was trading."""
     if "return" not in periods or "high" in periods or len(periods) < 2 or periods["return"].iloc[-1] != 0:
         return None
     return RepeatedClose(periods["time"].iloc[-2], float((periods["return"].tail(HABIT_ROWS) == 0).mean()))
 
 
-def with_frozen_feeds(assets: Mapping[str, AssetFacts]) -> dict[str, AssetFacts]:
+def mark_frozen_feeds(assets: Mapping[str, AssetFacts]) -> dict[str, AssetFacts]:
     """Return the assets, with `current_through` moved back for those whose last row is a copy from a frozen feed.
 
     One unchanged close may be chance. It is a copy if all the assets of a market or a file that end on that date repeat
@@ -56,10 +56,12 @@ def with_frozen_feeds(assets: Mapping[str, AssetFacts]) -> dict[str, AssetFacts]
         groups[*facts.files, facts.last].append(facts)
     result = dict(assets)
     for group in groups.values():
-        repeats = {facts.name: facts.repeat for facts in group if facts.repeat}
+        repeats = {facts.name: facts.repeated_close for facts in group if facts.repeated_close}
         probability = np.prod([repeat.frequency for repeat in repeats.values()])
         if len(repeats) == len(group) > 1 and probability < MIN_CHANCE_PROBABILITY:
-            result |= {name: replace(assets[name], last_seen=repeat.original_time) for name, repeat in repeats.items()}
+            result |= {
+                name: replace(assets[name], current_through=repeat.original_time) for name, repeat in repeats.items()
+            }
     return result
 
 
@@ -67,7 +69,7 @@ def missed_sessions(facts: AssetFacts, through: np.datetime64) -> Times:
     """Return the sessions after the asset's data end, up to and including `through`, that have already closed."""
     is_low_frequency = facts.spacing > 2 * DAY
     grace = LOW_FREQUENCY_GRACE_PERIODS * facts.spacing if is_low_frequency else pd.Timedelta(0)
-    missed = facts.sessions.between((facts.last_seen + grace).to_datetime64(), through)
+    missed = facts.sessions.between((facts.current_through + grace).to_datetime64(), through)
     return missed[~facts.sessions.unclosed(missed)]
 
 
@@ -80,5 +82,5 @@ def stale_assets(assets: Mapping[str, AssetFacts], as_of: AsOf) -> dict[str, Sta
         missed = missed_sessions(facts, through)
         if len(missed):
             has_calendar = bool(facts.sessions.has_calendar(missed[-1]))
-            stale[name] = Staleness(facts.last_new, pd.Timestamp(missed[-1]), has_calendar)
+            stale[name] = Staleness(facts.last_fresh, pd.Timestamp(missed[-1]), has_calendar)
     return stale

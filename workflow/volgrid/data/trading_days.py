@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.times import DAY, HOUR, MONDAY, ONE_DAY, SATURDAY, SUNDAY, TUESDAY, Times, instants, weekdays
+from volgrid.core.times import DAY, HOUR, MONDAY, ONE_DAY, SATURDAY, SUNDAY, TUESDAY, Times, to_utc_array, weekdays
 from volgrid.data.asset import Asset
-from volgrid.io.clocks import find_night
+from volgrid.io.clocks import find_night_session
 
 ONE_HOUR = np.timedelta64(1, "h")
 MIDNIGHT = np.timedelta64(0, "us")
@@ -51,7 +51,7 @@ def place_bars(bars: pd.DataFrame, asset: Asset, bar_length: pd.Timedelta) -> pd
     # A trading day takes the date of a stated session's last second, or of an inferred day's middle.
     naming_moment = opening + session_length - pd.Timedelta(seconds=1)
     if not asset.session and asset.period == "day":
-        opening = pd.Series(_day_openings(instants(local_time)), index=local_time.index)
+        opening = pd.Series(_day_openings(to_utc_array(local_time)), index=local_time.index)
         naming_moment = opening + DAY / 2
     opening_date = (local_time - opening).dt.normalize()
     since_opening = local_time - opening - opening_date
@@ -141,7 +141,7 @@ def _week_opening(local_time: Times, row: int) -> np.timedelta64:
         week_start = max(local_time[row] - 7 * ONE_DAY, local_time[0])
         first, end = np.searchsorted(local_time, [week_start, week_start + 7 * ONE_DAY])
         week = local_time[first:end]
-        night = find_night(week)
+        night = find_night_session(week)
         runs_past_midnight = (week - week.astype("datetime64[D]") < ONE_HOUR).any()
         if night and night.pause >= (ONE_HOUR if runs_past_midnight else MIN_PAUSE_BEFORE_NIGHT):
             return night.start // OPENING_RESOLUTION * OPENING_RESOLUTION

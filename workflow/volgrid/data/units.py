@@ -11,15 +11,15 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from volgrid.core.arrays import Flags, Floats
+from volgrid.core.arrays import Flags, Floats, previous
 from volgrid.core.errors import VolgridError
-from volgrid.core.robust_scale import log_returns, previous, times_usual
+from volgrid.core.robust_scale import log_returns, ratio_to_recent_median
 from volgrid.data.asset import Asset, Units
 from volgrid.data.bars import Bars
 from volgrid.data.calendar import periods_per_year
 from volgrid.data.estimators import MEASURE_PREFIX
+from volgrid.io.column_names import MEASURE_ROLES, PERCENT_PATTERN
 from volgrid.io.data_check import DataCheck
-from volgrid.io.names import MEASURES, PERCENT
 
 # The median of a squared standard normal. Dividing a median squared return by it gives a robust variance.
 MEDIAN_SQUARED_NORMAL = 0.455
@@ -82,7 +82,7 @@ IMPLAUSIBLE_SPIKE_OVER_MEDIAN = 2000
 LAST_ROWS = 10
 
 
-def settle_kind(bars: Bars, asset: Asset) -> None:
+def reinterpret_closes(bars: Bars, asset: Asset) -> None:
     """Decide what a lone column of values, which the reader takes for closes, really holds.
 
     It becomes `return` or `realized` if the user has set the units of these and the values behave so. If they behave so
@@ -106,7 +106,7 @@ def settle_kind(bars: Bars, asset: Asset) -> None:
         )
     elif asset.realized_units and not _move_like_prices(values):
         bars.columns["realized"] = bars.columns.pop("close")
-    elif asset.realized_units and not (asset.has_measure_files or bars.own_measures):
+    elif asset.realized_units and not (asset.has_measure_files or bars.measure_columns):
         raise VolgridError(
             "`realized_units` is set, but the values move like prices; remove it, or name the measure's column "
             "with `columns: {realized: NAME}`"
@@ -184,7 +184,7 @@ def convert_returns(bars: Bars, asset: Asset) -> None:
         if (returns <= -1).any():
             raise VolgridError(
                 "a simple return of -100% or less has no logarithm; correct it, or leave it out with "
-                f"{asset.offer_rows('drop_rows', bars.moments(returns <= -1))}"
+                f"{asset.offer_rows('drop_rows', bars.timestamps(returns <= -1))}"
             )
         returns = np.log1p(returns)
     bars.columns["return"] = returns
@@ -197,7 +197,7 @@ def _units_in_header(header: str) -> str | None:
     """Return the `return_units` that a header states, as `log_return` and `Return (%)` do, or None."""
     is_log = re.search(r"(?i)log|(?<![a-z])ln(?![a-z])", header)
     # In spite of its name, pandas' pct_change gives fractions.
-    if re.search(PERCENT, header) and "pct_change" not in header.lower():
+    if re.search(PERCENT_PATTERN, header) and "pct_change" not in header.lower():
         return "percent_log" if is_log else "percent_simple"
     if is_log:
         return "log"
@@ -207,11 +207,11 @@ def _units_in_header(header: str) -> str | None:
 def convert_measures(bars: Bars, asset: Asset, check: DataCheck) -> None:
     """Check the units of the file's realized measures, and convert them all to variances of log returns."""
     units = asset.realized_units or "variance"
-    if bars.own_measures:
-        check.note("missing_measure", bars.time[np.isnan(bars.stacked(bars.own_measures)).any(axis=0)])
-    for name in bars.own_measures:
+    if bars.measure_columns:
+        check.note("missing_measure", bars.time[np.isnan(bars.stacked(bars.measure_columns)).any(axis=0)])
+    for name in bars.measure_columns:
         _check_measure_units(bars, name, asset, units)
-    for name in bars.columns.keys() & {*MEASURES, *bars.own_measures}:
+    for name in bars.columns.keys() & {*MEASURE_ROLES, *bars.measure_columns}:
         if name == "quarticity":  # It is a sum of fourth powers, and has no form as a volatility.
             bars.columns[name] = bars[name] / (100**4 if units.startswith("percent") else 1)
         else:
@@ -278,12 +278,12 @@ def _positive_median(values: Floats) -> float:
 def measure_spikes(bars: Bars) -> Flags:
     """Return the rows in which a realized measure spikes like a typo, with nothing else in the row to confirm it."""
     is_suspect = np.zeros(len(bars), dtype=bool)
-    for name in bars.own_measures:
+    for name in bars.measure_columns:
         measure = bars[name]
         recent_max = previous(pd.Series(measure).rolling(RECENT_MAX_ROWS, min_periods=1).max().to_numpy())
-        over_median = times_usual(measure, measure > SPIKE_OVER_RECENT_MAX * recent_max)
+        over_median = ratio_to_recent_median(measure, measure > SPIKE_OVER_RECENT_MAX * recent_max)
         # A calm range or bipower variation contradicts a spike. A small return does not: the price may have come back.
-        intraday_variance = np.fmax(bars.widths**2, bars["bipower"])
+        intraday_variance = np.fmax(bars.log_ranges**2, bars["bipower"])
         is_confirmed = np.fmax(intraday_variance, log_returns(bars["close"]) ** 2) > measure / CONFIRMATION_FACTOR
         is_contradicted = intraday_variance < measure / SPIKE_OVER_MEDIAN
         needs_proof = (over_median > IMPLAUSIBLE_SPIKE_OVER_MEDIAN) | (np.arange(len(bars)) >= len(bars) - LAST_ROWS)

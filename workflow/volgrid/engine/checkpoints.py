@@ -43,7 +43,7 @@ class Checkpoint:
 
 
 @dataclass
-class Fitting:
+class FitSequence:
     """The fits that a walk has made so far.
 
     Attributes
@@ -90,7 +90,7 @@ class Fitting:
                 note=fit.note,
                 parameters={name: float(value) for name, value in fit.parameters.items()},
                 curves={} if self.records else fit.curves,
-                is_reliable=fit.is_sure,
+                is_reliable=fit.is_reliable,
                 is_pretrained=fit.is_pretrained,
             )
         )

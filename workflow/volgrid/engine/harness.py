@@ -13,12 +13,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from volgrid.core.arrays import Floats, Ints, leading_bits, running_mean
+from volgrid.core.arrays import Floats, Ints, round_down_to_bits, running_mean
 from volgrid.core.errors import VolgridError
 from volgrid.core.qlike import STAND_IN_SHARE, qlike
 from volgrid.core.times import show_time
 from volgrid.data.estimators import Estimator
-from volgrid.engine.checkpoints import Checkpoint, Fitting, unchanged_rows, unpickle_latest_fit
+from volgrid.engine.checkpoints import Checkpoint, FitSequence, unchanged_rows, unpickle_latest_fit
 from volgrid.engine.inputs_read import unread_columns, without_columns
 from volgrid.engine.lookahead_check import (
     FUTURE_FACTOR,
@@ -27,17 +27,18 @@ from volgrid.engine.lookahead_check import (
     history_with_changed_future,
     is_user_model,
 )
-from volgrid.engine.steps import (
+from volgrid.engine.model_calls import (
     as_paths,
     check_units,
     columns_read,
+    event_free_history,
     floored_paths,
     floored_walk,
     history_for,
-    without_events,
 )
 from volgrid.engine.walk import Walk, WindowSpec
-from volgrid.models.base import Fit, History, Model, Schedule
+from volgrid.models.base import Fit, History, Model
+from volgrid.models.refit_schedule import Schedule
 
 # Scoring a fit in sample means forecasting its whole window, so only one fit in so many origins (four years of trading
 # days) is scored.
@@ -69,7 +70,7 @@ def continue_walk(
     history = history_for(model, series, estimator, window_spec.max_horizon)
     schedule = window_spec.schedule(len(history), model)
     unchanged = unchanged_rows(columns_read(model, earlier.series), columns_read(model, series)) if earlier else 0
-    first_refit, fitting = _resume_point(model, earlier, unchanged, schedule) if earlier else (0, Fitting())
+    first_refit, fitting = _resume_point(model, earlier, unchanged, schedule) if earlier else (0, FitSequence())
     resumed = earlier.walk if earlier and fitting.records else None
 
     paths = _paths_from_refit(model, history, schedule, first_refit, fitting)
@@ -105,11 +106,11 @@ def recent_walk(
     schedule = window_spec.schedule(len(history), model)
     first_needed = int(schedule.refit_of_origin[-origin_count])
     first_refit = next(refit for refit in range(first_needed, -1, -1) if _is_cold_start(model, refit))
-    fitting = Fitting()
+    fitting = FitSequence()
     paths = _paths_from_refit(model, history, schedule, first_refit, fitting, score_in_sample=False)
     if first_refit and fitting.records and not fitting.records[0].converged:
         # In the whole walk an earlier fit would replace this one, so the earlier fits are needed after all.
-        fitting = Fitting()
+        fitting = FitSequence()
         paths = _paths_from_refit(model, history, schedule, 0, fitting, score_in_sample=False)
     walk = floored_walk(paths[-origin_count:], history, series["time"].to_numpy())
     return replace(walk, last_fit_failed=fitting.last_failed)
@@ -117,24 +118,24 @@ def recent_walk(
 
 def can_start_late(model: Model) -> bool:
     """Return whether the model has regular cold starts, so that its late forecasts need none of its early fits."""
-    return bool(model.fresh_every) and not is_user_model(model)
+    return bool(model.cold_start_every) and not is_user_model(model)
 
 
 def _is_cold_start(model: Model, refit: int) -> bool:
-    return can_start_late(model) and refit % model.fresh_every == 0
+    return can_start_late(model) and refit % model.cold_start_every == 0
 
 
-def _resume_point(model: Model, earlier: Checkpoint, unchanged: int, schedule: Schedule) -> tuple[int, Fitting]:
+def _resume_point(model: Model, earlier: Checkpoint, unchanged: int, schedule: Schedule) -> tuple[int, FitSequence]:
     """Return the number of the refit to resume at, and the saved fits that saw only the first `unchanged` rows."""
     pickled = {row: fit for row, fit in earlier.fits.items() if row < unchanged}
     fit = unpickle_latest_fit(pickled)
     if fit is None:
-        return 0, Fitting()
+        return 0, FitSequence()
     last_fit_row = max(pickled)
     # `forecast_all` makes its own fits, so it can resume at any refit, and not only at a saved one.
     resume_row = unchanged - 1 if _has_forecast_all(model) else last_fit_row
     records = [record for record in earlier.walk.records if record.row <= last_fit_row]
-    return int(np.searchsorted(schedule.ends, resume_row, side="right")) - 1, Fitting(fit, records, pickled)
+    return int(np.searchsorted(schedule.ends, resume_row, side="right")) - 1, FitSequence(fit, records, pickled)
 
 
 def _has_forecast_all(model: Model) -> bool:
@@ -149,13 +150,18 @@ def _has_forecast_all(model: Model) -> bool:
 
 
 def _paths_from_refit(
-    model: Model, history: History, schedule: Schedule, first_refit: int, fitting: Fitting, score_in_sample: bool = True
+    model: Model,
+    history: History,
+    schedule: Schedule,
+    first_refit: int,
+    fitting: FitSequence,
+    score_in_sample: bool = True,
 ) -> Floats:
     """Return the unfloored paths from refit number `first_refit` to the end, and add the new fits to `fitting`."""
-    event_free = without_events(model, history)
+    event_free = event_free_history(model, history)
     history = event_free.history if event_free else history
     intervals = (schedule.ends - schedule.ends[0]) // IN_SAMPLE_EVERY_ORIGINS
-    starts_interval = np.diff(leading_bits(intervals, IN_SAMPLE_INTERVAL_BITS), prepend=-1) > 0
+    starts_interval = np.diff(round_down_to_bits(intervals, IN_SAMPLE_INTERVAL_BITS), prepend=-1) > 0
     is_scored = starts_interval & score_in_sample
     last_saved_row = fitting.records[-1].row if fitting.records else -1
 
@@ -189,7 +195,7 @@ def _paths_from_refit(
             is_checked = is_user_model(model) and (refit - first_refit) % LOOKAHEAD_CHECK_EVERY_REFITS == 0
             blocks.append(_forecast_block(model, fitting.fit, visible, origins, is_checked))
         paths = np.concatenate(blocks)
-    return event_free.restored(paths) if event_free else paths
+    return event_free.restore_events(paths) if event_free else paths
 
 
 def _forecast_block(model: Model, fit: Fit, visible: History, origins: Ints, check_lookahead: bool) -> Floats:

@@ -30,7 +30,7 @@ class PluginSources:
     """
 
     files: dict[str, str]
-    outside: frozenset[str]
+    external_modules: frozenset[str]
 
 
 def plugin_sources(file: Path, everywhere: bool = False) -> PluginSources:

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from volgrid.core.errors import about
+from volgrid.core.errors import prefix_errors
 from volgrid.data.estimators import Estimator
-from volgrid.engine.steps import check_ratios_to_typical, history_for
+from volgrid.engine.model_calls import check_ratios_to_typical, history_for
 from volgrid.engine.walk import Walk, WindowSpec
 from volgrid.models.imported import Imported, SeriesLabels
 
@@ -25,7 +25,7 @@ def imported_walk(
     paths = model.read(history, first_origin, labels)
     ratios = paths / history.column("typical")[first_origin:, None]
     if np.isfinite(ratios).any():
-        with about(Path(model.path).name):
+        with prefix_errors(Path(model.path).name):
             check_ratios_to_typical(ratios[np.isfinite(ratios)])
     floor = history.floor[first_origin:, None]
     return Walk(np.maximum(paths, floor), floored=paths < floor, holds_targets=True, inputs=("unknown",))

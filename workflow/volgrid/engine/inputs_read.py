@@ -9,7 +9,8 @@ from collections.abc import Callable, Collection, Iterable
 import numpy as np
 
 from volgrid.core.arrays import Floats
-from volgrid.models.base import INPUT_WORDS, History
+from volgrid.models.base import History
+from volgrid.models.input_names import INPUT_WORDS
 
 # Forecasts within this relative difference are the same but for rounding.
 SAME_FORECAST_TOLERANCE = 1e-9
@@ -19,7 +20,7 @@ ForecastWithout = Callable[[Collection[str]], Floats]
 
 
 def without_columns(history: History, names: Collection[str]) -> History:
-    return history.of({name: values for name, values in history.columns.items() if name not in names})
+    return history.with_columns({name: values for name, values in history.columns.items() if name not in names})
 
 
 def unread_columns(columns: Iterable[str], forecast: ForecastWithout, fit_and_forecast: ForecastWithout) -> set[str]:

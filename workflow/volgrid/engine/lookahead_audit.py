@@ -19,7 +19,7 @@ from volgrid.engine.harness import walk_forward
 from volgrid.engine.lookahead_check import LookaheadError, with_changed_future
 from volgrid.engine.mixing import assemble_forecasts
 from volgrid.engine.model_spec import ModelSpec
-from volgrid.engine.panel_harness import panel_of
+from volgrid.engine.panel_harness import build_panel
 from volgrid.engine.panel_training import panel_walks
 from volgrid.engine.walk import Walk, WindowSpec
 from volgrid.models.panel import PanelModel
@@ -38,7 +38,7 @@ class OtherAsset:
     """An asset that a panel model sees beside the tested one, and whether the two close at the same time."""
 
     periods: pd.DataFrame
-    together: bool = False
+    closes_together: bool = False
 
 
 def find_lookahead(
@@ -50,7 +50,9 @@ def find_lookahead(
 ) -> str | None:
     """Test a model on one asset's `periods`. Return a phrase that says what it did wrong, or None if it passes."""
     others = others or {}
-    markets = {TESTED_ASSET: "same"} | {name: "same" if other.together else None for name, other in others.items()}
+    markets = {TESTED_ASSET: "same"} | {
+        name: "same" if other.closes_together else None for name, other in others.items()
+    }
     origin_times = variance_series(periods, estimator)["time"].iloc[window_spec.min_train - 1 :].iloc[:TESTED_ORIGINS]
     original = {TESTED_ASSET: periods} | {name: other.periods for name, other in others.items()}
     original = {name: table[table["time"] <= origin_times.iloc[-1]] for name, table in original.items()}
@@ -66,7 +68,7 @@ def find_lookahead(
         def walk_of(leaf: ModelSpec) -> Walk:
             model = leaf.model
             if isinstance(model, PanelModel):
-                panel = panel_of(model, series, markets, estimator, window_spec.max_horizon)
+                panel = build_panel(model, series, markets, estimator, window_spec.max_horizon)
                 return panel_walks(model, panel, window_spec)[TESTED_ASSET]
             return walk_forward(model, series[TESTED_ASSET], estimator, window_spec)
 

@@ -69,7 +69,7 @@ def with_changed_future(periods: pd.DataFrame, last_row: int, factor: float = FU
 
 
 def history_with_changed_future(history: History, last_row: int, factor: float = FUTURE_FACTOR) -> History:
-    return history.of(with_changed_future(history.frame, last_row, factor))
+    return history.with_columns(with_changed_future(history.frame, last_row, factor))
 
 
 def check_forecasts_unmoved(

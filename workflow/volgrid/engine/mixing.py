@@ -18,12 +18,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from volgrid.core.arrays import Floats, Ints, ahead
-from volgrid.core.errors import TOO_SHORT, Notice, VolgridError, notice_of
-from volgrid.core.winsorising import LEAST_LIMIT
+from volgrid.core.arrays import Floats, Ints, future_windows
+from volgrid.core.errors import TOO_SHORT, Notice, VolgridError, failure_notice
+from volgrid.core.winsorising import MIN_CAP_MULTIPLE
 from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.walk import Refit, Walk
-from volgrid.models.base import Mixing
+from volgrid.models.composition import Mixing
 
 # Step 1, steps 2 to 7 and the later steps each get their own learnt weights. More bands would fit the horizons better,
 # but leave fewer errors to learn each from.
@@ -50,7 +50,7 @@ class ModelForecasts:
     """
 
     walk: Walk
-    seeds: list[Walk]
+    seed_walks: list[Walk]
     choices: dict[int, str] = field(default_factory=dict)
     fell_back_to: str = ""
 
@@ -73,7 +73,7 @@ def assemble_forecasts(spec: ModelSpec, series: pd.DataFrame, walk_of: Callable[
         try:
             walks.append(assemble_forecasts(part, series, walk_of).walk)
         except VolgridError as error:
-            if spec.is_led and walks and notice_of(error).kind == TOO_SHORT:
+            if spec.is_led and walks and failure_notice(error).kind == TOO_SHORT:
                 return _lead_alone(walks[0], len(series))
             raise
     return _mix(spec, spec.mixing, walks, series)
@@ -84,7 +84,7 @@ def _lead_alone(lead: Walk, periods: int) -> ModelForecasts:
 
     A lead that had too little data to learn from is accepted only if older assets supply a proxy history.
     """
-    if lead.last_fit_unsure and not lead.proxy_history:
+    if lead.last_fit_unreliable and not lead.proxy_history:
         raise VolgridError(Notice(TOO_SHORT, f"the history is too short: {periods} periods. {lead.records[-1].note}"))
     return ModelForecasts(lead, [lead])
 
@@ -121,7 +121,7 @@ def _mix(spec: ModelSpec, mixing: Mixing, walks: list[Walk], series: pd.DataFram
         mixed = mixed.preceded_by(walks[0], len(walks[0].paths) - origin_count)
     return ModelForecasts(
         mixed,
-        seeds=walks if mixing.rule == "seeds" else [mixed],
+        seed_walks=walks if mixing.rule == "seeds" else [mixed],
         choices=choices,
         fell_back_to=spec.parts[-1][0] if has_fallen_back else "",
     )
@@ -163,7 +163,7 @@ def _relative_to_mean(paths: Floats, variance: Floats) -> tuple[Floats, Floats]:
     The outcomes are winsorised, so that one crash cannot decide the weights.
     """
     mean = paths.mean(axis=0)
-    return paths / mean, np.minimum(ahead(variance, paths.shape[2]) / mean, LEAST_LIMIT)
+    return paths / mean, np.minimum(future_windows(variance, paths.shape[2]) / mean, MIN_CAP_MULTIPLE)
 
 
 def _known_sums(values: Floats, steps: Sequence[int], origins: Ints) -> Floats:

@@ -15,7 +15,8 @@ import yaml
 
 from volgrid.engine.plugins import model_class
 from volgrid.engine.walk import WindowSpec
-from volgrid.models.base import Mixing, Model
+from volgrid.models.base import Model
+from volgrid.models.composition import Mixing
 from volgrid.models.panel import IndependentRefits, PanelModel
 from volgrid.models.registry import DEFAULT_KINDS, KINDS
 from volgrid.works import Work
@@ -45,26 +46,26 @@ class ModelDescription:
         The symbols of the assets that it was pretrained on.
     """
 
-    form: str
+    equation_form: str
     longest_window: int | None
     refit_months: int | None
     changed_settings: tuple[str, ...]
     summary: str
     references: tuple[Work, ...]
-    ancestors: tuple[str, ...]
+    builtin_kinds: tuple[str, ...]
     pretraining_symbols: tuple[str, ...]
 
 
 def _describe(model: Model) -> ModelDescription:
     settings = type(model).model_fields
     return ModelDescription(
-        form=model.equation_form,
+        equation_form=model.equation_form,
         longest_window=model.longest_window,
         refit_months=model.refit_months if isinstance(model, PanelModel) else None,
         changed_settings=tuple(name for name in settings if repr(getattr(model, name)) != repr(settings[name].default)),
         summary=model.stated_description,
         references=tuple(model.cited_works),
-        ancestors=tuple(kind for parent in type(model).__mro__ for kind, cls in KINDS.items() if cls is parent),
+        builtin_kinds=tuple(kind for parent in type(model).__mro__ for kind, cls in KINDS.items() if cls is parent),
         pretraining_symbols=model.pretraining_symbols,
     )
 
@@ -108,11 +109,11 @@ class ModelSpec:
     needs_no_training: bool = False
     parts: tuple[tuple[str, "ModelSpec"], ...] = ()
     mixing: Mixing | None = None
-    given: Model | None = field(default=None, compare=False)
+    model_object: Model | None = field(default=None, compare=False)
     object_id: int = 0
 
     @classmethod
-    def of(cls, model: Model, kind: str | None = None) -> Self:
+    def from_model(cls, model: Model, kind: str | None = None) -> Self:
         """Return the spec of a model. If it is not built in and no `kind` is given, the spec holds the object itself.
 
         A combination's parts are other models of the study, so the caller must add those through `with_parts`.
@@ -130,7 +131,7 @@ class ModelSpec:
             path=getattr(model, "path", None) if model.has_path else None,
             description=_describe(model),
             needs_no_training=isinstance(model, IndependentRefits),
-            given=None if kind else model,
+            model_object=None if kind else model,
             object_id=0 if kind else id(model),
         )
         return spec.with_parts({}) if model.has_own_fits else spec
@@ -145,7 +146,9 @@ class ModelSpec:
         def spec_of(part: Model | str) -> ModelSpec:
             if isinstance(part, str):
                 return fitted_models[part]
-            return ModelSpec.of(part, self.kind if type(part) is type(model) and not self.given else None)
+            return ModelSpec.from_model(
+                part, self.kind if type(part) is type(model) and not self.model_object else None
+            )
 
         parts = tuple((name, spec_of(part)) for name, part in composition.parts.items())
         return replace(self, parts=parts, mixing=composition.mixing)
@@ -167,13 +170,13 @@ class ModelSpec:
         models = {column: model.without_input(column, columns) for column in columns}
         if with_terms:
             models |= model.without_each_term()
-        kind = None if self.given else self.kind
-        return {name: ModelSpec.of(smaller, kind) for name, smaller in models.items() if smaller}
+        kind = None if self.model_object else self.kind
+        return {name: ModelSpec.from_model(smaller, kind) for name, smaller in models.items() if smaller}
 
     @property
     def model(self) -> Model:
         """The model itself. For a plug-in, this runs the user's file."""
-        return self.given or model_class(self.kind).parse(json.loads(self.settings))
+        return self.model_object or model_class(self.kind).parse(json.loads(self.settings))
 
     @property
     def leaves(self) -> list["ModelSpec"]:
@@ -181,7 +184,7 @@ class ModelSpec:
         return [leaf for _, part in self.parts for leaf in part.leaves] or [self]
 
     @property
-    def stated_settings(self) -> str:
+    def changed_settings_text(self) -> str:
         """The settings that are not the defaults, as one line of YAML. A file is named without its folder."""
         if self.is_tuned:
             return f"candidates: [{', '.join(name for name, _ in self.parts)}]"
@@ -201,15 +204,10 @@ class ModelSpec:
     @property
     def is_imported(self) -> bool:
         """Whether its forecasts were made elsewhere, and are read from the file at `path`."""
-        return "imported" in self.description.ancestors
+        return "imported" in self.description.builtin_kinds
 
     @property
-    def file(self) -> str | None:
-        """The file of imported forecasts, or None for any other model."""
-        return self.path if self.is_imported else None
-
-    @property
-    def is_users_own(self) -> bool:
+    def is_user_supplied(self) -> bool:
         """Whether the user supplied it, as a plug-in, an object, a regressor or imported forecasts."""
         return self.kind not in KINDS or self.kind in ("regressor", "imported")
 

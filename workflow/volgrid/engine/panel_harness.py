@@ -14,18 +14,19 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.core.lazy import derived
-from volgrid.core.times import Times, show_time, step
+from volgrid.core.lazy import derive_mapping
+from volgrid.core.times import Times, modal_spacing, show_time
 from volgrid.data.estimators import Estimator
-from volgrid.engine.checkpoints import Fitting, unpickle_latest_fit
+from volgrid.engine.checkpoints import FitSequence, unpickle_latest_fit
 from volgrid.engine.inputs_read import unread_columns, without_columns
 from volgrid.engine.lookahead_check import check_forecasts_unmoved, copy_fit, history_with_changed_future, is_user_model
+from volgrid.engine.model_calls import as_paths, check_units, floored_walk, history_for
 from volgrid.engine.panel_schedule import NEVER, OriginsNeeded, PanelSchedule, first_change, panel_schedule, stages
 from volgrid.engine.proxy_history import with_proxy_histories
-from volgrid.engine.steps import as_paths, check_units, floored_walk, history_for
 from volgrid.engine.walk import Refit, Walk, WindowSpec
-from volgrid.models.base import EARLIER_WEIGHTS, Fit, History
-from volgrid.models.panel import LEAST_PERIODS, Panel, PanelModel
+from volgrid.models.base import Fit, History
+from volgrid.models.input_names import PRETRAINING_ON_EARLIER_YEARS
+from volgrid.models.panel import MIN_PANEL_PERIODS, Panel, PanelModel
 
 # Variances are rounded to this many decimals when they order the assets, so that rounding noise changes no order.
 ORDERING_DECIMALS = 9
@@ -61,7 +62,7 @@ class PanelCheckpoint:
         return int((self.panel.times[asset][-len(self.walks[asset].paths) :] < time).sum())
 
 
-def panel_of(
+def build_panel(
     model: PanelModel,
     series: Mapping[str, pd.DataFrame],
     markets: Mapping[str, str | None],
@@ -76,12 +77,12 @@ def panel_of(
     sort_keys = {}
     period_lengths = {}
     for asset, frame in series.items():
-        first_variances = frame["variance"].to_numpy()[:LEAST_PERIODS]
-        period_lengths[asset] = step(frame["time"]).to_timedelta64()
-        if len(frame) >= LEAST_PERIODS and first_variances.any():
+        first_variances = frame["variance"].to_numpy()[:MIN_PANEL_PERIODS]
+        period_lengths[asset] = modal_spacing(frame["time"]).to_timedelta64()
+        if len(frame) >= MIN_PANEL_PERIODS and first_variances.any():
             sort_keys[asset] = frame["time"].iloc[0], *first_variances.round(ORDERING_DECIMALS)
     assets = sorted(sort_keys, key=sort_keys.__getitem__)
-    histories = derived(series, assets, lambda asset: history_for(model, series[asset], estimator, max_horizon))
+    histories = derive_mapping(series, assets, lambda asset: history_for(model, series[asset], estimator, max_horizon))
     return Panel(histories, markets, period_lengths)
 
 
@@ -100,7 +101,7 @@ def walk_panel(
     schedule = panel_schedule(model, panel, window_spec, needed)
     dates = schedule.dates
     changed_at: np.datetime64 = NEVER
-    fitting = Fitting()
+    fitting = FitSequence()
     if earlier and earlier.dates[0] == dates[0]:
         changed_at = first_change(earlier.panel, panel)
         fitting = _valid_fits(earlier, changed_at, len(dates))
@@ -120,7 +121,7 @@ def walk_panel(
         )
     walks = with_proxy_histories(walks, schedule.young, panel)
     # The checkpoint gets a new panel, without what the model has cached in this one.
-    plain_panel = panel.cut({asset: slice(0, len(times)) for asset, times in panel.times.items()})
+    plain_panel = panel.slice_rows({asset: slice(0, len(times)) for asset, times in panel.times.items()})
     return PanelCheckpoint(walks, plain_panel, dates, fitting.records, fitting.pickled, cpu_seconds, unread)
 
 
@@ -148,7 +149,7 @@ def with_diagnostics(
     ]
     inputs = model.stated_inputs(name for name in history.distinct_columns if name not in unread)
     if any(record.is_pretrained for record in records):
-        inputs.append(EARLIER_WEIGHTS)
+        inputs.append(PRETRAINING_ON_EARLIER_YEARS)
     return replace(
         walk,
         refits=len(refit_dates),
@@ -159,11 +160,11 @@ def with_diagnostics(
     )
 
 
-def _valid_fits(earlier: PanelCheckpoint, changed_at: np.datetime64, refit_count: int) -> Fitting:
+def _valid_fits(earlier: PanelCheckpoint, changed_at: np.datetime64, refit_count: int) -> FitSequence:
     """Return the saved fits whose dates are not after the first change, or none if the last of them cannot be used."""
     pickled = {refit: fit for refit, fit in earlier.fits.items() if earlier.dates[refit] <= changed_at}
     fit = unpickle_latest_fit(pickled) if pickled and max(pickled) < refit_count else None
-    return Fitting(fit, earlier.records[: max(pickled) + 1], pickled) if fit else Fitting()
+    return FitSequence(fit, earlier.records[: max(pickled) + 1], pickled) if fit else FitSequence()
 
 
 def _paths_from_refit(
@@ -172,7 +173,7 @@ def _paths_from_refit(
     window_spec: WindowSpec,
     schedule: PanelSchedule,
     first_refit: int,
-    fitting: Fitting,
+    fitting: FitSequence,
 ) -> dict[str, Floats]:
     """Return each asset's unfloored paths from refit number `first_refit` on, and add the new fits to `fitting`."""
     paths: dict[str, Floats] = {}
@@ -263,7 +264,7 @@ def _find_unread_columns(model: PanelModel, panel: Panel, first_date: np.datetim
         paths = model.forecast(copy_fit(fit) if fit else model.fit(data, None), data, origins)
         return np.concatenate([paths[asset] for asset in data])
 
-    first_window = panel.cut({asset: slice(0, panel.rows_passed(asset, first_date)) for asset in panel})
+    first_window = panel.slice_rows({asset: slice(0, panel.published_row_count(asset, first_date)) for asset in panel})
     return unread_columns(
         columns={name for asset in panel for name in panel[asset].distinct_columns},
         forecast=partial(last_paths, panel, fit=last_fit),

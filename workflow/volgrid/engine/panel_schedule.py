@@ -96,20 +96,22 @@ class Stage:
         self._schedule = schedule
         self.refits = refits
         self.dates = schedule.dates[refits]
-        self._known_rows = {asset: panel.rows_passed(asset, self.dates[0]) for asset in panel}
+        self._known_rows = {asset: panel.published_row_count(asset, self.dates[0]) for asset in panel}
         self.starts = {asset: max(rows - window, 0) if window else 0 for asset, rows in self._known_rows.items()}
 
     @property
     def training_window(self) -> Panel:
         """The window of periods that every market knows on the first refit's date."""
-        return self._panel.cut({asset: slice(self.starts[asset], self._known_rows[asset]) for asset in self._panel})
+        return self._panel.slice_rows(
+            {asset: slice(self.starts[asset], self._known_rows[asset]) for asset in self._panel}
+        )
 
     @cached_property
     def visible(self) -> Panel:
         """The periods from the start of the training window to the end of the stage."""
         end_time = np.append(self._schedule.dates, NEVER)[self.refits.stop]
         ends = {asset: int(times.searchsorted(end_time)) for asset, times in self._panel.times.items()}
-        return self._panel.cut({asset: slice(self.starts[asset], ends[asset]) for asset in self._panel})
+        return self._panel.slice_rows({asset: slice(self.starts[asset], ends[asset]) for asset in self._panel})
 
     @cached_property
     def origins(self) -> dict[str, Ints]:

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from volgrid.engine.checkpoints import Fitting
+from volgrid.engine.checkpoints import FitSequence
+from volgrid.engine.model_calls import floored_walk
 from volgrid.engine.panel_harness import walk_panel, with_diagnostics
 from volgrid.engine.panel_schedule import OriginsNeeded, PanelSchedule, first_change, panel_schedule, stages
 from volgrid.engine.proxy_history import with_proxy_histories
-from volgrid.engine.steps import floored_walk
 from volgrid.engine.walk import Refit, Walk, WindowSpec
 from volgrid.models.base import Fit
 from volgrid.models.panel import IndependentRefits, Panel, PanelModel
@@ -70,7 +70,7 @@ def train(
         reused = int((saved.schedule.dates[: len(schedule.dates)] <= first_change(saved_panel, panel)).sum())
 
     fits = saved.fits[:reused]
-    fitting = Fitting(fits[-1] if fits else None, saved.records[:reused])
+    fitting = FitSequence(fits[-1] if fits else None, saved.records[:reused])
     # The last reused fit forecasts the changed periods too, so its summary is made again.
     first_refit = max(reused - 1, 0)
     summaries = saved.summaries[:first_refit]
@@ -91,7 +91,7 @@ def train(
     )
 
 
-def walk_member(
+def walk_asset(
     model: IndependentRefits,
     training: PanelTraining,
     single_asset: Panel,
@@ -132,6 +132,6 @@ def panel_walks(
     if not isinstance(model, IndependentRefits):
         return walk_panel(model, panel, window_spec, needed=needed).walks
     training = train(model, panel, window_spec, needed=needed)
-    checkpoints = {asset: walk_member(model, training, panel.only(asset), window_spec) for asset in panel}
+    checkpoints = {asset: walk_asset(model, training, panel.single_asset(asset), window_spec) for asset in panel}
     walks = {asset: checkpoint.walk for asset, checkpoint in checkpoints.items() if checkpoint}
     return with_proxy_histories(walks, training.schedule.young, panel)

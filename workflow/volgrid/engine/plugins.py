@@ -12,12 +12,12 @@ from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
-from volgrid.core.errors import VolgridError, described
+from volgrid.core.errors import VolgridError, describe_exception
 from volgrid.core.files import digest
-from volgrid.core.settings import unknown
+from volgrid.core.settings import unknown_name_message
 from volgrid.engine.import_graph import PluginSources, plugin_sources
 from volgrid.models.base import Model
-from volgrid.models.learners.learner import is_regressor
+from volgrid.models.learners.user_regressors import is_regressor
 from volgrid.models.registry import KINDS
 
 MODULE_PREFIX = "volgrid_plugin_"
@@ -38,7 +38,7 @@ def model_class(kind: str) -> type[Model]:
         if kind in KINDS:
             return KINDS[kind]
         raise VolgridError(
-            unknown("model kind", kind, KINDS)
+            unknown_name_message("model kind", kind, KINDS)
             + " (your own is written as file.py:Class, and a regressor as module:Class)"
         )
     file, _, name = kind.rpartition(":")
@@ -90,7 +90,7 @@ def _load_module(file: Path) -> ModuleType:
         exec(compile(file.read_bytes(), file, "exec"), module.__dict__)
     except Exception as error:
         del sys.modules[name]
-        raise VolgridError(f"{file} cannot be imported: {described(error)}") from error
+        raise VolgridError(f"{file} cannot be imported: {describe_exception(error)}") from error
     return module
 
 

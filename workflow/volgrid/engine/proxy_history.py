@@ -15,7 +15,8 @@ import numpy as np
 
 from volgrid.core.arrays import Floats
 from volgrid.engine.walk import ProxyHistory, Walk
-from volgrid.models.base import History, estimator_ratio
+from volgrid.models.base import History
+from volgrid.models.numerics import estimator_ratio
 from volgrid.models.panel import Panel
 
 # The longest proxy history, about four years of trading days. The proxies supply equal parts of it.
@@ -59,7 +60,7 @@ def proxy_histories(
     distances = np.full((len(candidates), len(young)), np.inf)
     for index, candidate in enumerate(candidates):
         paths = walks[candidate].paths
-        rows_known = panel.passed(candidate).searchsorted(first_times, side="right")
+        rows_known = panel.publication_times(candidate).searchsorted(first_times, side="right")
         paths_known = rows_known - (len(panel.times[candidate]) - len(paths))
         is_eligible = (paths_known >= MIN_PROXY_FORECASTS) & ("return" in panel[candidate].columns)
         latest_means = paths[paths_known[is_eligible] - 1].mean(axis=1)
@@ -84,7 +85,7 @@ def _splice(
     young_periods = panel[asset][: first_row + 1]
     for proxy in proxies:
         all_paths = walks[proxy].paths
-        rows_known = panel.rows_passed(proxy, panel.times[asset][first_row])
+        rows_known = panel.published_row_count(proxy, panel.times[asset][first_row])
         paths_known = rows_known - (len(panel.times[proxy]) - len(all_paths))
         stretch = all_paths[:paths_known][-(PROXY_HISTORY_PERIODS // len(proxies)) :]
         proxy_periods = panel[proxy][rows_known - len(stretch) : rows_known]

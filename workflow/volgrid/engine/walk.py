@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from volgrid.core.arrays import Flags, Floats
-from volgrid.models.base import Model, Schedule
+from volgrid.models.base import Model
+from volgrid.models.refit_schedule import Schedule
 
 # A walk is resumed only if its saved fit reproduces the saved forecasts to this relative tolerance. That allows for the
 # rounding of re-adjusted prices, but not for a fit whose state holds a price level that has since been rescaled.
@@ -133,7 +134,7 @@ class Walk:
     inputs: tuple[str, ...] = ()
 
     @property
-    def last_fit_unsure(self) -> bool:
+    def last_fit_unreliable(self) -> bool:
         """Whether the latest refit had too little data to learn from. Among refits on one row, the last counts."""
         return bool(self.records) and not max(reversed(self.records), key=lambda record: record.row).is_reliable
 

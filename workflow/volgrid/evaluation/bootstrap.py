@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.evaluation.cosine import MIN_DIVISOR, TOO_FEW, cosine_projections, cosine_terms
+from volgrid.evaluation.long_run_variance import MIN_DIVISOR, TOO_FEW_TARGETS_NOTE, cosine_projections, cosine_terms
 from volgrid.evaluation.scoring import Scoring
 
 # The sample must fill this many blocks. With fewer, the resamples hardly differ from each other.
@@ -32,7 +32,7 @@ def choose_block_length(n: int, memory: int, scoring: Scoring) -> tuple[int, str
     default_length = max(MEMORIES_PER_BLOCK * memory, round(n ** (1 / 3)))
     block_length = scoring.mcs_block or default_length
     if n < MIN_BLOCKS * default_length:
-        return block_length, TOO_FEW
+        return block_length, TOO_FEW_TARGETS_NOTE
     if n < MIN_BLOCKS * block_length:
         return block_length, f"`mcs_block` is too long: the targets must fill {MIN_BLOCKS} blocks"
     return block_length, ""
@@ -54,7 +54,7 @@ class Contrasts(NamedTuple):
     standard_errors: Floats
 
 
-class Resampled:
+class LossBootstrap:
     """The models' losses on the same targets, and the bootstrap distribution of their means.
 
     `losses` maps each model to its loss at each target, and `loss_matrix` holds the same with the shape

@@ -6,9 +6,9 @@
 import numpy as np
 
 from volgrid.core.arrays import Floats
-from volgrid.evaluation.cosine import (
+from volgrid.evaluation.long_run_variance import (
     MIN_TERMS,
-    TOO_FEW,
+    TOO_FEW_TARGETS_NOTE,
     bonferroni_wald_test,
     cosine_terms,
     joint_wald_test,
@@ -84,7 +84,7 @@ def mincer_zarnowitz(realized: Floats, forecast: Floats, memory: int, method: st
 
     terms = cosine_terms(len(errors), memory)
     if terms < MIN_TERMS:
-        return result | {"note": TOO_FEW}
+        return result | {"note": TOO_FEW_TARGETS_NOTE}
     moments = regressors * errors[:, None]
     if method == "classic":
         _, p_value = newey_west_wald_test(moments.mean(axis=0), regressors * residuals[:, None], memory)

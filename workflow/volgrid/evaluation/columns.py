@@ -12,7 +12,7 @@ import numpy as np
 # Maps each column's name to its values, a list or a one-dimensional array. All columns have the same length.
 Columns = dict[str, Any]
 # Pairs of a table's name and some of its rows. A name may occur more than once.
-Tables = Iterator[tuple[str, Columns]]
+TablePieces = Iterator[tuple[str, Columns]]
 
 
 def from_rows(rows: Sequence[Mapping[str, Any]], names: Sequence[str] = ()) -> Columns:
@@ -33,17 +33,17 @@ def row_count(columns: Columns) -> int:
     return len(next(iter(columns.values()), ()))
 
 
-def labelled(columns: Columns, **labels: object) -> Columns:
+def with_labels(columns: Columns, **labels: object) -> Columns:
     """Put a constant column for each label, such as `asset="SPY"`, in front of the other columns."""
     return {label: [value] * row_count(columns) for label, value in labels.items()} | columns
 
 
-def all_labelled(tables: Iterable[tuple[str, Columns]], **labels: object) -> Tables:
+def label_tables(tables: Iterable[tuple[str, Columns]], **labels: object) -> TablePieces:
     """Put the same constant columns in front of every table."""
-    return ((name, labelled(columns, **labels)) for name, columns in tables)
+    return ((name, with_labels(columns, **labels)) for name, columns in tables)
 
 
-def stacked(pieces: Sequence[Columns]) -> Columns:
+def stack_pieces(pieces: Sequence[Columns]) -> Columns:
     """Stack the pieces one below another. A column that a piece lacks is NaN in that piece's rows."""
     nonempty = [piece for piece in pieces if row_count(piece)]
     columns: Columns = {}
@@ -62,4 +62,4 @@ def stack_by_name(tables: Iterable[tuple[str, Columns]]) -> dict[str, Columns]:
     pieces_by_name: dict[str, list[Columns]] = {}
     for name, columns in tables:
         pieces_by_name.setdefault(name, []).append(columns)
-    return {name: stacked(pieces) for name, pieces in pieces_by_name.items()}
+    return {name: stack_pieces(pieces) for name, pieces in pieces_by_name.items()}

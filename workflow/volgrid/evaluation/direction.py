@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from volgrid.core.arrays import Flags, Floats
-from volgrid.evaluation.cosine import MIN_TERMS, TOO_FEW, cosine_terms
+from volgrid.evaluation.long_run_variance import MIN_TERMS, TOO_FEW_TARGETS_NOTE, cosine_terms
 from volgrid.evaluation.pair_tests import diebold_mariano
 from volgrid.works import Work
 
@@ -58,7 +58,7 @@ def directional_accuracy(rises: Flags, predicted_rises: Flags, memory: int, meth
     if rise_share in (0, 1) or predicted_share in (0, 1):
         return result._replace(note="the forecast or the target always has the same direction")
     if cosine_terms(n, memory) < MIN_TERMS:
-        return result._replace(note=TOO_FEW)
+        return result._replace(note=TOO_FEW_TARGETS_NOTE)
     # The mean of these products is half of the hit rate's excess over the chance rate.
     products = (rises - rise_share) * (predicted_rises - predicted_share)
     if method == "classic":

@@ -13,10 +13,10 @@ import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator
 
 from volgrid.core.arrays import Floats
-from volgrid.core.errors import VolgridError, described
-from volgrid.core.settings import Settings, unknown, usable_name
+from volgrid.core.errors import VolgridError, describe_exception
+from volgrid.core.settings import Settings, to_valid_name, unknown_name_message
 from volgrid.engine.plugins import plugin_file, plugin_object
-from volgrid.evaluation.losses import LOSS_NAMES, LOSSES, RANKING_LOSSES, ROBUST_LOSSES, Loss, patton
+from volgrid.evaluation.losses import LOSS_LABELS, LOSSES, RANKING_LOSSES, ROBUST_LOSSES, Loss, patton
 
 # A user's function takes the realized variances and the forecasts, and returns each period's loss.
 UserLoss = Callable[[Floats, Floats], Floats]
@@ -36,10 +36,10 @@ class Patton(Settings):
 
 
 # A string is a key of LOSSES, or names a user's function as "file.py:function".
-Chosen = str | Patton | UserLoss
+LossSpec = str | Patton | UserLoss
 
 
-def _parse_ranking_loss(value: Any) -> Chosen:
+def _parse_ranking_loss(value: Any) -> LossSpec:
     if isinstance(value, dict | Patton):
         return Patton.model_validate(value)
     if callable(value) or (isinstance(value, str) and plugin_file(value)):
@@ -51,50 +51,50 @@ def _parse_ranking_loss(value: Any) -> Chosen:
     if str(value).lower() in LOSSES:
         raise ValueError(f"{value} is reported but cannot rank; choose from {', '.join(RANKING_LOSSES)}")
     raise ValueError(
-        f"{unknown('loss', value, RANKING_LOSSES)} "
+        f"{unknown_name_message('loss', value, RANKING_LOSSES)} "
         "(Patton's family is written as {patton: -1}, and your own function as file.py:function)"
     )
 
 
-def _parse_test_loss(value: Any) -> Chosen:
+def _parse_test_loss(value: Any) -> LossSpec:
     if isinstance(value, dict | Patton) or value in ROBUST_LOSSES:
         return _parse_ranking_loss(value)
     if value in LOSSES:
         raise ValueError(
             f"unknown test loss '{value}': the tests need a robust one, such as {' or '.join(ROBUST_LOSSES)}"
         )
-    raise ValueError(unknown("test loss", value, ROBUST_LOSSES))
+    raise ValueError(unknown_name_message("test loss", value, ROBUST_LOSSES))
 
 
-def _serialise(spec: Chosen) -> object:
+def _serialise(spec: LossSpec) -> object:
     """Return the value as a study file writes it. A function object can only be named."""
     if isinstance(spec, Patton):
         return spec.model_dump()
     return spec if isinstance(spec, str) else name_in_tables(spec)
 
 
-RankingLossSetting = Annotated[Chosen, PlainValidator(_parse_ranking_loss), PlainSerializer(_serialise)]
-RobustLossSetting = Annotated[Chosen, PlainValidator(_parse_test_loss), PlainSerializer(_serialise)]
+RankingLossSetting = Annotated[LossSpec, PlainValidator(_parse_ranking_loss), PlainSerializer(_serialise)]
+RobustLossSetting = Annotated[LossSpec, PlainValidator(_parse_test_loss), PlainSerializer(_serialise)]
 
 
-def name_in_tables(spec: Chosen) -> str:
+def name_in_tables(spec: LossSpec) -> str:
     """Return the name that tables use for a loss, such as `qlike`, `patton_-1` or, for a user's function, `own_f`."""
     if isinstance(spec, Patton):
         return f"{PATTON_PREFIX}{spec.patton:zg}"
     if isinstance(spec, str) and spec in LOSSES:
         return spec
     function_name = spec.rpartition(":")[2] if isinstance(spec, str) else getattr(spec, "__name__", "loss")
-    return f"own_{usable_name(function_name)}"
+    return f"own_{to_valid_name(function_name)}"
 
 
 def loss_label(name: str) -> str:
     """Turn a loss's name in the tables into the label that sentences put before "loss" or "ratio"."""
     if name.startswith(PATTON_PREFIX):
         return f"Patton (b = {name.removeprefix(PATTON_PREFIX).replace('-', '−')})"
-    return LOSS_NAMES.get(name, name)
+    return LOSS_LABELS.get(name, name)
 
 
-def loss_of(spec: Chosen) -> Loss:
+def resolve_loss(spec: LossSpec) -> Loss:
     """Return the `Loss` that a setting selects. A user's function is loaded, and probed for robustness."""
     label = loss_label(name_in_tables(spec))
     if isinstance(spec, Patton):
@@ -129,7 +129,7 @@ def _checked_losses(function: UserLoss, realized: Floats, forecast: Floats, stan
             values = np.asarray(function(realized[rows], forecast[rows]), dtype=float)
     except Exception as error:
         raise VolgridError(
-            f"loss: it gets two arrays, realized and forecast, and failed: {described(error)}"
+            f"loss: it gets two arrays, realized and forecast, and failed: {describe_exception(error)}"
         ) from error
     if values.shape != rows.shape:
         raise VolgridError("loss: it must return an array with a loss for each period, and not their mean")

@@ -50,7 +50,7 @@ class Loss:
 
     label: str
     meaning: str
-    of: Callable[[Floats, Floats, Floats], Floats]
+    per_period: Callable[[Floats, Floats, Floats], Floats]
     is_robust: bool = False
     is_root: bool = False
     in_variance_units: bool = False
@@ -59,7 +59,7 @@ class Loss:
 
     def mean(self, realized: Floats, forecast: Floats, stand_in: Floats) -> float:
         """Return the reported value: the mean loss or its root, and NaN if no period has a loss."""
-        losses = self.of(realized, forecast, stand_in)
+        losses = self.per_period(realized, forecast, stand_in)
         mean = losses.mean() if len(losses) else np.nan
         return float(np.sqrt(mean) if self.is_root else mean)
 
@@ -121,4 +121,4 @@ ROBUST_LOSSES = [name for name, loss in LOSSES.items() if loss.is_robust]
 # A ranking needs a plain mean of one loss for every period.
 RANKING_LOSSES = [name for name, loss in LOSSES.items() if not loss.is_root and not loss.skips_zeros]
 SHOWN_LOSSES = [name for name, loss in LOSSES.items() if loss.is_shown]
-LOSS_NAMES = {name: loss.label for name, loss in (LOSSES | COPPER_LOSSES).items()}
+LOSS_LABELS = {name: loss.label for name, loss in (LOSSES | COPPER_LOSSES).items()}

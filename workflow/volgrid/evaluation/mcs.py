@@ -6,7 +6,7 @@
 import numpy as np
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.evaluation.bootstrap import Resampled
+from volgrid.evaluation.bootstrap import LossBootstrap
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.pair_tests import are_identical
 from volgrid.works import Work
@@ -16,7 +16,7 @@ CONFIDENCE_SET = Work(
 )
 
 
-def confidence_set(bootstrap: Resampled) -> Columns:
+def confidence_set(bootstrap: LossBootstrap) -> Columns:
     """Return the columns `model`, `p_value`, `included` and `note`, with a row for each model.
 
     The null hypothesis at each step is that all remaining models have the same expected loss. The statistic is the
@@ -43,7 +43,7 @@ def confidence_set(bootstrap: Resampled) -> Columns:
     }
 
 
-def _elimination_p_values(bootstrap: Resampled, remaining: Ints) -> Floats:
+def _elimination_p_values(bootstrap: LossBootstrap, remaining: Ints) -> Floats:
     """Eliminate models until one is left, and give each the largest p-value of the steps up to its elimination.
 
     `remaining` has the positions of the models to test, from the lowest mean loss to the highest. The result has a

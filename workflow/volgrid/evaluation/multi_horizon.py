@@ -11,7 +11,7 @@ from scipy import fft
 
 from volgrid.core.arrays import Floats
 from volgrid.evaluation.bootstrap import choose_block_length, draw_block_starts
-from volgrid.evaluation.cosine import MIN_DIVISOR
+from volgrid.evaluation.long_run_variance import MIN_DIVISOR
 from volgrid.evaluation.pair_tests import Comparison, diebold_mariano, why_untestable
 from volgrid.evaluation.scoring import Scoring
 from volgrid.works import Work

@@ -16,9 +16,9 @@ import numpy as np
 from scipy import special
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.evaluation.cosine import (
+from volgrid.evaluation.long_run_variance import (
     MIN_TERMS,
-    TOO_FEW,
+    TOO_FEW_TARGETS_NOTE,
     bonferroni_wald_test,
     cosine_projections,
     cosine_terms,
@@ -74,7 +74,7 @@ CLARK_WEST = Work(
 )
 
 # A test rejects its null hypothesis if its p-value is below this.
-SIZE = 0.05
+SIGNIFICANCE_LEVEL = 0.05
 # Two series of losses that differ by no more than this share of the mean loss are the same, up to rounding.
 IDENTICAL_TOLERANCE = 1e-10
 # A loss difference that varies by no more than this share of its size is constant, up to rounding.
@@ -110,7 +110,7 @@ def are_identical(losses_a: Floats, losses_b: Floats) -> bool:
 def why_untestable(losses_a: Floats, losses_b: Floats, too_few: bool) -> str:
     """Return the reason that two series of losses cannot be compared, or an empty string if they can."""
     if too_few:
-        return TOO_FEW
+        return TOO_FEW_TARGETS_NOTE
     if are_identical(losses_a, losses_b):
         return "the two models' losses are identical"
     difference = losses_a - losses_b
@@ -142,7 +142,7 @@ def diebold_mariano(
     return Comparison(statistic, float(2 * special.stdtr(degrees_of_freedom, -abs(statistic))))
 
 
-def against_benchmark(
+def dm_against_benchmark(
     losses: Floats, benchmark_losses: Floats, horizon: int, method: str, overlap: int = 0
 ) -> Comparison:
     """Run the Diebold-Mariano test for one row of a table in which the benchmark has a row too.
@@ -265,7 +265,7 @@ def fluctuation_test(losses_a: Floats, losses_b: Floats, memory: int) -> Fluctua
         path,
         window,
         statistic,
-        critical_value=float(null_statistics[-round(SIZE * NULL_DRAWS)]),
+        critical_value=float(null_statistics[-round(SIGNIFICANCE_LEVEL * NULL_DRAWS)]),
         p_value=(1 + NULL_DRAWS - int(np.searchsorted(null_statistics, statistic))) / (1 + NULL_DRAWS),
     )
 
@@ -322,5 +322,7 @@ def clark_west(
     realized variance. With the squared error as L this is the published test. It is one-sided, and the statistic is
     positive when the large model adds information. `stand_in` replaces a zero y inside QLIKE's logarithm.
     """
-    adjusted_losses = loss.of(realized, large_forecast, stand_in) - loss.of(small_forecast, large_forecast, stand_in)
-    return diebold_mariano(loss.of(realized, small_forecast, stand_in), adjusted_losses, memory).one_sided()
+    adjusted_losses = loss.per_period(realized, large_forecast, stand_in) - loss.per_period(
+        small_forecast, large_forecast, stand_in
+    )
+    return diebold_mariano(loss.per_period(realized, small_forecast, stand_in), adjusted_losses, memory).one_sided()

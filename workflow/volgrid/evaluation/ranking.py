@@ -17,8 +17,8 @@ from scipy import special
 
 from volgrid.core.arrays import Flags, Floats
 from volgrid.core.times import ONE_DAY, Times
-from volgrid.evaluation.cosine import MIN_DIVISOR, MIN_TERMS, cosine_terms
-from volgrid.evaluation.pair_tests import SIZE, diebold_mariano, holm
+from volgrid.evaluation.long_run_variance import MIN_DIVISOR, MIN_TERMS, cosine_terms
+from volgrid.evaluation.pair_tests import SIGNIFICANCE_LEVEL, diebold_mariano, holm
 
 # The columns that identify a series, which is one asset under one estimator, and those that identify a slice.
 SERIES = ["asset", "estimator"]
@@ -32,11 +32,11 @@ LOG_RATIO_TOLERANCE = 1e-9
 TERMS_PER_ROOT_TARGET = 0.5
 # An asset is short if its scored span is below this share of the median asset's. Every asset has the same weight in
 # a ranking, so the noise of a short one would swamp the others.
-SHORT_SHARE = 0.2
+SHORT_SPAN_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Losses:
+class SliceLosses:
     """All models' losses on one asset, estimator and horizon.
 
     Attributes
@@ -62,7 +62,7 @@ class Losses:
     memory: int
     overlap: int = 0
     dm_test: str = "ewc"
-    is_spiky: bool = False
+    is_heavy_tailed: bool = False
 
     @property
     def is_testable(self) -> bool:
@@ -93,7 +93,7 @@ class Ranking:
     deciding_asset: str
 
     @property
-    def tested(self) -> bool:
+    def is_tested(self) -> bool:
         return bool(np.isfinite(self.margins).all())
 
     @property
@@ -113,7 +113,7 @@ class Ranking:
         return np.asarray(is_separated)
 
 
-def rank(slices: Sequence[Losses], benchmark: int) -> Ranking:
+def rank(slices: Sequence[SliceLosses], benchmark: int) -> Ranking:
     """Rank the models over all the slices, which must have the same columns. `benchmark` is the benchmark's column.
 
     The statistic of a pair is the difference of the two scores over its cosine standard error. Under a heavy-tailed
@@ -135,11 +135,11 @@ def rank(slices: Sequence[Losses], benchmark: int) -> Ranking:
     else:
         components = np.mean(slice_components, axis=0)
         errors = np.sqrt(np.sum((components[:, :, None] - components[:, None, :]) ** 2, axis=0))
-        if slices[0].is_spiky:
+        if slices[0].is_heavy_tailed:
             errors = np.maximum(errors, _errors_of_loss_differences(slice_components, means, log_ratios))
         if len(slices) == 1:
             errors = np.maximum(errors, _errors_of_dm_tests(slices[0], log_ratios, degrees_of_freedom))
-        margins = special.stdtrit(degrees_of_freedom, 1 - SIZE / 2) * errors[benchmark]
+        margins = special.stdtrit(degrees_of_freedom, 1 - SIGNIFICANCE_LEVEL / 2) * errors[benchmark]
         beats = _significant_pairs(log_ratios, errors, degrees_of_freedom, benchmark) & (log_ratios < 0)
     return Ranking(
         benchmark,
@@ -156,7 +156,7 @@ def _ranking_terms(n: float, memory: float) -> int:
     return min(cosine_terms(n, memory), int(TERMS_PER_ROOT_TARGET * np.sqrt(n) + 1e-9))
 
 
-def _error_components(slices: Sequence[Losses], calendar: Times, means: Floats) -> tuple[list[Floats], int]:
+def _error_components(slices: Sequence[SliceLosses], calendar: Times, means: Floats) -> tuple[list[Floats], int]:
     """Return each slice's cosine components of the sampling error in its log means, and their degrees of freedom.
 
     A slice's components have the shape (components, models). The squares of a column add up to the variance of that
@@ -218,7 +218,7 @@ def _errors_of_loss_differences(slice_components: Sequence[Floats], means: Float
     return np.asarray(np.sqrt(np.sum(difference_components**2, axis=0)) * np.abs(conversion))
 
 
-def _errors_of_dm_tests(losses: Losses, log_ratios: Floats, degrees_of_freedom: int) -> Floats:
+def _errors_of_dm_tests(losses: SliceLosses, log_ratios: Floats, degrees_of_freedom: int) -> Floats:
     """Return standard errors of the log ratios that reproduce each pair's Diebold-Mariano p-value.
 
     With these as a lower limit, the ranking of one slice never claims a difference that the table `dm` does not show.
@@ -244,13 +244,13 @@ def _significant_pairs(log_ratios: Floats, errors: Floats, degrees_of_freedom: i
     p_values[(np.abs(log_ratios) < LOG_RATIO_TOLERANCE) & (errors < LOG_RATIO_TOLERANCE)] = np.nan
     pairs = np.triu_indices(len(log_ratios), 1)
     is_significant = np.zeros(log_ratios.shape, dtype=bool)
-    is_significant[pairs] = holm(p_values[pairs]) < SIZE / 2
+    is_significant[pairs] = holm(p_values[pairs]) < SIGNIFICANCE_LEVEL / 2
     is_significant |= is_significant.T
-    is_significant[benchmark] = is_significant[:, benchmark] = holm(p_values[benchmark]) < SIZE
+    is_significant[benchmark] = is_significant[:, benchmark] = holm(p_values[benchmark]) < SIGNIFICANCE_LEVEL
     return is_significant
 
 
-def _deciding_day(slices: Sequence[Losses], calendar: Times, means: Floats, scores: Floats) -> str:
+def _deciding_day(slices: Sequence[SliceLosses], calendar: Times, means: Floats, scores: Floats) -> str:
     """Return a date without whose losses another model would lead, or an empty string."""
     dates = np.unique(calendar.astype("datetime64[D]"))
     score_changes = np.zeros((len(dates), len(scores)))
@@ -264,7 +264,7 @@ def _deciding_day(slices: Sequence[Losses], calendar: Times, means: Floats, scor
     return _deciding_label(dates, scores + score_changes / len(slices), scores)
 
 
-def _deciding_asset(slices: Sequence[Losses], log_means: Floats) -> str:
+def _deciding_asset(slices: Sequence[SliceLosses], log_means: Floats) -> str:
     """Return an asset without which another model would lead, or an empty string."""
     assets, asset_of_slice = np.unique([losses.asset for losses in slices], return_inverse=True)
     asset_totals = np.zeros((len(assets), log_means.shape[1]))
@@ -282,7 +282,7 @@ def _deciding_label(labels: NDArray, scores_without: Floats, scores: Floats) -> 
     return str(labels[leader_deficits.argmax()]) if leader_deficits.max() > LOG_RATIO_TOLERANCE else ""
 
 
-def like_with_like(table: pd.DataFrame) -> pd.DataFrame:
+def balanced_rows(table: pd.DataFrame) -> pd.DataFrame:
     """Keep the rows of a set of models and a set of series such that every model has completed every series.
 
     A series on which any model failed is dropped, as long as more than half of the series remain. Otherwise the model
@@ -299,7 +299,7 @@ def like_with_like(table: pd.DataFrame) -> pd.DataFrame:
     return table[is_compared[model_codes] & is_complete[series_codes][:, is_compared].all(axis=1)]
 
 
-def short_assets(slices: Sequence[Losses]) -> list[str]:
+def short_assets(slices: Sequence[SliceLosses]) -> list[str]:
     """List the assets that a ranking leaves out as too short to test alone, or as far shorter than the median asset.
 
     If that describes more than half of the assets, the list is empty.
@@ -309,5 +309,5 @@ def short_assets(slices: Sequence[Losses]) -> list[str]:
         span_days[losses.asset] = max(span_days.get(losses.asset, 0), (losses.times[-1] - losses.times[0]) / ONE_DAY)
     untestable = {losses.asset for losses in slices if not losses.is_testable}
     median_days = sorted(span_days.values())[len(span_days) // 2]
-    short = [asset for asset, days in span_days.items() if asset in untestable or days < SHORT_SHARE * median_days]
+    short = [asset for asset, days in span_days.items() if asset in untestable or days < SHORT_SPAN_SHARE * median_days]
     return short if 2 * len(short) <= len(span_days) else []

@@ -9,14 +9,14 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from volgrid.core.times import within
+from volgrid.core.times import is_between
 from volgrid.evaluation.columns import Columns, from_rows
-from volgrid.evaluation.pair_tests import against_benchmark
-from volgrid.evaluation.ranking import SLICE, like_with_like
+from volgrid.evaluation.pair_tests import dm_against_benchmark
+from volgrid.evaluation.ranking import SLICE, balanced_rows
 from volgrid.evaluation.slices import Slice
 
 # Turbulence is judged by the mean variance of this many periods: a month of trading days.
-RECENT_PERIODS = 22
+TURBULENCE_WINDOW_PERIODS = 22
 # A time is turbulent if that mean is above this quantile of its own past, so about one period in five is.
 TURBULENT_QUANTILE = 0.8
 EMPTY_REGIME_NOTE = "no forecasts in this regime"
@@ -27,7 +27,7 @@ def is_turbulent(series: pd.DataFrame) -> pd.Series:
 
     It reads the column `single`, each period's own variance before a rolling estimator averages it.
     """
-    recent_mean = series.set_index("time")["single"].rolling(RECENT_PERIODS).mean()
+    recent_mean = series.set_index("time")["single"].rolling(TURBULENCE_WINDOW_PERIODS).mean()
     return recent_mean > recent_mean.expanding().quantile(TURBULENT_QUANTILE)
 
 
@@ -38,7 +38,7 @@ def regime_losses(cells: Slice) -> Columns:
     time, and `calm` and `turbulent` select them by the state at their origin.
     """
     scoring = cells.scoring
-    masks = {regime.name: within(cells.times, regime.start, regime.end) for regime in scoring.regimes}
+    masks = {regime.name: is_between(cells.times, regime.start, regime.end) for regime in scoring.regimes}
     masks |= {"calm": ~cells.is_turbulent, "turbulent": cells.is_turbulent}
     rows = []
     for regime, is_inside in masks.items():
@@ -52,7 +52,7 @@ def regime_losses(cells: Slice) -> Columns:
                 note = "the imported forecasts do not cover this regime" if len(losses) else EMPTY_REGIME_NOTE
                 rows.append(row | {"note": note, "test_note": note})
                 continue
-            test = against_benchmark(losses, benchmark_losses, cells.horizon, scoring.dm_test, cells.overlap)
+            test = dm_against_benchmark(losses, benchmark_losses, cells.horizon, scoring.dm_test, cells.overlap)
             mean_qlike = cells.qlikes[model][is_inside].mean()
             row |= {
                 "qlike": mean_qlike,
@@ -76,7 +76,7 @@ def regime_ratios(regimes: pd.DataFrame, benchmark: str) -> pd.DataFrame:
     Each value is the geometric mean of the model's loss ratios to the benchmark, over the slices that have forecasts
     in the regime. It is NaN if the model lacks any of those slices.
     """
-    regimes = like_with_like(regimes)
+    regimes = balanced_rows(regimes)
     keys = [*SLICE, "regime"]
     benchmark_ratios = regimes[regimes["model"] == benchmark].set_index(keys)["loss_ratio"].rename("benchmark_ratio")
     covered = regimes.join(benchmark_ratios, on=keys).dropna(subset="benchmark_ratio")

@@ -38,7 +38,7 @@ class RiskHistory:
     capital: Floats | None
 
     @classmethod
-    def of(
+    def from_tails(
         cls,
         cell: CellKey,
         origins: Times,
@@ -80,7 +80,7 @@ class BacktestOutput(NamedTuple):
     histories: list[RiskHistory]
 
 
-def parted(pieces: Iterable[tuple[str, Columns] | RiskHistory]) -> BacktestOutput:
+def split_backtest_output(pieces: Iterable[tuple[str, Columns] | RiskHistory]) -> BacktestOutput:
     """Split what a backtest yields into its tables, stacked by name, and its risk histories."""
     pieces = list(pieces)
     return BacktestOutput(

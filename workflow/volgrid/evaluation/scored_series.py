@@ -21,13 +21,14 @@ from volgrid.data.series import extreme_limits, why_unusable
 from volgrid.engine.mixing import ModelForecasts
 from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.walk import Walk
+from volgrid.evaluation.asset_backtests import backtest_asset
 from volgrid.evaluation.columns import Columns, row_count
-from volgrid.evaluation.decisions import backtest_asset
 from volgrid.evaluation.regimes import is_turbulent
-from volgrid.evaluation.risk_history import BacktestOutput, parted
+from volgrid.evaluation.risk_history import BacktestOutput, split_backtest_output
 from volgrid.evaluation.scoring import Scoring, Variant
 from volgrid.evaluation.slices import CellKey, Slice, Targets
-from volgrid.models.base import History, estimator_ratio
+from volgrid.models.base import History
+from volgrid.models.numerics import estimator_ratio
 from volgrid.risk.forecast_history import ForecastHistory
 
 # A series, or a variant of the study, is scored only if it has this many targets. A mean of fewer says next to nothing.
@@ -64,7 +65,7 @@ class SeriesForecasts:
     by_model: dict[str, ModelForecasts]
     failed: dict[str, Notice]
 
-    def history_of(self, walk: Walk) -> ForecastHistory:
+    def forecast_history(self, walk: Walk) -> ForecastHistory:
         """Pair a walk's forecasts with the asset's returns, from which the package `risk` derives VaR and ES."""
         paths = walk.paths
         if walk.holds_targets and self.scoring.target == "mean":
@@ -82,16 +83,16 @@ class SeriesForecasts:
             returns,
             self.estimator.kind == "close",
             self.scoring.risk,
-            borrowed=len(paths) - len(walk.paths),
+            proxy_rows=len(paths) - len(walk.paths),
             last_fit_failed=walk.last_fit_failed,
-            last_fit_unsure=walk.last_fit_unsure,
-            plain_factor=1 / estimator_ratio(History(self.series, self.estimator, 1)) if is_short else np.nan,
+            last_fit_unreliable=walk.last_fit_unreliable,
+            fallback_factor=1 / estimator_ratio(History(self.series, self.estimator, 1)) if is_short else np.nan,
         )
 
     @property
-    def untested(self) -> dict[str, Notice]:
+    def backtest_failures(self) -> dict[str, Notice]:
         """Return `failed`, but where the history was too short, with the notice that says what a backtest needs."""
-        unscored = self.asset.series[self.estimator_name].unscored
+        unscored = self.asset.series[self.estimator_name].unscored_reason
         return {
             model: unscored if unscored and reason.kind == TOO_SHORT else reason
             for model, reason in self.failed.items()
@@ -99,7 +100,7 @@ class SeriesForecasts:
 
     @cached_property
     def histories(self) -> dict[str, ForecastHistory]:
-        return {model: self.history_of(forecasts.walk) for model, forecasts in self.by_model.items()}
+        return {model: self.forecast_history(forecasts.walk) for model, forecasts in self.by_model.items()}
 
 
 class ScoredSeries:
@@ -148,7 +149,7 @@ class ScoredSeries:
         """Give the reason for each model that cannot be scored. No model can if the data or the benchmark fail."""
         finished, benchmark = self.forecasts.by_model, self.scoring.benchmark
         incomplete = {model: reason for model in finished if (reason := self._why_incomplete(model))}
-        shared_reason = self.asset.series[self.forecasts.estimator_name].unscored
+        shared_reason = self.asset.series[self.forecasts.estimator_name].unscored_reason
         if not shared_reason and (benchmark in incomplete or benchmark not in finished):
             shared_reason = Notice(ERROR, f"it is not scored, because the benchmark {benchmark} failed")
         return dict.fromkeys(finished, shared_reason) if shared_reason else incomplete
@@ -239,7 +240,10 @@ class ScoredSeries:
             previous=variance.rolling(target_periods, min_periods=1).mean().to_numpy()[origin_rows],
             test_start=test_start,
             scoring=self.scoring,
-            kinds={model: f"{self.specs[model].kind} {self.specs[model].description.form}".strip() for model in cells},
+            kinds={
+                model: f"{self.specs[model].kind} {self.specs[model].description.equation_form}".strip()
+                for model in cells
+            },
             failed_fits=self.failed_fits,
             left_out=int((possible_targets >= test_start).sum() - is_scored.sum()),
             extreme={model: int((is_scored & (forecast > limits)).sum()) for model, forecast in forecasts.items()},
@@ -253,7 +257,7 @@ class ScoredSeries:
     def failed_fits(self) -> dict[str, int]:
         """Count each scored model's fits that did not converge, over all of its seeds."""
         return {
-            model: sum(not refit.converged for walk in result.seeds for refit in walk.records)
+            model: sum(not refit.converged for walk in result.seed_walks for refit in walk.records)
             for model, result in self.scored.items()
         }
 
@@ -263,4 +267,6 @@ class ScoredSeries:
         if "return" not in self.frame:
             return BacktestOutput({}, [])
         histories = {model: self.forecasts.histories[model] for model in self.scored}
-        return parted(backtest_asset(histories, self.times, self.asset, self.forecasts.estimator_name, self.scoring))
+        return split_backtest_output(
+            backtest_asset(histories, self.times, self.asset, self.forecasts.estimator_name, self.scoring)
+        )

@@ -11,8 +11,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.settings import Choice, End, Name, Settings, Start, as_list, unknown
-from volgrid.evaluation.loss_choice import Chosen, RankingLossSetting, RobustLossSetting, name_in_tables
+from volgrid.core.settings import BooleanOrNames, EndTime, Name, Settings, StartTime, as_list, unknown_name_message
+from volgrid.evaluation.loss_choice import LossSpec, RankingLossSetting, RobustLossSetting, name_in_tables
 from volgrid.risk.risk_settings import Horizons, RiskSettings
 
 # The group of the leaderboard that ranks all estimators together, except the rolling ones.
@@ -29,8 +29,8 @@ class Regime(Settings):
     """A span of target dates that is scored on its own."""
 
     name: Name = Field(description="The regime's name.")
-    start: Start | None = Field(None, description="The first date.")
-    end: End | None = Field(None, description="The last date.")
+    start: StartTime | None = Field(None, description="The first date.")
+    end: EndTime | None = Field(None, description="The last date.")
 
     @model_validator(mode="after")
     def _check_dates_are_ordered(self) -> Self:
@@ -47,8 +47,8 @@ class Variant(Settings):
     min_train: int | None = Field(None, ge=60, description="Periods before the first forecast.")
     refit_every: PositiveInt | None = Field(None, description="Periods between the refits of every model.")
     target: Literal["point", "mean"] | None = Field(None, description="The kind of target.")
-    test_start: Start | None = Field(None, description="The first target scored.")
-    test_end: End | None = Field(None, description="The last target scored.")
+    test_start: StartTime | None = Field(None, description="The first target scored.")
+    test_end: EndTime | None = Field(None, description="The last target scored.")
 
 
 # The variant that changes nothing.
@@ -57,7 +57,7 @@ MAIN = Variant(name=MAIN_VARIANT)
 
 class Scoring(Settings):
     horizons: Horizons = Field((1, 5, 22), min_length=1, description="The horizons to score, in periods.")
-    test_start: Start | None = Field(None, description="The first target scored. Default: each asset's last 20%.")
+    test_start: StartTime | None = Field(None, description="The first target scored. Default: each asset's last 20%.")
     target: Literal["mean", "point"] = Field(
         "mean",
         description="What a forecast h periods ahead is scored against: the mean over t+1 to t+h, or period t+h.",
@@ -89,7 +89,7 @@ class Scoring(Settings):
     quantile_test: Literal["simulated", "classic"] = Field(
         "simulated", description="The p-value of the dynamic quantile test."
     )
-    importance: Choice = Field(
+    importance: BooleanOrNames = Field(
         True,
         description="Walk each model again without each predictor and calendar, for the table `importance`. "
         "A list limits that to those models, and also leaves out each of their own terms.",
@@ -116,7 +116,7 @@ class Scoring(Settings):
         return name_in_tables(self.loss)
 
     @property
-    def tested(self) -> dict[str, Chosen]:
+    def tested_losses(self) -> dict[str, LossSpec]:
         """Map names to the losses that the tables `dm`, `mcs`, `spa` and `multi_horizon` test.
 
         They are the loss that ranks, followed by `test_losses`. Only the default, QLIKE, can be left out, by a list of
@@ -138,4 +138,4 @@ class Scoring(Settings):
                 raise VolgridError(f"nested: a pair needs two different models, not {small} twice")
             for name in (small, large):
                 if name not in models:
-                    raise VolgridError(f"nested: {unknown('model', name, models)}")
+                    raise VolgridError(f"nested: {unknown_name_message('model', name, models)}")

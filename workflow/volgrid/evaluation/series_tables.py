@@ -14,13 +14,13 @@ from scipy.special import ndtr
 from volgrid.core.arrays import Floats
 from volgrid.core.qlike import qlike
 from volgrid.data.series import FLOOR_SHARE
-from volgrid.engine.steps import history_for, without_events
+from volgrid.engine.model_calls import event_free_history, history_for
 from volgrid.engine.walk import Walk
-from volgrid.evaluation.columns import Columns, from_rows, from_tuples, labelled, stacked
+from volgrid.evaluation.columns import Columns, from_rows, from_tuples, stack_pieces, with_labels
 from volgrid.evaluation.descriptive import describe
 from volgrid.evaluation.multi_horizon import MultiHorizonResult, multi_horizon_test
 from volgrid.evaluation.scored_series import ScoredSeries
-from volgrid.evaluation.slices import per_target
+from volgrid.evaluation.slices import per_target_table
 from volgrid.models.registry import KINDS
 from volgrid.risk.outlook import last_factor, term_structure
 
@@ -45,10 +45,10 @@ def fits(series: ScoredSeries) -> Columns:
         [
             {
                 "model": model,
-                "refits": sum(walk.refits for walk in result.seeds),
+                "refits": sum(walk.refits for walk in result.seed_walks),
                 "failed_fits": series.failed_fits[model],
-                "cpu_seconds": sum(walk.cpu_seconds for walk in result.seeds),
-                "note": " ".join(sorted({refit.note for walk in result.seeds for refit in walk.records})).strip(),
+                "cpu_seconds": sum(walk.cpu_seconds for walk in result.seed_walks),
+                "note": " ".join(sorted({refit.note for walk in result.seed_walks for refit in walk.records})).strip(),
                 "fell_back_to": result.fell_back_to,
             }
             for model, result in series.scored.items()
@@ -61,7 +61,7 @@ def parameters(series: ScoredSeries) -> Columns:
     times = series.times.to_numpy()
     rows = []
     for model, result in series.scored.items():
-        refits = result.seeds[0].records
+        refits = result.seed_walks[0].records
         for refit in refits[:: len(refits) // MAX_LISTED_REFITS + 1]:
             rows += [(model, times[refit.row], name, value) for name, value in refit.parameters.items()]
     return from_tuples(rows, ["model", "time", "parameter", "value"])
@@ -72,7 +72,7 @@ def learning_curves(series: ScoredSeries) -> Columns:
     rows = [
         (model, horizon, part, epoch, losses_by_step[horizon - 1])
         for model, result in series.scored.items()
-        for refit in result.seeds[0].records[:1]
+        for refit in result.seed_walks[0].records[:1]
         for part, epochs in refit.curves.items()
         for epoch, losses_by_step in enumerate(epochs, 1)
         for horizon in series.scoring.horizons
@@ -104,7 +104,7 @@ def coefficients(series: ScoredSeries) -> Columns:
             continue
         model = spec.model
         history = history_for(model, series.frame, series.forecasts.estimator, 1)
-        event_free = without_events(model, history)
+        event_free = event_free_history(model, history)
         for coefficient in model.coefficients(event_free.history if event_free else history):
             estimate, error = coefficient.estimate, coefficient.standard_error
             p_value = 2 * ndtr(-abs(estimate / error)) if error > 0 else np.nan
@@ -134,8 +134,8 @@ def latest(series: ScoredSeries) -> Columns:
             "note": np.where(np.isfinite(volatility), "", why_blank),
             "factor": np.full(len(volatility), last_factor(history)),
         }
-        pieces.append(labelled(path, model=model, origin=series.times.iloc[-1]))
-    return stacked(pieces)
+        pieces.append(with_labels(path, model=model, origin=series.times.iloc[-1]))
+    return stack_pieces(pieces)
 
 
 def _scored_qlike(series: ScoredSeries, cell: Columns) -> float:
@@ -156,7 +156,7 @@ def train_test(series: ScoredSeries) -> Columns:
     """Compare each model's in-sample QLIKE with its out-of-sample QLIKE, which shows overfitting."""
     rows = []
     for horizon, (model, result) in product(series.scoring.horizons, series.scored.items()):
-        train = float(np.mean([_in_sample_qlike(series, walk, horizon) for walk in result.seeds]))
+        train = float(np.mean([_in_sample_qlike(series, walk, horizon) for walk in result.seed_walks]))
         test = _scored_qlike(series, series.cells[horizon][model])
         why_blank = "imported" if result.walk.holds_targets else "it averages other models, so it has no training error"
         rows.append((horizon, model, train, test, train / test, "" if np.isfinite(train) else why_blank))
@@ -167,8 +167,10 @@ def seeds(series: ScoredSeries) -> Columns:
     """For each model with several seeds, compare the QLIKE of their mean forecast with those of the single seeds."""
     rows = []
     for horizon, (model, result) in product(series.scoring.horizons, series.scored.items()):
-        if len(result.seeds) > 1:
-            by_seed = np.array([_scored_qlike(series, series.targets[horizon].cell(walk)) for walk in result.seeds])
+        if len(result.seed_walks) > 1:
+            by_seed = np.array(
+                [_scored_qlike(series, series.targets[horizon].cell(walk)) for walk in result.seed_walks]
+            )
             qlike_of_mean = _scored_qlike(series, series.cells[horizon][model])
             rows.append(
                 (horizon, model, len(by_seed), qlike_of_mean, by_seed.min(), by_seed.max(), by_seed.std(ddof=1))
@@ -198,10 +200,10 @@ def importance(series: ScoredSeries) -> Columns | None:
 def variant_losses(series: ScoredSeries) -> Columns | None:
     """List each model's loss at each target under each of the study's variants, for the table `robustness`."""
     pieces = [
-        labelled(per_target(cells.times, cells.losses), horizon=cells.horizon, variant=variant)
+        with_labels(per_target_table(cells.times, cells.losses), horizon=cells.horizon, variant=variant)
         for variant, cells in series.variant_slices
     ]
-    return stacked(pieces) or None
+    return stack_pieces(pieces) or None
 
 
 def variant_cells(series: ScoredSeries) -> Columns | None:
@@ -245,7 +247,7 @@ def multi_horizon(series: ScoredSeries) -> Columns | None:
             len(origins),
             *multi_horizon_test(loss_matrix(model, loss), loss_matrix(scoring.benchmark, loss), memories, scoring),
         )
-        for loss, model in product(scoring.tested, series.scored)
+        for loss, model in product(scoring.tested_losses, series.scored)
         if model != scoring.benchmark
     ]
     return from_tuples(results, ["model", "loss", "n", *MultiHorizonResult._fields])

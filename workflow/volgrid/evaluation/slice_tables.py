@@ -12,23 +12,23 @@ import numpy as np
 
 from volgrid.core.arrays import Floats
 from volgrid.evaluation.calibration import mincer_zarnowitz
-from volgrid.evaluation.columns import Columns, from_rows, from_tuples, labelled, stacked
+from volgrid.evaluation.columns import Columns, from_rows, from_tuples, stack_pieces, with_labels
 from volgrid.evaluation.direction import directional_accuracy, is_rise
 from volgrid.evaluation.losses import COPPER_LOSSES, LOSSES, ROBUST_LOSSES, Loss
 from volgrid.evaluation.mcs import confidence_set
 from volgrid.evaluation.pair_tests import (
     Comparison,
     GiacominiWhiteResult,
-    against_benchmark,
     clark_west,
     diebold_mariano,
+    dm_against_benchmark,
     fluctuation_test,
     giacomini_white,
     holm,
     nested_pairs,
 )
-from volgrid.evaluation.ranking import Losses
-from volgrid.evaluation.slices import Slice, per_target
+from volgrid.evaluation.ranking import SliceLosses
+from volgrid.evaluation.slices import Slice, per_target_table
 from volgrid.evaluation.spa import superior_predictive_ability
 from volgrid.evaluation.verdict import Verdict, rank_models
 
@@ -91,7 +91,7 @@ def direction(cells: Slice) -> Columns:
         {
             "model": model,
             **directional_accuracy(rises, predicted, cells.memory, scoring.direction_test)._asdict(),
-            "benchmark_p": against_benchmark(
+            "benchmark_p": dm_against_benchmark(
                 misses[model], misses[scoring.benchmark], cells.horizon, scoring.dm_test, cells.overlap
             ).p_value,
         }
@@ -112,12 +112,12 @@ def dm(cells: Slice) -> Columns:
             rows.append({"model_a": model_a, "model_b": model_b, **test._asdict(), "loss": loss})
         table = from_rows(rows, ["model_a", "model_b", "statistic", "p_value", "p_holm", "note", "loss"])
         pieces.append(table | {"p_holm": holm(np.array(table["p_value"]))})
-    return stacked(pieces)
+    return stack_pieces(pieces)
 
 
 def mcs(cells: Slice) -> Columns:
     """Find the model confidence set under each tested loss."""
-    return stacked(
+    return stack_pieces(
         [
             confidence_set(bootstrap) | {"loss": [loss] * len(cells.forecasts)}
             for loss, bootstrap in cells.scored.bootstraps.items()
@@ -137,22 +137,22 @@ def spa(cells: Slice) -> Columns:
 
 def winners(cells: Slice) -> Columns:
     """Rank the models on this slice alone, and summarise the ranking in one row."""
-    slice_losses = Losses(
+    slice_losses = SliceLosses(
         asset="",
         times=cells.scored.times,
         values=np.column_stack(list(cells.scored.losses.values())),
         memory=cells.memory,
         overlap=cells.overlap,
         dm_test=cells.scoring.dm_test,
-        is_spiky=cells.scoring.loss != "qlike",
+        is_heavy_tailed=cells.scoring.loss != "qlike",
     )
     ranking = rank_models([slice_losses], list(cells.forecasts), cells.scoring.benchmark)
-    verdict = Verdict.of(ranking)
+    verdict = Verdict.from_ranking(ranking)
     return {
         "best": [verdict.leader],
         "not_separated_from": [" ".join(verdict.rivals)],
         "deciding_day": ranking["deciding_day"][:1],
-        "beat_benchmark": [" ".join(verdict.found("better"))],
+        "beat_benchmark": [" ".join(verdict.models_rated("better"))],
         "note": ranking["note"][:1],
     }
 
@@ -207,19 +207,19 @@ def nested(cells: Slice) -> Columns:
 
 def scored_losses(cells: Slice) -> Columns:
     """List each model's loss at each target, under the loss that ranks."""
-    return per_target(cells.scored.times, cells.scored.losses)
+    return per_target_table(cells.scored.times, cells.scored.losses)
 
 
 def other_losses(cells: Slice) -> Columns | None:
     """List each model's loss at each target, under each tested loss other than the one that ranks."""
     pieces = [
-        labelled(per_target(cells.scored.times, by_model), loss=name)
+        with_labels(per_target_table(cells.scored.times, by_model), loss=name)
         for name, by_model in cells.scored.tested_losses.items()
         if name != cells.scoring.loss_name
     ]
-    return stacked(pieces) or None
+    return stack_pieces(pieces) or None
 
 
 def scored_forecasts(cells: Slice) -> Columns:
     """List each model's forecast of each target, beside the outcome."""
-    return per_target(cells.scored.times, cells.scored.forecasts) | {"realized": cells.scored.realized}
+    return per_target_table(cells.scored.times, cells.scored.forecasts) | {"realized": cells.scored.realized}

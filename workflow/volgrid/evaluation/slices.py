@@ -14,13 +14,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from volgrid.core.arrays import Flags, Floats, ahead
+from volgrid.core.arrays import Flags, Floats, future_windows
 from volgrid.core.qlike import STAND_IN_SHARE
 from volgrid.core.times import Times
 from volgrid.engine.walk import Walk
-from volgrid.evaluation.bootstrap import Resampled
+from volgrid.evaluation.bootstrap import LossBootstrap
 from volgrid.evaluation.columns import Columns
-from volgrid.evaluation.loss_choice import Chosen, loss_of
+from volgrid.evaluation.loss_choice import LossSpec, resolve_loss
 from volgrid.evaluation.scoring import Scoring
 
 # Maps each model to an array with a value for each target.
@@ -47,10 +47,12 @@ class Targets:
         self.times = series["time"].to_numpy()
         # The steps of a forecast path that the target averages, counted from 0.
         self.steps = slice(0 if target == "mean" else horizon - 1, horizon)
-        observed_ahead = ahead(series["observed"].to_numpy(dtype=float), horizon)[:, self.steps]
+        observed_ahead = future_windows(series["observed"].to_numpy(dtype=float), horizon)[:, self.steps]
         self.origin_rows = np.flatnonzero(observed_ahead.min(axis=1) == 1)
         self.origins, self.target_times = self.times[self.origin_rows], self.times[self.origin_rows + horizon]
-        self.realized = ahead(series["variance"].to_numpy(), horizon)[self.origin_rows, self.steps].mean(axis=1)
+        self.realized = future_windows(series["variance"].to_numpy(), horizon)[self.origin_rows, self.steps].mean(
+            axis=1
+        )
         self.stand_in = STAND_IN_SHARE * series["typical"].to_numpy()[self.origin_rows + horizon]
 
     def cell(self, walk: Walk) -> Columns:
@@ -128,8 +130,8 @@ class Slice:
         """Return the number of periods over which successive forecast errors overlap."""
         return self.horizon + self.overlap
 
-    def losses_under(self, loss: Chosen) -> ByModel:
-        loss_function = loss_of(loss).of
+    def losses_under(self, loss: LossSpec) -> ByModel:
+        loss_function = resolve_loss(loss).per_period
         return {
             model: loss_function(self.realized, forecast, self.stand_in) for model, forecast in self.forecasts.items()
         }
@@ -148,13 +150,13 @@ class Slice:
         """Map the name of each loss that the tests use to the models' losses under it."""
         return {
             name: self.losses if name == self.scoring.loss_name else self.losses_under(loss)
-            for name, loss in self.scoring.tested.items()
+            for name, loss in self.scoring.tested_losses.items()
         }
 
     @cached_property
-    def bootstraps(self) -> dict[str, Resampled]:
+    def bootstraps(self) -> dict[str, LossBootstrap]:
         """Map the name of each loss that the tests use to a bootstrap, which the tables `mcs` and `spa` share."""
-        return {name: Resampled(losses, self.memory, self.scoring) for name, losses in self.tested_losses.items()}
+        return {name: LossBootstrap(losses, self.memory, self.scoring) for name, losses in self.tested_losses.items()}
 
     def ratios_to_benchmark(self, losses: ByModel) -> Floats:
         """Return each model's mean loss over the benchmark's."""
@@ -182,12 +184,12 @@ class Slice:
         )
 
 
-def per_target(times: Times, values: ByModel) -> Columns:
+def per_target_table(times: Times, values: ByModel) -> Columns:
     """Build a table with a row for each `target_time` and a prefixed column for each model."""
     return {"target_time": times} | {MODEL_PREFIX + model: column for model, column in values.items()}
 
 
-def by_model(table: pd.DataFrame) -> pd.DataFrame:
+def model_columns(table: pd.DataFrame) -> pd.DataFrame:
     """Return the models' columns of a `per_target_table` without their prefix, indexed by target time."""
     columns = table.set_index("target_time").filter(regex=f"^{MODEL_PREFIX}")
     return columns.rename(columns=lambda name: name.removeprefix(MODEL_PREFIX))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from volgrid.core.arrays import Floats
-from volgrid.evaluation.bootstrap import Resampled
+from volgrid.evaluation.bootstrap import LossBootstrap
 from volgrid.evaluation.pair_tests import are_identical
 from volgrid.works import Work
 
@@ -37,7 +37,7 @@ class SpaResult(NamedTuple):
     note: str = ""
 
 
-def superior_predictive_ability(bootstrap: Resampled, benchmark: str) -> SpaResult:
+def superior_predictive_ability(bootstrap: LossBootstrap, benchmark: str) -> SpaResult:
     """Test the null hypothesis that no model has a lower expected loss than the benchmark.
 
     A model's gain is the benchmark's mean loss less its own. Hansen's statistic is the largest studentised gain, and

@@ -13,7 +13,7 @@ import pandas as pd
 
 from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.walk import WindowSpec
-from volgrid.evaluation.ranking import SERIES, SLICE, Losses, like_with_like, short_assets
+from volgrid.evaluation.ranking import SERIES, SLICE, SliceLosses, balanced_rows, short_assets
 from volgrid.evaluation.scoring import MAIN_VARIANT, Scoring
 from volgrid.evaluation.target_losses import SliceKey, TargetLosses
 from volgrid.evaluation.verdict import rank_models
@@ -43,7 +43,7 @@ class StudyScores:
         three columns that name what was left out. Failures under any of the `estimators` count as left out. `loss`
         names a tested loss to use in place of the study's own, and `variant` is the variant that the rows belong to.
         """
-        complete = like_with_like(cells)
+        complete = balanced_rows(cells)
         models = list(complete["model"].unique())
         slices = [
             self._slice_losses(SliceKey(asset, estimator, horizon, loss, variant), models)
@@ -65,17 +65,17 @@ class StudyScores:
         )
         return ranking, ranked_cells
 
-    def _slice_losses(self, key: SliceKey, models: list[str]) -> Losses:
+    def _slice_losses(self, key: SliceKey, models: list[str]) -> SliceLosses:
         times, values = self.target_losses.get(key, models)
         overlap = self.estimator_windows[key.estimator] - 1
-        return Losses(
+        return SliceLosses(
             key.asset,
             times,
             values,
             memory=key.horizon + overlap,
             overlap=overlap,
             dm_test=self.scoring.dm_test,
-            is_spiky=(key.loss or self.scoring.loss_name) != "qlike",
+            is_heavy_tailed=(key.loss or self.scoring.loss_name) != "qlike",
         )
 
     def _failures_under(self, estimators: list[str]) -> pd.DataFrame:

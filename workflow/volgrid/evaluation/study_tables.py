@@ -9,16 +9,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from volgrid.evaluation.loss_choice import loss_of
+from volgrid.evaluation.loss_choice import resolve_loss
 from volgrid.evaluation.pretraining import pretrained_on
 from volgrid.evaluation.ranking import SERIES, SLICE
 from volgrid.evaluation.regimes import best_by_family, regime_ratios
-from volgrid.evaluation.replication import COPPER_PAPER, EQUITY_PAPER  # noqa: F401  MOVED
 from volgrid.evaluation.scoring import MAIN_VARIANT, OVERALL, Scoring
 from volgrid.evaluation.study_scores import StudyScores
 from volgrid.evaluation.verdict import main_loss_rows, ranked_rows
-from volgrid.models.base import EARLIER_WEIGHTS, PRETRAINING
-from volgrid.models.information import is_outside, outside_name
+from volgrid.models.exogenous import exogenous_name, is_exogenous
+from volgrid.models.input_names import PRETRAINING, PRETRAINING_ON_EARLIER_YEARS
 
 # The order of the columns in the published files. Every ranking starts with the first group, after its own keys.
 VERDICT_COLUMNS = ("model", "qlike_ratio", "low", "high", "versus_benchmark", "separated_from_best")
@@ -48,7 +47,7 @@ def specifications(study: StudyScores) -> pd.DataFrame:
         asset_count = inputs["asset"].nunique()
         assets_by_input = inputs.groupby("input", sort=False)["asset"].nunique()
         notes = [
-            f"Only {count} of {asset_count} assets have {outside_name(name)}."
+            f"Only {count} of {asset_count} assets have {exogenous_name(name)}."
             for name, count in assets_by_input.items()
             if count < asset_count
         ]
@@ -62,11 +61,11 @@ def specifications(study: StudyScores) -> pd.DataFrame:
         rows.append(
             {
                 "model": model,
-                "inputs": ", ".join(map(outside_name, assets_by_input.index)),
-                "window": "" if spec.file else str(window),
-                "refit_every": None if spec.file or refit_months else spec.refit_every,
-                "settings": spec.stated_settings,
-                "kind": "an object" if spec.given else Path(spec.kind).name,
+                "inputs": ", ".join(map(exogenous_name, assets_by_input.index)),
+                "window": "" if spec.is_imported else str(window),
+                "refit_every": None if spec.is_imported or refit_months else spec.refit_every,
+                "settings": spec.changed_settings_text,
+                "kind": "an object" if spec.model_object else Path(spec.kind).name,
                 "note": " ".join(notes),
             }
         )
@@ -118,7 +117,7 @@ def rankings(study: StudyScores, loss: str | None = None) -> pd.DataFrame:
 
 def other_rankings(study: StudyScores) -> pd.DataFrame | None:
     """Repeat `rankings` under each tested loss other than the study's own."""
-    tables = [rankings(study, loss) for loss in study.scoring.tested if loss != study.scoring.loss_name]
+    tables = [rankings(study, loss) for loss in study.scoring.tested_losses if loss != study.scoring.loss_name]
     return pd.concat(tables) if tables else None
 
 
@@ -149,9 +148,9 @@ def robustness(study: StudyScores) -> pd.DataFrame | None:
 def _with_context(table: pd.DataFrame, study: StudyScores) -> pd.DataFrame:
     """Add to a ranking what was scored, and what each model had beyond the asset's own prices."""
     inputs = study.tables["model_inputs"].drop_duplicates(["model", "input"])
-    outside = inputs[inputs["input"].map(is_outside) | (inputs["input"] == PRETRAINING)].groupby("model")["input"]
-    outside_names = {model: " ".join(sorted(map(outside_name, names))) for model, names in outside}
-    pretrained = inputs["model"][inputs["input"].isin([PRETRAINING, EARLIER_WEIGHTS])].unique()
+    outside = inputs[inputs["input"].map(is_exogenous) | (inputs["input"] == PRETRAINING)].groupby("model")["input"]
+    outside_names = {model: " ".join(sorted(map(exogenous_name, names))) for model, names in outside}
+    pretrained = inputs["model"][inputs["input"].isin([PRETRAINING, PRETRAINING_ON_EARLIER_YEARS])].unique()
     symbol_by_asset = dict(zip(study.tables["assets"]["asset"], study.tables["assets"]["symbol"], strict=True))
     training_assets = {model: pretrained_on(study.models[model], symbol_by_asset) for model in pretrained}
     return table.assign(
@@ -174,7 +173,9 @@ def _in_published_form(
     two change places unless QLIKE ranks both this table and the study.
     """
     loss_name = loss_name or scoring.loss_name
-    table = table.assign(loss=loss_name, loss_is_robust=loss_of(scoring.tested.get(loss_name, scoring.loss)).is_robust)
+    table = table.assign(
+        loss=loss_name, loss_is_robust=resolve_loss(scoring.tested_losses.get(loss_name, scoring.loss)).is_robust
+    )
     if loss_name == "qlike":
         # The two were computed separately, and could differ in their last digits.
         table["qlike_ratio"] = table["loss_ratio"]

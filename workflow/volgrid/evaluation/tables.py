@@ -16,7 +16,7 @@ from typing import Literal, get_args
 import pandas as pd
 
 from volgrid.evaluation import replication, series_tables, slice_tables, study_tables
-from volgrid.evaluation.columns import Columns, Tables, all_labelled
+from volgrid.evaluation.columns import Columns, TablePieces, label_tables
 from volgrid.evaluation.losses import COPPER_LOSSES, LOSSES
 from volgrid.evaluation.regimes import regime_losses
 from volgrid.evaluation.scored_series import ScoredSeries
@@ -460,7 +460,7 @@ def declaration_of(name: str) -> Table:
     return table
 
 
-def declared(name: str) -> Table:
+def declaration_or_default(name: str) -> Table:
     """Return a table's declaration, or the default one for a table that a user or an older release left in a folder."""
     return TABLES.get(name) or PAGE_TABLES.get(name) or Table()
 
@@ -470,7 +470,7 @@ def in_declared_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=list(TABLES).index)
 
 
-def tables_of_slice(cells: Slice, topics: Collection[Topic] = TOPICS) -> Tables:
+def tables_of_slice(cells: Slice, topics: Collection[Topic] = TOPICS) -> TablePieces:
     """Compute those tables of one slice that belong to the `topics`."""
     for name, table in TABLES.items():
         columns = table.of_slice(cells) if table.of_slice and table.topic in topics else None
@@ -478,7 +478,7 @@ def tables_of_slice(cells: Slice, topics: Collection[Topic] = TOPICS) -> Tables:
             yield name, columns
 
 
-def tables_of_series(series: ScoredSeries, topics: Collection[Topic]) -> Tables:
+def tables_of_series(series: ScoredSeries, topics: Collection[Topic]) -> TablePieces:
     """Compute those tables of one series, and of its slice at each horizon, that belong to the `topics`."""
     for name, table in TABLES.items():
         columns = table.of_series(series) if table.of_series and table.topic in topics else None
@@ -487,7 +487,7 @@ def tables_of_series(series: ScoredSeries, topics: Collection[Topic]) -> Tables:
     # Slices are built when they are first used, which a topic without tables of slices can avoid.
     if any(table.of_slice and table.topic in topics for table in TABLES.values()):
         for cells in series.slices:
-            yield from all_labelled(tables_of_slice(cells, topics), horizon=cells.horizon)
+            yield from label_tables(tables_of_slice(cells, topics), horizon=cells.horizon)
 
 
 def add_study_tables(study: StudyScores) -> None:

@@ -18,7 +18,7 @@ from numpy.typing import DTypeLike
 
 from volgrid.core.arrays import Floats
 from volgrid.core.times import Times
-from volgrid.evaluation.columns import Columns, labelled
+from volgrid.evaluation.columns import Columns, with_labels
 from volgrid.evaluation.scoring import MAIN_VARIANT
 from volgrid.evaluation.slices import MODEL_PREFIX
 
@@ -70,7 +70,7 @@ class TargetLosses:
     def add(self, tables: Mapping[str, Columns]) -> None:
         """Store those of the tables that are among the `LOSS_TABLES`. The rows of each slice must be adjacent."""
         for table in (tables[name] for name in LOSS_TABLES if name in tables):
-            with_defaults = labelled(table, **SliceKey._field_defaults)
+            with_defaults = with_labels(table, **SliceKey._field_defaults)
             start = 0
             for key, rows in groupby(zip(*(with_defaults[name] for name in SliceKey._fields), strict=True)):
                 stop = start + len(list(rows))

@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 
 from volgrid.evaluation.columns import Columns
-from volgrid.evaluation.cosine import TOO_FEW
+from volgrid.evaluation.long_run_variance import TOO_FEW_TARGETS_NOTE
 from volgrid.evaluation.pretraining import UNKNOWN_ASSETS
-from volgrid.evaluation.ranking import Losses, rank
+from volgrid.evaluation.ranking import SliceLosses, rank
 
 
-def rank_models(slices: Sequence[Losses], models: Sequence[str], benchmark: str) -> Columns:
+def rank_models(slices: Sequence[SliceLosses], models: Sequence[str], benchmark: str) -> Columns:
     """Rank the `models`, which name the columns of the slices' losses, and return a row for each, lowest loss first.
 
     `low` and `high` are the 95% interval of one loss ratio by itself. `versus_benchmark`, `separated_from_best` and
@@ -39,7 +39,7 @@ def rank_models(slices: Sequence[Losses], models: Sequence[str], benchmark: str)
             default="not separated",
         ),
         "separated_from_best": ranking.separated_from_best,
-        "note": ["" if ranking.tested else TOO_FEW] * len(models),
+        "note": ["" if ranking.is_tested else TOO_FEW_TARGETS_NOTE] * len(models),
         "deciding_day": np.where(is_leader, ranking.deciding_day, ""),
         "deciding_asset": np.where(is_leader, ranking.deciding_asset, ""),
         "beaten_by": [
@@ -104,7 +104,7 @@ class Verdict:
     fallbacks: dict[str, str]
 
     @classmethod
-    def of(cls, ranking: pd.DataFrame | Columns) -> Self:
+    def from_ranking(cls, ranking: pd.DataFrame | Columns) -> Self:
         """Read the rows of one ranking. Many columns are optional, since `rank_models` and older releases lack them."""
         columns = (ranking[name] for name in ranking)
         rows = [dict(zip(ranking, values, strict=True)) for values in zip(*columns, strict=True)]
@@ -142,7 +142,7 @@ class Verdict:
         """Return the model that is significantly better than every other, if there is one."""
         return self.leader if len(self.models) > 1 and not self.rivals else None
 
-    def found(self, versus_benchmark: str) -> list[str]:
+    def models_rated(self, versus_benchmark: str) -> list[str]:
         """List the models that are "better", "worse", "not separated" or the "benchmark" itself."""
         return [model for model in self.models if self.versus_benchmark[model] == versus_benchmark]
 
@@ -164,12 +164,12 @@ def _names_in(row: Mapping[str, Any], column: str) -> list[str]:
 
 def verdicts(rankings: pd.DataFrame) -> dict[tuple[str, int], Verdict]:
     """Return the verdict for each estimator and horizon of the table `rankings`."""
-    return {key: Verdict.of(rows) for key, rows in rankings.groupby(["estimator", "horizon"], sort=False)}
+    return {key: Verdict.from_ranking(rows) for key, rows in rankings.groupby(["estimator", "horizon"], sort=False)}
 
 
 def ranked_rows(table: pd.DataFrame, ranking: pd.DataFrame) -> pd.DataFrame:
     """Keep a table's rows of the models and assets that entered one ranking of `leaderboard` or `rankings`."""
-    verdict = Verdict.of(ranking)
+    verdict = Verdict.from_ranking(ranking)
     left_out = [*verdict.left_out_assets, *verdict.short_assets]
     is_left_out = table["asset"].isin(left_out) | (table["asset"] + "/" + table["estimator"]).isin(left_out)
     return table[table["model"].isin(ranking["model"]) & ~is_left_out]

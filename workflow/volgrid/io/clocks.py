@@ -108,7 +108,7 @@ class NightSession(NamedTuple):
     pause: np.timedelta64
 
 
-def find_night(clock: Times) -> NightSession | None:
+def find_night_session(clock: Times) -> NightSession | None:
     """Return the session that follows the longest afternoon or evening pause that all days share, if there is one.
 
     `clock` holds the local times of intraday bars.
@@ -133,7 +133,7 @@ def redate_night_sessions(table: pd.DataFrame, check: DataCheck) -> pd.DataFrame
     if "close" not in table or not is_intraday(table["time"]):
         return table
     clock = table["time"].dt.tz_localize(None) + table.get("utc_offset", pd.Timedelta(0))
-    session = find_night(clock.to_numpy())
+    session = find_night_session(clock.to_numpy())
     if session is None:
         return table
     dates = clock.dt.normalize()

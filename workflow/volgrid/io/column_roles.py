@@ -11,23 +11,23 @@ from contextlib import suppress
 import pandas as pd
 
 from volgrid.core.errors import VolgridError
-from volgrid.io.cells import quote_row
-from volgrid.io.dates import parse_times
-from volgrid.io.head import TableHead
-from volgrid.io.names import (
+from volgrid.io.cell_text import quote_row
+from volgrid.io.column_names import (
     HINT_PATTERNS,
     LONG_ROLES,
-    MEASURES,
+    MEASURE_ROLES,
     NUMBER_ROLES,
-    PRICES,
+    PRICE_ROLES,
     ROLE_LETTERS,
     ROLES,
     UserColumns,
     columns_by_name,
-    normalise,
+    normalise_header,
 )
-from volgrid.io.offers import choices, setting
+from volgrid.io.dates import parse_times
 from volgrid.io.ohlc_inference import are_ohlc, are_swapped, find_ohlc, log_prices
+from volgrid.io.setting_offers import format_choices, format_setting
+from volgrid.io.table_head import TableHead
 
 # The column that has each role.
 RoleColumns = dict[str, int]
@@ -87,7 +87,7 @@ def columns_with_labels(header: list[str], labels: Iterable[str | int]) -> set[i
 
 def _cells_fit_role(head: TableHead, role: str, column: int, letters_are_roles: bool) -> bool:
     """Return whether a column's cells agree with the role that its header proposes. If not, the header is a ticker."""
-    if normalise(head.name(column)) in ROLE_LETTERS:
+    if normalise_header(head.name(column)) in ROLE_LETTERS:
         return letters_are_roles
     if role == "clock":
         return head.holds_clocks(column)
@@ -99,7 +99,7 @@ def _cells_fit_role(head: TableHead, role: str, column: int, letters_are_roles: 
 
 def _letters_are_ohlc(head: TableHead) -> bool:
     """Return whether the headers o, h, l and c are all present, and are the prices of bars and not four tickers."""
-    names = [normalise(cell) for cell in head.header]
+    names = [normalise_header(cell) for cell in head.header]
     return set("ohlc") <= set(names) and are_ohlc(log_prices(head.body, [names.index(letter) for letter in "ohlc"]))
 
 
@@ -124,7 +124,7 @@ def _find_time_column(head: TableHead, named: dict[str, list[int]]) -> int:
     if not candidates and 0 in free and not head.holds_numbers(0):
         return 0
     options = [{"time": head.label(i)} for i in candidates or free]
-    advice = f"if one does, set {choices('columns', options)}" if options else "add a column of dates"
+    advice = f"if one does, set {format_choices('columns', options)}" if options else "add a column of dates"
     raise VolgridError(f"cannot tell which column of {_quote_header(head)} has the dates; {advice}")
 
 
@@ -146,7 +146,7 @@ def infer_price_roles(head: TableHead, roles: RoleColumns, strict: bool) -> Role
 
     `strict` is passed to `find_ohlc`.
     """
-    known = {role: roles[role] for role in PRICES if role in roles}
+    known = {role: roles[role] for role in PRICE_ROLES if role in roles}
     free = free_number_columns(head, roles)
     if not 0 < len(free) <= MAX_FIELDS:
         return {}
@@ -173,13 +173,13 @@ def hinted_roles(head: TableHead, roles: RoleColumns) -> RoleColumns:
     """
     free = free_number_columns(head, roles)
     matches = {
-        role: [i for i in free if re.fullmatch(pattern, normalise(head.name(i)))]
+        role: [i for i in free if re.fullmatch(pattern, normalise_header(head.name(i)))]
         for role, pattern in HINT_PATTERNS.items()
     }
     return {
         role: columns[0]
         for role, columns in matches.items()
-        if columns and (matches["realized"] or role not in MEASURES)
+        if columns and (matches["realized"] or role not in MEASURE_ROLES)
     }
 
 
@@ -190,7 +190,7 @@ def no_header_error(head: TableHead) -> VolgridError:
     if any(":" in cell or re.fullmatch(r"0\d{3}(\d\d)?", cell) for cell in head.cells(after_time)):
         roles["clock"] = after_time
     numbers = free_number_columns(head, roles)
-    conventional_order = PRICES if len(numbers) >= len(PRICES) else ("close",)
+    conventional_order = PRICE_ROLES if len(numbers) >= len(PRICE_ROLES) else ("close",)
     roles |= infer_price_roles(head, roles, strict=False) or dict(zip(conventional_order, numbers, strict=False))
     # One last column of numbers after the bars is their volume, and text before the dates is the symbol.
     last_column = head.width - 1
@@ -203,7 +203,7 @@ def no_header_error(head: TableHead) -> VolgridError:
     order = [role_by_column.get(i, "_") for i in range(max(role_by_column) + 1)]
     return VolgridError(
         f"the file has no header row (it starts with {quote_row(head.body[0])}), so `columns` must name its columns "
-        f"in order; if this is right, set {setting('columns', order)}"
+        f"in order; if this is right, set {format_setting('columns', order)}"
     )
 
 
@@ -218,16 +218,16 @@ def no_close_error(head: TableHead, roles: RoleColumns, user_columns: UserColumn
     ohlc = infer_price_roles(head, roles, strict=True) or infer_price_roles(head, roles, strict=False)
     hinted = hinted_roles(head, roles)
     if ohlc:
-        advice = f"by their numbers the prices are these, so set {setting('columns', as_columns_setting(ohlc))}"
+        advice = f"by their numbers the prices are these, so set {format_setting('columns', as_columns_setting(ohlc))}"
     elif hinted:
         kinds, units = zip(*(UNITS_ADVICE[role] for role in UNITS_ADVICE if role in hinted), strict=True)
         advice = (
-            f"if these are {' and '.join(kinds)}, set {setting('columns', as_columns_setting(hinted))} "
+            f"if these are {' and '.join(kinds)}, set {format_setting('columns', as_columns_setting(hinted))} "
             f"with {' and '.join(units)}"
         )
     else:
         options = [as_columns_setting({"close": i}) for i in free_number_columns(head, roles)]
-        advice = f"set {choices('columns', options)}" if options else "export it with closes"
+        advice = f"set {format_choices('columns', options)}" if options else "export it with closes"
     return VolgridError(f"there is no close column in {_quote_header(head)}; {advice}")
 
 
@@ -236,7 +236,7 @@ def refuse_repeated_roles(named: dict[str, list[int]]) -> None:
     positions = {role: [i + 1 for i in columns] for role, columns in named.items() if role in NUMBER_ROLES}
     for role, repeats in positions.items():
         if len(repeats) > 1:
-            offer = setting("columns", {name: columns[0] for name, columns in positions.items()})
+            offer = format_setting("columns", {name: columns[0] for name, columns in positions.items()})
             raise VolgridError(
                 f"columns {', '.join(map(str, repeats[:8]))} are all {role} prices, so the file may hold "
                 f"several tickers; save one file for each, or give positions, as in {offer}"

@@ -39,7 +39,7 @@ class ContractCode:
     month: int
 
 
-def parse_codes(names: Collection[str]) -> dict[str, ContractCode]:
+def parse_contract_names(names: Collection[str]) -> dict[str, ContractCode]:
     """Return the code of each name that shows a delivery month. Other names are left out.
 
     A name can fit several patterns: CU2012 is C for September 2012, or CU for December 2020. The pattern that fits the
@@ -106,7 +106,7 @@ def _are_contract_names(symbols: pd.Series, expiries: pd.Series | None) -> bool:
 
 def _roots(contracts: pd.Series) -> pd.Series:
     """Return the root of each row's contract, blank where its name shows none."""
-    roots = {name: code.root for name, code in parse_codes(contracts.unique()).items()}
+    roots = {name: code.root for name, code in parse_contract_names(contracts.unique()).items()}
     return contracts.map(roots).astype("str").fillna("")
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from volgrid.core.errors import Notice
 
 # These rules only say which parts of a file were read, and are no cause for a warning. Each has its label for users.
-PARTS_OF_A_FILE = {"sheet": "Sheet", "unused": "Not used"}
+FILE_PART_LABELS = {"sheet": "Sheet", "unused": "Not used"}
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,11 @@ class SuspectedCorporateAction:
     """
 
     times: list[pd.Timestamp]
-    stop: Notice
+    notice: Notice
 
 
 @dataclass(frozen=True)
-class Currency:
+class QuoteCurrency:
     """The `code` of the currency that the prices are quoted in, and the unused `column` that states it."""
 
     code: str
@@ -66,25 +66,25 @@ class DataCheck:
         The adjustments that were applied to the prices, in order.
     """
 
-    found: dict[str, list[object]] = field(default_factory=dict)
+    findings: dict[str, list[object]] = field(default_factory=dict)
     stops: list[Notice] = field(default_factory=list)
-    clues: list[SuspectedCorporateAction] = field(default_factory=list)
-    currency: Currency | None = None
+    suspected_actions: list[SuspectedCorporateAction] = field(default_factory=list)
+    currency: QuoteCurrency | None = None
     rescalings: list[Rescaling] = field(default_factory=list)
 
     def copy(self) -> "DataCheck":
         """Return a check that can be added to without changing this one."""
         return replace(
             self,
-            found={rule: list(flagged) for rule, flagged in self.found.items()},
+            findings={rule: list(flagged) for rule, flagged in self.findings.items()},
             stops=list(self.stops),
-            clues=list(self.clues),
+            suspected_actions=list(self.suspected_actions),
             rescalings=list(self.rescalings),
         )
 
     def note(self, rule: str, where: Iterable[object]) -> None:
         """Record the times or descriptions that a rule flagged. A rule that flagged nothing is recorded as passed."""
-        self.found.setdefault(rule, []).extend(where)
+        self.findings.setdefault(rule, []).extend(where)
 
     def stop(self, rule: str, dates: Iterable[pd.Timestamp], text: str, advice: str) -> None:
         """Record that the asset cannot be used. Nothing is raised, so that the user learns of every cause at once."""
@@ -93,13 +93,13 @@ class DataCheck:
     @property
     def counts(self) -> dict[str, int]:
         """The number of findings of each rule that judges the data."""
-        return {rule: len(flagged) for rule, flagged in self.found.items() if rule not in PARTS_OF_A_FILE}
+        return {rule: len(flagged) for rule, flagged in self.findings.items() if rule not in FILE_PART_LABELS}
 
     @property
     def parts_read(self) -> str:
         """Sentences that name the sheet that was read and the parts that were not used, or an empty string."""
         return " ".join(
-            f"{label}: {', '.join(map(str, self.found[rule]))}."
-            for rule, label in PARTS_OF_A_FILE.items()
-            if self.found.get(rule)
+            f"{label}: {', '.join(map(str, self.findings[rule]))}."
+            for rule, label in FILE_PART_LABELS.items()
+            if self.findings.get(rule)
         )

@@ -17,9 +17,9 @@ import pyarrow.compute as pc
 from pandas.api.types import is_datetime64_any_dtype
 
 from volgrid.core.errors import VolgridError
-from volgrid.io.cells import STORED, BadCellsError, column_to_text
+from volgrid.io.cell_text import NUMERIC_TAG, BadCellsError, column_to_text
 from volgrid.io.clocks import localize
-from volgrid.io.offers import choices
+from volgrid.io.setting_offers import format_choices
 
 # The zone abbreviations that have one meaning only, with their hours ahead of UTC.
 ZONE_HOURS = {"EST": -5, "EDT": -4, "CDT": -5, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2, "MSK": 3, "HKT": 8, "JST": 9}
@@ -38,9 +38,9 @@ _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?|\d{1,2}[- ]?[AaPp
 # This matches Z, +02:00, GMT-05, UTC, EST and US/Eastern.
 _ZONE = rf"Z|(?:UTC|GMT)?[-+]\d\d:?(?:\d\d)?|UTC|GMT|{'|'.join(ZONE_HOURS)}|[A-Z][a-zA-Z]+/[A-Z][\w/+-]+"
 # A date that is written out, with an optional time of day and zone.
-TIMESTAMP_PATTERN = rf"^{STORED}?{_WEEKDAY}(?P<date>{_DATE})(?:[T ,]+(?P<clock>{_CLOCK}))? ?(?P<zone>{_ZONE})?$"
+TIMESTAMP_PATTERN = rf"^{NUMERIC_TAG}?{_WEEKDAY}(?P<date>{_DATE})(?:[T ,]+(?P<clock>{_CLOCK}))? ?(?P<zone>{_ZONE})?$"
 # A time that is given as a count: a serial day has 5 digits, and a Unix time 9 to 19.
-COUNT_PATTERN = rf"^{STORED}?(?:\d{{5}}|\d{{9,19}})(?:[.,]\d+)?$"
+COUNT_PATTERN = rf"^{NUMERIC_TAG}?(?:\d{{5}}|\d{{9,19}})(?:[.,]\d+)?$"
 
 # The formats to try on a date whose separators have all been replaced by spaces.
 DATE_FORMATS = (
@@ -63,16 +63,16 @@ LAST_UNIX_SECONDS = 4.1e9
 def looks_like_time(cell: str, date_format: str | None = None) -> bool:
     """Return whether a cell fits `date_format`, is a count of days or seconds, or starts like a date or a month."""
     with suppress(ValueError, re.error):
-        if date_format and datetime.strptime(cell.removeprefix(STORED), date_format):
+        if date_format and datetime.strptime(cell.removeprefix(NUMERIC_TAG), date_format):
             return True
-    return bool(re.match(COUNT_PATTERN, cell) or re.match(rf"{STORED}?{_WEEKDAY}(?:{_DATE}|\d{{4}}-\d\d$)", cell))
+    return bool(re.match(COUNT_PATTERN, cell) or re.match(rf"{NUMERIC_TAG}?{_WEEKDAY}(?:{_DATE}|\d{{4}}-\d\d$)", cell))
 
 
 def join_date_and_clock(dates: pd.Series, clocks: pd.Series) -> pd.Series:
     """Join the text of a date column and a time-of-day column. If one of them holds both, it is returned alone."""
     dates = dates.str.removesuffix("T00:00:00")
-    clocks = clocks.str.removeprefix(STORED)
-    if dates.str.contains(":").any() or dates.str.fullmatch(rf"{STORED}?\d{{9,}}").all():
+    clocks = clocks.str.removeprefix(NUMERIC_TAG)
+    if dates.str.contains(":").any() or dates.str.fullmatch(rf"{NUMERIC_TAG}?\d{{9,}}").all():
         return dates
     if looks_like_time(clocks.max()) and len(clocks.max()) > len("235959"):
         return clocks
@@ -103,7 +103,7 @@ def parse_times(
     try:
         return _parse_texts(cells.drop_duplicates(), date_format, timezone, epoch).iloc[codes].set_axis(cells.index)
     except BadCellsError as error:
-        is_bad = cells.str.removeprefix(STORED).isin(error.cells)
+        is_bad = cells.str.removeprefix(NUMERIC_TAG).isin(error.cells)
         raise BadCellsError(cells[is_bad] if is_bad.any() else error.cells, error.template) from None
 
 
@@ -119,7 +119,7 @@ def _reject(cells: pd.Series, is_bad: pd.Series, reason: str) -> None:
 
 
 def _parse_texts(cells: pd.Series, date_format: str | None, timezone: str | None, epoch: pd.Timestamp) -> pd.DataFrame:
-    cells = cells.str.removeprefix(STORED)
+    cells = cells.str.removeprefix(NUMERIC_TAG)
     if not date_format:
         # A stamp such as 202401311530 would otherwise pass for a Unix time.
         if cells.str.fullmatch(r"(19|20)\d{10}(\d\d)?").all():
@@ -235,7 +235,7 @@ def _agreed_dates(dates_by_format: dict[str, pd.Series], texts: pd.Index) -> pd.
             ]
             raise VolgridError(
                 f"the order of day and month is ambiguous: '{texts[row]}' can be {dates[row]:%d %B %Y} or "
-                f"{alternative[row]:%d %B %Y}; set {choices('date_format', options)}"
+                f"{alternative[row]:%d %B %Y}; set {format_choices('date_format', options)}"
             )
     return dates
 

@@ -18,9 +18,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from volgrid.core.errors import VolgridError
-from volgrid.io.cells import cell_to_text
+from volgrid.io.cell_text import cell_to_text
 from volgrid.io.limits import MAX_BYTES, MAX_PARQUET_BYTES, MAX_WORKBOOK_BYTES, check_bytes, check_shape
-from volgrid.io.offers import choices
+from volgrid.io.setting_offers import format_choices
 from volgrid.io.sheets import FrameSheet, NumberedRows, RowSheet, Sheet, TextSheet
 from volgrid.io.source import Reading
 
@@ -97,7 +97,7 @@ def _select_sheets(names: list[str], sheet: str | int | None) -> list[str]:
         return [str(sheet)]
     by_position = [name for position, name in enumerate(names, 1) if str(position) == str(sheet)]
     if not by_position:
-        raise VolgridError(f"there is no sheet '{sheet}'; set {choices('sheet', names)}")
+        raise VolgridError(f"there is no sheet '{sheet}'; set {format_choices('sheet', names)}")
     return by_position
 
 
@@ -151,7 +151,7 @@ def _open_zip(path: Path, reading: Reading) -> Sheet:
             raise VolgridError("the zip holds no CSV file")
         name, *other_names = _select_sheets(tables, reading.sheet)
         if other_names:
-            raise VolgridError(f"the zip holds several tables; set {choices('sheet', tables)}")
+            raise VolgridError(f"the zip holds several tables; set {format_choices('sheet', tables)}")
         check_bytes(archive.getinfo(name).file_size)
         with archive.open(name) as stream:
             return TextSheet(name, _read_text(stream, ".zip", reading))

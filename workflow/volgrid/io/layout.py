@@ -18,6 +18,20 @@ from functools import cached_property
 from itertools import pairwise
 
 from volgrid.core.errors import VolgridError
+from volgrid.io.column_names import (
+    ADJUSTMENT,
+    CASH_FLOW_PATTERN,
+    FIELD_HEADERS,
+    IDENTIFIER_PATTERN,
+    KEY_ROLES,
+    LONG_ROLES,
+    NON_PRICE_PREFIXES,
+    PRICE_ROLES,
+    TICKER_PATTERN,
+    columns_by_name,
+    field_role,
+    normalise_header,
+)
 from volgrid.io.column_roles import (
     MAX_FIELDS,
     RoleColumns,
@@ -30,24 +44,10 @@ from volgrid.io.column_roles import (
     no_header_error,
     refuse_repeated_roles,
 )
-from volgrid.io.head import TableHead
-from volgrid.io.names import (
-    ADJUSTMENT,
-    CASH_FLOW_PATTERN,
-    FIELD_HEADERS,
-    IDENTIFIER_PATTERN,
-    KEY_ROLES,
-    LONG_ROLES,
-    NON_PRICE_PREFIXES,
-    PRICES,
-    TICKER,
-    columns_by_name,
-    field_role,
-    normalise,
-)
-from volgrid.io.offers import setting
 from volgrid.io.ohlc_inference import log_prices, tracks_another_column
+from volgrid.io.setting_offers import format_setting
 from volgrid.io.source import Source
+from volgrid.io.table_head import TableHead
 
 # Up to this many columns, a header such as BID or RV is taken for a field. Among more, it is taken for a ticker.
 MAX_COLUMNS_FOR_FIELD_HEADERS = 20
@@ -57,8 +57,8 @@ MAX_AMBIGUOUS_TICKER_LENGTH = 4
 _FIELD = r"(?P<field>(?i:open|high|low|close|adj[._ ]?close|adjusted|volume))"
 # Headers such as SPY.Close, and such as Close_SPY.
 JOINED_HEADER_PATTERNS = (
-    rf"(?P<symbol>{TICKER})[._ ]{_FIELD}",
-    rf"{_FIELD}[._ ](?P<symbol>{TICKER})",
+    rf"(?P<symbol>{TICKER_PATTERN})[._ ]{_FIELD}",
+    rf"{_FIELD}[._ ](?P<symbol>{TICKER_PATTERN})",
 )
 
 # For each column of a wide table, its symbol and its field.
@@ -130,7 +130,7 @@ def _split_into_blocks(head: TableHead, source: Source) -> list[TableHead]:
         for i in range(head.width)
         if head.holds_written_dates(i)
         or head.holds_serial_days(i)
-        or (normalise(head.name(i)) in ("date", "dates") and not head.holds_prices(i))
+        or (normalise_header(head.name(i)) in ("date", "dates") and not head.holds_prices(i))
     ]
     if len(starts) < 2 or "time" in source.columns:
         return [head]
@@ -142,7 +142,7 @@ def _split_into_blocks(head: TableHead, source: Source) -> list[TableHead]:
 
     blocks = [head.with_blanks(set(range(head.width)) - set(span)) for span in spans]
     # Headers such as Date, Date.1 and Date.2 show blocks. Different ones may be two dates of the same series.
-    date_headers_match = len({normalise(head.name(i)).rstrip("0123456789") for i in starts}) == 1
+    date_headers_match = len({normalise_header(head.name(i)).rstrip("0123456789") for i in starts}) == 1
     chosen = columns_with_labels(head.header, source.columns.values())
     if not chosen:
         return blocks if date_headers_match or not ("close" in named or hinted_roles(head, {})) else [head]
@@ -161,13 +161,13 @@ def _name_blocks(layouts: list[Layout]) -> list[Layout]:
     for layout in layouts:
         if "" in layout.series:
             roles = layout.series[""]
-            titles = [cell for row in layout.head.above if row != layout.head.header for cell in row if cell]
+            titles = [cell for row in layout.head.rows_above if row != layout.head.header for cell in row if cell]
             layout = replace(layout, series={titles[-1] if titles else layout.head.name(min(roles.values())): roles})
         named.append(layout)
     symbols = [symbol for layout in named for symbol in layout.series]
     if len(set(symbols)) < len(symbols) or "" in symbols:
         last_block = layouts[-1].keys | next(iter(layouts[-1].series.values()))
-        offer = setting("columns", {role: i + 1 for role, i in last_block.items()})
+        offer = format_setting("columns", {role: i + 1 for role, i in last_block.items()})
         raise VolgridError(
             "several series stand side by side, each with its own dates; write each one's name above its dates, or "
             f"read one by its positions, as in {offer}"
@@ -214,7 +214,7 @@ def _wide_layout(head: TableHead, keys: RoleColumns, labels: WideLabels) -> Layo
     """Build the layout of a wide table from each column's symbol and role."""
     for i in range(min(labels), max(labels)):
         if i != keys["time"] and head.holds_written_dates(i):
-            offer = setting("columns", {"time": i + 1, "close": i + 2})
+            offer = format_setting("columns", {"time": i + 1, "close": i + 2})
             raise VolgridError(
                 f"column {i + 1} holds dates too, so each series may have its own; put them all against one column of "
                 f"dates, or read one by its positions, as in {offer}"
@@ -238,14 +238,14 @@ def _two_row_labels(head: TableHead, keys: RoleColumns) -> WideLabels:
     """
     columns = [i for i in range(max(map(len, head.body))) if i not in keys.values()]
     width = max([*keys.values(), *columns]) + 1
-    padded = [row + [""] * (width - len(row)) for row in head.above]
+    padded = [row + [""] * (width - len(row)) for row in head.rows_above]
     label_rows = [row for row in padded if any(row[i] for i in columns)][-2:]
     if len(label_rows) < 2 or not all(label_rows[1][i] for i in columns if head.cells(i)):
         return {}
     columns = [i for i in columns if label_rows[1][i]]
     upper, lower = (_fill_blanks([row[i] for i in columns]) for row in label_rows)
     # A lone symbol counts only if the cells above the dates announce it. Otherwise it may be a title or a row of units.
-    corners = [normalise(row[keys["time"]]) for row in label_rows]
+    corners = [normalise_header(row[keys["time"]]) for row in label_rows]
     is_announced = "ticker" in corners or (corners[0] == corners[1] != "")
     # The row that names more roles is tried first as the row of fields.
     orders = sorted([(upper, lower), (lower, upper)], key=lambda rows: -sum(bool(field_role(cell)) for cell in rows[0]))
@@ -293,7 +293,7 @@ def _are_separate_series(
         return False
 
     # A column that is named as a close shows one series, except that among many tickers LAST and PRC are two more.
-    tickers = [i for i in columns if re.fullmatch(TICKER, head.name(i)) and "_" not in head.name(i)]
+    tickers = [i for i in columns if re.fullmatch(TICKER_PATTERN, head.name(i)) and "_" not in head.name(i)]
     closes = [i for i in columns if field_role(head.name(i)) in ("close", "adj_close")]
     if "close" in roles and "close" not in source.columns:
         closes.append(roles["close"])
@@ -304,10 +304,10 @@ def _are_separate_series(
         return False
 
     if len(columns) <= MAX_COLUMNS_FOR_FIELD_HEADERS:
-        if hinted_roles(head, keys) or any(normalise(head.name(i)) in FIELD_HEADERS for i in columns):
+        if hinted_roles(head, keys) or any(normalise_header(head.name(i)) in FIELD_HEADERS for i in columns):
             return False
         # OPEN and LOW are also tickers, so they count as fields only if all columns are such, or if the numbers agree.
-        prices = [roles[role] for role in PRICES if roles.get(role) in columns and role not in source.columns]
+        prices = [roles[role] for role in PRICE_ROLES if roles.get(role) in columns and role not in source.columns]
         if len(prices) == len(columns) or any(tracks_another_column(log_prices(head.body, columns), i) for i in prices):
             return False
 
@@ -321,7 +321,7 @@ def _are_separate_series(
 def _is_cash_flow_or_identifier(header: str) -> bool:
     """Return whether a header names a cash flow or a security's number, and is not a ticker such as FLOW."""
     return bool(
-        re.fullmatch(f"{CASH_FLOW_PATTERN}|{IDENTIFIER_PATTERN}", normalise(header))
+        re.fullmatch(f"{CASH_FLOW_PATTERN}|{IDENTIFIER_PATTERN}", normalise_header(header))
         and not re.fullmatch(r"[A-Z]{1,5}", header)
     )
 
@@ -335,7 +335,7 @@ def _single_series_layout(head: TableHead, roles: RoleColumns, keys: RoleColumns
     inferred: RoleColumns = {}
     if (
         "close" in roles
-        and not set(PRICES) <= roles.keys()
+        and not set(PRICE_ROLES) <= roles.keys()
         and not any(isinstance(label, int) for label in source.columns.values())
         and field_role(head.name(roles["close"])) != "adj_close"
     ):
@@ -359,13 +359,13 @@ def _take_only_column_as_close(
         return roles, ""
 
     name = head.name(columns[0])
-    has_non_price_prefix = normalise(name).startswith(NON_PRICE_PREFIXES)
+    has_non_price_prefix = normalise_header(name).startswith(NON_PRICE_PREFIXES)
     is_field = (
-        normalise(name) in FIELD_HEADERS
+        normalise_header(name) in FIELD_HEADERS
         or hinted_roles(head, keys)
         or (has_non_price_prefix and name[MAX_AMBIGUOUS_TICKER_LENGTH:].isalpha())
     )
-    is_ticker = name == source.symbol or (re.fullmatch(TICKER, name) and not is_field)
+    is_ticker = name == source.symbol or (re.fullmatch(TICKER_PATTERN, name) and not is_field)
     if not is_ticker and (value_roles or has_non_price_prefix):
         return roles, ""
     other_roles = {role: i for role, i in roles.items() if role not in value_roles}
@@ -376,5 +376,5 @@ def _fall_back_on_adjusted_close(roles: RoleColumns) -> RoleColumns:
     """Use the adjusted close as the close if there is no other, and drop the prices that are not on its basis."""
     if "close" in roles or "adj_close" not in roles:
         return roles
-    price_roles = (*PRICES, "adj_close", "previous_close")
+    price_roles = (*PRICE_ROLES, "adj_close", "previous_close")
     return {role: i for role, i in roles.items() if role not in price_roles} | {"close": roles["adj_close"]}

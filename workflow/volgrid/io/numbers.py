@@ -11,11 +11,11 @@ import pandas as pd
 from pandas.api.types import is_any_real_numeric_dtype
 
 from volgrid.core.errors import VolgridError
-from volgrid.io.cells import STORED, BadCellsError, column_to_text, is_text
-from volgrid.io.offers import choices
+from volgrid.io.cell_text import NUMERIC_TAG, BadCellsError, column_to_text, is_text
+from volgrid.io.setting_offers import format_choices
 
 # The ways in which a cell can say that it has no value, a spreadsheet's errors such as #N/A among them.
-MISSING_PATTERN = rf"(?i){STORED}?(?:|[-.–—?]+|nan|n/?a|n\.a\.|nd|null|none|[-+]?inf(?:inity)?|∞|#.*)"
+MISSING_PATTERN = rf"(?i){NUMERIC_TAG}?(?:|[-.–—?]+|nan|n/?a|n\.a\.|nd|null|none|[-+]?inf(?:inity)?|∞|#.*)"
 # A number, for each decimal mark. Its digits may be grouped in threes or, as in India, in twos before the last three.
 PATTERN_BY_DECIMAL_MARK = {
     mark: rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:(?:[{group_marks}]\d\d)*[{group_marks}]\d{{3}})+|\d+)"
@@ -37,7 +37,7 @@ def standardise(cells: pd.Series) -> pd.Series:
     if is_any_real_numeric_dtype(cells):
         return cells
     cells = column_to_text(cells)
-    is_unusual = cells.notna() & ~cells.str.fullmatch(rf"{STORED}?[0-9][0-9.,]*")
+    is_unusual = cells.notna() & ~cells.str.fullmatch(rf"{NUMERIC_TAG}?[0-9][0-9.,]*")
     if not is_unusual.any():
         return cells
     cleaned = (
@@ -72,14 +72,14 @@ def infer_decimal_mark(columns: list[pd.Series], other_cells: list[str], separat
         if len(ambiguous):
             raise VolgridError(
                 f"the decimal mark is ambiguous: '{ambiguous.iloc[0]}' on line {ambiguous.index[0]} may have a decimal "
-                f"or a thousands mark; set {choices('decimal', list(PATTERN_BY_DECIMAL_MARK))}"
+                f"or a thousands mark; set {format_choices('decimal', list(PATTERN_BY_DECIMAL_MARK))}"
             )
     return "."
 
 
 def _written_cells(cells: pd.Series) -> pd.Series:
     """Return the cells that the file stores as text, which are the ones that depend on the decimal mark."""
-    return cells[cells.notna() & ~cells.str.startswith(STORED)]
+    return cells[cells.notna() & ~cells.str.startswith(NUMERIC_TAG)]
 
 
 def _count_votes(columns: Iterable[pd.Series]) -> tuple[int, int]:
@@ -122,15 +122,15 @@ def parse_leniently(cells: pd.Series, decimal: str) -> pd.Series:
 
 
 def _is_number(cells: pd.Series, decimal: str) -> pd.Series:
-    return cells.str.fullmatch(f"(?:{PATTERN_BY_DECIMAL_MARK[decimal]}|{STORED}{PATTERN_BY_DECIMAL_MARK['.']})")
+    return cells.str.fullmatch(f"(?:{PATTERN_BY_DECIMAL_MARK[decimal]}|{NUMERIC_TAG}{PATTERN_BY_DECIMAL_MARK['.']})")
 
 
 def _text_to_floats(cells: pd.Series, decimal: str) -> pd.Series:
     """Convert cells that are known to be numbers or NaN. Plain numbers with a decimal point need no rewriting."""
-    if decimal == "," or cells.str.contains(f"[ '’,{STORED}]").any():
+    if decimal == "," or cells.str.contains(f"[ '’,{NUMERIC_TAG}]").any():
         group_marks = "[ '’,]" if decimal == "." else "[ '’.]"
         rewritten = cells.str.replace(group_marks, "", regex=True).str.replace(",", ".")
-        cells = rewritten.mask(cells.str.startswith(STORED), cells.str[1:])
+        cells = rewritten.mask(cells.str.startswith(NUMERIC_TAG), cells.str[1:])
     return _finite_floats(cells.astype("float64[pyarrow]"))
 
 

@@ -12,24 +12,24 @@ from pathlib import Path
 
 import pandas as pd
 
-from volgrid.core.errors import VolgridError, about
-from volgrid.core.settings import NAME, usable_name
+from volgrid.core.errors import VolgridError, prefix_errors
+from volgrid.core.settings import NAME_PATTERN, to_valid_name
 from volgrid.core.times import is_intraday
 from volgrid.io.clocks import redate_night_sessions
-from volgrid.io.data_check import PARTS_OF_A_FILE, DataCheck
+from volgrid.io.column_names import ADJUSTMENT, CONTRACT_ROLES, EVIDENCE_ROLES, LONG_ROLES, MEASURE_ROLES, NUMBER_ROLES
+from volgrid.io.data_check import FILE_PART_LABELS, DataCheck
 from volgrid.io.formats import open_sheets
-from volgrid.io.head import find_table_head
 from volgrid.io.layout import find_layouts
 from volgrid.io.limits import within_memory
-from volgrid.io.names import ADJUSTMENT, CONTRACT_KEYS, EVIDENCE_ROLES, LONG_ROLES, MEASURES, NUMBER_ROLES
-from volgrid.io.offers import choices
-from volgrid.io.parsing import SymbolTable, UnusedColumn, parse_sheet
+from volgrid.io.setting_offers import format_choices
+from volgrid.io.sheet_parser import SymbolTable, UnusedColumn, parse_sheet
 from volgrid.io.sheets import FrameSheet, Sheet, start_check
 from volgrid.io.source import Source
+from volgrid.io.table_head import find_table_head
 from volgrid.io.unused_columns import derive_adjusted_close, find_quote_currency, find_suspected_actions
 
 # The columns that `to_long_frame` can have, in their order.
-LONG_FRAME_COLUMNS = ("symbol", "time", *CONTRACT_KEYS, *NUMBER_ROLES, *EVIDENCE_ROLES, "utc_offset")
+LONG_FRAME_COLUMNS = ("symbol", "time", *CONTRACT_ROLES, *NUMBER_ROLES, *EVIDENCE_ROLES, "utc_offset")
 # A symbol's table loses these columns if they are all blank, as when a panel has only closes for that symbol.
 OPTIONAL_ROLES = ("open", "high", "low", "adj_close", "expiry", *EVIDENCE_ROLES)
 
@@ -43,17 +43,17 @@ def read_panel(source: Source) -> dict[str, SymbolTable]:
     panels = []
     all_symbols = []
     for path in map(Path, source.path):
-        with about(path), within_memory():
+        with prefix_errors(path), within_memory():
             panel, symbols = _read_sheets(open_sheets(path, source), source)
         panels.append(panel)
         all_symbols += symbols
         for part in panel.values():
             part.fault = f"{path}: {part.fault}" if part.fault else ""
-    with about(", ".join(source.path)):
+    with prefix_errors(", ".join(source.path)):
         return _join_panels(panels, all_symbols, source)
 
 
-def frame_panel(frame: pd.DataFrame | pd.Series, source: Source) -> dict[str, SymbolTable]:
+def panel_from_frame(frame: pd.DataFrame | pd.Series, source: Source) -> dict[str, SymbolTable]:
     """Do what `read_panel` does, for a long, wide or single-series frame. The frame is not modified."""
     if isinstance(frame, pd.Series):
         frame = frame.to_frame("close" if frame.name is None else frame.name)
@@ -72,7 +72,7 @@ def frame_panel(frame: pd.DataFrame | pd.Series, source: Source) -> dict[str, Sy
     return panel
 
 
-def long_frame(panel: Mapping[str, SymbolTable]) -> pd.DataFrame:
+def to_long_frame(panel: Mapping[str, SymbolTable]) -> pd.DataFrame:
     """Stack a panel's tables, with a `symbol` column first. Symbols with a fault have no rows."""
     tables = [part.table.assign(symbol=symbol) for symbol, part in panel.items() if part.table is not None]
     if not tables:
@@ -87,7 +87,7 @@ def safe_names(symbols: Iterable[str]) -> dict[str, str]:
     If symbols would share a name, one that needed no change keeps it. The others get a suffix that is a hash of the
     symbol, so that the names do not depend on the symbols' order.
     """
-    names = {symbol: symbol if NAME.fullmatch(symbol) else usable_name(symbol) for symbol in symbols}
+    names = {symbol: symbol if NAME_PATTERN.fullmatch(symbol) else to_valid_name(symbol) for symbol in symbols}
     counts = Counter(name.lower() for name in names.values())
     taken = {name for name, count in counts.items() if count == 1}
     clashing = [symbol for symbol, name in names.items() if counts[name.lower()] > 1]
@@ -110,7 +110,9 @@ def _settings_for_long_frame(frame: pd.DataFrame, source: Source) -> Source:
         role: label for role, label in source.columns.items() if label in frame and role not in ("clock", *LONG_ROLES)
     }
     self_named = {
-        role: role for role in ("symbol", "return", *MEASURES) if role in frame and role not in user_columns.values()
+        role: role
+        for role in ("symbol", "return", *MEASURE_ROLES)
+        if role in frame and role not in user_columns.values()
     }
     ignored = ("utc_offset", *(label for label in source.ignore_columns if isinstance(label, str)))
     return source.model_copy(update={"columns": self_named | user_columns, "ignore_columns": ignored})
@@ -140,7 +142,7 @@ def _read_sheets(sheets: list[Sheet], source: Source) -> tuple[dict[str, SymbolT
     sheet, *other_sheets = [sheet for sheet, head in heads.items() if len(head.body) > 1] or list(heads)
     if other_sheets:
         names = [candidate.name for candidate in (sheet, *other_sheets)]
-        raise VolgridError(f"several sheets hold prices; set {choices('sheet', names)}")
+        raise VolgridError(f"several sheets hold prices; set {format_choices('sheet', names)}")
     return parse_sheet(sheet, find_layouts(heads[sheet], source), source, start_check(sheet, sheets))
 
 
@@ -150,7 +152,7 @@ def _join_panels(panels: list[dict[str, SymbolTable]], symbols: list[str], sourc
     if not any(panels):
         if not tickers:
             raise VolgridError("`symbol` is set, but no column holds tickers; name it with `columns: {symbol: NAME}`")
-        raise VolgridError(f"no row has the symbol '{source.symbol}'; set {choices('symbol', tickers)}")
+        raise VolgridError(f"no row has the symbol '{source.symbol}'; set {format_choices('symbol', tickers)}")
     if not all(panels) and "" in symbols and len(tickers) == 1:
         raise VolgridError("`symbol` is set, but one of the files has no tickers; export them alike")
     parts_by_symbol: dict[str, list[SymbolTable]] = {}
@@ -165,9 +167,9 @@ def _join_parts(parts: list[SymbolTable], source: Source) -> SymbolTable:
     """Make one symbol's finished table from its part of each file."""
     check = DataCheck()
     for part in parts:
-        for rule, findings in part.check.found.items():
+        for rule, findings in part.check.findings.items():
             # A sheet or an unused column is named once, however many of the files have it.
-            already_named = check.found.get(rule, []) if rule in PARTS_OF_A_FILE else []
+            already_named = check.findings.get(rule, []) if rule in FILE_PART_LABELS else []
             check.note(rule, [finding for finding in findings if finding not in already_named])
     tables = [part.table for part in parts if part.table is not None]
     if len(tables) < len(parts):
@@ -178,7 +180,7 @@ def _join_parts(parts: list[SymbolTable], source: Source) -> SymbolTable:
     table = _sort_and_drop_copies(pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0], check)
     uninformative = [role for role in OPTIONAL_ROLES if role in table and table[role].isna().all()]
     if "contract" in table and table["contract"].nunique() == 1:
-        uninformative += [role for role in CONTRACT_KEYS if role in table]
+        uninformative += [role for role in CONTRACT_ROLES if role in table]
     table = redate_night_sessions(table.drop(columns=uninformative), check).reset_index(drop=True)
 
     unused = {key.label: table.pop(key).rename(key.label) for key in list(table) if isinstance(key, UnusedColumn)}
@@ -189,9 +191,9 @@ def _join_parts(parts: list[SymbolTable], source: Source) -> SymbolTable:
         except VolgridError as error:
             return SymbolTable(None, check, str(error))
         unused = {label: column for label, column in unused.items() if label not in also_used}
-        check.found["unused"] = [name for name in check.found.get("unused", []) if name not in also_used]
+        check.findings["unused"] = [name for name in check.findings.get("unused", []) if name not in also_used]
         check.note("inferred_columns", [f"{label} as {ADJUSTMENT}" for label in also_used])
-    check.clues = find_suspected_actions(table, unused, source)
+    check.suspected_actions = find_suspected_actions(table, unused, source)
     check.currency = find_quote_currency(unused)
     # With the unused columns gone, all labels are text, and setting them anew gives them that type.
     return SymbolTable(table.set_axis(list(table), axis=1), check)

@@ -12,14 +12,13 @@ from pathlib import Path
 import pandas as pd
 
 from volgrid.core.errors import VolgridError
-from volgrid.io.cells import STORED, column_to_text, quote_row
+from volgrid.io.cell_text import NUMERIC_TAG, column_to_text, quote_row
 from volgrid.io.clocks import resolve_times
+from volgrid.io.column_names import SPELLINGS, UserColumns, normalise_header
 from volgrid.io.column_roles import RoleColumns, columns_with_labels
 from volgrid.io.data_check import DataCheck
 from volgrid.io.dates import parse_times
 from volgrid.io.formats import open_sheets
-from volgrid.io.head import NUMBER, TableHead
-from volgrid.io.names import SPELLINGS, UserColumns, normalise
 from volgrid.io.numbers import (
     CURRENCY_SIGN,
     MISSING_PATTERN,
@@ -28,13 +27,14 @@ from volgrid.io.numbers import (
     parse_numbers,
     standardise,
 )
-from volgrid.io.offers import choices
+from volgrid.io.setting_offers import format_choices
 from volgrid.io.sheets import HEAD_ROWS, FrameSheet, Sheet, start_check
 from volgrid.io.source import Reading
+from volgrid.io.table_head import NUMBER_PATTERN, TableHead
 
 
 @dataclass(frozen=True)
-class Wanted:
+class RoleSpec:
     """The roles that a kind of table has.
 
     Its header must name all the `required` roles, may name the `optional` ones, and must name at least one of `one_of`
@@ -88,7 +88,7 @@ class Records:
 
     table: pd.DataFrame
     columns: RoleColumns
-    names: list[str]
+    raw_header: list[str]
     head: TableHead
     check: DataCheck
     sheet: Sheet
@@ -105,10 +105,10 @@ class Records:
     @property
     def headers(self) -> dict[str, str]:
         """The header of each role's column."""
-        return {role: self.names[i] for role, i in self.columns.items()}
+        return {role: self.raw_header[i] for role, i in self.columns.items()}
 
     @cached_property
-    def others(self) -> list[OtherColumn]:
+    def other_columns(self) -> list[OtherColumn]:
         """The columns that have a header and values, but no role, and that no setting ignores."""
         head = replace(self.head, body=self.table.head(HEAD_ROWS).to_numpy().tolist())
         values_by_column = {
@@ -119,28 +119,28 @@ class Records:
         return [
             OtherColumn(
                 label=head.label(i),
-                values=values.str.removeprefix(STORED),
+                values=values.str.removeprefix(NUMERIC_TAG),
                 holds_dates=head.holds_written_dates(i),
-                holds_numbers=all(map(NUMBER.fullmatch, _without_missing(values).unique())),
+                holds_numbers=all(map(NUMBER_PATTERN.fullmatch, _without_missing(values).unique())),
             )
             for i, values in values_by_column.items()
             if len(values)
         ]
 
-    def only(self, rows: pd.Series) -> "Records":
+    def select_rows(self, rows: pd.Series) -> "Records":
         """Return the records of the rows that are flagged."""
         return replace(self, table=self.table[rows])
 
     def labels(self, role: str) -> pd.Series:
         """Return a role's cells as plain text."""
-        return self.cells[role].str.removeprefix(STORED)
+        return self.cells[role].str.removeprefix(NUMERIC_TAG)
 
     def numbers(self, *roles: str) -> dict[str, pd.Series]:
         """Return each role's numbers, or raise for a cell that is no number. A percent sign divides by 100."""
         decimal = self._decimal_mark(roles)
         return {role: parse_numbers(self._number_texts(role), decimal, role) / self._divisors(role) for role in roles}
 
-    def numbers_if_any(self, role: str) -> pd.Series:
+    def lenient_numbers(self, role: str) -> pd.Series:
         """Return a role's numbers as `numbers` does, but with NaN for a cell that is no number."""
         return parse_leniently(self._number_texts(role), self._decimal_mark([role])) / self._divisors(role)
 
@@ -188,17 +188,17 @@ def read_records(
     A required `date` may have any header, if no other column holds dates. `advice` ends the error for a table in which
     no header fits.
     """
-    records = read_all_rows(table, Wanted(required, optional), reading, advice)
-    if records.sheet.ragged:
-        raise VolgridError(next(iter(records.sheet.ragged.values())))
-    records = records.only((records.cells != "").any(axis=1))
+    records = read_all_rows(table, RoleSpec(required, optional), reading, advice)
+    if records.sheet.ragged_rows:
+        raise VolgridError(next(iter(records.sheet.ragged_rows.values())))
+    records = records.select_rows((records.cells != "").any(axis=1))
     if records.table.empty:
         raise VolgridError("the file has a header but no data rows")
-    records.check.note("unused", [other.label for other in records.others])
+    records.check.note("unused", [other.label for other in records.other_columns])
     return records
 
 
-def read_all_rows(table: Path | pd.DataFrame, spec: Wanted, reading: Reading, advice: str = "") -> Records:
+def read_all_rows(table: Path | pd.DataFrame, spec: RoleSpec, reading: Reading, advice: str = "") -> Records:
     """Read every row below the header that is not empty, for a caller that sorts out totals and notes itself.
 
     Rows with too few or too many cells are included, and are listed in the sheet's `ragged_rows`.
@@ -210,28 +210,28 @@ def read_all_rows(table: Path | pd.DataFrame, spec: Wanted, reading: Reading, ad
         raise VolgridError(f"found no header with the columns {needed}" + (f"; {advice}" if advice else ""))
     if len(headers) > 1:
         names = [sheet.name for sheet in headers]
-        raise VolgridError(f"several sheets hold such a table; set {choices('sheet', names)}")
+        raise VolgridError(f"several sheets hold such a table; set {format_choices('sheet', names)}")
     [(sheet, (head, columns))] = headers.items()
-    raw_header = [cell.strip() for cell in list(sheet.first_rows.values())[len(head.above) - 1]]
+    raw_header = [cell.strip() for cell in list(sheet.first_rows.values())[len(head.rows_above) - 1]]
     cells = (
-        sheet.read_columns(len(head.above), list(range(head.width)), head.width)
+        sheet.read_columns(len(head.rows_above), list(range(head.width)), head.width)
         .apply(column_to_text)
-        .replace(f"{STORED}nan", "")
+        .replace(f"{NUMERIC_TAG}nan", "")
     )
     rows = cells[(cells != "").any(axis=1)]
     return Records(rows, columns, raw_header, head, start_check(sheet, sheets), sheet, reading)
 
 
-def named_roles_of(header: list[str], spec: Wanted, user_columns: UserColumns) -> RoleColumns:
+def match_roles(header: list[str], spec: RoleSpec, user_columns: UserColumns) -> RoleColumns:
     """Return the position of each role in a header. The user's choices come first, then exact names, then synonyms."""
     columns = {}
     for role, label in user_columns.items():
         position = min(columns_with_labels(header, [label]), default=len(header))
         if position < len(header):
             columns[role] = position
-    names = [normalise(cell) for cell in header]
+    names = [normalise_header(cell) for cell in header]
     roles = [role for role in (*spec.required, *spec.one_of, *spec.optional) if role not in user_columns]
-    attempts = [(role, normalise(role)) for role in roles]
+    attempts = [(role, normalise_header(role)) for role in roles]
     attempts += [(role, synonym) for role in roles for synonym in spec.synonyms.get(role, [])]
     for role, name in attempts:
         if role not in columns and name in names and names.index(name) not in columns.values():
@@ -239,7 +239,7 @@ def named_roles_of(header: list[str], spec: Wanted, user_columns: UserColumns) -
     return columns
 
 
-def _find_header(sheet: Sheet, spec: Wanted, reading: Reading) -> tuple[TableHead, RoleColumns] | None:
+def _find_header(sheet: Sheet, spec: RoleSpec, reading: Reading) -> tuple[TableHead, RoleColumns] | None:
     """Return the table's head and its roles, taking the first row that names all the roles that it must as the header.
 
     Failing that, the header is the first row that lacks only `date` and has a date right below it.
@@ -250,15 +250,15 @@ def _find_header(sheet: Sheet, spec: Wanted, reading: Reading) -> tuple[TableHea
         if not any(row):
             continue
         head = TableHead(
-            above=rows[: position + 1],
+            rows_above=rows[: position + 1],
             header=row,
             body=[below for below in rows[position + 1 :] if any(below)],
             date_format=reading.date_format,
             width=max(i + 1 for i, cell in enumerate(row) if cell),
         ).with_blanks(columns_with_labels(row, reading.ignore_columns))
-        columns = named_roles_of(head.header, spec, reading.columns)
+        columns = match_roles(head.header, spec, reading.columns)
         # A title such as "Date, 1 March" names one role, but has a number where a header has none.
-        if len(columns) <= 1 and any(cell.removeprefix(STORED)[:1].isdigit() for cell in row):
+        if len(columns) <= 1 and any(cell.removeprefix(NUMERIC_TAG)[:1].isdigit() for cell in row):
             continue
         missing = {*spec.required, *reading.columns} - columns.keys()
         if not missing and (not spec.one_of or columns.keys() & set(spec.one_of)):

@@ -18,11 +18,11 @@ import pyarrow.csv
 from pandas.api.types import is_any_real_numeric_dtype, is_datetime64_any_dtype, is_integer_dtype
 
 from volgrid.core.errors import VolgridError
-from volgrid.io.cells import STORED, cell_to_text, column_to_text
+from volgrid.io.cell_text import NUMERIC_TAG, cell_to_text, column_to_text
+from volgrid.io.column_names import SPELLINGS, normalise_header
 from volgrid.io.data_check import DataCheck
 from volgrid.io.dates import SPREADSHEET_EPOCH, TIMESTAMP_PATTERN, looks_like_time
 from volgrid.io.limits import check_shape
-from volgrid.io.names import SPELLINGS, normalise
 
 # The header and the columns' roles are judged from this many first rows. More would be safer, but slower.
 HEAD_ROWS = 200
@@ -63,7 +63,7 @@ class Sheet:
         self.first_rows = first_rows
         self.name = name
         self.epoch = epoch
-        self.ragged: dict[int, str] = {}
+        self.ragged_rows: dict[int, str] = {}
 
     def read_columns(self, skip_rows: int, columns: list[int], width: int) -> pd.DataFrame:
         """Return these columns, labelled by their positions from 0 and indexed by line, after the first `skip_rows`.
@@ -113,12 +113,14 @@ class RowSheet(Sheet):
         if not self.separator or not any(cell.strip()[:1].isdigit() for cell in row):
             return
         if len(row) < min_cells:
-            self.ragged[line] = (
+            self.ragged_rows[line] = (
                 f"line {line} has {len(row)} of {min_cells} cells, as when a file is cut off mid-row; "
                 "download it again, or complete or delete that line"
             )
         elif any(cell.strip() for cell in row[max_cells:]):
-            self.ragged[line] = f"line {line} has more cells than the header; is there a separator inside a number?"
+            self.ragged_rows[line] = (
+                f"line {line} has more cells than the header; is there a separator inside a number?"
+            )
 
 
 class TextSheet(RowSheet):
@@ -205,7 +207,7 @@ class FrameSheet(Sheet):
         self._header_rows = frame.columns.nlevels
         index_names = [level.name for level in levels]
         headers = [
-            [cell_to_text(label).removeprefix(STORED) for label in (*index_names, *labels)]
+            [cell_to_text(label).removeprefix(NUMERIC_TAG) for label in (*index_names, *labels)]
             for labels in map(frame.columns.get_level_values, range(self._header_rows))
         ]
         texts = [list(map(cell_to_text, _with_simple_type(column.iloc[:HEAD_ROWS]))) for column in self._columns]
@@ -225,7 +227,7 @@ def _index_columns(frame: pd.DataFrame) -> list[pd.Index]:
     levels = [frame.index.get_level_values(i) for i in range(frame.index.nlevels)]
     if len(levels) == 1 and levels[0].name is None and is_integer_dtype(levels[0]) and levels[0].max() < MAX_ROW_NUMBER:
         return []
-    names = {normalise(str(name)) for name in [*frame.index.names, *frame.columns]}
+    names = {normalise_header(str(name)) for name in [*frame.index.names, *frame.columns]}
     # A level that is called `time` is usually the dates themselves.
     has_symbol_or_clock = (names - {"time"}) & {*SPELLINGS["symbol"], *SPELLINGS["clock"]}
     is_dates = [looks_like_time(cell_to_text(level[0])) or isinstance(level, pd.PeriodIndex) for level in levels]

@@ -12,9 +12,9 @@ from zoneinfo import available_timezones
 
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
-from volgrid.core.settings import Settings, as_list, unknown
-from volgrid.io.names import ROLES
-from volgrid.io.offers import setting
+from volgrid.core.settings import Settings, as_list, unknown_name_message
+from volgrid.io.column_names import ROLES
+from volgrid.io.setting_offers import format_setting
 
 # A user may write one path, or a list of them.
 Paths = Annotated[tuple[str, ...], BeforeValidator(as_list)]
@@ -68,7 +68,7 @@ class Reading(Settings):
             aliases = {"date": "time", "time": "clock"} if "date" in columns else {}
         columns = {aliases.get(role, role): column for role, column in columns.items()}
         for role in columns.keys() - set(cls.roles):
-            raise ValueError(unknown("column role", role, cls.roles))
+            raise ValueError(unknown_name_message("column role", role, cls.roles))
         return columns
 
     @field_validator("date_format")
@@ -95,11 +95,11 @@ class Reading(Settings):
 
     def offer_columns(self, **roles: str | int) -> str:
         """Return a `columns` setting to paste. It repeats the roles already given, since pasting replaces them."""
-        return setting("columns", self.columns | roles)
+        return format_setting("columns", self.columns | roles)
 
     def offer_ignoring(self, columns: Sequence[str | int]) -> str:
         """Return an `ignore_columns` setting to paste, with these columns added to those already ignored."""
-        return setting("ignore_columns", [*self.ignore_columns, *columns])
+        return format_setting("ignore_columns", [*self.ignore_columns, *columns])
 
 
 class Source(Reading):

@@ -10,8 +10,8 @@ from dataclasses import replace
 import pandas as pd
 
 from volgrid.core.errors import VolgridError
+from volgrid.io.column_names import IDENTIFIER_PATTERN, field_role, normalise_header
 from volgrid.io.layout import Layout
-from volgrid.io.names import IDENTIFIER_PATTERN, field_role, normalise
 from volgrid.io.source import Source
 
 # Rows that repeat a time are corrections, and not another series, if they are fewer than this many.
@@ -44,7 +44,7 @@ def with_inferred_symbol(layout: Layout, cells: pd.DataFrame, source: Source) ->
         advice = "Keep the rows of one of its values, or give each value columns or a symbol of its own"
     elif all(":" in value for value in values):
         advice = f"If it is the time of day, set {source.offer_columns(clock=label)}"
-    elif head.holds_numbers(column) and not re.fullmatch(IDENTIFIER_PATTERN, normalise(head.name(column))):
+    elif head.holds_numbers(column) and not re.fullmatch(IDENTIFIER_PATTERN, normalise_header(head.name(column))):
         advice = (
             f"If it names the securities, set {source.offer_columns(symbol=label)}; if it is the hour, "
             f"{source.offer_columns(clock=label)}"

@@ -23,9 +23,9 @@ from volgrid.core.arrays import Flags, Floats
 from volgrid.core.errors import Notice, VolgridError
 from volgrid.core.robust_scale import log_returns, robust_scale
 from volgrid.core.times import is_intraday, show_time
-from volgrid.io.contracts import parse_codes
-from volgrid.io.data_check import Currency, SuspectedCorporateAction
-from volgrid.io.names import CASH_FLOW_PATTERN, CURRENCIES, normalise
+from volgrid.io.column_names import CASH_FLOW_PATTERN, CURRENCIES, normalise_header
+from volgrid.io.contracts import parse_contract_names
+from volgrid.io.data_check import QuoteCurrency, SuspectedCorporateAction
 from volgrid.io.source import Reading
 
 # The unused columns, by what a setting calls each: its header, or its position from 1.
@@ -110,7 +110,7 @@ class PriceMoves:
         paid_out, paid_in = (np.nan_to_num(np.log(_positive(1 + sign * column / self.close))) for sign in (1, -1))
 
         # Deposits and withdrawals are never returns, however small they are, so their header is evidence enough.
-        if re.fullmatch(CASH_FLOW_PATTERN, normalise(str(column.name))):
+        if re.fullmatch(CASH_FLOW_PATTERN, normalise_header(str(column.name))):
             flows = max(paid_out, paid_in, key=self._total_explained)
             return ImpliedAdjustment(flows, flows != 0, self._total_explained(flows), "a deposit or a withdrawal")
 
@@ -258,10 +258,10 @@ def find_suspected_actions(
     return [SuspectedCorporateAction(times, Notice("explained_jumps", text, advice, tuple(times)))]
 
 
-def find_quote_currency(unused: UnusedColumns) -> Currency | None:
+def find_quote_currency(unused: UnusedColumns) -> QuoteCurrency | None:
     """Return the currency of the first unused column whose last value is a currency's code."""
     last_values = {label: column.iloc[-1] for label, column in unused.items()}
-    return next((Currency(code, label) for label, code in last_values.items() if str(code) in CURRENCIES), None)
+    return next((QuoteCurrency(code, label) for label, code in last_values.items() if str(code) in CURRENCIES), None)
 
 
 def _list_dates(times: list[pd.Timestamp]) -> str:
@@ -272,7 +272,7 @@ def _list_dates(times: list[pd.Timestamp]) -> str:
 def _holds_contract_names(column: pd.Series) -> bool:
     # Delivery months such as 201212 have been parsed as floats.
     names = [f"{value:.0f}" if isinstance(value, float) else str(value) for value in column.dropna().unique()]
-    return len(parse_codes(names)) == len(names)
+    return len(parse_contract_names(names)) == len(names)
 
 
 def _positive(values: pd.Series) -> Floats:

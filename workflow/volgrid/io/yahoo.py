@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.files import atomic
+from volgrid.core.files import atomic_path
 from volgrid.core.times import FRIDAY
 
 PRICE_COLUMNS = ["Open", "High", "Low", "Close", "Adj Close"]
@@ -99,7 +99,7 @@ def download(ticker: str, path: Path) -> None:
             else f"supply daily prices (date, open, high, low, close) as {path}"
         )
         raise DownloadFailed(f"could not download {ticker} from Yahoo ({failure}); {advice}", has_older_file=is_refresh)
-    with atomic(path) as temporary:
+    with atomic_path(path) as temporary:
         table.assign(Ticker=ticker).to_csv(temporary)
 
 

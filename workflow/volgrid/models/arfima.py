@@ -15,10 +15,10 @@ from scipy import fft
 from volgrid.core.arrays import Floats, Ints
 from volgrid.models.base import Fit, History, mean_correction
 from volgrid.models.classical import Classical
+from volgrid.models.likelihood_search import LikelihoodPoint, LinearConstraints, Optimum, maximise
 from volgrid.models.numerics import round_to_step
-from volgrid.models.search import LikelihoodPoint, Limits, Optimum, maximise
 from volgrid.models.setting_types import Corrected, RefitEvery, RefitGrowth
-from volgrid.models.smoothing import recurse
+from volgrid.models.smoothing import ar1_filter
 from volgrid.models.standard_errors import Coefficient, MaximisedLikelihood, derivative_steps
 from volgrid.works import Work
 
@@ -54,7 +54,7 @@ def _shift(values: Floats) -> Floats:
 def _lag_polynomial(d: float, ar: float, ma: float, count: int) -> Floats:
     """Return the first `count` coefficients of (1 - L)^d (1 - ar L) / (1 + ma L)."""
     fractional = np.cumprod(np.append(1.0, 1 - (d + 1) / np.arange(1, count)))
-    return recurse(fractional - ar * _shift(fractional), -ma)
+    return ar1_filter(fractional - ar * _shift(fractional), -ma)
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Arfima(Classical):
     """
 
     cited_works = (GRANGER_JOYEUX,)
-    fresh_every = 8
+    cold_start_every = 8
 
     refit_every: RefitEvery = 63
     refit_growth: RefitGrowth = 0.05
@@ -101,8 +101,8 @@ class Arfima(Classical):
         # These are minus the derivatives of e. That for d uses -log(1 - L) = L + L^2/2 + L^3/3 + ...
         by_parameter = {
             "d": _convolve(np.append(0.0, 1 / np.arange(1, len(innovations))), innovations),
-            "ar": recurse(_shift(innovations), params["ar"]),
-            "ma": recurse(_shift(innovations), -params["ma"]),
+            "ar": ar1_filter(_shift(innovations), params["ar"]),
+            "ma": ar1_filter(_shift(innovations), -params["ma"]),
         }
         derivatives = np.array([by_parameter[name] for name in self._names])
         noise_variance = np.mean(innovations**2) + 1e-12
@@ -116,7 +116,7 @@ class Arfima(Classical):
         mean = float(history.log_variance.mean())
         optimum = maximise(
             partial(self._objective, round_to_step(history.log_variance - mean, LOG_VARIANCE_ROUNDING)),
-            Limits.of({name: BOUNDS[name] for name in self._names}),
+            LinearConstraints.of({name: BOUNDS[name] for name in self._names}),
             previous.state.optimum if previous else None,
             lambda: np.array([[start[name] for name in self._names] for start in STARTING_VALUES]),
         )

@@ -16,8 +16,8 @@ from pydantic import Field
 from volgrid.core.arrays import Floats, Ints
 from volgrid.models.base import Fit, History, mean_correction
 from volgrid.models.classical import Classical
+from volgrid.models.likelihood_search import LikelihoodPoint, LinearConstraints, Optimum, maximise
 from volgrid.models.numerics import round_to_step
-from volgrid.models.search import LikelihoodPoint, Limits, Optimum, maximise
 from volgrid.models.setting_types import Corrected, RefitEvery, RefitGrowth
 from volgrid.works import Work
 
@@ -74,7 +74,7 @@ class Arima(Classical):
     """
 
     cited_works = (BOX_JENKINS,)
-    fresh_every = 4
+    cold_start_every = 4
 
     refit_every: RefitEvery = 252
     refit_growth: RefitGrowth = 0.05
@@ -99,7 +99,7 @@ class Arima(Classical):
         with warnings.catch_warnings(action="ignore"):
             optimum = maximise(
                 partial(_evaluate_likelihood, model),
-                Limits.of(dict.fromkeys(model.param_names, (-MAX_UNCONSTRAINED, MAX_UNCONSTRAINED))),
+                LinearConstraints.of(dict.fromkeys(model.param_names, (-MAX_UNCONSTRAINED, MAX_UNCONSTRAINED))),
                 previous.state.optimum if previous else None,
                 partial(_starting_values, model),
             )

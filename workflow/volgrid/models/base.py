@@ -7,7 +7,7 @@ All variances are squared log returns per period. An *origin* is the last period
 is the forecasts for the steps 1 to `max_horizon` after one origin.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -16,32 +16,20 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from volgrid.core.arrays import Flags, Floats, Ints, ahead
+from volgrid.core.arrays import Flags, Floats, Ints, future_windows
 from volgrid.core.errors import VolgridError
 from volgrid.core.winsorising import winsorised_mean
-from volgrid.data.estimators import OHLC, Estimator, Periods, garman_klass, overnight, parkinson, squared_return
-from volgrid.data.events import EVENT_PREFIX, marked
+from volgrid.data.estimators import OHLC, Estimator, Periods, garman_klass, overnight_return, parkinson, squared_return
+from volgrid.data.events import EVENT_PREFIX, unpack_marks
 from volgrid.data.series import FLOOR_SHARE
-from volgrid.models.composition import (
-    Composition,  # noqa: F401  MOVED
-    Mixing,  # noqa: F401  MOVED
-)
 from volgrid.models.hooks import ModelHooks
-from volgrid.models.input_names import (
-    EARLIER_WEIGHTS,  # noqa: F401  MOVED
-    INPUT_WORDS,  # noqa: F401  MOVED
-    PRETRAINING,  # noqa: F401  MOVED
-    core_columns,
-)
-from volgrid.models.numerics import estimator_ratio  # noqa: F401  MOVED
-from volgrid.models.refit_schedule import Schedule  # noqa: F401  MOVED
 from volgrid.models.setting_types import RefitEvery, RefitGrowth
 from volgrid.works import Work
 
 # The measures of variance that are computed from prices: the columns that each needs, and its formula.
 PRICE_MEASURES = {
     "close": (("return",), squared_return),
-    "overnight": (("open",), lambda periods: overnight(periods) ** 2),
+    "overnight": (("open",), lambda periods: overnight_return(periods) ** 2),
     "parkinson": (("high", "low"), parkinson),
     "garman_klass": (OHLC, garman_klass),
 }
@@ -117,9 +105,9 @@ class History:
         return len(next(iter(self.columns.values())))
 
     def __getitem__(self, rows: slice) -> "History":
-        return self.of({name: values[rows] for name, values in self.columns.items()})
+        return self.with_columns({name: values[rows] for name, values in self.columns.items()})
 
-    def of(self, periods: Periods) -> "History":
+    def with_columns(self, periods: Periods) -> "History":
         """Return a history of these columns, with the same estimator, horizon and floor share."""
         return History(periods, self.estimator, self.max_horizon, self.floor_share)
 
@@ -160,7 +148,7 @@ class History:
 
     @cached_property
     def labels(self) -> Floats:
-        return ahead(self.variance, self.max_horizon)
+        return future_windows(self.variance, self.max_horizon)
 
     @cached_property
     def measures(self) -> dict[str, Floats]:
@@ -184,7 +172,7 @@ class History:
         ndarray of bool, of shape (n, 1 + max_horizon)
             Entry [t, h] says whether it was known at t that an event falls in period t+h.
         """
-        return marked(self.columns[EVENT_PREFIX + name], self.max_horizon)
+        return unpack_marks(self.columns[EVENT_PREFIX + name], self.max_horizon)
 
     def log(self, values: Floats) -> Floats:
         """Return log(max(values, floor)) for an array of shape (n,) that holds one variance for each period."""
@@ -226,7 +214,7 @@ class Fit:
     converged: bool = True
     curves: dict[str, list[list[float]]] = field(default_factory=dict)
     note: str = ""
-    is_sure: bool = True
+    is_reliable: bool = True
     is_pretrained: bool = False
 
 
@@ -337,30 +325,6 @@ class Model(ModelHooks):
         Its histories hold only these, and a change in any other column does not refit it.
         """
         return list(available)
-
-
-class ExternalForecasts(Model):
-    """Forecasts that were made elsewhere, and are read from the file at `path`."""
-
-    has_own_fits = False
-    has_path = True
-    path: str = Field(description="A CSV, xlsx or parquet file, relative to the study file.")
-
-    def min_window(self, max_horizon: int) -> int:
-        return 1
-
-    def columns(self, available: Sequence[str]) -> list[str]:
-        return core_columns(available)
-
-    def stated_inputs(self, columns: Iterable[str]) -> list[str]:
-        return ["unknown"]
-
-    def read(self, history: History, first_origin: int, labels: Mapping[str, str], required: Sequence[str]) -> Floats:
-        """The forecasts of the study's target by origin and horizon, with NaN where there is none.
-
-        `labels` name the series, by its asset and estimator. The file must have the `required` ones.
-        """
-        raise NotImplementedError
 
 
 def mean_correction(history: History, origins: Ints, fitted: Floats) -> Floats:

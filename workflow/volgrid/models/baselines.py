@@ -7,7 +7,7 @@ from volgrid.core.arrays import Floats, Ints
 from volgrid.models.base import Fit, History
 from volgrid.models.classical import Classical
 from volgrid.models.setting_types import RefitGrowth
-from volgrid.models.smoothing import smooth
+from volgrid.models.smoothing import exponential_mean
 
 
 class NoChange(Classical):
@@ -32,5 +32,5 @@ class Ewma(Classical):
     decay: float = Field(0.94, gt=0, lt=1, description="The weight that the previous mean keeps.")
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
-        means = smooth(history.column("single"), self.decay)
+        means = exponential_mean(history.column("single"), self.decay)
         return np.repeat(means[origins, None], history.max_horizon, axis=1)

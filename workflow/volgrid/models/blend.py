@@ -15,10 +15,10 @@ from volgrid.core.arrays import Floats, Ints, trailing_mean
 from volgrid.core.winsorising import winsorise, winsorised_mean
 from volgrid.models.base import MIN_TRAINING_ORIGINS, Fit, History
 from volgrid.models.blend_features import BlendFeatures
-from volgrid.models.information import ExogenousModel
+from volgrid.models.event_effects import EventEffects
+from volgrid.models.exogenous import ExogenousModel
 from volgrid.models.path_building import interpolate_knots, knots_for, to_estimator_paths
 from volgrid.models.qlike_regression import log_link_qlike, nonnegative_qlike
-from volgrid.models.reactions import EventEffects
 from volgrid.models.reversion import revert_to_long_run
 from volgrid.models.seasonality import Seasonality
 from volgrid.models.setting_types import RefitEvery, RefitGrowth, UseEvents
@@ -116,7 +116,7 @@ class Blend(ExogenousModel):
     z are the standardised multiplicative regressors, and x the additive ones over the level.
     """
 
-    fresh_every = 1
+    cold_start_every = 1
 
     refit_every: RefitEvery = 63
     refit_growth: RefitGrowth = 0.1

@@ -11,9 +11,9 @@ import numpy as np
 
 from volgrid.core.arrays import Floats
 from volgrid.models.base import History
-from volgrid.models.information import predictor_names
+from volgrid.models.event_effects import EventEffects
+from volgrid.models.exogenous import predictor_names
 from volgrid.models.predictor_features import RECENT_HALF_LIFE
-from volgrid.models.reactions import EventEffects
 from volgrid.models.seasonality import Seasonality
 from volgrid.models.smoothing import half_life_means
 from volgrid.models.variance_level import LEVEL_HALF_LIVES, LOG_RATIO_OFFSET, damp_jumps, jump_thresholds, recent_level

@@ -11,7 +11,7 @@ class Classical(Model):
     """A textbook model, which by default receives only the estimator and the returns."""
 
     family = "classical"
-    fresh_every = 1
+    cold_start_every = 1
     # Whether tables should list the returns among the model's inputs.
     uses_returns: ClassVar[bool] = False
 

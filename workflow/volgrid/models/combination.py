@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.settings import Name, as_list, unknown
+from volgrid.core.settings import Name, as_list, unknown_name_message
 from volgrid.models.base import Model
 from volgrid.models.composition import Composition, Mixing
 from volgrid.works import Work
@@ -45,7 +45,9 @@ class Combination(Model):
     def composed_of(self, others: Sequence[str]) -> Composition:
         for name in self.of:
             if name not in others:
-                raise VolgridError(f"`of` takes fitted models of this study: {unknown('model', name, others)}")
+                raise VolgridError(
+                    f"`of` takes fitted models of this study: {unknown_name_message('model', name, others)}"
+                )
         parts = {name: name for name in self.of or others}
         if len(parts) < 2:
             raise VolgridError("a combination needs two or more other models")

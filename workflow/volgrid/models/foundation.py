@@ -39,7 +39,7 @@ class Foundation(Model):
     """
 
     family = "foundation"
-    fresh_every = 1
+    cold_start_every = 1
     trains_network = True
     has_path = True
 
@@ -77,7 +77,7 @@ class Foundation(Model):
     @property
     def commit(self) -> str:
         """The commit that `revision` names at present, since a branch moves when the repository changes."""
-        return self.revision if self.path else _resolved(self.repository, self.revision)
+        return self.revision if self.path else _resolve_commit(self.repository, self.revision)
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         """Estimate the correction of each step, which is the fit's whole state."""
@@ -97,7 +97,7 @@ class Foundation(Model):
 
 
 @cache
-def _resolved(repository: str, revision: str) -> str:
+def _resolve_commit(repository: str, revision: str) -> str:
     """Return the commit that a revision names on Hugging Face or, offline, the one that was last downloaded."""
     try:
         from huggingface_hub import hf_hub_download

@@ -16,7 +16,7 @@ from volgrid.core.arrays import Floats, Ints, trailing_mean
 from volgrid.core.errors import VolgridError
 from volgrid.models.base import Fit, History, Model
 from volgrid.models.classical import Classical
-from volgrid.models.information import (
+from volgrid.models.exogenous import (
     MIN_PREDICTOR_PERIODS,
     ExogenousModel,
     late_predictor_note,

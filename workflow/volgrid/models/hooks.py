@@ -36,7 +36,7 @@ class ModelHooks(Settings):
         Whether the model has a setting `path`, which names a file or folder relative to the study file.
     """
 
-    fresh_every: ClassVar[int] = 0
+    cold_start_every: ClassVar[int] = 0
     trains_network: ClassVar[bool] = False
     has_own_fits: ClassVar[bool] = True
     leaves_events_to_harness: ClassVar[bool] = False
@@ -65,14 +65,14 @@ class ModelHooks(Settings):
     # How tables and reports describe the model.
 
     @classmethod
-    def described(cls) -> str:
+    def summary_line(cls) -> str:
         """Return the first line of the class's docstring."""
         return (cls.__doc__ or "").strip().partition("\n")[0]
 
     @property
     def stated_description(self) -> str:
         """The sentence that describes the model in a report. It may depend on the settings."""
-        return self.described()
+        return self.summary_line()
 
     @property
     def equation_form(self) -> str:

@@ -14,12 +14,13 @@ import pandas as pd
 from pydantic import Field
 
 from volgrid.core.arrays import Floats
-from volgrid.core.errors import VolgridError, about
+from volgrid.core.errors import VolgridError, prefix_errors
 from volgrid.core.files import file_digest
 from volgrid.core.times import is_intraday, show_time
 from volgrid.io.records import read_records
 from volgrid.io.source import Reading
-from volgrid.models.base import History, Model, core_columns
+from volgrid.models.base import History, Model
+from volgrid.models.input_names import core_columns
 
 
 class SeriesLabels(NamedTuple):
@@ -54,7 +55,7 @@ class Imported(Model):
     def read(self, history: History, first_origin: int, labels: SeriesLabels) -> Floats:
         """Return one series' forecasts from row `first_origin` on, as (origins, max_horizon) with NaN in the gaps."""
         file = Path(self.path)
-        with about(file.name):
+        with prefix_errors(file.name):
             reading = tuple(self.model_dump(include={"date_format", "decimal", "encoding", "sheet"}).items())
             table = _read_table(file, reading, file_digest(file) if file.is_file() else "")
             for column, value in labels.values.items():

@@ -14,7 +14,7 @@ INPUT_WORDS = {
 # Listed among the inputs of a model that was pretrained on data of any date, which may include the test period.
 PRETRAINING = "pretraining"
 # Listed for a model whose pretrained weights come only from the years before each forecast.
-EARLIER_WEIGHTS = "pretraining on earlier years"
+PRETRAINING_ON_EARLIER_YEARS = "pretraining on earlier years"
 
 
 def core_columns(available: Sequence[str]) -> list[str]:

@@ -13,12 +13,12 @@ import numpy as np
 from pydantic import Field
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.core.lazy import derived
+from volgrid.core.lazy import derive_mapping
 from volgrid.core.times import ONE_DAY, Times
 from volgrid.models.base import Fit, History, Model
 
 # An asset joins a panel once it has this many periods. Before that, its recent level is mostly noise.
-LEAST_PERIODS = 20
+MIN_PANEL_PERIODS = 20
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Panel(Mapping[str, History]):
 
     histories: Mapping[str, History]
     markets: Mapping[str, str | None]
-    lengths: Mapping[str, np.timedelta64]
+    period_lengths: Mapping[str, np.timedelta64]
 
     def __getitem__(self, asset: str) -> History:
         return self.histories[asset]
@@ -57,24 +57,24 @@ class Panel(Mapping[str, History]):
         """The time of each period, by asset."""
         return {asset: history.columns["time"].astype("datetime64[us]", copy=False) for asset, history in self.items()}
 
-    def together(self, asset: str, other: str) -> bool:
+    def close_together(self, asset: str, other: str) -> bool:
         """Return whether two assets' periods close at the same time, so that each may use the other's latest one."""
         same_market = self.markets[asset] is not None and self.markets[asset] == self.markets[other]
-        return asset == other or (same_market and self.lengths[asset] == self.lengths[other])
+        return asset == other or (same_market and self.period_lengths[asset] == self.period_lengths[other])
 
-    def passed(self, asset: str) -> Times:
+    def publication_times(self, asset: str) -> Times:
         """Return when each of an asset's periods is known in every market: one period later, and at least a day."""
-        return self.times[asset] + max(self.lengths[asset], ONE_DAY)
+        return self.times[asset] + max(self.period_lengths[asset], ONE_DAY)
 
-    def rows_passed(self, asset: str, time: np.datetime64) -> int:
+    def published_row_count(self, asset: str, time: np.datetime64) -> int:
         """Return how many of an asset's periods are known in every market at this time."""
-        return int(self.times[asset].searchsorted(time - max(self.lengths[asset], ONE_DAY), side="right"))
+        return int(self.times[asset].searchsorted(time - max(self.period_lengths[asset], ONE_DAY), side="right"))
 
     def known_rows(self, asset: str, other: str) -> Ints:
         """For each row of `asset`, return the last row of `other` that is known by then, or -1 before it joins."""
-        known_from = self.times[other] if self.together(asset, other) else self.passed(other)
+        known_from = self.times[other] if self.close_together(asset, other) else self.publication_times(other)
         rows = np.searchsorted(known_from, self.times[asset], side="right") - 1
-        return rows if asset == other else np.where(rows >= LEAST_PERIODS - 1, rows, -1)
+        return rows if asset == other else np.where(rows >= MIN_PANEL_PERIODS - 1, rows, -1)
 
     def as_known(self, asset: str, other: str, values: Floats) -> Floats:
         """Align a series of another asset with the rows of `asset`, without look-ahead.
@@ -96,12 +96,12 @@ class Panel(Mapping[str, History]):
         rows = self.known_rows(asset, other)
         return np.where(rows >= 0, values[rows], np.nan)
 
-    def cut(self, rows: Mapping[str, slice]) -> "Panel":
+    def slice_rows(self, rows: Mapping[str, slice]) -> "Panel":
         """Return a panel of these rows of each asset, without the assets that have not joined by their last row."""
-        joined = [asset for asset in self if rows[asset].stop >= LEAST_PERIODS]
-        return replace(self, histories=derived(self.histories, joined, lambda asset: self[asset][rows[asset]]))
+        joined = [asset for asset in self if rows[asset].stop >= MIN_PANEL_PERIODS]
+        return replace(self, histories=derive_mapping(self.histories, joined, lambda asset: self[asset][rows[asset]]))
 
-    def only(self, asset: str) -> "Panel":
+    def single_asset(self, asset: str) -> "Panel":
         """Return a panel of this asset alone."""
         return replace(self, histories={asset: self[asset]})
 
@@ -182,7 +182,7 @@ class IndependentRefits(PanelModel):
     model itself must use only what was known on each date.
     """
 
-    fresh_every = 1
+    cold_start_every = 1
 
     def fit_all(self, panel: Panel, dates: Times) -> list[Fit]:
         """Return one fit for each date."""

@@ -13,7 +13,7 @@ import pandas as pd
 
 from volgrid.core.arrays import Floats
 from volgrid.models.base import History
-from volgrid.models.information import MAX_PREDICTOR_Z_SCORE, predictor_names, usable_predictor_starts
+from volgrid.models.exogenous import MAX_PREDICTOR_Z_SCORE, predictor_names, usable_predictor_starts
 
 # The half-life of a predictor's recent mean, in periods. It is short, so that the distance from it shows fresh news.
 RECENT_HALF_LIFE = 5

@@ -15,10 +15,10 @@ from volgrid.models.garch.garch_midas import GarchMidas
 from volgrid.models.garch.garch_x import GarchX
 from volgrid.models.garch.heavy import Heavy
 from volgrid.models.garch.realized_garch import RealizedGarch
-from volgrid.models.garch.textbook import Garch, GjrGarch
+from volgrid.models.garch.standard_garch import Garch, GjrGarch
 from volgrid.models.learners.boosting import Boosting
-from volgrid.models.learners.learner import Regressor
 from volgrid.models.learners.named_learners import ElasticNet, Lasso, Mlp, RandomForest, Ridge
+from volgrid.models.learners.user_regressors import Regressor
 from volgrid.models.networks import architectures
 from volgrid.models.pooled.pooled_model import Pooled
 

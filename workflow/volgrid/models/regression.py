@@ -6,7 +6,7 @@ window's normal equations by one subtraction, so the cost of a refit does not gr
 
 import numpy as np
 
-from volgrid.core.arrays import Floats, Ints, ahead, leading_bits
+from volgrid.core.arrays import Floats, Ints, future_windows, round_down_to_bits
 from volgrid.core.kernels import kernel
 from volgrid.core.winsorising import winsorised_mean
 
@@ -67,11 +67,11 @@ def log_corrections(
     winsorised mean of variance[t+h] / exp(fitted y[t+h]). That takes a pass over the whole window, so each window's
     length is first rounded down, and consecutive windows that then coincide share their factors.
     """
-    lengths = leading_bits(ends + 1 - starts, CORRECTION_LENGTH_BITS)
+    lengths = round_down_to_bits(ends + 1 - starts, CORRECTION_LENGTH_BITS)
     is_new = (np.diff(starts, prepend=-1) != 0) | (np.diff(lengths, prepend=-1) != 0)
     starts, lengths = starts[is_new], lengths[is_new]
     coefficients = solve_windows(x, y, weights, starts, starts + lengths - 1, steps)
-    outcomes = ahead(variance, steps).T
+    outcomes = future_windows(variance, steps).T
     corrections = np.empty((len(starts), steps))
     # By step, which of a window's last `steps` rows have their outcome after the window's end.
     is_after_window = np.arange(steps)[::-1] <= np.arange(steps)[:, None]

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, PositiveInt
 
-from volgrid.core.settings import Choice
+from volgrid.core.settings import BooleanOrNames
 
 RefitEvery = Annotated[int, Field(ge=1, description="Periods between refits.")]
 RefitGrowth = Annotated[
@@ -24,5 +24,9 @@ Lags = Annotated[
     AfterValidator(lambda lags: tuple(sorted(set(lags)))),
     Field(min_length=1, description="Lengths of the means, in periods."),
 ]
-UsePredictors = Annotated[Choice, Field(description="The asset's `predictors` to use: true, false or a list of names.")]
-UseEvents = Annotated[Choice, Field(description="The calendars of `events` to use: true, false or a list of names.")]
+UsePredictors = Annotated[
+    BooleanOrNames, Field(description="The asset's `predictors` to use: true, false or a list of names.")
+]
+UseEvents = Annotated[
+    BooleanOrNames, Field(description="The calendars of `events` to use: true, false or a list of names.")
+]

@@ -12,7 +12,7 @@ from volgrid.core.kernels import kernel
 ALL_ROWS = slice(None)
 
 
-def recurse(inputs: Floats, decay: float | Floats, as_mean: bool = False) -> Floats:
+def ar1_filter(inputs: Floats, decay: float | Floats, as_mean: bool = False) -> Floats:
     """Compute y[t] = decay * y[t-1] + inputs[t] along the last axis, with y[-1] = 0.
 
     With `as_mean`, y[t] is divided by the sum of the weights, 1 + decay + ... + decay^t. The result has the shape of
@@ -37,12 +37,12 @@ def _filter_each(series: Floats, decays: Floats, as_mean: bool) -> Floats:
     return filtered
 
 
-def smooth(values: Floats, decay: float | Floats) -> Floats:
+def exponential_mean(values: Floats, decay: float | Floats) -> Floats:
     """Return the exponentially weighted mean up to each period, along the last axis.
 
     It is sum_k decay^k values[t-k] / sum_k decay^k. An array of decays adds a first axis.
     """
-    return recurse(values, decay, as_mean=True)
+    return ar1_filter(values, decay, as_mean=True)
 
 
 def half_life_means(values: Floats, half_lives: tuple[float, ...], rows: Ints | slice = ALL_ROWS) -> Floats:
@@ -51,7 +51,7 @@ def half_life_means(values: Floats, half_lives: tuple[float, ...], rows: Ints | 
     `values` has the shape (periods,) or (series, periods). The result has a row for each of the periods in `rows`.
     Its columns hold every series at the first half-life, then every series at the second, and so on.
     """
-    means = smooth(values, 0.5 ** (1 / np.array(half_lives)))
+    means = exponential_mean(values, 0.5 ** (1 / np.array(half_lives)))
     return means.reshape(-1, values.shape[-1])[:, rows].T
 
 

@@ -24,6 +24,8 @@ PANEL_HARNESS = "volgrid.engine.panel_training"
 # For a built-in model, imports are followed only through these packages: the models, the engine, and the readers of any
 # file that a model opens. A module of another package counts if one of these names it, but its own imports do not.
 WALK_PACKAGES = ("volgrid.models", "volgrid.engine", "volgrid.io")
+# A plug-in that imports `volgrid` itself may extend a class from any of these, which that package loads on demand.
+EXPORTED_MODEL_MODULES = ("volgrid.models.learners", "volgrid.models.networks.kinds", "volgrid.models.panel")
 # These modules start the walks and save them. They count, but what they import does not bear on a forecast.
 WALK_RUNNERS = (
     "volgrid.engine.imported_walk",
@@ -43,7 +45,7 @@ RULE_RUNNERS = (
 SCORING_MODULES = ("volgrid.results.scores", "volgrid.results.result_files")
 # Some also run a module of their own, and read a folder that ships with volgrid.
 RULE_MODULES = {
-    "rank_models": ("volgrid.monitoring.ledger.issue_scores",),
+    "rank_models": ("volgrid.monitoring.issue_scores",),
     "draw_figures": ("volgrid.report.figures.gallery",),
     "write_paper": ("volgrid.report.paper.writing",),
     "write_report": ("volgrid.report.page.rendering",),
@@ -124,7 +126,9 @@ def model_digest(leaf: ModelSpec) -> str:
 def _model_code(leaf: ModelSpec) -> CodeDependencies:
     harness = PANEL_HARNESS if leaf.is_panel else SERIES_HARNESS
     if plugin_file(leaf.kind):
-        return code_dependencies(*sorted(loaded_sources(leaf.kind).outside), harness)
+        modules = loaded_sources(leaf.kind).external_modules
+        exported = EXPORTED_MODEL_MODULES if "volgrid" in modules else ()
+        return code_dependencies(*sorted(modules), *exported, harness)
     return code_dependencies(KINDS[leaf.kind].__module__, harness, follow=WALK_PACKAGES)
 
 

@@ -23,8 +23,8 @@ from volgrid.pipeline import store
 from volgrid.pipeline.outputs import FitReport
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.run.study_run import Run
+from volgrid.run.walk_tasks import WalkTask
 from volgrid.run.walker import WalkOrFailure
-from volgrid.run.walks import Task
 from volgrid.study.definition import Study
 
 METADATA_KEY = b"volgrid"
@@ -36,7 +36,7 @@ def window_spec_name(window_spec: WindowSpec) -> str:
     return f"{window_spec.min_train}-{window_spec.window or 'expanding'}"
 
 
-def walk_file_stem(study: Study, task: Task) -> str:
+def walk_file_stem(study: Study, task: WalkTask) -> str:
     """Name a walk's file after its asset, and after its window spec if that is not the study's own."""
     if task.window_spec == study.settings.window_spec:
         return task.asset
@@ -120,18 +120,18 @@ class ForecastFolders:
                 entry = f"{model} {estimator} {stem} {digests.get(stem, repr(file))}"
                 self._digests_by_asset.setdefault(stem.partition("@")[0], []).append(entry)
 
-    def __contains__(self, task: Task) -> bool:
+    def __contains__(self, task: WalkTask) -> bool:
         """Return whether the folders have the task's walk, or the reason that it failed."""
         return self._key(task) in self._files
 
-    def has_file(self, task: Task) -> bool:
+    def has_file(self, task: WalkTask) -> bool:
         return isinstance(self._files.get(self._key(task)), Path)
 
     def digests_of(self, asset: str) -> list[str]:
         """Return a list that changes whenever any of an asset's walks or failures does."""
         return sorted(self._digests_by_asset.get(asset, ()))
 
-    def walk(self, task: Task) -> WalkOrFailure:
+    def walk(self, task: WalkTask) -> WalkOrFailure:
         """Read a task's walk together with any proxy history, or return the reason that it failed."""
         file = self._files[self._key(task)]
         if isinstance(file, Notice):
@@ -145,7 +145,7 @@ class ForecastFolders:
 
     def as_run(self, stored: StoredStudy) -> Run:
         """Return a `Run` that reads its walks from these folders."""
-        return Run(stored.study, stored.data, stored=self.walk)
+        return Run(stored.study, stored.data, find_stored_walk=self.walk)
 
-    def _key(self, task: Task, suffix: str = "") -> tuple[str, str, str]:
+    def _key(self, task: WalkTask, suffix: str = "") -> tuple[str, str, str]:
         return self._study.walk_names[task.leaf], task.estimator, walk_file_stem(self._study, task) + suffix

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 
-from volgrid.core.errors import ERROR, OUT_OF_MEMORY, Notice, VolgridError, notice_of
-from volgrid.core.lazy import Lazy
+from volgrid.core.errors import ERROR, OUT_OF_MEMORY, Notice, VolgridError, failure_notice
+from volgrid.core.lazy import LazyMapping
 from volgrid.engine.proxy_history import proxy_histories
 from volgrid.engine.walk import WindowSpec
 from volgrid.models.networks.device import GPU_VARIABLE
@@ -28,10 +28,10 @@ from volgrid.pipeline.forecast_files import (
 from volgrid.pipeline.locking import exit_when_run_ends
 from volgrid.pipeline.outputs import FitReport
 from volgrid.pipeline.walk_cache import LoadedTraining, WalkCache
-from volgrid.run.walks import Task, tasks_of
+from volgrid.run.walk_tasks import WalkTask, tasks_for_asset
 
 # A function that carries out a task. For each asset's task, it returns the file of forecasts or the reason for none.
-TaskRunner = Callable[[Task], Mapping[Task, Path | Notice]]
+TaskRunner = Callable[[WalkTask], Mapping[WalkTask, Path | Notice]]
 
 
 def train_panel(walk_cache: WalkCache, output: str | Path) -> None:
@@ -43,7 +43,7 @@ def train_panel(walk_cache: WalkCache, output: str | Path) -> None:
             try:
                 store.link(walk_cache.training_file(window_spec), folder / window_spec_name(window_spec))
             except VolgridError as error:
-                failed[window_spec_name(window_spec)] = notice_of(error)
+                failed[window_spec_name(window_spec)] = failure_notice(error)
         FitReport(failed, walk_cache.user_modules).write(folder)
 
 
@@ -68,7 +68,7 @@ def forecast_shard(
     # A panel model without a separate training makes all assets' walks in one shared task.
     to_run = {task: task if training else task.shared for task in _tasks(walk_cache, assets)}
     crashes = _find_crashes(run_task, dict.fromkeys(to_run.values()), walk_cache.stored.root) if is_last_attempt else {}
-    files: dict[Task, Path | Notice] = {}
+    files: dict[WalkTask, Path | Notice] = {}
     failed = {}
     with store.new_folder(output) as folder:
         for task, shared_task in to_run.items():
@@ -88,7 +88,7 @@ def forecast_shard(
         FitReport(failed, walk_cache.user_modules).write(folder)
 
 
-def lend_history(walk_cache: WalkCache, training: str, forecasts: Sequence[str], output: str | Path) -> None:
+def build_proxy_history(walk_cache: WalkCache, training: str, forecasts: Sequence[str], output: str | Path) -> None:
     """Write each young asset's proxy history: the past forecast errors that it takes from similar, older assets.
 
     `training` is the output folder of `train_panel`, and `forecasts` are those of all the model's shards.
@@ -100,9 +100,9 @@ def lend_history(walk_cache: WalkCache, training: str, forecasts: Sequence[str],
 
     def write_histories(window_spec: WindowSpec, folder: Path) -> None:
         tasks = {task.asset: task for task in finished_tasks if task.window_spec == window_spec}
-        walks = Lazy(tasks, lambda asset: folders.as_run(stored).walk(tasks[asset]))
+        walks = LazyMapping(tasks, lambda asset: folders.as_run(stored).walk(tasks[asset]))
         young = load_training(window_spec).training.schedule.young
-        walker = walk_cache.walker(Task("", walk_cache.estimator, walk_cache.leaf, window_spec))
+        walker = walk_cache.walker(WalkTask("", walk_cache.estimator, walk_cache.leaf, window_spec))
         for asset, history in proxy_histories(walks, young, walker.panel(walker.series, walker.markets)):
             write_proxy_history(folder / f"{walk_file_stem(stored.study, tasks[asset])}{PROXY_SUFFIX}.parquet", history)
 
@@ -111,9 +111,11 @@ def lend_history(walk_cache: WalkCache, training: str, forecasts: Sequence[str],
             write_histories(window_spec, folder)
 
 
-def _tasks(walk_cache: WalkCache, assets: Iterable[str]) -> list[Task]:
+def _tasks(walk_cache: WalkCache, assets: Iterable[str]) -> list[WalkTask]:
     """Return these assets' tasks for the cache's model and estimator."""
-    tasks = (task for asset in assets for task in tasks_of(walk_cache.stored.study, walk_cache.stored.data, asset))
+    tasks = (
+        task for asset in assets for task in tasks_for_asset(walk_cache.stored.study, walk_cache.stored.data, asset)
+    )
     return [task for task in tasks if task.estimator == walk_cache.estimator and task.leaf == walk_cache.leaf]
 
 
@@ -133,13 +135,13 @@ def _training_loader(folder: str) -> Callable[[WindowSpec], LoadedTraining]:
     return load_training
 
 
-def _find_crashes(run_task: TaskRunner, tasks: Iterable[Task], root: Path) -> dict[Task, Notice]:
+def _find_crashes(run_task: TaskRunner, tasks: Iterable[WalkTask], root: Path) -> dict[WalkTask, Notice]:
     """Run each task in a process of its own, and return a notice for each that kills its process.
 
     The other tasks save their walks, so running them again afterwards costs little.
     """
 
-    def attempt(task: Task) -> None:
+    def attempt(task: WalkTask) -> None:
         exit_when_run_ends(root)
         run_task(task)
 

@@ -12,12 +12,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn, TextIO
 
-from volgrid.core.errors import VolgridError, notice_of
-from volgrid.core.processes import spare_the_collector
+from volgrid.core.errors import VolgridError, failure_notice
+from volgrid.core.processes import reduce_garbage_collection
 from volgrid.core.wording import printable
 from volgrid.pipeline.locking import exit_when_run_ends
 
-spare_the_collector()
+reduce_garbage_collection()
 
 
 @contextmanager
@@ -39,7 +39,7 @@ def logged(log: str) -> Iterator[TextIO]:
         sys.stdout.flush()
         is_expected = isinstance(error, VolgridError | OSError)
         # An unexpected error gets a traceback, so its cause need not say where it was raised.
-        cause = printable(str(error) if is_expected else notice_of(error).text.partition(" (in ")[0])
+        cause = printable(str(error) if is_expected else failure_notice(error).text.partition(" (in ")[0])
         print(cause if is_expected else f"{traceback.format_exc()}{cause}", file=sys.stderr)
         print(f"Error: {cause}", file=terminal)
         _exit_at_once(1)

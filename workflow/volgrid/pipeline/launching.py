@@ -22,8 +22,8 @@ from platformdirs import user_cache_path
 from volgrid.core.errors import VolgridError
 from volgrid.core.processes import available_cores
 from volgrid.core.progress import progress
-from volgrid.core.wording import first_lines
-from volgrid.pipeline.plan import Plan
+from volgrid.core.wording import truncate_lines
+from volgrid.pipeline.plan import JobPlan
 from volgrid.pipeline.publishing import begin_run
 from volgrid.pipeline.snakefile import PLANNED_ROOT_KEY
 from volgrid.resources import bundled
@@ -72,7 +72,7 @@ class _Monitor:
         Whether the rule `check_failures` failed. It does so on purpose if tables/failures.csv has any row.
     """
 
-    plan: Plan
+    plan: JobPlan
     outcome: SnakemakeOutcome = field(default_factory=SnakemakeOutcome)
     job_failures: dict[int, str] = field(default_factory=dict)
     request_errors: list[str] = field(default_factory=list)
@@ -109,7 +109,7 @@ class _Monitor:
                         self.request_errors.append(f"Snakemake says: {' '.join(event['message'].split())}")
 
 
-def run_snakemake(plan: Plan, cores: int | None, snakemake_args: Sequence[str]) -> SnakemakeOutcome:
+def run_snakemake(plan: JobPlan, cores: int | None, snakemake_args: Sequence[str]) -> SnakemakeOutcome:
     """Run the plan's missing jobs. The caller must hold the lock. `snakemake_args` are further options or targets."""
     log = plan.root / "logs" / "snakemake.log"
     command = _command(plan, cores, snakemake_args)
@@ -123,13 +123,13 @@ def run_snakemake(plan: Plan, cores: int | None, snakemake_args: Sequence[str]) 
     if status and monitor.request_errors and not monitor.job_failures:
         monitor.outcome.error = VolgridError(*monitor.request_errors)
     elif status and (monitor.job_failures or not monitor.study_lists_failures):
-        causes = first_lines(list(monitor.job_failures.values()), "jobs", most=MAX_FAILED_JOBS_SHOWN)
+        causes = truncate_lines(list(monitor.job_failures.values()), "jobs", most=MAX_FAILED_JOBS_SHOWN)
         details = "\n".join(causes) or f"{_last_lines(log, LOG_LINES_SHOWN)}\n  log: {log}"
         monitor.outcome.error = VolgridError(f"the study is not complete. {RESUME_ADVICE}\n{details}")
     return monitor.outcome
 
 
-def _command(plan: Plan, cores: int | None, snakemake_args: Sequence[str]) -> list[str]:
+def _command(plan: JobPlan, cores: int | None, snakemake_args: Sequence[str]) -> list[str]:
     """Return Snakemake's command line. Raise if the user's arguments would change the study behind the plan."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--config", "-C", "--configfile", "--configfiles", "--directory", "-d", nargs="*")

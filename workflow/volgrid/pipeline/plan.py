@@ -64,7 +64,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Plan:
+class JobPlan:
     """The jobs of a study as it is now, and what publishing and pruning need. Paths start from the working directory.
 
     Attributes
@@ -121,15 +121,15 @@ class Plan:
         """The folder that holds an empty file for each step, such as a stage, that has been done under this plan."""
         return self.root / "store" / "runs" / self.name
 
-    def of_rules(self, *rules: str) -> list[Job]:
+    def jobs_of(self, *rules: str) -> list[Job]:
         return [job for job in self.jobs.values() if job.rule in rules]
 
     def outputs(self, *rules: str) -> list[Path]:
-        return [Path(job.output) for job in self.of_rules(*rules)]
+        return [Path(job.output) for job in self.jobs_of(*rules)]
 
     def stage_key(self, stage: str) -> str:
         """Return a digest that changes whenever any result of this stage of publishing may."""
-        return digest([job.key for job in self.of_rules(*STAGES[stage])])
+        return digest([job.key for job in self.jobs_of(*STAGES[stage])])
 
     def log_file(self, job: Job) -> Path:
         return self.root / "logs" / f"{Path(job.output).relative_to(self.root / 'store')}.log"

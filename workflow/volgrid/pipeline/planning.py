@@ -22,13 +22,13 @@ from volgrid.pipeline.asset_jobs import facts_digest
 from volgrid.pipeline.digests import loss_digests, model_digest, model_source_digest, rule_digest
 from volgrid.pipeline.outputs import is_reusable
 from volgrid.pipeline.ownership import owner_to_record
-from volgrid.pipeline.plan import Job, JobResources, Plan
+from volgrid.pipeline.plan import Job, JobPlan, JobResources
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.pipeline.walk_cache import model_settings_digest, walks_folder
-from volgrid.portfolio.holdings.construction import Portfolio
+from volgrid.portfolio.holdings.resolved_portfolio import Portfolio
 from volgrid.results.provenance import provenance_files, report_provenance
 from volgrid.run.dataset import frame_keys
-from volgrid.run.walks import Task, tasks_of
+from volgrid.run.walk_tasks import WalkTask, tasks_for_asset
 from volgrid.study.display import Display
 
 # The rule that makes each topic's tables for a shard of assets.
@@ -42,11 +42,11 @@ TOPIC_RULES: dict[Topic, str] = {
 ENTRY_KEYS = {"assets", "predictors", "events", "models", "portfolios"}
 
 
-def plan_study(stored: StoredStudy, last: Plan | None) -> Plan:
+def plan_study(stored: StoredStudy, last: JobPlan | None) -> JobPlan:
     """Plan every job of a study. A job that is unchanged since the `last` plan keeps the key that it had there."""
     study, data = stored.study, stored.data
-    tasks_by_model: dict[tuple[ModelSpec, str], list[Task]] = defaultdict(list)
-    for task in (task for asset in data.assets for task in tasks_of(study, data, asset)):
+    tasks_by_model: dict[tuple[ModelSpec, str], list[WalkTask]] = defaultdict(list)
+    for task in (task for asset in data.assets for task in tasks_for_asset(study, data, asset)):
         tasks_by_model[task.leaf, task.estimator].append(task)
     planner = _Planner(stored, last)
     for (leaf, estimator), tasks in tasks_by_model.items():
@@ -56,7 +56,7 @@ def plan_study(stored: StoredStudy, last: Plan | None) -> Plan:
     for portfolio in data.portfolios.values():
         planner.add_portfolio_job(portfolio)
     planner.add_study_jobs()
-    return Plan(
+    return JobPlan(
         study_name=study.settings.name,
         study_file=str(stored.file),
         owner=owner_to_record(stored),
@@ -70,7 +70,7 @@ def plan_study(stored: StoredStudy, last: Plan | None) -> Plan:
 class _Planner:
     """Collects the jobs of a plan. Each must be added after those that feed it."""
 
-    def __init__(self, stored: StoredStudy, last: Plan | None) -> None:
+    def __init__(self, stored: StoredStudy, last: JobPlan | None) -> None:
         self.stored = stored
         self.study = stored.study
         self.data = stored.data
@@ -103,7 +103,7 @@ class _Planner:
         self.jobs[key] = Job(rule, job_digest, key, stem + key, needs, input_folders, params)
         return self.jobs[key]
 
-    def add_forecast_jobs(self, leaf: ModelSpec, estimator: str, tasks: Sequence[Task]) -> None:
+    def add_forecast_jobs(self, leaf: ModelSpec, estimator: str, tasks: Sequence[WalkTask]) -> None:
         """Add the jobs that make one model's walks of one estimator.
 
         A model of one series gets a job for each shard. A model such as `pooled` also gets a training before those, and
@@ -114,12 +114,12 @@ class _Planner:
         source = model_source_digest(leaf)
         settings_digest = model_settings_digest(self.stored, leaf, estimator, source)
         folder = f"{self.study.walk_names[leaf]}/{estimator}/"
-        panel = self.data.panel(estimator)
+        panel = self.data.panel_assets(estimator)
         series = {asset: facts.series[estimator] for asset, facts in panel.items()}
         is_trained_apart = isinstance(model, IndependentRefits)
         holds_all_assets = leaf.is_panel and not is_trained_apart
         self._record_saved_walks(tasks, settings_digest, holds_all_assets)
-        tasks_by_asset: dict[str, list[Task]] = defaultdict(list)
+        tasks_by_asset: dict[str, list[WalkTask]] = defaultdict(list)
         for task in tasks:
             tasks_by_asset[task.asset].append(task)
 
@@ -162,7 +162,7 @@ class _Planner:
         # Where all assets have the same times, none is younger than another, so none needs a proxy history.
         if training and len({facts.times_digest for facts in series.values()}) > 1:
             job = self.add(
-                "lend_history",
+                "build_proxy_history",
                 f"forecasts/proxy_history/{folder}",
                 [],
                 training[0].needs._replace(seconds=shards.TRAINING_JOB.start_seconds),
@@ -171,7 +171,7 @@ class _Planner:
             )
             self._forecast_jobs.append((job, set(tasks_by_asset)))
 
-    def _record_saved_walks(self, tasks: Sequence[Task], settings_digest: str, holds_all_assets: bool) -> None:
+    def _record_saved_walks(self, tasks: Sequence[WalkTask], settings_digest: str, holds_all_assets: bool) -> None:
         """List the saved walks that these tasks use, so that pruning keeps them. The name "" stands for all assets."""
         for window_spec in dict.fromkeys(task.window_spec for task in tasks):
             assets = [] if holds_all_assets else [task.asset for task in tasks if task.window_spec == window_spec]
@@ -196,11 +196,11 @@ class _Planner:
             )
 
     def add_portfolio_job(self, portfolio: Portfolio) -> None:
-        assets = [asset for asset in portfolio.needed if asset in self.data.assets]
+        assets = [asset for asset in portfolio.needed_assets if asset in self.data.assets]
         depends_on = [
             self._scoring_digest("backtest_portfolio", UNUSED_SETTINGS["risk"]),
             [self._facts_digest(asset) for asset in assets],
-            [self.data.refused[asset].reason for asset in portfolio.needed if asset in self.data.refused],
+            [self.data.refused[asset].reason for asset in portfolio.needed_assets if asset in self.data.refused],
             portfolio.digest,
         ]
         self.add(

@@ -6,15 +6,15 @@ This runs at the end of a run or an update, and keeps whatever the current `Plan
 import os
 from pathlib import Path
 
-from volgrid.core.files import PARTIAL, remove
-from volgrid.pipeline.plan import PLAN_FILE, STORED_STUDY, Plan
+from volgrid.core.files import PARTIAL_SUFFIX, remove
+from volgrid.pipeline.plan import PLAN_FILE, STORED_STUDY, JobPlan
 
 # Saved walks that the study no longer needs stay for a while, so that undoing a change is quick. They may take as much
 # disk as the needed ones, and in a small study this much.
 MIN_SPARE_BYTES = 100 * 10**6
 
 
-def prune(plan: Plan) -> None:
+def prune(plan: JobPlan) -> None:
     """Delete everything in the store, and in the log folders of the plan's jobs, that the plan does not name."""
     root = plan.root
     needed = {
@@ -40,14 +40,14 @@ def prune(plan: Plan) -> None:
 
 def _partial_files(root: Path) -> list[Path]:
     """Return what killed processes left half written among the results, the ledger and the saved walks."""
-    partial = [*root.glob(f"store/walks/*/.*{PARTIAL}"), *root.glob(f"ledger/*/.*{PARTIAL}")]
+    partial = [*root.glob(f"store/walks/*/.*{PARTIAL_SUFFIX}"), *root.glob(f"ledger/*/.*{PARTIAL_SUFFIX}")]
     for folder, subfolders, files in os.walk(root):
         subfolders[:] = [name for name in subfolders if name != "store" or folder != str(root)]
-        partial += [Path(folder, name) for name in files if name.startswith(".") and name.endswith(PARTIAL)]
+        partial += [Path(folder, name) for name in files if name.startswith(".") and name.endswith(PARTIAL_SUFFIX)]
     return partial
 
 
-def _walks_to_delete(plan: Plan) -> list[Path]:
+def _walks_to_delete(plan: JobPlan) -> list[Path]:
     """Return the saved walks that the study does not need, except for the newest that there is room for."""
     needed = {(folder, asset) for folder, assets in plan.saved_walks.items() for asset in assets}
     saved = set(plan.root.glob("store/walks/*/[!.]*"))

@@ -10,7 +10,7 @@ import csv
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from volgrid.core.files import write_if_changed
 from volgrid.pipeline import store
-from volgrid.pipeline.plan import STAGES, Plan
+from volgrid.pipeline.plan import STAGES, JobPlan
 from volgrid.pipeline.pruning import prune
 from volgrid.results.file_names import OUT_OF_DATE, OUTLOOK
 
@@ -59,14 +59,14 @@ class StoredResult(NamedTuple):
     digest: str
 
 
-def begin_run(plan: Plan) -> None:
+def begin_run(plan: JobPlan) -> None:
     """Claim the results folder for this study, and note which results are out of date. A dry run does neither."""
     if plan.owner is not None:
         write_if_changed(plan.root / OWNER_FILE, plan.owner.encode())
     note_out_of_date(plan.root, out_of_date(plan))
 
 
-def end_run(plan: Plan) -> None:
+def end_run(plan: JobPlan) -> None:
     """Publish any complete stage that a run left unpublished by stopping early, and prune the store."""
     for stage, rules in STAGES.items():
         folders = plan.outputs(*rules)
@@ -77,7 +77,7 @@ def end_run(plan: Plan) -> None:
     prune(plan)
 
 
-def publish(plan: Plan, stage: str, folders: Iterable[str | Path]) -> None:
+def publish(plan: JobPlan, stage: str, folders: Iterable[str | Path]) -> None:
     """Link the files in a stage's output `folders` among the results, and delete those that it no longer makes."""
     root = plan.root
     receipts = _read_receipts(root)
@@ -103,13 +103,13 @@ def publish(plan: Plan, stage: str, folders: Iterable[str | Path]) -> None:
     begin_run(plan)  # This brings the note about outdated results up to date.
 
 
-def write_records(plan: Plan) -> None:
+def write_records(plan: JobPlan) -> None:
     """Write study.yaml and provenance.json, which record what the results were made from."""
     for name, text in plan.records.items():
         write_if_changed(plan.root / name, text.encode())
 
 
-def out_of_date(plan: Plan) -> list[str]:
+def out_of_date(plan: JobPlan) -> list[str]:
     """Name the published results that come from an earlier state of the study or its data."""
     receipts = _read_receipts(plan.root)
     stale = [stage for stage in STAGES if receipts[stage].files and receipts[stage].key != plan.stage_key(stage)]
@@ -128,7 +128,7 @@ def note_out_of_date(root: Path, stale: Sequence[str]) -> None:
     write_if_changed(root / OUT_OF_DATE, note.encode())
 
 
-def has_lost_files(plan: Plan) -> bool:
+def has_lost_files(plan: JobPlan) -> bool:
     """Return whether any result that was published under this plan has since been changed or removed."""
     for stage, rules in STAGES.items():
         if (plan.run_folder / stage).exists():
@@ -212,8 +212,14 @@ def _read_receipts(root: Path) -> dict[str, Receipt]:
     with suppress(OSError, ValueError, TypeError):
         saved = json.loads((root / RECEIPTS_FILE).read_bytes())
         receipts |= {stage: Receipt(**fields) for stage, fields in saved.items()}
-    for name in files_published_by_old_releases(root, has_current_receipts=(root / RECEIPTS_FILE).exists()):
-        receipts[stage_of(name)].files.setdefault(name, "")
+    if _old_receipt_files(root) or not (root / RECEIPTS_FILE).exists():
+        # These are slow to import, and needed only until a folder has receipts of this release.
+        from volgrid.results.migrations import files_in_old_receipts
+        from volgrid.results.result_files import cell_path, find_cell_files
+
+        cell_files = [cell_path(cell) for cell, _ in find_cell_files(root)]
+        for name in [*files_in_old_receipts(_old_receipt_files(root)), *cell_files]:
+            receipts[stage_of(name)].files.setdefault(name, "")
     # Listed files get deleted, so a receipt that was tampered with must not name one outside the results.
     for receipt in receipts.values():
         for name in [name for name in receipt.files if name.startswith((".", "/")) or "/../" in name]:
@@ -223,33 +229,10 @@ def _read_receipts(root: Path) -> dict[str, Receipt]:
 
 def _write_receipts(root: Path, receipts: Mapping[str, Receipt]) -> None:
     write_if_changed(root / RECEIPTS_FILE, json.dumps(receipts, default=vars).encode())
-    remove_old_receipts(root)
-
-
-# The functions below take over the results folders of releases before 0.4. Those kept one receipt file for each of
-# other stages, and listed no files under forecasts/.
-
-
-def files_published_by_old_releases(root: Path, has_current_receipts: bool) -> Iterator[str]:
-    """Yield the paths of the results that an old release published, unless the folder has since been taken over."""
-    old_receipts = _old_receipt_files(root)
-    if has_current_receipts and not old_receipts:
-        return
-    for path in old_receipts:
-        with suppress(OSError, ValueError, TypeError, KeyError):
-            listed = json.loads(path.read_bytes())
-            yield from listed if path.suffix == ".files" else listed["files"]
-    if (root / "forecasts").exists():
-        from volgrid.results.result_files import cell_path, own_cells  # This is slow to import, and seldom needed.
-
-        yield from (cell_path(cell) for cell, _ in own_cells(root))
-
-
-def remove_old_receipts(root: Path) -> None:
-    """Delete an old release's receipts. Call this only once the current ones list their files."""
     for path in _old_receipt_files(root):
         path.unlink()
 
 
 def _old_receipt_files(root: Path) -> list[Path]:
+    """List the receipts of releases before 0.4, which kept one file for each stage."""
     return [*root.glob(".receipts/*.receipt"), *root.glob(".receipts/*-*")]

@@ -13,26 +13,26 @@ from typing import Any
 
 import pandas as pd
 
-from volgrid.core.errors import Notice, VolgridError, notice_of
-from volgrid.data.sessions import NOW, AsOf
-from volgrid.engine.steps import needed_columns
-from volgrid.monitoring.ledger.issues import LastIssues, latest_issues
+from volgrid.core.errors import Notice, VolgridError, failure_notice
+from volgrid.data.sessions import DEFAULT_AS_OF, AsOf
+from volgrid.engine.model_calls import needed_columns
+from volgrid.monitoring.ledger.issues import RecentIssues, read_recent_issues
 from volgrid.monitoring.ledger.splits import with_pending_splits
 from volgrid.pipeline import locking, store
 from volgrid.pipeline.digests import source_digest
 from volgrid.pipeline.ownership import refuse_other_study
-from volgrid.pipeline.plan import STORED_STUDY, Plan, results_folder
+from volgrid.pipeline.plan import STORED_STUDY, JobPlan, results_folder
 from volgrid.pipeline.planning import plan_study
 from volgrid.pipeline.publishing import has_lost_files
-from volgrid.pipeline.reading import fetch_prices, read_into_store
+from volgrid.pipeline.stored_prices import fetch_prices, read_into_store
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.results.scores import failure_lines, failures_table
-from volgrid.run.walks import tasks_of
+from volgrid.run.walk_tasks import tasks_for_asset
 from volgrid.study.definition import load_study
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     """A study file, and the options with which to run it.
 
     Attributes
@@ -51,18 +51,18 @@ class Request:
     data_dir: Path | None = None
     overwrite: bool = False
     overrides: Mapping[str, Any] | None = None
-    as_of: AsOf = NOW
+    as_of: AsOf = DEFAULT_AS_OF
 
 
 class Session:
     """One command's use of a study and its results folder. Making one reads the study file, but no prices."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: RunRequest) -> None:
         self.request = request
         self.study = replace(load_study(request.file, request.data_dir, request.overrides), as_of=request.as_of)
         self.root = results_folder(self.study.settings.name)
 
-    def prepare(self, cores: int, refresh: bool = False) -> tuple[StoredStudy, Plan]:
+    def prepare(self, cores: int, refresh: bool = False) -> tuple[StoredStudy, JobPlan]:
         """Lock the folder, read and check the prices, and plan the jobs. `refresh` downloads all prices again."""
         locking.hold_lock(self.root)
         study = self.study
@@ -78,22 +78,22 @@ class Session:
         return stored, self.plan(stored)
 
     @cached_property
-    def last_issues(self) -> LastIssues:
+    def last_issues(self) -> RecentIssues:
         """The latest entries of the ledger, which records the forecasts that updates have issued."""
-        return latest_issues(self.root)
+        return read_recent_issues(self.root)
 
-    def plan(self, stored: StoredStudy) -> Plan:
+    def plan(self, stored: StoredStudy) -> JobPlan:
         """Plan the jobs, and save the plan and the study for Snakemake. Raise if no asset is long enough for any."""
         study, data = stored.study, stored.data
         if not any(
             task.window_spec.min_train <= facts.series[task.estimator].periods
             for asset, facts in data.assets.items()
-            for task in tasks_of(study, data, asset)
+            for task in tasks_for_asset(study, data, asset)
         ):
             raise VolgridError("\n".join(failure_lines(known_failures(stored))))
         if not self.request.overwrite:
             refuse_other_study(stored)
-        last = Plan.last_saved(self.root)
+        last = JobPlan.last_saved(self.root)
         plan = plan_study(stored, last)
         if last and last == plan and not has_lost_files(last):
             plan = last  # This keeps the plan's random name, so that nothing is published again.
@@ -112,7 +112,7 @@ def known_failures(stored: StoredStudy) -> pd.DataFrame:
             for leaf in study.models[model].leaves:
                 needed_columns(leaf.model, columns)
         except Exception as error:  # A user's model can raise anything.
-            return notice_of(error)
+            return failure_notice(error)
         return None
 
     rows = []
@@ -120,6 +120,6 @@ def known_failures(stored: StoredStudy) -> pd.DataFrame:
         series = facts.series.get(estimator)
         if series is None:
             rows.append((asset, estimator, model, facts.faults[estimator]))
-        elif reason := series.unscored or why_columns_unsuitable(model, series.columns):
+        elif reason := series.unscored_reason or why_columns_unsuitable(model, series.columns):
             rows.append((asset, estimator, model, reason))
     return failures_table(study, stored.data, pd.DataFrame(rows))

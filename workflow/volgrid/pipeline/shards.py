@@ -15,9 +15,9 @@ from volgrid.engine.plugins import loaded_sources, plugin_file
 from volgrid.engine.user_code import is_user_file
 from volgrid.evaluation.tables import Topic
 from volgrid.models.base import Model
-from volgrid.models.learners.learner import Regressor
+from volgrid.models.learners.user_regressors import Regressor
 from volgrid.pipeline.plan import JobResources
-from volgrid.run.walks import Task
+from volgrid.run.walk_tasks import WalkTask
 from volgrid.study.definition import Study
 
 # The software that a model needs. Each has its own rule, `fit_<runtime>`, with its own environment and resources.
@@ -115,19 +115,19 @@ STUDY_MEGABYTES_PER_CELL = {
 # An update spends this long on one walk and its outlook.
 NEW_DAY_SECONDS = 0.03
 # An update with less work than this stays in one process, since further ones would not repay their start.
-UPDATE_SECONDS = 6
+MIN_PARALLEL_UPDATE_SECONDS = 6
 # A longer one gives each core this many batches of assets, so that the cores finish at about the same time.
 BATCHES_PER_CORE = 4
 
 
 def runtime_of(leaf: ModelSpec) -> Runtime:
     """Return the runtime that fits a model. A plug-in that imports a library of neural networks counts as a network."""
-    if "foundation" in leaf.description.ancestors:
+    if "foundation" in leaf.description.builtin_kinds:
         return "foundation"
     if leaf.trains_network:
         return "network"
     if plugin_file(leaf.kind):
-        libraries = {name.split(".")[0] for name in loaded_sources(leaf.kind).outside}
+        libraries = {name.split(".")[0] for name in loaded_sources(leaf.kind).external_modules}
         return "network" if libraries & NETWORK_LIBRARIES else "plugin"
     model = leaf.model
     return "plugin" if isinstance(model, Regressor) and is_user_file(model.source_file) else "builtin"
@@ -160,11 +160,11 @@ def divide(assets: Sequence[str], count: int) -> dict[str, list[str]]:
     return shards
 
 
-def walk_seconds(task: Task, model: Model, periods: int) -> float:
+def walk_seconds(task: WalkTask, model: Model, periods: int) -> float:
     """Estimate the CPU seconds of one task's walk, on a series of this many periods."""
     if task.leaf.is_panel:
         return PANEL_SECONDS_PER_PERIOD * periods
-    measured = (REFIT_SECONDS[kind] for kind in task.leaf.description.ancestors if kind in REFIT_SECONDS)
+    measured = (REFIT_SECONDS[kind] for kind in task.leaf.description.builtin_kinds if kind in REFIT_SECONDS)
     refit_seconds = next(measured, NETWORK_REFIT_SECONDS if task.leaf.trains_network else OTHER_REFIT_SECONDS)
     schedule = task.window_spec.schedule(periods, model)
     relative_costs = 1 + (schedule.ends - schedule.starts) / PERIODS_PER_REFIT_COST
@@ -208,7 +208,7 @@ def update_batches(study: Study, assets: Mapping[str, AssetFacts], cores: int) -
     """Divide an update's assets among processes. They stay in one batch unless the work repays further processes."""
     names = list(assets)
     walks_per_asset = len(study.leaves) * len(study.estimators)
-    if NEW_DAY_SECONDS * walks_per_asset * len(names) < UPDATE_SECONDS:
+    if NEW_DAY_SECONDS * walks_per_asset * len(names) < MIN_PARALLEL_UPDATE_SECONDS:
         return [names]
     batch_count = min(BATCHES_PER_CORE * cores, len(names))
     return [names[first::batch_count] for first in range(batch_count)]

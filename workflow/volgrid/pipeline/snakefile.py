@@ -17,7 +17,7 @@ from volgrid.core.processes import available_cores
 from volgrid.core.wording import printable
 from volgrid.pipeline import publishing
 from volgrid.pipeline.locking import exit_when_run_ends
-from volgrid.pipeline.plan import PLAN_FILE, STAGES, STORED_STUDY, Job, Plan
+from volgrid.pipeline.plan import PLAN_FILE, STAGES, STORED_STUDY, Job, JobPlan
 
 if TYPE_CHECKING:
     from volgrid.pipeline.session import Session
@@ -55,13 +55,13 @@ class WorkflowStudy:
             exit_when_run_ends(self.root)
 
     @cached_property
-    def plan(self) -> Plan:
+    def plan(self) -> JobPlan:
         """The jobs for the study as it is now. Unless `volgrid run` has done so, this locks the folder and plans them.
 
         Only the rules that stay on the submitting machine may ask for it.
         """
         if not self._session:
-            return Plan.read(self.plan_file)
+            return JobPlan.read(self.plan_file)
         with _exit_on_user_error():
             return self._session.prepare(available_cores())[1]
 
@@ -71,9 +71,9 @@ class WorkflowStudy:
 
 
 @lru_cache(maxsize=CACHED_PLANS)
-def _read_plan(file: Path, modified_ns: int) -> Plan:
+def _read_plan(file: Path, modified_ns: int) -> JobPlan:
     """Read a plan. Its time of modification only keeps the cache from hiding a new one."""
-    return Plan.read(file)
+    return JobPlan.read(file)
 
 
 def _open_session(config: Mapping[str, Any], config_files: Sequence[Path]) -> "Session":
@@ -81,7 +81,7 @@ def _open_session(config: Mapping[str, Any], config_files: Sequence[Path]) -> "S
 
     Without that key, the config is itself the study: the last `--configfile`, with any `--config` values on top.
     """
-    from volgrid.pipeline.session import Request, Session  # These imports take a second, which `volgrid run` saves.
+    from volgrid.pipeline.session import RunRequest, Session  # These imports take a second, which `volgrid run` saves.
     from volgrid.study.definition import find_study
 
     study_keys = {key: value for key, value in config.items() if key not in ("data_dir", "overwrite")}
@@ -94,7 +94,7 @@ def _open_session(config: Mapping[str, Any], config_files: Sequence[Path]) -> "S
             print("No study was given, so this is the demo. Name one with --config study=FILE.", file=sys.stderr)
             file = find_study("demo")
         return Session(
-            Request(
+            RunRequest(
                 file,
                 data_dir=Path(config["data_dir"]) if config.get("data_dir") else None,
                 overwrite=bool(config.get("overwrite")),

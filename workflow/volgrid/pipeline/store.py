@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.files import atomic, file_digest, remove
+from volgrid.core.files import atomic_path, file_digest, remove
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +39,7 @@ def save(path: Path, content: object) -> None:
     import pyarrow as pa
 
     with (
-        atomic(path, sync=False) as temporary,
+        atomic_path(path, sync=False) as temporary,
         zipfile.ZipFile(temporary, "w") as archive,
         pa.output_stream(archive.open(zipfile.ZipInfo(ARCHIVE_MEMBER), "w", force_zip64=True), "zstd") as stream,
     ):
@@ -97,7 +97,7 @@ class FrameFolder:
 
 def link(source: Path, target: Path) -> None:
     """Make `target` a hard link to `source`, in place of any earlier file. Without hard links, make it a copy."""
-    with atomic(target, sync=False) as temporary:
+    with atomic_path(target, sync=False) as temporary:
         try:
             os.link(source, temporary)
         except OSError:
@@ -107,7 +107,7 @@ def link(source: Path, target: Path) -> None:
 @contextmanager
 def new_folder(path: str | Path) -> Iterator[Path]:
     """Yield an empty folder to fill. At the end it gets a list of its files' digests, and replaces `path` whole."""
-    with atomic(Path(path), sync=False) as folder:
+    with atomic_path(Path(path), sync=False) as folder:
         folder.mkdir()
         yield folder
         files = sorted(os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)

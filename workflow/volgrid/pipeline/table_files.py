@@ -10,14 +10,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from volgrid.core.lazy import Lazy
+from volgrid.core.lazy import LazyMapping
 from volgrid.evaluation.tables import in_declared_order
 from volgrid.pipeline import store
 from volgrid.pipeline.asset_jobs import ScoreFolders
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.report.findings import Findings
 from volgrid.results.result_files import write_tables
-from volgrid.results.scores import findings_of
+from volgrid.results.scores import build_findings
 
 # The file in the output of `draw_figures` that lists the figures' names and captions.
 CAPTIONS = f"{store.PRIVATE}/captions"
@@ -36,7 +36,7 @@ def save_tables(tables: Mapping[str, pd.DataFrame], output: str) -> None:
 def stored_tables(folders: Iterable[str | Path]) -> Mapping[str, pd.DataFrame]:
     """Return the tables that `save_tables` wrote into these folders. Each is read when it is first needed."""
     files = {file.name: file for folder in folders for file in sorted(Path(folder, store.PRIVATE).glob("*"))}
-    return Lazy(in_declared_order(files), cache(lambda name: store.load(files[name])))
+    return LazyMapping(in_declared_order(files), cache(lambda name: store.load(files[name])))
 
 
 def stored_findings(stored: StoredStudy, tables: Iterable[str | Path], scores: ScoreFolders) -> Findings | None:
@@ -47,4 +47,4 @@ def stored_findings(stored: StoredStudy, tables: Iterable[str | Path], scores: S
     study_tables = stored_tables(tables)
     if "losses" not in study_tables:
         return None
-    return findings_of(stored.study, stored.data, study_tables, lru_cache(maxsize=CACHED_SCORES)(scores.load))
+    return build_findings(stored.study, stored.data, study_tables, lru_cache(maxsize=CACHED_SCORES)(scores.load))

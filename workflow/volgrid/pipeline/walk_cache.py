@@ -24,7 +24,7 @@ import pandas as pd
 
 from volgrid.core.errors import Notice, VolgridError
 from volgrid.core.files import digest, remove
-from volgrid.core.lazy import Lazy
+from volgrid.core.lazy import LazyMapping
 from volgrid.engine.checkpoints import Checkpoint
 from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.panel_training import AssetCheckpoint, PanelTraining
@@ -36,8 +36,8 @@ from volgrid.pipeline.digests import model_digest, model_source_digest
 from volgrid.pipeline.forecast_files import PROXY_SUFFIX, read_walk, window_spec_name, write_proxy_history, write_walk
 from volgrid.pipeline.shards import uses_gpu
 from volgrid.pipeline.stored_study import StoredStudy
+from volgrid.run.walk_tasks import WalkTask, series_labels
 from volgrid.run.walker import Walker, WalkOrFailure
-from volgrid.run.walks import Task, series_labels
 
 # The files of a saved walk.
 STATE = "state"
@@ -71,7 +71,7 @@ def model_settings_digest(stored: StoredStudy, leaf: ModelSpec, estimator: str, 
         repr(study.estimators[estimator]),
         study.settings.max_horizon,
         uses_gpu(study, leaf),
-        series_labels(study, stored.data, Task("", estimator, leaf, study.settings.window_spec)),
+        series_labels(study, stored.data, WalkTask("", estimator, leaf, study.settings.window_spec)),
     )
 
 
@@ -123,14 +123,14 @@ class WalkCache:
         # Each folder is listed once, since listing it for every asset would take quadratic time.
         self._index_of = cache(_FolderIndex)
 
-    def forecast_files(self, task: Task) -> dict[Task, Path | Notice]:
+    def forecast_files(self, task: WalkTask) -> dict[WalkTask, Path | Notice]:
         """Return the file of forecasts for each asset of a `shared` task, or the reason that it has none."""
         walker = self.walker(task)
         save = self._save_whole_panel if self.leaf.is_panel else self._save_one
         with self._recording_user_files():
             return walker.results_by_task(lambda: save(walker))
 
-    def walk(self, task: Task) -> WalkOrFailure:
+    def walk(self, task: WalkTask) -> WalkOrFailure:
         """Return the walk of a model of one series for an update, which saves it only when that is worth the time."""
         walker = self.walker(task)
         with self._recording_user_files():
@@ -142,14 +142,14 @@ class WalkCache:
         The returned file holds the `PanelTraining`, and then the market of each asset that it was trained on.
         """
         with self._recording_user_files():
-            walker = self.walker(Task("", self.estimator, self.leaf, window_spec))
+            walker = self.walker(WalkTask("", self.estimator, self.leaf, window_spec))
             series_digests = {asset: walker.series_digest(asset) for asset in walker.series}
 
             def write(folder: Path, earlier: Path | None) -> None:
                 earlier_training = None
                 if earlier:
                     training, markets = store.load(earlier / STATE)
-                    series = Lazy(markets, lambda asset: store.load(earlier / SERIES / asset))
+                    series = LazyMapping(markets, lambda asset: store.load(earlier / SERIES / asset))
                     earlier_training = training, walker.panel(series, markets)
                 training = walker.train(earlier_training)
                 store.save(folder / STATE, (training, {asset: walker.markets[asset] for asset in series_digests}))
@@ -160,8 +160,8 @@ class WalkCache:
             return self._find_or_write(walker.task, data_digest, write) / STATE
 
     def files_from_training(
-        self, load_training: Callable[[WindowSpec], LoadedTraining], task: Task
-    ) -> dict[Task, Path | Notice]:
+        self, load_training: Callable[[WindowSpec], LoadedTraining], task: WalkTask
+    ) -> dict[WalkTask, Path | Notice]:
         """Return the file of one asset's forecasts from such a training, or the reason that it has none."""
         walker = self.walker(task)
 
@@ -178,7 +178,7 @@ class WalkCache:
         with self._recording_user_files():
             return walker.results_by_task(save)
 
-    def walker(self, task: Task) -> Walker:
+    def walker(self, task: WalkTask) -> Walker:
         return Walker(self.stored.study, self.stored.data, task)
 
     def _resume_for_update(self, walker: Walker) -> Walk:
@@ -230,7 +230,7 @@ class WalkCache:
         files = {asset: saved_folder / f"{asset}.parquet" for asset in walker.series}
         return {asset: file for asset, file in files.items() if file.exists()}
 
-    def _find_or_write(self, task: Task, data_digest: str, write: WalkWriter) -> Path:
+    def _find_or_write(self, task: WalkTask, data_digest: str, write: WalkWriter) -> Path:
         """Return the folder of the task's walk on these data, and delete the asset's walks on other data.
 
         If there is none, a walk of the same data under another asset's name is linked. Failing that, `write` makes one.
@@ -252,7 +252,7 @@ class WalkCache:
             remove(outdated)
         return path
 
-    def _last_saved(self, task: Task) -> Path | None:
+    def _last_saved(self, task: WalkTask) -> Path | None:
         """Return the asset's saved walk, if it can be resumed. One with an early window spec never can."""
         if task.window_spec not in self.stored.study.settings.window_specs:
             return None
@@ -294,7 +294,7 @@ class WalkCache:
                 self.user_modules[path.removeprefix(f"{study_folder}{os.sep}")] = content
 
     @contextmanager
-    def _requiring_planned_source(self, task: Task) -> Iterator[None]:
+    def _requiring_planned_source(self, task: WalkTask) -> Iterator[None]:
         """Raise if the model's files differ from the planned ones before or after the block, and log any failure.
 
         A walk is saved under the digest of the planned files, so it must not be made from others.

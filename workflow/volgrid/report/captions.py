@@ -10,12 +10,12 @@ from dataclasses import replace
 
 import pandas as pd
 
-from volgrid.core.settings import nearest
-from volgrid.core.wording import counted, listing, sentences
+from volgrid.core.settings import did_you_mean
+from volgrid.core.wording import format_count, join_names, join_sentences
 from volgrid.evaluation.scoring import OVERALL
 from volgrid.evaluation.verdict import Verdict
-from volgrid.report.answer import misranking, omitted_assets
 from volgrid.report.findings import Findings
+from volgrid.report.verdict_text import misranking_caveat, omitted_assets_caveat
 
 # A sentence about the data or a ranking names up to this many assets, and only counts a longer list.
 MAX_NAMED_ASSETS = 30
@@ -25,12 +25,12 @@ MAX_NAMED_NOT_SHOWN = 6
 
 def list_all(names: Iterable[object]) -> str:
     """The names as "a, b and c", however many there are."""
-    return listing(map(str, names), None)
+    return join_names(map(str, names), None)
 
 
 def list_or_count_assets(labels: Iterable[str]) -> str:
     labels = list(labels)
-    return list_all(labels) if len(labels) <= MAX_NAMED_ASSETS else counted(len(labels), "asset")
+    return list_all(labels) if len(labels) <= MAX_NAMED_ASSETS else format_count(len(labels), "asset")
 
 
 def group_label(findings: Findings, group: str) -> str:
@@ -56,7 +56,9 @@ def not_shown_note(
         "model": [findings.label(name) for name in findings.models if models is not None and name not in models],
         "asset": [findings.asset_label(name) for name in findings.assets if assets is not None and name not in assets],
         "estimator": [
-            findings.label(name) for name in findings.groups if estimators is not None and name not in estimators
+            findings.label(name)
+            for name in findings.group_by_estimator
+            if estimators is not None and name not in estimators
         ],
         "horizon": [str(horizon) for horizon in findings.horizons if horizons is not None and horizon not in horizons],
     }
@@ -66,7 +68,7 @@ def not_shown_note(
 
 def _name_or_count(noun: str, labels: Sequence[str]) -> str:
     if len(labels) > MAX_NAMED_NOT_SHOWN:
-        return f"the other {counted(len(labels), noun)}"
+        return f"the other {format_count(len(labels), noun)}"
     return f"the {noun} {labels[0]}" if len(labels) == 1 else f"the {noun}s {list_all(labels)}"
 
 
@@ -78,14 +80,14 @@ def left_out_note(findings: Findings, rankings: pd.DataFrame | None = None) -> s
     """
     table = findings.tables["rankings"] if rankings is None else rankings
     distinct_omissions = table.drop_duplicates(["left_out_models", "left_out_assets", "short_assets"])
-    verdicts = [Verdict.of(distinct_omissions.iloc[[row]]) for row in range(len(distinct_omissions))]
+    verdicts = [Verdict.from_ranking(distinct_omissions.iloc[[row]]) for row in range(len(distinct_omissions))]
     if rankings is None:
         verdicts = [replace(verdict, short_assets=[]) for verdict in verdicts]
     # A model that failed on every asset is not in `findings.models`. The verdict's caveats report that one.
     unranked = [model for verdict in verdicts for model in verdict.left_out_models if model in findings.models]
-    return sentences(
-        f"{findings.labels(unranked)} failed on too many assets to be ranked." if unranked else "",
-        omitted_assets(verdicts, findings.label, findings.asset_label, list_or_count_assets),
+    return join_sentences(
+        f"{findings.list_labels(unranked)} failed on too many assets to be ranked." if unranked else "",
+        omitted_assets_caveat(verdicts, findings.label, findings.asset_label, list_or_count_assets),
     )
 
 
@@ -93,14 +95,14 @@ def failed_models_note(findings: Findings, asset: str) -> str:
     """Name the models that lack a loss on this asset for some estimator or horizon."""
     losses = findings.tables["losses"]
     counts = losses.loc[losses["asset"] == asset, "model"].value_counts()
-    expected_count = len(findings.groups) * len(findings.horizons)
+    expected_count = len(findings.group_by_estimator) * len(findings.horizons)
     failed = [findings.label(model) for model in findings.models if counts.get(model, 0) < expected_count]
     return f"Some or all results of {list_all(failed)} are missing, since a fit or its data failed." if failed else ""
 
 
 def loss_caveat(findings: Findings) -> str:
     """Warn if the loss that ranks the models is not robust to the noise in a variance estimator."""
-    return misranking(Verdict.of(findings.boards[findings.main_group]))
+    return misranking_caveat(Verdict.from_ranking(findings.leaderboards[findings.main_group]))
 
 
 def unknown_name_warnings(findings: Findings) -> list[str]:
@@ -110,7 +112,7 @@ def unknown_name_warnings(findings: Findings) -> list[str]:
     # What failed is still part of the study, and an asset may be given by its symbol.
     assets = [*findings.assets, *(facts.symbol for facts in findings.assets.values()), *failures["asset"].unique()]
     models = [*findings.models, *failures["model"].unique()]
-    all_names = [*models, *findings.groups, *failures["estimator"].unique(), *assets]
+    all_names = [*models, *findings.group_by_estimator, *failures["estimator"].unique(), *assets]
     grouped_assets = [asset for members in display.groups.values() for asset in members]
     return [
         *_unknown_names("labels", "name", display.labels, all_names),
@@ -123,7 +125,7 @@ def unknown_name_warnings(findings: Findings) -> list[str]:
 def _unknown_names(setting: str, noun: str, names: Iterable[str], valid_names: list[str]) -> Iterator[str]:
     for name in names:
         if name not in valid_names:
-            suggestion = nearest(name, valid_names)
+            suggestion = did_you_mean(name, valid_names)
             ending = f"; {suggestion}" if suggestion else "."
             yield f"The setting {setting} has an unknown {noun} '{name}', which is ignored{ending}"
 

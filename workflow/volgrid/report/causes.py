@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from volgrid.core.errors import ERROR, HELD_WARNINGS, PROVISIONAL, UNSUITABLE, Notice
-from volgrid.core.wording import listing
+from volgrid.core.errors import ERROR, HOLDINGS_HAVE_WARNINGS, PROVISIONAL, UNSUITABLE, Notice
+from volgrid.core.wording import join_names
 
 # The title that a reader sees for each kind of notice, the most severe first.
 CAUSE_TITLES = {
@@ -64,8 +64,8 @@ class Cause:
         """Return the warning as one line of text. `label` gives the name that a reader sees for an asset."""
         first, *others = map(label, self.assets)
         if self.is_same_for_all:
-            return f"{listing([first, *others], NAMED_ASSETS)}: {self.notice}"
-        return f"{first}: {self.notice} Likewise for {listing(others, NAMED_ASSETS)}."
+            return f"{join_names([first, *others], NAMED_ASSETS)}: {self.notice}"
+        return f"{first}: {self.notice} Likewise for {join_names(others, NAMED_ASSETS)}."
 
 
 def cause_title(kind: str) -> str:
@@ -82,7 +82,7 @@ def group_by_cause(asset_notices: Iterable[tuple[str, Notice]]) -> list[Cause]:
     notices_by_cause: dict[tuple[str, str], dict[str, Notice]] = {}
     for asset, notice in asset_notices:
         # A portfolio's HELD_WARNINGS notice only points to the warnings of its holdings, which are listed anyway.
-        if notice.kind != HELD_WARNINGS:
+        if notice.kind != HOLDINGS_HAVE_WARNINGS:
             key = (notice.kind, notice.text if notice.kind in CATCH_ALL_KINDS else "")
             notices_by_cause.setdefault(key, {}).setdefault(asset, notice)
     causes = [

@@ -15,13 +15,13 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.times import DAILY_PERIODS_A_YEAR, show_time
-from volgrid.core.wording import counted, listing
+from volgrid.core.wording import format_count, join_names
 from volgrid.data.estimators import Estimator
 from volgrid.data.facts import AssetFacts
 from volgrid.engine.model_spec import ModelSpec, preferred_models
 from volgrid.engine.walk import WindowSpec
 from volgrid.evaluation.loss_choice import loss_label
-from volgrid.evaluation.ranking import SERIES, like_with_like
+from volgrid.evaluation.ranking import SERIES, balanced_rows
 from volgrid.evaluation.scoring import Scoring
 from volgrid.evaluation.verdict import ranked_rows
 from volgrid.study.display import Display
@@ -36,7 +36,7 @@ HUE_STEP_TURNS = 0.618
 # Those colours are mid-tones, which show on both a light and a dark page.
 MID_TONE = {"l": 0.45, "s": 0.55}
 # Unless the study names its featured assets, it features this many. Each one adds figures and tables of its own.
-DEFAULT_ASSETS = 3
+DEFAULT_FEATURED_ASSETS = 3
 
 
 def select(table: pd.DataFrame, **keys: object) -> pd.DataFrame:
@@ -76,13 +76,13 @@ class Findings:
     scoring: Scoring
     display: Display
     assets: dict[str, AssetFacts]
-    groups: dict[str, str]
+    group_by_estimator: dict[str, str]
     estimators: dict[str, Estimator]
     window_spec: WindowSpec
     models: dict[str, ModelSpec]
     portfolios: list[str]
     tables: Mapping[str, pd.DataFrame]
-    per_target: Callable[[str, str], pd.DataFrame | None]
+    load_long_table: Callable[[str, str], pd.DataFrame | None]
 
     # Models and horizons
 
@@ -101,7 +101,7 @@ class Findings:
         return preferred_models(self.models, self.benchmark)[0]
 
     @property
-    def networks(self) -> list[str]:
+    def network_models(self) -> list[str]:
         """The models that are neural networks."""
         return [name for name, spec in self.models.items() if spec.family == "network"]
 
@@ -116,31 +116,31 @@ class Findings:
     # Rankings and rows of tables
 
     @cached_property
-    def boards(self) -> dict[str, pd.DataFrame]:
+    def leaderboards(self) -> dict[str, pd.DataFrame]:
         """Each ranking group's rows of `leaderboard`, the ranking over all horizons. The main group comes first."""
         return {str(group): board for group, board in self.tables["leaderboard"].groupby("group", sort=False)}
 
     @property
     def main_group(self) -> str:
-        return next(iter(self.boards))
+        return next(iter(self.leaderboards))
 
     def estimators_in(self, group: str) -> list[str]:
-        return [estimator for estimator in self.groups if self.groups[estimator] == group]
+        return [estimator for estimator in self.group_by_estimator if self.group_by_estimator[estimator] == group]
 
     @property
     def ranked_estimators(self) -> list[str]:
         """The estimators that have a ranking, beginning with those of the main group."""
-        return [estimator for group in self.boards for estimator in self.estimators_in(group)]
+        return [estimator for group in self.leaderboards for estimator in self.estimators_in(group)]
 
-    def in_group(self, table: pd.DataFrame, group: str) -> pd.DataFrame:
+    def rows_in_group(self, table: pd.DataFrame, group: str) -> pd.DataFrame:
         """Return the rows whose estimator belongs to a ranking group."""
         return table[table["estimator"].isin(self.estimators_in(group))]
 
-    def ranked_in(self, name: str, group: str) -> pd.DataFrame:
+    def ranked_rows_in_group(self, name: str, group: str) -> pd.DataFrame:
         """Return the named table's rows for the estimators, models and assets that a group's ranking includes."""
-        return ranked_rows(self.in_group(self.tables[name], group), self.boards[group])
+        return ranked_rows(self.rows_in_group(self.tables[name], group), self.leaderboards[group])
 
-    def compared(self, table: pd.DataFrame) -> pd.DataFrame:
+    def comparable_rows(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return the rows that may be averaged over assets.
 
         Failed models or assets are dropped until, under each estimator, all the models have the same assets.
@@ -150,7 +150,7 @@ class Findings:
     @cached_property
     def _comparable_keys(self) -> pd.DataFrame:
         finished = self.tables["losses"][[*SERIES, "model"]].drop_duplicates()
-        return pd.concat(like_with_like(rows) for _, rows in finished.groupby("estimator", sort=False))
+        return pd.concat(balanced_rows(rows) for _, rows in finished.groupby("estimator", sort=False))
 
     @property
     def recommended_outlook(self) -> pd.DataFrame:
@@ -166,14 +166,14 @@ class Findings:
     # Assets
 
     @cached_property
-    def chosen_assets(self) -> list[str]:
+    def requested_assets(self) -> list[str]:
         """The scored assets that the setting `figures.assets` asks for."""
         return self._scored_assets_among(self.display.figures.assets)
 
     @property
-    def shown_assets(self) -> list[str]:
+    def featured_assets(self) -> list[str]:
         """The featured assets, which get figures and tables of their own."""
-        return self.chosen_assets or list(self.assets)[:DEFAULT_ASSETS]
+        return self.requested_assets or list(self.assets)[:DEFAULT_FEATURED_ASSETS]
 
     @cached_property
     def asset_groups(self) -> dict[str, list[str]]:
@@ -199,7 +199,7 @@ class Findings:
             if facts.symbol and facts.symbol.isprintable() and counts[facts.symbol] == 1
         }
 
-    def annual_percent(self, asset: str, variance: Any) -> Any:
+    def annualised_percent(self, asset: str, variance: Any) -> Any:
         """Convert a variance per period (a number, array or series) to an annualised volatility in percent."""
         return 100 * np.sqrt(variance * self.assets[asset].periods_per_year)
 
@@ -209,9 +209,9 @@ class Findings:
         """Return what a reader sees for a model or an estimator: its entry in the setting `labels`, or its name."""
         return self.display.labels.get(name, name)
 
-    def labels(self, names: Iterable[str]) -> str:
+    def list_labels(self, names: Iterable[str]) -> str:
         """List models or estimators as a sentence does, each once: "har, garch and ewma"."""
-        return listing(map(self.label, dict.fromkeys(names)))
+        return join_names(map(self.label, dict.fromkeys(names)))
 
     def asset_label(self, asset: str) -> str:
         """Return what a reader sees for an asset: its entry in the setting `labels`, its symbol, or its name."""
@@ -220,7 +220,7 @@ class Findings:
 
     def list_asset_labels(self, assets: Iterable[str]) -> str:
         """List assets as a sentence does, each once."""
-        return listing(map(self.asset_label, dict.fromkeys(assets)))
+        return join_names(map(self.asset_label, dict.fromkeys(assets)))
 
     @property
     def benchmark_label(self) -> str:
@@ -232,7 +232,7 @@ class Findings:
         return loss_label(self.scoring.loss_name)
 
     @cached_property
-    def period(self) -> str:
+    def period_word(self) -> str:
         """The word for one period: "hour" if all assets are intraday, "day" if all are daily, and else "period"."""
         if all(facts.intraday for facts in self.assets.values()):
             return "hour"
@@ -242,9 +242,9 @@ class Findings:
         )
         return "day" if is_daily else "period"
 
-    def span(self, horizon: int) -> str:
+    def horizon_label(self, horizon: int) -> str:
         """Spell out a number of periods, as in "5 days"."""
-        return counted(horizon, self.period)
+        return format_count(horizon, self.period_word)
 
     @property
     def scored_dates(self) -> str:

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from volgrid.core.wording import counted, level_name, sentences
-from volgrid.evaluation.pair_tests import SIZE, holm
+from volgrid.core.wording import format_count, format_level, join_sentences
+from volgrid.evaluation.pair_tests import SIGNIFICANCE_LEVEL, holm
 from volgrid.evaluation.ranking import SLICE
 from volgrid.report.findings import Findings, select
 
@@ -61,7 +61,7 @@ def _var_faults(backtests: pd.DataFrame) -> pd.Series:
 
     The fault is the breach rate or the clustering of breaches, whichever has the smaller p-value.
     """
-    is_rejected = (backtests[["kupiec_p", "christoffersen_p"]] < SIZE).any(axis=1)
+    is_rejected = (backtests[["kupiec_p", "christoffersen_p"]] < SIGNIFICANCE_LEVEL).any(axis=1)
     is_rate_at_fault = backtests["kupiec_p"] <= backtests["independence_p"].fillna(1)
     rate_fault = np.where(backtests["violation_rate"] > backtests["level"], "too many breaches", "too few breaches")
     faults = np.where(is_rate_at_fault, rate_fault, "clustered breaches")
@@ -71,7 +71,7 @@ def _var_faults(backtests: pd.DataFrame) -> pd.Series:
 def _es_faults(backtests: pd.DataFrame) -> pd.Series:
     """Say for each backtest why Du and Escanciano's test rejects the ES, or give "" if it does not."""
     faults = np.where(backtests["es_statistic"] > 0, "it understates losses", "it overstates losses")
-    return pd.Series(faults, backtests.index).where(backtests["es_p"] < SIZE, "")
+    return pd.Series(faults, backtests.index).where(backtests["es_p"] < SIGNIFICANCE_LEVEL, "")
 
 
 def _outcome_columns(
@@ -100,7 +100,7 @@ def _outcome_columns(
 def failure_counts_clause(backtests: pd.DataFrame) -> str:
     """Count the failures among rows of `recommended_backtests`: "the VaR fails 2 of 6 backtests, and the ES ..."."""
     return (
-        f"the VaR fails {backtests['var_failed'].sum() or 'none'} of {counted(len(backtests), 'backtest')}, "
+        f"the VaR fails {backtests['var_failed'].sum() or 'none'} of {format_count(len(backtests), 'backtest')}, "
         f"and the ES fails {backtests['es_failed'].sum() or 'none'}"
     )
 
@@ -113,7 +113,7 @@ def risk_paragraphs(findings: Findings, estimator: str) -> list[str]:
     if backtests.empty:
         return ["The recommended model has too few past forecasts for a backtest."]
     paragraphs = [
-        sentences(*_backtest_sentences(findings, rows)) for _, rows in backtests.groupby(["subject", "horizon"])
+        join_sentences(*_backtest_sentences(findings, rows)) for _, rows in backtests.groupby(["subject", "horizon"])
     ]
     if backtests["failed"].any():
         paragraphs.append(CHANCE_FAILURE_NOTE)
@@ -122,9 +122,12 @@ def risk_paragraphs(findings: Findings, estimator: str) -> list[str]:
 
 def _backtest_sentences(findings: Findings, backtests: pd.DataFrame) -> Iterator[str]:
     """Describe the backtests of one estimator and horizon, which are all of assets or all of portfolios."""
-    subjects = counted(backtests["asset"].nunique(), backtests["subject"].iloc[0])
-    scope = f"{subjects} at {counted(backtests['level'].nunique(), 'level')}, by {findings.labels(backtests['model'])}"
-    yield f"{findings.span(backtests['horizon'].iloc[0])} ahead ({scope}): {failure_counts_clause(backtests)}."
+    subjects = format_count(backtests["asset"].nunique(), backtests["subject"].iloc[0])
+    scope = (
+        f"{subjects} at {format_count(backtests['level'].nunique(), 'level')}, by "
+        f"{findings.list_labels(backtests['model'])}"
+    )
+    yield f"{findings.horizon_label(backtests['horizon'].iloc[0])} ahead ({scope}): {failure_counts_clause(backtests)}."
 
     expected_breaches = backtests["n"] * backtests["level"] / backtests["horizon"]
     if not backtests["failed"].any() and expected_breaches.min() < MIN_EXPECTED_BREACHES:
@@ -132,7 +135,7 @@ def _backtest_sentences(findings: Findings, backtests: pd.DataFrame) -> Iterator
 
     lowest_level = backtests["level"].min()
     breach_rates = select(backtests, level=lowest_level)["violation_rate"]
-    yield f"The {level_name(lowest_level)} VaR was exceeded {_format_range(breach_rates, '.2%')} of the time."
+    yield f"The {format_level(lowest_level)} VaR was exceeded {_format_range(breach_rates, '.2%')} of the time."
 
     # The Diebold-Mariano statistic of the Fissler-Ziegel loss is negative where the model beats the benchmark.
     tested = backtests.dropna(subset="fz_p")
@@ -153,7 +156,7 @@ def _targeting_sentences(findings: Findings, estimator: str) -> list[str]:
     gains = rows["sharpe"] - rows["asset"].map(benchmark_sharpe)
     significance = _significance_clause(gains, rows["sharpe_p"]) or "no significant change"
     return [
-        f"Volatility targeting with {findings.labels(rows['model'])} in place of the benchmark changes the Sharpe "
+        f"Volatility targeting with {findings.list_labels(rows['model'])} in place of the benchmark changes the Sharpe "
         f"ratio by {_format_range(gains, '+.2f')}{', depending on the asset' if len(rows) > 1 else ''}. "
         f"That is {significance}."
     ]
@@ -166,7 +169,7 @@ def _format_range(values: pd.Series, format_spec: str) -> str:
 
 def _significance_clause(gains: pd.Series, p_values: pd.Series) -> str:
     """Count the significant gains and losses against the benchmark, after Holm's adjustment. Give "" if none is."""
-    is_significant = holm(p_values.to_numpy(dtype=float)) < SIZE
+    is_significant = holm(p_values.to_numpy(dtype=float)) < SIGNIFICANCE_LEVEL
     counts = {"better": (is_significant & (gains > 0)).sum(), "worse": (is_significant & (gains < 0)).sum()}
     clauses = [f"significantly {side} than the benchmark in {count:,}" for side, count in counts.items() if count]
-    return f"{' and '.join(clauses)} of {counted(len(gains), 'case')}" if clauses else ""
+    return f"{' and '.join(clauses)} of {format_count(len(gains), 'case')}" if clauses else ""

@@ -9,31 +9,33 @@ from pathlib import Path
 import pandas as pd
 
 from volgrid.core.times import show_time
-from volgrid.evaluation.tables import declared
+from volgrid.evaluation.tables import declaration_or_default
 from volgrid.report.latex import latex_number, latex_text
 from volgrid.report.latex_tables import latex_row, latex_table
 
 # A table with more rows is taken not to fit on one page, and becomes a longtable.
 MAX_ROWS_ON_A_PAGE = 45
 # A spreadsheet runs a cell as a formula if it begins with one of these characters.
-FORMULA = r"[-=+@\t\r]"
+FORMULA_START = r"[-=+@\t\r]"
 
 
 def write_table(table: pd.DataFrame, stem: Path) -> None:
     """Write `<stem>.csv`, and `<stem>.tex` if the table that is named like the stem declares such a file."""
     stem.parent.mkdir(parents=True, exist_ok=True)
     write_csv(table, stem.with_suffix(".csv"))
-    if "tex" in declared(stem.name).files:
+    if "tex" in declaration_or_default(stem.name).files:
         stem.with_suffix(".tex").write_text(to_latex(table), encoding="utf-8")
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    with_plain_text(table).to_csv(path, index=False)
+    escape_formulas(table).to_csv(path, index=False)
 
 
-def with_plain_text(table: pd.DataFrame) -> pd.DataFrame:
+def escape_formulas(table: pd.DataFrame) -> pd.DataFrame:
     """A copy of the table with an apostrophe before each text that a spreadsheet would run as a formula."""
-    texts = {name: table[name].str.replace(f"^({FORMULA})", r"'\1", regex=True) for name in table.select_dtypes("str")}
+    texts = {
+        name: table[name].str.replace(f"^({FORMULA_START})", r"'\1", regex=True) for name in table.select_dtypes("str")
+    }
     return table.assign(**texts)
 
 

@@ -9,19 +9,19 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 import pandas as pd
 
-from volgrid.core.wording import listing
+from volgrid.core.wording import join_names
 from volgrid.data.series import EXTREME_MULTIPLE
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.verdict import Verdict
-from volgrid.models.base import PRETRAINING
+from volgrid.models.input_names import PRETRAINING
 
 Label = Callable[[str], str]
 Join = Callable[[Iterable[str]], str]
 
 
-def verdict_sentences(verdict: Verdict, label: Label = str, join: Join = listing) -> list[str]:
+def verdict_sentences(verdict: Verdict, label: Label = str, join: Join = join_names) -> list[str]:
     """Say which model has the lowest error, whether its lead is significant, and else which beat the benchmark."""
-    [benchmark] = map(label, verdict.found("benchmark"))
+    [benchmark] = map(label, verdict.models_rated("benchmark"))
     if len(verdict.models) == 1:
         state = "can be ranked" if verdict.left_out_models else "was run"
         return [f"Only {benchmark} {state}, so there is nothing to compare it with."]
@@ -40,7 +40,7 @@ def verdict_sentences(verdict: Verdict, label: Label = str, join: Join = listing
     if verdict.winner:
         other = "other ranked" if verdict.left_out_models else "other"
         return [opening, f"It is significantly better than every {other} model."]
-    better_models = list(map(label, verdict.found("better")))
+    better_models = list(map(label, verdict.models_rated("better")))
     verb = "are" if len(better_models) > 1 else "is"
     return [
         opening,
@@ -50,8 +50,8 @@ def verdict_sentences(verdict: Verdict, label: Label = str, join: Join = listing
     ]
 
 
-def caveats_of(
-    verdict: Verdict, failures: pd.DataFrame, label: Label = str, asset_label: Label = str, join: Join = listing
+def ranking_caveats(
+    verdict: Verdict, failures: pd.DataFrame, label: Label = str, asset_label: Label = str, join: Join = join_names
 ) -> list[str]:
     """Return all that a reader must know to judge a ranking. `failures` is the study's table of that name."""
     caveats = [
@@ -60,7 +60,7 @@ def caveats_of(
             for day_or_asset, names in verdict.deciding.items()
             for name in names
         ),
-        misranking(verdict),
+        misranking_caveat(verdict),
         *_pretraining_caveats(verdict, label, asset_label, join),
         *(
             f"{label(model)} had neither pretrained weights nor enough assets to train its network, so its forecasts "
@@ -69,13 +69,13 @@ def caveats_of(
         ),
         _unequal_inputs_caveat(verdict, label, join),
         *_unranked_model_caveats(verdict, failures, label),
-        omitted_assets([verdict], label, asset_label, join),
-        extreme_forecasts(verdict.extreme, label),
+        omitted_assets_caveat([verdict], label, asset_label, join),
+        extreme_forecasts_caveat(verdict.extreme, label),
     ]
     return [caveat for caveat in caveats if caveat]
 
 
-def misranking(verdict: Verdict) -> str:
+def misranking_caveat(verdict: Verdict) -> str:
     """Warn if the ranking's loss is not robust to a noisy measure of variance, as QLIKE and MSE are."""
     if not verdict.can_misrank:
         return ""
@@ -121,7 +121,7 @@ def _unranked_model_caveats(verdict: Verdict, failures: pd.DataFrame, label: Lab
         yield f"{label(model)} is not ranked: {reason}."
 
 
-def omitted_assets(verdicts: Collection[Verdict], label: Label, asset_label: Label, join: Join) -> str:
+def omitted_assets_caveat(verdicts: Collection[Verdict], label: Label, asset_label: Label, join: Join) -> str:
     """Name the assets that any of these rankings leaves out, and say why."""
 
     def series_label(name: str) -> str:
@@ -143,11 +143,12 @@ def omitted_assets(verdicts: Collection[Verdict], label: Label, asset_label: Lab
     return f"Left out of the ranking: {'; and '.join(clauses)}." if clauses else ""
 
 
-def extreme_forecasts(counts: Mapping[str, int], label: Label) -> str:
+def extreme_forecasts_caveat(counts: Mapping[str, int], label: Label) -> str:
     """Say how many forecasts lay far above any variance seen before them. `counts` gives that number by model."""
     clauses = [f"{count:,.0f} by {label(model)}" for model, count in counts.items() if count]
     if not clauses:
         return ""
     return (
-        f"Some forecasts were over {EXTREME_MULTIPLE} times the highest variance seen until then: {listing(clauses)}."
+        f"Some forecasts were over {EXTREME_MULTIPLE} times the highest variance seen until then: "
+        f"{join_names(clauses)}."
     )

@@ -14,8 +14,8 @@ from volgrid.core.errors import VolgridError
 from volgrid.core.progress import progress
 from volgrid.results.scores import Scores, score
 from volgrid.run.study_run import Run
+from volgrid.run.walk_tasks import tasks_for_asset
 from volgrid.run.walker import make_walks
-from volgrid.run.walks import tasks_of
 
 # The walks of this many assets are computed together. More keep many cores busier, but take more memory.
 ASSETS_PER_BATCH = 32
@@ -32,7 +32,7 @@ def for_each_asset(run: Run, work: Callable[[Run, str], Result], cores: int, kee
         raise VolgridError(f"cores must be a whole number of 1 or more (got {cores!r})")
     study, data = run.study, run.data
     assets = list(data.assets)
-    tasks = {asset: tasks_of(study, data, asset) for asset in assets}
+    tasks = {asset: tasks_for_asset(study, data, asset) for asset in assets}
     # A model that learns from all assets at once has one shared task, which has no asset and computes all its walks.
     steps = len({task.shared for asset in assets for task in tasks[asset]}) + len(assets)
     take_walk = run.walks.__getitem__ if keep_walks else run.walks.pop

@@ -14,13 +14,14 @@ import yaml
 
 from volgrid.core.files import file_digest
 from volgrid.core.versions import library_version
+from volgrid.engine.import_graph import plugin_sources
 from volgrid.engine.model_spec import ModelSpec
-from volgrid.engine.plugins import plugin_file, plugin_sources
+from volgrid.engine.plugins import plugin_file
 from volgrid.models.pooled.pooled_model import Pooled
 from volgrid.report.page.rendering import Provenance
 from volgrid.resources import VERSION
 from volgrid.results.file_names import STUDY_FILE
-from volgrid.run.loading import Dataset
+from volgrid.run.dataset import Dataset
 from volgrid.study.definition import Study
 
 LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "arch", "sklearn", "keras", "tensorflow", "snakemake")
@@ -63,11 +64,11 @@ def provenance_files(study: Study, data: Dataset) -> dict[str, str]:
             record["plugins"][Path(spec.kind).name] = sources.files
             record["versions"] |= {
                 library: library_version(library)
-                for library in sorted(sources.outside)
+                for library in sorted(sources.external_modules)
                 if library and library_version(library)
             }
-        if spec.file and Path(spec.file).is_file():
-            record["imported"][Path(spec.file).name] = file_digest(Path(spec.file))
+        if spec.is_imported and spec.path and Path(spec.path).is_file():
+            record["imported"][Path(spec.path).name] = file_digest(Path(spec.path))
         model = spec.model if spec.is_panel else None
         if isinstance(model, Pooled) and model.path:
             record["weights"][Path(model.path).name] = file_digest(Path(model.path))

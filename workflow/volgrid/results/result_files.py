@@ -4,6 +4,7 @@ The workflow's jobs and `Results.save` write them, and `volgrid.load` reads them
 asset, estimator and horizon, and has a file of its own. A folder may also hold files of older releases, and the user's.
 """
 
+import fnmatch
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
@@ -17,21 +18,17 @@ import pyarrow.parquet as pq
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.risk_history import RiskHistory
 from volgrid.evaluation.slices import CellKey
-from volgrid.evaluation.tables import TABLES, ColumnType, declared
-from volgrid.report.table_writing import FORMULA, write_csv, write_table
-from volgrid.results.file_names import HISTORY, OUTLOOK
+from volgrid.evaluation.tables import TABLES, declaration_or_default
+from volgrid.report.table_writing import FORMULA_START, write_csv, write_table
+from volgrid.results.file_names import OUTLOOK, RISK_HISTORY
+from volgrid.results.migrations import cells_of_release_0_1, types_of_undeclared_columns
 
 CELL_COLUMNS = ["origin", "target_time", "forecast", "realized", "stand_in", "floored"]
 HISTORY_COLUMNS = [
     *("asset", "estimator", "model", "origin", "horizon", "level", "volatility", "var", "es", "return", "capital"),
 ]
-# These text columns are read with the type that pandas infers, so that loaded results are the same in every release.
-# One that is wholly blank is therefore NaN, and one that holds only digits, such as a rolling `window`, is a number.
-INFERRED_TEXT_COLUMNS = {
-    *("beat_benchmark", "candidate", "check", "correlation", "feature", "kind", "large", "loss", "metric"),
-    *("not_separated_from", "parameter", "part", "rule", "series", "small", "target", "test_note", "traffic_light"),
-    *("versus_benchmark", "window", "worst_traffic_light"),
-}
+# This text column is left to pandas, so that a rolling window loads as its number of periods.
+INFERRED_COLUMN = "window"
 
 
 def write_tables(tables: Mapping[str, pd.DataFrame], root: Path) -> None:
@@ -39,7 +36,7 @@ def write_tables(tables: Mapping[str, pd.DataFrame], root: Path) -> None:
     for name, table in tables.items():
         if name == "outlook":
             write_csv(table, root / OUTLOOK)
-        elif declared(name).files:
+        elif declaration_or_default(name).files:
             write_table(table, root / "tables" / name)
 
 
@@ -47,16 +44,17 @@ def read_table(path: Path) -> pd.DataFrame:
     """Read a table's CSV file, with the text and time columns that are declared for the file's name.
 
     Text such as NA or 000001 stays as it is, and a blank is an empty string. The apostrophe that keeps a spreadsheet
-    from running text as a formula is removed. pandas infers the numbers, the flags and the columns that are declared
-    by a pattern.
+    from running text as a formula is removed. pandas infers the numbers and the flags.
     """
     types = types_of_undeclared_columns()
     if path.stem in TABLES and TABLES[path.stem].files:
-        types |= TABLES[path.stem].column_types
-    text_columns = {name for name, kind in types.items() if kind == "text"} - INFERRED_TEXT_COLUMNS
+        header = pd.read_csv(path, nrows=0).columns
+        for pattern, kind in TABLES[path.stem].column_types.items():
+            types |= dict.fromkeys([pattern] if pattern in header else fnmatch.filter(header, pattern), kind)
+    text_columns = {name for name, kind in types.items() if kind == "text" and name != INFERRED_COLUMN}
     table = pd.read_csv(path, dtype=dict.fromkeys(text_columns, "str"), keep_default_na=False, na_values=[""])
     for name in table.select_dtypes("str"):
-        table[name] = table[name].fillna("").str.replace(f"^'({FORMULA})", r"\1", regex=True)
+        table[name] = table[name].fillna("").str.replace(f"^'({FORMULA_START})", r"\1", regex=True)
     for name in table.columns.intersection([name for name, kind in types.items() if kind == "time"]):
         table[name] = pd.to_datetime(table[name], format="ISO8601")
     return table
@@ -82,7 +80,7 @@ def read_cell(path: Path) -> Columns:
     return {name: table[name].to_numpy() for name in CELL_COLUMNS}
 
 
-def own_cells(root: Path) -> Iterator[tuple[CellKey, Path]]:
+def find_cell_files(root: Path) -> Iterator[tuple[CellKey, Path]]:
     """Find the cells' files that volgrid wrote under `forecasts/`, and skip a user's own files and copies."""
     old_cells = cache(partial(cells_of_release_0_1, root))
     for path in sorted(root.glob("forecasts/*/*/h*/*.parquet")):
@@ -100,7 +98,7 @@ def own_cells(root: Path) -> Iterator[tuple[CellKey, Path]]:
 
 def history_path(name: str) -> str:
     """Return the path, within a results folder, of an asset's or a portfolio's risk history."""
-    return f"{HISTORY}/{name}.parquet"
+    return f"{RISK_HISTORY}/{name}.parquet"
 
 
 def write_histories(histories: Iterable[RiskHistory], root: Path) -> None:
@@ -117,7 +115,7 @@ def write_histories(histories: Iterable[RiskHistory], root: Path) -> None:
 
 def read_histories(root: Path) -> pd.DataFrame:
     """Read all risk histories of a results folder into one frame, skipping files with other columns."""
-    tables = [pq.read_table(file) for file in sorted(root.glob(f"{HISTORY}/[!._]*.parquet"))]
+    tables = [pq.read_table(file) for file in sorted(root.glob(f"{RISK_HISTORY}/[!._]*.parquet"))]
     return _stack_histories([table for table in tables if table.column_names == HISTORY_COLUMNS])
 
 
@@ -148,25 +146,3 @@ def _write_parquet(
         compression="zstd",
         write_statistics=False,
     )
-
-
-# The functions below open the results folders of older releases.
-
-
-def types_of_undeclared_columns() -> dict[str, ColumnType]:
-    """Return types by column name, for a table or a column that this release does not declare.
-
-    Older releases wrote other tables, such as `outlook_rankings`, and other columns. Such a column is read like the
-    column of the same name in a published table of this release. So is a column in a CSV file of the user's own.
-    """
-    return {name: kind for table in TABLES.values() if table.files for name, kind in table.column_types.items()}
-
-
-def cells_of_release_0_1(root: Path) -> set[CellKey]:
-    """Return the cells that the table `losses` lists, by which release 0.1's files are known: they record no path."""
-    try:
-        losses = pd.read_csv(root / "tables" / "losses.csv", dtype=str, keep_default_na=False)
-        keys = losses[list(CellKey._fields)].astype({"horizon": int})
-    except (OSError, ValueError, KeyError):
-        return set()
-    return set(map(CellKey._make, keys.itertuples(index=False)))

@@ -13,21 +13,21 @@ import pandas as pd
 
 from volgrid.core.errors import TOO_SHORT, Notice
 from volgrid.core.times import show_time
-from volgrid.core.wording import first_lines, listing
+from volgrid.core.wording import join_names, truncate_lines
 from volgrid.data.facts import AssetFacts
-from volgrid.data.rules import MOST_DATES
+from volgrid.data.rules import MAX_NOTICE_DATES
 from volgrid.evaluation.columns import (
     Columns,
-    Tables,
-    all_labelled,
+    TablePieces,
     from_rows,
     from_tuples,
-    labelled,
+    label_tables,
     stack_by_name,
-    stacked,
+    stack_pieces,
+    with_labels,
 )
 from volgrid.evaluation.descriptive import describe
-from volgrid.evaluation.risk_history import RiskHistory, parted
+from volgrid.evaluation.risk_history import RiskHistory, split_backtest_output
 from volgrid.evaluation.scored_series import ScoredSeries
 from volgrid.evaluation.slices import CellKey
 from volgrid.evaluation.study_scores import StudyScores
@@ -42,11 +42,11 @@ from volgrid.evaluation.tables import (
 )
 from volgrid.evaluation.target_losses import TargetLosses
 from volgrid.evaluation.verdict import Verdict, verdicts
-from volgrid.portfolio.tables.constituents import KeptByCell, keep, periods_to_keep
+from volgrid.portfolio.tables.constituents import ForecastSummaries, origins_to_keep, summarise_forecasts
 from volgrid.portfolio.tables.portfolio_tables import portfolio_tables
 from volgrid.report.findings import Findings
-from volgrid.run.loading import Dataset
-from volgrid.run.outlook_rows import asset_rows, outlook_tables
+from volgrid.run.dataset import Dataset
+from volgrid.run.outlook_rows import asset_outlook_rows, outlook_tables
 from volgrid.run.study_run import OutlookHistories, Run
 from volgrid.study.definition import Study
 
@@ -63,16 +63,20 @@ class Scores:
     cells: dict[CellKey, Columns] = field(default_factory=dict)
     histories: list[RiskHistory] = field(default_factory=list)
     # Without a backtest, this has what portfolios need of an asset that they hold, so that they need not load it again.
-    for_portfolios: KeptByCell = field(default_factory=dict)
+    for_portfolios: ForecastSummaries = field(default_factory=dict)
 
 
-def kept_of(all_scores: Iterable[Scores]) -> KeptByCell:
+def merge_constituents(all_scores: Iterable[Scores]) -> ForecastSummaries:
     """Merge what some assets' scores hold for the portfolios, for passing to `score` as its `constituents`."""
     return {key: forecasts for scores in all_scores for key, forecasts in scores.for_portfolios.items()}
 
 
 def score(
-    run: Run, name: str, backtest: bool, known: KeptByCell | None = None, topics: Collection[Topic] = TOPICS
+    run: Run,
+    name: str,
+    backtest: bool,
+    constituents: ForecastSummaries | None = None,
+    topics: Collection[Topic] = TOPICS,
 ) -> Scores:
     """Compute the outlook of the asset or portfolio `name`, and with `backtest` all of its other tables too.
 
@@ -81,7 +85,7 @@ def score(
     """
     if name not in run.data.portfolios:
         return _score_asset(run, run.data.assets[name], backtest, topics)
-    output = parted(portfolio_tables(run, run.data.portfolios[name], backtest, known))
+    output = split_backtest_output(portfolio_tables(run, run.data.portfolios[name], backtest, constituents))
     return Scores(output.tables, histories=output.histories)
 
 
@@ -95,12 +99,12 @@ def _score_asset(run: Run, asset: AssetFacts, backtest: bool, topics: Collection
             pieces.append(_failure_rows(estimator, dict.fromkeys(study.models, asset.faults[estimator])))
             continue
         forecasts = run.forecasts(asset.name, estimator)
-        outlook = run.current(forecasts) if with_risk else OutlookHistories({}, {})
+        outlook = run.outlook_histories(forecasts) if with_risk else OutlookHistories({}, {})
         for model, history in outlook.histories.items():
-            pieces += asset_rows(study, forecasts, model, history, study.settings.outlook_horizons)
-        pieces.append(_failure_rows(estimator, forecasts.untested if backtest else outlook.failed))
-        if not backtest and any(asset.name in portfolio.needed for portfolio in run.data.portfolios.values()):
-            scores.for_portfolios.update(keep(forecasts, outlook, periods_to_keep(study, [])))
+            pieces += asset_outlook_rows(study, forecasts, model, history, study.settings.outlook_horizons)
+        pieces.append(_failure_rows(estimator, forecasts.backtest_failures if backtest else outlook.failed))
+        if not backtest and any(asset.name in portfolio.needed_assets for portfolio in run.data.portfolios.values()):
+            scores.for_portfolios.update(summarise_forecasts(forecasts, outlook, origins_to_keep(study, [])))
         if not backtest or not forecasts.by_model:
             continue
 
@@ -110,21 +114,21 @@ def _score_asset(run: Run, asset: AssetFacts, backtest: bool, topics: Collection
             study.models,
             outlook.histories,
             variants={variant: run.forecasts(asset.name, estimator, variant) for variant in variants},
-            walks_without_input=run.reduced(forecasts) if with_losses else {},
+            walks_without_input=run.reduced_walks(forecasts) if with_losses else {},
         )
         pieces += _scoring_failures(series)
         if series.scored:
-            pieces += all_labelled(tables_of_series(series, topics), estimator=estimator)
+            pieces += label_tables(tables_of_series(series, topics), estimator=estimator)
         if series.scored and with_risk:
             scores.histories.extend(series.risk_backtest.histories)
         if with_losses:
             scores.cells.update(series.published_cells())
     # The job of every topic meets the same failures, so only one of them reports these.
     pieces = [(name, columns) for name, columns in pieces if with_losses or name != "failures"]
-    return replace(scores, tables=stack_by_name(all_labelled(pieces, asset=asset.name)))
+    return replace(scores, tables=stack_by_name(label_tables(pieces, asset=asset.name)))
 
 
-def _data_tables(run: Run, asset: AssetFacts) -> Tables:
+def _data_tables(run: Run, asset: AssetFacts) -> TablePieces:
     """Yield the rows that depend on no estimator: the data check's findings, and the description of the returns."""
     yield "audit", from_tuples(asset.audit, ["check", "count", "examples", "rule"])
     if asset.has_prices and asset.periods >= run.study.settings.min_train:
@@ -133,10 +137,10 @@ def _data_tables(run: Run, asset: AssetFacts) -> Tables:
 
 
 def _failure_rows(estimator: str, reasons: Mapping[str, Notice]) -> tuple[str, Columns]:
-    return "failures", labelled({"model": list(reasons), "reason": list(reasons.values())}, estimator=estimator)
+    return "failures", with_labels({"model": list(reasons), "reason": list(reasons.values())}, estimator=estimator)
 
 
-def _scoring_failures(series: ScoredSeries) -> Tables:
+def _scoring_failures(series: ScoredSeries) -> TablePieces:
     """Yield the models that finished but cannot be scored, and the scored models that failed under a variant."""
     estimator = series.forecasts.estimator_name
     yield _failure_rows(estimator, series.unscored)
@@ -169,7 +173,7 @@ def aggregate(
             if not declaration_of(name).is_long:
                 pieces.setdefault(name, []).append(columns)
     outlook_pieces = pieces.pop("outlook")
-    tables = {name: pd.DataFrame(stacked(parts)) for name, parts in pieces.items()}
+    tables = {name: pd.DataFrame(stack_pieces(parts)) for name, parts in pieces.items()}
 
     # A portfolio backfills a young holding from proxy assets, so its short history is a notice but not a failure.
     failed = tables["failures"]
@@ -191,7 +195,7 @@ def aggregate(
 def regime_tables(study: Study, leaderboard: pd.DataFrame, all_scores: Iterable[Scores]) -> dict[str, pd.DataFrame]:
     """Compute only the tables of the topic `regimes`, which the workflow does in a rule after the rankings."""
     pieces = [scores.tables["regimes"] for scores in all_scores if "regimes" in scores.tables]
-    tables = {"regimes": pd.DataFrame(stacked(pieces)), "leaderboard": leaderboard}
+    tables = {"regimes": pd.DataFrame(stack_pieces(pieces)), "leaderboard": leaderboard}
     _add_study_tables(study, tables, TargetLosses())
     return {name: table for name, table in tables.items() if declaration_of(name).topic == "regimes"}
 
@@ -209,7 +213,7 @@ def failures_table(study: Study, data: Dataset, failed: pd.DataFrame) -> pd.Data
     An asset or a portfolio that could not be read has a row for every estimator and model, unless the asset is a
     portfolio's cash. The rows of `failed`, which has the `FAILURE_COLUMNS`, follow.
     """
-    cash = {name for portfolio in data.portfolios.values() for name in portfolio.cash}
+    cash = {name for portfolio in data.portfolios.values() for name in portfolio.cash_assets}
     unread = [(name, refused.reason) for name, refused in data.refused.items() if name not in cash]
     unread += [(name, str(reason)) for name, reason in data.unread_portfolios.items()]
     rows = [
@@ -224,9 +228,9 @@ def failure_lines(failures: pd.DataFrame) -> list[str]:
     """Summarise the table `failures` in one line for each reason, with the assets, models and estimators affected."""
     lines = []
     for reason, rows in failures.groupby("reason", sort=False):
-        assets, estimators, models = (listing(rows[name].unique()) for name in ("asset", "estimator", "model"))
+        assets, estimators, models = (join_names(rows[name].unique()) for name in ("asset", "estimator", "model"))
         lines.append(f"{assets} ({models}; {estimators}): {reason}")
-    return first_lines(lines, "reasons")
+    return truncate_lines(lines, "reasons")
 
 
 def _notices_table(data: Dataset, failed: pd.DataFrame, warnings: pd.DataFrame) -> pd.DataFrame:
@@ -240,7 +244,7 @@ def _notices_table(data: Dataset, failed: pd.DataFrame, warnings: pd.DataFrame) 
     notices += dict.fromkeys(zip(warnings["asset"], warnings["notice"], strict=True))
     notices += [(name, notice) for name, asset in data.assets.items() for notice in asset.notices]
     rows = [
-        (name, notice.kind, "; ".join(map(show_time, notice.dates[-MOST_DATES:])), notice.text, notice.advice)
+        (name, notice.kind, "; ".join(map(show_time, notice.dates[-MAX_NOTICE_DATES:])), notice.text, notice.advice)
         for name, notice in notices
     ]
     return pd.DataFrame(rows, columns=["asset", "kind", "dates", "text", "advice"], dtype="str")
@@ -256,11 +260,11 @@ def _assets_table(data: Dataset) -> pd.DataFrame:
     ]
     names = ["asset", "symbol", "market", "periods", "first", "last", "test_start", "periods_per_year", "data_hash"]
     return pd.DataFrame(rows, columns=names).assign(
-        events=[" ".join(asset.calendars) for asset in data.assets.values()]
+        events=[" ".join(asset.event_calendars) for asset in data.assets.values()]
     )
 
 
-def findings_of(
+def build_findings(
     study: Study, data: Dataset, tables: Mapping[str, pd.DataFrame], scores_of: Callable[[str, Topic], Scores]
 ) -> Findings:
     """Collect what the figures, the paper and the report need, limited to the assets and models that were scored.
@@ -280,7 +284,7 @@ def findings_of(
         scoring=study.settings,
         display=study.settings,
         assets={name: asset for name, asset in data.assets.items() if name in scored["asset"]},
-        groups=estimator_groups(
+        group_by_estimator=estimator_groups(
             {name: estimator.window for name, estimator in study.estimators.items() if name in scored["estimator"]}
         ),
         estimators=study.estimators,
@@ -288,5 +292,5 @@ def findings_of(
         models={name: spec for name, spec in study.models.items() if name in scored["model"]},
         portfolios=list(study.portfolios),
         tables=tables,
-        per_target=load_long_table,
+        load_long_table=load_long_table,
     )

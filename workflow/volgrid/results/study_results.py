@@ -14,21 +14,21 @@ import pandas as pd
 
 from volgrid.core.errors import VolgridError
 from volgrid.core.files import write_if_changed
-from volgrid.core.settings import unknown
-from volgrid.core.wording import listing
+from volgrid.core.settings import unknown_name_message
+from volgrid.core.wording import join_names
 from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.risk_history import RiskHistory
 from volgrid.evaluation.slices import CellKey
 from volgrid.evaluation.verdict import Verdict
 from volgrid.monitoring.ledger.issues import read_ledger
-from volgrid.report.answer import caveats_of, verdict_sentences
 from volgrid.report.findings import Findings
-from volgrid.results.file_names import HISTORY, OUT_OF_DATE, OUTLOOK
+from volgrid.report.verdict_text import ranking_caveats, verdict_sentences
+from volgrid.results.file_names import OUT_OF_DATE, OUTLOOK, RISK_HISTORY
 from volgrid.results.provenance import report_provenance
 from volgrid.results.result_files import (
     CELL_COLUMNS,
+    find_cell_files,
     history_frame,
-    own_cells,
     read_cell,
     read_histories,
     read_table,
@@ -42,7 +42,7 @@ from volgrid.study.definition import Study
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from volgrid.report.figures.common import Drawing
+    from volgrid.report.figures.drawing import Drawing
 
 # The columns of the leaderboard that a printed `Results` shows.
 SUMMARY_COLUMNS = ["group", "model", "qlike_ratio", "low", "high", "versus_benchmark"]
@@ -133,11 +133,13 @@ class Results:
         # The leaderboard of release 0.1 lacks the columns that a verdict needs.
         if "deciding_asset" in self.tables.get("leaderboard", ()):
             for group, ranking in self.tables["leaderboard"].groupby("group", sort=False):
-                verdict = Verdict.of(ranking)
-                text = " ".join([*verdict_sentences(verdict), *caveats_of(verdict, self.failures)])
+                verdict = Verdict.from_ranking(ranking)
+                text = " ".join([*verdict_sentences(verdict), *ranking_caveats(verdict, self.failures)])
                 sentences.append(f"{group}: {text}")
         if len(self.failures):
-            sentences.append(f"Some models failed on {listing(self.failures['asset'].unique())}; `failures` says why.")
+            sentences.append(
+                f"Some models failed on {join_names(self.failures['asset'].unique())}; `failures` says why."
+            )
         return "\n".join(sentences)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -152,8 +154,8 @@ class Results:
         write_tables(self.tables | {"outlook": self.outlook}, root)
         write_cells(self.cells(), root)
         write_histories(self.histories, root)
-        if self.root and (self.root / HISTORY).is_dir():
-            shutil.copytree(self.root / HISTORY, root / HISTORY)
+        if self.root and (self.root / RISK_HISTORY).is_dir():
+            shutil.copytree(self.root / RISK_HISTORY, root / RISK_HISTORY)
         return root
 
     @property
@@ -168,7 +170,7 @@ class Results:
 
         Loaded results show the picture that their run saved.
         """
-        from volgrid.report.figures.gallery import picture_figure  # Importing matplotlib takes a second.
+        from volgrid.report.figures.gallery import figure_from_png  # Importing matplotlib takes a second.
 
         names = []
         for drawing in self._drawings():
@@ -179,8 +181,8 @@ class Results:
         if not self.findings:
             names = self.figures
             if name in names:
-                return picture_figure(self._published("figures") / f"{name}.png")
-        raise VolgridError(unknown("figure", name, names))
+                return figure_from_png(self._published("figures") / f"{name}.png")
+        raise VolgridError(unknown_name_message("figure", name, names))
 
     def write_report(self, path: str | os.PathLike[str] = "report.html") -> Path:
         """Write the interactive report as one HTML file, in place of any earlier one, and return its path."""
@@ -201,9 +203,9 @@ class Results:
         return target
 
     def _drawings(self) -> Iterator["Drawing"]:
-        from volgrid.report.figures.gallery import draw
+        from volgrid.report.figures.gallery import draw_all_figures
 
-        return draw(self.findings) if self.findings else iter(())
+        return draw_all_figures(self.findings) if self.findings else iter(())
 
     def _published(self, name: str) -> Path:
         """Give the path of a file or folder that a loaded run wrote, or raise VolgridError if there is none."""
@@ -259,7 +261,7 @@ def load(path: str | os.PathLike[str]) -> Results:
         raise VolgridError(f"{root} holds no results; give the folder of a study, such as results/demo")
 
     def cells() -> Iterable[tuple[CellKey, Columns]]:
-        return ((cell, read_cell(file)) for cell, file in own_cells(root))
+        return ((cell, read_cell(file)) for cell, file in find_cell_files(root))
 
     notes = [" ".join(file.read_text(encoding="utf-8").split()) for file in root.glob(OUT_OF_DATE)]
     outlook = read_table(root / OUTLOOK) if (root / OUTLOOK).is_file() else pd.DataFrame()

@@ -30,7 +30,7 @@ MIN_SHOCKS = 60
 # The drift's share of today's volatility may exceed its share in the window by this factor.
 DRIFT_SHARE_MARGIN = 1.25
 # However steady the drift, this share of the mean squared return is left to chance. It also floors a variance ratio.
-LEAST_RANDOM_SHARE = 0.01
+MIN_RANDOM_SHARE = 0.01
 
 
 def shrinkage_weight(t_statistics: Floats, threshold: float) -> Floats:
@@ -103,7 +103,7 @@ class ReturnDependence:
         sum_of_variances = self._window_mean(weights * trailing_sum(returns**2, span)) - squared_mean / span
         correction = 1 - span / np.maximum(self.windows.counts, MIN_SHOCKS)
         denominator = np.where(sum_of_variances > 0, correction * sum_of_variances, np.nan)
-        return np.asarray(np.maximum(variance_of_sum / denominator, LEAST_RANDOM_SHARE))
+        return np.asarray(np.maximum(variance_of_sum / denominator, MIN_RANDOM_SHARE))
 
     @cached_property
     def _shocks(self) -> Floats:
@@ -119,4 +119,4 @@ class ReturnDependence:
 
 def random_share(drift: Floats, mean_square: Floats) -> Floats:
     """Return the share of a mean squared return that is variance, and not the square of the drift."""
-    return np.asarray(np.maximum(1 - drift**2 / mean_square, LEAST_RANDOM_SHARE))
+    return np.asarray(np.maximum(1 - drift**2 / mean_square, MIN_RANDOM_SHARE))

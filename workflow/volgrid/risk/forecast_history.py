@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from volgrid.core.arrays import Floats, Ints, ahead
+from volgrid.core.arrays import Floats, Ints, future_windows
 from volgrid.risk.dependence import ReturnDependence, random_share, shrinkage_weight
 from volgrid.risk.risk_settings import RiskSettings
 from volgrid.risk.windows import Windows
@@ -60,10 +60,10 @@ class ForecastHistory:
     is_close: bool
     risk: RiskSettings
     _: KW_ONLY
-    borrowed: int = 0
+    proxy_rows: int = 0
     last_fit_failed: bool = False
-    last_fit_unsure: bool = False
-    plain_factor: float = np.nan
+    last_fit_unreliable: bool = False
+    fallback_factor: float = np.nan
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -71,19 +71,19 @@ class ForecastHistory:
     @cached_property
     def shocks(self) -> Floats:
         """The return after each origin over its forecast volatility. The last is NaN."""
-        return self.outcome(1) / np.sqrt(self.paths[:, 0])
+        return self.horizon_return(1) / np.sqrt(self.paths[:, 0])
 
     def covers(self, horizon: int) -> bool:
         """Whether every origin before the last has a forecast for this many steps. Imported forecasts may not."""
         return bool(np.isfinite(self.paths[:-1, :horizon]).all())
 
-    def outcome(self, horizon: int) -> Floats:
+    def horizon_return(self, horizon: int) -> Floats:
         """Return the log return over the `horizon` periods after each origin, or NaN where they have not passed."""
-        return np.asarray(ahead(self._returns_or_nan, horizon).sum(axis=1))
+        return np.asarray(future_windows(self._returns_or_nan, horizon).sum(axis=1))
 
     def realized(self, horizon: int) -> Floats:
         """Return the mean squared return over the `horizon` periods after each origin."""
-        return np.asarray(ahead(self._returns_or_nan**2, horizon).mean(axis=1))
+        return np.asarray(future_windows(self._returns_or_nan**2, horizon).mean(axis=1))
 
     @property
     def _returns_or_nan(self) -> Floats:
@@ -142,5 +142,5 @@ class ForecastHistory:
     def _dependence(self) -> ReturnDependence:
         """The drift and autocorrelation at every origin. Proxy rows are left out, as they are other assets'."""
         origins = np.arange(len(self))
-        asset_shocks = np.where(origins < self.borrowed, np.nan, self.shocks)
+        asset_shocks = np.where(origins < self.proxy_rows, np.nan, self.shocks)
         return ReturnDependence(self.known_windows(asset_shocks, origins, delay=1), np.sqrt(self.paths[:, 0]))

@@ -38,7 +38,7 @@ class VarianceIntervals:
         return float(inside[tested].mean()) if tested.sum() >= MIN_TESTED_OUTCOMES else np.nan
 
 
-def intervals(history: ForecastHistory, origins: Ints, horizon: int) -> VarianceIntervals:
+def variance_intervals(history: ForecastHistory, origins: Ints, horizon: int) -> VarianceIntervals:
     """Return the interval at each of these forecast origins, for the mean squared return over the horizon."""
     realized = history.realized(horizon)
     forecast = history.paths[:, :horizon].mean(axis=1)

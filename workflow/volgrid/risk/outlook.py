@@ -12,11 +12,11 @@ import numpy as np
 
 from volgrid.core.arrays import Floats, running_mean
 from volgrid.core.errors import Notice
-from volgrid.core.wording import counted, level_name
+from volgrid.core.wording import format_count, format_level
 from volgrid.risk.forecast_history import ForecastHistory
-from volgrid.risk.intervals import intervals
+from volgrid.risk.intervals import variance_intervals
 from volgrid.risk.risk_settings import RiskSettings
-from volgrid.risk.tails import RENEW_EVERY, tails
+from volgrid.risk.tails import RENEWAL_PERIODS, tail_forecasts
 
 MISSING_PATHS = Notice("no_path", "The imported file does not hold every path that this needs.")
 AUTOCORRELATED = "Its returns are autocorrelated"
@@ -49,7 +49,7 @@ class RiskForecast:
 def last_factor(history: ForecastHistory) -> float:
     """Return the multiplier that turns the latest forecast into a variance of close-to-close returns."""
     factor = history.scale(np.array([len(history) - 1])).factor[0]
-    return float(np.nan_to_num(factor, nan=history.plain_factor))
+    return float(np.nan_to_num(factor, nan=history.fallback_factor))
 
 
 def term_structure(history: ForecastHistory, periods_per_year: float) -> Floats:
@@ -75,13 +75,15 @@ def risk_forecasts(history: ForecastHistory, horizons: Sequence[int], periods_pe
         var_and_es = np.full((len(risk.levels), 2), np.nan)
         has_paths = history.covers(horizon) and np.isfinite(path).all()
         if has_paths:
-            interval = intervals(history, last_origin, horizon)
+            interval = variance_intervals(history, last_origin, horizon)
             low, high = np.sqrt(np.array([interval.low[0], interval.high[0]]) * ratio * periods_per_year)
-            tail = tails(history, last_origin, horizon)
+            tail = tail_forecasts(history, last_origin, horizon)
             var_and_es = np.column_stack([tail.var[0], tail.es[0]])
         effects = dependence_notices(horizon, volatility / np.sqrt(periods_per_year), ratio, drift)
         for level, (var, es) in zip(risk.levels, var_and_es, strict=True):
-            blanks = why_blank(risk, level, horizon, len(history) - 1, var, low) if has_paths else [MISSING_PATHS]
+            blanks = (
+                blank_figure_notices(risk, level, horizon, len(history) - 1, var, low) if has_paths else [MISSING_PATHS]
+            )
             # A measure without prices never has an interval or a VaR, so their absence needs no notice.
             notices = [] if history.returns is None else [*effects, *blanks]
             forecasts.append(
@@ -95,7 +97,7 @@ def dependence_notices(
 ) -> list[Notice]:
     """Return notices of any notable effect of autocorrelation or drift. `volatility` and `drift` are per period."""
     notices = []
-    periods = counted(horizon, "period")
+    periods = format_count(horizon, "period")
     change = np.sqrt(variance_ratio) - 1
     if abs(change) > NOTABLE_SHARE:
         text = f"{cause}, which changes the volatility over {periods} by {change:+.0%}."
@@ -105,22 +107,24 @@ def dependence_notices(
     return notices
 
 
-def why_blank(
+def blank_figure_notices(
     risk: RiskSettings, level: float, horizon: int, earlier_forecasts: int, var: float, low: float
 ) -> list[Notice]:
     """Return a notice if the VaR is NaN, and one if the interval's lower bound is."""
-    no_var = Notice("no_var", why_no_tail(risk, level, earlier_forecasts))
-    no_interval = Notice("no_interval", f"An interval over {counted(horizon, 'period')} needs more earlier forecasts.")
+    no_var = Notice("no_var", why_no_var(risk, level, earlier_forecasts))
+    no_interval = Notice(
+        "no_interval", f"An interval over {format_count(horizon, 'period')} needs more earlier forecasts."
+    )
     return [notice for notice, value in ((no_var, var), (no_interval, low)) if np.isnan(value)]
 
 
-def why_no_tail(risk: RiskSettings, level: float, earlier_forecasts: int) -> str:
+def why_no_var(risk: RiskSettings, level: float, earlier_forecasts: int) -> str:
     """Explain why there is no VaR or ES at this level."""
-    needed = risk.history_for(level)
+    needed = risk.forecasts_needed(level)
     if min(earlier_forecasts, risk.window) >= needed:
         return "Too few earlier forecasts are usable for VaR or ES, as when the price has not moved."
     available = f"`risk.window` is {risk.window:,}" if needed > risk.window else f"there are {earlier_forecasts:,}"
-    return f"VaR and ES at {level_name(level)} need {needed:,} earlier forecasts, and {available}."
+    return f"VaR and ES at {format_level(level)} need {needed:,} earlier forecasts, and {available}."
 
 
 def origins_needed(risk: RiskSettings, horizon: int, origins: int) -> int:
@@ -129,5 +133,5 @@ def origins_needed(risk: RiskSettings, horizon: int, origins: int) -> int:
     A caller that wants only the outlook can skip the earlier forecasts. They are skipped in whole multiples of the
     simulation's renewal interval, so that it is renewed on the same dates.
     """
-    skippable = max(origins - risk.window - max(horizon, RENEW_EVERY) - 1, 0)
-    return origins - skippable // RENEW_EVERY * RENEW_EVERY
+    skippable = max(origins - risk.window - max(horizon, RENEWAL_PERIODS) - 1, 0)
+    return origins - skippable // RENEWAL_PERIODS * RENEWAL_PERIODS

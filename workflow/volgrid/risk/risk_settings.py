@@ -36,7 +36,7 @@ class RiskSettings(Settings):
             raise ValueError("min_history must not exceed window")
         return self
 
-    def history_for(self, level: float) -> int:
+    def forecasts_needed(self, level: float) -> int:
         """Return the number of earlier forecasts that a VaR or ES at this level needs."""
         # The small subtraction keeps a rounding error from raising a whole number.
         return max(self.min_history, math.ceil(MIN_EXPECTED_VIOLATIONS / level - 1e-9))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from volgrid.core.arrays import Floats, Ints
 from volgrid.core.kernels import kernel
-from volgrid.core.winsorising import limit
+from volgrid.core.winsorising import cap_multiple
 from volgrid.risk.dependence import random_share
 from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.risk.windows import Windows
@@ -21,7 +21,7 @@ from volgrid.risk.windows import Windows
 # The number of simulated sums, which puts 80 beyond a 1% VaR. More would be more precise, and slower.
 DRAWS = 8000
 # The simulation is renewed after this many origins, about a quarter, since the distribution's shape changes slowly.
-RENEW_EVERY = 63
+RENEWAL_PERIODS = 63
 # One period may multiply or divide the simulated variance by at most this, so that a crash cannot compound unchecked.
 MAX_REVISION = 4.0
 # This many simulations are held in memory at a time.
@@ -63,7 +63,7 @@ def lower_tail(sorted_samples: Floats, counts: Ints, levels: Floats) -> tuple[Fl
     return quantiles, (sum_of_lowest + fraction * quantiles) / position
 
 
-def tails(history: ForecastHistory, origins: Ints, horizon: int) -> Tails:
+def tail_forecasts(history: ForecastHistory, origins: Ints, horizon: int) -> Tails:
     """Return VaR and ES over the horizon at each of the `origins`, which are ascending rows of the history."""
     risk = history.risk
     mean_square, factor = history.scale(origins)
@@ -75,7 +75,7 @@ def tails(history: ForecastHistory, origins: Ints, horizon: int) -> Tails:
     deviation = volatility * np.sqrt(random_share(drift, volatility**2 / horizon))
 
     # Find the tails of the standardised return, and then scale and shift them.
-    outcomes = (history.outcome(horizon)[origins] - mean) / deviation
+    outcomes = (history.horizon_return(horizon)[origins] - mean) / deviation
     var, es = np.full((2, len(origins), len(risk.levels)), np.nan)
     rank = np.full(len(origins), np.nan)
     ready = np.isfinite(mean_square * volatility)
@@ -85,15 +85,17 @@ def tails(history: ForecastHistory, origins: Ints, horizon: int) -> Tails:
             if horizon == 1
             else _simulated_tails(history, origins[ready], horizon, outcomes[ready])
         )
-    has_enough_history = np.minimum(origins, risk.window)[:, None] >= [risk.history_for(level) for level in risk.levels]
+    has_enough_history = np.minimum(origins, risk.window)[:, None] >= [
+        risk.forecasts_needed(level) for level in risk.levels
+    ]
     multiplier = np.where(has_enough_history, deviation[:, None], np.nan)
     return Tails(var * multiplier - mean[:, None], es * multiplier - mean[:, None], rank, volatility)
 
 
 def violation_rates(history: ForecastHistory, horizon: int) -> list[float]:
     """Return, for each level, the share of past VaRs that were exceeded, or NaN if none has been tested."""
-    var = tails(history, np.arange(len(history)), horizon).var
-    returns = history.outcome(horizon)[:, None]
+    var = tail_forecasts(history, np.arange(len(history)), horizon).var
+    returns = history.horizon_return(horizon)[:, None]
     tested = np.isfinite(var + returns).sum(axis=0)
     return list(map(float, (returns < -var).sum(axis=0) / np.where(tested > 0, tested, np.nan)))
 
@@ -108,7 +110,7 @@ def _historical_tails(
     ranks_needed = np.arange(int(levels[-1] * (history.risk.window + 1)) + 2)
     lowest, counts_below = shocks.order_statistics(ranks_needed, thresholds=outcomes * root_mean_square)
     # The shocks are capped where their squares were in the winsorised mean square.
-    lowest = np.maximum(lowest / root_mean_square[:, None], -np.sqrt(limit(shocks.counts))[:, None])
+    lowest = np.maximum(lowest / root_mean_square[:, None], -np.sqrt(cap_multiple(shocks.counts))[:, None])
     quantiles, tail_means = lower_tail(lowest, shocks.counts, levels)
     return -quantiles, -tail_means, (counts_below + 0.5) / (shocks.counts + 1)
 
@@ -119,9 +121,9 @@ def _simulated_tails(
     """Return the same as `_historical_tails` for simulated sums. Each origin uses the latest renewal's simulation."""
     risk = history.risk
     # Renewals are counted from the asset's own first origin, so that their dates do not depend on any proxy rows.
-    latest_renewals = np.maximum(last_renewal(origins, history.borrowed + risk.min_history), risk.min_history)
+    latest_renewals = np.maximum(last_renewal(origins, history.proxy_rows + risk.min_history), risk.min_history)
     renewals, first_users, user_counts = np.unique(latest_renewals, return_index=True, return_counts=True)
-    revision_factors = revisions(history.paths, horizon)
+    revision_factors = forecast_revisions(history.paths, horizon)
     batch_tails, counts_below = [], []
     for start in range(0, len(renewals), SIMULATIONS_PER_BATCH):
         batch = slice(start, start + SIMULATIONS_PER_BATCH)
@@ -136,10 +138,10 @@ def _simulated_tails(
 
 def last_renewal(origins: Ints, first: int) -> Ints:
     """Return, for each origin, the latest origin at which a simulation that began at `first` was renewed."""
-    return origins - (origins - first) % RENEW_EVERY
+    return origins - (origins - first) % RENEWAL_PERIODS
 
 
-def revisions(paths: Floats, horizon: int) -> Floats:
+def forecast_revisions(paths: Floats, horizon: int) -> Floats:
     """Return, for each origin t, the factor by which period t + 1 changed the variance forecast of later periods.
 
     A revision fades with distance, and only one factor is kept. It is measured over two thirds of the remaining steps.
@@ -167,7 +169,7 @@ def simulate_sums(shocks: Windows, revision_factors: Floats, horizon: int) -> Fl
     The result has the shape (windows, DRAWS).
     """
     mean_squares, _ = replace(shocks, values=shocks.values**2).winsorised_moments()
-    caps = np.sqrt(limit(shocks.counts) * mean_squares)
+    caps = np.sqrt(cap_multiple(shocks.counts) * mean_squares)
     return _simulate(shocks.values, revision_factors, shocks.starts, shocks.ends, caps, _permutations(horizon))
 
 

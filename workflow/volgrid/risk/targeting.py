@@ -20,12 +20,12 @@ PERFORMANCE_FEE = Work(
 )
 
 
-def positions(volatility: Floats, periods_per_year: float, risk: RiskSettings) -> Floats:
+def target_positions(volatility: Floats, periods_per_year: float, risk: RiskSettings) -> Floats:
     """Return the target volatility over the forecast, up to the maximum leverage. `volatility` is per period."""
     return np.minimum(risk.target_volatility / (volatility * np.sqrt(periods_per_year)), risk.max_leverage)
 
 
-def trade(weights: Floats, log_returns: Floats, cost_bps: float) -> tuple[Floats, Floats]:
+def simulate_trading(weights: Floats, log_returns: Floats, cost_bps: float) -> tuple[Floats, Floats]:
     """Return the strategy's simple returns after costs, and the amounts traded as multiples of capital.
 
     Each trade goes from the last position, as the asset's return has moved it, to the new one. Cash earns nothing,
@@ -40,7 +40,7 @@ def trade(weights: Floats, log_returns: Floats, cost_bps: float) -> tuple[Floats
     return np.maximum(before_costs - traded * cost_bps / 1e4, -1), traded
 
 
-def performance(returns: Floats, traded: Floats, periods_per_year: float) -> dict[str, float]:
+def strategy_performance(returns: Floats, traded: Floats, periods_per_year: float) -> dict[str, float]:
     """Summarise the results of `simulate_trading` by column name. Everything but the drawdown is annualised."""
     wealth = np.cumprod(np.concatenate([[1.0], 1 + returns]))
     volatility = returns.std(ddof=1) * np.sqrt(periods_per_year)

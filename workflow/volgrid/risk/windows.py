@@ -11,7 +11,7 @@ import numpy as np
 
 from volgrid.core.arrays import Floats, Ints
 from volgrid.core.kernels import kernel
-from volgrid.core.winsorising import limit, window_means
+from volgrid.core.winsorising import cap_multiple, window_means
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class Windows:
         """Return each window's mean and mean square after winsorising. The values must not be negative."""
         values = np.where(np.isnan(self.values), 0.0, self.values)
         counts = np.maximum(self.counts, 1)
-        means = window_means(values, self.starts, self.ends, counts, limit(counts))
-        return means, _capped_sums_of_squares(values, self.starts, self.ends, limit(counts) * means) / counts
+        means = window_means(values, self.starts, self.ends, counts, cap_multiple(counts))
+        return means, _capped_sums_of_squares(values, self.starts, self.ends, cap_multiple(counts) * means) / counts
 
 
 @kernel

@@ -10,9 +10,9 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from volgrid.core.errors import Notice, VolgridError, about
+from volgrid.core.errors import Notice, VolgridError, prefix_errors
 from volgrid.data.facts import AssetFacts
-from volgrid.portfolio.holdings.construction import Portfolio
+from volgrid.portfolio.holdings.resolved_portfolio import Portfolio
 
 
 class FrameStore(Protocol):
@@ -34,7 +34,7 @@ class RefusedAsset:
     name: str
     symbol: str
     notices: tuple[Notice, ...]
-    earlier: AssetFacts | None = None
+    usable_start: AssetFacts | None = None
 
     @property
     def reason(self) -> str:
@@ -65,7 +65,7 @@ class Dataset:
     refused: dict[str, RefusedAsset]
     portfolios: dict[str, Portfolio]
     frames: FrameStore
-    count: int
+    asset_count: int
     longest_series: dict[str, int]
     failed_downloads: dict[str, Notice] = field(default_factory=dict)
     unread_portfolios: dict[str, Notice] = field(default_factory=dict)
@@ -73,7 +73,7 @@ class Dataset:
     def require_all_portfolios(self) -> None:
         """Raise the fault of the first portfolio that could not be read, if there is one."""
         for name, notice in self.unread_portfolios.items():
-            with about(f"portfolio {name}"):
+            with prefix_errors(f"portfolio {name}"):
                 raise VolgridError(notice)
 
     def periods(self, asset: str) -> pd.DataFrame:
@@ -102,7 +102,7 @@ class Dataset:
         the number of shares into which one share of the first day has split.
         """
         periods = self.periods(asset)
-        actions_key = self.assets[asset].actions
+        actions_key = self.assets[asset].actions_digest
         actions = self.frames[actions_key] if actions_key else pd.DataFrame(1.0, periods.index, ["basis", "split"])
         closes = {
             "adjusted": periods["close"],
@@ -111,9 +111,9 @@ class Dataset:
         }
         return pd.DataFrame(closes).set_axis(periods["time"].to_numpy().copy())
 
-    def panel(self, estimator: str) -> dict[str, AssetFacts]:
+    def panel_assets(self, estimator: str) -> dict[str, AssetFacts]:
         """Return the assets that a panel model learns from, which include the usable starts of refused ones."""
-        usable_starts = {name: refused.earlier for name, refused in self.refused.items() if refused.earlier}
+        usable_starts = {name: refused.usable_start for name, refused in self.refused.items() if refused.usable_start}
         return {name: facts for name, facts in (self.assets | usable_starts).items() if estimator in facts.series}
 
     def only(self, asset: str) -> "Dataset":
@@ -125,5 +125,5 @@ class Dataset:
 
 def frame_keys(assets: Iterable[AssetFacts | RefusedAsset]) -> list[str]:
     """Return the digests of all the frames that these assets keep in a `FrameStore`."""
-    usable = [asset.earlier if isinstance(asset, RefusedAsset) else asset for asset in assets]
+    usable = [asset.usable_start if isinstance(asset, RefusedAsset) else asset for asset in assets]
     return [key for facts in usable if facts for key in facts.digests]

@@ -10,20 +10,20 @@ from pathlib import Path
 
 import pandas as pd
 
-from volgrid.core.errors import VolgridError, about
+from volgrid.core.errors import VolgridError, prefix_errors
 from volgrid.data.asset import Predictor
 from volgrid.data.estimators import MEASURE_PREFIX, Estimator
 from volgrid.data.facts import AssetFacts
 from volgrid.data.series import PREDICTOR_PREFIX
+from volgrid.io.column_names import MEASURE_ROLES, normalise_header
 from volgrid.io.data_check import DataCheck
-from volgrid.io.names import MEASURES, normalise
-from volgrid.io.offers import choices
+from volgrid.io.setting_offers import format_choices
 from volgrid.io.source import Source
-from volgrid.run.sources import Files
+from volgrid.run.source_files import SourceFiles
 from volgrid.study.asset_entries import AssetEntry
 
 
-def with_default_measure(entry: AssetEntry, estimators: Collection[Estimator], files: Files) -> AssetEntry:
+def with_default_measure(entry: AssetEntry, estimators: Collection[Estimator], files: SourceFiles) -> AssetEntry:
     """Return the entry with a column chosen as `realized`, if its file holds only measures and it names none.
 
     A file without prices can be read only once one of its columns is the realized measure. The first column that an
@@ -42,27 +42,29 @@ def with_default_measure(entry: AssetEntry, estimators: Collection[Estimator], f
 
 
 def join_measures(
-    table: pd.DataFrame, check: DataCheck, asset: AssetEntry, estimators: Iterable[Estimator], files: Files
+    table: pd.DataFrame, check: DataCheck, asset: AssetEntry, estimators: Iterable[Estimator], files: SourceFiles
 ) -> None:
     """Add to `table` the measures from the asset's `measures` files, and those columns that the estimators name."""
     for measure, source in asset.measures.items():
-        with about(f"measures.{measure}"):
+        with prefix_errors(f"measures.{measure}"):
             symbol = source.symbol or asset.symbol or asset.name
             panel = files.panel(source)
             # The file has this asset's symbol, or else a single series without any symbol.
             if symbol in panel or "" in panel:
                 values, _ = files.table(source.model_copy(update={"symbol": symbol if symbol in panel else None}))
-                column = measure if measure in MEASURES else MEASURE_PREFIX + measure
+                column = measure if measure in MEASURE_ROLES else MEASURE_PREFIX + measure
                 # A lone column of numbers, as in a wide file, is read as "close".
                 table[column] = _matched_by_time(table, values, measure if measure in values else "close")
-    headers = {normalise(str(header)) for header in (*check.found.get("unused", []), *asset.columns.values())}
+    headers = {normalise_header(str(header)) for header in (*check.findings.get("unused", []), *asset.columns.values())}
     for measure in _measures_in_own_file(asset, estimators):
-        if normalise(measure) in headers:
-            with about(f"measure {measure}"):
+        if normalise_header(measure) in headers:
+            with prefix_errors(f"measure {measure}"):
                 values, _ = files.table(_with_realized_column(asset, measure))
                 table[MEASURE_PREFIX + measure] = _matched_by_time(table, values, "realized")
-            check.found["unused"] = [
-                header for header in check.found.get("unused", []) if normalise(str(header)) != normalise(measure)
+            check.findings["unused"] = [
+                header
+                for header in check.findings.get("unused", [])
+                if normalise_header(str(header)) != normalise_header(measure)
             ]
 
 
@@ -89,11 +91,11 @@ def _matched_by_time(table: pd.DataFrame, values: pd.DataFrame, column: str) -> 
     return table["time"].map(values.set_index("time")[column])
 
 
-def predictor_tables(asset: AssetEntry, check: DataCheck, files: Files) -> dict[str, pd.DataFrame]:
+def predictor_tables(asset: AssetEntry, check: DataCheck, files: SourceFiles) -> dict[str, pd.DataFrame]:
     """Return the table of each predictor that has values for this asset, by name. Note the others in `check`."""
     tables = {}
     for predictor in asset.predictors:
-        with about(f"predictor {predictor.name}"):
+        with prefix_errors(f"predictor {predictor.name}"):
             if source := _source_for_asset(predictor, asset, files):
                 tables[predictor.name], _ = files.table(source)
             else:
@@ -101,18 +103,20 @@ def predictor_tables(asset: AssetEntry, check: DataCheck, files: Files) -> dict[
     return tables
 
 
-def _source_for_asset(predictor: Predictor, asset: AssetEntry, files: Files) -> Source | None:
+def _source_for_asset(predictor: Predictor, asset: AssetEntry, files: SourceFiles) -> Source | None:
     """Return the series of a predictor that applies to this asset. A file of several symbols gives each its own."""
     if predictor.symbol or len(files.panel(predictor)) < 2:
         return predictor
-    names = (asset.known_as.upper(), asset.name.upper())
+    names = (asset.source_symbol.upper(), asset.name.upper())
     matches = [symbol for symbol in files.panel(predictor) if symbol.upper() in names]
     if not matches:
         return None
-    return predictor.model_copy(update={"symbol": asset.known_as if asset.known_as in matches else matches[0]})
+    return predictor.model_copy(
+        update={"symbol": asset.source_symbol if asset.source_symbol in matches else matches[0]}
+    )
 
 
-def check_predictor(predictor: Predictor, assets: Iterable[AssetFacts], files: Files) -> None:
+def check_predictor(predictor: Predictor, assets: Iterable[AssetFacts], files: SourceFiles) -> None:
     """Raise if the symbols of a predictor's file match no asset, or if one asset's series would go to others too."""
     readers = [facts for facts in assets if Path(predictor.path[0]).name in facts.files and facts.series]
     symbols = list(filter(None, files.panel(predictor))) if readers and not predictor.symbol else []
@@ -120,7 +124,7 @@ def check_predictor(predictor: Predictor, assets: Iterable[AssetFacts], files: F
         return
     column = PREDICTOR_PREFIX + predictor.name
     receivers = [facts for facts in readers if any(column in series.columns for series in facts.series.values())]
-    advice = f"To give one series to every asset, set {choices('symbol', symbols)}"
+    advice = f"To give one series to every asset, set {format_choices('symbol', symbols)}"
     if len(symbols) > 1 and not receivers:
         raise VolgridError(
             f"its file holds several tickers, and none is an asset's. {advice}. If these are no tickers, name the "

@@ -15,30 +15,31 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from volgrid.core.errors import CONSTANT_PRICE, PROVISIONAL, Notice, VolgridError, about, notice_of
+from volgrid.core.errors import CONSTANT_PRICE, PROVISIONAL, Notice, VolgridError, failure_notice, prefix_errors
 from volgrid.core.files import frame_digest
 from volgrid.core.progress import progress
-from volgrid.core.settings import unknown, usable_name
-from volgrid.core.times import Times, instants, is_intraday, step
+from volgrid.core.settings import to_valid_name, unknown_name_message
+from volgrid.core.times import Times, is_intraday, modal_spacing, to_utc_array
 from volgrid.data.calendar import periods_per_year, periods_spanned
 from volgrid.data.corporate_actions import action_table
-from volgrid.data.events import EVENT_PREFIX, event_marks, run_out, upcoming_events
+from volgrid.data.events import EVENT_PREFIX, calendar_end_warnings, event_marks, upcoming_events
 from volgrid.data.facts import AssetFacts, Provisional, SeriesFacts
-from volgrid.data.idle import last_seen
-from volgrid.data.periods import examine
-from volgrid.data.rules import audit_of, data_warnings, found_by
+from volgrid.data.idle import current_through
+from volgrid.data.periods import check_asset
+from volgrid.data.rules import audit_notices, audit_rows, data_warnings
 from volgrid.data.series import variance_series
 from volgrid.data.sessions import weekmask
-from volgrid.data.staleness import last_repeat, with_frozen_feeds
+from volgrid.data.staleness import find_repeated_close, mark_frozen_feeds
 from volgrid.evaluation.scored_series import why_not_scored
 from volgrid.evaluation.scoring import Scoring
 from volgrid.io.data_check import DataCheck
 from volgrid.io.reader import safe_names
-from volgrid.models.panel import LEAST_PERIODS
-from volgrid.portfolio.holdings.construction import AssetUniverse, build_portfolio
+from volgrid.models.panel import MIN_PANEL_PERIODS
+from volgrid.portfolio.holdings.asset_universe import AssetUniverse
+from volgrid.portfolio.holdings.construction import build_portfolio
 from volgrid.run.dataset import Dataset, FrameStore, RefusedAsset
 from volgrid.run.joining import check_predictor, join_measures, predictor_tables, with_default_measure
-from volgrid.run.sources import Files
+from volgrid.run.source_files import SourceFiles
 from volgrid.study.asset_entries import UNNAMED_PANEL, AssetEntry
 from volgrid.study.definition import Study
 from volgrid.study.event_calendars import check_calendar
@@ -47,7 +48,7 @@ from volgrid.study.event_calendars import check_calendar
 DEFAULT_TEST_SHARE = 0.2
 
 
-def load_data(study: Study, files: Files) -> Dataset:
+def load_data(study: Study, files: SourceFiles) -> Dataset:
     """Read all of a study's assets and portfolios into memory."""
     frames: dict[str, pd.DataFrame] = {}
     all_assets = [asset for entry in study.assets.values() for asset in read_entry(entry, study, files, frames)]
@@ -57,7 +58,7 @@ def load_data(study: Study, files: Files) -> Dataset:
 
 
 def build_dataset(
-    study: Study, all_assets: Sequence[AssetFacts | RefusedAsset], files: Files, frames: FrameStore
+    study: Study, all_assets: Sequence[AssetFacts | RefusedAsset], files: SourceFiles, frames: FrameStore
 ) -> Dataset:
     """Check the assets as a whole, together with their calendars and predictors, and read the portfolios."""
     if message := study.settings.too_many_cells(len(all_assets)):
@@ -71,7 +72,7 @@ def build_dataset(
     for events in study.events.values():
         check_calendar(events, files.events(events), list(dict.fromkeys(chain(*symbols.items()))))
 
-    assets = with_frozen_feeds({asset.name: asset for asset in all_assets if isinstance(asset, AssetFacts)})
+    assets = mark_frozen_feeds({asset.name: asset for asset in all_assets if isinstance(asset, AssetFacts)})
     refused = {asset.name: asset for asset in all_assets if isinstance(asset, RefusedAsset)}
     if not assets:
         reasons = [f"{name}: {asset.reason}" if len(refused) > 1 else asset.reason for name, asset in refused.items()]
@@ -80,12 +81,14 @@ def build_dataset(
         (predictor.name, predictor.path): predictor for entry in study.assets.values() for predictor in entry.predictors
     }
     for predictor in predictors.values():
-        with about(f"predictor {predictor.name}"):
+        with prefix_errors(f"predictor {predictor.name}"):
             check_predictor(predictor, assets.values(), files)
 
-    data = Dataset(assets, refused, portfolios={}, frames=frames, count=len(all_assets), longest_series={})
+    data = Dataset(assets, refused, portfolios={}, frames=frames, asset_count=len(all_assets), longest_series={})
     for name in study.estimators:
-        data.longest_series[name] = max((facts.series[name].periods for facts in data.panel(name).values()), default=0)
+        data.longest_series[name] = max(
+            (facts.series[name].periods for facts in data.panel_assets(name).values()), default=0
+        )
     constant_assets = [name for name, asset in refused.items() if asset.notices[0].kind == CONSTANT_PRICE]
     periods_for_var = study.settings.min_train + study.settings.risk.min_history
     universe = AssetUniverse(symbols, assets, periods_for_var, constant_assets, cache(data.closes))
@@ -93,12 +96,12 @@ def build_dataset(
         try:
             data.portfolios[name] = build_portfolio(portfolio, universe, files.frames.get(portfolio.path or ""))
         except VolgridError as error:
-            data.unread_portfolios[name] = notice_of(error)
+            data.unread_portfolios[name] = failure_notice(error)
     return data
 
 
 def read_entry(
-    entry: AssetEntry, study: Study, files: Files, frames: FrameStore
+    entry: AssetEntry, study: Study, files: SourceFiles, frames: FrameStore
 ) -> Iterator[AssetFacts | RefusedAsset]:
     """Yield each asset of an entry, and put its periods and variance series into `frames`."""
     for events in study.events.values():
@@ -115,27 +118,27 @@ def read_entry(
         except VolgridError as error:
             can_train_panel = study.has_panel_model and error.notices[0].kind != CONSTANT_PRICE
             usable_start = _read_usable_start(asset, study, files, frames) if can_train_panel else None
-            yield RefusedAsset(asset.name, asset.known_as, _notices_without_folders(error, asset), usable_start)
+            yield RefusedAsset(asset.name, asset.source_symbol, _notices_without_folders(error, asset), usable_start)
 
 
-def first_target(scoring: Scoring, times: Times) -> pd.Timestamp:
+def first_scored_time(scoring: Scoring, times: Times) -> pd.Timestamp:
     """Return the time from which the outcomes of a series with these `times` are scored."""
     return pd.Timestamp(scoring.test_start or times[int((1 - DEFAULT_TEST_SHARE) * len(times))])
 
 
-def _assets_of_entry(entry: AssetEntry, study: Study, files: Files) -> list[AssetEntry]:
+def _assets_of_entry(entry: AssetEntry, study: Study, files: SourceFiles) -> list[AssetEntry]:
     """Return one asset for each of an entry's `symbols`, except those with an entry of their own for the same file."""
     all_symbols = [*files.panel(entry), *entry.overrides]
     wanted = dict.fromkeys(all_symbols if entry.symbols == "all" else entry.symbols or ())
     if unwanted := entry.overrides.keys() - wanted.keys():
-        raise VolgridError(f"overrides: {unknown('symbol', next(iter(unwanted)), wanted)}")
+        raise VolgridError(f"overrides: {unknown_name_message('symbol', next(iter(unwanted)), wanted)}")
     if message := study.settings.too_many_cells(len(wanted)):
         raise VolgridError(message)
     listed_apart = {other.symbol for other in study.assets.values() if other.path == entry.path and other.symbol}
     names = safe_names([symbol for symbol in wanted if symbol not in listed_apart])
     if "" in names:
         # The file gives this series no symbol, so it is named after the entry, or else after the file.
-        names[""] = usable_name(Path(entry.path[0]).stem) if entry.name.startswith(UNNAMED_PANEL) else entry.name
+        names[""] = to_valid_name(Path(entry.path[0]).stem) if entry.name.startswith(UNNAMED_PANEL) else entry.name
     return [entry.member(symbol, name, has_siblings=len(names) > 1) for symbol, name in names.items()]
 
 
@@ -150,7 +153,9 @@ def _notices_without_folders(error: VolgridError, entry: AssetEntry) -> tuple[No
     return notices
 
 
-def _read_allowing_provisional_row(asset: AssetEntry, study: Study, files: Files, frames: FrameStore) -> AssetFacts:
+def _read_allowing_provisional_row(
+    asset: AssetEntry, study: Study, files: SourceFiles, frames: FrameStore
+) -> AssetFacts:
     """Read an asset. In an update, a suspect newest row does not refuse it, since a crash is when figures are needed.
 
     The asset is then read both with and without that row, and marked as provisional. A row that cannot be used at all,
@@ -182,7 +187,7 @@ def _read_allowing_provisional_row(asset: AssetEntry, study: Study, files: Files
     return replace(facts, provisional=Provisional(notice, without_row))
 
 
-def _read_usable_start(asset: AssetEntry, study: Study, files: Files, frames: FrameStore) -> AssetFacts | None:
+def _read_usable_start(asset: AssetEntry, study: Study, files: SourceFiles, frames: FrameStore) -> AssetFacts | None:
     """Read a refused asset up to the row before its first fault, which is found by bisection on the setting `end`."""
     try:
         times = files.table(asset)[0]["time"].dt.tz_localize(None)
@@ -190,7 +195,7 @@ def _read_usable_start(asset: AssetEntry, study: Study, files: Files, frames: Fr
         return None
     times = times[times <= (asset.end or times.max())]
     longest_usable = None
-    low, high = LEAST_PERIODS - 1, len(times)
+    low, high = MIN_PANEL_PERIODS - 1, len(times)
     while high - low > 1:
         row_count = (low + high) // 2
         shortened = asset.model_copy(update={"end": times.iloc[row_count - 1]})
@@ -200,19 +205,19 @@ def _read_usable_start(asset: AssetEntry, study: Study, files: Files, frames: Fr
             low = row_count
         except VolgridError:
             # A cut that leaves too few rows after `start` fails for that reason, and the fault lies later.
-            is_too_early = asset.start and times.iloc[max(row_count - LEAST_PERIODS, 0)] < asset.start
+            is_too_early = asset.start and times.iloc[max(row_count - MIN_PANEL_PERIODS, 0)] < asset.start
             low, high = (row_count, high) if is_too_early else (low, row_count)
     return _read_asset(longest_usable, study, files, frames) if longest_usable else None
 
 
-def _read_asset(asset: AssetEntry, study: Study, files: Files, frames: FrameStore) -> AssetFacts:
+def _read_asset(asset: AssetEntry, study: Study, files: SourceFiles, frames: FrameStore) -> AssetFacts:
     """Read and check one asset, put its frames into `frames`, and return what is known of it. Raise at any fault."""
     settings = study.settings
     table, check = files.table(asset)
     periods = _checked_periods(table, check, asset, study, files)
     upcoming, calendar_warnings = _add_event_columns(periods, check, asset, study, files)
     times = periods["time"]
-    test_start = first_target(settings, times.to_numpy())
+    test_start = first_scored_time(settings, times.to_numpy())
 
     def store(frame: pd.DataFrame) -> str:
         key = frame_digest(frame)
@@ -226,7 +231,7 @@ def _read_asset(asset: AssetEntry, study: Study, files: Files, frames: FrameStor
         try:
             series = variance_series(periods, estimator, asset)
         except VolgridError as error:
-            faults[name] = notice_of(error)
+            faults[name] = failure_notice(error)
             continue
         series_facts[name] = SeriesFacts(
             digest=store(series),
@@ -234,13 +239,13 @@ def _read_asset(asset: AssetEntry, study: Study, files: Files, frames: FrameStor
             columns=tuple(series),
             periods=len(series),
             warnings=data_warnings(check, periods, estimator, asset) + calendar_warnings,
-            unscored=why_not_scored(series, settings.min_train, settings.horizons[-1], test_start),
+            unscored_reason=why_not_scored(series, settings.min_train, settings.horizons[-1], test_start),
         )
-    spacing = step(times)
+    spacing = modal_spacing(times)
     paths = [path for source in (*asset.sources, *study.events.values()) for path in source.path]
     return AssetFacts(
         name=asset.name,
-        symbol=asset.known_as,
+        symbol=asset.source_symbol,
         market=asset.market,
         files={Path(path).name: files.digest(path) for path in paths},
         data_hash=data_hash,
@@ -251,29 +256,29 @@ def _read_asset(asset: AssetEntry, study: Study, files: Files, frames: FrameStor
         test_start=test_start,
         intraday=is_intraday(times),
         periods_per_year=asset.periods_per_year or periods_per_year(times.tail(settings.min_train)),
-        per_year_at_start=asset.periods_per_year or periods_per_year(times.head(settings.min_train)),
+        initial_periods_per_year=asset.periods_per_year or periods_per_year(times.head(settings.min_train)),
         series=series_facts,
         faults=faults,
-        actions=store(action_table(times, asset, check)) if check.rescalings else None,
-        audit=audit_of(check),
-        notices=found_by(check),
+        actions_digest=store(action_table(times, asset, check)) if check.rescalings else None,
+        audit=audit_rows(check),
+        notices=audit_notices(check),
         parts_read=check.parts_read,
-        upcoming=upcoming,
-        calendars=tuple(name for name in study.events if EVENT_PREFIX + name in periods),
+        upcoming_events=upcoming,
+        event_calendars=tuple(name for name in study.events if EVENT_PREFIX + name in periods),
         currency=check.currency,
         has_closes="close" in table and ("return" in table or not asset.return_units),
         has_contracts="contract" in table,
-        gap_rows=tuple(np.flatnonzero(periods_spanned(instants(times), spacing, asset.market) > 1).tolist()),
+        gap_rows=tuple(np.flatnonzero(periods_spanned(to_utc_array(times), spacing, asset.market) > 1).tolist()),
         spacing=spacing,
         weekmask=weekmask(np.unique(times.to_numpy("datetime64[D]"))[::-1]),
-        last_seen=last_seen(times, check),
+        current_through=current_through(times, check),
         has_end=asset.end is not None,
-        repeat=last_repeat(periods),
+        repeated_close=find_repeated_close(periods),
     )
 
 
 def _checked_periods(
-    table: pd.DataFrame, check: DataCheck, asset: AssetEntry, study: Study, files: Files
+    table: pd.DataFrame, check: DataCheck, asset: AssetEntry, study: Study, files: SourceFiles
 ) -> pd.DataFrame:
     """Join the realized measures and predictors to an asset's rows, and turn those into checked periods."""
     estimators = study.estimators.values()
@@ -281,11 +286,11 @@ def _checked_periods(
     tables = predictor_tables(asset, check, files)
     available = tuple(predictor for predictor in asset.predictors if predictor.name in tables)
     asset = asset.model_copy(update={"predictors": available})
-    return examine(table, asset, check, tables, estimators, study.as_of).checked()
+    return check_asset(table, asset, check, tables, estimators, study.as_of).periods_or_raise()
 
 
 def _add_event_columns(
-    periods: pd.DataFrame, check: DataCheck, asset: AssetEntry, study: Study, files: Files
+    periods: pd.DataFrame, check: DataCheck, asset: AssetEntry, study: Study, files: SourceFiles
 ) -> tuple[list[tuple[int, Notice]], list[Notice]]:
     """Add a column to `periods` for each calendar that has events of this asset.
 
@@ -296,10 +301,10 @@ def _add_event_columns(
     upcoming = []
     warnings = []
     for name, events in study.events.items():
-        asset_events = files.events(events).of(asset_names)
+        asset_events = files.events(events).for_asset(asset_names)
         if len(asset_events):
             periods[EVENT_PREFIX + name] = event_marks(asset_events, periods["time"], asset.market)
             upcoming += upcoming_events(name, asset_events, periods["time"], asset.market)
-            warnings += run_out(name, asset_events, periods["time"], events.notice)
+            warnings += calendar_end_warnings(name, asset_events, periods["time"], events.notice)
             check.note("unused", files.events(events).unused)
     return sorted(upcoming, key=lambda event: (event[0], event[1].text)), warnings

@@ -17,7 +17,7 @@ from volgrid.core.errors import Notice
 from volgrid.core.times import show_time
 from volgrid.data.series import EXTREME_MULTIPLE, extreme_limits
 from volgrid.data.staleness import stale_assets
-from volgrid.evaluation.columns import Columns, Tables, from_rows, labelled, stacked
+from volgrid.evaluation.columns import Columns, TablePieces, from_rows, stack_pieces, with_labels
 from volgrid.evaluation.scored_series import SeriesForecasts
 from volgrid.evaluation.verdict import Verdict
 from volgrid.risk.forecast_history import ForecastHistory
@@ -59,7 +59,7 @@ FAILED_FIT = Notice("failed_fit", "The last refit failed, so the forecast rests 
 
 
 @dataclass(frozen=True)
-class OutlookSubject:
+class OutlookSeries:
     """The asset or portfolio that an outlook is about.
 
     Attributes
@@ -75,43 +75,43 @@ class OutlookSubject:
     name: str
     symbol: str
     origin: pd.Timestamp
-    per_year: float
+    periods_per_year: float
     notices: Sequence[tuple[int, Notice]]
-    squares: Floats
+    squared_returns: Floats
 
     @cached_property
     def _monthly_variances(self) -> Floats:
         """The mean squared return over the month up to each period, from the first full month on."""
-        squares = self.squares[np.isfinite(self.squares)]
+        squares = self.squared_returns[np.isfinite(self.squared_returns)]
         if len(squares) < MONTH_PERIODS:
             return np.empty(0)
         return trailing_mean(squares, MONTH_PERIODS)[MONTH_PERIODS - 1 :]
 
     def recent_volatility(self) -> Columns:
         """Return the annualised volatility of the month up to each recent period. `step` is 0 at the origin."""
-        volatility = np.sqrt(self._monthly_variances[-RECENT_PERIODS:] * self.per_year)
+        volatility = np.sqrt(self._monthly_variances[-RECENT_PERIODS:] * self.periods_per_year)
         return {"step": np.arange(1 - len(volatility), 1), "volatility": volatility}
 
     def percentiles(self, volatilities: Floats) -> Floats:
         """Return the share of its past months that were calmer than each of these annualised volatilities."""
         past = np.sort(self._monthly_variances)
-        shares = np.searchsorted(past, volatilities**2 / self.per_year) / (len(past) or np.nan)
+        shares = np.searchsorted(past, volatilities**2 / self.periods_per_year) / (len(past) or np.nan)
         return np.where(np.isnan(volatilities), np.nan, shares)
 
 
 def outlook_rows(
     study: Study,
-    subject: OutlookSubject,
+    series: OutlookSeries,
     estimator: str,
     model: str,
     forecasts: Sequence[RiskForecast],
     **labels: object,
-) -> Tables:
+) -> TablePieces:
     """Yield one model's rows of the tables `outlook` and `recent`. `labels` are further columns of `outlook`.
 
     The rows have a column `notices`, which `outlook_tables` turns into `warnings`.
     """
-    notices = list(subject.notices)
+    notices = list(series.notices)
     if study.estimators[estimator].overlaps:
         text = f"{estimator} averages over a rolling window, so it lags the market"
         notices.append((0, Notice("rolling", text, "close or parkinson reacts sooner.")))
@@ -122,28 +122,28 @@ def outlook_rows(
         rows.append(vars(forecast) | {"notices": [*applicable, *forecast.notices]})
     # The past months are measured on single periods, so the effect of autocorrelation is taken out for the comparison.
     single_period = np.array([forecast.volatility / np.sqrt(forecast.variance_ratio) for forecast in forecasts])
-    columns = from_rows(rows) | {"percentile": subject.percentiles(single_period)}
-    constants = {"origin": subject.origin, "symbol": subject.symbol, "periods_per_year": subject.per_year}
-    yield "outlook", labelled(columns, asset=subject.name, estimator=estimator, model=model, **constants, **labels)
-    yield "recent", labelled(subject.recent_volatility(), estimator=estimator, model=model)
+    columns = from_rows(rows) | {"percentile": series.percentiles(single_period)}
+    constants = {"origin": series.origin, "symbol": series.symbol, "periods_per_year": series.periods_per_year}
+    yield "outlook", with_labels(columns, asset=series.name, estimator=estimator, model=model, **constants, **labels)
+    yield "recent", with_labels(series.recent_volatility(), estimator=estimator, model=model)
 
 
-def asset_rows(
+def asset_outlook_rows(
     study: Study, forecasts: SeriesForecasts, model: str, history: ForecastHistory, horizons: Sequence[int]
-) -> Tables:
+) -> TablePieces:
     """Yield the rows of `outlook` and `recent` for one model of one asset's series, from its forecast history."""
     facts, series = forecasts.asset, forecasts.series
     at_every_horizon = [
         *facts.series[forecasts.estimator_name].warnings,
         *_model_notices(study, model, history, series),
     ]
-    subject = OutlookSubject(
+    subject = OutlookSeries(
         facts.name,
         facts.symbol,
         origin=series["time"].iloc[-1],
-        per_year=facts.periods_per_year,
-        notices=[*((0, notice) for notice in at_every_horizon), *facts.upcoming],
-        squares=(series["return"] ** 2 if "return" in series else series["single"]).to_numpy(),
+        periods_per_year=facts.periods_per_year,
+        notices=[*((0, notice) for notice in at_every_horizon), *facts.upcoming_events],
+        squared_returns=(series["return"] ** 2 if "return" in series else series["single"]).to_numpy(),
     )
     return outlook_rows(
         study, subject, forecasts.estimator_name, model, risk_forecasts(history, horizons, facts.periods_per_year)
@@ -159,7 +159,7 @@ def _model_notices(study: Study, model: str, history: ForecastHistory, series: p
         yield MOSTLY_PROXY_HISTORY
     if history.last_fit_failed:
         yield FAILED_FIT
-    if history.last_fit_unsure and "path" in study.models[model].description.changed_settings:
+    if history.last_fit_unreliable and "path" in study.models[model].description.changed_settings:
         yield UNUSED_WEIGHTS
     if history.paths[-1].max() > extreme_limits(series["variance"].to_numpy())[-1]:
         yield EXTREME_FORECAST
@@ -180,7 +180,7 @@ def outlook_tables(
     which model is marked as recommended.
     """
     # The two empty pieces fix the order of the columns, and supply them when there are no rows.
-    table = pd.DataFrame(stacked([from_rows([], [*OUTLOOK_COLUMNS, "notices"]), *pieces, {"percentile": []}]))
+    table = pd.DataFrame(stack_pieces([from_rows([], [*OUTLOOK_COLUMNS, "notices"]), *pieces, {"percentile": []}]))
     last_columns = [name for name in LAST_COLUMNS if name in table]
     table = table[[*table.columns.drop(last_columns), *last_columns]]
     data_notices = _data_notices(study, data, dict(zip(table["asset"], table["origin"], strict=True)))

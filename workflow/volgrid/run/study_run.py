@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from volgrid.core.errors import TOO_SHORT, Notice, VolgridError, notice_of
+from volgrid.core.errors import TOO_SHORT, Notice, VolgridError, failure_notice
 from volgrid.engine.mixing import ModelForecasts, assemble_forecasts
 from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.walk import Walk, WindowSpec
@@ -17,14 +17,14 @@ from volgrid.evaluation.scored_series import SeriesForecasts
 from volgrid.evaluation.scoring import MAIN, Variant
 from volgrid.risk.forecast_history import ForecastHistory
 from volgrid.run.dataset import Dataset
-from volgrid.run.walker import WalkOrFailure, make_walks
-from volgrid.run.walks import (
+from volgrid.run.walk_tasks import (
     MIN_SHORT_HISTORY_PERIODS,
-    Task,
+    WalkTask,
     early_window_specs,
     min_periods_for_outlook,
     reduced_models,
 )
+from volgrid.run.walker import WalkOrFailure, make_walks
 from volgrid.study.definition import Study
 
 
@@ -50,14 +50,14 @@ class Run:
 
     study: Study
     data: Dataset
-    walks: dict[Task, WalkOrFailure] = field(default_factory=dict)
-    stored: Callable[[Task], WalkOrFailure] | None = None
+    walks: dict[WalkTask, WalkOrFailure] = field(default_factory=dict)
+    find_stored_walk: Callable[[WalkTask], WalkOrFailure] | None = None
 
-    def walk(self, task: Task) -> Walk:
+    def walk(self, task: WalkTask) -> Walk:
         """Return a task's walk, or raise the reason that it failed."""
-        if not self.stored and task not in self.walks:
+        if not self.find_stored_walk and task not in self.walks:
             self.walks.update(make_walks(self.study, self.data, task.shared))
-        walk = self.stored(task) if self.stored else self.walks[task]
+        walk = self.find_stored_walk(task) if self.find_stored_walk else self.walks[task]
         if isinstance(walk, Notice):
             raise VolgridError(walk)
         return walk
@@ -75,10 +75,10 @@ class Run:
             try:
                 forecasts.by_model[model] = self._model_forecasts(forecasts, spec, settings.window_spec_of(variant))
             except VolgridError as error:
-                forecasts.failed[model] = notice_of(error)
+                forecasts.failed[model] = failure_notice(error)
         return forecasts
 
-    def reduced(self, forecasts: SeriesForecasts) -> dict[tuple[str, str], Walk]:
+    def reduced_walks(self, forecasts: SeriesForecasts) -> dict[tuple[str, str], Walk]:
         """Return, by model and input, the walk of that model without that input. One that fails is left out."""
         walks = {}
         for model, left_out, spec in reduced_models(self.study, forecasts.series.columns):
@@ -86,7 +86,7 @@ class Run:
                 walks[model, left_out] = self._model_forecasts(forecasts, spec, self.study.settings.window_spec).walk
         return walks
 
-    def current(self, forecasts: SeriesForecasts) -> OutlookHistories:
+    def outlook_histories(self, forecasts: SeriesForecasts) -> OutlookHistories:
         """Return the forecast histories behind the outlook. For a short series, they start before `min_train`."""
         outlook = OutlookHistories(histories={}, failed={})
         for model, spec in self.study.models.items():
@@ -95,7 +95,7 @@ class Run:
                 if failure is None or failure.kind == TOO_SHORT:
                     history = self._history_with_early_start(forecasts, model, spec) or history
             except VolgridError as error:
-                failure = notice_of(error)
+                failure = failure_notice(error)
             if history:
                 outlook.histories[model] = history
             elif failure:
@@ -113,7 +113,7 @@ class Run:
 
         def walk_of(leaf: ModelSpec) -> Walk:
             leaf_window_spec = early.get(leaf, window_spec) if early else window_spec
-            return self.walk(Task(forecasts.asset.name, forecasts.estimator_name, leaf, leaf_window_spec))
+            return self.walk(WalkTask(forecasts.asset.name, forecasts.estimator_name, leaf, leaf_window_spec))
 
         return assemble_forecasts(spec, forecasts.series, walk_of)
 
@@ -140,7 +140,7 @@ class Run:
             # From `min_train` on, the outlook uses the same forecasts as the backtests.
             regular_walk = forecasts.by_model[model].walk
             walk = regular_walk.preceded_by(walk, len(walk.paths) - len(regular_walk.paths))
-        history = forecasts.history_of(walk)
+        history = forecasts.forecast_history(walk)
         if len(history) > history.risk.min_history:
             return history
         return replace(history, risk=history.risk.model_copy(update={"min_history": MIN_SHORT_HISTORY_PERIODS}))

@@ -12,19 +12,19 @@ from typing import TypeVar
 
 import pandas as pd
 
-from volgrid.core.errors import TOO_SHORT, Notice, VolgridError, notice_of
+from volgrid.core.errors import TOO_SHORT, Notice, VolgridError, failure_notice
 from volgrid.core.files import frame_digest
-from volgrid.core.lazy import Lazy
+from volgrid.core.lazy import LazyMapping
 from volgrid.core.times import Times
 from volgrid.data.series import why_unusable
 from volgrid.engine.checkpoints import Checkpoint
 from volgrid.engine.harness import can_start_late, continue_walk, recent_walk
 from volgrid.engine.imported_walk import imported_walk
-from volgrid.engine.panel_harness import PanelCheckpoint, panel_of, walk_panel
+from volgrid.engine.model_calls import columns_read, needed_columns
+from volgrid.engine.panel_harness import PanelCheckpoint, build_panel, walk_panel
 from volgrid.engine.panel_schedule import OriginsNeeded
-from volgrid.engine.panel_training import AssetCheckpoint, PanelTraining, panel_walks, train, walk_member
+from volgrid.engine.panel_training import AssetCheckpoint, PanelTraining, panel_walks, train, walk_asset
 from volgrid.engine.plugins import forget_plugins, plugin_file
-from volgrid.engine.steps import columns_read, needed_columns
 from volgrid.engine.walk import Walk
 from volgrid.models.base import Model
 from volgrid.models.imported import Imported
@@ -32,7 +32,7 @@ from volgrid.models.networks.device import choose_device
 from volgrid.models.panel import IndependentRefits, Panel, PanelModel
 from volgrid.risk.outlook import origins_needed
 from volgrid.run.dataset import Dataset
-from volgrid.run.walks import Task, series_labels
+from volgrid.run.walk_tasks import WalkTask, series_labels
 from volgrid.study.definition import Study
 
 NOT_IN_PANEL = Notice(
@@ -43,7 +43,7 @@ WalkOrFailure = Walk | Notice
 Result = TypeVar("Result")
 
 
-def make_walks(study: Study, data: Dataset, task: Task) -> dict[Task, WalkOrFailure]:
+def make_walks(study: Study, data: Dataset, task: WalkTask) -> dict[WalkTask, WalkOrFailure]:
     """Make the walk of a task's asset, or those of all assets for a panel model's `shared` task."""
     walker = Walker(study, data, task)
     return walker.results_by_task(walker.walk_all_from_start)
@@ -55,14 +55,14 @@ class Walker:
     `assets` holds the task's one asset or, if it names none, all those that a panel model learns from.
     """
 
-    def __init__(self, study: Study, data: Dataset, task: Task) -> None:
+    def __init__(self, study: Study, data: Dataset, task: WalkTask) -> None:
         self.study = study
         self.data = data
         self.task = task
-        self.assets = {task.asset: data.assets[task.asset]} if task.asset else data.panel(task.estimator)
+        self.assets = {task.asset: data.assets[task.asset]} if task.asset else data.panel_assets(task.estimator)
         self.estimator = study.estimators[task.estimator]
 
-    def results_by_task(self, run: Callable[[], Mapping[str, Result]]) -> dict[Task, Result | Notice]:
+    def results_by_task(self, run: Callable[[], Mapping[str, Result]]) -> dict[WalkTask, Result | Notice]:
         """Call `run`, which returns results by asset. Return each asset's result, or the reason that it has none."""
         results: dict[str, Result | Notice] = {}
         try:
@@ -70,7 +70,7 @@ class Walker:
             if self.series:
                 results |= run()
         except VolgridError as error:
-            results = dict.fromkeys(self.assets, notice_of(error)) | results
+            results = dict.fromkeys(self.assets, failure_notice(error)) | results
         return {replace(self.task, asset=asset): results.get(asset, NOT_IN_PANEL) for asset in self.assets}
 
     @cached_property
@@ -82,9 +82,9 @@ class Walker:
             return self.task.leaf.model
 
     @cached_property
-    def series(self) -> Lazy[pd.DataFrame]:
+    def series(self) -> LazyMapping[pd.DataFrame]:
         """The variance series of the assets that the model can be run on. Each is loaded when it is asked for."""
-        return Lazy([asset for asset in self.assets if asset not in self._unusable_assets], self._load_series)
+        return LazyMapping([asset for asset in self.assets if asset not in self._unusable_assets], self._load_series)
 
     @cached_property
     def markets(self) -> dict[str, str | None]:
@@ -106,7 +106,7 @@ class Walker:
     def panel(self, series: Mapping[str, pd.DataFrame], markets: Mapping[str, str | None]) -> Panel:
         """Build what the task's panel model receives from these series."""
         assert isinstance(self.model, PanelModel)
-        return panel_of(self.model, series, markets, self.estimator, self.task.window_spec.max_horizon)
+        return build_panel(self.model, series, markets, self.estimator, self.task.window_spec.max_horizon)
 
     def walk_all_from_start(self) -> dict[str, Walk]:
         if not isinstance(self.model, PanelModel):
@@ -147,7 +147,7 @@ class Walker:
         assert isinstance(self.model, IndependentRefits)
         with self._running_model():
             panel = self.panel(dict(self.series), self.markets)
-            checkpoint = walk_member(self.model, training, panel, self.task.window_spec, earlier) if panel else None
+            checkpoint = walk_asset(self.model, training, panel, self.task.window_spec, earlier) if panel else None
         if checkpoint is None:
             raise VolgridError(NOT_IN_PANEL)
         return checkpoint
@@ -186,7 +186,7 @@ class Walker:
         try:
             needed_columns(self.model, self.assets[asset].series[self.task.estimator].columns)
         except VolgridError as error:
-            return notice_of(error)
+            return failure_notice(error)
         return None
 
 
@@ -196,4 +196,4 @@ def _as_volgrid_error() -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        raise VolgridError(notice_of(error)) from error
+        raise VolgridError(failure_notice(error)) from error

@@ -11,12 +11,12 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from volgrid.core.errors import VolgridError, about
-from volgrid.core.settings import Name, as_list, quoted
+from volgrid.core.errors import VolgridError, prefix_errors
+from volgrid.core.settings import Name, as_list, require_string
 from volgrid.data.asset import Asset
-from volgrid.io.offers import plain
+from volgrid.io.setting_offers import to_yaml_value
 from volgrid.io.source import Source
-from volgrid.study.keys import absolute_path, build_by_name
+from volgrid.study.study_file import absolute_path, build_by_name
 
 # An entry of many symbols needs no name. It gets this prefix and its position in the list.
 UNNAMED_PANEL = "panel-"
@@ -26,7 +26,7 @@ AssetType = TypeVar("AssetType", bound=Asset)
 
 def _as_symbols(symbols: object) -> object:
     """Return "all", or a list of symbols. Refuse one that YAML has read as something other than text."""
-    return symbols if symbols == "all" else [quoted(symbol, "a symbol") for symbol in as_list(symbols)]
+    return symbols if symbols == "all" else [require_string(symbol, "a symbol") for symbol in as_list(symbols)]
 
 
 Symbols = Annotated[Literal["all"] | tuple[str, ...], BeforeValidator(_as_symbols)]
@@ -89,14 +89,14 @@ def asset_entries(
         shared = {key: value for key, value in entry.items() if key not in ("symbols", "overrides")}
         overrides = {}
         for symbol, changes in asset.overrides.items():
-            with about(f"overrides for {symbol}"):
+            with prefix_errors(f"overrides for {symbol}"):
                 if forbidden := changes.keys() & {"symbol", "symbols", "overrides", "path", "ticker", "sample"}:
                     raise VolgridError(
                         f"`{forbidden.pop()}` cannot differ by symbol; give this asset an entry of its own"
                     )
                 # Parsing the symbol's whole entry checks its overrides, and makes their paths absolute.
                 member = _parse_entry({"name": name} | shared | changes, predictors, data_dir)
-                overrides[symbol] = plain(member.model_dump(include=set(changes), exclude_unset=True))
+                overrides[symbol] = to_yaml_value(member.model_dump(include=set(changes), exclude_unset=True))
         return asset.model_copy(update={"overrides": overrides})
 
     named_entries = [

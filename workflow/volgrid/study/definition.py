@@ -11,27 +11,27 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from volgrid.core.errors import VolgridError, about
-from volgrid.core.settings import unknown
+from volgrid.core.errors import VolgridError, prefix_errors
+from volgrid.core.settings import unknown_name_message
 from volgrid.data.asset import Predictor
 from volgrid.data.estimators import Estimator
 from volgrid.data.events import EVENT_PREFIX
 from volgrid.data.series import PREDICTOR_PREFIX
-from volgrid.data.sessions import NOW, AsOf
+from volgrid.data.sessions import DEFAULT_AS_OF, AsOf
 from volgrid.engine.model_spec import ModelSpec, preferred_models
 from volgrid.engine.plugins import plugin_file
 from volgrid.engine.user_code import FileDigests, recording_user_files
-from volgrid.evaluation.loss_choice import loss_of
+from volgrid.evaluation.loss_choice import resolve_loss
 from volgrid.evaluation.scoring import OVERALL, Variant
-from volgrid.io.names import MEASURES
+from volgrid.io.column_names import MEASURE_ROLES
 from volgrid.io.yaml_text import read_yaml
-from volgrid.models.information import CHOSEN_BY, ExogenousModel, outside_name
+from volgrid.models.exogenous import SETTING_BY_PREFIX, ExogenousModel, exogenous_name
 from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 from volgrid.resources import bundled
 from volgrid.study.asset_entries import AssetEntry, asset_entries, locate_source
 from volgrid.study.event_calendars import Events
-from volgrid.study.keys import StudyFile, absolute_path, build_by_name
 from volgrid.study.model_entries import model_entries
+from volgrid.study.study_file import StudyFile, absolute_path, build_by_name
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,10 @@ class Study:
     models: dict[str, ModelSpec]
     events: dict[str, Events]
     portfolios: dict[str, PortfolioSettings]
-    reduced: dict[str, dict[str, ModelSpec]] = field(default_factory=dict)
+    reduced_models: dict[str, dict[str, ModelSpec]] = field(default_factory=dict)
     models_by_refit_every: dict[int, dict[str, ModelSpec]] = field(default_factory=dict)
     outlook_only: bool = False
-    as_of: AsOf = NOW
+    as_of: AsOf = DEFAULT_AS_OF
     loss_modules: FileDigests = field(default_factory=dict)
 
     def models_of(self, variant: Variant) -> dict[str, ModelSpec]:
@@ -107,7 +107,7 @@ class Study:
         """A distinct name for every leaf, those of variants and reduced models included. It names the leaf's folder."""
         reduced_names = {
             leaf: f"{name}.without.{left_out}.{number}"
-            for name, specs in self.reduced.items()
+            for name, specs in self.reduced_models.items()
             for left_out, spec in specs.items()
             for number, leaf in enumerate(spec.leaves, 1)
         }
@@ -138,7 +138,9 @@ def find_study(name: str) -> Path:
         return Path(name)
     studies = {path.stem: path for path in sorted(bundled("config").glob("*.yaml"))}
     if name not in studies:
-        raise VolgridError(f"there is no file {name}, and it is an {unknown('bundled study', name, studies)}")
+        raise VolgridError(
+            f"there is no file {name}, and it is an {unknown_name_message('bundled study', name, studies)}"
+        )
     return studies[name]
 
 
@@ -154,7 +156,7 @@ def load_study(path: Path, data_dir: Path | None = None, overrides: Mapping[str,
     """
     folder = Path(os.path.abspath(path)).parent
     default_data_dir = Path("data") if is_bundled(path) else folder
-    with about(path.name):
+    with prefix_errors(path.name):
         content = read_yaml(path.read_bytes())
         if not isinstance(content, dict):
             raise VolgridError("a study is a YAML mapping with the keys name and assets; `volgrid init` writes one")
@@ -182,9 +184,9 @@ def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Stu
     if isinstance(settings.loss, str) and plugin_file(settings.loss):
         settings = settings.model_copy(update={"loss": absolute_path(folder, settings.loss)})
         with recording_user_files(loss_modules):
-            loss_of(settings.loss)
+            resolve_loss(settings.loss)
     else:
-        loss_of(settings.loss)
+        resolve_loss(settings.loss)
     study = Study(
         settings,
         assets=asset_entries(settings.assets, settings.predictors, data_dir),
@@ -213,21 +215,23 @@ def _check_chosen_inputs(study: Study) -> None:
         model = leaf.model
         if not isinstance(model, ExogenousModel):
             continue
-        for column in model.listed():
-            name = outside_name(column)
+        for column in model.listed_columns():
+            name = exogenous_name(column)
             prefix = column.removesuffix(name)
-            known = [outside_name(other) for other in study.exogenous_columns if other.startswith(prefix)]
+            known = [exogenous_name(other) for other in study.exogenous_columns if other.startswith(prefix)]
             if name not in known:
-                fault = unknown("name", name, known) if known else f"it names {name}, but the study has none"
-                raise VolgridError(f"model {model_name}: {CHOSEN_BY[prefix]}: {fault}")
+                fault = (
+                    unknown_name_message("name", name, known) if known else f"it names {name}, but the study has none"
+                )
+                raise VolgridError(f"model {model_name}: {SETTING_BY_PREFIX[prefix]}: {fault}")
 
 
 def _check_measure_names(study: Study) -> None:
     """Raise if an asset has a file for a measure that is not a standard one, and that no estimator names."""
-    known = dict.fromkeys([*MEASURES, *(estimator.measure for estimator in study.estimators.values())])
+    known = dict.fromkeys([*MEASURE_ROLES, *(estimator.measure for estimator in study.estimators.values())])
     for name in (name for entry in study.assets.values() for name in entry.measures):
         if name not in known:
-            raise VolgridError(f"measures: {unknown('measure', name, known)}")
+            raise VolgridError(f"measures: {unknown_name_message('measure', name, known)}")
 
 
 def _add_reduced_models(study: Study) -> None:
@@ -240,7 +244,7 @@ def _add_reduced_models(study: Study) -> None:
     names = study.models if importance is True else importance or ()
     for name in names:
         if name not in study.models:
-            raise VolgridError(f"importance: {unknown('model', name, study.models)}")
-        study.reduced[name] = study.models[name].without_each_input(
+            raise VolgridError(f"importance: {unknown_name_message('model', name, study.models)}")
+        study.reduced_models[name] = study.models[name].without_each_input(
             study.exogenous_columns, with_terms=importance is not True
         )

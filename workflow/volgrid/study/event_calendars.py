@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from volgrid.core.errors import VolgridError, about
+from volgrid.core.errors import VolgridError, prefix_errors
 from volgrid.core.settings import Name
-from volgrid.core.wording import listing
-from volgrid.io.names import TICKER
+from volgrid.core.wording import join_names
+from volgrid.io.column_names import TICKER_PATTERN
 from volgrid.io.records import OtherColumn, Records, read_records
 from volgrid.io.source import Source
 
@@ -40,7 +40,7 @@ class Events(Source):
 
 
 @dataclass(frozen=True)
-class Calendar:
+class EventCalendar:
     """The events of one calendar.
 
     Attributes
@@ -58,24 +58,24 @@ class Calendar:
     unused: list[str]
     possible_symbol_columns: list[OtherColumn]
 
-    def of(self, names: Collection[str]) -> pd.DataFrame:
+    def for_asset(self, names: Collection[str]) -> pd.DataFrame:
         """Return the events of an asset that goes by any of these names or symbols, in any case."""
         return self.table[self.table["symbol"].str.upper().isin({"", *map(str.upper, names)})]
 
 
-def read_events(events: Events, frame: pd.DataFrame | None = None) -> Calendar:
+def read_events(events: Events, frame: pd.DataFrame | None = None) -> EventCalendar:
     """Read a calendar from its files, or from `frame` if the user passed a DataFrame in place of a path."""
     files = list(map(Path, events.path)) if frame is None else [frame]
-    with about(f"events {events.name}"):
+    with prefix_errors(f"events {events.name}"):
         calendars = [_read_file(file, events) for file in files]
-    return Calendar(
+    return EventCalendar(
         table=pd.concat([calendar.table for calendar in calendars], ignore_index=True),
         unused=[name for calendar in calendars for name in calendar.unused],
         possible_symbol_columns=[column for calendar in calendars for column in calendar.possible_symbol_columns],
     )
 
 
-def _read_file(file: Path | pd.DataFrame, events: Events) -> Calendar:
+def _read_file(file: Path | pd.DataFrame, events: Events) -> EventCalendar:
     records = read_records(file, ["date"], ["symbol", "known_from"], events, NO_HEADER_ADVICE)
     _refuse_other_dates(records, events)
     times = records.times("date", "known_from", in_utc=False)
@@ -91,12 +91,12 @@ def _read_file(file: Path | pd.DataFrame, events: Events) -> Calendar:
         }
     )
     _refuse_mixed_kinds(table, records, events)
-    return Calendar(
+    return EventCalendar(
         table,
-        unused=[f"{name} of {events.name}" for name in records.check.found["unused"]],
+        unused=[f"{name} of {events.name}" for name in records.check.findings["unused"]],
         possible_symbol_columns=[
             replace(other, values=other.values.set_axis(dates[other.values.index]))
-            for other in records.others
+            for other in records.other_columns
             if "symbol" not in records
         ],
     )
@@ -104,7 +104,7 @@ def _read_file(file: Path | pd.DataFrame, events: Events) -> Calendar:
 
 def _refuse_other_dates(records: Records, events: Events) -> None:
     """Raise if an unused column holds dates too, unless the user has said which column has the events' dates."""
-    for other in records.others:
+    for other in records.other_columns:
         if other.holds_dates and "date" not in events.columns:
             advice = f"If the events fall on those, set {events.offer_columns(date=other.label)}"
             if "known_from" not in records:
@@ -122,7 +122,7 @@ def _refuse_mixed_kinds(table: pd.DataFrame, records: Records, events: Events) -
     calendars: the events with one value of the column are regularly spaced, while all events together are not.
     """
     gap_days, gap_change = _spacing(table, ["symbol"])
-    for other in records.others:
+    for other in records.other_columns:
         with_kinds = table.assign(kind=other.values).fillna({"kind": ""})
         counts = with_kinds["kind"].value_counts()
         if (counts >= MIN_EVENTS_PER_KIND).sum() < 2:
@@ -136,9 +136,10 @@ def _refuse_mixed_kinds(table: pd.DataFrame, records: Records, events: Events) -
         )
         if is_daily_flag or is_interleaved:
             raise VolgridError(
-                f"the column {other.label} parts the rows into kinds, such as {listing(list(counts.index[:3]))}. Keep "
-                f"one kind in a calendar. If it names the assets, set {events.offer_columns(symbol=other.label)}; if "
-                f"every row is the same kind of event, {events.offer_ignoring([other.label])}"
+                f"the column {other.label} parts the rows into kinds, such as {join_names(list(counts.index[:3]))}. "
+                "Keep one kind in a calendar. If it names the assets, set "
+                f"{events.offer_columns(symbol=other.label)}; if every row is the same kind of event, "
+                f"{events.offer_ignoring([other.label])}"
             )
 
 
@@ -150,21 +151,21 @@ def _spacing(table: pd.DataFrame, group_by: list[str]) -> tuple[float, float]:
     return gap_days.median(), gap_changes.median()
 
 
-def check_calendar(events: Events, calendar: Calendar, names: Collection[str]) -> None:
+def check_calendar(events: Events, calendar: EventCalendar, names: Collection[str]) -> None:
     """Refuse a calendar that fits none of the assets, or that may give them each other's events.
 
     `names` are the names and symbols of all the study's assets.
     """
-    with about(f"events {events.name}"):
-        if calendar.of(names).empty:
+    with prefix_errors(f"events {events.name}"):
+        if calendar.for_asset(names).empty:
             raise VolgridError(
-                f"none is for {listing(names)}; give the asset the `name` that the calendar uses, such as "
+                f"none is for {join_names(names)}; give the asset the `name` that the calendar uses, such as "
                 f"{calendar.table['symbol'].iloc[0]}, or remove the calendar"
             )
         # A column may hold symbols if it names one of the assets, or has several tickers on one date.
         for other in calendar.possible_symbol_columns:
             names_an_asset = other.values.str.upper().isin([name.upper() for name in names]).any()
-            holds_tickers = not other.holds_numbers and other.values.str.fullmatch(TICKER).all()
+            holds_tickers = not other.holds_numbers and other.values.str.fullmatch(TICKER_PATTERN).all()
             if names_an_asset or (holds_tickers and (other.values.groupby(level=0).nunique() > 1).any()):
                 raise VolgridError(
                     f"the column {other.label} may hold symbols. If it does, set "

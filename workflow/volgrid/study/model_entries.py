@@ -10,13 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from volgrid.core.errors import VolgridError, about
+from volgrid.core.errors import VolgridError, prefix_errors
 from volgrid.engine.model_spec import ModelSpec, one_line_yaml
 from volgrid.engine.plugins import model_class, plugin_file
-from volgrid.models.base import Mixing, Model
-from volgrid.models.learners.learner import GivenRegressor, Regressor, is_regressor
+from volgrid.models.base import Model
+from volgrid.models.composition import Mixing
+from volgrid.models.learners.user_regressors import GivenRegressor, Regressor, is_regressor
 from volgrid.models.registry import BENCHMARK
-from volgrid.study.keys import StudyFile, absolute_path, build_by_name
+from volgrid.study.study_file import StudyFile, absolute_path, build_by_name
 
 # Each candidate costs as much as a model, so this limit stops a grid that is far larger than intended.
 MAX_CANDIDATES = 100
@@ -39,7 +40,7 @@ def model_entries(settings: StudyFile, folder: Path, refit_every: int | None = N
     # A combination names other models as its parts, so it is completed once those exist.
     fitted = {name: spec for name, spec in models.items() if spec.has_own_fits}
     for name, spec in models.items():
-        with about(f"model {name}"):
+        with prefix_errors(f"model {name}"):
             models[name] = spec if name in fitted else spec.with_parts(fitted)
     return models
 
@@ -77,7 +78,7 @@ def _model_spec(name: str, entry: dict[str, Any], settings: StudyFile, folder: P
             f"it needs {needed} periods to train on; raise min_train (and a rolling window) to that, "
             "or lower max_horizon or the model's lookback or lags"
         )
-    return ModelSpec.of(model, kind)
+    return ModelSpec.from_model(model, kind)
 
 
 def _build_model(kind: Any, entry: dict[str, Any], defaults: dict[str, Any], folder: Path) -> tuple[Model, str | None]:

@@ -16,14 +16,14 @@ from volgrid.models.garch.returns_model import (
     INTERCEPT_BOUNDS,
     UNIT_INTERVAL,
     FilteredVariance,
+    GarchSample,
     GarchState,
     Parameters,
     ReturnsModel,
-    Sample,
     variance_limits,
 )
 from volgrid.models.setting_types import RefitEvery, RefitGrowth
-from volgrid.models.smoothing import recurse
+from volgrid.models.smoothing import ar1_filter
 from volgrid.works import Work
 
 APARCH = Work(
@@ -58,7 +58,7 @@ class Aparch(ReturnsModel):
     """
 
     cited_works = (APARCH,)
-    fresh_every = 8
+    cold_start_every = 8
     bounds: ClassVar = {
         "omega": INTERCEPT_BOUNDS,
         "alpha": UNIT_INTERVAL,
@@ -78,7 +78,7 @@ class Aparch(ReturnsModel):
     refit_every: RefitEvery = 63
     refit_growth: RefitGrowth = 0.015
 
-    def recursion(self, params: Parameters, sample: Sample) -> FilteredVariance:
+    def recursion(self, params: Parameters, sample: GarchSample) -> FilteredVariance:
         alpha, gamma, beta, delta = params["alpha"], params["gamma"], params["beta"], params["delta"]
         residuals = sample.returns - params["mu"]
         # From here on, entry t of an array is what drives period t. The presample volatility drives the first period.
@@ -88,7 +88,7 @@ class Aparch(ReturnsModel):
         powers = np.exp(delta * log_sizes)
         # The value of s before the first period enters the recursion as a part of its first input.
         presample_s = np.concatenate([powers[:1], np.zeros(len(powers) - 1)])
-        s = recurse(params["omega"] + alpha * powers + beta * presample_s, beta)
+        s = ar1_filter(params["omega"] + alpha * powers + beta * presample_s, beta)
         log_s = np.log(s)
 
         by_size = alpha * delta * powers / sizes
@@ -101,7 +101,7 @@ class Aparch(ReturnsModel):
             (alpha * powers + beta * presample_s) * log_sizes,  # delta
         ]
         # log h = 2 / delta log s, so delta also acts through that exponent.
-        log_derivatives = recurse(np.array(direct_effects), beta) * (2 / delta / s)
+        log_derivatives = ar1_filter(np.array(direct_effects), beta) * (2 / delta / s)
         log_derivatives[-1] -= 2 / delta**2 * log_s
         return FilteredVariance(np.exp(2 / delta * log_s), log_derivatives)
 

@@ -14,10 +14,10 @@ from volgrid.models.garch.returns_model import (
     UNIT_INTERVAL,
     VARIANCE_LIMIT_FACTOR,
     FilteredVariance,
+    GarchSample,
     GarchState,
     Parameters,
     ReturnsModel,
-    Sample,
     variance_limits,
 )
 from volgrid.models.path_building import ar1_paths
@@ -62,7 +62,7 @@ class Egarch(ReturnsModel):
     ]
 
     def recursion(
-        self, params: Parameters, sample: Sample, limits: Floats = SEARCH_VARIANCE_LIMITS
+        self, params: Parameters, sample: GarchSample, limits: Floats = SEARCH_VARIANCE_LIMITS
     ) -> FilteredVariance:
         """`limits` has a row of lowest and a row of highest variances, with one column, or one for each period."""
         equation = params["omega"], params["alpha"], params["gamma"], params["beta"]
@@ -73,7 +73,7 @@ class Egarch(ReturnsModel):
         omega = params["omega"] + (1 - params["beta"]) * np.log(factor**2)
         return {**params, "mu": params["mu"] * factor, "omega": omega}
 
-    def is_usable(self, params: Parameters, sample: Sample) -> bool:
+    def is_usable(self, params: Parameters, sample: GarchSample) -> bool:
         """Return whether the filter is invertible: whether an error in log h fades on average, and does not grow."""
         z = self.standardised_residuals(params, sample)
         # This is the size of the derivative of log h' by log h.

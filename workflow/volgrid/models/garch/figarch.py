@@ -14,13 +14,13 @@ from volgrid.models.garch.returns_model import (
     INTERCEPT_BOUNDS,
     FilteredVariance,
     GarchEstimate,
+    GarchSample,
     GarchState,
     Parameters,
     ReturnsModel,
-    Sample,
 )
 from volgrid.models.setting_types import RefitEvery, RefitGrowth
-from volgrid.models.smoothing import recurse
+from volgrid.models.smoothing import ar1_filter
 from volgrid.works import Work
 
 FIGARCH = Work(
@@ -47,7 +47,7 @@ class Figarch(ReturnsModel):
     """
 
     cited_works = (FIGARCH,)
-    fresh_every = 8
+    cold_start_every = 8
     bounds: ClassVar = {"omega": INTERCEPT_BOUNDS, "phi": (0.0, 0.5), "d": BELOW_ONE, "beta": BELOW_ONE}
     # These keep every lag's weight from being negative.
     sums: ClassVar = [({"phi": 2, "d": 1}, 1), ({"phi": -1, "d": -1, "beta": 1}, 0)]
@@ -57,7 +57,7 @@ class Figarch(ReturnsModel):
     refit_every: RefitEvery = 63
     refit_growth: RefitGrowth = 0.015
 
-    def recursion(self, params: Parameters, sample: Sample) -> FilteredVariance:
+    def recursion(self, params: Parameters, sample: GarchSample) -> FilteredVariance:
         omega, beta = params["omega"], params["beta"]
         residuals = sample.returns - params["mu"]
         weights = _lag_weights(params)
@@ -109,6 +109,6 @@ def _lag_weights(params: Parameters) -> Floats:
     previous_c = np.column_stack([[-1.0, 0.0], c[:, :-1]])
     increments, increments_by_d = c - phi * previous_c
     increments[0] -= beta
-    weights = recurse(increments, beta)
+    weights = ar1_filter(increments, beta)
     direct_effects = np.array([-previous_c[0], increments_by_d, np.append(-1.0, weights[:-1])])
-    return np.vstack([weights, recurse(direct_effects, beta)])
+    return np.vstack([weights, ar1_filter(direct_effects, beta)])

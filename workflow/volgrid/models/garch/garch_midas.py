@@ -15,22 +15,22 @@ from pydantic import Field
 
 from volgrid.core.arrays import Floats, Ints
 from volgrid.models.base import Fit, History
+from volgrid.models.exogenous import MAX_PREDICTOR_Z_SCORE, MIN_PREDICTOR_PERIODS, ExogenousModel, predictor_names
 from volgrid.models.garch.returns_model import (
     PREDICTOR_ROUNDING,
     PREDICTOR_SLOPE_BOUNDS,
     FilteredVariance,
+    GarchSample,
     GarchState,
     Parameters,
     ParameterSpace,
     ReturnsModel,
-    Sample,
 )
-from volgrid.models.garch.textbook import Garch, GjrGarch, filter_garch, persistence
-from volgrid.models.information import MAX_PREDICTOR_Z_SCORE, MIN_PREDICTOR_PERIODS, ExogenousModel, predictor_names
+from volgrid.models.garch.standard_garch import Garch, GjrGarch, filter_garch, persistence
 from volgrid.models.numerics import round_to_step
 from volgrid.models.path_building import ar1_paths
 from volgrid.models.setting_types import RefitEvery, RefitGrowth
-from volgrid.models.smoothing import recurse
+from volgrid.models.smoothing import ar1_filter
 from volgrid.models.standard_errors import Coefficient
 from volgrid.works import Work
 
@@ -85,7 +85,7 @@ class GarchMidas(ReturnsModel, ExogenousModel):
     """
 
     cited_works = (MIDAS,)
-    fresh_every = 8
+    cold_start_every = 8
 
     refit_every: RefitEvery = 63
     refit_growth: RefitGrowth = 0.015
@@ -108,7 +108,7 @@ class GarchMidas(ReturnsModel, ExogenousModel):
         starts = [(*start, *DRIVER_STARTING_VALUES * len(predictors)) for start in garch_starts]
         return ParameterSpace(bounds, short_run.sums, starts)
 
-    def _log_tau(self, params: Parameters, sample: Sample) -> tuple[Floats, Floats]:
+    def _log_tau(self, params: Parameters, sample: GarchSample) -> tuple[Floats, Floats]:
         """Return log tau, of shape (n + 1,), and its derivatives by each driver's theta and log w, as rows.
 
         Each of the sample's predictors holds a driver's lags, in the shape (lags, n). The lags that are known at t set
@@ -127,7 +127,7 @@ class GarchMidas(ReturnsModel, ExogenousModel):
             derivatives += [weighted_mean, params[name] * mean_by_log_w]
         return np.append(log_tau[0], log_tau), np.pad(derivatives, ((0, 0), (1, 0)), "edge")
 
-    def recursion(self, params: Parameters, sample: Sample) -> FilteredVariance:
+    def recursion(self, params: Parameters, sample: GarchSample) -> FilteredVariance:
         log_tau, log_tau_derivatives = self._log_tau(params, sample)
         inverse_root_tau = np.exp(-log_tau[:-1] / 2)
         residuals = (sample.returns - params["mu"]) * inverse_root_tau
@@ -138,11 +138,11 @@ class GarchMidas(ReturnsModel, ExogenousModel):
         by_mu = -2 * response * inverse_root_tau
         by_drivers = -response * residuals * log_tau_derivatives[:, :-1]
         direct_effects = np.pad(np.vstack([by_mu, by_drivers]), ((0, 0), (1, 0)))
-        through_g = recurse(direct_effects, params["beta"]) / short_run.variances
+        through_g = ar1_filter(direct_effects, params["beta"]) / short_run.variances
         log_derivatives = np.vstack([through_g[0], short_run.log_derivatives[1:], through_g[1:] + log_tau_derivatives])
         return FilteredVariance(short_run.variances * np.exp(log_tau), log_derivatives)
 
-    def parts(self, params: Parameters, sample: Sample) -> tuple[Floats, Floats]:
+    def components(self, params: Parameters, sample: GarchSample) -> tuple[Floats, Floats]:
         """Return tau and the whole variance h, for every period and the one after the last."""
         log_tau, _ = self._log_tau(params, sample)
         return np.exp(log_tau), self.recursion(params, sample).variances
@@ -179,7 +179,7 @@ class GarchMidas(ReturnsModel, ExogenousModel):
         estimate = self.maximise_likelihood(window, previous, z_scores)
         params = self.published(estimate.standard, estimate.sd)
         params |= {name: params[name] / scale.sd for name, scale in scales.items()}
-        tau, variances = self.parts(estimate.standard, estimate.sample(window, z_scores))
+        tau, variances = self.components(estimate.standard, estimate.sample(window, z_scores))
         _, _, frequency = SPANS[self.span]
         spans = pd.DatetimeIndex(window.columns["time"]).to_period(frequency)
         params |= {
@@ -199,7 +199,7 @@ class GarchMidas(ReturnsModel, ExogenousModel):
         state: MidasState = fit.state
         params = state.estimate.standard
         z_scores = _z_scores(self._driver_lags(history, state.scales), state.scales, first_row=0)
-        tau, variances = self.parts(params, state.estimate.sample(history, z_scores))
+        tau, variances = self.components(params, state.estimate.sample(history, z_scores))
         next_tau, next_variance = tau[origins + 1], variances[origins + 1]
         g = ar1_paths(next_variance / next_tau, params["omega"], fit.parameters["persistence"], history.max_horizon)
         return state.estimate.forecast_scale * next_tau[:, None] * g

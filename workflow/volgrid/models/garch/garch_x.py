@@ -13,11 +13,11 @@ import numpy as np
 from volgrid.core.arrays import Floats, Ints
 from volgrid.core.winsorising import winsorise
 from volgrid.models.base import Fit, History
+from volgrid.models.exogenous import ExogenousModel, late_predictor_note, predictor_names, usable_predictor_starts
 from volgrid.models.garch.returns_model import PREDICTOR_ROUNDING, GarchEstimate, GarchState
-from volgrid.models.garch.textbook import Garch
-from volgrid.models.information import ExogenousModel, late_predictor_note, predictor_names, usable_predictor_starts
+from volgrid.models.garch.standard_garch import Garch
 from volgrid.models.numerics import round_to_step
-from volgrid.models.smoothing import recurse
+from volgrid.models.smoothing import ar1_filter
 from volgrid.models.standard_errors import Coefficient
 
 # A later value of a predictor is clipped this many standard deviations beyond its range in the training window. It
@@ -102,12 +102,12 @@ class GarchX(Garch, ExogenousModel):
         intercepts = np.nan_to_num(intercepts, nan=state.intercept_mean)
         news = intercepts + params["alpha"] * (history.returns / estimate.sd - params["mu"]) ** 2
         first_variance = params["omega"] + persistence * estimate.presample
-        next_variances = recurse(np.concatenate([[first_variance], news]), params["beta"])[1:]
+        next_variances = ar1_filter(np.concatenate([[first_variance], news]), params["beta"])[1:]
         # After the first step, the expected variance follows h' = the expected intercept + persistence * h.
         decay = state.intercept_autocorrelation ** np.arange(history.max_horizon)
         increments = state.intercept_mean + np.outer(intercepts[origins] - state.intercept_mean, decay)
         increments[:, 0] = next_variances[origins]
-        return estimate.forecast_scale * recurse(increments, persistence)
+        return estimate.forecast_scale * ar1_filter(increments, persistence)
 
     def coefficients(self, history: History, robust: bool = True) -> list[Coefficient]:
         window = _complete_part(history)
@@ -120,7 +120,7 @@ def _complete_part(history: History) -> History:
     starts = usable_predictor_starts(history)
     unusable = set(predictor_names(history.columns)) - starts.keys()
     columns = {name: values for name, values in history.columns.items() if name not in unusable}
-    return history.of(columns)[max(starts.values(), default=0) :]
+    return history.with_columns(columns)[max(starts.values(), default=0) :]
 
 
 def _intercepts(estimate: GarchEstimate, z_scores: Mapping[str, Floats], periods: int) -> Floats:

@@ -16,11 +16,11 @@ from volgrid.data.estimators import MEASURE_PREFIX, OHLC
 from volgrid.models.base import Fit, History
 from volgrid.models.classical import Classical
 from volgrid.models.garch.returns_model import RETURN_ROUNDING
+from volgrid.models.likelihood_search import LikelihoodPoint, LinearConstraints, Optimum, maximise
 from volgrid.models.numerics import round_to_step
 from volgrid.models.path_building import ar1_paths, to_estimator_paths
-from volgrid.models.search import LikelihoodPoint, Limits, Optimum, maximise
 from volgrid.models.setting_types import RefitGrowth
-from volgrid.models.smoothing import recurse
+from volgrid.models.smoothing import ar1_filter
 from volgrid.models.standard_errors import Coefficient, MaximisedLikelihood, derivative_steps
 from volgrid.works import Work
 
@@ -39,7 +39,10 @@ MEASURE_EQUATION = "_rm"
 # An equation's vector theta has these parameters, in this order.
 BOUNDS = {"omega": (1e-6, 10.0), "alpha": (0.0, 5.0), "beta": (0.0, 0.9999)}
 # Only the measure's equation feeds back on itself, so only it must be kept from exploding.
-CONSTRAINTS = {RETURNS_EQUATION: Limits.of(BOUNDS), MEASURE_EQUATION: Limits.of(BOUNDS, [({"alpha": 1, "beta": 1}, 1)])}
+CONSTRAINTS = {
+    RETURNS_EQUATION: LinearConstraints.of(BOUNDS),
+    MEASURE_EQUATION: LinearConstraints.of(BOUNDS, [({"alpha": 1, "beta": 1}, 1)]),
+}
 # The first reacts quickly, which suits a precise measure. The second suits a noisy one, such as the squared return.
 STARTING_VALUES = np.array([[0.05, 0.35, 0.6], [0.02, 0.06, 0.92]])
 
@@ -47,7 +50,7 @@ STARTING_VALUES = np.array([[0.05, 0.35, 0.6], [0.02, 0.06, 0.92]])
 def _conditional_means(theta: Floats, measure: Floats) -> Floats:
     """Run m' = omega + alpha measure + beta m from m = 1. The result also covers the period after the last."""
     omega, alpha, beta = theta
-    return recurse(np.append(1.0, omega + alpha * measure), beta)
+    return ar1_filter(np.append(1.0, omega + alpha * measure), beta)
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class HeavyEquation:
         ratios = self.outcomes / means
         # The derivatives of log m start with the second period, since the first m is fixed.
         direct_effects = np.array([np.ones(len(means)), self.measure, means])[:, :-1]
-        log_derivatives = recurse(direct_effects, theta[-1]) / means[1:]
+        log_derivatives = ar1_filter(direct_effects, theta[-1]) / means[1:]
         return LikelihoodPoint(
             value=-np.sum(np.log(means) + ratios) / 2,
             gradient=log_derivatives @ (ratios[1:] - 1) / 2,
@@ -99,7 +102,7 @@ class Heavy(Classical):
     """
 
     cited_works = (HEAVY,)
-    fresh_every = 48
+    cold_start_every = 48
     uses_returns = True
 
     refit_growth: RefitGrowth = 0.005
@@ -145,7 +148,7 @@ class Heavy(Classical):
         # Beyond the first step, the returns' equation is driven by those forecasts of the measure.
         omega, alpha, beta = theta = state.optima[RETURNS_EQUATION].theta
         increments = np.column_stack([_conditional_means(theta, measure)[origins + 1], omega + alpha * paths[:, :-1]])
-        return to_estimator_paths(recurse(increments, beta) * state.scales[RETURNS_EQUATION], history, origins)
+        return to_estimator_paths(ar1_filter(increments, beta) * state.scales[RETURNS_EQUATION], history, origins)
 
     def coefficients(self, history: History) -> list[Coefficient]:
         state: HeavyState = self.fit(history, None).state

@@ -18,11 +18,11 @@ from volgrid.data.series import typical_level
 from volgrid.models.base import Fit, History
 from volgrid.models.classical import Classical
 from volgrid.models.garch.returns_model import UNBOUNDED
+from volgrid.models.likelihood_search import LikelihoodPoint, LinearConstraints, Optimum, maximise
 from volgrid.models.numerics import estimator_ratio
 from volgrid.models.path_building import ar1_paths
-from volgrid.models.search import LikelihoodPoint, Limits, Optimum, maximise
 from volgrid.models.setting_types import RefitGrowth, Scaled
-from volgrid.models.smoothing import recurse
+from volgrid.models.smoothing import ar1_filter
 from volgrid.models.standard_errors import Coefficient, MaximisedLikelihood, derivative_steps
 from volgrid.works import Work
 
@@ -89,8 +89,8 @@ class RealizedGarchLikelihood:
         return np.array([series[name] for name in self.bounds if name != "beta"])
 
     @property
-    def constraints(self) -> Limits:
-        return Limits.of(self.bounds, [] if self.has_measurement else [({"alpha": 1.0, "beta": 1.0}, 1.0)])
+    def constraints(self) -> LinearConstraints:
+        return LinearConstraints.of(self.bounds, [] if self.has_measurement else [({"alpha": 1.0, "beta": 1.0}, 1.0)])
 
     def starting_values(self) -> Floats:
         starts = []
@@ -102,7 +102,7 @@ class RealizedGarchLikelihood:
 
     def filter(self, theta: Floats) -> Floats:
         """Return the state in every period and the one after the last, starting from h = 1."""
-        return recurse(np.concatenate([[0.0 if self.in_logs else 1.0], theta[:-1] @ self.inputs]), theta[-1])
+        return ar1_filter(np.concatenate([[0.0 if self.in_logs else 1.0], theta[:-1] @ self.inputs]), theta[-1])
 
     def _measurement_design(self, state: Floats) -> tuple[Floats, Floats]:
         """Return the measurement equation's regressors, as rows, and the standardised returns z."""
@@ -145,7 +145,7 @@ class RealizedGarchLikelihood:
             deviance = deviance + len(u) * np.log(noise_variance)
             deviance_by_state = deviance_by_state - 2 * u * fitted_by_state / noise_variance
         # The derivatives of the state by theta start with the second period, since the first state is fixed.
-        derivatives = recurse(np.vstack([self.inputs, state])[:, :-1], theta[-1])
+        derivatives = ar1_filter(np.vstack([self.inputs, state])[:, :-1], theta[-1])
 
         def information() -> Floats:
             from_returns = derivatives * (log_variance_by_state[1:] ** 2 / 2) @ derivatives.T
@@ -222,7 +222,7 @@ class RealizedGarch(Classical):
     """
 
     cited_works = (REALIZED_GARCH,)
-    fresh_every = 48
+    cold_start_every = 48
     uses_returns = True
 
     refit_growth: RefitGrowth = 0.005

@@ -20,10 +20,10 @@ from volgrid.core.arrays import Floats
 from volgrid.models.base import Fit, History
 from volgrid.models.classical import Classical
 from volgrid.models.garch.shocks import DISTRIBUTIONS, LogDensity
+from volgrid.models.likelihood_search import LikelihoodPoint, LinearConstraints, Optimum, maximise
 from volgrid.models.numerics import estimator_ratio, round_to_step
-from volgrid.models.search import LikelihoodPoint, Limits, Optimum, maximise
 from volgrid.models.setting_types import RefitGrowth, Scaled
-from volgrid.models.smoothing import smooth
+from volgrid.models.smoothing import exponential_mean
 from volgrid.models.standard_errors import Coefficient, MaximisedLikelihood, derivative_steps
 
 DistributionName = Literal["normal", "t", "skewed_t", "ged"]
@@ -52,7 +52,7 @@ SD_RATIO_DECIMALS = 7
 VARIANCE_LIMIT_FACTOR = 100.0
 
 
-class Sample(NamedTuple):
+class GarchSample(NamedTuple):
     """The data that a recursion filters.
 
     Attributes
@@ -140,9 +140,9 @@ class GarchEstimate:
         """The factor from a variance of standardised returns to a forecast of the estimator."""
         return self.estimator_ratio * self.sd**2
 
-    def sample(self, history: History, predictors: Mapping[str, Floats] | None = None) -> Sample:
+    def sample(self, history: History, predictors: Mapping[str, Floats] | None = None) -> GarchSample:
         """Standardise the returns of a history that starts where the training window did."""
-        return Sample(history.returns / self.sd, self.presample, predictors or {})
+        return GarchSample(history.returns / self.sd, self.presample, predictors or {})
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ class GarchState:
 class ReturnsModel(Classical):
     """A model of close-to-close returns with a constant mean, scaled to the estimator."""
 
-    fresh_every = 48
+    cold_start_every = 48
     uses_returns = True
     # A subclass declares these fields of its `ParameterSpace`, without any predictors.
     bounds: ClassVar[dict[str, tuple[float, float]]]
@@ -179,11 +179,11 @@ class ReturnsModel(Classical):
         starts = [(*start, *[0.0] * len(slopes)) for start in self.starting_values]
         return ParameterSpace(self.bounds | slopes, self.sums, starts)
 
-    def recursion(self, params: Parameters, sample: Sample) -> FilteredVariance:
+    def recursion(self, params: Parameters, sample: GarchSample) -> FilteredVariance:
         """Run the variance equation over the sample."""
         raise NotImplementedError
 
-    def is_usable(self, params: Parameters, sample: Sample) -> bool:
+    def is_usable(self, params: Parameters, sample: GarchSample) -> bool:
         """Return whether the model can forecast beyond its window with the parameters of an optimum."""
         return True
 
@@ -196,7 +196,7 @@ class ReturnsModel(Classical):
         shapes = {name: 1 / params[name] for name in DISTRIBUTIONS[self.distribution].inverted}
         return self.rescaled(params, sd) | shapes
 
-    def standardised_residuals(self, params: Parameters, sample: Sample) -> Floats:
+    def standardised_residuals(self, params: Parameters, sample: GarchSample) -> Floats:
         """Return the shocks z = (r - mu) / sqrt(h)."""
         return (sample.returns - params["mu"]) / np.sqrt(self.recursion(params, sample).variances[:-1])
 
@@ -207,7 +207,7 @@ class ReturnsModel(Classical):
         predictors = predictors or {}
         sd = float(history.returns.std()) or 1.0
         returns = round_to_step(history.returns / sd, RETURN_ROUNDING)
-        sample = Sample(returns, 1.0 if self.presample == "mean" else _early_variance(returns), predictors)
+        sample = GarchSample(returns, 1.0 if self.presample == "mean" else _early_variance(returns), predictors)
         names, constraints = _names_and_constraints(self, tuple(predictors))
 
         def named(theta: Floats) -> dict[str, float]:
@@ -244,7 +244,7 @@ class ReturnsModel(Classical):
         distribution = DISTRIBUTIONS[self.distribution]
         return distribution.log_density(shocks, *(params[name] for name in distribution.bounds))
 
-    def evaluate_likelihood(self, params: Parameters, sample: Sample) -> LikelihoodPoint:
+    def evaluate_likelihood(self, params: Parameters, sample: GarchSample) -> LikelihoodPoint:
         """Evaluate the sum of log f(z) - log(h) / 2 over the periods, and its gradient by the chain rule."""
         filtered = self.recursion(params, sample)
         log_derivatives = filtered.log_derivatives[:, :-1]
@@ -307,11 +307,11 @@ def _early_variance(returns: Floats) -> float:
 
 
 @cache
-def _names_and_constraints(model: ReturnsModel, predictors: tuple[str, ...]) -> tuple[list[str], Limits]:
+def _names_and_constraints(model: ReturnsModel, predictors: tuple[str, ...]) -> tuple[list[str], LinearConstraints]:
     """Return the order of the search's vector theta (mu, the variance equation, the shape) and its constraints."""
     space = model.parameter_space(predictors)
     bounds = {"mu": UNBOUNDED} | space.bounds | DISTRIBUTIONS[model.distribution].bounds
-    return list(bounds), Limits.of(bounds, space.sums, mean="mu")
+    return list(bounds), LinearConstraints.of(bounds, space.sums, mean="mu")
 
 
 def variance_limits(residuals: Floats) -> Floats:
@@ -320,5 +320,5 @@ def variance_limits(residuals: Floats) -> Floats:
     EGARCH and APARCH can fit their window well and then collapse or explode. So their forecasts start from a variance
     within VARIANCE_LIMIT_FACTOR of the window's, which is 1, or of the recent mean of the squared `residuals`.
     """
-    recent = np.concatenate([[1.0], smooth(residuals**2, RECENT_DECAY)])
+    recent = np.concatenate([[1.0], exponential_mean(residuals**2, RECENT_DECAY)])
     return np.array([np.clip(recent, 1e-6, 1) / VARIANCE_LIMIT_FACTOR, np.maximum(recent, 1) * VARIANCE_LIMIT_FACTOR])

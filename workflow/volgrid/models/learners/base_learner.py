@@ -11,10 +11,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from volgrid.core.arrays import Floats, Ints, ahead, trailing_mean
+from volgrid.core.arrays import Floats, Ints, future_windows, trailing_mean
 from volgrid.models.base import MIN_TRAINING_ORIGINS, Fit, History, mean_correction
+from volgrid.models.exogenous import ExogenousModel, late_predictor_note
 from volgrid.models.har import without_each_lag
-from volgrid.models.information import ExogenousModel, late_predictor_note
 from volgrid.models.input_names import core_columns
 from volgrid.models.learners.repeatability import FEATURE_ROUNDING, single_threaded
 from volgrid.models.numerics import round_to_step
@@ -83,7 +83,7 @@ class Learner(ExogenousModel):
     """
 
     family = "learner"
-    fresh_every = 1
+    cold_start_every = 1
     leaves_events_to_harness = True
     fits_steps_together: ClassVar[bool] = False
     can_overfit: ClassVar[bool] = True
@@ -138,7 +138,7 @@ class Learner(ExogenousModel):
         sd = features.std(axis=0)
         state = LearnerState(predictors, features.mean(axis=0), np.where(sd > 1e-9, sd, np.inf), level.mean())
         inputs = state.standardise(features)
-        outcomes = ahead(history.log_variance, knots[-1])[origins][:, knots - 1]
+        outcomes = future_windows(history.log_variance, knots[-1])[origins][:, knots - 1]
         labels = round_to_step(outcomes - level[:, None], FEATURE_ROUNDING)
         with single_threaded():
             state = replace(state, regressor=self._fit_regressor(inputs, labels, knots[-1]))

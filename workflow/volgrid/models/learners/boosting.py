@@ -15,15 +15,15 @@ from pydantic import Field
 from volgrid.core.arrays import Floats, Ints
 from volgrid.core.winsorising import winsorise, winsorised_mean
 from volgrid.models.base import Fit, History
+from volgrid.models.exogenous import ExogenousModel, late_predictor_note
 from volgrid.models.har import LogHar
-from volgrid.models.information import ExogenousModel, late_predictor_note
 from volgrid.models.input_names import core_columns
 from volgrid.models.learners.repeatability import FEATURE_ROUNDING, single_threaded
 from volgrid.models.numerics import round_to_step
 from volgrid.models.path_building import interpolate_knots
 from volgrid.models.predictor_features import PredictorFeatures
 from volgrid.models.setting_types import RefitEvery, RefitGrowth, Seed, UseEvents
-from volgrid.models.smoothing import smooth
+from volgrid.models.smoothing import exponential_mean
 from volgrid.works import Work
 
 FRIEDMAN = Work(
@@ -68,7 +68,7 @@ class Boosting(ExogenousModel):
     """
 
     cited_works = (FRIEDMAN,)
-    fresh_every = 1
+    cold_start_every = 1
     leaves_events_to_harness = True
 
     refit_every: RefitEvery = 252
@@ -140,7 +140,7 @@ def _bands(max_horizon: int) -> list[slice]:
 
 
 def _level(history: History) -> Floats:
-    return np.maximum(smooth(history.variance, LEVEL_DECAY), history.floor)
+    return np.maximum(exponential_mean(history.variance, LEVEL_DECAY), history.floor)
 
 
 def _features_by_band(history: History, predictors: PredictorFeatures, origins: Ints) -> list[Floats]:
@@ -155,8 +155,8 @@ def _features_by_band(history: History, predictors: PredictorFeatures, origins: 
     measures = np.where(np.isnan(measures), period_variance, measures)
     columns: list[Any] = []
     if "return" in history.columns:
-        columns += [smooth(history.returns, decay) / np.sqrt(level) for decay in FEATURE_DECAYS]
-    columns += [np.log(smooth(measures, decay) / level + LOG_RATIO_OFFSET).T for decay in FEATURE_DECAYS]
+        columns += [exponential_mean(history.returns, decay) / np.sqrt(level) for decay in FEATURE_DECAYS]
+    columns += [np.log(exponential_mean(measures, decay) / level + LOG_RATIO_OFFSET).T for decay in FEATURE_DECAYS]
     if "slot" in history.columns:
         columns.append(history.slots)
     columns.append(predictors.transform(history, np.log(level)))

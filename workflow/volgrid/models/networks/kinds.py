@@ -15,9 +15,9 @@ from pydantic import Field, PositiveInt
 from volgrid.core.arrays import Floats, Ints
 from volgrid.models.base import Fit, History, mean_correction
 from volgrid.models.composition import Composition, Mixing
-from volgrid.models.information import ExogenousModel, late_predictor_note
+from volgrid.models.exogenous import ExogenousModel, late_predictor_note
 from volgrid.models.input_names import core_columns
-from volgrid.models.networks.framing import Framing, Scaling, TrainingLoss
+from volgrid.models.networks.network_transform import NetworkTransform, Scaling, TrainingLoss
 from volgrid.models.setting_types import RefitEvery, RefitGrowth, UseEvents, UsePredictors
 
 # The smallest window has this many origins for training and validation together, about one batch.
@@ -51,7 +51,7 @@ class NetworkState:
     """A fitted network. `corrections` are each step's factor from exp(log forecast) to a mean, under `log_mse`."""
 
     training: TrainingState
-    transform: Framing
+    transform: NetworkTransform
     corrections: Floats | float = 1.0
 
 
@@ -136,15 +136,17 @@ class Network(ExogenousModel):
         return origins[:training_count], origins[-held_out:]
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
-        from volgrid.models.networks.trainer import Examples, cached_trainer
+        from volgrid.models.networks.trainer import NetworkExamples, cached_trainer
 
         training_origins, validation_origins = self.split(history)
         use_returns = self.use_returns and "return" in history.columns
-        transform = Framing(self.lookback, self.scaling, self.loss, use_returns).fitted(history, training_origins)
+        transform = NetworkTransform(self.lookback, self.scaling, self.loss, use_returns).fitted(
+            history, training_origins
+        )
         if self.short_windows:
             transform = transform.with_linear_start(history, len(training_origins))
-        training = Examples.of(transform, history, training_origins)
-        validation = Examples.of(transform, history, validation_origins) if len(validation_origins) else None
+        training = NetworkExamples.of(transform, history, training_origins)
+        validation = NetworkExamples.of(transform, history, validation_origins) if len(validation_origins) else None
 
         trainer = cached_trainer(self, training.shapes)
         start = previous.state.training if previous else trainer.initial_state

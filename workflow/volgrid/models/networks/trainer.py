@@ -14,9 +14,9 @@ import numpy as np
 from volgrid.core.arrays import Floats, Ints
 from volgrid.core.errors import VolgridError
 from volgrid.models.base import History
-from volgrid.models.networks.framing import Framing
 from volgrid.models.networks.kinds import Network, TrainingState
 from volgrid.models.networks.layers import output_head
+from volgrid.models.networks.network_transform import NetworkTransform
 from volgrid.models.networks.runtime import USE_XLA, keras, seeded, tf
 
 # Forecasts are made in batches of this fixed size, since XLA compiles again for every new shape.
@@ -30,7 +30,7 @@ Shapes = tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True)
-class Examples:
+class NetworkExamples:
     """A network's inputs and labels, as `NetworkTransform` makes them.
 
     Attributes
@@ -45,10 +45,10 @@ class Examples:
     sequences: Floats
     context: Floats
     labels: Floats
-    spread: Floats
+    output_scale: Floats
 
     @classmethod
-    def of(cls, transform: Framing, history: History, origins: Ints) -> Self:
+    def of(cls, transform: NetworkTransform, history: History, origins: Ints) -> Self:
         scale = np.broadcast_to(transform.output_scale, history.max_horizon)
         return cls(*transform.inputs(history, origins), transform.labels(history, origins), scale)
 
@@ -194,13 +194,13 @@ class Trainer:
         ]
         return np.concatenate(outputs, dtype=np.float64)[: len(sequences)]
 
-    def _loss_by_step(self, examples: Examples) -> Floats:
+    def _loss_by_step(self, examples: NetworkExamples) -> Floats:
         outputs = self._outputs(self.weights.numpy(), examples.sequences, examples.context)
-        values = losses(self.settings.loss, *_tensors(examples.labels, outputs, examples.spread))
+        values = losses(self.settings.loss, *_tensors(examples.labels, outputs, examples.output_scale))
         return np.mean(values.numpy(), axis=0, dtype=np.float64)
 
     def train(
-        self, start: TrainingState, training: Examples, validation: Examples | None, epochs: int
+        self, start: TrainingState, training: NetworkExamples, validation: NetworkExamples | None, epochs: int
     ) -> tuple[TrainingState, dict[str, list[list[float]]]]:
         """Train for up to `epochs`, with early stopping on the validation loss or, without any, the training loss.
 
@@ -208,9 +208,9 @@ class Trainer:
         step ahead.
         """
         shuffler = self._restore(start)
-        tensors = _tensors(training.sequences, training.context, training.labels, training.spread)
+        tensors = _tensors(training.sequences, training.context, training.labels, training.output_scale)
         # The curves show plain QLIKE, without the steps' weights.
-        curve_scale = training.spread**2 if self.settings.loss == "qlike" else 1.0
+        curve_scale = training.output_scale**2 if self.settings.loss == "qlike" else 1.0
         curves: dict[str, list[list[float]]] = {"training": [], "validation": []}
         best_weights, best_loss, best_epoch = start.weights, np.inf, 0
         # An epoch ends at the weights' moving average, which would undo most of an epoch with only a few steps. So a

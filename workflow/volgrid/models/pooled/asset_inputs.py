@@ -16,11 +16,11 @@ from functools import cached_property
 import numpy as np
 
 from volgrid.core.arrays import Floats, Ints, running_mean
-from volgrid.data.estimators import overnight
+from volgrid.data.estimators import overnight_return
 from volgrid.models.base import History
-from volgrid.models.information import predictor_names
+from volgrid.models.event_effects import EventEffects
+from volgrid.models.exogenous import predictor_names
 from volgrid.models.pooled.day_inputs import SEASONAL_INPUTS, DayInputs
-from volgrid.models.reactions import EventEffects
 from volgrid.models.smoothing import ALL_ROWS, half_life_mean, half_life_means, lagged
 from volgrid.models.variance_level import LOG_RATIO_OFFSET, damp_jumps, jump_thresholds, recent_level
 
@@ -223,7 +223,7 @@ class AssetInputs:
         if "high" in columns and "low" in columns:
             bar_shape[:2] = np.log([columns["high"] / columns["close"], columns["close"] / columns["low"]])
         if "overnight" in self.history.measures:
-            bar_shape[2] = overnight(columns)
+            bar_shape[2] = overnight_return(columns)
         bar_shape = np.nan_to_num(bar_shape) / np.sqrt(self.level * self.events.factors)
         return [
             self._trends(TREND_HALF_LIVES, origins),

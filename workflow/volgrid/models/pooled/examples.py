@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from volgrid.core.arrays import Ints, ahead
+from volgrid.core.arrays import Ints, future_windows
 from volgrid.models.base import History
-from volgrid.models.panel import LEAST_PERIODS, Panel
+from volgrid.models.panel import MIN_PANEL_PERIODS, Panel
 from volgrid.models.pooled.asset_inputs import AssetInputs
 from volgrid.models.pooled.day_inputs import DAY_INPUTS
 from volgrid.models.pooled.market_inputs import MarketSummary
@@ -21,7 +21,7 @@ from volgrid.models.pooled.network import INPUTS, SPANS, PooledExamples
 # An asset's first rows are not used as origins, since their inputs average too few periods.
 WARMUP_PERIODS = 32
 # The furthest step that a label covers.
-REACH = SPANS[-1][1]
+LAST_TRAINED_STEP = SPANS[-1][1]
 # Examples are stored as 16-bit multiples of this. That saves memory, and hides the last bits of rescaled prices.
 STORAGE_UNIT = 2.0**-10
 # A label is capped at this multiple of the level. Every value must stay below 32 to fit in that storage.
@@ -38,7 +38,7 @@ class SampleRequest:
 
 def training_assets(panel: Panel, date: np.datetime64) -> list[str]:
     """Return the assets that have at least one example by this date."""
-    return [asset for asset in panel if panel.rows_passed(asset, date) > WARMUP_PERIODS + REACH]
+    return [asset for asset in panel if panel.published_row_count(asset, date) > WARMUP_PERIODS + LAST_TRAINED_STEP]
 
 
 def draw_examples(
@@ -74,7 +74,7 @@ def _choose_origins(panel: Panel, asset: str, requests: Sequence[SampleRequest],
     """Return the asset's origins that any request takes, in ascending order, and each request's indices into them."""
     order = _random_order(panel[asset], seed)
     samples = [
-        order[order < panel.rows_passed(asset, request.date) - REACH][: request.origins_per_asset]
+        order[order < panel.published_row_count(asset, request.date) - LAST_TRAINED_STEP][: request.origins_per_asset]
         for request in requests
     ]
     origins = np.unique(np.concatenate(samples))
@@ -87,14 +87,14 @@ def _random_order(history: History, seed: int) -> Ints:
     The generator is seeded with the ranks of the asset's first variances. Each row then gets one random key, so
     further rows leave the order of the earlier ones as it is.
     """
-    ranks = np.argsort(history.variance[:LEAST_PERIODS].round(12), kind="stable")
+    ranks = np.argsort(history.variance[:MIN_PANEL_PERIODS].round(12), kind="stable")
     keys = np.random.default_rng([seed, *ranks]).random(max(len(history) - WARMUP_PERIODS, 0))
     return WARMUP_PERIODS + np.argsort(keys)
 
 
 def _asset_examples(market: MarketSummary, panel: Panel, asset: str, origins: Ints) -> PooledExamples:
     asset_inputs = AssetInputs(panel[asset])
-    ratios = ahead(asset_inputs.variance, REACH)[origins] / asset_inputs.level[origins, None]
+    ratios = future_windows(asset_inputs.variance, LAST_TRAINED_STEP)[origins] / asset_inputs.level[origins, None]
     labels = np.column_stack([ratios[:, first - 1 : last].mean(axis=1) for first, last in SPANS])
     return PooledExamples(
         inputs=market.network_inputs(panel, asset, asset_inputs, origins),

@@ -14,7 +14,7 @@ import numpy as np
 
 from volgrid.core.arrays import Floats, Ints
 from volgrid.core.times import ONE_DAY, Times
-from volgrid.models.panel import LEAST_PERIODS, Panel
+from volgrid.models.panel import MIN_PANEL_PERIODS, Panel
 from volgrid.models.pooled.asset_inputs import TRAIT_HALF_LIFE, AssetInputs
 from volgrid.models.smoothing import half_life_means, lagged
 
@@ -67,7 +67,7 @@ class StateSums:
 def _latest_state(known_times: Times, state: Floats, times: Times) -> Floats:
     """Return an asset's latest state and a 1 at each of the `times`, or zeros where it is too young or too stale."""
     rows = np.searchsorted(known_times, times, side="right") - 1
-    is_counted = (rows >= LEAST_PERIODS) & (times - known_times[rows] <= MAX_STATE_AGE_DAYS * ONE_DAY)
+    is_counted = (rows >= MIN_PANEL_PERIODS) & (times - known_times[rows] <= MAX_STATE_AGE_DAYS * ONE_DAY)
     return np.column_stack([state[rows] * is_counted[:, None], is_counted])
 
 
@@ -87,12 +87,12 @@ class MarketSummary:
         self.by_market: dict[tuple[str | None, np.timedelta64], StateSums] = {}
         if len(panel) < 2:
             return
-        self.all_assets = StateSums(map(panel.passed, panel))
+        self.all_assets = StateSums(map(panel.publication_times, panel))
         for asset, history in panel.items():
-            market = panel.markets[asset], panel.lengths[asset]
+            market = panel.markets[asset], panel.period_lengths[asset]
             if market not in self.by_market and panel.markets[asset] is not None:
                 self.by_market[market] = StateSums(
-                    panel.times[other] for other in panel if panel.together(asset, other)
+                    panel.times[other] for other in panel if panel.close_together(asset, other)
                 )
             state = AssetInputs(history).state
             for group, known_times in self._groups(panel, asset):
@@ -101,8 +101,8 @@ class MarketSummary:
 
     def _groups(self, panel: Panel, asset: str) -> list[tuple[StateSums | None, Times]]:
         """Return the asset's two groups, each with the times at which it gets to know the asset's periods."""
-        same_market = self.by_market.get((panel.markets[asset], panel.lengths[asset]))
-        return [(self.all_assets, panel.passed(asset)), (same_market, panel.times[asset])]
+        same_market = self.by_market.get((panel.markets[asset], panel.period_lengths[asset]))
+        return [(self.all_assets, panel.publication_times(asset)), (same_market, panel.times[asset])]
 
     def network_inputs(self, panel: Panel, asset: str, asset_inputs: AssetInputs, origins: Ints) -> Floats:
         """Return everything that the network sees at these origins, in the shape (origins, inputs).

@@ -23,16 +23,16 @@ from volgrid.core.times import ONE_DAY, Times
 from volgrid.models.base import Fit
 from volgrid.models.blend import Blend
 from volgrid.models.composition import Composition, Mixing
-from volgrid.models.information import ExogenousModel, predictor_names
+from volgrid.models.exogenous import ExogenousModel, predictor_names
 from volgrid.models.panel import IndependentRefits, Panel
 from volgrid.models.path_building import interpolate_knots, to_estimator_paths
 from volgrid.models.pooled.adam import BATCH_SIZE, MAX_PASSES, TrainingSettings, shuffled_batches, train_network
 from volgrid.models.pooled.asset_inputs import AssetInputs
 from volgrid.models.pooled.day_inputs import KNOWN_STEPS
-from volgrid.models.pooled.examples import REACH, SampleRequest, draw_examples, training_assets
+from volgrid.models.pooled.examples import LAST_TRAINED_STEP, SampleRequest, draw_examples, training_assets
 from volgrid.models.pooled.market_inputs import MarketSummary
 from volgrid.models.pooled.network import SPAN_MIDPOINTS, SPANS, ForwardPass, PooledExamples
-from volgrid.models.pooled.vintages import SHIPPED, Vintages
+from volgrid.models.pooled.vintages import SHIPPED_WEIGHTS, Vintages
 from volgrid.models.reversion import revert_to_long_run
 from volgrid.models.setting_types import Seed, UseEvents
 
@@ -124,7 +124,7 @@ class Pooled(IndependentRefits, ExogenousModel):
 
     @property
     def _weights_file(self) -> Path:
-        return Path(self.path or SHIPPED)
+        return Path(self.path or SHIPPED_WEIGHTS)
 
     @property
     def min_periods(self) -> int:
@@ -175,12 +175,12 @@ class Pooled(IndependentRefits, ExogenousModel):
             is_pretrained = plan.vintage is not None
             can_forecast = is_pretrained or plan.has_enough_assets
             note = "" if can_forecast else UNTRAINED_NOTE
-            fits.append(Fit(weights, parameters, note=note, is_sure=can_forecast, is_pretrained=is_pretrained))
+            fits.append(Fit(weights, parameters, note=note, is_reliable=can_forecast, is_pretrained=is_pretrained))
         return fits
 
     def _plan(self, panel: Panel, date: np.datetime64, vintages: Vintages) -> RefitPlan:
         period_lengths = [
-            panel.lengths[asset]
+            panel.period_lengths[asset]
             for asset in panel
             if panel.times[asset].searchsorted(date, "right") >= self.min_periods
         ]
@@ -214,7 +214,7 @@ class Pooled(IndependentRefits, ExogenousModel):
             # What the vintage has learnt changes less if examples must be repeated, and not at all with few assets.
             distinct_share = min(len(sample) / (plan.steps * BATCH_SIZE), 1)
             learnt_rate = LEARNT_RATE_SHARE * distinct_share if plan.has_enough_assets else 0.0
-            periods = max(panel.rows_passed(asset, plan.date) for asset in panel)
+            periods = max(panel.published_row_count(asset, plan.date) for asset in panel)
             settings = TrainingSettings(
                 learning_rate=self.learning_rate * np.where(start == 0, NEW_RATE_MULTIPLE, learnt_rate),
                 weight_decay=self.weight_decay,
@@ -262,7 +262,7 @@ def _paths(asset_inputs: AssetInputs, origins: Ints, intercepts: NDArray, day_co
     ratios = interpolate_knots(span_ratios, np.log(SPANS).mean(axis=1), steps)
     paths = revert_to_long_run(asset_inputs.level[origins, None] * ratios, asset_inputs.level, history, origins)
     paths = paths * asset_inputs.events.factors_ahead(origins, steps)
-    trained_steps = range(1, min(steps, REACH) + 1)
+    trained_steps = range(1, min(steps, LAST_TRAINED_STEP) + 1)
     day_effects = np.column_stack([day_effect(asset_inputs.days.at_step(origins, step)) for step in trained_steps])
-    paths[:, :REACH] *= np.exp(np.minimum(day_effects - average_effect, MAX_LOG_RATIO))
+    paths[:, :LAST_TRAINED_STEP] *= np.exp(np.minimum(day_effects - average_effect, MAX_LOG_RATIO))
     return to_estimator_paths(paths, history, origins)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.files import atomic
+from volgrid.core.files import atomic_path
 from volgrid.core.progress import progress
 from volgrid.core.times import Times
 from volgrid.data.series import CORE_COLUMNS
@@ -24,7 +24,7 @@ from volgrid.models.pooled.adam import BATCH_SIZE, MAX_PASSES, TrainingSettings,
 from volgrid.models.pooled.examples import SampleRequest, draw_examples, training_assets
 from volgrid.models.pooled.network import WEIGHT_COUNT
 
-SHIPPED = Path(__file__).with_name("weights.npz")
+SHIPPED_WEIGHTS = Path(__file__).with_name("weights.npz")
 # The version of a file of weights. Raise it whenever the network's inputs or layers change.
 FORMAT = 1
 
@@ -85,7 +85,7 @@ class Vintages:
         return vintages
 
     def save(self, path: Path) -> None:
-        with atomic(path) as temporary, temporary.open("wb") as file:
+        with atomic_path(path) as temporary, temporary.open("wb") as file:
             np.savez_compressed(
                 file,
                 format=FORMAT,
@@ -152,4 +152,4 @@ def _drop_columns(history: History, draw: float) -> History:
         # A file of realized measures may have no returns.
         core = [name for name in CORE_COLUMNS if name != "return" or history.estimator.kind != "realized"]
         names &= {*core, "close", *history.estimator.columns}
-    return history.of({name: values for name, values in history.columns.items() if name in names})
+    return history.with_columns({name: values for name, values in history.columns.items() if name in names})

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.files import atomic
+from volgrid.core.files import atomic_path
 from volgrid.monitoring.ledger.snapshots import SNAPSHOT_COLUMNS
 from volgrid.run.outlook_rows import OUTLOOK_COLUMNS
 
@@ -68,19 +68,19 @@ def _read_issue(file: Path, columns: list[str] | None = None) -> pd.DataFrame:
         raise damaged from error
 
 
-def issues(root: Path) -> Iterator[pd.DataFrame]:
+def read_issues(root: Path) -> Iterator[pd.DataFrame]:
     """Read the issues one at a time, oldest first."""
     return map(_read_issue, ledger_files(root))
 
 
 def read_ledger(root: Path | None) -> pd.DataFrame:
     """Read all issues into one table, which is empty without a results folder."""
-    tables = list(issues(root)) if root else []
+    tables = list(read_issues(root)) if root else []
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=[*OUTLOOK_COLUMNS, "issued_at"])
 
 
 @dataclass(frozen=True)
-class LastIssues:
+class RecentIssues:
     """The end of the ledger, which is all that an update needs of it.
 
     Attributes
@@ -149,7 +149,7 @@ def _last_matching_figures(outlook: pd.DataFrame, issued: pd.DataFrame, keys: li
     return outlook[keys].merge(last, how="left", on=keys)[[*columns, "was_issued"]].set_axis(outlook.index)
 
 
-def latest_issues(root: Path) -> LastIssues:
+def read_recent_issues(root: Path) -> RecentIssues:
     """Read the end of a ledger, with one issue in memory at a time.
 
     A first pass over all files finds the newest origins and the files that still matter. A second reads those in full.
@@ -157,7 +157,7 @@ def latest_issues(root: Path) -> LastIssues:
     files = ledger_files(root)
     last_rows = open_issues = pd.DataFrame()
     if not files:
-        return LastIssues({}, last_rows, last_rows)
+        return RecentIssues({}, last_rows, last_rows)
     for number, file in enumerate(files):
         issue = _read_figures(file)
         last_rows = pd.concat([last_rows, issue]) if len(last_rows) else issue
@@ -173,7 +173,7 @@ def latest_issues(root: Path) -> LastIssues:
         open_assets = open_issues["asset"][open_issues["file"] == number]
         recent.append(issue[issue["asset"].isin(open_assets) | (number in last_numbers)])
     last_origins = last_rows.groupby(ASSET_KEYS)["origin"].max().to_dict()
-    return LastIssues(last_origins, last_rows, pd.concat(recent, ignore_index=True))
+    return RecentIssues(last_origins, last_rows, pd.concat(recent, ignore_index=True))
 
 
 def _read_figures(file: Path, further_columns: Sequence[str] = ()) -> pd.DataFrame:
@@ -190,7 +190,7 @@ def _since_last_final(entries: pd.DataFrame) -> pd.DataFrame:
     return entries[~(entries["origin"] < last_final_origin)]
 
 
-def rows_to_issue(outlook: pd.DataFrame, recent: LastIssues) -> pd.DataFrame:
+def rows_to_issue(outlook: pd.DataFrame, recent: RecentIssues) -> pd.DataFrame:
     """Select all of the outlook's rows for each asset, estimator and model that has a new or revised row."""
     issued = recent.from_same_origin(outlook)
     is_same = np.isclose(
@@ -208,6 +208,6 @@ def write_issue(root: Path, rows: pd.DataFrame, snapshots: pd.DataFrame, version
     ).join(snapshots.drop(columns="data_hash"), on="asset")
     content = rows.to_parquet(index=False, write_page_checksum=True)
     path = root / "ledger" / f"{issued_at:%Y}" / f"{issued_at:%Y%m%dT%H%M%S.%f}Z-{_short_digest(content)}.parquet"
-    with atomic(path) as temporary:
+    with atomic_path(path) as temporary:
         temporary.write_bytes(content)
     return path

@@ -16,11 +16,11 @@ import pandas as pd
 
 from volgrid.core.arrays import Floats
 from volgrid.core.errors import VolgridError
-from volgrid.portfolio.holdings.currencies import Conversion, Instrument, Rate
-from volgrid.portfolio.holdings.positions import Unit
-from volgrid.portfolio.risk.prices import Prices, align, calendar_of, log_return
+from volgrid.portfolio.holdings.currencies import CurrencyConversion, Instrument, Rate
+from volgrid.portfolio.holdings.positions import AmountUnit
+from volgrid.portfolio.risk.prices import AlignedPrices, align_returns, joint_calendar, log_return
 from volgrid.portfolio.tables.valuation import Valuation
-from volgrid.run.loading import Dataset
+from volgrid.run.dataset import Dataset
 
 # A snapshot keeps the returns of so many periods, which is enough to recognise a series.
 RECENT_PERIODS = 10
@@ -60,7 +60,7 @@ class Holding(NamedTuple):
     symbol: str
     weight: float
     amount: float | None = None
-    unit: Unit | None = None
+    unit: AmountUnit | None = None
     currency: str = ""
     rates: Sequence[tuple[str, int]] = ()
     is_future: bool = False
@@ -105,7 +105,7 @@ class PositionSnapshot:
 class PricedPosition:
     """Holdings together with the study's prices of them. `weights` are those at the row `origin_row` of `prices`."""
 
-    prices: Prices
+    prices: AlignedPrices
     weights: Floats
     origin_row: int
 
@@ -147,13 +147,13 @@ class StudyPrices:
         self.valuation = cache(lambda name: Valuation(data.portfolios[name], data, self.returns))
         self._aligned_prices = lru_cache(maxsize=len(data.assets) + CACHED_PORTFOLIOS)(self._align)
 
-    def _align(self, instruments: tuple[Instrument, ...], across_gaps: bool) -> Prices:
+    def _align(self, instruments: tuple[Instrument, ...], across_gaps: bool) -> AlignedPrices:
         """Put the instruments' returns on one calendar, and convert them to the portfolio's currency."""
         returns_of = (lambda name: np.log(self.closes(name)["adjusted"]).diff()) if across_gaps else self.returns
         held = {instrument.asset: returns_of(instrument.asset) for instrument in instruments}
         rates = {rate.asset: returns_of(rate.asset) for instrument in instruments for rate in instrument.rates}
-        aligned = align(held | rates, calendar_of(list(held.values())))
-        return Conversion(instruments, aligned.assets).prices(aligned)
+        aligned = align_returns(held | rates, joint_calendar(list(held.values())))
+        return CurrencyConversion(instruments, aligned.assets).prices(aligned)
 
     def asset_of(self, symbol: str, former_name: str = "") -> str:
         """Name the asset that has this symbol today. If several have it, prefer the `former_name`."""
@@ -205,7 +205,7 @@ class StudyPrices:
         portfolio, valuation = self.data.portfolios[name], self.valuation(name)
         row = _last_row_up_to(valuation.prices, origin)
         has_quantities = portfolio.holdings.unit == "quantity"
-        positions = zip(valuation.instruments, valuation.weighed[0][row], valuation.amounts[row], strict=True)
+        positions = zip(valuation.instruments, valuation.allocation[0][row], valuation.amounts[row], strict=True)
         return [
             Holding(
                 asset=held.asset,
@@ -245,5 +245,5 @@ class StudyPrices:
         return position
 
 
-def _last_row_up_to(prices: Prices, time: pd.Timestamp) -> int:
+def _last_row_up_to(prices: AlignedPrices, time: pd.Timestamp) -> int:
     return int(np.searchsorted(prices.times, time.to_datetime64(), side="right")) - 1

@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.wording import sentences
+from volgrid.core.wording import join_sentences
 from volgrid.data.corporate_actions import is_split
-from volgrid.io.offers import setting
+from volgrid.io.setting_offers import format_setting
 from volgrid.monitoring.ledger.snapshots import Holding, LedgerRow, PositionSnapshot, StudyPrices
-from volgrid.portfolio.holdings.construction import Portfolio
 from volgrid.portfolio.holdings.positions import Holdings
-from volgrid.run.loading import Dataset
+from volgrid.portfolio.holdings.resolved_portfolio import Portfolio
+from volgrid.run.dataset import Dataset
 
 # Two quantities are the same within this share, since a broker rounds away the fraction that a split leaves.
 SAME_QUANTITY_TOLERANCE = 1e-3
@@ -102,7 +102,9 @@ def _with_split_quantities(portfolio: Portfolio, ratios: dict[str, float], data:
         return portfolio
     amounts = portfolio.holdings.amounts * [ratios.get(asset, 1.0) for asset in portfolio.assets]
     portfolio = replace(portfolio, holdings=replace(portfolio.holdings, amounts=amounts), pending_splits=ratios)
-    return replace(portfolio, note=sentences(f"PROVISIONAL: {missed_split_message(portfolio, data)}", portfolio.note))
+    return replace(
+        portfolio, note=join_sentences(f"PROVISIONAL: {missed_split_message(portfolio, data)}", portfolio.note)
+    )
 
 
 def missed_splits(portfolio: Portfolio, data: Dataset) -> list[MissedSplit]:
@@ -126,5 +128,5 @@ def missed_split_message(portfolio: Portfolio, data: Dataset) -> str:
         for split in splits
     ]
     confirmed = portfolio.settings.confirmed_quantities | {split.symbol: split.quantity for split in splits}
-    suggestion = setting("confirmed_quantities", confirmed)
-    return sentences(*findings, f"Give the quantities in today's shares or, if they are right, set {suggestion}.")
+    suggestion = format_setting("confirmed_quantities", confirmed)
+    return join_sentences(*findings, f"Give the quantities in today's shares or, if they are right, set {suggestion}.")

@@ -96,7 +96,7 @@ def _pnl_until_next_origin(prices: StudyPrices, row: LedgerRow, holdings: list[H
         missing = {
             facts.symbol
             for facts in assets_and_rates
-            if facts.last_new < date and len(missed_sessions(facts, times[period]))
+            if facts.last_fresh < date and len(missed_sessions(facts, times[period]))
         }
         yield RealizedPnl(
             asset=row["asset"],

@@ -18,9 +18,9 @@ from volgrid.data.sessions import AsOf
 from volgrid.data.staleness import stale_assets
 from volgrid.monitoring.ledger.snapshots import PositionSnapshot, StudyPrices
 from volgrid.monitoring.ledger.splits import split_ratio_since
-from volgrid.portfolio.holdings.construction import Portfolio
 from volgrid.portfolio.holdings.currencies import Instrument
-from volgrid.portfolio.holdings.positions import ALWAYS, Holdings
+from volgrid.portfolio.holdings.positions import UNDATED, Holdings
+from volgrid.portfolio.holdings.resolved_portfolio import Portfolio
 from volgrid.portfolio.tables.valuation import Valuation
 
 # A log return has been restated if it moved by more than this. Rounding adjusted prices anew moves it by less.
@@ -58,7 +58,7 @@ def first_restated_times(prices: StudyPrices, restated: list[Restatement]) -> di
     """Give the time of the earliest recent price that has changed, by asset and portfolio. Whole years do not count."""
     times = {change.asset: pd.Timestamp(change.when[0]) for change in restated if not change.when[0].isdigit()}
     for name, portfolio in prices.data.portfolios.items():
-        if asset_times := [times[asset] for asset in portfolio.needed if asset in times]:
+        if asset_times := [times[asset] for asset in portfolio.needed_assets if asset in times]:
             times[name] = min(asset_times)
     return times
 
@@ -118,7 +118,7 @@ def missing_rows(prices: StudyPrices, portfolios: list[str], as_of: AsOf) -> Ite
     """
     assets = prices.data.assets
     stale = stale_assets(assets, as_of)
-    needed_prices = {name: prices.valuation(name).priced_now for name in portfolios}
+    needed_prices = {name: prices.valuation(name).current_assets for name in portfolios}
     today = pd.Timestamp(as_of.day or max(facts.last for facts in assets.values())).normalize()
     for name, facts in assets.items():
         holders = [portfolio for portfolio, needed in needed_prices.items() if name in needed]
@@ -161,8 +161,8 @@ def find_trades(prices: StudyPrices, last_headlines: pd.DataFrame) -> Trades:
                 portfolio,
                 settings=portfolio.settings.model_copy(update={"capital": capital or portfolio.settings.capital}),
                 instruments=list(map(prices.instrument, snapshot.holdings)),
-                holdings=Holdings(np.array([ALWAYS], "datetime64[us]"), np.array([amounts]), unit),
-                lacking={},
+                holdings=Holdings(np.array([UNDATED], "datetime64[us]"), np.array([amounts]), unit),
+                unvalued_assets={},
             )
             if _holds_the_same_today(prices, as_issued) and capital in (None, portfolio.settings.capital):
                 trades.untraded.add(portfolio.name)

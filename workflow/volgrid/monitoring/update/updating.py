@@ -12,12 +12,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from volgrid.core.errors import Notice, VolgridError, notice_of
-from volgrid.core.files import atomic, digest, write_if_changed
-from volgrid.core.settings import usable_name
+from volgrid.core.errors import Notice, VolgridError, failure_notice
+from volgrid.core.files import atomic_path, digest, write_if_changed
+from volgrid.core.settings import to_valid_name
 from volgrid.core.times import DAY, show_time
 from volgrid.evaluation.verdict import Verdict, verdicts
-from volgrid.monitoring.ledger.issues import SERIES_KEYS, LastIssues, rows_to_issue, write_issue
+from volgrid.monitoring.ledger.issues import SERIES_KEYS, RecentIssues, rows_to_issue, write_issue
 from volgrid.monitoring.ledger.snapshots import StudyPrices
 from volgrid.monitoring.ledger.splits import MissedSplit, missed_splits
 from volgrid.monitoring.update.realized_pnl import RealizedPnl, realized_pnl
@@ -38,10 +38,11 @@ from volgrid.pipeline.session import Session
 from volgrid.pipeline.stored_study import StoredStudy
 from volgrid.report.table_writing import write_csv
 from volgrid.results.file_names import OUT_OF_DATE, OUTLOOK, STUDY_FILE
+from volgrid.results.migrations import RANKING_TABLES
 from volgrid.results.provenance import versions
 from volgrid.results.result_files import read_table
 from volgrid.results.scores import aggregate, failure_lines, failures_table
-from volgrid.run.loading import Dataset, RefusedAsset
+from volgrid.run.dataset import Dataset, RefusedAsset
 
 # The kind of notice for prices that end before an origin that is in the ledger already.
 BACK_DATED = "back_dated"
@@ -151,7 +152,7 @@ def update(session: Session, cores: int, refresh: bool = False) -> Update:
 
     # Publish the outlook, and issue what is new in it.
     dropped_symbols = _dropped_symbols(root, stored.data)
-    with atomic(root / OUTLOOK) as temporary:
+    with atomic_path(root / OUTLOOK) as temporary:
         write_csv(outlook, temporary)
     rows = rows_to_issue(outlook.assign(provisional=is_provisional), recent)
     issue = write_issue(root, rows, _snapshot_columns(prices, rows), json.dumps(versions())) if len(rows) else None
@@ -187,9 +188,9 @@ def _provisional_names(prices: StudyPrices, portfolios: Collection[str]) -> list
     return suspect + [
         name
         for name in portfolios
-        if prices.valuation(name).late
+        if prices.valuation(name).unpriced_assets
         or prices.data.portfolios[name].pending_splits
-        or set(prices.valuation(name).priced_now) & set(suspect)
+        or set(prices.valuation(name).current_assets) & set(suspect)
     ]
 
 
@@ -198,7 +199,9 @@ def _figures_without_suspect_prices(session: Session, stored: StoredStudy, cores
     data = stored.data
     if not any(facts.provisional for facts in data.assets.values()):
         return None
-    assets = {name: facts.provisional.without if facts.provisional else facts for name, facts in data.assets.items()}
+    assets = {
+        name: facts.provisional.without_row if facts.provisional else facts for name, facts in data.assets.items()
+    }
     shortened = replace(stored, data=replace(data, assets=assets))
     scores = forecast_outlooks(shortened, session.plan(shortened), cores, {})
     outlook = aggregate(shortened.study, shortened.data, scores.values())["outlook"]
@@ -208,7 +211,7 @@ def _figures_without_suspect_prices(session: Session, stored: StoredStudy, cores
 
 def mark_outlook_as_old(study_file: Path, error: BaseException) -> None:
     """After a failed update, say in the study's outlook, and in a file beside it, that its forecasts are old."""
-    reason = notice_of(error)
+    reason = failure_notice(error)
     if reason.kind == BUSY:  # Another update is writing the outlook.
         return
     for root in owned_roots(study_file):
@@ -221,7 +224,7 @@ def mark_outlook_as_old(study_file: Path, error: BaseException) -> None:
             # If the prices went back in time, the outlook is newer than they are.
             if reason.kind != BACK_DATED and not is_marked.all():
                 warnings = (OLD_OUTLOOK_WARNING + " " + outlook["warnings"]).str.strip()
-                with atomic(root / OUTLOOK) as temporary:
+                with atomic_path(root / OUTLOOK) as temporary:
                     outlook.assign(warnings=warnings).to_csv(temporary, index=False)
 
 
@@ -234,7 +237,7 @@ def _portfolio_origins(prices: StudyPrices) -> dict[str, pd.Timestamp]:
     return origins
 
 
-def _back_dated(recent: LastIssues, origins: Mapping[tuple[str, str], pd.Timestamp]) -> dict[str, RefusedAsset]:
+def _back_dated(recent: RecentIssues, origins: Mapping[tuple[str, str], pd.Timestamp]) -> dict[str, RefusedAsset]:
     """Refuse each name and symbol that has an issue from a later origin, unless that is a mistyped future date."""
     refused = {}
     for (name, symbol), origin in origins.items():
@@ -253,7 +256,7 @@ def _snapshot_columns(prices: StudyPrices, rows: pd.DataFrame) -> pd.DataFrame:
     """Give the `data_hash` and the position snapshot of each asset or portfolio in these rows of the outlook."""
     hashes = {name: facts.data_hash for name, facts in prices.data.assets.items()}
     hashes |= {
-        name: digest(portfolio.digest, [hashes.get(asset) for asset in portfolio.needed])
+        name: digest(portfolio.digest, [hashes.get(asset) for asset in portfolio.needed_assets])
         for name, portfolio in prices.data.portfolios.items()
     }
     columns = {
@@ -265,8 +268,7 @@ def _snapshot_columns(prices: StudyPrices, rows: pd.DataFrame) -> pd.DataFrame:
 
 def _last_verdicts(root: Path) -> dict[tuple[str, int], Verdict]:
     """Read the last run's verdicts by estimator and horizon, which choose the recommended models."""
-    # Releases 0.3 and 0.4 recommended from a table of their own.
-    for name in ("outlook_rankings", "rankings"):
+    for name in RANKING_TABLES:
         with suppress(*UNREADABLE):
             return verdicts(read_table(root / "tables" / f"{name}.csv"))
     return {}
@@ -275,8 +277,8 @@ def _last_verdicts(root: Path) -> dict[tuple[str, int], Verdict]:
 def _dropped_symbols(root: Path, data: Dataset) -> list[str]:
     """List the symbols of the published outlook that the study no longer has."""
     present = {*(facts.symbol for facts in data.assets.values()), *data.portfolios, *data.unread_portfolios}
-    refused = set(map(usable_name, data.refused))
+    refused = set(map(to_valid_name, data.refused))
     with suppress(*UNREADABLE):
         symbols = read_table(root / OUTLOOK)["symbol"].unique()
-        return [symbol for symbol in symbols if symbol not in present and usable_name(symbol) not in refused]
+        return [symbol for symbol in symbols if symbol not in present and to_valid_name(symbol) not in refused]
     return []

@@ -8,7 +8,7 @@ from functools import cached_property
 import pandas as pd
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.settings import unknown
+from volgrid.core.settings import unknown_name_message
 from volgrid.data.facts import AssetFacts
 from volgrid.portfolio.holdings.currencies import currency_pair
 
@@ -57,7 +57,7 @@ class AssetUniverse:
         """Do the same as `find`, but raise VolgridError if there is no such asset."""
         name = self.find(text)
         if name is None:
-            raise VolgridError(unknown("symbol", text, list(self.symbols)[:MAX_SPELLING_CANDIDATES]))
+            raise VolgridError(unknown_name_message("symbol", text, list(self.symbols)[:MAX_SPELLING_CANDIDATES]))
         return name
 
     def closes(self, name: str) -> pd.DataFrame | None:

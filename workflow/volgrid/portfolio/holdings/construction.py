@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from volgrid.core.errors import VolgridError, about
-from volgrid.core.settings import nearest
-from volgrid.core.wording import listing, sentences
-from volgrid.portfolio.holdings.asset_universe import MAX_SPELLING_CANDIDATES, AssetUniverse  # MOVED, and used here
+from volgrid.core.errors import VolgridError, prefix_errors
+from volgrid.core.settings import did_you_mean
+from volgrid.core.wording import join_names, join_sentences
+from volgrid.portfolio.holdings.asset_universe import MAX_SPELLING_CANDIDATES, AssetUniverse
 from volgrid.portfolio.holdings.currencies import Instrument
 from volgrid.portfolio.holdings.file_checks import check_against_prices
 from volgrid.portfolio.holdings.holdings_file import HoldingsTable, read_holdings
@@ -25,7 +25,7 @@ from volgrid.portfolio.holdings.quote_units import (
     refuse_possible_hundredths,
     refuse_unstated_currencies,
 )
-from volgrid.portfolio.holdings.resolved_portfolio import Portfolio  # MOVED, and used here
+from volgrid.portfolio.holdings.resolved_portfolio import Portfolio
 
 # A portfolio of only young assets gets this many older ones as possible proxies. Each must be loaded and forecast too.
 MAX_FALLBACK_PROXIES = 5
@@ -70,7 +70,7 @@ def _from_stated_holdings(
     is_cash = rows["symbol"].isin(list(universe.constant_assets))
     cash_assets = tuple(rows["symbol"][is_cash].unique())
     cash_rows = rows[is_cash].assign(symbol=rows["file_symbol"]).reindex(columns=table.cash.columns)
-    cash_note = f"Left out as cash, since the price is constant: {listing(cash_assets)}." if cash_assets else ""
+    cash_note = f"Left out as cash, since the price is constant: {join_names(cash_assets)}." if cash_assets else ""
     table = replace(
         table, rows=rows.assign(amount=rows["amount"].mask(is_cash, 0.0)), cash=pd.concat([table.cash, cash_rows])
     )
@@ -80,12 +80,12 @@ def _from_stated_holdings(
         settings,
         list(map(Instrument, assets)),
         holdings,
-        lacking={asset: "the study has no such asset" for asset in assets if asset not in universe.symbols},
-        note=sentences(cash_note, table.note),
-        cash=cash_assets,
+        unvalued_assets={asset: "the study has no such asset" for asset in assets if asset not in universe.symbols},
+        note=join_sentences(cash_note, table.note),
+        cash_assets=cash_assets,
     )
     portfolio = assign_currencies(portfolio, table, universe)
-    with about("holdings"):
+    with prefix_errors("holdings"):
         refuse_foreign_cash(portfolio, table)
         refuse_unstated_currencies(portfolio, table, universe)
         return _with_checked_amounts(portfolio, table, universe)
@@ -95,8 +95,8 @@ def _refuse_unknown(symbols: list[str], settings: PortfolioSettings, universe: A
     if not symbols:
         return
     first = settings.symbol_map.get(symbols[0], symbols[0])
-    others = f", and also {listing(symbols[1:], 10)}" if symbols[1:] else ""
-    suggestion = nearest(first, list(universe.symbols.values())[:MAX_SPELLING_CANDIDATES])
+    others = f", and also {join_names(symbols[1:], 10)}" if symbols[1:] else ""
+    suggestion = did_you_mean(first, list(universe.symbols.values())[:MAX_SPELLING_CANDIDATES])
     ending = f"; {suggestion}" if suggestion else "."
     raise VolgridError(
         f"holdings: unknown symbol '{first}'{others}{ending} Add the prices to the study, or give the study's "
@@ -116,36 +116,40 @@ def _with_checked_amounts(portfolio: Portfolio, table: HoldingsTable, universe: 
     if table.total_error:
         raise VolgridError(table.total_error)
     if table.unit == "quantity":
-        refuse_possible_hundredths(portfolio, table, universe, exempt=[*check.confirmed_assets, *portfolio.lacking])
+        refuse_possible_hundredths(
+            portfolio, table, universe, exempt=[*check.confirmed_assets, *portfolio.unvalued_assets]
+        )
         quantities = table.newest["amount"] / table.newest["multiplier"].fillna(1.0)
         portfolio = replace(portfolio, quantities=quantities.groupby(table.newest["symbol"]).sum().to_dict())
     amounts = holdings.amounts * [check.factors.get(asset, 1.0) for asset in portfolio.assets]
-    return replace(portfolio, holdings=replace(holdings, amounts=amounts), note=sentences(check.note, portfolio.note))
+    return replace(
+        portfolio, holdings=replace(holdings, amounts=amounts), note=join_sentences(check.note, portfolio.note)
+    )
 
 
 def _with_supporting_assets(portfolio: Portfolio, universe: AssetUniverse) -> Portfolio:
     """Add the proxies and the assets that the stress scenarios shock, and note a day that is not over everywhere."""
     settings, held = portfolio.settings, set(portfolio.assets)
-    with about("proxies"):
+    with prefix_errors("proxies"):
         named_proxies = {universe.find(symbol) or symbol: proxy for symbol, proxy in settings.proxies.items()}
         proxies = {asset: universe.require(proxy) for asset, proxy in named_proxies.items() if asset in held}
         for asset, proxy in proxies.items():
             if proxy in proxies:
                 raise VolgridError(f"the proxy of {asset} has a proxy itself; name an asset with a long history")
-    with about("stress"):
+    with prefix_errors("stress"):
         shocked_assets = {
             symbol: symbol if symbol in held else universe.require(symbol)
             for scenario in settings.stress
             for symbol in scenario.shocks
         }
     never_held = [asset for asset in named_proxies if asset not in held]
-    proxy_note = f"It never holds {listing(never_held)}, which `proxies` names." if never_held else ""
+    proxy_note = f"It never holds {join_names(never_held)}, which `proxies` names." if never_held else ""
     return replace(
         portfolio,
         proxies=proxies,
         fallback_proxies=_fallback_proxies([*portfolio.assets, *proxies.values()], universe),
         shocked_assets=shocked_assets,
-        note=sentences(portfolio.note, proxy_note),
+        note=join_sentences(portfolio.note, proxy_note),
         unfinished_day=_unfinished_day(portfolio.assets, universe),
     )
 

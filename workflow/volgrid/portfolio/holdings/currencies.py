@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from volgrid.core.arrays import Floats
-from volgrid.io.names import CURRENCIES
-from volgrid.models.smoothing import smooth
+from volgrid.io.column_names import CURRENCIES
+from volgrid.models.smoothing import exponential_mean
 from volgrid.portfolio.risk.aligned_variances import AlignedVariances
-from volgrid.portfolio.risk.prices import Prices, log_return
+from volgrid.portfolio.risk.prices import AlignedPrices, log_return
 
 PENCE = ("GBp", "GBX")
 PAIR_PATTERN = re.compile(r"([A-Z]{3})[^A-Z0-9]?([A-Z]{3})(?:[=_]X)?")
@@ -79,7 +79,7 @@ def rates_between(currency: str, base: str, pairs: Mapping[str, tuple[str, str]]
     return (rates[currency, cross], rates[cross, base]) if cross else None
 
 
-class Conversion:
+class CurrencyConversion:
     """Converts returns and forecasts to the portfolio's currency.
 
     Each method takes arrays with a column for each of the `assets`, which include the exchange rates, and returns
@@ -113,7 +113,7 @@ class Conversion:
             returns[:, index] = log_return(instrument.simple_return(returns[:, index], rates[:, index]))
         return returns
 
-    def prices(self, prices: Prices) -> Prices:
+    def prices(self, prices: AlignedPrices) -> AlignedPrices:
         """Convert the price histories. An instrument stops, or has a gap, whenever one of its rates does."""
         live, in_gap = prices.live[:, self.columns], prices.in_gap[:, self.columns]
         for index, instrument in self._foreign:
@@ -162,7 +162,7 @@ def _add_rate_risk(
     # The padding delays the products by one row, so that each origin has only the shocks that are known at it.
     products = np.pad([position_shocks**2, rate_shocks**2, position_shocks * rate_shocks], ((0, 0), (1, 0)))
     floors = np.array([[MIN_MEAN_SQUARE], [MIN_MEAN_SQUARE], [0]])
-    position_mean_square, rate_mean_square, mean_product = smooth(products, CORRELATION_DECAY) + floors
+    position_mean_square, rate_mean_square, mean_product = exponential_mean(products, CORRELATION_DECAY) + floors
     rho = mean_product / np.sqrt(position_mean_square * rate_mean_square)
 
     def relative_variance(position_variances: Floats, rate_variances: Floats) -> Floats:

@@ -15,8 +15,8 @@ import pandas as pd
 from volgrid.core.arrays import Flags, Floats
 from volgrid.core.errors import VolgridError
 from volgrid.core.times import DAY, show_time
-from volgrid.core.wording import first_lines, listing, sentences
-from volgrid.io.offers import plain, setting
+from volgrid.core.wording import join_names, join_sentences, truncate_lines
+from volgrid.io.setting_offers import format_setting, to_yaml_value
 from volgrid.portfolio.holdings.asset_universe import AssetUniverse
 from volgrid.portfolio.holdings.currencies import Instrument
 from volgrid.portfolio.holdings.holdings_amounts import MIN_PERCENT_TOTAL
@@ -109,11 +109,13 @@ def check_against_prices(
     row = last_row if is_dated else _best_fitting_row(gaps, last_row)
     _refuse_disagreement({role: gap[row] for role, gap in gaps.items()}, stated, table, closes.times[row], settings)
     _refuse_wrong_products(stated, checked, table)
-    names = listing(stated.index[in_hundredths])
+    names = join_names(stated.index[in_hundredths])
     note = names and f"The holdings file shows that the prices of {names} are in pence, or in percent of face value."
     # A file with the prices of the day before the last is still current.
     if row < last_row - 1:
-        note = sentences(note, f"The holdings file has the prices of {show_time(closes.times[row])}, so it may be old.")
+        note = join_sentences(
+            note, f"The holdings file has the prices of {show_time(closes.times[row])}, so it may be old."
+        )
         if is_quantity:
             factors *= closes.shares[-1] / closes.shares[row]
     return HoldingsCheck(dict(zip(stated.index, factors.tolist(), strict=True)), confirmed, note)
@@ -260,12 +262,12 @@ def _refuse_disagreement(
     header = table.headers["quantity" if table.unit == "quantity" else "position"]
     if table.unit != "quantity":
         other_columns = {role: label for role, label in settings.columns.items() if role != "position"}
-        advice = f"If {header} counts shares, set {setting('columns', other_columns | {'quantity': header})}"
+        advice = f"If {header} counts shares, set {format_setting('columns', other_columns | {'quantity': header})}"
     elif len(complaints) == len(stated) and header.casefold() == "position" and "quantity" not in settings.columns:
         offer = settings.offer_columns(position=table.headers["value"])
         advice = f"If the book's positions are these values, set {offer}"
     elif len(multipliers) == len(complaints):
-        offer = setting("multipliers", plain(settings.multipliers | multipliers))
+        offer = format_setting("multipliers", to_yaml_value(settings.multipliers | multipliers))
         advice = f"If the prices are quoted in another unit, as in pence or in percent of face value, set {offer}"
     else:
         advice = (
@@ -275,7 +277,7 @@ def _refuse_disagreement(
         if list(gaps) == ["price"] and len(complaints) > 1:
             offer = settings.offer_ignoring([table.headers["price"]])
             advice += f". If {table.headers['price']} is a purchase price, set {offer}"
-    rows = "; ".join(first_lines(list(complaints.values()), "rows", most=10))
+    rows = "; ".join(truncate_lines(list(complaints.values()), "rows", most=10))
     raise VolgridError(f"the holdings disagree with the prices of {show_time(time)}: {rows}. {advice}")
 
 

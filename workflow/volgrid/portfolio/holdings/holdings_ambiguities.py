@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.wording import listing
-from volgrid.io.names import normalise
-from volgrid.io.offers import setting
+from volgrid.core.wording import join_names
+from volgrid.io.column_names import normalise_header
 from volgrid.io.records import OtherColumn, Records
+from volgrid.io.setting_offers import format_setting
 from volgrid.portfolio.holdings import holdings_vocabulary as vocabulary
 from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 
@@ -35,8 +35,8 @@ def refuse_purchase_list(rows: pd.DataFrame, records: Records, settings: Portfol
     header = records.headers["date"]
     symbols_by_date = [set(symbols) for _, symbols in rows.groupby("date")["symbol"]]
     # A file in volgrid's own layout is trusted, unless it has several dates and no symbol ever comes twice.
-    is_export = records.others or "price" in records or "value" in records
-    is_volgrid_layout = header == "date" or (normalise(header) == "date" and not is_export)
+    is_export = records.other_columns or "price" in records or "value" in records
+    is_volgrid_layout = header == "date" or (normalise_header(header) == "date" and not is_export)
     if is_volgrid_layout and not (len(symbols_by_date) > 2 and rows["symbol"].is_unique):
         return
     has_one_date_per_account = len(symbols_by_date) > 1 and any(
@@ -72,11 +72,11 @@ def refuse_repeated_symbols(
     may_be_sum = (row_counts > 2) & is_half_of_total & in_one_account
     if (is_duplicate | may_be_sum).any():
         line = (is_duplicate | may_be_sum).idxmax()
-        lines = listing(map(str, rows.index[symbols == symbols[line]]))
+        lines = join_names(map(str, rows.index[symbols == symbols[line]]))
         why = f"and row {line} may be the sum of the others" if may_be_sum[line] else "with nothing to tell them apart"
         raise VolgridError(
             f"{rows['symbol'][line].upper()} is listed twice or more, on rows {lines}, {why}. If every row is "
-            f"held, set {setting('add_repeated', True)}; if not, delete the row that repeats"
+            f"held, set {format_setting('add_repeated', True)}; if not, delete the row that repeats"
         )
 
 
@@ -103,7 +103,7 @@ def refuse_unclear_columns(
 def _possible_meaning(column: OtherColumn, records: Records, amount_role: str, settings: PortfolioSettings) -> str:
     """Return the end of a sentence that says how the column could change the holdings, or "" if it cannot."""
     values = column.values.drop_duplicates()
-    header = normalise(str(column.label))
+    header = normalise_header(str(column.label))
     # Numbers under "Lot" may be lot sizes, unless they are there to tell a symbol's rows apart.
     names_lots = header == "lot" and not (column.holds_numbers and records.cells["symbol"].is_unique)
     if vocabulary.DESCRIPTIVE_HEADER.search(header) or names_lots or values.str.fullmatch(vocabulary.ROW_LEVEL).all():
@@ -139,6 +139,6 @@ def _possible_meaning(column: OtherColumn, records: Records, amount_role: str, s
 def _account_columns(records: Records) -> list[int]:
     return [
         column
-        for column, name in enumerate(records.names)
-        if re.match(vocabulary.ACCOUNT_HEADER, normalise(name)) and column not in records.columns.values()
+        for column, name in enumerate(records.raw_header)
+        if re.match(vocabulary.ACCOUNT_HEADER, normalise_header(name)) and column not in records.columns.values()
     ]

@@ -11,14 +11,14 @@ from dataclasses import replace
 import pandas as pd
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.wording import listing
-from volgrid.io.names import PERCENT, normalise
-from volgrid.io.offers import setting
+from volgrid.core.wording import join_names
+from volgrid.io.column_names import PERCENT_PATTERN, normalise_header
 from volgrid.io.records import Records
+from volgrid.io.setting_offers import format_setting
 from volgrid.portfolio.holdings import holdings_vocabulary as vocabulary
 from volgrid.portfolio.holdings.currencies import PENCE
 from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
-from volgrid.portfolio.holdings.positions import MAX_LEVERAGE, Unit
+from volgrid.portfolio.holdings.positions import MAX_LEVERAGE, AmountUnit
 
 LAYOUT_ADVICE = (
     "the table needs the column `symbol`, one of `quantity`, `position` and `weight`, and `date` if the holdings "
@@ -47,7 +47,7 @@ def choose_amount_role(
     columns = dict(records.columns)
     chosen = [role for role in vocabulary.AMOUNT_PLURALS if role in settings.columns]
     if len(chosen) > 1:
-        plurals = listing(vocabulary.AMOUNT_PLURALS[role] for role in chosen)
+        plurals = join_names(vocabulary.AMOUNT_PLURALS[role] for role in chosen)
         raise VolgridError(f"`columns` names both {plurals}; keep one")
     if chosen:
         amount_role = chosen[0]
@@ -79,7 +79,7 @@ def choose_amount_role(
 def _role_of_position_column(records: Records, settings: PortfolioSettings) -> str:
     """Return `position` or `quantity`. volgrid's header `position` is money, but brokers' "Position" is shares."""
     if "value" in records:
-        ratios = (records.numbers_if_any("position") / records.numbers_if_any("value")).abs()
+        ratios = (records.lenient_numbers("position") / records.lenient_numbers("value")).abs()
         return "position" if abs(ratios.median() - 1) < SAME_VALUE_TOLERANCE else "quantity"
     header = records.headers["position"]
     as_money, as_shares = settings.offer_columns(position=header), settings.offer_columns(quantity=header)
@@ -113,7 +113,7 @@ def read_amounts(records: Records, role: str) -> pd.Series:
             f"the amounts are in {' and '.join(currencies)}; give each one's code in a column `currency`"
         )
     has_percent = cells.str.endswith("%")
-    if role != "weight" and (has_percent.any() or re.search(PERCENT, header)):
+    if role != "weight" and (has_percent.any() or re.search(PERCENT_PATTERN, header)):
         raise VolgridError(f"these {vocabulary.AMOUNT_PLURALS[role]} are percentages; call their column `weight`")
     if has_percent.any():
         lacks_percent = ~has_percent & (amounts.fillna(0) != 0)
@@ -124,7 +124,7 @@ def read_amounts(records: Records, role: str) -> pd.Series:
     synonyms = (role, "base", *vocabulary.SYNONYMS.get(role, ()), *vocabulary.SYNONYMS["value"])
     for unit in re.findall(r"[(\[]\s*(.+?)\s*[)\]]", header):
         is_money = role == "position" and re.fullmatch(vocabulary.CURRENCY, unit)
-        if not (is_money or normalise(unit) in synonyms or re.search(PERCENT, unit)):
+        if not (is_money or normalise_header(unit) in synonyms or re.search(PERCENT_PATTERN, unit)):
             raise VolgridError(
                 f"'{header}' has the unit {unit}, but a {role} is {vocabulary.AMOUNT_MEANINGS[role]}; convert the "
                 f"amounts, and call their column `{role}`"
@@ -140,11 +140,11 @@ def weight_divisor(records: Records, settings: PortfolioSettings) -> int:
     if settings.weight_units:
         return 100 if settings.weight_units == "percent" else 1
     header = records.headers["weight"]
-    weights = records.numbers_if_any("weight")
+    weights = records.lenient_numbers("weight")
     dates = records.cells["date"] if "date" in records else weights.index * 0
     gross = weights.abs().groupby(dates).sum().max()
-    advice = f"set {setting('weight_units', 'percent')} or {setting('weight_units', 'fraction')}"
-    if re.search(PERCENT, header):
+    advice = f"set {format_setting('weight_units', 'percent')} or {format_setting('weight_units', 'fraction')}"
+    if re.search(PERCENT_PATTERN, header):
         if gross < MIN_PERCENT_TOTAL:
             raise VolgridError(f"'{header}' adds up to {gross:g}, which could be percent or a fraction; {advice}")
         return 100
@@ -158,7 +158,7 @@ def weight_divisor(records: Records, settings: PortfolioSettings) -> int:
 
 def incomplete_weights_note(records: Records) -> str:
     """Return a warning if the weights beside the amounts show that the file is only part of a portfolio, or else ""."""
-    total = records.numbers_if_any("weight").abs().sum()
+    total = records.lenient_numbers("weight").abs().sum()
     share = total / 100 if total > MIN_PERCENT_TOTAL else total
     is_incomplete = 0 < share < MIN_COMPLETE_SHARE
     return f"The holdings' own weights add up to {share:.0%}, so rows may be missing." if is_incomplete else ""
@@ -177,7 +177,7 @@ def apply_sides(amounts: pd.Series, sides: pd.Series | None, in_short_section: p
     return amounts.mask(in_short_section, -amounts.abs())
 
 
-def amount_unit(records: Records, role: str, settings: PortfolioSettings) -> Unit:
+def amount_unit(records: Records, role: str, settings: PortfolioSettings) -> AmountUnit:
     """Return what the amounts count. Money is in its row's currency, if it has one, unless the header names one."""
     if role != "position":
         return "weight" if role == "weight" else "quantity"
@@ -185,7 +185,9 @@ def amount_unit(records: Records, role: str, settings: PortfolioSettings) -> Uni
     currency = vocabulary.currency_named_in(header)
     if currency and settings.currency and currency != settings.currency:
         raise VolgridError(f"the positions are in {currency}, but the book's `currency` is {settings.currency}")
-    scaled_titles = [cell for row in records.head.above for cell in row if re.search(vocabulary.SCALED_AMOUNTS, cell)]
+    scaled_titles = [
+        cell for row in records.head.rows_above for cell in row if re.search(vocabulary.SCALED_AMOUNTS, cell)
+    ]
     if scaled_titles:
         raise VolgridError(
             f"its title says '{scaled_titles[0]}', but a position is plain money; multiply the amounts out"

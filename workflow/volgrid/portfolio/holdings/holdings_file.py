@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from volgrid.core.errors import VolgridError, about
-from volgrid.core.wording import sentences
-from volgrid.io.records import OtherColumn, Records, named_roles_of, read_all_rows
+from volgrid.core.errors import VolgridError, prefix_errors
+from volgrid.core.wording import join_sentences
+from volgrid.io.records import OtherColumn, Records, match_roles, read_all_rows
 from volgrid.portfolio.holdings import holdings_vocabulary as vocabulary
 from volgrid.portfolio.holdings.holdings_ambiguities import (
     refuse_purchase_list,
@@ -35,7 +35,7 @@ from volgrid.portfolio.holdings.holdings_amounts import (
 from volgrid.portfolio.holdings.holdings_instruments import cash_table, with_instrument_columns
 from volgrid.portfolio.holdings.holdings_rows import CASH, POSITION, SKIPPED, classify_rows, total_error
 from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
-from volgrid.portfolio.holdings.positions import Unit
+from volgrid.portfolio.holdings.positions import AmountUnit
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class HoldingsTable:
     """
 
     rows: pd.DataFrame
-    unit: Unit
+    unit: AmountUnit
     note: str = ""
     headers: dict[str, str] = field(default_factory=dict)
     ignored_roles: tuple[str, ...] = ()
@@ -91,7 +91,7 @@ def read_holdings(
         is_dated = isinstance(frame.index, pd.DatetimeIndex)
         return _read_table(frame.rename_axis("date") if is_dated else frame, settings, is_asset)
     path = Path(str(settings.path))
-    with about(path.name):
+    with prefix_errors(path.name):
         if not path.is_file():
             raise VolgridError(f"there is no file {path}")
         return _read_table(path, settings, is_asset)
@@ -109,13 +109,13 @@ def _read_table(
             )
     lines = classify_rows(all_rows, settings, is_asset)
     if not lines.are(POSITION).any():
-        raise VolgridError(sentences("the file has a header but no data rows that hold a security.", lines.note))
+        raise VolgridError(join_sentences("the file has a header but no data rows that hold a security.", lines.note))
 
     # Read how much is held of what, and when.
-    positions, amount_role = choose_amount_role(all_rows.only(lines.are(POSITION)), ignored_roles, settings)
+    positions, amount_role = choose_amount_role(all_rows.select_rows(lines.are(POSITION)), ignored_roles, settings)
     amounts = read_amounts(positions, amount_role)
     if amount_role == "weight" and not positions.cells["weight"].str.endswith("%").any():
-        amounts /= weight_divisor(all_rows.only(lines.are(POSITION, CASH)), settings)
+        amounts /= weight_divisor(all_rows.select_rows(lines.are(POSITION, CASH)), settings)
     rows = pd.DataFrame({"symbol": lines.symbols[amounts.index], "amount": amounts, **positions.times("date")})
     blank_lines = rows.index[rows.isna().any(axis=1) | (rows["symbol"] == "")]
     if len(blank_lines):
@@ -129,8 +129,8 @@ def _read_table(
     check_roles = [
         role for role in ("price", "value", "weight") if role in positions and amount_role not in (role, "weight")
     ]
-    rows = rows.assign(**{role: positions.numbers_if_any(role) for role in check_roles})
-    unused = list(positions.others)
+    rows = rows.assign(**{role: positions.lenient_numbers(role) for role in check_roles})
+    unused = list(positions.other_columns)
     sides = _take_column(positions, unused, "side", "long|short")
     rows["amount"] = apply_sides(rows["amount"], sides, lines.in_short_section[rows.index])
     types = _take_column(positions, unused, "type", vocabulary.KNOWN_TYPE)
@@ -140,10 +140,12 @@ def _read_table(
     has_checked_value = "value" in check_roles and "value" not in ignored_roles
     refuse_unclear_columns(unused, positions, amount_role, has_checked_value, settings)
     unused_labels = ", ".join(str(column.label) for column in unused)
-    note = sentences(
+    note = join_sentences(
         lines.note,
         f"Columns of the holdings that are not used: {unused_labels}." if unused_labels else "",
-        incomplete_weights_note(all_rows.only(lines.are(POSITION, CASH, SKIPPED))) if "weight" in check_roles else "",
+        incomplete_weights_note(all_rows.select_rows(lines.are(POSITION, CASH, SKIPPED)))
+        if "weight" in check_roles
+        else "",
     )
     refuse_repeated_symbols(rows, positions, lines.sections[rows.index], settings)
     return HoldingsTable(
@@ -152,7 +154,7 @@ def _read_table(
         note=note,
         headers=positions.headers,
         ignored_roles=ignored_roles,
-        cash=cash_table(all_rows.only(lines.are(CASH)), lines.names[lines.are(CASH)]),
+        cash=cash_table(all_rows.select_rows(lines.are(CASH)), lines.names[lines.are(CASH)]),
         total_error=total_error(all_rows, lines),
     )
 
@@ -161,7 +163,7 @@ def _correct_roles(records: Records) -> tuple[Records, tuple[str, ...]]:
     """Correct the roles that the headers gave. Also return the roles of any value or price that a setting ignores."""
     columns = dict(records.columns)
     # `names` has all headers, while `head` has blanks for the ignored ones.
-    by_header = named_roles_of(records.names, vocabulary.WANTED_ROLES, {})
+    by_header = match_roles(records.raw_header, vocabulary.WANTED_ROLES, {})
     ignored = {
         role: by_header[role]
         for role in ("value", "price")

@@ -69,7 +69,7 @@ def cash_table(records: Records, names: pd.Series) -> pd.DataFrame:
     """Return the `symbol`, `currency` and `value` of these rows of cash. A currency in a row's name wins."""
     from_names = names.map(lambda name: vocabulary.currency_named_in(name.replace("_", " "))).astype("str")
     from_column = _currency_codes(records) if "currency" in records else ""
-    values = records.numbers_if_any("value") if "value" in records and len(names) else np.nan
+    values = records.lenient_numbers("value") if "value" in records and len(names) else np.nan
     return pd.DataFrame({"symbol": names, "currency": from_names.mask(from_names == "", from_column), "value": values})
 
 
@@ -90,7 +90,9 @@ def _read_multipliers(records: Records, amount_role: str, settings: PortfolioSet
 def _described_types(records: Records) -> pd.Series:
     """Return `option`, `future` or `bond` for each row whose text, or price in percent, shows that, or else ""."""
     types = pd.Series("", records.table.index)
-    text_columns = [column.values for column in records.others if not (column.holds_numbers or column.holds_dates)]
+    text_columns = [
+        column.values for column in records.other_columns if not (column.holds_numbers or column.holds_dates)
+    ]
     for cells in text_columns:
         descriptions = cells.drop_duplicates()
         descriptions = descriptions[~descriptions.str.contains(vocabulary.FUND_NAME)]

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.wording import listing, sentences
-from volgrid.io.cells import STORED
-from volgrid.io.head import NUMBER
-from volgrid.io.names import CURRENCIES, TICKER
-from volgrid.io.records import Records, named_roles_of
+from volgrid.core.wording import join_names, join_sentences
+from volgrid.io.cell_text import NUMERIC_TAG
+from volgrid.io.column_names import CURRENCIES, TICKER_PATTERN
+from volgrid.io.records import Records, match_roles
+from volgrid.io.table_head import NUMBER_PATTERN
 from volgrid.portfolio.holdings import holdings_vocabulary as vocabulary
 from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 
@@ -68,13 +68,13 @@ class ClassifiedRows:
             "Left out by `skip_rows`, so their risk is not counted": self.names[self.are(SKIPPED)].unique(),
             "These lines of the holdings hold no further position": map(str, self.kinds.index[self.are(NOTE, DETAIL)]),
         }
-        listed = {reason: listing(names) for reason, names in left_out.items()}
-        return sentences(*(f"{reason}: {names}." for reason, names in listed.items() if names))
+        listed = {reason: join_names(names) for reason, names in left_out.items()}
+        return join_sentences(*(f"{reason}: {names}." for reason, names in listed.items() if names))
 
 
 def classify_rows(records: Records, settings: PortfolioSettings, is_asset: Callable[[str], bool]) -> ClassifiedRows:
     """Give each row its kind. A row whose symbol `is_asset` of the study is never taken for cash or for a total."""
-    texts = records.table.apply(lambda column: column.str.removeprefix(STORED))
+    texts = records.table.apply(lambda column: column.str.removeprefix(NUMERIC_TAG))
     symbols = records.labels("symbol").replace(vocabulary.BLANK_SYMBOL, "", regex=True)
     names = symbols.mask(symbols == "", texts[symbols == ""].apply(_longest_text, axis=1, result_type="reduce"))
     is_known = symbols.map({symbol: bool(symbol) and is_asset(symbol) for symbol in symbols.unique()})
@@ -83,18 +83,18 @@ def classify_rows(records: Records, settings: PortfolioSettings, is_asset: Calla
 
     # Each rule overrides those before it.
     kinds = pd.Series(POSITION, symbols.index).where(in_table, NOTE)
-    kinds[is_only_text & ~symbols.str.fullmatch(TICKER)] = NOTE
-    is_cash = _is_cash(records.only(in_table), texts[in_table], symbols[in_table], is_known[in_table])
+    kinds[is_only_text & ~symbols.str.fullmatch(TICKER_PATTERN)] = NOTE
+    is_cash = _is_cash(records.select_rows(in_table), texts[in_table], symbols[in_table], is_known[in_table])
     kinds[~is_known & is_cash.reindex(kinds.index, fill_value=False)] = CASH
     says_total = texts.apply(lambda cells: cells.str.fullmatch(vocabulary.TOTAL_LABEL)).any(axis=1)
     is_total = names.str.fullmatch(vocabulary.TOTAL_LABEL) | (says_total & (symbols == "")) | (names == "")
     kinds[in_table & ~is_known & is_total & ~_has_number(records, ["price"])] = TOTAL
     kinds[names.str.casefold().isin([name.casefold() for name in settings.skip_rows])] = SKIPPED
-    is_detail = _is_detail_of_summary(records.only(kinds == POSITION), says_total)
+    is_detail = _is_detail_of_summary(records.select_rows(kinds == POSITION), says_total)
     kinds[is_detail.index[is_detail]] = DETAIL
 
     # A row with too few or too many cells is an error only if it is a position.
-    for line, message in records.sheet.ragged.items():
+    for line, message in records.sheet.ragged_rows.items():
         if kinds.get(line) == POSITION:
             raise VolgridError(message)
     sections = kinds.isin([NOTE, TOTAL]).cumsum()
@@ -111,7 +111,7 @@ def total_error(records: Records, lines: ClassifiedRows) -> str:
     has_mixed_currencies = "currency" in records and records.labels("currency")[lines.are(POSITION)].nunique() > 1
     if role is None or has_mixed_currencies or not lines.are(TOTAL).any():
         return ""
-    values = records.only(~lines.are(NOTE)).numbers_if_any(role).reindex(lines.kinds.index).to_numpy()
+    values = records.select_rows(~lines.are(NOTE)).lenient_numbers(role).reindex(lines.kinds.index).to_numpy()
     signed_values = np.where(lines.in_short_section, -np.abs(values), values)
     # There is a row for each way of adding up. Column i has the sum of the file's rows before its row i.
     running_sums = np.array(
@@ -145,17 +145,17 @@ def _has_number(records: Records, roles: Sequence[str]) -> pd.Series:
     has_number = pd.Series(False, records.table.index)
     for role in roles:
         if role in records:
-            has_number |= records.cells[role].str.fullmatch(NUMBER.pattern)
+            has_number |= records.cells[role].str.fullmatch(NUMBER_PATTERN.pattern)
     return has_number
 
 
 def _is_outside_table(records: Records, text_rows: pd.DataFrame) -> pd.Series:
     """Mark the lines that repeat the header, and those of a table of transactions. One of `text_rows` begins each."""
     lines, width = records.table.index, records.table.shape[1]
-    header = (records.names + [""] * width)[:width]
+    header = (records.raw_header + [""] * width)[:width]
     is_outside = pd.Series(False, lines)
     for line, row in text_rows.iterrows():
-        roles = named_roles_of(list(row), vocabulary.WANTED_ROLES, {})
+        roles = match_roles(list(row), vocabulary.WANTED_ROLES, {})
         if list(row) == header:
             is_outside[lines > line] = False
             is_outside[line] = True
@@ -186,8 +186,8 @@ def _is_cash(records: Records, texts: pd.DataFrame, symbols: pd.Series, is_known
     has_amount = _has_number(records, vocabulary.AMOUNT_ROLES)
     if "quantity" not in records or not ("price" in records or "value" in records):
         return has_cash_symbol | (is_described_as_cash & has_amount)
-    quantities = records.numbers_if_any("quantity")
-    prices = records.numbers_if_any("value") / quantities if "value" in records else records.numbers_if_any("price")
+    quantities = records.lenient_numbers("quantity")
+    prices = records.lenient_numbers("value") / quantities if "value" in records else records.lenient_numbers("price")
     is_at_par = (prices - 1).abs() < PAR_TOLERANCE
     is_ticker = symbols.str.fullmatch("[A-Z]{3,4}") & prices.notna() & ~is_at_par & ~is_described_as_cash
     has_mention = mentions.any(axis=1)
@@ -201,7 +201,7 @@ def _is_detail_of_summary(positions: Records, says_total: pd.Series) -> pd.Serie
     is_summary = says_total[positions.table.index]
     if not is_summary.any():
         return is_summary
-    amounts = positions.numbers_if_any(next(role for role in vocabulary.AMOUNT_ROLES if role in positions))
+    amounts = positions.lenient_numbers(next(role for role in vocabulary.AMOUNT_ROLES if role in positions))
     keys = [positions.cells[role] for role in ("symbol", "date") if role in positions]
     summaries = amounts.where(is_summary).groupby(keys).transform("sum")
     sums_of_details = amounts.mask(is_summary).groupby(keys).transform("sum")
@@ -220,6 +220,6 @@ def _in_short_section(records: Records, kinds: pd.Series, names: pd.Series) -> p
     is_heading = (kinds == NOTE) & (names != records.headers["symbol"])
     is_short_heading = (is_heading & names.str.contains(vocabulary.SHORT_SECTION_HEADING)).astype(float)
     # The last title above the header is the first section's heading.
-    titles = [cell for row in records.head.above[:-1] for cell in row if cell]
+    titles = [cell for row in records.head.rows_above[:-1] for cell in row if cell]
     begins_short = bool(titles and re.search(vocabulary.SHORT_SECTION_HEADING, titles[-1]))
     return is_short_heading.where(is_heading | (kinds == TOTAL)).ffill().fillna(float(begins_short)).astype(bool)

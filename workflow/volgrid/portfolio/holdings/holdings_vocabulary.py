@@ -6,9 +6,9 @@ they are plainly lists, the strings are regular expressions. To support another 
 
 import re
 
-from volgrid.io.names import CURRENCIES, SPELLINGS, normalise
+from volgrid.io.column_names import CURRENCIES, SPELLINGS, normalise_header
 from volgrid.io.numbers import CURRENCY_SIGN
-from volgrid.io.records import Wanted
+from volgrid.io.records import RoleSpec
 
 # The roles that can say how much is held. `value` is a market value, which is used to check a quantity.
 AMOUNT_ROLES = ("quantity", "position", "value", "weight")
@@ -37,7 +37,7 @@ HEADERS_BY_ROLE = {
     "type": "security type, asset type, asset class, asset category, instrument type, class of shares",
 }
 # The same, as `normalise` leaves them: in lower case, without spaces or punctuation.
-SYNONYMS = {role: [normalise(name) for name in names.split(", ")] for role, names in HEADERS_BY_ROLE.items()}
+SYNONYMS = {role: [normalise_header(name) for name in names.split(", ")] for role, names in HEADERS_BY_ROLE.items()}
 # A value's header may end in a currency, as "Market Value USD" and "Value in EUR" do.
 SYNONYMS["value"] += [
     f"{name}{word}{code.lower()}"
@@ -47,7 +47,7 @@ SYNONYMS["value"] += [
 ]
 SYNONYMS["symbol"] = ["holdingticker", "symbolcusip", "financialinstrument", *SPELLINGS["symbol"], "holding", "cusip"]
 SYNONYMS["date"] = ["asof", "asofdate", "reportdate", "positiondate", *SPELLINGS["time"]]
-WANTED_ROLES = Wanted(
+WANTED_ROLES = RoleSpec(
     required=["symbol"],
     optional=["date", "price", "multiplier", "currency", "quote_currency", "type", "side"],
     one_of=AMOUNT_ROLES,

@@ -20,8 +20,8 @@ from pydantic import (
     model_validator,
 )
 
-from volgrid.core.settings import Name, as_list, quoted
-from volgrid.io.offers import setting
+from volgrid.core.settings import Name, as_list, require_string
+from volgrid.io.setting_offers import format_setting
 from volgrid.io.source import Reading
 from volgrid.portfolio.holdings.currencies import PENCE
 from volgrid.portfolio.risk.correlation_models import CorrelationSettings
@@ -97,7 +97,7 @@ class PortfolioSettings(CorrelationSettings, Reading):
 
     def offer_skipping(self, names: Iterable[str]) -> str:
         """Return the `skip_rows` setting, ready to paste, that leaves out these rows too. Error messages offer it."""
-        return setting("skip_rows", list(dict.fromkeys([*self.skip_rows, *names])))
+        return format_setting("skip_rows", list(dict.fromkeys([*self.skip_rows, *names])))
 
     @field_validator("weights", "positions", mode="before")
     @classmethod
@@ -107,7 +107,7 @@ class PortfolioSettings(CorrelationSettings, Reading):
         if not isinstance(amounts, dict):
             raise ValueError("write an amount for each symbol, as in `{SPY: 0.6, TLT: 0.4}`, or `weights: equal`")
         for symbol, amount in amounts.items():
-            quoted(symbol, "a symbol")
+            require_string(symbol, "a symbol")
             if isinstance(amount, bool) or not np.isfinite(pd.to_numeric(str(amount), errors="coerce")):
                 raise ValueError(f"{symbol} needs a plain number, not {amount!r}")
         return amounts

@@ -12,11 +12,11 @@ import pandas as pd
 from volgrid.core.arrays import Floats
 from volgrid.core.errors import VolgridError
 from volgrid.core.times import ONE_DAY, Times
-from volgrid.data.calendar import LONG_WEEKEND
-from volgrid.portfolio.risk.prices import Prices
+from volgrid.data.calendar import LONG_WEEKEND_DAYS
+from volgrid.portfolio.risk.prices import AlignedPrices
 
 # Undated holdings get this date, which comes before any price, so that they are held throughout.
-ALWAYS = pd.Timestamp("1700-01-01")
+UNDATED = pd.Timestamp("1700-01-01")
 # Absolute weights that add up to more than this are almost certainly percentages or money, so they are refused.
 MAX_LEVERAGE = 20
 # With equal weights, assets whose prices begin this soon after the first are held from their start. Files that were cut
@@ -27,7 +27,7 @@ MIN_HISTORY_PERIODS = 250
 
 # What an amount counts: a fraction of the capital, money in the portfolio's currency, money in the asset's currency,
 # or shares and contracts.
-Unit = Literal["weight", "position", "local_position", "quantity"]
+AmountUnit = Literal["weight", "position", "local_position", "quantity"]
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ class Holdings:
 
     dates: Times
     amounts: Floats
-    unit: Unit
+    unit: AmountUnit
 
-    def by_period(self, prices: Prices) -> Floats:
+    def by_period(self, prices: AlignedPrices) -> Floats:
         """Return the amounts after each period, which earn the next period's return.
 
         Nothing is held before the first date, unless the history is short. Then the first holdings are assumed.
@@ -57,12 +57,14 @@ class Holdings:
         is_held = (rows >= 0) | self.has_short_history(prices)
         return np.where(is_held[:, None], self.amounts[order[np.maximum(rows, 0)]], 0.0)
 
-    def has_short_history(self, prices: Prices) -> bool:
+    def has_short_history(self, prices: AlignedPrices) -> bool:
         """Return whether the dated holdings cover too few periods for a backtest or an interval of their own.
 
         That includes a file that was exported in the days after the last close, and so covers none.
         """
-        return bool(prices.times[-MIN_HISTORY_PERIODS:][0] < self.dates[0] <= prices.times[-1] + LONG_WEEKEND * ONE_DAY)
+        return bool(
+            prices.times[-MIN_HISTORY_PERIODS:][0] < self.dates[0] <= prices.times[-1] + LONG_WEEKEND_DAYS * ONE_DAY
+        )
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,9 @@ class EqualWeights:
     """The same weight in every asset that is trading. An asset that lists late joins after `join_after` returns."""
 
     join_after: int
-    unit: Unit = "weight"
+    unit: AmountUnit = "weight"
 
-    def by_period(self, prices: Prices) -> Floats:
+    def by_period(self, prices: AlignedPrices) -> Floats:
         """Return the weights after each period, with shape (periods, assets)."""
         is_original = prices.first_times <= prices.first_times.min() + COMMON_START_TOLERANCE
         held = prices.live & (is_original | (prices.return_counts >= self.join_after))
@@ -86,7 +88,7 @@ class Allocation(NamedTuple):
     capital: Floats
 
 
-def weighed(values: Floats, unit: Unit, capital: float | None) -> Allocation:
+def weights_and_capital(values: Floats, unit: AmountUnit, capital: float | None) -> Allocation:
     """Convert `values` of shape (periods, assets), which are weights or money, to weights and capital.
 
     Without a stated `capital`, that of money is the sum of the absolute positions, and that of weights is NaN.
@@ -97,12 +99,12 @@ def weighed(values: Floats, unit: Unit, capital: float | None) -> Allocation:
     return Allocation(values / np.where(money > 0, money, 1)[:, None], money)
 
 
-def holdings_from_rows(rows: pd.DataFrame, unit: Unit) -> tuple[list[str], Holdings]:
+def holdings_from_rows(rows: pd.DataFrame, unit: AmountUnit) -> tuple[list[str], Holdings]:
     """Return the assets that are ever held, and their holdings, from rows of `symbol`, `amount` and perhaps `date`.
 
     The rows of one date are the whole portfolio. Several rows of one symbol are added up.
     """
-    dated = rows if "date" in rows else rows.assign(date=ALWAYS)
+    dated = rows if "date" in rows else rows.assign(date=UNDATED)
     amounts = dated.groupby(["date", "symbol"])["amount"].sum().unstack(fill_value=0.0).astype(float)
     amounts = amounts.loc[:, (amounts != 0).any()]
     if amounts.empty:

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.errors import VolgridError
-from volgrid.core.wording import listing, sentences
-from volgrid.io.offers import plain, setting
+from volgrid.core.wording import join_names, join_sentences
+from volgrid.io.setting_offers import format_setting, to_yaml_value
 from volgrid.portfolio.holdings.asset_universe import AssetUniverse
 from volgrid.portfolio.holdings.currencies import PENCE, Instrument, rates_between
 from volgrid.portfolio.holdings.file_checks import HUNDREDTH
@@ -55,7 +55,7 @@ def assign_currencies(portfolio: Portfolio, table: HoldingsTable, universe: Asse
         return _fail_without_base_currency(portfolio, distinct, universe, are_stated=bool(stated))
     base = portfolio.settings.currency or next(iter(distinct), "")
     without_multiplier = set(_rows_without_multiplier(table)["symbol"]) if table.unit == "quantity" else set()
-    instruments, unvalued = [], dict(portfolio.lacking)
+    instruments, unvalued = [], dict(portfolio.unvalued_assets)
     for asset, currency in currencies.items():
         rates = rates_between(currency or base, base, universe.currency_pairs)
         if rates is None:
@@ -71,7 +71,7 @@ def assign_currencies(portfolio: Portfolio, table: HoldingsTable, universe: Asse
     holdings = portfolio.holdings
     if isinstance(holdings, Holdings):
         holdings = replace(holdings, amounts=holdings.amounts * unit_factors)
-    return replace(portfolio, instruments=instruments, holdings=holdings, currency=base, lacking=unvalued)
+    return replace(portfolio, instruments=instruments, holdings=holdings, currency=base, unvalued_assets=unvalued)
 
 
 def refuse_foreign_cash(portfolio: Portfolio, table: HoldingsTable) -> None:
@@ -106,9 +106,9 @@ def refuse_unstated_currencies(portfolio: Portfolio, table: HoldingsTable, unive
         # London's shares are mostly quoted in pence.
         codes = dict(zip(rows["file_symbol"][foreign.index], foreign.replace("GBP", "GBX"), strict=True))
         raise VolgridError(
-            f"{listing(codes)} may be quoted in a foreign currency, which the holdings do not name. Set "
-            f"{setting('currencies', portfolio.settings.currencies | codes)}, or whichever currency the price file "
-            "is in"
+            f"{join_names(codes)} may be quoted in a foreign currency, which the holdings do not name. Set "
+            f"{format_setting('currencies', portfolio.settings.currencies | codes)}, or whichever currency the price "
+            "file is in"
         )
 
 
@@ -123,11 +123,13 @@ def refuse_possible_hundredths(
     rows = _rows_without_multiplier(table)
     rows = rows[~rows["symbol"].isin(exempt)]
     if bonds := list(rows["file_symbol"][rows["is_bond"]].unique()):
-        as_face_value, as_units = (plain(settings.multipliers | dict.fromkeys(bonds, size)) for size in (HUNDREDTH, 1))
+        as_face_value, as_units = (
+            to_yaml_value(settings.multipliers | dict.fromkeys(bonds, size)) for size in (HUNDREDTH, 1)
+        )
         raise VolgridError(
-            f"{listing(bonds)} may be quoted in percent of face value, as bonds are. If the quantity is a face value, "
-            f"set {setting('multipliers', as_face_value)}. If it counts units at the quoted price, as of a bond fund, "
-            f"set {setting('multipliers', as_units)}"
+            f"{join_names(bonds)} may be quoted in percent of face value, as bonds are. If the quantity is a face "
+            f"value, set {format_setting('multipliers', as_face_value)}. If it counts units at the quoted price, as "
+            f"of a bond fund, set {format_setting('multipliers', as_units)}"
         )
     rows = _without_currency(rows, portfolio, universe)
     in_pounds = rows.get("currency", portfolio.currency) == "GBP"
@@ -135,8 +137,9 @@ def refuse_possible_hundredths(
     if shares := list(rows["file_symbol"][in_london & in_pounds]):
         as_pence, as_pounds = (settings.currencies | dict.fromkeys(shares, code) for code in ("GBX", "GBP"))
         raise VolgridError(
-            f"{listing(shares)} may be quoted in pence, as most of London's shares are. If the price file has pence, "
-            f"set {setting('currencies', as_pence)}; if it has pounds, set {setting('currencies', as_pounds)}"
+            f"{join_names(shares)} may be quoted in pence, as most of London's shares are. If the price file has "
+            f"pence, set {format_setting('currencies', as_pence)}; if it has pounds, set "
+            f"{format_setting('currencies', as_pounds)}"
         )
 
 
@@ -177,9 +180,16 @@ def _fail_without_base_currency(
     If they `are_stated` with the holdings, this raises an error. If they only come from the price files, the portfolio
     is returned with an `error`, which lets the rest of a study go on.
     """
-    advice = f"add the exchange rates as assets, and give the portfolio {setting('currency', currencies[0])} or another"
+    advice = (
+        f"add the exchange rates as assets, and give the portfolio {format_setting('currency', currencies[0])} or "
+        "another"
+    )
     if are_stated:
         raise VolgridError(f"its holdings have the currencies {', '.join(currencies)}; {advice}")
     columns = list(dict.fromkeys(facts.currency.column for facts in universe.facts.values() if facts.currency))
-    if_hedged = f"If their risk is hedged, give the assets {setting('ignore_columns', columns)}" if columns else ""
-    return replace(portfolio, error=sentences(f"its assets' prices are in {listing(currencies)}; {advice}.", if_hedged))
+    if_hedged = (
+        f"If their risk is hedged, give the assets {format_setting('ignore_columns', columns)}" if columns else ""
+    )
+    return replace(
+        portfolio, error=join_sentences(f"its assets' prices are in {join_names(currencies)}; {advice}.", if_hedged)
+    )

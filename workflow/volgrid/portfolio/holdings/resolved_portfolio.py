@@ -54,14 +54,14 @@ class Portfolio:
     instruments: list[Instrument]
     holdings: Holdings | EqualWeights
     currency: str = ""
-    lacking: dict[str, str] = field(default_factory=dict)
+    unvalued_assets: dict[str, str] = field(default_factory=dict)
     proxies: dict[str, str] = field(default_factory=dict)
     fallback_proxies: list[str] = field(default_factory=list)
     shocked_assets: dict[str, str] = field(default_factory=dict)
     note: str = ""
     error: str = ""
-    earlier: "Portfolio | None" = None
-    cash: tuple[str, ...] = ()
+    last_issued: "Portfolio | None" = None
+    cash_assets: tuple[str, ...] = ()
     unfinished_day: pd.Timestamp | None = None
     quantities: dict[str, float] = field(default_factory=dict)
     pending_splits: dict[str, float] = field(default_factory=dict)
@@ -81,7 +81,7 @@ class Portfolio:
         return [*self.proxies.values(), *self.fallback_proxies]
 
     @cached_property
-    def needed(self) -> list[str]:
+    def needed_assets(self) -> list[str]:
         """All the assets on which its figures depend: holdings, proxies, exchange rates and shocked assets."""
         rates = [rate.asset for instrument in self.instruments for rate in instrument.rates]
         return list(dict.fromkeys([*self.assets, *self.outside_proxies, *rates, *self.shocked_assets.values()]))
@@ -95,10 +95,10 @@ class Portfolio:
             repr(self.instruments),
             self.holdings.unit,
             [array.tobytes().hex() for array in arrays],
-            self.needed,
-            self.lacking,
+            self.needed_assets,
+            self.unvalued_assets,
             self.note,
             self.error,
-            self.cash,
+            self.cash_assets,
             str(self.unfinished_day),
         )

@@ -12,14 +12,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from volgrid.core.arrays import Floats
-from volgrid.core.robust_scale import following
-from volgrid.core.times import Times, instants
+from volgrid.core.arrays import Floats, following
+from volgrid.core.times import Times, to_utc_array
 from volgrid.data.series import FLOOR_SHARE
-from volgrid.models.smoothing import smooth
-from volgrid.portfolio.risk.prices import Prices
+from volgrid.models.smoothing import exponential_mean
+from volgrid.portfolio.risk.prices import AlignedPrices
 from volgrid.risk.forecast_history import ForecastHistory
-from volgrid.risk.tails import revisions
+from volgrid.risk.tails import forecast_revisions
 
 # Returns from before a model's first forecast are standardised by a moving average with RiskMetrics' decay per period.
 # This lengthens the history of shocks. The average is never reported as a forecast.
@@ -52,15 +51,15 @@ class AssetVariances:
 def summarise_history(history: ForecastHistory, series: pd.DataFrame, lengths: Mapping[int, int]) -> AssetVariances:
     """Reduce the forecast history of one `series`. For each horizon, `lengths` says how many last origins to keep."""
     # A young asset's history may begin with other assets' forecasts, which a portfolio does not use.
-    model_paths = history.paths[history.borrowed :]
+    model_paths = history.paths[history.proxy_rows :]
     floor = FLOOR_SHARE * series["typical"].to_numpy()
-    early_average = np.maximum(smooth(series["variance"].to_numpy(), EARLY_AVERAGE_DECAY), floor)
+    early_average = np.maximum(exponential_mean(series["variance"].to_numpy(), EARLY_AVERAGE_DECAY), floor)
     early_average[:EARLY_AVERAGE_WARMUP_PERIODS] = np.nan
     early_paths = np.repeat(early_average[: len(series) - len(model_paths), None], model_paths.shape[1], axis=1)
     paths = np.concatenate([early_paths, model_paths])
     origins = np.arange(len(history))[-min(len(model_paths), max(lengths.values())) :]
     return AssetVariances(
-        times=instants(series["time"]),
+        times=to_utc_array(series["time"]),
         origin_count=len(model_paths),
         # The copy lets the rest of the paths be freed.
         next_period=paths[:, 0].copy(),
@@ -74,7 +73,7 @@ def summarise_history(history: ForecastHistory, series: pd.DataFrame, lengths: M
             horizon: history.variance_ratio(origins, horizon)[-length:] for horizon, length in lengths.items()
         },
         cumulative_log_revisions={
-            horizon: np.append(0.0, np.nan_to_num(np.log(revisions(paths[-length:], horizon))).cumsum())
+            horizon: np.append(0.0, np.nan_to_num(np.log(forecast_revisions(paths[-length:], horizon))).cumsum())
             for horizon, length in lengths.items()
             if horizon > 1
         },
@@ -109,7 +108,7 @@ class AlignedVariances:
         For horizons above 1: the factor by which the period after each origin changed the forecast of later periods.
     """
 
-    prices: Prices
+    prices: AlignedPrices
     markets: Sequence[str | None]
     first_origin: int
     returns: Floats
@@ -134,7 +133,7 @@ class AlignedVariances:
         ratios = self.variance_ratios[horizon][origin]
         return np.asarray(self.factor[origin] * self.path_sums[horizon][origin] * ratios)
 
-    def copy_columns(self, columns: list[int], prices: Prices, returns: Floats) -> "AlignedVariances":
+    def copy_columns(self, columns: list[int], prices: AlignedPrices, returns: Floats) -> "AlignedVariances":
         """Copy the forecasts in these columns, and pair them with `prices` and `returns` that have those columns."""
         return AlignedVariances(
             prices=prices,
@@ -150,7 +149,7 @@ class AlignedVariances:
         )
 
 
-def _trading_frequency(prices: Prices) -> Floats:
+def _trading_frequency(prices: AlignedPrices) -> Floats:
     """Return how many of its own periods each asset has lately had per period of the portfolio.
 
     That is 1.4 for a coin among shares, and a little below 1 for an asset with holidays of its own.
@@ -165,7 +164,7 @@ def _trading_frequency(prices: Prices) -> Floats:
 
 
 def align_variances(
-    prices: Prices,
+    prices: AlignedPrices,
     by_asset: Mapping[str, AssetVariances],
     markets: Sequence[str | None],
     horizons: Sequence[int],

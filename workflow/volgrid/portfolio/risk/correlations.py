@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from volgrid.core.arrays import Flags, Floats, Ints
-from volgrid.core.winsorising import limit, winsorised_mean
+from volgrid.core.winsorising import cap_multiple, winsorised_mean
 from volgrid.portfolio.risk.aligned_variances import AlignedVariances
 from volgrid.portfolio.risk.correlation_models import (
     CorrelationRecursion,
@@ -139,5 +139,5 @@ def _standardise(shocks: Floats, fit_length: int) -> Floats:
     """
     counts = np.maximum.accumulate(shocks[:fit_length] != 0).sum(axis=0)
     volatilities = np.sqrt(winsorised_mean(shocks[:fit_length].T ** 2, counts))
-    caps = np.sqrt(limit(counts))
+    caps = np.sqrt(cap_multiple(counts))
     return np.asarray(np.clip(shocks / volatilities, -caps, caps))

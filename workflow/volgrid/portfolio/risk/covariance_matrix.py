@@ -11,8 +11,8 @@ import numpy as np
 from volgrid.core.arrays import Flags, Floats
 from volgrid.portfolio.risk.correlation_models import unit_diagonal
 from volgrid.portfolio.risk.correlations import OriginCorrelations
-from volgrid.portfolio.risk.prices import MIN_CAPITAL_SHARE, Prices
-from volgrid.portfolio.risk.scenarios import Simulator
+from volgrid.portfolio.risk.prices import MIN_CAPITAL_SHARE, AlignedPrices
+from volgrid.portfolio.risk.scenarios import ScenarioSimulator
 
 # Volatility forecasts have errors, so a hedge leaves more risk than the correlations say. The cautious matrix raises
 # each asset's residual variance, which the other assets cannot hedge, by this share.
@@ -26,7 +26,7 @@ RIDGE_SHARE = 1e-8
 
 
 def covariance_matrix(
-    simulator: Simulator,
+    simulator: ScenarioSimulator,
     correlations: OriginCorrelations,
     model: str,
     horizon: int,
@@ -84,7 +84,7 @@ def cautious_correlation(correlation: Floats, excess_log_rises: Floats) -> Float
     return unit_diagonal((1 - low) * widened + low * np.outer(loadings, loadings))
 
 
-def safest_weights(covariance: Floats, held: Flags) -> Floats:
+def minimum_variance_weights(covariance: Floats, held: Flags) -> Floats:
     """Return the fully invested minimum-variance weights, with shorts allowed.
 
     `covariance` spans only the `held` assets. The weights span all assets, and are 0 for the others.
@@ -96,7 +96,7 @@ def safest_weights(covariance: Floats, held: Flags) -> Floats:
     return weights
 
 
-def trade(target_weights: dict[int, Floats], prices: Prices, every: int) -> tuple[Floats, Floats]:
+def returns_and_turnover(target_weights: dict[int, Floats], prices: AlignedPrices, every: int) -> tuple[Floats, Floats]:
     """Return a strategy's simple return after each origin, and the share of its capital that it trades there.
 
     The `target_weights` of an origin apply for `every` periods, and the positions are traded back to them each period.

@@ -14,8 +14,8 @@ from volgrid.core.arrays import Flags, Floats
 from volgrid.portfolio.risk.correlations import OriginCorrelations
 from volgrid.portfolio.risk.prices import MIN_CAPITAL_SHARE, log_return
 from volgrid.portfolio.risk.quantiles import rank_weights, sample_tail, smoothed_quantiles
-from volgrid.portfolio.risk.scenarios import Scenarios, Simulator
-from volgrid.risk.dependence import LEAST_RANDOM_SHARE
+from volgrid.portfolio.risk.scenarios import Scenarios, ScenarioSimulator
+from volgrid.risk.dependence import MIN_RANDOM_SHARE
 
 # A hedge that leaves less than this share of its positions' volatility is perfect, and the rest is rounding error.
 PERFECT_HEDGE_SHARE = 1e-9
@@ -184,7 +184,7 @@ class PortfolioDistribution:
         """The root of the outright part's forecast variance, net of drift, over its variance in the scenarios."""
         scenarios = self.scenarios
         from_drift = scenarios.horizon * float(scenarios.outright_weights @ scenarios.drift) ** 2
-        forecast = max(self._outright_variance - from_drift, LEAST_RANDOM_SHARE * self._outright_variance)
+        forecast = max(self._outright_variance - from_drift, MIN_RANDOM_SHARE * self._outright_variance)
         sampled = float(np.mean(scenarios.outright_deviations**2))
         return float(np.sqrt(forecast / sampled)) if self._outright_variance and sampled else 0.0
 
@@ -217,7 +217,7 @@ def can_forecast(held: Flags, variances: Floats, correlations: OriginCorrelation
 
 
 def portfolio_distributions(
-    simulator: Simulator, correlations: OriginCorrelations, horizon: int
+    simulator: ScenarioSimulator, correlations: OriginCorrelations, horizon: int
 ) -> dict[str, PortfolioDistribution]:
     """Return the distribution under each correlation model, or none at all if a held asset lacks a forecast."""
     origin = correlations.origin
@@ -227,7 +227,7 @@ def portfolio_distributions(
     scenarios = simulator.scenarios(origin, horizon)
     if scenarios is None:
         return {}
-    needed_lengths = np.array([simulator.risk.history_for(level) for level in scenarios.levels])
+    needed_lengths = np.array([simulator.risk.forecasts_needed(level) for level in scenarios.levels])
     supported = (scenarios.history_length >= needed_lengths) & (scenarios.shocks is not None)
     return {
         model: PortfolioDistribution(scenarios, correlations.matrix(model, horizon, held), supported)

@@ -14,10 +14,10 @@ from volgrid.portfolio.risk.aligned_variances import AlignedVariances
 from volgrid.portfolio.risk.correlation_models import CorrelationSettings
 from volgrid.portfolio.risk.correlations import OriginCorrelations, walk_correlations
 from volgrid.portfolio.risk.distribution import PortfolioDistribution, can_forecast, portfolio_distributions
-from volgrid.portfolio.risk.prices import outcomes
-from volgrid.portfolio.risk.scenarios import Simulator
+from volgrid.portfolio.risk.prices import holding_period_returns
+from volgrid.portfolio.risk.scenarios import ScenarioSimulator
 from volgrid.risk.forecast_history import ForecastHistory
-from volgrid.risk.intervals import intervals
+from volgrid.risk.intervals import variance_intervals
 from volgrid.risk.risk_settings import RiskSettings
 
 
@@ -72,7 +72,7 @@ def latest_forecasts(
     model = settings.correlations[0]
     last_origin = len(weights) - 1
     origins = np.arange(max(last_origin - risk.window - max(horizons), 0), last_origin + 1)
-    simulator = Simulator(forecasts, weights, risk)
+    simulator = ScenarioSimulator(forecasts, weights, risk)
     past_variances = np.full((len(horizons), len(weights)), np.nan)
     correlations = None
     for correlations in walk_correlations(forecasts, origins, [model], settings):
@@ -81,7 +81,7 @@ def latest_forecasts(
         ]
     if correlations is None or correlations.origin != last_origin:
         return {}
-    next_returns = outcomes(forecasts.prices, weights, 1)
+    next_returns = holding_period_returns(forecasts.prices, weights, 1)
     by_horizon = {}
     for horizon, variances in zip(horizons, past_variances, strict=True):
         distribution = portfolio_distributions(simulator, correlations, horizon).get(model)
@@ -95,7 +95,7 @@ def latest_forecasts(
         rows = np.flatnonzero(np.isfinite(variances))
         paths = np.repeat(variances[rows, None], horizon, axis=1)
         history = _PortfolioVarianceHistory(paths, np.append(0.0, next_returns[rows[:-1]]), True, risk, mean_square)
-        bounds = intervals(history, np.array([len(rows) - 1]), horizon)
+        bounds = variance_intervals(history, np.array([len(rows) - 1]), horizon)
         by_horizon[horizon] = LatestForecast(
             distribution,
             low=ratio * bounds.low[0] if mean_square else 0.0,
@@ -108,7 +108,11 @@ def latest_forecasts(
 
 
 def _path_variance(
-    simulator: Simulator, correlations: OriginCorrelations, model: str, horizon: int, factor: Floats | float = 1.0
+    simulator: ScenarioSimulator,
+    correlations: OriginCorrelations,
+    model: str,
+    horizon: int,
+    factor: Floats | float = 1.0,
 ) -> float:
     """Return the portfolio's variance per period over the horizon, or NaN if a held asset lacks a forecast.
 

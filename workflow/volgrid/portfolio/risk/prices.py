@@ -13,8 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from volgrid.core.arrays import Flags, Floats, Ints
-from volgrid.core.times import DAY, Times, instants, is_intraday, step, weekdays
-from volgrid.data.calendar import LONGEST_HOLIDAY
+from volgrid.core.times import DAY, Times, is_intraday, modal_spacing, to_utc_array, weekdays
+from volgrid.data.calendar import LONGEST_HOLIDAY_DAYS
 
 # Losing all the capital has no log return, so a larger loss is taken to leave this share of the capital.
 MIN_CAPITAL_SHARE = 1e-4
@@ -29,7 +29,7 @@ Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
-class Prices:
+class AlignedPrices:
     """The price histories of several assets on one calendar. Two-dimensional arrays have shape (periods, assets).
 
     Attributes
@@ -69,15 +69,15 @@ class Prices:
         return [asset for asset, is_selected in zip(self.assets, selected, strict=True) if is_selected]
 
 
-def align(returns: Mapping[str, pd.Series], calendar: Times | None = None) -> Prices:
+def align_returns(returns: Mapping[str, pd.Series], calendar: Times | None = None) -> AlignedPrices:
     """Put each asset's log returns on the `calendar`, which is their joint calendar by default.
 
     Each series is indexed by time, and begins with NaN at its asset's first price. Any later NaN marks a return across
     a gap. Returns that fall between two times of the calendar, such as a coin's at the weekend, are added up.
     """
-    asset_times = [instants(series.index.to_series()) for series in returns.values()]
-    times = calendar_of(list(returns.values())) if calendar is None else calendar
-    latest_rows, _, live = _latest_prices(asset_times, times, step(pd.Series(times)))
+    asset_times = [to_utc_array(series.index.to_series()) for series in returns.values()]
+    times = joint_calendar(list(returns.values())) if calendar is None else calendar
+    latest_rows, _, live = _latest_prices(asset_times, times, modal_spacing(pd.Series(times)))
     aligned = np.full(live.shape, np.nan)
     in_gap = np.zeros(live.shape, dtype=bool)
     for column, series in enumerate(returns.values()):
@@ -91,7 +91,7 @@ def align(returns: Mapping[str, pd.Series], calendar: Times | None = None) -> Pr
     # A return needs a live price in the row before.
     aligned[0] = np.nan
     aligned[1:][~live[:-1]] = np.nan
-    return Prices(
+    return AlignedPrices(
         assets=list(returns),
         times=times,
         returns=aligned,
@@ -112,13 +112,13 @@ def _latest_prices(asset_times: Sequence[Times], times: Times, period: pd.Timede
     """
     rows = np.column_stack([np.searchsorted(stamps, times, side="right") - 1 for stamps in asset_times])
     ages = np.column_stack([times - stamps[rows[:, column]] for column, stamps in enumerate(asset_times)])
-    max_age = max(LONGEST_HOLIDAY * DAY, MAX_UNPRICED_PERIODS * period).to_timedelta64()
+    max_age = max(LONGEST_HOLIDAY_DAYS * DAY, MAX_UNPRICED_PERIODS * period).to_timedelta64()
     return rows, ages == np.timedelta64(0, "us"), (rows >= 0) & (ages <= max_age)
 
 
-def calendar_of(returns: Sequence[pd.Series]) -> Times:
+def joint_calendar(returns: Sequence[pd.Series]) -> Times:
     """Return every time at which any series has a price. Daily data keep a weekend only if all live assets trade."""
-    asset_times = [instants(series.index.to_series()) for series in returns]
+    asset_times = [to_utc_array(series.index.to_series()) for series in returns]
     if len(asset_times) == 1:
         return asset_times[0]
     times = np.unique(np.concatenate(asset_times))
@@ -131,7 +131,7 @@ def calendar_of(returns: Sequence[pd.Series]) -> Times:
 def period_lengths(returns: Mapping[Key, pd.Series]) -> dict[Key, pd.Timedelta]:
     """Return the length of each series' periods. Very short series are left out, unless all are short."""
     long_enough = {key: series for key, series in returns.items() if len(series) >= MIN_ROWS_FOR_PERIOD_LENGTH}
-    return {key: step(series.index.to_series()) for key, series in (long_enough or returns).items()}
+    return {key: modal_spacing(series.index.to_series()) for key, series in (long_enough or returns).items()}
 
 
 def slower_assets(returns: Mapping[str, pd.Series]) -> dict[str, str]:
@@ -155,7 +155,7 @@ def sums_ahead(values: NDArray, horizon: int) -> Floats:
     return np.asarray(sum(values[offset : len(values) - horizon + offset] for offset in range(1, horizon + 1)))
 
 
-def outcomes(prices: Prices, weights: Floats, horizon: int) -> Floats:
+def holding_period_returns(prices: AlignedPrices, weights: Floats, horizon: int) -> Floats:
     """Return the log return that each period's holdings earned over the next `horizon` periods, without rebalancing.
 
     `weights` are fractions of the capital, of shape (periods, assets). The result is NaN where nothing is held, where a

@@ -16,11 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from volgrid.core.arrays import Flags, Floats, Ints
-from volgrid.core.robust_scale import previous
-from volgrid.models.smoothing import recurse
+from volgrid.core.arrays import Flags, Floats, Ints, previous
+from volgrid.models.smoothing import ar1_filter
 from volgrid.portfolio.risk.aligned_variances import AlignedVariances
-from volgrid.portfolio.risk.prices import Prices
+from volgrid.portfolio.risk.prices import AlignedPrices
 
 
 class ProxyPrior(NamedTuple):
@@ -72,7 +71,7 @@ class ProxyBasket:
     variance_multiple: float
 
 
-def is_thin(prices: Prices) -> Flags:
+def is_thin(prices: AlignedPrices) -> Flags:
     """Mark, by period and asset, where an asset has lately been thinly traded.
 
     Intraday assets never are, since a market with shorter hours would look thin beside the others. Nor is a new one.
@@ -220,7 +219,7 @@ class ProxyBackfill:
         """Return, at each row, the ratio of the asset's recent squared returns to the basket's, real or forecast."""
         returns = self.forecasts.returns[:, asset]
         has_both = np.isfinite(returns + basket_squares)
-        asset_sums, basket_sums = recurse(
+        asset_sums, basket_sums = ar1_filter(
             np.where(has_both, [returns**2, basket_squares], 0.0), VARIANCE_MULTIPLE_DECAY
         )
         return _shrink_to_prior(

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from volgrid.core.arrays import Flags, Floats, Ints
-from volgrid.core.winsorising import limit, winsorised_mean
+from volgrid.core.winsorising import cap_multiple, winsorised_mean
 from volgrid.portfolio.risk.aligned_variances import AlignedVariances
 from volgrid.portfolio.risk.correlations import MIN_SHOCKS
 from volgrid.portfolio.risk.quantiles import Dominance, measure_dominance, rank_weights, sample_tail, smoothed_quantiles
@@ -114,7 +114,7 @@ class Scenarios:
         return np.asarray(self.outright_weights[component] * (1 + self.drift_gains[component]) * (sample - smoothed))
 
 
-class Simulator:
+class ScenarioSimulator:
     """Makes the scenarios of a portfolio whose `weights` have shape (origins, assets).
 
     It caches what neighbouring origins share, so it is fastest when the origins come in rising order.
@@ -179,7 +179,7 @@ class Simulator:
             shocks = shocks if held.all() else shocks[held]
             shocks = shocks if shocks.shape[1] == len(past_origins) else shocks[:, past_origins - past_origins[0]]
             mean_squares = winsorised_mean(shocks**2, np.full(len(shocks), len(past_origins)))
-            cap = float(np.sqrt(limit(len(past_origins))))
+            cap = float(np.sqrt(cap_multiple(len(past_origins))))
             scaled = np.clip(shocks / np.sqrt(mean_squares)[:, None], -cap, cap) if mean_squares.all() else None
             self._last_window = origin, scaled
         return self._last_window[1]

@@ -13,7 +13,7 @@ import numpy as np
 
 from volgrid.core.arrays import Flags, Floats, Ints
 from volgrid.core.winsorising import winsorise
-from volgrid.models.smoothing import recurse
+from volgrid.models.smoothing import ar1_filter
 from volgrid.portfolio.risk.aligned_variances import AlignedVariances
 from volgrid.portfolio.risk.correlation_models import MIN_EIGENVALUE
 from volgrid.portfolio.risk.correlations import MIN_SHOCKS
@@ -160,7 +160,7 @@ class SpreadModel:
         long_run = squares.mean()
         legs = np.flatnonzero(held)[np.diag(projection) > MIN_LEG_SHARE]
         is_fresh = self._is_fresh(legs, past_origins)
-        recent = long_run + (1 - RECENT_DECAY) * recurse(np.append(0.0, squares[is_fresh] - long_run), RECENT_DECAY)
+        recent = long_run + (1 - RECENT_DECAY) * ar1_filter(np.append(0.0, squares[is_fresh] - long_run), RECENT_DECAY)
         # `recent` and `variances` get a value for each past origin, and a last one for the present.
         recent = recent[np.append(0, is_fresh.cumsum())]
         recent_weight = RECENT_WEIGHT * float(np.mean(RECENT_WEIGHT_PERSISTENCE ** np.arange(horizon)))

@@ -14,9 +14,9 @@ from pydantic import Field, PositiveInt, model_validator
 
 from volgrid.core.arrays import Floats
 from volgrid.core.errors import VolgridError
-from volgrid.core.settings import End, Name, Settings, Start
-from volgrid.core.times import ONE_DAY, Times, within
-from volgrid.data.calendar import LONG_WEEKEND
+from volgrid.core.settings import EndTime, Name, Settings, StartTime
+from volgrid.core.times import ONE_DAY, Times, is_between
+from volgrid.data.calendar import LONG_WEEKEND_DAYS
 from volgrid.portfolio.risk.aligned_variances import AlignedVariances
 from volgrid.portfolio.risk.correlation_models import CorrelationSettings
 from volgrid.portfolio.risk.correlations import last_correlations
@@ -26,8 +26,8 @@ class Stress(Settings):
     """A scenario for a portfolio. It has `start` and `end`, or `worst`, or `shocks`."""
 
     name: Name = Field(description="The scenario's name.")
-    start: Start | None = Field(None, description="A replay runs from the first close on or after this date.")
-    end: End | None = Field(None, description="It runs to the last close on or before this date.")
+    start: StartTime | None = Field(None, description="A replay runs from the first close on or after this date.")
+    end: EndTime | None = Field(None, description="It runs to the last close on or before this date.")
     worst: PositiveInt | None = Field(None, description="Replay the span of this many periods that would lose most.")
     shocks: dict[str, Annotated[float, Field(gt=-1, le=5)]] = Field(
         {}, description="Simple returns of some assets, as in `{SPY: -0.2}`."
@@ -46,11 +46,11 @@ class Stress(Settings):
 
 def rows_between(times: Times, start: datetime, end: datetime) -> tuple[int, int]:
     """Return the first and the last row of a span. It may reach beyond the `times` by a long weekend at most."""
-    slack = (LONG_WEEKEND - 1) * ONE_DAY
+    slack = (LONG_WEEKEND_DAYS - 1) * ONE_DAY
     if np.datetime64(start) < times[0] - slack or np.datetime64(end) > times[-1] + slack:
         first_day, last_day = np.datetime_as_string(times[[0, -1]], "D")
         raise VolgridError(f"the book's prices cover only {first_day} to {last_day}")
-    rows = np.flatnonzero(within(times, start, end))
+    rows = np.flatnonzero(is_between(times, start, end))
     if len(rows) < 2:
         raise VolgridError("the span holds fewer than two closes")
     return int(rows[0]), int(rows[-1])

@@ -14,18 +14,25 @@ import pandas as pd
 
 from volgrid.core.arrays import Flags, Floats
 from volgrid.core.qlike import STAND_IN_SHARE, qlike
-from volgrid.evaluation.columns import Tables, from_rows
-from volgrid.evaluation.decisions import BACKTEST_COLUMNS, FEW_FORECASTS, LATER_COLUMNS, MIN_PERIODS, Row, backtest_rows
-from volgrid.evaluation.pair_tests import against_benchmark
+from volgrid.evaluation.asset_backtests import (
+    BACKTEST_COLUMNS,
+    FEW_FORECASTS_NOTE,
+    MIN_BACKTEST_RETURNS,
+    TRAILING_BACKTEST_COLUMNS,
+    Row,
+    backtest_rows,
+)
+from volgrid.evaluation.columns import TablePieces, from_rows
+from volgrid.evaluation.pair_tests import dm_against_benchmark
 from volgrid.evaluation.scoring import Scoring
-from volgrid.portfolio.risk.history import BookHistory
-from volgrid.portfolio.risk.prices import Prices, outcomes
+from volgrid.portfolio.risk.backtest_history import PortfolioHistory
+from volgrid.portfolio.risk.prices import AlignedPrices, holding_period_returns
 from volgrid.risk.tails import Tails
 
 LABEL_COLUMNS = ("portfolio", "model", "correlation")
 RISK_COLUMNS = (
     *(*LABEL_COLUMNS, "horizon", "level", "n", "violation_rate", "estimator"),
-    *(*BACKTEST_COLUMNS[3:], "left_out", *LATER_COLUMNS),
+    *(*BACKTEST_COLUMNS[3:], "left_out", *TRAILING_BACKTEST_COLUMNS),
 )
 # The columns of each table, in order.
 BACKTEST_TABLES = {
@@ -42,41 +49,43 @@ NO_FORECASTS_NOTE = "the model never has a forecast this far ahead for every hel
 FEW_ASSETS_NOTE = "too few scored periods in which the book holds two or more assets"
 
 
-class Method(NamedTuple):
+class PortfolioMethod(NamedTuple):
     """A volatility model paired with a correlation model. The field names are columns of the tables."""
 
     model: str
     correlation: str
 
 
-BENCHMARK = Method("riskmetrics", "riskmetrics")
+RISKMETRICS = PortfolioMethod("riskmetrics", "riskmetrics")
 
 
-def first_scored(prices: Prices, test_start: pd.Timestamp) -> int:
+def first_scored_row(prices: AlignedPrices, test_start: pd.Timestamp) -> int:
     """Return the row of the first period that is scored."""
     return int(np.searchsorted(prices.times, test_start.to_datetime64()))
 
 
 @dataclass(frozen=True)
-class BookScorer:
+class PortfolioScorer:
     """Scores the `histories` of one portfolio and estimator, which must include the benchmark's.
 
     `weights` have shape (origins, assets). A method without any forecasts gets a row with a note, and takes no origins
     away from the others.
     """
 
-    histories: Mapping[Method, BookHistory]
-    prices: Prices
+    histories: Mapping[PortfolioMethod, PortfolioHistory]
+    prices: AlignedPrices
     weights: Floats
     scoring: Scoring
 
-    def tables(self, test_start: pd.Timestamp, periods_per_year: float, is_unvalued: Flags | bool = False) -> Tables:
+    def tables(
+        self, test_start: pd.Timestamp, periods_per_year: float, is_unvalued: Flags | bool = False
+    ) -> TablePieces:
         """Yield the tables. `is_unvalued` marks the origins with an unvalued position, which count as `left_out`."""
         origins = np.arange(len(self.weights))
-        first_row = first_scored(self.prices, test_start)
+        first_row = first_scored_row(self.prices, test_start)
         is_invested = self.weights.any(axis=1) | is_unvalued
         for horizon in self.scoring.outlook_horizons:
-            returns = outcomes(self.prices, self.weights, horizon)
+            returns = holding_period_returns(self.prices, self.weights, horizon)
             has_outcome = is_invested & (origins + horizon < len(origins))
             in_test_period = has_outcome & (origins + horizon >= first_row)
             yield "portfolio_risk", from_rows(self._risk_rows(returns, in_test_period, horizon))
@@ -85,7 +94,9 @@ class BookScorer:
         rows = self._minimum_variance_rows(origins + 1 >= first_row, periods_per_year)
         yield "portfolio_minimum_variance", from_rows(rows)
 
-    def _common_sample(self, returns: Floats, wanted: Flags, horizon: int) -> tuple[dict[Method, Tails], Flags, str]:
+    def _common_sample(
+        self, returns: Floats, wanted: Flags, horizon: int
+    ) -> tuple[dict[PortfolioMethod, Tails], Flags, str]:
         """Return the methods that have forecasts, the `wanted` origins that they share, and a note if those are few."""
         tails_by_method = {
             method: history.tails[horizon]
@@ -95,57 +106,61 @@ class BookScorer:
         volatilities = np.array([tails.volatility for tails in tails_by_method.values()])
         scored = wanted & np.isfinite(returns) & (volatilities > 0).all(axis=0) & self.weights.any(axis=1)
         is_riskless = (volatilities[:, wanted] == 0).any() and not scored.any()
-        return tails_by_method, scored, NO_RISK_NOTE if is_riskless else FEW_FORECASTS
+        return tails_by_method, scored, NO_RISK_NOTE if is_riskless else FEW_FORECASTS_NOTE
 
     def _risk_rows(self, returns: Floats, wanted: Flags, horizon: int) -> list[Row]:
         tails_by_method, scored, too_few_note = self._common_sample(returns, wanted, horizon)
         # `backtest_rows` knows a model by a single name.
         method_of = {str(method): method for method in self.histories}
         tails_by_name = {str(method): tails for method, tails in tails_by_method.items()}
-        rows = backtest_rows(tails_by_name, returns, scored, horizon, str(BENCHMARK), self.scoring, list(method_of))
+        rows = backtest_rows(tails_by_name, returns, scored, horizon, str(RISKMETRICS), self.scoring, list(method_of))
         for row in rows:
             method = method_of[str(row["model"])]
             row |= method._asdict() | {"left_out": wanted.sum() - row["n"]}
             if method not in tails_by_method:
                 row["note"] = NO_FORECASTS_NOTE
-            elif row["note"] == FEW_FORECASTS:
+            elif row["note"] == FEW_FORECASTS_NOTE:
                 row["note"] = too_few_note
         return rows
 
     def _variance_rows(self, returns: Floats, wanted: Flags, horizon: int) -> list[Row]:
         tails_by_method, scored, too_few_note = self._common_sample(returns, wanted, horizon)
-        if scored.sum() < MIN_PERIODS * horizon:
+        if scored.sum() < MIN_BACKTEST_RETURNS * horizon:
             return [method._asdict() | {"horizon": horizon, "n": 0, "note": too_few_note} for method in self.histories]
         variances = {method: tails.volatility[scored] ** 2 for method, tails in tails_by_method.items()}
         # QLIKE needs a positive value in place of a squared return of zero. It is the same for all methods.
-        stand_in = STAND_IN_SHARE * variances[BENCHMARK]
+        stand_in = STAND_IN_SHARE * variances[RISKMETRICS]
         losses = {method: qlike(returns[scored] ** 2, variance, stand_in) for method, variance in variances.items()}
         rows = self._diebold_mariano_rows(losses, horizon)
         for method, loss in losses.items():
-            rows[method] |= {"qlike": loss.mean(), "ratio": loss.mean() / losses[BENCHMARK].mean()}
+            rows[method] |= {"qlike": loss.mean(), "ratio": loss.mean() / losses[RISKMETRICS].mean()}
         return [row | {"horizon": horizon} for row in rows.values()]
 
     def _minimum_variance_rows(self, wanted: Flags, periods_per_year: float) -> list[Row]:
         traded = {
-            method: history for method, history in self.histories.items() if np.isfinite(history.safest_returns).any()
+            method: history
+            for method, history in self.histories.items()
+            if np.isfinite(history.minimum_variance_returns).any()
         }
-        scored = wanted & np.all([np.isfinite(history.safest_returns) for history in traded.values()], axis=0)
-        if not traded or scored.sum() < MIN_PERIODS:
+        scored = wanted & np.all([np.isfinite(history.minimum_variance_returns) for history in traded.values()], axis=0)
+        if not traded or scored.sum() < MIN_BACKTEST_RETURNS:
             return [method._asdict() | {"n": 0, "note": FEW_ASSETS_NOTE} for method in self.histories]
-        squares = {method: history.safest_returns[scored] ** 2 for method, history in traded.items()}
+        squares = {method: history.minimum_variance_returns[scored] ** 2 for method, history in traded.items()}
         rows = self._diebold_mariano_rows(squares, 1)
         for method, history in traded.items():
             rows[method] |= {
                 "realized_volatility": np.sqrt(squares[method].mean() * periods_per_year),
-                "ratio": np.sqrt(squares[method].mean() / max(squares[BENCHMARK].mean(), 1e-300)),
+                "ratio": np.sqrt(squares[method].mean() / max(squares[RISKMETRICS].mean(), 1e-300)),
                 "turnover": history.minimum_variance_turnover[scored].mean() * periods_per_year,
             }
         return list(rows.values())
 
-    def _diebold_mariano_rows(self, losses: Mapping[Method, Floats], horizon: int) -> dict[Method, Row]:
+    def _diebold_mariano_rows(
+        self, losses: Mapping[PortfolioMethod, Floats], horizon: int
+    ) -> dict[PortfolioMethod, Row]:
         """Begin a row for every method, with the test of its losses against the benchmark's if it has any."""
         rows = {method: method._asdict() | {"n": 0, "note": NO_FORECASTS_NOTE} for method in self.histories}
         for method, loss in losses.items():
-            test = against_benchmark(loss, losses[BENCHMARK], horizon, self.scoring.dm_test)
+            test = dm_against_benchmark(loss, losses[RISKMETRICS], horizon, self.scoring.dm_test)
             rows[method] |= {"n": len(loss), "dm": test.statistic, "dm_p": test.p_value, "note": test.note}
         return rows

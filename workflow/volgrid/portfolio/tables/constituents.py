@@ -16,9 +16,9 @@ from volgrid.portfolio.risk.aligned_variances import (
     align_variances,
     summarise_history,
 )
-from volgrid.portfolio.risk.prices import Prices
+from volgrid.portfolio.risk.prices import AlignedPrices
 from volgrid.risk.risk_settings import RiskSettings
-from volgrid.risk.tails import RENEW_EVERY
+from volgrid.risk.tails import RENEWAL_PERIODS
 from volgrid.run.study_run import OutlookHistories, Run
 from volgrid.study.definition import Study
 
@@ -42,15 +42,19 @@ class ForecastSummary:
 
 
 # The keys are (asset, estimator, model).
-KeptByCell = dict[tuple[str, str, str], ForecastSummary]
+ForecastSummaries = dict[tuple[str, str, str], ForecastSummary]
 
 
-def keep(forecasts: SeriesForecasts, outlooks: OutlookHistories, lengths: Mapping[int, int]) -> KeptByCell:
+def summarise_forecasts(
+    forecasts: SeriesForecasts, outlooks: OutlookHistories, lengths: Mapping[int, int]
+) -> ForecastSummaries:
     """Summarise all models' forecasts of one series. For each horizon, `lengths` says how many origins to keep."""
     summaries = {}
     for model in [*forecasts.by_model, *forecasts.failed]:
         tested, latest = forecasts.histories.get(model), outlooks.histories.get(model)
-        for_backtest = summarise_history(tested, forecasts.series, lengths) if tested else forecasts.untested[model]
+        for_backtest = (
+            summarise_history(tested, forecasts.series, lengths) if tested else forecasts.backtest_failures[model]
+        )
         if latest is None:
             summary = ForecastSummary(outlooks.failed[model], for_backtest, forecasts.scoring.risk)
         else:
@@ -76,34 +80,34 @@ class VariancesByAsset:
             self.risk_settings[asset] = risk
 
 
-class Members:
+class Constituents:
     """The forecasts of some of a run's `assets`, `for_outlook` and `for_backtest`, each keyed by (estimator, model).
 
     For each horizon, `lengths` says how many origins to keep. An asset is loaded unless it is already `summarised`.
     """
 
     def __init__(
-        self, run: Run, assets: Iterable[str], lengths: Mapping[int, int], summarised: KeptByCell | None = None
+        self, run: Run, assets: Iterable[str], lengths: Mapping[int, int], summarised: ForecastSummaries | None = None
     ) -> None:
         self.study = run.study
         self.facts = run.data.assets
         self.horizons = sorted(lengths)
         keys = list(product(run.study.estimators, run.study.models))
         self.for_outlook = {key: VariancesByAsset() for key in keys}
-        self.tested = {key: VariancesByAsset() for key in keys}
+        self.for_backtest = {key: VariancesByAsset() for key in keys}
         summaries = dict(summarised or {})
         for asset, (estimator, model) in product(assets, keys):
             if fault := self.facts[asset].faults.get(estimator):
                 summaries[asset, estimator, model] = ForecastSummary(fault, fault, run.study.settings.risk)
             elif (asset, estimator, model) not in summaries:
                 forecasts = run.forecasts(asset, estimator)
-                summaries |= keep(forecasts, run.current(forecasts), lengths)
+                summaries |= summarise_forecasts(forecasts, run.outlook_histories(forecasts), lengths)
             summary = summaries[asset, estimator, model]
             self.for_outlook[estimator, model].add(asset, summary.for_outlook, summary.outlook_risk)
-            self.tested[estimator, model].add(asset, summary.for_backtest, run.study.settings.risk)
+            self.for_backtest[estimator, model].add(asset, summary.for_backtest, run.study.settings.risk)
 
-    def volatilities(
-        self, prices: Prices, by_asset: VariancesByAsset, starting_assets: Collection[str]
+    def aligned_variances(
+        self, prices: AlignedPrices, by_asset: VariancesByAsset, starting_assets: Collection[str]
     ) -> AlignedVariances:
         """Put the forecasts on the calendar of `prices`. They begin with the earliest of the `starting_assets`."""
         markets = [self.facts[asset].closing_group for asset in prices.assets]
@@ -115,8 +119,8 @@ class Members:
         return max(candidates, key=lambda risk: risk.min_history, default=self.study.settings.risk)
 
 
-def periods_to_keep(study: Study, backtest_horizons: Sequence[int]) -> dict[int, int]:
+def origins_to_keep(study: Study, backtest_horizons: Sequence[int]) -> dict[int, int]:
     """Return, by horizon, how many last origins are needed: all for a backtest, and the risk window for an outlook."""
     settings = study.settings
-    for_outlook = int(ASSET_PERIODS_MARGIN * (settings.risk.window + settings.outlook_horizons[-1] + RENEW_EVERY))
+    for_outlook = int(ASSET_PERIODS_MARGIN * (settings.risk.window + settings.outlook_horizons[-1] + RENEWAL_PERIODS))
     return dict.fromkeys(settings.outlook_horizons, for_outlook) | dict.fromkeys(backtest_horizons, ALL_PERIODS)

@@ -10,17 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from volgrid.core.errors import HELD_WARNINGS, PROVISIONAL, TOO_SHORT, Notice, VolgridError
+from volgrid.core.errors import HOLDINGS_HAVE_WARNINGS, PROVISIONAL, TOO_SHORT, Notice, VolgridError
 from volgrid.core.times import show_time
-from volgrid.core.wording import listing
-from volgrid.evaluation.columns import Tables, all_labelled, labelled
+from volgrid.core.wording import join_names
+from volgrid.evaluation.columns import TablePieces, label_tables, with_labels
 from volgrid.portfolio.holdings.positions import Holdings
 from volgrid.portfolio.risk.distribution import PortfolioDistribution
 from volgrid.portfolio.risk.latest_forecast import LatestForecast, latest_forecasts
 from volgrid.portfolio.risk.prices import log_return
-from volgrid.portfolio.tables.position_forecasts import BookForecasts
-from volgrid.risk.outlook import AUTOCORRELATED, RiskForecast, dependence_notices, why_blank
-from volgrid.run.outlook_rows import OutlookSubject, outlook_rows
+from volgrid.portfolio.tables.position_forecasts import PositionForecasts
+from volgrid.risk.outlook import AUTOCORRELATED, RiskForecast, blank_figure_notices, dependence_notices
+from volgrid.run.outlook_rows import OutlookSeries, outlook_rows
 from volgrid.study.definition import Study
 
 # The columns of the outlook that only a portfolio's rows fill.
@@ -48,24 +48,24 @@ class PortfolioRiskForecast(RiskForecast):
 class PortfolioOutlook:
     """The outlook of one portfolio, from one estimator's and model's `positions` forecasts."""
 
-    def __init__(self, study: Study, positions: BookForecasts, estimator: str, model: str) -> None:
+    def __init__(self, study: Study, positions: PositionForecasts, estimator: str, model: str) -> None:
         self.study = study
         self.positions = positions
         self.estimator = estimator
         self.model = model
         self.valuation = positions.valuation
         # The weights and the capital are those after the last period.
-        self.weights = self.valuation.weighed.weights[-1]
-        self.capital = self.valuation.weighed.capital[-1]
-        self.periods_per_year = self.valuation.per_year(study.settings.min_train)
+        self.weights = self.valuation.allocation.weights[-1]
+        self.capital = self.valuation.allocation.capital[-1]
+        self.periods_per_year = self.valuation.periods_per_year(study.settings.min_train)
 
-    def tables(self) -> Tables:
+    def tables(self) -> TablePieces:
         """Yield `outlook`, `recent` and `contributions`. Raises VolgridError if no horizon has a forecast."""
-        portfolio, forecasts = self.valuation.book, self.positions.latest
+        portfolio, forecasts = self.valuation.portfolio, self.positions.latest
         horizons = self.study.settings.outlook_horizons
         held = self.weights != 0
         by_horizon = latest_forecasts(
-            forecasts, self.valuation.weighed.weights, horizons, portfolio.settings, self.positions.risk
+            forecasts, self.valuation.allocation.weights, horizons, portfolio.settings, self.positions.risk
         )
         if not by_horizon:
             lacks_forecast = held & np.isnan(forecasts.horizon_variances(-1, horizons[0]))
@@ -73,7 +73,7 @@ class PortfolioOutlook:
         rows = [row for horizon in horizons for row in self._risk_forecasts(by_horizon.get(horizon), horizon)]
         # The outlook's percentile compares the forecast with what today's weights would have earned in the past.
         past_squares = log_return(np.expm1(forecasts.returns[:, held]) @ self.weights[held]) ** 2
-        subject = OutlookSubject(
+        subject = OutlookSeries(
             portfolio.name,
             portfolio.name,
             self.valuation.origin,
@@ -85,7 +85,7 @@ class PortfolioOutlook:
         extra_columns = {"correlation": correlation, "currency": portfolio.currency, "borrowed": self._backfilled_share}
         yield from outlook_rows(self.study, subject, self.estimator, self.model, rows, **extra_columns)
         for horizon, forecast in by_horizon.items():
-            yield from all_labelled(
+            yield from label_tables(
                 self._contributions(forecast.distribution, horizon),
                 portfolio=portfolio.name,
                 estimator=self.estimator,
@@ -144,13 +144,16 @@ class PortfolioOutlook:
                 factor=forecast.factor,
                 variance_ratio=forecast.variance_ratio,
                 drift=drift,
-                notices=[*notices, *why_blank(risk, level, horizon, history_length, losses.simple_var[index], low)],
+                notices=[
+                    *notices,
+                    *blank_figure_notices(risk, level, horizon, history_length, losses.simple_var[index], low),
+                ],
                 capital=self.capital,
                 var_money=self.capital * losses.simple_var[index],
                 es_money=self.capital * losses.simple_es[index],
             )
 
-    def _contributions(self, distribution: PortfolioDistribution, horizon: int) -> Tables:
+    def _contributions(self, distribution: PortfolioDistribution, horizon: int) -> TablePieces:
         """Yield the positions' rows for each level. A part of the VaR is a weight times its marginal VaR."""
         names = self.valuation.held_assets
         instruments = [instrument for instrument in self.valuation.instruments if instrument.asset in names]
@@ -177,28 +180,34 @@ class PortfolioOutlook:
                 "is_future": [instrument.is_future for instrument in instruments],
                 "lenders": [" ".join(self.positions.proxies.get(name, ())) for name in names],
             }
-            yield "contributions", labelled(columns, origin=self.valuation.origin, horizon=horizon, level=level)
+            yield "contributions", with_labels(columns, origin=self.valuation.origin, horizon=horizon, level=level)
 
     def _notices(self) -> Iterator[Notice]:
         """Yield the warnings that apply at every horizon: on the holdings, the backfill and the last prices."""
         valuation, facts = self.valuation, self.valuation.data.assets
         yield from (Notice("holdings", text) for text in self._holdings_notes() if text)
         if self.positions.proxies:
-            sources = listing(f"{name} from {listing(proxies, 2)}" for name, proxies in self.positions.proxies.items())
+            sources = join_names(
+                f"{name} from {join_names(proxies, 2)}" for name, proxies in self.positions.proxies.items()
+            )
             yield Notice(
                 "borrowed",
                 f"{self._backfilled_share:.2%} of the portfolio is too new, and uses the history of similar assets: "
                 f"{sources}.",
             )
         day, dates = show_time(valuation.origin), (valuation.origin,)
-        stale = valuation.late
+        stale = valuation.unpriced_assets
         if stale:
-            text = f"There is no price on {day} for {listing(stale)}, so the last one stands."
+            text = f"There is no price on {day} for {join_names(stale)}, so the last one stands."
             yield Notice("no_price", text, dates=dates)
-        closed = [name for name in valuation.priced_now if facts[name].last < valuation.origin and name not in stale]
+        closed = [
+            name for name in valuation.current_assets if facts[name].last < valuation.origin and name not in stale
+        ]
         if closed:
-            yield Notice("holiday", f"{listing(closed)} did not trade on {day}, so the last price stands.", dates=dates)
-        if provisional := listing(name for name in valuation.priced_now if facts[name].provisional):
+            yield Notice(
+                "holiday", f"{join_names(closed)} did not trade on {day}, so the last price stands.", dates=dates
+            )
+        if provisional := join_names(name for name in valuation.current_assets if facts[name].provisional):
             yield Notice(PROVISIONAL, f"PROVISIONAL: the newest price of {provisional} is in doubt.", dates=dates)
         with_warnings = [
             name
@@ -206,36 +215,42 @@ class PortfolioOutlook:
             if self.estimator in facts[name].series and facts[name].series[self.estimator].warnings
         ]
         if with_warnings:
-            yield Notice(HELD_WARNINGS, f"Some of its holdings have data warnings: {listing(with_warnings)}.")
+            yield Notice(
+                HOLDINGS_HAVE_WARNINGS, f"Some of its holdings have data warnings: {join_names(with_warnings)}."
+            )
 
     def _event_notices(self) -> Iterator[tuple[int, Notice]]:
         """Yield a warning of the held assets' next scheduled events, each with the first horizon that includes it."""
         facts = self.valuation.data.assets
-        first_steps = {name: facts[name].upcoming[0][0] for name in self.valuation.held_assets if facts[name].upcoming}
+        first_steps = {
+            name: facts[name].upcoming_events[0][0]
+            for name in self.valuation.held_assets
+            if facts[name].upcoming_events
+        }
         for step in sorted(set(first_steps.values())):
-            names = listing(name for name, first_step in first_steps.items() if first_step == step)
+            names = join_names(name for name, first_step in first_steps.items() if first_step == step)
             yield step, Notice("event", f"A scheduled event for {names} falls within the horizon.")
 
     def _holdings_notes(self) -> Iterator[str]:
         """Yield what the holdings leave out or assume. Some of the texts may be empty."""
         valuation, prices = self.valuation, self.valuation.prices
-        holdings = valuation.book.holdings
+        holdings = valuation.portfolio.holdings
         if isinstance(holdings, Holdings):
             if holdings.dates[-1].astype("datetime64[D]") > prices.times[-1] and len(holdings.dates) > 1:
                 day = show_time(pd.Timestamp(holdings.dates[-1]))
                 yield f"The holdings of {day} come after the last price, and do not count yet."
             yield valuation.assumed_history_note
-            if sold := listing(valuation.unusable):
+            if sold := join_names(valuation.unusable):
                 yield f"It no longer holds {sold}, which cannot be valued. Backtests leave out those days."
-            yield valuation.book.note
+            yield valuation.portfolio.note
         else:
-            if too_new := listing(prices.names((self.weights == 0) & prices.live[-1])):
+            if too_new := join_names(prices.names((self.weights == 0) & prices.live[-1])):
                 yield f"It leaves out assets that have fewer than {holdings.join_after:,} periods: {too_new}."
-            if stopped := listing(prices.names(~prices.live[-1])):
+            if stopped := join_names(prices.names(~prices.live[-1])):
                 yield f"It leaves out assets that have stopped: {stopped}."
 
 
 def too_few_forecasts_error(assets: Sequence[str]) -> VolgridError:
     """Return the error for assets with too short a history. If none is named, their joint history is short."""
-    text = f"there are too few earlier forecasts of {listing(assets) or 'the assets together'}"
+    text = f"there are too few earlier forecasts of {join_names(assets) or 'the assets together'}"
     return VolgridError(Notice(TOO_SHORT, text, "supply more data or lower min_train"))

@@ -14,31 +14,31 @@ from volgrid.core.arrays import Floats, Ints
 from volgrid.core.errors import TOO_SHORT, UNSUITABLE
 from volgrid.portfolio.risk.aligned_variances import AlignedVariances
 from volgrid.portfolio.risk.proxy_backfill import ProxyBackfill, ProxyBasket, is_thin
-from volgrid.portfolio.tables.constituents import Members, VariancesByAsset
+from volgrid.portfolio.tables.constituents import Constituents, VariancesByAsset
 from volgrid.portfolio.tables.valuation import Valuation, failed_assets_error
 
 
-class BookForecasts:
+class PositionForecasts:
     """The forecasts `by_asset`, which are one estimator's and model's among the `constituents`, applied to a portfolio.
 
     `backfill` works on the columns of `valuation.market`, which include exchange rates and proxies. `risk` has the risk
     settings that the longest history among the held assets and their proxies allows.
     """
 
-    def __init__(self, valuation: Valuation, constituents: Members, by_asset: VariancesByAsset) -> None:
+    def __init__(self, valuation: Valuation, constituents: Constituents, by_asset: VariancesByAsset) -> None:
         self.valuation = valuation
         self.failed = by_asset.failed
         market, held = valuation.market, valuation.prices.assets
-        possible_proxies = [*held, *valuation.book.outside_proxies]
+        possible_proxies = [*held, *valuation.portfolio.outside_proxies]
         self.risk = constituents.risk_settings(by_asset, possible_proxies)
         thin_assets = market.names(is_thin(market)[-1])
         self.backfill = ProxyBackfill(
-            constituents.volatilities(market, by_asset, possible_proxies),
+            constituents.aligned_variances(market, by_asset, possible_proxies),
             may_be_filled=np.array([name in held and self._may_be_filled(name, thin_assets) for name in market.assets]),
             may_be_proxy=np.isin(market.assets, possible_proxies),
             named_proxies={
                 market.assets.index(name): market.assets.index(proxy)
-                for name, proxy in valuation.book.proxies.items()
+                for name, proxy in valuation.portfolio.proxies.items()
                 if name in held
             },
             window=self.risk.window,
@@ -58,7 +58,7 @@ class BookForecasts:
     @cached_property
     def latest_backfill(self) -> tuple[AlignedVariances, dict[int, ProxyBasket]]:
         """The forecasts of `valuation.market` with the last period's backfill, and each filled column's basket."""
-        weights = self.valuation.weighed.weights
+        weights = self.valuation.allocation.weights
         return self.backfill.fill(self._estimation_rows(weights, len(weights) - 1))
 
     @cached_property
@@ -76,13 +76,13 @@ class BookForecasts:
 
     def check(self) -> None:
         """Raise VolgridError if the model failed on a held asset or on its rate, and no backfill makes up for that."""
-        names = [name for name in self.valuation.priced_now if name in self.failed and name not in self.proxies]
+        names = [name for name in self.valuation.current_assets if name in self.failed and name not in self.proxies]
         if names:
             raise failed_assets_error({name: self.failed[name] for name in names})
 
     def stages(self) -> Iterator[tuple[AlignedVariances, Ints]]:
         """For a backtest, yield the positions' forecasts under each backfill in turn, and the origins that use it."""
-        weights = self.valuation.whole_weights
+        weights = self.valuation.backtest_weights
         origins = range(self.backfill.forecasts.first_origin, len(weights))
         for estimation_rows, stage_origins in groupby(origins, lambda origin: self._estimation_rows(weights, origin)):
             forecasts, _ = self.backfill.fill(estimation_rows)

@@ -11,11 +11,11 @@ import pandas as pd
 
 from volgrid.core.arrays import Floats
 from volgrid.core.errors import VolgridError
-from volgrid.core.wording import listing, sentences
-from volgrid.evaluation.columns import Tables, from_rows, labelled
+from volgrid.core.wording import join_names, join_sentences
+from volgrid.evaluation.columns import TablePieces, from_rows, with_labels
 from volgrid.portfolio.risk.prices import sums_ahead
 from volgrid.portfolio.risk.stress import Stress, conditional_returns, rows_between
-from volgrid.portfolio.tables.position_forecasts import BookForecasts
+from volgrid.portfolio.tables.position_forecasts import PositionForecasts
 from volgrid.portfolio.tables.valuation import Valuation
 
 STRESS_COLUMNS = ("portfolio", "scenario", "loss", "loss_money", "kind", "start", "end", "borrowed", "note")
@@ -41,17 +41,17 @@ class _StressedMarket:
     span: tuple[pd.Timestamp, pd.Timestamp] | None = None
 
 
-def stress_tables(positions: BookForecasts, horizons: list[int]) -> Tables:
+def stress_tables(positions: PositionForecasts, horizons: list[int]) -> TablePieces:
     """Yield the results of the portfolio's own scenarios, and of the worst past span of each horizon.
 
     A scenario that cannot be applied gets a row with the reason in its `note`.
     """
     valuation = positions.valuation
-    own_scenarios = valuation.book.settings.stress
+    own_scenarios = valuation.portfolio.settings.stress
     taken_names = {scenario.name for scenario in own_scenarios}
     worst_spans = [Stress(name=f"worst_{horizon}", worst=horizon) for horizon in horizons]
-    is_held = valuation.weighed.weights[-1] != 0
-    weights, capital = valuation.weighed.weights[-1, is_held], valuation.weighed.capital[-1]
+    is_held = valuation.allocation.weights[-1] != 0
+    weights, capital = valuation.allocation.weights[-1, is_held], valuation.allocation.capital[-1]
     rows = []
     for scenario in [*own_scenarios, *(span for span in worst_spans if span.name not in taken_names)]:
         row: dict[str, object] = {"scenario": scenario.name, "kind": _kind(scenario), "start": pd.NaT, "end": pd.NaT}
@@ -59,8 +59,8 @@ def stress_tables(positions: BookForecasts, horizons: list[int]) -> Tables:
             stressed = _shock(positions, scenario) if scenario.shocks else _replay(positions, scenario)
             returns = valuation.conversion.simple_returns(stressed.returns[None])[0, is_held]
             if np.isnan(returns).any():
-                is_unknown = np.isnan(stressed.returns) & np.isin(valuation.market.assets, valuation.priced_now)
-                raise VolgridError(f"the return of {listing(valuation.market.names(is_unknown))} is not known")
+                is_unknown = np.isnan(stressed.returns) & np.isin(valuation.market.assets, valuation.current_assets)
+                raise VolgridError(f"the return of {join_names(valuation.market.names(is_unknown))} is not known")
         except VolgridError as error:
             rows.append(row | {"note": str(error)})
             continue
@@ -73,9 +73,9 @@ def stress_tables(positions: BookForecasts, horizons: list[int]) -> Tables:
             "loss_money": capital * losses.sum(),
             "borrowed": np.abs(weights[np.isin(valuation.held_assets, stressed.backfilled)]).sum()
             / np.abs(weights).sum(),
-            "note": sentences(
+            "note": join_sentences(
                 _shocks_note(valuation, scenario, stressed.returns) if scenario.shocks else "",
-                f"The return of {listing(stressed.backfilled)} is borrowed." if stressed.backfilled else "",
+                f"The return of {join_names(stressed.backfilled)} is borrowed." if stressed.backfilled else "",
             ),
         }
         rows.append(row)
@@ -88,7 +88,7 @@ def stress_tables(positions: BookForecasts, horizons: list[int]) -> Tables:
             "loss": losses,
             "loss_money": capital * losses,
         }
-        yield "stress_parts", labelled(parts, scenario=scenario.name)
+        yield "stress_parts", with_labels(parts, scenario=scenario.name)
     # The caller adds the first column.
     yield "stress", from_rows(rows, STRESS_COLUMNS[1:])
 
@@ -99,10 +99,10 @@ def _kind(scenario: Stress) -> str:
     return "worst" if scenario.worst else "replay"
 
 
-def _shock(positions: BookForecasts, scenario: Stress) -> _StressedMarket:
+def _shock(positions: PositionForecasts, scenario: Stress) -> _StressedMarket:
     """Give the shocked assets their returns. The others follow by regression or, without `spill_over`, stand still."""
     valuation, assets = positions.valuation, positions.valuation.market.assets
-    by_name = {valuation.book.shocked_assets[symbol]: size for symbol, size in scenario.shocks.items()}
+    by_name = {valuation.portfolio.shocked_assets[symbol]: size for symbol, size in scenario.shocks.items()}
     for name in by_name:
         if name not in assets:
             raise VolgridError(f"{name} cannot be shocked: {valuation.load_errors[name].text}")
@@ -110,24 +110,24 @@ def _shock(positions: BookForecasts, scenario: Stress) -> _StressedMarket:
         return _StressedMarket(np.log1p([by_name.get(name, 0.0) for name in assets]), backfilled=[])
     forecasts, _ = positions.latest_backfill
     by_column = {assets.index(name): size for name, size in by_name.items()}
-    returns = conditional_returns(forecasts, by_column, valuation.book.settings)
+    returns = conditional_returns(forecasts, by_column, valuation.portfolio.settings)
     return _StressedMarket(returns, backfilled=[name for name in positions.proxies if name not in by_name])
 
 
 def _shocks_note(valuation: Valuation, scenario: Stress, log_returns: Floats) -> str:
     """Name the shocks, and the largest moves that they imply for the portfolio's other prices and rates."""
-    shocks = listing((f"{symbol} {size:+.1%}" for symbol, size in scenario.shocks.items()), None)
-    shocked = {valuation.book.shocked_assets[symbol] for symbol in scenario.shocks}
-    others = [name for name in valuation.priced_now if name not in shocked]
+    shocks = join_names((f"{symbol} {size:+.1%}" for symbol, size in scenario.shocks.items()), None)
+    shocked = {valuation.portfolio.shocked_assets[symbol] for symbol in scenario.shocks}
+    others = [name for name in valuation.current_assets if name not in shocked]
     if not (scenario.spill_over and others):
         return f"Shocked: {shocks}. Nothing else moves."
     returns = dict(zip(valuation.market.assets, np.expm1(log_returns), strict=True))
     others.sort(key=lambda name: -abs(returns[name]))
     implied = [f"{valuation.data.assets[name].symbol} {returns[name]:+.1%}" for name in others]
-    return f"Shocked: {shocks}. The largest implied moves: {listing(implied, rest='smaller ones')}."
+    return f"Shocked: {shocks}. The largest implied moves: {join_names(implied, rest='smaller ones')}."
 
 
-def _replay(positions: BookForecasts, scenario: Stress) -> _StressedMarket:
+def _replay(positions: PositionForecasts, scenario: Stress) -> _StressedMarket:
     """Move every asset as it moved in the scenario's span of dates, or in the worst span of its length."""
     valuation, market = positions.valuation, positions.valuation.market
     if scenario.start and scenario.end:
@@ -144,7 +144,7 @@ def _replay(positions: BookForecasts, scenario: Stress) -> _StressedMarket:
     )
 
 
-def _backfilled_returns(positions: BookForecasts, since: int) -> Floats:
+def _backfilled_returns(positions: PositionForecasts, since: int) -> Floats:
     """Return the market's log returns. A held asset that listed after the row `since` gets those its proxies imply."""
     valuation, first_rows = positions.valuation, positions.backfill.first_rows
     observed = valuation.returns_across_gaps
@@ -158,7 +158,7 @@ def _backfilled_returns(positions: BookForecasts, since: int) -> Floats:
 
 def _worst_span(valuation: Valuation, market_returns: Floats, periods: int) -> tuple[int, int]:
     """Return the first and last row of the span of so many periods in which today's weights would have lost most."""
-    weights = valuation.weighed.weights[-1]
+    weights = valuation.allocation.weights[-1]
     span_returns = valuation.conversion.simple_returns(sums_ahead(market_returns, min(periods, len(market_returns))))
     gains = span_returns[:, weights != 0] @ weights[weights != 0]
     if not np.isfinite(gains).any():

@@ -12,16 +12,16 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.arrays import Flags, Floats
-from volgrid.core.errors import ERROR, Notice, VolgridError, notice_of
-from volgrid.core.times import DAY, Times, instants, show_time
-from volgrid.core.wording import listing
+from volgrid.core.errors import ERROR, Notice, VolgridError, failure_notice
+from volgrid.core.times import DAY, Times, show_time, to_utc_array
+from volgrid.core.wording import join_names
 from volgrid.data.calendar import periods_per_year
 from volgrid.data.staleness import missed_sessions
-from volgrid.portfolio.holdings.currencies import Conversion, Instrument
-from volgrid.portfolio.holdings.positions import ALWAYS, Allocation, Holdings, weighed
+from volgrid.portfolio.holdings.currencies import CurrencyConversion, Instrument
+from volgrid.portfolio.holdings.positions import UNDATED, Allocation, Holdings, weights_and_capital
 from volgrid.portfolio.holdings.resolved_portfolio import Portfolio
-from volgrid.portfolio.risk.prices import align, calendar_of, period_lengths, slower_assets
-from volgrid.run.loading import Dataset
+from volgrid.portfolio.risk.prices import align_returns, joint_calendar, period_lengths, slower_assets
+from volgrid.run.dataset import Dataset
 
 
 class Valuation:
@@ -52,10 +52,14 @@ class Valuation:
     def __init__(self, portfolio: Portfolio, data: Dataset, returns_of: Callable[[str], pd.Series]) -> None:
         if portfolio.error:
             raise VolgridError(portfolio.error)
-        self.book = portfolio
+        self.portfolio = portfolio
         self.data = data
-        absent = {name: Notice(ERROR, reason) for name, reason in portfolio.lacking.items() if name not in data.assets}
-        self.returns, errors = load_returns([name for name in portfolio.needed if name not in absent], returns_of)
+        absent = {
+            name: Notice(ERROR, reason) for name, reason in portfolio.unvalued_assets.items() if name not in data.assets
+        }
+        self.returns, errors = load_returns(
+            [name for name in portfolio.needed_assets if name not in absent], returns_of
+        )
         self.load_errors = absent | errors
         self._drop_slower_assets()
         self.unusable = {held.asset: notice for held in portfolio.instruments if (notice := self._why_unusable(held))}
@@ -63,8 +67,8 @@ class Valuation:
         self.instruments = [held for held in portfolio.instruments if held.asset not in self.unusable]
         if not self.instruments:
             raise failed_assets_error(self.unusable)
-        self.market = align(self.returns, self._calendar())
-        self.conversion = Conversion(self.instruments, self.market.assets)
+        self.market = align_returns(self.returns, self._calendar())
+        self.conversion = CurrencyConversion(self.instruments, self.market.assets)
         self.prices = self.conversion.prices(self.market)
 
     def _drop_slower_assets(self) -> None:
@@ -74,8 +78,8 @@ class Valuation:
         """
         lengths = period_lengths(self.returns)
         for name, reason in slower_assets(self.returns).items():
-            is_thin = min(lengths.values()) == DAY and (lengths[name] < 7 * DAY or name in self.book.proxies)
-            if not (is_thin and name in self.book.assets):
+            is_thin = min(lengths.values()) == DAY and (lengths[name] < 7 * DAY or name in self.portfolio.proxies)
+            if not (is_thin and name in self.portfolio.assets):
                 self.load_errors[name] = Notice(ERROR, reason)
                 del self.returns[name]
 
@@ -83,25 +87,25 @@ class Valuation:
         asset = instrument.asset
         if asset in self.load_errors:
             return self.load_errors[asset]
-        if asset in self.book.lacking:
-            return Notice(ERROR, self.book.lacking[asset])
-        needs = [*(("rate", rate.asset) for rate in instrument.rates), ("proxy", self.book.proxies.get(asset))]
+        if asset in self.portfolio.unvalued_assets:
+            return Notice(ERROR, self.portfolio.unvalued_assets[asset])
+        needs = [*(("rate", rate.asset) for rate in instrument.rates), ("proxy", self.portfolio.proxies.get(asset))]
         for role, name in needs:
             if name in self.load_errors:
                 return replace(self.load_errors[name], text=f"its {role} {name}: {self.load_errors[name].text}")
-        if self.book.holdings.unit == "quantity" and not self.data.assets[asset].has_closes:
+        if self.portfolio.holdings.unit == "quantity" and not self.data.assets[asset].has_closes:
             return Notice(ERROR, "its file has returns, and a quantity needs prices", "give its position in money")
         return None
 
     def _calendar(self) -> Times:
         """Return the held assets' joint calendar. The proxies' extends it backwards, or fills it in if all are thin."""
-        times = calendar_of([self.returns[held.asset] for held in self.instruments])
-        if self.book.unfinished_day:
-            times = times[times < self.book.unfinished_day.to_datetime64()]
-        proxy_returns = [self.returns[name] for name in self.book.outside_proxies if name in self.returns]
+        times = joint_calendar([self.returns[held.asset] for held in self.instruments])
+        if self.portfolio.unfinished_day:
+            times = times[times < self.portfolio.unfinished_day.to_datetime64()]
+        proxy_returns = [self.returns[name] for name in self.portfolio.outside_proxies if name in self.returns]
         if not proxy_returns:
             return times
-        proxy_times = calendar_of(proxy_returns)
+        proxy_times = joint_calendar(proxy_returns)
         all_are_thin = all(held.asset in slower_assets(self.returns) for held in self.instruments)
         return np.union1d(times, proxy_times if all_are_thin else proxy_times[proxy_times < times[0]])
 
@@ -110,7 +114,7 @@ class Valuation:
         """The last period, from which the outlook is made."""
         return pd.Timestamp(self.prices.times[-1])
 
-    def per_year(self, recent_periods: int) -> float:
+    def periods_per_year(self, recent_periods: int) -> float:
         """Return the number of periods in a year, for annualising.
 
         If an asset's recent calendar is the portfolio's, its number is used, which respects a setting of that asset.
@@ -127,7 +131,7 @@ class Valuation:
         tables = {column: np.full(self.market.returns.shape, np.nan) for column in ("adjusted", "quoted", "shares")}
         for index, name in enumerate(self.market.assets):
             closes = np.log(self.data.closes(name))
-            rows = np.searchsorted(instants(closes.index.to_series()), self.market.times, side="right") - 1
+            rows = np.searchsorted(to_utc_array(closes.index.to_series()), self.market.times, side="right") - 1
             for column, table in tables.items():
                 table[:, index] = np.where(rows >= 0, closes[column].to_numpy()[rows], np.nan)
         return tables
@@ -140,7 +144,7 @@ class Valuation:
     @cached_property
     def _all_amounts(self) -> Floats:
         """The amounts as the holdings state them, with a column for each of the portfolio's assets, usable or not."""
-        holdings = self.book.holdings
+        holdings = self.portfolio.holdings
         if isinstance(holdings, Holdings):
             return holdings.by_period(self.prices)
         amounts = np.zeros((len(self.prices.times), len(self._is_usable)))
@@ -152,20 +156,20 @@ class Valuation:
     @cached_property
     def amounts(self) -> Floats:
         """The amount of each of the `instruments`. A quantity follows every split since the date of its holdings."""
-        amounts, holdings = self._all_amounts[:, self._is_usable], self.book.holdings
+        amounts, holdings = self._all_amounts[:, self._is_usable], self.portfolio.holdings
         if not (isinstance(holdings, Holdings) and holdings.unit == "quantity"):
             return amounts
         log_shares = np.nan_to_num(self._log_closes["shares"][:, self.conversion.columns])
         # A dated quantity is in the shares of its date's last period, and an undated one in today's.
         date_rows = np.maximum(np.searchsorted(self.prices.times, holdings.dates.astype("datetime64[D]") + 1) - 1, 0)
-        log_shares_by_date = log_shares[np.where(holdings.dates == ALWAYS, -1, date_rows)]
+        log_shares_by_date = log_shares[np.where(holdings.dates == UNDATED, -1, date_rows)]
         log_shares_when_stated = replace(holdings, amounts=log_shares_by_date).by_period(self.prices)
         return np.asarray(amounts * np.exp(log_shares - log_shares_when_stated))
 
     @cached_property
     def _values(self) -> Floats:
         """The amounts as weights, or as money in the portfolio's currency. No asset is held before its first price."""
-        unit, values = self.book.holdings.unit, self.amounts
+        unit, values = self.portfolio.holdings.unit, self.amounts
         if unit in ("local_position", "quantity"):
             quoted = self._log_closes["quoted"]
             log_prices = quoted[:, self.conversion.columns] if unit == "quantity" else 0
@@ -174,9 +178,11 @@ class Valuation:
         return np.where(is_listed & (self.amounts != 0), values, 0.0)
 
     @cached_property
-    def weighed(self) -> Allocation:
+    def allocation(self) -> Allocation:
         """The weights of the `instruments` and the capital. A position without a value in a period counts as 0."""
-        return weighed(np.nan_to_num(self._values), self.book.holdings.unit, self.book.settings.capital)
+        return weights_and_capital(
+            np.nan_to_num(self._values), self.portfolio.holdings.unit, self.portfolio.settings.capital
+        )
 
     @cached_property
     def is_fully_valued(self) -> Flags:
@@ -185,31 +191,33 @@ class Valuation:
         return np.asarray(np.isfinite(self._values).all(axis=1) & holds_only_usable)
 
     @cached_property
-    def whole_weights(self) -> Floats:
+    def backtest_weights(self) -> Floats:
         """The weights for a backtest. They are all 0 while any position has no value, so those periods go unscored."""
-        return np.asarray(self.weighed.weights * self.is_fully_valued[:, None])
+        return np.asarray(self.allocation.weights * self.is_fully_valued[:, None])
 
     @property
     def held_assets(self) -> list[str]:
         """The assets with a weight after the last period."""
-        return self.prices.names(self.weighed.weights[-1] != 0)
+        return self.prices.names(self.allocation.weights[-1] != 0)
 
     @cached_property
-    def priced_now(self) -> list[str]:
+    def current_assets(self) -> list[str]:
         """The assets whose prices the last period's value depends on: those that are held, and their exchange rates."""
         held = [instrument for instrument, amount in zip(self.instruments, self.amounts[-1], strict=True) if amount]
         rates = [rate.asset for instrument in held for rate in instrument.rates]
         return list(dict.fromkeys([*(instrument.asset for instrument in held), *rates]))
 
     @property
-    def late(self) -> list[str]:
+    def unpriced_assets(self) -> list[str]:
         """Those of the `current_assets` that lack a price for a session of their own market, up to the last period."""
-        return [name for name in self.priced_now if len(missed_sessions(self.data.assets[name], self.prices.times[-1]))]
+        return [
+            name for name in self.current_assets if len(missed_sessions(self.data.assets[name], self.prices.times[-1]))
+        ]
 
     @property
     def assumed_history_note(self) -> str:
         """A sentence for the user if the first dated holdings are assumed to have been held before, or else ""."""
-        holdings = self.book.holdings
+        holdings = self.portfolio.holdings
         if not (isinstance(holdings, Holdings) and holdings.has_short_history(self.prices)):
             return ""
         first_date = show_time(pd.Timestamp(holdings.dates[0]))
@@ -218,15 +226,15 @@ class Valuation:
 
     def check(self) -> None:
         """Raise VolgridError unless something is held after the last period, and all of it can be valued."""
-        last_amounts = dict(zip(self.book.assets, self._all_amounts[-1], strict=True))
+        last_amounts = dict(zip(self.portfolio.assets, self._all_amounts[-1], strict=True))
         if still_held := {name: notice for name, notice in self.unusable.items() if last_amounts[name] != 0}:
             raise failed_assets_error(still_held)
         if not self.amounts[-1].any():
             raise VolgridError(f"it holds nothing after the last period, {show_time(self.origin)}")
-        if stopped := [name for name in self.market.names(~self.market.live[-1]) if name in self.priced_now]:
+        if stopped := [name for name in self.market.names(~self.market.live[-1]) if name in self.current_assets]:
             verb = "still holds" if stopped[0] in self.prices.assets else "needs the rate"
             raise VolgridError(
-                f"it {verb} {listing(stopped)}, but the data of {stopped[0]} end on "
+                f"it {verb} {join_names(stopped)}, but the data of {stopped[0]} end on "
                 f"{show_time(self.data.assets[stopped[0]].last)}, while others run to {show_time(self.origin)}; "
                 "supply the prices, or close the position with dated holdings"
             )
@@ -241,7 +249,7 @@ def load_returns(
         try:
             returns[name] = returns_of(name)
         except VolgridError as error:
-            errors[name] = notice_of(error)
+            errors[name] = failure_notice(error)
     return returns, errors
 
 
@@ -249,4 +257,4 @@ def failed_assets_error(reasons: dict[str, Notice]) -> VolgridError:
     """Return a portfolio's error, which names all the assets that failed and gives the first one's reason."""
     name, notice = next(iter(reasons.items()))
     reason = f"{name}: {notice.text}" if len(reasons) > 1 else notice.text
-    return VolgridError(replace(notice, text=f"it needs {listing(reasons)}, which failed: {reason}"))
+    return VolgridError(replace(notice, text=f"it needs {join_names(reasons)}, which failed: {reason}"))

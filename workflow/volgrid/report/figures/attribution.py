@@ -11,9 +11,10 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.colors import LinearSegmentedColormap
 
-from volgrid.core.wording import sentences
-from volgrid.evaluation.explain import MAX_FITTED, both_orders, shap_values
-from volgrid.report.figures.common import GREY, Drawing
+from volgrid.core.wording import join_sentences
+from volgrid.evaluation.shap_analysis import MAX_FITTED_ROWS, shap_values
+from volgrid.evaluation.verdict import both_orders
+from volgrid.report.figures.drawing import GREY, Drawing
 from volgrid.report.figures.grid import ColourScale, keeping_row_labels, panel_grid
 from volgrid.report.figures.scales import set_linear_ticks
 from volgrid.report.findings import Findings
@@ -74,11 +75,11 @@ def _draw_shap(findings: Findings, name: str, table: pd.DataFrame, score: str, s
     swarm.set_xlabel(f"SHAP value ({score_label})")
     set_linear_ticks(swarm.xaxis)
 
-    caption = sentences(
+    caption = join_sentences(
         f"Which matters most for the {score_label}: the asset, the estimator, the horizon or the model? A longer bar "
         "matters more. A dark dot to the right means that the factor goes with a worse score. These are SHAP values of "
         f"boosted trees that were fitted to the table of results (R² {values['r_squared'].iloc[0]:.2f}).",
-        f"The trees saw a sample of {MAX_FITTED:,} of its rows." if len(table) > MAX_FITTED else "",
+        f"The trees saw a sample of {MAX_FITTED_ROWS:,} of its rows." if len(table) > MAX_FITTED_ROWS else "",
     )
     yield Drawing(name, figure, caption, data=values)
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from volgrid.core.times import show_time
-from volgrid.report.figures.common import BLUE, GREY, print_style
+from volgrid.report.figures.drawing import BLUE, GREY, print_style
 from volgrid.report.figures.grid import panel_grid
 from volgrid.report.findings import select
 

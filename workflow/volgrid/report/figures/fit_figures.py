@@ -13,9 +13,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from volgrid.core.wording import sentences
+from volgrid.core.wording import join_sentences
 from volgrid.report.captions import group_label, input_label, left_out_note, not_shown_note
-from volgrid.report.figures.common import BLACK, BLUE, DASHES, GREY, VERMILION, Drawing, LineStyle
+from volgrid.report.figures.drawing import BLACK, BLUE, DASHES, GREY, VERMILION, Drawing, LineStyle
 from volgrid.report.figures.grid import LINE_HEIGHT_INCHES, panel_grid
 from volgrid.report.figures.horizon_pages import horizon_columns, horizon_grid, horizons_per_page, paginate
 from volgrid.report.figures.model_display import MAX_MODEL_ROWS, model_labels, shown_models
@@ -53,12 +53,14 @@ def draw(findings: Findings) -> Iterator[Drawing]:
 
 
 def _train_test_figures(findings: Findings) -> Iterator[Drawing]:
-    errors = findings.compared(findings.tables["train_test"])
+    errors = findings.comparable_rows(findings.tables["train_test"])
     # Under each estimator, a model is shown only if it has a training error on every asset and horizon.
     errors = errors[errors["train"].notna().groupby([errors["estimator"], errors["model"]]).transform("all")]
     models = shown_models(findings, among=set(errors["model"]))
     if models:
-        per_page = horizons_per_page(len(findings.horizons), len(findings.groups), LINE_HEIGHT_INCHES * len(models))
+        per_page = horizons_per_page(
+            len(findings.horizons), len(findings.group_by_estimator), LINE_HEIGHT_INCHES * len(models)
+        )
         for draw_figure in (draw_train_test, draw_train_test_ratio):
             yield from paginate(findings.horizons, per_page, partial(draw_figure, findings, errors, models))
 
@@ -66,7 +68,7 @@ def _train_test_figures(findings: Findings) -> Iterator[Drawing]:
 def draw_train_test(findings: Findings, errors: pd.DataFrame, models: list[str], horizons: Sequence[int]) -> Drawing:
     """Each model's mean QLIKE in training and in the test period. `errors` holds rows of the table `train_test`."""
     figure, panels = horizon_grid(
-        findings.groups,
+        findings.group_by_estimator,
         findings.label,
         horizons,
         row_labels=model_labels(findings, models),
@@ -81,7 +83,7 @@ def draw_train_test(findings: Findings, errors: pd.DataFrame, models: list[str],
         axes.plot(train, rows, **TRAIN_MARKER)
         axes.plot(test, rows, **TEST_MARKER)
         set_log_scale(axes.xaxis, [train, test])
-    caption = sentences(
+    caption = join_sentences(
         "QLIKE in training and in the scored (test) period, as means over assets. A test error far to the right "
         "suggests overfitting, unless all models shift alike: then the two periods differ.",
         not_shown_note(findings, models=models),
@@ -95,18 +97,18 @@ def draw_train_test_ratio(
 ) -> Drawing:
     """The median and range of each model's training error over its test error, by ranking and horizon."""
     figure, panels = horizon_grid(
-        findings.boards,
+        findings.leaderboards,
         partial(group_label, findings),
         horizons,
         row_labels=model_labels(findings, models),
         xlabel="Training over test QLIKE",
     )
     for (group, horizon), axes in panels.items():
-        ratios = findings.in_group(select(errors, horizon=horizon), group).groupby("model")["ratio"]
+        ratios = findings.rows_in_group(select(errors, horizon=horizon), group).groupby("model")["ratio"]
         ranges = ratios.agg(["min", "median", "max"]).reindex(models)
         _draw_ranges(axes, ranges)
         set_ratio_scale(axes, ranges)
-    caption = sentences(
+    caption = join_sentences(
         "The error in training divided by that in the scored period: the median, and the range over assets and "
         "estimators. Below 1 a model did worse out of sample. A shift that all models share is a difference between "
         "the periods, not overfitting.",
@@ -119,7 +121,7 @@ def draw_train_test_ratio(
 def draw_importance(findings: Findings, horizons: Sequence[int]) -> Drawing:
     """The percentage by which each input lowers a model's QLIKE, under the first estimator that has such results."""
     table = findings.tables["importance"]
-    estimator = next(name for name in findings.groups if name in set(table["estimator"]))
+    estimator = next(name for name in findings.group_by_estimator if name in set(table["estimator"]))
     table = select(table, estimator=estimator)
     measured_models = list(table["model"].unique())
     models = shown_models(findings, among=measured_models) or measured_models[:MAX_MODEL_ROWS]
@@ -138,7 +140,7 @@ def draw_importance(findings: Findings, horizons: Sequence[int]) -> Drawing:
         axes.axvline(0, color=GREY, linewidth=0.6, linestyle=":")
         _draw_ranges(axes, 100 * importances.agg(["min", "mean", "max"]).reindex(pairs))
         set_linear_ticks(axes.xaxis)
-    caption = sentences(
+    caption = join_sentences(
         "How much each input lowers a model's error, against the same model fitted without it: the mean and the range "
         "over the assets that have the input. Left of zero, the model is better without it.",
         f"The {len(pairs)} largest of {len(means)} are shown." if len(pairs) < len(means) else "",
@@ -158,7 +160,7 @@ def _draw_ranges(axes: Axes, ranges: pd.DataFrame) -> None:
 def _garch_figure(findings: Findings) -> Iterator[Drawing]:
     """The parameters of the first GARCH or GJR-GARCH model that was fitted on a featured asset, if there is one."""
     fits = select(findings.tables["parameters"], parameter="persistence")
-    fits = fits[fits["asset"].isin(findings.shown_assets)]
+    fits = fits[fits["asset"].isin(findings.featured_assets)]
     garch_models = {name for name, spec in findings.models.items() if spec.kind in ("garch", "gjr_garch")}
     models = shown_models(findings, among=garch_models.intersection(fits["model"]))
     if models:
@@ -169,7 +171,7 @@ def draw_garch_parameters(findings: Findings, model: str, estimator: str) -> Dra
     """Three panels for each featured asset: the coefficients and ω at each refit, and the errors by horizon."""
     parameters = select(findings.tables["parameters"], estimator=estimator, model=model)
     errors = select(findings.tables["train_test"], estimator=estimator, model=model)
-    assets = [asset for asset in findings.shown_assets if (parameters["asset"] == asset).any()]
+    assets = [asset for asset in findings.featured_assets if (parameters["asset"] == asset).any()]
     figure, panels = panel_grid(
         [findings.asset_label(asset) for asset in assets for _ in range(3)],
         columns=3,
@@ -196,7 +198,7 @@ def draw_garch_parameters(findings: Findings, model: str, estimator: str) -> Dra
         for axes, label in {coefficient_axes: "Coefficient", omega_axes: "ω (squared %)", error_axes: "QLIKE"}.items():
             axes.set_ylabel(label)
             set_linear_ticks(axes.yaxis)
-    caption = sentences(
+    caption = join_sentences(
         f"The parameters of {findings.label(model)} at each refit, with its error in training and in the scored period "
         f"on {findings.label(estimator)}. Persistence below 1 means that variance reverts to a finite level; smooth "
         "paths mean stable estimates.",
@@ -207,7 +209,7 @@ def draw_garch_parameters(findings: Findings, model: str, estimator: str) -> Dra
 
 def _learning_curve_figures(findings: Findings) -> Iterator[Drawing]:
     """The learning curves on the first featured asset that has any."""
-    for asset in findings.shown_assets:
+    for asset in findings.featured_assets:
         curves = select(findings.tables["learning_curves"], asset=asset)
         models = shown_models(findings, MAX_NETWORKS, among=set(curves["model"]))
         if models:
@@ -240,8 +242,8 @@ def draw_learning_curves(findings: Findings, curves: pd.DataFrame, horizons: Seq
         axes.xaxis.set_major_locator(MaxNLocator(nbins=4, integer=True, min_n_ticks=1))
         set_linear_ticks(axes.yaxis, max_intervals=3)
     # Only networks have learning curves, so the caption does not report the other models as missing.
-    other_models = [model for model in findings.models if model not in findings.networks]
-    caption = sentences(
+    other_models = [model for model in findings.models if model not in findings.network_models]
+    caption = join_sentences(
         f"Each network's first fit on {findings.asset_label(asset)}, {findings.label(estimator)}: its own error on the "
         "training block and on any validation block. The epoch with the lowest validation error over all steps is "
         "kept.",

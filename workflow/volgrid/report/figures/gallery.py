@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 from volgrid.report.figures import attribution, fit_figures, loss_figures, ratios, significance, timelines
-from volgrid.report.figures.common import FILE_DPI, Drawing, StyledFigure, print_style
+from volgrid.report.figures.drawing import FILE_DPI, Drawing, StyledFigure, print_style
 from volgrid.report.figures.saved_figures import SavedFigure
 from volgrid.report.findings import Findings
 
@@ -20,7 +20,7 @@ from volgrid.report.findings import Findings
 FIGURE_MODULES = (ratios, loss_figures, significance, timelines, fit_figures, attribution)
 
 
-def draw(findings: Findings) -> Iterator[Drawing]:
+def draw_all_figures(findings: Findings) -> Iterator[Drawing]:
     """Draw the figures one module at a time, so that a caller who wants only one can stop early."""
     for module in FIGURE_MODULES:
         # Yielding inside the context would leave the print style in force in the caller's code.
@@ -32,13 +32,13 @@ def draw(findings: Findings) -> Iterator[Drawing]:
 def save_figures(findings: Findings, folder: str | os.PathLike[str]) -> list[SavedFigure]:
     """Write `figures/` as PNG and PDF, and the values behind the SHAP figures to `tables/`."""
     saved = []
-    for drawing in draw(findings):
+    for drawing in draw_all_figures(findings):
         drawing.save(Path(folder))
         saved.append(SavedFigure(drawing.name, drawing.caption, drawing.figure.get_figheight()))
     return saved
 
 
-def picture_figure(png: Path) -> Figure:
+def figure_from_png(png: Path) -> Figure:
     """Load a saved PNG file into a matplotlib figure of the size that it was drawn at."""
     pixels = imread(png)
     height, width = pixels.shape[:2]

@@ -23,7 +23,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 
-from volgrid.report.figures.common import FONT_POINTS, SMALL_FONT_POINTS, LineStyle, StyledFigure
+from volgrid.report.figures.drawing import FONT_POINTS, SMALL_FONT_POINTS, LineStyle, StyledFigure
 
 # The width of a journal's text block, and of the paper that volgrid writes.
 PAGE_WIDTH_INCHES = 6.5

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from volgrid.report.figures.common import Drawing
+from volgrid.report.figures.drawing import Drawing
 from volgrid.report.figures.grid import AXIS_INCHES, LINE_HEIGHT_INCHES, PAGE_HEIGHT_INCHES, panel_grid
 
 Item = TypeVar("Item")

@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 
-from volgrid.core.wording import sentences
-from volgrid.evaluation.losses import LOSS_NAMES, LOSSES
+from volgrid.core.wording import join_sentences
+from volgrid.evaluation.losses import LOSS_LABELS, LOSSES
 from volgrid.report.captions import left_out_note, not_shown_note
-from volgrid.report.figures.common import GREY, LIGHT_GREY, SMALL_FONT_POINTS, Drawing
+from volgrid.report.figures.drawing import GREY, LIGHT_GREY, SMALL_FONT_POINTS, Drawing
 from volgrid.report.figures.grid import (
     LINE_HEIGHT_INCHES,
     PAGE_HEIGHT_INCHES,
@@ -62,7 +62,7 @@ REPLICATION_ROW_INCHES = 5
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
-    losses = findings.compared(findings.tables["losses"])
+    losses = findings.comparable_rows(findings.tables["losses"])
     # The functions below take these means over assets: a column for each loss, by estimator, model and horizon.
     means = losses.groupby(["estimator", "model", "horizon"])[list({*SUMMARY_LOSSES, *HORIZON_LOSSES})].mean()
     yield draw_mean_losses(findings, means)
@@ -83,7 +83,7 @@ def _models_by_horizons(means: pd.DataFrame, estimator: str, loss: str, models: 
 def draw_mean_losses(findings: Findings, means: pd.DataFrame) -> Drawing:
     """A bar for each model's mean loss over all horizons, with a panel for each estimator and loss."""
     models = shown_models(findings)
-    keys = list(product(findings.groups, SUMMARY_LOSSES))
+    keys = list(product(findings.group_by_estimator, SUMMARY_LOSSES))
     titles = [findings.label(estimator) for estimator, _ in keys]
     figure, panels = panel_grid(titles, len(SUMMARY_LOSSES), row_labels=model_labels(findings, models))
     for axes, (estimator, loss) in zip(panels, keys, strict=True):
@@ -103,9 +103,9 @@ def draw_mean_losses(findings: Findings, means: pd.DataFrame) -> Drawing:
                 va="center_baseline",
                 transform=axes.get_yaxis_transform(),
             )
-        axes.set(xlabel=LOSS_NAMES[loss], xlim=(0, BAR_AXIS_FACTOR * longest))
+        axes.set(xlabel=LOSS_LABELS[loss], xlim=(0, BAR_AXIS_FACTOR * longest))
         set_linear_ticks(axes.xaxis)
-    caption = sentences(
+    caption = join_sentences(
         "Mean errors over assets and horizons. Shorter is better, and an arrow marks a bar that is cut off. Compare "
         "only within a panel.",
         not_shown_note(findings, models=models),
@@ -124,7 +124,7 @@ def draw_loss_heatmaps(findings: Findings, means: pd.DataFrame) -> Iterator[Draw
     cells_across = int((PAGE_WIDTH_INCHES - HEATMAP_MARGINS_INCHES - text_width(labels)) / HEATMAP_CELL_INCHES)
     heatmap_height = LINE_HEIGHT_INCHES * len(labels) + HEATMAP_FRAME_INCHES
     is_too_wide = len(SUMMARY_LOSSES) * len(findings.horizons) > cells_across
-    stack_fits = len(findings.groups) * len(SUMMARY_LOSSES) * heatmap_height < PAGE_HEIGHT_INCHES
+    stack_fits = len(findings.group_by_estimator) * len(SUMMARY_LOSSES) * heatmap_height < PAGE_HEIGHT_INCHES
     columns = 1 if is_too_wide and stack_fits else len(SUMMARY_LOSSES)
     per_page = max(cells_across // columns, 1)
     return paginate(findings.horizons, per_page, partial(_draw_heatmap_page, findings, means, columns))
@@ -132,9 +132,9 @@ def draw_loss_heatmaps(findings: Findings, means: pd.DataFrame) -> Iterator[Draw
 
 def _draw_heatmap_page(findings: Findings, means: pd.DataFrame, columns: int, horizons: Sequence[int]) -> Drawing:
     models = shown_models(findings)
-    keys = list(product(findings.groups, SUMMARY_LOSSES))
+    keys = list(product(findings.group_by_estimator, SUMMARY_LOSSES))
     figure, panels = panel_grid(
-        [f"{findings.label(estimator)}: {LOSS_NAMES[loss]}" for estimator, loss in keys],
+        [f"{findings.label(estimator)}: {LOSS_LABELS[loss]}" for estimator, loss in keys],
         columns,
         row_labels=model_labels(findings, models),
         xlabel="Horizon (periods)",
@@ -145,7 +145,7 @@ def _draw_heatmap_page(findings: Findings, means: pd.DataFrame, columns: int, ho
         values = _models_by_horizons(means, estimator, loss, models)[list(horizons)]
         excess_percent = 100 * (values / values.min() - 1).to_numpy()
         draw_heatmap(axes, excess_percent, values.map(format_compact), EXCESS_LOSS_COLOURS, horizons)
-    caption = sentences(
+    caption = join_sentences(
         "Mean error over assets. The darkest cell of a column has its lowest error.",
         not_shown_note(findings, models=models),
         left_out_note(findings),
@@ -157,21 +157,21 @@ def draw_loss_by_horizon(findings: Findings, means: pd.DataFrame) -> Drawing:
     """A line for each model's loss against the horizon, with a panel for each estimator and loss."""
     models = shown_models(findings, MAX_LINES)
     styles = line_styles(findings, models, markers=True)
-    keys = list(product(findings.groups, HORIZON_LOSSES))
+    keys = list(product(findings.group_by_estimator, HORIZON_LOSSES))
     horizons = findings.horizons
-    columns = 2 if len(horizons) > MAX_HORIZONS_IN_NARROW_PANEL and len(findings.groups) < 3 else 4
+    columns = 2 if len(horizons) > MAX_HORIZONS_IN_NARROW_PANEL and len(findings.group_by_estimator) < 3 else 4
     titles = [findings.label(estimator) for estimator, _ in keys]
     figure, panels = panel_grid(titles, columns, xlabel="Horizon (periods)", legend=model_legend(findings, styles))
     tick_step = math.ceil(len(horizons) * columns / MAX_HORIZON_TICKS)
     for axes, (estimator, loss) in zip(panels, keys, strict=True):
         values = _models_by_horizons(means, estimator, loss, models)
-        axes.set_ylabel(LOSS_NAMES[loss])
+        axes.set_ylabel(LOSS_LABELS[loss])
         median = values.median(axis=None)
         if LOSSES[loss].in_variance_units and median > 0:
             # Variances are tiny numbers, so a power of ten moves from the ticks to the label.
             exponent = int(np.floor(np.log10(median)))
             values = values / 10.0**exponent
-            axes.set_ylabel(f"{LOSS_NAMES[loss]} (units of 1e{exponent})".replace("-", "−"))
+            axes.set_ylabel(f"{LOSS_LABELS[loss]} (units of 1e{exponent})".replace("-", "−"))
         for model, line in values.iterrows():
             axes.plot(line.to_numpy(), markersize=2.5, **styles[model])
         if values.max(axis=None) > LOG_SCALE_RATIO * values.min(axis=None):
@@ -179,7 +179,7 @@ def draw_loss_by_horizon(findings: Findings, means: pd.DataFrame) -> Drawing:
         else:
             set_linear_ticks(axes.yaxis)
         axes.set_xticks(range(0, len(horizons), tick_step), list(map(str, horizons[::tick_step])))
-    caption = sentences(
+    caption = join_sentences(
         "Mean error over assets against the horizon. Lower is better. The horizons are spaced evenly, and an error "
         "axis with a wide range is logarithmic.",
         not_shown_note(findings, models=models),
@@ -195,7 +195,7 @@ def draw_replication(findings: Findings, replication: pd.DataFrame) -> Drawing:
     styles = line_styles(findings, models, markers=True, linestyle="", fillstyle="none")
     columns = 3 if len(losses) == 3 else 2
     figure, panels = panel_grid(
-        [LOSS_NAMES[loss] for loss in losses],
+        [LOSS_LABELS[loss] for loss in losses],
         columns,
         panel_height=REPLICATION_ROW_INCHES / columns,
         xlabel="Published",
@@ -209,7 +209,7 @@ def draw_replication(findings: Findings, replication: pd.DataFrame) -> Drawing:
         set_log_scale(axes.xaxis, points[["published", "ours"]])
         set_log_scale(axes.yaxis, points[["published", "ours"]])
         axes.plot(axes.get_xlim(), axes.get_xlim(), color=GREY, linewidth=0.6, zorder=0)
-    caption = sentences(
+    caption = join_sentences(
         "Each marker is one asset, estimator, horizon and model. On the line we match the paper; below it our error is "
         "lower. Values that the paper prints as 0 are left out.",
         not_shown_note(findings, models=models),

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import cycle
 from typing import Any
 
-from volgrid.report.figures.common import BLACK, COLOURS, DASHES, LineStyle
+from volgrid.report.figures.drawing import BLACK, COLOURS, DASHES, LineStyle
 from volgrid.report.findings import Findings
 
 # The most models in a figure that gives each a labelled row. More rows would leave room for few panels on a page.
@@ -32,7 +32,7 @@ def shown_models(findings: Findings, limit: int = MAX_MODEL_ROWS, among: Collect
     if requested:
         shown = [model for model in candidates if model == findings.benchmark or model in requested]
     else:
-        user_models = [model for model in candidates if findings.models[model].is_users_own]
+        user_models = [model for model in candidates if findings.models[model].is_user_supplied]
         counterparts = [_closest_built_in(findings, model, candidates) for model in user_models]
         priority = [
             model for model in dict.fromkeys([findings.benchmark, *user_models, *counterparts]) if model in candidates
@@ -45,8 +45,10 @@ def shown_models(findings: Findings, limit: int = MAX_MODEL_ROWS, among: Collect
 def _closest_built_in(findings: Findings, user_model: str, by_rank: list[str]) -> str:
     """The built-in model that a user's model extends, or else the best of its family, or else that model itself."""
     user_spec = findings.models[user_model]
-    built_in = {name: findings.models[name] for name in by_rank if not findings.models[name].is_users_own}
-    parents = [name for kind in user_spec.description.ancestors for name, spec in built_in.items() if spec.kind == kind]
+    built_in = {name: findings.models[name] for name in by_rank if not findings.models[name].is_user_supplied}
+    parents = [
+        name for kind in user_spec.description.builtin_kinds for name, spec in built_in.items() if spec.kind == kind
+    ]
     same_family = [name for name, spec in built_in.items() if spec.family == user_spec.family]
     return [*parents, *same_family, user_model][0]
 

@@ -13,12 +13,11 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
-from volgrid.core.wording import sentences
+from volgrid.core.wording import join_sentences
 from volgrid.evaluation.regimes import regime_ratios
 from volgrid.evaluation.verdict import ranked_rows
-from volgrid.report.answer import VERSUS_BENCHMARK
 from volgrid.report.captions import group_label, left_out_note, loss_caveat, not_shown_note, unknown_name_warnings
-from volgrid.report.figures.common import BLACK, BLUE, GREY, SKY_BLUE, SMALL_FONT_POINTS, VERMILION, Drawing, LineStyle
+from volgrid.report.figures.drawing import BLACK, BLUE, GREY, SKY_BLUE, SMALL_FONT_POINTS, VERMILION, Drawing, LineStyle
 from volgrid.report.figures.grid import (
     AXIS_INCHES,
     LINE_HEIGHT_INCHES,
@@ -30,7 +29,8 @@ from volgrid.report.figures.grid import (
 from volgrid.report.figures.horizon_pages import horizon_grid, horizons_per_page, paginate
 from volgrid.report.figures.model_display import model_labels, shown_models
 from volgrid.report.figures.scales import draw_heatmap, format_compact, set_ratio_scale
-from volgrid.report.findings import DEFAULT_ASSETS, Findings, select
+from volgrid.report.findings import DEFAULT_FEATURED_ASSETS, Findings, select
+from volgrid.report.recommendations import VERSUS_BENCHMARK_LABELS
 
 # The marker for each value of the leaderboard's column `versus_benchmark`.
 VERDICT_MARKERS: dict[str, LineStyle] = {
@@ -60,8 +60,10 @@ COLUMN_ROOM_INCHES = 3
 def draw(findings: Findings) -> Iterator[Drawing]:
     yield draw_leaderboard(findings)
     model_count = len(shown_models(findings))
-    if len(findings.assets) > DEFAULT_ASSETS and model_count > 1:
-        per_page = horizons_per_page(len(findings.horizons), len(findings.groups), LINE_HEIGHT_INCHES * model_count)
+    if len(findings.assets) > DEFAULT_FEATURED_ASSETS and model_count > 1:
+        per_page = horizons_per_page(
+            len(findings.horizons), len(findings.group_by_estimator), LINE_HEIGHT_INCHES * model_count
+        )
         yield from paginate(findings.horizons, per_page, partial(draw_distribution, findings))
     yield draw_regimes(findings)
 
@@ -70,17 +72,17 @@ def draw_leaderboard(findings: Findings) -> Drawing:
     """Each model's overall ratio with its 95% interval, and a marker for the verdict against the benchmark."""
     models = _shown_models_by_rank(findings)
     figure, panels = panel_grid(
-        [group_label(findings, group) for group in findings.boards],
+        [group_label(findings, group) for group in findings.leaderboards],
         columns=2,
         row_labels=model_labels(findings, models),
         xlabel=_ratio_label(findings),
         legend=[
-            (VERSUS_BENCHMARK[verdict], marker | {"linestyle": ""})
+            (VERSUS_BENCHMARK_LABELS[verdict], marker | {"linestyle": ""})
             for verdict, marker in VERDICT_MARKERS.items()
             if verdict != "benchmark"
         ],
     )
-    for axes, ranking in zip(panels, findings.boards.values(), strict=True):
+    for axes, ranking in zip(panels, findings.leaderboards.values(), strict=True):
         ranking = ranking[ranking["model"].isin(models)]
         for entry in ranking.itertuples():
             row = models.index(entry.model)
@@ -92,7 +94,7 @@ def draw_leaderboard(findings: Findings) -> Drawing:
         plotted = ranking.loc[_is_on_scale(ranking["loss_ratio"]), ["loss_ratio", "low", "high"]]
         set_ratio_scale(axes, plotted.clip(1 / MAX_PLOTTED_RATIO, MAX_PLOTTED_RATIO))
     leaderboard = findings.tables["leaderboard"]
-    caption = sentences(
+    caption = join_sentences(
         f"Each model's {findings.loss_label} error over that of the benchmark, {findings.benchmark_label}, as a "
         "geometric mean over assets, estimators and horizons, with its 95% interval. Left of the line is better. "
         "The marker gives the verdict, which allows for the number of models and so is stricter than the interval.",
@@ -111,7 +113,7 @@ def draw_distribution(findings: Findings, horizons: Sequence[int]) -> Drawing:
     rivals = [model for model in shown_models(findings) if model != findings.benchmark]
     rankings = findings.tables["rankings"]
     figure, panels = horizon_grid(
-        findings.groups,
+        findings.group_by_estimator,
         findings.label,
         horizons,
         row_labels=model_labels(findings, rivals),
@@ -123,7 +125,7 @@ def draw_distribution(findings: Findings, horizons: Sequence[int]) -> Drawing:
             select(rankings, estimator=estimator, horizon=horizon),
         )
         _draw_boxes(axes, losses.pivot(index="asset", columns="model", values="loss_ratio").reindex(columns=rivals))
-    caption = sentences(
+    caption = join_sentences(
         f"The distribution across assets of each model's {findings.loss_label} error over that of "
         f"{findings.benchmark_label}. A box spans the quartiles around the median, its line the 5th to the 95th "
         f"percentile, and dots are the assets beyond. Left of 1 is better. Any ratio above {MAX_PLOTTED_RATIO:g} or "
@@ -172,7 +174,7 @@ def draw_regimes(findings: Findings) -> Drawing:
     ticks = {np.log(ratio): f"{ratio:.3g}" for ratio in REGIME_RATIO_TICKS}
     colour_scale = ColourScale("RdBu_r", _ratio_label(findings), ticks, extend="both")
     figure, panels = panel_grid(
-        [group_label(findings, group) for group in findings.boards],
+        [group_label(findings, group) for group in findings.leaderboards],
         columns=2 if text_width(labels) + 2 * cells_width < PAGE_ROOM_INCHES else 1,
         row_labels=labels,
         xlabel="" if is_slanted else "Regime",
@@ -180,13 +182,13 @@ def draw_regimes(findings: Findings) -> Drawing:
         colour_scale=colour_scale,
         full_width=text_width(labels) + cells_width > COLUMN_ROOM_INCHES,
     )
-    for axes, group in zip(panels, findings.boards, strict=True):
-        ratios = regime_ratios(findings.ranked_in("regimes", group), findings.benchmark)
+    for axes, group in zip(panels, findings.leaderboards, strict=True):
+        ratios = regime_ratios(findings.ranked_rows_in_group("regimes", group), findings.benchmark)
         ratios = ratios.reindex(index=models, columns=regimes)
         draw_heatmap(axes, np.log(ratios.to_numpy()), ratios.map(format_compact), colour_scale, regimes)
         if is_slanted:
             axes.tick_params("x", labelrotation=35, labelrotation_mode="xtick")
-    caption = sentences(
+    caption = join_sentences(
         f"Each model's {findings.loss_label} error over that of {findings.benchmark_label} in each regime, as a "
         "geometric mean, from all out-of-sample forecasts. Below 1 is better, and a blank has no forecasts. These "
         "means are not tested.",

@@ -17,7 +17,7 @@ from matplotlib.axis import XAxis, YAxis
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from volgrid.core.arrays import Floats
-from volgrid.report.figures.common import GREY, SMALL_FONT_POINTS
+from volgrid.report.figures.drawing import GREY, SMALL_FONT_POINTS
 from volgrid.report.figures.grid import ColourScale
 
 # Ticks are a power of ten times one of these apart.

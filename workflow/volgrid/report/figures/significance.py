@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from volgrid.core.wording import sentences
-from volgrid.evaluation.explain import both_orders
+from volgrid.core.wording import join_sentences
 from volgrid.evaluation.loss_choice import loss_label
-from volgrid.evaluation.verdict import ranked_rows
+from volgrid.evaluation.verdict import both_orders, ranked_rows
 from volgrid.report.captions import dm_variance_name, group_label, left_out_note, not_shown_note
-from volgrid.report.figures.common import Drawing
+from volgrid.report.figures.drawing import Drawing
 from volgrid.report.figures.grid import (
     LINE_HEIGHT_INCHES,
     PAGE_HEIGHT_INCHES,
@@ -94,11 +93,11 @@ QUANTITIES = (
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
-    for group, ranking in findings.boards.items():
+    for group, ranking in findings.leaderboards.items():
         models = shown_models(findings, among=list(ranking["model"]))
         if len(models) < 2:
             continue
-        tests = ranked_rows(both_orders(findings.in_group(findings.tables["dm"], group)), ranking)
+        tests = ranked_rows(both_orders(findings.rows_in_group(findings.tables["dm"], group)), ranking)
         horizons: list[int | None] = [*findings.horizons]
         if len(horizons) > 1:
             horizons.append(None)
@@ -133,12 +132,12 @@ def _draw_matrices(
         values = means.reindex(index=models, columns=models).to_numpy(dtype=float)
         texts = [[quantity.format_cell(value) if np.isfinite(value) else "" for value in row] for row in values]
         draw_heatmap(axes, values, texts, quantity.colour_scale, column_labels)
-    caption = sentences(
+    caption = join_sentences(
         f"Diebold-Mariano {quantity.plural_name} under the {loss_label(tests['loss'].iloc[0])} error, as means over "
         f"assets and over {group_label(findings, group)}. The tests have the {dm_variance_name(findings)}.",
         quantity.explanation,
         not_shown_note(findings, models=models),
-        left_out_note(findings, findings.boards[group]),
+        left_out_note(findings, findings.leaderboards[group]),
     )
     return Drawing(f"dm_{quantity.column}s_{group}", figure, caption)
 

@@ -12,11 +12,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from volgrid.core.wording import sentences
-from volgrid.evaluation.decisions import BUY_AND_HOLD
-from volgrid.evaluation.slices import by_model
+from volgrid.core.wording import join_sentences
+from volgrid.evaluation.asset_backtests import BUY_AND_HOLD
+from volgrid.evaluation.slices import model_columns
 from volgrid.report.captions import failed_models_note, not_shown_note
-from volgrid.report.figures.common import BLACK, GREY, LIGHT_GREY, Drawing, LineStyle
+from volgrid.report.figures.drawing import BLACK, GREY, LIGHT_GREY, Drawing, LineStyle
 from volgrid.report.figures.grid import PANEL_HEIGHT_INCHES, panel_grid
 from volgrid.report.figures.horizon_pages import horizon_columns, horizons_per_page, paginate
 from volgrid.report.figures.model_display import line_styles, model_legend, shown_models
@@ -38,22 +38,22 @@ Slices = dict[tuple[str, int], pd.DataFrame]
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
-    for asset in findings.shown_assets:
+    for asset in findings.featured_assets:
         yield from _forecast_figures(findings, asset)
     # Unless the setting `figures.assets` asks for several assets, the other figures show only one.
-    for index, asset in enumerate(findings.chosen_assets or findings.shown_assets[:1]):
+    for index, asset in enumerate(findings.requested_assets or findings.featured_assets[:1]):
         yield from _loss_difference_figures(findings, asset, suffix=f"_{asset}" if index > 0 else "")
-    traded_assets = (asset for asset in findings.chosen_assets or findings.assets if _has_targeting(findings, asset))
+    traded_assets = (asset for asset in findings.requested_assets or findings.assets if _has_targeting(findings, asset))
     for index, asset in enumerate(traded_assets):
         yield draw_risk(findings, asset, name=f"risk_{asset}" if index > 0 else "risk")
-        if not findings.chosen_assets:
+        if not findings.requested_assets:
             break
 
 
 def _forecast_figures(findings: Findings, asset: str) -> Iterator[Drawing]:
     """One figure for the classical models, and one for the neural networks beside the benchmark."""
-    slices = _load_slices(findings, asset, "scored_forecasts", list(findings.groups))
-    networks = _models_in(slices) & set(findings.networks)
+    slices = _load_slices(findings, asset, "scored_forecasts", list(findings.group_by_estimator))
+    networks = _models_in(slices) & set(findings.network_models)
     classical_models = shown_models(findings, MAX_FORECAST_LINES, among=_models_in(slices) - networks)
     if classical_models:
         yield from _paginate_slices(slices, partial(draw_forecasts, findings, asset, "classical", classical_models))
@@ -77,9 +77,9 @@ def draw_forecasts(findings: Findings, asset: str, family: str, models: list[str
     figure, panels = _slice_grid(findings, slices, "Volatility (% a year)", legend)
     for axes, rows in zip(panels, slices.values(), strict=True):
         times = rows["target_time"].to_numpy()
-        realized = findings.annual_percent(asset, rows["realized"].to_numpy())
+        realized = findings.annualised_percent(asset, rows["realized"].to_numpy())
         forecasts = {
-            model: findings.annual_percent(asset, rows[f":{model}"].to_numpy())
+            model: findings.annualised_percent(asset, rows[f":{model}"].to_numpy())
             for model in models
             if f":{model}" in rows
         }
@@ -91,10 +91,10 @@ def draw_forecasts(findings: Findings, asset: str, family: str, models: list[str
         axes.margins(x=0)
         set_date_ticks(axes)
         set_log_scale(axes.yaxis, [lowest, realized.max(), *map(np.max, forecasts.values())])
-    caption = sentences(
+    caption = join_sentences(
         f"Forecasts for {findings.asset_label(asset)} at the dates that they are about, over what happened, as "
         "annualised volatility on a logarithmic axis. The lowest realized values lie below it.",
-        _omissions_note(findings, asset, models, slices, assets_with_figure=findings.shown_assets),
+        _omissions_note(findings, asset, models, slices, assets_with_figure=findings.featured_assets),
     )
     return Drawing(f"forecasts_{family}_{asset}", figure, caption)
 
@@ -108,11 +108,11 @@ def draw_cumulative_loss(findings: Findings, asset: str, suffix: str, models: li
         for model, running_sum in _loss_differences(findings, rows, models).cumsum().items():
             axes.plot(running_sum.index.to_numpy(), running_sum.to_numpy(), **styles[model])
         _set_ticks(axes)
-    caption = sentences(
+    caption = join_sentences(
         f"Each model's {findings.loss_label} loss minus that of {findings.benchmark_label} on "
         f"{findings.asset_label(asset)}, summed over time. A steady fall is a steady gain; a single step is one day's "
         "luck.",
-        _omissions_note(findings, asset, models, slices, assets_with_figure=findings.chosen_assets or [asset]),
+        _omissions_note(findings, asset, models, slices, assets_with_figure=findings.requested_assets or [asset]),
     )
     return Drawing(f"cumulative_loss{suffix}", figure, caption)
 
@@ -141,12 +141,12 @@ def draw_fluctuation(findings: Findings, asset: str, suffix: str, models: list[s
             axes.text(0.5, 0.7, "No test", ha="center", color=GREY, transform=axes.transAxes)
             axes.set_ylim(-3, 3)
         _set_ticks(axes)
-    caption = sentences(
+    caption = join_sentences(
         f"The Giacomini-Rossi fluctuation test on {findings.asset_label(asset)}: each model's {findings.loss_label} "
         f"error minus that of {findings.benchmark_label} in a moving window of 30% of the forecasts, standardised. "
         "A path that falls below the lower line was ahead for a while; one that rises above the upper line was behind. "
         "A model without a path has too few forecasts, or the same errors as the benchmark.",
-        _omissions_note(findings, asset, models, slices, assets_with_figure=findings.chosen_assets or [asset]),
+        _omissions_note(findings, asset, models, slices, assets_with_figure=findings.requested_assets or [asset]),
     )
     return Drawing(f"fluctuation{suffix}", figure, caption)
 
@@ -155,9 +155,11 @@ def draw_risk(findings: Findings, asset: str, name: str) -> Drawing:
     """Two panels: the returns against the best model's one-period VaR, and wealth under volatility targeting."""
     wealth_rows = _long_table(findings, asset, "scored_wealth")
     estimator = wealth_rows["estimator"].iloc[0]
-    wealth = by_model(select(wealth_rows, estimator=estimator))
+    wealth = model_columns(select(wealth_rows, estimator=estimator))
     models = shown_models(findings, MAX_LINES, among=list(wealth.dropna(axis=1)))
-    best_model = next(model for model in findings.boards[findings.groups[estimator]]["model"] if model in models)
+    best_model = next(
+        model for model in findings.leaderboards[findings.group_by_estimator[estimator]]["model"] if model in models
+    )
     styles = line_styles(findings, models)
     figure, (var_axes, wealth_axes) = panel_grid(
         titles=[
@@ -171,7 +173,7 @@ def draw_risk(findings: Findings, asset: str, name: str) -> Drawing:
     )
 
     var_rows = select(_long_table(findings, asset, "scored_var"), estimator=estimator)
-    var_percent = 100 * by_model(var_rows)[best_model]
+    var_percent = 100 * model_columns(var_rows)[best_model]
     return_percent = 100 * var_rows.set_index("target_time")["return"]
     var_axes.plot(return_percent, **REALIZED_STYLE)
     var_axes.plot(-var_percent, color=styles[best_model]["color"], linewidth=0.7)
@@ -184,12 +186,12 @@ def draw_risk(findings: Findings, asset: str, name: str) -> Drawing:
     wealth_axes.set_ylabel("Value of 1 invested")
     _set_ticks(wealth_axes)
 
-    caption = sentences(
+    caption = join_sentences(
         f"{findings.asset_label(asset)}, with forecasts of {findings.label(estimator)}. Left: returns (grey) and the "
         "VaR set one period earlier. Crosses are violations, which should be rare and not bunched. Right: capital "
         "under volatility targeting, beside buy and hold, which may carry much more or less risk.",
         "The VaR is missing where too few earlier forecasts exist for its level." if var_percent.isna().any() else "",
-        not_shown_note(findings, models=models, assets=findings.chosen_assets or [asset], estimators=[estimator]),
+        not_shown_note(findings, models=models, assets=findings.requested_assets or [asset], estimators=[estimator]),
     )
     return Drawing(name, figure, caption)
 
@@ -201,7 +203,7 @@ def _has_targeting(findings: Findings, asset: str) -> bool:
 
 
 def _long_table(findings: Findings, asset: str, name: str) -> pd.DataFrame:
-    table = findings.per_target(asset, name)
+    table = findings.load_long_table(asset, name)
     assert table is not None
     return table
 
@@ -221,7 +223,7 @@ def _models_in(slices: Slices) -> set[str]:
 
 def _loss_differences(findings: Findings, rows: pd.DataFrame, models: list[str]) -> pd.DataFrame:
     """Each model's loss minus the benchmark's, by target time."""
-    losses = by_model(rows)
+    losses = model_columns(rows)
     rivals = [model for model in models if model in losses and model != findings.benchmark]
     return losses[rivals].sub(losses[findings.benchmark], axis=0)
 
@@ -263,7 +265,7 @@ def _omissions_note(
 ) -> str:
     """Name the models, estimators and assets that have no such figure, and the models that failed on this asset."""
     estimators = [estimator for estimator, _ in slices]
-    return sentences(
+    return join_sentences(
         not_shown_note(findings, models=models, assets=assets_with_figure, estimators=estimators),
         failed_models_note(findings, asset),
     )

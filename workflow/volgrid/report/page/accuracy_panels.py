@@ -7,11 +7,11 @@ the arguments.
 from dataclasses import replace
 
 from volgrid.evaluation.losses import SHOWN_LOSSES
-from volgrid.evaluation.regimes import RECENT_PERIODS, TURBULENT_QUANTILE
-from volgrid.report.answer import target_words
+from volgrid.evaluation.regimes import TURBULENCE_WINDOW_PERIODS, TURBULENT_QUANTILE
 from volgrid.report.findings import Findings
 from volgrid.report.page.glossary import explain_forecast_columns
 from volgrid.report.page.panels import ALL_HORIZONS, PER_RANKING, PER_SERIES, PER_SLICE, WHOLE_STUDY, PagePanel
+from volgrid.report.recommendations import describe_target
 
 # A ranking shows up to this many rows at once, so that no model is hidden behind "Show more".
 RANKING_ROWS = 100
@@ -42,8 +42,8 @@ DATE_RANKING = PagePanel(
 def _regimes_caption(findings: Findings) -> str:
     return (
         "Error ratios over the full history, not only the scored period. A star marks the lowest, which may be chance. "
-        f"A time is turbulent if the mean variance of the last {findings.span(RECENT_PERIODS)} is higher than on "
-        f"{TURBULENT_QUANTILE:.0%} of earlier dates."
+        f"A time is turbulent if the mean variance of the last {findings.horizon_label(TURBULENCE_WINDOW_PERIODS)} is "
+        f"higher than on {TURBULENT_QUANTILE:.0%} of earlier dates."
     )
 
 
@@ -56,8 +56,8 @@ def ranking_tab(findings: Findings) -> list[PagePanel]:
             "rankings",
             PER_RANKING,
             "Error against the benchmark",
-            caption=f"Each model's error in forecasting {target_words(findings)}, divided by the benchmark's, with a "
-            f"95% interval. Left of the dotted line is better than the benchmark.{averaging_note}",
+            caption=f"Each model's error in forecasting {describe_target(findings)}, divided by the benchmark's, with "
+            f"a 95% interval. Left of the dotted line is better than the benchmark.{averaging_note}",
             empty="No model could be ranked for this estimator.",
         ),
         PagePanel("table", "rankings", PER_RANKING, "The ranking", columns=RANKING_COLUMNS, rows=RANKING_ROWS),
@@ -134,9 +134,9 @@ def forecasts_tab(findings: Findings) -> list[PagePanel]:
             "forecasts",
             PER_SLICE,
             "Past forecasts and what happened",
-            caption=f"Each forecast of {target_words(findings)}, shown as a volatility at the end of its horizon. The "
-            "shaded part is the scored period. Drag to zoom, point to read values, and press a name to show or hide a "
-            "model.",
+            caption=f"Each forecast of {describe_target(findings)}, shown as a volatility at the end of its horizon. "
+            "The shaded part is the scored period. Drag to zoom, point to read values, and press a name to show or "
+            "hide a model.",
             unit=volatility_unit,
             empty=NOT_SCORED,
         ),

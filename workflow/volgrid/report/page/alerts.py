@@ -7,8 +7,8 @@ backtest or refit, or a fault in the prices. It links to the panel that has the 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from volgrid.core.wording import counted, listing
-from volgrid.data.rules import COPIED_OPENS, REPAIRS
+from volgrid.core.wording import format_count, join_names
+from volgrid.data.rules import COPIED_OPENS, DEFECT_RULES
 from volgrid.report.causes import cause_title, outlook_causes, severity_rank
 from volgrid.report.findings import Findings, select
 from volgrid.report.page.problems import FAILED_TITLE, copied_open_shares, estimators_using_opens
@@ -65,10 +65,10 @@ def copied_open_alerts(findings: Findings) -> list[PageAlert]:
     distorted = estimators_using_opens(findings)
     alerts = []
     for check, shares in copied_open_shares(findings).items():
-        assets = listing(f"{findings.asset_label(asset)} ({share:.0%})" for asset, share in shares.items())
+        assets = join_names(f"{findings.asset_label(asset)} ({share:.0%})" for asset, share in shares.items())
         text = (
             f"Many opening prices of {assets} only repeat {COPIED_OPENS[check]}. "
-            f"That distorts the estimator {findings.labels(distorted)}, and can change its ranking."
+            f"That distorts the estimator {findings.list_labels(distorted)}, and can change its ranking."
         )
         worst_asset = next(iter(shares))
         alerts.append(PageAlert(text, worst_asset, view="data", source="own_problems", estimators=distorted))
@@ -86,13 +86,13 @@ def _failure_alerts(findings: Findings, estimator: str) -> Iterator[PageAlert]:
 
     other_estimators = sorted(set(failures["estimator"][has_results]) - {estimator})
     if other_estimators:
-        text = f"Some results are missing for the estimator {findings.labels(other_estimators)}."
+        text = f"Some results are missing for the estimator {findings.list_labels(other_estimators)}."
         yield PageAlert(text, search=FAILED_TITLE)
 
     gaps = select(failures[has_results], estimator=estimator)
     if len(gaps):
         assets = findings.list_asset_labels(gaps["asset"])
-        text = f"Some results of {findings.labels(gaps['model'])} are missing for {assets}."
+        text = f"Some results of {findings.list_labels(gaps['model'])} are missing for {assets}."
         yield PageAlert(text, search=FAILED_TITLE)
 
 
@@ -102,7 +102,7 @@ def _backtest_alerts(findings: Findings, estimator: str) -> Iterator[PageAlert]:
         if backtests[["var_failed", "es_failed"]].sum().max() > CHANCE_FAILURE_RATE * len(backtests):
             assets_worst_first = backtests["asset"][backtests["failed"]].value_counts().index
             text = (
-                f"{findings.span(backtests['horizon'].iloc[0])} ahead, over all assets and VaR levels, "
+                f"{findings.horizon_label(backtests['horizon'].iloc[0])} ahead, over all assets and VaR levels, "
                 f"{failure_counts_clause(backtests)}. {CHANCE_FAILURE_NOTE} "
                 f"They fail for {findings.list_asset_labels(assets_worst_first)}."
             )
@@ -115,7 +115,7 @@ def _failed_refit_alerts(findings: Findings, estimator: str) -> Iterator[PageAle
     assets = list(fits["asset"][fits["failed_fits"] > 0])
     if assets:
         text = (
-            f"{counted(int(fits['failed_fits'].sum()), 'refit')} of a recommended model failed on "
+            f"{format_count(int(fits['failed_fits'].sum()), 'refit')} of a recommended model failed on "
             f"{findings.list_asset_labels(assets)}, so older fits were used."
         )
         yield PageAlert(text, assets[0], view="data", source="fits")
@@ -124,7 +124,7 @@ def _failed_refit_alerts(findings: Findings, estimator: str) -> Iterator[PageAle
 def _price_fault_alerts(findings: Findings) -> Iterator[PageAlert]:
     """Report each fault that the data check found and that a sound price file never has."""
     audit = findings.tables["audit"]
-    faults = audit[audit["check"].isin(REPAIRS) & (audit["count"] > 0)].sort_values("count", ascending=False)
+    faults = audit[audit["check"].isin(DEFECT_RULES) & (audit["count"] > 0)].sort_values("count", ascending=False)
     for check in sorted(set(faults["check"]), key=severity_rank):
         assets = findings.list_asset_labels(select(faults, check=check)["asset"])
         text = f"{assets}: the data check found a fault in the price history ({cause_title(check).lower()})."

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from volgrid.core.arrays import Floats
+from volgrid.evaluation.asset_backtests import BUY_AND_HOLD
 from volgrid.evaluation.columns import Columns
-from volgrid.evaluation.decisions import BUY_AND_HOLD
-from volgrid.evaluation.loss_choice import loss_of
+from volgrid.evaluation.loss_choice import resolve_loss
 from volgrid.report.findings import Findings
 
 # Takes an asset, estimator, horizon and model. Returns that cell, the model's forecasts, or None if the model failed.
@@ -97,7 +97,7 @@ def asset_charts(
             decimals = _decimals_for(volatility, CHART_DIGITS + 1)
             yield f"paths|{estimator}", Chart(steps, paths, decimals, has_all_models=True)
 
-    for estimator, rows in _split_by_estimator(findings.per_target(asset, "scored_var")):
+    for estimator, rows in _split_by_estimator(findings.load_long_table(asset, "scored_var")):
         returns = 100 * rows["return"]
         if len(returns):
             # A VaR is a positive loss, and is drawn as the negative return at which it is breached.
@@ -106,7 +106,7 @@ def asset_charts(
             decimals = _decimals_for(returns, CHART_DIGITS - 1)
             yield f"var|{estimator}", Chart(rows["target_time"], limits, decimals, {"return": returns}, breaches)
 
-    for estimator, rows in _split_by_estimator(findings.per_target(asset, "scored_wealth")):
+    for estimator, rows in _split_by_estimator(findings.load_long_table(asset, "scored_wealth")):
         chart = Chart(
             rows["target_time"],
             _model_lines(rows, models_by_estimator[estimator]),
@@ -122,7 +122,7 @@ def outlook_charts(findings: Findings, asset: str, outlook: pd.DataFrame) -> Ite
 
     `outlook` holds the asset's rows of the table of that name.
     """
-    recent = dict(_split_by_estimator(findings.per_target(asset, "recent")))
+    recent = dict(_split_by_estimator(findings.load_long_table(asset, "recent")))
     forecasts = outlook.dropna(subset="volatility").drop_duplicates(["estimator", "model", "horizon"])
     for estimator, rows in _split_by_estimator(forecasts):
         for row in np.flatnonzero(rows["recommended"]):
@@ -151,8 +151,8 @@ def _forecast_charts(findings: Findings, asset: str, cells: dict[str, Columns]) 
         return
     first_scored = int(times.searchsorted(findings.assets[asset].test_start.to_datetime64()))
     scored_from = first_scored if first_scored < len(times) else 0
-    lines = {model: findings.annual_percent(asset, _forecasts_at(cell, times)) for model, cell in cells.items()}
-    outcomes = {"realized": findings.annual_percent(asset, np.asarray(benchmark_cell["realized"]))}
+    lines = {model: findings.annualised_percent(asset, _forecasts_at(cell, times)) for model, cell in cells.items()}
+    outcomes = {"realized": findings.annualised_percent(asset, np.asarray(benchmark_cell["realized"]))}
     yield "forecasts", Chart(times, lines, _decimals_for(lines[findings.benchmark]), outcomes, scored_from=scored_from)
 
     losses = losses_by_model(findings, cells)
@@ -176,11 +176,11 @@ def load_cells(
 
 def losses_by_model(findings: Findings, cells: Mapping[str, Columns]) -> dict[str, Floats]:
     """Return each model's loss at each of the benchmark's targets, with NaN where the model has no forecast."""
-    loss = loss_of(findings.scoring.loss)
+    loss = resolve_loss(findings.scoring.loss)
     times, realized, stand_in = (
         np.asarray(cells[findings.benchmark][column]) for column in ("target_time", "realized", "stand_in")
     )
-    return {model: loss.of(realized, _forecasts_at(cell, times), stand_in) for model, cell in cells.items()}
+    return {model: loss.per_period(realized, _forecasts_at(cell, times), stand_in) for model, cell in cells.items()}
 
 
 def _forecasts_at(cell: Columns, times: np.ndarray) -> Floats:

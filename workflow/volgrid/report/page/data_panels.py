@@ -26,7 +26,7 @@ def data_tab(findings: Findings) -> list[PagePanel]:
             "descriptive",
             PER_ASSET,
             "Descriptive statistics",
-            caption=f"Of each {findings.period}'s values, over all of the data.",
+            caption=f"Of each {findings.period_word}'s values, over all of the data.",
             columns=(
                 *("series", "estimator", "n", "mean", "sd", "skewness", "excess_kurtosis", "acf_1", "acf_22"),
                 *("jarque_bera_p", "ljung_box_p", "adf_p", "arch_lm_p"),

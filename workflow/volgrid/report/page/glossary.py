@@ -5,11 +5,11 @@ These texts fill the Terms tab and the Summary tab's list of models, and recur i
 
 import numpy as np
 
-from volgrid.core.wording import level_name
+from volgrid.core.wording import format_level
 from volgrid.engine.model_spec import ModelSpec
 from volgrid.models.registry import KINDS
-from volgrid.report.answer import target_words
 from volgrid.report.findings import Findings
+from volgrid.report.recommendations import describe_target
 
 RISK_TERMS = {
     "Value at risk (VaR)": "A 1% VaR is the loss that should be exceeded 1 time in 100. As a percentage it is a log "
@@ -40,10 +40,10 @@ def glossary_terms(findings: Findings) -> dict[str, str]:
     """Return each term with its meaning. Those on risk and portfolios are included only if the study has these."""
     return {
         "Volatility": "The standard deviation of returns, annualised. Its square is the variance.",
-        "Estimator": f"Variance cannot be observed, so an estimator measures it for each {findings.period}. The models "
-        "forecast that measure.",
-        "Horizon": f"How many {findings.period}s ahead a forecast looks. "
-        f"It is scored against {target_words(findings)}.",
+        "Estimator": f"Variance cannot be observed, so an estimator measures it for each {findings.period_word}. The "
+        "models forecast that measure.",
+        "Horizon": f"How many {findings.period_word}s ahead a forecast looks. "
+        f"It is scored against {describe_target(findings)}.",
         "Out of sample": "Made from earlier data alone, as it would have been at the time. Every forecast here is.",
         "Scored period": "The most recent part of the forecasts, on which the models are ranked: "
         f"{findings.scored_dates}.",
@@ -93,7 +93,7 @@ def describe_model(name: str, spec: ModelSpec | None) -> str:
 
 def lowest_var_level(findings: Findings) -> str:
     """Name the VaR level that the page's summaries and charts show, such as "1%"."""
-    return level_name(findings.scoring.risk.levels[0])
+    return format_level(findings.scoring.risk.levels[0])
 
 
 def explain_var(findings: Findings) -> str:

@@ -13,11 +13,11 @@ from volgrid.evaluation.ranking import SLICE
 from volgrid.evaluation.regimes import regime_ratios
 from volgrid.evaluation.tables import declaration_of
 from volgrid.evaluation.verdict import ranked_rows
-from volgrid.report.answer import Recommendation
 from volgrid.report.captions import scenario_title
 from volgrid.report.findings import Findings, select
 from volgrid.report.page.problems import list_problems, problems_by_asset, problems_by_cause
 from volgrid.report.page.selection_options import SelectionOptions
+from volgrid.report.recommendations import Recommendation
 from volgrid.report.risk_verdict import BACKTEST_COLUMNS, recommended_backtests
 
 
@@ -29,7 +29,7 @@ def page_tables(
     backtests = recommended_backtests(findings)
     problems = list_problems(findings)
     # A reader knows a ranking group by its estimators.
-    group_labels = {group: findings.labels(findings.estimators_in(group)) for group in findings.boards}
+    group_labels = {group: findings.list_labels(findings.estimators_in(group)) for group in findings.leaderboards}
     winners = tables["regime_winners"].assign(
         dates=lambda rows: rows["regime"].map(regime_dates(findings)),
         group=lambda rows: rows["group"].map(group_labels),
@@ -194,7 +194,7 @@ def _portfolio_tables(findings: Findings) -> dict[str, pd.DataFrame]:
 
     stress = findings.tables["stress"]
     titles = {
-        scenario: scenario_title(scenario, kind, findings.period)
+        scenario: scenario_title(scenario, kind, findings.period_word)
         for scenario, kind in zip(stress["scenario"], stress["kind"], strict=True)
     }
     replayed_moves = [

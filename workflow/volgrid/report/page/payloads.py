@@ -112,7 +112,7 @@ def chart_payloads(
     """
     all_models = {key: list(findings.models) for key in leading_models}
     scored = [*findings.portfolios, *findings.assets]
-    featured = [*findings.portfolios, *findings.shown_assets]
+    featured = [*findings.portfolios, *findings.featured_assets]
     full_bytes = BYTES_PER_POINT * _lines_per_asset(all_models) * sum(_periods(findings, asset) for asset in scored)
     if len(featured) == len(scored) or full_bytes <= budget_bytes:
         return _pack_charts(findings, assets, scored, all_models, load_cell, budget_bytes)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from volgrid.core.errors import HELD_WARNINGS, Notice
-from volgrid.data.rules import COPIED_OPENS, REPAIRS, ROUND_THE_CLOCK, SHOWN
+from volgrid.core.errors import HOLDINGS_HAVE_WARNINGS, Notice
+from volgrid.data.rules import COPIED_OPENS, DATES_SHOWN, DEFECT_RULES, ROUND_THE_CLOCK_PERIODS_A_YEAR
 from volgrid.report.causes import cause_title, group_by_cause, severity_rank
 from volgrid.report.findings import Findings, select
 
@@ -51,7 +51,7 @@ def copied_open_shares(findings: Findings) -> dict[str, dict[str, float]]:
         for row in select(findings.tables["audit"], check=check).to_dict("records"):
             facts = findings.assets.get(row["asset"])
             # A market that trades round the clock rightly opens at its previous close.
-            if facts and (check != "stale_open" or facts.periods_per_year < ROUND_THE_CLOCK):
+            if facts and (check != "stale_open" or facts.periods_per_year < ROUND_THE_CLOCK_PERIODS_A_YEAR):
                 shares.append((min(row["count"] / facts.periods, 1), facts.name))
         for share, asset in sorted(shares, reverse=True):
             if share >= MIN_COPIED_OPEN_SHARE:
@@ -63,7 +63,7 @@ def list_problems(findings: Findings) -> list[Problem]:
     """Return the study's problems: the failures, and then the others by severity."""
     problems = _problems_in_notices(findings)
     for check, shares in copied_open_shares(findings).items():
-        advice = f"Rely on an estimator other than {findings.labels(estimators_using_opens(findings))}."
+        advice = f"Rely on an estimator other than {findings.list_labels(estimators_using_opens(findings))}."
         for asset, share in shares.items():
             text = f"{share:.0%} of the opening prices only repeat {COPIED_OPENS[check]}."
             problems.append(Problem(asset, Notice(check, text, advice)))
@@ -83,10 +83,10 @@ def _problems_in_notices(findings: Findings) -> list[Problem]:
     failed_assets = set(tables["failures"]["asset"])
     problems = []
     for asset, kind, dates, text, advice in tables["notices"].itertuples(index=False):
-        latest_dates = "; ".join(dates.split("; ")[-SHOWN:])
+        latest_dates = "; ".join(dates.split("; ")[-DATES_SHOWN:])
         is_warning = (asset, text) in warns_recommended_model
         if not is_warning and (asset, kind) in checks_applied and not advice:
-            if kind in REPAIRS:
+            if kind in DEFECT_RULES:
                 notice = Notice(kind, f"{text} Latest: {latest_dates}." if latest_dates else text, PRICE_FAULT_ADVICE)
                 problems.append(Problem(asset, notice, latest_dates))
         elif not is_warning and asset in failed_assets:
@@ -125,7 +125,7 @@ def problems_by_asset(findings: Findings, problems: list[Problem]) -> pd.DataFra
     rows = []
     for asset, notice, latest_dates, is_failure in problems:
         # A portfolio's HELD_WARNINGS notice only points to its holdings' problems, which it gets here in full.
-        if notice.kind != HELD_WARNINGS:
+        if notice.kind != HOLDINGS_HAVE_WARNINGS:
             title = FAILED_TITLE if is_failure else cause_title(notice.kind)
             holders = [portfolio for portfolio, held_assets in holdings.items() if asset in held_assets]
             rows += [(name, asset, title, notice.text, latest_dates, notice.advice) for name in (asset, *holders)]

@@ -11,17 +11,8 @@ from pathlib import Path
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from volgrid.evaluation.ranking import SHORT_SHARE
+from volgrid.evaluation.ranking import SHORT_SPAN_SHARE
 from volgrid.evaluation.verdict import Verdict
-from volgrid.report.answer import (
-    VERSUS_BENCHMARK,
-    Recommendation,
-    advices,
-    compared,
-    merged_caveats,
-    recommendation,
-    target_words,
-)
 from volgrid.report.figures.saved_figures import Picture
 from volgrid.report.findings import Findings
 from volgrid.report.page.alerts import copied_open_alerts, summary_alerts
@@ -43,6 +34,15 @@ from volgrid.report.page.payloads import (
 )
 from volgrid.report.page.selection_options import SelectionOptions, leading_models, selection_options
 from volgrid.report.page.views import page_views
+from volgrid.report.recommendations import (
+    VERSUS_BENCHMARK_LABELS,
+    Recommendation,
+    at_scored_horizons,
+    describe_target,
+    merged_caveats,
+    recommend_models,
+    recommendation_sentence,
+)
 from volgrid.report.risk_verdict import risk_paragraphs
 from volgrid.report.verdict_text import verdict_sentences
 
@@ -70,7 +70,7 @@ def render_page(
     out-of-sample forecasts, including those before the scored period, or None if the model failed.
     """
     options = selection_options(findings)
-    recommendations = advices(findings)
+    recommendations = recommend_models(findings)
     leading = leading_models(findings, recommendations, options)
     tables = page_tables(findings, options, recommendations)
     views = page_views(findings, tables, has_figures=bool(pictures))
@@ -85,7 +85,7 @@ def render_page(
     }
 
     templates = Environment(loader=PackageLoader("volgrid.report"), autoescape=True, undefined=StrictUndefined)
-    templates.filters |= {"label": findings.label, "horizon_label": findings.span}
+    templates.filters |= {"label": findings.label, "horizon_label": findings.horizon_label}
     template = templates.get_template("report.html")
     variables = _text_variables(findings, options, recommendations) | {
         "findings": findings,
@@ -108,21 +108,22 @@ def _text_variables(
 ) -> dict[str, object]:
     """Return the sentences that `templates/texts.html` lays out. Most are given for each estimator."""
     estimators = [estimator.name for estimator in options.estimator]
-    scored = {estimator: compared(recommendations, estimator) for estimator in estimators}
+    scored = {estimator: at_scored_horizons(recommendations, estimator) for estimator in estimators}
     open_alerts = copied_open_alerts(findings)
     return {
         "recommendations": recommendations,
         "scored_recommendations": scored,
         "recommendation_sentences": {
-            estimator: recommendation(findings, choices) for estimator, choices in scored.items() if choices
+            estimator: recommendation_sentence(findings, choices) for estimator, choices in scored.items() if choices
         },
         "caveats": {estimator: merged_caveats(choices) for estimator, choices in scored.items()},
-        "target": target_words(findings),
+        "target": describe_target(findings),
         "copied_open_alerts": open_alerts,
         "alerts": {estimator: summary_alerts(findings, estimator, open_alerts) for estimator in estimators},
         "risk_paragraphs": {estimator: risk_paragraphs(findings, estimator) for estimator in estimators},
         "leaderboard_sentences": {
-            group: verdict_sentences(Verdict.of(board), findings.label) for group, board in findings.boards.items()
+            group: verdict_sentences(Verdict.from_ranking(board), findings.label)
+            for group, board in findings.leaderboards.items()
         },
         "glossary": glossary_terms(findings),
         "model_abbreviations": explain_model_abbreviations(findings),
@@ -140,15 +141,15 @@ def _study_json(
     return asdict(options) | {
         "name": findings.name,
         "benchmark": findings.benchmark,
-        "period": findings.period.capitalize(),
+        "period": findings.period_word.capitalize(),
         "view": [{"name": view.name, "label": view.label} for view in views],
         "panels": {key: asdict(panel) for view in views for key, panel in view.panels_by_key.items()},
         "tables": table_layouts,
         "first_shown": {f"{estimator}|{horizon}": models for (estimator, horizon), models in leading.items()},
         "log_scale": LOG_SCALE,
-        "short_share": SHORT_SHARE,
+        "short_share": SHORT_SPAN_SHARE,
         "regimes": regime_dates(findings),
-        "versus_benchmark": VERSUS_BENCHMARK,
+        "versus_benchmark": VERSUS_BENCHMARK_LABELS,
     }
 
 
@@ -172,14 +173,14 @@ def _payloads(
     assets = [asset.name for asset in options.asset]
     payloads = {
         "tables": study_tables_payload(study_tables),
-        **asset_table_payloads(asset_tables, assets, [*findings.portfolios, *findings.shown_assets], budget.tables),
+        **asset_table_payloads(asset_tables, assets, [*findings.portfolios, *findings.featured_assets], budget.tables),
         **outlook_payloads(findings, assets),
         **date_ranking_payloads(findings, load_cell, budget.date_ranking),
     }
     leading_where_scored = {
         (estimator, horizon): models
         for (estimator, horizon), models in leading.items()
-        if estimator in findings.groups and horizon in findings.horizons
+        if estimator in findings.group_by_estimator and horizon in findings.horizons
     }
     chart_bytes = budget.data - sum(map(len, payloads.values()))
     payloads |= chart_payloads(findings, assets, leading_where_scored, load_cell, chart_bytes, budget.featured_charts)

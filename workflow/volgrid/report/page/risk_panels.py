@@ -6,7 +6,7 @@ tab repeats two of them. `PagePanel` explains the arguments.
 
 from dataclasses import replace
 
-from volgrid.core.wording import level_name
+from volgrid.core.wording import format_level
 from volgrid.report.findings import Findings
 from volgrid.report.page.glossary import explain_var, lowest_var_level
 from volgrid.report.page.panels import (
@@ -84,7 +84,9 @@ def past_var_chart(findings: Findings) -> PagePanel:
         "var",
         PER_PORTFOLIO_SERIES,
         "Past VaR",
-        caption=f"Returns, and the one-{findings.period} {lowest_var_level(findings)} VaR. Dots mark losses beyond it.",
+        caption=(
+            f"Returns, and the one-{findings.period_word} {lowest_var_level(findings)} VaR. Dots mark losses beyond it."
+        ),
         unit="Log return (%)",
     )
 
@@ -110,8 +112,8 @@ def risk_tab(findings: Findings) -> list[PagePanel]:
             "lines",
             "var",
             PER_SERIES,
-            f"Returns and the one-{findings.period} VaR",
-            caption=f"Returns, and the {lowest_var_level(findings)} VaR that was forecast one {findings.period} "
+            f"Returns and the one-{findings.period_word} VaR",
+            caption=f"Returns, and the {lowest_var_level(findings)} VaR that was forecast one {findings.period_word} "
             "earlier. Dots and rings mark losses beyond it, which should be rare and should not come in clusters.",
             unit="Log return (%)",
         ),
@@ -125,9 +127,9 @@ def risk_tab(findings: Findings) -> list[PagePanel]:
             "targeting",
             PER_SERIES,
             "Volatility targeting",
-            caption=f"Each {findings.period}, the position is sized to aim at an annualised volatility of "
-            f"{level_name(settings.target_volatility)}. It is at most {settings.max_leverage:g} times the capital, and "
-            f"each trade costs {settings.cost_bps / 100:g}%.",
+            caption=f"Each {findings.period_word}, the position is sized to aim at an annualised volatility of "
+            f"{format_level(settings.target_volatility)}. It is at most {settings.max_leverage:g} times the capital, "
+            f"and each trade costs {settings.cost_bps / 100:g}%.",
             columns=(
                 *("model", "realized_volatility", "annual_return", "sharpe", "sharpe_p"),
                 *("max_drawdown", "turnover", "performance_fee"),

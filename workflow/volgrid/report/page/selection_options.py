@@ -6,9 +6,9 @@ The page's JavaScript reads these dataclasses as JSON, so their fields must matc
 
 from dataclasses import dataclass
 
-from volgrid.report.answer import Recommendation
 from volgrid.report.findings import Findings, select
 from volgrid.report.page.glossary import describe_model
+from volgrid.report.recommendations import Recommendation
 
 # This grey is for a model that has an outlook but could not be scored.
 UNSCORED_COLOUR = "#888888"
@@ -57,11 +57,11 @@ def selection_options(findings: Findings) -> SelectionOptions:
     return SelectionOptions(
         asset=_asset_options(findings),
         estimator=[
-            SelectionOption(name, findings.label(name), note=f"{findings.estimators[name].meaning.text}.")
+            SelectionOption(name, findings.label(name), note=f"{findings.estimators[name].description.text}.")
             for name in dict.fromkeys([*findings.ranked_estimators, *findings.estimators])
         ],
         horizon=[
-            SelectionOption(str(horizon), findings.span(horizon), is_compared=horizon in findings.horizons)
+            SelectionOption(str(horizon), findings.horizon_label(horizon), is_compared=horizon in findings.horizons)
             for horizon in sorted({*findings.horizons, *outlook["horizon"]})
         ],
         model=[
@@ -81,12 +81,12 @@ def _asset_options(findings: Findings) -> list[SelectionOption]:
     notes_by_asset: dict[str, list[str]] = {asset: [] for asset in sorted(set(findings.asset_failures["asset"]))}
     for (asset, reason), rows in findings.asset_failures.groupby(["asset", "reason"], sort=False):
         notes_by_asset[asset].append(
-            f"Missing for {findings.labels(rows['model'])} on {findings.labels(rows['estimator'])}: "
+            f"Missing for {findings.list_labels(rows['model'])} on {findings.list_labels(rows['estimator'])}: "
             f"{str(reason).rstrip('.')}."
         )
     read_assets = findings.tables["assets"]["asset"]
     names = dict.fromkeys(
-        [*findings.shown_assets, *findings.assets, *read_assets, *findings.portfolios, *notes_by_asset]
+        [*findings.featured_assets, *findings.assets, *read_assets, *findings.portfolios, *notes_by_asset]
     )
     return [
         SelectionOption(

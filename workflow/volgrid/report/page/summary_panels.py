@@ -56,9 +56,9 @@ def summary_tab(findings: Findings) -> list[PagePanel]:
             "outlook",
             PER_SLICE,
             "Volatility",
-            caption=f"Grey: the volatility of the {findings.span(PAST_VOLATILITY_PERIODS)} up to each date. Dots: the "
-            "forecast from now up to each horizon, with its 80% range. A short horizon's range is wide, since it rests "
-            "on few returns.",
+            caption=f"Grey: the volatility of the {findings.horizon_label(PAST_VOLATILITY_PERIODS)} up to each date. "
+            "Dots: the forecast from now up to each horizon, with its 80% range. A short horizon's range is wide, "
+            "since it rests on few returns.",
             unit="Annualised (%)",
             glance=True,
         ),

@@ -1,7 +1,7 @@
 """The works that the paper cites. The text cites them through a `Bibliography`, which therefore lists no others."""
 
 from volgrid.report.latex import latex_text
-from volgrid.works import Work, in_order
+from volgrid.works import Work, sort_works
 
 
 class Bibliography:
@@ -21,20 +21,20 @@ class Bibliography:
         return rf" \citep{{{','.join(work.key for work in works)}}}" if works else ""
 
     def to_bibtex(self) -> str:
-        return "\n".join(map(_bibtex_entry, in_order(self.cited)))
+        return "\n".join(map(_bibtex_entry, sort_works(self.cited)))
 
     def to_latex(self) -> str:
         """The list of references as LaTeX, for a user who does not run BibTeX."""
         items = [
-            rf"\bibitem[{latex_text(work.names)}({work.year})]{{{work.key}}} {latex_text(work.entry)}"
-            for work in in_order(self.cited)
+            rf"\bibitem[{latex_text(work.short_authors)}({work.year})]{{{work.key}}} {latex_text(work.entry)}"
+            for work in sort_works(self.cited)
         ]
         return "\n".join([r"\begin{thebibliography}{}", *items, r"\end{thebibliography}"])
 
 
 def _bibtex_entry(work: Work) -> str:
     fields = {
-        "author": latex_text(" and ".join(work.each_author)),
+        "author": latex_text(" and ".join(work.author_list)),
         # The extra braces stop BibTeX from changing the title's capitals.
         "title": f"{{{latex_text(work.title)}}}",
         "journal" if work.kind == "article" else "booktitle": latex_text(work.source),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from volgrid.core.wording import counted, sentences
+from volgrid.core.wording import format_count, join_sentences
 from volgrid.report.captions import not_shown_note
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper.number_formats import format_fixed, format_significant, p_value_cell
@@ -37,11 +37,11 @@ def descriptive_table(findings: Findings) -> PaperTable:
     statistics = findings.tables["descriptive"]
     statistics = statistics[statistics["asset"].isin(list(findings.assets))]
     panels = []
-    if len(findings.shown_assets) < len(findings.assets):
+    if len(findings.featured_assets) < len(findings.assets):
         medians = statistics.groupby(["estimator", "series"], sort=False, as_index=False).median(numeric_only=True)
-        title = f"Median over the {counted(len(findings.assets), 'asset')}, where they have the series"
+        title = f"Median over the {format_count(len(findings.assets), 'asset')}, where they have the series"
         panels.append(TablePanel(title, [_series_row(findings, row, with_tests=False) for row in medians.itertuples()]))
-    for asset in findings.shown_assets:
+    for asset in findings.featured_assets:
         facts = findings.assets[asset]
         title = f"{findings.asset_label(asset)}, {facts.first:%Y-%m-%d} to {facts.last:%Y-%m-%d}"
         rows = [_series_row(findings, row, with_tests=True) for row in select(statistics, asset=asset).itertuples()]
@@ -52,13 +52,13 @@ def descriptive_table(findings: Findings) -> PaperTable:
         row_heading="Series",
         columns=[COUNT_COLUMN, *LEVEL_COLUMNS.values(), *SHAPE_COLUMNS.values(), *TEST_COLUMNS.values()],
         panels=panels,
-        notes=sentences(
+        notes=join_sentences(
             "Log returns are in percent." if (statistics["series"] == "return").any() else "",
             "Variances are in squared percent per period. Their logarithms are of squared log returns, after a floor. "
             "Kurtosis is in excess of the normal's, and AC(1) is the first autocorrelation. JB is the Jarque-Bera test "
             "of normality, LB the Ljung-Box test with 20 lags, and ADF the augmented Dickey-Fuller test of a unit "
             "root.",
-            not_shown_note(findings, assets=findings.shown_assets, opening="Not shown singly"),
+            not_shown_note(findings, assets=findings.featured_assets, opening="Not shown singly"),
         ),
     )
 

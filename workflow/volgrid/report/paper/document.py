@@ -7,16 +7,17 @@ The tables and figures are files of their own, which `writing` has saved and thi
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from volgrid.core.wording import counted, sentences
-from volgrid.evaluation.explain import SHAP
+from volgrid.core.wording import format_count, join_sentences
+from volgrid.evaluation.shap_analysis import SHAP
 from volgrid.evaluation.verdict import Verdict
-from volgrid.report.answer import caveats_of, target_words, verdict_sentences
 from volgrid.report.captions import group_label, list_all, list_or_count_assets, not_shown_note, unknown_name_warnings
 from volgrid.report.figures.saved_figures import SavedFigure
 from volgrid.report.findings import Findings
 from volgrid.report.latex import latex_text
 from volgrid.report.paper.bibliography import Bibliography
 from volgrid.report.paper.methods import data_section, methods_section
+from volgrid.report.recommendations import describe_target
+from volgrid.report.verdict_text import ranking_caveats, verdict_sentences
 
 BIBTEX_STEM = "references"
 PREAMBLE = r"""% Compile in this folder: pdflatex paper; bibtex paper; pdflatex paper; pdflatex paper
@@ -67,7 +68,7 @@ class TableFiles(NamedTuple):
 
 def compose_paper(findings: Findings, tables: TableFiles, figures: Sequence[SavedFigure], bib: Bibliography) -> str:
     """The text of paper.tex. The works that it cites are added to `bib`."""
-    main_names = ("leaderboard", f"forecasts_classical_{findings.shown_assets[0]}", "cumulative_loss")
+    main_names = ("leaderboard", f"forecasts_classical_{findings.featured_assets[0]}", "cumulative_loss")
     main_part = _main_part(findings, tables.main, [figure for figure in figures if figure.name in main_names], bib)
     appendix = list(_appendix(findings, tables, [figure for figure in figures if figure.name not in main_names], bib))
     # The references stand before the appendix, but can be listed only once it has cited its works too.
@@ -110,12 +111,14 @@ def _main_part(
 
 def _abstract(findings: Findings) -> str:
     """The abstract, as plain text."""
-    verdict = Verdict.of(findings.boards[findings.main_group])
-    return sentences(
-        f"We compare the out-of-sample variance forecasts of {counted(len(findings.models), 'model')} on "
-        f"{counted(len(findings.assets), 'asset')}, up to {findings.span(findings.horizons[-1])} ahead.",
-        f"Each forecast is scored against {target_words(findings)}.",
-        f"The main ranking is on {group_label(findings, findings.main_group)}." if len(findings.boards) > 1 else "",
+    verdict = Verdict.from_ranking(findings.leaderboards[findings.main_group])
+    return join_sentences(
+        f"We compare the out-of-sample variance forecasts of {format_count(len(findings.models), 'model')} on "
+        f"{format_count(len(findings.assets), 'asset')}, up to {findings.horizon_label(findings.horizons[-1])} ahead.",
+        f"Each forecast is scored against {describe_target(findings)}.",
+        f"The main ranking is on {group_label(findings, findings.main_group)}."
+        if len(findings.leaderboards) > 1
+        else "",
         *verdict_sentences(verdict, findings.label, list_all),
         *_caveats(findings, verdict),
     )
@@ -124,24 +127,26 @@ def _abstract(findings: Findings) -> str:
 def _ranking_paragraphs(findings: Findings) -> Iterator[str]:
     """A paragraph with the verdict of each group of estimators. A caveat that several share is given only once."""
     earlier_caveats: list[str] = []
-    for group, ranking in findings.boards.items():
-        verdict = Verdict.of(ranking)
+    for group, ranking in findings.leaderboards.items():
+        verdict = Verdict.from_ranking(ranking)
         caveats = [caveat for caveat in _caveats(findings, verdict) if caveat not in earlier_caveats]
         earlier_caveats += caveats
         heading = f"The ranking on {group_label(findings, group)}."
-        text = sentences(*verdict_sentences(verdict, findings.label, list_all), *caveats)
+        text = join_sentences(*verdict_sentences(verdict, findings.label, list_all), *caveats)
         yield rf"\paragraph{{{latex_text(heading)}}} {latex_text(text)}"
 
 
 def _caveats(findings: Findings, verdict: Verdict) -> list[str]:
-    return caveats_of(verdict, findings.tables["failures"], findings.label, findings.asset_label, list_or_count_assets)
+    return ranking_caveats(
+        verdict, findings.tables["failures"], findings.label, findings.asset_label, list_or_count_assets
+    )
 
 
 def _results_overview(table_names: list[str], figures: Sequence[SavedFigure]) -> str:
     """A paragraph that refers to each table and figure of the results."""
     numbers = [rf"\ref{{fig:{figure.name}}}" for figure in figures]
     noun = "Figures" if len(figures) > 1 else "Figure"
-    return sentences(
+    return join_sentences(
         *(
             rf"Table~\ref{{tab:{name}}} {TABLE_INTRODUCTIONS.get(name, OTHER_LOSS_INTRODUCTION)}."
             for name in table_names
@@ -159,7 +164,7 @@ def _appendix(
         r"\setcounter{table}{0}\renewcommand{\thetable}{A\arabic{table}}",
         r"\setcounter{figure}{0}\renewcommand{\thefigure}{A\arabic{figure}}",
         r"\section{Further tests}",
-        latex_text(not_shown_note(findings, assets=findings.shown_assets, opening="Without a section of their own")),
+        latex_text(not_shown_note(findings, assets=findings.featured_assets, opening="Without a section of their own")),
         *map(_include_table, tables.appendix),
         r"\clearpage\section{Single assets}",
     ]

@@ -32,7 +32,7 @@ LINEAR_REALIZED_GARCH = r"h_{t+1} = \omega + \alpha r_t^2 + \beta h_t + \gamma y
 
 def model_equation(spec: ModelSpec) -> str:
     """The equation of the nearest built-in kind that the model is or extends, or an empty string."""
-    kind = next((kind for kind in spec.description.ancestors if kind in EQUATIONS), "")
+    kind = next((kind for kind in spec.description.builtin_kinds if kind in EQUATIONS), "")
     if kind == "realized_garch" and json.loads(spec.settings)["form"] == "linear":
         return LINEAR_REALIZED_GARCH
     return EQUATIONS.get(kind, "")

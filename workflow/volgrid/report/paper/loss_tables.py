@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from volgrid.core.wording import sentences
-from volgrid.evaluation.explain import both_orders
+from volgrid.core.wording import join_sentences
 from volgrid.evaluation.loss_choice import loss_label
-from volgrid.evaluation.losses import LOSS_NAMES, LOSSES, SHOWN_LOSSES
+from volgrid.evaluation.losses import LOSS_LABELS, LOSSES, SHOWN_LOSSES
+from volgrid.evaluation.verdict import both_orders
 from volgrid.report.captions import not_shown_note
 from volgrid.report.findings import Findings, select
 from volgrid.report.latex import Markup
@@ -41,8 +41,8 @@ UNADJUSTED_NOTE = (
 def asset_tables(findings: Findings, asset: str) -> Iterator[PaperTable]:
     yield losses_table(findings, asset)
     if len(findings.models) > 1:
-        yield from (ratios_table(findings, asset, loss) for loss in findings.scoring.tested)
-        yield from (dm_table(findings, asset, loss) for loss in findings.scoring.tested)
+        yield from (ratios_table(findings, asset, loss) for loss in findings.scoring.tested_losses)
+        yield from (dm_table(findings, asset, loss) for loss in findings.scoring.tested_losses)
         yield regimes_table(findings, asset)
 
 
@@ -56,7 +56,7 @@ def losses_table(findings: Findings, asset: str) -> PaperTable:
         caption="Out-of-sample losses",
         columns=slice_columns(findings),
         panels=[_loss_panel(findings, losses, loss) for loss in SHOWN_LOSSES],
-        notes=sentences(
+        notes=join_sentences(
             "Mean losses, with the lowest of each column in bold. Variances are squared log returns per period. MAPE "
             "is a fraction of the realized variance; it and the log errors use the periods in which that is positive.",
             table_notes.target_note(findings),
@@ -72,7 +72,7 @@ def _loss_panel(findings: Findings, losses: pd.DataFrame, loss: str) -> TablePan
     exponent = math.floor(math.log10(median)) if LOSSES[loss].in_variance_units and 0 < median < math.inf else 0
     scaled = mark_lowest(losses.assign(value=losses[loss] / 10.0**exponent), "value", SLICE_KEYS)
     return TablePanel(
-        title=Markup(rf"{LOSS_NAMES[loss]}, in units of $10^{{{exponent}}}$") if exponent else LOSS_NAMES[loss],
+        title=Markup(rf"{LOSS_LABELS[loss]}, in units of $10^{{{exponent}}}$") if exponent else LOSS_LABELS[loss],
         rows=slice_rows(findings, scaled, lambda row: TableCell(format_significant(row.value), bold=row.is_lowest)),
     )
 
@@ -102,7 +102,7 @@ def ratios_table(findings: Findings, asset: str, loss: str) -> PaperTable:
         caption=f"{loss_label(loss)} loss relative to {findings.benchmark_label}",
         columns=slice_columns(findings),
         panels=[TablePanel("", slice_rows(findings, mark_lowest(results, loss, SLICE_KEYS), to_cell))],
-        notes=sentences(
+        notes=join_sentences(
             f"Each model's {loss_label(loss)} loss over that of {findings.benchmark_label}, with the lowest in bold. "
             f"Stars are from the {table_notes.dm_test_name(findings)} against {findings.benchmark_label}:",
             STARS_NOTE,
@@ -138,7 +138,7 @@ def dm_table(findings: Findings, asset: str, loss: str) -> PaperTable:
         caption=f"Diebold-Mariano tests under the {loss_label(loss)} loss",
         columns=list(columns.values())[:-1],  # The last model's column would hold only its diagonal.
         panels=panels,
-        notes=sentences(
+        notes=join_sentences(
             f"Statistics of the {table_notes.dm_test_name(findings)} of equal {loss_label(loss)} loss. A negative one "
             "means that the row's model has a lower loss than the column's.",
             STARS_NOTE,
@@ -178,7 +178,7 @@ def regimes_table(findings: Findings, asset: str) -> PaperTable:
         caption=f"{findings.loss_label} ratios by regime",
         columns=[horizon_column(regime, horizon) for regime in regimes for horizon in horizons],
         panels=panels,
-        notes=sentences(
+        notes=join_sentences(
             f"Each model's {findings.loss_label} loss over that of {findings.benchmark_label}, with the lowest in "
             f"bold. Stars are from the {table_notes.dm_test_name(findings)} within the regime, with no adjustment for "
             "the number of models or regimes:",

@@ -6,13 +6,13 @@ passes through `latex_text`. Works are cited through the `Bibliography`, which c
 
 from collections.abc import Iterator
 
-from volgrid.core.wording import counted, level_name, sentences
-from volgrid.evaluation import calibration, cosine, direction, losses, mcs, multi_horizon, pair_tests, spa
-from volgrid.evaluation.loss_choice import Chosen, Patton, loss_label, loss_of
-from volgrid.evaluation.study_tables import COPPER_PAPER, EQUITY_PAPER
+from volgrid.core.wording import format_count, format_level, join_sentences
+from volgrid.evaluation import calibration, direction, long_run_variance, losses, mcs, multi_horizon, pair_tests, spa
+from volgrid.evaluation.loss_choice import LossSpec, Patton, loss_label, resolve_loss
+from volgrid.evaluation.replication import COPPER_PAPER, EQUITY_PAPER
 from volgrid.evaluation.verdict import Verdict
 from volgrid.models import standard_errors
-from volgrid.models.base import PRETRAINING
+from volgrid.models.input_names import PRETRAINING
 from volgrid.report.captions import MAX_NAMED_ASSETS, list_all, loss_caveat
 from volgrid.report.findings import Findings, select
 from volgrid.report.latex import latex_text
@@ -28,12 +28,12 @@ LOSS_FORMULAS = {"qlike": r"y/f - \log(y/f) - 1", "mse": "(y - f)^2", "mae": "|y
 def data_section(findings: Findings, bib: Bibliography) -> str:
     """One paragraph on the assets, their dates, the variance estimators, and any inputs from other series."""
     replicated_paper = EQUITY_PAPER if findings.scoring.replicates == "equity" else COPPER_PAPER
-    has_rolling_estimator = any(findings.estimators[name].overlaps for name in findings.groups)
-    return sentences(
+    has_rolling_estimator = any(findings.estimators[name].overlaps for name in findings.group_by_estimator)
+    return join_sentences(
         _assets_sentences(findings),
         f"The design follows {bib.citet(replicated_paper)}." if findings.scoring.replicates else "",
         "Variance is not observed, so the models forecast an estimator of it.",
-        *(_estimator_sentence(findings, name, bib) for name in findings.groups),
+        *(_estimator_sentence(findings, name, bib) for name in findings.group_by_estimator),
         _outside_inputs_sentences(findings),
         "A rolling estimator is partly known in advance, so it is ranked on its own." if has_rolling_estimator else "",
     )
@@ -46,21 +46,21 @@ def _assets_sentences(findings: Findings) -> str:
     lengths = [asset.periods for asset in assets]
     length_range = " to ".join(f"{length:,}" for length in sorted({min(lengths), max(lengths)}))
     return (
-        f"We study {counted(len(labels), 'asset')}{names}. The data run from "
+        f"We study {format_count(len(labels), 'asset')}{names}. The data run from "
         f"{min(asset.first for asset in assets):%Y-%m-%d} to {max(asset.last for asset in assets):%Y-%m-%d}, and hold "
-        f"{length_range} {findings.period}s{' for each asset' if len(labels) > 1 else ''}."
+        f"{length_range} {findings.period_word}s{' for each asset' if len(labels) > 1 else ''}."
     )
 
 
 def _estimator_sentence(findings: Findings, name: str, bib: Bibliography) -> str:
-    meaning = findings.estimators[name].meaning
+    meaning = findings.estimators[name].description
     citation = bib.citep(meaning.reference) if meaning.reference else ""
     return rf"The estimator \emph{{{latex_text(findings.label(name))}}} is {latex_text(meaning.text)}{citation}."
 
 
 def _outside_inputs_sentences(findings: Findings) -> str:
     """Name the predictors and event calendars that any model uses."""
-    inputs_by_model = Verdict.of(findings.tables["rankings"]).outside_inputs
+    inputs_by_model = Verdict.from_ranking(findings.tables["rankings"]).outside_inputs
     inputs = sorted({name for names in inputs_by_model.values() for name in names} - {PRETRAINING})
     if not inputs:
         return ""
@@ -85,7 +85,7 @@ def methods_section(findings: Findings, bib: Bibliography) -> list[str]:
         _losses_paragraph(findings, bib),
         _ranking_paragraph(findings, bib) if has_several_models else "",
         _confidence_set_paragraph(findings, bib) if has_several_models else "",
-        sentences(*_further_tests_sentences(findings, bib)),
+        join_sentences(*_further_tests_sentences(findings, bib)),
         _risk_paragraph(findings, bib) if "risk" in findings.tables else "",
     ]
 
@@ -97,9 +97,9 @@ def _model_list(findings: Findings, bib: Bibliography) -> str:
         summary = latex_text(spec.description.summary.replace("`", "")) or "A model that the authors supplied."
         # The citation goes at the end of the summary's first sentence.
         first_sentence, full_stop, rest = summary.removesuffix(".").partition(". ")
-        text = sentences(
+        text = join_sentences(
             f"{first_sentence}{bib.citep(*spec.description.references)}{full_stop}{rest}.",
-            f"It is fitted {spec.description.form}." if spec.description.form else "",
+            f"It is fitted {spec.description.equation_form}." if spec.description.equation_form else "",
             "At each refit it takes the candidate with the lowest QLIKE so far." if spec.is_tuned else "",
         )
         labels_by_text.setdefault(text, []).append(findings.label(name))
@@ -108,7 +108,7 @@ def _model_list(findings: Findings, bib: Bibliography) -> str:
 
 
 def _forecasts_paragraph(findings: Findings) -> str:
-    period = findings.period
+    period = findings.period_word
     window_length = findings.window_spec.window
     window = f"a rolling window of at most {window_length:,} {period}s" if window_length else "an expanding window"
     is_point_target = findings.scoring.target == "point"
@@ -123,7 +123,7 @@ def _forecasts_paragraph(findings: Findings) -> str:
         f"{latex_text(list_all(map(findings.label, pretrained)))} starts each year from weights that were trained on "
         "the earlier years of a panel of assets."
     )
-    return sentences(
+    return join_sentences(
         f"Every forecast is out of sample. The first is made after {findings.window_spec.min_train:,} {period}s, and "
         f"the models are then refitted on {window}. Between refits a model still sees each new {period}. Scaling, "
         "tuning and corrections use only what was known at the origin $t$.",
@@ -138,13 +138,13 @@ def _forecasts_paragraph(findings: Findings) -> str:
 
 def _losses_paragraph(findings: Findings, bib: Bibliography) -> str:
     scoring = findings.scoring
-    used_losses = {scoring.loss_name: scoring.loss} | scoring.tested
-    other_labels = [loss_label(name) for name in scoring.tested if name != scoring.loss_name]
+    used_losses = {scoring.loss_name: scoring.loss} | scoring.tested_losses
+    other_labels = [loss_label(name) for name in scoring.tested_losses if name != scoring.loss_name]
     robustness = (
         latex_text(loss_caveat(findings))
         or "That ranks forecasts as the true variance would, provided that the estimator is unbiased."
     )
-    return sentences(
+    return join_sentences(
         "Let $y$ be an outcome and $f$ its forecast.",
         *(_loss_definition(name, loss) for name, loss in used_losses.items()),
         f"Models are ranked by the {latex_text(findings.loss_label)} loss.",
@@ -152,19 +152,20 @@ def _losses_paragraph(findings: Findings, bib: Bibliography) -> str:
         f"The tests are also made under {latex_text(list_all(other_labels))}." if other_labels else "",
         "Forecasts of overlapping targets have dependent errors. Unless a test of losses or calibration is said to "
         "have its textbook form, it uses the equal-weighted cosine estimate of the long-run variance"
-        f"{bib.citep(cosine.LAZARUS)}. With $n$ targets, and $m$ the horizon plus the estimator's window less one, "
+        f"{bib.citep(long_run_variance.LAZARUS)}. With $n$ targets, and $m$ the horizon plus the estimator's window "
+        "less one, "
         r"that has at most $\min(0.4\,n^{2/3},\, n/3m)$ terms, which are also its degrees of freedom.",
     )
 
 
-def _loss_definition(name: str, loss: Chosen) -> str:
+def _loss_definition(name: str, loss: LossSpec) -> str:
     """The formula of a loss from Patton's family or of a built-in one, or else the description of a user's own."""
     label = latex_text(loss_label(name))
     if isinstance(loss, Patton):
         return rf"The {label} loss is $\int_f^y (y - z)\,z^b\,dz$."
     if name in LOSS_FORMULAS:
         return f"The {label} loss is ${LOSS_FORMULAS[name]}$."
-    return latex_text(f"The {loss_label(name)} loss is the authors' own. {loss_of(loss).meaning}".strip())
+    return latex_text(f"The {loss_label(name)} loss is the authors' own. {resolve_loss(loss).meaning}".strip())
 
 
 def _ranking_paragraph(findings: Findings, bib: Bibliography) -> str:
@@ -184,7 +185,7 @@ def _ranking_paragraph(findings: Findings, bib: Bibliography) -> str:
 def _confidence_set_paragraph(findings: Findings, bib: Bibliography) -> str:
     """Describe the tests of many models at once: the confidence set, SPA, and any tests over all horizons."""
     paragraph = (
-        f"For each series and horizon we form the {latex_text(level_name(1 - findings.scoring.mcs_size))} model "
+        f"For each series and horizon we form the {latex_text(format_level(1 - findings.scoring.mcs_size))} model "
         f"confidence set of {bib.citet(mcs.CONFIDENCE_SET)} ({confidence_set_details(findings)}; seed "
         f"{findings.scoring.mcs_seed}). The same resamples give the test of superior predictive ability"
         f"{bib.citep(spa.SUPERIOR_ABILITY)} and the reality check{bib.citep(spa.REALITY_CHECK)}."
@@ -222,7 +223,7 @@ def _further_tests_sentences(findings: Findings, bib: Bibliography) -> Iterator[
     if len(findings.tables["coefficients"]):
         sources = dict.fromkeys(
             standard_errors.NEWEY_WEST
-            if "har" in findings.models[model].description.ancestors
+            if "har" in findings.models[model].description.builtin_kinds
             else standard_errors.SANDWICH
             for model in findings.tables["coefficients"]["model"].unique()
         )
@@ -234,7 +235,7 @@ def _textbook_remark(test_form: str) -> str:
 
 
 def _risk_paragraph(findings: Findings, bib: Bibliography) -> str:
-    levels = latex_text(list_all(map(level_name, findings.scoring.risk.levels)))
+    levels = latex_text(list_all(map(format_level, findings.scoring.risk.levels)))
     tests = [backtests.KUPIEC, backtests.CHRISTOFFERSEN, dynamic_quantile.ENGLE_MANGANELLI, backtests.DU_ESCANCIANO]
     return (
         f"Each forecast also gives a value at risk and an expected shortfall at {levels}, from the model's own earlier "

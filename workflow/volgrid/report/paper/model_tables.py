@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from volgrid.core.wording import sentences
-from volgrid.models.information import CHOSEN_BY
+from volgrid.core.wording import join_sentences
+from volgrid.models.exogenous import SETTING_BY_PREFIX
 from volgrid.report.captions import list_all
 from volgrid.report.findings import Findings
 from volgrid.report.latex import Markup, latex_text
@@ -16,7 +16,7 @@ from volgrid.report.paper.symbols import parameter_notation
 from volgrid.report.paper.table_parts import PaperTable, TableCell, TableColumn, TablePanel, TableRow
 
 # The table of specifications shows these settings in its columns, so its notes do not repeat them.
-SETTINGS_IN_COLUMNS = (*CHOSEN_BY.values(), "refit_every", "refit_growth")
+SETTINGS_IN_COLUMNS = (*SETTING_BY_PREFIX.values(), "refit_every", "refit_growth")
 LETTERS_NOTE = (
     r"Here $y_t$ is the estimator, $h_t$ the variance of the return $r_t$, $e_t = r_t - \mu$, "
     r"$z_t = e_t / \sqrt{h_t}$, and $L$ the lag operator."
@@ -42,7 +42,7 @@ def specifications_table(findings: Findings) -> PaperTable:
         caption="What each model was given",
         columns=sorted(columns, key=lambda column: column.group != "Inputs"),
         panels=[TablePanel("", rows)],
-        notes=sentences(
+        notes=join_sentences(
             "Variance is the estimator's own past. Refits gives the periods between them, which some models lengthen "
             "in a long window. Settings that are not named here are the defaults.",
             *(f"{list_all(labels)}: {remark}" for remark, labels in labels_by_remark.items()),
@@ -60,7 +60,7 @@ def _settings_remark(settings_text: str) -> str:
 def coefficients_table(findings: Findings, asset: str, coefficients: pd.DataFrame) -> PaperTable:
     """A column of full-sample estimates for each model, from this asset's rows of the table `coefficients`."""
     columns = {model: TableColumn(findings.label(model)) for model in findings.models}
-    notes = sentences(
+    notes = join_sentences(
         "Each model's one-step equation, fitted on the whole series of raw log returns; no forecast uses these "
         "estimates. In parentheses are Newey-West standard errors for a HAR, and Bollerslev-Wooldridge errors "
         "otherwise. Stars are from a two-sided test that the coefficient is zero:",
@@ -108,7 +108,7 @@ def _notation_note(findings: Findings, coefficients: pd.DataFrame) -> str:
     equations = {model: model_equation(findings.models[model]) for model in coefficients["model"].unique()}
     definitions = [parameter_notation(parameter).definition for parameter in coefficients["parameter"].unique()]
     definitions = list(dict.fromkeys(filter(None, definitions)))
-    return sentences(
+    return join_sentences(
         *(
             f"{latex_text(findings.label(model))} has ${equation}$."
             for model, equation in equations.items()

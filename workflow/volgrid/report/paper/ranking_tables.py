@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from volgrid.core.wording import counted, sentences
-from volgrid.evaluation.explain import main_loss_rows
+from volgrid.core.wording import format_count, join_sentences
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.regimes import regime_ratios
-from volgrid.evaluation.verdict import ranked_rows
+from volgrid.evaluation.verdict import main_loss_rows, ranked_rows
 from volgrid.report.captions import group_label, left_out_note, list_all, loss_caveat
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper import table_notes
@@ -50,13 +49,13 @@ def leaderboard_table(findings: Findings) -> PaperTable:
         TableColumn("In the set (%)"),
     ]
     panels = []
-    for group, ranking in findings.boards.items():
+    for group, ranking in findings.leaderboards.items():
         rows = []
         for place, row in enumerate(mark_lowest(ranking, "loss_ratio", ["group"]).itertuples(), 1):
             cells = _leaderboard_cells(row, is_leader=place == 1, is_benchmark=row.model == findings.benchmark)
             rows.append(TableRow(findings.label(row.model), dict(zip(columns, cells, strict=True))))
         panels.append(
-            TablePanel(f"{group_label(findings, group)}: {counted(ranking['assets'].iloc[0], 'asset')}", rows)
+            TablePanel(f"{group_label(findings, group)}: {format_count(ranking['assets'].iloc[0], 'asset')}", rows)
         )
     leaderboard = findings.tables["leaderboard"]
     set_loss = main_loss_rows(findings.tables["mcs"])["loss"].iloc[0]
@@ -65,7 +64,7 @@ def leaderboard_table(findings: Findings) -> PaperTable:
         caption="Ranking of the models",
         columns=columns,
         panels=panels,
-        notes=sentences(
+        notes=join_sentences(
             _ratio_note(findings, averaged_over="assets, estimators and horizons"),
             VERDICT_NOTE,
             "An interval is not adjusted, so it can exclude 1 without a star. A model is worse than the best if the "
@@ -120,7 +119,7 @@ def _ratio_table(findings: Findings, name: str, rankings: pd.DataFrame) -> Paper
         caption=f"Out-of-sample {loss_label(loss)} loss relative to {findings.benchmark_label}",
         columns=slice_columns(findings),
         panels=[TablePanel("", rows)],
-        notes=sentences(
+        notes=join_sentences(
             _ratio_note(findings, averaged_over="assets", loss=loss),
             VERDICT_NOTE,
             dagger_note if len(sets) else "",
@@ -147,9 +146,9 @@ def by_asset_table(findings: Findings) -> PaperTable:
         columns=[TableColumn(findings.asset_label(asset)) for asset in findings.assets],
         panels=[
             TablePanel(group_label(findings, group), model_rows(findings, _asset_ratios(findings, group), to_cells))
-            for group in findings.boards
+            for group in findings.leaderboards
         ],
-        notes=sentences(
+        notes=join_sentences(
             _ratio_note(findings, averaged_over="estimators and horizons"),
             "These means are not tested.",
             left_out_note(findings, findings.tables["leaderboard"]),
@@ -164,7 +163,7 @@ def distribution_table(findings: Findings) -> PaperTable:
         TableColumn("Below 1 (%)"),
     ]
     panels = []
-    for group, ranking in findings.boards.items():
+    for group, ranking in findings.leaderboards.items():
         ratios = _asset_ratios(findings, group).pivot(index="asset", columns="model", values="loss_ratio")
         rows = []
         for model in ranking["model"][ranking["model"] != findings.benchmark]:
@@ -173,13 +172,13 @@ def distribution_table(findings: Findings) -> PaperTable:
                 format_fixed(100 * (ratios[model] < 1).mean(), 0),
             ]
             rows.append(TableRow(findings.label(model), dict(zip(columns, map(TableCell, texts), strict=True))))
-        panels.append(TablePanel(f"{group_label(findings, group)}: {counted(len(ratios), 'asset')}", rows))
+        panels.append(TablePanel(f"{group_label(findings, group)}: {format_count(len(ratios), 'asset')}", rows))
     return PaperTable(
         name="distribution",
         caption=f"Distribution of {findings.loss_label} ratios across assets",
         columns=columns,
         panels=panels,
-        notes=sentences(
+        notes=join_sentences(
             f"An asset's ratio is a model's {findings.loss_label} loss over that of {findings.benchmark_label}, as a "
             "geometric mean over estimators and horizons. The last column is the share of assets on which the model "
             "has the lower loss.",
@@ -191,7 +190,7 @@ def distribution_table(findings: Findings) -> PaperTable:
 
 def _asset_ratios(findings: Findings, group: str) -> pd.DataFrame:
     """The geometric mean `loss_ratio` of each `asset` and `model` in a group's ranking, with each asset's lowest."""
-    losses = findings.ranked_in("losses", group)
+    losses = findings.ranked_rows_in_group("losses", group)
     mean_logs = np.log(losses["loss_ratio"]).groupby([losses["asset"], losses["model"]], sort=False).mean()
     return mark_lowest(np.exp(mean_logs).reset_index(), "loss_ratio", ["asset"])
 
@@ -199,8 +198,8 @@ def _asset_ratios(findings: Findings, group: str) -> pd.DataFrame:
 def regimes_table(findings: Findings) -> PaperTable:
     """Each model's ratio within each regime, such as the turbulent periods."""
     panels = []
-    for group in findings.boards:
-        wide = regime_ratios(findings.ranked_in("regimes", group), findings.benchmark)
+    for group in findings.leaderboards:
+        wide = regime_ratios(findings.ranked_rows_in_group("regimes", group), findings.benchmark)
         long = wide.rename_axis(index="model").reset_index().melt("model", var_name="regime", value_name="ratio")
         rows = model_rows(
             findings,
@@ -213,7 +212,7 @@ def regimes_table(findings: Findings) -> PaperTable:
         caption=f"{findings.loss_label} ratios by regime",
         columns=[TableColumn(regime) for regime in findings.tables["regimes"]["regime"].unique()],
         panels=panels,
-        notes=sentences(
+        notes=join_sentences(
             _ratio_note(findings, averaged_over="the assets, estimators and horizons that reach the regime"),
             table_notes.regime_note(findings),
             "These means are not tested. A dash marks a regime without forecasts.",
@@ -243,7 +242,7 @@ def robustness_table(findings: Findings) -> PaperTable:
         caption=f"{findings.loss_label} ratios under other settings",
         columns=slice_columns(findings),
         panels=panels,
-        notes=sentences(
+        notes=join_sentences(
             _ratio_note(findings, averaged_over="the assets that all of a panel's models completed"),
             "The model's rank is in parentheses. A variant applies to the benchmark too.",
             VERDICT_NOTE,
@@ -278,7 +277,7 @@ def _ratio_cell(row: Any, in_set: bool = False, aside: str = "") -> TableCell:
 def _ratio_note(findings: Findings, averaged_over: str, loss: str = "") -> str:
     """Define a table's ratios under the loss, by default the one that ranks."""
     loss = loss or findings.scoring.loss_name
-    return sentences(
+    return join_sentences(
         f"A ratio is a model's {loss_label(loss)} loss over that of {findings.benchmark_label}, as a geometric mean "
         f"over {averaged_over}. The lowest is in bold.",
         loss_caveat(findings) if loss == findings.scoring.loss_name else "",

@@ -9,10 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from volgrid.core.wording import counted, sentences
-from volgrid.evaluation.decisions import BUY_AND_HOLD
-from volgrid.evaluation.pair_tests import SIZE
-from volgrid.evaluation.ranking import like_with_like
+from volgrid.core.wording import format_count, join_sentences
+from volgrid.evaluation.asset_backtests import BUY_AND_HOLD
+from volgrid.evaluation.pair_tests import SIGNIFICANCE_LEVEL
+from volgrid.evaluation.ranking import balanced_rows
 from volgrid.report.captions import not_shown_note
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper.number_formats import STARS_NOTE, format_fixed, p_value_cell, stars
@@ -66,9 +66,9 @@ def backtest_table(findings: Findings, asset: str, backtests: pd.DataFrame) -> P
             TablePanel(_backtest_title(findings, estimator, horizon), model_rows(findings, results, to_cells))
             for (estimator, horizon), results in backtests.groupby(SLICE_KEYS, sort=False)
         ],
-        notes=sentences(
+        notes=join_sentences(
             "Rate is the percentage of losses beyond the VaR, over at most "
-            f"{counted(backtests['n'].max(), 'origin')}. The next four columns are p-values.",
+            f"{format_count(backtests['n'].max(), 'origin')}. The next four columns are p-values.",
             _backtests_note(findings),
             "FZ is the Fissler-Ziegel loss of VaR and ES together, with the lowest in bold. Its stars are from the "
             f"{dm_test_name(findings)} against {findings.benchmark_label}:",
@@ -88,10 +88,10 @@ def backtest_summary_table(findings: Findings, backtests: pd.DataFrame) -> Paper
         ]
         return dict(zip(_level_columns(row.level), cells, strict=True))
 
-    comparable = pd.concat(like_with_like(results) for _, results in backtests.groupby(SLICE_KEYS, sort=False))
+    comparable = pd.concat(balanced_rows(results) for _, results in backtests.groupby(SLICE_KEYS, sort=False))
     panels = []
     for (estimator, horizon), results in comparable.groupby(SLICE_KEYS, sort=False):
-        rejections = results.assign(**{test: results[test] < SIZE for test in BACKTEST_HEADINGS})
+        rejections = results.assign(**{test: results[test] < SIGNIFICANCE_LEVEL for test in BACKTEST_HEADINGS})
         totals = rejections.groupby(["model", "level"], as_index=False).agg(
             mean_rate=("violation_rate", "mean"),
             assets=("n", "size"),
@@ -103,7 +103,7 @@ def backtest_summary_table(findings: Findings, backtests: pd.DataFrame) -> Paper
         caption="Backtests of value at risk and expected shortfall across assets",
         columns=[column for level in findings.scoring.risk.levels for column in _level_columns(level)],
         panels=panels,
-        notes=sentences(
+        notes=join_sentences(
             "Rate is the percentage of losses beyond the VaR, as a mean over assets. The other columns count the "
             "assets on which a test rejects at the 5% level.",
             _backtests_note(findings),
@@ -118,7 +118,7 @@ def _level_columns(level: float, *further_headings: str) -> list[TableColumn]:
 
 
 def _backtest_title(findings: Findings, estimator: str, horizon: int) -> str:
-    return f"{findings.label(estimator)}, returns over {counted(horizon, 'period')}"
+    return f"{findings.label(estimator)}, returns over {format_count(horizon, 'period')}"
 
 
 def _backtests_note(findings: Findings) -> str:
@@ -147,7 +147,7 @@ def targeting_table(findings: Findings, asset: str, strategies: pd.DataFrame) ->
             TablePanel(findings.label(estimator), model_rows(findings, results, to_cells))
             for estimator, results in strategies.groupby("estimator", sort=False)
         ],
-        notes=sentences(
+        notes=join_sentences(
             _targeting_note(findings),
             "Stars are from a two-sided test that the Sharpe ratio equals the benchmark's:",
             STARS_NOTE,
@@ -158,18 +158,18 @@ def targeting_table(findings: Findings, asset: str, strategies: pd.DataFrame) ->
 
 def targeting_summary_table(findings: Findings, strategies: pd.DataFrame) -> PaperTable:
     """The columns of `targeting_table`, as medians over assets."""
-    comparable = pd.concat(like_with_like(results) for _, results in strategies.groupby("estimator", sort=False))
+    comparable = pd.concat(balanced_rows(results) for _, results in strategies.groupby("estimator", sort=False))
     panels = []
     for estimator, results in comparable.groupby("estimator", sort=False):
         medians = results.groupby("model", as_index=False).median(numeric_only=True)
-        title = f"{findings.label(estimator)}: {counted(results['asset'].nunique(), 'asset')}"
+        title = f"{findings.label(estimator)}: {format_count(results['asset'].nunique(), 'asset')}"
         panels.append(TablePanel(title, model_rows(findings, medians, _targeting_cells)))
     return PaperTable(
         name="targeting",
         caption="Volatility targeting across assets",
         columns=TARGETING_COLUMNS,
         panels=panels,
-        notes=sentences(
+        notes=join_sentences(
             "Each entry is a median over assets.", _targeting_note(findings), _comparable_note(findings, comparable)
         ),
     )
@@ -201,7 +201,7 @@ def _targeting_note(findings: Findings) -> str:
 
 def _comparable_note(findings: Findings, comparable: pd.DataFrame) -> str:
     """Explain that a summary compares the models on the same assets, and name what is missing from these rows."""
-    return sentences(
+    return join_sentences(
         "A panel uses the assets on which all of its models have results.",
         not_shown_note(findings, models=set(comparable["model"]), assets=set(comparable["asset"])),
     )

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from volgrid.core.wording import sentences
-from volgrid.evaluation.losses import LOSS_NAMES
+from volgrid.core.wording import join_sentences
+from volgrid.evaluation.losses import LOSS_LABELS
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper.number_formats import STARS_NOTE, starred_cell
 from volgrid.report.paper.table_building import asset_table, slice_column, slice_columns, slice_rows
@@ -38,7 +38,7 @@ def asset_tables(findings: Findings, asset: str) -> Iterator[PaperTable]:
                 caption=content.caption,
                 columns=slice_columns(findings),
                 panels=content.panels,
-                notes=sentences(
+                notes=join_sentences(
                     content.description,
                     STARS_NOTE,
                     "They are not adjusted for the number of models.",
@@ -74,7 +74,7 @@ def _fluctuation(findings: Findings, tests: pd.DataFrame) -> SignificanceContent
 def _nested(findings: Findings, tests: pd.DataFrame) -> SignificanceContent:
     return SignificanceContent(
         caption="Tests of nested models",
-        panels=[TablePanel(LOSS_NAMES[loss], _pair_rows(findings, pairs)) for loss, pairs in tests.groupby("loss")],
+        panels=[TablePanel(LOSS_LABELS[loss], _pair_rows(findings, pairs)) for loss, pairs in tests.groupby("loss")],
         description="One-sided Clark-West statistics, with a cosine variance. A large positive one says that the first "
         "model has information that the second, which it contains, lacks; not that it forecasts better. The MSE form "
         "is the published test, and the QLIKE form an extension.",

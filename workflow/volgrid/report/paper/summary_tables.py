@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from volgrid.core.wording import sentences
-from volgrid.evaluation.explain import both_orders, main_loss_rows
+from volgrid.core.wording import join_sentences
 from volgrid.evaluation.loss_choice import loss_label
-from volgrid.evaluation.pair_tests import SIZE
+from volgrid.evaluation.pair_tests import SIGNIFICANCE_LEVEL
+from volgrid.evaluation.verdict import both_orders, main_loss_rows
 from volgrid.report.captions import input_label, left_out_note, list_all
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper import table_notes
@@ -24,7 +24,7 @@ SLICE_AND_MODEL = [*SLICE_KEYS, "model"]
 
 
 def _summarise(
-    tests: pd.DataFrame, keys: list[str], value_column: str, p_column: str = "p_value", size: float = SIZE
+    tests: pd.DataFrame, keys: list[str], value_column: str, p_column: str = "p_value", size: float = SIGNIFICANCE_LEVEL
 ) -> pd.DataFrame:
     """Aggregate the assets' tests to one row for each combination of `keys`.
 
@@ -56,7 +56,7 @@ def _summary_note(findings: Findings, summary: pd.DataFrame, hypothesis: str) ->
             f"Each entry is a median over the {summary['tested'].max()} assets. In parentheses is the number on which "
             f"the test {hypothesis} rejects at the 5% level."
         )
-    return sentences(
+    return join_sentences(
         explanation,
         "The tests are not adjusted for their number.",
         "Some tests are undefined, as when there are too few targets." if summary["tested"].nunique() > 1 else "",
@@ -101,7 +101,7 @@ def confidence_sets_table(findings: Findings) -> PaperTable:
                 [spa_row("Hansen's SPA", "p_value"), spa_row("Reality check", "reality_check_p")],
             ),
         ],
-        notes=sentences(
+        notes=join_sentences(
             f"p-values under the {loss_label(sets['loss'].iloc[0])} loss. A model whose p-value is {size:g} or more, "
             f"in bold, is in the {table_notes.confidence_set_name(findings)}. The last two rows have the same form and "
             "resamples. A small p-value there says that some model beats the benchmark, allowing for the number tried.",
@@ -121,7 +121,7 @@ def calibration_table(findings: Findings) -> PaperTable:
         caption="Calibration of the forecasts",
         columns=slice_columns(findings),
         panels=[TablePanel("", rows)],
-        notes=sentences(
+        notes=join_sentences(
             "The slope of the Mincer-Zarnowitz regression of the outcome on its forecast. Below 1, the forecasts move "
             "too much.",
             table_notes.calibration_test_note(findings),
@@ -139,7 +139,7 @@ def direction_table(findings: Findings) -> PaperTable:
         caption="Directional accuracy",
         columns=slice_columns(findings),
         panels=[TablePanel("", rows)],
-        notes=sentences(
+        notes=join_sentences(
             "The percentage of forecasts that say rightly whether the target will be above its own value at the "
             "origin. The noise in an estimator makes that easy, so a model should be read against the benchmark's row.",
             table_notes.direction_test_note(findings),
@@ -150,7 +150,7 @@ def direction_table(findings: Findings) -> PaperTable:
 
 def multi_horizon_table(findings: Findings) -> PaperTable:
     """Quaedvlieg's statistics of uniform and of average superior predictive ability over all horizons."""
-    tests = findings.compared(main_loss_rows(findings.tables["multi_horizon"]))
+    tests = findings.comparable_rows(main_loss_rows(findings.tables["multi_horizon"]))
     kinds = ("uniform", "average")
     summary = pd.concat(
         _summarise(tests, ["estimator", "model"], f"{kind}_statistic", f"{kind}_p").assign(kind=kind) for kind in kinds
@@ -163,9 +163,13 @@ def multi_horizon_table(findings: Findings) -> PaperTable:
     return PaperTable(
         name="multi_horizon",
         caption="Tests over all horizons",
-        columns=[TableColumn(kind.title(), group=findings.label(name)) for name in findings.groups for kind in kinds],
+        columns=[
+            TableColumn(kind.title(), group=findings.label(name))
+            for name in findings.group_by_estimator
+            for kind in kinds
+        ],
         panels=[TablePanel("", model_rows(findings, summary, to_cells))],
-        notes=sentences(
+        notes=join_sentences(
             f"Quaedvlieg's one-sided statistics over the horizons {list_all(findings.horizons)}, under the "
             f"{loss_label(tests['loss'].iloc[0])} loss. A large one says that the model beats "
             f"{findings.benchmark_label} at every horizon (uniform), or in the mean over horizons (average).",
@@ -195,7 +199,7 @@ def importance_table(findings: Findings) -> PaperTable:
         caption="The importance of each input",
         columns=slice_columns(findings),
         panels=panels,
-        notes=sentences(
+        notes=join_sentences(
             "The percentage by which an input lowers a model's QLIKE loss, against the same model fitted without it.",
             counts_note if has_several_assets else "",
             "Two inputs that say the same can both look useless. These figures are not tested.",
@@ -206,7 +210,7 @@ def importance_table(findings: Findings) -> PaperTable:
 def rejections_table(findings: Findings) -> PaperTable:
     """For each model, the percentage of assets, estimators and horizons where a test against the benchmark rejects."""
     rates = {}
-    for loss in findings.scoring.tested:
+    for loss in findings.scoring.tested_losses:
         tests = both_orders(select(findings.tables["dm"], loss=loss))
         tests = ranked_only(findings, select(tests, rival=findings.benchmark))
         group = f"Diebold-Mariano, {loss_label(loss)}"
@@ -224,7 +228,7 @@ def rejections_table(findings: Findings) -> PaperTable:
         caption="Rejections across assets",
         columns=list(rates),
         panels=[TablePanel("", rows)],
-        notes=sentences(
+        notes=join_sentences(
             f"The percentage of assets, estimators and horizons on which a test against {findings.benchmark_label} "
             f"rejects at the 5% level. Better and worse are from the {table_notes.dm_test_name(findings)}. The other "
             f"two tests are under the {findings.loss_label} loss, and do not say which model is ahead. Giacomini-Rossi "
@@ -239,5 +243,5 @@ def rejections_table(findings: Findings) -> PaperTable:
 
 def _rejection_rates(tests: pd.DataFrame, only_where: pd.Series | bool = True) -> pd.Series:
     """By model, the share of its tests with a p-value that reject. `only_where` restricts which rejections count."""
-    rejected = (tests["p_value"] < SIZE) & only_where
+    rejected = (tests["p_value"] < SIGNIFICANCE_LEVEL) & only_where
     return rejected.astype(float).where(tests["p_value"].notna()).groupby(tests["model"]).mean()

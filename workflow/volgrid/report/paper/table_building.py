@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from volgrid.core.wording import sentences
+from volgrid.core.wording import join_sentences
 from volgrid.report.captions import failed_models_note
 from volgrid.report.findings import Findings
 from volgrid.report.latex import Markup
@@ -29,7 +29,11 @@ def slice_column(findings: Findings, row: Any) -> TableColumn:
 
 def slice_columns(findings: Findings) -> list[TableColumn]:
     """A column for each of the study's horizons under each of its estimators."""
-    return [horizon_column(findings.label(name), horizon) for name in findings.groups for horizon in findings.horizons]
+    return [
+        horizon_column(findings.label(name), horizon)
+        for name in findings.group_by_estimator
+        for horizon in findings.horizons
+    ]
 
 
 def model_rows(
@@ -69,5 +73,5 @@ def asset_table(
         caption=f"{caption}: {findings.asset_label(asset)}",
         columns=columns,
         panels=panels,
-        notes=sentences(notes, failed_models_note(findings, asset)),
+        notes=join_sentences(notes, failed_models_note(findings, asset)),
     )

@@ -7,11 +7,11 @@ variance by equal-weighted cosines, so as to keep the test's size when the forec
 
 import pandas as pd
 
-from volgrid.core.wording import counted, sentences
-from volgrid.engine.steps import STAND_IN_PERIODS
-from volgrid.report.answer import extreme_forecasts
+from volgrid.core.wording import format_count, join_sentences
+from volgrid.engine.model_calls import STAND_IN_PERIODS
 from volgrid.report.captions import dm_variance_name, list_all
 from volgrid.report.findings import Findings
+from volgrid.report.verdict_text import extreme_forecasts_caveat
 
 DASH_NOTE = "A dash marks a result that is undefined, as when there are too few targets or two models do not differ."
 
@@ -31,7 +31,7 @@ def sample_note(findings: Findings, *assets: str) -> str:
 
 
 def _scored_span(findings: Findings, asset: str) -> tuple[str, str]:
-    losses = findings.per_target(asset, "scored_losses")
+    losses = findings.load_long_table(asset, "scored_losses")
     assert losses is not None
     return f"{losses['target_time'].min():%Y-%m-%d}", f"{losses['target_time'].max():%Y-%m-%d}"
 
@@ -44,20 +44,22 @@ def adjusted_forecasts_note(findings: Findings, results: pd.DataFrame) -> str:
         "Forecasts under the floor were raised to it, and any that were not positive were replaced by the mean "
         f"variance of the last {STAND_IN_PERIODS} periods: {list_all(floored)}."
     )
-    return sentences(floor_note if floored else "", extreme_forecasts(counts["extreme"].to_dict(), findings.label))
+    return join_sentences(
+        floor_note if floored else "", extreme_forecasts_caveat(counts["extreme"].to_dict(), findings.label)
+    )
 
 
 def regime_note(findings: Findings) -> str:
     """Define the two built-in regimes, turbulent and calm, and give the dates of the user's own."""
     date_ranges = [
-        sentences(
+        join_sentences(
             f"{regime.name} has the targets",
             f"from {regime.start:%Y-%m-%d}" if regime.start else "",
             f"up to {regime.end:%Y-%m-%d}" if regime.end else "",
         )
         for regime in findings.scoring.regimes
     ]
-    return sentences(
+    return join_sentences(
         "All out-of-sample forecasts count, also those before the test period. A forecast is turbulent if the mean "
         "variance of the 22 periods up to its origin was above the 80th percentile of its past, and otherwise calm.",
         f"The regime {'; '.join(date_ranges)}." if date_ranges else "",
@@ -80,7 +82,7 @@ def confidence_set_details(findings: Findings) -> str:
 
 def _bootstrap_details(findings: Findings) -> str:
     block = findings.scoring.mcs_block
-    block_length = counted(block, "period") if block else "a length set by the horizon and sample"
+    block_length = format_count(block, "period") if block else "a length set by the horizon and sample"
     return f"{findings.scoring.mcs_draws:,} circular resamples in blocks of {block_length}"
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from volgrid.core.errors import VolgridWarning
 from volgrid.report.captions import unknown_name_warnings
 from volgrid.report.figures.saved_figures import SavedFigure
-from volgrid.report.findings import DEFAULT_ASSETS, Findings, select
+from volgrid.report.findings import DEFAULT_FEATURED_ASSETS, Findings, select
 from volgrid.report.paper import (
     loss_tables,
     model_tables,
@@ -55,7 +55,7 @@ def write_paper_tables(findings: Findings, folder: str | os.PathLike[str], figur
         main=_write_tables(_main_tables(findings), paper_folder),
         appendix=_write_tables(_appendix_tables(findings), paper_folder),
         by_asset={
-            asset: _write_tables(_asset_tables(findings, asset), paper_folder) for asset in findings.shown_assets
+            asset: _write_tables(_asset_tables(findings, asset), paper_folder) for asset in findings.featured_assets
         },
     )
     bibliography = Bibliography()
@@ -92,13 +92,13 @@ def _main_tables(findings: Findings) -> Iterator[PaperTable]:
 
 def _appendix_tables(findings: Findings) -> Iterator[PaperTable]:
     """The appendix's tables over all assets."""
-    if DEFAULT_ASSETS < len(findings.assets) <= MAX_ASSET_COLUMNS:
+    if DEFAULT_FEATURED_ASSETS < len(findings.assets) <= MAX_ASSET_COLUMNS:
         yield ranking_tables.distribution_table(findings)
     if len(findings.tables.get("multi_horizon", ())):
         yield summary_tables.multi_horizon_table(findings)
     yield summary_tables.direction_table(findings)
     # These summaries would add nothing to a study of a few assets that all have tables of their own.
-    if len(findings.assets) > min(len(findings.shown_assets), DEFAULT_ASSETS):
+    if len(findings.assets) > min(len(findings.featured_assets), DEFAULT_FEATURED_ASSETS):
         if len(findings.models) > 1:
             yield summary_tables.rejections_table(findings)
         yield from risk_tables.summary_tables(findings)

@@ -10,16 +10,15 @@ from enum import Enum
 
 import pandas as pd
 
-from volgrid.core.wording import listing
+from volgrid.core.wording import join_names
 from volgrid.evaluation.verdict import Verdict, verdicts
 from volgrid.report.findings import Findings, select
-from volgrid.report.verdict_text import caveats_of, verdict_sentences
+from volgrid.report.verdict_text import ranking_caveats, verdict_sentences
 
 # isort: split
-from volgrid.report.verdict_text import extreme_forecasts, misranking, omitted_assets  # noqa: F401  MOVED
 
 # What a reader sees for each value of a ranking's column `versus_benchmark`.
-VERSUS_BENCHMARK = {
+VERSUS_BENCHMARK_LABELS = {
     "better": "significantly better",
     "worse": "significantly worse",
     "not separated": "no significant difference",
@@ -76,7 +75,7 @@ class Recommendation:
 
     estimator: str
     horizon: int
-    span: str
+    horizon_label: str
     model: str
     standing: Standing
     verdict: Verdict | None
@@ -94,10 +93,14 @@ class Recommendation:
         if not self.verdict or self.model not in self.verdict.models:
             return "not ranked"
         outcome = self.verdict.versus_benchmark[self.model]
-        return VERSUS_BENCHMARK[outcome] if self.verdict.interval or outcome == "benchmark" else "too few data to test"
+        return (
+            VERSUS_BENCHMARK_LABELS[outcome]
+            if self.verdict.interval or outcome == "benchmark"
+            else "too few data to test"
+        )
 
 
-def advices(findings: Findings) -> list[Recommendation]:
+def recommend_models(findings: Findings) -> list[Recommendation]:
     """Return a recommendation for each ranked estimator and each horizon of its outlook."""
     verdict_of = verdicts(findings.tables["rankings"])
     outlook = findings.recommended_outlook
@@ -124,14 +127,16 @@ def _recommend(
     reasons = []
     if verdict:
         failures = select(findings.tables["failures"], estimator=estimator)
-        caveats += caveats_of(verdict, failures, label, findings.asset_label)
+        caveats += ranking_caveats(verdict, failures, label, findings.asset_label)
         reasons += verdict_sentences(verdict, label)
     if not verdict or model != verdict.leader:
         reasons.append(f"{label(model)} is recommended because {standing.clause}.")
-    return Recommendation(estimator, horizon, findings.span(horizon), model, standing, verdict, reasons, caveats)
+    return Recommendation(
+        estimator, horizon, findings.horizon_label(horizon), model, standing, verdict, reasons, caveats
+    )
 
 
-def compared(recommendations: Iterable[Recommendation], estimator: str | None = None) -> list[Recommendation]:
+def at_scored_horizons(recommendations: Iterable[Recommendation], estimator: str | None = None) -> list[Recommendation]:
     """Keep the recommendations at horizons where the models were compared, for one estimator or (if None) for all."""
     return [
         choice
@@ -140,7 +145,7 @@ def compared(recommendations: Iterable[Recommendation], estimator: str | None = 
     ]
 
 
-def recommendation(findings: Findings, recommendations: list[Recommendation]) -> str:
+def recommendation_sentence(findings: Findings, recommendations: list[Recommendation]) -> str:
     """Sum up one estimator's recommendations, one for each horizon, in a sentence that begins with "Use"."""
     by_model: dict[str, list[Recommendation]] = {}
     for choice in recommendations:
@@ -170,13 +175,13 @@ def merged_caveats(recommendations: list[Recommendation]) -> list[str]:
 def _list_horizons(recommendations: list[Recommendation]) -> str:
     """List the horizons with their unit once, as in "1, 5 and 22 days"."""
     *earlier, last = recommendations
-    return listing([*(str(choice.horizon) for choice in earlier), last.span], None)
+    return join_names([*(str(choice.horizon) for choice in earlier), last.horizon_label], None)
 
 
-def target_words(findings: Findings) -> str:
+def describe_target(findings: Findings) -> str:
     """Describe the target, the quantity that a forecast is scored against."""
     if findings.horizons == [1]:
-        return f"the next {findings.period}'s variance"
+        return f"the next {findings.period_word}'s variance"
     if findings.scoring.target == "point":
-        return f"the variance of the last {findings.period} of the horizon"
+        return f"the variance of the last {findings.period_word} of the horizon"
     return "the mean variance over the horizon"

@@ -16,7 +16,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from volgrid.core.arrays import Floats, Ints, ahead, trailing_mean
+from volgrid.core.arrays import Floats, Ints, future_windows, trailing_mean
 from volgrid.models.base import History, mean_correction
 from volgrid.models.predictor_features import PredictorFeatures
 
@@ -62,7 +62,7 @@ HALF_WEIGHT_ORIGINS = 1700.0
 
 
 @dataclass(frozen=True)
-class Framing:
+class NetworkTransform:
     """The transformations around a network. The first four fields are its settings, and `fitted` estimates the rest.
 
     Attributes
@@ -107,7 +107,7 @@ class Framing:
         if self.scaling == "relative":
             level = self._level(history)[origins]
             location = level.mean()
-            errors = ahead(values, history.max_horizon)[origins] - level[:, None]
+            errors = future_windows(values, history.max_horizon)[origins] - level[:, None]
             output_scale = np.clip(errors.std(axis=0), scale / MAX_SCALE_RATIO, np.inf if self.loss == "mse" else 1.0)
         predictors = PredictorFeatures.fit(history, _log_level(history), first_row=LEVEL_PERIODS - 1)
         return replace(self, location=location, input_scale=scale, output_scale=output_scale, predictors=predictors)
@@ -120,7 +120,7 @@ class Framing:
         origins = np.arange(min(LINEAR_MEAN_PERIODS[-1], self.lookback) - 1, len(history) - history.max_horizon)
         terms = self._linear_terms(history, origins)
         centre = self._centre(history, origins)
-        outcomes = ahead(history.log_variance, history.max_horizon)[origins] - centre
+        outcomes = future_windows(history.log_variance, history.max_horizon)[origins] - centre
         predictor_terms = terms.shape[1] - LINEAR_PENALTIES.shape[1]
         penalties = np.hstack([np.full((len(LINEAR_PENALTIES), predictor_terms), PREDICTOR_PENALTY), LINEAR_PENALTIES])
         # All the ridge regressions are solved at once, along the leading axes (regression, step).
@@ -169,7 +169,7 @@ class Framing:
         baseline = self._baseline(history, origins)
         if self.loss == "qlike":
             return history.labels[origins] / np.exp(baseline)
-        values = ahead(self._to_values(history, history.variance), history.max_horizon)
+        values = future_windows(self._to_values(history, history.variance), history.max_horizon)
         return (values[origins] - baseline) / self.output_scale
 
     def variances(self, history: History, origins: Ints, outputs: Floats) -> Floats:

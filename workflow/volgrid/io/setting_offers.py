@@ -19,7 +19,7 @@ class _DumperWithoutAliases(yaml.SafeDumper):
         return True
 
 
-def flow(value: object) -> str:
+def inline_yaml(value: object) -> str:
     """Return a value as YAML on one line, quoted so that it can stand inside braces or brackets."""
     in_brackets = yaml.dump(
         [value], Dumper=_DumperWithoutAliases, default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**9
@@ -27,14 +27,14 @@ def flow(value: object) -> str:
     return in_brackets.strip()[1:-1]
 
 
-def setting(key: str, value: object) -> str:
+def format_setting(key: str, value: object) -> str:
     """Return a setting in backquotes, such as `sheet: Daily`."""
-    return f"`{key}: {flow(value)}`"
+    return f"`{key}: {inline_yaml(value)}`"
 
 
-def choices(key: str, values: Sequence[object]) -> str:
+def format_choices(key: str, values: Sequence[object]) -> str:
     """Return the alternatives for a setting, such as "`sheet`, as in `sheet: Daily` or `sheet: Weekly`"."""
-    settings = " or ".join(setting(key, value) for value in values[:MAX_CHOICES])
+    settings = " or ".join(format_setting(key, value) for value in values[:MAX_CHOICES])
     total = f" (of {len(values):,} in all)" if len(values) > MAX_CHOICES else ""
     return f"`{key}`, as in {settings}{total}"
 
@@ -44,21 +44,21 @@ def _date_or_iso_time(moment: datetime) -> date | str:
     return moment.date() if moment.time() in (time.min, time.max) else moment.isoformat()
 
 
-def written(moment: datetime) -> str:
+def format_moment(moment: datetime) -> str:
     """Return a date or a time as a user would write it in a setting."""
     return str(_date_or_iso_time(moment))
 
 
-def dates_of(moments: Iterable[datetime]) -> str:
-    return ", ".join(map(written, moments))
+def format_moments(moments: Iterable[datetime]) -> str:
+    return ", ".join(map(format_moment, moments))
 
 
-def plain(value: object) -> object:
+def to_yaml_value(value: object) -> object:
     """Convert a setting's value to the plain types that YAML can write. Fractions keep six significant digits."""
     if isinstance(value, Mapping):
-        return {plain(key): plain(item) for key, item in value.items()}
+        return {to_yaml_value(key): to_yaml_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [to_yaml_value(item) for item in value]
     if isinstance(value, float):
         return int(value) if value.is_integer() else float(f"{value:.6g}")
     if isinstance(value, timedelta):

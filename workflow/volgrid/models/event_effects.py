@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volgrid.core.arrays import Flags, Floats, Ints
-from volgrid.data.events import EVENT_PREFIX, marked
+from volgrid.data.events import EVENT_PREFIX, unpack_marks
 from volgrid.models.base import History
 from volgrid.models.event_timing import unannounced_probabilities
 from volgrid.models.path_building import window_sums
-from volgrid.models.smoothing import smooth
+from volgrid.models.smoothing import exponential_mean
 
 # The factors of an event's day and of the next before any event has been seen. They suit a company's results.
 PRIOR_FACTORS = (2.0, 1.5)
@@ -64,8 +64,8 @@ class CalendarEffect:
         """Estimate each factor as the mean ratio on the earlier days of its type, shrunk towards its prior."""
         is_event, is_day_after = _event_days(marks)
         is_quiet = ~(is_event | is_day_after)
-        quiet_share = np.maximum(smooth(is_quiet.astype(float), LEVEL_DECAY), 1e-9)
-        level = smooth(variances * is_quiet, LEVEL_DECAY) / quiet_share
+        quiet_share = np.maximum(exponential_mean(is_quiet.astype(float), LEVEL_DECAY), 1e-9)
+        level = exponential_mean(variances * is_quiet, LEVEL_DECAY) / quiet_share
         ratios = np.minimum(variances / np.maximum(level, floor), MAX_RATIO)
         estimates = [
             (_sum_before(ratios * days) + PRIOR_EVENTS * prior) / (np.cumsum(days) - days + PRIOR_EVENTS)
@@ -88,7 +88,7 @@ class CalendarEffect:
 
     def factors_ahead(self, origins: Ints, steps: int) -> Floats:
         """Return the expected factors, of shape (origins, steps), from announced events and likely ones."""
-        announced = marked(self.marks[origins], steps)
+        announced = unpack_marks(self.marks[origins], steps)
         probability = np.maximum(announced, unannounced_probabilities(self.marks, origins, steps))
         on_step, on_step_before = probability[:, 1:], probability[:, :-1]
         event_excess, day_after_excess = (self.estimates[origins] - 1).T[:, :, None]
@@ -130,7 +130,7 @@ class EventEffects:
 
 
 @dataclass(frozen=True)
-class Uneventful:
+class EventAdjustedHistory:
     """A history with the effects of events divided out, for a model that knows nothing of calendars.
 
     Attributes
@@ -160,9 +160,9 @@ class Uneventful:
                 columns[name] = columns["close"] * (columns[name] / columns["close"]) ** effects.factors**-0.5
         window = history.estimator.window
         columns["variance"] = np.maximum(history.variance - _trailing_sums(excess, window) / window, 0)
-        return cls(history.of(columns), effects, excess)
+        return cls(history.with_columns(columns), effects, excess)
 
-    def restored(self, paths: Floats) -> Floats:
+    def restore_events(self, paths: Floats) -> Floats:
         """Put the effects of events back into forecasts, of shape (origins, steps), from the history's last rows.
 
         A rolling estimator also gets back the excess of the past events that will still be in its window.

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array
 
-from volgrid.evaluation.verdict import both_orders, main_loss_rows  # noqa: F401  MOVED
 from volgrid.works import Work
 
 SHAP = Work(
@@ -25,7 +24,7 @@ TREE_COUNT = 200
 # A table with fewer rows is not explained, since the trees would only memorise it.
 MIN_ROWS = 12
 # The trees are fitted to a random sample of at most this many rows, which limits the time in a large study.
-MAX_FITTED = 6000
+MAX_FITTED_ROWS = 6000
 # SHAP values are computed for at most this many of those rows. Each becomes a dot in the figure.
 MAX_EXPLAINED_ROWS = 600
 # Each asset is a feature, so only the most important features are returned, to keep the table small.
@@ -39,7 +38,7 @@ def shap_values(table: pd.DataFrame, score: str) -> pd.DataFrame:
     The result has a row for each explained `row` and `feature`, with the feature's `value`, its `shap` value in the
     units of the score, and the `r_squared` of the trees. It is empty if the table is too small or the score constant.
     """
-    table = _sample_rows(table[np.isfinite(table[score].astype(float))], MAX_FITTED)
+    table = _sample_rows(table[np.isfinite(table[score].astype(float))], MAX_FITTED_ROWS)
     if len(table) < MIN_ROWS or table[score].nunique() == 1:
         return pd.DataFrame(columns=["row", "feature", "value", "shap", "r_squared"])
     from shap import TreeExplainer

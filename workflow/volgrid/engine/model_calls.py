@@ -16,11 +16,10 @@ from volgrid.core.times import Times, show_time
 from volgrid.data.estimators import Estimator
 from volgrid.data.events import EVENT_PREFIX
 from volgrid.data.series import FLOOR_SHARE
-from volgrid.engine.checkpoints import Fitting  # noqa: F401  MOVED
 from volgrid.engine.lookahead_check import is_user_model
 from volgrid.engine.walk import Walk
 from volgrid.models.base import History, Model
-from volgrid.models.reactions import Uneventful
+from volgrid.models.event_effects import EventAdjustedHistory
 
 # The mean variance of this many periods, a month of trading days, replaces a forecast that is not positive.
 STAND_IN_PERIODS = 22
@@ -51,10 +50,10 @@ def history_for(model: Model, series: pd.DataFrame, estimator: Estimator, max_ho
     return History({name: series[name] for name in needed_columns(model, series)}, estimator, max_horizon, model.floor)
 
 
-def without_events(model: Model, history: History) -> Uneventful | None:
+def event_free_history(model: Model, history: History) -> EventAdjustedHistory | None:
     """Return the history with the effects of scheduled events divided out, or None if the model needs no such help."""
     has_events = any(name.startswith(EVENT_PREFIX) for name in history.columns)
-    return Uneventful.of(history) if model.leaves_events_to_harness and has_events else None
+    return EventAdjustedHistory.of(history) if model.leaves_events_to_harness and has_events else None
 
 
 def as_paths(returned: object, origins: Ints, history: History) -> Floats:

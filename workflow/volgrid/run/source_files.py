@@ -11,15 +11,15 @@ import pandas as pd
 from volgrid.core.errors import VolgridError
 from volgrid.core.files import file_digest
 from volgrid.io.data_check import DataCheck
-from volgrid.io.offers import choices
-from volgrid.io.parsing import SymbolTable
-from volgrid.io.reader import frame_panel, read_panel
+from volgrid.io.reader import panel_from_frame, read_panel
+from volgrid.io.setting_offers import format_choices
+from volgrid.io.sheet_parser import SymbolTable
 from volgrid.io.source import Source
 from volgrid.study.asset_entries import AssetEntry
-from volgrid.study.event_calendars import Calendar, Events, read_events
+from volgrid.study.event_calendars import EventCalendar, Events, read_events
 
 
-class Files:
+class SourceFiles:
     """Parses price files and event calendars on demand, and remembers the results.
 
     `frames` are the data frames that a user passed in Python, under the made-up paths that the study has for them.
@@ -30,7 +30,7 @@ class Files:
         # The key is a source's paths, and its reading settings as JSON. A fault is remembered too.
         self._panels: dict[tuple[tuple[str, ...], str], dict[str, SymbolTable] | VolgridError] = {}
         self._digests: dict[str, str] = {}
-        self._calendars: dict[str, Calendar] = {}
+        self._calendars: dict[str, EventCalendar] = {}
 
     def panel(self, source: Source) -> dict[str, SymbolTable]:
         """Return the table of every symbol in a source's files. A series without a symbol is under ""."""
@@ -46,15 +46,16 @@ class Files:
             panel = self._parse(source, source.symbol)
         if len(panel) > 1:
             raise VolgridError(
-                f"the data hold several tickers; choose one with {choices('symbol', list(filter(None, panel)))}, "
-                "or take them all with `symbols: all`. If these are no tickers, name the close with `columns`"
+                "the data hold several tickers; choose one with "
+                f"{format_choices('symbol', list(filter(None, panel)))}, or take them all with `symbols: all`. If "
+                "these are no tickers, name the close with `columns`"
             )
         [parsed] = panel.values()
         if parsed.table is None:
             raise VolgridError(parsed.fault)
         return parsed.table.copy(), parsed.check.copy()
 
-    def events(self, events: Events) -> Calendar:
+    def events(self, events: Events) -> EventCalendar:
         if events.name not in self._calendars:
             self._calendars[events.name] = read_events(events, self.frames.get(events.path[0]))
         return self._calendars[events.name]
@@ -79,7 +80,7 @@ class Files:
         if key not in self._panels:
             frame = self.frames.get(source.path[0])
             try:
-                self._panels[key] = read_panel(source) if frame is None else frame_panel(frame, source)
+                self._panels[key] = read_panel(source) if frame is None else panel_from_frame(frame, source)
             except VolgridError as error:
                 self._panels[key] = error
         panel = self._panels[key]

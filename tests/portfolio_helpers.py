@@ -6,14 +6,14 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from volgrid.api.functions import prepare
+from volgrid.api.arguments import prepare
 from volgrid.portfolio.holdings.asset_universe import AssetUniverse
 from volgrid.portfolio.holdings.construction import build_portfolio
 from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
-from volgrid.portfolio.risk.history import model_histories
-from volgrid.portfolio.tables.constituents import Members, periods_to_keep
+from volgrid.portfolio.risk.backtest_history import model_histories
+from volgrid.portfolio.tables.constituents import Constituents, origins_to_keep
 from volgrid.portfolio.tables.portfolio_tables import joint_covariance
-from volgrid.portfolio.tables.position_forecasts import BookForecasts
+from volgrid.portfolio.tables.position_forecasts import PositionForecasts
 from volgrid.portfolio.tables.valuation import Valuation
 from volgrid.results.scores import aggregate, score
 
@@ -69,12 +69,12 @@ class PortfolioCase:
         """Return the portfolio's forecasts from every origin, by correlation model."""
         portfolio = self.portfolio(**settings)
         valuation = Valuation(portfolio, self.run.data, self.run.data.returns)
-        constituents = Members(self.run, portfolio.needed, periods_to_keep(self.study, [1, 5]))
-        stages = BookForecasts(valuation, constituents, constituents.tested["close", "har"]).stages()
+        constituents = Constituents(self.run, portfolio.needed_assets, origins_to_keep(self.study, [1, 5]))
+        stages = PositionForecasts(valuation, constituents, constituents.for_backtest["close", "har"]).stages()
         return model_histories(
             stages,
             valuation.prices,
-            valuation.whole_weights,
+            valuation.backtest_weights,
             portfolio.settings,
             self.study.settings,
             first_traded=0,

@@ -16,15 +16,15 @@ import numpy as np
 
 from volgrid.core.arrays import Floats
 from volgrid.core.errors import VolgridError
-from volgrid.io.cells import STORED, quote_row
+from volgrid.io.cell_text import NUMERIC_TAG, quote_row
+from volgrid.io.column_names import UserColumns, columns_by_name
 from volgrid.io.dates import COUNT_PATTERN, FIRST_UNIX_SECONDS, LAST_SERIAL_DAY, looks_like_time
-from volgrid.io.names import UserColumns, columns_by_name
 from volgrid.io.numbers import MISSING_PATTERN
 
 # A number with either decimal mark, and perhaps a currency sign, brackets or a percent sign.
-NUMBER = re.compile(rf"{STORED}.*|(?:US|R|C|A|HK)?[^\w]*\d[\d.,'\s]*([eE][-+]?\d+)?[^\w]*")
+NUMBER_PATTERN = re.compile(rf"{NUMERIC_TAG}.*|(?:US|R|C|A|HK)?[^\w]*\d[\d.,'\s]*([eE][-+]?\d+)?[^\w]*")
 # A time of day: 93000, 9:30, 9 AM, or a spreadsheet's fraction of a day.
-CLOCK_PATTERN = re.compile(rf"{STORED}?\d{{1,6}}(?:\.0)?|.*\d:\d\d.*|\d+[- ]?[AaPp][Mm]|{STORED}0\.\d+")
+CLOCK_PATTERN = re.compile(rf"{NUMERIC_TAG}?\d{{1,6}}(?:\.0)?|.*\d:\d\d.*|\d+[- ]?[AaPp][Mm]|{NUMERIC_TAG}0\.\d+")
 
 # A column of dates must show one within this many cells. Most other columns are then dismissed quickly.
 FIRST_DATE_WITHIN_CELLS = 5
@@ -56,7 +56,7 @@ class TableHead:
         The number of columns.
     """
 
-    above: list[list[str]]
+    rows_above: list[list[str]]
     header: list[str]
     body: list[list[str]]
     date_format: str | None
@@ -72,7 +72,7 @@ class TableHead:
             return self
         return replace(
             self,
-            above=list(map(blank, self.above)),
+            rows_above=list(map(blank, self.rows_above)),
             header=blank(self.header),
             body=list(map(blank, self.body)),
         )
@@ -93,11 +93,11 @@ class TableHead:
     def holds_numbers(self, column: int) -> bool:
         """Return whether a column has a number, or has no value yet, as when its symbol was listed later."""
         cells = self.cells(column)
-        return any(map(NUMBER.fullmatch, cells)) or all(re.fullmatch(MISSING_PATTERN, cell) for cell in cells)
+        return any(map(NUMBER_PATTERN.fullmatch, cells)) or all(re.fullmatch(MISSING_PATTERN, cell) for cell in cells)
 
     def holds_prices(self, column: int) -> bool:
         """Return whether most cells are numbers with decimals, which no symbol or time of day has."""
-        return _majority([re.fullmatch(rf"{STORED}?\d+[.,]\d*[1-9]\d*", cell) for cell in self.cells(column)])
+        return _majority([re.fullmatch(rf"{NUMERIC_TAG}?\d+[.,]\d*[1-9]\d*", cell) for cell in self.cells(column)])
 
     def holds_clocks(self, column: int) -> bool:
         """Return whether most cells are times of day, or whole timestamps."""
@@ -134,7 +134,7 @@ class TableHead:
         )
 
     def _counts(self, column: int) -> Floats:
-        return np.array([float(cell.removeprefix(STORED).replace(",", ".")) for cell in self.cells(column)])
+        return np.array([float(cell.removeprefix(NUMERIC_TAG).replace(",", ".")) for cell in self.cells(column)])
 
 
 def find_table_head(rows: list[list[str]], user_columns: UserColumns, date_format: str | None) -> TableHead:
@@ -144,7 +144,7 @@ def find_table_head(rows: list[list[str]], user_columns: UserColumns, date_forma
         raise VolgridError("the file is empty; export it again")
     _refuse_transposed(rows, date_format)
     is_data, has_date = _classify_rows(rows, date_format)
-    texts = [[cell.removeprefix(STORED) for cell in row] for row in rows]
+    texts = [[cell.removeprefix(NUMERIC_TAG) for cell in row] for row in rows]
 
     # The likeliest header is the undated row that names the most roles. Among equals, it has the most cells filled.
     scores = [
@@ -184,7 +184,7 @@ def _refuse_transposed(rows: list[list[str]], date_format: str | None) -> None:
     corner = [row[:CORNER_COLUMNS] for row in rows[:CORNER_ROWS]]
     for i, (row, below) in enumerate(pairwise(corner)):
         dates_over_numbers = sum(
-            _is_written_date(cell, date_format) and bool(NUMBER.fullmatch(beneath) or not beneath)
+            _is_written_date(cell, date_format) and bool(NUMBER_PATTERN.fullmatch(beneath) or not beneath)
             for cell, beneath in zip(row, below, strict=False)
         )
         if dates_over_numbers > 2 and not any(_is_written_date(cell, date_format) for cell in below):
@@ -217,7 +217,9 @@ def _classify_rows(rows: list[list[str]], date_format: str | None) -> tuple[list
 
 def _has_date_and_number(row: list[str], date_format: str | None) -> bool:
     time_column = next((i for i, cell in enumerate(row) if looks_like_time(cell, date_format)), None)
-    return time_column is not None and any(NUMBER.fullmatch(cell) for i, cell in enumerate(row) if i != time_column)
+    return time_column is not None and any(
+        NUMBER_PATTERN.fullmatch(cell) for i, cell in enumerate(row) if i != time_column
+    )
 
 
 def _is_written_date(cell: str, date_format: str | None) -> bool:
@@ -225,7 +227,7 @@ def _is_written_date(cell: str, date_format: str | None) -> bool:
 
     A bare number must spell a date such as 20240131, or any volume of eight digits would pass.
     """
-    number = re.fullmatch(rf"{STORED}?(\d+)(?:[.,]\d+)?", cell)
+    number = re.fullmatch(rf"{NUMERIC_TAG}?(\d+)(?:[.,]\d+)?", cell)
     if number and not date_format:
         return bool(re.fullmatch(r"(1[89]|20)\d\d(0\d|1[0-2])[0-3]\d(\d{4}|\d{6})?", number[1]))
     return looks_like_time(cell, date_format) and not re.match(COUNT_PATTERN, cell)

@@ -13,15 +13,15 @@ from functools import lru_cache
 # The user's setting `columns`: for each role that it names, a header or a position from 1.
 UserColumns = Mapping[str, str | int]
 
-PRICES = ("open", "high", "low", "close")
-MEASURES = ("realized", "bipower", "downside", "upside", "quarticity")
+PRICE_ROLES = ("open", "high", "low", "close")
+MEASURE_ROLES = ("realized", "bipower", "downside", "upside", "quarticity")
 # A cell in one of these columns must be a number or a mark for a missing value.
-NUMBER_ROLES = (*PRICES, "adj_close", "return", *MEASURES)
+NUMBER_ROLES = (*PRICE_ROLES, "adj_close", "return", *MEASURE_ROLES)
 # These columns are only evidence for the data check, so a cell that cannot be read is missing, and never an error.
 EVIDENCE_ROLES = ("volume", "previous_close")
-CONTRACT_KEYS = ("contract", "expiry")
+CONTRACT_ROLES = ("contract", "expiry")
 # A table with any of these is long: each symbol or contract has rows of its own.
-LONG_ROLES = ("symbol", *CONTRACT_KEYS)
+LONG_ROLES = ("symbol", *CONTRACT_ROLES)
 # These identify a row. `clock` is the time of day, where that has a column of its own.
 KEY_ROLES = ("time", "clock", *LONG_ROLES)
 # This is a column of any kind that shows splits and dividends. Reading turns it into an adjusted close.
@@ -81,8 +81,8 @@ HINT_PATTERNS = {
 }
 
 # The rest are matched against text as it is written.
-PERCENT = r"(?i)%|percent|pct"
-TICKER = r"[\^.]?[A-Z0-9][A-Z0-9.=/_&-]{0,14}"
+PERCENT_PATTERN = r"(?i)%|percent|pct"
+TICKER_PATTERN = r"[\^.]?[A-Z0-9][A-Z0-9.=/_&-]{0,14}"
 _CURRENCY_CODES = (
     "USD EUR JPY GBP GBp GBX CHF CAD AUD NZD CNY CNH HKD SGD TWD KRW INR IDR MYR THB SEK NOK DKK PLN CZK HUF RUB TRY "
     "ILS SAR AED ZAR BRL MXN CLP"
@@ -91,7 +91,7 @@ CURRENCIES = frozenset(_CURRENCY_CODES.split())
 
 
 @lru_cache(maxsize=50_000)
-def normalise(header: str) -> str:
+def normalise_header(header: str) -> str:
     """Return a header without case, accents, punctuation, a unit in brackets or a prefix such as `SPY.` or `1. `."""
     text = unicodedata.normalize("NFKD", header).casefold().replace("ı", "i")
     # "(adj)", "adj." and "prev." are part of the name, and stay.
@@ -100,7 +100,7 @@ def normalise(header: str) -> str:
 
 
 # For each role, its normalised headers in order of preference.
-SPELLINGS = {role: [normalise(name) for name in names.split(", ")] for role, names in VENDOR_HEADERS.items()}
+SPELLINGS = {role: [normalise_header(name) for name in names.split(", ")] for role, names in VENDOR_HEADERS.items()}
 # One of these headers shows that the columns beside it are the fields of one series, and not different symbols.
 FIELD_HEADERS = {
     *SPELLINGS["volume"],
@@ -109,7 +109,7 @@ FIELD_HEADERS = {
 } - ROLE_LETTERS
 _ROLE_BY_SPELLING = {
     spelling: role
-    for role in (*PRICES, "adj_close", *EVIDENCE_ROLES)
+    for role in (*PRICE_ROLES, "adj_close", *EVIDENCE_ROLES)
     for spelling in SPELLINGS[role]
     if spelling not in ROLE_LETTERS
 }
@@ -117,7 +117,7 @@ _ROLE_BY_SPELLING = {
 
 def field_role(header: str) -> str | None:
     """Return the role of a header that names a field of a bar, such as a price or the volume, or else None."""
-    return _ROLE_BY_SPELLING.get(normalise(header))
+    return _ROLE_BY_SPELLING.get(normalise_header(header))
 
 
 def columns_by_name(header: list[str], user_columns: UserColumns) -> dict[str, list[int]]:
@@ -126,7 +126,7 @@ def columns_by_name(header: list[str], user_columns: UserColumns) -> dict[str, l
     A role goes by the header that the user gave it, or else by the most preferred of its headers that the file has.
     It has several columns if the file repeats that header.
     """
-    names = [normalise(cell) for cell in header]
+    names = [normalise_header(cell) for cell in header]
     usable = set(names) if set("ohlc") <= set(names) else set(names) - ROLE_LETTERS
     columns = {}
     for role, spellings in SPELLINGS.items():
@@ -136,5 +136,5 @@ def columns_by_name(header: list[str], user_columns: UserColumns) -> dict[str, l
     for role, label in user_columns.items():
         if isinstance(label, str):
             exact = [i for i, cell in enumerate(header) if cell.casefold() == label.casefold()]
-            columns[role] = exact or [i for i, name in enumerate(names) if name and name == normalise(label)]
+            columns[role] = exact or [i for i, name in enumerate(names) if name and name == normalise_header(label)]
     return {role: positions for role, positions in columns.items() if positions}

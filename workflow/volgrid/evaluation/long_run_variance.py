@@ -24,7 +24,7 @@ LAZARUS = Work(
 )
 
 # The note in a table's row when the sample is too short for its test.
-TOO_FEW = "too few targets for this horizon"
+TOO_FEW_TARGETS_NOTE = "too few targets for this horizon"
 # A joint test, a search over windows or a ranking is uninformative with fewer cosine components than this.
 MIN_TERMS = 3
 # The rule of Lazarus et al. takes this multiple of n^(2/3) components from n observations.

@@ -17,7 +17,7 @@ from volgrid.models.base import History, Model
 from volgrid.models.setting_types import UsePredictors
 
 # The setting that chooses among the columns with each prefix.
-CHOSEN_BY = {PREDICTOR_PREFIX: "use_predictors", EVENT_PREFIX: "use_events"}
+SETTING_BY_PREFIX = {PREDICTOR_PREFIX: "use_predictors", EVENT_PREFIX: "use_events"}
 # A predictor that starts within a training window is used once it has this many periods, plus the horizon. The HAR and
 # GARCH models drop the rows that lack a predictor, so a shorter wait would leave them too little to fit on.
 MIN_PREDICTOR_PERIODS = 250
@@ -33,18 +33,18 @@ def predictor_names(columns: Iterable[str]) -> list[str]:
     return [name for name in columns if name.startswith(PREDICTOR_PREFIX)]
 
 
-def is_outside(column: str) -> bool:
+def is_exogenous(column: str) -> bool:
     """Return whether a column holds a predictor or an event calendar, and not the asset's own data."""
-    return column.startswith(tuple(CHOSEN_BY))
+    return column.startswith(tuple(SETTING_BY_PREFIX))
 
 
-def outside_name(column: str) -> str:
+def exogenous_name(column: str) -> str:
     """Return the name that the study gives a predictor or calendar: "vix" for `x_vix`. Other columns keep theirs."""
-    return column.partition("_")[2] if is_outside(column) else column
+    return column.partition("_")[2] if is_exogenous(column) else column
 
 
 def _setting_for(column: str) -> str:
-    return next(setting for prefix, setting in CHOSEN_BY.items() if column.startswith(prefix))
+    return next(setting for prefix, setting in SETTING_BY_PREFIX.items() if column.startswith(prefix))
 
 
 class ExogenousModel(Model):
@@ -54,11 +54,11 @@ class ExogenousModel(Model):
 
     def _is_chosen(self, column: str) -> bool:
         choice = getattr(self, _setting_for(column), False)
-        return choice if isinstance(choice, bool) else outside_name(column) in choice
+        return choice if isinstance(choice, bool) else exogenous_name(column) in choice
 
     def chosen_columns(self, available: Iterable[str]) -> list[str]:
         """Return the columns of the available predictors and calendars that the settings choose."""
-        return [name for name in available if is_outside(name) and self._is_chosen(name)]
+        return [name for name in available if is_exogenous(name) and self._is_chosen(name)]
 
     def required_columns(self, available: Sequence[str]) -> list[str]:
         """Return the `chosen_columns` of a model that needs at least one, unless `use_predictors` is false."""
@@ -72,11 +72,11 @@ class ExogenousModel(Model):
 
     def without_unchosen(self, available: Sequence[str]) -> list[str]:
         """Return all the available columns, except the predictors and calendars that the settings leave out."""
-        return [name for name in available if not is_outside(name) or self._is_chosen(name)]
+        return [name for name in available if not is_exogenous(name) or self._is_chosen(name)]
 
-    def listed(self) -> list[str]:
+    def listed_columns(self) -> list[str]:
         """Return the columns that the settings list by name, so that the study can check that they exist."""
-        choices = {prefix: getattr(self, setting, False) for prefix, setting in CHOSEN_BY.items()}
+        choices = {prefix: getattr(self, setting, False) for prefix, setting in SETTING_BY_PREFIX.items()}
         return [prefix + name for prefix, names in choices.items() if isinstance(names, tuple) for name in names]
 
     def without_input(self, name: str, among: Sequence[str]) -> Self | None:
@@ -84,7 +84,7 @@ class ExogenousModel(Model):
         if name not in chosen:
             return None
         setting = _setting_for(name)
-        remaining = tuple(outside_name(other) for other in chosen if other != name and _setting_for(other) == setting)
+        remaining = tuple(exogenous_name(other) for other in chosen if other != name and _setting_for(other) == setting)
         changes = {setting: remaining or False}
         if chosen == [name]:
             # Otherwise `required_columns` would refuse the model that is left.

@@ -97,7 +97,7 @@ class Optimum(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Limits:
+class LinearConstraints:
     """The linear constraints on the parameters: matrix @ theta <= upper_limits.
 
     Attributes
@@ -111,8 +111,8 @@ class Limits:
     """
 
     bounds: Floats
-    rows: Floats
-    most: Floats
+    matrix: Floats
+    upper_limits: Floats
     mean_index: int | None = None
 
     @classmethod
@@ -148,13 +148,13 @@ class Limits:
             return np.nan * theta
         inverse_root, _ = lapack.dtrtri(cholesky)
         step = inverse_root @ (gradient @ inverse_root)
-        violations = self.rows @ (theta + step) - self.most
+        violations = self.matrix @ (theta + step) - self.upper_limits
         if violations.max() > 0:
             from scipy.optimize import nnls
 
             # Move to the nearest feasible point in the Hessian's metric. This least-distance problem reduces to
             # non-negative least squares (Lawson and Hanson 1974, chapter 23).
-            system = np.vstack([(self.rows @ -inverse_root).T, violations])
+            system = np.vstack([(self.matrix @ -inverse_root).T, violations])
             system /= np.sqrt((system**2).sum(axis=0))
             projection = system @ nnls(system, np.eye(len(system))[-1])[0]
             step += inverse_root @ projection[:-1] / (1 - projection[-1])
@@ -168,7 +168,7 @@ def _predicted_gain(step: Floats, gradient: Floats, hessian: Floats) -> float:
 
 def maximise(
     objective: Objective,
-    constraints: Limits,
+    constraints: LinearConstraints,
     warm_start: Optimum | None,
     starting_values: Callable[[], Floats],
     is_usable: Callable[[Floats], bool] = lambda theta: True,
@@ -210,7 +210,7 @@ def maximise(
 
 
 def _local_search(
-    objective: Objective, constraints: Limits, start: Optimum, known_optima: Sequence[Optimum]
+    objective: Objective, constraints: LinearConstraints, start: Optimum, known_optima: Sequence[Optimum]
 ) -> Optimum:
     """Take BFGS steps uphill from `start`. If they head for one of the `known_optima`, return that one at once.
 

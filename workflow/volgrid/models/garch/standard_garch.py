@@ -19,13 +19,13 @@ from volgrid.models.garch.returns_model import (
     DistributionName,
     FilteredVariance,
     GarchEstimate,
+    GarchSample,
     GarchState,
     Parameters,
     ReturnsModel,
-    Sample,
 )
 from volgrid.models.path_building import ar1_paths
-from volgrid.models.smoothing import recurse
+from volgrid.models.smoothing import ar1_filter
 from volgrid.works import Work
 
 BOLLERSLEV = Work(
@@ -62,7 +62,7 @@ class Garch(ReturnsModel):
         (0.4, 0.15, 0.45),  # A short memory.
     ]
 
-    def recursion(self, params: Parameters, sample: Sample) -> FilteredVariance:
+    def recursion(self, params: Parameters, sample: GarchSample) -> FilteredVariance:
         """This also runs GJR-GARCH, if `params` has a gamma, and GARCH-X, if the sample has predictors."""
         intercept_factors = np.ones(len(sample.returns) + 1)
         for name, z_scores in sample.predictors.items():
@@ -71,7 +71,7 @@ class Garch(ReturnsModel):
         if not sample.predictors:
             return filtered
         lagged_scores = np.pad(list(sample.predictors.values()), ((0, 0), (1, 0)))
-        by_slopes = recurse(lagged_scores * params["omega"] * intercept_factors, params["beta"]) / filtered.variances
+        by_slopes = ar1_filter(lagged_scores * params["omega"] * intercept_factors, params["beta"]) / filtered.variances
         return FilteredVariance(filtered.variances, np.vstack([filtered.log_derivatives, by_slopes]))
 
     def fit(self, history: History, previous: Fit | None) -> Fit:

@@ -1,17 +1,26 @@
-"""Work out which positions an issue of the ledger's format 1 was made for, since it has no position snapshot."""
+"""Read what older releases stored in a results folder: their tables, receipts, forecasts and ledger issues.
 
-from collections.abc import Iterator
+No stored file is rewritten. Each function here supplies what an old format lacks, so that the code which reads today's
+format can go on.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from volgrid.core.errors import VolgridError
 from volgrid.core.files import digest
+from volgrid.evaluation.slices import CellKey
+from volgrid.evaluation.tables import TABLES, ColumnType
 from volgrid.monitoring.ledger.snapshots import OTHER_PRICES, Holding, PricedPosition, StudyPrices
-from volgrid.portfolio.holdings.construction import Portfolio
-from volgrid.portfolio.holdings.positions import Holdings, weighed
+from volgrid.portfolio.holdings.positions import Holdings, weights_and_capital
+from volgrid.portfolio.holdings.resolved_portfolio import Portfolio
 from volgrid.run.study_run import Run
 
 NO_HOLDINGS = "it was issued before holdings were recorded, and the study's are not provably the same"
@@ -22,6 +31,45 @@ HASHED_PORTFOLIO_SETTINGS = {
     *("name", "weights", "positions", "capital", "join_after", "date_format", "decimal"),
     *("correlations", "correlation_window", "refit_every", "decay", "rebalance_every"),
 }
+# The tables that a release may have recommended its models from. Releases 0.3 and 0.4 had their own.
+RANKING_TABLES = ("outlook_rankings", "rankings")
+# These are text in volgrid's tables, but common enough as names of numbers that nothing is assumed of another table's.
+AMBIGUOUS_COLUMNS = {
+    *("candidate", "check", "correlation", "feature", "kind", "large", "loss", "metric"),
+    *("parameter", "part", "rule", "series", "small", "target"),
+}
+
+
+def types_of_undeclared_columns() -> dict[str, ColumnType]:
+    """Return types by column name, for a table or a column that this release does not declare.
+
+    Older releases wrote other tables, such as `outlook_rankings`, and other columns. Such a column is read like the
+    column of the same name in a published table of this release. So is a column in a CSV file of the user's own.
+    """
+    return {
+        name: kind
+        for table in TABLES.values()
+        for name, kind in table.column_types.items()
+        if table.files and name not in AMBIGUOUS_COLUMNS
+    }
+
+
+def cells_of_release_0_1(root: Path) -> set[CellKey]:
+    """Return the cells that the table `losses` lists, by which release 0.1's files are known: they record no path."""
+    try:
+        losses = pd.read_csv(root / "tables" / "losses.csv", dtype=str, keep_default_na=False)
+        keys = losses[list(CellKey._fields)].astype({"horizon": int})
+    except (OSError, ValueError, KeyError):
+        return set()
+    return set(map(CellKey._make, keys.itertuples(index=False)))
+
+
+def files_in_old_receipts(receipts: Iterable[Path]) -> Iterator[str]:
+    """Yield the published files that the receipts of a release before 0.4 list. They omit those under forecasts/."""
+    for path in receipts:
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            listed = json.loads(path.read_bytes())
+            yield from listed if path.suffix == ".files" else listed["files"]
 
 
 class Format1Matcher:
@@ -91,7 +139,7 @@ def _format_1_digests(portfolio: Portfolio, origin: pd.Timestamp) -> Iterator[tu
         yield portfolio.assets, digest(settings, portfolio.assets)
         return
     rows_at_origin = int((holdings.dates.astype("datetime64[D]") <= origin.to_datetime64()).sum())
-    weights, capital = weighed(holdings.amounts, holdings.unit, portfolio.settings.capital)
+    weights, capital = weights_and_capital(holdings.amounts, holdings.unit, portfolio.settings.capital)
     for rows in (len(holdings.dates), rows_at_origin, rows_at_origin + 1):
         ever_held = (weights[:rows] != 0).any(axis=0)
         assets = [asset for asset, is_held in zip(portfolio.assets, ever_held, strict=True) if is_held]

@@ -16,7 +16,7 @@ from volgrid.io.limits import MAX_CELL_LENGTH
 
 # This private-use character is put before the text of a cell that the file stores as a number. Such a cell always has
 # a decimal point, whatever mark the file's text cells use.
-STORED = "\ue000"
+NUMERIC_TAG = "\ue000"
 
 
 class BadCellsError(VolgridError):
@@ -32,7 +32,7 @@ class BadCellsError(VolgridError):
         super().__init__(self.message_for(cells.index[0]))
 
     def message_for(self, line: Hashable) -> str:
-        cell = str(self.cells.loc[[line]].iloc[0]).removeprefix(STORED)
+        cell = str(self.cells.loc[[line]].iloc[0]).removeprefix(NUMERIC_TAG)
         return self.template.replace("{line}", str(line)).replace("{cell}", f"{cell:.40}")
 
 
@@ -45,9 +45,9 @@ def cell_to_text(value: object) -> str:
     if isinstance(value, bool):
         return str(value)
     if isinstance(value, Integral):
-        return f"{STORED}{value}"
+        return f"{NUMERIC_TAG}{value}"
     if isinstance(value, Real | Decimal):
-        return f"{STORED}{float(value)!r}".removesuffix(".0")
+        return f"{NUMERIC_TAG}{float(value)!r}".removesuffix(".0")
     if isinstance(value, date | time):
         return value.isoformat()
     return str(value)[:MAX_CELL_LENGTH]
@@ -69,4 +69,4 @@ def column_to_text(cells: pd.Series) -> pd.Series:
 
 def quote_row(row: list[str]) -> str:
     """Return the start of a row in quotes, for a message."""
-    return f"'{', '.join(row).replace(STORED, ''):.100}'"
+    return f"'{', '.join(row).replace(NUMERIC_TAG, ''):.100}'"

@@ -15,10 +15,10 @@ from volgrid.evaluation.scoring import Scoring
 from volgrid.portfolio.risk.aligned_variances import AlignedVariances
 from volgrid.portfolio.risk.correlation_models import CorrelationSettings
 from volgrid.portfolio.risk.correlations import walk_correlations
-from volgrid.portfolio.risk.covariance_matrix import covariance_matrix, safest_weights, trade
+from volgrid.portfolio.risk.covariance_matrix import covariance_matrix, minimum_variance_weights, returns_and_turnover
 from volgrid.portfolio.risk.distribution import portfolio_distributions
-from volgrid.portfolio.risk.prices import Prices, log_return, outcomes
-from volgrid.portfolio.risk.scenarios import Simulator
+from volgrid.portfolio.risk.prices import AlignedPrices, holding_period_returns, log_return
+from volgrid.portfolio.risk.scenarios import ScenarioSimulator
 from volgrid.risk.tails import Tails
 
 # The benchmark uses RiskMetrics' published decay for daily returns.
@@ -26,7 +26,7 @@ RISKMETRICS_DECAY = 0.94
 
 
 @dataclass(frozen=True)
-class BookHistory:
+class PortfolioHistory:
     """One method's forecasts of a portfolio. Arrays have a row for each origin.
 
     Attributes
@@ -40,33 +40,33 @@ class BookHistory:
     """
 
     tails: dict[int, Tails]
-    safest_returns: Floats
+    minimum_variance_returns: Floats
     minimum_variance_turnover: Floats
 
 
 def model_histories(
     stages: Iterable[tuple[AlignedVariances, Ints]],
-    prices: Prices,
+    prices: AlignedPrices,
     weights: Floats,
     settings: CorrelationSettings,
     scoring: Scoring,
     first_traded: int,
     trading_horizon: int,
-) -> dict[str, BookHistory]:
+) -> dict[str, PortfolioHistory]:
     """Return one volatility model's history under each correlation model.
 
     Each of the `stages` has the assets' forecasts and the origins at which they apply. There are several if the proxy
     backfill of a young asset changes over time. The minimum-variance portfolio is held from the origin `first_traded`,
     and minimises the variance over the next `trading_horizon` periods.
     """
-    realised = {horizon: outcomes(prices, weights, horizon) for horizon in scoring.outlook_horizons}
+    realised = {horizon: holding_period_returns(prices, weights, horizon) for horizon in scoring.outlook_horizons}
     tails_by_model: dict[str, dict[int, Tails]] = {
         model: {horizon: _blank_tails(len(weights), len(scoring.risk.levels)) for horizon in realised}
         for model in settings.correlations
     }
     target_weights: dict[str, dict[int, Floats]] = {model: {} for model in settings.correlations}
     for forecasts, origins in stages:
-        simulator = Simulator(forecasts, weights, scoring.risk)
+        simulator = ScenarioSimulator(forecasts, weights, scoring.risk)
         for correlations in walk_correlations(forecasts, origins, settings.correlations, settings):
             origin = correlations.origin
             for horizon in scoring.outlook_horizons:
@@ -80,32 +80,36 @@ def model_histories(
                 for model in settings.correlations:
                     matrix = covariance_matrix(simulator, correlations, model, trading_horizon, held, "cautious_dated")
                     if matrix is not None:
-                        target_weights[model][origin] = safest_weights(matrix, held)
+                        target_weights[model][origin] = minimum_variance_weights(matrix, held)
     return {
-        model: BookHistory(tails_by_model[model], *trade(target_weights[model], prices, settings.rebalance_every))
+        model: PortfolioHistory(
+            tails_by_model[model], *returns_and_turnover(target_weights[model], prices, settings.rebalance_every)
+        )
         for model in settings.correlations
     }
 
 
 def benchmark_history(
-    prices: Prices, weights: Floats, settings: CorrelationSettings, scoring: Scoring, first_traded: int
-) -> BookHistory:
+    prices: AlignedPrices, weights: Floats, settings: CorrelationSettings, scoring: Scoring, first_traded: int
+) -> PortfolioHistory:
     """Return the history of RiskMetrics: an exponentially weighted covariance, normal tails and square-root scaling."""
     variances = np.empty(len(weights))
     target_weights = {}
-    for origin, covariance in enumerate(riskmetrics(prices)):
+    for origin, covariance in enumerate(riskmetrics_covariances(prices)):
         variances[origin] = weights[origin] @ covariance @ weights[origin]
         held = weights[origin] != 0
         if _is_rebalanced(origin, first_traded, held, settings.rebalance_every):
-            target_weights[origin] = safest_weights(covariance[np.ix_(held, held)], held)
+            target_weights[origin] = minimum_variance_weights(covariance[np.ix_(held, held)], held)
     tails = {
-        horizon: normal_tails(horizon * variances, outcomes(prices, weights, horizon), np.array(scoring.risk.levels))
+        horizon: normal_tails(
+            horizon * variances, holding_period_returns(prices, weights, horizon), np.array(scoring.risk.levels)
+        )
         for horizon in scoring.outlook_horizons
     }
-    return BookHistory(tails, *trade(target_weights, prices, settings.rebalance_every))
+    return PortfolioHistory(tails, *returns_and_turnover(target_weights, prices, settings.rebalance_every))
 
 
-def riskmetrics(prices: Prices) -> Iterator[Floats]:
+def riskmetrics_covariances(prices: AlignedPrices) -> Iterator[Floats]:
     """Yield the exponentially weighted covariance matrix of the log returns up to each period.
 
     Each asset's weights are normalised over its own returns, so that a late listing does not start at zero variance.

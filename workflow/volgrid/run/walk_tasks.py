@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from volgrid.engine.model_spec import ModelSpec
 from volgrid.engine.walk import WindowSpec
 from volgrid.evaluation.scoring import MAIN
+from volgrid.models.exogenous import exogenous_name, is_exogenous
 from volgrid.models.imported import SeriesLabels
-from volgrid.models.information import is_outside, outside_name
 from volgrid.run.dataset import Dataset
 from volgrid.study.definition import Study
 
@@ -24,7 +24,7 @@ MIN_SHORT_HISTORY_PERIODS = 100
 
 
 @dataclass(frozen=True)
-class Task:
+class WalkTask:
     """One walk to make: that of a model spec without parts, on one asset's series under one estimator.
 
     An empty `asset` stands for all assets of a panel model.
@@ -36,24 +36,24 @@ class Task:
     window_spec: WindowSpec
 
     @property
-    def shared(self) -> "Task":
+    def shared(self) -> "WalkTask":
         """The task that makes this walk: itself or, for a panel model, the one that walks all assets at once."""
         return replace(self, asset="") if self.leaf.is_panel else self
 
 
-def tasks_of(study: Study, data: Dataset, asset: str) -> list[Task]:
+def tasks_for_asset(study: Study, data: Dataset, asset: str) -> list[WalkTask]:
     """Return every walk that an asset needs, each once."""
     settings = study.settings
     tasks = []
     for estimator, series in data.assets[asset].series.items():
         for variant in (MAIN, *settings.variants):
             leaves = [leaf for spec in study.models_of(variant).values() for leaf in spec.leaves]
-            tasks += [Task(asset, estimator, leaf, settings.window_spec_of(variant)) for leaf in leaves]
+            tasks += [WalkTask(asset, estimator, leaf, settings.window_spec_of(variant)) for leaf in leaves]
         for _, _, spec in reduced_models(study, series.columns):
-            tasks += [Task(asset, estimator, leaf, settings.window_spec) for leaf in spec.leaves]
+            tasks += [WalkTask(asset, estimator, leaf, settings.window_spec) for leaf in spec.leaves]
         for spec in study.models.values():
             early = early_window_specs(study, data, asset, estimator, spec)
-            tasks += [Task(asset, estimator, leaf, window_spec) for leaf, window_spec in early.items()]
+            tasks += [WalkTask(asset, estimator, leaf, window_spec) for leaf, window_spec in early.items()]
     return list(dict.fromkeys(tasks))
 
 
@@ -62,10 +62,10 @@ def reduced_models(study: Study, columns: Collection[str]) -> Iterator[tuple[str
 
     A predictor or a calendar is skipped unless it is among a series' `columns`.
     """
-    for model, specs in study.reduced.items():
+    for model, specs in study.reduced_models.items():
         for left_out, spec in specs.items():
-            if left_out in columns or not is_outside(left_out):
-                yield model, outside_name(left_out), spec
+            if left_out in columns or not is_exogenous(left_out):
+                yield model, exogenous_name(left_out), spec
 
 
 def min_periods_for_outlook(spec: ModelSpec) -> int:
@@ -102,14 +102,14 @@ def early_window_specs(
     return {}
 
 
-def series_labels(study: Study, data: Dataset, task: Task) -> SeriesLabels | None:
+def series_labels(study: Study, data: Dataset, task: WalkTask) -> SeriesLabels | None:
     """Return the names that a walk depends on, or None if it depends only on its series' values.
 
     Imported forecasts are looked up in their file by the names of the asset and the estimator. No other model is.
     """
     if not task.leaf.is_imported:
         return None
-    counts = {"asset": data.count, "estimator": len(study.estimators)}
+    counts = {"asset": data.asset_count, "estimator": len(study.estimators)}
     return SeriesLabels(
         values={"asset": task.asset, "estimator": task.estimator},
         required=[column for column, count in counts.items() if count > 1],

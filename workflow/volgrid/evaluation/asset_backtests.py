@@ -13,30 +13,36 @@ import pandas as pd
 from volgrid.core.arrays import Flags, Floats
 from volgrid.core.times import Times
 from volgrid.data.facts import AssetFacts
-from volgrid.evaluation.columns import Columns, Tables, from_rows
-from volgrid.evaluation.pair_tests import Comparison, against_benchmark
+from volgrid.evaluation.columns import Columns, TablePieces, from_rows
+from volgrid.evaluation.pair_tests import Comparison, dm_against_benchmark
 from volgrid.evaluation.risk_history import RiskHistory
 from volgrid.evaluation.scoring import Scoring
-from volgrid.evaluation.slices import CellKey, per_target
+from volgrid.evaluation.slices import CellKey, per_target_table
 from volgrid.risk.backtests import backtest, fissler_ziegel
 from volgrid.risk.dynamic_quantile import dynamic_quantile
 from volgrid.risk.forecast_history import ForecastHistory
-from volgrid.risk.outlook import why_no_tail
-from volgrid.risk.tails import Tails, tails
-from volgrid.risk.targeting import performance, performance_fee, positions, sharpe_contributions, trade
+from volgrid.risk.outlook import why_no_var
+from volgrid.risk.tails import Tails, tail_forecasts
+from volgrid.risk.targeting import (
+    performance_fee,
+    sharpe_contributions,
+    simulate_trading,
+    strategy_performance,
+    target_positions,
+)
 
 # The name of the row of `targeting` that always holds the asset without leverage.
 BUY_AND_HOLD = "buy and hold"
 # A backtest needs this many origins for each period of its horizon, that is, this many returns that do not overlap.
-MIN_PERIODS = 20
+MIN_BACKTEST_RETURNS = 20
 IMPORT_GAPS_NOTE = "the imported file lacks forecasts for some out-of-sample origins"
-FEW_FORECASTS = "too few periods after the first min_history forecasts"
+FEW_FORECASTS_NOTE = "too few periods after the first min_history forecasts"
 # The tables of assets and of portfolios put their own columns between these two groups.
 BACKTEST_COLUMNS = (
     *("level", "n", "violation_rate", "violations", "kupiec", "kupiec_p", "independence_p", "christoffersen"),
     *("christoffersen_p", "traffic_light", "es_statistic", "es_p", "fz_loss", "fz_dm", "fz_p", "note"),
 )
-LATER_COLUMNS = ("dq", "dq_p", "worst_traffic_light", "worst_violations")
+TRAILING_BACKTEST_COLUMNS = ("dq", "dq_p", "worst_traffic_light", "worst_violations")
 TARGETING_COLUMNS = (
     *("model", "n", "target_volatility", "realized_volatility", "annual_return", "sharpe", "max_drawdown"),
     *("turnover", "sharpe_p", "note", "performance_fee"),
@@ -60,26 +66,31 @@ def backtest_asset(
     # The trading strategy needs the horizon 1, even if the study reports no VaR for it.
     for horizon in sorted({1, *scoring.outlook_horizons}):
         # These negative rows count from the end, which all histories share.
-        returns = histories[scoring.benchmark].outcome(horizon)[origins - period_count]
+        returns = histories[scoring.benchmark].horizon_return(horizon)[origins - period_count]
         end_times = shared_times[np.minimum(origins + horizon, period_count - 1)]
         has_ended = origins + horizon < period_count
         is_scored = has_ended & (end_times >= asset.test_start)
         tails_by_model = {
-            model: tails(history, origins + len(history) - period_count, horizon)
+            model: tail_forecasts(history, origins + len(history) - period_count, horizon)
             for model, history in histories.items()
             if history.covers(horizon)
         }
         if horizon in scoring.outlook_horizons:
             for name, is_wanted in {"risk": is_scored, "risk_full": has_ended}.items():
                 rows = backtest_rows(tails_by_model, returns, is_wanted, horizon, scoring.benchmark, scoring, models)
-                yield name, from_rows(rows, ["model", *BACKTEST_COLUMNS, "horizon", "left_out", *LATER_COLUMNS])
+                yield (
+                    name,
+                    from_rows(rows, ["model", *BACKTEST_COLUMNS, "horizon", "left_out", *TRAILING_BACKTEST_COLUMNS]),
+                )
             for model, tail in tails_by_model.items():
                 cell = CellKey(asset.name, estimator, horizon, model)
-                yield RiskHistory.of(cell, shared_times[origins], tail, returns, scoring.risk, asset.periods_per_year)
+                yield RiskHistory.from_tails(
+                    cell, shared_times[origins], tail, returns, scoring.risk, asset.periods_per_year
+                )
         if horizon == 1:
             # To avoid look-ahead, positions use the number of periods a year that was known at the first origin.
             yield from _one_period_tables(
-                tails_by_model, returns, is_scored, end_times, models, asset.per_year_at_start, scoring
+                tails_by_model, returns, is_scored, end_times, models, asset.initial_periods_per_year, scoring
             )
 
 
@@ -109,13 +120,13 @@ def backtest_rows(
         }
         for model in models:
             row: Row = {"model": model, "level": level, "horizon": horizon}
-            if model not in tails_by_model or is_tested.sum() < MIN_PERIODS * horizon:
+            if model not in tails_by_model or is_tested.sum() < MIN_BACKTEST_RETURNS * horizon:
                 note = _why_too_few_origins(scoring, level) if model in tails_by_model else IMPORT_GAPS_NOTE
                 row |= {"n": 0, "traffic_light": "", "worst_traffic_light": "", "note": note}
             else:
                 var = tails_by_model[model].var[is_tested, column]
                 fz_test = (
-                    against_benchmark(fz_losses[model], fz_losses[benchmark], horizon, scoring.dm_test)
+                    dm_against_benchmark(fz_losses[model], fz_losses[benchmark], horizon, scoring.dm_test)
                     if np.isfinite(fz_losses[model] + fz_losses[benchmark]).all()
                     else Comparison(note="the FZ loss needs a positive ES")
                 )
@@ -136,7 +147,7 @@ def backtest_rows(
 def _why_too_few_origins(scoring: Scoring, level: float) -> str:
     """Return the note of a backtest with too few origins. The window of past errors may be too short for the level."""
     risk = scoring.risk
-    return why_no_tail(risk, level, 0) if risk.history_for(level) > risk.window else FEW_FORECASTS
+    return why_no_var(risk, level, 0) if risk.forecasts_needed(level) > risk.window else FEW_FORECASTS_NOTE
 
 
 def _one_period_tables(
@@ -147,7 +158,7 @@ def _one_period_tables(
     models: list[str],
     periods_per_year: float,
     scoring: Scoring,
-) -> Tables:
+) -> TablePieces:
     """Trade on each model's one-period volatility, and yield `targeting`, `scored_wealth` and `scored_var`.
 
     The last two are for charts. They hold each strategy's wealth, and each model's VaR at the first level.
@@ -155,19 +166,21 @@ def _one_period_tables(
     is_traded = is_scored & np.all([np.isfinite(tail.volatility + returns) for tail in tails_by_model.values()], axis=0)
     returns, end_times = returns[is_traded], end_times[is_traded]
     strategies = {}
-    if len(returns) >= MIN_PERIODS:
+    if len(returns) >= MIN_BACKTEST_RETURNS:
         weights = {
-            model: positions(tail.volatility[is_traded], periods_per_year, scoring.risk)
+            model: target_positions(tail.volatility[is_traded], periods_per_year, scoring.risk)
             for model, tail in tails_by_model.items()
         } | {BUY_AND_HOLD: np.ones(len(returns))}
-        strategies = {model: trade(sizes, returns, scoring.risk.cost_bps) for model, sizes in weights.items()}
+        strategies = {
+            model: simulate_trading(sizes, returns, scoring.risk.cost_bps) for model, sizes in weights.items()
+        }
         wealth = {model: np.asarray(np.cumprod(1 + net_returns)) for model, (net_returns, _) in strategies.items()}
-        yield "scored_wealth", per_target(end_times, wealth)
+        yield "scored_wealth", per_target_table(end_times, wealth)
         var = {model: tail.var[is_traded, 0] for model, tail in tails_by_model.items()}
-        yield "scored_var", per_target(end_times, var) | {"return": returns}
+        yield "scored_var", per_target_table(end_times, var) | {"return": returns}
     rows = [_targeting_row(model, strategies, periods_per_year, scoring) for model in strategies]
     rows += [
-        {"model": model, "n": 0, "note": FEW_FORECASTS if model in tails_by_model else IMPORT_GAPS_NOTE}
+        {"model": model, "n": 0, "note": FEW_FORECASTS_NOTE if model in tails_by_model else IMPORT_GAPS_NOTE}
         for model in models
         if model not in strategies
     ]
@@ -186,11 +199,11 @@ def _targeting_row(
     benchmark_returns, _ = strategies[scoring.benchmark]
     # For the benchmark itself both keys give one array, by which `against_benchmark` recognises its row.
     contributions = {name: sharpe_contributions(strategies[name][0]) for name in (model, scoring.benchmark)}
-    test = against_benchmark(contributions[model], contributions[scoring.benchmark], 1, scoring.dm_test)
+    test = dm_against_benchmark(contributions[model], contributions[scoring.benchmark], 1, scoring.dm_test)
     return {
         "model": model,
         "target_volatility": np.nan if model == BUY_AND_HOLD else scoring.risk.target_volatility,
-        **performance(net_returns, traded, periods_per_year),
+        **strategy_performance(net_returns, traded, periods_per_year),
         "sharpe_p": test.p_value,
         "note": test.note,
         "performance_fee": performance_fee(

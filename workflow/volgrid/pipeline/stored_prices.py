@@ -15,14 +15,14 @@ import pandas as pd
 
 from volgrid.core.errors import Notice
 from volgrid.core.files import digest
-from volgrid.core.processes import in_parallel
+from volgrid.core.processes import parallel_map
 from volgrid.data.facts import AssetFacts
 from volgrid.data.sessions import sessions_of
 from volgrid.io.yahoo import DownloadFailed, ensure_download
 from volgrid.pipeline import store
 from volgrid.run.dataset import Dataset, RefusedAsset, frame_keys
 from volgrid.run.loading import build_dataset, read_entry
-from volgrid.run.sources import Files
+from volgrid.run.source_files import SourceFiles
 from volgrid.study.asset_entries import AssetEntry
 from volgrid.study.definition import Study
 
@@ -48,7 +48,7 @@ def read_into_store(
     study: Study, frames: store.FrameFolder, cores: int, failed_downloads: Mapping[str, DownloadFailed]
 ) -> Dataset:
     """Return the study's data, with its frames in the store. Only entries without a current listing are read."""
-    files = Files()
+    files = SourceFiles()
     moment = _moment_of_reading(study)
     listings = {
         name: frames.folder / f"{_entry_digest(entry, study, files, moment)}.assets"
@@ -62,7 +62,7 @@ def read_into_store(
             unread_by_file.setdefault(study.assets[name].path, []).append(name)
     groups = list(unread_by_file.values())
     batches = [groups[first : first + FILES_PER_BATCH] for first in range(0, len(groups), FILES_PER_BATCH)]
-    for batch in in_parallel("Reading prices", partial(_read_batch, study, frames), batches, cores):
+    for batch in parallel_map("Reading prices", partial(_read_batch, study, frames), batches, cores):
         for name, assets in batch.items():
             store.save(listings[name], assets)
         by_entry |= batch
@@ -74,14 +74,14 @@ def read_into_store(
         if failure.has_older_file:
             download_warnings[name] = Notice("stale", f"The prices may be old: {failure}.")
         else:
-            by_entry[name] = [RefusedAsset(name, study.assets[name].known_as, failure.notices)]
+            by_entry[name] = [RefusedAsset(name, study.assets[name].source_symbol, failure.notices)]
     data = build_dataset(study, list(chain(*by_entry.values())), files, frames)
     return replace(data, failed_downloads=download_warnings)
 
 
 def _read_batch(study: Study, frames: store.FrameFolder, groups: list[list[str]]) -> dict[str, EntryAssets]:
     """Read some entries, by name. Each group holds the entries of one file, which is parsed once and then freed."""
-    files = Files()
+    files = SourceFiles()
     by_entry = {}
     for group in groups:
         files.keep_only([study.assets[name] for name in group])
@@ -101,7 +101,7 @@ def _moment_of_reading(study: Study) -> str:
     return f"{pd.Timestamp.now():%F} {pd.Timestamp.now('UTC'):%F} {open_sessions} {study.as_of}"
 
 
-def _entry_digest(entry: AssetEntry, study: Study, files: Files, moment: str) -> str:
+def _entry_digest(entry: AssetEntry, study: Study, files: SourceFiles, moment: str) -> str:
     """Return a digest of all that reading an entry depends on, but for the code, which the folder's name covers."""
     paths = [path for source in (*entry.sources, *study.events.values()) for path in source.path]
     return digest(

@@ -12,8 +12,8 @@ import pandas as pd
 from volgrid.core.errors import VolgridError
 from volgrid.core.qlike import STAND_IN_SHARE, qlike
 from volgrid.monitoring.ledger.issues import SERIES_KEYS
-from volgrid.monitoring.ledger.old_issues import Format1Matcher
 from volgrid.monitoring.ledger.snapshots import SNAPSHOT_COLUMNS, PositionSnapshot, StudyPrices
+from volgrid.results.migrations import Format1Matcher
 from volgrid.run.study_run import Run
 
 # How each column of the running totals takes in one more issue.

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from volgrid.core.errors import VolgridError, about
+from volgrid.core.errors import VolgridError, prefix_errors
 from volgrid.core.settings import Name, as_list, check_name
 from volgrid.engine.walk import WindowSpec
 from volgrid.evaluation.scoring import MAIN, Scoring, Variant, Window
@@ -97,7 +97,7 @@ def build_by_name(
     built: dict[str, Built] = {}
     for position, entry in enumerate(entries, 1):
         written_name = entry.get("name", entry.get("kind"))
-        with about(f"{noun} {written_name or position}"):
+        with prefix_errors(f"{noun} {written_name or position}"):
             if written_name is None:
                 raise VolgridError("the entry needs a `name`")
             try:

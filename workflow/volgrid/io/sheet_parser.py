@@ -12,23 +12,23 @@ import pandas as pd
 
 from volgrid.core.errors import VolgridError
 from volgrid.core.times import is_intraday
-from volgrid.io.cells import STORED, BadCellsError, column_to_text, is_text
+from volgrid.io.cell_text import NUMERIC_TAG, BadCellsError, column_to_text, is_text
 from volgrid.io.clocks import resolve_times
+from volgrid.io.column_names import (
+    ADJUSTMENT,
+    CRSP_PRICE_HEADERS,
+    EVIDENCE_ROLES,
+    LONG_ROLES,
+    NUMBER_ROLES,
+    PRICE_ROLES,
+    normalise_header,
+)
 from volgrid.io.column_roles import MAX_FIELDS, RoleColumns
 from volgrid.io.contracts import futures_and_contracts
 from volgrid.io.data_check import DataCheck
 from volgrid.io.dates import join_date_and_clock, parse_times
 from volgrid.io.layout import Layout, is_long
 from volgrid.io.limits import check_symbols
-from volgrid.io.names import (
-    ADJUSTMENT,
-    CRSP_PRICE_HEADERS,
-    EVIDENCE_ROLES,
-    LONG_ROLES,
-    NUMBER_ROLES,
-    PRICES,
-    normalise,
-)
 from volgrid.io.numbers import MISSING_PATTERN, infer_decimal_mark, parse_leniently, parse_numbers, standardise
 from volgrid.io.sheets import Sheet
 from volgrid.io.source import Source
@@ -72,7 +72,7 @@ def parse_sheet(
     """
     head = layouts[0].head
     columns_by_block = [sorted({*layout.used, *layout.unused[:MAX_FIELDS]}) for layout in layouts]
-    cells = sheet.read_columns(len(head.above), sorted(set().union(*columns_by_block)), head.width)
+    cells = sheet.read_columns(len(head.rows_above), sorted(set().union(*columns_by_block)), head.width)
     tables: dict[str, SymbolTable] = {}
     symbols: list[str] = []
     for layout, columns in zip(layouts, columns_by_block, strict=True):
@@ -104,17 +104,17 @@ class BlockParser:
         layout = self.layout
         head = layout.head
         check_symbols(len(layout.series), len(cells))
-        ragged = cells.loc[list(self.sheet.ragged)]
+        ragged = cells.loc[list(self.sheet.ragged_rows)]
         if len(ragged):
             # Only in a long table does a ragged row belong to one symbol.
             if not is_long(layout.keys) or len(ragged) == len(cells):
-                raise VolgridError(self.sheet.ragged[ragged.index[0]])
+                raise VolgridError(self.sheet.ragged_rows[ragged.index[0]])
             cells = cells.drop(ragged.index)
         is_data, text_lines = self._find_data_rows(cells[sorted(layout.used)])
         cells = cells if is_data.all() else cells[is_data]
 
         # Of the rows above the data, the last is the header, and the others are titles.
-        lines_above = [line for line, row in zip(self.sheet.first_rows, head.above, strict=False) if any(row)]
+        lines_above = [line for line, row in zip(self.sheet.first_rows, head.rows_above, strict=False) if any(row)]
         self.check.note("text_rows", [f"line {line}" for line in lines_above[:-1] + text_lines])
         self.check.note("unused", dict.fromkeys(head.name(i) or f"column {i + 1}" for i in layout.unused))
         if layout.inferred:
@@ -128,12 +128,14 @@ class BlockParser:
         """
         stamps = cells[self.layout.keys["time"]]
         # A quick test passes nearly all rows, so that only the rest need a closer look.
-        starts_like_date = stamps.str.match(rf"{STORED}?(?:\d|[A-Za-z]{{3}} \d)") if is_text(stamps) else stamps.notna()
+        starts_like_date = (
+            stamps.str.match(rf"{NUMERIC_TAG}?(?:\d|[A-Za-z]{{3}} \d)") if is_text(stamps) else stamps.notna()
+        )
         if starts_like_date.all():
             return starts_like_date, []
         rest = pd.DataFrame({i: column_to_text(column) for i, column in cells[~starts_like_date].items()})
         has_price = pd.concat(
-            [standardise(rest[i]).str.contains(rf"^{STORED}?[-+.,]?\d") for i in self.number_columns], axis=1
+            [standardise(rest[i]).str.contains(rf"^{NUMERIC_TAG}?[-+.,]?\d") for i in self.number_columns], axis=1
         ).any(axis=1)
         may_have_date = has_price & rest[stamps.name].str.contains(r"\d")
         is_dated = starts_like_date | may_have_date.reindex(cells.index, fill_value=False)
@@ -141,9 +143,9 @@ class BlockParser:
             raise VolgridError("no row has a date in the time column; name the right one with `columns`")
 
         undated = rest[~is_dated[rest.index] & (rest != "").any(axis=1)]
-        header = [normalise(self.layout.head.name(i)) for i in cells]
+        header = [normalise_header(self.layout.head.name(i)) for i in cells]
         among_data = undated.loc[: cells.index[is_dated][-1]]
-        unexplained = [line for line, row in among_data.iterrows() if list(map(normalise, row)) != header]
+        unexplained = [line for line, row in among_data.iterrows() if list(map(normalise_header, row)) != header]
         for line in unexplained:
             if not has_price[line]:
                 raise VolgridError(
@@ -189,7 +191,8 @@ class BlockParser:
         """Return each row's symbol and, for futures, its contract."""
         keys = self.layout.keys
         symbols, contracts, expiries = (
-            column_to_text(cells[keys[role]]).str.removeprefix(STORED) if role in keys else None for role in LONG_ROLES
+            column_to_text(cells[keys[role]]).str.removeprefix(NUMERIC_TAG) if role in keys else None
+            for role in LONG_ROLES
         )
         if symbols is not None and "symbol" in self.source.columns:
             contracts = expiries if contracts is None else contracts
@@ -212,8 +215,8 @@ class BlockParser:
         for line, label in ragged[column].drop_duplicates().items():
             affected = symbols[cells[column] == label].unique()
             if not label or not len(affected):
-                raise VolgridError(self.sheet.ragged[line])
-            failed |= {symbol: self._failed(self.sheet.ragged[line]) for symbol in affected}
+                raise VolgridError(self.sheet.ragged_rows[line])
+            failed |= {symbol: self._failed(self.sheet.ragged_rows[line]) for symbol in affected}
         return failed
 
     def _parse_expiries(self, cells: pd.DataFrame) -> dict[str, pd.Series]:
@@ -311,12 +314,12 @@ class BlockParser:
             table.insert(0, "time", resolve_times(rows, self.source.timezone, check))
         except VolgridError as error:
             return self._failed(str(error))
-        if "close" in roles and normalise(head.name(roles["close"])) in CRSP_PRICE_HEADERS:
+        if "close" in roles and normalise_header(head.name(roles["close"])) in CRSP_PRICE_HEADERS:
             check.note("quote_midpoints", table["time"][table["close"] < 0])
             table["close"] = table["close"].abs()
         if self.sheet.ends_mid_line and table.index[-1] == last_line:
             last_roles = [role for role, i in (self.layout.keys | roles).items() if i == head.width - 1]
-            if any(_ends_cut_off(table[role]) for role in last_roles if role in (*PRICES, "adj_close", "time")):
+            if any(_ends_cut_off(table[role]) for role in last_roles if role in (*PRICE_ROLES, "adj_close", "time")):
                 return self._failed(
                     f"the file is cut off in the middle of line {last_line}; download it again, or delete that line"
                 )
