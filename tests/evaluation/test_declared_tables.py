@@ -51,11 +51,18 @@ def test_an_undeclared_table_is_an_error():
         declaration_of("loses")
 
 
+def test_a_name_of_digits_stays_text_in_every_declared_column(tmp_path):
+    (tmp_path / "nested.csv").write_text("small,large\n007,1e3\n")
+    (tmp_path / "regime_winners.csv").write_text("best_classical\n007\n")
+    assert read_table(tmp_path / "nested.csv").iloc[0].tolist() == ["007", "1e3"]
+    assert read_table(tmp_path / "regime_winners.csv").iloc[0].tolist() == ["007"]
+
+
 @pytest.mark.parametrize("name", ["rankings", "outlook_rankings", "my_notes"])
 def test_a_current_an_old_and_a_users_table_are_read_and_saved_alike(tmp_path, name):
     file = tmp_path / "tables" / f"{name}.csv"
     file.parent.mkdir()
-    file.write_text("asset,model,origin,note,target,undeclared\n000001,NA,2020-01-02,,1.5,3\n")
+    file.write_text("asset,model,origin,note,metric,undeclared\n000001,NA,2020-01-02,,1.5,3\n")
     saved = volgrid.load(tmp_path).save(tmp_path / "saved")
     row = read_table(saved / "tables" / file.name).iloc[0]
     assert row.tolist() == ["000001", "NA", pd.Timestamp("2020-01-02"), "", 1.5, 3]

@@ -116,9 +116,19 @@ def test_a_new_library_version_refits_its_users(folder, monkeypatch):
     assert refitted(before, after) == having("garch")
 
 
+def test_a_plugin_that_imports_its_base_class_from_volgrid_follows_the_base_classes_libraries(folder, monkeypatch):
+    (folder / "mine.py").write_text("import volgrid\n\n\nclass Mine(volgrid.Learner):\n    pass\n")
+    models = [{"name": "mine", "kind": "mine.py:Mine"}]
+    before = fits(folder, models=models)
+    version = digests.library_version
+    monkeypatch.setattr(digests, "library_version", lambda name: "99" if name == "keras" else version(name))
+    assert {model for _, _, model in refitted(before, fits(folder, models=models))} == {"mine"}
+
+
 def test_every_module_that_the_digests_name_exists():
     """A module that was renamed would silently drop out of the keys."""
     modules = {digests.SERIES_HARNESS, digests.PANEL_HARNESS, *digests.WALK_PACKAGES, *digests.WALK_RUNNERS}
+    modules |= set(digests.EXPORTED_MODEL_MODULES)
     modules |= {*digests.RULE_RUNNERS, *digests.SCORING_MODULES, *chain(*digests.RULE_MODULES.values())}
     assert set(digests.code_dependencies(*modules, follow=()).files) == modules
     assert all(folder.is_dir() for folder in digests.RULE_FOLDERS.values())

@@ -28,7 +28,7 @@ def planned_minutes(wildcards, attempt):
 
 def outputs_of_stage(stage):
     """Return the output folders that hold the results of one stage of publishing, such as the figures."""
-    return [job.output for job in VOLGRID.plan.of_rules(*VOLGRID.stages[stage])]
+    return [job.output for job in VOLGRID.plan.jobs_of(*VOLGRID.stages[stage])]
 
 
 def earlier_stage(wildcards):
