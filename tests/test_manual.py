@@ -48,7 +48,9 @@ def test_examples(page, tmp_path, monkeypatch):
     assert checked >= 2
 
 
-@pytest.mark.parametrize("name", ["read", "backtest", "forecast", "covariance", "load", "Results", "Model", "History", "Fit"])
+@pytest.mark.parametrize(
+    "name", ["read", "backtest", "forecast", "covariance", "load", "Results", "Model", "History", "Fit"]
+)
 def test_the_docstrings_examples(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)

@@ -1,6 +1,6 @@
 """Robust, backward-looking yardsticks for what is normal in a price series.
 
-The data check measures each suspect return in robust scales (the manual's "usual moves"), and each range or volume
+The data check measures each suspect return in robust scales (robust standard deviations), and each range or volume
 against its recent median. The yardsticks use medians, so that a bad price cannot hide by inflating them, and only
 earlier rows, so that new data never change them.
 """

@@ -197,7 +197,7 @@ def _targeting_row(
     """
     net_returns, traded = strategies[model]
     benchmark_returns, _ = strategies[scoring.benchmark]
-    # For the benchmark itself both keys give one array, by which `against_benchmark` recognises its row.
+    # For the benchmark itself both keys give one array, by which `dm_against_benchmark` recognises its row.
     contributions = {name: sharpe_contributions(strategies[name][0]) for name in (model, scoring.benchmark)}
     test = dm_against_benchmark(contributions[model], contributions[scoring.benchmark], 1, scoring.dm_test)
     return {

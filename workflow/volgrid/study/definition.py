@@ -179,7 +179,7 @@ def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Stu
         return portfolio.model_copy(update={"path": absolute_path(data_dir, portfolio.path)})
 
     settings = StudyFile.parse(content)
-    # `loss_of` tries a user's function, so that a fault in it shows before anything is fitted.
+    # `resolve_loss` tries a user's function, so that a fault in it shows before anything is fitted.
     loss_modules: FileDigests = {}
     if isinstance(settings.loss, str) and plugin_file(settings.loss):
         settings = settings.model_copy(update={"loss": absolute_path(folder, settings.loss)})

@@ -124,7 +124,7 @@ def problems_by_asset(findings: Findings, problems: list[Problem]) -> pd.DataFra
     holdings = {name: set(select(contributions, portfolio=name)["asset"]) for name in findings.portfolios}
     rows = []
     for asset, notice, latest_dates, is_failure in problems:
-        # A portfolio's HELD_WARNINGS notice only points to its holdings' problems, which it gets here in full.
+        # A portfolio's HOLDINGS_HAVE_WARNINGS notice only points to its holdings' problems, which it gets here in full.
         if notice.kind != HOLDINGS_HAVE_WARNINGS:
             title = FAILED_TITLE if is_failure else cause_title(notice.kind)
             holders = [portfolio for portfolio, held_assets in holdings.items() if asset in held_assets]
