@@ -17,7 +17,7 @@ from volgrid.cli.outlook_display import MAX_SCREEN_ASSETS, headline_rows, print_
 from volgrid.cli.portfolio_summary import PortfolioSummary, print_portfolios, summarise_portfolio
 from volgrid.cli.run_study import failed_download_message
 from volgrid.cli.terminal import console, print_json, status
-from volgrid.core.errors import PROVISIONAL, VolgridError, failure_notice
+from volgrid.core.errors import PRICES_OUT_OF_DATE, PROVISIONAL, VolgridError, failure_notice
 from volgrid.core.times import show_time
 from volgrid.core.wording import format_count, join_names
 from volgrid.data.sessions import AsOf
@@ -112,7 +112,7 @@ def _print_summary(result: Update, portfolios: list[PortfolioSummary], asset_row
         print_forecasts(asset_rows.assign(change=changes), MAX_SCREEN_ASSETS)
         # The news and the faults already tell of missing and suspect prices.
         causes = outlook_causes(result.tables["warnings"], asset_rows)
-        other_causes = [cause for cause in causes if cause.notice.kind not in ("stopped", PROVISIONAL)]
+        other_causes = [cause for cause in causes if cause.notice.kind not in (PRICES_OUT_OF_DATE, PROVISIONAL)]
         print_warnings(other_causes, asset_rows, fit_screen=True)
     if "var_without" in asset_rows:
         for row in asset_rows.dropna(subset="var_without").to_dict("records"):

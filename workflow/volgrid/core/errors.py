@@ -34,6 +34,10 @@ CONSTANT_PRICE = "constant_price"
 PROVISIONAL = "provisional"
 # Some of a portfolio's holdings have data warnings. Reports skip this summary, since they list those warnings.
 HOLDINGS_HAVE_WARNINGS = "held_warnings"
+# A ticker could not be downloaded again, so its earlier prices were used.
+DOWNLOAD_FAILED = "stale"
+# An asset's prices end before the last session that is expected of it.
+PRICES_OUT_OF_DATE = "stopped"
 
 
 @dataclass(frozen=True)

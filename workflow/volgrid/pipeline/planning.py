@@ -1,4 +1,4 @@
-"""List all the jobs of a study as a `JobPlan`, from the fits to the report. `session` calls this before Snakemake starts.
+"""List a study's jobs as a `JobPlan`, from the fits to the report. `session` calls this before Snakemake starts.
 
 Each job's output is named by a key: a digest of its code, settings and data, and of the keys of the jobs that feed it.
 So a change gives new names to exactly the outputs that depend on it, and Snakemake runs the jobs whose outputs are

@@ -1,6 +1,6 @@
 """Delete from a results folder the job outputs, logs and saved walks that its study no longer needs.
 
-This runs at the end of a run or an update, and keeps whatever the current `JobPlan` names. It deletes no published result.
+This ends a run or an update, and keeps whatever the current `JobPlan` names. It deletes no published result.
 """
 
 import os

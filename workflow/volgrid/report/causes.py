@@ -81,7 +81,7 @@ def group_by_cause(asset_notices: Iterable[tuple[str, Notice]]) -> list[Cause]:
     """Group pairs of an asset and a notice by cause, keeping each asset's first notice of each cause."""
     notices_by_cause: dict[tuple[str, str], dict[str, Notice]] = {}
     for asset, notice in asset_notices:
-        # A portfolio's HOLDINGS_HAVE_WARNINGS notice only points to the warnings of its holdings, which are listed anyway.
+        # A portfolio's notice of this kind only points to the warnings of its holdings, which are listed anyway.
         if notice.kind != HOLDINGS_HAVE_WARNINGS:
             key = (notice.kind, notice.text if notice.kind in CATCH_ALL_KINDS else "")
             notices_by_cause.setdefault(key, {}).setdefault(asset, notice)
