@@ -1,7 +1,7 @@
-"""Give each young asset of a panel model past forecast errors, taken from older assets of similar volatility.
+"""Give each asset with a short history the rescaled forecasts and returns of older assets of similar volatility.
 
-Snakemake runs this for the rule `build_proxy_history` in workflow/rules/forecast.smk. It follows all of the model's
-`fit_*` jobs. The young assets' intervals, VaR and ES start from these errors.
+Snakemake runs this for the rule `build_proxy_history` in workflow/rules/forecast.smk, after all the `fit_*` jobs of a
+model such as `pooled`. This proxy history supplies the past forecast errors for the asset's interval, VaR and ES.
 """
 
 from volgrid.pipeline.forecast_jobs import build_proxy_history

@@ -1,4 +1,4 @@
-"""Set each forecast beside its outcome, and compute losses and fit diagnostics, for a shard (a group of assets).
+"""Pair each forecast with its outcome, and compute losses and fit diagnostics, for a shard (a group of assets).
 
 Snakemake runs this for the rule `compute_losses` in workflow/rules/evaluate.smk. It reads the assets' stored forecasts,
 and its tables go to `rank_models`.
@@ -13,7 +13,7 @@ with logged(snakemake.log[0]):
         open_study(snakemake.input.study),
         topic="losses",
         assets=snakemake.params.assets,
-        forecasts=snakemake.input.forecasts,
+        forecast_folders=snakemake.input.forecasts,
         scoring_digest=snakemake.params.scoring_digest,
         output=snakemake.output.tables,
     )

@@ -1,7 +1,7 @@
 """Delete the job outputs, logs and saved fits that the study no longer needs from its cache, the store.
 
 Snakemake runs this for the rule `prune_store` in workflow/rules/publish.smk. It runs after the last results have been
-published, and deletes none of those.
+published, and deletes no published result.
 """
 
 from volgrid.pipeline.job_log import logged

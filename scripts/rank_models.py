@@ -1,7 +1,7 @@
-"""Stack all assets' tables into those of the study, rank the models, and recommend one.
+"""Stack all assets' tables into the study's tables, rank the models, and recommend one.
 
-Snakemake runs this for the rule `rank_models` in workflow/rules/evaluate.smk. If updates have issued forecasts into the
-study's ledger, it also scores those against their outcomes.
+Snakemake runs this for the rule `rank_models` in workflow/rules/evaluate.smk. If `volgrid update` has recorded its
+forecasts in the study's ledger, this also scores those forecasts against their outcomes.
 """
 
 from volgrid.monitoring.issue_scores import score_issues
@@ -17,7 +17,7 @@ with logged(snakemake.log[0]):
     stored = open_study(snakemake.input.study)
     folders = [*snakemake.input.losses, *snakemake.input.tests, *snakemake.input.risk, *snakemake.input.portfolios]
     tables = aggregate(stored.study, stored.data, ScoreFolders(stored, folders))
-    run = ForecastFolders(stored.study, snakemake.input.forecasts).as_run(stored)
+    run = ForecastFolders(stored.study, snakemake.input.forecasts).build_run(stored)
     ledger_scores = score_issues(run, read_issues(stored.root))
     if ledger_scores is not None:
         tables["ledger"] = ledger_scores

@@ -13,7 +13,7 @@ with logged(snakemake.log[0]):
         open_study(snakemake.input.study),
         topic="tests",
         assets=snakemake.params.assets,
-        forecasts=snakemake.input.forecasts,
+        forecast_folders=snakemake.input.forecasts,
         scoring_digest=snakemake.params.scoring_digest,
         output=snakemake.output.tables,
     )

@@ -5,14 +5,33 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
+from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 
-from helpers import TABLES_ONLY, VOLGRID, plan_of, table, volgrid, write_panel, write_prices, write_study
+from helpers import (
+    TABLES_ONLY,
+    VOLGRID,
+    plan_of,
+    run_script,
+    session_of,
+    table,
+    volgrid,
+    write_panel,
+    write_prices,
+    write_study,
+)
+from volgrid.core.errors import OUT_OF_MEMORY
 from volgrid.core.files import atomic_path
+from volgrid.pipeline.forecast_jobs import train_panel
+from volgrid.pipeline.launching import _failure_cause
+from volgrid.pipeline.outputs import FitReport
+from volgrid.pipeline.walk_cache import WalkCache
 
 PLUGIN = """
 import os, pathlib, time
@@ -114,7 +133,35 @@ def test_a_job_that_is_killed_is_tried_again_with_more_memory(folder, fail):
     assert (second, len(list(folder.glob("results/s/store/forecasts/plugin/gate/*/*/a.parquet")))) == (2 * first, 1)
 
 
-def test_bad_and_young_assets_are_named_at_the_start_and_the_rest_are_published(tmp_path):
+def test_a_training_job_that_lacks_memory_is_tried_again_and_then_reported(folder):
+    with (
+        session_of(write_study(folder, models=["pooled"])) as session,
+        mock.patch("volgrid.run.walker.train", side_effect=MemoryError),
+    ):
+        stored, plan = session.prepare(1)
+        [job] = plan.jobs_of("train_panel")
+        with pytest.raises(MemoryError):
+            run_script(job)
+        *_, model, estimator, _ = Path(job.output).parts
+        train_panel(WalkCache(stored, model, estimator, job.params["source"]), job.output, is_last_attempt=True)
+        assert {notice.kind for notice in FitReport.read(Path(job.output)).failed.values()} == {OUT_OF_MEMORY}
+
+
+@pytest.mark.parametrize(("error", "prefix"), [("OSError", ""), ("ValueError", "ValueError: ")])
+def test_a_failed_jobs_cause_of_several_lines_is_read_whole(tmp_path, error, prefix):
+    log = Path("results/s/logs/job.log")
+    (tmp_path / log.parent).mkdir(parents=True)
+    script = f"""
+from volgrid.pipeline.job_log import logged
+with logged("{log}"):
+    print("earlier output")
+    raise {error}("the first line (in full)\\nthe second line")
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=False).returncode == 1
+    assert _failure_cause(tmp_path / log) == f"{prefix}the first line (in full)\nthe second line"
+
+
+def test_bad_and_too_short_assets_are_named_at_the_start_and_the_rest_are_published(tmp_path):
     panel = write_panel(tmp_path / "p.csv", ["^GSPC", "NA", "TYPO", "YOUNG"]).astype({"close": object})
     panel.loc[1100, "close"] = "about 90"
     panel.drop(panel.index[1500:1900]).to_csv(tmp_path / "p.csv", index=False)

@@ -42,7 +42,7 @@ def test_a_topic_does_not_read_the_settings_that_its_key_leaves_out(topic):
     assert tables(**changed) == tables() != {}
 
 
-def test_pooled_trains_once_forecasts_by_shard_and_gives_a_young_asset_a_proxy_history(tmp_path, monkeypatch):
+def test_pooled_trains_once_forecasts_by_shard_and_gives_a_newly_listed_asset_a_proxy_history(tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "WORK_PER_START", 0.03)
     prices = write_panel(tmp_path / "p.csv", [f"S{i}" for i in range(11)], 620)
     prices = prices.drop(prices.index[:500])

@@ -1,5 +1,6 @@
 # Functions through which the rules read the study's plan. `VOLGRID` is the WorkflowStudy that the Snakefile makes.
 
+from volgrid.pipeline.plan import STAGES
 from volgrid.pipeline.publishing import stage_of
 
 
@@ -28,7 +29,7 @@ def planned_minutes(wildcards, attempt):
 
 def outputs_of_stage(stage):
     """Return the output folders that hold the results of one stage of publishing, such as the figures."""
-    return [job.output for job in VOLGRID.plan.jobs_of(*VOLGRID.stages[stage])]
+    return [job.output for job in VOLGRID.plan.jobs_of(*STAGES[stage])]
 
 
 def earlier_stage(wildcards):
@@ -36,14 +37,14 @@ def earlier_stage(wildcards):
 
     Stages are published one after another, since they share one list of published files.
     """
-    stages = list(VOLGRID.stages)
+    stages = list(STAGES)
     return VOLGRID.store / "runs" / wildcards.plan / stages[stages.index(wildcards.stage) - 1]
 
 
 def inputs_of_result(wildcards):
     """Return the inputs of a result that is asked for by name.
 
-    The file `planned` is newer than any result of an earlier plan, so Snakemake takes none of those for current.
+    The file `planned` is newer than any result of an earlier plan, so Snakemake takes no such result for current.
     """
     stage = stage_of(wildcards.result)
     run_folder = VOLGRID.plan.run_folder

@@ -1,9 +1,9 @@
 # These rules score the stored forecasts. The first four each make one topic's tables for a shard (a group of assets),
-# so a changed setting reruns only its own topic. The last two stack those tables for the whole study.
+# so a changed setting reruns only the topics that read it. The last two stack the tables of the whole study.
 # The pickled study is `ancient`, since every run writes it anew, and each output's key covers what its job reads of it.
 
 
-# Set each forecast beside its outcome, and compute the losses and the fits' diagnostics.
+# Pair each forecast with its outcome, and compute the losses and the fits' diagnostics.
 rule compute_losses:
     input:
         study=ancient(VOLGRID.file),

@@ -1,13 +1,14 @@
 # These rules fit the models and write their forecasts. A job handles one model and one estimator, for a shard (a group
 # of assets) or for all assets. The four `fit_*` rules share one script, and differ in their environment and resources.
 # The pickled study is `ancient`, since every run writes it anew, and each output's key covers what its job reads of it.
+# The param `source` is a digest of the model's files when the run was planned, so that a job notices a later edit.
 
-# A fit that crashes is tried this many times more, each with twice the memory and time. Only Snakemake's main process
-# retries. A job on a cluster reads this file too, and could not ask for more memory.
+# A fitting or training job that crashes is tried this many times more, each with twice the memory and time. Only
+# Snakemake's main process retries. A job on a cluster reads this file too, and could not ask for more memory.
 FIT_RETRIES = 2
 
 
-# Train a model of all assets, such as `pooled`. Its forecasts are then made by shard, like any other's.
+# Train a model of all assets, such as `pooled`. Its forecasts are then made by shard, like any other model's.
 rule train_panel:
     input:
         study=ancient(VOLGRID.file),
@@ -16,11 +17,13 @@ rule train_panel:
     log:
         VOLGRID.logs / "forecasts/training/{model}/{estimator}/{key}.log",
     priority: 10
+    retries: FIT_RETRIES if workflow.is_main_process else 0
     conda:
         "../../envs/classical.yaml"
     resources:
         mem_mb=planned_megabytes,
         runtime=planned_minutes,
+        attempts_left=lambda wildcards, attempt: FIT_RETRIES + 1 - attempt,
     params:
         source=planned_param("source"),
     script:
@@ -28,7 +31,7 @@ rule train_panel:
 
 
 # Walk one classical model forward over one estimator's series of a shard of assets, and write its forecasts as parquet.
-# At the last attempt, a crash on one series fails only that series.
+# At the last attempt, a crash on one series fails only that series, unless the model holds all assets at once.
 rule fit_builtin:
     input:
         study=ancient(VOLGRID.file),
@@ -83,7 +86,8 @@ use rule fit_builtin as fit_plugin with:
         VOLGRID.logs / "forecasts/plugin/{model}/{estimator}/{shard}.{key}.log",
 
 
-# Give each young asset of a panel model past forecast errors, taken from older assets of similar volatility.
+# For a model such as `pooled`, give each asset with a short history the rescaled forecasts and returns of older assets
+# of similar volatility. They supply the past forecast errors for its interval, VaR and ES.
 rule build_proxy_history:
     input:
         study=ancient(VOLGRID.file),

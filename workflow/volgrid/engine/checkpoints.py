@@ -1,6 +1,6 @@
 """What lets a walk (one model's walk-forward run on one series) resume on new data without repeating its fits.
 
-The harnesses collect their fits in a `FitSequence`, and return them pickled in a checkpoint, which
+The walk-forward loops collect their fits in a `FitSequence`, and return them pickled in a checkpoint, which
 `pipeline.walk_cache` saves. On the next run, `unchanged_rows` says up to which row those fits are still valid.
 """
 
@@ -28,14 +28,15 @@ RETURN_NOISE = 2 * LOG_PRICE_NOISE
 # The error of a variance, per unit of volatility. A squared return r^2 is off by up to 2 |r| RETURN_NOISE, and this
 # allows twice as much.
 VARIANCE_NOISE = 4 * RETURN_NOISE
+# The columns in units of variance: the estimator, its value in the single period, and its recent median.
 VARIANCE_COLUMNS = ("variance", "single", "typical")
-# The limit on one walk's pickled fits. More would take more disk, and let it resume after a change to older data.
+# The limit on one walk's pickled fits. A higher limit takes more disk, but lets a walk resume after older changes.
 MAX_PICKLED_BYTES = 20 * 10**6
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A walk, the series that it was made from, and the pickled fit in force after each refit, by the refit's row."""
+    """A walk, the series that it was made from, and the pickled fit in force after each recent refit, by its row."""
 
     walk: Walk
     series: pd.DataFrame
@@ -73,14 +74,15 @@ class FitSequence:
         return self.add(model.fit(window, None if cold_start else self._converged_fit), row)
 
     def add(self, attempt: Fit, row: int) -> Fit:
-        """Record a refit, and return the fit in force. An attempt that did not converge leaves the last good one."""
+        """Record a refit, and return the fit in force. Without convergence, any last good fit stays in force."""
         if not isinstance(attempt, Fit):
             raise VolgridError(f"fit must return a Fit, not {type(attempt).__name__}")
         fit = self.fit = attempt if attempt.converged else self._converged_fit or attempt
         # A user's state can raise anything when it is pickled. Such a fit is made again when it is needed.
         with suppress(Exception):
             self.pickled[row] = pickle.dumps(fit)
-        # The newest size stands for all. Sizes differ little, and adding them up at every refit would be quadratic.
+        # Drop the oldest fits over the limit. All are taken to be as large as the newest, since sizes differ little,
+        # and adding them up at every refit would take quadratic time.
         while len(self.pickled) > 1 and len(self.pickled) * len(self.pickled.get(row, b"")) > MAX_PICKLED_BYTES:
             del self.pickled[next(iter(self.pickled))]
         self.records.append(

@@ -2,8 +2,9 @@
 
 The loop refits the model on a schedule, and asks each fit for the paths (forecasts for the steps 1..max_horizon) from
 every origin up to the next refit. The result is a `Walk`. `continue_walk` can resume from a checkpoint, and
-`recent_walk` makes only the latest forecasts. A user's model is also checked for look-ahead on the way.
-`run.walker` calls both, and `panel_harness` is the counterpart for models of many assets.
+`recent_walk` makes only the latest forecasts. A user's model is also checked for look-ahead on the way. A refit
+starts from the last good fit (a warm start), except at the model's regular cold starts.
+`run.walker` calls both functions, and `panel_harness` is the counterpart for models of many assets.
 """
 
 import time
@@ -46,9 +47,9 @@ IN_SAMPLE_EVERY_ORIGINS = 1008
 # The count of such intervals is rounded down to this many binary digits. So the gap doubles after 8, 16, 32... of
 # them, and a very long series stays cheap.
 IN_SAMPLE_INTERVAL_BITS = 3
-# The in-sample loss skips a window's first origins, so that models with different lags are scored on the same ones.
+# The in-sample loss skips a window's first origins, so that models with different lags are scored on the same origins.
 IN_SAMPLE_SKIPPED_ORIGINS = 250
-# In a short window, it skips at most one origin in so many.
+# In a short window, it skips at most this fraction of the origins: one in so many.
 IN_SAMPLE_SKIPPED_ONE_IN = 3
 # The look-ahead check repeats a forecast twice, so it runs at only one refit in so many.
 LOOKAHEAD_CHECK_EVERY_REFITS = 3
@@ -69,8 +70,8 @@ def continue_walk(
     started = time.process_time()
     history = history_for(model, series, estimator, window_spec.max_horizon)
     schedule = window_spec.schedule(len(history), model)
-    unchanged = unchanged_rows(columns_read(model, earlier.series), columns_read(model, series)) if earlier else 0
-    first_refit, fitting = _resume_point(model, earlier, unchanged, schedule) if earlier else (0, FitSequence())
+    valid_rows = unchanged_rows(columns_read(model, earlier.series), columns_read(model, series)) if earlier else 0
+    first_refit, fitting = _resume_point(model, earlier, valid_rows, schedule) if earlier else (0, FitSequence())
     resumed = earlier.walk if earlier and fitting.records else None
 
     paths = _paths_from_refit(model, history, schedule, first_refit, fitting)
@@ -79,7 +80,7 @@ def continue_walk(
     if resumed:
         walk = walk.preceded_by(resumed, schedule.ends[first_refit] - schedule.ends[0])
         cpu_seconds += resumed.cpu_seconds
-        if not walk.reproduces(resumed, unchanged - schedule.origins[0]):
+        if not walk.reproduces(resumed, valid_rows - schedule.origins[0]):
             return continue_walk(model, series, estimator, window_spec, None)
 
     check_units(model, walk, history)
@@ -98,7 +99,7 @@ def continue_walk(
 def recent_walk(
     model: Model, series: pd.DataFrame, estimator: Estimator, window_spec: WindowSpec, origin_count: int
 ) -> Walk:
-    """Return the last `origin_count` paths of the whole walk, and make only the fits that those depend on.
+    """Return the last `origin_count` paths of the whole walk, and make only the fits that they depend on.
 
     Warm starts chain each fit to the one before, so this begins at the last cold start before those origins.
     """
@@ -109,7 +110,7 @@ def recent_walk(
     fitting = FitSequence()
     paths = _paths_from_refit(model, history, schedule, first_refit, fitting, score_in_sample=False)
     if first_refit and fitting.records and not fitting.records[0].converged:
-        # In the whole walk an earlier fit would replace this one, so the earlier fits are needed after all.
+        # In the whole walk an earlier fit would replace this failed fit, so the earlier fits are needed after all.
         fitting = FitSequence()
         paths = _paths_from_refit(model, history, schedule, 0, fitting, score_in_sample=False)
     walk = floored_walk(paths[-origin_count:], history, series["time"].to_numpy())
@@ -125,15 +126,15 @@ def _is_cold_start(model: Model, refit: int) -> bool:
     return can_start_late(model) and refit % model.cold_start_every == 0
 
 
-def _resume_point(model: Model, earlier: Checkpoint, unchanged: int, schedule: Schedule) -> tuple[int, FitSequence]:
-    """Return the number of the refit to resume at, and the saved fits that saw only the first `unchanged` rows."""
-    pickled = {row: fit for row, fit in earlier.fits.items() if row < unchanged}
+def _resume_point(model: Model, earlier: Checkpoint, valid_rows: int, schedule: Schedule) -> tuple[int, FitSequence]:
+    """Return the number of the refit to resume at, and the saved fits that saw only the first `valid_rows`."""
+    pickled = {row: fit for row, fit in earlier.fits.items() if row < valid_rows}
     fit = unpickle_latest_fit(pickled)
     if fit is None:
         return 0, FitSequence()
     last_fit_row = max(pickled)
-    # `forecast_all` makes its own fits, so it can resume at any refit, and not only at a saved one.
-    resume_row = unchanged - 1 if _has_forecast_all(model) else last_fit_row
+    # `forecast_all` makes its own fits, so it can resume at any refit, and not only at a saved fit.
+    resume_row = valid_rows - 1 if _has_forecast_all(model) else last_fit_row
     records = [record for record in earlier.walk.records if record.row <= last_fit_row]
     return int(np.searchsorted(schedule.ends, resume_row, side="right")) - 1, FitSequence(fit, records, pickled)
 
@@ -162,7 +163,7 @@ def _paths_from_refit(
     history = event_free.history if event_free else history
     intervals = (schedule.ends - schedule.ends[0]) // IN_SAMPLE_EVERY_ORIGINS
     starts_interval = np.diff(round_down_to_bits(intervals, IN_SAMPLE_INTERVAL_BITS), prepend=-1) > 0
-    is_scored = starts_interval & score_in_sample
+    is_scored_in_sample = starts_interval & score_in_sample
     last_saved_row = fitting.records[-1].row if fitting.records else -1
 
     def fit_unless_saved(refit: int) -> None:
@@ -170,7 +171,7 @@ def _paths_from_refit(
         if end > last_saved_row:
             window = history[start : end + 1]
             fit = fitting.refit(model, window, end, cold_start=_is_cold_start(model, refit))
-            if is_scored[refit]:
+            if is_scored_in_sample[refit]:
                 fitting.records[-1].in_sample.update(_in_sample_qlike(model, fit, window))
 
     remaining = schedule.since(first_refit)
@@ -179,7 +180,7 @@ def _paths_from_refit(
         if is_user_model(model):
             _check_lookahead(lambda visible: model.forecast_all(visible, remaining), history, remaining.origins, paths)
         # The forecasts are complete. These few fits only supply the diagnostics.
-        for refit in np.flatnonzero(is_scored).tolist():
+        for refit in np.flatnonzero(is_scored_in_sample).tolist():
             fit_unless_saved(refit)
     elif 0 <= last_saved_row < remaining.ends[0]:
         # The saved walk used `forecast_all`, so it has no fit to resume from here.
@@ -212,8 +213,8 @@ def _check_lookahead(
 ) -> None:
     """Raise if the `paths` that `forecast` gave on this history move when the data after their origins are changed.
 
-    The moves are enlarged after the first origin, and then shrunk after the middle one, since a median or a maximum
-    of later periods may follow only a rise or only a fall.
+    The price moves are enlarged after the first origin, and then shrunk after the middle origin, since a median or
+    a maximum of later periods may follow only a rise or only a fall.
     """
     if len(origins) <= 1:
         return
@@ -240,6 +241,7 @@ def _in_sample_qlike(model: Model, fit: Fit, window: History) -> dict[str, list[
     has_forecast = np.isfinite(paths[:, 0])
     origins, paths = origins[has_forecast], paths[has_forecast]
     outcomes = window.labels[origins]
+    # Where an outcome is zero, this share of the typical variance replaces it in QLIKE's logarithm.
     stand_in = STAND_IN_SHARE * window.column("typical")[origins, None]
     return {
         "point": qlike(outcomes, paths, stand_in).mean(axis=0).tolist(),
@@ -248,7 +250,7 @@ def _in_sample_qlike(model: Model, fit: Fit, window: History) -> dict[str, list[
 
 
 def _inputs(model: Model, history: History, schedule: Schedule, last_fit: Fit | None) -> tuple[str, ...]:
-    """Name what the model forecasts from. A user's model receives every column by default, and may read few of them."""
+    """Name the model's inputs. A user's model receives every column by default, and is tested for which it reads."""
     unread: set[str] = set()
     if last_fit and is_user_model(model):
         last_origins = schedule.origins[schedule.origins >= schedule.ends[-1]] - schedule.starts[-1]

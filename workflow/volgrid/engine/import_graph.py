@@ -1,7 +1,7 @@
 """Find the files that a Python file imports, directly or not, by reading import statements. Nothing is executed.
 
-The digests of these files decide when a plug-in (a user's own model or loss) is loaded again and when its walks are
-repeated, and they go into a study's provenance. `user_code` catches the modules that no import statement names.
+The digests of these files decide when a plug-in (a user's own model or loss) is loaded again and when its forecasts
+are made again. They also go into a study's provenance. `user_code` catches the modules that no import statement names.
 """
 
 import ast
@@ -93,7 +93,7 @@ def _module_files(module: str, importer: Path, root: Path) -> list[Path]:
 
 
 def _uninstalled_roots(module: str) -> list[Path]:
-    """Return the folders from which a module is imported, unless it belongs to Python, volgrid or a library."""
+    """Return the folders from which a module is imported, or none if it is Python's, volgrid's or a library's."""
     package = module.split(".")[0]
     if package in ("", "volgrid", "__main__", *sys.stdlib_module_names):
         return []

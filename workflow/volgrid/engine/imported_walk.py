@@ -1,7 +1,8 @@
 """The walk of imported forecasts, which were made outside volgrid and are read from a file.
 
-Nothing is fitted. The file's rows for one series are checked and floored like any model's forecasts, and everything
-after this treats the resulting `Walk` like any other. `run.walker` calls this in place of the harness.
+A `Walk` holds one model's forecasts of one series from every origin. Here nothing is fitted: the file's rows for the
+series are checked for their units, and raised to the floor. An origin or horizon that the file lacks stays NaN.
+`run.walker` calls this in place of the walk-forward loop.
 """
 
 from pathlib import Path
@@ -19,7 +20,7 @@ from volgrid.models.imported import Imported, SeriesLabels
 def imported_walk(
     model: Imported, series: pd.DataFrame, estimator: Estimator, window_spec: WindowSpec, labels: SeriesLabels
 ) -> Walk:
-    """Return the file's forecasts of the series with these `labels`. Raise if they are in implausible units."""
+    """Return the file's forecasts of the series that `labels` names. Raise if they are in implausible units."""
     history = history_for(model, series, estimator, window_spec.max_horizon)
     first_origin = window_spec.min_train - 1
     paths = model.read(history, first_origin, labels)

@@ -1,7 +1,7 @@
 """Find which columns of a series a user's model really reads, by withholding them and comparing its forecasts.
 
-A user's model receives every column by default. The harnesses call this so that the table `specifications` lists
-only the inputs that the model uses.
+A user's model receives every column by default. The walk-forward loops call this so that the table
+`specifications` lists only the inputs that the model uses.
 """
 
 from collections.abc import Callable, Collection, Iterable
@@ -27,9 +27,9 @@ def unread_columns(columns: Iterable[str], forecast: ForecastWithout, fit_and_fo
     """Return the columns without which the model still runs and gives the same forecasts.
 
     `forecast` uses an existing fit, so it is cheap enough to try for each column. A column may matter only to the fit,
-    so `fit_and_forecast` is then tried without all the candidates at once. If that differs, all count as read.
+    so `fit_and_forecast` is then tried without all the candidates at once. If that differs, none is unread.
     """
-    # The columns whose word is empty are never listed as inputs, so they need no test.
+    # The variance is always an input. A column that `INPUT_WORDS` gives no name is never listed, so it needs no test.
     listed = [name for name in columns if name != "variance" and INPUT_WORDS.get(name, name)]
     candidates = {name for name in listed if _is_same_without(forecast, [name])}
     return candidates if candidates and _is_same_without(fit_and_forecast, candidates) else set()

@@ -1,7 +1,8 @@
 """The full test for look-ahead: changing or removing what is not known at T must change no forecast made up to T.
 
 `volgrid audit` and the tests of the built-in models call `find_lookahead`. The quick check in `lookahead_check` only
-repeats forecasts. This test repeats whole walks, so it also covers the fits, the floors and the mixing weights.
+repeats forecasts. This test repeats whole walks (walk-forward runs), so it also covers the fits, the floors and the
+weights of a composite model. A `leaf` is a model, or a part of a composite model, that is walked itself.
 """
 
 from collections.abc import Mapping
@@ -35,7 +36,7 @@ TESTED_ASSET = ""
 
 @dataclass(frozen=True)
 class OtherAsset:
-    """An asset that a panel model sees beside the tested one, and whether the two close at the same time."""
+    """An asset that a panel model sees beside the tested asset, and whether both close at the same time."""
 
     periods: pd.DataFrame
     closes_together: bool = False
@@ -50,6 +51,7 @@ def find_lookahead(
 ) -> str | None:
     """Test a model on one asset's `periods`. Return a phrase that says what it did wrong, or None if it passes."""
     others = others or {}
+    # Assets with the same market name close together. None stands for a market of the asset's own.
     markets = {TESTED_ASSET: "same"} | {
         name: "same" if other.closes_together else None for name, other in others.items()
     }
@@ -76,7 +78,7 @@ def find_lookahead(
         return paths[window_spec.min_train - 1 - len(series[TESTED_ASSET]) :]
 
     def moved_origins(tables: Mapping[str, pd.DataFrame], origin_count: int) -> Ints:
-        """Return those of the first origins whose paths on these periods differ from the original ones."""
+        """Return which of the first `origin_count` origins get other forecasts from these periods than before."""
         is_same = np.isclose(original_paths[:origin_count], paths_on(tables)[:origin_count], rtol=tolerance, atol=0)
         return np.flatnonzero(~is_same.all(axis=1))
 

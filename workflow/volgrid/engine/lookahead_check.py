@@ -1,4 +1,4 @@
-"""The quick check for look-ahead, which the harnesses run during the walk of every model that a user wrote.
+"""The quick check for look-ahead, which the walk-forward loops run on each model that a user wrote.
 
 The data after an origin are changed, and the model is asked for the same forecast again. If the forecast moves, it
 used data from the future. `lookahead_audit` has the slower and fuller test of `volgrid audit`.
@@ -17,7 +17,7 @@ from volgrid.core.errors import VolgridError
 from volgrid.data.estimators import OHLC
 from volgrid.models.base import Fit, History
 
-# This relative change in a forecast is wide enough for single precision, and far below what a leak needs to matter.
+# A forecast may change by this share. That allows for single precision, and is far below a leak that could matter.
 MOVE_TOLERANCE = 1e-5
 # Later price moves are made this many times as large, so that any use of them shows far above the tolerance.
 FUTURE_FACTOR = 3.0

@@ -1,9 +1,9 @@
 """Combine the walks of a composite model's parts into its forecasts. `run.study_run` calls this for every model.
 
-The model's `Mixing` names the rule that weighs the parts:
+A walk is one model's walk-forward forecasts of one series. The model's `Mixing` names the rule that weighs the parts:
 
 - "seeds" and "equal" take their mean.
-- "learnt" takes the weights with the least squared error so far, after Bates and Granger (1969).
+- "learnt" takes the weights with the least squared error so far (Bates and Granger, 1969), shrunk towards equal.
 - "best" takes the part with the lowest QLIKE so far, which is how a model is tuned.
 - "led" gives a fixed share to the first of two parts, the lead. The lead forecasts alone until the second can begin.
 
@@ -28,8 +28,8 @@ from volgrid.models.composition import Mixing
 # Step 1, steps 2 to 7 and the later steps each get their own learnt weights. More bands would fit the horizons better,
 # but leave fewer errors to learn each from.
 BAND_FIRST_STEPS = (1, 2, 8)
-# The penalty that shrinks learnt weights towards equal ones, in squared relative errors. For forecasts that differ by
-# 20%, it counts as much as 500 periods of data.
+# The penalty that shrinks learnt weights towards equal weights, in squared relative errors. For forecasts that differ
+# by 20%, it counts as much as 500 periods of data.
 SHRINKAGE_PENALTY = 10.0
 
 
@@ -41,12 +41,13 @@ class ModelForecasts:
     ----------
     walk
         The forecasts, after any mixing.
-    seeds
+    seed_walks
         The walk of each random seed if the model is their mean, and otherwise `walk` alone.
     choices
         For a tuned model, the name of the candidate that it switched to, by the row at which it did so.
     fell_back_to
         The name of a "led" mixture's second part if that made every forecast, because the lead had too little data.
+        Otherwise it is empty.
     """
 
     walk: Walk
@@ -82,7 +83,8 @@ def assemble_forecasts(spec: ModelSpec, series: pd.DataFrame, walk_of: Callable[
 def _lead_alone(lead: Walk, periods: int) -> ModelForecasts:
     """Return the lead's forecasts of a series that is too short for the other part.
 
-    A lead that had too little data to learn from is accepted only if older assets supply a proxy history.
+    A lead that had too little data to learn from is accepted only if it has a proxy history, in which older assets'
+    rescaled forecasts and returns supply its past errors.
     """
     if lead.last_fit_unreliable and not lead.proxy_history:
         raise VolgridError(Notice(TOO_SHORT, f"the history is too short: {periods} periods. {lead.records[-1].note}"))
@@ -100,6 +102,7 @@ def _mix(spec: ModelSpec, mixing: Mixing, walks: list[Walk], series: pd.DataFram
         shares, records, choices = _weighting(spec, mixing, paths, series["variance"].to_numpy()[first_row:], first_row)
     mean = (paths * shares).sum(axis=0)
     floor = mixing.floor * series["typical"].to_numpy()[first_row:, None]
+    # A floored forecast of a part counts only where that part has any weight.
     parts_floored = np.array([walk.floored[-origin_count:] for walk in walks]) & (shares > 0)
     # The parts' failed fits count as the mixture's.
     failures = [Refit(record.row, converged=False) for walk in walks for record in walk.records if not record.converged]
@@ -169,7 +172,7 @@ def _relative_to_mean(paths: Floats, variance: Floats) -> tuple[Floats, Floats]:
 def _known_sums(values: Floats, steps: Sequence[int], origins: Ints) -> Floats:
     """At each of the `origins`, sum the `values` of these steps that are known by then.
 
-    `values` has the shape (all origins, steps, ...). The one for origin t and step h becomes known at t + h.
+    `values` has the shape (all origins, steps, ...). The value for origin t and step h becomes known at t + h.
     """
     arrivals = np.zeros((len(values), *values.shape[2:]))
     for step in steps:
@@ -199,7 +202,8 @@ def _learnt_weights(paths: Floats, variance: Floats, refits: Ints) -> Floats:
         band = range(first, min(end, step_count + 1))
         products = np.zeros((len(refits), part_count, part_count))
         for step in band:
-            # One step at a time saves memory. It stands in the place of step 1, so the origins are moved back.
+            # One step at a time saves memory. `_known_sums` takes that lone step for step 1, but its outcomes arrive
+            # `step - 1` periods later, so the sums are read that many origins earlier.
             error = errors[:, step - 1 : step]
             known = _known_sums(error[..., None] * error[..., None, :], [1], np.maximum(refits - step + 1, 0))
             products += known / len(band) / np.sqrt(first)

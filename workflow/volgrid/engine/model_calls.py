@@ -1,4 +1,4 @@
-"""What the harnesses do around each call to a model: build the history that it receives, and check what it returns.
+"""What the walk-forward loops do around a model: build the history that it receives, and check what it returns.
 
 A model returns paths, which are variance forecasts of shape (origins, max_horizon) in squared log returns per period.
 They are checked for their shape, for gaps and for their units, and raised to the floor. The floor is a share of the
@@ -26,7 +26,7 @@ STAND_IN_PERIODS = 22
 # Forecasts whose median is this many times above or below the typical variance are in other units. The usual mistakes
 # lie beyond it: an annual variance is 252 times too large, and a daily volatility about 100 times.
 MAX_RATIO_TO_TYPICAL = 30
-# If more than this share of a model's forecasts are floored, they are not variances. Log variances would all be.
+# If more than this share of a model's forecasts are floored, they are not variances. Log variances are all floored.
 MAX_FLOORED_SHARE = 0.5
 UNITS_ADVICE = "give squared log returns per period, not their logarithms, percentages, volatilities or annual figures"
 
@@ -41,7 +41,7 @@ def needed_columns(model: Model, available: Collection[str]) -> list[str]:
 
 
 def columns_read(model: Model, series: pd.DataFrame) -> dict[str, pd.Series]:
-    """Return the part of a series that a model's walk depends on: the times, and the columns that it asks for."""
+    """Return the part of a series that a model's forecasts depend on: the times, and the columns that it asks for."""
     return {name: series[name] for name in ("time", *needed_columns(model, series))}
 
 
@@ -51,7 +51,10 @@ def history_for(model: Model, series: pd.DataFrame, estimator: Estimator, max_ho
 
 
 def event_free_history(model: Model, history: History) -> EventAdjustedHistory | None:
-    """Return the history with the effects of scheduled events divided out, or None if the model needs no such help."""
+    """Return the history with the effects of scheduled events divided out, or None if that is not needed.
+
+    It is needed if the series has events, and the model does not handle them itself.
+    """
     has_events = any(name.startswith(EVENT_PREFIX) for name in history.columns)
     return EventAdjustedHistory.of(history) if model.leaves_events_to_harness and has_events else None
 

@@ -1,8 +1,9 @@
 """A model as a study holds it: plain data that name its class, its settings and, for a composite model, its parts.
 
 `study.model_entries` makes one `ModelSpec` for each model of a study file. A spec is hashable, and can be pickled and
-read without running a plug-in's code. So it identifies a walk, and jobs can score and describe a model through it.
-The specs without parts are called leaves. Only they are fitted, and `mixing` combines their forecasts.
+read without running a plug-in's code. So it identifies stored forecasts, and jobs can score and describe a model
+through it. The specs without parts are called leaves. Only they are walked (run forward over a series), and `mixing`
+combines their forecasts.
 """
 
 import json
@@ -29,7 +30,7 @@ class ModelDescription:
     Attributes
     ----------
     equation_form
-        Words that set it apart, if its settings make it another equation than its kind's usual one.
+        Words that set it apart, if its settings make it another equation than is usual for its kind.
     longest_window
         The most periods that it is fitted on, if it has a limit of its own.
     refit_months
@@ -116,7 +117,7 @@ class ModelSpec:
     def from_model(cls, model: Model, kind: str | None = None) -> Self:
         """Return the spec of a model. If it is not built in and no `kind` is given, the spec holds the object itself.
 
-        A combination's parts are other models of the study, so the caller must add those through `with_parts`.
+        A combination's parts are other models of the study, so the caller must add them through `with_parts`.
         """
         kind = kind or next((name for name, builtin in KINDS.items() if builtin is type(model)), None)
         spec = cls(
@@ -180,7 +181,7 @@ class ModelSpec:
 
     @property
     def leaves(self) -> list["ModelSpec"]:
-        """The specs that have walks of their own: the parts at any depth, or else this spec."""
+        """The specs without parts that this model consists of, at any depth. A spec without parts is its own leaf."""
         return [leaf for _, part in self.parts for leaf in part.leaves] or [self]
 
     @property
@@ -232,7 +233,7 @@ def preferred_models(models: Mapping[str, ModelSpec], benchmark: str) -> list[st
 
     The default models come first, then the benchmark, and then the others in the study's order.
     """
-    # The default was chosen with its trained weights. Without them, a network must earn its place like any other model.
+    # The default was chosen with its trained weights. Without them, a network gets no preference.
     eligible = {name: spec for name, spec in models.items() if "pretrained" not in spec.description.changed_settings}
     defaults = [name for kind in DEFAULT_KINDS for name, spec in eligible.items() if spec.kind == kind]
     return list(dict.fromkeys([*defaults, benchmark, *models]))

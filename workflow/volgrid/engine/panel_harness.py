@@ -2,7 +2,8 @@
 
 At each date of the `PanelSchedule` the loop refits the model, and asks it for every asset's paths (forecasts for the
 steps 1..max_horizon) up to the next date. The result is a `Walk` for each asset. A user's model is also checked for
-look-ahead. All assets are held in memory. `panel_training` has a leaner way for `pooled`, and `run.walker` calls both.
+look-ahead. All assets are held in memory. `panel_training` needs less memory, but suits only models such as `pooled`.
+`run.walker` calls both modules.
 """
 
 import time
@@ -69,7 +70,7 @@ def build_panel(
     estimator: Estimator,
     max_horizon: int,
 ) -> Panel:
-    """Build the panel that a model receives, without the assets that are too short or that start with no moves.
+    """Build the panel that a model receives, without the assets that are too short or start with no moves.
 
     The assets are ordered by their first time and their first variances, so that no forecast depends on a name. If
     `series` loads its frames on demand, so does the panel.
@@ -119,8 +120,8 @@ def walk_panel(
         walks[asset] = with_diagnostics(
             model, walk, panel[asset], panel.times[asset], dates, fitting.records, cpu_seconds / len(walks), unread
         )
-    walks = with_proxy_histories(walks, schedule.young, panel)
-    # The checkpoint gets a new panel, without what the model has cached in this one.
+    walks = with_proxy_histories(walks, schedule.short_history_assets, panel)
+    # The checkpoint gets a new panel, without what the model has cached in `panel`.
     plain_panel = panel.slice_rows({asset: slice(0, len(times)) for asset, times in panel.times.items()})
     return PanelCheckpoint(walks, plain_panel, dates, fitting.records, fitting.pickled, cpu_seconds, unread)
 
@@ -140,7 +141,7 @@ def with_diagnostics(
     `history` and `times` are the asset's, and `unread` names the columns that do not count as inputs.
     """
     check_units(model, walk, history)
-    # Refits after the asset's end are put at its last row, with the reliability of the last one that forecast it.
+    # Refits after the asset's end are put at its last row, with the reliability of the last refit before its end.
     rows = times.searchsorted(refit_dates).clip(max=len(times) - 1)
     last_used = refit_dates.searchsorted(times[-1], side="right") - 1
     asset_records = [
@@ -191,7 +192,7 @@ def _paths_from_refit(
 
 
 def _forecast_block(model: PanelModel, fit: Fit, visible: Panel, origins: dict[str, Ints]) -> dict[str, Floats]:
-    """Return one fit's paths from each asset's origins. A user's model is checked for look-ahead on up to three."""
+    """Return one fit's paths from each asset's origins. A user's model is checked for look-ahead on a few assets."""
     if not origins:
         return {}
     unused_fit = copy_fit(fit) if is_user_model(model) else fit
@@ -232,7 +233,7 @@ def _check_lookahead(
 def _floored_walks(
     panel: Panel, raw_paths: dict[str, Floats], earlier: PanelCheckpoint | None, since: np.datetime64
 ) -> dict[str, Walk]:
-    """Floor each asset's new paths, and put the `earlier` ones from before `since` in front of them.
+    """Floor each asset's new paths, and put its `earlier` paths from before `since` in front of them.
 
     This empties `raw_paths` as it goes, to save memory.
     """
@@ -248,8 +249,8 @@ def _floored_walks(
 
 def _reproduces(walks: Mapping[str, Walk], earlier: PanelCheckpoint, changed_at: np.datetime64) -> bool:
     """Return whether all forecasts from before the first change have come out as they did in the checkpoint."""
-    counts = {asset: earlier.count_origins_before(asset, changed_at) for asset in earlier.walks}
-    return all(walks[asset].reproduces(earlier.walks[asset], count) for asset, count in counts.items() if count)
+    origin_counts = {asset: earlier.count_origins_before(asset, changed_at) for asset in earlier.walks}
+    return all(walks[asset].reproduces(earlier.walks[asset], count) for asset, count in origin_counts.items() if count)
 
 
 def _find_unread_columns(model: PanelModel, panel: Panel, first_date: np.datetime64, last_fit: Fit | None) -> set[str]:

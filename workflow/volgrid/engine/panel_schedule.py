@@ -17,8 +17,9 @@ from volgrid.engine.checkpoints import unchanged_rows
 from volgrid.engine.walk import WindowSpec
 from volgrid.models.panel import Panel, PanelModel
 
+# A time after all data.
 NEVER = np.datetime64("9999-01-01", "us")
-# A function that takes the number of an asset's origins, and returns how many of the last ones are needed.
+# A function that takes the number of an asset's origins, and returns how many of the last origins are needed.
 OriginsNeeded = Callable[[int], int]
 
 
@@ -32,14 +33,14 @@ class PanelSchedule:
         The date of each refit.
     first_rows
         The row of each asset's first origin. It lies past the end of an asset that has no origin.
-    young
+    short_history_assets
         The assets whose forecasts begin before they have `min_train` periods, or as soon as the model allows. They
-        have few past errors, so they get a proxy history from older assets.
+        have few past errors, so they get a proxy history: the rescaled forecasts and returns of older assets.
     """
 
     dates: Times
     first_rows: dict[str, int]
-    young: list[str]
+    short_history_assets: list[str]
 
 
 def panel_schedule(
@@ -47,23 +48,27 @@ def panel_schedule(
 ) -> PanelSchedule:
     """Return the schedule of a panel model.
 
-    With `needed`, the early origins and their refits are skipped. That is not done while a young asset needs all its
-    origins, since its proxy history then comes from the other assets' early forecasts.
+    With `needed`, the early origins and their refits are skipped. That is not done while an asset with a short history
+    needs all its origins, since its proxy history then comes from the other assets' early forecasts.
     """
     dates = _refit_dates(panel, window_spec.min_train, model.refit_months)
     min_periods = min(model.min_periods or window_spec.min_train, window_spec.min_train)
     first_rows = {
         asset: max(int(times.searchsorted(dates[0])), min_periods - 1) for asset, times in panel.times.items()
     }
-    young = [asset for asset in panel if first_rows[asset] < max(window_spec.min_train - 1, model.min_periods or 0)]
+    short_assets = [
+        asset for asset in panel if first_rows[asset] < max(window_spec.min_train - 1, model.min_periods or 0)
+    ]
     periods = {asset: len(times) for asset, times in panel.times.items()}
     origin_counts = {asset: periods[asset] - row for asset, row in first_rows.items() if row < periods[asset]}
-    if not needed or any(needed(origin_counts[name]) == origin_counts[name] for name in young if name in origin_counts):
-        return PanelSchedule(dates, first_rows, young)
+    if not needed or any(
+        needed(origin_counts[asset]) == origin_counts[asset] for asset in short_assets if asset in origin_counts
+    ):
+        return PanelSchedule(dates, first_rows, short_assets)
     late_rows = {asset: periods[asset] - needed(count) for asset, count in origin_counts.items()}
     first_time = min(panel.times[asset][row] for asset, row in late_rows.items())
     first_refit = dates.searchsorted(first_time, side="right") - 1
-    return PanelSchedule(dates[first_refit:], first_rows | late_rows, young=[])
+    return PanelSchedule(dates[first_refit:], first_rows | late_rows, short_history_assets=[])
 
 
 def _refit_dates(panel: Panel, min_train: int, months: int) -> Times:
@@ -81,7 +86,7 @@ def _refit_dates(panel: Panel, min_train: int, months: int) -> Times:
 
 
 class Stage:
-    """The stretch of a panel model's walk from one refit's date to that of a later refit, or to the end of the data.
+    """The part of a panel model's walk-forward run from one refit's date to a later refit's, or to the data's end.
 
     Attributes
     ----------

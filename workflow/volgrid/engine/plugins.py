@@ -21,7 +21,7 @@ from volgrid.models.learners.user_regressors import is_regressor
 from volgrid.models.registry import KINDS
 
 MODULE_PREFIX = "volgrid_plugin_"
-# These record what loading plug-ins has done to this process, so that loading the next one can undo it.
+# These sets record what loading plug-ins has done to this process, so that loading the next plug-in can undo it.
 _folders_added_to_path: set[str] = set()
 _helper_files: set[str] = set()
 
@@ -65,7 +65,7 @@ def loaded_sources(kind: str) -> PluginSources:
 
 
 def forget_plugins() -> None:
-    """Have each plug-in loaded again when it is next needed, so that no walk sees what another left in its globals."""
+    """Have each plug-in loaded again when it is next needed, so that nothing in its globals passes between series."""
     for name in [name for name in sys.modules if name.startswith(MODULE_PREFIX)]:
         del sys.modules[name]
 
@@ -95,7 +95,7 @@ def _load_module(file: Path) -> ModuleType:
 
 
 def _prepare_imports(folder: Path, helpers: list[Path]) -> None:
-    """Make imports find the current version of this folder's helpers, and not another plug-in's or an earlier one."""
+    """Make imports find the current version of this folder's helpers, and no other plug-in's or older version."""
     _helper_files.update(map(str, helpers))
     for name, module in list(sys.modules.items()):
         if isinstance(module, ModuleType) and vars(module).get("__file__") in _helper_files and name != "__main__":
@@ -106,7 +106,7 @@ def _prepare_imports(folder: Path, helpers: list[Path]) -> None:
         _folders_added_to_path.add(str(folder))
     importlib.invalidate_caches()
     for helper in helpers:
-        # Python's usual bytecode misses an edit that keeps a file's size and time. This kind checks the content.
+        # Python's usual bytecode misses an edit that keeps a file's size and time. Hashed bytecode does not.
         if Path(importlib.util.cache_from_source(str(helper))).exists():
             with suppress(OSError):
                 py_compile.compile(str(helper), quiet=2, invalidation_mode=py_compile.PycInvalidationMode.CHECKED_HASH)

@@ -1,8 +1,8 @@
 """Record which of the user's own Python files a piece of work runs, so that an edit to any of them repeats the work.
 
 Reading import statements, as `import_graph` does, misses modules that are loaded by name, as with importlib. Python's
-audit events miss none. `pipeline.walk_cache` records each walk of a user's model in this way, and `study.definition`
-the trial of a user's loss.
+audit events report those too. `pipeline.walk_cache` records in this way while a user's model runs, and
+`study.definition` while it tries out a user's loss.
 """
 
 import os

@@ -26,7 +26,7 @@ class WindowSpec:
     min_train
         The number of periods in the first training window. The last of them is the first origin.
     window
-        The number of periods in a rolling window, or None for an expanding one.
+        The number of periods in a rolling window, or None for an expanding window.
     max_horizon
         The number of steps in a path.
     """
@@ -39,7 +39,7 @@ class WindowSpec:
         """Return the origins and the training windows of a series with this many periods.
 
         Refits are `model.refit_every` periods apart. With `model.refit_growth`, the gap widens to the largest multiple
-        of that which is within this share of the training window's length.
+        of `refit_every` that is at most `refit_growth` times the training window's length.
         """
         origins = np.arange(self.min_train - 1, periods)
         ends = origins[:: model.refit_every]
@@ -89,7 +89,7 @@ class Refit:
 
 @dataclass(frozen=True)
 class ProxyHistory:
-    """Rescaled forecasts and returns of similar assets, which precede a young asset's own as its past forecast errors.
+    """Rescaled forecasts and returns of similar older assets, which supply past errors for a newly listed asset.
 
     `paths` has the shape (periods, max_horizon), and `returns` holds the log return of each of those periods.
     """
@@ -116,7 +116,7 @@ class Walk:
     holds_targets
         True for imported forecasts, whose column for h forecasts the study's target at horizon h, and not step h.
     proxy_history
-        The past forecast errors that a young asset of a panel model takes from older assets.
+        For a panel model's asset with a short history, the older assets' forecasts and returns that precede `paths`.
     last_fit_failed
         Whether the latest refit did not converge.
     inputs
@@ -139,7 +139,7 @@ class Walk:
         return bool(self.records) and not max(reversed(self.records), key=lambda record: record.row).is_reliable
 
     def preceded_by(self, earlier: "Walk", origin_count: int) -> "Walk":
-        """Return this walk with the first `origin_count` paths of an earlier one in front of its own."""
+        """Return this walk with the first `origin_count` paths of the `earlier` walk put in front."""
         return replace(
             self,
             paths=np.concatenate([earlier.paths[:origin_count], self.paths]),
@@ -147,6 +147,6 @@ class Walk:
         )
 
     def reproduces(self, earlier: "Walk", origin_count: int) -> bool:
-        """Return whether this walk's first `origin_count` paths match those of a saved walk."""
+        """Return whether this walk's first `origin_count` paths match a saved walk's."""
         saved_paths = earlier.paths[:origin_count]
         return np.allclose(self.paths[: len(saved_paths)], saved_paths, rtol=REPRODUCTION_TOLERANCE, atol=0)

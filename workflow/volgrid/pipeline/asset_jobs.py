@@ -2,7 +2,8 @@
 
 A scoring job makes the tables of one topic, such as the losses or the risk backtests, from the stored forecasts. Its
 output folder has each asset's tables as a pickle under `.private/`, which later jobs stack through `ScoreFolders`.
-It also has the cells (one model's forecasts at one horizon) and risk histories that are published as parquet.
+Depending on the topic, it also has parquet files to publish: the cells (one model's forecasts of one asset, estimator
+and horizon, with their outcomes), or the risk histories.
 """
 
 import json
@@ -32,14 +33,19 @@ def facts_digest(facts: AssetFacts) -> str:
 
 
 def score_shard(
-    stored: StoredStudy, topic: Topic, assets: Sequence[str], forecasts: Sequence[str], scoring_digest: str, output: str
+    stored: StoredStudy,
+    topic: Topic,
+    assets: Sequence[str],
+    forecast_folders: Sequence[str],
+    scoring_digest: str,
+    output: str,
 ) -> None:
-    """Make one topic's tables for each of these assets, from the output folders of the `forecasts`.
+    """Make one topic's tables for each of these assets, from the outputs of their forecasting jobs.
 
     `scoring_digest` covers the code and the settings behind the tables. An asset whose inputs are the same as in an
     earlier output of this rule is not scored again, and gets links to its files there.
     """
-    folders = ForecastFolders(stored.study, forecasts)
+    folders = ForecastFolders(stored.study, forecast_folders)
     earlier_results = _earlier_results(Path(output).parent)
     index = {}
     with store.new_folder(output) as folder:
@@ -51,14 +57,14 @@ def score_shard(
                     store.link(earlier_output / name, folder / name)
                 index[key] = list(files)
             else:
-                scores = score(folders.as_run(stored), asset, backtest=True, topics=[topic])
+                scores = score(folders.build_run(stored), asset, backtest=True, topics=[topic])
                 index[key] = _write_scores(scores, asset, folder)
         (folder / ASSET_INDEX).write_text(json.dumps(index))
 
 
-def score_portfolio(stored: StoredStudy, name: str, forecasts: Sequence[str], output: str) -> None:
-    """Make all the tables of one portfolio, from the output folders of its assets' `forecasts`."""
-    run = ForecastFolders(stored.study, forecasts).as_run(stored)
+def score_portfolio(stored: StoredStudy, name: str, forecast_folders: Sequence[str], output: str) -> None:
+    """Make all the tables of one portfolio, from the outputs of its assets' forecasting jobs."""
+    run = ForecastFolders(stored.study, forecast_folders).build_run(stored)
     with store.new_folder(output) as folder:
         _write_scores(score(run, name, backtest=True), name, folder)
 
@@ -104,12 +110,12 @@ class ScoreFolders:
         return (self.load(name, topic) for name, by_topic in self._folders.items() for topic in by_topic)
 
     def load(self, name: str, topic: str) -> Scores:
-        """Return one topic's tables of an asset or a portfolio. There are none if these folders lack them."""
+        """Return one topic's tables of an asset or a portfolio. The result is empty if no folder has them."""
         folder = self._folders[name].get(topic)
         return store.load(folder / store.PRIVATE / name) if folder else Scores({})
 
     def cell(self, asset: str, estimator: str, horizon: int, model: str) -> Columns | None:
-        """Return one model's forecasts beside their outcomes, or None if it made none."""
+        """Return one model's forecasts with their outcomes, or None if it made none."""
         folder = self._folders[asset].get("losses")
         path = folder and folder / cell_path(CellKey(asset, estimator, horizon, model))
         return read_cell(path) if path and path.is_file() else None

@@ -1,7 +1,8 @@
 """Digests of the source code and library versions that each job runs.
 
-They go into the jobs' keys and the saved walks' names. So an edit to a module, or a new version of a library, reruns
-the work that depends on it, and no other. The modules are found by following import statements from those named here.
+The digests go into the jobs' keys and into the saved walks (walk-forward runs). So an edit to a module, or a new
+version of a library, reruns only the work that imports it. The modules are found by following import statements from
+the modules named here. A `leaf` is the spec of a model that has no parts, and a plug-in is a model in a user's file.
 """
 
 import sys
@@ -22,11 +23,11 @@ from volgrid.study.definition import Study
 SERIES_HARNESS = "volgrid.engine.harness"
 PANEL_HARNESS = "volgrid.engine.panel_training"
 # For a built-in model, imports are followed only through these packages: the models, the engine, and the readers of any
-# file that a model opens. A module of another package counts if one of these names it, but its own imports do not.
+# file that a model opens. A module of another package counts if these import it, but its own imports do not.
 WALK_PACKAGES = ("volgrid.models", "volgrid.engine", "volgrid.io")
 # A plug-in that imports `volgrid` itself may extend a class from any of these, which that package loads on demand.
 EXPORTED_MODEL_MODULES = ("volgrid.models.learners", "volgrid.models.networks.kinds", "volgrid.models.panel")
-# These modules start the walks and save them. They count, but what they import does not bear on a forecast.
+# These modules start the walks and save them. Their text counts, but their imports cannot change a forecast.
 WALK_RUNNERS = (
     "volgrid.engine.imported_walk",
     "volgrid.run.walker",
@@ -34,16 +35,16 @@ WALK_RUNNERS = (
     "volgrid.pipeline.forecast_files",
     "volgrid.pipeline.store",
 )
-# These do the same for the rules after the forecasts.
+# These modules read and write for the rules after the forecasts. Their text counts too, without their imports.
 RULE_RUNNERS = (
     "volgrid.pipeline.asset_jobs",
     "volgrid.pipeline.table_files",
     "volgrid.pipeline.forecast_files",
     "volgrid.pipeline.store",
 )
-# All of those rules run these modules, with everything that they import.
+# The rules after the forecasts all depend on these modules, and on everything that these import.
 SCORING_MODULES = ("volgrid.results.scores", "volgrid.results.result_files")
-# Some also run a module of their own, and read a folder that ships with volgrid.
+# Some of those rules also run a further module, or read a folder that ships with volgrid.
 RULE_MODULES = {
     "rank_models": ("volgrid.monitoring.issue_scores",),
     "draw_figures": ("volgrid.report.figures.gallery",),
@@ -106,7 +107,7 @@ def model_source_digest(leaf: ModelSpec) -> str:
     """Return a digest of the files behind a model's walks: its code, and any file that its setting `path` names.
 
     That file holds its weights, or its imported forecasts. A user's files are read anew at each call, so that a job can
-    tell whether they have changed since it was planned. Libraries are left out, since a job may have its own.
+    tell whether they have changed since it was planned. Libraries are left out, since a job's versions may differ.
     """
     parts: list[object] = [_model_code(leaf).files, code_dependencies(*WALK_RUNNERS, follow=()).files]
     if leaf.path and Path(leaf.path).is_file():
@@ -115,7 +116,7 @@ def model_source_digest(leaf: ModelSpec) -> str:
         # The plug-in's own file counts by its content alone, so that renaming it refits nothing.
         helpers = loaded_sources(leaf.kind).files
         parts += [helpers.pop(file.name), helpers]
-    return digest(leaf.kind.rpartition(":")[2], parts)
+    return digest(leaf.kind.rpartition(":")[2], parts)  # Of a kind `file.py:Class`, this takes only the class.
 
 
 def model_digest(leaf: ModelSpec) -> str:
@@ -124,6 +125,7 @@ def model_digest(leaf: ModelSpec) -> str:
 
 
 def _model_code(leaf: ModelSpec) -> CodeDependencies:
+    """Collect volgrid's modules and the libraries that a model and its walk-forward loop import."""
     harness = PANEL_HARNESS if leaf.is_panel else SERIES_HARNESS
     if plugin_file(leaf.kind):
         modules = loaded_sources(leaf.kind).external_modules
@@ -133,7 +135,7 @@ def _model_code(leaf: ModelSpec) -> CodeDependencies:
 
 
 def loss_digests(study: Study) -> list[str]:
-    """Return the digests of the files behind a user's own loss: those that it imports, and any that it loaded."""
+    """Return the digests of the files behind a user's own loss, whether import statements name them or not."""
     if not study.loss_file:
         return []
     imported = plugin_sources(study.loss_file, everywhere=True).files

@@ -1,9 +1,10 @@
-"""The parquet files in which the store keeps forecasts, and an index of those that some jobs have written.
+"""The parquet files in which the workflow keeps forecasts, and an index of the files in some jobs' outputs.
 
 A file holds one walk (one model's walk-forward run on one series). It has a row for each origin, and the columns
-`origin`, `h1`, `h2`, ... and `floored`. The walk's diagnostics are JSON in the file's metadata. A young asset's proxy
-history is a second file beside it, with the columns `return`, `h1`, `h2`, ... The forecasting jobs write these files,
-and all later jobs read them through `ForecastFolders`.
+`origin`, `h1`, `h2`, ... and `floored`. The walk's diagnostics are JSON in the file's metadata. An asset with a short
+history may have a second file, with the columns `return`, `h1`, `h2`, ... That is its proxy history: the rescaled
+returns and forecasts of similar older assets. The forecasting jobs write these files, and later jobs read them through
+`ForecastFolders`.
 """
 
 import json
@@ -37,15 +38,15 @@ def window_spec_name(window_spec: WindowSpec) -> str:
 
 
 def walk_file_stem(study: Study, task: WalkTask) -> str:
-    """Name a walk's file after its asset, and after its window spec if that is not the study's own."""
+    """Name a walk's file after its asset, and after its window spec if that differs from the study's main spec."""
     if task.window_spec == study.settings.window_spec:
         return task.asset
     return f"{task.asset}@{window_spec_name(task.window_spec)}"
 
 
 def write_walk(path: Path, walk: Walk, times: Times) -> None:
-    """Write a walk, without its proxy history. `times` are those of the whole series, whose last are the origins."""
-    # For each origin, the column `floored` lists the steps that were raised or replaced.
+    """Write a walk, without its proxy history. `times` covers the whole series, and ends with the origins."""
+    # For each origin, the column `floored` lists the steps, counted from 1, that were raised or replaced.
     rows, columns = np.divmod(np.flatnonzero(walk.floored), walk.floored.shape[1])
     offsets = rows.searchsorted(np.arange(len(walk.paths) + 1)).astype(np.int32)
     floored_steps = pa.ListArray.from_arrays(offsets, (columns + 1).astype(np.int16))
@@ -111,6 +112,7 @@ class ForecastFolders:
         self._digests_by_asset: dict[str, list[str]] = {}
         for folder in map(Path, folders):
             model, estimator, _ = folder.parts[-3:]
+            # A name that starts with a dot is the job's report, and not a walk.
             digests = {name.removesuffix(".parquet"): digest for name, digest in store.listed_digests(folder).items()}
             files: dict[str, Path | Notice] = {
                 stem: folder / f"{stem}.parquet" for stem in digests if not stem.startswith(".")
@@ -143,8 +145,8 @@ class ForecastFolders:
         paths, returns, _ = _read_paths(proxy_file, "return")
         return replace(walk, proxy_history=ProxyHistory(paths, returns.to_numpy()))
 
-    def as_run(self, stored: StoredStudy) -> Run:
-        """Return a `Run` that reads its walks from these folders."""
+    def build_run(self, stored: StoredStudy) -> Run:
+        """Return a `Run`, the source of forecasts for scoring, that reads its walks from these folders."""
         return Run(stored.study, stored.data, find_stored_walk=self.walk)
 
     def _key(self, task: WalkTask, suffix: str = "") -> tuple[str, str, str]:

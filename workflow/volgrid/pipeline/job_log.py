@@ -12,23 +12,25 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn, TextIO
 
-from volgrid.core.errors import VolgridError, failure_notice
+from volgrid.core.errors import VolgridError
 from volgrid.core.processes import reduce_garbage_collection
 from volgrid.core.wording import printable
 from volgrid.pipeline.locking import exit_when_run_ends
+from volgrid.pipeline.plan import CAUSE_HEADING, results_folder
 
 reduce_garbage_collection()
 
 
 @contextmanager
 def logged(log: str) -> Iterator[TextIO]:
-    """Send all output inside the block to the file `log`, which lies under results/<name>/logs, and then exit.
+    """Send all output inside the block to the file `log`, and end the process when the block ends.
 
-    This yields the original stderr, where Snakemake's own messages go. If the block raises, the cause is written there,
-    and as the last line of the log, where `volgrid run` looks for it.
+    So code after the block never runs. `log` is a relative path that starts with results/<name>/logs. This yields the
+    original stderr, where Snakemake's own messages go. If the block raises, the exit status is 1, and the cause goes
+    both to that stderr and to the end of the log, under `CAUSE_HEADING`, where `volgrid run` looks for it.
     """
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends the job at once, without a traceback.
-    exit_when_run_ends(root=Path(*Path(log).parts[:2]))
+    exit_when_run_ends(results_folder(study_name=Path(log).parts[1]))  # The job must not outlive a killed run.
     terminal = os.fdopen(os.dup(sys.stderr.fileno()), "w", buffering=1)
     with open(log, "w") as stream:
         os.dup2(stream.fileno(), sys.stdout.fileno())
@@ -38,9 +40,10 @@ def logged(log: str) -> Iterator[TextIO]:
     except Exception as error:
         sys.stdout.flush()
         is_expected = isinstance(error, VolgridError | OSError)
-        # An unexpected error gets a traceback, so its cause need not say where it was raised.
-        cause = printable(str(error) if is_expected else failure_notice(error).text.partition(" (in ")[0])
-        print(cause if is_expected else f"{traceback.format_exc()}{cause}", file=sys.stderr)
+        if not is_expected:
+            traceback.print_exc()
+        cause = printable(str(error) if is_expected else f"{type(error).__name__}: {error}")
+        print(CAUSE_HEADING + cause, file=sys.stderr)
         print(f"Error: {cause}", file=terminal)
         _exit_at_once(1)
     _exit_at_once(0)

@@ -23,7 +23,7 @@ from volgrid.core.errors import VolgridError
 from volgrid.core.processes import available_cores
 from volgrid.core.progress import progress
 from volgrid.core.wording import truncate_lines
-from volgrid.pipeline.plan import JobPlan
+from volgrid.pipeline.plan import CAUSE_HEADING, JobPlan
 from volgrid.pipeline.publishing import begin_run
 from volgrid.pipeline.snakefile import PLANNED_ROOT_KEY
 from volgrid.resources import bundled
@@ -80,7 +80,7 @@ class _Monitor:
 
     def follow(self, events: Iterator[Mapping[str, Any]]) -> None:
         pending = [job for job in self.plan.jobs.values() if not Path(job.output).exists()]
-        # The estimated seconds of each job that has started, by its id. They are 0 for one that is not in the plan.
+        # The estimated seconds of each job that has started, by its id. A job outside the plan has 0.
         started_seconds = {}
         with progress("Running", total=sum(job.needs.seconds for job in pending)) as bar:
             for event in events:
@@ -100,12 +100,12 @@ class _Monitor:
                         self.study_lists_failures = True
                     case "job_error" if event["rule"] == "restore_result":
                         # The user asked by name for a result that the study does not make.
-                        self.request_errors.append(_last_lines(Path(event["logs"][0]), 1))
+                        self.request_errors.append(_failure_cause(Path(event["logs"][0])))
                     case "job_error":
                         for log in map(Path, event["logs"]):
-                            cause = _last_lines(log, 1) or "it was stopped, or ran out of memory or disk"
+                            cause = _failure_cause(log) or "it was stopped, or ran out of memory or disk"
                             self.job_failures[event["job"]] = f"{event['rule']} failed: {cause}\n  log: {log}"
-                    case "error" if not started_seconds:
+                    case "error" if not started_seconds:  # An error before any job has started is about the request.
                         self.request_errors.append(f"Snakemake says: {' '.join(event['message'].split())}")
 
 
@@ -130,7 +130,7 @@ def run_snakemake(plan: JobPlan, cores: int | None, snakemake_args: Sequence[str
 
 
 def _command(plan: JobPlan, cores: int | None, snakemake_args: Sequence[str]) -> list[str]:
-    """Return Snakemake's command line. Raise if the user's arguments would change the study behind the plan."""
+    """Return Snakemake's command line. Raise if the user's arguments would name another study or folder."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--config", "-C", "--configfile", "--configfiles", "--directory", "-d", nargs="*")
     parser.add_argument("--cores", "-c", nargs="*")
@@ -139,7 +139,7 @@ def _command(plan: JobPlan, cores: int | None, snakemake_args: Sequence[str]) ->
         raise VolgridError(
             "--config, --configfile and --directory cannot be passed on; change the study file or folder"
         )
-    # With -P, Snakemake and its jobs cannot import from the working directory. They may only if this process can.
+    # Snakemake and its jobs may import from the working directory only if this process can. Python's -P forbids it.
     python = [sys.executable] if os.getcwd() in sys.path else [sys.executable, "-P"]
     core_option = ["--cores", str(cores or available_cores())] if cores or user_options.cores is None else []
     return [
@@ -155,7 +155,7 @@ def _command(plan: JobPlan, cores: int | None, snakemake_args: Sequence[str]) ->
 def _snakemake_process(
     command: Sequence[str], log: IO[str], environment: Mapping[str, str]
 ) -> Iterator[tuple[subprocess.Popen[bytes], IO[str]]]:
-    """Start Snakemake, and yield its process and the pipe of its events. It exits by itself if this process does."""
+    """Start Snakemake, and yield its process and the pipe of its events. Snakemake exits if this process does."""
     read_end, write_end = os.pipe()
     arguments = [*command, "--logger", "volgrid", "--logger-volgrid-descriptor", str(write_end)]
     process = subprocess.Popen(arguments, stderr=log, env=environment, pass_fds=[write_end])
@@ -171,7 +171,7 @@ def _snakemake_process(
 
 
 def _environment(root: Path) -> dict[str, str]:
-    """Return Snakemake's environment. It needs a cache folder, and gets one in `root` if the usual one is read-only."""
+    """Return Snakemake's environment. It needs a cache folder, which goes into `root` if the usual is read-only."""
     cache_folder = user_cache_path("snakemake")
     try:
         cache_folder.mkdir(parents=True, exist_ok=True)
@@ -181,6 +181,15 @@ def _environment(root: Path) -> dict[str, str]:
     return dict(os.environ)
 
 
+def _failure_cause(log: Path) -> str:
+    """Return the cause that ends a failed job's log, or the log's last line if the job died before it could say why."""
+    _, heading, cause = _read_log(log).rpartition(CAUSE_HEADING)
+    return cause if heading else _last_lines(log, 1)
+
+
 def _last_lines(log: Path, count: int) -> str:
-    text = log.read_text(errors="replace").strip() if log.exists() else ""
-    return "\n".join(text.splitlines()[-count:])
+    return "\n".join(_read_log(log).splitlines()[-count:])
+
+
+def _read_log(log: Path) -> str:
+    return log.read_text(errors="replace").strip() if log.exists() else ""

@@ -1,7 +1,8 @@
 """Allow one run at a time in a results folder, and let no job outlive its run.
 
-The process that plans a run holds an exclusive `flock` on a file in the folder. The system releases that when the
-process ends, even by `kill -9`, so no stale lock is ever left. Each job waits for that release, and then exits.
+The process that plans a run holds an exclusive `flock` on a file in the folder. The system releases the lock when the
+process ends, even by `kill -9`, so it is never left behind. In each job on that machine, a background thread waits for
+the release, and then ends the job.
 """
 
 import fcntl

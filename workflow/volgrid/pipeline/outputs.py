@@ -1,6 +1,6 @@
 """Decide whether a job's existing output folder can be used again. If not, `planning` gives the job a new key.
 
-A forecasting job succeeds even when some of its models fail. It lists those in a `FitReport` beside its files.
+A forecasting job succeeds even when its model fails on some series. It lists those failures in a `FitReport`.
 """
 
 import json
@@ -26,9 +26,9 @@ class FitReport:
     Attributes
     ----------
     failed
-        The reason for each walk or training that failed, by the name that its file would have had.
+        The reason for each series' forecasts, or panel model's fits, that failed, by the stem of the missing file.
     user_modules
-        The user's Python files that the job ran, beyond those that the job's key covers.
+        The user's Python files that the job ran, beyond the files that the job's key covers.
     """
 
     failed: dict[str, Notice] = field(default_factory=dict)

@@ -1,8 +1,8 @@
 """Keep each study file tied to its own results folder and its own ledger (the record of its issued forecasts).
 
 The folder results/<name> depends only on the study's `name` and on the working directory, which allows two accidents.
-Another study of the same name could overwrite it, so the folder records which study file owns it. And an update from
-another directory could start a second ledger, so a hidden file beside the study file records where the first one is.
+Another study of the same name could overwrite it, so the folder records which study file owns it. And `volgrid update`
+in another directory could start a second ledger, so a hidden file beside the study file records where the first is.
 `session` and `volgrid update` call these checks before they change anything.
 """
 
@@ -22,7 +22,7 @@ from volgrid.study.definition import find_study, is_bundled
 
 
 def owner_to_record(stored: StoredStudy) -> str | None:
-    """Return the name under which the results record their study file. The copy among the results claims nothing."""
+    """Return the name under which the results record their study file, or None for the copy among the results."""
     return None if _runs_from_results_copy(stored) else _owner_name(stored.file)
 
 
@@ -98,4 +98,5 @@ def refuse_second_ledger(study_file: Path, name: str) -> None:
 
 
 def _ledger_pointer(study_file: Path) -> Path:
+    """Return the hidden file beside the study file that holds the relative path to its results folder."""
     return study_file.resolve().with_name(f".{study_file.resolve().name}.ledger")

@@ -1,8 +1,9 @@
 """The plan of a run: every job of a study, with its inputs, params, resources and output.
 
-`planning` makes the plan, which is saved as JSON in the store. Each of Snakemake's rules then finds its job there by
-the key in its output's name. The key is a digest of the code, settings and data behind the output, so an output that
-exists is current. Like all that the Snakefile imports, this module loads no numerical library, for a quick start.
+`planning` makes the plan, which is saved as JSON in the store (the cache in results/<name>/store). Each of Snakemake's
+rules then finds its job there by the key in its output's name. The key is a digest of the code, settings and data
+behind the output, so a planned output that exists is current. For a quick start of the Snakefile, this module loads no
+numerical library.
 """
 
 import json
@@ -13,10 +14,12 @@ from typing import Any, NamedTuple, Self
 
 from volgrid.core.files import digest, write_if_changed
 
-# These two paths are inside the results folder. The second holds the `StoredStudy` that every job reads.
+# These two paths are inside the results folder. The second holds the `StoredStudy` that the plan's jobs read.
 PLAN_FILE = "store/plan.json"
 STORED_STUDY = "store/study.pickle"
-# Results are published in these stages, in this order. Each takes the outputs of the rules beside it.
+# A failed job's log ends with this line and then the cause. `job_log` writes it, and `launching` reads it.
+CAUSE_HEADING = "The job failed:\n"
+# Results are published in these stages, in this order. Each stage publishes the outputs of the rules listed for it.
 STAGES = {
     "tables": ("compute_losses", "backtest_risk", "backtest_portfolio", "rank_models", "tabulate_regimes"),
     "figures": ("draw_figures",),
@@ -50,6 +53,8 @@ class Job:
         The end of the output's name. It equals `digest`, unless an output with that key was damaged or had failed.
     output
         The folder that the job writes.
+    needs
+        The resources that the job asks for.
     inputs, params
         The outputs of earlier jobs and the further arguments, under the names that the rule has for them.
     """
@@ -65,32 +70,35 @@ class Job:
 
 @dataclass(frozen=True)
 class JobPlan:
-    """The jobs of a study as it is now, and what publishing and pruning need. Paths start from the working directory.
+    """The jobs of a study in its present state, and what publishing and pruning need.
+
+    Paths start from the working directory.
 
     Attributes
     ----------
     study_file
         The file that the study was read from.
     owner
-        The name under which the results folder records that file as its owner, or None if it must not.
+        The name under which the results folder records that file as its owner. It is None if the file is the copy
+        among the results, which leaves the recorded owner as it is.
     jobs
-        The jobs by key. Each comes after those that it needs.
-    records
+        The jobs by key. Each comes after the jobs whose outputs it reads.
+    provenance_files
         The texts of study.yaml and provenance.json, by file name.
-    frames
-        The files of checked prices that the study uses.
+    frame_files
+        The store's files of checked periods and variance series that the study uses.
     saved_walks
-        For each folder of saved walks that the study uses, the assets that it needs there.
+        For each folder of saved walks (walk-forward runs with their fits) that the study uses, the assets needed there.
     name
-        A random name. A plan with a new one makes Snakemake publish the results again.
+        A random name, which names `run_folder`. Under a new name, Snakemake publishes the results again.
     """
 
     study_name: str
     study_file: str
     owner: str | None
     jobs: dict[str, Job]
-    records: dict[str, str]
-    frames: list[str]
+    provenance_files: dict[str, str]
+    frame_files: list[str]
     saved_walks: dict[str, list[str]]
     name: str = field(default_factory=lambda: os.urandom(6).hex(), compare=False)
 
@@ -109,6 +117,7 @@ class JobPlan:
             return None
 
     def save(self) -> None:
+        """Write the plan, and the empty file `planned`, whose time tells Snakemake that older results are outdated."""
         write_if_changed(self.root / PLAN_FILE, json.dumps(self, default=vars).encode(), sync=False)
         write_if_changed(self.run_folder / "planned", b"", sync=False)
 

@@ -3,6 +3,9 @@
 Each job's output is named by a key: a digest of its code, settings and data, and of the keys of the jobs that feed it.
 So a change gives new names to exactly the outputs that depend on it, and Snakemake runs the jobs whose outputs are
 missing. An output that cannot be reused gets a new key too, so planning never has to delete anything.
+
+A walk is one model's walk-forward run on one series, and a shard is a group of assets that one job handles. A leaf is a
+model, or a part of a composite model, that is walked itself and not combined from others.
 """
 
 from collections import defaultdict
@@ -28,7 +31,7 @@ from volgrid.pipeline.walk_cache import model_settings_digest, walks_folder
 from volgrid.portfolio.holdings.resolved_portfolio import Portfolio
 from volgrid.results.provenance import provenance_files, report_provenance
 from volgrid.run.dataset import frame_keys
-from volgrid.run.walk_tasks import WalkTask, tasks_for_asset
+from volgrid.run.walk_tasks import ALL_ASSETS, WalkTask, tasks_for_asset
 from volgrid.study.display import Display
 
 # The rule that makes each topic's tables for a shard of assets.
@@ -38,7 +41,8 @@ TOPIC_RULES: dict[Topic, str] = {
     "regimes": "compare_regimes",
     "risk": "backtest_risk",
 }
-# The keys of a study file that list entries. Jobs depend on what these stand for, and not on how they are written.
+# These keys of a study file are left out of the digests of its settings. A job's key covers the resulting data and
+# model specs instead, so that writing an entry another way, as with another path to the same prices, reruns nothing.
 ENTRY_KEYS = {"assets", "predictors", "events", "models", "portfolios"}
 
 
@@ -61,14 +65,16 @@ def plan_study(stored: StoredStudy, last: JobPlan | None) -> JobPlan:
         study_file=str(stored.file),
         owner=owner_to_record(stored),
         jobs=planner.jobs,
-        records=provenance_files(study, data),
-        frames=[str(stored.frames / key) for key in frame_keys([*data.assets.values(), *data.refused.values()])],
+        provenance_files=provenance_files(study, data),
+        frame_files=[
+            str(stored.frames_folder / key) for key in frame_keys([*data.assets.values(), *data.refused.values()])
+        ],
         saved_walks=planner.saved_walks,
     )
 
 
 class _Planner:
-    """Collects the jobs of a plan. Each must be added after those that feed it."""
+    """Collects the jobs of a plan. Each must be added after the jobs that feed it."""
 
     def __init__(self, stored: StoredStudy, last: JobPlan | None) -> None:
         self.stored = stored
@@ -93,6 +99,7 @@ class _Planner:
         """Add one job, whose output is `store/<prefix><key>`.
 
         The key covers the `inputs`, the `params` and `depends_on`, which is anything else that the output depends on.
+        If an output with that key exists but cannot be reused, the key is hashed again until it is usable.
         """
         job_digest = digest(rule, prefix, depends_on, params, [job.key for jobs in inputs.values() for job in jobs])
         stem = f"{self.stored.root}/store/{prefix}"
@@ -106,24 +113,26 @@ class _Planner:
     def add_forecast_jobs(self, leaf: ModelSpec, estimator: str, tasks: Sequence[WalkTask]) -> None:
         """Add the jobs that make one model's walks of one estimator.
 
-        A model of one series gets a job for each shard. A model such as `pooled` also gets a training before those, and
-        the proxy histories after them. Any other panel model holds all assets at once, in a single job.
+        A model of one series gets a job for each shard. A model such as `pooled` also gets a job before the shards
+        that trains it on all assets. A job after them gives each asset with a short history a proxy history, which is
+        the rescaled forecasts and returns of older assets. Any other panel model holds all assets in a single job.
         """
         model = leaf.model
-        runtime = shards.runtime_of(leaf)
-        source = model_source_digest(leaf)
-        settings_digest = model_settings_digest(self.stored, leaf, estimator, source)
+        environment = shards.environment_of(leaf)
+        source_digest = model_source_digest(leaf)
+        settings_digest = model_settings_digest(self.stored, leaf, estimator, source_digest)
         folder = f"{self.study.walk_names[leaf]}/{estimator}/"
         panel = self.data.panel_assets(estimator)
         series = {asset: facts.series[estimator] for asset, facts in panel.items()}
-        is_trained_apart = isinstance(model, IndependentRefits)
-        holds_all_assets = leaf.is_panel and not is_trained_apart
+        has_training_job = isinstance(model, IndependentRefits)
+        holds_all_assets = leaf.is_panel and not has_training_job
         self._record_saved_walks(tasks, settings_digest, holds_all_assets)
         tasks_by_asset: dict[str, list[WalkTask]] = defaultdict(list)
         for task in tasks:
             tasks_by_asset[task.asset].append(task)
 
         def dependencies(assets_forecast: Collection[str], assets_read: Collection[str]) -> list[object]:
+            """List what a job's output depends on. A panel model also depends on which assets close together."""
             return [
                 settings_digest,
                 model_digest(leaf),
@@ -132,51 +141,58 @@ class _Planner:
                 [panel[asset].closing_group for asset in assets_read if leaf.is_panel],
             ]
 
-        training = []
-        if is_trained_apart:
-            needs = shards.training_needs([facts.periods for facts in series.values()])
-            depends_on = dependencies(tasks_by_asset, panel)
-            training = [self.add("train_panel", f"forecasts/training/{folder}", depends_on, needs, {}, source=source)]
+        training_jobs = []
+        if has_training_job:
+            needs = shards.training_needs(sum(facts.periods for facts in series.values()))
+            depends_on = dependencies(assets_forecast=tasks_by_asset, assets_read=panel)
+            training_jobs = [
+                self.add("train_panel", f"forecasts/training/{folder}", depends_on, needs, {}, source=source_digest)
+            ]
 
         seconds = {
             asset: sum(shards.walk_seconds(task, model, series[asset].periods) for task in asset_tasks)
             for asset, asset_tasks in tasks_by_asset.items()
         }
-        shard_count = 1 if holds_all_assets else shards.shard_count(sum(seconds.values()), runtime)
-        fits = []
+        shard_count = 1 if holds_all_assets else shards.shard_count(sum(seconds.values()), environment)
+        fit_jobs = []
         for shard, assets in shards.divide(list(tasks_by_asset), shard_count).items():
             assets_read = list(panel) if holds_all_assets else assets
             periods = [series[asset].periods for asset in assets_read]
             job = self.add(
-                f"fit_{runtime}",
-                f"forecasts/{runtime}/{folder}{shard}.",
+                f"fit_{environment}",
+                f"forecasts/{environment}/{folder}{shard}.",
                 dependencies(assets, assets_read),
-                shards.fit_needs(self.study, runtime, sum(seconds[name] for name in assets), periods, holds_all_assets),
-                {"training": training},
+                shards.fit_needs(
+                    self.study, environment, sum(seconds[name] for name in assets), periods, holds_all_assets
+                ),
+                {"training": training_jobs},
                 assets=assets,
-                source=source,
+                source=source_digest,
             )
-            fits.append(job)
+            fit_jobs.append(job)
             self._forecast_jobs.append((job, set(assets)))
 
-        # Where all assets have the same times, none is younger than another, so none needs a proxy history.
-        if training and len({facts.times_digest for facts in series.values()}) > 1:
+        # Where all assets have the same times, no asset has older assets to take a proxy history from.
+        if training_jobs and len({facts.times_digest for facts in series.values()}) > 1:
             job = self.add(
                 "build_proxy_history",
                 f"forecasts/proxy_history/{folder}",
                 [],
-                training[0].needs._replace(seconds=shards.TRAINING_JOB.start_seconds),
-                {"training": training, "forecasts": fits},
-                source=source,
+                training_jobs[0].needs._replace(seconds=shards.TRAINING_JOB.start_seconds),
+                {"training": training_jobs, "forecasts": fit_jobs},
+                source=source_digest,
             )
             self._forecast_jobs.append((job, set(tasks_by_asset)))
 
     def _record_saved_walks(self, tasks: Sequence[WalkTask], settings_digest: str, holds_all_assets: bool) -> None:
-        """List the saved walks that these tasks use, so that pruning keeps them. The name "" stands for all assets."""
+        """List the saved walks that these tasks use, so that pruning keeps them.
+
+        `ALL_ASSETS` is always listed, since a panel model saves under that name what it makes of all assets at once.
+        """
         for window_spec in dict.fromkeys(task.window_spec for task in tasks):
             assets = [] if holds_all_assets else [task.asset for task in tasks if task.window_spec == window_spec]
             folder = walks_folder(self.stored, settings_digest, window_spec)
-            self.saved_walks.setdefault(folder.name, [""]).extend(assets)
+            self.saved_walks.setdefault(folder.name, [ALL_ASSETS]).extend(assets)
 
     def add_scoring_jobs(self, topic: Topic) -> None:
         """Add a job for each shard of assets, which makes their tables of one topic."""
@@ -214,6 +230,7 @@ class _Planner:
     def add_study_jobs(self) -> None:
         """Add the jobs that gather all assets: the rankings, the regime tables, the figures, the paper, the report."""
         study, data = self.study, self.data
+        # A cell is one model's forecasts of one asset, estimator and horizon.
         cells = len(data.assets) * len(study.estimators) * len(study.settings.horizons) * len(study.models)
 
         def add(rule: str, folder: str, depends_on: object, **inputs: list[Job]) -> list[Job]:
@@ -234,7 +251,7 @@ class _Planner:
             tests=tests,
             risk=risk,
             portfolios=portfolios,
-            # This job reads forecasts only to score the ledger's issued ones.
+            # This job reads forecasts only to score the ledger, in which `volgrid update` records its outlooks.
             forecasts=self._forecast_jobs_of(data.assets) if ledger else [],
         )
         tables = rankings + add("tabulate_regimes", "regime_tables", [], regimes=regimes, rankings=rankings)

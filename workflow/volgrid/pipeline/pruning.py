@@ -1,6 +1,8 @@
 """Delete from a results folder the job outputs, logs and saved walks that its study no longer needs.
 
-This ends a run or an update, and keeps whatever the current `JobPlan` names. It deletes no published result.
+A saved walk is one model's walk-forward forecasts of one series, with the fits from which it can resume. Walks and job
+outputs lie in the store, which is the cache in results/<name>/store. Pruning ends `volgrid run` and `volgrid update`.
+It keeps whatever the current `JobPlan` names, and deletes no published result.
 """
 
 import os
@@ -10,16 +12,16 @@ from volgrid.core.files import PARTIAL_SUFFIX, remove
 from volgrid.pipeline.plan import PLAN_FILE, STORED_STUDY, JobPlan
 
 # Saved walks that the study no longer needs stay for a while, so that undoing a change is quick. They may take as much
-# disk as the needed ones, and in a small study this much.
+# disk as the needed walks, or this much if that is more.
 MIN_SPARE_BYTES = 100 * 10**6
 
 
 def prune(plan: JobPlan) -> None:
-    """Delete everything in the store, and in the log folders of the plan's jobs, that the plan does not name."""
+    """Delete what the plan does not name from the store and its jobs' log folders, except for a few spare walks."""
     root = plan.root
     needed = {
-        *map(Path, plan.frames),
-        *Path(plan.frames[0]).parent.glob("*.assets"),
+        *map(Path, plan.frame_files),
+        *Path(plan.frame_files[0]).parent.glob("*.assets"),  # `stored_prices` keeps these listings up to date.
         *(Path(job.output) for job in plan.jobs.values()),
         *map(plan.log_file, plan.jobs.values()),
         *(root / name for name in ("store/walks", PLAN_FILE, STORED_STUDY)),

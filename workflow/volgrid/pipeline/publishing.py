@@ -1,8 +1,8 @@
 """Publish the jobs' outputs as the files that users read under results/<name>/, and keep track of those files.
 
-Snakemake deletes a job's output before the job runs. So users get hard links to the outputs, which stay until new ones
-replace them. Results are published in stages: the tables, the figures, the paper and the report. Each stage has a
-receipt, which lists the files that it published. Only files on a receipt are ever deleted, so a user's own are safe.
+Snakemake deletes a job's output before the job runs. So users get hard links to the outputs, which stay until newer
+results replace them. Results are published in stages: the tables, the figures, the paper and the report. Each stage has
+a receipt, which lists the files that it published. Only files on a receipt are deleted, so a user's own files are safe.
 The publishing rules call this, and so do `volgrid run` and `volgrid update` at their start and end.
 """
 
@@ -73,12 +73,12 @@ def end_run(plan: JobPlan) -> None:
         if not (plan.run_folder / stage).exists() and all(map(Path.exists, folders)):
             publish(plan, stage, folders)
             (plan.run_folder / stage).touch()
-    begin_run(plan)
+    begin_run(plan)  # This brings the note about outdated results up to date.
     prune(plan)
 
 
 def publish(plan: JobPlan, stage: str, folders: Iterable[str | Path]) -> None:
-    """Link the files in a stage's output `folders` among the results, and delete those that it no longer makes."""
+    """Link the files in a stage's output `folders` among the results, and delete results that it no longer has."""
     root = plan.root
     receipts = _read_receipts(root)
     results = _stored_results(folders)
@@ -90,7 +90,7 @@ def publish(plan: JobPlan, stage: str, folders: Iterable[str | Path]) -> None:
         if _is_same_file(result.path, root / name):
             continue
         if store.has_files(root, {name: result.digest}):
-            store.link(root / name, result.path)  # The unchanged result keeps its time, and the store drops its copy.
+            store.link(root / name, result.path)  # The unchanged result keeps its time, and replaces the output's copy.
         else:
             store.link(result.path, root / name)
     for name in old_files.keys() - new_files.keys():
@@ -105,24 +105,24 @@ def publish(plan: JobPlan, stage: str, folders: Iterable[str | Path]) -> None:
 
 def write_records(plan: JobPlan) -> None:
     """Write study.yaml and provenance.json, which record what the results were made from."""
-    for name, text in plan.records.items():
+    for name, text in plan.provenance_files.items():
         write_if_changed(plan.root / name, text.encode())
 
 
 def out_of_date(plan: JobPlan) -> list[str]:
     """Name the published results that come from an earlier state of the study or its data."""
     receipts = _read_receipts(plan.root)
-    stale = [stage for stage in STAGES if receipts[stage].files and receipts[stage].key != plan.stage_key(stage)]
-    return [name for stage in stale for name in STAGE_RESULTS[stage]]
+    outdated = [stage for stage in STAGES if receipts[stage].files and receipts[stage].key != plan.stage_key(stage)]
+    return [name for stage in outdated for name in STAGE_RESULTS[stage]]
 
 
-def note_out_of_date(root: Path, stale: Sequence[str]) -> None:
-    """Write the file that tells users which results are `stale`, or remove it if none is."""
-    if not stale:
+def note_out_of_date(root: Path, outdated: Sequence[str]) -> None:
+    """Write the file that tells users which results are `outdated`, or remove it if none is."""
+    if not outdated:
         (root / OUT_OF_DATE).unlink(missing_ok=True)
         return
     note = (
-        f"The study or its data have changed since these were made: {', '.join(stale)}.\n"
+        f"The study or its data have changed since these were made: {', '.join(outdated)}.\n"
         "`volgrid run` brings them up to date, and removes this note.\n"
     )
     write_if_changed(root / OUT_OF_DATE, note.encode())
@@ -135,7 +135,7 @@ def has_lost_files(plan: JobPlan) -> bool:
             folders = plan.outputs(*rules)
             if _read_receipts(plan.root)[stage].key != plan.stage_key(stage) or not all(map(Path.exists, folders)):
                 return True
-            # Planning has checked the outputs, and so their hard links. Only the other files need to be read.
+            # Planning has checked the outputs, and with them their hard links. Only the other results need to be read.
             not_linked = {
                 name: result.digest
                 for name, result in _stored_results(folders).items()
@@ -175,7 +175,7 @@ def result_pattern(root: Path) -> str:
         for name in names
     }
     user_files = "|".join(map(re.escape, sorted(present - published)))
-    # Snakemake would take a brace for a wildcard. Each already has a backslash, so it becomes a hexadecimal escape.
+    # Snakemake would take a brace for a wildcard. `re.escape` gave each a backslash, so `\{` becomes `\x7b`.
     user_files = user_files.replace("{", "x7b").replace("}", "x7d")
     return rf"(?!(?:{user_files})$)(?:{RESULT_PATTERN})"
 
@@ -207,20 +207,20 @@ def _is_same_file(first: Path, second: Path) -> bool:
 
 
 def _read_receipts(root: Path) -> dict[str, Receipt]:
-    """Return every stage's receipt. Missing or damaged ones are empty."""
+    """Return every stage's receipt. A missing or damaged receipt is empty."""
     receipts = {stage: Receipt() for stage in STAGES}
     with suppress(OSError, ValueError, TypeError):
         saved = json.loads((root / RECEIPTS_FILE).read_bytes())
         receipts |= {stage: Receipt(**fields) for stage, fields in saved.items()}
     if _old_receipt_files(root) or not (root / RECEIPTS_FILE).exists():
-        # These are slow to import, and needed only until a folder has receipts of this release.
+        # These modules are slow to import, and needed only until a folder has receipts of this release.
         from volgrid.results.migrations import files_in_old_receipts
         from volgrid.results.result_files import cell_path, find_cell_files
 
         cell_files = [cell_path(cell) for cell, _ in find_cell_files(root)]
         for name in [*files_in_old_receipts(_old_receipt_files(root)), *cell_files]:
-            receipts[stage_of(name)].files.setdefault(name, "")
-    # Listed files get deleted, so a receipt that was tampered with must not name one outside the results.
+            receipts[stage_of(name)].files.setdefault(name, "")  # The file's digest is not known.
+    # Listed files get deleted, so a receipt that was tampered with must not name a file outside the results.
     for receipt in receipts.values():
         for name in [name for name in receipt.files if name.startswith((".", "/")) or "/../" in name]:
             del receipt.files[name]

@@ -1,4 +1,4 @@
-"""Prepare a study for a run: lock its results folder, read its prices into the store, and plan its jobs.
+"""Prepare a study for a run: lock its results folder, read its prices into the store (the cache), and plan its jobs.
 
 `volgrid run` and `volgrid update` do this before anything is fitted, so that bad data are named at once. Under plain
 `snakemake`, the Snakefile does it. None of it changes a published result.
@@ -44,7 +44,7 @@ class RunRequest:
     overrides
         Values that replace some of the file's top-level keys.
     as_of
-        Whether this is an update, and which day's close that expects.
+        Whether this is `volgrid update`, and which day's close it expects.
     """
 
     file: Path
@@ -55,7 +55,7 @@ class RunRequest:
 
 
 class Session:
-    """One command's use of a study and its results folder. Making one reads the study file, but no prices."""
+    """One command's use of a study and its results folder. Creating it reads the study file, but no prices."""
 
     def __init__(self, request: RunRequest) -> None:
         self.request = request
@@ -65,25 +65,24 @@ class Session:
     def prepare(self, cores: int, refresh: bool = False) -> tuple[StoredStudy, JobPlan]:
         """Lock the folder, read and check the prices, and plan the jobs. `refresh` downloads all prices again."""
         locking.hold_lock(self.root)
-        study = self.study
-        # The folder is named after the code that reads prices, so a change in that reads them all again.
+        # The folder is named after the code that reads prices, so after a change in that code they are all read again.
         frames = store.FrameFolder(self.root / "store" / "data" / source_digest(read_into_store.__module__))
-        data = read_into_store(study, frames, cores, fetch_prices(study, refresh))
+        data = read_into_store(self.study, frames, cores, fetch_prices(self.study, refresh))
         if any(portfolio.quantities for portfolio in data.portfolios.values()):
-            data = with_pending_splits(data, self.last_issues.headlines(next(iter(study.estimators))))
-        # An update goes on without a portfolio that cannot be read, and reports it at the end.
-        if not study.as_of.is_update:
+            data = with_pending_splits(data, self.last_issues.headlines(next(iter(self.study.estimators))))
+        # `volgrid update` goes on without a portfolio that cannot be read, and reports it at the end.
+        if not self.study.as_of.is_update:
             data.require_all_portfolios()
-        stored = StoredStudy(self.request.file, study, data, frames.folder)
+        stored = StoredStudy(self.request.file, self.study, data, frames.folder)
         return stored, self.plan(stored)
 
     @cached_property
     def last_issues(self) -> RecentIssues:
-        """The latest entries of the ledger, which records the forecasts that updates have issued."""
+        """The latest entries of the ledger, in which `volgrid update` records its forecasts."""
         return read_recent_issues(self.root)
 
     def plan(self, stored: StoredStudy) -> JobPlan:
-        """Plan the jobs, and save the plan and the study for Snakemake. Raise if no asset is long enough for any."""
+        """Plan the jobs, and save the plan and the study for Snakemake. Raise if no asset is long enough to fit."""
         study, data = stored.study, stored.data
         if not any(
             task.window_spec.min_train <= facts.series[task.estimator].periods

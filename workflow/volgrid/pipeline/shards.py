@@ -2,6 +2,7 @@
 
 `planning` uses the estimated CPU seconds to choose the number of shards, and the progress bar uses them too. The memory
 and the run time are what a cluster is asked for at first, and a retry doubles them. No result depends on any of this.
+A walk is one model's walk-forward run on one series, and a `leaf` is the spec of a model that has no parts.
 """
 
 import math
@@ -20,9 +21,9 @@ from volgrid.pipeline.plan import JobResources
 from volgrid.run.walk_tasks import WalkTask
 from volgrid.study.definition import Study
 
-# The software that a model needs. Each has its own rule, `fit_<runtime>`, with its own environment and resources.
-Runtime = Literal["builtin", "network", "foundation", "plugin"]
-GPU_RUNTIMES = ("network", "foundation")
+# The software that a model needs. Each has its own rule, `fit_<environment>`, with its own resources.
+Environment = Literal["builtin", "network", "foundation", "plugin"]
+GPU_ENVIRONMENTS = ("network", "foundation")
 NETWORK_LIBRARIES = {"keras", "tensorflow", "torch", "jax"}
 
 
@@ -55,8 +56,8 @@ SCORING_JOB = JobOverhead(start_seconds=1, megabytes=900, minutes=5, minutes_per
 STUDY_JOB = JobOverhead(start_seconds=3, megabytes=1200, minutes=5, minutes_per_second=2)
 FIGURES_JOB = STUDY_JOB._replace(minutes=10)
 
-# A shard's work is at least this many times what its process takes to start, and at most twice that. Smaller shards
-# would spread better over cores, but waste more on starting.
+# Where work is divided, a shard's mean work is this many times what its process takes to start, or up to twice that.
+# Smaller shards would spread better over cores, but waste more on starting.
 WORK_PER_START = 20
 
 # The measured CPU seconds of one refit. A model takes the figure of the nearest built-in kind that it extends.
@@ -77,10 +78,10 @@ REFIT_SECONDS = {
     **dict.fromkeys(["mlp", "regressor"], 0.1),
     "foundation": 0.5,
 }
-# These apply to a model that extends none of those.
+# The seconds of a refit of a model that extends none of those kinds.
 NETWORK_REFIT_SECONDS = 0.15
 OTHER_REFIT_SECONDS = 0.02
-# A refit is taken to cost its figure once, and once more for every so many periods of its window.
+# A refit is taken to cost those seconds times (1 + the periods in its window / this number).
 PERIODS_PER_REFIT_COST = 1000
 # What any walk of one series costs beside its refits.
 WALK_OVERHEAD_SECONDS = 0.01
@@ -93,13 +94,14 @@ PORTFOLIO_SECONDS_PER_FORECAST = 2e-5
 # The seconds of a rule that gathers all assets, for each cell (one asset, estimator, horizon and model).
 STUDY_SECONDS_PER_CELL = 1e-3
 
-# The memory of a job that holds one asset at a time, for each period of its longest.
+# The memory of a job that holds one asset at a time, for each period of its longest asset.
 FIT_MEGABYTES_PER_PERIOD = 0.03
 SCORING_MEGABYTES_PER_PERIOD = 0.04
-# The memory of a panel model that holds all assets' paths, for each period. It grows with paths over so many steps.
+# The memory of a panel model that holds all assets' paths, for each period. It grows in proportion once the paths
+# are longer than `PANEL_MEMORY_STEPS`.
 PANEL_MEGABYTES_PER_PERIOD = 1e-3
 PANEL_MEMORY_STEPS = 22
-# The memory of a training, for each period of all assets.
+# The memory of the job that trains a panel model, for each period of all assets.
 TRAINING_MEGABYTES_PER_PERIOD = 5e-5
 # The memory of a portfolio, which holds all its assets' forecasts at once.
 PORTFOLIO_MEGABYTES_PER_FORECAST = 6e-5
@@ -112,16 +114,16 @@ STUDY_MEGABYTES_PER_CELL = {
     "write_report": 0.04,
 }
 
-# An update spends this long on one walk and its outlook.
+# `volgrid update` spends this long on adding a day to one walk, and on the forecasts from that day.
 NEW_DAY_SECONDS = 0.03
-# An update with less work than this stays in one process, since further ones would not repay their start.
+# An update with less work than this stays in one process, since further processes would not repay their start.
 MIN_PARALLEL_UPDATE_SECONDS = 6
-# A longer one gives each core this many batches of assets, so that the cores finish at about the same time.
+# A longer update gives each core this many batches of assets, so that the cores finish at about the same time.
 BATCHES_PER_CORE = 4
 
 
-def runtime_of(leaf: ModelSpec) -> Runtime:
-    """Return the runtime that fits a model. A plug-in that imports a library of neural networks counts as a network."""
+def environment_of(leaf: ModelSpec) -> Environment:
+    """Return the environment that a model needs. A plug-in that imports a neural network library needs "network"."""
     if "foundation" in leaf.description.builtin_kinds:
         return "foundation"
     if leaf.trains_network:
@@ -134,22 +136,22 @@ def runtime_of(leaf: ModelSpec) -> Runtime:
 
 
 def uses_gpu(study: Study, leaf: ModelSpec) -> bool:
-    return study.settings.gpu and runtime_of(leaf) in GPU_RUNTIMES
+    return study.settings.gpu and environment_of(leaf) in GPU_ENVIRONMENTS
 
 
-def shard_count(seconds: float, runtime: Runtime = "builtin") -> int:
+def shard_count(seconds: float, environment: Environment = "builtin") -> int:
     """Return the number of shards for this much work.
 
-    It is a power of two, so that a finer division only splits the shards of a coarser one.
+    It is a power of two, so that a finer division only splits the shards of a coarser division.
     """
-    shard_seconds = WORK_PER_START * FIT_JOBS[runtime].start_seconds
+    shard_seconds = WORK_PER_START * FIT_JOBS[environment].start_seconds
     return int(2 ** math.floor(math.log2(max(seconds / shard_seconds, 1))))
 
 
 def divide(assets: Sequence[str], count: int) -> dict[str, list[str]]:
     """Divide the assets into about `count` shards, with names such as `3of8`.
 
-    An asset's shard follows from a hash of its name, so that a new asset moves no other. With at most two assets to a
+    An asset's shard follows from a hash of its name, so that a new asset moves no other asset. With at most two to a
     shard, hashing would be too uneven, so each asset is then a shard of its own.
     """
     if count > 1 and len(assets) <= 2 * count:
@@ -172,23 +174,28 @@ def walk_seconds(task: WalkTask, model: Model, periods: int) -> float:
 
 
 def fit_needs(
-    study: Study, runtime: Runtime, seconds: float, periods: Sequence[int], holds_all_assets: bool
+    study: Study, environment: Environment, seconds: float, periods: Sequence[int], holds_all_assets: bool
 ) -> JobResources:
     """Return what a job needs for so many `seconds` of walks, on assets with these numbers of `periods`."""
     if holds_all_assets:
         megabytes = PANEL_MEGABYTES_PER_PERIOD * sum(periods) * max(study.settings.max_horizon / PANEL_MEMORY_STEPS, 1)
     else:
         megabytes = FIT_MEGABYTES_PER_PERIOD * max(periods)
-    return FIT_JOBS[runtime].with_work(seconds, megabytes, gpus=int(study.settings.gpu and runtime in GPU_RUNTIMES))
+    return FIT_JOBS[environment].with_work(
+        seconds, megabytes, gpus=int(study.settings.gpu and environment in GPU_ENVIRONMENTS)
+    )
 
 
-def training_needs(periods: Sequence[int]) -> JobResources:
-    total = sum(periods)
-    return TRAINING_JOB.with_work(TRAINING_SECONDS_PER_PERIOD * total, TRAINING_MEGABYTES_PER_PERIOD * total)
+def training_needs(periods: int) -> JobResources:
+    """Return what it takes to train a panel model on this many periods, counted over all assets."""
+    return TRAINING_JOB.with_work(TRAINING_SECONDS_PER_PERIOD * periods, TRAINING_MEGABYTES_PER_PERIOD * periods)
 
 
 def scoring_needs(study: Study, periods: Sequence[int], topic: Topic | None) -> JobResources:
-    """Return what it takes to make one topic's tables for some assets or, without a topic, to score their portfolio."""
+    """Return what it takes to make one topic's tables for some assets or, without a topic, to score their portfolio.
+
+    `periods` has the number of periods of each asset.
+    """
     forecasts = len(study.estimators) * len(study.models) * len(study.settings.outlook_horizons) * sum(periods)
     megabytes = SCORING_MEGABYTES_PER_PERIOD * max(periods, default=0)
     if topic:

@@ -17,7 +17,7 @@ from volgrid.core.processes import available_cores
 from volgrid.core.wording import printable
 from volgrid.pipeline import publishing
 from volgrid.pipeline.locking import exit_when_run_ends
-from volgrid.pipeline.plan import PLAN_FILE, STAGES, STORED_STUDY, Job, JobPlan
+from volgrid.pipeline.plan import PLAN_FILE, STORED_STUDY, Job, JobPlan
 
 if TYPE_CHECKING:
     from volgrid.pipeline.session import Session
@@ -41,8 +41,6 @@ class WorkflowStudy:
         A regular expression of the results that can be asked for by name.
     """
 
-    stages = STAGES
-
     def __init__(self, config: Mapping[str, Any], config_files: Sequence[Path]) -> None:
         self._session = None if PLANNED_ROOT_KEY in config else _open_session(config, config_files)
         self.root = self._session.root if self._session else Path(config[PLANNED_ROOT_KEY])
@@ -58,7 +56,7 @@ class WorkflowStudy:
     def plan(self) -> JobPlan:
         """The jobs for the study as it is now. Unless `volgrid run` has done so, this locks the folder and plans them.
 
-        Only the rules that stay on the submitting machine may ask for it.
+        Only the rules that run on the submitting machine may use this property, since a cluster's node holds no lock.
         """
         if not self._session:
             return JobPlan.read(self.plan_file)
@@ -72,7 +70,7 @@ class WorkflowStudy:
 
 @lru_cache(maxsize=CACHED_PLANS)
 def _read_plan(file: Path, modified_ns: int) -> JobPlan:
-    """Read a plan. Its time of modification only keeps the cache from hiding a new one."""
+    """Read a plan. `modified_ns` is only part of the cache's key, so that a rewritten file is read again."""
     return JobPlan.read(file)
 
 

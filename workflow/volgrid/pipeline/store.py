@@ -1,7 +1,8 @@
 """Read and write the files and folders of the store, which is the cache in results/<name>/store.
 
-Everything is written atomically and with checksums. Since the store is only a cache, a damaged file counts as absent,
-and is made again. The Snakefile imports this module, so numerical libraries are imported only where they are needed.
+Files are written atomically and with checksums. Since the store is only a cache, a file that is found damaged when a
+run is planned counts as absent, and is made again. The Snakefile imports this module, so numerical libraries are
+imported only where they are needed.
 """
 
 import json
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 ARCHIVE_MEMBER = "pickle.zst"
 # What zipfile raises on a missing or damaged file.
 ARCHIVE_ERRORS = (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile)
-# In each folder from `new_folder`, this file lists the SHA-256 of all the others.
+# In each folder from `new_folder`, this file lists the SHA-256 of all the other files.
 CONTENTS = ".contents.json"
 # The subfolder of a job's output that is for other jobs, and is never published.
 PRIVATE = ".private"
@@ -57,7 +58,7 @@ def load(path: Path) -> Any:
 def load_if_intact(path: Path) -> Any:
     """Return a saved object, or None if its file is missing or damaged.
 
-    A file's path holds a digest of the code that wrote it, so an intact one fits the present classes.
+    A file that outlasts a run has a digest of the writing code in its path, so its pickle fits the present classes.
     """
     import pyarrow as pa
 
@@ -96,7 +97,7 @@ class FrameFolder:
 
 
 def link(source: Path, target: Path) -> None:
-    """Make `target` a hard link to `source`, in place of any earlier file. Without hard links, make it a copy."""
+    """Make `target` a hard link to `source`, in place of any earlier file. If linking fails, make it a copy."""
     with atomic_path(target, sync=False) as temporary:
         try:
             os.link(source, temporary)

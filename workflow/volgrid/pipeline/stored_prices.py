@@ -1,8 +1,9 @@
 """Download a study's missing prices, and read and check all its data into the store.
 
-This is `run.loading` with a cache, and on several cores. The checked frames lie in a folder of the store. Beside them,
-a listing for each asset entry holds what is known of its assets, and is named after a digest of the entry's files and
-settings. An entry with a current listing is not read again. `session` calls this before it plans the jobs.
+This is `run.loading` with a cache, and on several cores. The checked frames (tables of periods and variances) lie in
+a folder of the store, the cache in results/<name>/store. Beside them lies a listing for each entry of the study's
+`assets`. It holds what is known of the entry's assets, and is named after a digest of the entry's files and settings.
+An entry with a current listing is not read again. `session` calls this before it plans the jobs.
 """
 
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from volgrid.core.errors import Notice
+from volgrid.core.errors import DOWNLOAD_FAILED, Notice
 from volgrid.core.files import digest
 from volgrid.core.processes import parallel_map
 from volgrid.data.facts import AssetFacts
@@ -72,7 +73,7 @@ def read_into_store(
     download_warnings = {}
     for name, failure in failed_downloads.items():
         if failure.has_older_file:
-            download_warnings[name] = Notice("stale", f"The prices may be old: {failure}.")
+            download_warnings[name] = Notice(DOWNLOAD_FAILED, f"The prices may be old: {failure}.")
         else:
             by_entry[name] = [RefusedAsset(name, study.assets[name].source_symbol, failure.notices)]
     data = build_dataset(study, list(chain(*by_entry.values())), files, frames)
@@ -93,7 +94,7 @@ def _read_batch(study: Study, frames: store.FrameFolder, groups: list[list[str]]
 def _moment_of_reading(study: Study) -> str:
     """Describe the present as far as it decides whether a file's last row is a finished period.
 
-    That depends on the date, on which sessions have closed, and on the close that an update expects.
+    That depends on the date, on which sessions have closed, and on the close that `volgrid update` expects.
     """
     markets = {entry.market for entry in study.assets.values()}
     markets |= {changes.get("market") for entry in study.assets.values() for changes in entry.overrides.values()}
@@ -110,7 +111,7 @@ def _entry_digest(entry: AssetEntry, study: Study, files: SourceFiles, moment: s
         study.settings.model_dump(mode="json", include={"min_train", "test_start", "horizons"}),
         repr([study.events, study.estimators]),
         study.has_panel_model,
-        # An entry of many symbols leaves out those with entries of their own, and is checked against the cell limit.
+        # An entry of many symbols omits the symbols that have entries of their own, and must fit the size limit.
         [other.symbol for other in study.assets.values() if other.path == entry.path] if entry.symbols else [],
         len(study.models) if entry.symbols else 0,
         moment,

@@ -1,7 +1,7 @@
 """A checked study together with its data, as the workflow's jobs get it.
 
-`session` pickles a `StoredStudy` into the store when it plans a run. Each job's script opens that, and so reads neither
-the study file nor the price files again.
+`session` pickles a `StoredStudy` into the store (the cache in results/<name>/store) when it plans a run. The scripts
+of the planned jobs open that pickle, and so read neither the study file nor the price files again.
 """
 
 from dataclasses import dataclass
@@ -16,12 +16,12 @@ from volgrid.study.definition import Study
 
 @dataclass(frozen=True)
 class StoredStudy:
-    """A study, the `file` that it came from, its data, and the folder of the store that holds the data's `frames`."""
+    """A study, the `file` that it came from, its data, and the folder that holds the data's tables, by digest."""
 
     file: Path
     study: Study
     data: Dataset
-    frames: Path
+    frames_folder: Path
 
     @property
     def root(self) -> Path:
@@ -29,7 +29,7 @@ class StoredStudy:
         return results_folder(self.study.settings.name)
 
     def leaf(self, name: str) -> ModelSpec:
-        """Return the model, or the part of one, whose forecasts are stored under this name."""
+        """Return the model, or the part of a composite model, whose forecasts are stored under this name."""
         return next(leaf for leaf, walk_name in self.study.walk_names.items() if walk_name == name)
 
 

@@ -42,7 +42,7 @@ def stored_tables(folders: Iterable[str | Path]) -> Mapping[str, pd.DataFrame]:
 def stored_findings(stored: StoredStudy, tables: Iterable[str | Path], scores: ScoreFolders) -> Findings | None:
     """Return what the figures, the paper and the report show, or None if nothing could be scored.
 
-    `tables` are the output folders with the study's tables, and `scores` gives those of single assets.
+    `tables` are the output folders with the study's tables, and `scores` reads the tables of single assets.
     """
     study_tables = stored_tables(tables)
     if "losses" not in study_tables:

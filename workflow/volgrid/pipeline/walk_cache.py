@@ -1,12 +1,12 @@
-"""The saved walks in the store, from which later walks resume. A walk is one model's walk-forward run on one series.
+"""Save walks in results/<name>/store, and resume them later. A walk is one model's walk-forward run on one series.
 
 The forecasting jobs and `volgrid update` get their forecasts through a `WalkCache`. It reuses a saved walk whose data
-are the same, and otherwise resumes the asset's last one. Walks are saved apart from the jobs' outputs, so a failed job
-loses no fit. An output has hard links to the same parquet files.
+are the same, and otherwise resumes the asset's last saved walk. Walks are saved apart from the jobs' outputs, so a
+failed job loses no finished walk. An output has hard links to the same parquet files.
 
 Each saved walk is a folder, `store/walks/<model settings digest>-<window>/<data digest>-<asset>/`. It holds the
 forecasts as parquet, the fits as a pickle, a hard link to the series, and a record of the code that ran. What a panel
-model makes of all assets at once is saved under an empty asset name.
+model makes of all assets at once is saved under the name `ALL_ASSETS`.
 """
 
 import json
@@ -36,7 +36,7 @@ from volgrid.pipeline.digests import model_digest, model_source_digest
 from volgrid.pipeline.forecast_files import PROXY_SUFFIX, read_walk, window_spec_name, write_proxy_history, write_walk
 from volgrid.pipeline.shards import uses_gpu
 from volgrid.pipeline.stored_study import StoredStudy
-from volgrid.run.walk_tasks import WalkTask, series_labels
+from volgrid.run.walk_tasks import ALL_ASSETS, WalkTask, series_labels
 from volgrid.run.walker import Walker, WalkOrFailure
 
 # The files of a saved walk.
@@ -44,8 +44,8 @@ STATE = "state"
 CODE = "code.json"
 FORECASTS = "forecasts.parquet"
 SERIES = "series"
-# An update leaves a walk unsaved for up to this many new periods. Forecasting a month of days again costs less than
-# writing all of the walk's forecasts.
+# `volgrid update` leaves a walk unsaved for up to this many new periods. Forecasting a month of days again costs less
+# than writing all of the walk's forecasts.
 MAX_UNSAVED_PERIODS = 22
 
 # A function that fills a new folder with a walk. Its second argument is the saved walk to resume from, if there is one.
@@ -59,26 +59,27 @@ class LoadedTraining(NamedTuple):
     digest: str
 
 
-def model_settings_digest(stored: StoredStudy, leaf: ModelSpec, estimator: str, source: str) -> str:
+def model_settings_digest(stored: StoredStudy, leaf: ModelSpec, estimator: str, source_digest: str) -> str:
     """Return a digest of what one model's walks of an estimator depend on, but for libraries, data and window spec.
 
-    `source` is the model's `model_source_digest`.
+    `leaf` is the spec of a model without parts, and `source_digest` is its `model_source_digest`.
     """
     study = stored.study
     return digest(
-        source,
+        source_digest,
         json.loads(leaf.settings),
         repr(study.estimators[estimator]),
         study.settings.max_horizon,
         uses_gpu(study, leaf),
-        series_labels(study, stored.data, WalkTask("", estimator, leaf, study.settings.window_spec)),
+        series_labels(study, stored.data, WalkTask(ALL_ASSETS, estimator, leaf, study.settings.window_spec)),
     )
 
 
 def walks_folder(stored: StoredStudy, settings_digest: str, window_spec: WindowSpec) -> Path:
     """Return the folder of one model's saved walks under a window spec.
 
-    The early window spec of a short history changes as that grows, so all such walks share one folder.
+    An asset with a short history gets an early window spec, with a smaller `min_train` than the study's. That changes
+    as the history grows, so all such walks share one folder.
     """
     window = window_spec_name(window_spec) if window_spec in stored.study.settings.window_specs else "early"
     return stored.root / "store" / "walks" / f"{settings_digest}-{window}"
@@ -103,46 +104,48 @@ class WalkCache:
     ----------
     model
         The model's name among the study's `walk_names`.
-    source
+    source_digest
         The model's `model_source_digest` at the time when the run was planned.
 
     Attributes
     ----------
+    leaf
+        The model's spec. It has no parts, since a composite model is combined from its parts' walks.
     user_modules
-        The user's files that the walks ran, now or when they were saved, beyond those that `source` covers. A path
-        inside the study's folder is relative to it, so that the study can be moved.
+        The user's files that the walks ran, in this job or when they were saved, beyond the files that `source_digest`
+        covers. A path inside the study's folder is relative to that folder, so that the study can be moved.
     """
 
-    def __init__(self, stored: StoredStudy, model: str, estimator: str, source: str) -> None:
+    def __init__(self, stored: StoredStudy, model: str, estimator: str, source_digest: str) -> None:
         self.stored = stored
         self.leaf = stored.leaf(model)
         self.estimator = estimator
         self.user_modules: FileDigests = {}
-        self._planned_source = source
+        self._planned_digest = source_digest
         self._executed_files: FileDigests = {}
         # Each folder is listed once, since listing it for every asset would take quadratic time.
         self._index_of = cache(_FolderIndex)
 
     def forecast_files(self, task: WalkTask) -> dict[WalkTask, Path | Notice]:
-        """Return the file of forecasts for each asset of a `shared` task, or the reason that it has none."""
+        """Return the forecasts' file, or why there is none, for the task's asset or for all assets of a panel model."""
         walker = self.walker(task)
         save = self._save_whole_panel if self.leaf.is_panel else self._save_one
         with self._recording_user_files():
             return walker.results_by_task(lambda: save(walker))
 
     def walk(self, task: WalkTask) -> WalkOrFailure:
-        """Return the walk of a model of one series for an update, which saves it only when that is worth the time."""
+        """Return the walk of a model of one series for `volgrid update`, and save it only if that is worth the time."""
         walker = self.walker(task)
         with self._recording_user_files():
             return walker.results_by_task(lambda: {task.asset: self._resume_for_update(walker)})[task]
 
     def training_file(self, window_spec: WindowSpec) -> Path:
-        """Train an `IndependentRefits` model, or raise why that fails.
+        """Make the refits of an `IndependentRefits` model, such as `pooled`, or raise why that fails.
 
-        The returned file holds the `PanelTraining`, and then the market of each asset that it was trained on.
+        The returned file holds a pair: the `PanelTraining`, and the market of each asset that it was trained on.
         """
         with self._recording_user_files():
-            walker = self.walker(WalkTask("", self.estimator, self.leaf, window_spec))
+            walker = self.walker(WalkTask(ALL_ASSETS, self.estimator, self.leaf, window_spec))
             series_digests = {asset: walker.series_digest(asset) for asset in walker.series}
 
             def write(folder: Path, earlier: Path | None) -> None:
@@ -154,7 +157,7 @@ class WalkCache:
                 training = walker.train(earlier_training)
                 store.save(folder / STATE, (training, {asset: walker.markets[asset] for asset in series_digests}))
                 for asset, key in series_digests.items():
-                    store.link(self.stored.frames / key, folder / SERIES / asset)
+                    store.link(self.stored.frames_folder / key, folder / SERIES / asset)
 
             data_digest = digest(series_digests, walker.markets, repr(window_spec))
             return self._find_or_write(walker.task, data_digest, write) / STATE
@@ -162,7 +165,7 @@ class WalkCache:
     def files_from_training(
         self, load_training: Callable[[WindowSpec], LoadedTraining], task: WalkTask
     ) -> dict[WalkTask, Path | Notice]:
-        """Return the file of one asset's forecasts from such a training, or the reason that it has none."""
+        """Return the file of one asset's forecasts from the fits of `training_file`, or the reason that it has none."""
         walker = self.walker(task)
 
         def save() -> dict[str, Path]:
@@ -172,7 +175,7 @@ class WalkCache:
                 checkpoint = walker.walk_from_training(training, _read_checkpoint(earlier) if earlier else None)
                 _write_checkpoint(folder, checkpoint, walker)
 
-            # The training's digest covers every asset's data, and the name says which of them this is.
+            # The digest of the fits covers every asset's data, so only the asset's name has to be added.
             return {task.asset: self._find_or_write(task, digest(training_digest, task.asset), write) / FORECASTS}
 
         with self._recording_user_files():
@@ -182,7 +185,7 @@ class WalkCache:
         return Walker(self.stored.study, self.stored.data, task)
 
     def _resume_for_update(self, walker: Walker) -> Walk:
-        """Resume the asset's saved walk. That is replaced only after a new fit, or once it is far behind."""
+        """Resume the asset's saved walk. Save the result only after a new fit, or after many new periods."""
         task = walker.task
         earlier = self._last_saved(task)
         if earlier is None:
@@ -195,14 +198,14 @@ class WalkCache:
         return checkpoint.walk
 
     def _save_one(self, walker: Walker, finished: Checkpoint | None = None) -> dict[str, Path]:
-        """Save the walk of a model of one series, after making it unless it is `finished`. Return its file by asset."""
+        """Save the walk of a model of one series, and return its file by asset. Without `finished`, make it first."""
         task = walker.task
 
         def write(folder: Path, earlier: Path | None) -> None:
             checkpoint = finished or walker.walk_one(_read_checkpoint_with_series(earlier) if earlier else None)
             # The series is already in the store, so it is linked instead of pickled.
             _write_checkpoint(folder, replace(checkpoint, series=pd.DataFrame()), walker)
-            store.link(self.stored.frames / walker.series_digest(task.asset), folder / SERIES)
+            store.link(self.stored.frames_folder / walker.series_digest(task.asset), folder / SERIES)
 
         labels = series_labels(self.stored.study, self.stored.data, task)
         data_digest = digest(walker.input_digest(task.asset), labels, repr(task.window_spec))
@@ -233,7 +236,8 @@ class WalkCache:
     def _find_or_write(self, task: WalkTask, data_digest: str, write: WalkWriter) -> Path:
         """Return the folder of the task's walk on these data, and delete the asset's walks on other data.
 
-        If there is none, a walk of the same data under another asset's name is linked. Failing that, `write` makes one.
+        If there is no such folder, a walk of the same data under another asset's name is linked. Failing that, `write`
+        fills a new folder.
         """
         path = walks_folder(self.stored, self._settings_digest, task.window_spec) / f"{data_digest}-{task.asset}"
         index = self._index_of(path.parent)
@@ -253,7 +257,7 @@ class WalkCache:
         return path
 
     def _last_saved(self, task: WalkTask) -> Path | None:
-        """Return the asset's saved walk, if it can be resumed. One with an early window spec never can."""
+        """Return the asset's saved walk, if it can be resumed. A walk with an early window spec never can."""
         if task.window_spec not in self.stored.study.settings.window_specs:
             return None
         index = self._index_of(walks_folder(self.stored, self._settings_digest, task.window_spec))
@@ -274,11 +278,11 @@ class WalkCache:
 
     @cached_property
     def _settings_digest(self) -> str:
-        return model_settings_digest(self.stored, self.leaf, self.estimator, self._planned_source)
+        return model_settings_digest(self.stored, self.leaf, self.estimator, self._planned_digest)
 
     @cached_property
     def _code_digest(self) -> str:
-        """The model's digest with the libraries of this process, which in a conda environment are not the planner's."""
+        """The model's digest with this process's libraries, which under conda may differ from the planner's."""
         return model_digest(self.leaf)
 
     def _recording_user_files(self) -> AbstractContextManager[None]:
@@ -287,21 +291,23 @@ class WalkCache:
 
     def _add_executed_user_modules(self) -> None:
         """Add to `user_modules` the files that were executed, but that no import statement of the plug-in names."""
-        covered = loaded_sources(self.leaf.kind).files.values() if plugin_file(self.leaf.kind) else ()
+        covered_digests = loaded_sources(self.leaf.kind).files.values() if plugin_file(self.leaf.kind) else ()
         study_folder = os.path.abspath(self.stored.file.parent)
-        for path, content in self._executed_files.items():
-            if content not in covered:
-                self.user_modules[path.removeprefix(f"{study_folder}{os.sep}")] = content
+        self.user_modules |= {
+            path.removeprefix(f"{study_folder}{os.sep}"): file_digest
+            for path, file_digest in self._executed_files.items()
+            if file_digest not in covered_digests
+        }
 
     @contextmanager
     def _requiring_planned_source(self, task: WalkTask) -> Iterator[None]:
-        """Raise if the model's files differ from the planned ones before or after the block, and log any failure.
+        """Raise if the model's files have changed since planning, before or after the block. Log any `VolgridError`.
 
-        A walk is saved under the digest of the planned files, so it must not be made from others.
+        A walk is saved under the digest of the planned files, so it must not be made from edited files.
         """
 
         def check() -> None:
-            if model_source_digest(self.leaf) != self._planned_source:
+            if model_source_digest(self.leaf) != self._planned_digest:
                 raise VolgridError("its source or file changed during this run; run the study again")
 
         try:
@@ -329,5 +335,5 @@ def _read_checkpoint_with_series(folder: Path) -> Checkpoint:
 
 
 def _placeholder(walk: Walk) -> Walk:
-    """Return an empty walk, to stand in a pickle for one that is saved as parquet."""
+    """Return an empty walk, which takes the place in a pickle of a walk that is saved as parquet."""
     return Walk(walk.paths[:0].copy(), walk.floored[:0].copy())

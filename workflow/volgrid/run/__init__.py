@@ -1,4 +1,4 @@
-"""One study of single assets: from its files to checked data, to each model's forecasts, to the rows of the outlook.
+"""One study in memory: from its files to checked data, to each model's forecasts, to the rows of outlook.csv.
 
 The Python functions, the commands and the workflow's jobs all go through this package, so they give the same numbers.
 """

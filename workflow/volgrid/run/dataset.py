@@ -1,6 +1,6 @@
 """A study's checked data: what is known of each asset, its periods and variance series, and the portfolios.
 
-`loading` builds a `Dataset`. The walks, the tables and the portfolios then read all their prices through it.
+`loading` builds a `Dataset`. The models, the tables and the portfolios then read their prices through it.
 """
 
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ from volgrid.portfolio.holdings.resolved_portfolio import Portfolio
 
 
 class FrameStore(Protocol):
-    """A place that keeps frames by the digest of their content: a dictionary, or a folder of the store."""
+    """A place that keeps frames by the digest of their content: a dictionary, or a folder on disk."""
 
     def __getitem__(self, key: str, /) -> pd.DataFrame: ...
 
@@ -27,8 +27,8 @@ class FrameStore(Protocol):
 class RefusedAsset:
     """An asset whose data cannot be used, with the `notices` that say why.
 
-    `usable_start` is the asset up to its first fault. A panel model still learns from that, so that a new bad bar does
-    not change the other assets' past forecasts.
+    `usable_start` is the asset up to its first fault. A panel model still learns from that part, so that a new bad bar
+    does not change the other assets' past forecasts.
     """
 
     name: str
@@ -48,15 +48,15 @@ class Dataset:
     Attributes
     ----------
     assets, refused
-        The usable assets and the others, by name.
+        The usable assets, and the assets whose data cannot be used, by name.
     frames
         The assets' periods, variance series and corporate actions, under the digests that `assets` give.
     asset_count
-        The number of the study's assets, the refused ones included. `only` keeps it.
+        The number of the study's assets, including the refused assets. The method `only` leaves it unchanged.
     longest_series
-        By estimator, the most periods that any asset has. `only` keeps it too.
+        By estimator, the most periods that any asset has. `only` leaves it unchanged too.
     failed_downloads
-        A warning for each asset that uses an earlier download, because a new one failed.
+        A warning for each asset that uses an earlier download, because a new download failed.
     unread_portfolios
         The reason for each portfolio that is missing from `portfolios`.
     """
@@ -112,7 +112,7 @@ class Dataset:
         return pd.DataFrame(closes).set_axis(periods["time"].to_numpy().copy())
 
     def panel_assets(self, estimator: str) -> dict[str, AssetFacts]:
-        """Return the assets that a panel model learns from, which include the usable starts of refused ones."""
+        """Return the assets that a panel model learns from, including the usable starts of refused assets."""
         usable_starts = {name: refused.usable_start for name, refused in self.refused.items() if refused.usable_start}
         return {name: facts for name, facts in (self.assets | usable_starts).items() if estimator in facts.series}
 

@@ -1,7 +1,7 @@
-"""Join an asset's realized measures and predictors to its own rows, from further columns or from other files.
+"""Join an asset's realized measures and predictors to its rows, from further columns of its file or from other files.
 
 A realized measure, such as the 5-minute realized variance, becomes a column of the asset's table. A predictor, such as
-the VIX, is returned as a table of its own, which `data.periods` aligns in time. `loading` calls all of these.
+the VIX, is returned as a table of its own, which `data.periods` aligns in time. `loading` calls these functions.
 """
 
 from collections.abc import Collection, Iterable
@@ -44,7 +44,7 @@ def with_default_measure(entry: AssetEntry, estimators: Collection[Estimator], f
 def join_measures(
     table: pd.DataFrame, check: DataCheck, asset: AssetEntry, estimators: Iterable[Estimator], files: SourceFiles
 ) -> None:
-    """Add to `table` the measures from the asset's `measures` files, and those columns that the estimators name."""
+    """Add to `table` the measures from the asset's `measures` files, and further columns that estimators name."""
     for measure, source in asset.measures.items():
         with prefix_errors(f"measures.{measure}"):
             symbol = source.symbol or asset.symbol or asset.name
@@ -55,6 +55,7 @@ def join_measures(
                 column = measure if measure in MEASURE_ROLES else MEASURE_PREFIX + measure
                 # A lone column of numbers, as in a wide file, is read as "close".
                 table[column] = _matched_by_time(table, values, measure if measure in values else "close")
+    # A further measure of the asset's own file is a column that was left unused, or that has been given another role.
     headers = {normalise_header(str(header)) for header in (*check.findings.get("unused", []), *asset.columns.values())}
     for measure in _measures_in_own_file(asset, estimators):
         if normalise_header(measure) in headers:
@@ -92,7 +93,7 @@ def _matched_by_time(table: pd.DataFrame, values: pd.DataFrame, column: str) -> 
 
 
 def predictor_tables(asset: AssetEntry, check: DataCheck, files: SourceFiles) -> dict[str, pd.DataFrame]:
-    """Return the table of each predictor that has values for this asset, by name. Note the others in `check`."""
+    """Return the table of each predictor that has values for this asset, by name. Note the rest in `check`."""
     tables = {}
     for predictor in asset.predictors:
         with prefix_errors(f"predictor {predictor.name}"):
@@ -104,7 +105,7 @@ def predictor_tables(asset: AssetEntry, check: DataCheck, files: SourceFiles) ->
 
 
 def _source_for_asset(predictor: Predictor, asset: AssetEntry, files: SourceFiles) -> Source | None:
-    """Return the series of a predictor that applies to this asset. A file of several symbols gives each its own."""
+    """Return the series of a predictor that applies to this asset. A file of several symbols may have none."""
     if predictor.symbol or len(files.panel(predictor)) < 2:
         return predictor
     names = (asset.source_symbol.upper(), asset.name.upper())

@@ -1,8 +1,8 @@
 """Read a study's assets into a `Dataset`: parse each file, check its periods, and make a variance series per estimator.
 
 `read_entry` does this for one entry of the study's `assets`. A fault there costs only its own asset, which becomes a
-`RefusedAsset`. `build_dataset` then checks the assets as a whole, and reads the portfolios. `load_data` does both in
-memory, and `pipeline.stored_prices` does both with a cache.
+`RefusedAsset`. `build_dataset` then checks the assets as a whole, and reads the portfolios. `load_data` does both
+steps in memory, and `pipeline.stored_prices` does them with a cache.
 """
 
 from collections.abc import Iterator, Sequence
@@ -44,7 +44,7 @@ from volgrid.study.asset_entries import UNNAMED_PANEL, AssetEntry
 from volgrid.study.definition import Study
 from volgrid.study.event_calendars import check_calendar
 
-# Without `test_start`, this last share of each asset's periods is scored, as in the customary 80/20 split.
+# Without `test_start`, the test period is this last share of each asset's periods, as in the customary 80/20 split.
 DEFAULT_TEST_SHARE = 0.2
 
 
@@ -122,12 +122,12 @@ def read_entry(
 
 
 def first_scored_time(scoring: Scoring, times: Times) -> pd.Timestamp:
-    """Return the time from which the outcomes of a series with these `times` are scored."""
+    """Return the start of the test period for a series with these `times`."""
     return pd.Timestamp(scoring.test_start or times[int((1 - DEFAULT_TEST_SHARE) * len(times))])
 
 
 def _assets_of_entry(entry: AssetEntry, study: Study, files: SourceFiles) -> list[AssetEntry]:
-    """Return one asset for each of an entry's `symbols`, except those with an entry of their own for the same file."""
+    """Return one asset for each of an entry's `symbols`, except a symbol that has its own entry for this file."""
     all_symbols = [*files.panel(entry), *entry.overrides]
     wanted = dict.fromkeys(all_symbols if entry.symbols == "all" else entry.symbols or ())
     if unwanted := entry.overrides.keys() - wanted.keys():
@@ -156,7 +156,7 @@ def _notices_without_folders(error: VolgridError, entry: AssetEntry) -> tuple[No
 def _read_allowing_provisional_row(
     asset: AssetEntry, study: Study, files: SourceFiles, frames: FrameStore
 ) -> AssetFacts:
-    """Read an asset. In an update, a suspect newest row does not refuse it, since a crash is when figures are needed.
+    """Read an asset. `volgrid update` accepts a suspect newest row, since a market crash is when figures are needed.
 
     The asset is then read both with and without that row, and marked as provisional. A row that cannot be used at all,
     such as a negative price, is left out of both.
@@ -164,6 +164,7 @@ def _read_allowing_provisional_row(
     try:
         return _read_asset(asset, study, files, frames)
     except VolgridError as error:
+        # Only a fault whose notices all concern one and the same row can be provisional.
         suspect_days = {day for notice in error.notices for day in notice.dates}
         if not study.as_of.is_update or len(suspect_days) != 1 or not all(notice.dates for notice in error.notices):
             raise
@@ -179,6 +180,7 @@ def _read_allowing_provisional_row(
         series.warnings[:] = [notice for notice in series.warnings if notice.dates != (day,)]
     facts = without_row
     with suppress(VolgridError):
+        # A split ratio of 1 says that the move of that day is no split.
         as_real_move = {"keep_rows": (*asset.keep_rows, day), "splits": {day: 1.0} | asset.splits}
         facts = _read_asset(asset.model_copy(update=as_real_move), study, files, frames)
     cause = _notices_without_folders(fault, asset)[0]
@@ -195,6 +197,7 @@ def _read_usable_start(asset: AssetEntry, study: Study, files: SourceFiles, fram
         return None
     times = times[times <= (asset.end or times.max())]
     longest_usable = None
+    # The first fault lies after `low` rows, and within `high` rows. A panel model has no use for a shorter start.
     low, high = MIN_PANEL_PERIODS - 1, len(times)
     while high - low > 1:
         row_count = (low + high) // 2
@@ -219,12 +222,12 @@ def _read_asset(asset: AssetEntry, study: Study, files: SourceFiles, frames: Fra
     times = periods["time"]
     test_start = first_scored_time(settings, times.to_numpy())
 
-    def store(frame: pd.DataFrame) -> str:
+    def save_frame(frame: pd.DataFrame) -> str:
         key = frame_digest(frame)
         frames[key] = frame
         return key
 
-    data_hash = store(periods)
+    data_hash = save_frame(periods)
     series_facts = {}
     faults = {}
     for name, estimator in study.estimators.items():
@@ -234,7 +237,7 @@ def _read_asset(asset: AssetEntry, study: Study, files: SourceFiles, frames: Fra
             faults[name] = failure_notice(error)
             continue
         series_facts[name] = SeriesFacts(
-            digest=store(series),
+            digest=save_frame(series),
             times_digest=frame_digest({"time": series["time"]}),
             columns=tuple(series),
             periods=len(series),
@@ -259,7 +262,7 @@ def _read_asset(asset: AssetEntry, study: Study, files: SourceFiles, frames: Fra
         initial_periods_per_year=asset.periods_per_year or periods_per_year(times.head(settings.min_train)),
         series=series_facts,
         faults=faults,
-        actions_digest=store(action_table(times, asset, check)) if check.rescalings else None,
+        actions_digest=save_frame(action_table(times, asset, check)) if check.rescalings else None,
         audit=audit_rows(check),
         notices=audit_notices(check),
         parts_read=check.parts_read,
@@ -280,7 +283,7 @@ def _read_asset(asset: AssetEntry, study: Study, files: SourceFiles, frames: Fra
 def _checked_periods(
     table: pd.DataFrame, check: DataCheck, asset: AssetEntry, study: Study, files: SourceFiles
 ) -> pd.DataFrame:
-    """Join the realized measures and predictors to an asset's rows, and turn those into checked periods."""
+    """Join the realized measures and predictors to an asset's rows, and turn the rows into checked periods."""
     estimators = study.estimators.values()
     join_measures(table, check, asset, estimators, files)
     tables = predictor_tables(asset, check, files)

@@ -2,7 +2,7 @@
 
 `risk.outlook` computes the figures. This module labels them, and attaches the notices (warnings as typed records) that
 apply at each horizon, for assets and portfolios alike. `outlook_tables` then stacks all rows into outlook.csv, and
-marks the recommended model. `results.scores` and `portfolio.tables` call it.
+marks the recommended model. `results.scores` and `portfolio.tables` call this module.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,7 +30,7 @@ OUTLOOK_COLUMNS = (
     *("asset", "estimator", "model", "origin", "horizon", "volatility", "low", "high", "level", "var", "es"),
     *("warnings", "recommended", "symbol", "factor", "periods_per_year"),
 )
-# Those of these columns that it has come last, so that the others keep their places.
+# These columns come last in outlook.csv, where it has them, so that the other columns keep their places.
 LAST_COLUMNS = ("percentile", "currency", "borrowed", "variance_ratio", "drift")
 # A return of this many forecast volatilities gets a warning. A lower limit would warn of ordinary fat tails.
 JUMP_VOLATILITIES = 8
@@ -67,7 +67,7 @@ class OutlookSeries:
     origin
         The time of its last period.
     notices
-        Each notice, after the shortest horizon to which it applies. That is 0 for one that always does.
+        Pairs of a horizon and a notice that applies from that horizon on. The horizon is 0 if it always applies.
     squared_returns
         Its past squared log returns or, if it has no prices, its realized measure.
     """
@@ -121,8 +121,10 @@ def outlook_rows(
         applicable = [notice for first_horizon, notice in notices if first_horizon <= forecast.horizon]
         rows.append(vars(forecast) | {"notices": [*applicable, *forecast.notices]})
     # The past months are measured on single periods, so the effect of autocorrelation is taken out for the comparison.
-    single_period = np.array([forecast.volatility / np.sqrt(forecast.variance_ratio) for forecast in forecasts])
-    columns = from_rows(rows) | {"percentile": series.percentiles(single_period)}
+    single_period_volatilities = np.array(
+        [forecast.volatility / np.sqrt(forecast.variance_ratio) for forecast in forecasts]
+    )
+    columns = from_rows(rows) | {"percentile": series.percentiles(single_period_volatilities)}
     constants = {"origin": series.origin, "symbol": series.symbol, "periods_per_year": series.periods_per_year}
     yield "outlook", with_labels(columns, asset=series.name, estimator=estimator, model=model, **constants, **labels)
     yield "recent", with_labels(series.recent_volatility(), estimator=estimator, model=model)
@@ -137,7 +139,7 @@ def asset_outlook_rows(
         *facts.series[forecasts.estimator_name].warnings,
         *_model_notices(study, model, history, series),
     ]
-    subject = OutlookSeries(
+    outlook_series = OutlookSeries(
         facts.name,
         facts.symbol,
         origin=series["time"].iloc[-1],
@@ -146,7 +148,11 @@ def asset_outlook_rows(
         squared_returns=(series["return"] ** 2 if "return" in series else series["single"]).to_numpy(),
     )
     return outlook_rows(
-        study, subject, forecasts.estimator_name, model, risk_forecasts(history, horizons, facts.periods_per_year)
+        study,
+        outlook_series,
+        forecasts.estimator_name,
+        model,
+        risk_forecasts(history, horizons, facts.periods_per_year),
     )
 
 
@@ -154,7 +160,8 @@ def _model_notices(study: Study, model: str, history: ForecastHistory, series: p
     """Yield the warnings about one model's latest forecast of a series."""
     if history.returns is None:
         yield NO_RETURNS
-    # Only a proxy history makes the forecast history longer than the series. Its share fades as the asset ages.
+    # Only a proxy history (older assets' rescaled forecasts and returns) makes the forecast history longer than the
+    # series. The warning ends once the asset has twice the periods that a VaR needs.
     if len(series) < min(len(history), 2 * history.risk.min_history):
         yield MOSTLY_PROXY_HISTORY
     if history.last_fit_failed:
@@ -164,10 +171,10 @@ def _model_notices(study: Study, model: str, history: ForecastHistory, series: p
     if history.paths[-1].max() > extreme_limits(series["variance"].to_numpy())[-1]:
         yield EXTREME_FORECAST
     # A shock is the return after an origin over its forecast volatility, so the last origin has none yet.
-    sizes = np.nan_to_num(np.abs(history.shocks[-JUMP_WARNING_PERIODS - 1 : -1]))
-    if len(sizes) and sizes.max() >= JUMP_VOLATILITIES:
-        day = series["time"].iloc[int(sizes.argmax()) - len(sizes)]
-        text = f"The move of {show_time(day)} was {sizes.max():.0f} times its forecast volatility"
+    shock_sizes = np.nan_to_num(np.abs(history.shocks[-JUMP_WARNING_PERIODS - 1 : -1]))
+    if len(shock_sizes) and shock_sizes.max() >= JUMP_VOLATILITIES:
+        day = series["time"].iloc[int(shock_sizes.argmax()) - len(shock_sizes)]
+        text = f"The move of {show_time(day)} was {shock_sizes.max():.0f} times its forecast volatility"
         yield Notice("jump", f"{text}, so this forecast is more uncertain than usual.", dates=(day,))
 
 
@@ -176,8 +183,8 @@ def outlook_tables(
 ) -> dict[str, pd.DataFrame]:
     """Stack the `pieces` from `outlook_rows` into the tables `outlook` and `warnings`.
 
-    `warnings` has one row for each notice of each row of `outlook`. The `verdicts`, by estimator and horizon, decide
-    which model is marked as recommended.
+    `warnings` has one row for each notice of each row of `outlook`. The `verdicts` (the results of the ranking test),
+    by estimator and horizon, decide which model is marked as recommended.
     """
     # The two empty pieces fix the order of the columns, and supply them when there are no rows.
     table = pd.DataFrame(stack_pieces([from_rows([], [*OUTLOOK_COLUMNS, "notices"]), *pieces, {"percentile": []}]))
@@ -201,8 +208,8 @@ def _is_recommended(
 ) -> pd.Series:
     """Flag the rows of the recommended model for each asset, estimator and horizon.
 
-    The verdict's choice ranks first, and then the study's preferred models in their order. A model without a forecast
-    ranks after all that have one. An asset with no more than `min_train` periods was not tested, so no verdict applies.
+    The ranking test's choice comes first, and then the study's preferred models in their order. Models without a
+    forecast come last. An asset with no more than `min_train` periods was not tested, so only that order applies to it.
     """
     preferred = study.preferred_models
     chosen = {key: verdict.recommended(preferred[0], study.models) for key, verdict in verdicts.items()}
@@ -215,16 +222,16 @@ def _is_recommended(
 
 
 def _data_notices(study: Study, data: Dataset, origins: Mapping[str, pd.Timestamp]) -> dict[str, list[Notice]]:
-    """Return, by asset or portfolio, the notices of a failed download, a provisional last row or stale prices."""
-    stale = stale_assets(data.assets, study.as_of)
+    """Return, by asset or portfolio, the notices of a failed download, a provisional last row or old prices."""
+    out_of_date = stale_assets(data.assets, study.as_of)
     notices = {name: [notice] for name, notice in data.failed_downloads.items()}
     for name, facts in data.assets.items():
         if facts.provisional:
             notices.setdefault(name, []).append(facts.provisional.notice)
-        if name in stale:
-            notices.setdefault(name, []).append(stale[name].notice)
+        if name in out_of_date:
+            notices.setdefault(name, []).append(out_of_date[name].notice)
     for name in data.portfolios.keys() & origins.keys():
-        # A portfolio takes the notice of one stale holding whose prices end at the portfolio's own origin.
-        stale_holdings = [stale[asset] for asset in data.portfolios[name].assets if asset in stale]
-        notices[name] = [holding.notice for holding in stale_holdings if holding.last == origins[name]][:1]
+        # A portfolio takes the notice of one out-of-date holding whose prices end at the portfolio's origin.
+        late_holdings = [out_of_date[asset] for asset in data.portfolios[name].assets if asset in out_of_date]
+        notices[name] = [holding.notice for holding in late_holdings if holding.last == origins[name]][:1]
     return notices

@@ -1,6 +1,7 @@
-"""A cache of the files that a study reads, so that one which holds many assets or predictors is parsed only once.
+"""A cache of the files that a study reads, so that a file of many assets or predictors is parsed only once.
 
-`loading` and `joining` get every table through it. It also stands in for files when a Python user passes frames.
+`loading` and `joining` get every table through it. Data frames that a Python user passes take the place of files here.
+A `Source` is the settings for reading a series: its paths, its symbol and its columns.
 """
 
 from collections.abc import Mapping, Sequence
@@ -42,7 +43,7 @@ class SourceFiles:
             panel = self.panel(source)
             panel = {source.symbol: panel[source.symbol]} if source.symbol else panel
         except (VolgridError, KeyError):
-            # Parsed alone, the symbol may be free of the others' faults. If it is absent, the message lists the others.
+            # Parsed alone, the symbol may be free of the others' faults. If it is absent, the error lists them.
             panel = self._parse(source, source.symbol)
         if len(panel) > 1:
             raise VolgridError(
@@ -73,7 +74,7 @@ class SourceFiles:
 
     def _parse(self, source: Source, symbol: str | None) -> dict[str, SymbolTable]:
         """Parse one symbol of a source's files, or all of them."""
-        # An asset or a predictor has further settings. Without those, all that read a file alike share one parse.
+        # An asset or a predictor has further settings. Dropping them lets all that read a file alike share one parse.
         settings = {name: getattr(source, name) for name in Source.model_fields if name != "symbol"}
         source = Source.model_construct(**settings, symbol=symbol)
         key = source.path, source.model_dump_json()

@@ -1,7 +1,8 @@
-"""A study together with its data and its walks, from which every model's forecasts of any series can be had.
+"""A study together with its data and its walks, which gives every model's forecasts of any series.
 
-A walk is one fitted model's walk-forward run on one series. A `Run` finds or makes the walks that a model needs,
-combines them if the model is composite, and records why any model fails. `results.scores` scores what it returns.
+A walk is the walk-forward run on one series of a leaf, which is a model or a part that is not combined from others.
+A `Run` finds or makes the walks that a model needs, combines them if the model is composite, and records why any model
+fails. `results.scores` scores what it returns. The outlook is the forecasts from the last bar.
 """
 
 from collections.abc import Callable, Mapping
@@ -45,7 +46,7 @@ class Run:
     walks
         The walks that have been made in memory.
     find_stored_walk
-        A function that reads a walk from the store. Without it, a walk is made in memory when it is first needed.
+        A function that reads a saved walk from disk. Without it, a walk is made in memory when it is first needed.
     """
 
     study: Study
@@ -63,7 +64,7 @@ class Run:
         return walk
 
     def forecasts(self, asset: str, estimator: str, variant: Variant = MAIN) -> SeriesForecasts:
-        """Return every model's forecasts of one series, under the study's own settings or a variant's."""
+        """Return every model's forecasts of one series, under the study's main settings or a variant's."""
         facts = self.data.assets[asset]
         settings = self.study.settings
         returns = self.data.returns(asset).to_numpy() if facts.has_prices else None
@@ -79,7 +80,7 @@ class Run:
         return forecasts
 
     def reduced_walks(self, forecasts: SeriesForecasts) -> dict[tuple[str, str], Walk]:
-        """Return, by model and input, the walk of that model without that input. One that fails is left out."""
+        """Return, by model and input, the walk of that model without that input. A failed walk is left out."""
         walks = {}
         for model, left_out, spec in reduced_models(self.study, forecasts.series.columns):
             with suppress(VolgridError):
@@ -122,7 +123,7 @@ class Run:
     ) -> ForecastHistory | None:
         """Return a model's forecast history, preceded by forecasts from smaller windows, or None if it gets none.
 
-        Raise if the series is too short even for those.
+        Raise if the series is too short even for the smaller windows.
         """
         settings = self.study.settings
         periods = len(forecasts.series)
@@ -143,4 +144,5 @@ class Run:
         history = forecasts.forecast_history(walk)
         if len(history) > history.risk.min_history:
             return history
+        # The history is still too short for the study's `min_history`, so the outlook accepts fewer past errors.
         return replace(history, risk=history.risk.model_copy(update={"min_history": MIN_SHORT_HISTORY_PERIODS}))

@@ -1,8 +1,8 @@
 """List the walks that a study needs. A walk is one model's walk-forward run on one series.
 
-Each asset needs one for every estimator and every leaf (a model, or a part of one, that is fitted itself). Further
-walks serve the study's variants, the table `importance`, and the outlook of an asset with a short history.
-`pipeline.planning` divides these tasks among jobs, and `walker` carries one out.
+Each asset needs a walk for every estimator and every leaf (a model, or a part of a composite model, that is not itself
+combined from others). The study's variants, the table `importance`, and the outlook (the forecasts from the last bar)
+of an asset with a short history need more. `pipeline.planning` divides these tasks among jobs, and `walker` runs them.
 """
 
 from collections.abc import Collection, Iterator
@@ -21,14 +21,13 @@ from volgrid.study.definition import Study
 WANTED_PAST_FORECASTS = 400
 # The fewest past errors that such an outlook accepts. It is also the shortest first window of a fitted model.
 MIN_SHORT_HISTORY_PERIODS = 100
+# The `asset` of a panel model's task that covers all assets. No real asset can have this name.
+ALL_ASSETS = ""
 
 
 @dataclass(frozen=True)
 class WalkTask:
-    """One walk to make: that of a model spec without parts, on one asset's series under one estimator.
-
-    An empty `asset` stands for all assets of a panel model.
-    """
+    """One walk to make: the model `leaf` on one asset's series under one estimator, or on `ALL_ASSETS`."""
 
     asset: str
     estimator: str
@@ -37,8 +36,8 @@ class WalkTask:
 
     @property
     def shared(self) -> "WalkTask":
-        """The task that makes this walk: itself or, for a panel model, the one that walks all assets at once."""
-        return replace(self, asset="") if self.leaf.is_panel else self
+        """The task that makes this walk: this task or, for a panel model, the task of all assets at once."""
+        return replace(self, asset=ALL_ASSETS) if self.leaf.is_panel else self
 
 
 def tasks_for_asset(study: Study, data: Dataset, asset: str) -> list[WalkTask]:
@@ -78,13 +77,13 @@ def min_periods_for_outlook(spec: ModelSpec) -> int:
 def early_window_specs(
     study: Study, data: Dataset, asset: str, estimator: str, spec: ModelSpec
 ) -> dict[ModelSpec, WindowSpec]:
-    """Return a window spec with a smaller `min_train` for each leaf, if the study's leaves too few errors for a VaR.
+    """Return a window spec with a smaller `min_train` for each leaf, if a VaR would otherwise lack past errors.
 
-    The result is empty if the history is long enough without them, or too short even with them. Only the outlook uses
-    these early forecasts. A panel model goes by the longest asset, since it begins for all assets at once.
+    The result is empty if the history is long enough as it is, or too short even for an early start. Only the outlook
+    uses these early forecasts. A panel model goes by the longest asset, since it begins for all assets at once.
     """
     if spec.is_led:
-        # Each of the two parts begins as soon as it can.
+        # The model mixes two parts in fixed shares, and each part begins as soon as it can.
         by_part = [early_window_specs(study, data, asset, estimator, part) for _, part in spec.parts]
         return {leaf: window_spec for window_specs in by_part for leaf, window_spec in window_specs.items()}
     settings = study.settings
@@ -93,7 +92,7 @@ def early_window_specs(
     min_periods = min_periods_for_outlook(spec)
     min_train = max(
         periods - WANTED_PAST_FORECASTS,
-        min_periods - MIN_SHORT_HISTORY_PERIODS,
+        min_periods - MIN_SHORT_HISTORY_PERIODS,  # The shortest first window of a fitted model.
         # This matters only to a pretrained model, which in a very short history begins at its own minimum.
         MIN_SHORT_HISTORY_PERIODS if periods >= 2 * MIN_SHORT_HISTORY_PERIODS else min_periods,
     )
@@ -105,7 +104,7 @@ def early_window_specs(
 def series_labels(study: Study, data: Dataset, task: WalkTask) -> SeriesLabels | None:
     """Return the names that a walk depends on, or None if it depends only on its series' values.
 
-    Imported forecasts are looked up in their file by the names of the asset and the estimator. No other model is.
+    Imported forecasts are looked up in their file by the names of the asset and the estimator. Other models use none.
     """
     if not task.leaf.is_imported:
         return None

@@ -32,7 +32,7 @@ from volgrid.models.networks.device import choose_device
 from volgrid.models.panel import IndependentRefits, Panel, PanelModel
 from volgrid.risk.outlook import origins_needed
 from volgrid.run.dataset import Dataset
-from volgrid.run.walk_tasks import WalkTask, series_labels
+from volgrid.run.walk_tasks import ALL_ASSETS, WalkTask, series_labels
 from volgrid.study.definition import Study
 
 NOT_IN_PANEL = Notice(
@@ -44,7 +44,7 @@ Result = TypeVar("Result")
 
 
 def make_walks(study: Study, data: Dataset, task: WalkTask) -> dict[WalkTask, WalkOrFailure]:
-    """Make the walk of a task's asset, or those of all assets for a panel model's `shared` task."""
+    """Make the walk of a task's asset, or the walks of all assets for a panel model's task of `ALL_ASSETS`."""
     walker = Walker(study, data, task)
     return walker.results_by_task(walker.walk_all_from_start)
 
@@ -52,14 +52,17 @@ def make_walks(study: Study, data: Dataset, task: WalkTask) -> dict[WalkTask, Wa
 class Walker:
     """Runs one task's model. Whatever the model raises comes out as a `VolgridError`.
 
-    `assets` holds the task's one asset or, if it names none, all those that a panel model learns from.
+    `assets` holds the task's one asset or, for `ALL_ASSETS`, every asset that a panel model learns from. The task's
+    `leaf` is the spec of the model, which is never a combination of other models.
     """
 
     def __init__(self, study: Study, data: Dataset, task: WalkTask) -> None:
         self.study = study
         self.data = data
         self.task = task
-        self.assets = {task.asset: data.assets[task.asset]} if task.asset else data.panel_assets(task.estimator)
+        self.assets = (
+            data.panel_assets(task.estimator) if task.asset == ALL_ASSETS else {task.asset: data.assets[task.asset]}
+        )
         self.estimator = study.estimators[task.estimator]
 
     def results_by_task(self, run: Callable[[], Mapping[str, Result]]) -> dict[WalkTask, Result | Notice]:
@@ -88,7 +91,7 @@ class Walker:
 
     @cached_property
     def markets(self) -> dict[str, str | None]:
-        """For each asset, a name that it shares with those that close at the same time."""
+        """For each asset, a name that it shares with the assets that close at the same time."""
         return {asset: facts.closing_group for asset, facts in self.assets.items()}
 
     def series_digest(self, asset: str) -> str:
@@ -104,11 +107,16 @@ class Walker:
         return self.series[asset]["time"].to_numpy()
 
     def panel(self, series: Mapping[str, pd.DataFrame], markets: Mapping[str, str | None]) -> Panel:
-        """Build what the task's panel model receives from these series."""
+        """Build the `Panel` that the task's model receives, from these assets' series and their `markets`."""
         assert isinstance(self.model, PanelModel)
         return build_panel(self.model, series, markets, self.estimator, self.task.window_spec.max_horizon)
 
+    def lazy_panel(self) -> Panel:
+        """Build the panel of the task's assets, which loads each series on demand instead of holding all in memory."""
+        return self.panel(self.series, self.markets)
+
     def walk_all_from_start(self) -> dict[str, Walk]:
+        """Return the walk of each of the task's assets that has one, made without any checkpoint."""
         if not isinstance(self.model, PanelModel):
             return {self.task.asset: self.walk_one(None).walk}
         with self._running_model():
@@ -121,6 +129,7 @@ class Walker:
         series = self.series[self.task.asset]
         window_spec = self.task.window_spec
         with self._running_model():
+            # Only imported forecasts have labels, by which their rows are found in their file.
             if labels := series_labels(self.study, self.data, self.task):
                 assert isinstance(model, Imported)
                 return Checkpoint(imported_walk(model, series, self.estimator, window_spec, labels), series, fits={})
@@ -137,10 +146,10 @@ class Walker:
             return walk_panel(self.model, self.panel(dict(self.series), self.markets), self.task.window_spec, earlier)
 
     def train(self, earlier: tuple[PanelTraining, Panel] | None) -> PanelTraining:
-        """Make the refits of an `IndependentRefits` model, such as `pooled`. This holds one series at a time."""
+        """Make the refits of an `IndependentRefits` model, such as `pooled`. The series are loaded one at a time."""
         assert isinstance(self.model, IndependentRefits)
         with self._running_model():
-            return train(self.model, self.panel(self.series, self.markets), self.task.window_spec, earlier)
+            return train(self.model, self.lazy_panel(), self.task.window_spec, earlier)
 
     def walk_from_training(self, training: PanelTraining, earlier: AssetCheckpoint | None) -> AssetCheckpoint:
         """Forecast the task's asset from the refits that `train` made."""
@@ -161,6 +170,7 @@ class Walker:
 
     @contextmanager
     def _running_model(self) -> Iterator[None]:
+        """Choose a network's device, and turn whatever the block raises into a `VolgridError`."""
         with _as_volgrid_error():
             if self.task.leaf.trains_network:
                 choose_device(self.study.settings.gpu)

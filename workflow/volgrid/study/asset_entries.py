@@ -25,7 +25,7 @@ AssetType = TypeVar("AssetType", bound=Asset)
 
 
 def _as_symbols(symbols: object) -> object:
-    """Return "all", or a list of symbols. Refuse one that YAML has read as something other than text."""
+    """Return "all", or a list of symbols. Refuse a symbol that YAML has read as something other than text."""
     return symbols if symbols == "all" else [require_string(symbol, "a symbol") for symbol in as_list(symbols)]
 
 
@@ -61,7 +61,7 @@ class AssetEntry(Asset):
         """Return one of the entry's symbols as an asset of its own, with that symbol's overrides applied.
 
         If the entry has other assets or any overrides, the asset remembers the overrides. Advice about a fault then
-        offers a setting for this symbol alone, and not one for the whole file.
+        offers a setting for this symbol alone, and not for the whole file.
         """
         shared = self.model_dump(exclude_unset=True, exclude={"symbols", "overrides"})
         member = AssetEntry.parse(shared | {"name": name, "symbol": symbol or None} | self.overrides.get(symbol, {}))
@@ -74,7 +74,7 @@ class AssetEntry(Asset):
 
     @property
     def sources(self) -> list[Source]:
-        """Every source that the entry may read: its prices, predictors and measures, and those of its overrides."""
+        """The settings of every file that the entry or its overrides may read: prices, predictors and measures."""
         members = [self, *(self.member(symbol, self.name) for symbol in self.overrides)]
         return [source for asset in members for source in (asset, *asset.predictors, *asset.measures.values())]
 
@@ -107,7 +107,7 @@ def asset_entries(
 
 
 def _parse_entry(entry: dict[str, Any], study_predictors: Sequence[dict[str, Any]], data_dir: Path) -> AssetEntry:
-    """Parse one entry, with absolute paths. It gets each of the study's predictors, unless it has one of that name."""
+    """Parse one entry, with absolute paths. It gets each of the study's predictors whose name it lacks."""
     predictors = [
         predictor if isinstance(predictor, dict) else {"name": predictor}
         for predictor in as_list(entry.get("predictors", []))
@@ -120,7 +120,7 @@ def _parse_entry(entry: dict[str, Any], study_predictors: Sequence[dict[str, Any
 
 
 def locate_source(source: SourceType, name: str, data_dir: Path) -> SourceType:
-    """Return the source with absolute paths. One without a path reads `<name>.csv`."""
+    """Return the source with absolute paths. Without a path, it reads `<name>.csv`."""
     paths = source.path or [f"{name}.csv"]
     return source.model_copy(update={"path": tuple(absolute_path(data_dir, path) for path in paths)})
 

@@ -1,7 +1,9 @@
 """Load a study file into a `Study`: the checked assets, estimators, models, events and portfolios, each by name.
 
-The commands call `load_study`, and the Python functions call `build_study` with the same keys. Mistakes in the study
-are raised here, before any price is read. Everything that runs a study starts from the result.
+The commands call `load_study`, and the Python functions call `build_study` with the same keys. Mistakes that do not
+depend on the data are raised here, before any price is read.
+
+A walk is one model's walk-forward run on one series, and a leaf is a model or a part that is not combined from others.
 """
 
 import os
@@ -41,7 +43,7 @@ class Study:
     Attributes
     ----------
     settings
-        The study file's keys. Its lists of entries are as they were written, and the next fields hold them checked.
+        The study file's keys. Its lists of entries are as they were written. The fields below hold them checked.
     assets
         The asset entries. One entry may stand for many symbols of a file.
     reduced_models
@@ -49,11 +51,11 @@ class Study:
     models_by_refit_every
         The models under each `refit_every` that a variant sets.
     outlook_only
-        True if only the outlook is wanted, so that the early forecasts need not be made.
+        True if only the forecasts from the last bar are wanted, so that the early forecasts need not be made.
     as_of
-        Whether the prices are read for an update, and which day's close that expects.
+        Whether the prices are read for `volgrid update`, and which day's close it expects.
     loss_modules
-        The user's files that their own loss function ran when it was tried.
+        The files that a user's own loss function ran when it was tried out, with their digests.
     """
 
     settings: StudyFile
@@ -89,7 +91,7 @@ class Study:
     def leaves(self) -> dict[ModelSpec, str]:
         """The name of each model spec that is walked itself, and not combined from others.
 
-        A leaf that is one of the study's models has that model's name. Any other is numbered as a part, as in `lstm.2`.
+        A leaf that is one of the study's models has that model's name. Others are numbered parts, as in `lstm.2`.
         """
         # Going through the models in reverse lets the first of several equal specs give the name.
         model_names = {spec: name for name, spec in reversed(self.models.items()) if not spec.parts}
@@ -104,7 +106,7 @@ class Study:
 
     @cached_property
     def walk_names(self) -> dict[ModelSpec, str]:
-        """A distinct name for every leaf, those of variants and reduced models included. It names the leaf's folder."""
+        """A distinct name for every leaf, also of variants and reduced models. It names the leaf's folder."""
         reduced_names = {
             leaf: f"{name}.without.{left_out}.{number}"
             for name, specs in self.reduced_models.items()
@@ -164,7 +166,7 @@ def load_study(path: Path, data_dir: Path | None = None, overrides: Mapping[str,
 
 
 def build_study(content: Mapping[str, Any], folder: Path, data_dir: Path) -> Study:
-    """Check a study's keys. Paths of data start from `data_dir`, and those of models and losses from `folder`."""
+    """Check a study's keys. Paths of data start from `data_dir`, and paths of models and losses from `folder`."""
 
     def build_estimator(name: str, entry: dict[str, Any]) -> Estimator:
         return Estimator.parse({"kind": "realized" if "measure" in entry else name} | entry)
@@ -227,7 +229,7 @@ def _check_chosen_inputs(study: Study) -> None:
 
 
 def _check_measure_names(study: Study) -> None:
-    """Raise if an asset has a file for a measure that is not a standard one, and that no estimator names."""
+    """Raise if an asset has a file for a measure that is not standard, and that no estimator names."""
     known = dict.fromkeys([*MEASURE_ROLES, *(estimator.measure for estimator in study.estimators.values())])
     for name in (name for entry in study.assets.values() for name in entry.measures):
         if name not in known:

@@ -1,7 +1,8 @@
 """Read a calendar of scheduled events, such as earnings dates, from the file that a study's `events` entry names.
 
-A further column could change what the calendar means: it may hold other dates, symbols, or kinds of event. Such a
-column stops the file until the user gives it a role or ignores it. `data.events` then marks each asset's periods.
+A further column could change what the calendar means: it may hold other dates, symbols, or kinds of event. A file
+with such a column is refused until the user gives the column a role or ignores it. `data.events` then marks the
+events in each asset's periods.
 """
 
 from collections.abc import Collection
@@ -24,9 +25,10 @@ NO_HEADER_ADVICE = "write `date` above its dates, or name their column with `col
 MIN_EVENTS_PER_KIND = 4
 # The events of one kind must be over this many times as far apart as all events together.
 MIN_GAP_RATIO = 1.2
-# They must also recur within this many days, as quarterly ones do. Labels such as Q1 to Q4 recur only yearly.
+# They must also recur within this many days, as quarterly events do. Labels such as Q1 to Q4 recur only yearly.
 MAX_GAP_DAYS = 100
-# A spacing is regular if the median change from one gap to the next, in logs, is below this.
+# A spacing is regular if the median change from one gap to the next, in logs, is below this. It is irregular
+# if that change is over twice this.
 MAX_REGULAR_GAP_CHANGE = 0.15
 
 
@@ -46,10 +48,10 @@ class EventCalendar:
     Attributes
     ----------
     table
-        A row for each event, with its `date`, the date `known_from` which models may use it, and its `symbol`, which
-        is blank for an event of every asset.
+        A row for each event, with its `date`, the date from which models may use it (`known_from`), and its
+        `symbol`, which is blank for an event of every asset.
     unused
-        The files' columns and sheets that were not used, as the audit names them.
+        The files' columns and sheets that were not used, as the data check names them.
     possible_symbol_columns
         The unused columns of files that have no symbol column, with their values indexed by the events' dates.
     """

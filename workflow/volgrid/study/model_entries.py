@@ -30,14 +30,14 @@ def model_entries(settings: StudyFile, folder: Path, refit_every: int | None = N
     """
     entries = list(settings.models)
     names = [entry.get("name", entry.get("kind")) for entry in entries]
-    # An entry without a name is refused below, and its position in the message must be that in the file.
+    # An entry without a name is refused below, and its position in the message must match the file.
     if settings.benchmark not in names and None not in names:
         entries.insert(0, {"name": settings.benchmark})
     if refit_every:
         entries = [_with_refit_every(entry, refit_every) for entry in entries]
     models = build_by_name("model", entries, lambda name, entry: _model_spec(name, entry, settings, folder))
     _check_imported(models, settings)
-    # A combination names other models as its parts, so it is completed once those exist.
+    # A combination names other models as its parts, so it is completed once those models exist.
     fitted = {name: spec for name, spec in models.items() if spec.has_own_fits}
     for name, spec in models.items():
         with prefix_errors(f"model {name}"):
@@ -84,7 +84,7 @@ def _model_spec(name: str, entry: dict[str, Any], settings: StudyFile, folder: P
 def _build_model(kind: Any, entry: dict[str, Any], defaults: dict[str, Any], folder: Path) -> tuple[Model, str | None]:
     """Return the model, and the text by which its class can be found again, or None for a Python class or object.
 
-    The settings in `entry` win over those of a model object, and those win over the study's `defaults`.
+    The settings in `entry` win over a model object's settings, which win over the study's `defaults`.
     """
     if is_regressor(kind) and not isinstance(kind, str):
         regressor = kind() if isinstance(kind, type) else kind

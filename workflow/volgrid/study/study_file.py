@@ -1,7 +1,7 @@
 """The top-level keys of a study file, with their defaults and limits, and helpers for its lists of entries.
 
-`StudyFile` checks the keys, and inherits those of scoring and display. It leaves each entry of `assets`, `models` and
-the other lists as a plain dictionary, which `definition.build_study` then checks through `build_by_name`.
+`StudyFile` checks the keys, and inherits more from `Scoring` and `Display`. It leaves each entry of `assets`, `models`
+and the other lists as a plain dictionary, which `definition.build_study` then checks through `build_by_name`.
 """
 
 import os
@@ -69,7 +69,7 @@ class StudyFile(Display, Scoring):
 
     @property
     def window_spec(self) -> WindowSpec:
-        """The study's own window settings, without any variant."""
+        """The study's main window settings, without any variant."""
         return self.window_spec_of(MAIN)
 
     def window_spec_of(self, variant: Variant) -> WindowSpec:
@@ -82,7 +82,7 @@ class StudyFile(Display, Scoring):
 
     @property
     def window_specs(self) -> list[WindowSpec]:
-        """The study's own window spec, followed by those of its variants that differ."""
+        """The study's main window spec, followed by each other spec that a variant sets."""
         return list(dict.fromkeys([self.window_spec, *map(self.window_spec_of, self.variants)]))
 
 
@@ -112,5 +112,5 @@ def build_by_name(
 
 
 def absolute_path(folder: Path, path: str) -> str:
-    """Return a path from a study file as an absolute one. A relative one starts from `folder`, and `~` is expanded."""
+    """Return a path from a study file as an absolute path. It starts from `folder` if relative. `~` is expanded."""
     return os.path.abspath(folder / os.path.expanduser(path))
