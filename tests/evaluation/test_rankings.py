@@ -179,10 +179,10 @@ def test_a_model_that_fails_on_most_assets_or_all_is_left_out_itself():
 
 @pytest.mark.parametrize(("n", "horizon"), [(1, 1), (20, 1), (100, 1), (150, 22)])
 def test_one_short_asset_does_not_erase_the_verdict(n, horizon):
-    slices = {"long": simulated_slice(MODELS, horizon=horizon), "young": simulated_slice(MODELS, n, horizon=horizon)}
+    slices = {"long": simulated_slice(MODELS, horizon=horizon), "new": simulated_slice(MODELS, n, horizon=horizon)}
     sentences = verdict_text(study_of(slices)["leaderboard"])
     assert sentences.startswith("good has the lowest")
-    assert sentences.endswith("Left out of the ranking: young, for too few scored forecasts.")
+    assert sentences.endswith("Left out of the ranking: new, for too few scored forecasts.")
 
 
 def test_assets_on_different_calendars_are_all_ranked():

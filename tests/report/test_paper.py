@@ -17,6 +17,7 @@ from simulation import garch_bars
 import volgrid
 from volgrid.core.errors import VolgridError, VolgridWarning
 from volgrid.evaluation.pair_tests import fluctuation_test
+from volgrid.evaluation.ranking import Ranking
 from volgrid.evaluation.shap_analysis import shap_values
 from volgrid.evaluation.slices import model_columns
 from volgrid.models.baselines import Ewma
@@ -101,7 +102,7 @@ def cell_value(cell):
     return float(f"{digits}e{power or 0}")
 
 
-def cell_aside(cell):
+def cell_parenthetical(cell):
     """The count in small parentheses after a cell's number."""
     return int(re.search(r"scriptsize\((\d+)\)", cell)[1])
 
@@ -123,7 +124,7 @@ def test_ranking_tables_print_the_ratios_and_stars_of_the_verdict(findings, pape
 
 
 def test_the_main_table_gives_its_dates(findings, paper):
-    times = findings.per_target("A", "scored_losses")["target_time"]
+    times = findings.load_long_table("A", "scored_losses")["target_time"]
     assert f"from {times.min():%Y-%m-%d} to {times.max():%Y-%m-%d}." in next(paper.rglob("ratios.tex")).read_text()
 
 
@@ -142,12 +143,24 @@ def test_the_leaderboard_names_what_it_leaves_out(findings, paper):
     )
 
 
+def test_the_paper_states_the_whole_rule_for_being_worse_than_the_best(paper):
+    # The leader (column 1) does not beat model 2, but the benchmark (column 0) does, which rules it out.
+    beats = np.zeros((3, 3), dtype=bool)
+    beats[0, 2] = True
+    ranking = Ranking(0, np.array([0, -0.1, 0.1]), np.zeros(3), beats, "", "")
+    assert list(ranking.separated_from_best) == [False, False, True]
+    note = (paper / "leaderboard.tex").read_text()
+    assert "the model with the lowest loss, or the benchmark, is significantly better" in note
+    assert r"over all pairs at the 2.5\% level" in note
+    assert "than the model with the lowest loss or than the benchmark" in (paper / "paper.tex").read_text()
+
+
 def test_confidence_sets_are_counted_on_the_ranked_assets(findings, paper):
     sets = findings.tables["mcs"].query("loss == 'qlike' and asset != 'C' and horizon == 5")
     assets_in_set = sets.groupby("model")["included"].sum()
     counts, marks = cells_by_label(paper / "confidence_sets.tex"), cells_by_label(paper / "ratios.tex")
     assert {0, 3} <= set(assets_in_set)
-    assert {model: cell_aside(cells[1]) for model, cells in counts.items()} == assets_in_set.to_dict()
+    assert {model: cell_parenthetical(cells[1]) for model, cells in counts.items()} == assets_in_set.to_dict()
     median = sets.query("model == 'leverage_har'")["p_value"].median()
     assert cell_value(counts["leverage_har"][1]) == pytest.approx(median, abs=0.006)
     assert {model for model, cells in marks.items() if "dagger" in cells[1]} == set(
@@ -243,12 +256,15 @@ def test_the_tables_over_assets_hold_the_ranked_assets_values(findings, paper):
     assert cell_value(cells_by_label(paper / "ratios_mse.tex")["ewma"][1]) == pytest.approx(mse, abs=6e-4)
     shares = select(findings.tables["importance"], input="mean_5", horizon=1)["importance"]
     cell = cells_by_label(paper / "importance.tex", "5-period mean")["log_har"][0]
-    assert (cell_value(cell), cell_aside(cell)) == (pytest.approx(100 * shares.mean(), abs=0.06), (shares > 0).sum())
+    assert (cell_value(cell), cell_parenthetical(cell)) == (
+        pytest.approx(100 * shares.mean(), abs=0.06),
+        (shares > 0).sum(),
+    )
     for name, column, scale in [("calibration", "slope", 1), ("direction", "hit_rate", 100)]:
         results = select(findings.tables[name], model="ewma", horizon=5).query("asset != 'C'")
         cell = cells_by_label(paper / f"{name}.tex")["ewma"][1]
         assert cell_value(cell) == pytest.approx(scale * results[column].median(), rel=0.01)
-        assert cell_aside(cell) == (results["p_value"] < 0.05).sum()
+        assert cell_parenthetical(cell) == (results["p_value"] < 0.05).sum()
 
 
 def test_the_bibliography_holds_exactly_what_is_cited(paper):
@@ -317,7 +333,7 @@ def test_the_dm_figure_has_the_sign_of_dm_csv(findings, drawings):
 
 
 def test_the_fluctuation_figure_draws_the_tests_path(findings, drawings):
-    losses = model_columns(select(findings.per_target("A", "scored_losses"), horizon=5))
+    losses = model_columns(select(findings.load_long_table("A", "scored_losses"), horizon=5))
     test = fluctuation_test(losses["leverage_har"].to_numpy(), losses["log_har"].to_numpy(), 5)
     _, path, *_, lower, upper = drawings["fluctuation"].figure.axes[1].lines
     np.testing.assert_allclose(path.get_ydata(), test.path[test.window - 1 :], atol=1e-9)

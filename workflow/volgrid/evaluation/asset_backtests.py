@@ -55,9 +55,9 @@ def backtest_asset(
 ) -> Iterator[tuple[str, Columns] | RiskHistory]:
     """Yield pieces of the tables, and each model's risk history at each horizon.
 
-    `histories` has each model's past forecasts, and `times` the times of the series. All end at the last period, but
-    may start at different ones. Only the periods that they share are used. `risk` tests the returns that end from the
-    asset's `test_start` on, and `risk_full` tests all of them.
+    `histories` has each model's past forecasts, and `times` the times of the series. All histories end at the last
+    period, but may start at different periods, so only their shared periods are used. The table `risk` tests the
+    returns that end from the asset's `test_start` on, and `risk_full` tests all returns.
     """
     models = list(histories)
     period_count = min(map(len, histories.values()))
@@ -65,7 +65,7 @@ def backtest_asset(
     origins = np.arange(scoring.risk.min_history, period_count)
     # The trading strategy needs the horizon 1, even if the study reports no VaR for it.
     for horizon in sorted({1, *scoring.outlook_horizons}):
-        # These negative rows count from the end, which all histories share.
+        # The rows here are negative, and count from the end, which all histories share.
         returns = histories[scoring.benchmark].horizon_return(horizon)[origins - period_count]
         end_times = shared_times[np.minimum(origins + horizon, period_count - 1)]
         has_ended = origins + horizon < period_count
@@ -107,7 +107,7 @@ def backtest_rows(
 
     The arrays have a row for each origin, and `returns` are the log returns over the horizon that followed. The tests
     use the wanted origins that have a return and a VaR from every model in `tails_by_model`, and `left_out` counts the
-    other wanted ones. Any of the `models` that cannot be tested gets a row whose `note` says why.
+    other wanted origins. Any of the `models` that cannot be tested gets a row whose `note` says why.
     """
     rows: list[Row] = []
     for column, level in enumerate(scoring.risk.levels):
@@ -146,8 +146,8 @@ def backtest_rows(
 
 def _why_too_few_origins(scoring: Scoring, level: float) -> str:
     """Return the note of a backtest with too few origins. The window of past errors may be too short for the level."""
-    risk = scoring.risk
-    return why_no_var(risk, level, 0) if risk.forecasts_needed(level) > risk.window else FEW_FORECASTS_NOTE
+    is_window_too_short = scoring.risk.forecasts_needed(level) > scoring.risk.window
+    return why_no_var(scoring.risk, level, 0) if is_window_too_short else FEW_FORECASTS_NOTE
 
 
 def _one_period_tables(
@@ -161,7 +161,8 @@ def _one_period_tables(
 ) -> TablePieces:
     """Trade on each model's one-period volatility, and yield `targeting`, `scored_wealth` and `scored_var`.
 
-    The last two are for charts. They hold each strategy's wealth, and each model's VaR at the first level.
+    `scored_wealth` and `scored_var` are for charts. They hold each strategy's wealth, and each model's VaR at the
+    first level.
     """
     is_traded = is_scored & np.all([np.isfinite(tail.volatility + returns) for tail in tails_by_model.values()], axis=0)
     returns, end_times = returns[is_traded], end_times[is_traded]

@@ -2,7 +2,8 @@
 
 The model confidence set (`mcs.py`) and the test of superior predictive ability (`spa.py`) share one `LossBootstrap`.
 The `classic` multi-horizon test draws its blocks in the same way. `memory` is the number of periods over which
-forecast errors overlap: the horizon plus the volatility estimator's window, less one.
+forecast errors overlap: the horizon plus the volatility estimator's window, less one. A target is the realized
+variance against which one forecast is scored.
 """
 
 from collections.abc import Mapping
@@ -18,7 +19,7 @@ from volgrid.evaluation.scoring import Scoring
 
 # The sample must fill this many blocks. With fewer, the resamples hardly differ from each other.
 MIN_BLOCKS = 5
-# A block spans at least this many memories, so that most overlapping errors stay together in one block.
+# By default a block is at least this multiple of `memory`, so that most overlapping errors stay in one block.
 MEMORIES_PER_BLOCK = 2
 # A standard error is at least this share of its estimate, so that a constant loss difference has a finite statistic.
 MIN_RELATIVE_ERROR = 1e-14

@@ -35,7 +35,8 @@ WEIGHTED_REGRESSION = Work(
     publisher="Springer",
 )
 
-# A crisis that no forecast foresaw raises the outcomes of about this many memories' worth of origins.
+# A crisis that no forecast foresaw raises the outcomes of about this multiple of `memory` successive forecasts, where
+# `memory` is the number of periods over which forecast errors overlap.
 CRISIS_MEMORIES = 2
 # Winsorising more than this share of a short sample would bias the slope.
 MAX_WINSORISED_SHARE = 0.05

@@ -1,7 +1,7 @@
 """Tables held as dictionaries of columns, and the functions that build, label and stack them.
 
 A study computes small tables for every asset, estimator and horizon, and plain columns cost far less to build than
-DataFrames. They become DataFrames only when `results/scores.py` has stacked those of all assets.
+DataFrames. Most become DataFrames only when `results/scores.py` has stacked the tables of all assets.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence

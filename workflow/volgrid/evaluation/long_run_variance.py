@@ -23,13 +23,13 @@ LAZARUS = Work(
     "541-559",
 )
 
-# The note in a table's row when the sample is too short for its test.
+# The note in a table's row when the sample is too short for its test. A target is one forecast's outcome.
 TOO_FEW_TARGETS_NOTE = "too few targets for this horizon"
 # A joint test, a search over windows or a ranking is uninformative with fewer cosine components than this.
 MIN_TERMS = 3
 # The rule of Lazarus et al. takes this multiple of n^(2/3) components from n observations.
 LAZARUS_FACTOR = 0.4
-# Each component needs this many memories of data. Higher frequencies understate the variance of overlapping errors.
+# Each component needs this many times `memory` periods. Higher frequencies understate overlapping errors' variance.
 MEMORIES_PER_TERM = 3
 # A divisor is raised to at least this, so that a series of zeros causes no division by zero.
 MIN_DIVISOR = 1e-300
@@ -68,7 +68,7 @@ def bonferroni_wald_test(moments: Floats, terms: int) -> tuple[float, float]:
     """Test the null hypothesis that all k columns of `moments` have mean zero, one column at a time.
 
     Returns the largest of the columns' Wald statistics, and k times its p-value. On products of overlapping errors
-    the joint test rejects about twice as often as it should, and this one does not.
+    the joint test rejects about twice as often as it should, and this test does not.
     """
     wald, p_value = max(joint_wald_test(column[:, None], terms) for column in moments.T)
     return wald, min(1.0, moments.shape[1] * p_value)

@@ -67,7 +67,7 @@ def _parse_test_loss(value: Any) -> LossSpec:
 
 
 def _serialise(spec: LossSpec) -> object:
-    """Return the value as a study file writes it. A function object can only be named."""
+    """Return the value as a study file writes it. A function object cannot be written, so its name is returned."""
     if isinstance(spec, Patton):
         return spec.model_dump()
     return spec if isinstance(spec, str) else name_in_tables(spec)
@@ -119,8 +119,8 @@ def _call_with_forecast_first(function: UserLoss, realized: Floats, forecast: Fl
 def _checked_losses(function: UserLoss, realized: Floats, forecast: Floats, stand_in: Floats) -> Floats:
     """Call a user's function on the periods that have a forecast, and return NaN for the others.
 
-    Raises VolgridError unless it gives each of those periods a finite loss that is not negative. `stand_in` is unused,
-    and only completes the signature that `Loss` expects.
+    Raises VolgridError unless it gives each of those periods a finite loss that is not negative. `stand_in`, the
+    variances that replace zeros in QLIKE, is unused, and only completes the signature that `Loss` expects.
     """
     rows = np.flatnonzero(np.isfinite(forecast))
     try:

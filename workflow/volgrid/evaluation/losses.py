@@ -1,7 +1,7 @@
 """The built-in loss functions for variance forecasts.
 
-A loss that is added to `LOSSES` appears in the table `losses`, the report and the paper. `loss_choice.py` turns a
-study's setting `loss` into one of these, a member of Patton's family or the user's own function.
+A loss that is added to `LOSSES` appears in the table `losses` and, if `is_shown`, in the report and the paper.
+`loss_choice.py` turns a study's setting `loss` into a built-in loss, a member of Patton's family or a user's function.
 In the formulas, y is the realized variance and f its forecast, both in squared log returns per period.
 """
 
@@ -67,7 +67,7 @@ class Loss:
 def patton(b: float, realized: Floats, forecast: Floats, stand_in: Floats) -> Floats:
     """Return each period's loss in Patton's robust family: the integral of (y - z) z^b over z from f to y.
 
-    It is homogeneous of degree b + 2. Half the squared error has b = 0, and QLIKE has b = -2. Below that, a zero y
+    It is homogeneous of degree b + 2. Half the squared error has b = 0, and QLIKE has b = -2. With b < -2, a zero y
     would make the term y^(b+2) infinite. That term is the same for all models, and only there `stand_in` replaces y.
     """
     if b == -2:

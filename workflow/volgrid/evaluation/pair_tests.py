@@ -1,10 +1,10 @@
 """Tests of one model against another: Diebold-Mariano, Giacomini-White, Giacomini-Rossi and Clark-West.
 
-They fill the tables `dm`, `conditional`, `fluctuation` and `nested`, and the rankings and risk backtests use the first.
-`losses_a` and `losses_b` are two models' losses on the same n targets in time order, and d is `losses_a - losses_b`.
-`overlap` is the volatility estimator's window less one, and `memory` is the horizon plus that overlap: the number of
-periods over which forecast errors overlap. `method` is "ewc" for the equal-weighted cosine long-run variance, or
-"classic" for a test's textbook form.
+They fill the tables `dm`, `conditional`, `fluctuation` and `nested`. Rankings and backtests use Diebold-Mariano too.
+`losses_a` and `losses_b` are two models' losses on the same n targets (realized variances) in time order, and d is
+`losses_a - losses_b`. `overlap` is the volatility estimator's window less one, and `memory` is the horizon plus that
+overlap: the number of periods over which forecast errors overlap. `method` is "ewc" for the equal-weighted cosine
+long-run variance, or "classic" for a test's textbook form.
 """
 
 from collections.abc import Mapping, Sequence
@@ -83,11 +83,11 @@ CONSTANT_DIFFERENCE_NOTE = "the loss difference has no variance"
 
 # The fluctuation test's window as a share of the targets. A shorter window finds briefer leads, but is noisier.
 FLUCTUATION_WINDOW_SHARE = 0.3
-# Its null distribution is simulated from this many series of white noise, so its smallest p-value is about 0.0002.
+# That test's null distribution is simulated from this many series of white noise. The smallest p-value is about 0.0002.
 NULL_DRAWS = 5000
-# The length of each of those series. Longer ones come closer to the limiting Brownian motion, and take longer.
+# The length of each simulated series. Longer series come closer to the limiting Brownian motion, and take longer.
 NULL_PERIODS = 300
-# It uses at most this many cosine components, which the simulated series are long enough to supply.
+# The fluctuation test uses at most this many cosine components, which the simulated series can supply.
 MAX_FLUCTUATION_TERMS = 100
 
 
@@ -147,7 +147,7 @@ def dm_against_benchmark(
 ) -> Comparison:
     """Run the Diebold-Mariano test for one row of a table in which the benchmark has a row too.
 
-    That row is recognised by its passing the same array object twice, and gets a note in place of a test.
+    For the benchmark's row, pass the same array object as both series of losses. It gets a note in place of a test.
     """
     if losses is benchmark_losses:
         return Comparison(note="this is the benchmark")
@@ -297,8 +297,8 @@ def _simulate_white_noise() -> tuple[Floats, Floats]:
 def nested_pairs(kinds: Mapping[str, str], requested: Sequence[tuple[str, str]] | None) -> list[tuple[str, str]]:
     """Return the (small, large) pairs of models for the Clark-West test, among the models whose `kinds` are given.
 
-    They are the `requested` pairs or, if that is None, those whose kinds are nested. Of several models of one kind only
-    the one named after the kind is paired, since the others' settings differ.
+    They are the `requested` pairs or, if `requested` is None, the pairs whose kinds are nested. Of several models of
+    one kind, only the model that is named after the kind is paired, since the others' settings differ.
     """
     if requested is not None:
         return [(small, large) for small, large in requested if small in kinds and large in kinds]

@@ -10,7 +10,7 @@ from volgrid.engine.model_spec import ModelSpec
 
 # The value of `pretrained_on` for weights that do not list their training assets.
 UNKNOWN_ASSETS = "unknown"
-# Vendors name the main indices differently. This maps each other name to the one that is compared.
+# Vendors name the main indices differently. This maps each alternative name to one common symbol.
 INDEX_ALIASES = {
     **dict.fromkeys(("gspc", "sp500", "inx", "spxrv"), "spx"),
     **dict.fromkeys(("nasdaq", "comp", "ccmp"), "ixic"),
@@ -23,7 +23,11 @@ INDEX_ALIASES = {
 
 
 def pretrained_on(model: ModelSpec, symbol_by_asset: Mapping[str, str]) -> str:
-    """Return the assets whose name or symbol the model's weights list, separated by spaces."""
+    """Return the assets whose name or symbol the model's weights list, separated by spaces.
+
+    The weights are those of the model's `leaves`: the model itself, or the parts that it combines. If they list no
+    symbol at all, the result is `UNKNOWN_ASSETS`.
+    """
     training_symbols = {_normalise(symbol) for leaf in model.leaves for symbol in leaf.description.pretraining_symbols}
     if not training_symbols:
         return UNKNOWN_ASSETS

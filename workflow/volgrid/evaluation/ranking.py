@@ -1,9 +1,9 @@
 """The one procedure behind every ranking of models, and the rules for which assets and models enter it.
 
 A slice holds all models' losses on one asset, estimator and horizon. A model's score is the mean over the slices of its
-log mean loss. Each pair of models gets one t test of the null hypothesis that their scores are equal, and the winner,
-its rivals and the comparisons with the benchmark are all read from those tests. `verdict.py` turns the result into the
-rows of the tables `winners`, `rankings` and `leaderboard`.
+log mean loss. Each pair of models gets one t test of the null hypothesis that their scores are equal. Those tests
+decide which models may be the best, and which beat the benchmark. `verdict.py` turns the result into the rows of tables
+such as `rankings` and `leaderboard`. A target is one realized variance against which the forecasts are scored.
 """
 
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ LOG_RATIO_TOLERANCE = 1e-9
 # test uses, because a model can stay ahead or behind for months.
 TERMS_PER_ROOT_TARGET = 0.5
 # An asset is short if its scored span is below this share of the median asset's. Every asset has the same weight in
-# a ranking, so the noise of a short one would swamp the others.
+# a ranking, so the noise of a short asset would swamp the others.
 SHORT_SPAN_SHARE = 0.2
 
 
@@ -66,6 +66,7 @@ class SliceLosses:
 
     @property
     def is_testable(self) -> bool:
+        """Whether the slice has enough targets for a ranking of this slice alone to test anything."""
         return _ranking_terms(len(self.times), self.memory) >= MIN_TERMS
 
 
@@ -105,8 +106,8 @@ class Ranking:
     def separated_from_best(self) -> Flags:
         """Flag the models that the tests rule out as the best.
 
-        A model is ruled out if the one with the lowest loss, or the benchmark, beats it. The benchmark is ruled out if
-        any model beats it.
+        A model is ruled out if the model with the lowest loss, or the benchmark, beats it. The benchmark is ruled out
+        if any model beats it.
         """
         is_separated = self.beats[self.order[0]] | self.beats[self.benchmark]
         is_separated[self.benchmark] = self.beats[:, self.benchmark].any()
@@ -152,6 +153,7 @@ def rank(slices: Sequence[SliceLosses], benchmark: int) -> Ranking:
 
 
 def _ranking_terms(n: float, memory: float) -> int:
+    """Return the number of cosine components for a ranking of n targets, which is also its degrees of freedom."""
     # The 1e-9 keeps a whole number from being rounded down because of floating-point error.
     return min(cosine_terms(n, memory), int(TERMS_PER_ROOT_TARGET * np.sqrt(n) + 1e-9))
 
@@ -221,7 +223,7 @@ def _errors_of_loss_differences(slice_components: Sequence[Floats], means: Float
 def _errors_of_dm_tests(losses: SliceLosses, log_ratios: Floats, degrees_of_freedom: int) -> Floats:
     """Return standard errors of the log ratios that reproduce each pair's Diebold-Mariano p-value.
 
-    With these as a lower limit, the ranking of one slice never claims a difference that the table `dm` does not show.
+    With these errors as a lower limit, the ranking of one slice claims no difference that the table `dm` does not show.
     """
     errors = np.zeros(log_ratios.shape)
     values = np.asarray(losses.values)
@@ -236,8 +238,9 @@ def _errors_of_dm_tests(losses: SliceLosses, log_ratios: Floats, degrees_of_free
 def _significant_pairs(log_ratios: Floats, errors: Floats, degrees_of_freedom: int, benchmark: int) -> Flags:
     """Flag the pairs whose scores differ significantly in two-sided t tests. The result is symmetric.
 
-    Holm's procedure over the comparisons with the benchmark decides those, and Holm's procedure over all pairs decides
-    the rest. The second runs at half the level, because `separated_from_best` is exposed to the errors of both.
+    A pair with the benchmark is decided at 5%, by Holm's procedure over the benchmark's pairs. Any other pair is
+    decided by Holm's procedure over all pairs. That runs at half the level, because `separated_from_best` is exposed to
+    the false rejections of both procedures.
     """
     p_values = 2 * special.stdtr(degrees_of_freedom, -np.abs(log_ratios) / np.maximum(errors, LOG_RATIO_TOLERANCE))
     # Two models with the same forecasts do not count as a test.
@@ -292,6 +295,7 @@ def balanced_rows(table: pd.DataFrame) -> pd.DataFrame:
     model_codes = pd.factorize(table["model"], sort=True)[0]
     row_counts = np.zeros((series_codes.max() + 1, model_codes.max() + 1), dtype=int)
     np.add.at(row_counts, (series_codes, model_codes), 1)
+    # Entry [i, j] says whether model j has as many rows on series i as any model has.
     is_complete = row_counts == row_counts.max(axis=1, keepdims=True)
     is_compared = np.ones(is_complete.shape[1], dtype=bool)
     while is_complete[:, is_compared].all(axis=1).mean() <= 0.5:

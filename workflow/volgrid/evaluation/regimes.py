@@ -48,22 +48,25 @@ def regime_losses(cells: Slice) -> Columns:
         for model, losses in losses_by_model.items():
             n = int(np.isfinite(losses).sum())
             row = {"model": model, "regime": regime, "n": n}
+            # Either the regime is empty, or an imported file lacks some of the forecasts in it.
             if not len(losses) or n < len(losses):
                 note = "the imported forecasts do not cover this regime" if len(losses) else EMPTY_REGIME_NOTE
                 rows.append(row | {"note": note, "test_note": note})
                 continue
             test = dm_against_benchmark(losses, benchmark_losses, cells.horizon, scoring.dm_test, cells.overlap)
             mean_qlike = cells.qlikes[model][is_inside].mean()
-            row |= {
-                "qlike": mean_qlike,
-                "note": "",
-                "qlike_ratio": mean_qlike / benchmark_qlikes.mean(),
-                "statistic": test.statistic,
-                "p_value": test.p_value,
-                "test_note": test.note,
-                "loss_ratio": losses.mean() / benchmark_losses.mean(),
-            }
-            rows.append(row)
+            rows.append(
+                row
+                | {
+                    "qlike": mean_qlike,
+                    "note": "",
+                    "qlike_ratio": mean_qlike / benchmark_qlikes.mean(),
+                    "statistic": test.statistic,
+                    "p_value": test.p_value,
+                    "test_note": test.note,
+                    "loss_ratio": losses.mean() / benchmark_losses.mean(),
+                }
+            )
     return from_rows(
         rows,
         ["model", "regime", "n", "qlike", "note", "qlike_ratio", "statistic", "p_value", "test_note", "loss_ratio"],
@@ -78,6 +81,7 @@ def regime_ratios(regimes: pd.DataFrame, benchmark: str) -> pd.DataFrame:
     """
     regimes = balanced_rows(regimes)
     keys = [*SLICE, "regime"]
+    # The benchmark's own ratio is 1 where a slice has forecasts in the regime, and NaN where it has none.
     benchmark_ratios = regimes[regimes["model"] == benchmark].set_index(keys)["loss_ratio"].rename("benchmark_ratio")
     covered = regimes.join(benchmark_ratios, on=keys).dropna(subset="benchmark_ratio")
     mean_logs = np.log(covered["loss_ratio"]).groupby([covered["model"], covered["regime"]]).mean(skipna=False)

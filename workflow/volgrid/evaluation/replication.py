@@ -34,7 +34,7 @@ COPPER_METRICS = {"rmse": "rmse", "mae": "mae", "mape": "mape_of_forecast", "qli
 
 
 def replication(study: StudyScores) -> pd.DataFrame | None:
-    """List the paper's losses beside this study's, in the paper's definitions, with the ratio of the two."""
+    """List the paper's losses beside this study's, in the paper's definitions, with the ratio ours / published."""
     paper = study.scoring.replicates
     if paper is None:
         return None

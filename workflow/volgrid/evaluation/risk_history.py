@@ -22,6 +22,7 @@ from volgrid.risk.tails import Tails
 class RiskHistory:
     """One model's risk forecasts of one asset or portfolio at one horizon. The arrays have a row for each origin."""
 
+    # The asset or portfolio, the estimator, the horizon and the model.
     cell: CellKey
     # The probabilities with which the VaR should be exceeded.
     levels: tuple[float, ...]
@@ -62,7 +63,7 @@ class RiskHistory:
         )
 
     def to_columns(self) -> Columns:
-        """Return the history in long form, with a row for each level and origin, and without the cell's labels."""
+        """Return the history in long form, with a row for each level and origin, and without the fields of `cell`."""
         level_count = len(self.levels)
         return {
             "origin": np.tile(self.origins, level_count),

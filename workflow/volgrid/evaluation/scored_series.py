@@ -2,7 +2,8 @@
 
 `Run.forecasts` collects the models' walks (their walk-forward runs) in a `SeriesForecasts`. `ScoredSeries` pairs those
 with the outcomes, decides which models can be scored, and is what the functions in `series_tables.py` receive.
-A cell is one model's forecasts at one horizon, and a slice is all models' cells side by side.
+A cell is one model's forecasts at one horizon, and a slice is all models' cells side by side. A target is the realized
+variance against which one forecast is scored.
 """
 
 from collections.abc import Mapping
@@ -73,10 +74,11 @@ class SeriesForecasts:
             paths = np.where(np.arange(paths.shape[1]) > 0, np.nan, paths)
         returns = None if self.returns is None else self.returns[-len(paths) :]
         if walk.proxy_history and returns is not None:
-            # A young asset's history is backfilled with the forecasts and returns of other assets.
+            # A newly listed asset's short history is extended backwards with similar assets' forecasts and returns.
             paths = np.concatenate([walk.proxy_history.paths, paths])
             returns = np.concatenate([walk.proxy_history.returns, returns])
-        # Too short a history cannot show how to scale forecasts to squared returns, so the series' own ratio does.
+        # Forecasts are scaled to the variance of returns by their past errors. With too few past forecasts, the scale
+        # is the ratio of the series' squared returns to its estimator.
         is_short = len(paths) <= self.scoring.risk.min_history and "return" in self.series
         return ForecastHistory(
             paths,
@@ -91,7 +93,10 @@ class SeriesForecasts:
 
     @property
     def backtest_failures(self) -> dict[str, Notice]:
-        """Return `failed`, but where the history was too short, with the notice that says what a backtest needs."""
+        """Return the reasons in `failed`, as a backtest reports them.
+
+        If a model failed on too short a history, the notice says how much a backtest needs, and not just one forecast.
+        """
         unscored = self.asset.series[self.estimator_name].unscored_reason
         return {
             model: unscored if unscored and reason.kind == TOO_SHORT else reason
@@ -111,9 +116,10 @@ class ScoredSeries:
     specs
         The specification of each of the study's models.
     outlook_histories
-        Each model's forecast history behind the outlook. For a short series it starts earlier than the scored one.
+        Each model's past forecasts for the outlook, which is the VaR and ES from the last period. For a short series
+        they start earlier than the forecasts that are scored.
     variants
-        The forecasts under each of the study's variants.
+        The forecasts under each of the study's variants, which change some settings as a robustness check.
     walks_without_input
         For a model and one of its inputs, that model's walk without the input.
     targets, cells
@@ -155,7 +161,10 @@ class ScoredSeries:
         return dict.fromkeys(finished, shared_reason) if shared_reason else incomplete
 
     def _why_incomplete(self, model: str) -> Notice | None:
-        """Check that the model has a forecast of every scored target, and that there are at least two of those."""
+        """Say why the model cannot be scored on the test period, or return None.
+
+        The period needs at least two targets, and a forecast of each. Only an imported file can lack forecasts.
+        """
         for horizon, cells in self.cells.items():
             is_scored = cells[model]["target_time"] >= self.asset.test_start
             missing_origins = cells[model]["origin"][is_scored & ~np.isfinite(cells[model]["forecast"])]
@@ -192,7 +201,7 @@ class ScoredSeries:
 
     @cached_property
     def variant_slices(self) -> list[tuple[str, Slice]]:
-        """Return the scored part of each variant's slices that have enough targets, with the variant's name."""
+        """Return each variant's name with each of its slices, cut to its test period, if enough targets remain."""
         named_slices = []
         for variant, forecasts in self.variants.items():
             target = variant.target or self.scoring.target
@@ -224,7 +233,7 @@ class ScoredSeries:
         origin_rows = times.searchsorted(shortest["origin"])
         limits = extreme_limits(variance.to_numpy())[origin_rows]
         target_periods = horizon if self.scoring.target == "mean" else 1
-        # The benchmark would have forecast these periods, had every one of them been observed.
+        # The benchmark forecast these target times, observed or not. `left_out` counts the unobserved targets.
         first_origin_row = len(times) - len(self.forecasts.histories[self.scoring.benchmark])
         possible_targets = times[max(first_origin_row + horizon, 0) :]
         return Slice(

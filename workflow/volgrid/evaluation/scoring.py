@@ -1,6 +1,6 @@
 """The settings of a study that say how its forecasts are scored, tested and ranked.
 
-`Scoring` is a base class of the study file's settings, and the only part of them that this package reads.
+`Scoring` is a base class of the study file's settings, and holds the settings of the losses, tests and backtests.
 The fields' descriptions are shown to users, in docs/settings.md and the JSON schema.
 """
 
@@ -112,15 +112,15 @@ class Scoring(Settings):
 
     @property
     def loss_name(self) -> str:
-        """Return the name that the tables use for the loss that ranks."""
+        """Return the name that the tables use for `loss`, the loss that ranks the models."""
         return name_in_tables(self.loss)
 
     @property
     def tested_losses(self) -> dict[str, LossSpec]:
         """Map names to the losses that the tables `dm`, `mcs`, `spa` and `multi_horizon` test.
 
-        They are the loss that ranks, followed by `test_losses`. Only the default, QLIKE, can be left out, by a list of
-        `test_losses` that omits it.
+        They are `loss`, followed by `test_losses`. The exception is a `loss` of QLIKE, the default, with a list of
+        `test_losses` that omits QLIKE: then only the listed losses are tested.
         """
         listed = {name_in_tables(loss): loss for loss in self.test_losses}
         omits_qlike = self.loss == "qlike" and listed and "qlike" not in listed

@@ -1,8 +1,9 @@
 """The tables that are computed once for each series, which is one asset under one volatility estimator.
 
 Each public function builds the table of its name, or returns None if the study has no such table. `tables.py` declares
-them, and the columns `asset` and `estimator` are added afterwards. A walk is one model's walk-forward run on the
-series, and a model with several seeds has one walk for each.
+the tables, and the columns `asset` and `estimator` are added afterwards. A walk is one model's walk-forward run on the
+series, and a model with several seeds has one walk for each. A cell is one model's forecasts at one horizon, and a
+slice is all models' cells side by side. A variant repeats the study with other settings, as a robustness check.
 """
 
 from functools import reduce
@@ -59,11 +60,13 @@ def fits(series: ScoredSeries) -> Columns:
 def parameters(series: ScoredSeries) -> Columns:
     """List each model's estimated parameters at its refits, for its first seed."""
     times = series.times.to_numpy()
-    rows = []
-    for model, result in series.scored.items():
-        refits = result.seed_walks[0].records
-        for refit in refits[:: len(refits) // MAX_LISTED_REFITS + 1]:
-            rows += [(model, times[refit.row], name, value) for name, value in refit.parameters.items()]
+    refits_by_model = {model: result.seed_walks[0].records for model, result in series.scored.items()}
+    rows = [
+        (model, times[refit.row], name, value)
+        for model, refits in refits_by_model.items()
+        for refit in refits[:: len(refits) // MAX_LISTED_REFITS + 1]
+        for name, value in refit.parameters.items()
+    ]
     return from_tuples(rows, ["model", "time", "parameter", "value"])
 
 
@@ -158,13 +161,14 @@ def train_test(series: ScoredSeries) -> Columns:
     for horizon, (model, result) in product(series.scoring.horizons, series.scored.items()):
         train = float(np.mean([_in_sample_qlike(series, walk, horizon) for walk in result.seed_walks]))
         test = _scored_qlike(series, series.cells[horizon][model])
+        # Only the walk of imported forecasts has `holds_targets`.
         why_blank = "imported" if result.walk.holds_targets else "it averages other models, so it has no training error"
         rows.append((horizon, model, train, test, train / test, "" if np.isfinite(train) else why_blank))
     return from_tuples(rows, ["horizon", "model", "train", "test", "ratio", "note"])
 
 
 def seeds(series: ScoredSeries) -> Columns:
-    """For each model with several seeds, compare the QLIKE of their mean forecast with those of the single seeds."""
+    """For each model with several seeds, compare the QLIKE of their mean forecast with each seed's QLIKE."""
     rows = []
     for horizon, (model, result) in product(series.scoring.horizons, series.scored.items()):
         if len(result.seed_walks) > 1:

@@ -1,8 +1,9 @@
 """The tables that are computed once for each slice: all models' forecasts of one asset, estimator and horizon.
 
 Each public function builds the table of its name, or returns None if the study has no such table. `tables.py` declares
-them, and the columns `asset`, `estimator` and `horizon` are added afterwards. All of them use `cells.scored`, the part
-of the slice from `test_start` on. The statistical tests are described where they are defined.
+the tables, and adds the columns `asset`, `estimator` and `horizon`. The argument `cells` is the slice, in which each
+model's forecasts are called a cell. Every table uses `cells.scored`, the slice's test period, from `test_start` on.
+A target is the realized variance against which one forecast is scored.
 """
 
 from collections.abc import Mapping
@@ -138,7 +139,7 @@ def spa(cells: Slice) -> Columns:
 def winners(cells: Slice) -> Columns:
     """Rank the models on this slice alone, and summarise the ranking in one row."""
     slice_losses = SliceLosses(
-        asset="",
+        asset="",  # Only a ranking of several assets needs their names.
         times=cells.scored.times,
         values=np.column_stack(list(cells.scored.losses.values())),
         memory=cells.memory,
@@ -165,6 +166,7 @@ def _pairs_with_benchmark(cells: Slice) -> list[tuple[str, Floats, Floats]]:
 
 def conditional(cells: Slice) -> Columns:
     """Run the Giacomini-White test of each model against the benchmark."""
+    # For each target, the row of the latest target that had passed at its origin, or -1.
     last_known = np.searchsorted(cells.scored.times, cells.scored.origins, side="right") - 1
     rows = [
         (
@@ -206,12 +208,12 @@ def nested(cells: Slice) -> Columns:
 
 
 def scored_losses(cells: Slice) -> Columns:
-    """List each model's loss at each target, under the loss that ranks."""
+    """List each model's loss at each target, under the study's `loss`, which ranks the models."""
     return per_target_table(cells.scored.times, cells.scored.losses)
 
 
 def other_losses(cells: Slice) -> Columns | None:
-    """List each model's loss at each target, under each tested loss other than the one that ranks."""
+    """List each model's loss at each target, under each tested loss other than the study's `loss`."""
     pieces = [
         with_labels(per_target_table(cells.scored.times, by_model), loss=name)
         for name, by_model in cells.scored.tested_losses.items()

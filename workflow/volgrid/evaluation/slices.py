@@ -2,7 +2,8 @@
 
 A cell is one model's forecasts of one asset and estimator at one horizon. A slice is all models' cells side by side,
 on the same targets. `ScoredSeries` builds both, and the functions in `slice_tables.py` compute tables from a slice.
-Variances are in squared log returns per period.
+A target is the realized variance against which one forecast is scored, and its origin is the last period that the
+forecast uses. Variances are in squared log returns per period.
 """
 
 from collections.abc import Mapping
@@ -53,6 +54,7 @@ class Targets:
         self.realized = future_windows(series["variance"].to_numpy(), horizon)[self.origin_rows, self.steps].mean(
             axis=1
         )
+        # A small variance that replaces an outcome of zero inside QLIKE's logarithm.
         self.stand_in = STAND_IN_SHARE * series["typical"].to_numpy()[self.origin_rows + horizon]
 
     def cell(self, walk: Walk) -> Columns:
@@ -100,8 +102,11 @@ class Slice:
         The same measure as the target, over the periods up to the origin. A rise or fall is judged against it.
     test_start
         The first target time that is scored. A slice also holds earlier forecasts, and `scored` drops them.
-    kinds, failed_fits
-        Each model's kind, and its number of fits that did not converge.
+    kinds
+        Each model's kind, by which nested models are paired. Any `equation_form` of the model is appended, so that a
+        model that is fitted in another form matches no built-in kind.
+    failed_fits
+        Each model's number of fits that did not converge.
     left_out
         The number of targets from `test_start` on that were not observed.
     extreme
@@ -147,7 +152,7 @@ class Slice:
 
     @cached_property
     def tested_losses(self) -> dict[str, ByModel]:
-        """Map the name of each loss that the tests use to the models' losses under it."""
+        """Map the name of each loss that the tests use to each model's losses at the targets."""
         return {
             name: self.losses if name == self.scoring.loss_name else self.losses_under(loss)
             for name, loss in self.scoring.tested_losses.items()

@@ -2,7 +2,8 @@
 
 `results/scores.py` builds a `StudyScores` once every asset is scored, and the functions in `study_tables.py` and
 `replication.py` receive it. A cell is one model's forecasts of one asset, estimator and horizon, and has one row in the
-table `losses`. A series is one asset under one estimator.
+table `losses`. A series is one asset under one estimator, a slice is a series at one horizon, and a target is the
+realized variance against which one forecast is scored.
 """
 
 from collections.abc import Mapping
@@ -25,7 +26,7 @@ class StudyScores:
 
     # All assets' tables, stacked. Each table across assets is added as soon as it is computed.
     tables: dict[str, pd.DataFrame]
-    # Every model's loss at every target, which is too much to stack.
+    # Every model's loss at every target. These are too many to stack in `tables`.
     target_losses: TargetLosses
     # Each volatility estimator's window in periods. It is 1 unless the estimator is a rolling one.
     estimator_windows: Mapping[str, int]
@@ -37,11 +38,11 @@ class StudyScores:
     def rank_cells(
         self, cells: pd.DataFrame, estimators: list[str], loss: str | None = None, variant: str = MAIN_VARIANT
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Rank the models over some rows of `losses`, and return the ranking and the rows that entered it.
+        """Rank the models over `cells`, some rows of `losses`, and return the ranking and the rows that entered it.
 
         The ranking has the columns of `rank_models`, the geometric-mean `qlike_ratio`, the number of `assets`, and
         three columns that name what was left out. Failures under any of the `estimators` count as left out. `loss`
-        names a tested loss to use in place of the study's own, and `variant` is the variant that the rows belong to.
+        names a tested loss to use in place of the study's `loss`. `variant` names the robustness check of the rows.
         """
         complete = balanced_rows(cells)
         models = list(complete["model"].unique())
@@ -55,6 +56,7 @@ class StudyScores:
 
         ranked_cells = complete[~complete["asset"].isin(short)]
         qlike_ratios = np.exp(np.log(ranked_cells["qlike_ratio"]).groupby(ranked_cells["model"]).mean())
+        # A failure may leave its asset or its model blank, and a blank is never named as left out.
         attempted = pd.concat([cells[[*SERIES, "model"]], self._failures_under(estimators)])
         ranking = ranking.assign(
             qlike_ratio=ranking["model"].map(qlike_ratios),

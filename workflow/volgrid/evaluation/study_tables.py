@@ -1,7 +1,10 @@
 """The tables that span all of a study's assets: the rankings of the models, and summaries of other tables.
 
-Each function of a `StudyScores` builds the table of its name, or returns None if the study has no such table.
-`tables.py` declares them. docs/tests.md explains the columns of the rankings.
+A function that `evaluation/tables.py` names takes a `StudyScores`, which holds all assets' tables. It returns the table
+of its own name, or None if the study has no such table. docs/tests.md explains the columns of the rankings.
+
+A series is one asset under one volatility estimator (the columns `SERIES`), and a slice is a series at one horizon
+(`SLICE`). A cell is one model's forecasts of a slice, and has one row in the table `losses`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,13 +18,15 @@ from volgrid.evaluation.ranking import SERIES, SLICE
 from volgrid.evaluation.regimes import best_by_family, regime_ratios
 from volgrid.evaluation.scoring import MAIN_VARIANT, OVERALL, Scoring
 from volgrid.evaluation.study_scores import StudyScores
-from volgrid.evaluation.verdict import main_loss_rows, ranked_rows
+from volgrid.evaluation.verdict import first_tested_loss_rows, ranked_rows
 from volgrid.models.exogenous import exogenous_name, is_exogenous
 from volgrid.models.input_names import PRETRAINING, PRETRAINING_ON_EARLIER_YEARS
 
-# The order of the columns in the published files. Every ranking starts with the first group, after its own keys.
+# The columns of the published rankings, in order. First, after a ranking's keys, come the ratios and the tests.
 VERDICT_COLUMNS = ("model", "qlike_ratio", "low", "high", "versus_benchmark", "separated_from_best")
+# The assets that a ranking covers or depends on, what it leaves out, and the models that beat each model.
 COVERAGE_COLUMNS = ("deciding_asset", "assets", "left_out_models", "left_out_assets", "short_assets", "beaten_by")
+# What was scored and under which loss, and the caveats about each model.
 CONTEXT_COLUMNS = (
     *("through", "outside_inputs", "loss_ratio", "loss", "loss_is_robust", "extreme"),
     *("target", "is_pretrained", "pretrained_on", "fell_back_to"),
@@ -31,8 +36,8 @@ CONTEXT_COLUMNS = (
 def estimator_groups(windows: Mapping[str, int]) -> dict[str, str]:
     """Map each estimator to its group in the leaderboard, from the estimators' windows in periods.
 
-    Part of a rolling estimator's future value is already known, which favours some models, so it is a group by itself.
-    All others are in the group `overall`.
+    Part of a rolling estimator's future value is already known, which favours some models. Each such estimator
+    is therefore a group by itself, and all other estimators are in the group `overall`.
     """
     return {estimator: OVERALL if window == 1 else estimator for estimator, window in windows.items()}
 
@@ -43,6 +48,7 @@ def specifications(study: StudyScores) -> pd.DataFrame:
     rows = []
     for model, inputs in study.tables["model_inputs"].groupby("model", sort=False):
         spec = study.models[model]
+        # Some models are refitted by the calendar, and not after `refit_every` periods.
         refit_months = spec.description.refit_months
         asset_count = inputs["asset"].nunique()
         assets_by_input = inputs.groupby("input", sort=False)["asset"].nunique()
@@ -54,10 +60,12 @@ def specifications(study: StudyScores) -> pd.DataFrame:
         if refit_months:
             notes.append(f"It is refitted every {refit_months} months.")
         notes.extend(fits.loc[(fits["model"] == model) & (fits["note"] != ""), "note"].unique())
+        # Pretraining is listed among a model's inputs.
         if PRETRAINING in assets_by_input:
             notes.append("It was pretrained on other data, which may include the test period.")
+        # The study and the model may each limit the training window, and the shorter limit applies.
         window = min(filter(None, (study.window_spec.window, spec.description.longest_window)), default="expanding")
-        # A model with a `file` is a set of imported forecasts, which volgrid did not fit.
+        # volgrid did not fit imported forecasts, so they have no window and no refits.
         rows.append(
             {
                 "model": model,
@@ -65,6 +73,7 @@ def specifications(study: StudyScores) -> pd.DataFrame:
                 "window": "" if spec.is_imported else str(window),
                 "refit_every": None if spec.is_imported or refit_months else spec.refit_every,
                 "settings": spec.changed_settings_text,
+                # A plug-in's kind is the path of its file and its class, and the folders are dropped.
                 "kind": "an object" if spec.model_object else Path(spec.kind).name,
                 "note": " ".join(notes),
             }
@@ -84,11 +93,11 @@ def leaderboard(study: StudyScores) -> pd.DataFrame:
             continue
         ranking, cells = study.rank_cells(group_cells, estimators)
         ranked_keys = cells[[*SERIES, "model"]].drop_duplicates()
-        confidence_sets = main_loss_rows(study.tables["mcs"]).merge(ranked_keys).dropna(subset="p_value")
+        mcs_rows = first_tested_loss_rows(study.tables["mcs"]).merge(ranked_keys).dropna(subset="p_value")
         fits = study.tables["fits"].merge(ranked_keys).groupby("model")
         totals = {
             "cells": cells.groupby("model").size(),
-            "mcs_share": confidence_sets.groupby("model")["included"].mean(),
+            "mcs_share": mcs_rows.groupby("model")["included"].mean(),
             "failed_fits": fits["failed_fits"].sum(),
             "floored": cells.groupby("model")["floored"].sum(),
             "cpu_seconds": fits["cpu_seconds"].sum(min_count=1),
@@ -104,7 +113,7 @@ def leaderboard(study: StudyScores) -> pd.DataFrame:
 
 
 def rankings(study: StudyScores, loss: str | None = None) -> pd.DataFrame:
-    """Rank the models over all assets, once for each estimator and horizon. The default `loss` is the study's own."""
+    """Rank the models over all assets, once for each estimator and horizon. The default `loss` is the study's."""
     keys = ["estimator", "horizon"]
     by_key = {}
     for (estimator, horizon), rows in study.tables["losses"].groupby(keys, sort=False):
@@ -116,7 +125,7 @@ def rankings(study: StudyScores, loss: str | None = None) -> pd.DataFrame:
 
 
 def other_rankings(study: StudyScores) -> pd.DataFrame | None:
-    """Repeat `rankings` under each tested loss other than the study's own."""
+    """Repeat `rankings` under each tested loss other than the study's `loss`."""
     tables = [rankings(study, loss) for loss in study.scoring.tested_losses if loss != study.scoring.loss_name]
     return pd.concat(tables) if tables else None
 
@@ -130,14 +139,14 @@ def robustness(study: StudyScores) -> pd.DataFrame | None:
     pieces = []
     for (variant, estimator, horizon), rows in all_cells.groupby(keys, sort=False):
         ranking, cells = study.rank_cells(rows, [estimator], variant=variant)
-        targets = cells.drop_duplicates("asset")["n"].sum()
+        # The column `targets` counts the forecasts of one model that were scored, over all ranked assets.
+        target_count = cells.drop_duplicates("asset")["n"].sum()
         pieces.append(
             ranking.assign(
-                variant=variant, estimator=estimator, horizon=horizon, targets=targets, rank=ranking.index + 1
+                variant=variant, estimator=estimator, horizon=horizon, targets=target_count, rank=ranking.index + 1
             )
         )
-    scored_variants = set(all_cells["variant"])
-    unscored = [variant.name for variant in study.scoring.variants if variant.name not in scored_variants]
+    unscored = [variant.name for variant in study.scoring.variants if variant.name not in set(all_cells["variant"])]
     if unscored:
         pieces.append(pd.DataFrame({"variant": unscored, "note": "no asset has enough targets in this variant"}))
     table = pd.concat(pieces, ignore_index=True).astype({"horizon": "Int64", "rank": "Int64"})
@@ -148,6 +157,7 @@ def robustness(study: StudyScores) -> pd.DataFrame | None:
 def _with_context(table: pd.DataFrame, study: StudyScores) -> pd.DataFrame:
     """Add to a ranking what was scored, and what each model had beyond the asset's own prices."""
     inputs = study.tables["model_inputs"].drop_duplicates(["model", "input"])
+    # Pretraining on earlier years cannot have seen the test period, and is not listed as an outside input.
     outside = inputs[inputs["input"].map(is_exogenous) | (inputs["input"] == PRETRAINING)].groupby("model")["input"]
     outside_names = {model: " ".join(sorted(map(exogenous_name, names))) for model, names in outside}
     pretrained = inputs["model"][inputs["input"].isin([PRETRAINING, PRETRAINING_ON_EARLIER_YEARS])].unique()
@@ -159,7 +169,8 @@ def _with_context(table: pd.DataFrame, study: StudyScores) -> pd.DataFrame:
         target=study.scoring.target,
         is_pretrained=table["model"].isin(pretrained),
         pretrained_on=[training_assets.get(model, "") for model in table["model"]],
-        # The minimum is blank unless the model fell back on every series, since an empty string sorts first.
+        # For each series, `fits` names any other model that made all of this model's forecasts, or has an empty string.
+        # An empty string sorts first, so the minimum names a model only if that happened on every series.
         fell_back_to=table["model"].map(study.tables["fits"].groupby("model")["fell_back_to"].min()),
     )
 
@@ -167,17 +178,18 @@ def _with_context(table: pd.DataFrame, study: StudyScores) -> pd.DataFrame:
 def _in_published_form(
     table: pd.DataFrame, columns: Sequence[str], scoring: Scoring, loss_name: str | None = None
 ) -> pd.DataFrame:
-    """Name the loss that a ranking used, which is by default the study's own, and put its `columns` in order.
+    """Add the name of the ranking's loss, by default the study's `loss`, and select the `columns` in order.
 
-    `columns` has `qlike_ratio` in front of the interval `low` to `high`. That interval belongs to `loss_ratio`, so the
-    two change places unless QLIKE ranks both this table and the study.
+    The interval `low` to `high` belongs to `loss_ratio`, which should therefore stand just before it. `columns` has
+    `qlike_ratio` in that place. It stays there only if both the study's loss and this ranking's are QLIKE, which makes
+    the ratios equal. Otherwise `qlike_ratio` and `loss_ratio` change places.
     """
     loss_name = loss_name or scoring.loss_name
     table = table.assign(
         loss=loss_name, loss_is_robust=resolve_loss(scoring.tested_losses.get(loss_name, scoring.loss)).is_robust
     )
     if loss_name == "qlike":
-        # The two were computed separately, and could differ in their last digits.
+        # The two ratios were computed separately, and could differ in their last digits.
         table["qlike_ratio"] = table["loss_ratio"]
     swaps = {} if loss_name == scoring.loss == "qlike" else {"qlike_ratio": "loss_ratio", "loss_ratio": "qlike_ratio"}
     return table[[swaps.get(name, name) for name in columns]]

@@ -32,7 +32,7 @@ TEST_SETTINGS = {
     *("conditional_test", "calibration_test", "horizons_test", "direction_test"),
 }
 RISK_SETTINGS = {"risk", "quantile_test"}
-# A topic's tables of single assets do not depend on these settings, so a change to them does not rerun its rule.
+# A topic's tables of single assets do not depend on these settings, so changing them does not rerun the topic's rule.
 UNUSED_SETTINGS: dict[Topic, set[str]] = {
     "losses": {"regimes", "dm_test", *TEST_SETTINGS, *RISK_SETTINGS},
     "tests": {"regimes", "variants", "importance", *RISK_SETTINGS},
@@ -51,7 +51,7 @@ class Table:
         The workflow's rule that computes it.
     of_slice, of_series, of_study
         The function that computes it for each slice, for each series, or from all assets' tables. The function may
-        return None if the study has no such table. A table that has none of the three is computed in another package.
+        return None if the study has no such table. A table with no such function is computed in another package.
     text, time, integer, number, flag
         The names of its columns of each type, separated by spaces. Columns whose names depend on the study are given by
         a shell-style pattern, such as `best_*`. A column need not occur in every study, and any may have blanks, so
@@ -60,7 +60,7 @@ class Table:
     files
         The formats in which it is written to the results folder. A table with none is only for volgrid's own use.
     page
-        Whether the report holds its rows for every asset, only for as many assets as there is room for, or not at all.
+        Whether the HTML report holds its rows for every asset, only for as many as there is room for, or not at all.
     is_long
         It has a row for each target or period, and so is too large to be stacked over the assets.
     """
@@ -346,10 +346,10 @@ TABLES = {
         integer="horizon",
         number="published ours",
     ),
-    # Tables from other packages. These two are written with their figures.
+    # The remaining tables come from other packages. The SHAP tables are written with their figures.
     "shap_qlike": Table(text="feature", integer="row", number="value shap r_squared", files=("csv",)),
     "shap_dm": Table(text="feature", integer="row", number="value shap r_squared", files=("csv",)),
-    # These two come from `run/outlook_rows.py`. An update may add `provisional` and the columns `*_without`.
+    # The next two come from `run/outlook_rows.py`. `volgrid update` may add `provisional` and the columns `*_without`.
     "outlook": Table(
         "risk",
         text=f"asset {OUTLOOK_TEXT}",
@@ -360,7 +360,7 @@ TABLES = {
         page="always",
     ),
     "recent": Table("risk", text="asset estimator model", integer="step", number="volatility", files=(), is_long=True),
-    # These three come from `portfolio/tables`.
+    # The next three come from `portfolio/tables`.
     "contributions": Table(
         text="portfolio estimator model correlation asset symbol currency lenders",
         time="origin",
@@ -375,7 +375,7 @@ TABLES = {
     "untraded": Table(
         text="portfolio estimator model", integer="horizon", number="level var var_money", files=(), page="never"
     ),
-    # These three are gathered in `results/scores.py`. The column `notice` holds `Notice` objects, which print as text.
+    # The next three are gathered in `results/scores.py`. The column `notice` holds `Notice` objects.
     "audit": Table(text="asset check examples rule", integer="count", page="always"),
     "warnings": Table(
         text="asset estimator model notice",
@@ -386,7 +386,7 @@ TABLES = {
         page="never",
     ),
     "notices": Table(text="asset kind dates text advice", files=("csv",), page="never"),
-    # These five come from `portfolio/tables`.
+    # The next five come from `portfolio/tables`.
     "portfolio_risk": Table(
         text=f"portfolio estimator correlation {BACKTEST_TEXT}", integer="n horizon left_out", number=BACKTEST_NUMBERS
     ),
@@ -402,7 +402,7 @@ TABLES = {
         number="realized_volatility ratio turnover dm dm_p",
     ),
     "stress_parts": Table(text="portfolio scenario asset symbol", number="weight position return loss loss_money"),
-    # These two come from `results/scores.py`.
+    # The next two come from `results/scores.py`.
     "failures": Table(text="asset estimator model reason"),
     "assets": Table(
         text="asset symbol market data_hash events",
@@ -410,7 +410,7 @@ TABLES = {
         integer="periods",
         number="periods_per_year",
     ),
-    # This one scores the forecasts that `volgrid update` has issued, and comes from `monitoring/ledger`.
+    # The ledger scores the forecasts that `volgrid update` has issued, and comes from `monitoring/ledger`.
     "ledger": Table(
         text="asset estimator model symbol note",
         time="first last",
@@ -461,7 +461,7 @@ def declaration_of(name: str) -> Table:
 
 
 def declaration_or_default(name: str) -> Table:
-    """Return a table's declaration, or the default one for a table that a user or an older release left in a folder."""
+    """Return a table's declaration, or the defaults for a table that a user or an older release left in a folder."""
     return TABLES.get(name) or PAGE_TABLES.get(name) or Table()
 
 

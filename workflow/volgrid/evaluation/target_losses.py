@@ -2,6 +2,7 @@
 
 A large study's losses need not fit in memory, so they are written to a temporary file. `results/scores.py` adds one
 asset after another, and a ranking reads back one slice (all models on one asset, estimator and horizon) at a time.
+A target is the realized variance against which one forecast is scored.
 """
 
 import os
@@ -29,7 +30,7 @@ MAX_MEMORY_BYTES = 32 * 2**20
 
 
 class SliceKey(NamedTuple):
-    """Identifies one slice's losses. The fields are columns of the `LOSS_TABLES`, or else have their defaults."""
+    """Identifies one slice's losses. A field has its default if the table of those losses lacks that column."""
 
     asset: str
     estimator: str
@@ -68,8 +69,9 @@ class TargetLosses:
         self._distinct_times: dict[bytes, Times] = {}
 
     def add(self, tables: Mapping[str, Columns]) -> None:
-        """Store those of the tables that are among the `LOSS_TABLES`. The rows of each slice must be adjacent."""
+        """Store the `LOSS_TABLES` among one asset's tables. The rows of each slice must be adjacent."""
         for table in (tables[name] for name in LOSS_TABLES if name in tables):
+            # A column that the table already has takes precedence over the default.
             with_defaults = with_labels(table, **SliceKey._field_defaults)
             start = 0
             for key, rows in groupby(zip(*(with_defaults[name] for name in SliceKey._fields), strict=True)):
@@ -93,5 +95,5 @@ class TargetLosses:
 
     @property
     def last_target_time(self) -> pd.Timestamp:
-        """Return the last target that was scored under the study's own settings, leaving its variants aside."""
+        """Return the last target that was scored under the study's main settings, and not under a variant."""
         return pd.Timestamp(max(times[-1] for key, (times, _) in self._slices.items() if key.variant == MAIN_VARIANT))

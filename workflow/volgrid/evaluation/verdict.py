@@ -1,8 +1,9 @@
 """Writes a ranking as table rows, and reads the conclusions back from those rows.
 
-`rank_models` gives the rows of the tables `leaderboard` and `rankings`. A `Verdict` is built from such rows, whether
-they were just computed or loaded from a CSV file. The report's sentences and the outlook's recommended model use it.
-The functions at the end select the rows of other tables that the report shows beside a ranking.
+`rank_models` gives the rows of ranking tables such as `leaderboard` and `rankings`. A `Verdict` holds the conclusions
+of such rows, whether they were just computed or loaded from a CSV file. It supplies the report's sentences, and the
+model that is recommended for the latest forecasts. The functions at the end select rows of other tables to go with a
+ranking. A slice is all models' forecasts of one asset, estimator and horizon.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -61,7 +62,7 @@ class Verdict:
     rivals
         The other models that the tests do not rule out as the best.
     beaten_by
-        For each model, those that are significantly better.
+        For each model, the models that are significantly better.
     ratios
         Each model's loss over the benchmark's.
     versus_benchmark
@@ -71,7 +72,7 @@ class Verdict:
     deciding
         Under the keys "day" and "asset", any date or asset without which another model would lead.
     left_out_models, left_out_assets
-        Those that failures keep out of the ranking. An entry such as "SPY/parkinson" means only that estimator.
+        The models and assets that failures keep out of the ranking. "SPY/parkinson" means only that estimator of SPY.
     short_assets
         The assets that are left out for having too few scored forecasts.
     outside_inputs
@@ -83,7 +84,7 @@ class Verdict:
     pretrained
         For each pretrained model, the study's assets that were in its training data, or None if that is unknown.
     fallbacks
-        For each model whose forecasts were all made by another model, the name of that other.
+        For each model whose forecasts were all made by another model, the name of that other model.
     """
 
     models: list[str]
@@ -139,7 +140,7 @@ class Verdict:
 
     @property
     def winner(self) -> str | None:
-        """Return the model that is significantly better than every other, if there is one."""
+        """Return the leader if the tests rule out every other model as the best. See `Ranking.separated_from_best`."""
         return self.leader if len(self.models) > 1 and not self.rivals else None
 
     def models_rated(self, versus_benchmark: str) -> list[str]:
@@ -175,8 +176,11 @@ def ranked_rows(table: pd.DataFrame, ranking: pd.DataFrame) -> pd.DataFrame:
     return table[table["model"].isin(ranking["model"]) & ~is_left_out]
 
 
-def main_loss_rows(tests: pd.DataFrame) -> pd.DataFrame:
-    """Keep the rows of the table `dm`, `mcs` or `spa` that belong to the first of the tested losses."""
+def first_tested_loss_rows(tests: pd.DataFrame) -> pd.DataFrame:
+    """Keep the rows of a table of tests, such as `dm` or `mcs`, that belong to the first of the tested losses.
+
+    That is the loss that ranks the models, unless QLIKE ranks them and the setting `test_losses` omits it.
+    """
     return tests[tests["loss"].isin(tests["loss"].head(1))]
 
 
@@ -185,7 +189,7 @@ def both_orders(dm: pd.DataFrame) -> pd.DataFrame:
 
     The two models are called `model` and `rival`, and `statistic` is negative when `model` is better.
     """
-    dm = main_loss_rows(dm)
+    dm = first_tested_loss_rows(dm)
     as_listed = dm.rename(columns={"model_a": "model", "model_b": "rival"})
     swapped = dm.rename(columns={"model_b": "model", "model_a": "rival"}).assign(statistic=-dm["statistic"])
     return pd.concat([as_listed, swapped], ignore_index=True)

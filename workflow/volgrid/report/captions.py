@@ -1,8 +1,8 @@
 """Phrases and sentences that the figures' captions and the paper's table notes share.
 
 Most of them tell the reader what a figure or table omits. "Not shown" is said of results that exist but get no room,
-and "left out" of models or assets that could not be ranked. All return plain text, and a sentence with nothing to
-report is an empty string, which `sentences` drops.
+and "left out" of models or assets that could not be ranked. The functions return plain text. A sentence with nothing
+to report is an empty string, which `join_sentences` drops.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -19,7 +19,7 @@ from volgrid.report.verdict_text import misranking_caveat, omitted_assets_caveat
 
 # A sentence about the data or a ranking names up to this many assets, and only counts a longer list.
 MAX_NAMED_ASSETS = 30
-# The same limit for what is merely not shown. It is lower, since those results are still in the tables.
+# A sentence about what is not shown names up to this many. The limit is lower, since the tables still have them.
 MAX_NAMED_NOT_SHOWN = 6
 
 
@@ -34,7 +34,7 @@ def list_or_count_assets(labels: Iterable[str]) -> str:
 
 
 def group_label(findings: Findings, group: str) -> str:
-    """The title of a ranking: the estimators in its group. A rolling estimator has a group to itself."""
+    """The title of a ranking: its group of estimators, which is one rolling-window estimator or all the others."""
     estimators = list_all(map(findings.label, findings.estimators_in(group)))
     return estimators if group == OVERALL else f"{estimators} (overlapping)"
 
@@ -83,7 +83,7 @@ def left_out_note(findings: Findings, rankings: pd.DataFrame | None = None) -> s
     verdicts = [Verdict.from_ranking(distinct_omissions.iloc[[row]]) for row in range(len(distinct_omissions))]
     if rankings is None:
         verdicts = [replace(verdict, short_assets=[]) for verdict in verdicts]
-    # A model that failed on every asset is not in `findings.models`. The verdict's caveats report that one.
+    # A model that failed on every asset is not in `findings.models`. `ranking_caveats` reports such a model.
     unranked = [model for verdict in verdicts for model in verdict.left_out_models if model in findings.models]
     return join_sentences(
         f"{findings.list_labels(unranked)} failed on too many assets to be ranked." if unranked else "",

@@ -1,7 +1,7 @@
 """Write a result table as a CSV file and, where its declaration asks for one, as a plain LaTeX table.
 
-These are the files in `tables/`, which hold every row and column. The tables of the paper, which select and arrange
-the same numbers, are made in `report.paper`.
+`evaluation/tables.py` declares the tables. The files go to `tables/` in the results folder, and hold every row and
+column. The tables of the paper, which select and arrange the same numbers, are made in `report.paper`.
 """
 
 from pathlib import Path
@@ -20,7 +20,7 @@ FORMULA_START = r"[-=+@\t\r]"
 
 
 def write_table(table: pd.DataFrame, stem: Path) -> None:
-    """Write `<stem>.csv`, and `<stem>.tex` if the table that is named like the stem declares such a file."""
+    """Write `<stem>.csv`, and `<stem>.tex` if the table `stem.name` is declared to have such a file."""
     stem.parent.mkdir(parents=True, exist_ok=True)
     write_csv(table, stem.with_suffix(".csv"))
     if "tex" in declaration_or_default(stem.name).files:

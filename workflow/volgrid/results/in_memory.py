@@ -25,8 +25,8 @@ Result = TypeVar("Result")
 def for_each_asset(run: Run, work: Callable[[Run, str], Result], cores: int, keep_walks: bool) -> dict[str, Result]:
     """Compute every asset's walks, call `work` on each asset, and return the results by asset.
 
-    `work` receives a run that holds only that asset, and the asset's name. The walks are then freed, unless
-    `keep_walks` leaves them in `run.walks`, where a portfolio needs them.
+    `work` receives a `Run` that holds only that asset, and the asset's name. The asset's walks are then freed, unless
+    `keep_walks` leaves them in `run.walks` for the portfolios.
     """
     if isinstance(cores, bool) or not isinstance(cores, int) or cores < 1:
         raise VolgridError(f"cores must be a whole number of 1 or more (got {cores!r})")
@@ -34,10 +34,10 @@ def for_each_asset(run: Run, work: Callable[[Run, str], Result], cores: int, kee
     assets = list(data.assets)
     tasks = {asset: tasks_for_asset(study, data, asset) for asset in assets}
     # A model that learns from all assets at once has one shared task, which has no asset and computes all its walks.
-    steps = len({task.shared for asset in assets for task in tasks[asset]}) + len(assets)
+    step_count = len({task.shared for asset in assets for task in tasks[asset]}) + len(assets)
     take_walk = run.walks.__getitem__ if keep_walks else run.walks.pop
     results = {}
-    with parallel_config("loky", inner_max_num_threads=1), progress("Forecasting", total=steps) as bar:
+    with parallel_config("loky", inner_max_num_threads=1), progress("Forecasting", total=step_count) as bar:
         parallel = Parallel(cores, return_as="generator", max_nbytes=None)
         for first in range(0, len(assets), ASSETS_PER_BATCH):
             batch = assets[first : first + ASSETS_PER_BATCH]

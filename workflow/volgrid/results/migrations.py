@@ -1,7 +1,8 @@
 """Read what older releases stored in a results folder: their tables, receipts, forecasts and ledger issues.
 
-No stored file is rewritten. Each function here supplies what an old format lacks, so that the code which reads today's
-format can go on.
+No stored file is rewritten. The code here supplies what an old format lacks to the code that reads the current format.
+A receipt lists the files that a job published. The ledger records the forecasts of `volgrid update`, and an issue is
+one of its entries. A cell is one model's forecasts of one asset, estimator and horizon.
 """
 
 import json
@@ -31,9 +32,9 @@ HASHED_PORTFOLIO_SETTINGS = {
     *("name", "weights", "positions", "capital", "join_after", "date_format", "decimal"),
     *("correlations", "correlation_window", "refit_every", "decay", "rebalance_every"),
 }
-# The tables that a release may have recommended its models from. Releases 0.3 and 0.4 had their own.
+# The tables from which a release may have recommended its models. Releases 0.3 and 0.4 used `outlook_rankings`.
 RANKING_TABLES = ("outlook_rankings", "rankings")
-# These are text in volgrid's tables, but common enough as names of numbers that nothing is assumed of another table's.
+# These columns are text in volgrid's tables. Other tables often hold numbers under such names, so no type is assumed.
 AMBIGUOUS_COLUMNS = {
     *("candidate", "check", "correlation", "feature", "kind", "large", "loss", "metric"),
     *("parameter", "part", "rule", "series", "small", "target"),
@@ -55,7 +56,7 @@ def types_of_undeclared_columns() -> dict[str, ColumnType]:
 
 
 def cells_of_release_0_1(root: Path) -> set[CellKey]:
-    """Return the cells that the table `losses` lists, by which release 0.1's files are known: they record no path."""
+    """Return the cells in the table `losses`. They identify release 0.1's forecast files, which record no path."""
     try:
         losses = pd.read_csv(root / "tables" / "losses.csv", dtype=str, keep_default_na=False)
         keys = losses[list(CellKey._fields)].astype({"horizon": int})
@@ -65,7 +66,7 @@ def cells_of_release_0_1(root: Path) -> set[CellKey]:
 
 
 def files_in_old_receipts(receipts: Iterable[Path]) -> Iterator[str]:
-    """Yield the published files that the receipts of a release before 0.4 list. They omit those under forecasts/."""
+    """Yield the published files that the receipts of a release before 0.4 list. Receipts omit forecasts/."""
     for path in receipts:
         with suppress(OSError, ValueError, TypeError, KeyError):
             listed = json.loads(path.read_bytes())
@@ -100,11 +101,12 @@ class Format1Matcher:
         return position
 
     def _is_reproduced(self, rows: pd.DataFrame, asset: str) -> bool:
-        """Check one issued forecast against the study's own, preferring the benchmark's."""
+        """Check one issued forecast against the study's present forecast, preferring the benchmark's."""
         study = self.run.study
         rows = rows[rows["model"].isin(study.models) & rows["estimator"].isin(study.estimators)].dropna(subset="factor")
         if rows.empty:
             return False
+        # Without a row of the benchmark, `argmax` gives the first row.
         row = rows.iloc[(rows["model"] == study.settings.benchmark).argmax()]
         issued_variance = row["volatility"] ** 2 / row["factor"] / row["periods_per_year"]
         variances = self._mean_forecasts(asset, row["estimator"], row["model"], row["horizon"])
@@ -131,7 +133,7 @@ class Format1Matcher:
 def _format_1_digests(portfolio: Portfolio, origin: pd.Timestamp) -> Iterator[tuple[list[str], str]]:
     """Yield each list of assets and digest that format 1 may have given a portfolio at this origin.
 
-    Its holdings file may have grown since, so the digest is also taken without the later rows.
+    Its holdings file may have grown since, so the digest is also taken of the rows up to the origin, and of one more.
     """
     settings = portfolio.settings.model_dump(mode="json", include=HASHED_PORTFOLIO_SETTINGS)
     holdings = portfolio.holdings

@@ -46,8 +46,8 @@ def report_provenance(study: Study) -> Provenance:
 def provenance_files(study: Study, data: Dataset) -> dict[str, str]:
     """Return the texts of `study.yaml` and `provenance.json`, by file name.
 
-    The second has the libraries' versions, and the SHA-256 of every data file, plug-in, file of imported forecasts and
-    file of weights that the study read.
+    `provenance.json` has the libraries' versions, and the SHA-256 of every data file, plug-in, file of imported
+    forecasts and file of weights that the study read.
     """
     record: dict[str, dict[str, Any]] = {
         "versions": versions(),
@@ -56,7 +56,7 @@ def provenance_files(study: Study, data: Dataset) -> dict[str, str]:
         "imported": {},
         "weights": {},
     }
-    # The leaves are the models that are actually fitted, including the parts of combinations.
+    # The leaves are the study's models, with each combination or tuned model replaced by its parts.
     for spec in study.leaves:
         file = plugin_file(spec.kind)
         if file and file.is_file():
@@ -69,6 +69,7 @@ def provenance_files(study: Study, data: Dataset) -> dict[str, str]:
             }
         if spec.is_imported and spec.path and Path(spec.path).is_file():
             record["imported"][Path(spec.path).name] = file_digest(Path(spec.path))
+        # Only a panel model, which learns from all assets at once, can have a file of weights.
         model = spec.model if spec.is_panel else None
         if isinstance(model, Pooled) and model.path:
             record["weights"][Path(model.path).name] = file_digest(Path(model.path))

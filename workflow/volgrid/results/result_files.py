@@ -27,7 +27,7 @@ CELL_COLUMNS = ["origin", "target_time", "forecast", "realized", "stand_in", "fl
 HISTORY_COLUMNS = [
     *("asset", "estimator", "model", "origin", "horizon", "level", "volatility", "var", "es", "return", "capital"),
 ]
-# This text column is left to pandas, so that a rolling window loads as its number of periods.
+# This column is declared as text, but pandas infers its type, so that a rolling window loads as a number of periods.
 INFERRED_COLUMN = "window"
 
 
@@ -65,7 +65,7 @@ def cell_path(cell: CellKey) -> str:
 
 
 def write_cells(cells: Iterable[tuple[CellKey, Columns]], root: Path) -> None:
-    """Write each cell to its file. The file records its own path, which tells it from a user's copy of it."""
+    """Write each cell to its file. The file records its own path, which distinguishes it from a user's copy."""
     for cell, columns in cells:
         _write_parquet(
             pa.table(columns, metadata={"volgrid": json.dumps({"path": cell_path(cell)})}),
@@ -102,7 +102,7 @@ def history_path(name: str) -> str:
 
 
 def write_histories(histories: Iterable[RiskHistory], root: Path) -> None:
-    """Write one file for each asset or portfolio. The histories of each must be adjacent."""
+    """Write one file for each asset or portfolio. The histories of one asset must be adjacent."""
     for asset, asset_histories in groupby(histories, lambda history: history.cell.asset):
         _write_parquet(
             pa.concat_tables(map(_history_table, asset_histories)),

@@ -57,12 +57,13 @@ FAILURE_COLUMNS = ("asset", "estimator", "model", "reason")
 class Scores:
     """The results of one asset or portfolio."""
 
-    # Its rows of each table. In `failures`, each `reason` is still a Notice and not yet text.
+    # The asset's or portfolio's rows of each table. In `failures`, each `reason` is still a Notice, not text.
     tables: dict[str, Columns]
     # An asset's out-of-sample forecasts and their outcomes, by estimator, horizon and model.
     cells: dict[CellKey, Columns] = field(default_factory=dict)
     histories: list[RiskHistory] = field(default_factory=list)
-    # Without a backtest, this has what portfolios need of an asset that they hold, so that they need not load it again.
+    # The asset's latest forecasts for the portfolios that hold it, so that they need not load the asset again. It is
+    # filled only when there is no backtest.
     for_portfolios: ForecastSummaries = field(default_factory=dict)
 
 
@@ -81,7 +82,8 @@ def score(
     """Compute the outlook of the asset or portfolio `name`, and with `backtest` all of its other tables too.
 
     For a portfolio, `constituents` may give its assets' forecasts if they are already loaded. For an asset, `topics`
-    may limit the tables. The outlook belongs to the topic `risk`, and the failures, cells and audit to `losses`.
+    may limit the tables. A topic is the set of tables that one rule of the workflow computes. The outlook belongs to
+    the topic `risk`, and the failures, the audit and `Scores.cells` to `losses`.
     """
     if name not in run.data.portfolios:
         return _score_asset(run, run.data.assets[name], backtest, topics)
@@ -123,13 +125,13 @@ def _score_asset(run: Run, asset: AssetFacts, backtest: bool, topics: Collection
             scores.histories.extend(series.risk_backtest.histories)
         if with_losses:
             scores.cells.update(series.published_cells())
-    # The job of every topic meets the same failures, so only one of them reports these.
+    # The job of every topic meets the same failures, so only the job of `losses` reports them.
     pieces = [(name, columns) for name, columns in pieces if with_losses or name != "failures"]
     return replace(scores, tables=stack_by_name(label_tables(pieces, asset=asset.name)))
 
 
 def _data_tables(run: Run, asset: AssetFacts) -> TablePieces:
-    """Yield the rows that depend on no estimator: the data check's findings, and the description of the returns."""
+    """Yield the rows that depend on no estimator: the results of the data check, and the description of the returns."""
     yield "audit", from_tuples(asset.audit, ["check", "count", "examples", "rule"])
     if asset.has_prices and asset.periods >= run.study.settings.min_train:
         returns = run.data.returns(asset.name).dropna().to_numpy()
@@ -162,8 +164,8 @@ def aggregate(
     """Stack the scores of all assets and portfolios, and compute every table of the whole study that they allow.
 
     The result has the published tables, and also `warnings` and `untraded`, which the commands print. The rankings
-    choose the outlook's recommended models. If the scores hold no losses, as in an update, the `earlier_verdicts` by
-    estimator and horizon choose them instead.
+    choose the outlook's recommended models. If the scores hold no losses, as in `volgrid update`, the conclusions
+    of the earlier rankings, `earlier_verdicts` by estimator and horizon, choose them instead.
     """
     pieces: dict[str, list[Columns]] = {"outlook": [], "failures": [from_rows([], FAILURE_COLUMNS)]}
     target_losses = TargetLosses()
@@ -175,10 +177,12 @@ def aggregate(
     outlook_pieces = pieces.pop("outlook")
     tables = {name: pd.DataFrame(stack_pieces(parts)) for name, parts in pieces.items()}
 
-    # A portfolio backfills a young holding from proxy assets, so its short history is a notice but not a failure.
+    # A portfolio backfills a newly listed holding from similar assets, so its short history is a notice, not a failure.
     failed = tables["failures"]
-    held_assets = set(tables["contributions"]["asset"]) if "contributions" in tables else set()
-    is_backfilled = failed["asset"].isin(held_assets) & (failed["reason"].map(lambda notice: notice.kind) == TOO_SHORT)
+    portfolio_assets = set(tables["contributions"]["asset"]) if "contributions" in tables else set()
+    is_backfilled = failed["asset"].isin(portfolio_assets) & (
+        failed["reason"].map(lambda notice: notice.kind) == TOO_SHORT
+    )
     tables |= {"failures": failures_table(study, data, failed[~is_backfilled]), "assets": _assets_table(data)}
     if "losses" in tables:
         _add_study_tables(study, tables, target_losses)

@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 
     from volgrid.report.figures.drawing import Drawing
 
-# The columns of the leaderboard that a printed `Results` shows.
+# The columns of the empty leaderboard that a printed `Results` shows if the study has none.
 SUMMARY_COLUMNS = ["group", "model", "qlike_ratio", "low", "high", "versus_benchmark"]
 
 
@@ -96,7 +96,7 @@ class Results:
     # Loaded results have their folder, and notes on any file in it that is old or unreadable.
     root: Path | None = None
     notes: list[str] = field(default_factory=list)
-    # Results in memory have these instead.
+    # Results in memory have the three fields below instead.
     findings: Findings | None = None
     histories: list[RiskHistory] = field(default_factory=list)
     study: Study | None = None
@@ -214,6 +214,7 @@ class Results:
         return self.root / name
 
     def _summary_table(self) -> pd.DataFrame:
+        """Return the leaderboard's columns up to `versus_benchmark`, rounded for printing."""
         board = self.tables.get("leaderboard", pd.DataFrame(columns=SUMMARY_COLUMNS))
         return board.loc[:, :"versus_benchmark"].round(3)
 

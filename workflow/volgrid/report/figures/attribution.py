@@ -1,7 +1,7 @@
 """The SHAP figures, which show whether the asset, the estimator, the horizon or the model matters most for a score.
 
-`evaluation.explain` fits boosted trees to a table of results, and attributes each row's score to its features, such as
-"model: garch". This module draws those values for the QLIKE losses and for the Diebold-Mariano statistics.
+`shap_values` fits boosted trees to a table of results, and attributes each row's score to its features, such as
+"model: garch". This module draws the SHAP values for two scores: the QLIKE loss and the Diebold-Mariano statistic.
 """
 
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ MAX_FEATURE_ROWS = 15
 SWARM_BINS = 80
 # The furthest that a dot lies from the middle of its row, in rows. Below 0.5, neighbouring rows do not touch.
 MAX_JITTER_ROWS = 0.4
-# The colours run from light to dark, so that they can be read in grey.
+# The colours run from light to dark, so that they still differ in greyscale print.
 FEATURE_COLOURS = ColourScale(
     colormap=LinearSegmentedColormap.from_list("low_to_high", ["#f0b94d", "#00336b"]),
     label="The factor's value",
@@ -39,7 +39,7 @@ def draw(findings: Findings) -> Iterator[Drawing]:
 
 
 def _draw_shap(findings: Findings, name: str, table: pd.DataFrame, score: str, score_label: str) -> Iterator[Drawing]:
-    """Explain the column `score` by bars of mean absolute SHAP values and a beeswarm plot, if anything explains it."""
+    """Explain the column `score` by bars of mean absolute SHAP values and a beeswarm plot, unless all are zero."""
     values = shap_values(table, score)
     if not values["shap"].any():
         return

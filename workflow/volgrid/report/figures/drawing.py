@@ -1,7 +1,7 @@
 """The print style of all figures, and `Drawing`, a finished figure with its name and caption.
 
 The modules that draw figures take their colours and font sizes from here and return `Drawing` objects, which `gallery`
-saves. The style suits a journal: small serif type, thin lines, and colours that also work in grey.
+saves. The style suits a journal: small serif type, thin lines, and colours that also work in greyscale print.
 """
 
 import base64
@@ -54,11 +54,11 @@ BLACK, GREY, LIGHT_GREY = "#111111", "#777777", "#c8c8c8"
 # Okabe and Ito's palette, whose colours colour-blind readers can tell apart.
 COLOURS = ("#d55e00", "#0072b2", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
 VERMILION, BLUE, GREEN, ORANGE, PURPLE, SKY_BLUE = COLOURS
-# Dash patterns keep lines apart when a figure is printed in grey.
+# Dash patterns keep lines apart when a figure is printed in greyscale.
 DASHES = ((0, (4, 1.2)), (0, (1, 1)), (0, (5, 1, 1, 1)), (0, (2, 2)), (0, (5, 1, 1, 1, 1, 1)))
 # The resolution of the PNG files and of the report page's pictures.
 FILE_DPI = 200
-# A notebook shows a picture at its size in pixels, so it gets a smaller one.
+# A notebook shows a picture at its size in pixels, so it gets a lower resolution.
 NOTEBOOK_DPI = 140
 
 # Keyword arguments of matplotlib's `plot`, such as `color` and `marker`.

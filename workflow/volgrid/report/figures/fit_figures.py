@@ -1,10 +1,10 @@
 """Figures of how the models were fitted.
 
-They compare the error in training with that in the scored (test) period, and show what each input adds, how GARCH
-parameters move from refit to refit, and the networks' learning curves. Each is drawn only if some model provides it.
+The figures compare the error in training with that in the test period, and show what each input adds, how GARCH
+parameters move from refit to refit, and the networks' learning curves. A figure is drawn only if some model has such
+results. The last two kinds show only featured assets: those of the setting `figures.assets`, or else the first few.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -19,7 +19,13 @@ from volgrid.report.figures.drawing import BLACK, BLUE, DASHES, GREY, VERMILION,
 from volgrid.report.figures.grid import LINE_HEIGHT_INCHES, panel_grid
 from volgrid.report.figures.horizon_pages import horizon_columns, horizon_grid, horizons_per_page, paginate
 from volgrid.report.figures.model_display import MAX_MODEL_ROWS, model_labels, shown_models
-from volgrid.report.figures.scales import set_date_ticks, set_linear_ticks, set_log_scale, set_ratio_scale
+from volgrid.report.figures.scales import (
+    set_date_ticks,
+    set_horizon_ticks,
+    set_linear_ticks,
+    set_log_scale,
+    set_ratio_scale,
+)
 from volgrid.report.findings import Findings, select
 
 TRAIN_MARKER: LineStyle = {"marker": "o", "linestyle": "", "color": BLACK, "markerfacecolor": "white"}
@@ -27,7 +33,7 @@ TEST_MARKER: LineStyle = {"marker": "o", "linestyle": "", "color": BLUE, "marker
 TRAIN_TEST_LEGEND = [("Training QLIKE", TRAIN_MARKER), ("Test QLIKE", TEST_MARKER)]
 SOLID: LineStyle = {"color": BLACK}
 DASHED: LineStyle = {"color": VERMILION, "linestyle": DASHES[0]}
-# The legend entry of each GARCH parameter that has no unit, so that they can share a panel.
+# The legend entry of each GARCH parameter that has no unit. These parameters share a panel.
 COEFFICIENT_LEGEND: dict[str, tuple[str, LineStyle]] = {
     "persistence": ("Persistence", SOLID),
     "beta": ("β", DASHED),
@@ -39,7 +45,7 @@ MAX_IMPORTANCE_ROWS = 40
 MAX_HORIZON_TICKS = 11
 # The most networks whose learning curves are drawn. Each takes a row of panels.
 MAX_NETWORKS = 6
-# The height of those panels, at which that many rows fit on a page.
+# The height of a learning curve's panel, at which `MAX_NETWORKS` rows fit on a page.
 CURVE_HEIGHT_INCHES = 0.78
 
 
@@ -95,7 +101,7 @@ def draw_train_test(findings: Findings, errors: pd.DataFrame, models: list[str],
 def draw_train_test_ratio(
     findings: Findings, errors: pd.DataFrame, models: list[str], horizons: Sequence[int]
 ) -> Drawing:
-    """The median and range of each model's training error over its test error, by ranking and horizon."""
+    """The median and range of each model's training error over its test error, by estimator group and horizon."""
     figure, panels = horizon_grid(
         findings.leaderboards,
         partial(group_label, findings),
@@ -150,7 +156,7 @@ def draw_importance(findings: Findings, horizons: Sequence[int]) -> Drawing:
 
 
 def _draw_ranges(axes: Axes, ranges: pd.DataFrame) -> None:
-    """Draw each row as a line from its first column to its third, with a dot at its second."""
+    """Draw each row of `ranges`, whose three columns are a low, a central and a high value, as a line with a dot."""
     low, centre, high = ranges.to_numpy().T
     rows = np.arange(len(ranges))
     axes.hlines(rows, low, high, GREY, linewidth=0.7)
@@ -179,7 +185,6 @@ def draw_garch_parameters(findings: Findings, model: str, estimator: str) -> Dra
         legend=[*COEFFICIENT_LEGEND.values(), *TRAIN_TEST_LEGEND],
     )
     horizons = findings.horizons
-    tick_step = math.ceil(len(horizons) / MAX_HORIZON_TICKS)
     for row, asset in enumerate(assets):
         coefficient_axes, omega_axes, error_axes = panels[3 * row : 3 * row + 3]
         refits = select(parameters, asset=asset).pivot_table("value", "time", "parameter")
@@ -193,7 +198,7 @@ def draw_garch_parameters(findings: Findings, model: str, estimator: str) -> Dra
         asset_errors = select(errors, asset=asset).set_index("horizon").reindex(horizons)
         error_axes.plot(asset_errors["train"].to_numpy(), **TRAIN_MARKER)
         error_axes.plot(asset_errors["test"].to_numpy(), **TEST_MARKER)
-        error_axes.set_xticks(range(0, len(horizons), tick_step), list(map(str, horizons[::tick_step])))
+        set_horizon_ticks(error_axes, horizons, MAX_HORIZON_TICKS)
         error_axes.set(xlabel="Horizon (periods)", xlim=(-0.5, len(horizons) - 0.5))
         for axes, label in {coefficient_axes: "Coefficient", omega_axes: "ω (squared %)", error_axes: "QLIKE"}.items():
             axes.set_ylabel(label)

@@ -21,7 +21,7 @@ FIGURE_MODULES = (ratios, loss_figures, significance, timelines, fit_figures, at
 
 
 def draw_all_figures(findings: Findings) -> Iterator[Drawing]:
-    """Draw the figures one module at a time, so that a caller who wants only one can stop early."""
+    """Draw the figures one module at a time, so that a caller who wants one figure can stop early."""
     for module in FIGURE_MODULES:
         # Yielding inside the context would leave the print style in force in the caller's code.
         with print_style():

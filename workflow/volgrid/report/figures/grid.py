@@ -6,7 +6,7 @@ The margins are fixed, or computed from the width of the labels, because matplot
 the 19 figures of a study of three assets (matplotlib 3.11), running the engine only once before saving both formats
 added 23% to the CPU time with constrained layout, and 20% with tight layout. Hiding the data from the engine and
 placing the axis labels by hand still left 10% and 5.5%. Nor does an engine choose a figure's size, so the sums below
-would be needed with one too.
+would be needed with an engine too.
 """
 
 import math
@@ -102,10 +102,10 @@ def panel_grid(
     columns : The most panels side by side.
     row_labels : If given, each panel has these rows in place of a y axis, at y = 0, 1, ... from the top, and they
         decide its height. Only the leftmost panels print them.
-    xlabel, ylabel : The axis labels. Only the leftmost panels get `ylabel`. With neither that nor `row_labels`, there
-        is room for the caller to give every panel a y label of its own.
+    xlabel, ylabel : The axis labels. Only the leftmost panels get `ylabel`. With neither `ylabel` nor `row_labels`,
+        there is room for the caller to give every panel a y label of its own.
     legend : The label and style of each entry in a legend under the panels.
-    colour_scale : Its colour bar is drawn under the panels. A figure has either this or a legend.
+    colour_scale : Its colour bar is drawn under the panels. A figure cannot have a legend as well.
     x_axis_height : The room under each panel.
     full_width : Take the page's width even for a single column of panels.
     """

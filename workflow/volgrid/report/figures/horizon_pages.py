@@ -27,9 +27,10 @@ def horizon_columns(horizon_count: int) -> int:
 def horizon_grid(
     names: Iterable[str], label: Callable[[str], str], horizons: Sequence[int], **grid_options: Any
 ) -> tuple[Figure, dict[tuple[str, int], Axes]]:
-    """A figure with a panel for each name (of an estimator, a model or a ranking) and horizon, keyed by that pair.
+    """A figure with a panel for each name and horizon, and the panels by that pair.
 
-    `label` gives a name's printed form, and `grid_options` go to `panel_grid`.
+    The names are of estimators, groups of estimators or models, and `label` gives a name's printed form.
+    `grid_options` go to `panel_grid`.
     """
     keys = list(product(names, horizons))
     titles = [f"{label(name)}, horizon {horizon}" for name, horizon in keys]
@@ -40,7 +41,8 @@ def horizon_grid(
 def horizons_per_page(horizon_count: int, name_count: int, panel_height: float) -> int:
     """The most horizons that one `horizon_grid` may show, if its panels are this many inches tall.
 
-    With several names, each gets one row of panels. The panels of a single name may fill the page.
+    `name_count` is the number of that grid's `names`, such as estimators. With several names, each gets one row of
+    panels. The panels of a single name may fill the page.
     """
     grid_row_height = panel_height + AXIS_INCHES + 2 * LINE_HEIGHT_INCHES  # A title may take two lines.
     rows_on_page = max(int((PAGE_HEIGHT_INCHES - LEGEND_ALLOWANCE_INCHES) // grid_row_height), 1)
@@ -48,7 +50,7 @@ def horizons_per_page(horizon_count: int, name_count: int, panel_height: float) 
 
 
 def paginate(items: Sequence[Item], per_page: int, draw: Callable[[Sequence[Item]], Drawing]) -> Iterator[Drawing]:
-    """Draw a figure of all the items, usually horizons, in as few parts as hold at most `per_page` of them each.
+    """Draw a figure of all the items, usually horizons, split evenly into parts of at most `per_page` items.
 
     `draw` makes one part from its items. The first part keeps the figure's name, and the next is `<name>_part2`.
     """

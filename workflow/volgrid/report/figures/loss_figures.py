@@ -1,10 +1,9 @@
 """Figures of the models' mean losses in their own units: bars, heatmaps, lines over the horizon, and a replication.
 
-Losses are averaged over the assets that all the compared models completed. They are never averaged across variance
-estimators, whose losses differ in scale, so each estimator has its own panels.
+Losses are averaged over the assets that all the compared models completed, but not across variance estimators, whose
+losses differ in scale. The replication figure averages nothing: it sets each loss against a published paper's.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
@@ -28,11 +27,18 @@ from volgrid.report.figures.grid import (
 )
 from volgrid.report.figures.horizon_pages import paginate
 from volgrid.report.figures.model_display import line_styles, model_labels, model_legend, shown_models
-from volgrid.report.figures.scales import draw_heatmap, format_compact, set_linear_ticks, set_log_scale
+from volgrid.report.figures.scales import (
+    draw_heatmap,
+    format_compact,
+    set_horizon_ticks,
+    set_linear_ticks,
+    set_log_scale,
+)
 from volgrid.report.findings import Findings
 
-# The losses in the bars and heatmaps, and those in the lines. Both follow the papers in docs/replication.md.
+# The losses of the bars and heatmaps. This list and the next follow the papers in docs/replication.md.
 SUMMARY_LOSSES = ("mae_log", "rmse_log", "qlike")
+# The losses that are drawn as lines over the horizon.
 HORIZON_LOSSES = ("rmse", "mape", "mae", "qlike")
 # A bar longer than this multiple of the median is cut off, so that it does not shrink the others.
 MAX_BAR_TO_MEDIAN = 4
@@ -57,7 +63,7 @@ MAX_HORIZONS_IN_NARROW_PANEL = 5
 MAX_HORIZON_TICKS = 24
 # An axis is logarithmic if the largest loss is more than this multiple of the smallest.
 LOG_SCALE_RATIO = 5
-# The panels of a row share about this width, which is also used for their height so that they are square.
+# A row of the replication's panels has about this width. A panel's share of it is also its height, so it is square.
 REPLICATION_ROW_INCHES = 5
 
 
@@ -162,7 +168,6 @@ def draw_loss_by_horizon(findings: Findings, means: pd.DataFrame) -> Drawing:
     columns = 2 if len(horizons) > MAX_HORIZONS_IN_NARROW_PANEL and len(findings.group_by_estimator) < 3 else 4
     titles = [findings.label(estimator) for estimator, _ in keys]
     figure, panels = panel_grid(titles, columns, xlabel="Horizon (periods)", legend=model_legend(findings, styles))
-    tick_step = math.ceil(len(horizons) * columns / MAX_HORIZON_TICKS)
     for axes, (estimator, loss) in zip(panels, keys, strict=True):
         values = _models_by_horizons(means, estimator, loss, models)
         axes.set_ylabel(LOSS_LABELS[loss])
@@ -178,7 +183,7 @@ def draw_loss_by_horizon(findings: Findings, means: pd.DataFrame) -> Drawing:
             set_log_scale(axes.yaxis, values)
         else:
             set_linear_ticks(axes.yaxis)
-        axes.set_xticks(range(0, len(horizons), tick_step), list(map(str, horizons[::tick_step])))
+        set_horizon_ticks(axes, horizons, MAX_HORIZON_TICKS // columns)
     caption = join_sentences(
         "Mean error over assets against the horizon. Lower is better. The horizons are spaced evenly, and an error "
         "axis with a wide range is logarithmic.",

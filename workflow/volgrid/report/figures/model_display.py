@@ -1,7 +1,7 @@
 """Choose the models that a figure shows, and give each its line style and legend entry.
 
-A study can have more models than a figure can show legibly. Every figure makes its choice with `shown_models`, and
-names the rest in its caption.
+A study can have more models than a figure can show legibly. A figure that has a row or a line for each model chooses
+them with `shown_models`, and its caption names the others.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -20,7 +20,7 @@ MARKERS = "s^DvPX*"
 
 
 def shown_models(findings: Findings, limit: int = MAX_MODEL_ROWS, among: Collection[str] | None = None) -> list[str]:
-    """The models that a figure shows, in the study's order. Only those in `among` qualify, if it is given.
+    """The models that a figure shows, in the study's order. If `among` is given, only its models qualify.
 
     If the setting `figures.models` names any, they are shown with the benchmark. Otherwise the places go to the
     benchmark, then to the user's own models and the built-in model closest to each, and then to the best of the rest,
@@ -43,7 +43,10 @@ def shown_models(findings: Findings, limit: int = MAX_MODEL_ROWS, among: Collect
 
 
 def _closest_built_in(findings: Findings, user_model: str, by_rank: list[str]) -> str:
-    """The built-in model that a user's model extends, or else the best of its family, or else that model itself."""
+    """Return the built-in model that `user_model` extends, or else the best of its family, or else `user_model`.
+
+    Only the models in `by_rank`, which lists the benchmark and then the others from best to worst, are considered.
+    """
     user_spec = findings.models[user_model]
     built_in = {name: findings.models[name] for name in by_rank if not findings.models[name].is_user_supplied}
     parents = [
@@ -62,7 +65,7 @@ def line_styles(
 ) -> dict[str, LineStyle]:
     """The style of each model's line. The benchmark is solid black, and the others differ in colour and dashes.
 
-    Styles are handed out in the order of the leaderboard, so the best model looks the same in every figure.
+    Styles are handed out in the order of the leaderboard, so a figure's best rival always has the first colour.
     `overrides` are keyword arguments of `plot` that apply to all the models.
     """
     by_rank = dict.fromkeys([*findings.tables["leaderboard"]["model"], *models])

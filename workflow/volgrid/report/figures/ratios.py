@@ -1,7 +1,8 @@
 """Figures of each model's loss divided by the benchmark's: the leaderboard, its spread over assets, and its regimes.
 
-A ratio below 1 beats the benchmark. A study has one ranking for each group of estimators: the ordinary ones together,
-and each rolling estimator by itself.
+A ratio below 1 beats the benchmark. The leaderboard has one ranking for each group of estimators: each rolling-window
+estimator alone, and all others together. A model's verdict says whether it is significantly better or worse than the
+benchmark, or "not separated" from it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -49,11 +50,11 @@ REGIME_CELL_INCHES = 0.42
 MAX_UPRIGHT_NAME_INCHES = 0.4
 # Slanted names need this share of their length under a panel: about the sine of their angle of 35 degrees.
 SLANTED_HEIGHT_SHARE = 0.6
-# They also need this much for the height of their letters and a margin.
+# Slanted names also need this much for the height of their letters and a margin.
 SLANTED_MARGIN_INCHES = 0.2
 # The room for row labels and cells in a figure as wide as the page, after its margins and the gap between panels.
 PAGE_ROOM_INCHES = 6
-# The same in a figure as wide as one column of a journal.
+# The room for row labels and cells in a figure as wide as one column of a journal.
 COLUMN_ROOM_INCHES = 3
 
 
@@ -165,7 +166,7 @@ def _draw_boxes(axes: Axes, ratios: pd.DataFrame) -> None:
 
 
 def draw_regimes(findings: Findings) -> Drawing:
-    """A heatmap of the mean ratios, models by regimes, for each ranking."""
+    """A heatmap of the mean ratios, models by regimes, for each group of estimators."""
     models = _shown_models_by_rank(findings)
     labels = model_labels(findings, models)
     regimes = list(findings.tables["regimes"]["regime"].unique())

@@ -1,7 +1,8 @@
 """Ticks, scales and heatmaps for the small panels of the figures.
 
 Matplotlib's automatic ticks crowd a panel that is an inch or two wide, and are computed again at each drawing. The
-`set_...` functions fix a few round ticks once. Call them after plotting, when the axis has its limits.
+`set_...` functions fix a few round ticks once. The linear and date ticks follow the axis's limits, so call those
+functions after plotting. `format_compact` formats the numbers that are written inside a panel.
 """
 
 import math
@@ -24,21 +25,22 @@ from volgrid.report.figures.grid import ColourScale
 ROUND_STEPS = [1, 2, 5, 10]
 # A tick closer to zero than this share of the axis is zero with a rounding error.
 ZERO_TOLERANCE = 1e-9
-# A logarithmic axis extends past the data by this share of their range, so that no marker is cut off.
+# A logarithmic axis extends past the data by this share of their range in logarithms, so no marker is cut off.
 LOG_MARGIN_SHARE = 0.06
-# It extends by at least this factor, so that equal values still get an axis of some length.
+# The axis extends by at least this factor, so that equal values still get an axis of some length.
 MIN_LOG_MARGIN_FACTOR = 1.002
-# Below this ratio of its ends, a logarithmic axis is close to linear, and gets evenly spaced ticks.
+# A logarithmic axis whose upper limit is under this multiple of its lower is close to linear, and gets even ticks.
 NEARLY_LINEAR_RATIO = 4
-# From this ratio of its ends on, ticks at 1, 2 and 5 in each decade would crowd, so only powers of ten get one.
+# From this multiple on, ticks at 1, 2 and 5 in each decade would crowd, so only powers of ten get one.
 POWERS_OF_TEN_RATIO = 60
 # The most ticks at powers of ten. A wider range skips some powers.
 MAX_POWER_TICKS = 4
 # An axis of ratios covers at least this range, so that it always shows 1.
 MIN_RATIO_RANGE = (0.995, 1.005)
-# A date axis that spans more days than the key gets ticks of this pandas frequency, with labels in this format that
-# need this many inches each. The thresholds ensure at least two ticks.
-DATE_TICKS = {
+# The styles of a date axis, from years down to hours. Each row is
+#     days that the axis must exceed: (pandas frequency of the ticks, format of a label, inches that a label needs)
+# and the first row that applies is used. The numbers of days leave room for at least two years, months or days.
+DATE_STYLE_BY_MIN_DAYS = {
     740: ("YS", "%Y", 0.36),
     65: ("MS", "%b %Y", 0.55),
     2: ("D", "%d %b", 0.55),
@@ -85,21 +87,28 @@ def set_ratio_scale(axes: Axes, ratios: Any) -> None:
 def set_date_ticks(axes: Axes) -> None:
     """Label the x axis with as many years, months, days or hours as fit."""
     first, last = (pd.Timestamp(mdates.num2date(limit)).tz_localize(None) for limit in axes.get_xlim())
-    frequency, date_format, label_width = next(
-        style for days, style in DATE_TICKS.items() if (last - first).days > days
+    frequency, date_format, label_inches = next(
+        style for min_days, style in DATE_STYLE_BY_MIN_DAYS.items() if (last - first).days > min_days
     )
-    panel_width = axes.get_position().width * axes.figure.figure.get_figwidth()
-    max_ticks = max(int(panel_width / label_width), 2)
+    # `axes.figure` may be a subfigure. Its `figure` is the whole figure, which knows its width in inches.
+    panel_inches = axes.get_position().width * axes.figure.figure.get_figwidth()
+    max_ticks = max(int(panel_inches / label_inches), 2)
     ticks = pd.date_range(first.normalize(), last, freq=frequency)
     ticks = ticks[ticks >= first]
     ticks = ticks[:: max(math.ceil(len(ticks) / max_ticks), 1)]
     axes.set_xticks(mdates.date2num(ticks), ticks.strftime(date_format))
 
 
-def draw_heatmap(axes: Axes, values: Floats, texts: Any, scale: ColourScale, column_labels: Sequence[Any]) -> None:
-    """Fill a panel that has labelled rows with coloured cells. Each carries a text, so that it can be read in grey.
+def set_horizon_ticks(axes: Axes, horizons: Sequence[int], max_ticks: int) -> None:
+    """Label an x axis whose positions 0, 1, ... stand for the horizons. Labels are skipped evenly if too many."""
+    step = math.ceil(len(horizons) / max_ticks)
+    axes.set_xticks(range(0, len(horizons), step), list(map(str, horizons[::step])))
 
-    `values` decide the colours, and NaN is left white. They and `texts` have the shape (rows, columns).
+
+def draw_heatmap(axes: Axes, values: Floats, texts: Any, scale: ColourScale, column_labels: Sequence[Any]) -> None:
+    """Fill a panel that has labelled rows with coloured cells. Each cell has a text too, for greyscale print.
+
+    `values` decide the colours, and NaN is left white. `values` and `texts` have the shape (rows, columns).
     """
     row_labels = [label.get_text() for label in axes.get_yticklabels()]
     xlabel = axes.get_xlabel()
@@ -123,7 +132,7 @@ def draw_heatmap(axes: Axes, values: Floats, texts: Any, scale: ColourScale, col
 
 
 def format_compact(value: float) -> str:
-    """A loss or a ratio in at most seven characters, or a blank if it is not finite."""
+    """Format a positive loss or ratio briefly, as 0.00123, 1.234, 12.3 or 1.2e-5, or as a blank if it is not finite."""
     if not np.isfinite(value):
         return ""
     if 1e-3 <= value < 0.1:

@@ -1,7 +1,8 @@
 """Heatmaps of the Diebold-Mariano tests between all pairs of models.
 
-Each ranking gets one figure of the statistics and one of the p-values. A figure has a matrix of models by models for
-each horizon, and one more for all horizons together. A cell is a mean over the ranked assets and estimators.
+Each group of estimators in the leaderboard gets one figure of the statistics and one of the p-values. A figure has a
+matrix of models by models for each horizon and, if there are several horizons, one more for all of them together. An
+entry is a mean over the group's estimators and the assets in its ranking.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -45,7 +46,7 @@ MAX_MODELS_IN_NARROW_FIGURE = 7
 class DmQuantity(NamedTuple):
     """What the cells of one figure show: the statistic or the p-value."""
 
-    # Its column in the table `dm`.
+    # The quantity's column in the table `dm`.
     column: str
     colour_scale: ColourScale
     format_cell: Callable[[float], str]
@@ -98,9 +99,8 @@ def draw(findings: Findings) -> Iterator[Drawing]:
         if len(models) < 2:
             continue
         tests = ranked_rows(both_orders(findings.rows_in_group(findings.tables["dm"], group)), ranking)
-        horizons: list[int | None] = [*findings.horizons]
-        if len(horizons) > 1:
-            horizons.append(None)
+        # None stands for the mean over all horizons.
+        horizons: Sequence[int | None] = [*findings.horizons, None] if len(findings.horizons) > 1 else findings.horizons
         matrix_rows = max(int(PAGE_HEIGHT_INCHES // (LINE_HEIGHT_INCHES * len(models) + MATRIX_FRAME_INCHES)), 1)
         per_page = min(_matrices_across(findings, models) * matrix_rows, MAX_MATRICES)
         for quantity in QUANTITIES:

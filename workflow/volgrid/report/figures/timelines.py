@@ -1,7 +1,8 @@
 """Figures of one asset through time: its forecasts, each model's gain over the benchmark, and its VaR and wealth.
 
-They are drawn from the asset's long tables, such as `scored_forecasts`. Those have a row for each estimator, horizon
-and `target_time`, and a column for each model, whose name is prefixed with a colon.
+The figures are drawn from the asset's long tables, such as `scored_forecasts`. A long table has a row for each
+estimator and `target_time` (the date that was forecast), and in most tables each horizon. `model_columns` extracts its
+column for each model. The assets are those of the setting `figures.assets`, or else the first few ("featured").
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -33,14 +34,15 @@ REALIZED_STYLE: LineStyle = {"color": LIGHT_GREY, "linewidth": 0.5}
 CRITICAL_VALUE_STYLE: LineStyle = {"color": BLACK, "linewidth": 0.6}
 BUY_AND_HOLD_STYLE: LineStyle = {"color": LIGHT_GREY, "linewidth": 1.2}
 
-# The rows of one long table, by estimator and horizon. Each such slice gets a panel.
+# The rows of one long table, by estimator and horizon. The rows of one estimator and horizon are a slice, with a panel.
 Slices = dict[tuple[str, int], pd.DataFrame]
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
     for asset in findings.featured_assets:
         yield from _forecast_figures(findings, asset)
-    # Unless the setting `figures.assets` asks for several assets, the other figures show only one.
+    # Unless the setting `figures.assets` asks for several assets, the other figures show only one. The first asset's
+    # figures have plain names, and a later asset's end with its name.
     for index, asset in enumerate(findings.requested_assets or findings.featured_assets[:1]):
         yield from _loss_difference_figures(findings, asset, suffix=f"_{asset}" if index > 0 else "")
     traded_assets = (asset for asset in findings.requested_assets or findings.assets if _has_targeting(findings, asset))
@@ -71,7 +73,10 @@ def _loss_difference_figures(findings: Findings, asset: str, suffix: str) -> Ite
 
 
 def draw_forecasts(findings: Findings, asset: str, family: str, models: list[str], slices: Slices) -> Drawing:
-    """The models' forecasts over the realized values, as annualised volatility. `family` goes into the name."""
+    """The models' forecasts over the realized values, as annualised volatility.
+
+    `family` is "classical" or "networks", and goes into the figure's name.
+    """
     styles = line_styles(findings, models, linewidth=0.6)
     legend = [("Realized", REALIZED_STYLE | {"linewidth": 1.5}), *model_legend(findings, styles)]
     figure, panels = _slice_grid(findings, slices, "Volatility (% a year)", legend)
@@ -79,9 +84,8 @@ def draw_forecasts(findings: Findings, asset: str, family: str, models: list[str
         times = rows["target_time"].to_numpy()
         realized = findings.annualised_percent(asset, rows["realized"].to_numpy())
         forecasts = {
-            model: findings.annualised_percent(asset, rows[f":{model}"].to_numpy())
-            for model in models
-            if f":{model}" in rows
+            model: findings.annualised_percent(asset, variances.to_numpy())
+            for model, variances in model_columns(rows).filter(models).items()
         }
         lowest = np.min([np.quantile(realized[realized > 0], SHARE_BELOW_AXIS), *map(np.min, forecasts.values())])
         # Zero has no logarithm, so the lowest realized values are raised, to a level that is still below the axis.
@@ -209,7 +213,10 @@ def _long_table(findings: Findings, asset: str, name: str) -> pd.DataFrame:
 
 
 def _load_slices(findings: Findings, asset: str, name: str, estimators: Sequence[str]) -> Slices:
-    """The slices of a long table for these estimators, or for all if it has none of them. Failed models are dropped."""
+    """Load the asset's long table `name`, and split it by estimator and horizon.
+
+    Only the `estimators` are kept, unless the asset has none of them. A slice has no column for a model that failed.
+    """
     table = _long_table(findings, asset, name)
     is_wanted = table["estimator"].isin(estimators)
     if is_wanted.any():
@@ -218,7 +225,7 @@ def _load_slices(findings: Findings, asset: str, name: str, estimators: Sequence
 
 
 def _models_in(slices: Slices) -> set[str]:
-    return {column.removeprefix(":") for rows in slices.values() for column in rows if column.startswith(":")}
+    return {model for rows in slices.values() for model in model_columns(rows)}
 
 
 def _loss_differences(findings: Findings, rows: pd.DataFrame, models: list[str]) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from volgrid.works import Work, sort_works
 
 
 class Bibliography:
-    """It returns natbib's citation commands, and records each work that is cited."""
+    """A bibliography writes natbib's citation commands, and records each work that is cited."""
 
     def __init__(self) -> None:
         self.cited: set[Work] = set()

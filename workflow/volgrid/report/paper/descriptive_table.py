@@ -13,7 +13,7 @@ UNIT_FACTORS = {"return": 100, "variance": 1e4, "log_variance": 1}
 # Below this, three decimals would leave a statistic with one significant digit or none.
 MIN_FIXED_VALUE = 0.01
 COUNT_COLUMN = TableColumn("Obs.")
-# The printed column for each statistic in the table `descriptive`. The first four are in the units of the series.
+# The printed column for each statistic of the table `descriptive`. Only `LEVEL_COLUMNS` are in the series' units.
 LEVEL_COLUMNS = {
     "mean": TableColumn("Mean"),
     "sd": TableColumn("SD"),
@@ -33,7 +33,10 @@ TEST_COLUMNS = {
 
 
 def descriptive_table(findings: Findings) -> PaperTable:
-    """A panel for each featured asset. If the study has other assets, a panel of medians over all comes first."""
+    """A panel for each of the few assets that the paper features.
+
+    If the study has further assets, a panel of medians over all assets comes first.
+    """
     statistics = findings.tables["descriptive"]
     statistics = statistics[statistics["asset"].isin(list(findings.assets))]
     panels = []

@@ -1,7 +1,7 @@
 r"""Compose paper.tex: a short main part (abstract, data, methods and results), the references, and an appendix.
 
 The tables and figures are files of their own, which `writing` has saved and this document includes with \input and
-\includegraphics. The functions here return paragraphs of LaTeX, of which the empty ones are dropped.
+\includegraphics. Most functions here return paragraphs of LaTeX, and `compose_paper` drops the empty paragraphs.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -38,7 +38,8 @@ PREAMBLE = r"""% Compile in this folder: pdflatex paper; bibtex paper; pdflatex 
 \graphicspath{{../../figures/}}
 \raggedbottom
 \sloppy"""
-# A taller figure is scaled down to this height, to leave room on the page for its caption.
+# A taller figure is scaled down to this height, to leave room on the page for its caption. It equals the figures'
+# `PAGE_HEIGHT_INCHES`, whose module is not imported here because it loads matplotlib.
 MAX_FIGURE_HEIGHT_INCHES = 8.4
 # What the section "Results" says of each table, after "Table N".
 TABLE_INTRODUCTIONS = {
@@ -52,7 +53,7 @@ TABLE_INTRODUCTIONS = {
     "importance": "measures what each input adds",
     "robustness": "repeats the ranking under other settings",
 }
-# The only other tables there are `ratios_<loss>`.
+# The introduction of the tables `ratios_<loss>`, whose names depend on the study.
 OTHER_LOSS_INTRODUCTION = "gives them under another loss"
 
 
@@ -62,12 +63,13 @@ class TableFiles(NamedTuple):
     main: Mapping[str, str]
     # The appendix's tables over all assets.
     appendix: Mapping[str, str]
-    # The appendix's tables of each featured asset.
+    # The appendix's tables of each featured asset, which is an asset with a section to itself.
     by_asset: Mapping[str, Mapping[str, str]]
 
 
 def compose_paper(findings: Findings, tables: TableFiles, figures: Sequence[SavedFigure], bib: Bibliography) -> str:
     """The text of paper.tex. The works that it cites are added to `bib`."""
+    # These figures go into the main part, and all others into the appendix.
     main_names = ("leaderboard", f"forecasts_classical_{findings.featured_assets[0]}", "cumulative_loss")
     main_part = _main_part(findings, tables.main, [figure for figure in figures if figure.name in main_names], bib)
     appendix = list(_appendix(findings, tables, [figure for figure in figures if figure.name not in main_names], bib))
@@ -125,7 +127,10 @@ def _abstract(findings: Findings) -> str:
 
 
 def _ranking_paragraphs(findings: Findings) -> Iterator[str]:
-    """A paragraph with the verdict of each group of estimators. A caveat that several share is given only once."""
+    """Yield a paragraph of conclusions for each ranking in the leaderboard, and give a shared caveat only once.
+
+    Each rolling-window estimator has a ranking, and all other estimators share one.
+    """
     earlier_caveats: list[str] = []
     for group, ranking in findings.leaderboards.items():
         verdict = Verdict.from_ranking(ranking)

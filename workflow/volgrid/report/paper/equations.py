@@ -31,7 +31,7 @@ LINEAR_REALIZED_GARCH = r"h_{t+1} = \omega + \alpha r_t^2 + \beta h_t + \gamma y
 
 
 def model_equation(spec: ModelSpec) -> str:
-    """The equation of the nearest built-in kind that the model is or extends, or an empty string."""
+    """The equation of the model's kind or of the nearest built-in kind that it extends, or "" if there is none."""
     kind = next((kind for kind in spec.description.builtin_kinds if kind in EQUATIONS), "")
     if kind == "realized_garch" and json.loads(spec.settings)["form"] == "linear":
         return LINEAR_REALIZED_GARCH

@@ -1,7 +1,7 @@
 """The appendix's tables of one asset's losses: their means, their ratios to the benchmark, and tests between models.
 
-The stars here come from single Diebold-Mariano tests. They are less strict than those in `ranking_tables`, which allow
-for the number of models.
+The stars here come from single Diebold-Mariano tests, unlike the stars in `ranking_tables`, which allow for the number
+of models. MCS is the model confidence set, and "targets" are the realized variances that were forecast.
 """
 
 import math
@@ -21,13 +21,13 @@ from volgrid.report.latex import Markup
 from volgrid.report.paper import table_notes
 from volgrid.report.paper.number_formats import STARS_NOTE, format_fixed, format_significant, starred_cell, stars
 from volgrid.report.paper.table_building import (
-    SLICE_KEYS,
+    ESTIMATOR_HORIZON,
     asset_table,
+    estimator_horizon_columns,
+    estimator_horizon_rows,
     horizon_column,
     mark_lowest,
     model_rows,
-    slice_columns,
-    slice_rows,
 )
 from volgrid.report.paper.table_parts import PaperTable, TableCell, TableColumn, TablePanel, TableRow
 
@@ -54,7 +54,7 @@ def losses_table(findings: Findings, asset: str) -> PaperTable:
         asset,
         name="losses",
         caption="Out-of-sample losses",
-        columns=slice_columns(findings),
+        columns=estimator_horizon_columns(findings),
         panels=[_loss_panel(findings, losses, loss) for loss in SHOWN_LOSSES],
         notes=join_sentences(
             "Mean losses, with the lowest of each column in bold. Variances are squared log returns per period. MAPE "
@@ -67,41 +67,48 @@ def losses_table(findings: Findings, asset: str) -> PaperTable:
 
 
 def _loss_panel(findings: Findings, losses: pd.DataFrame, loss: str) -> TablePanel:
-    """A loss in units of variance is tiny, so it is divided by the power of ten that puts its median from 1 to 10."""
+    """The panel of the column `loss` of one asset's `losses`.
+
+    A loss in units of variance is tiny, so it is divided by the power of ten that puts its median from 1 to 10.
+    """
     median = losses[loss].median()
     exponent = math.floor(math.log10(median)) if LOSSES[loss].in_variance_units and 0 < median < math.inf else 0
-    scaled = mark_lowest(losses.assign(value=losses[loss] / 10.0**exponent), "value", SLICE_KEYS)
+    scaled = mark_lowest(losses.assign(value=losses[loss] / 10.0**exponent), "value", ESTIMATOR_HORIZON)
     return TablePanel(
         title=Markup(rf"{LOSS_LABELS[loss]}, in units of $10^{{{exponent}}}$") if exponent else LOSS_LABELS[loss],
-        rows=slice_rows(findings, scaled, lambda row: TableCell(format_significant(row.value), bold=row.is_lowest)),
+        rows=estimator_horizon_rows(
+            findings, scaled, lambda row: TableCell(format_significant(row.value), bold=row.is_lowest)
+        ),
     )
 
 
 def ratios_table(findings: Findings, asset: str, loss: str) -> PaperTable:
-    """Each model's loss over the benchmark's, with stars from its test against it and a dagger if it is in the MCS."""
-    keys = [*SLICE_KEYS, "model"]
+    """Each model's loss over the benchmark's, with Diebold-Mariano stars and a dagger for a model in the MCS."""
+    keys = [*ESTIMATOR_HORIZON, "model"]
     losses = select(findings.tables["losses"], asset=asset)
     benchmark_losses = select(losses, model=findings.benchmark).rename(columns={loss: "benchmark_loss"})
     tests = select(_dm_tests(findings, asset, loss), rival=findings.benchmark)
-    sets = select(findings.tables["mcs"], asset=asset, loss=loss)
+    mcs_rows = select(findings.tables["mcs"], asset=asset, loss=loss)
     results = (
         losses[[*keys, loss]]
-        .merge(benchmark_losses[[*SLICE_KEYS, "benchmark_loss"]])
+        .merge(benchmark_losses[[*ESTIMATOR_HORIZON, "benchmark_loss"]])
         .merge(tests[[*keys, "p_value"]], how="left")
-        .merge(sets[keys].assign(in_set=sets["included"] & sets["p_value"].notna()))
+        .merge(mcs_rows[keys].assign(in_mcs=mcs_rows["included"] & mcs_rows["p_value"].notna()))
         .assign(ratio=lambda merged: merged[loss] / merged["benchmark_loss"])
     )
 
     def to_cell(row: Any) -> TableCell:
-        return TableCell(format_fixed(row.ratio), stars(row.p_value) + ("†" if row.in_set else ""), row.is_lowest)
+        return TableCell(format_fixed(row.ratio), stars(row.p_value) + ("†" if row.in_mcs else ""), row.is_lowest)
 
     return asset_table(
         findings,
         asset,
         name=f"ratios_{loss}",
         caption=f"{loss_label(loss)} loss relative to {findings.benchmark_label}",
-        columns=slice_columns(findings),
-        panels=[TablePanel("", slice_rows(findings, mark_lowest(results, loss, SLICE_KEYS), to_cell))],
+        columns=estimator_horizon_columns(findings),
+        panels=[
+            TablePanel("", estimator_horizon_rows(findings, mark_lowest(results, loss, ESTIMATOR_HORIZON), to_cell))
+        ],
         notes=join_sentences(
             f"Each model's {loss_label(loss)} loss over that of {findings.benchmark_label}, with the lowest in bold. "
             f"Stars are from the {table_notes.dm_test_name(findings)} against {findings.benchmark_label}:",
@@ -120,10 +127,13 @@ def dm_table(findings: Findings, asset: str, loss: str) -> PaperTable:
     """The lower triangle of the matrix of Diebold-Mariano statistics, with a panel for each estimator and horizon."""
     tests = _dm_tests(findings, asset, loss)
     horizons = _sampled_horizons(findings)
+    # The columns are headed only by the models' numbers, which the row labels explain.
     numbers = {model: number for number, model in enumerate(findings.models, 1)}
     columns = {model: TableColumn(f"({number})") for model, number in numbers.items()}
     panels = []
-    for (estimator, horizon), slice_tests in tests[tests["horizon"].isin(horizons)].groupby(SLICE_KEYS, sort=False):
+    for (estimator, horizon), slice_tests in tests[tests["horizon"].isin(horizons)].groupby(
+        ESTIMATOR_HORIZON, sort=False
+    ):
         # A blank on the diagonal keeps the first model's row, which has no test of its own, from being dropped.
         cells = {model: {columns[model]: TableCell(" ", is_text=True)} for model in findings.models}
         for test in slice_tests.itertuples():
@@ -150,12 +160,12 @@ def dm_table(findings: Findings, asset: str, loss: str) -> PaperTable:
 
 
 def regimes_table(findings: Findings, asset: str) -> PaperTable:
-    """Loss ratios by regime and horizon, with a panel for each estimator that ends with the numbers of targets."""
+    """Loss ratios by regime and horizon, in a panel for each estimator. A panel's last row counts the forecasts."""
     results = select(findings.tables["regimes"], asset=asset)
     horizons = _sampled_horizons(findings)
     has_forecasts = results.groupby("regime")["n"].transform("max") > 0
     shown = mark_lowest(
-        results[results["horizon"].isin(horizons) & has_forecasts], "loss_ratio", [*SLICE_KEYS, "regime"]
+        results[results["horizon"].isin(horizons) & has_forecasts], "loss_ratio", [*ESTIMATOR_HORIZON, "regime"]
     )
 
     def to_cells(row: Any) -> dict[TableColumn, TableCell]:

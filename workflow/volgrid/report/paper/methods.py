@@ -43,8 +43,8 @@ def _assets_sentences(findings: Findings) -> str:
     labels = list(map(findings.asset_label, findings.assets))
     names = latex_text(f": {list_all(labels)}") if len(labels) <= MAX_NAMED_ASSETS else ""
     assets = findings.assets.values()
-    lengths = [asset.periods for asset in assets]
-    length_range = " to ".join(f"{length:,}" for length in sorted({min(lengths), max(lengths)}))
+    period_counts = [asset.periods for asset in assets]
+    length_range = " to ".join(f"{count:,}" for count in sorted({min(period_counts), max(period_counts)}))
     return (
         f"We study {format_count(len(labels), 'asset')}{names}. The data run from "
         f"{min(asset.first for asset in assets):%Y-%m-%d} to {max(asset.last for asset in assets):%Y-%m-%d}, and hold "
@@ -53,9 +53,9 @@ def _assets_sentences(findings: Findings) -> str:
 
 
 def _estimator_sentence(findings: Findings, name: str, bib: Bibliography) -> str:
-    meaning = findings.estimators[name].description
-    citation = bib.citep(meaning.reference) if meaning.reference else ""
-    return rf"The estimator \emph{{{latex_text(findings.label(name))}}} is {latex_text(meaning.text)}{citation}."
+    summary = findings.estimators[name].description
+    citation = bib.citep(summary.reference) if summary.reference else ""
+    return rf"The estimator \emph{{{latex_text(findings.label(name))}}} is {latex_text(summary.text)}{citation}."
 
 
 def _outside_inputs_sentences(findings: Findings) -> str:
@@ -72,7 +72,7 @@ def _outside_inputs_sentences(findings: Findings) -> str:
 
 
 def methods_section(findings: Findings, bib: Bibliography) -> list[str]:
-    """The headings and paragraphs on the models, the forecasts and the tests. One that does not apply is empty."""
+    """The headings and paragraphs on the models, the forecasts and the tests. An inapplicable paragraph is empty."""
     has_several_models = len(findings.models) > 1
     return [
         r"\subsection{Models}",
@@ -140,7 +140,7 @@ def _losses_paragraph(findings: Findings, bib: Bibliography) -> str:
     scoring = findings.scoring
     used_losses = {scoring.loss_name: scoring.loss} | scoring.tested_losses
     other_labels = [loss_label(name) for name in scoring.tested_losses if name != scoring.loss_name]
-    robustness = (
+    robustness_sentence = (
         latex_text(loss_caveat(findings))
         or "That ranks forecasts as the true variance would, provided that the estimator is unbiased."
     )
@@ -148,7 +148,7 @@ def _losses_paragraph(findings: Findings, bib: Bibliography) -> str:
         "Let $y$ be an outcome and $f$ its forecast.",
         *(_loss_definition(name, loss) for name, loss in used_losses.items()),
         f"Models are ranked by the {latex_text(findings.loss_label)} loss.",
-        f"{robustness.removesuffix('.')}{bib.citep(losses.PATTON)}.",
+        f"{robustness_sentence.removesuffix('.')}{bib.citep(losses.PATTON)}.",
         f"The tests are also made under {latex_text(list_all(other_labels))}." if other_labels else "",
         "Forecasts of overlapping targets have dependent errors. Unless a test of losses or calibration is said to "
         "have its textbook form, it uses the equal-weighted cosine estimate of the long-run variance"
@@ -159,7 +159,7 @@ def _losses_paragraph(findings: Findings, bib: Bibliography) -> str:
 
 
 def _loss_definition(name: str, loss: LossSpec) -> str:
-    """The formula of a loss from Patton's family or of a built-in one, or else the description of a user's own."""
+    """The formula of a loss from Patton's family or of a built-in loss, or else the description of a user's loss."""
     label = latex_text(loss_label(name))
     if isinstance(loss, Patton):
         return rf"The {label} loss is $\int_f^y (y - z)\,z^b\,dz$."
@@ -177,25 +177,25 @@ def _ranking_paragraph(findings: Findings, bib: Bibliography) -> str:
         "added date by date, since assets share their bad days. Under any loss but QLIKE, a pair must also pass the "
         "same test of its difference in loss. The comparisons with the benchmark are decided by the "
         rf"procedure of {bib.citet(pair_tests.HOLM)} at 5\%, and the others by the same over all pairs at 2.5\%. A "
-        "model is called best only if it is significantly better than every other. On a single series, two models are "
+        "model is called best only if it has the lowest loss and every other is ruled out: the benchmark by any model "
+        "that is significantly better, and the rest by being significantly worse than the model with the lowest loss "
+        "or than the benchmark. On a single series, two models are "
         f"compared by the test of {bib.citet(pair_tests.DIEBOLD_MARIANO)}{dm_form}."
     )
 
 
 def _confidence_set_paragraph(findings: Findings, bib: Bibliography) -> str:
     """Describe the tests of many models at once: the confidence set, SPA, and any tests over all horizons."""
-    paragraph = (
+    return join_sentences(
         f"For each series and horizon we form the {latex_text(format_level(1 - findings.scoring.mcs_size))} model "
         f"confidence set of {bib.citet(mcs.CONFIDENCE_SET)} ({confidence_set_details(findings)}; seed "
         f"{findings.scoring.mcs_seed}). The same resamples give the test of superior predictive ability"
-        f"{bib.citep(spa.SUPERIOR_ABILITY)} and the reality check{bib.citep(spa.REALITY_CHECK)}."
+        f"{bib.citep(spa.SUPERIOR_ABILITY)} and the reality check{bib.citep(spa.REALITY_CHECK)}.",
+        f"The tests of {bib.citet(multi_horizon.QUAEDVLIEG)} compare a model with the benchmark over all "
+        f"horizons. {multi_horizon_test_note(findings)}"
+        if "multi_horizon" in findings.tables
+        else "",
     )
-    if "multi_horizon" in findings.tables:
-        paragraph += (
-            f" The tests of {bib.citet(multi_horizon.QUAEDVLIEG)} compare a model with the benchmark over all "
-            f"horizons. {multi_horizon_test_note(findings)}"
-        )
-    return paragraph
 
 
 def _further_tests_sentences(findings: Findings, bib: Bibliography) -> Iterator[str]:
@@ -221,13 +221,13 @@ def _further_tests_sentences(findings: Findings, bib: Bibliography) -> Iterator[
     if len(findings.tables["nested"]):
         yield f"Nested models are compared by the test of {bib.citet(pair_tests.CLARK_WEST)}."
     if len(findings.tables["coefficients"]):
-        sources = dict.fromkeys(
+        error_references = dict.fromkeys(
             standard_errors.NEWEY_WEST
             if "har" in findings.models[model].description.builtin_kinds
             else standard_errors.SANDWICH
             for model in findings.tables["coefficients"]["model"].unique()
         )
-        yield f"Coefficients have robust standard errors{bib.citep(*sources)}."
+        yield f"Coefficients have robust standard errors{bib.citep(*error_references)}."
 
 
 def _textbook_remark(test_form: str) -> str:

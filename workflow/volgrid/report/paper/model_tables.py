@@ -51,7 +51,7 @@ def specifications_table(findings: Findings) -> PaperTable:
 
 
 def _settings_remark(settings_text: str) -> str:
-    """Turn a model's settings, such as "lookback: 10, epochs: 2", into a remark on those that have no column."""
+    """Turn a model's settings, such as "lookback: 10, epochs: 2", into a remark on the settings without a column."""
     settings = yaml.safe_load(f"{{{settings_text}}}")
     assignments = [f"{name} = {value}" for name, value in settings.items() if name not in SETTINGS_IN_COLUMNS]
     return f"{', '.join(assignments)}." if assignments else ""

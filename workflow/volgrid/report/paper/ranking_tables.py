@@ -1,8 +1,13 @@
-"""The paper's tables that rank the models over all assets, by their loss relative to the benchmark's.
+"""The paper's tables that compare the models over all assets, by their mean loss divided by the benchmark's.
 
-A ratio is a geometric mean over assets, and one below 1 beats the benchmark. Stars come only from the verdict, the
-test behind all of volgrid's rankings, which allows for the number of models. The leaderboard has one ranking for each
-group of estimators, over all horizons. The table `rankings` has one for each estimator and horizon.
+A ratio below 1 beats the benchmark. Ratios are combined by geometric means: over the assets in most tables, but within
+each asset in `by_asset_table` and `distribution_table`. Stars come from the ranking test of `evaluation/ranking.py`,
+which allows for the number of models.
+
+The main inputs are two result tables. `rankings` ranks the models for each estimator and horizon. `leaderboard` ranks
+them over all horizons, once for each group of estimators: each rolling-window estimator alone, and all others
+together. In the notes, "targets" are the realized variances against which the forecasts are scored, and MCS in the
+code is the model confidence set.
 """
 
 from collections.abc import Iterator
@@ -14,20 +19,27 @@ import pandas as pd
 from volgrid.core.wording import format_count, join_sentences
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.regimes import regime_ratios
-from volgrid.evaluation.verdict import main_loss_rows, ranked_rows
+from volgrid.evaluation.verdict import first_tested_loss_rows, ranked_rows
 from volgrid.report.captions import group_label, left_out_note, list_all, loss_caveat
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper import table_notes
 from volgrid.report.paper.number_formats import format_fixed
-from volgrid.report.paper.table_building import SLICE_KEYS, mark_lowest, model_rows, slice_columns, slice_rows
+from volgrid.report.paper.table_building import (
+    ESTIMATOR_HORIZON,
+    estimator_horizon_columns,
+    estimator_horizon_rows,
+    mark_lowest,
+    model_rows,
+)
 from volgrid.report.paper.table_parts import PaperTable, TableCell, TableColumn, TablePanel, TableRow
 
+# The paper's words for "not separated", by which the result tables mean no significant difference.
 NOT_SIGNIFICANT = "not significant"
-VERDICT_NOTE = (
+RANKING_STARS_NOTE = (
     "** marks a ratio that differs from 1 at the 5% level, by a two-sided t test of the log ratio with a cosine "
-    "long-run variance, and Holm's adjustment for the number of models. No other level is tested."
+    "long-run variance, and Holm's adjustment for the number of models. There are no stars for other levels."
 )
-# How the notes word each setting that a variant of the study can change.
+# How the notes word each setting that a variant, which repeats the study as a robustness check, can change.
 VARIANT_PHRASES = {
     "window": "a rolling window of {:,} periods",
     "min_train": "a first window of {:,} periods",
@@ -40,7 +52,7 @@ QUANTILES_BY_HEADING = {"Lowest": 0, "10%": 0.1, "25%": 0.25, "Median": 0.5, "75
 
 
 def leaderboard_table(findings: Findings) -> PaperTable:
-    """The models from best to worst, with their intervals and verdicts, and a panel for each group of estimators."""
+    """The models from best to worst, with their intervals and tests, and a panel for each group of estimators."""
     columns = [
         TableColumn(f"{findings.loss_label} ratio"),
         TableColumn("95% interval"),
@@ -58,7 +70,7 @@ def leaderboard_table(findings: Findings) -> PaperTable:
             TablePanel(f"{group_label(findings, group)}: {format_count(ranking['assets'].iloc[0], 'asset')}", rows)
         )
     leaderboard = findings.tables["leaderboard"]
-    set_loss = main_loss_rows(findings.tables["mcs"])["loss"].iloc[0]
+    mcs_loss = first_tested_loss_rows(findings.tables["mcs"])["loss"].iloc[0]
     return PaperTable(
         name="leaderboard",
         caption="Ranking of the models",
@@ -66,12 +78,13 @@ def leaderboard_table(findings: Findings) -> PaperTable:
         panels=panels,
         notes=join_sentences(
             _ratio_note(findings, averaged_over="assets, estimators and horizons"),
-            VERDICT_NOTE,
+            RANKING_STARS_NOTE,
             "An interval is not adjusted, so it can exclude 1 without a star. A model is worse than the best if the "
-            "one with the lowest loss is significantly better; the benchmark is worse if any model is. That test "
-            "allows for all pairs of models, so it is the stricter of the two. The last column is the share of assets, "
+            "model with the lowest loss, or the benchmark, is significantly better; the benchmark is worse if any "
+            "model is. A pair with the benchmark is tested as for the stars, and any other pair with Holm's "
+            "adjustment over all pairs at the 2.5% level. The last column is the share of assets, "
             f"estimators and horizons in which the model is in the {table_notes.confidence_set_name(findings)} under "
-            f"the {loss_label(set_loss)} loss.",
+            f"the {loss_label(mcs_loss)} loss.",
             _untested_note(leaderboard),
             left_out_note(findings, leaderboard),
             table_notes.adjusted_forecasts_note(findings, leaderboard),
@@ -80,7 +93,7 @@ def leaderboard_table(findings: Findings) -> PaperTable:
 
 
 def _leaderboard_cells(row: Any, is_leader: bool, is_benchmark: bool) -> list[TableCell]:
-    """One model's cells. With too few targets for a test, its interval and verdicts are left undefined."""
+    """Format a row of `leaderboard`. If the sample was too short for a test, the interval and comparisons are blank."""
     is_tested = not np.isnan(row.low)
     interval = f"[{format_fixed(row.low)}, {format_fixed(row.high)}]"
     versus_benchmark = NOT_SIGNIFICANT if row.versus_benchmark == "not separated" else row.versus_benchmark
@@ -97,7 +110,7 @@ def _leaderboard_cells(row: Any, is_leader: bool, is_benchmark: bool) -> list[Ta
 
 
 def ratio_tables(findings: Findings) -> Iterator[PaperTable]:
-    """The ratios by estimator and horizon: under the loss that ranks, and then under each other loss that is tested."""
+    """Yield the ratios by estimator and horizon: under the study's `loss`, and then under each other tested loss."""
     yield _ratio_table(findings, "ratios", findings.tables["rankings"])
     if "other_rankings" in findings.tables:
         for loss, rankings in findings.tables["other_rankings"].groupby("loss", sort=False):
@@ -105,11 +118,14 @@ def ratio_tables(findings: Findings) -> Iterator[PaperTable]:
 
 
 def _ratio_table(findings: Findings, name: str, rankings: pd.DataFrame) -> PaperTable:
+    """Tabulate rows of `rankings` under one loss, with a dagger for a model that is in every ranked asset's MCS."""
     loss = rankings["loss"].iloc[0]
-    sets = ranked_only(findings, select(findings.tables["mcs"], loss=loss)).dropna(subset="p_value")
-    set_counts = sets.groupby([*SLICE_KEYS, "model"], as_index=False).agg(assets_in_set=("included", "sum"))
-    results = mark_lowest(rankings, "loss_ratio", SLICE_KEYS).merge(set_counts, how="left")
-    rows = slice_rows(findings, results, lambda row: _ratio_cell(row, in_set=row.assets_in_set == row.assets))
+    mcs_rows = ranked_only(findings, select(findings.tables["mcs"], loss=loss)).dropna(subset="p_value")
+    mcs_counts = mcs_rows.groupby([*ESTIMATOR_HORIZON, "model"], as_index=False).agg(assets_in_mcs=("included", "sum"))
+    results = mark_lowest(rankings, "loss_ratio", ESTIMATOR_HORIZON).merge(mcs_counts, how="left")
+    rows = estimator_horizon_rows(
+        findings, results, lambda row: _ratio_cell(row, in_mcs=row.assets_in_mcs == row.assets)
+    )
     dagger_note = (
         f"† marks a model in the {table_notes.confidence_set_name(findings)}"
         f"{' of every asset' if len(findings.assets) > 1 else ''}, which is a separate test."
@@ -117,12 +133,12 @@ def _ratio_table(findings: Findings, name: str, rankings: pd.DataFrame) -> Paper
     return PaperTable(
         name=name,
         caption=f"Out-of-sample {loss_label(loss)} loss relative to {findings.benchmark_label}",
-        columns=slice_columns(findings),
+        columns=estimator_horizon_columns(findings),
         panels=[TablePanel("", rows)],
         notes=join_sentences(
             _ratio_note(findings, averaged_over="assets", loss=loss),
-            VERDICT_NOTE,
-            dagger_note if len(sets) else "",
+            RANKING_STARS_NOTE,
+            dagger_note if len(mcs_rows) else "",
             table_notes.target_note(findings),
             table_notes.sample_note(findings, *ranked_only(findings, findings.tables["losses"])["asset"].unique()),
             _untested_note(rankings),
@@ -189,14 +205,20 @@ def distribution_table(findings: Findings) -> PaperTable:
 
 
 def _asset_ratios(findings: Findings, group: str) -> pd.DataFrame:
-    """The geometric mean `loss_ratio` of each `asset` and `model` in a group's ranking, with each asset's lowest."""
+    """Return each ranked asset's and model's geometric mean `loss_ratio` over a group's estimators and the horizons.
+
+    The column `is_lowest` marks each asset's best model.
+    """
     losses = findings.ranked_rows_in_group("losses", group)
     mean_logs = np.log(losses["loss_ratio"]).groupby([losses["asset"], losses["model"]], sort=False).mean()
     return mark_lowest(np.exp(mean_logs).reset_index(), "loss_ratio", ["asset"])
 
 
 def regimes_table(findings: Findings) -> PaperTable:
-    """Each model's ratio within each regime, such as the turbulent periods."""
+    """Each model's ratio within each regime, such as the turbulent periods.
+
+    A regime's mean covers only the assets, estimators and horizons that have forecasts in that regime.
+    """
     panels = []
     for group in findings.leaderboards:
         wide = regime_ratios(findings.ranked_rows_in_group("regimes", group), findings.benchmark)
@@ -222,15 +244,18 @@ def regimes_table(findings: Findings) -> PaperTable:
 
 
 def robustness_table(findings: Findings) -> PaperTable:
-    """The ratios and ranks in each variant, which repeats the study with another window, refit interval or target."""
+    """The ratios and ranks under each variant: another training window, refit interval, target or test period."""
     results = findings.tables["robustness"]
-    scored = mark_lowest(results.dropna(subset="loss_ratio"), "loss_ratio", ["variant", *SLICE_KEYS])
+    scored = mark_lowest(results.dropna(subset="loss_ratio"), "loss_ratio", ["variant", *ESTIMATOR_HORIZON])
     panels = []
     for variant, rankings in scored.groupby("variant", sort=False):
-        count_range = " to ".join(f"{count:.0f}" for count in rankings["assets"].agg(["min", "max"]).unique())
-        title = f"{variant}: {count_range} {'asset' if count_range == '1' else 'assets'}"
+        asset_counts = " to ".join(f"{count:.0f}" for count in rankings["assets"].agg(["min", "max"]).unique())
+        title = f"{variant}: {asset_counts} {'asset' if asset_counts == '1' else 'assets'}"
         panels.append(
-            TablePanel(title, slice_rows(findings, rankings, lambda row: _ratio_cell(row, aside=str(row.rank))))
+            TablePanel(
+                title,
+                estimator_horizon_rows(findings, rankings, lambda row: _ratio_cell(row, parenthetical=str(row.rank))),
+            )
         )
     changes = {
         variant.name: variant.model_dump(exclude={"name"}, exclude_none=True) for variant in findings.scoring.variants
@@ -240,12 +265,12 @@ def robustness_table(findings: Findings) -> PaperTable:
     return PaperTable(
         name="robustness",
         caption=f"{findings.loss_label} ratios under other settings",
-        columns=slice_columns(findings),
+        columns=estimator_horizon_columns(findings),
         panels=panels,
         notes=join_sentences(
             _ratio_note(findings, averaged_over="the assets that all of a panel's models completed"),
             "The model's rank is in parentheses. A variant applies to the benchmark too.",
-            VERDICT_NOTE,
+            RANKING_STARS_NOTE,
             f"The variant {'; '.join(descriptions)}." if descriptions else "",
             f"No asset has enough targets in the variant {list_all(unscored)}." if len(unscored) else "",
             _untested_note(scored),
@@ -254,6 +279,7 @@ def robustness_table(findings: Findings) -> PaperTable:
 
 
 def _describe_settings(settings: dict[str, Any]) -> str:
+    """Word the settings that a variant changes, as in "an expanding window and the point target"."""
     return list_all(
         "an expanding window" if value == "expanding" else VARIANT_PHRASES[name].format(value)
         for name, value in settings.items()
@@ -264,18 +290,20 @@ def ranked_only(findings: Findings, results: pd.DataFrame) -> pd.DataFrame:
     """Keep the rows whose asset and model take part in the ranking of their estimator and horizon."""
     return pd.concat(
         ranked_rows(select(results, estimator=estimator, horizon=horizon), ranking)
-        for (estimator, horizon), ranking in findings.tables["rankings"].groupby(SLICE_KEYS, sort=False)
+        for (estimator, horizon), ranking in findings.tables["rankings"].groupby(ESTIMATOR_HORIZON, sort=False)
     )
 
 
-def _ratio_cell(row: Any, in_set: bool = False, aside: str = "") -> TableCell:
-    """A ranked ratio, with two stars if it differs significantly from 1, and a dagger if `in_set`."""
+def _ratio_cell(row: Any, in_mcs: bool = False, parenthetical: str = "") -> TableCell:
+    """Format a ranking's ratio, with two stars if it differs significantly from 1, and a dagger if `in_mcs`."""
     stars = "**" if row.versus_benchmark in ("better", "worse") else ""
-    return TableCell(format_fixed(row.loss_ratio), f"{stars}†" if in_set else stars, row.is_lowest, aside=aside)
+    return TableCell(
+        format_fixed(row.loss_ratio), f"{stars}†" if in_mcs else stars, row.is_lowest, parenthetical=parenthetical
+    )
 
 
-def _ratio_note(findings: Findings, averaged_over: str, loss: str = "") -> str:
-    """Define a table's ratios under the loss, by default the one that ranks."""
+def _ratio_note(findings: Findings, averaged_over: str, loss: str | None = None) -> str:
+    """Return the note that defines a table's ratios. The default `loss` is the study's setting of that name."""
     loss = loss or findings.scoring.loss_name
     return join_sentences(
         f"A ratio is a model's {loss_label(loss)} loss over that of {findings.benchmark_label}, as a geometric mean "

@@ -1,7 +1,8 @@
 """The appendix's tables of VaR and expected shortfall backtests, and of a volatility-targeting strategy.
 
-Each comes in two forms, for one asset and as a summary over all assets. They are made from the result tables `risk`
-and `targeting`, which a study without prices lacks. A row there with `n` = 0 had too few forecasts for a backtest.
+Each table comes in two forms, for one asset and as a summary over all assets. Both are made from the result tables
+`risk` and `targeting`, which a study without prices lacks. A row with `n` = 0 could not be backtested, usually for lack
+of forecasts. A VaR's `level` is the probability with which it should be exceeded, such as 0.01.
 """
 
 from collections.abc import Iterator
@@ -16,13 +17,13 @@ from volgrid.evaluation.ranking import balanced_rows
 from volgrid.report.captions import not_shown_note
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper.number_formats import STARS_NOTE, format_fixed, p_value_cell, stars
-from volgrid.report.paper.table_building import SLICE_KEYS, asset_table, mark_lowest, model_rows
+from volgrid.report.paper.table_building import ESTIMATOR_HORIZON, asset_table, mark_lowest, model_rows
 from volgrid.report.paper.table_notes import DASH_NOTE, dm_test_name
 from volgrid.report.paper.table_parts import PaperTable, TableCell, TableColumn, TablePanel
 
 # The heading for each backtest's p-value: unconditional and conditional coverage, dynamic quantile, and shortfall.
 BACKTEST_HEADINGS = {"kupiec_p": "UC", "christoffersen_p": "CC", "dq_p": "DQ", "es_p": "ES"}
-TARGETING_COLUMNS = [
+STRATEGY_COLUMNS = [
     TableColumn(heading)
     for heading in ("Return (%)", "Volatility (%)", "Sharpe ratio", "Drawdown (%)", "Turnover", "Fee (bp)")
 ]
@@ -38,10 +39,8 @@ def asset_tables(findings: Findings, asset: str) -> Iterator[PaperTable]:
 
 def summary_tables(findings: Findings) -> Iterator[PaperTable]:
     for name, make_table in {"risk": backtest_summary_table, "targeting": targeting_summary_table}.items():
-        if name in findings.tables:
-            results = findings.tables[name]
-            if (results["n"] > 0).any():
-                yield make_table(findings, results[results["n"] > 0])
+        if name in findings.tables and (findings.tables[name]["n"] > 0).any():
+            yield make_table(findings, findings.tables[name].query("n > 0"))
 
 
 def backtest_table(findings: Findings, asset: str, backtests: pd.DataFrame) -> PaperTable:
@@ -55,7 +54,7 @@ def backtest_table(findings: Findings, asset: str, backtests: pd.DataFrame) -> P
         ]
         return dict(zip(_level_columns(row.level, "FZ"), cells, strict=True))
 
-    backtests = mark_lowest(backtests, "fz_loss", [*SLICE_KEYS, "level"])
+    backtests = mark_lowest(backtests, "fz_loss", [*ESTIMATOR_HORIZON, "level"])
     return asset_table(
         findings,
         asset,
@@ -64,7 +63,7 @@ def backtest_table(findings: Findings, asset: str, backtests: pd.DataFrame) -> P
         columns=[column for level in findings.scoring.risk.levels for column in _level_columns(level, "FZ")],
         panels=[
             TablePanel(_backtest_title(findings, estimator, horizon), model_rows(findings, results, to_cells))
-            for (estimator, horizon), results in backtests.groupby(SLICE_KEYS, sort=False)
+            for (estimator, horizon), results in backtests.groupby(ESTIMATOR_HORIZON, sort=False)
         ],
         notes=join_sentences(
             "Rate is the percentage of losses beyond the VaR, over at most "
@@ -88,9 +87,10 @@ def backtest_summary_table(findings: Findings, backtests: pd.DataFrame) -> Paper
         ]
         return dict(zip(_level_columns(row.level), cells, strict=True))
 
-    comparable = pd.concat(balanced_rows(results) for _, results in backtests.groupby(SLICE_KEYS, sort=False))
+    # `balanced_rows` drops failed models or assets until all the remaining models have the same assets.
+    comparable = pd.concat(balanced_rows(results) for _, results in backtests.groupby(ESTIMATOR_HORIZON, sort=False))
     panels = []
-    for (estimator, horizon), results in comparable.groupby(SLICE_KEYS, sort=False):
+    for (estimator, horizon), results in comparable.groupby(ESTIMATOR_HORIZON, sort=False):
         rejections = results.assign(**{test: results[test] < SIGNIFICANCE_LEVEL for test in BACKTEST_HEADINGS})
         totals = rejections.groupby(["model", "level"], as_index=False).agg(
             mean_rate=("violation_rate", "mean"),
@@ -134,17 +134,17 @@ def _backtests_note(findings: Findings) -> str:
 def targeting_table(findings: Findings, asset: str, strategies: pd.DataFrame) -> PaperTable:
     """The performance of a position that is scaled to a target volatility by each model's forecasts."""
 
-    def to_cells(row: Any) -> dict[TableColumn, TableCell]:
-        return _targeting_cells(row, sharpe_stars=stars(row.sharpe_p))
-
     return asset_table(
         findings,
         asset,
         name="targeting",
         caption="Volatility targeting",
-        columns=TARGETING_COLUMNS,
+        columns=STRATEGY_COLUMNS,
         panels=[
-            TablePanel(findings.label(estimator), model_rows(findings, results, to_cells))
+            TablePanel(
+                findings.label(estimator),
+                model_rows(findings, results, lambda row: _targeting_cells(row, stars(row.sharpe_p))),
+            )
             for estimator, results in strategies.groupby("estimator", sort=False)
         ],
         notes=join_sentences(
@@ -167,7 +167,7 @@ def targeting_summary_table(findings: Findings, strategies: pd.DataFrame) -> Pap
     return PaperTable(
         name="targeting",
         caption="Volatility targeting across assets",
-        columns=TARGETING_COLUMNS,
+        columns=STRATEGY_COLUMNS,
         panels=panels,
         notes=join_sentences(
             "Each entry is a median over assets.", _targeting_note(findings), _comparable_note(findings, comparable)
@@ -185,7 +185,7 @@ def _targeting_cells(row: Any, sharpe_stars: str = "") -> dict[TableColumn, Tabl
         TableCell(format_fixed(row.turnover, 1)),
         TableCell(format_fixed(1e4 * row.performance_fee, 0)),
     ]
-    return dict(zip(TARGETING_COLUMNS, cells, strict=True))
+    return dict(zip(STRATEGY_COLUMNS, cells, strict=True))
 
 
 def _targeting_note(findings: Findings) -> str:
@@ -200,7 +200,7 @@ def _targeting_note(findings: Findings) -> str:
 
 
 def _comparable_note(findings: Findings, comparable: pd.DataFrame) -> str:
-    """Explain that a summary compares the models on the same assets, and name what is missing from these rows."""
+    """Say that a summary compares the models on the same assets, and name the models and assets it lacks."""
     return join_sentences(
         "A panel uses the assets on which all of its models have results.",
         not_shown_note(findings, models=set(comparable["model"]), assets=set(comparable["asset"])),

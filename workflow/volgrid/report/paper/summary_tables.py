@@ -1,7 +1,8 @@
-"""The paper's tables that summarise a test, which was run on each asset by itself, over all assets.
+"""The paper's tables that summarise over all assets a result that was computed on each asset by itself.
 
-In a study of one asset, a cell holds that asset's result with its significance stars. With several, it holds the
-median result, and in parentheses a count of assets, usually those on which the test rejects.
+In a study of one asset, a cell holds that asset's result. With several assets, most tables give the median result, and
+in parentheses a count of assets, such as the number on which the test rejects. `importance_table` gives means instead,
+and `rejections_table` percentages. MCS is the model confidence set, and SPA the test of superior predictive ability.
 """
 
 from typing import Any
@@ -11,16 +12,22 @@ import pandas as pd
 from volgrid.core.wording import join_sentences
 from volgrid.evaluation.loss_choice import loss_label
 from volgrid.evaluation.pair_tests import SIGNIFICANCE_LEVEL
-from volgrid.evaluation.verdict import both_orders, main_loss_rows
+from volgrid.evaluation.verdict import both_orders, first_tested_loss_rows
 from volgrid.report.captions import input_label, left_out_note, list_all
 from volgrid.report.findings import Findings, select
 from volgrid.report.paper import table_notes
 from volgrid.report.paper.number_formats import STARS_NOTE, format_fixed, p_value_cell, stars
 from volgrid.report.paper.ranking_tables import ranked_only
-from volgrid.report.paper.table_building import SLICE_KEYS, model_rows, slice_column, slice_columns, slice_rows
+from volgrid.report.paper.table_building import (
+    ESTIMATOR_HORIZON,
+    estimator_horizon_column,
+    estimator_horizon_columns,
+    estimator_horizon_rows,
+    model_rows,
+)
 from volgrid.report.paper.table_parts import PaperTable, TableCell, TableColumn, TablePanel, TableRow
 
-SLICE_AND_MODEL = [*SLICE_KEYS, "model"]
+ESTIMATOR_HORIZON_MODEL = [*ESTIMATOR_HORIZON, "model"]
 
 
 def _summarise(
@@ -44,7 +51,7 @@ def _summary_cell(findings: Findings, row: Any, text: str) -> TableCell:
     """The cell for a row of `_summarise`: the text, with stars for one asset or the count of rejections for several."""
     if len(findings.assets) == 1:
         return TableCell(text, stars(row.p_value))
-    return TableCell(text, aside=str(row.rejected) if row.tested else "")
+    return TableCell(text, parenthetical=str(row.rejected) if row.tested else "")
 
 
 def _summary_note(findings: Findings, summary: pd.DataFrame, hypothesis: str) -> str:
@@ -65,48 +72,50 @@ def _summary_note(findings: Findings, summary: pd.DataFrame, hypothesis: str) ->
 
 
 def confidence_sets_table(findings: Findings) -> PaperTable:
-    """Each model's p-value in the model confidence set, then those of two tests that no model beats the benchmark."""
+    """Each model's p-value in the MCS, and the p-values of SPA and of White's reality check."""
     size = findings.scoring.mcs_size
-    sets = ranked_only(findings, main_loss_rows(findings.tables["mcs"]))
-    set_summary = _summarise(sets, SLICE_AND_MODEL, "p_value", size=size)
-    # These tests are about no single model, but `ranked_only` needs one that is always ranked.
-    spa_tests = ranked_only(findings, main_loss_rows(findings.tables["spa"]).assign(model=findings.benchmark))
+    mcs_rows = ranked_only(findings, first_tested_loss_rows(findings.tables["mcs"]))
+    mcs_summary = _summarise(mcs_rows, ESTIMATOR_HORIZON_MODEL, "p_value", size=size)
+    # The rows of `spa` name no model, but `ranked_only` filters by model too. The benchmark is always ranked.
+    spa_tests = ranked_only(findings, first_tested_loss_rows(findings.tables["spa"]).assign(model=findings.benchmark))
 
     def counted_cell(row: Any, asset_count: int) -> TableCell:
         if len(findings.assets) == 1:
             return p_value_cell(row.value)
-        return p_value_cell(row.value, decimals=2)._replace(aside=str(asset_count) if row.tested else "")
+        return p_value_cell(row.value, decimals=2)._replace(parenthetical=str(asset_count) if row.tested else "")
 
     def membership_cell(row: Any) -> TableCell:
         return counted_cell(row, row.tested - row.rejected)._replace(bold=row.value >= size)
 
     def spa_row(label: str, p_column: str) -> TableRow:
-        summary = _summarise(spa_tests, SLICE_KEYS, p_column, p_column)
+        summary = _summarise(spa_tests, ESTIMATOR_HORIZON, p_column, p_column)
         return TableRow(
-            label, {slice_column(findings, row): counted_cell(row, row.rejected) for row in summary.itertuples()}
+            label,
+            {estimator_horizon_column(findings, row): counted_cell(row, row.rejected) for row in summary.itertuples()},
         )
 
     counts_note = (
-        f"Each is a median over the {set_summary['tested'].max()} assets. In parentheses is the number of assets whose "
+        f"Each is a median over the {mcs_summary['tested'].max()} assets. In parentheses is the number of assets whose "
         "set holds the model or, in the last two rows, on which the test rejects at the 5% level."
     )
     return PaperTable(
         name="confidence_sets",
         caption="Model confidence sets",
-        columns=slice_columns(findings),
+        columns=estimator_horizon_columns(findings),
         panels=[
-            TablePanel("Model confidence set", slice_rows(findings, set_summary, membership_cell)),
+            TablePanel("Model confidence set", estimator_horizon_rows(findings, mcs_summary, membership_cell)),
             TablePanel(
                 f"Does any model beat {findings.benchmark_label}?",
                 [spa_row("Hansen's SPA", "p_value"), spa_row("Reality check", "reality_check_p")],
             ),
         ],
         notes=join_sentences(
-            f"p-values under the {loss_label(sets['loss'].iloc[0])} loss. A model whose p-value is {size:g} or more, "
-            f"in bold, is in the {table_notes.confidence_set_name(findings)}. The last two rows have the same form and "
-            "resamples. A small p-value there says that some model beats the benchmark, allowing for the number tried.",
+            f"p-values under the {loss_label(mcs_rows['loss'].iloc[0])} loss. A model whose p-value is {size:g} or "
+            f"more, in bold, is in the {table_notes.confidence_set_name(findings)}. The last two rows have the same "
+            "form and resamples. A small p-value there says that some model beats the benchmark, allowing for the "
+            "number tried.",
             counts_note if len(findings.assets) > 1 else "",
-            table_notes.DASH_NOTE if set_summary["value"].isna().any() else "",
+            table_notes.DASH_NOTE if mcs_summary["value"].isna().any() else "",
             left_out_note(findings, findings.tables["rankings"]),
         ),
     )
@@ -114,12 +123,14 @@ def confidence_sets_table(findings: Findings) -> PaperTable:
 
 def calibration_table(findings: Findings) -> PaperTable:
     """The slopes of the Mincer-Zarnowitz regressions, which are 1 for a calibrated forecast."""
-    summary = _summarise(ranked_only(findings, findings.tables["calibration"]), SLICE_AND_MODEL, "slope")
-    rows = slice_rows(findings, summary, lambda row: _summary_cell(findings, row, format_fixed(row.value, 2)))
+    summary = _summarise(ranked_only(findings, findings.tables["calibration"]), ESTIMATOR_HORIZON_MODEL, "slope")
+    rows = estimator_horizon_rows(
+        findings, summary, lambda row: _summary_cell(findings, row, format_fixed(row.value, 2))
+    )
     return PaperTable(
         name="calibration",
         caption="Calibration of the forecasts",
-        columns=slice_columns(findings),
+        columns=estimator_horizon_columns(findings),
         panels=[TablePanel("", rows)],
         notes=join_sentences(
             "The slope of the Mincer-Zarnowitz regression of the outcome on its forecast. Below 1, the forecasts move "
@@ -132,12 +143,14 @@ def calibration_table(findings: Findings) -> PaperTable:
 
 def direction_table(findings: Findings) -> PaperTable:
     """The percentage of forecasts that have the right direction, with the Pesaran-Timmermann test."""
-    summary = _summarise(ranked_only(findings, findings.tables["direction"]), SLICE_AND_MODEL, "hit_rate")
-    rows = slice_rows(findings, summary, lambda row: _summary_cell(findings, row, format_fixed(100 * row.value, 1)))
+    summary = _summarise(ranked_only(findings, findings.tables["direction"]), ESTIMATOR_HORIZON_MODEL, "hit_rate")
+    rows = estimator_horizon_rows(
+        findings, summary, lambda row: _summary_cell(findings, row, format_fixed(100 * row.value, 1))
+    )
     return PaperTable(
         name="direction",
         caption="Directional accuracy",
-        columns=slice_columns(findings),
+        columns=estimator_horizon_columns(findings),
         panels=[TablePanel("", rows)],
         notes=join_sentences(
             "The percentage of forecasts that say rightly whether the target will be above its own value at the "
@@ -150,7 +163,7 @@ def direction_table(findings: Findings) -> PaperTable:
 
 def multi_horizon_table(findings: Findings) -> PaperTable:
     """Quaedvlieg's statistics of uniform and of average superior predictive ability over all horizons."""
-    tests = findings.comparable_rows(main_loss_rows(findings.tables["multi_horizon"]))
+    tests = findings.comparable_rows(first_tested_loss_rows(findings.tables["multi_horizon"]))
     kinds = ("uniform", "average")
     summary = pd.concat(
         _summarise(tests, ["estimator", "model"], f"{kind}_statistic", f"{kind}_p").assign(kind=kind) for kind in kinds
@@ -182,22 +195,24 @@ def multi_horizon_table(findings: Findings) -> PaperTable:
 def importance_table(findings: Findings) -> PaperTable:
     """The percentage by which each input lowers a model's QLIKE, as a mean over assets, with a panel for each input."""
     has_several_assets = len(findings.assets) > 1
-    importances = findings.tables["importance"].groupby(["input", *SLICE_AND_MODEL], sort=False, as_index=False)
-    summary = importances["importance"].agg(mean="mean", helped=lambda values: (values > 0).sum(), assets="size")
+    importances = findings.tables["importance"].groupby(["input", *ESTIMATOR_HORIZON_MODEL], sort=False, as_index=False)
+    summary = importances["importance"].agg(mean="mean", assets_helped=lambda values: (values > 0).sum(), assets="size")
 
     def to_cell(row: Any) -> TableCell:
-        return TableCell(format_fixed(100 * row.mean, 1), aside=str(row.helped) if has_several_assets else "")
+        return TableCell(
+            format_fixed(100 * row.mean, 1), parenthetical=str(row.assets_helped) if has_several_assets else ""
+        )
 
     panels = []
     for name, results in summary.groupby("input", sort=False):
         asset_count = results["assets"].max()
         coverage = f": {asset_count} of the assets" if asset_count < len(findings.assets) else ""
-        panels.append(TablePanel(input_label(name) + coverage, slice_rows(findings, results, to_cell)))
+        panels.append(TablePanel(input_label(name) + coverage, estimator_horizon_rows(findings, results, to_cell)))
     counts_note = "Each entry is a mean over assets, with the number on which it is positive in parentheses."
     return PaperTable(
         name="importance",
         caption="The importance of each input",
-        columns=slice_columns(findings),
+        columns=estimator_horizon_columns(findings),
         panels=panels,
         notes=join_sentences(
             "The percentage by which an input lowers a model's QLIKE loss, against the same model fitted without it.",
@@ -242,6 +257,9 @@ def rejections_table(findings: Findings) -> PaperTable:
 
 
 def _rejection_rates(tests: pd.DataFrame, only_where: pd.Series | bool = True) -> pd.Series:
-    """By model, the share of its tests with a p-value that reject. `only_where` restricts which rejections count."""
+    """Return the share of each model's tests that reject, ignoring tests without a p-value.
+
+    A rejection counts only in the rows where `only_where` is true, but the other rows stay in the denominator.
+    """
     rejected = (tests["p_value"] < SIGNIFICANCE_LEVEL) & only_where
     return rejected.astype(float).where(tests["p_value"].notna()).groupby(tests["model"]).mean()

@@ -1,6 +1,6 @@
 """The LaTeX symbol of each model parameter, for the rows and notes of the paper's table of coefficients.
 
-The symbols agree with the models' equations in `equations`. One that no equation defines comes with its meaning.
+The symbols agree with the models' equations in `equations`. A symbol that no equation defines has a meaning too.
 """
 
 from typing import NamedTuple
@@ -48,14 +48,15 @@ class Notation(NamedTuple):
 
 
 def parameter_notation(parameter: str) -> Notation:
-    """The symbol and definition of a parameter. One that is not listed, as of a user's model, keeps its name."""
+    """The symbol and definition of a parameter. An unlisted parameter, as of a user's model, keeps its name."""
     if parameter in SYMBOLS:
         symbol, meaning = SYMBOLS[parameter]
         return Notation(Markup(f"${symbol}$"), f"${symbol}$ is {meaning}" if meaning else "")
     for prefix, (template, letter, meaning) in SUBSCRIPTED_SYMBOLS.items():
         if parameter.startswith(prefix):
             subscript = parameter.removeprefix(prefix)
-            if prefix != PREDICTOR_PREFIX:  # A name that begins with `log_w_` goes on with a predictor's prefixed name.
+            # After `log_w_` comes a predictor's column name, whose own prefix is dropped too.
+            if prefix != PREDICTOR_PREFIX:
                 subscript = subscript.removeprefix(PREDICTOR_PREFIX)
             if subscript and not subscript.isdecimal():
                 subscript = rf"\mathrm{{{latex_text(subscript)}}}"

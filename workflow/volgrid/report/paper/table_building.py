@@ -1,7 +1,7 @@
-"""Arrange the rows of a long result table in the paper's usual shape: models down, estimators and horizons across.
+"""Arrange the rows of a result table in the paper's usual shape: models down, estimators and horizons across.
 
-The modules `*_tables` supply a function that formats one row of results, as `DataFrame.itertuples` gives it. A slice
-is one estimator at one horizon, and usually makes one column.
+The modules `*_tables` call these functions, and supply a function that formats one row of results. Such a row is a
+named tuple from `DataFrame.itertuples`, with the result table's columns as its attributes.
 """
 
 from collections.abc import Callable, Mapping
@@ -15,19 +15,20 @@ from volgrid.report.findings import Findings
 from volgrid.report.latex import Markup
 from volgrid.report.paper.table_parts import PaperTable, TableCell, TableColumn, TablePanel, TableRow
 
-SLICE_KEYS = ["estimator", "horizon"]
+ESTIMATOR_HORIZON = ["estimator", "horizon"]
 
 
 def horizon_column(group: str, horizon: int) -> TableColumn:
+    """The column that is headed "h = 5", say, under the upper heading `group`."""
     return TableColumn(Markup(f"$h={horizon}$"), group)
 
 
-def slice_column(findings: Findings, row: Any) -> TableColumn:
+def estimator_horizon_column(findings: Findings, row: Any) -> TableColumn:
     """The column for a row of results, by its estimator and horizon."""
     return horizon_column(findings.label(row.estimator), row.horizon)
 
 
-def slice_columns(findings: Findings) -> list[TableColumn]:
+def estimator_horizon_columns(findings: Findings) -> list[TableColumn]:
     """A column for each of the study's horizons under each of its estimators."""
     return [
         horizon_column(findings.label(name), horizon)
@@ -46,13 +47,18 @@ def model_rows(
     return [TableRow(findings.label(model), cells) for model, cells in cells_by_model.items()]
 
 
-def slice_rows(findings: Findings, results: pd.DataFrame, to_cell: Callable[[Any], TableCell]) -> list[TableRow]:
-    """`model_rows` for a table with `slice_columns`, where each row of `results` fills one cell."""
-    return model_rows(findings, results, lambda row: {slice_column(findings, row): to_cell(row)})
+def estimator_horizon_rows(
+    findings: Findings, results: pd.DataFrame, to_cell: Callable[[Any], TableCell]
+) -> list[TableRow]:
+    """A table row for each model, in which each row of `results` fills the column of its estimator and horizon."""
+    return model_rows(findings, results, lambda row: {estimator_horizon_column(findings, row): to_cell(row)})
 
 
 def mark_lowest(results: pd.DataFrame, column: str, within: list[str]) -> pd.DataFrame:
-    """Add the column `is_lowest`, which is true for the minimum of each group that has more than one value."""
+    """Add the column `is_lowest`, which marks the minimum of `column` among rows that agree in `within`.
+
+    A value that is alone in its group is not marked.
+    """
     values = results.groupby(within, sort=False)[column]
     return results.assign(is_lowest=(results[column] == values.transform("min")) & (values.transform("count") > 1))
 

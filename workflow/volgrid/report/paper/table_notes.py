@@ -23,21 +23,24 @@ def target_note(findings: Findings) -> str:
 
 
 def sample_note(findings: Findings, *assets: str) -> str:
-    """State the first and last dates of these assets' scored targets."""
-    spans = {_scored_span(findings, asset) for asset in assets}
+    """State the first and last dates of these assets' test periods."""
+    spans = {_test_period(findings, asset) for asset in assets}
     first_dates, last_dates = zip(*spans, strict=True)
     remark = ", over a shorter span for some assets" if len(spans) > 1 else ""
     return f"The targets run from {min(first_dates)} to {max(last_dates)}{remark}."
 
 
-def _scored_span(findings: Findings, asset: str) -> tuple[str, str]:
+def _test_period(findings: Findings, asset: str) -> tuple[str, str]:
     losses = findings.load_long_table(asset, "scored_losses")
     assert losses is not None
     return f"{losses['target_time'].min():%Y-%m-%d}", f"{losses['target_time'].max():%Y-%m-%d}"
 
 
 def adjusted_forecasts_note(findings: Findings, results: pd.DataFrame) -> str:
-    """Count each model's floored or replaced forecasts, and its extreme ones, in rows of `losses` or of a ranking."""
+    """Count each model's forecasts that were raised to the floor or replaced, and its extreme forecasts.
+
+    `results` holds rows of `losses` or of a ranking. A forecast is extreme if it is far above every earlier variance.
+    """
     counts = results.groupby("model", sort=False)[["floored", "extreme"]].sum()
     floored = [f"{count:,.0f} of {findings.label(str(model))}" for model, count in counts["floored"].items() if count]
     floor_note = (
@@ -50,7 +53,7 @@ def adjusted_forecasts_note(findings: Findings, results: pd.DataFrame) -> str:
 
 
 def regime_note(findings: Findings) -> str:
-    """Define the two built-in regimes, turbulent and calm, and give the dates of the user's own."""
+    """Define the two built-in regimes, turbulent and calm, and give the dates of the user's regimes."""
     date_ranges = [
         join_sentences(
             f"{regime.name} has the targets",

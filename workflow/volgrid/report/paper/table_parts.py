@@ -1,7 +1,7 @@
 """The content of a table in the paper, apart from its layout.
 
 The modules `*_tables` build a `PaperTable` from a study's results, and `typesetting` turns it into LaTeX. Every text
-here is plain, and is escaped later, unless it is a `Markup`.
+here is plain, and is escaped later, unless it is a `Markup`, a string that is already LaTeX.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,7 +18,7 @@ class TableCell(NamedTuple):
     bold: bool = False
     is_text: bool = False
     # A count or a rank, which follows the number in small type and parentheses.
-    aside: str = ""
+    parenthetical: str = ""
 
 
 class TableColumn(NamedTuple):

@@ -13,9 +13,9 @@ from volgrid.report.paper.table_parts import PaperTable, TableCell, TableColumn,
 CHARACTER_POINTS = 4.3
 # The width of a capital, and of other wide characters such as "m" and "%".
 WIDE_CHARACTER_POINTS = 6.6
-# The width of a star, a dagger, or a digit of an aside, all of which are in smaller type.
+# The width of a star, a dagger, or a digit of a parenthetical, all of which are in smaller type.
 SMALL_CHARACTER_POINTS = 3.8
-# The width of the parentheses around an aside, with the thin space before them.
+# The width of the parentheses around a count or a rank, with the thin space before them.
 PARENTHESES_POINTS = 7
 # The least space between two columns.
 COLUMN_GAP_POINTS = 5
@@ -33,7 +33,7 @@ class TableWidths:
     def __init__(self, table: PaperTable) -> None:
         rows = table.rows
         self.labels = max(map(estimate_text_width, [table.row_heading, *(row.label for row in rows)]))
-        # The room that a column needs for the marks and asides, which hang to the right of its aligned numbers.
+        # The room that a column needs for the marks and parentheticals, which hang to the right of its aligned numbers.
         self.overhangs: dict[TableColumn, float] = {}
         self.columns: dict[TableColumn, float] = {}
         for column in table.columns:
@@ -90,5 +90,7 @@ def _cell_width(cell: TableCell) -> float:
 
 
 def _overhang_width(cell: TableCell) -> float:
-    aside_width = SMALL_CHARACTER_POINTS * len(cell.aside) + PARENTHESES_POINTS if cell.aside else 0
-    return SMALL_CHARACTER_POINTS * len(cell.marks) + aside_width
+    parenthetical_width = (
+        SMALL_CHARACTER_POINTS * len(cell.parenthetical) + PARENTHESES_POINTS if cell.parenthetical else 0
+    )
+    return SMALL_CHARACTER_POINTS * len(cell.marks) + parenthetical_width

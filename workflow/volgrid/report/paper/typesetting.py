@@ -119,8 +119,8 @@ def _body_lines(panels: list[TablePanel], columns: list[TableColumn], multipage:
 
 
 def _latex_cell(cell: TableCell) -> str:
-    r"""The cell's value, or a dash. Its marks and aside are in \rlap, which has no width, so the numbers align."""
+    r"""The cell's value, or a dash. What follows the value is in \rlap, which has no width, so the numbers align."""
     value = latex_text(cell.text) if cell.is_text else latex_number(cell.text, cell.bold)
     marks = f"$^{{{cell.marks}}}$".replace("†", r"\dagger") if cell.marks else ""
-    aside = rf"\,\scriptsize({cell.aside})" if cell.aside else ""
-    return (value or "--") + (rf"\rlap{{{marks}{aside}}}" if marks or aside else "")
+    parenthetical = rf"\,\scriptsize({cell.parenthetical})" if cell.parenthetical else ""
+    return (value or "--") + (rf"\rlap{{{marks}{parenthetical}}}" if marks or parenthetical else "")

@@ -26,7 +26,7 @@ from volgrid.report.paper.document import BIBTEX_STEM, TableFiles, compose_paper
 from volgrid.report.paper.table_parts import PaperTable
 from volgrid.report.paper.typesetting import typeset
 
-# With more assets, a column for each would fill pages, so the main part gives quantiles over the assets instead.
+# With more assets than this, a column for each would fill pages, so the main part gives quantiles instead.
 MAX_ASSET_COLUMNS = 40
 
 
@@ -97,7 +97,7 @@ def _appendix_tables(findings: Findings) -> Iterator[PaperTable]:
     if len(findings.tables.get("multi_horizon", ())):
         yield summary_tables.multi_horizon_table(findings)
     yield summary_tables.direction_table(findings)
-    # These summaries would add nothing to a study of a few assets that all have tables of their own.
+    # The summaries below are left out only if the study has a few assets, and each of them has its own tables.
     if len(findings.assets) > min(len(findings.featured_assets), DEFAULT_FEATURED_ASSETS):
         if len(findings.models) > 1:
             yield summary_tables.rejections_table(findings)
@@ -105,7 +105,7 @@ def _appendix_tables(findings: Findings) -> Iterator[PaperTable]:
 
 
 def _asset_tables(findings: Findings, asset: str) -> Iterator[PaperTable]:
-    """The appendix's tables of one featured asset."""
+    """The appendix's tables of one of the few assets that are featured with a section to themselves."""
     for module in (loss_tables, significance_tables, risk_tables):
         yield from module.asset_tables(findings, asset)
     coefficients = select(findings.tables["coefficients"], asset=asset)
