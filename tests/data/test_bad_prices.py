@@ -110,6 +110,16 @@ def test_closes_that_repeat_the_open_stop_until_realigned():
     pd.testing.assert_frame_equal(checked_periods(table, close_from_next_open=True), checked_periods(truth)[:-1])
 
 
+def test_a_split_that_the_adjusted_close_shows_may_be_listed_when_closes_come_from_the_next_open():
+    table = market("ohlc").assign(open=lambda bars: bars["close"].shift().bfill())
+    table = table.assign(high=table[PRICES].max(axis=1), low=table[PRICES].min(axis=1), close=table["open"])
+    table = scaled(table, slice(None, 99), 2).assign(adj_close=table["close"])
+    pd.testing.assert_frame_equal(
+        checked_periods(table, close_from_next_open=True, splits={table["time"][100]: 2}),
+        checked_periods(table, close_from_next_open=True),
+    )
+
+
 def test_opens_that_copy_the_close_only_warn_the_estimators_that_use_them():
     table = market("ohlc").assign(open=lambda bars: bars["close"])
     assert warnings_of(table, "garman_klass")[0].kind == "open_is_close"

@@ -1,7 +1,7 @@
 """Bibliographic references.
 
 Each `Work` is declared once, as a constant beside the model, estimator or test that it describes. The manual's page of
-references and the bibliography of a generated paper are both built from these.
+references and the bibliography of a generated paper are both built from those constants.
 """
 
 import re
@@ -18,7 +18,7 @@ class Work:
     """A published article or book.
 
     `authors` are written as in "Zhang, C., Pu, X. and Dong, X.". `source` is the journal or book that the work appears
-    in, and `kind` is its BibTeX entry type.
+    in, and is blank if the work is itself a book. `kind` is the BibTeX entry type.
     """
 
     authors: str
@@ -57,7 +57,7 @@ class Work:
         source_and_volume = f"{self.source} {self.volume or ''}".strip()
         details = ", ".join(filter(None, [source_and_volume, self.publisher, self.pages.replace("-", "–")]))
         title = self.title if self.title.endswith("?") else f"{self.title}."
-        return f"{join_names(self.author_list, named=None)} ({self.year}). {title} {details}."
+        return f"{join_names(self.author_list, max_names=None)} ({self.year}). {title} {details}."
 
 
 def sort_works(works: Iterable[Work]) -> list[Work]:

@@ -1,6 +1,7 @@
 """The array types used throughout volgrid, and lags, leads and moving windows of a time series.
 
-In every array the first axis is time, with the oldest row first, and NaN stands for a value that is not known.
+Unless a function says otherwise, the first axis is time, with the oldest row first, and NaN stands for a value that is
+not known.
 """
 
 import numpy as np

@@ -17,22 +17,25 @@ from pathlib import Path
 from volgrid.resources import PACKAGE
 
 # A notice's kind is a short label for its cause. Most kinds only group notices for display, and are written as plain
-# strings where they arise: the data check uses the names of its rules (see `data/rules.py`), and the outlook has kinds
-# such as "no_var". The kinds below have constants because other modules decide what to do by them.
+# strings where they arise: the data check uses the names of its rules (see `data/rules.py`), and the table of current
+# forecasts has kinds such as "no_var". The kinds below have constants because other modules decide what to do by them.
 
-# A failure with no more specific kind. It may not recur, so the workflow tries the job again in the next run.
+# Any failure with no more specific kind, from a mistake in a study file to a bug in a model. If a model fails to
+# forecast with this kind, the cause may have been passing, so the next run of the workflow tries that model again.
 ERROR = "error"
-# The work raised MemoryError. The workflow retries it.
+# The work raised MemoryError. A forecasting job is retried within the same run, with more memory. If its last attempt
+# fails too, the failure is recorded, and the next run tries again.
 OUT_OF_MEMORY = "out_of_memory"
-# The history is too short so far. An update does not count that as a failure, since new data will cure it.
+# The history is too short so far. `volgrid update` does not count that as a failure, since new data will cure it.
 TOO_SHORT = "too_short"
-# The series does not suit the model, as when it lacks a measure or predictor, or is nearly always zero.
+# The series does not suit the model, as when it lacks a realized measure or a predictor, or is nearly always zero.
 UNSUITABLE = "unsuitable"
 # The price never moves, as with a money market fund. It gets no forecast, and a portfolio counts it as cash.
 CONSTANT_PRICE = "constant_price"
-# An update suspects the newest row, and gives its figures both with and without that row.
+# `volgrid update` suspects the newest row of prices, and gives its figures both with and without that row.
 PROVISIONAL = "provisional"
-# Some of a portfolio's holdings have data warnings. Reports skip this summary, since they list those warnings.
+# Some of a portfolio's holdings have data warnings. Reports skip this summary, since they list the holdings' own
+# warnings.
 HOLDINGS_HAVE_WARNINGS = "held_warnings"
 # A ticker could not be downloaded again, so its earlier prices were used.
 DOWNLOAD_FAILED = "stale"
@@ -72,7 +75,7 @@ class Notice:
 class VolgridError(Exception):
     """A fault in a study or a file. The message says what to change, and is shown without a traceback.
 
-    Its arguments are one or more notices. A plain string counts as a notice of the kind `ERROR`.
+    Its arguments are one or more notices. A plain string counts as a notice of the catch-all kind `ERROR`.
     """
 
     @property
@@ -89,7 +92,7 @@ class VolgridWarning(UserWarning):
 
 @contextmanager
 def prefix_errors(prefix: object) -> Iterator[None]:
-    """Put a prefix, such as the name of a file or an asset, in front of any VolgridError raised inside the block."""
+    """Put a prefix, such as a file's name, before the first notice of any VolgridError raised inside the block."""
     try:
         yield
     except VolgridError as error:
@@ -98,7 +101,10 @@ def prefix_errors(prefix: object) -> Iterator[None]:
 
 
 def failure_notice(error: BaseException) -> Notice:
-    """Turn any exception into a single notice, so that a failure can be recorded and the other work can go on."""
+    """Turn any exception into a single notice, so that a failure can be recorded and the other work can go on.
+
+    A VolgridError with one notice gives that notice. Several notices are joined into one text, of the kind `ERROR`.
+    """
     if not isinstance(error, VolgridError):
         return Notice(OUT_OF_MEMORY if isinstance(error, MemoryError) else ERROR, describe_exception(error))
     return error.notices[0] if len(error.notices) == 1 else Notice(ERROR, str(error))

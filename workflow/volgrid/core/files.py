@@ -24,7 +24,7 @@ PARTIAL_SUFFIX = ".partial"
 def atomic_path(path: Path, sync: bool = True) -> Iterator[Path]:
     """Yield a temporary path at which to write a file or folder, and rename it to `path` if the block succeeds.
 
-    With `sync`, the file is flushed to disk first, so that it also survives a power cut.
+    With `sync`, the file is flushed to disk first, so that it also survives a power cut. A folder needs `sync=False`.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}{PARTIAL_SUFFIX}")

@@ -1,7 +1,7 @@
 """Process-level tuning, and a parallel map for the work that is done outside Snakemake's jobs.
 
-The commands and the jobs apply the thread and garbage-collector settings at start-up. Reading prices and the daily
-update use `parallel_map`.
+The commands and the jobs apply the thread and garbage-collector settings at start-up. Reading prices and `volgrid
+update` use `parallel_map`.
 """
 
 import atexit

@@ -13,7 +13,7 @@ from tqdm import tqdm
 DELAY_SECONDS = 3
 # A bar that someone is watching is redrawn often enough to look alive.
 SECONDS_BETWEEN_REDRAWS = 0.2
-# A log keeps every line, so it gets few.
+# A log file keeps every line, so lines are written seldom.
 SECONDS_BETWEEN_LOGGED_LINES = 10
 # This turns off tqdm's background thread, which would make it unsafe for a forecasting job to fork.
 tqdm.monitor_interval = 0

@@ -52,8 +52,8 @@ def median_of_last_three(values: Floats) -> Floats:
 def ratio_to_recent_median(values: Floats, rows: Flags) -> Floats:
     """Divide each value by the median of the positive values in the `RATIO_WINDOW_ROWS` rows before it.
 
-    To save time, only the flagged `rows` are computed. The result is NaN at the others, and wherever the value is not
-    positive or has too little history.
+    To save time, only the flagged `rows` are computed. The result is NaN at the other rows, and wherever the value is
+    not positive or has too little history.
     """
     ratios = np.full(len(values), np.nan)
     positions = np.flatnonzero(rows & (values > 0))

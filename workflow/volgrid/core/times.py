@@ -15,7 +15,7 @@ MONDAY, TUESDAY, THURSDAY, FRIDAY, SATURDAY, SUNDAY = 0, 1, 3, 4, 5, 6
 DAY = pd.Timedelta(days=1)
 HOUR = pd.Timedelta(hours=1)
 ONE_DAY = np.timedelta64(1, "D")
-# A series whose number of periods a year lies in this range is a daily one.
+# A series counts as daily if its number of periods a year lies in this range.
 DAILY_PERIODS_A_YEAR = (200, 366)
 # Bars are intraday if at least two fit in a day.
 MAX_INTRADAY_SPACING = 12 * HOUR

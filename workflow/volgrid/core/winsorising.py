@@ -1,7 +1,7 @@
 """Winsorised means of variances: each value is capped, so that one crash cannot dominate a mean.
 
-The cap is a multiple k of the winsorised mean itself, so that mean m solves m = mean(min(x, k m)). Models use it for
-their scales and bias corrections, and the risk code for the mean square of standardised returns.
+The cap is a multiple k of the winsorised mean itself, so the winsorised mean m solves m = mean(min(x, k m)). Models use
+it for their scales and bias corrections, and the risk code for the mean square of standardised returns.
 """
 
 import numpy as np

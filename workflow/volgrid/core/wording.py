@@ -12,15 +12,15 @@ def printable(text: str) -> str:
     return CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def join_names(names: Iterable[str], named: int | None = 5, rest: str = "others") -> str:
+def join_names(names: Iterable[str], max_names: int | None = 5, rest: str = "others") -> str:
     """Join names as "a, b and c".
 
-    A long list is cut after `named` names, and ends with a count and the word `rest`, as in "a, b and 7 others". It is
-    never cut to save a single name, or if `named` is None.
+    A long list is cut after `max_names` names, and ends with a count and the word `rest`, as in "a, b and 7 others". It
+    is never cut to save a single name, or if `max_names` is None.
     """
     shown = list(names)
-    if named is not None and len(shown) > named + 1:
-        shown = [*shown[:named], f"{len(shown) - named} {rest}"]
+    if max_names is not None and len(shown) > max_names + 1:
+        shown = [*shown[:max_names], f"{len(shown) - max_names} {rest}"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
@@ -40,5 +40,5 @@ def join_sentences(*parts: str) -> str:
 
 
 def truncate_lines(lines: list[str], rest: str, most: int = 20) -> list[str]:
-    """Keep at most `most` lines, and count the others in a last line. `rest` is the plural noun for them."""
+    """Keep at most `most` lines, and add a last line such as "... and 3 more rows", if `rest` is "rows"."""
     return [*lines[:most], f"... and {len(lines) - most} more {rest}"] if len(lines) > most else lines[:]

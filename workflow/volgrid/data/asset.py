@@ -119,7 +119,7 @@ class Asset(DatedSource):
     periods_per_year: PositiveFloat | None = Field(None, description="For annualising. Default: from the calendar.")
     predictors: tuple[Predictor, ...] = Field((), description="Other series, for the models that use them.")
 
-    # If this asset is one of many symbols in a file, this is the entry's `overrides`, which hold settings by symbol.
+    # If this asset is one of many symbols in a file, this holds the study file's `overrides`: settings by symbol.
     _overrides: Mapping[str, Mapping[str, object]] | None = PrivateAttr(None)
 
     @property
@@ -129,13 +129,13 @@ class Asset(DatedSource):
 
     @property
     def has_measure_files(self) -> bool:
-        """Whether realized measures come in separate files. Only the subclass for a study's entries allows that."""
+        """Whether realized measures come in separate files. Only a study file's subclass of `Asset` allows that."""
         return False
 
     def offer(self, key: str, value: object) -> str:
         """Format a setting that applies to this asset alone, ready to paste.
 
-        For one symbol among many that is the whole of `overrides`, with the new value added to the existing ones.
+        For one symbol among many in a file, the result is the whole setting `overrides`, with the new value added.
         """
         if self._overrides is None or self.symbol is None:
             return super().offer(key, value)

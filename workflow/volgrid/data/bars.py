@@ -28,7 +28,7 @@ class Bars:
     local_time
         The same times as the file shows them, without a zone. Settings and messages name rows by these.
     columns
-        The numeric columns by role, such as "close" or "volume". The cleaning steps change them in place.
+        The numeric columns, under standard names such as "close" or "volume". The cleaning steps change them in place.
     spacing
         The most common time from one row to the next.
     has_offsets
@@ -59,7 +59,7 @@ class Bars:
         return name in self.columns
 
     def __getitem__(self, name: str) -> Floats:
-        """Return a column. One that the file lacks is all NaN, so that a check which needs it finds nothing."""
+        """Return a column. A column that the file lacks is all NaN, so a check that needs it finds nothing."""
         return self.columns[name] if name in self.columns else np.full(len(self), np.nan)
 
     @property

@@ -1,8 +1,9 @@
 """What the times of a series say about it: where it has gaps, and how many periods make a year.
 
 The return across a holiday counts as one period's. The return across a longer gap, such as a halt or missing data, is
-scaled down and left out of scoring. This module tells the two apart: by the exchange's calendar (see `sessions.py`) if
-the asset has one, and otherwise by the series' own dates. `spacing` is always the usual time between two rows.
+scaled down, and an estimator that uses that return is not scored there. This module tells holidays from gaps: by the
+exchange's calendar (see `sessions.py`) if the asset has one, and otherwise by the series' own dates. `spacing` is
+always the usual time between two rows.
 """
 
 import numpy as np
@@ -24,7 +25,8 @@ from volgrid.data.sessions import exchange_code, sessions_of
 YEAR_DAYS = 365.25
 # An asset's trading habits are judged on this many earlier rows, about a year of daily bars.
 HABIT_ROWS = 250
-# A younger asset is judged as if it had this many rows, so that a few early absences do not make a habit.
+# An asset with a shorter history is judged as if it had this many rows, so that a few early absences do not make a
+# habit.
 MIN_HABIT_ROWS = 50
 # An asset is thinly traded if it has no new price on more than this share of its days.
 THIN_SHARE = 0.06
@@ -37,7 +39,7 @@ LONG_WEEKEND_DAYS = 5
 GAP_SPACINGS = 3
 # A pause of up to this many days passes for a holiday in any market that has holidays.
 ORDINARY_HOLIDAY_DAYS = 7
-# A pause of up to this many days does so if it recurs yearly, as the Lunar New Year does in Taiwan.
+# A pause of up to this many days passes for a holiday if it recurs yearly, as the Lunar New Year does in Taiwan.
 LONGEST_HOLIDAY_DAYS = 13
 # A yearly holiday may move by this many days from one year to the next.
 HOLIDAY_DRIFT_DAYS = 25
@@ -46,7 +48,7 @@ TOLERATED_MISSING_SESSIONS = 1
 
 # The customary periods a year: exchange days, weekday markets, seven-day markets, weeks and months.
 CUSTOMARY_YEARS = (252, 260, 365, 52, 12)
-# A measured count within this share of a customary one is replaced by it.
+# A measured count within this share of a customary count is rounded to that count.
 CUSTOMARY_YEAR_TOLERANCE = 0.03
 # A series' current frequency is judged on this many of its last periods, about three years of daily bars.
 FREQUENCY_PERIODS = 750
@@ -100,7 +102,7 @@ def periods_spanned(times: Times, spacing: pd.Timedelta, market: str | None = No
 
 
 def _spanned_without_calendar(times: Times, spacing: pd.Timedelta) -> Floats:
-    """Take a short or yearly pause for a holiday. Any other spans its days over the mean days per row so far."""
+    """Return the periods spanned: 1 for a short or yearly pause, and for a gap its days / mean days per row so far."""
     after_pause = follows_pause(times, spacing)
     if not after_pause.any():
         return np.ones(len(times))
@@ -121,7 +123,7 @@ def periods_per_year(times: pd.Series) -> float:
     """
     stamps, spacing = to_utc_array(times), modal_spacing(times)
     weeks = (stamps - stamps[0]) // np.timedelta64(7, "D")
-    periods_by_week = np.bincount(weeks)[:-1].astype(float)
+    periods_by_week = np.bincount(weeks)[:-1].astype(float)  # The last week may be incomplete.
     after_gap = follows_pause(stamps, spacing)
     after_holiday = after_gap & (periods_spanned(stamps, spacing) == 1)
     # Holidays that come at least once a year are part of the market's year, so their weeks stay in.

@@ -1,8 +1,9 @@
 """The data check of one asset: `clean` runs every check and repair on the table that the reader made.
 
-The checks themselves are in the neighbouring modules, and this one fixes their order. `periods.py` calls it, and makes
-periods of the result. No repair changes a return or a range on the evidence of later rows. Where only a later row shows
-that a price is suspect, the asset is stopped instead: it gets no forecast until a setting settles the case.
+The checks themselves are in the neighbouring modules, and this module fixes their order. `periods.py` calls `clean`,
+and turns the result into the days or hours that are forecast. No repair changes a return or a range on the evidence of
+later rows. Where only a later row shows that a price is suspect, the asset is stopped instead: it gets no forecast
+until a setting settles the case.
 """
 
 import numpy as np
@@ -59,7 +60,8 @@ def clean(table: pd.DataFrame, asset: Asset, check: DataCheck, as_of: AsOf = DEF
     check.note("no_trading", bars.time[idle])
     idle_bars, bars = bars.select(idle), bars.select(~idle)
 
-    # Put all prices on one basis. Opens must be adjusted before they become the closes of other rows.
+    # Adjust for splits and dividends. Opens must be adjusted before they become the closes of other rows, and the
+    # second call of `apply_adjusted_close` then does nothing.
     if asset.close_from_next_open:
         corporate_actions.apply_adjusted_close(bars, check)
         bars = ranges.close_from_next_open(bars, check)
@@ -93,7 +95,7 @@ def clean(table: pd.DataFrame, asset: Asset, check: DataCheck, as_of: AsOf = DEF
 
 
 def _mistyped_future_dates(bars: Bars) -> Flags:
-    """Flag the rows after tomorrow, if a pause precedes them. Simulated prices run into the future without one."""
+    """Flag the rows after tomorrow, if a pause precedes them. Simulated prices run into the future without a pause."""
     future = bars.local_time > (pd.Timestamp.now() + DAY).to_datetime64()
     return future & follows_pause(bars.local_time, bars.spacing)[future.argmax()]
 
@@ -129,13 +131,14 @@ def _check_prices(
 
 
 def _stop_at_suspected_actions(bars: Bars, settled: Flags, check: DataCheck) -> None:
-    """Stop where the reader saw an unused column, such as a split factor, account for a jump that is not yet settled.
+    """Stop the asset if a column that was not used, such as a split factor, accounts for a jump in the price.
 
-    That stop goes first, since a column of the file is better evidence than any guess from the prices.
+    `settled` flags the rows that a setting already covers. The stop goes first in the list, since a column of the file
+    is better evidence than any guess from the prices.
     """
     for action in check.suspected_actions:
         rows = bars.time.isin(action.times) & ~settled
-        if rows[1:].any():
+        if rows[1:].any():  # The first row has no return.
             check.note("explained_jumps", bars.time[rows])
             check.stops.insert(0, action.notice)
 

@@ -1,10 +1,12 @@
 """Corporate actions: splits and payouts, and the table of them that cleaning, valuation and updates share.
 
-They come from a file's adjusted close or previous close, or from the setting `splits`. Cleaning calls the `apply_`
-functions, which put all prices on one basis and record each adjustment in the `DataCheck`. `action_table` sums those
-records up, so that a portfolio can value quantities at the quoted price, and carry them through splits.
+The actions come from a file's adjusted close or previous close, or from the setting `splits`. Cleaning calls the
+`apply_` functions, which adjust earlier prices so that no action shows as a return, and record the factors in the
+`DataCheck`. `action_table` multiplies those factors together, so that a portfolio can value quantities at the quoted
+price, and carry them through splits.
 """
 
+from datetime import datetime
 from typing import Literal
 
 import numpy as np
@@ -22,16 +24,22 @@ from volgrid.io.setting_offers import format_moment
 MIN_LOG_ADJUSTMENT = 0.01
 # An adjustment by more than this ratio is a split, since hardly any dividend is as large.
 MAX_PAYOUT_RATIO = 1.2
-# A smaller one is a split if it gives a whole number of new shares for this many old ones, as 11-for-10 does.
+# A smaller adjustment is a split (a bonus issue) if this many old shares become a whole number of new shares. An
+# 11-for-10 issue turns 20 shares into 22.
 BONUS_DENOMINATOR = 20
 # The ratio may miss that fraction by this much, since prices are rounded.
 BONUS_TOLERANCE = 5e-4
-# A restatement undoes the previous return if their sum is less than this share of the restatement.
+# A restatement is ln(the file's previous close / the close of the row before). It undoes that row's return if
+# |restatement + return| is less than this share of |restatement|.
 UNDONE_SHARE = 0.3
 
 
 def is_split(ratios: Floats | float) -> Flags:
-    """Tell splits from payouts. Each ratio is a price before an adjustment, divided by the price after it."""
+    """Flag the adjustments that are splits rather than payouts.
+
+    Each ratio is the old share price over the new, leaving the market's own move aside: 2 for a 2-for-1 split, and
+    about 1.03 for a dividend of 3%.
+    """
     nearest_bonus = np.round(np.multiply(ratios, BONUS_DENOMINATOR)) / BONUS_DENOMINATOR
     is_bonus_issue = (nearest_bonus > 1) & (np.abs(ratios - nearest_bonus) < BONUS_TOLERANCE)
     return np.asarray(is_bonus_issue | (np.abs(np.log(ratios)) > np.log(MAX_PAYOUT_RATIO)))
@@ -46,15 +54,16 @@ def apply_adjusted_close(bars: Bars, check: DataCheck) -> None:
 
 
 def apply_splits(bars: Bars, asset: Asset, check: DataCheck) -> Flags:
-    """Divide the prices before each entry of the setting `splits` by its ratio.
+    """Divide the prices before each date in the setting `splits` by its ratio, and flag the rows of real moves.
 
-    A ratio of 1 is the user's way to say that a move was real. The result flags those rows. An entry that would
-    make the day's move larger is refused.
+    With a ratio of 1, the user confirms that the jump on that date was a real return and no split. The result is True
+    at those dates' rows, so that the checks for bad prices accept them. An entry that would make the day's move larger
+    is refused.
     """
     real_moves = np.zeros(len(bars), dtype=bool)
     for date, ratio in asset.splits.items():
         row = int((bars.local_time < np.datetime64(date)).sum())
-        if not 0 < row < len(bars) or (ratio != 1 and _is_adjusted_already(bars, row, ratio, check)):
+        if not 0 < row < len(bars) or (ratio != 1 and _is_adjusted_already(date, ratio, check)):
             continue
         observed_ratio = bars["close"][row - 1] / bars["close"][row]
         if abs(np.log(observed_ratio / ratio)) > abs(np.log(observed_ratio)):
@@ -70,12 +79,16 @@ def apply_splits(bars: Bars, asset: Asset, check: DataCheck) -> Flags:
     return real_moves
 
 
-def _is_adjusted_already(bars: Bars, row: int, ratio: float, check: DataCheck) -> bool:
-    """Whether the file's adjusted close shows this split. Its entry in `splits` then only says that it is no payout."""
+def _is_adjusted_already(date: datetime, ratio: float, check: DataCheck) -> bool:
+    """Whether the file's adjusted close has already adjusted the prices by this ratio on this date.
+
+    The entry in `splits` then changes no price. It only makes `action_table` count the adjustment as a split, where its
+    size alone might suggest a payout.
+    """
+    # The factors are looked up by time, since `close_from_next_open` drops a bar after they are recorded.
     ratios_in_file = [
-        rescaling.factors.iloc[row] / rescaling.factors.iloc[row - 1]
-        for rescaling in check.rescalings
-        if rescaling.source == "file" and len(rescaling.factors) == len(bars)
+        factors[factors.index >= date].iloc[0] / factors[factors.index < date].iloc[-1]
+        for factors in (rescaling.factors for rescaling in check.rescalings if rescaling.source == "file")
     ]
     return any(abs(np.log(ratio_in_file / ratio)) < MIN_LOG_ADJUSTMENT for ratio_in_file in ratios_in_file)
 
@@ -92,8 +105,8 @@ def apply_previous_close(bars: Bars, check: DataCheck) -> None:
     returns = log_returns(bars["close"])
     restatement = np.log(bars.columns.pop("previous_close") / last_close)
     is_action = (np.abs(restatement) > MIN_LOG_ADJUSTMENT) & (np.abs(returns - restatement) < np.abs(returns))
-    # One that undoes the previous return reveals a typo in that close, unless the close lies within its bar's range.
-    # The typo is left for the check of jumps to find.
+    # A restatement that undoes the previous row's return shows a typo in that row's close, which `jumps.py` is left to
+    # find. It still counts as an action if that close lies within its own bar's range, and so is no typo.
     undoes_last_return = np.abs(restatement + previous(returns)) < UNDONE_SHARE * np.abs(restatement)
     is_action &= ~undoes_last_return | ((previous(bars["low"]) <= last_close) & (last_close <= previous(bars["high"])))
     check.note("restated_close", bars.time[is_action])
@@ -103,17 +116,20 @@ def apply_previous_close(bars: Bars, check: DataCheck) -> None:
 
 
 def rescale(bars: Bars, check: DataCheck, factors: Floats, source: Literal["file", "splits", "roll"]) -> None:
-    """Multiply each row's prices by its factor, and record the factors for `action_table`."""
+    """Multiply each row's prices by its factor, and record the factors for `action_table`.
+
+    `source` says what called for them: the file's own columns, the setting `splits`, or a roll of futures contracts.
+    """
     check.rescalings.append(Rescaling(pd.Series(factors, bars.local_time), source))
     for name in bars.price_columns:
         bars.columns[name] = bars[name] * factors
 
 
 def action_table(times: pd.Series, asset: Asset, check: DataCheck) -> pd.DataFrame:
-    """Return the table of corporate actions, with a row for each of the periods' `times`.
+    """Return the table of corporate actions, with a row for each of the `times` of the asset's days or hours.
 
-    `basis` is the price as the file quotes it over the adjusted price. `split` is the number of new shares that each
-    old one became in that period, which is 1 in most.
+    The column `basis` is the file's quoted price divided by the adjusted price. The column `split` is the number of new
+    shares per old share in that period, and is 1 where there was no split.
     """
     days = pd.DatetimeIndex(times).normalize()
     basis, splits = np.ones(len(times)), np.ones(len(times))

@@ -1,8 +1,9 @@
 """Variance estimators: the measures of a period's variance that the models forecast.
 
 The functions here are the textbook formulas, in which o, h, l and c are a period's log open, high, low and close. An
-`Estimator` is a study's choice of one of them, and `series.py` applies it to an asset's periods. Realized measures are
-computed earlier, in `intraday.py`, and are only looked up here. Every variance is in squared log returns per period.
+`Estimator` is a study's choice of a formula and a window, and `series.py` applies it to an asset's periods. Realized
+measures are computed earlier, in `intraday.py`, and are only looked up here. Every variance is in squared log returns
+per period.
 """
 
 from collections.abc import Callable, Mapping
@@ -166,7 +167,9 @@ KINDS = {
         EstimatorDescription("the variance implied by the range from low to high", PARKINSON),
     ),
     "garman_klass": EstimatorKind(
-        OHLC, garman_klass, EstimatorDescription("the variance implied by the open, high, low and close", GARMAN_KLASS)
+        OHLC,
+        garman_klass,
+        EstimatorDescription("the variance implied by the open, high, low and close", GARMAN_KLASS),
     ),
     "rogers_satchell": EstimatorKind(
         OHLC,
@@ -185,7 +188,7 @@ KINDS = {
         ("realized",), lambda periods: np.asarray(periods["realized"]), MEASURE_DESCRIPTIONS["realized"]
     ),
 }
-# A realized measure that one estimator asked for, such as a kernel or a user's column, has a column with this prefix.
+# This prefix marks the column of a realized measure that was made or read for one estimator, such as a kernel.
 MEASURE_PREFIX = "m_"
 
 
@@ -213,7 +216,7 @@ class Estimator(Settings):
     @classmethod
     def _resolve_kind(cls, values: Any) -> Any:
         """Expand a shorthand such as `medrv` to the kind `realized` with that measure, and set the default window."""
-        if values.get("kind") in INTRADAY_MEASURES[1:]:
+        if values.get("kind") in INTRADAY_MEASURES and values["kind"] != "realized":
             values = {"measure": values["kind"], **values, "kind": "realized"}
         if str(values.get("kind")) not in KINDS:
             raise ValueError(unknown_name_message("estimator", values.get("kind"), KINDS))
@@ -262,7 +265,7 @@ class Estimator(Settings):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The columns of the periods that it reads."""
+        """The columns of the periods that the estimator reads."""
         return (self.measure_column,) if self.kind == "realized" else KINDS[self.kind].columns
 
     def _terms(self, periods: Periods) -> tuple[Floats, list[Floats]]:
@@ -282,7 +285,7 @@ class Estimator(Settings):
         missing = np.isnan(averaged + sum(return_series))
         if "single" not in periods or not missing.any():
             return averaged, return_series
-        # In a variance series, the column `single` holds a stand-in for each period that lacks a price.
+        # Where a period lacks a price, `series.py` has put a substitute for its estimate in the column `single`.
         averaged = np.where(missing, periods["single"], averaged)
         return averaged, [np.where(missing, 0.0, returns) for returns in return_series]
 

@@ -2,7 +2,8 @@
 
 A calendar of events is a frame with the columns `date` and `known_from`. It becomes one column `e_<name>` of the
 periods, which holds *marks*: integers whose bit k is set if an event was then known to fall k periods later. A model
-can thus see coming events without look-ahead. This module also words the outlook's notices about events.
+can thus see coming events without look-ahead. This module also words the notices about events that go with a current
+forecast.
 """
 
 import numpy as np
@@ -16,9 +17,9 @@ from volgrid.data.sessions import sessions_of, weekmask
 EVENT_PREFIX = "e_"
 # The highest bit of a signed 64-bit integer, apart from the sign. Events further ahead are not marked.
 MAX_STEPS_AHEAD = 62
-# An event on a day without a period falls on the next one, if that comes sooner than this, as after a long weekend.
+# An event on a day without a period falls on the next period, if that comes sooner than this, as after a long weekend.
 MAX_EVENT_DELAY = 5 * ONE_DAY
-# A calendar's usual spacing is judged on this many of its last events, which is two years of quarterly ones.
+# A calendar's usual spacing is judged on this many of its last events, which is two years of quarterly events.
 RECENT_EVENTS = 8
 # A calendar with a single event is assumed to be quarterly.
 DEFAULT_EVENT_SPACING = 91 * ONE_DAY

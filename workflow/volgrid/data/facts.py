@@ -1,7 +1,7 @@
 """Small records that describe an asset's checked data, without holding the data.
 
-`run/loading.py` builds one `AssetFacts` for each asset. Planning, scoring, updates and reports read these records, and
-load a large frame only when they need it, by the digest (content hash) that the record gives.
+`run/loading.py` builds one `AssetFacts` for each asset. Planning, scoring, `volgrid update` and reports read these
+records, and load a large frame only when they need it, by the digest (content hash) that the record gives.
 """
 
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ class AssetFacts:
     test_start: pd.Timestamp
     intraday: bool
     # The periods in a year, by recent data and by the data before the first forecast. Backtests of trading size their
-    # positions with the second, to avoid look-ahead.
+    # positions with the initial count, to avoid look-ahead.
     periods_per_year: float
     initial_periods_per_year: float
     # By estimator: either its series, or the reason why it has none.
@@ -59,7 +59,7 @@ class AssetFacts:
     # The findings of the data check, as rows of the audit table and as notices.
     audit: list[AuditRow]
     notices: list[Notice]
-    # A sentence that names the sheet that was read and the columns that were not used. It may be empty.
+    # Text that names the sheet that was read and the columns that were not used. It may be empty.
     parts_read: str
     # For each coming event: how many periods ahead it falls, and its notice.
     upcoming_events: list[tuple[int, Notice]]
@@ -77,26 +77,26 @@ class AssetFacts:
     gap_rows: tuple[int, ...]
     # The usual time from one period to the next.
     spacing: pd.Timedelta
-    # The weekdays on which it trades, as a NumPy week mask.
+    # The weekdays on which the asset trades, as a NumPy week mask.
     weekmask: str
     # The time up to which the data are current. It is `last`, but later if a thinly traded asset has further rows
-    # without a trade, and earlier if the last row is a copy from a frozen feed.
+    # without a trade, and earlier if a frozen data feed has merely copied the last row.
     current_through: pd.Timestamp
     # Whether the study sets `end`, so that old data are intended.
     has_end: bool
     # This is set if the file has only closes, and the last one equals the one before.
     repeated_close: "RepeatedClose | None"
-    # This is set if an update suspects the newest row.
+    # This is set if `volgrid update` suspects the newest row.
     provisional: "Provisional | None" = None
 
     @property
     def closing_group(self) -> str | None:
-        """A name that it shares with the assets that close at the same time."""
+        """A name that the asset shares with all assets that close at the same time."""
         return closing_group(self.market)
 
     @property
     def last_fresh(self) -> pd.Timestamp:
-        """The time of its last period that is not a copy from a frozen feed."""
+        """The time of the last period that is not a copy of the period before, as a frozen data feed makes."""
         return min(self.last, self.current_through)
 
     @property
@@ -106,12 +106,12 @@ class AssetFacts:
     @property
     def digests(self) -> list[str]:
         """The digests of all the frames that belong to this asset."""
-        digests = [
+        return [
             self.data_hash,
             *filter(None, [self.actions_digest]),
             *(series.digest for series in self.series.values()),
+            *(self.provisional.without_row.digests if self.provisional else []),
         ]
-        return digests + (self.provisional.without_row.digests if self.provisional else [])
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class RepeatedClose:
 
 @dataclass(frozen=True)
 class Provisional:
-    """An update's record of a suspect newest row: why it is suspect, and the same asset read without that row."""
+    """Why `volgrid update` suspects an asset's newest row, and the same asset read without that row."""
 
     notice: Notice
     without_row: AssetFacts

@@ -2,7 +2,8 @@
 
 Vendors and spreadsheets repeat or interpolate weekly prices on daily rows, and make weekend prices from Monday's. The
 returns of such rows understate the variance or use the future. Only a pattern over many rows shows this, so nothing is
-repaired: `cleaning.py` runs these checks, and they stop the asset until the user changes the file or a setting.
+repaired: `cleaning.py` runs these checks, and an asset that fails one gets no forecast (it is *stopped*) until the user
+changes the file or a setting.
 """
 
 import numpy as np
@@ -25,15 +26,15 @@ ROWS_PER_ROW_OF_SLACK = 5
 
 # Linear interpolation repeats the previous change, to within this share of it, which allows for rounding.
 LINE_TOLERANCE = 0.05
-# The window in which such rows are counted, about half a year.
+# The window in which rows on a straight line are counted, about half a year.
 LINE_WINDOW_ROWS = 120
-# Prices are interpolated if over this share of the window is such rows. Weekly prices on daily rows give 0.8.
+# Prices are interpolated if over this share of the window lies on lines. Interpolated weekly prices give 0.8.
 LINE_SHARE = 0.55
 # On a smooth curve, such as a spline, two successive changes differ by less than this share of their summed sizes.
 CURVE_TOLERANCE = 0.5
-# That is weaker evidence, so its window is twice as long.
+# A curve is weaker evidence than a line, so its window is twice as long.
 CURVE_WINDOW_ROWS = 240
-# Prices are interpolated if over this share of the window is such rows. By chance, 30% are.
+# Prices are interpolated if over this share of the window lies on curves. By chance, 30% of rows do.
 CURVE_SHARE = 0.6
 # A cash fund or a crawling peg is smooth too, but its moves one way outnumber the others by this share of all moves.
 ACCRUAL_SHARE = 0.8
@@ -42,7 +43,7 @@ ACCRUAL_SHARE = 0.8
 WEEKEND_TOLERANCE = 0.03
 # Weekends are judged this many at a time, counting only those on which the price moves.
 WEEKEND_WINDOW = 12
-# This many of them must look made up, which leaves room for rounding and holidays.
+# This many weekends of a window must look made up, which leaves room for rounding and holidays.
 MIN_MADE_UP_WEEKENDS = 10
 
 
@@ -65,6 +66,7 @@ def _refuse_repeated_prices(bars: Bars, unchanged: Flags, asset: Asset, check: D
     slack = 1 + intervals[1:] // ROWS_PER_ROW_OF_SLACK
     is_steady = (intervals[1:] >= MIN_INTERVAL_ROWS) & (np.abs(np.diff(intervals)) <= slack)
     in_pattern, never_changes, always_changes = np.zeros((3, len(bars)), dtype=bool)
+    # Comparing two intervals takes three changes, so the first result belongs to the third change.
     in_pattern[change_rows[2:]] = run_length(is_steady) >= PATTERN_REPEATS
 
     row_weekdays = weekdays(bars.local_time)
@@ -107,7 +109,7 @@ def check_weekends(bars: Bars, asset: Asset, check: DataCheck) -> None:
     """Add a stop to `check` if the weekends of a daily file are interpolated, or copied from Monday."""
     if bars.spacing != DAY:
         return
-    # These four are named for what they hold at a Sunday's row, and are used only there.
+    # These four arrays of closes are named for what they hold at a Sunday's row, and are used only there.
     sunday = bars["close"]
     saturday, monday = previous(sunday), following(sunday)
     friday = previous(saturday)

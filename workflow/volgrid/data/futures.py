@@ -1,8 +1,8 @@
 """Join the contracts of a future into one continuous series, in which every return lies within one contract.
 
-`cleaning.py` calls this for a file that has a column of contracts. Each day the series holds one contract, chosen
-without look-ahead. At a change of contract, a *roll*, the new one's prices are rescaled to continue from the old one's.
-Earlier prices therefore never change, but the level drifts away from the market's.
+`cleaning.py` calls this for a file that has a column of contracts. Each day the series follows one contract, chosen
+without look-ahead. At a change of contract, a *roll*, the new contract's prices are rescaled to continue from the old
+contract's. Earlier prices therefore never change, but the level drifts away from the market's.
 """
 
 from dataclasses import replace
@@ -19,12 +19,13 @@ from volgrid.data.selection import REPEATED_DATES_ADVICE
 from volgrid.io.contracts import parse_contract_names
 from volgrid.io.data_check import DataCheck
 
-# On days when no contract trades, as on a holiday, each one's last volume is carried forward for up to this many rows.
+# On days when no contract trades, as on a holiday, each contract's last volume is carried forward for up to this many
+# rows.
 MAX_VOLUME_FILL_ROWS = 3
 
 
 def join_contracts(bars: Bars, contracts: pd.DataFrame, asset: Asset, check: DataCheck) -> Bars:
-    """Return the bars of each day's held contract, rescaled at the rolls.
+    """Return the bars of each day's chosen contract, rescaled at the rolls.
 
     `contracts` gives the `contract` of each bar, and perhaps its `expiry`. If the file does not tell the return into
     some new contract, the result gains a column `unlinked` that is 1 in those rows.
@@ -32,11 +33,11 @@ def join_contracts(bars: Bars, contracts: pd.DataFrame, asset: Asset, check: Dat
     if "close" not in bars:
         raise VolgridError("contracts can be joined only by their closes; name those with `columns`, or set `symbol`")
     quotes = _quote_table(bars, contracts, asset, check)
-    held = quotes.merge(_choose_contracts(quotes, asset), on=["day", "contract"])
-    _refuse_negative_prices(held, bars, asset)
-    bars = bars.select(np.isin(np.arange(len(bars)), held["row"]))
+    chosen = quotes.merge(_choose_contracts(quotes, asset), on=["day", "contract"])
+    _refuse_negative_prices(chosen, bars, asset)
+    bars = bars.select(np.isin(np.arange(len(bars)), chosen["row"]))
     columns = {name: values for name, values in bars.columns.items() if name not in ("adj_close", "previous_close")}
-    factors, unlinked = _roll_factors(held, bars, check)
+    factors, unlinked = _roll_factors(chosen, bars, check)
     if unlinked.any():
         columns["unlinked"] = unlinked
     bars = replace(bars, columns=columns)
@@ -98,7 +99,7 @@ def _expiries(quotes: pd.DataFrame) -> pd.Series:
 
 
 def _choose_contracts(quotes: pd.DataFrame, asset: Asset) -> pd.DataFrame:
-    """Return each `day`, the `contract` held on it, and that contract's `prior_close` on the trading day before."""
+    """Return each `day`, the `contract` chosen for it, and that contract's `prior_close` on the trading day before."""
     daily = quotes.groupby(["day", "contract"], as_index=False).agg(
         close=("close", "last"), volume=("volume", "sum"), expiry=("expiry", "last")
     )
@@ -109,7 +110,7 @@ def _choose_contracts(quotes: pd.DataFrame, asset: Asset) -> pd.DataFrame:
     prior_volume = (
         volume.groupby(daily["contract"]).ffill(limit=MAX_VOLUME_FILL_ROWS).groupby(daily["contract"]).shift()
     )
-    # Each day's contracts are sorted by these keys, in this order, and the lowest is held.
+    # Each day's contracts are sorted by these keys, in this order, and the first in that order is chosen.
     sort_keys = pd.DataFrame(
         {
             "day": daily["day"],
@@ -125,9 +126,9 @@ def _choose_contracts(quotes: pd.DataFrame, asset: Asset) -> pd.DataFrame:
     return daily.loc[best, ["day", "contract", "prior_close"]]
 
 
-def _refuse_negative_prices(held: pd.DataFrame, bars: Bars, asset: Asset) -> None:
+def _refuse_negative_prices(chosen: pd.DataFrame, bars: Bars, asset: Asset) -> None:
     """Raise if a return would need a negative close, as crude oil had in April 2020, and offer an earlier roll."""
-    affected = held[(held["close"] < 0) | (held["prior_close"] < 0)]
+    affected = chosen[(chosen["close"] < 0) | (chosen["prior_close"] < 0)]
     if affected.empty:
         return
     first = affected.iloc[0]
@@ -135,34 +136,35 @@ def _refuse_negative_prices(held: pd.DataFrame, bars: Bars, asset: Asset) -> Non
     if first["close"] < 0:
         price, row = first["close"], first["row"]
     else:
-        # The contract was not held when it closed below zero, but its first return starts from that close.
+        # The contract was not yet chosen when it closed below zero, but its first return starts from that close.
         price, row = first["prior_close"], int(np.flatnonzero(is_negative[: first["row"]])[-1])
     dates = bars.timestamps(is_negative & (bars.local_time >= bars.local_time[row]))
     safe_roll_days = max(int((affected["expiry"] - affected["day"]).dt.days.max()) + 1, 0)
-    opening = "Leave"
+    advice_start = "Leave"
     if safe_roll_days > asset.roll_days:
-        opening = f"Leave each contract earlier, with {asset.offer('roll_days', safe_roll_days)}, or leave"
+        advice_start = f"Leave each contract earlier, with {asset.offer('roll_days', safe_roll_days)}, or leave"
     text = f"{first['contract']} settled at {price:g} on {bars.date_text(row)}, and a negative price has no log return"
-    advice = f"{opening} out the day with {asset.offer_rows('drop_rows', dates)}"
+    advice = f"{advice_start} out the day with {asset.offer_rows('drop_rows', dates)}"
     raise VolgridError(Notice("non_positive", text, advice, tuple(dates)))
 
 
-def _roll_factors(held: pd.DataFrame, bars: Bars, check: DataCheck) -> tuple[Floats, Floats]:
+def _roll_factors(chosen: pd.DataFrame, bars: Bars, check: DataCheck) -> tuple[Floats, Floats]:
     """Return the factor for each row's prices, and an array that is 1 where the row's return is unknown.
 
-    A roll multiplies the factor by the old contract's last close over the new one's entry price. That is its prior
-    close or, in a file with one contract a day, its open. If it has neither, the return is unknown.
+    A roll multiplies the factor by the old contract's last close over the new contract's entry price. That is the new
+    contract's close of the day before or, failing that, its open. If it has neither, the return is unknown. `chosen`
+    has the quote of each row of `bars`.
     """
-    priced = held[held["close"].notna()]
+    priced = chosen[chosen["close"].notna()]
     if priced.empty:
-        return np.ones(len(held)), np.zeros(len(held))
+        return np.ones(len(chosen)), np.zeros(len(chosen))
     is_roll = (priced["contract"] != priced["contract"].shift()).to_numpy() & (np.arange(len(priced)) > 0)
-    opens = pd.Series(np.where(bars["open"] > 0, bars["open"], np.nan), held.index)
+    opens = pd.Series(np.where(bars["open"] > 0, bars["open"], np.nan), chosen.index)
     entry_price = priced["prior_close"].fillna(opens)
     ratios = np.where(is_roll, previous(priced["close"].to_numpy()) / entry_price.fillna(priced["close"]), 1.0)
     check.note("rolls", priced["time"][is_roll])
     check.note("roll_without_overlap", priced["time"][is_roll & priced["prior_close"].isna()])
     check.note("last_contract", [f"{priced['contract'].iloc[-1]} at {priced['close'].iloc[-1]:.10g}"])
-    factors = pd.Series(ratios.cumprod(), priced.index).reindex(held.index, fill_value=1.0)
-    unlinked = (is_roll & entry_price.isna()).reindex(held.index, fill_value=False)
+    factors = pd.Series(ratios.cumprod(), priced.index).reindex(chosen.index, fill_value=1.0)
+    unlinked = (is_roll & entry_price.isna()).reindex(chosen.index, fill_value=False)
     return factors.to_numpy(), unlinked.to_numpy(dtype=float)

@@ -1,7 +1,8 @@
 """Find the rows without trading: weekends, holidays and halts that a vendor filled with the last price.
 
 Such an *idle* row would pass for a period of zero variance, so `cleaning.py` sets it aside. A day that traded and
-closed unchanged is real, and stays. The two are told apart by volume, and by how often the asset has stood still.
+closed unchanged is real, and stays. Idle rows are told from such days by volume, and by how often the asset has stood
+still.
 """
 
 import numpy as np
@@ -18,20 +19,21 @@ from volgrid.io.data_check import DataCheck
 
 # Unchanged prices are not put down to chance if the asset's own history makes them less likely than this.
 MIN_CHANCE_PROBABILITY = 1e-3
-# The rate of standing still is estimated as if one stall had been seen in this many extra rows, to steady it early on.
+# The rate of standing still is estimated as if one stall (a run of unchanged rows) had been seen in this many extra
+# rows, which steadies it in a short history.
 PRIOR_ROWS = 20
 # That rate is capped below 1, so that a long enough run is a halt in any asset.
 MAX_STALL_RATE = 0.9
 # If high equals low on more than this share of the rows so far, a bar without a range is normal for the asset.
 SINGLE_PRICE_SHARE = 0.01
-# A file's way of filling rows is judged on this many earlier ones, which is enough to include a weekend.
+# A file's way of filling rows is judged on this many earlier rows, which is enough to include a weekend.
 RECENT_ROWS = 10
 
 # A shorter file is too short to call its price constant.
 CONSTANT_MIN_ROWS = 20
 # A constant price repeats on at least this share of the rows, which allows for a last digit that flickers.
 CONSTANT_REPEAT_SHARE = 0.5
-# Its highest and lowest values differ by at most this share of the price.
+# A constant price's highest and lowest values differ by at most this share of the last close.
 CONSTANT_MAX_RANGE = 0.001
 
 

@@ -1,8 +1,8 @@
 """Aggregate intraday bars into hours or trading days, each with its prices, volume and realized measures.
 
 `periods.py` calls this after cleaning. `trading_days.place_bars` first says which period each bar belongs to; its table
-is called `placement` here. A period with too few bars, or an unfinished last one, would pass for a calm one, and is
-dropped.
+is called `placement` here. A period with too few bars would pass for a calm period, and is dropped. So is an unfinished
+last period, unless it is a day with a large move.
 """
 
 from collections.abc import Callable, Iterable
@@ -29,9 +29,9 @@ from volgrid.io.data_check import DataCheck
 COVERAGE_WINDOW_PERIODS = 60
 # The default number of shifted grids in a subsampled measure, as for five-minute returns from one-minute bars.
 DEFAULT_GRIDS = 5
-# The last period's end is compared with that of this many periods before it, two weeks of days.
+# The last period's end is compared with the ends of this many periods before it, which for days is two weeks.
 COMPARED_PERIODS = 10
-# A day is also compared with this many of the same weekday, since some markets close early every Friday.
+# A day is also compared with this many earlier days of the same weekday, since some markets close early every Friday.
 COMPARED_WEEKS = 4
 # The share of its usual length that the last period may lack, since a quiet market has no bar for some minutes.
 END_TOLERANCE = {"day": 0.01, "hour": 0.1}
@@ -42,7 +42,8 @@ def aggregate_bars(
 ) -> pd.DataFrame:
     """Return one row for each complete period. A day is labelled by its date, and an hour by its end in UTC.
 
-    The standard realized measures are always computed. Each of the `estimators` that needs another adds a column.
+    Realized variance, bipower variation, the semivariances and the quarticity are always computed, at the asset's
+    `sampling`. Each of the `estimators` that needs another measure or sampling adds a column.
     """
     bar_length = modal_spacing(bars["time"])
     if asset.period == "hour" and bar_length > HOUR:
@@ -147,15 +148,15 @@ def _incomplete_periods(
     offsets = placement.groupby("time")["offset"]
     bar_counts = offsets.size()
     user_kept = periods.index.isin(asset.keep_rows)
-    session_lengths = np.ones(len(periods))
+    session_shares = np.ones(len(periods))
     if asset.period == "day":
-        session_lengths = sessions_of(asset.market).relative_length(periods.index.to_numpy())
-    bars_needed = asset.min_coverage * session_lengths * bar_counts.rolling(COVERAGE_WINDOW_PERIODS, 1).median()
+        session_shares = sessions_of(asset.market).relative_length(periods.index.to_numpy())
+    bars_needed = asset.min_coverage * session_shares * bar_counts.rolling(COVERAGE_WINDOW_PERIODS, 1).median()
     incomplete = periods["realized"].isna() | ((bar_counts < bars_needed) & ~user_kept)
     check.note("thin_periods", periods.index[incomplete])
     check.note("unfinished_period", [])  # The audit lists the rule even if it finds nothing.
     if not (incomplete.iloc[-1] or user_kept[-1]):
-        ends_early = _last_ends_early(offsets.min(), offsets.max() + bar_length, asset, session_lengths[-1])
+        ends_early = _last_ends_early(offsets.min(), offsets.max() + bar_length, asset, session_shares[-1])
         rule = _rule_for_last_period(periods, ends_early, asset)
         if rule:
             check.note(rule, periods.index[-1:])
@@ -174,7 +175,7 @@ def _incomplete_periods(
 
 
 def _rule_for_last_period(periods: pd.DataFrame, ends_early: bool, asset: Asset) -> str | None:
-    """Return the audit rule that the last period falls under, or None if it is finished.
+    """Return the rule of the data check (see `rules.py`) that flags the last period, or None if it is finished.
 
     A day that ends early but holds a large move is only "possibly_unfinished", and is kept, since a crash must count.
     """
@@ -187,17 +188,17 @@ def _rule_for_last_period(periods: pd.DataFrame, ends_early: bool, asset: Asset)
     return "possibly_unfinished" if has_large_move and asset.period == "day" else "unfinished_period"
 
 
-def _last_ends_early(starts: pd.Series, ends: pd.Series, asset: Asset, session_length: float) -> bool:
+def _last_ends_early(starts: pd.Series, ends: pd.Series, asset: Asset, session_share: float) -> bool:
     """Whether the last period both ends earlier and is shorter than recent periods, and than the same weekday's.
 
-    `starts` and `ends` are the offsets of each period's first and last trading. `session_length` is the last period's
-    scheduled length as a share of the regular one.
+    `starts` and `ends` are the offsets of each period's first and last trading. `session_share` is the last period's
+    scheduled length as a share of a regular session.
     """
     extents = pd.DataFrame({"end": ends, "length": ends - starts})
     earlier = extents.iloc[:-1].tail(COVERAGE_WINDOW_PERIODS)
     comparisons = [earlier.tail(COMPARED_PERIODS)]
     if asset.period == "day":
         comparisons.append(earlier[earlier.index.day_of_week == extents.index[-1].day_of_week].tail(COMPARED_WEEKS))
-    allowance = END_TOLERANCE[asset.period] + 1 - session_length
+    allowance = END_TOLERANCE[asset.period] + 1 - session_share
     medians = [others.median() for others in comparisons if len(others)]
     return bool(medians) and all((extents.iloc[-1] < median - allowance * median["length"]).all() for median in medians)

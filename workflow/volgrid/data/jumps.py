@@ -1,8 +1,9 @@
 """Tell real moves of the close from typos, changes of unit and missed splits.
 
 `cleaning.py` calls `check_jumps` once all prices are adjusted. Nothing is repaired here, since the evidence often lies
-in later rows: a suspect close stops the asset until the user drops or confirms the row. A large move is *corroborated*,
-and passes, if the bar's range, volume or realized variance shows that the market really was in turmoil.
+in later rows: a suspect close *stops* the asset, which gets no forecast until the user drops or confirms the row. A
+large move is *corroborated*, and passes, if the bar's range, volume or realized variance shows that the market really
+was in turmoil.
 
 Returns and ranges are in log prices. A *scale* is the robust standard deviation of a row's return (see
 `core/robust_scale.py`). Lower thresholds would catch more typos, and stop more real crashes. A missing range or volume
@@ -49,9 +50,9 @@ RECENT_SPIKE = JumpThreshold(log_return=0.03, scales=5)
 INTRADAY_SPIKE = JumpThreshold(log_return=0.01, scales=10)
 # A jump of this size may start several rows in a wrong unit, so its reversal may come later than the next row.
 LONG_SPIKE = JumpThreshold(log_return=0.03, scales=15)
-# So may a jump as large as a split.
+# A jump as large as a split may also be reversed later than the next row.
 SPLIT_SIZED = JumpThreshold(log_return=SPLIT_SIZED_LOG_RETURN, scales=SPLIT_SCALES)
-# The first or last close has only one neighbour. Without a range, it is suspect if it is this far from that one.
+# The first or last close has only one neighbour. Without a range, it is suspect if it is this far from that neighbour.
 END_JUMP = JumpThreshold(log_return=0.1, scales=12)
 # An intraday open or close that is this far from the prices around it is a bad tick.
 BAD_TICK = JumpThreshold(log_return=0.03, scales=12)
@@ -73,22 +74,23 @@ CONTINUED_RANGE_DIVISOR = 3
 
 # A range of this share of the return corroborates it, since much of the move then traded within the bar.
 CORROBORATING_RANGE_SHARE = 1 / 2
-# A range of this share does so if it is also unusually wide. So does a realized variance of this share of the square.
+# A range of this share of the return corroborates it if the range is also unusually wide. So does a realized variance
+# of this share of the squared return.
 MIN_TRADED_SHARE = 1 / 8
 # A range or a volume is unusual above this multiple of its recent median.
 UNUSUAL_MULTIPLE = 2.5
-# More is asked of the product of those two multiples, or of the volume's in a bar that has no range.
+# The range's multiple times the volume's is unusual above this. In a bar that has no range, so is the volume's alone.
 STRONG_MULTIPLE = 3
 
 # A collapse, such as a bank failure, passes at any size if the day's range is over this (35%). No split has that.
 COLLAPSE_LOG_RANGE = 0.3
-# The days before it must have had a median range over this, as in a crisis.
+# The three days before a collapse must have had a median range over this, as in a crisis.
 CRISIS_LOG_RANGE = 0.08
 # A fall by more than this is a change of unit, as from pence to pounds, even in a crisis.
 MAX_COLLAPSE_LOG_RETURN = np.log(50)
 # A series such as an implied volatility is in a crisis above this multiple of its median of the last year.
 CRISIS_LEVEL_MULTIPLE = 2
-# That median needs this many rows, about a quarter.
+# The median of the last year needs this many rows, about a quarter.
 MIN_LEVEL_ROWS = 60
 
 
@@ -106,6 +108,7 @@ class CloseMoves:
     def from_bars(cls, bars: Bars, close: Floats, scale: Floats) -> Self:
         returns = log_returns(close)
         size, log_range = np.abs(returns), bars.log_ranges
+        # The multiples are costly, so they are computed only for the moves that could be suspected.
         large = size > RECENT_SPIKE.scales * scale
         range_multiple = ratio_to_recent_median(log_range, large)
         # A split multiplies the volume by its ratio, so only what exceeds that counts.
@@ -138,13 +141,13 @@ def check_jumps(
 ) -> Flags:
     """Add a stop to `check` for any likely splits, and flag the other rows whose close is suspect.
 
-    `confirmed` flags the rows that the user has accepted. `bad_closes` flags those already found to lie outside their
-    range. The middle of the range stands in for them, so that they are not reported twice.
+    `confirmed` flags the rows that the user has accepted. `bad_closes` flags the closes already found to lie outside
+    their range. The middle of the range replaces those closes, so that they are not reported twice.
     """
     mid_range = np.sqrt(bars["high"] * bars["low"])
     moves = CloseMoves.from_bars(bars, np.where(bad_closes & ~np.isnan(mid_range), mid_range, bars["close"]), scale)
 
-    # A bad close explains two returns: the one into its row, and the one out of it.
+    # A bad close explains both the return into its row and the return out of it.
     suspect, explained = _reversed_spikes(moves, confirmed)
     reversed_closes = _closes_reversed_by_open(bars, moves) & ~explained
     suspect |= reversed_closes
@@ -220,7 +223,7 @@ def _reversed_spikes(moves: CloseMoves, confirmed: Flags) -> tuple[Flags, Flags]
         if not reverses.any():
             continue
         reversal_row = row + int(reverses.argmax())
-        # Evidence at either end clears a spike, but one as large as a split needs it at both.
+        # Evidence at either end clears a spike, but a spike as large as a split needs evidence at both.
         evidence = moves.corroborated[[row, reversal_row]]
         if confirmed[row]:
             explained[row : reversal_row + 1] = True
@@ -243,8 +246,8 @@ def _closes_reversed_by_open(bars: Bars, moves: CloseMoves) -> Flags:
 def _bad_ticks(bars: Bars, moves: CloseMoves) -> Flags:
     """Flag intraday typos that also got into the bar's range or the next open, and so seem to corroborate themselves.
 
-    They are an open that the bar's close reverses, a close that the next close reverses, and the very last close. In
-    each case the bars around it are calm.
+    The typos are an open that the bar's close reverses, a close that the next close reverses, and the very last close.
+    In each case the bars around it are calm.
     """
     returns, log_range = moves.returns, bars.log_ranges
     opening_gap = np.abs(bars.overnight_returns)

@@ -1,8 +1,9 @@
 """Recognise returns that look like an unadjusted split or a change of unit, and stop the asset there.
 
-`jumps.py` calls this for the large moves that nothing else explains. volgrid never adjusts on a guess. The stop offers
-the nearest common ratio as a `splits` setting, and the setting that confirms the move as real. `returns` are log
-returns from close to close, and `scale` is their robust standard deviation at each row.
+`jumps.py` calls this for the large moves that nothing else explains. volgrid never adjusts on a guess. A stopped asset
+gets no forecast, and its message offers the nearest common ratio as a `splits` setting, and the setting that confirms
+the move as real. `returns` are log returns from close to close, and `scale` is their robust standard deviation at each
+row.
 """
 
 import numpy as np
@@ -18,26 +19,28 @@ from volgrid.io.data_check import DataCheck
 ALWAYS_SUSPECT_LOG_RETURN = np.log(5)
 # A move by a factor of 1.8, up or down, may be a split of 2 or more together with that day's own return.
 SPLIT_SIZED_LOG_RETURN = np.log(1.8)
-# Short of a factor of 5, a split must also be this many scales, or it cannot be told from the asset's ordinary moves.
+# Short of a factor of 5, a split must also exceed this many times `scale`, or it cannot be told from the asset's
+# ordinary moves.
 SPLIT_SCALES = 6
 # A smaller fall counts only near an exact ratio. This is the log distance allowed from 3-for-2.
 THREE_FOR_TWO_TOLERANCE = 0.04
 # These splits look like an ordinary crash, so they count only in a bar that has a range, and only in recent data.
 SMALL_SPLITS = (5 / 4, 4 / 3)
-# The log distance allowed from them is smaller, since real falls of that size are more common.
+# The log distance allowed from the small splits is tighter, since real falls of that size are more common.
 SMALL_SPLIT_TOLERANCE = 0.025
 # The last rows, about two months of daily bars, dominate the forecast, so weaker evidence is enough there.
 RECENT_ROWS = 44
 # Further back, a small split is suspected for a year, after which it barely moves a forecast.
 SMALL_SPLIT_ROWS = 250
-# There the day must also be ordinary apart from its gap: its range and volume are within this multiple of the median.
+# Beyond the recent rows, the day must also be ordinary apart from its opening gap: its range and volume are within this
+# multiple of the median.
 ORDINARY_MULTIPLE = 2
 
 # A move within this log distance of a power of ten is taken for a change of unit.
 POWER_OF_TEN_TOLERANCE = 0.1
 # A second ratio is offered too if the day's own log return would have to be no larger than this.
 PLAUSIBLE_LOG_RETURN = 0.16
-# In a volatile asset, that return may be this many scales instead.
+# In a volatile asset, the day's own return may be this many scales instead.
 PLAUSIBLE_SCALES = 3
 
 
@@ -47,6 +50,7 @@ def _split_moves(bars: Bars, returns: Floats) -> Floats:
 
 
 def looks_like_split(bars: Bars, returns: Floats, scale: Floats) -> Flags:
+    """Flag the returns that are as large as a split, or near a common ratio, and far beyond the usual moves."""
     size, moves = np.abs(returns), _split_moves(bars, returns)
     rows_from_end = np.arange(len(bars), 0, -1)
     small_split = ~np.isnan(bars.log_ranges) & (

@@ -31,18 +31,18 @@ from volgrid.data.sessions import closing_group
 from volgrid.io.data_check import DataCheck
 from volgrid.io.setting_offers import format_moment
 
-# A value older than this many of the predictor's own periods stops the asset, so that it cannot pass for current.
+# A value older than this many of the predictor's own periods is refused, so that it cannot pass for current.
 STALE_PERIODS = 15
-# Before that, there is a warning once the last value has been in use for more than this many.
+# There is a warning sooner, once the last value has been in use for more than this many periods.
 LATE_PERIODS = 2
 # This much more time is allowed before the warning, for a long weekend.
 HOLIDAY_ALLOWANCE = 3 * DAY
 
 # Values that are spaced at least this far apart cover a week or more.
 MIN_WEEKLY_SPACING = 5 * DAY
-# From this spacing on they cover several weeks, so a Friday stamp need not be the end of its period.
+# From this spacing on, values cover several weeks, so a Friday stamp need not be the end of its period.
 MIN_MULTI_WEEK_SPACING = 9 * DAY
-# From this spacing on they cover a month or more. It is just under the length of February.
+# From this spacing on, values cover a month or more. It is just under the length of February.
 MIN_MONTHLY_SPACING = 27 * DAY
 MEAN_MONTH_DAYS = 30.4
 # Two spacings within this share of each other are the same frequency, since months differ in length.
@@ -51,7 +51,7 @@ SAME_FREQUENCY_TOLERANCE = 0.2
 MAX_STAMP_DELAY_DAYS = 2
 # A monthly stamp less than this far into its month, such as a first business day, marks the month's start.
 MONTH_START_WITHIN = 5 * ONE_DAY
-# One at least this far in, such as a last business day, marks the month's end.
+# A monthly stamp at least this far into its month, such as a last business day, marks the month's end.
 MONTH_END_FROM = 24 * ONE_DAY
 
 
@@ -60,8 +60,8 @@ def align_predictor(
 ) -> Floats:
     """Return the predictor's value for each of the asset's periods, as a logarithm if it asks for that.
 
-    `table` holds the predictor's values in its column `close`, and `times` are the periods'. The result is NaN until
-    the first value is known.
+    `table` holds the predictor's values in its column `close`, and `times` are the times of the asset's periods. The
+    result is NaN until the first value is known.
     """
     bars = _predictor_bars(predictor, table)
     if bars.intraday and not is_intraday(times):
@@ -131,7 +131,7 @@ def _refuse_spikes(bars: Bars, predictor: Predictor, is_used: Flags) -> None:
 def _known_from(bars: Bars, predictor: Predictor, asset_spacing: pd.Timedelta) -> Times:
     """Return the moment from which each value is known, before any `lag` in rows.
 
-    That is the end of the value's own period or, for a monthly or quarterly figure without `lag`, of the next one.
+    That is the end of the value's own period or, for a monthly or quarterly figure without `lag`, of the next period.
     """
     stamps = to_utc_array(pd.Series(bars.time))
     if bars.intraday:

@@ -1,7 +1,8 @@
 """Check each bar's open, high, low and close against each other.
 
 A range estimator squares ln(high / low), so one bad tick can ruin it. `cleaning.py` calls these steps. A bad open, high
-or low is discarded, and the row keeps its return. A bad close cannot be repaired, so it is reported.
+or low is discarded, and the row keeps its return. A bad close cannot be repaired, so it is reported, and *stops* the
+asset: there is no forecast until a setting settles the case.
 
 Distances are in log prices, and `scale` is the robust standard deviation of each row's return. `user_kept` flags the
 rows in the setting `keep_rows`, which are trusted. A missing price or volume is NaN, which fails every comparison.
@@ -21,7 +22,7 @@ from volgrid.io.data_check import DataCheck
 OUTSIDE_SCALES = 2.5
 # This distance outside is always allowed, so that rounding does not count in a very calm asset.
 MIN_OUTSIDE_DISTANCE = 0.002
-# Without a usable range, the open is compared with the closes on both sides, and is allowed this many times as much.
+# Without a usable range, the open is compared with the closes on both sides, and may lie this many times as far off.
 NO_RANGE_TOLERANCE_MULTIPLE = 3
 
 # A *wick* is how far the high or low lies beyond the open, the close and the previous close. It is suspect above this
@@ -29,7 +30,7 @@ NO_RANGE_TOLERANCE_MULTIPLE = 3
 WICK_SCALES = 7
 # A daily wick under this size is never suspect, however calm the asset.
 MIN_DAILY_WICK = 0.01
-# The same for an intraday bar, whose scale is tiny beside the moves that news can cause.
+# The least suspect wick is larger in an intraday bar, whose scale is tiny beside the moves that news can cause.
 MIN_INTRADAY_WICK = 0.03
 # Nothing excuses a wick, or a close outside its range, by a factor of 1.8, which is the size of a split.
 MAX_EXCUSED_DISTANCE = np.log(1.8)
@@ -37,11 +38,11 @@ MAX_EXCUSED_DISTANCE = np.log(1.8)
 PROPORTIONATE_MULTIPLE = WICK_SCALES / 2
 # Volume above this multiple of its recent median shows a real flash crash.
 HEAVY_VOLUME_MULTIPLE = 2.5
-# So does a smaller rise in volume, if that multiple times the return in scales exceeds this.
+# A smaller rise in volume shows one too, if its multiple of the median times the return in scales exceeds this.
 VOLUME_TIMES_SCALES = 4
 # A wide range in one of this many previous rows excuses a wick too, since turmoil lasts.
 TURMOIL_ROWS = 3
-# That excuse fails if the row's volume is under this multiple of the median.
+# Recent turmoil is no excuse if the row's volume is under this multiple of the median.
 QUIET_VOLUME_MULTIPLE = 1.5
 
 # High may equal low on this many rows running. In a longer run with a moving close, the range was not recorded.
@@ -57,7 +58,7 @@ SHORT_FILE_ROWS = 20
 ALIGNMENT_WINDOW_ROWS = 60
 # A shorter window than this is no evidence.
 MIN_ALIGNMENT_ROWS = 15
-# In that check, prices count as equal if they differ by less than this share of the bar's range.
+# In the check of alignment, prices count as equal if they differ by less than this share of the bar's range.
 ALIGNMENT_TOLERANCE = 0.1
 # The close must equal the open on this share of a window, far more than chance would give.
 MISALIGNED_SHARE = 0.8
@@ -125,7 +126,7 @@ def _has_bad_wick(bars: Bars, low: Floats, high: Floats, scale: Floats, user_kep
         | ((volume_multiple > 1) & (volume_multiple * return_size / scale > VOLUME_TIMES_SCALES))
     )
     suspect &= ~excused
-    # A range that is itself suspect cannot excuse the next one.
+    # A range that is itself suspect cannot excuse the next row's wick.
     widest_recent = pd.Series(np.where(suspect, np.nan, log_range)).rolling(TURMOIL_ROWS, min_periods=1).max()
     in_turmoil = wick < np.minimum(PROPORTIONATE_MULTIPLE * previous(widest_recent.to_numpy()), MAX_EXCUSED_DISTANCE)
     return suspect & (~in_turmoil | (volume_multiple < QUIET_VOLUME_MULTIPLE))
@@ -142,7 +143,7 @@ def _note_inconsistent_bars(bars: Bars, check: DataCheck) -> None:
 
 
 def refuse_mixed_adjustment(bars: Bars, asset: Asset) -> None:
-    """Raise if most closes lie outside their ranges, as when only they are adjusted. Every row would be suspect."""
+    """Raise if most closes lie outside their ranges, as when the file adjusts only its closes."""
     outside = (bars["close"] > bars["high"]) | (bars["close"] < bars["low"])
     if len(bars) > SHORT_FILE_ROWS and outside.mean() > 1 / 2:
         ignored = [*asset.ignore_columns, "open", "high", "low"]
@@ -173,9 +174,9 @@ def complete_ranges(bars: Bars, user_kept: Flags, check: DataCheck) -> None:
 
 
 def check_alignment(bars: Bars, asset: Asset, check: DataCheck) -> None:
-    """Look for daily bars whose close nearly always equals their open, and decide which of the two is the copy.
+    """Look for daily bars whose close nearly always equals their open, and decide which price is the copy.
 
-    If the ranges contain the next close more often than the previous one, each close was really taken at the start of
+    If the ranges contain the next close more often than the previous close, each close was really taken at the start of
     its day, and the asset is stopped. Otherwise the open is a copy of the close, which is only recorded.
     """
     close, low, high = bars["close"], bars["low"], bars["high"]
@@ -202,7 +203,7 @@ def check_alignment(bars: Bars, asset: Asset, check: DataCheck) -> None:
 
 
 def close_from_next_open(bars: Bars, check: DataCheck) -> Bars:
-    """Apply the setting that `check_alignment` offers. The last bar is dropped, since its close is not known yet."""
+    """Replace each close with the next row's open. The last bar is dropped, since its close is not known yet."""
     if "open" not in bars or len(bars) < 2:
         raise VolgridError("`close_from_next_open` needs opens, and two rows or more; remove it")
     bars.columns["close"] = following(np.where(np.isnan(bars["open"]), bars["close"], bars["open"]))

@@ -1,7 +1,8 @@
 """Realized measures of one period's variance, from its intraday log returns.
 
-`intraday.py` calls `realized_measure` for each period, where an estimator asks for more than the standard columns. The
-papers behind the measures are declared in `estimators.py`. Every result is in squared log returns per period.
+`intraday.py` calls `realized_measure` for each period, if an estimator asks for anything but the realized variance or
+the bipower variation at the asset's sampling interval, which are always computed. The papers behind the measures are
+declared in `estimators.py`. Every result is in squared log returns per period.
 """
 
 import numpy as np
@@ -21,20 +22,21 @@ def realized_measure(estimator: Estimator, returns: Floats, coarse_returns: Floa
     - minrv: pi / (pi - 2) * M / (M - 1) * sum of min(|r[i]|, |r[i-1]|)^2
     - medrv: pi / (6 - 4 sqrt(3) + pi) * M / (M - 2) * sum of median(|r[i-1]|, |r[i]|, |r[i+1]|)^2
 
-    `coarse_returns` are the same period's returns at the asset's own sampling, such as five minutes. They set the
-    default bandwidths of `kernel` and `two_scale`.
+    `returns` are sampled at the estimator's interval. If it has none, they are sampled at the interval in the asset's
+    setting `sampling`, or at every price for `kernel` and `two_scale`. `coarse_returns` are the same period's returns
+    at the asset's interval, such as five minutes. They set the default bandwidths of `kernel` and `two_scale`.
     """
-    count, sizes = len(returns), np.abs(returns)
+    count, abs_returns = len(returns), np.abs(returns)
     match estimator.measure:
         case "realized":
             value = float(returns @ returns)
         case "bipower" if count > 1:
-            value = float(np.pi / 2 * sizes[1:] @ sizes[:-1])
+            value = float(np.pi / 2 * abs_returns[1:] @ abs_returns[:-1])
         case "minrv" if count > 1:
-            minima = np.minimum(sizes[1:], sizes[:-1])
+            minima = np.minimum(abs_returns[1:], abs_returns[:-1])
             value = float(np.pi / (np.pi - 2) * count / (count - 1) * minima @ minima)
         case "medrv" if count > 2:
-            medians = np.median([sizes[2:], sizes[1:-1], sizes[:-2]], axis=0)
+            medians = np.median([abs_returns[2:], abs_returns[1:-1], abs_returns[:-2]], axis=0)
             value = float(np.pi / (6 - 4 * np.sqrt(3) + np.pi) * count / (count - 2) * medians @ medians)
         case "kernel":
             bandwidth = estimator.bandwidth or _optimal_bandwidth(returns, coarse_returns)
@@ -48,7 +50,11 @@ def realized_measure(estimator: Estimator, returns: Floats, coarse_returns: Floa
 
 
 def _optimal_bandwidth(returns: Floats, coarse_returns: Floats) -> int:
-    """Return c (noise variance / integrated variance)^(2/5) M^(3/5), rounded up, for M returns."""
+    """Return c (noise variance / integrated variance)^(2/5) M^(3/5), rounded up, for M returns.
+
+    The noise variance is estimated as the sum of squared `returns` over twice the number that are not zero, and the
+    integrated variance as the sum of squared `coarse_returns`.
+    """
     noise_variance = returns @ returns / (2 * max(int(np.count_nonzero(returns)), 1))
     noise_to_signal = noise_variance / (coarse_returns @ coarse_returns) if coarse_returns.any() else 0.0
     return int(np.ceil(PARZEN_CONSTANT * noise_to_signal**0.4 * len(returns) ** 0.6))
@@ -71,8 +77,8 @@ def realized_kernel(returns: Floats, bandwidth: int, weights: str) -> float:
 def two_scale_variance(returns: Floats, slow_step: int) -> float:
     """Return (slow RV - w * fast RV) / (1 - w), the two-scale realized variance with its small-sample correction.
 
-    The fast RV uses every price, and mostly measures noise. The slow RV is the mean over all grids of every
-    `slow_step`-th price. w is the mean number of observations in such a grid, as a share of all.
+    The fast RV uses every price, and mostly measures noise. The slow RV is the mean over the K grids that take every
+    K-th price, where K is `slow_step`. With n prices, w = (n - K + 1) / (K n).
     """
     log_prices = np.append(0.0, np.cumsum(returns))
     if len(log_prices) <= slow_step:

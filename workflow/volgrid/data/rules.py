@@ -2,7 +2,8 @@
 
 The cleaning steps record what they find in a `DataCheck`, under the names in `RULES`. This module turns that record
 into the audit table, which covers the whole file, and into data warnings, which cover only what bears on the latest
-forecast. The texts are shown to users, and the manual repeats those of `RULES`.
+forecast. The texts are shown to users, and the manual repeats the texts of `RULES`. In them, "stops" means that the
+asset gets no forecast, and a "stand-in" is a recent mean that replaces a missing variance.
 """
 
 from dataclasses import replace
@@ -124,6 +125,7 @@ def audit_rows(check: DataCheck) -> list[AuditRow]:
     for name, description in RULES.items():
         if name in check.findings:
             findings = check.findings[name]
+            # Every sheet and unused column is named. Other rules show their first findings.
             examples = findings if name in FILE_PART_LABELS else findings[:DATES_SHOWN]
             rows.append(AuditRow(name, len(findings), "; ".join(map(show_time, examples)), description))
     return rows
@@ -146,15 +148,17 @@ def data_warnings(check: DataCheck, periods: pd.DataFrame, estimator: Estimator,
     """Return the warnings that go with a forecast of this estimator from the last period. Clean data have none."""
     recent_times = periods["time"].tail(WARNING_PERIODS)
     recent = {rule: _findings_since(check, rule, recent_times.iloc[0]) for rule in RECENT_WARNINGS}
-    # The warning about a long gap already covers these two.
+    # A warning about a long gap already covers shorter gaps and missing sessions. Habitual gaps need no warning.
     if recent["long_gaps"] or len(check.findings.get("gaps", [])) >= HABITUAL_GAPS:
         recent["gaps"] = []
     if recent["long_gaps"] or len(recent["missing_sessions"]) >= HABITUAL_GAPS:
         recent["missing_sessions"] = []
     notices = _unused_last_rows(check, recent_times, asset)
     notices += [_dated_notice(rule, RECENT_WARNINGS[rule], times) for rule, times in recent.items() if times]
-    for finding in check.findings.get("late_predictors", []):
-        notices.append(Notice("late_predictors", f"The predictor {finding}, and its last value stands in."))
+    notices += [
+        Notice("late_predictors", f"The predictor {finding}, and its last value stands in.")
+        for finding in check.findings.get("late_predictors", [])
+    ]
 
     if set(estimator.columns) <= set(periods.columns):
         has_value = np.isfinite(estimator.single(periods))
@@ -167,9 +171,8 @@ def data_warnings(check: DataCheck, periods: pd.DataFrame, estimator: Estimator,
 
     for rule, original in COPIED_OPENS.items():
         copies = len(_findings_since(check, rule, recent_times.iloc[0]))
-        if "open" not in estimator.columns or copies <= len(recent_times) / 2:
-            continue
-        if (
+        distorts_estimator = "open" in estimator.columns and copies > len(recent_times) / 2
+        if distorts_estimator and (
             rule != "stale_open"
             or periods_per_year(periods["time"].tail(FREQUENCY_PERIODS)) < ROUND_THE_CLOCK_PERIODS_A_YEAR
         ):
@@ -179,7 +182,7 @@ def data_warnings(check: DataCheck, periods: pd.DataFrame, estimator: Estimator,
 
 
 def _findings_since(check: DataCheck, rule: str, start: pd.Timestamp) -> list[pd.Timestamp]:
-    """Return the times of a rule's findings from `start` on, in UTC like the periods. They are recorded in order."""
+    """Return the times of a rule's findings from `start` on, in UTC like the periods. Findings are sorted."""
     times: list[pd.Timestamp] = []
     for finding in reversed(check.findings.get(rule, [])):
         if isinstance(finding, pd.Timestamp):

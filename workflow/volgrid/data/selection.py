@@ -19,7 +19,8 @@ from volgrid.io.column_names import MEASURE_ROLES, PRICE_ROLES
 from volgrid.io.data_check import DataCheck
 from volgrid.io.setting_offers import format_moment, format_moments
 
-# More periods than this without a value, at the end of the data, stop the asset, since its forecast would be old.
+# More days or periods than this without a value, at the end of the data, stop the asset, since its forecast would be
+# old.
 MAX_MISSING_AT_END = 5
 # A few negative closes may be typos or a future's settlement. More than this suggest a yield or a spread.
 MAX_NEGATIVE_CLOSES = 5
@@ -73,7 +74,7 @@ def wanted_rows(bars: Bars, asset: Asset, as_of: AsOf, check: DataCheck) -> Flag
 
 
 def _too_new(bars: Bars, in_span: Flags, asset: Asset, as_of: AsOf, check: DataCheck) -> Flags:
-    """Flag the rows after the close that an update expects, and the daily row of a session that is still under way."""
+    """Flag the rows after the close that `volgrid update` expects, and an open session's daily row."""
     sessions = sessions_of(asset.market)
     days = bars.local_time.astype("datetime64[D]")
     later = np.zeros(len(bars), dtype=bool)
@@ -85,6 +86,7 @@ def _too_new(bars: Bars, in_span: Flags, asset: Asset, as_of: AsOf, check: DataC
     # In prices that run on into the future, as simulated ones may, today's row is like any other.
     ends_the_data = (unclosed | later | ~in_span)[unclosed.argmax() :].all()
     unclosed &= ~later & ends_the_data
+    # Unlike most rules, `later_rows` and `session_open` appear in the audit only if they find something.
     if later.any():
         check.note("later_rows", bars.time[later])
     if unclosed.any():
@@ -198,7 +200,7 @@ def stop_at_suspect_rows(
 
 
 def check_frequency(bars: Bars, asset: Asset, check: DataCheck) -> None:
-    """Add a stop if the frequency changes, as when weekly bars are followed by daily ones."""
+    """Add a stop if the frequency changes, as when weekly bars are followed by daily bars."""
     # Spacing i lies between rows i and i + 1. Its label is an index into FREQUENCIES, or -1 if none is established.
     spacing_days = np.diff(bars.local_time) / ONE_DAY
     labels = np.full(len(spacing_days), -1)

@@ -1,7 +1,8 @@
 """The variance series of one asset and one estimator, which is the frame that models receive.
 
 It is the last step of the `data` package. It adds the estimator's values to the asset's periods, fills in the few that
-are missing, and adds the typical level, from which the floor on forecasts and on logarithms is taken.
+are missing with *stand-ins* (recent means), and adds the typical level, from which the floor on forecasts and on
+logarithms is taken.
 """
 
 import numpy as np
@@ -18,7 +19,7 @@ from volgrid.data.selection import MAX_MISSING_AT_END
 from volgrid.io.column_names import MEASURE_ROLES
 from volgrid.io.setting_offers import format_moment
 
-# The columns that a model reads unless it declares others.
+# The columns that a model reads unless it declares other columns.
 CORE_COLUMNS = ("time", "return", "variance", "single", "typical", "observed")
 # A predictor's column is named with this prefix.
 PREDICTOR_PREFIX = "x_"
@@ -26,9 +27,10 @@ PREDICTOR_PREFIX = "x_"
 FLOOR_SHARE = 0.1
 # The typical variance is a median over this many periods, a year of days, so that it follows slow changes of level.
 TYPICAL_WINDOW_PERIODS = 250
-# A sound model can forecast a little above the record on the day that sets it, but not twice as much.
+# A sound model can forecast a little above the highest variance so far, on the day of that record, but not twice as
+# much.
 EXTREME_MULTIPLE = 2
-# A missing value is replaced by the mean of this many earlier ones, few enough to reflect the current volatility.
+# A missing value is replaced by the mean of this many earlier values, few enough to reflect the current volatility.
 STAND_IN_PERIODS = 10
 # A longer run of missing values, over a quarter of daily bars, is refused rather than filled.
 MAX_MISSING_RUN = 66
@@ -124,7 +126,7 @@ def _why_no_measure(periods: pd.DataFrame, estimator: Estimator) -> str:
 
 
 def _refuse_long_runs(times: pd.Series, missing: Flags, estimator: Estimator, asset: Asset) -> None:
-    """Raise if too many values in a row are missing for stand-ins to be honest. Fewer are allowed at the end."""
+    """Raise if too many values in a row are missing to be filled in. Fewer are allowed at the end."""
     run_lengths = run_length(missing)
     if run_lengths[-1] > MAX_MISSING_AT_END:
         last = len(missing) - 1

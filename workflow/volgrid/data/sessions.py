@@ -2,7 +2,7 @@
 
 An asset's `market` setting may name an exchange, whose sessions then come from the library exchange_calendars. Any
 other market is assumed to have no holidays. The data check uses sessions to tell a holiday from missing data and to
-drop an unfinished day, events use them to count the days ahead, and updates to tell which close is due.
+drop an unfinished day, events use them to count the days ahead, and `volgrid update` to tell which close is due.
 """
 
 from dataclasses import dataclass
@@ -20,11 +20,12 @@ from volgrid.core.times import ONE_DAY, Times
 EVERY_DAY, WEEKDAYS = "1111111", "1111100"
 # An exchange's calendar is built for this span, as far as the library covers it. Outside it, there are no holidays.
 FIRST_DAY, LAST_DAY = pd.Timestamp("1970-01-01"), pd.Timestamp("2040-12-31")
-# The regular length of a session is the median of this many recent ones, so that it follows a change of hours.
+# The regular length of a session is the median of this many recent sessions, so that it follows a change of hours.
 REGULAR_LENGTH_SESSIONS = 21
 # Whether a market trades at weekends is judged on this many days, two or three months.
 WEEKMASK_SAMPLE_DAYS = 60
-# It does so if more than this share of them are weekend days. In a seven-day market, the share is 2/7.
+# A market trades at weekends if over this share of those days are weekend days. In a seven-day market, the share is
+# 2/7.
 SEVEN_DAY_WEEKEND_SHARE = 0.2
 
 
@@ -38,13 +39,13 @@ class Sessions:
         The trading days, in order.
     closes
         Each day's closing time in UTC, or NaT where no exchange calendar covers the day.
-    lengths
-        Each session's length as a share of the regular one, which is below 1 on a half day.
+    relative_lengths
+        Each session's length as a share of the regular length, which is below 1 on a half day.
     """
 
     days: Times
     closes: Times
-    lengths: Floats
+    relative_lengths: Floats
 
     def count(self, after: Times, through: Times) -> Ints:
         """Count the sessions later than `after`, up to and including `through`, element by element."""
@@ -59,9 +60,9 @@ class Sessions:
         return np.asarray(~np.isnat(self.closes[self._count_through(days) - 1]))
 
     def relative_length(self, days: Times) -> Floats:
-        """Return each day's session length as a share of the regular one, and 1 for a day without a session."""
+        """Return each day's session length as a share of the regular length, and 1 for a day without a session."""
         rows = self._count_through(days) - 1
-        return np.where(self.days[rows] == days.astype("datetime64[D]"), self.lengths[rows], 1.0)
+        return np.where(self.days[rows] == days.astype("datetime64[D]"), self.relative_lengths[rows], 1.0)
 
     def next_to_close(self) -> np.datetime64:
         """Return the first session that has not closed yet. Without a closing time, a session ends with its day."""
@@ -97,8 +98,8 @@ class Sessions:
 class AsOf:
     """The moment at which prices are judged.
 
-    The daily update (`is_update`) expects a particular close to be in the files: that of `day`, which comes from
-    `--as-of`, or otherwise the latest close by the clock.
+    The command `volgrid update` (`is_update`) expects a particular close to be in the files: that of `day`, which comes
+    from `--as-of`, or otherwise the latest close at the present time.
     """
 
     is_update: bool = False
@@ -109,7 +110,7 @@ class AsOf:
         return np.datetime64(self.day) if self.day else sessions.next_to_close() - ONE_DAY
 
 
-# Outside an update, no particular close is expected.
+# Outside `volgrid update`, no particular close is expected.
 DEFAULT_AS_OF = AsOf()
 
 
@@ -172,5 +173,5 @@ def _exchange_sessions(code: str) -> Sessions:
     return Sessions(
         extended(calendar.sessions.to_numpy("datetime64[D]"), fallback.days),
         extended(calendar.closes.to_numpy("datetime64[us]"), fallback.closes),
-        extended(np.minimum(seconds / regular_seconds, 1).to_numpy(), fallback.lengths),
+        extended(np.minimum(seconds / regular_seconds, 1).to_numpy(), fallback.relative_lengths),
     )

@@ -1,7 +1,7 @@
 """Find the assets whose data are stale, in that they lack a session which their market has already closed.
 
-The daily update, the outlook and the valuation of portfolios all use these rules. A frozen feed, which copies the last
-close into a new row, counts as stale too.
+`volgrid update`, the table of current forecasts and the valuation of portfolios all use these rules. A frozen feed,
+which copies the last close into a new row, counts as stale too.
 """
 
 from collections import defaultdict
@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from volgrid.core.errors import Notice
+from volgrid.core.errors import PRICES_OUT_OF_DATE, Notice
 from volgrid.core.times import DAY, Times, show_time
 from volgrid.data.calendar import HABIT_ROWS
 from volgrid.data.facts import AssetFacts, RepeatedClose
@@ -34,7 +34,7 @@ class Staleness:
     def notice(self) -> Notice:
         evidence = "but the market traded on" if self.has_calendar else "and have no row for"
         text = f"The data end on {show_time(self.last)}, {evidence} {show_time(self.expected)}."
-        return Notice("stopped", text, dates=(self.last,))
+        return Notice(PRICES_OUT_OF_DATE, text, dates=(self.last,))
 
 
 def find_repeated_close(periods: pd.DataFrame) -> RepeatedClose | None:

@@ -1,8 +1,8 @@
 """Assign each intraday bar to its trading day, and to its period (a day or an hour).
 
 A trading day need not be a calendar day: currencies and futures open the evening before, and some exchanges have a
-night session that belongs to the next day. The asset's `session` setting gives the hours if it is set. Otherwise they
-are inferred from when trading resumes after each weekend. `intraday.py` aggregates the bars by the result.
+night session that belongs to the next day. The asset's `session` setting gives the hours if it is set. Otherwise the
+hours are inferred from when trading resumes after each weekend. `intraday.py` aggregates the bars by the result.
 """
 
 import numpy as np
@@ -46,7 +46,7 @@ def place_bars(bars: pd.DataFrame, asset: Asset, bar_length: pd.Timedelta) -> pd
     """
     start = bars["time"] - (bar_length if asset.stamp == "end" else pd.Timedelta(0))
     utc_time, local_time = _utc_and_local_times(start, bars.get("utc_offset"), asset)
-    opening, closing = (pd.Timedelta(f"{clock}:00") for clock in (asset.session or "00:00-24:00").split("-"))
+    opening, closing = (pd.Timedelta(f"{hours}:00") for hours in (asset.session or "00:00-24:00").split("-"))
     session_length = (closing - opening) % DAY or DAY
     # A trading day takes the date of a stated session's last second, or of an inferred day's middle.
     naming_moment = opening + session_length - pd.Timedelta(seconds=1)
@@ -70,9 +70,9 @@ def place_bars(bars: pd.DataFrame, asset: Asset, bar_length: pd.Timedelta) -> pd
 
 
 def _utc_and_local_times(times: pd.Series, utc_offsets: pd.Series | None, asset: Asset) -> tuple[pd.Series, pd.Series]:
-    """Return the times in UTC and on the market's clock, both without a zone. Times that have no zone count as UTC.
+    """Return the times in UTC and in the market's local time, both without a zone. Naive times are UTC.
 
-    The market's clock is `session_timezone` if that is set, or else the offsets that the file wrote, or else the zone
+    Local time follows `session_timezone` if that is set, or else the offsets that the file wrote, or else the zone
     of the times.
     """
     if times.dt.tz is None and asset.session_timezone:
@@ -103,7 +103,7 @@ def _move_friday_nights(day: pd.Series, local_time: pd.Series) -> pd.Series:
 def _day_openings(local_time: Times) -> NDArray[np.timedelta64]:
     """Return, for each bar, the time of day at which its trading day opens. That is midnight for most markets.
 
-    It is inferred anew after each weekend, so it follows daylight saving on any clock. The bars before the first
+    It is inferred anew after each weekend, so it follows daylight saving in any time zone. The bars before the first
     weekend take their opening from the week after it.
     """
     pauses = np.diff(local_time, prepend=local_time[:1])
@@ -111,19 +111,20 @@ def _day_openings(local_time: Times) -> NDArray[np.timedelta64]:
         (pauses >= MIN_WEEKEND_PAUSE) & np.isin(weekdays(local_time), (SUNDAY, MONDAY, TUESDAY))
     )
     openings = np.full(len(local_time), MIDNIGHT)
-    in_force = last_week = None
+    current_opening = last_week = None
     for row in week_starts:
         this_week = _week_opening(local_time, int(row))
-        # One late opening after a holiday does not move the day. A repeated one does, and so does a clock change.
+        # One late opening after a holiday does not move the day. The same new opening in two weeks running does, and so
+        # does a change of up to an hour, or to or from midnight.
         if (
-            in_force is None
+            current_opening is None
             or this_week == last_week
-            or abs(this_week - in_force) <= ONE_HOUR
-            or MIDNIGHT in (this_week, in_force)
+            or abs(this_week - current_opening) <= ONE_HOUR
+            or MIDNIGHT in (this_week, current_opening)
         ):
-            in_force = this_week
+            current_opening = this_week
         first = 0 if last_week is None and local_time[row] - local_time[0] < OPENING_LIFETIME else row
-        openings[first : np.searchsorted(local_time, local_time[row] + OPENING_LIFETIME)] = in_force
+        openings[first : np.searchsorted(local_time, local_time[row] + OPENING_LIFETIME)] = current_opening
         last_week = this_week
     return openings
 

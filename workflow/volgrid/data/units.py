@@ -31,8 +31,8 @@ MEDIAN_SQUARED_NORMAL = 0.455
 MIN_SIGN_CHANGE_SHARE = 0.2
 # As a fraction, the median absolute return is below this. Larger values are in percent, or are prices.
 MAX_MEDIAN_RETURN = 0.05
-# The median absolute change of a log value from row to row: no measure's is below the first, and hardly any price's
-# is above the second.
+# The median absolute change of a log value from row to row is at least `MIN_MEASURE_CHANGE` for a realized measure, and
+# at most `MAX_PRICE_CHANGE` for nearly any price.
 MIN_MEASURE_CHANGE = 0.05
 MAX_PRICE_CHANGE = 0.1
 # Mean reversion is judged over this many rows, in which a random walk moves sqrt(20) = 4.5 times as far as in one.
@@ -41,7 +41,7 @@ REVERSION_ROWS = 20
 MAX_MEASURE_CHANGE_RATIO = 2.5
 # Gross returns have a median within this distance of 1.
 MAX_MEDIAN_NET_RETURN = 0.005
-# They also cross their median on half of the rows, give or take this share.
+# Gross returns also cross their median on half of the rows, give or take this share.
 CROSSING_SHARE_TOLERANCE = 0.07
 # That share is too noisy to judge with fewer rows than this.
 MIN_CROSSING_ROWS = 100
@@ -62,7 +62,7 @@ MAX_LOG_RETURN_IN_CLOSE = 5
 # Beside prices, a measure must be within these multiples of the returns' variance. It can be far lower, since it often
 # leaves out the overnight move.
 MEASURE_RATIO_RANGE = (0.05, 10.0)
-# Without prices, it must mean an annual volatility in this range.
+# Without prices, a measure must imply an annual volatility in this range.
 UNSTATED_VOLATILITY_RANGE = (0.01, 0.7)
 # The range is wider once the user has set `realized_units`.
 STATED_VOLATILITY_RANGE = (0.003, 4.0)
@@ -71,23 +71,23 @@ STATED_VOLATILITY_RANGE = (0.003, 4.0)
 
 # A spike is over this many times the median of the 20 rows before.
 SPIKE_OVER_MEDIAN = 40
-# It is also over this many times the largest of the last few rows, which a crisis that builds up is not.
+# A spike is also over this many times the largest of the last few rows, which a crisis that builds up is not.
 SPIKE_OVER_RECENT_MAX = 12
 RECENT_MAX_ROWS = 5
 # A spike is real if the squared range, the squared return or the bipower variation exceeds it divided by this.
 CONFIRMATION_FACTOR = 10
-# Flash crashes make real spikes, so one that nothing contradicts passes, unless it is this many times the median.
+# Flash crashes make real spikes, so a spike that nothing contradicts passes, unless it is this many times the median.
 IMPLAUSIBLE_SPIKE_OVER_MEDIAN = 2000
-# It does not pass in this many last rows either, where it would drive the next forecast.
+# An unconfirmed spike does not pass in this many last rows either, where it would drive the next forecast.
 LAST_ROWS = 10
 
 
 def reinterpret_closes(bars: Bars, asset: Asset) -> None:
     """Decide what a lone column of values, which the reader takes for closes, really holds.
 
-    It becomes `return` or `realized` if the user has set the units of these and the values behave so. If they behave so
-    and no units are set, the asset stops. Naming the column as the close overrules the tests for gross returns and
-    for variances.
+    It becomes `return` or `realized` if the user has set `return_units` or `realized_units` and the values behave
+    accordingly. Values that behave like returns or variances without such a setting raise an error. Naming the column
+    as the close overrules the tests for gross returns and for variances.
     """
     if "close" not in bars or bars.columns.keys() & {"high", "low", "return", "realized"}:
         return

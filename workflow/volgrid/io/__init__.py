@@ -7,5 +7,5 @@ these modules in turn:
 2. `table_head` finds the header among the first rows.
 3. `layout` and `column_roles` decide which columns hold the times, the symbols and the prices.
 4. `sheet_parser` converts the cells, with `dates`, `clocks` and `numbers`, into a table for each symbol.
-5. `reader` joins the tables of several files, and has `unused_columns` examine the columns that have no role.
+5. `reader` joins the tables of several files, and has `unused_columns` examine the columns that were not used.
 """

@@ -14,15 +14,15 @@ import pandas as pd
 from volgrid.core.errors import VolgridError
 from volgrid.io.limits import MAX_CELL_LENGTH
 
-# This private-use character is put before the text of a cell that the file stores as a number. Such a cell always has
-# a decimal point, whatever mark the file's text cells use.
+# This private-use character is put before the text of a cell that the file stores as a number. Such a cell's decimal
+# mark is always a point, whatever mark the file's text cells use.
 NUMERIC_TAG = "\ue000"
 
 
 class BadCellsError(VolgridError):
     """Some cells cannot be read, all for the same reason. The error's message names the first of them.
 
-    `cells` holds them, indexed by line number, so that a panel can give up only the symbols that they belong to.
+    `cells` holds the bad cells, indexed by line number, so that in a file of many symbols only their symbols fail.
     `template` is the message, with the placeholders {line} and {cell}.
     """
 

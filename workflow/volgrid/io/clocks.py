@@ -1,4 +1,4 @@
-"""Put one series' timestamps on one clock, and move rows that a vendor dated a day off to their true dates.
+"""Put one series' timestamps in one time zone, and move rows that a vendor dated a day off to their true dates.
 
 `dates.parse_times` reads the timestamps as they are written. This module then gives daily bars plain dates and intraday
 bars a time zone. It also recognises night sessions, which some exchanges stamp with the date of the next trading day.
@@ -17,27 +17,29 @@ from volgrid.io.data_check import DataCheck
 EVENING_HOUR = 20
 # For stamps in UTC the limit is earlier, since midnight in Asia and Australia falls from this hour on.
 EARLIEST_MIDNIGHT_UTC_HOUR = 13
-# Midnight in Auckland falls earlier still, at hours when markets that do trade on Sundays close. It is recognised by
-# its daylight saving, which makes the stamps alternate between these two hours.
+# Midnight in Auckland is earlier still, at 11:00 or 12:00 UTC. The limit above cannot be lowered that far, because some
+# markets trade on Sundays and close at about that time. Auckland is instead recognised by its daylight saving, which
+# makes the stamps use both of these hours and no other.
 AUCKLAND_MIDNIGHT_UTC_HOURS = {11, 12}
-# A weekday has taken another's place if it has over this many times the other's rows, so that a few odd rows on the
-# other day do not hide the shift.
+# Dates that are a day off show in their weekdays: there are Sundays and no Fridays, or Saturdays and no Mondays. The
+# unexpected weekday must have over this many times the rows of the missing weekday, which allows for a few odd rows.
 MIN_WEEKDAY_RATIO = 4
-# It must also have over this share of all rows. An ordinary trading day has about a fifth.
+# The unexpected weekday must also have over this share of all rows. An ordinary trading day has about a fifth.
 MIN_WEEKDAY_SHARE = 0.1
 
 # A pause that ends before this time of day is a lunch break, and does not start a night session.
 EARLIEST_NIGHT_START = np.timedelta64(14, "h")
 # Trading must pause for at least this long, beyond the spacing of the bars, before a night session.
 MIN_PAUSE_BEFORE_NIGHT = np.timedelta64(30, "m")
-# Evenings are moved only if the prices favour that on this share of dates. Chance alone gives about a half.
+# Night sessions are moved to the day before only if the prices favour that on this share of dates. Chance alone gives
+# about a half.
 MIN_NIGHT_FIRST_SHARE = 0.75
 # With fewer dates than this, that share says too little.
 MIN_NIGHT_DATES = 4
 
 
 def resolve_times(times: pd.DataFrame, timezone: str | None, check: DataCheck) -> pd.Series:
-    """Return one series' times on one clock. `times` has the columns `wall` and `offset` of `parse_times`.
+    """Return one series' times in one zone. `times` has the columns `wall` (as written) and `offset` (from UTC).
 
     Daily bars get dates without a time of day. Intraday bars are put in `timezone`. Without that setting they are put
     in UTC if the file gives offsets, and otherwise stay as written.
@@ -72,8 +74,8 @@ def localize(wall: pd.Series, timezone: str) -> pd.Series:
 def _trading_dates(stamps: pd.Series, in_utc: bool, check: DataCheck) -> pd.Series:
     """Return the trading date of each daily bar, from stamps that have a time of day.
 
-    On another clock than its market's, a bar can be stamped on the evening before its day, or in the night after it.
-    The weekdays show which: the week then runs from Sunday to Thursday, or from Tuesday to Saturday.
+    In another time zone than its market's, a bar can be stamped on the evening before its day, or in the night after
+    it. The weekdays show which: the week then runs from Sunday to Thursday, or from Tuesday to Saturday.
     """
     dates = stamps.dt.normalize()
     hours = (stamps - dates) / HOUR
@@ -82,15 +84,17 @@ def _trading_dates(stamps: pd.Series, in_utc: bool, check: DataCheck) -> pd.Seri
     if _trades_on(dates[is_evening], SUNDAY, instead_of=FRIDAY):
         shift_days = is_evening.astype(int)
     else:
-        # Stamps at midnight slip to 23:00 in the weeks when only one of two clocks has changed for daylight saving.
+        # Stamps at midnight slip to 23:00 in the weeks when only one of the market's and the vendor's zones has changed
+        # for daylight saving.
         are_near_midnight = (hours == 0).any() and hours.isin([0, 1, 23]).all()
         shift_days = ((hours == 23) & are_near_midnight).astype(int)
-    # Weekly bars may be dated on Saturdays, so there must be Tuesdays too.
+    # Saturdays without Mondays mean that the dates are a day late. Weekly bars may rightly be dated on Saturdays, so
+    # Tuesdays are required too, to show that the bars are daily.
     if all(_trades_on(dates + shift_days * DAY, weekday, instead_of=MONDAY) for weekday in (TUESDAY, SATURDAY)):
         shift_days -= 1
     dates = dates + shift_days * DAY
     if shift_days.any():
-        check.note("evening_stamps", dates[shift_days != 0])
+        check.note("evening_stamps", dates[shift_days != 0])  # This rule covers a shift in either direction.
     return dates
 
 
@@ -102,18 +106,18 @@ def _trades_on(dates: pd.Series, weekday: int, instead_of: int) -> bool:
 
 
 class NightSession(NamedTuple):
-    """A night session starts at the time of day `start`, after trading has paused for `pause`."""
+    """A night session's first time of day, and the gap in the bars before it less their usual spacing."""
 
     start: np.timedelta64
     pause: np.timedelta64
 
 
-def find_night_session(clock: Times) -> NightSession | None:
+def find_night_session(local_times: Times) -> NightSession | None:
     """Return the session that follows the longest afternoon or evening pause that all days share, if there is one.
 
-    `clock` holds the local times of intraday bars.
+    `local_times` are the dates and times of intraday bars, without a zone.
     """
-    times_of_day = np.sort(pd.unique(clock - clock.astype("datetime64[D]")))
+    times_of_day = np.sort(pd.unique(local_times - local_times.astype("datetime64[D]")))
     is_late = times_of_day[1:] >= EARLIEST_NIGHT_START
     if not is_late.any():
         return None
@@ -125,19 +129,20 @@ def find_night_session(clock: Times) -> NightSession | None:
 
 
 def redate_night_sessions(table: pd.DataFrame, check: DataCheck) -> pd.DataFrame:
-    """Move each night session to the date before, if its prices lead into the morning of the date that it bears.
+    """Move each night session back one calendar day, if its prices lead into the morning of the date that it bears.
 
     `table` is one series, oldest first. For each date, the price gaps between sessions are added up in both orders:
     with the night after that date's day session, and with the night before it. The true order has the smaller gaps.
     """
     if "close" not in table or not is_intraday(table["time"]):
         return table
-    clock = table["time"].dt.tz_localize(None) + table.get("utc_offset", pd.Timedelta(0))
-    session = find_night_session(clock.to_numpy())
+    # Only a table whose times are in UTC has the column `utc_offset`, which leads back to the file's local times.
+    local_times = table["time"].dt.tz_localize(None) + table.get("utc_offset", pd.Timedelta(0))
+    session = find_night_session(local_times.to_numpy())
     if session is None:
         return table
-    dates = clock.dt.normalize()
-    is_night = clock - dates >= session.start
+    dates = local_times.dt.normalize()
+    is_night = local_times - dates >= session.start
     prices = pd.DataFrame({"first": table.get("open", table["close"]), "last": table["close"]})
     day, night = (
         prices[rows].groupby(dates[rows]).agg({"first": "first", "last": "last"}).reindex(dates.unique())

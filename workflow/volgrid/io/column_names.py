@@ -20,15 +20,15 @@ NUMBER_ROLES = (*PRICE_ROLES, "adj_close", "return", *MEASURE_ROLES)
 # These columns are only evidence for the data check, so a cell that cannot be read is missing, and never an error.
 EVIDENCE_ROLES = ("volume", "previous_close")
 CONTRACT_ROLES = ("contract", "expiry")
-# A table with any of these is long: each symbol or contract has rows of its own.
+# A table with any of these roles is *long*: each symbol or contract has rows of its own.
 LONG_ROLES = ("symbol", *CONTRACT_ROLES)
-# These identify a row. `clock` is the time of day, where that has a column of its own.
+# These roles identify a row. `clock` is the time of day, where that has a column of its own.
 KEY_ROLES = ("time", "clock", *LONG_ROLES)
 # This is a column of any kind that shows splits and dividends. Reading turns it into an adjusted close.
 ADJUSTMENT = "adjustment"
 ROLES = (*KEY_ROLES, *NUMBER_ROLES, *EVIDENCE_ROLES, ADJUSTMENT)
 
-# If a file has several of a role's headers, the one that is listed first wins.
+# If a file has several of a role's headers, the header that is listed first here wins.
 VENDOR_HEADERS = {
     "time": "datetime, date time, date, timestamp, observation date, trade date, trading date, dtyyyymmdd, open time, "
     "dates, datadate, dlycaldt, time, gmt time, local time, day, "
@@ -80,7 +80,7 @@ HINT_PATTERNS = {
     "quarticity": r"rq\d*|(reali[sz]ed)?quarticity",
 }
 
-# The rest are matched against text as it is written.
+# The remaining constants are matched against text as it is written.
 PERCENT_PATTERN = r"(?i)%|percent|pct"
 TICKER_PATTERN = r"[\^.]?[A-Z0-9][A-Z0-9.=/_&-]{0,14}"
 _CURRENCY_CODES = (
@@ -121,7 +121,7 @@ def field_role(header: str) -> str | None:
 
 
 def columns_by_name(header: list[str], user_columns: UserColumns) -> dict[str, list[int]]:
-    """Return the columns, counted from 0, whose header names each role. Roles that none names are left out.
+    """Return the columns, counted from 0, whose header names each role. Roles that no header names are left out.
 
     A role goes by the header that the user gave it, or else by the most preferred of its headers that the file has.
     It has several columns if the file repeats that header.

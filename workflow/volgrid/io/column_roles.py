@@ -107,7 +107,7 @@ def _find_time_column(head: TableHead, named: dict[str, list[int]]) -> int:
     """Return the column of dates, given the columns that the headers propose for each role.
 
     The order of preference is the column named as the time if it holds dates, any column of written dates, the named
-    column whatever it holds, a column of counted dates, and lastly a first column of text.
+    column whatever it holds, a column of serial days or Unix times, and lastly a first column of text.
     """
     proposed = named.get("time", [])[:1]
     if proposed and (head.holds_written_dates(proposed[0]) or head.holds_counted_dates(proposed[0])):
@@ -142,17 +142,18 @@ def free_number_columns(head: TableHead, roles: RoleColumns) -> list[int]:
 
 
 def infer_price_roles(head: TableHead, roles: RoleColumns, strict: bool) -> RoleColumns:
-    """Return the price roles among `roles`, with those that the numbers reveal, or nothing if they make no bars.
+    """Return the known and the inferred columns of open, high, low and close, or {} if the numbers make no bars.
 
-    `strict` is passed to `find_ohlc`.
+    With `strict`, the high and the low must also behave as a traded range does, unlike a bid and an ask.
     """
     known = {role: roles[role] for role in PRICE_ROLES if role in roles}
     free = free_number_columns(head, roles)
     if not 0 < len(free) <= MAX_FIELDS:
         return {}
-    # In a long table, only the first symbol's rows are used. A slice is safe in a row that is too short.
-    label_cells = [slice(roles[role], roles[role] + 1) for role in LONG_ROLES if role in roles]
-    rows = [row for row in head.body if all(row[cell] == head.body[0][cell] for cell in label_cells)]
+    # If the table has rows for several symbols, only the first symbol's are used. A slice is safe in a row that is too
+    # short.
+    symbol_cells = [slice(roles[role], roles[role] + 1) for role in LONG_ROLES if role in roles]
+    rows = [row for row in head.body if all(row[cell] == head.body[0][cell] for cell in symbol_cells)]
     prices = log_prices(rows, sorted({*known.values(), *free}))
     ohlc = find_ohlc(prices, known, strict)
     if "open" in ohlc and not known.keys() & {"open", "close"}:
@@ -169,7 +170,8 @@ def infer_price_roles(head: TableHead, roles: RoleColumns, strict: bool) -> Role
 def hinted_roles(head: TableHead, roles: RoleColumns) -> RoleColumns:
     """Return the free columns that are named like returns or realized measures.
 
-    Other measures count only beside a realized variance. The units are unknown, so these roles are only ever suggested.
+    Measures such as bipower variation count only beside a realized variance. The units are unknown, so these roles are
+    only ever suggested.
     """
     free = free_number_columns(head, roles)
     matches = {

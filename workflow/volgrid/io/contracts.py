@@ -43,7 +43,7 @@ def parse_contract_names(names: Collection[str]) -> dict[str, ContractCode]:
     """Return the code of each name that shows a delivery month. Other names are left out.
 
     A name can fit several patterns: CU2012 is C for September 2012, or CU for December 2020. The pattern that fits the
-    most names wins, and among those the one that gives the fewest roots.
+    most names wins, and among equals the pattern that gives the fewest roots.
     """
     codes_by_pattern = [
         {name: _contract_code(match) for name in names if (match := re.fullmatch(pattern, name))}
@@ -69,8 +69,8 @@ def futures_and_contracts(
 ) -> tuple[pd.Series, pd.Series | None]:
     """Return the symbol of each row's series, and its contract. The contracts are None if the rows are not futures.
 
-    The arguments are the text of the table's columns with these roles, or None where it has no such column. At least
-    one must be present. Vendors use the headers loosely, so the values decide what each column holds.
+    The arguments are the text of the table's columns of symbols, contracts and expiries, or None where it has no such
+    column. At least one must be present. Vendors use the headers loosely, so the values decide what each column holds.
     """
     if symbols is not None and _are_contract_names(symbols, expiries):
         return _roots(symbols), symbols
@@ -78,6 +78,7 @@ def futures_and_contracts(
         if symbols is not None:
             return symbols, expiries
         assert expiries is not None
+        # The table is one unnamed future, whose symbol is blank.
         return pd.Series("", expiries.index, dtype="str"), expiries
     roots = _roots(contracts)
     if symbols is None:

@@ -20,7 +20,7 @@ FILE_PART_LABELS = {"sheet": "Sheet", "unused": "Not used"}
 class SuspectedCorporateAction:
     """An unused column suggests that the price's jumps at these `times` are not returns.
 
-    They may be splits, payouts, deposits, or changes of contract or currency. Cleaning stops the asset with `notice`,
+    They may be splits, payouts, deposits, or changes of contract or currency. Cleaning refuses the asset with `notice`,
     unless its settings already account for those rows.
     """
 
@@ -59,7 +59,7 @@ class DataCheck:
     stops
         The reasons why the asset cannot be used. It is usable if there are none.
     suspected_actions
-        The jumps that unused columns account for.
+        The jumps in the price that a column which was not used, such as a split factor, accounts for.
     currency
         The currency of the prices, if the file states one.
     rescalings
@@ -73,7 +73,7 @@ class DataCheck:
     rescalings: list[Rescaling] = field(default_factory=list)
 
     def copy(self) -> "DataCheck":
-        """Return a check that can be added to without changing this one."""
+        """Return a check that can be added to without changing the original."""
         return replace(
             self,
             findings={rule: list(flagged) for rule, flagged in self.findings.items()},

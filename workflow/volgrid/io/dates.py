@@ -98,7 +98,7 @@ def parse_times(
     # With a named zone, only the order of all the rows settles the hour that a clock change repeats.
     if cells.head(1).str.contains("/[A-Z]").any():
         return _parse_texts(cells, date_format, timezone, epoch)
-    # A panel repeats each time for every symbol, so each distinct text is parsed once.
+    # A table of many symbols repeats each time for every symbol, so each distinct text is parsed once.
     codes, _ = pd.factorize(cells)
     try:
         return _parse_texts(cells.drop_duplicates(), date_format, timezone, epoch).iloc[codes].set_axis(cells.index)

@@ -1,4 +1,4 @@
-"""Open a file of any supported format as a list of sheets.
+"""Open a file of any supported format as a list of sheets, which are grids of cells (see `sheets.py`).
 
 This is the first step of reading, for prices (`reader`) and for other tables (`records`). The file's extension decides
 its format. A file that is damaged, misnamed or too large raises a `VolgridError` that says what to do.
@@ -60,7 +60,7 @@ TEXT_SUFFIXES = ("", ".csv", ".tsv", ".txt", ".dat", ".prn", ".gz", ".zip")
 
 
 def open_sheets(path: Path, reading: Reading) -> list[Sheet]:
-    """Return the tables in a file, or the one that the setting `sheet` picks. Only a workbook can give several."""
+    """Return the tables in a file, or only the table that the setting `sheet` picks. Only a workbook gives several."""
     if not path.is_file():
         raise VolgridError("there is no such file; check the asset's `path` and --data-dir")
     check_bytes(path.stat().st_size)

@@ -8,8 +8,8 @@ A table is one of these:
   two header rows or by names such as `SPY.Close`;
 - several blocks side by side, each with its own dates.
 
-`reader` calls `find_layouts` on the table's first rows, and passes the result to `sheet_parser`. Columns are counted
-from 0 here, and from 1 in settings and messages.
+`reader` calls `find_layouts` on the table's first rows, and passes the result to `sheet_parser`. A column's *role* is
+its meaning, such as `time`, `symbol` or `close`. Columns are counted from 0 here, and from 1 in settings and messages.
 """
 
 import re
@@ -49,9 +49,9 @@ from volgrid.io.setting_offers import format_setting
 from volgrid.io.source import Source
 from volgrid.io.table_head import TableHead
 
-# Up to this many columns, a header such as BID or RV is taken for a field. Among more, it is taken for a ticker.
+# Up to this many columns, a header such as BID or RV is taken for a field. In a wider table, it is taken for a ticker.
 MAX_COLUMNS_FOR_FIELD_HEADERS = 20
-# A word in capitals of up to this many letters, such as LAST or VOLV, may be a ticker. A longer one is just a word.
+# A word in capitals of up to this many letters, such as LAST or VOLV, may be a ticker. A longer word is not.
 MAX_AMBIGUOUS_TICKER_LENGTH = 4
 
 _FIELD = r"(?P<field>(?i:open|high|low|close|adj[._ ]?close|adjusted|volume))"
@@ -122,8 +122,8 @@ def is_long(roles: RoleColumns) -> bool:
 def _split_into_blocks(head: TableHead, source: Source) -> list[TableHead]:
     """Return a copy of the table for each block, with the other blocks blank. A table without blocks is returned whole.
 
-    A block is a column of dates, with the columns of numbers up to the next one. If the setting `columns` names
-    columns of one block, only that block is returned.
+    A block is a column of dates, with the columns of numbers up to the next column of dates. If the setting `columns`
+    names columns of one block, only that block is returned.
     """
     starts = [
         i
@@ -141,7 +141,7 @@ def _split_into_blocks(head: TableHead, source: Source) -> list[TableHead]:
         return [head]
 
     blocks = [head.with_blanks(set(range(head.width)) - set(span)) for span in spans]
-    # Headers such as Date, Date.1 and Date.2 show blocks. Different ones may be two dates of the same series.
+    # Headers such as Date, Date.1 and Date.2 show blocks. Differing headers may be two dates of the same series.
     date_headers_match = len({normalise_header(head.name(i)).rstrip("0123456789") for i in starts}) == 1
     chosen = columns_with_labels(head.header, source.columns.values())
     if not chosen:
@@ -232,9 +232,9 @@ def _wide_layout(head: TableHead, keys: RoleColumns, labels: WideLabels) -> Layo
 
 
 def _two_row_labels(head: TableHead, keys: RoleColumns) -> WideLabels:
-    """Return each column's symbol and role from a row of each, in either order, as yfinance writes them.
+    """Return each column's symbol and role from a header row of symbols and another of fields, as in yfinance.
 
-    The result is empty if the table has no such rows.
+    The two rows may come in either order. The result is empty if the table has no such rows.
     """
     columns = [i for i in range(max(map(len, head.body))) if i not in keys.values()]
     width = max([*keys.values(), *columns]) + 1
@@ -267,7 +267,7 @@ def _fill_blanks(labels: list[str]) -> list[str]:
 
 
 def _joined_header_labels(head: TableHead, keys: RoleColumns) -> WideLabels:
-    """Return each column's symbol and role from headers such as SPY.Close, if all are such and the symbols differ."""
+    """Return each column's symbol and role from headers such as SPY.Close, if all fit and name several symbols."""
     for pattern in JOINED_HEADER_PATTERNS:
         matches = {i: re.fullmatch(pattern, head.name(i)) for i in free_number_columns(head, keys)}
         labels = {i: (match["symbol"], match["field"]) for i, match in matches.items() if match}
@@ -277,7 +277,7 @@ def _joined_header_labels(head: TableHead, keys: RoleColumns) -> WideLabels:
 
 
 def _fields_to_roles(labels: WideLabels) -> WideLabels:
-    """Replace each field's header by its role, and drop those without one. Return nothing if a symbol has no close."""
+    """Replace each field's header by its role, dropping fields that have none. Return {} if a symbol has no close."""
     with_roles = {i: (symbol, role) for i, (symbol, header) in labels.items() if (role := field_role(header))}
     with_close = {symbol for symbol, role in with_roles.values() if role in ("close", "adj_close")}
     return with_roles if with_close == {symbol for symbol, _ in labels.values()} else {}
@@ -373,7 +373,7 @@ def _take_only_column_as_close(
 
 
 def _fall_back_on_adjusted_close(roles: RoleColumns) -> RoleColumns:
-    """Use the adjusted close as the close if there is no other, and drop the prices that are not on its basis."""
+    """Use the adjusted close as the close if there is no other, and drop the prices that are not adjusted."""
     if "close" in roles or "adj_close" not in roles:
         return roles
     price_roles = (*PRICE_ROLES, "adj_close", "previous_close")

@@ -11,7 +11,7 @@ from volgrid.core.errors import VolgridError
 
 # This applies to any file as it is stored, and to text once it is unpacked.
 MAX_BYTES = 500 * 10**6
-# These apply to a workbook's XML and to a parquet file's columns, once they are unpacked.
+# These two limits apply to a workbook's XML and to a parquet file's columns, once they are unpacked.
 MAX_WORKBOOK_BYTES = 200 * 10**6
 MAX_PARQUET_BYTES = 2 * MAX_BYTES
 MAX_ROWS = 6_000_000
@@ -21,7 +21,7 @@ MAX_CELLS = 100_000_000
 MAX_CELL_LENGTH = 100
 # A table with more symbols than this takes minutes to read.
 MANY_SYMBOLS = 1000
-# That time is wasted if they have fewer rows each than this, as when the table is transposed.
+# Such a table is refused if its symbols have fewer rows each than this, as when the table is transposed.
 MIN_ROWS_PER_SYMBOL = 20
 
 

@@ -55,8 +55,8 @@ def standardise(cells: pd.Series) -> pd.Series:
 def infer_decimal_mark(columns: list[pd.Series], other_cells: list[str], separator: str) -> str:
     """Return the decimal mark of these standardised columns, or raise if their values depend on it and it is unknown.
 
-    The columns decide by a vote of the cells that only one mark can explain. If they have none, `other_cells` from the
-    rest of the table vote, such as `3,77%`. `separator` is the mark between a text file's cells.
+    The columns decide by a vote of the cells that only one mark can explain. If the columns have no such cell,
+    `other_cells` from the rest of the table vote, such as `3,77%`. `separator` is the mark between a text file's cells.
     """
     columns = [cells for cells in columns if is_text(cells)]
     if not columns:
@@ -78,7 +78,7 @@ def infer_decimal_mark(columns: list[pd.Series], other_cells: list[str], separat
 
 
 def _written_cells(cells: pd.Series) -> pd.Series:
-    """Return the cells that the file stores as text, which are the ones that depend on the decimal mark."""
+    """Return the cells that the file stores as text, since only those depend on the decimal mark."""
     return cells[cells.notna() & ~cells.str.startswith(NUMERIC_TAG)]
 
 
@@ -93,15 +93,16 @@ def _count_votes(columns: Iterable[pd.Series]) -> tuple[int, int]:
 
 
 def parse_numbers(cells: pd.Series, decimal: str, role: str) -> pd.Series:
-    """Convert standardised cells to floats. Any that is no number raises a `BadCellsError` that names the `role`."""
+    """Convert standardised cells to floats. A bad cell raises a `BadCellsError`, which calls the column `role`."""
     if not is_text(cells):
         return _finite_floats(cells)
     is_bad = cells.notna() & ~_is_number(cells, decimal)
     if is_bad.any():
-        if cells[is_bad].str.endswith("%").all():
-            advice = "remove the % signs, and for returns set `return_units: percent_simple`"
-        else:
-            advice = "correct or empty that cell, or set `decimal`"
+        advice = (
+            "remove the % signs, and for returns set `return_units: percent_simple`"
+            if cells[is_bad].str.endswith("%").all()
+            else "correct or empty that cell, or set `decimal`"
+        )
         raise BadCellsError(
             cells[is_bad],
             f"line {{line}}: the {role} '{{cell}}' is not a number with the decimal mark '{decimal}'; {advice}",

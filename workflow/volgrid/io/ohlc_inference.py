@@ -19,11 +19,12 @@ WINSOR_QUANTILE = 0.9
 
 # Two prices of one bar differ on average by at most this many typical moves of the close.
 MAX_GAP_IN_MOVES = 2
-# They also differ by at most this much in logs, which keeps two volatile symbols at similar prices apart.
+# Two prices of one bar also differ by at most this much in logs, which keeps two volatile symbols at similar prices
+# apart.
 MAX_LOG_GAP = 0.1
 # A high and a low are typically less than this many typical moves apart. Wider pairs are bands, or other series.
 MAX_RANGE_IN_MOVES = 10
-# They are also less than this far apart in logs, however volatile the close is.
+# A high and a low are also less than this far apart in logs, however volatile the close is.
 MAX_LOG_RANGE = 0.25
 
 # The strict test of a traded range needs this many rows.
@@ -51,7 +52,7 @@ def log_prices(rows: list[list[str]], columns: list[int]) -> pd.DataFrame:
 
 
 def tracks_another_column(prices: pd.DataFrame, column: int) -> bool:
-    """Return whether another column stays as near to this one as the prices of one bar do, without being its copy."""
+    """Return whether another column stays as near to `column` as the prices of one bar do, without being its copy."""
     mean_gaps = prices.drop(columns=column).sub(prices[column], axis=0).abs().mean()
     largest_gap = min(MAX_GAP_IN_MOVES * _typical_size(prices[column].diff()), MAX_LOG_GAP)
     return bool(mean_gaps.between(0, largest_gap, inclusive="right").any())
@@ -71,8 +72,8 @@ def find_ohlc(prices: pd.DataFrame, known: dict[str, int], strict: bool) -> dict
     """Return the column of each price role, or an empty dictionary if no two columns are a high and a low.
 
     The high and the low are the narrowest pair of columns that enclose the close. `known` holds the roles that the
-    headers already give. With `strict`, the range must also behave as a traded one does, unlike a bid and an ask or a
-    band around the price. The result has an open only if one is known, or exactly one column behaves like it.
+    headers already give. With `strict`, the range must also behave as a traded range does, unlike a bid and an ask or a
+    band around the price. The result has an open only if the open is known, or exactly one column behaves like an open.
     """
     if strict and len(prices) < MIN_STRICT_ROWS:
         return {}

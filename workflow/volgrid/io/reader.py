@@ -1,7 +1,8 @@
 """Read every symbol of a price file or a DataFrame at once. This is the entry point of `volgrid.io` for prices.
 
 The result is a panel: a `SymbolTable` for each symbol, with one row for each time, oldest first. The rows of several
-files are joined, and the columns that have no role are examined. `data.cleaning` then judges the prices themselves.
+files are joined, and the columns that have no role (no known meaning, such as `time` or `close`) are examined.
+`data.cleaning` then judges the prices themselves.
 """
 
 import hashlib
@@ -23,7 +24,7 @@ from volgrid.io.layout import find_layouts
 from volgrid.io.limits import within_memory
 from volgrid.io.setting_offers import format_choices
 from volgrid.io.sheet_parser import SymbolTable, UnusedColumn, parse_sheet
-from volgrid.io.sheets import FrameSheet, Sheet, start_check
+from volgrid.io.sheets import FrameSheet, Sheet, new_data_check
 from volgrid.io.source import Source
 from volgrid.io.table_head import find_table_head
 from volgrid.io.unused_columns import derive_adjusted_close, find_quote_currency, find_suspected_actions
@@ -54,7 +55,7 @@ def read_panel(source: Source) -> dict[str, SymbolTable]:
 
 
 def panel_from_frame(frame: pd.DataFrame | pd.Series, source: Source) -> dict[str, SymbolTable]:
-    """Do what `read_panel` does, for a long, wide or single-series frame. The frame is not modified."""
+    """Return each symbol's table from a long, wide or single-series frame. The frame is not modified."""
     if isinstance(frame, pd.Series):
         frame = frame.to_frame("close" if frame.name is None else frame.name)
     if not isinstance(frame, pd.DataFrame):
@@ -84,8 +85,8 @@ def to_long_frame(panel: Mapping[str, SymbolTable]) -> pd.DataFrame:
 def safe_names(symbols: Iterable[str]) -> dict[str, str]:
     """Return a name for each symbol that is safe as a file's name, and unique even if case is ignored.
 
-    If symbols would share a name, one that needed no change keeps it. The others get a suffix that is a hash of the
-    symbol, so that the names do not depend on the symbols' order.
+    If symbols would share a name, a symbol that needed no change keeps it. The other symbols get a suffix that is a
+    hash of the symbol, so that the names do not depend on the symbols' order.
     """
     names = {symbol: symbol if NAME_PATTERN.fullmatch(symbol) else to_valid_name(symbol) for symbol in symbols}
     counts = Counter(name.lower() for name in names.values())
@@ -94,7 +95,7 @@ def safe_names(symbols: Iterable[str]) -> dict[str, str]:
     for symbol in sorted(clashing, key=lambda symbol: (names[symbol] != symbol, symbol)):
         name = shared_name = names[symbol]
         while name.lower() in taken or (name == shared_name and name != symbol):
-            # Together these have the 40 characters that a name may have.
+            # The stem, the underscore and the hash together have at most the 40 characters that a name may have.
             name = f"{shared_name:.33}_{hashlib.sha256(f'{symbol} {name}'.encode()).hexdigest():.6}"
         names[symbol] = name
         taken.add(name.lower())
@@ -143,7 +144,7 @@ def _read_sheets(sheets: list[Sheet], source: Source) -> tuple[dict[str, SymbolT
     if other_sheets:
         names = [candidate.name for candidate in (sheet, *other_sheets)]
         raise VolgridError(f"several sheets hold prices; set {format_choices('sheet', names)}")
-    return parse_sheet(sheet, find_layouts(heads[sheet], source), source, start_check(sheet, sheets))
+    return parse_sheet(sheet, find_layouts(heads[sheet], source), source, new_data_check(sheet, sheets))
 
 
 def _join_panels(panels: list[dict[str, SymbolTable]], symbols: list[str], source: Source) -> dict[str, SymbolTable]:

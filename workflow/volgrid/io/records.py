@@ -28,7 +28,7 @@ from volgrid.io.numbers import (
     standardise,
 )
 from volgrid.io.setting_offers import format_choices
-from volgrid.io.sheets import HEAD_ROWS, FrameSheet, Sheet, start_check
+from volgrid.io.sheets import HEAD_ROWS, FrameSheet, Sheet, new_data_check
 from volgrid.io.source import Reading
 from volgrid.io.table_head import NUMBER_PATTERN, TableHead
 
@@ -141,7 +141,7 @@ class Records:
         return {role: parse_numbers(self._number_texts(role), decimal, role) / self._divisors(role) for role in roles}
 
     def lenient_numbers(self, role: str) -> pd.Series:
-        """Return a role's numbers as `numbers` does, but with NaN for a cell that is no number."""
+        """Return a role's numbers, with NaN for a cell that is no number. A percent sign divides by 100."""
         return parse_leniently(self._number_texts(role), self._decimal_mark([role])) / self._divisors(role)
 
     def _number_texts(self, role: str) -> pd.Series:
@@ -152,7 +152,7 @@ class Records:
         return 100 ** self.cells[role].str.endswith("%").astype(int)
 
     def _decimal_mark(self, roles: Sequence[str]) -> str:
-        """Return the user's decimal mark, or else the one that these roles' cells or the table's other cells show."""
+        """Return the user's decimal mark, or else the mark that these roles' cells or the other cells show."""
         first_cells = pd.Series(self.table.head(HEAD_ROWS).to_numpy().ravel(), dtype="str")
         other_cells = first_cells.str.replace(CURRENCY_SIGN, "", regex=True).str.strip().tolist()
         return self.reading.decimal or infer_decimal_mark(
@@ -163,7 +163,7 @@ class Records:
         """Return the times of those roles that the table has, without a zone, and with NaT for a blank cell.
 
         The columns are parsed together, so that each helps to settle the order of day and month. Intraday times that
-        have an offset or a `timezone` are converted to UTC. With `in_utc` false, they stay on their local clock.
+        have an offset or a `timezone` are converted to UTC. With `in_utc` false, they stay in local time.
         """
         stamps = {role: _without_missing(self.cells[role]) for role in roles if role in self}
         if not any(map(len, stamps.values())):
@@ -219,7 +219,7 @@ def read_all_rows(table: Path | pd.DataFrame, spec: RoleSpec, reading: Reading, 
         .replace(f"{NUMERIC_TAG}nan", "")
     )
     rows = cells[(cells != "").any(axis=1)]
-    return Records(rows, columns, raw_header, head, start_check(sheet, sheets), sheet, reading)
+    return Records(rows, columns, raw_header, head, new_data_check(sheet, sheets), sheet, reading)
 
 
 def match_roles(header: list[str], spec: RoleSpec, user_columns: UserColumns) -> RoleColumns:

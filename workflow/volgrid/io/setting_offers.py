@@ -1,6 +1,6 @@
 """Format settings and dates for messages, so that a user can paste them into a study file or after --set.
 
-Whenever volgrid stops at an ambiguous file, its message offers the setting that settles the matter.
+When volgrid refuses an ambiguous file, its message offers the setting that settles the matter.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

@@ -2,7 +2,9 @@
 
 `reader` calls `parse_sheet` with the layouts that `layout` found. The date format and the decimal mark are decided once
 for the whole sheet. A cell that cannot be read costs only its own symbol wherever possible, so that one bad row does
-not stop a panel. Cells are held in a frame whose columns are positions from 0, and whose index is the line number.
+not lose a file of many symbols. A column's *role* is its meaning, such as `time` or `close`, and a series without a
+symbol has the symbol "". Cells are held in a frame whose columns are positions from 0, and whose index is the line
+number.
 """
 
 import unicodedata
@@ -106,7 +108,7 @@ class BlockParser:
         check_symbols(len(layout.series), len(cells))
         ragged = cells.loc[list(self.sheet.ragged_rows)]
         if len(ragged):
-            # Only in a long table does a ragged row belong to one symbol.
+            # A ragged row has too few or too many cells. Only in a long table does it belong to just one symbol.
             if not is_long(layout.keys) or len(ragged) == len(cells):
                 raise VolgridError(self.sheet.ragged_rows[ragged.index[0]])
             cells = cells.drop(ragged.index)
@@ -208,7 +210,8 @@ class BlockParser:
     ) -> dict[str, SymbolTable]:
         """Return a failed table for each symbol that has a row with too few or too many cells.
 
-        If no intact row has the same label as a ragged one, its symbol is unknown, and the whole file is refused.
+        If no intact row has the same symbol cell as a ragged row, that row's symbol is unknown, and the whole file is
+        refused.
         """
         column = next(self.layout.keys[role] for role in LONG_ROLES if role in self.layout.keys)
         failed: dict[str, SymbolTable] = {}
@@ -323,7 +326,8 @@ class BlockParser:
                 return self._failed(
                     f"the file is cut off in the middle of line {last_line}; download it again, or delete that line"
                 )
-        # The times are then in UTC, and settings name rows by the clock that the file shows.
+        # Times with a zone but no `timezone` setting are in UTC. The offsets are kept, since settings name rows by the
+        # local times that the file shows.
         if table["time"].dt.tz and not self.source.timezone:
             table["utc_offset"] = rows["offset"]
         return SymbolTable(table, check)
@@ -347,7 +351,7 @@ def _parse_unknown_column(cells: pd.Series, decimal: str) -> pd.Series:
 def _merge_spellings(symbols: pd.Series, stamps: pd.Series, requested: str | None) -> pd.Series:
     """Make spellings such as AAA, aaa and AAA. one symbol, unless they have rows for the same time.
 
-    The spelling that remains is the one that the user `requested`, or else the most common.
+    The spelling that remains is the symbol that the user `requested`, or else the most common.
     """
     groups: dict[str, list[str]] = {}
     for symbol in symbols.value_counts().index:

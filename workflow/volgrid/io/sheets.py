@@ -41,7 +41,7 @@ class Sheet:
     Attributes
     ----------
     first_rows
-        The first rows as text, by line number.
+        The first rows as text, by line number. A cell that the file stores as a number starts with `NUMERIC_TAG`.
     name
         The name of the worksheet, or of the file inside a zip. It is blank for other sheets.
     epoch
@@ -66,14 +66,15 @@ class Sheet:
         self.ragged_rows: dict[int, str] = {}
 
     def read_columns(self, skip_rows: int, columns: list[int], width: int) -> pd.DataFrame:
-        """Return these columns, labelled by their positions from 0 and indexed by line, after the first `skip_rows`.
+        """Return these columns, labelled by their positions from 0 and indexed by line number.
 
-        `width` is the number of cells that a row should have. A sheet can be read only once.
+        The first `skip_rows` of the `first_rows` are left out. `width` is the number of cells that a row should have. A
+        sheet can be read only once.
         """
         raise NotImplementedError
 
 
-def start_check(sheet: Sheet, sheets: list[Sheet]) -> DataCheck:
+def new_data_check(sheet: Sheet, sheets: list[Sheet]) -> DataCheck:
     """Return a new data check that names the sheet that is read, and any other of the `sheets` that has content."""
     if not sheet.name:
         return DataCheck()
@@ -92,12 +93,12 @@ class RowSheet(Sheet):
         rows = chain(islice(self.first_rows.items(), skip_rows, None), self._later_rows)
         width = max(width, max(columns) + 1)
         chunks = []
-        # The first row sets the least number of cells, since a header may be longer than all the rows.
         row_count = min_cells = 0
         while chunk := dict(islice(rows, max(CHUNK_CELLS // width, HEAD_ROWS))):
             row_count += len(chunk)
             check_shape(row_count, width)
             for line, row in chunk.items():
+                # The first data row sets the fewest cells allowed, since the header may be longer than every row.
                 min_cells = min_cells or min(len(row), width)
                 if len(row) != width:
                     self._note_if_ragged(line, row, min_cells, width)
@@ -110,6 +111,7 @@ class RowSheet(Sheet):
 
     def _note_if_ragged(self, line: int, row: list[str], min_cells: int, max_cells: int) -> None:
         """Record a text file's data row that has too few or too many cells, since its values may be misplaced."""
+        # A row in which no cell starts with a digit is a note or a footer, and may have any length.
         if not self.separator or not any(cell.strip()[:1].isdigit() for cell in row):
             return
         if len(row) < min_cells:
@@ -131,6 +133,7 @@ class TextSheet(RowSheet):
         self.separator = _find_separator([line for line in first_lines if any(map(str.isdigit, line))])
         self.ends_mid_line = not text.endswith(("\n", "\r"))
         self._line_count = max(text.count("\n"), text.count("\r")) + self.ends_mid_line
+        # Up to `HEAD_ROWS` lines may come before the data, and do not count as rows. Each separator ends one cell.
         check_shape(rows=self._line_count - HEAD_ROWS, cells=text.count(self.separator))
         self._content = text.encode()
         super().__init__(name, self._split_rows())
@@ -177,15 +180,18 @@ class TextSheet(RowSheet):
 def _find_separator(lines: list[str]) -> str:
     """Return the first of tab, semicolon, bar, comma and space that most lines contain outside quotes.
 
-    The comma comes late, because it also occurs inside numbers.
+    The comma comes late, because it also occurs inside numbers. If no mark qualifies, the result is a comma. A file of
+    nothing but timestamps gets a tab, which leaves its lines whole.
     """
     # A file may be one column of times, such as "Jan 31, 2024". A tab then keeps its commas and spaces from splitting
-    # it. Bare digits after a date are more likely a second column than a time of day.
+    # it. Bare digits after a date, as in "2024-01-31,1530", are more likely a price than a time of day, so such a line
+    # does not count as a timestamp.
     stamps = [re.match(TIMESTAMP_PATTERN, line.strip('" ')) for line in lines]
     if 2 * sum(bool(stamp and not (stamp["clock"] or "").isdigit()) for stamp in stamps) > len(lines):
         return "\t"
     unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
-    # Titles may fill half of a short file, so a majority of its second half is enough.
+    # Lines of text above the header, such as a report's title and date, may fill half of a short file. A majority of
+    # the second half of the lines is therefore enough.
     samples = (unquoted, unquoted[len(unquoted) // 2 :])
     return next(
         (mark for mark in "\t;|, " for sample in samples if 2 * sum(mark in line for line in sample) > len(sample)), ","
@@ -233,7 +239,7 @@ def _index_columns(frame: pd.DataFrame) -> list[pd.Index]:
     is_dates = [looks_like_time(cell_to_text(level[0])) or isinstance(level, pd.PeriodIndex) for level in levels]
     if sorted(is_dates) == [False, True] and not has_symbol_or_clock:
         other = is_dates.index(False)
-        # Text such as 09:30 is a time of day, while NYSE:IBM is a symbol.
+        # A colon within the first three characters marks a time of day, as in 09:30. NYSE:IBM is a symbol.
         if isinstance(levels[other][0], str) and ":" not in levels[other][0][:3]:
             levels[other] = levels[other].rename("symbol")
     return levels

@@ -1,4 +1,4 @@
-"""Find the symbol column of a long table whose header does not name one.
+"""Find the symbol column of a long table (with a row for each time and symbol) whose header names none.
 
 If many rows share a time, some column must tell them apart, and ignoring it would mix several series into one.
 `sheet_parser` calls `with_inferred_symbol` once it has read the table's cells.
@@ -14,10 +14,10 @@ from volgrid.io.column_names import IDENTIFIER_PATTERN, field_role, normalise_he
 from volgrid.io.layout import Layout
 from volgrid.io.source import Source
 
-# Rows that repeat a time are corrections, and not another series, if they are fewer than this many.
+# Rows that repeat a time are taken for corrections, and not for another series, if they are rare and fewer than this.
 MIN_REPEATED_ROWS = 10
-# They must also be under this share of all rows. Likewise, a column tells the repeated rows apart if under this share
-# of them are left.
+# Repeated rows are rare if they are under this share of all rows. Likewise, a column tells the repeated rows apart if
+# under this share of the repeats remain once that column is compared too.
 MIN_REPEATED_SHARE = 0.1
 
 
@@ -67,6 +67,9 @@ def _find_separating_column(layout: Layout, cells: pd.DataFrame) -> int | None:
     repeats = cells.duplicated(keys).sum()
     if not repeats or repeats < min(MIN_REPEATED_SHARE * len(cells), MIN_REPEATED_ROWS):
         return None
-    # A label has each value on two rows or more, on average. A row number or a volume would tell any rows apart.
-    labels = (i for i in candidates if cells[i].nunique() <= max(len(cells) / 2, 2))
-    return next((i for i in labels if cells.duplicated([*keys, i]).sum() < MIN_REPEATED_SHARE * repeats), None)
+    # A column of symbols has each value on two rows or more, on average. A row number or a volume would tell any rows
+    # apart.
+    with_repeated_values = (i for i in candidates if cells[i].nunique() <= max(len(cells) / 2, 2))
+    return next(
+        (i for i in with_repeated_values if cells.duplicated([*keys, i]).sum() < MIN_REPEATED_SHARE * repeats), None
+    )

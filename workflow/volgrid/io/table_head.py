@@ -28,8 +28,8 @@ CLOCK_PATTERN = re.compile(rf"{NUMERIC_TAG}?\d{{1,6}}(?:\.0)?|.*\d:\d\d.*|\d+[- 
 
 # A column of dates must show one within this many cells. Most other columns are then dismissed quickly.
 FIRST_DATE_WITHIN_CELLS = 5
-# In a column of counted dates, the steps in one direction must exceed those in the other by this share of all steps.
-# It is below 1, because a panel's dates start again at each symbol.
+# In a column of serial days or Unix times, the steps in one direction must exceed those in the other by this share of
+# all steps. It is below 1, because in a table of many symbols the dates start again at each symbol.
 MIN_NET_DIRECTION_SHARE = 0.6
 # A column without a name needs this many steps before their size is taken as evidence of serial days.
 MIN_SERIAL_DAY_STEPS = 5
@@ -123,7 +123,7 @@ class TableHead:
         return bool(runs_one_way and (counts.max() < LAST_SERIAL_DAY or counts.min() >= FIRST_UNIX_SECONDS))
 
     def holds_serial_days(self, column: int) -> bool:
-        """Return whether counted dates step one way, mostly by a day or a week, as prices do not."""
+        """Return whether a column holds serial days, which step one way, mostly by a day or a week, unlike prices."""
         if not self.holds_counted_dates(column):
             return False
         steps = np.diff(self._counts(column))
@@ -146,13 +146,14 @@ def find_table_head(rows: list[list[str]], user_columns: UserColumns, date_forma
     is_data, has_date = _classify_rows(rows, date_format)
     texts = [[cell.removeprefix(NUMERIC_TAG) for cell in row] for row in rows]
 
-    # The likeliest header is the undated row that names the most roles. Among equals, it has the most cells filled.
+    # The likeliest header is the undated row with the most known names, such as Date or Close. Among equals, it has the
+    # most cells filled.
     scores = [
         (0, 0) if dated else (len(columns_by_name(row, user_columns)), _count_filled(row))
         for row, dated in zip(texts, has_date, strict=True)
     ]
     roles_named, cells_filled = max(scores)
-    header_row = scores.index(max(scores)) if roles_named else -1
+    header_row = scores.index(max(scores)) if roles_named else -1  # With -1, the data may start at row 0.
 
     first_data = next((i for i in range(header_row + 1, len(rows)) if is_data[i]), None)
     if first_data is None:
@@ -169,8 +170,8 @@ def find_table_head(rows: list[list[str]], user_columns: UserColumns, date_forma
     ):
         first_data -= 1
 
-    # A header of nothing but tickers names no role, while a title above it may hold one word such as Name. The header
-    # is then the last row before the data that has text beyond its first cell, which pandas leaves blank.
+    # A header of nothing but tickers has no known name, while a title above it may hold one word such as Name. The
+    # header is then the last row before the data that has text beyond its first cell, which pandas leaves blank.
     last_text_row = next((row for row in reversed(texts[:first_data]) if any(row[1:])), [])
     is_title = roles_named == 1 and cells_filled < _count_filled(last_text_row)
     header = texts[header_row] if roles_named and not is_title else last_text_row
@@ -197,7 +198,7 @@ def _classify_rows(rows: list[list[str]], date_format: str | None) -> tuple[list
     """Return which rows are data (they have a date and a number), and which have a date where the data rows do."""
     is_data = [_has_date_and_number(row, date_format) for row in rows]
     if not any(is_data):
-        # The first symbol of a panel may be blank for years, so a date and a missing value must do.
+        # In a table of many symbols, the first symbol may be blank for years, so a date and a missing value must do.
         is_data = [
             any(_is_written_date(cell, date_format) for cell in row) and bool(re.fullmatch(MISSING_PATTERN, row[-1]))
             for row in rows

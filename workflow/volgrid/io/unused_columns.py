@@ -1,11 +1,13 @@
-"""Examine the columns of a price file that have no role, since they may change what the prices mean.
+"""Examine a price file's columns of no known meaning, since they may change what the prices mean.
 
-Two tests look for jumps in the price that are not returns. One asks whether a column of numbers implies an adjustment,
-as a dividend, a split's ratio or a total return does. The other asks whether a label, such as a contract or a currency,
-changes just when the price jumps. `reader` records a positive result, and cleaning then stops the asset.
+Two tests look for jumps in the price that are not returns. The first asks whether a column of numbers implies an
+adjustment, as a dividend, a split's ratio or a total return does. The second asks whether a category, such as a
+contract or a currency, changes just when the price jumps. `reader` records a positive result, and cleaning then refuses
+the asset until a setting settles the case.
 
-The user may answer by giving the column the role `adjustment`. It then becomes an adjusted close, and
-`data.corporate_actions` decides, as for any adjusted close, which of its steps are splits and which are payouts.
+The user may answer by naming the column as the `adjustment` in the setting `columns`. It then becomes an adjusted
+close, and `data.corporate_actions` decides, as for any adjusted close, which of its steps are splits and which are
+payouts.
 
 Arrays have one value for each row, oldest first. Returns are log returns, and their sizes are measured in robust scales
 (about one standard deviation; see `core.robust_scale`).
@@ -45,14 +47,14 @@ MIN_JUMP = 0.02
 # Together the jumps must take more than this off the sum of squared standardised returns, as one move of 3 scales does.
 MIN_SQUARES_EXPLAINED = 9.0
 
-# A column is a label if it changes on at most this share of rows.
+# A column is a category if it changes on at most this share of rows.
 MAX_CHANGE_SHARE = 0.15
-# If the median move at a label's changes exceeds this many robust scales, that is evidence enough. The moves are also
-# capped here for their root mean square, so that one crash cannot decide it.
+# If the median move at a category's changes exceeds this many robust scales, that is evidence enough. The moves are
+# also capped here for their root mean square, so that one crash cannot decide it.
 HUGE_MOVE_SCALES = 5.0
 # Otherwise the moves' root mean square must exceed this many robust scales.
 LARGE_MOVE_SCALES = 1.5
-# A label that returns to its old values may be a trading signal that is computed from the price, and so needs more.
+# A category that returns to its old values may be a trading signal that is computed from the price, and so needs more.
 LARGE_MOVE_SCALES_IF_RECURRING = 2.5
 # The moves must then also be this unlikely by chance. The level is strict, since many columns and symbols are tested.
 MAX_P_VALUE = 1e-4
@@ -90,7 +92,8 @@ class ImpliedAdjustment:
 class PriceMoves:
     """A series' closes, its log returns and the robust scale of each return, against which columns are tested.
 
-    The returns already reflect the table's adjusted close or previous close, so the jumps that these settle pass.
+    The returns already reflect the table's adjusted close or previous close, so jumps that those columns explain are
+    not tested.
     """
 
     def __init__(self, table: pd.DataFrame) -> None:
@@ -163,7 +166,7 @@ class PriceMoves:
         return float(self._squares_explained(corrections).sum())
 
     def jumps_at_changes(self, column: pd.Series) -> Flags:
-        """Return the large moves on which a label changes its value. There are none if that could be chance."""
+        """Return the large moves on which a category changes its value. There are none if that could be chance."""
         codes, _ = pd.factorize(column, use_na_sentinel=False)
         sizes = np.abs(self.returns) / self.scale
         is_change = (np.diff(codes, prepend=codes[0]) != 0) & np.isfinite(sizes)
@@ -173,7 +176,7 @@ class PriceMoves:
         # chi-squared with 2n degrees of freedom.
         p_values = pd.Series(sizes).rank(ascending=False, pct=True).to_numpy()[is_change]
         is_significant = chdtrc(2 * len(p_values), -2 * np.log(p_values).sum()) < MAX_P_VALUE
-        # A label that never came back to an old value would change codes.max() times.
+        # A category that never came back to an old value would change codes.max() times.
         is_recurring = is_change.sum() > 2 * codes.max()
         threshold = LARGE_MOVE_SCALES_IF_RECURRING if is_recurring else LARGE_MOVE_SCALES
         are_large = np.mean(np.minimum(sizes[is_change], HUGE_MOVE_SCALES) ** 2) > threshold**2
@@ -211,7 +214,7 @@ def find_suspected_actions(
 ) -> list[SuspectedCorporateAction]:
     """Return the best account that an unused column gives of the price's jumps, as a list of at most one.
 
-    `table` is one series, oldest first. Intraday bars are tested on each day's last row, and only against labels.
+    `table` is one series, oldest first. Intraday bars are tested on each day's last row, and only against categories.
     """
     if not unused or "close" not in table or "contract" in table or "return" in table:
         return []
@@ -222,27 +225,27 @@ def find_suspected_actions(
         return []
     moves = PriceMoves(table)
     adjustments = {}
-    label_jumps = {}
+    category_jumps = {}
     for label, column in unused.items():
         implied = moves.implied_adjustment(column[table.index]) if is_daily else None
         if implied and implied.jumps.any():
             adjustments[label] = implied
         elif (jumps := moves.jumps_at_changes(column[table.index])).any():
-            label_jumps[label] = jumps
+            category_jumps[label] = jumps
 
     if adjustments:
         # Rounding lets the first column win among those that say the same.
         label, best = max(adjustments.items(), key=lambda item: round(item[1].squares_explained))
         times = list(table["time"][best.jumps])
         text = f"the column {label} shows that the price's jump on {_list_dates(times)} is {best.cause}"
-        if best.cause == DOUBLE_ADJUSTMENT:
-            advice = (
-                f"Export unadjusted prices, or undo the rises roughly with {reading.offer_columns(adjustment=label)}"
-            )
-        else:
-            advice = f"Adjust the prices by it with {reading.offer_columns(adjustment=label)}"
-    elif label_jumps:
-        label, jumps = next(iter(label_jumps.items()))
+        remedy = (
+            "Export unadjusted prices, or undo the rises roughly"
+            if best.cause == DOUBLE_ADJUSTMENT
+            else "Adjust the prices by it"
+        )
+        advice = f"{remedy} with {reading.offer_columns(adjustment=label)}"
+    elif category_jumps:
+        label, jumps = next(iter(category_jumps.items()))
         times = list(table["time"][jumps])
         text = f"the column {label} changes on {_list_dates(times)}, when the price jumps"
         if _holds_contract_names(unused[label][table.index]):
@@ -254,7 +257,7 @@ def find_suspected_actions(
             )
     else:
         return []
-    advice += f". If the jumps are real, set {reading.offer_ignoring([*adjustments, *label_jumps])}"
+    advice += f". If the jumps are real, set {reading.offer_ignoring([*adjustments, *category_jumps])}"
     return [SuspectedCorporateAction(times, Notice("explained_jumps", text, advice, tuple(times)))]
 
 

@@ -1,7 +1,7 @@
 """Download a ticker's daily prices from Yahoo Finance to a CSV file, which is then read like any other.
 
-`pipeline.reading` calls `ensure_download` for each asset that has a `ticker`. A download never replaces a file that the
-user supplied, never loses a date that an earlier download had, and leaves out a bar that is not final yet.
+`pipeline/stored_prices.py` calls `ensure_download` for each asset that has a `ticker`. A download never replaces a file
+that the user supplied, never loses a date that an earlier download had, and leaves out a bar that is not final yet.
 """
 
 import logging
@@ -83,7 +83,7 @@ def download(ticker: str, path: Path) -> None:
     is_refresh = saved_ticker == ticker.upper()
     try:
         table = _final_bars(ticker, fetch(ticker))
-        failure = "" if len(table) else "the reply was empty"
+        failure = None if len(table) else "the reply was empty"
     except Exception as error:  # yfinance passes on the errors of several libraries.
         failure = f"{type(error).__name__}: {error}"[:200]
     if is_refresh and not failure:

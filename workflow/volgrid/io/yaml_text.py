@@ -36,7 +36,7 @@ class _LimitedLoader(yaml.SafeLoader):
         event = self.peek_event()
         line = event.start_mark.line + 1
         is_alias = isinstance(event, yaml.AliasEvent)
-        # An anchor gets its size when it ends, so one without a size is still open.
+        # An anchor gets its size when it ends, so an anchor without a size is still open.
         if is_alias and event.anchor in self.anchors and event.anchor not in self._anchor_sizes:
             raise VolgridError(f"line {line}: the alias *{event.anchor} stands inside its own anchor; remove it")
 
