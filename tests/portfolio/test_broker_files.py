@@ -215,7 +215,7 @@ def test_a_fund_at_a_constant_price_is_cash_and_no_failure():
 
 @pytest.mark.filterwarnings("error::volgrid.VolgridWarning")
 @pytest.mark.parametrize("day", [DAYS[-1], DAYS[-1] + pd.Timedelta(days=3)])
-def test_one_dated_set_of_holdings_with_a_young_stock_is_backtested(day):
+def test_one_dated_set_of_holdings_with_a_newly_listed_stock_is_backtested(day):
     closes = market()[["A", "B"]].assign(NEW=market()["C"].tail(80))
     held = pd.DataFrame({"symbol": ["A", "B", "NEW"], "quantity": [100, 50, 10]})
     portfolios = [{"name": "dated", "path": held.assign(date=day)}, {"name": "undated", "path": held}]

@@ -169,23 +169,23 @@ def test_a_cross_rate_and_pence_give_the_same_money():
 
 
 @pytest.mark.parametrize("age", [1, 2, 30, 90, 400])
-def test_a_small_young_position_leaves_the_portfolios_var_as_it_was(age):
+def test_a_small_newly_listed_position_leaves_the_portfolios_var_as_it_was(age):
     dollars, positions = converted_by_hand()
-    young = (dollars["US"] * market()["EURUSD"] ** 2).tail(age)
+    newly_listed = (dollars["US"] * market()["EURUSD"] ** 2).tail(age)
     del positions["NEW"]
     without = outlook_of(dollars, [{"name": "book", "positions": positions}])
-    prices = dollars.assign(YOUNG=young)
+    prices = dollars.assign(YOUNG=newly_listed)
     actual = outlook_of(prices, [{"name": "book", "positions": positions | {"YOUNG": 5000}}])
     assert list(actual["var_money"]) == pytest.approx(list(without["var_money"]), rel=0.03)
     assert list(actual["borrowed"]) == pytest.approx([5000 / 5.88e6] * 6)
 
 
 @pytest.mark.parametrize("proxies", [{}, {"HALF": "US2"}])
-@pytest.mark.parametrize("history", ["young", "thin"])
+@pytest.mark.parametrize("history", ["newly_listed", "thin"])
 def test_a_large_backfilled_position_has_about_its_true_risk(history, proxies):
     prices = market()[["US", "US2", "EU", "JP", "NEW"]].tail(1500)
     whole = prices.assign(HALF=prices["US2"] ** 1.2 * prices["JP"] ** 0.4 / 15)
-    has_price = np.arange(1500) >= 1420 if history == "young" else np.random.default_rng(0).random(1500) < 0.35
+    has_price = np.arange(1500) >= 1420 if history == "newly_listed" else np.random.default_rng(0).random(1500) < 0.35
     has_price[-1] = True
     portfolios = [{"name": "book", "positions": {"HALF": 1e6, "US": -5e5, "US2": 5e5}, "proxies": proxies}]
     truth, actual = (outlook_of(closes, portfolios) for closes in (whole, whole.assign(HALF=whole["HALF"][has_price])))

@@ -173,7 +173,7 @@ def test_a_dated_row_earns_the_returns_after_its_date(case, tmp_path):
     assert case.portfolio(path=str(path)).digest != portfolio.digest
 
 
-def test_stopped_young_and_failed_assets_are_never_left_out_in_silence():
+def test_stopped_newly_listed_and_failed_assets_are_never_left_out_in_silence():
     prices = ragged().assign(NEW=market()["B"][-100:])
     prices.loc[DAYS[-1], "C"] = np.nan
     case = PortfolioCase(prices)

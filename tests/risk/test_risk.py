@@ -216,7 +216,7 @@ def test_a_biased_model_gets_its_var_right_and_an_unbiased_one_is_left_alone():
         return np.mean([violation_rates(true_history(3000, seed, scale=scale, freedom=6), 1)[0] for seed in range(6)])
 
     assert rate(1 / 1.4) == pytest.approx(rate(1), abs=0.0025)
-    factors = [true_history(3000, seed, freedom=6).scale(np.arange(3000)).factor for seed in range(6)]
+    factors = [true_history(3000, seed, freedom=6).scale(np.arange(3000)).close_to_close_scale for seed in range(6)]
     assert np.abs(np.log(factors)).mean() < 0.005
 
 

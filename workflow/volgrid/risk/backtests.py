@@ -45,7 +45,8 @@ FZ_LOSS = Work(
 
 # The Basel traffic light counts the violations in this many periods.
 BASEL_PERIODS = 250
-# It turns yellow, and then red, when a correct VaR would have no more violations with these probabilities.
+# The light turns yellow, and then red, once the probability that a correct VaR has at most the observed number of
+# violations reaches these values.
 YELLOW_PROBABILITY = 0.95
 RED_PROBABILITY = 0.9999
 # The correction for overlap is estimated on this many simulated returns. More would be more precise, and slower.
@@ -85,7 +86,7 @@ def _basel_zone(violations: float, level: float) -> str:
 def traffic_lights(hits: Floats, level: float, horizon: int = 1) -> dict[str, float | str]:
     """Return the Basel zones of the last 250 periods and of the worst 250 in a row.
 
-    At a level of 1%, up to 4 violations are green and 10 or more are red. The zones are defined only for one period.
+    At a level of 1%, up to 4 violations are green and 10 or more are red. Longer horizons than 1 have no zones.
     """
     if horizon > 1 or len(hits) < BASEL_PERIODS:
         return {"traffic_light": "", "worst_traffic_light": "", "worst_violations": np.nan}

@@ -1,11 +1,12 @@
 """An asset's drift and autocorrelation, where its own past shows them clearly.
 
-A model forecasts each period's squared return. The sum of several returns has the sum of those as its variance only if
-they have no mean and no autocorrelation. That holds well enough for most assets, but not for a crawling peg, a stale
+A model forecasts each period's squared return. These forecasts add up to the variance of a sum of returns only if the
+returns have no mean and no autocorrelation. That holds well enough for most assets, but not for a crawling peg, a stale
 net asset value or a price that bounces between bid and ask. `ForecastHistory` therefore corrects its figures for
 several periods with the estimates here, which are shrunk to nothing unless they are highly significant.
 
-A *shock* is a return divided by its forecast volatility. Every result has one value for each forecast origin.
+A *shock* is a return divided by its forecast volatility. The estimates have one value for each forecast origin, which
+is the last period that a forecast uses.
 """
 
 from dataclasses import dataclass
@@ -27,7 +28,7 @@ MAX_SHOCK = 4.0
 MAX_SPAN_PERIODS = 22
 # A window with fewer shocks than this gives no estimate.
 MIN_SHOCKS = 60
-# The drift's share of today's volatility may exceed its share in the window by this factor.
+# The ratio of drift to volatility may be at most this many times as high today as it was in the window.
 DRIFT_SHARE_MARGIN = 1.25
 # However steady the drift, this share of the mean squared return is left to chance. It also floors a variance ratio.
 MIN_RANDOM_SHARE = 0.01
@@ -50,7 +51,7 @@ class ReturnDependence:
 
     @cached_property
     def drift(self) -> Floats:
-        """The expected log return per period, which is 0 unless the shocks' mean is clearly not.
+        """The expected log return per period, which is 0 unless the shocks' mean clearly differs from 0.
 
         It is the window's mean return, but capped at a share of today's volatility. So it falls with the volatility, as
         a cash fund's does after a cut in rates.
@@ -110,7 +111,7 @@ class ReturnDependence:
         return np.asarray(np.clip(self.windows.values, -MAX_SHOCK, MAX_SHOCK))
 
     def _window_mean(self, values: Floats) -> Floats:
-        """Return the mean of another series over each of the windows, skipping NaN. Too few values give NaN."""
+        """Return the mean of `values` over the rows of each window, skipping NaN. Too few values give NaN."""
         starts, ends = self.windows.starts, self.windows.ends
         totals = np.cumulative_sum(np.nan_to_num(values), include_initial=True)
         counts = Windows(values, starts, ends).counts

@@ -45,7 +45,7 @@ def dynamic_quantile(returns: Floats, var: Floats, level: float, horizon: int, m
     statistic = float(moments @ np.linalg.lstsq(x.T @ x, moments, rcond=1e-12)[0] / (level * (1 - level)))
     if method == "classic":
         return statistic, float(chdtrc(x.shape[1], statistic))
-    # The sample size is rounded to two digits, so that similar samples share one cached simulation.
+    # The sample size is rounded to two significant digits, so that similar samples share one cached simulation.
     null = _null_statistics(int(float(f"{len(hits):.2g}")), level)
     return statistic, (1 + NULL_DRAWS - int(np.searchsorted(null, statistic))) / (1 + NULL_DRAWS)
 

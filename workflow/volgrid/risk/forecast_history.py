@@ -2,7 +2,8 @@
 
 An *origin* is the last period that a forecast uses, and a *path* is its forecast of the variance of each later period.
 A *shock* is a return divided by its forecast volatility. The rest of the package builds intervals, VaR and ES from the
-shocks. Methods take `origins` as ascending row numbers, and use at each one only the errors that were known by then.
+shocks. Methods take `origins` as ascending row numbers, and estimate at each origin from only the shocks that were
+known by then. `horizon_return` and `realized` give the outcomes.
 """
 
 from dataclasses import KW_ONLY, dataclass
@@ -27,7 +28,7 @@ class ShockScale(NamedTuple):
     # Their winsorised mean square, or NaN until there are `min_history` earlier origins.
     mean_square: Floats
     # The multiplier that turns the model's forecast into a variance of close-to-close returns.
-    factor: Floats
+    close_to_close_scale: Floats
 
 
 @dataclass(frozen=True)
@@ -39,20 +40,22 @@ class ForecastHistory:
     paths
         Shape (origins, steps). Row t holds the variances that were forecast for periods t + 1, t + 2 and so on.
     returns
-        The log return of each origin's own period. It is NaN where it is not one period's, as across a halt, and is
-        then neither learnt from nor tested. A realized measure that comes without prices has None.
+        The log return of each origin's own period. It is NaN where the return spans more than one period, as across a
+        halt, and is then neither learnt from nor tested. A realized measure that comes without prices has None.
     is_close
         Whether the paths forecast squared returns, and not a range or a realized measure, which miss part of a day.
     risk
         The study's risk settings.
     proxy_rows
-        How many of the first rows come from other assets, to backfill a history that is too short.
+        How many of the first rows are rescaled forecasts and returns of similar older assets. They lengthen the history
+        of a newly listed asset.
     last_fit_failed
         Whether the latest fit did not converge, so that earlier parameters were used.
     last_fit_unreliable
         Whether the model reported that its latest fit had too little to learn from.
-    fallback_factor
-        The series' mean squared return over its mean estimator. It replaces `factor` while there are too few shocks.
+    fallback_scale
+        The series' mean squared return divided by the mean of its variance estimator. It replaces
+        `close_to_close_scale` while there are too few shocks.
     """
 
     paths: Floats
@@ -114,16 +117,16 @@ class ForecastHistory:
         is_ready = (origins >= self.risk.min_history) & (2 * counts >= self.risk.min_history) & (second_moment > 0)
         mean_square = np.where(is_ready, second_moment, np.nan)
         if not self.is_close and self.returns is not None:
-            return ShockScale(mean_square, factor=mean_square)
-        # A forecast of squared returns is corrected only for a significant bias. Without returns, the factor is 1.
+            return ShockScale(mean_square, close_to_close_scale=mean_square)
+        # A forecast of squared returns is corrected only for a significant bias. Without returns, the scale is 1.
         log_bias = np.log(mean_square)
         standard_error = np.sqrt(np.maximum(fourth_moment / mean_square**2 - 1, 0) / counts)
         weight = shrinkage_weight(log_bias / np.maximum(standard_error, 1e-12), BIAS_T_THRESHOLD)
-        return ShockScale(mean_square, factor=np.exp(np.nan_to_num(log_bias * weight)))
+        return ShockScale(mean_square, close_to_close_scale=np.exp(np.nan_to_num(log_bias * weight)))
 
     def variance(self, origins: Ints, horizon: int) -> Floats:
         """Return the expected mean of the squared close-to-close returns of the next `horizon` periods."""
-        return self.scale(origins).factor * self.paths[origins, :horizon].mean(axis=1)
+        return self.scale(origins).close_to_close_scale * self.paths[origins, :horizon].mean(axis=1)
 
     def drift(self, origins: Ints) -> Floats:
         """Return the expected log return per period after each origin, which is 0 for most assets."""

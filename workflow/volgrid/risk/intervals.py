@@ -16,7 +16,7 @@ COVERAGE = 0.8
 # Overlapping horizons hold few independent outcomes, so their quantiles lie too close together. Each tail probability
 # is lowered by this, divided by the number of non-overlapping horizons in the sample.
 TAIL_REDUCTION = 0.35
-# An interval needs past ratios that span this many non-overlapping horizons, or else a full window of them.
+# An interval needs past ratios that span this many non-overlapping horizons, or else a full `risk.window` of ratios.
 MIN_SEPARATE_HORIZONS = 5
 # Fewer outcomes than this say nothing of how often an interval holds.
 MIN_TESTED_OUTCOMES = 20
@@ -46,6 +46,7 @@ def variance_intervals(history: ForecastHistory, origins: Ints, horizon: int) ->
     tail_probability = np.maximum((1 - COVERAGE) / 2 - TAIL_REDUCTION * horizon / np.maximum(ratios.counts, 1), 0)
     tail_counts = np.round(tail_probability * ratios.counts).astype(int)
     quantiles, _ = ratios.order_statistics(np.column_stack([tail_counts, ratios.counts - 1 - tail_counts]))
+    # Up to half of the `min_history` outcomes may be missing.
     ratios_needed = max(history.risk.min_history // 2, min(MIN_SEPARATE_HORIZONS * horizon, history.risk.window))
     quantiles[(ratios.counts[:, None] < ratios_needed) | np.isinf(quantiles)] = np.nan
     low, high = (quantiles * forecast[origins, None]).T

@@ -1,8 +1,9 @@
 """The outlook of one model for one asset: its volatility, interval, VaR and ES from the last period.
 
 These are the figures that `volgrid forecast` prints and that `outlook.csv` holds. They come from the same functions as
-the past figures that are backtested, applied to the last row of a `ForecastHistory`. This module also words the notices
-that explain a blank figure, or an effect of drift or autocorrelation.
+the past figures that are backtested, applied to the last row of a `ForecastHistory`. An origin is the last period that
+a forecast uses, and a path is its variance forecast for each later period. This module also words the notices that
+explain a blank figure, or an effect of drift or autocorrelation.
 """
 
 from collections.abc import Sequence
@@ -48,8 +49,8 @@ class RiskForecast:
 
 def last_factor(history: ForecastHistory) -> float:
     """Return the multiplier that turns the latest forecast into a variance of close-to-close returns."""
-    factor = history.scale(np.array([len(history) - 1])).factor[0]
-    return float(np.nan_to_num(factor, nan=history.fallback_factor))
+    scale = history.scale(np.array([len(history) - 1])).close_to_close_scale[0]
+    return float(np.nan_to_num(scale, nan=history.fallback_factor))
 
 
 def term_structure(history: ForecastHistory, periods_per_year: float) -> Floats:
@@ -62,7 +63,7 @@ def term_structure(history: ForecastHistory, periods_per_year: float) -> Floats:
 
 def risk_forecasts(history: ForecastHistory, horizons: Sequence[int], periods_per_year: float) -> list[RiskForecast]:
     """Return the outlook for each horizon and each of the levels in `history.risk`."""
-    risk = history.risk
+    risk_settings = history.risk
     last_origin = np.array([len(history) - 1])
     drift = float(history.drift(last_origin)[0])
     forecasts = []
@@ -72,7 +73,7 @@ def risk_forecasts(history: ForecastHistory, horizons: Sequence[int], periods_pe
         factor = last_factor(history) * ratio
         volatility = np.sqrt(path.mean() * factor * periods_per_year)
         low, high = np.full(2, np.nan)
-        var_and_es = np.full((len(risk.levels), 2), np.nan)
+        var_and_es = np.full((len(risk_settings.levels), 2), np.nan)
         has_paths = history.covers(horizon) and np.isfinite(path).all()
         if has_paths:
             interval = variance_intervals(history, last_origin, horizon)
@@ -80,9 +81,11 @@ def risk_forecasts(history: ForecastHistory, horizons: Sequence[int], periods_pe
             tail = tail_forecasts(history, last_origin, horizon)
             var_and_es = np.column_stack([tail.var[0], tail.es[0]])
         effects = dependence_notices(horizon, volatility / np.sqrt(periods_per_year), ratio, drift)
-        for level, (var, es) in zip(risk.levels, var_and_es, strict=True):
+        for level, (var, es) in zip(risk_settings.levels, var_and_es, strict=True):
             blanks = (
-                blank_figure_notices(risk, level, horizon, len(history) - 1, var, low) if has_paths else [MISSING_PATHS]
+                blank_figure_notices(risk_settings, level, horizon, len(history) - 1, var, low)
+                if has_paths
+                else [MISSING_PATHS]
             )
             # A measure without prices never has an interval or a VaR, so their absence needs no notice.
             notices = [] if history.returns is None else [*effects, *blanks]
@@ -108,30 +111,34 @@ def dependence_notices(
 
 
 def blank_figure_notices(
-    risk: RiskSettings, level: float, horizon: int, earlier_forecasts: int, var: float, low: float
+    risk_settings: RiskSettings, level: float, horizon: int, earlier_forecasts: int, var: float, low: float
 ) -> list[Notice]:
-    """Return a notice if the VaR is NaN, and one if the interval's lower bound is."""
-    no_var = Notice("no_var", why_no_var(risk, level, earlier_forecasts))
+    """Return a notice if `var` is NaN, and another if `low`, the lower bound of the interval, is NaN."""
+    no_var = Notice("no_var", why_no_var(risk_settings, level, earlier_forecasts))
     no_interval = Notice(
         "no_interval", f"An interval over {format_count(horizon, 'period')} needs more earlier forecasts."
     )
     return [notice for notice, value in ((no_var, var), (no_interval, low)) if np.isnan(value)]
 
 
-def why_no_var(risk: RiskSettings, level: float, earlier_forecasts: int) -> str:
+def why_no_var(risk_settings: RiskSettings, level: float, earlier_forecasts: int) -> str:
     """Explain why there is no VaR or ES at this level."""
-    needed = risk.forecasts_needed(level)
-    if min(earlier_forecasts, risk.window) >= needed:
+    needed = risk_settings.forecasts_needed(level)
+    if min(earlier_forecasts, risk_settings.window) >= needed:
         return "Too few earlier forecasts are usable for VaR or ES, as when the price has not moved."
-    available = f"`risk.window` is {risk.window:,}" if needed > risk.window else f"there are {earlier_forecasts:,}"
+    available = (
+        f"`risk.window` is {risk_settings.window:,}"
+        if needed > risk_settings.window
+        else f"there are {earlier_forecasts:,}"
+    )
     return f"VaR and ES at {format_level(level)} need {needed:,} earlier forecasts, and {available}."
 
 
-def origins_needed(risk: RiskSettings, horizon: int, origins: int) -> int:
-    """Return how many of a history's last origins give the same outlook, up to this horizon, as all `origins` do.
+def origins_needed(risk_settings: RiskSettings, horizon: int, origin_count: int) -> int:
+    """Return how many of a history's last origins give the same outlook, up to this horizon, as all `origin_count` do.
 
-    A caller that wants only the outlook can skip the earlier forecasts. They are skipped in whole multiples of the
-    simulation's renewal interval, so that it is renewed on the same dates.
+    A caller that wants only the outlook can skip the earlier forecasts. They are skipped in whole multiples of
+    `RENEWAL_PERIODS`, so that the simulation of multi-period returns is redone on the same dates.
     """
-    skippable = max(origins - risk.window - max(horizon, RENEWAL_PERIODS) - 1, 0)
-    return origins - skippable // RENEWAL_PERIODS * RENEWAL_PERIODS
+    skippable = max(origin_count - risk_settings.window - max(horizon, RENEWAL_PERIODS) - 1, 0)
+    return origin_count - skippable // RENEWAL_PERIODS * RENEWAL_PERIODS

@@ -65,10 +65,10 @@ def lower_tail(sorted_samples: Floats, counts: Ints, levels: Floats) -> tuple[Fl
 
 def tail_forecasts(history: ForecastHistory, origins: Ints, horizon: int) -> Tails:
     """Return VaR and ES over the horizon at each of the `origins`, which are ascending rows of the history."""
-    risk = history.risk
-    mean_square, factor = history.scale(origins)
+    risk_settings = history.risk
+    mean_square, close_to_close_scale = history.scale(origins)
     summed_forecast = history.paths[origins, :horizon].sum(axis=1)
-    volatility = np.sqrt(factor * summed_forecast * history.variance_ratio(origins, horizon))
+    volatility = np.sqrt(close_to_close_scale * summed_forecast * history.variance_ratio(origins, horizon))
     # One period's past shocks keep their own mean. Simulated sums have none, so the drift is added to them.
     drift = history.drift(origins) if horizon > 1 else np.zeros(len(origins))
     mean = horizon * drift
@@ -76,7 +76,7 @@ def tail_forecasts(history: ForecastHistory, origins: Ints, horizon: int) -> Tai
 
     # Find the tails of the standardised return, and then scale and shift them.
     outcomes = (history.horizon_return(horizon)[origins] - mean) / deviation
-    var, es = np.full((2, len(origins), len(risk.levels)), np.nan)
+    var, es = np.full((2, len(origins), len(risk_settings.levels)), np.nan)
     rank = np.full(len(origins), np.nan)
     ready = np.isfinite(mean_square * volatility)
     if ready.any():
@@ -85,8 +85,8 @@ def tail_forecasts(history: ForecastHistory, origins: Ints, horizon: int) -> Tai
             if horizon == 1
             else _simulated_tails(history, origins[ready], horizon, outcomes[ready])
         )
-    has_enough_history = np.minimum(origins, risk.window)[:, None] >= [
-        risk.forecasts_needed(level) for level in risk.levels
+    has_enough_history = np.minimum(origins, risk_settings.window)[:, None] >= [
+        risk_settings.forecasts_needed(level) for level in risk_settings.levels
     ]
     multiplier = np.where(has_enough_history, deviation[:, None], np.nan)
     return Tails(var * multiplier - mean[:, None], es * multiplier - mean[:, None], rank, volatility)
@@ -103,10 +103,11 @@ def violation_rates(history: ForecastHistory, horizon: int) -> list[float]:
 def _historical_tails(
     history: ForecastHistory, origins: Ints, mean_square: Floats, outcomes: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Return the VaR, the ES and the outcome's rank among the past shocks, once those have a mean square of 1."""
+    """Return the VaR, the ES and the outcome's rank among the past shocks, scaled to a mean square of 1."""
     levels = np.array(history.risk.levels)
     shocks = history.known_windows(history.shocks, origins, delay=1)
     root_mean_square = np.sqrt(mean_square)
+    # `lower_tail` reads up to the value just above the quantile at the highest level.
     ranks_needed = np.arange(int(levels[-1] * (history.risk.window + 1)) + 2)
     lowest, counts_below = shocks.order_statistics(ranks_needed, thresholds=outcomes * root_mean_square)
     # The shocks are capped where their squares were in the winsorised mean square.
@@ -118,21 +119,27 @@ def _historical_tails(
 def _simulated_tails(
     history: ForecastHistory, origins: Ints, horizon: int, outcomes: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Return the same as `_historical_tails` for simulated sums. Each origin uses the latest renewal's simulation."""
-    risk = history.risk
-    # Renewals are counted from the asset's own first origin, so that their dates do not depend on any proxy rows.
-    latest_renewals = np.maximum(last_renewal(origins, history.proxy_rows + risk.min_history), risk.min_history)
-    renewals, first_users, user_counts = np.unique(latest_renewals, return_index=True, return_counts=True)
+    """Return the VaR, the ES and the outcome's rank among simulated sums of shocks, which have a variance of 1.
+
+    The simulation is redone every `RENEWAL_PERIODS` origins, which is called a renewal. Each origin uses the latest.
+    """
+    risk_settings = history.risk
+    # Renewals are counted from the asset's own first origin, so that their dates do not depend on any rows that were
+    # taken from other assets.
+    latest_renewals = np.maximum(
+        last_renewal(origins, history.proxy_rows + risk_settings.min_history), risk_settings.min_history
+    )
+    renewals, first_indices, origin_counts = np.unique(latest_renewals, return_index=True, return_counts=True)
     revision_factors = forecast_revisions(history.paths, horizon)
     batch_tails, counts_below = [], []
     for start in range(0, len(renewals), SIMULATIONS_PER_BATCH):
         batch = slice(start, start + SIMULATIONS_PER_BATCH)
         shocks = history.known_windows(history.shocks, renewals[batch], delay=1)
         simulations = np.sort(simulate_sums(shocks, revision_factors, horizon))
-        batch_tails.append(lower_tail(simulations, np.full(len(simulations), DRAWS), np.array(risk.levels)))
-        for sums, first, count in zip(simulations, first_users[batch], user_counts[batch], strict=True):
+        batch_tails.append(lower_tail(simulations, np.full(len(simulations), DRAWS), np.array(risk_settings.levels)))
+        for sums, first, count in zip(simulations, first_indices[batch], origin_counts[batch], strict=True):
             counts_below.append(sums.searchsorted(outcomes[first : first + count]))
-    quantiles, tail_means = np.concatenate(batch_tails, axis=1).repeat(user_counts, axis=1)
+    quantiles, tail_means = np.concatenate(batch_tails, axis=1).repeat(origin_counts, axis=1)
     return -quantiles, -tail_means, (np.concatenate(counts_below) + 0.5) / (DRAWS + 1)
 
 
@@ -144,7 +151,8 @@ def last_renewal(origins: Ints, first: int) -> Ints:
 def forecast_revisions(paths: Floats, horizon: int) -> Floats:
     """Return, for each origin t, the factor by which period t + 1 changed the variance forecast of later periods.
 
-    A revision fades with distance, and only one factor is kept. It is measured over two thirds of the remaining steps.
+    `paths` has shape (origins, steps), and the result has one row less. The change is smaller for more distant steps,
+    so the one factor is measured over the first two thirds of the steps that remain of the horizon.
     """
     steps = max(2 * (horizon - 1) // 3, 1)
     ratios = paths[1:, :steps].sum(axis=1) / paths[:-1, 1 : steps + 1].sum(axis=1)

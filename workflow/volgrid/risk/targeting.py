@@ -20,9 +20,11 @@ PERFORMANCE_FEE = Work(
 )
 
 
-def target_positions(volatility: Floats, periods_per_year: float, risk: RiskSettings) -> Floats:
-    """Return the target volatility over the forecast, up to the maximum leverage. `volatility` is per period."""
-    return np.minimum(risk.target_volatility / (volatility * np.sqrt(periods_per_year)), risk.max_leverage)
+def target_positions(volatility: Floats, periods_per_year: float, risk_settings: RiskSettings) -> Floats:
+    """Return the target volatility divided by the forecast `volatility` (per period), up to the maximum leverage."""
+    return np.minimum(
+        risk_settings.target_volatility / (volatility * np.sqrt(periods_per_year)), risk_settings.max_leverage
+    )
 
 
 def simulate_trading(weights: Floats, log_returns: Floats, cost_bps: float) -> tuple[Floats, Floats]:

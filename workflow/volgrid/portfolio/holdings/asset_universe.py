@@ -1,4 +1,7 @@
-"""The study's assets as a portfolio sees them, and the matching of a holding's symbol to one of them."""
+"""The study's assets as a portfolio sees them, and the matching of a holding's symbol to one of them.
+
+`run/loading.py` makes one `AssetUniverse` for the study, and `construction.py` builds each portfolio against it.
+"""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -23,25 +26,29 @@ class AssetUniverse:
     Attributes
     ----------
     symbols
-        Every asset's symbol in its price file, even if its data were refused.
+        Every asset's symbol in its price file, even if its data are unusable.
     facts
         A summary of each asset whose data are usable.
-    mature_periods
-        The number of periods that an asset needs for a VaR of its own.
+    min_periods_for_var
+        The fewest periods with which an asset can have a VaR without help from the history of other assets.
     constant_assets
         The assets whose price never moves, which count as cash.
     load_closes
-        Returns a usable asset's closes by time, as `Dataset.closes` does.
+        Loads a usable asset's table for `closes`.
     """
 
     symbols: Mapping[str, str]
     facts: Mapping[str, AssetFacts] = field(default_factory=dict)
-    mature_periods: int = 0
+    min_periods_for_var: int = 0
     constant_assets: Collection[str] = ()
     load_closes: Callable[[str], pd.DataFrame] | None = None
 
     def find(self, text: str) -> str | None:
-        """Return the name of the asset with this name or symbol. An exact match wins over a looser one."""
+        """Return the name of the asset with this name or symbol, or None if there is none.
+
+        An exact match wins over one that ignores letter case, and that over one that also treats separators alike.
+        Raises VolgridError if several assets match equally well.
+        """
         if text in self.symbols:
             return text
         matches = (
@@ -61,7 +68,11 @@ class AssetUniverse:
         return name
 
     def closes(self, name: str) -> pd.DataFrame | None:
-        """Return the asset's closes, or None if it is unusable or its file has only returns."""
+        """Return the asset's closes by time, or None if its data are unusable or have only returns.
+
+        The columns are `adjusted` (for corporate actions), `quoted` (as on the day) and `shares` (the number of shares
+        into which one share of the first day has split).
+        """
         has_closes = name in self.facts and self.facts[name].has_closes
         return self.load_closes(name) if self.load_closes and has_closes else None
 

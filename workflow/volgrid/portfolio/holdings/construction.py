@@ -1,8 +1,8 @@
 """Build a `Portfolio` from its entry in the study file.
 
 `build_portfolio` reads the holdings, matches their symbols to the study's assets, gives each asset its currency, checks
-the amounts against the file's own prices and values, and finds the proxies and the shocked assets. It runs when a
-study's data are loaded.
+the amounts against the file's own prices and values, and finds the proxies (similar assets that fill in a short
+history) and the assets that stress tests shock. It runs when a study's data are loaded.
 """
 
 from collections.abc import Sequence
@@ -27,7 +27,8 @@ from volgrid.portfolio.holdings.quote_units import (
 )
 from volgrid.portfolio.holdings.resolved_portfolio import Portfolio
 
-# A portfolio of only young assets gets this many older ones as possible proxies. Each must be loaded and forecast too.
+# A portfolio of only newly listed assets gets up to this many older assets as possible proxies. Each must be loaded and
+# forecast too.
 MAX_FALLBACK_PROXIES = 5
 
 
@@ -58,7 +59,7 @@ def _from_stated_holdings(
     table = read_holdings(settings, frame, is_asset=lambda symbol: bool(find_asset(symbol)))
     table = replace(table, rows=table.rows[~table.rows["symbol"].isin(settings.skip_rows)])
     asset_of = {symbol: find_asset(symbol) for symbol in table.rows["symbol"].unique()}
-    # An unknown symbol is an error only if it is still held. An earlier one just leaves a hole in the backtests.
+    # An unknown symbol is an error only if it is still held. If it was sold, the backtests skip those days.
     held_symbols = table.newest.loc[table.newest["amount"] != 0, "symbol"].unique()
     _refuse_unknown([symbol for symbol in held_symbols if not asset_of[symbol]], settings, universe)
     rows = table.rows.assign(
@@ -112,7 +113,7 @@ def _with_checked_amounts(portfolio: Portfolio, table: HoldingsTable, universe: 
         return portfolio
     newest_amounts = pd.Series(holdings.amounts[-1], portfolio.assets)
     check = check_against_prices(table, newest_amounts, portfolio.instruments, universe, portfolio.settings)
-    # A wrong total is reported only now, since a message about the row that causes it is more useful.
+    # A wrong total is reported after that check, since a message about the row that causes it is more useful.
     if table.total_error:
         raise VolgridError(table.total_error)
     if table.unit == "quantity":
@@ -121,28 +122,28 @@ def _with_checked_amounts(portfolio: Portfolio, table: HoldingsTable, universe: 
         )
         quantities = table.newest["amount"] / table.newest["multiplier"].fillna(1.0)
         portfolio = replace(portfolio, quantities=quantities.groupby(table.newest["symbol"]).sum().to_dict())
-    amounts = holdings.amounts * [check.factors.get(asset, 1.0) for asset in portfolio.assets]
+    amounts = holdings.amounts * [check.amount_multiples.get(asset, 1.0) for asset in portfolio.assets]
     return replace(
         portfolio, holdings=replace(holdings, amounts=amounts), note=join_sentences(check.note, portfolio.note)
     )
 
 
 def _with_supporting_assets(portfolio: Portfolio, universe: AssetUniverse) -> Portfolio:
-    """Add the proxies and the assets that the stress scenarios shock, and note a day that is not over everywhere."""
-    settings, held = portfolio.settings, set(portfolio.assets)
+    """Add the proxies, the assets that stress tests shock, and any day on which only some markets have closed."""
+    settings, ever_held = portfolio.settings, set(portfolio.assets)
     with prefix_errors("proxies"):
         named_proxies = {universe.find(symbol) or symbol: proxy for symbol, proxy in settings.proxies.items()}
-        proxies = {asset: universe.require(proxy) for asset, proxy in named_proxies.items() if asset in held}
+        proxies = {asset: universe.require(proxy) for asset, proxy in named_proxies.items() if asset in ever_held}
         for asset, proxy in proxies.items():
             if proxy in proxies:
                 raise VolgridError(f"the proxy of {asset} has a proxy itself; name an asset with a long history")
     with prefix_errors("stress"):
         shocked_assets = {
-            symbol: symbol if symbol in held else universe.require(symbol)
+            symbol: symbol if symbol in ever_held else universe.require(symbol)
             for scenario in settings.stress
             for symbol in scenario.shocks
         }
-    never_held = [asset for asset in named_proxies if asset not in held]
+    never_held = [asset for asset in named_proxies if asset not in ever_held]
     proxy_note = f"It never holds {join_names(never_held)}, which `proxies` names." if never_held else ""
     return replace(
         portfolio,
@@ -155,15 +156,18 @@ def _with_supporting_assets(portfolio: Portfolio, universe: AssetUniverse) -> Po
 
 
 def _fallback_proxies(names: Sequence[str], universe: AssetUniverse) -> list[str]:
-    """If all these assets are young, return some mature ones: those of the same markets first, and then the oldest."""
+    """If all these assets have too short a history for a VaR, return older assets that could be their proxies.
+
+    Assets that close at the same time as one of them come first, and then the oldest.
+    """
     assets = [universe.facts[name] for name in names if name in universe.facts]
-    if not assets or any(asset.periods >= universe.mature_periods for asset in assets):
+    if not assets or any(asset.periods >= universe.min_periods_for_var for asset in assets):
         return []
     markets = {asset.closing_group for asset in assets}
     candidates = [
         candidate
         for candidate in universe.facts.values()
-        if candidate.periods >= universe.mature_periods
+        if candidate.periods >= universe.min_periods_for_var
         and candidate.has_prices
         and candidate.intraday == assets[0].intraday
         and candidate.name not in universe.currency_pairs

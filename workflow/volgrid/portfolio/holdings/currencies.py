@@ -14,16 +14,15 @@ import numpy as np
 from volgrid.core.arrays import Floats
 from volgrid.io.column_names import CURRENCIES
 from volgrid.models.smoothing import exponential_mean
-from volgrid.portfolio.risk.aligned_variances import AlignedVariances
+from volgrid.portfolio.risk.aligned_variances import MAX_SHOCK, AlignedVariances
 from volgrid.portfolio.risk.prices import AlignedPrices, log_return
 
 PENCE = ("GBp", "GBX")
 PAIR_PATTERN = re.compile(r"([A-Z]{3})[^A-Z0-9]?([A-Z]{3})(?:[=_]X)?")
 # The correlation between an asset and its exchange rate is exponentially weighted, with a half-life of 69 periods.
 CORRELATION_DECAY = 0.99
-# In that correlation, a shock counts as at most this many standard deviations, so that one crash cannot dominate.
-MAX_SHOCK = 6.0
-# This is added to the mean squared shocks, so that the correlation is 0, and not undefined, before there are any.
+# This is added to the mean squared shocks (standardised returns), so that the correlation is 0, and not undefined,
+# before there are any.
 MIN_MEAN_SQUARE = 1e-6
 # However closely a rate seems to hedge an asset, at least this share of the asset's variance is taken to remain.
 MIN_VARIANCE_SHARE = 0.05
@@ -103,7 +102,10 @@ class CurrencyConversion:
         """Return the instruments' simple returns, from the assets' log returns."""
         local, rates = asset_returns[:, self.columns], self.log_rates(asset_returns)
         return np.column_stack(
-            [held.simple_return(local[:, index], rates[:, index]) for index, held in enumerate(self.instruments)]
+            [
+                instrument.simple_return(local[:, index], rates[:, index])
+                for index, instrument in enumerate(self.instruments)
+            ]
         )
 
     def log_returns(self, asset_returns: Floats) -> Floats:
@@ -127,12 +129,14 @@ class CurrencyConversion:
             live=live,
             return_counts=prices.return_counts[:, self.columns],
             first_times=prices.first_times[self.columns],
-            last_times=prices.last_times[self.columns],
             in_gap=in_gap,
         )
 
     def variances(self, forecasts: AlignedVariances) -> AlignedVariances:
-        """Convert the forecasts. A foreign share's become those of its own return plus its rate's. A future's stay."""
+        """Convert the variance forecasts.
+
+        A foreign share gets the forecast of its return plus its exchange rate's. A future keeps its local forecast.
+        """
         converted = forecasts.copy_columns(
             self.columns, self.prices(forecasts.prices), self.log_returns(forecasts.returns)
         )
@@ -156,7 +160,7 @@ def _add_rate_risk(
     position's variance is multiplied by 1 + q + 2 rho sqrt(q).
     """
     shocks = np.array(
-        [returns[1:] / np.sqrt(converted.next_period[:-1, column]), power * assets.shocks[:-1, rate_column]]
+        [returns[1:] / np.sqrt(converted.next_variance[:-1, column]), power * assets.shocks[:-1, rate_column]]
     )
     position_shocks, rate_shocks = np.where(np.isfinite(shocks).all(axis=0), shocks, 0).clip(-MAX_SHOCK, MAX_SHOCK)
     # The padding delays the products by one row, so that each origin has only the shocks that are known at it.
@@ -172,12 +176,12 @@ def _add_rate_risk(
     def multiple(q: Floats) -> Floats:
         return np.asarray(np.maximum(1 + q + 2 * rho * np.sqrt(q), MIN_VARIANCE_SHARE))
 
-    q = relative_variance(converted.next_period[:, column], assets.next_period[:, rate_column])
-    converted.next_period[:, column] *= multiple(q)
+    q = relative_variance(converted.next_variance[:, column], assets.next_variance[:, rate_column])
+    converted.next_variance[:, column] *= multiple(q)
     for horizon, sums in converted.path_sums.items():
         sums[:, column] *= multiple(relative_variance(sums[:, column], assets.path_sums[horizon][:, rate_column]))
     converted.drift[:, column] += power * assets.drift[:, rate_column]
-    # The variance ratios and the revisions are averages of the two, weighted by their variances.
+    # The variance ratios and the revisions are averages of the position's and the rate's, weighted by variance.
     rate_share = np.nan_to_num(q / (1 + q))
     for horizon, ratios in converted.variance_ratios.items():
         ratios[:, column] += rate_share * (assets.variance_ratios[horizon][:, rate_column] - ratios[:, column])

@@ -1,9 +1,10 @@
 """Check the newest holdings against the prices, market values and weights that their own file states.
 
-A row whose stated figure disagrees with volgrid's valuation means a wrong symbol, a wrong unit or a missed split, and
-stops the portfolio. The figures also show whether a bond or a London share is quoted in hundredths. A "gap" here is the
-log of the file's figure over volgrid's. An undated file may have been exported some time ago, so it is compared with
-the recent day that it fits best. `construction.py` calls `check_against_prices`.
+A row whose stated figure disagrees with volgrid's valuation suggests a wrong symbol, a wrong unit or a missed split,
+and raises an error. The figures also show whether a bond or a London share is quoted in hundredths. A "role" is what a
+column holds, such as `price`. A "gap" here is the log of the file's figure over volgrid's. An undated file may have
+been exported some time ago, so if it disagrees with the last day it is compared with the recent day that it fits best.
+`construction.py` calls `check_against_prices`.
 """
 
 from collections.abc import Sequence
@@ -30,7 +31,7 @@ HUNDREDTH = 0.01
 MAX_GAP = 0.1
 # An undated file is compared with this many recent periods, about half a year. More would let it fit by luck.
 MAX_FILE_AGE_PERIODS = 130
-# It is taken to be from an earlier day only if its median gap on that day is below this, for the same reason.
+# Such a file is taken to be from an earlier day only if its median gap on that day is below this.
 MAX_OLD_FILE_GAP = 0.03
 # A row's own quantity times its own price must be within this share of its value, beyond what rounding explains.
 MAX_PRODUCT_ERROR = 0.01
@@ -46,7 +47,7 @@ class HoldingsCheck:
 
     Attributes
     ----------
-    factors
+    amount_multiples
         By asset, the multiple that its amounts need: 0.01 for hundredths, and any split since an old export.
     confirmed_assets
         The assets whose unit the figures have settled.
@@ -54,7 +55,7 @@ class HoldingsCheck:
         Sentences that tell the user of hundredths, or of an old export.
     """
 
-    factors: dict[str, float] = field(default_factory=dict)
+    amount_multiples: dict[str, float] = field(default_factory=dict)
     confirmed_assets: list[str] = field(default_factory=list)
     note: str = ""
 
@@ -84,24 +85,31 @@ def check_against_prices(
     if not {"price", "value", "weight"} & set(table.rows):
         return HoldingsCheck()
     stated = _stated_figures(table, amounts)
-    checked = [held for held in instruments if held.asset in stated.index and universe.closes(held.asset) is not None]
+    checked = [
+        instrument
+        for instrument in instruments
+        if instrument.asset in stated.index and universe.closes(instrument.asset) is not None
+    ]
     if not checked:
         return HoldingsCheck()
-    checked.sort(key=lambda held: stated.at[held.asset, "line"])
-    stated = stated.loc[[held.asset for held in checked]]
+    checked.sort(key=lambda instrument: stated.at[instrument.asset, "line"])
+    stated = stated.loc[[instrument.asset for instrument in checked]]
     is_dated, is_quantity = "date" in table.rows, table.unit == "quantity"
     closes = _recent_closes(checked, universe, table.rows["date"].max() if is_dated else None)
 
-    def gaps_with(factors: Floats | float) -> dict[str, Floats]:
-        scaled = stated.assign(amount=stated["amount"] * factors, point_value=stated["point_value"] * factors)
+    def gaps_with(amount_multiples: Floats | float) -> dict[str, Floats]:
+        scaled = stated.assign(
+            amount=stated["amount"] * amount_multiples, point_value=stated["point_value"] * amount_multiples
+        )
         return _gaps(scaled, checked, closes, table)
 
     # A bond or a British share is quoted in hundredths if the file's figures agree with that, and only with that.
-    is_british = np.array([held.currency == "GBP" for held in checked])
+    is_british = np.array([instrument.currency == "GBP" for instrument in checked])
     may_be_hundredths = (stated["multiplier"].isna() & (stated["is_bond"] | is_british)).to_numpy() & is_quantity
     in_hundredths = may_be_hundredths & _ever_agrees(gaps_with(HUNDREDTH)) & ~_ever_agrees(gaps_with(1.0))
-    factors = np.where(in_hundredths, HUNDREDTH, 1.0)
-    gaps = gaps_with(factors)
+    amount_multiples = np.where(in_hundredths, HUNDREDTH, 1.0)
+    gaps = gaps_with(amount_multiples)
+    # A price alone agrees in either unit, so only a market value confirms the unit of the other assets.
     confirmed = list(stated.index[in_hundredths | (_ever_agrees(gaps) & ("value" in gaps))])
 
     gaps = {role: gap for role, gap in gaps.items() if role not in table.ignored_roles}
@@ -110,15 +118,19 @@ def check_against_prices(
     _refuse_disagreement({role: gap[row] for role, gap in gaps.items()}, stated, table, closes.times[row], settings)
     _refuse_wrong_products(stated, checked, table)
     names = join_names(stated.index[in_hundredths])
-    note = names and f"The holdings file shows that the prices of {names} are in pence, or in percent of face value."
+    note = (
+        f"The holdings file shows that the prices of {names} are in pence, or in percent of face value."
+        if names
+        else ""
+    )
     # A file with the prices of the day before the last is still current.
     if row < last_row - 1:
         note = join_sentences(
             note, f"The holdings file has the prices of {show_time(closes.times[row])}, so it may be old."
         )
         if is_quantity:
-            factors *= closes.shares[-1] / closes.shares[row]
-    return HoldingsCheck(dict(zip(stated.index, factors.tolist(), strict=True)), confirmed, note)
+            amount_multiples *= closes.shares[-1] / closes.shares[row]
+    return HoldingsCheck(dict(zip(stated.index, amount_multiples.tolist(), strict=True)), confirmed, note)
 
 
 def _stated_figures(table: HoldingsTable, amounts: pd.Series) -> pd.DataFrame:
@@ -143,9 +155,11 @@ def _recent_closes(
     instruments: Sequence[Instrument], universe: AssetUniverse, file_date: pd.Timestamp | None
 ) -> _RecentCloses:
     """Return the last closes up to the end of `file_date` or, for an undated file, the last of all."""
-    names = {name for held in instruments for name in (held.asset, *(rate.asset for rate in held.rates))}
+    names = {
+        name for instrument in instruments for name in (instrument.asset, *(rate.asset for rate in instrument.rates))
+    }
     closes = {name: frame for name in names if (frame := universe.closes(name)) is not None}
-    times = pd.DatetimeIndex(np.unique(np.concatenate([closes[held.asset].index for held in instruments])))
+    times = pd.DatetimeIndex(np.unique(np.concatenate([closes[instrument.asset].index for instrument in instruments])))
     if file_date is not None:
         times = times[: max(times.searchsorted(file_date.normalize() + DAY), 1)]
     times = times[-MAX_FILE_AGE_PERIODS:]
@@ -155,12 +169,15 @@ def _recent_closes(
             return np.full(len(times), np.nan)
         return np.asarray(closes[name][column].reindex(times, method="ffill"), dtype=float)
 
-    quoted = [np.where(times <= closes[held.asset].index[-1], latest(held.asset), np.nan) for held in instruments]
-    rates = [
-        np.prod([np.ones(len(times)), *(latest(rate.asset) ** rate.power for rate in held.rates)], axis=0)
-        for held in instruments
+    quoted = [
+        np.where(times <= closes[instrument.asset].index[-1], latest(instrument.asset), np.nan)
+        for instrument in instruments
     ]
-    shares = np.nan_to_num([latest(held.asset, "shares") for held in instruments], nan=1.0)
+    rates = [
+        np.prod([np.ones(len(times)), *(latest(rate.asset) ** rate.power for rate in instrument.rates)], axis=0)
+        for instrument in instruments
+    ]
+    shares = np.nan_to_num([latest(instrument.asset, "shares") for instrument in instruments], nan=1.0)
     return _RecentCloses(times, np.transpose(quoted), np.transpose(rates), shares.T)
 
 
@@ -177,7 +194,7 @@ def _gaps(
     else:
         base_values = converted = values * closes.rates
     # A future's market value may be its gain, or nothing, so it is not checked.
-    unless_future = np.where([held.is_future for held in instruments], np.nan, 1.0)
+    unless_future = np.where([instrument.is_future for instrument in instruments], np.nan, 1.0)
     gaps = {}
     if "price" in stated and table.unit == "quantity":
         point_values = stated["point_value"].to_numpy()
@@ -217,7 +234,7 @@ def _ever_agrees(gaps: dict[str, Floats]) -> Flags:
 
 
 def _best_fitting_row(gaps: dict[str, Floats], last_row: int) -> int:
-    """Return the time that an undated file is from: the last, unless it disagrees then and fits an earlier one well."""
+    """Return the row of the time that an undated file is from: the last, unless only an earlier time fits it well."""
     sizes = pd.DataFrame(np.abs(np.hstack([np.empty((last_row + 1, 0)), *gaps.values()])))
     disagrees = (sizes > MAX_GAP).any(axis=1)
     median_gaps = sizes.median(axis=1).mask(disagrees)
@@ -225,10 +242,10 @@ def _best_fitting_row(gaps: dict[str, Floats], last_row: int) -> int:
 
 
 def _refuse_wrong_products(stated: pd.DataFrame, instruments: Sequence[Instrument], table: HoldingsTable) -> None:
-    """Stop at a domestic share whose value in the file is not its quantity times its price in the file."""
+    """Raise an error for a domestic share whose value in the file is not its quantity times its price in the file."""
     if table.unit != "quantity" or not {"price", "value"} <= set(stated) or table.ignored_roles:
         return
-    is_domestic_outright = np.array([not held.rates and not held.is_future for held in instruments])
+    is_domestic_outright = np.array([not instrument.rates and not instrument.is_future for instrument in instruments])
     shares = stated[~stated["is_bond"] & is_domestic_outright & (stated["point_value"] == 1)]
     errors = (shares["value"] / shares["amount"] - shares["price"]).abs()
     # A price is rounded to a cent, and a value perhaps to a whole unit of money.

@@ -1,8 +1,9 @@
-"""Stop a holdings file that can be read, but that might mean something else.
+"""Refuse a holdings file that can be read, but that might mean something else.
 
 There are three such cases: dates that may be those of purchases, rows that may count a position twice, and unknown
-columns that may change what the amounts mean. Each error offers the setting that settles it. `holdings_file.py` calls
-these checks, with `rows` that have each position's `symbol`, `amount` and any `date`, and the same lines as `records`.
+columns that may change what the amounts mean. Each error offers a setting that settles it. A "role" is what a column
+holds, such as `quantity`. `holdings_file.py` calls these checks, with `rows` that have each position's `symbol`,
+`amount` and any `date`, and the same lines as `records`.
 """
 
 import re
@@ -34,7 +35,7 @@ def refuse_purchase_list(rows: pd.DataFrame, records: Records, settings: Portfol
         return
     header = records.headers["date"]
     symbols_by_date = [set(symbols) for _, symbols in rows.groupby("date")["symbol"]]
-    # A file in volgrid's own layout is trusted, unless it has several dates and no symbol ever comes twice.
+    # A file in volgrid's own layout is trusted, unless it has three or more dates and no symbol ever comes twice.
     is_export = records.other_columns or "price" in records or "value" in records
     is_volgrid_layout = header == "date" or (normalise_header(header) == "date" and not is_export)
     if is_volgrid_layout and not (len(symbols_by_date) > 2 and rows["symbol"].is_unique):
@@ -43,6 +44,7 @@ def refuse_purchase_list(rows: pd.DataFrame, records: Records, settings: Portfol
         (rows["date"].groupby(records.table[column]).nunique() == 1).all() for column in _account_columns(records)
     )
     dropped_count = sum(len(earlier - later) for earlier, later in pairwise(symbols_by_date))
+    # In a list of purchases, more than half of the symbols of one date are gone on the next.
     if has_one_date_per_account or 2 * dropped_count > sum(map(len, symbols_by_date[:-1])):
         raise VolgridError(
             f"most holdings of one {header} are gone on the next, as in a list of purchases. If all of them are held "

@@ -42,7 +42,7 @@ def choose_amount_role(
     """Return the records with any column's role corrected, and the role that says how much is held.
 
     The setting `columns` decides first. Then a quantity is preferred to a position, a market value and a weight, in
-    that order. The others stay as checks on it.
+    that order. A value or a weight that is not chosen stays as a check on the amount.
     """
     columns = dict(records.columns)
     chosen = [role for role in vocabulary.AMOUNT_PLURALS if role in settings.columns]
@@ -178,7 +178,7 @@ def apply_sides(amounts: pd.Series, sides: pd.Series | None, in_short_section: p
 
 
 def amount_unit(records: Records, role: str, settings: PortfolioSettings) -> AmountUnit:
-    """Return what the amounts count. Money is in its row's currency, if it has one, unless the header names one."""
+    """Return what the amounts count. Money is in each row's currency, if any, unless the header names a currency."""
     if role != "position":
         return "weight" if role == "weight" else "quantity"
     header = records.headers[role]

@@ -2,8 +2,9 @@
 
 A column's "role" is what it holds, such as `symbol`, `quantity` or `price`. `io.records` finds the header and the
 roles. This module then runs the steps in order: `holdings_rows` tells positions from cash, totals and notes,
-`holdings_amounts` reads how much is held, `holdings_instruments` of what kind, and `holdings_ambiguities` stops a file
-that could be misread. `construction.py` matches the result to the study's assets. docs/holdings.md has the formats.
+`holdings_amounts` reads how much is held, `holdings_instruments` reads the kind of instrument, and
+`holdings_ambiguities` stops a file that could be misread. `construction.py` matches the result to the study's assets.
+docs/holdings.md has the formats.
 """
 
 import re
@@ -107,21 +108,23 @@ def _read_table(
             raise VolgridError(
                 f"its column {header} shows that it lists trades; export the account's positions instead"
             )
-    lines = classify_rows(all_rows, settings, is_asset)
-    if not lines.are(POSITION).any():
-        raise VolgridError(join_sentences("the file has a header but no data rows that hold a security.", lines.note))
+    classified = classify_rows(all_rows, settings, is_asset)
+    if not classified.are(POSITION).any():
+        raise VolgridError(
+            join_sentences("the file has a header but no data rows that hold a security.", classified.note)
+        )
 
     # Read how much is held of what, and when.
-    positions, amount_role = choose_amount_role(all_rows.select_rows(lines.are(POSITION)), ignored_roles, settings)
+    positions, amount_role = choose_amount_role(all_rows.select_rows(classified.are(POSITION)), ignored_roles, settings)
     amounts = read_amounts(positions, amount_role)
     if amount_role == "weight" and not positions.cells["weight"].str.endswith("%").any():
-        amounts /= weight_divisor(all_rows.select_rows(lines.are(POSITION, CASH)), settings)
-    rows = pd.DataFrame({"symbol": lines.symbols[amounts.index], "amount": amounts, **positions.times("date")})
+        amounts /= weight_divisor(all_rows.select_rows(classified.are(POSITION, CASH)), settings)
+    rows = pd.DataFrame({"symbol": classified.symbols[amounts.index], "amount": amounts, **positions.times("date")})
     blank_lines = rows.index[rows.isna().any(axis=1) | (rows["symbol"] == "")]
     if len(blank_lines):
         raise VolgridError(
             f"row {blank_lines[0]} lacks its date, symbol or {amount_role}; write 0 for no holding, or leave such "
-            f"rows out with {settings.offer_skipping(lines.names[blank_lines])}"
+            f"rows out with {settings.offer_skipping(classified.names[blank_lines])}"
         )
     refuse_purchase_list(rows, positions, settings)
 
@@ -132,7 +135,7 @@ def _read_table(
     rows = rows.assign(**{role: positions.lenient_numbers(role) for role in check_roles})
     unused = list(positions.other_columns)
     sides = _take_column(positions, unused, "side", "long|short")
-    rows["amount"] = apply_sides(rows["amount"], sides, lines.in_short_section[rows.index])
+    rows["amount"] = apply_sides(rows["amount"], sides, classified.in_short_section[rows.index])
     types = _take_column(positions, unused, "type", vocabulary.KNOWN_TYPE)
     rows = with_instrument_columns(rows, positions, types, amount_role, settings)
 
@@ -141,28 +144,28 @@ def _read_table(
     refuse_unclear_columns(unused, positions, amount_role, has_checked_value, settings)
     unused_labels = ", ".join(str(column.label) for column in unused)
     note = join_sentences(
-        lines.note,
+        classified.note,
         f"Columns of the holdings that are not used: {unused_labels}." if unused_labels else "",
-        incomplete_weights_note(all_rows.select_rows(lines.are(POSITION, CASH, SKIPPED)))
+        incomplete_weights_note(all_rows.select_rows(classified.are(POSITION, CASH, SKIPPED)))
         if "weight" in check_roles
         else "",
     )
-    refuse_repeated_symbols(rows, positions, lines.sections[rows.index], settings)
+    refuse_repeated_symbols(rows, positions, classified.sections[rows.index], settings)
     return HoldingsTable(
         rows,
         unit=amount_unit(positions, amount_role, settings),
         note=note,
         headers=positions.headers,
         ignored_roles=ignored_roles,
-        cash=cash_table(all_rows.select_rows(lines.are(CASH)), lines.names[lines.are(CASH)]),
-        total_error=total_error(all_rows, lines),
+        cash=cash_table(all_rows.select_rows(classified.are(CASH)), classified.names[classified.are(CASH)]),
+        total_error=total_error(all_rows, classified),
     )
 
 
 def _correct_roles(records: Records) -> tuple[Records, tuple[str, ...]]:
     """Correct the roles that the headers gave. Also return the roles of any value or price that a setting ignores."""
     columns = dict(records.columns)
-    # `names` has all headers, while `head` has blanks for the ignored ones.
+    # `raw_header` has all headers, while `head` has blanks for those that `ignore_columns` names.
     by_header = match_roles(records.raw_header, vocabulary.WANTED_ROLES, {})
     ignored = {
         role: by_header[role]

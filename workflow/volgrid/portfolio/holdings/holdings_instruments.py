@@ -1,6 +1,6 @@
 """Read what kind of instrument each row of a holdings file is: its type, its contract multiplier and its currency.
 
-Shares, funds, bonds, futures and forwards can be valued from a price. Options and swaps cannot, so they stop the file.
+Shares, funds, bonds, futures and forwards can be valued from a price. Options and swaps cannot, so they raise an error.
 `holdings_file.py` calls these steps, with `Records` whose columns go by their roles, such as `price` or `currency`.
 """
 
@@ -36,8 +36,8 @@ def with_instrument_columns(
     if is_nonlinear.any():
         symbols = rows["symbol"][is_nonlinear]
         # Skipping an option by its underlying's symbol would skip the shares too.
-        shares_symbol = symbols.isin(rows["symbol"][~is_nonlinear]).any()
-        advice = "delete them" if shares_symbol else f"set {settings.offer_skipping(symbols)}"
+        symbol_is_also_held = symbols.isin(rows["symbol"][~is_nonlinear]).any()
+        advice = "delete them" if symbol_is_also_held else f"set {settings.offer_skipping(symbols)}"
         raise VolgridError(
             f"row {is_nonlinear.idxmax()} has the type {types[is_nonlinear].iloc[0]}, which volgrid cannot value. To "
             f"go on without the risk of such rows, {advice}"
@@ -45,6 +45,7 @@ def with_instrument_columns(
     is_cash_instrument = has_type(vocabulary.SPOT_TYPE) | has_type(vocabulary.BOND_TYPE)
     counts_face_value = bool(re.match(vocabulary.FACE_VALUE_HEADER, records.headers[amount_role]))
     multipliers = rows["symbol"].map(settings.multipliers).astype(float).fillna(file_multipliers)
+    # A multiplier above 1 in the file marks a future, unless the row's type says otherwise.
     rows = rows.assign(
         amount=rows["amount"] * multipliers.fillna(1.0),
         multiplier=multipliers,

@@ -23,7 +23,7 @@ from volgrid.portfolio.holdings.portfolio_settings import PortfolioSettings
 # The kinds of row. A detail is a lot or an account that a summary row already includes. A note is a heading, a footnote
 # or a line of another table. A skipped row is one that the setting `skip_rows` names.
 POSITION, CASH, TOTAL, DETAIL, NOTE, SKIPPED = "position", "cash", "total", "detail", "note", "skipped"
-# Brokers differ in what they add up, so a total may be the sum of any of these sets of rows.
+# Brokers differ in what they add up, so a total may be the sum of the rows of any of these lists of kinds.
 KINDS_IN_A_TOTAL = ([POSITION], [POSITION, CASH], [POSITION, SKIPPED], [CASH], [POSITION, CASH, SKIPPED])
 # By role, the share of the positions' gross size by which a total may miss their sum, since each row was rounded.
 # Weights have the fewest digits. The first of these roles that a file has is the one that is checked.
@@ -101,36 +101,37 @@ def classify_rows(records: Records, settings: PortfolioSettings, is_asset: Calla
     return ClassifiedRows(kinds, symbols, names, sections, _in_short_section(records, kinds, names))
 
 
-def total_error(records: Records, lines: ClassifiedRows) -> str:
+def total_error(records: Records, classified: ClassifiedRows) -> str:
     """Return a message for the first total that matches no sum of rows, or "" if all match.
 
-    A total may sum all rows, those above it back to any heading or total, or those below it to the next one or the end.
+    A total may sum all rows, or the rows above it back to any heading or total, or the rows below it up to the next
+    heading or total or the end of the file.
     """
     role = next((role for role in TOTAL_TOLERANCES if role in records), None)
     # Values in several currencies do not add up to a total in one.
-    has_mixed_currencies = "currency" in records and records.labels("currency")[lines.are(POSITION)].nunique() > 1
-    if role is None or has_mixed_currencies or not lines.are(TOTAL).any():
+    has_mixed_currencies = "currency" in records and records.labels("currency")[classified.are(POSITION)].nunique() > 1
+    if role is None or has_mixed_currencies or not classified.are(TOTAL).any():
         return ""
-    values = records.select_rows(~lines.are(NOTE)).lenient_numbers(role).reindex(lines.kinds.index).to_numpy()
-    signed_values = np.where(lines.in_short_section, -np.abs(values), values)
+    values = records.select_rows(~classified.are(NOTE)).lenient_numbers(role).reindex(classified.kinds.index).to_numpy()
+    signed_values = np.where(classified.in_short_section, -np.abs(values), values)
     # There is a row for each way of adding up. Column i has the sum of the file's rows before its row i.
     running_sums = np.array(
         [
-            np.nancumsum([0, *(version * lines.are(*kinds))])
+            np.nancumsum([0, *(version * classified.are(*kinds))])
             for version in (values, signed_values)
             for kinds in KINDS_IN_A_TOTAL
         ]
     )
-    boundaries = np.append(0, np.flatnonzero(lines.are(TOTAL, NOTE)))
-    tolerance = TOTAL_TOLERANCES[role] * np.nansum(np.abs(values[lines.are(POSITION)]))
-    for row in np.flatnonzero(lines.are(TOTAL) & np.isfinite(values)):
+    boundaries = np.append(0, np.flatnonzero(classified.are(TOTAL, NOTE)))
+    tolerance = TOTAL_TOLERANCES[role] * np.nansum(np.abs(values[classified.are(POSITION)]))
+    for row in np.flatnonzero(classified.are(TOTAL) & np.isfinite(values)):
         sums_above = running_sums[:, [row]] - running_sums[:, boundaries[boundaries <= row]]
         sums_below = running_sums[:, [*boundaries[boundaries > row][:1], -1]] - running_sums[:, [row]]
         if np.abs(np.hstack([sums_above, sums_below, running_sums[:, -1:]]) - values[row]).min() > tolerance:
             return (
-                f"line {lines.kinds.index[row]} gives a total of {values[row]:,.10g} under {records.headers[role]}, "
-                f"but the rows add up to {running_sums[-1, -1]:,.10g}. A row may be missing or listed twice; export "
-                "the file again"
+                f"line {classified.kinds.index[row]} gives a total of {values[row]:,.10g} under "
+                f"{records.headers[role]}, but the rows add up to {running_sums[-1, -1]:,.10g}. A row may be missing "
+                "or listed twice; export the file again"
             )
     return ""
 
@@ -142,15 +143,12 @@ def _longest_text(row: pd.Series) -> str:
 
 def _has_number(records: Records, roles: Sequence[str]) -> pd.Series:
     """Mark the rows that have a number in any of these roles."""
-    has_number = pd.Series(False, records.table.index)
-    for role in roles:
-        if role in records:
-            has_number |= records.cells[role].str.fullmatch(NUMBER_PATTERN.pattern)
-    return has_number
+    by_role = {role: records.cells[role].str.fullmatch(NUMBER_PATTERN.pattern) for role in roles if role in records}
+    return pd.DataFrame(by_role, records.table.index).any(axis=1)
 
 
 def _is_outside_table(records: Records, text_rows: pd.DataFrame) -> pd.Series:
-    """Mark the lines that repeat the header, and those of a table of transactions. One of `text_rows` begins each."""
+    """Mark the lines that repeat the header, and those of a table of transactions. `text_rows` have no amount."""
     lines, width = records.table.index, records.table.shape[1]
     header = (records.raw_header + [""] * width)[:width]
     is_outside = pd.Series(False, lines)

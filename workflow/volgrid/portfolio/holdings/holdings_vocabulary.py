@@ -36,7 +36,7 @@ HEADERS_BY_ROLE = {
     "quote_currency": "market currency, local currency, trading currency, price currency",
     "type": "security type, asset type, asset class, asset category, instrument type, class of shares",
 }
-# The same, as `normalise` leaves them: in lower case, without spaces or punctuation.
+# The same, as `normalise_header` leaves them: in lower case, without spaces or punctuation.
 SYNONYMS = {role: [normalise_header(name) for name in names.split(", ")] for role, names in HEADERS_BY_ROLE.items()}
 # A value's header may end in a currency, as "Market Value USD" and "Value in EUR" do.
 SYNONYMS["value"] += [
@@ -54,7 +54,7 @@ WANTED_ROLES = RoleSpec(
     synonyms=SYNONYMS,
 )
 
-# Headers, as `normalise` leaves them, of columns that describe a holding and cannot change its size or its side.
+# Headers, as `normalise_header` leaves them, of columns that describe a holding and cannot change its size or its side.
 DESCRIPTIVE_HEADER = re.compile(
     "account|acct|portfolio|fund|name|description|company|issuer|sector|industry|exchange|location|country|region|"
     "rating|reinvest|dividend|gain|loss|profit|pl$|pnl|change|chng|chg|cost|basis|average|avg|purchase|acquired|"

@@ -1,6 +1,7 @@
 """What a portfolio holds after each period: either dated amounts, or equal weights in all assets.
 
-`construction.py` makes one of the two for each portfolio, and `tables/valuation.py` turns its amounts into weights.
+`construction.py` makes a `Holdings` or an `EqualWeights` for each portfolio, and `tables/valuation.py` turns its
+amounts into weights.
 """
 
 from dataclasses import dataclass
@@ -44,7 +45,8 @@ class Holdings:
     def by_period(self, prices: AlignedPrices) -> Floats:
         """Return the amounts after each period, which earn the next period's return.
 
-        Nothing is held before the first date, unless the history is short. Then the first holdings are assumed.
+        Nothing is held before the first date, unless `has_short_history`. Then the first holdings are assumed to have
+        been held all along.
         """
         days = self.dates.astype("datetime64[D]").astype(self.dates.dtype)
         if prices.intraday:
@@ -52,6 +54,7 @@ class Holdings:
             starts = np.where(self.dates == days, days + ONE_DAY - np.timedelta64(1, "s"), self.dates)
         else:
             starts = days
+        # Of several dated rows within one daily period, the one with the latest time wins.
         order = np.argsort(starts if prices.intraday else self.dates, kind="stable")
         rows = np.searchsorted(starts[order], prices.times, side="right") - 1
         is_held = (rows >= 0) | self.has_short_history(prices)
@@ -77,8 +80,8 @@ class EqualWeights:
     def by_period(self, prices: AlignedPrices) -> Floats:
         """Return the weights after each period, with shape (periods, assets)."""
         is_original = prices.first_times <= prices.first_times.min() + COMMON_START_TOLERANCE
-        held = prices.live & (is_original | (prices.return_counts >= self.join_after))
-        return np.asarray(held / np.maximum(held.sum(axis=1, keepdims=True), 1))
+        is_held = prices.live & (is_original | (prices.return_counts >= self.join_after))
+        return np.asarray(is_held / np.maximum(is_held.sum(axis=1, keepdims=True), 1))
 
 
 class Allocation(NamedTuple):
@@ -91,7 +94,7 @@ class Allocation(NamedTuple):
 def weights_and_capital(values: Floats, unit: AmountUnit, capital: float | None) -> Allocation:
     """Convert `values` of shape (periods, assets), which are weights or money, to weights and capital.
 
-    Without a stated `capital`, that of money is the sum of the absolute positions, and that of weights is NaN.
+    Without a stated `capital`, it is the sum of the absolute positions for money, and NaN for weights.
     """
     if unit == "weight":
         return Allocation(values, np.full(len(values), capital or np.nan, dtype=float))

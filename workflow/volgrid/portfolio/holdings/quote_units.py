@@ -1,7 +1,8 @@
 """Settle the currency and the unit in which each held asset is quoted, or stop where the holdings leave that open.
 
 A wrong unit gives a position that looks plausible but is off by an exchange rate, or by a factor of 100 for pence and
-for bonds. So nothing is guessed: each error offers the setting that settles it. `construction.py` calls these steps.
+for bonds. So where there is a sign of another unit, these steps raise an error that says how to settle it.
+`construction.py` calls these steps.
 """
 
 from collections.abc import Collection
@@ -29,13 +30,13 @@ def assign_currencies(portfolio: Portfolio, table: HoldingsTable, universe: Asse
     """Give the portfolio its currency, and each instrument its currency, exchange rates and type. Convert pence.
 
     An asset's currency comes from the setting `currencies` or the holdings, and must agree with its price file. If none
-    of them names one, it is the portfolio's.
+    of the three names a currency, the asset is taken to be in the portfolio's.
     """
     stated = _one_value_per_asset(table, "currency", "currency") | _currencies_setting(portfolio, universe)
     typed_as_future = _one_value_per_asset(table, "is_future", "type")
     # Among plain weights or positions without a currency, a currency pair is an asset like any other.
     pairs = universe.currency_pairs if portfolio.settings.currency or table.unit == "quantity" else {}
-    currencies, unit_factors = {}, []
+    currencies, pence_conversions = {}, []
     for asset in portfolio.assets:
         facts = universe.facts.get(asset)
         quoted = pairs[asset][1] if asset in pairs else None
@@ -48,7 +49,7 @@ def assign_currencies(portfolio: Portfolio, table: HoldingsTable, universe: Asse
         currencies[asset] = next(iter(whole_currencies), "")
         is_priced_in_pence = table.unit == "quantity" and any(code in PENCE for code in codes)
         is_held_in_pence = table.unit == "local_position" and stated.get(asset) in PENCE
-        unit_factors.append(HUNDREDTH if is_priced_in_pence or is_held_in_pence else 1.0)
+        pence_conversions.append(HUNDREDTH if is_priced_in_pence or is_held_in_pence else 1.0)
 
     distinct = list(dict.fromkeys(filter(None, currencies.values())))
     if len(distinct) > 1 and not portfolio.settings.currency:
@@ -70,12 +71,12 @@ def assign_currencies(portfolio: Portfolio, table: HoldingsTable, universe: Asse
         instruments.append(Instrument(asset, currency or base, rates or (), is_future or asset in pairs))
     holdings = portfolio.holdings
     if isinstance(holdings, Holdings):
-        holdings = replace(holdings, amounts=holdings.amounts * unit_factors)
+        holdings = replace(holdings, amounts=holdings.amounts * pence_conversions)
     return replace(portfolio, instruments=instruments, holdings=holdings, currency=base, unvalued_assets=unvalued)
 
 
 def refuse_foreign_cash(portfolio: Portfolio, table: HoldingsTable) -> None:
-    """Stop at more than a little cash in another currency. Cash is left out as riskless, which that is not."""
+    """Stop at more than a little cash in another currency. Cash is left out as riskless, but foreign cash is not."""
     foreign = table.cash[~table.cash["currency"].fillna("").isin(["", portfolio.currency])]
     gross_value = table.rows["value"].abs().sum() if "value" in table.rows else np.nan
     # If either value is unknown, this is False.
@@ -90,7 +91,7 @@ def refuse_foreign_cash(portfolio: Portfolio, table: HoldingsTable) -> None:
 
 
 def refuse_unstated_currencies(portfolio: Portfolio, table: HoldingsTable, universe: AssetUniverse) -> None:
-    """Stop at a quantity with no currency whose symbol (SAP.DE) or price (€120) suggests a foreign one."""
+    """Stop at a quantity with no currency whose symbol (SAP.DE) or price (€120) suggests a foreign currency."""
     rows = _without_currency(table.rows[table.rows["amount"] != 0], portfolio, universe)
     if "currency" in rows:
         # The file's own column is trusted, with one exception. A broker that gives prices or values may have converted

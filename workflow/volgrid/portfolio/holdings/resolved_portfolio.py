@@ -23,15 +23,16 @@ class Portfolio:
     settings
         Its entry in the study file.
     instruments, holdings
-        One instrument for each asset that it ever holds, and the amounts of those, in the same order.
+        One instrument for each asset that it ever holds, and the amounts held, in the same order.
     currency
         The currency of its figures, or "" if none is known.
     unvalued_assets
         For each asset that cannot be valued, the reason, such as a missing exchange rate.
     proxies
-        The proxy that the user has named for any young or thinly traded asset.
+        By asset, the proxy that the user has named. A proxy is a similar asset that fills in the history of a newly
+        listed or thinly traded asset.
     fallback_proxies
-        If all of its assets are young, some older ones that may be their proxies.
+        If all of its assets are newly listed, some older assets that may be their proxies.
     shocked_assets
         The asset that each symbol in its stress scenarios stands for.
     note
@@ -39,7 +40,7 @@ class Portfolio:
     error
         The reason why it cannot be valued at all, or "".
     last_issued
-        In an update, the portfolio as the ledger last recorded it, if it has traded since.
+        In `volgrid update`, the portfolio as it was at the last recorded forecast, if it has traded since.
     cash_assets
         The held assets that count as cash, because their price never moves.
     unfinished_day
@@ -47,7 +48,8 @@ class Portfolio:
     quantities
         The newest numbers of shares or contracts in its file, without multipliers.
     pending_splits
-        The ratio of each split that those quantities have missed. The `holdings` are already multiplied by it.
+        By asset, the ratio of any split that `quantities` do not reflect yet. The `holdings` are already multiplied by
+        it.
     """
 
     settings: PortfolioSettings
@@ -88,7 +90,7 @@ class Portfolio:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of its settings and contents, but not of its file's path. The workflow reruns it when this changes."""
+        """A hash of its settings and contents, but not its file's path. The workflow redoes its tables on a change."""
         arrays = (self.holdings.dates, self.holdings.amounts) if isinstance(self.holdings, Holdings) else ()
         return digest(
             self.settings.model_dump(mode="json", exclude={"path"}),

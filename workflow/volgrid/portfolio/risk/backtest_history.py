@@ -12,7 +12,7 @@ from scipy.special import ndtr, ndtri
 
 from volgrid.core.arrays import Flags, Floats, Ints
 from volgrid.evaluation.scoring import Scoring
-from volgrid.portfolio.risk.aligned_variances import AlignedVariances
+from volgrid.portfolio.risk.aligned_variances import RISKMETRICS_DECAY, AlignedVariances
 from volgrid.portfolio.risk.correlation_models import CorrelationSettings
 from volgrid.portfolio.risk.correlations import walk_correlations
 from volgrid.portfolio.risk.covariance_matrix import covariance_matrix, minimum_variance_weights, returns_and_turnover
@@ -20,9 +20,6 @@ from volgrid.portfolio.risk.distribution import portfolio_distributions
 from volgrid.portfolio.risk.prices import AlignedPrices, holding_period_returns, log_return
 from volgrid.portfolio.risk.scenarios import ScenarioSimulator
 from volgrid.risk.tails import Tails
-
-# The benchmark uses RiskMetrics' published decay for daily returns.
-RISKMETRICS_DECAY = 0.94
 
 
 @dataclass(frozen=True)
@@ -55,13 +52,14 @@ def model_histories(
 ) -> dict[str, PortfolioHistory]:
     """Return one volatility model's history under each correlation model.
 
-    Each of the `stages` has the assets' forecasts and the origins at which they apply. There are several if the proxy
-    backfill of a young asset changes over time. The minimum-variance portfolio is held from the origin `first_traded`,
-    and minimises the variance over the next `trading_horizon` periods.
+    Each of the `stages` has the assets' forecasts and the origins at which they apply. There are several if a newly
+    listed asset has its history filled in from similar assets, since that backfill is estimated anew as it ages. The
+    minimum-variance portfolio is held from the origin `first_traded`, and minimises the variance over the next
+    `trading_horizon` periods.
     """
-    realised = {horizon: holding_period_returns(prices, weights, horizon) for horizon in scoring.outlook_horizons}
+    realized = {horizon: holding_period_returns(prices, weights, horizon) for horizon in scoring.outlook_horizons}
     tails_by_model: dict[str, dict[int, Tails]] = {
-        model: {horizon: _blank_tails(len(weights), len(scoring.risk.levels)) for horizon in realised}
+        model: {horizon: _blank_tails(len(weights), len(scoring.risk.levels)) for horizon in realized}
         for model in settings.correlations
     }
     target_weights: dict[str, dict[int, Floats]] = {model: {} for model in settings.correlations}
@@ -73,14 +71,16 @@ def model_histories(
                 for model, distribution in portfolio_distributions(simulator, correlations, horizon).items():
                     tails = tails_by_model[model][horizon]
                     tails.var[origin], tails.es[origin] = distribution.log_losses()
-                    tails.rank[origin] = distribution.rank(realised[horizon][origin])
+                    tails.rank[origin] = distribution.rank(realized[horizon][origin])
                     tails.volatility[origin] = np.sqrt(distribution.variance)
-            held = weights[origin] != 0
-            if _is_rebalanced(origin, first_traded, held, settings.rebalance_every):
+            is_held = weights[origin] != 0
+            if _is_rebalanced(origin, first_traded, is_held, settings.rebalance_every):
                 for model in settings.correlations:
-                    matrix = covariance_matrix(simulator, correlations, model, trading_horizon, held, "cautious_dated")
+                    matrix = covariance_matrix(
+                        simulator, correlations, model, trading_horizon, is_held, "cautious_dated"
+                    )
                     if matrix is not None:
-                        target_weights[model][origin] = minimum_variance_weights(matrix, held)
+                        target_weights[model][origin] = minimum_variance_weights(matrix, is_held)
     return {
         model: PortfolioHistory(
             tails_by_model[model], *returns_and_turnover(target_weights[model], prices, settings.rebalance_every)
@@ -97,9 +97,9 @@ def benchmark_history(
     target_weights = {}
     for origin, covariance in enumerate(riskmetrics_covariances(prices)):
         variances[origin] = weights[origin] @ covariance @ weights[origin]
-        held = weights[origin] != 0
-        if _is_rebalanced(origin, first_traded, held, settings.rebalance_every):
-            target_weights[origin] = minimum_variance_weights(covariance[np.ix_(held, held)], held)
+        is_held = weights[origin] != 0
+        if _is_rebalanced(origin, first_traded, is_held, settings.rebalance_every):
+            target_weights[origin] = minimum_variance_weights(covariance[np.ix_(is_held, is_held)], is_held)
     tails = {
         horizon: normal_tails(
             horizon * variances, holding_period_returns(prices, weights, horizon), np.array(scoring.risk.levels)
@@ -124,19 +124,22 @@ def riskmetrics_covariances(prices: AlignedPrices) -> Iterator[Floats]:
         yield products * np.outer(scale, scale)
 
 
-def normal_tails(variances: Floats, realised: Floats, levels: Floats) -> Tails:
-    """Return the VaR and ES of normal log returns with a mean of zero, and the ranks of the `realised` ones."""
+def normal_tails(variances: Floats, realized: Floats, levels: Floats) -> Tails:
+    """Return the VaR and ES of normal log returns with a mean of zero, and the ranks of the `realized` ones."""
     volatilities = np.sqrt(np.maximum(variances, 0))
     quantiles = ndtri(levels)
     tail_means = -np.exp(-(quantiles**2) / 2) / np.sqrt(2 * np.pi) / levels
     # The round trip through simple returns applies the same cap on a loss as the models' forecasts have.
     var, es = (-log_return(np.expm1(np.outer(volatilities, multiples))) for multiples in (quantiles, tail_means))
-    return Tails(var, es, ndtr(realised / np.maximum(volatilities, 1e-100)), volatilities)
+    return Tails(var, es, ndtr(realized / np.maximum(volatilities, 1e-100)), volatilities)
 
 
-def _is_rebalanced(origin: int, first_traded: int, held: Flags, every: int) -> bool:
-    """Return whether the minimum-variance portfolio, which needs two assets, gets new weights at this origin."""
-    return origin % every == 0 and origin + every > first_traded and held.sum() > 1
+def _is_rebalanced(origin: int, first_traded: int, is_held: Flags, every: int) -> bool:
+    """Return whether the minimum-variance portfolio, which needs two assets, gets new weights at this origin.
+
+    Weights last for `every` periods, so the first are set at the last scheduled origin up to `first_traded`.
+    """
+    return origin % every == 0 and origin + every > first_traded and is_held.sum() > 1
 
 
 def _blank_tails(origin_count: int, level_count: int) -> Tails:

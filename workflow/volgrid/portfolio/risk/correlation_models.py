@@ -2,7 +2,7 @@
 
 A shock is a return divided by its forecast volatility. Shocks come in arrays of shape (periods, assets), in which a
 zero marks a missing value. All three models are cases of one recursion around a long-run correlation matrix, which is
-called the target. `correlations.py` refits them and walks them forward.
+called the target. `correlations.py` refits them on a rolling window.
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,8 @@ from volgrid.core.settings import Settings, as_list
 SHRINKAGE_FOLDS = 5
 # This floor on the eigenvalues keeps a correlation matrix invertible, even if two assets are identical.
 MIN_EIGENVALUE = 1e-6
-# The target's weight in `ewma`. It keeps the matrix positive definite when assets outnumber the periods that count.
+# The target's weight in `ewma`. It keeps the matrix positive definite when assets outnumber the periods in the
+# average's memory.
 EWMA_TARGET_SHARE = 0.05
 # DCC is fitted on at most this many pairs of assets, so that the cost of a fit does not grow with the portfolio.
 MAX_PAIRS = 100
@@ -129,7 +130,7 @@ def shrunken_target(shocks: Floats) -> Floats:
 
 
 def fit_recursion(model: str, shocks: Floats, target: Floats, settings: CorrelationSettings) -> CorrelationRecursion:
-    """Return the parameters of the named correlation model. Only those of `dcc` depend on the data."""
+    """Return the parameters of the named correlation model. Only `dcc` is fitted; with one asset it is constant."""
     if model == "ewma":
         return CorrelationRecursion(1 - EWMA_TARGET_SHARE, settings.decay, reverts=False)
     if model == "dcc" and len(target) > 1:

@@ -1,4 +1,4 @@
-"""Walk the correlation models forward, and forecast the assets' correlations from each origin.
+"""Forecast the assets' correlations from each origin, which is the last period that a forecast uses.
 
 The models are refitted every `refit_every` periods, and see each new shock (standardised return) in between. A fit
 depends only on its own window, so the forecast from one origin can be computed without the earlier ones. The forecasts
@@ -31,17 +31,21 @@ class CorrelationForecast:
 
     target: Floats
     recursions: dict[str, CorrelationRecursion]
-    next_period: dict[str, Floats]
+    next_matrices: dict[str, Floats]
 
     def matrix(self, model: str, horizon: int) -> Floats:
         """Return the mean of the correlation matrices of the next `horizon` periods."""
-        return self.target + self.recursions[model].mean_persistence(horizon) * (self.next_period[model] - self.target)
+        return self.target + self.recursions[model].mean_persistence(horizon) * (
+            self.next_matrices[model] - self.target
+        )
 
     def variance(self, model: str, horizon: int, exposures: Floats) -> float:
         """Return `exposures @ self.matrix(model, horizon) @ exposures`, without forming that matrix."""
-        long_run = float(exposures @ self.target @ exposures)
-        next_period = float(exposures @ self.next_period[model] @ exposures)
-        return long_run + self.recursions[model].mean_persistence(horizon) * (next_period - long_run)
+        long_run_variance = float(exposures @ self.target @ exposures)
+        next_variance = float(exposures @ self.next_matrices[model] @ exposures)
+        return long_run_variance + self.recursions[model].mean_persistence(horizon) * (
+            next_variance - long_run_variance
+        )
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ class OriginCorrelations:
         """Return the correlations of the `assets`' returns over the horizon. All of them must be covered.
 
         News that reaches a market a day late is missed in only one period of the horizon, so the dated forecast gets
-        the weight 1 / horizon, and the synchronised one the rest.
+        the weight 1 / horizon, and the synchronised forecast the rest.
         """
         matrix = self.dated.matrix(model, horizon)
         if self.has_leads:
@@ -104,32 +108,32 @@ def walk_correlations(
         covered = np.count_nonzero(shocks[:fit_length], axis=0) >= MIN_SHOCKS
         if not covered.any():
             continue
-        # The first version of the shocks is as dated. The last is synchronised, and without leads that is the same one.
+        # versions[0] has the shocks as they are dated. If a market leads another, versions[1] has them synchronised.
         versions = [_standardise(shocks[:, covered], fit_length)]
         markets = [market for market, is_covered in zip(forecasts.markets, covered, strict=True) if is_covered]
         slopes = lead_slopes(versions[0][:fit_length], markets)
         if slopes.any():
             versions.append(_standardise(synchronise(versions[0], slopes), fit_length))
-        lengths = refit_origins - window_start
-        walks = [_fit_and_forecast(version, fit_length, lengths, models, settings) for version in versions]
+        shock_counts = refit_origins - window_start
+        walks = [_fit_and_forecast(version, fit_length, shock_counts, models, settings) for version in versions]
         for origin, *by_version in zip(refit_origins, *walks, strict=True):
             yield OriginCorrelations(int(origin), covered, dated=by_version[0], synchronised=by_version[-1])
 
 
 def _fit_and_forecast(
-    shocks: Floats, fit_length: int, lengths: Ints, models: Sequence[str], settings: CorrelationSettings
+    shocks: Floats, fit_length: int, shock_counts: Ints, models: Sequence[str], settings: CorrelationSettings
 ) -> Iterator[CorrelationForecast]:
-    """Fit the models on `shocks[:fit_length]`, and yield the forecast from `shocks[:length]` for each of `lengths`."""
+    """Fit the models on `shocks[:fit_length]`, and yield a forecast after each of the rising `shock_counts`."""
     window = shocks[:fit_length]
     target = shrunken_target(window)
     recursions = {model: fit_recursion(model, window, target, settings) for model in models}
     averages = {model: recursions[model].moving_average(window, target) for model in models}
-    for length in range(fit_length, lengths[-1] + 1):
-        if length > fit_length:
-            averages = {model: recursions[model].update(averages[model], shocks[length - 1]) for model in models}
-        if length in lengths:
-            next_period = {model: recursions[model].correlation(averages[model], target) for model in models}
-            yield CorrelationForecast(target, recursions, next_period)
+    for shock_count in range(fit_length, shock_counts[-1] + 1):
+        if shock_count > fit_length:
+            averages = {model: recursions[model].update(averages[model], shocks[shock_count - 1]) for model in models}
+        if shock_count in shock_counts:
+            next_matrices = {model: recursions[model].correlation(averages[model], target) for model in models}
+            yield CorrelationForecast(target, recursions, next_matrices)
 
 
 def _standardise(shocks: Floats, fit_length: int) -> Floats:

@@ -1,6 +1,6 @@
 """The assets' covariance matrix, its cautious form for optimisers, and the minimum-variance portfolio that tests it.
 
-`volgrid.covariance` returns these matrices, and the minimum-variance backtest trades on the cautious one. Covariances
+`volgrid.covariance` returns these matrices, and the minimum-variance backtest trades on the cautious form. Covariances
 are of log returns per period.
 """
 
@@ -21,7 +21,8 @@ RESIDUAL_VARIANCE_MARKUP = 0.3
 BASELINE_PERIODS = 500
 # This many bisections find a number between 0 and 1 to within 1e-12.
 BISECTIONS = 40
-# Each variance is raised by this share before solving. That makes a singular matrix solvable, and barely moves others.
+# Each variance is raised by this share before solving. That makes a singular matrix solvable, and barely moves any
+# other.
 RIDGE_SHARE = 1e-8
 
 
@@ -36,8 +37,9 @@ def covariance_matrix(
     """Return the `assets`' covariances per period over the horizon, or None if one of them lacks a forecast.
 
     `model` names the correlation model. The `plain` matrix gives a portfolio of these assets the volatility of its
-    outlook. The `cautious` one trusts hedges less, and uses the correlations that the markets would have if they closed
-    together. `cautious_dated` uses those of returns with the same date instead, as a backtest observes them.
+    outlook. The `cautious` matrix trusts hedges less, and uses the correlations that the markets would have if they
+    closed together. `cautious_dated` uses the correlations of returns with the same date instead, as a backtest
+    observes them.
     """
     forecasts, origin = simulator.forecasts, correlations.origin
     volatilities = np.sqrt(forecasts.horizon_variances(origin, horizon)[assets] / horizon)
@@ -48,7 +50,7 @@ def covariance_matrix(
     else:
         forecast = correlations.synchronised if kind == "cautious" else correlations.dated
         selected = assets[correlations.covered]
-        baseline = forecasts.next_period[max(origin + 1 - BASELINE_PERIODS, 0) : origin + 1, assets]
+        baseline = forecasts.next_variance[max(origin + 1 - BASELINE_PERIODS, 0) : origin + 1, assets]
         current = forecasts.path_sums[horizon][origin, assets] / horizon / forecasts.trading_frequency[origin, assets]
         log_rises = np.log(current) - np.nanmean(np.log(baseline), axis=0)
         correlation = cautious_correlation(
@@ -84,15 +86,15 @@ def cautious_correlation(correlation: Floats, excess_log_rises: Floats) -> Float
     return unit_diagonal((1 - low) * widened + low * np.outer(loadings, loadings))
 
 
-def minimum_variance_weights(covariance: Floats, held: Flags) -> Floats:
+def minimum_variance_weights(covariance: Floats, is_held: Flags) -> Floats:
     """Return the fully invested minimum-variance weights, with shorts allowed.
 
-    `covariance` spans only the `held` assets. The weights span all assets, and are 0 for the others.
+    `covariance` spans only the assets that `is_held` marks. The weights span all assets, and are 0 for the others.
     """
     ridge = np.diag(RIDGE_SHARE * np.diag(covariance) + 1e-30)
     unscaled = np.linalg.solve(covariance + ridge, np.ones(len(covariance)))
-    weights = np.zeros(len(held))
-    weights[held] = unscaled / unscaled.sum()
+    weights = np.zeros(len(is_held))
+    weights[is_held] = unscaled / unscaled.sum()
     return weights
 
 

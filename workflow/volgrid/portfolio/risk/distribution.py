@@ -1,8 +1,8 @@
 """The distribution of a portfolio's return from one origin over one horizon, with its VaR, ES and their slopes.
 
 The historical scenarios of `scenarios.py` give the distribution its shape, and the correlation forecast its width. The
-outlook, the backtests and the contributions all read this one distribution, so what is printed is what was tested.
-Returns and losses are fractions of the capital.
+outlook, the backtests and the contributions all read this one distribution, so the printed figures come from the method
+that was tested. Returns and losses are fractions of the capital.
 """
 
 from dataclasses import dataclass
@@ -39,11 +39,12 @@ class TailLosses:
 class PortfolioDistribution:
     """The portfolio's scenarios, rescaled to agree with a forecast of the held assets' `correlation` matrix.
 
-    The portfolio has a part in tight spreads and an outright part, which is the rest. Its return in a scenario is
+    The portfolio has a part in tight spreads (combinations of assets whose moves almost cancel) and an outright part,
+    which is the rest. Its whole weights are the sum of the two parts. The portfolio's return in a scenario is
 
         scale * (outright gains) + (outright return from drift) + (return of the part in spreads)
 
-    where `scale` gives the outright part the variance that `correlation` implies. `supported` marks the levels for
+    where `scale` gives the outright part the variance that `correlation` implies. `supported` marks the VaR levels for
     which the history is long enough, and the other levels get NaN. Losses are written `0 - x`, which avoids -0.0.
     """
 
@@ -146,7 +147,11 @@ class PortfolioDistribution:
 
     @cached_property
     def _simple_var(self) -> Floats:
-        """Minus the smoothed quantile, which becomes the sample quantile as one component makes up the portfolio."""
+        """The VaR in simple returns, by level. It is minus the smoothed quantile of the scenarios (see `quantiles.py`).
+
+        A correction moves that quantile to the sample quantile as one component (a position, or all spreads together)
+        comes to make up the whole portfolio.
+        """
         quantiles = smoothed_quantiles(self.sorted_returns, self.scenarios.levels)
         if self.variance and self.scenarios.dominance.weight:
             quantiles += self.scenarios.dominance.weight * self.scenarios.smoothing_correction
@@ -154,7 +159,7 @@ class PortfolioDistribution:
 
     @property
     def _tail_returns(self) -> Floats:
-        """The worst returns, as many as the ES at the highest level needs."""
+        """The worst returns, up to the one just above the quantile at the highest level."""
         return self.sorted_returns[: int(self.scenarios.levels[-1] * (len(self.returns) + 1)) + 2]
 
     def _shortfall(self, tail_returns: Floats) -> Floats:
@@ -211,9 +216,9 @@ class PortfolioDistribution:
         return slopes - slopes @ spread.projection if spread else slopes
 
 
-def can_forecast(held: Flags, variances: Floats, correlations: OriginCorrelations) -> bool:
+def can_forecast(is_held: Flags, variances: Floats, correlations: OriginCorrelations) -> bool:
     """Return whether something is held, and every held asset has a variance and correlations."""
-    return bool(held.any() and correlations.covered[held].all() and np.isfinite(variances[held]).all())
+    return bool(is_held.any() and correlations.covered[is_held].all() and np.isfinite(variances[is_held]).all())
 
 
 def portfolio_distributions(
@@ -221,15 +226,15 @@ def portfolio_distributions(
 ) -> dict[str, PortfolioDistribution]:
     """Return the distribution under each correlation model, or none at all if a held asset lacks a forecast."""
     origin = correlations.origin
-    held = simulator.weights[origin] != 0
-    if not can_forecast(held, simulator.forecasts.horizon_variances(origin, horizon), correlations):
+    is_held = simulator.weights[origin] != 0
+    if not can_forecast(is_held, simulator.forecasts.horizon_variances(origin, horizon), correlations):
         return {}
     scenarios = simulator.scenarios(origin, horizon)
     if scenarios is None:
         return {}
-    needed_lengths = np.array([simulator.risk.forecasts_needed(level) for level in scenarios.levels])
-    supported = (scenarios.history_length >= needed_lengths) & (scenarios.shocks is not None)
+    forecasts_needed = np.array([simulator.risk_settings.forecasts_needed(level) for level in scenarios.levels])
+    supported = (scenarios.history_length >= forecasts_needed) & (scenarios.shocks is not None)
     return {
-        model: PortfolioDistribution(scenarios, correlations.matrix(model, horizon, held), supported)
-        for model in correlations.dated.next_period
+        model: PortfolioDistribution(scenarios, correlations.matrix(model, horizon, is_held), supported)
+        for model in correlations.dated.next_matrices
     }

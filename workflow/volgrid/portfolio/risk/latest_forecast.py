@@ -1,7 +1,8 @@
 """A portfolio's forecast from its last period, with an interval for its variance. The outlook's rows are made of it.
 
 The interval is computed as for a single asset, from how earlier variance forecasts compared with the returns that
-followed. Those earlier forecasts come straight from the assets' paths and the correlations, without any scenarios.
+followed. Those earlier forecasts come straight from the assets' variance forecasts and the correlations, without any
+scenarios.
 """
 
 from collections.abc import Sequence
@@ -30,9 +31,9 @@ class LatestForecast:
     distribution
         The distribution of its return.
     low, high
-        The interval for its realised variance per period.
+        The interval for its realized variance per period.
     factor
-        Its variance, divided by the one that the assets' paths and the correlations alone imply.
+        Its variance, divided by the variance that the model's unscaled forecasts and the correlations alone imply.
     variance_ratio
         The part of `factor` that is due to autocorrelation, and to markets that close at different times.
     has_leads
@@ -49,7 +50,7 @@ class LatestForecast:
 
 @dataclass(frozen=True)
 class _PortfolioVarianceHistory(ForecastHistory):
-    """A portfolio's past forecasts, for `intervals`. The interval is put around `last_variance`."""
+    """A portfolio's past forecasts, for `variance_intervals`. The interval is put around `last_variance`."""
 
     last_variance: float
 
@@ -62,39 +63,43 @@ def latest_forecasts(
     weights: Floats,
     horizons: Sequence[int],
     settings: CorrelationSettings,
-    risk: RiskSettings,
+    risk_settings: RiskSettings,
 ) -> dict[int, LatestForecast]:
     """Return the forecasts by horizon, under the first correlation model.
 
     `weights` are fractions of the capital, of shape (origins, assets). A horizon is left out if a held asset lacks a
     forecast of it.
     """
-    model = settings.correlations[0]
+    correlation_model = settings.correlations[0]
     last_origin = len(weights) - 1
-    origins = np.arange(max(last_origin - risk.window - max(horizons), 0), last_origin + 1)
-    simulator = ScenarioSimulator(forecasts, weights, risk)
+    origins = np.arange(max(last_origin - risk_settings.window - max(horizons), 0), last_origin + 1)
+    simulator = ScenarioSimulator(forecasts, weights, risk_settings)
     past_variances = np.full((len(horizons), len(weights)), np.nan)
     correlations = None
-    for correlations in walk_correlations(forecasts, origins, [model], settings):
+    for correlations in walk_correlations(forecasts, origins, [correlation_model], settings):
         past_variances[:, correlations.origin] = [
-            _path_variance(simulator, correlations, model, horizon) for horizon in horizons
+            _path_variance(simulator, correlations, correlation_model, horizon) for horizon in horizons
         ]
     if correlations is None or correlations.origin != last_origin:
         return {}
     next_returns = holding_period_returns(forecasts.prices, weights, 1)
     by_horizon = {}
     for horizon, variances in zip(horizons, past_variances, strict=True):
-        distribution = portfolio_distributions(simulator, correlations, horizon).get(model)
+        distribution = portfolio_distributions(simulator, correlations, horizon).get(correlation_model)
         if not distribution:
             continue
-        without_dependence = _path_variance(simulator, correlations, model, horizon, forecasts.factor[last_origin])
+        without_dependence = _path_variance(
+            simulator, correlations, correlation_model, horizon, forecasts.close_to_close_scale[last_origin]
+        )
         ratio = distribution.variance / horizon / without_dependence if distribution.variance else 1.0
         # The interval is for the mean of single periods' squared returns, and is multiplied by the ratio afterwards.
         mean_square = distribution.variance / horizon / ratio
-        # The history has only the origins with a forecast. Each row's return is the one after the row before.
+        # The history has only the origins with a forecast. Its row k holds the return that followed row k - 1.
         rows = np.flatnonzero(np.isfinite(variances))
         paths = np.repeat(variances[rows, None], horizon, axis=1)
-        history = _PortfolioVarianceHistory(paths, np.append(0.0, next_returns[rows[:-1]]), True, risk, mean_square)
+        history = _PortfolioVarianceHistory(
+            paths, np.append(0.0, next_returns[rows[:-1]]), True, risk_settings, last_variance=mean_square
+        )
         bounds = variance_intervals(history, np.array([len(rows) - 1]), horizon)
         by_horizon[horizon] = LatestForecast(
             distribution,
@@ -110,23 +115,24 @@ def latest_forecasts(
 def _path_variance(
     simulator: ScenarioSimulator,
     correlations: OriginCorrelations,
-    model: str,
+    correlation_model: str,
     horizon: int,
-    factor: Floats | float = 1.0,
+    close_to_close_scale: Floats | float = 1.0,
 ) -> float:
     """Return the portfolio's variance per period over the horizon, or NaN if a held asset lacks a forecast.
 
-    It uses each asset's path times its `factor`, and the correlations of returns as dated. It therefore leaves out the
-    effects of autocorrelation and of markets that close at different times.
+    It uses each asset's summed variance forecasts times its `close_to_close_scale`, and the correlations of returns
+    with the same date. It therefore leaves out the effects of autocorrelation and of markets that close at different
+    times.
     """
     origin = correlations.origin
     weights = simulator.weights[origin]
-    held = weights != 0
-    asset_variances = factor * simulator.forecasts.path_sums[horizon][origin]
-    if not can_forecast(held, asset_variances, correlations):
+    is_held = weights != 0
+    asset_variances = close_to_close_scale * simulator.forecasts.path_sums[horizon][origin]
+    if not can_forecast(is_held, asset_variances, correlations):
         return np.nan
-    spread = simulator.spreads.split_off(weights, origin, horizon, simulator.past_origins(held, origin))
-    exposures = np.zeros(len(held))
-    exposures[held] = (weights[held] - (spread.weights if spread else 0)) * np.sqrt(asset_variances[held])
-    outright_variance = correlations.dated.variance(model, horizon, exposures[correlations.covered])
+    spread = simulator.spreads.split_off(weights, origin, horizon, simulator.past_origins(is_held, origin))
+    exposures = np.zeros(len(is_held))
+    exposures[is_held] = (weights[is_held] - (spread.weights if spread else 0)) * np.sqrt(asset_variances[is_held])
+    outright_variance = correlations.dated.variance(correlation_model, horizon, exposures[correlations.covered])
     return max((outright_variance + (spread.variance if spread else 0)) / horizon, 1e-300)

@@ -12,7 +12,8 @@ from scipy.special import ndtri
 
 from volgrid.core.arrays import Floats
 
-# The t-statistic that shows a lead between two named, different markets. A lead is expected there, so the bar is low.
+# The t-statistic that shows a lead between assets of two known, different markets. A market is a group of assets that
+# close together. A lead is expected there, so the threshold is low.
 NAMED_MARKETS_T_STATISTIC = 2.5
 # For other pairs, a Bonferroni bound keeps the chance of finding any lead where there is none below this.
 FALSE_LEAD_PROBABILITY = 0.01
@@ -49,7 +50,8 @@ def lead_slopes(shocks: Floats, markets: Sequence[str | None]) -> Floats:
 def synchronise(shocks: Floats, slopes: Floats) -> Floats:
     """Return the shocks as if all markets closed with the last one: z[t] + slopes (z[t] - z[t-1]).
 
-    Each follower thus gets today's news in place of yesterday's. Before an asset's first shock it stays at zero.
+    Each asset that follows another market thus gets today's news in place of yesterday's. Before an asset's first shock
+    it stays at zero.
     """
     changes = np.diff(shocks, axis=0, prepend=np.zeros((1, shocks.shape[1])))
     return np.asarray(shocks + (changes @ slopes.T) * np.maximum.accumulate(shocks != 0))

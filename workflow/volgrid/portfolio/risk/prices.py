@@ -16,7 +16,7 @@ from volgrid.core.arrays import Flags, Floats, Ints
 from volgrid.core.times import DAY, Times, is_intraday, modal_spacing, to_utc_array, weekdays
 from volgrid.data.calendar import LONGEST_HOLIDAY_DAYS
 
-# Losing all the capital has no log return, so a larger loss is taken to leave this share of the capital.
+# Losing all the capital has no log return, so a loss of all or more is taken to leave this share of the capital.
 MIN_CAPITAL_SHARE = 1e-4
 # A series with fewer rows than this does not reliably show the length of its periods.
 MIN_ROWS_FOR_PERIOD_LENGTH = 20
@@ -42,11 +42,12 @@ class AlignedPrices:
         Log returns since the row before. They are 0 on an asset's holiday. They are NaN before it listed, after it has
         stopped trading, and where a return spans a gap in its data.
     live
-        True from an asset's first price until it has had none for longer than any holiday. It uses no later data.
+        True from an asset's first price until it has had none for longer than both any holiday and
+        `MAX_UNPRICED_PERIODS`. It uses no later data.
     return_counts
         The number of returns that each asset has had so far, on its own calendar.
-    first_times, last_times
-        The time of each asset's first and last price.
+    first_times
+        The time of each asset's first price.
     intraday
         Whether the periods are shorter than a day.
     in_gap
@@ -60,7 +61,6 @@ class AlignedPrices:
     live: Flags
     return_counts: Ints
     first_times: Times
-    last_times: Times
     intraday: bool
     in_gap: Flags
 
@@ -73,7 +73,7 @@ def align_returns(returns: Mapping[str, pd.Series], calendar: Times | None = Non
     """Put each asset's log returns on the `calendar`, which is their joint calendar by default.
 
     Each series is indexed by time, and begins with NaN at its asset's first price. Any later NaN marks a return across
-    a gap. Returns that fall between two times of the calendar, such as a coin's at the weekend, are added up.
+    a gap. Returns that fall between two times of the calendar, such as a cryptocurrency's at the weekend, are added up.
     """
     asset_times = [to_utc_array(series.index.to_series()) for series in returns.values()]
     times = joint_calendar(list(returns.values())) if calendar is None else calendar
@@ -98,7 +98,6 @@ def align_returns(returns: Mapping[str, pd.Series], calendar: Times | None = Non
         live=live,
         return_counts=np.maximum(latest_rows, 0),
         first_times=np.array([stamps[0] for stamps in asset_times]),
-        last_times=np.array([stamps[-1] for stamps in asset_times]),
         intraday=is_intraday(pd.Series(times)),
         in_gap=in_gap,
     )
@@ -161,10 +160,10 @@ def holding_period_returns(prices: AlignedPrices, weights: Floats, horizon: int)
     `weights` are fractions of the capital, of shape (periods, assets). The result is NaN where nothing is held, where a
     held asset is not live or has a gap within the horizon, and for the last `horizon` periods.
     """
-    held = weights != 0
+    is_held = weights != 0
     returns = np.full(len(weights), np.nan)
     if len(weights) > horizon:
         asset_returns = np.expm1(sums_ahead(np.nan_to_num(prices.returns), horizon))
-        has_gap = (held[:-horizon] & (sums_ahead(prices.in_gap, horizon) > 0)).any(axis=1)
+        has_gap = (is_held[:-horizon] & (sums_ahead(prices.in_gap, horizon) > 0)).any(axis=1)
         returns[:-horizon] = np.where(has_gap, np.nan, log_return((weights[:-horizon] * asset_returns).sum(axis=1)))
-    return np.where(held.any(axis=1) & (prices.live | ~held).all(axis=1), returns, np.nan)
+    return np.where(is_held.any(axis=1) & (prices.live | ~is_held).all(axis=1), returns, np.nan)

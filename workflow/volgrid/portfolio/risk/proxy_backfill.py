@@ -1,11 +1,11 @@
-"""Fill in the missing history of a young or thinly traded asset from a basket of other assets, its proxies.
+"""Fill in the missing history of a newly listed or thinly traded asset from a basket of other assets, its proxies.
 
 Joint scenarios need a shock (a standardised return) of every held asset in every past period, so one new listing would
 otherwise leave a whole portfolio without a VaR. With rho the asset's correlation with the basket, a missing shock is
 rho * (the basket's shock) + sqrt(1 - rho^2) * noise. A missing variance forecast is a multiple of the basket's.
 
-This is not the same thing as `engine/proxy_history.py`. That module gives a young single asset the past forecast errors
-of similar assets, from any dates, for its own VaR and interval. This one makes returns that line up with the other
+This is not the same thing as `engine/proxy_history.py`. That module gives a newly listed asset the past forecast errors
+of similar assets, from any dates, for its own VaR and interval. This module makes returns that line up with the other
 assets' by date, because a portfolio's risk depends on how they move together. `tables/position_forecasts.py` uses it.
 """
 
@@ -18,12 +18,12 @@ import numpy as np
 
 from volgrid.core.arrays import Flags, Floats, Ints, previous
 from volgrid.models.smoothing import ar1_filter
-from volgrid.portfolio.risk.aligned_variances import AlignedVariances
+from volgrid.portfolio.risk.aligned_variances import MAX_SHOCK, AlignedVariances
 from volgrid.portfolio.risk.prices import AlignedPrices
 
 
 class ProxyPrior(NamedTuple):
-    """What is assumed of an asset without returns: its correlation with the basket, and its variance over theirs."""
+    """What is assumed of an asset without returns: its correlation with the basket, and their ratio of variances."""
 
     correlation: float
     variance_multiple: float
@@ -37,13 +37,13 @@ AUTOMATIC_PROXY_PRIOR = ProxyPrior(correlation=0.5, variance_multiple=9.0)
 CORRELATION_PRIOR_RETURNS = 10
 # The same for the prior variance multiple.
 VARIANCE_PRIOR_RETURNS = 3
-# A prior loses the weight of one return for every this many real ones, so that both are gone after 100.
+# A prior loses the weight of one return for every this many real returns, so these two priors are gone after 100 and 30
+# returns.
 PRIOR_FADE_RETURNS = 10
 # A basket's mean squared shock is shrunk towards 1, as if there were this many more shocks of that size.
 SHOCK_PRIOR_RETURNS = 20
-# In that mean square, a shock counts as at most this many standard deviations, so that one crash cannot dominate.
-MAX_SHOCK = 6.0
-# With fewer price changes than this, correlations are too noisy to choose proxies by, and all candidates are used.
+# With fewer price changes than this, correlations are too noisy to choose proxies by, and all candidates are used:
+# those of the asset's own market, if it has any.
 MIN_MOVES_TO_CHOOSE = 19
 # The most proxies that are chosen by correlation. A larger basket is steadier, but less like the asset.
 MAX_PROXIES = 3
@@ -64,7 +64,10 @@ MIN_MOVING_SHARE = 0.5
 
 @dataclass(frozen=True)
 class ProxyBasket:
-    """The columns of an asset's `proxies`, its correlation with their mean return, and its variance over that one's."""
+    """An asset's proxies, as columns. The basket's return is the mean of their returns.
+
+    `correlation` is the asset's with the basket, and `variance_multiple` is the asset's variance over the basket's.
+    """
 
     proxies: Ints
     correlation: float
@@ -74,7 +77,8 @@ class ProxyBasket:
 def is_thin(prices: AlignedPrices) -> Flags:
     """Mark, by period and asset, where an asset has lately been thinly traded.
 
-    Intraday assets never are, since a market with shorter hours would look thin beside the others. Nor is a new one.
+    An intraday asset never counts as thin, since a market with shorter hours would look thin beside the others. Nor
+    does an asset in its first `SAME_AGE_PERIODS` periods.
     """
     rows = np.arange(len(prices.times))
     moves_so_far = np.cumsum(np.nan_to_num(prices.returns) != 0, axis=0)
@@ -97,9 +101,10 @@ class ProxyBackfill:
     may_be_filled, may_be_proxy
         Masks of the assets that may get a backfill, and of those that may be chosen as proxies.
     named_proxies
-        The proxy that the user has named for any asset.
+        The column of the proxy that the user has named, by the asset's column.
     window
-        The number of past periods from which scenarios are made. An asset with a shorter history may be young.
+        The number of past periods from which scenarios are made. An asset with a shorter history is backfilled if a
+        possible proxy is clearly older.
     """
 
     def __init__(
@@ -112,7 +117,7 @@ class ProxyBackfill:
     ) -> None:
         self.forecasts = forecasts
         self.may_be_filled = may_be_filled
-        self.may_be_proxy = may_be_proxy & np.isfinite(forecasts.next_period).any(axis=0)
+        self.may_be_proxy = may_be_proxy & np.isfinite(forecasts.next_variance).any(axis=0)
         self.named_proxies = named_proxies
         self.window = window
         self.first_rows = np.searchsorted(forecasts.prices.times, forecasts.prices.first_times)
@@ -121,18 +126,20 @@ class ProxyBackfill:
 
     @cached_property
     def lacks_forecast(self) -> Flags:
-        """Where, by origin and asset, there is no forecast, or only one from thin trading."""
+        """A mask of shape (origins, assets) of where the forecast is missing, or comes from thin trading."""
         shortest_horizon_sums = next(iter(self.forecasts.path_sums.values()))
-        return np.isnan(self.forecasts.factor * shortest_horizon_sums) | self.is_thin
+        return np.isnan(self.forecasts.close_to_close_scale * shortest_horizon_sums) | self.is_thin
 
-    def estimation_rows(self, origin: int, held: Flags) -> dict[int, int]:
-        """Return the held assets that need a backfill at the origin, each with the row of its basket's estimate."""
+    def estimation_rows(self, origin: int, is_held: Flags) -> dict[int, int]:
+        """Map each held asset that needs a backfill at the origin to the row at which its basket was last estimated."""
         candidates = self.may_be_proxy & ~self.lacks_forecast[origin]
         if not candidates.any():
             return {}
         ages = origin - self.first_rows
-        is_young = (ages < self.window) & (self.first_rows > self.first_rows[candidates].min() + SAME_AGE_PERIODS)
-        needs_backfill = held & self.may_be_filled & (ages >= 0) & (is_young | self.lacks_forecast[origin])
+        is_newly_listed = (ages < self.window) & (
+            self.first_rows > self.first_rows[candidates].min() + SAME_AGE_PERIODS
+        )
+        needs_backfill = is_held & self.may_be_filled & (ages >= 0) & (is_newly_listed | self.lacks_forecast[origin])
         return {
             int(asset): int(self.first_rows[asset] + _last_estimation_age(ages[asset]))
             for asset in np.flatnonzero(needs_backfill)
@@ -174,7 +181,7 @@ class ProxyBackfill:
         return ProxyBasket(proxies, float(correlation), self._variance_multiples(asset, basket_returns**2)[row])
 
     def _choose_proxies(self, asset: int, row: int, since: int) -> Ints:
-        """Return the named proxy, or else the few assets whose mean return is most correlated with this one's.
+        """Return the named proxy, or else the few assets whose mean return is most correlated with the asset's.
 
         The candidates trade actively at `row`. They listed by the row `since` or, if none did, are the oldest.
         """
@@ -235,33 +242,34 @@ class ProxyBackfill:
         first_row = self.first_rows[asset]
         # The basket's variance is the geometric mean of the proxies' forecasts, scaled to fit its own returns.
         basket_returns = _row_means(original.returns[:, proxies])
-        basket_variances = np.exp(_row_means(np.log(original.next_period[:, proxies])))
+        basket_variances = np.exp(_row_means(np.log(original.next_variance[:, proxies])))
         basket_variances *= self._mean_squared_shock(basket_returns, basket_variances, row)
 
         # The forecasts are a multiple of that, with the proxies' term structure, and without drift or autocorrelation.
         variances = self._variance_multiples(asset, previous(basket_variances)) * basket_variances
-        next_period = filled.next_period[:, asset]
-        np.copyto(next_period, variances, where=np.isnan(next_period) | self.is_thin[:, asset])
+        next_variance = filled.next_variance[:, asset]
+        np.copyto(next_variance, variances, where=np.isnan(next_variance) | self.is_thin[:, asset])
         needs_forecast = self.lacks_forecast[:, asset] & original.prices.live[:, asset]
-        filled.factor[needs_forecast, asset] = 1.0
+        filled.close_to_close_scale[needs_forecast, asset] = 1.0
         filled.drift[needs_forecast, asset] = 0.0
         for horizon, sums in original.path_sums.items():
-            term_structure = _row_means(sums[:, proxies] / original.next_period[:, proxies])
+            term_structure = _row_means(sums[:, proxies] / original.next_variance[:, proxies])
             filled.path_sums[horizon][needs_forecast, asset] = (variances * term_structure)[needs_forecast]
             filled.variance_ratios[horizon][needs_forecast, asset] = 1.0
         needs_return = (np.arange(len(variances)) <= first_row) | self.is_thin[:, asset]
-        needs_revision = needs_return | np.isnan(original.next_period[:, asset])
+        needs_revision = needs_return | np.isnan(original.next_variance[:, asset])
         for horizon, revisions in original.revisions.items():
             filled.revisions[horizon][needs_revision, asset] = revisions[needs_revision][:, proxies].mean(axis=1)
 
-        # The new shocks get the mean square of the asset's real ones, which is above 1 if the model forecasts a range.
+        # The new shocks get the mean square of the asset's real shocks. That exceeds 1 if the model forecasts a
+        # high-low range, which misses the overnight move.
         rho = basket.correlation
         noise = self._noise(asset)
         shocks = rho * basket_returns[1:] / np.sqrt(basket_variances[:-1]) + np.sqrt(1 - rho**2) * noise
         real_returns = np.where(needs_return, np.nan, original.returns[:, asset])
-        mean_square = self._mean_squared_shock(real_returns, next_period, row)
-        next_period[:first_row] = basket.variance_multiple * basket_variances[:first_row] / mean_square
-        np.copyto(filled.returns[1:, asset], shocks * np.sqrt(mean_square * next_period[:-1]), where=needs_return[1:])
+        mean_square = self._mean_squared_shock(real_returns, next_variance, row)
+        next_variance[:first_row] = basket.variance_multiple * basket_variances[:first_row] / mean_square
+        np.copyto(filled.returns[1:, asset], shocks * np.sqrt(mean_square * next_variance[:-1]), where=needs_return[1:])
 
     def _noise(self, asset: int) -> Floats:
         """Draw noise with a variance of 1 for every period but the first. Its seed does not depend on any name."""
@@ -273,6 +281,7 @@ class ProxyBackfill:
 
 
 def _last_estimation_age(age: int) -> int:
+    """Return the latest age, up to `age` periods, at which a basket is due to be estimated."""
     latest_multiple = age // LOOKBACK_PERIODS * LOOKBACK_PERIODS
     return max(scheduled for scheduled in (*ESTIMATION_AGES, latest_multiple) if scheduled <= age)
 

@@ -52,7 +52,7 @@ def rank_weights(count: int, levels: tuple[float, ...]) -> Floats:
 
 
 class Dominance(NamedTuple):
-    """How far one component makes up a portfolio. A component is a position, or all tight spreads together.
+    """How far one component makes up a portfolio. A component is a position, or all tight hedges (spreads) together.
 
     The smoothing is undone to that extent, so that a portfolio of one asset has exactly that asset's VaR.
 
@@ -72,7 +72,7 @@ class Dominance(NamedTuple):
 
 
 def measure_dominance(variances: Floats) -> Dominance:
-    """Find the dominant one among components with these stand-alone variances."""
+    """Measure how far the largest of these stand-alone variances dominates their sum."""
     largest = int(variances.argmax())
     total = variances.sum() or 1.0
     share = variances[largest] / total

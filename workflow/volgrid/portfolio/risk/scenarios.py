@@ -31,7 +31,8 @@ class Scenarios:
     horizon, levels
         The number of periods, and the tail probabilities of the VaR in rising order.
     outright_weights
-        The fractions of the capital that lie outside tight spreads. Without a `spread`, these are the whole weights.
+        The fractions of the capital that lie outside tight spreads, which are combinations of assets whose moves almost
+        cancel. Without a `spread`, these are the whole weights.
     volatilities
         The root of each asset's expected squared log return over the whole horizon.
     drift
@@ -85,7 +86,7 @@ class Scenarios:
 
     @cached_property
     def spread_indices(self) -> Ints:
-        """The spread's scenario that goes with each of these: the same day at horizon 1, and otherwise unrelated."""
+        """The spread's scenario for each outright scenario: the same day at horizon 1, and otherwise unrelated."""
         assert self.spread and self.shocks is not None
         return np.arange(self.shocks.shape[1]) * len(self.spread.scenarios) // self.shocks.shape[1]
 
@@ -120,84 +121,89 @@ class ScenarioSimulator:
     It caches what neighbouring origins share, so it is fastest when the origins come in rising order.
     """
 
-    def __init__(self, forecasts: AlignedVariances, weights: Floats, risk: RiskSettings) -> None:
+    def __init__(self, forecasts: AlignedVariances, weights: Floats, risk_settings: RiskSettings) -> None:
         self.forecasts = forecasts
         self.weights = weights
-        self.risk = risk
-        self.spreads = SpreadModel(forecasts, risk.window)
+        self.risk_settings = risk_settings
+        self.spreads = SpreadModel(forecasts, risk_settings.window)
         self._shocks = np.ascontiguousarray(forecasts.shocks.T)
         # The assets that were last held, and all origins at which each of them has a shock.
-        self._last_held = np.zeros(0, dtype=bool)
+        self._last_is_held = np.zeros(0, dtype=bool)
         self._complete_origins = np.zeros(0, dtype=np.int64)
         # The last origin, with its one-period shocks.
-        self._last_window: tuple[int, Floats | None] = -1, None
-        # By horizon: the past origins of the last simulation, with the chains of each asset that it has so far.
+        self._last_past_shocks: tuple[int, Floats | None] = -1, None
+        # By horizon: the past origins of the last simulation, with the results of the assets simulated so far.
         self._last_chains: dict[int, tuple[bytes, dict[int, Floats]]] = {}
 
-    def past_origins(self, held: Flags, origin: int) -> Ints:
+    def past_origins(self, is_held: Flags, origin: int) -> Ints:
         """Return the earlier origins, within the risk window, at which all held assets have a shock.
 
-        Shocks from before the model's first forecast count only until the model has enough of its own.
+        Shocks from before the model's first forecast count only until the model has made `min_history` forecasts.
         """
-        if not np.array_equal(held, self._last_held):
-            self._last_held = held
-            self._complete_origins = np.flatnonzero(~np.isnan(self._shocks[held]).any(axis=0))
-        earliest = max(origin - self.risk.window, self.forecasts.first_origin if self._has_history(origin) else 0)
+        if not np.array_equal(is_held, self._last_is_held):
+            self._last_is_held = is_held
+            self._complete_origins = np.flatnonzero(~np.isnan(self._shocks[is_held]).any(axis=0))
+        earliest = max(
+            origin - self.risk_settings.window, self.forecasts.first_origin if self._has_enough_forecasts(origin) else 0
+        )
         return self._complete_origins[slice(*np.searchsorted(self._complete_origins, [earliest, origin]))]
 
     def scenarios(self, origin: int, horizon: int) -> Scenarios | None:
-        """Return None if the held assets have too few joint shocks, or if one of them never moved."""
-        held = self.weights[origin] != 0
-        past_origins = self.past_origins(held, origin)
-        window = self._one_period_shocks(held, origin, past_origins) if len(past_origins) >= MIN_SHOCKS else None
-        if window is None:
+        """Return the scenarios, or None if the held assets have too few joint shocks or one of them never moved."""
+        is_held = self.weights[origin] != 0
+        past_origins = self.past_origins(is_held, origin)
+        past_shocks = (
+            self._one_period_shocks(is_held, origin, past_origins) if len(past_origins) >= MIN_SHOCKS else None
+        )
+        if past_shocks is None:
             return None
         shocks = None
-        if self._has_history(origin) and len(past_origins) >= self.risk.min_history:
-            shocks = window if horizon == 1 else self._chained_shocks(held, origin, horizon)
+        if self._has_enough_forecasts(origin) and len(past_origins) >= self.risk_settings.min_history:
+            shocks = past_shocks if horizon == 1 else self._chained_shocks(is_held, origin, horizon)
         spread = self.spreads.split_off(self.weights[origin], origin, horizon, past_origins)
         return Scenarios(
             horizon=horizon,
-            levels=self.risk.levels,
-            outright_weights=self.weights[origin, held] - (spread.weights if spread else 0),
-            volatilities=np.sqrt(self.forecasts.horizon_variances(origin, horizon)[held]),
+            levels=self.risk_settings.levels,
+            outright_weights=self.weights[origin, is_held] - (spread.weights if spread else 0),
+            volatilities=np.sqrt(self.forecasts.horizon_variances(origin, horizon)[is_held]),
             # One period's past shocks keep their own mean. Chains are centred, so only they need the drift.
-            drift=self.forecasts.drift[origin, held] * (horizon > 1),
+            drift=self.forecasts.drift[origin, is_held] * (horizon > 1),
             shocks=shocks,
             history_length=len(past_origins),
             spread=spread,
         )
 
-    def _has_history(self, origin: int) -> bool:
-        return origin - self.forecasts.first_origin >= self.risk.min_history
+    def _has_enough_forecasts(self, origin: int) -> bool:
+        return origin - self.forecasts.first_origin >= self.risk_settings.min_history
 
-    def _one_period_shocks(self, held: Flags, origin: int, past_origins: Ints) -> Floats | None:
+    def _one_period_shocks(self, is_held: Flags, origin: int, past_origins: Ints) -> Floats | None:
         """Return the held assets' past shocks, capped and with a mean square of 1, or None if one never moved."""
-        if self._last_window[0] != origin:
+        if self._last_past_shocks[0] != origin:
             # Slicing copies nothing, so rows and columns are picked only if some must be left out.
             shocks = self._shocks[:, past_origins[0] : past_origins[-1] + 1]
-            shocks = shocks if held.all() else shocks[held]
+            shocks = shocks if is_held.all() else shocks[is_held]
             shocks = shocks if shocks.shape[1] == len(past_origins) else shocks[:, past_origins - past_origins[0]]
             mean_squares = winsorised_mean(shocks**2, np.full(len(shocks), len(past_origins)))
             cap = float(np.sqrt(cap_multiple(len(past_origins))))
             scaled = np.clip(shocks / np.sqrt(mean_squares)[:, None], -cap, cap) if mean_squares.all() else None
-            self._last_window = origin, scaled
-        return self._last_window[1]
+            self._last_past_shocks = origin, scaled
+        return self._last_past_shocks[1]
 
-    def _chained_shocks(self, held: Flags, origin: int, horizon: int) -> Floats | None:
+    def _chained_shocks(self, is_held: Flags, origin: int, horizon: int) -> Floats | None:
         """Return the held assets' standardised returns over random chains of `horizon` past periods.
 
-        All assets go through the same chains, each with its own revisions of volatility along the way. The simulation
-        is renewed every few months. The result is None if the history was too short at the last renewal.
+        All assets go through the same chains, and after each period an asset's volatility is revised as the model
+        revised it then. The simulation is renewed every few months. The result is None if the history was too short at
+        the last renewal.
         """
-        renewal = int(last_renewal(np.array(origin), self.forecasts.first_origin + self.risk.min_history))
-        past_origins = self.past_origins(held, renewal)
-        if len(past_origins) < self.risk.min_history:
+        renewal = int(last_renewal(np.array(origin), self.forecasts.first_origin + self.risk_settings.min_history))
+        past_origins = self.past_origins(is_held, renewal)
+        if len(past_origins) < self.risk_settings.min_history:
             return None
         if horizon not in self._last_chains or self._last_chains[horizon][0] != past_origins.tobytes():
             self._last_chains[horizon] = past_origins.tobytes(), {}
         _, chains = self._last_chains[horizon]
-        assets = np.flatnonzero(held).tolist()
+        assets = np.flatnonzero(is_held).tolist()
         for asset in set(assets) - chains.keys():
             window = Windows(self._shocks[asset, past_origins], np.array([0]), np.array([len(past_origins)]))
             [chains[asset]] = simulate_sums(window, self.forecasts.revisions[horizon][past_origins, asset], horizon)

@@ -1,7 +1,7 @@
 """The settings of a stress test, and the market moves that they stand for.
 
-A stress test replays a past span of dates, replays the worst span of some length, or shocks some assets.
-`tables/stress_tables.py` applies the moves to today's positions.
+A stress test replays a past span of dates, replays the worst span of some length, or shocks some assets, which here
+means giving them stated returns. `tables/stress_tables.py` applies the moves to today's positions.
 """
 
 from collections.abc import Mapping
@@ -46,6 +46,7 @@ class Stress(Settings):
 
 def rows_between(times: Times, start: datetime, end: datetime) -> tuple[int, int]:
     """Return the first and the last row of a span. It may reach beyond the `times` by a long weekend at most."""
+    # A date within a long weekend lies at most this far from a trading day.
     slack = (LONG_WEEKEND_DAYS - 1) * ONE_DAY
     if np.datetime64(start) < times[0] - slack or np.datetime64(end) > times[-1] + slack:
         first_day, last_day = np.datetime_as_string(times[[0, -1]], "D")
@@ -68,8 +69,8 @@ def conditional_returns(
     correlations = last_correlations(forecasts, "constant", settings)
     covariance = np.full((len(forecasts.markets),) * 2, np.nan)
     if correlations:
-        median_variances = pd.DataFrame(forecasts.next_period[-settings.correlation_window :]).median().to_numpy()
-        volatilities = np.sqrt(median_variances * forecasts.factor[-1])
+        median_variances = pd.DataFrame(forecasts.next_variance[-settings.correlation_window :]).median().to_numpy()
+        volatilities = np.sqrt(median_variances * forecasts.close_to_close_scale[-1])
         covariance[np.ix_(correlations.covered, correlations.covered)] = correlations.synchronised.target
         covariance *= np.outer(volatilities, volatilities)
     shocked = list(shocks)

@@ -1,7 +1,7 @@
 """Gather what a portfolio needs of its assets' forecasts, for every estimator and model of the study.
 
-An asset's full forecasts are large. Each asset is therefore loaded once and reduced to `AssetVariances` before the next
-is loaded. `position_forecasts.py` puts the results on the portfolio's calendar.
+An asset's full forecasts are large. Each series (one asset and estimator) is therefore reduced to `AssetVariances`
+before the next is loaded. `position_forecasts.py` puts the results on the portfolio's calendar.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -24,7 +24,8 @@ from volgrid.study.definition import Study
 
 # This is more periods than any series has.
 ALL_PERIODS = 10**9
-# An outlook keeps this many of an asset's periods for each of the portfolio's. A coin among shares has 1.4.
+# An outlook keeps this many of an asset's periods for each period of the portfolio. A cryptocurrency, which trades
+# seven days a week, has 1.4 in a portfolio of shares.
 ASSET_PERIODS_MARGIN = 1.5
 
 
@@ -32,13 +33,14 @@ ASSET_PERIODS_MARGIN = 1.5
 class ForecastSummary:
     """One model's forecasts of one asset and estimator. A Notice in their place says why there are none.
 
-    The forecasts `for_outlook` and `for_backtest` differ for an asset that is too young to be backtested, for example.
-    `outlook_risk` is the study's risk settings, with less history required if the asset's is short.
+    The forecasts `for_outlook` and `for_backtest` differ if, for example, an asset has enough history for an outlook
+    but too little for a backtest. `outlook_risk_settings` is the study's risk settings, with a lower `min_history` if
+    the asset's history is short.
     """
 
     for_outlook: AssetVariances | Notice
     for_backtest: AssetVariances | Notice
-    outlook_risk: RiskSettings
+    outlook_risk_settings: RiskSettings
 
 
 # The keys are (asset, estimator, model).
@@ -46,20 +48,29 @@ ForecastSummaries = dict[tuple[str, str, str], ForecastSummary]
 
 
 def summarise_forecasts(
-    forecasts: SeriesForecasts, outlooks: OutlookHistories, lengths: Mapping[int, int]
+    forecasts: SeriesForecasts, outlooks: OutlookHistories, origin_limits: Mapping[int, int]
 ) -> ForecastSummaries:
-    """Summarise all models' forecasts of one series. For each horizon, `lengths` says how many origins to keep."""
+    """Summarise all models' forecasts of one series.
+
+    `origin_limits` says, for each horizon, how many of the last forecast origins to keep.
+    """
     summaries = {}
     for model in [*forecasts.by_model, *forecasts.failed]:
-        tested, latest = forecasts.histories.get(model), outlooks.histories.get(model)
+        backtest_history, outlook_history = forecasts.histories.get(model), outlooks.histories.get(model)
         for_backtest = (
-            summarise_history(tested, forecasts.series, lengths) if tested else forecasts.backtest_failures[model]
+            summarise_history(backtest_history, forecasts.series, origin_limits)
+            if backtest_history
+            else forecasts.backtest_failures[model]
         )
-        if latest is None:
+        if outlook_history is None:
             summary = ForecastSummary(outlooks.failed[model], for_backtest, forecasts.scoring.risk)
         else:
-            for_outlook = for_backtest if latest is tested else summarise_history(latest, forecasts.series, lengths)
-            summary = ForecastSummary(for_outlook, for_backtest, latest.risk)
+            for_outlook = (
+                for_backtest
+                if outlook_history is backtest_history
+                else summarise_history(outlook_history, forecasts.series, origin_limits)
+            )
+            summary = ForecastSummary(for_outlook, for_backtest, outlook_history.risk)
         summaries[forecasts.asset.name, forecasts.estimator_name, model] = summary
     return summaries
 
@@ -72,26 +83,31 @@ class VariancesByAsset:
     risk_settings: dict[str, RiskSettings] = field(default_factory=dict)
     failed: dict[str, Notice] = field(default_factory=dict)
 
-    def add(self, asset: str, outcome: AssetVariances | Notice, risk: RiskSettings) -> None:
+    def add(self, asset: str, outcome: AssetVariances | Notice, risk_settings: RiskSettings) -> None:
         if isinstance(outcome, Notice):
             self.failed[asset] = outcome
         else:
             self.variances[asset] = outcome
-            self.risk_settings[asset] = risk
+            self.risk_settings[asset] = risk_settings
 
 
 class Constituents:
-    """The forecasts of some of a run's `assets`, `for_outlook` and `for_backtest`, each keyed by (estimator, model).
+    """The forecasts of a portfolio's `assets`, `for_outlook` and `for_backtest`, each keyed by (estimator, model).
 
-    For each horizon, `lengths` says how many origins to keep. An asset is loaded unless it is already `summarised`.
+    For each horizon, `origin_limits` says how many of the last forecast origins to keep. An asset's forecasts are
+    loaded from the run unless they are already `summarised`.
     """
 
     def __init__(
-        self, run: Run, assets: Iterable[str], lengths: Mapping[int, int], summarised: ForecastSummaries | None = None
+        self,
+        run: Run,
+        assets: Iterable[str],
+        origin_limits: Mapping[int, int],
+        summarised: ForecastSummaries | None = None,
     ) -> None:
         self.study = run.study
         self.facts = run.data.assets
-        self.horizons = sorted(lengths)
+        self.horizons = sorted(origin_limits)
         keys = list(product(run.study.estimators, run.study.models))
         self.for_outlook = {key: VariancesByAsset() for key in keys}
         self.for_backtest = {key: VariancesByAsset() for key in keys}
@@ -101,9 +117,9 @@ class Constituents:
                 summaries[asset, estimator, model] = ForecastSummary(fault, fault, run.study.settings.risk)
             elif (asset, estimator, model) not in summaries:
                 forecasts = run.forecasts(asset, estimator)
-                summaries |= summarise_forecasts(forecasts, run.outlook_histories(forecasts), lengths)
+                summaries |= summarise_forecasts(forecasts, run.outlook_histories(forecasts), origin_limits)
             summary = summaries[asset, estimator, model]
-            self.for_outlook[estimator, model].add(asset, summary.for_outlook, summary.outlook_risk)
+            self.for_outlook[estimator, model].add(asset, summary.for_outlook, summary.outlook_risk_settings)
             self.for_backtest[estimator, model].add(asset, summary.for_backtest, run.study.settings.risk)
 
     def aligned_variances(
@@ -114,9 +130,9 @@ class Constituents:
         return align_variances(prices, by_asset.variances, markets, self.horizons, starting_assets)
 
     def risk_settings(self, by_asset: VariancesByAsset, assets: Iterable[str]) -> RiskSettings:
-        """Return the risk settings of the one among these assets that has the longest history."""
+        """Return the strictest risk settings (the highest `min_history`) that any of these assets has history for."""
         candidates = [by_asset.risk_settings[asset] for asset in assets if asset in by_asset.risk_settings]
-        return max(candidates, key=lambda risk: risk.min_history, default=self.study.settings.risk)
+        return max(candidates, key=lambda risk_settings: risk_settings.min_history, default=self.study.settings.risk)
 
 
 def origins_to_keep(study: Study, backtest_horizons: Sequence[int]) -> dict[int, int]:

@@ -46,7 +46,7 @@ class PortfolioRiskForecast(RiskForecast):
 
 
 class PortfolioOutlook:
-    """The outlook of one portfolio, from one estimator's and model's `positions` forecasts."""
+    """The outlook of one portfolio, from one estimator's and model's forecasts of its `positions`."""
 
     def __init__(self, study: Study, positions: PositionForecasts, estimator: str, model: str) -> None:
         self.study = study
@@ -63,17 +63,18 @@ class PortfolioOutlook:
         """Yield `outlook`, `recent` and `contributions`. Raises VolgridError if no horizon has a forecast."""
         portfolio, forecasts = self.valuation.portfolio, self.positions.latest
         horizons = self.study.settings.outlook_horizons
-        held = self.weights != 0
+        is_held = self.weights != 0
         by_horizon = latest_forecasts(
-            forecasts, self.valuation.allocation.weights, horizons, portfolio.settings, self.positions.risk
+            forecasts, self.valuation.allocation.weights, horizons, portfolio.settings, self.positions.risk_settings
         )
         if not by_horizon:
-            lacks_forecast = held & np.isnan(forecasts.horizon_variances(-1, horizons[0]))
+            lacks_forecast = is_held & np.isnan(forecasts.horizon_variances(-1, horizons[0]))
             raise too_few_forecasts_error(forecasts.prices.names(lacks_forecast))
         rows = [row for horizon in horizons for row in self._risk_forecasts(by_horizon.get(horizon), horizon)]
         # The outlook's percentile compares the forecast with what today's weights would have earned in the past.
-        past_squares = log_return(np.expm1(forecasts.returns[:, held]) @ self.weights[held]) ** 2
-        subject = OutlookSeries(
+        past_squares = log_return(np.expm1(forecasts.returns[:, is_held]) @ self.weights[is_held]) ** 2
+        # Each notice comes with the shortest horizon that it applies to, so 0 means all horizons.
+        series = OutlookSeries(
             portfolio.name,
             portfolio.name,
             self.valuation.origin,
@@ -83,7 +84,7 @@ class PortfolioOutlook:
         )
         correlation = portfolio.settings.correlations[0]
         extra_columns = {"correlation": correlation, "currency": portfolio.currency, "borrowed": self._backfilled_share}
-        yield from outlook_rows(self.study, subject, self.estimator, self.model, rows, **extra_columns)
+        yield from outlook_rows(self.study, series, self.estimator, self.model, rows, **extra_columns)
         for horizon, forecast in by_horizon.items():
             yield from label_tables(
                 self._contributions(forecast.distribution, horizon),
@@ -95,15 +96,15 @@ class PortfolioOutlook:
 
     @property
     def _backfilled_share(self) -> float:
-        """The share of the absolute positions whose history is partly filled in from proxies."""
+        """The share of the absolute positions whose history is partly filled in from similar assets (proxies)."""
         sizes = np.abs(self.weights)
         return float(sizes[np.isin(self.valuation.prices.assets, list(self.positions.proxies))].sum() / sizes.sum())
 
     def _risk_forecasts(self, forecast: LatestForecast | None, horizon: int) -> Iterator[PortfolioRiskForecast]:
         """Yield the horizon's row for each level. Without a `forecast`, the rows are blank and say why."""
-        risk = self.positions.risk
+        risk_settings = self.positions.risk_settings
         if forecast is None:
-            for level in risk.levels:
+            for level in risk_settings.levels:
                 yield PortfolioRiskForecast(
                     horizon=horizon,
                     volatility=np.nan,
@@ -132,7 +133,7 @@ class PortfolioOutlook:
             notices.append(RUIN_NOTICE)
         earlier_origins = len(self.valuation.prices.times) - 1 - self.positions.latest.first_origin
         history_length = min(earlier_origins, distribution.scenarios.history_length)
-        for index, level in enumerate(risk.levels):
+        for index, level in enumerate(risk_settings.levels):
             yield PortfolioRiskForecast(
                 horizon=horizon,
                 volatility=volatility,
@@ -146,7 +147,7 @@ class PortfolioOutlook:
                 drift=drift,
                 notices=[
                     *notices,
-                    *blank_figure_notices(risk, level, horizon, history_length, losses.simple_var[index], low),
+                    *blank_figure_notices(risk_settings, level, horizon, history_length, losses.simple_var[index], low),
                 ],
                 capital=self.capital,
                 var_money=self.capital * losses.simple_var[index],
@@ -187,25 +188,25 @@ class PortfolioOutlook:
         valuation, facts = self.valuation, self.valuation.data.assets
         yield from (Notice("holdings", text) for text in self._holdings_notes() if text)
         if self.positions.proxies:
-            sources = join_names(
+            proxy_lists = join_names(
                 f"{name} from {join_names(proxies, 2)}" for name, proxies in self.positions.proxies.items()
             )
             yield Notice(
                 "borrowed",
                 f"{self._backfilled_share:.2%} of the portfolio is too new, and uses the history of similar assets: "
-                f"{sources}.",
+                f"{proxy_lists}.",
             )
         day, dates = show_time(valuation.origin), (valuation.origin,)
-        stale = valuation.unpriced_assets
-        if stale:
-            text = f"There is no price on {day} for {join_names(stale)}, so the last one stands."
+        unpriced = valuation.unpriced_assets
+        if unpriced:
+            text = f"There is no price on {day} for {join_names(unpriced)}, so the last one stands."
             yield Notice("no_price", text, dates=dates)
-        closed = [
-            name for name in valuation.current_assets if facts[name].last < valuation.origin and name not in stale
+        on_holiday = [
+            name for name in valuation.current_assets if facts[name].last < valuation.origin and name not in unpriced
         ]
-        if closed:
+        if on_holiday:
             yield Notice(
-                "holiday", f"{join_names(closed)} did not trade on {day}, so the last price stands.", dates=dates
+                "holiday", f"{join_names(on_holiday)} did not trade on {day}, so the last price stands.", dates=dates
             )
         if provisional := join_names(name for name in valuation.current_assets if facts[name].provisional):
             yield Notice(PROVISIONAL, f"PROVISIONAL: the newest price of {provisional} is in doubt.", dates=dates)
@@ -222,6 +223,7 @@ class PortfolioOutlook:
     def _event_notices(self) -> Iterator[tuple[int, Notice]]:
         """Yield a warning of the held assets' next scheduled events, each with the first horizon that includes it."""
         facts = self.valuation.data.assets
+        # An upcoming event is a pair whose first item is its number of periods after the origin.
         first_steps = {
             name: facts[name].upcoming_events[0][0]
             for name in self.valuation.held_assets
@@ -232,10 +234,11 @@ class PortfolioOutlook:
             yield step, Notice("event", f"A scheduled event for {names} falls within the horizon.")
 
     def _holdings_notes(self) -> Iterator[str]:
-        """Yield what the holdings leave out or assume. Some of the texts may be empty."""
+        """Yield what the holdings leave out or assume. A text is empty if it has nothing to say."""
         valuation, prices = self.valuation, self.valuation.prices
         holdings = valuation.portfolio.holdings
         if isinstance(holdings, Holdings):
+            # Holdings with only one date are assumed to have been held before it, so they count already.
             if holdings.dates[-1].astype("datetime64[D]") > prices.times[-1] and len(holdings.dates) > 1:
                 day = show_time(pd.Timestamp(holdings.dates[-1]))
                 yield f"The holdings of {day} come after the last price, and do not count yet."

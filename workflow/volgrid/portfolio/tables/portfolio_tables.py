@@ -1,7 +1,8 @@
 """The entry points of the portfolio code: all tables of one portfolio, and the covariance matrix of a study's assets.
 
-`results/scores.py` calls `portfolio_tables` for each portfolio, in a full run and in an update. `volgrid.covariance`
-calls `joint_covariance`. Tables are yielded in pieces, as (name, columns), and the caller stacks those of one name.
+`results/scores.py` calls `portfolio_tables` for each portfolio, in a full run and in `volgrid update`.
+`volgrid.covariance` calls `joint_covariance`. Tables are yielded in pieces, as (name, columns), and the caller stacks
+those of one name.
 """
 
 from collections.abc import Callable, Iterator
@@ -45,8 +46,8 @@ from volgrid.portfolio.tables.valuation import Valuation, failed_assets_error, l
 from volgrid.run.loading import first_scored_time
 from volgrid.run.study_run import Run
 
-# A covariance matrix needs only the last origin's paths. A few more are kept for an asset that trades after the
-# calendar's last period, as a coin does at the weekend.
+# A covariance matrix needs only the forecasts from the last origin. A few more are kept for an asset that trades after
+# the calendar's last period, as a cryptocurrency does at the weekend.
 COVARIANCE_ORIGINS = 10
 
 
@@ -55,7 +56,8 @@ def portfolio_tables(
 ) -> Iterator[tuple[str, Columns] | RiskHistory]:
     """Yield the outlook, contributions, stress tests and failures. `backtest` adds the backtests and VaR histories.
 
-    A failure raises no error, but becomes a row of `failures`. Assets already `summarised` are not loaded again.
+    If the portfolio cannot be valued, or a model cannot forecast it, that becomes a row of `failures` and raises no
+    error. Forecasts that are already `summarised` are not loaded again.
     """
     study, settings = run.study, run.study.settings
     # An empty first piece fixes each table's columns, even if no rows follow.
@@ -67,7 +69,7 @@ def portfolio_tables(
         "stress_parts": STRESS_PART_COLUMNS,
     }
     yield from ((name, from_rows([], columns)) for name, columns in column_names.items())
-    keys = list(product(study.estimators, study.models))
+    estimator_models = list(product(study.estimators, study.models))
     failures: dict[tuple[str, str], Notice] = {}
     returns_of = cache(run.data.returns)
     try:
@@ -76,14 +78,16 @@ def portfolio_tables(
         failures = dict.fromkeys(product(study.estimators, study.preferred_models), failure_notice(error))
     else:
         last_issued = _value_last_issued(run, portfolio, returns_of)
-        assets = dict.fromkeys([*valuation.market.assets, *(last_issued.market.assets if last_issued else ())])
+        assets = dict.fromkeys(
+            [*valuation.local_prices.assets, *(last_issued.local_prices.assets if last_issued else ())]
+        )
         trading_horizon = min(portfolio.settings.rebalance_every, settings.max_horizon)
-        lengths = origins_to_keep(study, [*settings.outlook_horizons, trading_horizon] if backtest else [])
-        constituents = Constituents(run, assets, lengths, summarised)
+        origin_limits = origins_to_keep(study, [*settings.outlook_horizons, trading_horizon] if backtest else [])
+        constituents = Constituents(run, assets, origin_limits, summarised)
         yield from _outlook_tables(valuation, last_issued, constituents, failures)
         if backtest and valuation.backtest_weights.any():
             yield from _backtest_tables(valuation, constituents, trading_horizon, failures)
-    rows = [(portfolio.name, *key, failures[key]) for key in keys if key in failures]
+    rows = [(portfolio.name, *key, failures[key]) for key in estimator_models if key in failures]
     yield "failures", from_tuples(rows, ["asset", "estimator", "model", "reason"])
 
 
@@ -131,16 +135,22 @@ def _outlook_tables(
 
 
 def _untraded_var(positions: PositionForecasts, horizon: int) -> TablePieces:
-    """Yield today's VaR of the holdings from before the latest trades, by which an update explains a change in VaR."""
+    """Yield today's VaR of the holdings before the latest trades. `volgrid update` explains a change in VaR by it."""
     weights, capital = positions.valuation.allocation
     settings = positions.valuation.portfolio.settings
-    model = settings.correlations[0]
-    correlations = last_correlations(positions.latest, model, settings)
-    simulator = ScenarioSimulator(positions.latest, weights, positions.risk)
-    distribution = portfolio_distributions(simulator, correlations, horizon).get(model) if correlations else None
+    correlation_model = settings.correlations[0]
+    correlations = last_correlations(positions.latest, correlation_model, settings)
+    simulator = ScenarioSimulator(positions.latest, weights, positions.risk_settings)
+    distribution = (
+        portfolio_distributions(simulator, correlations, horizon).get(correlation_model) if correlations else None
+    )
     if distribution:
         losses = distribution.losses()
-        columns = {"level": positions.risk.levels, "var": losses.var, "var_money": capital[-1] * losses.simple_var}
+        columns = {
+            "level": positions.risk_settings.levels,
+            "var": losses.var,
+            "var_money": capital[-1] * losses.simple_var,
+        }
         yield "untraded", with_labels(columns, horizon=horizon)
 
 
@@ -155,6 +165,7 @@ def _backtest_tables(
     settings, scoring = valuation.portfolio.settings, constituents.study.settings
     test_start = first_scored_time(scoring, prices.times)
     periods_per_year = valuation.periods_per_year(scoring.min_train)
+    # The origin before the test period earns its first return.
     first_traded = first_scored_row(prices, test_start) - 1
     benchmark = {RISKMETRICS: benchmark_history(prices, weights, settings, scoring, first_traded)}
     for estimator in constituents.study.estimators:
@@ -199,7 +210,7 @@ def _with_default_note(tables: TablePieces, default: str) -> TablePieces:
 
 
 def _var_beside_returns(valuation: Valuation, histories: dict[PortfolioMethod, PortfolioHistory]) -> Columns:
-    """Return each model's one-period VaR beside the return, for a chart. It is for the first level and correlations."""
+    """Return each model's one-period VaR beside the return, for the first level and the first correlation model."""
     var_by_model = {
         method.model: history.tails[1].var[:-1, 0]
         for method, history in histories.items()
@@ -216,8 +227,9 @@ def _var_beside_returns(valuation: Valuation, histories: dict[PortfolioMethod, P
 def joint_covariance(run: Run, horizon: int, correlation: str, is_cautious: bool = False) -> pd.DataFrame:
     """Return the covariance matrix of all the run's assets' log returns, per period over the next `horizon` periods.
 
-    The variances are the benchmark model's, on the first estimator, and `correlation` names the correlation model. The
-    matrix gives a portfolio of these assets the volatility of its outlook, unless it `is_cautious`, for an optimiser.
+    The variances are the benchmark model's, on the first estimator, and `correlation` names the correlation model. By
+    default, the matrix gives a portfolio of these assets the volatility that its outlook prints. With `is_cautious` it
+    trusts hedges less, which suits an optimiser.
     """
     settings = CorrelationSettings.parse({"correlations": [correlation]})
     assets = [*run.data.assets, *run.data.refused]

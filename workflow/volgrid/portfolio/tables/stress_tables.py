@@ -1,7 +1,8 @@
 """Apply stress scenarios to a portfolio's latest positions, giving the tables `stress` and `stress_parts`.
 
-A scenario replays a span of dates, replays the past span of some length that would cost most, or shocks some assets.
-Each gives a log return for every asset and exchange rate, from which the positions' losses follow. A loss is positive.
+A scenario replays a span of dates, replays the past span of some length that would cost most, or shocks some assets by
+stated returns. Each gives a log return for every asset and exchange rate, from which the positions' losses follow. A
+loss is positive.
 """
 
 from dataclasses import dataclass
@@ -23,15 +24,15 @@ STRESS_PART_COLUMNS = ("portfolio", "scenario", "asset", "symbol", "weight", "po
 
 
 @dataclass(frozen=True)
-class _StressedMarket:
-    """What a scenario does to the market.
+class _ScenarioMoves:
+    """The price moves of one scenario.
 
     Attributes
     ----------
     returns
-        The log return of each asset of `Valuation.market`, or NaN where it is not known.
+        The log return of each asset of `Valuation.local_prices`, or NaN where it is not known.
     backfilled
-        The held assets whose return comes from their proxies.
+        The held assets whose return is inferred from similar assets (proxies), as when they were not yet listed.
     span
         For a replay, the times of its first and last close.
     """
@@ -42,40 +43,39 @@ class _StressedMarket:
 
 
 def stress_tables(positions: PositionForecasts, horizons: list[int]) -> TablePieces:
-    """Yield the results of the portfolio's own scenarios, and of the worst past span of each horizon.
+    """Yield the results of the portfolio's setting `stress`, and of the worst past span of each horizon.
 
     A scenario that cannot be applied gets a row with the reason in its `note`.
     """
     valuation = positions.valuation
-    own_scenarios = valuation.portfolio.settings.stress
-    taken_names = {scenario.name for scenario in own_scenarios}
+    configured = valuation.portfolio.settings.stress
+    taken_names = {scenario.name for scenario in configured}
     worst_spans = [Stress(name=f"worst_{horizon}", worst=horizon) for horizon in horizons]
     is_held = valuation.allocation.weights[-1] != 0
     weights, capital = valuation.allocation.weights[-1, is_held], valuation.allocation.capital[-1]
     rows = []
-    for scenario in [*own_scenarios, *(span for span in worst_spans if span.name not in taken_names)]:
+    for scenario in [*configured, *(span for span in worst_spans if span.name not in taken_names)]:
         row: dict[str, object] = {"scenario": scenario.name, "kind": _kind(scenario), "start": pd.NaT, "end": pd.NaT}
         try:
-            stressed = _shock(positions, scenario) if scenario.shocks else _replay(positions, scenario)
-            returns = valuation.conversion.simple_returns(stressed.returns[None])[0, is_held]
+            moves = _shock(positions, scenario) if scenario.shocks else _replay(positions, scenario)
+            returns = valuation.conversion.simple_returns(moves.returns[None])[0, is_held]
             if np.isnan(returns).any():
-                is_unknown = np.isnan(stressed.returns) & np.isin(valuation.market.assets, valuation.current_assets)
-                raise VolgridError(f"the return of {join_names(valuation.market.names(is_unknown))} is not known")
+                is_unknown = np.isnan(moves.returns) & np.isin(valuation.local_prices.assets, valuation.current_assets)
+                raise VolgridError(f"the return of {join_names(valuation.local_prices.names(is_unknown))} is not known")
         except VolgridError as error:
             rows.append(row | {"note": str(error)})
             continue
         # Subtracting from 0 avoids a loss of -0.0.
         losses = 0 - weights * returns
-        if stressed.span:
-            row["start"], row["end"] = stressed.span
+        if moves.span:
+            row["start"], row["end"] = moves.span
         row |= {
             "loss": losses.sum(),
             "loss_money": capital * losses.sum(),
-            "borrowed": np.abs(weights[np.isin(valuation.held_assets, stressed.backfilled)]).sum()
-            / np.abs(weights).sum(),
+            "borrowed": np.abs(weights[np.isin(valuation.held_assets, moves.backfilled)]).sum() / np.abs(weights).sum(),
             "note": join_sentences(
-                _shocks_note(valuation, scenario, stressed.returns) if scenario.shocks else "",
-                f"The return of {join_names(stressed.backfilled)} is borrowed." if stressed.backfilled else "",
+                _shocks_note(valuation, scenario, moves.returns) if scenario.shocks else "",
+                f"The return of {join_names(moves.backfilled)} is borrowed." if moves.backfilled else "",
             ),
         }
         rows.append(row)
@@ -89,7 +89,7 @@ def stress_tables(positions: PositionForecasts, horizons: list[int]) -> TablePie
             "loss_money": capital * losses,
         }
         yield "stress_parts", with_labels(parts, scenario=scenario.name)
-    # The caller adds the first column.
+    # The caller adds the first column, `portfolio`.
     yield "stress", from_rows(rows, STRESS_COLUMNS[1:])
 
 
@@ -99,67 +99,67 @@ def _kind(scenario: Stress) -> str:
     return "worst" if scenario.worst else "replay"
 
 
-def _shock(positions: PositionForecasts, scenario: Stress) -> _StressedMarket:
+def _shock(positions: PositionForecasts, scenario: Stress) -> _ScenarioMoves:
     """Give the shocked assets their returns. The others follow by regression or, without `spill_over`, stand still."""
-    valuation, assets = positions.valuation, positions.valuation.market.assets
+    valuation, assets = positions.valuation, positions.valuation.local_prices.assets
     by_name = {valuation.portfolio.shocked_assets[symbol]: size for symbol, size in scenario.shocks.items()}
     for name in by_name:
         if name not in assets:
             raise VolgridError(f"{name} cannot be shocked: {valuation.load_errors[name].text}")
     if not scenario.spill_over:
-        return _StressedMarket(np.log1p([by_name.get(name, 0.0) for name in assets]), backfilled=[])
+        return _ScenarioMoves(np.log1p([by_name.get(name, 0.0) for name in assets]), backfilled=[])
     forecasts, _ = positions.latest_backfill
     by_column = {assets.index(name): size for name, size in by_name.items()}
     returns = conditional_returns(forecasts, by_column, valuation.portfolio.settings)
-    return _StressedMarket(returns, backfilled=[name for name in positions.proxies if name not in by_name])
+    return _ScenarioMoves(returns, backfilled=[name for name in positions.proxies if name not in by_name])
 
 
 def _shocks_note(valuation: Valuation, scenario: Stress, log_returns: Floats) -> str:
-    """Name the shocks, and the largest moves that they imply for the portfolio's other prices and rates."""
+    """Name the shocks, and the largest moves that they imply for the portfolio's other prices and exchange rates."""
     shocks = join_names((f"{symbol} {size:+.1%}" for symbol, size in scenario.shocks.items()), None)
     shocked = {valuation.portfolio.shocked_assets[symbol] for symbol in scenario.shocks}
     others = [name for name in valuation.current_assets if name not in shocked]
     if not (scenario.spill_over and others):
         return f"Shocked: {shocks}. Nothing else moves."
-    returns = dict(zip(valuation.market.assets, np.expm1(log_returns), strict=True))
+    returns = dict(zip(valuation.local_prices.assets, np.expm1(log_returns), strict=True))
     others.sort(key=lambda name: -abs(returns[name]))
     implied = [f"{valuation.data.assets[name].symbol} {returns[name]:+.1%}" for name in others]
     return f"Shocked: {shocks}. The largest implied moves: {join_names(implied, rest='smaller ones')}."
 
 
-def _replay(positions: PositionForecasts, scenario: Stress) -> _StressedMarket:
+def _replay(positions: PositionForecasts, scenario: Stress) -> _ScenarioMoves:
     """Move every asset as it moved in the scenario's span of dates, or in the worst span of its length."""
-    valuation, market = positions.valuation, positions.valuation.market
+    valuation, local_prices = positions.valuation, positions.valuation.local_prices
     if scenario.start and scenario.end:
-        first, last = rows_between(market.times, scenario.start, scenario.end)
+        first, last = rows_between(local_prices.times, scenario.start, scenario.end)
         returns = _backfilled_returns(positions, since=first)
     else:
         returns = _backfilled_returns(positions, since=0)
         first, last = _worst_span(valuation, returns, scenario.worst or 1)
-    unlisted = market.names(market.first_times > market.times[first])
-    return _StressedMarket(
+    unlisted = local_prices.names(local_prices.first_times > local_prices.times[first])
+    return _ScenarioMoves(
         returns[first + 1 : last + 1].sum(axis=0),
         backfilled=[name for name in unlisted if name in valuation.held_assets],
-        span=(pd.Timestamp(market.times[first]), pd.Timestamp(market.times[last])),
+        span=(pd.Timestamp(local_prices.times[first]), pd.Timestamp(local_prices.times[last])),
     )
 
 
 def _backfilled_returns(positions: PositionForecasts, since: int) -> Floats:
-    """Return the market's log returns. A held asset that listed after the row `since` gets those its proxies imply."""
+    """Return all assets' log returns. Proxies fill in the start of any position that listed after the row `since`."""
     valuation, first_rows = positions.valuation, positions.backfill.first_rows
     observed = valuation.returns_across_gaps
     returns = observed.copy()
-    for asset in np.flatnonzero((first_rows > since) & np.isin(valuation.market.assets, valuation.held_assets)):
+    for asset in np.flatnonzero((first_rows > since) & np.isin(valuation.local_prices.assets, valuation.held_assets)):
         expected = positions.backfill.expected_returns(observed, int(asset), since)
         if expected is not None:
             returns[: first_rows[asset] + 1, asset] = expected[: first_rows[asset] + 1]
     return returns
 
 
-def _worst_span(valuation: Valuation, market_returns: Floats, periods: int) -> tuple[int, int]:
+def _worst_span(valuation: Valuation, local_returns: Floats, periods: int) -> tuple[int, int]:
     """Return the first and last row of the span of so many periods in which today's weights would have lost most."""
     weights = valuation.allocation.weights[-1]
-    span_returns = valuation.conversion.simple_returns(sums_ahead(market_returns, min(periods, len(market_returns))))
+    span_returns = valuation.conversion.simple_returns(sums_ahead(local_returns, min(periods, len(local_returns))))
     gains = span_returns[:, weights != 0] @ weights[weights != 0]
     if not np.isfinite(gains).any():
         raise VolgridError("the history is shorter than the span")

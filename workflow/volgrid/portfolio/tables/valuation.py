@@ -1,6 +1,6 @@
 """Value a portfolio: its assets' returns in its own currency, and its weights and capital after each period.
 
-No volatility model is involved. The outlook, the stress tests, the backtests and the ledger all start from a
+No volatility model is involved. The outlook, the stress tests, the backtests and `volgrid update` all start from a
 `Valuation`. Splits come from the study's table of corporate actions, through `Dataset.closes`.
 """
 
@@ -27,26 +27,28 @@ from volgrid.run.dataset import Dataset
 class Valuation:
     """A portfolio on its own calendar, with the study's prices. Arrays have a row for each of its periods.
 
-    An asset that cannot be valued is left out, which matters only while it is held: `check` raises an error if that is
-    now. The constructor raises VolgridError if nothing can be valued. `returns_of` loads an asset's log returns, so
-    that the caller can cache them.
+    An asset that cannot be valued is left out, which matters only while it is held: `check` raises an error if it is
+    held after the last period. The constructor raises VolgridError if nothing can be valued. `returns_of` loads an
+    asset's log returns, so that the caller can cache them.
 
     Attributes
     ----------
     returns
         The log returns of each asset that the portfolio needs, on the asset's own calendar.
     load_errors
-        Why any other needed asset has no usable returns.
+        For each needed asset that `returns` lacks, the notice that says why.
     unusable
-        Why any asset that the portfolio ever holds cannot be valued, which may be for want of its rate or proxy.
+        For each asset that is ever held but cannot be valued, the notice that says why. The fault may lie with its
+        exchange rate, or with its named proxy (the similar asset that fills in a short history).
     instruments
         The instruments that can be valued.
-    market
-        The aligned `returns`, in the assets' own currencies. It includes exchange rates, proxies and shocked assets.
+    local_prices
+        The `returns` on the portfolio's calendar, in the assets' own currencies. It includes exchange rates, proxies,
+        and the assets that a stress test shocks.
     prices
         The returns of the `instruments` in the portfolio's currency.
     conversion
-        It takes arrays with the columns of `market` to arrays with those of `prices`.
+        It takes arrays with the columns of `local_prices` to arrays with those of `prices`.
     """
 
     def __init__(self, portfolio: Portfolio, data: Dataset, returns_of: Callable[[str], pd.Series]) -> None:
@@ -62,23 +64,30 @@ class Valuation:
         )
         self.load_errors = absent | errors
         self._drop_slower_assets()
-        self.unusable = {held.asset: notice for held in portfolio.instruments if (notice := self._why_unusable(held))}
+        self.unusable = {
+            instrument.asset: notice
+            for instrument in portfolio.instruments
+            if (notice := self._why_unusable(instrument))
+        }
         self._is_usable = np.array([asset not in self.unusable for asset in portfolio.assets])
-        self.instruments = [held for held in portfolio.instruments if held.asset not in self.unusable]
+        self.instruments = [instrument for instrument in portfolio.instruments if instrument.asset not in self.unusable]
         if not self.instruments:
             raise failed_assets_error(self.unusable)
-        self.market = align_returns(self.returns, self._calendar())
-        self.conversion = CurrencyConversion(self.instruments, self.market.assets)
-        self.prices = self.conversion.prices(self.market)
+        self.local_prices = align_returns(self.returns, self._calendar())
+        self.conversion = CurrencyConversion(self.instruments, self.local_prices.assets)
+        self.prices = self.conversion.prices(self.local_prices)
 
     def _drop_slower_assets(self) -> None:
         """Drop the assets whose periods are longer than the others', unless they are held and just thinly traded.
 
-        Among daily prices, an asset with a price every few days counts as thin. So does any with a named proxy.
+        An asset counts as thinly traded only among daily prices: if it is usually priced more often than weekly, or if
+        the user has named a proxy for it.
         """
-        lengths = period_lengths(self.returns)
+        period_length_of = period_lengths(self.returns)
         for name, reason in slower_assets(self.returns).items():
-            is_thin = min(lengths.values()) == DAY and (lengths[name] < 7 * DAY or name in self.portfolio.proxies)
+            is_thin = min(period_length_of.values()) == DAY and (
+                period_length_of[name] < 7 * DAY or name in self.portfolio.proxies
+            )
             if not (is_thin and name in self.portfolio.assets):
                 self.load_errors[name] = Notice(ERROR, reason)
                 del self.returns[name]
@@ -98,15 +107,18 @@ class Valuation:
         return None
 
     def _calendar(self) -> Times:
-        """Return the held assets' joint calendar. The proxies' extends it backwards, or fills it in if all are thin."""
-        times = joint_calendar([self.returns[held.asset] for held in self.instruments])
+        """Return the joint calendar of the instruments.
+
+        The proxies' dates extend it backwards. If all instruments are thinly traded, those dates also fill its gaps.
+        """
+        times = joint_calendar([self.returns[instrument.asset] for instrument in self.instruments])
         if self.portfolio.unfinished_day:
             times = times[times < self.portfolio.unfinished_day.to_datetime64()]
         proxy_returns = [self.returns[name] for name in self.portfolio.outside_proxies if name in self.returns]
         if not proxy_returns:
             return times
         proxy_times = joint_calendar(proxy_returns)
-        all_are_thin = all(held.asset in slower_assets(self.returns) for held in self.instruments)
+        all_are_thin = all(instrument.asset in slower_assets(self.returns) for instrument in self.instruments)
         return np.union1d(times, proxy_times if all_are_thin else proxy_times[proxy_times < times[0]])
 
     @property
@@ -117,28 +129,31 @@ class Valuation:
     def periods_per_year(self, recent_periods: int) -> float:
         """Return the number of periods in a year, for annualising.
 
-        If an asset's recent calendar is the portfolio's, its number is used, which respects a setting of that asset.
+        If an instrument's last `recent_periods` times are also the portfolio's, that instrument's number is used, since
+        the user may have set it.
         """
         times = self.prices.times[-recent_periods:]
-        for held in self.instruments:
-            if np.array_equal(self.returns[held.asset].index[-recent_periods:], times):
-                return self.data.assets[held.asset].periods_per_year
+        for instrument in self.instruments:
+            if np.array_equal(self.returns[instrument.asset].index[-recent_periods:], times):
+                return self.data.assets[instrument.asset].periods_per_year
         return periods_per_year(pd.Series(times))
 
     @cached_property
     def _log_closes(self) -> dict[str, Floats]:
-        """The logarithms of the three columns of `Dataset.closes`, each in the shape of `market.returns`."""
-        tables = {column: np.full(self.market.returns.shape, np.nan) for column in ("adjusted", "quoted", "shares")}
-        for index, name in enumerate(self.market.assets):
+        """The logs of the `adjusted` and `quoted` closes and of `shares` (splits so far), each (periods, assets)."""
+        tables = {
+            column: np.full(self.local_prices.returns.shape, np.nan) for column in ("adjusted", "quoted", "shares")
+        }
+        for index, name in enumerate(self.local_prices.assets):
             closes = np.log(self.data.closes(name))
-            rows = np.searchsorted(to_utc_array(closes.index.to_series()), self.market.times, side="right") - 1
+            rows = np.searchsorted(to_utc_array(closes.index.to_series()), self.local_prices.times, side="right") - 1
             for column, table in tables.items():
                 table[:, index] = np.where(rows >= 0, closes[column].to_numpy()[rows], np.nan)
         return tables
 
     @property
     def returns_across_gaps(self) -> Floats:
-        """The log returns of `market`, except that a move across a halt or a gap counts, as a stress test needs."""
+        """The returns of `local_prices`, but with the moves across halts and gaps, which stress tests need."""
         return np.diff(self._log_closes["adjusted"], axis=0, prepend=np.nan)
 
     @cached_property
@@ -202,14 +217,14 @@ class Valuation:
 
     @cached_property
     def current_assets(self) -> list[str]:
-        """The assets whose prices the last period's value depends on: those that are held, and their exchange rates."""
-        held = [instrument for instrument, amount in zip(self.instruments, self.amounts[-1], strict=True) if amount]
-        rates = [rate.asset for instrument in held for rate in instrument.rates]
-        return list(dict.fromkeys([*(instrument.asset for instrument in held), *rates]))
+        """The assets whose prices the last period's value depends on: the positions and their exchange rates."""
+        held_now = [instrument for instrument, amount in zip(self.instruments, self.amounts[-1], strict=True) if amount]
+        rates = [rate.asset for instrument in held_now for rate in instrument.rates]
+        return list(dict.fromkeys([*(instrument.asset for instrument in held_now), *rates]))
 
     @property
     def unpriced_assets(self) -> list[str]:
-        """Those of the `current_assets` that lack a price for a session of their own market, up to the last period."""
+        """The `current_assets` that lack a price for a session of their exchange, up to the last period."""
         return [
             name for name in self.current_assets if len(missed_sessions(self.data.assets[name], self.prices.times[-1]))
         ]
@@ -231,7 +246,9 @@ class Valuation:
             raise failed_assets_error(still_held)
         if not self.amounts[-1].any():
             raise VolgridError(f"it holds nothing after the last period, {show_time(self.origin)}")
-        if stopped := [name for name in self.market.names(~self.market.live[-1]) if name in self.current_assets]:
+        if stopped := [
+            name for name in self.local_prices.names(~self.local_prices.live[-1]) if name in self.current_assets
+        ]:
             verb = "still holds" if stopped[0] in self.prices.assets else "needs the rate"
             raise VolgridError(
                 f"it {verb} {join_names(stopped)}, but the data of {stopped[0]} end on "
