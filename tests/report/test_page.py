@@ -5,6 +5,7 @@ import io
 import re
 import shutil
 import subprocess
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from helpers import table, volgrid, write_panel, write_study
 from page_helpers import Run, bars, panel
+from volgrid.evaluation.tables import PAGE_TABLES, Table
 from volgrid.report.figures.saved_figures import Picture
 from volgrid.report.page.payloads import PageBudget
 from volgrid.study.definition import load_study
@@ -34,13 +36,13 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(folder):
-    """Run a study in which `b` has stale opens, `young` is too short to score, and `book` is a portfolio.
+    """Run a study in which `b` has copied opens, `young` has too short a history to score, and `book` is a portfolio.
 
-    Some tables are added afterwards: two that no view lists, and three that only a slow study would make.
+    Some tables are added afterwards: two newly declared that no view lists, and three that only a slow study makes.
     """
     prices = panel(a=900, b=900, young=205)
-    stale = (prices["symbol"] == "b") & (np.arange(len(prices)) % 5 < 2) & (prices.index > 0)
-    prices["open"] = np.where(stale, prices["close"].shift(), prices["open"])
+    is_copied = (prices["symbol"] == "b") & (np.arange(len(prices)) % 5 < 2) & (prices.index > 0)
+    prices["open"] = np.where(is_copied, prices["close"].shift(), prices["open"])
     prices = prices.assign(high=prices[["open", "high"]].max(axis=1), low=prices[["open", "low"]].min(axis=1))
     prices.to_csv(folder / "prices.csv", index=False)
     study_run = Run(
@@ -62,7 +64,12 @@ def run(folder):
     seeds = {"model": "ewma", "seeds": 3, "qlike_of_mean": 0.5, "best_seed": 0.51, "worst_seed": 0.6, "sd": 0.04}
     for name, row in {"replication": loss, "replication_dm": pair, "seeds": seeds}.items():
         study_run.tables[name] = pd.DataFrame(cell | row)
-    return study_run
+    declarations = {
+        "novelty": Table(text="remark", number="size"),
+        "long": Table(text="entry", number="coefficient_size"),
+    }
+    with patch.dict(PAGE_TABLES, declarations):
+        yield study_run
 
 
 @pytest.fixture(scope="module")
@@ -158,7 +165,7 @@ def test_the_first_screen_draws_the_forecast_and_the_models(page, run, report):
     assert past["y"][past["x"].index(0)] == pytest.approx(100 * np.sqrt(252 * month), abs=0.05)
     drawn = [band["y"][0], path["y"][path["x"].index(1)], band["y"][-1]]
     assert drawn == pytest.approx(list(100 * rows.loc["a", ["low", "volatility", "high"]]), abs=0.05)
-    expect(page.locator(".worries:visible")).to_contain_text("could not be scored: young")
+    expect(page.locator(".warnings:visible")).to_contain_text("could not be scored: young")
     page.set_viewport_size({"width": 375, "height": 667})
     for name in ("volatility", "var"):
         expect(tile(page, name)).to_be_in_viewport(ratio=1)
@@ -166,11 +173,11 @@ def test_the_first_screen_draws_the_forecast_and_the_models(page, run, report):
 
 def test_a_warning_opens_the_asset_that_it_is_about(page, report):
     visit(page, report, "summary", "asset=a")
-    page.locator(".worries:visible li", has_text="opening prices of b (40%)").get_by_role("link").click()
+    page.locator(".warnings:visible li", has_text="opening prices of b (40%)").get_by_role("link").click()
     expect(page.locator("#asset")).to_have_value("b")
     expect(column(page, "own_problems", "cause").filter(has_text="Copied opening")).to_be_in_viewport()
     page.go_back()
-    page.locator(".worries:visible li", has_text="could not be scored").get_by_role("link").click()
+    page.locator(".warnings:visible li", has_text="could not be scored").get_by_role("link").click()
     expect(column(page, "problems", "affected").first).to_be_in_viewport()
     assert set(column(page, "problems", "affected").all_inner_texts()) == {"young"}
 
@@ -339,7 +346,7 @@ def test_every_models_violations_can_be_seen(page, report):
 def portfolio_report(tmp_path_factory):
     """Return a study of three portfolios, and the path of its report.
 
-    The prices of `old` stopped long ago, `bad` cannot be read, the portfolio `broken` holds `bad`, and the calendar of
+    The prices of `old` end long ago, `bad` cannot be read, the portfolio `broken` holds `bad`, and the calendar of
     events has run out.
     """
     folder = tmp_path_factory.mktemp("portfolios")
@@ -413,7 +420,7 @@ def test_failures_old_forecasts_and_an_expired_calendar_are_named(page, portfoli
     assert len(causes) == 4 and affected[2] == "old"
 
 
-def test_stale_opens_and_the_risk_summary_follow_the_estimator(page, report):
+def test_copied_opens_and_the_risk_summary_follow_the_estimator(page, report):
     summaries = set()
     for estimator, warnings in {"parkinson": 0, "yang_zhang": 1}.items():
         visit(page, report, "ranking", f"estimator={estimator}")
@@ -446,7 +453,7 @@ def test_a_chart_has_every_date_and_zooms_and_reads_by_mouse_and_keyboard(page, 
     cell = run.cells["a", "parkinson", 1, "ewma"]
     plot = page.locator(f"{FORECAST_CHART} .plot")
     dates = list(pd.DatetimeIndex(cell["target_time"]).strftime("%Y-%m-%d"))
-    volatility = dict(zip(dates, run.findings.annual_percent("a", cell["forecast"]), strict=True))
+    volatility = dict(zip(dates, run.findings.annualised_percent("a", cell["forecast"]), strict=True))
     saved = pd.read_csv(download(page, "forecasts", "Download CSV"))
     assert list(saved["time"]) == dates
     np.testing.assert_allclose(saved["ewma"], list(volatility.values()), atol=0.05)

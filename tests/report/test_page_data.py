@@ -1,11 +1,12 @@
 """Tests the numbers and words that go into the report page, without a browser."""
 
+import json
+import math
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from volgrid.engine.model_spec import ModelSpec
@@ -17,11 +18,18 @@ from volgrid.report.page.page_encoding import json_values, thinned_indices
 
 
 @given(st.floats(-1e7, 1e7), st.integers(0, 4))
+@example(64.05, 2)
+@example(9_999_999.9999, 4)
 def test_a_number_in_the_page_rounds_as_the_exact_one_does(number, decimals):
-    # `json_values` may treat a number within 1e-9 of a tie as the tie itself, so a large one stays 1e-8 away.
-    just_under_a_tie = round(number, decimals) + 0.5 / 10**decimals - 1e-8
-    for value in (number, just_under_a_tie, 0.4999999 / 10**decimals):
-        assert round(json_values(pd.Series([value]))[0], decimals) == pytest.approx(round(value, decimals), abs=1e-9)
+    tie = round(number, decimals) + 0.5 / 10**decimals
+    values = [number, round(number, decimals) + 0.4999999 / 10**decimals, tie]
+    values += [math.nextafter(tie, -math.inf), math.nextafter(tie, math.inf)]
+    stored = json_values(pd.Series(values))
+    assert [round(value, decimals) for value in stored] == [round(value, decimals) for value in values]
+
+
+def test_the_page_gets_short_numbers_and_no_negative_zero():
+    assert json.dumps(json_values(pd.Series([1 / 3, 0.025, -0.0, np.nan])).tolist()) == "[0.333333, 0.025, 0.0, null]"
 
 
 def test_a_model_is_described_without_a_role_and_a_tuned_one_as_tuned():

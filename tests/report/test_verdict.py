@@ -33,7 +33,7 @@ def with_recommended(findings, model):
 def with_ranking(findings, order, separated, versus="not separated", low=0.8):
     """Replace every ranking by one of three models in this `order`, of which the last is the benchmark.
 
-    `separated` flags the models that are significantly worse than the first. `versus` is the first one's outcome
+    `separated` flags the models that the tests rule out as the best. `versus` is the first model's outcome
     against the benchmark, and `low` is the lower end of the intervals, or NaN for a ranking without tests.
     """
     ranking = pd.DataFrame({"model": order, "qlike_ratio": [0.9, 0.95, 1.0], "separated_from_best": separated})
@@ -90,7 +90,7 @@ def test_every_printed_var_is_backtested(findings):
 
 
 @pytest.mark.parametrize("form", ["ewc", "classic"])
-def test_one_slices_verdict_claims_no_more_than_its_dm_test(form):
+def test_the_ranking_of_one_asset_claims_no_more_than_its_dm_test(form):
     times = pd.bdate_range("2020", periods=400).to_numpy()
     claims = 0
     for seed in range(150):
@@ -127,10 +127,11 @@ def test_a_model_that_replaces_the_recommended_one_on_an_asset_is_named(findings
 def test_the_var_and_the_es_each_report_their_own_backtest_and_why_it_failed(findings):
     passing = findings.tables["risk"].assign(kupiec_p=0.5, independence_p=0.5, christoffersen_p=0.5, es_p=0.5)
     is_a, is_b = ((passing["estimator"] == "close") & (passing["asset"] == asset) for asset in "ab")
-    scored, full = passing.copy(), passing.copy()
-    scored.loc[is_a, ["independence_p", "christoffersen_p"]] = 0.01
+    in_test = passing.copy()
+    full = passing.copy()
+    in_test.loc[is_a, ["independence_p", "christoffersen_p"]] = 0.01
     full.loc[is_b, ["kupiec_p", "violation_rate", "es_p", "es_statistic"]] = [0.01, 0.2, 0.01, 2.6]
-    edited = with_tables(with_recommended(findings, "har"), risk=scored, risk_full=full)
+    edited = with_tables(with_recommended(findings, "har"), risk=in_test, risk_full=full)
     backtests = recommended_backtests(edited)
     flags = backtests[["asset", "estimator", "var_failed", "es_failed", "var_outcome"]]
     assert set(flags.itertuples(index=False, name=None)) == {

@@ -1,6 +1,7 @@
 """Groups many assets' warnings by their cause, so that a reader gets one line for each cause, the most severe first.
 
-A warning is a `Notice`, and its cause is the notice's `kind`. The terminal and the report page both print these.
+A warning is a `Notice`, a message for the user, and its cause is the notice's `kind`. The terminal and the report page
+both print the grouped lines.
 """
 
 from collections.abc import Callable, Iterable
@@ -8,14 +9,22 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from volgrid.core.errors import ERROR, HOLDINGS_HAVE_WARNINGS, PROVISIONAL, UNSUITABLE, Notice
+from volgrid.core.errors import (
+    DOWNLOAD_FAILED,
+    ERROR,
+    HOLDINGS_HAVE_WARNINGS,
+    PRICES_OUT_OF_DATE,
+    PROVISIONAL,
+    UNSUITABLE,
+    Notice,
+)
 from volgrid.core.wording import join_names
 
 # The title that a reader sees for each kind of notice, the most severe first.
 CAUSE_TITLES = {
     PROVISIONAL: "Doubtful newest price",
-    "stale": "Download failed",
-    "stopped": "Prices out of date",
+    DOWNLOAD_FAILED: "Download failed",
+    PRICES_OUT_OF_DATE: "Prices out of date",
     "no_trading": "Trading has stopped",
     "no_price": "Missing price",
     "extreme": "Extreme forecast",
@@ -38,10 +47,10 @@ CAUSE_TITLES = {
     "holdings": "Note on the holdings",
     "rolling": "Rolling estimator",
 }
-# One of these kinds covers unrelated problems, so two of its notices share a cause only if their text is the same.
+# Each of these kinds covers unrelated problems, so two such notices share a cause only if their text is the same.
 CATCH_ALL_KINDS = ("holdings", ERROR, UNSUITABLE)
 # A line names this many assets and counts the rest, which keeps it short in a study of hundreds.
-NAMED_ASSETS = 3
+MAX_NAMED_ASSETS = 3
 
 
 @dataclass(frozen=True)
@@ -64,8 +73,8 @@ class Cause:
         """Return the warning as one line of text. `label` gives the name that a reader sees for an asset."""
         first, *others = map(label, self.assets)
         if self.is_same_for_all:
-            return f"{join_names([first, *others], NAMED_ASSETS)}: {self.notice}"
-        return f"{first}: {self.notice} Likewise for {join_names(others, NAMED_ASSETS)}."
+            return f"{join_names([first, *others], MAX_NAMED_ASSETS)}: {self.notice}"
+        return f"{first}: {self.notice} Likewise for {join_names(others, MAX_NAMED_ASSETS)}."
 
 
 def cause_title(kind: str) -> str:
@@ -79,11 +88,11 @@ def severity_rank(kind: str) -> int:
 
 def group_by_cause(asset_notices: Iterable[tuple[str, Notice]]) -> list[Cause]:
     """Group pairs of an asset and a notice by cause, keeping each asset's first notice of each cause."""
-    notices_by_cause: dict[tuple[str, str], dict[str, Notice]] = {}
+    notices_by_cause: dict[tuple[str, str | None], dict[str, Notice]] = {}
     for asset, notice in asset_notices:
         # A portfolio's notice of this kind only points to the warnings of its holdings, which are listed anyway.
         if notice.kind != HOLDINGS_HAVE_WARNINGS:
-            key = (notice.kind, notice.text if notice.kind in CATCH_ALL_KINDS else "")
+            key = (notice.kind, notice.text if notice.kind in CATCH_ALL_KINDS else None)
             notices_by_cause.setdefault(key, {}).setdefault(asset, notice)
     causes = [
         Cause(
@@ -97,6 +106,6 @@ def group_by_cause(asset_notices: Iterable[tuple[str, Notice]]) -> list[Cause]:
 
 
 def outlook_causes(warnings: pd.DataFrame, outlook: pd.DataFrame) -> list[Cause]:
-    """Group the rows of the table `warnings` that concern the given rows of the table `outlook`."""
+    """Group the rows of the table `warnings` that concern the given rows of `outlook`, the latest forecasts."""
     rows = warnings.merge(outlook[["asset", "estimator", "model", "horizon", "level"]])
     return group_by_cause(zip(rows["asset"], rows["notice"], strict=True))

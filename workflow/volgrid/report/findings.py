@@ -1,6 +1,6 @@
 """`Findings` holds a finished study's tables and settings, and is the one input of the figures, paper and page.
 
-`results.scores` builds it. Its methods answer the questions that all of those share: what a model or an asset is
+`results.scores` builds it. Its methods answer the questions that these outputs share: what a model or an asset is
 called, which colour a model has, which assets are featured, and which rows of a table may be compared.
 """
 
@@ -33,7 +33,8 @@ PALETTE = (
 )
 # Models beyond the palette get hues this fraction of a turn apart. The golden ratio keeps any number of them spread.
 HUE_STEP_TURNS = 0.618
-# Those colours are mid-tones, which show on both a light and a dark page.
+# The colours beyond the palette are mid-tones (in lightness and saturation),
+# which show on both a light and a dark page.
 MID_TONE = {"l": 0.45, "s": 0.55}
 # Unless the study names its featured assets, it features this many. Each one adds figures and tables of its own.
 DEFAULT_FEATURED_ASSETS = 3
@@ -55,10 +56,11 @@ class Findings:
     scoring, display, window_spec
         The study's settings for scoring, for presentation and for the walk-forward windows.
     assets
-        The assets that were scored. Portfolios and assets that failed are not among them.
+        The assets that were scored. Portfolios, and assets that failed, are not among them.
     group_by_estimator
-        The ranking group of each scored estimator. Single-period estimators share the group `overall`, and each
-        rolling-window estimator is a group of its own.
+        The ranking group of each scored estimator (a measure of a period's variance, such as Parkinson's). A group's
+        estimators are ranked together. Single-period estimators share the group `overall`, and each rolling-window
+        estimator is a group of its own.
     estimators
         All of the study's estimators, scored or not.
     models
@@ -88,7 +90,7 @@ class Findings:
 
     @property
     def horizons(self) -> list[int]:
-        """The horizons at which the models were scored. The outlook may have others, for a VaR alone."""
+        """The horizons at which the models were scored. The latest forecasts may have others, for a VaR alone."""
         return list(self.scoring.horizons)
 
     @property
@@ -108,20 +110,21 @@ class Findings:
     @cached_property
     def colours(self) -> dict[str, str]:
         """Each model's colour, as `#rrggbb`."""
-        others = [model for model in self.models if model != self.benchmark]
-        extra_rgbs = [colorsys.hls_to_rgb(index * HUE_STEP_TURNS % 1, **MID_TONE) for index in range(len(others))]
+        rivals = [model for model in self.models if model != self.benchmark]
+        extra_rgbs = [colorsys.hls_to_rgb(index * HUE_STEP_TURNS % 1, **MID_TONE) for index in range(len(rivals))]
         extra_colours = ["#" + bytes(round(255 * channel) for channel in rgb).hex() for rgb in extra_rgbs]
-        return {self.benchmark: BENCHMARK_COLOUR} | dict(zip(others, [*PALETTE, *extra_colours], strict=False))
+        return {self.benchmark: BENCHMARK_COLOUR} | dict(zip(rivals, [*PALETTE, *extra_colours], strict=False))
 
     # Rankings and rows of tables
 
     @cached_property
     def leaderboards(self) -> dict[str, pd.DataFrame]:
-        """Each ranking group's rows of `leaderboard`, the ranking over all horizons. The main group comes first."""
+        """Each ranking group's rows of `leaderboard`, the ranking over all horizons, in the table's order."""
         return {str(group): board for group, board in self.tables["leaderboard"].groupby("group", sort=False)}
 
     @property
     def main_group(self) -> str:
+        """The first ranking group, which is `overall` if that group has a ranking."""
         return next(iter(self.leaderboards))
 
     def estimators_in(self, group: str) -> list[str]:
@@ -159,9 +162,9 @@ class Findings:
 
     @property
     def asset_failures(self) -> pd.DataFrame:
-        """The rows of `failures`, except for models that finished on no asset. The ranking reports those once."""
+        """The rows of `failures`, except for models that finished on no asset, which the ranking reports once."""
         failures = self.tables["failures"]
-        return failures[failures["model"].isin([*self.models, ""])]
+        return failures[failures["model"].isin(list(self.models))]
 
     # Assets
 
@@ -172,7 +175,7 @@ class Findings:
 
     @property
     def featured_assets(self) -> list[str]:
-        """The featured assets, which get figures and tables of their own."""
+        """The assets that get figures and tables of their own: those requested, or else the study's first few."""
         return self.requested_assets or list(self.assets)[:DEFAULT_FEATURED_ASSETS]
 
     @cached_property
@@ -247,8 +250,11 @@ class Findings:
         return format_count(horizon, self.period_word)
 
     @property
-    def scored_dates(self) -> str:
-        """The scored period in words, from the assets' most common first date to the latest last date."""
+    def test_period_dates(self) -> str:
+        """The test period (the dates on which the models are ranked) in words.
+
+        It runs from the assets' most common first date to the latest last date.
+        """
         starts = self.tables["assets"].set_index("asset")["test_start"][list(self.assets)]
         dates = f"{show_time(starts.mode().iloc[0])} to {show_time(self.tables['rankings']['through'].max())}"
         return dates if starts.nunique() == 1 else f"{dates} (other dates for some assets)"

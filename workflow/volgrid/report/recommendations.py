@@ -1,7 +1,8 @@
 """Explains which model is recommended for each estimator and horizon, and why, for the terminal and the report page.
 
-The choice itself is made earlier, by `Verdict.recommended`, and is marked in the table `outlook`: the default model,
-unless another is significantly better. This module reads that choice back and adds the reasons and the caveats.
+The choice itself is made earlier, by `Verdict.recommended` (a verdict is the outcome of a ranking's tests): the default
+model, unless another is significantly better. It is marked in the table `outlook`, which has the latest forecasts.
+This module reads that choice back and adds the reasons and the caveats.
 """
 
 from collections.abc import Iterable
@@ -14,8 +15,6 @@ from volgrid.core.wording import join_names
 from volgrid.evaluation.verdict import Verdict, verdicts
 from volgrid.report.findings import Findings, select
 from volgrid.report.verdict_text import ranking_caveats, verdict_sentences
-
-# isort: split
 
 # What a reader sees for each value of a ranking's column `versus_benchmark`.
 VERSUS_BENCHMARK_LABELS = {
@@ -68,7 +67,7 @@ class Recommendation:
     verdict
         The outcome of the ranking's tests, or None if the models were not compared at this horizon.
     reasons
-        Sentences that give the verdict and explain the choice.
+        Sentences that give the outcome of the tests and explain the choice.
     caveats
         Sentences that give the limits of the ranking.
     """
@@ -117,6 +116,7 @@ def _recommend(
 ) -> Recommendation:
     """Build one recommendation. `outlook` has a row for each scored asset, with the model whose forecast it shows."""
     label = findings.label
+    # Without a clear winner, the recommended model is the model that most assets show.
     model = verdict.winner if verdict and verdict.winner else str(outlook["model"].value_counts().index[0])
     standing = _standing(model, verdict, findings.default_model)
     caveats = [
@@ -161,7 +161,7 @@ def recommendation_sentence(findings: Findings, recommendations: list[Recommenda
 
 
 def merged_caveats(recommendations: list[Recommendation]) -> list[str]:
-    """Return each caveat of one estimator's recommendations once. One that holds only at some horizons names them."""
+    """Return each caveat of one estimator's recommendations once, with its horizons unless it holds at all."""
     by_caveat: dict[str, list[Recommendation]] = {}
     for choice in recommendations:
         for caveat in choice.caveats:

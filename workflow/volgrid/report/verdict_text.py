@@ -1,7 +1,7 @@
 """Puts a `Verdict`, the outcome of the tests behind one ranking of models, into plain sentences with caveats.
 
-No sentence claims more than a test has shown. The terminal, the report page and the paper all use these sentences,
-and pass in how names are spelt: `label` for a model or an estimator, `asset_label` for an asset, and `join` for a list.
+The terminal, the report page and the paper all use these sentences, which claim a lead only after a test. Callers
+pass in how names are spelt: `label` for a model or an estimator, `asset_label` for an asset, and `join` for a list.
 A function that returns one caveat returns "" if that caveat does not apply.
 """
 
@@ -20,7 +20,7 @@ Join = Callable[[Iterable[str]], str]
 
 
 def verdict_sentences(verdict: Verdict, label: Label = str, join: Join = join_names) -> list[str]:
-    """Say which model has the lowest error, whether its lead is significant, and else which beat the benchmark."""
+    """Say which model has the lowest error, whether it beats all others and, if not, which beat the benchmark."""
     [benchmark] = map(label, verdict.models_rated("benchmark"))
     if len(verdict.models) == 1:
         state = "can be ranked" if verdict.left_out_models else "was run"
@@ -53,7 +53,7 @@ def verdict_sentences(verdict: Verdict, label: Label = str, join: Join = join_na
 def ranking_caveats(
     verdict: Verdict, failures: pd.DataFrame, label: Label = str, asset_label: Label = str, join: Join = join_names
 ) -> list[str]:
-    """Return all that a reader must know to judge a ranking. `failures` is the study's table of that name."""
+    """Return a sentence for each limit of a ranking. `failures` has the study's failed models, each with a `reason`."""
     caveats = [
         *(
             f"One {day_or_asset} decides this ranking: without {asset_label(name)}, another model has the lowest error."
@@ -76,7 +76,7 @@ def ranking_caveats(
 
 
 def misranking_caveat(verdict: Verdict) -> str:
-    """Warn if the ranking's loss is not robust to a noisy measure of variance, as QLIKE and MSE are."""
+    """Warn if the ranking's loss is not robust to a noisy measure of variance. QLIKE and MSE are robust."""
     if not verdict.can_misrank:
         return ""
     return (
@@ -87,6 +87,7 @@ def misranking_caveat(verdict: Verdict) -> str:
 
 def _pretraining_caveats(verdict: Verdict, label: Label, asset_label: Label, join: Join) -> Iterator[str]:
     """Say for each pretrained model whether its training may have seen the study's assets or dates."""
+    # `training_assets` are the study's assets that the model was pretrained on, or None if its weights do not say.
     for model, training_assets in verdict.pretrained.items():
         opening = f"{label(model)} was pretrained without look-ahead, on the years before each forecast."
         if PRETRAINING in verdict.outside_inputs[model]:
@@ -100,8 +101,9 @@ def _pretraining_caveats(verdict: Verdict, label: Label, asset_label: Label, joi
 
 
 def _unequal_inputs_caveat(verdict: Verdict, label: Label, join: Join) -> str:
-    """Say which models had which predictors and event calendars, unless all had the same."""
+    """Say which models had which predictors and event calendars, unless all models had the same."""
     models_by_inputs: dict[tuple[str, ...], list[str]] = {}
+    # The models with the most inputs are named first.
     for model in sorted(verdict.outside_inputs, key=lambda model: (-len(verdict.outside_inputs[model]), model)):
         inputs = tuple(name for name in verdict.outside_inputs[model] if name != PRETRAINING)
         models_by_inputs.setdefault(inputs, []).append(label(model))

@@ -1,7 +1,8 @@
 """Lists the panels of the report page's three tabs on forecast accuracy, with their titles and captions.
 
-Ranking compares the models over all assets. Forecasts and Tests are about the selected asset. `PagePanel` explains
-the arguments.
+Ranking compares the models over all assets. Forecasts and Tests are about the selected asset.
+A panel's arguments begin with its kind, the name of its table, chart or text, the parts of the reader's selection
+that filter it, and its title. `PagePanel` explains the rest.
 """
 
 from dataclasses import replace
@@ -10,7 +11,14 @@ from volgrid.evaluation.losses import SHOWN_LOSSES
 from volgrid.evaluation.regimes import TURBULENCE_WINDOW_PERIODS, TURBULENT_QUANTILE
 from volgrid.report.findings import Findings
 from volgrid.report.page.glossary import explain_forecast_columns
-from volgrid.report.page.panels import ALL_HORIZONS, PER_RANKING, PER_SERIES, PER_SLICE, WHOLE_STUDY, PagePanel
+from volgrid.report.page.panels import (
+    ALL_HORIZONS,
+    PER_ASSET_ESTIMATOR,
+    PER_ASSET_ESTIMATOR_HORIZON,
+    PER_ESTIMATOR_HORIZON,
+    WHOLE_STUDY,
+    PagePanel,
+)
 from volgrid.report.recommendations import describe_target
 
 # A ranking shows up to this many rows at once, so that no model is hidden behind "Show more".
@@ -29,13 +37,13 @@ NOT_SCORED = "This asset has no scored forecasts for this estimator and horizon.
 DATE_RANKING = PagePanel(
     "span",
     "span",
-    PER_RANKING,
+    PER_ESTIMATOR_HORIZON,
     "The ranking between two dates",
     caption="Zoom the chart above, or type two dates under it, to rank the models between them. These ratios are not "
     "tested, and dates that are chosen with hindsight can flatter any model.",
     columns=("model", "loss_ratio", "wins", "n"),
     sort="loss_ratio",
-    rows=RANKING_ROWS,
+    initial_rows=RANKING_ROWS,
 )
 
 
@@ -50,40 +58,47 @@ def _regimes_caption(findings: Findings) -> str:
 def ranking_tab(findings: Findings) -> list[PagePanel]:
     averaging_note = " The ratios are geometric means over the assets." if len(findings.assets) > 1 else ""
     return [
-        PagePanel("text", "ranking", PER_RANKING, "The result"),
+        PagePanel("text", "ranking", PER_ESTIMATOR_HORIZON, "The result"),
         PagePanel(
             "intervals",
             "rankings",
-            PER_RANKING,
+            PER_ESTIMATOR_HORIZON,
             "Error against the benchmark",
             caption=f"Each model's error in forecasting {describe_target(findings)}, divided by the benchmark's, with "
             f"a 95% interval. Left of the dotted line is better than the benchmark.{averaging_note}",
-            empty="No model could be ranked for this estimator.",
+            empty_message="No model could be ranked for this estimator.",
         ),
-        PagePanel("table", "rankings", PER_RANKING, "The ranking", columns=RANKING_COLUMNS, rows=RANKING_ROWS),
+        PagePanel(
+            "table",
+            "rankings",
+            PER_ESTIMATOR_HORIZON,
+            "The ranking",
+            columns=RANKING_COLUMNS,
+            initial_rows=RANKING_ROWS,
+        ),
         PagePanel(
             "table",
             "other_rankings",
-            PER_RANKING,
+            PER_ESTIMATOR_HORIZON,
             "By other error measures",
             columns=("loss", *RANKING_COLUMNS),
-            rows=RANKING_ROWS,
+            initial_rows=RANKING_ROWS,
         ),
         PagePanel(
             "lines",
             "lead",
-            PER_RANKING,
+            PER_ESTIMATOR_HORIZON,
             "Cumulative error",
             caption="Each model's error minus the benchmark's, added up over the full history. A falling line is a "
             "gain.",
-            unit="% of the benchmark's total error",
+            axis_title="% of the benchmark's total error",
         ),
         DATE_RANKING,
-        PagePanel("regimes", "regime_ratios", PER_RANKING, "By regime", caption=_regimes_caption(findings)),
+        PagePanel("regimes", "regime_ratios", PER_ESTIMATOR_HORIZON, "By regime", caption=_regimes_caption(findings)),
         PagePanel(
             "table",
             "robustness",
-            PER_RANKING,
+            PER_ESTIMATOR_HORIZON,
             "Under other settings",
             caption="The same ranking under each variant of the study's settings.",
             columns=("variant", *RANKING_COLUMNS, "assets"),
@@ -102,7 +117,7 @@ def ranking_tab(findings: Findings) -> list[PagePanel]:
             WHOLE_STUDY,
             "The overall ranking",
             columns=(*RANKING_COLUMNS, "group", "mcs_share"),
-            rows=RANKING_ROWS,
+            initial_rows=RANKING_ROWS,
         ),
         PagePanel(
             "table",
@@ -122,29 +137,29 @@ def forecasts_tab(findings: Findings) -> list[PagePanel]:
         PagePanel(
             "table",
             "outlook",
-            PER_SLICE,
+            PER_ASSET_ESTIMATOR_HORIZON,
             "The latest forecast",
             caption=explain_forecast_columns(findings),
             columns=("model", *forecast_columns, "origin"),
-            only="recommended",
-            empty="No forecast.",
+            filter_column="recommended",
+            empty_message="No forecast.",
         ),
         PagePanel(
             "lines",
             "forecasts",
-            PER_SLICE,
+            PER_ASSET_ESTIMATOR_HORIZON,
             "Past forecasts and what happened",
             caption=f"Each forecast of {describe_target(findings)}, shown as a volatility at the end of its horizon. "
             "The shaded part is the scored period. Drag to zoom, point to read values, and press a name to show or "
             "hide a model.",
-            unit=volatility_unit,
-            empty=NOT_SCORED,
+            axis_title=volatility_unit,
+            empty_message=NOT_SCORED,
         ),
-        replace(DATE_RANKING, follows=PER_SLICE, title="Accuracy between two dates"),
+        replace(DATE_RANKING, filtered_by=PER_ASSET_ESTIMATOR_HORIZON, title="Accuracy between two dates"),
         PagePanel(
             "table",
             "losses",
-            PER_SLICE,
+            PER_ASSET_ESTIMATOR_HORIZON,
             "Accuracy in the scored period",
             columns=("model", "loss_ratio", *SHOWN_LOSSES, "n", "left_out", "floored", "extreme"),
             sort="loss_ratio",
@@ -152,28 +167,28 @@ def forecasts_tab(findings: Findings) -> list[PagePanel]:
         PagePanel(
             "regimes",
             "regimes",
-            PER_SLICE,
+            PER_ASSET_ESTIMATOR_HORIZON,
             "By regime",
             caption=f"{_regimes_caption(findings)} Each p-value compares that one model with the benchmark.",
         ),
         PagePanel(
             "lines",
             "paths",
-            PER_SERIES,
+            PER_ASSET_ESTIMATOR,
             "Forecasts by horizon",
             caption="Each model's forecast from now up to each horizon. A rising line means that volatility is "
             "expected to rise.",
-            unit=volatility_unit,
-            aside=ALL_HORIZONS,
+            axis_title=volatility_unit,
+            label_suffix=ALL_HORIZONS,
         ),
         PagePanel(
             "table",
             "outlook",
-            PER_SLICE,
+            PER_ASSET_ESTIMATOR_HORIZON,
             "Every model's latest forecast",
             columns=("model", "recommended", *forecast_columns),
             sort="level",
-            rows=12,
+            initial_rows=12,
         ),
     ]
 
@@ -185,24 +200,25 @@ def tests_tab(findings: Findings) -> list[PagePanel]:
         PagePanel(
             "table",
             "winners",
-            PER_SLICE,
+            PER_ASSET_ESTIMATOR_HORIZON,
             "Which model is best here?",
             caption="The test behind the ranking, applied to this asset alone.",
-            empty=NOT_SCORED,
+            empty_message=NOT_SCORED,
         ),
         PagePanel(
             "lines",
             "cumulative",
-            PER_SLICE,
+            PER_ASSET_ESTIMATOR_HORIZON,
             "When did each model gain?",
             caption="Each model's error minus the benchmark's, added up over time. A steady fall is a steady gain, but "
             "a single step may be luck. The shaded part is the scored period.",
-            unit="Cumulative error difference" + ("" if findings.scoring.loss == "qlike" else " (in mean errors)"),
+            axis_title="Cumulative error difference"
+            + ("" if findings.scoring.loss == "qlike" else " (in mean errors)"),
         ),
         PagePanel(
             "pairs",
             "dm",
-            PER_SLICE,
+            PER_ASSET_ESTIMATOR_HORIZON,
             "Do two models differ?",
             caption="Diebold-Mariano statistics, which are negative where the row's model has the lower error. Cells "
             "with a p-value under 0.05 are shaded. Holm's p-value allows for testing all pairs, so it is stricter than "
@@ -211,7 +227,7 @@ def tests_tab(findings: Findings) -> list[PagePanel]:
         PagePanel(
             "table",
             "mcs",
-            PER_SLICE,
+            PER_ASSET_ESTIMATOR_HORIZON,
             "Which models might be the best?",
             caption="The model confidence set drops the worst model until the rest do not differ significantly. A "
             f"model with a p-value under {findings.scoring.mcs_size:g} is dropped. It drops models more readily than "
@@ -220,7 +236,7 @@ def tests_tab(findings: Findings) -> list[PagePanel]:
         PagePanel(
             "table",
             "spa",
-            PER_SLICE,
+            PER_ASSET_ESTIMATOR_HORIZON,
             "Does any model beat the benchmark?",
             caption="Hansen's test of superior predictive ability. A small p-value means that some model beats the "
             "benchmark, allowing for the number of models.",
@@ -229,7 +245,7 @@ def tests_tab(findings: Findings) -> list[PagePanel]:
         PagePanel(
             "table",
             "multi_horizon",
-            PER_SERIES,
+            PER_ASSET_ESTIMATOR,
             "Over all horizons",
             caption="Quaedvlieg's tests. A small p-value means that the model beats the benchmark.",
             columns=("model", "loss", "uniform_p", "average_p", "note"),
@@ -237,7 +253,7 @@ def tests_tab(findings: Findings) -> list[PagePanel]:
         PagePanel(
             "table",
             "direction",
-            PER_SLICE,
+            PER_ASSET_ESTIMATOR_HORIZON,
             "Is the direction right?",
             caption="How often a forecast correctly says whether the variance will rise or fall. High rates are easy "
             "to reach when the estimator is noisy, so compare each model with the benchmark.",
@@ -245,7 +261,7 @@ def tests_tab(findings: Findings) -> list[PagePanel]:
         PagePanel(
             "table",
             "calibration",
-            PER_SLICE,
+            PER_ASSET_ESTIMATOR_HORIZON,
             "Are the forecasts too high or too low?",
             caption="The Mincer-Zarnowitz regression of the outcome on the forecast. An unbiased forecast has an "
             f"intercept of 0 and a slope of 1, and a small p-value rejects that.{capping_note}",
@@ -253,7 +269,7 @@ def tests_tab(findings: Findings) -> list[PagePanel]:
         PagePanel(
             "table",
             "conditional",
-            PER_SLICE,
+            PER_ASSET_ESTIMATOR_HORIZON,
             "Can the better model be predicted?",
             caption="The Giacomini-White test. A small p-value means that the model and the benchmark differ on "
             "average, or that the last gap between their errors predicts the next gap.",
@@ -261,7 +277,7 @@ def tests_tab(findings: Findings) -> list[PagePanel]:
         PagePanel(
             "table",
             "fluctuation",
-            PER_SLICE,
+            PER_ASSET_ESTIMATOR_HORIZON,
             "Was a model ahead only for a while?",
             caption="The Giacomini-Rossi test compares the model with the benchmark in a moving window. A small "
             "p-value means that one was ahead for at least part of the time.",
@@ -269,7 +285,7 @@ def tests_tab(findings: Findings) -> list[PagePanel]:
         PagePanel(
             "table",
             "nested",
-            PER_SLICE,
+            PER_ASSET_ESTIMATOR_HORIZON,
             "Do a model's extra terms help?",
             caption="The Clark-West test, for a model that contains a smaller one. A small p-value means that the "
             "extra terms carry information. The larger model may still forecast worse.",

@@ -29,7 +29,7 @@ class PageAlert:
     asset
         The asset that the link selects. If it is blank, the reader's selection stays.
     view, source
-        The link opens this tab, at the panel that has this source.
+        The link opens this tab, at the panel that shows this table.
     search
         The link types this into that panel's search field.
     estimators
@@ -44,17 +44,17 @@ class PageAlert:
     estimators: tuple[str, ...] = ()
 
 
-def summary_alerts(findings: Findings, estimator: str, open_alerts: list[PageAlert]) -> list[PageAlert]:
-    """Return the alerts to show while an estimator is selected, the most severe first.
+def summary_alerts(findings: Findings, estimator: str, open_price_alerts: list[PageAlert]) -> list[PageAlert]:
+    """Return the alerts to show while an estimator is selected, beginning with failures and data warnings.
 
-    `open_alerts` comes from `copied_open_alerts`, and is the same for every estimator.
+    `open_price_alerts` comes from `copied_open_alerts`, and is the same for every estimator.
     """
     causes = outlook_causes(findings.tables["warnings"], select(findings.recommended_outlook, estimator=estimator))
     return [
         *_failure_alerts(findings, estimator),
         *(PageAlert(cause.line(findings.asset_label), search=cause.title) for cause in causes),
         *_backtest_alerts(findings, estimator),
-        *open_alerts,
+        *open_price_alerts,
         *_failed_refit_alerts(findings, estimator),
         *_price_fault_alerts(findings),
     ]
@@ -62,21 +62,21 @@ def summary_alerts(findings: Findings, estimator: str, open_alerts: list[PageAle
 
 def copied_open_alerts(findings: Findings) -> list[PageAlert]:
     """Warn of assets whose opening prices often copy a close, which distorts the estimators that use the open."""
-    distorted = estimators_using_opens(findings)
+    distorted_estimators = estimators_using_opens(findings)
     alerts = []
     for check, shares in copied_open_shares(findings).items():
         assets = join_names(f"{findings.asset_label(asset)} ({share:.0%})" for asset, share in shares.items())
         text = (
             f"Many opening prices of {assets} only repeat {COPIED_OPENS[check]}. "
-            f"That distorts the estimator {findings.list_labels(distorted)}, and can change its ranking."
+            f"That distorts the estimator {findings.list_labels(distorted_estimators)}, and can change its ranking."
         )
         worst_asset = next(iter(shares))
-        alerts.append(PageAlert(text, worst_asset, view="data", source="own_problems", estimators=distorted))
+        alerts.append(PageAlert(text, worst_asset, view="data", source="own_problems", estimators=distorted_estimators))
     return alerts
 
 
 def _failure_alerts(findings: Findings, estimator: str) -> Iterator[PageAlert]:
-    """Report the assets that have no results, then gaps under other estimators, then gaps under this one."""
+    """Report the assets that have no results, then missing results under other estimators, then under `estimator`."""
     failures = findings.asset_failures
     forecast_portfolios = set(findings.portfolios) & set(findings.recommended_outlook["asset"])
     has_results = failures["asset"].isin([*findings.assets, *forecast_portfolios])
@@ -89,10 +89,10 @@ def _failure_alerts(findings: Findings, estimator: str) -> Iterator[PageAlert]:
         text = f"Some results are missing for the estimator {findings.list_labels(other_estimators)}."
         yield PageAlert(text, search=FAILED_TITLE)
 
-    gaps = select(failures[has_results], estimator=estimator)
-    if len(gaps):
-        assets = findings.list_asset_labels(gaps["asset"])
-        text = f"Some results of {findings.list_labels(gaps['model'])} are missing for {assets}."
+    missing = select(failures[has_results], estimator=estimator)
+    if len(missing):
+        assets = findings.list_asset_labels(missing["asset"])
+        text = f"Some results of {findings.list_labels(missing['model'])} are missing for {assets}."
         yield PageAlert(text, search=FAILED_TITLE)
 
 
@@ -110,6 +110,7 @@ def _backtest_alerts(findings: Findings, estimator: str) -> Iterator[PageAlert]:
 
 
 def _failed_refit_alerts(findings: Findings, estimator: str) -> Iterator[PageAlert]:
+    """Report the assets on which a recommended model could not be estimated again at some date."""
     outlook = select(findings.recommended_outlook, estimator=estimator)
     fits = findings.tables["fits"].merge(outlook[["asset", "estimator", "model"]].drop_duplicates())
     assets = list(fits["asset"][fits["failed_fits"] > 0])

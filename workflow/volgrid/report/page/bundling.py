@@ -21,7 +21,7 @@ EXPORT = re.compile(r"^export (?=(?:async function|function|const) (?P<name>\w+)
 
 
 def bundle_scripts() -> str:
-    """Return one script that runs every module, each after those that it imports."""
+    """Return one script that runs every module, each after the modules that it imports."""
     sources = {path.name: path.read_text(encoding="utf-8") for path in sorted(TEMPLATE_FOLDER.glob("*.js"))}
     imports = {file: [match["file"] for match in IMPORT.finditer(source)] for file, source in sources.items()}
     parts = ["const modules = {};"]

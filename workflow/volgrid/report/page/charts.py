@@ -1,8 +1,8 @@
 """Computes the lines of one asset's (or portfolio's) charts on the report page, at full length and precision.
 
 Each chart is yielded with a key, such as "forecasts|close|5": the `source` of the panel that shows it, the estimator
-and, if the chart depends on it, the horizon. `payloads` has the charts thinned and compressed, and the browser draws
-them.
+and, if the chart depends on it, the horizon. `payloads` then drops points and compresses the charts, and the browser
+draws them.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -17,7 +17,8 @@ from volgrid.evaluation.columns import Columns
 from volgrid.evaluation.loss_choice import resolve_loss
 from volgrid.report.findings import Findings
 
-# Takes an asset, estimator, horizon and model. Returns that cell, the model's forecasts, or None if the model failed.
+# Takes an asset, estimator, horizon and model, and returns their cell, or None if the model failed. A cell has all of
+# those out-of-sample forecasts, as arrays by column: `target_time`, `forecast` and `realized` (variances per period).
 CellLoader = Callable[[str, str, int, str], Columns | None]
 # The models to draw, by estimator and horizon.
 ModelsToDraw = Mapping[tuple[str, int], list[str]]
@@ -29,6 +30,7 @@ ColumnArrays = dict[str, np.ndarray]
 CHART_DIGITS = 3
 # However small its values, a line keeps no more decimals than this.
 MAX_DECIMALS = 6
+# This takes the place of the table `recent`, the last months' volatility, if an estimator has no rows in it.
 NO_RECENT_VOLATILITY = dict.fromkeys(("model", "step", "volatility"), np.empty(0))
 
 
@@ -39,7 +41,7 @@ class Chart:
     Attributes
     ----------
     x
-        Times, or numbers of periods from the origin.
+        Times, or numbers of periods from the origin (the date of the latest forecast).
     models
         A line for each model.
     decimals
@@ -48,12 +50,12 @@ class Chart:
         Lines that belong to no model, such as the returns, by the name that the legend shows.
     breaches
         For each model, flags on the points where the return breached its VaR.
-    scored_from
-        The index in `x` at which the scored period begins, or 0 to leave it unshaded.
+    test_start_index
+        The index in `x` at which the test period begins. The page shades that period, unless the index is 0.
     is_smooth
         Whether the lines are running totals, which need fewer points than noisy lines.
     has_all_models
-        Whether the chart has every model even where an asset's other charts keep only the leading ones.
+        Whether the chart has every model even where an asset's other charts keep only the leading models.
     band
         The lower and the upper edge of an interval, or nothing.
     """
@@ -63,7 +65,7 @@ class Chart:
     decimals: int
     outcomes: dict[str, Floats] = field(default_factory=dict)
     breaches: dict[str, np.ndarray] = field(default_factory=dict)
-    scored_from: int = 0
+    test_start_index: int = 0
     is_smooth: bool = False
     has_all_models: bool = False
     band: tuple[Floats, ...] = ()
@@ -78,7 +80,7 @@ def asset_charts(
 ) -> Iterator[tuple[str, Chart]]:
     """Yield the charts of past forecasts, cumulative loss, forecasts by horizon, VaR and volatility targeting.
 
-    `latest` holds the asset's rows of the table of that name: each model's forecasts from the last origin.
+    `latest` holds the asset's rows of the table of that name: each model's latest forecast for each horizon.
     """
     models_by_estimator: dict[str, list[str]] = {}
     for (estimator, horizon), models in models_to_draw.items():
@@ -93,7 +95,7 @@ def asset_charts(
         paths = {model: volatility[rows["model"] == model] for model in findings.models if model in rows["model"]}
         if any(np.isfinite(path).any() for path in paths.values()):
             steps = np.arange(1, rows["horizon"].max() + 1)
-            # A path changes little from step to step, so it needs one more digit.
+            # A model's forecast changes little from one horizon to the next, so it needs one more digit.
             decimals = _decimals_for(volatility, CHART_DIGITS + 1)
             yield f"paths|{estimator}", Chart(steps, paths, decimals, has_all_models=True)
 
@@ -103,6 +105,7 @@ def asset_charts(
             # A VaR is a positive loss, and is drawn as the negative return at which it is breached.
             limits = _model_lines(rows, models_by_estimator.get(estimator, []), scale=-100)
             breaches = {model: returns < limit for model, limit in limits.items()}
+            # Returns are noise around zero, so one digit fewer is enough.
             decimals = _decimals_for(returns, CHART_DIGITS - 1)
             yield f"var|{estimator}", Chart(rows["target_time"], limits, decimals, {"return": returns}, breaches)
 
@@ -120,7 +123,7 @@ def asset_charts(
 def outlook_charts(findings: Findings, asset: str, outlook: pd.DataFrame) -> Iterator[tuple[str, Chart]]:
     """Yield for each estimator and horizon a chart of the recent volatility and the recommended model's forecasts.
 
-    `outlook` holds the asset's rows of the table of that name.
+    `outlook` holds the asset's rows of the table of that name: the latest forecasts, with their 80% intervals.
     """
     recent = dict(_split_by_estimator(findings.load_long_table(asset, "recent")))
     forecasts = outlook.dropna(subset="volatility").drop_duplicates(["estimator", "model", "horizon"])
@@ -149,21 +152,24 @@ def _forecast_charts(findings: Findings, asset: str, cells: dict[str, Columns]) 
     times = np.asarray(benchmark_cell["target_time"])
     if len(times) < 2:
         return
-    first_scored = int(times.searchsorted(findings.assets[asset].test_start.to_datetime64()))
-    scored_from = first_scored if first_scored < len(times) else 0
+    earlier_count = int(times.searchsorted(findings.assets[asset].test_start.to_datetime64()))
+    test_start_index = earlier_count if earlier_count < len(times) else 0
     lines = {model: findings.annualised_percent(asset, _forecasts_at(cell, times)) for model, cell in cells.items()}
     outcomes = {"realized": findings.annualised_percent(asset, np.asarray(benchmark_cell["realized"]))}
-    yield "forecasts", Chart(times, lines, _decimals_for(lines[findings.benchmark]), outcomes, scored_from=scored_from)
+    yield (
+        "forecasts",
+        Chart(times, lines, _decimals_for(lines[findings.benchmark]), outcomes, test_start_index=test_start_index),
+    )
 
     losses = losses_by_model(findings, cells)
     benchmark_losses = losses.pop(findings.benchmark)
     # QLIKE has no unit. Any other loss is shown in multiples of the benchmark's mean loss.
     unit = 1 if findings.scoring.loss == "qlike" else benchmark_losses.mean()
-    gaps = {model: (model_losses - benchmark_losses) / unit for model, model_losses in losses.items()}
-    totals = {model: np.where(np.isnan(gap), np.nan, np.nancumsum(gap)) for model, gap in gaps.items()}
+    differences = {model: (model_losses - benchmark_losses) / unit for model, model_losses in losses.items()}
+    totals = {model: np.where(np.isnan(values), np.nan, np.nancumsum(values)) for model, values in differences.items()}
     if totals:
         decimals = _decimals_for(np.concatenate(list(totals.values())))
-        yield "cumulative", Chart(times, totals, decimals, scored_from=scored_from, is_smooth=True)
+        yield "cumulative", Chart(times, totals, decimals, test_start_index=test_start_index, is_smooth=True)
 
 
 def load_cells(
@@ -175,8 +181,9 @@ def load_cells(
 
 
 def losses_by_model(findings: Findings, cells: Mapping[str, Columns]) -> dict[str, Floats]:
-    """Return each model's loss at each of the benchmark's targets, with NaN where the model has no forecast."""
+    """Return each model's loss at each of the benchmark's target times, with NaN where it has no forecast."""
     loss = resolve_loss(findings.scoring.loss)
+    # `stand_in` is the asset's recent level of variance, for a loss that cannot use a realized value of zero.
     times, realized, stand_in = (
         np.asarray(cells[findings.benchmark][column]) for column in ("target_time", "realized", "stand_in")
     )

@@ -35,7 +35,7 @@ DATE_BINS = (DateBin("D", "day", 1), DateBin("W", "week", 7), DateBin("M", "mont
 BYTES_PER_SUM = 3
 # A sum is stored as round(LOG_SCALE * log(sum)), which keeps it to within 0.005% at any size.
 LOG_SCALE = 10_000
-# A sum of zero is raised to this, so that it has a logarithm and can be divided by.
+# A sum of zero is raised to this, so that it has a logarithm and can serve as a divisor.
 MIN_LOSS_SUM = 1e-30
 # The chart of cumulative loss is thinned to about this many points, more than the page is wide in pixels.
 CUMULATIVE_CHART_POINTS = 1_500
@@ -45,10 +45,12 @@ CUMULATIVE_CHART_POINTS = 1_500
 class BinnedLosses:
     """One asset's losses, summed by bin. Each array has an entry for each bin in which the asset has a target.
 
+    A target is the outcome that one forecast is scored against, and is dated at the end of the forecast's horizon.
+
     Attributes
     ----------
     bins
-        The bins' numbers, from `_bin_numbers`.
+        An integer for each bin, which rises with its dates and is the same for all assets.
     first_day, last_day
         The days of the first and the last target in each bin.
     counts
@@ -65,13 +67,13 @@ class BinnedLosses:
 
 
 def date_ranking_payloads(findings: Findings, load_cell: CellLoader, budget_bytes: int) -> dict[str, str]:
-    """Return a payload for each ranking, by an id such as "spans-close|5", which names its estimator and horizon."""
+    """Return each ranking's payload by an id that names its estimator and horizon, such as "date-ranking-close|5"."""
     rankings = findings.tables["rankings"].groupby(["estimator", "horizon"], sort=False)
     # Each bin of an asset stores a sum for each model and a count, in every ranking.
     max_bins = budget_bytes / BYTES_PER_SUM / len(rankings) / (len(findings.models) + 1)
     date_bin = _shortest_bin(findings, max_bins)
     return {
-        f"spans-{estimator}|{horizon}": compress_json(
+        f"date-ranking-{estimator}|{horizon}": compress_json(
             _encode_ranking(findings, load_cell, estimator, int(horizon), ranking, date_bin)
         )
         for (estimator, horizon), ranking in rankings
@@ -93,12 +95,12 @@ def _encode_ranking(
     findings: Findings, load_cell: CellLoader, estimator: str, horizon: int, ranking: pd.DataFrame, date_bin: DateBin
 ) -> dict[str, object]:
     """Return one estimator and horizon as an `EncodedDateRanking` of `templates/types.d.ts`."""
-    scored = select(findings.tables["losses"], estimator=estimator, horizon=horizon)
+    loss_rows = select(findings.tables["losses"], estimator=estimator, horizon=horizon)
     binned = {
         str(asset): _bin_losses(findings, load_cells(load_cell, str(asset), estimator, horizon, list(models)), date_bin)
-        for asset, models in scored.groupby("asset", sort=False)["model"]
+        for asset, models in loss_rows.groupby("asset", sort=False)["model"]
     }
-    # The calendar has a row for each bin of any asset, with the first and the last day on which any has a target.
+    # The calendar has a row for each bin of any asset, with the first and last day on which an asset has a target.
     calendar = pd.DataFrame(
         {
             "bin": np.concatenate([losses.bins for losses in binned.values()]),
@@ -107,17 +109,19 @@ def _encode_ranking(
         }
     )
     calendar = calendar.groupby("bin").agg({"first": "min", "last": "max"})
-    ranked_assets = list(ranked_rows(scored, ranking)["asset"].unique())
+    ranked_assets = list(ranked_rows(loss_rows, ranking)["asset"].unique())
     models = list(ranking["model"])
     chart = _cumulative_loss_chart([binned[asset] for asset in ranked_assets], models, findings.benchmark, calendar)
     return {
-        "stretch": date_bin.name,
+        "bin_length": date_bin.name,
         "first": delta_encode(calendar["first"].to_numpy("datetime64[s]").astype(np.int64)),
         "last": delta_encode(calendar["last"].to_numpy("datetime64[s]").astype(np.int64)),
-        "ranked": ranked_assets,
+        "ranked_assets": ranked_assets,
         "models": models,
         "assets": {asset: _encode_losses(losses, findings.benchmark, calendar) for asset, losses in binned.items()},
-        "lead": encode_chart(chart, CUMULATIVE_CHART_POINTS) if len(models) > 1 and len(calendar) > 1 else None,
+        "cumulative_loss": encode_chart(chart, CUMULATIVE_CHART_POINTS)
+        if len(models) > 1 and len(calendar) > 1
+        else None,
     }
 
 
@@ -138,13 +142,13 @@ def _bin_losses(findings: Findings, cells: Mapping[str, Columns], date_bin: Date
 
 
 def _encode_losses(losses: BinnedLosses, benchmark: str, calendar: pd.DataFrame) -> dict[str, object]:
-    """Store the sums as scaled logarithms. The other models' are less the benchmark's, which compresses well."""
+    """Store the sums as scaled logarithms. A rival's are stored less the benchmark's, which compresses well."""
     logs = {model: np.round(LOG_SCALE * np.log(sums.clip(MIN_LOSS_SUM))) for model, sums in losses.sums.items()}
     stored = {model: logs[model] if model == benchmark else logs[model] - logs[benchmark] for model in logs}
     return {
-        "places": delta_encode(calendar.index.searchsorted(losses.bins)),
+        "bin_indices": delta_encode(calendar.index.searchsorted(losses.bins)),
         "counts": losses.counts.tolist(),
-        "logs": {
+        "log_sums": {
             model: [int(value) if math.isfinite(value) else None for value in values.tolist()]
             for model, values in stored.items()
         },
@@ -158,11 +162,11 @@ def _cumulative_loss_chart(
 
     Each asset's difference is in percent of the benchmark's total loss on it, so that all assets weigh the same.
     """
-    gaps = {model: np.zeros(len(calendar)) for model in models if model != benchmark}
+    differences = {model: np.zeros(len(calendar)) for model in models if model != benchmark}
     for losses in assets:
         rows = calendar.index.searchsorted(losses.bins)
         benchmark_total = max(np.nansum(losses.sums[benchmark]), MIN_LOSS_SUM)
-        for model, gap in gaps.items():
-            gap[rows] += np.nan_to_num(losses.sums[model] - losses.sums[benchmark]) / benchmark_total
-    lines = {model: 100 * gap.cumsum() / len(assets) for model, gap in gaps.items()}
+        for model, difference in differences.items():
+            difference[rows] += np.nan_to_num(losses.sums[model] - losses.sums[benchmark]) / benchmark_total
+    lines = {model: 100 * difference.cumsum() / len(assets) for model, difference in differences.items()}
     return Chart(calendar["last"].to_numpy(), lines, decimals=2, is_smooth=True)

@@ -1,6 +1,7 @@
 """Embeds static figures in the report page's Figures tab, as small PNG files in base64.
 
-A figure is left out if the page has an interactive version of it, or if it does not fit. The page then names it.
+A figure is left out if the page has an interactive version, or if it does not fit the budget of bytes. The page lists
+the names of the figures that are left out.
 """
 
 import base64
@@ -15,7 +16,7 @@ from volgrid.report.figures.saved_figures import Picture
 MAX_WIDTH_PIXELS = 1400
 # This much is allowed for the HTML around each figure.
 MARKUP_BYTES = 1_000
-# The page has an interactive chart or table in place of each figure whose name starts with one of these.
+# The page has an interactive chart or table in place of each figure whose name starts with one of these prefixes.
 INTERACTIVE_FIGURES = (
     "leaderboard",
     "forecasts_",

@@ -1,6 +1,7 @@
 """Explains terms and models to a reader of the report page.
 
 These texts fill the Terms tab and the Summary tab's list of models, and recur in the captions of several panels.
+The page calls the test period, the latest dates on which the models are ranked, the "scored period".
 """
 
 import numpy as np
@@ -37,7 +38,7 @@ MODEL_TERMS = {
 
 
 def glossary_terms(findings: Findings) -> dict[str, str]:
-    """Return each term with its meaning. Those on risk and portfolios are included only if the study has these."""
+    """Return each term with its meaning. Terms on risk or on portfolios are included only if the study needs them."""
     return {
         "Volatility": "The standard deviation of returns, annualised. Its square is the variance.",
         "Estimator": f"Variance cannot be observed, so an estimator measures it for each {findings.period_word}. The "
@@ -46,7 +47,7 @@ def glossary_terms(findings: Findings) -> dict[str, str]:
         f"It is scored against {describe_target(findings)}.",
         "Out of sample": "Made from earlier data alone, as it would have been at the time. Every forecast here is.",
         "Scored period": "The most recent part of the forecasts, on which the models are ranked: "
-        f"{findings.scored_dates}.",
+        f"{findings.test_period_dates}.",
         "Full history": "All out-of-sample forecasts, including those before the scored period.",
         "QLIKE": "The error of a variance forecast f, when the outcome is y: y/f − ln(y/f) − 1. It is zero for a "
         "perfect forecast, and penalises one that is too low more than one that is too high.",

@@ -46,7 +46,7 @@ HEADINGS = {
     "n": Heading("Forecasts", "count"),
     "p_value": Heading("p-value", "p"),
     "statistic": Heading("Statistic", "statistic"),
-    # The outlook
+    # The latest forecasts
     "origin": Heading("Data to", "text", "The forecast uses the data up to this time."),
     "volatility": Heading("Volatility (annualised)", "percent"),
     "low": Heading(
@@ -261,7 +261,7 @@ HEADINGS = {
 }
 
 
-def column_heading(table_name: str, column: pd.Series, is_known_table: bool) -> Heading:
+def column_heading(table_name: str, column: pd.Series, is_listed_table: bool) -> Heading:
     """Look up how to show a column, or else derive that from its name and type.
 
     In a table that no view lists, only the key columns are looked up, since a `low` or a `var` there could mean
@@ -270,7 +270,7 @@ def column_heading(table_name: str, column: pd.Series, is_known_table: bool) -> 
     name = str(column.name)
     has_numbers = is_numeric(column)
     listed = HEADINGS.get(f"{table_name}.{name}") or HEADINGS.get(name)
-    if listed and (is_known_table or name in KEY_COLUMNS):
+    if listed and (is_listed_table or name in KEY_COLUMNS):
         format_fits = has_numbers or column.isna().all() or listed.format in get_args(TextFormat)
         if format_fits:
             return listed

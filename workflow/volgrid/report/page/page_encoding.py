@@ -1,6 +1,7 @@
 """Encodes tables and charts compactly, as the JSON that the report page carries and `templates/payloads.js` decodes.
 
-Numbers are rounded, long charts are thinned, lines are stored as differences, and the JSON is gzipped into base64.
+Numbers are rounded, long charts are thinned to fewer points, lines are stored as differences, and the JSON is
+gzipped into base64.
 """
 
 import base64
@@ -25,11 +26,12 @@ TABLE_DIGITS = 6
 MIN_TABLE_DECIMALS = 5
 # With more decimals than this, the power of ten that rounds a tiny number would overflow.
 MAX_TABLE_DECIMALS = 300
-# A number this close to its rounded value, in units of the last digit, counts as exact.
-EXACT_WITHIN_UNITS = 1e-4
-# A thinned chart keeps up to this many of its latest points whole, which is about a year of trading days.
+# A number this close to its rounded value, in units of the last digit, is stored whole. Most such numbers are short
+# already, and for the rest floating-point error could hide on which side of the rounded value they lie.
+STORED_WHOLE_WITHIN_UNITS = 1e-4
+# A thinned chart keeps up to this many of its latest points without gaps, which is about a year of trading days.
 MAX_RECENT_POINTS = 250
-# They take no more than this share of its points, so that most are left for the earlier dates.
+# The latest points take no more than this share of all points, so that most are left for the earlier dates.
 MAX_RECENT_SHARE = 0.25
 
 
@@ -53,17 +55,19 @@ def json_values(column: pd.Series) -> np.ndarray:
     is_finite = np.isfinite(numbers)
     sizes = np.abs(np.where(is_finite & (numbers != 0), numbers, 1))
     scale = 10.0 ** np.clip(TABLE_DIGITS - 1 - np.floor(np.log10(sizes)), MIN_TABLE_DECIMALS, MAX_TABLE_DECIMALS)
-    exact = np.where(is_finite, numbers, 0) * scale
-    rounded = np.round(exact)
+    scaled = np.where(is_finite, numbers, 0) * scale
+    rounded = np.round(scaled)
+    is_stored_whole = np.abs(scaled - rounded) <= STORED_WHOLE_WITHIN_UNITS
     # The page rounds again: 0.1234499 must not become 0.123450 here and then 0.1235 there. So a last digit of 0 or 5
     # that arose from rounding is moved one unit towards the exact value.
-    could_round_twice = (rounded % 5 == 0) & (np.abs(exact - rounded) > EXACT_WITHIN_UNITS)
-    rounded += np.where(could_round_twice, np.sign(exact - rounded), 0)
-    return np.where(is_finite, (rounded / scale).astype(object), np.array(None))
+    rounded += np.where(rounded % 5 == 0, np.sign(scaled - rounded), 0)
+    # Adding zero turns -0.0, which the browser would print with its sign, into 0.0.
+    stored = np.where(is_stored_whole, numbers, rounded / scale) + 0.0
+    return np.where(is_finite, stored.astype(object), np.array(None))
 
 
 def delta_encode(values: Floats | Ints, decimals: int = 0) -> list[Any]:
-    """Return each value less the finite one before it, in units of the last decimal, and None for a blank.
+    """Return each value less the finite value before it, in units of the last decimal, and None for a blank.
 
     With one decimal, [20.1, 20.3, NaN, 20.2] becomes [201, 2, None, -1]. Such small integers compress well.
     """
@@ -76,7 +80,7 @@ def delta_encode(values: Floats | Ints, decimals: int = 0) -> list[Any]:
 def thinned_indices(chart: Chart, max_points: int) -> Ints:
     """Choose about `max_points` of a dated chart's points, in order, so that its peaks and troughs stay visible.
 
-    The first point, the start of the scored period, every VaR breach and the latest points are all kept. The earlier
+    The first point, the start of the test period, every VaR breach and the latest points are all kept. The earlier
     points are cut into equal blocks, and each block keeps its extremes.
     """
     length = len(chart.x)
@@ -85,10 +89,10 @@ def thinned_indices(chart: Chart, max_points: int) -> Ints:
     recent_points = min(MAX_RECENT_POINTS, int(MAX_RECENT_SHARE * max_points))
     earlier_points = length - recent_points
 
-    # Each block keeps the point at which each of these series is highest.
     lines = list((chart.models or chart.outcomes).values())
     highest = np.fmax.reduce(lines)
     lowest = np.fmin.reduce(lines)
+    # Each block keeps the point at which each series of `criteria` is highest.
     if chart.outcomes:
         criteria = [sign * line for line in chart.outcomes.values() for sign in (1, -1)]
         criteria.append(np.fmax(np.abs(highest), np.abs(lowest)))
@@ -100,7 +104,9 @@ def thinned_indices(chart: Chart, max_points: int) -> Ints:
     blocks = (block_starts[:, None] + np.arange(block_length)).clip(max=length - 1)
     extremes = [block_starts + np.nan_to_num(series, nan=-np.inf)[blocks].argmax(axis=1) for series in criteria]
     breaches = [np.flatnonzero(flags) for flags in chart.breaches.values()]
-    return np.unique(np.concatenate([[0, chart.scored_from], *extremes, *breaches, np.arange(earlier_points, length)]))
+    return np.unique(
+        np.concatenate([[0, chart.test_start_index], *extremes, *breaches, np.arange(earlier_points, length)])
+    )
 
 
 def encode_chart(chart: Chart, max_points: int, note: str = "") -> dict[str, object]:
@@ -120,13 +126,13 @@ def encode_chart(chart: Chart, max_points: int, note: str = "") -> dict[str, obj
                 "name": name,
                 "is_model": name in chart.models,
                 "y": delta_encode(values[indices], chart.decimals),
-                "marks": np.flatnonzero(chart.breaches[name][indices]).tolist() if name in chart.breaches else [],
+                "breaches": np.flatnonzero(chart.breaches[name][indices]).tolist() if name in chart.breaches else [],
             }
             for name, values in (chart.outcomes | chart.models).items()
         ],
         "band": [delta_encode(edge[indices], chart.decimals) for edge in chart.band],
         "decimals": chart.decimals,
-        "periods": len(chart.x),
-        "scored_from": int(indices.searchsorted(chart.scored_from)),
+        "full_length": len(chart.x),
+        "test_start_index": int(indices.searchsorted(chart.test_start_index)),
         "note": note.strip(),
     }

@@ -1,6 +1,7 @@
-"""Gathers the tables that the report page shows: the study's own, some adapted for a reader, and a few new ones.
+"""Gathers the tables that the report page shows: the study's result tables, some adapted, and a few derived.
 
-A panel names its table by its `source`, and `headings` gives the columns their headings and formats.
+A panel names its table by its `source`, and `headings` gives the columns their headings and formats. The outlook
+is the table of the latest forecasts, and `SLICE` stands for the columns asset, estimator and horizon.
 """
 
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from volgrid.core.errors import PRICES_OUT_OF_DATE
 from volgrid.core.times import show_time
 from volgrid.evaluation.ranking import SLICE
 from volgrid.evaluation.regimes import regime_ratios
@@ -18,7 +20,7 @@ from volgrid.report.findings import Findings, select
 from volgrid.report.page.problems import list_problems, problems_by_asset, problems_by_cause
 from volgrid.report.page.selection_options import SelectionOptions
 from volgrid.report.recommendations import Recommendation
-from volgrid.report.risk_verdict import BACKTEST_COLUMNS, recommended_backtests
+from volgrid.report.risk_verdict import RESULT_COLUMNS, recommended_backtests
 
 
 def page_tables(
@@ -28,7 +30,7 @@ def page_tables(
     tables = {name: findings.tables[name] for name in findings.tables if declaration_of(name).page != "never"}
     backtests = recommended_backtests(findings)
     problems = list_problems(findings)
-    # A reader knows a ranking group by its estimators.
+    # A ranking group is a set of estimators that are ranked together. The page names it by listing them.
     group_labels = {group: findings.list_labels(findings.estimators_in(group)) for group in findings.leaderboards}
     winners = tables["regime_winners"].assign(
         dates=lambda rows: rows["regime"].map(regime_dates(findings)),
@@ -41,7 +43,7 @@ def page_tables(
         "outlook": _outlook(findings),
         "problems": problems_by_cause(findings, problems),
         "own_problems": problems_by_asset(findings, problems),
-        "backtests": backtests.filter([*BACKTEST_COLUMNS, "correlation"]),
+        "backtests": backtests.filter([*RESULT_COLUMNS, "correlation"]),
         "groups": pd.DataFrame(_asset_group_rows(findings, recommendations)),
         # The browser computes the rows of this table, the ranking between two dates.
         "span": pd.DataFrame(columns=["model", "loss_ratio", "wins", "n", "first", "last"]),
@@ -69,7 +71,7 @@ def regime_dates(findings: Findings) -> dict[str, str]:
 
 
 def _outlook(findings: Findings) -> pd.DataFrame:
-    """Return the outlook. A study without prices has no VaR, so there its rows for the VaR levels are merged."""
+    """Return the outlook, which has a row for each VaR level. Without any VaR, keep one row, with a blank level."""
     outlook = findings.tables["outlook"]
     if "risk" in findings.tables or outlook["var"].notna().any():
         return outlook
@@ -81,8 +83,8 @@ def _overview(
 ) -> pd.DataFrame:
     """Return a row for each asset, estimator and horizon, beginning with the portfolios.
 
-    It has the recommended forecast at the lowest VaR level, with that model's accuracy and backtest. An asset without
-    a forecast still has its rows, and their `warnings` say why.
+    A row has the recommended forecast at the lowest VaR level, with that model's accuracy and backtest. An asset
+    without a forecast still has its rows, and their `warnings` say why. `is_old` flags prices that are out of date.
     """
     forecasts = findings.recommended_outlook.sort_values("level", kind="stable").drop_duplicates(SLICE)
     forecast_columns = [
@@ -98,7 +100,7 @@ def _overview(
         .merge(forecasts[[*SLICE, *forecast_columns]], how="left")
         .merge(findings.tables["losses"][[*SLICE, "model", "loss_ratio"]], how="left")
         .merge(findings.tables["winners"][[*SLICE, "best"]], how="left")
-        .merge(backtests[list(BACKTEST_COLUMNS)], how="left")
+        .merge(backtests[list(RESULT_COLUMNS)], how="left")
     )
 
     failure_reasons = findings.tables["failures"].groupby(["asset", "estimator"])["reason"].first().to_dict()
@@ -112,7 +114,7 @@ def _overview(
     }
     group_members = pd.Series(findings.asset_groups, dtype=object).explode()
     groups_by_asset = pd.Series(group_members.index, group_members.to_numpy(), dtype="str").groupby(level=0)
-    is_old = table["asset"].isin(select(findings.tables["notices"], kind="stopped")["asset"])
+    is_old = table["asset"].isin(select(findings.tables["notices"], kind=PRICES_OUT_OF_DATE)["asset"])
     return table.assign(
         warnings=table["warnings"].where(table["model"].notna(), pd.Series(why_no_forecast)),
         comparison=list(map(comparisons.get, zip(table["estimator"], table["horizon"], table["model"], strict=True))),
@@ -168,16 +170,17 @@ def _audit(findings: Findings) -> pd.DataFrame:
     """Return the rules of the data check that found something, and what stopped each asset that could not be read."""
     audit = findings.tables["audit"]
     notices = findings.tables["notices"]
-    stops = notices[~notices["asset"].isin([*audit["asset"], *findings.portfolios])]
-    stop_rows = pd.DataFrame(
+    # An asset that could not be read has notices, but no rows from the data check.
+    errors = notices[~notices["asset"].isin([*audit["asset"], *findings.portfolios])]
+    error_rows = pd.DataFrame(
         {
-            "asset": stops["asset"],
-            "check": stops["kind"],
-            "examples": stops["dates"],
-            "rule": (stops["text"] + ". " + stops["advice"]).where(stops["advice"] != "", stops["text"]),
+            "asset": errors["asset"],
+            "check": errors["kind"],
+            "examples": errors["dates"],
+            "rule": (errors["text"] + ". " + errors["advice"]).where(errors["advice"] != "", errors["text"]),
         }
     )
-    return pd.concat([audit.query("count > 0"), stop_rows], ignore_index=True)
+    return pd.concat([audit.query("count > 0"), error_rows], ignore_index=True)
 
 
 def _portfolio_tables(findings: Findings) -> dict[str, pd.DataFrame]:

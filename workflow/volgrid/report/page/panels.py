@@ -12,14 +12,15 @@ from typing import Literal
 Scope = tuple[Literal["asset", "portfolio", "estimator", "horizon"], ...]
 WHOLE_STUDY: Scope = ()
 PER_ESTIMATOR: Scope = ("estimator",)
-PER_RANKING: Scope = ("estimator", "horizon")
+PER_ESTIMATOR_HORIZON: Scope = ("estimator", "horizon")
 PER_ASSET: Scope = ("asset",)
-PER_SERIES: Scope = ("asset", "estimator")
-PER_SLICE: Scope = ("asset", "estimator", "horizon")
+PER_ASSET_ESTIMATOR: Scope = ("asset", "estimator")
+PER_ASSET_ESTIMATOR_HORIZON: Scope = ("asset", "estimator", "horizon")
 PER_PORTFOLIO: Scope = ("portfolio",)
-PER_PORTFOLIO_SERIES: Scope = ("portfolio", "estimator")
-PER_PORTFOLIO_SLICE: Scope = ("portfolio", "estimator", "horizon")
+PER_PORTFOLIO_ESTIMATOR: Scope = ("portfolio", "estimator")
+PER_PORTFOLIO_ESTIMATOR_HORIZON: Scope = ("portfolio", "estimator", "horizon")
 
+# The `label_suffix` of a panel that shows every horizon, whichever is selected.
 ALL_HORIZONS = " · all horizons"
 
 
@@ -36,53 +37,53 @@ class PagePanel:
     source
         What it shows: a macro of `templates/texts.html` for `text`, a chart of `charts` or `date_ranking` for `lines`,
         and otherwise a table of `page_tables`.
-    follows
-        The parts of the reader's selection that filter it.
+    filtered_by
+        The parts of the reader's selection that filter the panel's content.
     columns
         The columns of a table that are shown. By default all are.
     sort
         The column by which a table is sorted at first. A minus sign before its name puts the highest value first.
-    rows
+    initial_rows
         The number of rows that are shown until the reader asks for more.
-    only
+    filter_column
         A column of flags. If it is given, only the flagged rows are shown.
     searchable
         Whether a table has a search field even if it is short.
-    unit
+    axis_title
         The title of a line chart's vertical axis.
-    empty
-        What the panel says when it has nothing to show. Without it, such a panel is hidden.
-    aside
-        Text to add to the label beside the heading, which names the selected asset, estimator and horizon.
-    bars
-        A column of a table that is also drawn as bars.
-    glance
+    empty_message
+        What the panel says when it has nothing to show. Without a message, such a panel is hidden.
+    label_suffix
+        Text, with its own separator, to append to the label beside the heading, such as "SPY · close".
+    bar_column
+        A column of a table that is also drawn as horizontal bars.
+    compact
         Whether this is a small version for the Summary tab, without buttons or notes.
-    is_known
-        False for a table that no view lists, whose columns may not mean what `headings` says of their names.
+    is_listed
+        False for a table that no view lists by name, whose columns may not mean what `headings` says of their names.
     """
 
     kind: Literal["text", "tiles", "table", "span", "pairs", "regimes", "intervals", "lines"]
     source: str
-    follows: Scope
+    filtered_by: Scope
     title: str
     _: KW_ONLY
     caption: str = ""
     columns: tuple[str, ...] = ()
     sort: str = ""
-    rows: int = 25
-    only: str = ""
+    initial_rows: int = 25
+    filter_column: str = ""
     searchable: bool = False
-    unit: str = ""
-    empty: str = ""
-    aside: str = ""
-    bars: str = ""
-    glance: bool = False
-    is_known: bool = True
+    axis_title: str = ""
+    empty_message: str = ""
+    label_suffix: str = ""
+    bar_column: str = ""
+    compact: bool = False
+    is_listed: bool = True
 
     @property
     def is_about_an_asset(self) -> bool:
-        return "asset" in self.follows or "portfolio" in self.follows
+        return "asset" in self.filtered_by or "portfolio" in self.filtered_by
 
 
 @dataclass(frozen=True)

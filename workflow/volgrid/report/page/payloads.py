@@ -2,7 +2,8 @@
 
 A payload is gzipped JSON in a `<script>` element, and the browser unpacks it only when it is needed. The functions
 here return payloads by that element's id. The ids of an asset's payloads ("tables-3", "charts-3", "outlook-3") end in
-its index in `assets`, the page's menu of assets and portfolios. docs/report.md says what a large study leaves out.
+its index in `assets`, the page's menu of assets and portfolios. To fit the budget, a large study's charts are thinned
+(lose points) or show fewer models, and later assets lose their less important tables.
 """
 
 from collections.abc import Mapping
@@ -33,13 +34,13 @@ class PageBudget:
     data
         All tables and charts. The charts get what the other payloads leave of it.
     tables
-        The assets' tables. Once it is spent, further assets keep only their essential tables.
+        The assets' tables. Once it is spent, further assets keep only the tables declared with `page="always"`.
     date_ranking
         The losses by date, from which the browser ranks the models between any two dates.
     featured_charts
         The charts of the portfolios and the featured assets, if not all charts fit.
     figures
-        The static figures. They also get no more than the rest leaves of `page`.
+        The static figures. They also get no more than the other parts leave of `page`.
     page
         The whole HTML file.
     """
@@ -71,7 +72,6 @@ def asset_table_payloads(
         name: table.groupby("portfolio" if "portfolio" in table else "asset", sort=False).indices
         for name, table in tables.items()
     }
-    asset_index = {asset: index for index, asset in enumerate(assets)}
     payloads = {}
     for asset in dict.fromkeys([*featured, *assets]):
         asset_tables = {
@@ -82,13 +82,13 @@ def asset_table_payloads(
             if asset in rows
         }
         payload = compress_json(asset_tables)
-        payloads[f"tables-{asset_index[asset]}"] = payload
+        payloads[f"tables-{assets.index(asset)}"] = payload
         budget_bytes -= len(payload)
     return payloads
 
 
 def outlook_payloads(findings: Findings, assets: list[str]) -> dict[str, str]:
-    """Pack the outlook charts of every asset and portfolio that has a forecast. They are short, and never thinned."""
+    """Pack each asset's and portfolio's charts of its latest forecasts. They are short, and never thinned."""
     return {
         f"outlook-{assets.index(str(asset))}": compress_json(
             {key: encode_chart(chart, len(chart.x)) for key, chart in outlook_charts(findings, str(asset), rows)}
@@ -111,14 +111,16 @@ def chart_payloads(
     budget, and the other assets keep only the `leading_models`.
     """
     all_models = {key: list(findings.models) for key in leading_models}
-    scored = [*findings.portfolios, *findings.assets]
+    charted = [*findings.portfolios, *findings.assets]
     featured = [*findings.portfolios, *findings.featured_assets]
-    full_bytes = BYTES_PER_POINT * _lines_per_asset(all_models) * sum(_periods(findings, asset) for asset in scored)
-    if len(featured) == len(scored) or full_bytes <= budget_bytes:
-        return _pack_charts(findings, assets, scored, all_models, load_cell, budget_bytes)
+    full_bytes = (
+        BYTES_PER_POINT * _lines_per_asset(all_models) * sum(_history_periods(findings, asset) for asset in charted)
+    )
+    if len(featured) == len(charted) or full_bytes <= budget_bytes:
+        return _pack_charts(findings, assets, charted, all_models, load_cell, budget_bytes)
     featured_budget_bytes = min(featured_budget_bytes, budget_bytes // 2)
     payloads = _pack_charts(findings, assets, featured, all_models, load_cell, featured_budget_bytes)
-    others = [asset for asset in scored if asset not in featured]
+    others = [asset for asset in charted if asset not in featured]
     remaining_bytes = budget_bytes - sum(map(len, payloads.values()))
     return payloads | _pack_charts(findings, assets, others, leading_models, load_cell, remaining_bytes)
 
@@ -133,23 +135,23 @@ def _pack_charts(
 ) -> dict[str, str]:
     """Thin each asset's charts to an equal share of what remains of the budget.
 
-    The shortest assets go first, so that the bytes which they do not need pass to the longer ones.
+    The assets with the shortest histories go first, so that the bytes which they do not need pass to the others.
     """
     latest = findings.tables["latest"]
     latest_rows = latest.groupby("asset", sort=False).indices
     draws_all_models = all(len(models) == len(findings.models) for models in models_to_draw.values())
     payloads = {}
-    for packed_count, asset in enumerate(sorted(assets_to_pack, key=lambda asset: _periods(findings, asset))):
+    for packed_count, asset in enumerate(sorted(assets_to_pack, key=lambda asset: _history_periods(findings, asset))):
         asset_bytes = budget_bytes / (len(assets_to_pack) - packed_count)
-        points = asset_bytes / _lines_per_asset(models_to_draw) / BYTES_PER_POINT
-        is_thinned = points < _periods(findings, asset)
+        points_per_line = asset_bytes / _lines_per_asset(models_to_draw) / BYTES_PER_POINT
+        is_thinned = points_per_line < _history_periods(findings, asset)
         charts = {}
         for key, chart in asset_charts(
             findings, asset, latest.iloc[latest_rows.get(asset, [])], models_to_draw, load_cell
         ):
             share = SMOOTH_POINT_SHARE if chart.is_smooth and is_thinned else 1
             note = "" if draws_all_models or chart.has_all_models else FEWER_MODELS_NOTE
-            charts[key] = encode_chart(chart, max(int(points * share), MIN_CHART_POINTS), note)
+            charts[key] = encode_chart(chart, max(int(points_per_line * share), MIN_CHART_POINTS), note)
         payload = compress_json(charts)
         payloads[f"charts-{assets.index(asset)}"] = payload
         budget_bytes -= len(payload)
@@ -159,15 +161,15 @@ def _pack_charts(
 def _lines_per_asset(models_to_draw: ModelsToDraw) -> float:
     """Estimate how many full-length lines one asset's charts hold.
 
-    A chart has a line for each model, one for the outcome and one for the dates. Charts come in pairs of a noisy and
-    a smooth one: forecasts and cumulative loss for each estimator and horizon, and VaR and wealth for each estimator.
+    A chart has a line for each model, one for the outcome and one for the dates. Each noisy chart has a smooth
+    partner: forecasts and cumulative loss for each estimator and horizon, and VaR and wealth for each estimator.
     """
     lines_per_chart = [len(models) + 2 for models in models_to_draw.values()]
     estimator_count = len({estimator for estimator, _ in models_to_draw})
     return (1 + SMOOTH_POINT_SHARE) * (sum(lines_per_chart) + max(lines_per_chart) * estimator_count)
 
 
-def _periods(findings: Findings, asset: str) -> int:
+def _history_periods(findings: Findings, asset: str) -> int:
     """Return the length of an asset's history. A portfolio counts as being as long as the longest asset."""
     if asset in findings.assets:
         return findings.assets[asset].periods

@@ -1,21 +1,22 @@
 """Builds the report page's two tables of problems: failures, data warnings and faults in the prices, with advice.
 
 "What needs attention" on the Assets tab has a row for each cause. "Problems" on the Data tab has the rows of the
-selected asset. Both come from the study's table `notices`, without the notices that a reader need not act on.
+selected asset. Both come from the study's table `notices` (its messages for the user, each with a `kind`), without
+the notices that a reader need not act on. One more problem is worked out here: copied opens, which are opening
+prices that only repeat the previous close or the same bar's close.
 """
 
 from typing import NamedTuple
 
 import pandas as pd
 
-from volgrid.core.errors import HOLDINGS_HAVE_WARNINGS, Notice
+from volgrid.core.errors import DOWNLOAD_FAILED, HOLDINGS_HAVE_WARNINGS, PRICES_OUT_OF_DATE, Notice
 from volgrid.data.rules import COPIED_OPENS, DATES_SHOWN, DEFECT_RULES, ROUND_THE_CLOCK_PERIODS_A_YEAR
 from volgrid.report.causes import cause_title, group_by_cause, severity_rank
 from volgrid.report.findings import Findings, select
 
 FAILED_TITLE = "Failed"
-OUT_OF_DATE_KINDS = ("stale", "stopped")
-# A notice that has no advice of its own gets one of these.
+# The advice for a failure, for old prices and for a fault in the prices, where the notice has none.
 FAILURE_ADVICE = "Correct the cause and run the study again, or leave the asset out."
 OUT_OF_DATE_ADVICE = "Update the prices, or leave the asset out."
 PRICE_FAULT_ADVICE = "Check these dates against another source. Correct any that are wrong, or list them in drop_rows."
@@ -41,7 +42,7 @@ def copied_open_shares(findings: Findings) -> dict[str, dict[str, float]]:
     """Find the assets whose opens copy a close so often that one of the study's estimators is distorted.
 
     The result maps the data check's rule (a key of `COPIED_OPENS`) and then the asset to the share of copied opens.
-    The worst asset comes first.
+    The asset with the highest share comes first.
     """
     if not estimators_using_opens(findings):
         return {}
@@ -60,7 +61,7 @@ def copied_open_shares(findings: Findings) -> dict[str, dict[str, float]]:
 
 
 def list_problems(findings: Findings) -> list[Problem]:
-    """Return the study's problems: the failures, and then the others by severity."""
+    """Return the study's problems: the failures first, and within both parts the most severe kind first."""
     problems = _problems_in_notices(findings)
     for check, shares in copied_open_shares(findings).items():
         advice = f"Rely on an estimator other than {findings.list_labels(estimators_using_opens(findings))}."
@@ -71,10 +72,13 @@ def list_problems(findings: Findings) -> list[Problem]:
 
 
 def _problems_in_notices(findings: Findings) -> list[Problem]:
-    """Sort the rows of `notices` into warnings on a forecast, findings of the data check, and failures.
+    """Keep the rows of `notices` that are problems. The table does not say where a notice came from, so infer that.
 
-    Warnings that concern no recommended model are dropped, and so are harmless findings. The table does not say
-    where a notice came from, and a warning can have the same kind as a finding, so a warning is known by its text.
+    1. A warning on a latest forecast has its text in the table `warnings`. It is kept if a recommended model has it.
+    2. A count from the data check has one of that check's rules as its kind, and no advice. (An error that stopped
+       the asset can have the same kind, but has advice.) It is kept if the rule is among `DEFECT_RULES`.
+    3. Any other notice on an asset that has a failure counts as a failure.
+    4. The remaining notices, such as a failed download, are kept as they are.
     """
     tables = findings.tables
     warnings = tables["warnings"].assign(text=[notice.text for notice in tables["warnings"]["notice"]])
@@ -92,7 +96,7 @@ def _problems_in_notices(findings: Findings) -> list[Problem]:
         elif not is_warning and asset in failed_assets:
             problems.append(Problem(asset, Notice(kind, text, advice or FAILURE_ADVICE), latest_dates, is_failure=True))
         elif not is_warning or warns_recommended_model[asset, text]:
-            default_advice = OUT_OF_DATE_ADVICE if kind in OUT_OF_DATE_KINDS else ""
+            default_advice = OUT_OF_DATE_ADVICE if kind in (DOWNLOAD_FAILED, PRICES_OUT_OF_DATE) else ""
             problems.append(Problem(asset, Notice(kind, text, advice or default_advice), latest_dates))
     return problems
 
@@ -124,7 +128,7 @@ def problems_by_asset(findings: Findings, problems: list[Problem]) -> pd.DataFra
     holdings = {name: set(select(contributions, portfolio=name)["asset"]) for name in findings.portfolios}
     rows = []
     for asset, notice, latest_dates, is_failure in problems:
-        # A portfolio's HOLDINGS_HAVE_WARNINGS notice only points to its holdings' problems, which it gets here in full.
+        # This kind of notice only points to the problems of a portfolio's holdings, which are copied here in full.
         if notice.kind != HOLDINGS_HAVE_WARNINGS:
             title = FAILED_TITLE if is_failure else cause_title(notice.kind)
             holders = [portfolio for portfolio, held_assets in holdings.items() if asset in held_assets]

@@ -67,7 +67,7 @@ def render_page(
     """Return the HTML of the report.
 
     `pictures` are the study's static figures. `load_cell(asset, estimator, horizon, model)` returns all of a model's
-    out-of-sample forecasts, including those before the scored period, or None if the model failed.
+    out-of-sample forecasts, including those before the test period, or None if the model failed.
     """
     options = selection_options(findings)
     recommendations = recommend_models(findings)
@@ -109,7 +109,7 @@ def _text_variables(
     """Return the sentences that `templates/texts.html` lays out. Most are given for each estimator."""
     estimators = [estimator.name for estimator in options.estimator]
     scored = {estimator: at_scored_horizons(recommendations, estimator) for estimator in estimators}
-    open_alerts = copied_open_alerts(findings)
+    open_price_alerts = copied_open_alerts(findings)
     return {
         "recommendations": recommendations,
         "scored_recommendations": scored,
@@ -118,8 +118,8 @@ def _text_variables(
         },
         "caveats": {estimator: merged_caveats(choices) for estimator, choices in scored.items()},
         "target": describe_target(findings),
-        "copied_open_alerts": open_alerts,
-        "alerts": {estimator: summary_alerts(findings, estimator, open_alerts) for estimator in estimators},
+        "copied_open_alerts": open_price_alerts,
+        "alerts": {estimator: summary_alerts(findings, estimator, open_price_alerts) for estimator in estimators},
         "risk_paragraphs": {estimator: risk_paragraphs(findings, estimator) for estimator in estimators},
         "leaderboard_sentences": {
             group: verdict_sentences(Verdict.from_ranking(board), findings.label)
@@ -137,7 +137,10 @@ def _study_json(
     table_layouts: dict[str, dict[str, object]],
     leading: ModelsToDraw,
 ) -> dict[str, object]:
-    """Describe the study and the page's layout to the browser, as the `Study` of `templates/types.d.ts`."""
+    """Describe the study and the page's layout to the browser, as the `Study` of `templates/types.d.ts`.
+
+    `leading` has the models that a chart shows at first, by estimator and horizon.
+    """
     return asdict(options) | {
         "name": findings.name,
         "benchmark": findings.benchmark,
@@ -145,9 +148,9 @@ def _study_json(
         "view": [{"name": view.name, "label": view.label} for view in views],
         "panels": {key: asdict(panel) for view in views for key, panel in view.panels_by_key.items()},
         "tables": table_layouts,
-        "first_shown": {f"{estimator}|{horizon}": models for (estimator, horizon), models in leading.items()},
+        "leading_models": {f"{estimator}|{horizon}": models for (estimator, horizon), models in leading.items()},
         "log_scale": LOG_SCALE,
-        "short_share": SHORT_SPAN_SHARE,
+        "min_count_share": SHORT_SPAN_SHARE,
         "regimes": regime_dates(findings),
         "versus_benchmark": VERSUS_BENCHMARK_LABELS,
     }
@@ -155,7 +158,7 @@ def _study_json(
 
 def _table_layout(panel: PagePanel, table: pd.DataFrame, is_split_by_asset: bool) -> dict[str, object]:
     columns = [
-        asdict(column_heading(panel.source, table[name], panel.is_known)) | {"name": str(name)} for name in table
+        asdict(column_heading(panel.source, table[name], panel.is_listed)) | {"name": str(name)} for name in table
     ]
     return {"columns": columns, "by_asset": is_split_by_asset}
 

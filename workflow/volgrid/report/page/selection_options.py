@@ -1,6 +1,6 @@
 """Lists the assets, estimators, horizons and models that a reader of the report page can choose among.
 
-The first three fill the drop-down menus at the top of the page, and the models fill the legends of its charts.
+Assets, estimators and horizons fill the drop-down menus at the top of the page, and models fill the charts' legends.
 The page's JavaScript reads these dataclasses as JSON, so their fields must match `templates/types.d.ts`.
 """
 
@@ -10,7 +10,7 @@ from volgrid.report.findings import Findings, select
 from volgrid.report.page.glossary import describe_model
 from volgrid.report.recommendations import Recommendation
 
-# This grey is for a model that has an outlook but could not be scored.
+# This grey is for a model that has a latest forecast but could not be scored.
 UNSCORED_COLOUR = "#888888"
 
 
@@ -77,7 +77,7 @@ def selection_options(findings: Findings) -> SelectionOptions:
 
 
 def _asset_options(findings: Findings) -> list[SelectionOption]:
-    """List the featured assets, the other scored ones, the unscored ones, the portfolios and then the unread ones."""
+    """List the assets in this order: featured, scored, read but not scored, portfolios, and unreadable."""
     notes_by_asset: dict[str, list[str]] = {asset: [] for asset in sorted(set(findings.asset_failures["asset"]))}
     for (asset, reason), rows in findings.asset_failures.groupby(["asset", "reason"], sort=False):
         notes_by_asset[asset].append(

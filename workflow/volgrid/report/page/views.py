@@ -11,19 +11,20 @@ import pandas as pd
 from volgrid.report.findings import Findings
 from volgrid.report.page.accuracy_panels import forecasts_tab, ranking_tab, tests_tab
 from volgrid.report.page.data_panels import data_tab
-from volgrid.report.page.panels import PER_PORTFOLIO_SERIES, PER_SERIES, WHOLE_STUDY, PagePanel, PageView
+from volgrid.report.page.panels import PER_ASSET_ESTIMATOR, PER_PORTFOLIO_ESTIMATOR, WHOLE_STUDY, PagePanel, PageView
 from volgrid.report.page.risk_panels import portfolios_tab, risk_tab
 from volgrid.report.page.summary_panels import assets_tab, summary_tab
 
-# These tables are shown even without rows, since their panels then say that all is well.
+# The data check's table and the selected asset's problems are shown even without rows,
+# since their panels then say that all is well.
 SHOWN_WHEN_EMPTY = ("audit", "own_problems")
 
 
 def page_views(findings: Findings, tables: Mapping[str, pd.DataFrame], has_figures: bool) -> list[PageView]:
     """Return the views that have something to show.
 
-    A table that no view lists, such as one that a developer has just declared, gets a plain panel on the Portfolios
-    tab or the Data tab.
+    A table that no view lists, such as a table that a developer has just declared, gets a plain panel on the
+    Portfolios tab or the Data tab.
     """
     panels_by_view = {
         "summary": summary_tab(findings),
@@ -42,9 +43,11 @@ def page_views(findings: Findings, tables: Mapping[str, pd.DataFrame], has_figur
         if name in listed:
             continue
         title = name.replace("_", " ").capitalize()
-        panel = PagePanel("table", name, PER_SERIES, title, caption=f"The rows of tables/{name}.csv.", is_known=False)
+        panel = PagePanel(
+            "table", name, PER_ASSET_ESTIMATOR, title, caption=f"The rows of tables/{name}.csv.", is_listed=False
+        )
         if "portfolio" in table:
-            panels_by_view["portfolios"].append(replace(panel, follows=PER_PORTFOLIO_SERIES))
+            panels_by_view["portfolios"].append(replace(panel, filtered_by=PER_PORTFOLIO_ESTIMATOR))
         else:
             # The panel on running the study again stays last.
             panels_by_view["data"].insert(-1, panel)
@@ -53,9 +56,9 @@ def page_views(findings: Findings, tables: Mapping[str, pd.DataFrame], has_figur
 
 
 def _panels_with_data(panels: list[PagePanel], tables: Mapping[str, pd.DataFrame]) -> Iterator[PagePanel]:
-    """Drop the panels whose table is missing or empty. The others follow only the keys that their table has."""
+    """Drop the panels whose table is missing or empty. A table is filtered only by columns that it has."""
     for panel in panels:
         if panel.kind in ("text", "lines", "span"):
             yield panel
         elif panel.source in tables and (len(tables[panel.source]) or panel.source in SHOWN_WHEN_EMPTY):
-            yield replace(panel, follows=tuple(key for key in panel.follows if key in tables[panel.source]))
+            yield replace(panel, filtered_by=tuple(key for key in panel.filtered_by if key in tables[panel.source]))

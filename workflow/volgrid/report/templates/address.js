@@ -10,7 +10,7 @@
 import { findAll } from "./elements.js";
 import { findOption, study } from "./study.js";
 
-/** @import { Option, OptionList, PageSelection } from "./types.js" */
+/** @import { Option, OptionKind, PageSelection } from "./types.js" */
 
 /** @typedef {Record<string, string | null>} AddressChanges New values of parameters. Null removes a parameter. */
 
@@ -25,13 +25,13 @@ export function addressParameters() {
 }
 
 /**
- * Returns the option that the address names or, failing that, the first. A first horizon must be one that was scored.
- * @param {OptionList} list
+ * Returns the name of the option in the address or, failing that, of the first (for horizons, the first scored) option.
+ * @param {OptionKind} kind
  */
-function selectedName(list) {
-  const name = addressParameters().get(list);
-  const named = study[list].find((option) => option.name === name);
-  return /** @type {Option} */ (named ?? study[list].find((option) => option.is_compared ?? true)).name;
+function selectedName(kind) {
+  const name = addressParameters().get(kind);
+  const named = study[kind].find((option) => option.name === name);
+  return /** @type {Option} */ (named ?? study[kind].find((option) => option.is_compared ?? true)).name;
 }
 
 /**
@@ -108,10 +108,10 @@ export function saveAndRedraw(changes) {
   window.dispatchEvent(new Event(REDRAW_EVENT));
 }
 
-/** Returns the models that charts show until the reader picks others. The recommended one is the first. */
+/** Returns the models that charts show until the reader picks others. The recommended model comes first. */
 export function leadingModels() {
   const { estimator, horizon } = readSelection();
-  return study.first_shown[`${estimator}|${horizon}`];
+  return study.leading_models[`${estimator}|${horizon}`];
 }
 
 export function shownModels() {
@@ -134,7 +134,7 @@ export function toggleModel(model) {
  *
  * `first` and `last` are as the reader gave them, or null for an open end. Times are compared as text, and one lies in
  * the range if `lowerBound <= time && time <= upperBound`. The upper bound ends in "~", which sorts after any time of
- * day, so that it covers the whole of its date.
+ * day, so that it covers the whole of its date. Without a last date it is "9~", which sorts after any year.
  */
 export function readDateRange() {
   const parameters = addressParameters();

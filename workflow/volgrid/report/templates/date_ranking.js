@@ -27,7 +27,7 @@ import { drawTable } from "./tables.js";
  */
 
 /**
- * Loads the losses of the selected asset, if the panel follows it, and else those of all ranked assets.
+ * Loads the losses of the selected asset, if the panel is filtered by asset, and else those of all ranked assets.
  * @param {Panel} panel
  * @param {PageSelection} selection
  * @returns {Promise<RankingInputs | null>} Null if none of those assets was scored.
@@ -35,14 +35,14 @@ import { drawTable } from "./tables.js";
 export async function loadRankingInputs(panel, selection) {
   const ranking = await loadDateRanking(selection);
   if (!ranking) return null;
-  const isOfOneAsset = panel.follows.includes("asset");
-  const names = isOfOneAsset ? [selection.asset] : ranking.ranked;
+  const isOfOneAsset = panel.filtered_by.includes("asset");
+  const names = isOfOneAsset ? [selection.asset] : ranking.ranked_assets;
   const assets = names.filter((name) => Object.hasOwn(ranking.assets, name)).map((name) => ranking.assets[name]);
   if (!assets.length) return null;
   return {
     assets,
-    models: isOfOneAsset ? Object.keys(assets[0].logs) : ranking.models,
-    binLength: ranking.stretch,
+    models: isOfOneAsset ? Object.keys(assets[0].log_sums) : ranking.models,
+    binLength: ranking.bin_length,
     firstDays: decodeTimes(ranking.first),
     lastDays: decodeTimes(ranking.last),
   };
@@ -55,8 +55,8 @@ export async function loadRankingInputs(panel, selection) {
  * @param {number} index The index among the asset's own bins.
  */
 function lossInBin(asset, model, index) {
-  const benchmarkLog = model === study.benchmark ? 0 : (asset.logs[study.benchmark][index] ?? NaN);
-  return Math.exp(((asset.logs[model][index] ?? NaN) + benchmarkLog) / study.log_scale);
+  const benchmarkLog = model === study.benchmark ? 0 : (asset.log_sums[study.benchmark][index] ?? NaN);
+  return Math.exp(((asset.log_sums[model][index] ?? NaN) + benchmarkLog) / study.log_scale);
 }
 
 /**
@@ -65,16 +65,16 @@ function lossInBin(asset, model, index) {
  * @returns {AssetTotals}
  */
 function totalsInRange(asset, isInRange) {
-  const indices = deltaDecode(asset.places).flatMap((bin, index) => (isInRange[bin] ? [index] : []));
+  const indices = deltaDecode(asset.bin_indices).flatMap((bin, index) => (isInRange[bin] ? [index] : []));
   const losses = new Map();
-  for (const model of Object.keys(asset.logs)) {
+  for (const model of Object.keys(asset.log_sums)) {
     losses.set(model, sum(indices.map((index) => lossInBin(asset, model, index))));
   }
   return { losses, count: sum(indices.map((index) => asset.counts[index])) };
 }
 
 /**
- * Returns a model's row of the ranking. Its ratio is the geometric mean over the assets, or null if any lacks one.
+ * Returns a model's row of the ranking. Its ratio is the geometric mean over the assets, or null if one is missing.
  * @param {string} model
  * @param {AssetTotals[]} totals
  * @returns {Row}
@@ -113,13 +113,13 @@ export function drawDateRanking(box, panel, selection, { assets, models, binLeng
     // As in the study's own ranking, an asset with far fewer forecasts than the others is left out.
     const allTotals = assets.map((asset) => totalsInRange(asset, isInRange)).filter(({ count }) => count > 0);
     const medianCount = upperMedian(allTotals.map(({ count }) => count));
-    const totals = allTotals.filter(({ count }) => count >= study.short_share * medianCount);
+    const totals = allTotals.filter(({ count }) => count >= study.min_count_share * medianCount);
     if (!totals.length) {
       addElement(box, "p", emptyRangeMessage(), "warning");
       return;
     }
 
-    const usedBins = assets.flatMap((asset) => deltaDecode(asset.places).filter((bin) => isInRange[bin]));
+    const usedBins = assets.flatMap((asset) => deltaDecode(asset.bin_indices).filter((bin) => isInRange[bin]));
     const [firstBin, lastBin] = extent(usedBins);
     const dates = { first: firstDays[firstBin], last: lastDays[lastBin] };
     const roundingNote =

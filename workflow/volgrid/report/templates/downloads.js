@@ -24,13 +24,13 @@ function csvCell(value) {
 }
 
 /**
- * Returns the chosen dates as words for a title or a file's name, or no words if the panel does not follow them.
+ * Returns the chosen dates as words for a title or a file's name, or no words if the panel ignores the dates.
  * @param {Panel} panel
  */
 function dateRangeWords(panel) {
   const { first, last, isChosen } = readDateRange();
-  const followsDates = panel.kind === "span" || (panel.kind === "lines" && panel.source !== "paths");
-  return isChosen && followsDates ? [first ?? "start", "to", last ?? "end"] : [];
+  const usesDates = panel.kind === "span" || (panel.kind === "lines" && panel.source !== "paths");
+  return isChosen && usesDates ? [first ?? "start", "to", last ?? "end"] : [];
 }
 
 /**
@@ -40,7 +40,7 @@ function dateRangeWords(panel) {
  * @param {string} ending
  */
 export function fileName(panel, selection, ending) {
-  const selected = panel.follows.map((key) => (key === "horizon" ? `h${selection.horizon}` : selection[key]));
+  const selected = panel.filtered_by.map((key) => (key === "horizon" ? `h${selection.horizon}` : selection[key]));
   const stem = [study.name, panel.source, ...selected, ...dateRangeWords(panel)].join("_");
   return stem.replace(/[^\p{L}\p{N}_-]+/gu, "_") + ending;
 }

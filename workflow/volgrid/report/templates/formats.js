@@ -5,12 +5,12 @@ import { labelOf, study } from "./study.js";
 
 /** @import { Column } from "./types.js" */
 
-/** A p-value under this is marked as significant. It is SIZE in evaluation/pair_tests.py. */
+/** A p-value under this is marked as significant. It is SIGNIFICANCE_LEVEL in evaluation/pair_tests.py. */
 export const SIGNIFICANCE_LEVEL = 0.05;
 
 /** A column without a fixed format shows this many significant digits of its median value. */
 const MEDIAN_DIGITS = 4;
-/** It shows at least this many of its smallest value. */
+/** Such a column shows at least this many significant digits of its smallest value. */
 const SMALLEST_DIGITS = 2;
 /** If that needs more decimals than this, the column would be too wide, and each number is formatted alone. */
 const MAX_SHARED_DECIMALS = 4;
@@ -101,11 +101,11 @@ const NUMBER_FORMATS = {
 };
 
 /**
- * @param {"asset" | "model"} list
+ * @param {"asset" | "model"} kind
  * @param {string} names Names separated by spaces.
  */
-function listLabels(list, names) {
-  const labels = names.split(" ").map((name) => labelOf(list, name));
+function listLabels(kind, names) {
+  const labels = names.split(" ").map((name) => labelOf(kind, name));
   return labels.join(", ");
 }
 

@@ -3,7 +3,7 @@
 
 import { addPictureDownload } from "./downloads.js";
 import { addElement, addToolbar } from "./elements.js";
-import { GLANCE_HEIGHT_PIXELS, baseLayout, escapeForPlotly, plot } from "./plots.js";
+import { COMPACT_HEIGHT_PIXELS, baseLayout, escapeForPlotly, plot } from "./plots.js";
 import { labelOf } from "./study.js";
 import { modelColour } from "./theme.js";
 
@@ -15,7 +15,8 @@ const MAX_RATIO_ON_AXIS = 2;
 const AXIS_PADDING_SHARE = 0.05;
 /** A chart's height is that of its axis and margins, and a row for each model. */
 const HEIGHT_PIXELS = { base: 80, perModel: 24 };
-const GLANCE_PIXELS = { base: 70, perModel: 16 };
+/** The same for a compact chart, on the Summary tab. */
+const COMPACT_PIXELS = { base: 70, perModel: 16 };
 
 /**
  * @param {Row} row A model's row of the table `rankings`. `low` and `high` are null if there was no test.
@@ -52,8 +53,8 @@ function modelTrace(row, rank, theme) {
  * @param {Theme} theme
  */
 function intervalLayout(box, panel, rows, theme) {
-  const height = panel.glance
-    ? Math.max(GLANCE_HEIGHT_PIXELS, GLANCE_PIXELS.base + GLANCE_PIXELS.perModel * rows.length)
+  const height = panel.compact
+    ? Math.max(COMPACT_HEIGHT_PIXELS, COMPACT_PIXELS.base + COMPACT_PIXELS.perModel * rows.length)
     : HEIGHT_PIXELS.base + HEIGHT_PIXELS.perModel * rows.length;
   const layout = baseLayout(box, theme, height);
 
@@ -99,7 +100,7 @@ export function drawIntervalChart(box, panel, selection, rows) {
     data: rows.map((row, rank) => modelTrace(row, rank, theme)),
     layout: intervalLayout(box, panel, rows, theme),
   });
-  if (!panel.glance) addPictureDownload(addToolbar(box), panel, selection, buildFigure);
+  if (!panel.compact) addPictureDownload(addToolbar(box), panel, selection, buildFigure);
   plot(area, buildFigure);
   return () => plot(area, buildFigure);
 }

@@ -20,7 +20,7 @@ const MIN_ZOOM_STEPS = 5;
 const ZOOM_FACTOR = 2;
 
 /**
- * Appends the legend, in which each model is a button unless the chart is a small one.
+ * Appends the legend, in which each model is a button unless the panel is compact.
  * @param {Element} box
  * @param {Panel} panel
  * @param {Chart} chart
@@ -30,8 +30,8 @@ function addLegend(box, panel, chart) {
   const legend = addElement(box, "div", "", "key");
   /** @type {Map<string, HTMLElement>} */
   const buttons = new Map();
-  for (const line of panel.glance ? visibleLines(panel, chart) : chart.lines) {
-    if (line.is_model && !panel.glance) {
+  for (const line of panel.compact ? visibleLines(panel, chart) : chart.lines) {
+    if (line.is_model && !panel.compact) {
       const button = addButton(legend, "", () => toggleModel(line.name));
       addModelLabel(button, line.name);
       buttons.set(line.name, button);
@@ -51,7 +51,7 @@ function addLegend(box, panel, chart) {
  * @param {number} index
  */
 function readoutText(panel, chart, index) {
-  const unit = panel.unit.includes("%") ? "%" : "";
+  const unit = panel.axis_title.includes("%") ? "%" : "";
   /** @param {Values} y */
   const formatPoint = (y) => `${y[index]?.toFixed(chart.decimals)}${unit}`;
   const lines = visibleLines(panel, chart).filter((line) => line.y[index] !== null);
@@ -111,7 +111,7 @@ function addCsvDownload(toolbar, panel, selection, chart) {
     const allRows = chart.x.map((x, index) => [x, ...chart.lines.map((line) => line.y[index])]);
     const range = chosenRange(panel, chart);
     const rows = range ? allRows.slice(range.first, range.last + 1) : [];
-    const ending = chart.periods > chart.x.length ? "_thinned.csv" : ".csv";
+    const ending = chart.full_length > chart.x.length ? "_thinned.csv" : ".csv";
     saveCsv(fileName(panel, selection, ending), [header, ...rows]);
   });
 }
@@ -172,7 +172,7 @@ function enableMouseZoom(area, chart) {
  */
 export function drawLineChart(box, panel, selection, chart) {
   const lastIndex = chart.x.length - 1;
-  const canZoom = chart.dated && !panel.glance;
+  const canZoom = chart.dated && !panel.compact;
   /** @type {FigureBuilder} */
   const buildFigure = (theme) => lineFigure(box, panel, chart, theme);
   // `range` has the points in sight, and `cursor` is the point that the readout describes.
@@ -248,17 +248,18 @@ export function drawLineChart(box, panel, selection, chart) {
     addButton(toolbar, "Zoom out", keyActions["-"]);
     addButton(toolbar, "Earlier", () => showPoints(chart, range.first - stepsInSight() / 2, stepsInSight()));
     addButton(toolbar, "Later", () => showPoints(chart, range.first + stepsInSight() / 2, stepsInSight()));
-    if (chart.scored_from > 0) {
-      addButton(toolbar, "Scored period", () => showPoints(chart, chart.scored_from, lastIndex - chart.scored_from));
+    if (chart.test_start_index > 0) {
+      const start = chart.test_start_index;
+      addButton(toolbar, "Scored period", () => showPoints(chart, start, lastIndex - start));
     }
     addButton(toolbar, "All dates", () => showPoints(chart, 0, lastIndex));
   }
-  if (!panel.glance) {
+  if (!panel.compact) {
     addCsvDownload(toolbar, panel, selection, chart);
     addPictureDownload(toolbar, panel, selection, buildFigure);
   }
   if (isIntraday(chart)) addNote(box, "A long straight line crosses hours without trading.");
-  if (chart.note && !panel.glance) addNote(box, chart.note);
+  if (chart.note && !panel.compact) addNote(box, chart.note);
 
   // Plotly gives the element its method `on` when it first draws in it.
   redraw();

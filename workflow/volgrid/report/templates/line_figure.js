@@ -3,7 +3,7 @@
 
 import { leadingModels, readDateRange, shownModels } from "./address.js";
 import { extent, unique } from "./arrays.js";
-import { GLANCE_HEIGHT_PIXELS, baseLayout, escapeForPlotly } from "./plots.js";
+import { COMPACT_HEIGHT_PIXELS, baseLayout, escapeForPlotly } from "./plots.js";
 import { labelOf, study } from "./study.js";
 import { modelColour } from "./theme.js";
 
@@ -34,25 +34,25 @@ export function isIntraday(chart) {
 }
 
 /**
- * Returns the outcomes and the shown models. A small chart shows only the recommended model.
+ * Returns the outcomes and the shown models. A compact chart shows only the recommended model.
  * A chart with a band has a single model, which is always shown.
  * @param {Panel} panel
  * @param {Chart} chart
  */
 export function visibleLines(panel, chart) {
   if (chart.band.length) return chart.lines;
-  const models = panel.glance ? leadingModels().slice(0, 1) : shownModels();
+  const models = panel.compact ? leadingModels().slice(0, 1) : shownModels();
   return chart.lines.filter((line) => !line.is_model || models.includes(line.name));
 }
 
 /**
- * Returns the points between the reader's dates, or null if these are fewer than two. A small chart ignores the dates.
+ * Returns the points between the reader's dates, or null if there are fewer than two. A compact chart has all points.
  * @param {Panel} panel
  * @param {Chart} chart
  * @returns {IndexRange | null}
  */
 export function chosenRange(panel, chart) {
-  if (!chart.dated || panel.glance) return { first: 0, last: chart.x.length - 1 };
+  if (!chart.dated || panel.compact) return { first: 0, last: chart.x.length - 1 };
   const { lowerBound, upperBound } = readDateRange();
   const first = chart.x.findIndex((time) => time >= lowerBound);
   const last = chart.x.findLastIndex((time) => time <= upperBound);
@@ -60,7 +60,7 @@ export function chosenRange(panel, chart) {
 }
 
 /**
- * Returns the points to draw: the chosen ones or, if there are too few, all of them.
+ * Returns the points to draw: those between the reader's dates or, if there are too few, all points.
  * @param {Panel} panel
  * @param {Chart} chart
  * @returns {IndexRange}
@@ -80,7 +80,7 @@ function lineWidthPixels(chart, line) {
 }
 
 /**
- * Returns the trace of a line, and one that marks the returns which breached it, if any did.
+ * Returns the trace of a line, and for a VaR a second trace that marks the returns which breached it, if any did.
  * @param {Chart} chart
  * @param {Line} line
  * @param {Theme} theme
@@ -97,14 +97,15 @@ function lineTraces(chart, line, theme) {
     line: { color, width: lineWidthPixels(chart, line) },
     yhoverformat: `.${chart.decimals}f`,
   };
-  if (!line.marks.length) return [trace];
+  if (!line.breaches.length) return [trace];
 
   // The recommended model has dots and each other model a wider ring, so that none hides another.
   const ring = Math.max(0, unique([leadingModels()[0], ...shownModels()]).indexOf(line.name));
+  // The first line of a VaR chart has the returns.
   const returns = chart.lines[0].y;
   const breaches = {
-    x: line.marks.map((index) => chart.x[index]),
-    y: line.marks.map((index) => returns[index]),
+    x: line.breaches.map((index) => chart.x[index]),
+    y: line.breaches.map((index) => returns[index]),
     mode: "markers",
     marker: {
       color,
@@ -142,7 +143,7 @@ function bandTrace(chart, theme) {
 }
 
 /**
- * Returns the figure, with a vertical axis that fits the points in sight and with the scored period shaded.
+ * Returns the figure, with a vertical axis that fits the points in sight and with the test period shaded.
  * @param {HTMLElement} box
  * @param {Panel} panel
  * @param {Chart} chart
@@ -151,19 +152,19 @@ function bandTrace(chart, theme) {
 export function lineFigure(box, panel, chart, theme) {
   const lines = visibleLines(panel, chart);
   const { first, last } = drawnRange(panel, chart);
-  const layout = baseLayout(box, theme, panel.glance ? GLANCE_HEIGHT_PIXELS : HEIGHT_PIXELS);
+  const layout = baseLayout(box, theme, panel.compact ? COMPACT_HEIGHT_PIXELS : HEIGHT_PIXELS);
 
   const valuesInSight = [...lines.map((line) => line.y), ...chart.band].flatMap((y) => y.slice(first, last + 1));
   const [lowest, highest] = extent(valuesInSight.filter((value) => value !== null));
   const padding = AXIS_PADDING_SHARE * (highest - lowest) || 1;
-  Object.assign(layout.yaxis, { title: { text: panel.unit }, range: [lowest - padding, highest + padding] });
+  Object.assign(layout.yaxis, { title: { text: panel.axis_title }, range: [lowest - padding, highest + padding] });
 
   if (chart.dated) {
     Object.assign(layout.xaxis, {
       type: "date",
       range: [chart.x[first], chart.x[last]],
       hoverformat: isIntraday(chart) ? "%Y-%m-%d %H:%M" : "%Y-%m-%d",
-      fixedrange: panel.glance,
+      fixedrange: panel.compact,
     });
   } else {
     const text = `${study.period}s ${chart.band.length ? "from now" : "ahead"}`;
@@ -171,8 +172,8 @@ export function lineFigure(box, panel, chart, theme) {
     if (chart.x.length < MIN_STEPS_FOR_AUTOMATIC_TICKS) layout.xaxis.dtick = 1;
   }
 
-  if (chart.scored_from > 0) {
-    const corners = { x0: chart.x[chart.scored_from], x1: chart.x.at(-1), yref: "paper", y0: 0, y1: 1 };
+  if (chart.test_start_index > 0) {
+    const corners = { x0: chart.x[chart.test_start_index], x1: chart.x.at(-1), yref: "paper", y0: 0, y1: 1 };
     layout.shapes = [{ type: "rect", ...corners, fillcolor: theme.shading, line: { width: 0 }, layer: "below" }];
   }
   layout.hovermode = "x unified";

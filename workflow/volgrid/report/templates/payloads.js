@@ -74,10 +74,10 @@ export async function loadRows(panel, selection) {
   const rows = columns[0].map((_, rowIndex) =>
     Object.fromEntries(layout.columns.map(({ name }, columnIndex) => [name, columns[columnIndex][rowIndex]])),
   );
-  // A row with a blank key, such as one that holds for all estimators, matches any selection.
+  // A row with a blank key, such as a row that holds for all estimators, matches any selection.
   return rows
-    .filter((row) => panel.follows.every((key) => (row[key] ?? null) === null || String(row[key]) === selection[key]))
-    .filter((row) => !panel.only || row[panel.only]);
+    .filter((row) => panel.filtered_by.every((key) => String(row[key] ?? selection[key]) === String(selection[key])))
+    .filter((row) => !panel.filter_column || row[panel.filter_column]);
 }
 
 /**
@@ -107,12 +107,12 @@ export function decodeTimes(deltas) {
 }
 
 /**
- * Returns all assets' losses by date for the selected estimator and horizon, or null if these have no ranking.
+ * Returns all assets' losses by date for the selected estimator and horizon, or null if there is no such ranking.
  * @param {PageSelection} selection
  * @returns {Promise<EncodedDateRanking | null>}
  */
 export async function loadDateRanking(selection) {
-  const ranking = await loadJson(`spans-${selection.estimator}|${selection.horizon}`);
+  const ranking = await loadJson(`date-ranking-${selection.estimator}|${selection.horizon}`);
   return ranking.assets ? ranking : null;
 }
 
@@ -122,10 +122,11 @@ export async function loadDateRanking(selection) {
  * @returns {Promise<EncodedChart | null | undefined>}
  */
 async function loadEncodedChart(panel, selection) {
-  if (panel.source === "lead") return (await loadDateRanking(selection))?.lead;
+  // "lead" is the Ranking tab's chart of cumulative loss over all assets.
+  if (panel.source === "lead") return (await loadDateRanking(selection))?.cumulative_loss;
   const charts = await loadAssetJson(panel.source === "outlook" ? "outlook" : "charts", selection);
-  // The panel's first key is the asset, which has chosen the payload. The others choose a chart in it.
-  return charts[[panel.source, ...panel.follows.slice(1).map((key) => selection[key])].join("|")];
+  // The panel's first key is the asset, which has chosen the payload. The other keys choose a chart in it.
+  return charts[[panel.source, ...panel.filtered_by.slice(1).map((key) => selection[key])].join("|")];
 }
 
 /**

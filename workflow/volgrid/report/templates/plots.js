@@ -6,8 +6,8 @@ import { currentTheme, medium } from "./theme.js";
 
 /** This width fits between the margins of an A4 sheet. */
 export const PRINT_WIDTH_PIXELS = 680;
-/** The Summary tab's small charts have this height, so that they fit on the first screen. */
-export const GLANCE_HEIGHT_PIXELS = 250;
+/** The Summary tab's compact charts have this height, so that they fit on the first screen. */
+export const COMPACT_HEIGHT_PIXELS = 250;
 
 /** The page has its own buttons for zooming, so plotly's controls are turned off. */
 const PLOT_CONFIG = { displayModeBar: false, showTips: false, doubleClick: false, showAxisRangeEntryBoxes: false };

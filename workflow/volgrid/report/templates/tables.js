@@ -41,7 +41,7 @@ function visibleColumns(panel, rows) {
     const values = rows.map((row) => row[column.name]);
     const countsFaults = FAULT_COUNT_COLUMNS.includes(column.name);
     const isBlank = values.every((value) => value === null || (countsFaults && value === 0));
-    const isFixedBySelection = panel.follows.some((key) => key === column.name);
+    const isFixedBySelection = panel.filtered_by.some((key) => key === column.name);
     return isBlank || isFixedBySelection ? [] : [{ ...column, toText: columnFormatter(column.format, values) }];
   });
 }
@@ -91,7 +91,7 @@ function sortRows(rows, column, isDescending) {
  * @param {Row[]} rows
  */
 function fillBody(body, panel, columns, rows) {
-  const barValues = panel.bars ? rows.map((row) => row[panel.bars]) : [];
+  const barValues = panel.bar_column ? rows.map((row) => row[panel.bar_column]) : [];
   body.replaceChildren();
   for (const row of rows) {
     const tableRow = addElement(body, "tr");
@@ -105,7 +105,7 @@ function fillBody(body, panel, columns, rows) {
         addElement(cell, "span", " ⚠", "flag").title = row.warnings;
       }
     }
-    if (panel.bars) addBarCell(tableRow, row[panel.bars], barValues);
+    if (panel.bar_column) addBarCell(tableRow, row[panel.bar_column], barValues);
   }
 }
 
@@ -118,9 +118,9 @@ function fillBody(body, panel, columns, rows) {
  */
 export function drawTable(box, panel, selection, rows) {
   const columns = visibleColumns(panel, rows);
-  const isSearchable = !panel.glance && (panel.searchable || rows.length >= MIN_ROWS_FOR_SEARCH);
+  const isSearchable = !panel.compact && (panel.searchable || rows.length >= MIN_ROWS_FOR_SEARCH);
   // `sort` names a column, after a minus sign for a descending order. `rows` is the number of rows to show.
-  const defaults = { search: "", sort: panel.sort, rows: String(panel.rows) };
+  const defaults = { search: "", sort: panel.sort, rows: String(panel.initial_rows) };
   let matchingRows = rows;
 
   /** @param {keyof typeof defaults} name */
@@ -151,7 +151,7 @@ export function drawTable(box, panel, selection, rows) {
     });
     return header;
   });
-  if (panel.bars) addElement(headerRow, "td");
+  if (panel.bar_column) addElement(headerRow, "td");
 
   const notes = addElement(box, "div");
   const toolbar = addToolbar(box);
@@ -162,7 +162,7 @@ export function drawTable(box, panel, selection, rows) {
     // The keyboard's focus would be lost with the button.
     if (moreButton.hidden) frame.focus({ preventScroll: true });
   });
-  if (!panel.glance) {
+  if (!panel.compact) {
     addTableDownload(toolbar, panel, selection, () => matchingRows);
     addColumnMeanings(box, columns);
   }
@@ -175,13 +175,13 @@ export function drawTable(box, panel, selection, rows) {
     const direction = isDescending ? "descending" : "ascending";
     for (const [index, header] of headers.entries()) header.ariaSort = columns[index] === sortColumn ? direction : null;
 
-    let rowLimit = Number(setting("rows")) || panel.rows;
-    if (medium.isPaper && !panel.glance) rowLimit = Math.max(rowLimit, ROWS_PER_BATCH);
+    let rowLimit = Number(setting("rows")) || panel.initial_rows;
+    if (medium.isPaper && !panel.compact) rowLimit = Math.max(rowLimit, ROWS_PER_BATCH);
     const shownRows = matchingRows.slice(0, rowLimit);
     fillBody(body, panel, columns, shownRows);
 
     notes.replaceChildren();
-    if (!panel.glance && panel.source !== "overview") {
+    if (!panel.compact && panel.source !== "overview") {
       addRowNotes(notes, shownRows, (row) => columns[0]?.toText(row[columns[0].name]));
     }
     rowCount.textContent = shownRows.length < rows.length ? `${shownRows.length} of ${rows.length} rows` : "";

@@ -11,11 +11,11 @@ export interface Option {
   is_compared?: boolean;
 }
 
-/** The lists of options in a `Study`. */
-export type OptionList = "asset" | "estimator" | "horizon" | "model" | "view";
+/** The kinds of option. A `Study` has a list for each kind. */
+export type OptionKind = "asset" | "estimator" | "horizon" | "model" | "view";
 
 /** The description of the study and of the page's layout. See `_study_json` in rendering.py. */
-export interface Study extends Record<OptionList, Option[]> {
+export interface Study extends Record<OptionKind, Option[]> {
   name: string;
   benchmark: string;
   /** "Day", "Hour" or "Period". */
@@ -23,12 +23,12 @@ export interface Study extends Record<OptionList, Option[]> {
   panels: Record<string, Omit<Panel, "key">>;
   /** Each table's columns, and whether its rows are stored in a payload for each asset. */
   tables: Record<string, { columns: Column[]; by_asset: boolean }>;
-  /** By "estimator|horizon", the models that a chart shows at first. The recommended one is the first. */
-  first_shown: Record<string, string[]>;
+  /** By "estimator|horizon", the models that a chart shows at first. The recommended model comes first. */
+  leading_models: Record<string, string[]>;
   /** The factor by which the logarithms in `BinnedLosses` are multiplied. */
   log_scale: number;
   /** A ranking leaves out an asset with less than this share of the median number of forecasts. */
-  short_share: number;
+  min_count_share: number;
   /** Each regime's dates, in words. */
   regimes: Record<string, string>;
   /** The words for each outcome of a test against the benchmark. */
@@ -51,18 +51,18 @@ export interface Panel {
   key: string;
   kind: "text" | "tiles" | "table" | "span" | "pairs" | "regimes" | "intervals" | "lines";
   source: string;
-  follows: ("asset" | "portfolio" | "estimator" | "horizon")[];
+  filtered_by: ("asset" | "portfolio" | "estimator" | "horizon")[];
   title: string;
   columns: string[];
   sort: string;
-  rows: number;
-  only: string;
+  initial_rows: number;
+  filter_column: string;
   searchable: boolean;
-  unit: string;
-  empty: string;
-  aside: string;
-  bars: string;
-  glance: boolean;
+  axis_title: string;
+  empty_message: string;
+  label_suffix: string;
+  bar_column: string;
+  compact: boolean;
 }
 
 /** Draws a panel again, after a change of dates, models, width or theme. */
@@ -93,7 +93,7 @@ export interface Line {
   is_model: boolean;
   y: Values;
   /** The indices of the points at which the return breached this model's VaR. */
-  marks: number[];
+  breaches: number[];
 }
 
 /** A line chart. Its `lines` begin with the outcomes. See `Chart` in charts.py. */
@@ -105,10 +105,10 @@ export interface Chart {
   /** The lower and the upper edge of an interval, or nothing. */
   band: Values[];
   decimals: number;
-  /** The number of points before the chart was thinned. */
-  periods: number;
-  /** The index at which the scored period begins, or 0. */
-  scored_from: number;
+  /** The number of points before some were dropped to keep the page small. */
+  full_length: number;
+  /** The index at which the test period begins, or 0. */
+  test_start_index: number;
   note: string;
 }
 
@@ -120,26 +120,26 @@ export interface EncodedChart extends Chart {
 /** One asset's losses, summed in bins of dates. See `_encode_losses` in date_ranking.py. */
 export interface BinnedLosses {
   /** The index of each of its bins among the ranking's bins, delta-encoded. */
-  places: number[];
+  bin_indices: number[];
   /** The number of forecasts in each bin. */
   counts: number[];
-  /** By model, `log_scale` times the logarithm of each bin's sum. Other models' values are less the benchmark's. */
-  logs: Record<string, Values>;
+  /** By model, `log_scale` times the logarithm of each bin's sum. A rival's values are less the benchmark's. */
+  log_sums: Record<string, Values>;
 }
 
 /** All assets' losses by date, for one estimator and horizon. See `_encode_ranking` in date_ranking.py. */
 export interface EncodedDateRanking {
   /** The length of a bin. */
-  stretch: "day" | "week" | "month" | "year";
+  bin_length: "day" | "week" | "month" | "year";
   /** The first and the last day of each bin, in delta-encoded seconds. */
   first: number[];
   last: number[];
   /** The assets and the models that the study's own ranking includes. */
-  ranked: string[];
+  ranked_assets: string[];
   models: string[];
   assets: Record<string, BinnedLosses>;
   /** The chart of cumulative loss over all assets. */
-  lead: EncodedChart | null;
+  cumulative_loss: EncodedChart | null;
 }
 
 /** The colours of the light or the dark theme. */
@@ -150,7 +150,7 @@ export interface Theme {
   grid: string;
   /** The colour of a line that belongs to no model. */
   outcome: string;
-  /** The shading of the scored period. */
+  /** The shading of the test period. */
   shading: string;
 }
 

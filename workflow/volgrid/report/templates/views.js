@@ -1,5 +1,5 @@
 // Shows the view (the tab) of the report page that the address names, and fills its panels for the selection.
-// report.html has an empty box for every panel. Each kind of panel is drawn by a module of its own.
+// report.html has an empty box for every panel. Other modules draw each kind of panel.
 
 import { MENUS, readSelection, unknownNamesInAddress, updateAllLinks } from "./address.js";
 import { drawDateRanking, loadRankingInputs } from "./date_ranking.js";
@@ -15,12 +15,12 @@ import { drawTiles } from "./tiles.js";
 
 /** @import { PageSelection, Panel, Redraw } from "./types.js" */
 
-/** A panel's content is this if the selection has nothing for it. */
+/** The content of a panel that has nothing to show for the selection. */
 const NOTHING = Symbol("nothing to show");
-/** It is this if its rows exist, but were left out to keep the page small. */
+/** The content of a panel whose rows exist, but were left out to keep the page small. */
 const LEFT_OUT = Symbol("left out of the page");
 
-/** These tables have rows for portfolios as well as for single assets. */
+/** The recommended backtests and the selected asset's problems have rows for portfolios as well as single assets. */
 const TABLES_WITH_PORTFOLIOS = ["backtests", "own_problems"];
 
 /**
@@ -43,7 +43,7 @@ const DRAW_BY_KIND = {
  */
 let redraws = [];
 let shownView = "";
-/** This counts the calls of `showView`, so that one which a later call has overtaken can stop. */
+/** This counts the calls of `showView`, so that a call can stop once a later call has begun. */
 let latestRequest = 0;
 
 /**
@@ -52,7 +52,7 @@ let latestRequest = 0;
  * @param {PageSelection} selection
  */
 async function loadContent(panel, selection) {
-  if (panel.kind === "text" || (panel.follows.includes("portfolio") && !selection.portfolio)) return NOTHING;
+  if (panel.kind === "text" || (panel.filtered_by.includes("portfolio") && !selection.portfolio)) return NOTHING;
   if (panel.kind === "span") return (await loadRankingInputs(panel, selection)) ?? NOTHING;
   if (panel.kind === "lines" || panel.kind === "intervals") await loadPlotly();
   if (panel.kind === "lines") return (await loadChart(panel, selection)) ?? NOTHING;
@@ -62,14 +62,14 @@ async function loadContent(panel, selection) {
 }
 
 /**
- * Says whether a panel with nothing to show stays on the page, to say why. A panel for single assets does not
- * while a portfolio is selected.
+ * Says whether a panel with nothing to show stays on the page, to say why. A panel for single assets is
+ * hidden while a portfolio is selected.
  * @param {Panel} panel
  * @param {PageSelection} selection
  */
 function staysWhenEmpty(panel, selection) {
-  const isForSingleAssets = panel.follows.includes("asset") && !TABLES_WITH_PORTFOLIOS.includes(panel.source);
-  return Boolean(panel.empty) && !(selection.portfolio && isForSingleAssets);
+  const isForSingleAssets = panel.filtered_by.includes("asset") && !TABLES_WITH_PORTFOLIOS.includes(panel.source);
+  return Boolean(panel.empty_message) && !(selection.portfolio && isForSingleAssets);
 }
 
 /**
@@ -77,10 +77,10 @@ function staysWhenEmpty(panel, selection) {
  * @param {PageSelection} selection
  */
 function emptyMessage(panel, selection) {
-  if (panel.follows.includes("horizon") && !findOption("horizon", selection.horizon)?.is_compared) {
+  if (panel.filtered_by.includes("horizon") && !findOption("horizon", selection.horizon)?.is_compared) {
     return "This horizon has a value at risk, but the models were not compared at it.";
   }
-  return panel.empty;
+  return panel.empty_message;
 }
 
 /**
