@@ -131,7 +131,7 @@ def test_pooled_does_not_look_ahead(kind):
     )
 
 
-def test_pooled_forecasts_a_young_asset_from_closes_with_the_others_errors():
+def test_pooled_forecasts_a_newly_listed_asset_from_closes_with_the_others_errors():
     bars = {f"s{seed}": garch_bars(900, seed)[["time", "close"]] for seed in range(8)}
     bars["young"] = garch_bars(900, 9)[["time", "close"]].tail(61)
     with pytest.warns(volgrid.VolgridWarning, match="young.*too short"):

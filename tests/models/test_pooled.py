@@ -1,4 +1,4 @@
-"""The model `pooled`: its network, its pretrained weights, young assets, and its forecasts out to a year."""
+"""The model `pooled`: its network, its pretrained weights, newly listed assets, and its forecasts out to a year."""
 
 import pickle
 import subprocess
@@ -177,14 +177,14 @@ def test_pooled_learns_a_predictor(assets):
 
 
 @pytest.mark.parametrize(("periods", "estimator"), [(60, "close"), (100, "parkinson"), (400, "close")])
-def test_a_young_asset_alone_gets_a_forecast(periods, estimator):
+def test_a_newly_listed_asset_alone_gets_a_forecast(periods, estimator):
     rows = [volgrid.forecast(garch_bars(periods + 1, seed)[OHLC], estimator=estimator).iloc[0] for seed in range(6)]
     truth = [np.sqrt(260 * garch_returns(periods + 2, seed)[1][-1]) for seed in range(6)]
     assert np.abs(np.log(np.divide([row["volatility"] for row in rows], truth))).mean() < 0.15
     assert ("An interval over 1 period needs" in rows[0]["warnings"]) == np.isnan(rows[0]["low"]) == (periods < 400)
 
 
-def test_a_young_asset_keeps_its_own_ratio_of_returns_to_ranges():
+def test_a_newly_listed_asset_keeps_its_own_ratio_of_returns_to_ranges():
     young = garch_bars(700, 9)[OHLC].tail(80).assign(symbol="young")
     wide = young.assign(**{name: young["close"] * (young[name] / young["close"]) ** 1.4 for name in ("high", "low")})
     rows = [

@@ -16,7 +16,7 @@ from volgrid.models.garch.aparch import Aparch
 from volgrid.models.garch.egarch import Egarch
 from volgrid.models.garch.figarch import Figarch
 from volgrid.models.garch.realized_garch import RealizedGarch
-from volgrid.models.garch.returns_model import GarchSample
+from volgrid.models.garch.returns_model import GarchEstimate, GarchSample
 from volgrid.models.garch.standard_garch import Garch, GjrGarch
 from volgrid.models.likelihood_search import LikelihoodPoint, LinearConstraints, Optimum, maximise
 
@@ -39,7 +39,7 @@ def history_of(periods):
 @pytest.mark.parametrize("kind", ARCH_ARGUMENTS)
 def test_the_likelihood_equals_archs_and_its_optimum_is_as_high(kind, shocks):
     history, model = history_of(sp500().tail(1500)), kind(distribution=shocks)
-    estimate = model.fit(history, None).state.estimate
+    estimate: GarchEstimate = model.fit(history, None).state.estimate
     reference = arch_model(
         history.returns / estimate.sd, dist=ARCH_DISTRIBUTIONS[shocks], rescale=False, **ARCH_ARGUMENTS[kind]
     )
@@ -156,8 +156,9 @@ def test_aparch_with_a_high_power_grows_no_faster_than_an_integrated_garch():
     history = fat_tailed_history()
     fit = Quartic().fit(history, None)
     paths = Quartic().forecast(fit, history, np.arange(100, 900))
-    added = fit.state.estimate.standard["omega"] * 22
-    in_units = paths / fit.state.estimate.estimator_ratio / fit.state.estimate.sd**2
+    estimate: GarchEstimate = fit.state.estimate
+    added = estimate.standard["omega"] * 22
+    in_units = paths / estimate.forecast_scale
     assert (in_units[:, -1] ** 2 <= 1.01 * (in_units[:, 0] ** 2 + added)).all()
 
 

@@ -13,13 +13,12 @@ from pydantic import Field
 from scipy import fft
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.models.base import Fit, History, mean_correction
+from volgrid.models.base import Fit, History, in_sample_correction, round_to_step
 from volgrid.models.classical import Classical
 from volgrid.models.likelihood_search import LikelihoodPoint, LinearConstraints, Optimum, maximise
-from volgrid.models.numerics import round_to_step
 from volgrid.models.setting_types import Corrected, RefitEvery, RefitGrowth
 from volgrid.models.smoothing import ar1_filter
-from volgrid.models.standard_errors import Coefficient, MaximisedLikelihood, derivative_steps
+from volgrid.models.standard_errors import Coefficient, likelihood_coefficients
 from volgrid.works import Work
 
 GRANGER_JOYEUX = Work(
@@ -34,7 +33,7 @@ GRANGER_JOYEUX = Work(
 Order = Annotated[int, Field(ge=0, le=1)]
 # The bounds stop just short of a unit root.
 BOUNDS = {"d": (0.0, 0.99), "ar": (-0.99, 0.99), "ma": (-0.99, 0.99)}
-# Persistence can come from the long memory or from the AR term, and each may be a local optimum.
+# Persistence can come from the long memory or from the AR term. Either may be a local optimum, so each gets a start.
 STARTING_VALUES = [{"d": 0.4, "ar": 0.2, "ma": -0.5}, {"d": 0.1, "ar": 0.95, "ma": -0.8}]
 # Log variances are rounded to this before the search; `round_to_step` says why.
 LOG_VARIANCE_ROUNDING = 2.0**-18
@@ -98,13 +97,13 @@ class Arfima(Classical):
         """Evaluate the concentrated Gaussian log-likelihood, -n/2 log(mean of e^2)."""
         params = self._parameters(theta)
         innovations = self._innovations(centred, theta)
-        # These are minus the derivatives of e. That for d uses -log(1 - L) = L + L^2/2 + L^3/3 + ...
-        by_parameter = {
+        # Each entry is minus the derivative of e by one parameter. For d, -log(1 - L) = L + L^2/2 + L^3/3 + ...
+        derivatives_by_name = {
             "d": _convolve(np.append(0.0, 1 / np.arange(1, len(innovations))), innovations),
             "ar": ar1_filter(_shift(innovations), params["ar"]),
             "ma": ar1_filter(_shift(innovations), -params["ma"]),
         }
-        derivatives = np.array([by_parameter[name] for name in self._names])
+        derivatives = np.array([derivatives_by_name[name] for name in self._names])
         noise_variance = np.mean(innovations**2) + 1e-12
         return LikelihoodPoint(
             value=-len(innovations) / 2 * np.log(noise_variance),
@@ -122,9 +121,7 @@ class Arfima(Classical):
         )
         state = ArfimaState(mean, optimum)
         if self.correction:
-            origins = np.arange(len(history))
-            uncorrected = self.forecast(Fit(state), history, origins)
-            state = replace(state, corrections=mean_correction(history, origins, uncorrected))
+            state = replace(state, corrections=in_sample_correction(self, Fit(state), history))
         return Fit(state, {"mean": mean, **dict(zip(self._names, optimum.theta, strict=True))}, optimum.converged)
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
@@ -140,14 +137,11 @@ class Arfima(Classical):
     def coefficients(self, history: History) -> list[Coefficient]:
         state: ArfimaState = self.fit(history, None).state
         centred = history.log_variance - state.mean
-        estimates = state.optimum.theta
-        noise_variance = np.mean(self._innovations(centred, estimates) ** 2)
-        likelihood = MaximisedLikelihood(
-            lambda theta: -(self._innovations(centred, theta) ** 2) / noise_variance / 2,
-            estimates,
-            np.array([BOUNDS[name] for name in self._names]),
-            derivative_steps(estimates),
-        )
-        return likelihood.coefficients(
-            lambda theta: dict(zip(self._names, theta, strict=True)), state.optimum.converged
+        noise_variance = np.mean(self._innovations(centred, state.optimum.theta) ** 2)
+        return likelihood_coefficients(
+            log_likelihoods=lambda theta: -(self._innovations(centred, theta) ** 2) / noise_variance / 2,
+            theta=state.optimum.theta,
+            bounds=np.array([BOUNDS[name] for name in self._names]),
+            to_published=lambda theta: dict(zip(self._names, theta, strict=True)),
+            converged=state.optimum.converged,
         )

@@ -14,10 +14,9 @@ import numpy as np
 from pydantic import Field
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.models.base import Fit, History, mean_correction
+from volgrid.models.base import Fit, History, in_sample_correction, round_to_step
 from volgrid.models.classical import Classical
 from volgrid.models.likelihood_search import LikelihoodPoint, LinearConstraints, Optimum, maximise
-from volgrid.models.numerics import round_to_step
 from volgrid.models.setting_types import Corrected, RefitEvery, RefitGrowth
 from volgrid.works import Work
 
@@ -38,7 +37,7 @@ DERIVATIVE_STEP = 1e-6
 # Log variances are rounded to this before the search; `round_to_step` says why.
 LOG_VARIANCE_ROUNDING = 2.0**-22
 # Log variance is a persistent signal plus much noise, which makes an AR term near 1 and an MA term that nearly cancels
-# it. The search starts from these values too, since it may not find that optimum from statsmodels' own.
+# it. The search starts from these values too, since it may not find that optimum from statsmodels' starting values.
 PERSISTENT_AR = 0.97
 PERSISTENT_MA = -0.85
 
@@ -54,7 +53,7 @@ class ArimaState:
     params : ndarray
         The ARIMA parameters, in statsmodels' order.
     optimum : Optimum
-        The same in their unconstrained form, for the next refit's warm start.
+        Where the search ended, in the unconstrained parameters, for the next refit's warm start.
     corrections : ndarray of shape (max_horizon,)
         Each step's factor from exp(log forecast) to a mean.
     """
@@ -105,9 +104,7 @@ class Arima(Classical):
             )
         state = ArimaState(centre, model.transform_params(optimum.theta), optimum, np.ones(history.max_horizon))
         if self.correction:
-            origins = np.arange(self.warmup, len(history))
-            uncorrected = self.forecast(Fit(state), history, origins)
-            state = replace(state, corrections=mean_correction(history, origins, uncorrected))
+            state = replace(state, corrections=in_sample_correction(self, Fit(state), history))
         parameters = dict(zip(model.param_names, state.params, strict=True))
         if "const" in parameters:
             parameters["mean"] = centre + parameters.pop("const")
@@ -127,10 +124,10 @@ class Arima(Classical):
 
 
 def _starting_values(model: Any) -> Floats:
-    """Return unconstrained starting values. statsmodels' own may be zeros, at which the AR and MA terms cancel."""
+    """Return unconstrained starting values. statsmodels' default may be zeros, where AR and MA terms cancel."""
     starts = [model.start_params]
     if "ma.L1" in model.param_names:
-        # Differencing already supplies the persistence.
+        # With d = 1, the differencing already supplies the persistence, so the AR term starts at 0.
         persistent = {"ar.L1": PERSISTENT_AR if model.order[1] == 0 else 0.0, "ma.L1": PERSISTENT_MA}
         starts.insert(0, np.array([persistent.get(name, 0.0) for name in model.param_names]))
     return np.array([model.untransform_params(start) for start in starts])
@@ -138,7 +135,7 @@ def _starting_values(model: Any) -> Floats:
 
 def _evaluate_likelihood(model: Any, theta: Floats) -> LikelihoodPoint:
     """Evaluate the log-likelihood, with numerical scores whose outer product estimates the information matrix."""
-    at_theta = model.loglikeobs(theta, transformed=False)
+    log_likelihoods = model.loglikeobs(theta, transformed=False)
     moved = [model.loglikeobs(theta + move, transformed=False) for move in DERIVATIVE_STEP * np.eye(len(theta))]
-    scores = (np.array(moved) - at_theta) / DERIVATIVE_STEP
-    return LikelihoodPoint(at_theta.sum(), scores.sum(axis=1), lambda: scores @ scores.T)
+    scores = (np.array(moved) - log_likelihoods) / DERIVATIVE_STEP
+    return LikelihoodPoint(log_likelihoods.sum(), scores.sum(axis=1), lambda: scores @ scores.T)

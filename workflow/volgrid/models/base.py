@@ -2,6 +2,7 @@
 
 A model extends `Model`. The walk-forward harness in `volgrid.engine` calls its `fit` with a `History` and gets a
 `Fit`, which it passes to `forecast`. docs/own-models.md shows how to use your own model in a study.
+The functions at the end are steps that many models' fits share.
 
 All variances are squared log returns per period. An *origin* is the last period that a forecast may use, and a *path*
 is the forecasts for the steps 1 to `max_horizon` after one origin.
@@ -26,6 +27,8 @@ from volgrid.models.hooks import ModelHooks
 from volgrid.models.setting_types import RefitEvery, RefitGrowth
 from volgrid.works import Work
 
+# The measures of variance that come from intraday returns, and that a model may use beside its estimator.
+REALIZED_MEASURES = ("realized", "bipower", "downside")
 # The measures of variance that are computed from prices: the columns that each needs, and its formula.
 PRICE_MEASURES = {
     "close": (("return",), squared_return),
@@ -113,7 +116,7 @@ class History:
 
     @property
     def distinct_columns(self) -> list[str]:
-        """The names of the columns, without that of a realized measure of which `variance` is a copy."""
+        """The columns' names, leaving out a realized measure that is the estimator, since `variance` repeats it."""
         repeated = self.estimator.columns if self.estimator.kind == "realized" else ()
         return [name for name in self.columns if name not in repeated]
 
@@ -152,7 +155,7 @@ class History:
 
     @cached_property
     def measures(self) -> dict[str, Floats]:
-        realized = {name: self.column(name) for name in ("realized", "bipower", "downside") if name in self.columns}
+        realized = {name: self.column(name) for name in REALIZED_MEASURES if name in self.columns}
         return realized | {
             name: formula(self.columns)
             for name, (required, formula) in PRICE_MEASURES.items()
@@ -197,8 +200,8 @@ class Fit:
     note : str, optional
         A sentence about this fit, which the tables show to the user.
     is_reliable : bool, default True
-        False says that the window had too little to learn from. If the model leads a mixture, as the network of
-        `pooled` does, it then gets no weight in it.
+        False says that the window had too little to learn from. If the model is the first part of a mixture
+        with fixed weights, as the network of `pooled` is, its forecasts from this fit then get no weight.
     is_pretrained : bool, default False
         True says that the fit started from weights that were trained before the study.
 
@@ -348,3 +351,27 @@ def mean_correction(history: History, origins: Ints, fitted: Floats) -> Floats:
         Multiply later paths by these factors.
     """
     return winsorised_mean((history.labels[origins] / fitted).T)
+
+
+def in_sample_correction(model: Model, uncorrected: Fit, history: History) -> Floats:
+    """Return the `mean_correction` of a fit's forecasts from every origin of its training window, `history`."""
+    origins = np.arange(model.warmup, len(history))
+    return mean_correction(history, origins, model.forecast(uncorrected, history, origins))
+
+
+def round_to_step(values: Floats, step: float) -> Floats:
+    """Round to the nearest multiple of `step`, which should be a small power of two.
+
+    When a dividend rescales all earlier prices, their returns change in the last bits. An optimiser or a tree can
+    magnify that into a different forecast, so models round their inputs first.
+    """
+    return np.round(values / step) * step
+
+
+def estimator_ratio(history: History) -> float:
+    """Return mean(estimator) / mean(squared return) over a training window, with both means winsorised.
+
+    A model of close-to-close returns multiplies its variances by this ratio to forecast the estimator, which may
+    leave out the overnight move, for instance.
+    """
+    return float(winsorised_mean(history.variance) / winsorised_mean(history.returns**2))

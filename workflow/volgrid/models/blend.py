@@ -1,8 +1,9 @@
 """The model `blend`: a weighted mean of a multiplicative and an additive regression, both fitted on QLIKE.
 
-Both forecast the ratio of a future period's variance to the recent level, from the regressors of `blend_features`.
-They are fitted at a few steps up to a month (the knots), and interpolated between those. The path then reverts to the
-long-run level, and seasonality and events are multiplied back in. docs/models.md describes each stage.
+Both forecast the ratio of a future period's variance to the *level*, which is the recent mean variance, from the
+regressors of `blend_features`. They are fitted at a few steps ahead, up to a month (the knots), and interpolated
+between the knots. The path of forecasts then reverts to the long-run level, and seasonality and events are multiplied
+back in. docs/models.md describes each stage.
 """
 
 from collections.abc import Sequence
@@ -24,7 +25,7 @@ from volgrid.models.seasonality import Seasonality
 from volgrid.models.setting_types import RefitEvery, RefitGrowth, UseEvents
 from volgrid.models.smoothing import ALL_ROWS, lagged
 
-# The last step with regressions of its own. A window holds too few separate months to fit later ones.
+# The last step with regressions of its own. A window holds too few separate months to fit later steps.
 LAST_FITTED_STEP = 22
 # The first rows are not used as origins, since their smoothed regressors average too few periods.
 WARMUP_PERIODS = 21
@@ -32,7 +33,7 @@ WARMUP_PERIODS = 21
 # and so hold less information.
 MULTIPLICATIVE_RIDGE = 300.0
 ADDITIVE_RIDGE = 5.0
-# The multiplicative regression's weight in the forecast. The additive one, which gets the rest, cannot explode.
+# The multiplicative regression's weight in the forecast. The rest goes to the additive one, which cannot explode.
 MULTIPLICATIVE_WEIGHT = 0.6
 # A regressor's z-score is clipped here, since the exponential would magnify a value beyond the training range.
 MAX_Z_SCORE = 5.0
@@ -47,7 +48,7 @@ class BlendScaler:
     predictor_slopes
         Each predictor column's slope on the log level. Only the part that the level does not explain is a regressor.
     mean, sd
-        Each regressor's mean and standard deviation. That of a constant regressor is infinite, which makes it zero.
+        Each regressor's mean and standard deviation. A constant regressor gets an infinite `sd`, and so the score 0.
     """
 
     predictor_slopes: Floats
@@ -99,7 +100,7 @@ def _fitted_steps(max_horizon: int) -> Ints:
 
 @dataclass(frozen=True)
 class BlendState:
-    """What one training window gave. The two regressions' coefficients have the shape (knots, regressors)."""
+    """One window's estimates. `multiplicative` and `additive` are coefficients, of shape (knots, regressors)."""
 
     seasonality: Seasonality
     scaler: BlendScaler
@@ -113,7 +114,7 @@ class Blend(ExogenousModel):
 
         variance[t+h] = level[t] (0.6 exp(z[t] b_h) + 0.4 x[t] c_h), with c_h >= 0
 
-    z are the standardised multiplicative regressors, and x the additive ones over the level.
+    z are the standardised multiplicative regressors, and x the additive regressors over the level.
     """
 
     cold_start_every = 1
@@ -127,7 +128,7 @@ class Blend(ExogenousModel):
         return WARMUP_PERIODS
 
     def min_window(self, max_horizon: int) -> int:
-        # The label of a step reaches half as far again.
+        # The label of step h is a mean that reaches to step 1.5 h.
         return WARMUP_PERIODS + int(_fitted_steps(max_horizon)[-1]) * 3 // 2 + MIN_TRAINING_ORIGINS
 
     def columns(self, available: Sequence[str]) -> list[str]:
@@ -169,9 +170,9 @@ class Blend(ExogenousModel):
         state: BlendState = fit.state
         steps = history.max_horizon
         features = BlendFeatures.of(history, state.seasonality)
-        ratios = MULTIPLICATIVE_WEIGHT * np.exp(state.scaler.design(features, origins) @ state.multiplicative.T)
-        ratios += (
-            (1 - MULTIPLICATIVE_WEIGHT) * _additive_design(features, state.mean_variance, origins) @ state.additive.T
+        ratios = (
+            MULTIPLICATIVE_WEIGHT * np.exp(state.scaler.design(features, origins) @ state.multiplicative.T)
+            + (1 - MULTIPLICATIVE_WEIGHT) * _additive_design(features, state.mean_variance, origins) @ state.additive.T
         )
         ratios = interpolate_knots(ratios, np.log(_fitted_steps(steps)), steps)
         paths = revert_to_long_run(features.level[origins, None] * ratios, features.level, history, origins)

@@ -1,7 +1,8 @@
 """The regressors of the model `blend`: smoothed measures of variance, trends in the returns, and predictors.
 
-Seasonal patterns and scheduled events are first divided out of every series, and jumps are damped. Row t of each array
-uses only the periods up to t. docs/accuracy.md says on which data the constants were tuned.
+Seasonal patterns and scheduled events are first divided out of the variances and returns, and their jumps are damped.
+Given the seasonal pattern, row t of each array uses only the periods up to t. docs/accuracy.md says on which data the
+constants were tuned.
 """
 
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from volgrid.models.variance_level import LEVEL_HALF_LIVES, LOG_RATIO_OFFSET, da
 
 # Each measure of variance is smoothed at these half-lives, in periods: about the day, week and month of a HAR.
 MEASURE_HALF_LIVES = (1, 5, 25)
-# The standardised returns are smoothed at these half-lives, in periods, for the effect of short and long falls.
+# The standardised returns are smoothed at these half-lives, in periods, into short and long *trends*.
 TREND_HALF_LIVES = (2, 8, 32)
 # A return is clipped at this many standard deviations, so that one crash does not make a trend.
 MAX_STANDARDISED_RETURN = 6.0
@@ -36,7 +37,7 @@ class BlendFeatures:
         Each period's variance without seasonality and events. It is what the regressions forecast, so it alone holds
         jumps in full.
     level : ndarray of shape (periods,)
-        The recent level of that variance.
+        The recent mean of that variance, with its jumps damped.
     multiplicative : ndarray of shape (periods, regressors)
         The regressors of the log-link regression: the log level, the log of each smoothed measure over the level, the
         trends, and their negative parts.
@@ -44,7 +45,7 @@ class BlendFeatures:
         The regressors of the additive regression, which are all variances: the smoothed measures, a slow mean, the
         smoothed variance of falling periods, and the squares of negative trends.
     predictors : ndarray of shape (periods, 2 x predictors)
-        Each predictor, and then each one less its recent mean. They are NaN before a predictor starts.
+        Each predictor, and then each predictor less its recent mean. Both are NaN before the predictor starts.
     events : EventEffects
         The effects of events that were divided out.
     """
@@ -85,7 +86,7 @@ class BlendFeatures:
             means,
             half_life_means(measures[0], LEVEL_HALF_LIVES[-1:]),
             half_life_means(downside, MEASURE_HALF_LIVES),
-            # The variance of a trend falls in proportion to its half-life, which the product undoes.
+            # The variance of a trend is inversely proportional to its half-life, which the product undoes.
             down_trends**2 * TREND_HALF_LIVES * level[:, None],
         ]
         return cls(variance, level, np.column_stack(multiplicative), np.hstack(additive), _predictors(history), events)

@@ -8,16 +8,11 @@ from volgrid.models.input_names import core_columns
 
 
 class Classical(Model):
-    """A textbook model, which by default receives only the estimator and the returns."""
+    """A textbook model, which by default receives the estimator and the returns, and forecasts from the estimator."""
 
     family = "classical"
     cold_start_every = 1
-    # Whether tables should list the returns among the model's inputs.
-    uses_returns: ClassVar[bool] = False
+    ignored_columns: ClassVar[tuple[str, ...]] = ("return",)
 
     def columns(self, available: Sequence[str]) -> list[str]:
         return core_columns(available)
-
-    @property
-    def ignored_columns(self) -> tuple[str, ...]:
-        return () if self.uses_returns else ("return",)

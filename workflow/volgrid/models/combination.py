@@ -1,6 +1,7 @@
 """The model `combination`: a weighted mean of the forecasts of a study's other models.
 
-This module only declares the parts. `volgrid.engine.mixing` estimates the weights and averages the forecasts.
+This module only declares which models are combined. `volgrid.engine.mixing` estimates the weights and averages
+the forecasts.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,6 @@
 """How a model declares that its forecast is a weighted mean of other models' forecasts.
 
-Such a model returns a `Composition` from `composed_of`. The harness then runs each part on its own, and
+Such a model returns a `Composition` from `composed_of`. The walk-forward loop then runs each part separately, and
 `volgrid.engine.mixing` averages their forecasts.
 """
 
@@ -25,7 +25,7 @@ class Mixing:
         - "best": all the weight on the part with the lowest loss so far.
         - "led": fixed weights on two parts. The first, the lead, forecasts alone until the second has enough history.
     lead_share
-        Under "led", the weight of the first part wherever its fit `is_reliable`. Elsewhere its weight is 0.
+        Under "led", the lead's weight once both parts forecast. It is 0 where the lead's fit has `is_reliable` false.
     floor
         The floor of the mixed forecast, as a share of the recent median variance.
     """

@@ -3,7 +3,7 @@
 An event multiplies the variance of its own day and of the next, since its news may come after the close. The two
 factors are estimated from the events so far, so row t uses only the periods up to t. A model is fitted with these
 factors divided out, and its forecasts are multiplied by the factors that are expected. `blend` and `pooled` do this
-themselves, with `EventEffects`; the harness does it for other models, with `EventAdjustedHistory`.
+themselves, with `EventEffects`; the walk-forward loop does it for other models, with `EventAdjustedHistory`.
 """
 
 from collections.abc import Mapping
@@ -22,15 +22,17 @@ from volgrid.models.smoothing import exponential_mean
 
 # The factors of an event's day and of the next before any event has been seen. They suit a company's results.
 PRIOR_FACTORS = (2.0, 1.5)
-# That prior counts as this many events, so a few observed ones outweigh it.
+# That prior counts as this many events, so a few observed events outweigh it.
 PRIOR_EVENTS = 1.5
-# One period's ratio to the level is capped here, which bounds its influence on the factors.
+# One period's ratio to the level, the recent mean variance of periods without events, is capped here.
+# That bounds its influence on the factors.
 MAX_RATIO = 100.0
-# The decay per period of the level against which events are measured. The half-life is about a month.
+# The decay per period of the level. The half-life is about a month.
 LEVEL_DECAY = 0.97
-# After a calendar has run out, a period is taken for an unlisted event if its variance is this multiple of the level,
+# Once a calendar lists no further event, a period is taken for an unlisted event only if its variance exceeds this
+# multiple of the level.
 UNLISTED_EVENT_RATIO = 6.0
-# and if an event was due, so that at least this factor was expected for it.
+# An event must also have been due: the factor that was expected for the period must exceed this.
 MIN_EXPECTED_FACTOR = 1.05
 # The power of the variance that each column scales with.
 VARIANCE_POWERS = {
@@ -68,16 +70,16 @@ class CalendarEffect:
         level = exponential_mean(variances * is_quiet, LEVEL_DECAY) / quiet_share
         ratios = np.minimum(variances / np.maximum(level, floor), MAX_RATIO)
         estimates = [
-            (_sum_before(ratios * days) + PRIOR_EVENTS * prior) / (np.cumsum(days) - days + PRIOR_EVENTS)
+            (_sum_before(ratios * days) + PRIOR_EVENTS * prior) / (_sum_before(days) + PRIOR_EVENTS)
             for days, prior in zip((is_event, is_day_after), PRIOR_FACTORS, strict=True)
         ]
         return cls(marks, np.maximum(np.column_stack(estimates), 1.0), ratios)
 
     @property
     def factors(self) -> Floats:
-        """The factor of each past period. It is 1 away from events.
+        """The factor of each past period. It is 1 except on an event's day and the day after.
 
-        Where the calendar has run out, a spike in a period in which an event was due is taken for that event.
+        Once the calendar lists no further event, a spike in a period in which an event was due is taken for that event.
         """
         is_event, is_day_after = _event_days(self.marks)
         before_spikes = np.flatnonzero((self.ratios[1:] > UNLISTED_EVENT_RATIO) & (self.marks[:-1] == 0))
@@ -87,7 +89,7 @@ class CalendarEffect:
         return np.where(is_event, self.estimates[:, 0], np.where(is_day_after, self.estimates[:, 1], factors))
 
     def factors_ahead(self, origins: Ints, steps: int) -> Floats:
-        """Return the expected factors, of shape (origins, steps), from announced events and likely ones."""
+        """Return the expected factors, of shape (origins, steps), from announced and from likely events."""
         announced = unpack_marks(self.marks[origins], steps)
         probability = np.maximum(announced, unannounced_probabilities(self.marks, origins, steps))
         on_step, on_step_before = probability[:, 1:], probability[:, :-1]
@@ -96,25 +98,26 @@ class CalendarEffect:
 
 
 def _event_days(marks: Ints) -> tuple[Flags, Flags]:
-    """Return which periods hold an event, and which follow one without holding another."""
+    """Return which periods hold an event, and which other periods directly follow an event."""
     is_event = marks & 1 == 1
     return is_event, np.concatenate([[False], is_event[:-1]]) & ~is_event
 
 
-def _sum_before(values: Floats) -> Floats:
+def _sum_before(values: NDArray) -> Floats:
+    """Return the sum of the earlier values at each row."""
     return np.cumsum(values) - values
 
 
 @dataclass(frozen=True)
 class EventEffects:
-    """The effects of all of a series' calendars. `factors` is their product in each past period, or 1 without any."""
+    """The effects of all of a series' calendars. `factors` is the product of their factors in each past period."""
 
     calendars: list[CalendarEffect]
     factors: Floats
 
     @classmethod
     def estimate(cls, columns: Mapping[str, NDArray], variances: Floats, floor: Floats) -> Self:
-        """Estimate each calendar among a history's `columns` on the variances that the earlier ones leave."""
+        """Estimate each calendar among a history's `columns`, after dividing out the calendars before it."""
         calendars = []
         factors = np.ones(len(variances))
         for name, marks in columns.items():
@@ -165,7 +168,8 @@ class EventAdjustedHistory:
     def restore_events(self, paths: Floats) -> Floats:
         """Put the effects of events back into forecasts, of shape (origins, steps), from the history's last rows.
 
-        A rolling estimator also gets back the excess of the past events that will still be in its window.
+        A rolling estimator, which spans several periods, also gets back the excess of the past events that will still
+        be in its window.
         """
         origins = np.arange(len(self.excess))[-len(paths) :]
         window = self.history.estimator.window

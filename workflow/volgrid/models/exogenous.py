@@ -2,7 +2,7 @@
 
 Each is a column of the model's history, with the prefix `x_` or `e_`. The settings `use_predictors` and `use_events`
 choose among them. A predictor that starts later than the asset is NaN until then, and the functions at the end say
-which training windows have enough of it.
+whether a training window has enough of its values.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,12 +14,13 @@ from volgrid.core.errors import UNSUITABLE, Notice, VolgridError
 from volgrid.data.events import EVENT_PREFIX
 from volgrid.data.series import PREDICTOR_PREFIX
 from volgrid.models.base import History, Model
+from volgrid.models.input_names import core_columns
 from volgrid.models.setting_types import UsePredictors
 
 # The setting that chooses among the columns with each prefix.
 SETTING_BY_PREFIX = {PREDICTOR_PREFIX: "use_predictors", EVENT_PREFIX: "use_events"}
-# A predictor that starts within a training window is used once it has this many periods, plus the horizon. The HAR and
-# GARCH models drop the rows that lack a predictor, so a shorter wait would leave them too little to fit on.
+# A predictor that starts within a training window is used once it has this many periods, plus the horizon. HAR-X and
+# GARCH-X drop the rows that lack a predictor, so a shorter wait would leave them too little to fit on.
 MIN_PREDICTOR_PERIODS = 250
 LEFT_OUT_NOTE = (
     f"A predictor was left out of the fits that had fewer than {MIN_PREDICTOR_PERIODS} periods of it, plus the horizon."
@@ -52,6 +53,9 @@ class ExogenousModel(Model):
 
     use_predictors: UsePredictors = True
 
+    def columns(self, available: Sequence[str]) -> list[str]:
+        return [*core_columns(available), *self.chosen_columns(available)]
+
     def _is_chosen(self, column: str) -> bool:
         choice = getattr(self, _setting_for(column), False)
         return choice if isinstance(choice, bool) else exogenous_name(column) in choice
@@ -61,7 +65,7 @@ class ExogenousModel(Model):
         return [name for name in available if is_exogenous(name) and self._is_chosen(name)]
 
     def required_columns(self, available: Sequence[str]) -> list[str]:
-        """Return the `chosen_columns` of a model that needs at least one, unless `use_predictors` is false."""
+        """Return the `chosen_columns`, and raise an error if there are none while `use_predictors` is on."""
         chosen = self.chosen_columns(available)
         if self.use_predictors and not chosen:
             advice = "add one to the study or the asset, or remove the model"
@@ -99,7 +103,7 @@ def predictor_starts(history: History) -> dict[str, int]:
 
 
 def usable_predictor_starts(history: History) -> dict[str, int]:
-    """Return the first rows of only those predictors that start early enough for this training window."""
+    """Return `predictor_starts` for the predictors that cover the window, or enough of it (MIN_PREDICTOR_PERIODS)."""
     latest_start = max(len(history) - MIN_PREDICTOR_PERIODS - history.max_horizon, 0)
     return {name: row for name, row in predictor_starts(history).items() if row <= latest_start}
 

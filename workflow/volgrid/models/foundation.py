@@ -14,17 +14,16 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.models.base import Fit, History, Model, mean_correction
+from volgrid.models.base import Fit, History, Model, mean_correction, round_to_step
 from volgrid.models.foundation_backends import load_forecaster
 from volgrid.models.input_names import PRETRAINING, core_columns
-from volgrid.models.numerics import round_to_step
 from volgrid.models.setting_types import RefitEvery
 
-# The correction uses at most this many of a window's last origins, since each costs a run of the network.
+# The correction to a mean uses at most this many of a window's last origins, since each runs the network.
 MAX_CORRECTION_ORIGINS = 5000
-# The network is shown at least this many periods before the origin, about a quarter.
+# An origin needs this many earlier periods, about a quarter, as the network's context.
 WARMUP_PERIODS = 63
-# Its inputs are rounded to this; `round_to_step` says why.
+# The network's inputs are rounded to this; `round_to_step` says why.
 LOG_VARIANCE_ROUNDING = 2.0**-14
 # A new version of one of these libraries reruns the model.
 LIBRARIES = ("chronos-forecasting", "granite-tsfm", "torch", "transformers")
@@ -98,7 +97,7 @@ class Foundation(Model):
 
 @cache
 def _resolve_commit(repository: str, revision: str) -> str:
-    """Return the commit that a revision names on Hugging Face or, offline, the one that was last downloaded."""
+    """Return the commit that a revision names on Hugging Face or, offline, the last downloaded commit."""
     try:
         from huggingface_hub import hf_hub_download
 

@@ -15,9 +15,9 @@ import numpy as np
 from volgrid.core.arrays import Floats
 from volgrid.core.errors import VolgridError
 
-# The contexts that go through the network at a time, which trades memory for speed.
+# The number of contexts (runs of past values) that go through the network at a time. It trades memory for speed.
 BATCH_SIZE = 32
-# The forecasts that are cached. They are more than one correction uses, so the next refit finds its earlier ones.
+# The number of cached forecasts. It exceeds the origins of one fit, so that the next refit can reuse those it shares.
 CACHED_FORECASTS = 6000
 # Takes contexts of shape (origins, lookback), padded with NaN on the left, and a number of steps. Returns forecasts of
 # shape (origins, steps).
@@ -25,7 +25,7 @@ Predict = Callable[[Floats, int], Floats]
 
 
 class CachedForecaster:
-    """A network that caches its latest forecasts, since each refit's correction asks for most of them again."""
+    """A network that caches its latest forecasts, since each refit asks for most of them again."""
 
     def __init__(self, predict: Predict) -> None:
         self.predict = predict

@@ -1,8 +1,8 @@
 """The heterogeneous autoregressive (HAR) family: regressions of future variance on its own recent means.
 
 Each step ahead has a direct regression of its own. `Har` does the fitting and forecasting, with the fast least squares
-of `regression`, and a variant only changes `regressors` or `weights`. In the equations below, v is the estimator of
-variance, and mean_k(v) is its mean over the last k periods, for each k in the setting `lags`.
+of `regression`, and most variants change only `regressors` or `weights`. In the equations below, v is the estimator
+of variance, and mean_k(v) is its mean over the last k periods, for each k in the setting `lags`.
 """
 
 from collections.abc import Sequence
@@ -170,13 +170,14 @@ class Har(Classical):
         return np.ones(len(history))
 
     def note(self, history: History) -> str:
-        """Return what the tables should say about a fit on this window."""
+        """Return what the tables should say about a fit on this window, or an empty string for nothing."""
         return ""
 
     def solve(self, history: History, design: Floats, starts: Ints, ends: Ints) -> tuple[Floats, Floats]:
-        """Return the coefficients and corrections of `HarEstimates` for the windows of rows starts[i] to ends[i].
+        """Fit the windows of rows starts[i] to ends[i], both included, and return coefficients and corrections.
 
-        `design` has the shape (periods, 1 + regressors), and `starts` are already past the warm-up.
+        `design` has the shape (periods, 1 + regressors), and `starts` are already past the warm-up. The results have
+        the shapes (windows, steps, 1 + regressors) and (windows, steps).
         """
         response = self.response(history)
         weights = np.nan_to_num(self.weights(history))
@@ -276,6 +277,7 @@ class HarQ(Har):
     measures = ("quarticity",)
 
     def regressors(self, history: History) -> dict[str, Floats]:
+        # Where the quarticity is missing, the squared variance stands in, as for a constant volatility in the day.
         noise = np.sqrt(_measure_or(history, "quarticity", history.variance**2))
         term = noise * history.variance
         if self.log:
@@ -352,7 +354,7 @@ class LeverageHar(LogHar):
     """
 
     cited_works = (LEVERAGE,)
-    uses_returns = True
+    ignored_columns = ()
 
     def regressors(self, history: History) -> dict[str, Floats]:
         falls = {f"fall_{lag}": np.minimum(trailing_mean(history.returns, lag), 0) for lag in self.lags}
@@ -364,7 +366,7 @@ class HarX(Har, ExogenousModel):
 
         v[t+h] = HAR terms + sum_j c_j predictor_j[t] + error
 
-    Events have no coefficient. The harness divides their effect out of v, and multiplies it into the forecasts.
+    Events have no coefficient. The walk-forward loop divides their effect out of v, and multiplies it into forecasts.
     """
 
     leaves_events_to_harness = True
@@ -393,7 +395,7 @@ class HarX(Har, ExogenousModel):
         corrections = np.empty(coefficients.shape[:2])
         for is_usable in np.unique(usable_by_window, axis=0):
             windows = (usable_by_window == is_usable).all(axis=1)
-            # The predictors are the last columns, and one that is all zeros gets the coefficient 0.
+            # The predictors are the last columns, and a column of zeros gets the coefficient 0.
             column_mask = np.concatenate([np.ones(design.shape[1] - len(is_usable)), is_usable])
             complete_from = np.maximum(starts[windows], first_rows[is_usable].max(initial=0))
             coefficients[windows], corrections[windows] = super().solve(

@@ -1,6 +1,7 @@
-"""The members of a model that only the built-in models override, and that the harness and the reports read.
+"""The members of a model that tell the harness (the walk-forward loop) how to run it, and reports how to describe it.
 
-`Model` in `base` extends `ModelHooks`. Every member has a default that suits a plug-in, so its author can ignore them.
+`Model` in `base` extends `ModelHooks`. The built-in models override these members. The defaults suit a plug-in,
+which is a user's own model, so its author can ignore them.
 """
 
 from collections.abc import Iterable, Sequence
@@ -23,8 +24,8 @@ class ModelHooks(Settings):
     Attributes
     ----------
     cold_start_every : int
-        Every so many refits are made without a warm start, so that the latest forecasts can be reproduced without
-        the earliest fits. 0 means never. It is ignored for plug-ins.
+        One refit in this many is made without a warm start, so that the latest forecasts can be reproduced without
+        the earliest fits. 0 means never. A plug-in's value is ignored.
     trains_network : bool
         Whether the model runs a neural network, which needs more memory and is less exactly repeatable.
     has_own_fits : bool
@@ -34,6 +35,8 @@ class ModelHooks(Settings):
         them back into its forecasts.
     has_path : bool
         Whether the model has a setting `path`, which names a file or folder relative to the study file.
+    ignored_columns : tuple of str
+        The columns that the model receives but does not forecast from. Tables do not list them among its inputs.
     """
 
     cold_start_every: ClassVar[int] = 0
@@ -41,11 +44,12 @@ class ModelHooks(Settings):
     has_own_fits: ClassVar[bool] = True
     leaves_events_to_harness: ClassVar[bool] = False
     has_path: ClassVar[bool] = False
+    ignored_columns: ClassVar[tuple[str, ...]] = ()
 
     # How the model is run.
 
     def dependency_versions(self) -> list[str]:
-        """Return the versions or digests of the libraries and files that it uses. A change in one refits the model."""
+        """Return the versions or digests of the libraries and files that it uses. Any change refits the model."""
         return []
 
     def composed_of(self, others: Sequence[str]) -> Composition | None:
@@ -76,7 +80,7 @@ class ModelHooks(Settings):
 
     @property
     def equation_form(self) -> str:
-        """Words such as "in logs", if the settings give the model another equation than its kind's usual one."""
+        """Words such as "in logs", if the settings change the kind's usual equation. Otherwise it is empty."""
         return ""
 
     @property
@@ -87,11 +91,6 @@ class ModelHooks(Settings):
     @property
     def pretraining_symbols(self) -> tuple[str, ...]:
         """The symbols of the assets that the model was pretrained on, if they are known."""
-        return ()
-
-    @property
-    def ignored_columns(self) -> tuple[str, ...]:
-        """The columns that the model receives but does not forecast from."""
         return ()
 
     def stated_inputs(self, columns: Iterable[str]) -> list[str]:

@@ -26,8 +26,8 @@ from volgrid.models.input_names import core_columns
 class SeriesLabels(NamedTuple):
     """What selects one series' rows from a file of forecasts.
 
-    `values` has the series' "asset" and "estimator". A file may lack either column, unless it is `required` because
-    the study has several assets or several estimators.
+    `values` has the series' "asset" and "estimator". `required` lists the columns, of these two, that the file must
+    have, because the study has several assets or several estimators.
     """
 
     values: dict[str, str]

@@ -3,7 +3,7 @@
 A walk-forward run refits a model hundreds of times on nearly the same data. So `maximise` starts from the last refit's
 optimum and Hessian, and usually needs only a step or two. It is a quasi-Newton (BFGS) method whose steps respect the
 constraints. A likelihood can have several local optima, so the search returns to the model's fixed starting values
-whenever the new data may have made another one the highest.
+whenever the new data may have made another optimum the highest.
 
 Throughout, `theta` is the vector of parameters, and `hessian` is that of the *negative* log-likelihood, which is
 positive definite. Gains and tolerances are in units of log-likelihood.
@@ -24,7 +24,7 @@ CONVERGED_GAIN = 0.05
 # Once warm starts have gained this much in all, the new data may have raised another optimum above the current one, so
 # the starting values are tried again. A lower value is safer and slower.
 RESTART_GAIN = 0.8
-# They are tried at every refit while a second optimum is less than this far below the best.
+# The starting values are tried at every refit while a second optimum is less than this far below the best.
 RIVAL_GAP = 5.0
 # A point is taken to belong to a known optimum if the quadratic approximation puts it less than this far below.
 SAME_OPTIMUM_GAP = 0.1
@@ -70,7 +70,7 @@ Objective = Callable[[Floats], LikelihoodPoint]
 
 
 class Optimum(NamedTuple):
-    """Where a search ended, or where one is to begin.
+    """Where a search ended, or where a search is to begin.
 
     Attributes
     ----------
@@ -82,6 +82,7 @@ class Optimum(NamedTuple):
     gain_since_restart : float
         What warm starts have gained in all since the fixed starting values were last tried.
     converged : bool
+        Whether a further step was predicted to gain less than CONVERGED_GAIN, and the model can use the parameters.
     """
 
     theta: Floats
@@ -103,11 +104,11 @@ class LinearConstraints:
     Attributes
     ----------
     bounds : ndarray of shape (parameters, 2)
-        Each parameter's lowest and highest value. The finite ones are also among the rows of `matrix`.
+        Each parameter's lowest and highest value. The finite bounds are also among the rows of `matrix`.
     matrix : ndarray of shape (constraints, parameters)
     upper_limits : ndarray of shape (constraints,)
     mean_index : int or None
-        The position in theta of the mean return, if the model has one. A search that stalls holds it fixed.
+        The position in theta of the mean return, if the model has one. A search that stalls holds the mean fixed.
     """
 
     bounds: Floats
@@ -133,8 +134,12 @@ class LinearConstraints:
         all_rows = np.vstack([-identity, identity, *sum_rows])
         all_limits = np.concatenate([-lower, upper, [limit for _, limit in sums]])
         is_finite = np.isfinite(all_limits)
-        mean_position = list(bounds).index(mean) if mean else None
-        return cls(np.column_stack([lower, upper]), all_rows[is_finite], all_limits[is_finite], mean_position)
+        return cls(
+            bounds=np.column_stack([lower, upper]),
+            matrix=all_rows[is_finite],
+            upper_limits=all_limits[is_finite],
+            mean_index=list(bounds).index(mean) if mean else None,
+        )
 
     def newton_step(self, theta: Floats, gradient: Floats, hessian: Floats) -> Floats:
         """Return the step s that maximises gradient's - s'hessian s / 2 while theta + s obeys the constraints.
@@ -184,8 +189,8 @@ def maximise(
     warm_start
         The last refit's optimum, if there is one. The search starts there, and usually from nowhere else.
     starting_values
-        Returns an array of shape (starts, parameters). They are tried if there is no warm start, if it fails, or if
-        another optimum may have overtaken it.
+        Returns an array of shape (starts, parameters). They are tried if there is no warm start, if the search from
+        the warm start fails, or if another optimum may have overtaken it.
     is_usable
         Says whether the model can forecast with these parameters. An optimum that it rejects has not converged.
     """
@@ -212,10 +217,10 @@ def maximise(
 def _local_search(
     objective: Objective, constraints: LinearConstraints, start: Optimum, known_optima: Sequence[Optimum]
 ) -> Optimum:
-    """Take BFGS steps uphill from `start`. If they head for one of the `known_optima`, return that one at once.
+    """Take BFGS steps uphill from `start`. If they head for one of the `known_optima`, return that optimum at once.
 
-    The Hessian is reset to the information matrix after a failed step or a very large one. A search that stalls gets
-    a second try with the mean return held fixed, since some likelihoods have a spike wherever it equals a return.
+    The Hessian is reset to the information matrix after a failed step or a large gain. A search that stalls gets
+    a second try with the mean return held fixed, since some likelihoods have a spike wherever the mean is a return.
     """
     theta = start.theta
     initial = point = objective(theta)

@@ -17,7 +17,7 @@ from volgrid.core.lazy import derive_mapping
 from volgrid.core.times import ONE_DAY, Times
 from volgrid.models.base import Fit, History, Model
 
-# An asset joins a panel once it has this many periods. Before that, its recent level is mostly noise.
+# An asset joins a panel once it has this many periods. Before that, its recent mean variance is mostly noise.
 MIN_PANEL_PERIODS = 20
 
 
@@ -58,7 +58,7 @@ class Panel(Mapping[str, History]):
         return {asset: history.columns["time"].astype("datetime64[us]", copy=False) for asset, history in self.items()}
 
     def close_together(self, asset: str, other: str) -> bool:
-        """Return whether two assets' periods close at the same time, so that each may use the other's latest one."""
+        """Return whether two assets' periods close at the same time, so that each may use the other's last period."""
         same_market = self.markets[asset] is not None and self.markets[asset] == self.markets[other]
         return asset == other or (same_market and self.period_lengths[asset] == self.period_lengths[other])
 
@@ -71,7 +71,7 @@ class Panel(Mapping[str, History]):
         return int(self.times[asset].searchsorted(time - max(self.period_lengths[asset], ONE_DAY), side="right"))
 
     def known_rows(self, asset: str, other: str) -> Ints:
-        """For each row of `asset`, return the last row of `other` that is known by then, or -1 before it joins."""
+        """For each row of `asset`, return the last row of `other` known by then, or -1 before `other` joins."""
         known_from = self.times[other] if self.close_together(asset, other) else self.publication_times(other)
         rows = np.searchsorted(known_from, self.times[asset], side="right") - 1
         return rows if asset == other else np.where(rows >= MIN_PANEL_PERIODS - 1, rows, -1)
@@ -128,7 +128,7 @@ class PanelModel(Model):
 
     @property
     def min_periods(self) -> int | None:
-        """The periods that a young asset needs before it is forecast. None means the study's `min_train`."""
+        """The periods that a newly listed asset needs before it is forecast. None means the study's `min_train`."""
         return None
 
     def stated_inputs(self, columns: Iterable[str]) -> list[str]:
@@ -177,9 +177,9 @@ class PanelModel(Model):
 class IndependentRefits(PanelModel):
     """A panel model whose refits do not depend on each other, so that one pass over the assets can make many of them.
 
-    It defines the three methods below in place of `fit` and `forecast`. They let a large study train in one job and
-    then forecast its assets in separate jobs. The panel that they receive runs past the dates of the refits, so the
-    model itself must use only what was known on each date.
+    It defines the three methods below in place of `fit` and `forecast`. These methods let a large study train in one
+    job and then forecast its assets in separate jobs. The panel that they receive runs past the dates of the refits,
+    so the model itself must use only what was known on each date.
     """
 
     cold_start_every = 1

@@ -23,7 +23,7 @@ def ar1_paths(first_step: Floats, constant: float, persistence: float, steps: in
 
 
 def knots_for(max_horizon: int) -> Ints:
-    """Return the knots up to the first one that is at least `max_horizon`."""
+    """Return the knots up to the first knot that is at least `max_horizon`."""
     return KNOTS[: np.searchsorted(KNOTS, max_horizon) + 1]
 
 
@@ -46,8 +46,8 @@ def window_sums(paths: Floats, window: int) -> Floats:
 def to_estimator_paths(period_paths: Floats, history: History, origins: Ints) -> Floats:
     """Turn forecasts of each single period's variance into forecasts of the estimator.
 
-    The two differ only for a rolling estimator, such as Yang-Zhang over 21 periods. Its value h steps ahead is the
-    part that the periods up to the origin already fix, plus the forecasts of the later periods divided by the window.
+    Only a rolling estimator, such as Yang-Zhang over 21 periods, needs this. Its value h steps ahead is the part
+    that the periods up to the origin already fix, plus the forecasts of the later periods divided by the window.
     """
     estimator = history.estimator
     if not estimator.overlaps:

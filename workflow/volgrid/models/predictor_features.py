@@ -1,8 +1,8 @@
 """Turn predictors, such as the VIX, into input features for the learners, `boosting` and the networks.
 
-These models already know the asset's recent level of variance, with which a predictor is often highly correlated. So
-each predictor gives two features that carry what is new in it: the part that the level does not explain, and its
-distance from its own recent mean. All scales are estimated on the training window.
+These models already know the asset's *level*, its recent mean variance, with which a predictor is often highly
+correlated. So each predictor gives two features that carry what is new in it: the part that the level does not
+explain, and its distance from its own recent mean. All scales are estimated on the training window.
 """
 
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class PredictorScale:
         return cls(float(values.mean()), sd, float(slope), float(log_level.mean()))
 
     def features(self, values: Floats, log_level: Floats) -> list[Floats]:
-        """Return the residual of that regression, and the z-score less its recent mean."""
+        """Return the z-score's residual from its regression on the log level, and the z-score less its recent mean."""
         z_scores = pd.Series((values - self.mean) / self.sd)
         residuals = z_scores - self.slope * (log_level - self.mean_log_level)
         surprises = z_scores - z_scores.ewm(halflife=RECENT_HALF_LIFE).mean()
@@ -51,7 +51,7 @@ class PredictorFeatures:
 
     @classmethod
     def fit(cls, history: History, log_level: Floats, first_row: int = 0) -> Self:
-        """`log_level` has a value for each period from `first_row` on."""
+        """Estimate the scales from `first_row` on. `log_level` has the shape (periods,), and may be NaN before."""
         starts = {name: max(row, first_row) for name, row in usable_predictor_starts(history).items()}
         return cls(
             {name: PredictorScale.fit(history.column(name)[row:], log_level[row:]) for name, row in starts.items()}

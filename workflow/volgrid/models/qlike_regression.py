@@ -1,4 +1,4 @@
-"""The two ridge regressions of `blend`, which are fitted on the QLIKE loss.
+"""The two ridge regressions of `blend`, which aim at the lowest QLIKE loss.
 
 The QLIKE of a forecast f of a variance y is y / f + log f, up to a constant. Its minimiser is the conditional mean,
 and it is far less swayed by crises than the squared error. In both functions, the regressors `x` have the shape
@@ -14,13 +14,13 @@ from volgrid.core.kernels import kernel
 INTERCEPT_PENALTY = 1e-6
 # The most Newton steps. The loss is convex, so a fit that needs more has failed.
 MAX_NEWTON_STEPS = 50
-# The Hessian is the costly part, and hardly changes near the minimum. So it is renewed only every so many steps.
+# The Hessian is the costly part, and hardly changes near the minimum. So it is renewed once in this many steps.
 HESSIAN_EVERY_STEPS = 4
 # The search ends when gradient' step, which is twice the predicted fall of the summed loss, is below this.
 DECREMENT_TOLERANCE = 1e-3
 # The reweighting takes a fitted ratio to be at least this, so that a few low forecasts cannot get most of the weight.
 MIN_FITTED_RATIO = 0.3
-# The periods that are summed at a time, which keeps them in the processor's cache.
+# The number of periods that are summed at a time, which keeps them in the processor's cache.
 BLOCK_PERIODS = 512
 
 

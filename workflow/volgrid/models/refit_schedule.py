@@ -1,6 +1,7 @@
 """When a model is refitted during its walk-forward run on one series, and on which rows.
 
-The harness builds the schedule. A model sees it only if it defines `forecast_all`.
+`volgrid.engine` builds the schedule. Only a model that defines `forecast_all` sees it. An origin is the last row that
+a forecast may use.
 """
 
 from dataclasses import dataclass

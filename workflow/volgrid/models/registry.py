@@ -4,23 +4,12 @@ To add a model, add its class to `KINDS`. The commands, the manual's settings pa
 tests/models/test_every_model.py all take it from there.
 """
 
-from volgrid.models import arima, baselines, blend, combination, har, imported
-from volgrid.models.arfima import Arfima
+from volgrid.models import arfima, arima, baselines, blend, combination, foundation, har, imported
 from volgrid.models.base import Model
-from volgrid.models.foundation import Foundation
-from volgrid.models.garch.aparch import Aparch
-from volgrid.models.garch.egarch import Egarch
-from volgrid.models.garch.figarch import Figarch
-from volgrid.models.garch.garch_midas import GarchMidas
-from volgrid.models.garch.garch_x import GarchX
-from volgrid.models.garch.heavy import Heavy
-from volgrid.models.garch.realized_garch import RealizedGarch
-from volgrid.models.garch.standard_garch import Garch, GjrGarch
-from volgrid.models.learners.boosting import Boosting
-from volgrid.models.learners.named_learners import ElasticNet, Lasso, Mlp, RandomForest, Ridge
-from volgrid.models.learners.user_regressors import Regressor
+from volgrid.models.garch import aparch, egarch, figarch, garch_midas, garch_x, heavy, realized_garch, standard_garch
+from volgrid.models.learners import boosting, named_learners, user_regressors
 from volgrid.models.networks import architectures
-from volgrid.models.pooled.pooled_model import Pooled
+from volgrid.models.pooled import pooled_model
 
 # The kind against which the others are measured, unless a study names another.
 BENCHMARK = "log_har"
@@ -28,7 +17,7 @@ BENCHMARK = "log_har"
 DEFAULT_KINDS = ("pooled", "blend")
 KINDS: dict[str, type[Model]] = {
     "blend": blend.Blend,
-    "pooled": Pooled,
+    "pooled": pooled_model.Pooled,
     "log_har": har.LogHar,
     "har": har.Har,
     "har_wls": har.WeightedHar,
@@ -40,23 +29,23 @@ KINDS: dict[str, type[Model]] = {
     "har_x": har.HarX,
     "log_har_x": har.LogHarX,
     "arima": arima.Arima,
-    "arfima": Arfima,
-    "garch": Garch,
-    "gjr_garch": GjrGarch,
-    "egarch": Egarch,
-    "figarch": Figarch,
-    "aparch": Aparch,
-    "garch_x": GarchX,
-    "realized_garch": RealizedGarch,
-    "garch_midas": GarchMidas,
-    "heavy": Heavy,
-    "ridge": Ridge,
-    "lasso": Lasso,
-    "elastic_net": ElasticNet,
-    "random_forest": RandomForest,
-    "mlp": Mlp,
-    "regressor": Regressor,
-    "boosting": Boosting,
+    "arfima": arfima.Arfima,
+    "garch": standard_garch.Garch,
+    "gjr_garch": standard_garch.GjrGarch,
+    "egarch": egarch.Egarch,
+    "figarch": figarch.Figarch,
+    "aparch": aparch.Aparch,
+    "garch_x": garch_x.GarchX,
+    "realized_garch": realized_garch.RealizedGarch,
+    "garch_midas": garch_midas.GarchMidas,
+    "heavy": heavy.Heavy,
+    "ridge": named_learners.Ridge,
+    "lasso": named_learners.Lasso,
+    "elastic_net": named_learners.ElasticNet,
+    "random_forest": named_learners.RandomForest,
+    "mlp": named_learners.Mlp,
+    "regressor": user_regressors.Regressor,
+    "boosting": boosting.Boosting,
     "ewma": baselines.Ewma,
     "no_change": baselines.NoChange,
     "rnn": architectures.Rnn,
@@ -65,13 +54,13 @@ KINDS: dict[str, type[Model]] = {
     "cnn_lstm": architectures.CnnLstm,
     "transformer": architectures.Transformer,
     "patchtst": architectures.PatchTst,
-    "foundation": Foundation,
+    "foundation": foundation.Foundation,
     "combination": combination.Combination,
     "imported": imported.Imported,
 }
 
 # Nested models: each restricted kind, and the larger kinds that reduce to it when their extra coefficients are fixed.
-# The tests of equal accuracy treat such pairs specially. "in logs" is the `equation_form` of a HAR with `log: true`.
+# Such pairs get the Clark-West test by default. "in logs" is the `equation_form` of a HAR with `log: true`.
 NESTED_KINDS = {
     "har": ("harq", "shar", "har_j", "har_x"),
     "log_har": ("leverage_har", "log_har_x", "harq in logs", "har_j in logs", "har_x in logs"),

@@ -10,8 +10,8 @@ from volgrid.core.arrays import Floats, Ints, future_windows, round_down_to_bits
 from volgrid.core.kernels import kernel
 from volgrid.core.winsorising import winsorised_mean
 
-# A regressor gets the coefficient 0 if the earlier ones explain all but this share of its sum of squares. That is the
-# case for one that is constant within a window.
+# A regressor gets the coefficient 0 if the earlier regressors explain all but this share of its sum of squares. That is
+# the case for a regressor that is constant within a window.
 COLLINEAR_SHARE = 1e-12
 # A bias correction is renewed when its window's length changes in this many leading bits, which is after every 1.6%
 # to 3.1% of growth. Renewing it in every period would make the cost quadratic in the length of the series.
@@ -76,7 +76,7 @@ def log_corrections(
     # By step, which of a window's last `steps` rows have their outcome after the window's end.
     is_after_window = np.arange(steps)[::-1] <= np.arange(steps)[:, None]
     for i, (start, length) in enumerate(zip(starts, lengths, strict=True)):
-        # These are computed in place, in the shape (steps, rows), since they are the costly part.
+        # The ratios are computed in place, in the shape (steps, rows), since they are the costly part.
         ratios = -coefficients[i] @ x[start : start + length].T
         np.exp(ratios, out=ratios)
         ratios *= outcomes[:, start : start + length]

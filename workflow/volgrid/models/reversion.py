@@ -13,7 +13,7 @@ from volgrid.models.base import History
 
 # The weight w of the long-run level in the logarithm of a forecast rises to this limit, so a crisis mostly fades.
 MAX_LOG_WEIGHT = 0.75
-# It is halfway there after this many days. It starts slowly, to leave the fitted first month nearly as it is.
+# The weight is half of that after this many days. It starts slowly, to change the fitted first month little.
 LOG_WEIGHT_HALFWAY_DAYS = 35
 # A calm spell can end on any day, so the long-run level is also added in, with a share s that rises to this limit.
 MAX_ADDED_SHARE = 0.1
@@ -22,9 +22,9 @@ ADDED_SHARE_HALFWAY_DAYS = 15
 # An asset's usual variance can change for good. So the long-run level follows the lowest level of this many recent
 # periods, about a year, which a passing crisis does not raise.
 CALM_PERIODS = 250
-# It follows by this power: 0 would ignore such a change, and 1 would follow it in full.
+# The long-run level follows by this power: 0 would ignore such a change, and 1 would follow it in full.
 CALM_POWER = 0.3
-# The levels before this row average too few periods, and are replaced by that of this row.
+# The levels before this row average too few periods, and are replaced by this row's level.
 FIRST_STABLE_ROW = 19
 # The periods per day are counted in this many first periods, so that later data cannot change the count.
 SPACING_PERIODS = 60
@@ -33,8 +33,10 @@ SPACING_PERIODS = 60
 def long_run_level(level: Floats) -> Floats:
     """Return the long-run level L at each period, from the recent `level` of variance at the periods up to it.
 
-    L is the geometric mean of the arithmetic mean so far, which one crisis can dominate, and the geometric mean so
-    far. It is then multiplied by (the lowest recent level / that minimum's geometric mean so far)^CALM_POWER.
+        L = sqrt(A G) (M / the geometric mean of M so far)^CALM_POWER
+
+    A and G are the arithmetic and the geometric mean of the levels so far. One crisis can dominate A, but not G. M is
+    the lowest level of the last CALM_PERIODS.
     """
     level = np.concatenate([np.full(FIRST_STABLE_ROW, level[FIRST_STABLE_ROW]), level[FIRST_STABLE_ROW:]])
     log_level = np.log(level)
@@ -46,7 +48,7 @@ def long_run_level(level: Floats) -> Floats:
 def revert_to_long_run(paths: Floats, level: Floats, history: History, origins: Ints) -> Floats:
     """Apply the rule to variance forecasts of shape (origins, steps). The first step is left as it is.
 
-    `level` is the recent level of variance at every row of `history`. A period longer than a day counts as one day.
+    `level` is the recent mean variance at every row of `history`. A period longer than a day counts as one day.
     """
     dates = history.columns["time"][:SPACING_PERIODS].astype("datetime64[D]")
     days_ahead = np.arange(paths.shape[1]) * len(np.unique(dates)) / len(dates)

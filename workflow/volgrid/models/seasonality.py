@@ -11,12 +11,12 @@ import numpy as np
 from volgrid.core.arrays import Floats, Ints
 
 SLOTS = 24
-# A period's ratio to the level around it is capped here, so that one crash does not become a seasonal effect.
+# A period's ratio to the mean variance around it is capped here, so that one crash is not taken for a pattern.
 MAX_RATIO = 10.0
 # A slot's mean ratio is at least this, so that a slot without any movement still has a logarithm.
 MIN_MEAN_RATIO = 1 / MAX_RATIO**2
 # The pattern counts only as far as its variance exceeds this multiple of what noise alone would give. A multiple above
-# 1 loses some of a weak pattern, but seldom finds one where there is none.
+# 1 loses some of a weak pattern, but seldom finds a pattern where there is none.
 NOISE_MULTIPLE = 2
 
 
@@ -27,7 +27,7 @@ class Seasonality:
     Attributes
     ----------
     factors
-        The slot's usual variance as a multiple of the level.
+        The slot's usual variance as a multiple of the mean variance around it.
     next_slot
         The slot that most often follows it.
     """

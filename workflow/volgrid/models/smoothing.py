@@ -1,6 +1,6 @@
 """First-order linear recursions and exponentially weighted means.
 
-The GARCH filters, the inputs of `blend` and `pooled`, and the portfolio code all use them. Every result at period t
+The GARCH models, the inputs of `blend` and `pooled`, and the portfolio code all use them. Every result at period t
 depends only on the values up to t.
 """
 

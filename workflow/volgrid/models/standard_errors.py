@@ -36,7 +36,7 @@ SANDWICH = Work(
 MAX_CONDITION_NUMBER = 1e12
 # The step of a numerical derivative, as a share of the parameter. It trades rounding error against truncation error.
 RELATIVE_STEP = 1e-4
-# A parameter smaller than this gets the step of one of this size, so that the step is never zero.
+# A smaller parameter counts as this large when its step is set, so that the step is never zero.
 MIN_PARAMETER_SIZE = 0.1
 
 
@@ -86,55 +86,56 @@ def _jacobian(function: Callable[[Floats], Floats], theta: Floats, moves: Floats
     return np.column_stack([(function(theta + move) - function(theta - move)) / (2 * move.sum()) for move in moves])
 
 
-@dataclass(frozen=True)
-class MaximisedLikelihood:
-    """A log-likelihood and its optimum, from which standard errors are computed by numerical derivatives.
+def likelihood_coefficients(
+    log_likelihoods: Callable[[Floats], Floats],
+    theta: Floats,
+    bounds: Floats,
+    to_published: Callable[[Floats], dict[str, float]],
+    converged: bool,
+    steps: Floats | None = None,
+    robust: bool = True,
+) -> list[Coefficient]:
+    """Return a model's maximum-likelihood estimates, with standard errors from numerical derivatives.
 
-    Attributes
+    The covariance of theta is H^-1 S'S H^-1, for the Hessian H and the periods' scores S, or -H^-1 if not `robust`.
+    An estimate on a bound is not normally distributed, so it gets no error, and the other errors treat it as fixed.
+
+    Parameters
     ----------
-    log_likelihoods : callable
+    log_likelihoods
         Gives each period's log-likelihood at a vector of parameters.
     theta : ndarray of shape (parameters,)
-        The parameters that maximise their sum.
+        The parameters that maximise the sum over the periods.
     bounds : ndarray of shape (parameters, 2)
         Each parameter's lowest and highest value.
-    steps : ndarray of shape (parameters,)
-        The step of each parameter's derivatives.
+    to_published
+        Converts theta to the named parameters that the table shows. Their errors follow by the delta method.
+    converged
+        Whether the search for theta converged. If not, all the errors are NaN.
+    steps : ndarray of shape (parameters,), optional
+        The step of each parameter's derivatives, by default `derivative_steps`.
     """
+    estimates = to_published(theta)
+    errors = np.full(len(estimates), np.nan)
+    steps = derivative_steps(theta) if steps is None else steps
+    # A second derivative reaches two steps to either side.
+    is_interior = (theta - 2 * steps > bounds[:, 0]) & (theta + 2 * steps < bounds[:, 1])
+    moves = np.diag(steps)[is_interior]
+    if converged:
+        with suppress(ValueError, ArithmeticError), warnings.catch_warnings(action="ignore"):
+            covariance = _covariance(log_likelihoods, theta, moves, robust)
+            conversion = _jacobian(lambda point: np.array(list(to_published(point).values())), theta, moves)
+            errors = np.where(is_interior, np.sqrt(np.diag(conversion @ covariance @ conversion.T)), np.nan)
+    return [
+        Coefficient(name, float(estimates[name]), float(error)) for name, error in zip(estimates, errors, strict=True)
+    ]
 
-    log_likelihoods: Callable[[Floats], Floats]
-    theta: Floats
-    bounds: Floats
-    steps: Floats
 
-    def coefficients(
-        self, to_published: Callable[[Floats], dict[str, float]], converged: bool, robust: bool = True
-    ) -> list[Coefficient]:
-        """Return the named parameters `to_published(theta)`, with standard errors by the delta method.
-
-        The covariance of theta is H^-1 S'S H^-1, for the Hessian H and the periods' scores S, or -H^-1 if not
-        `robust`. An estimate on a bound is not normally distributed, so it gets no error, and the others' errors treat
-        it as fixed. A search that has not `converged` gets no errors at all.
-        """
-        estimates = to_published(self.theta)
-        errors = np.full(len(estimates), np.nan)
-        if converged:
-            with suppress(ValueError, ArithmeticError), warnings.catch_warnings(action="ignore"):
-                errors = self._standard_errors(lambda theta: np.array(list(to_published(theta).values())), robust)
-        return [
-            Coefficient(name, float(estimates[name]), float(error))
-            for name, error in zip(estimates, errors, strict=True)
-        ]
-
-    def _standard_errors(self, to_published: Callable[[Floats], Floats], robust: bool) -> Floats:
-        lower, upper = np.transpose(self.bounds)
-        # A second derivative reaches two steps to either side.
-        is_interior = (self.theta - 2 * self.steps > lower) & (self.theta + 2 * self.steps < upper)
-        moves = np.diag(self.steps)[is_interior]
-        hessian = _jacobian(lambda theta: _jacobian(self.log_likelihoods, theta, moves).sum(axis=0), self.theta, moves)
-        covariance = _inverse(-hessian) if np.linalg.eigvalsh(hessian).max() < 0 else np.nan * hessian
-        if robust:
-            scores = _jacobian(self.log_likelihoods, self.theta, moves)
-            covariance = covariance @ scores.T @ scores @ covariance
-        conversion = _jacobian(to_published, self.theta, moves)
-        return np.where(is_interior, np.sqrt(np.diag(conversion @ covariance @ conversion.T)), np.nan)
+def _covariance(log_likelihoods: Callable[[Floats], Floats], theta: Floats, moves: Floats, robust: bool) -> Floats:
+    """Return the covariance of the parameters that `moves` change, or NaN if theta is not a strict maximum."""
+    hessian = _jacobian(lambda point: _jacobian(log_likelihoods, point, moves).sum(axis=0), theta, moves)
+    inverse = _inverse(-hessian) if np.linalg.eigvalsh(hessian).max() < 0 else np.nan * hessian
+    if not robust:
+        return inverse
+    scores = _jacobian(log_likelihoods, theta, moves)
+    return inverse @ scores.T @ scores @ inverse

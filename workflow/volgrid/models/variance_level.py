@@ -1,4 +1,4 @@
-"""An asset's recent level of variance, and the damping of jumps that keeps one period from dominating it.
+"""An asset's *level*, which is its recent mean variance, and the damping of jumps that would dominate that mean.
 
 `blend` and `pooled` express their inputs and their forecasts as ratios to this level. All arrays have one value for
 each period along their last axis, in squared log returns, and the value at t uses only the periods up to t.
@@ -19,7 +19,7 @@ JUMP_POWER = 0.6
 # The level behind the threshold caps each variance at this multiple of the recent median, so that one jump does not
 # hide the next.
 THRESHOLD_CAP_MULTIPLE = 3 * JUMP_MULTIPLE
-# It is added to a ratio to the level before the logarithm is taken, which keeps that finite through a run of zeros.
+# The offset in log(ratio to the level + offset), which keeps the logarithm finite through a run of zeros.
 LOG_RATIO_OFFSET = 0.05
 
 

@@ -35,7 +35,7 @@ APARCH = Work(
     "83-106",
 )
 
-# The log variances, relative to the window's, at which expected variances are computed. Splines interpolate between.
+# The log variances, relative to the window's variance, at which expectations are computed. Splines fill the gaps.
 LOG_VARIANCE_GRID = np.linspace(-16, 16, 97)
 # The training shocks are grouped into this many bins, so that the integration's cost does not grow with the window.
 SHOCK_BINS = 100
@@ -43,7 +43,7 @@ SHOCK_BINS = 100
 
 @dataclass(frozen=True)
 class AparchState(GarchState):
-    """A discrete distribution of the multiplier m in s' = omega + m s, with one value for each bin of the shocks."""
+    """The estimate, and a discrete distribution of m in s' = omega + m s, with a value for each bin of the shocks."""
 
     multipliers: Floats
     probabilities: Floats
@@ -132,7 +132,7 @@ class Aparch(ReturnsModel):
         params = state.estimate.standard
         exponent = params["delta"] / 2
         grid_ends = LOG_VARIANCE_GRID[0], LOG_VARIANCE_GRID[-1]
-        # These are s' and log h' for each point of the grid and each bin of the shocks.
+        # The next two arrays hold s' and log h' for each point of the grid and each bin of the shocks.
         next_s = params["omega"] + np.outer(np.exp(exponent * LOG_VARIANCE_GRID), state.multipliers)
         next_log_variances = np.clip(np.log(np.maximum(next_s, np.finfo(float).tiny)) / exponent, *grid_ends)
 

@@ -53,7 +53,7 @@ class Egarch(ReturnsModel):
 
     cited_works = (NELSON,)
     # Unlike in arch, alpha cannot be negative. If it were, a variance that is too low would make the next one lower
-    # still, and forecasts would collapse. exp(9.2) is about 10,000.
+    # still, and forecasts would collapse. Omega's bounds are the logarithms of 10,000 and of its inverse.
     bounds: ClassVar = {"omega": (-9.2, 9.2), "alpha": (0.0, np.inf), "gamma": UNBOUNDED, "beta": UNIT_INTERVAL}
     starting_values: ClassVar = [
         (0.0, 0.15, -0.05, 0.95),  # Typical of daily returns.
@@ -64,7 +64,7 @@ class Egarch(ReturnsModel):
     def recursion(
         self, params: Parameters, sample: GarchSample, limits: Floats = SEARCH_VARIANCE_LIMITS
     ) -> FilteredVariance:
-        """`limits` has a row of lowest and a row of highest variances, with one column, or one for each period."""
+        """Run the equation, with h clipped to `limits`: the lowest and highest h, of shape (2, 1) or (2, n + 1)."""
         equation = params["omega"], params["alpha"], params["gamma"], params["beta"]
         residuals = sample.returns - params["mu"]
         return FilteredVariance(*_egarch_kernel(residuals, np.log(sample.presample), np.log(limits), *equation))
@@ -76,7 +76,7 @@ class Egarch(ReturnsModel):
     def is_usable(self, params: Parameters, sample: GarchSample) -> bool:
         """Return whether the filter is invertible: whether an error in log h fades on average, and does not grow."""
         z = self.standardised_residuals(params, sample)
-        # This is the size of the derivative of log h' by log h.
+        # The growth is the size of the derivative of log h' by log h.
         error_growth = np.abs(params["beta"] - (params["alpha"] * np.abs(z) + params["gamma"] * z) / 2)
         return bool(np.log(np.maximum(error_growth, 1e-12)).mean() < 0)
 
@@ -109,7 +109,8 @@ def _egarch_kernel(
     """Return the fields of `FilteredVariance`. The derivatives are by mu, omega, alpha, gamma and beta."""
     variances = np.empty(len(residuals) + 1)
     log_derivatives = np.empty((5, len(residuals) + 1))
-    # These describe the previous period. `by_z` and `by_log_variance` are the derivatives of log h' by z and by log h.
+    # The next variables describe the previous period. `by_z` and `by_log_variance` are the derivatives of log h' by z
+    # and by log h.
     log_variance = log_presample
     z = centred_size = inverse_sd = by_z = by_log_variance = 0.0
     for t in range(len(variances)):

@@ -49,9 +49,9 @@ class Figarch(ReturnsModel):
     cited_works = (FIGARCH,)
     cold_start_every = 8
     bounds: ClassVar = {"omega": INTERCEPT_BOUNDS, "phi": (0.0, 0.5), "d": BELOW_ONE, "beta": BELOW_ONE}
-    # These keep every lag's weight from being negative.
+    # The limits 2 phi + d <= 1 and beta <= phi + d keep every lag's weight from being negative.
     sums: ClassVar = [({"phi": 2, "d": 1}, 1), ({"phi": -1, "d": -1, "beta": 1}, 0)]
-    # They have a middling, a high and a low d.
+    # The starting values have a middling, a high and a low d.
     starting_values: ClassVar = [(0.05, 0.2, 0.4, 0.5), (0.02, 0.1, 0.75, 0.8), (0.3, 0.1, 0.15, 0.1)]
 
     refit_every: RefitEvery = 63

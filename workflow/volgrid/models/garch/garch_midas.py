@@ -14,7 +14,7 @@ import pandas as pd
 from pydantic import Field
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.models.base import Fit, History
+from volgrid.models.base import Fit, History, round_to_step
 from volgrid.models.exogenous import MAX_PREDICTOR_Z_SCORE, MIN_PREDICTOR_PERIODS, ExogenousModel, predictor_names
 from volgrid.models.garch.returns_model import (
     PREDICTOR_ROUNDING,
@@ -27,7 +27,6 @@ from volgrid.models.garch.returns_model import (
     ReturnsModel,
 )
 from volgrid.models.garch.standard_garch import Garch, GjrGarch, filter_garch, persistence
-from volgrid.models.numerics import round_to_step
 from volgrid.models.path_building import ar1_paths
 from volgrid.models.setting_types import RefitEvery, RefitGrowth
 from volgrid.models.smoothing import ar1_filter
@@ -45,16 +44,16 @@ MIDAS = Work(
 
 # The name of the driver that is used without predictors: the log of the mean squared return over the last span.
 RETURNS_DRIVER = "squared_returns"
-# That mean is at least this share of the mean so far, so that a span without any movement has a logarithm.
+# That span's mean is at least this share of the mean so far, so that a span of zeros has a logarithm.
 MIN_SQUARED_RETURN_SHARE = 0.01
 LATE_PREDICTOR_NOTE = (
     f"A predictor was left out of the fits that had fewer than {MIN_PREDICTOR_PERIODS} periods with all its lags."
 )
-# The bounds of log w. At w = 1 all lags weigh the same, and a large w puts the weight on the first ones.
+# The bounds of log w. At w = 1 all lags weigh the same, and a large w puts the weight on the most recent lags.
 LOG_W_BOUNDS = (0.0, float(np.log(300)))
 # The search starts each driver at this theta, for its z-score, and this log w. With theta = 0, w would have no effect.
 DRIVER_STARTING_VALUES = (0.2, 1.0)
-# Each span as an argument of pandas' DateOffset and its value, and as a frequency of pandas' Period.
+# For each span: the keyword and the value that give pandas' DateOffset of that length, and its Period frequency.
 SPANS = {"day": ("days", 1, "D"), "week": ("weeks", 1, "W"), "month": ("months", 1, "M"), "quarter": ("months", 3, "Q")}
 
 
@@ -133,7 +132,7 @@ class GarchMidas(ReturnsModel, ExogenousModel):
         residuals = (sample.returns - params["mu"]) * inverse_root_tau
         short_run = filter_garch(params, residuals, np.ones(len(log_tau)), sample.presample)
         # mu and the drivers' parameters change g through these rescaled residuals. `response` is half the derivative
-        # of g' by one of them.
+        # of g' by one such residual.
         response = (params["alpha"] + params.get("gamma", 0.0) * (residuals < 0)) * residuals
         by_mu = -2 * response * inverse_root_tau
         by_drivers = -response * residuals * log_tau_derivatives[:, :-1]
@@ -157,6 +156,7 @@ class GarchMidas(ReturnsModel, ExogenousModel):
 
     def _driver_lags(self, history: History, names: Collection[str]) -> dict[str, Floats]:
         """Return each driver's lags as of each period, in the shape (lags, periods), with NaN where one is unknown."""
+        # The mean squared return needs the row one span ago, even if the model has a single lag.
         rows = self._lag_rows(history, max(self.lags, 2))
         drivers = {name: history.column(name) for name in names if name != RETURNS_DRIVER}
         if RETURNS_DRIVER in names:
@@ -165,9 +165,10 @@ class GarchMidas(ReturnsModel, ExogenousModel):
         return {name: np.append(values, np.nan)[rows[: self.lags]] for name, values in drivers.items()}
 
     def _training_data(self, history: History) -> tuple[History, dict[str, DriverScale], dict[str, Floats]]:
-        """Choose the drivers. Return the rows that have all their lags, their scales and their z-scores."""
+        """Choose the drivers. Return the rows with all predictors' lags, and the drivers' scales and z-scores."""
         predictors = predictor_names(history.columns)
         lags = self._driver_lags(history, [*predictors, RETURNS_DRIVER])
+        # The longest lag is NaN only in the first rows, so their count is the first row that has every lag.
         first_rows = {name: int(np.isnan(lags[name][-1]).sum()) for name in predictors}
         usable = [name for name in predictors if first_rows[name] <= len(history) - MIN_PREDICTOR_PERIODS]
         first_row = max((first_rows[name] for name in usable), default=0)

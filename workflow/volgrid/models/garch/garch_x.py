@@ -12,16 +12,15 @@ import numpy as np
 
 from volgrid.core.arrays import Floats, Ints
 from volgrid.core.winsorising import winsorise
-from volgrid.models.base import Fit, History
+from volgrid.models.base import Fit, History, round_to_step
 from volgrid.models.exogenous import ExogenousModel, late_predictor_note, predictor_names, usable_predictor_starts
 from volgrid.models.garch.returns_model import PREDICTOR_ROUNDING, GarchEstimate, GarchState
 from volgrid.models.garch.standard_garch import Garch
-from volgrid.models.numerics import round_to_step
 from volgrid.models.smoothing import ar1_filter
 from volgrid.models.standard_errors import Coefficient
 
-# A later value of a predictor is clipped this many standard deviations beyond its range in the training window. It
-# enters through an exponential, which would magnify any further extrapolation.
+# A later value of a predictor is clipped this many standard deviations beyond its range in the training window. A
+# predictor enters through an exponential, which would magnify any further extrapolation.
 MAX_EXTRAPOLATION_SDS = 2.0
 
 
@@ -80,7 +79,7 @@ class GarchX(Garch, ExogenousModel):
         return [*super().columns(available), *self.required_columns(available)]
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
-        window = _complete_part(history)
+        window = _usable_window(history)
         scaler = GarchXScaler.fit(window)
         z_scores = scaler.z_scores(window)
         estimate = self.maximise_likelihood(window, previous, z_scores)
@@ -110,13 +109,13 @@ class GarchX(Garch, ExogenousModel):
         return estimate.forecast_scale * ar1_filter(increments, persistence)
 
     def coefficients(self, history: History, robust: bool = True) -> list[Coefficient]:
-        window = _complete_part(history)
+        window = _usable_window(history)
         scaler = GarchXScaler.fit(window)
         return self.coefficients_with_predictors(window, robust, scaler.z_scores(window), scaler.sd_by_name)
 
 
-def _complete_part(history: History) -> History:
-    """Drop the predictors that start too late for this window, and then the rows before the others have all started."""
+def _usable_window(history: History) -> History:
+    """Drop the predictors that start too late for this window, and then the rows before the rest have all started."""
     starts = usable_predictor_starts(history)
     unusable = set(predictor_names(history.columns)) - starts.keys()
     columns = {name: values for name, values in history.columns.items() if name not in unusable}

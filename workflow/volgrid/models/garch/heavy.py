@@ -13,15 +13,14 @@ import numpy as np
 
 from volgrid.core.arrays import Floats, Ints
 from volgrid.data.estimators import MEASURE_PREFIX, OHLC
-from volgrid.models.base import Fit, History
+from volgrid.models.base import Fit, History, round_to_step
 from volgrid.models.classical import Classical
 from volgrid.models.garch.returns_model import RETURN_ROUNDING
 from volgrid.models.likelihood_search import LikelihoodPoint, LinearConstraints, Optimum, maximise
-from volgrid.models.numerics import round_to_step
 from volgrid.models.path_building import ar1_paths, to_estimator_paths
 from volgrid.models.setting_types import RefitGrowth
 from volgrid.models.smoothing import ar1_filter
-from volgrid.models.standard_errors import Coefficient, MaximisedLikelihood, derivative_steps
+from volgrid.models.standard_errors import Coefficient, likelihood_coefficients
 from volgrid.works import Work
 
 HEAVY = Work(
@@ -33,7 +32,7 @@ HEAVY = Work(
     "197-231",
 )
 
-# Each equation is known by the suffix of its parameters' names.
+# Each equation's key is the suffix of its parameters' names in the tables, as in "omega" and "omega_rm".
 RETURNS_EQUATION = ""
 MEASURE_EQUATION = "_rm"
 # An equation's vector theta has these parameters, in this order.
@@ -43,7 +42,7 @@ CONSTRAINTS = {
     RETURNS_EQUATION: LinearConstraints.of(BOUNDS),
     MEASURE_EQUATION: LinearConstraints.of(BOUNDS, [({"alpha": 1, "beta": 1}, 1)]),
 }
-# The first reacts quickly, which suits a precise measure. The second suits a noisy one, such as the squared return.
+# The first start reacts quickly, which suits a precise measure. The second suits a noisy one, like the squared return.
 STARTING_VALUES = np.array([[0.05, 0.35, 0.6], [0.02, 0.06, 0.92]])
 
 
@@ -80,7 +79,7 @@ class HeavyEquation:
 
 @dataclass(frozen=True)
 class HeavyState:
-    """By equation: the training mean by which its outcomes were divided, and its estimates."""
+    """For each equation, `scales` has the training mean by which its outcomes were divided, and `optima` its fit."""
 
     scales: dict[str, float]
     optima: dict[str, Optimum]
@@ -103,7 +102,7 @@ class Heavy(Classical):
 
     cited_works = (HEAVY,)
     cold_start_every = 48
-    uses_returns = True
+    ignored_columns = ()
 
     refit_growth: RefitGrowth = 0.005
 
@@ -155,11 +154,11 @@ class Heavy(Classical):
         _, equations = self._equations(history)
         coefficients = []
         for name, optimum in state.optima.items():
-            likelihood = MaximisedLikelihood(
+            coefficients += likelihood_coefficients(
                 equations[name].log_likelihoods,
                 optimum.theta,
                 CONSTRAINTS[name].bounds,
-                derivative_steps(optimum.theta),
+                partial(state.published, name),
+                optimum.converged,
             )
-            coefficients += likelihood.coefficients(partial(state.published, name), optimum.converged)
         return coefficients

@@ -2,7 +2,7 @@
 
 `RealizedGarch` gives the equations. Given the variance h, the measurement equation is a linear regression. So its
 parameters are concentrated out of the likelihood, and the search covers only the variance equation, whose parameters
-are the vector `theta`. The filter's *state* is log h in the log-linear form, and h in the linear form.
+are the vector `theta`. The filter's *latent* value is log h in the log-linear form, and h in the linear.
 """
 
 from dataclasses import dataclass
@@ -15,15 +15,14 @@ from pydantic import Field
 from volgrid.core.arrays import Floats, Ints
 from volgrid.core.winsorising import winsorised_mean
 from volgrid.data.series import typical_level
-from volgrid.models.base import Fit, History
+from volgrid.models.base import Fit, History, estimator_ratio
 from volgrid.models.classical import Classical
 from volgrid.models.garch.returns_model import UNBOUNDED
 from volgrid.models.likelihood_search import LikelihoodPoint, LinearConstraints, Optimum, maximise
-from volgrid.models.numerics import estimator_ratio
 from volgrid.models.path_building import ar1_paths
 from volgrid.models.setting_types import RefitGrowth, Scaled
 from volgrid.models.smoothing import ar1_filter
-from volgrid.models.standard_errors import Coefficient, MaximisedLikelihood, derivative_steps
+from volgrid.models.standard_errors import Coefficient, likelihood_coefficients
 from volgrid.works import Work
 
 REALIZED_GARCH = Work(
@@ -44,11 +43,11 @@ LOG_LINEAR_BOUNDS = {"omega": (-10.0, 10.0), "gamma": (0.0, 2.0), "beta": (0.0, 
 LINEAR_BOUNDS = {"omega": (1e-6, 10.0), "alpha": (0.0, 5.0), "gamma": (0.0, 5.0), "beta": (0.0, 0.9999)}
 # The search starts with each of these total weights on the last period's data: for a noisy measure and a precise one.
 STARTING_NEWS_WEIGHTS = (0.1, 0.35)
-# Beta starts at the rest of this persistence, which is typical of daily data.
+# Beta starts at this persistence, which is typical of daily data, less that weight.
 STARTING_PERSISTENCE = 0.95
 # With that persistence, this intercept gives the linear form a mean variance of 1.
 STARTING_LINEAR_OMEGA = 0.05
-# A fit with this persistence or more is explosive, and fails. One just above 1 is kept, and forecast as if it were 1.
+# A fit with this persistence or more is explosive, and fails. A persistence just above 1 is forecast as 1.
 MAX_PERSISTENCE = 1.01
 # The search clips log h at this size, to prevent overflow at extreme parameters.
 MAX_LOG_VARIANCE = 30
@@ -96,28 +95,28 @@ class RealizedGarchLikelihood:
         starts = []
         for weight in STARTING_NEWS_WEIGHTS:
             omega = -weight * self.measure.mean() if self.in_logs else STARTING_LINEAR_OMEGA
-            slopes = len(self.inputs) - 1
-            starts.append([omega, *[weight / slopes] * slopes, STARTING_PERSISTENCE - weight])
+            slope_count = len(self.inputs) - 1
+            starts.append([omega, *[weight / slope_count] * slope_count, STARTING_PERSISTENCE - weight])
         return np.array(starts)
 
     def filter(self, theta: Floats) -> Floats:
-        """Return the state in every period and the one after the last, starting from h = 1."""
+        """Return the latent value in every period and the one after the last, starting from h = 1."""
         return ar1_filter(np.concatenate([[0.0 if self.in_logs else 1.0], theta[:-1] @ self.inputs]), theta[-1])
 
-    def _measurement_design(self, state: Floats) -> tuple[Floats, Floats]:
+    def _measurement_design(self, latent: Floats) -> tuple[Floats, Floats]:
         """Return the measurement equation's regressors, as rows, and the standardised returns z."""
-        z = self.returns * (np.exp(-state / 2) if self.in_logs else state**-0.5)
+        z = self.returns * (np.exp(-latent / 2) if self.in_logs else latent**-0.5)
         leverage_terms = [z, z**2 - 1] if self.in_logs else []
-        return np.array([np.ones(len(z)), state, *leverage_terms]), z
+        return np.array([np.ones(len(z)), latent, *leverage_terms]), z
 
-    def fit_measurement(self, state: Floats) -> tuple[Floats, Floats, Floats]:
+    def fit_measurement(self, latent: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the measurement equation's least-squares (xi, phi, and any tau1, tau2), its residuals u, and z."""
-        design, z = self._measurement_design(state)
+        design, z = self._measurement_design(latent)
         coefficients = np.linalg.lstsq(design @ design.T, design @ self.measure, rcond=1e-13)[0]
         return np.asarray(coefficients, float), self.measure - coefficients @ design, z
 
     def persistence(self, theta: Floats) -> float:
-        """Return alpha + beta + gamma phi, the rate at which the expected state decays."""
+        """Return alpha + beta + gamma phi, the rate at which the expected latent value decays."""
         params = dict(zip(self.bounds, theta, strict=True))
         (_, phi, *_), _, _ = self.fit_measurement(self.filter(theta)[:-1])
         return float(params.get("alpha", 0.0) + params["beta"] + params.get("gamma", 0.0) * phi)
@@ -127,36 +126,36 @@ class RealizedGarchLikelihood:
 
     def objective(self, theta: Floats) -> LikelihoodPoint:
         """Evaluate the concentrated log-likelihood -(sum(log h + z^2) + n log(mean of u^2)) / 2, up to a constant."""
-        state = self.filter(theta)[:-1]
+        latent = self.filter(theta)[:-1]
         if self.in_logs:
-            state = log_variance = np.clip(state, -MAX_LOG_VARIANCE, MAX_LOG_VARIANCE)
-            log_variance_by_state = np.ones(len(state))
+            latent = log_variance = np.clip(latent, -MAX_LOG_VARIANCE, MAX_LOG_VARIANCE)
+            log_variance_by_latent = np.ones(len(latent))
         else:
-            state = np.maximum(state, 1e-9)
-            log_variance, log_variance_by_state = np.log(state), 1 / state
-        (_, phi, *taus), u, z = self.fit_measurement(state)
+            latent = np.maximum(latent, 1e-9)
+            log_variance, log_variance_by_latent = np.log(latent), 1 / latent
+        (_, phi, *taus), u, z = self.fit_measurement(latent)
         # The deviance is -2 times the log-likelihood.
         deviance = np.sum(log_variance + z**2)
-        deviance_by_state = (1 - z**2) * log_variance_by_state
+        deviance_by_latent = (1 - z**2) * log_variance_by_latent
         if self.has_measurement:
             noise_variance = u @ u / len(u) + 1e-12
-            # In the log-linear form, the state also moves the fitted measure through z.
-            fitted_by_state = phi - z * (taus[0] / 2 + taus[1] * z) if self.in_logs else phi
+            # In the log-linear form, the latent value also moves the fitted measure through z.
+            fitted_by_latent = phi - z * (taus[0] / 2 + taus[1] * z) if self.in_logs else phi
             deviance = deviance + len(u) * np.log(noise_variance)
-            deviance_by_state = deviance_by_state - 2 * u * fitted_by_state / noise_variance
-        # The derivatives of the state by theta start with the second period, since the first state is fixed.
-        derivatives = ar1_filter(np.vstack([self.inputs, state])[:, :-1], theta[-1])
+            deviance_by_latent = deviance_by_latent - 2 * u * fitted_by_latent / noise_variance
+        # The derivatives of the latent value by theta start with the second period, since the first value is fixed.
+        derivatives = ar1_filter(np.vstack([self.inputs, latent])[:, :-1], theta[-1])
 
         def information() -> Floats:
-            from_returns = derivatives * (log_variance_by_state[1:] ** 2 / 2) @ derivatives.T
+            from_returns = derivatives * (log_variance_by_latent[1:] ** 2 / 2) @ derivatives.T
             if not self.has_measurement:
                 return from_returns
-            # xi and phi absorb any shift or scaling of the state, so the measure is informative only about the rest.
-            design = np.array([np.ones(len(state) - 1), state[1:]])
+            # xi and phi absorb any shift or scaling of the latent value, so the measure informs only about the rest.
+            design = np.array([np.ones(len(latent) - 1), latent[1:]])
             rest = derivatives - np.linalg.lstsq(design @ design.T, design @ derivatives.T)[0].T @ design
             return from_returns + phi**2 / noise_variance * rest @ rest.T
 
-        return LikelihoodPoint(-deviance / 2, derivatives @ deviance_by_state[1:] / -2, information)
+        return LikelihoodPoint(-deviance / 2, derivatives @ deviance_by_latent[1:] / -2, information)
 
     def all_parameters(self, theta: Floats) -> Floats:
         """Return theta, followed by the measurement equation's coefficients and sigma_u if the model has them."""
@@ -166,9 +165,9 @@ class RealizedGarchLikelihood:
     def log_likelihoods(self, all_parameters: Floats) -> Floats:
         """Return each period's joint log-likelihood, up to a constant, with nothing concentrated out."""
         theta, measurement = np.split(all_parameters, [len(self.bounds)])
-        state = self.filter(theta)[:-1]
-        design, z = self._measurement_design(state)
-        of_returns = -((state if self.in_logs else np.log(state)) + z**2) / 2
+        latent = self.filter(theta)[:-1]
+        design, z = self._measurement_design(latent)
+        of_returns = -((latent if self.in_logs else np.log(latent)) + z**2) / 2
         if not self.has_measurement:
             return of_returns
         coefficients, sigma_u = measurement[:-1], measurement[-1]
@@ -198,15 +197,15 @@ class RealizedGarchState:
         The window's mean squared return, by which variances were divided.
     optimum : Optimum
     constant : float
-        omega + gamma xi. The expected state follows state' = constant + persistence * state.
-    factors : ndarray of shape (max_horizon,)
+        omega + gamma xi. The expected latent value follows latent' = constant + persistence * latent.
+    forecast_scales : ndarray of shape (max_horizon,)
         Each step's factor from the expected h, or from exp(the expected log h), to a forecast of the estimator.
     """
 
     mean_square: float
     optimum: Optimum
     constant: float
-    factors: Floats
+    forecast_scales: Floats
 
 
 class RealizedGarch(Classical):
@@ -223,7 +222,7 @@ class RealizedGarch(Classical):
 
     cited_works = (REALIZED_GARCH,)
     cold_start_every = 48
-    uses_returns = True
+    ignored_columns = ()
 
     refit_growth: RefitGrowth = 0.005
     form: Literal["log_linear", "linear"] = Field("log_linear", description="`linear` is the copper paper's form.")
@@ -252,18 +251,18 @@ class RealizedGarch(Classical):
         )
         params = dict(zip(likelihood.bounds, optimum.theta, strict=True))
         gamma = params.get("gamma", 0.0)
-        state = likelihood.filter(optimum.theta)[:-1]
-        (xi, phi, *_), _, _ = likelihood.fit_measurement(state)
+        latent = likelihood.filter(optimum.theta)[:-1]
+        (xi, phi, *_), _, _ = likelihood.fit_measurement(latent)
         persistence = likelihood.persistence(optimum.theta)
-        factors = np.full(history.max_horizon, mean_square * (estimator_ratio(history) if self.scale else 1.0))
+        forecast_scales = np.full(history.max_horizon, mean_square * (estimator_ratio(history) if self.scale else 1.0))
         if likelihood.in_logs:
             # E h is exp(E log h) times E exp(gamma persistence^k shock) for the shock k periods earlier, for each shock
             # still to come. That expectation is taken over the training window.
-            shocks = likelihood.measure - xi - phi * state
+            shocks = likelihood.measure - xi - phi * latent
             weights = gamma * np.clip(persistence, -1, 1) ** np.arange(history.max_horizon - 1)
-            factors[1:] *= np.cumprod(winsorised_mean(np.exp(weights[:, None] * shocks)))
+            forecast_scales[1:] *= np.cumprod(winsorised_mean(np.exp(weights[:, None] * shocks)))
         return Fit(
-            RealizedGarchState(mean_square, optimum, params["omega"] + gamma * xi, factors),
+            RealizedGarchState(mean_square, optimum, params["omega"] + gamma * xi, forecast_scales),
             likelihood.published(likelihood.all_parameters(optimum.theta), mean_square) | {"persistence": persistence},
             optimum.converged,
             note="" if likelihood.has_measurement else UNIDENTIFIED_NOTE,
@@ -274,7 +273,7 @@ class RealizedGarch(Classical):
         likelihood = self._likelihood(history, state.mean_square)
         first_step = likelihood.filter(state.optimum.theta)[origins + 1]
         paths = ar1_paths(first_step, state.constant, min(fit.parameters["persistence"], 1.0), history.max_horizon)
-        return (np.exp(paths) if likelihood.in_logs else paths) * state.factors
+        return (np.exp(paths) if likelihood.in_logs else paths) * state.forecast_scales
 
     def coefficients(self, history: History) -> list[Coefficient]:
         """Return the parameters of both equations with sandwich errors, or nothing if the data are degenerate."""
@@ -285,7 +284,10 @@ class RealizedGarch(Classical):
         likelihood = self._likelihood(history, state.mean_square)
         estimates = likelihood.all_parameters(state.optimum.theta)
         bounds = np.array([*likelihood.bounds.values(), *[UNBOUNDED] * (len(estimates) - len(likelihood.bounds))])
-        joint = MaximisedLikelihood(likelihood.log_likelihoods, estimates, bounds, derivative_steps(estimates))
-        return joint.coefficients(
-            lambda values: likelihood.published(values, state.mean_square), state.optimum.converged
+        return likelihood_coefficients(
+            likelihood.log_likelihoods,
+            estimates,
+            bounds,
+            to_published=lambda values: likelihood.published(values, state.mean_square),
+            converged=state.optimum.converged,
         )

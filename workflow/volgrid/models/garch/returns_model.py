@@ -2,39 +2,40 @@
 
 The returns are r = mu + sqrt(h) z, where h is the conditional variance and the shock z has one of the distributions in
 `shocks`. A subclass supplies the recursion for h with its derivatives, the parameters' bounds and starting values, and
-its forecast. The bounds, and the variance before the first period, are those of the arch package.
+its forecast. Most bounds, and by default the variance before the first period, follow the arch package.
 
 The search works on *standardised* returns, which are divided by the training window's standard deviation, so that the
-same bounds and starting values suit every asset. Parameters are converted back to raw log returns for the tables.
+same bounds and starting values suit every asset. The *published* parameters, which the tables show, are
+converted back to raw log returns.
 """
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import ClassVar, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from volgrid.core.arrays import Floats
-from volgrid.models.base import Fit, History
+from volgrid.models.base import Fit, History, estimator_ratio, round_to_step
 from volgrid.models.classical import Classical
 from volgrid.models.garch.shocks import DISTRIBUTIONS, LogDensity
 from volgrid.models.likelihood_search import LikelihoodPoint, LinearConstraints, Optimum, maximise
-from volgrid.models.numerics import estimator_ratio, round_to_step
 from volgrid.models.setting_types import RefitGrowth, Scaled
 from volgrid.models.smoothing import exponential_mean
-from volgrid.models.standard_errors import Coefficient, MaximisedLikelihood, derivative_steps
+from volgrid.models.standard_errors import Coefficient, derivative_steps, likelihood_coefficients
 
-DistributionName = Literal["normal", "t", "skewed_t", "ged"]
-DISTRIBUTION_DESCRIPTION = "The distribution of the shocks."
+DistributionName = Annotated[
+    Literal["normal", "t", "skewed_t", "ged"], Field(description="The distribution of the shocks.")
+]
 Parameters = Mapping[str, float]
 
 UNBOUNDED = (-np.inf, np.inf)
 UNIT_INTERVAL = (0.0, 1.0)
 # The bounds of the intercept omega, for returns of variance 1.
 INTERCEPT_BOUNDS = (1e-8, 10.0)
-# The bounds of a predictor's slope: the change in the log variance or log intercept for one standard deviation of it.
+# The bounds of a predictor's slope: the change in the log variance or log intercept for a z-score of 1.
 PREDICTOR_SLOPE_BOUNDS = (-3.0, 3.0)
 # The decay per period of a recent mean of squared residuals, as in RiskMetrics.
 RECENT_DECAY = 0.94
@@ -43,7 +44,7 @@ PRESAMPLE_WEIGHTS = RECENT_DECAY ** np.arange(75)
 # The step of the numerical derivatives by mu, in standard deviations. A term in |z| puts a kink in the likelihood
 # wherever mu equals a return, so a shorter step, such as arch's, would measure one kink and not the curvature.
 MEAN_DERIVATIVE_STEP = 0.01
-# Standardised returns, and the z-scores of predictors, are rounded to these; `round_to_step` says why.
+# Standardised returns, and the z-scores of predictors, are rounded to these steps; `round_to_step` says why.
 RETURN_ROUNDING = 2.0**-26
 PREDICTOR_ROUNDING = 2.0**-20
 # A warm start rescales the last estimates by a ratio of standard deviations, which is rounded for the same reason.
@@ -110,7 +111,7 @@ class GarchEstimate:
 
     Attributes
     ----------
-    standard : dict of str to float
+    standardised_params : dict of str to float
         The parameters for standardised returns.
     sd : float
         The standard deviation by which the returns were divided.
@@ -156,22 +157,19 @@ class ReturnsModel(Classical):
     """A model of close-to-close returns with a constant mean, scaled to the estimator."""
 
     cold_start_every = 48
-    uses_returns = True
+    # The estimator only sets the scale of the forecasts.
+    ignored_columns = ("variance",)
     # A subclass declares these fields of its `ParameterSpace`, without any predictors.
     bounds: ClassVar[dict[str, tuple[float, float]]]
     sums: ClassVar[list[tuple[dict[str, float], float]]] = []
     starting_values: ClassVar[list[tuple[float, ...]]]
 
     refit_growth: RefitGrowth = 0.005
-    distribution: DistributionName = Field("normal", description=DISTRIBUTION_DESCRIPTION)
+    distribution: DistributionName = "normal"
     scale: Scaled = True
     presample: Literal["start", "mean"] = Field(
         "start", description="The variance before the window: that of its first 75 periods, or of all of it."
     )
-
-    @property
-    def ignored_columns(self) -> tuple[str, ...]:
-        return ("variance",)
 
     def parameter_space(self, predictors: Collection[str]) -> ParameterSpace:
         """Return the model's own parameters, followed by a slope for each predictor, which starts at 0."""
@@ -192,7 +190,7 @@ class ReturnsModel(Classical):
         return {**params, "mu": params["mu"] * factor, "omega": params["omega"] * factor**2}
 
     def published(self, params: Parameters, sd: float) -> dict[str, float]:
-        """Convert the search's parameters to those of the tables: for raw log returns, and with no shape inverted."""
+        """Return the parameters as the tables show them: for raw log returns, and with nu in place of 1 / nu."""
         shapes = {name: 1 / params[name] for name in DISTRIBUTIONS[self.distribution].inverted}
         return self.rescaled(params, sd) | shapes
 
@@ -203,7 +201,7 @@ class ReturnsModel(Classical):
     def maximise_likelihood(
         self, history: History, previous: Fit | None, predictors: Mapping[str, Floats] | None = None
     ) -> GarchEstimate:
-        """Estimate the parameters on a training window, starting from the `previous` fit if it had the same ones."""
+        """Fit a training window, starting from the `previous` fit if that had the same parameters."""
         predictors = predictors or {}
         sd = float(history.returns.std()) or 1.0
         returns = round_to_step(history.returns / sd, RETURN_ROUNDING)
@@ -214,8 +212,8 @@ class ReturnsModel(Classical):
             return dict(zip(names, theta.tolist(), strict=True))
 
         warm_start = None
-        if previous and list(previous.state.estimate.standard) == names:
-            last: GarchEstimate = previous.state.estimate
+        last: GarchEstimate | None = previous.state.estimate if previous else None
+        if last and list(last.standard) == names:
             rescaled = self.rescaled(last.standard, round(last.sd / sd, SD_RATIO_DECIMALS))
             warm_start = last.optimum._replace(theta=np.clip(list(rescaled.values()), *constraints.bounds.T))
 
@@ -255,6 +253,7 @@ class ReturnsModel(Classical):
         by_log_variance = (shocks * density.by_shock + 1) * -0.5
         by_residual = density.by_shock * inverse_sd
         gradient = np.array([*(log_derivatives @ by_log_variance), *(scores.sum() for scores in density.by_shape)])
+        # The first parameter is mu, which acts on the residual directly as well as through h.
         gradient[0] -= by_residual.sum()
 
         def information() -> Floats:
@@ -275,13 +274,13 @@ class ReturnsModel(Classical):
         return Fit(state, self.published(estimate.standard, estimate.sd), estimate.converged)
 
     def coefficients(self, history: History, robust: bool = True) -> list[Coefficient]:
-        """Return the estimates with sandwich errors or, if not `robust`, with those of the Hessian alone."""
+        """Return the estimates with sandwich errors or, if not `robust`, with errors from the Hessian alone."""
         return self.coefficients_with_predictors(history, robust, predictors={}, predictor_sds={})
 
     def coefficients_with_predictors(
         self, history: History, robust: bool, predictors: Mapping[str, Floats], predictor_sds: Mapping[str, float]
     ) -> list[Coefficient]:
-        """`predictors` holds z-scores, and `predictor_sds` converts their slopes to the predictors' own units."""
+        """Return the `coefficients` for these z-scores of `predictors`, with slopes in the predictors' own units."""
         estimate = self.maximise_likelihood(history, None, predictors)
         sample = estimate.sample(history, predictors)
         names, constraints = _names_and_constraints(self, tuple(predictors))
@@ -291,10 +290,14 @@ class ReturnsModel(Classical):
             inverse_sd = 1 / np.sqrt(self.recursion(params, sample).variances[:-1])
             return self._log_density(params, (sample.returns - params["mu"]) * inverse_sd).values + np.log(inverse_sd)
 
-        steps = np.concatenate([[MEAN_DERIVATIVE_STEP], derivative_steps(estimate.optimum.theta[1:])])
-        likelihood = MaximisedLikelihood(log_likelihoods, estimate.optimum.theta, constraints.bounds, steps)
-        coefficients = likelihood.coefficients(
-            lambda theta: self.published(dict(zip(names, theta, strict=True)), estimate.sd), estimate.converged, robust
+        coefficients = likelihood_coefficients(
+            log_likelihoods,
+            estimate.optimum.theta,
+            constraints.bounds,
+            to_published=lambda theta: self.published(dict(zip(names, theta, strict=True)), estimate.sd),
+            converged=estimate.converged,
+            steps=np.concatenate([[MEAN_DERIVATIVE_STEP], derivative_steps(estimate.optimum.theta[1:])]),
+            robust=robust,
         )
         return [coefficient.divided_by(predictor_sds.get(coefficient.parameter, 1)) for coefficient in coefficients]
 
@@ -318,7 +321,7 @@ def variance_limits(residuals: Floats) -> Floats:
     """Return the lowest and the highest variance of each period and the next, in the shape (2, n + 1).
 
     EGARCH and APARCH can fit their window well and then collapse or explode. So their forecasts start from a variance
-    within VARIANCE_LIMIT_FACTOR of the window's, which is 1, or of the recent mean of the squared `residuals`.
+    within VARIANCE_LIMIT_FACTOR of either the window's variance, which is 1, or the recent mean squared residual.
     """
     recent = np.concatenate([[1.0], exponential_mean(residuals**2, RECENT_DECAY)])
     return np.array([np.clip(recent, 1e-6, 1) / VARIANCE_LIMIT_FACTOR, np.maximum(recent, 1) * VARIANCE_LIMIT_FACTOR])

@@ -7,13 +7,11 @@ period's conditional variance, h' is the next period's, and e is the return less
 from typing import ClassVar
 
 import numpy as np
-from pydantic import Field
 
 from volgrid.core.arrays import Floats, Ints
 from volgrid.core.kernels import kernel
 from volgrid.models.base import Fit, History
 from volgrid.models.garch.returns_model import (
-    DISTRIBUTION_DESCRIPTION,
     INTERCEPT_BOUNDS,
     UNIT_INTERVAL,
     DistributionName,
@@ -63,7 +61,7 @@ class Garch(ReturnsModel):
     ]
 
     def recursion(self, params: Parameters, sample: GarchSample) -> FilteredVariance:
-        """This also runs GJR-GARCH, if `params` has a gamma, and GARCH-X, if the sample has predictors."""
+        """Run the GARCH equation: GJR's if `params` has a gamma, and GARCH-X's if the sample has predictors."""
         intercept_factors = np.ones(len(sample.returns) + 1)
         for name, z_scores in sample.predictors.items():
             intercept_factors[1:] *= np.exp(params[name] * z_scores)
@@ -95,7 +93,7 @@ class GjrGarch(Garch):
 
     cited_works = (GJR,)
     bounds: ClassVar = {"omega": INTERCEPT_BOUNDS, "alpha": UNIT_INTERVAL, "gamma": (-1.0, 2.0), "beta": UNIT_INTERVAL}
-    # The persistence is at most 1, and a fall cannot lower the variance.
+    # The persistence under symmetric shocks is at most 1, and a fall cannot lower the variance.
     sums: ClassVar = [({"alpha": 1, "gamma": 0.5, "beta": 1}, 1), ({"alpha": -1, "gamma": -1}, 0)]
     starting_values: ClassVar = [
         (0.03, 0.02, 0.08, 0.91),  # Typical of stocks.
@@ -103,11 +101,11 @@ class GjrGarch(Garch):
         (0.4, 0.1, 0.1, 0.45),  # A short memory.
     ]
 
-    distribution: DistributionName = Field("t", description=DISTRIBUTION_DESCRIPTION)
+    distribution: DistributionName = "t"
 
 
 def persistence(params: Parameters) -> float:
-    """Return alpha + gamma E[z^2; z < 0] + beta, from published parameters.
+    """Return alpha + gamma E[z^2; z < 0] + beta, from parameters in the form that the tables show.
 
     The expectation is the share of the shocks' variance that falls supply, which is a half unless they are skewed.
     """
@@ -142,10 +140,11 @@ def _garch_kernel(
     beta: float,
     has_gamma: bool,
 ) -> tuple[Floats, Floats]:
+    """Return the fields of `FilteredVariance`: h, and the derivatives of log h by each parameter."""
     periods = len(intercept_factors)
     variances = np.empty(periods)
     log_derivatives = np.empty((4 + has_gamma, periods))
-    # These describe the previous period. Before the first, half of the presample variance is put down to falls.
+    # The next variables describe the previous period. At first, falls supply half of the presample variance.
     variance = square = presample
     downside_square = presample / 2
     residual = square_coefficient = 0.0

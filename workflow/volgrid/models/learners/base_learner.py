@@ -5,19 +5,16 @@ shorter means and the labels are taken relative to it, so that even a tree can f
 The regressor forecasts a few steps (the knots) directly, and the other steps are interpolated.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from volgrid.core.arrays import Floats, Ints, future_windows, trailing_mean
-from volgrid.models.base import MIN_TRAINING_ORIGINS, Fit, History, mean_correction
+from volgrid.models.base import MIN_TRAINING_ORIGINS, Fit, History, mean_correction, round_to_step
 from volgrid.models.exogenous import ExogenousModel, late_predictor_note
 from volgrid.models.har import without_each_lag
-from volgrid.models.input_names import core_columns
 from volgrid.models.learners.repeatability import FEATURE_ROUNDING, single_threaded
-from volgrid.models.numerics import round_to_step
 from volgrid.models.path_building import interpolate_knots, knots_for
 from volgrid.models.predictor_features import PredictorFeatures
 from volgrid.models.setting_types import Lags, RefitEvery, RefitGrowth, Seed, UseEvents
@@ -25,8 +22,8 @@ from volgrid.models.setting_types import Lags, RefitEvery, RefitGrowth, Seed, Us
 # For out-of-sample errors, the window's rows go to two folds in alternating blocks of this many periods. Blocks keep
 # neighbouring rows, which are nearly alike, together, and alternating gives both folds calm and turbulent years.
 FOLD_BLOCK_PERIODS = 63
-# A training window spans at least this many times the furthest knot, to fit validation blocks and their gaps.
-MIN_WINDOW_KNOTS = 6
+# A training window spans at least this many times the furthest knot's step, to hold validation blocks and their gaps.
+MIN_WINDOW_HORIZONS = 6
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ class LearnerState:
     ----------
     predictors : PredictorFeatures
     feature_mean, feature_sd : ndarray of shape (features,)
-        They standardise the features. The deviation of a constant feature is infinite, which makes it zero.
+        They standardise the features. A constant feature gets an infinite `feature_sd`, and so the z-score 0.
     mean_level : float
         The window's mean level, towards which log forecasts are shrunk.
     regressor : object
@@ -78,13 +75,14 @@ class Learner(ExogenousModel):
         A class attribute that says whether the regressor takes several outputs at once. Otherwise each knot gets a
         regressor of its own.
     can_overfit : bool
-        A class attribute that says whether the regressor's training errors may be much smaller than its real ones.
+        A class attribute that says whether the regressor's training errors may be much smaller than its real errors.
         Its forecasts are then calibrated and corrected on out-of-sample errors, which costs two more fits.
     """
 
     family = "learner"
     cold_start_every = 1
     leaves_events_to_harness = True
+    ignored_columns = ("return",)
     fits_steps_together: ClassVar[bool] = False
     can_overfit: ClassVar[bool] = True
 
@@ -97,8 +95,8 @@ class Learner(ExogenousModel):
     def regressor(self, gap: int) -> Any:
         """Return a new, unfitted scikit-learn regressor.
 
-        Labels reach `gap` periods ahead. So a regressor that validates itself should leave `gap` rows between those
-        that it trains on and those that it holds out.
+        Labels reach `gap` periods ahead. So a regressor that validates itself should leave `gap` rows between its
+        training rows and its validation rows.
         """
         raise NotImplementedError
 
@@ -106,15 +104,8 @@ class Learner(ExogenousModel):
     def warmup(self) -> int:
         return self.lags[-1] - 1
 
-    @property
-    def ignored_columns(self) -> tuple[str, ...]:
-        return ("return",)
-
     def min_window(self, max_horizon: int) -> int:
-        return self.warmup + MIN_WINDOW_KNOTS * int(knots_for(max_horizon)[-1]) + MIN_TRAINING_ORIGINS
-
-    def columns(self, available: Sequence[str]) -> list[str]:
-        return [*core_columns(available), *self.chosen_columns(available)]
+        return self.warmup + MIN_WINDOW_HORIZONS * int(knots_for(max_horizon)[-1]) + MIN_TRAINING_ORIGINS
 
     def without_each_term(self) -> dict[str, Self]:
         return without_each_lag(self, self.lags)
@@ -175,6 +166,6 @@ class Learner(ExogenousModel):
 
 
 def _calibration_slopes(outcomes: Floats, forecasts: Floats) -> Floats:
-    """Return each column's slope of the outcomes on the forecasts, within [0, 1]. Below 1, forecasts vary too much."""
+    """Return each column's slope of the outcomes on the forecasts, within [0, 1]. A slope below 1 shrinks them."""
     centred = forecasts - forecasts.mean(axis=0)
     return np.clip((centred * outcomes).mean(axis=0) / (centred.var(axis=0) + 1e-9), 0, 1)

@@ -14,12 +14,11 @@ from pydantic import Field
 
 from volgrid.core.arrays import Floats, Ints
 from volgrid.core.winsorising import winsorise, winsorised_mean
-from volgrid.models.base import Fit, History
+from volgrid.models.base import REALIZED_MEASURES, Fit, History, round_to_step
 from volgrid.models.exogenous import ExogenousModel, late_predictor_note
 from volgrid.models.har import LogHar
 from volgrid.models.input_names import core_columns
 from volgrid.models.learners.repeatability import FEATURE_ROUNDING, single_threaded
-from volgrid.models.numerics import round_to_step
 from volgrid.models.path_building import interpolate_knots
 from volgrid.models.predictor_features import PredictorFeatures
 from volgrid.models.setting_types import RefitEvery, RefitGrowth, Seed, UseEvents
@@ -36,14 +35,13 @@ FRIEDMAN = Work(
 )
 
 LOG_HAR = LogHar()
-REALIZED_MEASURES = ("realized", "bipower", "downside")
 # The first step of each band. Bands about double in length, since far steps differ little from their neighbours.
 BAND_STARTS = np.array([1, 2, 5, 11, 23, 50, 110, 250, 550])
 # Features are smoothed with these decays per period: the last value, and half-lives of about a day, a week and a month.
 FEATURE_DECAYS = (0.0, 0.6, 0.85, 0.97)
-# The decay per period of the level to which the features are relative. Its half-life is about seven periods.
+# The decay of the level, a mean variance by which features are divided. The half-life is about seven periods.
 LEVEL_DECAY = 0.9
-# It is added to a ratio to the level before the logarithm is taken, which keeps that finite at zero.
+# The offset in log(ratio to the level + offset), which keeps the logarithm finite at zero.
 LOG_RATIO_OFFSET = 0.01
 # The gamma loss refuses a label of zero. Raising labels to this adds at most a thousandth to a forecast.
 MIN_LABEL = 1e-3
@@ -86,8 +84,8 @@ class Boosting(ExogenousModel):
         return LOG_HAR.warmup
 
     def columns(self, available: Sequence[str]) -> list[str]:
-        further = [name for name in ("high", "low", "close", "slot", *REALIZED_MEASURES) if name in available]
-        return [*core_columns(available), *further, *self.chosen_columns(available)]
+        extra = [name for name in ("high", "low", "close", "slot", *REALIZED_MEASURES) if name in available]
+        return [*core_columns(available), *extra, *self.chosen_columns(available)]
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         from sklearn.ensemble import HistGradientBoostingRegressor
@@ -118,8 +116,8 @@ class Boosting(ExogenousModel):
             random_state=self.seed,
         )
         with single_threaded():
-            errors = labels / trees.fit(features, labels).predict(features)
-        corrections = np.array([winsorised_mean(part) for part in np.split(errors, np.cumsum(counts)[:-1])])
+            outcome_ratios = labels / trees.fit(features, labels).predict(features)
+        corrections = np.array([winsorised_mean(part) for part in np.split(outcome_ratios, np.cumsum(counts)[:-1])])
         return Fit(BoostingState(log_har, predictors, trees, corrections), note=late_predictor_note(history))
 
     def forecast(self, fit: Fit, history: History, origins: Ints) -> Floats:
@@ -144,7 +142,7 @@ def _level(history: History) -> Floats:
 
 
 def _features_by_band(history: History, predictors: PredictorFeatures, origins: Ints) -> list[Floats]:
-    """Return a table of shape (origins, features) for each band. They differ only in their last column, the band.
+    """Return a table of shape (origins, features) for each band. Only the last column, the band, differs.
 
     Returns and variances are relative to the recent level. The level itself is no feature, and is left to the log HAR.
     """

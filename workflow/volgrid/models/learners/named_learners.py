@@ -42,10 +42,9 @@ BREIMAN = Work("Breiman, L.", 2001, "Random forests", "Machine Learning", 45, "5
 
 # A linear learner chooses among this many penalties, which are evenly spaced in their logarithms.
 PENALTY_COUNT = 10
-# The smallest is close to least squares.
+# The smallest penalty gives nearly least squares.
 MIN_PENALTY = 1e-3
-# The largest is 1 over the lasso's share of the penalty, since the ridge part shrinks less. This share stands in for
-# any smaller one.
+# The largest penalty is 1 over the lasso's share, since the ridge part shrinks less. A share below this counts as this.
 MIN_LASSO_SHARE = 0.1
 # The share of the features that each split of a forest may use: two of the three HAR terms.
 FOREST_FEATURE_SHARE = 0.67
@@ -53,12 +52,12 @@ FOREST_FEATURE_SHARE = 0.67
 FOREST_SAMPLE_SHARE = 0.5
 # The L2 penalties between which the feed-forward network chooses. Both are strong, since the labels are mostly noise.
 MLP_PENALTIES = [3, 30]
-# Its L-BFGS iterations. The limit trades a closer fit for time.
+# That network's L-BFGS iterations. The limit trades a closer fit for time.
 MLP_ITERATIONS = 50
 
 
 def _forward_validation(gap: int) -> Any:
-    """Return a splitter that validates on the second and the last third of the rows, after training on earlier ones."""
+    """Return a splitter that validates on the second and the last third of the rows, after training on earlier rows."""
     from sklearn.model_selection import TimeSeriesSplit
 
     return TimeSeriesSplit(2, gap=int(gap))

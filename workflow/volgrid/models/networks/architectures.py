@@ -49,8 +49,8 @@ class Lstm(Network):
     """
 
     cited_works = (LSTM,)
-    # The name of the Keras layer.
-    cell: ClassVar[str] = "LSTM"
+    # The name of the recurrent layer's class in Keras.
+    layer_class: ClassVar[str] = "LSTM"
 
     units: int = Field(16, ge=1, le=1024, description="Units in each recurrent layer.")
     layers: int = Field(1, ge=1, le=8, description="Recurrent layers.")
@@ -58,7 +58,7 @@ class Lstm(Network):
     def encode(self, sequences: Any) -> Any:
         from volgrid.models.networks.layers import recurrent_encoder
 
-        return recurrent_encoder(sequences, self.cell, self.units, self.layers)
+        return recurrent_encoder(sequences, self.layer_class, self.units, self.layers)
 
 
 class Rnn(Lstm):
@@ -68,7 +68,7 @@ class Rnn(Lstm):
     """
 
     cited_works = (ELMAN,)
-    cell = "SimpleRNN"
+    layer_class = "SimpleRNN"
 
 
 class Gru(Lstm):
@@ -80,7 +80,7 @@ class Gru(Lstm):
     """
 
     cited_works = (GRU,)
-    cell = "GRU"
+    layer_class = "GRU"
 
 
 class CnnLstm(Lstm):

@@ -5,7 +5,7 @@ labels, and `trainer` runs TensorFlow. `trainer` is imported only inside the met
 study does not load TensorFlow.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,10 +13,9 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.models.base import Fit, History, mean_correction
+from volgrid.models.base import Fit, History, in_sample_correction
 from volgrid.models.composition import Composition, Mixing
 from volgrid.models.exogenous import ExogenousModel, late_predictor_note
-from volgrid.models.input_names import core_columns
 from volgrid.models.networks.network_transform import NetworkTransform, Scaling, TrainingLoss
 from volgrid.models.setting_types import RefitEvery, RefitGrowth, UseEvents, UsePredictors
 
@@ -60,8 +59,9 @@ class Network(ExogenousModel):
 
         outputs = head(encode(sequences), context)
 
-    The sequences hold the log variances and the returns, relative to the recent level. The context holds HAR-like means
-    and any predictors. By default, output h is the log ratio of the variance h steps ahead to a linear forecast.
+    The sequences hold the log variances and the returns, relative to the recent mean variance. The context holds
+    HAR-like means and any predictors. By default, output h is proportional to the log ratio of the variance h steps
+    ahead to a linear forecast.
     """
 
     family = "network"
@@ -111,29 +111,25 @@ class Network(ExogenousModel):
         # One horizon is lost at the window's end, and one between training and validation.
         return self.warmup + 2 * max_horizon + MIN_NETWORK_ORIGINS
 
-    def columns(self, available: Sequence[str]) -> list[str]:
-        return [*core_columns(available), *self.chosen_columns(available)]
-
-    @property
-    def ignored_columns(self) -> tuple[str, ...]:
-        return () if self.use_returns else ("return",)
+    def stated_inputs(self, columns: Iterable[str]) -> list[str]:
+        return super().stated_inputs(name for name in columns if self.use_returns or name != "return")
 
     def without_each_term(self) -> dict[str, Self]:
         return {"returns": self.model_copy(update={"use_returns": False})} if self.use_returns else {}
 
     def composed_of(self, others: Sequence[str]) -> Composition | None:
-        """With several `seeds`, the model is the mean of one network for each."""
+        """With several `seeds`, the model is the mean of one network for each seed."""
         parts = {str(i + 1): self.model_copy(update={"seed": self.seed + i, "seeds": 1}) for i in range(self.seeds)}
         return Composition(parts, Mixing("seeds")) if self.seeds > 1 else None
 
     def split(self, history: History) -> tuple[Ints, Ints]:
-        """Return the training origins and the later validation origins. The two share no outcome."""
+        """Return the training origins and the later validation origins, with a gap so that they share no outcome."""
         origins = np.arange(self.warmup, len(history) - history.max_horizon)
-        held_out = min(int(self.validation * len(origins)), self.max_validation)
-        if not held_out:
+        validation_count = min(int(self.validation * len(origins)), self.max_validation)
+        if not validation_count:
             return origins, origins[:0]
-        training_count = max(len(origins) - held_out - history.max_horizon + 1, 1)
-        return origins[:training_count], origins[-held_out:]
+        training_count = max(len(origins) - validation_count - history.max_horizon + 1, 1)
+        return origins[:training_count], origins[-validation_count:]
 
     def fit(self, history: History, previous: Fit | None) -> Fit:
         from volgrid.models.networks.trainer import NetworkExamples, cached_trainer
@@ -158,9 +154,7 @@ class Network(ExogenousModel):
 
         state = NetworkState(trained, transform)
         if self.loss == "log_mse" and self.correction:
-            origins = np.arange(self.warmup, len(history))
-            uncorrected = self.forecast(Fit(state), history, origins)
-            state = replace(state, corrections=mean_correction(history, origins, uncorrected))
+            state = replace(state, corrections=in_sample_correction(self, Fit(state), history))
         converged = bool(np.isfinite(curves["training"]).all())
         return Fit(
             state,

@@ -44,13 +44,13 @@ class LastStateLstm(keras.layers.LSTM):
         return tf.transpose(state)
 
 
-def recurrent_encoder(sequences: Any, cell: str, units: int, depth: int) -> Any:
-    """Apply `depth` layers of the Keras class named `cell`, and return the last state, of shape (batch, units)."""
+def recurrent_encoder(sequences: Any, layer_class: str, units: int, depth: int) -> Any:
+    """Apply `depth` layers of the Keras class `layer_class`, and return the last state, of shape (batch, units)."""
     # The fused cuDNN kernels cannot be compiled by XLA.
-    options = {} if cell == "SimpleRNN" else {"use_cudnn": False}
+    options = {} if layer_class == "SimpleRNN" else {"use_cudnn": False}
     for _ in range(depth - 1):
-        sequences = getattr(layers, cell)(units, return_sequences=True, **options)(sequences)
-    last_layer = LastStateLstm if cell == "LSTM" else getattr(layers, cell)
+        sequences = getattr(layers, layer_class)(units, return_sequences=True, **options)(sequences)
+    last_layer = LastStateLstm if layer_class == "LSTM" else getattr(layers, layer_class)
     return last_layer(units, **options)(sequences)
 
 
@@ -89,7 +89,7 @@ def transformer_encoder(tokens: Any, width: int, heads: int, blocks: int, all_to
             # The other tokens' results would never be read.
             tokens, queries = tokens[:, -1:], keys[:, -1:]
         tokens = tokens + layers.MultiHeadAttention(heads, width // heads)(queries, keys)
-        # Each layer draws its seed when it is made, so making the outer one first is part of a seed's result.
+        # Each layer draws its seed when it is made, so making the projection later would change a seed's result.
         projection = layers.Dense(width)
         hidden = layers.Dense(FEED_FORWARD_WIDTHS * width, activation="relu")(layers.LayerNormalization()(tokens))
         tokens = tokens + projection(hidden)
@@ -100,8 +100,8 @@ def transformer_encoder(tokens: Any, width: int, heads: int, blocks: int, all_to
 def output_head(features: Any, context: Any, dense: tuple[int, ...], dropout: float, outputs: int) -> Any:
     """Apply dropout and the `dense` hidden layers to the encoder's features, and then a linear output layer.
 
-    That layer also reads the `context`, if there is one. Its weights then start at zero, so that the untrained network
-    forecasts its baseline.
+    That layer also reads the `context`, if that has any columns. Its weights then start at zero, so that the untrained
+    network outputs 0, and forecasts the baseline that `NetworkTransform` adds.
     """
     features = layers.Dropout(dropout)(features)
     for units in dense:

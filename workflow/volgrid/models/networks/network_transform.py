@@ -5,9 +5,10 @@ A network does not forecast the variance itself, but its departure from a *basel
     value = baseline + output * output_weights * output_scale
 
 The *value* is the variance under the loss `mse`, and otherwise its logarithm. By default the baseline is a linear
-forecast, the *linear start*, since a few years of data are too few to train a network from nothing. Without one it is
-the *centre*: the recent level under `relative` scaling, and a constant under the other scalings, which are there to
-replicate papers. docs/accuracy.md says on which data the constants were tuned.
+forecast, the *linear start*, since a few years of data are too few to train a network from nothing. Without a linear
+start, the baseline is the *centre*: the *level* (the value of the recent mean variance) under `relative` scaling, and a
+constant under the other scalings, which are there to replicate papers. `output_weights` shrink only the forecasts, and
+play no part in training. docs/accuracy.md says on which data the constants were tuned.
 """
 
 from dataclasses import dataclass, replace
@@ -31,15 +32,16 @@ MAX_STANDARDISED_RETURN = 5.0
 MAX_SCALE_RATIO = 100
 # The output layer sees the means over these numbers of periods, so that the encoder need not learn the HAR terms.
 CONTEXT_MEAN_PERIODS = (5, 10, 66)
-# It also sees this many of the latest inputs, at half their size.
+# The output layer also sees this many of the latest inputs, at half their size.
 CONTEXT_LAST_PERIODS = 3
-# It sees the window's mean only with this many training origins. A shorter window says little about the long-run mean.
+# With a linear start, the output layer sees the window's mean only from this many training origins on. A shorter window
+# says little about the long-run mean.
 LONG_WINDOW_ORIGINS = 2000
 
 # The linear start regresses on the means over these numbers of periods, each relative to the level.
 LINEAR_MEAN_PERIODS = (1, 5, 66)
-# Its ridge penalties are per step ahead and per unit of error variance. These three leave a term free, shrink it, and
-# leave it out.
+# The linear start's ridge penalties are multiplied by the step and by its error variance. These three leave a term
+# free, shrink it, and leave it out.
 FREE = 1e-6
 SHRUNK = 12.0
 LEFT_OUT = 1e12
@@ -49,7 +51,7 @@ LINEAR_PENALTIES = np.array(
     [
         # A log HAR. It expects a crisis to fade as fast as the window's few crises did.
         [FREE, FREE, LEFT_OUT, FREE, LEFT_OUT, FREE],
-        # This one reverts to the mean only from below. It shrinks its slow terms, which are known far less well than
+        # The second reverts to the mean only from below. It shrinks its slow terms, which are known far less well than
         # the number of periods suggests.
         [FREE, FREE, SHRUNK, LEFT_OUT, SHRUNK, FREE],
     ]
@@ -63,7 +65,9 @@ HALF_WEIGHT_ORIGINS = 1700.0
 
 @dataclass(frozen=True)
 class NetworkTransform:
-    """The transformations around a network. The first four fields are its settings, and `fitted` estimates the rest.
+    """The transformations around a network.
+
+    The first four fields are the network's settings. `fitted` and `with_linear_start` estimate the rest.
 
     Attributes
     ----------

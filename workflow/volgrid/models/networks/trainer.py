@@ -23,7 +23,7 @@ from volgrid.models.networks.runtime import USE_XLA, keras, seeded, tf
 PREDICTION_BATCH_SIZE = 64
 # This many compiled trainers are kept. More would save compilations in a large study, and hold more memory.
 MAX_CACHED_TRAINERS = 8
-# QLIKE's term log(label) only shifts the reported loss. Where the label is zero, this stands in for it there.
+# QLIKE's term log(label) only shifts the reported loss. In that term, this replaces a label of zero.
 ZERO_LABEL_SUBSTITUTE = 0.1
 # The shapes of one example's sequence, context and labels.
 Shapes = tuple[tuple[int, ...], ...]
@@ -202,14 +202,14 @@ class Trainer:
     def train(
         self, start: TrainingState, training: NetworkExamples, validation: NetworkExamples | None, epochs: int
     ) -> tuple[TrainingState, dict[str, list[list[float]]]]:
-        """Train for up to `epochs`, with early stopping on the validation loss or, without any, the training loss.
+        """Train for up to `epochs`, with early stopping on the validation loss if there is one, else the training loss.
 
         Returns the final state with the best epoch's weights, and the "training" and "validation" losses by epoch and
         step ahead.
         """
         shuffler = self._restore(start)
         tensors = _tensors(training.sequences, training.context, training.labels, training.output_scale)
-        # The curves show plain QLIKE, without the steps' weights.
+        # The curves show plain QLIKE, so this undoes the division by the squared scale in `losses`.
         curve_scale = training.output_scale**2 if self.settings.loss == "qlike" else 1.0
         curves: dict[str, list[list[float]]] = {"training": [], "validation": []}
         best_weights, best_loss, best_epoch = start.weights, np.inf, 0
@@ -241,10 +241,10 @@ _trainers: dict[object, Trainer] = {}
 
 
 def cached_trainer(settings: Network, shapes: Shapes) -> Trainer:
-    """Return the trainer for these settings and shapes, which is built only if it is not among the recent ones."""
+    """Return the trainer for these settings and shapes, which is built only if it is not in the cache."""
     model_class = type(settings)
     # A plug-in's class is made anew for each series, but the name of its module, volgrid_plugin_<digest>, changes only
-    # with its code. So it is known by name, like the built-in ones. A class from a notebook can change under its name.
+    # with its code. So it is known by name, like a built-in class. A class from a notebook can change under its name.
     is_known_by_name = model_class.__module__.startswith("volgrid")
     key = (
         (model_class.__module__, model_class.__qualname__) if is_known_by_name else model_class,

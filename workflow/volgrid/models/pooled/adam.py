@@ -26,12 +26,12 @@ from volgrid.models.pooled.network import (
 BATCH_SIZE = 512
 # A new network sees each example at most this many times. More passes over few examples would learn their noise.
 MAX_PASSES = 6
-# The standard deviation of the noise that is added to the market's state. All assets share that state, so without the
-# noise the network could recognise dates by it and memorise what followed them.
+# The standard deviation of the noise that is added to the inputs that average the other assets. All assets have nearly
+# the same values there, so without the noise the network could recognise dates and memorise what followed them.
 SHARED_NOISE_SD = 0.35
 # The other inputs get only a little noise, as a regulariser.
 ASSET_NOISE_SD = 0.05
-# The noise is drawn once, for this many batches, and each step takes a random stretch of it. That saves time.
+# The noise is drawn once, for this many batches, and each step takes a random run of its rows. That saves time.
 NOISE_BATCHES = 4
 # The gradient is scaled down to this norm, so that a batch with a crash cannot throw the weights off.
 MAX_GRADIENT_NORM = 2.0
@@ -49,11 +49,11 @@ class TrainingSettings(NamedTuple):
     ----------
     learning_rate : float, or ndarray with one rate for each weight
     weight_decay : float
-        It applies to the matrices, and not to the biases.
+        The decay applies to the matrices, and not to the biases.
     prior_weights : ndarray or None
-        The weights of an earlier network. If there are any, each label is shrunk towards that network's forecast.
+        The weights of an earlier network. If they are given, each label is shrunk towards that network's forecast.
     label_shares : float, or ndarray of shape (spans,)
-        The share of the observed label in that mixture.
+        The share that the observed outcome keeps in such a label, for each span of steps ahead.
     """
 
     learning_rate: NDArray | float
@@ -76,9 +76,10 @@ def train_network(
     settings: TrainingSettings,
     random: np.random.Generator,
 ) -> NDArray:
-    """Take one step for each row of `batches`, from the flat weights `start` or from random ones. Return the result.
+    """Take one step for each row of `batches`, from the flat weights `start` or from random weights.
 
-    `examples` are stored as multiples of STORAGE_UNIT. After its warm-up, the learning rate falls linearly to zero.
+    Return the new weights. `examples` are stored as multiples of STORAGE_UNIT. After its warm-up, the learning rate
+    falls linearly to zero.
     """
     weights = initial_weights(random) if start is None else start.astype(np.float32)
     learning_rate = np.asarray(settings.learning_rate, np.float32)

@@ -3,9 +3,9 @@
 One network forecasts assets of every kind, so no input has a unit. Most are logarithms of ratios to the asset's
 *level*, its recent mean variance. An input that an asset lacks is zero. The inputs at t use only the periods up to t.
 
-All half-lives are in periods, and one of 0.1 gives in effect the last value alone. Each series is smoothed at several,
-so that the network can weigh short memory against long. A constant named SHIFT or SCALE only moves an input towards a
-mean of 0 or a size like that of the others, since training adds the same noise to each.
+All half-lives are in periods, and a half-life of 0.1 gives in effect the last value alone. Most series are smoothed at
+several half-lives, so that the network can weigh short memory against long. A constant named SHIFT or SCALE only moves
+an input towards a mean of 0 or the size of the other inputs, since training adds the same noise to each.
 
 The shipped weights were trained on exactly these inputs. Any change here needs a new `FORMAT` in `vintages`, and new
 weights. docs/accuracy.md says on which data the constants were tuned.
@@ -25,20 +25,20 @@ from volgrid.models.smoothing import ALL_ROWS, half_life_mean, half_life_means, 
 from volgrid.models.variance_level import LOG_RATIO_OFFSET, damp_jumps, jump_thresholds, recent_level
 
 # --- The variance that is forecast ---
-# Its means reach from the last value to about four years.
+# The means of the variance reach from the last value to about four years.
 VARIANCE_HALF_LIVES = (0.1, 1, 2.5, 5, 10, 25, 64, 250, 1000)
-# A period's variance counts as at most this multiple of the level before it, which bounds a crash's influence.
+# A *surprise*, a period's variance over the level before it, is capped here, which bounds a crash's influence.
 MAX_SURPRISE = 30.0
 # The median variance lies below the mean, so the log of its ratio to the level is shifted up.
 MEDIAN_SHIFT = 1
 # Means of the volatility, which react less to a single large move than means of the variance do.
 VOLATILITY_HALF_LIVES = (1, 4, 16, 64)
-# It is added to their ratio to the level's root, to keep the logarithm finite at zero.
+# The offset in log(mean volatility / sqrt(level) + offset), which keeps the logarithm finite at zero.
 VOLATILITY_OFFSET = 0.1
 VOLATILITY_SHIFT = 0.3
 # Means of the logarithm of the least noisy measure, which react less still.
 LOG_HALF_LIVES = (1, 3, 10, 40, 200)
-# That measure is floored at this share of the usual floor, which keeps more of the variation among calm periods.
+# That measure is floored at this share of the forecasts' floor, which keeps more variation among calm periods.
 LOG_FLOOR_SHARE = 0.5
 LOG_SHIFT = 0.5
 
@@ -52,7 +52,7 @@ AVAILABILITY_HALF_LIFE = 5
 # --- Returns ---
 # A shock is a return over the standard deviation of the returns before it, at this half-life of about a month.
 SHOCK_SD_HALF_LIFE = 25
-# It is clipped at this size, so that one crash does not make a trend.
+# A shock is clipped at this size, so that one crash does not make a trend.
 MAX_SHOCK = 5.0
 # Trends are means of the shocks, from the last one to about half a year.
 TREND_HALF_LIVES = (0.1, 2, 8, 32, 128)
@@ -63,13 +63,13 @@ DOWNSIDE_HALF_LIVES = (5, 25)
 NEGATIVE_SHOCK_HALF_LIVES = (0.1, 2)
 # The shape of the last few bars: the distances from the close to the high and the low, and the overnight return.
 BAR_SHAPE_HALF_LIVES = (0.1, 3)
-# Each is clipped at this many standard deviations, which bounds the effect of a wrong high or low.
+# Each of the three is clipped at this many standard deviations, which bounds the effect of a wrong high or low.
 MAX_BAR_SHAPE_SDS = 4
 
 # --- Volume ---
 # The volume's surprise is its logarithm less the mean at this half-life, about a quarter.
 USUAL_VOLUME_HALF_LIFE = 64
-# It is clipped at this size, about seven times or a seventh of the usual volume.
+# That surprise is clipped at this size, about seven times or a seventh of the usual volume.
 MAX_VOLUME_SURPRISE = 2
 VOLUME_HALF_LIVES = (0.1, 2, 8)
 VOLUME_SCALE = 2
@@ -85,21 +85,21 @@ OVERNIGHT_SHARE = 0.3
 OVERNIGHT_HALF_LIFE = 25
 # In that mean, a value is capped at the jump threshold over this, so that one announcement does not hide the next.
 OVERNIGHT_CAP_DIVISOR = 3
-# The score is smoothed at these half-lives. The last tells the network whether the asset has such days at all.
+# The earnings score is smoothed at these half-lives. The last tells the network whether the asset has such days at all.
 EARNINGS_HALF_LIVES = (0.1, 3, 10, 250)
 EARNINGS_SCALES = (3, 6, 12, 10)
 
 # --- The asset's long-run character ---
-# Its traits are means at this half-life, about two years, so that they describe the asset and not its current state.
+# The traits are means at this half-life, about two years, so that they describe the asset and not its current state.
 TRAIT_HALF_LIFE = 500
 TRAIT_SCALES = (1, 3, 2, 10)
 # The trait of jumpiness counts the variance of the periods above this multiple of the level.
 TRAIT_JUMP_SURPRISE = 8
 # The level's swing is its logarithm less the mean at this half-life, about a year.
 SWING_HALF_LIFE = 250
-# The trait of asymmetry relates the trend at this half-life, about a week, to the next log surprise,
+# The trait of asymmetry relates the trend at this half-life, about a week, to the next log surprise.
 ASYMMETRY_HALF_LIFE = 5
-# to which this is first added, so that a period without any move does not dominate.
+# The offset in that log(surprise + offset), so that a period without any move does not dominate.
 ASYMMETRY_OFFSET = 0.3
 # An input of AGE_SCALE / sqrt(age + AGE_OFFSET_PERIODS) tells the network how noisy the long means still are.
 AGE_SCALE = 10
@@ -111,9 +111,9 @@ PREDICTOR_SLOTS = 3
 # A predictor is compared with its mean over about two years and over about a week.
 PREDICTOR_SLOW_HALF_LIFE = 500
 PREDICTOR_FAST_HALF_LIFE = 5
-# The first of those differences is divided by this, and the second, which is smaller, is multiplied by it.
+# The distance from the slow mean is divided by this, and the smaller distance from the fast mean is multiplied by it.
 PREDICTOR_SCALE = 2
-# Its gap to the level is compared with that gap's mean over about a year, which removes the predictor's unit.
+# A predictor's gap to the log level is compared with that gap's mean over about a year, which removes its unit.
 PREMIUM_HALF_LIFE = 250
 
 
@@ -132,7 +132,7 @@ class AssetInputs:
     damped_variance : ndarray
         The variance with its jumps damped.
     level : ndarray
-        The recent mean of that. The network forecasts ratios to it.
+        The recent mean of `damped_variance`. The network forecasts ratios to this level.
     surprise : ndarray
         The variance over the previous period's level.
     returns : ndarray
@@ -156,7 +156,7 @@ class AssetInputs:
 
     @cached_property
     def state(self) -> Floats:
-        """What other assets see of this one, in the shape (periods, 7): four means of its variance and three trends."""
+        """What other assets see of this asset, of shape (periods, 7): four log ratios of variance and three trends."""
         variances = self._log_ratios(self.damped_variance, VARIANCE_HALF_LIVES[1::2], ALL_ROWS)
         return np.column_stack([variances, self._trends(TREND_HALF_LIVES[:3], ALL_ROWS)])
 
@@ -248,7 +248,7 @@ class AssetInputs:
         swings = _departures(np.log(self.level), SWING_HALF_LIFE)
         earlier_trend = lagged(half_life_mean(self.shocks, ASYMMETRY_HALF_LIFE))
         traits = [
-            np.log(self.surprise + LOG_RATIO_OFFSET),  # It is the lower, the noisier the estimator is.
+            np.log(self.surprise + LOG_RATIO_OFFSET),  # Noise: a noisier estimator has a lower mean log.
             self.surprise * (self.surprise > TRAIT_JUMP_SURPRISE),  # Jumpiness.
             swings**2,  # The volatility of volatility.
             earlier_trend * np.log(self.surprise + ASYMMETRY_OFFSET),  # Asymmetry.
@@ -284,19 +284,21 @@ class AssetInputs:
     def _excess_volume(self) -> Floats:
         """The log volume less its mean before that period. It is 0 where a calendar's event already explains it."""
         is_known = np.isfinite(self._log_volume)
-        counts = is_known & (is_known.cumsum() > 1) & (self.events.factors == 1)
+        is_used = is_known & (is_known.cumsum() > 1) & (self.events.factors == 1)
         usual = lagged(_mean_of_known(self._log_volume, EXCESS_VOLUME_HALF_LIFE))
-        return np.where(counts, self._log_volume - usual, 0.0)
+        return np.where(is_used, self._log_volume - usual, 0.0)
 
     @cached_property
     def _earnings_score(self) -> Floats:
         """How much each period looks like an earnings announcement, from 0 up: heavy volume times a gap at the open."""
-        gaps = np.nan_to_num(self.history.measures.get("overnight", OVERNIGHT_SHARE * self.returns**2))
-        mean_gaps = half_life_mean(np.minimum(gaps, self.thresholds / OVERNIGHT_CAP_DIVISOR), OVERNIGHT_HALF_LIFE)
+        squared_gaps = np.nan_to_num(self.history.measures.get("overnight", OVERNIGHT_SHARE * self.returns**2))
+        mean_gaps = half_life_mean(
+            np.minimum(squared_gaps, self.thresholds / OVERNIGHT_CAP_DIVISOR), OVERNIGHT_HALF_LIFE
+        )
         usual_gaps = lagged(mean_gaps + OVERNIGHT_SHARE * self.history.floor)
         heavy_volume = np.clip(self._excess_volume - EARNINGS_MIN_EXCESS_VOLUME, 0, 1)
-        # Half the logarithm of a ratio of variances is that of the ratio of the moves.
-        return np.asarray(heavy_volume * np.log1p(np.minimum(gaps / usual_gaps, MAX_SURPRISE)) / 2)
+        # Half the logarithm of a ratio of variances is the logarithm of the ratio of the moves.
+        return np.asarray(heavy_volume * np.log1p(np.minimum(squared_gaps / usual_gaps, MAX_SURPRISE)) / 2)
 
     def _log_ratios(self, variances: Floats, half_lives: tuple[float, ...], rows: Ints | slice) -> Floats:
         """Return the log of each mean of these variances over the level, in the shape (rows, half-lives)."""

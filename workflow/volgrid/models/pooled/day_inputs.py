@@ -13,10 +13,9 @@ from typing import Self
 import numpy as np
 
 from volgrid.core.arrays import Floats, Ints
-from volgrid.core.times import FRIDAY, MONDAY, ONE_DAY, SATURDAY, Times, weekdays
+from volgrid.core.times import FRIDAY, MONDAY, ONE_DAY, SATURDAY, THURSDAY, Times, weekdays
 from volgrid.data.sessions import weekmask
 
-THURSDAY = 3
 QUARTER_WEEKS = 13
 # Every seasonal lag is at least 12 weeks long. So at any origin, the inputs of this many later days are known.
 KNOWN_STEPS = 60
@@ -27,9 +26,9 @@ SEASONAL_INPUTS = 16
 SPACING_PERIODS = 60
 # In the weekday pattern, a day's variance counts as at most this multiple of the level, so a jump does not shape it.
 MAX_WEEKDAY_RATIO = 8.0
-# The pattern is shrunk towards none, as if this many weeks without any had come first.
+# The pattern is shrunk towards none, as if this many weeks with equal days had come first.
 WEEKDAY_PRIOR_WEEKS = 50
-# It is then multiplied by this, to give it a size like that of the other inputs.
+# The pattern is then multiplied by this, to make it about as large as the other inputs.
 WEEKDAY_SCALE = 3
 # A day counts as a spike as far as its variance exceeds this multiple of the level.
 SPIKE_RATIO = 3.0
@@ -46,7 +45,7 @@ class DayInputs:
     ----------
     table : ndarray of shape (days, DAY_INPUTS)
         A row for each date that falls on one of the asset's trading weekdays. Holidays have rows too, so that a lag of
-        whole weeks is a fixed number of rows. It is all zeros if the periods are not days.
+        whole weeks is a fixed number of rows. The table is all zeros if the periods are not days.
     day_of_period : ndarray of shape (periods,)
         Each period's row in the table.
     """
@@ -56,7 +55,11 @@ class DayInputs:
 
     @classmethod
     def of(cls, times: Times, surprise: Floats, earnings_score: Floats, excess_volume: Floats) -> Self:
-        """Build the table from four series with a value for each period, which `AssetInputs` describes."""
+        """Build the table from four series of shape (periods,).
+
+        `surprise` is the variance over its recent mean (the level), `earnings_score` says how much a period looks like
+        an earnings announcement, and `excess_volume` is the log volume less its recent mean.
+        """
         dates = times.astype("datetime64[D]")
         if np.median(np.diff(dates[:SPACING_PERIODS])) != ONE_DAY:
             return cls(np.zeros((len(times) + KNOWN_STEPS, DAY_INPUTS)), np.arange(len(times)))
@@ -103,7 +106,7 @@ def _seasonal_lags(
     excess_volume: Floats,
     is_closed: Floats,
 ) -> list[Floats]:
-    """Return the SEASONAL_INPUTS inputs. They and the series that they lag have a value for each day of the table."""
+    """Return the SEASONAL_INPUTS inputs. Each input and each array argument has the shape (days,)."""
     days = len(is_closed)
 
     def lag(values: Floats, quarters: tuple[int, ...], shifts: tuple[int, ...] = (0,)) -> Floats:
@@ -134,7 +137,7 @@ def _seasonal_lags(
         lag(earnings_score, last_year, shifts=NEARBY_DAYS),
         lag(earnings_score, quarters=(4,), shifts=next_weeks),
         lag(excess_volume, quarters=(4, 8)),
-        lag(excess_volume, quarters=(1, 2, 3)) / 2,
+        lag(excess_volume, quarters=(1, 2, 3)) / 2,  # The halving only scales the input.
         lag(is_closed, quarters=(4,)),
     ]
 
@@ -159,7 +162,8 @@ def _date_flags(dates: Times) -> list[Floats]:
         (month == 7) & (day >= 3) & (day <= 4),
         # The first Friday, on which US payrolls are usually published.
         is_friday & (day <= 7),
-        # The month's first and last weekday.
+        # The month's first weekday, and its last. After the last, the next weekday (3 days on from a Friday) is in a
+        # new month.
         (day == 1) | ((weekday == MONDAY) & (day <= 3)),
         (dates + np.where(is_friday, 3, 1)).astype("datetime64[M]") != months,
         # The third Friday, on which US options expire.

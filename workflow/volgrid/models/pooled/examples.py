@@ -1,8 +1,8 @@
 """Draw the pooled network's training examples: random origins of each asset, with their inputs and labels.
 
-Every refit needs a sample of its own, of origins whose outcomes were known on its date. Computing an asset's inputs is
-the costly part, so all the samples are drawn in one pass over the assets, and share the examples that they have in
-common.
+An origin is the last period that a forecast may use. Each refit that trains needs a sample of origins whose outcomes
+were known on its date. Computing an asset's inputs is the costly part, so all the samples are drawn in one pass over
+the assets, and share the examples that they have in common.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ WARMUP_PERIODS = 32
 LAST_TRAINED_STEP = SPANS[-1][1]
 # Examples are stored as 16-bit multiples of this. That saves memory, and hides the last bits of rescaled prices.
 STORAGE_UNIT = 2.0**-10
-# A label is capped at this multiple of the level. Every value must stay below 32 to fit in that storage.
+# A label is capped at this multiple of the recent mean variance. Only values below 32 fit in that storage.
 MAX_LABEL = 25.0
 
 
@@ -85,7 +85,7 @@ def _random_order(history: History, seed: int) -> Ints:
     """Return the origins in a random order that depends on neither the asset's name nor its later rows.
 
     The generator is seeded with the ranks of the asset's first variances. Each row then gets one random key, so
-    further rows leave the order of the earlier ones as it is.
+    further rows leave the order of the earlier rows as it is.
     """
     ranks = np.argsort(history.variance[:MIN_PANEL_PERIODS].round(12), kind="stable")
     keys = np.random.default_rng([seed, *ranks]).random(max(len(history) - WARMUP_PERIODS, 0))

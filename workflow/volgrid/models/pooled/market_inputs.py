@@ -1,8 +1,8 @@
 """What the pooled network sees of the other assets, and the assembly of all its inputs.
 
-Each asset has a *state*: a few means of its variance relative to its level, and a few trends. The network sees the mean
-state of the other assets in two groups. One is all assets, as they are known a day later. The other is the assets of
-the same market, which close at the same time and so are known at once.
+Each asset has a *state*: a few means of its variance relative to the recent mean, and a few trends in its returns. The
+network sees the mean state of the other assets in two groups. One group is all assets, as they are known a day later.
+The other is the assets of the same market, which close at the same time and so are known at once.
 
 The shipped weights were trained on exactly these inputs. Any change here needs a new `FORMAT` in `vintages`, and new
 weights.
@@ -22,7 +22,7 @@ from volgrid.models.smoothing import half_life_means, lagged
 STATE_SIZE = 7
 VARIANCE_COLUMN = 0
 SHOCK_COLUMN = 4
-# The last so many inputs, the two groups' mean states, are nearly the same for all assets of a market.
+# The number of the last inputs, the two groups' mean states, which are nearly the same for all assets of a market.
 SHARED_INPUTS = 2 * STATE_SIZE
 # An asset's last state counts for this many days. That bridges holidays, but drops an asset that has stopped trading.
 MAX_STATE_AGE_DAYS = 7
@@ -36,7 +36,7 @@ MAX_INPUT = 4.0
 
 
 class StateSums:
-    """The sum of the latest states of a group of assets, at every time at which one of them changes.
+    """The sum of the latest states of a group of assets, at every time at which any state changes.
 
     Attributes
     ----------
@@ -65,14 +65,17 @@ class StateSums:
 
 
 def _latest_state(known_times: Times, state: Floats, times: Times) -> Floats:
-    """Return an asset's latest state and a 1 at each of the `times`, or zeros where it is too young or too stale."""
+    """Return an asset's latest state and a 1 at each of the `times`, in the shape (times, STATE_SIZE + 1).
+
+    A row is all zeros while the asset's history is too short, or its latest state is out of date.
+    """
     rows = np.searchsorted(known_times, times, side="right") - 1
     is_counted = (rows >= MIN_PANEL_PERIODS) & (times - known_times[rows] <= MAX_STATE_AGE_DAYS * ONE_DAY)
     return np.column_stack([state[rows] * is_counted[:, None], is_counted])
 
 
 class MarketSummary:
-    """All that one asset's forecasts need of a panel. It holds only sums, so it does not grow with the assets' number.
+    """All that one asset's forecasts need of a panel. It holds only sums, not a series for each asset.
 
     Attributes
     ----------

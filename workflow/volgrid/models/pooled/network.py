@@ -4,7 +4,7 @@ It is a feed-forward network with two hidden layers beside a linear path. It is 
 enough to be trained in the time that Keras takes to load. All its weights are kept in one flat array.
 
 The steps ahead are grouped into *spans*. For each span, the network forecasts the log of the mean variance over the
-asset's recent level, as
+asset's recent mean variance (its level), as
 
     log ratio[span] = intercept[span] + day_coefficients . (the span's mean day inputs)
 
@@ -80,7 +80,7 @@ class LayerWeights(NamedTuple):
 
     @classmethod
     def views_of(cls, weights: NDArray) -> Self:
-        """Return views of the flat array, so that writing to a layer changes it."""
+        """Return views of the flat array, so that writing to a layer changes the array."""
         parts = np.split(weights, LAYER_ENDS[:-1])
         return cls(*(part.reshape(shape) for part, shape in zip(parts, LAYER_SHAPES, strict=True)))
 

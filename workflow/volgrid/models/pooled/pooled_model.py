@@ -32,27 +32,27 @@ from volgrid.models.pooled.day_inputs import KNOWN_STEPS
 from volgrid.models.pooled.examples import LAST_TRAINED_STEP, SampleRequest, draw_examples, training_assets
 from volgrid.models.pooled.market_inputs import MarketSummary
 from volgrid.models.pooled.network import SPAN_MIDPOINTS, SPANS, ForwardPass, PooledExamples
-from volgrid.models.pooled.vintages import SHIPPED_WEIGHTS, Vintages
+from volgrid.models.pooled.vintages import LEARNING_RATE, SHIPPED_WEIGHTS, WEIGHT_DECAY, Vintages
 from volgrid.models.reversion import revert_to_long_run
 from volgrid.models.setting_types import Seed, UseEvents
 
 # The network's weight in the forecast. The rest goes to `blend`, which guards against an asset unlike any in training.
 NETWORK_SHARE = 0.65
-# A young asset is forecast from this many periods on. The network needs no fit on the asset, only its recent means.
+# A newly listed asset is forecast from this many periods on. The network needs only its recent means, not a fit on it.
 MIN_PERIODS = 60
 # With fewer assets than this, a study has too little variety to train the network or to improve a vintage.
 MIN_TRAINING_ASSETS = 10
 # A refit draws at most this many examples, which bounds the memory.
 MAX_EXAMPLES = 300_000
-# A panel of fewer assets than this draws more origins from each, to get as many examples as one of this size.
+# A panel of fewer assets than this draws more origins from each, to get as many examples as a panel of this size.
 FULL_SAMPLE_ASSETS = 20
 # Fine-tuning a vintage takes this share of the setting `steps`, since the weights start near their optimum.
 FINE_TUNING_STEP_SHARE = 0.05
-# It sees each example at most this many times. More passes over few examples would learn their noise.
+# Fine-tuning sees each example at most this many times. More passes over few examples would learn their noise.
 MAX_FINE_TUNING_PASSES = 12
 # In fine-tuning, the weights that the vintage has learnt get this share of the learning rate, to change little.
 LEARNT_RATE_SHARE = 0.2
-# The weights of inputs that it has never seen, such as predictors, start at zero and get this multiple of the rate.
+# The weights of inputs that the vintage never saw, such as predictors, start at zero and get this multiple of the rate.
 NEW_RATE_MULTIPLE = 2.5
 # In fine-tuning, an outcome weighs as much as the vintage's forecast once the history has this many periods for each
 # step ahead. So a short history, or a far step, moves the weights less.
@@ -73,7 +73,7 @@ class RefitPlan:
     ----------
     date : datetime64
     vintage : int or None
-        The index of the vintage that it starts from, or None if it starts from random weights.
+        The index of the vintage that the refit starts from, or None if it starts from random weights.
     has_enough_assets : bool
         Whether the study has enough assets, with periods of a day or longer, to train the whole network.
     origins_per_asset : int
@@ -104,8 +104,10 @@ class Pooled(IndependentRefits, ExogenousModel):
     pretrained: bool = Field(True, description="Start from trained weights. False learns from the study alone.")
     path: str | None = Field(None, description="Weights from `volgrid train`, in place of those that volgrid ships.")
     steps: int = Field(1500, ge=1, description="The most training steps of a refit. From weights it takes 5%.")
-    learning_rate: float = Field(4e-3, gt=0, description="Adam's largest learning rate. From weights, at most 20%.")
-    weight_decay: float = Field(0.4, ge=0, description="Adam's decoupled weight decay.")
+    learning_rate: float = Field(
+        LEARNING_RATE, gt=0, description="Adam's largest learning rate. From weights, at most 20%."
+    )
+    weight_decay: float = Field(WEIGHT_DECAY, ge=0, description="Adam's decoupled weight decay.")
     sample: int = Field(1500, ge=100, description="The most origins of each asset drawn for a fit, of 300,000 in all.")
     use_events: UseEvents = True
     seed: Seed = 0
@@ -150,7 +152,7 @@ class Pooled(IndependentRefits, ExogenousModel):
         return [file_digest(self._weights_file)] if self.pretrained else []
 
     def composed_of(self, others: Sequence[str]) -> Composition | None:
-        """The harness runs the network and `blend` as separate models. The methods below are the network's alone."""
+        """Have the network and `blend` run as separate models, and then mixed. The methods below run the network."""
         blend = Blend(floor=self.floor, use_predictors=self.use_predictors, use_events=self.use_events)
         parts = {"network": self.model_copy(update={"with_blend": False}), "blend": blend}
         return Composition(parts, Mixing("led", lead_share=NETWORK_SHARE)) if self.with_blend else None
@@ -197,7 +199,7 @@ class Pooled(IndependentRefits, ExogenousModel):
         ):
             return RefitPlan(date, vintage, has_enough_assets, origins_per_asset=0, steps=0)
         steps = self.steps if vintage is None else math.ceil(FINE_TUNING_STEP_SHARE * self.steps)
-        # A large panel has more origins than the training would reach, and a small one needs all that it has.
+        # A large panel has more origins than the training would reach, and a small panel needs all its origins.
         asset_count = max(len(assets), 1)
         reachable = min(steps * BATCH_SIZE, MAX_EXAMPLES) // asset_count
         wanted = max(self.sample, FULL_SAMPLE_ASSETS * self.sample // asset_count)
@@ -248,8 +250,9 @@ class Pooled(IndependentRefits, ExogenousModel):
 def _paths(asset_inputs: AssetInputs, origins: Ints, intercepts: NDArray, day_coefficients: NDArray) -> Floats:
     """Turn the network's outputs into variances, of shape (origins, max_horizon).
 
-    The path of an average day is interpolated between the spans, and reverts to the long-run level. It is then
-    multiplied by the factors of scheduled events and, as far as the network was trained, by each day's own effect.
+    The path of an average day is interpolated between the network's spans of steps, and reverts to the long-run
+    level. It is then multiplied by the factors of scheduled events and, up to the last trained step, by the effect of
+    each day's weekday, date and seasonal lags.
     """
     history = asset_inputs.history
     steps = history.max_horizon

@@ -28,17 +28,18 @@ SHIPPED_WEIGHTS = Path(__file__).with_name("weights.npz")
 # The version of a file of weights. Raise it whenever the network's inputs or layers change.
 FORMAT = 1
 
-# Adam's largest learning rate and its weight decay. They equal the defaults of the model `pooled`.
+# Adam's largest learning rate and its weight decay. They are also the defaults of the model `pooled`.
 LEARNING_RATE = 4e-3
 WEIGHT_DECAY = 0.4
-# By span of steps, the share of the observed outcome in a label. The rest is the previous vintage's forecast, so that
-# one year's crisis cannot dominate the next year's weights. Far steps have fewer independent outcomes, and get less.
+# For each of the network's spans of steps ahead, the share of the observed outcome in a label. The rest is the previous
+# vintage's forecast, so that one year's crisis cannot dominate the next year's weights. Far steps have fewer
+# independent outcomes, and get a smaller share.
 LABEL_SHARES = np.array([0.7, 0.6, 0.55, 0.45, 0.4, 0.35, 0.3])
 # A year gets a vintage only if it has this many examples, since fewer would allow only a few steps of training.
 MIN_EXAMPLES = 20 * BATCH_SIZE
-# It uses at most this many, which bounds the memory.
+# A vintage uses at most this many examples, which bounds the memory.
 MAX_EXAMPLES = 700_000
-# At most this many come from one series, so that a few long series do not dominate.
+# At most this many examples come from one series, so that a few long series do not dominate.
 MAX_EXAMPLES_PER_SERIES = 2000
 
 # Users' files are smaller and have fewer columns than the training data. So the training panels are cut into groups of
@@ -62,7 +63,7 @@ class Vintages:
         In ascending order. Each vintage was trained on labels that all ended before its date.
     weights : ndarray of shape (vintages, WEIGHT_COUNT)
     symbols : tuple of str
-        The assets that they were trained on. Files from before release 0.5 do not list them.
+        The assets that the vintages were trained on. It is empty for a file from before release 0.5.
     """
 
     dates: Times
@@ -103,7 +104,7 @@ class Vintages:
 def train_vintages(panels: Sequence[Panel], steps: int, seed: int = 0) -> Vintages:
     """Train a vintage for each 1 January that has enough examples, up to the first after the data.
 
-    Each starts from random weights, and takes at most `steps` steps.
+    Each vintage starts from random weights, and takes at most `steps` steps.
     """
     years = np.concatenate([times[[0, -1]] for panel in panels for times in panel.times.values()]).astype("M8[Y]")
     dates = np.arange(years.min() + 1, years.max() + 2).astype("datetime64[us]")
@@ -132,7 +133,7 @@ def train_vintages(panels: Sequence[Panel], steps: int, seed: int = 0) -> Vintag
 
 
 def _random_groups(panel: Panel, random: np.random.Generator) -> Iterator[Panel]:
-    """Split a panel into smaller ones with fewer columns, which resemble users' files."""
+    """Split a panel into smaller panels with fewer columns, which resemble users' files."""
     assets = list(random.permutation(list(panel)))
     while assets:
         for size in GROUP_SIZES:
@@ -144,7 +145,7 @@ def _random_groups(panel: Panel, random: np.random.Generator) -> Iterator[Panel]
 
 
 def _drop_columns(history: History, draw: float) -> History:
-    """Return the history without the columns that a uniform random `draw` takes from it."""
+    """Drop none of the columns, the volume, or all that the estimator can spare, by a uniform `draw` in [0, 1)."""
     names = set(history.columns)
     if draw <= ESTIMATOR_ONLY_SHARE + NO_VOLUME_SHARE:
         names.discard("volume")
