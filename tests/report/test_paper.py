@@ -348,7 +348,7 @@ def test_the_selection_decides_what_is_drawn_and_the_caption_says_so(findings):
         drawing = next(loss_figures.draw(chosen))
     assert {label.get_text() for label in drawing.figure.axes[0].get_yticklabels()} == {"log_har", "RiskMetrics"}
     assert "Not shown: the models leverage_har, no_change and picky." in drawing.caption
-    assert [chosen.asset_label(asset) for asset in chosen.shown_assets] == ["D", "BRK.B"]
+    assert [chosen.asset_label(asset) for asset in chosen.featured_assets] == ["D", "BRK.B"]
 
 
 def test_unknown_names_are_noted_and_bad_labels_refused(findings, tmp_path):

@@ -130,8 +130,12 @@ def test_forecast_of_a_panel_starts_late_unless_a_young_asset_needs_the_past(you
     models = [{"name": "pooled", "steps": 100}]
     quick = package.forecast(pd.concat(bars), models=models, **settings)
     assert (min(dates) > np.datetime64("2005")) == (youngest > 1000)
-    whole = package.backtest(pd.concat(bars), models=models, benchmark="pooled", **settings).outlook
-    pd.testing.assert_frame_equal(quick, whole, rtol=1e-10)
+    results = package.backtest(pd.concat(bars), models=models, benchmark="pooled", **settings)
+    pd.testing.assert_frame_equal(quick, results.outlook, rtol=1e-10)
+    # The young asset is backtested on its own returns, although its forecast history starts with other assets'.
+    tested = results.risk_history.query("asset == 'young' and horizon == 1").dropna(subset="return")
+    next_returns = np.log(bars[-1].set_index("time")["close"]).diff().shift(-1)
+    assert len(tested) and tested["return"].to_numpy() == pytest.approx(next_returns[tested["origin"]].to_numpy())
 
 
 def test_the_outlook_says_when_the_last_refit_failed():

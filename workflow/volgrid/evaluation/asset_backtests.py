@@ -60,7 +60,8 @@ def backtest_asset(
     returns that end from the asset's `test_start` on, and `risk_full` tests all returns.
     """
     models = list(histories)
-    period_count = min(map(len, histories.values()))
+    # The rows of a proxy history are other assets' periods, and are never backtested.
+    period_count = min(len(history) - history.proxy_rows for history in histories.values())
     shared_times = times.to_numpy()[-period_count:]
     origins = np.arange(scoring.risk.min_history, period_count)
     # The trading strategy needs the horizon 1, even if the study reports no VaR for it.
