@@ -131,7 +131,10 @@ def test_a_crisis_that_dominates_all_squared_errors_makes_no_false_winner():
             SliceLosses(str(i), times, ((y - variance * np.exp(errors)) ** 2).T, 1) for i, y in enumerate(outcomes)
         ]
         rejections.append(
-            [rank([replace(losses, is_heavy_tailed=flag) for losses in slices], 0).beats.any() for flag in (False, True)]
+            [
+                rank([replace(losses, is_heavy_tailed=flag) for losses in slices], 0).beats.any()
+                for flag in (False, True)
+            ]
         )
     uncorrected, corrected = np.mean(rejections, axis=0)
     assert corrected < 0.06 and uncorrected > 0.1

@@ -134,7 +134,7 @@ def test_pooled_resumes_and_depends_on_neither_names_nor_order(monkeypatch, wind
     def resume(assets, earlier=None, members=None):
         training = pickle.loads(pickle.dumps(panel_training.train(QUICK, assets, window_spec, earlier)))
         return (training, assets), {
-            name: walk_asset(QUICK, training, assets.only(name), window_spec, (members or {}).get(name))
+            name: walk_asset(QUICK, training, assets.single_asset(name), window_spec, (members or {}).get(name))
             for name in assets
         }
 

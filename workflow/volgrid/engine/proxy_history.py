@@ -16,8 +16,7 @@ import numpy as np
 
 from volgrid.core.arrays import Floats
 from volgrid.engine.walk import ProxyHistory, Walk
-from volgrid.models.base import History
-from volgrid.models.numerics import estimator_ratio
+from volgrid.models.base import History, estimator_ratio
 from volgrid.models.panel import Panel
 
 # The longest proxy history, about four years of trading days. The proxies supply equal parts of it.

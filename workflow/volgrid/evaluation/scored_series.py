@@ -28,8 +28,7 @@ from volgrid.evaluation.regimes import is_turbulent
 from volgrid.evaluation.risk_history import BacktestOutput, split_backtest_output
 from volgrid.evaluation.scoring import Scoring, Variant
 from volgrid.evaluation.slices import CellKey, Slice, Targets
-from volgrid.models.base import History
-from volgrid.models.numerics import estimator_ratio
+from volgrid.models.base import History, estimator_ratio
 from volgrid.risk.forecast_history import ForecastHistory
 
 # A series, or a variant of the study, is scored only if it has this many targets. A mean of fewer says next to nothing.

@@ -84,6 +84,7 @@ class History:
 
     Examples
     --------
+    >>> from volgrid import History
     >>> from volgrid.data.estimators import Estimator
     >>> periods = {"variance": [1e-4, 4e-4, 0.0], "typical": [2e-4, 2e-4, 2e-4]}
     >>> history = History(periods, Estimator(kind="close"), max_horizon=2)
@@ -207,6 +208,7 @@ class Fit:
 
     Examples
     --------
+    >>> from volgrid import Fit
     >>> fit = Fit(state=1.5e-4, parameters={"mean": 1.5e-4})
     >>> fit.state, fit.converged
     (0.00015, True)
@@ -251,7 +253,7 @@ class Model(ModelHooks):
     >>> import numpy as np
     >>> import volgrid
     >>> from arch.data import sp500
-    >>> class RecentMean(Model):
+    >>> class RecentMean(volgrid.Model):
     ...     '''The mean of the recent variances.'''
     ...
     ...     periods: int = 10

@@ -13,7 +13,7 @@ from volgrid.core.errors import PRICES_OUT_OF_DATE
 from volgrid.core.times import show_time
 from volgrid.evaluation.ranking import SLICE
 from volgrid.evaluation.regimes import regime_ratios
-from volgrid.evaluation.tables import declaration_of
+from volgrid.evaluation.tables import declaration_or_default
 from volgrid.evaluation.verdict import ranked_rows
 from volgrid.report.captions import scenario_title
 from volgrid.report.findings import Findings, select
@@ -27,7 +27,7 @@ def page_tables(
     findings: Findings, options: SelectionOptions, recommendations: list[Recommendation]
 ) -> dict[str, pd.DataFrame]:
     """Return every table of the page by name. An adapted table replaces the study's table of the same name."""
-    tables = {name: findings.tables[name] for name in findings.tables if declaration_of(name).page != "never"}
+    tables = {name: findings.tables[name] for name in findings.tables if declaration_or_default(name).page != "never"}
     backtests = recommended_backtests(findings)
     problems = list_problems(findings)
     # A ranking group is a set of estimators that are ranked together. The page names it by listing them.

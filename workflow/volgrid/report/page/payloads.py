@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from volgrid.evaluation.tables import declaration_of
+from volgrid.evaluation.tables import declaration_or_default
 from volgrid.report.findings import Findings
 from volgrid.report.page.charts import CellLoader, ModelsToDraw, asset_charts, outlook_charts
 from volgrid.report.page.page_encoding import compress_json, encode_chart, json_values
@@ -76,7 +76,7 @@ def asset_table_payloads(
     for asset in dict.fromkeys([*featured, *assets]):
         asset_tables = {
             name: [values[rows[asset]].tolist() for values in columns[name]]
-            if budget_bytes > 0 or declaration_of(name).page == "always"
+            if budget_bytes > 0 or declaration_or_default(name).page == "always"
             else None
             for name, rows in rows_by_asset.items()
             if asset in rows
