@@ -1,56 +1,66 @@
-"""scivol's and statsforecast's side of a GARCH comparison, in the environment of envs/nixtla.txt. compare.py runs this.
+"""scivol's and statsforecast's side of a GARCH comparison. `compare.py` runs this in envs/nixtla.txt's environment.
 
-Each only fits, with the settings that we found fastest. Neither fits a mean. The forecasts between refits come from a
-linear filter, which is quicker than either tool's own way.
+Each tool only estimates the parameters, with the settings that we found fastest. Neither fits a mean. The forecasts
+between refits come from a linear filter, which is quicker than either tool's own way.
 """
-
-import importlib
-import json
-import sys
-import time
 
 import numpy as np
 import pandas as pd
+from forecast_task import ForecastTask, task_from_command_line, time_and_save
 from scipy.signal import lfilter
 
+# Each refit's omega, alpha, gamma and beta, for returns in percent. A symmetric GARCH has gamma = 0.
+Estimates = list[list[float]]
 
-def scivol(returns: np.ndarray, kind: str, first: int, every: int) -> list[list[float]]:
-    """Each refit's omega, alpha, gamma and beta, with warm starts."""
+
+def scivol_estimates(task: ForecastTask, returns: np.ndarray) -> Estimates:
+    """Fit a GARCH with normal shocks, or a GJR with Student's t. Each refit starts from the last one."""
     from scivol import GARCH, GJRGARCH, Normal, StudentT
 
-    model = GARCH(1, 1) + Normal() if kind == "garch" else GJRGARCH(1, 1) + StudentT()
-    options = {"solver": "trust" if kind == "garch" else "slsqp", "log_mode": True, "n_jobs": 1}
-    rolled = model.fit_rolling(returns, window=first + 1, step=every, expanding=True, **options)
-    fits = [window.batch.results["0"].params for window in rolled.windows]
-    return [[*fit[:2], 0, fit[2]] if kind == "garch" else fit[:4] for fit in fits]
+    is_symmetric = task.kind == "garch"
+    model = GARCH(1, 1) + Normal() if is_symmetric else GJRGARCH(1, 1) + StudentT()
+    result = model.fit_rolling(
+        returns,
+        window=task.first_origin + 1,
+        step=task.refit_every,
+        expanding=True,
+        solver="trust" if is_symmetric else "slsqp",
+        log_mode=True,
+        n_jobs=1,
+    )
+    fits = [window.batch.results["0"].params for window in result.windows]
+    return [[*fit[:2], 0, fit[2]] if is_symmetric else fit[:4] for fit in fits]
 
 
-def statsforecast(returns: np.ndarray, kind: str, first: int, every: int) -> list[list[float]]:
+def statsforecast_estimates(task: ForecastTask, returns: np.ndarray) -> Estimates:
     from statsforecast.models import GARCH
 
-    fits = [GARCH(1, 1).fit(returns[: end + 1]).model_["coeff"] for end in range(first, len(returns), every)]
+    fits = [GARCH(1, 1).fit(returns[: end + 1]).model_["coeff"] for end, _ in task.refits(len(returns))]
     return [[omega, alpha, 0, beta] for omega, alpha, beta in fits]
 
 
-def main() -> None:
-    task, series = json.loads(sys.argv[1]), pd.read_parquet("series.parquet")
-    importlib.import_module(task["side"])
-    fit, first, every = (
-        {"scivol": scivol, "statsforecast": statsforecast}[task["side"]],
-        task["first"],
-        task["refit_every"],
-    )
-    returns, variances = 100 * series["return"].to_numpy(), series["variance"].to_numpy()
-    fit(returns[: first + 1], task["kind"], first, every)
-    started, blocks, later = time.process_time(), [], np.array(task["horizons"]) - 1
-    for i, (omega, alpha, gamma, beta) in enumerate(fit(returns, task["kind"], first, every)):
-        end = first + i * every
-        seen, powers = returns[: end + every], (alpha + gamma / 2 + beta) ** np.arange(later.max() + 1)
-        following = lfilter([1], [1, -beta], omega + (alpha + gamma * (seen < 0)) * seen**2)[end:]
-        paths = np.outer(following, powers) + omega * (powers.cumsum() - powers)
-        blocks.append(paths[:, later] * variances[: end + 1].mean() / np.mean(seen[: end + 1] ** 2))
-    np.savez(sys.argv[2], forecasts=np.concatenate(blocks), seconds=time.process_time() - started)
+ESTIMATE_BY_SIDE = {"scivol": scivol_estimates, "statsforecast": statsforecast_estimates}
+
+
+def garch_forecasts(task: ForecastTask, series: pd.DataFrame) -> np.ndarray:
+    """Return the forecasts of shape (origins, horizons) that follow from the tool's estimates.
+
+    The next period's variance is h[t+1] = omega + (alpha + gamma 1(r[t] < 0)) r[t]² + beta h[t]. With the persistence
+    p = alpha + gamma / 2 + beta, the variance k periods later is p^k h[t+1] + omega (1 + p + ... + p^(k-1)). It is
+    converted to the series' units by the training window's ratio of mean variance to mean squared return.
+    """
+    returns = 100 * series["return"].to_numpy()
+    variances = series["variance"].to_numpy()
+    estimates = ESTIMATE_BY_SIDE[task.side](task, returns)
+    blocks = []
+    for (end, stop), (omega, alpha, gamma, beta) in zip(task.refits(len(series)), estimates, strict=True):
+        past = returns[:stop]
+        next_variances = lfilter([1], [1, -beta], omega + (alpha + gamma * (past < 0)) * past**2)[end:]
+        powers = (alpha + gamma / 2 + beta) ** np.arange(max(task.horizons))
+        paths = np.outer(next_variances, powers) + omega * (powers.cumsum() - powers)
+        blocks.append(paths[:, task.path_columns] * variances[: end + 1].mean() / np.mean(past[: end + 1] ** 2))
+    return np.concatenate(blocks)
 
 
 if __name__ == "__main__":
-    main()
+    time_and_save(garch_forecasts, task_from_command_line(), warm_up=True)

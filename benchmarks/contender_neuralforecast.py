@@ -1,22 +1,24 @@
-"""neuralforecast's side of a comparison, in its own environment. compare.py runs this.
+"""neuralforecast's side of a comparison of networks. `compare.py` runs this in envs/neuralforecast.txt's environment.
 
-It gets volgrid's layer sizes, lookback and refit dates, 300 steps of its default batches, and a correction of
-exp(log forecast) to a mean, learnt from its errors in the year before each refit.
+It gets volgrid's layer sizes, lookback and refit dates, and trains on the squared error of log variance with its
+default batches. Its exp(log forecast) is corrected to a mean, by its errors in the year before each refit.
 """
 
-import json
-import sys
-import time
+import importlib
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from neuralforecast import NeuralForecast
-from neuralforecast.losses.pytorch import MSE
-from neuralforecast.models import LSTM, PatchTST
+from forecast_task import ForecastTask, task_from_command_line, time_and_save
 
-YEAR = 252
-# Unless it is recurrent, the LSTM reads step 1 from a state 21 periods old, which doubles its loss there.
-SIZES = {
+CORRECTION_PERIODS = 252
+# Before the logarithm, a variance is raised to this share of the series' typical variance, which is volgrid's floor.
+FLOOR_SHARE = 0.1
+# The lookback and the learning rate are volgrid's defaults.
+TRAINING = {"input_size": 120, "max_steps": 300, "learning_rate": 4e-3, "scaler_type": "standard"}
+QUIETLY_ON_CPU = {"logger": False, "enable_progress_bar": False, "enable_checkpointing": False, "accelerator": "cpu"}
+LAYER_SIZES = {
+    # Unless it is recurrent, the LSTM reads step 1 from a state 21 periods old, which doubles its loss there.
     "lstm": {"encoder_n_layers": 1, "encoder_hidden_size": 16, "recurrent": True},
     "patchtst": {
         "encoder_layers": 2,
@@ -29,30 +31,43 @@ SIZES = {
 }
 
 
-def main() -> None:
-    task, series = json.loads(sys.argv[1]), pd.read_parquet("series.parquet")
-    started = time.process_time()
-    variance, steps = series["variance"].to_numpy(), max(task["horizons"])
-    logs = np.log(np.maximum(variance, 0.1 * series["typical"].to_numpy()))
+def mean_corrections(variances: np.ndarray, paths: np.ndarray, horizons: Sequence[int]) -> list[float]:
+    """Return each horizon's mean ratio of the variance that followed to its forecast.
+
+    `variances` and `paths` have a row for each of the same origins. `paths` has a column for each step ahead.
+    """
+    return [np.mean(variances[horizon:] / paths[:-horizon, horizon - 1]) for horizon in horizons]
+
+
+def network_forecasts(task: ForecastTask, series: pd.DataFrame) -> np.ndarray:
+    """Train a new network at each refit, and return variance forecasts of shape (origins, horizons)."""
+    from neuralforecast import NeuralForecast, models
+    from neuralforecast.losses.pytorch import MSE
+
+    variances = series["variance"].to_numpy()
+    log_variances = np.log(np.maximum(variances, FLOOR_SHARE * series["typical"].to_numpy()))
+    steps = max(task.horizons)
     # Padding lets the last origins have a full horizon. No input reaches it.
-    data = pd.DataFrame({"unique_id": "a", "y": np.pad(logs, (0, steps), "edge")}).rename_axis("ds").reset_index()
-    quiet = {"logger": False, "enable_progress_bar": False, "enable_checkpointing": False, "accelerator": "cpu"}
+    padded = np.pad(log_variances, (0, steps), "edge")
+    data = pd.DataFrame({"unique_id": "a", "y": padded}).rename_axis("ds").reset_index()
+    model_class = {"lstm": models.LSTM, "patchtst": models.PatchTST}[task.kind]
     blocks = []
-    for end in range(task["first"], len(series), task["refit_every"]):
-        stop = min(end + task["refit_every"], len(series))
-        options = {"max_steps": 300, "learning_rate": 4e-3, "scaler_type": "standard", **SIZES[task["kind"]], **quiet}
-        model = {"lstm": LSTM, "patchtst": PatchTST}[task["kind"]](steps, input_size=120, loss=MSE(), **options)
+    for end, stop in task.refits(len(series)):
+        model = model_class(steps, loss=MSE(), **TRAINING, **LAYER_SIZES[task.kind], **QUIETLY_ON_CPU)
         forecaster = NeuralForecast([model], freq=1)
         forecaster.fit(data[: end + 1])
-        windows = YEAR + stop - end
-        table = forecaster.cross_validation(data[: stop + steps], n_windows=windows, step_size=1, use_fitted=True)
-        paths = np.exp(table.sort_values(["cutoff", "ds"])[type(model).__name__].to_numpy().reshape(windows, steps))
-        corrections = [
-            np.mean(variance[end - YEAR + h : end + 1] / paths[: YEAR + 1 - h, h - 1]) for h in task["horizons"]
-        ]
-        blocks.append(paths[YEAR:, np.array(task["horizons"]) - 1] * corrections)
-    np.savez(sys.argv[2], forecasts=np.concatenate(blocks), seconds=time.process_time() - started)
+        # The origins begin a year before the refit, for the correction.
+        origin_count = CORRECTION_PERIODS + stop - end
+        table = forecaster.cross_validation(data[: stop + steps], n_windows=origin_count, step_size=1, use_fitted=True)
+        paths = np.exp(table.sort_values(["cutoff", "ds"])[model_class.__name__].to_numpy().reshape(-1, steps))
+        corrections = mean_corrections(
+            variances[end - CORRECTION_PERIODS : end + 1], paths[: CORRECTION_PERIODS + 1], task.horizons
+        )
+        blocks.append(paths[CORRECTION_PERIODS:, task.path_columns] * corrections)
+    return np.concatenate(blocks)
 
 
 if __name__ == "__main__":
-    main()
+    # The imports are not timed.
+    importlib.import_module("neuralforecast.models")
+    time_and_save(network_forecasts, task_from_command_line(), warm_up=False)

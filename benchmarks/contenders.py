@@ -1,14 +1,16 @@
-"""One side of a comparison: volgrid, or a plain loop over Keras, statsmodels or arch. compare.py runs this."""
+"""The sides of a speed comparison that run in volgrid's environment: volgrid, and Keras, statsmodels or arch.
+
+The rivals are the plain loops that a careful user would write for the same model. Each function takes a task and a
+variance series, and returns variance forecasts of shape (origins, horizons). `compare.py` runs this, as
+`forecast_task.py` describes.
+"""
 
 import importlib
-import json
-import sys
-import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from forecast_task import Forecaster, ForecastTask, task_from_command_line, time_and_save
 
 from volgrid.core.arrays import Floats
 from volgrid.core.processes import reduce_garbage_collection
@@ -17,134 +19,151 @@ from volgrid.data.estimators import Estimator
 from volgrid.engine.harness import walk_forward
 from volgrid.engine.walk import WindowSpec
 from volgrid.models.base import History
+from volgrid.models.networks.kinds import Network
+from volgrid.models.networks.network_transform import NetworkTransform
 from volgrid.models.registry import KINDS
 
+# volgrid needs an estimator beside each series. Squared returns get this one too, since both measure a single period.
 ESTIMATOR = Estimator(kind="parkinson")
+# A HAR's regressors are the mean variances of the last day, week and month.
+HAR_LAGS = (1, 5, 22)
+PREDICTION_BATCH_SIZE = 256
 
 
-@dataclass(frozen=True)
-class Task:
-    side: str
-    kind: str
-    first: int
-    refit_every: int
-    horizons: list[int]
-
-    def blocks(self, periods: int) -> Iterator[tuple[int, int]]:
-        """The last row of each training window, and the row after the last origin that it serves."""
-        return ((end, min(end + self.refit_every, periods)) for end in range(self.first, periods, self.refit_every))
+def volgrid_forecasts(task: ForecastTask, series: pd.DataFrame) -> Floats:
+    model = KINDS[task.kind](refit_every=task.refit_every, **task.settings)
+    return walk_forward(model, series, ESTIMATOR, WindowSpec(task.first_origin + 1)).paths[:, task.path_columns]
 
 
-def volgrid(task: Task, series: pd.DataFrame) -> Floats:
-    model = KINDS[task.kind](refit_every=task.refit_every)
-    return walk_forward(model, series, ESTIMATOR, WindowSpec(task.first + 1)).paths[:, np.array(task.horizons) - 1]
-
-
-def plain_keras(task: Task, series: pd.DataFrame) -> Floats:
-    """The same layers, inputs, loss and optimiser, with one `fit` from scratch for each horizon and refit."""
-    from volgrid.models.networks import layers
-    from volgrid.models.networks.network_transform import NetworkTransform
+def plain_keras(task: ForecastTask, series: pd.DataFrame) -> Floats:
+    """Use volgrid's architecture, inputs, loss and optimiser, but fit from scratch for each horizon and refit."""
+    from volgrid.models.networks import layers, trainer
     from volgrid.models.networks.runtime import keras
-    from volgrid.models.networks.trainer import NetworkExamples, build, losses
 
-    settings, history = KINDS[task.kind](), History(series, ESTIMATOR, max(task.horizons))
-    layers.LastStateLstm = keras.layers.LSTM
+    settings = KINDS[task.kind](**task.settings)
+    assert isinstance(settings, Network)
+    # Keras's own LSTM replaces volgrid's faster one, for the rest of this process.
+    layers.LastStateLstm = keras.layers.LSTM  # type: ignore[misc]
     keras.utils.set_random_seed(0)
+    history = History(series, ESTIMATOR, max(task.horizons))
+    unfitted_transform = NetworkTransform(settings.lookback, settings.scaling, settings.loss, settings.use_returns)
     blocks = []
-    for end, stop in task.blocks(len(series)):
-        window, origins = history[: end + 1], np.arange(end, stop)
-        parts = settings.split(window)
-        framing = NetworkTransform(settings.lookback, settings.scaling, settings.loss, settings.use_returns).fitted(
-            window, parts[0]
-        )
-        training, validation = (NetworkExamples.of(framing, window, part) for part in parts)
+    for end, stop in task.refits(len(series)):
+        window = history[: end + 1]
+        training_origins, validation_origins = settings.split(window)
+        transform = unfitted_transform.fitted(window, training_origins)
+        training = trainer.NetworkExamples.of(transform, window, training_origins)
+        validation = trainer.NetworkExamples.of(transform, window, validation_origins)
+        origins = np.arange(end, stop)
         outputs = np.zeros((len(origins), history.max_horizon))
-        for h in task.horizons:
+        for step in task.path_columns:
             keras.backend.clear_session()
-            network, spread = build(settings, (*training.shapes[:2], (1,))), float(training.output_scale[h - 1])
-            adam = keras.optimizers.Adam(
-                settings.learning_rate, weight_decay=settings.weight_decay, global_clipnorm=settings.clip_norm
+            network = trainer.build(settings, (*training.shapes[:2], (1,)))
+            loss = partial(trainer.losses, "qlike", output_scale=float(training.output_scale[step]))
+            network.compile(
+                keras.optimizers.Adam(
+                    settings.learning_rate, weight_decay=settings.weight_decay, global_clipnorm=settings.clip_norm
+                ),
+                loss,
             )
-            network.compile(adam, lambda y, output, spread=spread: losses("qlike", y, output, spread))
             network.fit(
                 [training.sequences, training.context],
-                training.labels[:, h - 1 : h],
-                validation_data=([validation.sequences, validation.context], validation.labels[:, h - 1 : h]),
+                training.labels[:, [step]],
+                validation_data=([validation.sequences, validation.context], validation.labels[:, [step]]),
                 batch_size=settings.batch_size,
                 epochs=settings.epochs,
                 callbacks=[keras.callbacks.EarlyStopping(patience=settings.patience, restore_best_weights=True)],
                 verbose=2,
             )
-            outputs[:, h - 1] = network.predict(list(framing.inputs(history, origins)), 256, verbose=0)[:, 0]
-        blocks.append(framing.variances(history, origins, outputs))
-    return np.concatenate(blocks)[:, np.array(task.horizons) - 1]
+            inputs = list(transform.inputs(history, origins))
+            outputs[:, step] = network.predict(inputs, PREDICTION_BATCH_SIZE, verbose=0)[:, 0]
+        blocks.append(transform.variances(history, origins, outputs))
+    return np.concatenate(blocks)[:, task.path_columns]
 
 
-def plain_har(task: Task, series: pd.DataFrame) -> Floats:
+def plain_har(task: ForecastTask, series: pd.DataFrame) -> Floats:
+    """Fit a HAR or a log HAR by statsmodels' OLS for each horizon. It is always refitted at every origin."""
     import statsmodels.api as sm
 
-    history, logs = History(series, ESTIMATOR, 1), task.kind == "log_har"
-    means = [series["variance"].rolling(lag).mean().to_numpy() for lag in (1, 5, 22)]
-    x = sm.add_constant(np.column_stack([history.log(mean) for mean in means] if logs else means))
-    y = history.log_variance if logs else history.variance
-    forecasts = np.empty((len(series) - task.first, len(task.horizons)))
-    for end, _ in task.blocks(len(series)):
-        for i, h in enumerate(task.horizons):
-            result = sm.OLS(y[21 + h : end + 1], x[21 : end + 1 - h]).fit()
-            forecast = x[end] @ result.params
-            if logs:
-                forecast = np.exp(forecast) * np.mean(history.variance[21 + h : end + 1] / np.exp(result.fittedvalues))
-            forecasts[end - task.first, i] = forecast
+    history = History(series, ESTIMATOR, 1)
+    in_logs = task.kind == "log_har"
+    means = [series["variance"].rolling(lag).mean().to_numpy() for lag in HAR_LAGS]
+    regressors = sm.add_constant(np.column_stack([history.log(mean) for mean in means] if in_logs else means))
+    outcomes = history.log_variance if in_logs else history.variance
+    first_full_month = max(HAR_LAGS) - 1
+    forecasts = np.empty((len(series) - task.first_origin, len(task.horizons)))
+    for origin in range(task.first_origin, len(series)):
+        for column, horizon in enumerate(task.horizons):
+            targets = slice(first_full_month + horizon, origin + 1)
+            result = sm.OLS(outcomes[targets], regressors[first_full_month : origin + 1 - horizon]).fit()
+            forecast = regressors[origin] @ result.params
+            if in_logs:
+                # The factor corrects exp(log forecast) to a mean.
+                forecast = np.exp(forecast) * np.mean(history.variance[targets] / np.exp(result.fittedvalues))
+            forecasts[origin - task.first_origin, column] = forecast
     return forecasts
 
 
-def plain_garch(task: Task, series: pd.DataFrame) -> Floats:
+def plain_garch(task: ForecastTask, series: pd.DataFrame) -> Floats:
+    """Fit a GARCH with normal shocks, or a GJR with Student's t, by arch. Each refit starts from the last one."""
     from arch import arch_model
 
-    returns, blocks, start = 100 * series["return"].to_numpy(), [], None
-    options = {"o": 1, "dist": "t"} if task.kind == "gjr_garch" else {}
-    for end, stop in task.blocks(len(series)):
-        model = arch_model(returns[:stop], rescale=False, **options)
-        result = model.fit(last_obs=end + 1, disp="off", starting_values=start, show_warning=False)
-        ratio, start = series["variance"][: end + 1].mean() / (returns[: end + 1] ** 2).mean(), result.params
-        blocks.append(ratio * result.forecast(horizon=max(task.horizons), start=end).variance.to_numpy())
-    return np.concatenate(blocks)[:, np.array(task.horizons) - 1]
+    returns = 100 * series["return"].to_numpy()
+    is_gjr = task.kind == "gjr_garch"
+    parameters = None
+    blocks = []
+    for end, stop in task.refits(len(series)):
+        model = arch_model(returns[:stop], o=int(is_gjr), dist="t" if is_gjr else "normal", rescale=False)
+        result = model.fit(last_obs=end + 1, disp="off", starting_values=parameters, show_warning=False)
+        parameters = result.params
+        to_series_units = series["variance"][: end + 1].mean() / (returns[: end + 1] ** 2).mean()
+        blocks.append(to_series_units * result.forecast(horizon=max(task.horizons), start=end).variance.to_numpy())
+    return np.concatenate(blocks)[:, task.path_columns]
 
 
-def plain_arima(task: Task, series: pd.DataFrame) -> Floats:
-    """One filter for each block and the ARMA(1,1) formula beyond it, which beats calling `append` at each origin."""
+def plain_arima(task: ForecastTask, series: pd.DataFrame) -> Floats:
+    """Fit an ARMA(1,1) of log variance by statsmodels.
+
+    One filter for each refit gives the one-step forecasts f, and h steps ahead is mean + ar^(h-1) (f - mean). That is
+    faster than calling `append` at each origin. The training window's errors correct exp(log forecast) to a mean.
+    """
     from statsmodels.tsa.arima.model import ARIMA
 
-    history, blocks = History(series, ESTIMATOR, 1), []
-    for end, stop in task.blocks(len(series)):
+    history = History(series, ESTIMATOR, 1)
+    forecasts = np.empty((len(series), len(task.horizons)))
+    for end, stop in task.refits(len(series)):
         result = ARIMA(history.log_variance[: end + 1], order=(1, 0, 1)).fit()
-        (mean, ar), following = result.params[:2], result.apply(history.log_variance[:stop]).predict(1, stop)
-        plain = {h: np.exp(mean + ar ** (h - 1) * (following - mean)) for h in task.horizons}
-        blocks.append([f[end:] * np.mean(history.variance[h : end + 1] / f[: end + 1 - h]) for h, f in plain.items()])
-    return np.concatenate(blocks, axis=1).T
+        mean, ar = result.params[:2]
+        one_step = result.apply(history.log_variance[:stop]).predict(1, stop)
+        for column, horizon in enumerate(task.horizons):
+            uncorrected = np.exp(mean + ar ** (horizon - 1) * (one_step - mean))
+            correction = np.mean(history.variance[horizon : end + 1] / uncorrected[: end + 1 - horizon])
+            forecasts[end:stop, column] = uncorrected[end:] * correction
+    return forecasts[task.first_origin :]
 
 
-def main() -> None:
-    task, series = Task(**json.loads(sys.argv[1])), pd.read_parquet("series.parquet")
-    plain = {
-        "har": plain_har,
-        "log_har": plain_har,
-        "garch": plain_garch,
-        "gjr_garch": plain_garch,
-        "arima": plain_arima,
-    }
-    forecaster = volgrid if task.side == "volgrid" else plain.get(task.kind, plain_keras)
+# Any other kind is a network, for `plain_keras`.
+PLAIN_LOOPS: dict[str, Forecaster] = {
+    "har": plain_har,
+    "log_har": plain_har,
+    "garch": plain_garch,
+    "gjr_garch": plain_garch,
+    "arima": plain_arima,
+}
+
+
+def main(task: ForecastTask) -> None:
+    forecaster = PLAIN_LOOPS.get(task.kind, plain_keras)
     if task.side == "volgrid":
-        reduce_garbage_collection()  # As its jobs do.
-    if KINDS[task.kind].trains_network:
+        forecaster = volgrid_forecasts
+        reduce_garbage_collection()  # volgrid's jobs do the same.
+    trains_network = KINDS[task.kind].trains_network
+    if trains_network:
+        # A warm-up would leave a network's compiling out of the time. So only TensorFlow and numba are loaded first.
         importlib.import_module("volgrid.models.networks.trainer")
-        winsorised_mean(np.ones(1))  # Starts numba.
-    else:
-        forecaster(task, series[: task.first + 1])  # Its imports, and any compiled code.
-    started = time.process_time()
-    forecasts = forecaster(task, series)
-    np.savez(sys.argv[2], forecasts=forecasts, seconds=time.process_time() - started)
+        winsorised_mean(np.ones(1))
+    time_and_save(forecaster, task, warm_up=not trains_network)
 
 
 if __name__ == "__main__":
-    main()
+    main(task_from_command_line())

@@ -1,13 +1,15 @@
-"""The GARCH family's likelihoods beside arch's, at the panel's refits: python benchmarks/likelihoods.py DATA [KIND...]
+"""Compare the GARCH family's maximised log-likelihoods with arch's: python benchmarks/likelihoods.py DATA [KIND...]
 
-arch fits each window from its own first guess, on returns in units of their standard deviation. That is slow, so its
-likelihoods are kept in results/likelihoods/, and most kinds are compared at only a share of the refits.
+volgrid walks through each asset of DATA/panel.parquet, and arch fits the same training windows from its own first
+guess. That is slow, so arch's fits are kept in results/likelihoods/, and most kinds are compared at only a share of
+the refits. docs/replication.md shows the results.
 """
 
 import pickle
 import sys
 import warnings
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,69 +19,95 @@ from volgrid.api.arguments import prepare
 from volgrid.data.estimators import Estimator
 from volgrid.engine.harness import continue_walk
 from volgrid.engine.walk import WindowSpec
+from volgrid.models.garch.returns_model import ReturnsModel
 from volgrid.models.likelihood_search import LinearConstraints
 from volgrid.models.registry import KINDS
 
 FOLDER = Path("results/likelihoods")
-TOLERANCE = 0.01
-# Each kind's settings in arch, and one in how many refits is compared.
-ARCH = {
-    "garch": ({}, 1),
-    "gjr_garch": ({"o": 1, "dist": "t"}, 3),
-    "egarch": ({"vol": "EGARCH", "o": 1}, 11),
-    "aparch": ({"vol": "APARCH", "o": 1}, 7),
-    "figarch": ({"vol": "FIGARCH"}, 7),
+# Two log-likelihoods count as equal within this.
+LIKELIHOOD_TOLERANCE = 0.01
+# arch's parameters count as outside volgrid's limits if they exceed one by more than this.
+LIMIT_TOLERANCE = 1e-6
+
+
+class ArchEquivalent(NamedTuple):
+    """The arguments of `arch_model` for one of volgrid's kinds. One refit in `every` is compared."""
+
+    arguments: dict[str, Any]
+    every: int
+
+
+ARCH_EQUIVALENTS = {
+    "garch": ArchEquivalent({}, every=1),
+    "gjr_garch": ArchEquivalent({"o": 1, "dist": "t"}, every=3),
+    "egarch": ArchEquivalent({"vol": "EGARCH", "o": 1}, every=11),
+    "aparch": ArchEquivalent({"vol": "APARCH", "o": 1}, every=7),
+    "figarch": ArchEquivalent({"vol": "FIGARCH"}, every=7),
 }
 
 
-def our_fits(kind: str, series: pd.DataFrame) -> pd.DataFrame:
-    """The fit in force after each refit, by the last row of its window."""
-    saved = continue_walk(KINDS[kind](), series, Estimator(kind="close"), WindowSpec(), None)
-    estimates = [pickle.loads(fit).state.estimate for fit in saved.fits.values()]
-    rows = [{"ours": own.log_likelihood, **{f"our_{k}": v for k, v in own.standard.items()}} for own in estimates]
-    table = pd.DataFrame(rows, pd.Index(saved.fits, name="row"))
-    return table.assign(converged=[record.converged for record in saved.walk.records])
+def volgrid_fits(model: ReturnsModel, series: pd.DataFrame) -> pd.DataFrame:
+    """Return the log-likelihood and the parameters in force after each refit, by the last row of its window."""
+    checkpoint = continue_walk(model, series, Estimator(kind="close"), WindowSpec(), None)
+    estimates = [pickle.loads(fit).state.estimate for fit in checkpoint.fits.values()]
+    rows = [
+        {"ours": estimate.log_likelihood, **{f"our_{name}": value for name, value in estimate.standard.items()}}
+        for estimate in estimates
+    ]
+    table = pd.DataFrame(rows, pd.Index(checkpoint.fits, name="row"))
+    return table.assign(converged=[record.converged for record in checkpoint.walk.records])
 
 
 def arch_fit(kind: str, returns: np.ndarray) -> dict[str, float]:
-    model = arch_model(returns / returns.std(), rescale=False, **ARCH[kind][0])
+    """Fit returns in units of their standard deviation, as volgrid does. The log-likelihood is of the raw returns."""
+    model = arch_model(returns / returns.std(), rescale=False, **ARCH_EQUIVALENTS[kind].arguments)
     with warnings.catch_warnings(action="ignore"):
         result = model.fit(disp="off", show_warning=False)
     return {"arch": result.loglikelihood - len(returns) * np.log(returns.std()), **result.params}
 
 
-def compared(kind: str, series: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    ours = pd.concat({name: our_fits(kind, own) for name, own in series.items()}, names=["asset"])
-    if not (path := FOLDER / f"{kind}.parquet").exists():
-        refits = ours.index[:: ARCH[kind][1]]
-        fits = [arch_fit(kind, series[name]["return"].to_numpy()[: row + 1]) for name, row in refits]
+def compare_fits(kind: str, series_by_asset: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Return both tools' fits, with a row for each compared refit.
+
+    `short` is arch's log-likelihood less volgrid's. `outside` marks where arch's parameters break volgrid's limits.
+    """
+    model = KINDS[kind]()
+    assert isinstance(model, ReturnsModel)
+    ours = pd.concat({asset: volgrid_fits(model, series) for asset, series in series_by_asset.items()}, names=["asset"])
+    path = FOLDER / f"{kind}.parquet"
+    if not path.exists():
+        refits = ours.index[:: ARCH_EQUIVALENTS[kind].every]
+        fits = [arch_fit(kind, series_by_asset[asset]["return"].to_numpy()[: row + 1]) for asset, row in refits]
         pd.DataFrame(fits, refits).to_parquet(path)
-    theirs, model = pd.read_parquet(path), KINDS[kind]
-    limits, equation = (
-        LinearConstraints.of(model.bounds, model.sums),
-        theirs.iloc[:, 2 : 2 + len(model.bounds)].to_numpy(),
-    )
-    table = theirs.assign(outside=(equation @ limits.matrix.T > limits.upper_limits + 1e-6).any(axis=1)).join(ours)
-    return table.assign(short=table["arch"] - table["ours"])
+    arch_fits = pd.read_parquet(path)
+    # After the log-likelihood and the mean come the variance equation's parameters, in the same order as volgrid's.
+    parameters = arch_fits.iloc[:, 2 : 2 + len(model.bounds)].to_numpy()
+    limits = LinearConstraints.of(model.bounds, model.sums)
+    is_outside = (parameters @ limits.matrix.T > limits.upper_limits + LIMIT_TOLERANCE).any(axis=1)
+    return arch_fits.assign(outside=is_outside).join(ours).eval("short = arch - ours")
 
 
-def panel_series(data: str) -> dict[str, pd.DataFrame]:
-    panel = prepare(Path(data, "panel.parquet"), {"estimators": ["close"]}).data
-    series = {name: panel.series(name, "close") for name, asset in panel.assets.items() if "close" in asset.series}
-    return {name: own for name, own in series.items() if len(own) >= WindowSpec().min_train}
-
-
-def main(data: str, *kinds: str) -> None:
+def main(data_folder: str, *kinds: str) -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
-    series = panel_series(data)
-    for kind in kinds or ARCH:
-        table = compared(kind, series)
-        below, above = table[table["short"] > TOLERANCE], (table["short"] < -TOLERANCE).mean()
-        print(f"{kind}: {len(table):,} refits, {1 - len(below) / len(table):.3%} as good as arch, {above:.2%} better")
-        print(f"  {len(below)} lower, of which arch is outside the limits at {below['outside'].sum()}")
-        print(f"  {(~table['converged']).sum()} did not converge")
-        if len(below := below[~below["outside"]]):
-            print(below.nlargest(10, "short").to_string(float_format="{:.4g}".format), flush=True)
+    panel = prepare(Path(data_folder, "panel.parquet"), {"estimators": ["close"]}).data
+    series_by_asset = {
+        asset: panel.series(asset, "close")
+        for asset, facts in panel.assets.items()
+        if "close" in facts.series and facts.series["close"].periods >= WindowSpec().min_train
+    }
+    for kind in kinds or ARCH_EQUIVALENTS:
+        table = compare_fits(kind, series_by_asset)
+        lower = table[table["short"] > LIKELIHOOD_TOLERANCE]
+        share_higher = (table["short"] < -LIKELIHOOD_TOLERANCE).mean()
+        print(
+            f"{kind}: {len(table):,} refits, {1 - len(lower) / len(table):.3%} as good as arch, "
+            f"{share_higher:.2%} better\n"
+            f"  {len(lower)} lower, of which arch is outside the limits at {lower['outside'].sum()}\n"
+            f"  {(~table['converged']).sum()} did not converge"
+        )
+        missed_optima = lower[~lower["outside"]]
+        if len(missed_optima):
+            print(missed_optima.nlargest(10, "short").to_string(float_format="{:.4g}".format), flush=True)
 
 
 if __name__ == "__main__":

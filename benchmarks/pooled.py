@@ -1,217 +1,298 @@
-"""`pooled` on the assets that were set aside: python benchmarks/pooled.py DATA PART...
+"""Score the model `pooled` on the assets that were set aside: python benchmarks/pooled.py DATA PART...
 
-The parts are universe, classes, far, realized, crises, events, vix, rivals and young. pooled_weights.py says what DATA
-holds and what is set aside. Losses by date are kept in results/pooled/, so that each part reuses the earlier ones;
-delete that folder to start afresh.
+The parts are universe, classes, far, realized, crises, events, vix, rivals and young. They print the figures under
+"Assets that were set aside" in docs/accuracy.md. `pooled_data.py` says what DATA holds and what is set aside.
+Losses by date are kept in results/pooled/, so that each part reuses the earlier ones; delete that folder to start
+afresh. A *cell* is one asset, estimator and horizon.
 """
 
 import sys
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pooled_weights import DAILY, FOLDER, dow_entry, panel_assets, prices_entry, universe_assets, world_assets
+from pooled_data import (
+    DAILY_ESTIMATORS,
+    FIRST_SCORED_YEAR,
+    FOLDER,
+    LOSS_KEYS,
+    dow_entry,
+    dow_variance_entry,
+    panel_assets,
+    prices_entry,
+    universe_assets,
+    world_entry,
+    world_indices,
+)
 from scipy import stats
 
 from volgrid.api.arguments import prepare
-from volgrid.core.qlike import qlike
+from volgrid.core.qlike import STAND_IN_SHARE, qlike
+from volgrid.data.series import FLOOR_SHARE
 from volgrid.evaluation.ranking import SliceLosses
 from volgrid.evaluation.slices import Targets
 from volgrid.evaluation.verdict import rank_models
 from volgrid.run.study_run import Run
 
-NEAR, FAR, SINCE = (1, 5, 22), (63, 252), "2015"
-KEYS = ["asset", "estimator", "horizon", "time", "target"]
-ALL = ["log_har", "blend", "pooled"]
+# The first model is the benchmark.
+MODELS = ["log_har", "blend", "pooled"]
+DAYS_PER_YEAR = 252
+NEAR_HORIZONS = (1, 5, 22)
+FAR_HORIZONS = (63, DAYS_PER_YEAR)
+CELL_KEYS = ["asset", "estimator", "horizon"]
+# The part `young` forecasts from each asset's 60th day to its 250th.
+FIRST_YOUNG_DAY = 60
+LAST_YOUNG_DAY = 250
+# Its benchmark is RiskMetrics' exponential mean, which gives the latest day this weight.
+EWMA_WEIGHT = 0.06
+# The part `crises` counts the days on which the VIX closed above this.
+CRISIS_VIX = 40
 
 
-def run_of(entry: dict[str, Any], models: list[str], **settings: Any) -> Run:
-    asset = {key: value for key, value in entry.items() if key != "path"}
-    return prepare(entry["path"], {"estimators": DAILY, "models": models, "benchmark": models[0]} | asset | settings)
+def prepare_run(settings: dict[str, Any], models: list[str]) -> Run:
+    """Load a study. `settings` has the keys of one asset entry, with its `path`, and any keys of the study itself."""
+    return prepare(
+        settings["path"], {"estimators": DAILY_ESTIMATORS, "models": models, "benchmark": models[0]} | settings
+    )
 
 
-def losses(
-    label: str,
-    entry: dict[str, Any],
-    models: list[str],
-    assets: Sequence[str],
-    alone: bool = False,
-    horizons: Sequence[int] = NEAR,
-    **settings: Any,
-) -> list[pd.Series]:
-    """Each model's QLIKE at each date since 2015, under both targets. The far horizons have only the mean."""
-    file = FOLDER / f"{label}.parquet"
-    if not file.exists():
-        started, parts = time.process_time(), []
-        whole = run_of(entry, models, horizons=list(horizons), **settings)
-        for estimator in whole.study.estimators:
-            whole.walks.clear()
-            for asset in (name for name in assets if name in whole.data.assets):
-                if estimator not in whole.data.assets[asset].series:
-                    continue
-                run = replace(whole, data=whole.data.only(asset), walks={}) if alone else whole
-                forecasts = run.forecasts(asset, estimator)
-                for model, outcome in forecasts.by_model.items():
-                    for horizon, target in product(horizons, ["mean"] if horizons == FAR else ["mean", "point"]):
-                        cell = Targets(forecasts.series, horizon, target).cell(outcome.walk)
-                        loss = qlike(cell["realized"], cell["forecast"], cell["stand_in"])
-                        keys = dict(zip(KEYS, (asset, estimator, horizon, cell["target_time"], target), strict=True))
-                        parts.append(pd.DataFrame(keys | {"model": model, "loss": loss}).query("time >= @SINCE"))
-        FOLDER.mkdir(parents=True, exist_ok=True)
-        pd.concat(parts).to_parquet(file, index=False)
-        print(f"{label}: {time.process_time() - started:.0f} CPU s", flush=True)
-    table = pd.read_parquet(file).set_index(KEYS)
+def compute_losses(panel: Run, assets: Sequence[str], alone: bool) -> pd.DataFrame:
+    """Return every model's QLIKE on these assets at each scored date. Far horizons have only the mean target.
+
+    With `alone`, each asset is forecast as if it were the only one in the study.
+    """
+    horizons = panel.study.settings.horizons
+    targets = ["mean"] if min(horizons) > max(NEAR_HORIZONS) else ["mean", "point"]
+    pieces = []
+    for estimator in panel.study.estimators:
+        panel.walks.clear()  # This frees the last estimator's forecasts.
+        for asset in assets:
+            if asset not in panel.data.assets or estimator not in panel.data.assets[asset].series:
+                continue
+            run = Run(panel.study, panel.data.only(asset)) if alone else panel
+            forecasts = run.forecasts(asset, estimator)
+            for model, horizon, target in product(forecasts.by_model, horizons, targets):
+                cell = Targets(forecasts.series, horizon, target).cell(forecasts.by_model[model].walk)
+                keys = dict(zip(LOSS_KEYS, (asset, estimator, horizon, cell["target_time"], target), strict=True))
+                loss = qlike(cell["realized"], cell["forecast"], cell["stand_in"])
+                pieces.append(
+                    pd.DataFrame(keys | {"model": model, "loss": loss}).query(f"time >= '{FIRST_SCORED_YEAR}'")
+                )
+    return pd.concat(pieces)
+
+
+def read_losses(label: str) -> list[pd.Series]:
+    """Return each model's saved QLIKE, indexed by LOSS_KEYS. mlforecast's file has no column `model`."""
+    table = pd.read_parquet(FOLDER / f"{label}.parquet").set_index(LOSS_KEYS)
     by_model = table.groupby("model", sort=False) if "model" in table else [("", table)]
     return [rows["loss"].rename(f"{model} ({label})") for model, rows in by_model]
 
 
-def show(title: str, table: pd.DataFrame) -> None:
-    """Each column's geometric-mean ratio to the first, with its 95% interval and its worst cell."""
-    cells = table.dropna().groupby(KEYS[:3])
-    slices = [
-        SliceLosses(a, part.index.get_level_values("time").to_numpy(), part.to_numpy(), h) for (a, _, h), part in cells
+def cached_losses(
+    label: str, settings: dict[str, Any], models: list[str], assets: Sequence[str], alone: bool = False
+) -> list[pd.Series]:
+    """Return the losses that are saved under `label`, and first compute them if there are none."""
+    file = FOLDER / f"{label}.parquet"
+    if not file.exists():
+        started = time.process_time()
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        panel = prepare_run({"horizons": NEAR_HORIZONS} | settings, models)
+        compute_losses(panel, assets, alone).to_parquet(file, index=False)
+        print(f"{label}: {time.process_time() - started:.0f} CPU s", flush=True)
+    return read_losses(label)
+
+
+def losses_alone_and_as_panel(label: str, settings: dict[str, Any], assets: Sequence[str]) -> list[pd.Series]:
+    """Return the losses of MODELS on each asset alone, followed by those of `pooled` when it sees all assets."""
+    return [
+        *cached_losses(f"{label} alone", settings, MODELS, assets, alone=True),
+        *cached_losses(f"{label} as a panel", settings, ["pooled"], assets),
     ]
-    board = pd.DataFrame(rank_models(slices, list(table), table.columns[0])).set_index("model")
+
+
+def print_ratios(title: str, losses: pd.DataFrame) -> None:
+    """Print each column's loss over the first's: the geometric mean over cells, its 95% interval and the worst cell."""
+    cells = losses.dropna().groupby(CELL_KEYS)
+    slices = [
+        SliceLosses(asset, rows.index.get_level_values("time").to_numpy(), rows.to_numpy(), horizon)
+        for (asset, _, horizon), rows in cells
+    ]
+    ranking = pd.DataFrame(rank_models(slices, list(losses), losses.columns[0])).set_index("model")
     ratios = cells.mean().div(cells.mean().iloc[:, 0], axis=0)
     print(f"{title}, {ratios.index.get_level_values('asset').nunique()} assets")
-    for model in table.columns[1:]:
-        ratio, low, high = board.loc[model, ["loss_ratio", "low", "high"]]
-        worst = f"{ratios[model].max():.3f} {ratios[model].idxmax()}"
-        print(f"  {model}: {ratio:.3f} ({low:.3f} to {high:.3f}); worst {worst}", flush=True)
+    for model in losses.columns[1:]:
+        print_ratio(model, *ranking.loc[model, ["loss_ratio", "low", "high"]], by_cell=ratios[model])
 
 
-def show_far(title: str, table: pd.DataFrame) -> None:
-    """As `show`. A ranking's test has too few separate quarters here, so the interval is a jackknife's by year."""
-    years = table.index.get_level_values("time").year
+def print_jackknife_ratios(title: str, losses: pd.DataFrame) -> None:
+    """Print the same as `print_ratios`, with intervals from leaving out each year in turn.
+
+    At far horizons there are too few separate targets for a ranking's test. The margin is a t quantile times the
+    jackknife's standard error, which is sqrt(years - 1) times the standard deviation of the estimates.
+    """
 
     def log_ratios(rows: pd.DataFrame) -> pd.DataFrame:
-        logs = np.log(rows.groupby(KEYS[:3]).mean())
-        return logs.iloc[:, 1:].sub(logs.iloc[:, 0], axis=0)
+        log_means = np.log(rows.groupby(CELL_KEYS).mean())
+        return log_means.iloc[:, 1:].sub(log_means.iloc[:, 0], axis=0)
 
-    cells, others = log_ratios(table), pd.DataFrame([log_ratios(table[years != year]).mean() for year in set(years)])
-    margins = stats.t.ppf(0.975, len(others) - 1) * others.std(ddof=0) * np.sqrt(len(others) - 1)
-    print(f"{title}, {cells.index.get_level_values('asset').nunique()} assets")
-    for model, logs in cells.items():
-        ratio, low, high, worst = np.exp([*(logs.mean() + side * margins[model] for side in (0, -1, 1)), logs.max()])
-        print(f"  {model}: {ratio:.3f} ({low:.3f} to {high:.3f}); worst {worst:.3f} {logs.idxmax()}", flush=True)
+    years = losses.index.get_level_values("time").year
+    estimates = pd.DataFrame([log_ratios(losses[years != year]).mean() for year in set(years)])
+    margins = stats.t.ppf(0.975, len(estimates) - 1) * estimates.std(ddof=0) * np.sqrt(len(estimates) - 1)
+    print(f"{title}, {losses.index.get_level_values('asset').nunique()} assets")
+    for model, by_cell in log_ratios(losses).items():
+        print_ratio(model, *np.exp(by_cell.mean() + margins[model] * np.array([0, -1, 1])), by_cell=np.exp(by_cell))
 
 
-def report(title: str, columns: Sequence[pd.Series], groups: pd.Series | None = None, since: str = SINCE) -> None:
-    for target, rows in pd.concat(columns, axis=1).query("time >= @since").sort_index().groupby("target"):
-        table, heading = rows.dropna(axis=1, how="all"), f"{title}, {target} target"
-        if table.shape[1] < 2:
+def print_ratio(model: str, *ratio_low_high: float, by_cell: pd.Series) -> None:
+    summary = "{:.3f} ({:.3f} to {:.3f})".format(*ratio_low_high)
+    print(f"  {model}: {summary}; worst {by_cell.max():.3f} {by_cell.idxmax()}", flush=True)
+
+
+def by_group(losses: pd.DataFrame, groups: pd.Series) -> list[tuple[str, pd.DataFrame]]:
+    """Split the losses by their asset's group."""
+    return list(losses.groupby(groups[losses.index.get_level_values("asset")].to_numpy()))
+
+
+def report(
+    title: str, columns: Sequence[pd.Series], groups: pd.Series | None = None, since: str = FIRST_SCORED_YEAR
+) -> None:
+    """Print the ratios to the first column under each target: in all, by horizon, and by the assets' `groups`."""
+    for target, rows in pd.concat(columns, axis=1).query(f"time >= '{since}'").sort_index().groupby("target"):
+        losses = rows.dropna(axis=1, how="all")
+        if len(losses.columns) < 2:
             continue
-        show(heading, table)
-        for horizon, part in table.groupby("horizon"):
-            show(f"{heading}, h = {horizon}", part)
+        heading = f"{title}, {target} target"
+        print_ratios(heading, losses)
+        for horizon, part in losses.groupby("horizon"):
+            print_ratios(f"{heading}, h = {horizon}", part)
         if groups is not None:
-            for group, part in table.groupby(groups[table.index.get_level_values("asset")].to_numpy()):
-                show(f"{heading}, {group}", part)
+            for group, part in by_group(losses, groups):
+                print_ratios(f"{heading}, {group}", part)
 
 
-def young(panel: pd.DataFrame, aside: Sequence[str]) -> None:
-    """The assets set aside are listed anew from 2015 on, and scored alone from their 60th to their 250th day."""
-    starts = dict(zip(aside, pd.date_range("2015-01-01", "2022-01-01", periods=len(aside)), strict=True))
-    late = panel[panel["date"] >= panel["symbol"].map(starts)].groupby("symbol").head(272)
-    data, plain = prepare(late, {"estimators": DAILY}).data, []
-    for name, facts in data.assets.items():
-        for estimator in facts.series:
-            series = data.series(name, estimator)
-            forecast = np.maximum(series["single"].ewm(alpha=0.06).mean(), 0.1 * series["typical"])
-            for h in NEAR:
-                loss = qlike(series["variance"], forecast.shift(h), series["typical"] / 30)[59 + h : 250 + h]
-                keys = dict(zip(KEYS, (name, estimator, h, series["time"][loss.index], "point"), strict=True))
-                plain.append(pd.DataFrame(keys | {"ewma": loss}))
-    pooled = losses("young", {"path": late}, ["pooled"], aside, alone=True, min_train=60)
-    ewma = pd.concat(plain).set_index(KEYS)["ewma"]
-    report("Young", [ewma, *pooled])
+def set_aside(data: Path, source: str) -> tuple[dict[str, Any], pd.DataFrame]:
+    """Return the entry and the table of the assets set aside from the "panel" or the "universe"."""
+    assets = (panel_assets if source == "panel" else universe_assets)(data).query("aside")
+    return prices_entry(data / f"{source}.parquet", assets), assets
 
 
-def alone_and_together(label: str, entry: dict[str, Any], assets: Sequence[str], **settings: Any) -> list[pd.Series]:
-    alone = losses(f"{label} alone", entry, ALL, assets, alone=True, **settings)
-    return [*alone, *losses(f"{label} as a panel", entry, ["pooled"], assets, **settings)]
+def daily_losses(data: Path, source: str) -> list[pd.Series]:
+    """Return the losses on the assets set aside from a source, with no predictors or events."""
+    entry, _ = set_aside(data, source)
+    return losses_alone_and_as_panel(source, entry, entry["symbols"])
 
 
-def prices(label: str, file: Path, table: pd.DataFrame) -> None:
-    """The panel holds only the assets that were set aside."""
-    table = table[table["aside"]]
-    report(label, alone_and_together(label, prices_entry(file, table), list(table.index)), table["group"])
+def far_horizons(data: Path) -> None:
+    for source in ("universe", "panel"):
+        entry, assets = set_aside(data, source)
+        columns = cached_losses(
+            f"{source} far", entry | {"horizons": FAR_HORIZONS}, MODELS, entry["symbols"], alone=True
+        )
+        for horizon, losses in pd.concat(columns, axis=1).sort_index().groupby("horizon"):
+            for group, part in [("all", losses), *by_group(losses, assets["group"])]:
+                print_jackknife_ratios(f"{source}, the mean of {horizon} days, {group}", part.dropna())
 
 
-def far_ahead(label: str, file: Path, table: pd.DataFrame) -> None:
-    table = table[table["aside"]]
-    entry, assets = prices_entry(file, table), list(table.index)
-    far = pd.concat(losses(f"{label} far", entry, ALL, assets, alone=True, horizons=FAR), axis=1).sort_index()
-    for horizon, part in far.groupby("horizon"):
-        groups = table["group"][part.index.get_level_values("asset")].to_numpy()
-        for group, rows in [("all", part), *part.groupby(groups)]:
-            show_far(f"{label}, the mean of {horizon} days, {group}", rows.dropna())
-
-
-def realized(data: Path) -> None:
-    world, dow, settings = world_assets(data), dow_entry(data), {"estimators": ["realized"]}
-    indices = {"path": data / "realized/world_rv5.csv", "symbols": "all", "realized_units": "variance"}
-    columns = alone_and_together("indices", indices, list(world.index), **settings)
-    aside = world.index[world["aside"]]
-    report("Indices set aside", [own[own.index.get_level_values("asset").isin(aside)] for own in columns])
+def realized_variance(data: Path) -> None:
+    realized = {"estimators": ["realized"]}
+    indices = world_indices(data)
+    columns = losses_alone_and_as_panel("indices", world_entry(data) | realized, list(indices.index))
+    aside = indices.index[indices["aside"]]
+    report("Indices set aside", [column[column.index.isin(aside, level="asset")] for column in columns])
     report("All indices", columns)
-    report("Dow stocks", alone_and_together("dow", dow, dow["symbols"], **settings))
-    measures = {"path": data / "realized/dow_rv5.csv", "symbols": dow["symbols"], "realized_units": "percent_variance"}
-    report("Dow stocks without prices", alone_and_together("measures", measures, dow["symbols"], **settings))
+    dow = dow_entry(data) | realized
+    report("Dow stocks", losses_alone_and_as_panel("dow", dow, dow["symbols"]))
+    without_prices = dow_variance_entry(data) | realized | {"symbols": dow["symbols"]}
+    report("Dow stocks without prices", losses_alone_and_as_panel("measures", without_prices, dow["symbols"]))
 
 
 def crises(data: Path) -> None:
-    """The S&P 500's volatility of the next year, as printed on days when the VIX was above 40, over what followed."""
-    run = run_of({"path": data / "sp500.csv"}, ["garch", *ALL], estimators=["close"], horizons=[252])
-    forecasts, vix = run.forecasts("sp500", "close"), pd.read_csv(data / "vix.csv", index_col=0, parse_dates=True)
-    for model, track in forecasts.histories.items():
-        variances = {"printed": track.variance(np.arange(len(track)), 252), "followed": track.realized(252)}
-        table = np.sqrt(252 * pd.DataFrame(variances, forecasts.series["time"].tail(len(track))))
-        tense = table[vix.iloc[:, 0].reindex(table.index) > 40].dropna()
-        ratios = tense["printed"] / tense["followed"]
-        print(f"{model}: median {ratios.median():.2f} and at most {ratios.max():.2f} on {len(tense)} days;", end=" ")
-        print(f"from 2020-03-16, {table.loc['2020-03-16'].round(3).to_dict()}")
+    """Compare the S&P 500's volatility of the next year, as printed on days of crisis, with what followed."""
+    settings = {"path": data / "sp500.csv", "estimators": ["close"], "horizons": [DAYS_PER_YEAR]}
+    forecasts = prepare_run(settings, ["garch", *MODELS]).forecasts("sp500", "close")
+    vix = pd.read_csv(data / "vix.csv", index_col=0, parse_dates=True).iloc[:, 0]
+    for model, history in forecasts.histories.items():
+        variances = {
+            "printed": history.variance(np.arange(len(history)), DAYS_PER_YEAR),
+            "followed": history.realized(DAYS_PER_YEAR),
+        }
+        volatilities = np.sqrt(DAYS_PER_YEAR * pd.DataFrame(variances, forecasts.series["time"].tail(len(history))))
+        in_crisis = volatilities[vix.reindex(volatilities.index) > CRISIS_VIX].dropna()
+        ratios = in_crisis["printed"] / in_crisis["followed"]
+        print(
+            f"{model}: median {ratios.median():.2f} and at most {ratios.max():.2f} on {len(in_crisis)} days; "
+            f"from 2020-03-16, {volatilities.loc['2020-03-16'].round(3).to_dict()}"
+        )
 
 
-def main(folder: str, *parts: str) -> None:
-    data = Path(folder).resolve()
-    table = panel_assets(data)
-    aside = table[table["aside"]]
-    entry, assets = prices_entry(data / "panel.parquet", aside), list(aside.index)
+def results_dates(data: Path) -> None:
+    """Score the US stocks with and without their results dates. The benchmark, which cannot use them, is shown once."""
+    entry, assets = set_aside(data, "panel")
+    stocks = list(assets.index[assets["class"] == "us_stock"])
+    entry["events"] = [{"name": "earnings", "path": data / "earnings.csv"}]
+    with_dates = losses_alone_and_as_panel("events", entry, stocks)
+    report("Results dates", [*daily_losses(data, "panel"), *with_dates[1:]], since="2019")
+
+
+def vix_as_predictor(data: Path) -> None:
+    """Score the panel with and without the VIX, up to the end of the VIX's file."""
+    entry, _ = set_aside(data, "panel")
+    entry |= {"predictors": [{"name": "vix", "path": data / "vix.csv", "market": "us"}], "end": "2026-02-27"}
+    report("VIX", [*daily_losses(data, "panel"), *losses_alone_and_as_panel("vix", entry, entry["symbols"])[1:]])
+
+
+def rivals(data: Path) -> None:
+    """Score other models beside `pooled`, and mlforecast too if `contender_mlforecast.py` has been run."""
+    entry, assets = set_aside(data, "panel")
+    columns = cached_losses("rivals", entry, ["gjr_garch", "boosting"], entry["symbols"])
+    if (FOLDER / "mlforecast.parquet").exists():
+        columns += read_losses("mlforecast")
+    report("Rivals", [*daily_losses(data, "panel"), *columns], assets["group"])
+
+
+def young_assets(data: Path, first_listing: str = "2015-01-01", last_listing: str = "2022-01-01") -> None:
+    """Treat the assets as newly listed on evenly spaced dates, and score each alone in its first year, against EWMA."""
+    symbols = set_aside(data, "panel")[0]["symbols"]
+    listings = dict(zip(symbols, pd.date_range(first_listing, last_listing, periods=len(symbols)), strict=True))
+    bars = pd.read_parquet(data / "panel.parquet")
+    bars = (
+        bars[bars["date"] >= bars["symbol"].map(listings)].groupby("symbol").head(LAST_YOUNG_DAY + max(NEAR_HORIZONS))
+    )
+    panel = prepare(bars, {"estimators": DAILY_ESTIMATORS}).data
+    pieces = []
+    for asset, facts in panel.assets.items():
+        for estimator, horizon in product(facts.series, NEAR_HORIZONS):
+            series = panel.series(asset, estimator)
+            ewma = np.maximum(series["single"].ewm(alpha=EWMA_WEIGHT).mean(), FLOOR_SHARE * series["typical"])
+            loss = qlike(series["variance"], ewma.shift(horizon), STAND_IN_SHARE * series["typical"])
+            keys = dict(zip(LOSS_KEYS, (asset, estimator, horizon, series["time"], "point"), strict=True))
+            pieces.append(pd.DataFrame(keys | {"ewma": loss})[FIRST_YOUNG_DAY - 1 + horizon : LAST_YOUNG_DAY + horizon])
+    pooled = cached_losses("young", {"path": bars, "min_train": FIRST_YOUNG_DAY}, ["pooled"], symbols, alone=True)
+    report("Young", [pd.concat(pieces).set_index(LOSS_KEYS)["ewma"], *pooled])
+
+
+PARTS: dict[str, Callable[[Path], None]] = {
+    "universe": lambda data: report("universe", daily_losses(data, "universe"), universe_assets(data)["group"]),
+    "classes": lambda data: report("panel", daily_losses(data, "panel"), panel_assets(data)["group"]),
+    "far": far_horizons,
+    "realized": realized_variance,
+    "crises": crises,
+    "events": results_dates,
+    "vix": vix_as_predictor,
+    "rivals": rivals,
+    "young": young_assets,
+}
+
+
+def main(data_folder: str, *parts: str) -> None:
+    if not set(parts) <= set(PARTS):
+        sys.exit(__doc__)
     for part in parts:
-        if part == "universe":
-            prices("universe", data / "universe.parquet", universe_assets(data))
-        elif part == "classes":
-            prices("panel", data / "panel.parquet", table)
-        elif part == "far":
-            far_ahead("universe", data / "universe.parquet", universe_assets(data))
-            far_ahead("panel", data / "panel.parquet", table)
-        elif part in ("realized", "crises"):
-            {"realized": realized, "crises": crises}[part](data)
-        elif part == "young":
-            young(pd.read_parquet(entry["path"]), assets)
-        elif part == "events":
-            stocks = list(aside.index[aside["class"] == "us_stock"])
-            events = [{"name": "earnings", "path": data / "earnings.csv"}]
-            informed = alone_and_together("events", entry | {"events": events}, stocks)
-            report("Results dates", [*alone_and_together("panel", entry, assets), *informed[1:]], since="2019")
-        elif part == "vix":
-            vix = {"predictors": [{"name": "vix", "path": data / "vix.csv", "market": "us"}], "end": "2026-02-27"}
-            report(
-                "VIX",
-                [*alone_and_together("panel", entry, assets), *alone_and_together("vix", entry | vix, assets)[1:]],
-            )
-        elif part == "rivals":
-            rivals = losses("rivals", entry, ["gjr_garch", "boosting"], assets)
-            rivals += losses("mlforecast", {}, [], []) if (FOLDER / "mlforecast.parquet").exists() else []
-            report("Rivals", [*alone_and_together("panel", entry, assets), *rivals], table["group"])
-        else:
-            sys.exit(__doc__)
+        PARTS[part](Path(data_folder).resolve())
 
 
 if __name__ == "__main__":

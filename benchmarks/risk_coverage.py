@@ -1,6 +1,8 @@
-"""Does what is printed hold? python benchmarks/risk_coverage.py PANEL [MODEL]
+"""Measure how often the printed VaR and intervals held: python benchmarks/risk_coverage.py PANEL [MODEL]
 
-Each asset is forecast alone, by `pooled` unless another model is named. Details go to results/coverage/.
+PANEL is a file of many assets' daily bars. Each asset's squared returns are forecast alone, by `pooled` unless another
+model is named. The summary is the table "Measured coverage" in docs/accuracy.md, and details go to results/coverage/.
+A *printed* variance is the one that the user sees: the model's *raw* forecast, corrected for any significant past bias.
 """
 
 import sys
@@ -16,60 +18,79 @@ from volgrid.risk.intervals import variance_intervals
 from volgrid.risk.tails import tail_forecasts
 from volgrid.run.study_run import Run
 
-MONTH, YEAR, LEVEL = 22, 252, 0.01
+FOLDER = Path("results/coverage")
+# The horizons are in days.
+MONTH = 22
+VAR_HORIZONS = (1, 10, MONTH)
+INTERVAL_HORIZONS = (1, 5, MONTH, 63, 252)
 
 
-def figures(track: ForecastHistory) -> dict[str, float]:
-    origins = np.arange(track.risk.min_history, len(track) - MONTH)
-    origins = origins[np.isfinite(track.horizon_return(MONTH)[origins])]
-    one, ten, root = tail_forecasts(track, origins, 1), tail_forecasts(track, origins, 10), np.sqrt(10)
-    day, days = track.horizon_return(1)[origins], track.horizon_return(10)[origins]
-    printed, raw = track.variance(origins, MONTH), track.paths[origins, :MONTH].mean(axis=1)
-    month = track.realized(MONTH)[origins]
+def coverage(history: ForecastHistory) -> dict[str, float]:
+    """Return one asset's figures, over the origins that have a VaR and are followed by a whole month.
+
+    Violations are shares of those origins, for the VaR at the first level, 1%. "By root" scales the one-day VaR and ES
+    by sqrt(10). "fz" is the Fissler-Ziegel loss of the ten-day VaR and ES.
+    """
+    origins = np.arange(history.risk.min_history, len(history) - MONTH)
+    origins = origins[np.isfinite(history.horizon_return(MONTH)[origins])]
+    returns = {horizon: history.horizon_return(horizon)[origins] for horizon in VAR_HORIZONS}
+    tails = {horizon: tail_forecasts(history, origins, horizon) for horizon in VAR_HORIZONS}
+    var_by_root = np.sqrt(10) * tails[1].var[:, 0]
+    es_by_root = np.sqrt(10) * tails[1].es[:, 0]
+    level = history.risk.levels[0]
+    monthly = {"printed": history.variance(origins, MONTH), "raw": history.paths[origins, :MONTH].mean(axis=1)}
+    ratios = {name: history.realized(MONTH)[origins] / forecast for name, forecast in monthly.items()}
     return {
         "days": len(origins),
-        "qlike printed": np.mean(month / printed - np.log(month / printed) - 1),
-        "qlike raw": np.mean(month / raw - np.log(month / raw) - 1),
-        "rescaled": np.mean(printed != raw),
-        "1-day violations": np.mean(day < -one.var[:, 0]),
-        "10-day violations": np.mean(days < -ten.var[:, 0]),
-        "22-day violations": np.mean(
-            track.horizon_return(MONTH)[origins] < -tail_forecasts(track, origins, MONTH).var[:, 0]
-        ),
-        "with drift": np.mean(track.drift(origins) != 0),
-        "with autocorrelation": np.mean(track.variance_ratio(origins, MONTH) != 1),
-        "10-day by root": np.mean(days < -root * one.var[:, 0]),
-        "fz": fissler_ziegel(days, ten.var[:, 0], ten.es[:, 0], LEVEL).mean(),
-        "fz by root": fissler_ziegel(days, root * one.var[:, 0], root * one.es[:, 0], LEVEL).mean(),
-        **{f"interval {h}": variance_intervals(track, origins, h).coverage for h in (1, 5, MONTH, 63, YEAR)},
+        **{f"qlike {name}": np.mean(ratio - np.log(ratio) - 1) for name, ratio in ratios.items()},
+        "rescaled": np.mean(monthly["printed"] != monthly["raw"]),
+        **{f"{days}-day violations": np.mean(returns[days] < -tails[days].var[:, 0]) for days in VAR_HORIZONS},
+        "with drift": np.mean(history.drift(origins) != 0),
+        "with autocorrelation": np.mean(history.variance_ratio(origins, MONTH) != 1),
+        "10-day by root": np.mean(returns[10] < -var_by_root),
+        "fz": fissler_ziegel(returns[10], tails[10].var[:, 0], tails[10].es[:, 0], level).mean(),
+        "fz by root": fissler_ziegel(returns[10], var_by_root, es_by_root, level).mean(),
+        **{f"interval {days}": variance_intervals(history, origins, days).coverage for days in INTERVAL_HORIZONS},
     }
 
 
-def year_ends(track: ForecastHistory, times: pd.Series, per_year: float) -> pd.DataFrame:
-    times = times.tail(len(track)).reset_index(drop=True)
-    origins = np.flatnonzero(times.dt.year.diff(-1) < 0)
-    variances = {"printed": track.variance(origins, MONTH), "realized": track.realized(MONTH)[origins]}
-    return pd.DataFrame({name: np.sqrt(per_year * v) for name, v in variances.items()}, times[origins]).dropna()
+def year_end_volatilities(history: ForecastHistory, times: pd.Series, periods_per_year: float) -> pd.DataFrame:
+    """Return the next month's annualised volatility as printed on the last day of each year, and as realized."""
+    origin_times = times.tail(len(history)).reset_index(drop=True)
+    year_ends = np.flatnonzero(origin_times.dt.year.diff(-1) < 0)
+    variances = {"printed": history.variance(year_ends, MONTH), "realized": history.realized(MONTH)[year_ends]}
+    return np.sqrt(periods_per_year * pd.DataFrame(variances, origin_times[year_ends])).dropna()
 
 
-def main(panel: str, model: str = "pooled") -> None:
-    run, rows, ends = prepare_forecast(panel, model, "close", {"max_horizon": YEAR}), {}, {}
-    for name, facts in run.data.assets.items():
-        alone = Run(run.study, run.data.only(name))
-        forecasts = alone.forecasts(name, "close")
-        track = alone.outlook_histories(forecasts).histories[model]
-        rows[name], ends[name] = figures(track), year_ends(track, forecasts.series["time"], facts.periods_per_year)
-    table, years, folder = pd.DataFrame(rows).T, pd.concat(ends), Path("results/coverage")
-    folder.mkdir(parents=True, exist_ok=True)
-    table.to_csv(folder / "assets.csv")
-    years.to_csv(folder / "year_ends.csv")
-    print("Stopped:", {name: own.reason for name, own in run.data.refused.items()})
-    days = table["days"]
-    summary = table.agg(["min", "idxmin", "max", "idxmax"]).T
-    print(summary.assign(all_days=table.mul(days, axis=0).sum() / table.notna().mul(days, axis=0).sum()).to_string())
-    print(f"The FZ loss is below the square root's on {(table['fz'] < table['fz by root']).sum()} of {len(table)}.")
-    misses = years.assign(ratio=years["printed"] / years["realized"])
-    print(misses["ratio"].describe(), misses.iloc[np.argsort(-np.abs(np.log(misses["ratio"])))[:10]], sep="\n")
+def print_summary(assets: pd.DataFrame, year_ends: pd.DataFrame) -> None:
+    """Print each figure's extremes and its mean over all days, and then the ten worst forecasts from a year's end."""
+    days = assets["days"]
+    all_days = assets.mul(days, axis=0).sum() / assets.notna().mul(days, axis=0).sum()
+    print(assets.agg(["min", "idxmin", "max", "idxmax"]).T.assign(all_days=all_days).to_string())
+    print(f"The FZ loss is below the square root's on {(assets['fz'] < assets['fz by root']).sum()} of {len(assets)}.")
+    misses = year_ends.assign(ratio=year_ends["printed"] / year_ends["realized"])
+    worst_first = np.argsort(-np.abs(np.log(misses["ratio"])))
+    print(misses["ratio"].describe(), misses.iloc[worst_first[:10]], sep="\n")
+
+
+def main(panel_file: str, model: str = "pooled") -> None:
+    panel = prepare_forecast(panel_file, model, "close", {"max_horizon": max(INTERVAL_HORIZONS)})
+    figures = {}
+    volatilities = {}
+    for asset, facts in panel.data.assets.items():
+        alone = Run(panel.study, panel.data.only(asset))
+        forecasts = alone.forecasts(asset, "close")
+        history = alone.outlook_histories(forecasts).histories[model]
+        figures[asset] = coverage(history)
+        volatilities[asset] = year_end_volatilities(history, forecasts.series["time"], facts.periods_per_year)
+    assets = pd.DataFrame(figures).T
+    year_ends = pd.concat(volatilities)
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    assets.to_csv(FOLDER / "assets.csv")
+    year_ends.to_csv(FOLDER / "year_ends.csv")
+    print("Stopped:", {asset: refusal.reason for asset, refusal in panel.data.refused.items()})
+    # Short histories have no record of the longest intervals.
+    print_summary(assets.dropna(axis=1, how="all"), year_ends)
 
 
 if __name__ == "__main__":
